@@ -1,0 +1,1 @@
+"""Finds every invoice lost between Syntage, the log, the index and the model."""

@@ -1,0 +1,1 @@
+"""All I/O with outside systems. Their errors become ours here."""

@@ -1,0 +1,129 @@
+"""The connection to Elasticsearch, and the proof that a search's reply is whole."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, TypeVar
+
+import elastic_transport
+from elastic_transport.client_utils import url_to_node_config
+from elasticsearch import ApiError, Elasticsearch, UnsupportedProductError
+from elasticsearch.serializer import OrjsonSerializer
+
+from consistencia_assets.connectors.retrying import retry_passing
+from consistencia_assets.core.errors import Refused, SystemFault
+from consistencia_assets.core.settings import CONNECT_TIMEOUT, Settings
+
+CONNECTIONS = 4
+MOST_HITS = 10_000
+
+Json = dict[str, Any]
+T = TypeVar("T")
+
+_REMEDIES = {
+    401: "Check ELK_USERNAME and ELK_PASSWORD, or ELK_API_KEY.",
+    403: "The user lacks a privilege on ELK_INDICES: read, view_index_metadata or, to reindex, create_doc.",
+}
+
+
+class Cluster:
+    """Connects on first use. `node_class` replaces the HTTP layer, as the demo does."""
+
+    def __init__(self, settings: Settings, node_class: type[elastic_transport.BaseNode] | None = None) -> None:
+        self.patterns = settings.elk_indices.split(",")
+        self._settings = settings
+        self._node_class = node_class or elastic_transport.Urllib3HttpNode
+
+    @retry_passing
+    def call(self, request: Callable[[Elasticsearch], T]) -> T:
+        """Makes a request that is safe to repeat."""
+        return self.call_once(request)
+
+    def call_once(self, request: Callable[[Elasticsearch], T]) -> T:
+        try:
+            return request(self._client)
+        except UnsupportedProductError:
+            raise self._fault("does not answer as Elasticsearch does. Check ELK_HOST.") from None
+        except ApiError as error:
+            status = error.status_code
+            passing = status == 429 or status >= 500
+            reason = _REMEDIES.get(status) or _reason(error.body)
+            raise self._fault(f"answered {status}. {reason}", passing=passing) from None
+        except elastic_transport.TlsError as error:
+            raise self._fault(f"failed TLS: {_root(error)}. Check ELK_HOST and ELK_CA_CERTS.") from None
+        except elastic_transport.SerializationError:
+            raise self._fault("sent a reply that is cut off or is not JSON.", passing=True) from None
+        except elastic_transport.TransportError as error:
+            raise self._fault(f"cannot be reached: {_root(error)}. Check ELK_HOST.", passing=True) from None
+
+    def search(self, **request: Any) -> Json:
+        """A search's reply, provided that every shard answered in time."""
+        reply: Json = self.call(lambda es: es.search(allow_partial_search_results=False, **request)).body
+        if not isinstance(reply, dict) or not {"_shards", "hits"} <= reply.keys():
+            raise incomplete("a reply has no results in it")
+        shards = reply["_shards"]
+        if shards["successful"] != shards["total"] or shards.get("failed"):
+            raise incomplete(f"only {shards['successful']} of {shards['total']} shards answered")
+        if reply.get("timed_out") or reply.get("terminated_early"):
+            raise incomplete("a search timed out")
+        return reply
+
+    def close(self) -> None:
+        if "_client" in vars(self):
+            self._client.close()
+
+    @cached_property
+    def _node(self) -> elastic_transport.NodeConfig:
+        if not self._settings.elk_host:
+            raise Refused("ELK_HOST is not set. Set it to the URL of Elasticsearch.")
+        try:
+            return url_to_node_config(self._settings.elk_host.get_secret_value(), True)
+        except ValueError:
+            raise Refused("ELK_HOST is not a valid URL.") from None
+
+    @cached_property
+    def _client(self) -> Elasticsearch:
+        settings = self._settings
+        options: Json = {}
+        if settings.elk_api_key:
+            options["api_key"] = settings.elk_api_key.get_secret_value()
+        if settings.elk_username and settings.elk_password:
+            options["basic_auth"] = (settings.elk_username, settings.elk_password.get_secret_value())
+        if settings.elk_ca_certs and self._node.scheme == "https":
+            options["ca_certs"] = str(settings.elk_ca_certs)
+        return Elasticsearch(
+            [self._node],
+            node_class=self._node_class,
+            serializer=OrjsonSerializer(),
+            connections_per_node=CONNECTIONS,
+            request_timeout=CONNECT_TIMEOUT.total_seconds(),
+            # The client's own retries make no pause.
+            max_retries=0,
+            **options,
+        )
+
+    def _fault(self, what: str, *, passing: bool = False) -> SystemFault:
+        message = f"Elasticsearch at {self._node.host}:{self._node.port} {what}"
+        return SystemFault("elk", self._settings.redact(message), passing=passing)
+
+
+def incomplete(why: str) -> SystemFault:
+    return SystemFault("elk", f"The read of Elasticsearch may be incomplete: {why}.", passing=True)
+
+
+def exact_total(reply: Json) -> int:
+    total = reply["hits"]["total"]
+    if total["relation"] != "eq":
+        raise incomplete("the server gave no exact total")
+    return int(total["value"])
+
+
+def _reason(body: object) -> str:
+    error = body.get("error", body) if isinstance(body, dict) else body
+    if isinstance(error, dict):
+        cause = (error.get("root_cause") or [error])[0]
+        return f"{cause.get('type')}: {cause.get('reason')}"
+    return " ".join(str(error).split())[:200]
+
+
+def _root(error: elastic_transport.TransportError) -> str:
+    return str(error.errors[0] if error.errors else error.message)

@@ -1,0 +1,40 @@
+"""Runs requests on a few threads, where the answer to one decides the next (as pages do)."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Done(Generic[T]):
+    result: T
+    then: Iterable["Step[T]"] = ()
+
+
+Step = Callable[[], Done[T]]
+
+
+def side_by_side(steps: Iterable[Step[T]], workers: int) -> Generator[T, None, None]:
+    """Each step's result as it comes. Few are held at once, and work begun goes before new work."""
+    not_begun = iter(steps)
+    follow_ups: deque[Step[T]] = deque()
+    running: set[Future[Done[T]]] = set()
+    finished: list[Done[T]] = []
+    with ThreadPoolExecutor(workers) as pool:
+        while True:
+            while len(running) < workers:
+                step = follow_ups.popleft() if follow_ups else next(not_begun, None)
+                if step is None:
+                    break
+                running.add(pool.submit(step))
+            # Handed over only now, so that the threads work while the caller does.
+            yield from (done.result for done in finished)
+            if not running:
+                return
+            ended, running = wait(running, return_when=FIRST_COMPLETED)
+            finished = [future.result() for future in ended]
+            follow_ups.extend(step for done in finished for step in done.then)

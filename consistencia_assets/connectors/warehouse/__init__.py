@@ -1,0 +1,1 @@
+"""The warehouse, where every comparison runs: one interface, and an engine for DuckDB and BigQuery."""

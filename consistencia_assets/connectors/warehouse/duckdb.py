@@ -1,0 +1,262 @@
+"""DuckDB, the embedded warehouse.
+
+A dataset is a schema of one file. Work tables are Parquet files in the home: they never bloat that
+file, and a query that reads only them needs no turn at it.
+"""
+
+import re
+import shutil
+import tempfile
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from datetime import timedelta
+from functools import lru_cache
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+import sqlglot
+from sqlglot import exp
+
+from consistencia_assets.connectors.retrying import retry_passing
+from consistencia_assets.connectors.warehouse.interface import (
+    BATCH_ROWS,
+    WORK_TABLE_LIFE,
+    Column,
+    Insert,
+    Query,
+    Row,
+    Schema,
+    Table,
+    WorkTable,
+)
+from consistencia_assets.connectors.warehouse.parquet import write_parquet
+from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.core.locks import turn
+from consistencia_assets.core.settings import Settings
+
+# DuckDB spills to disk past this, which keeps a run's memory flat however large the window is.
+_MEMORY_LIMIT = "1GB"
+_WAIT_FOR_OWN_PROCESSES = timedelta(minutes=20)
+
+_DUCKDB_TYPES = {
+    "STRING": "VARCHAR",
+    "INT64": "BIGINT",
+    "FLOAT64": "DOUBLE",
+    "BOOL": "BOOLEAN",
+    "TIMESTAMP": "TIMESTAMPTZ",
+}
+_GOOGLESQL_TYPES = {
+    r"VARCHAR|UUID": "STRING",
+    r"U?(BIGINT|INTEGER|HUGEINT)": "INT64",
+    r"DOUBLE|FLOAT": "FLOAT64",
+    r"DECIMAL\(\d+,\d+\)": "NUMERIC",
+    r"BOOLEAN": "BOOL",
+    r"TIMESTAMP WITH TIME ZONE": "TIMESTAMP",
+    r"TIMESTAMP(_MS|_NS|_S)?": "DATETIME",
+}
+
+
+class DuckDBWarehouse:
+    bytes_billed = 0
+
+    def __init__(self, settings: Settings) -> None:
+        self._home = settings.consistencia_home
+        self._file = settings.duckdb_path or self._home / "warehouse.duckdb"
+        self._work = self._home / "work"
+
+    def columns(self, table: Table) -> list[Column] | None:
+        if not self._file.exists():
+            return None
+        with self._connect(attach="READ_ONLY") as connection:
+            found = connection.execute(
+                "SELECT lower(column_name), data_type, NOT is_nullable, column_default IS NOT NULL"
+                " FROM duckdb_columns() WHERE database_name = current_database()"
+                " AND lower(schema_name) = lower(?) AND lower(table_name) = lower(?) ORDER BY column_index",
+                [table.dataset, table.name],
+            ).fetchall()
+        return [
+            Column(name, _googlesql_type(kind), required=required, has_default=has_default)
+            for name, kind, required, has_default in found
+        ] or None
+
+    def create(self, table: Table, schema: Schema) -> None:
+        columns = ", ".join(map(_definition, schema.columns))
+        with self._transaction() as connection:
+            connection.execute(f"CREATE SCHEMA IF NOT EXISTS {_quoted(table.dataset)}")
+            connection.execute(f"CREATE TABLE IF NOT EXISTS {_name(table)} ({columns})")
+
+    def add_columns(self, table: Table, columns: Sequence[Column]) -> None:
+        with self._transaction() as connection:
+            for column in columns:
+                connection.execute(f"ALTER TABLE {_name(table)} ADD IF NOT EXISTS {_definition(column)}")
+
+    def create_view(self, table: Table, schema: Schema, query: Query) -> None:
+        with self._transaction() as connection:
+            connection.execute(f"CREATE OR REPLACE VIEW {_name(table)} AS {self._sql(query)}")
+
+    def append(self, inserts: Sequence[Insert]) -> None:
+        with self._transaction() as connection:
+            for insert in inserts:
+                columns = ", ".join(map(_quoted, insert.columns))
+                connection.execute(
+                    f"INSERT INTO {_name(insert.table)} ({columns}) {self._sql(insert.query)}",
+                    insert.query.parameters,
+                )
+
+    def rows(self, query: Query) -> list[Row]:
+        with self._connect_for(query) as connection:
+            return list(connection.sql(self._sql(query), params=query.parameters).to_arrow_table().to_pylist())
+
+    def dry_run(self, query: Query) -> None:
+        with self._connect_for(query) as connection:
+            connection.execute(f"EXPLAIN {self._sql(query)}", query.parameters)
+
+    def build(self, table: WorkTable, query: Query) -> int:
+        with self._replacing(table) as draft, self._connect_for(query) as connection:
+            copy = f"COPY ({self._sql(query)}) TO {_literal(draft)} (FORMAT parquet)"
+            return int(connection.execute(copy, query.parameters).fetchall()[0][0])
+
+    def load(self, table: WorkTable, schema: Schema, batches: Iterable[pa.RecordBatch]) -> int:
+        with self._replacing(table) as draft:
+            return write_parquet(draft, schema, batches)
+
+    def read(self, table: WorkTable) -> Iterator[pa.RecordBatch]:
+        with _as_faults(), pq.ParquetFile(self._existing(table)) as file:
+            yield from file.iter_batches(BATCH_ROWS)
+
+    def drop_work(self, owner: str, names: Iterable[str] | None = None) -> None:
+        if names is None:
+            shutil.rmtree(self._work / owner, ignore_errors=True)
+        for name in names or ():
+            self._path(WorkTable(owner, name)).unlink(missing_ok=True)
+
+    def drop_expired_work(self) -> int:
+        oldest_kept = time.time() - WORK_TABLE_LIFE.total_seconds()
+        with _as_faults():
+            expired = [folder for folder in self._work.glob("*") if _written_before(folder, oldest_kept)]
+        for folder in expired:
+            shutil.rmtree(folder, ignore_errors=True)
+        return len(expired)
+
+    def _path(self, table: WorkTable) -> Path:
+        return self._work / table.owner / f"{table.name}.parquet"
+
+    def _existing(self, table: WorkTable) -> Path:
+        if not self._path(table).exists():
+            raise SystemFault("warehouse", f"The work table {table} is gone. Run the whole layer again.")
+        return self._path(table)
+
+    @contextmanager
+    def _replacing(self, table: WorkTable) -> Iterator[Path]:
+        path = self._path(table)
+        draft = path.with_suffix(".draft")
+        with _as_faults():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                yield draft
+                draft.replace(path)
+            finally:
+                draft.unlink(missing_ok=True)
+
+    def _sql(self, query: Query) -> str:
+        sources = {
+            placeholder: _name(table)
+            if isinstance(table, Table)
+            else f"read_parquet({_literal(self._existing(table))}, hive_partitioning = false)"
+            for placeholder, table in query.tables.items()
+        }
+        return re.sub(r'"\{(\w+)\}"', lambda match: sources[match[1]], _transpile(query.text))
+
+    @contextmanager
+    def _connect_for(self, query: Query) -> Iterator[duckdb.DuckDBPyConnection]:
+        reads_file = any(isinstance(table, Table) for table in query.tables.values())
+        with self._connect(attach="READ_ONLY" if reads_file else None) as connection:
+            yield connection
+
+    @contextmanager
+    def _transaction(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        with self._connect(attach="READ_WRITE") as connection:
+            connection.begin()
+            yield connection
+            connection.commit()
+
+    @contextmanager
+    def _connect(self, *, attach: str | None) -> Iterator[duckdb.DuckDBPyConnection]:
+        """A short connection. DuckDB lets no process open a file that another is writing."""
+        with _as_faults(), ExitStack() as stack:
+            self._work.mkdir(parents=True, exist_ok=True)
+            if attach:
+                stack.enter_context(turn(self._home, "duckdb", wait=_WAIT_FOR_OWN_PROCESSES))
+            spill = stack.enter_context(tempfile.TemporaryDirectory(prefix="spill-", dir=self._work))
+            config: dict[str, str | bool | int | float | list[str]] = {
+                "autoinstall_known_extensions": False,
+                "memory_limit": _MEMORY_LIMIT,
+                "preserve_insertion_order": False,
+                "temp_directory": spill,
+                # The memory limit is shared out among the threads.
+                "threads": min(4, pa.cpu_count()),
+            }
+            connection = stack.enter_context(duckdb.connect(config=config))
+            # GoogleSQL computes in UTC; DuckDB would in the process's zone.
+            connection.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
+            if attach:
+                self._attach(connection, attach)
+            yield connection
+
+    @retry_passing
+    def _attach(self, connection: duckdb.DuckDBPyConnection, mode: str) -> None:
+        """Retried, since a program that takes no turns, such as DuckDB's shell, may hold the file."""
+        with _as_faults():
+            # Not under the file's own name, which may also be that of a dataset.
+            connection.execute(f'ATTACH {_literal(self._file)} AS "the file" ({mode}); USE "the file"')
+
+
+@lru_cache(maxsize=256)
+def _transpile(googlesql: str) -> str:
+    """The query in DuckDB's dialect, each table still a quoted `{placeholder}`."""
+    tree = sqlglot.parse_one(re.sub(r"\{\w+\}", r"`\g<0>`", googlesql), read="bigquery")
+    for data_type in tree.find_all(exp.DataType):
+        if data_type.is_type("decimal") and not data_type.expressions:
+            # DuckDB's bare DECIMAL keeps three decimals; NUMERIC keeps nine.
+            data_type.replace(exp.DataType.build("DECIMAL(38, 9)"))
+    return tree.sql("duckdb", comments=False, unsupported_level=sqlglot.ErrorLevel.RAISE)
+
+
+@contextmanager
+def _as_faults() -> Iterator[None]:
+    try:
+        yield
+    except (duckdb.Error, OSError, pa.ArrowException) as error:
+        cause = str(error).splitlines()[0]
+        raise SystemFault("warehouse", f"DuckDB failed: {cause}", passing="Could not set lock" in cause) from error
+
+
+def _written_before(path: Path, moment: float) -> bool:
+    try:
+        return path.stat().st_mtime < moment
+    except FileNotFoundError:  # Another process has just finished with it.
+        return False
+
+
+def _googlesql_type(duckdb_type: str) -> str:
+    matches = (name for pattern, name in _GOOGLESQL_TYPES.items() if re.fullmatch(pattern, duckdb_type))
+    return next(matches, duckdb_type)
+
+
+def _definition(column: Column) -> str:
+    return f"{_quoted(column.name)} {_DUCKDB_TYPES[column.type]}"
+
+
+def _name(table: Table) -> str:
+    return f"{_quoted(table.dataset)}.{_quoted(table.name)}"
+
+
+def _quoted(identifier: str) -> str:
+    return exp.to_identifier(identifier, quoted=True).sql("duckdb")
+
+
+def _literal(path: Path) -> str:
+    return exp.Literal.string(str(path)).sql("duckdb")

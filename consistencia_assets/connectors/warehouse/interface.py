@@ -1,0 +1,149 @@
+"""What the product asks of a warehouse. Queries and type names are GoogleSQL on every engine."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any, Protocol
+
+import pyarrow as pa
+
+Row = dict[str, Any]
+# A sequence is an ARRAY<STRING>, a datetime a TIMESTAMP. None has no type, so it is no parameter.
+Parameter = str | int | bool | datetime | Sequence[str]
+
+WORK_TABLE_LIFE = timedelta(days=1)
+BATCH_ROWS = 50_000
+
+_ARROW_TYPES = {
+    "STRING": pa.string(),
+    "INT64": pa.int64(),
+    "FLOAT64": pa.float64(),
+    "BOOL": pa.bool_(),
+    "TIMESTAMP": pa.timestamp("us", "UTC"),
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: str
+    description: str = ""
+    # Of a column that we declare: never NULL in our rows, though created as nullable.
+    # Of one that we find: refuses NULL.
+    required: bool = False
+    has_default: bool = False
+
+
+@dataclass(frozen=True)
+class Schema:
+    """A table as declared once, for its DDL, its checks and its page in the UI."""
+
+    name: str
+    columns: tuple[Column, ...]
+    description: str = ""
+    key: tuple[str, ...] = ()
+    partitioned_by: str | None = None
+    clustered_by: tuple[str, ...] = ()
+    # Whether partitions go after REPORT_RETENTION_DAYS. Otherwise the table must never expire.
+    expires: bool = False
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def arrow(self) -> pa.Schema:
+        return pa.schema([(column.name, _ARROW_TYPES[column.type]) for column in self.columns])
+
+    def batch(self, rows: Sequence[Row]) -> pa.RecordBatch:
+        return pa.RecordBatch.from_pylist(rows, schema=self.arrow)
+
+
+@dataclass(frozen=True)
+class Table:
+    """A lasting table or view."""
+
+    dataset: str
+    name: str
+    project: str | None = None
+
+    @classmethod
+    def named(cls, dotted: str) -> "Table":
+        *project, dataset, name = dotted.rsplit(".", 2)
+        return cls(dataset, name, *project)
+
+    def __str__(self) -> str:
+        return ".".join(filter(None, [self.project, self.dataset, self.name]))
+
+
+@dataclass(frozen=True)
+class WorkTable:
+    """A table that one piece of work owns. It expires after WORK_TABLE_LIFE."""
+
+    owner: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.owner}__{self.name}"
+
+
+@dataclass(frozen=True)
+class Query:
+    """A SELECT whose tables are `{placeholders}` and whose values are `@parameters`."""
+
+    name: str
+    text: str
+    tables: Mapping[str, Table | WorkTable] = field(default_factory=dict)
+    parameters: Mapping[str, Parameter] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Insert:
+    """The rows of `query`, into `columns` of `table`, in that order."""
+
+    table: Table
+    columns: Sequence[str]
+    query: Query
+
+
+class Warehouse(Protocol):
+    """Connects on first use. Every failure is a `SystemFault` of the system "warehouse"."""
+
+    # So far, by this object. Always 0 where queries are free.
+    bytes_billed: int
+
+    def columns(self, table: Table) -> list[Column] | None:
+        """The columns of a table or view, named in lower case, or None if it does not exist."""
+
+    def create(self, table: Table, schema: Schema) -> None:
+        """Creates the table, and its dataset, unless they exist."""
+
+    def add_columns(self, table: Table, columns: Sequence[Column]) -> None:
+        """Adds nullable columns, and changes nothing else."""
+
+    def create_view(self, table: Table, schema: Schema, query: Query) -> None:
+        """Creates or replaces a view. Its query has no parameters."""
+
+    def append(self, inserts: Sequence[Insert]) -> None:
+        """Makes all the inserts or none. A parameter has the same value in each."""
+
+    def rows(self, query: Query) -> list[Row]:
+        """A report-sized result."""
+
+    def dry_run(self, query: Query) -> None:
+        """Fails as the query would, without running it."""
+
+    def build(self, table: WorkTable, query: Query) -> int:
+        """Replaces the work table with the query's result, whole or not at all. Returns its rows."""
+
+    def load(self, table: WorkTable, schema: Schema, batches: Iterable[pa.RecordBatch]) -> int:
+        """Replaces the work table with the batches, whole or not at all. Returns its rows."""
+
+    def read(self, table: WorkTable) -> Iterator[pa.RecordBatch]:
+        """The work table in batches of at most BATCH_ROWS, in no set order."""
+
+    def drop_work(self, owner: str, names: Iterable[str] | None = None) -> None:
+        """Drops those of the owner's work tables that exist: the named ones, or all."""
+
+    def drop_expired_work(self) -> int:
+        """Drops the work tables and temporary files that have expired. Returns how many."""

@@ -1,0 +1,1 @@
+"""Settings, time, keys and errors: what every other folder speaks in."""

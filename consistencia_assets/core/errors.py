@@ -1,0 +1,34 @@
+"""Why there is no result. Every message names its cause and is fit to show as it is."""
+
+from typing import Literal
+
+System = Literal["warehouse", "elk", "syntage", "pubsub"]
+
+
+class ConsistenciaError(Exception):
+    """The product could not tell, or would not act."""
+
+
+class Refused(ConsistenciaError):
+    """A setting or a request that cannot be honoured. Trying again changes nothing."""
+
+
+class InvalidFindings(ConsistenciaError):
+    """Findings that contradict themselves, and so are never published."""
+
+
+class SystemFault(ConsistenciaError):
+    """An outside system failed, or gave an answer that may be incomplete.
+
+    A `passing` fault (a time-out, a lost shard) may be gone on another try; a lasting one
+    (a wrong password, a missing table) needs a person.
+    """
+
+    def __init__(self, system: System, message: str, *, passing: bool = False) -> None:
+        super().__init__(message)
+        self.system = system
+        self.passing = passing
+
+
+def is_passing(error: Exception) -> bool:
+    return isinstance(error, SystemFault) and error.passing

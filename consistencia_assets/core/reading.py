@@ -1,0 +1,115 @@
+"""A reading: one look at both sides of a layer, through one window. Which window, and when it is refused."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+
+from consistencia_assets.core.errors import Refused
+from consistencia_assets.core.settings import Settings
+from consistencia_assets.core.times import EPOCH, MEXICO_CITY, local_date, show, to_millisecond
+from consistencia_assets.core.window import Window
+
+_ALL_TIME = Window(EPOCH, datetime(3000, 1, 1, tzinfo=UTC))
+
+
+@dataclass(frozen=True)
+class Timing:
+    """When a layer runs, and how far back it can see."""
+
+    mode: str
+    backfill_mode: str
+    # In Mexico City. None: on demand, for named RFCs, over their whole history.
+    daily_at: time | None
+    settle_buffer: Callable[[Settings], timedelta]
+    # Why a backfill cannot reach before the current window, if it cannot.
+    no_history_because: str | None = None
+
+    def scheduled(self, day: date) -> datetime:
+        return datetime.combine(day, self.daily_at or time(), MEXICO_CITY).astimezone(UTC)
+
+    def current_partition(self, now: datetime) -> date:
+        today = local_date(now)
+        return today if self.scheduled(today) <= now else today - timedelta(days=1)
+
+    def window_at(self, moment: datetime, settings: Settings) -> Window:
+        end = to_millisecond(moment - self.settle_buffer(settings))
+        return Window(end - timedelta(days=settings.window_days), end)
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a person or a schedule asks to have compared."""
+
+    # The first and the last partition. None: the current one.
+    partitions: tuple[date, date] | None = None
+    now: bool = False
+    start: datetime | None = None
+    end: datetime | None = None
+    rfcs: tuple[str, ...] = ()
+    dry_run: bool = False
+
+
+@dataclass(frozen=True)
+class Reading:
+    id: str
+    mode: str
+    window: Window
+    run_at: datetime
+    # False for a backfill, which never stands for the current state.
+    is_current: bool
+    # Empty: all.
+    rfcs: tuple[str, ...] = ()
+    dry_run: bool = False
+    notes: tuple[str, ...] = ()
+
+
+def open_reading(reading_id: str, timing: Timing, request: Request, settings: Settings) -> Reading:
+    run_at = settings.now()
+    if timing.daily_at is None:
+        _require_whole_history(request)
+        return Reading(reading_id, timing.mode, _ALL_TIME, run_at, True, request.rfcs, request.dry_run)
+
+    window, is_current = _window(timing, request, run_at, settings)
+    is_current = is_current and not request.rfcs
+    earliest = timing.window_at(timing.scheduled(timing.current_partition(run_at)), settings).lower
+    notes = []
+    if timing.no_history_because and window.lower < earliest:
+        if window.end <= earliest:
+            raise Refused(f"The window {window} is wholly before {show(earliest)}: {timing.no_history_because}.")
+        window = Window(earliest, window.end)
+        notes.append(f"The window is clipped to start at {show(earliest)}: {timing.no_history_because}.")
+    mode = timing.mode if is_current else timing.backfill_mode
+    return Reading(reading_id, mode, window, run_at, is_current, request.rfcs, request.dry_run, tuple(notes))
+
+
+def _window(timing: Timing, request: Request, run_at: datetime, settings: Settings) -> tuple[Window, bool]:
+    """The window asked for, and whether it is the current one."""
+    if request.start or request.end:
+        if not (request.start and request.end):
+            raise Refused("--from and --to go together. Give both.")
+        if request.now:
+            raise Refused("Give --now, or --from and --to, but not both.")
+        if request.start >= request.end:
+            raise Refused(f"--from ({show(request.start)}) must be before --to ({show(request.end)}).")
+        return Window(request.start, request.end), False
+
+    current = timing.current_partition(run_at)
+    first, last = request.partitions or (current, current)
+    if request.now:
+        if first < current or last > local_date(run_at):
+            raise Refused(f"--now looks at the present, so it goes only with the current partition, {current}.")
+        return timing.window_at(run_at, settings), True
+    if last > current:
+        raise Refused(
+            f"The partition {last} is not due until {show(timing.scheduled(last))}."
+            f" The current one is {current}; for a look at the present, use --now."
+        )
+    lower = timing.window_at(timing.scheduled(first), settings).lower
+    return Window(lower, timing.window_at(timing.scheduled(last), settings).end), first == current
+
+
+def _require_whole_history(request: Request) -> None:
+    if not request.rfcs:
+        raise Refused("This layer lists an RFC's whole history, so it needs the RFCs: name them with --rfc.")
+    if request.start or request.end:
+        raise Refused("This layer has no window, because the API has no date filter for it. Drop --from and --to.")

@@ -1,0 +1,209 @@
+"""Every setting, from the environment or a `.env` file in the working folder."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+from urllib.parse import unquote, urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ByteSize,
+    Field,
+    FilePath,
+    SecretStr,
+    ValidationError,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from consistencia_assets.core.errors import Refused
+from consistencia_assets.core.times import parse_time, to_millisecond
+
+CONNECT_TIMEOUT = timedelta(seconds=30)
+RUN_TIME_LIMIT = timedelta(hours=2)
+STALE_AFTER = timedelta(hours=26)
+
+_PROJECT = r"(?:[a-z][a-z0-9.-]*:)?[a-z][a-z0-9-]*"
+_DATASET = r"[A-Za-z0-9_]+"
+
+
+def _shaped(pattern: str, shape: str) -> AfterValidator:
+    def check(value: str | SecretStr) -> str | SecretStr:
+        text = value.get_secret_value() if isinstance(value, SecretStr) else value
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"should be {shape}")
+        return value
+
+    return AfterValidator(check)
+
+
+def _time(value: object) -> object:
+    try:
+        return parse_time(value) if isinstance(value, str) else value
+    except Refused as error:
+        raise ValueError(str(error).rstrip(".")) from None
+
+
+_URL_SHAPE = _shaped(
+    r"(?i)https?://(?:[^/\s]*@)?(?:[\w.-]+|\[[0-9a-f:]+\])(?::\d{1,5})?(?:/\S*)?",
+    "a URL that starts with https:// or http://",
+)
+_LOWER_CASE = BeforeValidator(lambda value: str(value).lower())
+AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
+SecretUrl = Annotated[SecretStr, _URL_SHAPE]
+HeaderSecret = Annotated[SecretStr, _shaped(r"[!-~]+", "printable ASCII without spaces")]
+Dataset = Annotated[str, _shaped(_DATASET, "a dataset's name: letters, digits and _")]
+TableName = Annotated[
+    str,
+    BeforeValidator(lambda value: str(value).strip("`")),
+    _shaped(rf"(?:{_PROJECT}\.)?{_DATASET}\.[A-Za-z0-9_-]+", "dataset.table or project.dataset.table"),
+]
+Days = Annotated[int, Field(ge=1, le=10_000)]
+Hours = Annotated[float, Field(ge=0, le=10_000)]
+Count = Annotated[int, Field(ge=1, le=10**12)]
+
+
+class HomeSettings(BaseSettings):
+    """Where the product keeps its files. Apart, because `demo` reads nothing else."""
+
+    model_config = SettingsConfigDict(
+        env_file=".env",
+        env_file_encoding="utf-8-sig",
+        env_ignore_empty=True,
+        extra="ignore",
+        frozen=True,
+        hide_input_in_errors=True,
+    )
+
+    consistencia_home: AbsolutePath = Path(".consistencia")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _trim(cls, given: dict[str, Any]) -> dict[str, Any]:
+        trimmed = {name: value.strip() if isinstance(value, str) else value for name, value in given.items()}
+        return {name: value for name, value in trimmed.items() if value != ""}
+
+
+class Settings(HomeSettings):
+    dagster_home: AbsolutePath | None = None
+    consistencia_now: Annotated[datetime | None, BeforeValidator(_time)] = None
+
+    gcp_project_id: Annotated[str, _LOWER_CASE, _shaped(_PROJECT, "a Google Cloud project id")] | None = None
+    bq_max_bytes_billed: Annotated[ByteSize, Field(ge=1)] = ByteSize(100 * 10**9)
+    bigquery_emulator_host: str | None = None
+    duckdb_path: AbsolutePath | None = None
+    log_table: TableName = "syntage.invoices"
+    model_table: TableName = "advanced_analytics.invoices"
+    model_asset_key: Annotated[str, _shaped(r"[\w-]+(/[\w-]+)*", "names joined by /")] | None = None
+    items_table: TableName = "syntage.items"
+    report_dataset: Dataset = "report"
+    report_retention_days: Days = 400
+
+    elk_host: SecretUrl | None = None
+    elk_username: str | None = None
+    elk_password: SecretStr | None = None
+    elk_api_key: HeaderSecret | None = None
+    elk_ca_certs: Annotated[FilePath, AfterValidator(Path.resolve)] | None = None
+    elk_indices: Annotated[
+        str,
+        BeforeValidator(lambda value: ",".join(re.findall(r"[^,\s]+", str(value).lower()))),
+        _shaped(r'[^-_*,\\/?"<>|#:][^\\/?"<>|#:]*', "index names or patterns, the shared index first"),
+    ] = "invoices,invoices-*"
+    elk_retention_days: Annotated[int, Field(ge=0, le=10_000)] = 90
+
+    syntage_api_key: HeaderSecret | None = None
+    syntage_url: Annotated[
+        str,
+        _URL_SHAPE,
+        _shaped(r"[^@?#]+", "a URL without credentials or a query"),
+        AfterValidator(lambda url: url.rstrip("/")),
+    ] = "https://api.syntage.com"
+    syntage_route: Annotated[Literal["entities", "taxpayers"], _LOWER_CASE] = "entities"
+    # Half the API's limit: the pipeline shares it, and drops what it cannot fetch.
+    syntage_rate_limit: Annotated[float, Field(ge=0.01, le=100_000)] = 5
+    source_method: Annotated[Literal["ids", "counts"], _LOWER_CASE] = "ids"
+
+    window_days: Days = 90
+    settle_buffer_hours: Hours = 3
+    source_settle_buffer_hours: Hours = 6
+    model_lag_hours: Hours = 24
+    persistence_days: Days = 2
+    alert_min: Count = 1000
+
+    pubsub_emulator_host: str | None = None
+    pubsub_topic: Annotated[
+        str, _shaped(rf"(projects/{_PROJECT}/topics/)?[A-Za-z][\w.~+%-]+", "a topic's name or full path")
+    ] = "invoices-api-prod"
+    pubsub_subscription: Annotated[
+        str,
+        _shaped(
+            rf"(projects/{_PROJECT}/subscriptions/)?[A-Za-z][\w.~+%-]+", "a subscription's name or full path"
+        ),
+    ] = "invoices-api-subscription"
+    reprocess_apply: bool = False
+    reprocess_max: Annotated[int, Field(ge=0)] = 5000
+    reprocess_attempts: Count = 3
+
+    alert_urls: SecretStr | None = None
+    heartbeat_url: SecretUrl | None = None
+    dagster_url: Annotated[str, _URL_SHAPE] = "http://127.0.0.1:3000"
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        if self.consistencia_now and self.gcp_project_id:
+            raise ValueError("CONSISTENCIA_NOW is for rehearsals on DuckDB, and GCP_PROJECT_ID is set")
+        if bool(self.elk_username) != bool(self.elk_password):
+            raise ValueError("ELK_USERNAME and ELK_PASSWORD go together, and only one is set")
+        if self.elk_username and self.elk_api_key:
+            raise ValueError("set ELK_API_KEY or ELK_USERNAME, not both")
+        return self
+
+    def now(self) -> datetime:
+        """The product's clock."""
+        return to_millisecond(self.consistencia_now or datetime.now(UTC))
+
+    def redact(self, text: str) -> str:
+        """`text` without any secret, for words that come from another system or library."""
+        secrets = [self.elk_password, self.elk_api_key, self.syntage_api_key, self.heartbeat_url]
+        words = [secret.get_secret_value() for secret in secrets if secret]
+        if self.alert_urls:
+            words += re.split(r"[,\s]+(?=\w+://)", self.alert_urls.get_secret_value())
+        if self.elk_host and (password := urlsplit(self.elk_host.get_secret_value()).password):
+            words += [password, unquote(password)]
+        for word in sorted(words, key=len, reverse=True):
+            text = re.sub(rf"(?<![A-Za-z0-9]){re.escape(word)}(?![A-Za-z0-9])", "***", text)
+        return text
+
+    def as_environment(self) -> dict[str, str]:
+        """What gives a child process these settings, whatever its working folder."""
+        values = {name: getattr(self, name) for name in {*self.model_fields_set, "consistencia_home"}}
+        return {
+            name.upper(): value.get_secret_value() if isinstance(value, SecretStr) else str(value)
+            for name, value in values.items()
+            if value is not None
+        }
+
+
+SettingsT = TypeVar("SettingsT", bound=HomeSettings)
+
+
+def load(kind: type[SettingsT]) -> SettingsT:
+    """Reads the settings. A complaint names the setting and never repeats a secret."""
+    try:
+        return kind()
+    except UnicodeError:
+        raise Refused("The .env file is not UTF-8. Save it as UTF-8.") from None
+    except ValidationError as error:
+        complaints = [
+            ": ".join([*(str(name).upper() for name in problem["loc"][:1]), problem["msg"]])
+            for problem in error.errors()
+        ]
+        raise Refused(f"Bad setting. {'; '.join(complaints).replace('Value error, ', '')}.") from None
+
+
+def settings_from(**values: Any) -> Settings:
+    """These values over the defaults, whatever the environment and `.env` say."""
+    defaults = {name: field.default for name, field in Settings.model_fields.items()}
+    return Settings(_env_file=None, **{**defaults, **values})

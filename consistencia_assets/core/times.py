@@ -1,0 +1,81 @@
+"""Times as people type and read them. Everything stored or compared is UTC."""
+
+import re
+from datetime import UTC, date, datetime, timedelta, tzinfo
+from typing import ClassVar
+from zoneinfo import ZoneInfo
+
+from dateutil import parser
+
+from consistencia_assets.core.errors import Refused
+
+MEXICO_CITY = ZoneInfo("America/Mexico_City")
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+_SPANISH_MONTHS = (
+    "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre"
+)
+
+
+class _EnglishAndSpanish(parser.parserinfo):
+    JUMP: ClassVar[list[str]] = [*parser.parserinfo.JUMP, "de", "del"]  # type: ignore[misc]
+    MONTHS: ClassVar[list[tuple[str, ...]]] = [  # type: ignore[misc,assignment]
+        (*english, spanish, spanish[:3])
+        for english, spanish in zip(parser.parserinfo.MONTHS, _SPANISH_MONTHS.split(), strict=True)
+    ]
+
+
+def parse_time(typed: str) -> datetime:
+    """The instant that `typed` names, to the millisecond. Without a zone it is Mexico City's."""
+    moment = _parse(typed).astimezone(UTC)
+    return to_millisecond(moment)
+
+
+def parse_date(typed: str) -> date:
+    return _parse(typed).date()
+
+
+def _parse(typed: str) -> datetime:
+    # dateutil reads "UTC-6" the POSIX way, as six hours east; people mean west.
+    text = re.sub(r"(?:UTC|GMT)(?=[+-]\d)", "", typed.strip().upper())
+    day_orders = [False] if re.match(r"\d{4}", text) else [False, True]
+    # A part left out shows as a difference between two defaults.
+    defaults = [datetime(2004, 1, 1, tzinfo=MEXICO_CITY), datetime(2008, 3, 3, tzinfo=MEXICO_CITY)]
+    try:
+        readings = {
+            parser.parse(text, _EnglishAndSpanish(), dayfirst=day_first, default=default, tzinfos=_zone)
+            for day_first in day_orders
+            for default in defaults
+        }
+    except (ValueError, OverflowError):
+        readings = set()
+    if not readings or any(not 1970 < reading.year < 3000 for reading in readings):
+        raise Refused(f"{typed!r} is not a date or a time. Write it as 2026-07-27 or 2026-07-27T14:30.")
+    if len(readings) > 1:
+        raise Refused(f"{typed!r} can be read as more than one date. Write it as YYYY-MM-DD.")
+    return readings.pop()
+
+
+def _zone(name: str | None, offset: int | None) -> tzinfo | int:
+    if offset is not None:
+        return offset
+    if name:
+        raise ValueError("A zone's abbreviation means different things in different countries.")
+    return MEXICO_CITY
+
+
+def to_millisecond(moment: datetime) -> datetime:
+    """The index keeps milliseconds, so a finer bound would cut the two sides differently."""
+    return moment.replace(microsecond=moment.microsecond // 1000 * 1000)
+
+
+def epoch_millis(moment: datetime) -> int:
+    return (moment - EPOCH) // timedelta(milliseconds=1)
+
+
+def local_date(moment: datetime) -> date:
+    return moment.astimezone(MEXICO_CITY).date()
+
+
+def show(moment: datetime) -> str:
+    return f"{moment.astimezone(MEXICO_CITY):%Y-%m-%d %H:%M} Mexico City"

@@ -1,0 +1,227 @@
+"""A small Elasticsearch in memory. The product reads it through the official client, as it does a real one."""
+
+import re
+import uuid
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from fnmatch import fnmatchcase
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+import orjson
+from elastic_transport import ApiResponseMeta, BaseNode, HttpHeaders
+from elastic_transport._node import NodeApiResponse
+
+from consistencia_assets.connectors.index.cluster import Json
+from consistencia_assets.core.times import epoch_millis
+
+_TEXT_WITH_KEYWORD = {"type": "text", "fields": {"keyword": {"type": "keyword", "ignore_above": 256}}}
+MAPPING: Json = {
+    "properties": {
+        "uuid": _TEXT_WITH_KEYWORD,
+        "rfc": _TEXT_WITH_KEYWORD,
+        "id": {"type": "keyword"},
+        "issuedat": {"type": "date"},
+        "createdat": {"type": "date"},
+        "updatedat": {"type": "date"},
+        "total": {"type": "double"},
+    }
+}
+_SHARDS = 3
+
+
+@dataclass
+class _Document:
+    index: str
+    id: str
+    routing: str | None
+    source: Json
+    doc_values: dict[str, list[Any]]
+
+    @property
+    def shard(self) -> int:
+        return _shard(self.id, self.routing)
+
+
+@dataclass
+class _Index:
+    mappings: Json
+    aliases: list[str]
+    # As on a real server, an id is unique only within a shard.
+    documents: dict[tuple[str, int], _Document] = field(default_factory=dict)
+
+    @property
+    def types(self) -> dict[str, str]:
+        types = {}
+        for name, mapping in self.mappings.get("properties", {}).items():
+            types[name] = mapping.get("type", "object")
+            types |= {f"{name}.{sub}": inner["type"] for sub, inner in mapping.get("fields", {}).items()}
+        return types
+
+
+class _Failure(Exception):
+    def __init__(self, status: int, kind: str, reason: str) -> None:
+        self.status = status
+        self.error = {"type": kind, "reason": reason}
+
+
+class SimulatedCluster:
+    def __init__(self) -> None:
+        self.indices: dict[str, _Index] = {}
+        self.points_in_time: dict[str, list[_Document]] = {}
+
+    def create_index(self, name: str, mappings: Json = MAPPING, aliases: Iterable[str] = ()) -> None:
+        self.indices[name] = _Index(mappings, list(aliases))
+
+    def write(self, index: str, document_id: str, routing: str | None, source: Json) -> None:
+        [name] = self._expand(index)
+        doc_values = {}
+        for field_name, kind in self.indices[name].types.items():
+            given = source.get(field_name.removesuffix(".keyword"))
+            values = given if isinstance(given, list) else [] if given is None else [given]
+            doc_values[field_name] = [_millis(value) for value in values] if kind == "date" else values
+        document = _Document(name, document_id, routing, source, doc_values)
+        self.indices[name].documents[document_id, document.shard] = document
+
+    def answer(self, method: str, target: str, body: bytes | None) -> tuple[int, Json]:
+        path = [unquote(part) for part in urlsplit(target).path.strip("/").split("/")]
+        try:
+            if path == ["_bulk"]:
+                return 200, self._bulk([orjson.loads(line) for line in (body or b"").splitlines()])
+            return 200, self._route(method, path, orjson.loads(body or b"{}"))
+        except _Failure as failure:
+            return failure.status, {"error": failure.error}
+
+    def node_class(self) -> type[BaseNode]:
+        """What the client needs in order to reach this cluster without a socket."""
+        cluster = self
+
+        class Node(BaseNode):
+            def perform_request(  # type: ignore[override]
+                self, method: str, target: str, body: bytes | None = None, **_: object
+            ) -> NodeApiResponse:
+                status, reply = cluster.answer(method, target, body)
+                headers = HttpHeaders({"content-type": "application/json", "x-elastic-product": "Elasticsearch"})
+                return NodeApiResponse(ApiResponseMeta(status, "1.1", headers, 0, self.config), orjson.dumps(reply))
+
+        return Node
+
+    def _route(self, method: str, path: list[str], request: Json) -> Json:
+        match path:
+            case ["_resolve", "index", patterns]:
+                return self._resolve(patterns.split(","))
+            case ["_pit"]:
+                return {"succeeded": self.points_in_time.pop(request["id"], None) is not None}
+            case [names, "_pit"]:
+                self.points_in_time[key := str(uuid.uuid4())] = self._documents(names)
+                return {"id": key}
+            case ["_search"] if request["pit"]["id"] in self.points_in_time:
+                return _search(self.points_in_time[request["pit"]["id"]], request)
+            case ["_search"]:
+                raise _Failure(404, "search_context_missing_exception", "No search context found")
+            case [names, "_search"]:
+                return _search(self._documents(names), request)
+            case [name, "_field_caps"]:
+                types = self.indices[name].types
+                known = [field_name for field_name in request["fields"] if field_name in types]
+                return {"fields": {f: {types[f]: {"aggregatable": types[f] != "text"}} for f in known}}
+            case [names, "_mapping"]:
+                return {name: {"mappings": self.indices[name].mappings} for name in self._expand(names)}
+            case [name] if method == "PUT":
+                self.create_index(name, request["mappings"], request.get("aliases", ()))
+                return {"acknowledged": True}
+        raise _Failure(400, "illegal_argument_exception", f"The simulation has no {method} {path}")
+
+    def _resolve(self, patterns: list[str]) -> Json:
+        def matching(names: Iterable[str]) -> set[str]:
+            return {name for name in names if any(fnmatchcase(name, pattern) for pattern in patterns)}
+
+        aliases = matching(alias for index in self.indices.values() for alias in index.aliases)
+        return {
+            "indices": [{"name": name, "attributes": ["open"]} for name in matching(self.indices)],
+            "aliases": [{"name": alias, "indices": self._expand(alias)} for alias in aliases],
+        }
+
+    def _expand(self, names: str) -> list[str]:
+        expanded = []
+        for asked in names.split(","):
+            found = [name for name, index in self.indices.items() if asked in (name, *index.aliases)]
+            if not found:
+                raise _Failure(404, "index_not_found_exception", f"no such index [{asked}]")
+            expanded += found
+        return expanded
+
+    def _documents(self, names: str) -> list[_Document]:
+        return [document for name in self._expand(names) for document in self.indices[name].documents.values()]
+
+    def _bulk(self, lines: list[Json]) -> Json:
+        items = []
+        for header, source in zip(lines[::2], lines[1::2], strict=True):
+            [(action, where)] = header.items()
+            document_id, routing = where["_id"], where.get("routing")
+            stored = self.indices[self._expand(where["_index"])[0]].documents
+            if action == "create" and (document_id, _shard(document_id, routing)) in stored:
+                error = {"type": "version_conflict_engine_exception", "reason": "document already exists"}
+                items.append({action: {"_id": document_id, "status": 409, "error": error}})
+            else:
+                self.write(where["_index"], document_id, routing, source)
+                items.append({action: {"_id": document_id, "status": 201}})
+        return {"errors": any("error" in outcome for item in items for outcome in item.values()), "items": items}
+
+
+def _search(documents: list[_Document], request: Json) -> Json:
+    matches = _matcher(request.get("query", {"bool": {}}))
+    part = request.get("slice", {"id": 0, "max": 1})
+    found = [
+        (position, document)
+        for position, document in enumerate(documents)
+        if matches(document) and (part["max"] == 1 or document.shard % part["max"] == part["id"])
+    ]
+    [after] = request.get("search_after", [-1])
+    page = [(position, document) for position, document in found if position > after][: request["size"]]
+    return {
+        "timed_out": False,
+        "_shards": {"total": _SHARDS, "successful": _SHARDS, "failed": 0},
+        "hits": {
+            "total": {"value": len(found), "relation": "eq"},
+            "hits": [{**_hit(document, request), "sort": [position]} for position, document in page],
+        },
+    }
+
+
+def _hit(document: _Document, request: Json) -> Json:
+    asked = [wanted["field"] for wanted in request.get("docvalue_fields", ())]
+    fields = {name: list(map(str, values)) for name in asked if (values := document.doc_values.get(name))}
+    hit: Json = {"_index": document.index, "fields": fields}
+    if request.get("stored_fields") != "_none_":
+        hit |= {"_id": document.id, **({"_routing": document.routing} if document.routing else {})}
+    if request.get("_source", True):
+        hit["_source"] = document.source
+    return hit
+
+
+def _matcher(query: Json) -> Callable[[_Document], bool]:
+    [(kind, clause)] = query.items()
+    if kind == "bool":
+        every, some = ([_matcher(inner) for inner in clause.get(role, ())] for role in ("filter", "should"))
+        return lambda document: all(m(document) for m in every) and (not some or any(m(document) for m in some))
+    if kind == "ids":
+        ids = set(clause["values"])
+        return lambda document: document.id in ids
+    [(name, test)] = clause.items()
+    if kind == "range":
+        return lambda document: any(test["gte"] <= at < test["lt"] for at in document.doc_values.get(name, ()))
+    pattern = re.compile(test, re.DOTALL)
+    return lambda document: any(map(pattern.fullmatch, document.doc_values.get(name, ())))
+
+
+def _shard(document_id: str, routing: str | None) -> int:
+    return sum((routing or document_id).encode()) % _SHARDS
+
+
+def _millis(value: str | int) -> int:
+    if isinstance(value, int):
+        return value
+    moment = datetime.fromisoformat(value)
+    return epoch_millis(moment if moment.tzinfo else moment.replace(tzinfo=UTC))

@@ -1,0 +1,1 @@
+"""Gaps: opening them, closing them on evidence, and their state, derived from the ledgers."""

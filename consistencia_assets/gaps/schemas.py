@@ -1,0 +1,45 @@
+"""The two views of gaps, and the work tables that every layer hands to them."""
+
+from consistencia_assets.connectors.warehouse.interface import Column, Schema
+from consistencia_assets.store import columns as c
+
+_STATE = (
+    c.LAYER,
+    c.RFC,
+    c.UUID,
+    c.ID,
+    Column("first_seen", "TIMESTAMP", "`run_at` of the run that opened the gap."),
+    Column("last_seen", "TIMESTAMP", "`run_at` of the latest run that recorded it."),
+    c.count("dias", "On how many Mexico City dates a run has seen it."),
+    Column("persistente", "BOOL", "Seen on PERSISTENCE_DAYS dates, or lost before both sinks."),
+    c.count("intentos", "How many times it was sent to the pipeline."),
+    Column("estado", "STRING", "abierto, en_reproceso or agotado; once closed, resuelto or vencido."),
+    c.ISSUEDAT,
+    c.DIAGNOSTICO,
+    Column("last_sent", "TIMESTAMP", "When it was last sent to the pipeline."),
+    c.GAP_ID,
+)
+_CLOSURE = (
+    Column("closed_at", "TIMESTAMP", "When a look by id closed it. NULL while it is open."),
+    Column("evidencia", "STRING", "What that look showed: encontrado, eliminado or vencido."),
+)
+PERSISTENT = Schema("faltantes_persistentes", _STATE, "A row per open gap, of any layer.", key=("gap_id",))
+HISTORY = Schema("faltantes_historial", (*_STATE, *_CLOSURE), "A row per gap, open or closed.", key=("gap_id",))
+
+OPEN_GAPS = Schema(
+    "open_gaps",
+    (
+        *HISTORY.columns,
+        c.CLAVE,
+        c.LOAD_DTS,
+        c.UUID_ORIGINAL,
+        c.ID_ORIGINAL,
+        Column("last_missed", "TIMESTAMP"),
+        Column("arrival_due", "TIMESTAMP"),
+    ),
+)
+MISSING = Schema(
+    "missing",
+    (c.RFC, c.CLAVE, c.UUID, c.ID, c.ISSUEDAT, c.LOAD_DTS, c.DIAGNOSTICO, c.UUID_ORIGINAL, c.ID_ORIGINAL),
+)
+LOOKS = Schema("looks", (c.GAP_ID, Column("evidencia", "STRING")))

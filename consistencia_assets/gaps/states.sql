@@ -1,0 +1,69 @@
+-- Every gap's state, from append-only rows alone. Two homes may have written the same row twice,
+-- so each ledger is grouped by gap first.
+WITH seen AS (
+    SELECT
+        gap_id,
+        layer,
+        rfc,
+        clave,
+        MIN(run_at) AS first_seen,
+        MAX(IF(origen = 'run', run_at, NULL)) AS last_seen,
+        MAX(run_at) AS last_missed,
+        COUNT(DISTINCT IF(origen = 'run', DATE(run_at, 'America/Mexico_City'), NULL)) AS dias,
+        MAX(uuid) AS uuid,
+        MAX(id) AS id,
+        MAX(uuid_original) AS uuid_original,
+        MAX(id_original) AS id_original,
+        MAX(issuedat) AS issuedat,
+        MAX(load_dts) AS load_dts,
+        IF(LOGICAL_OR(diagnostico = 'gap'), 'gap', 'backfill_probable') AS diagnostico
+    FROM {faltantes_avistamientos} AS sighting
+    WHERE @closed_too OR NOT EXISTS (
+        SELECT 1 FROM {faltantes_cierres} AS closure WHERE closure.gap_id = sighting.gap_id
+    )
+    GROUP BY gap_id, layer, rfc, clave
+),
+
+closed AS (
+    SELECT gap_id, MIN(run_at) AS closed_at, MIN(evidencia) AS evidencia
+    FROM {faltantes_cierres}
+    WHERE @closed_too
+    GROUP BY gap_id
+),
+
+sent AS (
+    SELECT gap_id, COUNT(*) AS intentos, MAX(sent_at) AS last_sent
+    FROM {invoices_reprocess_attempts}
+    WHERE gap_id IN (SELECT gap_id FROM seen)
+    GROUP BY gap_id
+),
+
+gaps AS (
+    SELECT
+        seen.*,
+        closed.closed_at,
+        closed.evidencia,
+        COALESCE(sent.intentos, 0) AS intentos,
+        sent.last_sent,
+        -- From then on, a look that misses the invoice shows that the attempt failed.
+        TIMESTAMP_ADD(
+            sent.last_sent,
+            INTERVAL IF(seen.layer = 'source', @source_settle_seconds, @settle_seconds) SECOND
+        ) AS arrival_due
+    FROM seen
+    LEFT JOIN closed ON closed.gap_id = seen.gap_id
+    LEFT JOIN sent ON sent.gap_id = seen.gap_id
+)
+
+SELECT
+    gaps.*,
+    -- Nothing else would ever recover what was lost before both sinks.
+    dias >= @persistence_days OR (layer IN ('source', 'items') AND diagnostico = 'gap') AS persistente,
+    CASE
+        WHEN evidencia = 'vencido' THEN 'vencido'
+        WHEN evidencia IS NOT NULL THEN 'resuelto'
+        WHEN intentos = 0 THEN 'abierto'
+        WHEN intentos >= @reprocess_attempts AND last_missed >= arrival_due THEN 'agotado'
+        ELSE 'en_reproceso'
+    END AS estado
+FROM gaps

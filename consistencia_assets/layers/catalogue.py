@@ -1,0 +1,14 @@
+"""Every layer, in the order of the day."""
+
+from consistencia_assets.core.errors import Refused
+from consistencia_assets.layers.ingestion.layer import INGESTION
+from consistencia_assets.layers.layer import Layer
+
+LAYERS = (INGESTION,)
+
+
+def layer_named(typed: str) -> Layer:
+    for layer in LAYERS:
+        if layer.name == typed.strip().lower():
+            return layer
+    raise Refused(f"There is no layer {typed!r}. The layers are {', '.join(layer.name for layer in LAYERS)}.")

@@ -1,0 +1,1 @@
+"""Capa 1: is every invoice of the log in the index?"""

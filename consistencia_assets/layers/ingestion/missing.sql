@@ -1,0 +1,23 @@
+SELECT
+    pair.rfc,
+    pair.uuid AS clave,
+    pair.uuid,
+    logged.id,
+    pair.issuedat,
+    pair.load_dts,
+    -- By the first row: a later event does not make an old loss a load in progress.
+    IF(
+        MIN(logged.load_dts) OVER (PARTITION BY pair.uuid, pair.rfc) >= @settled_before,
+        'backfill_probable',
+        'gap'
+    ) AS diagnostico,
+    COALESCE(logged.uuid_original, pair.uuid) AS uuid_original,
+    IF(logged.id IS NULL, NULL, TRIM(logged.id_original, @blanks)) AS id_original
+FROM {verdicts} AS pair
+LEFT JOIN {log_second_look} AS logged
+    ON logged.uuid = pair.uuid AND logged.rfc = pair.rfc AND logged.issuedat IS NOT NULL
+WHERE pair.verdict = 'faltante'
+QUALIFY ROW_NUMBER() OVER (
+    PARTITION BY pair.uuid, pair.rfc
+    ORDER BY logged.id IS NULL, logged.load_dts DESC, logged.issuedat DESC, logged.updatedat DESC, logged.id
+) = 1

@@ -1,0 +1,77 @@
+"""What a layer is made of."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.connectors.warehouse.interface import Parameter, Row, Schema
+from consistencia_assets.core.errors import System, SystemFault
+from consistencia_assets.core.reading import Reading, Timing
+from consistencia_assets.core.settings import Settings
+from consistencia_assets.core.times import EPOCH
+from consistencia_assets.gaps.states import state_parameters
+from consistencia_assets.store.report import Report
+from consistencia_assets.store.work import Work
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """One side, as a work table of the reading."""
+
+    schema: Schema
+    # The outside things that it is taken from: log, index, model, items or syntage.
+    reads: tuple[str, ...]
+    # Returns its rows.
+    take: Callable[[Work, Reading], int]
+
+
+@dataclass(frozen=True)
+class Layer:
+    name: str
+    question: str
+    timing: Timing
+    report: Report
+    # Taken in this order.
+    snapshots: tuple[Snapshot, ...]
+    # From the snapshots and `open_gaps`, builds `detail`, `missing`, `anomalies` and `looks`.
+    compare: Callable[[Work, Reading], None]
+    # From `open_gaps` alone, builds `looks`.
+    look: Callable[[Work], None]
+    # For each side, the query of its records that cannot be compared.
+    uncomparable: Mapping[str, str]
+    # The systems that it needs besides the warehouse.
+    systems: tuple[System, ...]
+    # What to do about a gap.
+    remedy: str
+    # The summary's columns that are no sums, from the rest of it and the detail.
+    complete_summary: Callable[[Work, Row, list[Row]], Row]
+
+    def parameters(self, settings: Settings, at: datetime, rfcs: tuple[str, ...]) -> dict[str, Parameter]:
+        """What the layer's queries may name, whether in a run or not."""
+        retention = timedelta(days=settings.elk_retention_days)
+        return {
+            **state_parameters(settings),
+            "layer": self.name,
+            "run_at": at,
+            "settled_before": at - self.timing.settle_buffer(settings),
+            "pruned_before": at - retention if retention else EPOCH,
+            "due_before": at - timedelta(hours=settings.model_lag_hours),
+            "all_rfcs": not rfcs,
+            "rfcs": rfcs,
+        }
+
+    def work(self, systems: Systems, reading: Reading) -> Work:
+        return Work(systems, reading.id, self.parameters(systems.settings, reading.run_at, reading.rfcs)).given(
+            run_id=reading.id,
+            mode=reading.mode,
+            window_lower=reading.window.lower,
+            window_end=reading.window.end,
+        )
+
+
+def require_truth(rows: int, reading: Reading, system: System, what: str) -> int:
+    """An empty truth is far likelier a broken read than a quarter without invoices."""
+    if not rows and not reading.rfcs:
+        raise SystemFault(system, f"{what} is empty from {reading.window}, so nothing can be compared with it.")
+    return rows

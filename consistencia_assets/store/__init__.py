@@ -1,0 +1,1 @@
+"""What the product keeps in the warehouse: schemas, work tables, adoption and publishing."""

@@ -1,0 +1,97 @@
+"""The append-only tables that all layers share. They never expire: open gaps rest on them."""
+
+from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.connectors.warehouse.interface import Column, Schema, Table
+from consistencia_assets.core.settings import Settings
+from consistencia_assets.store import columns as c
+
+SIGHTINGS = Schema(
+    "faltantes_avistamientos",
+    (
+        c.GAP_ID,
+        c.RUN_ID,
+        c.RUN_AT,
+        Column("origen", "STRING", "`run`, or `look` for a look by id outside a run.", required=True),
+        c.LAYER,
+        c.RFC,
+        c.CLAVE,
+        c.UUID,
+        c.ID,
+        c.ISSUEDAT,
+        c.LOAD_DTS,
+        c.DIAGNOSTICO,
+        c.UUID_ORIGINAL,
+        c.ID_ORIGINAL,
+    ),
+    "A row per gap and time that it was seen missing. The first one opens the gap.",
+    key=("gap_id", "run_id"),
+    partitioned_by="run_at",
+    clustered_by=("layer", "rfc"),
+)
+CLOSURES = Schema(
+    "faltantes_cierres",
+    (
+        c.GAP_ID,
+        c.RUN_ID,
+        c.RUN_AT,
+        c.LAYER,
+        c.RFC,
+        c.CLAVE,
+        Column(
+            "evidencia",
+            "STRING",
+            "What a look by id showed: `encontrado` in the sink, `eliminado` from Syntage,"
+            " or `vencido`: still missing, and past the index's retention.",
+            required=True,
+        ),
+    ),
+    "A row per closed gap: the evidence that closed it.",
+    key=("gap_id",),
+    partitioned_by="run_at",
+    clustered_by=("layer", "rfc"),
+)
+ATTEMPTS = Schema(
+    "invoices_reprocess_attempts",
+    (
+        Column("gap_id", "STRING", "The gap. NULL for an anomaly, which is no gap."),
+        c.RUN_ID,
+        Column("sent_at", "TIMESTAMP", "When Pub/Sub took the message. Sent is not repaired.", required=True),
+        Column("tag", "STRING", "The pass, such as `rp0727b`.", required=True),
+        Column("webhook_uuid", "STRING", "The message's mark, which the pipeline writes to the log.", True),
+        Column("automatico", "BOOL", "Whether the sensor's job sent it.", required=True),
+        c.LAYER,
+        c.RFC,
+        c.UUID,
+        c.ID,
+    ),
+    "A row per message sent to the pipeline.",
+    key=("webhook_uuid",),
+    partitioned_by="sent_at",
+    clustered_by=("layer", "rfc"),
+)
+QUARANTINE = Schema(
+    "invoices_consistency_quarantine",
+    (
+        c.RUN_ID,
+        c.RUN_AT,
+        c.MODE,
+        Column("source", "STRING", "Where the record is: log, index, syntage, model or items.", True),
+        Column("error", "STRING", "Which keys it lacks.", required=True),
+        Column("record", "STRING", "Its key columns, as JSON.", required=True),
+    ),
+    "A row per record that cannot be compared, from the first run that met it.",
+    key=("source", "record"),
+    partitioned_by="run_at",
+    clustered_by=("source",),
+)
+# In the order of their creation, so that the last one stands for all.
+LEDGERS = (QUARANTINE, ATTEMPTS, CLOSURES, SIGHTINGS)
+
+
+def in_report(settings: Settings, schema: Schema) -> Table:
+    return Table(settings.report_dataset, schema.name)
+
+
+def ledgers_exist(systems: Systems) -> bool:
+    """False until the first run publishes. What only reads must not create them."""
+    return systems.warehouse.columns(in_report(systems.settings, SIGHTINGS)) is not None

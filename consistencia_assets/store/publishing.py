@@ -1,0 +1,99 @@
+"""Turns a reading's findings into rows of its layer's report, unless those rows are already there."""
+
+from collections.abc import Mapping
+
+from consistencia_assets.connectors.warehouse.interface import Insert, Row, Schema
+from consistencia_assets.core.errors import Refused
+from consistencia_assets.core.reading import Reading
+from consistencia_assets.core.times import show
+from consistencia_assets.store.adoption import StoredTypes
+from consistencia_assets.store.findings import Findings
+from consistencia_assets.store.ledgers import in_report
+from consistencia_assets.store.report import SECUENCIA, STAMP, Report
+from consistencia_assets.store.work import Work
+
+
+def report_inserts(
+    work: Work, reading: Reading, findings: Findings, stored: StoredTypes
+) -> tuple[Row, list[Insert]]:
+    """The summary row that will stand for the reading, and the inserts that it takes: none for a repeat."""
+    report = findings.report
+    published = published_runs(work, report)
+    same_mode = [run for run in published if run["mode"] == reading.mode]
+    same_window = [run for run in same_mode if _window(run) == _window(findings.summary)]
+    for run in same_mode if reading.is_current else same_window:
+        if run["run_at"] > reading.run_at:
+            raise Refused(
+                f"These findings are from {show(reading.run_at)}, and later ones, from {show(run['run_at'])},"
+                " are already published. Run the whole layer again."
+            )
+    if same_window and _repeats(work, report, same_window[0]):
+        return {**{name: same_window[0][name] for name in _RUN}, **findings.summary}, []
+
+    number = 1 + max((run["secuencia"] for run in published), default=0)
+    numbered = work.given(secuencia=number)
+    inserts = [
+        insert(numbered, part, schema, stored[schema.name], stamped=(*STAMP, SECUENCIA))
+        for part, schema in report.tables.items()
+    ]
+    return {**stamp(reading), "secuencia": number, **findings.summary}, inserts
+
+
+def stamp(reading: Reading) -> Row:
+    return {"run_id": reading.id, "run_at": reading.run_at, "mode": reading.mode}
+
+
+def insert(
+    work: Work,
+    source: str,
+    schema: Schema,
+    types: Mapping[str, str] | None = None,
+    stamped: tuple[object, ...] = (),
+) -> Insert:
+    """The work table's rows, for a table of the report. The `stamped` columns come from parameters."""
+    values = ", ".join(
+        f"CAST({'@' if column in stamped else ''}{column.name}"
+        f" AS {types[column.name] if types else column.type}) AS {column.name}"
+        for column in schema.columns
+    )
+    query = work.bind(f"insert_{source}", f"SELECT {values} FROM {{{source}}}")
+    return Insert(in_report(work.systems.settings, schema), schema.names, query)
+
+
+_RUN = ("run_id", "run_at", "mode", "secuencia")
+
+
+def published_runs(work: Work, report: Report) -> list[Row]:
+    """Our rows of the summary, latest first. Rows of the users' own job have no `run_id`."""
+    columns = _as_declared(report.summary)
+    text = f"SELECT {columns} FROM {{published}} WHERE run_id IS NOT NULL AND secuencia IS NOT NULL"
+    bound = work.naming(published=in_report(work.systems.settings, report.summary))
+    runs = work.systems.warehouse.rows(bound.bind("published_runs", text))
+    return sorted(runs, key=lambda run: (run["secuencia"], run["run_at"]), reverse=True)
+
+
+def _repeats(work: Work, report: Report, latest: Row) -> bool:
+    """Whether the findings equal the rows of that run, row for row."""
+    differences = []
+    for part in report.tables:
+        # Percentages follow from the counts, and an adopted table may have rounded them.
+        exact = [column for column in report.finding_schema(part).columns if column.type != "FLOAT64"]
+        columns = _as_declared(Schema(part, tuple(exact)))
+        found = f"SELECT {columns} FROM {{{part}}}"
+        stored = (
+            f"SELECT {columns} FROM {{published_{part}}}"
+            " WHERE CAST(run_at AS TIMESTAMP) = @published_at AND run_id = @published_id"
+        )
+        differences += [f"EXISTS ({a} EXCEPT DISTINCT {b})" for a, b in ((found, stored), (stored, found))]
+    tables = {f"published_{part}": in_report(work.systems.settings, s) for part, s in report.tables.items()}
+    bound = work.naming(**tables).given(published_at=latest["run_at"], published_id=latest["run_id"])
+    [answer] = work.systems.warehouse.rows(bound.bind("repeats", f"SELECT {' OR '.join(differences)} AS differs"))
+    return not answer["differs"]
+
+
+def _as_declared(schema: Schema) -> str:
+    return ", ".join(f"CAST({column.name} AS {column.type}) AS {column.name}" for column in schema.columns)
+
+
+def _window(summary: Row) -> tuple[object, object]:
+    return summary["window_lower"], summary["window_end"]

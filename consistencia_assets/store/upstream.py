@@ -1,0 +1,62 @@
+"""The users' tables that the product reads and never writes, and the columns that it needs of them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.connectors.warehouse.interface import Column, Schema, Table
+from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.core.settings import Settings
+
+# A timestamp without a zone is UTC.
+_USABLE = {"STRING": ("STRING",), "TIMESTAMP": ("TIMESTAMP", "DATETIME")}
+
+_ID = Column("id", "STRING", "Syntage's id of the invoice, one for each uuid and RFC.")
+_RFC = Column("rfc", "STRING", "The client's tax id.")
+_ISSUEDAT = Column("issuedat", "TIMESTAMP", "When the invoice was issued.")
+_UPDATEDAT = Column("updatedat", "TIMESTAMP", "When Syntage last changed it.")
+
+
+@dataclass(frozen=True)
+class Upstream:
+    schema: Schema
+    setting: str
+    dotted_name: Callable[[Settings], str]
+
+    def table(self, settings: Settings) -> Table:
+        return Table.named(self.dotted_name(settings))
+
+    def require(self, systems: Systems) -> None:
+        """Fails, naming the cause, unless the table has every column that is needed."""
+        table = self.table(systems.settings)
+        columns = systems.warehouse.columns(table)
+        if columns is None:
+            raise SystemFault("warehouse", f"The table {table} does not exist. Check {self.setting}.")
+        types = {column.name: column.type for column in columns}
+        if absent := [name for name in self.schema.names if name not in types]:
+            raise SystemFault("warehouse", f"The table {table} has no column {', '.join(absent)}.")
+        for needed in self.schema.columns:
+            if types[needed.name] not in _USABLE[needed.type]:
+                raise SystemFault(
+                    "warehouse",
+                    f"The column {needed.name} of {table} is {types[needed.name]}, and must be {needed.type}.",
+                )
+
+
+LOG = Upstream(
+    Schema(
+        "log",
+        (
+            Column("uuid", "STRING", "The invoice's tax id."),
+            _ID,
+            _RFC,
+            _ISSUEDAT,
+            _UPDATEDAT,
+            Column("load_dts", "TIMESTAMP", "When the pipeline wrote this row."),
+        ),
+        "The log: a row per invoice event, appended by the pipeline.",
+    ),
+    "LOG_TABLE",
+    lambda settings: settings.log_table,
+)
+UPSTREAM = (LOG,)

@@ -1,0 +1,101 @@
+"""One piece of work in the warehouse: its work tables, and the `.sql` files that it runs.
+
+In a query, `{log}` and the like are the users' tables, a ledger's name is that ledger,
+`{folder/file.sql}` is that file as a subquery, and any other `{name}` is a work table.
+"""
+
+import re
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cache
+from importlib.resources import files
+from pathlib import PurePosixPath
+from typing import Any
+
+import pyarrow as pa
+
+from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.connectors.warehouse.interface import Parameter, Query, Row, Schema, Table, WorkTable
+from consistencia_assets.core.keys import BLANKS
+from consistencia_assets.store.ledgers import LEDGERS, in_report
+from consistencia_assets.store.upstream import UPSTREAM
+
+
+@dataclass(frozen=True)
+class Work:
+    systems: Systems
+    id: str
+    # Offered to every query. Each takes those that it names.
+    parameters: Mapping[str, Parameter] = field(default_factory=dict)
+    # Lasting tables that the queries may name, besides the users' and the ledgers.
+    tables: Mapping[str, Table] = field(default_factory=dict)
+
+    def given(self, **parameters: Parameter) -> "Work":
+        return replace(self, parameters={**self.parameters, **parameters})
+
+    def naming(self, **tables: Table) -> "Work":
+        return replace(self, tables={**self.tables, **tables})
+
+    def table(self, name: str) -> WorkTable:
+        return WorkTable(self.id, name)
+
+    def query(self, file: str) -> Query:
+        return self.bind(PurePosixPath(file).stem, sql_text(file))
+
+    def bind(self, name: str, text: str) -> Query:
+        settings = self.systems.settings
+        lasting = {
+            **{upstream.schema.name: upstream.table(settings) for upstream in UPSTREAM},
+            **{ledger.name: in_report(settings, ledger) for ledger in LEDGERS},
+            **self.tables,
+        }
+        offered = {"blanks": BLANKS, **self.parameters}
+        tables = {table: lasting.get(table) or self.table(table) for table in re.findall(r"\{(\w+)\}", text)}
+        return Query(name, text, tables, {key: offered[key] for key in re.findall(r"@(\w+)", text)})
+
+    def build(self, file: str) -> int:
+        """Runs the file into the work table of the same name. Returns its rows."""
+        query = self.query(file)
+        return self.systems.warehouse.build(self.table(query.name), query)
+
+    def rows(self, file: str) -> list[Row]:
+        return self.systems.warehouse.rows(self.query(file))
+
+    def load(self, schema: Schema, batches: Iterable[pa.RecordBatch]) -> int:
+        return self.systems.warehouse.load(self.table(schema.name), schema, batches)
+
+    def load_rows(self, schema: Schema, rows: list[Row]) -> int:
+        return self.load(schema, [schema.batch(rows)])
+
+    def batches(self, name: str) -> Iterator[pa.RecordBatch]:
+        return self.systems.warehouse.read(self.table(name))
+
+    def read(self, name: str) -> Iterator[Row]:
+        return (row for batch in self.batches(name) for row in batch.to_pylist())
+
+    def column(self, name: str, column: str) -> Iterator[Any]:
+        return (value for batch in self.batches(name) for value in batch[column].to_pylist())
+
+    def drop(self, *names: str) -> None:
+        """Drops the named work tables, or all."""
+        self.systems.warehouse.drop_work(self.id, names or None)
+
+
+@contextmanager
+def scratch_work(systems: Systems, **parameters: Parameter) -> Iterator[Work]:
+    """Work whose tables go when the block ends."""
+    work = Work(systems, str(uuid.uuid4()), parameters)
+    try:
+        yield work
+    finally:
+        work.drop()
+
+
+@cache
+def sql_text(file: str) -> str:
+    """The query in a file of this package, its subqueries in place and its comments left out."""
+    text = files("consistencia_assets").joinpath(file).read_text(encoding="utf-8")
+    text = re.sub(r"(?m)^ *--.*\n", "", text)
+    return re.sub(r"\{([\w/]+\.sql)\}", lambda named: f"(\n{sql_text(named[1])})", text)

@@ -1,0 +1,1 @@
+"""Servers, stand-ins and made-up data that the tests share."""
