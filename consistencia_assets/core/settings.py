@@ -92,6 +92,7 @@ class Settings(HomeSettings):
 
     gcp_project_id: Annotated[str, _LOWER_CASE, _shaped(_PROJECT, "a Google Cloud project id")] | None = None
     bq_max_bytes_billed: Annotated[ByteSize, Field(ge=1)] = ByteSize(100 * 10**9)
+    google_application_credentials: AbsolutePath | None = None
     bigquery_emulator_host: str | None = None
     duckdb_path: AbsolutePath | None = None
     log_table: TableName = "syntage.invoices"

@@ -33,6 +33,10 @@ def open_gaps_by_rfc(systems: Systems) -> list[Row]:
     return gap_work(systems).rows("gaps/by_rfc.sql") if ledgers_exist(systems) else []
 
 
+def closed_gap_counts(systems: Systems) -> Row:
+    return gap_work(systems).rows("gaps/closed_counts.sql")[0]
+
+
 def refresh_gap_views(systems: Systems) -> None:
     for schema, closed_too in ((PERSISTENT, False), (HISTORY, True)):
         text = f"SELECT {', '.join(schema.names)} FROM (\n{sql_text('gaps/states.sql')})"

@@ -5,20 +5,18 @@ from dataclasses import dataclass, field
 from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.reading import Reading
-from consistencia_assets.core.settings import RUN_TIME_LIMIT
+from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
 from consistencia_assets.core.times import show
 from consistencia_assets.gaps.recording import gap_inserts
 from consistencia_assets.gaps.schemas import OPEN_GAPS
 from consistencia_assets.gaps.states import gather_open_gaps, open_gaps_by_rfc
-from consistencia_assets.layers.layer import Layer
+from consistencia_assets.layers.layer import Layer, Snapshot
 from consistencia_assets.store.adoption import adopt
 from consistencia_assets.store.findings import Findings, require_valid
 from consistencia_assets.store.ledgers import LEDGERS
 from consistencia_assets.store.publishing import report_inserts, stamp
 from consistencia_assets.store.quarantine import newly_quarantined, quarantine_inserts, set_aside
 from consistencia_assets.store.work import Work
-
-_MOST_UNKNOWN_RFCS = 0.05
 
 
 @dataclass(frozen=True)
@@ -31,31 +29,31 @@ class Outcome:
     open_gaps: int
     # False for a dry run and a repeated one.
     appended: bool = False
-    missing_by_day: list[Row] = field(default_factory=list)
     new_gaps: list[Row] = field(default_factory=list)
     newly_quarantined: list[Row] = field(default_factory=list)
 
-    def in_state(self, state: str) -> list[Row]:
-        return [row for row in self.findings.detail if row.get("estado") == state]
 
-    @property
-    def doubt(self) -> str | None:
-        """Why the run could not tell for every RFC, though the rest stands."""
-        if failed := self.in_state("error"):
-            return f"{len(failed):,} RFC(s) could not be compared. {failed[0]['rfc']}: {failed[0]['error']}"
-        unknown = len(self.in_state("no_encontrado"))
-        if unknown > _MOST_UNKNOWN_RFCS * len(self.findings.detail):
-            return f"Syntage does not know {unknown:,} of {len(self.findings.detail):,} RFC(s), which is over 5%."
-        return None
-
-
-def require_recent(work: Work, reading: Reading) -> None:
+def require_recent(reading: Reading, settings: Settings) -> None:
     """A step launched by itself takes up the latest reading, whose `run_at` must still be true of it."""
-    if work.systems.settings.now() - reading.run_at > RUN_TIME_LIMIT:
+    if settings.now() - reading.run_at > RUN_TIME_LIMIT:
         raise Refused(f"The snapshots are from {show(reading.run_at)}, too long ago. Run the whole layer again.")
 
 
+def take(snapshot: Snapshot, work: Work, reading: Reading) -> int:
+    work.systems.progress(f"Taking {snapshot.schema.name}", 0, None)
+    return snapshot.take(work, reading)
+
+
+def largest_rfcs(snapshot: Snapshot, work: Work) -> list[Row]:
+    return work.naming(snapshot=work.table(snapshot.schema.name)).rows("layers/largest_rfcs.sql")
+
+
+def missing_by_day(work: Work) -> list[Row]:
+    return work.rows("layers/missing_by_day.sql")
+
+
 def find(layer: Layer, work: Work, reading: Reading) -> Findings:
+    work.systems.progress("Comparing", 0, None)
     # The summary goes first and comes back last, so findings that have one are whole.
     work.drop("summary")
     if reading.is_current:
@@ -71,18 +69,20 @@ def find(layer: Layer, work: Work, reading: Reading) -> Findings:
     return Findings.read(work, layer.report)
 
 
+def preview(work: Work, reading: Reading, findings: Findings) -> Outcome:
+    """What a dry run has in place of publishing. It leaves the report untouched."""
+    require_valid(findings)
+    gather_open_gaps(work)
+    [left] = work.rows("layers/gaps_left_open.sql")
+    return Outcome(reading, findings, {**stamp(reading), "secuencia": None, **findings.summary}, left["gaps"])
+
+
 def publish(layer: Layer, work: Work, reading: Reading) -> Outcome:
     """Writes the report's rows, the quarantine and the gaps in one transaction."""
+    work.systems.progress("Publishing", 0, None)
     findings = Findings.read(work, layer.report)
     # A person can launch this step past a failed check.
     require_valid(findings)
-    by_day = work.rows("layers/missing_by_day.sql") if findings.total("faltantes") else []
-    if reading.dry_run:
-        gather_open_gaps(work)
-        [left] = work.rows("layers/gaps_left_open.sql")
-        summary = {**stamp(reading), "secuencia": None, **findings.summary}
-        return Outcome(reading, findings, summary, left["gaps"], missing_by_day=by_day)
-
     stored_types = adopt(work.systems, [*layer.report.tables.values(), *LEDGERS])
     summary, report_rows = report_inserts(work, reading, findings, stored_types)
     inserts = [*report_rows, *quarantine_inserts(work), *gap_inserts(work, "run", is_news=bool(report_rows))]
@@ -101,7 +101,6 @@ def publish(layer: Layer, work: Work, reading: Reading) -> Outcome:
         summary,
         open_gaps=sum(row["abiertos"] for row in gaps),
         appended=summary["run_id"] == reading.id,
-        missing_by_day=by_day,
         new_gaps=work.rows("gaps/opened_by_run.sql") if gaps else [],
         newly_quarantined=newly_quarantined(work),
     )

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import itemgetter
 
 from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import InvalidFindings
@@ -29,10 +30,27 @@ class Findings:
     def anomalies(self) -> int:
         return sum(map(self.total, self.report.anomaly_counts.values()))
 
-    def worst_first(self, *counts: str) -> list[Row]:
-        """The detail's rows in which one of the counts is above zero."""
+    @property
+    def worst_rfcs(self) -> list[Row]:
+        """The whole detail of each RFC with a finding, losses first."""
+        return self._ranked("faltantes", *self.report.anomaly_counts.values())
+
+    @property
+    def not_compared(self) -> list[Row]:
+        rows = [row for row in self.detail if row["cuadra"] is None]
+        return [_only(row, "estado", "error") for row in sorted(rows, key=itemgetter("estado", "rfc"))]
+
+    def worst(self, *counts: str) -> list[Row]:
+        """Those counts, for each RFC where one is above zero, greatest first."""
+        return [_only(row, *counts) for row in self._ranked(*counts)]
+
+    def _ranked(self, *counts: str) -> list[Row]:
         affected = [row for row in self.detail if any(row[name] for name in counts)]
         return sorted(affected, key=lambda row: ([-(row[name] or 0) for name in counts], row["rfc"]))
+
+
+def _only(row: Row, *names: str) -> Row:
+    return {name: row[name] for name in ("rfc", *names)}
 
 
 def negative_counts(findings: Findings) -> Iterator[str]:

@@ -12,13 +12,14 @@ STAMP = (c.RUN_ID, c.RUN_AT, c.MODE)
 SECUENCIA = c.count("secuencia", "Counts the layer's published runs, so the greatest is the latest.")
 PCT_RFC_OK = Column("pct_rfc_ok", "FLOAT64", "Of the RFCs compared, the percentage that match.")
 CUADRA = Column("cuadra", "BOOL", "Whether the RFC has nothing missing and no surplus.", required=True)
-FALTANTES = c.count("faltantes", "Missing.")
 
 _WINDOW = (
     Column("window_lower", "TIMESTAMP", "Start of the window on `issuedat`, included.", required=True),
     Column("window_end", "TIMESTAMP", "End of the window, excluded.", required=True),
 )
 _RFC_FILTRO = Column("rfc_filtro", "STRING", "The RFCs that the run was limited to. NULL: all.")
+_COMPLETO = Column("completo", "BOOL", "False if too much could not be compared to certify the window.", True)
+_MOST_UNKNOWN_RFCS = 0.05
 _RFC_COUNTS = (
     c.count("rfcs_cuadran", "RFCs with nothing missing and no surplus."),
     c.count("rfcs_descuadran", "RFCs with something missing or a surplus."),
@@ -71,7 +72,7 @@ class Report:
             for column in self.detail_columns
             if column.name in self.totals
         ]
-        columns = (SECUENCIA, *window, _RFC_FILTRO, *sums, *_RFC_COUNTS, *self.summary_columns)
+        columns = (SECUENCIA, *window, _RFC_FILTRO, *sums, *_RFC_COUNTS, *self.summary_columns, _COMPLETO)
         return self._table("summary", "A row per run. Its counts are the sums of the detail's.", columns)
 
     @property
@@ -117,6 +118,7 @@ class Report:
             "rfcs_cuadran": matched,
             "rfcs_descuadran": unmatched,
             "pct_rfc_ok": percentage(matched, matched + unmatched),
+            "completo": doubt(detail) is None,
         }
 
     def _table(self, part: str, grain: str, columns: Sequence[Column], *key: str) -> Schema:
@@ -129,6 +131,16 @@ class Report:
             clustered_by=("mode", *key[:1]),
             expires=True,
         )
+
+
+def doubt(detail: Sequence[Row]) -> str | None:
+    """Why a run could not tell for every RFC, though the rest of it stands."""
+    if failed := [row for row in detail if row.get("estado") == "error"]:
+        return f"{len(failed):,} RFC(s) could not be compared. {failed[0]['rfc']}: {failed[0]['error']}"
+    unknown = sum(row.get("estado") == "no_encontrado" for row in detail)
+    if unknown > _MOST_UNKNOWN_RFCS * len(detail):
+        return f"Syntage does not know {unknown:,} of {len(detail):,} RFC(s), which is over 5%."
+    return None
 
 
 def percentage(part: int, whole: int) -> float | None:

@@ -29,13 +29,13 @@ class Work:
     id: str
     # Offered to every query. Each takes those that it names.
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
-    # Lasting tables that the queries may name, besides the users' and the ledgers.
-    tables: Mapping[str, Table] = field(default_factory=dict)
+    # Further names that the queries may use for tables.
+    tables: Mapping[str, Table | WorkTable] = field(default_factory=dict)
 
     def given(self, **parameters: Parameter) -> "Work":
         return replace(self, parameters={**self.parameters, **parameters})
 
-    def naming(self, **tables: Table) -> "Work":
+    def naming(self, **tables: Table | WorkTable) -> "Work":
         return replace(self, tables={**self.tables, **tables})
 
     def table(self, name: str) -> WorkTable:
@@ -46,13 +46,13 @@ class Work:
 
     def bind(self, name: str, text: str) -> Query:
         settings = self.systems.settings
-        lasting = {
+        known = {
             **{upstream.schema.name: upstream.table(settings) for upstream in UPSTREAM},
             **{ledger.name: in_report(settings, ledger) for ledger in LEDGERS},
             **self.tables,
         }
         offered = {"blanks": BLANKS, **self.parameters}
-        tables = {table: lasting.get(table) or self.table(table) for table in re.findall(r"\{(\w+)\}", text)}
+        tables = {table: known.get(table) or self.table(table) for table in re.findall(r"\{(\w+)\}", text)}
         return Query(name, text, tables, {key: offered[key] for key in re.findall(r"@(\w+)", text)})
 
     def build(self, file: str) -> int:

@@ -1,5 +1,6 @@
 """Reads the keys of documents: all those of a window, or those with given ids."""
 
+import gc
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -70,7 +71,7 @@ def list_window(
     With `rfcs`, at least those RFCs' documents, and perhaps others.
     """
     query = _window_query(window, rfcs)
-    with ExitStack() as stack:
+    with _without_cycle_collection(), ExitStack() as stack:
         # One for each index: over several, some servers repeat the sort key and so skip documents.
         listings = [stack.enter_context(_open(cluster, index, query)) for index in layout.indices]
         # Smallest first, so that none waits, and expires, while a large one is read.
@@ -95,7 +96,8 @@ def find(cluster: Cluster, layout: Layout, spellings: Iterable[str]) -> Iterator
     def look(ids: list[str]) -> Done[pa.RecordBatch]:
         return Done(_batch(search_ids(cluster, layout, ids, stored_fields="_none_", **_KEYS_ONLY)))
 
-    return side_by_side((partial(look, ids) for ids in id_batches(spellings)), CONNECTIONS)
+    with _without_cycle_collection():
+        yield from side_by_side((partial(look, ids) for ids in id_batches(spellings)), CONNECTIONS)
 
 
 def id_batches(spellings: Iterable[str]) -> Iterator[list[str]]:
@@ -146,6 +148,16 @@ def _window_query(window: Window, rfcs: Sequence[str]) -> Json:
     issued = {"range": {ISSUED: bounds}}
     # A server takes only so many clauses, and with that many RFCs a filter saves little.
     return {"bool": {"filter": [issued, rfc_query(rfcs)]}} if 0 < len(rfcs) <= 100 else issued
+
+
+@contextmanager
+def _without_cycle_collection() -> Iterator[None]:
+    """A page is 60,000 containers and no cycle. Searching them for one takes most of a listing's time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 @contextmanager

@@ -39,7 +39,15 @@ from consistencia_assets.core.settings import Settings
 
 # DuckDB spills to disk past this, which keeps a run's memory flat however large the window is.
 _MEMORY_LIMIT = "1GB"
+# Only RFCs repeat enough for a dictionary, and nothing is looked up by a filter.
+_PARQUET_OPTIONS = "FORMAT parquet, DICTIONARY_SIZE_LIMIT 4000, WRITE_BLOOM_FILTER false"
 _WAIT_FOR_OWN_PROCESSES = timedelta(minutes=20)
+
+# DuckDB's TRIM with a set of characters is eight times slower than finding that it has nothing to do.
+_GUARDED_TRIM = sqlglot.parse_one(
+    "IF(contains(:blanks, left(:text, 1)) OR contains(:blanks, right(:text, 1)), trim(:text, :blanks), :text)",
+    read="bigquery",
+)
 
 _DUCKDB_TYPES = {
     "STRING": "VARCHAR",
@@ -116,7 +124,7 @@ class DuckDBWarehouse:
 
     def build(self, table: WorkTable, query: Query) -> int:
         with self._replacing(table) as draft, self._connect_for(query) as connection:
-            copy = f"COPY ({self._sql(query)}) TO {_literal(draft)} (FORMAT parquet)"
+            copy = f"COPY ({self._sql(query)}) TO {_literal(draft)} ({_PARQUET_OPTIONS})"
             return int(connection.execute(copy, query.parameters).fetchall()[0][0])
 
     def load(self, table: WorkTable, schema: Schema, batches: Iterable[pa.RecordBatch]) -> int:
@@ -222,6 +230,9 @@ def _transpile(googlesql: str) -> str:
         if data_type.is_type("decimal") and not data_type.expressions:
             # DuckDB's bare DECIMAL keeps three decimals; NUMERIC keeps nine.
             data_type.replace(exp.DataType.build("DECIMAL(38, 9)"))
+    for trim in list(tree.find_all(exp.Trim)):
+        if trim.expression:
+            trim.replace(exp.replace_placeholders(_GUARDED_TRIM, text=trim.this, blanks=trim.expression))
     return tree.sql("duckdb", comments=False, unsupported_level=sqlglot.ErrorLevel.RAISE)
 
 

@@ -1,0 +1,87 @@
+"""`consistencia run`."""
+
+from dataclasses import replace
+
+from consistencia_assets.cli.exit_codes import exit_code
+from consistencia_assets.cli.printing import cell, complain, note, print_json, print_table, progress_bar, say
+from consistencia_assets.core.errors import Refused
+from consistencia_assets.core.settings import Settings, load
+from consistencia_assets.core.times import parse_date, show
+from consistencia_assets.defs.instance import open_instance
+from consistencia_assets.defs.launch import run_layer
+from consistencia_assets.defs.readings import ReadingConfig
+from consistencia_assets.defs.resources import connect
+from consistencia_assets.layers.catalogue import layer_named
+from consistencia_assets.layers.layer import Layer
+from consistencia_assets.layers.life_cycle import Outcome
+from consistencia_assets.store.report import doubt
+
+
+def run_command(
+    layer_name: str,
+    date: str | None,
+    now: bool,
+    start: str | None,
+    end: str | None,
+    rfcs: list[str],
+    dry_run: bool,
+    as_json: bool,
+) -> int:
+    layer = layer_named(layer_name)
+    if (date is not None) + now + (start is not None or end is not None) > 1:
+        raise Refused("Give only one of --date, --now, and --from with --to.")
+    if "" in (start, end):
+        raise Refused("--from and --to each need a time.")
+    day = None if date is None else parse_date(date)
+    config = ReadingConfig(now=now, from_time=start or "", to_time=end or "", rfcs=rfcs, dry_run=dry_run)
+    settings = load(Settings)
+    with open_instance(settings) as instance, progress_bar() as progress:
+        outcome = run_layer(
+            instance, settings, layer, config, day, lambda given: replace(connect(given), progress=progress)
+        )
+
+    reading, findings = outcome.reading, outcome.findings
+    if start:
+        note(f"A time without a zone is Mexico City's. The window is {reading.window}.")
+    for text in reading.notes:
+        note(text)
+    if unseen := sorted(set(reading.rfcs) - {row["rfc"] for row in findings.detail}):
+        note(f"Neither side has anything of {', '.join(unseen)} in this window. Is the RFC spelt right?")
+    if as_json:
+        print_json(outcome.summary)
+    else:
+        _print_outcome(layer, outcome)
+    if reason := doubt(findings.detail):
+        complain(reason)
+    return exit_code(missing=bool(findings.total("faltantes") or outcome.open_gaps), in_doubt=bool(reason))
+
+
+def _print_outcome(layer: Layer, outcome: Outcome) -> None:
+    reading, findings = outcome.reading, outcome.findings
+    say(f"{layer.name}: {layer.question}", "bold")
+    say(f"Mode {reading.mode}, read at {show(reading.run_at)}")
+    say(f"Issued from {reading.window}" if layer.report.windowed else "The whole history")
+    counts = [(name, value) for name, value in findings.summary.items() if type(value) in (int, float)]
+    print_table("Summary", [{"measure": name, "value": value} for name, value in counts], len(counts))
+
+    # Named RFCs are a spot check, so they show even when they match.
+    rows = sorted(findings.detail, key=lambda row: row["rfc"]) if reading.rfcs else findings.worst_rfcs
+    always = ("rfc", *list(layer.report.totals)[:2], "faltantes")
+    shown = [name for name in (rows or [{}])[0] if name in always or any(row[name] for row in rows)]
+    by_rfc = [{name: row[name] for name in shown} for row in rows]
+    print_table("By RFC" if reading.rfcs else "Worst RFCs", by_rfc, max(15, len(reading.rfcs)))
+    print_table("Not compared", findings.not_compared)
+    print_table("Newly quarantined", outcome.newly_quarantined)
+
+    say()
+    if reading.dry_run:
+        say("A dry run: the report is untouched.")
+    elif outcome.appended:
+        say(f"Published as run {reading.id}.")
+    else:
+        say(f"The same as run {outcome.summary['run_id']}, so the report gains no row.")
+    if findings.total("faltantes") or outcome.open_gaps:
+        say(f"{cell(findings.total('faltantes'))} missing, {cell(outcome.open_gaps)} open gap(s).", "bold red")
+        say(f"Next: {layer.remedy}")
+    elif outcome.summary["completo"]:
+        say("Nothing is missing, and no gap is open.", "bold green")

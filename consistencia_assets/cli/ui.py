@@ -1,0 +1,43 @@
+"""`consistencia ui`."""
+
+import os
+import signal
+import socket
+import sys
+from collections.abc import Mapping
+from typing import NoReturn
+
+from consistencia_assets.cli.printing import say
+from consistencia_assets.core.errors import Refused
+from consistencia_assets.core.settings import Settings, load
+from consistencia_assets.defs.instance import dagster_home, open_instance
+
+# The UI has no login, so it is never offered to the network.
+_HOST = "127.0.0.1"
+
+
+def serve_configured(port: int) -> NoReturn:
+    settings = load(Settings)
+    environment = {"DAGSTER_URL": f"http://{_HOST}:{port}", **os.environ, **settings.as_environment()}
+    serve("consistencia_assets.definitions", settings, port, environment)
+
+
+def require_free(port: int) -> None:
+    try:
+        socket.create_server((_HOST, port)).close()
+    except OSError as error:
+        raise Refused(f"The port {port} cannot be used ({error.strerror}). Choose another with --port.") from None
+
+
+def serve(module: str, settings: Settings, port: int, environment: Mapping[str, str]) -> NoReturn:
+    """Becomes Dagster's webserver and daemon."""
+    require_free(port)
+    with open_instance(settings):
+        home = dagster_home(settings)
+    say(f"The Dagster UI is starting at http://{_HOST}:{port}. Stop it with Ctrl-C.", "bold")
+    # Away from any .env, which Dagster would put above the environment.
+    os.chdir(home)
+    # A shell's background job ignores SIGINT, and Dagster would then ignore SIGTERM too.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    command = ["-m", "dagster", "dev", "-m", module, "-h", _HOST, "-p", str(port), "--log-level", "warning"]
+    os.execve(sys.executable, [sys.executable, *command], {**environment, "DAGSTER_HOME": str(home)})

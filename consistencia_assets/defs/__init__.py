@@ -1,0 +1,1 @@
+"""The Dagster shell: assets, checks, jobs, schedules and sensors over the plain functions below."""

@@ -1,0 +1,78 @@
+"""Builds the Definitions, with whatever reaches the systems. Building them connects to nothing."""
+
+import warnings
+from datetime import UTC, date, datetime, timedelta
+
+import dagster as dg
+from dagster._core.definitions.unresolved_asset_job_definition import UnresolvedAssetJobDefinition
+
+from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
+from consistencia_assets.core.times import MEXICO_CITY, local_date
+from consistencia_assets.defs import resources
+from consistencia_assets.defs.gap_assets import GAP_KEYS, gap_assets
+from consistencia_assets.defs.layer_assets import Shared, layer_assets
+from consistencia_assets.defs.upstream import upstream_specs
+from consistencia_assets.layers.catalogue import LAYERS
+from consistencia_assets.layers.layer import Layer
+
+FIRST_PARTITION = date(2026, 1, 1)
+RETRY_AFTER = timedelta(minutes=1)
+
+# Dagster's version is pinned, and the features that it calls beta are tested here.
+warnings.filterwarnings("ignore", category=dg.BetaWarning)
+
+
+def run_dates(settings: Settings, first: date = FIRST_PARTITION) -> dg.DailyPartitionsDefinition:
+    """A partition for each run date, up to today by the product's clock."""
+    today = local_date(settings.now())
+    return dg.DailyPartitionsDefinition(
+        start_date=min(first, today - timedelta(days=1)).isoformat(),
+        timezone=MEXICO_CITY.key,
+        end_offset=1 + (today - local_date(datetime.now(UTC))).days,
+    )
+
+
+def build_definitions(
+    settings: Settings,
+    connect: resources.Connect = resources.connect,
+    *,
+    partitions: dg.DailyPartitionsDefinition | None = None,
+    listener: resources.Listener | None = None,
+    unattended: bool = True,
+) -> dg.Definitions:
+    """`unattended` switches on schedules, sensors and the one retry of a passing fault."""
+    retry = dg.RetryPolicy(max_retries=1, delay=RETRY_AFTER.total_seconds()) if unattended else None
+    shared = Shared(settings, partitions or run_dates(settings), retry, upstream_specs(settings))
+    jobs = {layer.name: _job(layer) for layer in LAYERS}
+    status = dg.DefaultScheduleStatus.RUNNING if unattended else dg.DefaultScheduleStatus.STOPPED
+    return dg.Definitions(
+        assets=[
+            *shared.upstream.values(),
+            *(asset for layer in LAYERS for asset in layer_assets(layer, shared)),
+            *gap_assets(LAYERS, shared),
+        ],
+        jobs=list(jobs.values()),
+        schedules=[
+            dg.build_schedule_from_partitioned_job(
+                jobs[layer.name],
+                name=f"{layer.name}_daily",
+                hour_of_day=at.hour,
+                minute_of_hour=at.minute,
+                default_status=status,
+            )
+            for layer in LAYERS
+            if (at := layer.timing.daily_at)
+        ],
+        resources=resources.build_resources(settings, connect, listener or resources.Listener()),
+        # One process holds the run's locks, and spares each step Python's start-up.
+        executor=dg.in_process_executor,
+    )
+
+
+def _job(layer: Layer) -> UnresolvedAssetJobDefinition:
+    return dg.define_asset_job(
+        layer.name,
+        dg.AssetSelection.groups(layer.name) | dg.AssetSelection.assets(*GAP_KEYS),
+        description=layer.question,
+        run_tags={"dagster/max_runtime": round(RUN_TIME_LIMIT.total_seconds())},
+    )

@@ -1,0 +1,23 @@
+# The settings of the Dagster instance that consistencia keeps in its home.
+telemetry:
+  enabled: false
+nux:
+  enabled: false
+
+# Each layer is a pool, so a queued run waits its turn without using up its time limit.
+concurrency:
+  pools:
+    default_limit: 1
+    granularity: run
+
+run_monitoring:
+  enabled: true
+  max_runtime_seconds: 7200
+  poll_interval_seconds: 30
+
+retention:
+  sensor:
+    purge_after_days:
+      skipped: 2
+      failure: 30
+      success: 90

@@ -1,0 +1,66 @@
+"""How tables and findings look in the UI. Text from data goes in tables, never in Markdown."""
+
+from base64 import b64encode
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+import dagster as dg
+
+from consistencia_assets.connectors.warehouse.interface import Row, Schema
+from consistencia_assets.core.settings import Settings
+
+Metadata = dict[str, Any]
+
+_TABLE_ROWS = 20
+
+
+def warehouse_kind(settings: Settings) -> str:
+    return "bigquery" if settings.gcp_project_id else "duckdb"
+
+
+def report_key(schema: Schema) -> dg.AssetKey:
+    return dg.AssetKey(["report", schema.name])
+
+
+def documented(schema: Schema) -> Metadata:
+    columns = [dg.TableColumn(column.name, column.type, column.description) for column in schema.columns]
+    key = {"key": ", ".join(schema.key)} if schema.key else {}
+    return {"dagster/column_schema": dg.TableSchema(columns), **key}
+
+
+def numbers(row: Row) -> Metadata:
+    return {name: value for name, value in row.items() if type(value) in (int, float)}
+
+
+def table(title: str, rows: Sequence[Row]) -> Metadata:
+    """The first rows under that title, or nothing if there are none."""
+    if not rows:
+        return {}
+    records = [dg.TableRecord(row) for row in rows[:_TABLE_ROWS]]
+    schema = dg.TableSchema([dg.TableColumn(name, type(value).__name__) for name, value in rows[0].items()])
+    return {title: dg.MetadataValue.table(records, schema)}
+
+
+def chart_by_day(days: Sequence[Row]) -> Metadata:
+    """Bars of missing invoices by day of issue: an outage spreads wide, a lost batch stands alone."""
+    if not days:
+        return {}
+    first, last = days[0]["dia"], days[-1]["dia"]
+    first = min(first, last - timedelta(days=13))
+    most = max(day["faltantes"] for day in days)
+    step = 640 / ((last - first).days + 1)
+    bars = "".join(
+        f'<rect x="{50 + (day["dia"] - first).days * step:.1f}" y="{140 - height:.1f}"'
+        f' width="{max(step * 0.85, 1):.1f}" height="{height:.1f}" fill="#d24235"/>'
+        for day in days
+        for height in [max(125 * day["faltantes"] / most, 1)]
+    )
+    svg = (
+        '<svg xmlns="http://www.w3.org/2000/svg" width="700" height="165" font-family="sans-serif"'
+        f' font-size="11" fill="#888">{bars}<path d="M50 140.5h640" stroke="#888"/>'
+        f'<text x="45" y="22" text-anchor="end">{most:,}</text><text x="45" y="140" text-anchor="end">0</text>'
+        f'<text x="50" y="157">{first}</text><text x="690" y="157" text-anchor="end">{last}</text></svg>'
+    )
+    image = f"![Missing by day of issue](data:image/svg+xml;base64,{b64encode(svg.encode()).decode()})"
+    return {"missing_by_day_of_issue": dg.MetadataValue.md(image)}

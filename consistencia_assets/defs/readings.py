@@ -1,0 +1,59 @@
+"""How a reading starts in a run, and reaches the steps after its first."""
+
+from collections.abc import Sequence
+from datetime import date
+
+import dagster as dg
+from pydantic import Field, TypeAdapter
+
+from consistencia_assets.core.errors import Refused
+from consistencia_assets.core.keys import typed_rfcs
+from consistencia_assets.core.reading import Reading, Request
+from consistencia_assets.core.times import parse_time
+
+_READING = TypeAdapter(Reading)
+
+
+class ReadingConfig(dg.Config):
+    now: bool = Field(default=False, description="Put the present in place of the scheduled time.")
+    from_time: str = Field(default="", description="Backfill from this time. Without a zone, Mexico City's.")
+    to_time: str = Field(default="", description="Backfill up to this time, excluded.")
+    rfcs: list[str] = Field(default=[], description="Only these RFCs.")
+    dry_run: bool = Field(default=False, description="Find, but leave the report untouched.")
+
+    def request(self, partitions: tuple[date, date] | None) -> Request:
+        return Request(
+            partitions,
+            self.now,
+            parse_time(self.from_time) if self.from_time else None,
+            parse_time(self.to_time) if self.to_time else None,
+            typed_rfcs(self.rfcs),
+            self.dry_run,
+        )
+
+
+def partitions_of(context: dg.AssetExecutionContext) -> tuple[date, date] | None:
+    if not (context.has_partition_key or context.has_partition_key_range):
+        return None
+    keys = context.partition_key_range
+    return date.fromisoformat(keys.start), date.fromisoformat(keys.end)
+
+
+def reading_metadata(reading: Reading) -> dict[str, dg.MetadataValue[object]]:
+    return {"reading": dg.MetadataValue.json(_READING.dump_python(reading, mode="json"))}
+
+
+def reading_of(context: dg.AssetExecutionContext, upstream: Sequence[dg.AssetKey]) -> Reading:
+    """The one reading that the upstream assets last took part in, for the run's partitions."""
+    partitions = partitions_of(context)
+    keys = [partitions[1].isoformat()] if partitions else None
+    readings = set()
+    for key in upstream:
+        found = context.instance.fetch_materializations(dg.AssetRecordsFilter(key, keys), limit=1).records
+        materialization = found[0].asset_materialization if found else None
+        if materialization is None or "reading" not in materialization.metadata:
+            raise Refused(f"{key.to_user_string()} has no reading for this partition. Run the whole layer.")
+        readings.add(_READING.validate_python(materialization.metadata["reading"].value))
+    if len(readings) > 1:
+        raise Refused("The snapshots belong to different readings, which never mix. Run the whole layer.")
+    return readings.pop()

@@ -1,0 +1,59 @@
+"""The resources of a run. None has config, so no secret reaches a run's config or a job's snapshot."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+
+import dagster as dg
+
+from consistencia_assets.connectors.index.cluster import Cluster
+from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.connectors.warehouse.duckdb import DuckDBWarehouse
+from consistencia_assets.core.locks import turn
+from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
+from consistencia_assets.layers.life_cycle import Outcome
+
+Connect = Callable[[Settings], Systems]
+
+
+def connect(settings: Settings) -> Systems:
+    """The systems that the settings name."""
+    return Systems(settings, DuckDBWarehouse(settings), Cluster(settings))
+
+
+class Turns:
+    """Locks that a run keeps to its end. Unlike Dagster's pools, they also hold back the command line."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._home = settings.consistencia_home
+        self._locks = ExitStack()
+        self._held: set[str] = set()
+
+    def take(self, name: str) -> None:
+        if name not in self._held:
+            self._locks.enter_context(turn(self._home, name, wait=RUN_TIME_LIMIT))
+            self._held.add(name)
+
+    def close(self) -> None:
+        self._locks.close()
+
+
+@dataclass(frozen=True)
+class Listener:
+    """Whoever launched the run in this process, and wants its outcome."""
+
+    tell: Callable[[Outcome], None] = lambda outcome: None
+
+
+def build_resources(settings: Settings, connect: Connect, listener: Listener) -> dict[str, object]:
+    @dg.resource(description="The warehouse, Elasticsearch, Syntage and Pub/Sub, each connected on first use.")
+    def systems() -> Iterator[Systems]:
+        with closing(connect(settings)) as connected:
+            yield connected
+
+    @dg.resource(description=Turns.__doc__)
+    def turns() -> Iterator[Turns]:
+        with closing(Turns(settings)) as held:
+            yield held
+
+    return {"systems": systems, "turns": turns, "listener": listener}

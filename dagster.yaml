@@ -1,0 +1,1 @@
+consistencia_assets/defs/dagster.yaml
