@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, time, timedelta
 
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.settings import Settings
-from consistencia_assets.core.times import EPOCH, MEXICO_CITY, local_date, show, to_millisecond
+from consistencia_assets.core.times import EPOCH, MEXICO_CITY, local_date, show
 from consistencia_assets.core.window import Window
 
 _ALL_TIME = Window(EPOCH, datetime(3000, 1, 1, tzinfo=UTC))
@@ -32,7 +32,8 @@ class Timing:
         return today if self.scheduled(today) <= now else today - timedelta(days=1)
 
     def window_at(self, moment: datetime, settings: Settings) -> Window:
-        end = to_millisecond(moment - self.settle_buffer(settings))
+        # In whole seconds, which every system filters alike.
+        end = (moment - self.settle_buffer(settings)).replace(microsecond=0)
         return Window(end - timedelta(days=settings.window_days), end)
 
 

@@ -1,5 +1,6 @@
 """The resources of a run. None has config, so no secret reaches a run's config or a job's snapshot."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ import dagster as dg
 from consistencia_assets.connectors.index.cluster import Cluster
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.duckdb import DuckDBWarehouse
+from consistencia_assets.connectors.warehouse.interface import Warehouse
 from consistencia_assets.core.locks import turn
 from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
 from consistencia_assets.layers.life_cycle import Outcome
@@ -18,7 +20,19 @@ Connect = Callable[[Settings], Systems]
 
 def connect(settings: Settings) -> Systems:
     """The systems that the settings name."""
-    return Systems(settings, DuckDBWarehouse(settings), Cluster(settings))
+    if settings.google_application_credentials:
+        # Google's clients look only in the environment, and the setting may come from `.env`.
+        os.environ["GOOGLE_APPLICATION_CREDENTIALS"] = str(settings.google_application_credentials)
+    return Systems(settings, _warehouse(settings), Cluster(settings))
+
+
+def _warehouse(settings: Settings) -> Warehouse:
+    if not settings.gcp_project_id:
+        return DuckDBWarehouse(settings)
+    # Google's libraries take a second to import, which a run on DuckDB is spared.
+    from consistencia_assets.defs.bigquery import bigquery_warehouse
+
+    return bigquery_warehouse(settings)
 
 
 class Turns:

@@ -17,10 +17,8 @@ WITH seen AS (
         MAX(issuedat) AS issuedat,
         MAX(load_dts) AS load_dts,
         IF(LOGICAL_OR(diagnostico = 'gap'), 'gap', 'backfill_probable') AS diagnostico
-    FROM {faltantes_avistamientos} AS sighting
-    WHERE @closed_too OR NOT EXISTS (
-        SELECT 1 FROM {faltantes_cierres} AS closure WHERE closure.gap_id = sighting.gap_id
-    )
+    FROM {faltantes_avistamientos}
+    WHERE gap_id NOT IN (SELECT gap_id FROM {faltantes_cierres} WHERE NOT @closed_too)
     GROUP BY gap_id, layer, rfc, clave
 ),
 

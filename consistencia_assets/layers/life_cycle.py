@@ -87,7 +87,7 @@ def publish(layer: Layer, work: Work, reading: Reading) -> Outcome:
     summary, report_rows = report_inserts(work, reading, findings, stored_types)
     inserts = [*report_rows, *quarantine_inserts(work), *gap_inserts(work, "run", is_news=bool(report_rows))]
     if inserts:
-        work.systems.warehouse.append(inserts)
+        work.systems.warehouse.append(reading.id, inserts)
 
     # Read back from the ledgers, so that a retry after the commit tells the same.
     gaps = [

@@ -37,9 +37,11 @@ def adopt(systems: Systems, schemas: Iterable[Schema]) -> StoredTypes:
     for schema, columns in inspect(systems, schemas).items():
         table = in_report(systems.settings, schema)
         types = {column.name: column.type for column in columns or []}
-        if columns is None:
+        lacking = [column for column in schema.columns if column.name not in types]
+        # A ledger each time, in case its creation was cut short before its expiry was cleared.
+        if columns is None or not schema.expires:
             systems.warehouse.create(table, schema)
-        elif lacking := [column for column in schema.columns if column.name not in types]:
+        if columns and lacking:
             systems.warehouse.add_columns(table, lacking)
         stored[schema.name] = {column.name: types.get(column.name, column.type) for column in schema.columns}
     return stored

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from consistencia_assets.connectors.warehouse.interface import Insert, Row, Schema
+from consistencia_assets.connectors.warehouse.interface import Column, Insert, Row, Schema
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.reading import Reading
 from consistencia_assets.core.times import show
@@ -11,6 +11,8 @@ from consistencia_assets.store.findings import Findings
 from consistencia_assets.store.ledgers import in_report
 from consistencia_assets.store.report import SECUENCIA, STAMP, Report
 from consistencia_assets.store.work import Work
+
+_RUN = ("run_id", "run_at", "mode", "secuencia")
 
 
 def report_inserts(
@@ -29,6 +31,8 @@ def report_inserts(
             )
     if same_window and _repeats(work, report, same_window[0]):
         return {**{name: same_window[0][name] for name in _RUN}, **findings.summary}, []
+    if any(run["run_id"] == reading.id for run in published):
+        raise Refused("Other findings of this reading are already published. Run the whole layer again.")
 
     number = 1 + max((run["secuencia"] for run in published), default=0)
     numbered = work.given(secuencia=number)
@@ -48,7 +52,7 @@ def insert(
     source: str,
     schema: Schema,
     types: Mapping[str, str] | None = None,
-    stamped: tuple[object, ...] = (),
+    stamped: tuple[Column, ...] = (),
 ) -> Insert:
     """The work table's rows, for a table of the report. The `stamped` columns come from parameters."""
     values = ", ".join(
@@ -60,15 +64,14 @@ def insert(
     return Insert(in_report(work.systems.settings, schema), schema.names, query)
 
 
-_RUN = ("run_id", "run_at", "mode", "secuencia")
-
-
 def published_runs(work: Work, report: Report) -> list[Row]:
     """Our rows of the summary, latest first. Rows of the users' own job have no `run_id`."""
-    columns = _as_declared(report.summary)
-    text = f"SELECT {columns} FROM {{published}} WHERE run_id IS NOT NULL AND secuencia IS NOT NULL"
-    bound = work.naming(published=in_report(work.systems.settings, report.summary))
-    runs = work.systems.warehouse.rows(bound.bind("published_runs", text))
+    table = in_report(work.systems.settings, report.summary)
+    present = {column.name for column in work.systems.warehouse.columns(table) or ()}
+    if not present.issuperset(report.summary.names):  # Not yet adopted.
+        return []
+    text = f"SELECT {_as_declared(report.summary)} FROM {{runs}} WHERE run_id IS NOT NULL AND secuencia > 0"
+    runs = work.systems.warehouse.rows(work.naming(runs=table).bind("published_runs", text))
     return sorted(runs, key=lambda run: (run["secuencia"], run["run_at"]), reverse=True)
 
 

@@ -7,7 +7,6 @@ file, and a query that reads only them needs no turn at it.
 import re
 import shutil
 import tempfile
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
@@ -23,7 +22,6 @@ from sqlglot import exp
 from consistencia_assets.connectors.retrying import retry_passing
 from consistencia_assets.connectors.warehouse.interface import (
     BATCH_ROWS,
-    WORK_TABLE_LIFE,
     Column,
     Insert,
     Query,
@@ -32,7 +30,7 @@ from consistencia_assets.connectors.warehouse.interface import (
     Table,
     WorkTable,
 )
-from consistencia_assets.connectors.warehouse.parquet import write_parquet
+from consistencia_assets.connectors.warehouse.files import drop_expired, work_folder, write_parquet
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.locks import turn
 from consistencia_assets.core.settings import Settings
@@ -73,7 +71,7 @@ class DuckDBWarehouse:
     def __init__(self, settings: Settings) -> None:
         self._home = settings.consistencia_home
         self._file = settings.duckdb_path or self._home / "warehouse.duckdb"
-        self._work = self._home / "work"
+        self._work = work_folder(settings)
 
     def columns(self, table: Table) -> list[Column] | None:
         if not self._file.exists():
@@ -91,6 +89,8 @@ class DuckDBWarehouse:
         ] or None
 
     def create(self, table: Table, schema: Schema) -> None:
+        if self.columns(table):
+            return
         columns = ", ".join(map(_definition, schema.columns))
         with self._transaction() as connection:
             connection.execute(f"CREATE SCHEMA IF NOT EXISTS {_quoted(table.dataset)}")
@@ -105,7 +105,7 @@ class DuckDBWarehouse:
         with self._transaction() as connection:
             connection.execute(f"CREATE OR REPLACE VIEW {_name(table)} AS {self._sql(query)}")
 
-    def append(self, inserts: Sequence[Insert]) -> None:
+    def append(self, key: str, inserts: Sequence[Insert]) -> None:
         with self._transaction() as connection:
             for insert in inserts:
                 columns = ", ".join(map(_quoted, insert.columns))
@@ -142,12 +142,7 @@ class DuckDBWarehouse:
             self._path(WorkTable(owner, name)).unlink(missing_ok=True)
 
     def drop_expired_work(self) -> int:
-        oldest_kept = time.time() - WORK_TABLE_LIFE.total_seconds()
-        with _as_faults():
-            expired = [folder for folder in self._work.glob("*") if _written_before(folder, oldest_kept)]
-        for folder in expired:
-            shutil.rmtree(folder, ignore_errors=True)
-        return len(expired)
+        return drop_expired(self._work)
 
     def _path(self, table: WorkTable) -> Path:
         return self._work / table.owner / f"{table.name}.parquet"
@@ -195,7 +190,6 @@ class DuckDBWarehouse:
     def _connect(self, *, attach: str | None) -> Iterator[duckdb.DuckDBPyConnection]:
         """A short connection. DuckDB lets no process open a file that another is writing."""
         with _as_faults(), ExitStack() as stack:
-            self._work.mkdir(parents=True, exist_ok=True)
             if attach:
                 stack.enter_context(turn(self._home, "duckdb", wait=_WAIT_FOR_OWN_PROCESSES))
             spill = stack.enter_context(tempfile.TemporaryDirectory(prefix="spill-", dir=self._work))
@@ -243,13 +237,6 @@ def _as_faults() -> Iterator[None]:
     except (duckdb.Error, OSError, pa.ArrowException) as error:
         cause = str(error).splitlines()[0]
         raise SystemFault("warehouse", f"DuckDB failed: {cause}", passing="Could not set lock" in cause) from error
-
-
-def _written_before(path: Path, moment: float) -> bool:
-    try:
-        return path.stat().st_mtime < moment
-    except FileNotFoundError:  # Another process has just finished with it.
-        return False
 
 
 def _googlesql_type(duckdb_type: str) -> str:

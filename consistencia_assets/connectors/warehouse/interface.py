@@ -116,7 +116,7 @@ class Warehouse(Protocol):
         """The columns of a table or view, named in lower case, or None if it does not exist."""
 
     def create(self, table: Table, schema: Schema) -> None:
-        """Creates the table, and its dataset, unless they exist."""
+        """Creates the table, and its dataset, unless they exist. Leaves it no expiry but the schema's."""
 
     def add_columns(self, table: Table, columns: Sequence[Column]) -> None:
         """Adds nullable columns, and changes nothing else."""
@@ -124,8 +124,11 @@ class Warehouse(Protocol):
     def create_view(self, table: Table, schema: Schema, query: Query) -> None:
         """Creates or replaces a view. Its query has no parameters."""
 
-    def append(self, inserts: Sequence[Insert]) -> None:
-        """Makes all the inserts or none. A parameter has the same value in each."""
+    def append(self, key: str, inserts: Sequence[Insert]) -> None:
+        """Makes all the inserts or none. A parameter has the same value in each.
+
+        `key` names this append, so that where a reply can be lost, trying again cannot make it twice.
+        """
 
     def rows(self, query: Query) -> list[Row]:
         """A report-sized result."""

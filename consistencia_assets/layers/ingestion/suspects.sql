@@ -22,7 +22,8 @@ pairs AS (
         MAX(logged) = 1 AS logged,
         CAST(SUM(documents) AS INT64) AS documents,
         MAX(at_home) = 1 AND COALESCE(
-            DIV(MAX(document_updated), 1000000) >= DIV(MAX(log_updated), 1000000), TRUE
+            DIV(MAX(document_updated), 1000000) >= DIV(MAX(log_updated), 1000000),
+            MAX(log_updated) IS NULL
         ) AS sound
     FROM both_sides
     GROUP BY uuid, rfc

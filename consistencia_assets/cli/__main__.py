@@ -1,0 +1,3 @@
+from consistencia_assets.cli.app import main
+
+main()

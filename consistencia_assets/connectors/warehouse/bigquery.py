@@ -1,0 +1,266 @@
+"""BigQuery, the production warehouse. Data goes up as load jobs, and the queries run there."""
+
+import itertools
+import re
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
+from google.api_core.exceptions import Conflict, NotFound
+from google.cloud import bigquery
+
+from consistencia_assets.connectors.warehouse.bigquery_faults import as_faults
+from consistencia_assets.connectors.warehouse.files import drop_expired, work_folder, write_parquet
+from consistencia_assets.connectors.warehouse.interface import (
+    BATCH_ROWS,
+    WORK_TABLE_LIFE,
+    Column,
+    Insert,
+    Parameter,
+    Query,
+    Row,
+    Schema,
+    Table,
+    WorkTable,
+)
+from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.core.settings import CONNECT_TIMEOUT, RUN_TIME_LIMIT, Settings
+
+# The client would keep trying for ten minutes.
+_PATIENCE: dict[str, Any] = {
+    "retry": bigquery.DEFAULT_RETRY.with_timeout(CONNECT_TIMEOUT.total_seconds()),
+    "timeout": CONNECT_TIMEOUT.total_seconds(),
+}
+_LEGACY_TYPES = {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL", "RECORD": "STRUCT"}
+_PARAMETER_TYPES = {bool: "BOOL", int: "INT64", str: "STRING", datetime: "TIMESTAMP"}
+
+
+class BigQueryWarehouse:
+    def __init__(self, settings: Settings, connect: Callable[[], bigquery.Client]) -> None:
+        self.bytes_billed = 0
+        self._settings = settings
+        self._connect = connect
+        self._work_dataset = f"{settings.report_dataset}_work"
+
+    def columns(self, table: Table) -> list[Column] | None:
+        with as_faults():
+            try:
+                return list(map(_column, self._get(table).schema))
+            except NotFound:
+                return None
+
+    def create(self, table: Table, schema: Schema) -> None:
+        life = timedelta(days=self._settings.report_retention_days) if schema.expires else None
+        wanted = bigquery.Table(self._reference(table), list(map(_field, schema.columns)))
+        wanted.description = schema.description
+        wanted.clustering_fields = list(schema.clustered_by) or None
+        wanted.time_partitioning = bigquery.TimePartitioning(
+            field=schema.partitioned_by, expiration_ms=_milliseconds(life) if life else None
+        )
+        with as_faults():
+            try:
+                created = self._get(table)
+            except NotFound:
+                self._dataset(table.dataset)
+                created = self._client.create_table(wanted, exists_ok=True, **_PATIENCE)
+            # A new table inherits its dataset's default expiry, of the whole table or of partitions.
+            inherited = ["expires"] if created.expires else []
+            if not life and created.time_partitioning and created.time_partitioning.expiration_ms:
+                inherited.append("time_partitioning")
+                created.time_partitioning.expiration_ms = None
+            if inherited:
+                created.expires = None
+                self._client.update_table(created, inherited, **_PATIENCE)
+
+    def add_columns(self, table: Table, columns: Sequence[Column]) -> None:
+        with as_faults():
+            found = self._get(table)
+            present = {field.name.lower() for field in found.schema}
+            # In one call: a table takes only five updates in ten seconds.
+            found.schema = [*found.schema, *(_field(column) for column in columns if column.name not in present)]
+            self._client.update_table(found, ["schema"], **_PATIENCE)
+
+    def create_view(self, table: Table, schema: Schema, query: Query) -> None:
+        statement = f"CREATE OR REPLACE VIEW {self._quoted(table)} AS\n{self._sql(query)}"
+        with as_faults():
+            self._run(query.name, statement, {})
+            view = self._get(table)
+            view.description, view.expires = schema.description, None
+            self._client.update_table(view, ["description", "expires"], **_PATIENCE)
+
+    def append(self, key: str, inserts: Sequence[Insert]) -> None:
+        with as_faults():
+            statements = [
+                f"INSERT INTO {self._quoted(insert.table)} ({', '.join(insert.columns)})\n{self._sql(insert.query)}"
+                for insert in inserts
+            ]
+            script = ";\n".join(["BEGIN TRANSACTION", *statements, "COMMIT TRANSACTION;"])
+            parameters = {name: value for insert in inserts for name, value in insert.query.parameters.items()}
+            # The job's id comes from the key, so a retry meets the first job instead of running another.
+            for attempt in itertools.count():
+                job_id = f"consistencia_{_identifier(key)}_{attempt}"
+                try:
+                    self._run("append", script, parameters, job_id=job_id, job_retry=None)
+                    return
+                except Conflict:
+                    earlier = self._client.get_job(job_id, location=self._location, **_PATIENCE)
+                    if not earlier.error_result:
+                        earlier.result()
+                        return
+
+    def rows(self, query: Query) -> list[Row]:
+        with as_faults():
+            return [dict(row.items()) for row in self._run(query.name, self._sql(query), query.parameters)]
+
+    def dry_run(self, query: Query) -> None:
+        config = self._config(query.name, query.parameters)
+        config.dry_run = True
+        with as_faults():
+            job = self._client.query(self._sql(query), config, location=self._location, **_PATIENCE)
+        if (job.total_bytes_processed or 0) > self._settings.bq_max_bytes_billed:
+            cost = f"{job.total_bytes_processed:,} bytes"
+            raise SystemFault("warehouse", f"{query.name} would read {cost}, over BQ_MAX_BYTES_BILLED.")
+
+    def build(self, table: WorkTable, query: Query) -> int:
+        with as_faults():
+            statement = f"CREATE OR REPLACE TABLE {self._quoted(table)} AS\n{self._sql(query)}"
+            self._run(query.name, statement, query.parameters)
+            return int(self._get(table).num_rows or 0)
+
+    def load(self, table: WorkTable, schema: Schema, batches: Iterable[pa.RecordBatch]) -> int:
+        config = bigquery.LoadJobConfig(
+            source_format=bigquery.SourceFormat.PARQUET,
+            schema=list(map(_field, schema.columns)),
+            write_disposition=bigquery.WriteDisposition.WRITE_TRUNCATE,
+            labels=_labels(table.name),
+        )
+        # One file: a load is whole or absent, and a table has a daily quota of them.
+        with as_faults(), tempfile.TemporaryFile(dir=work_folder(self._settings)) as file:
+            rows = write_parquet(file, schema, batches)
+            self._client.load_table_from_file(
+                file, self._reference(table), rewind=True, job_config=config, location=self._location, timeout=600
+            ).result()
+        return rows
+
+    def read(self, table: WorkTable) -> Iterator[pa.RecordBatch]:
+        with as_faults():
+            pages = self._client.list_rows(self._get(table), page_size=BATCH_ROWS, **_PATIENCE)
+            yield from pages.to_arrow_iterable()
+
+    def drop_work(self, owner: str, names: Iterable[str] | None = None) -> None:
+        with as_faults():
+            tables = [self._reference(WorkTable(owner, name)) for name in names or ()]
+            if names is None:
+                listed = self._client.list_tables(self._prepared_work_dataset, **_PATIENCE)
+                prefix = _identifier(str(WorkTable(owner, "")))
+                tables = [table.reference for table in listed if table.table_id.startswith(prefix)]
+            for table in tables:
+                self._client.delete_table(table, not_found_ok=True, **_PATIENCE)
+
+    def drop_expired_work(self) -> int:
+        """BigQuery drops the tables by itself."""
+        return drop_expired(work_folder(self._settings))
+
+    @cached_property
+    def _client(self) -> bigquery.Client:
+        return self._connect()
+
+    @cached_property
+    def _location(self) -> str | None:
+        """The log's: a query cannot join datasets of two locations."""
+        log = Table.named(self._settings.log_table)
+        try:
+            return self._get(log).location  # type: ignore[no-any-return]
+        except NotFound:
+            raise SystemFault("warehouse", f"The table {log} does not exist. Check LOG_TABLE.") from None
+
+    @cached_property
+    def _prepared_work_dataset(self) -> str:
+        """Its default expiry removes work tables even when their run is killed."""
+        dataset = self._dataset(self._work_dataset, _milliseconds(WORK_TABLE_LIFE))
+        if not dataset.default_table_expiration_ms:
+            raise SystemFault(
+                "warehouse",
+                f"The dataset {self._work_dataset} is for work tables, and has no default table expiry."
+                " Give it one of a day, or use another REPORT_DATASET.",
+            )
+        return self._work_dataset
+
+    def _dataset(self, name: str, table_life_ms: int | None = None) -> bigquery.Dataset:
+        # Asked for first, so that a project where it exists need not grant the right to create one.
+        try:
+            dataset = self._client.get_dataset(name, **_PATIENCE)
+        except NotFound:
+            dataset = bigquery.Dataset(bigquery.DatasetReference(self._client.project, name))
+            dataset.location, dataset.default_table_expiration_ms = self._location, table_life_ms
+            return self._client.create_dataset(dataset, exists_ok=True, **_PATIENCE)
+        if str(dataset.location).lower() != str(self._location).lower():
+            where = f"The dataset {name} is in {dataset.location}, and the log in {self._location}"
+            raise SystemFault("warehouse", f"{where}. A query cannot join them: use another REPORT_DATASET.")
+        return dataset
+
+    def _run(self, name: str, statement: str, parameters: Mapping[str, Parameter], **options: Any) -> Any:
+        config = self._config(name, parameters)
+        job = self._client.query(statement, config, location=self._location, **options, **_PATIENCE)
+        rows = job.result(**({"job_retry": None} if options else {}))
+        self.bytes_billed += job.total_bytes_billed or 0
+        return rows
+
+    def _config(self, name: str, parameters: Mapping[str, Parameter]) -> bigquery.QueryJobConfig:
+        return bigquery.QueryJobConfig(
+            query_parameters=list(itertools.starmap(_parameter, parameters.items())),
+            maximum_bytes_billed=int(self._settings.bq_max_bytes_billed),
+            job_timeout_ms=_milliseconds(RUN_TIME_LIMIT),
+            labels=_labels(name),
+        )
+
+    def _sql(self, query: Query) -> str:
+        return re.sub(r"\{(\w+)\}", lambda named: self._quoted(query.tables[named[1]]), query.text)
+
+    def _get(self, table: Table | WorkTable) -> bigquery.Table:
+        return self._client.get_table(self._reference(table), **_PATIENCE)
+
+    def _reference(self, table: Table | WorkTable) -> bigquery.TableReference:
+        if isinstance(table, WorkTable):
+            table = Table(self._prepared_work_dataset, _identifier(str(table)))
+        return bigquery.DatasetReference(table.project or self._client.project, table.dataset).table(table.name)
+
+    def _quoted(self, table: Table | WorkTable) -> str:
+        """The settings admit no name with a backtick or a backslash in it."""
+        reference = self._reference(table)
+        return f"`{reference.project}.{reference.dataset_id}.{reference.table_id}`"
+
+
+def _column(field: bigquery.SchemaField) -> Column:
+    kind = _LEGACY_TYPES.get(field.field_type, field.field_type)
+    return Column(
+        field.name.lower(),
+        f"ARRAY<{kind}>" if field.mode == "REPEATED" else kind,
+        required=field.mode == "REQUIRED",
+        has_default=field.default_value_expression is not None,
+    )
+
+
+def _field(column: Column) -> bigquery.SchemaField:
+    return bigquery.SchemaField(column.name, column.type, description=column.description)
+
+
+def _parameter(name: str, value: Parameter) -> bigquery.ScalarQueryParameter | bigquery.ArrayQueryParameter:
+    if isinstance(value, str | int | datetime):
+        return bigquery.ScalarQueryParameter(name, _PARAMETER_TYPES[type(value)], value)
+    return bigquery.ArrayQueryParameter(name, "STRING", list(value))
+
+
+def _labels(step: str) -> dict[str, str]:
+    return {"app": "consistencia", "step": _identifier(step).lower()[:63]}
+
+
+def _identifier(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_]", "_", text)
+
+
+def _milliseconds(span: timedelta) -> int:
+    return span // timedelta(milliseconds=1)

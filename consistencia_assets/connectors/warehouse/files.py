@@ -1,0 +1,49 @@
+"""Working files in the home. Parquet is the form in which both engines take bulk data."""
+
+import shutil
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from consistencia_assets.connectors.warehouse.interface import BATCH_ROWS, WORK_TABLE_LIFE, Schema
+from consistencia_assets.core.settings import Settings
+
+
+def work_folder(settings: Settings) -> Path:
+    folder = settings.consistencia_home / "work"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def drop_expired(folder: Path) -> int:
+    """Removes what killed or failed work left behind. Returns how many folders."""
+    dropped = 0
+    for left in folder.iterdir():
+        with suppress(FileNotFoundError):  # Its owner has just finished.
+            if time.time() - left.stat().st_mtime > WORK_TABLE_LIFE.total_seconds():
+                shutil.rmtree(left)
+                dropped += 1
+    return dropped
+
+
+def write_parquet(file: Path | IO[bytes], schema: Schema, batches: Iterable[pa.RecordBatch]) -> int:
+    """Writes the batches, small ones joined into row groups of a useful size. Returns the rows."""
+    written = 0
+    held: list[pa.RecordBatch] = []
+    held_rows = 0
+    # Keys are unique and random, so dictionaries and statistics cost time and save nothing.
+    with pq.ParquetWriter(file, schema.arrow, use_dictionary=False, write_statistics=False) as writer:
+        for batch in batches:
+            held.append(batch)
+            held_rows += batch.num_rows
+            if held_rows >= BATCH_ROWS:
+                writer.write_table(pa.Table.from_batches(held, schema.arrow))
+                written, held, held_rows = written + held_rows, [], 0
+        if held_rows:
+            writer.write_table(pa.Table.from_batches(held, schema.arrow))
+    return written + held_rows

@@ -1,0 +1,89 @@
+import os
+import uuid
+
+import pytest
+import stamina
+from hypothesis import HealthCheck, Phase
+from hypothesis import settings as hypothesis_settings
+
+from consistencia_assets.core.settings import Settings
+from consistencia_assets_tests.support import bigquery_emulator, opensearch
+from consistencia_assets_tests.support.servers import unavailable
+from consistencia_assets_tests.support.world import World
+
+hypothesis_settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+    # The properties draw a seed, and a smaller seed is no simpler a world.
+    phases=[Phase.explicit, Phase.generate],
+)
+hypothesis_settings.load_profile("seeded")
+
+REAL_PROJECT = os.environ.get("TEST_BIGQUERY_PROJECT")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _no_configured_system():
+    """A developer's own settings must never reach a test."""
+    with pytest.MonkeyPatch.context() as patch:
+        kept = {"google_application_credentials"} if REAL_PROJECT else set()
+        for name in list(os.environ):
+            if name.lower() in Settings.model_fields.keys() - kept:
+                patch.delenv(name)
+        patch.setenv("DAGSTER_DISABLE_TELEMETRY", "1")
+        if not REAL_PROJECT:
+            patch.setenv("NO_GCE_CHECK", "true")
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _retries_without_pauses():
+    with stamina.set_testing(True, attempts=100, cap=True):
+        yield
+
+
+@pytest.fixture(scope="session")
+def opensearch_url():
+    if url := os.environ.get("TEST_OPENSEARCH_URL"):
+        yield url.rstrip("/")
+        return
+    if not opensearch.INSTALLED.exists():
+        unavailable("a real OpenSearch", "install micromamba and run `make test`, or set TEST_OPENSEARCH_URL")
+    with opensearch.start_opensearch() as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def emulator_url(tmp_path_factory):
+    if not bigquery_emulator.PYTHON.exists():
+        unavailable("the BigQuery emulator", "install micromamba and run `make test`")
+    with bigquery_emulator.start_emulator(tmp_path_factory.mktemp("bigquery")) as url:
+        yield url
+
+
+@pytest.fixture
+def bigquery_settings(request):
+    """Datasets of the test's own, on the emulator or in the project that TEST_BIGQUERY_PROJECT names."""
+    own = f"consistencia_test_{uuid.uuid4().hex[:8]}"
+    tables = {f"{name}_table": f"{own}.{name}_rows" for name in ("log", "model", "items")}
+    where = {"gcp_project_id": REAL_PROJECT or "made-up"}
+    if not REAL_PROJECT:
+        where["bigquery_emulator_host"] = request.getfixturevalue("emulator_url")
+    return {**where, **tables, "report_dataset": f"{own}_report"}
+
+
+@pytest.fixture
+def world(tmp_path):
+    with World(tmp_path) as made:
+        yield made
+
+
+@pytest.fixture(params=["duckdb", "bigquery"])
+def either_world(request, tmp_path):
+    """A world on each warehouse in turn."""
+    settings = request.getfixturevalue("bigquery_settings") if request.param == "bigquery" else {}
+    with World(tmp_path, **settings) as made:
+        yield made

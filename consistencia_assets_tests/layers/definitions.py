@@ -1,0 +1,76 @@
+"""The contract's definitions in plain Python, written without regard to speed or to the SQL."""
+
+from collections import Counter, defaultdict
+from datetime import UTC, datetime
+
+from consistencia_assets_tests.support.world import DAY, HOUR
+
+NEVER = datetime.min.replace(tzinfo=UTC)
+
+
+def key(spelt):
+    return (spelt or "").strip().lower() or None
+
+
+def comparable(record):
+    return key(record["uuid"]) and key(record["rfc"])
+
+
+def latest(rows, *order):
+    return max(rows, key=lambda row: [row[name] or NEVER for name in order])
+
+
+def grouped(records, *names):
+    groups = defaultdict(list)
+    for record in records:
+        groups[tuple(key(record[name]) for name in names)].append(record)
+    return groups
+
+
+def older(one, other):
+    return bool(one and other) and one.replace(microsecond=0) < other.replace(microsecond=0)
+
+
+def ingestion(log, documents, dedicated_rfcs, window, run_at):
+    """The detail's counts that are not zero, the missing pairs with their diagnoses, and the anomalies."""
+    detail, missing, anomalies = defaultdict(Counter), {}, set()
+    log, documents = list(filter(comparable, log)), list(filter(comparable, documents))
+    by_uuid = grouped(documents, "uuid")
+
+    def anomaly(rfc, uuid, kind, count):
+        detail[rfc][count] += 1
+        anomalies.add((rfc, uuid, kind))
+
+    for (uuid, rfc), rows in grouped([row for row in log if row["issuedat"]], "uuid", "rfc").items():
+        last = latest(rows, "load_dts", "issuedat", "updatedat")
+        if last["issuedat"] not in window:
+            continue
+        detail[rfc]["bq_uuid"] += 1
+        anywhere = by_uuid[uuid,]
+        own = [document for document in anywhere if key(document["rfc"]) == rfc]
+        if own:
+            detail[rfc]["presentes"] += 1
+            settled = last["load_dts"] and last["load_dts"] < run_at - 3 * HOUR
+            if settled and older(latest(own, "updatedat")["updatedat"], last["updatedat"]):
+                anomaly(rfc, uuid, "desactualizado", "desactualizados")
+        elif anywhere:
+            detail[rfc]["colision_otro_rfc"] += 1
+        elif last["issuedat"] < run_at - 90 * DAY:
+            detail[rfc]["podados"] += 1
+        else:
+            detail[rfc]["faltantes"] += 1
+            first = min((row["load_dts"] for row in rows if row["load_dts"]), default=NEVER)
+            missing[rfc, uuid] = "backfill_probable" if first >= run_at - 3 * HOUR else "gap"
+        home = f"invoices-{rfc}" if rfc in dedicated_rfcs else "invoices"
+        if anywhere and all(document["index"] != home for document in anywhere):
+            anomaly(rfc, uuid, "indice_incorrecto", "indice_incorrecto")
+
+    logged = grouped(log, "uuid", "rfc")
+    in_window = [document for document in documents if document["issuedat"] and document["issuedat"] in window]
+    for (uuid, rfc), copies in grouped(in_window, "uuid", "rfc").items():
+        detail[rfc]["elk_count"] += len(copies)
+        if (uuid, rfc) not in logged:
+            anomaly(rfc, uuid, "excedente", "excedente")
+        if len(copies) > 1:
+            anomaly(rfc, uuid, "duplicado", "duplicados")
+    return {rfc: dict(tally) for rfc, tally in detail.items()}, missing, anomalies

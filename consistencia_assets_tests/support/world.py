@@ -1,0 +1,159 @@
+"""A small world for one test: a warehouse, a simulated index, and a clock."""
+
+import os
+import subprocess
+import sys
+import uuid
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+from consistencia_assets.connectors.index.cluster import Cluster
+from consistencia_assets.core.reading import Request, open_reading
+from consistencia_assets.core.settings import settings_from
+from consistencia_assets.defs.resources import connect
+from consistencia_assets.demo.cluster import SimulatedCluster
+from consistencia_assets.gaps.states import refresh_gap_views
+from consistencia_assets.layers import life_cycle
+from consistencia_assets.layers.catalogue import layer_named
+from consistencia_assets_tests.support.opensearch import as_elasticsearch
+from consistencia_assets_tests.support.servers import Reply, serve
+from consistencia_assets_tests.support.warehouses import BigQueryHand, DuckDBHand
+
+SECOND, MINUTE, HOUR, DAY = (timedelta(**{unit: 1}) for unit in ("seconds", "minutes", "hours", "days"))
+# A Friday, 04:05 in Mexico City.
+NOW = datetime(2026, 7, 24, 10, 5, tzinfo=UTC)
+WINDOW_END = datetime(2026, 7, 24, 7, tzinfo=UTC)
+WINDOW_LOWER = WINDOW_END - 90 * DAY
+ISSUED = NOW - 10 * DAY
+LOG_COLUMNS = (
+    "uuid STRING, id STRING, rfc STRING, issuedat TIMESTAMP, createdat TIMESTAMP, updatedat TIMESTAMP,"
+    " load_dts TIMESTAMP, webhook_uuid STRING"
+)
+
+
+def row(uuid, rfc, **fields):
+    """A row of the log."""
+    invoice_id = f"id-{uuid}-{rfc}".replace(" ", "").lower()
+    times = {"issuedat": ISSUED, "createdat": ISSUED, "updatedat": ISSUED, "load_dts": ISSUED + MINUTE}
+    return {"uuid": uuid, "id": invoice_id, "rfc": rfc, **times, "webhook_uuid": "hook", **fields}
+
+
+def source_of(logged):
+    """The document that the pipeline makes of a row."""
+    plain = {name: value.isoformat() if isinstance(value, datetime) else value for name, value in logged.items()}
+    return {name: value for name, value in plain.items() if name != "load_dts"}
+
+
+def counts(detail):
+    """The counts of a row that are not zero."""
+    return {name: value for name, value in detail.items() if type(value) is int and value}
+
+
+class World(ExitStack):
+    def __init__(self, folder, **settings):
+        super().__init__()
+        self.folder = folder
+        self.now = NOW
+        self.given = {"consistencia_home": folder / "home", "elk_host": "http://127.0.0.1:1", **settings}
+        self.cluster = SimulatedCluster()
+        self.cluster.create_index("invoices")
+        # Given each request to the index and its reply; returns the reply to send.
+        self.elk_fault = lambda request, reply: reply
+        self.hand = (BigQueryHand if self.settings.gcp_project_id else DuckDBHand)(self.settings)
+        self.callback(self.hand.close)
+        self.hand.create(self.settings.log_table, LOG_COLUMNS)
+        self._serving = False
+
+    @property
+    def settings(self):
+        # Copied past validation, which would refuse a set clock with BigQuery.
+        return settings_from(**self.given).model_copy(update={"consistencia_now": self.now})
+
+    def connect(self, settings=None):
+        systems = connect(settings or self.settings)
+        if self._serving:
+            return systems
+        return replace(systems, elk=Cluster(systems.settings, self.cluster.node_class()))
+
+    def systems(self):
+        return self.enter_context(closing(self.connect()))
+
+    def log(self, *rows):
+        self.hand.insert(self.settings.log_table, list(rows))
+
+    def index(self, *rows, into="invoices"):
+        for logged in rows:
+            self.cluster.write(into, logged["uuid"], logged["rfc"].lower(), source_of(logged))
+
+    def deliver(self, *rows):
+        self.log(*rows)
+        self.index(*rows)
+
+    def with_healthy_invoices(self):
+        self.deliver(row("h1", "HEALTHY1"), row("h2", "HEALTHY1"), row("h3", "HEALTHY2"))
+        return self
+
+    def find(self, layer="ingestion", **request):
+        """The steps before publishing, without Dagster."""
+        layer, systems = layer_named(layer), self.systems()
+        reading = open_reading(str(uuid.uuid4()), layer.timing, Request(**request), systems.settings)
+        work = layer.work(systems, reading)
+        for snapshot in layer.snapshots:
+            life_cycle.take(snapshot, work, reading)
+        life_cycle.find(layer, work, reading)
+        return layer, work, reading
+
+    def run(self, layer="ingestion", **request):
+        layer, work, reading = self.find(layer, **request)
+        outcome = life_cycle.publish(layer, work, reading)
+        work.drop()
+        return outcome
+
+    def table(self, name, where="TRUE"):
+        return self.hand.execute(f"SELECT * FROM {self.settings.report_dataset}.{name} WHERE {where}")
+
+    def published(self, outcome, part):
+        return self.table(outcome.findings.report.tables[part].name, f"run_id = '{outcome.summary['run_id']}'")
+
+    def detail(self, outcome):
+        return {found["rfc"]: found for found in self.published(outcome, "detail")}
+
+    def gaps(self, view="faltantes_persistentes"):
+        refresh_gap_views(self.systems())
+        return sorted(self.table(view), key=lambda gap: (gap["first_seen"], gap["rfc"], gap["id"] or ""))
+
+    def row_counts(self):
+        """Of every table in the report that has rows."""
+        sizes = {name: len(self.table(name)) for name in self.hand.tables(self.settings.report_dataset)}
+        return {name: size for name, size in sizes.items() if size}
+
+    def serve(self):
+        """Puts the simulated systems on loopback, for other processes and for faults."""
+        if not self._serving:
+            self.given["elk_host"] = self.enter_context(serve(as_elasticsearch(self._answer_elk)))
+            self._serving = True
+        return self
+
+    def _answer_elk(self, request):
+        status, body = self.cluster.answer(request.method, request.target, request.body)
+        return self.elk_fault(request, Reply.of(body, status))
+
+    def environment(self, **changes):
+        settings = self.serve().settings
+        if settings.gcp_project_id:
+            settings = settings_from(**self.given)
+        return {**os.environ, **settings.as_environment(), **changes}
+
+    def start(self, *arguments, **environment):
+        command = [sys.executable, "-m", "consistencia_assets.cli", *arguments]
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "cwd": self.folder}
+        process = self.enter_context(subprocess.Popen(command, env=self.environment(**environment), **options))
+        self.callback(process.kill)
+        return process
+
+    def cli(self, *arguments, **environment):
+        """The command, as its own process."""
+        process = self.start(*arguments, **environment)
+        stdout, stderr = process.communicate(timeout=600)
+        return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
