@@ -15,7 +15,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-Rfcs = Annotated[list[str] | None, typer.Option("--rfc", metavar="RFC", help="Only this RFC. May be repeated.")]
+Rfcs = Annotated[
+    list[str] | None, typer.Option("--rfc", metavar="RFC", help="Only this RFC. May be repeated.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The UI's port, on 127.0.0.1.")]
 
@@ -42,8 +44,12 @@ def ui(port: Port = 3000) -> None:
 @app.command()
 def run(
     layer: Annotated[str, typer.Argument(help="ingestion, source, transform or items.")],
-    date: Annotated[str | None, typer.Option(metavar="DATE", help="The partition. Default: the current.")] = None,
-    now: Annotated[bool, typer.Option("--now", help="Put the present in place of the scheduled time.")] = False,
+    date: Annotated[
+        str | None, typer.Option(metavar="DATE", help="The partition. Default: the current.")
+    ] = None,
+    now: Annotated[
+        bool, typer.Option("--now", help="Put the present in place of the scheduled time.")
+    ] = False,
     start: Annotated[str | None, typer.Option("--from", metavar="TIME", help="Backfill from then.")] = None,
     end: Annotated[str | None, typer.Option("--to", metavar="TIME", help="Up to then, excluded.")] = None,
     rfcs: Rfcs = None,

@@ -1,16 +1,14 @@
 """`consistencia run`."""
 
-from dataclasses import replace
-
 from consistencia_assets.cli.exit_codes import exit_code
 from consistencia_assets.cli.printing import cell, complain, note, print_json, print_table, progress_bar, say
+from consistencia_assets.cli.watching import watched
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.settings import Settings, load
 from consistencia_assets.core.times import parse_date, show
 from consistencia_assets.defs.instance import open_instance
 from consistencia_assets.defs.launch import run_layer
 from consistencia_assets.defs.readings import ReadingConfig
-from consistencia_assets.defs.resources import connect
 from consistencia_assets.layers.catalogue import layer_named
 from consistencia_assets.layers.layer import Layer
 from consistencia_assets.layers.life_cycle import Outcome
@@ -36,9 +34,7 @@ def run_command(
     config = ReadingConfig(now=now, from_time=start or "", to_time=end or "", rfcs=rfcs, dry_run=dry_run)
     settings = load(Settings)
     with open_instance(settings) as instance, progress_bar() as progress:
-        outcome = run_layer(
-            instance, settings, layer, config, day, lambda given: replace(connect(given), progress=progress)
-        )
+        outcome = run_layer(instance, settings, layer, config, day, watched(progress))
 
     reading, findings = outcome.reading, outcome.findings
     if start:
@@ -81,7 +77,9 @@ def _print_outcome(layer: Layer, outcome: Outcome) -> None:
     else:
         say(f"The same as run {outcome.summary['run_id']}, so the report gains no row.")
     if findings.total("faltantes") or outcome.open_gaps:
-        say(f"{cell(findings.total('faltantes'))} missing, {cell(outcome.open_gaps)} open gap(s).", "bold red")
-        say(f"Next: {layer.remedy}")
+        say(
+            f"{cell(findings.total('faltantes'))} missing, {cell(outcome.open_gaps)} open gap(s).", "bold red"
+        )
+        say(f"Next: consistencia investigate --layer {layer.name}")
     elif outcome.summary["completo"]:
         say("Nothing is missing, and no gap is open.", "bold green")

@@ -1,8 +1,10 @@
 """Everything outside the product, in one hand."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from consistencia_assets.connectors.index.cluster import Cluster
+from consistencia_assets.connectors.syntage.api import SyntageApi
 from consistencia_assets.connectors.warehouse.interface import Warehouse
 from consistencia_assets.core.progress import Progress, unwatched
 from consistencia_assets.core.settings import Settings
@@ -15,7 +17,10 @@ class Systems:
     settings: Settings
     warehouse: Warehouse
     elk: Cluster
+    syntage: SyntageApi
     progress: Progress = unwatched
+    # Tells whoever is watching something that they should know before the work ends.
+    announce: Callable[[str], None] = lambda text: None
 
     def close(self) -> None:
         self.elk.close()

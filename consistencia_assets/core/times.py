@@ -12,9 +12,7 @@ from consistencia_assets.core.errors import Refused
 MEXICO_CITY = ZoneInfo("America/Mexico_City")
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
-_SPANISH_MONTHS = (
-    "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre"
-)
+_SPANISH_MONTHS = "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre"
 
 
 class _EnglishAndSpanish(parser.parserinfo):

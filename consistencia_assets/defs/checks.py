@@ -24,11 +24,15 @@ _RESULTS = {
     "no_anomalies": "Nothing is surplus, out of date, duplicated or misplaced. It only warns.",
     "nothing_newly_quarantined": "No record that lacks a key was met for the first time.",
 }
-_COMPARABLE = {"every_rfc_comparable": "Syntage listed every RFC in full. A few that it does not know only warn."}
+_COMPARABLE = {
+    "every_rfc_comparable": "Syntage listed every RFC in full. A few that it does not know only warn."
+}
 
 
 def rule_specs(findings: dg.AssetKey) -> list[dg.AssetCheckSpec]:
-    return [dg.AssetCheckSpec(name, asset=findings, description=_RULES[name], blocking=True) for name in RULES]
+    return [
+        dg.AssetCheckSpec(name, asset=findings, description=_RULES[name], blocking=True) for name in RULES
+    ]
 
 
 def rule_results(findings: Findings) -> Iterator[dg.AssetCheckResult]:
@@ -38,7 +42,7 @@ def rule_results(findings: Findings) -> Iterator[dg.AssetCheckResult]:
 
 
 def result_specs(layer: Layer, summary: dg.AssetKey) -> list[dg.AssetCheckSpec]:
-    checks = _RESULTS | (_COMPARABLE if "syntage" in layer.systems else {})
+    checks = _RESULTS | (_COMPARABLE if "syntage" in layer.reads else {})
     return [dg.AssetCheckSpec(name, asset=summary, description=text) for name, text in checks.items()]
 
 
@@ -56,7 +60,7 @@ def results(layer: Layer, outcome: Outcome, settings: Settings) -> Iterator[dg.A
     records = sum(row["records"] for row in outcome.newly_quarantined)
     yield result("nothing_newly_quarantined", records, "newly quarantined", outcome.newly_quarantined)
 
-    if "syntage" in layer.systems:
+    if "syntage" in layer.reads:
         left_out = findings.not_compared
         alerts = doubt(findings.detail) is not None
         yield result("every_rfc_comparable", len(left_out), "RFCs not compared", left_out, alerts=alerts)

@@ -59,7 +59,7 @@ def layer_key(layer: Layer, name: str) -> dg.AssetKey:
 
 def first_step(layer: Layer) -> str:
     """The step that takes a run's ReadingConfig."""
-    return layer_key(layer, layer.snapshots[0].schema.name).to_python_identifier()
+    return layer_key(layer, layer.snapshots[0].name).to_python_identifier()
 
 
 def layer_assets(layer: Layer, shared: Shared) -> list[dg.AssetsDefinition]:
@@ -89,7 +89,9 @@ def _first_snapshot(layer: Layer, snapshot: Snapshot, shared: Shared) -> dg.Asse
     return take
 
 
-def _later_snapshot(layer: Layer, snapshot: Snapshot, after: dg.AssetKey, shared: Shared) -> dg.AssetsDefinition:
+def _later_snapshot(
+    layer: Layer, snapshot: Snapshot, after: dg.AssetKey, shared: Shared
+) -> dg.AssetsDefinition:
     @dg.asset(**_snapshot_options(layer, snapshot, shared, after))
     def take(
         context: dg.AssetExecutionContext, systems: dg.ResourceParam[Systems], turns: dg.ResourceParam[Turns]
@@ -100,9 +102,11 @@ def _later_snapshot(layer: Layer, snapshot: Snapshot, after: dg.AssetKey, shared
     return take
 
 
-def _snapshot_options(layer: Layer, snapshot: Snapshot, shared: Shared, *after: dg.AssetKey) -> dict[str, Any]:
+def _snapshot_options(
+    layer: Layer, snapshot: Snapshot, shared: Shared, *after: dg.AssetKey
+) -> dict[str, Any]:
     return {
-        "key": layer_key(layer, snapshot.schema.name),
+        "key": layer_key(layer, snapshot.name),
         "deps": [*(shared.upstream[name] for name in snapshot.reads), *after],
         "description": snapshot.schema.description,
         "metadata": documented(snapshot.schema),
@@ -117,7 +121,9 @@ def _take(snapshot: Snapshot, work: Work, reading: Reading) -> dg.MaterializeRes
     billed = work.systems.warehouse.bytes_billed
     rows = life_cycle.take(snapshot, work, reading)
     largest = table("largest_rfcs", life_cycle.largest_rfcs(snapshot, work))
-    return dg.MaterializeResult(metadata={"dagster/row_count": rows, **largest, **_about(work, reading, billed)})
+    return dg.MaterializeResult(
+        metadata={"dagster/row_count": rows, **largest, **_about(work, reading, billed)}
+    )
 
 
 def _findings(layer: Layer, snapshots: Sequence[dg.AssetKey], shared: Shared) -> dg.AssetsDefinition:
@@ -164,7 +170,10 @@ def _report(layer: Layer, findings: dg.AssetKey, shared: Shared) -> dg.AssetsDef
             keys[part],
             deps=[findings],
             description=schema.description,
-            metadata={"dagster/table_name": f"{shared.settings.report_dataset}.{schema.name}", **documented(schema)},
+            metadata={
+                "dagster/table_name": f"{shared.settings.report_dataset}.{schema.name}",
+                **documented(schema),
+            },
             group_name=layer.name,
             kinds={warehouse_kind(shared.settings)},
         )
@@ -224,7 +233,10 @@ def _report_metadata(outcome: life_cycle.Outcome, chart: Metadata) -> dict[str, 
     return {
         "summary": {**numbers(findings.summary), **chart, **worst},
         "detail": {"rfcs": len(findings.detail), **worst},
-        "missing": {"faltantes": findings.total("faltantes"), **table("worst_rfcs", findings.worst("faltantes"))},
+        "missing": {
+            "faltantes": findings.total("faltantes"),
+            **table("worst_rfcs", findings.worst("faltantes")),
+        },
         "anomalies": {"anomalies": findings.anomalies, **table("worst_rfcs", anomalous)},
     }
 

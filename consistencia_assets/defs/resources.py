@@ -3,11 +3,12 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import dagster as dg
 
 from consistencia_assets.connectors.index.cluster import Cluster
+from consistencia_assets.connectors.syntage.api import SyntageApi
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets.connectors.warehouse.interface import Warehouse
@@ -23,7 +24,7 @@ def connect(settings: Settings) -> Systems:
     if settings.google_application_credentials:
         # Google's clients look only in the environment, and the setting may come from `.env`.
         os.environ["GOOGLE_APPLICATION_CREDENTIALS"] = str(settings.google_application_credentials)
-    return Systems(settings, _warehouse(settings), Cluster(settings))
+    return Systems(settings, _warehouse(settings), Cluster(settings), SyntageApi(settings))
 
 
 def _warehouse(settings: Settings) -> Warehouse:
@@ -60,10 +61,17 @@ class Listener:
 
 
 def build_resources(settings: Settings, connect: Connect, listener: Listener) -> dict[str, object]:
-    @dg.resource(description="The warehouse, Elasticsearch, Syntage and Pub/Sub, each connected on first use.")
+    @dg.resource(
+        description="The warehouse, Elasticsearch, Syntage and Pub/Sub, each connected on first use."
+    )
     def systems() -> Iterator[Systems]:
         with closing(connect(settings)) as connected:
-            yield connected
+
+            def announce(text: str) -> None:
+                dg.get_dagster_logger().info(text)
+                connected.announce(text)
+
+            yield replace(connected, announce=announce)
 
     @dg.resource(description=Turns.__doc__)
     def turns() -> Iterator[Turns]:

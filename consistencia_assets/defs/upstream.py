@@ -4,23 +4,32 @@ import dagster as dg
 
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.defs.display import documented, warehouse_kind
-from consistencia_assets.store.upstream import LOG, Upstream
+from consistencia_assets.store.upstream import ITEMS, LOG, MODEL, Upstream
+
+_FED_BY = {"log": ["syntage"], "index": ["syntage"], "items": ["syntage"], "model": ["log"]}
 
 
 def upstream_specs(settings: Settings) -> dict[str, dg.AssetSpec]:
     """By the names that a snapshot's `reads` uses."""
 
-    def table(upstream: Upstream) -> dg.AssetSpec:
+    def table(upstream: Upstream, key: str | None = None) -> dg.AssetSpec:
         name = upstream.table(settings)
         return dg.AssetSpec(
-            [name.dataset, name.name],
+            key.split("/") if key else [name.dataset, name.name],
             description=upstream.schema.description,
             kinds={warehouse_kind(settings)},
             metadata={"dagster/table_name": str(name), **documented(upstream.schema)},
         )
 
     specs = {
+        "syntage": dg.AssetSpec(
+            ["syntage_api", "invoices"],
+            description="Syntage's API: every invoice and line item, by taxpayer. The pipeline copies from here.",
+            metadata={"route": settings.syntage_route},
+        ),
         "log": table(LOG),
+        "items": table(ITEMS),
+        "model": table(MODEL, settings.model_asset_key),
         "index": dg.AssetSpec(
             ["elasticsearch", "invoices"],
             description="The index: a document per invoice, with its uuid for `_id`, routed by RFC.",
@@ -28,4 +37,9 @@ def upstream_specs(settings: Settings) -> dict[str, dg.AssetSpec]:
             metadata={"indices": settings.elk_indices},
         ),
     }
-    return {name: spec.replace_attributes(group_name="upstream") for name, spec in specs.items()}
+    return {
+        name: spec.replace_attributes(
+            group_name="upstream", deps=[specs[fed] for fed in _FED_BY.get(name, ())]
+        )
+        for name, spec in specs.items()
+    }

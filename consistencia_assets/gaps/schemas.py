@@ -24,7 +24,9 @@ _CLOSURE = (
     Column("evidencia", "STRING", "What that look showed: encontrado, eliminado or vencido."),
 )
 PERSISTENT = Schema("faltantes_persistentes", _STATE, "A row per open gap, of any layer.", key=("gap_id",))
-HISTORY = Schema("faltantes_historial", (*_STATE, *_CLOSURE), "A row per gap, open or closed.", key=("gap_id",))
+HISTORY = Schema(
+    "faltantes_historial", (*_STATE, *_CLOSURE), "A row per gap, open or closed.", key=("gap_id",)
+)
 
 OPEN_GAPS = Schema(
     "open_gaps",

@@ -2,9 +2,12 @@
 
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.layers.ingestion.layer import INGESTION
+from consistencia_assets.layers.items.layer import ITEMS
 from consistencia_assets.layers.layer import Layer
+from consistencia_assets.layers.source.layer import SOURCE
+from consistencia_assets.layers.transform.layer import TRANSFORM
 
-LAYERS = (INGESTION,)
+LAYERS = (INGESTION, SOURCE, TRANSFORM, ITEMS)
 
 
 def layer_named(typed: str) -> Layer:

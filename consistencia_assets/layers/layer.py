@@ -19,6 +19,7 @@ from consistencia_assets.store.work import Work
 class Snapshot:
     """One side, as a work table of the reading."""
 
+    name: str
     schema: Schema
     # The outside things that it is taken from: log, index, model, items or syntage.
     reads: tuple[str, ...]
@@ -40,38 +41,38 @@ class Layer:
     look: Callable[[Work], None]
     # For each side, the query of its records that cannot be compared.
     uncomparable: Mapping[str, str]
-    # The systems that it needs besides the warehouse.
-    systems: tuple[System, ...]
-    # What to do about a gap.
-    remedy: str
+    # Why its gaps cannot be sent to the pipeline, if they cannot.
+    no_repair_because: str | None = None
     # The summary's columns that are no sums, from the rest of it and the detail.
-    complete_summary: Callable[[Work, Row, list[Row]], Row]
+    complete_summary: Callable[[Work, Row, list[Row]], Row] = lambda work, summary, detail: {}
 
-    def parameters(self, settings: Settings, at: datetime, rfcs: tuple[str, ...]) -> dict[str, Parameter]:
-        """What the layer's queries may name, whether in a run or not."""
-        retention = timedelta(days=settings.elk_retention_days)
-        return {
-            **state_parameters(settings),
-            "layer": self.name,
-            "run_at": at,
-            "settled_before": at - self.timing.settle_buffer(settings),
-            "pruned_before": at - retention if retention else EPOCH,
-            "due_before": at - timedelta(hours=settings.model_lag_hours),
-            "all_rfcs": not rfcs,
-            "rfcs": rfcs,
-        }
+    @property
+    def reads(self) -> set[str]:
+        return {name for snapshot in self.snapshots for name in snapshot.reads}
 
     def work(self, systems: Systems, reading: Reading) -> Work:
-        return Work(systems, reading.id, self.parameters(systems.settings, reading.run_at, reading.rfcs)).given(
+        """The reading's work, with every value that a layer's queries may name."""
+        settings, run_at = systems.settings, reading.run_at
+        retention = timedelta(days=settings.elk_retention_days)
+        return Work(systems, reading.id, state_parameters(settings)).given(
+            layer=self.name,
             run_id=reading.id,
+            run_at=run_at,
             mode=reading.mode,
             window_lower=reading.window.lower,
             window_end=reading.window.end,
+            all_rfcs=not reading.rfcs,
+            rfcs=reading.rfcs,
+            settled_before=run_at - self.timing.settle_buffer(settings),
+            pruned_before=run_at - retention if retention else EPOCH,
+            due_before=run_at - timedelta(hours=settings.model_lag_hours),
         )
 
 
 def require_truth(rows: int, reading: Reading, system: System, what: str) -> int:
     """An empty truth is far likelier a broken read than a quarter without invoices."""
     if not rows and not reading.rfcs:
-        raise SystemFault(system, f"{what} is empty from {reading.window}, so nothing can be compared with it.")
+        raise SystemFault(
+            system, f"{what} is empty from {reading.window}, so nothing can be compared with it."
+        )
     return rows

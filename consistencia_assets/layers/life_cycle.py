@@ -36,11 +36,13 @@ class Outcome:
 def require_recent(reading: Reading, settings: Settings) -> None:
     """A step launched by itself takes up the latest reading, whose `run_at` must still be true of it."""
     if settings.now() - reading.run_at > RUN_TIME_LIMIT:
-        raise Refused(f"The snapshots are from {show(reading.run_at)}, too long ago. Run the whole layer again.")
+        raise Refused(
+            f"The snapshots are from {show(reading.run_at)}, too long ago. Run the whole layer again."
+        )
 
 
 def take(snapshot: Snapshot, work: Work, reading: Reading) -> int:
-    work.systems.progress(f"Taking {snapshot.schema.name}", 0, None)
+    work.systems.progress(f"Taking {snapshot.name}", 0, None)
     return snapshot.take(work, reading)
 
 

@@ -15,6 +15,7 @@ RFC = Column("rfc", "STRING", "The client's tax id, in lower case.", required=Tr
 UUID = Column("uuid", "STRING", "The invoice's tax id, in lower case.")
 ID = Column("id", "STRING", "Syntage's id, in lower case.")
 ISSUEDAT = Column("issuedat", "TIMESTAMP", "When the invoice was issued.")
+UPDATEDAT = Column("updatedat", "TIMESTAMP", "When Syntage last changed it.")
 LOAD_DTS = Column("load_dts", "TIMESTAMP", "When its latest row was written to the log.")
 DIAGNOSTICO = Column(
     "diagnostico",

@@ -90,7 +90,9 @@ def _repeats(work: Work, report: Report, latest: Row) -> bool:
         differences += [f"EXISTS ({a} EXCEPT DISTINCT {b})" for a, b in ((found, stored), (stored, found))]
     tables = {f"published_{part}": in_report(work.systems.settings, s) for part, s in report.tables.items()}
     bound = work.naming(**tables).given(published_at=latest["run_at"], published_id=latest["run_id"])
-    [answer] = work.systems.warehouse.rows(bound.bind("repeats", f"SELECT {' OR '.join(differences)} AS differs"))
+    [answer] = work.systems.warehouse.rows(
+        bound.bind("repeats", f"SELECT {' OR '.join(differences)} AS differs")
+    )
     return not answer["differs"]
 
 

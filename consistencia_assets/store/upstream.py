@@ -7,14 +7,13 @@ from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Column, Schema, Table
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.settings import Settings
+from consistencia_assets.store.columns import ISSUEDAT, UPDATEDAT
 
 # A timestamp without a zone is UTC.
 _USABLE = {"STRING": ("STRING",), "TIMESTAMP": ("TIMESTAMP", "DATETIME")}
 
 _ID = Column("id", "STRING", "Syntage's id of the invoice, one for each uuid and RFC.")
 _RFC = Column("rfc", "STRING", "The client's tax id.")
-_ISSUEDAT = Column("issuedat", "TIMESTAMP", "When the invoice was issued.")
-_UPDATEDAT = Column("updatedat", "TIMESTAMP", "When Syntage last changed it.")
 
 
 @dataclass(frozen=True)
@@ -50,8 +49,8 @@ LOG = Upstream(
             Column("uuid", "STRING", "The invoice's tax id."),
             _ID,
             _RFC,
-            _ISSUEDAT,
-            _UPDATEDAT,
+            ISSUEDAT,
+            UPDATEDAT,
             Column("load_dts", "TIMESTAMP", "When the pipeline wrote this row."),
         ),
         "The log: a row per invoice event, appended by the pipeline.",
@@ -59,4 +58,14 @@ LOG = Upstream(
     "LOG_TABLE",
     lambda settings: settings.log_table,
 )
-UPSTREAM = (LOG,)
+MODEL = Upstream(
+    Schema("model", (_ID, _RFC, ISSUEDAT, UPDATEDAT), "The model: a row per id, built from the log by dbt."),
+    "MODEL_TABLE",
+    lambda settings: settings.model_table,
+)
+ITEMS = Upstream(
+    Schema("items", (Column("id", "STRING", "Syntage's id of the line item."), _RFC), "A row per line item."),
+    "ITEMS_TABLE",
+    lambda settings: settings.items_table,
+)
+UPSTREAM = (LOG, MODEL, ITEMS)

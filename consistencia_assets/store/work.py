@@ -60,6 +60,10 @@ class Work:
         query = self.query(file)
         return self.systems.warehouse.build(self.table(query.name), query)
 
+    def build_all(self, folder: str, *names: str) -> None:
+        for name in names:
+            self.build(f"{folder}/{name}.sql")
+
     def rows(self, file: str) -> list[Row]:
         return self.systems.warehouse.rows(self.query(file))
 
@@ -81,16 +85,6 @@ class Work:
     def drop(self, *names: str) -> None:
         """Drops the named work tables, or all."""
         self.systems.warehouse.drop_work(self.id, names or None)
-
-
-@contextmanager
-def scratch_work(systems: Systems, **parameters: Parameter) -> Iterator[Work]:
-    """Work whose tables go when the block ends."""
-    work = Work(systems, str(uuid.uuid4()), parameters)
-    try:
-        yield work
-    finally:
-        work.drop()
 
 
 @cache

@@ -66,7 +66,9 @@ def ingestion(log, documents, dedicated_rfcs, window, run_at):
             anomaly(rfc, uuid, "indice_incorrecto", "indice_incorrecto")
 
     logged = grouped(log, "uuid", "rfc")
-    in_window = [document for document in documents if document["issuedat"] and document["issuedat"] in window]
+    in_window = [
+        document for document in documents if document["issuedat"] and document["issuedat"] in window
+    ]
     for (uuid, rfc), copies in grouped(in_window, "uuid", "rfc").items():
         detail[rfc]["elk_count"] += len(copies)
         if (uuid, rfc) not in logged:
@@ -74,3 +76,45 @@ def ingestion(log, documents, dedicated_rfcs, window, run_at):
         if len(copies) > 1:
             anomaly(rfc, uuid, "duplicado", "duplicados")
     return {rfc: dict(tally) for rfc, tally in detail.items()}, missing, anomalies
+
+
+def source(log, invoices, window, run_at):
+    """For each RFC its two counts; the missing ids with their diagnoses; and the surplus ids."""
+    log = [row for row in log if comparable(row) and key(row["id"])]
+    logged = {
+        (rfc, invoice_id)
+        for (rfc, invoice_id), rows in grouped([row for row in log if row["issuedat"]], "rfc", "id").items()
+        if latest(rows, "load_dts", "issuedat", "updatedat")["issuedat"] in window
+    }
+    listed = {(key(one["rfc"]), key(one["id"])): one for one in invoices if one["issuedat"] in window}
+    missing = {
+        pair: "backfill_probable" if invoice["createdat"] >= run_at - 6 * HOUR else "gap"
+        for pair, invoice in listed.items()
+        if pair[1] not in {key(row["id"]) for row in log}
+    }
+    surplus = {pair for pair in logged if pair[1] not in {key(invoice["id"]) for invoice in invoices}}
+    return Counter(rfc for rfc, _ in logged), Counter(rfc for rfc, _ in listed), missing, surplus
+
+
+def transform(log, model, window, run_at):
+    """The ids of each kind of finding."""
+    found = defaultdict(set)
+    modelled = grouped([row for row in model if key(row["id"]) and key(row["rfc"])], "id")
+    in_window = {
+        i for (i,), rows in modelled.items() if any(r["issuedat"] and r["issuedat"] in window for r in rows)
+    }
+    found["excedente"] = in_window - {key(row["id"]) for row in log}
+    usable = [row for row in log if comparable(row) and key(row["id"]) and row["issuedat"]]
+    for (invoice_id,), rows in grouped(usable, "id").items():
+        due = [row for row in rows if (row["load_dts"] or NEVER) < run_at - DAY]
+        last = latest(due or rows, "load_dts", "updatedat", "issuedat")
+        if last["issuedat"] not in window:
+            continue
+        in_window.add(invoice_id)
+        copies = modelled[invoice_id,]
+        if due and not copies:
+            found["faltante"].add(invoice_id)
+        elif due and older(latest(copies, "updatedat")["updatedat"], last["updatedat"]):
+            found["desactualizado"].add(invoice_id)
+    found["duplicado"] = {invoice_id for invoice_id in in_window if len(modelled[invoice_id,]) > 1}
+    return {kind: ids for kind, ids in found.items() if ids}

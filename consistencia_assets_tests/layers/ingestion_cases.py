@@ -2,7 +2,16 @@
 
 from dataclasses import dataclass, field
 
-from consistencia_assets_tests.support.world import DAY, HOUR, MINUTE, NOW, SECOND, WINDOW_END, WINDOW_LOWER, row
+from consistencia_assets_tests.support.world import (
+    DAY,
+    HOUR,
+    MINUTE,
+    NOW,
+    SECOND,
+    WINDOW_END,
+    WINDOW_LOWER,
+    row,
+)
 
 PRESENT = {"bq_uuid": 1, "elk_count": 1, "presentes": 1}
 LOST = {"bq_uuid": 1, "faltantes": 1}

@@ -26,7 +26,9 @@ def check_random_world(world, seed):
 
     outcome = world.run(rfcs=rfcs)
 
-    detail, missing, anomalies = definitions.ingestion(log, stored.values(), {"a"}, outcome.reading.window, world.now)
+    detail, missing, anomalies = definitions.ingestion(
+        log, stored.values(), {"a"}, outcome.reading.window, world.now
+    )
     wanted = set(rfcs or detail)
     assert {rfc: counts(found) for rfc, found in world.detail(outcome).items()} == {
         rfc: expected for rfc, expected in detail.items() if rfc in wanted

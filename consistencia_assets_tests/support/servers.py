@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import httpx
 import pytest
 
 TOOLS = Path(__file__).parents[2] / ".tools"
@@ -82,6 +83,18 @@ def serve(answer):
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+def over_http(handler):
+    """An httpx handler, as an `answer` for `serve`."""
+
+    def answer(request):
+        url = f"http://{request.headers['host']}{request.target}"
+        response = handler(httpx.Request(request.method, url, headers=request.headers))
+        headers = {name: value for name, value in response.headers.items() if name != "content-length"}
+        return Reply(response.status_code, response.content, headers)
+
+    return answer
 
 
 def free_port():

@@ -8,7 +8,11 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+import httpx
+
 from consistencia_assets.connectors.index.cluster import Cluster
+from consistencia_assets.connectors.syntage.api import SyntageApi
+from consistencia_assets.demo import syntage
 from consistencia_assets.core.reading import Request, open_reading
 from consistencia_assets.core.settings import settings_from
 from consistencia_assets.defs.resources import connect
@@ -17,7 +21,7 @@ from consistencia_assets.gaps.states import refresh_gap_views
 from consistencia_assets.layers import life_cycle
 from consistencia_assets.layers.catalogue import layer_named
 from consistencia_assets_tests.support.opensearch import as_elasticsearch
-from consistencia_assets_tests.support.servers import Reply, serve
+from consistencia_assets_tests.support.servers import Reply, over_http, serve
 from consistencia_assets_tests.support.warehouses import BigQueryHand, DuckDBHand
 
 SECOND, MINUTE, HOUR, DAY = (timedelta(**{unit: 1}) for unit in ("seconds", "minutes", "hours", "days"))
@@ -39,10 +43,19 @@ def row(uuid, rfc, **fields):
     return {"uuid": uuid, "id": invoice_id, "rfc": rfc, **times, "webhook_uuid": "hook", **fields}
 
 
+HEALTHY = (row("h1", "HEALTHY1"), row("h2", "HEALTHY1"), row("h3", "HEALTHY2"))
+
+
 def source_of(logged):
     """The document that the pipeline makes of a row."""
-    plain = {name: value.isoformat() if isinstance(value, datetime) else value for name, value in logged.items()}
+    plain = {
+        name: value.isoformat() if isinstance(value, datetime) else value for name, value in logged.items()
+    }
     return {name: value for name, value in plain.items() if name != "load_dts"}
+
+
+def invoice_of(logged):
+    return syntage.Invoice(*(logged[name] for name in syntage.Invoice._fields))
 
 
 def counts(detail):
@@ -55,7 +68,18 @@ class World(ExitStack):
         super().__init__()
         self.folder = folder
         self.now = NOW
-        self.given = {"consistencia_home": folder / "home", "elk_host": "http://127.0.0.1:1", **settings}
+        self.given = {
+            "consistencia_home": folder / "home",
+            "elk_host": "http://index.invalid",
+            "syntage_url": syntage.URL,
+            "syntage_api_key": syntage.KEY,
+            "syntage_rate_limit": 5000,
+            **settings,
+        }
+        self.syntage = syntage.SimulatedSyntage()
+        self.syntage_requests = []
+        # Given each request to Syntage; returns a reply to send instead, or None.
+        self.syntage_fault = lambda request: None
         self.cluster = SimulatedCluster()
         self.cluster.create_index("invoices")
         # Given each request to the index and its reply; returns the reply to send.
@@ -74,7 +98,11 @@ class World(ExitStack):
         systems = connect(settings or self.settings)
         if self._serving:
             return systems
-        return replace(systems, elk=Cluster(systems.settings, self.cluster.node_class()))
+        return replace(
+            systems,
+            elk=Cluster(systems.settings, self.cluster.node_class()),
+            syntage=SyntageApi(systems.settings, httpx.MockTransport(self._answer_syntage)),
+        )
 
     def systems(self):
         return self.enter_context(closing(self.connect()))
@@ -87,11 +115,24 @@ class World(ExitStack):
             self.cluster.write(into, logged["uuid"], logged["rfc"].lower(), source_of(logged))
 
     def deliver(self, *rows):
+        """As the pipeline does when all is well."""
+        self.issue(*rows)
         self.log(*rows)
         self.index(*rows)
 
+    def issue(self, *rows):
+        for logged in rows:
+            self.syntage.add(invoice_of(logged))
+
+    def model(self, *rows):
+        self.hand.create(
+            self.settings.model_table, "id STRING, rfc STRING, issuedat TIMESTAMP, updatedat TIMESTAMP"
+        )
+        kept = [{name: given[name] for name in ("id", "rfc", "issuedat", "updatedat")} for given in rows]
+        self.hand.insert(self.settings.model_table, kept)
+
     def with_healthy_invoices(self):
-        self.deliver(row("h1", "HEALTHY1"), row("h2", "HEALTHY1"), row("h3", "HEALTHY2"))
+        self.deliver(*HEALTHY)
         return self
 
     def find(self, layer="ingestion", **request):
@@ -114,7 +155,9 @@ class World(ExitStack):
         return self.hand.execute(f"SELECT * FROM {self.settings.report_dataset}.{name} WHERE {where}")
 
     def published(self, outcome, part):
-        return self.table(outcome.findings.report.tables[part].name, f"run_id = '{outcome.summary['run_id']}'")
+        return self.table(
+            outcome.findings.report.tables[part].name, f"run_id = '{outcome.summary['run_id']}'"
+        )
 
     def detail(self, outcome):
         return {found["rfc"]: found for found in self.published(outcome, "detail")}
@@ -132,12 +175,17 @@ class World(ExitStack):
         """Puts the simulated systems on loopback, for other processes and for faults."""
         if not self._serving:
             self.given["elk_host"] = self.enter_context(serve(as_elasticsearch(self._answer_elk)))
+            self.given["syntage_url"] = self.enter_context(serve(over_http(self._answer_syntage)))
             self._serving = True
         return self
 
     def _answer_elk(self, request):
         status, body = self.cluster.answer(request.method, request.target, request.body)
         return self.elk_fault(request, Reply.of(body, status))
+
+    def _answer_syntage(self, request):
+        self.syntage_requests.append(request)
+        return self.syntage_fault(request) or self.syntage.answer(request)
 
     def environment(self, **changes):
         settings = self.serve().settings
@@ -148,7 +196,9 @@ class World(ExitStack):
     def start(self, *arguments, **environment):
         command = [sys.executable, "-m", "consistencia_assets.cli", *arguments]
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "cwd": self.folder}
-        process = self.enter_context(subprocess.Popen(command, env=self.environment(**environment), **options))
+        process = self.enter_context(
+            subprocess.Popen(command, env=self.environment(**environment), **options)
+        )
         self.callback(process.kill)
         return process
 

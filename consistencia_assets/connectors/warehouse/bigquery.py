@@ -80,7 +80,10 @@ class BigQueryWarehouse:
             found = self._get(table)
             present = {field.name.lower() for field in found.schema}
             # In one call: a table takes only five updates in ten seconds.
-            found.schema = [*found.schema, *(_field(column) for column in columns if column.name not in present)]
+            found.schema = [
+                *found.schema,
+                *(_field(column) for column in columns if column.name not in present),
+            ]
             self._client.update_table(found, ["schema"], **_PATIENCE)
 
     def create_view(self, table: Table, schema: Schema, query: Query) -> None:
@@ -98,7 +101,9 @@ class BigQueryWarehouse:
                 for insert in inserts
             ]
             script = ";\n".join(["BEGIN TRANSACTION", *statements, "COMMIT TRANSACTION;"])
-            parameters = {name: value for insert in inserts for name, value in insert.query.parameters.items()}
+            parameters = {
+                name: value for insert in inserts for name, value in insert.query.parameters.items()
+            }
             # The job's id comes from the key, so a retry meets the first job instead of running another.
             for attempt in itertools.count():
                 job_id = f"consistencia_{_identifier(key)}_{attempt}"
@@ -141,7 +146,12 @@ class BigQueryWarehouse:
         with as_faults(), tempfile.TemporaryFile(dir=work_folder(self._settings)) as file:
             rows = write_parquet(file, schema, batches)
             self._client.load_table_from_file(
-                file, self._reference(table), rewind=True, job_config=config, location=self._location, timeout=600
+                file,
+                self._reference(table),
+                rewind=True,
+                job_config=config,
+                location=self._location,
+                timeout=600,
             ).result()
         return rows
 
@@ -226,7 +236,9 @@ class BigQueryWarehouse:
     def _reference(self, table: Table | WorkTable) -> bigquery.TableReference:
         if isinstance(table, WorkTable):
             table = Table(self._prepared_work_dataset, _identifier(str(table)))
-        return bigquery.DatasetReference(table.project or self._client.project, table.dataset).table(table.name)
+        return bigquery.DatasetReference(table.project or self._client.project, table.dataset).table(
+            table.name
+        )
 
     def _quoted(self, table: Table | WorkTable) -> str:
         """The settings admit no name with a backtick or a backslash in it."""

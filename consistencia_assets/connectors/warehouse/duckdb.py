@@ -116,7 +116,9 @@ class DuckDBWarehouse:
 
     def rows(self, query: Query) -> list[Row]:
         with self._connect_for(query) as connection:
-            return list(connection.sql(self._sql(query), params=query.parameters).to_arrow_table().to_pylist())
+            return list(
+                connection.sql(self._sql(query), params=query.parameters).to_arrow_table().to_pylist()
+            )
 
     def dry_run(self, query: Query) -> None:
         with self._connect_for(query) as connection:
@@ -236,7 +238,9 @@ def _as_faults() -> Iterator[None]:
         yield
     except (duckdb.Error, OSError, pa.ArrowException) as error:
         cause = str(error).splitlines()[0]
-        raise SystemFault("warehouse", f"DuckDB failed: {cause}", passing="Could not set lock" in cause) from error
+        raise SystemFault(
+            "warehouse", f"DuckDB failed: {cause}", passing="Could not set lock" in cause
+        ) from error
 
 
 def _googlesql_type(duckdb_type: str) -> str:

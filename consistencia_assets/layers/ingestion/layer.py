@@ -35,7 +35,9 @@ def compare(work: Work, reading: Reading) -> None:
     layout = read_layout(work.systems.elk)
     work.build("layers/ingestion/side_counts.sql")
     rfcs = work.column("side_counts", "rfc")
-    homes = [{"rfc": rfc, "index_name": name} for rfc in rfcs for name in layout.names.get(layout.home(rfc), ())]
+    homes = [
+        {"rfc": rfc, "index_name": name} for rfc in rfcs for name in layout.names.get(layout.home(rfc), ())
+    ]
     work.load_rows(HOMES, homes)
 
     work.build("layers/ingestion/suspects.sql")
@@ -43,8 +45,7 @@ def compare(work: Work, reading: Reading) -> None:
     ids = work.build("layers/ingestion/ids_to_look_up.sql")
     _look_up(work, layout, work.column("ids_to_look_up", "uuid_original"), ids)
 
-    for step in ("moved_out", "verdicts", "missing", "anomalies", "detail", "looks"):
-        work.build(f"layers/ingestion/{step}.sql")
+    work.build_all("layers/ingestion", "moved_out", "verdicts", "missing", "anomalies", "detail", "looks")
     require_truth(sum(work.column("detail", "bq_uuid")), reading, "warehouse", "The log")
 
 
@@ -82,8 +83,8 @@ INGESTION = Layer(
     ),
     report=REPORT,
     snapshots=(
-        Snapshot(LOG_SNAPSHOT, ("log",), snapshot_log),
-        Snapshot(INDEX_SNAPSHOT, ("index",), snapshot_index),
+        Snapshot("log_snapshot", LOG_SNAPSHOT, ("log",), snapshot_log),
+        Snapshot("index_snapshot", INDEX_SNAPSHOT, ("index",), snapshot_index),
     ),
     compare=compare,
     look=look,
@@ -91,7 +92,5 @@ INGESTION = Layer(
         "log": "layers/uncomparable_log_rows.sql",
         "index": "layers/ingestion/uncomparable_documents.sql",
     },
-    systems=("elk",),
-    remedy="consistencia investigate --layer ingestion",
     complete_summary=complete_summary,
 )

@@ -17,8 +17,4 @@ LEFT JOIN wanted ON wanted.uuid = logged.uuid
 WHERE
     wanted.suspect
     OR (wanted.uuid IS NOT NULL AND (logged.issuedat < @window_lower OR logged.issuedat >= @window_end))
-    OR (
-        (logged.uuid IS NULL OR logged.rfc IS NULL OR logged.issuedat IS NULL)
-        AND COALESCE(logged.issuedat, logged.load_dts) >= @window_lower
-        AND COALESCE(logged.issuedat, logged.load_dts) < @window_end
-    )
+    OR {layers/lacks_a_key.sql}

@@ -9,7 +9,7 @@ from consistencia_assets.store.report import CUADRA, Report
 
 LOG_SNAPSHOT = Schema(
     "log_snapshot",
-    (c.UUID, c.RFC, c.ISSUEDAT, Column("updatedat", "TIMESTAMP", "When Syntage last changed it."), c.LOAD_DTS),
+    (c.UUID, c.RFC, c.ISSUEDAT, c.UPDATEDAT, c.LOAD_DTS),
     "A row per (uuid, rfc) that the log has in the window: its latest row there.",
 )
 INDEX_SNAPSHOT = replace(
@@ -40,7 +40,11 @@ REPORT = Report(
     anomaly_columns=(c.UUID,),
     expected="bq_uuid",
     parts=("presentes", "colision_otro_rfc", "podados", "faltantes"),
-    renamed_totals={"elk_count": "elk_total_docs", "faltantes": "faltantes_uuid", "excedente": "excedente_elk"},
+    renamed_totals={
+        "elk_count": "elk_total_docs",
+        "faltantes": "faltantes_uuid",
+        "excedente": "excedente_elk",
+    },
     summary_columns=(
         Column("pct_uuid_ok", "FLOAT64", "100 * (1 - faltantes_uuid / bq_uuid)."),
         c.count("faltantes_uuid_aprox", "Distinct uuids missing. Exact, despite the name."),

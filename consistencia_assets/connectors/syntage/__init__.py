@@ -1,0 +1,1 @@
+"""The Syntage API, on httpx."""

@@ -1,0 +1,93 @@
+"""Pages through one Hydra collection, and proves that it got all of it."""
+
+from array import array
+from typing import Any
+
+import httpx
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from consistencia_assets.connectors.syntage.api import Reply, RequestFailed, SyntageApi
+
+PAGE_SIZE = 1000
+# A listing that disagrees with its total is made again, since invoices come and go during a sweep.
+LISTING_TRIES = 3
+
+_EMPTY_PAGES_FOLLOWED = 3
+
+Member = dict[str, Any]
+
+
+class Unknown(RequestFailed):
+    """Syntage has no such collection."""
+
+
+class Inconsistent(RequestFailed):
+    """The pages do not add up to the collection. Another listing may."""
+
+
+class Collection:
+    def __init__(self, api: SyntageApi, url: httpx.URL, *, of_invoices: bool = True) -> None:
+        # From the first page, if the API gives one.
+        self.total: int | None = None
+        self.finished = False
+        self.pages = 0
+        self._api = api
+        self._url = url
+        self._of_invoices = of_invoices
+        self._visited = {url}
+        self._pages_seen: set[int] = set()
+        self._full_page = PAGE_SIZE
+        self._empty_pages = 0
+        # Hashes, for size. Two that collide make a listing look short, never whole.
+        self._ids = array("q")
+
+    def next_page(self) -> list[Member]:
+        headers = {"X-Pagination-Style": "cursor"} if self._of_invoices else {}
+        if not self.pages:  # The total costs the API a count.
+            headers["X-Pagination-Enable-Partial"] = "0"
+        self.reply = reply = self._api.get(self._url, headers, telling=self._of_invoices)
+        if reply.body is None:
+            raise reply.failure("HTTP 404", Inconsistent if self.pages else Unknown)
+        members, total = reply.body.get("hydra:member"), reply.body.get("hydra:totalItems")
+        if not isinstance(members, list) or not all(isinstance(member, dict) for member in members):
+            raise reply.failure("The reply is not a collection")
+        if not self.pages and isinstance(total, int):
+            self.total = total
+        self.pages += 1
+        ids = [hash(str(member.get("id") or member)) for member in members]
+        # Under ever new links, a cursor that is stuck would be followed for ever.
+        if ids and hash(tuple(ids)) in self._pages_seen:
+            raise reply.failure("The cursor repeats", Inconsistent)
+        self._pages_seen.add(hash(tuple(ids)))
+        self._ids.extend(ids)
+        self._advance(reply, len(members))
+        return members
+
+    def _advance(self, reply: Reply, size: int) -> None:
+        view = (reply.body or {}).get("hydra:view")
+        link = view.get("hydra:next") if isinstance(view, dict) else None
+        self._empty_pages = 0 if size else self._empty_pages + 1
+        # The API links onward from its last page too. A short page that completes the total is the last.
+        complete = size < self._full_page and self.total is not None and self._listed_at_least(self.total)
+        self._full_page = size or self._full_page
+        try:
+            following = self._url.join(link) if link else None
+        except (httpx.InvalidURL, TypeError):
+            raise reply.failure("The next link is not a URL") from None
+        repeats = following in self._visited
+        if following and not complete and not repeats and self._empty_pages < _EMPTY_PAGES_FOLLOWED:
+            self._visited.add(following)
+            self._url = following
+            return
+        if repeats and size and self.total is None:
+            raise reply.failure("The cursor repeats", Inconsistent)
+        if self.total is not None and (listed := self._distinct()) != self.total:
+            raise reply.failure(f"Listed {listed:,} of a total of {self.total:,}", Inconsistent)
+        self.finished = True
+
+    def _listed_at_least(self, count: int) -> bool:
+        return len(self._ids) >= count and self._distinct() >= count
+
+    def _distinct(self) -> int:
+        return int(pc.count_distinct(pa.array(self._ids, pa.int64())).as_py())

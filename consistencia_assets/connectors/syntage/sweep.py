@@ -1,0 +1,188 @@
+"""Lists the invoices, or the line items, of many RFCs side by side. One RFC's trouble stays its own."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from functools import partial
+
+import httpx
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from consistencia_assets.connectors.side_by_side import Done, Step, side_by_side
+from consistencia_assets.connectors.syntage.api import CONNECTIONS, RequestFailed, SyntageApi, parse_moment
+from consistencia_assets.connectors.syntage.collection import (
+    LISTING_TRIES,
+    PAGE_SIZE,
+    Collection,
+    Inconsistent,
+    Member,
+    Unknown,
+)
+from consistencia_assets.connectors.warehouse.interface import Column, Schema
+from consistencia_assets.core.progress import Progress, unwatched
+from consistencia_assets.core.window import Window
+
+LISTED = Schema(
+    "listed",
+    (
+        Column("listing", "INT64", "The pass that listed it. Only a pass that was proved whole counts."),
+        Column("rfc", "STRING", "The client's tax id, in lower case."),
+        Column("id", "STRING", "Syntage's id, as it spells it."),
+        Column("uuid", "STRING", "The invoice's tax id, as Syntage spells it."),
+        Column("issuedat", "TIMESTAMP", "When the invoice was issued."),
+        Column("createdat", "TIMESTAMP", "When Syntage created it."),
+    ),
+)
+
+# Each slice wastes half a page on average, and a disagreement makes only that slice start again.
+_SLICE_SIZE = 20 * PAGE_SIZE
+
+_Page = Done[pa.RecordBatch | None]
+
+
+@dataclass
+class Taxpayer:
+    """An RFC to list, and then what came of it."""
+
+    rfc: str
+    # Its collections.
+    paths: Sequence[str]
+    # If Syntage's total is this, it is not listed.
+    expected: int | None = None
+
+    known: bool = False
+    only_counted: bool = False
+    error: str | None = None
+    whole_listings: list[int] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Slice:
+    taxpayer: Taxpayer
+    path: str
+    # None: line items, which have no date filter.
+    window: Window | None
+    tries: int = LISTING_TRIES
+
+
+class Sweep:
+    def __init__(self, api: SyntageApi, window: Window | None) -> None:
+        self._api = api
+        self._window = window
+        self._listings = itertools.count()
+
+    def pages(
+        self, taxpayers: Sequence[Taxpayer], progress: Progress = unwatched
+    ) -> Iterator[pa.RecordBatch]:
+        """Every page, as LISTED. Each taxpayer then says which of its listings are whole."""
+
+        def steps() -> Iterator[Step[pa.RecordBatch | None]]:
+            for begun, taxpayer in enumerate(taxpayers):
+                progress("Listing Syntage's RFCs", begun, len(taxpayers))
+                yield partial(self._begin, taxpayer)
+
+        return (page for page in side_by_side(steps(), CONNECTIONS) if page is not None)
+
+    def total(self, taxpayer: Taxpayer) -> int | None:
+        """What Syntage counts for the RFC, or None if it will not say."""
+        total = 0
+        for path in taxpayer.paths:
+            collection = Collection(self._api, self._url(_Slice(taxpayer, path, self._window), 1))
+            try:
+                sample = _batch(0, taxpayer.rfc, collection.next_page())
+            except RequestFailed:
+                return None
+            if collection.total is None or _outside(self._window, sample):
+                return None
+            total += collection.total
+        return total
+
+    def _begin(self, taxpayer: Taxpayer) -> _Page:
+        if taxpayer.paths and taxpayer.expected is not None and self.total(taxpayer) == taxpayer.expected:
+            taxpayer.known = taxpayer.only_counted = True
+            return Done(None)
+        return Done(None, [self._listing(_Slice(taxpayer, path, self._window)) for path in taxpayer.paths])
+
+    def _listing(self, part: _Slice) -> Step[pa.RecordBatch | None]:
+        return partial(
+            self._page, part, Collection(self._api, self._url(part, PAGE_SIZE)), next(self._listings)
+        )
+
+    def _page(self, part: _Slice, collection: Collection, listing: int) -> _Page:
+        taxpayer = part.taxpayer
+        if taxpayer.error:
+            return Done(None)
+        try:
+            members = collection.next_page()
+            page = _batch(listing, taxpayer.rfc, members)
+            if _outside(part.window, page):
+                raise collection.reply.failure("The date filter was ignored: invoices came from outside it")
+        except RequestFailed as failure:
+            if isinstance(failure, Inconsistent) and part.tries > 1:
+                return Done(None, [self._listing(replace(part, tries=part.tries - 1))])
+            # Only the first request for a collection can show that Syntage does not know it.
+            if not isinstance(failure, Unknown) or part != _Slice(taxpayer, part.path, self._window):
+                taxpayer.error = str(failure)
+            return Done(None)
+
+        taxpayer.known = True
+        if collection.finished:
+            taxpayer.whole_listings.append(listing)
+            return Done(page)
+        if collection.pages == 1 and part.window and len(slices := _cut(part.window, collection.total)) > 1:
+            return Done(None, [self._listing(_Slice(taxpayer, part.path, window)) for window in slices])
+        return Done(page, [partial(self._page, part, collection, listing)])
+
+    def _url(self, part: _Slice, page_size: int) -> httpx.URL:
+        if part.window is None:
+            fields = {"properties[]": ["id", "createdAt"], "properties[invoice][]": ["uuid", "issuedAt"]}
+            return self._api.url(f"{part.path}/invoices/line-items", {**fields, "itemsPerPage": page_size})
+        query = {
+            # `[after]` includes its bound, and so does `[before]`.
+            "issuedAt[after]": _iso(part.window.lower),
+            "issuedAt[strictly_before]": _iso(part.window.end),
+            "properties[]": ["id", "uuid", "issuedAt", "createdAt"],
+            "itemsPerPage": page_size,
+        }
+        return self._api.url(f"{part.path}/invoices", query)
+
+
+def _cut(window: Window, total: int | None) -> list[Window]:
+    """Equal spans of whole seconds, of about _SLICE_SIZE invoices if those are spread evenly."""
+    if total is None or total <= 2 * _SLICE_SIZE:
+        return [window]
+    span = timedelta(seconds=math.ceil((window.end - window.lower).total_seconds() * _SLICE_SIZE / total))
+    starts = [window.lower + number * span for number in range(math.ceil((window.end - window.lower) / span))]
+    return [Window(start, min(start + span, window.end)) for start in starts]
+
+
+def _outside(window: Window | None, page: pa.RecordBatch) -> bool:
+    """The API ignores, in silence, a filter that it does not know."""
+    earliest, latest = pc.min_max(page["issuedat"]).as_py().values()
+    return bool(window and earliest and not (earliest in window and latest in window))
+
+
+def _batch(listing: int, rfc: str, members: list[Member]) -> pa.RecordBatch:
+    def text(value: object) -> str | None:
+        return None if value is None else str(value)
+
+    # A line item has its invoice inside it.
+    invoices = [
+        member["invoice"] if isinstance(member.get("invoice"), dict) else member for member in members
+    ]
+    columns = [
+        [listing] * len(members),
+        [rfc] * len(members),
+        [text(member.get("id")) for member in members],
+        [text(invoice.get("uuid")) for invoice in invoices],
+        [parse_moment(invoice.get("issuedAt")) for invoice in invoices],
+        [parse_moment(member.get("createdAt")) for member in members],
+    ]
+    return pa.record_batch(columns, schema=LISTED.arrow)
+
+
+def _iso(moment: datetime) -> str:
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -1,0 +1,1 @@
+"""Is every line item of Syntage in the items table?"""

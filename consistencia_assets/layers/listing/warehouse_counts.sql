@@ -1,0 +1,1 @@
+SELECT rfc, COUNT(*) AS ids FROM {warehouse_ids} GROUP BY rfc

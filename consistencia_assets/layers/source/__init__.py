@@ -1,0 +1,1 @@
+"""Capa 3: is every invoice of Syntage in the log?"""

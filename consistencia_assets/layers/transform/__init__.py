@@ -1,0 +1,1 @@
+"""Capa 2: is every invoice of the log in the model?"""

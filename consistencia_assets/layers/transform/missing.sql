@@ -1,0 +1,4 @@
+SELECT
+    rfc, id AS clave, uuid, id, issuedat, load_dts, 'gap' AS diagnostico, uuid AS uuid_original, id AS id_original
+FROM {log_snapshot}
+WHERE id IN (SELECT id FROM {suspects} WHERE due AND copies = 0)
