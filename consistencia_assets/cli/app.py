@@ -1,6 +1,7 @@
 """The command line. Each command imports its work when called, so that `--help` answers at once."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -15,9 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-Rfcs = Annotated[
-    list[str] | None, typer.Option("--rfc", metavar="RFC", help="Only this RFC. May be repeated.")
-]
+Rfcs = Annotated[list[str] | None, typer.Option("--rfc", metavar="RFC", help="Only this RFC. May be repeated.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The UI's port, on 127.0.0.1.")]
 
@@ -44,12 +43,8 @@ def ui(port: Port = 3000) -> None:
 @app.command()
 def run(
     layer: Annotated[str, typer.Argument(help="ingestion, source, transform or items.")],
-    date: Annotated[
-        str | None, typer.Option(metavar="DATE", help="The partition. Default: the current.")
-    ] = None,
-    now: Annotated[
-        bool, typer.Option("--now", help="Put the present in place of the scheduled time.")
-    ] = False,
+    date: Annotated[str | None, typer.Option(metavar="DATE", help="The partition. Default: the current.")] = None,
+    now: Annotated[bool, typer.Option("--now", help="Put the present in place of the scheduled time.")] = False,
     start: Annotated[str | None, typer.Option("--from", metavar="TIME", help="Backfill from then.")] = None,
     end: Annotated[str | None, typer.Option("--to", metavar="TIME", help="Up to then, excluded.")] = None,
     rfcs: Rfcs = None,
@@ -60,6 +55,89 @@ def run(
     from consistencia_assets.cli.run import run_command
 
     raise typer.Exit(run_command(layer, date, now, start, end, rfcs or [], dry_run, as_json))
+
+
+@app.command()
+def status(as_json: AsJson = False) -> None:
+    """Show each layer's and each source's health. Exits 0 if no gap is open, 1 if one is, 2 if it cannot tell."""
+    from consistencia_assets.cli.status import status_command
+
+    raise typer.Exit(status_command(as_json))
+
+
+@app.command()
+def doctor() -> None:
+    """Check settings, connections, tables, mappings and rights. It changes nothing."""
+    from consistencia_assets.cli.doctor import doctor_command
+
+    raise typer.Exit(doctor_command())
+
+
+@app.command()
+def investigate(
+    rfcs: Annotated[list[str] | None, typer.Argument(metavar="[RFC]...", help="Default: all.")] = None,
+    from_last_run: Annotated[
+        bool,
+        typer.Option("--from-last-run", help="What the last run saw missing, in place of the open gaps."),
+    ] = False,
+    layer: Annotated[str | None, typer.Option(metavar="LAYER", help="Default: all.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Export every row, as .csv or .xlsx.")] = None,
+) -> None:
+    """Show what is missing, when it was issued and written, and what to search the pipeline's logs for."""
+    from consistencia_assets.cli.investigate import investigate_command
+
+    investigate_command(rfcs or [], from_last_run, layer, out)
+
+
+@app.command()
+def reprocess(
+    layer: Annotated[str, typer.Option(metavar="LAYER", help="ingestion or source. Default: both.")] = "",
+    rfcs: Rfcs = None,
+    limit: Annotated[int | None, typer.Option(metavar="N", help="At most this many messages.")] = None,
+    tag: Annotated[str | None, typer.Option(help="Names the pass. A new one sends again at once.")] = None,
+    load_dts_desde: Annotated[str, typer.Option(metavar="DATE", help="Only what was written since then.")] = "",
+    anomalies: Annotated[bool, typer.Option("--anomalies", help="Also stale and misplaced documents.")] = False,
+    canary_wait: Annotated[float, typer.Option(metavar="S", help="Seconds to wait for canaries. 0: none.")] = 600,
+    publish: Annotated[bool, typer.Option("--publish", help="Send. Otherwise only show the plan.")] = False,
+) -> None:
+    """Send the open gaps to the pipeline again."""
+    from consistencia_assets.cli.repair import reprocess_command
+    from consistencia_assets.defs.repair_jobs import ReprocessConfig
+
+    reprocess_command(
+        ReprocessConfig(
+            publish=publish,
+            layer=layer,
+            rfcs=rfcs or [],
+            limit=limit,
+            tag=tag,
+            load_dts_desde=load_dts_desde,
+            anomalies=anomalies,
+            canary_wait=canary_wait,
+        )
+    )
+
+
+@app.command()
+def reindex(
+    rfcs: Annotated[list[str], typer.Argument(metavar="RFC...")],
+    verify: Annotated[bool, typer.Option("--verify", help="Rebuild existing documents, and compare.")] = False,
+    apply: Annotated[bool, typer.Option("--apply", help="Write. Otherwise only show the plan.")] = False,
+) -> None:
+    """Create the RFCs' missing documents from the log. It needs no pipeline, and never overwrites."""
+    from consistencia_assets.cli.repair import reindex_command
+
+    raise typer.Exit(reindex_command(rfcs, verify, apply))
+
+
+@app.command()
+def verify(
+    wait: Annotated[bool, typer.Option("--wait", help="Go on while more keep arriving.")] = False,
+) -> None:
+    """Close the open gaps that have arrived. Exits 0 if none is left, 1 if one is, 2 if it could not tell."""
+    from consistencia_assets.cli.repair import verify_command
+
+    raise typer.Exit(verify_command(wait))
 
 
 def main() -> None:

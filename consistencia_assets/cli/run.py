@@ -1,13 +1,11 @@
 """`consistencia run`."""
 
 from consistencia_assets.cli.exit_codes import exit_code
-from consistencia_assets.cli.printing import cell, complain, note, print_json, print_table, progress_bar, say
-from consistencia_assets.cli.watching import watched
+from consistencia_assets.cli.printing import cell, complain, note, print_json, print_table, say
+from consistencia_assets.cli.watching import watched_launcher
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.settings import Settings, load
 from consistencia_assets.core.times import parse_date, show
-from consistencia_assets.defs.instance import open_instance
-from consistencia_assets.defs.launch import run_layer
 from consistencia_assets.defs.readings import ReadingConfig
 from consistencia_assets.layers.catalogue import layer_named
 from consistencia_assets.layers.layer import Layer
@@ -33,8 +31,8 @@ def run_command(
     day = None if date is None else parse_date(date)
     config = ReadingConfig(now=now, from_time=start or "", to_time=end or "", rfcs=rfcs, dry_run=dry_run)
     settings = load(Settings)
-    with open_instance(settings) as instance, progress_bar() as progress:
-        outcome = run_layer(instance, settings, layer, config, day, watched(progress))
+    with watched_launcher(settings) as launcher:
+        outcome = launcher.run_layer(layer, config, day)
 
     reading, findings = outcome.reading, outcome.findings
     if start:
@@ -62,7 +60,7 @@ def _print_outcome(layer: Layer, outcome: Outcome) -> None:
 
     # Named RFCs are a spot check, so they show even when they match.
     rows = sorted(findings.detail, key=lambda row: row["rfc"]) if reading.rfcs else findings.worst_rfcs
-    always = ("rfc", *list(layer.report.totals)[:2], "faltantes")
+    always = ("rfc", layer.report.expected, layer.report.in_sink, "faltantes")
     shown = [name for name in (rows or [{}])[0] if name in always or any(row[name] for row in rows)]
     by_rfc = [{name: row[name] for name in shown} for row in rows]
     print_table("By RFC" if reading.rfcs else "Worst RFCs", by_rfc, max(15, len(reading.rfcs)))
@@ -77,9 +75,7 @@ def _print_outcome(layer: Layer, outcome: Outcome) -> None:
     else:
         say(f"The same as run {outcome.summary['run_id']}, so the report gains no row.")
     if findings.total("faltantes") or outcome.open_gaps:
-        say(
-            f"{cell(findings.total('faltantes'))} missing, {cell(outcome.open_gaps)} open gap(s).", "bold red"
-        )
+        say(f"{cell(findings.total('faltantes'))} missing, {cell(outcome.open_gaps)} open gap(s).", "bold red")
         say(f"Next: consistencia investigate --layer {layer.name}")
     elif outcome.summary["completo"]:
         say("Nothing is missing, and no gap is open.", "bold green")

@@ -26,9 +26,7 @@ def require_free(port: int) -> None:
     try:
         socket.create_server((_HOST, port)).close()
     except OSError as error:
-        raise Refused(
-            f"The port {port} cannot be used ({error.strerror}). Choose another with --port."
-        ) from None
+        raise Refused(f"The port {port} cannot be used ({error.strerror}). Choose another with --port.") from None
 
 
 def serve(module: str, settings: Settings, port: int, environment: Mapping[str, str]) -> NoReturn:

@@ -9,6 +9,4 @@ stamina.instrumentation.set_on_retry_hooks([])
 
 # Six tries over about 10 seconds, with jitter. A time-out gets two, so that a dead system is reported
 # in about a minute.
-retry_passing = stamina.retry(
-    on=is_passing, attempts=6, timeout=35, wait_initial=0.3, wait_max=5, wait_jitter=0.5
-)
+retry_passing = stamina.retry(on=is_passing, attempts=6, timeout=35, wait_initial=0.3, wait_max=5, wait_jitter=0.5)

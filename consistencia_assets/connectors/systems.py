@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from consistencia_assets.connectors.index.cluster import Cluster
 from consistencia_assets.connectors.syntage.api import SyntageApi
+from consistencia_assets.connectors.topic import Topic
 from consistencia_assets.connectors.warehouse.interface import Warehouse
 from consistencia_assets.core.progress import Progress, unwatched
 from consistencia_assets.core.settings import Settings
@@ -18,6 +19,8 @@ class Systems:
     warehouse: Warehouse
     elk: Cluster
     syntage: SyntageApi
+    # For a block of work. Only repairs pay for importing Google's client.
+    open_topic: Callable[[], Topic]
     progress: Progress = unwatched
     # Tells whoever is watching something that they should know before the work ends.
     announce: Callable[[str], None] = lambda text: None

@@ -76,9 +76,7 @@ def open_reading(reading_id: str, timing: Timing, request: Request, settings: Se
     notes = []
     if timing.no_history_because and window.lower < earliest:
         if window.end <= earliest:
-            raise Refused(
-                f"The window {window} is wholly before {show(earliest)}: {timing.no_history_because}."
-            )
+            raise Refused(f"The window {window} is wholly before {show(earliest)}: {timing.no_history_because}.")
         window = Window(earliest, window.end)
         notes.append(f"The window is clipped to start at {show(earliest)}: {timing.no_history_because}.")
     mode = timing.mode if is_current else timing.backfill_mode
@@ -100,9 +98,7 @@ def _window(timing: Timing, request: Request, run_at: datetime, settings: Settin
     first, last = request.partitions or (current, current)
     if request.now:
         if first < current or last > local_date(run_at):
-            raise Refused(
-                f"--now looks at the present, so it goes only with the current partition, {current}."
-            )
+            raise Refused(f"--now looks at the present, so it goes only with the current partition, {current}.")
         return timing.window_at(run_at, settings), True
     if last > current:
         raise Refused(
@@ -117,6 +113,4 @@ def _require_whole_history(request: Request) -> None:
     if not request.rfcs:
         raise Refused("This layer lists an RFC's whole history, so it needs the RFCs: name them with --rfc.")
     if request.start or request.end:
-        raise Refused(
-            "This layer has no window, because the API has no date filter for it. Drop --from and --to."
-        )
+        raise Refused("This layer has no window, because the API has no date filter for it. Drop --from and --to.")

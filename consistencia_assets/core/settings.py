@@ -87,6 +87,7 @@ class HomeSettings(BaseSettings):
 
 
 class Settings(HomeSettings):
+    min_free_disk: ByteSize = ByteSize(10**9)
     dagster_home: AbsolutePath | None = None
     consistencia_now: Annotated[datetime | None, BeforeValidator(_time)] = None
 
@@ -139,9 +140,7 @@ class Settings(HomeSettings):
     ] = "invoices-api-prod"
     pubsub_subscription: Annotated[
         str,
-        _shaped(
-            rf"(projects/{_PROJECT}/subscriptions/)?[A-Za-z][\w.~+%-]+", "a subscription's name or full path"
-        ),
+        _shaped(rf"(projects/{_PROJECT}/subscriptions/)?[A-Za-z][\w.~+%-]+", "a subscription's name or full path"),
     ] = "invoices-api-subscription"
     reprocess_apply: bool = False
     reprocess_max: Annotated[int, Field(ge=0)] = 5000
@@ -191,17 +190,25 @@ SettingsT = TypeVar("SettingsT", bound=HomeSettings)
 
 
 def load(kind: type[SettingsT]) -> SettingsT:
-    """Reads the settings. A complaint names the setting and never repeats a secret."""
+    settings, complaints = load_leniently(kind)
+    if settings is None or complaints:
+        raise Refused(f"Bad setting. {'; '.join(complaints)}.")
+    return settings
+
+
+def load_leniently(kind: type[SettingsT], **unset: Any) -> tuple[SettingsT | None, list[str]]:
+    """With defaults in place of bad values, and a complaint for each. None repeats a secret."""
     try:
-        return kind()
+        return kind(**unset), []
     except UnicodeError:
-        raise Refused("The .env file is not UTF-8. Save it as UTF-8.") from None
+        return None, ["The .env file is not UTF-8. Save it as UTF-8"]
     except ValidationError as error:
-        complaints = [
-            ": ".join([*(str(name).upper() for name in problem["loc"][:1]), problem["msg"]])
-            for problem in error.errors()
-        ]
-        raise Refused(f"Bad setting. {'; '.join(complaints).replace('Value error, ', '')}.") from None
+        problems = [(str(*problem["loc"][:1]), problem["msg"]) for problem in error.errors()]
+    complaints = [f"{name.upper()}: {text}".removeprefix(": ").replace("Value error, ", "") for name, text in problems]
+    if unset or not all(name for name, _ in problems):  # Settings that contradict each other.
+        return None, complaints
+    settings, more = load_leniently(kind, **{name: kind.model_fields[name].default for name, _ in problems})
+    return settings, complaints + more
 
 
 def settings_from(**values: Any) -> Settings:

@@ -1,6 +1,19 @@
 """Makes text from data safe to show."""
 
+import re
+
+# An underscore marks up only at the edge of a word, and an ampersand only as an entity.
+_MARKUP = re.compile(r"[<>@*`~|\[\]]|\b_|_\b|&(?=#?\w+;)|:(?=//)")
+
 
 def printable(text: str) -> str:
     """With control characters, line breaks among them, spelt out."""
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def inert(text: str) -> str:
+    """For a chat or an e-mail: it can mention nobody, link nowhere and open no markup.
+
+    Each channel escapes in its own way, so the characters are swapped for their full-width likenesses.
+    """
+    return _MARKUP.sub(lambda found: chr(ord(found[0]) + 0xFEE0), printable(text))

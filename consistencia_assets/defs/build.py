@@ -8,9 +8,11 @@ from dagster._core.definitions.unresolved_asset_job_definition import Unresolved
 
 from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
 from consistencia_assets.core.times import MEXICO_CITY, local_date
-from consistencia_assets.defs import resources
-from consistencia_assets.defs.gap_assets import GAP_KEYS, gap_assets
+from consistencia_assets.defs import repair_jobs, resources, upkeep
+from consistencia_assets.defs.alert_sensor import alert_sensor
+from consistencia_assets.defs.gap_assets import HISTORY_KEY, PERSISTENT_KEY, gap_assets
 from consistencia_assets.defs.layer_assets import Shared, layer_assets
+from consistencia_assets.defs.repair_sensors import repair_sensors
 from consistencia_assets.defs.upstream import upstream_specs
 from consistencia_assets.layers.catalogue import LAYERS
 from consistencia_assets.layers.layer import Layer
@@ -45,24 +47,35 @@ def build_definitions(
     shared = Shared(settings, partitions or run_dates(settings), retry, upstream_specs(settings))
     jobs = {layer.name: _job(layer) for layer in LAYERS}
     status = dg.DefaultScheduleStatus.RUNNING if unattended else dg.DefaultScheduleStatus.STOPPED
+    sensor_status = dg.DefaultSensorStatus(status.value)
     return dg.Definitions(
         assets=[
             *shared.upstream.values(),
             *(asset for layer in LAYERS for asset in layer_assets(layer, shared)),
             *gap_assets(LAYERS, shared),
+            upkeep.health,
         ],
-        jobs=list(jobs.values()),
+        jobs=[
+            *jobs.values(),
+            *(repair_jobs.reprocess, repair_jobs.reindex, repair_jobs.verify),
+            *(upkeep.health_job, upkeep.housekeeping),
+        ],
         schedules=[
-            dg.build_schedule_from_partitioned_job(
-                jobs[layer.name],
-                name=f"{layer.name}_daily",
-                hour_of_day=at.hour,
-                minute_of_hour=at.minute,
-                default_status=status,
-            )
-            for layer in LAYERS
-            if (at := layer.timing.daily_at)
+            *(
+                dg.build_schedule_from_partitioned_job(
+                    jobs[layer.name], hour_of_day=at.hour, minute_of_hour=at.minute, default_status=status
+                )
+                for layer in LAYERS
+                if (at := layer.timing.daily_at)
+            ),
+            *(
+                dg.ScheduleDefinition(
+                    job=job, cron_schedule=cron, execution_timezone=MEXICO_CITY.key, default_status=status
+                )
+                for job, cron in ((upkeep.health_job, "45 * * * *"), (upkeep.housekeeping, "0 2 * * *"))
+            ),
         ],
+        sensors=[alert_sensor(settings, sensor_status), *repair_sensors(sensor_status)],
         resources=resources.build_resources(settings, connect, listener or resources.Listener()),
         # One process holds the run's locks, and spares each step Python's start-up.
         executor=dg.in_process_executor,
@@ -72,7 +85,7 @@ def build_definitions(
 def _job(layer: Layer) -> UnresolvedAssetJobDefinition:
     return dg.define_asset_job(
         layer.name,
-        dg.AssetSelection.groups(layer.name) | dg.AssetSelection.assets(*GAP_KEYS),
+        dg.AssetSelection.groups(layer.name) | dg.AssetSelection.assets(PERSISTENT_KEY, HISTORY_KEY),
         description=layer.question,
         run_tags={"dagster/max_runtime": round(RUN_TIME_LIMIT.total_seconds())},
     )

@@ -24,15 +24,11 @@ _RESULTS = {
     "no_anomalies": "Nothing is surplus, out of date, duplicated or misplaced. It only warns.",
     "nothing_newly_quarantined": "No record that lacks a key was met for the first time.",
 }
-_COMPARABLE = {
-    "every_rfc_comparable": "Syntage listed every RFC in full. A few that it does not know only warn."
-}
+_COMPARABLE = {"every_rfc_comparable": "Syntage listed every RFC in full. A few that it does not know only warn."}
 
 
 def rule_specs(findings: dg.AssetKey) -> list[dg.AssetCheckSpec]:
-    return [
-        dg.AssetCheckSpec(name, asset=findings, description=_RULES[name], blocking=True) for name in RULES
-    ]
+    return [dg.AssetCheckSpec(name, asset=findings, description=_RULES[name], blocking=True) for name in RULES]
 
 
 def rule_results(findings: Findings) -> Iterator[dg.AssetCheckResult]:
@@ -75,5 +71,6 @@ def result(
         passed=passed or not count,
         severity=dg.AssetCheckSeverity.ERROR if alerts else dg.AssetCheckSeverity.WARN,
         description=f"{count:,} {what}.",
-        metadata={"count": count, **table("worst", worst)},
+        # Alerts tell what is new by these rows, so a check that alerts keeps them all.
+        metadata={"count": count, **(table("worst", worst, len(worst)) if alerts else table("worst", worst))},
     )

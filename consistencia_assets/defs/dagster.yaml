@@ -4,12 +4,6 @@ telemetry:
 nux:
   enabled: false
 
-# Each layer is a pool, so a queued run waits its turn without using up its time limit.
-concurrency:
-  pools:
-    default_limit: 1
-    granularity: run
-
 run_monitoring:
   enabled: true
   max_runtime_seconds: 7200

@@ -2,13 +2,14 @@
 
 from base64 import b64encode
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 import dagster as dg
 
 from consistencia_assets.connectors.warehouse.interface import Row, Schema
 from consistencia_assets.core.settings import Settings
+from consistencia_assets.core.times import show
 
 Metadata = dict[str, Any]
 
@@ -33,11 +34,14 @@ def numbers(row: Row) -> Metadata:
     return {name: value for name, value in row.items() if type(value) in (int, float)}
 
 
-def table(title: str, rows: Sequence[Row]) -> Metadata:
+def table(title: str, rows: Sequence[Row], most: int = _TABLE_ROWS) -> Metadata:
     """The first rows under that title, or nothing if there are none."""
     if not rows:
         return {}
-    records = [dg.TableRecord(row) for row in rows[:_TABLE_ROWS]]
+    records = [
+        dg.TableRecord({name: show(value) if isinstance(value, datetime) else value for name, value in row.items()})
+        for row in rows[:most]
+    ]
     schema = dg.TableSchema([dg.TableColumn(name, type(value).__name__) for name, value in rows[0].items()])
     return {title: dg.MetadataValue.table(records, schema)}
 

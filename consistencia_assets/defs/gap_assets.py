@@ -1,6 +1,7 @@
-"""The assets that all layers feed: the gaps and the quarantine."""
+"""The assets that all layers feed: the gaps, the attempts and the quarantine."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import dagster as dg
 
@@ -8,20 +9,22 @@ from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Schema
 from consistencia_assets.core.settings import STALE_AFTER
 from consistencia_assets.defs import checks
-from consistencia_assets.defs.display import documented, report_key, table, warehouse_kind
+from consistencia_assets.defs.display import Metadata, documented, report_key, table, warehouse_kind
 from consistencia_assets.defs.failures import failing_clearly
 from consistencia_assets.defs.layer_assets import Events, Shared, layer_key
 from consistencia_assets.gaps.schemas import HISTORY, PERSISTENT
-from consistencia_assets.gaps.states import closed_gap_counts, open_gaps_by_rfc, refresh_gap_views
+from consistencia_assets.gaps.states import gap_counts_by_layer, open_gaps_by_rfc, refresh_gap_views
 from consistencia_assets.layers.layer import Layer
+from consistencia_assets.monitoring.dashboards import refresh_dashboards
 from consistencia_assets.store.adoption import adopt
-from consistencia_assets.store.ledgers import LEDGERS, QUARANTINE
+from consistencia_assets.store.ledgers import ATTEMPTS, LEDGERS, QUARANTINE
 
-GAP_KEYS = (report_key(PERSISTENT), report_key(HISTORY))
+PERSISTENT_KEY, HISTORY_KEY = report_key(PERSISTENT), report_key(HISTORY)
+PERSISTENCE_CHECK = "no_persistent_gap"
 
 
 def gap_assets(layers: Sequence[Layer], shared: Shared) -> list[dg.AssetsDefinition | dg.AssetSpec]:
-    def spec(schema: Schema, deps: Sequence[dg.AssetKey], **options: object) -> dg.AssetSpec:
+    def spec(schema: Schema, deps: Sequence[dg.AssetKey], **options: Any) -> dg.AssetSpec:
         return dg.AssetSpec(
             report_key(schema),
             deps=deps,
@@ -29,29 +32,63 @@ def gap_assets(layers: Sequence[Layer], shared: Shared) -> list[dg.AssetsDefinit
             metadata=documented(schema),
             group_name="gaps",
             kinds={warehouse_kind(shared.settings)},
-            **options,  # type: ignore[arg-type]
+            **options,
         )
 
     missing = [report_key(layer.report.missing) for layer in layers]
-    persistent = spec(PERSISTENT, missing, freshness_policy=dg.FreshnessPolicy.time_window(STALE_AFTER))
-    history = spec(HISTORY, [persistent.key])
     check = dg.AssetCheckSpec(
-        "no_persistent_gap", asset=persistent.key, description="No open gap, of any layer, is persistent."
+        PERSISTENCE_CHECK, asset=PERSISTENT_KEY, description="No open gap, of any layer, is persistent."
     )
 
-    @dg.multi_asset(specs=[persistent, history], check_specs=[check], **shared.step_options)
+    @dg.multi_asset(
+        specs=[
+            spec(PERSISTENT, missing, freshness_policy=dg.FreshnessPolicy.time_window(STALE_AFTER)),
+            spec(HISTORY, [PERSISTENT_KEY]),
+        ],
+        check_specs=[check],
+        **shared.step_options,
+    )
     def gaps(context: dg.AssetExecutionContext, systems: dg.ResourceParam[Systems]) -> Events:
         with failing_clearly(context, systems.settings):
             adopt(systems, LEDGERS)
             refresh_gap_views(systems)
-            by_rfc = open_gaps_by_rfc(systems)
-            closed = closed_gap_counts(systems)
-        counts = ("abiertos", "persistentes", "en_reproceso", "agotados")
-        totals = {name: sum(row[name] for row in by_rfc) for name in counts}
-        worst = table("worst_rfcs", by_rfc)
-        yield dg.MaterializeResult(asset_key=persistent.key, metadata={**totals, **worst})
-        yield dg.MaterializeResult(asset_key=history.key, metadata={"abiertos": totals["abiertos"], **closed})
-        lasting = [row for row in by_rfc if row["persistentes"]]
-        yield checks.result(check.name, totals["persistentes"], "persistent gaps", lasting)
+            refresh_dashboards(systems)
+            metadata, result = _count_gaps(systems)
+        for key, counts in metadata.items():
+            yield dg.MaterializeResult(asset_key=key, metadata=counts)
+        yield result
 
-    return [gaps, spec(QUARANTINE, [layer_key(layer, "findings") for layer in layers])]
+    findings = [layer_key(layer, "findings") for layer in layers]
+    return [gaps, spec(ATTEMPTS, [PERSISTENT_KEY]), spec(QUARANTINE, findings)]
+
+
+def observe_gaps(context: dg.OpExecutionContext, systems: Systems) -> None:
+    """For a repair's job. An observation leaves freshness alone, which only a layer's run should renew."""
+    metadata, result = _count_gaps(systems)
+    for key, counts in metadata.items():
+        context.log_event(dg.AssetObservation(key, metadata=counts))
+    evaluation = dg.AssetCheckEvaluation(
+        PERSISTENT_KEY,
+        PERSISTENCE_CHECK,
+        result.passed,
+        result.metadata,
+        severity=result.severity,
+        description=result.description,
+    )
+    context.log_event(evaluation)
+
+
+def _count_gaps(systems: Systems) -> tuple[dict[dg.AssetKey, Metadata], dg.AssetCheckResult]:
+    by_rfc, by_layer = open_gaps_by_rfc(systems), gap_counts_by_layer(systems)
+
+    def totals(*counts: str) -> dict[str, int]:
+        return {name: sum(row[name] for row in by_layer) for name in counts}
+
+    still_open = totals("abiertos", "persistentes", "en_reproceso", "agotados")
+    metadata = {
+        PERSISTENT_KEY: {**still_open, **table("worst_rfcs", by_rfc)},
+        HISTORY_KEY: {**totals("abiertos", "resueltos", "vencidos"), **table("by_layer", by_layer)},
+    }
+    lasting = [row for row in by_rfc if row["persistentes"] or row["agotados"]]
+    result = checks.result(PERSISTENCE_CHECK, still_open["persistentes"], "persistent gap(s)", lasting)
+    return metadata, result.with_metadata({**result.metadata, **table("by_layer", by_layer)})

@@ -1,6 +1,9 @@
-"""Runs a layer's job in this process, on the instance that the UI shows."""
+"""Runs a job in this process, on the instance that the UI shows."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import date
+from typing import Any
 
 import dagster as dg
 
@@ -18,39 +21,40 @@ from consistencia_assets.layers.life_cycle import Outcome
 _QUIET = {"console": {"config": {"log_level": "CRITICAL"}}}
 
 
-def run_layer(
-    instance: dg.DagsterInstance,
-    settings: Settings,
-    layer: Layer,
-    config: ReadingConfig,
-    day: date | None = None,
-    connect: resources.Connect = resources.connect,
-) -> Outcome:
-    day = day or layer.timing.current_partition(settings.now())
-    # A request that makes no sense is refused here, and so is no failed run to alert about.
-    open_reading("", layer.timing, config.request((day, day)), settings)
-    outcomes: list[Outcome] = []
-    definitions = build_definitions(
-        settings,
-        connect,
-        partitions=run_dates(settings, min(day, FIRST_PARTITION)),
-        listener=resources.Listener(outcomes.append),
-        unattended=False,
-    )
-    execute(definitions, instance, layer.name, {first_step(layer): config}, day.isoformat())
-    return outcomes[0]
+@dataclass(frozen=True)
+class Launcher:
+    instance: dg.DagsterInstance
+    settings: Settings
+    connect: resources.Connect = resources.connect
 
+    def run_layer(self, layer: Layer, config: ReadingConfig, day: date | None = None) -> Outcome:
+        day = day or layer.timing.current_partition(self.settings.now())
+        # A request that makes no sense is refused here, and so is no failed run to alert about.
+        open_reading("", layer.timing, config.request((day, day)), self.settings)
+        outcomes: list[Outcome] = []
+        self._execute(layer.name, {first_step(layer): config}, outcomes.append, day)
+        return outcomes[0]
 
-def execute(
-    definitions: dg.Definitions,
-    instance: dg.DagsterInstance,
-    job: str,
-    configs: dict[str, dg.Config],
-    partition: str | None = None,
-) -> dg.ExecuteInProcessResult:
-    result = definitions.resolve_job_def(job).execute_in_process(
-        dg.RunConfig(ops=configs, loggers=_QUIET), instance, partition, raise_on_error=False
-    )
-    if not result.success:
-        raise ConsistenciaError(cause_of_failure(result.all_events))
-    return result
+    def run_repair(self, job: dg.JobDefinition, config: dg.Config, tell: Callable[[Any], None]) -> None:
+        """`tell` gets the outcome, even if the job then fails."""
+        [step] = job.graph.node_names()
+        self._execute(job.name, {step: config}, tell)
+
+    def _execute(
+        self, job: str, configs: dict[str, dg.Config], tell: Callable[[Any], None], day: date | None = None
+    ) -> None:
+        definitions = build_definitions(
+            self.settings,
+            self.connect,
+            partitions=run_dates(self.settings, min(day or FIRST_PARTITION, FIRST_PARTITION)),
+            listener=resources.Listener(tell),
+            unattended=False,
+        )
+        result = definitions.resolve_job_def(job).execute_in_process(
+            dg.RunConfig(ops=configs, loggers=_QUIET),
+            self.instance,
+            partition_key=day.isoformat() if day else None,
+            raise_on_error=False,
+        )
+        if not result.success:
+            raise ConsistenciaError(self.settings.redact(cause_of_failure(result.all_events)))

@@ -1,12 +1,13 @@
 """A layer as assets: its snapshots, its findings, and the one step that publishes its report."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import dagster as dg
 
+from consistencia_assets.connectors.notifications import ping_heartbeat
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.errors import System
 from consistencia_assets.core.reading import Reading, open_reading
@@ -79,7 +80,7 @@ def _first_snapshot(layer: Layer, snapshot: Snapshot, shared: Shared) -> dg.Asse
         systems: dg.ResourceParam[Systems],
         turns: dg.ResourceParam[Turns],
     ) -> dg.MaterializeResult[Any]:
-        with failing_clearly(context, systems.settings, _systems_read(snapshot)):
+        with failing_clearly(context, systems.settings, _systems(snapshot.reads)):
             turns.take(layer.name)
             request = config.request(partitions_of(context))
             reading = open_reading(context.run.run_id, layer.timing, request, systems.settings)
@@ -89,22 +90,21 @@ def _first_snapshot(layer: Layer, snapshot: Snapshot, shared: Shared) -> dg.Asse
     return take
 
 
-def _later_snapshot(
-    layer: Layer, snapshot: Snapshot, after: dg.AssetKey, shared: Shared
-) -> dg.AssetsDefinition:
+def _later_snapshot(layer: Layer, snapshot: Snapshot, after: dg.AssetKey, shared: Shared) -> dg.AssetsDefinition:
     @dg.asset(**_snapshot_options(layer, snapshot, shared, after))
     def take(
         context: dg.AssetExecutionContext, systems: dg.ResourceParam[Systems], turns: dg.ResourceParam[Turns]
     ) -> dg.MaterializeResult[Any]:
-        with _continuing(layer, context, systems, turns, [after], _systems_read(snapshot)) as (work, reading):
+        with _continuing(layer, context, systems, turns, [after], _systems(snapshot.reads)) as (
+            work,
+            reading,
+        ):
             return _take(snapshot, work, reading)
 
     return take
 
 
-def _snapshot_options(
-    layer: Layer, snapshot: Snapshot, shared: Shared, *after: dg.AssetKey
-) -> dict[str, Any]:
+def _snapshot_options(layer: Layer, snapshot: Snapshot, shared: Shared, *after: dg.AssetKey) -> dict[str, Any]:
     return {
         "key": layer_key(layer, snapshot.name),
         "deps": [*(shared.upstream[name] for name in snapshot.reads), *after],
@@ -112,7 +112,6 @@ def _snapshot_options(
         "metadata": documented(snapshot.schema),
         "group_name": layer.name,
         "kinds": {warehouse_kind(shared.settings)},
-        "pool": layer.name,
         **shared.step_options,
     }
 
@@ -121,9 +120,7 @@ def _take(snapshot: Snapshot, work: Work, reading: Reading) -> dg.MaterializeRes
     billed = work.systems.warehouse.bytes_billed
     rows = life_cycle.take(snapshot, work, reading)
     largest = table("largest_rfcs", life_cycle.largest_rfcs(snapshot, work))
-    return dg.MaterializeResult(
-        metadata={"dagster/row_count": rows, **largest, **_about(work, reading, billed)}
-    )
+    return dg.MaterializeResult(metadata={"dagster/row_count": rows, **largest, **_about(work, reading, billed)})
 
 
 def _findings(layer: Layer, snapshots: Sequence[dg.AssetKey], shared: Shared) -> dg.AssetsDefinition:
@@ -137,7 +134,6 @@ def _findings(layer: Layer, snapshots: Sequence[dg.AssetKey], shared: Shared) ->
         check_specs=checks.rule_specs(key),
         group_name=layer.name,
         kinds={warehouse_kind(shared.settings), "sql"},
-        pool=layer.name,
         # A dry run ends here.
         output_required=False,
         **shared.step_options,
@@ -149,7 +145,7 @@ def _findings(layer: Layer, snapshots: Sequence[dg.AssetKey], shared: Shared) ->
         listener: dg.ResourceParam[Listener],
     ) -> Events:
         billed = systems.warehouse.bytes_billed
-        with _continuing(layer, context, systems, turns, snapshots) as (work, reading):
+        with _continuing(layer, context, systems, turns, snapshots, _systems(layer.reads)) as (work, reading):
             findings = life_cycle.find(layer, work, reading)
             metadata = {**numbers(findings.summary), **table("worst_rfcs", findings.worst_rfcs)}
             if reading.dry_run:
@@ -192,7 +188,6 @@ def _report(layer: Layer, findings: dg.AssetKey, shared: Shared) -> dg.AssetsDef
         name=f"{layer.name}__publish",
         specs=[*specs, watermark] if layer.timing.daily_at else specs,
         check_specs=checks.result_specs(layer, keys["summary"]),
-        pool=layer.name,
         **shared.step_options,
     )
     def publish(
@@ -218,10 +213,12 @@ def _report(layer: Layer, findings: dg.AssetKey, shared: Shared) -> dg.AssetsDef
         if layer.timing.daily_at and reading.is_current and outcome.summary["completo"]:
             certified = {
                 "window_end": dg.MetadataValue.timestamp(reading.window.end),
-                "run_at": dg.MetadataValue.timestamp(reading.run_at),
+                **reading_metadata(reading),
                 "open_gaps": outcome.open_gaps,
             }
             yield dg.MaterializeResult(asset_key=watermark.key, metadata=certified)
+            if not ping_heartbeat(systems.settings, layer.name):
+                context.log.warning("HEARTBEAT_URL did not take the ping.")
 
     return publish
 
@@ -257,8 +254,8 @@ def _continuing(
         yield layer.work(systems, reading), reading
 
 
-def _systems_read(snapshot: Snapshot) -> list[System]:
-    return [_SYSTEM_OF.get(name, "warehouse") for name in snapshot.reads]
+def _systems(reads: Iterable[str]) -> list[System]:
+    return [_SYSTEM_OF.get(name, "warehouse") for name in reads]
 
 
 def _about(work: Work, reading: Reading, billed_before: int) -> Metadata:

@@ -43,6 +43,14 @@ def reading_metadata(reading: Reading) -> dict[str, dg.MetadataValue[object]]:
     return {"reading": dg.MetadataValue.json(_READING.dump_python(reading, mode="json"))}
 
 
+def reading_in(record: dg.EventLogRecord | None) -> Reading | None:
+    """None also for a materialization that a person reported by hand."""
+    materialization = record and record.asset_materialization
+    if not materialization or "reading" not in materialization.metadata:
+        return None
+    return _READING.validate_python(materialization.metadata["reading"].value)
+
+
 def reading_of(context: dg.AssetExecutionContext, upstream: Sequence[dg.AssetKey]) -> Reading:
     """The one reading that the upstream assets last took part in, for the run's partitions."""
     partitions = partitions_of(context)
@@ -50,10 +58,9 @@ def reading_of(context: dg.AssetExecutionContext, upstream: Sequence[dg.AssetKey
     readings = set()
     for key in upstream:
         found = context.instance.fetch_materializations(dg.AssetRecordsFilter(key, keys), limit=1).records
-        materialization = found[0].asset_materialization if found else None
-        if materialization is None or "reading" not in materialization.metadata:
+        if not (reading := reading_in(next(iter(found), None))):
             raise Refused(f"{key.to_user_string()} has no reading for this partition. Run the whole layer.")
-        readings.add(_READING.validate_python(materialization.metadata["reading"].value))
+        readings.add(reading)
     if len(readings) > 1:
         raise Refused("The snapshots belong to different readings, which never mix. Run the whole layer.")
     return readings.pop()

@@ -4,17 +4,18 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
+from typing import Any
 
 import dagster as dg
 
 from consistencia_assets.connectors.index.cluster import Cluster
 from consistencia_assets.connectors.syntage.api import SyntageApi
 from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.connectors.topic import Topic
 from consistencia_assets.connectors.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets.connectors.warehouse.interface import Warehouse
 from consistencia_assets.core.locks import turn
 from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
-from consistencia_assets.layers.life_cycle import Outcome
 
 Connect = Callable[[Settings], Systems]
 
@@ -24,7 +25,13 @@ def connect(settings: Settings) -> Systems:
     if settings.google_application_credentials:
         # Google's clients look only in the environment, and the setting may come from `.env`.
         os.environ["GOOGLE_APPLICATION_CREDENTIALS"] = str(settings.google_application_credentials)
-    return Systems(settings, _warehouse(settings), Cluster(settings), SyntageApi(settings))
+    return Systems(settings, _warehouse(settings), Cluster(settings), SyntageApi(settings), lambda: _topic(settings))
+
+
+def _topic(settings: Settings) -> Topic:
+    from consistencia_assets.connectors.pubsub import PubSubTopic
+
+    return PubSubTopic(settings)
 
 
 def _warehouse(settings: Settings) -> Warehouse:
@@ -37,7 +44,7 @@ def _warehouse(settings: Settings) -> Warehouse:
 
 
 class Turns:
-    """Locks that a run keeps to its end. Unlike Dagster's pools, they also hold back the command line."""
+    """Locks that a run keeps to its end. Unlike a pool, they hold back the command line too, and die with it."""
 
     def __init__(self, settings: Settings) -> None:
         self._home = settings.consistencia_home
@@ -57,13 +64,11 @@ class Turns:
 class Listener:
     """Whoever launched the run in this process, and wants its outcome."""
 
-    tell: Callable[[Outcome], None] = lambda outcome: None
+    tell: Callable[[Any], None] = lambda outcome: None
 
 
 def build_resources(settings: Settings, connect: Connect, listener: Listener) -> dict[str, object]:
-    @dg.resource(
-        description="The warehouse, Elasticsearch, Syntage and Pub/Sub, each connected on first use."
-    )
+    @dg.resource(description="The warehouse, Elasticsearch, Syntage and Pub/Sub, each connected on first use.")
     def systems() -> Iterator[Systems]:
         with closing(connect(settings)) as connected:
 

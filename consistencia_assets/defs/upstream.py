@@ -38,8 +38,6 @@ def upstream_specs(settings: Settings) -> dict[str, dg.AssetSpec]:
         ),
     }
     return {
-        name: spec.replace_attributes(
-            group_name="upstream", deps=[specs[fed] for fed in _FED_BY.get(name, ())]
-        )
+        name: spec.replace_attributes(group_name="upstream", deps=[specs[fed] for fed in _FED_BY.get(name, ())])
         for name, spec in specs.items()
     }

@@ -102,12 +102,8 @@ class SimulatedCluster:
                 self, method: str, target: str, body: bytes | None = None, **_: object
             ) -> NodeApiResponse:
                 status, reply = cluster.answer(method, target, body)
-                headers = HttpHeaders(
-                    {"content-type": "application/json", "x-elastic-product": "Elasticsearch"}
-                )
-                return NodeApiResponse(
-                    ApiResponseMeta(status, "1.1", headers, 0, self.config), orjson.dumps(reply)
-                )
+                headers = HttpHeaders({"content-type": "application/json", "x-elastic-product": "Elasticsearch"})
+                return NodeApiResponse(ApiResponseMeta(status, "1.1", headers, 0, self.config), orjson.dumps(reply))
 
         return Node
 
@@ -157,9 +153,7 @@ class SimulatedCluster:
         return expanded
 
     def _documents(self, names: str) -> list[_Document]:
-        return [
-            document for name in self._expand(names) for document in self.indices[name].documents.values()
-        ]
+        return [document for name in self._expand(names) for document in self.indices[name].documents.values()]
 
     def _bulk(self, lines: list[Json]) -> Json:
         items = []
@@ -214,17 +208,13 @@ def _matcher(query: Json) -> Callable[[_Document], bool]:
     [(kind, clause)] = query.items()
     if kind == "bool":
         every, some = ([_matcher(inner) for inner in clause.get(role, ())] for role in ("filter", "should"))
-        return lambda document: (
-            all(m(document) for m in every) and (not some or any(m(document) for m in some))
-        )
+        return lambda document: all(m(document) for m in every) and (not some or any(m(document) for m in some))
     if kind == "ids":
         ids = set(clause["values"])
         return lambda document: document.id in ids
     [(name, test)] = clause.items()
     if kind == "range":
-        return lambda document: any(
-            test["gte"] <= at < test["lt"] for at in document.doc_values.get(name, ())
-        )
+        return lambda document: any(test["gte"] <= at < test["lt"] for at in document.doc_values.get(name, ()))
     pattern = re.compile(test, re.DOTALL)
     return lambda document: any(map(pattern.fullmatch, document.doc_values.get(name, ())))
 

@@ -5,6 +5,7 @@ links onward from its last page, and gives a total only on request.
 """
 
 import itertools
+import uuid
 from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict
 from collections.abc import Sequence
@@ -41,7 +42,6 @@ class SimulatedSyntage:
         self.invoices: dict[str, list[Invoice]] = defaultdict(list)
         self.items: dict[str, list[Invoice]] = defaultdict(list)
         self.by_id: dict[str, Invoice] = {}
-        self._request_ids = itertools.count(1)
 
     def entity(self, rfc: str, number: int = 1) -> str:
         entity = f"entity-{rfc.upper().encode().hex()}-{number}"
@@ -69,15 +69,13 @@ class SimulatedSyntage:
         if request.headers.get("X-API-Key") == KEY:
             body = self._route(request)
             status = 404 if body is None else 200
-        headers = {"Content-Type": "application/ld+json", "X-Request-ID": f"req-{next(self._request_ids)}"}
+        headers = {"Content-Type": "application/ld+json", "X-Request-ID": str(uuid.uuid4())}
         return httpx.Response(status, headers=headers, content=orjson.dumps(body or {"message": "No."}))
 
     def _route(self, request: httpx.Request) -> dict[str, Any] | None:
         match [unquote(part) for part in request.url.raw_path.decode().partition("?")[0].split("/")[1:]]:
             case ["entities"]:
-                return _by_offset(
-                    request, [{"id": e, "taxpayer": {"id": rfc}} for e, rfc in self.entities.items()]
-                )
+                return _by_offset(request, [{"id": e, "taxpayer": {"id": rfc}} for e, rfc in self.entities.items()])
             case ["credentials"]:
                 return _by_offset(request, [{"id": e, "rfc": rfc} for e, rfc in self.entities.items()])
             case ["entities", entity, "invoices"] if entity in self.entities:

@@ -17,7 +17,7 @@ seen AS (
             )))
         ) AS gap_id,
         lost.rfc, lost.clave, lost.uuid, lost.id, lost.issuedat, lost.load_dts, lost.diagnostico,
-        lost.uuid_original, lost.id_original
+        lost.createdat, lost.uuid_original, lost.id_original
     FROM {missing} AS lost
     LEFT JOIN {open_gaps} AS gap ON gap.rfc = lost.rfc AND gap.clave = lost.clave
     LEFT JOIN earlier ON earlier.rfc = lost.rfc AND earlier.clave = lost.clave
@@ -26,7 +26,7 @@ seen AS (
     UNION ALL
     SELECT
         gap.gap_id, gap.rfc, gap.clave, gap.uuid, gap.id, gap.issuedat, gap.load_dts, gap.diagnostico,
-        gap.uuid_original, gap.id_original
+        gap.createdat, gap.uuid_original, gap.id_original
     FROM {open_gaps} AS gap
     JOIN {looks} AS look ON look.gap_id = gap.gap_id
     WHERE

@@ -24,9 +24,7 @@ _CLOSURE = (
     Column("evidencia", "STRING", "What that look showed: encontrado, eliminado or vencido."),
 )
 PERSISTENT = Schema("faltantes_persistentes", _STATE, "A row per open gap, of any layer.", key=("gap_id",))
-HISTORY = Schema(
-    "faltantes_historial", (*_STATE, *_CLOSURE), "A row per gap, open or closed.", key=("gap_id",)
-)
+HISTORY = Schema("faltantes_historial", (*_STATE, *_CLOSURE), "A row per gap, open or closed.", key=("gap_id",))
 
 OPEN_GAPS = Schema(
     "open_gaps",
@@ -34,6 +32,7 @@ OPEN_GAPS = Schema(
         *HISTORY.columns,
         c.CLAVE,
         c.LOAD_DTS,
+        c.CREATEDAT,
         c.UUID_ORIGINAL,
         c.ID_ORIGINAL,
         Column("last_missed", "TIMESTAMP"),
@@ -42,6 +41,16 @@ OPEN_GAPS = Schema(
 )
 MISSING = Schema(
     "missing",
-    (c.RFC, c.CLAVE, c.UUID, c.ID, c.ISSUEDAT, c.LOAD_DTS, c.DIAGNOSTICO, c.UUID_ORIGINAL, c.ID_ORIGINAL),
+    (
+        c.RFC,
+        c.CLAVE,
+        c.UUID,
+        c.ID,
+        c.ISSUEDAT,
+        c.LOAD_DTS,
+        c.CREATEDAT,
+        c.DIAGNOSTICO,
+        c.UUID_ORIGINAL,
+        c.ID_ORIGINAL,
+    ),
 )
-LOOKS = Schema("looks", (c.GAP_ID, Column("evidencia", "STRING")))

@@ -21,7 +21,7 @@ def state_parameters(settings: Settings) -> dict[str, Parameter]:
 
 def gap_work(systems: Systems) -> Work:
     """For queries of the ledgers that need no work table."""
-    return Work(systems, "none", state_parameters(systems.settings))
+    return Work(systems, parameters=state_parameters(systems.settings))
 
 
 def gather_open_gaps(work: Work) -> int:
@@ -33,8 +33,8 @@ def open_gaps_by_rfc(systems: Systems) -> list[Row]:
     return gap_work(systems).rows("gaps/by_rfc.sql") if ledgers_exist(systems) else []
 
 
-def closed_gap_counts(systems: Systems) -> Row:
-    return gap_work(systems).rows("gaps/closed_counts.sql")[0]
+def gap_counts_by_layer(systems: Systems) -> list[Row]:
+    return gap_work(systems).given(closed_too=True).rows("gaps/by_layer.sql")
 
 
 def refresh_gap_views(systems: Systems) -> None:

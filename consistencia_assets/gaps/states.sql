@@ -16,6 +16,7 @@ WITH seen AS (
         MAX(id_original) AS id_original,
         MAX(issuedat) AS issuedat,
         MAX(load_dts) AS load_dts,
+        MAX(createdat) AS createdat,
         IF(LOGICAL_OR(diagnostico = 'gap'), 'gap', 'backfill_probable') AS diagnostico
     FROM {faltantes_avistamientos}
     WHERE gap_id NOT IN (SELECT gap_id FROM {faltantes_cierres} WHERE NOT @closed_too)
@@ -57,6 +58,7 @@ SELECT
     gaps.*,
     -- Nothing else would ever recover what was lost before both sinks.
     dias >= @persistence_days OR (layer IN ('source', 'items') AND diagnostico = 'gap') AS persistente,
+    COALESCE(intentos >= @reprocess_attempts AND last_missed >= arrival_due, FALSE) AS used_up,
     CASE
         WHEN evidencia = 'vencido' THEN 'vencido'
         WHEN evidencia IS NOT NULL THEN 'resuelto'

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.interface import Parameter, Row, Schema
+from consistencia_assets.connectors.warehouse.interface import Row, Schema
 from consistencia_assets.core.errors import System, SystemFault
 from consistencia_assets.core.reading import Reading, Timing
-from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.times import EPOCH
 from consistencia_assets.gaps.states import state_parameters
 from consistencia_assets.store.report import Report
@@ -72,7 +71,5 @@ class Layer:
 def require_truth(rows: int, reading: Reading, system: System, what: str) -> int:
     """An empty truth is far likelier a broken read than a quarter without invoices."""
     if not rows and not reading.rfcs:
-        raise SystemFault(
-            system, f"{what} is empty from {reading.window}, so nothing can be compared with it."
-        )
+        raise SystemFault(system, f"{what} is empty from {reading.window}, so nothing can be compared with it.")
     return rows

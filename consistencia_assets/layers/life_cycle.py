@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, field
 
+from consistencia_assets.connectors.warehouse.files import require_free_disk
 from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.reading import Reading
 from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
 from consistencia_assets.core.times import show
-from consistencia_assets.gaps.recording import gap_inserts
+from consistencia_assets.gaps.recording import gap_inserts, ledger_turn
 from consistencia_assets.gaps.schemas import OPEN_GAPS
 from consistencia_assets.gaps.states import gather_open_gaps, open_gaps_by_rfc
 from consistencia_assets.layers.layer import Layer, Snapshot
@@ -36,13 +37,12 @@ class Outcome:
 def require_recent(reading: Reading, settings: Settings) -> None:
     """A step launched by itself takes up the latest reading, whose `run_at` must still be true of it."""
     if settings.now() - reading.run_at > RUN_TIME_LIMIT:
-        raise Refused(
-            f"The snapshots are from {show(reading.run_at)}, too long ago. Run the whole layer again."
-        )
+        raise Refused(f"The snapshots are from {show(reading.run_at)}, too long ago. Run the whole layer again.")
 
 
 def take(snapshot: Snapshot, work: Work, reading: Reading) -> int:
     work.systems.progress(f"Taking {snapshot.name}", 0, None)
+    require_free_disk(work.systems.settings)
     return snapshot.take(work, reading)
 
 
@@ -87,9 +87,10 @@ def publish(layer: Layer, work: Work, reading: Reading) -> Outcome:
     require_valid(findings)
     stored_types = adopt(work.systems, [*layer.report.tables.values(), *LEDGERS])
     summary, report_rows = report_inserts(work, reading, findings, stored_types)
-    inserts = [*report_rows, *quarantine_inserts(work), *gap_inserts(work, "run", is_news=bool(report_rows))]
-    if inserts:
-        work.systems.warehouse.append(reading.id, inserts)
+    with ledger_turn(work.systems):
+        gap_rows = gap_inserts(work, "run", is_news=bool(report_rows))
+        if inserts := [*report_rows, *quarantine_inserts(work), *gap_rows]:
+            work.systems.warehouse.append(reading.id, inserts)
 
     # Read back from the ledgers, so that a retry after the commit tells the same.
     gaps = [

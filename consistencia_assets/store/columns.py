@@ -17,6 +17,7 @@ ID = Column("id", "STRING", "Syntage's id, in lower case.")
 ISSUEDAT = Column("issuedat", "TIMESTAMP", "When the invoice was issued.")
 UPDATEDAT = Column("updatedat", "TIMESTAMP", "When Syntage last changed it.")
 LOAD_DTS = Column("load_dts", "TIMESTAMP", "When its latest row was written to the log.")
+CREATEDAT = Column("createdat", "TIMESTAMP", "When Syntage created it, for what never reached the log.")
 DIAGNOSTICO = Column(
     "diagnostico",
     "STRING",

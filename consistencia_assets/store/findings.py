@@ -102,6 +102,4 @@ RULES = {
 def require_valid(findings: Findings) -> None:
     problems = [problem for rule in RULES.values() for problem in rule(findings)]
     if problems:
-        raise InvalidFindings(
-            f"The findings contradict themselves, so none stand: {'; '.join(problems[:3])}."
-        )
+        raise InvalidFindings(f"The findings contradict themselves, so none stand: {'; '.join(problems[:3])}.")

@@ -1,5 +1,7 @@
 """The append-only tables that all layers share. They never expire: open gaps rest on them."""
 
+from dataclasses import replace
+
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Column, Schema, Table
 from consistencia_assets.core.settings import Settings
@@ -19,6 +21,7 @@ SIGHTINGS = Schema(
         c.ID,
         c.ISSUEDAT,
         c.LOAD_DTS,
+        c.CREATEDAT,
         c.DIAGNOSTICO,
         c.UUID_ORIGINAL,
         c.ID_ORIGINAL,
@@ -69,6 +72,11 @@ ATTEMPTS = Schema(
     partitioned_by="sent_at",
     clustered_by=("layer", "rfc"),
 )
+CANARIES = replace(
+    ATTEMPTS,
+    name="invoices_reprocess_canaries",
+    description="A row per message sent to test the pipeline. It becomes an attempt once its pass goes ahead.",
+)
 QUARANTINE = Schema(
     "invoices_consistency_quarantine",
     (
@@ -85,7 +93,7 @@ QUARANTINE = Schema(
     clustered_by=("source",),
 )
 # In the order of their creation, so that the last one stands for all.
-LEDGERS = (QUARANTINE, ATTEMPTS, CLOSURES, SIGHTINGS)
+LEDGERS = (QUARANTINE, CANARIES, ATTEMPTS, CLOSURES, SIGHTINGS)
 
 
 def in_report(settings: Settings, schema: Schema) -> Table:

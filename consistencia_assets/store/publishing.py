@@ -9,18 +9,17 @@ from consistencia_assets.core.times import show
 from consistencia_assets.store.adoption import StoredTypes
 from consistencia_assets.store.findings import Findings
 from consistencia_assets.store.ledgers import in_report
+from consistencia_assets.store.published import OF_ONE_RUN, as_declared, of_run, published_runs
 from consistencia_assets.store.report import SECUENCIA, STAMP, Report
 from consistencia_assets.store.work import Work
 
 _RUN = ("run_id", "run_at", "mode", "secuencia")
 
 
-def report_inserts(
-    work: Work, reading: Reading, findings: Findings, stored: StoredTypes
-) -> tuple[Row, list[Insert]]:
+def report_inserts(work: Work, reading: Reading, findings: Findings, stored: StoredTypes) -> tuple[Row, list[Insert]]:
     """The summary row that will stand for the reading, and the inserts that it takes: none for a repeat."""
     report = findings.report
-    published = published_runs(work, report)
+    published = published_runs(work.systems, report)
     same_mode = [run for run in published if run["mode"] == reading.mode]
     same_window = [run for run in same_mode if _window(run) == _window(findings.summary)]
     for run in same_mode if reading.is_current else same_window:
@@ -64,40 +63,19 @@ def insert(
     return Insert(in_report(work.systems.settings, schema), schema.names, query)
 
 
-def published_runs(work: Work, report: Report) -> list[Row]:
-    """Our rows of the summary, latest first. Rows of the users' own job have no `run_id`."""
-    table = in_report(work.systems.settings, report.summary)
-    present = {column.name for column in work.systems.warehouse.columns(table) or ()}
-    if not present.issuperset(report.summary.names):  # Not yet adopted.
-        return []
-    text = f"SELECT {_as_declared(report.summary)} FROM {{runs}} WHERE run_id IS NOT NULL AND secuencia > 0"
-    runs = work.systems.warehouse.rows(work.naming(runs=table).bind("published_runs", text))
-    return sorted(runs, key=lambda run: (run["secuencia"], run["run_at"]), reverse=True)
-
-
 def _repeats(work: Work, report: Report, latest: Row) -> bool:
     """Whether the findings equal the rows of that run, row for row."""
     differences = []
     for part in report.tables:
         # Percentages follow from the counts, and an adopted table may have rounded them.
         exact = [column for column in report.finding_schema(part).columns if column.type != "FLOAT64"]
-        columns = _as_declared(Schema(part, tuple(exact)))
+        columns = as_declared(Schema(part, tuple(exact)))
         found = f"SELECT {columns} FROM {{{part}}}"
-        stored = (
-            f"SELECT {columns} FROM {{published_{part}}}"
-            " WHERE CAST(run_at AS TIMESTAMP) = @published_at AND run_id = @published_id"
-        )
+        stored = f"SELECT {columns} FROM {{published_{part}}} WHERE {OF_ONE_RUN}"
         differences += [f"EXISTS ({a} EXCEPT DISTINCT {b})" for a, b in ((found, stored), (stored, found))]
-    tables = {f"published_{part}": in_report(work.systems.settings, s) for part, s in report.tables.items()}
-    bound = work.naming(**tables).given(published_at=latest["run_at"], published_id=latest["run_id"])
-    [answer] = work.systems.warehouse.rows(
-        bound.bind("repeats", f"SELECT {' OR '.join(differences)} AS differs")
-    )
+    bound = of_run(work, report, latest)
+    [answer] = work.systems.warehouse.rows(bound.bind("repeats", f"SELECT {' OR '.join(differences)} AS differs"))
     return not answer["differs"]
-
-
-def _as_declared(schema: Schema) -> str:
-    return ", ".join(f"CAST({column.name} AS {column.type}) AS {column.name}" for column in schema.columns)
 
 
 def _window(summary: Row) -> tuple[object, object]:

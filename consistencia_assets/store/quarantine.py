@@ -43,9 +43,7 @@ def newly_quarantined(work: Work) -> list[Row]:
 def _entry(source: str, record: Row) -> Row:
     lacking = [key for key in _KEYS if key in record and not str(record[key] or "").strip(BLANKS)]
     # One spelling of a time on every engine, since the text is the record's identity.
-    plain = {
-        name: v.astimezone(UTC).isoformat() if isinstance(v, datetime) else v for name, v in record.items()
-    }
+    plain = {name: v.astimezone(UTC).isoformat() if isinstance(v, datetime) else v for name, v in record.items()}
     return {
         "source": source,
         "error": ", ".join(f"no {key}" for key in lacking),

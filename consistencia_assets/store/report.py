@@ -43,8 +43,9 @@ class Report:
     detail_columns: tuple[Column, ...]
     missing_columns: tuple[Column, ...]
     anomaly_columns: tuple[Column, ...]
-    # The detail's count of what ought to be in the sink.
+    # The detail's counts of what ought to be in the sink, and of what is there.
     expected: str
+    in_sink: str
     # The summary's name for the sum of a count of the detail, where it has another.
     renamed_totals: Mapping[str, str] = field(default_factory=dict)
     # Columns of the summary that are no sum.

@@ -26,7 +26,8 @@ from consistencia_assets.store.upstream import UPSTREAM
 @dataclass(frozen=True)
 class Work:
     systems: Systems
-    id: str
+    # Owns the work tables. Work that only reads lasting tables needs none.
+    id: str = ""
     # Offered to every query. Each takes those that it names.
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     # Further names that the queries may use for tables.
@@ -85,6 +86,16 @@ class Work:
     def drop(self, *names: str) -> None:
         """Drops the named work tables, or all."""
         self.systems.warehouse.drop_work(self.id, names or None)
+
+
+@contextmanager
+def scratch_work(systems: Systems, **parameters: Parameter) -> Iterator[Work]:
+    """Work whose tables go when the block ends."""
+    work = Work(systems, str(uuid.uuid4()), parameters)
+    try:
+        yield work
+    finally:
+        work.drop()
 
 
 @cache

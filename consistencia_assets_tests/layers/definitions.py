@@ -66,9 +66,7 @@ def ingestion(log, documents, dedicated_rfcs, window, run_at):
             anomaly(rfc, uuid, "indice_incorrecto", "indice_incorrecto")
 
     logged = grouped(log, "uuid", "rfc")
-    in_window = [
-        document for document in documents if document["issuedat"] and document["issuedat"] in window
-    ]
+    in_window = [document for document in documents if document["issuedat"] and document["issuedat"] in window]
     for (uuid, rfc), copies in grouped(in_window, "uuid", "rfc").items():
         detail[rfc]["elk_count"] += len(copies)
         if (uuid, rfc) not in logged:
@@ -100,9 +98,7 @@ def transform(log, model, window, run_at):
     """The ids of each kind of finding."""
     found = defaultdict(set)
     modelled = grouped([row for row in model if key(row["id"]) and key(row["rfc"])], "id")
-    in_window = {
-        i for (i,), rows in modelled.items() if any(r["issuedat"] and r["issuedat"] in window for r in rows)
-    }
+    in_window = {i for (i,), rows in modelled.items() if any(r["issuedat"] and r["issuedat"] in window for r in rows)}
     found["excedente"] = in_window - {key(row["id"]) for row in log}
     usable = [row for row in log if comparable(row) and key(row["id"]) and row["issuedat"]]
     for (invoice_id,), rows in grouped(usable, "id").items():

@@ -66,8 +66,7 @@ def test_the_summary_counts_pairs_and_names_each_missing_one(either_world):
     }
     assert (summary["pct_uuid_ok"], summary["pct_rfc_ok"]) == pytest.approx((60, 50))
     assert {
-        (m["rfc"], m["uuid"], m["id"], m["issuedat"], m["load_dts"])
-        for m in world.published(outcome, "missing")
+        (m["rfc"], m["uuid"], m["id"], m["issuedat"], m["load_dts"]) for m in world.published(outcome, "missing")
     } == {
         ("a", "u", "id-1", lost["issuedat"], lost["load_dts"]),
         ("b", "u", "id-2", lost["issuedat"], lost["load_dts"]),

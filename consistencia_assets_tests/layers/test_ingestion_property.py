@@ -10,9 +10,7 @@ from consistencia_assets_tests.support.world import World, counts, row, source_o
 def check_random_world(world, seed):
     rng = Random(seed)
     log = [row("u", "a"), *(made_of(rng, 40) for _ in range(200))]
-    documents = [
-        {**made_of(rng, 40), "index": rng.choice(["invoices", "invoices", "invoices-a"])} for _ in range(70)
-    ]
+    documents = [{**made_of(rng, 40), "index": rng.choice(["invoices", "invoices", "invoices-a"])} for _ in range(70)]
     world.log(*log)
     world.cluster.create_index("invoices-a")
     stored = {}
@@ -26,9 +24,7 @@ def check_random_world(world, seed):
 
     outcome = world.run(rfcs=rfcs)
 
-    detail, missing, anomalies = definitions.ingestion(
-        log, stored.values(), {"a"}, outcome.reading.window, world.now
-    )
+    detail, missing, anomalies = definitions.ingestion(log, stored.values(), {"a"}, outcome.reading.window, world.now)
     wanted = set(rfcs or detail)
     assert {rfc: counts(found) for rfc, found in world.detail(outcome).items()} == {
         rfc: expected for rfc, expected in detail.items() if rfc in wanted

@@ -65,9 +65,5 @@ def test_random_items_differ_as_sets_do(tmp_path_factory, seed):
     with World(tmp_path_factory.mktemp("world")) as world:
         plant(world, listed, [(rfc.upper(), rng.choice([item, f" {item.upper()}"])) for rfc, item in stored])
         outcome = world.run("items", rfcs=("a", "b"))
-        assert {
-            (found["rfc"], found["id"]) for found in world.published(outcome, "missing")
-        } == listed - stored
-        assert {
-            (found["rfc"], found["id"]) for found in world.published(outcome, "anomalies")
-        } == stored - listed
+        assert {(found["rfc"], found["id"]) for found in world.published(outcome, "missing")} == listed - stored
+        assert {(found["rfc"], found["id"]) for found in world.published(outcome, "anomalies")} == stored - listed

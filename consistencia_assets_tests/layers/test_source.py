@@ -32,9 +32,7 @@ def test_each_kind_of_difference_is_named(either_world, route):
     world = either_world.with_healthy_invoices()
     world.now, world.given["syntage_route"] = MORNING, route
     many = [row(f"U{n}", "A") for n in range(2501)]
-    world.issue(
-        *many, row("U", "Ñ&B"), row("V", "Ñ&B", id="Id-V"), row("U", "NEW"), row("V", "NEW", createdat=NOW)
-    )
+    world.issue(*many, row("U", "Ñ&B"), row("V", "Ñ&B", id="Id-V"), row("U", "NEW"), row("V", "NEW", createdat=NOW))
     world.log(*many[1:], row("U", "Ñ&B"), row("W", "Ñ&B"), row("U", "UNKNOWN"), row(None, "A"))
 
     outcome = world.run("source")
@@ -177,9 +175,7 @@ def test_random_worlds_agree_with_the_definitions(tmp_path_factory, seed):
     drawn = [made_of(rng, 30, END - 90 * DAY, END) for _ in range(260)]
     log = [{**record, "id": rng.choice([record["id"], record["id"].upper(), None])} for record in drawn[:200]]
     clean = [
-        record
-        for record in [row("u", "a"), *drawn[200:]]
-        if definitions.comparable(record) and record["issuedat"]
+        record for record in [row("u", "a"), *drawn[200:]] if definitions.comparable(record) and record["issuedat"]
     ]
     invoices = {
         record["id"].replace("\t", ""): {
@@ -190,9 +186,7 @@ def test_random_worlds_agree_with_the_definitions(tmp_path_factory, seed):
     }
     invoices = [{**one, "id": key, "rfc": definitions.key(one["rfc"])} for key, one in invoices.items()]
     log = [{**record, "id": record["id"] and record["id"].replace("\t", "")} for record in log]
-    with World(
-        tmp_path_factory.mktemp("world"), syntage_route=rng.choice(["entities", "taxpayers"])
-    ) as world:
+    with World(tmp_path_factory.mktemp("world"), syntage_route=rng.choice(["entities", "taxpayers"])) as world:
         world.now = MORNING
         world.log(*log)
         world.issue(*invoices)

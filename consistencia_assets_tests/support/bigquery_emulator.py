@@ -33,14 +33,8 @@ def _answers_queries(url):
 
 def forward_to(url):
     def forward(request):
-        reply = _http.request(
-            request.method, url + request.target, body=request.body, headers=request.headers
-        )
-        kept = {
-            name: reply.headers[name]
-            for name in ("Content-Type", "Location", "Range")
-            if name in reply.headers
-        }
+        reply = _http.request(request.method, url + request.target, body=request.body, headers=request.headers)
+        kept = {name: reply.headers[name] for name in ("Content-Type", "Location", "Range") if name in reply.headers}
         return Reply(reply.status, reply.data, kept)
 
     return forward

@@ -12,10 +12,10 @@ import httpx
 
 from consistencia_assets.connectors.index.cluster import Cluster
 from consistencia_assets.connectors.syntage.api import SyntageApi
-from consistencia_assets.demo import syntage
 from consistencia_assets.core.reading import Request, open_reading
 from consistencia_assets.core.settings import settings_from
 from consistencia_assets.defs.resources import connect
+from consistencia_assets.demo import syntage
 from consistencia_assets.demo.cluster import SimulatedCluster
 from consistencia_assets.gaps.states import refresh_gap_views
 from consistencia_assets.layers import life_cycle
@@ -48,9 +48,7 @@ HEALTHY = (row("h1", "HEALTHY1"), row("h2", "HEALTHY1"), row("h3", "HEALTHY2"))
 
 def source_of(logged):
     """The document that the pipeline makes of a row."""
-    plain = {
-        name: value.isoformat() if isinstance(value, datetime) else value for name, value in logged.items()
-    }
+    plain = {name: value.isoformat() if isinstance(value, datetime) else value for name, value in logged.items()}
     return {name: value for name, value in plain.items() if name != "load_dts"}
 
 
@@ -125,9 +123,7 @@ class World(ExitStack):
             self.syntage.add(invoice_of(logged))
 
     def model(self, *rows):
-        self.hand.create(
-            self.settings.model_table, "id STRING, rfc STRING, issuedat TIMESTAMP, updatedat TIMESTAMP"
-        )
+        self.hand.create(self.settings.model_table, "id STRING, rfc STRING, issuedat TIMESTAMP, updatedat TIMESTAMP")
         kept = [{name: given[name] for name in ("id", "rfc", "issuedat", "updatedat")} for given in rows]
         self.hand.insert(self.settings.model_table, kept)
 
@@ -155,9 +151,7 @@ class World(ExitStack):
         return self.hand.execute(f"SELECT * FROM {self.settings.report_dataset}.{name} WHERE {where}")
 
     def published(self, outcome, part):
-        return self.table(
-            outcome.findings.report.tables[part].name, f"run_id = '{outcome.summary['run_id']}'"
-        )
+        return self.table(outcome.findings.report.tables[part].name, f"run_id = '{outcome.summary['run_id']}'")
 
     def detail(self, outcome):
         return {found["rfc"]: found for found in self.published(outcome, "detail")}
@@ -196,9 +190,7 @@ class World(ExitStack):
     def start(self, *arguments, **environment):
         command = [sys.executable, "-m", "consistencia_assets.cli", *arguments]
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "cwd": self.folder}
-        process = self.enter_context(
-            subprocess.Popen(command, env=self.environment(**environment), **options)
-        )
+        process = self.enter_context(subprocess.Popen(command, env=self.environment(**environment), **options))
         self.callback(process.kill)
         return process
 

@@ -28,9 +28,7 @@ _REMEDIES = {
 class Cluster:
     """Connects on first use. `node_class` replaces the HTTP layer, as the demo does."""
 
-    def __init__(
-        self, settings: Settings, node_class: type[elastic_transport.BaseNode] | None = None
-    ) -> None:
+    def __init__(self, settings: Settings, node_class: type[elastic_transport.BaseNode] | None = None) -> None:
         self.patterns = settings.elk_indices.split(",")
         self._settings = settings
         self._node_class = node_class or elastic_transport.Urllib3HttpNode

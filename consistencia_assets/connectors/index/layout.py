@@ -39,9 +39,7 @@ def read_layout(cluster: Cluster) -> Layout:
     A search would pass in silence over a closed index, a pattern that matches nothing and a field
     that is not mapped.
     """
-    reply = cluster.call(
-        lambda es: es.indices.resolve_index(name=cluster.patterns, expand_wildcards="open,closed")
-    )
+    reply = cluster.call(lambda es: es.indices.resolve_index(name=cluster.patterns, expand_wildcards="open,closed"))
     names = {alias["name"]: tuple(alias["indices"]) for alias in reply["aliases"]}
     for index in reply["indices"]:
         if "closed" in index["attributes"]:

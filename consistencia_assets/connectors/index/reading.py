@@ -87,9 +87,7 @@ def list_window(
             yield batch
         for listing in listings:
             if read[listing.index] != listing.total:
-                raise incomplete(
-                    f"{listing.index} gave {read[listing.index]:,} of {listing.total:,} documents"
-                )
+                raise incomplete(f"{listing.index} gave {read[listing.index]:,} of {listing.total:,} documents")
 
 
 def find(cluster: Cluster, layout: Layout, spellings: Iterable[str]) -> Iterator[pa.RecordBatch]:

@@ -112,9 +112,7 @@ class SyntageApi:
         if status == 404 and "html" not in response.headers.get("Content-Type", ""):
             return Reply(None, request_id)
         if status != 200:
-            raise RequestFailed(
-                f"HTTP {status} (request id {request_id})", passing=status >= 500 or status == 429
-            )
+            raise RequestFailed(f"HTTP {status} (request id {request_id})", passing=status >= 500 or status == 429)
         try:
             body = orjson.loads(response.content)
         except orjson.JSONDecodeError:
@@ -163,9 +161,7 @@ class SyntageApi:
                 else:
                     self._failures_in_a_row = 0
                     return
-            raise self._stop(
-                f"Syntage is down: {CONNECTIONS} requests in a row failed. The last: {failure}.", True
-            )
+            raise self._stop(f"Syntage is down: {CONNECTIONS} requests in a row failed. The last: {failure}.", True)
 
     def _stop(self, message: str, passing: bool = False) -> SystemFault:
         self._stopped = SystemFault("syntage", message, passing=passing)

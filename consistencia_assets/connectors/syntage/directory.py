@@ -47,9 +47,7 @@ def other_route(api: SyntageApi) -> str:
     return f"Check SYNTAGE_URL and the key's account, or try SYNTAGE_ROUTE={other}."
 
 
-def _read_whole(
-    api: SyntageApi, path: str, query: Mapping[str, str], tries: int = LISTING_TRIES
-) -> list[Member]:
+def _read_whole(api: SyntageApi, path: str, query: Mapping[str, str], tries: int = LISTING_TRIES) -> list[Member]:
     collection = Collection(api, api.url(path, {**query, "itemsPerPage": PAGE_SIZE}), of_invoices=False)
     members = []
     try:

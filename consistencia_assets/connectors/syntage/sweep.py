@@ -74,9 +74,7 @@ class Sweep:
         self._window = window
         self._listings = itertools.count()
 
-    def pages(
-        self, taxpayers: Sequence[Taxpayer], progress: Progress = unwatched
-    ) -> Iterator[pa.RecordBatch]:
+    def pages(self, taxpayers: Sequence[Taxpayer], progress: Progress = unwatched) -> Iterator[pa.RecordBatch]:
         """Every page, as LISTED. Each taxpayer then says which of its listings are whole."""
 
         def steps() -> Iterator[Step[pa.RecordBatch | None]]:
@@ -107,9 +105,7 @@ class Sweep:
         return Done(None, [self._listing(_Slice(taxpayer, path, self._window)) for path in taxpayer.paths])
 
     def _listing(self, part: _Slice) -> Step[pa.RecordBatch | None]:
-        return partial(
-            self._page, part, Collection(self._api, self._url(part, PAGE_SIZE)), next(self._listings)
-        )
+        return partial(self._page, part, Collection(self._api, self._url(part, PAGE_SIZE)), next(self._listings))
 
     def _page(self, part: _Slice, collection: Collection, listing: int) -> _Page:
         taxpayer = part.taxpayer
@@ -170,9 +166,7 @@ def _batch(listing: int, rfc: str, members: list[Member]) -> pa.RecordBatch:
         return None if value is None else str(value)
 
     # A line item has its invoice inside it.
-    invoices = [
-        member["invoice"] if isinstance(member.get("invoice"), dict) else member for member in members
-    ]
+    invoices = [member["invoice"] if isinstance(member.get("invoice"), dict) else member for member in members]
     columns = [
         [listing] * len(members),
         [rfc] * len(members),

@@ -101,9 +101,7 @@ class BigQueryWarehouse:
                 for insert in inserts
             ]
             script = ";\n".join(["BEGIN TRANSACTION", *statements, "COMMIT TRANSACTION;"])
-            parameters = {
-                name: value for insert in inserts for name, value in insert.query.parameters.items()
-            }
+            parameters = {name: value for insert in inserts for name, value in insert.query.parameters.items()}
             # The job's id comes from the key, so a retry meets the first job instead of running another.
             for attempt in itertools.count():
                 job_id = f"consistencia_{_identifier(key)}_{attempt}"
@@ -236,9 +234,7 @@ class BigQueryWarehouse:
     def _reference(self, table: Table | WorkTable) -> bigquery.TableReference:
         if isinstance(table, WorkTable):
             table = Table(self._prepared_work_dataset, _identifier(str(table)))
-        return bigquery.DatasetReference(table.project or self._client.project, table.dataset).table(
-            table.name
-        )
+        return bigquery.DatasetReference(table.project or self._client.project, table.dataset).table(table.name)
 
     def _quoted(self, table: Table | WorkTable) -> str:
         """The settings admit no name with a backtick or a backslash in it."""

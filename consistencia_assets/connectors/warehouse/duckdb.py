@@ -20,6 +20,7 @@ import sqlglot
 from sqlglot import exp
 
 from consistencia_assets.connectors.retrying import retry_passing
+from consistencia_assets.connectors.warehouse.files import drop_expired, work_folder, write_parquet
 from consistencia_assets.connectors.warehouse.interface import (
     BATCH_ROWS,
     Column,
@@ -30,7 +31,6 @@ from consistencia_assets.connectors.warehouse.interface import (
     Table,
     WorkTable,
 )
-from consistencia_assets.connectors.warehouse.files import drop_expired, work_folder, write_parquet
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.locks import turn
 from consistencia_assets.core.settings import Settings
@@ -116,9 +116,7 @@ class DuckDBWarehouse:
 
     def rows(self, query: Query) -> list[Row]:
         with self._connect_for(query) as connection:
-            return list(
-                connection.sql(self._sql(query), params=query.parameters).to_arrow_table().to_pylist()
-            )
+            return list(connection.sql(self._sql(query), params=query.parameters).to_arrow_table().to_pylist())
 
     def dry_run(self, query: Query) -> None:
         with self._connect_for(query) as connection:
@@ -238,9 +236,7 @@ def _as_faults() -> Iterator[None]:
         yield
     except (duckdb.Error, OSError, pa.ArrowException) as error:
         cause = str(error).splitlines()[0]
-        raise SystemFault(
-            "warehouse", f"DuckDB failed: {cause}", passing="Could not set lock" in cause
-        ) from error
+        raise SystemFault("warehouse", f"DuckDB failed: {cause}", passing="Could not set lock" in cause) from error
 
 
 def _googlesql_type(duckdb_type: str) -> str:

@@ -9,8 +9,10 @@ from typing import IO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pydantic import ByteSize
 
 from consistencia_assets.connectors.warehouse.interface import BATCH_ROWS, WORK_TABLE_LIFE, Schema
+from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.settings import Settings
 
 
@@ -18,6 +20,15 @@ def work_folder(settings: Settings) -> Path:
     folder = settings.consistencia_home / "work"
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def require_free_disk(settings: Settings) -> None:
+    free = ByteSize(shutil.disk_usage(work_folder(settings)).free)
+    if free < settings.min_free_disk:
+        raise Refused(
+            f"Only {free.human_readable(True)} is free in {settings.consistencia_home}, and MIN_FREE_DISK is"
+            f" {settings.min_free_disk.human_readable(True)}. Free some space, or move CONSISTENCIA_HOME."
+        )
 
 
 def drop_expired(folder: Path) -> int:

@@ -35,9 +35,7 @@ def compare(work: Work, reading: Reading) -> None:
     layout = read_layout(work.systems.elk)
     work.build("layers/ingestion/side_counts.sql")
     rfcs = work.column("side_counts", "rfc")
-    homes = [
-        {"rfc": rfc, "index_name": name} for rfc in rfcs for name in layout.names.get(layout.home(rfc), ())
-    ]
+    homes = [{"rfc": rfc, "index_name": name} for rfc in rfcs for name in layout.names.get(layout.home(rfc), ())]
     work.load_rows(HOMES, homes)
 
     work.build("layers/ingestion/suspects.sql")

@@ -39,6 +39,7 @@ REPORT = Report(
     missing_columns=(c.UUID, c.ID, c.ISSUEDAT, c.LOAD_DTS),
     anomaly_columns=(c.UUID,),
     expected="bq_uuid",
+    in_sink="elk_count",
     parts=("presentes", "colision_otro_rfc", "podados", "faltantes"),
     renamed_totals={
         "elk_count": "elk_total_docs",

@@ -38,9 +38,7 @@ def snapshot_syntage(work: Work, reading: Reading) -> int:
         sizes = [sweep.total(taxpayer) or counts.get(taxpayer.rfc, 0) for taxpayer in taxpayers]
         requests = sum(size // PAGE_SIZE + 1 for size in sizes)
         minutes = math.ceil(requests / api.settings.syntage_rate_limit / 60)
-        work.systems.announce(
-            f"{sum(sizes):,} line items need about {requests:,} requests: {minutes} min or more."
-        )
+        work.systems.announce(f"{sum(sizes):,} line items need about {requests:,} requests: {minutes} min or more.")
         return steps.store_sweep(work, sweep, taxpayers)
 
 

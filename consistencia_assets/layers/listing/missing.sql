@@ -5,6 +5,7 @@ SELECT
     listed.id,
     listed.issuedat,
     CAST(NULL AS TIMESTAMP) AS load_dts,
+    listed.createdat,
     IF(listed.createdat >= @settled_before, 'backfill_probable', 'gap') AS diagnostico,
     listed.uuid_original,
     TRIM(listed.id_original, @blanks) AS id_original

@@ -48,6 +48,7 @@ def listing_report(prefix: str, renamed_totals: dict[str, str], *, windowed: boo
         missing_columns=(c.ID, c.UUID, c.ISSUEDAT),
         anomaly_columns=(c.ID, c.UUID),
         expected="syntage_count",
+        in_sink="bq_count",
         renamed_totals=renamed_totals,
         summary_columns=(c.count("rfcs_no_comparables", "RFCs in no_encontrado or error."),),
         windowed=windowed,

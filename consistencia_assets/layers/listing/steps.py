@@ -15,12 +15,8 @@ def warehouse_counts(work: Work) -> dict[str, int]:
     return {row["rfc"]: row["ids"] for row in work.rows("layers/listing/warehouse_counts.sql")}
 
 
-def store_rfcs(
-    work: Work, rfcs: Iterable[str], counts: Mapping[str, int], paths: Mapping[str, list[str]]
-) -> int:
-    rows = [
-        {"rfc": rfc, "bq_count": counts.get(rfc, 0), "paths": " ".join(paths.get(rfc, ()))} for rfc in rfcs
-    ]
+def store_rfcs(work: Work, rfcs: Iterable[str], counts: Mapping[str, int], paths: Mapping[str, list[str]]) -> int:
+    rows = [{"rfc": rfc, "bq_count": counts.get(rfc, 0), "paths": " ".join(paths.get(rfc, ()))} for rfc in rfcs]
     return work.load_rows(RFCS, rows)
 
 

@@ -17,17 +17,14 @@ from consistencia_assets.layers.listing.schemas import (
     WAREHOUSE_IDS,
     listing_report,
 )
-from consistencia_assets.store.ledgers import in_report
-from consistencia_assets.store.publishing import published_runs
+from consistencia_assets.store.published import latest_run, published_detail
 from consistencia_assets.store.upstream import LOG
 from consistencia_assets.store.work import Work
 
 REPORT = listing_report(
     "invoices_source_consistency", {"faltantes": "faltantes_bq", "excedente": "excedente_bq"}, windowed=True
 )
-LOG_IDS = replace(
-    WAREHOUSE_IDS, description="A row per (rfc, id) whose latest row in the log is in the window."
-)
+LOG_IDS = replace(WAREHOUSE_IDS, description="A row per (rfc, id) whose latest row in the log is in the window.")
 
 
 def snapshot_log(work: Work, reading: Reading) -> int:
@@ -51,16 +48,13 @@ def snapshot_syntage(work: Work, reading: Reading) -> int:
     if api.settings.source_method == "counts":
         countable = {row["rfc"] for row in rfcs} - _rfcs_with_findings(work)
     taxpayers = [
-        Taxpayer(row["rfc"], row["paths"].split(), row["bq_count"] if row["rfc"] in countable else None)
-        for row in rfcs
+        Taxpayer(row["rfc"], row["paths"].split(), row["bq_count"] if row["rfc"] in countable else None) for row in rfcs
     ]
     with api.in_turn():
         rows = steps.store_sweep(work, Sweep(api, reading.window), taxpayers)
     if not reading.rfcs and not any(taxpayer.known or taxpayer.error for taxpayer in taxpayers):
         route = api.settings.syntage_route
-        raise SystemFault(
-            "syntage", f"Syntage knows no RFC on the {route} route. {directory.other_route(api)}"
-        )
+        raise SystemFault("syntage", f"Syntage knows no RFC on the {route} route. {directory.other_route(api)}")
     return rows
 
 
@@ -92,10 +86,8 @@ def _look_again(work: Work) -> None:
 def _rfcs_with_findings(work: Work) -> set[str]:
     """Those for which equal counts prove nothing: a surplus may be hiding a loss."""
     rfcs = {row["rfc"] for row in open_gaps_by_rfc(work.systems) if row["layer"] == SOURCE.name}
-    for run in [run for run in published_runs(work, REPORT) if run["mode"] == SOURCE.timing.mode][:1]:
-        last = work.naming(published_detail=in_report(work.systems.settings, REPORT.detail))
-        last = last.given(published_at=run["run_at"], published_id=run["run_id"])
-        rfcs |= {row["rfc"] for row in last.rows("layers/source/rfcs_with_findings.sql")}
+    if last := latest_run(work.systems, REPORT, SOURCE.timing.mode):
+        rfcs |= {row["rfc"] for row in published_detail(work.systems, REPORT, last) if not row["cuadra"]}
     return rfcs
 
 

@@ -26,6 +26,7 @@ REPORT = Report(
     missing_columns=(c.ID, c.UUID, c.ISSUEDAT, c.LOAD_DTS),
     anomaly_columns=(c.ID,),
     expected="bq_count",
+    in_sink="model_count",
 )
 LOG_SNAPSHOT = Schema(
     "log_snapshot",
@@ -58,9 +59,7 @@ def snapshot_model(work: Work, reading: Reading) -> int:
 
 
 def compare(work: Work, reading: Reading) -> None:
-    work.build_all(
-        "layers/transform", "suspects", "log_second_look", "missing", "anomalies", "detail", "looks"
-    )
+    work.build_all("layers/transform", "suspects", "log_second_look", "missing", "anomalies", "detail", "looks")
 
 
 def look(work: Work) -> None:

@@ -1,4 +1,5 @@
 SELECT
-    rfc, id AS clave, uuid, id, issuedat, load_dts, 'gap' AS diagnostico, uuid AS uuid_original, id AS id_original
+    rfc, id AS clave, uuid, id, issuedat, load_dts, CAST(NULL AS TIMESTAMP) AS createdat,
+    'gap' AS diagnostico, uuid AS uuid_original, id AS id_original
 FROM {log_snapshot}
 WHERE id IN (SELECT id FROM {suspects} WHERE due AND copies = 0)

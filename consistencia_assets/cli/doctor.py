@@ -1,0 +1,21 @@
+"""`consistencia doctor`."""
+
+from consistencia_assets.cli.exit_codes import exit_code
+from consistencia_assets.cli.printing import say
+from consistencia_assets.cli.watching import watched_systems
+from consistencia_assets.core.settings import Settings, load_leniently
+from consistencia_assets.monitoring.doctor import Diagnosis, examine
+
+_STYLES = {"ok": "green", "warning": "yellow", "FAILED": "bold red"}
+
+
+def doctor_command() -> int:
+    settings, complaints = load_leniently(Settings)
+    diagnoses = [Diagnosis("settings", "FAILED", f"{complaint}.") for complaint in complaints]
+    diagnoses = diagnoses or [Diagnosis("settings", "ok", "Each is well formed.")]
+    if settings:
+        with watched_systems(settings) as systems:
+            diagnoses += examine(systems)
+    for found in diagnoses:
+        say(f"{found.verdict:<8} {found.subject:<14} {found.text}", _STYLES[found.verdict])
+    return exit_code(missing=False, in_doubt=any(found.verdict == "FAILED" for found in diagnoses))

@@ -1,0 +1,99 @@
+"""`consistencia reprocess`, `reindex` and `verify`. What writes runs as a Dagster job; a plan does not."""
+
+import json
+
+from consistencia_assets.cli.exit_codes import ALL_THERE, exit_code
+from consistencia_assets.cli.printing import note, print_table, say
+from consistencia_assets.cli.watching import watched_launcher, watched_systems
+from consistencia_assets.core.errors import Refused
+from consistencia_assets.core.keys import typed_rfcs
+from consistencia_assets.core.settings import Settings, load
+from consistencia_assets.core.times import show
+from consistencia_assets.defs import repair_jobs as jobs
+from consistencia_assets.layers.ingestion.layer import INGESTION
+from consistencia_assets.repair.reindex import Reindexed, plan_reindex, rehearse
+from consistencia_assets.repair.reprocess import Reprocessed, plan_only
+from consistencia_assets.repair.scope import require_known
+from consistencia_assets.repair.verify import Verified
+
+
+def reprocess_command(config: jobs.ReprocessConfig) -> None:
+    choice, settings = config.choice(), load(Settings)
+    if choice.written_since:
+        note(f"Only what was written since {show(choice.written_since)}.")
+    with watched_systems(settings) as systems:
+        require_known(systems, choice.layers, choice.rfcs)
+        outcomes = [] if config.publish else [plan_only(systems, choice)]
+    if config.publish:
+        with watched_launcher(settings) as launcher:
+            launcher.run_repair(jobs.reprocess, config, outcomes.append)
+    _print_reprocessed(outcomes[0])
+
+
+def _print_reprocessed(done: Reprocessed) -> None:
+    for line in done.plan.lines():
+        say(line)
+    print_table("By RFC", done.plan.by_rfc)
+    if done.sent:
+        say(f"Sent {done.sent:,}. Sent is not repaired. Next: consistencia verify --wait", "bold")
+    elif done.sent is None and done.plan.sample:
+        say(f"A sample message: {json.dumps(done.plan.sample, ensure_ascii=False)}")
+        say("Nothing was sent. Start the pipeline, then add --publish.", "bold")
+
+
+def reindex_command(typed: list[str], verify: bool, apply: bool) -> int:
+    rfcs, settings = typed_rfcs(typed), load(Settings)
+    if verify and apply:
+        raise Refused("Give --verify first, and --apply once you have read what it says.")
+    if verify:
+        return _verify_documents(settings, rfcs)
+    with watched_systems(settings) as systems:
+        require_known(systems, [INGESTION], rfcs)
+        outcomes = [] if apply else [plan_reindex(systems, rfcs)]
+    try:
+        if apply:
+            with watched_launcher(settings) as launcher:
+                launcher.run_repair(jobs.reindex, jobs.ReindexConfig(rfcs=list(rfcs), apply=True), outcomes.append)
+    finally:  # The job fails if the index refused any document, and then the details matter most.
+        for outcome in outcomes:
+            _print_reindexed(outcome)
+    return ALL_THERE
+
+
+def _print_reindexed(done: Reindexed) -> None:
+    print_table("Missing documents", done.plan, len(done.plan))
+    print_table("Refused by the index", done.errors, len(done.errors))
+    if not done.plan:
+        say("These RFCs have no open ingestion gap.", "bold")
+    elif done.applied:
+        say(
+            f"Created {done.created:,}. {done.already_there:,} were there already, and were left alone.",
+            "bold",
+        )
+    else:
+        say("Nothing was written. Check with --verify, then add --apply.", "bold")
+
+
+def _verify_documents(settings: Settings, rfcs: tuple[str, ...]) -> int:
+    with watched_systems(settings) as systems:
+        rehearsal = rehearse(systems, rfcs)
+    for rfc, compared in rehearsal.compared.items():
+        differs = any(row["rfc"] == rfc for row in rehearsal.differences)
+        verdict = f"{compared:,} document(s) compared, {'and they differ' if differs else 'with no difference'}"
+        say(f"{rfc}: {verdict if compared else 'the index has no document of it to compare with'}.")
+    print_table("Differences", rehearsal.differences, len(rehearsal.differences))
+    return exit_code(missing=bool(rehearsal.differences))
+
+
+def verify_command(wait: bool) -> int:
+    settings = load(Settings)
+    outcomes: list[Verified] = []
+    with watched_launcher(settings) as launcher:
+        launcher.run_repair(jobs.verify, jobs.VerifyConfig(wait=wait), outcomes.append)
+    [done] = outcomes
+    print_table("Passes", done.passes)
+    print_table("Still open", done.still_open)
+    say()
+    for line in done.lines():
+        say(line, "bold")
+    return exit_code(missing=bool(done.open_gaps))

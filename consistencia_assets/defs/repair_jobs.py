@@ -1,0 +1,137 @@
+"""Repairs as op jobs, so that "Materialize all" never sends a message. Each only plans unless told more."""
+
+from datetime import timedelta
+
+import dagster as dg
+from pydantic import Field
+
+from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.core.errors import ConsistenciaError, Refused
+from consistencia_assets.core.keys import typed_rfcs
+from consistencia_assets.core.times import parse_time
+from consistencia_assets.defs.display import report_key, table
+from consistencia_assets.defs.failures import failing_clearly
+from consistencia_assets.defs.gap_assets import observe_gaps
+from consistencia_assets.defs.resources import Listener
+from consistencia_assets.layers.catalogue import layer_named
+from consistencia_assets.repair import reindex as reindexing
+from consistencia_assets.repair import reprocess as reprocessing
+from consistencia_assets.repair import verify as verifying
+from consistencia_assets.repair.plan import Choice, due_automatically
+from consistencia_assets.store.ledgers import ATTEMPTS
+
+ATTEMPTS_KEY = report_key(ATTEMPTS)
+
+
+class ReprocessConfig(dg.Config):
+    publish: bool = Field(default=False, description="Send the messages. Otherwise only show the plan.")
+    layer: str = Field(default="", description="ingestion or source. Empty: both.")
+    rfcs: list[str] = Field(default=[], description="Only these RFCs.")
+    limit: int | None = Field(default=None, description="At most this many messages.")
+    tag: str | None = Field(default=None, description="Names the pass. A new one sends again at once.")
+    load_dts_desde: str = Field(default="", description="Only invoices written since this date or time.")
+    anomalies: bool = Field(default=False, description="Also documents out of date or in the wrong index.")
+    canary_wait: float = Field(
+        default=reprocessing.CANARY_WAIT.total_seconds(),
+        description="Seconds to wait for canaries. 0: send none.",
+    )
+    automatic: bool = Field(default=False, description="Keep to the sensor's limits, whatever `publish` says.")
+
+    def choice(self) -> Choice:
+        if not 0 <= self.canary_wait <= 3600:
+            raise Refused("--canary-wait is from 0 to 3600 seconds.")
+        return Choice(
+            layer_named(self.layer) if self.layer else None,
+            typed_rfcs(self.rfcs),
+            self.limit,
+            self.tag and self.tag.strip(),
+            parse_time(self.load_dts_desde) if self.load_dts_desde else None,
+            self.anomalies,
+            self.automatic,
+        )
+
+
+class ReindexConfig(dg.Config):
+    rfcs: list[str] = Field(description="The RFCs whose open ingestion gaps to reindex.")
+    apply: bool = Field(default=False, description="Create the documents. Otherwise only show the plan.")
+
+
+class VerifyConfig(dg.Config):
+    wait: bool = Field(default=False, description="Go on while more keep arriving.")
+
+
+@dg.op
+def reprocess_gaps(
+    context: dg.OpExecutionContext,
+    config: ReprocessConfig,
+    systems: dg.ResourceParam[Systems],
+    listener: dg.ResourceParam[Listener],
+) -> None:
+    with failing_clearly(context, systems.settings):
+        choice, publish = config.choice(), config.publish
+        if config.automatic:
+            held_back = due_automatically(systems).held_back
+            publish = not held_back
+            context.log.info(f"Only the plan is shown: {held_back}." if held_back else "Sending what is due.")
+        if publish:
+            done = reprocessing.reprocess(systems, choice, timedelta(seconds=config.canary_wait))
+            observe_gaps(context, systems)
+        else:
+            done = reprocessing.plan_only(systems, choice)
+    listener.tell(done)
+    context.log.info(" ".join(done.plan.lines()))
+    metadata = {"planned": done.plan.messages, **table("by_rfc", done.plan.by_rfc)}
+    if done.sent:
+        context.log_event(dg.AssetMaterialization(ATTEMPTS_KEY, metadata={"sent": done.sent, **metadata}))
+    else:
+        sample = {"sample_message": dg.MetadataValue.json(done.plan.sample)}
+        context.log_event(dg.AssetObservation(ATTEMPTS_KEY, "Nothing was sent.", metadata={**metadata, **sample}))
+
+
+@dg.op
+def reindex_gaps(
+    context: dg.OpExecutionContext,
+    config: ReindexConfig,
+    systems: dg.ResourceParam[Systems],
+    listener: dg.ResourceParam[Listener],
+) -> None:
+    with failing_clearly(context, systems.settings):
+        done = (reindexing.reindex if config.apply else reindexing.plan_reindex)(systems, typed_rfcs(config.rfcs))
+        listener.tell(done)
+        if config.apply:
+            observe_gaps(context, systems)
+        for error in done.errors[:100]:
+            context.log.error(str(error))
+        if done.errors:
+            raise ConsistenciaError(f"The index refused {len(done.errors):,} document(s), and took {done.created:,}.")
+    context.add_output_metadata({"created": done.created, **table("plan", done.plan)})
+
+
+@dg.op
+def verify_gaps(
+    context: dg.OpExecutionContext,
+    config: VerifyConfig,
+    systems: dg.ResourceParam[Systems],
+    listener: dg.ResourceParam[Listener],
+) -> None:
+    with failing_clearly(context, systems.settings):
+        done = verifying.verify(systems, wait=config.wait)
+        observe_gaps(context, systems)
+    listener.tell(done)
+    context.log.info(" ".join(done.lines()))
+    context.add_output_metadata({"closed": done.closed, "open": done.open_gaps, **table("passes", done.passes)})
+
+
+@dg.job(description="Sends gaps to the pipeline again, or shows what it would send.")
+def reprocess() -> None:
+    reprocess_gaps()
+
+
+@dg.job(description="Creates missing documents from the log, or shows what it would create.")
+def reindex() -> None:
+    reindex_gaps()
+
+
+@dg.job(description="Looks up the open gaps by id, and closes those that have arrived.")
+def verify() -> None:
+    verify_gaps()

@@ -1,0 +1,68 @@
+"""Launch repairs when they are due. A tick asks the warehouse only if something may have changed."""
+
+import time
+from bisect import bisect_right
+from datetime import timedelta
+
+import dagster as dg
+
+from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.core.times import local_date
+from consistencia_assets.defs.gap_assets import PERSISTENT_KEY
+from consistencia_assets.defs.history import latest_materialization
+from consistencia_assets.defs.repair_jobs import (
+    ATTEMPTS_KEY,
+    ReprocessConfig,
+    reprocess,
+    reprocess_gaps,
+    verify,
+)
+from consistencia_assets.gaps.states import open_gaps_by_rfc
+from consistencia_assets.repair.plan import due_automatically
+
+_UNDER_WAY = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
+_VERIFY_AFTER_MINUTES = (0, 5, 15, 30, 60, 120)
+
+
+def repair_sensors(status: dg.DefaultSensorStatus) -> list[dg.SensorDefinition]:
+    @dg.sensor(job=reprocess, default_status=status)
+    def reprocess_when_due(
+        context: dg.SensorEvaluationContext, systems: dg.ResourceParam[Systems]
+    ) -> dg.RunRequest | dg.SkipReason:
+        """Launches `reprocess` for persistent gaps that are due. It sends only with REPROCESS_APPLY=true."""
+        settings = systems.settings
+        gaps = latest_materialization(context.instance, PERSISTENT_KEY)
+        # Gaps fall due through a layer's run, or through time.
+        occasion = f"{gaps and gaps.storage_id} {settings.now():%F %H} {settings.reprocess_apply}"
+        if gaps is None or occasion == context.cursor:
+            return dg.SkipReason("Nothing has changed.")
+        if context.instance.get_run_records(dg.RunsFilter(job_name=reprocess.name, statuses=_UNDER_WAY), limit=1):
+            return dg.SkipReason("A reprocess is under way.")
+        due = due_automatically(systems)
+        context.update_cursor(occasion)
+        if not due.gaps:
+            return dg.SkipReason("No persistent gap is due.")
+        # Dagster launches a key once. A pass that sent nothing leaves the day's key as it was, and so
+        # is tried again tomorrow; a plan is shown again only if it differs.
+        key = f"plan {due.fingerprint}" if due.held_back else f"send {local_date(settings.now())} {due.sent_today}"
+        return dg.RunRequest(key, dg.RunConfig({reprocess_gaps.name: ReprocessConfig(automatic=True)}))
+
+    @dg.sensor(job=verify, default_status=status)
+    def verify_what_was_sent(
+        context: dg.SensorEvaluationContext, systems: dg.ResourceParam[Systems]
+    ) -> dg.RunRequest | dg.SkipReason:
+        """Launches `verify` after each pass, at growing intervals, until its messages are overdue."""
+        sent = latest_materialization(context.instance, ATTEMPTS_KEY)
+        if sent is None:
+            return dg.SkipReason("Nothing has been sent.")
+        buffers = (systems.settings.settle_buffer_hours, systems.settings.source_settle_buffer_hours)
+        moments = sorted({*_VERIFY_AFTER_MINUTES, *(60 * hours for hours in buffers)})
+        minutes = timedelta(seconds=time.time() - sent.timestamp) / timedelta(minutes=1)
+        occasion = f"{sent.storage_id} {bisect_right(moments, minutes)}"
+        if occasion == context.cursor:
+            return dg.SkipReason("It is too soon to look again.")
+        pending = any(row["en_reproceso"] for row in open_gaps_by_rfc(systems))
+        context.update_cursor(occasion)
+        return dg.RunRequest(occasion) if pending else dg.SkipReason("Nothing that was sent is pending.")
+
+    return [reprocess_when_due, verify_what_was_sent]

@@ -1,0 +1,131 @@
+"""A week with an incident, run through the real jobs."""
+
+from collections.abc import Iterator
+from datetime import date, datetime, time, timedelta
+from pathlib import Path
+
+import dagster as dg
+
+from consistencia_assets.core.times import MEXICO_CITY
+from consistencia_assets.defs import repair_jobs as jobs
+from consistencia_assets.defs.launch import Launcher
+from consistencia_assets.defs.readings import ReadingConfig
+from consistencia_assets.demo.syntage import Invoice
+from consistencia_assets.demo.world import DemoWorld
+from consistencia_assets.layers.catalogue import LAYERS, layer_named
+from consistencia_assets.repair.reprocess import Reprocessed
+from consistencia_assets.repair.verify import Verified
+
+FIRST_DAY = date(2026, 7, 22)
+WEDNESDAY, THURSDAY, FRIDAY, SATURDAY, SUNDAY, MONDAY, TUESDAY = WEEK = [
+    FIRST_DAY + timedelta(days=number) for number in range(7)
+]
+END = datetime.combine(TUESDAY, time(9), MEXICO_CITY)
+
+_CLIENTS = [
+    "GRA010101AA1",
+    "PEÑ020202BB2",
+    "A&C030303CC3",
+    *(f"DEM{number:06}XX1" for number in range(1, 28)),
+]
+_LARGEST, _NEW_CLIENT = _CLIENTS[0], "NUE260723DD4"
+_HISTORY = timedelta(days=80)
+
+
+class Week:
+    def __init__(self, home: Path, instance: dg.DagsterInstance) -> None:
+        self._instance = instance
+        self._world = DemoWorld(home, _at(FIRST_DAY, 0))
+
+    def tell(self) -> Iterator[str]:
+        """Lives the week, and gives the lines that tell it. A day's heading is not indented."""
+        world = self._world
+        world.cluster.create_index(f"invoices-{_LARGEST.lower()}")
+        history = self._deliver(self._extract(20_000, _at(FIRST_DAY, -30)))
+        yield from self._day(WEDNESDAY, "All is well.")
+
+        new_load = world.issue([_NEW_CLIENT] * 600, _at(THURSDAY, 3), _HISTORY, 0)
+        world.write_log(new_load)
+        world.write_index(new_load[:250])
+        yield from self._day(THURSDAY, "A new client's history is still loading at 04:00.")
+
+        world.write_index(new_load[250:])
+        self._deliver(world.issue([_CLIENTS[1]] * 200, _at(FRIDAY, -9), _HISTORY, 0)[6:])
+        yield from self._day(FRIDAY, "The load is done. A batch lost 6 invoices before both sinks.")
+
+        yield from self._day(SATURDAY, "The index has been down since Friday evening.", index_is_down=True)
+        unmodelled = history[:4]
+        yield from self._day(
+            SUNDAY, "Still down, and a change in dbt drops 4 invoices.", unmodelled, index_is_down=True
+        )
+        yield from self._day(MONDAY, "The index is back, without the weekend. dbt is mended.")
+
+        yield from self._repair("First pass", _at(MONDAY, 10))
+        yield from self._repair("Second pass", _at(MONDAY, 17))
+        yield from self._check_items(history)
+        world.write_index([one for one in history if one.rfc == _LARGEST][:3], into="invoices")
+        yield from self._day(TUESDAY, "Nothing is missing. 3 stray copies in the shared index only warn.")
+        world.now = END
+        world.save()
+
+    def _extract(self, count: int, created: datetime) -> list[Invoice]:
+        world = self._world
+        sizes = [1 / rank for rank in range(1, len(_CLIENTS) + 1)]
+        return world.issue(world.random.choices(_CLIENTS, sizes, k=count), created, _HISTORY, between_clients=0.04)
+
+    def _deliver(self, invoices: list[Invoice]) -> list[Invoice]:
+        self._world.write_log(invoices)
+        self._world.write_index(invoices)
+        return invoices
+
+    def _day(
+        self, day: date, news: str, unmodelled: list[Invoice] | None = None, *, index_is_down: bool = False
+    ) -> Iterator[str]:
+        world = self._world
+        extracted = [invoice for hour in (-5, -3, -1) for invoice in self._extract(400, _at(day, hour))]
+        world.write_log(extracted)
+        world.write_index([] if index_is_down else extracted)
+        world.build_model(without=unmodelled or ())
+        yield f"{day:%A %d %B}. {news}"
+        for layer in LAYERS:
+            if layer.timing.daily_at:
+                world.now = layer.timing.scheduled(day)
+                yield self._run(layer.name, ReadingConfig())
+
+    def _run(self, name: str, config: ReadingConfig) -> str:
+        layer = layer_named(name)
+        outcome = self._launcher().run_layer(layer, config)
+        findings = outcome.findings
+        line = f"  {name:<10} {findings.total('faltantes'):>6,} missing of {findings.total(layer.report.expected):,}"
+        rfcs = [row["rfc"] for row in findings.worst("faltantes")]
+        remarks = [
+            (f"all of {rfcs[0]}" if len(rfcs) == 1 else f"in {len(rfcs)} RFCs") if rfcs else "",
+            f"{findings.anomalies} anomalies" if findings.anomalies else "",
+        ]
+        return ", ".join(filter(None, [line, *remarks]))
+
+    def _repair(self, name: str, at: datetime) -> Iterator[str]:
+        self._world.now = at
+        passes: list[Reprocessed] = []
+        looks: list[Verified] = []
+        self._launcher().run_repair(jobs.reprocess, jobs.ReprocessConfig(publish=True), passes.append)
+        self._launcher().run_repair(jobs.verify, jobs.VerifyConfig(), looks.append)
+        yield f"  {name}: reprocess sent {passes[0].sent:,}, and verify leaves {looks[0].open_gaps:,} open."
+
+    def _check_items(self, invoices: list[Invoice]) -> Iterator[str]:
+        world, rfc = self._world, _CLIENTS[2]
+        items = [one._replace(id=world.made_up_id()) for one in invoices if one.rfc == rfc for _ in range(2)]
+        for item in items:
+            world.syntage.add_item(item)
+        world.write_items(items[2:])
+        yield self._run("items", ReadingConfig(rfcs=[rfc]))
+        world.write_items(items[:2])
+        yield f"{self._run('items', ReadingConfig(rfcs=[rfc]))}, once they are loaded again"
+
+    def _launcher(self) -> Launcher:
+        return Launcher(self._instance, self._world.settings(), self._world.connect)
+
+
+def _at(day: date, hour: int) -> datetime:
+    """Before midnight, if the hour is negative."""
+    return datetime.combine(day, time(), MEXICO_CITY) + timedelta(hours=hour)

@@ -1,0 +1,162 @@
+"""The made-up fintech: Syntage, the pipeline that copies from it, the two sinks, and dbt."""
+
+import pickle
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from pathlib import Path
+from random import Random
+
+import duckdb
+import orjson
+import pyarrow as pa
+
+from consistencia_assets.connectors.index.cluster import Cluster
+from consistencia_assets.connectors.syntage.api import SyntageApi
+from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.connectors.warehouse.duckdb import DuckDBWarehouse
+from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.core.settings import Settings, settings_from
+from consistencia_assets.demo import syntage
+from consistencia_assets.demo.cluster import SimulatedCluster
+from consistencia_assets.demo.syntage import Invoice, SimulatedSyntage
+
+# The share of a large pass that the repair pipeline drops, as the real one did.
+_DROPPED = 0.015
+
+_TABLES = """
+CREATE SCHEMA syntage;
+CREATE SCHEMA advanced_analytics;
+CREATE TABLE syntage.invoices (
+    uuid VARCHAR, id VARCHAR, rfc VARCHAR, issuedat TIMESTAMPTZ, createdat TIMESTAMPTZ, updatedat TIMESTAMPTZ,
+    load_dts TIMESTAMPTZ, total DECIMAL(38, 9)
+);
+CREATE TABLE syntage.items (id VARCHAR, rfc VARCHAR);
+"""
+_MODEL = """
+CREATE OR REPLACE TABLE advanced_analytics.invoices AS
+SELECT id, uuid, rfc, issuedat, updatedat, total
+FROM syntage.invoices
+WHERE NOT list_contains(?::VARCHAR[], id)
+QUALIFY row_number() OVER (PARTITION BY id ORDER BY load_dts DESC) = 1
+"""
+
+
+class DemoWorld:
+    def __init__(self, home: Path, now: datetime) -> None:
+        self.home = home
+        self.now = now
+        self.random = Random(2026)
+        self.syntage = SimulatedSyntage()
+        self.cluster = SimulatedCluster()
+        self.cluster.create_index("invoices")
+        with self._warehouse() as db:
+            db.execute(_TABLES)
+
+    def settings(self) -> Settings:
+        return demo_settings(self.home, self.now)
+
+    def connect(self, settings: Settings) -> Systems:
+        elk = Cluster(settings, self.cluster.node_class())
+        api = SyntageApi(settings, self.syntage.transport())
+        return Systems(settings, DuckDBWarehouse(settings), elk, api, lambda: _RepairPipeline(self))
+
+    def made_up_id(self) -> str:
+        return str(uuid.UUID(int=self.random.getrandbits(128), version=4))
+
+    def issue(self, rfcs: Sequence[str], created: datetime, spread: timedelta, between_clients: float) -> list[Invoice]:
+        """An invoice for each RFC, issued up to `spread` before Syntage extracts it at `created`."""
+        invoices = []
+        for rfc in rfcs:
+            issued = (created - self.random.random() * spread).replace(microsecond=0)
+            invoice = Invoice(self.made_up_id(), self.made_up_id().upper(), rfc, issued, created)
+            invoices.append(invoice)
+            other = self.random.choice(rfcs)
+            shares_index = other != rfc and self._home_of(other) == self._home_of(rfc)
+            if shares_index and self.random.random() < between_clients:
+                invoices.append(invoice._replace(id=self.made_up_id(), rfc=other))
+        for invoice in invoices:
+            self.syntage.add(invoice)
+        return invoices
+
+    def write_log(self, invoices: Sequence[Invoice], at: datetime | None = None) -> None:
+        """Written when Syntage created each, unless `at` says when. Over a quarter come as several events."""
+        rows = [
+            {**self._fields(invoice), "load_dts": (at or invoice.createdat) + timedelta(seconds=event)}
+            for invoice in invoices
+            for event in range(self.random.choices((1, 2, 3), (72, 7, 21))[0])
+        ]
+        self._insert("syntage.invoices", rows)
+
+    def write_index(self, invoices: Sequence[Invoice], into: str | None = None) -> None:
+        for invoice in invoices:
+            source = orjson.loads(orjson.dumps(self._fields(invoice)))
+            self.cluster.write(into or self._home_of(invoice.rfc), source["uuid"], invoice.rfc.lower(), source)
+
+    def write_items(self, items: Sequence[Invoice]) -> None:
+        self._insert("syntage.items", [{"id": item.id, "rfc": item.rfc} for item in items])
+
+    def build_model(self, without: Sequence[Invoice] = ()) -> None:
+        with self._warehouse() as db:
+            db.execute(_MODEL, [[invoice.id for invoice in without]])
+
+    def save(self) -> None:
+        """For the UI, whose runs are other processes."""
+        (self.home / "world.pickle").write_bytes(pickle.dumps(self))
+
+    @staticmethod
+    def load(home: Path) -> "DemoWorld":
+        world: DemoWorld = pickle.loads((home / "world.pickle").read_bytes())
+        return world
+
+    def _home_of(self, rfc: str) -> str:
+        own = f"invoices-{rfc.lower()}"
+        return own if own in self.cluster.indices else "invoices"
+
+    def _fields(self, invoice: Invoice) -> dict[str, object]:
+        return {**invoice._asdict(), "updatedat": invoice.createdat, "total": int(invoice.id[:5], 16) / 100}
+
+    def _insert(self, table: str, rows: list[dict[str, object]]) -> None:
+        if rows:
+            with self._warehouse() as db:
+                db.register("given", pa.Table.from_pylist(rows)).execute(f"INSERT INTO {table} BY NAME FROM given")
+
+    @contextmanager
+    def _warehouse(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        with duckdb.connect(self.home / "warehouse.duckdb") as db:
+            yield db
+
+
+def demo_settings(home: Path, now: datetime) -> Settings:
+    """Whatever the environment says. The hosts are never dialled."""
+    return settings_from(
+        consistencia_home=home,
+        consistencia_now=now,
+        elk_host="http://index.invalid",
+        syntage_url=syntage.URL,
+        syntage_api_key=syntage.KEY,
+        syntage_rate_limit=10_000,
+        min_free_disk=10**8,
+    )
+
+
+class _RepairPipeline:
+    """The topic and the pipeline behind it, which fetches each invoice and writes both sinks."""
+
+    def __init__(self, world: DemoWorld) -> None:
+        self._world = world
+
+    def require_subscription(self) -> str | None:
+        return None
+
+    def publish(self, messages: Sequence[bytes]) -> list[SystemFault | None]:
+        world = self._world
+        invoices = [world.syntage.by_id[orjson.loads(message)["id"]] for message in messages]
+        fetched = world.random.sample(invoices, len(invoices) - int(_DROPPED * len(invoices)))
+        world.write_log(fetched, world.now)
+        world.write_index(fetched)
+        return [None] * len(messages)
+
+    def close(self) -> None:
+        """It holds nothing open."""

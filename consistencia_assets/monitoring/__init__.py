@@ -1,0 +1,1 @@
+"""Health, alert rules, dashboards and the doctor. Silence must never look like health."""

@@ -1,0 +1,1 @@
+"""From a gap to its closure: investigating, the two repair routes, and verifying."""

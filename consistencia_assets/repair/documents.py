@@ -1,0 +1,77 @@
+"""Builds a document from a row of the log, and says where two documents differ."""
+
+from base64 import b64encode
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from typing import Any
+
+import orjson
+
+from consistencia_assets.connectors.index.cluster import Json
+from consistencia_assets.core.times import epoch_millis
+
+_NUMBERS = ("double", "float", "half_float", "scaled_float", "long", "integer", "short", "byte")
+
+
+def source_from(record: dict[str, Any], properties: Json) -> Json:
+    """The record's mapped fields, named as the mapping names them: a warehouse's names have no case."""
+    values = {name.lower(): value for name, value in record.items()}
+    return {
+        name: _value(values[name.lower()], mapping)
+        for name, mapping in properties.items()
+        if name.lower() in values and mapping.get("type") != "alias"
+    }
+
+
+def differences(built: Json, stored: Json, properties: Json, path: str = "") -> Iterator[tuple[str, Any, Any]]:
+    """Each field that the index would read differently, with both values. NULL and absent are alike."""
+    for name in sorted(built.keys() | stored.keys()):
+        ours, theirs, mapping = built.get(name), stored.get(name), properties.get(name, {})
+        if isinstance(ours, dict) and isinstance(theirs, dict):
+            yield from differences(ours, theirs, mapping.get("properties", {}), f"{path}{name}.")
+        elif _meaning(ours, mapping) != _meaning(theirs, mapping):
+            yield path + name, ours, theirs
+
+
+def _value(value: object, mapping: Json) -> object:
+    match value:
+        case list():
+            return [_value(item, mapping) for item in value]
+        case dict():
+            return source_from(value, mapping.get("properties") or {name: {} for name in value})
+        case str() if "properties" in mapping:  # A JSON column comes as text.
+            with suppress(orjson.JSONDecodeError):
+                if isinstance(parsed := orjson.loads(value), dict | list):
+                    return _value(parsed, mapping)
+        case Decimal():
+            # Digit for digit: a float would round an amount.
+            digits = f"{value:f}"
+            return orjson.Fragment(digits.rstrip("0").removesuffix(".") if "." in digits else digits)
+        case datetime():
+            return _zoned(value).astimezone(UTC).isoformat().replace("+00:00", "Z")
+        case date():
+            return value.isoformat()
+        case bytes():
+            return b64encode(value).decode()
+    return value
+
+
+def _meaning(value: Any, mapping: Json) -> object:
+    if isinstance(value, list):
+        return [_meaning(item, mapping) for item in value] or None
+    if isinstance(value, dict):
+        inner = mapping.get("properties", {})
+        meanings = {name: _meaning(item, inner.get(name, {})) for name, item in value.items()}
+        return {name: meaning for name, meaning in meanings.items() if meaning is not None} or None
+    with suppress(ValueError, TypeError):
+        if mapping.get("type", "").startswith("date") and isinstance(value, str):
+            return epoch_millis(_zoned(datetime.fromisoformat(value)))
+        if mapping.get("type") in _NUMBERS:
+            return float(value)
+    return value
+
+
+def _zoned(moment: datetime) -> datetime:
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

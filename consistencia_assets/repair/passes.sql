@@ -1,0 +1,20 @@
+-- What became of the gaps sent under each tag. A pending gap is on its way until its arrival is due.
+SELECT
+    sent.tag,
+    COUNT(*) AS sent,
+    COUNT(IF(closure.evidencia = 'encontrado', 1, NULL)) AS arrived,
+    COUNT(gap.gap_id) AS pending,
+    COUNT(IF(gap.arrival_due > @now, 1, NULL)) AS on_their_way
+FROM (
+    SELECT tag, gap_id, MAX(sent_at) AS sent_at
+    FROM {invoices_reprocess_attempts}
+    WHERE gap_id IS NOT NULL
+    GROUP BY tag, gap_id
+) AS sent
+LEFT JOIN {gaps/states.sql} AS gap ON gap.gap_id = sent.gap_id
+LEFT JOIN (
+    SELECT gap_id, MIN(evidencia) AS evidencia FROM {faltantes_cierres} GROUP BY gap_id
+) AS closure ON closure.gap_id = sent.gap_id
+GROUP BY sent.tag
+HAVING MAX(sent.sent_at) >= @since OR COUNT(gap.gap_id) > 0
+ORDER BY MAX(sent.sent_at), sent.tag
