@@ -8,6 +8,7 @@ from hypothesis import settings as hypothesis_settings
 
 from consistencia_assets.core.settings import Settings
 from consistencia_assets_tests.support import bigquery_emulator, opensearch
+from consistencia_assets_tests.support.indices import Indices
 from consistencia_assets_tests.support.servers import unavailable
 from consistencia_assets_tests.support.world import World
 
@@ -87,3 +88,22 @@ def either_world(request, tmp_path):
     settings = request.getfixturevalue("bigquery_settings") if request.param == "bigquery" else {}
     with World(tmp_path, **settings) as made:
         yield made
+
+
+@pytest.fixture
+def real_indices(world, opensearch_url):
+    return Indices(world, opensearch_url)
+
+
+@pytest.fixture(params=["simulated", "opensearch"])
+def indices(request, world):
+    """The world's index on each kind of cluster in turn."""
+    return request.getfixturevalue("real_indices") if request.param == "opensearch" else Indices(world)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker takes every test of a server that is slow to start, and one takes each other file."""
+    for item in items:
+        needs_opensearch = "opensearch_url" in item.fixturenames or "[opensearch" in item.name
+        item.add_marker(pytest.mark.xdist_group("opensearch" if needs_opensearch else item.path.stem))

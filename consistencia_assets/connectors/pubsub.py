@@ -10,7 +10,7 @@ import grpc
 from google.api_core import exceptions as api
 from google.api_core.retry import Retry, if_transient_error
 from google.auth import exceptions as auth
-from google.cloud import pubsub_v1
+from google.cloud import pubsub_v1  # type: ignore[attr-defined]
 
 from consistencia_assets.connectors.google_credentials import NO_CREDENTIALS
 from consistencia_assets.core.errors import Refused, SystemFault
@@ -58,7 +58,7 @@ class PubSubTopic:
             futures = [self._publisher.publish(self._topic, message, **_PATIENCE) for message in messages]
         wait(futures, timeout=4 * _SECONDS)
         errors = [future.exception() if future.done() else TimeoutError("no answer") for future in futures]
-        return [error and _fault(error) for error in errors]
+        return [None if error is None else _fault(error) for error in errors]
 
     def close(self) -> None:
         self._clients.close()

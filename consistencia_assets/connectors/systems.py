@@ -26,4 +26,5 @@ class Systems:
     announce: Callable[[str], None] = lambda text: None
 
     def close(self) -> None:
+        self.warehouse.close()
         self.elk.close()

@@ -30,5 +30,5 @@ class SystemFault(ConsistenciaError):
         self.passing = passing
 
 
-def is_passing(error: Exception) -> bool:
+def is_passing(error: BaseException) -> bool:
     return isinstance(error, SystemFault) and error.passing

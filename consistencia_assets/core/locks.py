@@ -1,6 +1,6 @@
 """Turns among the processes that share a home. The kernel frees a dead process's lock."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
@@ -11,13 +11,19 @@ from consistencia_assets.core.errors import Refused
 
 
 @contextmanager
-def turn(home: Path, name: str, *, wait: timedelta) -> Iterator[None]:
+def turn(
+    home: Path, name: str, *, wait: timedelta, announce: Callable[[str], None] = lambda text: None
+) -> Iterator[None]:
     """Holds the lock called `name`, waiting at most `wait` for it."""
     lock = FileLock(home / "locks" / f"{name}.lock", thread_local=False)
     try:
-        lock.acquire(timeout=wait.total_seconds())
+        lock.acquire(blocking=False)
     except Timeout:
-        raise Refused(f"Another process in {home} is busy with {name}. Try again when it ends.") from None
+        announce(f"Waiting for another process to finish with {name}.")
+        try:
+            lock.acquire(timeout=wait.total_seconds())
+        except Timeout:
+            raise Refused(f"Another process in {home} is busy with {name}. Try again when it ends.") from None
     try:
         yield
     finally:

@@ -75,7 +75,7 @@ def observe_gaps(context: dg.OpExecutionContext, systems: Systems) -> None:
         severity=result.severity,
         description=result.description,
     )
-    context.log_event(evaluation)
+    context.log_event(evaluation)  # type: ignore[arg-type]
 
 
 def _count_gaps(systems: Systems) -> tuple[dict[dg.AssetKey, Metadata], dg.AssetCheckResult]:

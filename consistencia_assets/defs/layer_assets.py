@@ -81,7 +81,7 @@ def _first_snapshot(layer: Layer, snapshot: Snapshot, shared: Shared) -> dg.Asse
         turns: dg.ResourceParam[Turns],
     ) -> dg.MaterializeResult[Any]:
         with failing_clearly(context, systems.settings, _systems(snapshot.reads)):
-            turns.take(layer.name)
+            turns.take(layer.name, systems.announce)
             request = config.request(partitions_of(context))
             reading = open_reading(context.run.run_id, layer.timing, request, systems.settings)
             context.log.info(" ".join([f"Comparing {reading.window}, as {reading.mode}.", *reading.notes]))
@@ -211,7 +211,7 @@ def _report(layer: Layer, findings: dg.AssetKey, shared: Shared) -> dg.AssetsDef
             new = {"new_records": records, **table("by_source", outcome.newly_quarantined)}
             context.log_event(dg.AssetMaterialization(report_key(QUARANTINE), metadata=new))
         if layer.timing.daily_at and reading.is_current and outcome.summary["completo"]:
-            certified = {
+            certified: Metadata = {
                 "window_end": dg.MetadataValue.timestamp(reading.window.end),
                 **reading_metadata(reading),
                 "open_gaps": outcome.open_gaps,
@@ -248,7 +248,7 @@ def _continuing(
     answered: Sequence[System] = (),
 ) -> Iterator[tuple[Work, Reading]]:
     with failing_clearly(context, systems.settings, answered):
-        turns.take(layer.name)
+        turns.take(layer.name, systems.announce)
         reading = reading_of(context, upstream)
         life_cycle.require_recent(reading, systems.settings)
         yield layer.work(systems, reading), reading

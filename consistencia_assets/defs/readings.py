@@ -39,7 +39,7 @@ def partitions_of(context: dg.AssetExecutionContext) -> tuple[date, date] | None
     return date.fromisoformat(keys.start), date.fromisoformat(keys.end)
 
 
-def reading_metadata(reading: Reading) -> dict[str, dg.MetadataValue[object]]:
+def reading_metadata(reading: Reading) -> dict[str, dg.JsonMetadataValue]:
     return {"reading": dg.MetadataValue.json(_READING.dump_python(reading, mode="json"))}
 
 

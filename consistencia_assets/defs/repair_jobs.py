@@ -84,7 +84,7 @@ def reprocess_gaps(
     if done.sent:
         context.log_event(dg.AssetMaterialization(ATTEMPTS_KEY, metadata={"sent": done.sent, **metadata}))
     else:
-        sample = {"sample_message": dg.MetadataValue.json(done.plan.sample)}
+        sample = {"sample_message": dg.MetadataValue.json(done.plan.sample or {})}
         context.log_event(dg.AssetObservation(ATTEMPTS_KEY, "Nothing was sent.", metadata={**metadata, **sample}))
 
 

@@ -51,9 +51,9 @@ class Turns:
         self._locks = ExitStack()
         self._held: set[str] = set()
 
-    def take(self, name: str) -> None:
+    def take(self, name: str, announce: Callable[[str], None]) -> None:
         if name not in self._held:
-            self._locks.enter_context(turn(self._home, name, wait=RUN_TIME_LIMIT))
+            self._locks.enter_context(turn(self._home, name, wait=RUN_TIME_LIMIT, announce=announce))
             self._held.add(name)
 
     def close(self) -> None:

@@ -1,6 +1,6 @@
 -- What became of the gaps sent under each tag. A pending gap is on its way until its arrival is due.
 SELECT
-    sent.tag,
+    attempt.tag,
     COUNT(*) AS sent,
     COUNT(IF(closure.evidencia = 'encontrado', 1, NULL)) AS arrived,
     COUNT(gap.gap_id) AS pending,
@@ -10,11 +10,11 @@ FROM (
     FROM {invoices_reprocess_attempts}
     WHERE gap_id IS NOT NULL
     GROUP BY tag, gap_id
-) AS sent
-LEFT JOIN {gaps/states.sql} AS gap ON gap.gap_id = sent.gap_id
+) AS attempt
+LEFT JOIN {gaps/states.sql} AS gap ON gap.gap_id = attempt.gap_id
 LEFT JOIN (
     SELECT gap_id, MIN(evidencia) AS evidencia FROM {faltantes_cierres} GROUP BY gap_id
-) AS closure ON closure.gap_id = sent.gap_id
-GROUP BY sent.tag
-HAVING MAX(sent.sent_at) >= @since OR COUNT(gap.gap_id) > 0
-ORDER BY MAX(sent.sent_at), sent.tag
+) AS closure ON closure.gap_id = attempt.gap_id
+GROUP BY attempt.tag
+HAVING MAX(attempt.sent_at) >= @since OR COUNT(gap.gap_id) > 0
+ORDER BY MAX(attempt.sent_at), attempt.tag

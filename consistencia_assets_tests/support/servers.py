@@ -72,7 +72,7 @@ def serve(answer):
             self.wfile.write(reply.body[: reply.cut_at])
             self.close_connection = reply.cut_at is not None
 
-        do_GET = do_POST = do_PUT = do_DELETE = respond
+        do_GET = do_POST = do_PATCH = do_PUT = do_DELETE = respond
 
         def log_message(self, *args):
             pass

@@ -1,19 +1,28 @@
 """A small world for one test: a warehouse, a simulated index, and a clock."""
 
+import io
 import os
 import subprocess
 import sys
 import uuid
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, chdir, closing, redirect_stderr, redirect_stdout
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+from unittest.mock import patch
+
 import httpx
+import pytest
 
 from consistencia_assets.connectors.index.cluster import Cluster
 from consistencia_assets.connectors.syntage.api import SyntageApi
+from consistencia_assets.core.locks import turn
 from consistencia_assets.core.reading import Request, open_reading
 from consistencia_assets.core.settings import settings_from
+from consistencia_assets.cli.app import main
+from consistencia_assets.defs.build import build_definitions
+from consistencia_assets.defs.instance import open_instance
+from consistencia_assets_tests.support.pipeline import Pipeline
 from consistencia_assets.defs.resources import connect
 from consistencia_assets.demo import syntage
 from consistencia_assets.demo.cluster import SimulatedCluster
@@ -75,6 +84,8 @@ class World(ExitStack):
             **settings,
         }
         self.syntage = syntage.SimulatedSyntage()
+        # Each invoice by its id, as the pipeline would fetch it.
+        self.known = {}
         self.syntage_requests = []
         # Given each request to Syntage; returns a reply to send instead, or None.
         self.syntage_fault = lambda request: None
@@ -106,7 +117,12 @@ class World(ExitStack):
         return self.enter_context(closing(self.connect()))
 
     def log(self, *rows):
-        self.hand.insert(self.settings.log_table, list(rows))
+        self.known.update({logged["id"]: logged for logged in rows})
+        with self.turn_at_the_warehouse():
+            self.hand.insert(self.settings.log_table, list(rows))
+
+    def turn_at_the_warehouse(self):
+        return turn(self.given["consistencia_home"], "duckdb", wait=MINUTE)
 
     def index(self, *rows, into="invoices"):
         for logged in rows:
@@ -120,6 +136,7 @@ class World(ExitStack):
 
     def issue(self, *rows):
         for logged in rows:
+            self.known[logged["id"]] = logged
             self.syntage.add(invoice_of(logged))
 
     def model(self, *rows):
@@ -148,7 +165,8 @@ class World(ExitStack):
         return outcome
 
     def table(self, name, where="TRUE"):
-        return self.hand.execute(f"SELECT * FROM {self.settings.report_dataset}.{name} WHERE {where}")
+        with self.turn_at_the_warehouse():
+            return self.hand.execute(f"SELECT * FROM {self.settings.report_dataset}.{name} WHERE {where}")
 
     def published(self, outcome, part):
         return self.table(outcome.findings.report.tables[part].name, f"run_id = '{outcome.summary['run_id']}'")
@@ -185,7 +203,8 @@ class World(ExitStack):
         settings = self.serve().settings
         if settings.gcp_project_id:
             settings = settings_from(**self.given)
-        return {**os.environ, **settings.as_environment(), **changes}
+        chosen = {*map(str.upper, self.given), "CONSISTENCIA_NOW"}
+        return {**os.environ, **{k: v for k, v in settings.as_environment().items() if k in chosen}, **changes}
 
     def start(self, *arguments, **environment):
         command = [sys.executable, "-m", "consistencia_assets.cli", *arguments]
@@ -195,7 +214,36 @@ class World(ExitStack):
         return process
 
     def cli(self, *arguments, **environment):
-        """The command, as its own process."""
-        process = self.start(*arguments, **environment)
-        stdout, stderr = process.communicate(timeout=600)
-        return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
+        """The command, in this process, which spares it the imports."""
+        stdout, stderr = io.StringIO(), io.StringIO()
+        with (
+            patch.dict(os.environ, self.environment(**environment)),
+            patch.object(sys, "argv", ["consistencia", *arguments]),
+            chdir(self.folder),
+            redirect_stdout(stdout),
+            redirect_stderr(stderr),
+            pytest.raises(SystemExit) as ended,
+        ):
+            main()
+        return subprocess.CompletedProcess(arguments, ended.value.code, stdout.getvalue(), stderr.getvalue())
+
+    def instance(self):
+        return self.enter_context(open_instance(self.settings))
+
+    def definitions(self, **options):
+        return build_definitions(self.settings, self.connect, **options)
+
+    def start_pipeline(self):
+        """Pub/Sub on loopback, and behind it a pipeline that writes this world's sinks."""
+        pipeline = self.enter_context(Pipeline(self))
+        self.given |= pipeline.settings
+        return pipeline
+
+
+def one_error(result):
+    """The message of a command that could not tell."""
+    assert result.returncode == 2, result
+    assert "Traceback" not in result.stderr
+    [message] = [line for line in result.stderr.splitlines() if line.startswith("Error: ")]
+    assert "Unexpected" not in message
+    return message

@@ -45,8 +45,9 @@ class Cluster:
             raise self._fault("does not answer as Elasticsearch does. Check ELK_HOST.") from None
         except ApiError as error:
             status = error.status_code
-            passing = status == 429 or status >= 500
             reason = _REMEDIES.get(status) or _reason(error.body)
+            # A point in time that has expired is a 404, and the next listing opens another.
+            passing = status == 429 or status >= 500 or "search_context_missing" in reason
             raise self._fault(f"answered {status}. {reason}", passing=passing) from None
         except elastic_transport.TlsError as error:
             raise self._fault(f"failed TLS: {_root(error)}. Check ELK_HOST and ELK_CA_CERTS.") from None

@@ -172,6 +172,10 @@ class BigQueryWarehouse:
         """BigQuery drops the tables by itself."""
         return drop_expired(work_folder(self._settings))
 
+    def close(self) -> None:
+        if "_client" in vars(self):
+            self._client.close()
+
     @cached_property
     def _client(self) -> bigquery.Client:
         return self._connect()

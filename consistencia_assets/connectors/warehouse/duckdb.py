@@ -6,11 +6,11 @@ file, and a query that reads only them needs no turn at it.
 
 import re
 import shutil
-import tempfile
+import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import duckdb
@@ -39,6 +39,8 @@ from consistencia_assets.core.settings import Settings
 _MEMORY_LIMIT = "1GB"
 # Only RFCs repeat enough for a dictionary, and nothing is looked up by a filter.
 _PARQUET_OPTIONS = "FORMAT parquet, DICTIONARY_SIZE_LIMIT 4000, WRITE_BLOOM_FILTER false"
+# Not the file's own name, which may also be that of a dataset.
+_ATTACHED = '"the file"'
 _WAIT_FOR_OWN_PROCESSES = timedelta(minutes=20)
 
 # DuckDB's TRIM with a set of characters is eight times slower than finding that it has nothing to do.
@@ -77,16 +79,14 @@ class DuckDBWarehouse:
         if not self._file.exists():
             return None
         with self._connect(attach="READ_ONLY") as connection:
-            found = connection.execute(
-                "SELECT lower(column_name), data_type, NOT is_nullable, column_default IS NOT NULL"
-                " FROM duckdb_columns() WHERE database_name = current_database()"
-                " AND lower(schema_name) = lower(?) AND lower(table_name) = lower(?) ORDER BY column_index",
-                [table.dataset, table.name],
-            ).fetchall()
+            try:
+                found = connection.execute(f"DESCRIBE {_name(table)}").fetchall()
+            except duckdb.CatalogException:
+                return None
         return [
-            Column(name, _googlesql_type(kind), required=required, has_default=has_default)
-            for name, kind, required, has_default in found
-        ] or None
+            Column(name.lower(), _googlesql_type(kind), required=nullable == "NO", has_default=default is not None)
+            for name, kind, nullable, _key, default, _extra in found
+        ]
 
     def create(self, table: Table, schema: Schema) -> None:
         if self.columns(table):
@@ -144,6 +144,10 @@ class DuckDBWarehouse:
     def drop_expired_work(self) -> int:
         return drop_expired(self._work)
 
+    def close(self) -> None:
+        if "_engine" in vars(self):
+            self._engine.close()
+
     def _path(self, table: WorkTable) -> Path:
         return self._work / table.owner / f"{table.name}.parquet"
 
@@ -188,32 +192,36 @@ class DuckDBWarehouse:
 
     @contextmanager
     def _connect(self, *, attach: str | None) -> Iterator[duckdb.DuckDBPyConnection]:
-        """A short connection. DuckDB lets no process open a file that another is writing."""
+        """Holds the file only briefly: DuckDB lets no process open one that another has open."""
         with _as_faults(), ExitStack() as stack:
             if attach:
                 stack.enter_context(turn(self._home, "duckdb", wait=_WAIT_FOR_OWN_PROCESSES))
-            spill = stack.enter_context(tempfile.TemporaryDirectory(prefix="spill-", dir=self._work))
-            config: dict[str, str | bool | int | float | list[str]] = {
+                self._attach(attach)
+                stack.callback(self._engine.execute, f"DETACH {_ATTACHED}")
+            connection = stack.enter_context(self._engine.cursor())
+            connection.execute("SET enable_progress_bar = false")
+            yield connection.execute(f"USE {_ATTACHED}") if attach else connection
+
+    @retry_passing
+    def _attach(self, mode: str) -> None:
+        """Retried, since a program that takes no turns, such as DuckDB's shell, may hold the file."""
+        with _as_faults():
+            self._engine.execute(f"ATTACH {_literal(self._file)} AS {_ATTACHED} ({mode})")
+
+    @cached_property
+    def _engine(self) -> duckdb.DuckDBPyConnection:
+        engine = duckdb.connect(
+            config={
                 "autoinstall_known_extensions": False,
                 "memory_limit": _MEMORY_LIMIT,
                 "preserve_insertion_order": False,
-                "temp_directory": spill,
+                "temp_directory": str(self._work / f"spill-{uuid.uuid4()}"),
                 # The memory limit is shared out among the threads.
                 "threads": min(4, pa.cpu_count()),
             }
-            connection = stack.enter_context(duckdb.connect(config=config))
-            # GoogleSQL computes in UTC; DuckDB would in the process's zone.
-            connection.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
-            if attach:
-                self._attach(connection, attach)
-            yield connection
-
-    @retry_passing
-    def _attach(self, connection: duckdb.DuckDBPyConnection, mode: str) -> None:
-        """Retried, since a program that takes no turns, such as DuckDB's shell, may hold the file."""
-        with _as_faults():
-            # Not under the file's own name, which may also be that of a dataset.
-            connection.execute(f'ATTACH {_literal(self._file)} AS "the file" ({mode}); USE "the file"')
+        )
+        # GoogleSQL computes in UTC; DuckDB would in the process's zone.
+        return engine.execute("SET GLOBAL TimeZone = 'UTC'")
 
 
 @lru_cache(maxsize=256)

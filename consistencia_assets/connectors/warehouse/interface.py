@@ -150,3 +150,5 @@ class Warehouse(Protocol):
 
     def drop_expired_work(self) -> int:
         """Drops the work tables and temporary files that have expired. Returns how many."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,72 @@
+import csv
+
+import openpyxl
+import pytest
+
+from consistencia_assets.layers.catalogue import LAYERS
+from consistencia_assets.repair.investigate import investigate
+from consistencia_assets.repair.verify import verify
+from consistencia_assets_tests.support.world import DAY, HOUR, ISSUED, NOW, one_error, row
+
+FORMULA = '=HYPERLINK("x")'
+
+
+@pytest.fixture
+def world(world):
+    world.with_healthy_invoices().issue(row("S", "HEALTHY1", createdat=NOW - 40 * DAY))
+    world.log(
+        row("U", "Ñ&A", id="Id-U", load_dts=NOW - DAY),
+        row("V", "Ñ&A", issuedat=ISSUED - 5 * HOUR, load_dts=NOW - DAY),
+        row("[red]W\x1b", "HEALTHY1", id=FORMULA, load_dts=NOW - 2 * DAY),
+    )
+    world.run()
+    world.run("source")
+    return world
+
+
+def test_the_shape_of_a_loss_is_shown_in_mexico_city_time(world):
+    found = investigate(world.systems(), LAYERS, ())
+    assert found.by_day_of_issue() == {"2026-07-13": 1, "2026-07-14": 3}
+    assert found.by_hour_of_writing() == {"2026-06-14 04:00": 1, "2026-07-22 04:00": 1, "2026-07-23 04:00": 2}
+    assert found.empty_rfcs == [{"layer": "ingestion", "rfc": "ñ&a", "faltantes": 2}]
+    assert dict(zip(found.gaps["id_en_syntage"], found.gaps["dias_de_logs"], strict=True)) == {
+        "Id-U": 29,
+        "id-v-ñ&a": 29,
+        FORMULA: 28,
+        "id-s-healthy1": 0,
+    }
+
+
+def test_the_command_takes_an_rfc_in_any_case_and_prints_data_as_text(world):
+    assert "2 missing, of 1 RFC(s)" in world.cli("investigate", " ñ&A").stdout
+    assert "[red]w\\x1b" in world.cli("investigate", "--layer", "Ingestion").stdout
+    assert "No gap is open" in world.cli("investigate", "healthy2").stdout
+    assert "no RFC nobody" in one_error(world.cli("investigate", "NOBODY"))
+
+
+def test_the_last_run_still_shows_what_has_been_repaired_since(world):
+    world.index(row("U", "Ñ&A"))
+    verify(world.systems())
+    states = [
+        sorted(investigate(world.systems(), LAYERS, ["ñ&a"], from_last_run=last).gaps["estado"])
+        for last in (False, True)
+    ]
+    assert states == [["abierto"], ["abierto", "resuelto"]]
+
+
+def test_in_an_export_text_stays_text_and_excel_shows_its_letters(world):
+    for name in ("gaps.csv", "gaps.XLSX"):
+        assert world.cli("investigate", "--out", name).returncode == 0
+    assert (world.folder / "gaps.csv").read_bytes().startswith(b"\xef\xbb\xbf")
+    with (world.folder / "gaps.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert [(line["rfc"], line["id_en_syntage"]) for line in rows][:2] == [
+        ("healthy1", f"'{FORMULA}"),
+        ("ñ&a", "id-v-ñ&a"),
+    ]
+    assert rows[0]["issuedat"] == "2026-07-14T10:05:00Z"
+
+    sheet = openpyxl.load_workbook(world.folder / "gaps.XLSX").active
+    cells = {cell.value: cell.data_type for line in sheet.iter_rows() for cell in line}
+    assert (cells[FORMULA], cells["ñ&a"], cells[28], sheet.max_row) == ("s", "s", "n", 5)
+    assert ".csv or .xlsx" in one_error(world.cli("investigate", "--out", "gaps.pdf"))
