@@ -57,8 +57,9 @@ def opensearch_url():
         yield url
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
 def emulator_url(tmp_path_factory):
+    """One for each test: it slows down with every table that it has ever had."""
     if not bigquery_emulator.PYTHON.exists():
         unavailable("the BigQuery emulator", "install micromamba and run `make test`")
     with bigquery_emulator.start_emulator(tmp_path_factory.mktemp("bigquery")) as url:

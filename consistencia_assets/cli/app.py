@@ -145,8 +145,12 @@ def main() -> None:
         app()
     except Exception as error:
         from consistencia_assets.cli.printing import complain
+        from consistencia_assets.core.settings import Settings, load_leniently
 
+        if isinstance(error, ConsistenciaError | OSError):
+            complain(str(error))
+        else:  # Nobody has checked what a library's own error quotes.
+            settings, _ = load_leniently(Settings)
+            complain(f"Unexpected {type(error).__name__}: {settings.redact(str(error)) if settings else ''}")
         # Python's own exit code, 1, would read as "an invoice is missing".
-        expected = isinstance(error, ConsistenciaError | OSError)
-        complain(str(error) if expected else f"Unexpected {type(error).__name__}: {error}")
         sys.exit(COULD_NOT_TELL)

@@ -24,7 +24,7 @@ def show_demo(port: int | None) -> None:
     settings = demo_settings(parent / "demo", END)
     home = settings.consistencia_home
     with turn(parent, "demo", wait=timedelta(0)):
-        _start_afresh(home)
+        start_afresh(home)
         say(f"A made-up week, in {home}")
         with open_instance(settings) as instance:
             for line in Week(home, instance).tell():
@@ -38,7 +38,7 @@ def show_demo(port: int | None) -> None:
         )
 
 
-def _start_afresh(home: Path) -> None:
+def start_afresh(home: Path) -> None:
     if (home / _MARK).exists():
         shutil.rmtree(home)
     elif home.exists() and any(home.iterdir()):

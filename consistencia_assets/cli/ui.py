@@ -10,7 +10,7 @@ from typing import NoReturn
 from consistencia_assets.cli.printing import say
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.settings import Settings, load
-from consistencia_assets.defs.instance import dagster_home, open_instance
+from consistencia_assets.defs.instance import LOCATION, dagster_home, open_instance
 
 # The UI has no login, so it is never offered to the network.
 _HOST = "127.0.0.1"
@@ -35,9 +35,26 @@ def serve(module: str, settings: Settings, port: int, environment: Mapping[str, 
     with open_instance(settings):
         home = dagster_home(settings)
     say(f"The Dagster UI is starting at http://{_HOST}:{port}. Stop it with Ctrl-C.", "bold")
+    workspace = settings.consistencia_home / "workspace.yaml"
+    workspace.write_text(f"load_from: [python_module: {{module_name: {module}, location_name: {LOCATION}}}]\n")
     # Away from any .env, which Dagster would put above the environment.
     os.chdir(home)
     # A shell's background job ignores SIGINT, and Dagster would then ignore SIGTERM too.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    command = ["-m", "dagster", "dev", "-m", module, "-h", _HOST, "-p", str(port), "--log-level", "warning"]
+    # `dg dev`, which Dagster would advise instead, is not installed with it.
+    quiet = ["-W", "ignore:Function `dev_command`"]
+    command = [
+        *quiet,
+        "-m",
+        "dagster",
+        "dev",
+        "-w",
+        str(workspace),
+        "-h",
+        _HOST,
+        "-p",
+        str(port),
+        "--log-level",
+        "warning",
+    ]
     os.execve(sys.executable, [sys.executable, *command], {**environment, "DAGSTER_HOME": str(home)})

@@ -49,8 +49,8 @@ class _State(BaseModel):
     outbox: Outbox = Outbox()
 
 
-def alert_sensor(settings: Settings, status: dg.DefaultSensorStatus) -> dg.SensorDefinition:
-    @dg.sensor(default_status=status)
+def alert_sensor(settings: Settings, **options: Any) -> dg.SensorDefinition:
+    @dg.sensor(**options)
     def alerts(context: dg.SensorEvaluationContext) -> dg.SkipReason:
         """Sends ALERT_URLS at most one message for each run, and only for what is new."""
         with turn(settings.consistencia_home, "alerts", wait=timedelta(seconds=10)):

@@ -1,7 +1,7 @@
 """Builds the Definitions, with whatever reaches the systems. Building them connects to nothing."""
 
 import warnings
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 
 import dagster as dg
 from dagster._core.definitions.unresolved_asset_job_definition import UnresolvedAssetJobDefinition
@@ -47,7 +47,8 @@ def build_definitions(
     shared = Shared(settings, partitions or run_dates(settings), retry, upstream_specs(settings))
     jobs = {layer.name: _job(layer) for layer in LAYERS}
     status = dg.DefaultScheduleStatus.RUNNING if unattended else dg.DefaultScheduleStatus.STOPPED
-    sensor_status = dg.DefaultSensorStatus(status.value)
+    # A tick that finds nothing new reads only the instance, so it can be frequent.
+    sensing = {"default_status": dg.DefaultSensorStatus(status.value), "minimum_interval_seconds": 10}
     return dg.Definitions(
         assets=[
             *shared.upstream.values(),
@@ -61,13 +62,7 @@ def build_definitions(
             *(upkeep.health_job, upkeep.housekeeping),
         ],
         schedules=[
-            *(
-                dg.build_schedule_from_partitioned_job(
-                    jobs[layer.name], hour_of_day=at.hour, minute_of_hour=at.minute, default_status=status
-                )
-                for layer in LAYERS
-                if (at := layer.timing.daily_at)
-            ),
+            *(_daily(jobs[layer.name], at, status) for layer in LAYERS if (at := layer.timing.daily_at)),
             *(
                 dg.ScheduleDefinition(
                     job=job, cron_schedule=cron, execution_timezone=MEXICO_CITY.key, default_status=status
@@ -75,7 +70,7 @@ def build_definitions(
                 for job, cron in ((upkeep.health_job, "45 * * * *"), (upkeep.housekeeping, "0 2 * * *"))
             ),
         ],
-        sensors=[alert_sensor(settings, sensor_status), *repair_sensors(sensor_status)],
+        sensors=[alert_sensor(settings, **sensing), *repair_sensors(**sensing)],
         resources=resources.build_resources(settings, connect, listener or resources.Listener()),
         # One process holds the run's locks, and spares each step Python's start-up.
         executor=dg.in_process_executor,
@@ -89,3 +84,18 @@ def _job(layer: Layer) -> UnresolvedAssetJobDefinition:
         description=layer.question,
         run_tags={"dagster/max_runtime": round(RUN_TIME_LIMIT.total_seconds())},
     )
+
+
+def _daily(job: UnresolvedAssetJobDefinition, at: time, status: dg.DefaultScheduleStatus) -> dg.ScheduleDefinition:
+    @dg.schedule(
+        f"{at.minute} {at.hour} * * *",
+        name=f"{job.name}_schedule",
+        job=job,
+        execution_timezone=MEXICO_CITY.key,
+        default_status=status,
+    )
+    def daily(context: dg.ScheduleEvaluationContext) -> dg.RunRequest:
+        """Runs the partition of the tick's own date."""
+        return dg.RunRequest(partition_key=local_date(context.scheduled_execution_time).isoformat())
+
+    return daily

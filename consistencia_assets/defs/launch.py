@@ -13,6 +13,7 @@ from consistencia_assets.core.settings import Settings
 from consistencia_assets.defs import resources
 from consistencia_assets.defs.build import FIRST_PARTITION, build_definitions, run_dates
 from consistencia_assets.defs.failures import cause_of_failure
+from consistencia_assets.defs.instance import LOCATION
 from consistencia_assets.defs.layer_assets import first_step
 from consistencia_assets.defs.readings import ReadingConfig
 from consistencia_assets.layers.layer import Layer
@@ -40,6 +41,9 @@ class Launcher:
         [step] = job.graph.node_names()
         self._execute(job.name, {step: config}, tell)
 
+    def run_job(self, name: str) -> None:
+        self._execute(name, {}, lambda outcome: None)
+
     def _execute(
         self, job: str, configs: dict[str, dg.Config], tell: Callable[[Any], None], day: date | None = None
     ) -> None:
@@ -55,6 +59,7 @@ class Launcher:
             self.instance,
             partition_key=day.isoformat() if day else None,
             raise_on_error=False,
+            tags={".dagster/repository": f"__repository__@{LOCATION}"},
         )
         if not result.success:
             raise ConsistenciaError(self.settings.redact(cause_of_failure(result.all_events)))

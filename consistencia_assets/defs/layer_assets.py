@@ -63,13 +63,25 @@ def first_step(layer: Layer) -> str:
     return layer_key(layer, layer.snapshots[0].name).to_python_identifier()
 
 
-def layer_assets(layer: Layer, shared: Shared) -> list[dg.AssetsDefinition]:
+def layer_assets(layer: Layer, shared: Shared) -> list[dg.AssetsDefinition | dg.AssetSpec]:
     first, *later = layer.snapshots
     snapshots = [_first_snapshot(layer, first, shared)]
     for snapshot in later:
         snapshots.append(_later_snapshot(layer, snapshot, snapshots[-1].key, shared))
     findings = _findings(layer, [snapshot.key for snapshot in snapshots], shared)
-    return [*snapshots, findings, _report(layer, findings.key, shared)]
+    watermarks = [_watermark(layer)] if layer.timing.daily_at else []
+    return [*snapshots, findings, _report(layer, findings.key, shared), *watermarks]
+
+
+def _watermark(layer: Layer) -> dg.AssetSpec:
+    """Publishing reports it. As an output of that step, Dagster would fail each backfill for skipping it."""
+    return dg.AssetSpec(
+        layer_key(layer, "watermark"),
+        deps=[report_key(layer.report.summary)],
+        description="How far the layer is certified: an event per complete current run, and none for a backfill.",
+        freshness_policy=dg.FreshnessPolicy.time_window(STALE_AFTER),
+        group_name=layer.name,
+    )
 
 
 def _first_snapshot(layer: Layer, snapshot: Snapshot, shared: Shared) -> dg.AssetsDefinition:
@@ -175,18 +187,10 @@ def _report(layer: Layer, findings: dg.AssetKey, shared: Shared) -> dg.AssetsDef
         )
         for part, schema in layer.report.tables.items()
     ]
-    watermark = dg.AssetSpec(
-        layer_key(layer, "watermark"),
-        deps=[keys["summary"]],
-        description="How far the layer is certified: an event per complete current run, and none for a backfill.",
-        freshness_policy=dg.FreshnessPolicy.time_window(STALE_AFTER),
-        group_name=layer.name,
-        skippable=True,
-    )
 
     @dg.multi_asset(
         name=f"{layer.name}__publish",
-        specs=[*specs, watermark] if layer.timing.daily_at else specs,
+        specs=specs,
         check_specs=checks.result_specs(layer, keys["summary"]),
         **shared.step_options,
     )
@@ -216,7 +220,7 @@ def _report(layer: Layer, findings: dg.AssetKey, shared: Shared) -> dg.AssetsDef
                 **reading_metadata(reading),
                 "open_gaps": outcome.open_gaps,
             }
-            yield dg.MaterializeResult(asset_key=watermark.key, metadata=certified)
+            context.log_event(dg.AssetMaterialization(layer_key(layer, "watermark"), metadata=certified))
             if not ping_heartbeat(systems.settings, layer.name):
                 context.log.warning("HEARTBEAT_URL did not take the ping.")
 
@@ -228,7 +232,7 @@ def _report_metadata(outcome: life_cycle.Outcome, chart: Metadata) -> dict[str, 
     worst = table("worst_rfcs", findings.worst_rfcs)
     anomalous = findings.worst(*findings.report.anomaly_counts.values())
     return {
-        "summary": {**numbers(findings.summary), **chart, **worst},
+        "summary": {**chart, **numbers(findings.summary), **worst},
         "detail": {"rfcs": len(findings.detail), **worst},
         "missing": {
             "faltantes": findings.total("faltantes"),

@@ -3,6 +3,7 @@
 import time
 from bisect import bisect_right
 from datetime import timedelta
+from typing import Any
 
 import dagster as dg
 
@@ -24,8 +25,8 @@ _UNDER_WAY = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTING, dg.Dagst
 _VERIFY_AFTER_MINUTES = (0, 5, 15, 30, 60, 120)
 
 
-def repair_sensors(status: dg.DefaultSensorStatus) -> list[dg.SensorDefinition]:
-    @dg.sensor(job=reprocess, default_status=status)
+def repair_sensors(**options: Any) -> list[dg.SensorDefinition]:
+    @dg.sensor(job=reprocess, **options)
     def reprocess_when_due(
         context: dg.SensorEvaluationContext, systems: dg.ResourceParam[Systems]
     ) -> dg.RunRequest | dg.SkipReason:
@@ -47,7 +48,7 @@ def repair_sensors(status: dg.DefaultSensorStatus) -> list[dg.SensorDefinition]:
         key = f"plan {due.fingerprint}" if due.held_back else f"send {local_date(settings.now())} {due.sent_today}"
         return dg.RunRequest(key, dg.RunConfig({reprocess_gaps.name: ReprocessConfig(automatic=True)}))
 
-    @dg.sensor(job=verify, default_status=status)
+    @dg.sensor(job=verify, **options)
     def verify_what_was_sent(
         context: dg.SensorEvaluationContext, systems: dg.ResourceParam[Systems]
     ) -> dg.RunRequest | dg.SkipReason:

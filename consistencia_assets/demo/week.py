@@ -10,6 +10,7 @@ from consistencia_assets.core.times import MEXICO_CITY
 from consistencia_assets.defs import repair_jobs as jobs
 from consistencia_assets.defs.launch import Launcher
 from consistencia_assets.defs.readings import ReadingConfig
+from consistencia_assets.defs.upkeep import health_job
 from consistencia_assets.demo.syntage import Invoice
 from consistencia_assets.demo.world import DemoWorld
 from consistencia_assets.layers.catalogue import LAYERS, layer_named
@@ -66,6 +67,7 @@ class Week:
         world.write_index([one for one in history if one.rfc == _LARGEST][:3], into="invoices")
         yield from self._day(TUESDAY, "Nothing is missing. 3 stray copies in the shared index only warn.")
         world.now = END
+        self._launcher().run_job(health_job.name)
         world.save()
 
     def _extract(self, count: int, created: datetime) -> list[Invoice]:

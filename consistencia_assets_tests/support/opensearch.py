@@ -4,15 +4,12 @@ import json
 import os
 import re
 import shutil
-import subprocess
-import tempfile
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import urllib3
 
-from consistencia_assets_tests.support.servers import TOOLS, Reply, free_port, running
+from consistencia_assets_tests.support.servers import TOOLS, Reply, free_port, running, unprivileged
 
 INSTALLED = TOOLS / "opensearch"
 _http = urllib3.PoolManager(maxsize=16, retries=False, timeout=600)
@@ -21,18 +18,13 @@ _http = urllib3.PoolManager(maxsize=16, retries=False, timeout=600)
 @contextmanager
 def start_opensearch(heap="512m", data=None):
     """Gives the server's URL. With `data`, the indices are kept in that folder."""
-    with tempfile.TemporaryDirectory(prefix="opensearch-") as folder:
-        scratch, installed, user = Path(folder), INSTALLED, None
+    with unprivileged(INSTALLED) as (installed, scratch, user):
         data = data or scratch / "data"
         data.mkdir(parents=True, exist_ok=True)
-        if os.geteuid() == 0:
-            # It refuses to run as root, and another user may be unable to reach the checkout.
-            user, installed = "nobody", scratch / "installed"
-            shutil.copytree(INSTALLED, installed, symlinks=True, ignore=_not_needed)
         home = installed / "libexec" / "opensearch"
         (home / "plugins").mkdir(exist_ok=True)
         if user:
-            subprocess.run(["chown", "-hR", user, scratch, data], check=True)
+            shutil.chown(data, user)
         port = free_port()
         options = {
             "discovery.type": "single-node",
@@ -53,10 +45,6 @@ def start_opensearch(heap="512m", data=None):
         url = f"http://127.0.0.1:{port}"
         with running(command, scratch / "output", lambda: _is_up(url), env=environment, user=user, cwd=home):
             yield url
-
-
-def _not_needed(folder, names):
-    return [name for name in names if name in ("include", "share", "jmods", "src.zip")]
 
 
 def _is_up(url):

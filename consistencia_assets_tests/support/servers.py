@@ -2,9 +2,11 @@
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from contextlib import contextmanager
@@ -103,7 +105,7 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def wait_until(condition, what, seconds=180):
+def wait_until(condition, what, seconds=400):
     """The first true value of `condition`. The limit only ends a hang."""
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
@@ -132,6 +134,20 @@ def running(command, log, ready, **options):
             process.wait(60)
         except subprocess.TimeoutExpired:
             process.kill()
+
+
+@contextmanager
+def unprivileged(installed):
+    """The program, a scratch folder and the user, for a server that refuses to run as root."""
+    with tempfile.TemporaryDirectory(prefix=f"{installed.name}-") as folder:
+        scratch, user = Path(folder), None
+        if os.geteuid() == 0:
+            # A copy, since another user may be unable to reach the checkout.
+            unneeded = shutil.ignore_patterns("include", "jmods", "src.zip")
+            installed = shutil.copytree(installed, scratch / "installed", symlinks=True, ignore=unneeded)
+            user = "nobody"
+            subprocess.run(["chown", "-hR", user, scratch], check=True)
+        yield installed, scratch, user
 
 
 def unavailable(what, remedy):

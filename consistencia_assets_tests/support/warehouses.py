@@ -52,6 +52,7 @@ class DuckDBHand:
 class BigQueryHand:
     def __init__(self, settings):
         self.client = bigquery_client(settings)
+        self._is_real = not settings.bigquery_emulator_host
         self.datasets = {settings.report_dataset, f"{settings.report_dataset}_work"}
 
     def execute(self, googlesql):
@@ -78,5 +79,5 @@ class BigQueryHand:
         return sorted(table.table_id for table in self.client.list_tables(dataset))
 
     def close(self):
-        for dataset in self.datasets:
+        for dataset in self.datasets if self._is_real else ():
             self.client.delete_dataset(dataset, delete_contents=True, not_found_ok=True)

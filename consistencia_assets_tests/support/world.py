@@ -8,21 +8,19 @@ import uuid
 from contextlib import ExitStack, chdir, closing, redirect_stderr, redirect_stdout
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-
 from unittest.mock import patch
 
 import httpx
 import pytest
 
+from consistencia_assets.cli.app import main
 from consistencia_assets.connectors.index.cluster import Cluster
 from consistencia_assets.connectors.syntage.api import SyntageApi
 from consistencia_assets.core.locks import turn
 from consistencia_assets.core.reading import Request, open_reading
 from consistencia_assets.core.settings import settings_from
-from consistencia_assets.cli.app import main
 from consistencia_assets.defs.build import build_definitions
 from consistencia_assets.defs.instance import open_instance
-from consistencia_assets_tests.support.pipeline import Pipeline
 from consistencia_assets.defs.resources import connect
 from consistencia_assets.demo import syntage
 from consistencia_assets.demo.cluster import SimulatedCluster
@@ -30,6 +28,7 @@ from consistencia_assets.gaps.states import refresh_gap_views
 from consistencia_assets.layers import life_cycle
 from consistencia_assets.layers.catalogue import layer_named
 from consistencia_assets_tests.support.opensearch import as_elasticsearch
+from consistencia_assets_tests.support.pipeline import Pipeline
 from consistencia_assets_tests.support.servers import Reply, over_http, serve
 from consistencia_assets_tests.support.warehouses import BigQueryHand, DuckDBHand
 

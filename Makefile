@@ -1,0 +1,73 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check -c requirements.lock
+CONDA := micromamba create --quiet --yes --override-channels -c conda-forge
+SUPPORT := consistencia_assets_tests/support
+
+export DAGSTER_DISABLE_TELEMETRY := 1
+
+.PHONY: demo test lint campaign benchmark lock browser
+
+demo: .venv/product
+	$(BIN)/consistencia demo $(ARGS)
+
+# Without micromamba, the tests of these servers skip, or fail under CI=true.
+ifneq ($(shell command -v micromamba),)
+OPENSEARCH := $(if $(TEST_OPENSEARCH_URL),,.tools/opensearch/ready)
+SERVERS := $(OPENSEARCH) .tools/bigquery/ready .tools/postgres/ready
+endif
+
+test: lint $(SERVERS) browser
+	$(BIN)/pytest -n 2 $(ARGS)
+
+lint: .venv/test
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+campaign: .venv/test
+	CAMPAIGN_SEEDS=$(or $(SEEDS),12) $(BIN)/pytest -n 2 --dist load consistencia_assets_tests/faults
+
+benchmark: .venv/benchmark $(OPENSEARCH)
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# Needs uv.
+lock:
+	uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-annotate --no-header \
+		pyproject.toml -o requirements.lock
+
+.venv/product: pyproject.toml requirements.lock
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "consistencia needs Python 3.11 or later")'
+	$(PYTHON) -m venv .venv
+	$(INSTALL) -e .
+	touch $@
+
+.venv/test: .venv/product
+	$(INSTALL) -e '.[test]'
+	touch $@
+
+.venv/benchmark: .venv/test
+	$(INSTALL) -e '.[benchmark]'
+	touch $@
+
+.tools/opensearch/ready:
+	$(CONDA) -p $(abspath $(@D)) 'opensearch=3'
+	touch $@
+
+.tools/postgres/ready:
+	$(CONDA) -p $(abspath $(@D)) postgresql
+	touch $@
+
+# The emulator needs its own Python, and an older DuckDB than it asks for: hence --no-deps.
+.tools/bigquery/ready: $(SUPPORT)/bigquery_emulator.lock
+	$(CONDA) -p $(abspath $(@D)) python=3.13 pip
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --no-deps -r $<
+	$(@D)/bin/python -P $(SUPPORT)/bigquery_launcher.py --install
+	touch $@
+
+# Only CI may install a system package unasked.
+browser:
+ifeq ($(CI),true)
+	command -v chromium || (apt-get update -qq && apt-get install -y -qq chromium >/dev/null)
+endif

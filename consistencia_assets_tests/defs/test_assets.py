@@ -1,0 +1,173 @@
+from datetime import UTC, datetime
+
+import dagster as dg
+import pytest
+
+from consistencia_assets.core.times import MEXICO_CITY
+from consistencia_assets.defs import build
+from consistencia_assets.defs.failures import cause_of_failure
+from consistencia_assets.defs.upkeep import forget_runs
+from consistencia_assets_tests.support.indices import spoil_pages, time_out
+from consistencia_assets_tests.support.servers import Reply
+from consistencia_assets_tests.support.world import DAY, HOUR, NOW, WINDOW_END, row
+
+TODAY = "2026-07-24"
+PUBLISH = [
+    ["report", f"invoices_ingestion_consistency_{part}"] for part in ("summary", "detail", "missing", "anomalies")
+]
+LOG, INDEX, FINDINGS = (["ingestion", name] for name in ("log_snapshot", "index_snapshot", "findings"))
+
+
+@pytest.fixture
+def world(world):
+    return world.with_healthy_invoices()
+
+
+def materialize(world, *keys, job="ingestion", partition=TODAY, **options):
+    selection = [dg.AssetKey(key) for key in keys] or None
+    return (
+        world.definitions()
+        .resolve_job_def(job)
+        .execute_in_process(
+            instance=world.instance(),
+            partition_key=partition,
+            asset_selection=selection,
+            raise_on_error=False,
+            **options,
+        )
+    )
+
+
+def failed_checks(result):
+    return {one.check_name: one.severity.value for one in result.get_asset_check_evaluations() if not one.passed}
+
+
+def materialized(result):
+    return {
+        event.asset_key.path[-1]: event.materialization.metadata for event in result.get_asset_materialization_events()
+    }
+
+
+def test_every_asset_is_described_and_only_what_certifies_has_a_freshness_policy(world):
+    world.given["model_asset_key"] = "dbt/invoices"
+    definitions = world.definitions()
+    dg.Definitions.validate_loadable(definitions)
+    specs = {spec.key.to_user_string(): spec for spec in definitions.resolve_all_asset_specs()}
+    assert all(spec.description for spec in specs.values())
+    for key, spec in specs.items():
+        if key.startswith("report/") or key.endswith("snapshot"):
+            assert all(column.description for column in spec.metadata["dagster/column_schema"].columns), key
+    assert {key for key, spec in specs.items() if spec.freshness_policy} == {
+        *(f"{layer}/watermark" for layer in ("ingestion", "source", "transform")),
+        "report/faltantes_persistentes",
+    }
+    assert dg.AssetKey(["dbt", "invoices"]) in [dep.asset_key for dep in specs["transform/model_snapshot"].deps]
+
+
+@pytest.mark.parametrize(("layer", "cron"), [("ingestion", "0 4"), ("source", "30 6"), ("transform", "0 8")])
+def test_a_schedule_runs_the_partition_of_its_own_date(world, layer, cron):
+    world.now = None
+    definitions = world.definitions()
+    schedule = definitions.resolve_schedule_def(f"{layer}_schedule")
+    assert (schedule.cron_schedule, schedule.execution_timezone) == (f"{cron} * * *", "America/Mexico_City")
+    minute, hour = map(int, cron.split())
+    context = dg.build_schedule_context(
+        scheduled_execution_time=datetime(2026, 7, 24, hour, minute, tzinfo=MEXICO_CITY),
+        repository_def=definitions.get_repository_def(),
+    )
+    assert [request.partition_key for request in schedule.evaluate_tick(context).run_requests] == [TODAY]
+
+
+def test_each_check_fails_on_its_fault_with_its_severity(world):
+    assert failed_checks(materialize(world)) == {}
+    world.given |= {"alert_min": 2, "persistence_days": 1}
+    world.log(row("U", "A"), row("V", "A"), row("loading", "B", load_dts=NOW), row(None, "A"))
+    world.index(row("W", "B"))
+
+    result = materialize(world)
+
+    assert result.success
+    assert failed_checks(result) == {
+        "nothing_missing": "WARN",
+        "no_anomalies": "WARN",
+        "no_mass_loss": "ERROR",
+        "nothing_newly_quarantined": "ERROR",
+        "no_persistent_gap": "ERROR",
+    }
+    summary = materialized(result)["invoices_ingestion_consistency_summary"]
+    assert summary["faltantes_uuid"].value == 3
+    assert [record.data["rfc"] for record in summary["worst_rfcs"].records] == ["a", "b"]
+    assert "data:image/svg+xml" in summary["missing_by_day_of_issue"].value
+
+
+def test_a_load_in_progress_is_no_mass_loss(world):
+    world.given["alert_min"] = 1
+    world.log(row("loading", "B", load_dts=NOW))
+    assert failed_checks(materialize(world)) == {"nothing_missing": "WARN"}
+
+
+def test_a_negative_count_blocks_publishing_even_when_that_is_launched_by_itself(world, monkeypatch):
+    layer = build.LAYERS[0]
+    honest = layer.complete_summary
+    monkeypatch.setitem(vars(layer), "complete_summary", lambda *given: {**honest(*given), "faltantes_uuid_aprox": -1})
+    blocked = materialize(world)
+    assert (blocked.success, failed_checks(blocked)) == (False, {"no_negative_counts": "ERROR"})
+    assert "no_negative_counts" in cause_of_failure(blocked.all_events)
+    assert "contradict themselves" in cause_of_failure(materialize(world, *PUBLISH).all_events)
+    assert world.row_counts() == {}
+
+
+def test_a_range_is_one_backfill_that_certifies_nothing(world):
+    tags = {"dagster/asset_partition_range_start": "2026-07-20", "dagster/asset_partition_range_end": "2026-07-23"}
+    result = materialize(world, partition=None, tags=tags)
+    [summary] = world.table("invoices_ingestion_consistency_summary")
+    assert (result.success, summary["mode"], summary["window_end"]) == (True, "elk-backfill", WINDOW_END - DAY)
+    assert "watermark" not in materialized(result)
+    assert "faltantes_persistentes" in materialized(result)
+
+
+def test_now_in_the_launchpad_looks_at_the_present(world):
+    world.now += 5 * HOUR
+    result = materialize(world, run_config={"ops": {"ingestion__log_snapshot": {"config": {"now": True}}}})
+    assert materialized(result)["watermark"]["window_end"].value == (world.now - 3 * HOUR).timestamp()
+
+
+def test_steps_launched_apart_never_mix_two_readings(world):
+    assert "has no reading" in cause_of_failure(materialize(world, FINDINGS).all_events)
+    materialize(world, LOG, INDEX)
+    materialize(world, LOG)
+    assert "different readings" in cause_of_failure(materialize(world, FINDINGS).all_events)
+
+    assert materialize(world, INDEX, FINDINGS).success
+    world.now += 3 * HOUR
+    assert "too long ago" in cause_of_failure(materialize(world, *PUBLISH).all_events)
+    world.now -= 3 * HOUR
+    assert materialize(world, *PUBLISH).success
+
+
+@pytest.mark.parametrize(
+    ("fault", "retries", "succeeds"),
+    [(spoil_pages(time_out, times=1), 1, True), (lambda request, reply: Reply.of({}, 401), 0, False)],
+    ids=["passing", "lasting"],
+)
+def test_only_a_passing_fault_is_retried(world, monkeypatch, fault, retries, succeeds):
+    monkeypatch.setattr(build, "RETRY_AFTER", 0 * HOUR)
+    world.serve().elk_fault = fault
+    result = materialize(world)
+    assert (sum(event.is_step_up_for_retry for event in result.all_events), result.success) == (retries, succeeds)
+
+
+def test_health_and_housekeeping_touch_no_report(world):
+    world.log(row("U", "A"))
+    for _ in range(2):
+        latest = materialize(world)
+    before = world.row_counts()
+    world.now += 2 * DAY
+    health = materialized(materialize(world, job="check_health", partition=None))["health"]
+    assert (health["stale_layers"].value, health["open_gaps"].value) == (1, 1)
+
+    assert materialize(world, job="housekeeping", partition=None).success
+    instance = world.instance()
+    assert len(instance.get_runs()) == 4
+    assert forget_runs(instance, datetime.now(UTC) + DAY) == 3
+    assert ([run.run_id for run in instance.get_runs()], world.row_counts()) == ([latest.run_id], before)

@@ -1,0 +1,107 @@
+"""The real daemon, with nobody ticking anything by hand."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+from consistencia_assets_tests.support.dagster_ui import consistencia, has_loaded
+from consistencia_assets_tests.support.servers import TOOLS, free_port, running, unavailable, unprivileged, wait_until
+from consistencia_assets_tests.support.webhook import SECRET, Webhook
+from consistencia_assets_tests.support.world import DAY, one_error, row
+
+REPOSITORY = Path(__file__).parents[2]
+BIN = Path(sys.executable).parent
+
+
+def test_a_gap_goes_from_detection_to_repair_and_alerts_once_for_each_across_a_restart(world):
+    pipeline, hook = world.with_healthy_invoices().start_pipeline(), Webhook(world)
+    world.given["alert_urls"], hook.failures_left = hook.url, 1
+    world.log(*(row(f"U{number}", "A") for number in range(3)))
+    for _ in range(2):
+        world.now += DAY
+        assert world.cli("run", "ingestion").returncode == 1
+    instance = world.instance()
+
+    def succeeded(job):
+        return [run for run in instance.get_runs() if run.job_name == job and run.is_success]
+
+    with consistencia("ui", world.folder, world.environment()):
+        wait_until(lambda: hook.titles and succeeded("reprocess"), "the alert and the plan")
+    assert pipeline.messages == []
+
+    with consistencia("ui", world.folder, world.environment(REPROCESS_APPLY="true")) as url:
+        wait_until(lambda: len(hook.titles) > 1, "the repair's alert")
+
+    assert hook.titles == [
+        "ingestion: 3 more persistent gap(s), 3 in all",
+        "ingestion: the gaps that were reported are closed",
+    ]
+    assert f"{url}/runs/" in hook.bodies[1]
+    assert [(gap["estado"], gap["intentos"]) for gap in world.table("faltantes_historial")] == [("resuelto", 1)] * 3
+    assert (len(pipeline.messages), len(succeeded("reprocess"))) == (3, 2)
+    assert not [file for file in world.folder.rglob("*") if file.is_file() and SECRET.encode() in file.read_bytes()]
+
+
+@contextmanager
+def postgres():
+    if not (TOOLS / "postgres").exists():
+        unavailable("a real PostgreSQL", "install micromamba and run `make test`")
+    with unprivileged(TOOLS / "postgres") as (installed, scratch, user):
+        port, options = str(free_port()), {"user": user, "cwd": scratch}
+        where = ["-h", "127.0.0.1", "-p", port, "-U", "dagster"]
+
+        def call(program, *arguments):
+            return subprocess.run([installed / "bin" / program, *arguments], capture_output=True, **options)
+
+        call("initdb", "-D", "data", "-U", "dagster", "-A", "trust", "-E", "UTF8", "--no-sync").check_returncode()
+        server = [installed / "bin" / "postgres", "-D", "data", "-k", "", "-F", *where[:4]]
+        with running(server, scratch / "output", lambda: not call("createdb", *where, "dagster").returncode, **options):
+            yield {
+                "DAGSTER_POSTGRES_HOST": "127.0.0.1",
+                "DAGSTER_POSTGRES_PORT": port,
+                "DAGSTER_POSTGRES_PASSWORD": "x",
+            }
+
+
+def test_the_deployments_processes_share_their_history_in_postgresql(world):
+    hook, home = Webhook(world), world.folder / "dagster"
+    home.mkdir()
+    for name in ("dagster.yaml", "workspace.yaml"):
+        shutil.copy(REPOSITORY / "deploy" / name, home)
+    world.given |= {"dagster_home": home, "alert_urls": hook.url}
+    storage = world.enter_context(postgres())
+    environment = world.environment(**storage)
+    assert "The log is empty" in one_error(world.cli("run", "ingestion", **storage))
+
+    code, web = str(free_port()), str(free_port())
+    environment |= {"CODE_HOST": "127.0.0.1", "CODE_PORT": code}
+    for name, ready, *arguments in [
+        ("dagster", "Started", "api", "grpc", "-m", "consistencia_assets.definitions", "-h", "127.0.0.1", "-p", code),
+        ("dagster-daemon", "Instance is configured", "run"),
+        ("dagster-webserver", "Serving", "-h", "127.0.0.1", "-p", web),
+    ]:
+        log = world.folder / f"{name}.log"
+        started = running(
+            [BIN / name, *arguments],
+            log,
+            lambda log=log, ready=ready: ready in log.read_text(),
+            env=environment,
+            cwd=home,
+        )
+        world.enter_context(started)
+
+    assert wait_until(lambda: hook.titles, "the alert") == ["ingestion failed"]
+    assert wait_until(lambda: has_loaded(f"http://127.0.0.1:{web}"), "the webserver")
+    sources = json.loads(world.cli("status", "--json", **storage).stdout)["sources"]
+    assert (sources["warehouse"]["consecutive_failures"], list(home.rglob("*.db"))) == (1, [])
+
+
+def test_the_workspace_loads_with_no_setting(tmp_path):
+    command = [BIN / "dagster", "definitions", "validate", "-w", REPOSITORY / "workspace.yaml"]
+    result = subprocess.run(command, cwd=tmp_path, env=os.environ, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert not (tmp_path / ".consistencia").exists()

@@ -1,0 +1,182 @@
+"""Sensors, ticked by hand over real runs. test_daemon.py has the daemon tick them."""
+
+import json
+import re
+from datetime import timedelta
+
+import dagster as dg
+import pytest
+
+from consistencia_assets.defs import repair_jobs
+from consistencia_assets.defs.launch import Launcher
+from consistencia_assets_tests.support.servers import Reply
+from consistencia_assets_tests.support.webhook import SECRET, Webhook
+from consistencia_assets_tests.support.world import DAY, HOUR, one_error, row
+
+
+@pytest.fixture
+def hook(world):
+    made = Webhook(world.with_healthy_invoices())
+    world.given["alert_urls"] = made.url
+    return made
+
+
+def tick(world, name, cursor=None):
+    """With definitions and an instance of its own, as after a restart."""
+    definitions = world.definitions()
+    with dg.build_sensor_context(world.instance(), cursor, resources=definitions.resources) as context:
+        return definitions.resolve_sensor_def(name).evaluate_tick(context)
+
+
+def run_and_tick(world, *arguments):
+    result = world.cli("run", "ingestion", *arguments)
+    tick(world, "alerts")
+    return result
+
+
+def test_a_gap_alerts_once_when_persistent_and_once_when_closed(world, hook):
+    lost = row("U", "<!channel>")
+    world.log(lost)
+    for _ in range(5):
+        run_and_tick(world)
+        world.now += DAY
+    assert hook.titles == ["ingestion: 1 more persistent gap(s), 1 in all"]
+    run_id = world.instance().get_runs()[-2].run_id
+    assert "channel" in hook.bodies[0]
+    assert "<!" not in hook.bodies[0]
+    assert hook.bodies[0].endswith(f"/runs/{run_id}\nNext: consistencia investigate --layer ingestion")
+
+    world.index(lost)
+    assert world.cli("verify").returncode == 0
+    tick(world, "alerts")
+    run_and_tick(world)
+    assert hook.titles[1:] == ["ingestion: the gaps that were reported are closed"]
+
+
+def test_a_run_gives_one_message_and_each_channel_gets_it_once(world, hook):
+    steady = Webhook(world)
+    world.given |= {"alert_urls": f"{hook.url}, {steady.url}", "alert_min": 2}
+    world.log(row("U", "A"), row("V", "A"), row(None, "A"))
+    hook.failures_left = 1
+    with pytest.raises(dg.Failure, match="URL 1 of ALERT_URLS"):
+        run_and_tick(world)
+    for _ in range(2):
+        tick(world, "alerts")
+    assert hook.titles == steady.titles == ["ingestion: 2 new gap(s) at once (and 1 more)"]
+    assert "1 in the log with no uuid" in hook.bodies[0]
+
+
+def test_a_failing_warehouse_alerts_once_degrades_at_three_and_recovers(world, hook):
+    run_and_tick(world)
+    succeeded_at, warehouse = world.now, world.hand.path.read_bytes()
+    world.hand.path.write_bytes(b"not a database")
+    for failures in (1, 2, 3):
+        world.now += HOUR
+        assert "DuckDB failed" in one_error(run_and_tick(world))
+        status = world.cli("status", "--json")
+        assert status.returncode == 2
+        assert json.loads(status.stdout)["sources"]["warehouse"] == {
+            "last_success_at": succeeded_at.isoformat(),
+            "consecutive_failures": failures,
+            "degraded": failures == 3,
+        }
+    world.hand.path.write_bytes(warehouse)
+    run_and_tick(world)
+    assert hook.titles == ["ingestion failed", "ingestion runs again"]
+    assert not json.loads(world.cli("status", "--json").stdout)["sources"]["warehouse"]["degraded"]
+
+
+def test_silence_turns_stale_and_only_a_complete_current_run_ends_it(world, hook):
+    heartbeat = Webhook(world)
+    world.given["heartbeat_url"] = heartbeat.http_url + "/{layer}"
+    assert "No current run" in one_error(world.cli("status"))
+    run_and_tick(world)
+    # A repeat adds no row, and is still a complete run.
+    world.now += 23 * HOUR
+    run_and_tick(world)
+    world.now += 25 * HOUR
+    status = world.cli("status", "--json")
+    assert (status.returncode, json.loads(status.stdout)["layers"]["ingestion"]["bq_uuid"]) == (0, 3)
+
+    world.now += HOUR
+    run_and_tick(world, "--rfc", "healthy1")
+    tick(world, "alerts")
+    assert "ingestion is stale" in one_error(world.cli("status"))
+    run_and_tick(world)
+    assert hook.titles == ["ingestion is stale: no complete run for 26 hours", "ingestion runs again"]
+    assert [request.target.rpartition("/")[2] for request in heartbeat.requests] == ["ingestion"] * 3
+
+
+def test_no_secret_is_anywhere_after_failing_runs(world, hook, caplog):
+    secrets = {"elk_password": "pw-of-the-index", "syntage_api_key": "key-of-syntage"}
+    world.serve().given |= {**secrets, "elk_username": "reader", "heartbeat_url": hook.http_url}
+    world.given["alert_urls"] += f",unknown://{SECRET}"
+    caplog.set_level("INFO")
+    hook.failures_left = 1
+    results = [world.cli("run", "ingestion")]
+    world.elk_fault = lambda request, reply: Reply.of({"error": {"type": "echo", "reason": str(secrets)}}, 400)
+    results += [world.cli(*command.split()) for command in ("run ingestion", "run source", "doctor", "status")]
+    with pytest.raises(dg.Failure) as undelivered:
+        tick(world, "alerts")
+
+    assert [result.returncode for result in results] == [0, 2, 2, 2, 0]
+    assert "echo" in hook.bodies[0]
+    said = [caplog.text, str(undelivered.value), *hook.bodies, *(one.stdout + one.stderr for one in results)]
+    stored = [file.read_bytes() for file in world.folder.rglob("*") if file.is_file()]
+    for secret in (*secrets.values(), SECRET):
+        assert not [text for text in said if secret in text]
+        assert not [content for content in stored if secret.encode() in content]
+
+
+@pytest.fixture
+def persistent(world):
+    """Three persistent gaps, and a new one."""
+    pipeline = world.with_healthy_invoices().start_pipeline()
+    world.log(*(row(f"U{number}", "A") for number in range(3)))
+    world.run()
+    world.log(row("new", "A"))
+    world.now += DAY
+    world.cli("run", "ingestion")
+    return pipeline
+
+
+def launch(world, request):
+    config = repair_jobs.ReprocessConfig(
+        **{**request.run_config["ops"]["reprocess_gaps"]["config"], "canary_wait": 0.1}
+    )
+    outcomes = []
+    Launcher(world.instance(), world.settings, world.connect).run_repair(repair_jobs.reprocess, config, outcomes.append)
+    return outcomes[0]
+
+
+@pytest.mark.parametrize("settings", [{}, {"reprocess_apply": True, "reprocess_max": 2}])
+def test_outside_its_limits_the_sensors_job_shows_each_plan_once(world, persistent, settings):
+    world.given |= settings
+    first = tick(world, "reprocess_when_due")
+    [request] = first.run_requests
+    done = launch(world, request)
+    assert (done.plan.messages, done.sent, persistent.messages) == (3, None, [])
+    assert not tick(world, "reprocess_when_due", first.cursor).run_requests
+    assert not tick(world, "verify_what_was_sent").run_requests
+
+    world.now += DAY
+    assert tick(world, "reprocess_when_due", first.cursor).run_requests[0].run_key == request.run_key
+    world.run()
+    assert tick(world, "reprocess_when_due").run_requests[0].run_key != request.run_key
+
+
+def test_a_pass_that_could_not_be_sent_is_tried_again_the_next_day_and_then_verified(world, persistent):
+    world.given["reprocess_apply"], persistent.is_on = True, False
+    [request] = tick(world, "reprocess_when_due").run_requests
+    with pytest.raises(Exception, match=re.escape("is the pipeline running?")):
+        launch(world, request)
+    world.now += timedelta(hours=5)
+    assert tick(world, "reprocess_when_due").run_requests[0].run_key == request.run_key
+
+    world.now, persistent.is_on = world.now + DAY, True
+    [again] = tick(world, "reprocess_when_due").run_requests
+    assert (again.run_key != request.run_key, launch(world, again).sent) == (True, 3)
+    assert not tick(world, "reprocess_when_due").run_requests
+    verifying = tick(world, "verify_what_was_sent")
+    assert len(verifying.run_requests) == 1
+    assert not tick(world, "verify_what_was_sent", verifying.cursor).run_requests

@@ -1,0 +1,64 @@
+# docs/deployment.md says how to start this, and how to pass the secrets in.
+name: consistencia
+
+x-dagster: &dagster
+  build:
+    context: ..
+    dockerfile: deploy/Dockerfile
+  restart: unless-stopped
+  volumes:
+    - home:/var/lib/consistencia
+    - ./dagster.yaml:/var/lib/consistencia/dagster/dagster.yaml:ro
+    - ./workspace.yaml:/home/consistencia/workspace.yaml:ro
+  environment: &shared
+    CODE_HOST: code
+    CODE_PORT: "4000"
+    DAGSTER_POSTGRES_HOST: postgres
+    DAGSTER_POSTGRES_PORT: "5432"
+    DAGSTER_POSTGRES_PASSWORD: ${DAGSTER_POSTGRES_PASSWORD:?}
+  depends_on:
+    postgres:
+      condition: service_healthy
+
+services:
+  postgres:
+    image: postgres:17
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: dagster
+      POSTGRES_DB: dagster
+      POSTGRES_PASSWORD: ${DAGSTER_POSTGRES_PASSWORD:?}
+    volumes:
+      - postgres:/var/lib/postgresql/data
+    healthcheck:
+      test: [CMD, pg_isready, -h, 127.0.0.1, -U, dagster]
+      interval: 5s
+
+  # Runs and sensors execute here, so only this service gets the product's settings and secrets.
+  code:
+    <<: *dagster
+    command: dagster api grpc -m consistencia_assets.definitions -h 0.0.0.0 -p 4000
+    env_file: settings.env
+    environment:
+      <<: *shared
+      # Without a value: taken from the shell that starts compose.
+      ELK_PASSWORD:
+      ELK_API_KEY:
+      SYNTAGE_API_KEY:
+      ALERT_URLS:
+      HEARTBEAT_URL:
+
+  daemon:
+    <<: *dagster
+    command: dagster-daemon run
+
+  webserver:
+    <<: *dagster
+    command: dagster-webserver -h 0.0.0.0 -p 3000
+    # The UI has no login, so it is published on the host's loopback only.
+    ports:
+      - 127.0.0.1:3000:3000
+
+volumes:
+  home:
+  postgres:
