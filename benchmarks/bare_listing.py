@@ -1,5 +1,9 @@
-"""The limit: a sliced listing of the doc values that the product reads, kept nowhere."""
+"""The limit: a sliced listing of the doc values that the product reads, kept nowhere.
 
+With --no-gc, Python's cycle collector is off, as the product has it during a listing.
+"""
+
+import gc
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -50,4 +54,6 @@ def main(lower_millis, end_millis):
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    if "--no-gc" in sys.argv:
+        gc.disable()
+    main(*map(int, sys.argv[1:3]))

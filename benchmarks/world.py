@@ -24,18 +24,17 @@ CREATE TEMP MACRO skewed(u) AS IF(u < 0.17, 0, 1 + floor({RFCS - 1} * pow((u - 0
 """
 
 # Issued over 89.5 days, so that all are in the window and within the index's retention.
-_PAIRS = """
+_PAIRS = f"""
 WITH invoices AS (
     SELECT n, upper(made_uuid(n, 'uuid')) AS uuid, skewed(chance(n, 'rfc')) AS r,
-        TIMESTAMPTZ '{now}' - to_seconds((6 * 3600 + chance(n, 'day') * 89.5 * 86400)::BIGINT)
-            - to_days({days_back}) AS issuedat
-    FROM range({first}, {first} + {uuids}) AS numbers(n)
+        TIMESTAMPTZ '{NOW.isoformat()}' - to_seconds((6 * 3600 + chance(n, 'day') * 89.5 * 86400)::BIGINT) AS issuedat
+    FROM range({UUIDS}) AS numbers(n)
 )
 SELECT n, uuid, made_uuid(n, 'id') AS id, made_rfc(r) AS rfc, r, issuedat, true AS has_document FROM invoices
 UNION ALL
 -- An invoice between two small clients is logged under both, and one document overwrites the other.
 SELECT n, uuid, made_uuid(n, 'other id'), made_rfc(r + 1), r + 1, issuedat, false
-FROM invoices WHERE r BETWEEN 3 AND {rfcs} - 2 AND chance(n, 'collision') < 0.02
+FROM invoices WHERE r BETWEEN 3 AND {RFCS - 2} AND chance(n, 'collision') < 0.02
 """
 
 # 28.5% of pairs have several rows, 1.5 on average, and in 0.8% an earlier one is an hour off.
@@ -48,7 +47,7 @@ SELECT uuid, id, rfc,
     made_uuid(n, 'webhook' || back) AS webhook_uuid,
     (n % 100000 / 7)::DECIMAL(38, 9) AS total, 'MXN' AS currency, 'VIGENTE' AS status
 FROM (
-    SELECT *, unnest(range(IF(chance(n, 'repeats') < 0.285, IF(n % 4 = 0, 2, 3), 1))) AS back FROM ({pairs})
+    SELECT *, unnest(range(IF(chance(n, 'repeats') < 0.285, IF(n % 4 = 0, 2, 3), 1))) AS back FROM pairs
 )
 """
 
@@ -73,28 +72,20 @@ def connect(path):
         yield connection
 
 
-def pairs(uuids=UUIDS, first=0, days_back=0):
-    return _PAIRS.format(now=NOW.isoformat(), uuids=uuids, first=first, days_back=days_back, rfcs=RFCS)
-
-
-def events(of_pairs):
-    return _EVENTS.format(pairs=of_pairs)
-
-
-def write_log(path, uuids=UUIDS):
-    """The log, and in `truth.pairs` what is in it. `lost` marks the invoices of the incident."""
-    with connect(path) as db:
+def write_log(folder):
+    """`warehouse.duckdb` has the log, and `truth.duckdb` its pairs, where `lost` marks those of the incident."""
+    with connect(folder / "truth.duckdb") as db:
         db.execute(f"""
-            CREATE SCHEMA syntage; CREATE SCHEMA truth;
-            CREATE TABLE truth.pairs AS
-            WITH pairs AS ({pairs(uuids)}),
+            CREATE TABLE pairs AS
+            WITH made AS ({_PAIRS}),
             lost AS (
-                SELECT n FROM pairs WHERE r < 420 GROUP BY n HAVING count(*) = 1 AND bool_and(has_document)
-                    AND max(r) < 419
-                ORDER BY md5('lost' || n) LIMIT {MISSING * uuids // UUIDS}
+                SELECT n FROM made GROUP BY n HAVING count(*) = 1 AND max(r) < 420
+                ORDER BY md5('lost' || n) LIMIT {MISSING}
             )
-            SELECT *, n IN (FROM lost) AS lost FROM pairs;
-            CREATE TABLE syntage.invoices AS {events("FROM truth.pairs")} ORDER BY load_dts
+            SELECT *, n IN (FROM lost) AS lost FROM made;
+            ATTACH '{folder / "warehouse.duckdb"}' AS warehouse;
+            CREATE SCHEMA warehouse.syntage;
+            CREATE TABLE warehouse.syntage.invoices AS {_EVENTS} ORDER BY load_dts
         """)
 
 
@@ -108,8 +99,8 @@ def call(url, method, path, **request):
     return reply.json()
 
 
-def create_indices(url):
-    for name in index_names():
+def create_indices(url, names):
+    for name in names:
         settings = {
             "number_of_shards": SHARDS["shared" if name == "invoices" else "dedicated"],
             "number_of_replicas": 0,
@@ -119,21 +110,20 @@ def create_indices(url):
         call(url, "PUT", f"/{name}", json={"settings": settings, "mappings": {**MAPPING, "dynamic": False}})
 
 
-def write_documents(url, path, where, action="index"):
-    """Indexes, or deletes, the documents of the pairs for which the SQL condition holds."""
-    header = f"""to_json({{'{action}': {{
-        _index: IF(r < 3, 'invoices-' || lower(rfc), 'invoices'), _id: uuid, routing: lower(rfc)}}}})"""
-    lines = header if action == "delete" else f"{header} || chr(10) || {_DOCUMENT}"
+def write_documents(url, folder, where, *parameters):
+    """Indexes the documents of the pairs for which the SQL condition holds."""
+    index = "IF(r < 3, 'invoices-' || lower(rfc), 'invoices')"
+    lines = f"to_json({{index: {{_index: {index}, _id: uuid, routing: lower(rfc)}}}}) || chr(10) || {_DOCUMENT}"
 
     def send(batch):
         body = ("\n".join(batch.column(0).to_pylist()) + "\n").encode()
         kind = {"Content-Type": "application/x-ndjson"}
         assert not call(url, "POST", "/_bulk?filter_path=errors", body=body, headers=kind)["errors"]
 
-    with connect(path) as db, ThreadPoolExecutor(2) as pool:
+    with connect(folder / "truth.duckdb") as db, ThreadPoolExecutor(2) as pool:
         sent = []
-        query = f"SELECT {lines} FROM truth.pairs WHERE has_document AND ({where})"
-        for batch in db.sql(query).to_arrow_reader(5_000):
+        query = f"SELECT {lines} FROM pairs WHERE has_document AND ({where})"
+        for batch in db.sql(query, params=parameters).to_arrow_reader(5_000):
             sent.append(pool.submit(send, batch))
             if len(sent) > 2:
                 sent.pop(0).result()

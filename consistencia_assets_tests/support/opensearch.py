@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
 
@@ -16,22 +15,18 @@ _http = urllib3.PoolManager(maxsize=16, retries=False, timeout=600)
 
 
 @contextmanager
-def start_opensearch(heap="512m", data=None):
-    """Gives the server's URL. With `data`, the indices are kept in that folder."""
+def start_opensearch(heap="512m"):
+    """Gives the server's URL."""
     with unprivileged(INSTALLED) as (installed, scratch, user):
-        data = data or scratch / "data"
-        data.mkdir(parents=True, exist_ok=True)
         home = installed / "libexec" / "opensearch"
         (home / "plugins").mkdir(exist_ok=True)
-        if user:
-            shutil.chown(data, user)
         port = free_port()
         options = {
             "discovery.type": "single-node",
             "network.host": "127.0.0.1",
             "http.port": port,
             "transport.port": free_port(),
-            "path.data": data,
+            "path.data": scratch / "data",
             "path.logs": scratch / "logs",
             "cluster.routing.allocation.disk.threshold_enabled": "false",
         }

@@ -37,8 +37,8 @@ from consistencia_assets.core.settings import Settings
 
 # DuckDB spills to disk past this, which keeps a run's memory flat however large the window is.
 _MEMORY_LIMIT = "1GB"
-# Only RFCs repeat enough for a dictionary, and nothing is looked up by a filter.
-_PARQUET_OPTIONS = "FORMAT parquet, DICTIONARY_SIZE_LIMIT 4000, WRITE_BLOOM_FILTER false"
+# Keys are random: only RFCs repeat enough for a dictionary, and nothing else would compress.
+_PARQUET_OPTIONS = "FORMAT parquet, DICTIONARY_SIZE_LIMIT 4000, WRITE_BLOOM_FILTER false, COMPRESSION uncompressed"
 # Not the file's own name, which may also be that of a dataset.
 _ATTACHED = '"the file"'
 _WAIT_FOR_OWN_PROCESSES = timedelta(minutes=20)
