@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import wait
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from typing import Any
 
@@ -36,6 +36,10 @@ class PubSubTopic:
                 raise SystemFault("pubsub", f"The topic {topic} does not exist. Check PUBSUB_TOPIC.") from None
             except api.PermissionDenied:  # A publisher need not be allowed to read it.
                 pass
+            with suppress(api.MethodNotImplemented):  # An emulator has no rights.
+                asked = {"resource": topic, "permissions": ["pubsub.topics.publish"]}
+                if not self._publisher.test_iam_permissions(asked, **_PATIENCE).permissions:
+                    raise api.PermissionDenied("publish")
             try:
                 with self._client(pubsub_v1.SubscriberClient) as subscriber:
                     found = subscriber.get_subscription(subscription=subscription, **_PATIENCE)

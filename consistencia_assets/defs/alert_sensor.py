@@ -17,7 +17,7 @@ from consistencia_assets.defs.failures import cause_of_failure
 from consistencia_assets.defs.gap_assets import PERSISTENCE_CHECK
 from consistencia_assets.defs.history import stale_layers
 from consistencia_assets.defs.layer_assets import layer_key
-from consistencia_assets.defs.repair_jobs import reindex, reprocess
+from consistencia_assets.defs.repair_jobs import ATTEMPTS_KEY, reindex, reprocess
 from consistencia_assets.layers.catalogue import LAYERS
 from consistencia_assets.monitoring import alert_rules
 from consistencia_assets.monitoring.outbox import Outbox
@@ -31,10 +31,13 @@ _TELLING = {
     dg.DagsterEventType.RUN_FAILURE,
 }
 _LAYER_OF_SUMMARY = {report_key(layer.report.summary): layer.name for layer in LAYERS}
-# A run proves a layer well by its watermark or, if it has none, by publishing.
-_PROOFS = {
-    layer_key(layer, "watermark") if layer.timing.daily_at else report_key(layer.report.summary): layer.name
-    for layer in LAYERS
+# What a run must materialize to show that a layer, or sending, works. A backfill or a plan does not.
+_PROOFS: Mapping[dg.AssetKey | None, str] = {
+    ATTEMPTS_KEY: reprocess.name,
+    **{
+        layer_key(layer, "watermark") if layer.timing.daily_at else report_key(layer.report.summary): layer.name
+        for layer in LAYERS
+    },
 }
 
 
@@ -76,9 +79,9 @@ def _tick(context: dg.SensorEvaluationContext, settings: Settings) -> str:
         context.log.warning(f"{message.title}\n{message.body}")
         state.outbox.add(message)
     save()
-    if failed := state.outbox.deliver(channels, save):
+    if failed := state.outbox.deliver(channels, save, time.time()):
         names = ", ".join(channel.name for channel in failed)
-        raise dg.Failure(f"An alert could not be delivered to {names}. The next tick tries again.")
+        raise dg.Failure(f"An alert could not be delivered to {names}. It is tried again for two days.")
     return f"Read {len(runs)} finished run(s)."
 
 
@@ -107,15 +110,14 @@ def _finished_run(instance: dg.DagsterInstance, run_id: str, settings: Settings)
 
     layers = {layer.name for layer in LAYERS}
     failed_layers = layers & {str(event.step_key).partition("__")[0] for event in failures}
-    proves = {
-        _PROOFS[event.asset_key] for event in events if event.asset_key in _PROOFS and event.is_step_materialization
-    }
-    only_planned = job in (reprocess.name, reindex.name) and not gaps
+    proves = {_PROOFS.get(event.asset_key) for event in events if event.is_step_materialization}
+    if job not in (*layers, reprocess.name) and (gaps or job != reindex.name):
+        proves.add(job)
     return alert_rules.FinishedRun(
         subjects=sorted(failed_layers) or [job],
         url=f"{settings.dagster_url.rstrip('/')}/runs/{run_id}",
         failure=settings.redact(cause_of_failure(failures)) if failures else None,
-        proves=sorted(proves | (set() if job in layers or only_planned else {job})),
+        proves=sorted(filter(None, proves)),
         checks=[_check(one) for one in evaluations if one.asset_key in _LAYER_OF_SUMMARY],
         gaps=_rows(gaps, "by_layer"),
         worst_rfcs=_rows(gaps, "worst"),

@@ -163,7 +163,7 @@ def _findings(layer: Layer, snapshots: Sequence[dg.AssetKey], shared: Shared) ->
             if reading.dry_run:
                 listener.tell(life_cycle.preview(work, reading, findings))
                 context.log_event(dg.AssetObservation(key, "A dry run.", metadata=metadata))
-                work.drop()
+                work.clear_away()
         if not reading.dry_run:
             yield dg.MaterializeResult(metadata={**metadata, **_about(work, reading, billed)})
         yield from checks.rule_results(findings)
@@ -204,7 +204,7 @@ def _report(layer: Layer, findings: dg.AssetKey, shared: Shared) -> dg.AssetsDef
         with _continuing(layer, context, systems, turns, [findings], ["warehouse"]) as (work, reading):
             outcome = life_cycle.publish(layer, work, reading)
             chart = chart_by_day(life_cycle.missing_by_day(work))
-            work.drop()
+            work.clear_away()
         listener.tell(outcome)
 
         about = {"appended": outcome.appended, **_about(work, reading, billed)}

@@ -43,9 +43,8 @@ def repair_sensors(**options: Any) -> list[dg.SensorDefinition]:
         context.update_cursor(occasion)
         if not due.gaps:
             return dg.SkipReason("No persistent gap is due.")
-        # Dagster launches a key once. A pass that sent nothing leaves the day's key as it was, and so
-        # is tried again tomorrow; a plan is shown again only if it differs.
-        key = f"plan {due.fingerprint}" if due.held_back else f"send {local_date(settings.now())} {due.sent_today}"
+        # Dagster launches a key once: a plan is shown once, and one that failed to send is tried once a day.
+        key = f"plan {due.fingerprint}" if due.held_back else f"send {due.fingerprint} {local_date(settings.now())}"
         return dg.RunRequest(key, dg.RunConfig({reprocess_gaps.name: ReprocessConfig(automatic=True)}))
 
     @dg.sensor(job=verify, **options)

@@ -12,6 +12,7 @@ from consistencia_assets.core.text import inert
 from consistencia_assets.layers.catalogue import layer_named
 
 _WORST = 5
+_REPAIRS = ("reprocess", "reindex")
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,8 @@ def _checks(run: FinishedRun, said: Said) -> Iterator[Change]:
     for check in run.checks:
         layer = check.layer
         if check.name == "every_rfc_comparable":
-            yield from _comparability(check, said, is_current=layer in run.proves)
+            covers_all = layer in run.proves and layer_named(layer).timing.daily_at is not None
+            yield from _comparability(check, said, covers_all=covers_all)
         elif check.alerts and check.name == "no_mass_loss":
             said.awaited.setdefault(layer, set()).add("sin_explicar")
             yield _about_gaps(layer, f"{check.count:,} new gap(s) at once", _worst(check.rows, "nuevos"))
@@ -107,19 +109,22 @@ def _checks(run: FinishedRun, said: Said) -> Iterator[Change]:
             )
 
 
-def _comparability(check: Check, said: Said, *, is_current: bool) -> Iterator[Change]:
+def _comparability(check: Check, said: Said, *, covers_all: bool) -> Iterator[Change]:
     known = said.rfcs_not_compared.get(check.layer, set())
     rows = [row for row in check.rows if row["estado"] == "error"] or check.rows if check.alerts else []
     if new := [row for row in rows if row["rfc"] not in known]:
         causes = [inert(f"{row['rfc']}: {row['error'] or row['estado']}") for row in new[:_WORST]]
         rerun = f"consistencia run {check.layer}" + (" --rfc RFC" if check.layer == "items" else "")
         yield Change(f"{check.layer}: {len(new):,} more RFC(s) could not be compared", causes, rerun)
-    elif is_current and known and not rows:
+    elif covers_all and known and not rows:
         yield Change(f"{check.layer}: every RFC can be compared again")
-    said.rfcs_not_compared[check.layer] = {row["rfc"] for row in rows} | (set() if is_current else known)
+    said.rfcs_not_compared[check.layer] = {row["rfc"] for row in rows} | (set() if covers_all else known)
 
 
 def _gaps(run: FinishedRun, said: Said) -> Iterator[Change]:
+    if run.gaps and not any(row["abiertos"] for row in run.gaps):
+        # The incident is over, however it was repaired, so a repair that fails in the next one is news.
+        said.failures = {subject: cause for subject, cause in said.failures.items() if subject not in _REPAIRS}
     for row in run.gaps:
         layer = row["layer"]
         counts = {name: value for name, value in row.items() if name != "layer"}
@@ -139,7 +144,8 @@ def _gaps(run: FinishedRun, said: Said) -> Iterator[Change]:
             yield Change(what, ["They are in the report's view faltantes_historial."], "consistencia status")
         if layer in said.awaited and not any(counts[name] for name in said.awaited[layer]):
             del said.awaited[layer]
-            yield Change(f"{layer}: the gaps that were reported are closed", [f"{counts['abiertos']:,} open now."])
+            ended = "are no longer open, though not all were repaired" if new["vencidos"] > 0 else "are closed"
+            yield Change(f"{layer}: the gaps that were reported {ended}", [f"{counts['abiertos']:,} open now."])
 
 
 def _recoveries(run: FinishedRun, said: Said) -> Iterator[Change]:

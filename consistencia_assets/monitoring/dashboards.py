@@ -1,5 +1,7 @@
 """The views that dashboards read. Each has the daily layers that have published, in one shape."""
 
+from datetime import UTC, datetime, timedelta
+
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Column, Schema
 from consistencia_assets.core.settings import STALE_AFTER
@@ -13,6 +15,7 @@ from consistencia_assets.store.report import CUADRA, PCT_RFC_OK, SECUENCIA
 from consistencia_assets.store.views import create_view
 from consistencia_assets.store.work import Work, sql_text
 
+_SECOND = timedelta(seconds=1)
 _PCT_OK = Column("pct_ok", "FLOAT64", "Of what ought to be in the sink, the percentage not missing.")
 _STALE = Column("stale", "BOOL", "Whether the layer has had no complete current run for 26 hours.")
 _COUNTS = (
@@ -58,12 +61,15 @@ def refresh_dashboards(systems: Systems) -> None:
         for layer in LAYERS
         if layer.timing.daily_at and all(is_adopted(systems, s) for s in (layer.report.detail, layer.report.summary))
     ]
-    if not layers:
+    if not (layers and is_adopted(systems, PERSISTENT)):
         return
     schemas = [PERSISTENT, *VIEWS, *(schema for layer in layers for schema in layer.report.tables.values())]
     work = Work(systems).naming(**{schema.name: in_report(systems.settings, schema) for schema in schemas})
     create_view(work, TREND, "\nUNION ALL\n".join(map(_trend, layers)))
-    create_view(work.given(stale_seconds=round(STALE_AFTER.total_seconds())), STATE, sql_text("monitoring/estado.sql"))
+    # The view's clock runs on by itself, so that it shows a dead product. A rehearsal only shifts it.
+    offset = systems.settings.now() - datetime.now(UTC)
+    timed = work.given(stale_seconds=STALE_AFTER // _SECOND, clock_offset_seconds=round(offset / _SECOND))
+    create_view(timed, STATE, sql_text("monitoring/estado.sql"))
     create_view(work, BY_RFC, "\nUNION ALL\n".join(map(_by_rfc, layers)))
 
 

@@ -86,8 +86,13 @@ def _table(systems: Systems, upstream: Upstream, *, needed: bool = False) -> str
 
 def _report(systems: Systems) -> str:
     found = inspect(systems, [*(schema for layer in LAYERS for schema in layer.report.tables.values()), *LEDGERS])
-    existing = sum(columns is not None for columns in found.values())
-    return f"The {existing} table(s) already in {systems.settings.report_dataset} can take our rows."
+    existing = {schema: columns for schema, columns in found.items() if columns}
+    for schema, columns in existing.items():
+        systems.warehouse.require_appendable(in_report(systems.settings, schema), columns[0].name)
+    dataset = systems.settings.report_dataset
+    if not existing:
+        return f"{dataset} has none of our tables yet. The first run creates them, if it has the right."
+    return f"The {len(existing)} table(s) already in {dataset} can take our rows."
 
 
 def _other_writers(systems: Systems) -> str:

@@ -17,10 +17,11 @@ certified AS (
 
 judged AS (
     SELECT
-        *,
-        TIMESTAMP_DIFF(CURRENT_TIMESTAMP(), ultimo_completo, MINUTE) / 60 AS horas_desde_completo,
-        TIMESTAMP_DIFF(CURRENT_TIMESTAMP(), COALESCE(ultimo_completo, first_run_at), SECOND) >= @stale_seconds AS stale
+        certified.*,
+        TIMESTAMP_DIFF(clock.moment, ultimo_completo, MINUTE) / 60 AS horas_desde_completo,
+        TIMESTAMP_DIFF(clock.moment, COALESCE(ultimo_completo, first_run_at), SECOND) >= @stale_seconds AS stale
     FROM certified
+    CROSS JOIN (SELECT TIMESTAMP_ADD(CURRENT_TIMESTAMP(), INTERVAL @clock_offset_seconds SECOND) AS moment) AS clock
 ),
 
 gaps AS (

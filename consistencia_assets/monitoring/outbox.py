@@ -1,4 +1,4 @@
-"""Messages on their way. Each is delivered to each channel once, in order, however long that takes."""
+"""Messages on their way to each channel. A delivery that fails is tried again, for about two days."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -8,34 +8,49 @@ from pydantic import BaseModel
 from consistencia_assets.connectors.notifications import Channel
 from consistencia_assets.monitoring.alert_rules import Message
 
-# A channel that stays dead must not grow the state for ever. The oldest messages go first.
-_MOST_WAITING = 100
+# Few, and far apart: Apprise calls it a failure when one of a URL's targets fails, and the others
+# then get the message at each try.
+_SECONDS_BEFORE_RETRY = (0, 60, 300, 1800, 2 * 3600, 6 * 3600, 12 * 3600, 24 * 3600)
 # A sensor's tick may take a minute.
-_SECONDS_PER_TRY = 30
+_SECONDS_PER_TICK = 30
+
+
+class _Delivery(BaseModel):
+    message: Message
+    failures: int = 0
+    due: float = 0
 
 
 class Outbox(BaseModel):
     # By the channel's id.
-    waiting: dict[str, list[Message]] = {}
-
-    def add(self, message: Message) -> None:
-        self.waiting = {known: [*queue, message][-_MOST_WAITING:] for known, queue in self.waiting.items()}
-
-    def deliver(self, channels: Sequence[Channel], save: Callable[[], None]) -> list[Channel]:
-        """Saves after each delivery. Returns the channels that failed."""
-        started, failed = time.monotonic(), []
-        for channel in channels:
-            queue = self.waiting[channel.id]
-            while queue and time.monotonic() - started < _SECONDS_PER_TRY:
-                if not channel.send(queue[0].title, queue[0].body):
-                    failed.append(channel)
-                    break
-                queue.pop(0)
-                save()
-        return failed
+    waiting: dict[str, list[_Delivery]] = {}
 
     def address_to(self, channels: Sequence[Channel]) -> None:
         """When a wrong URL is corrected, the new channel gets what the old one never did."""
         ids = {channel.id for channel in channels}
         orphans = max((queue for known, queue in self.waiting.items() if known not in ids), key=len, default=[])
-        self.waiting = {one: self.waiting.get(one, list(orphans)) for one in ids}
+        self.waiting = {one: self.waiting.get(one, [_Delivery(message=o.message) for o in orphans]) for one in ids}
+
+    def add(self, message: Message) -> None:
+        for queue in self.waiting.values():
+            queue.append(_Delivery(message=message))
+
+    def deliver(self, channels: Sequence[Channel], save: Callable[[], None], now: float) -> list[Channel]:
+        """Saves after each try. Returns the channels that failed."""
+        started, failed = time.monotonic(), []
+        for channel in channels:
+            queue = self.waiting[channel.id]
+            for delivery in [delivery for delivery in queue if delivery.due <= now]:
+                if time.monotonic() - started > _SECONDS_PER_TICK:
+                    break
+                delivered = channel.send(delivery.message.title, delivery.message.body)
+                if delivered or delivery.failures == len(_SECONDS_BEFORE_RETRY):
+                    queue.remove(delivery)
+                else:
+                    delivery.due = now + _SECONDS_BEFORE_RETRY[delivery.failures]
+                    delivery.failures += 1
+                save()
+                if not delivered:
+                    failed.append(channel)
+                    break
+        return failed

@@ -44,8 +44,9 @@ def await_arrival(systems: Systems, layout: Layout | None, canaries: Sequence[Ro
         if left <= 0:
             names = ", ".join(f"{canary['id']} of {canary['rfc']}" for canary in waiting)
             raise ConsistenciaError(
-                f"{len(waiting)} of {len(canaries)} canaries did not arrive in {patience.total_seconds():g} s"
-                f" ({names}): is the pipeline running? Nothing else was sent, and no attempt was spent."
+                f"{len(waiting)} of {len(canaries)} canaries did not arrive where they belong"
+                f" in {patience.total_seconds():g} s ({names}): is the pipeline running?"
+                " Nothing else was sent, and no attempt was spent."
             )
         systems.progress("Waiting for the canaries", len(canaries) - len(waiting), len(canaries))
         time.sleep(min(pause, left))
@@ -77,16 +78,15 @@ def _not_arrived(systems: Systems, layout: Layout | None, canaries: list[Row]) -
     waiting = []
     for canary in canaries:
         documents = found.get(canary["uuid"], [])
-        in_place = layout is not None and is_in_place(canary, documents, layout)
-        arrived = canary["id"] in logged if canary["layer"] == "source" else in_place
-        # An anomaly had its wrong document before, and a source gap may have had one.
-        is_new = canary["gap_id"] and (arrived or canary["layer"] != "source")
+        in_place = layout is None or is_in_place(canary, documents, layout)
+        in_log = canary["layer"] != "source" or canary["id"] in logged
         astray = [document["index_name"] for document in documents if document["rfc"] == canary["rfc"]]
-        if layout and is_new and astray and not in_place:
+        # Only an ingestion gap is known to have had no document before.
+        if layout and astray and not in_place and canary["gap_id"] and canary["layer"] == "ingestion":
             raise ConsistenciaError(
                 f"The canary {canary['uuid']} arrived in {astray[0]}, not in {layout.home(canary['rfc'])}."
                 " Restart the pipeline from a freshly published template. Nothing else was sent."
             )
-        if not arrived:
+        if not (in_place and in_log):
             waiting.append(canary)
     return waiting

@@ -1,7 +1,9 @@
 -- What the sensor asks: how many gaps are due, a fingerprint of which, and how many went out today.
 SELECT
     COUNT(*) AS due,
-    BIT_XOR(CAST(CONCAT('0x', SUBSTR(gap_id, 1, 15)) AS INT64) + intentos) AS fingerprint,
+    BIT_XOR(
+        CAST(CONCAT('0x', SUBSTR(TO_HEX(MD5(CONCAT(gap_id, CAST(intentos AS STRING)))), 1, 15)) AS INT64)
+    ) AS fingerprint,
     (
         SELECT COUNT(*) FROM {invoices_reprocess_attempts} WHERE automatico AND sent_at >= @start_of_day
     ) AS sent_today

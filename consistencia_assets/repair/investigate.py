@@ -50,11 +50,11 @@ def investigate(
     systems: Systems, layers: Sequence[Layer], rfcs: Sequence[str], *, from_last_run: bool = False
 ) -> Investigation:
     require_known(systems, layers, rfcs)
-    runs = [(layer, run) for layer in layers if (run := latest_run(systems, layer.report))]
+    runs = [run for layer in layers if (run := latest_run(systems, layer.report))]
     with scratch_work(systems, **state_parameters(systems.settings)) as work:
         work.given(
             closed_too=from_last_run,
-            run_ids=[run["run_id"] for _, run in runs],
+            run_ids=[run["run_id"] for run in runs],
             layers=[layer.name for layer in layers],
             all_rfcs=not rfcs,
             rfcs=rfcs,
@@ -69,7 +69,9 @@ def investigate(
     affected = set(gaps[["layer", "rfc"]].drop_duplicates().itertuples(index=False, name=None))
     empty = [
         {"layer": layer.name, "rfc": row["rfc"], "faltantes": row["faltantes"]}
-        for layer, run in runs
+        for layer in layers
+        # A backfill sees too little to tell.
+        if (run := latest_run(systems, layer.report, layer.timing.mode))
         for row in published_detail(systems, layer.report, run)
         if (layer.name, row["rfc"]) in affected and not row[layer.report.in_sink]
     ]

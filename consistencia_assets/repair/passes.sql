@@ -1,15 +1,19 @@
--- What became of the gaps sent under each tag. A pending gap is on its way until its arrival is due.
+-- What became of the messages sent under each tag. One is on its way until its arrival is due. An
+-- anomaly is no gap, so only the next run can tell whether it arrived.
 SELECT
     attempt.tag,
     COUNT(*) AS sent,
     COUNT(IF(closure.evidencia = 'encontrado', 1, NULL)) AS arrived,
     COUNT(gap.gap_id) AS pending,
-    COUNT(IF(gap.arrival_due > @now, 1, NULL)) AS on_their_way
+    COUNT(IF(attempt.gap_id IS NULL, 1, NULL)) AS anomalies,
+    COUNT(IF(
+        IF(attempt.gap_id IS NULL, TIMESTAMP_ADD(attempt.sent_at, INTERVAL @settle_seconds SECOND), gap.arrival_due)
+        > @now,
+        1,
+        NULL
+    )) AS on_their_way
 FROM (
-    SELECT tag, gap_id, MAX(sent_at) AS sent_at
-    FROM {invoices_reprocess_attempts}
-    WHERE gap_id IS NOT NULL
-    GROUP BY tag, gap_id
+    SELECT tag, gap_id, MAX(sent_at) AS sent_at FROM {invoices_reprocess_attempts} GROUP BY tag, gap_id, rfc, id
 ) AS attempt
 LEFT JOIN {gaps/states.sql} AS gap ON gap.gap_id = attempt.gap_id
 LEFT JOIN (

@@ -118,7 +118,6 @@ class Due:
 
     gaps: int
     fingerprint: int | None
-    sent_today: int
     # Why it may only show the plan, if so.
     held_back: str | None
 
@@ -151,4 +150,4 @@ def due_automatically(systems: Systems) -> Due:
         held_back = "REPROCESS_APPLY is not true"
     elif row["due"] + row["sent_today"] > settings.reprocess_max:
         held_back = f"that would make over REPROCESS_MAX, {settings.reprocess_max:,}, in a day"
-    return Due(row["due"], row["fingerprint"], row["sent_today"], held_back)
+    return Due(row["due"], row["fingerprint"], held_back)

@@ -110,11 +110,7 @@ def _layout(systems: Systems, rfcs: Sequence[str]) -> Layout:
     if not rfcs:
         raise Refused("Name the RFCs to reindex.")
     require_known(systems, [INGESTION], rfcs)
-    layout = read_layout(systems.elk)
-    for rfc in rfcs:
-        if layout.home(rfc) not in layout.names:  # Writing would create it.
-            raise Refused(f"The index {layout.home(rfc)} does not exist, so {rfc} has none. Check ELK_INDICES.")
-    return layout
+    return read_layout(systems.elk)
 
 
 def _documents_of(systems: Systems, layout: Layout, rfc: str) -> list[Document]:

@@ -12,7 +12,7 @@ from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.repair import canaries
 from consistencia_assets.repair.messages import record, send
-from consistencia_assets.repair.plan import Choice, Plan, make_plan
+from consistencia_assets.repair.plan import Choice, Plan, due_automatically, make_plan
 from consistencia_assets.repair.scope import repair_turn, require_known
 from consistencia_assets.repair.verify import look_again
 from consistencia_assets.store.ledgers import ATTEMPTS, CANARIES
@@ -43,6 +43,9 @@ def reprocess(systems: Systems, choice: Choice, canary_wait: timedelta = CANARY_
             systems.announce(caveat)
         _look_again(systems, choice)
         plan = make_plan(work, choice)
+        # A layer may have published since the sensor's job checked its limit.
+        if choice.automatic and due_automatically(systems).held_back:
+            return Reprocessed(plan)
         if not plan.messages:
             return Reprocessed(plan, 0)
         uses_index = systems.settings.elk_host or any(row["layer"] == "ingestion" for row in plan.by_rfc)

@@ -57,7 +57,7 @@ def look_again(systems: Systems, layer: Layer, rfcs: Sequence[str] = ()) -> None
             if inserts := gap_inserts(work, "look", is_news=False):
                 systems.warehouse.append(work.id, inserts)
     finally:
-        work.drop()
+        work.clear_away()
 
 
 def verify(systems: Systems, *, wait: bool = False, pause: timedelta = PAUSE_BETWEEN_LOOKS) -> Verified:

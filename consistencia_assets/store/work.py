@@ -7,7 +7,7 @@ In a query, `{log}` and the like are the users' tables, a ledger's name is that 
 import re
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.resources import files
@@ -18,6 +18,7 @@ import pyarrow as pa
 
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Parameter, Query, Row, Schema, Table, WorkTable
+from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.keys import BLANKS
 from consistencia_assets.store.ledgers import LEDGERS, in_report
 from consistencia_assets.store.upstream import UPSTREAM
@@ -84,8 +85,12 @@ class Work:
         return (value for batch in self.batches(name) for value in batch[column].to_pylist())
 
     def drop(self, *names: str) -> None:
-        """Drops the named work tables, or all."""
-        self.systems.warehouse.drop_work(self.id, names or None)
+        self.systems.warehouse.drop_work(self.id, names)
+
+    def clear_away(self) -> None:
+        """Drops all the work tables. They also expire, so a failure here undoes nothing that was done."""
+        with suppress(SystemFault):
+            self.systems.warehouse.drop_work(self.id)
 
 
 @contextmanager
@@ -95,7 +100,7 @@ def scratch_work(systems: Systems, **parameters: Parameter) -> Iterator[Work]:
     try:
         yield work
     finally:
-        work.drop()
+        work.clear_away()
 
 
 @cache

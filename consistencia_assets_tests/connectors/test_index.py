@@ -131,7 +131,7 @@ def test_one_badly_mapped_index_among_good_ones_is_named(indices, change, messag
         listed(indices)
 
 
-@pytest.mark.parametrize("patterns", ["{shared},absent", "absent-*"])
+@pytest.mark.parametrize("patterns", ["{shared},absent", "absent-*", "absent*,{shared}"])
 def test_an_index_that_does_not_exist_is_named(indices, patterns):
     indices.world.given["elk_indices"] = patterns.format(shared=indices.shared)
     with pytest.raises(SystemFault, match="absent"):

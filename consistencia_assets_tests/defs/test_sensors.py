@@ -101,10 +101,19 @@ def test_silence_turns_stale_and_only_a_complete_current_run_ends_it(world, hook
     world.now += HOUR
     run_and_tick(world, "--rfc", "healthy1")
     tick(world, "alerts")
+    assert [state["faltantes_ahora"] for state in world.table("consistencia_estado")] == [None]
     assert "ingestion is stale" in one_error(world.cli("status"))
     run_and_tick(world)
     assert hook.titles == ["ingestion is stale: no complete run for 26 hours", "ingestion runs again"]
     assert [request.target.rpartition("/")[2] for request in heartbeat.requests] == ["ingestion"] * 3
+
+
+def test_a_layer_that_has_never_worked_is_not_hidden_by_one_that_does(world, hook):
+    world.run("source")
+    world.serve().elk_fault = lambda request, reply: Reply.of({}, 401)
+    for _ in range(3):
+        world.cli("run", "ingestion")
+    assert "Every run that needed elk has failed" in one_error(world.cli("status"))
 
 
 def test_no_secret_is_anywhere_after_failing_runs(world, hook, caplog):

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 
 from consistencia_assets.core.errors import Refused, SystemFault
+from consistencia_assets.repair.verify import verify
 from consistencia_assets_tests.layers import definitions
 from consistencia_assets_tests.layers.random_records import made_of, seeds
 from consistencia_assets_tests.support.world import DAY, HOUR, NOW, World, counts, invoice_of, row
@@ -166,6 +167,7 @@ def test_an_empty_syntage_is_no_result(world):
     with pytest.raises(SystemFault, match="Syntage is empty"):
         world.run("source")
     assert world.row_counts() == {}
+    assert not [request for request in world.syntage_requests if request.url.path.startswith("/invoices/")]
 
 
 @settings(max_examples=10)
@@ -202,3 +204,27 @@ def test_random_worlds_agree_with_the_definitions(tmp_path_factory, seed):
         }
         assert {(m["rfc"], m["id"]): m["diagnostico"] for m in world.published(outcome, "missing")} == missing
         assert {(found["rfc"], found["id"]) for found in world.published(outcome, "anomalies")} == surplus
+
+
+@pytest.mark.parametrize("not_found", [{"text": "default backend - 404"}, {"json": {"message": "No route"}}])
+def test_a_404_for_everything_closes_no_gap(world, not_found):
+    world.issue(row("U", "A"))
+    world.run("source")
+    world.syntage_fault = lambda request: httpx.Response(404, **not_found)
+    with pytest.raises(SystemFault):
+        verify(world.systems())
+    assert len(world.gaps()) == 1
+
+
+def test_invoices_that_cannot_be_fetched_do_not_pass_for_an_outage(world):
+    world.issue(*(row("U", f"R{number}") for number in range(25)))
+    world.run("source")
+    world.syntage_fault = lambda request: httpx.Response(500) if request.url.path.startswith("/invoices/") else None
+    world.log(row("U", "R0"))
+    assert verify(world.systems()).open_gaps == 24
+
+
+def test_an_rfc_with_one_entity_that_cannot_be_listed_is_an_error(world):
+    gone = world.syntage.entity("HEALTHY1", 2)
+    world.syntage_fault = lambda request: httpx.Response(404, json={}) if gone in request.url.path else None
+    assert world.detail(world.run("source"))["healthy1"]["estado"] == "error"

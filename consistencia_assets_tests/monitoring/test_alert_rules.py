@@ -1,7 +1,10 @@
+from types import SimpleNamespace
+
 import pytest
 
 from consistencia_assets.core.text import inert
-from consistencia_assets.monitoring.alert_rules import Check, FinishedRun, Said, message_for_run
+from consistencia_assets.monitoring.alert_rules import Check, FinishedRun, Message, Said, message_for_run
+from consistencia_assets.monitoring.outbox import Outbox
 
 COUNTS = "abiertos sin_explicar persistentes agotados vencidos persistentes_alguna_vez agotados_alguna_vez"
 
@@ -88,3 +91,23 @@ def test_text_from_data_cannot_ping_or_mark_up(text):
 
 def test_an_rfc_and_a_settings_name_are_left_as_they_are():
     assert inert("ñ&a010101aa1: check ELK_HOST") == "ñ&a010101aa1: check ELK_HOST"
+
+
+def test_a_repair_that_fails_in_the_next_incident_alerts_again():
+    said, failed = Said(), FinishedRun(["reprocess"], "http://ui", "Is the pipeline running?")
+    assert message_for_run(failed, said)
+    assert not message_for_run(failed, said)
+    message_for_run(FinishedRun(["reindex"], "http://ui", **gaps()), said)
+    assert message_for_run(failed, said)
+
+
+def test_a_delivery_that_keeps_failing_is_tried_seldom_and_holds_back_no_other():
+    tries = []
+    channel = SimpleNamespace(id="id", send=lambda title, body: tries.append(title) or title == "good")
+    outbox = Outbox()
+    outbox.address_to([channel])
+    for title in ("bad", "good"):
+        outbox.add(Message(title, ""))
+    for now in range(0, 3 * 86400, 10):
+        outbox.deliver([channel], lambda: None, now)
+    assert (tries[:3], tries.count("bad"), outbox.waiting) == (["bad", "bad", "good"], 9, {"id": []})

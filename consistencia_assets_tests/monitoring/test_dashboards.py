@@ -11,7 +11,6 @@ CARDS = Path(__file__).parents[2] / "docs" / "dashboards.md"
 
 def test_a_stale_layer_shows_no_number_and_every_documented_card_runs(either_world):
     world, dataset = either_world, either_world.settings.report_dataset
-    # The views go by the warehouse's own clock.
     today = datetime.now(UTC).replace(microsecond=0)
     issued = dict.fromkeys(("issuedat", "createdat", "updatedat", "load_dts"), today - 10 * DAY)
     world.deliver(*(row(f"U{number}", "A", **issued) for number in range(3)))

@@ -65,7 +65,7 @@ def test_sent_is_not_repaired(world, pipeline):
     assert send(world).sent == 120
     result = world.cli("verify")
     assert result.returncode == 1
-    assert re.search(r"rp0724\s+120\s+113\s+7\s+7", result.stdout)
+    assert re.search(r"rp0724\s+120\s+113\s+7\s+0\s+7", result.stdout)
     assert "Keep the pipeline on" in result.stdout
     assert {(gap["id"], gap["estado"]) for gap in world.gaps()} == {(one, "en_reproceso") for one in pipeline.drops}
 
@@ -166,6 +166,7 @@ def test_anomalies_are_sent_only_on_request_and_only_while_they_last(world, pipe
     assert send(world).sent == 0
     send(world, anomalies=True)
     assert sorted(pipeline.sent_ids) == ["id-astray-big", "id-stale-a"]
+    assert "Keep the pipeline on" in " ".join(verify(world.systems()).lines())
     assert world.run().summary["desactualizados"] == 0
 
 
@@ -272,3 +273,28 @@ def test_verify_waits_while_more_keep_arriving(world, pipeline):
     world.elk_fault = one_more_after_each_look
     done = verify(world.systems(), wait=True, pause=NO_WAIT)
     assert (done.closed, done.open_gaps) == (5, 1)
+
+
+def test_a_source_canary_must_reach_its_own_index_too(world, pipeline):
+    world.cluster.create_index("invoices-big")
+    world.issue(row("U", "BIG"), row("V", "BIG"))
+    world.run("source")
+    pipeline.knows_dedicated_indices = False
+    with pytest.raises(ConsistenciaError, match="did not arrive where they belong"):
+        send(world)
+    assert len(pipeline.messages) == 1
+
+
+def test_the_daily_limit_holds_for_the_plan_that_would_be_sent(world, pipeline):
+    world.given |= {"reprocess_apply": True, "reprocess_max": 3, "persistence_days": 1}
+    lose(world, 2)
+    world.run()
+    assert send(world, automatic=True).sent == 2
+    lose(world, 2, "B")
+    world.run()
+    assert (send(world, automatic=True).sent, len(pipeline.messages)) == (None, 2)
+
+
+def test_an_account_that_may_not_publish_is_told_so(world, pipeline):
+    pipeline.rights = []
+    assert "roles/pubsub.publisher" in world.cli("doctor").stdout

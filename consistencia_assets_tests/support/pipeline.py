@@ -7,6 +7,7 @@ from contextlib import ExitStack
 
 import grpc
 from google import pubsub_v1 as pubsub
+from google.iam.v1.iam_policy_pb2 import TestIamPermissionsResponse
 
 TOPIC = "projects/made-up/topics/invoices-api-prod"
 SUBSCRIPTION = "projects/made-up/subscriptions/invoices-api-subscription"
@@ -16,6 +17,7 @@ class PubSubServer(ExitStack):
     def __init__(self):
         super().__init__()
         self.messages = []
+        self.rights = ["pubsub.topics.publish"]
         # A status code in its place refuses the request for it.
         self.subscription = pubsub.Subscription(name=SUBSCRIPTION, topic=TOPIC)
         # Given each batch before it is taken; returns a status code to refuse it with, or None.
@@ -44,7 +46,11 @@ class PubSubServer(ExitStack):
         subscriber = {
             "GetSubscription": method(self._get_subscription, pubsub.GetSubscriptionRequest, pubsub.Subscription)
         }
+        rights = grpc.unary_unary_rpc_method_handler(
+            lambda request, context: TestIamPermissionsResponse(permissions=self.rights).SerializeToString()
+        )
         return [
+            grpc.method_handlers_generic_handler("google.iam.v1.IAMPolicy", {"TestIamPermissions": rights}),
             grpc.method_handlers_generic_handler("google.pubsub.v1.Publisher", publisher),
             grpc.method_handlers_generic_handler("google.pubsub.v1.Subscriber", subscriber),
         ]

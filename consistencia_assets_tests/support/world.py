@@ -160,7 +160,7 @@ class World(ExitStack):
     def run(self, layer="ingestion", **request):
         layer, work, reading = self.find(layer, **request)
         outcome = life_cycle.publish(layer, work, reading)
-        work.drop()
+        work.clear_away()
         return outcome
 
     def table(self, name, where="TRUE"):

@@ -47,12 +47,13 @@ def read_layout(cluster: Cluster) -> Layout:
         names[index["name"]] = (index["name"],)
     if reply.get("data_streams"):
         raise SystemFault("elk", "ELK_INDICES matches a data stream. Name only indices and aliases.")
-    for pattern in cluster.patterns:
-        if "*" not in pattern and not pattern.startswith("-") and pattern not in names:
-            raise SystemFault("elk", f"The index {pattern} does not exist. Check ELK_INDICES.")
-    if not names:
-        raise SystemFault("elk", f"No index matches {','.join(cluster.patterns)}. Check ELK_INDICES.")
     layout = Layout(cluster.patterns[0].rstrip("*-"), names)
+    named = [pattern for pattern in cluster.patterns if "*" not in pattern and not pattern.startswith("-")]
+    for name in (layout.shared, *named):
+        if name not in names:
+            raise SystemFault(
+                "elk", f"The index {name} does not exist. Check ELK_INDICES: the shared index goes first."
+            )
     for index in layout.indices:
         _require_fields(cluster, index)
     return layout

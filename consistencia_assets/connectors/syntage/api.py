@@ -108,8 +108,8 @@ class SyntageApi:
         status = response.status_code
         if status == 401:
             raise self._stop(f"Syntage refused SYNTAGE_API_KEY with 401 (request id {request_id}).")
-        # A page of HTML comes from a proxy, and says nothing of what Syntage has.
-        if status == 404 and "html" not in response.headers.get("Content-Type", ""):
+        # A 404 in HTML or plain text comes from a proxy, and says nothing of what Syntage has.
+        if status == 404 and "json" in response.headers.get("Content-Type", "json"):
             return Reply(None, request_id)
         if status != 200:
             raise RequestFailed(f"HTTP {status} (request id {request_id})", passing=status >= 500 or status == 429)

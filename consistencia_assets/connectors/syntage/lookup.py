@@ -5,7 +5,7 @@ from functools import partial
 
 from consistencia_assets.connectors.side_by_side import Done, side_by_side
 from consistencia_assets.connectors.syntage.api import CONNECTIONS, RequestFailed, SyntageApi
-from consistencia_assets.connectors.syntage.directory import segment
+from consistencia_assets.connectors.syntage.directory import other_route, segment
 from consistencia_assets.connectors.warehouse.interface import Column, Row, Schema
 from consistencia_assets.core.keys import normalise
 
@@ -26,6 +26,10 @@ def invoice_path(invoice_id: str) -> str:
 
 def ask(api: SyntageApi, invoices: Iterable[Row]) -> Iterator[Row]:
     """A row of ANSWERS for each `rfc` and `id_original`."""
+    # Where everything is a 404, as under a wrong SYNTAGE_URL, a 404 shows no deletion.
+    directory = "/entities" if api.settings.syntage_route == "entities" else "/credentials"
+    if (control := api.get(api.url(directory, {"itemsPerPage": 1}))).body is None:
+        raise control.failure(f"Syntage has no {directory}. {other_route(api)}")
     failed_rfcs: dict[str, str] = {}
 
     def one(rfc: str, spelt: str) -> Done[Row]:

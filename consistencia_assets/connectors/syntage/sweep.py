@@ -119,8 +119,12 @@ class Sweep:
         except RequestFailed as failure:
             if isinstance(failure, Inconsistent) and part.tries > 1:
                 return Done(None, [self._listing(replace(part, tries=part.tries - 1))])
-            # Only the first request for a collection can show that Syntage does not know it.
-            if not isinstance(failure, Unknown) or part != _Slice(taxpayer, part.path, self._window):
+            # Only the first request for an RFC's only collection can show that Syntage does not know it.
+            if (
+                not isinstance(failure, Unknown)
+                or part != _Slice(taxpayer, part.path, self._window)
+                or taxpayer.paths[1:]
+            ):
                 taxpayer.error = str(failure)
             return Done(None)
 

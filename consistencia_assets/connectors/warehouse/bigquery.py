@@ -127,6 +127,11 @@ class BigQueryWarehouse:
             cost = f"{job.total_bytes_processed:,} bytes"
             raise SystemFault("warehouse", f"{query.name} would read {cost}, over BQ_MAX_BYTES_BILLED.")
 
+    def require_appendable(self, table: Table, column: str) -> None:
+        # A dry run checks the right to write, and that the table is in the log's location.
+        statement = f"INSERT INTO {{report}} ({column}) SELECT {column} FROM {{report}} WHERE FALSE"
+        self.dry_run(Query("require_appendable", statement, {"report": table}))
+
     def build(self, table: WorkTable, query: Query) -> int:
         with as_faults():
             statement = f"CREATE OR REPLACE TABLE {self._quoted(table)} AS\n{self._sql(query)}"
@@ -143,14 +148,14 @@ class BigQueryWarehouse:
         # One file: a load is whole or absent, and a table has a daily quota of them.
         with as_faults(), tempfile.TemporaryFile(dir=work_folder(self._settings)) as file:
             rows = write_parquet(file, schema, batches)
-            self._client.load_table_from_file(
-                file,
-                self._reference(table),
-                rewind=True,
-                job_config=config,
-                location=self._location,
-                timeout=600,
-            ).result()
+            if rows:
+                target = self._reference(table)
+                self._client.load_table_from_file(
+                    file, target, rewind=True, job_config=config, location=self._location, timeout=600
+                ).result()
+            else:  # Many are empty, and this is quicker than a load.
+                columns = ", ".join(f"{column.name} {column.type}" for column in schema.columns)
+                self._run(table.name, f"CREATE OR REPLACE TABLE {self._quoted(table)} ({columns})", {})
         return rows
 
     def read(self, table: WorkTable) -> Iterator[pa.RecordBatch]:

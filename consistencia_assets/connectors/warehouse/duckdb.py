@@ -4,6 +4,7 @@ A dataset is a schema of one file. Work tables are Parquet files in the home: th
 file, and a query that reads only them needs no turn at it.
 """
 
+import os
 import re
 import shutil
 import uuid
@@ -121,6 +122,10 @@ class DuckDBWarehouse:
     def dry_run(self, query: Query) -> None:
         with self._connect_for(query) as connection:
             connection.execute(f"EXPLAIN {self._sql(query)}", query.parameters)
+
+    def require_appendable(self, table: Table, column: str) -> None:
+        if not os.access(self._file, os.W_OK):
+            raise SystemFault("warehouse", f"{self._file} may not be written. Check DUCKDB_PATH.")
 
     def build(self, table: WorkTable, query: Query) -> int:
         with self._replacing(table) as draft, self._connect_for(query) as connection:

@@ -136,6 +136,9 @@ class Warehouse(Protocol):
     def dry_run(self, query: Query) -> None:
         """Fails as the query would, without running it."""
 
+    def require_appendable(self, table: Table, column: str) -> None:
+        """Fails as an append to that column of an existing table would, without making one."""
+
     def build(self, table: WorkTable, query: Query) -> int:
         """Replaces the work table with the query's result, whole or not at all. Returns its rows."""
 

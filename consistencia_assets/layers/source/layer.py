@@ -55,6 +55,10 @@ def snapshot_syntage(work: Work, reading: Reading) -> int:
     if not reading.rfcs and not any(taxpayer.known or taxpayer.error for taxpayer in taxpayers):
         route = api.settings.syntage_route
         raise SystemFault("syntage", f"Syntage knows no RFC on the {route} route. {directory.other_route(api)}")
+    # With an RFC in error, Syntage's side is not known to be empty, and the run is in doubt anyway.
+    if not any(taxpayer.error for taxpayer in taxpayers):
+        counted = sum(taxpayer.expected or 0 for taxpayer in taxpayers if taxpayer.only_counted)
+        require_truth(rows + counted, reading, "syntage", "Syntage")
     return rows
 
 
@@ -62,10 +66,6 @@ def compare(work: Work, reading: Reading) -> None:
     work.build("layers/listing/differences.sql")
     _look_again(work)
     steps.conclude(work)
-    detail = list(work.read("detail"))
-    # With an RFC in error, Syntage's side is not known to be empty, and the run is in doubt anyway.
-    if not any(row["error"] for row in detail):
-        require_truth(sum(row["syntage_count"] or 0 for row in detail), reading, "syntage", "Syntage")
 
 
 def look(work: Work) -> None:
