@@ -1,8 +1,10 @@
 """What only BigQuery has: expiry, locations, job ids, cost and rights."""
 
 import json
+from datetime import UTC, datetime
 
 import pytest
+from dagster import AssetKey
 from google.cloud import bigquery
 
 from consistencia_assets.core.errors import SystemFault
@@ -10,8 +12,9 @@ from consistencia_assets.layers import life_cycle
 from consistencia_assets.store.ledgers import LEDGERS
 from consistencia_assets.store.publishing import insert
 from consistencia_assets_tests.support.bigquery_emulator import forward_to
+from consistencia_assets_tests.support.indices import Indices
 from consistencia_assets_tests.support.servers import Reply, serve
-from consistencia_assets_tests.support.world import World, one_error, row
+from consistencia_assets_tests.support.world import DAY, World, one_error, row
 
 DAY_MS = 86_400_000
 
@@ -130,3 +133,29 @@ def test_the_log_may_be_in_another_project(cloud):
         WINDOW_DAYS="9999",
     )
     assert json.loads(result.stdout)["bq_uuid"] == 2
+
+
+def test_the_command_writes_the_same_rows_on_both_warehouses_from_a_real_index(world, cloud, opensearch_url):
+    # BigQuery refuses a set clock, so the invoices are dated by the real one.
+    today = datetime.now(UTC).replace(microsecond=0)
+    recent = dict.fromkeys(("issuedat", "updatedat", "load_dts"), today - 5 * DAY)
+    logged = [row(uuid, rfc, **recent) for uuid, rfc in (("U", "A"), ("U", "Ñ&"), ("V", "A"), (None, "A"))]
+    command = ["run", "ingestion", "--from", str(today - 9 * DAY), "--to", str(today - DAY)]
+    world.now, written = None, []
+    for one in (world, cloud):
+        one.log(*logged)
+        Indices(one, opensearch_url).write([logged[0], row("W", "B", **recent)])
+        assert one.cli(*command).returncode == 1
+        sizes = one.row_counts()
+        varying = dict.fromkeys(("run_id", "run_at", "first_seen", "last_seen", "horas_desde_completo"))
+        written.append({name: sorted(map(_plain, ({**r, **varying} for r in one.table(name)))) for name in sizes})
+    assert written[0] == written[1]
+    assert len(written[0]) == 10
+
+    assert (cloud.cli(*command).returncode, cloud.row_counts()) == (1, sizes)
+    findings = cloud.instance().get_latest_materialization_event(AssetKey(["ingestion", "findings"]))
+    assert findings.asset_materialization.metadata["bytes_billed"].value >= 0
+
+
+def _plain(stored):
+    return json.dumps(stored, default=datetime.isoformat, sort_keys=True)
