@@ -11,11 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from elasticsearch import Elasticsearch
 from elasticsearch.serializer import OrjsonSerializer
 
-FIELDS = [
-    {"field": "uuid.keyword"},
-    {"field": "rfc.keyword"},
-    {"field": "updatedat", "format": "epoch_millis"},
-]
+FIELDS = [{"field": "uuid.keyword"}, {"field": "rfc.keyword"}, {"field": "updatedat", "format": "epoch_millis"}]
 
 
 def main(lower_millis, end_millis):

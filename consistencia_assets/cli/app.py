@@ -23,8 +23,7 @@ Port = Annotated[int, typer.Option(min=1, max=65535, help="The UI's port, on 127
 
 @app.command()
 def demo(
-    ui: Annotated[bool, typer.Option(help="Open the Dagster UI on the week afterwards.")] = True,
-    port: Port = 3000,
+    ui: Annotated[bool, typer.Option(help="Open the Dagster UI on the week afterwards.")] = True, port: Port = 3000
 ) -> None:
     """Run a made-up week with an incident. It needs no server and reaches none."""
     from consistencia_assets.cli.demo import show_demo
@@ -77,8 +76,7 @@ def doctor() -> None:
 def investigate(
     rfcs: Annotated[list[str] | None, typer.Argument(metavar="[RFC]...", help="Default: all.")] = None,
     from_last_run: Annotated[
-        bool,
-        typer.Option("--from-last-run", help="What the last run saw missing, in place of the open gaps."),
+        bool, typer.Option("--from-last-run", help="What the last run saw missing, in place of the open gaps.")
     ] = False,
     layer: Annotated[str | None, typer.Option(metavar="LAYER", help="Default: all.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Export every row, as .csv or .xlsx.")] = None,
@@ -131,9 +129,7 @@ def reindex(
 
 
 @app.command()
-def verify(
-    wait: Annotated[bool, typer.Option("--wait", help="Go on while more keep arriving.")] = False,
-) -> None:
+def verify(wait: Annotated[bool, typer.Option("--wait", help="Go on while more keep arriving.")] = False) -> None:
     """Close the open gaps that have arrived. Exits 0 if none is left, 1 if one is, 2 if it could not tell."""
     from consistencia_assets.cli.repair import verify_command
 

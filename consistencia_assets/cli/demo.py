@@ -30,12 +30,7 @@ def show_demo(port: int | None) -> None:
             for line in Week(home, instance).tell():
                 say(line, "" if line.startswith(" ") else "bold")
     if port:
-        serve(
-            "consistencia_assets.demo.definitions",
-            settings,
-            port,
-            {**os.environ, "CONSISTENCIA_HOME": str(home)},
-        )
+        serve("consistencia_assets.demo.definitions", settings, port, {**os.environ, "CONSISTENCIA_HOME": str(home)})
 
 
 def start_afresh(home: Path) -> None:

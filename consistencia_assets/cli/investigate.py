@@ -40,17 +40,7 @@ def _print(found: Investigation) -> None:
     _print_histogram("By hour of writing (Mexico City)", found.by_hour_of_writing())
     say("Written over many hours: an outage. In one hour: a lost batch. In the last hours: a load in progress.")
 
-    shown = [
-        "layer",
-        "rfc",
-        "uuid",
-        "id_en_syntage",
-        "issuedat",
-        "load_dts",
-        "diagnostico",
-        "estado",
-        "dias_de_logs",
-    ]
+    shown = ["layer", "rfc", "uuid", "id_en_syntage", "issuedat", "load_dts", "diagnostico", "estado", "dias_de_logs"]
     first = pa.Table.from_pandas(gaps[shown].head(_SHOWN), preserve_index=False).to_pylist()
     print_table("Missing", first, _SHOWN)
     if len(gaps) > _SHOWN:

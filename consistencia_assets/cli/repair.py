@@ -66,10 +66,7 @@ def _print_reindexed(done: Reindexed) -> None:
     if not done.plan:
         say("These RFCs have no open ingestion gap.", "bold")
     elif done.applied:
-        say(
-            f"Created {done.created:,}. {done.already_there:,} were there already, and were left alone.",
-            "bold",
-        )
+        say(f"Created {done.created:,}. {done.already_there:,} were there already, and were left alone.", "bold")
     else:
         say("Nothing was written. Check with --verify, then add --apply.", "bold")
 

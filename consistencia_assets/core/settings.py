@@ -139,8 +139,7 @@ class Settings(HomeSettings):
         str, _shaped(rf"(projects/{_PROJECT}/topics/)?[A-Za-z][\w.~+%-]+", "a topic's name or full path")
     ] = "invoices-api-prod"
     pubsub_subscription: Annotated[
-        str,
-        _shaped(rf"(projects/{_PROJECT}/subscriptions/)?[A-Za-z][\w.~+%-]+", "a subscription's name or full path"),
+        str, _shaped(rf"(projects/{_PROJECT}/subscriptions/)?[A-Za-z][\w.~+%-]+", "a subscription's name or full path")
     ] = "invoices-api-subscription"
     reprocess_apply: bool = False
     reprocess_max: Annotated[int, Field(ge=0)] = 5000

@@ -16,8 +16,8 @@ from consistencia_assets.defs.display import report_key
 from consistencia_assets.defs.failures import cause_of_failure
 from consistencia_assets.defs.gap_assets import PERSISTENCE_CHECK
 from consistencia_assets.defs.history import stale_layers
-from consistencia_assets.defs.layer_assets import layer_key
 from consistencia_assets.defs.repair_jobs import ATTEMPTS_KEY, reindex, reprocess
+from consistencia_assets.defs.steps import layer_key
 from consistencia_assets.layers.catalogue import LAYERS
 from consistencia_assets.monitoring import alert_rules
 from consistencia_assets.monitoring.outbox import Outbox

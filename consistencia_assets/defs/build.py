@@ -11,8 +11,9 @@ from consistencia_assets.core.times import MEXICO_CITY, local_date
 from consistencia_assets.defs import repair_jobs, resources, upkeep
 from consistencia_assets.defs.alert_sensor import alert_sensor
 from consistencia_assets.defs.gap_assets import HISTORY_KEY, PERSISTENT_KEY, gap_assets
-from consistencia_assets.defs.layer_assets import Shared, layer_assets
+from consistencia_assets.defs.layer_assets import layer_assets
 from consistencia_assets.defs.repair_sensors import repair_sensors
+from consistencia_assets.defs.steps import Shared
 from consistencia_assets.defs.upstream import upstream_specs
 from consistencia_assets.layers.catalogue import LAYERS
 from consistencia_assets.layers.layer import Layer

@@ -11,7 +11,7 @@ from consistencia_assets.core.settings import STALE_AFTER
 from consistencia_assets.defs import checks
 from consistencia_assets.defs.display import Metadata, documented, report_key, table, warehouse_kind
 from consistencia_assets.defs.failures import failing_clearly
-from consistencia_assets.defs.layer_assets import Events, Shared, layer_key
+from consistencia_assets.defs.steps import Events, Shared, layer_key
 from consistencia_assets.gaps.schemas import HISTORY, PERSISTENT
 from consistencia_assets.gaps.states import gap_counts_by_layer, open_gaps_by_rfc, refresh_gap_views
 from consistencia_assets.layers.layer import Layer

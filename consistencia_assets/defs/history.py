@@ -7,8 +7,8 @@ import dagster as dg
 from consistencia_assets.core.errors import System
 from consistencia_assets.defs.display import report_key
 from consistencia_assets.defs.failures import CLOCK_TAG, system_tag
-from consistencia_assets.defs.layer_assets import layer_key
 from consistencia_assets.defs.readings import reading_in
+from consistencia_assets.defs.steps import layer_key
 from consistencia_assets.layers.catalogue import LAYERS
 from consistencia_assets.monitoring.health import SOURCES, SourceHealth, is_stale
 

@@ -16,10 +16,7 @@ from consistencia_assets.core.settings import Settings
 
 # Capturing a run's output would take the terminal away from the progress bar.
 _UNCAPTURED = {
-    "compute_logs": {
-        "module": "dagster._core.storage.noop_compute_log_manager",
-        "class": "NoOpComputeLogManager",
-    }
+    "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
 }
 
 

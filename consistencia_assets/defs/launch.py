@@ -14,8 +14,8 @@ from consistencia_assets.defs import resources
 from consistencia_assets.defs.build import FIRST_PARTITION, build_definitions, run_dates
 from consistencia_assets.defs.failures import cause_of_failure
 from consistencia_assets.defs.instance import LOCATION
-from consistencia_assets.defs.layer_assets import first_step
 from consistencia_assets.defs.readings import ReadingConfig
+from consistencia_assets.defs.snapshot_assets import first_step
 from consistencia_assets.layers.layer import Layer
 from consistencia_assets.layers.life_cycle import Outcome
 

@@ -32,8 +32,7 @@ class ReprocessConfig(dg.Config):
     load_dts_desde: str = Field(default="", description="Only invoices written since this date or time.")
     anomalies: bool = Field(default=False, description="Also documents out of date or in the wrong index.")
     canary_wait: float = Field(
-        default=reprocessing.CANARY_WAIT.total_seconds(),
-        description="Seconds to wait for canaries. 0: send none.",
+        default=reprocessing.CANARY_WAIT.total_seconds(), description="Seconds to wait for canaries. 0: send none."
     )
     automatic: bool = Field(default=False, description="Keep to the sensor's limits, whatever `publish` says.")
 

@@ -11,13 +11,7 @@ from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.times import local_date
 from consistencia_assets.defs.gap_assets import PERSISTENT_KEY
 from consistencia_assets.defs.history import latest_materialization
-from consistencia_assets.defs.repair_jobs import (
-    ATTEMPTS_KEY,
-    ReprocessConfig,
-    reprocess,
-    reprocess_gaps,
-    verify,
-)
+from consistencia_assets.defs.repair_jobs import ATTEMPTS_KEY, ReprocessConfig, reprocess, reprocess_gaps, verify
 from consistencia_assets.gaps.states import open_gaps_by_rfc
 from consistencia_assets.repair.plan import due_automatically
 

@@ -10,7 +10,7 @@ from consistencia_assets.defs.display import table
 from consistencia_assets.defs.failures import failing_clearly
 from consistencia_assets.defs.gap_assets import PERSISTENT_KEY
 from consistencia_assets.defs.history import last_answered, sources_health, watermarks
-from consistencia_assets.defs.layer_assets import layer_key
+from consistencia_assets.defs.steps import layer_key
 from consistencia_assets.layers.catalogue import LAYERS
 from consistencia_assets.monitoring.health import SOURCES, layers_health
 

@@ -167,10 +167,7 @@ class SimulatedCluster:
             else:
                 self.write(where["_index"], document_id, routing, source)
                 items.append({action: {"_id": document_id, "status": 201}})
-        return {
-            "errors": any("error" in outcome for item in items for outcome in item.values()),
-            "items": items,
-        }
+        return {"errors": any("error" in outcome for item in items for outcome in item.values()), "items": items}
 
 
 def _search(documents: list[_Document], request: Json) -> Json:

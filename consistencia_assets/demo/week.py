@@ -18,17 +18,12 @@ from consistencia_assets.repair.reprocess import Reprocessed
 from consistencia_assets.repair.verify import Verified
 
 FIRST_DAY = date(2026, 7, 22)
-WEDNESDAY, THURSDAY, FRIDAY, SATURDAY, SUNDAY, MONDAY, TUESDAY = WEEK = [
+WEDNESDAY, THURSDAY, FRIDAY, SATURDAY, SUNDAY, MONDAY, TUESDAY = [
     FIRST_DAY + timedelta(days=number) for number in range(7)
 ]
 END = datetime.combine(TUESDAY, time(9), MEXICO_CITY)
 
-_CLIENTS = [
-    "GRA010101AA1",
-    "PEÑ020202BB2",
-    "A&C030303CC3",
-    *(f"DEM{number:06}XX1" for number in range(1, 28)),
-]
+_CLIENTS = ["GRA010101AA1", "PEÑ020202BB2", "A&C030303CC3", *(f"DEM{number:06}XX1" for number in range(1, 28))]
 _LARGEST, _NEW_CLIENT = _CLIENTS[0], "NUE260723DD4"
 _HISTORY = timedelta(days=80)
 

@@ -41,16 +41,5 @@ OPEN_GAPS = Schema(
 )
 MISSING = Schema(
     "missing",
-    (
-        c.RFC,
-        c.CLAVE,
-        c.UUID,
-        c.ID,
-        c.ISSUEDAT,
-        c.LOAD_DTS,
-        c.CREATEDAT,
-        c.DIAGNOSTICO,
-        c.UUID_ORIGINAL,
-        c.ID_ORIGINAL,
-    ),
+    (c.RFC, c.CLAVE, c.UUID, c.ID, c.ISSUEDAT, c.LOAD_DTS, c.CREATEDAT, c.DIAGNOSTICO, c.UUID_ORIGINAL, c.ID_ORIGINAL),
 )

@@ -103,9 +103,7 @@ def _checks(run: FinishedRun, said: Said) -> Iterator[Change]:
             kinds = [f"{row['records']:,} in the {row['source']} with {row['error']}" for row in check.rows]
             where = "They are in the report's table invoices_consistency_quarantine."
             yield Change(
-                f"{layer}: {check.count:,} record(s) newly quarantined",
-                [*kinds, where],
-                "consistencia status",
+                f"{layer}: {check.count:,} record(s) newly quarantined", [*kinds, where], "consistencia status"
             )
 
 

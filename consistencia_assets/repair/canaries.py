@@ -20,12 +20,7 @@ def choose(candidates: Iterable[Row], layout: Layout | None) -> list[Row]:
 
     def rank(candidate: Row) -> tuple[object, ...]:
         # Watching for a source gap costs a scan of the log.
-        return (
-            candidate["times_canary"],
-            candidate["intentos"],
-            candidate["layer"] != "ingestion",
-            candidate["id"],
-        )
+        return (candidate["times_canary"], candidate["intentos"], candidate["layer"] != "ingestion", candidate["id"])
 
     best: dict[str, Row] = {}
     for candidate in candidates:

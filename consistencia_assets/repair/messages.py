@@ -44,12 +44,7 @@ def send(
     failures = topic.publish(list(map(orjson.dumps, messages)))
     stamp = {"run_id": work.id, "sent_at": settings.now(), "automatico": automatic}
     sent = [
-        {
-            **candidate,
-            **stamp,
-            "webhook_uuid": body["webhook_uuid"],
-            "tag": body["webhook_uuid"].partition(":")[0],
-        }
+        {**candidate, **stamp, "webhook_uuid": body["webhook_uuid"], "tag": body["webhook_uuid"].partition(":")[0]}
         for candidate, body, failure in zip(candidates, messages, failures, strict=True)
         if not failure
     ]

@@ -25,12 +25,7 @@ CHOSEN_ANOMALIES = Schema(
     "chosen_anomalies",
     (
         *(c.GAP_ID, c.LAYER, c.RFC, c.UUID, c.ID, c.UUID_ORIGINAL, c.ID_ORIGINAL),
-        *(
-            Column("found_at", "TIMESTAMP"),
-            Column("intentos", "INT64"),
-            c.UPDATEDAT,
-            Column("left_out", "STRING"),
-        ),
+        *(Column("found_at", "TIMESTAMP"), Column("intentos", "INT64"), c.UPDATEDAT, Column("left_out", "STRING")),
     ),
 )
 _LEFT_OUT = {

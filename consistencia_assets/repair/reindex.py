@@ -89,11 +89,7 @@ def rehearse(systems: Systems, rfcs: Sequence[str]) -> Rehearsal:
             theirs = stored[pair]
             compared[rfc] += 1
             found = [
-                (
-                    "_index",
-                    theirs.index if theirs.index in layout.names[ours.index] else ours.index,
-                    theirs.index,
-                ),
+                ("_index", theirs.index if theirs.index in layout.names[ours.index] else ours.index, theirs.index),
                 ("_id", ours.id, theirs.id),
                 ("_routing", ours.routing, theirs.routing),
                 *differences(orjson.loads(orjson.dumps(ours.source)), theirs.source, mapping_of(ours.index)),

@@ -47,11 +47,7 @@ def stamp(reading: Reading) -> Row:
 
 
 def insert(
-    work: Work,
-    source: str,
-    schema: Schema,
-    types: Mapping[str, str] | None = None,
-    stamped: tuple[Column, ...] = (),
+    work: Work, source: str, schema: Schema, types: Mapping[str, str] | None = None, stamped: tuple[Column, ...] = ()
 ) -> Insert:
     """The work table's rows, for a table of the report. The `stamped` columns come from parameters."""
     values = ", ".join(

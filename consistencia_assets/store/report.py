@@ -95,12 +95,7 @@ class Report:
 
     @property
     def tables(self) -> dict[str, Schema]:
-        return {
-            "summary": self.summary,
-            "detail": self.detail,
-            "missing": self.missing,
-            "anomalies": self.anomalies,
-        }
+        return {"summary": self.summary, "detail": self.detail, "missing": self.missing, "anomalies": self.anomalies}
 
     def finding_schema(self, part: str) -> Schema:
         """The columns of a table that come from the findings."""

@@ -2,16 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from consistencia_assets_tests.support.world import (
-    DAY,
-    HOUR,
-    MINUTE,
-    NOW,
-    SECOND,
-    WINDOW_END,
-    WINDOW_LOWER,
-    row,
-)
+from consistencia_assets_tests.support.world import DAY, HOUR, MINUTE, NOW, SECOND, WINDOW_END, WINDOW_LOWER, row
 
 PRESENT = {"bq_uuid": 1, "elk_count": 1, "presentes": 1}
 LOST = {"bq_uuid": 1, "faltantes": 1}
@@ -35,9 +26,7 @@ CASES = {
         [row("U", "A", load_dts=LAST_WEEK + n * MINUTE) for n in range(3)], [row("U", "A")], {"a": PRESENT}
     ),
     "an invoice stored under the other party is not missing": Case(
-        [row("U", "A"), row("U", "B")],
-        [row("U", "A")],
-        {"a": PRESENT, "b": {"bq_uuid": 1, "colision_otro_rfc": 1}},
+        [row("U", "A"), row("U", "B")], [row("U", "A")], {"a": PRESENT, "b": {"bq_uuid": 1, "colision_otro_rfc": 1}}
     ),
     "an invoice lost between two clients counts under each": Case(
         [row("U", "A"), row("U", "B")], [], {"a": LOST, "b": LOST}
@@ -49,10 +38,7 @@ CASES = {
         [row(f"U{n}", "A") for n in range(3)], [], {"a": {"bq_uuid": 3, "faltantes": 3}}
     ),
     "the latest row decides the window": Case(
-        [
-            row("U", "A", issuedat=WINDOW_END - MINUTE),
-            row("U", "A", issuedat=WINDOW_END + HOUR, load_dts=NOW - HOUR),
-        ],
+        [row("U", "A", issuedat=WINDOW_END - MINUTE), row("U", "A", issuedat=WINDOW_END + HOUR, load_dts=NOW - HOUR)],
         [row("U", "A", issuedat=WINDOW_END - MINUTE)],
         {"a": {"elk_count": 1}},
     ),
@@ -73,9 +59,7 @@ CASES = {
         {"a": {"bq_uuid": 1, "presentes": 1}},
     ),
     "a change that is still settling is not out of date": Case(
-        [row("U", "A"), row("U", "A", updatedat=NOW - MINUTE, load_dts=NOW - MINUTE)],
-        [row("U", "A")],
-        {"a": PRESENT},
+        [row("U", "A"), row("U", "A", updatedat=NOW - MINUTE, load_dts=NOW - MINUTE)], [row("U", "A")], {"a": PRESENT}
     ),
     "a change that never arrived is out of date": Case(
         [row("U", "A"), row("U", "A", updatedat=LAST_WEEK, load_dts=LAST_WEEK)],
@@ -83,9 +67,7 @@ CASES = {
         {"a": {**PRESENT, "desactualizados": 1}},
     ),
     "a fraction of a second is not out of date": Case(
-        [row("U", "A", updatedat=LAST_WEEK + 0.999 * SECOND)],
-        [row("U", "A", updatedat=LAST_WEEK)],
-        {"a": PRESENT},
+        [row("U", "A", updatedat=LAST_WEEK + 0.999 * SECOND)], [row("U", "A", updatedat=LAST_WEEK)], {"a": PRESENT}
     ),
     "keys are trimmed and have no case": Case(
         [row("U", "A"), row(" u\t", "\N{NO-BREAK SPACE}a\r\n")], [row("u", "a")], {"a": PRESENT}
@@ -99,10 +81,7 @@ CASES = {
         [row("U", "A", issuedat=NOW - 90 * DAY - HOUR)], [], {"a": {"bq_uuid": 1, "podados": 1}}
     ),
     "a document in two indices is a duplicate": Case(
-        [row("U", "A")],
-        [row("U", "A")],
-        {"a": {**PRESENT, "elk_count": 2, "duplicados": 1}},
-        own_index=[row("U", "A")],
+        [row("U", "A")], [row("U", "A")], {"a": {**PRESENT, "elk_count": 2, "duplicados": 1}}, own_index=[row("U", "A")]
     ),
     "a document outside its own index is misplaced": Case(
         [row("U", "A")], [row("U", "A")], {"a": {**PRESENT, "indice_incorrecto": 1}}, own_index=[]
@@ -114,11 +93,7 @@ CASES = {
         own_index=[row("U", "A")],
     ),
     "the first row tells a load in progress from a gap": Case(
-        [
-            row("U", "A", load_dts=NOW - HOUR),
-            row("V", "A", load_dts=LAST_WEEK),
-            row("V", "A", load_dts=NOW - HOUR),
-        ],
+        [row("U", "A", load_dts=NOW - HOUR), row("V", "A", load_dts=LAST_WEEK), row("V", "A", load_dts=NOW - HOUR)],
         [],
         {"a": {"bq_uuid": 2, "faltantes": 2}},
         diagnoses={"u": "backfill_probable", "v": "gap"},

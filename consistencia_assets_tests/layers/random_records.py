@@ -2,16 +2,7 @@
 
 from hypothesis import strategies as st
 
-from consistencia_assets_tests.support.world import (
-    DAY,
-    HOUR,
-    ISSUED,
-    NOW,
-    SECOND,
-    WINDOW_END,
-    WINDOW_LOWER,
-    row,
-)
+from consistencia_assets_tests.support.world import DAY, HOUR, ISSUED, NOW, SECOND, WINDOW_END, WINDOW_LOWER, row
 
 MILLISECOND = SECOND / 1000
 
@@ -21,26 +12,8 @@ def spellings(*keys):
 
 
 def made_of(rng, uuids, lower=WINDOW_LOWER, end=WINDOW_END):
-    issued = [
-        lower - MILLISECOND,
-        lower,
-        NOW - 90 * DAY,
-        ISSUED,
-        ISSUED,
-        ISSUED,
-        end - MILLISECOND,
-        end,
-        None,
-    ]
-    loaded = [
-        ISSUED,
-        ISSUED + HOUR,
-        NOW - DAY - SECOND,
-        NOW - DAY,
-        NOW - 3 * HOUR - SECOND,
-        NOW - 3 * HOUR,
-        None,
-    ]
+    issued = [lower - MILLISECOND, lower, NOW - 90 * DAY, ISSUED, ISSUED, ISSUED, end - MILLISECOND, end, None]
+    loaded = [ISSUED, ISSUED + HOUR, NOW - DAY - SECOND, NOW - DAY, NOW - 3 * HOUR - SECOND, NOW - 3 * HOUR, None]
     return row(
         rng.choice([*spellings(*(f"u{n}" for n in range(uuids))), None, " "]),
         rng.choice([*spellings("a", "b", "ñ&"), None]),

@@ -180,10 +180,7 @@ def test_random_worlds_agree_with_the_definitions(tmp_path_factory, seed):
         record for record in [row("u", "a"), *drawn[200:]] if definitions.comparable(record) and record["issuedat"]
     ]
     invoices = {
-        record["id"].replace("\t", ""): {
-            **record,
-            "createdat": rng.choice([MORNING - 6 * HOUR, MORNING - 7 * HOUR]),
-        }
+        record["id"].replace("\t", ""): {**record, "createdat": rng.choice([MORNING - 6 * HOUR, MORNING - 7 * HOUR])}
         for record in clean
     }
     invoices = [{**one, "id": key, "rfc": definitions.key(one["rfc"])} for key, one in invoices.items()]

@@ -22,12 +22,6 @@ class Layout:
     def indices(self) -> list[str]:
         return sorted({index for indices in self.names.values() for index in indices})
 
-    @property
-    def dedicated(self) -> dict[str, str]:
-        """For each RFC that has an index or alias of its own, its name."""
-        prefix = f"{self.shared}-"
-        return {name.removeprefix(prefix): name for name in self.names if name.startswith(prefix)}
-
     def home(self, rfc: str) -> str:
         name = f"{self.shared}-{rfc}"
         return name if name in self.names else self.shared

@@ -9,14 +9,7 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from consistencia_assets.connectors.index.cluster import (
-    CONNECTIONS,
-    MOST_HITS,
-    Cluster,
-    Json,
-    exact_total,
-    incomplete,
-)
+from consistencia_assets.connectors.index.cluster import CONNECTIONS, MOST_HITS, Cluster, Json, exact_total, incomplete
 from consistencia_assets.connectors.index.layout import ISSUED, RFC, UPDATED, UUID, Layout
 from consistencia_assets.connectors.side_by_side import Done, Step, side_by_side
 from consistencia_assets.connectors.warehouse.interface import Column, Schema
@@ -60,11 +53,7 @@ class _Listing:
 
 
 def list_window(
-    cluster: Cluster,
-    layout: Layout,
-    window: Window,
-    rfcs: Sequence[str] = (),
-    progress: Progress = unwatched,
+    cluster: Cluster, layout: Layout, window: Window, rfcs: Sequence[str] = (), progress: Progress = unwatched
 ) -> Iterator[pa.RecordBatch]:
     """Every document issued in the window, as DOCUMENTS, or an error after the last batch.
 

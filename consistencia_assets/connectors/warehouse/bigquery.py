@@ -80,10 +80,7 @@ class BigQueryWarehouse:
             found = self._get(table)
             present = {field.name.lower() for field in found.schema}
             # In one call: a table takes only five updates in ten seconds.
-            found.schema = [
-                *found.schema,
-                *(_field(column) for column in columns if column.name not in present),
-            ]
+            found.schema = [*found.schema, *(_field(column) for column in columns if column.name not in present)]
             self._client.update_table(found, ["schema"], **_PATIENCE)
 
     def create_view(self, table: Table, schema: Schema, query: Query) -> None:

@@ -111,8 +111,7 @@ class DuckDBWarehouse:
             for insert in inserts:
                 columns = ", ".join(map(_quoted, insert.columns))
                 connection.execute(
-                    f"INSERT INTO {_name(insert.table)} ({columns}) {self._sql(insert.query)}",
-                    insert.query.parameters,
+                    f"INSERT INTO {_name(insert.table)} ({columns}) {self._sql(insert.query)}", insert.query.parameters
                 )
 
     def rows(self, query: Query) -> list[Row]:

@@ -7,13 +7,7 @@ from consistencia_assets.connectors.index import reading as index
 from consistencia_assets.connectors.index.layout import Layout, read_layout
 from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.reading import Reading, Timing
-from consistencia_assets.layers.ingestion.schemas import (
-    HOMES,
-    INDEX_SECOND_LOOK,
-    INDEX_SNAPSHOT,
-    LOG_SNAPSHOT,
-    REPORT,
-)
+from consistencia_assets.layers.ingestion.schemas import HOMES, INDEX_SECOND_LOOK, INDEX_SNAPSHOT, LOG_SNAPSHOT, REPORT
 from consistencia_assets.layers.layer import Layer, Snapshot, require_truth
 from consistencia_assets.store.report import percentage
 from consistencia_assets.store.upstream import LOG
@@ -86,9 +80,6 @@ INGESTION = Layer(
     ),
     compare=compare,
     look=look,
-    uncomparable={
-        "log": "layers/uncomparable_log_rows.sql",
-        "index": "layers/ingestion/uncomparable_documents.sql",
-    },
+    uncomparable={"log": "layers/uncomparable_log_rows.sql", "index": "layers/ingestion/uncomparable_documents.sql"},
     complete_summary=complete_summary,
 )

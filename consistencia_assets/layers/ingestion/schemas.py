@@ -41,11 +41,7 @@ REPORT = Report(
     expected="bq_uuid",
     in_sink="elk_count",
     parts=("presentes", "colision_otro_rfc", "podados", "faltantes"),
-    renamed_totals={
-        "elk_count": "elk_total_docs",
-        "faltantes": "faltantes_uuid",
-        "excedente": "excedente_elk",
-    },
+    renamed_totals={"elk_count": "elk_total_docs", "faltantes": "faltantes_uuid", "excedente": "excedente_elk"},
     summary_columns=(
         Column("pct_uuid_ok", "FLOAT64", "100 * (1 - faltantes_uuid / bq_uuid)."),
         c.count("faltantes_uuid_aprox", "Distinct uuids missing. Exact, despite the name."),

@@ -10,12 +10,7 @@ from consistencia_assets.connectors.syntage.sweep import Sweep, Taxpayer
 from consistencia_assets.core.reading import Reading, Timing
 from consistencia_assets.layers.layer import Layer, Snapshot
 from consistencia_assets.layers.listing import steps
-from consistencia_assets.layers.listing.schemas import (
-    DIFFERENCES,
-    SYNTAGE_SNAPSHOT,
-    WAREHOUSE_IDS,
-    listing_report,
-)
+from consistencia_assets.layers.listing.schemas import DIFFERENCES, SYNTAGE_SNAPSHOT, WAREHOUSE_IDS, listing_report
 from consistencia_assets.store import upstream
 from consistencia_assets.store.work import Work
 
@@ -71,10 +66,7 @@ ITEMS = Layer(
     ),
     compare=compare,
     look=look,
-    uncomparable={
-        "items": "layers/items/uncomparable_items.sql",
-        "syntage": "layers/listing/uncomparable_members.sql",
-    },
+    uncomparable={"items": "layers/items/uncomparable_items.sql", "syntage": "layers/listing/uncomparable_members.sql"},
     no_repair_because="line items have no repair route: the remedy lies in whatever loads ITEMS_TABLE",
     complete_summary=steps.count_not_compared,
 )

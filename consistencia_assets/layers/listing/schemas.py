@@ -21,9 +21,7 @@ RFCS = Schema(
     "A row per RFC to sweep: the warehouse's and Syntage's together, so that a client who never arrived is seen.",
 )
 SYNTAGE_SNAPSHOT = replace(
-    LISTED,
-    name="syntage_snapshot",
-    description="A row per record that Syntage listed, and pass that listed it.",
+    LISTED, name="syntage_snapshot", description="A row per record that Syntage listed, and pass that listed it."
 )
 WAREHOUSE_IDS = Schema("warehouse_ids", (c.RFC, c.ID, c.UUID, c.ID_ORIGINAL))
 DIFFERENCES = Schema("differences", (c.RFC, c.ID, Column("only_listed", "BOOL"), c.ID_ORIGINAL))

@@ -108,9 +108,6 @@ SOURCE = Layer(
     ),
     compare=compare,
     look=look,
-    uncomparable={
-        "log": "layers/uncomparable_log_rows.sql",
-        "syntage": "layers/listing/uncomparable_members.sql",
-    },
+    uncomparable={"log": "layers/uncomparable_log_rows.sql", "syntage": "layers/listing/uncomparable_members.sql"},
     complete_summary=steps.count_not_compared,
 )

@@ -30,15 +30,7 @@ REPORT = Report(
 )
 LOG_SNAPSHOT = Schema(
     "log_snapshot",
-    (
-        c.RFC,
-        c.ID,
-        c.UUID,
-        c.ISSUEDAT,
-        c.UPDATEDAT,
-        c.LOAD_DTS,
-        Column("due", "BOOL", "Whether dbt has had time."),
-    ),
+    (c.RFC, c.ID, c.UUID, c.ISSUEDAT, c.UPDATEDAT, c.LOAD_DTS, Column("due", "BOOL", "Whether dbt has had time.")),
     "A row per id of the log's window: its latest row among those that are due in the model.",
 )
 MODEL_SNAPSHOT = Schema(
@@ -82,9 +74,6 @@ TRANSFORM = Layer(
     ),
     compare=compare,
     look=look,
-    uncomparable={
-        "log": "layers/uncomparable_log_rows.sql",
-        "model": "layers/transform/uncomparable_model_rows.sql",
-    },
+    uncomparable={"log": "layers/uncomparable_log_rows.sql", "model": "layers/transform/uncomparable_model_rows.sql"},
     no_repair_because="the log already has these invoices, so the remedy lies in dbt: rebuild the model",
 )

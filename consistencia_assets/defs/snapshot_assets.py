@@ -1,0 +1,77 @@
+"""A layer's snapshots as assets. The first opens the reading."""
+
+from typing import Any
+
+import dagster as dg
+
+from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.core.reading import Reading, open_reading
+from consistencia_assets.defs.display import documented, table, warehouse_kind
+from consistencia_assets.defs.failures import failing_clearly
+from consistencia_assets.defs.readings import ReadingConfig, partitions_of
+from consistencia_assets.defs.resources import Turns
+from consistencia_assets.defs.steps import Shared, about, continuing, layer_key, systems_behind
+from consistencia_assets.layers import life_cycle
+from consistencia_assets.layers.layer import Layer, Snapshot
+from consistencia_assets.store.work import Work
+
+
+def first_step(layer: Layer) -> str:
+    """The step that takes a run's ReadingConfig."""
+    return layer_key(layer, layer.snapshots[0].name).to_python_identifier()
+
+
+def snapshot_assets(layer: Layer, shared: Shared) -> list[dg.AssetsDefinition]:
+    first, *later = layer.snapshots
+    assets = [_first_snapshot(layer, first, shared)]
+    for snapshot in later:
+        assets.append(_later_snapshot(layer, snapshot, assets[-1].key, shared))
+    return assets
+
+
+def _first_snapshot(layer: Layer, snapshot: Snapshot, shared: Shared) -> dg.AssetsDefinition:
+    @dg.asset(**_snapshot_options(layer, snapshot, shared))
+    def take(
+        context: dg.AssetExecutionContext,
+        config: ReadingConfig,
+        systems: dg.ResourceParam[Systems],
+        turns: dg.ResourceParam[Turns],
+    ) -> dg.MaterializeResult[Any]:
+        with failing_clearly(context, systems.settings, systems_behind(snapshot.reads)):
+            turns.take(layer.name, systems.announce)
+            request = config.request(partitions_of(context))
+            reading = open_reading(context.run.run_id, layer.timing, request, systems.settings)
+            context.log.info(" ".join([f"Comparing {reading.window}, as {reading.mode}.", *reading.notes]))
+            return _take(snapshot, layer.work(systems, reading), reading)
+
+    return take
+
+
+def _later_snapshot(layer: Layer, snapshot: Snapshot, after: dg.AssetKey, shared: Shared) -> dg.AssetsDefinition:
+    @dg.asset(**_snapshot_options(layer, snapshot, shared, after))
+    def take(
+        context: dg.AssetExecutionContext, systems: dg.ResourceParam[Systems], turns: dg.ResourceParam[Turns]
+    ) -> dg.MaterializeResult[Any]:
+        with continuing(layer, context, systems, turns, [after], systems_behind(snapshot.reads)) as (work, reading):
+            return _take(snapshot, work, reading)
+
+    return take
+
+
+def _snapshot_options(layer: Layer, snapshot: Snapshot, shared: Shared, *after: dg.AssetKey) -> dict[str, Any]:
+    return {
+        "key": layer_key(layer, snapshot.name),
+        "deps": [*(shared.upstream[name] for name in snapshot.reads), *after],
+        "description": snapshot.schema.description,
+        "metadata": documented(snapshot.schema),
+        "group_name": layer.name,
+        "kinds": {warehouse_kind(shared.settings)},
+        **shared.step_options,
+    }
+
+
+def _take(snapshot: Snapshot, work: Work, reading: Reading) -> dg.MaterializeResult[Any]:
+    billed = work.systems.warehouse.bytes_billed
+    rows = life_cycle.take(snapshot, work, reading)
+    largest = table("largest_rfcs", life_cycle.largest_rfcs(snapshot, work))
+    return dg.MaterializeResult(metadata={"dagster/row_count": rows, **largest, **about(work, reading, billed)})
