@@ -110,8 +110,8 @@ class Scenarios:
 
     def transform(self):
         self._execute("""
-            CREATE SCHEMA advanced_analytics;
-            CREATE TABLE advanced_analytics.invoices AS
+            CREATE SCHEMA IF NOT EXISTS advanced_analytics;
+            CREATE OR REPLACE TABLE advanced_analytics.invoices AS
             SELECT id, rfc, issuedat, issuedat + INTERVAL 30 MINUTE AS updatedat FROM truth.pairs WHERE n % 4100 > 0
         """)
         settings = {**self.settings, "REPORT_DATASET": "transformed", "MODEL_LAG_HOURS": 0}
