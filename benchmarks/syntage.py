@@ -28,7 +28,7 @@ def records(rfc, count):
 
 def store(folder, table, stored):
     columns = pa.table(dict(zip(Invoice._fields, zip(*stored, strict=True), strict=True)))
-    with world.connect(folder / "syntage.duckdb") as db:
+    with world.connect(folder / "sweep.duckdb") as db:
         db.register("given", columns).execute(f"""
             CREATE SCHEMA IF NOT EXISTS syntage;
             CREATE TABLE syntage.{table} AS SELECT *, createdat AS updatedat, createdat AS load_dts FROM given
@@ -40,14 +40,14 @@ def run(folder, answer, rate_limit, prefix, *arguments):
     with serve(over_http(answer)) as url:
         settings = {
             "CONSISTENCIA_HOME": folder / "syntage-home",
-            "DUCKDB_PATH": folder / "syntage.duckdb",
+            "DUCKDB_PATH": folder / "sweep.duckdb",
             "CONSISTENCIA_NOW": world.NOW.isoformat(),
             "SYNTAGE_URL": url,
             "SYNTAGE_API_KEY": KEY,
             "SYNTAGE_RATE_LIMIT": rate_limit,
         }
         measured = measure([*CONSISTENCIA, "run", *arguments], settings, exits=1)
-    with world.connect(folder / "syntage.duckdb") as db:
+    with world.connect(folder / "sweep.duckdb") as db:
         found = [db.sql(f"SELECT id FROM report.{prefix}_{part}").fetchall() for part in ("missing", "anomalies")]
     return measured, *({one for (one,) in ids} for ids in found)
 

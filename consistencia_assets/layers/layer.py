@@ -53,7 +53,8 @@ class Layer:
         """The reading's work, with every value that a layer's queries may name."""
         settings, run_at = systems.settings, reading.run_at
         retention = timedelta(days=settings.elk_retention_days)
-        return Work(systems, reading.id, state_parameters(settings)).given(
+        # A sweep waits minutes on the API, so seconds of spilling to disk cost it nothing.
+        return Work(systems, reading.id, state_parameters(settings), frugal="syntage" in self.reads).given(
             layer=self.name,
             run_id=reading.id,
             run_at=run_at,

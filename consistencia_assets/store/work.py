@@ -33,6 +33,7 @@ class Work:
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     # Further names that the queries may use for tables.
     tables: Mapping[str, Table | WorkTable] = field(default_factory=dict)
+    frugal: bool = False
 
     def given(self, **parameters: Parameter) -> "Work":
         return replace(self, parameters={**self.parameters, **parameters})
@@ -55,7 +56,7 @@ class Work:
         }
         offered = {"blanks": BLANKS, **self.parameters}
         tables = {table: known.get(table) or self.table(table) for table in re.findall(r"\{(\w+)\}", text)}
-        return Query(name, text, tables, {key: offered[key] for key in re.findall(r"@(\w+)", text)})
+        return Query(name, text, tables, {key: offered[key] for key in re.findall(r"@(\w+)", text)}, self.frugal)
 
     def build(self, file: str) -> int:
         """Runs the file into the work table of the same name. Returns its rows."""

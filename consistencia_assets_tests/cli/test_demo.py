@@ -62,7 +62,7 @@ def test_the_lineage_leads_to_a_failed_check_its_rfcs_and_the_chart(page):
     page.get_by_text("[Show Markdown]").click()
     expect(page.get_by_alt_text("Missing by day of issue")).to_be_visible()
     page.goto("/locations/consistencia/jobs/ingestion/runs")
-    expect(page.get_by_text("2026-07-22")).to_be_visible()
+    expect(page.get_by_text("2026-07-22", exact=True)).to_be_visible()
 
 
 def test_the_watermarks_are_fresh(demo):

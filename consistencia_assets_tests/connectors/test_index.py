@@ -52,7 +52,7 @@ def test_a_listing_has_each_document_of_the_window_once(indices, subtests):
         ("the point in time expires", lambda body: gone, "No search context"),
     ]:
         with subtests.test(name):
-            indices.world.elk_fault = spoil_pages(spoil, times=1)
+            indices.world.elk_fault = spoil_pages(spoil, times=99 if "expires" in name else 1)
             with pytest.raises(SystemFault, match=message) as fault:
                 listed(indices)
             assert fault.value.passing

@@ -37,10 +37,14 @@ def test_a_gap_lives_from_friday_to_its_repair_and_a_second_loss_is_another(eith
 
     documents = dict(world.cluster.indices["invoices"].documents)
     world.index(LOST)
-    world.run()
+    verify(world.systems())
+    world.now += MINUTE
     world.cluster.indices["invoices"].documents = documents
     world.run()
-    assert sorted(states(world, "estado", "dias", "closed_at")) == [("abierto", 1, None), ("resuelto", 2, world.now)]
+    assert sorted(states(world, "estado", "dias", "closed_at")) == [
+        ("abierto", 1, None),
+        ("resuelto", 2, NOW + 3 * DAY),
+    ]
 
 
 def test_the_same_window_on_another_day_counts_that_day_without_new_report_rows(world):

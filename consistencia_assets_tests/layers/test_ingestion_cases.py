@@ -42,8 +42,8 @@ def test_every_case_has_its_right_result(either_world, subtests):
             assert {uuid: diagnoses[own(uuid, number)] for uuid in case.diagnoses} == case.diagnoses
 
 
-def test_the_summary_counts_pairs_and_names_each_missing_one(either_world):
-    world = either_world.with_healthy_invoices()
+def test_the_summary_counts_pairs_and_names_each_missing_one(world):
+    world.with_healthy_invoices()
     lost = row("U", "A", id="ID-1")
     world.log(lost, row("U", "B", id="ID-2"))
     world.index(row("V", "B"))

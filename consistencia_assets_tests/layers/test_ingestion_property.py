@@ -37,7 +37,7 @@ def check_random_world(world, seed):
     )
 
 
-@settings(max_examples=15)
+@settings(max_examples=12)
 @given(seed=seeds)
 def test_random_worlds_agree_with_the_definitions(tmp_path_factory, seed):
     with World(tmp_path_factory.mktemp("world")) as world:

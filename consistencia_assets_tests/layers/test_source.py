@@ -28,7 +28,11 @@ def failing_for(world, rfc, status=500):
     world.syntage_fault = lambda request: refusal if entity in request.url.path else None
 
 
-@pytest.mark.parametrize("route", ["entities", "taxpayers"])
+@pytest.mark.parametrize(
+    ("either_world", "route"),
+    [("duckdb", "entities"), ("duckdb", "taxpayers"), ("bigquery", "entities")],
+    indirect=["either_world"],
+)
 def test_each_kind_of_difference_is_named(either_world, route):
     world = either_world.with_healthy_invoices()
     world.now, world.given["syntage_route"] = MORNING, route

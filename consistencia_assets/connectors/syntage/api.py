@@ -124,7 +124,7 @@ class SyntageApi:
     def _send(self, request: httpx.Request) -> httpx.Response:
         while True:
             if self._stopped:
-                raise SystemFault("syntage", str(self._stopped))
+                raise SystemFault("syntage", str(self._stopped), passing=self._stopped.passing)
             time.sleep(max(0, self._paused_until - time.time()))
             self._limiter.try_acquire()
             if self._paused_until <= time.time():
@@ -178,6 +178,6 @@ def parse_moment(value: object) -> datetime | None:
 
 
 def _evenly(per_second: float) -> Rate:
-    """Spaced out, and 3% under, so that the network's jitter cannot bunch requests past the limit."""
+    """Spaced out, and 10% under, so that the network's jitter cannot bunch requests past the limit."""
     together = max(1, round(per_second / 50))
-    return Rate(together, math.ceil(1030 * together / per_second))
+    return Rate(together, math.ceil(1100 * together / per_second))

@@ -37,7 +37,7 @@ from consistencia_assets.core.locks import turn
 from consistencia_assets.core.settings import Settings
 
 # DuckDB spills to disk past this, which keeps a run's memory flat however large the window is.
-_MEMORY_LIMIT = "1GB"
+_MEMORY_LIMIT, _FRUGAL_MEMORY_LIMIT = "1GB", "450MB"
 # Keys are random: only RFCs repeat enough for a dictionary, and nothing else would compress.
 _PARQUET_OPTIONS = "FORMAT parquet, DICTIONARY_SIZE_LIMIT 4000, WRITE_BLOOM_FILTER false, COMPRESSION uncompressed"
 # Not the file's own name, which may also be that of a dataset.
@@ -185,7 +185,7 @@ class DuckDBWarehouse:
     def _connect_for(self, query: Query) -> Iterator[duckdb.DuckDBPyConnection]:
         reads_file = any(isinstance(table, Table) for table in query.tables.values())
         with self._connect(attach="READ_ONLY" if reads_file else None) as connection:
-            yield connection
+            yield connection.execute(f"SET memory_limit = '{_FRUGAL_MEMORY_LIMIT if query.frugal else _MEMORY_LIMIT}'")
 
     @contextmanager
     def _transaction(self) -> Iterator[duckdb.DuckDBPyConnection]:

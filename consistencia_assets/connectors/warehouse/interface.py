@@ -95,6 +95,8 @@ class Query:
     text: str
     tables: Mapping[str, Table | WorkTable] = field(default_factory=dict)
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
+    # Asks an engine that runs in this process to spend time in order to save memory.
+    frugal: bool = False
 
 
 @dataclass(frozen=True)
