@@ -90,4 +90,6 @@ class Collection:
         return len(self._ids) >= count and self._distinct() >= count
 
     def _distinct(self) -> int:
-        return int(pc.count_distinct(pa.array(self._ids, pa.int64())).as_py())
+        # By sorting: for millions, a hash table would take many times their size.
+        ids = pa.Array.from_buffers(pa.int64(), len(self._ids), [None, pa.py_buffer(self._ids.tobytes())])
+        return len(pc.run_end_encode(ids.sort()).values)

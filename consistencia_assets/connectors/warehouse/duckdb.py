@@ -36,8 +36,10 @@ from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.locks import turn
 from consistencia_assets.core.settings import Settings
 
-# DuckDB spills to disk past this, which keeps a run's memory flat however large the window is.
-_MEMORY_LIMIT, _FRUGAL_MEMORY_LIMIT = "1GB", "450MB"
+# DuckDB spills to disk past its limit, which keeps a run's memory flat however large the window is.
+# The limit is shared out among the threads, so they are capped with it.
+_LIMITS = f"SET memory_limit = '1GB'; SET threads = {min(4, pa.cpu_count())}"
+_FRUGAL_LIMITS = f"SET memory_limit = '400MB'; SET threads = {min(2, pa.cpu_count())}"
 # Keys are random: only RFCs repeat enough for a dictionary, and nothing else would compress.
 _PARQUET_OPTIONS = "FORMAT parquet, DICTIONARY_SIZE_LIMIT 4000, WRITE_BLOOM_FILTER false, COMPRESSION uncompressed"
 # Not the file's own name, which may also be that of a dataset.
@@ -185,7 +187,7 @@ class DuckDBWarehouse:
     def _connect_for(self, query: Query) -> Iterator[duckdb.DuckDBPyConnection]:
         reads_file = any(isinstance(table, Table) for table in query.tables.values())
         with self._connect(attach="READ_ONLY" if reads_file else None) as connection:
-            yield connection.execute(f"SET memory_limit = '{_FRUGAL_MEMORY_LIMIT if query.frugal else _MEMORY_LIMIT}'")
+            yield connection.execute(_FRUGAL_LIMITS) if query.frugal else connection
 
     @contextmanager
     def _transaction(self) -> Iterator[duckdb.DuckDBPyConnection]:
@@ -203,7 +205,7 @@ class DuckDBWarehouse:
                 self._attach(attach)
                 stack.callback(self._engine.execute, f"DETACH {_ATTACHED}")
             connection = stack.enter_context(self._engine.cursor())
-            connection.execute("SET enable_progress_bar = false")
+            connection.execute(f"{_LIMITS}; SET enable_progress_bar = false")
             yield connection.execute(f"USE {_ATTACHED}") if attach else connection
 
     @retry_passing
@@ -217,11 +219,8 @@ class DuckDBWarehouse:
         engine = duckdb.connect(
             config={
                 "autoinstall_known_extensions": False,
-                "memory_limit": _MEMORY_LIMIT,
                 "preserve_insertion_order": False,
                 "temp_directory": str(self._work / f"spill-{uuid.uuid4()}"),
-                # The memory limit is shared out among the threads.
-                "threads": min(4, pa.cpu_count()),
             }
         )
         # GoogleSQL computes in UTC; DuckDB would in the process's zone.

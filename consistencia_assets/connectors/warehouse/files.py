@@ -57,4 +57,6 @@ def write_parquet(file: Path | IO[bytes], schema: Schema, batches: Iterable[pa.R
                 written, held, held_rows = written + held_rows, [], 0
         if held_rows:
             writer.write_table(pa.Table.from_batches(held, schema.arrow))
+    # Arrow would keep the batches' memory beside what the next query takes.
+    pa.default_memory_pool().release_unused()
     return written + held_rows
