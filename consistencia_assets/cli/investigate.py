@@ -46,11 +46,12 @@ def _print(found: Investigation) -> None:
     if len(gaps) > _SHOWN:
         say(f"and {len(gaps) - _SHOWN:,} more: --out FILE.csv has them all")
     say()
-    if len(days := gaps["dias_de_logs"].dropna()) and days.max() > 0:
-        say(f"Search the pipeline's logs for id_en_syntage. Days left: {days.min()} to {days.max()}.")
-    else:
-        say("The pipeline's logs last 30 days, and no longer cover these.")
-    for layer in map(layer_named, sorted({row["layer"] for row in by_rfc})):
+    layers = [layer_named(name) for name in sorted({row["layer"] for row in by_rfc})]
+    lost_by_pipeline = gaps["layer"].isin([layer.name for layer in layers if not layer.no_repair_because])
+    if len(days := gaps["dias_de_logs"][lost_by_pipeline].dropna()):
+        left = f"Days left: {days.min()} to {days.max()}." if days.max() else "They no longer cover these."
+        say(f"Search the pipeline's logs, which last 30 days, for id_en_syntage. {left}")
+    for layer in layers:
         say(f"Next, for {layer.name}: {layer.no_repair_because or f'consistencia reprocess --layer {layer.name}'}")
 
 

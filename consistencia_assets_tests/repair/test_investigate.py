@@ -40,6 +40,7 @@ def test_the_shape_of_a_loss_is_shown_in_mexico_city_time(world):
 def test_the_command_takes_an_rfc_in_any_case_and_prints_data_as_text(world):
     assert "2 missing, of 1 RFC(s)" in world.cli("investigate", " ñ&A").stdout
     assert "[red]w\\x1b" in world.cli("investigate", "--layer", "Ingestion").stdout
+    assert "Days left: 0 to 29" in world.cli("investigate").stdout
     assert "No gap is open" in world.cli("investigate", "healthy2").stdout
     assert "no RFC nobody" in one_error(world.cli("investigate", "NOBODY"))
 
