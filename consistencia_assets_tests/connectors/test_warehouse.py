@@ -52,9 +52,10 @@ def test_values_survive_a_load_a_build_an_append_and_a_view(warehouse, table):
 
 def test_parameters_keep_their_types_and_stay_values(warehouse):
     given = {"text": "'; DROP TABLE x; --", "number": 7, "flag": False, "moment": NOW, "some": ["a"], "none": []}
-    text = "SELECT @text t, @number n, @flag f, @moment m, 'a' IN UNNEST(@some) s, 'a' IN UNNEST(@none) e"
+    given["zoneless"] = NOW.replace(tzinfo=None)
+    text = "SELECT @text t, @number n, @flag f, @moment m, 'a' IN UNNEST(@some) s, 'a' IN UNNEST(@none) e, @zoneless z"
     [found] = warehouse.rows(Query("values", text, {}, given))
-    assert list(found.values()) == [given["text"], 7, False, NOW, True, False]
+    assert list(found.values()) == [given["text"], 7, False, NOW, True, False, given["zoneless"]]
 
 
 def test_a_key_is_trimmed_of_blanks_at_either_end_only(warehouse):

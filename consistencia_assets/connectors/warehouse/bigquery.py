@@ -35,7 +35,7 @@ _PATIENCE: dict[str, Any] = {
     "timeout": CONNECT_TIMEOUT.total_seconds(),
 }
 _LEGACY_TYPES = {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL", "RECORD": "STRUCT"}
-_PARAMETER_TYPES = {bool: "BOOL", int: "INT64", str: "STRING", datetime: "TIMESTAMP"}
+_PARAMETER_TYPES = {bool: "BOOL", int: "INT64", str: "STRING"}
 
 
 class BigQueryWarehouse:
@@ -263,7 +263,9 @@ def _field(column: Column) -> bigquery.SchemaField:
 
 
 def _parameter(name: str, value: Parameter) -> bigquery.ScalarQueryParameter | bigquery.ArrayQueryParameter:
-    if isinstance(value, str | int | datetime):
+    if isinstance(value, datetime):
+        return bigquery.ScalarQueryParameter(name, "TIMESTAMP" if value.tzinfo else "DATETIME", value)
+    if isinstance(value, str | int):
         return bigquery.ScalarQueryParameter(name, _PARAMETER_TYPES[type(value)], value)
     return bigquery.ArrayQueryParameter(name, "STRING", list(value))
 

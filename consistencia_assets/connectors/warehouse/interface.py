@@ -8,7 +8,8 @@ from typing import Any, Protocol
 import pyarrow as pa
 
 Row = dict[str, Any]
-# A sequence is an ARRAY<STRING>, a datetime a TIMESTAMP. None has no type, so it is no parameter.
+# A sequence is an ARRAY<STRING>. A datetime is a TIMESTAMP, or a DATETIME if it has no zone.
+# None has no type, so it is no parameter.
 Parameter = str | int | bool | datetime | Sequence[str]
 
 WORK_TABLE_LIFE = timedelta(days=1)
