@@ -4,7 +4,6 @@ import re
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
-from urllib.parse import unquote, urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -18,6 +17,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from consistencia_assets.core import redaction
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.times import parse_time, to_millisecond
 
@@ -39,6 +39,10 @@ def _shaped(pattern: str, shape: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _revealed(secret: SecretStr | None) -> str:
+    return secret.get_secret_value() if secret else ""
+
+
 def _time(value: object) -> object:
     try:
         return parse_time(value) if isinstance(value, str) else value
@@ -49,6 +53,10 @@ def _time(value: object) -> object:
 _URL_SHAPE = _shaped(
     r"(?i)https?://(?:[^/\s]*@)?(?:[\w.-]+|\[[0-9a-f:]+\])(?::\d{1,5})?(?:/\S*)?",
     "a URL that starts with https:// or http://",
+)
+# Any of these would end the host early, and part of the password would be shown and dialled as a host or port.
+_ENCODED_CREDENTIALS = _shaped(
+    r"[^@]*|[^/]*//[^/?#\\]*@[^@]*", "a URL whose user and password have any of / ? # \\ percent-encoded"
 )
 _LOWER_CASE = BeforeValidator(lambda value: str(value).lower())
 AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
@@ -103,7 +111,7 @@ class Settings(HomeSettings):
     report_dataset: Dataset = "report"
     report_retention_days: Days = 400
 
-    elk_host: SecretUrl | None = None
+    elk_host: Annotated[SecretStr, _URL_SHAPE, _ENCODED_CREDENTIALS] | None = None
     elk_username: str | None = None
     elk_password: SecretStr | None = None
     elk_api_key: HeaderSecret | None = None
@@ -165,15 +173,19 @@ class Settings(HomeSettings):
 
     def redact(self, text: str) -> str:
         """`text` without any secret, for words that come from another system or library."""
-        secrets = [self.elk_password, self.elk_api_key, self.syntage_api_key, self.heartbeat_url]
-        words = [secret.get_secret_value() for secret in secrets if secret]
-        if self.alert_urls:
-            words += re.split(r"[,\s]+(?=\w+://)", self.alert_urls.get_secret_value())
-        if self.elk_host and (password := urlsplit(self.elk_host.get_secret_value()).password):
-            words += [password, unquote(password)]
-        for word in sorted(words, key=len, reverse=True):
-            text = re.sub(rf"(?<![A-Za-z0-9]){re.escape(word)}(?![A-Za-z0-9])", "***", text)
-        return text
+        password, api_key, host = map(_revealed, (self.elk_password, self.elk_api_key, self.elk_host))
+        passwords = [password]
+        tokens = [api_key, redaction.api_key_secret(api_key), _revealed(self.syntage_api_key)]
+        logins = [(self.elk_username, password)] if self.elk_username else []
+        urls = [_revealed(self.heartbeat_url), *re.split(r"[,\s]+(?=\w+://)", _revealed(self.alert_urls))]
+        logins += filter(None, map(redaction.url_credentials, [host, *urls]))
+        for username, its_password in logins:
+            # A user without a password is itself the credential.
+            passwords.append(its_password or username)
+            tokens.append(redaction.basic_token(username, its_password))
+        # A webhook's secret is some long part of its URL.
+        passwords += [*urls, *re.findall(r"[\w-]{16,}", " ".join(urls))]
+        return redaction.redact(text, passwords=passwords, tokens=tokens)
 
     def as_environment(self) -> dict[str, str]:
         """What gives a child process these settings, whatever its working folder."""

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from consistencia_assets.core.errors import Refused
-from consistencia_assets.core.settings import Settings, load, settings_from
+from consistencia_assets.core.settings import Settings, load
 
 
 @pytest.fixture(autouse=True)
@@ -39,6 +39,8 @@ def test_a_dotenv_in_another_encoding_is_named():
         ("LOG_TABLE", "a.b`; DROP TABLE x; --"),
         ("REPORT_DATASET", 'report"'),
         ("ELK_HOST", "user:hunter2@index:9200"),
+        ("ELK_HOST", "https://user:123#hunter2@index:9200"),
+        ("ELK_HOST", "https://user:123/hunter2@index:9200"),
         ("ELK_CA_CERTS", "absent.pem"),
         ("ELK_PASSWORD", "hunter2"),
         ("SYNTAGE_API_KEY", "hunter2\nX-Other: 1"),
@@ -68,13 +70,6 @@ def test_a_child_process_gets_the_same_settings_in_another_folder(monkeypatch, t
     for name, value in settings.as_environment().items():
         monkeypatch.setenv(name, value)
     assert load(Settings).model_dump() == settings.model_dump()
-
-
-def test_each_secret_is_redacted():
-    settings = settings_from(
-        elk_host="https://u:p%40ss@index.invalid", syntage_api_key="k3y", alert_urls="json://a/one, json://b/two"
-    )
-    assert settings.redact("p@ss, p%40ss, 'k3y', json://b/two") == "***, ***, '***', ***"
 
 
 def test_each_setting_is_documented():

@@ -11,6 +11,7 @@ from elasticsearch.serializer import OrjsonSerializer
 
 from consistencia_assets.connectors.retrying import retry_passing
 from consistencia_assets.core.errors import Refused, SystemFault
+from consistencia_assets.core.redaction import basic_token
 from consistencia_assets.core.settings import CONNECT_TIMEOUT, Settings
 
 CONNECTIONS = 4
@@ -45,7 +46,7 @@ class Cluster:
             raise self._fault("does not answer as Elasticsearch does. Check ELK_HOST.") from None
         except ApiError as error:
             status = error.status_code
-            reason = _REMEDIES.get(status) or _reason(error.body)
+            reason = _REMEDIES.get(status) or self._settings.redact(_reason(error.body))[:500]
             # A point in time that has expired is a 404, and the next listing opens another.
             passing = status == 429 or status >= 500 or "search_context_missing" in reason
             raise self._fault(f"answered {status}. {reason}", passing=passing) from None
@@ -88,7 +89,8 @@ class Cluster:
         if settings.elk_api_key:
             options["api_key"] = settings.elk_api_key.get_secret_value()
         if settings.elk_username and settings.elk_password:
-            options["basic_auth"] = (settings.elk_username, settings.elk_password.get_secret_value())
+            # Encoded here, since the client would refuse a password that is not ASCII.
+            options["basic_auth"] = basic_token(settings.elk_username, settings.elk_password.get_secret_value())
         if settings.elk_ca_certs and self._node.scheme == "https":
             options["ca_certs"] = str(settings.elk_ca_certs)
         return Elasticsearch(
@@ -123,7 +125,7 @@ def _reason(body: object) -> str:
     if isinstance(error, dict):
         cause = (error.get("root_cause") or [error])[0]
         return f"{cause.get('type')}: {cause.get('reason')}"
-    return " ".join(str(error).split())[:200]
+    return " ".join(str(error).split())
 
 
 def _root(error: elastic_transport.TransportError) -> str:

@@ -87,7 +87,8 @@ class SyntageApi:
         """
         home = httpx.URL(self.settings.syntage_url)
         if (url.scheme, url.netloc, url.userinfo) != (home.scheme, home.netloc, b""):
-            raise RequestFailed(f"A link leads to another host, {url.host}, which must not get the key")
+            host = self.settings.redact(url.host)
+            raise RequestFailed(f"A link leads to another host, {host}, which must not get the key")
         request = self._client.build_request("GET", url, headers=headers)
         try:
             reply = retry_passing(self._try)(request)
