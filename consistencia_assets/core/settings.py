@@ -1,5 +1,6 @@
 """Every setting, from the environment or a `.env` file in the working folder."""
 
+import os
 import re
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -7,17 +8,19 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
+    BaseModel,
     BeforeValidator,
     ByteSize,
+    ConfigDict,
     Field,
     FilePath,
     SecretStr,
     ValidationError,
     model_validator,
 )
-from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from consistencia_assets.core import redaction
+from consistencia_assets.core.env_file import EnvFile, read_env_file
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.times import parse_time, to_millisecond
 
@@ -43,6 +46,12 @@ def _revealed(secret: SecretStr | None) -> str:
     return secret.get_secret_value() if secret else ""
 
 
+def _absolute(path: Path) -> Path:
+    if re.search(r"\$\{|^\$\w", str(path)):
+        raise ValueError("should be a path without variables, which are not expanded. Use ~ for your home folder")
+    return path.expanduser().resolve()
+
+
 def _time(value: object) -> object:
     try:
         return parse_time(value) if isinstance(value, str) else value
@@ -59,7 +68,7 @@ _ENCODED_CREDENTIALS = _shaped(
     r"[^@]*|[^/]*//[^/?#\\]*@[^@]*", "a URL whose user and password have any of / ? # \\ percent-encoded"
 )
 _LOWER_CASE = BeforeValidator(lambda value: str(value).lower())
-AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
+AbsolutePath = Annotated[Path, AfterValidator(_absolute)]
 SecretUrl = Annotated[SecretStr, _URL_SHAPE]
 HeaderSecret = Annotated[SecretStr, _shaped(r"[!-~]+", "printable ASCII without spaces")]
 Dataset = Annotated[str, _shaped(_DATASET, "a dataset's name: letters, digits and _")]
@@ -73,25 +82,12 @@ Hours = Annotated[float, Field(ge=0, le=10_000)]
 Count = Annotated[int, Field(ge=1, le=10**12)]
 
 
-class HomeSettings(BaseSettings):
+class HomeSettings(BaseModel):
     """Where the product keeps its files. Apart, because `demo` reads nothing else."""
 
-    model_config = SettingsConfigDict(
-        env_file=".env",
-        env_file_encoding="utf-8-sig",
-        env_ignore_empty=True,
-        extra="ignore",
-        frozen=True,
-        hide_input_in_errors=True,
-    )
+    model_config = ConfigDict(frozen=True, hide_input_in_errors=True, validate_default=True)
 
     consistencia_home: AbsolutePath = Path(".consistencia")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _trim(cls, given: dict[str, Any]) -> dict[str, Any]:
-        trimmed = {name: value.strip() if isinstance(value, str) else value for name, value in given.items()}
-        return {name: value for name, value in trimmed.items() if value != ""}
 
 
 class Settings(HomeSettings):
@@ -203,26 +199,45 @@ SettingsT = TypeVar("SettingsT", bound=HomeSettings)
 def load(kind: type[SettingsT]) -> SettingsT:
     settings, complaints = load_leniently(kind)
     if settings is None or complaints:
-        raise Refused(f"Bad setting. {'; '.join(complaints)}.")
+        raise Refused(f"Bad setting. {'. '.join(complaints)}.")
     return settings
 
 
-def load_leniently(kind: type[SettingsT], **unset: Any) -> tuple[SettingsT | None, list[str]]:
+def load_leniently(kind: type[SettingsT]) -> tuple[SettingsT | None, list[str]]:
     """With defaults in place of bad values, and a complaint for each. None repeats a secret."""
-    try:
-        return kind(**unset), []
-    except UnicodeError:
-        return None, ["The .env file is not UTF-8. Save it as UTF-8"]
-    except ValidationError as error:
-        problems = [(str(*problem["loc"][:1]), problem["msg"]) for problem in error.errors()]
-    complaints = [f"{name.upper()}: {text}".removeprefix(": ").replace("Value error, ", "") for name, text in problems]
-    if unset or not all(name for name, _ in problems):  # Settings that contradict each other.
-        return None, complaints
-    settings, more = load_leniently(kind, **{name: kind.model_fields[name].default for name, _ in problems})
-    return settings, complaints + more
+    file = read_env_file(Path(".env"), [name.upper() for name in Settings.model_fields])
+    wanted = {name.upper() for name in kind.model_fields}
+    complaints = [problem.text for problem in file.problems if kind is Settings or problem.setting in wanted]
+    environment = _environment(file)
+    given = {name: _trimmed(name, value) for name, value in {**file.values, **environment}.items() if name in wanted}
+    while True:
+        try:
+            return kind.model_validate({name.lower(): value for name, value in given.items() if value}), complaints
+        except ValidationError as error:
+            problems = [(str(*problem["loc"][:1]).upper(), problem["msg"]) for problem in error.errors()]
+        for name, text in problems:
+            place = f" (line {file.lines[name]} of .env)" if name in file.lines.keys() - environment.keys() else ""
+            complaints.append(f"{name}: {text}{place}".removeprefix(": ").replace("Value error, ", ""))
+        if not all(name in given for name, _ in problems):  # Settings that contradict each other.
+            return None, complaints
+        given = {name: value for name, value in given.items() if name not in dict(problems)}
+
+
+def _environment(file: EnvFile) -> dict[str, str]:
+    """Without the copy of `.env` that Dagster's commands put there, in which `${NAME}` is expanded."""
+    return {
+        name.upper(): value
+        for name, value in os.environ.items()
+        if value.strip() and not (name.upper() in file.values and value == file.expanded[name.upper()])
+    }
+
+
+def _trimmed(name: str, value: str) -> str:
+    """Spaces around a value come from pasting, except that a password may have them."""
+    return value.strip("\r\n") if name == "ELK_PASSWORD" else value.strip()
 
 
 def settings_from(**values: Any) -> Settings:
     """These values over the defaults, whatever the environment and `.env` say."""
     defaults = {name: field.default for name, field in Settings.model_fields.items()}
-    return Settings(_env_file=None, **{**defaults, **values})
+    return Settings(**{**defaults, **{name: value for name, value in values.items() if value != ""}})

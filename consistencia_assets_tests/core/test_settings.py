@@ -1,10 +1,14 @@
+import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from consistencia_assets.core.errors import Refused
-from consistencia_assets.core.settings import Settings, load
+from consistencia_assets.core.settings import HomeSettings, Settings, load
+from consistencia_assets_tests.support.world import one_error, row
 
 
 @pytest.fixture(autouse=True)
@@ -70,6 +74,113 @@ def test_a_child_process_gets_the_same_settings_in_another_folder(monkeypatch, t
     for name, value in settings.as_environment().items():
         monkeypatch.setenv(name, value)
     assert load(Settings).model_dump() == settings.model_dump()
+
+
+@pytest.mark.parametrize(
+    ("line", "complaint"),
+    [
+        ("REPORT_DATASET='report_test", "cannot be read. Write it as REPORT_DATASET=value"),
+        ("WINDOW_DAYS: 30", "cannot be read. Write it as WINDOW_DAYS=value"),
+        ("WINDOW_DAYS:30", "cannot be read. Write it as WINDOW_DAYS=value"),
+        ("set WINDOW_DAYS=30", "cannot be read. Write it as WINDOW_DAYS=value"),
+        ("$env:WINDOW_DAYS=30", "cannot be read. Write it as WINDOW_DAYS=value"),
+        ("WINDOW_DAYS", "cannot be read. Write it as WINDOW_DAYS=value"),
+        ("ELK_PASSWORD='hunter2", "cannot be read. Write it as ELK_PASSWORD=value"),
+        ("ELK_PASSWORD:hunter2=x", "cannot be read. Write it as ELK_PASSWORD=value"),
+        ("hunter2", "cannot be read. Write it as NAME=value"),
+        ("OTHER='hunter2\nREPORT_DATASET=report_test\nLAST=x'", "opens a quote that takes in the line of REPORT_DATA"),
+        ("ELK_PASSWORD=\u201chunter2\u201d", "has ELK_PASSWORD in curly quotes"),
+        (r'ELK_PASSWORD="hunter2\tx"', "has a backslash that the quotes around ELK_PASSWORD would change"),
+        ("WINDOWS_DAYS=30", "sets WINDOWS_DAYS, which is no setting (did you mean WINDOW_DAYS?"),
+        ("WINDOWS_DAYS=30\nWINDOW_DAYS=90", "sets WINDOWS_DAYS, which is no setting (did you mean WINDOW_DAYS?"),
+        ("window-days=30", "sets WINDOW-DAYS, which is no setting (did you mean WINDOW_DAYS?"),
+        ("CONSISTENCIA_WINDOW_DAYS=30", "sets CONSISTENCIA_WINDOW_DAYS, which is no setting (did you mean WINDOW_D"),
+        ("ELK_PASWORD=hunter2", "sets ELK_PASWORD, which is no setting (did you mean ELK_PASSWORD?"),
+        ("GCP_PROJECT=made-up", "sets GCP_PROJECT, which is no setting (did you mean GCP_PROJECT_ID?"),
+    ],
+)
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_line_that_would_be_skipped_or_misread_is_refused_by_its_number(line, complaint, newline):
+    Path(".env").write_text(f"# Ours\nALERT_MIN=5\n\n\n{line}\nPERSISTENCE_DAYS=3\n", "utf-8", newline=newline)
+    with pytest.raises(Refused, match=re.escape(f"Line 5 of .env {complaint}")) as refusal:
+        load(Settings)
+    assert "hunter2" not in str(refusal.value).lower()
+
+
+def test_a_bad_value_in_a_dotenv_is_refused_by_its_line():
+    Path(".env").write_text("ALERT_MIN=5\nCONSISTENCIA_HOME=${HOME}/work")
+    with pytest.raises(Refused, match=r"CONSISTENCIA_HOME: should be a path without variables.*\(line 2 of .env\)"):
+        load(Settings)
+
+
+def test_other_programs_names_pass():
+    others = """DATABASE_URL DB_PASSWORD DB_PATH LOG_LEVEL LOG_FILE ELK_PORT ELK_VERSION ELASTIC_PASSWORD DAGSTER_HOST
+        DAGSTER_PORT DAGSTER_POSTGRES_PASSWORD GOOGLE_CLOUD_PROJECT BIGTABLE_EMULATOR_HOST MODEL_NAME spring.port"""
+    lines = [*(f"{name}=x" for name in others.split()), "PASSED_THROUGH", 'PEM="one\ntwo=="', "# WINDOW_DAYS: 30"]
+    Path(".env").write_text("\n".join([*lines, "GCP_PROJECT=theirs", "GCP_PROJECT_ID=", "export ALERT_MIN=5 # few"]))
+    assert load(Settings).model_dump(exclude_unset=True) == {"alert_min": 5}
+
+
+@pytest.mark.parametrize(
+    ("typed", "password"),
+    [
+        ("'ab${cd}ef'", "ab${cd}ef"),
+        ('"ab${HOME}ef"', "ab${HOME}ef"),
+        ("ab${cd:-x}$ef", "ab${cd:-x}$ef"),
+        (r"a\tb\\c#d=e", r"a\tb\\c#d=e"),
+        ("a'b\"c", "a'b\"c"),
+        (r'"a\"b # c"', 'a"b # c'),
+        ("' ñ '", " ñ "),
+    ],
+)
+def test_a_value_is_taken_as_typed(typed, password):
+    Path(".env").write_text(f"ELK_USERNAME=u\nELK_PASSWORD={typed}\n", "utf-8")
+    assert load(Settings).elk_password.get_secret_value() == password
+
+
+def test_a_value_is_taken_as_typed_under_dagsters_own_commands(tmp_path):
+    Path(".env").write_text("ELK_USERNAME=u\nELK_PASSWORD='ab${cd}ef'\n")
+    Path("job.py").write_text(
+        "import os, pathlib, dagster\n"
+        "from consistencia_assets.core.settings import Settings, load\n"
+        "seen = os.environ['ELK_PASSWORD'], load(Settings).elk_password.get_secret_value()\n"
+        "pathlib.Path('seen').write_text(' '.join(seen))\n"
+        "nothing = dagster.job(name='nothing')(lambda: None)\n"
+    )
+    command = [sys.executable, "-m", "dagster", "job", "execute", "-f", "job.py"]
+    subprocess.run(command, env=os.environ, capture_output=True, check=True)
+    assert Path("seen").read_text() == "abef ab${cd}ef"
+
+
+def test_the_environment_wins_unless_it_is_blank(monkeypatch):
+    Path(".env").write_text("WINDOW_DAYS=30\nALERT_MIN=5")
+    monkeypatch.setenv("WINDOW_DAYS", "60")
+    monkeypatch.setenv("ALERT_MIN", " ")
+    assert load(Settings).model_dump(exclude_unset=True) == {"window_days": 60, "alert_min": 5}
+
+
+def test_the_demo_minds_only_the_line_of_its_home(tmp_path):
+    Path(".env").write_text("WINDOW_DAYS: 30\nCONSISTENCIA_NOW=2026-07-27\nCONSISTENCIA_HOME=here")
+    assert load(HomeSettings).consistencia_home == tmp_path / "here"
+    Path(".env").write_text("CONSISTENCIA_HOME='here")
+    with pytest.raises(Refused, match="Line 1"):
+        load(HomeSettings)
+
+
+def test_an_unclosed_quote_does_not_write_to_the_default_dataset(world):
+    world.with_healthy_invoices().log(row("U", "A"))
+    (world.folder / ".env").write_text("REPORT_DATASET='report_test\n")
+    assert "Line 1 of .env" in one_error(world.cli("run", "ingestion"))
+    assert world.cli("doctor").returncode == 2
+    assert world.hand.tables("report") == []
+
+
+@pytest.mark.parametrize("command", [("run", "ingestion"), ("status",), ("doctor",)])
+def test_a_duckdb_path_that_names_no_file_is_named_and_not_created(world, command):
+    result = world.cli(*command, DUCKDB_PATH="typo.duckdb")
+    assert result.returncode == 2
+    assert f"There is no file {world.folder / 'typo.duckdb'}. Check DUCKDB_PATH." in result.stdout + result.stderr
+    assert not (world.folder / "typo.duckdb").exists()
 
 
 def test_each_setting_is_documented():

@@ -76,10 +76,11 @@ class DuckDBWarehouse:
     def __init__(self, settings: Settings) -> None:
         self._home = settings.consistencia_home
         self._file = settings.duckdb_path or self._home / "warehouse.duckdb"
+        self._must_exist = settings.duckdb_path is not None
         self._work = work_folder(settings)
 
     def columns(self, table: Table) -> list[Column] | None:
-        if not self._file.exists():
+        if not (self._must_exist or self._file.exists()):
             return None
         with self._connect(attach="READ_ONLY") as connection:
             try:
@@ -211,6 +212,9 @@ class DuckDBWarehouse:
     @retry_passing
     def _attach(self, mode: str) -> None:
         """Retried, since a program that takes no turns, such as DuckDB's shell, may hold the file."""
+        # DuckDB would create an empty file at a mistyped path.
+        if self._must_exist and not self._file.is_file():
+            raise SystemFault("warehouse", f"There is no file {self._file}. Check DUCKDB_PATH.")
         with _as_faults():
             self._engine.execute(f"ATTACH {_literal(self._file)} AS {_ATTACHED} ({mode})")
 
