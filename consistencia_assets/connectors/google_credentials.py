@@ -1,6 +1,23 @@
-"""What BigQuery and Pub/Sub share."""
+"""What BigQuery and Pub/Sub share: telling apart the ways in which credentials fail."""
+
+from google.auth import exceptions as auth
 
 NO_CREDENTIALS = (
     "Google Cloud credentials are missing or no longer valid. Run `gcloud auth application-default login`,"
     " or set GOOGLE_APPLICATION_CREDENTIALS."
 )
+NO_SCOPE = (
+    "The credentials' access scopes do not cover this service, whatever the account's roles."
+    " On a Compute Engine machine, set the scope cloud-platform: docs/deployment.md has the command."
+)
+
+
+def is_credential_outage(error: BaseException) -> bool:
+    """Whether the service that gives out tokens failed to answer, as opposed to refusing."""
+    if not isinstance(error, auth.GoogleAuthError):
+        return False
+    return error.retryable or any(isinstance(one, auth.TransportError) for one in (error, error.__cause__))
+
+
+def lacks_scope(error: BaseException) -> bool:
+    return "insufficient authentication scopes" in str(error)

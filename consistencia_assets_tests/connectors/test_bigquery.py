@@ -11,9 +11,9 @@ from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.layers import life_cycle
 from consistencia_assets.store.ledgers import LEDGERS
 from consistencia_assets.store.publishing import insert
-from consistencia_assets_tests.support.bigquery_emulator import forward_to
+from consistencia_assets_tests.support.bigquery_emulator import forward_to, query_of, refusal
 from consistencia_assets_tests.support.indices import Indices
-from consistencia_assets_tests.support.servers import Reply, serve
+from consistencia_assets_tests.support.servers import serve
 from consistencia_assets_tests.support.world import DAY, World, one_error, row
 
 DAY_MS = 86_400_000
@@ -32,16 +32,6 @@ def through(cloud, answer):
         pytest.skip("Faults are injected only before the emulator.")
     forward = forward_to(cloud.given["bigquery_emulator_host"])
     cloud.given["bigquery_emulator_host"] = cloud.enter_context(serve(lambda request: answer(request, forward)))
-
-
-def query_of(request):
-    is_job = request.method == "POST" and request.target.startswith("/bigquery") and "/jobs" in request.target
-    return request.json()["configuration"]["query"]["query"] if is_job else ""
-
-
-def refusal(status, reason, message):
-    error = {"code": status, "message": message, "errors": [{"reason": reason, "message": message}]}
-    return Reply.of({"error": error}, status)
 
 
 def test_a_run_makes_its_tables_as_documented_and_scans_the_log_twice(cloud):

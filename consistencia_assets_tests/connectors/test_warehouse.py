@@ -116,9 +116,19 @@ def test_dropping_one_owners_work_spares_anothers(warehouse):
 
 def test_a_dry_run_rejects_an_unknown_column(either_world, warehouse):
     log = {"log": Table.named(either_world.settings.log_table)}
-    warehouse.dry_run(Query("good", "SELECT uuid FROM {log}", log))
+    size = warehouse.dry_run(Query("good", "SELECT uuid FROM {log}", log))
+    assert size == 0
     with pytest.raises(SystemFault, match="folio"):
         warehouse.dry_run(Query("bad", "SELECT folio FROM {log}", log))
+
+
+def test_on_duckdb_the_right_to_create_is_that_to_write_beside_the_file(world, monkeypatch):
+    warehouse = world.systems().warehouse
+    warehouse.require_creatable()
+    # Root may write anywhere, so the folder's mode would show nothing.
+    monkeypatch.setattr(os, "access", lambda path, mode: path != world.settings.consistencia_home)
+    with pytest.raises(SystemFault, match="home may not be written"):
+        warehouse.require_creatable()
 
 
 def test_on_duckdb_only_expired_work_is_dropped(world):

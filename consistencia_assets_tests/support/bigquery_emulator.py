@@ -38,3 +38,14 @@ def forward_to(url):
         return Reply(reply.status, reply.data, kept)
 
     return forward
+
+
+def query_of(request):
+    """The statement that the request starts as a job, if it starts one."""
+    is_job = request.method == "POST" and request.target.startswith("/bigquery") and "/jobs?" in request.target
+    return request.json()["configuration"]["query"]["query"] if is_job else ""
+
+
+def refusal(status, reason, message):
+    error = {"code": status, "message": message, "errors": [{"reason": reason, "message": message}]}
+    return Reply.of({"error": error}, status)

@@ -18,6 +18,8 @@ class PubSubServer(ExitStack):
         super().__init__()
         self.messages = []
         self.rights = ["pubsub.topics.publish"]
+        # A status code and a message, with which to refuse a request for the topic.
+        self.topic_refusal = None
         # A status code in its place refuses the request for it.
         self.subscription = pubsub.Subscription(name=SUBSCRIPTION, topic=TOPIC)
         # Given each batch before it is taken; returns a status code to refuse it with, or None.
@@ -56,6 +58,8 @@ class PubSubServer(ExitStack):
         ]
 
     def _get_topic(self, request, context):
+        if self.topic_refusal:
+            context.abort(*self.topic_refusal)
         if request.topic != TOPIC:
             context.abort(grpc.StatusCode.NOT_FOUND, "No such topic")
         return pubsub.Topic(name=TOPIC)

@@ -3,16 +3,18 @@
 import itertools
 import re
 import tempfile
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
 
 import pyarrow as pa
-from google.api_core.exceptions import Conflict, NotFound
+from google.api_core.exceptions import Forbidden, NotFound, PreconditionFailed
 from google.cloud import bigquery
+from sqlglot import exp
 
-from consistencia_assets.connectors.warehouse.bigquery_faults import as_faults
+from consistencia_assets.connectors.warehouse.bigquery_faults import ROLES, as_faults, reason_of
+from consistencia_assets.connectors.warehouse.bigquery_jobs import Jobs, Timeouts
 from consistencia_assets.connectors.warehouse.files import drop_expired, work_folder, write_parquet
 from consistencia_assets.connectors.warehouse.interface import (
     BATCH_ROWS,
@@ -24,25 +26,25 @@ from consistencia_assets.connectors.warehouse.interface import (
     Row,
     Schema,
     Table,
+    TableNotVisible,
     WorkTable,
 )
 from consistencia_assets.core.errors import SystemFault
-from consistencia_assets.core.settings import CONNECT_TIMEOUT, RUN_TIME_LIMIT, Settings
+from consistencia_assets.core.settings import Settings
 
-# The client would keep trying for ten minutes.
-_PATIENCE: dict[str, Any] = {
-    "retry": bigquery.DEFAULT_RETRY.with_timeout(CONNECT_TIMEOUT.total_seconds()),
-    "timeout": CONNECT_TIMEOUT.total_seconds(),
-}
 _LEGACY_TYPES = {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL", "RECORD": "STRUCT"}
 _PARAMETER_TYPES = {bool: "BOOL", int: "INT64", str: "STRING"}
 
 
 class BigQueryWarehouse:
-    def __init__(self, settings: Settings, connect: Callable[[], bigquery.Client]) -> None:
+    def __init__(
+        self, settings: Settings, connect: Callable[[], bigquery.Client], timeouts: Timeouts | None = None
+    ) -> None:
         self.bytes_billed = 0
         self._settings = settings
         self._connect = connect
+        self._timeouts = timeouts or Timeouts()
+        self._limits = self._timeouts.of_request()
         self._work_dataset = f"{settings.report_dataset}_work"
 
     def columns(self, table: Table) -> list[Column] | None:
@@ -64,32 +66,30 @@ class BigQueryWarehouse:
             try:
                 created = self._get(table)
             except NotFound:
-                self._dataset(table.dataset)
-                created = self._client.create_table(wanted, exists_ok=True, **_PATIENCE)
-            # A new table inherits its dataset's default expiry, of the whole table or of partitions.
-            inherited = ["expires"] if created.expires else []
-            if not life and created.time_partitioning and created.time_partitioning.expiration_ms:
-                inherited.append("time_partitioning")
-                created.time_partitioning.expiration_ms = None
-            if inherited:
-                created.expires = None
-                self._client.update_table(created, inherited, **_PATIENCE)
+                self._prepare_dataset(table.dataset)
+                created = self._client.create_table(wanted, exists_ok=True, **self._limits)
+            self._clear_inherited_expiry(created, of_partitions=not life)
 
     def add_columns(self, table: Table, columns: Sequence[Column]) -> None:
-        with as_faults():
+        def add() -> None:
             found = self._get(table)
             present = {field.name.lower() for field in found.schema}
-            # In one call: a table takes only five updates in ten seconds.
-            found.schema = [*found.schema, *(_field(column) for column in columns if column.name not in present)]
-            self._client.update_table(found, ["schema"], **_PATIENCE)
+            if lacking := [_field(column) for column in columns if column.name not in present]:
+                # In one call: a table takes only five updates in ten seconds.
+                found.schema = [*found.schema, *lacking]
+                self._client.update_table(found, ["schema"], **self._limits)
+
+        # A 412 says that the table changed after it was read, so it is read again.
+        retry = self._limits["retry"].with_predicate(lambda error: isinstance(error, PreconditionFailed))
+        with as_faults():
+            retry(add)()
 
     def create_view(self, table: Table, schema: Schema, query: Query) -> None:
-        statement = f"CREATE OR REPLACE VIEW {self._quoted(table)} AS\n{self._sql(query)}"
+        description = exp.Literal.string(schema.description).sql("bigquery")
+        options = f"OPTIONS (description = {description})"
         with as_faults():
-            self._run(query.name, statement, {})
-            view = self._get(table)
-            view.description, view.expires = schema.description, None
-            self._client.update_table(view, ["description", "expires"], **_PATIENCE)
+            self._run(query.name, f"CREATE OR REPLACE VIEW {self._quoted(table)} {options} AS\n{self._sql(query)}", {})
+            self._clear_inherited_expiry(self._get(table), of_partitions=False)
 
     def append(self, key: str, inserts: Sequence[Insert]) -> None:
         with as_faults():
@@ -99,30 +99,32 @@ class BigQueryWarehouse:
             ]
             script = ";\n".join(["BEGIN TRANSACTION", *statements, "COMMIT TRANSACTION;"])
             parameters = {name: value for insert in inserts for name, value in insert.query.parameters.items()}
-            # The job's id comes from the key, so a retry meets the first job instead of running another.
-            for attempt in itertools.count():
-                job_id = f"consistencia_{_identifier(key)}_{attempt}"
-                try:
-                    self._run("append", script, parameters, job_id=job_id, job_retry=None)
-                    return
-                except Conflict:
-                    earlier = self._client.get_job(job_id, location=self._location, **_PATIENCE)
-                    if not earlier.error_result:
-                        earlier.result()
-                        return
+            # Not started again if it fails: the caller's retry first looks at what is stored.
+            job = self._jobs.wait(self._jobs.start_query(_identifier(key), script, self._config("append", parameters)))
+        self.bytes_billed += job.total_bytes_billed or 0
 
     def rows(self, query: Query) -> list[Row]:
         with as_faults():
-            return [dict(row.items()) for row in self._run(query.name, self._sql(query), query.parameters)]
+            job = self._run(query.name, self._sql(query), query.parameters)
+            return [dict(row.items()) for row in job.result(job_retry=None, **self._limits)]
 
-    def dry_run(self, query: Query) -> None:
+    def dry_run(self, query: Query) -> int:
         config = self._config(query.name, query.parameters)
         config.dry_run = True
         with as_faults():
-            job = self._client.query(self._sql(query), config, location=self._location, **_PATIENCE)
-        if (job.total_bytes_processed or 0) > self._settings.bq_max_bytes_billed:
-            cost = f"{job.total_bytes_processed:,} bytes"
-            raise SystemFault("warehouse", f"{query.name} would read {cost}, over BQ_MAX_BYTES_BILLED.")
+            job = self._client.query(self._sql(query), config, location=self._location, job_retry=None, **self._limits)
+        size = int(job.total_bytes_processed or 0)
+        if size > self._settings.bq_max_bytes_billed:
+            raise SystemFault("warehouse", f"{query.name} would read {size:,} bytes, over BQ_MAX_BYTES_BILLED.")
+        return size
+
+    def require_creatable(self) -> None:
+        for name in (self._settings.report_dataset, self._work_dataset):
+            with as_faults():
+                exists, dataset = self._existing_dataset(name), f"{self._client.project}.{name}"
+            # Whoever creates a dataset owns it, and so may create tables there.
+            statement = f"TABLE `{dataset}.consistencia_probe` (probe INT64)" if exists else f"SCHEMA `{dataset}`"
+            self.dry_run(Query("require_creatable", f"CREATE {statement}"))
 
     def require_appendable(self, table: Table, column: str) -> None:
         # A dry run checks the right to write, and that the table is in the log's location.
@@ -146,10 +148,16 @@ class BigQueryWarehouse:
         with as_faults(), tempfile.TemporaryFile(dir=work_folder(self._settings)) as file:
             rows = write_parquet(file, schema, batches)
             if rows:
-                target = self._reference(table)
-                self._client.load_table_from_file(
-                    file, target, rewind=True, job_config=config, location=self._location, timeout=600
-                ).result()
+                upload = partial(
+                    self._client.load_table_from_file,
+                    file,
+                    self._reference(table),
+                    rewind=True,
+                    job_config=config,
+                    location=self._location,
+                    timeout=self._timeouts.upload.total_seconds(),
+                )
+                self._jobs.run(upload)
             else:  # Many are empty, and this is quicker than a load.
                 columns = ", ".join(f"{column.name} {column.type}" for column in schema.columns)
                 self._run(table.name, f"CREATE OR REPLACE TABLE {self._quoted(table)} ({columns})", {})
@@ -157,18 +165,18 @@ class BigQueryWarehouse:
 
     def read(self, table: WorkTable) -> Iterator[pa.RecordBatch]:
         with as_faults():
-            pages = self._client.list_rows(self._get(table), page_size=BATCH_ROWS, **_PATIENCE)
+            pages = self._client.list_rows(self._get(table), page_size=BATCH_ROWS, **self._limits)
             yield from pages.to_arrow_iterable()
 
     def drop_work(self, owner: str, names: Iterable[str] | None = None) -> None:
         with as_faults():
             tables = [self._reference(WorkTable(owner, name)) for name in names or ()]
             if names is None:
-                listed = self._client.list_tables(self._prepared_work_dataset, **_PATIENCE)
+                listed = self._client.list_tables(self._prepared_work_dataset, **self._limits)
                 prefix = _identifier(str(WorkTable(owner, "")))
                 tables = [table.reference for table in listed if table.table_id.startswith(prefix)]
             for table in tables:
-                self._client.delete_table(table, not_found_ok=True, **_PATIENCE)
+                self._client.delete_table(table, not_found_ok=True, **self._limits)
 
     def drop_expired_work(self) -> int:
         """BigQuery drops the tables by itself."""
@@ -192,42 +200,63 @@ class BigQueryWarehouse:
             raise SystemFault("warehouse", f"The table {log} does not exist. Check LOG_TABLE.") from None
 
     @cached_property
+    def _jobs(self) -> Jobs:
+        return Jobs(self._client, self._location, self._timeouts)
+
+    @cached_property
     def _prepared_work_dataset(self) -> str:
         """Its default expiry removes work tables even when their run is killed."""
-        dataset = self._dataset(self._work_dataset, _milliseconds(WORK_TABLE_LIFE))
-        if not dataset.default_table_expiration_ms:
-            raise SystemFault(
-                "warehouse",
-                f"The dataset {self._work_dataset} is for work tables, and has no default table expiry."
-                " Give it one of a day, or use another REPORT_DATASET.",
-            )
+        self._prepare_dataset(self._work_dataset, _milliseconds(WORK_TABLE_LIFE))
         return self._work_dataset
 
-    def _dataset(self, name: str, table_life_ms: int | None = None) -> bigquery.Dataset:
+    def _prepare_dataset(self, name: str, table_life_ms: int | None = None) -> None:
         # Asked for first, so that a project where it exists need not grant the right to create one.
-        try:
-            dataset = self._client.get_dataset(name, **_PATIENCE)
-        except NotFound:
+        if not self._existing_dataset(name):
             dataset = bigquery.Dataset(bigquery.DatasetReference(self._client.project, name))
             dataset.location, dataset.default_table_expiration_ms = self._location, table_life_ms
-            return self._client.create_dataset(dataset, exists_ok=True, **_PATIENCE)
+            self._client.create_dataset(dataset, exists_ok=True, **self._limits)
+
+    def _existing_dataset(self, name: str) -> bigquery.Dataset | None:
+        """Fails if it exists and cannot be used."""
+        try:
+            dataset = self._client.get_dataset(name, **self._limits)
+        except NotFound:
+            return None
         if str(dataset.location).lower() != str(self._location).lower():
             where = f"The dataset {name} is in {dataset.location}, and the log in {self._location}"
             raise SystemFault("warehouse", f"{where}. A query cannot join them: use another REPORT_DATASET.")
+        if name == self._work_dataset and not dataset.default_table_expiration_ms:
+            raise SystemFault(
+                "warehouse",
+                f"The dataset {name} is for work tables, and has no default table expiry."
+                " Give it one of a day, or use another REPORT_DATASET.",
+            )
         return dataset
 
-    def _run(self, name: str, statement: str, parameters: Mapping[str, Parameter], **options: Any) -> Any:
+    def _clear_inherited_expiry(self, table: bigquery.Table, *, of_partitions: bool) -> None:
+        """A new table inherits its dataset's default expiry, of the whole table or of partitions."""
+        # Without the table's etag, which can be out of date at once and would get a 412.
+        patch, fields = bigquery.Table(table.reference), ["expires"] if table.expires else []
+        patch.expires = None
+        if of_partitions and (partitioning := table.time_partitioning) and partitioning.expiration_ms:
+            partitioning.expiration_ms = None
+            patch.time_partitioning = partitioning
+            fields.append("time_partitioning")
+        if fields:
+            self._client.update_table(patch, fields, **self._limits)
+
+    def _run(self, name: str, statement: str, parameters: Mapping[str, Parameter]) -> bigquery.QueryJob:
+        """For a statement that is safe to repeat."""
         config = self._config(name, parameters)
-        job = self._client.query(statement, config, location=self._location, **options, **_PATIENCE)
-        rows = job.result(**({"job_retry": None} if options else {}))
+        job = self._jobs.run(lambda: self._jobs.start_query(uuid.uuid4().hex, statement, config))
         self.bytes_billed += job.total_bytes_billed or 0
-        return rows
+        return job
 
     def _config(self, name: str, parameters: Mapping[str, Parameter]) -> bigquery.QueryJobConfig:
         return bigquery.QueryJobConfig(
             query_parameters=list(itertools.starmap(_parameter, parameters.items())),
             maximum_bytes_billed=int(self._settings.bq_max_bytes_billed),
-            job_timeout_ms=_milliseconds(RUN_TIME_LIMIT),
+            job_timeout_ms=_milliseconds(self._timeouts.job),
             labels=_labels(name),
         )
 
@@ -235,7 +264,16 @@ class BigQueryWarehouse:
         return re.sub(r"\{(\w+)\}", lambda named: self._quoted(query.tables[named[1]]), query.text)
 
     def _get(self, table: Table | WorkTable) -> bigquery.Table:
-        return self._client.get_table(self._reference(table), **_PATIENCE)
+        reference = self._reference(table)
+        try:
+            return self._client.get_table(reference, **self._limits)
+        except Forbidden as error:
+            if reason_of(error) != "accessDenied":
+                raise
+            # To an account with grants on single tables, an absent table is a 403 too.
+            raise TableNotVisible(
+                "warehouse", f"The table {table} does not exist, or this account may not read it. {ROLES}"
+            ) from None
 
     def _reference(self, table: Table | WorkTable) -> bigquery.TableReference:
         if isinstance(table, WorkTable):

@@ -7,36 +7,72 @@ import requests
 from google.api_core import exceptions as api
 from google.auth import exceptions as auth
 
-from consistencia_assets.connectors.google_credentials import NO_CREDENTIALS
+from consistencia_assets.connectors.google_credentials import (
+    NO_CREDENTIALS,
+    NO_SCOPE,
+    is_credential_outage,
+    lacks_scope,
+)
 from consistencia_assets.core.errors import SystemFault
 
-_PASSING_REASONS = {"backendError", "internalError", "rateLimitExceeded", "jobRateLimitExceeded"}
+ROLES = "docs/bigquery.md lists the roles needed."
+
+# Those that Google's client retries, of a request and of a job.
+_TRANSIENT_REASONS = {
+    "backendError",
+    "badGateway",
+    "internalError",
+    "rateLimitExceeded",
+    "jobBackendError",
+    "jobInternalError",
+    "jobRateLimitExceeded",
+}
+_NO_ANSWER = (requests.RequestException, ConnectionError, TimeoutError)
+
+
+def is_transient(error: BaseException) -> bool:
+    if not isinstance(error, api.GoogleAPICallError):
+        return isinstance(error, _NO_ANSWER) or is_credential_outage(error)
+    if reason := reason_of(error):
+        return reason in _TRANSIENT_REASONS
+    return isinstance(error, api.ServerError | api.TooManyRequests)
+
+
+def reason_of(error: api.GoogleAPICallError) -> str | None:
+    return _details(error).get("reason")
 
 
 @contextmanager
 def as_faults() -> Iterator[None]:
     try:
         yield
-    except (auth.DefaultCredentialsError, auth.RefreshError, api.Unauthorized):
-        raise SystemFault("warehouse", NO_CREDENTIALS) from None
-    except api.GoogleAPICallError as error:
-        raise _refusal(error) from None
-    except (api.RetryError, auth.TransportError, requests.RequestException, TimeoutError) as error:
-        cause = getattr(error, "cause", None) or error
-        raise SystemFault("warehouse", f"BigQuery cannot be reached: {_first_line(cause)}", passing=True) from None
-    except OSError as error:
-        raise SystemFault("warehouse", f"A file for BigQuery cannot be written: {error}") from None
+    except api.RetryError as error:
+        raise SystemFault("warehouse", _message(error.cause), passing=True) from None
+    except (api.GoogleAPICallError, auth.GoogleAuthError, OSError) as error:
+        raise SystemFault("warehouse", _message(error), passing=is_transient(error)) from None
 
 
-def _refusal(error: api.GoogleAPICallError) -> SystemFault:
-    details = error.errors[0] if error.errors else {}
-    reason, said = details.get("reason"), _first_line(details.get("message") or error.message)
+def _message(error: BaseException) -> str:
+    if is_credential_outage(error):
+        return f"Google's credential service did not answer: {_first_line(error)}"
+    if isinstance(error, auth.GoogleAuthError | api.Unauthorized):
+        return NO_CREDENTIALS
+    if isinstance(error, _NO_ANSWER):
+        return f"BigQuery cannot be reached: {_first_line(error)}"
+    if not isinstance(error, api.GoogleAPICallError):
+        return f"A file for BigQuery cannot be written: {error}"
+    reason, said = reason_of(error), _first_line(_details(error).get("message") or error.message)
+    if reason == "insufficientPermissions" or lacks_scope(error):
+        return f"BigQuery refused the request. {NO_SCOPE}"
     if reason == "bytesBilledLimitExceeded":
-        return SystemFault("warehouse", f"A query would cost more than BQ_MAX_BYTES_BILLED, so it was not run: {said}")
+        return f"A query would cost more than BQ_MAX_BYTES_BILLED, so it was not run: {said}"
     if reason == "accessDenied":
-        return SystemFault("warehouse", f"BigQuery denied a right: {said} docs/bigquery.md lists the roles needed.")
-    passing = reason in _PASSING_REASONS or (reason is None and isinstance(error, api.ServerError))
-    return SystemFault("warehouse", f"BigQuery failed: {said}", passing=passing)
+        return f"BigQuery denied a right: {said} {ROLES}"
+    return f"BigQuery failed: {said}"
+
+
+def _details(error: api.GoogleAPICallError) -> dict[str, str]:
+    return error.errors[0] if error.errors and isinstance(error.errors[0], dict) else {}
 
 
 def _first_line(cause: object) -> str:

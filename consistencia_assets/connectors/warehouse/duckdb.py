@@ -121,9 +121,17 @@ class DuckDBWarehouse:
         with self._connect_for(query) as connection:
             return list(connection.sql(self._sql(query), params=query.parameters).to_arrow_table().to_pylist())
 
-    def dry_run(self, query: Query) -> None:
+    def dry_run(self, query: Query) -> int:
         with self._connect_for(query) as connection:
             connection.execute(f"EXPLAIN {self._sql(query)}", query.parameters)
+        return 0
+
+    def require_creatable(self) -> None:
+        self._require_named_file()
+        # DuckDB keeps its write-ahead log beside the file.
+        for path in (self._file, self._file.parent, self._work):
+            if path.exists() and not os.access(path, os.W_OK):
+                raise SystemFault("warehouse", f"{path} may not be written. Check DUCKDB_PATH and CONSISTENCIA_HOME.")
 
     def require_appendable(self, table: Table, column: str) -> None:
         if not os.access(self._file, os.W_OK):
@@ -212,11 +220,14 @@ class DuckDBWarehouse:
     @retry_passing
     def _attach(self, mode: str) -> None:
         """Retried, since a program that takes no turns, such as DuckDB's shell, may hold the file."""
-        # DuckDB would create an empty file at a mistyped path.
-        if self._must_exist and not self._file.is_file():
-            raise SystemFault("warehouse", f"There is no file {self._file}. Check DUCKDB_PATH.")
+        self._require_named_file()
         with _as_faults():
             self._engine.execute(f"ATTACH {_literal(self._file)} AS {_ATTACHED} ({mode})")
+
+    def _require_named_file(self) -> None:
+        """DuckDB would create an empty file at a mistyped path."""
+        if self._must_exist and not self._file.is_file():
+            raise SystemFault("warehouse", f"There is no file {self._file}. Check DUCKDB_PATH.")
 
     @cached_property
     def _engine(self) -> duckdb.DuckDBPyConnection:

@@ -7,6 +7,8 @@ from typing import Any, Protocol
 
 import pyarrow as pa
 
+from consistencia_assets.core.errors import SystemFault
+
 Row = dict[str, Any]
 # A sequence is an ARRAY<STRING>. A datetime is a TIMESTAMP, or a DATETIME if it has no zone.
 # None has no type, so it is no parameter.
@@ -109,6 +111,10 @@ class Insert:
     query: Query
 
 
+class TableNotVisible(SystemFault):
+    """The table is absent or forbidden, and the warehouse will not say which. Never take it for empty."""
+
+
 class Warehouse(Protocol):
     """Connects on first use. Every failure is a `SystemFault` of the system "warehouse"."""
 
@@ -116,7 +122,7 @@ class Warehouse(Protocol):
     bytes_billed: int
 
     def columns(self, table: Table) -> list[Column] | None:
-        """The columns of a table or view, named in lower case, or None if it does not exist."""
+        """The columns of a table or view, named in lower case, or None if it is known not to exist."""
 
     def create(self, table: Table, schema: Schema) -> None:
         """Creates the table, and its dataset, unless they exist. Leaves it no expiry but the schema's."""
@@ -136,8 +142,11 @@ class Warehouse(Protocol):
     def rows(self, query: Query) -> list[Row]:
         """A report-sized result."""
 
-    def dry_run(self, query: Query) -> None:
-        """Fails as the query would, without running it."""
+    def dry_run(self, query: Query) -> int:
+        """Fails as the query would, without running it. Returns the bytes it would read: 0 where they are free."""
+
+    def require_creatable(self) -> None:
+        """Fails as the creation of a first report table or work table would, and creates nothing."""
 
     def require_appendable(self, table: Table, column: str) -> None:
         """Fails as an append to that column of an existing table would, without making one."""
