@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import ingestion, syntage
-from consistencia_assets_tests.support.opensearch import adapter, as_elasticsearch, start_opensearch
+from consistencia_assets_tests.support.opensearch import Adapter, as_elasticsearch, start_opensearch
 from consistencia_assets_tests.support.servers import serve
 
 # In this order: the repair ends the incident, and the days after it are clean.
@@ -27,7 +27,7 @@ def main():
     with tempfile.TemporaryDirectory(prefix="consistencia-benchmark-") as name:
         folder = Path(name)
         if chosen & set(ON_OPENSEARCH):
-            with start_opensearch(heap="3g") as url, serve(as_elasticsearch(adapter(url))) as elk_host:
+            with start_opensearch(heap="3g") as url, serve(as_elasticsearch(Adapter(url))) as elk_host:
                 scenarios = ingestion.Scenarios(folder, url, elk_host, arguments.repeats)
                 scenarios.build()
                 for scenario in filter(chosen.__contains__, ON_OPENSEARCH):

@@ -67,6 +67,8 @@ def _print_reindexed(done: Reindexed) -> None:
         say("These RFCs have no open ingestion gap.", "bold")
     elif done.applied:
         say(f"Created {done.created:,}. {done.already_there:,} were there already, and were left alone.", "bold")
+        if done.caveat:
+            say(done.caveat, "bold")
     else:
         say("Nothing was written. Check with --verify, then add --apply.", "bold")
 

@@ -99,6 +99,8 @@ def reindex_gaps(
         listener.tell(done)
         if config.apply:
             observe_gaps(context, systems)
+        if done.caveat:
+            context.log.warning(done.caveat)
         for error in done.errors[:100]:
             context.log.error(str(error))
         if done.errors:

@@ -1,7 +1,7 @@
 """A small Elasticsearch in memory. The product reads it through the official client, as it does a real one."""
 
-import re
 import uuid
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -76,7 +76,7 @@ class SimulatedCluster:
 
     def write(self, index: str, document_id: str, routing: str | None, source: Json) -> None:
         [name] = self._expand(index)
-        doc_values = {}
+        doc_values: dict[str, list[Any]] = {"_index": [name]}
         for field_name, kind in self.indices[name].types.items():
             given = source.get(field_name.removesuffix(".keyword"))
             values = given if isinstance(given, list) else [] if given is None else [given]
@@ -122,12 +122,10 @@ class SimulatedCluster:
                 raise _Failure(404, "search_context_missing_exception", "No search context found")
             case [names, "_search"]:
                 return _search(self._documents(names), request)
-            case [name, "_field_caps"]:
-                types = self.indices[name].types
-                known = [field_name for field_name in request["fields"] if field_name in types]
-                return {"fields": {f: {types[f]: {"aggregatable": types[f] != "text"}} for f in known}}
-            case [names, "_mapping"]:
-                return {name: {"mappings": self.indices[name].mappings} for name in self._expand(names)}
+            case [_, "_refresh"]:
+                return {"_shards": {"failed": 0}}
+            case [patterns] if method == "GET":
+                return self._describe(patterns.split(","))
             case [name] if method == "PUT":
                 self.create_index(name, request["mappings"], request.get("aliases", ()))
                 return {"acknowledged": True}
@@ -141,6 +139,17 @@ class SimulatedCluster:
         return {
             "indices": [{"name": name, "attributes": ["open"]} for name in matching(self.indices)],
             "aliases": [{"name": alias, "indices": self._expand(alias)} for alias in aliases],
+        }
+
+    def _describe(self, patterns: list[str]) -> Json:
+        return {
+            name: {
+                "aliases": {alias: {} for alias in index.aliases},
+                "mappings": index.mappings,
+                "settings": {"index": {}},
+            }
+            for name, index in self.indices.items()
+            if any(fnmatchcase(one, pattern) for one in (name, *index.aliases) for pattern in patterns)
         }
 
     def _expand(self, names: str) -> list[str]:
@@ -171,23 +180,30 @@ class SimulatedCluster:
 
 
 def _search(documents: list[_Document], request: Json) -> Json:
-    matches = _matcher(request.get("query", {"bool": {}}))
+    matches = _matcher(request.get("query", {"match_all": {}}))
     part = request.get("slice", {"id": 0, "max": 1})
     found = [
         (position, document)
         for position, document in enumerate(documents)
-        if matches(document) and (part["max"] == 1 or document.shard % part["max"] == part["id"])
+        if matches(document) and position % part["max"] == part["id"]
     ]
-    [after] = request.get("search_after", [-1])
+    after, _ = request.get("search_after", [-1, -1])
     page = [(position, document) for position, document in found if position > after][: request["size"]]
     return {
         "timed_out": False,
         "_shards": {"total": _SHARDS, "successful": _SHARDS, "failed": 0},
         "hits": {
             "total": {"value": len(found), "relation": "eq"},
-            "hits": [{**_hit(document, request), "sort": [position]} for position, document in page],
+            "hits": [{**_hit(document, request), "sort": [position, position]} for position, document in page],
         },
+        "aggregations": {name: _buckets(found, asked["terms"]) for name, asked in request.get("aggs", {}).items()},
     }
+
+
+def _buckets(found: list[tuple[int, _Document]], terms: Json) -> Json:
+    counts = Counter(value for _, document in found for value in document.doc_values.get(terms["field"], ()))
+    buckets = [{"key": value, "doc_count": count} for value, count in counts.most_common(terms["size"])]
+    return {"buckets": buckets, "sum_other_doc_count": counts.total() - sum(one["doc_count"] for one in buckets)}
 
 
 def _hit(document: _Document, request: Json) -> Json:
@@ -203,17 +219,25 @@ def _hit(document: _Document, request: Json) -> Json:
 
 def _matcher(query: Json) -> Callable[[_Document], bool]:
     [(kind, clause)] = query.items()
+    if kind == "match_all":
+        return lambda document: True
     if kind == "bool":
-        every, some = ([_matcher(inner) for inner in clause.get(role, ())] for role in ("filter", "should"))
-        return lambda document: all(m(document) for m in every) and (not some or any(m(document) for m in some))
+        every, some, none = (list(map(_matcher, clause.get(role, ()))) for role in ("filter", "should", "must_not"))
+        return lambda document: (
+            all(m(document) for m in every)
+            and (not some or any(m(document) for m in some))
+            and not any(m(document) for m in none)
+        )
+    if kind == "exists":
+        return lambda document: bool(document.doc_values.get(clause["field"]))
     if kind == "ids":
         ids = set(clause["values"])
         return lambda document: document.id in ids
     [(name, test)] = clause.items()
     if kind == "range":
         return lambda document: any(test["gte"] <= at < test["lt"] for at in document.doc_values.get(name, ()))
-    pattern = re.compile(test, re.DOTALL)
-    return lambda document: any(map(pattern.fullmatch, document.doc_values.get(name, ())))
+    terms = set(test)
+    return lambda document: not terms.isdisjoint(document.doc_values.get(name, ()))
 
 
 def _shard(document_id: str, routing: str | None) -> int:

@@ -7,6 +7,7 @@ from datetime import timedelta
 from typing import Literal
 
 from consistencia_assets.connectors.index.layout import read_layout
+from consistencia_assets.connectors.index.probe import probe
 from consistencia_assets.connectors.notifications import channels
 from consistencia_assets.connectors.syntage import directory
 from consistencia_assets.connectors.systems import Systems
@@ -116,8 +117,9 @@ def _index(systems: Systems) -> str:
     if not systems.settings.elk_host and systems.settings.syntage_api_key:
         raise _Unwell("ELK_HOST is not set, so the ingestion layer cannot run.")
     layout = read_layout(systems.elk)
-    systems.elk.search(index=layout.indices, size=0)
-    return f"Every shard answers, and the fields are mapped, in {', '.join(layout.indices)}."
+    if notes := probe(systems.elk, layout):
+        raise _Unwell(" ".join(notes))
+    return f"A listing, a filter by RFC and a look-up all work in {', '.join(layout.indices)}."
 
 
 def _syntage(systems: Systems) -> str:

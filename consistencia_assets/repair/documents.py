@@ -1,16 +1,19 @@
 """Builds a document from a row of the log, and says where two documents differ."""
 
+import re
 from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from typing import Any
 
 import orjson
+import pyarrow as pa
 
 from consistencia_assets.connectors.index.cluster import Json
-from consistencia_assets.core.times import epoch_millis
+from consistencia_assets.connectors.index.dates import from_text, writer_for
+from consistencia_assets.core.errors import Refused
 
 _NUMBERS = ("double", "float", "half_float", "scaled_float", "long", "integer", "short", "byte")
 
@@ -19,7 +22,7 @@ def source_from(record: dict[str, Any], properties: Json) -> Json:
     """The record's mapped fields, named as the mapping names them: a warehouse's names have no case."""
     values = {name.lower(): value for name, value in record.items()}
     return {
-        name: _value(values[name.lower()], mapping)
+        name: _value(values[name.lower()], mapping, name)
         for name, mapping in properties.items()
         if name.lower() in values and mapping.get("type") != "alias"
     }
@@ -35,27 +38,36 @@ def differences(built: Json, stored: Json, properties: Json, path: str = "") -> 
             yield path + name, ours, theirs
 
 
-def _value(value: object, mapping: Json) -> object:
+def _value(value: object, mapping: Json, name: str) -> object:
     match value:
         case list():
-            return [_value(item, mapping) for item in value]
+            return [_value(item, mapping, name) for item in value]
         case dict():
-            return source_from(value, mapping.get("properties") or {name: {} for name in value})
+            return source_from(value, mapping.get("properties") or {inner: {} for inner in value})
         case str() if "properties" in mapping:  # A JSON column comes as text.
             with suppress(orjson.JSONDecodeError):
                 if isinstance(parsed := orjson.loads(value), dict | list):
-                    return _value(parsed, mapping)
+                    return _value(parsed, mapping, name)
         case Decimal():
             # Digit for digit: a float would round an amount.
             digits = f"{value:f}"
             return orjson.Fragment(digits.rstrip("0").removesuffix(".") if "." in digits else digits)
         case datetime():
-            return _zoned(value).astimezone(UTC).isoformat().replace("+00:00", "Z")
+            return _time(value if value.tzinfo else value.replace(tzinfo=UTC), mapping, name)
+        case date() if mapping.get("example") or "format" in mapping:
+            return _time(datetime.combine(value, time(), UTC), mapping, name)
         case date():
             return value.isoformat()
         case bytes():
             return b64encode(value).decode()
     return value
+
+
+def _time(moment: datetime, mapping: Json, name: str) -> object:
+    if write := writer_for(mapping, mapping.get("example")):
+        return write(moment)
+    asked = f"in the format {mapping['format']!r}" if "format" in mapping else f"like {mapping['example']!r}"
+    raise Refused(f"The index has {name} {asked}, which reindex cannot write. Use reprocess instead.")
 
 
 def _meaning(value: Any, mapping: Json) -> object:
@@ -66,12 +78,9 @@ def _meaning(value: Any, mapping: Json) -> object:
         meanings = {name: _meaning(item, inner.get(name, {})) for name, item in value.items()}
         return {name: meaning for name, meaning in meanings.items() if meaning is not None} or None
     with suppress(ValueError, TypeError):
-        if mapping.get("type", "").startswith("date") and isinstance(value, str):
-            return epoch_millis(_zoned(datetime.fromisoformat(value)))
+        # Text too, where it starts as a date does.
+        if value and (mapping.get("type", "").startswith("date") or re.match(r"\d{4}-\d\d-\d\d", str(value))):
+            return from_text(pa.array([str(value)]))[0].value or value
         if mapping.get("type") in _NUMBERS:
             return float(value)
     return value
-
-
-def _zoned(moment: datetime) -> datetime:
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

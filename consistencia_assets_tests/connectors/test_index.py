@@ -64,6 +64,37 @@ def test_a_listing_has_each_document_of_the_window_once(indices, subtests):
             assert sorted(document["uuid"] for document in listed(indices)) == everything
 
 
+def test_one_shard_is_read_in_slices_that_each_follow_the_point_in_times_changing_id(real_indices):
+    real_indices.create("-one", number_of_shards=1, max_result_window=10)
+    real_indices.write((row(f"U{n}", "A") for n in range(200)), "-one")
+    real_indices.call("DELETE", f"/{real_indices.shared}")
+    real_indices.world.given["elk_indices"] = f"{real_indices.shared}-one"
+    assert sorted(document["uuid"] for document in listed(real_indices)) == sorted(f"u{n}" for n in range(200))
+
+    (_, _, counted), *pages, (closed, _, _) = real_indices.adapter.ids_exchanged
+    latest = dict.fromkeys(range(4), counted)
+    for sent, part, answered in pages:
+        assert sent == latest[part]
+        latest[part] = answered
+    assert counted not in latest.values()
+    assert closed in latest.values()
+    # By `_shard_doc` alone, each page would cost Elasticsearch a pass over every match.
+    assert {str(page.json()["sort"]) for page in real_indices.searches if "slice" in page.json()} == {
+        "['_doc', '_shard_doc']"
+    }
+
+
+@pytest.mark.parametrize("refused", [b'"pit"', b'"_shard_doc"', b'"aggs"', b'"ids"'])
+def test_doctor_fails_on_each_kind_of_request_that_would_fail_a_run(world, refused):
+    world.with_healthy_invoices().serve().log(row("lost", "A"))
+    world.elk_fault = lambda request, reply: Reply.of({}, 403) if refused in request.body else reply
+    with pytest.raises(SystemFault, match="lacks a privilege"):
+        world.run(rfcs=("a",))
+    [line] = [line for line in world.cli("doctor").stdout.splitlines() if "Elasticsearch" in line]
+    assert line.startswith("FAILED")
+    assert "lacks a privilege" in line
+
+
 def test_a_point_in_time_that_covers_too_few_shards_is_no_result(indices):
     def fewer_shards(request, reply):
         if request.json().get("size") == 0 and "pit" in request.json():
@@ -93,8 +124,10 @@ def test_keys_are_normalised_and_a_document_without_one_is_named_by_its_id(indic
 
 
 def test_a_listing_for_some_rfcs_finds_them_in_any_spelling(indices):
-    indices.write([row("U", "Ñ&A.1"), row("V", " ñ&a.1 "), row("W", "Ñ&AX1"), row("X", "B")])
-    assert sorted(document["uuid"] for document in listed(indices, ["ñ&a.1"])) == ["u", "v"]
+    decomposed = "N\N{COMBINING TILDE}&a.1"
+    indices.write([row("U", "Ñ&A.1"), row("V", " ñ&a.1 "), row("D", decomposed), row("W", "Ñ&AX1"), row("X", "B")])
+    for rfc in ("ñ&a.1", decomposed.lower()):
+        assert sorted((d["uuid"], d["rfc"]) for d in listed(indices, [rfc])) == [(u, "ñ&a.1") for u in "duv"]
 
 
 def test_a_look_by_id_finds_any_case_date_routing_and_index(indices):
@@ -116,19 +149,6 @@ def test_an_index_behind_an_alias_is_read_once_and_is_the_rfcs_own(indices):
     layout = read_layout(indices.world.systems().elk)
     assert (layout.names[layout.home("a")], layout.home("b")) == ((f"{indices.shared}-v2",), indices.shared)
     assert len(listed(indices)) == 1
-
-
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        ({"uuid": {"type": "text"}}, "has no field uuid.keyword"),
-        ({"issuedat": {"type": "keyword"}}, "issuedat is keyword, and must be date"),
-    ],
-)
-def test_one_badly_mapped_index_among_good_ones_is_named(indices, change, message):
-    indices.create("-bad", mappings={"properties": {**MAPPING["properties"], **change}})
-    with pytest.raises(SystemFault, match=f"{indices.shared}-bad.*{message}"):
-        listed(indices)
 
 
 @pytest.mark.parametrize("patterns", ["{shared},absent", "absent-*", "absent*,{shared}"])

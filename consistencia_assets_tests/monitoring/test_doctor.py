@@ -27,7 +27,7 @@ def test_every_fault_is_found_at_once_with_its_remedy(world, pipeline):
     world.hand.create("syntage.invoices", LOG_COLUMNS.replace("load_dts", "loaded"))
     world.hand.create("report.invoices_ingestion_consistency_summary", "run_at TIMESTAMP, mode INT64")
     world.hand.insert("report.invoices_ingestion_consistency_summary", [{"run_at": NOW - HOUR}])
-    world.cluster.create_index("invoices-a", {"properties": {}})
+    world.cluster.create_index("invoices-a", {"properties": {"uuid": {"type": "object"}}})
     pipeline.subscription = grpc.StatusCode.NOT_FOUND
     wrong = {"WINDOW_DAYS": "0", "MIN_FREE_DISK": "900PB", "SYNTAGE_API_KEY": "wrong", "ALERT_URLS": "https://hook"}
 
@@ -40,7 +40,7 @@ def test_every_fault_is_found_at_once_with_its_remedy(world, pipeline):
         ("FAILED", "Check MODEL_TABLE"),
         ("FAILED", "the column mode is INT64"),
         ("warning", "pause its scheduler"),
-        ("FAILED", "invoices-a has no field uuid.keyword"),
+        ("FAILED", "invoices-a, uuid is an object"),
         ("FAILED", "refused SYNTAGE_API_KEY"),
         ("FAILED", "Create it again"),
         ("FAILED", "URL 1 of ALERT_URLS"),

@@ -84,7 +84,7 @@ def test_only_apply_writes_and_it_never_overwrites(indices):
     indices.write([row("early", "A", webhook_uuid="theirs")])
 
     def arriving_after_the_fresh_look(request, reply):
-        if "_mapping" in request.target:
+        if b'"aggs"' in request.body:  # The sample, to see how documents are written.
             indices.write([row("racing", "A", webhook_uuid="theirs")])
         return reply
 
@@ -107,18 +107,19 @@ def test_each_document_that_the_index_refuses_is_reported(real_indices):
     assert [gap["uuid"] for gap in world.gaps()] == ["bad"]
 
 
-def test_verify_shows_where_documents_differ_and_apply_refuses_another_routing(indices):
+def test_verify_shows_where_documents_differ_and_apply_refuses_a_routing_that_it_cannot_follow(indices):
     world = with_healthy(indices)
     indices.create("-a")
-    world.log(row("Uu", "A"), row("lost", "A"), row("lost-too", "EMPTY"))
+    world.log(row("Uu", "A"), row("V", "A"), row("lost", "A"), row("lost-too", "EMPTY"))
     indices.write([row("uu", "A", id="id-uu-a", createdat=ISSUED + HOUR)], routing=str.upper)
+    indices.write([row("V", "A")], "-a", routing=lambda rfc: "by-month")
     world.run()
 
     result = world.cli("reindex", "a", "empty", "--verify")
     assert (result.returncode, "empty: the index has no document of it" in result.stdout) == (1, True)
     differing = {found["field"] for found in rehearse(world.systems(), ["a"]).differences}
-    assert differing == {"_index", "_id", "_routing", "uuid", "createdat", "webhook_uuid"}
+    assert differing - {"webhook_uuid"} == {"_index", "_id", "_routing", "uuid", "createdat"}
 
-    with pytest.raises(Refused, match="has the routing 'A', where reindex would use 'a'"):
+    with pytest.raises(Refused, match="'by-month' for the RFC 'A'"):
         reindex(world.systems(), ["a"])
-    assert indices.documents("-a") == {}
+    assert list(indices.documents("-a")) == ["V"]

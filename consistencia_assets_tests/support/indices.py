@@ -4,37 +4,40 @@ import json
 import uuid
 
 from consistencia_assets.demo.cluster import MAPPING
-from consistencia_assets_tests.support.opensearch import adapter, as_elasticsearch
+from consistencia_assets_tests.support.opensearch import Adapter, as_elasticsearch
 from consistencia_assets_tests.support.servers import Reply, Request, serve
 from consistencia_assets_tests.support.world import ISSUED, source_of
 
 
 class Indices:
-    def __init__(self, world, opensearch_url=None):
+    def __init__(self, world, opensearch_url=None, mappings=MAPPING):
         self.world = world.serve()
         self.shared = f"consistencia-test-{uuid.uuid4().hex[:8]}"
         self.searches = []
-        self._is_real = bool(opensearch_url)
-        self._cluster = adapter(opensearch_url) if opensearch_url else self._simulated
+        self.adapter = Adapter(opensearch_url) if opensearch_url else None
+        self._cluster = self.adapter or self._simulated
         world.given["elk_host"] = world.enter_context(serve(as_elasticsearch(self._answer)))
         world.given["elk_indices"] = f"{self.shared},{self.shared}-*"
         if opensearch_url:
             world.callback(self.call, "DELETE", f"/{self.shared}*")
-        self.create()
+        if mappings is not None:
+            self.create(mappings=mappings)
 
     def call(self, method, target, body=None):
         data = body if isinstance(body, bytes) else json.dumps(body).encode() if body else b""
-        reply = self._cluster(Request(method, target, {}, data))
+        as_administrator = self.adapter.forward if self.adapter else self._simulated_call
+        reply = as_administrator(method, target, data)
         assert reply.status == 200, reply.body
         return reply.json()
 
-    def create(self, suffix="", mappings=MAPPING, aliases=()):
-        settings = {"number_of_shards": 3, "number_of_replicas": 0}
-        body = {"settings": settings, "mappings": mappings, "aliases": {alias: {} for alias in aliases}}
-        self.call("PUT", f"/{self.shared}{suffix}", body)
+    def create(self, suffix="", mappings=MAPPING, aliases=(), **settings):
+        settings = {"number_of_shards": 3, "number_of_replicas": 0, **settings}
+        aliases = aliases if isinstance(aliases, dict) else {alias: {} for alias in aliases}
+        self.call("PUT", f"/{self.shared}{suffix}", {"settings": settings, "mappings": mappings, "aliases": aliases})
 
-    def write(self, rows, suffix="", routing=str.lower):
-        self._bulk(((row["uuid"], routing(row["rfc"]), source_of(row)) for row in rows), suffix)
+    def write(self, rows, suffix="", routing=str.lower, source=source_of, document_id=lambda row: row["uuid"]):
+        """A routing or an id of None is left to the server."""
+        self._bulk(((document_id(row), routing(row["rfc"]), source(row)) for row in rows), suffix)
 
     def write_source(self, document_id, source, routing="a", suffix=""):
         self._bulk([(document_id, routing, {"issuedat": ISSUED.isoformat(), **source})], suffix)
@@ -44,8 +47,8 @@ class Indices:
         return {hit["_id"]: hit for hit in hits}
 
     def open_points_in_time(self):
-        if self._is_real:
-            return len(self.call("GET", "/_search/point_in_time/_all")["pits"])
+        if self.adapter:
+            return len(self.adapter.points_in_time) + len(self.adapter.scrolls)
         return len(self.world.cluster.points_in_time)
 
     def _bulk(self, documents, suffix):
@@ -55,6 +58,9 @@ class Indices:
             for line in ({"index": {"_index": self.shared + suffix, "_id": document_id, "routing": routing}}, source)
         ]
         assert not self.call("POST", "/_bulk?refresh=true", "\n".join([*lines, ""]).encode())["errors"]
+
+    def _simulated_call(self, method, target, body):
+        return self._simulated(Request(method, target, {}, body))
 
     def _simulated(self, request):
         status, body = self.world.cluster.answer(request.method, request.target, request.body)

@@ -1,10 +1,14 @@
 """A real OpenSearch on loopback, and the adapter that lets Elasticsearch's client speak to it."""
 
+import gzip
 import json
 import os
 import re
+import threading
 from contextlib import contextmanager, suppress
-from urllib.parse import urlsplit
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from urllib.parse import parse_qs, unquote, urlsplit
 
 import urllib3
 
@@ -29,6 +33,7 @@ def start_opensearch(heap="512m"):
             "path.data": scratch / "data",
             "path.logs": scratch / "logs",
             "cluster.routing.allocation.disk.threshold_enabled": "false",
+            "search.allow_expensive_queries": "false",
         }
         environment = {
             "PATH": os.environ["PATH"],
@@ -48,27 +53,116 @@ def _is_up(url):
     return False
 
 
-def adapter(url):
-    """Answers Elasticsearch's requests from the OpenSearch at `url`, whose API differs in three places."""
+@dataclass
+class Role:
+    """As Elasticsearch's documentation describes index privileges. The OpenSearch here has no security."""
 
-    def forward(method, target, body, kind="application/json"):
-        reply = _http.request(method, url + target, body=body or None, headers={"Content-Type": kind})
+    names: tuple = ("*",)
+    privileges: tuple = ("read", "view_index_metadata", "create_doc", "maintenance")
+
+    def covers(self, name):
+        return any(fnmatchcase(name, pattern) for pattern in self.names)
+
+
+@dataclass
+class _PointInTime:
+    # OpenSearch's own, which never changes.
+    id: str
+    indices: list
+    # Each reply gives a new id, numbered from 1.
+    replies: int = 0
+
+
+class Adapter:
+    """Answers Elasticsearch's requests from the OpenSearch at `url`, as the strictest Elasticsearch would."""
+
+    def __init__(self, url):
+        self.url = url
+        self.role = Role()
+        self.points_in_time = {}
+        self.scrolls = set()
+        # For each request of a point in time: the id sent, its slice, and the id answered.
+        self.ids_exchanged = []
+        self._lock = threading.Lock()
+
+    def __call__(self, request):
+        if request.headers.get("content-encoding") == "gzip":
+            request = replace(request, body=gzip.decompress(request.body))
+        target = urlsplit(request.target)
+        path, options = [unquote(part) for part in target.path.strip("/").split("/")], parse_qs(target.query)
+        return self._refusal(request, path, options) or self._answer(request, path, target)
+
+    def forward(self, method, target, body=None):
+        kind = "application/x-ndjson" if "/_bulk" in target else "application/json"
+        reply = _http.request(method, self.url + target, body=body or None, headers={"Content-Type": kind})
         return Reply(reply.status, reply.data, {"Content-Type": "application/json"})
 
-    def answer(request):
-        path, query = urlsplit(request.target)[2:4]
-        if path == "/_pit":
-            body = json.dumps({"pit_id": [request.json()["id"]]})
-            return forward("DELETE", "/_search/point_in_time", body)
-        if path.endswith("/_pit"):
-            reply = forward("POST", re.sub("_pit$", "_search/point_in_time", path) + f"?{query}", None)
-            return Reply.of({"id": reply.json()["pit_id"]}) if reply.status == 200 else reply
-        if path.endswith("/_field_caps"):
-            return forward("GET", f"{path}?fields={','.join(request.json()['fields'])}", None)
-        kind = "application/x-ndjson" if path.endswith("/_bulk") else "application/json"
-        return forward(request.method, request.target, request.body, kind)
+    def _refusal(self, request, path, options):
+        if path[-1] == "_field_caps" and "fields" not in options:  # Before 8.5.
+            return _error(400, "illegal_argument_exception", "specified fields can't be null or empty")
+        if path[-1] == "_pit" and "allow_partial_search_results" in options:  # Before 8.16.
+            return _error(400, "illegal_argument_exception", "unrecognized parameter: [allow_partial_search_results]")
+        if path[-1] == "_search" and re.search(rb'"(regexp|wildcard|prefix|fuzzy|script)": ?{', request.body):
+            return _error(400, "exception", "cannot be executed when 'search.allow_expensive_queries' is set to false")
+        named = [] if path[0].startswith("_") else [name for name in path[0].split(",") if "*" not in name]
+        if path == ["_search"]:  # Of a point in time, which takes a privilege on the indices behind an alias.
+            named = self._point_in_time(request.json()["pit"]["id"]).indices
+        needed = {"_search": "read", "_pit": "read", "scroll": "read", "_bulk": "create_doc", "_refresh": "maintenance"}
+        privileges = {needed.get(path[-1], "view_index_metadata"), *(["maintenance"] if "refresh" in options else [])}
+        if not (privileges.issubset(self.role.privileges) and all(map(self.role.covers, named))):
+            return _error(403, "security_exception", f"action is unauthorized for user [reader] on indices {named}")
+        return None
 
-    return answer
+    def _answer(self, request, path, target):
+        match path:
+            case ["_resolve", "index", _]:
+                reply = self.forward("GET", request.target)
+                found = reply.json().items()
+                if reply.status != 200:
+                    return reply
+                return Reply.of({kind: [one for one in all_ if self.role.covers(one["name"])] for kind, all_ in found})
+            case [_, "_pit"]:
+                return self._open(target.path.removesuffix("/_pit"), target.query)
+            case ["_pit"]:
+                sent = request.json()["id"]
+                self.ids_exchanged.append((sent, "close", None))
+                body = json.dumps({"pit_id": [self.points_in_time.pop(sent.partition("#")[0]).id]})
+                return self.forward("DELETE", "/_search/point_in_time", body)
+            case ["_search"]:
+                return self._search_point_in_time(request)
+            case ["_search", "scroll"] if request.method == "DELETE":
+                self.scrolls.discard(request.json()["scroll_id"])
+        reply = self.forward(request.method, request.target, request.body)
+        if "scroll=" in target.query and reply.status == 200:
+            self.scrolls.add(reply.json()["_scroll_id"])
+        return reply
+
+    def _open(self, names, query):
+        reply = self.forward("POST", f"{names}/_search/point_in_time?{query}")
+        if reply.status != 200:
+            return reply
+        own = reply.json()["pit_id"]
+        self.points_in_time[own] = _PointInTime(own, list(self.forward("GET", f"{names}/_alias").json()))
+        return Reply.of({"id": f"{own}#0"})
+
+    def _search_point_in_time(self, request):
+        body = request.json()
+        sent = body["pit"]["id"]
+        pit = self._point_in_time(sent)
+        reply = self.forward("POST", request.target, json.dumps({**body, "pit": {**body["pit"], "id": pit.id}}))
+        with self._lock:
+            pit.replies += 1
+            answered = f"{pit.id}#{pit.replies}"
+            self.ids_exchanged.append((sent, body.get("slice", {}).get("id"), answered))
+        return replace(reply, body=reply.body.replace(pit.id.encode(), answered.encode(), 1))
+
+    def _point_in_time(self, sent):
+        own = sent.partition("#")[0]
+        return self.points_in_time.get(own) or _PointInTime(own, [])
+
+
+def _error(status, kind, reason):
+    return Reply.of({"error": {"type": kind, "reason": reason}}, status)
 
 
 def as_elasticsearch(answer):

@@ -26,6 +26,10 @@ _REMEDIES = {
 }
 
 
+class Forbidden(SystemFault):
+    """The user lacks a privilege."""
+
+
 class Cluster:
     """Connects on first use. `node_class` replaces the HTTP layer, as the demo does."""
 
@@ -49,7 +53,8 @@ class Cluster:
             reason = _REMEDIES.get(status) or self._settings.redact(_reason(error.body))[:500]
             # A point in time that has expired is a 404, and the next listing opens another.
             passing = status == 429 or status >= 500 or "search_context_missing" in reason
-            raise self._fault(f"answered {status}. {reason}", passing=passing) from None
+            kind = Forbidden if status == 403 else SystemFault
+            raise self._fault(f"answered {status}. {reason}", passing=passing, kind=kind) from None
         except elastic_transport.TlsError as error:
             raise self._fault(f"failed TLS: {_root(error)}. Check ELK_HOST and ELK_CA_CERTS.") from None
         except elastic_transport.SerializationError:
@@ -59,15 +64,11 @@ class Cluster:
 
     def search(self, **request: Any) -> Json:
         """A search's reply, provided that every shard answered in time."""
-        reply: Json = self.call(lambda es: es.search(allow_partial_search_results=False, **request)).body
-        if not isinstance(reply, dict) or not {"_shards", "hits"} <= reply.keys():
-            raise incomplete("a reply has no results in it")
-        shards = reply["_shards"]
-        if shards["successful"] != shards["total"] or shards.get("failed"):
-            raise incomplete(f"only {shards['successful']} of {shards['total']} shards answered")
-        if reply.get("timed_out") or reply.get("terminated_early"):
-            raise incomplete("a search timed out")
-        return reply
+        return _whole(self.call(lambda es: es.search(allow_partial_search_results=False, **request)).body)
+
+    def scroll(self, **request: Any) -> Json:
+        """A scroll's next page, likewise."""
+        return _whole(self.call(lambda es: es.scroll(**request)).body)
 
     def close(self) -> None:
         if "_client" in vars(self):
@@ -104,9 +105,9 @@ class Cluster:
             **options,
         )
 
-    def _fault(self, what: str, *, passing: bool = False) -> SystemFault:
+    def _fault(self, what: str, *, passing: bool = False, kind: type[SystemFault] = SystemFault) -> SystemFault:
         message = f"Elasticsearch at {self._node.host}:{self._node.port} {what}"
-        return SystemFault("elk", self._settings.redact(message), passing=passing)
+        return kind("elk", self._settings.redact(message), passing=passing)
 
 
 def incomplete(why: str) -> SystemFault:
@@ -118,6 +119,17 @@ def exact_total(reply: Json) -> int:
     if total["relation"] != "eq":
         raise incomplete("the server gave no exact total")
     return int(total["value"])
+
+
+def _whole(reply: Json) -> Json:
+    if not isinstance(reply, dict) or not {"_shards", "hits"} <= reply.keys():
+        raise incomplete("a reply has no results in it")
+    shards = reply["_shards"]
+    if shards["successful"] != shards["total"] or shards.get("failed"):
+        raise incomplete(f"only {shards['successful']} of {shards['total']} shards answered")
+    if reply.get("timed_out") or reply.get("terminated_early"):
+        raise incomplete("a search timed out")
+    return reply
 
 
 def _reason(body: object) -> str:

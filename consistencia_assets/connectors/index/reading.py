@@ -1,55 +1,42 @@
-"""Reads the keys of documents: all those of a window, or those with given ids."""
+"""Reads the keys of invoices' documents: all those of a window, or those with given uuids."""
 
-import gc
+import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import closing
 from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from consistencia_assets.connectors.index.cluster import CONNECTIONS, MOST_HITS, Cluster, Json, exact_total, incomplete
-from consistencia_assets.connectors.index.layout import ISSUED, RFC, UPDATED, UUID, Layout
+from consistencia_assets.connectors.index.cluster import CONNECTIONS, Cluster, Json
+from consistencia_assets.connectors.index.fields import any_of
+from consistencia_assets.connectors.index.layout import InvoiceIndex, Layout
+from consistencia_assets.connectors.index.paging import (
+    Selection,
+    distinct_values,
+    read_all,
+    read_in_one_search,
+    without_cycle_collection,
+)
 from consistencia_assets.connectors.side_by_side import Done, Step, side_by_side
 from consistencia_assets.connectors.warehouse.interface import Column, Schema
-from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.keys import BLANKS, normalise
 from consistencia_assets.core.progress import Progress, unwatched
-from consistencia_assets.core.times import epoch_millis
 from consistencia_assets.core.window import Window
 
 DOCUMENTS = Schema(
     "documents",
     (
         Column("index_name", "STRING", "The index that holds the document."),
-        Column("uuid", "STRING", "Trimmed and in lower case. NULL unless the document has exactly one."),
+        Column("uuid", "STRING", "Trimmed, composed and in lower case. NULL unless the document has exactly one."),
         Column("rfc", "STRING", "Likewise."),
         Column("updatedat", "TIMESTAMP", "When Syntage last changed the invoice, as the document has it."),
         Column("document_id", "STRING", "`_id`, given at least where the uuid or the RFC is NULL."),
     ),
 )
 
-_KEEP_ALIVE = "5m"
 _IDS_PER_LOOK = 4_000
-# Doc values are cheaper than _source, and spare us its spellings of dates.
-_KEYS_ONLY: Json = {
-    "source": False,
-    "docvalue_fields": [{"field": UUID}, {"field": RFC}, {"field": UPDATED, "format": "epoch_millis"}],
-}
-_FIELDS = pa.struct([(field, pa.list_(pa.string())) for field in (UUID, RFC, UPDATED)])
-_HIT = pa.struct([("_index", pa.string()), ("_id", pa.string()), ("fields", _FIELDS)])
-
-
-@dataclass(frozen=True)
-class _Listing:
-    """The window's documents in one index, at one point in time."""
-
-    index: str
-    query: Json
-    point_in_time: str
-    total: int
-    shards: int
 
 
 def list_window(
@@ -59,155 +46,107 @@ def list_window(
 
     With `rfcs`, at least those RFCs' documents, and perhaps others.
     """
-    query = _window_query(window, rfcs)
-    with _without_cycle_collection(), ExitStack() as stack:
-        # One for each index: over several, some servers repeat the sort key and so skip documents.
-        listings = [stack.enter_context(_open(cluster, index, query)) for index in layout.indices]
-        # Smallest first, so that none waits, and expires, while a large one is read.
-        listings.sort(key=lambda listing: listing.total)
-        read = dict.fromkeys(layout.indices, 0)
-        total = sum(listing.total for listing in listings)
-        steps = [step for listing in listings for step in _slices(cluster, listing)]
-        for index, batch in stack.enter_context(closing(side_by_side(steps, CONNECTIONS))):
-            read[index] += batch.num_rows
-            progress("Listing the index", sum(read.values()), total)
-            if sum(read.values()) > total:
-                break
-            yield batch
-        for listing in listings:
-            if read[listing.index] != listing.total:
-                raise incomplete(f"{listing.index} gave {read[listing.index]:,} of {listing.total:,} documents")
+    selections = [window_selection(cluster, one, window, rfcs) for one in layout.mapped.values()]
+    with closing(read_all(cluster, selections, progress)) as pages:
+        for _, page in pages:
+            if "issuedat" in page.schema.names:
+                issued = page["issuedat"]
+                page = page.filter(pc.and_(pc.greater_equal(issued, window.lower), pc.less(issued, window.end)))
+            yield _documents(page)
+
+
+def window_selection(cluster: Cluster, one: InvoiceIndex, window: Window, rfcs: Sequence[str]) -> Selection:
+    """If the server cannot filter by date, `issuedat` is read too."""
+    in_window = one.issued.within(window)
+    filters = [query for query in (in_window, rfc_query(cluster, one, rfcs)) if query]
+    return _selection(one, {"bool": {"filter": filters}} if filters else None, with_issued=not in_window)
+
+
+def rfc_query(cluster: Cluster, one: InvoiceIndex, rfcs: Sequence[str]) -> Json | None:
+    """Matches the RFCs however the index spells them, and the documents that may hide one. None: no filter."""
+    field = one.rfc.doc_values
+    if not (rfcs and field and field == one.rfc.searched):
+        return None
+    # A regexp would be shorter, but a cluster may forbid it as expensive.
+    if (values := distinct_values(cluster, one.index, field)) is None:
+        return None
+    spelt = pa.array(values, pa.string())
+    wanted = spelt.filter(pc.is_in(fold(spelt), fold(pa.array(rfcs, pa.string())))).to_pylist()
+    if len(wanted) > one.index.page_size:
+        return None
+    return any_of({"terms": {field: wanted}}, {"bool": {"must_not": [{"exists": {"field": field}}]}})
 
 
 def find(cluster: Cluster, layout: Layout, spellings: Iterable[str]) -> Iterator[pa.RecordBatch]:
-    """The live documents with these ids, as spelt or in either case, at any date and under any routing."""
+    """The live documents with these uuids, as spelt or in either case, at any date and under any routing or `_id`."""
+    alike: dict[object, list[InvoiceIndex]] = defaultdict(list)
+    for one in layout.mapped.values():
+        if one.uuid.searched:
+            read_by = None if one.index.is_read_directly else one.index.read_by
+            alike[read_by, _selection(one).keys, _selection(one).values].append(one)
+    unsearchable = [_selection(one) for one in layout.mapped.values() if not one.uuid.searched]
+    sought: list[pa.Array] = []
 
-    def look(ids: list[str]) -> Done[pa.RecordBatch]:
-        return Done(_batch(search_ids(cluster, layout, ids, stored_fields="_none_", **_KEYS_ONLY)))
+    def look(group: list[InvoiceIndex], ids: list[str]) -> Done[list[pa.RecordBatch]]:
+        # A search, not a get: a get without the right routing misses.
+        query = any_of({"ids": {"values": ids}}, {"terms": {group[0].uuid.searched: ids}})
+        selections = [_selection(one, query) for one in group]
+        page = read_in_one_search(cluster, selections)
+        return Done([page] if page is not None else [page for _, page in read_all(cluster, selections)])
 
-    with _without_cycle_collection():
-        yield from side_by_side((partial(look, ids) for ids in id_batches(spellings)), CONNECTIONS)
+    def steps() -> Iterator[Step[list[pa.RecordBatch]]]:
+        most = min(_IDS_PER_LOOK, *(one.index.page_size for one in layout.mapped.values()))
+        for ids in _id_batches(spellings, most):
+            if unsearchable:
+                sought.append(pc.unique(fold(pa.array(ids))))
+            yield from (partial(look, group, ids) for group in alike.values())
+
+    with without_cycle_collection():
+        yield from (_documents(page) for pages in side_by_side(steps(), CONNECTIONS) for page in pages)
+    if sought:
+        uuids = {uuid for batch in sought for uuid in batch.drop_null().to_pylist()}
+        for _, page in read_all(cluster, unsearchable):
+            documents = _documents(page)
+            yield documents.filter(pa.array([uuid in uuids for uuid in documents["uuid"].to_pylist()], pa.bool_()))
 
 
-def id_batches(spellings: Iterable[str]) -> Iterator[list[str]]:
-    """The ids to ask for, since `_id` is case-sensitive."""
+def spellings_of(key: str) -> set[str]:
+    """The likely ones, since `_id` and keywords match only letter for letter."""
+    forms = {key, key.strip(BLANKS), normalise(key), normalise(key).upper()}
+    return forms if key.isascii() else {unicodedata.normalize(form, one) for one in forms for form in ("NFC", "NFD")}
+
+
+def fold(spelt: pa.Array) -> pa.Array:
+    """Keys as they are compared, and NULL for blank ones."""
+    if not pc.all(pc.string_is_ascii(spelt)).as_py():
+        # Not Arrow's utf8_normalize, which in some versions decomposes and never composes.
+        encoded = spelt.dictionary_encode()
+        composed = [unicodedata.normalize("NFC", key) for key in encoded.dictionary.to_pylist()]
+        spelt = pa.array(composed, pa.string()).take(encoded.indices)
+    key = pc.utf8_lower(pc.utf8_trim(spelt, BLANKS))
+    return pc.if_else(pc.equal(key, ""), None, key)
+
+
+def _id_batches(spellings: Iterable[str], most: int) -> Iterator[list[str]]:
     ids: set[str] = set()
     for spelt in spellings:
-        ids.update((spelt, spelt.strip(BLANKS), normalise(spelt), normalise(spelt).upper()))
-        if len(ids) >= _IDS_PER_LOOK:
+        forms = spellings_of(spelt)
+        if ids and len(ids) + len(forms) > most:
             yield list(ids)
             ids.clear()
+        ids |= forms
     if ids:
         yield list(ids)
 
 
-def search_ids(cluster: Cluster, layout: Layout, ids: list[str], **fields: object) -> list[Json]:
-    """Every hit for the ids. A search, not a get: a get without the right routing misses."""
-    reply = cluster.search(
-        index=layout.indices,
-        query={"ids": {"values": ids}},
-        size=MOST_HITS,
-        sort=["_doc"],
-        track_total_hits=True,
-        **fields,
+def _selection(one: InvoiceIndex, query: Json | None = None, *, with_issued: bool = False) -> Selection:
+    times = [*([one.updated] if one.has_updatedat else []), *([one.issued] if with_issued else [])]
+    return Selection(one.index, query, (one.uuid, one.rfc), tuple(times))
+
+
+def _documents(page: pa.RecordBatch) -> pa.RecordBatch:
+    has_updatedat = "updatedat" in page.schema.names
+    updatedat = page["updatedat"] if has_updatedat else pa.nulls(page.num_rows, pa.timestamp("us", "UTC"))
+    return pa.record_batch(
+        [page["_index"], fold(page["uuid"]), fold(page["rfc"]), updatedat, page["_id"]], DOCUMENTS.arrow
     )
-    hits: list[Json] = reply["hits"]["hits"]
-    if len(hits) == exact_total(reply):
-        return hits
-    if len(hits) < MOST_HITS or len(ids) == 1:
-        raise incomplete(f"a look by id gave {len(hits):,} of {exact_total(reply):,} documents")
-    halves = ids[: len(ids) // 2], ids[len(ids) // 2 :]
-    return [hit for half in halves for hit in search_ids(cluster, layout, half, **fields)]
-
-
-def rfc_query(rfcs: Sequence[str]) -> Json:
-    """Matches the RFCs in any case and with anything around them."""
-
-    def either_case(letter: str) -> str:
-        if letter.isalnum():
-            return f"[{letter}{letter.upper()}]"
-        return f"\\{letter}"
-
-    patterns = [f".*{''.join(map(either_case, rfc))}.*" for rfc in rfcs]
-    return {"bool": {"should": [{"regexp": {RFC: pattern}} for pattern in patterns]}}
-
-
-def _window_query(window: Window, rfcs: Sequence[str]) -> Json:
-    bounds = {"gte": epoch_millis(window.lower), "lt": epoch_millis(window.end), "format": "epoch_millis"}
-    issued = {"range": {ISSUED: bounds}}
-    # A server takes only so many clauses, and with that many RFCs a filter saves little.
-    return {"bool": {"filter": [issued, rfc_query(rfcs)]}} if 0 < len(rfcs) <= 100 else issued
-
-
-@contextmanager
-def _without_cycle_collection() -> Iterator[None]:
-    """A page is 60,000 containers and no cycle. Searching them for one takes most of a listing's time."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
-
-
-@contextmanager
-def _open(cluster: Cluster, index: str, query: Json) -> Iterator[_Listing]:
-    # A point in time opened on a red index may cover, and count, only the shards that were up.
-    shards = cluster.search(index=index, size=0, track_total_hits=False)["_shards"]["total"]
-    point_in_time = cluster.call(lambda es: es.open_point_in_time(index=index, keep_alive=_KEEP_ALIVE))["id"]
-    try:
-        count = cluster.search(pit={"id": point_in_time}, query=query, size=0, track_total_hits=True)
-        if count["_shards"]["total"] != shards:
-            raise incomplete(f"only {count['_shards']['total']} of the {shards} shards of {index} answered")
-        yield _Listing(index, query, point_in_time, exact_total(count), shards)
-    finally:
-        with suppress(SystemFault):  # It expires by itself, and the read stands or falls without this.
-            cluster.call_once(lambda es: es.close_point_in_time(id=point_in_time))
-
-
-def _slices(cluster: Cluster, listing: _Listing) -> list[Step[tuple[str, pa.RecordBatch]]]:
-    # Whole shards only: slicing within one can cost a pass over all its ids for every page.
-    slices = min(listing.shards, CONNECTIONS) if listing.total > MOST_HITS else 1
-    pit = {"id": listing.point_in_time, "keep_alive": _KEEP_ALIVE}
-    positions = [{"slice": {"id": number, "max": slices}} for number in range(slices)] if slices > 1 else [{}]
-    return [partial(_page, cluster, listing, {"pit": pit, **position}) for position in positions]
-
-
-def _page(cluster: Cluster, listing: _Listing, position: Json) -> Done[tuple[str, pa.RecordBatch]]:
-    request = {
-        "query": listing.query,
-        "size": MOST_HITS,
-        "sort": [{"_shard_doc": "asc"}],
-        "track_total_hits": False,
-        **_KEYS_ONLY,
-        **position,
-    }
-    reply = cluster.search(stored_fields="_none_", **request)
-    hits = reply["hits"]["hits"]
-    batch = _batch(hits)
-    if batch["uuid"].null_count or batch["rfc"].null_count:
-        # Only `_id` can name a document without keys. It is slow to fetch, so only this page does.
-        batch = _batch(cluster.search(**request)["hits"]["hits"])
-    if len(hits) < MOST_HITS:
-        return Done((listing.index, batch))
-    pit = {**position["pit"], "id": reply.get("pit_id", position["pit"]["id"])}
-    following = {**position, "pit": pit, "search_after": hits[-1]["sort"]}
-    return Done((listing.index, batch), [partial(_page, cluster, listing, following)])
-
-
-def _batch(hits: list[Json]) -> pa.RecordBatch:
-    index_name, document_id, fields = pa.array(hits, _HIT).flatten()
-    uuid, rfc, updated = map(_only_value, fields.flatten())
-    # By way of a float, since a date_nanos field has decimals.
-    millis = pc.floor(updated.cast(pa.float64())).cast(pa.int64())
-    updatedat = millis.cast(pa.timestamp("ms", "UTC")).cast(pa.timestamp("us", "UTC"))
-    return pa.record_batch([index_name, _key(uuid), _key(rfc), updatedat, document_id], DOCUMENTS.arrow)
-
-
-def _only_value(lists: pa.ListArray) -> pa.Array:
-    single = pc.equal(pc.list_value_length(lists), 1)
-    return lists.values.take(pc.if_else(single, lists.offsets[:-1], None))
-
-
-def _key(spelt: pa.Array) -> pa.Array:
-    key = pc.utf8_lower(pc.utf8_trim(spelt, BLANKS))
-    return pc.if_else(pc.equal(key, ""), None, key)

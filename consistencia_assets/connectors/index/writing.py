@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import orjson
 
-from consistencia_assets.connectors.index.cluster import Cluster, Json
-from consistencia_assets.connectors.index.reading import rfc_query
+from consistencia_assets.connectors.index.catalog import Index
+from consistencia_assets.connectors.index.cluster import Cluster, Forbidden, Json
+from consistencia_assets.connectors.index.paging import scope
 
 
 @dataclass(frozen=True)
@@ -17,29 +18,27 @@ class Document:
     source: Json
 
 
-def mapped_fields(cluster: Cluster, name: str) -> Json:
-    """The `properties` of an index, or of the last index behind an alias."""
-    mappings = cluster.call(lambda es: es.indices.get_mapping(index=name)).body
-    return dict(mappings[max(mappings)]["mappings"].get("properties", {}))
-
-
-def sample(cluster: Cluster, indices: Sequence[str], size: int, rfc: str | None = None) -> list[Document]:
-    """Some documents. With `rfc`, of that RFC or one whose name contains it."""
-    hits = cluster.search(index=indices, size=size, query=rfc_query([rfc]) if rfc else None)["hits"]["hits"]
+def sample(cluster: Cluster, index: Index, size: int, query: Json | None = None) -> list[Document]:
+    hits = cluster.search(**scope([index], query), size=min(size, index.page_size))["hits"]["hits"]
     return [Document(hit["_index"], hit["_id"], hit.get("_routing"), hit.get("_source", {})) for hit in hits]
 
 
 def create(cluster: Cluster, documents: Sequence[Document]) -> list[tuple[int, str]]:
     """Each document's status and, if it failed, why. One that exists stays as it is, with 409."""
-    lines = [
-        orjson.dumps(line)
-        for document in documents
-        for line in (
-            {"create": {"_index": document.index, "_id": document.id, "routing": document.routing}},
-            document.source,
-        )
-    ]
-    # Refreshed, so that the look which closes their gaps sees them.
-    reply = cluster.call(lambda es: es.bulk(operations=lines, refresh=True))  # type: ignore[arg-type]
+    lines = []
+    for document in documents:
+        routing = {"routing": document.routing} if document.routing else {}
+        action = {"create": {"_index": document.index, "_id": document.id, **routing}}
+        lines += [orjson.dumps(action), orjson.dumps(document.source)]
+    reply = cluster.call(lambda es: es.bulk(operations=lines))  # type: ignore[arg-type]
     outcomes = [item["create"] for item in reply["items"]]
     return [(outcome["status"], str(outcome.get("error", {}).get("reason", ""))) for outcome in outcomes]
+
+
+def refresh(cluster: Cluster, names: Sequence[str]) -> bool:
+    """Makes what was written visible to searches. False without the privilege `maintenance`."""
+    try:
+        reply = cluster.call(lambda es: es.indices.refresh(index=names))
+    except Forbidden:
+        return False
+    return not reply["_shards"]["failed"]

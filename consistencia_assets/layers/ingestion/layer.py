@@ -21,7 +21,10 @@ def snapshot_log(work: Work, reading: Reading) -> int:
 
 def snapshot_index(work: Work, reading: Reading) -> int:
     elk = work.systems.elk
-    documents = index.list_window(elk, read_layout(elk), reading.window, reading.rfcs, work.systems.progress)
+    layout = read_layout(elk)
+    for note in layout.not_checked():
+        work.systems.announce(note)
+    documents = index.list_window(elk, layout, reading.window, reading.rfcs, work.systems.progress)
     return work.load(INDEX_SNAPSHOT, documents)
 
 
@@ -29,7 +32,11 @@ def compare(work: Work, reading: Reading) -> None:
     layout = read_layout(work.systems.elk)
     work.build("layers/ingestion/side_counts.sql")
     rfcs = work.column("side_counts", "rfc")
-    homes = [{"rfc": rfc, "index_name": name} for rfc in rfcs for name in layout.names.get(layout.home(rfc), ())]
+    homes = [
+        {"rfc": rfc, "index_name": name, "has_updatedat": layout.mapped[name].has_updatedat}
+        for rfc in rfcs
+        for name in layout.names[layout.home(rfc)]
+    ]
     work.load_rows(HOMES, homes)
 
     work.build("layers/ingestion/suspects.sql")

@@ -18,7 +18,14 @@ INDEX_SNAPSHOT = replace(
     description="A row per document issued in the window, from one point in time of each index.",
 )
 INDEX_SECOND_LOOK = replace(DOCUMENTS, name="index_second_look")
-HOMES = Schema("homes", (c.RFC, Column("index_name", "STRING", "An index that is the RFC's own.")))
+HOMES = Schema(
+    "homes",
+    (
+        c.RFC,
+        Column("index_name", "STRING", "An index that is the RFC's own."),
+        Column("has_updatedat", "BOOL", "Whether that index can tell that a document is out of date."),
+    ),
+)
 
 REPORT = Report(
     prefix="invoices_ingestion_consistency",

@@ -10,7 +10,8 @@ WITH both_sides AS (
     SELECT
         document.uuid, document.rfc, 0, 1, IF(home.rfc IS NULL, 0, 1),
         NULL,
-        UNIX_MICROS(document.updatedat)
+        -- As new as can be where the index has no `updatedat`, or every pair would be a suspect.
+        IF(NOT home.has_updatedat, 9223372036854775807, UNIX_MICROS(document.updatedat))
     FROM {layers/ingestion/window_documents.sql} AS document
     LEFT JOIN {homes} AS home ON home.rfc = document.rfc AND home.index_name = document.index_name
 ),

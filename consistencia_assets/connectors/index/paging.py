@@ -1,0 +1,256 @@
+"""Reads some fields of every document that a query matches: completely, or it raises."""
+
+import gc
+from collections import defaultdict
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from math import ceil
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from elasticsearch import Elasticsearch
+
+from consistencia_assets.connectors.index.catalog import Index
+from consistencia_assets.connectors.index.cluster import (
+    CONNECTIONS,
+    MOST_HITS,
+    Cluster,
+    Forbidden,
+    Json,
+    exact_total,
+    incomplete,
+)
+from consistencia_assets.connectors.index.fields import Field, only_value, source_value
+from consistencia_assets.connectors.side_by_side import Done, Step, side_by_side
+from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.core.keys import BLANKS
+from consistencia_assets.core.progress import Progress, unwatched
+
+_KEEP_ALIVE = "5m"
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Gives batches with `_index`, `_id` and a column for each field. `_id` is there at least where a key is blank."""
+
+    index: Index
+    # None: every document.
+    query: Json | None
+    keys: tuple[Field, ...]
+    values: tuple[Field, ...] = ()
+
+
+Page = tuple[Selection, pa.RecordBatch]
+
+
+def read_all(
+    cluster: Cluster, selections: Sequence[Selection], progress: Progress = unwatched
+) -> Generator[Page, None, None]:
+    """Every document selected, from one snapshot of each index, or an error after the last page."""
+    with without_cycle_collection(), ExitStack() as stack:
+        # One for each index: over several, some servers repeat the sort key and so skip documents.
+        snapshots = [_open(cluster, selection, stack) for selection in selections]
+        # Smallest first, so that none waits, and expires, while a large one is read.
+        snapshots.sort(key=lambda snapshot: snapshot.total)
+        total = sum(snapshot.total for snapshot in snapshots)
+        steps = [step for snapshot in snapshots for step in snapshot.first_steps(total)]
+        for snapshot, batch in stack.enter_context(closing(side_by_side(steps, CONNECTIONS))):
+            snapshot.read += batch.num_rows
+            progress("Listing the index", sum(one.read for one in snapshots), total)
+            if snapshot.read > snapshot.total:
+                raise snapshot.miscounted()
+            yield snapshot.selection, batch
+        for snapshot in snapshots:
+            if snapshot.read != snapshot.total:
+                raise snapshot.miscounted()
+
+
+def read_in_one_search(cluster: Cluster, selections: Sequence[Selection]) -> pa.RecordBatch | None:
+    """The live documents of selections that differ only in their index, or None if they are more than a page."""
+    indices = [selection.index for selection in selections]
+    size = min(index.page_size for index in indices)
+    request = {**scope(indices, selections[0].query), "size": size, "sort": ["_doc"], "track_total_hits": True}
+    reply, batch = _fetch(partial(cluster.search, **request), selections[0])
+    if batch.num_rows == exact_total(reply):
+        return batch
+    if batch.num_rows < size:
+        raise incomplete(f"a look-up gave {batch.num_rows:,} of {exact_total(reply):,} documents")
+    return None
+
+
+def distinct_values(cluster: Cluster, index: Index, field: str) -> list[str] | None:
+    """Every value among a keyword's doc values, or None if they are more than a page."""
+    aggs = {"values": {"terms": {"field": field, "size": MOST_HITS}}}
+    # With no hit and no total to gather, a server may call its search terminated early.
+    reply = cluster.search(**scope([index]), aggs=aggs, size=1, source=False, track_total_hits=True)
+    found = reply["aggregations"]["values"]
+    return None if found["sum_other_doc_count"] else [bucket["key"] for bucket in found["buckets"]]
+
+
+def scope(indices: Sequence[Index], query: Json | None = None) -> Json:
+    """The `index` and `query` of a search of these indices alone, though an alias may stand for more."""
+    query = query or {"match_all": {}}
+    if not all(index.is_read_directly for index in indices):
+        query = {"bool": {"filter": [{"terms": {"_index": [index.name for index in indices]}}, query]}}
+    return {"index": sorted({name for index in indices for name in index.read_by}), "query": query}
+
+
+@contextmanager
+def without_cycle_collection() -> Iterator[None]:
+    """A page is 60,000 containers and no cycle. Searching them for one takes most of a listing's time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+class _Snapshot:
+    """A selection's documents at one moment."""
+
+    total: int
+
+    def __init__(self, cluster: Cluster, selection: Selection) -> None:
+        self.cluster, self.selection = cluster, selection
+        self.scope = scope([selection.index], selection.query)
+        self.size = selection.index.page_size
+        self.read = 0
+
+    def first_steps(self, of_all: int) -> list["Step[tuple[_Snapshot, pa.RecordBatch]]"]:
+        raise NotImplementedError
+
+    def miscounted(self) -> SystemFault:
+        return incomplete(f"{self.selection.index.name} gave {self.read:,} of {self.total:,} documents")
+
+
+class _PointInTime(_Snapshot):
+    def __init__(self, cluster: Cluster, selection: Selection, stack: ExitStack) -> None:
+        super().__init__(cluster, selection)
+        names = self.scope["index"]
+        # A point in time opened on a red index may cover, and count, only the shards that were up.
+        self.shards = cluster.search(index=names, size=0, track_total_hits=False)["_shards"]["total"]
+        self.id = cluster.call(lambda es: es.open_point_in_time(index=names, keep_alive=_KEEP_ALIVE))["id"]
+        stack.callback(_release, cluster, lambda es: es.close_point_in_time(id=self.id))
+        count = self._search(self.id, size=0, track_total_hits=True)
+        if (answered := count["_shards"]["total"]) != self.shards:
+            raise incomplete(f"only {answered} of the {self.shards} shards of {selection.index.name} answered")
+        self.total = exact_total(count)
+
+    def first_steps(self, of_all: int) -> list[Step[tuple[_Snapshot, pa.RecordBatch]]]:
+        if self.total <= self.size:
+            return [partial(self._page, self.id, {})]
+        # A shard is split only to use connections that would be idle: that is cheap, but not free.
+        slices = min(CONNECTIONS, max(self.shards, ceil(CONNECTIONS * self.total / of_all)))
+        positions = [{"slice": {"id": number, "max": slices}} for number in range(slices)] if slices > 1 else [{}]
+        return [partial(self._page, self.id, position) for position in positions]
+
+    def _page(self, pit: str, position: Json) -> Done[tuple[_Snapshot, pa.RecordBatch]]:
+        def search(**fields: object) -> Json:
+            nonlocal pit
+            # By `_shard_doc` alone, Elasticsearch passes over every match for each page.
+            order = ["_doc", "_shard_doc"]
+            reply = self._search(pit, size=self.size, sort=order, track_total_hits=False, **position, **fields)
+            pit = reply.get("pit_id", pit)
+            return reply
+
+        reply, batch = _fetch(search, self.selection)
+        if batch.num_rows < self.size:
+            return Done((self, batch))
+        following = {**position, "search_after": reply["hits"]["hits"][-1]["sort"]}
+        return Done((self, batch), [partial(self._page, pit, following)])
+
+    def _search(self, pit: str, **request: object) -> Json:
+        reply = self.cluster.search(pit={"id": pit, "keep_alive": _KEEP_ALIVE}, query=self.scope["query"], **request)
+        self.id = reply.get("pit_id", pit)  # Any reply may change it.
+        return reply
+
+
+class _Scroll(_Snapshot):
+    """Slower: it has no slices, and a page cannot be fetched twice, so each comes with `_id` and `_source`.
+
+    A retry may skip a page, which the count then shows.
+    """
+
+    def __init__(self, cluster: Cluster, selection: Selection, stack: ExitStack) -> None:
+        super().__init__(cluster, selection)
+        fields = _request(selection, from_source=True)
+        self._first = cluster.search(
+            **self.scope, **fields, scroll=_KEEP_ALIVE, size=self.size, sort=["_doc"], track_total_hits=True
+        )
+        self.id = self._first["_scroll_id"]
+        stack.callback(_release, cluster, lambda es: es.clear_scroll(scroll_id=self.id))
+        self.total = exact_total(self._first)
+
+    def first_steps(self, of_all: int) -> list[Step[tuple[_Snapshot, pa.RecordBatch]]]:
+        return [partial(self._page, self._first)]
+
+    def _page(self, first: Json | None = None) -> Done[tuple[_Snapshot, pa.RecordBatch]]:
+        reply = first or self.cluster.scroll(scroll_id=self.id, scroll=_KEEP_ALIVE)
+        self.id = reply.get("_scroll_id", self.id)
+        batch = _batch(reply, self.selection, from_source=True)
+        return Done((self, batch), [self._page] if batch.num_rows == self.size else [])
+
+
+def _open(cluster: Cluster, selection: Selection, stack: ExitStack) -> _Snapshot:
+    try:
+        return _PointInTime(cluster, selection, stack)
+    except Forbidden:
+        # Searching a point in time takes a privilege on the indices themselves. A scroll takes one on the alias.
+        if selection.index.is_read_directly:
+            raise
+        return _Scroll(cluster, selection, stack)
+
+
+def _release(cluster: Cluster, request: Callable[[Elasticsearch], object]) -> None:
+    with suppress(SystemFault):  # It expires by itself, and the read stands or falls without this.
+        cluster.call_once(request)
+
+
+def _fetch(search: Callable[..., Json], selection: Selection) -> tuple[Json, pa.RecordBatch]:
+    """`_id` and `_source` are slow to fetch, so a page has them only if doc values do not give all its keys."""
+    quick = _request(selection, from_source=False)
+    if not quick["source"] and "fields" not in quick:
+        reply = search(**quick, stored_fields="_none_")
+        batch = _batch(reply, selection, from_source=False)
+        if not any(_has_blanks(batch[key.name]) for key in selection.keys):
+            return reply, batch
+    reply = search(**_request(selection, from_source=True))
+    return reply, _batch(reply, selection, from_source=True)
+
+
+def _asked(selection: Selection, *, from_source: bool) -> Iterator[tuple[Field, str, Any]]:
+    for field in (*selection.keys, *selection.values):
+        if field.doc_values or field.in_source:
+            yield field, *field.ask(from_source=from_source)
+
+
+def _request(selection: Selection, *, from_source: bool) -> Json:
+    parameters = defaultdict(list)
+    for _, parameter, entry in _asked(selection, from_source=from_source):
+        parameters[parameter].append(entry)
+    return {"source": False, **parameters}
+
+
+def _batch(reply: Json, selection: Selection, *, from_source: bool) -> pa.RecordBatch:
+    hits, asked = reply["hits"]["hits"], list(_asked(selection, from_source=from_source))
+    listed = pa.struct({entry["field"]: pa.list_(pa.string()) for _, way, entry in asked if way != "source"})
+    hit = pa.struct({"_index": pa.string(), "_id": pa.string(), "fields": listed})
+    index_name, document_id, fields = pa.array(hits, hit).flatten()
+    lists = dict(zip(listed.names, fields.flatten(), strict=True))
+    texts = {
+        field.name: only_value(lists[entry["field"]])
+        if way != "source"
+        else pa.array([source_value(hit.get("_source", {}), entry) for hit in hits], pa.string())
+        for field, way, entry in asked
+    }
+    nothing = pa.nulls(len(hits), pa.string())
+    where = ", ".join(pc.unique(index_name).to_pylist())
+    columns = {f.name: f.decode(texts.get(f.name, nothing), where) for f in (*selection.keys, *selection.values)}
+    return pa.record_batch({"_index": index_name, "_id": document_id, **columns})
+
+
+def _has_blanks(keys: pa.Array) -> bool:
+    return bool(keys.null_count or pc.any(pc.equal(pc.utf8_trim(keys, BLANKS), "")).as_py())
