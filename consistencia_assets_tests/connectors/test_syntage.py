@@ -1,6 +1,11 @@
 """The connector against an API that is as unkind as the real one, and then some."""
 
+import math
+import threading
 import time
+from collections import Counter
+from datetime import datetime
+from email.utils import formatdate
 
 import httpx
 import pytest
@@ -90,6 +95,84 @@ def test_a_listing_that_changes_under_the_sweep_is_made_again(world):
     assert (len(sweep(world)["a"]), len(pages(world))) == (1501, 4)
 
 
+def is_count(request):
+    return request.headers.get("X-Pagination-Enable-Partial") == "0"
+
+
+def time_out(request):
+    raise httpx.ReadTimeout("timed out", request=request)
+
+
+def slow_counts(world, over, failure=time_out):
+    """Counts of more than so many invoices fail."""
+
+    def fault(request):
+        total = world.syntage.answer(request).json().get("hydra:totalItems", 0)
+        return failure(request) if is_count(request) and total > over else None
+
+    world.syntage_fault = fault
+
+
+@pytest.mark.parametrize("failure", [time_out, lambda _: httpx.Response(504), lambda _: httpx.Response(500)])
+def test_an_rfc_that_is_too_large_to_count_is_listed_in_slices_that_each_have_a_total(world, failure):
+    size = issue(world, "A", 4500, WINDOW_LOWER, DAY / 50)
+    slow_counts(world, 1000, failure)
+    assert len(sweep(world)["a"]) == size
+    slices = [r for r in pages(world) if datetime.fromisoformat(r.url.params["issuedAt[after]"]) > WINDOW_LOWER]
+    assert list(map(is_count, slices)) == [True] * 15
+
+
+def test_a_count_that_timed_out_is_not_asked_for_again(world):
+    issue(world, "A", 2)
+    slow_counts(world, 0)
+    assert (len(sweep(world)["a"]), sum(map(is_count, pages(world)))) == (2, 1)
+
+
+def test_slow_counts_of_many_rfcs_do_not_pass_for_an_outage(world):
+    for number in range(25):
+        issue(world, f"R{number}", 2)
+    slow_counts(world, 0, lambda request: httpx.Response(503))
+    assert list(map(len, sweep(world).values())) == [2] * 25
+
+
+def test_line_items_that_are_too_many_to_count_are_listed_exactly(world):
+    for number in range(2500):
+        world.syntage.add_item(Invoice(f"item-{number}", "uuid", "A", ISSUED, ISSUED))
+    slow_counts(world, 1000)
+    api = world.systems().syntage
+    with api.in_turn():
+        taxpayer = Taxpayer("a", directory.entity_paths(api)["a"])
+        rows = [row for page in Sweep(api, None).pages([taxpayer]) for row in page.to_pylist()]
+    assert sum(row["listing"] in taxpayer.whole_listings for row in rows) == 2500
+
+
+@pytest.mark.parametrize("cut_short", [1, 2])
+def test_without_a_total_a_listing_that_ends_early_does_not_count(world, cut_short):
+    issue(world, "A", 1500)
+    begun = []
+
+    def edit(request, body):
+        body.pop("hydra:totalItems", None)
+        if "id[lt]" not in request.url.params:
+            begun.append(request)
+            if len(begun) == cut_short:
+                del body["hydra:view"]
+
+    editing(world, edit)
+    assert len(sweep(world)["a"]) == 1500
+
+
+def test_without_a_total_listings_that_never_agree_are_an_error(world):
+    issue(world, "A", 10)
+
+    def skipping(request, body):
+        body.pop("hydra:totalItems", None)
+        del body["hydra:member"][len(pages(world))], body["hydra:view"]
+
+    editing(world, skipping)
+    assert "no two listings agree" in sweep(world)["a"]
+
+
 def short_of_its_total(request, body):
     if "hydra:totalItems" in body:
         body["hydra:totalItems"] += 1
@@ -165,6 +248,44 @@ def test_a_quota_that_resets_tomorrow_stops_the_run(world):
     world.syntage_fault = lambda request: httpx.Response(429, headers={"X-RateLimit-Reset": str(time.time() + 86400)})
     with pytest.raises(SystemFault, match="quota is used up"):
         sweep(world)
+
+
+@pytest.mark.parametrize(
+    ("names_limit", "clock_behind"), [(True, 0), (False, 0), (True, 3600)], ids=["plain", "no limit", "skewed clock"]
+)
+def test_half_of_each_rate_limit_window_is_left_for_the_pipeline(world, names_limit, clock_behind):
+    limit, used, one_at_a_time = 20, Counter(), threading.Lock()
+    for number in range(24):
+        issue(world, f"R{number}", 1)
+
+    def metered(request):
+        with one_at_a_time:
+            now = time.time() - clock_behind
+            used[reset := math.floor(now) + 1] += 1
+            headers = {"X-RateLimit-Remaining": str(limit - used[reset]), "X-RateLimit-Reset": str(reset)}
+        reply = world.syntage.answer(request)
+        reply.headers.update({**headers, "Date": formatdate(now, usegmt=True)})
+        reply.headers.update({"X-RateLimit-Limit": str(limit)} if names_limit else {})
+        return reply
+
+    world.syntage_fault = metered
+    assert list(map(len, sweep(world).values())) == [1] * 24
+    assert max(used.values()) <= limit // 2
+
+
+def test_a_long_window_that_others_have_half_used_is_not_drawn_on(world):
+    issue(world, "A", 1)
+    quota = {"Limit": 1000, "Remaining": 400, "Reset": int(time.time()) + 86400}
+
+    def metered(request):
+        reply = world.syntage.answer(request)
+        reply.headers.update({f"X-RateLimit-{name}": str(value) for name, value in quota.items()})
+        return reply
+
+    world.syntage_fault = metered
+    with pytest.raises(SystemFault, match="left for the pipeline"):
+        sweep(world)
+    assert len(world.syntage_requests) == 1
 
 
 def test_all_connections_share_one_rate_limit(world):

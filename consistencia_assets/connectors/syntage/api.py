@@ -7,25 +7,29 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any
 
 import httpx
 import orjson
-from pydantic import TypeAdapter, ValidationError
 from pyrate_limiter import Limiter, Rate
 
 from consistencia_assets.connectors.retrying import retry_passing
+from consistencia_assets.connectors.syntage.quota import Quota
 from consistencia_assets.core.errors import Refused, SystemFault
 from consistencia_assets.core.locks import turn
 from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
 
 CONNECTIONS = 10
+# Asks for `hydra:totalItems`, which costs the API a count.
+WITH_TOTAL = {"X-Pagination-Enable-Partial": "0"}
 
 # Two tries of this fit in the minute within which a dead API must be reported.
 _TIMEOUT_SECONDS = 25
 _LONGEST_PAUSE = timedelta(minutes=15)
 _THROTTLED_TRIES = 10
-_MOMENT = TypeAdapter(datetime)
+_QUOTA_POLL_SECONDS = 0.05
+_GATEWAY_TIMEOUTS = (504, 524)
 
 
 class RequestFailed(SystemFault):
@@ -33,6 +37,10 @@ class RequestFailed(SystemFault):
 
     def __init__(self, message: str, *, passing: bool = False) -> None:
         super().__init__("syntage", message, passing=passing)
+
+
+class CountFailed(RequestFailed):
+    """A page with its total was too slow, or kept failing. Without the total it may come."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +60,7 @@ class SyntageApi:
         self.settings = settings
         self._transport = transport
         self._health = threading.Lock()
+        self._quota = Quota()
 
     @contextmanager
     def in_turn(self) -> Iterator[None]:
@@ -66,7 +75,6 @@ class SyntageApi:
         self._stopped: SystemFault | None = None
         self._last_answered: httpx.Request | None = None
         self._failures_in_a_row = 0
-        self._paused_until = 0.0
         limits = httpx.Limits(max_connections=CONNECTIONS)
         with (
             turn(self.settings.consistencia_home, "syntage", wait=RUN_TIME_LIMIT),
@@ -80,29 +88,36 @@ class SyntageApi:
     def url(self, path: str, query: Mapping[str, Any] | None = None) -> httpx.URL:
         return httpx.URL(self.settings.syntage_url + path, params=query)
 
-    def get(self, url: httpx.URL, headers: Mapping[str, str] | None = None, *, telling: bool = True) -> Reply:
+    def get(
+        self, url: httpx.URL, headers: Mapping[str, str] | None = None, *, telling: bool = True, count: bool = False
+    ) -> Reply:
         """Raises RequestFailed for this request alone, and SystemFault when no other is worth making.
 
         A request is not `telling` if its success says nothing of whether invoices can be read.
+        With `count`, it asks for the collection's total too, and may raise CountFailed.
         """
         home = httpx.URL(self.settings.syntage_url)
         if (url.scheme, url.netloc, url.userinfo) != (home.scheme, home.netloc, b""):
             host = self.settings.redact(url.host)
             raise RequestFailed(f"A link leads to another host, {host}, which must not get the key")
-        request = self._client.build_request("GET", url, headers=headers)
+        build = partial(self._client.build_request, "GET", url)
+        request = build(headers={**(headers or {}), **(WITH_TOTAL if count else {})})
         try:
-            reply = retry_passing(self._try)(request)
+            reply = retry_passing(self._try)(request, count)
         except RequestFailed as failure:
+            # The largest RFCs go first, and their counts may all fail while the API is well.
+            if failure.passing and count:
+                raise CountFailed(str(failure)) from None
             if failure.passing:
                 self._stop_if_down(failure)
             raise
         if telling:
-            self._last_answered, self._failures_in_a_row = request, 0
+            self._last_answered, self._failures_in_a_row = build(headers=headers), 0
         return reply
 
-    def _try(self, request: httpx.Request) -> Reply:
+    def _try(self, request: httpx.Request, count: bool = False) -> Reply:
         for _ in range(_THROTTLED_TRIES):
-            response = self._send(request)
+            response = self._send(request, count)
             if response.status_code != 429:
                 break
         request_id = self.settings.redact(response.headers.get("X-Request-ID", "unknown"))
@@ -112,6 +127,8 @@ class SyntageApi:
         # A 404 in HTML or plain text comes from a proxy, and says nothing of what Syntage has.
         if status == 404 and "json" in response.headers.get("Content-Type", "json"):
             return Reply(None, request_id)
+        if status in _GATEWAY_TIMEOUTS and count:
+            raise CountFailed(f"HTTP {status} (request id {request_id})")
         if status != 200:
             raise RequestFailed(f"HTTP {status} (request id {request_id})", passing=status >= 500 or status == 429)
         try:
@@ -122,30 +139,33 @@ class SyntageApi:
             raise RequestFailed(f"The reply is not JSON (request id {request_id})", passing=True)
         return Reply(body, request_id)
 
-    def _send(self, request: httpx.Request) -> httpx.Response:
-        while True:
-            if self._stopped:
-                raise SystemFault("syntage", str(self._stopped), passing=self._stopped.passing)
-            time.sleep(max(0, self._paused_until - time.time()))
-            self._limiter.try_acquire()
-            if self._paused_until <= time.time():
-                break
+    def _send(self, request: httpx.Request, count: bool) -> httpx.Response:
+        self._wait_for_quota()
+        response = None
         try:
             response = self._client.send(request)
         except httpx.RequestError as error:
-            cause = self.settings.redact(f"{type(error).__name__}: {error}")
-            raise RequestFailed(f"No reply ({cause})", passing=True) from None
-        if response.status_code == 429 or response.headers.get("X-RateLimit-Remaining") == "0":
-            self._pause(response)
+            cause = self.settings.redact(f"No reply ({type(error).__name__}: {error})")
+            # Not retried: the same count would be as slow, and would burden the API again.
+            if isinstance(error, httpx.ReadTimeout) and count:
+                raise CountFailed(cause) from None
+            raise RequestFailed(cause, passing=True) from None
+        finally:
+            self._quota.settle(response)
         return response
 
-    def _pause(self, response: httpx.Response) -> None:
-        """Holds back every connection until the reset that the reply names."""
-        reset = parse_moment(response.headers.get("X-RateLimit-Reset"))
-        if reset and reset - datetime.now(UTC) > _LONGEST_PAUSE:
-            raise self._stop(f"Syntage's quota is used up until {reset:%Y-%m-%d %H:%M} UTC.")
-        at_least = time.time() + (1 if response.status_code == 429 else 0)
-        self._paused_until = max(self._paused_until, at_least, reset.timestamp() if reset else 0)
+    def _wait_for_quota(self) -> None:
+        while not self._stopped:
+            if reset := self._quota.used_up_until():
+                if reset - datetime.now(UTC) > _LONGEST_PAUSE:
+                    raise self._stop(
+                        f"Syntage's quota is used up until {reset:%Y-%m-%d %H:%M} UTC, or down to the half that is"
+                        " left for the pipeline. Run again after that, or set SOURCE_METHOD=counts."
+                    )
+            elif self._limiter.try_acquire() and self._quota.try_take():
+                return
+            time.sleep(_QUOTA_POLL_SECONDS)
+        raise SystemFault("syntage", str(self._stopped), passing=self._stopped.passing)
 
     def _stop_if_down(self, failure: RequestFailed) -> None:
         """When every connection has given up, and what worked before fails too, the API is down."""
@@ -167,15 +187,6 @@ class SyntageApi:
     def _stop(self, message: str, passing: bool = False) -> SystemFault:
         self._stopped = SystemFault("syntage", message, passing=passing)
         return self._stopped
-
-
-def parse_moment(value: object) -> datetime | None:
-    """Epoch seconds or an ISO time, which is UTC if it has no zone. None for anything else."""
-    try:
-        moment = _MOMENT.validate_python(value)
-    except ValidationError:
-        return None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def _evenly(per_second: float) -> Rate:

@@ -1,13 +1,15 @@
 """Pages through one Hydra collection, and proves that it got all of it."""
 
+import hashlib
 from array import array
+from functools import partial
 from typing import Any
 
 import httpx
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from consistencia_assets.connectors.syntage.api import Reply, RequestFailed, SyntageApi
+from consistencia_assets.connectors.syntage.api import WITH_TOTAL, CountFailed, Reply, RequestFailed, SyntageApi
 
 PAGE_SIZE = 1000
 # A listing that disagrees with its total is made again, since invoices come and go during a sweep.
@@ -27,14 +29,16 @@ class Inconsistent(RequestFailed):
 
 
 class Collection:
-    def __init__(self, api: SyntageApi, url: httpx.URL, *, of_invoices: bool = True) -> None:
+    def __init__(self, api: SyntageApi, url: httpx.URL, *, of_invoices: bool = True, count: bool = True) -> None:
         # From the first page, if the API gives one.
         self.total: int | None = None
+        self.count_failed = False
         self.finished = False
         self.pages = 0
         self._api = api
         self._url = url
         self._of_invoices = of_invoices
+        self._count = count
         self._visited = {url}
         self._pages_seen: set[int] = set()
         self._full_page = PAGE_SIZE
@@ -43,10 +47,7 @@ class Collection:
         self._ids = array("q")
 
     def next_page(self) -> list[Member]:
-        headers = {"X-Pagination-Style": "cursor"} if self._of_invoices else {}
-        if not self.pages:  # The total costs the API a count.
-            headers["X-Pagination-Enable-Partial"] = "0"
-        self.reply = reply = self._api.get(self._url, headers, telling=self._of_invoices)
+        self.reply = reply = self._request()
         if reply.body is None:
             raise reply.failure("HTTP 404", Inconsistent if self.pages else Unknown)
         members, total = reply.body.get("hydra:member"), reply.body.get("hydra:totalItems")
@@ -63,6 +64,21 @@ class Collection:
         self._ids.extend(ids)
         self._advance(reply, len(members))
         return members
+
+    def fingerprint(self) -> bytes:
+        """The same for two listings of the same ids, in any order."""
+        return hashlib.sha256(self._distinct_ids().to_numpy()).digest()
+
+    def _request(self) -> Reply:
+        if not self._of_invoices:
+            return self._api.get(self._url, None if self.pages else WITH_TOTAL, telling=False)
+        get = partial(self._api.get, self._url, {"X-Pagination-Style": "cursor"})
+        if self._count and not self.pages:
+            try:
+                return get(count=True)
+            except CountFailed:
+                self.count_failed = True
+        return get()
 
     def _advance(self, reply: Reply, size: int) -> None:
         view = (reply.body or {}).get("hydra:view")
@@ -90,6 +106,9 @@ class Collection:
         return len(self._ids) >= count and self._distinct() >= count
 
     def _distinct(self) -> int:
+        return len(self._distinct_ids())
+
+    def _distinct_ids(self) -> pa.Array:
         # By sorting: for millions, a hash table would take many times their size.
         ids = pa.Array.from_buffers(pa.int64(), len(self._ids), [None, pa.py_buffer(self._ids.tobytes())])
-        return len(pc.run_end_encode(ids.sort()).values)
+        return pc.run_end_encode(ids.sort()).values

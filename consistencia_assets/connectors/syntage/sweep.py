@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from consistencia_assets.connectors.side_by_side import Done, Step, side_by_side
-from consistencia_assets.connectors.syntage.api import CONNECTIONS, RequestFailed, SyntageApi, parse_moment
+from consistencia_assets.connectors.syntage.api import CONNECTIONS, RequestFailed, SyntageApi
 from consistencia_assets.connectors.syntage.collection import (
     LISTING_TRIES,
     PAGE_SIZE,
@@ -21,6 +21,7 @@ from consistencia_assets.connectors.syntage.collection import (
     Member,
     Unknown,
 )
+from consistencia_assets.connectors.syntage.times import parse_moment
 from consistencia_assets.connectors.warehouse.interface import Column, Schema
 from consistencia_assets.core.progress import Progress, unwatched
 from consistencia_assets.core.window import Window
@@ -39,6 +40,8 @@ LISTED = Schema(
 
 # Each slice wastes half a page on average, and a disagreement makes only that slice start again.
 _SLICE_SIZE = 20 * PAGE_SIZE
+# For an RFC that is too large for the API to count at once. The count of a slice is that much lighter.
+_SLICES_WITHOUT_A_TOTAL = 16
 
 _Page = Done[pa.RecordBatch | None]
 
@@ -66,6 +69,8 @@ class _Slice:
     # None: line items, which have no date filter.
     window: Window | None
     tries: int = LISTING_TRIES
+    # Of the listing before, if that had no total to prove it whole.
+    fingerprint: bytes | None = None
 
 
 class Sweep:
@@ -105,7 +110,8 @@ class Sweep:
         return Done(None, [self._listing(_Slice(taxpayer, path, self._window)) for path in taxpayer.paths])
 
     def _listing(self, part: _Slice) -> Step[pa.RecordBatch | None]:
-        return partial(self._page, part, Collection(self._api, self._url(part, PAGE_SIZE)), next(self._listings))
+        collection = Collection(self._api, self._url(part, PAGE_SIZE), count=part.fingerprint is None)
+        return partial(self._page, part, collection, next(self._listings))
 
     def _page(self, part: _Slice, collection: Collection, listing: int) -> _Page:
         taxpayer = part.taxpayer
@@ -130,11 +136,29 @@ class Sweep:
 
         taxpayer.known = True
         if collection.finished:
-            taxpayer.whole_listings.append(listing)
-            return Done(page)
-        if collection.pages == 1 and part.window and len(slices := _cut(part.window, collection.total)) > 1:
+            return self._finish(part, collection, listing, page)
+        if collection.pages == 1 and part.window and len(slices := self._slices(part.window, collection, page)) > 1:
             return Done(None, [self._listing(_Slice(taxpayer, part.path, window)) for window in slices])
         return Done(page, [partial(self._page, part, collection, listing)])
+
+    def _finish(self, part: _Slice, collection: Collection, listing: int, page: pa.RecordBatch) -> _Page:
+        """A listing is whole if it met its total or, without one, has the same ids as the listing before it."""
+        if collection.total is not None or collection.fingerprint() == part.fingerprint:
+            part.taxpayer.whole_listings.append(listing)
+            return Done(page)
+        tries = part.tries - (part.fingerprint is not None)
+        if not tries:
+            part.taxpayer.error = str(collection.reply.failure("There is no total, and no two listings agree"))
+            return Done(None)
+        return Done(None, [self._listing(replace(part, tries=tries, fingerprint=collection.fingerprint()))])
+
+    def _slices(self, window: Window, collection: Collection, first_page: pa.RecordBatch) -> list[Window]:
+        if collection.total is not None and collection.total > 2 * _SLICE_SIZE:
+            return _cut(window, collection.total / _SLICE_SIZE)
+        # Only once: if a slice cannot be counted either, size may not be the cause.
+        if collection.count_failed and window == self._window and first_page.num_rows == PAGE_SIZE:
+            return _cut(window, _SLICES_WITHOUT_A_TOTAL)
+        return [window]
 
     def _url(self, part: _Slice, page_size: int) -> httpx.URL:
         if part.window is None:
@@ -150,11 +174,9 @@ class Sweep:
         return self._api.url(f"{part.path}/invoices", query)
 
 
-def _cut(window: Window, total: int | None) -> list[Window]:
-    """Equal spans of whole seconds, of about _SLICE_SIZE invoices if those are spread evenly."""
-    if total is None or total <= 2 * _SLICE_SIZE:
-        return [window]
-    span = timedelta(seconds=math.ceil((window.end - window.lower).total_seconds() * _SLICE_SIZE / total))
+def _cut(window: Window, parts: float) -> list[Window]:
+    """About that many equal spans, of whole seconds."""
+    span = timedelta(seconds=math.ceil((window.end - window.lower).total_seconds() / parts))
     starts = [window.lower + number * span for number in range(math.ceil((window.end - window.lower) / span))]
     return [Window(start, min(start + span, window.end)) for start in starts]
 
