@@ -108,7 +108,7 @@ def slow_counts(world, over, failure=time_out):
 
     def fault(request):
         total = world.syntage.answer(request).json().get("hydra:totalItems", 0)
-        return failure(request) if is_count(request) and total > over else None
+        return failure(request) if is_count(request) and "/invoices" in request.url.path and total > over else None
 
     world.syntage_fault = fault
 
