@@ -7,8 +7,8 @@ x-dagster: &dagster
     dockerfile: deploy/Dockerfile
   restart: unless-stopped
   volumes:
-    - home:/var/lib/consistencia
-    - ./dagster.yaml:/var/lib/consistencia/dagster/dagster.yaml:ro
+    - &home home:/var/lib/consistencia
+    - &instance ./dagster.yaml:/var/lib/consistencia/dagster/dagster.yaml:ro
     - ./workspace.yaml:/home/consistencia/workspace.yaml:ro
   environment: &shared
     CODE_HOST: code
@@ -16,9 +16,10 @@ x-dagster: &dagster
     DAGSTER_POSTGRES_HOST: postgres
     DAGSTER_POSTGRES_PORT: "5432"
     DAGSTER_POSTGRES_PASSWORD: ${DAGSTER_POSTGRES_PASSWORD:?}
+  # Docker fills an empty volume from the image when it creates a container, and two doing so at once can fail.
   depends_on:
-    postgres:
-      condition: service_healthy
+    code:
+      condition: service_started
 
 services:
   postgres:
@@ -38,7 +39,15 @@ services:
   code:
     <<: *dagster
     command: dagster api grpc -m consistencia_assets.definitions -h 0.0.0.0 -p 4000
+    depends_on:
+      postgres:
+        condition: service_healthy
     env_file: settings.env
+    volumes:
+      - *home
+      - *instance
+      # Also as the product's .env, so that a mistyped name is refused.
+      - ./settings.env:/home/consistencia/.env:ro
     environment:
       <<: *shared
       # Without a value: taken from the shell that starts compose.
