@@ -2,33 +2,63 @@
 
 import argparse
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
-from benchmarks import ingestion, syntage
+from benchmarks import ingestion, syntage, world
 from consistencia_assets_tests.support.opensearch import Adapter, as_elasticsearch, start_opensearch
 from consistencia_assets_tests.support.servers import serve
 
 # In this order: the repair ends the incident, and the days after it are clean.
 ON_OPENSEARCH = ("incident", "history", "all_lost", "tenfold", "transform", "repair", "clean_day", "ageing")
 ON_SYNTAGE = ("source", "items")
+# A smaller world may lack some of the faults that the scenarios look for.
+SMALLEST = 10_000
+
+
+def checkout(text):
+    """Checked, since Python would fall back on the installed product and compare it with itself."""
+    path = Path(text).expanduser().resolve()
+    if not (path / "consistencia_assets" / "__init__.py").is_file():
+        raise argparse.ArgumentTypeError(f"{path} is no checkout of consistencia")
+    return path
+
+
+def newer_server(url):
+    """From 8.5 on, Elasticsearch takes the fields of _field_caps in the body, where another checkout may put them."""
+    adapter = Adapter(url)
+
+    def answer(request):
+        if request.target.endswith("/_field_caps"):
+            request = replace(request, target=f"{request.target}?fields={','.join(request.json()['fields'])}", body=b"")
+        return adapter(request)
+
+    return answer
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scenarios", nargs="*", help=f"of {', '.join(ON_OPENSEARCH + ON_SYNTAGE)}; default: all")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--uuids", type=int, default=world.UUIDS, help="the world's size, but for source and items")
+    parser.add_argument("--against", type=checkout, metavar="PATH", help="another checkout, to run beside in incident")
     arguments = parser.parse_args()
     chosen = set(arguments.scenarios or ON_OPENSEARCH + ON_SYNTAGE)
     if unknown := chosen - {*ON_OPENSEARCH, *ON_SYNTAGE}:
         parser.error(f"no scenario {', '.join(unknown)}")
+    if arguments.against and "incident" not in chosen:
+        parser.error("--against is for the scenario incident")
+    if arguments.uuids < SMALLEST:
+        parser.error(f"--uuids must be at least {SMALLEST}")
     if chosen & {"clean_day", "ageing"}:
         chosen.add("repair")
 
     with tempfile.TemporaryDirectory(prefix="consistencia-benchmark-") as name:
         folder = Path(name)
         if chosen & set(ON_OPENSEARCH):
-            with start_opensearch(heap="3g") as url, serve(as_elasticsearch(Adapter(url))) as elk_host:
-                scenarios = ingestion.Scenarios(folder, url, elk_host, arguments.repeats)
+            with start_opensearch(heap="3g") as url, serve(as_elasticsearch(newer_server(url))) as elk_host:
+                options = {"repeats": arguments.repeats, "uuids": arguments.uuids, "against": arguments.against}
+                scenarios = ingestion.Scenarios(folder, url, elk_host, **options)
                 scenarios.build()
                 for scenario in filter(chosen.__contains__, ON_OPENSEARCH):
                     getattr(scenarios, scenario)()

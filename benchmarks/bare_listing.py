@@ -1,6 +1,6 @@
 """The limit: a sliced listing of the doc values that the product reads, kept nowhere.
 
-With --no-gc, Python's cycle collector is off, as the product has it during a listing.
+Python's cycle collector is off, as the product has it during a listing.
 """
 
 import gc
@@ -50,6 +50,5 @@ def main(lower_millis, end_millis):
 
 
 if __name__ == "__main__":
-    if "--no-gc" in sys.argv:
-        gc.disable()
-    main(*map(int, sys.argv[1:3]))
+    gc.disable()
+    main(*map(int, sys.argv[1:]))

@@ -3,9 +3,10 @@
 import json
 import uuid
 from datetime import timedelta
+from functools import partial
 
 from benchmarks import world
-from benchmarks.measuring import CONSISTENCIA, measure, script, show
+from benchmarks.measuring import CONSISTENCIA, measure, script, show, show_table
 from consistencia_assets.core.times import epoch_millis
 from consistencia_assets_tests.support.pipeline import PubSubServer
 
@@ -17,8 +18,9 @@ COPY = "IF(copy = 0, uuid, chr(70 + copy::INT) || uuid[2:])"
 
 
 class Scenarios:
-    def __init__(self, folder, server_url, elk_host, repeats):
-        self.folder, self.server_url, self.repeats = folder, server_url, repeats
+    def __init__(self, folder, server_url, elk_host, *, repeats, uuids, against):
+        self.folder, self.server_url = folder, server_url
+        self.repeats, self.uuids, self.against = repeats, uuids, against
         self.settings = {
             "CONSISTENCIA_HOME": folder / "home",
             "DUCKDB_PATH": folder / "warehouse.duckdb",
@@ -27,17 +29,17 @@ class Scenarios:
         }
 
     def build(self):
-        world.write_log(self.folder)
+        world.write_log(self.folder, self.uuids)
         world.create_indices(self.server_url, [*world.index_names(), "empty"])
         world.write_documents(self.server_url, self.folder, "NOT lost")
         # Warms the server, and creates the Dagster instance.
         self._run(exits=1)
 
     def incident(self):
-        self._beside_the_others("incident", "lost", with_pandas=True)
+        self._beside_the_others("incident", "lost", self.against)
 
     def clean_day(self):
-        self._beside_the_others("clean day", "false", with_pandas=False)
+        self._beside_the_others("clean day", "false")
 
     def history(self):
         self._execute(f"""
@@ -67,7 +69,7 @@ class Scenarios:
             """)
             command = script("generated_listing", listing)
             run = self._exact_run("lost", command, LOG_TABLE="syntage.copied", ELK_INDICES="empty")
-            show(f"{copies * world.UUIDS:,} uuids, from a generated listing", run)
+            show(f"{copies * self.uuids:,} uuids, from a generated listing", run)
             self._execute("DROP TABLE syntage.copied")
 
     def repair(self):
@@ -122,23 +124,39 @@ class Scenarios:
         assert [(summary["faltantes"],)] == self._execute("SELECT count(*) FROM truth.pairs WHERE n % 4100 = 0")
         show("transform", *runs, remark=f"{summary['faltantes']:,} missing of {summary['bq_count']:,}.")
 
-    def _beside_the_others(self, day, missing, with_pandas):
-        others = {
-            "bare listing": script("bare_listing", *WINDOW),
-            "bare listing, collector off": script("bare_listing", *WINDOW, "--no-gc"),
-            "count method": script("count_peer", *WINDOW),
-            **({"pandas and datacompy": script("pandas_peer", *WINDOW)} if with_pandas else {}),
+    def _beside_the_others(self, day, missing, against=None):
+        """Every run's answer is checked, the peers' too."""
+        [(lost, documents)] = self._execute(
+            f"SELECT count(*) FILTER ({missing}), count(*) FILTER (has_document AND NOT {missing}) FROM truth.pairs"
+        )
+        by_id = f"exactly {lost:,}, by id"
+        contenders = {"`consistencia run ingestion`": (partial(self._exact_run, missing), by_id)}
+        if against:
+            other = {
+                "PYTHONPATH": against,
+                "CONSISTENCIA_HOME": self.folder / "other-home",
+                # So that nothing is written to that checkout.
+                "PYTHONPYCACHEPREFIX": self.folder / "other-bytecode",
+            }
+            # Compiles it and creates its Dagster instance, as `build` did for ours.
+            self._exact_run(missing, **other)
+            contenders[f"the same, from `{against.name}`"] = (partial(self._exact_run, missing, **other), by_id)
+        contenders |= {
+            "a bare listing, kept nowhere": (partial(self._peer, "bare_listing", documents), "none"),
+            "`helpers.scan`, pandas and datacompy": (partial(self._peer, "pandas_peer", lost), f"{lost:,}, with uuids"),
+            "counts by RFC, less collisions": (partial(self._peer, "count_peer", lost), f"{lost:,}, and no id"),
         }
-        ours, theirs = [], {name: [] for name in others}
+        runs = {name: [] for name in contenders}
         # In turns, so that a slow minute falls on all alike.
         for _ in range(self.repeats):
-            ours.append(self._exact_run(missing))
-            for name, command in others.items():
-                theirs[name].append(measure(command, self.settings))
-        seconds = show(f"{day}: consistencia", *ours, remark="Exact.")
-        for name, runs in theirs.items():
-            ratio = seconds / show(f"{day}: {name}", *runs, remark=runs[0].output)
-            print(f"  consistencia takes {ratio:.2f} times that", flush=True)
+            for name, (run, _answer) in contenders.items():
+                runs[name].append(run())
+        show_table(day, {name: (runs[name], answer) for name, (_run, answer) in contenders.items()})
+
+    def _peer(self, name, expected):
+        run = measure(script(name, *WINDOW), self.settings)
+        assert int(run.output) == expected, f"{name} says {run.output}, and should say {expected}"
+        return run
 
     def _run(self, exits, command=CONSISTENCIA, **settings):
         """Into a report of its own unless told otherwise, so that it has all to publish."""

@@ -8,6 +8,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+CHECKOUT = Path(__file__).parents[1]
 CONSISTENCIA = [sys.executable, "-m", "consistencia_assets.cli"]
 
 
@@ -24,7 +25,8 @@ def script(name, *arguments):
 
 def measure(command, settings, exits=0):
     """Only `settings` reach the process, so that no configured system does."""
-    environment = {"PATH": os.environ["PATH"], "NO_GCE_CHECK": "true", **{k: str(v) for k, v in settings.items()}}
+    given = {"PATH": os.environ["PATH"], "PYTHONPATH": CHECKOUT, **_OFFLINE, **settings}
+    environment = {name: str(value) for name, value in given.items()}
     # A child's peak memory starts at its parent's, so a small process stands between.
     wrapper = script("peak_memory", *command)
     started = time.perf_counter()
@@ -36,12 +38,31 @@ def measure(command, settings, exits=0):
 
 
 def show(name, *runs, remark=""):
-    """Prints the median time with its range and the greatest memory. Returns the median."""
+    print(f"{name}: {_time(runs)}, {_memory(runs)}. {remark}", flush=True)
+
+
+def show_table(title, rows):
+    """As Markdown. `rows` has the runs and the answer of each name, and the first is the one that is compared."""
+    ours = _median(next(iter(rows.values()))[0])
+    print(f"\n| {title} | time | memory | `consistencia` takes | answer |\n|---|---|---|---|---|")
+    for name, (runs, answer) in rows.items():
+        print(f"| {name} | {_time(runs)} | {_memory(runs)} | {ours / _median(runs):.2f} times that | {answer} |")
+    print(flush=True)
+
+
+def _median(runs):
+    return statistics.median(run.seconds for run in runs)
+
+
+def _time(runs):
     times = [run.seconds for run in runs]
-    spread = f" ({min(times):.1f} to {max(times):.1f}, n={len(runs)})" if len(runs) > 1 else ""
-    median, peak = statistics.median(times), max(run.megabytes for run in runs)
-    print(f"{name}: {median:.2f} s{spread}, {peak:,.0f} MB. {remark}", flush=True)
-    return median
+    spread = f" ({min(times):.1f} to {max(times):.1f})" if len(runs) > 1 else ""
+    return f"{_median(runs):.2f} s{spread}"
 
 
+def _memory(runs):
+    return f"{max(run.megabytes for run in runs):,.0f} MB"
+
+
+_OFFLINE = {"NO_GCE_CHECK": "true", "DAGSTER_DISABLE_TELEMETRY": "1", "SYNTAGE_URL": "http://127.0.0.1:9"}
 _CAPTURED = {"capture_output": True, "text": True}

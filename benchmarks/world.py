@@ -28,7 +28,7 @@ _PAIRS = f"""
 WITH invoices AS (
     SELECT n, upper(made_uuid(n, 'uuid')) AS uuid, skewed(chance(n, 'rfc')) AS r,
         TIMESTAMPTZ '{NOW.isoformat()}' - to_seconds((6 * 3600 + chance(n, 'day') * 89.5 * 86400)::BIGINT) AS issuedat
-    FROM range({UUIDS}) AS numbers(n)
+    FROM range({{uuids}}) AS numbers(n)
 )
 SELECT n, uuid, made_uuid(n, 'id') AS id, made_rfc(r) AS rfc, r, issuedat, true AS has_document FROM invoices
 UNION ALL
@@ -72,15 +72,15 @@ def connect(path):
         yield connection
 
 
-def write_log(folder):
+def write_log(folder, uuids):
     """`warehouse.duckdb` has the log, and `truth.duckdb` its pairs, where `lost` marks those of the incident."""
     with connect(folder / "truth.duckdb") as db:
         db.execute(f"""
             CREATE TABLE pairs AS
-            WITH made AS ({_PAIRS}),
+            WITH made AS ({_PAIRS.format(uuids=uuids)}),
             lost AS (
                 SELECT n FROM made GROUP BY n HAVING count(*) = 1 AND max(r) < 420
-                ORDER BY md5('lost' || n) LIMIT {MISSING}
+                ORDER BY md5('lost' || n) LIMIT {MISSING * uuids // UUIDS}
             )
             SELECT *, n IN (FROM lost) AS lost FROM made;
             ATTACH '{folder / "warehouse.duckdb"}' AS warehouse;
