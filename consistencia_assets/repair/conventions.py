@@ -60,7 +60,11 @@ def conventions_for(cluster: Cluster, layout: Layout, rfc: str) -> Conventions:
     own = target.index.mappings.get("properties", {})
     # An index that has never had a document may have no mapping yet.
     mapped_like = target if own else model
-    properties = dict(mapped_like.index.mappings.get("properties", {}))
+    # Another index's date formats do not hold here, where such a date would be mapped as text.
+    properties = dict(own) or {
+        name: {option: value for option, value in mapping.items() if option != "format"}
+        for name, mapping in model.index.mappings.get("properties", {}).items()
+    }
     # What a run compares is written even where it is not mapped.
     for field in (mapped_like.uuid, mapped_like.rfc, mapped_like.issued, mapped_like.updated):
         if field.path.lower() != field.name:
@@ -76,10 +80,11 @@ def conventions_for(cluster: Cluster, layout: Layout, rfc: str) -> Conventions:
     ids = [(key_of(document, model.uuid.path), document.id) for document in documents]
     routings = [(key_of(document, model.rfc.path), document.routing) for document in documents]
     routing_of = _rule(_ROUTING_RULES, routings)
+    needs_routing = home == layout.shared or target.index.mappings.get("_routing", {}).get("required")
     if fixed := target.index.aliases.get(home, {}).get("index_routing"):
         routing_of = lambda key: str(fixed)  # noqa: E731
-    elif target.index.mappings.get("_routing", {}).get("required") and not (routing_of and routing_of(rfc)):
-        routing_of = normalise if model is not target else None
+    elif needs_routing and model.index.name not in layout.names[home] and not (routing_of and routing_of(rfc)):
+        routing_of = normalise
     unknown = None if routing_of else _unknown_routing(model, routings)
     return Conventions(home, properties, _rule(_ID_RULES, ids), routing_of or normalise, unknown)
 

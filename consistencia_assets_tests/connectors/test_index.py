@@ -1,9 +1,15 @@
 """One suite for reading the index, on the demo's simulation and on a real OpenSearch."""
 
+import gzip
+from contextlib import closing
+from urllib.parse import urlsplit
+
 import pyarrow as pa
 import pytest
+from elastic_transport import Urllib3HttpNode
 
 from consistencia_assets.connectors.index import reading
+from consistencia_assets.connectors.index.cluster import Cluster
 from consistencia_assets.connectors.index.layout import read_layout
 from consistencia_assets.core.errors import Refused, SystemFault
 from consistencia_assets.core.window import Window
@@ -163,6 +169,35 @@ def test_a_closed_index_is_not_passed_over(real_indices):
     real_indices.call("POST", f"/{real_indices.shared}-closed/_close")
     with pytest.raises(SystemFault, match="closed is closed"):
         listed(real_indices)
+
+
+@pytest.mark.parametrize("pattern", ["-*", "-a"])
+def test_nor_is_a_closed_index_behind_an_alias(real_indices, pattern):
+    real_indices.world.given["elk_indices"] = f"{real_indices.shared},{real_indices.shared}{pattern}"
+    for name in ("_open", "_closed"):
+        real_indices.create(name, aliases=[f"{real_indices.shared}-a"])
+    real_indices.call("POST", f"/{real_indices.shared}_closed/_close")
+    with pytest.raises(SystemFault, match="closed") as fault:
+        listed(real_indices)
+    assert not fault.value.passing
+
+
+@pytest.mark.parametrize(("host", "compressed"), [("127.0.0.1", False), ("index.invalid", True)])
+def test_replies_are_compressed_where_there_is_a_network_between(world, host, compressed):
+    port, asked = urlsplit(world.with_healthy_invoices().serve().given["elk_host"]).port, set()
+
+    class OnLoopback(Urllib3HttpNode):
+        def __init__(self, config):
+            super().__init__(config.replace(host="127.0.0.1"))
+
+    def compress(request, reply):
+        asked.add(wanted := "gzip" in request.headers["accept-encoding"])
+        return Reply(200, gzip.compress(reply.body), {**reply.headers, "Content-Encoding": "gzip"}) if wanted else reply
+
+    world.elk_fault, world.given["elk_host"] = compress, f"http://{host}:{port}"
+    with closing(Cluster(world.settings, OnLoopback)) as elk:
+        assert sum(batch.num_rows for batch in reading.list_window(elk, read_layout(elk), WINDOW)) == 3
+    assert asked == {compressed}
 
 
 def test_an_index_whose_shards_are_unassigned_is_no_result(real_indices):

@@ -146,9 +146,15 @@ def test_an_index_without_updatedat_is_compared_with_a_word_on_what_is_not_check
     assert "no updatedat" in " ".join(world.cli("doctor").stdout.split())
 
 
-def test_an_updatedat_that_keeps_only_the_day_makes_nothing_out_of_date(bare):
-    bare.create(mappings={"properties": {**MAPPING["properties"], "updatedat": {**DATE, "format": "yyyy-MM-dd"}}})
-    world = three_and_a_lost_one(bare, source=lambda logged: {**source_of(logged), "updatedat": f"{ISSUED:%F}"})
+@pytest.mark.parametrize(
+    ("updatedat", "spelling"), [({**DATE, "format": "dd/MM/yyyy"}, "%d/%m/%Y"), (DATE, "%F"), (KEYWORD, "%F %H:%M")]
+)
+def test_an_updatedat_that_keeps_no_seconds_makes_nothing_out_of_date(bare, updatedat, spelling):
+    bare.create(mappings={"properties": {**MAPPING["properties"], "updatedat": updatedat}})
+    world = three_and_a_lost_one(
+        bare, source=lambda logged: {**source_of(logged), "updatedat": ISSUED.strftime(spelling)}
+    )
+    world.log(row(FIRST, RFC, updatedat=ISSUED + SECOND, load_dts=ISSUED + DAY))
     assert counts(world.detail(world.run())[RFC.lower()]) == {
         "bq_uuid": 4,
         "elk_count": 3,
@@ -191,6 +197,15 @@ def test_an_empty_dedicated_index_without_a_mapping_has_lost_all_and_is_filled_l
     assert reindex(world.systems(), [OTHER.lower()]).created == 2
     assert bare.documents(f"-{OTHER.lower()}")[EARLY]["_source"] == with_times(SPACED)(row(EARLY, OTHER))
     assert [gap["uuid"] for gap in world.gaps()] == [LOST.lower()]
+
+
+def test_an_empty_shared_index_is_routed_by_rfc_though_a_dedicated_one_is_not(real_indices):
+    real_indices.create(f"-{OTHER.lower()}")
+    real_indices.write([row(SURPLUS, OTHER)], f"-{OTHER.lower()}", routing=lambda rfc: None)
+    real_indices.world.log(row(LOST, RFC))
+    real_indices.world.run()
+    reindex(real_indices.world.systems(), [RFC.lower()])
+    assert real_indices.documents()[LOST]["_routing"] == RFC.lower()
 
 
 def test_a_stray_index_is_quarantined_and_stops_nothing(real_indices):

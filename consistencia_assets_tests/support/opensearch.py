@@ -1,6 +1,5 @@
 """A real OpenSearch on loopback, and the adapter that lets Elasticsearch's client speak to it."""
 
-import gzip
 import json
 import os
 import re
@@ -86,8 +85,6 @@ class Adapter:
         self._lock = threading.Lock()
 
     def __call__(self, request):
-        if request.headers.get("content-encoding") == "gzip":
-            request = replace(request, body=gzip.decompress(request.body))
         target = urlsplit(request.target)
         path, options = [unquote(part) for part in target.path.strip("/").split("/")], parse_qs(target.query)
         return self._refusal(request, path, options) or self._answer(request, path, target)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from consistencia_assets.connectors.index.cluster import MOST_HITS, Cluster, Json, incomplete
+from consistencia_assets.connectors.index.cluster import MOST_HITS, Cluster, Json
 from consistencia_assets.core.errors import SystemFault
 
 
@@ -37,7 +37,7 @@ def read_catalog(cluster: Cluster, patterns: Sequence[str]) -> Catalog:
     matched = {index["name"]: (index["name"],) for index in found["indices"]}
     for index in found["indices"]:
         if "closed" in index["attributes"]:
-            raise SystemFault("elk", f"The index {index['name']} is closed. Open it, or narrow ELK_INDICES.")
+            raise _closed(index["name"])
     if found.get("data_streams"):
         raise SystemFault("elk", "ELK_INDICES matches a data stream. Name only indices and aliases.")
     names = aliases | matched
@@ -49,8 +49,8 @@ def read_catalog(cluster: Cluster, patterns: Sequence[str]) -> Catalog:
     described = cluster.call(lambda es: es.indices.get(index=included)).body
 
     def describe(name: str) -> Index:
-        if name not in described:
-            raise incomplete(f"the index {name} is closed, or has just been deleted")
+        if name not in described:  # A wildcard leaves out the closed indices of the aliases that it matches.
+            raise _closed(name)
         defined, settings = described[name].get("aliases", {}), described[name]["settings"]["index"]
         its_aliases = {alias: defined.get(alias, {}) for alias in sorted(aliases) if name in aliases[alias]}
         limits = [int(settings.get(limit, MOST_HITS)) for limit in ("max_result_window", "max_terms_count")]
@@ -58,6 +58,10 @@ def read_catalog(cluster: Cluster, patterns: Sequence[str]) -> Catalog:
         return Index(name, read_by, described[name]["mappings"], its_aliases, min(MOST_HITS, *limits))
 
     return Catalog(names, {name: describe(name) for name in sorted({one for all_ in names.values() for one in all_})})
+
+
+def _closed(index: str) -> SystemFault:
+    return SystemFault("elk", f"The index {index} is closed. Open it, or narrow ELK_INDICES.")
 
 
 def _read_by(index: str, aliases: Json, patterns: Sequence[str], *, is_matched: bool) -> tuple[str, ...]:

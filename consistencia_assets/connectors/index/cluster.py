@@ -1,5 +1,6 @@
 """The connection to Elasticsearch, and the proof that a search's reply is whole."""
 
+import re
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, TypeVar
@@ -94,6 +95,9 @@ class Cluster:
             options["basic_auth"] = basic_token(settings.elk_username, settings.elk_password.get_secret_value())
         if settings.elk_ca_certs and self._node.scheme == "https":
             options["ca_certs"] = str(settings.elk_ca_certs)
+        # A listing shrinks to a fraction. With no network between, that only costs time.
+        if not re.fullmatch(r"localhost|127(\.\d+){3}|\[?::1\]?", self._node.host):
+            options["headers"] = {"Accept-Encoding": "gzip"}
         return Elasticsearch(
             [self._node],
             node_class=self._node_class,

@@ -1,7 +1,7 @@
 """Dates as documents spell them: reading any spelling that has one meaning, and writing in a given one."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -43,8 +43,10 @@ def from_text(texts: pa.Array) -> pa.Array:
     return _timestamps(pc.coalesce(from_numbers, from_iso))
 
 
-def is_precise_to_the_second(mapping: Json) -> bool:
-    return bool(re.search("ss|second|time|epoch|iso8601", mapping.get("format", "time")))
+def keeps_seconds(date_format: str, examples: Sequence[str]) -> bool:
+    """Judged by a field's `format`, if it has one, and by some of its values."""
+    coarse = [iso and not iso[3] for iso in map(_ISO.fullmatch, examples)]
+    return bool(re.search("^$|ss|second|time|epoch|iso8601", date_format)) and not (coarse and all(coarse))
 
 
 def writer_for(mapping: Json, example: object = None) -> Writer | None:
@@ -54,7 +56,7 @@ def writer_for(mapping: Json, example: object = None) -> Writer | None:
         alike = [writer for writer in formats if _shape(writer(_ANY_TIME)) == _shape(example)]
         if writer := (alike[0] if alike else _writer_like(example)):
             return writer
-        if not formats:
+        if not formats and not mapping.get("type", "").startswith("date"):
             return None
     if "format" in mapping:
         return formats[0] if formats else None

@@ -57,7 +57,6 @@ class TimeField(Field):
     """Read as a timestamp, to the millisecond."""
 
     format: str = ""
-    is_precise_to_the_second: bool = True
 
     def ask(self, *, from_source: bool) -> tuple[str, object]:
         if self.type in _DATES:  # Only the server knows every format.
@@ -120,7 +119,6 @@ def time_field(index: Index, name: str) -> TimeField:
     field = TimeField(
         **{**vars(located), "doc_values": doc_values, "searched": searched},
         format=mapping.get("format", ""),
-        is_precise_to_the_second=dates.is_precise_to_the_second(mapping),
     )
     _require_readable(index, field)
     return field

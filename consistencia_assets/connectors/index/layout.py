@@ -8,6 +8,7 @@ from functools import cached_property
 
 from consistencia_assets.connectors.index.catalog import Index, read_catalog
 from consistencia_assets.connectors.index.cluster import Cluster
+from consistencia_assets.connectors.index.dates import keeps_seconds
 from consistencia_assets.connectors.index.fields import Field, TimeField, source_value, text_field, time_field
 from consistencia_assets.connectors.index.paging import scope
 from consistencia_assets.core.errors import SystemFault
@@ -26,12 +27,9 @@ class InvoiceIndex:
     updated: TimeField
     # The fields that it has documents without, and neither maps nor shows in a sample.
     lacking: tuple[str, ...]
-
-    @property
-    def has_updatedat(self) -> bool:
-        """Whether it can tell that a document is out of date."""
-        is_there = not self.updated.is_absent and self.updated.name not in self.lacking
-        return is_there and self.updated.is_precise_to_the_second
+    is_empty: bool
+    # Whether it can tell, to the second, that a document is out of date.
+    has_updatedat: bool
 
 
 @dataclass(frozen=True)
@@ -57,7 +55,7 @@ class Layout:
                     f"The index {name} has no {' or '.join(keys)}, so its documents are not compared."
                     f" If it holds no invoices, add -{name} to ELK_INDICES."
                 )
-            elif one.updated.name in one.lacking or not one.updated.is_precise_to_the_second:
+            elif not one.has_updatedat and not one.is_empty:
                 yield (
                     f"The index {name} has no updatedat to the second, so its documents are not checked for being"
                     " out of date."
@@ -89,13 +87,13 @@ def read_layout(cluster: Cluster) -> Layout:
 def _mapped(cluster: Cluster, index: Index) -> InvoiceIndex:
     uuid, rfc = text_field(index, "uuid", _UUID_LENGTH), text_field(index, "rfc", _RFC_LENGTH)
     issued, updated = time_field(index, "issuedat"), time_field(index, "updatedat")
-    lacking = [field for field in (uuid, rfc, issued, updated) if not field.type]
-    if lacking:
-        paths = [field.path for field in lacking if field.in_source]
-        hits = cluster.search(**scope([index]), size=min(_SAMPLE, index.page_size), source=paths or False)
-        sources = [hit.get("_source", {}) for hit in hits["hits"]["hits"]]
-        lacking = [field for field in lacking if sources and not any(source_value(s, field.path) for s in sources)]
-    return InvoiceIndex(index, uuid, rfc, issued, updated, tuple(field.name for field in lacking))
+    fields = (uuid, rfc, issued, updated)
+    paths = [field.path for field in fields if field.in_source]
+    hits = cluster.search(**scope([index]), size=min(_SAMPLE, index.page_size), source=paths or False)["hits"]["hits"]
+    seen = {f.name: [value for hit in hits if (value := source_value(hit.get("_source", {}), f.path))] for f in fields}
+    lacking = tuple(field.name for field in fields if hits and not (field.type or seen[field.name]))
+    has_updatedat = bool(updated.type or seen[updated.name]) and keeps_seconds(updated.format, seen[updated.name])
+    return InvoiceIndex(index, *fields, lacking, not hits, has_updatedat)
 
 
 def _require_keys(one: InvoiceIndex) -> None:

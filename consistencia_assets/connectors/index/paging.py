@@ -1,6 +1,7 @@
 """Reads some fields of every document that a query matches: completely, or it raises."""
 
 import gc
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -108,7 +109,7 @@ def without_cycle_collection() -> Iterator[None]:
         gc.enable()
 
 
-class _Snapshot:
+class _Snapshot(ABC):
     """A selection's documents at one moment."""
 
     total: int
@@ -119,8 +120,9 @@ class _Snapshot:
         self.size = selection.index.page_size
         self.read = 0
 
+    @abstractmethod
     def first_steps(self, of_all: int) -> list["Step[tuple[_Snapshot, pa.RecordBatch]]"]:
-        raise NotImplementedError
+        """A request for each connection that it will use, given the size of all the snapshots being read."""
 
     def miscounted(self) -> SystemFault:
         return incomplete(f"{self.selection.index.name} gave {self.read:,} of {self.total:,} documents")

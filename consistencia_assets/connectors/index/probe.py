@@ -2,8 +2,9 @@
 
 from contextlib import closing
 from dataclasses import replace
+from itertools import islice
 
-from consistencia_assets.connectors.index.cluster import Cluster
+from consistencia_assets.connectors.index.cluster import CONNECTIONS, Cluster
 from consistencia_assets.connectors.index.dates import EPOCH_YEARS
 from consistencia_assets.connectors.index.layout import Layout
 from consistencia_assets.connectors.index.paging import read_all
@@ -19,7 +20,7 @@ def probe(cluster: Cluster, layout: Layout) -> list[str]:
         briefly = replace(one, index=replace(one.index, page_size=min(_PAGE, one.index.page_size)))
         for rfcs in ((), ("any",)):
             with closing(read_all(cluster, [window_selection(cluster, briefly, EPOCH_YEARS, rfcs)])) as pages:
-                next(pages)
+                list(islice(pages, CONNECTIONS))  # A slice may be empty.
         if one.uuid.type and not one.uuid.searched:
             notes.append(f"In {name}, uuid has no keyword to search, so each look-up reads the whole index.")
     searchable = {name: one for name, one in layout.mapped.items() if one.uuid.searched}
