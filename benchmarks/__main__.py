@@ -5,13 +5,14 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks import ingestion, syntage, world
+from benchmarks import bytes_billed, ingestion, syntage, world
 from consistencia_assets_tests.support.opensearch import Adapter, as_elasticsearch, start_opensearch
 from consistencia_assets_tests.support.servers import serve
 
 # In this order: the repair ends the incident, and the days after it are clean.
 ON_OPENSEARCH = ("incident", "history", "all_lost", "tenfold", "transform", "repair", "clean_day", "ageing")
 ON_SYNTAGE = ("source", "items")
+ALL = (*ON_OPENSEARCH, *ON_SYNTAGE, "cost")
 # A smaller world may lack some of the faults that the scenarios look for.
 SMALLEST = 10_000
 
@@ -38,13 +39,13 @@ def newer_server(url):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("scenarios", nargs="*", help=f"of {', '.join(ON_OPENSEARCH + ON_SYNTAGE)}; default: all")
+    parser.add_argument("scenarios", nargs="*", help=f"of {', '.join(ALL)}; default: all")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--uuids", type=int, default=world.UUIDS, help="the world's size, but for source and items")
     parser.add_argument("--against", type=checkout, metavar="PATH", help="another checkout, to run beside in incident")
     arguments = parser.parse_args()
-    chosen = set(arguments.scenarios or ON_OPENSEARCH + ON_SYNTAGE)
-    if unknown := chosen - {*ON_OPENSEARCH, *ON_SYNTAGE}:
+    chosen = set(arguments.scenarios or ALL)
+    if unknown := chosen - set(ALL):
         parser.error(f"no scenario {', '.join(unknown)}")
     if arguments.against and "incident" not in chosen:
         parser.error("--against is for the scenario incident")
@@ -64,6 +65,8 @@ def main():
                     getattr(scenarios, scenario)()
         for scenario in filter(chosen.__contains__, ON_SYNTAGE):
             getattr(syntage, scenario)(folder)
+    if "cost" in chosen:
+        bytes_billed.main()
 
 
 main()

@@ -10,6 +10,7 @@ from consistencia_assets.core.settings import Settings
 from consistencia_assets_tests.support import bigquery_emulator, opensearch
 from consistencia_assets_tests.support.indices import Indices
 from consistencia_assets_tests.support.servers import unavailable
+from consistencia_assets_tests.support.webhook import Webhook
 from consistencia_assets_tests.support.world import World
 
 hypothesis_settings.register_profile(
@@ -89,6 +90,14 @@ def either_world(request, tmp_path):
     settings = request.getfixturevalue("bigquery_settings") if request.param == "bigquery" else {}
     with World(tmp_path, **settings) as made:
         yield made
+
+
+@pytest.fixture
+def hook(world):
+    """Where the world's alerts go."""
+    made = Webhook(world)
+    world.given["alert_urls"] = made.url
+    return made
 
 
 @pytest.fixture

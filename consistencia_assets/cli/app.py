@@ -65,11 +65,11 @@ def status(as_json: AsJson = False) -> None:
 
 
 @app.command()
-def doctor() -> None:
-    """Check settings, connections, tables, mappings and rights. It changes nothing."""
+def doctor(alert: Annotated[bool, typer.Option("--alert", help="Also send a test alert.")] = False) -> None:
+    """Try each kind of request that a run makes, and show what a run would bill. It changes nothing."""
     from consistencia_assets.cli.doctor import doctor_command
 
-    raise typer.Exit(doctor_command())
+    raise typer.Exit(doctor_command(alert))
 
 
 @app.command()

@@ -1,21 +1,25 @@
 """`consistencia doctor`."""
 
+from functools import partial
+
 from consistencia_assets.cli.exit_codes import exit_code
 from consistencia_assets.cli.printing import say
 from consistencia_assets.cli.watching import watched_systems
 from consistencia_assets.core.settings import Settings, load_leniently
-from consistencia_assets.monitoring.doctor import Diagnosis, examine
+from consistencia_assets.defs.instance import check_instance
+from consistencia_assets.monitoring.doctor import Diagnosis, diagnose, examine
 
 _STYLES = {"ok": "green", "warning": "yellow", "FAILED": "bold red"}
 
 
-def doctor_command() -> int:
+def doctor_command(send_alert: bool) -> int:
     settings, complaints = load_leniently(Settings)
     diagnoses = [Diagnosis("settings", "FAILED", f"{complaint}.") for complaint in complaints]
     diagnoses = diagnoses or [Diagnosis("settings", "ok", "Each is well formed.")]
     if settings:
         with watched_systems(settings) as systems:
-            diagnoses += examine(systems)
+            diagnoses += examine(systems, send_alert=send_alert)
+        diagnoses.append(diagnose("Dagster", partial(check_instance, settings), settings))
     for found in diagnoses:
         say(f"{found.verdict:<8} {found.subject:<14} {found.text}", _STYLES[found.verdict])
     return exit_code(missing=False, in_doubt=any(found.verdict == "FAILED" for found in diagnoses))

@@ -10,7 +10,6 @@ from consistencia_assets.defs.readings import ReadingConfig
 from consistencia_assets.layers.catalogue import layer_named
 from consistencia_assets.layers.layer import Layer
 from consistencia_assets.layers.life_cycle import Outcome
-from consistencia_assets.store.report import doubt
 
 
 def run_command(
@@ -40,12 +39,12 @@ def run_command(
     for text in reading.notes:
         note(text)
     if unseen := sorted(set(reading.rfcs) - {row["rfc"] for row in findings.detail}):
-        note(f"Neither side has anything of {', '.join(unseen)} in this window. Is the RFC spelt right?")
+        note(f"The log has {', '.join(unseen)} only at other dates.")
     if as_json:
         print_json(outcome.summary)
     else:
         _print_outcome(layer, outcome)
-    if reason := doubt(findings.detail):
+    if reason := findings.doubt:
         complain(reason)
     return exit_code(missing=bool(findings.total("faltantes") or outcome.open_gaps), in_doubt=bool(reason))
 
@@ -65,7 +64,7 @@ def _print_outcome(layer: Layer, outcome: Outcome) -> None:
     by_rfc = [{name: row[name] for name in shown} for row in rows]
     print_table("By RFC" if reading.rfcs else "Worst RFCs", by_rfc, max(15, len(reading.rfcs)))
     print_table("Not compared", findings.not_compared)
-    print_table("Newly quarantined", outcome.newly_quarantined)
+    print_table("Newly quarantined", outcome.details.newly_quarantined)
 
     say()
     if reading.dry_run:

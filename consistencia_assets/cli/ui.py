@@ -35,7 +35,7 @@ def serve(module: str, settings: Settings, port: int, environment: Mapping[str, 
     with open_instance(settings):
         home = dagster_home(settings)
     say(f"The Dagster UI is starting at http://{_HOST}:{port}. Stop it with Ctrl-C.", "bold")
-    workspace = settings.consistencia_home / "workspace.yaml"
+    workspace = settings.consistencia_home / "consistencia-workspace.yaml"
     workspace.write_text(f"load_from: [python_module: {{module_name: {module}, location_name: {LOCATION}}}]\n")
     # Away from any .env, which Dagster would put above the environment.
     os.chdir(home)

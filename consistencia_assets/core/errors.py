@@ -13,6 +13,10 @@ class Refused(ConsistenciaError):
     """A setting or a request that cannot be honoured. Trying again changes nothing."""
 
 
+class BadRequest(Refused):
+    """A mistake in what a person asked for. It says nothing of the systems, so it is no failed run."""
+
+
 class InvalidFindings(ConsistenciaError):
     """Findings that contradict themselves, and so are never published."""
 
@@ -32,3 +36,9 @@ class SystemFault(ConsistenciaError):
 
 def is_passing(error: BaseException) -> bool:
     return isinstance(error, SystemFault) and error.passing
+
+
+def describe(error: BaseException) -> str:
+    """In one line. A library's own error may quote a secret, so redact it."""
+    known = isinstance(error, ConsistenciaError | OSError)
+    return " ".join((str(error) if known else f"Unexpected {type(error).__name__}: {error}").split())

@@ -1,26 +1,32 @@
-"""How uuids, ids and RFCs are compared: trimmed, and without regard to case."""
+"""How uuids, ids and RFCs are compared: trimmed, without regard to case, and Ñ in either encoding."""
 
+import difflib
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
-from consistencia_assets.core.errors import Refused
+from consistencia_assets.core.errors import BadRequest
 
 # Queries get this as @blanks, because the engines disagree on what a bare TRIM removes.
 BLANKS = " \t\n\r\N{NO-BREAK SPACE}"
 
 
 def normalise(key: str) -> str:
-    return key.strip(BLANKS).lower()
+    return unicodedata.normalize("NFC", key).strip(BLANKS).lower()
 
 
 def typed_rfcs(typed: Iterable[str]) -> tuple[str, ...]:
-    """RFCs as a person gives them: any case, perhaps several to an argument, Ñ in either encoding."""
+    """RFCs as a person gives them: perhaps several to an argument."""
     rfcs = set()
     for argument in typed:
-        parts = re.split("[,;\n]", unicodedata.normalize("NFC", argument))
+        parts = re.split("[,;\n]", argument)
         named = {normalise(part) for part in parts} - {""}
         if not named:
-            raise Refused("An RFC was given, but it is blank.")
+            raise BadRequest("An RFC was given, but it is blank.")
         rfcs |= named
     return tuple(sorted(rfcs))
+
+
+def nearest_rfcs(unknown: Iterable[str], known: Collection[str]) -> str:
+    nearest = [match for typed in unknown for match in difflib.get_close_matches(typed, known, 1, cutoff=0)]
+    return f"The nearest is {', '.join(dict.fromkeys(nearest))}." if nearest else "Is it spelt right?"

@@ -4,12 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 
-from consistencia_assets.core.errors import Refused
+from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.settings import Settings
-from consistencia_assets.core.times import EPOCH, MEXICO_CITY, local_date, show
-from consistencia_assets.core.window import Window
-
-_ALL_TIME = Window(EPOCH, datetime(3000, 1, 1, tzinfo=UTC))
+from consistencia_assets.core.times import MEXICO_CITY, local_date, show
+from consistencia_assets.core.window import ALL_TIME, Window
 
 
 @dataclass(frozen=True)
@@ -21,8 +19,8 @@ class Timing:
     # In Mexico City. None: on demand, for named RFCs, over their whole history.
     daily_at: time | None
     settle_buffer: Callable[[Settings], timedelta]
-    # Why a backfill cannot reach before the current window, if it cannot.
-    no_history_because: str | None = None
+    # For how many days the sink is said to keep a record. None or 0: there is no telling, or for ever.
+    retention_days: Callable[[Settings], int | None] = lambda settings: None
 
     def scheduled(self, day: date) -> datetime:
         return datetime.combine(day, self.daily_at or time(), MEXICO_CITY).astimezone(UTC)
@@ -62,46 +60,53 @@ class Reading:
     rfcs: tuple[str, ...] = ()
     dry_run: bool = False
     notes: tuple[str, ...] = ()
+    # Whether it is what its partitions stand for: not a spot check, a window of its own or a dry run.
+    fills_partitions: bool = True
 
 
 def open_reading(reading_id: str, timing: Timing, request: Request, settings: Settings) -> Reading:
     run_at = settings.now()
     if timing.daily_at is None:
         _require_whole_history(request)
-        return Reading(reading_id, timing.mode, _ALL_TIME, run_at, True, request.rfcs, request.dry_run)
+        whole = not request.dry_run
+        return Reading(reading_id, timing.mode, ALL_TIME, run_at, True, request.rfcs, request.dry_run, (), whole)
 
     window, is_current = _window(timing, request, run_at, settings)
     is_current = is_current and not request.rfcs
-    earliest = timing.window_at(timing.scheduled(timing.current_partition(run_at)), settings).lower
     notes = []
-    if timing.no_history_because and window.lower < earliest:
+    if days := timing.retention_days(settings):
+        current = timing.window_at(timing.scheduled(timing.current_partition(run_at)), settings)
+        earliest = min(current.lower, run_at.replace(microsecond=0) - timedelta(days=days))
+        because = f"by ELK_RETENTION_DAYS, the index keeps {days} days"
         if window.end <= earliest:
-            raise Refused(f"The window {window} is wholly before {show(earliest)}: {timing.no_history_because}.")
-        window = Window(earliest, window.end)
-        notes.append(f"The window is clipped to start at {show(earliest)}: {timing.no_history_because}.")
+            raise BadRequest(f"The window {window} is wholly before {show(earliest)}: {because}.")
+        if window.lower < earliest:
+            window = Window(earliest, window.end)
+            notes.append(f"The window is clipped to start at {show(earliest)}: {because}.")
     mode = timing.mode if is_current else timing.backfill_mode
-    return Reading(reading_id, mode, window, run_at, is_current, request.rfcs, request.dry_run, tuple(notes))
+    whole = not (request.rfcs or request.start or request.dry_run)
+    return Reading(reading_id, mode, window, run_at, is_current, request.rfcs, request.dry_run, tuple(notes), whole)
 
 
 def _window(timing: Timing, request: Request, run_at: datetime, settings: Settings) -> tuple[Window, bool]:
     """The window asked for, and whether it is the current one."""
     if request.start or request.end:
         if not (request.start and request.end):
-            raise Refused("--from and --to go together. Give both.")
+            raise BadRequest("--from and --to go together. Give both.")
         if request.now:
-            raise Refused("Give --now, or --from and --to, but not both.")
+            raise BadRequest("Give --now, or --from and --to, but not both.")
         if request.start >= request.end:
-            raise Refused(f"--from ({show(request.start)}) must be before --to ({show(request.end)}).")
+            raise BadRequest(f"--from ({show(request.start)}) must be before --to ({show(request.end)}).")
         return Window(request.start, request.end), False
 
     current = timing.current_partition(run_at)
     first, last = request.partitions or (current, current)
     if request.now:
         if first < current or last > local_date(run_at):
-            raise Refused(f"--now looks at the present, so it goes only with the current partition, {current}.")
+            raise BadRequest(f"--now looks at the present, so it goes only with the current partition, {current}.")
         return timing.window_at(run_at, settings), True
     if last > current:
-        raise Refused(
+        raise BadRequest(
             f"The partition {last} is not due until {show(timing.scheduled(last))}."
             f" The current one is {current}; for a look at the present, use --now."
         )
@@ -111,6 +116,6 @@ def _window(timing: Timing, request: Request, run_at: datetime, settings: Settin
 
 def _require_whole_history(request: Request) -> None:
     if not request.rfcs:
-        raise Refused("This layer lists an RFC's whole history, so it needs the RFCs: name them with --rfc.")
+        raise BadRequest("This layer lists an RFC's whole history, so it needs the RFCs: name them with --rfc.")
     if request.start or request.end:
-        raise Refused("This layer has no window, because the API has no date filter for it. Drop --from and --to.")
+        raise BadRequest("This layer has no window, because the API has no date filter for it. Drop --from and --to.")

@@ -117,7 +117,7 @@ class Settings(HomeSettings):
         BeforeValidator(lambda value: ",".join(re.findall(r"[^,\s]+", str(value).lower()))),
         _shaped(r'[^-_*,\\/?"<>|#:][^\\/?"<>|#:]*', "index names or patterns, the shared index first"),
     ] = "invoices,invoices-*"
-    elk_retention_days: Annotated[int, Field(ge=0, le=10_000)] = 90
+    elk_retention_days: Annotated[int, Field(ge=0, le=10_000)] | None = None
 
     syntage_api_key: HeaderSecret | None = None
     syntage_url: Annotated[

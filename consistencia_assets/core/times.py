@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from dateutil import parser
 
-from consistencia_assets.core.errors import Refused
+from consistencia_assets.core.errors import BadRequest
 
 MEXICO_CITY = ZoneInfo("America/Mexico_City")
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -48,9 +48,9 @@ def _parse(typed: str) -> datetime:
     except (ValueError, OverflowError):
         readings = set()
     if not readings or any(not 1970 < reading.year < 3000 for reading in readings):
-        raise Refused(f"{typed!r} is not a date or a time. Write it as 2026-07-27 or 2026-07-27T14:30.")
+        raise BadRequest(f"{typed!r} is not a date or a time. Write it as 2026-07-27 or 2026-07-27T14:30.")
     if len(readings) > 1:
-        raise Refused(f"{typed!r} can be read as more than one date. Write it as YYYY-MM-DD.")
+        raise BadRequest(f"{typed!r} can be read as more than one date. Write it as YYYY-MM-DD.")
     return readings.pop()
 
 

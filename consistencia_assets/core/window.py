@@ -1,9 +1,9 @@
 """A span of `issuedat`."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 
-from consistencia_assets.core.times import show
+from consistencia_assets.core.times import EPOCH, show
 
 
 @dataclass(frozen=True)
@@ -18,3 +18,6 @@ class Window:
 
     def __str__(self) -> str:
         return f"{show(self.lower)} to {show(self.end)}"
+
+
+ALL_TIME = Window(EPOCH, datetime(3000, 1, 1, tzinfo=UTC))

@@ -1,44 +1,35 @@
-"""Alerts, from the instance's record of runs: it has the command line's too, and outlasts the warehouse."""
+"""Sends alerts from the ledgers. Of the instance it asks only which of our runs have ended, and how."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from datetime import timedelta
-from typing import Any, Final
+from collections import defaultdict
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from typing import Any
 
 import dagster as dg
 from pydantic import BaseModel
 
 from consistencia_assets.connectors import notifications
-from consistencia_assets.connectors.warehouse.interface import Row
+from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.locks import turn
-from consistencia_assets.core.settings import STALE_AFTER, Settings
-from consistencia_assets.defs.display import report_key
-from consistencia_assets.defs.failures import cause_of_failure
-from consistencia_assets.defs.gap_assets import PERSISTENCE_CHECK
-from consistencia_assets.defs.history import stale_layers
-from consistencia_assets.defs.repair_jobs import ATTEMPTS_KEY, reindex, reprocess
-from consistencia_assets.defs.steps import layer_key
+from consistencia_assets.core.settings import STALE_AFTER
+from consistencia_assets.defs.failures import FAILURE_TAG, REFUSED_TAG
+from consistencia_assets.defs.ownership import OWN_RUN, own_runs
+from consistencia_assets.defs.repair_jobs import PLAN_TAG
 from consistencia_assets.layers.catalogue import LAYERS
-from consistencia_assets.monitoring import alert_rules
+from consistencia_assets.monitoring.alert_rules import FinishedRun, Said, message_for_run, message_for_staleness
+from consistencia_assets.monitoring.news import Ledgers
 from consistencia_assets.monitoring.outbox import Outbox
+from consistencia_assets.runs.pending import with_pending
+from consistencia_assets.runs.record import RunRecord
 
 _STATE_KEY = "consistencia/alerts"
-_ENDINGS: Final = (dg.DagsterEventType.RUN_SUCCESS, dg.DagsterEventType.RUN_FAILURE)
-_TELLING = {
-    dg.DagsterEventType.ASSET_CHECK_EVALUATION,
-    dg.DagsterEventType.ASSET_MATERIALIZATION,
-    dg.DagsterEventType.STEP_FAILURE,
-    dg.DagsterEventType.RUN_FAILURE,
-}
-_LAYER_OF_SUMMARY = {report_key(layer.report.summary): layer.name for layer in LAYERS}
-# What a run must materialize to show that a layer, or sending, works. A backfill or a plan does not.
-_PROOFS: Mapping[dg.AssetKey | None, str] = {
-    ATTEMPTS_KEY: reprocess.name,
-    **{
-        layer_key(layer, "watermark") if layer.timing.daily_at else report_key(layer.report.summary): layer.name
-        for layer in LAYERS
-    },
-}
+_ENDED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED]
+# The ledgers are read after each of our runs, and otherwise only this often: each read is a few queries.
+_SECONDS_BETWEEN_READS = 3600
+_SECONDS_AFTER_A_FAILED_READ = 300
+_NO_CAUSE = "It was stopped, or a step that is not consistencia's failed."
 
 
 class _State(BaseModel):
@@ -46,24 +37,37 @@ class _State(BaseModel):
 
     # Older runs are history that nobody is waiting to hear of.
     since: float
-    # For each kind of ending, the last event that was read.
-    read_up_to: dict[str, int] = {}
-    said: alert_rules.Said = alert_rules.Said()
+    # The runs and the ledger's rows that have been taken into account, and when they ended.
+    seen: dict[str, float] = {}
+    read_at: float = 0
+    # So that a layer goes stale even while the ledger cannot be read.
+    stale_at: dict[str, datetime] = {}
+    said: Said = Said()
     outbox: Outbox = Outbox()
 
+    def is_new(self, key: str, ended: float) -> bool:
+        """Updates `seen`."""
+        is_new = ended >= self.since and key not in self.seen
+        self.seen.setdefault(key, ended)
+        return is_new
 
-def alert_sensor(settings: Settings, **options: Any) -> dg.SensorDefinition:
+    def forget_before(self, moment: float) -> None:
+        self.since = max(self.since, moment)
+        self.seen = {key: ended for key, ended in self.seen.items() if ended >= self.since}
+
+
+def alert_sensor(**options: Any) -> dg.SensorDefinition:
     @dg.sensor(**options)
-    def alerts(context: dg.SensorEvaluationContext) -> dg.SkipReason:
+    def alerts(context: dg.SensorEvaluationContext, systems: dg.ResourceParam[Systems]) -> dg.SkipReason:
         """Sends ALERT_URLS at most one message for each run, and only for what is new."""
-        with turn(settings.consistencia_home, "alerts", wait=timedelta(seconds=10)):
-            return dg.SkipReason(_tick(context, settings))
+        with turn(systems.settings.consistencia_home, "alerts", wait=timedelta(seconds=10)):
+            return dg.SkipReason(_tick(context, systems))
 
     return alerts
 
 
-def _tick(context: dg.SensorEvaluationContext, settings: Settings) -> str:
-    instance, url = context.instance, settings.dagster_url.rstrip("/")
+def _tick(context: dg.SensorEvaluationContext, systems: Systems) -> str:
+    instance, settings = context.instance, systems.settings
     stored = instance.daemon_cursor_storage.get_cursor_values({_STATE_KEY}).get(_STATE_KEY)
     state = _State.model_validate_json(stored) if stored else _State(since=time.time() - STALE_AFTER.total_seconds())
     channels = notifications.channels(settings)
@@ -72,68 +76,81 @@ def _tick(context: dg.SensorEvaluationContext, settings: Settings) -> str:
     def save() -> None:
         instance.daemon_cursor_storage.set_cursor_values({_STATE_KEY: state.model_dump_json()})
 
-    runs = [_finished_run(instance, run_id, settings) for run_id in _newly_ended(instance, state)]
-    messages = [alert_rules.message_for_run(run, state.said) for run in runs]
-    stale = stale_layers(instance, settings.now())
-    for message in filter(None, [*messages, alert_rules.message_for_staleness(stale, state.said, f"{url}/runs")]):
+    runs = _finished_runs(context, systems, state)
+    messages = [message_for_run(run, state.said, settings.alert_min) for run in runs]
+    messages.append(message_for_staleness(_stale(state, systems), state.said, _url(systems)))
+    for message in filter(None, messages):
         context.log.warning(f"{message.title}\n{message.body}")
         state.outbox.add(message)
     save()
     if failed := state.outbox.deliver(channels, save, time.time()):
         names = ", ".join(channel.name for channel in failed)
         raise dg.Failure(f"An alert could not be delivered to {names}. It is tried again for two days.")
-    return f"Read {len(runs)} finished run(s)."
+    return f"{sum(map(bool, messages))} new alert(s)."
 
 
-def _newly_ended(instance: dg.DagsterInstance, state: _State) -> Iterator[str]:
-    records: list[dg.EventLogRecord] = []
-    for ending in _ENDINGS:
-        after = dg.RunStatusChangeRecordsFilter(ending, after_storage_id=state.read_up_to.get(ending.value, 0))
-        records += instance.fetch_run_status_changes(after, limit=1000, ascending=True).records
-    for record in sorted(records, key=lambda record: record.storage_id):
-        state.read_up_to[record.event_type.value] = record.storage_id
-        if record.timestamp >= state.since:
-            yield record.run_id
+def _finished_runs(context: dg.SensorEvaluationContext, systems: Systems, state: _State) -> list[FinishedRun]:
+    """Oldest first. Updates `state`."""
+    since = datetime.fromtimestamp(state.since, UTC)
+    ended = {
+        one.dagster_run.run_id: one
+        for one in own_runs(context.instance, shared_too=True, statuses=_ENDED, updated_after=since)
+        if one.start_time or one.dagster_run.is_failure
+        if state.is_new(one.dagster_run.run_id, one.end_time or 0)
+    }
+    # Before the ledger, so that a row that moves there in between is not missed.
+    waiting = with_pending(systems.settings)
+    is_due = ended or time.time() >= state.read_at or _stale(state, systems) - state.said.stale
+    ledgers = _read_ledgers(context, systems, state) if is_due else None
+
+    records: dict[str, list[RunRecord]] = defaultdict(list)
+    ends = {run_id: one.end_time or 0 for run_id, one in ended.items()}
+    for record in [*(ledgers.records if ledgers else ()), *waiting]:
+        if state.is_new(f"{record.run_id} {record.layer}", moment := record.recorded_at.timestamp()):
+            records[record.run_id].append(record)
+            ends[record.run_id] = moment
+            if record.failed:
+                state.seen[f"{record.run_id} failed"] = moment
+
+    runs = []
+    for run_id in sorted(ends, key=ends.__getitem__):
+        failures = {record.layer: str(record.error) for record in records[run_id] if record.failed}
+        proves = ledgers.working_layers(run_id) if ledgers else []
+        if run_id in ended and f"{run_id} failed" not in state.seen:
+            failures, job_works = _beyond_the_ledger(ended[run_id].dagster_run)
+            proves = [subject for subject in (*proves, *job_works) if subject not in failures]
+        runs.append(FinishedRun(_url(systems, run_id), records[run_id], failures, proves))
+    if ledgers is None:
+        return runs
+    state.forget_before(time.time() - STALE_AFTER.total_seconds())
+    last = runs.pop() if runs else FinishedRun(_url(systems))
+    return [*runs, replace(last, gaps=ledgers.gaps_by_layer, worst_rfcs=ledgers.gaps_by_rfc)]
 
 
-def _finished_run(instance: dg.DagsterInstance, run_id: str, settings: Settings) -> alert_rules.FinishedRun:
-    run = instance.get_run_by_id(run_id)
-    job = run.job_name if run else "a run"
-    events = [entry.get_dagster_event() for entry in instance.all_logs(run_id, of_type=_TELLING)]
-    failures = [event for event in events if event.is_step_failure or event.is_job_failure]
-    evaluations = [
-        event.asset_check_evaluation_data
-        for event in events
-        if event.event_type == dg.DagsterEventType.ASSET_CHECK_EVALUATION
-    ]
-    gaps: Mapping[str, Any] = next((one.metadata for one in evaluations if one.check_name == PERSISTENCE_CHECK), {})
-
-    layers = {layer.name for layer in LAYERS}
-    failed_layers = layers & {str(event.step_key).partition("__")[0] for event in failures}
-    proves = {_PROOFS.get(event.asset_key) for event in events if event.is_step_materialization}
-    if job not in (*layers, reprocess.name) and (gaps or job != reindex.name):
-        proves.add(job)
-    return alert_rules.FinishedRun(
-        subjects=sorted(failed_layers) or [job],
-        url=f"{settings.dagster_url.rstrip('/')}/runs/{run_id}",
-        failure=settings.redact(cause_of_failure(failures)) if failures else None,
-        proves=sorted(filter(None, proves)),
-        checks=[_check(one) for one in evaluations if one.asset_key in _LAYER_OF_SUMMARY],
-        gaps=_rows(gaps, "by_layer"),
-        worst_rfcs=_rows(gaps, "worst"),
-    )
+def _read_ledgers(context: dg.SensorEvaluationContext, systems: Systems, state: _State) -> Ledgers | None:
+    try:
+        ledgers = Ledgers.read(systems, datetime.fromtimestamp(state.since, UTC))
+    except SystemFault as fault:
+        context.log.warning(f"The ledgers cannot be read: {systems.settings.redact(str(fault))}")
+        state.read_at = time.time() + _SECONDS_AFTER_A_FAILED_READ
+        return None
+    state.read_at = time.time() + _SECONDS_BETWEEN_READS
+    state.stale_at = {one.layer.name: one.stale_at for one in ledgers.layers if one.stale_at}
+    return ledgers
 
 
-def _check(evaluation: dg.AssetCheckEvaluation) -> alert_rules.Check:
-    metadata: Mapping[str, Any] = evaluation.metadata
-    return alert_rules.Check(
-        _LAYER_OF_SUMMARY[evaluation.asset_key],
-        evaluation.check_name,
-        alerts=not evaluation.passed and evaluation.severity == dg.AssetCheckSeverity.ERROR,
-        count=metadata["count"].value,
-        rows=_rows(metadata, "worst"),
-    )
+def _beyond_the_ledger(run: dg.DagsterRun) -> tuple[dict[str, str], list[str]]:
+    """A failure that left no row, as of a repair, and the job that a success shows to work."""
+    if run.is_success:
+        shows_nothing = PLAN_TAG in run.tags or any(layer.name == run.job_name for layer in LAYERS)
+        return {}, [] if shows_nothing else [run.job_name]
+    is_ours = FAILURE_TAG in run.tags or (OWN_RUN.items() <= run.tags.items() and REFUSED_TAG not in run.tags)
+    return {run.job_name: run.tags.get(FAILURE_TAG, _NO_CAUSE)} if is_ours else {}, []
 
 
-def _rows(metadata: Mapping[str, Any], title: str) -> Sequence[Row]:
-    return [dict(record.data) for record in metadata[title].records] if title in metadata else []
+def _stale(state: _State, systems: Systems) -> set[str]:
+    return {layer for layer, moment in state.stale_at.items() if moment <= systems.settings.now()}
+
+
+def _url(systems: Systems, run_id: str | None = None) -> str:
+    return f"{systems.settings.dagster_url.rstrip('/')}/runs/{run_id or ''}".rstrip("/")

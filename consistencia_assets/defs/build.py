@@ -1,7 +1,9 @@
 """Builds the Definitions, with whatever reaches the systems. Building them connects to nothing."""
 
 import warnings
+from collections.abc import Sequence
 from datetime import UTC, date, datetime, time, timedelta
+from itertools import chain
 
 import dagster as dg
 from dagster._core.definitions.unresolved_asset_job_definition import UnresolvedAssetJobDefinition
@@ -12,6 +14,7 @@ from consistencia_assets.defs import repair_jobs, resources, upkeep
 from consistencia_assets.defs.alert_sensor import alert_sensor
 from consistencia_assets.defs.gap_assets import HISTORY_KEY, PERSISTENT_KEY, gap_assets
 from consistencia_assets.defs.layer_assets import layer_assets
+from consistencia_assets.defs.ownership import OWN_RUN
 from consistencia_assets.defs.repair_sensors import repair_sensors
 from consistencia_assets.defs.steps import Shared
 from consistencia_assets.defs.upstream import upstream_specs
@@ -46,14 +49,15 @@ def build_definitions(
     """`unattended` switches on schedules, sensors and the one retry of a passing fault."""
     retry = dg.RetryPolicy(max_retries=1, delay=RETRY_AFTER.total_seconds()) if unattended else None
     shared = Shared(settings, partitions or run_dates(settings), retry, upstream_specs(settings))
-    jobs = {layer.name: _job(layer) for layer in LAYERS}
+    assets = {layer.name: layer_assets(layer, shared) for layer in LAYERS}
+    jobs = {layer.name: _job(layer, assets[layer.name]) for layer in LAYERS}
     status = dg.DefaultScheduleStatus.RUNNING if unattended else dg.DefaultScheduleStatus.STOPPED
-    # A tick that finds nothing new reads only the instance, so it can be frequent.
+    # A tick that finds nothing new reads only the instance and the home, so it can be frequent.
     sensing = {"default_status": dg.DefaultSensorStatus(status.value), "minimum_interval_seconds": 10}
     return dg.Definitions(
         assets=[
             *shared.upstream.values(),
-            *(asset for layer in LAYERS for asset in layer_assets(layer, shared)),
+            *chain(*assets.values()),
             *gap_assets(LAYERS, shared),
             upkeep.health,
         ],
@@ -71,19 +75,22 @@ def build_definitions(
                 for job, cron in ((upkeep.health_job, "45 * * * *"), (upkeep.housekeeping, "0 2 * * *"))
             ),
         ],
-        sensors=[alert_sensor(settings, **sensing), *repair_sensors(**sensing)],
+        sensors=[alert_sensor(**sensing), *repair_sensors(**sensing)],
         resources=resources.build_resources(settings, connect, listener or resources.Listener()),
         # One process holds the run's locks, and spares each step Python's start-up.
         executor=dg.in_process_executor,
     )
 
 
-def _job(layer: Layer) -> UnresolvedAssetJobDefinition:
+def _job(layer: Layer, assets: Sequence[dg.AssetsDefinition | dg.AssetSpec]) -> UnresolvedAssetJobDefinition:
+    # By key, since another project may have a group of the same name.
+    keys = [key for asset in assets if isinstance(asset, dg.AssetsDefinition) for key in asset.keys]
+    gaps = [PERSISTENT_KEY, HISTORY_KEY] if layer.timing.daily_at else []
     return dg.define_asset_job(
         layer.name,
-        dg.AssetSelection.groups(layer.name) | dg.AssetSelection.assets(PERSISTENT_KEY, HISTORY_KEY),
+        dg.AssetSelection.assets(*keys, *gaps),
         description=layer.question,
-        run_tags={"dagster/max_runtime": round(RUN_TIME_LIMIT.total_seconds())},
+        run_tags={**OWN_RUN, "dagster/max_runtime": round(RUN_TIME_LIMIT.total_seconds())},
     )
 
 

@@ -5,13 +5,15 @@ from itertools import islice
 
 import dagster as dg
 
+from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Row
-from consistencia_assets.core.settings import Settings
 from consistencia_assets.defs.display import table
+from consistencia_assets.defs.ownership import Context
+from consistencia_assets.gaps.states import count_open_gaps
 from consistencia_assets.layers.layer import Layer
-from consistencia_assets.layers.life_cycle import Outcome
+from consistencia_assets.layers.life_cycle import Outcome, latest_current
+from consistencia_assets.runs.record import total
 from consistencia_assets.store.findings import RULES, Findings
-from consistencia_assets.store.report import doubt
 
 _RULES = {
     "no_negative_counts": "No count is below zero.",
@@ -19,12 +21,12 @@ _RULES = {
     "no_duplicate_keys": "No table would get its key twice.",
 }
 _RESULTS = {
-    "nothing_missing": "Nothing is missing. It only warns: a few on their first day are usually still loading.",
+    "nothing_missing": "Nothing is missing, and no gap is open. It only warns: new ones are usually still loading.",
     "no_mass_loss": "Fewer than ALERT_MIN gaps opened at once that no load in progress explains.",
     "no_anomalies": "Nothing is surplus, out of date, duplicated or misplaced. It only warns.",
     "nothing_newly_quarantined": "No record that lacks a key was met for the first time.",
 }
-_COMPARABLE = {"every_rfc_comparable": "Syntage listed every RFC in full. A few that it does not know only warn."}
+_COMPARABLE = {"every_rfc_comparable": "Syntage listed every RFC in full. A few that it has long not known only warn."}
 
 
 def rule_specs(findings: dg.AssetKey) -> list[dg.AssetCheckSpec]:
@@ -38,39 +40,59 @@ def rule_results(findings: Findings) -> Iterator[dg.AssetCheckResult]:
 
 
 def result_specs(layer: Layer, summary: dg.AssetKey) -> list[dg.AssetCheckSpec]:
-    checks = _RESULTS | (_COMPARABLE if "syntage" in layer.reads else {})
-    return [dg.AssetCheckSpec(name, asset=summary, description=text) for name, text in checks.items()]
+    return [dg.AssetCheckSpec(name, asset=summary, description=text) for name, text in _checks_of(layer).items()]
 
 
-def results(layer: Layer, outcome: Outcome, settings: Settings) -> Iterator[dg.AssetCheckResult]:
-    findings = outcome.findings
-    missing = findings.total("faltantes")
-    yield result("nothing_missing", missing, "missing", findings.worst("faltantes"), alerts=False)
-
-    opened = sum(row["nuevos"] for row in outcome.new_gaps)
-    yield result("no_mass_loss", opened, "new gaps", outcome.new_gaps, passed=opened < settings.alert_min)
-
+def results(layer: Layer, systems: Systems, outcome: Outcome) -> list[dg.AssetCheckResult]:
+    """Of the latest current run. Any other run changes them only by the gaps that it opens."""
+    is_current = outcome.reading.is_current and not outcome.reading.dry_run
+    current = (outcome.findings, outcome.details) if is_current else latest_current(layer, systems)
+    if current is None:
+        return [result(name, 0, "current runs so far", [], alerts=False, passed=False) for name in _checks_of(layer)]
+    findings, details = current
+    missing, open_gaps = findings.total("faltantes"), count_open_gaps(systems, layer.name)
+    new_gaps = max(details.new_gaps, outcome.details.new_gaps, key=lambda rows: total(rows, "nuevos"))
+    opened, quarantined = total(new_gaps, "nuevos"), details.newly_quarantined
     anomalous = findings.worst(*findings.report.anomaly_counts.values())
-    yield result("no_anomalies", findings.anomalies, "anomalies", anomalous, alerts=False)
-
-    records = sum(row["records"] for row in outcome.newly_quarantined)
-    yield result("nothing_newly_quarantined", records, "newly quarantined", outcome.newly_quarantined)
-
+    what = f"missing, {open_gaps:,} open gap(s)"
+    checks = [
+        result("nothing_missing", missing, what, findings.worst("faltantes"), False, not (missing or open_gaps)),
+        result("no_mass_loss", opened, "new gaps", new_gaps, passed=opened < systems.settings.alert_min),
+        result("no_anomalies", findings.anomalies, "anomalies", anomalous, alerts=False),
+        result("nothing_newly_quarantined", total(quarantined, "records"), "newly quarantined", quarantined),
+    ]
     if "syntage" in layer.reads:
         left_out = findings.not_compared
-        alerts = doubt(findings.detail) is not None
-        yield result("every_rfc_comparable", len(left_out), "RFCs not compared", left_out, alerts=alerts)
+        alerts = bool(findings.doubt) or any(row["was_compared"] for row in details.not_compared)
+        checks.append(result("every_rfc_comparable", len(left_out), "RFCs not compared", left_out, alerts))
+    return checks
+
+
+def log_result(context: Context, asset: dg.AssetKey, result: dg.AssetCheckResult) -> None:
+    """For a step that the check does not belong to."""
+    evaluation = dg.AssetCheckEvaluation(
+        asset,
+        str(result.check_name),
+        result.passed,
+        result.metadata,
+        severity=result.severity,
+        description=result.description,
+    )
+    context.log_event(evaluation)  # type: ignore[arg-type]
+
+
+def _checks_of(layer: Layer) -> dict[str, str]:
+    return _RESULTS | (_COMPARABLE if "syntage" in layer.reads else {})
 
 
 def result(
-    name: str, count: int, what: str, worst: list[Row], *, alerts: bool = True, passed: bool = False
+    name: str, count: int, what: str, worst: list[Row], alerts: bool = True, passed: bool | None = None
 ) -> dg.AssetCheckResult:
-    """Passes when the count is zero, or when told to."""
+    """Passes when the count is zero, unless told otherwise."""
     return dg.AssetCheckResult(
         check_name=name,
-        passed=passed or not count,
+        passed=not count if passed is None else passed,
         severity=dg.AssetCheckSeverity.ERROR if alerts else dg.AssetCheckSeverity.WARN,
         description=f"{count:,} {what}.",
-        # Alerts tell what is new by these rows, so a check that alerts keeps them all.
-        metadata={"count": count, **(table("worst", worst, len(worst)) if alerts else table("worst", worst))},
+        metadata={"count": count, **table("worst", worst)},
     )

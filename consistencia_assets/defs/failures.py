@@ -1,37 +1,35 @@
-"""Turns our errors into Dagster's, and keeps on each run which systems answered it."""
+"""Turns our errors into Dagster's, and keeps the cause on the run."""
 
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import dagster as dg
 
-from consistencia_assets.core.errors import ConsistenciaError, System, SystemFault, is_passing
+from consistencia_assets.core.errors import BadRequest, ConsistenciaError, describe, is_passing
 from consistencia_assets.core.settings import Settings
+from consistencia_assets.defs.ownership import Context, claim
 
-Context = dg.AssetExecutionContext | dg.OpExecutionContext
-
-CLOCK_TAG = "consistencia/at"
-
-
-def system_tag(system: System) -> str:
-    return f"consistencia/{system}"
+# Alerts take a cause from here, and never from the event log, which has other people's steps too.
+FAILURE_TAG = "consistencia/failure"
+REFUSED_TAG = "consistencia/refused"
+_LONGEST_TAG = 500
 
 
 @contextmanager
-def failing_clearly(context: Context, settings: Settings, answered: Iterable[System] = ()) -> Iterator[None]:
-    """Fails the step with the cause alone. The systems count as `answered` only if the block ends well."""
-
-    def record(systems: Iterable[System], outcome: str) -> None:
-        if tags := {system_tag(system): outcome for system in systems}:
-            context.instance.add_run_tags(context.run.run_id, {**tags, CLOCK_TAG: settings.now().isoformat()})
-
+def failing_clearly(context: Context, settings: Settings) -> Iterator[None]:
+    """Fails the step with the cause alone."""
+    claim(context)
     try:
         yield
-    except (ConsistenciaError, OSError) as error:
-        record([error.system] if isinstance(error, SystemFault) else [], "failed")
-        failure = dg.Failure(settings.redact(str(error)), allow_retries=is_passing(error))
+    except Exception as error:
+        cause = settings.redact(describe(error))
+        tag = REFUSED_TAG if isinstance(error, BadRequest) else FAILURE_TAG
+        context.instance.add_run_tags(context.run.run_id, {tag: cause[:_LONGEST_TAG]})
+        is_known = isinstance(error, ConsistenciaError | OSError)
+        trace = {} if is_known else {"traceback": settings.redact(traceback.format_exc())}
+        failure = dg.Failure(cause, trace, allow_retries=is_passing(error))
     else:
-        record(answered, "ok")
         return
     # Outside the handler: Dagster stores an error's whole chain, and a library's may quote a secret.
     try:

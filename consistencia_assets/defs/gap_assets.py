@@ -11,13 +11,15 @@ from consistencia_assets.core.settings import STALE_AFTER
 from consistencia_assets.defs import checks
 from consistencia_assets.defs.display import Metadata, documented, report_key, table, warehouse_kind
 from consistencia_assets.defs.failures import failing_clearly
+from consistencia_assets.defs.ownership import Context
+from consistencia_assets.defs.resources import RunState
 from consistencia_assets.defs.steps import Events, Shared, layer_key
 from consistencia_assets.gaps.schemas import HISTORY, PERSISTENT
-from consistencia_assets.gaps.states import gap_counts_by_layer, open_gaps_by_rfc, refresh_gap_views
+from consistencia_assets.gaps.states import gap_counts_by_layer, open_gaps_by_rfc
 from consistencia_assets.layers.layer import Layer
-from consistencia_assets.monitoring.dashboards import refresh_dashboards
-from consistencia_assets.store.adoption import adopt
-from consistencia_assets.store.ledgers import ATTEMPTS, LEDGERS, QUARANTINE
+from consistencia_assets.monitoring.dashboards import refresh_views
+from consistencia_assets.repair.scope import require_a_run
+from consistencia_assets.store.ledgers import ATTEMPTS, QUARANTINE, SIGHTINGS
 
 PERSISTENT_KEY, HISTORY_KEY = report_key(PERSISTENT), report_key(HISTORY)
 PERSISTENCE_CHECK = "no_persistent_gap"
@@ -36,46 +38,46 @@ def gap_assets(layers: Sequence[Layer], shared: Shared) -> list[dg.AssetsDefinit
         )
 
     missing = [report_key(layer.report.missing) for layer in layers]
+    # Dagster skips a step after a skipped one, so a layer that may be left out reaches it only through the ledger.
+    daily = [report_key(layer.report.missing) for layer in layers if layer.timing.daily_at]
     check = dg.AssetCheckSpec(
         PERSISTENCE_CHECK, asset=PERSISTENT_KEY, description="No open gap, of any layer, is persistent."
     )
 
     @dg.multi_asset(
         specs=[
-            spec(PERSISTENT, missing, freshness_policy=dg.FreshnessPolicy.time_window(STALE_AFTER)),
+            spec(
+                PERSISTENT,
+                [*daily, report_key(SIGHTINGS)],
+                freshness_policy=dg.FreshnessPolicy.time_window(STALE_AFTER),
+            ),
             spec(HISTORY, [PERSISTENT_KEY]),
         ],
         check_specs=[check],
-        **shared.step_options,
+        **shared.step_options(),
     )
-    def gaps(context: dg.AssetExecutionContext, systems: dg.ResourceParam[Systems]) -> Events:
+    def gaps(
+        context: dg.AssetExecutionContext, systems: dg.ResourceParam[Systems], run_state: dg.ResourceParam[RunState]
+    ) -> Events:
         with failing_clearly(context, systems.settings):
-            adopt(systems, LEDGERS)
-            refresh_gap_views(systems)
-            refresh_dashboards(systems)
+            if not run_state.views_are_fresh:
+                require_a_run(systems)
+                refresh_views(systems)
             metadata, result = _count_gaps(systems)
         for key, counts in metadata.items():
             yield dg.MaterializeResult(asset_key=key, metadata=counts)
         yield result
 
     findings = [layer_key(layer, "findings") for layer in layers]
-    return [gaps, spec(ATTEMPTS, [PERSISTENT_KEY]), spec(QUARANTINE, findings)]
+    return [gaps, spec(ATTEMPTS, [PERSISTENT_KEY]), spec(QUARANTINE, findings), spec(SIGHTINGS, missing)]
 
 
-def observe_gaps(context: dg.OpExecutionContext, systems: Systems) -> None:
-    """For a repair's job. An observation leaves freshness alone, which only a layer's run should renew."""
+def observe_gaps(context: Context, systems: Systems) -> None:
+    """An observation leaves freshness alone, which only a daily layer's run should renew."""
     metadata, result = _count_gaps(systems)
     for key, counts in metadata.items():
         context.log_event(dg.AssetObservation(key, metadata=counts))
-    evaluation = dg.AssetCheckEvaluation(
-        PERSISTENT_KEY,
-        PERSISTENCE_CHECK,
-        result.passed,
-        result.metadata,
-        severity=result.severity,
-        description=result.description,
-    )
-    context.log_event(evaluation)  # type: ignore[arg-type]
+    checks.log_result(context, PERSISTENT_KEY, result)
 
 
 def _count_gaps(systems: Systems) -> tuple[dict[dg.AssetKey, Metadata], dg.AssetCheckResult]:
@@ -91,4 +93,4 @@ def _count_gaps(systems: Systems) -> tuple[dict[dg.AssetKey, Metadata], dg.Asset
     }
     lasting = [row for row in by_rfc if row["persistentes"] or row["agotados"]]
     result = checks.result(PERSISTENCE_CHECK, still_open["persistentes"], "persistent gap(s)", lasting)
-    return metadata, result.with_metadata({**result.metadata, **table("by_layer", by_layer)})
+    return metadata, result

@@ -15,7 +15,7 @@ from consistencia_assets.defs.build import FIRST_PARTITION, build_definitions, r
 from consistencia_assets.defs.failures import cause_of_failure
 from consistencia_assets.defs.instance import LOCATION
 from consistencia_assets.defs.readings import ReadingConfig
-from consistencia_assets.defs.snapshot_assets import first_step
+from consistencia_assets.defs.snapshot_assets import first_asset
 from consistencia_assets.layers.layer import Layer
 from consistencia_assets.layers.life_cycle import Outcome
 
@@ -31,9 +31,14 @@ class Launcher:
     def run_layer(self, layer: Layer, config: ReadingConfig, day: date | None = None) -> Outcome:
         day = day or layer.timing.current_partition(self.settings.now())
         # A request that makes no sense is refused here, and so is no failed run to alert about.
-        open_reading("", layer.timing, config.request((day, day)), self.settings)
+        reading = open_reading("", layer.timing, config.request((day, day)), self.settings)
         outcomes: list[Outcome] = []
-        self._execute(layer.name, {first_step(layer): config}, outcomes.append, day)
+        first = first_asset(layer)
+        # With no other step planned, a spot check that fails shows as no failed check or partition.
+        only = None if reading.fills_partitions else first
+        if only and day == layer.timing.current_partition(self.settings.now()):
+            day = None
+        self._execute(layer.name, {first.to_python_identifier(): config}, outcomes.append, day, only)
         return outcomes[0]
 
     def run_repair(self, job: dg.JobDefinition, config: dg.Config, tell: Callable[[Any], None]) -> None:
@@ -45,7 +50,12 @@ class Launcher:
         self._execute(name, {}, lambda outcome: None)
 
     def _execute(
-        self, job: str, configs: dict[str, dg.Config], tell: Callable[[Any], None], day: date | None = None
+        self,
+        job: str,
+        configs: dict[str, dg.Config],
+        tell: Callable[[Any], None],
+        day: date | None = None,
+        only: dg.AssetKey | None = None,
     ) -> None:
         definitions = build_definitions(
             self.settings,
@@ -59,6 +69,7 @@ class Launcher:
             self.instance,
             partition_key=day.isoformat() if day else None,
             raise_on_error=False,
+            asset_selection=[only] if only else None,
             tags={".dagster/repository": f"__repository__@{LOCATION}"},
         )
         if not result.success:

@@ -6,6 +6,7 @@ import dagster as dg
 
 from consistencia_assets.connectors.notifications import ping_heartbeat
 from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.core.errors import InvalidFindings
 from consistencia_assets.core.settings import STALE_AFTER
 from consistencia_assets.defs import checks
 from consistencia_assets.defs.display import (
@@ -17,12 +18,16 @@ from consistencia_assets.defs.display import (
     table,
     warehouse_kind,
 )
+from consistencia_assets.defs.gap_assets import observe_gaps
 from consistencia_assets.defs.readings import reading_metadata
-from consistencia_assets.defs.resources import Listener, Turns
+from consistencia_assets.defs.resources import Listener, RunState
 from consistencia_assets.defs.snapshot_assets import snapshot_assets
-from consistencia_assets.defs.steps import Events, Shared, about, continuing, layer_key, systems_behind
+from consistencia_assets.defs.steps import Events, Shared, about, continuing, layer_key
 from consistencia_assets.layers import life_cycle
 from consistencia_assets.layers.layer import Layer
+from consistencia_assets.monitoring.dashboards import refresh_views
+from consistencia_assets.runs.record import total
+from consistencia_assets.store.findings import require_valid
 from consistencia_assets.store.ledgers import QUARANTINE
 
 
@@ -55,26 +60,20 @@ def _findings(layer: Layer, snapshots: Sequence[dg.AssetKey], shared: Shared) ->
         check_specs=checks.rule_specs(key),
         group_name=layer.name,
         kinds={warehouse_kind(shared.settings), "sql"},
-        # A dry run ends here.
-        output_required=False,
-        **shared.step_options,
+        **shared.step_options(layer),
     )
     def find(
-        context: dg.AssetExecutionContext,
-        systems: dg.ResourceParam[Systems],
-        turns: dg.ResourceParam[Turns],
-        listener: dg.ResourceParam[Listener],
+        context: dg.AssetExecutionContext, systems: dg.ResourceParam[Systems], run_state: dg.ResourceParam[RunState]
     ) -> Events:
         billed = systems.warehouse.bytes_billed
-        with continuing(layer, context, systems, turns, snapshots, systems_behind(layer.reads)) as (work, reading):
+        with continuing(layer, context, systems, run_state, snapshots) as (work, reading, attempt):
             findings = life_cycle.find(layer, work, reading)
-            metadata = {**numbers(findings.summary), **table("worst_rfcs", findings.worst_rfcs)}
-            if reading.dry_run:
-                listener.tell(life_cycle.preview(work, reading, findings))
-                context.log_event(dg.AssetObservation(key, "A dry run.", metadata=metadata))
-                work.clear_away()
-        if not reading.dry_run:
-            yield dg.MaterializeResult(metadata={**metadata, **about(work, reading, billed)})
+        try:
+            require_valid(findings)
+        except InvalidFindings as error:  # The blocking checks are about to fail the run.
+            attempt.fail(error)
+        metadata = {**numbers(findings.summary), **table("worst_rfcs", findings.worst_rfcs)}
+        yield dg.MaterializeResult(metadata={**metadata, **about(work, reading, billed)})
         yield from checks.rule_results(findings)
 
     return find
@@ -98,27 +97,33 @@ def _report(layer: Layer, findings: dg.AssetKey, shared: Shared) -> dg.AssetsDef
         name=f"{layer.name}__publish",
         specs=specs,
         check_specs=checks.result_specs(layer, keys["summary"]),
-        **shared.step_options,
+        **shared.step_options(layer),
     )
     def publish(
         context: dg.AssetExecutionContext,
         systems: dg.ResourceParam[Systems],
-        turns: dg.ResourceParam[Turns],
+        run_state: dg.ResourceParam[RunState],
         listener: dg.ResourceParam[Listener],
     ) -> Events:
         billed = systems.warehouse.bytes_billed
-        with continuing(layer, context, systems, turns, [findings], ["warehouse"]) as (work, reading):
+        with continuing(layer, context, systems, run_state, [findings]) as (work, reading, attempt):
             outcome = life_cycle.publish(layer, work, reading)
+            attempt.record = outcome.record
             chart = chart_by_day(life_cycle.missing_by_day(work))
+            results = checks.results(layer, systems, outcome)
+            refresh_views(systems)
+            run_state.views_are_fresh = True
+            if not layer.timing.daily_at:  # The gaps' own step follows only the daily layers.
+                observe_gaps(context, systems)
             work.clear_away()
         listener.tell(outcome)
 
         common = {"appended": outcome.appended, **about(work, reading, billed)}
         for part, metadata in _report_metadata(outcome, chart).items():
             yield dg.MaterializeResult(asset_key=keys[part], metadata={**metadata, **common})
-        yield from checks.results(layer, outcome, systems.settings)
-        if records := sum(row["records"] for row in outcome.newly_quarantined):
-            new = {"new_records": records, **table("by_source", outcome.newly_quarantined)}
+        yield from results
+        if quarantined := outcome.details.newly_quarantined:
+            new = {"new_records": total(quarantined, "records"), **table("by_source", quarantined)}
             context.log_event(dg.AssetMaterialization(report_key(QUARANTINE), metadata=new))
         if layer.timing.daily_at and reading.is_current and outcome.summary["completo"]:
             certified: Metadata = {

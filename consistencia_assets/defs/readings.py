@@ -6,7 +6,7 @@ from datetime import date
 import dagster as dg
 from pydantic import Field, TypeAdapter
 
-from consistencia_assets.core.errors import Refused
+from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.keys import typed_rfcs
 from consistencia_assets.core.reading import Reading, Request
 from consistencia_assets.core.times import parse_time
@@ -59,8 +59,8 @@ def reading_of(context: dg.AssetExecutionContext, upstream: Sequence[dg.AssetKey
     for key in upstream:
         found = context.instance.fetch_materializations(dg.AssetRecordsFilter(key, keys), limit=1).records
         if not (reading := reading_in(next(iter(found), None))):
-            raise Refused(f"{key.to_user_string()} has no reading for this partition. Run the whole layer.")
+            raise BadRequest(f"{key.to_user_string()} has no reading for this partition. Run the whole layer.")
         readings.add(reading)
     if len(readings) > 1:
-        raise Refused("The snapshots belong to different readings, which never mix. Run the whole layer.")
+        raise BadRequest("The snapshots belong to different readings, which never mix. Run the whole layer.")
     return readings.pop()

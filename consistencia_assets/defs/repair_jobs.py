@@ -6,14 +6,16 @@ import dagster as dg
 from pydantic import Field
 
 from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.core.errors import ConsistenciaError, Refused
+from consistencia_assets.core.errors import BadRequest, ConsistenciaError
 from consistencia_assets.core.keys import typed_rfcs
 from consistencia_assets.core.times import parse_time
 from consistencia_assets.defs.display import report_key, table
 from consistencia_assets.defs.failures import failing_clearly
 from consistencia_assets.defs.gap_assets import observe_gaps
+from consistencia_assets.defs.ownership import OWN_RUN
 from consistencia_assets.defs.resources import Listener
 from consistencia_assets.layers.catalogue import layer_named
+from consistencia_assets.monitoring.dashboards import follow_the_clock
 from consistencia_assets.repair import reindex as reindexing
 from consistencia_assets.repair import reprocess as reprocessing
 from consistencia_assets.repair import verify as verifying
@@ -21,6 +23,8 @@ from consistencia_assets.repair.plan import Choice, due_automatically
 from consistencia_assets.store.ledgers import ATTEMPTS
 
 ATTEMPTS_KEY = report_key(ATTEMPTS)
+# On a run that wrote nothing, and so does not show that a repair which failed would now work.
+PLAN_TAG = "consistencia/plan"
 
 
 class ReprocessConfig(dg.Config):
@@ -38,7 +42,7 @@ class ReprocessConfig(dg.Config):
 
     def choice(self) -> Choice:
         if not 0 <= self.canary_wait <= 3600:
-            raise Refused("--canary-wait is from 0 to 3600 seconds.")
+            raise BadRequest("--canary-wait is from 0 to 3600 seconds.")
         return Choice(
             layer_named(self.layer) if self.layer else None,
             typed_rfcs(self.rfcs),
@@ -74,7 +78,7 @@ def reprocess_gaps(
             context.log.info(f"Only the plan is shown: {held_back}." if held_back else "Sending what is due.")
         if publish:
             done = reprocessing.reprocess(systems, choice, timedelta(seconds=config.canary_wait))
-            observe_gaps(context, systems)
+            _after_a_look(context, systems)
         else:
             done = reprocessing.plan_only(systems, choice)
     listener.tell(done)
@@ -83,6 +87,7 @@ def reprocess_gaps(
     if done.sent:
         context.log_event(dg.AssetMaterialization(ATTEMPTS_KEY, metadata={"sent": done.sent, **metadata}))
     else:
+        context.instance.add_run_tags(context.run.run_id, {PLAN_TAG: "true"})
         sample = {"sample_message": dg.MetadataValue.json(done.plan.sample or {})}
         context.log_event(dg.AssetObservation(ATTEMPTS_KEY, "Nothing was sent.", metadata={**metadata, **sample}))
 
@@ -98,7 +103,9 @@ def reindex_gaps(
         done = (reindexing.reindex if config.apply else reindexing.plan_reindex)(systems, typed_rfcs(config.rfcs))
         listener.tell(done)
         if config.apply:
-            observe_gaps(context, systems)
+            _after_a_look(context, systems)
+        else:
+            context.instance.add_run_tags(context.run.run_id, {PLAN_TAG: "true"})
         if done.caveat:
             context.log.warning(done.caveat)
         for error in done.errors[:100]:
@@ -117,22 +124,27 @@ def verify_gaps(
 ) -> None:
     with failing_clearly(context, systems.settings):
         done = verifying.verify(systems, wait=config.wait)
-        observe_gaps(context, systems)
+        _after_a_look(context, systems)
     listener.tell(done)
     context.log.info(" ".join(done.lines()))
     context.add_output_metadata({"closed": done.closed, "open": done.open_gaps, **table("passes", done.passes)})
 
 
-@dg.job(description="Sends gaps to the pipeline again, or shows what it would send.")
+def _after_a_look(context: dg.OpExecutionContext, systems: Systems) -> None:
+    follow_the_clock(systems)
+    observe_gaps(context, systems)
+
+
+@dg.job(run_tags=OWN_RUN, description="Sends gaps to the pipeline again, or shows what it would send.")
 def reprocess() -> None:
     reprocess_gaps()
 
 
-@dg.job(description="Creates missing documents from the log, or shows what it would create.")
+@dg.job(run_tags=OWN_RUN, description="Creates missing documents from the log, or shows what it would create.")
 def reindex() -> None:
     reindex_gaps()
 
 
-@dg.job(description="Looks up the open gaps by id, and closes those that have arrived.")
+@dg.job(run_tags=OWN_RUN, description="Looks up the open gaps by id, and closes those that have arrived.")
 def verify() -> None:
     verify_gaps()

@@ -10,7 +10,7 @@ import dagster as dg
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.times import local_date
 from consistencia_assets.defs.gap_assets import PERSISTENT_KEY
-from consistencia_assets.defs.history import latest_materialization
+from consistencia_assets.defs.ownership import own_runs
 from consistencia_assets.defs.repair_jobs import ATTEMPTS_KEY, ReprocessConfig, reprocess, reprocess_gaps, verify
 from consistencia_assets.gaps.states import open_gaps_by_rfc
 from consistencia_assets.repair.plan import due_automatically
@@ -26,12 +26,12 @@ def repair_sensors(**options: Any) -> list[dg.SensorDefinition]:
     ) -> dg.RunRequest | dg.SkipReason:
         """Launches `reprocess` for persistent gaps that are due. It sends only with REPROCESS_APPLY=true."""
         settings = systems.settings
-        gaps = latest_materialization(context.instance, PERSISTENT_KEY)
+        gaps = _latest_materialization(context.instance, PERSISTENT_KEY)
         # Gaps fall due through a layer's run, or through time.
         occasion = f"{gaps and gaps.storage_id} {settings.now():%F %H} {settings.reprocess_apply}"
         if gaps is None or occasion == context.cursor:
             return dg.SkipReason("Nothing has changed.")
-        if context.instance.get_run_records(dg.RunsFilter(job_name=reprocess.name, statuses=_UNDER_WAY), limit=1):
+        if own_runs(context.instance, job_name=reprocess.name, statuses=_UNDER_WAY):
             return dg.SkipReason("A reprocess is under way.")
         due = due_automatically(systems)
         context.update_cursor(occasion)
@@ -46,7 +46,7 @@ def repair_sensors(**options: Any) -> list[dg.SensorDefinition]:
         context: dg.SensorEvaluationContext, systems: dg.ResourceParam[Systems]
     ) -> dg.RunRequest | dg.SkipReason:
         """Launches `verify` after each pass, at growing intervals, until its messages are overdue."""
-        sent = latest_materialization(context.instance, ATTEMPTS_KEY)
+        sent = _latest_materialization(context.instance, ATTEMPTS_KEY)
         if sent is None:
             return dg.SkipReason("Nothing has been sent.")
         buffers = (systems.settings.settle_buffer_hours, systems.settings.source_settle_buffer_hours)
@@ -60,3 +60,7 @@ def repair_sensors(**options: Any) -> list[dg.SensorDefinition]:
         return dg.RunRequest(occasion) if pending else dg.SkipReason("Nothing that was sent is pending.")
 
     return [reprocess_when_due, verify_what_was_sent]
+
+
+def _latest_materialization(instance: dg.DagsterInstance, key: dg.AssetKey) -> dg.EventLogRecord | None:
+    return next(iter(instance.fetch_materializations(key, limit=1).records), None)

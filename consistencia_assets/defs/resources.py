@@ -1,7 +1,7 @@
 """The resources of a run. None has config, so no secret reaches a run's config or a job's snapshot."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,7 +15,9 @@ from consistencia_assets.connectors.topic import Topic
 from consistencia_assets.connectors.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets.connectors.warehouse.interface import Warehouse
 from consistencia_assets.core.locks import turn
+from consistencia_assets.core.reading import Reading
 from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
+from consistencia_assets.runs.attempt import Attempt
 
 Connect = Callable[[Settings], Systems]
 
@@ -43,21 +45,27 @@ def _warehouse(settings: Settings) -> Warehouse:
     return bigquery_warehouse(settings)
 
 
-class Turns:
-    """Locks that a run keeps to its end. Unlike a pool, they hold back the command line too, and die with it."""
+class RunState(ExitStack):
+    """What a run keeps to its end: its layers' locks, and their rows for the ledger of runs."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._home = settings.consistencia_home
-        self._locks = ExitStack()
-        self._held: set[str] = set()
+    def __init__(self, systems: Systems) -> None:
+        super().__init__()
+        self.views_are_fresh = False
+        self._systems = systems
+        self._locked: set[str] = set()
+        self._attempts: dict[str, Attempt] = {}
 
-    def take(self, name: str, announce: Callable[[str], None]) -> None:
-        if name not in self._held:
-            self._locks.enter_context(turn(self._home, name, wait=RUN_TIME_LIMIT, announce=announce))
-            self._held.add(name)
+    def lock(self, layers: Iterable[str]) -> None:
+        """Unlike a pool, these locks hold back the command line too. In one order, so that no two runs deadlock."""
+        home = self._systems.settings.consistencia_home
+        for layer in sorted(set(layers) - self._locked):
+            self.enter_context(turn(home, layer, wait=RUN_TIME_LIMIT, announce=self._systems.announce))
+            self._locked.add(layer)
 
-    def close(self) -> None:
-        self._locks.close()
+    def attempt(self, layer: str, run_id: str, reading: Reading) -> Attempt:
+        if layer not in self._attempts:
+            self._attempts[layer] = self.enter_context(Attempt(self._systems, layer, run_id, reading).recorded())
+        return self._attempts[layer]
 
 
 @dataclass(frozen=True)
@@ -78,9 +86,9 @@ def build_resources(settings: Settings, connect: Connect, listener: Listener) ->
 
             yield replace(connected, announce=announce)
 
-    @dg.resource(description=Turns.__doc__)
-    def turns() -> Iterator[Turns]:
-        with closing(Turns(settings)) as held:
-            yield held
+    @dg.resource(description=RunState.__doc__, required_resource_keys={"systems"})
+    def run_state(context: dg.InitResourceContext) -> Iterator[RunState]:
+        with RunState(context.resources.systems) as state:
+            yield state
 
-    return {"systems": systems, "turns": turns, "listener": listener}
+    return {"systems": systems, "run_state": run_state, "listener": listener}

@@ -13,15 +13,16 @@ from consistencia_assets.core.reading import Reading
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.defs.display import Metadata
 from consistencia_assets.defs.failures import failing_clearly
+from consistencia_assets.defs.ownership import STEP_TAG, layers_in_run
 from consistencia_assets.defs.readings import reading_metadata, reading_of
-from consistencia_assets.defs.resources import Turns
+from consistencia_assets.defs.resources import RunState
 from consistencia_assets.layers import life_cycle
+from consistencia_assets.layers.catalogue import LAYERS
 from consistencia_assets.layers.layer import Layer
+from consistencia_assets.runs.attempt import Attempt
 from consistencia_assets.store.work import Work
 
 Events = Iterator[dg.MaterializeResult[Any] | dg.AssetCheckResult]
-
-_SYSTEM_OF: Mapping[str, System] = {"index": "elk", "syntage": "syntage"}
 
 
 @dataclass(frozen=True)
@@ -31,13 +32,15 @@ class Shared:
     retry_policy: dg.RetryPolicy | None
     upstream: Mapping[str, dg.AssetSpec]
 
-    @property
-    def step_options(self) -> dict[str, Any]:
+    def step_options(self, layer: Layer | None = None) -> dict[str, Any]:
+        # One layer ends before the next begins, so that no snapshot ages while another layer sweeps.
+        priority = -LAYERS.index(layer) if layer else 0
         return {
             "partitions_def": self.partitions,
             # A range of partitions is one reading, over the union of their windows.
             "backfill_policy": dg.BackfillPolicy.single_run(),
             "retry_policy": self.retry_policy,
+            "op_tags": {STEP_TAG: layer.name if layer else "", "dagster/priority": str(priority)},
         }
 
 
@@ -50,20 +53,18 @@ def continuing(
     layer: Layer,
     context: dg.AssetExecutionContext,
     systems: Systems,
-    turns: Turns,
+    run_state: RunState,
     upstream: Sequence[dg.AssetKey],
-    answered: Sequence[System] = (),
-) -> Iterator[tuple[Work, Reading]]:
-    """For a step after the first: the layer's turn, and the reading that `upstream` left."""
-    with failing_clearly(context, systems.settings, answered):
-        turns.take(layer.name, systems.announce)
+    answered: Iterable[System] = (),
+) -> Iterator[tuple[Work, Reading, Attempt]]:
+    """For a step after the first: the layer's lock, and the reading that `upstream` left."""
+    with failing_clearly(context, systems.settings):
+        run_state.lock(layers_in_run(context))
         reading = reading_of(context, upstream)
         life_cycle.require_recent(reading, systems.settings)
-        yield layer.work(systems, reading), reading
-
-
-def systems_behind(reads: Iterable[str]) -> list[System]:
-    return [_SYSTEM_OF.get(name, "warehouse") for name in reads]
+        attempt = run_state.attempt(layer.name, context.run.run_id, reading)
+        with attempt.step(answered):
+            yield layer.work(systems, reading), reading, attempt
 
 
 def about(work: Work, reading: Reading, billed_before: int) -> Metadata:

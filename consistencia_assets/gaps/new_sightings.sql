@@ -1,7 +1,11 @@
 -- The gaps that were just seen missing: among the findings, or by a look at an open gap.
 WITH earlier AS (
-    SELECT rfc, clave, COUNT(DISTINCT gap_id) AS gaps, MAX(run_at) AS closed_at
-    FROM {faltantes_cierres}
+    SELECT
+        rfc,
+        clave,
+        COUNT(DISTINCT gap_id) AS gaps,
+        MAX(IF(run_at <= {store/latest_plausible.sql}, run_at, NULL)) AS closed_at
+    FROM {gaps/closures.sql}
     WHERE layer = @layer
     GROUP BY rfc, clave
 ),

@@ -1,21 +1,12 @@
 """Turns what was found missing, and what looks by id showed, into rows of the ledgers."""
 
-from contextlib import AbstractContextManager
 from typing import Literal
 
-from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.interface import Insert
-from consistencia_assets.core.locks import turn
-from consistencia_assets.core.settings import RUN_TIME_LIMIT
+from consistencia_assets.connectors.warehouse.interface import Insert, Row
 from consistencia_assets.store.ledgers import CLOSURES, SIGHTINGS
 from consistencia_assets.store.publishing import insert
 from consistencia_assets.store.report import STAMP
 from consistencia_assets.store.work import Work
-
-
-def ledger_turn(systems: Systems) -> AbstractContextManager[None]:
-    """Held from reading the ledgers to appending to them, so that no row is added twice."""
-    return turn(systems.settings.consistencia_home, "ledgers", wait=RUN_TIME_LIMIT)
 
 
 def gap_inserts(work: Work, origin: Literal["run", "look"], *, is_news: bool) -> list[Insert]:
@@ -29,3 +20,8 @@ def gap_inserts(work: Work, origin: Literal["run", "look"], *, is_news: bool) ->
         for name, ledger in (("new_closures", CLOSURES), ("new_sightings", SIGHTINGS))
         if work.build(f"gaps/{name}.sql")
     ]
+
+
+def gaps_opened(work: Work, inserts: list[Insert]) -> list[Row]:
+    """How many gaps of each RFC those inserts open, apart from loads in progress."""
+    return work.rows("gaps/opened.sql") if any(one.table.name == SIGHTINGS.name for one in inserts) else []

@@ -43,3 +43,4 @@ MISSING = Schema(
     "missing",
     (c.RFC, c.CLAVE, c.UUID, c.ID, c.ISSUEDAT, c.LOAD_DTS, c.CREATEDAT, c.DIAGNOSTICO, c.UUID_ORIGINAL, c.ID_ORIGINAL),
 )
+LOOKS = Schema("looks", (c.GAP_ID, Column("evidencia", "STRING")))

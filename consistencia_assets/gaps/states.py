@@ -1,5 +1,7 @@
 """Reads the state of gaps, and keeps the views that show it."""
 
+from collections.abc import Sequence
+
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Parameter, Row
 from consistencia_assets.core.settings import Settings
@@ -33,8 +35,13 @@ def open_gaps_by_rfc(systems: Systems) -> list[Row]:
     return gap_work(systems).rows("gaps/by_rfc.sql") if ledgers_exist(systems) else []
 
 
+def count_open_gaps(systems: Systems, layer: str, rfcs: Sequence[str] = ()) -> int:
+    rows = open_gaps_by_rfc(systems)
+    return sum(row["abiertos"] for row in rows if row["layer"] == layer and (not rfcs or row["rfc"] in rfcs))
+
+
 def gap_counts_by_layer(systems: Systems) -> list[Row]:
-    return gap_work(systems).given(closed_too=True).rows("gaps/by_layer.sql")
+    return gap_work(systems).given(closed_too=True).rows("gaps/by_layer.sql") if ledgers_exist(systems) else []
 
 
 def refresh_gap_views(systems: Systems) -> None:

@@ -4,7 +4,8 @@ WITH seen AS (
     SELECT
         gap_id,
         layer,
-        rfc,
+        -- Format 1 kept Ñ as it found it.
+        MAX(NORMALIZE(rfc, NFC)) AS rfc,
         clave,
         MIN(run_at) AS first_seen,
         MAX(IF(origen = 'run', run_at, NULL)) AS last_seen,
@@ -14,18 +15,18 @@ WITH seen AS (
         MAX(id) AS id,
         MAX(uuid_original) AS uuid_original,
         MAX(id_original) AS id_original,
-        MAX(issuedat) AS issuedat,
-        MAX(load_dts) AS load_dts,
-        MAX(createdat) AS createdat,
+        MAX({time issuedat}) AS issuedat,
+        MAX({time load_dts}) AS load_dts,
+        MAX({time createdat}) AS createdat,
         IF(LOGICAL_OR(diagnostico = 'gap'), 'gap', 'backfill_probable') AS diagnostico
     FROM {faltantes_avistamientos}
-    WHERE gap_id NOT IN (SELECT gap_id FROM {faltantes_cierres} WHERE NOT @closed_too)
-    GROUP BY gap_id, layer, rfc, clave
+    WHERE gap_id NOT IN (SELECT gap_id FROM {gaps/closures.sql} WHERE NOT @closed_too)
+    GROUP BY gap_id, layer, clave
 ),
 
 closed AS (
     SELECT gap_id, MIN(run_at) AS closed_at, MIN(evidencia) AS evidencia
-    FROM {faltantes_cierres}
+    FROM {gaps/closures.sql}
     WHERE @closed_too
     GROUP BY gap_id
 ),

@@ -1,22 +1,28 @@
 """What every layer does with its snapshots: find, then publish."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
+from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.files import require_free_disk
 from consistencia_assets.connectors.warehouse.interface import Row
-from consistencia_assets.core.errors import Refused
+from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.reading import Reading
 from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
 from consistencia_assets.core.times import show
-from consistencia_assets.gaps.recording import gap_inserts, ledger_turn
+from consistencia_assets.gaps.recording import gap_inserts, gaps_opened
 from consistencia_assets.gaps.schemas import OPEN_GAPS
-from consistencia_assets.gaps.states import gather_open_gaps, open_gaps_by_rfc
+from consistencia_assets.gaps.states import count_open_gaps, gather_open_gaps
 from consistencia_assets.layers.layer import Layer, Snapshot
+from consistencia_assets.layers.named_rfcs import require_logged
+from consistencia_assets.layers.scans import scanning
+from consistencia_assets.runs.record import Details, RunRecord, run_insert
 from consistencia_assets.store.adoption import adopt
 from consistencia_assets.store.findings import Findings, require_valid
-from consistencia_assets.store.ledgers import LEDGERS
+from consistencia_assets.store.ledgers import LEDGERS, ledger_turn
+from consistencia_assets.store.published import published_detail, published_run
 from consistencia_assets.store.publishing import report_inserts, stamp
 from consistencia_assets.store.quarantine import newly_quarantined, quarantine_inserts, set_aside
+from consistencia_assets.store.upstream import MODEL
 from consistencia_assets.store.work import Work
 
 
@@ -28,16 +34,22 @@ class Outcome:
     summary: Row
     # Of the layer and the reading's RFCs, once the run is over.
     open_gaps: int
-    # False for a dry run and a repeated one.
-    appended: bool = False
-    new_gaps: list[Row] = field(default_factory=list)
-    newly_quarantined: list[Row] = field(default_factory=list)
+    # None for a dry run.
+    record: RunRecord | None = None
+
+    @property
+    def appended(self) -> bool:
+        return self.record is not None and self.record.resultado != "repetido"
+
+    @property
+    def details(self) -> Details:
+        return self.record.details if self.record else Details()
 
 
 def require_recent(reading: Reading, settings: Settings) -> None:
     """A step launched by itself takes up the latest reading, whose `run_at` must still be true of it."""
     if settings.now() - reading.run_at > RUN_TIME_LIMIT:
-        raise Refused(f"The snapshots are from {show(reading.run_at)}, too long ago. Run the whole layer again.")
+        raise BadRequest(f"The snapshots are from {show(reading.run_at)}, too long ago. Run the whole layer again.")
 
 
 def take(snapshot: Snapshot, work: Work, reading: Reading) -> int:
@@ -63,8 +75,11 @@ def find(layer: Layer, work: Work, reading: Reading) -> Findings:
     else:
         work.load(OPEN_GAPS, [])
     layer.compare(work, reading)
-    set_aside(work, layer.uncomparable)
+    # The log's come from its second look, and the model's from the model itself.
+    set_aside(scanning(work, MODEL, reading.window) if "model" in layer.reads else work, layer.uncomparable)
     detail = list(work.read("detail"))
+    if "log" in layer.reads:
+        require_logged(work, layer.report, reading.rfcs, detail)
     summary = layer.report.summarise(reading, detail)
     summary |= layer.complete_summary(work, summary, detail)
     work.load_rows(layer.report.finding_schema("summary"), [summary])
@@ -80,30 +95,68 @@ def preview(work: Work, reading: Reading, findings: Findings) -> Outcome:
 
 
 def publish(layer: Layer, work: Work, reading: Reading) -> Outcome:
-    """Writes the report's rows, the quarantine and the gaps in one transaction."""
-    work.systems.progress("Publishing", 0, None)
+    """Writes the report's rows, the quarantine, the gaps and the run's own row in one transaction."""
+    systems = work.systems
+    systems.progress("Publishing", 0, None)
     findings = Findings.read(work, layer.report)
     # A person can launch this step past a failed check.
     require_valid(findings)
-    stored_types = adopt(work.systems, [*layer.report.tables.values(), *LEDGERS])
+    stored_types = adopt(systems, [*layer.report.tables.values(), *LEDGERS])
     summary, report_rows = report_inserts(work, reading, findings, stored_types)
-    with ledger_turn(work.systems):
-        gap_rows = gap_inserts(work, "run", is_news=bool(report_rows))
-        if inserts := [*report_rows, *quarantine_inserts(work), *gap_rows]:
-            work.systems.warehouse.append(reading.id, inserts)
+    with ledger_turn(systems):
+        # A retry after the commit must tell the same.
+        if not (record := layer.record_of(systems, reading.id)):
+            gap_rows = gap_inserts(work, "run", is_news=bool(report_rows))
+            quarantine_rows = quarantine_inserts(work)
+            details = Details(
+                new_gaps=gaps_opened(work, gap_rows),
+                newly_quarantined=newly_quarantined(work) if quarantine_rows else [],
+                not_compared=_not_compared(layer, systems, findings),
+            )
+            record = _record(layer, reading, findings, summary["run_id"], details)
+            systems.warehouse.append(work.id, [*report_rows, *quarantine_rows, *gap_rows, run_insert(work, [record])])
+    return Outcome(reading, findings, summary, count_open_gaps(systems, layer.name, reading.rfcs), record)
 
-    # Read back from the ledgers, so that a retry after the commit tells the same.
-    gaps = [
-        row
-        for row in open_gaps_by_rfc(work.systems)
-        if row["layer"] == layer.name and (not reading.rfcs or row["rfc"] in reading.rfcs)
-    ]
-    return Outcome(
+
+def _record(layer: Layer, reading: Reading, findings: Findings, report_run_id: str, details: Details) -> RunRecord:
+    result = "incompleto" if findings.doubt else "completo"
+    return RunRecord.of(
+        layer.name,
         reading,
-        findings,
-        summary,
-        open_gaps=sum(row["abiertos"] for row in gaps),
-        appended=summary["run_id"] == reading.id,
-        new_gaps=work.rows("gaps/opened_by_run.sql") if gaps else [],
-        newly_quarantined=newly_quarantined(work),
+        window_lower=findings.summary["window_lower"],
+        window_end=findings.summary["window_end"],
+        resultado=result if report_run_id == reading.id else "repetido",
+        completo=not findings.doubt,
+        report_run_id=report_run_id,
+        answered=layer.publisher.systems,
+        error=findings.doubt,
+        details=details,
     )
+
+
+def _not_compared(layer: Layer, systems: Systems, findings: Findings) -> list[Row]:
+    compared_before = set()
+    if findings.not_compared and (run := layer.latest_run(systems, current=True)):
+        detail = published_detail(systems, layer.report, run)
+        compared_before = {row["rfc"] for row in detail if row["cuadra"] is not None}
+    return [{**row, "was_compared": row["rfc"] in compared_before} for row in findings.not_compared]
+
+
+def run(layer: Layer, work: Work, reading: Reading) -> Outcome:
+    """Every step, one after another."""
+    try:
+        for snapshot in layer.snapshots:
+            take(snapshot, work, reading)
+        findings = find(layer, work, reading)
+        return preview(work, reading, findings) if reading.dry_run else publish(layer, work, reading)
+    finally:
+        work.clear_away()
+
+
+def latest_current(layer: Layer, systems: Systems) -> tuple[Findings, Details] | None:
+    """What the layer's latest current run found, as it is stored."""
+    record = layer.latest_record(systems, current=True)
+    if not (record and (summary := published_run(systems, layer.report, record.report_run_id))):
+        return None
+    findings = Findings(layer.report, summary, published_detail(systems, layer.report, summary), tallies=[])
+    return findings, (layer.record_of(systems, record.run_id) or record).details

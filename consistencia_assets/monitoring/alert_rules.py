@@ -1,7 +1,7 @@
 """Which changes are worth a message. Pure: what happened and what was said before go in, a message comes out."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from pydantic import BaseModel
@@ -10,32 +10,22 @@ from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.settings import STALE_AFTER
 from consistencia_assets.core.text import inert
 from consistencia_assets.layers.catalogue import layer_named
+from consistencia_assets.runs.record import RunRecord, total
 
 _WORST = 5
 _REPAIRS = ("reprocess", "reindex")
 
 
 @dataclass(frozen=True)
-class Check:
-    """A check's result. It `alerts` if it failed with severity ERROR."""
-
-    layer: str
-    name: str
-    alerts: bool
-    count: int = 0
-    rows: Sequence[Row] = ()
-
-
-@dataclass(frozen=True)
 class FinishedRun:
-    # The layers that it ran or, if none, its job.
-    subjects: Sequence[str]
     url: str
-    failure: str | None = None
-    # The subjects that this run shows to be working again. A backfill or a plan shows nothing.
+    # Its rows of the ledger of runs, one for each layer.
+    records: Sequence[RunRecord] = ()
+    # The cause, for each layer or job that failed.
+    failures: Mapping[str, str] = field(default_factory=dict)
+    # The layers and jobs that this run shows to be working again. A backfill or a plan shows nothing.
     proves: Sequence[str] = ()
-    checks: Sequence[Check] = ()
-    # If it counted the gaps: a row per layer, and the RFCs with most persistent ones.
+    # If the gaps were counted after it: a row per layer, and a row per layer and RFC.
     gaps: Sequence[Row] = ()
     worst_rfcs: Sequence[Row] = ()
 
@@ -64,9 +54,10 @@ class Message:
     body: str
 
 
-def message_for_run(run: FinishedRun, said: Said) -> Message | None:
+def message_for_run(run: FinishedRun, said: Said, alert_min: int) -> Message | None:
     """Updates `said`."""
-    return _message([*_failures(run, said), *_checks(run, said), *_gaps(run, said), *_recoveries(run, said)], run.url)
+    changes = [*_failures(run, said), *_findings(run, said, alert_min), *_gaps(run, said), *_recoveries(run, said)]
+    return _message(changes, run.url)
 
 
 def message_for_staleness(stale: set[str], said: Said, url: str) -> Message | None:
@@ -81,42 +72,43 @@ def message_for_staleness(stale: set[str], said: Said, url: str) -> Message | No
 
 
 def _failures(run: FinishedRun, said: Said) -> Iterator[Change]:
-    if run.failure is None:
-        return
-    # The same cause, whatever its counts, times and request ids.
-    cause = re.sub(r"\(request id .*?\)|\S*\d\S*", "", run.failure)
-    if new := [subject for subject in run.subjects if said.failures.get(subject) != cause]:
-        said.failures.update(dict.fromkeys(new, cause))
-        yield Change(f"{', '.join(new)} failed", [inert(run.failure)], "consistencia doctor")
+    for subject, failure in run.failures.items():
+        # The same cause, whatever its counts, times and request ids.
+        cause = re.sub(r"\(request id .*?\)|\S*\d\S*", "", failure)
+        if said.failures.get(subject) != cause:
+            said.failures[subject] = cause
+            yield Change(f"{subject} failed", [inert(failure)], "consistencia doctor")
 
 
-def _checks(run: FinishedRun, said: Said) -> Iterator[Change]:
-    for check in run.checks:
-        layer = check.layer
-        if check.name == "every_rfc_comparable":
-            covers_all = layer in run.proves and layer_named(layer).timing.daily_at is not None
-            yield from _comparability(check, said, covers_all=covers_all)
-        elif check.alerts and check.name == "no_mass_loss":
+def _findings(run: FinishedRun, said: Said, alert_min: int) -> Iterator[Change]:
+    for record in (record for record in run.records if not record.failed):
+        layer, details = record.layer, record.details
+        if (opened := total(details.new_gaps, "nuevos")) >= alert_min:
             said.awaited.setdefault(layer, set()).add("sin_explicar")
-            yield _about_gaps(layer, f"{check.count:,} new gap(s) at once", _worst(check.rows, "nuevos"))
-        elif check.alerts and check.name == "nothing_newly_quarantined":
-            kinds = [f"{row['records']:,} in the {row['source']} with {row['error']}" for row in check.rows]
+            yield _about_gaps(layer, f"{opened:,} new gap(s) at once", _worst(details.new_gaps, "nuevos"))
+        if rows := details.newly_quarantined:
+            kinds = [f"{row['records']:,} in the {row['source']} with {row['error']}" for row in rows]
             where = "They are in the report's table invoices_consistency_quarantine."
-            yield Change(
-                f"{layer}: {check.count:,} record(s) newly quarantined", [*kinds, where], "consistencia status"
-            )
+            headline = f"{layer}: {total(rows, 'records'):,} record(s) newly quarantined"
+            yield Change(headline, [*kinds, where], "consistencia status")
+        yield from _comparability(record, said)
 
 
-def _comparability(check: Check, said: Said, *, covers_all: bool) -> Iterator[Change]:
-    known = said.rfcs_not_compared.get(check.layer, set())
-    rows = [row for row in check.rows if row["estado"] == "error"] or check.rows if check.alerts else []
-    if new := [row for row in rows if row["rfc"] not in known]:
+def _comparability(record: RunRecord, said: Said) -> Iterator[Change]:
+    layer, rows = record.layer, record.details.not_compared
+    known = said.rfcs_not_compared.get(layer, set())
+    to_blame = [] if record.completo else [row for row in rows if row["estado"] == "error"] or rows
+    blamed = {row["rfc"] for row in to_blame}
+    new = [row for row in rows if row["rfc"] not in known and (row["was_compared"] or row["rfc"] in blamed)]
+    covers_all = record.actual and layer_named(layer).timing.daily_at is not None
+    still = known & {row["rfc"] for row in rows} if covers_all else known
+    if new:
         causes = [inert(f"{row['rfc']}: {row['error'] or row['estado']}") for row in new[:_WORST]]
-        rerun = f"consistencia run {check.layer}" + (" --rfc RFC" if check.layer == "items" else "")
-        yield Change(f"{check.layer}: {len(new):,} more RFC(s) could not be compared", causes, rerun)
-    elif covers_all and known and not rows:
-        yield Change(f"{check.layer}: every RFC can be compared again")
-    said.rfcs_not_compared[check.layer] = {row["rfc"] for row in rows} | (set() if covers_all else known)
+        rerun = f"consistencia run {layer}" + (" --rfc RFC" if layer == "items" else "")
+        yield Change(f"{layer}: {len(new):,} more RFC(s) could not be compared", causes, rerun)
+    elif known and not rows and covers_all:
+        yield Change(f"{layer}: every RFC can be compared again")
+    said.rfcs_not_compared[layer] = still | {row["rfc"] for row in new}
 
 
 def _gaps(run: FinishedRun, said: Said) -> Iterator[Change]:
@@ -147,7 +139,7 @@ def _gaps(run: FinishedRun, said: Said) -> Iterator[Change]:
 
 
 def _recoveries(run: FinishedRun, said: Said) -> Iterator[Change]:
-    for subject in run.proves if run.failure is None else ():
+    for subject in run.proves:
         if said.failures.pop(subject, None) is not None or subject in said.stale:
             said.stale.discard(subject)
             yield Change(f"{subject} runs again")

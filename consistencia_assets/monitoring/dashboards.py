@@ -1,21 +1,19 @@
 """The views that dashboards read. Each has the daily layers that have published, in one shape."""
 
-from datetime import UTC, datetime, timedelta
-
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Column, Schema
-from consistencia_assets.core.settings import STALE_AFTER
 from consistencia_assets.gaps.schemas import PERSISTENT
+from consistencia_assets.gaps.states import refresh_gap_views
 from consistencia_assets.layers.catalogue import LAYERS
 from consistencia_assets.layers.layer import Layer
+from consistencia_assets.monitoring.health import history_of
 from consistencia_assets.store import columns as c
-from consistencia_assets.store.ledgers import in_report
+from consistencia_assets.store.ledgers import in_report, ledgers_exist
 from consistencia_assets.store.published import OURS, as_declared, is_adopted
 from consistencia_assets.store.report import CUADRA, PCT_RFC_OK, SECUENCIA
 from consistencia_assets.store.views import create_view
-from consistencia_assets.store.work import Work, sql_text
+from consistencia_assets.store.work import sql_text
 
-_SECOND = timedelta(seconds=1)
 _PCT_OK = Column("pct_ok", "FLOAT64", "Of what ought to be in the sink, the percentage not missing.")
 _STALE = Column("stale", "BOOL", "Whether the layer has had no complete current run for 26 hours.")
 _COUNTS = (
@@ -44,8 +42,9 @@ STATE = Schema(
         Column("watermark", "TIMESTAMP", "How far the data is certified."),
         Column("ultimo_completo", "TIMESTAMP", "`run_at` of the latest complete current run."),
         Column("horas_desde_completo", "FLOAT64", "Hours since then."),
+        Column("ultimo_resultado", "STRING", "How its latest current run ended."),
     ),
-    "A row per daily layer: its state now.",
+    "A row per daily layer that has had a current run: its state now.",
 )
 BY_RFC = Schema(
     "consistencia_por_rfc",
@@ -55,22 +54,27 @@ BY_RFC = Schema(
 VIEWS = (TREND, STATE, BY_RFC)
 
 
-def refresh_dashboards(systems: Systems) -> None:
-    layers = [
-        layer
-        for layer in LAYERS
-        if layer.timing.daily_at and all(is_adopted(systems, s) for s in (layer.report.detail, layer.report.summary))
-    ]
-    if not (layers and is_adopted(systems, PERSISTENT)):
+def refresh_views(systems: Systems) -> None:
+    """Those of the gaps and the dashboards, once a run has published."""
+    if not ledgers_exist(systems):
         return
+    refresh_gap_views(systems)
+    daily = tuple(layer for layer in LAYERS if layer.timing.daily_at)
+    layers = [one for one in daily if all(is_adopted(systems, s) for s in (one.report.detail, one.report.summary))]
+    if not layers:
+        return
+    history = history_of(systems, daily)
     schemas = [PERSISTENT, *VIEWS, *(schema for layer in layers for schema in layer.report.tables.values())]
-    work = Work(systems).naming(**{schema.name: in_report(systems.settings, schema) for schema in schemas})
+    work = history.work.naming(**{schema.name: in_report(systems.settings, schema) for schema in schemas})
     create_view(work, TREND, "\nUNION ALL\n".join(map(_trend, layers)))
-    # The view's clock runs on by itself, so that it shows a dead product. A rehearsal only shifts it.
-    offset = systems.settings.now() - datetime.now(UTC)
-    timed = work.given(stale_seconds=STALE_AFTER // _SECOND, clock_offset_seconds=round(offset / _SECOND))
-    create_view(timed, STATE, sql_text("monitoring/estado.sql"))
+    create_view(work, STATE, history.into(sql_text("monitoring/estado.sql")))
     create_view(work, BY_RFC, "\nUNION ALL\n".join(map(_by_rfc, layers)))
+
+
+def follow_the_clock(systems: Systems) -> None:
+    """A rehearsal may have moved it, and the views have its offset written into them."""
+    if not systems.settings.gcp_project_id:
+        refresh_views(systems)
 
 
 def _counts(layer: Layer) -> dict[str, str]:

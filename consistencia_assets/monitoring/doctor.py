@@ -1,32 +1,38 @@
-"""Tries each setting and connection that a run needs. It changes nothing."""
+"""Tries each setting and connection that a run needs. It changes nothing, and sends only a test alert, if asked."""
 
-from collections.abc import Callable, Iterator
-from contextlib import closing
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from typing import Literal
 
 from consistencia_assets.connectors.index.layout import read_layout
 from consistencia_assets.connectors.index.probe import probe
 from consistencia_assets.connectors.notifications import channels
-from consistencia_assets.connectors.syntage import directory
+from consistencia_assets.connectors.syntage import directory, lookup
+from consistencia_assets.connectors.syntage.sweep import Sweep, Taxpayer
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.files import require_free_disk
-from consistencia_assets.core.errors import ConsistenciaError, Refused
-from consistencia_assets.core.reading import Request, open_reading
+from consistencia_assets.connectors.warehouse.interface import TableNotVisible
+from consistencia_assets.core.errors import ConsistenciaError, Refused, SystemFault
+from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.times import show
-from consistencia_assets.layers.catalogue import LAYERS, layer_named
+from consistencia_assets.core.window import Window
+from consistencia_assets.layers.catalogue import LAYERS
+from consistencia_assets.layers.ingestion.layer import INGESTION
+from consistencia_assets.layers.items.layer import ITEMS as ITEMS_LAYER
+from consistencia_assets.layers.layer import Layer
+from consistencia_assets.layers.scans import scanning
+from consistencia_assets.layers.source.layer import SOURCE
+from consistencia_assets.layers.transform.layer import TRANSFORM
+from consistencia_assets.monitoring.estimates import bytes_read
 from consistencia_assets.store.adoption import inspect
 from consistencia_assets.store.ledgers import LEDGERS, in_report
 from consistencia_assets.store.upstream import ITEMS, LOG, MODEL, Upstream
 from consistencia_assets.store.work import Work
 
-# For each of the users' tables, the layers' first queries of it. The later ones read work tables.
-_FIRST_QUERIES = {
-    LOG.setting: ("ingestion/log_snapshot", "source/warehouse_ids", "transform/log_snapshot"),
-    MODEL.setting: ("transform/model_snapshot",),
-    ITEMS.setting: ("items/warehouse_ids",),
-}
 _RECENT = timedelta(days=2)
 
 
@@ -42,28 +48,32 @@ class _Unwell(Exception):
     """Worth knowing, but no run that has been set up would fail for it."""
 
 
-def examine(systems: Systems) -> Iterator[Diagnosis]:
+def examine(systems: Systems, *, send_alert: bool = False) -> Iterator[Diagnosis]:
     examinations: dict[str, Callable[[Systems], str]] = {
         "free disk": _disk,
-        "log": lambda systems: _table(systems, LOG, needed=True),
-        "model": lambda systems: _table(systems, MODEL),
-        "items": lambda systems: _table(systems, ITEMS),
+        "log": _log,
+        "model": lambda systems: _optional_table(systems, MODEL, TRANSFORM),
+        "items": lambda systems: _optional_table(systems, ITEMS, ITEMS_LAYER),
         "report": _report,
         "other writers": _other_writers,
         "Elasticsearch": _index,
         "Syntage": _syntage,
         "Pub/Sub": _topic,
-        "alerts": _alerts,
+        "alerts": lambda systems: _alerts(systems, send_alert),
         "heartbeat": _heartbeat,
     }
     for subject, examination in examinations.items():
         systems.progress(f"Checking {subject}", 0, None)
-        try:
-            yield Diagnosis(subject, "ok", examination(systems))
-        except _Unwell as warning:
-            yield Diagnosis(subject, "warning", str(warning))
-        except (ConsistenciaError, OSError) as error:
-            yield Diagnosis(subject, "FAILED", systems.settings.redact(str(error)))
+        yield diagnose(subject, partial(examination, systems), systems.settings)
+
+
+def diagnose(subject: str, examination: Callable[[], str], settings: Settings) -> Diagnosis:
+    try:
+        return Diagnosis(subject, "ok", examination())
+    except _Unwell as warning:
+        return Diagnosis(subject, "warning", str(warning))
+    except (ConsistenciaError, OSError) as error:
+        return Diagnosis(subject, "FAILED", settings.redact(str(error)))
 
 
 def _disk(systems: Systems) -> str:
@@ -71,18 +81,39 @@ def _disk(systems: Systems) -> str:
     return f"{systems.settings.consistencia_home} has room."
 
 
-def _table(systems: Systems, upstream: Upstream, *, needed: bool = False) -> str:
-    settings = systems.settings
-    table = upstream.table(settings)
-    chosen = upstream.setting.lower() in settings.model_fields_set
-    if not (needed or chosen or systems.warehouse.columns(table)):
-        raise _Unwell(f"{table} does not exist, so its layer cannot run. Set {upstream.setting} to use it.")
+def _log(systems: Systems) -> str:
+    LOG.require(systems)
+    told = _dry_runs(systems, LOG, [INGESTION, SOURCE])
+    if not _logged_ids(systems):
+        raise Refused(f"{LOG.table(systems.settings)} has no invoice in the window. Check LOG_TABLE and WINDOW_DAYS.")
+    return told
+
+
+def _optional_table(systems: Systems, upstream: Upstream, layer: Layer) -> str:
+    table = upstream.table(systems.settings)
+    if upstream.setting.lower() not in systems.settings.model_fields_set:
+        try:
+            exists = systems.warehouse.columns(table) is not None
+        except TableNotVisible:
+            exists = False
+        if not exists:
+            raise _Unwell(f"{table} cannot be seen, so {layer.name} cannot run. Set {upstream.setting} to use it.")
     upstream.require(systems)
-    for query in _FIRST_QUERIES[upstream.setting]:
-        layer = layer_named(query.partition("/")[0])
-        reading = open_reading("", layer.timing, Request(rfcs=() if layer.timing.daily_at else ("any",)), settings)
-        systems.warehouse.dry_run(layer.work(systems, reading).query(f"layers/{query}.sql"))
-    return f"{table} has the columns needed, and its queries pass a dry run."
+    return _dry_runs(systems, upstream, [layer])
+
+
+def _dry_runs(systems: Systems, upstream: Upstream, layers: Sequence[Layer]) -> str:
+    sizes = {layer.name: bytes_read(systems, layer) for layer in layers}
+    told = f"{upstream.table(systems.settings)} has the columns needed, and its queries pass a dry run."
+    bills = " and ".join(f"{name} {size / 1e9:,.1f} GB" for name, size in sizes.items())
+    return f"{told} A run would bill: {bills}, plus its work tables." if systems.settings.gcp_project_id else told
+
+
+def _logged_ids(systems: Systems) -> list[str]:
+    """Of the newest invoices in the window."""
+    now = systems.settings.now()
+    recent = scanning(Work(systems), LOG, Window(now - timedelta(days=systems.settings.window_days), now))
+    return [row["id_original"] for row in recent.rows("monitoring/newest_ids.sql")]
 
 
 def _report(systems: Systems) -> str:
@@ -90,10 +121,10 @@ def _report(systems: Systems) -> str:
     existing = {schema: columns for schema, columns in found.items() if columns}
     for schema, columns in existing.items():
         systems.warehouse.require_appendable(in_report(systems.settings, schema), columns[0].name)
-    dataset = systems.settings.report_dataset
-    if not existing:
-        return f"{dataset} has none of our tables yet. The first run creates them, if it has the right."
-    return f"The {len(existing)} table(s) already in {dataset} can take our rows."
+    systems.warehouse.require_creatable()
+    return (
+        f"Tables can be created in {systems.settings.report_dataset}, and the {len(existing)} there can take our rows."
+    )
 
 
 def _other_writers(systems: Systems) -> str:
@@ -126,13 +157,24 @@ def _syntage(systems: Systems) -> str:
     api = systems.syntage
     if not api.settings.syntage_api_key:
         raise _Unwell("SYNTAGE_API_KEY is not set, so the source and items layers cannot run.")
+    logged: list[str] = []
+    with suppress(SystemFault):  # The log has a line of its own.
+        logged = list(filter(None, _logged_ids(systems)))
     with api.in_turn():
         on_entities = api.settings.syntage_route == "entities"
         paths = directory.entity_paths(api) if on_entities else directory.taxpayer_paths(directory.credential_rfcs(api))
-        firsts = (api.url(f"{paths[rfc][0]}/invoices", {"itemsPerPage": 1}) for rfc in sorted(paths)[:3])
-        if not any(api.get(url).body for url in firsts):
+        # An hour of a few RFCs takes the same requests as a sweep, and shows whether its date filter works.
+        end = SOURCE.timing.window_at(api.settings.now(), api.settings).end
+        taxpayers = [Taxpayer(rfc, paths[rfc]) for rfc in sorted(paths)[:3]]
+        deque(Sweep(api, Window(end - timedelta(hours=1), end)).pages(taxpayers), maxlen=0)
+        if failed := next((taxpayer for taxpayer in taxpayers if taxpayer.error), None):
+            raise Refused(f"The invoices of {failed.rfc} cannot be listed: {failed.error}.")
+        if not any(taxpayer.known for taxpayer in taxpayers):
             raise Refused(f"Syntage knows no RFC on this route. {directory.other_route(api)}")
-    return f"The key works, and the {api.settings.syntage_route} route has {len(paths):,} RFC(s)."
+        if logged:
+            lookup.require_our_account(api, logged)
+    tried = "A listing and a look-up work" if logged else "A listing works"
+    return f"{tried}, and the {api.settings.syntage_route} route has {len(paths):,} RFC(s)."
 
 
 def _topic(systems: Systems) -> str:
@@ -145,13 +187,20 @@ def _topic(systems: Systems) -> str:
     return "The topic has its subscription."
 
 
-def _alerts(systems: Systems) -> str:
+def _alerts(systems: Systems, send: bool) -> str:
     if not systems.settings.alert_urls:
+        if send:
+            raise Refused("ALERT_URLS is not set, so there is nowhere to send a test alert.")
         raise _Unwell("ALERT_URLS is not set, so alerts show only in the sensor's log.")
     found = channels(systems.settings)
     if invalid := [channel.name for channel in found if not channel.is_valid] or (not found and ["ALERT_URLS"]):
         raise Refused(f"Apprise does not understand {', '.join(invalid)}. A webhook is written jsons://HOST/PATH.")
-    return f"Apprise understands all {len(found)} URL(s). Nothing was sent."
+    if not send:
+        return f"Apprise understands all {len(found)} URL(s). Add --alert to send a test."
+    title, body = "consistencia: a test alert", "`consistencia doctor --alert` sent this. Nothing is wrong."
+    if failed := [channel.name for channel in found if not channel.send(title, body)]:
+        raise Refused(f"The test alert could not be delivered to {', '.join(failed)}.")
+    return f"A test alert was delivered to all {len(found)} URL(s)."
 
 
 def _heartbeat(systems: Systems) -> str:

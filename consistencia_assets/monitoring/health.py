@@ -1,54 +1,53 @@
-"""How far each layer is certified, and whether each source answers."""
+"""How far each layer is certified, and whether each source answers, by the ledger of runs."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Row
-from consistencia_assets.core.errors import System
 from consistencia_assets.core.settings import STALE_AFTER
 from consistencia_assets.gaps.states import open_gaps_by_rfc
 from consistencia_assets.layers.catalogue import LAYERS
 from consistencia_assets.layers.layer import Layer
-from consistencia_assets.store.published import published_runs
-
-SOURCES: tuple[System, ...] = ("warehouse", "elk", "syntage")
-DEGRADED_AT = 3
-
-
-@dataclass(frozen=True)
-class SourceHealth:
-    last_success_at: datetime | None
-    consecutive_failures: int
-
-    @property
-    def degraded(self) -> bool:
-        return self.consecutive_failures >= DEGRADED_AT
-
-    def row(self) -> Row:
-        return {**vars(self), "degraded": self.degraded}
+from consistencia_assets.runs.history import History
+from consistencia_assets.runs.pending import with_pending
+from consistencia_assets.runs.record import RunRecord
+from consistencia_assets.runs.sources import Sources, sources_health
+from consistencia_assets.store.published import published_run
+from consistencia_assets.store.work import sql_text
 
 
 @dataclass(frozen=True)
 class LayerHealth:
     layer: Layer
-    # Of the latest current run. Empty if there have only been backfills.
-    summary: Row
-    last_complete_at: datetime | None
-    certified_until: datetime | None
-    stale: bool
     open_gaps: int
     persistent_gaps: int
+    # Its latest current run, failed or not. None if backfills or spot checks opened its gaps.
+    last_run: RunRecord | None
+    # Of the latest current run that did not fail.
+    summary: Row
+    complete: bool = False
+    last_complete_at: datetime | None = None
+    certified_until: datetime | None = None
+    stale_at: datetime | None = None
+    stale: bool = False
 
     @property
-    def in_doubt(self) -> bool:
-        return bool(self.layer.timing.daily_at) and (self.stale or self.summary.get("completo") is False)
+    def doubt(self) -> str | None:
+        name = self.layer.name
+        if not (self.layer.timing.daily_at and self.last_run):
+            return None
+        if not self.summary and self.last_run.failed:
+            return f"Every run of {name} has failed. The last: {self.last_run.error}"
+        if self.stale:
+            return f"{name} is stale."
+        return None if self.complete else f"The last run of {name} could not compare every RFC."
 
     def row(self) -> Row:
         return {
             "layer": self.layer.name,
-            "last_run": self.summary.get("run_at"),
+            "last_run": self.last_run and self.last_run.run_at,
+            "last_result": self.last_run and self.last_run.resultado,
             "last_complete_run": self.last_complete_at,
             "certified_until": self.certified_until,
             "open_gaps": self.open_gaps,
@@ -57,33 +56,47 @@ class LayerHealth:
         }
 
 
-def is_stale(first_run_at: datetime, last_complete_at: datetime | None, now: datetime) -> bool:
-    return now - (last_complete_at or first_run_at) >= STALE_AFTER
+@dataclass(frozen=True)
+class Health:
+    # Those that have had a current run, or have a gap open.
+    layers: list[LayerHealth]
+    sources: Sources
+
+    @property
+    def doubt(self) -> str | None:
+        if not any(one.last_run and one.layer.timing.daily_at for one in self.layers):
+            return "No current run has been published, so nothing is known. Start with `consistencia run ingestion`."
+        reasons = [one.doubt for one in self.layers if one.doubt]
+        silent = [name for name, source in self.sources.items() if source.degraded and not source.last_success_at]
+        return " ".join([*reasons, *(f"Every run that needed {name} has failed." for name in silent)]) or None
 
 
-def layers_health(systems: Systems, watermarks: Mapping[str, datetime]) -> list[LayerHealth]:
-    """Of each layer that has published. `watermarks` also know of complete runs that added no row."""
+def history_of(systems: Systems, layers: tuple[Layer, ...] = LAYERS) -> History:
+    history = History.of(systems, [layer.publisher for layer in layers])
+    return replace(history, work=history.work.given(stale_seconds=STALE_AFTER // timedelta(seconds=1)))
+
+
+def read_health(systems: Systems) -> Health:
+    history = history_of(systems)
+    records = [record for record in with_pending(systems.settings, history.records()) if record.actual]
+    states = {row["layer"]: row for row in history.rows("layer_states", sql_text("monitoring/layer_states.sql"))}
     gaps = open_gaps_by_rfc(systems)
-    health = []
+    layers = []
     for layer in LAYERS:
-        if not (runs := published_runs(systems, layer.report)):
-            continue
-        current = [run for run in runs if run["mode"] == layer.timing.mode]
-        complete = [run for run in current if run["completo"]]
-        last_complete_at = None
-        if complete:
-            last_complete_at = max(complete[0]["run_at"], watermarks.get(layer.name, complete[0]["run_at"]))
+        runs = [record for record in records if record.layer == layer.name]
         own = [row for row in gaps if row["layer"] == layer.name]
-        health.append(
-            LayerHealth(
-                layer,
-                summary=current[0] if current else {},
-                last_complete_at=last_complete_at,
-                certified_until=complete[0]["window_end"] if complete else None,
-                stale=bool(layer.timing.daily_at)
-                and is_stale(runs[-1]["run_at"], last_complete_at, systems.settings.now()),
-                open_gaps=sum(row["abiertos"] for row in own),
-                persistent_gaps=sum(row["persistentes"] for row in own),
+        if not (runs or own):
+            continue
+        open_gaps, persistent = (sum(row[name] for row in own) for name in ("abiertos", "persistentes"))
+        health = LayerHealth(layer, open_gaps, persistent, last_run=runs[-1] if runs else None, summary={})
+        if state := states.get(layer.name):
+            health = replace(
+                health,
+                summary=published_run(systems, layer.report, state["report_run_id"]) or {},
+                complete=state["completo"],
+                last_complete_at=state["ultimo_completo"],
+                certified_until=state["watermark"],
+                **({"stale_at": state["stale_at"], "stale": state["stale"]} if layer.timing.daily_at else {}),
             )
-        )
-    return health
+        layers.append(health)
+    return Health(layers, sources_health(records))

@@ -2,17 +2,23 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 
 from consistencia_assets.connectors.index.layout import Layout
 from consistencia_assets.connectors.index.reading import find
 from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.connectors.topic import Topic
 from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import ConsistenciaError
+from consistencia_assets.core.window import Window
+from consistencia_assets.layers.scans import scanning
+from consistencia_assets.repair.messages import send
+from consistencia_assets.store.upstream import LOG
 from consistencia_assets.store.work import Work
 
 _LONGEST_PAUSE_SECONDS = 60
+_CONTROL_TAG = "control"
 
 
 def choose(candidates: Iterable[Row], layout: Layout | None) -> list[Row]:
@@ -31,21 +37,44 @@ def choose(candidates: Iterable[Row], layout: Layout | None) -> list[Row]:
     return untried or sorted(best.values(), key=rank)[:1]
 
 
-def await_arrival(systems: Systems, layout: Layout | None, canaries: Sequence[Row], patience: timedelta) -> None:
-    started = time.monotonic()
-    waiting, pause = list(canaries), 0.5
-    while waiting := _not_arrived(systems, layout, waiting):
-        left = patience.total_seconds() - (time.monotonic() - started)
-        if left <= 0:
-            names = ", ".join(f"{canary['id']} of {canary['rfc']}" for canary in waiting)
-            raise ConsistenciaError(
-                f"{len(waiting)} of {len(canaries)} canaries did not arrive where they belong"
-                f" in {patience.total_seconds():g} s ({names}): is the pipeline running?"
-                " Nothing else was sent, and no attempt was spent."
-            )
+def await_arrival(systems: Systems, layout: Layout | None, canaries: Sequence[Row], patience: timedelta) -> list[Row]:
+    """Returns those that have not arrived by then."""
+    waiting = list(canaries)
+    for _ in _polling(patience):
+        if not (waiting := _not_arrived(systems, layout, waiting)):
+            break
         systems.progress("Waiting for the canaries", len(canaries) - len(waiting), len(canaries))
+    return waiting
+
+
+def pipeline_is_running(work: Work, topic: Topic, patience: timedelta) -> bool:
+    """Sends an invoice that the pipeline has delivered before, and watches the log for another row of it.
+
+    Nothing else tells a pipeline that is off from one that drops every canary.
+    """
+    now = work.systems.settings.now()
+    recent = scanning(work, LOG, Window(now - timedelta(days=work.systems.settings.window_days), now))
+    for control in recent.rows("repair/control_invoice.sql"):
+        day = timedelta(days=1)
+        watch = scanning(work, LOG, Window(control["issuedat"] - day, control["issuedat"] + day)).given(
+            id=control["id"]
+        )
+        before = watch.rows("repair/rows_of_invoice.sql")
+        _, failure = send(work, topic, [control], _CONTROL_TAG, automatic=False)
+        if failure:
+            raise failure
+        return any(watch.rows("repair/rows_of_invoice.sql") != before for _ in _polling(patience))
+    return False
+
+
+def _polling(patience: timedelta) -> Iterator[None]:
+    """At once, then at growing intervals, and last when the time is up."""
+    deadline, pause = time.monotonic() + patience.total_seconds(), 0.5
+    yield
+    while (left := deadline - time.monotonic()) > 0:
         time.sleep(min(pause, left))
         pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+        yield
 
 
 def documents_by_uuid(systems: Systems, layout: Layout, candidates: Sequence[Row]) -> dict[str, list[Row]]:

@@ -14,7 +14,10 @@ SELECT
         WHEN gap.id IS NULL THEN 'without_id'
         WHEN COALESCE(gap.load_dts, gap.createdat) < @written_since THEN 'written_earlier'
         -- Sent is not repaired: it is sent again once it is overdue, or under a tag that is new to it.
-        WHEN gap.arrival_due > @now AND (@tag = '' OR tagged.gap_id IS NOT NULL) THEN 'on_their_way'
+        WHEN
+            gap.arrival_due > @now AND gap.last_sent <= {store/latest_plausible.sql}
+            AND (@tag = '' OR tagged.gap_id IS NOT NULL)
+            THEN 'on_their_way'
     END AS left_out
 FROM {gaps/states.sql} AS gap
 LEFT JOIN (

@@ -14,7 +14,7 @@ from consistencia_assets.gaps.states import state_parameters
 from consistencia_assets.layers.layer import Layer
 from consistencia_assets.repair.scope import require_known
 from consistencia_assets.store import columns as c
-from consistencia_assets.store.published import latest_run, published_detail
+from consistencia_assets.store.published import published_detail
 from consistencia_assets.store.work import scratch_work
 
 _PIPELINE_LOGS_LAST = timedelta(days=30)
@@ -50,11 +50,11 @@ def investigate(
     systems: Systems, layers: Sequence[Layer], rfcs: Sequence[str], *, from_last_run: bool = False
 ) -> Investigation:
     require_known(systems, layers, rfcs)
-    runs = [run for layer in layers if (run := latest_run(systems, layer.report))]
+    runs = [f"{layer.name} {run['run_id']}" for layer in layers if (run := layer.latest_run(systems))]
     with scratch_work(systems, **state_parameters(systems.settings)) as work:
         work.given(
             closed_too=from_last_run,
-            run_ids=[run["run_id"] for run in runs],
+            run_ids=runs,
             layers=[layer.name for layer in layers],
             all_rfcs=not rfcs,
             rfcs=rfcs,
@@ -71,7 +71,7 @@ def investigate(
         {"layer": layer.name, "rfc": row["rfc"], "faltantes": row["faltantes"]}
         for layer in layers
         # A backfill sees too little to tell.
-        if (run := latest_run(systems, layer.report, layer.timing.mode))
+        if (run := layer.latest_run(systems, current=True))
         for row in published_detail(systems, layer.report, run)
         if (layer.name, row["rfc"]) in affected and not row[layer.report.in_sink]
     ]

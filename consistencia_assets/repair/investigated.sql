@@ -8,5 +8,5 @@ WHERE
     AND (@all_rfcs OR rfc IN UNNEST(@rfcs))
     AND (
         NOT @closed_too
-        OR gap_id IN (SELECT gap_id FROM {faltantes_avistamientos} WHERE run_id IN UNNEST(@run_ids))
+        OR gap_id IN (SELECT gap_id FROM {faltantes_avistamientos} WHERE CONCAT(layer, ' ', run_id) IN UNNEST(@run_ids))
     )

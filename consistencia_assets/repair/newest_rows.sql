@@ -2,7 +2,7 @@
 SELECT logged.*
 FROM {log} AS logged
 JOIN {pairs} AS pair
-    ON pair.uuid = LOWER(TRIM(CAST(logged.uuid AS STRING), @blanks))
-    AND pair.rfc = LOWER(TRIM(CAST(logged.rfc AS STRING), @blanks))
+    ON pair.uuid = {key logged.uuid}
+    AND pair.rfc = {key logged.rfc}
 WHERE logged.issuedat IS NOT NULL
 QUALIFY ROW_NUMBER() OVER (PARTITION BY pair.rfc, pair.uuid ORDER BY logged.updatedat DESC, logged.load_dts DESC) = 1

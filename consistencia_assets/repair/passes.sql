@@ -17,7 +17,7 @@ FROM (
 ) AS attempt
 LEFT JOIN {gaps/states.sql} AS gap ON gap.gap_id = attempt.gap_id
 LEFT JOIN (
-    SELECT gap_id, MIN(evidencia) AS evidencia FROM {faltantes_cierres} GROUP BY gap_id
+    SELECT gap_id, MIN(evidencia) AS evidencia FROM {gaps/closures.sql} GROUP BY gap_id
 ) AS closure ON closure.gap_id = attempt.gap_id
 GROUP BY attempt.tag
 HAVING MAX(attempt.sent_at) >= @since OR COUNT(gap.gap_id) > 0

@@ -8,7 +8,7 @@ from datetime import datetime, time, timedelta
 
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Column, Parameter, Row, Schema
-from consistencia_assets.core.errors import Refused
+from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.times import EPOCH, MEXICO_CITY, local_date
 from consistencia_assets.gaps.states import state_parameters
 from consistencia_assets.layers.catalogue import LAYERS
@@ -16,7 +16,7 @@ from consistencia_assets.layers.ingestion.layer import INGESTION
 from consistencia_assets.layers.layer import Layer
 from consistencia_assets.repair.messages import LONGEST_TAG, message
 from consistencia_assets.store import columns as c
-from consistencia_assets.store.published import latest_run, of_run
+from consistencia_assets.store.published import of_run
 from consistencia_assets.store.work import Work
 
 _PIPELINE_PER_SECOND = 43
@@ -51,16 +51,16 @@ class Choice:
 
     def __post_init__(self) -> None:
         if self.layer and self.layer.no_repair_because:
-            raise Refused(f"Gaps of {self.layer.name} cannot be reprocessed: {self.layer.no_repair_because}.")
+            raise BadRequest(f"Gaps of {self.layer.name} cannot be reprocessed: {self.layer.no_repair_because}.")
         if self.anomalies and INGESTION not in self.layers:
-            raise Refused("--anomalies is for the documents of the ingestion layer.")
+            raise BadRequest("--anomalies is for the documents of the ingestion layer.")
         if self.tag is not None and not re.fullmatch(rf"[\w.-]{{1,{LONGEST_TAG}}}", self.tag, re.ASCII):
-            raise Refused(
+            raise BadRequest(
                 f"A tag is at most {LONGEST_TAG} letters, digits, dots, dashes or underscores,"
                 f" so that `webhook_uuid` fits in 50 characters. {self.tag!r} is too long, or has others."
             )
         if self.limit is not None and self.limit < 1:
-            raise Refused("--limit must be 1 or more.")
+            raise BadRequest("--limit must be 1 or more.")
 
     @property
     def layers(self) -> list[Layer]:
@@ -121,7 +121,7 @@ def make_plan(work: Work, choice: Choice) -> Plan:
     """Also leaves the plan in the work table `planned`."""
     systems = work.systems
     work = work.given(**choice.parameters(systems))
-    if choice.anomalies and (run := latest_run(systems, INGESTION.report, INGESTION.timing.mode)):
+    if choice.anomalies and (run := INGESTION.latest_run(systems, current=True)):
         of_run(work, INGESTION.report, run).build("repair/chosen_anomalies.sql")
     else:
         work.load(CHOSEN_ANOMALIES, [])

@@ -9,7 +9,7 @@ from consistencia_assets.connectors.index.layout import Layout, read_layout
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.topic import Topic
 from consistencia_assets.connectors.warehouse.interface import Row
-from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.core.errors import ConsistenciaError, SystemFault
 from consistencia_assets.repair import canaries
 from consistencia_assets.repair.messages import record, send
 from consistencia_assets.repair.plan import Choice, Plan, due_automatically, make_plan
@@ -21,6 +21,8 @@ from consistencia_assets.store.work import Work, scratch_work
 CANARY_WAIT = timedelta(minutes=10)
 # Recorded after it is sent, so a kill in between sends a batch twice, and never skips one.
 _BATCH = 5_000
+# A pipeline that is off is far likelier than a bad invoice, until several canaries have failed.
+_FAILURES_BEFORE_A_CONTROL = 2
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,17 @@ def _send_canaries(work: Work, topic: Topic, choice: Choice, layout: Layout | No
     record(work, CANARIES, sent)
     if failure:
         raise failure
-    canaries.await_arrival(work.systems, layout, sent, wait)
+    if lost := canaries.await_arrival(work.systems, layout, sent, wait):
+        failed_before = sum(row["times_canary"] for row in work.read("still_to_send"))
+        may_be_dropped = failed_before >= _FAILURES_BEFORE_A_CONTROL or any(row["times_canary"] for row in lost)
+        if not (may_be_dropped and canaries.pipeline_is_running(work, topic, wait)):
+            names = ", ".join(f"{canary['id']} of {canary['rfc']}" for canary in lost)
+            raise ConsistenciaError(
+                f"{len(lost)} of {len(sent)} canaries did not arrive where they belong"
+                f" in {wait.total_seconds():g} s ({names}): is the pipeline running?"
+                " No other gap was sent, and no attempt was spent."
+            )
+        work.systems.announce(f"The pipeline is running, and dropped {len(lost)} of {len(sent)} canaries.")
     record(work, ATTEMPTS, sent)
     # The wait may have been long, and the pipeline may have had older messages to work through.
     _look_again(work.systems, choice)

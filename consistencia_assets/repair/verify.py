@@ -9,13 +9,13 @@ from datetime import timedelta
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.reading import Reading
-from consistencia_assets.core.window import Window
-from consistencia_assets.gaps.recording import gap_inserts, ledger_turn
+from consistencia_assets.gaps.recording import gap_inserts
 from consistencia_assets.gaps.schemas import MISSING
 from consistencia_assets.gaps.states import gap_work, gather_open_gaps, open_gaps_by_rfc
 from consistencia_assets.layers.catalogue import LAYERS
 from consistencia_assets.layers.layer import Layer
 from consistencia_assets.repair.scope import require_a_run
+from consistencia_assets.store.ledgers import ledger_turn
 
 PAUSE_BETWEEN_LOOKS = timedelta(seconds=15)
 _QUIET_LOOKS = 3
@@ -47,12 +47,13 @@ class Verified:
 def look_again(systems: Systems, layer: Layer, rfcs: Sequence[str] = ()) -> None:
     """Looks up the layer's open gaps by id, and records what that shows."""
     now = systems.settings.now()
-    work = layer.work(systems, Reading(str(uuid.uuid4()), "look", Window(now, now), now, False, tuple(rfcs)))
+    reading = Reading(str(uuid.uuid4()), "look", layer.timing.window_at(now, systems.settings), now, False, tuple(rfcs))
+    work = layer.work(systems, reading)
     try:
         if not gather_open_gaps(work):
             return
-        layer.look(work)
         work.load(MISSING, [])
+        layer.look(work, reading)
         with ledger_turn(systems):
             if inserts := gap_inserts(work, "look", is_news=False):
                 systems.warehouse.append(work.id, inserts)

@@ -7,7 +7,7 @@ from operator import itemgetter
 
 from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import InvalidFindings
-from consistencia_assets.store.report import Report
+from consistencia_assets.store.report import Report, doubt
 from consistencia_assets.store.work import Work
 
 
@@ -25,6 +25,10 @@ class Findings:
 
     def total(self, count: str) -> int:
         return int(self.summary[self.report.totals[count]])
+
+    @property
+    def doubt(self) -> str | None:
+        return doubt(self.detail, named=self.summary["rfc_filtro"] is not None)
 
     @property
     def anomalies(self) -> int:

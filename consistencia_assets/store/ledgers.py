@@ -1,10 +1,12 @@
 """The append-only tables that all layers share. They never expire: open gaps rest on them."""
 
+from contextlib import AbstractContextManager
 from dataclasses import replace
 
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Column, Schema, Table
-from consistencia_assets.core.settings import Settings
+from consistencia_assets.core.locks import turn
+from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
 from consistencia_assets.store import columns as c
 
 SIGHTINGS = Schema(
@@ -92,12 +94,41 @@ QUARANTINE = Schema(
     partitioned_by="run_at",
     clustered_by=("source",),
 )
+RUNS = Schema(
+    "consistencia_ejecuciones",
+    (
+        c.RUN_ID,
+        c.RUN_AT,
+        c.LAYER,
+        c.MODE,
+        Column("actual", "BOOL", "False for a backfill or a spot check.", required=True),
+        Column("window_lower", "TIMESTAMP", "Start of the window, included."),
+        Column("window_end", "TIMESTAMP", "End of the window, excluded."),
+        Column("resultado", "STRING", "completo, incompleto, repetido (it added no report row) or fallido.", True),
+        Column("completo", "BOOL", "Whether it certifies its window. A repeated run may.", required=True),
+        Column("report_run_id", "STRING", "The run whose report rows stand for it. NULL if it failed."),
+        Column("answered", "STRING", "The systems that answered, separated by commas.", required=True),
+        Column("failed_system", "STRING", "The system that failed, if one did."),
+        Column("error", "STRING", "Why it failed, or is incomplete."),
+        Column("details", "STRING", "As JSON: new gaps, newly quarantined records and RFCs not compared.", True),
+        Column("recorded_at", "TIMESTAMP", "When the row was made, by the machine's own clock.", required=True),
+    ),
+    "A row per run and layer, however it ended. Health, the views and the alerts all read it.",
+    key=("run_id", "layer", "resultado"),
+    partitioned_by="run_at",
+    clustered_by=("layer",),
+)
 # In the order of their creation, so that the last one stands for all.
-LEDGERS = (QUARANTINE, CANARIES, ATTEMPTS, CLOSURES, SIGHTINGS)
+LEDGERS = (RUNS, QUARANTINE, CANARIES, ATTEMPTS, CLOSURES, SIGHTINGS)
 
 
 def in_report(settings: Settings, schema: Schema) -> Table:
     return Table(settings.report_dataset, schema.name)
+
+
+def ledger_turn(systems: Systems) -> AbstractContextManager[None]:
+    """Held from reading the ledgers to appending to them, so that no row is added twice."""
+    return turn(systems.settings.consistencia_home, "ledgers", wait=RUN_TIME_LIMIT)
 
 
 def ledgers_exist(systems: Systems) -> bool:

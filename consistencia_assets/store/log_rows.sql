@@ -1,13 +1,18 @@
--- The log's key columns as every layer compares them: keys trimmed and in lower case, NULL when
--- blank, and times in UTC.
+-- The log's key columns as every layer compares them. A row that claims to be written in the future
+-- would never settle, so when it was written is unknown.
 SELECT
-    NULLIF(LOWER(TRIM(CAST(logged.uuid AS STRING), @blanks)), '') AS uuid,
-    NULLIF(LOWER(TRIM(CAST(logged.id AS STRING), @blanks)), '') AS id,
-    NULLIF(LOWER(TRIM(CAST(logged.rfc AS STRING), @blanks)), '') AS rfc,
-    CAST(logged.issuedat AS TIMESTAMP) AS issuedat,
-    CAST(logged.updatedat AS TIMESTAMP) AS updatedat,
-    CAST(logged.load_dts AS TIMESTAMP) AS load_dts,
+    {key logged.uuid} AS uuid,
+    {key logged.id} AS id,
+    {key logged.rfc} AS rfc,
+    {time logged.issuedat} AS issuedat,
+    {time logged.updatedat} AS updatedat,
+    IF(
+        CAST(logged.load_dts AS TIMESTAMP) < TIMESTAMP_ADD({store/clock.sql}, INTERVAL 24 HOUR),
+        {time logged.load_dts},
+        NULL
+    ) AS load_dts,
     CAST(logged.uuid AS STRING) AS uuid_original,
     CAST(logged.id AS STRING) AS id_original,
-    CAST(logged.rfc AS STRING) AS rfc_original
+    CAST(logged.rfc AS STRING) AS rfc_original,
+    logged.issuedat AS bare_issuedat
 FROM {log} AS logged

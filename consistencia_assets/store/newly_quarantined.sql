@@ -1,5 +1,4 @@
 SELECT source, error, COUNT(*) AS records
-FROM {invoices_consistency_quarantine}
-WHERE run_at = @run_at AND run_id = @run_id
+FROM {newly_set_aside}
 GROUP BY source, error
 ORDER BY records DESC, source, error

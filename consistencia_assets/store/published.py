@@ -26,8 +26,8 @@ def published_runs(systems: Systems, report: Report) -> list[Row]:
     return sorted(runs, key=lambda run: (run["secuencia"], run["run_at"]), reverse=True)
 
 
-def latest_run(systems: Systems, report: Report, mode: str | None = None) -> Row | None:
-    return next((run for run in published_runs(systems, report) if mode in (None, run["mode"])), None)
+def published_run(systems: Systems, report: Report, run_id: str | None) -> Row | None:
+    return next((run for run in published_runs(systems, report) if run["run_id"] == run_id), None)
 
 
 def published_detail(systems: Systems, report: Report, run: Row) -> list[Row]:

@@ -23,7 +23,8 @@ def report_inserts(work: Work, reading: Reading, findings: Findings, stored: Sto
     same_mode = [run for run in published if run["mode"] == reading.mode]
     same_window = [run for run in same_mode if _window(run) == _window(findings.summary)]
     for run in same_mode if reading.is_current else same_window:
-        if run["run_at"] > reading.run_at:
+        # A run that is dated after the present had a wrong clock, and must not block the others.
+        if reading.run_at < run["run_at"] <= work.systems.settings.now():
             raise Refused(
                 f"These findings are from {show(reading.run_at)}, and later ones, from {show(run['run_at'])},"
                 " are already published. Run the whole layer again."

@@ -36,7 +36,7 @@ def quarantine_inserts(work: Work) -> list[Insert]:
 
 
 def newly_quarantined(work: Work) -> list[Row]:
-    """How many records of each source and error this reading was the first to meet."""
+    """How many records of each source and error the inserts add."""
     return work.rows("store/newly_quarantined.sql")
 
 

@@ -19,7 +19,7 @@ _WINDOW = (
 )
 _RFC_FILTRO = Column("rfc_filtro", "STRING", "The RFCs that the run was limited to. NULL: all.")
 _COMPLETO = Column("completo", "BOOL", "False if too much could not be compared to certify the window.", True)
-_MOST_UNKNOWN_RFCS = 0.05
+_MOST_UNKNOWN = 0.05
 _RFC_COUNTS = (
     c.count("rfcs_cuadran", "RFCs with nothing missing and no surplus."),
     c.count("rfcs_descuadran", "RFCs with something missing or a surplus."),
@@ -114,7 +114,7 @@ class Report:
             "rfcs_cuadran": matched,
             "rfcs_descuadran": unmatched,
             "pct_rfc_ok": percentage(matched, matched + unmatched),
-            "completo": doubt(detail) is None,
+            "completo": doubt(detail, named=bool(reading.rfcs)) is None,
         }
 
     def _table(self, part: str, grain: str, columns: Sequence[Column], *key: str) -> Schema:
@@ -129,14 +129,20 @@ class Report:
         )
 
 
-def doubt(detail: Sequence[Row]) -> str | None:
-    """Why a run could not tell for every RFC, though the rest of it stands."""
+def doubt(detail: Sequence[Row], *, named: bool) -> str | None:
+    """Why a run could not tell for every RFC, though the rest of it stands. `named`: a person chose them."""
     if failed := [row for row in detail if row.get("estado") == "error"]:
         return f"{len(failed):,} RFC(s) could not be compared. {failed[0]['rfc']}: {failed[0]['error']}"
-    unknown = sum(row.get("estado") == "no_encontrado" for row in detail)
-    if unknown > _MOST_UNKNOWN_RFCS * len(detail):
-        return f"Syntage does not know {unknown:,} of {len(detail):,} RFC(s), which is over 5%."
-    return None
+    if not (unknown := [row for row in detail if row.get("estado") == "no_encontrado"]):
+        return None
+    largest = max(unknown, key=lambda row: row["bq_count"])["rfc"]
+    what = f"Syntage does not know {len(unknown):,} of {len(detail):,} RFC(s), such as {largest}"
+    theirs, in_all = (sum(row["bq_count"] for row in rows) for rows in (unknown, detail))
+    if len(unknown) > _MOST_UNKNOWN * len(detail):
+        return f"{what}: over 5%."
+    if theirs > _MOST_UNKNOWN * in_all:
+        return f"{what}. They have {theirs:,} of the window's {in_all:,} ids: over 5%."
+    return f"{what}." if named else None
 
 
 def percentage(part: int, whole: int) -> float | None:

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Column, Schema, Table
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.settings import Settings
+from consistencia_assets.core.window import ALL_TIME, Window
 from consistencia_assets.store.columns import ISSUEDAT, UPDATEDAT
 
 # A timestamp without a zone is UTC.
@@ -25,8 +27,19 @@ class Upstream:
     def table(self, settings: Settings) -> Table:
         return Table.named(self.dotted_name(settings))
 
-    def require(self, systems: Systems) -> None:
-        """Fails, naming the cause, unless the table has every column that is needed."""
+    def scan(self, systems: Systems, window: Window) -> dict[str, datetime]:
+        """The parameters of store/in_scan.sql and its like. They have the column's own type, so it needs no cast."""
+        zone = UTC if self.require(systems)["issuedat"] == "TIMESTAMP" else None
+        bounds = {
+            "scan_from": window.lower,
+            "scan_to": window.end,
+            "all_time_from": ALL_TIME.lower,
+            "all_time_to": ALL_TIME.end,
+        }
+        return {name: moment.astimezone(UTC).replace(tzinfo=zone) for name, moment in bounds.items()}
+
+    def require(self, systems: Systems) -> dict[str, str]:
+        """The columns' types. Fails, naming the cause, unless the table has every column that is needed."""
         table = self.table(systems.settings)
         columns = systems.warehouse.columns(table)
         if columns is None:
@@ -40,6 +53,7 @@ class Upstream:
                     "warehouse",
                     f"The column {needed.name} of {table} is {types[needed.name]}, and must be {needed.type}.",
                 )
+        return types
 
 
 LOG = Upstream(

@@ -2,13 +2,16 @@
 
 In a query, `{log}` and the like are the users' tables, a ledger's name is that ledger,
 `{folder/file.sql}` is that file as a subquery, and any other `{name}` is a work table.
+`{key column}` and `{time column}` are a column of the users' as it is compared.
 """
 
+import math
 import re
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from functools import cache
 from importlib.resources import files
 from pathlib import PurePosixPath
@@ -22,6 +25,14 @@ from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.keys import BLANKS
 from consistencia_assets.store.ledgers import LEDGERS, in_report
 from consistencia_assets.store.upstream import UPSTREAM
+
+_AS_COMPARED = {
+    # As core/keys.py has it, and NULL when blank.
+    "key": "NULLIF(NORMALIZE(LOWER(TRIM(CAST({0} AS STRING), @blanks)), NFC), '')",
+    # In UTC. Year 1 and `infinity` are ways to write "unknown".
+    "time": "IF(CAST({0} AS TIMESTAMP) >= TIMESTAMP '1970-01-01 00:00:00+00'"
+    " AND CAST({0} AS TIMESTAMP) < TIMESTAMP '3000-01-01 00:00:00+00', CAST({0} AS TIMESTAMP), NULL)",
+}
 
 
 @dataclass(frozen=True)
@@ -54,14 +65,15 @@ class Work:
             **{ledger.name: in_report(settings, ledger) for ledger in LEDGERS},
             **self.tables,
         }
-        offered = {"blanks": BLANKS, **self.parameters}
+        offset = math.ceil((settings.now() - datetime.now(UTC)).total_seconds())
+        offered = {"blanks": BLANKS, "clock_offset_seconds": offset, **self.parameters}
         tables = {table: known.get(table) or self.table(table) for table in re.findall(r"\{(\w+)\}", text)}
         return Query(name, text, tables, {key: offered[key] for key in re.findall(r"@(\w+)", text)}, self.frugal)
 
-    def build(self, file: str) -> int:
-        """Runs the file into the work table of the same name. Returns its rows."""
+    def build(self, file: str, into: str | None = None) -> int:
+        """Runs the file into a work table, by default that of the same name. Returns its rows."""
         query = self.query(file)
-        return self.systems.warehouse.build(self.table(query.name), query)
+        return self.systems.warehouse.build(self.table(into or query.name), query)
 
     def build_all(self, folder: str, *names: str) -> None:
         for name in names:
@@ -108,5 +120,9 @@ def scratch_work(systems: Systems, **parameters: Parameter) -> Iterator[Work]:
 def sql_text(file: str) -> str:
     """The query in a file of this package, its subqueries in place and its comments left out."""
     text = files("consistencia_assets").joinpath(file).read_text(encoding="utf-8")
-    text = re.sub(r"(?m)^ *--.*\n", "", text)
+    return expanded(re.sub(r"(?m)^ *--.*\n", "", text))
+
+
+def expanded(text: str) -> str:
+    text = re.sub(r"\{(key|time) ([\w.]+)\}", lambda named: _AS_COMPARED[named[1]].format(named[2]), text)
     return re.sub(r"\{([\w/]+\.sql)\}", lambda named: f"(\n{sql_text(named[1])})", text)

@@ -38,7 +38,9 @@ def test_it_exits_like_diff_and_shows_in_the_history(world):
 
 
 def test_json_is_the_stored_summary_row_and_notes_go_elsewhere(world):
-    result = world.cli("run", "ingestion", "--from", "1 Jan 2026", "--to", "2026-07-20", "--json")
+    result = world.cli(
+        "run", "ingestion", "--from", "1 Jan 2026", "--to", "2026-07-20", "--json", ELK_RETENTION_DAYS="90"
+    )
     [stored] = world.table(SUMMARY)
     times = {name: stored[name].isoformat() for name in ("run_at", "window_lower", "window_end")}
     assert json.loads(result.stdout) == {**stored, **times}
@@ -84,7 +86,7 @@ def test_items_says_beforehand_how_many_requests_it_needs(world):
     [
         (["capa1"], {}, "The layers are ingestion, source"),
         (["ingestion", "--date", "2026-07-25"], {}, "not due until"),
-        (["ingestion", "--date", "2025-01-01"], {}, "wholly before"),
+        (["ingestion", "--date", "2025-01-01"], {"ELK_RETENTION_DAYS": "90"}, "wholly before"),
         (["ingestion", "--date", "2026-07-24", "--now"], {}, "only one of"),
         (["ingestion"], {"WINDOW_DAYS": "-3"}, "WINDOW_DAYS"),
         (["ingestion"], {"ELK_HOST": ""}, "ELK_HOST is not set"),

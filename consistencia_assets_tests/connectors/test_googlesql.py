@@ -12,7 +12,7 @@ import consistencia_assets
 from consistencia_assets.connectors.warehouse.interface import Schema
 from consistencia_assets.gaps.schemas import PERSISTENT
 from consistencia_assets.layers.catalogue import LAYERS, layer_named
-from consistencia_assets.monitoring.dashboards import refresh_dashboards
+from consistencia_assets.monitoring.dashboards import refresh_views
 from consistencia_assets.monitoring.doctor import examine
 from consistencia_assets.repair.investigate import investigate
 from consistencia_assets.repair.plan import Choice
@@ -31,11 +31,13 @@ FILES = sorted(path.relative_to(PACKAGE).as_posix() for path in PACKAGE.rglob("*
 QUERIES = [file for file in FILES if re.match(r"SELECT|WITH", sql_text(file))]
 # Work tables that a query knows by another name.
 ALIASES = {"snapshot": "rfcs", "pairs": "open_gaps"}
+# Put together in Python, so only the statements that BigQuery gets can show them.
+ASSEMBLED = ("runs/history.sql", "monitoring/layer_states.sql", "monitoring/estado.sql")
 PARAMETERS = {
-    "TIMESTAMP": r".*_(at|before|since)|now|since|start_of_day|window_\w+",
+    "TIMESTAMP": r".*_(at|before|since)|now|since|start_of_day|(window|scan|all_time)_\w+",
     "INT64": r".*_(seconds|days|attempts)|most\w*",
-    "BOOL": r"all_rfcs|automatic|closed_too|is_news",
-    "ARRAY": r"ids|layers|rfcs|run_ids",
+    "BOOL": r"all_rfcs|automatic|closed_too|is_news|retention_is_set",
+    "ARRAY": r"ids|layers|(dedicated_)?rfcs|run_ids",
     "STRING": r".*",
 }
 
@@ -51,7 +53,7 @@ def declared():
     values = [
         value
         for name in modules
-        if re.match(r"\w+\.(connectors|store|gaps|layers|repair|monitoring)", name)
+        if re.match(r"\w+\.(connectors|store|gaps|runs|layers|repair|monitoring)", name)
         for value in vars(importlib.import_module(name)).values()
     ]
     schemas = [*(value for value in values if isinstance(value, Schema)), *(one.schema for one in UPSTREAM)]
@@ -83,7 +85,7 @@ def result_of(file, layer_name):
     return analyze(re.sub(r"\{(\w+)\}", r"`\1`", text), tables, parameters)
 
 
-@pytest.mark.parametrize("file", QUERIES)
+@pytest.mark.parametrize("file", [file for file in QUERIES if file not in ASSEMBLED])
 def test_each_query_type_checks_against_the_declared_schemas(file):
     folder = file.rpartition("/")[0]
     # What several layers share is checked against the work tables of each.
@@ -98,7 +100,7 @@ def test_each_query_type_checks_against_the_declared_schemas(file):
 
 
 def test_each_fragment_is_part_of_some_query():
-    texts = "".join((PACKAGE / file).read_text() for file in QUERIES)
+    texts = "".join((PACKAGE / file).read_text() for file in FILES)
     assert [file for file in FILES if file not in QUERIES and f"{{{file}}}" not in texts] == []
 
 
@@ -137,7 +139,7 @@ def test_what_bigquery_gets_from_detection_to_repair_type_checks_and_is_limited(
             jobs.append(job)
             parameters = {p["name"]: p["parameterType"]["type"] for p in job["query"].get("queryParameters", ())}
             for statement in job["query"]["query"].removesuffix(";").split(";\n"):
-                kind = re.sub(r"_work\.\w{36}", "", statement)
+                kind = re.sub(r"_work\.\w+?__", "", statement)
                 if kind not in statements:
                     read = set(re.findall(r"`([^`]+\.[^`]+)`", re.sub(r"^CREATE .*", "", statement)))
                     tables = {t: {f.name: f.field_type for f in world.hand.client.get_table(t).schema} for t in read}
@@ -152,7 +154,7 @@ def test_what_bigquery_gets_from_detection_to_repair_type_checks_and_is_limited(
         assert not world.run().appended
         systems = world.systems()
         assert len(world.gaps()) == len(investigate(systems, LAYERS, ("a", "b")).gaps) == 2
-        refresh_dashboards(systems)
+        refresh_views(systems)
         assert reindex(systems, ["a"]).created == 1
         assert reprocess(systems, Choice(anomalies=True), DAY).sent == 1
         assert (pipeline.sent_ids, verify(systems).open_gaps) == (["id-v-b"], 0)

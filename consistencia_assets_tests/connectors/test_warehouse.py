@@ -136,7 +136,9 @@ def test_on_duckdb_only_expired_work_is_dropped(world):
     for work in (WORK, fresh):
         warehouse.load(work, SCHEMA, [])
     two_days_ago = time.time() - 2 * 86400
-    os.utime(world.settings.consistencia_home / "work" / WORK.owner, (two_days_ago, two_days_ago))
+    os.utime(
+        world.settings.consistencia_home / "work" / f"{WORK.owner}.consistencia-work", (two_days_ago, two_days_ago)
+    )
     assert warehouse.drop_expired_work() == 1
     assert warehouse.rows(everything_in(fresh)) == []
 

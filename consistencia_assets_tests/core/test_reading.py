@@ -15,7 +15,8 @@ TODAY = date(2026, 7, 24)
 
 
 def reading(layer="ingestion", at=NOW, **request):
-    return open_reading("id", layer_named(layer).timing, Request(**request), settings_from(consistencia_now=at))
+    settings = settings_from(consistencia_now=at, elk_retention_days=90)
+    return open_reading("id", layer_named(layer).timing, Request(**request), settings)
 
 
 def days(first, last):
@@ -50,7 +51,7 @@ def test_a_range_is_the_union_of_its_windows_and_only_ingestion_is_clipped():
     ("asked", "reason"),
     [
         ({"partitions": days(1, 1)}, "not due until 2026-07-25 04:00 Mexico City"),
-        ({"partitions": days(-91, -91)}, "never had the older history"),
+        ({"partitions": days(-91, -91)}, "the index keeps 90 days"),
         ({"partitions": days(-1, -1), "now": True}, "only with the current partition"),
         ({"start": NOW}, "go together"),
         ({"start": NOW, "end": NOW}, "must be before"),

@@ -160,7 +160,7 @@ def test_only_a_passing_fault_is_retried(world, monkeypatch, fault, retries, suc
 def test_health_and_housekeeping_touch_no_report(world):
     world.log(row("U", "A"))
     for _ in range(2):
-        latest = materialize(world)
+        materialize(world)
     before = world.row_counts()
     world.now += 2 * DAY
     health = materialized(materialize(world, job="check_health", partition=None))["health"]
@@ -169,5 +169,5 @@ def test_health_and_housekeeping_touch_no_report(world):
     assert materialize(world, job="housekeeping", partition=None).success
     instance = world.instance()
     assert len(instance.get_runs()) == 4
-    assert forget_runs(instance, datetime.now(UTC) + DAY) == 3
-    assert ([run.run_id for run in instance.get_runs()], world.row_counts()) == ([latest.run_id], before)
+    assert forget_runs(instance, datetime.now(UTC) + DAY) == 4
+    assert (instance.get_runs(), world.row_counts()) == ([], before)

@@ -15,22 +15,13 @@ from consistencia_assets_tests.support.world import DAY, HOUR, one_error, row
 
 
 @pytest.fixture
-def hook(world):
-    made = Webhook(world.with_healthy_invoices())
-    world.given["alert_urls"] = made.url
-    return made
-
-
-def tick(world, name, cursor=None):
-    """With definitions and an instance of its own, as after a restart."""
-    definitions = world.definitions()
-    with dg.build_sensor_context(world.instance(), cursor, resources=definitions.resources) as context:
-        return definitions.resolve_sensor_def(name).evaluate_tick(context)
+def world(world):
+    return world.with_healthy_invoices()
 
 
 def run_and_tick(world, *arguments):
     result = world.cli("run", "ingestion", *arguments)
-    tick(world, "alerts")
+    world.tick()
     return result
 
 
@@ -48,7 +39,7 @@ def test_a_gap_alerts_once_when_persistent_and_once_when_closed(world, hook):
 
     world.index(lost)
     assert world.cli("verify").returncode == 0
-    tick(world, "alerts")
+    world.tick()
     run_and_tick(world)
     assert hook.titles[1:] == ["ingestion: the gaps that were reported are closed"]
 
@@ -61,7 +52,7 @@ def test_a_run_gives_one_message_and_each_channel_gets_it_once(world, hook):
     with pytest.raises(dg.Failure, match="URL 1 of ALERT_URLS"):
         run_and_tick(world)
     for _ in range(2):
-        tick(world, "alerts")
+        world.tick()
     assert hook.titles == steady.titles == ["ingestion: 2 new gap(s) at once (and 1 more)"]
     assert "1 in the log with no uuid" in hook.bodies[0]
 
@@ -100,7 +91,7 @@ def test_silence_turns_stale_and_only_a_complete_current_run_ends_it(world, hook
 
     world.now += HOUR
     run_and_tick(world, "--rfc", "healthy1")
-    tick(world, "alerts")
+    world.tick()
     assert [state["faltantes_ahora"] for state in world.table("consistencia_estado")] == [None]
     assert "ingestion is stale" in one_error(world.cli("status"))
     run_and_tick(world)
@@ -126,9 +117,9 @@ def test_no_secret_is_anywhere_after_failing_runs(world, hook, caplog):
     world.elk_fault = lambda request, reply: Reply.of({"error": {"type": "echo", "reason": str(secrets)}}, 400)
     results += [world.cli(*command.split()) for command in ("run ingestion", "run source", "doctor", "status")]
     with pytest.raises(dg.Failure) as undelivered:
-        tick(world, "alerts")
+        world.tick()
 
-    assert [result.returncode for result in results] == [0, 2, 2, 2, 0]
+    assert [result.returncode for result in results] == [0, 2, 2, 2, 2]
     assert "echo" in hook.bodies[0]
     said = [caplog.text, str(undelivered.value), *hook.bodies, *(one.stdout + one.stderr for one in results)]
     stored = [file.read_bytes() for file in world.folder.rglob("*") if file.is_file()]
@@ -140,7 +131,7 @@ def test_no_secret_is_anywhere_after_failing_runs(world, hook, caplog):
 @pytest.fixture
 def persistent(world):
     """Three persistent gaps, and a new one."""
-    pipeline = world.with_healthy_invoices().start_pipeline()
+    pipeline = world.start_pipeline()
     world.log(*(row(f"U{number}", "A") for number in range(3)))
     world.run()
     world.log(row("new", "A"))
@@ -161,31 +152,31 @@ def launch(world, request):
 @pytest.mark.parametrize("settings", [{}, {"reprocess_apply": True, "reprocess_max": 2}])
 def test_outside_its_limits_the_sensors_job_shows_each_plan_once(world, persistent, settings):
     world.given |= settings
-    first = tick(world, "reprocess_when_due")
+    first = world.tick("reprocess_when_due")
     [request] = first.run_requests
     done = launch(world, request)
     assert (done.plan.messages, done.sent, persistent.messages) == (3, None, [])
-    assert not tick(world, "reprocess_when_due", first.cursor).run_requests
-    assert not tick(world, "verify_what_was_sent").run_requests
+    assert not world.tick("reprocess_when_due", first.cursor).run_requests
+    assert not world.tick("verify_what_was_sent").run_requests
 
     world.now += DAY
-    assert tick(world, "reprocess_when_due", first.cursor).run_requests[0].run_key == request.run_key
+    assert world.tick("reprocess_when_due", first.cursor).run_requests[0].run_key == request.run_key
     world.run()
-    assert tick(world, "reprocess_when_due").run_requests[0].run_key != request.run_key
+    assert world.tick("reprocess_when_due").run_requests[0].run_key != request.run_key
 
 
 def test_a_pass_that_could_not_be_sent_is_tried_again_the_next_day_and_then_verified(world, persistent):
     world.given["reprocess_apply"], persistent.is_on = True, False
-    [request] = tick(world, "reprocess_when_due").run_requests
+    [request] = world.tick("reprocess_when_due").run_requests
     with pytest.raises(Exception, match=re.escape("is the pipeline running?")):
         launch(world, request)
     world.now += timedelta(hours=5)
-    assert tick(world, "reprocess_when_due").run_requests[0].run_key == request.run_key
+    assert world.tick("reprocess_when_due").run_requests[0].run_key == request.run_key
 
     world.now, persistent.is_on = world.now + DAY, True
-    [again] = tick(world, "reprocess_when_due").run_requests
+    [again] = world.tick("reprocess_when_due").run_requests
     assert (again.run_key != request.run_key, launch(world, again).sent) == (True, 3)
-    assert not tick(world, "reprocess_when_due").run_requests
-    verifying = tick(world, "verify_what_was_sent")
+    assert not world.tick("reprocess_when_due").run_requests
+    verifying = world.tick("verify_what_was_sent")
     assert len(verifying.run_requests) == 1
-    assert not tick(world, "verify_what_was_sent", verifying.cursor).run_requests
+    assert not world.tick("verify_what_was_sent", verifying.cursor).run_requests

@@ -29,6 +29,7 @@ class Campaign:
     def __init__(self, world, seed):
         self.world, self.random = world.serve(), Random(seed)
         self.pipeline = world.start_pipeline()
+        world.given["elk_retention_days"] = 90
         world.cluster.create_index("invoices-big")
         self.log, self.documents = [], {}
         self.checked_runs, self.ever_reported = set(), set()

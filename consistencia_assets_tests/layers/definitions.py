@@ -32,7 +32,10 @@ def older(one, other):
 
 
 def ingestion(log, documents, dedicated_rfcs, window, run_at):
-    """The detail's counts that are not zero, the missing pairs with their diagnoses, and the anomalies."""
+    """The detail's counts that are not zero, the missing pairs with their diagnoses, and the anomalies.
+
+    With ELK_RETENTION_DAYS=90.
+    """
     detail, missing, anomalies = defaultdict(Counter), {}, set()
     log, documents = list(filter(comparable, log)), list(filter(comparable, documents))
     by_uuid = grouped(documents, "uuid")
@@ -47,13 +50,15 @@ def ingestion(log, documents, dedicated_rfcs, window, run_at):
             continue
         detail[rfc]["bq_uuid"] += 1
         anywhere = by_uuid[uuid,]
+        home = f"invoices-{rfc}" if rfc in dedicated_rfcs else "invoices"
+        at_home = any(document["index"] == home for document in anywhere)
         own = [document for document in anywhere if key(document["rfc"]) == rfc]
         if own:
             detail[rfc]["presentes"] += 1
-            settled = last["load_dts"] and last["load_dts"] < run_at - 3 * HOUR
+            settled = (last["load_dts"] or NEVER) < run_at - 3 * HOUR
             if settled and older(latest(own, "updatedat")["updatedat"], last["updatedat"]):
                 anomaly(rfc, uuid, "desactualizado", "desactualizados")
-        elif anywhere:
+        elif at_home:
             detail[rfc]["colision_otro_rfc"] += 1
         elif last["issuedat"] < run_at - 90 * DAY:
             detail[rfc]["podados"] += 1
@@ -61,8 +66,7 @@ def ingestion(log, documents, dedicated_rfcs, window, run_at):
             detail[rfc]["faltantes"] += 1
             first = min((row["load_dts"] for row in rows if row["load_dts"]), default=NEVER)
             missing[rfc, uuid] = "backfill_probable" if first >= run_at - 3 * HOUR else "gap"
-        home = f"invoices-{rfc}" if rfc in dedicated_rfcs else "invoices"
-        if anywhere and all(document["index"] != home for document in anywhere):
+        if own and not at_home:
             anomaly(rfc, uuid, "indice_incorrecto", "indice_incorrecto")
 
     logged = grouped(log, "uuid", "rfc")

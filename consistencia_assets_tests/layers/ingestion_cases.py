@@ -77,19 +77,17 @@ CASES = {
         [row("U", "A", issuedat=WINDOW_LOWER)],
         {"a": PRESENT},
     ),
-    "what may have been pruned is not missing": Case(
-        [row("U", "A", issuedat=NOW - 90 * DAY - HOUR)], [], {"a": {"bq_uuid": 1, "podados": 1}}
-    ),
+    "age alone does not show pruning": Case([row("U", "A", issuedat=NOW - 90 * DAY - HOUR)], [], {"a": LOST}),
     "a document in two indices is a duplicate": Case(
         [row("U", "A")], [row("U", "A")], {"a": {**PRESENT, "elk_count": 2, "duplicados": 1}}, own_index=[row("U", "A")]
     ),
     "a document outside its own index is misplaced": Case(
         [row("U", "A")], [row("U", "A")], {"a": {**PRESENT, "indice_incorrecto": 1}}, own_index=[]
     ),
-    "a collision across indices is misplaced too": Case(
+    "two parties collide only within one index": Case(
         [row("U", "A"), row("U", "B")],
         [],
-        {"a": PRESENT, "b": {"bq_uuid": 1, "colision_otro_rfc": 1, "indice_incorrecto": 1}},
+        {"a": PRESENT, "b": LOST},
         own_index=[row("U", "A")],
     ),
     "the first row tells a load in progress from a gap": Case(

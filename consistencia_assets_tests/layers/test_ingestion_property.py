@@ -8,7 +8,7 @@ from consistencia_assets_tests.support.world import World, counts, row, source_o
 
 
 def check_random_world(world, seed):
-    rng = Random(seed)
+    rng, world.given["elk_retention_days"] = Random(seed), 90
     log = [row("u", "a"), *(made_of(rng, 40) for _ in range(200))]
     documents = [{**made_of(rng, 40), "index": rng.choice(["invoices", "invoices", "invoices-a"])} for _ in range(70)]
     world.log(*log)

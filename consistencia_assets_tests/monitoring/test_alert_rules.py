@@ -3,8 +3,10 @@ from types import SimpleNamespace
 import pytest
 
 from consistencia_assets.core.text import inert
-from consistencia_assets.monitoring.alert_rules import Check, FinishedRun, Message, Said, message_for_run
+from consistencia_assets.monitoring.alert_rules import FinishedRun, Message, Said, message_for_run
 from consistencia_assets.monitoring.outbox import Outbox
+from consistencia_assets.runs.record import Details, RunRecord
+from consistencia_assets_tests.support.world import NOW
 
 COUNTS = "abiertos sin_explicar persistentes agotados vencidos persistentes_alguna_vez agotados_alguna_vez"
 
@@ -13,16 +15,23 @@ def gaps(layer="ingestion", **counts):
     return {"gaps": [{"layer": layer, **dict.fromkeys(COUNTS.split(), 0), **counts}]}
 
 
+def published(layer, **details):
+    known = {"run_id": "", "run_at": NOW, "mode": "", "actual": True, "window_lower": None, "window_end": None}
+    complete = not details.get("not_compared")
+    record = RunRecord(layer=layer, resultado="completo", completo=complete, details=Details(**details), **known)
+    return {"records": [record]}
+
+
 def errors(*rfcs):
-    rows = [{"rfc": rfc, "estado": "error", "error": "HTTP 500"} for rfc in rfcs]
-    return {"checks": [Check("source", "every_rfc_comparable", bool(rfcs), len(rfcs), rows)]}
+    rows = [{"rfc": rfc, "estado": "error", "error": "HTTP 500", "was_compared": False} for rfc in rfcs]
+    return published("source", not_compared=rows)
 
 
 def told(*runs):
     """Each run's title, with the state stored and read back between them."""
     said, titles = Said(), []
     for run in runs:
-        message = message_for_run(FinishedRun(["source"], "http://ui", **run), said)
+        message = message_for_run(FinishedRun("http://ui", **run), said, 1000)
         titles.append(message and message.title.removeprefix("consistencia: "))
         said = Said.model_validate_json(said.model_dump_json())
     return titles
@@ -43,7 +52,7 @@ def test_a_new_persistent_gap_alerts_even_as_another_closes():
 
 def test_a_mass_loss_is_over_only_when_its_gaps_are_closed():
     lost = gaps(abiertos=2000, sin_explicar=2000)
-    mass = {**lost, "checks": [Check("ingestion", "no_mass_loss", True, 2000, [{"rfc": "a", "nuevos": 2000}])]}
+    mass = {**lost, **published("ingestion", new_gaps=[{"rfc": "a", "nuevos": 2000}])}
     assert told(mass, lost, gaps(abiertos=5)) == [
         "ingestion: 2,000 new gap(s) at once",
         None,
@@ -69,8 +78,8 @@ def test_only_rfcs_that_are_newly_in_error_alert():
 
 
 def test_a_failure_alerts_again_only_for_another_cause_and_a_backfill_does_not_end_it():
-    runs = [{"failure": f"HTTP 503 (request id {one})"} for one in ("abc", "def")]
-    assert told(*runs, {"failure": "The key was refused"}, {}, {"proves": ["source"]}) == [
+    runs = [{"failures": {"source": f"HTTP 503 (request id {one})"}} for one in ("abc", "def")]
+    assert told(*runs, {"failures": {"source": "The key was refused"}}, {}, {"proves": ["source"]}) == [
         "source failed",
         None,
         "source failed",
@@ -80,8 +89,8 @@ def test_a_failure_alerts_again_only_for_another_cause_and_a_backfill_does_not_e
 
 
 def test_a_gap_of_the_model_says_that_the_remedy_lies_in_dbt():
-    run = FinishedRun(["transform"], "http://ui", **gaps("transform", persistentes=1, persistentes_alguna_vez=1))
-    assert "the remedy lies in dbt" in message_for_run(run, Said()).body
+    run = FinishedRun("http://ui", **gaps("transform", persistentes=1, persistentes_alguna_vez=1))
+    assert "the remedy lies in dbt" in message_for_run(run, Said(), 1).body
 
 
 @pytest.mark.parametrize("text", ["<!channel>", "@here", "*a* `b`", "_a_", "[a](https://b)", "&lt;", "a\n# b"])
@@ -94,11 +103,11 @@ def test_an_rfc_and_a_settings_name_are_left_as_they_are():
 
 
 def test_a_repair_that_fails_in_the_next_incident_alerts_again():
-    said, failed = Said(), FinishedRun(["reprocess"], "http://ui", "Is the pipeline running?")
-    assert message_for_run(failed, said)
-    assert not message_for_run(failed, said)
-    message_for_run(FinishedRun(["reindex"], "http://ui", **gaps()), said)
-    assert message_for_run(failed, said)
+    said, failed = Said(), FinishedRun("http://ui", failures={"reprocess": "Is the pipeline running?"})
+    assert message_for_run(failed, said, 1)
+    assert not message_for_run(failed, said, 1)
+    message_for_run(FinishedRun("http://ui", **gaps()), said, 1)
+    assert message_for_run(failed, said, 1)
 
 
 def test_a_delivery_that_keeps_failing_is_tried_seldom_and_holds_back_no_other():

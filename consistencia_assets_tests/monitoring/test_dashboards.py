@@ -2,8 +2,7 @@ import re
 from datetime import UTC, datetime
 from pathlib import Path
 
-from consistencia_assets.gaps.states import refresh_gap_views
-from consistencia_assets.monitoring.dashboards import refresh_dashboards
+from consistencia_assets.monitoring.dashboards import refresh_views
 from consistencia_assets_tests.support.world import DAY, row
 
 CARDS = Path(__file__).parents[2] / "docs" / "dashboards.md"
@@ -23,8 +22,7 @@ def test_a_stale_layer_shows_no_number_and_every_documented_card_runs(either_wor
     world.run("source")
     world.now = today
     world.run("ingestion")
-    refresh_gap_views(world.systems())
-    refresh_dashboards(world.systems())
+    refresh_views(world.systems())
 
     shown = ("stale", "faltantes_ahora", "pct_ok", "pct_rfc_ok")
     assert {state["layer"]: [state[name] for name in shown] for state in world.table("consistencia_estado")} == {

@@ -1,7 +1,12 @@
 import grpc
+import httpx
 import pytest
 
-from consistencia_assets_tests.support.world import HEALTHY, HOUR, LOG_COLUMNS, NOW
+from consistencia_assets.demo.syntage import SimulatedSyntage
+from consistencia_assets.monitoring.doctor import examine
+from consistencia_assets_tests.support.bigquery_emulator import forward_to
+from consistencia_assets_tests.support.servers import Reply, serve
+from consistencia_assets_tests.support.world import DAY, HEALTHY, HOUR, LOG_COLUMNS, NOW, World, invoice_of, row
 
 
 @pytest.fixture
@@ -19,7 +24,7 @@ def unwell(result):
 def test_a_sound_setup_passes_and_nothing_changes(world, pipeline):
     before = world.hand.path.read_bytes()
     result = world.cli("doctor")
-    assert (result.returncode, unwell(result), len(result.stdout.splitlines())) == (0, [], 12)
+    assert (result.returncode, unwell(result), len(result.stdout.splitlines())) == (0, [], 13)
     assert (world.hand.path.read_bytes() == before, pipeline.messages) == (True, [])
 
 
@@ -50,3 +55,65 @@ def test_every_fault_is_found_at_once_with_its_remedy(world, pipeline):
     for line, (verdict, text) in zip(unwell(result), expected, strict=True):
         assert line.startswith(verdict)
         assert text in line
+
+
+def test_a_test_alert_is_sent_only_when_asked_and_one_that_is_not_delivered_fails(world, pipeline, hook):
+    world.cli("doctor")
+    assert (world.cli("doctor", "--alert").returncode, hook.titles) == (0, ["a test alert"])
+    hook.failures_left = 1
+    assert "could not be delivered to URL 1" in unwell(world.cli("doctor", "--alert"))[0]
+    assert world.cli("doctor", "--alert", ALERT_URLS="").returncode == 2
+
+
+def ignore_the_date_filter(world):
+    def unfiltered(request):
+        url = request.url.copy_remove_param("issuedAt[after]")
+        return world.syntage.answer(httpx.Request("GET", url, headers=request.headers))
+
+    world.issue(row("old", "A", issuedat=NOW - 200 * DAY))
+    world.syntage_fault = unfiltered
+
+
+def use_another_account(world):
+    world.syntage = SimulatedSyntage()
+    world.syntage.add(invoice_of(row("theirs", "HEALTHY1")))
+
+
+def spoil_the_instance(world):
+    world.given["dagster_home"] = world.folder
+    (world.folder / "dagster.yaml").write_text("storage: {sqlit: {password: hunter2}}")
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (ignore_the_date_filter, "The date filter was ignored"),
+        (use_another_account, "is of the pipeline's account"),
+        (lambda world: world.hand.execute("DELETE FROM syntage.invoices WHERE TRUE"), "no invoice in the window"),
+        (spoil_the_instance, "Dagster cannot use"),
+    ],
+    ids=["an ignored filter", "another account", "an empty log", "a bad dagster.yaml"],
+)
+def test_it_fails_where_the_first_run_would(world, pipeline, spoil, message):
+    spoil(world)
+    [failure] = unwell(world.cli("doctor"))
+    assert (failure.startswith("FAILED"), message in failure, "hunter2" in failure) == (True, True, False)
+    assert 2 in [world.cli("run", layer).returncode for layer in ("source", "ingestion")]
+
+
+def test_on_bigquery_it_adds_up_each_layers_dry_runs_and_creates_nothing(tmp_path, bigquery_settings, emulator_url):
+    forward = forward_to(emulator_url)
+
+    def a_gigabyte_each(request):
+        reply = forward(request)
+        if not (b'"dryRun": true' in request.body and reply.status == 200):
+            return reply
+        return Reply.of({**reply.json(), "statistics": {"query": {"totalBytesProcessed": str(10**9)}}})
+
+    with World(tmp_path, **bigquery_settings) as world:
+        world.with_healthy_invoices().model(*HEALTHY)
+        world.given["bigquery_emulator_host"] = world.enter_context(serve(a_gigabyte_each))
+        found = {one.subject: one for one in examine(world.systems())}
+        assert "ingestion 3.0 GB and source 3.0 GB" in found["log"].text
+        assert ("transform 5.0 GB" in found["model"].text, found["report"].verdict) == (True, "ok")
+        assert world.hand.tables(world.settings.report_dataset) == []

@@ -65,11 +65,11 @@ def test_a_failure_in_the_middle_of_publishing_leaves_no_row(either_world):
 
 
 def test_findings_older_than_the_published_ones_are_refused(world):
-    older = world.with_healthy_invoices().find()
+    layer, _, older = world.with_healthy_invoices().find()
     world.now += HOUR
     world.run(now=True)
     with pytest.raises(Refused, match="later ones"):
-        life_cycle.publish(*older)
+        life_cycle.publish(layer, layer.work(world.systems(), older), older)
 
 
 def test_the_users_tables_are_adopted_and_their_rows_count_for_nothing(either_world):
@@ -114,9 +114,9 @@ def test_a_record_without_a_key_is_quarantined_once_among_all_runs_and_layers(wo
     world.with_healthy_invoices().log(row(None, "A"), row(" ", "A"), row("U", None), row("V", "A", issuedat=None))
     world.log(row(None, "OLD", issuedat=NOW - 200 * DAY), row("W", "OLD", issuedat=None, load_dts=NOW - 200 * DAY))
     world.cluster.write("invoices", "keyless", "a", {"rfc": "A", "issuedat": (NOW - DAY).isoformat()})
-    assert sum(kind["records"] for kind in world.run().newly_quarantined) == 5
+    assert sum(kind["records"] for kind in world.run().details.newly_quarantined) == 5
     world.now += DAY
-    assert world.run().newly_quarantined == world.run("source").newly_quarantined == []
+    assert world.run().details.newly_quarantined == world.run("source").details.newly_quarantined == []
 
     quarantined = world.table(QUARANTINE)
     assert sorted((entry["source"], entry["error"]) for entry in quarantined) == [

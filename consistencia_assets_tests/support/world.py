@@ -10,6 +10,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from unittest.mock import patch
 
+import dagster as dg
 import httpx
 import pytest
 
@@ -38,6 +39,7 @@ NOW = datetime(2026, 7, 24, 10, 5, tzinfo=UTC)
 WINDOW_END = datetime(2026, 7, 24, 7, tzinfo=UTC)
 WINDOW_LOWER = WINDOW_END - 90 * DAY
 ISSUED = NOW - 10 * DAY
+RUNS = "consistencia_ejecuciones"
 LOG_COLUMNS = (
     "uuid STRING, id STRING, rfc STRING, issuedat TIMESTAMP, createdat TIMESTAMP, updatedat TIMESTAMP,"
     " load_dts TIMESTAMP, webhook_uuid STRING"
@@ -178,8 +180,8 @@ class World(ExitStack):
         return sorted(self.table(view), key=lambda gap: (gap["first_seen"], gap["rfc"], gap["id"] or ""))
 
     def row_counts(self):
-        """Of every table in the report that has rows."""
-        sizes = {name: len(self.table(name)) for name in self.hand.tables(self.settings.report_dataset)}
+        """Of every table in the report that has rows, but for the ledger of runs, where each adds one."""
+        sizes = {name: len(self.table(name)) for name in self.hand.tables(self.settings.report_dataset) if name != RUNS}
         return {name: size for name, size in sizes.items() if size}
 
     def serve(self):
@@ -231,6 +233,12 @@ class World(ExitStack):
 
     def definitions(self, **options):
         return build_definitions(self.settings, self.connect, **options)
+
+    def tick(self, sensor="alerts", cursor=None):
+        """With definitions and an instance of its own, as after a restart."""
+        definitions = self.definitions()
+        with dg.build_sensor_context(self.instance(), cursor, resources=definitions.resources) as context:
+            return definitions.resolve_sensor_def(sensor).evaluate_tick(context)
 
     def start_pipeline(self):
         """Pub/Sub on loopback, and behind it a pipeline that writes this world's sinks."""

@@ -21,7 +21,7 @@ import sqlglot
 from sqlglot import exp
 
 from consistencia_assets.connectors.retrying import retry_passing
-from consistencia_assets.connectors.warehouse.files import drop_expired, work_folder, write_parquet
+from consistencia_assets.connectors.warehouse.files import drop_expired, own_folder, work_folder, write_parquet
 from consistencia_assets.connectors.warehouse.interface import (
     BATCH_ROWS,
     Column,
@@ -152,7 +152,7 @@ class DuckDBWarehouse:
 
     def drop_work(self, owner: str, names: Iterable[str] | None = None) -> None:
         if names is None:
-            shutil.rmtree(self._work / owner, ignore_errors=True)
+            shutil.rmtree(own_folder(self._work, owner), ignore_errors=True)
         for name in names or ():
             self._path(WorkTable(owner, name)).unlink(missing_ok=True)
 
@@ -164,7 +164,7 @@ class DuckDBWarehouse:
             self._engine.close()
 
     def _path(self, table: WorkTable) -> Path:
-        return self._work / table.owner / f"{table.name}.parquet"
+        return own_folder(self._work, table.owner) / f"{table.name}.parquet"
 
     def _existing(self, table: WorkTable) -> Path:
         if not self._path(table).exists():
@@ -235,7 +235,7 @@ class DuckDBWarehouse:
             config={
                 "autoinstall_known_extensions": False,
                 "preserve_insertion_order": False,
-                "temp_directory": str(self._work / f"spill-{uuid.uuid4()}"),
+                "temp_directory": str(own_folder(self._work, f"spill-{uuid.uuid4()}")),
             }
         )
         # GoogleSQL computes in UTC; DuckDB would in the process's zone.
@@ -250,6 +250,8 @@ def _transpile(googlesql: str) -> str:
         if data_type.is_type("decimal") and not data_type.expressions:
             # DuckDB's bare DECIMAL keeps three decimals; NUMERIC keeps nine.
             data_type.replace(exp.DataType.build("DECIMAL(38, 9)"))
+    for normalize in list(tree.find_all(exp.Normalize)):
+        normalize.replace(exp.func("nfc_normalize", normalize.this, copy=False))
     for trim in list(tree.find_all(exp.Trim)):
         if trim.expression:
             trim.replace(exp.replace_placeholders(_GUARDED_TRIM, text=trim.this, blanks=trim.expression))

@@ -15,11 +15,18 @@ from consistencia_assets.connectors.warehouse.interface import BATCH_ROWS, WORK_
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.settings import Settings
 
+_OURS = ".consistencia-work"
+
 
 def work_folder(settings: Settings) -> Path:
     folder = settings.consistencia_home / "work"
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def own_folder(work: Path, name: str) -> Path:
+    """Marked by its name, since the home may be a folder where people have a `work` of their own."""
+    return work / f"{name}{_OURS}"
 
 
 def require_free_disk(settings: Settings) -> None:
@@ -34,7 +41,7 @@ def require_free_disk(settings: Settings) -> None:
 def drop_expired(folder: Path) -> int:
     """Removes what killed or failed work left behind. Returns how many folders."""
     dropped = 0
-    for left in folder.iterdir():
+    for left in folder.glob(f"*{_OURS}/"):
         with suppress(FileNotFoundError):  # Its owner has just finished.
             if time.time() - left.stat().st_mtime > WORK_TABLE_LIFE.total_seconds():
                 shutil.rmtree(left)

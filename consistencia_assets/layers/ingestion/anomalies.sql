@@ -10,4 +10,4 @@ SELECT rfc, uuid, uuid, 'duplicado' FROM {suspects} WHERE documents > 1
 UNION ALL
 SELECT rfc, uuid, uuid, 'desactualizado' FROM {verdicts} WHERE out_of_date
 UNION ALL
-SELECT rfc, uuid, uuid, 'indice_incorrecto' FROM {verdicts} WHERE misplaced
+SELECT rfc, uuid, uuid, 'indice_incorrecto' FROM {verdicts} WHERE misplaced AND gap_id IS NULL

@@ -14,7 +14,7 @@ WITH tallies AS (
         AND NOT EXISTS (SELECT 1 FROM {moved_out} AS gone WHERE gone.uuid = pair.uuid AND gone.rfc = pair.rfc)
     GROUP BY rfc
     UNION ALL
-    SELECT rfc, verdict, COUNT(*) FROM {verdicts} GROUP BY rfc, verdict
+    SELECT rfc, verdict, COUNT(*) FROM {verdicts} WHERE gap_id IS NULL GROUP BY rfc, verdict
     UNION ALL
     SELECT rfc, tipo, COUNT(*) FROM {anomalies} GROUP BY rfc, tipo
 ),

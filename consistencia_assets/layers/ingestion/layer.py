@@ -6,17 +6,22 @@ from datetime import time, timedelta
 from consistencia_assets.connectors.index import reading as index
 from consistencia_assets.connectors.index.layout import Layout, read_layout
 from consistencia_assets.connectors.warehouse.interface import Row
+from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.reading import Reading, Timing
+from consistencia_assets.layers.deleted import close_deleted
+from consistencia_assets.layers.ingestion.pruning import with_pruning
 from consistencia_assets.layers.ingestion.schemas import HOMES, INDEX_SECOND_LOOK, INDEX_SNAPSHOT, LOG_SNAPSHOT, REPORT
 from consistencia_assets.layers.layer import Layer, Snapshot, require_truth
+from consistencia_assets.layers.scans import scanning, scanning_beyond
+from consistencia_assets.runs.record import total
 from consistencia_assets.store.report import percentage
 from consistencia_assets.store.upstream import LOG
 from consistencia_assets.store.work import Work
 
 
 def snapshot_log(work: Work, reading: Reading) -> int:
-    LOG.require(work.systems)
-    return require_truth(work.build("layers/ingestion/log_snapshot.sql"), reading, "warehouse", "The log")
+    rows = scanning(work, LOG, reading.window).build("layers/ingestion/log_snapshot.sql")
+    return require_truth(rows, reading, "warehouse", "The log")
 
 
 def snapshot_index(work: Work, reading: Reading) -> int:
@@ -31,27 +36,42 @@ def snapshot_index(work: Work, reading: Reading) -> int:
 def compare(work: Work, reading: Reading) -> None:
     layout = read_layout(work.systems.elk)
     work.build("layers/ingestion/side_counts.sql")
-    rfcs = work.column("side_counts", "rfc")
+    _load_homes(work, layout, {*work.column("side_counts", "rfc"), *work.column("open_gaps", "rfc")})
+
+    work.build("layers/ingestion/suspects.sql")
+    any_date = scanning_beyond(work, LOG, reading.window, "layers/ingestion/rows_beyond.sql")
+    any_date.build("layers/ingestion/log_second_look.sql")
+    ids = work.build("layers/ingestion/ids_to_look_up.sql")
+    _look_up(work, layout, work.column("ids_to_look_up", "uuid_original"), ids)
+
+    work.build_all("layers/ingestion", "moved_out", "sought", "located")
+    with_pruning(work, reading, layout).build("layers/ingestion/verdicts.sql")
+    work.build_all("layers/ingestion", "missing", "anomalies", "detail", "looks")
+    detail = list(work.read("detail"))
+    pairs = require_truth(total(detail, "bq_uuid"), reading, "warehouse", "The log")
+    if pairs == total(detail, "podados") and not reading.rfcs:
+        raise Refused(f"The index has pruned, or never had, everything from {reading.window}.")
+    close_deleted(INGESTION, work, reading)
+
+
+def look(work: Work, reading: Reading) -> None:
+    layout = read_layout(work.systems.elk)
+    _load_homes(work, layout, set(work.column("open_gaps", "rfc")))
+    work.load(INDEX_SNAPSHOT, [])
+    _look_up(work, layout, work.column("open_gaps", "uuid_original"), None)
+    work.build("layers/ingestion/sought_gaps.sql", into="sought")
+    work.build("layers/ingestion/located.sql")
+    with_pruning(work, reading, layout).build_all("layers/ingestion", "verdicts", "looks")
+    close_deleted(INGESTION, work, reading)
+
+
+def _load_homes(work: Work, layout: Layout, rfcs: Iterable[str]) -> None:
     homes = [
         {"rfc": rfc, "index_name": name, "has_updatedat": layout.mapped[name].has_updatedat}
         for rfc in rfcs
         for name in layout.names[layout.home(rfc)]
     ]
     work.load_rows(HOMES, homes)
-
-    work.build("layers/ingestion/suspects.sql")
-    work.build("layers/ingestion/log_second_look.sql")
-    ids = work.build("layers/ingestion/ids_to_look_up.sql")
-    _look_up(work, layout, work.column("ids_to_look_up", "uuid_original"), ids)
-
-    work.build_all("layers/ingestion", "moved_out", "verdicts", "missing", "anomalies", "detail", "looks")
-    require_truth(sum(work.column("detail", "bq_uuid")), reading, "warehouse", "The log")
-
-
-def look(work: Work) -> None:
-    work.load(INDEX_SNAPSHOT, [])
-    _look_up(work, read_layout(work.systems.elk), work.column("open_gaps", "uuid_original"), None)
-    work.build("layers/ingestion/looks.sql")
 
 
 def complete_summary(work: Work, summary: Row, detail: list[Row]) -> Row:
@@ -78,7 +98,7 @@ INGESTION = Layer(
         backfill_mode="elk-backfill",
         daily_at=time(4),
         settle_buffer=lambda settings: timedelta(hours=settings.settle_buffer_hours),
-        no_history_because="the index is pruned, and never had the older history",
+        retention_days=lambda settings: settings.elk_retention_days,
     ),
     report=REPORT,
     snapshots=(

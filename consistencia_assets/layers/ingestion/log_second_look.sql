@@ -1,9 +1,7 @@
--- The second and last scan of the log, live and with no date filter. It takes every row of a
--- suspect's uuid, the rows outside the window of any other uuid of the snapshot, and the rows of
+-- From the live log: every row of a suspect's uuid or of one with rows outside the window, and the rows of
 -- the window that cannot be compared.
-SELECT *
+SELECT * EXCEPT (bare_issuedat)
 FROM {store/log_rows.sql} AS logged
 WHERE
-    uuid IN (SELECT uuid FROM {suspects})
-    OR IF(issuedat < @window_lower OR issuedat >= @window_end, uuid, NULL) IN (SELECT uuid FROM {log_snapshot})
-    OR {layers/lacks_a_key.sql}
+    {store/in_scan_or_undated.sql}
+    AND (uuid IN (SELECT uuid FROM {suspects} UNION ALL SELECT uuid FROM {rows_beyond}) OR {layers/lacks_a_key.sql})

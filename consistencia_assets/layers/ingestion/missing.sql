@@ -17,7 +17,7 @@ SELECT
 FROM {verdicts} AS pair
 LEFT JOIN {log_second_look} AS logged
     ON logged.uuid = pair.uuid AND logged.rfc = pair.rfc AND logged.issuedat IS NOT NULL
-WHERE pair.verdict = 'faltante'
+WHERE pair.verdict = 'faltante' AND pair.gap_id IS NULL
 QUALIFY ROW_NUMBER() OVER (
     PARTITION BY pair.uuid, pair.rfc
     ORDER BY logged.id IS NULL, logged.load_dts DESC, logged.issuedat DESC, logged.updatedat DESC, logged.id

@@ -26,6 +26,7 @@ HOMES = Schema(
         Column("has_updatedat", "BOOL", "Whether that index can tell that a document is out of date."),
     ),
 )
+PRUNED_HOURS = Schema("pruned_hours", (Column("own_index", "STRING"), Column("hour", "INT64")))
 
 REPORT = Report(
     prefix="invoices_ingestion_consistency",
@@ -34,13 +35,13 @@ REPORT = Report(
         c.count("bq_uuid", "Pairs of uuid and RFC whose latest row in the log is in the window."),
         c.count("elk_count", "Documents in the window."),
         c.count("presentes", "Pairs that the index has, at any date."),
-        c.count("colision_otro_rfc", "Pairs whose uuid the index has only under other RFCs. Not missing."),
-        c.count("podados", "Pairs in no index, but old enough to have been pruned. Not missing."),
-        c.count("faltantes", "Pairs whose uuid is in no index, at any date, under any routing."),
+        c.count("colision_otro_rfc", "Pairs whose own index has the uuid under another RFC. Not missing."),
+        c.count("podados", "Absent pairs of an age that the index has pruned. Not missing."),
+        c.count("faltantes", "Pairs with no document, and whose own index lacks the uuid."),
         c.count("excedente", "Pairs with a document in the window and no row in the log at any date."),
         c.count("desactualizados", "Present pairs whose newest document is older than their latest row."),
         c.count("duplicados", "Pairs with more than one document in the window."),
-        c.count("indice_incorrecto", "Pairs whose uuid is in some index, but not in their RFC's own."),
+        c.count("indice_incorrecto", "Present pairs whose own index lacks the uuid."),
         CUADRA,
     ),
     missing_columns=(c.UUID, c.ID, c.ISSUEDAT, c.LOAD_DTS),

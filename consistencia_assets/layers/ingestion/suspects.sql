@@ -3,7 +3,7 @@
 WITH both_sides AS (
     SELECT
         uuid, rfc, 1 AS logged, 0 AS documents, 0 AS at_home,
-        IF(load_dts < @settled_before, UNIX_MICROS(updatedat), NULL) AS log_updated,
+        IF(load_dts >= @settled_before, NULL, UNIX_MICROS(updatedat)) AS log_updated,
         NULL AS document_updated
     FROM {log_snapshot}
     UNION ALL

@@ -1,5 +1,5 @@
 SELECT
-    LOWER(TRIM(CAST(item.rfc AS STRING), @blanks)) AS rfc,
-    NULLIF(LOWER(TRIM(CAST(item.id AS STRING), @blanks)), '') AS id,
+    {key item.rfc} AS rfc,
+    {key item.id} AS id,
     CAST(item.id AS STRING) AS id_original
 FROM {items} AS item

@@ -10,7 +10,13 @@ from consistencia_assets.connectors.syntage.sweep import Sweep, Taxpayer
 from consistencia_assets.core.reading import Reading, Timing
 from consistencia_assets.layers.layer import Layer, Snapshot
 from consistencia_assets.layers.listing import steps
-from consistencia_assets.layers.listing.schemas import DIFFERENCES, SYNTAGE_SNAPSHOT, WAREHOUSE_IDS, listing_report
+from consistencia_assets.layers.listing.schemas import (
+    DIFFERENCES,
+    MOVED_OUT,
+    SYNTAGE_SNAPSHOT,
+    WAREHOUSE_IDS,
+    listing_report,
+)
 from consistencia_assets.store import upstream
 from consistencia_assets.store.work import Work
 
@@ -39,11 +45,12 @@ def snapshot_syntage(work: Work, reading: Reading) -> int:
 
 def compare(work: Work, reading: Reading) -> None:
     work.build("layers/listing/differences.sql")
+    work.load(MOVED_OUT, [])
     work.build_all("layers/items", "arrived", "syntage_answers")
     steps.conclude(work)
 
 
-def look(work: Work) -> None:
+def look(work: Work, reading: Reading) -> None:
     work.load(DIFFERENCES, [])
     work.load(lookup.ANSWERS, [])
     work.build("layers/items/arrived.sql")

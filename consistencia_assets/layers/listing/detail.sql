@@ -2,6 +2,13 @@ WITH listed AS (
     SELECT rfc, COUNT(*) AS n FROM (SELECT DISTINCT rfc, id FROM {layers/listing/comparable.sql}) GROUP BY rfc
 ),
 
+sized AS (
+    SELECT rfcs.rfc, rfcs.bq_count - COUNT(gone.id) AS bq_count, COUNT(gone.id) AS moved
+    FROM {rfcs} AS rfcs
+    LEFT JOIN {moved_out} AS gone ON gone.rfc = rfcs.rfc
+    GROUP BY rfcs.rfc, rfcs.bq_count
+),
+
 lost AS (SELECT rfc, COUNT(*) AS n FROM {missing} GROUP BY rfc),
 
 surplus AS (SELECT rfc, COUNT(*) AS n FROM {anomalies} GROUP BY rfc)
@@ -17,7 +24,9 @@ SELECT
     state.metodo,
     state.error
 FROM {states} AS state
-JOIN {rfcs} AS sized ON sized.rfc = state.rfc
+JOIN sized ON sized.rfc = state.rfc
 LEFT JOIN listed ON listed.rfc = state.rfc
 LEFT JOIN lost ON lost.rfc = state.rfc
 LEFT JOIN surplus ON surplus.rfc = state.rfc
+-- Only the ids that have moved out of the window made it one of the RFCs to sweep.
+WHERE NOT (@all_rfcs AND state.estado = 'no_encontrado' AND sized.moved > 0 AND sized.bq_count = 0)

@@ -1,8 +1,8 @@
 -- What Syntage listed in passes that were proved whole. An id may still come twice.
 SELECT
     rfc,
-    NULLIF(LOWER(TRIM(id, @blanks)), '') AS id,
-    NULLIF(LOWER(TRIM(uuid, @blanks)), '') AS uuid,
+    {key id} AS id,
+    {key uuid} AS uuid,
     issuedat,
     createdat,
     id AS id_original,

@@ -25,6 +25,7 @@ SYNTAGE_SNAPSHOT = replace(
 )
 WAREHOUSE_IDS = Schema("warehouse_ids", (c.RFC, c.ID, c.UUID, c.ID_ORIGINAL))
 DIFFERENCES = Schema("differences", (c.RFC, c.ID, Column("only_listed", "BOOL"), c.ID_ORIGINAL))
+MOVED_OUT = Schema("moved_out", (c.RFC, c.ID))
 SWEPT = Schema("swept", (c.RFC, _ESTADO, _METODO, _ERROR))
 WHOLE_LISTINGS = Schema("whole_listings", (Column("listing", "INT64"),))
 

@@ -10,8 +10,8 @@ WITH troubles AS (
     UNION ALL
     SELECT answer.rfc, answer.error
     FROM {syntage_answers} AS answer
-    JOIN {differences} AS candidate ON candidate.rfc = answer.rfc AND candidate.id = answer.id
-    WHERE answer.error IS NOT NULL
+    LEFT JOIN {differences} AS candidate ON candidate.rfc = answer.rfc AND candidate.id = answer.id
+    WHERE answer.error IS NOT NULL AND (candidate.id IS NOT NULL OR answer.contradicts_listing)
 )
 
 SELECT swept.rfc, IF(trouble.error IS NULL, swept.estado, 'error') AS estado, swept.metodo, trouble.error

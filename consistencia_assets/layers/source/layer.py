@@ -7,46 +7,51 @@ from consistencia_assets.connectors.syntage import directory, lookup
 from consistencia_assets.connectors.syntage.sweep import Sweep, Taxpayer
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.reading import Reading, Timing
+from consistencia_assets.core.window import ALL_TIME, Window
+from consistencia_assets.gaps.schemas import OPEN_GAPS
 from consistencia_assets.gaps.states import open_gaps_by_rfc
 from consistencia_assets.layers.layer import Layer, Snapshot, require_truth
 from consistencia_assets.layers.listing import steps
 from consistencia_assets.layers.listing.schemas import (
     DIFFERENCES,
     RFCS,
+    SWEPT,
     SYNTAGE_SNAPSHOT,
     WAREHOUSE_IDS,
+    WHOLE_LISTINGS,
     listing_report,
 )
-from consistencia_assets.store.published import latest_run, published_detail
+from consistencia_assets.layers.scans import scanning, scanning_beyond
+from consistencia_assets.store.published import published_detail
 from consistencia_assets.store.upstream import LOG
 from consistencia_assets.store.work import Work
 
 REPORT = listing_report(
     "invoices_source_consistency", {"faltantes": "faltantes_bq", "excedente": "excedente_bq"}, windowed=True
 )
-LOG_IDS = replace(WAREHOUSE_IDS, description="A row per (rfc, id) whose latest row in the log is in the window.")
+LOG_IDS = replace(WAREHOUSE_IDS, description="A row per (rfc, id) that the log has in the window.")
 
 
 def snapshot_log(work: Work, reading: Reading) -> int:
-    LOG.require(work.systems)
-    return work.build("layers/source/warehouse_ids.sql")
+    return scanning(work, LOG, reading.window).build("layers/source/warehouse_ids.sql")
 
 
 def snapshot_rfcs(work: Work, reading: Reading) -> int:
     api, counts = work.systems.syntage, steps.warehouse_counts(work)
+    ours = {*counts, *(_rfcs_with_gaps(work) if reading.is_current else ())}
     with api.in_turn():
         if api.settings.syntage_route == "entities":
             paths = directory.entity_paths(api)
         else:
-            paths = directory.taxpayer_paths(reading.rfcs or {*counts, *directory.credential_rfcs(api)})
-    return steps.store_rfcs(work, reading.rfcs or {*counts, *paths}, counts, paths)
+            paths = directory.taxpayer_paths(reading.rfcs or {*ours, *directory.credential_rfcs(api)})
+    return steps.store_rfcs(work, reading.rfcs or {*ours, *paths}, counts, paths)
 
 
 def snapshot_syntage(work: Work, reading: Reading) -> int:
     api, rfcs = work.systems.syntage, steps.rfcs_to_sweep(work)
     countable = set()
     if api.settings.source_method == "counts":
-        countable = {row["rfc"] for row in rfcs} - _rfcs_with_findings(work)
+        countable = {row["rfc"] for row in rfcs} - _rfcs_to_list_anyway(work, reading)
     taxpayers = [
         Taxpayer(row["rfc"], row["paths"].split(), row["bq_count"] if row["rfc"] in countable else None) for row in rfcs
     ]
@@ -64,29 +69,60 @@ def snapshot_syntage(work: Work, reading: Reading) -> int:
 
 def compare(work: Work, reading: Reading) -> None:
     work.build("layers/listing/differences.sql")
-    _look_again(work)
+    if _look_at_the_log(work, reading):
+        work.build("layers/source/remaining_differences.sql", into="differences")
+    _ask_syntage(work, reading)
     steps.conclude(work)
 
 
-def look(work: Work) -> None:
-    work.load(DIFFERENCES, [])
-    _look_again(work)
+def look(work: Work, reading: Reading) -> None:
+    for schema in (WAREHOUSE_IDS, SYNTAGE_SNAPSHOT, WHOLE_LISTINGS, SWEPT, DIFFERENCES):
+        work.load(schema, [])
+    _look_at_the_log(work, reading)
+    _ask_syntage(work, reading)
     work.build("layers/listing/looks.sql")
 
 
-def _look_again(work: Work) -> None:
-    work.build_all("layers/source", "log_second_look", "arrived")
-    answers = []
-    if work.given(most_surplus=steps.MOST_SURPLUS_CANDIDATES).build("layers/source/ids_to_ask_for.sql"):
-        with work.systems.syntage.in_turn():
-            answers = list(lookup.ask(work.systems.syntage, work.read("ids_to_ask_for")))
-    work.load_rows(lookup.ANSWERS, answers)
+def _look_at_the_log(work: Work, reading: Reading) -> int:
+    """Returns how many ids have moved out of the window."""
+    any_date = scanning_beyond(work, LOG, reading.window, "layers/source/rows_beyond.sql")
+    any_date.build_all("layers/source", "log_second_look", "arrived")
+    return work.build("layers/source/moved_out.sql")
 
 
-def _rfcs_with_findings(work: Work) -> set[str]:
-    """Those for which equal counts prove nothing: a surplus may be hiding a loss."""
-    rfcs = {row["rfc"] for row in open_gaps_by_rfc(work.systems) if row["layer"] == SOURCE.name}
-    if last := latest_run(work.systems, REPORT, SOURCE.timing.mode):
+def _ask_syntage(work: Work, reading: Reading) -> None:
+    """A 404 shows a deletion only if Syntage, in the same look, has other invoices of the log and knows the RFC."""
+    api = work.systems.syntage
+    if not work.given(most_surplus=steps.MOST_SURPLUS_CANDIDATES).build("layers/source/ids_to_ask_for.sql"):
+        work.load(lookup.ANSWERS, [])
+        return
+    with api.in_turn():
+        answers = list(lookup.ask(api, work.read("ids_to_ask_for"), reading.window))
+        work.load_rows(lookup.ANSWERS, answers)
+        if not (rfcs := {answer["rfc"] for answer in answers if answer.get("deleted")}):
+            return
+        recent = SOURCE.timing.window_at(reading.run_at, api.settings)
+        dates = Window(min(recent.lower, reading.window.lower), ALL_TIME.end)
+        controls = scanning(work, LOG, dates).rows("layers/source/control_ids.sql")
+        lookup.require_our_account(api, [row["id_original"] for row in controls])
+        unlisted = rfcs - {row["rfc"] for row in work.read("swept") if row["estado"] == "ok"}
+        unknown = unlisted - lookup.known_rfcs(api, unlisted)
+    if unknown:
+        work.systems.announce(f"Syntage does not know {', '.join(sorted(unknown)[:10])}, whose gaps stay open.")
+        work.load_rows(lookup.ANSWERS, [answer for answer in answers if answer["rfc"] not in unknown])
+
+
+def _rfcs_with_gaps(work: Work) -> set[str]:
+    return {row["rfc"] for row in open_gaps_by_rfc(work.systems) if row["layer"] == SOURCE.name}
+
+
+def _rfcs_to_list_anyway(work: Work, reading: Reading) -> set[str]:
+    """Those for which equal counts prove nothing: a surplus, or an id that has moved out, may be hiding a loss."""
+    work.load(DIFFERENCES, [])
+    work.load(OPEN_GAPS, [])
+    _look_at_the_log(work, reading)
+    rfcs = {*_rfcs_with_gaps(work), *work.column("moved_out", "rfc")}
+    if last := SOURCE.latest_run(work.systems, current=True):
         rfcs |= {row["rfc"] for row in published_detail(work.systems, REPORT, last) if not row["cuadra"]}
     return rfcs
 

@@ -1,6 +1,10 @@
--- The second and last scan of the log, live and with no date filter: the rows of the ids sought, and
--- those of the window that cannot be compared.
-SELECT logged.*
+-- From the live log: every row of an id that is sought or has rows outside the window, and the rows of the
+-- window that cannot be compared.
+SELECT * EXCEPT (bare_issuedat)
 FROM {store/log_rows.sql} AS logged
-LEFT JOIN (SELECT DISTINCT id FROM {layers/listing/sought.sql}) AS sought ON sought.id = logged.id
-WHERE sought.id IS NOT NULL OR {layers/lacks_a_key.sql}
+WHERE
+    {store/in_scan_or_undated.sql}
+    AND (
+        id IN (SELECT id FROM {layers/listing/sought.sql} UNION ALL SELECT id FROM {rows_beyond})
+        OR {layers/lacks_a_key.sql}
+    )

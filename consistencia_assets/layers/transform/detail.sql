@@ -1,5 +1,7 @@
 WITH tallies AS (
-    SELECT rfc, IF(due, 'due', 'not_due') AS kind, COUNT(*) AS n FROM {log_snapshot} GROUP BY rfc, kind
+    SELECT rfc, IF(due, 'due', 'not_due') AS kind, CAST(SUM(n) AS INT64) AS n
+    FROM (SELECT rfc, due, 1 AS n FROM {log_snapshot} UNION ALL SELECT rfc, due, -1 FROM {moved_out})
+    GROUP BY rfc, kind
     UNION ALL
     SELECT rfc, 'modelled', COUNT(*)
     FROM {model_snapshot}
@@ -22,4 +24,5 @@ SELECT
     MAX(IF(kind = 'duplicado', n, 0)) AS duplicados,
     MAX(IF(kind IN ('faltante', 'excedente'), n, 0)) = 0 AS cuadra
 FROM tallies
+WHERE n != 0
 GROUP BY rfc

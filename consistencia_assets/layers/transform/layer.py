@@ -4,7 +4,11 @@ from datetime import time, timedelta
 
 from consistencia_assets.connectors.warehouse.interface import Column, Schema
 from consistencia_assets.core.reading import Reading, Timing
+from consistencia_assets.gaps.schemas import LOOKS
+from consistencia_assets.layers.deleted import close_deleted
 from consistencia_assets.layers.layer import Layer, Snapshot, require_truth
+from consistencia_assets.layers.scans import scanning, scanning_beyond
+from consistencia_assets.runs.record import total
 from consistencia_assets.store import columns as c
 from consistencia_assets.store.report import CUADRA, Report
 from consistencia_assets.store.upstream import LOG, MODEL
@@ -31,31 +35,42 @@ REPORT = Report(
 LOG_SNAPSHOT = Schema(
     "log_snapshot",
     (c.RFC, c.ID, c.UUID, c.ISSUEDAT, c.UPDATEDAT, c.LOAD_DTS, Column("due", "BOOL", "Whether dbt has had time.")),
-    "A row per id of the log's window: its latest row among those that are due in the model.",
+    "A row per id of the log's window: its latest row there, among those that are due in the model.",
 )
 MODEL_SNAPSHOT = Schema(
     "model_snapshot",
     (c.ID, c.RFC, c.UPDATEDAT, Column("in_window", "BOOL", "Whether it is issued in the window.")),
-    "A row per row of the model, at any date.",
+    "A row per row of the model whose id is in either side's window.",
 )
 
 
 def snapshot_log(work: Work, reading: Reading) -> int:
-    LOG.require(work.systems)
-    return require_truth(work.build("layers/transform/log_snapshot.sql"), reading, "warehouse", "The log")
+    rows = scanning(work, LOG, reading.window).build("layers/transform/log_snapshot.sql")
+    return require_truth(rows, reading, "warehouse", "The log")
 
 
 def snapshot_model(work: Work, reading: Reading) -> int:
-    MODEL.require(work.systems)
-    return work.build("layers/transform/model_snapshot.sql")
+    any_date = scanning_beyond(work, MODEL, reading.window, "layers/transform/model_beyond.sql")
+    return any_date.build("layers/transform/model_snapshot.sql")
 
 
 def compare(work: Work, reading: Reading) -> None:
-    work.build_all("layers/transform", "suspects", "log_second_look", "missing", "anomalies", "detail", "looks")
+    work.build("layers/transform/candidates.sql")
+    any_date = scanning_beyond(work, LOG, reading.window, "layers/transform/rows_beyond.sql")
+    any_date.build("layers/transform/log_second_look.sql")
+    work.build_all("layers/transform", "moved_out", "suspects", "missing", "anomalies", "detail")
+    detail = list(work.read("detail"))
+    require_truth(total(detail, "bq_count") + total(detail, "pendientes"), reading, "warehouse", "The log")
+    look(work, reading)
 
 
-def look(work: Work) -> None:
-    work.build("layers/transform/looks.sql")
+def look(work: Work, reading: Reading) -> None:
+    # It reads the model at every date, so only if there is something to look for.
+    if work.build("layers/transform/gaps_not_seen.sql"):
+        work.build("layers/transform/looks.sql")
+        close_deleted(TRANSFORM, work, reading)
+    else:
+        work.load(LOOKS, [])
 
 
 TRANSFORM = Layer(

@@ -1,6 +1,10 @@
--- The second and last scan of the log, live and with no date filter: the rows of surplus candidates,
--- and those of the window that cannot be compared.
-SELECT logged.*
+-- From the live log: every row of a surplus candidate or of an id with rows outside the window, and the
+-- rows of the window that cannot be compared.
+SELECT * EXCEPT (bare_issuedat)
 FROM {store/log_rows.sql} AS logged
-LEFT JOIN {suspects} AS suspect ON suspect.id = logged.id AND NOT suspect.logged
-WHERE suspect.id IS NOT NULL OR {layers/lacks_a_key.sql}
+WHERE
+    {store/in_scan_or_undated.sql}
+    AND (
+        id IN (SELECT id FROM {candidates} WHERE NOT logged UNION ALL SELECT id FROM {rows_beyond})
+        OR {layers/lacks_a_key.sql}
+    )

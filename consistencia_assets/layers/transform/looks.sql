@@ -1,7 +1,7 @@
 SELECT gap.gap_id, IF(found.id IS NULL, NULL, 'encontrado') AS evidencia
-FROM {open_gaps} AS gap
+FROM {gaps_not_seen} AS gap
 LEFT JOIN (
     SELECT DISTINCT id
     FROM {layers/transform/model_rows.sql}
-    WHERE rfc IS NOT NULL AND id IN (SELECT id FROM {open_gaps})
+    WHERE rfc IS NOT NULL AND id IN (SELECT id FROM {gaps_not_seen})
 ) AS found ON found.id = gap.id

@@ -1,6 +1,7 @@
 SELECT
-    NULLIF(LOWER(TRIM(CAST(modelled.id AS STRING), @blanks)), '') AS id,
-    NULLIF(LOWER(TRIM(CAST(modelled.rfc AS STRING), @blanks)), '') AS rfc,
-    CAST(modelled.issuedat AS TIMESTAMP) AS issuedat,
-    CAST(modelled.updatedat AS TIMESTAMP) AS updatedat
+    {key modelled.id} AS id,
+    {key modelled.rfc} AS rfc,
+    {time modelled.issuedat} AS issuedat,
+    {time modelled.updatedat} AS updatedat,
+    modelled.issuedat AS bare_issuedat
 FROM {model} AS modelled

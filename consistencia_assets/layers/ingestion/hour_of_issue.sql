@@ -1,0 +1,1 @@
+DIV(UNIX_MICROS(issuedat), 3600000000)

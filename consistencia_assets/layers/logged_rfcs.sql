@@ -1,0 +1,1 @@
+SELECT DISTINCT rfc FROM {store/log_rows.sql} WHERE rfc IS NOT NULL

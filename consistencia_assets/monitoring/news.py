@@ -1,0 +1,29 @@
+"""What alerts read of the ledgers."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.connectors.warehouse.interface import Row
+from consistencia_assets.gaps.states import gap_counts_by_layer, open_gaps_by_rfc
+from consistencia_assets.monitoring.health import LayerHealth, read_health
+from consistencia_assets.runs.history import recorded
+from consistencia_assets.runs.record import RunRecord
+
+
+@dataclass(frozen=True)
+class Ledgers:
+    records: list[RunRecord]
+    layers: list[LayerHealth]
+    gaps_by_layer: list[Row]
+    gaps_by_rfc: list[Row]
+
+    @classmethod
+    def read(cls, systems: Systems, since: datetime) -> "Ledgers":
+        records = recorded(systems, "recorded_at >= @since", since=since)
+        return cls(records, read_health(systems).layers, gap_counts_by_layer(systems), open_gaps_by_rfc(systems))
+
+    def working_layers(self, run_id: str) -> list[str]:
+        """Those whose latest current run is this one, and is complete."""
+        runs = [one.last_run for one in self.layers if one.last_run]
+        return [run.layer for run in runs if run.run_id == run_id and run.completo]

@@ -1,0 +1,1 @@
+"""The ledger of runs: how each ended, and which systems answered it."""

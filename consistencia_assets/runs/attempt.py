@@ -1,0 +1,68 @@
+"""A layer's run while it lasts, so that the ledger gets its row however it ends."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+
+from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.core.errors import BadRequest, ConsistenciaError, System, SystemFault, describe
+from consistencia_assets.core.reading import Reading
+from consistencia_assets.runs.pending import add_pending, pending_if_killed, write_pending
+from consistencia_assets.runs.record import RunRecord
+from consistencia_assets.runs.sources import remember_in_home
+
+_STOPPED = "The run was stopped before it ended."
+
+
+class Attempt:
+    def __init__(self, systems: Systems, layer: str, run_id: str, reading: Reading) -> None:
+        self._systems = systems
+        self._failure = RunRecord.of(layer, reading, run_id=run_id, resultado="fallido", error=_STOPPED)
+        # None while all is well and nothing is published: a run may take only the snapshots.
+        self.record: RunRecord | None = None
+
+    @contextmanager
+    def step(self, answered: Iterable[System] = ()) -> Iterator[None]:
+        """The systems count as `answered` only if the block ends well. A retry forgets the failure before it."""
+        if self.record and self.record.failed:
+            self.record = None
+        try:
+            yield
+        except BadRequest:
+            raise
+        except BaseException as error:
+            self.fail(error)
+            raise
+        self._failure.answered |= set(answered)
+
+    def fail(self, error: BaseException) -> None:
+        if self.record:  # It has published, and that stands.
+            return
+        system = error.system if isinstance(error, SystemFault) else None
+        ending = {
+            "error": self._systems.settings.redact(describe(error)) if isinstance(error, Exception) else _STOPPED,
+            "failed_system": system,
+            "answered": self._failure.answered - {system},
+            "recorded_at": datetime.now(UTC),
+        }
+        self.record = self._failure.model_copy(update=ending)
+
+    @contextmanager
+    def recorded(self) -> Iterator["Attempt"]:
+        settings = self._systems.settings
+        with pending_if_killed(settings, self._failure):
+            try:
+                yield self
+            finally:
+                # The run's own result matters more than why its record must wait.
+                with suppress(ConsistenciaError, OSError):
+                    self._store()
+
+    def _store(self) -> None:
+        if self.record is None:
+            return
+        if self.record.failed:
+            add_pending(self._systems.settings, self.record)
+        remember_in_home(self._systems.settings, self.record)
+        if self.record.failed_system != "warehouse":
+            write_pending(self._systems)
