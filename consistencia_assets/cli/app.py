@@ -2,15 +2,16 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from consistencia_assets.cli.exit_codes import COULD_NOT_TELL
 from consistencia_assets.core.errors import ConsistenciaError
 
 app = typer.Typer(
-    help="Finds every invoice lost between Syntage, the log, the index and the model, and gets it repaired.",
+    help="Proves a copy against its source, key by key, and follows what differs until it is mended.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -19,6 +20,38 @@ app = typer.Typer(
 Rfcs = Annotated[list[str] | None, typer.Option("--rfc", metavar="RFC", help="Only this RFC. May be repeated.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The UI's port, on 127.0.0.1.")]
+
+
+class _WithSeveralKeys(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Reads `--key a b` as `--key a --key b`, leaving two words for the sides."""
+        takes_a_value = {name for option in self.params if not getattr(option, "is_flag", True) for name in option.opts}
+        words = [n for n, word in enumerate(args) if word[:1] != "-" and (n == 0 or args[n - 1] not in takes_a_value)]
+        spare, spelt = len(words) - 2, list[str]()
+        for n, word in enumerate(args):
+            if spare > 0 and n in words and spelt[-2:-1] == ["--key"]:
+                spelt.append("--key")
+                spare -= 1
+            spelt.append(word)
+        return super().parse_args(ctx, spelt)
+
+
+@app.command(cls=_WithSeveralKeys)
+def diff(
+    source: Annotated[str, typer.Argument(help="A CSV, xlsx or Parquet file, dataset.table, or SETTING:schema.table.")],
+    target: Annotated[str, typer.Argument(help="Its copy, named likewise.")],
+    keys: Annotated[list[str], typer.Option("--key", metavar="COLUMN...", help="The columns that name a row.")],
+    columns: Annotated[
+        list[str] | None, typer.Option("--column", metavar="COLUMN", help="Only this one. NAME=OTHER if renamed.")
+    ] = None,
+    ignore: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Not this one.")] = None,
+    as_json: AsJson = False,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write every finding, as .csv or .xlsx.")] = None,
+) -> None:
+    """Compare two tables or files by key. Exits 0 if they are equal, 1 if not, 2 if it could not tell."""
+    from consistencia_assets.cli.diff import diff_command
+
+    raise typer.Exit(diff_command(source, target, keys, columns or [], ignore or [], as_json, out))
 
 
 @app.command()

@@ -9,8 +9,8 @@ from consistencia_assets.cli.watching import watched_systems
 from consistencia_assets.core.keys import typed_rfcs
 from consistencia_assets.core.settings import Settings, load
 from consistencia_assets.layers.catalogue import LAYERS, layer_named
-from consistencia_assets.repair.export import export, require_exportable
 from consistencia_assets.repair.investigate import Investigation, investigate
+from consistencia_assets.store.export import export, require_exportable
 
 _SHOWN = 20
 _BARS = 92
@@ -27,7 +27,8 @@ def investigate_command(rfcs: list[str], from_last_run: bool, layer: str | None,
     else:
         _print(found)
     if out:
-        export(found.gaps, out)
+        rows = pa.Table.from_pandas(found.gaps, preserve_index=False)
+        export(out, "faltantes", rows.schema, rows.to_batches())
         say(f"Wrote {len(found.gaps):,} row(s) to {out}.")
 
 

@@ -1,30 +1,68 @@
-"""Everything outside the product, in one hand."""
+"""The outside systems that one command or run reaches."""
+
+from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-from consistencia_assets.connectors.index.cluster import Cluster
-from consistencia_assets.connectors.syntage.api import SyntageApi
 from consistencia_assets.connectors.topic import Topic
 from consistencia_assets.connectors.warehouse.interface import Warehouse
 from consistencia_assets.core.progress import Progress, unwatched
 from consistencia_assets.core.settings import Settings
 
+if TYPE_CHECKING:
+    from consistencia_assets.connectors.index.cluster import Cluster
+    from consistencia_assets.connectors.syntage.api import SyntageApi
+
+
+def _cluster(settings: Settings) -> Cluster:
+    from consistencia_assets.connectors.index.cluster import Cluster
+
+    return Cluster(settings)
+
+
+def _syntage(settings: Settings) -> SyntageApi:
+    from consistencia_assets.connectors.syntage.api import SyntageApi
+
+    return SyntageApi(settings)
+
+
+def _topic(settings: Settings) -> Topic:
+    from consistencia_assets.connectors.pubsub import PubSubTopic
+
+    return PubSubTopic(settings)
+
 
 @dataclass(frozen=True)
 class Systems:
-    """Each connector connects on first use, so a job needs settings only for the systems it reads."""
+    """Each client is imported and made on first use, so a command pays only for the systems that it reads."""
 
     settings: Settings
     warehouse: Warehouse
-    elk: Cluster
-    syntage: SyntageApi
-    # For a block of work. Only repairs pay for importing Google's client.
-    open_topic: Callable[[], Topic]
+    make_elk: Callable[[Settings], Cluster] = _cluster
+    make_syntage: Callable[[Settings], SyntageApi] = _syntage
+    make_topic: Callable[[Settings], Topic] = _topic
     progress: Progress = unwatched
     # Tells whoever is watching something that they should know before the work ends.
     announce: Callable[[str], None] = lambda text: None
+    _opened: ExitStack = field(default_factory=ExitStack)
+
+    @cached_property
+    def elk(self) -> Cluster:
+        cluster = self.make_elk(self.settings)
+        self._opened.callback(cluster.close)
+        return cluster
+
+    @cached_property
+    def syntage(self) -> SyntageApi:
+        return self.make_syntage(self.settings)
+
+    def open_topic(self) -> Topic:
+        return self.make_topic(self.settings)
 
     def close(self) -> None:
         self.warehouse.close()
-        self.elk.close()
+        self._opened.close()

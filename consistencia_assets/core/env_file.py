@@ -28,9 +28,11 @@ class Problem:
 
 @dataclass
 class EnvFile:
-    """Our settings only, by their names in upper case."""
+    """By names in upper case."""
 
     values: dict[str, str] = field(default_factory=dict)
+    # Every other name in the file.
+    others: dict[str, str] = field(default_factory=dict)
     lines: dict[str, int] = field(default_factory=dict)
     # What a program that expands `${NAME}` makes of each value.
     expanded: dict[str, str | None] = field(default_factory=dict)
@@ -54,6 +56,8 @@ def read_env_file(path: Path, names: Collection[str]) -> EnvFile:
             found.problems.append(Problem(problem.setting, f"Line {line} of {path} {problem.text}"))
         elif name in names and binding.value is not None:
             found.values[name], found.lines[name] = binding.value, line
+        elif binding.value is not None:
+            found.others[name] = binding.value
     pairs = [(binding.key, binding.value) for binding in bindings if binding.key]
     found.expanded = {name.upper(): value for name, value in resolve_variables(pairs, override=True).items()}
     return found

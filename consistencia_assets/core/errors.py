@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-System = Literal["warehouse", "elk", "syntage", "pubsub"]
+System = Literal["warehouse", "elk", "syntage", "pubsub", "postgresql", "file"]
 
 
 class ConsistenciaError(Exception):

@@ -5,6 +5,7 @@ import re
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
+from urllib.parse import parse_qs, urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -153,6 +154,9 @@ class Settings(HomeSettings):
     heartbeat_url: SecretUrl | None = None
     dagster_url: Annotated[str, _URL_SHAPE] = "http://127.0.0.1:3000"
 
+    # No setting itself: every other variable that holds a database's URL, by its name.
+    connections: dict[str, SecretStr] = {}
+
     @model_validator(mode="after")
     def _agree(self) -> Self:
         if self.consistencia_now and self.gcp_project_id:
@@ -174,7 +178,9 @@ class Settings(HomeSettings):
         tokens = [api_key, redaction.api_key_secret(api_key), _revealed(self.syntage_api_key)]
         logins = [(self.elk_username, password)] if self.elk_username else []
         urls = [_revealed(self.heartbeat_url), *re.split(r"[,\s]+(?=\w+://)", _revealed(self.alert_urls))]
-        logins += filter(None, map(redaction.url_credentials, [host, *urls]))
+        databases = list(map(_revealed, self.connections.values()))
+        passwords += [value for url in databases for value in parse_qs(urlsplit(url).query).get("password", ())]
+        logins += filter(None, map(redaction.url_credentials, [host, *urls, *databases]))
         for username, its_password in logins:
             # A user without a password is itself the credential.
             passwords.append(its_password or username)
@@ -185,13 +191,17 @@ class Settings(HomeSettings):
 
     def as_environment(self) -> dict[str, str]:
         """What gives a child process these settings, whatever its working folder."""
-        values = {name: getattr(self, name) for name in {*self.model_fields_set, "consistencia_home"}}
+        values = {name: getattr(self, name) for name in {*self.model_fields_set, "consistencia_home"} - {"connections"}}
+        values |= self.connections
         return {
             name.upper(): value.get_secret_value() if isinstance(value, SecretStr) else str(value)
             for name, value in values.items()
             if value is not None
         }
 
+
+_NAMES = [name for name in Settings.model_fields if name != "connections"]
+_DATABASE_URL = re.compile(r"\s*postgres(ql)?(\+\w+)?://")
 
 SettingsT = TypeVar("SettingsT", bound=HomeSettings)
 
@@ -205,14 +215,17 @@ def load(kind: type[SettingsT]) -> SettingsT:
 
 def load_leniently(kind: type[SettingsT]) -> tuple[SettingsT | None, list[str]]:
     """With defaults in place of bad values, and a complaint for each. None repeats a secret."""
-    file = read_env_file(Path(".env"), [name.upper() for name in Settings.model_fields])
-    wanted = {name.upper() for name in kind.model_fields}
+    file = read_env_file(Path(".env"), [name.upper() for name in _NAMES])
+    wanted = {name.upper() for name in kind.model_fields if name in _NAMES}
     complaints = [problem.text for problem in file.problems if kind is Settings or problem.setting in wanted]
     environment = _environment(file)
     given = {name: _trimmed(name, value) for name, value in {**file.values, **environment}.items() if name in wanted}
+    others = {**file.others, **environment}.items()
+    connections = {name: url.strip() for name, url in others if name not in wanted and _DATABASE_URL.match(url)}
     while True:
         try:
-            return kind.model_validate({name.lower(): value for name, value in given.items() if value}), complaints
+            values = {name.lower(): value for name, value in given.items() if value}
+            return kind.model_validate({**values, "connections": connections}), complaints
         except ValidationError as error:
             problems = [(str(*problem["loc"][:1]).upper(), problem["msg"]) for problem in error.errors()]
         for name, text in problems:
@@ -228,7 +241,7 @@ def _environment(file: EnvFile) -> dict[str, str]:
     return {
         name.upper(): value
         for name, value in os.environ.items()
-        if value.strip() and not (name.upper() in file.values and value == file.expanded[name.upper()])
+        if value.strip() and value != file.expanded.get(name.upper())
     }
 
 

@@ -1,6 +1,5 @@
 """The resources of a run. None has config, so no secret reaches a run's config or a job's snapshot."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
@@ -8,12 +7,9 @@ from typing import Any
 
 import dagster as dg
 
-from consistencia_assets.connectors.index.cluster import Cluster
-from consistencia_assets.connectors.syntage.api import SyntageApi
 from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.topic import Topic
-from consistencia_assets.connectors.warehouse.duckdb import DuckDBWarehouse
-from consistencia_assets.connectors.warehouse.interface import Warehouse
+from consistencia_assets.connectors.warehouse.choice import open_warehouse
+from consistencia_assets.connectors.warehouse.interface import Table
 from consistencia_assets.core.locks import turn
 from consistencia_assets.core.reading import Reading
 from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
@@ -24,25 +20,7 @@ Connect = Callable[[Settings], Systems]
 
 def connect(settings: Settings) -> Systems:
     """The systems that the settings name."""
-    if settings.google_application_credentials:
-        # Google's clients look only in the environment, and the setting may come from `.env`.
-        os.environ["GOOGLE_APPLICATION_CREDENTIALS"] = str(settings.google_application_credentials)
-    return Systems(settings, _warehouse(settings), Cluster(settings), SyntageApi(settings), lambda: _topic(settings))
-
-
-def _topic(settings: Settings) -> Topic:
-    from consistencia_assets.connectors.pubsub import PubSubTopic
-
-    return PubSubTopic(settings)
-
-
-def _warehouse(settings: Settings) -> Warehouse:
-    if not settings.gcp_project_id:
-        return DuckDBWarehouse(settings)
-    # Google's libraries take a second to import, which a run on DuckDB is spared.
-    from consistencia_assets.defs.bigquery import bigquery_warehouse
-
-    return bigquery_warehouse(settings)
+    return Systems(settings, open_warehouse(settings, Table.named(settings.log_table)))
 
 
 class RunState(ExitStack):

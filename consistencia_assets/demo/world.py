@@ -60,7 +60,9 @@ class DemoWorld:
     def connect(self, settings: Settings) -> Systems:
         elk = Cluster(settings, self.cluster.node_class())
         api = SyntageApi(settings, self.syntage.transport())
-        return Systems(settings, DuckDBWarehouse(settings), elk, api, lambda: _RepairPipeline(self))
+        return Systems(
+            settings, DuckDBWarehouse(settings), lambda _: elk, lambda _: api, lambda _: _RepairPipeline(self)
+        )
 
     def made_up_id(self) -> str:
         return str(uuid.UUID(int=self.random.getrandbits(128), version=4))

@@ -13,6 +13,6 @@ from consistencia_assets.store.work import Work
 def create_view(work: Work, schema: Schema, text: str) -> None:
     """A view takes no parameters, so their present values are written into it as literals."""
     query = work.bind(schema.name, text)
-    inlined = re.sub(r"@(\w+)", lambda name: exp.convert(query.parameters[name[1]]).sql("bigquery"), text)
+    inlined = re.sub(r"@(\w+)", lambda name: exp.convert(query.parameters[name[1]]).sql("bigquery"), query.text)
     table = in_report(work.systems.settings, schema)
     work.systems.warehouse.create_view(table, schema, replace(query, text=inlined, parameters={}))

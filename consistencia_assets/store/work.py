@@ -20,7 +20,7 @@ from typing import Any
 import pyarrow as pa
 
 from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.interface import Parameter, Query, Row, Schema, Table, WorkTable
+from consistencia_assets.connectors.warehouse.interface import Named, Parameter, Query, Row, Schema, WorkTable
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.keys import BLANKS
 from consistencia_assets.store.ledgers import LEDGERS, in_report
@@ -36,20 +36,29 @@ _AS_COMPARED = {
 
 
 @dataclass(frozen=True)
+class Sql:
+    """A piece of a query that is put together in Python, with what it names."""
+
+    text: str
+    names: Mapping[str, "Named | Sql"] = field(default_factory=dict)
+    parameters: Mapping[str, Parameter] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Work:
     systems: Systems
     # Owns the work tables. Work that only reads lasting tables needs none.
     id: str = ""
     # Offered to every query. Each takes those that it names.
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
-    # Further names that the queries may use for tables.
-    tables: Mapping[str, Table | WorkTable] = field(default_factory=dict)
+    # Further names that the queries may use.
+    tables: Mapping[str, Named | Sql] = field(default_factory=dict)
     frugal: bool = False
 
     def given(self, **parameters: Parameter) -> "Work":
         return replace(self, parameters={**self.parameters, **parameters})
 
-    def naming(self, **tables: Table | WorkTable) -> "Work":
+    def naming(self, **tables: Named | Sql) -> "Work":
         return replace(self, tables={**self.tables, **tables})
 
     def table(self, name: str) -> WorkTable:
@@ -60,15 +69,38 @@ class Work:
 
     def bind(self, name: str, text: str) -> Query:
         settings = self.systems.settings
-        known = {
+        known: dict[str, Named | Sql] = {
             **{upstream.schema.name: upstream.table(settings) for upstream in UPSTREAM},
             **{ledger.name: in_report(settings, ledger) for ledger in LEDGERS},
-            **self.tables,
         }
         offset = math.ceil((settings.now() - datetime.now(UTC)).total_seconds())
         offered = {"blanks": BLANKS, "clock_offset_seconds": offset, **self.parameters}
-        tables = {table: known.get(table) or self.table(table) for table in re.findall(r"\{(\w+)\}", text)}
-        return Query(name, text, tables, {key: offered[key] for key in re.findall(r"@(\w+)", text)}, self.frugal)
+        placeholders: dict[Named, str] = {}
+        values: dict[str, Parameter] = {}
+
+        def spell(piece: Sql, names: Mapping[str, Named | Sql], parameters: Mapping[str, Parameter]) -> str:
+            """A piece sees its own names over those of the query around it."""
+            names, parameters = {**names, **piece.names}, {**parameters, **piece.parameters}
+
+            def one(found: re.Match[str]) -> str:
+                if key := found[2]:
+                    # Two pieces may each have their own value for a name.
+                    while values.setdefault(key, parameters[found[2]]) != parameters[found[2]]:
+                        key += "_"
+                    return f"@{key}"
+                named = names.get(found[1]) or self.table(found[1])
+                if isinstance(named, Sql):
+                    return spell(named, names, parameters)
+                key = found[1] if found[1] not in placeholders.values() else f"{found[1]}_{len(placeholders)}"
+                return f"{{{placeholders.setdefault(named, key)}}}"
+
+            return re.sub(r"\{(\w+)\}|@(\w+)", one, expanded(piece.text))
+
+        spelt = spell(Sql(text), {**known, **self.tables}, offered)
+        return Query(name, spelt, {key: named for named, key in placeholders.items()}, values, self.frugal)
+
+    def build_from(self, name: str, text: str) -> int:
+        return self.systems.warehouse.build(self.table(name), self.bind(name, text))
 
     def build(self, file: str, into: str | None = None) -> int:
         """Runs the file into a work table, by default that of the same name. Returns its rows."""

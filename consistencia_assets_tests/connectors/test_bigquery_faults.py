@@ -60,7 +60,12 @@ class Service(ExitStack):
         self._url = self.enter_context(serve(self._answer))
 
     def warehouse(self, credentials=None, **timeouts):
-        return BigQueryWarehouse(self.settings, lambda: client_of(self._url, credentials), Timeouts(**timeouts))
+        return BigQueryWarehouse(
+            self.settings,
+            lambda: client_of(self._url, credentials),
+            Timeouts(**timeouts),
+            Table.named(self.settings.log_table),
+        )
 
     def statements(self):
         return list(filter(None, map(query_of, self.requests)))

@@ -110,8 +110,8 @@ class World(ExitStack):
             return systems
         return replace(
             systems,
-            elk=Cluster(systems.settings, self.cluster.node_class()),
-            syntage=SyntageApi(systems.settings, httpx.MockTransport(self._answer_syntage)),
+            make_elk=lambda settings: Cluster(settings, self.cluster.node_class()),
+            make_syntage=lambda settings: SyntageApi(settings, httpx.MockTransport(self._answer_syntage)),
         )
 
     def systems(self):

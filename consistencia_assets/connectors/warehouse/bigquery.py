@@ -5,22 +5,29 @@ import re
 import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from datetime import datetime, timedelta
+from contextlib import suppress
+from datetime import date, datetime, timedelta
 from functools import cached_property, partial
+from pathlib import Path
 
 import pyarrow as pa
 from google.api_core.exceptions import Forbidden, NotFound, PreconditionFailed
+from google.auth.credentials import AnonymousCredentials
 from google.cloud import bigquery
 from sqlglot import exp
 
 from consistencia_assets.connectors.warehouse.bigquery_faults import ROLES, as_faults, reason_of
 from consistencia_assets.connectors.warehouse.bigquery_jobs import Jobs, Timeouts
+from consistencia_assets.connectors.warehouse.dialect import parse_condition
 from consistencia_assets.connectors.warehouse.files import drop_expired, work_folder, write_parquet
 from consistencia_assets.connectors.warehouse.interface import (
     BATCH_ROWS,
     WORK_TABLE_LIFE,
     Column,
+    Condition,
+    Identifier,
     Insert,
+    Named,
     Parameter,
     Query,
     Row,
@@ -33,16 +40,31 @@ from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.settings import Settings
 
 _LEGACY_TYPES = {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL", "RECORD": "STRUCT"}
-_PARAMETER_TYPES = {bool: "BOOL", int: "INT64", str: "STRING"}
+_PARAMETER_TYPES = {bool: "BOOL", int: "INT64", str: "STRING", date: "DATE"}
+
+
+def bigquery_client(settings: Settings) -> bigquery.Client:
+    """With Application Default Credentials or, for an emulator, none."""
+    if host := settings.bigquery_emulator_host:
+        endpoint = {"api_endpoint": host if "://" in host else f"http://{host}"}
+        return bigquery.Client(settings.gcp_project_id, AnonymousCredentials(), client_options=endpoint)
+    return bigquery.Client(settings.gcp_project_id)
 
 
 class BigQueryWarehouse:
     def __init__(
-        self, settings: Settings, connect: Callable[[], bigquery.Client], timeouts: Timeouts | None = None
+        self,
+        settings: Settings,
+        connect: Callable[[], bigquery.Client],
+        timeouts: Timeouts | None = None,
+        beside: Table | None = None,
+        scratch: Path | None = None,
     ) -> None:
         self.bytes_billed = 0
         self._settings = settings
         self._connect = connect
+        self._beside = beside
+        self._scratch = scratch
         self._timeouts = timeouts or Timeouts()
         self._limits = self._timeouts.of_request()
         self._work_dataset = f"{settings.report_dataset}_work"
@@ -145,7 +167,7 @@ class BigQueryWarehouse:
             labels=_labels(table.name),
         )
         # One file: a load is whole or absent, and a table has a daily quota of them.
-        with as_faults(), tempfile.TemporaryFile(dir=work_folder(self._settings)) as file:
+        with as_faults(), tempfile.TemporaryFile(dir=self._scratch or work_folder(self._settings)) as file:
             rows = write_parquet(file, schema, batches)
             if rows:
                 upload = partial(
@@ -192,12 +214,16 @@ class BigQueryWarehouse:
 
     @cached_property
     def _location(self) -> str | None:
-        """The log's: a query cannot join datasets of two locations."""
-        log = Table.named(self._settings.log_table)
+        """That of the tables to compare, since a query cannot join datasets of two locations, or else the report's."""
+        if self._beside is None:
+            with suppress(NotFound):
+                return str(self._client.get_dataset(self._settings.report_dataset, **self._limits).location)
+            return "US"
         try:
-            return self._get(log).location  # type: ignore[no-any-return]
+            return self._get(self._beside).location  # type: ignore[no-any-return]
         except NotFound:
-            raise SystemFault("warehouse", f"The table {log} does not exist. Check LOG_TABLE.") from None
+            remedy = " Check LOG_TABLE." if str(self._beside) == self._settings.log_table else ""
+            raise SystemFault("warehouse", f"The table {self._beside} does not exist.{remedy}") from None
 
     @cached_property
     def _jobs(self) -> Jobs:
@@ -222,8 +248,8 @@ class BigQueryWarehouse:
             dataset = self._client.get_dataset(name, **self._limits)
         except NotFound:
             return None
-        if str(dataset.location).lower() != str(self._location).lower():
-            where = f"The dataset {name} is in {dataset.location}, and the log in {self._location}"
+        if self._location and str(dataset.location).lower() != self._location.lower():
+            where = f"The dataset {name} is in {dataset.location}, and {self._beside} in {self._location}"
             raise SystemFault("warehouse", f"{where}. A query cannot join them: use another REPORT_DATASET.")
         if name == self._work_dataset and not dataset.default_table_expiration_ms:
             raise SystemFault(
@@ -261,7 +287,15 @@ class BigQueryWarehouse:
         )
 
     def _sql(self, query: Query) -> str:
-        return re.sub(r"\{(\w+)\}", lambda named: self._quoted(query.tables[named[1]]), query.text)
+        def spell(named: Named) -> str:
+            match named:
+                case Identifier():
+                    return "`" + re.sub(r"[`\\]", r"\\\g<0>", named.name) + "`"
+                case Condition():
+                    return f"({parse_condition(named.text).sql('bigquery', comments=False)})"
+            return self._quoted(named)
+
+        return re.sub(r"\{(\w+)\}", lambda match: spell(query.tables[match[1]]), query.text)
 
     def _get(self, table: Table | WorkTable) -> bigquery.Table:
         reference = self._reference(table)
@@ -288,11 +322,14 @@ class BigQueryWarehouse:
 
 def _column(field: bigquery.SchemaField) -> Column:
     kind = _LEGACY_TYPES.get(field.field_type, field.field_type)
+    name = f"ARRAY<{kind}>" if field.mode == "REPEATED" else kind
     return Column(
         field.name.lower(),
-        f"ARRAY<{kind}>" if field.mode == "REPEATED" else kind,
+        name,
         required=field.mode == "REQUIRED",
         has_default=field.default_value_expression is not None,
+        spelt=field.name,
+        native_type=name,
     )
 
 
@@ -303,7 +340,7 @@ def _field(column: Column) -> bigquery.SchemaField:
 def _parameter(name: str, value: Parameter) -> bigquery.ScalarQueryParameter | bigquery.ArrayQueryParameter:
     if isinstance(value, datetime):
         return bigquery.ScalarQueryParameter(name, "TIMESTAMP" if value.tzinfo else "DATETIME", value)
-    if isinstance(value, str | int):
+    if isinstance(value, str | int | date):
         return bigquery.ScalarQueryParameter(name, _PARAMETER_TYPES[type(value)], value)
     return bigquery.ArrayQueryParameter(name, "STRING", list(value))
 

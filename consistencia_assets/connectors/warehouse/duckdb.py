@@ -11,21 +11,24 @@ import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
-import sqlglot
 from sqlglot import exp
 
 from consistencia_assets.connectors.retrying import retry_passing
+from consistencia_assets.connectors.warehouse.dialect import parse_condition, to_duckdb, transpile
 from consistencia_assets.connectors.warehouse.files import drop_expired, own_folder, work_folder, write_parquet
 from consistencia_assets.connectors.warehouse.interface import (
     BATCH_ROWS,
     Column,
+    Condition,
+    Identifier,
     Insert,
+    Named,
     Query,
     Row,
     Schema,
@@ -45,12 +48,6 @@ _PARQUET_OPTIONS = "FORMAT parquet, DICTIONARY_SIZE_LIMIT 4000, WRITE_BLOOM_FILT
 # Not the file's own name, which may also be that of a dataset.
 _ATTACHED = '"the file"'
 _WAIT_FOR_OWN_PROCESSES = timedelta(minutes=20)
-
-# DuckDB's TRIM with a set of characters is eight times slower than finding that it has nothing to do.
-_GUARDED_TRIM = sqlglot.parse_one(
-    "IF(contains(:blanks, left(:text, 1)) OR contains(:blanks, right(:text, 1)), trim(:text, :blanks), :text)",
-    read="bigquery",
-)
 
 _DUCKDB_TYPES = {
     "STRING": "VARCHAR",
@@ -73,11 +70,11 @@ _GOOGLESQL_TYPES = {
 class DuckDBWarehouse:
     bytes_billed = 0
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, scratch: Path | None = None) -> None:
         self._home = settings.consistencia_home
         self._file = settings.duckdb_path or self._home / "warehouse.duckdb"
         self._must_exist = settings.duckdb_path is not None
-        self._work = work_folder(settings)
+        self._work = scratch or work_folder(settings)
 
     def columns(self, table: Table) -> list[Column] | None:
         if not (self._must_exist or self._file.exists()):
@@ -88,7 +85,7 @@ class DuckDBWarehouse:
             except duckdb.CatalogException:
                 return None
         return [
-            Column(name.lower(), _googlesql_type(kind), required=nullable == "NO", has_default=default is not None)
+            Column(name.lower(), _googlesql_type(kind), "", nullable == "NO", default is not None, name, kind)
             for name, kind, nullable, _key, default, _extra in found
         ]
 
@@ -184,13 +181,18 @@ class DuckDBWarehouse:
                 draft.unlink(missing_ok=True)
 
     def _sql(self, query: Query) -> str:
-        sources = {
-            placeholder: _name(table)
-            if isinstance(table, Table)
-            else f"read_parquet({_literal(self._existing(table))}, hive_partitioning = false)"
-            for placeholder, table in query.tables.items()
-        }
-        return re.sub(r'"\{(\w+)\}"', lambda match: sources[match[1]], _transpile(query.text))
+        def spell(named: Named) -> str:
+            match named:
+                case Table():
+                    return _name(named)
+                case WorkTable():
+                    return f"read_parquet({_literal(self._existing(named))}, hive_partitioning = false)"
+                case Identifier():
+                    return _quoted(named.name)
+                case Condition():
+                    return f"({to_duckdb(parse_condition(named.text))})"
+
+        return re.sub(r'"\{(\w+)\}"', lambda match: spell(query.tables[match[1]]), transpile(query.text))
 
     @contextmanager
     def _connect_for(self, query: Query) -> Iterator[duckdb.DuckDBPyConnection]:
@@ -240,22 +242,6 @@ class DuckDBWarehouse:
         )
         # GoogleSQL computes in UTC; DuckDB would in the process's zone.
         return engine.execute("SET GLOBAL TimeZone = 'UTC'")
-
-
-@lru_cache(maxsize=256)
-def _transpile(googlesql: str) -> str:
-    """The query in DuckDB's dialect, each table still a quoted `{placeholder}`."""
-    tree = sqlglot.parse_one(re.sub(r"\{\w+\}", r"`\g<0>`", googlesql), read="bigquery")
-    for data_type in tree.find_all(exp.DataType):
-        if data_type.is_type("decimal") and not data_type.expressions:
-            # DuckDB's bare DECIMAL keeps three decimals; NUMERIC keeps nine.
-            data_type.replace(exp.DataType.build("DECIMAL(38, 9)"))
-    for normalize in list(tree.find_all(exp.Normalize)):
-        normalize.replace(exp.func("nfc_normalize", normalize.this, copy=False))
-    for trim in list(tree.find_all(exp.Trim)):
-        if trim.expression:
-            trim.replace(exp.replace_placeholders(_GUARDED_TRIM, text=trim.this, blanks=trim.expression))
-    return tree.sql("duckdb", comments=False, unsupported_level=sqlglot.ErrorLevel.RAISE)
 
 
 @contextmanager

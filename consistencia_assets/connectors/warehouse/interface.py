@@ -1,18 +1,19 @@
 """What the product asks of a warehouse. Queries and type names are GoogleSQL on every engine."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import date, timedelta
 from typing import Any, Protocol
 
 import pyarrow as pa
 
-from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.core.errors import BadRequest, SystemFault
 
 Row = dict[str, Any]
 # A sequence is an ARRAY<STRING>. A datetime is a TIMESTAMP, or a DATETIME if it has no zone.
 # None has no type, so it is no parameter.
-Parameter = str | int | bool | datetime | Sequence[str]
+Parameter = str | int | bool | date | Sequence[str]
 
 WORK_TABLE_LIFE = timedelta(days=1)
 BATCH_ROWS = 50_000
@@ -35,6 +36,9 @@ class Column:
     # Of one that we find: refuses NULL.
     required: bool = False
     has_default: bool = False
+    # Of one that we find: its name and its type as the engine itself spells them.
+    spelt: str = field(default="", compare=False)
+    native_type: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True)
@@ -75,6 +79,13 @@ class Table:
         *project, dataset, name = dotted.rsplit(".", 2)
         return cls(dataset, name, *project)
 
+    @classmethod
+    def typed(cls, text: str) -> "Table":
+        """As a person names it. No backtick or backslash gets through, so it can be quoted as it is."""
+        if not re.fullmatch(r"([\w.:-]+\.)?[\w-]+\.[\w -]+", dotted := text.strip().strip("`")):
+            raise BadRequest(f"{text} is neither a file nor a table. Write a table as dataset.table.")
+        return cls.named(dotted)
+
     def __str__(self) -> str:
         return ".".join(filter(None, [self.project, self.dataset, self.name]))
 
@@ -91,12 +102,29 @@ class WorkTable:
 
 
 @dataclass(frozen=True)
+class Identifier:
+    """A column's name from someone's table. It is quoted last, so nothing in it is read as SQL."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A GoogleSQL condition that a user wrote. It goes in last, so its `@` and `{` stay as they are."""
+
+    text: str
+
+
+Named = Table | WorkTable | Identifier | Condition
+
+
+@dataclass(frozen=True)
 class Query:
-    """A SELECT whose tables are `{placeholders}` and whose values are `@parameters`."""
+    """A SELECT whose tables and other names are `{placeholders}`, and whose values are `@parameters`."""
 
     name: str
     text: str
-    tables: Mapping[str, Table | WorkTable] = field(default_factory=dict)
+    tables: Mapping[str, Named] = field(default_factory=dict)
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     # Asks an engine that runs in this process to spend time in order to save memory.
     frugal: bool = False

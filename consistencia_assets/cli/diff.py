@@ -1,0 +1,109 @@
+"""`consistencia diff`. It needs no set-up, stores nothing and does not load Dagster."""
+
+import re
+import tempfile
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+from consistencia_assets.cli.differences import print_differences
+from consistencia_assets.cli.exit_codes import exit_code
+from consistencia_assets.cli.printing import note, print_json, progress_bar, say
+from consistencia_assets.compare.comparison import Comparison, Pairing
+from consistencia_assets.compare.differences import SHOWN, sample_of
+from consistencia_assets.compare.engine import Engine
+from consistencia_assets.compare.side_rows import Scope
+from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.connectors.warehouse.choice import open_warehouse
+from consistencia_assets.connectors.warehouse.duckdb import DuckDBWarehouse
+from consistencia_assets.connectors.warehouse.interface import Table, Warehouse
+from consistencia_assets.core.errors import BadRequest
+from consistencia_assets.core.settings import Settings, load, settings_from
+from consistencia_assets.sides.side import Side
+from consistencia_assets.sides.warehouse import WarehouseTable
+from consistencia_assets.store.export import export, require_exportable
+from consistencia_assets.store.work import scratch_work
+
+_FILE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".parquet", ".pq", ".gz", ".json")
+
+
+def diff_command(
+    source: str,
+    target: str,
+    keys: Sequence[str],
+    columns: Sequence[str],
+    ignore: Sequence[str],
+    as_json: bool,
+    out: Path | None,
+) -> int:
+    if out:
+        require_exportable(out)
+        if out.exists() and any(Path(side).exists() and out.samefile(side) for side in (source, target)):
+            raise BadRequest(f"--out would overwrite {out}, which is one of the sides.")
+    key, named = _pairings(keys), _pairings(columns)
+    if not key:
+        raise BadRequest("--key needs the name of a column.")
+    renamed_keys = [one for one in key if one.target]
+    sides = side_named(source), side_named(target)
+    pairings = (*renamed_keys, *named) or None
+    comparison = Comparison(*sides, tuple(one.name for one in key), pairings, tuple(_names(ignore)))
+    are_files = all(side.system == "file" for side in sides)
+    settings = settings_from() if are_files else load(Settings)
+
+    with (
+        tempfile.TemporaryDirectory(prefix="consistencia-diff-") as folder,
+        progress_bar() as progress,
+        closing(
+            Systems(settings, _warehouse(settings, sides, Path(folder)), progress=progress, announce=note)
+        ) as systems,
+        scratch_work(systems) as work,
+    ):
+        engine = Engine.of(work, comparison, Scope(settings.now()))
+        counts = engine.compare()
+        sample = [] if as_json or not counts.found else sample_of(work)
+        if out:
+            export(out, "differences", SHOWN.arrow, (batch.select(SHOWN.names) for batch in work.batches("findings")))
+    if as_json:
+        print_json(counts.row())
+    else:
+        say(f"{sides[0].label} against {sides[1].label}, by {', '.join(comparison.key)}", "bold")
+        print_differences(counts, sample, compared=len(engine.plan.values))
+        if out:
+            say(f"Wrote the findings to {out}.")
+        elif counts.found:
+            say("--out FILE.csv writes every finding.")
+    return exit_code(missing=bool(counts.found))
+
+
+def side_named(typed: str) -> Side:
+    """A file, `dataset.table` in the warehouse, or `SETTING:schema.table`."""
+    path = Path(typed).expanduser()
+    if "://" in typed:
+        raise BadRequest("Put the URL in a setting, such as SHOP_URL, and name the table as SHOP_URL:public.orders.")
+    if path.is_file() or "/" in typed or (path.suffix.lower() in _FILE_SUFFIXES and ":" not in typed):
+        from consistencia_assets.sides.files import File
+
+        return File(path)
+    if connection := re.fullmatch(r"([A-Za-z_]\w*):(.+)", typed):
+        from consistencia_assets.sides.postgres import PostgresTable
+
+        return PostgresTable(*connection.groups())
+    return WarehouseTable(Table.typed(typed))
+
+
+def _warehouse(settings: Settings, sides: Sequence[Side], scratch: Path) -> Warehouse:
+    """Data goes to BigQuery only to meet a table that is there."""
+    tables = [side.table for side in sides if isinstance(side, WarehouseTable)]
+    if tables and settings.gcp_project_id:
+        return open_warehouse(settings, tables[0], scratch)
+    return DuckDBWarehouse(settings, scratch)
+
+
+def _names(typed: Sequence[str]) -> list[str]:
+    return [name.strip() for argument in typed for name in argument.split(",") if name.strip()]
+
+
+def _pairings(typed: Sequence[str]) -> list[Pairing]:
+    """`amount=amount_mxn` is a column that the target names otherwise."""
+    parts = (name.partition("=") for name in _names(typed))
+    return [Pairing(name.strip(), target.strip() or None) for name, _, target in parts]

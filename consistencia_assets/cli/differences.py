@@ -1,0 +1,52 @@
+"""Shows a comparison's findings on the terminal."""
+
+from collections.abc import Sequence
+from itertools import takewhile
+from operator import eq
+
+from consistencia_assets.cli.printing import print_table, say
+from consistencia_assets.compare.differences import Counts
+from consistencia_assets.connectors.warehouse.interface import Row
+
+_LONGEST_VALUE = 60
+_MEANINGS = {
+    "missing": "in the source only",
+    "surplus": "in the target only",
+    "different": "with another value",
+    "duplicated": "more than once on a side",
+    "no_key": "rows with no key",
+}
+
+
+def print_differences(counts: Counts, sample: Sequence[Row], compared: int) -> None:
+    sizes = f"{counts.source_rows:,} row(s) in the source, {counts.target_rows:,} in the target"
+    say(f"{sizes}, {compared:,} column(s) compared besides the key.")
+    kinds = [{"kind": kind, "keys": n, "": _MEANINGS[kind]} for kind, n in counts.kinds.items() if n]
+    print_table("By kind", kinds)
+    print_table("By column", [{"column": name, "keys": n} for name, n in counts.by_column.items()])
+    print_table("Some of them", list(map(_side_by_side, sample)), len(sample))
+    say()
+    if counts.pending:
+        say(f"{counts.pending:,} key(s) changed too recently to be judged.")
+    say(*((f"{counts.found:,} finding(s).", "bold red") if counts.found else ("No difference.", "bold green")))
+
+
+def _side_by_side(finding: Row) -> Row:
+    shown = {"key": finding["record_key"], "kind": finding["kind"], "column": finding["column_name"]}
+    values = finding["expected"], finding["found"]
+    if finding["kind"] == "different":
+        alike = sum(1 for _ in takewhile(bool, map(eq, values[0] or "", values[1] or "")))
+        start = max(0, alike - _LONGEST_VALUE + 20)
+        values = _value(values[0], start), _value(values[1], start)
+    elif finding["kind"] in ("duplicated", "no_key"):
+        values = f"{values[0]} row(s)", f"{values[1]} row(s)"
+    return {**shown, "source": values[0], "target": values[1]}
+
+
+def _value(text: str | None, start: int) -> str:
+    """In quotes where blanks would not show. A long one is cut to the part where the two first differ."""
+    if text is None:
+        return "NULL"
+    end = start + _LONGEST_VALUE
+    text = "…" * bool(start) + text[start:end] + "…" * (len(text) > end)
+    return f"'{text}'" if text != text.strip() or text in ("", "NULL") else text

@@ -1,0 +1,1 @@
+"""The one comparison: suspects, the second look, values. It knows nothing of what is compared."""

@@ -1,0 +1,137 @@
+"""A comparison, as data, and which columns it comes to once both sides' are known."""
+
+import difflib
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from decimal import Decimal
+
+from consistencia_assets.compare.values import Number, Rule, rule_for
+from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.core.errors import Refused
+from consistencia_assets.sides.side import MOST_COLUMNS, Field, Side
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """A column of the source, and how it is found in the target."""
+
+    name: str
+    # Its name there, if it has another.
+    target: str | None = None
+    tolerance: Decimal | None = None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    source: Side
+    target: Side
+    key: tuple[str, ...]
+    # None: every column of the source.
+    columns: tuple[Pairing, ...] | None = None
+    ignore: tuple[str, ...] = ()
+    # For a side that is a log of events: the columns by which its latest row of each key is the greatest.
+    source_latest_by: tuple[str, ...] = ()
+    target_latest_by: tuple[str, ...] = ()
+    # These name columns of the source.
+    group_by: str | None = None
+    window_column: str | None = None
+    updated: str | None = None
+    settle: timedelta = timedelta(0)
+
+
+@dataclass(frozen=True)
+class Roles:
+    """One side's columns that say which rows count, and how they are grouped."""
+
+    latest_by: tuple[Field, ...]
+    group_by: Field | None
+    dated_by: Field | None
+    updated: Field | None
+
+
+@dataclass(frozen=True)
+class Plan:
+    keys: tuple[Rule, ...]
+    values: tuple[Rule, ...]
+    source: Roles
+    target: Roles
+
+
+@dataclass(frozen=True)
+class _Columns:
+    side: Side
+    fields: Sequence[Field]
+
+    def find(self, name: str) -> Field | None:
+        """Names match in any case, unless the side has several that differ only so."""
+        exact = [field for field in self.fields if field.name == name]
+        found = exact or [field for field in self.fields if _folded(field.name) == _folded(name)]
+        if len(found) > 1:
+            raise Refused(f"In {self.side.label}, {name} could be {' or '.join(field.name for field in found)}.")
+        return found[0] if found else None
+
+    def need(self, *names: str, remedy: str = "") -> list[Field]:
+        found = [self.find(name) for name in names]
+        if lacking := [name for name, field in zip(names, found, strict=True) if field is None]:
+            known = {_folded(field.name): field.name for field in self.fields}
+            near = [known[one] for name in lacking[:5] for one in difflib.get_close_matches(_folded(name), known, 1)]
+            hint = f" Did you mean {', '.join(near)}?" if near else f" It has {', '.join(list(known.values())[:12])}."
+            raise Refused(f"{self.side.label} has no column {', '.join(lacking)}.{hint}{remedy}")
+        return [field for field in found if field]
+
+
+def make_plan(systems: Systems, comparison: Comparison) -> Plan:
+    """Fails, naming the column, if one is lacking or cannot be compared: nothing is skipped in silence."""
+    source, target = (_Columns(side, side.fields(systems)) for side in (comparison.source, comparison.target))
+    declared = comparison.columns or ()
+    pairings = dict(zip(source.need(*(one.name for one in declared)), declared, strict=True))
+    keys, ignored = list(dict.fromkeys(source.need(*comparison.key))), source.need(*comparison.ignore)
+    if ignored_keys := [field.name for field in keys if field in ignored]:
+        raise Refused(f"{ignored_keys[0]} is part of the key, so it cannot be ignored.")
+    # A key that is only renamed does not narrow the columns.
+    is_narrowed = comparison.columns is not None and (not pairings or pairings.keys() - keys)
+    values = [field for field in (pairings if is_narrowed else source.fields) if field not in (*keys, *ignored)]
+    if len(keys) + len(values) > MOST_COLUMNS:
+        raise Refused(f"{source.side.label} has over {MOST_COLUMNS:,} columns to compare. Name fewer.")
+
+    def name_in_target(field: Field) -> str:
+        return pairings.get(field, Pairing(field.name)).target or field.name
+
+    def rules(fields: Sequence[Field], *, are_keys: bool) -> tuple[Rule, ...]:
+        remedy = "" if are_keys else " Ignore what is not to be compared."
+        theirs = target.need(*map(name_in_target, fields), remedy=remedy)
+        tolerances = (pairings.get(field, Pairing("")).tolerance for field in fields)
+        return tuple(_rule(*one, are_keys) for one in zip(fields, theirs, tolerances, strict=True))
+
+    roles = (comparison.group_by, comparison.window_column, comparison.updated)
+    group, dated, updated = (source.need(name)[0] if name else None for name in roles)
+    ours = Roles(tuple(source.need(*comparison.source_latest_by)), group, dated, updated)
+    theirs = Roles(
+        tuple(target.need(*comparison.target_latest_by)),
+        group and target.find(name_in_target(group)),
+        dated and target.need(name_in_target(dated))[0],
+        updated and target.find(name_in_target(updated)),
+    )
+    for field in filter(None, (dated, updated, theirs.dated_by, theirs.updated)):
+        if field.kind not in ("timestamp", "date", "text"):
+            raise Refused(f"{field.name} is {field.type_name}, and a window or `updated` needs a time.")
+    return Plan(rules(keys, are_keys=True), rules(values, are_keys=False), ours, theirs)
+
+
+def _rule(source: Field, target: Field, tolerance: Decimal | None, is_key: bool) -> Rule:
+    rule = rule_for(source, target, is_key=is_key, as_number=tolerance is not None and not is_key)
+    types = f"{source.name} is {source.type_name} in the source and {target.type_name} in the target"
+    if rule is None:
+        remedy = "Choose another key." if is_key else "Ignore it, or compare a view that casts it."
+        raise Refused(f"{types}, which cannot be compared. {remedy}")
+    if tolerance is None:
+        return rule
+    if is_key or not isinstance(rule, Number):
+        raise Refused(f"{types}. A tolerance is for a number that is not a key.")
+    return replace(rule, tolerance=tolerance)
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).strip().casefold()

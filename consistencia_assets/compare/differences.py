@@ -1,0 +1,91 @@
+"""From the verdicts to the findings: which columns differ, and how many keys there are of each kind."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import pyarrow as pa
+
+from consistencia_assets.compare.comparison import Plan
+from consistencia_assets.compare.values import Rule
+from consistencia_assets.connectors.warehouse.interface import Column, Row, Schema
+from consistencia_assets.store.work import Sql, Work
+
+KINDS = ("missing", "surplus", "different", "duplicated", "no_key")
+DIFFERENCES = Schema(
+    "findings",
+    (
+        Column("record_key", "STRING", "The key, as a JSON array if it is composite."),
+        Column("kind", "STRING", f"One of: {', '.join(KINDS)}.", required=True),
+        Column("column_name", "STRING", "For `different`, the column, as the source names it."),
+        Column("expected", "STRING", "The source's value. For `duplicated` and `no_key`, its number of such rows."),
+        Column("found", "STRING", "Likewise, the target's."),
+        Column("group_name", "STRING", "The row's value of `group_by`."),
+    ),
+)
+SHOWN = Schema("findings", DIFFERENCES.columns[:-1])
+COLUMN_NAMES = Schema("column_names", (Column("position", "INT64"), Column("column_name", "STRING")))
+EQUAL_AFTER_ALL = Schema("equal_after_all", (Column("record_key", "STRING"), Column("position", "INT64")))
+
+
+@dataclass(frozen=True)
+class Counts:
+    source_rows: int
+    target_rows: int
+    # Keys of each kind, and rows for `no_key`.
+    kinds: dict[str, int] = field(default_factory=lambda: dict.fromkeys(KINDS, 0))
+    by_column: dict[str, int] = field(default_factory=dict)
+    # Keys that do not match, and changed too recently to be judged.
+    pending: int = 0
+
+    @property
+    def found(self) -> int:
+        return sum(self.kinds.values())
+
+    def row(self) -> Row:
+        sizes = {"source_rows": self.source_rows, "target_rows": self.target_rows}
+        return {**sizes, **self.kinds, "pending": self.pending, "by_column": self.by_column}
+
+
+def find_differences(work: Work, rules: Sequence[Rule]) -> None:
+    """Fills `differences`, with a row for each key that is on both sides once and each column that differs."""
+    nothing = "STRUCT(0 AS position, FALSE AS unsure, '' AS expected, '' AS found)"
+    entries, can_be_unsure = [f"IF(FALSE, {nothing}, NULL)"], False
+    for n, rule in enumerate(rules):
+        values = f"source.v{n}", f"target.v{n}"
+        unsure = rule.unsure(*values)
+        can_be_unsure |= unsure is not None
+        shown = f"CAST({values[0]} AS STRING) AS expected, CAST({values[1]} AS STRING) AS found"
+        entries.append(
+            f"IF({rule.differs(*values)}, STRUCT({n} AS position, {unsure or 'FALSE'} AS unsure, {shown}), NULL)"
+        )
+    if work.naming(entries=Sql(", ".join(entries))).build("compare/differences.sql") and can_be_unsure:
+        work.build("compare/unsure.sql")
+        if work.load(EQUAL_AFTER_ALL, (_equal(batch, rules) for batch in work.batches("unsure"))):
+            work.build("compare/sure_differences.sql", into="differences")
+
+
+def list_findings(work: Work, plan: Plan, counts: Counts) -> Counts:
+    """Fills `findings`."""
+    work.load_rows(
+        COLUMN_NAMES, [{"position": n, "column_name": rule.source.name} for n, rule in enumerate(plan.values)]
+    )
+    work.given(is_composite=len(plan.keys) > 1).build("compare/findings.sql")
+    kinds, by_column, pending = dict(counts.kinds), {}, 0
+    for row in work.rows("compare/counts.sql"):
+        if row["column_name"] is not None:
+            by_column[row["column_name"]] = row["n"]
+        elif row["kind"] == "pending":
+            pending = row["n"]
+        else:
+            kinds[row["kind"]] = row["n"]
+    return replace(counts, kinds=kinds, by_column=by_column, pending=pending)
+
+
+def sample_of(work: Work) -> list[Row]:
+    return work.rows("compare/sample.sql")
+
+
+def _equal(batch: pa.RecordBatch, rules: Sequence[Rule]) -> pa.RecordBatch:
+    rows = zip(*(batch[name].to_pylist() for name in ("position", "expected", "found")), strict=True)
+    same = pa.array([rules[position].same(expected, found) for position, expected, found in rows], pa.bool_())
+    return batch.filter(same).select(EQUAL_AFTER_ALL.names).cast(EQUAL_AFTER_ALL.arrow)

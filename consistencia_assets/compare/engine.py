@@ -1,0 +1,73 @@
+"""Compares two sides, key by key, inside the warehouse."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import pyarrow as pa
+
+from consistencia_assets.compare.comparison import Comparison, Plan, make_plan
+from consistencia_assets.compare.differences import DIFFERENCES, Counts, find_differences, list_findings
+from consistencia_assets.compare.matching import Matching
+from consistencia_assets.compare.side_rows import MOST_KEYS_LOOKED_UP, Scope, SideRows
+from consistencia_assets.store.work import Sql, Work
+
+
+@dataclass(frozen=True)
+class Engine:
+    work: Work
+    plan: Plan
+    matching: Matching
+    source: SideRows
+    target: SideRows
+
+    @classmethod
+    def of(cls, work: Work, comparison: Comparison, scope: Scope) -> "Engine":
+        plan = make_plan(work.systems, comparison)
+        matching = Matching(tuple(f"k{n}" for n in range(len(plan.keys))))
+        source = SideRows("source", comparison.source, plan, scope)
+        target = SideRows("target", comparison.target, plan, scope)
+        texts = [f"CAST({column} AS STRING)" for column in matching.key]
+        record_key = texts[0] if len(texts) == 1 else f"CAST(TO_JSON_STRING([{', '.join(texts)}]) AS STRING)"
+        return cls(matching.on(work).naming(record_key=Sql(record_key)), plan, matching, source, target)
+
+    def compare(self, *, with_gaps: bool = False) -> Counts:
+        """Fills `findings`, as DIFFERENCES. `with_gaps` gives the keys in `open_gaps` the second look too."""
+        work = self.work
+        (source, source_read), (target, target_read) = self.source.read(work), self.target.read(work)
+        work.systems.progress("Comparing", 0, None)
+        rows = self.count(source), self.count(target)
+        suspects = self.matching.find_suspects(work, source, target)
+        if not (suspects or with_gaps):
+            work.load(DIFFERENCES, [])
+            return Counts(*rows)
+        sought = self.matching.gather_sought(work, gaps=self.gaps if with_gaps else None)
+        self._look_again(sought, source_read, target_read)
+        return list_findings(work, self.plan, Counts(*rows))
+
+    def look_at_gaps(self) -> None:
+        """The second look, for the keys in `open_gaps` alone."""
+        self._look_again(self.matching.gather_sought(self.work, suspects=False, gaps=self.gaps), None, None)
+
+    def count(self, rows: Sql) -> int:
+        counting = self.work.naming(rows=rows).bind("count", "SELECT COUNT(*) AS n FROM {rows}")
+        return int(self.work.systems.warehouse.rows(counting)[0]["n"])
+
+    @cached_property
+    def gaps(self) -> Sql:
+        """The open gaps, with their keys in columns again."""
+        size, columns = len(self.plan.keys), []
+        for n, rule in enumerate(self.plan.keys):
+            text = "clave" if size == 1 else f"IF(STARTS_WITH(clave, '[\"'), JSON_VALUE(clave, '$[{n}]'), NULL)"
+            columns.append(f"SAFE_CAST({text} AS {'INT64' if rule.has_integer_keys else 'STRING'}) AS k{n}")
+        return Sql(f"(SELECT * FROM (SELECT gap_id, tipo, {', '.join(columns)} FROM {{open_gaps}}) WHERE {{has_key}})")
+
+    def _look_again(self, sought: int, source_read: Sql | None, target_read: Sql | None) -> None:
+        work, keys = self.work, None
+        work.systems.progress(f"Looking again at {sought:,} key(s)", 0, None)
+        if sought <= MOST_KEYS_LOOKED_UP:
+            schema = pa.schema([(name, pa.string()) for name in self.matching.key])
+            batches = [batch.select(schema.names).cast(schema) for batch in work.batches("sought")]
+            keys = pa.Table.from_batches(batches, schema)
+        source, target = self.source.look_up(work, keys, source_read), self.target.look_up(work, keys, target_read)
+        self.matching.judge(work, source, target)
+        find_differences(work, self.plan.values)

@@ -1,0 +1,3 @@
+SELECT {key}, MAX(source_rows) > 0 AS listed_in_source, MAX(target_rows) > 0 AS listed_in_target
+FROM {keys}
+GROUP BY {key}

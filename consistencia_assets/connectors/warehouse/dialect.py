@@ -1,0 +1,63 @@
+"""GoogleSQL in DuckDB's dialect, where sqlglot alone would change its meaning or make it slow."""
+
+import re
+from functools import lru_cache
+
+import sqlglot
+from sqlglot import exp
+
+from consistencia_assets.core.errors import BadRequest
+
+# DuckDB's TRIM with a set of characters is eight times slower than finding that it has nothing to do.
+_GUARDED_TRIM = sqlglot.parse_one(
+    "IF(contains(:blanks, left(:text, 1)) OR contains(:blanks, right(:text, 1)), trim(:text, :blanks), :text)",
+    read="bigquery",
+)
+# Its to_json parses JSON again, and rounds long numbers.
+_AS_JSON = sqlglot.parse_one(
+    "IF(typeof(:value) = 'JSON', CAST(:value AS STRING), CAST(TO_JSON_STRING(:value) AS STRING))", read="bigquery"
+)
+
+
+@lru_cache(maxsize=256)
+def transpile(googlesql: str) -> str:
+    """Each `{placeholder}` stays, quoted."""
+    return to_duckdb(sqlglot.parse_one(re.sub(r"\{\w+\}", r"`\g<0>`", googlesql), read="bigquery"))
+
+
+def parse_condition(text: str) -> exp.Expr:
+    """Fails unless it is one condition, so that it cannot end the statement that it goes into."""
+    try:
+        [condition] = sqlglot.Dialect.get_or_raise("bigquery").parse_into(exp.Condition, text)
+    except (sqlglot.errors.SqlglotError, ValueError):
+        condition = None
+    if condition is None:
+        raise BadRequest(f"`where: {text}` is not a GoogleSQL condition.")
+    return condition
+
+
+def to_duckdb(tree: exp.Expr) -> str:
+    tree = exp.paren(tree, copy=False)  # So that the whole can be replaced too.
+    for node in reversed(
+        list(tree.find_all(exp.DataType, exp.Normalize, exp.Trim, exp.FarmFingerprint, exp.JSONFormat))
+    ):
+        if (other := _replacement(node)) is not None:
+            node.replace(other)
+    return str(tree.this.sql("duckdb", comments=False, unsupported_level=sqlglot.ErrorLevel.RAISE))
+
+
+def _replacement(node: exp.Expr) -> exp.Expr | None:
+    match node:
+        case exp.DataType() if node.is_type("decimal") and not node.expressions:
+            # DuckDB's bare DECIMAL keeps three decimals; NUMERIC keeps nine.
+            return exp.DataType.build("DECIMAL(38, 9)")
+        case exp.Normalize():
+            return exp.Anonymous(this="nfc_normalize", expressions=[node.this])
+        case exp.Trim() if node.expression and not node.args.get("position"):
+            return exp.replace_placeholders(_GUARDED_TRIM, text=node.this, blanks=node.expression)
+        case exp.JSONFormat() if isinstance(node.this, exp.Column):
+            return exp.replace_placeholders(_AS_JSON, value=node.this)
+        case exp.FarmFingerprint() if struct := node.find(exp.Struct):
+            # Of TO_JSON_STRING(STRUCT(...)). Fingerprints are compared only within one engine.
+            return exp.Anonymous(this="hash", expressions=struct.expressions)
+    return None

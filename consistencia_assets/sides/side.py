@@ -1,0 +1,122 @@
+"""What a comparison asks of each of its two sides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import pyarrow as pa
+
+from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.connectors.warehouse.interface import Column, Schema
+from consistencia_assets.core.errors import System
+from consistencia_assets.core.window import Window
+from consistencia_assets.store.work import Sql, Work
+
+# `decimal` is any number that INT64 and FLOAT64 do not hold as it is. `other` cannot be compared.
+Kind = Literal[
+    "text", "integer", "float", "decimal", "boolean", "timestamp", "date", "time", "uuid", "json", "bytes", "other"
+]
+MOST_COLUMNS = 1000
+
+# Every other kind is read as text: a number in digits, a date as 2026-07-27, a time as 14:30:00.5, bytes in
+# lower-case hexadecimal.
+_READ_AS: dict[Kind, str] = {"integer": "INT64", "float": "FLOAT64", "boolean": "BOOL", "timestamp": "TIMESTAMP"}
+
+
+@dataclass(frozen=True)
+class Field:
+    """A column of a side."""
+
+    name: str
+    kind: Kind
+    # As its own system calls it, for messages.
+    type_name: str
+    # Of a second, that a timestamp keeps. Past 6, it is read as ISO text in UTC.
+    digits: int = 6
+    # A cell of a CSV or a sheet: text with no declared type, where empty stands for both NULL and ''.
+    is_cell: bool = False
+    # What every cell of the column that is not empty spells: decimal, timestamp, date, boolean, or else text.
+    # None if all are empty. `text` if any number has a leading zero, as a code does.
+    spells: Kind | None = None
+    has_leading_zeros: bool = False
+
+    @property
+    def sql_type(self) -> str:
+        return "STRING" if self.digits > 6 else _READ_AS.get(self.kind, "STRING")
+
+
+@dataclass(frozen=True)
+class Selected:
+    field: Field
+    # What it is compared as. Cells are respelt to suit: 1.234,5 as 1234.5, 27/07/2026 as 2026-07-27, SÍ as
+    # true. A cell that spells no such value stays as it is.
+    compared_as: Kind
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The columns to read, which arrive as c0, c1 and so on. The key's come first."""
+
+    columns: tuple[Selected, ...]
+    key_size: int
+    # The position of the column that the window is on. Rows outside it may be left out.
+    dated_by: int | None = None
+    window: Window | None = None
+
+    @property
+    def schema(self) -> Schema:
+        return Schema("", tuple(Column(f"c{n}", one.field.sql_type) for n, one in enumerate(self.columns)))
+
+
+class Side(ABC):
+    """Only ever read. A read is complete, or it raises."""
+
+    # Whose health a failure to read it counts against.
+    system: ClassVar[System]
+
+    @property
+    @abstractmethod
+    def label(self) -> str:
+        """For messages. It holds no secret."""
+
+    @abstractmethod
+    def fields(self, systems: Systems) -> Sequence[Field]: ...
+
+    @abstractmethod
+    def read(self, work: Work, name: str, selection: Selection) -> Sql:
+        """Its rows, as a table or a subquery. It may fill the work table `name`."""
+
+    @abstractmethod
+    def look_up(
+        self, work: Work, name: str, selection: Selection, keys: pa.Table | None, first_read: Sql | None
+    ) -> Sql:
+        """At least the live rows with those keys, at any date. None: they are too many to ask for."""
+
+
+class StreamedSide(Side):
+    """One that is outside the warehouse, and streams into it."""
+
+    @abstractmethod
+    def batches(self, systems: Systems, selection: Selection, keys: pa.Table | None = None) -> Iterator[pa.RecordBatch]:
+        """With the columns of `selection.schema`, from one snapshot where the system has those.
+
+        `keys` has a text column for each column of the key, and no NULL. It comes from both sides, so a value
+        may not fit this side's type. A uuid is in lower case. With it, rows of other keys may be left out.
+        """
+
+    def read(self, work: Work, name: str, selection: Selection) -> Sql:
+        return self.look_up(work, name, selection, None, None)
+
+    def look_up(
+        self, work: Work, name: str, selection: Selection, keys: pa.Table | None, first_read: Sql | None
+    ) -> Sql:
+        work.systems.warehouse.load(work.table(name), selection.schema, self._counted(work.systems, selection, keys))
+        return Sql(f"{{{name}}}", {name: work.table(name)})
+
+    def _counted(self, systems: Systems, selection: Selection, keys: pa.Table | None) -> Iterator[pa.RecordBatch]:
+        rows = 0
+        for batch in self.batches(systems, selection, keys):
+            rows += batch.num_rows
+            systems.progress(f"Reading {self.label}", rows, None)
+            yield batch

@@ -1,0 +1,72 @@
+"""A table or view of the warehouse. It is compared where it lies, so nothing of it is copied."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.connectors.warehouse.interface import Column, Condition, Identifier, Named, Table
+from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.sides.side import Field, Kind, Selection, Side
+from consistencia_assets.store.work import Sql, Work
+
+# The types of both engines. FLOAT is DuckDB's of 32 bits, whose shortest decimal is not that of a FLOAT64.
+_KINDS: dict[str, Kind] = {
+    r"JSON|ARRAY<.*|STRUCT.*|MAP.*|.*\]": "json",
+    r"STRING|VARCHAR|ENUM.*": "text",
+    r"INT64|BIGINT|U?(INTEGER|SMALLINT|TINYINT)": "integer",
+    r"FLOAT64|DOUBLE": "float",
+    r"(BIG)?NUMERIC|DECIMAL.*|FLOAT|UBIGINT|U?HUGEINT|BIGNUM": "decimal",
+    r"BOOL(EAN)?": "boolean",
+    r"TIMESTAMP.*|DATETIME": "timestamp",
+    r"DATE": "date",
+    r"TIME": "time",
+    r"UUID": "uuid",
+    r"BYTES|BLOB": "bytes",
+}
+_DIGITS = {"TIMESTAMP_S": 0, "TIMESTAMP_MS": 3, "TIMESTAMP_NS": 9}
+_READ: dict[Kind, str] = {"json": "IF({0} IS NULL, NULL, CAST(TO_JSON_STRING({0}) AS STRING))", "bytes": "TO_HEX({0})"}
+
+
+@dataclass(frozen=True)
+class WarehouseTable(Side):
+    table: Table
+    # GoogleSQL.
+    where: str | None = None
+
+    system = "warehouse"
+
+    @property
+    def label(self) -> str:
+        return str(self.table)
+
+    def fields(self, systems: Systems) -> Sequence[Field]:
+        if (columns := systems.warehouse.columns(self.table)) is None:
+            raise SystemFault("warehouse", f"The table {self.table} does not exist in the warehouse.")
+        return list(map(_field, columns))
+
+    def read(self, work: Work, name: str, selection: Selection) -> Sql:
+        """Also has `bare_date`, the window's column as it is stored, by which BigQuery reads fewer partitions."""
+        names: dict[str, Named] = {"table": self.table}
+        values = []
+        for n, one in enumerate(selection.columns):
+            names[f"column{n}"] = Identifier(one.field.name)
+            read = _READ.get(one.field.kind, f"CAST({{0}} AS {one.field.sql_type})")
+            values.append(f"{read.format(f'stored.{{column{n}}}')} AS c{n}")
+        if selection.dated_by is not None:
+            values.append(f"stored.{{column{selection.dated_by}}} AS bare_date")
+        if self.where:
+            names["where"] = Condition(self.where)
+        return Sql(f"(SELECT {', '.join(values)} FROM {{table}} AS stored{' WHERE {where}' * bool(self.where)})", names)
+
+    def look_up(
+        self, work: Work, name: str, selection: Selection, keys: pa.Table | None, first_read: Sql | None
+    ) -> Sql:
+        return self.read(work, name, selection)
+
+
+def _field(column: Column) -> Field:
+    kinds = (kind for pattern, kind in _KINDS.items() if re.fullmatch(pattern, column.native_type, re.DOTALL))
+    return Field(column.spelt, next(kinds, "other"), column.native_type, _DIGITS.get(column.native_type, 6))
