@@ -24,7 +24,7 @@ from sqlglot.optimizer.scope import traverse_scope
 
 from consistencia_assets.connectors.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets.connectors.warehouse.interface import WorkTable
-from consistencia_assets.layers.catalogue import LAYERS
+from consistencia_assets.invoices.catalogue import LAYERS
 from consistencia_assets.store.ledgers import LEDGERS
 from consistencia_assets_tests.support.world import NOW, World
 

@@ -1,1 +1,17 @@
-"""Finds every invoice lost between Syntage, the log, the index and the model."""
+"""Proves a copy against its source, key by key. These names are for a Dagster project of your own."""
+
+from importlib import import_module
+from typing import Any
+
+_PUBLIC = {
+    "build_definitions": "guest",
+    "ComparisonsComponent": "guest",
+    **{f"{system}Resource": "resources" for system in ("Warehouse", "Postgres", "Elasticsearch", "Syntage", "PubSub")},
+}
+
+
+def __getattr__(name: str) -> Any:
+    """On first use, so that the commands that need no Dagster do not load it."""
+    if name not in _PUBLIC:
+        raise AttributeError(name)
+    return getattr(import_module(f"{__name__}.defs.{_PUBLIC[name]}"), name)

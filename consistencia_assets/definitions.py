@@ -1,6 +1,11 @@
 """What Dagster loads. Loading it connects to nothing."""
 
 from consistencia_assets.core.settings import Settings, load
-from consistencia_assets.defs.build import build_definitions
+from consistencia_assets.defs.build import definitions_of
+from consistencia_assets.defs.session import Setup
+from consistencia_assets.project.project import load_project
 
-defs = build_definitions(load(Settings))
+_settings = load(Settings)
+_project = load_project(_settings)
+
+defs = definitions_of(Setup(_settings, _project, _project.connect))

@@ -74,7 +74,7 @@ def ui(port: Port = 3000) -> None:
 
 @app.command()
 def run(
-    layer: Annotated[str, typer.Argument(help="ingestion, source, transform or items.")],
+    layer: Annotated[str, typer.Argument(help="A declared comparison, or ingestion, source, transform or items.")],
     date: Annotated[str | None, typer.Option(metavar="DATE", help="The partition. Default: the current.")] = None,
     now: Annotated[bool, typer.Option("--now", help="Put the present in place of the scheduled time.")] = False,
     start: Annotated[str | None, typer.Option("--from", metavar="TIME", help="Backfill from then.")] = None,
@@ -83,7 +83,7 @@ def run(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Leave the report untouched.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Compare a layer. Exits 0 if nothing is missing, 1 if something is, 2 if it could not tell."""
+    """Run a comparison or a layer. Exits 0 if all is there, 1 if not, 2 if it could not tell."""
     from consistencia_assets.cli.run import run_command
 
     raise typer.Exit(run_command(layer, date, now, start, end, rfcs or [], dry_run, as_json))
@@ -163,7 +163,7 @@ def reindex(
 
 @app.command()
 def verify(wait: Annotated[bool, typer.Option("--wait", help="Go on while more keep arriving.")] = False) -> None:
-    """Close the open gaps that have arrived. Exits 0 if none is left, 1 if one is, 2 if it could not tell."""
+    """Close the open gaps that are mended. Exits 0 if none is left, 1 if one is, 2 if it could not tell."""
     from consistencia_assets.cli.repair import verify_command
 
     raise typer.Exit(verify_command(wait))

@@ -67,7 +67,13 @@ def diff_command(
         print_json(counts.row())
     else:
         say(f"{sides[0].label} against {sides[1].label}, by {', '.join(comparison.key)}", "bold")
-        print_differences(counts, sample, compared=len(engine.plan.values))
+        print_differences(counts, sample)
+        say()
+        verdict = f"{counts.found:,} finding(s)" if counts.found else "No difference"
+        say(
+            f"{verdict}, in the key and {len(engine.plan.values):,} column(s).",
+            f"bold {'red' if counts.found else 'green'}",
+        )
         if out:
             say(f"Wrote the findings to {out}.")
         elif counts.found:

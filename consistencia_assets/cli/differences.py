@@ -18,17 +18,15 @@ _MEANINGS = {
 }
 
 
-def print_differences(counts: Counts, sample: Sequence[Row], compared: int) -> None:
-    sizes = f"{counts.source_rows:,} row(s) in the source, {counts.target_rows:,} in the target"
-    say(f"{sizes}, {compared:,} column(s) compared besides the key.")
-    kinds = [{"kind": kind, "keys": n, "": _MEANINGS[kind]} for kind, n in counts.kinds.items() if n]
-    print_table("By kind", kinds)
+def print_differences(counts: Counts, sample: Sequence[Row], by_group: Sequence[Row] = ()) -> None:
+    say(f"{counts.source_rows:,} row(s) in the source, {counts.target_rows:,} in the target.")
+    print_table("By kind", [{"kind": kind, "keys": n, "": _MEANINGS[kind]} for kind, n in counts.kinds.items() if n])
     print_table("By column", [{"column": name, "keys": n} for name, n in counts.by_column.items()])
+    print_table("By group", by_group)
     print_table("Some of them", list(map(_side_by_side, sample)), len(sample))
-    say()
     if counts.pending:
+        say()
         say(f"{counts.pending:,} key(s) changed too recently to be judged.")
-    say(*((f"{counts.found:,} finding(s).", "bold red") if counts.found else ("No difference.", "bold green")))
 
 
 def _side_by_side(finding: Row) -> Row:

@@ -5,9 +5,12 @@ from functools import partial
 from consistencia_assets.cli.exit_codes import exit_code
 from consistencia_assets.cli.printing import say
 from consistencia_assets.cli.watching import watched_systems
+from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.settings import Settings, load_leniently
 from consistencia_assets.defs.instance import check_instance
-from consistencia_assets.monitoring.doctor import Diagnosis, diagnose, examine
+from consistencia_assets.monitoring.doctor import Diagnosis, diagnose
+from consistencia_assets.project.doctor import examine
+from consistencia_assets.project.project import load_project
 
 _STYLES = {"ok": "green", "warning": "yellow", "FAILED": "bold red"}
 
@@ -17,8 +20,13 @@ def doctor_command(send_alert: bool) -> int:
     diagnoses = [Diagnosis("settings", "FAILED", f"{complaint}.") for complaint in complaints]
     diagnoses = diagnoses or [Diagnosis("settings", "ok", "Each is well formed.")]
     if settings:
-        with watched_systems(settings) as systems:
-            diagnoses += examine(systems, send_alert=send_alert)
+        try:
+            project = load_project(settings)
+        except Refused as error:
+            diagnoses.append(Diagnosis("declaration", "FAILED", str(error)))
+        else:
+            with watched_systems(settings, project) as systems:
+                diagnoses += examine(systems, project, send_alert=send_alert)
         diagnoses.append(diagnose("Dagster", partial(check_instance, settings), settings))
     for found in diagnoses:
         say(f"{found.verdict:<8} {found.subject:<14} {found.text}", _STYLES[found.verdict])

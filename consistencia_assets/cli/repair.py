@@ -3,31 +3,43 @@
 import json
 
 from consistencia_assets.cli.exit_codes import ALL_THERE, exit_code
+from consistencia_assets.cli.launching import watched_launcher
 from consistencia_assets.cli.printing import note, print_table, say
-from consistencia_assets.cli.watching import watched_launcher, watched_systems
+from consistencia_assets.cli.watching import configured, watched_systems
+from consistencia_assets.compare.verify import Verified
 from consistencia_assets.core.errors import Refused
-from consistencia_assets.core.keys import typed_rfcs
-from consistencia_assets.core.settings import Settings, load
+from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.times import show
 from consistencia_assets.defs import repair_jobs as jobs
-from consistencia_assets.layers.ingestion.layer import INGESTION
-from consistencia_assets.repair.reindex import Reindexed, plan_reindex, rehearse
-from consistencia_assets.repair.reprocess import Reprocessed, plan_only
-from consistencia_assets.repair.scope import require_known
-from consistencia_assets.repair.verify import Verified
+from consistencia_assets.invoices.ingestion.layer import INGESTION
+from consistencia_assets.invoices.keys import typed_rfcs
+from consistencia_assets.invoices.repair.reindex import Reindexed, plan_reindex, rehearse
+from consistencia_assets.invoices.repair.reprocess import Reprocessed, plan_only
+from consistencia_assets.invoices.repair.scope import require_known
+from consistencia_assets.project.project import Project
 
 
 def reprocess_command(config: jobs.ReprocessConfig) -> None:
-    choice, settings = config.choice(), load(Settings)
+    settings, project = _with_invoices()
+    choice = config.choice(project)
     if choice.written_since:
         note(f"Only what was written since {show(choice.written_since)}.")
-    with watched_systems(settings) as systems:
+    with watched_systems(settings, project) as systems:
         require_known(systems, choice.layers, choice.rfcs)
         outcomes = [] if config.publish else [plan_only(systems, choice)]
     if config.publish:
-        with watched_launcher(settings) as launcher:
-            launcher.run_repair(jobs.reprocess, config, outcomes.append)
+        with watched_launcher(settings, project) as launcher:
+            launcher.run_job("reprocess", config, outcomes.append)
     _print_reprocessed(outcomes[0])
+
+
+def _with_invoices() -> tuple[Settings, Project]:
+    settings, project = configured()
+    if not project.invoice_layers:
+        raise Refused(
+            "This repairs invoices, and no invoice layer is in use. Mend the copy, then `consistencia verify`."
+        )
+    return settings, project
 
 
 def _print_reprocessed(done: Reprocessed) -> None:
@@ -42,18 +54,18 @@ def _print_reprocessed(done: Reprocessed) -> None:
 
 
 def reindex_command(typed: list[str], verify: bool, apply: bool) -> int:
-    rfcs, settings = typed_rfcs(typed), load(Settings)
+    rfcs, (settings, project) = typed_rfcs(typed), _with_invoices()
     if verify and apply:
         raise Refused("Give --verify first, and --apply once you have read what it says.")
     if verify:
-        return _verify_documents(settings, rfcs)
-    with watched_systems(settings) as systems:
+        return _verify_documents(settings, project, rfcs)
+    with watched_systems(settings, project) as systems:
         require_known(systems, [INGESTION], rfcs)
         outcomes = [] if apply else [plan_reindex(systems, rfcs)]
     try:
         if apply:
-            with watched_launcher(settings) as launcher:
-                launcher.run_repair(jobs.reindex, jobs.ReindexConfig(rfcs=list(rfcs), apply=True), outcomes.append)
+            with watched_launcher(settings, project) as launcher:
+                launcher.run_job("reindex", jobs.ReindexConfig(rfcs=list(rfcs), apply=True), outcomes.append)
     finally:  # The job fails if the index refused any document, and then the details matter most.
         for outcome in outcomes:
             _print_reindexed(outcome)
@@ -73,8 +85,8 @@ def _print_reindexed(done: Reindexed) -> None:
         say("Nothing was written. Check with --verify, then add --apply.", "bold")
 
 
-def _verify_documents(settings: Settings, rfcs: tuple[str, ...]) -> int:
-    with watched_systems(settings) as systems:
+def _verify_documents(settings: Settings, project: Project, rfcs: tuple[str, ...]) -> int:
+    with watched_systems(settings, project) as systems:
         rehearsal = rehearse(systems, rfcs)
     for rfc, compared in rehearsal.compared.items():
         differs = any(row["rfc"] == rfc for row in rehearsal.differences)
@@ -85,10 +97,10 @@ def _verify_documents(settings: Settings, rfcs: tuple[str, ...]) -> int:
 
 
 def verify_command(wait: bool) -> int:
-    settings = load(Settings)
+    settings, project = configured()
     outcomes: list[Verified] = []
-    with watched_launcher(settings) as launcher:
-        launcher.run_repair(jobs.verify, jobs.VerifyConfig(wait=wait), outcomes.append)
+    with watched_launcher(settings, project) as launcher:
+        launcher.run_job("verify", jobs.VerifyConfig(wait=wait), outcomes.append)
     [done] = outcomes
     print_table("Passes", done.passes)
     print_table("Still open", done.still_open)

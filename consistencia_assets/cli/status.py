@@ -2,23 +2,21 @@
 
 from consistencia_assets.cli.exit_codes import exit_code
 from consistencia_assets.cli.printing import complain, note, print_json, print_table
-from consistencia_assets.cli.watching import watched_systems
+from consistencia_assets.cli.watching import configured, watched_systems
 from consistencia_assets.core.errors import SystemFault
-from consistencia_assets.core.settings import Settings, load
 from consistencia_assets.monitoring.dashboards import follow_the_clock
-from consistencia_assets.monitoring.health import Health, read_health
-from consistencia_assets.runs.sources import as_seen_from_home
+from consistencia_assets.monitoring.health import health_without_the_ledger, read_health
 
 
 def status_command(as_json: bool) -> int:
-    settings = load(Settings)
-    with watched_systems(settings) as systems:
+    settings, project = configured()
+    with watched_systems(settings, project) as systems:
         try:
-            health = read_health(systems)
+            health = read_health(systems, project.layers)
             doubt = health.doubt
-            follow_the_clock(systems)
+            follow_the_clock(systems, project.layers)
         except SystemFault as fault:  # The sources' health is then what matters most.
-            health, doubt = Health([], as_seen_from_home(settings)), str(fault)
+            health, doubt = health_without_the_ledger(settings, project.layers), str(fault)
 
     sources = {name: source.row() for name, source in health.sources.items()}
     if as_json:
@@ -33,4 +31,4 @@ def status_command(as_json: bool) -> int:
             note(f"The last run of {one.layer.name} failed: {one.last_run.error}")
     if doubt:
         complain(doubt)
-    return exit_code(missing=any(layer.open_gaps for layer in health.layers), in_doubt=bool(doubt))
+    return exit_code(missing=any(layer.has_findings for layer in health.layers), in_doubt=bool(doubt))

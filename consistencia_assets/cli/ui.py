@@ -11,6 +11,7 @@ from consistencia_assets.cli.printing import say
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.settings import Settings, load
 from consistencia_assets.defs.instance import LOCATION, dagster_home, open_instance
+from consistencia_assets.project.project import declaration_file, load_project
 
 # The UI has no login, so it is never offered to the network.
 _HOST = "127.0.0.1"
@@ -18,7 +19,9 @@ _HOST = "127.0.0.1"
 
 def serve_configured(port: int) -> NoReturn:
     settings = load(Settings)
-    environment = {"DAGSTER_URL": f"http://{_HOST}:{port}", **os.environ, **settings.as_environment()}
+    load_project(settings)  # So that a mistake in it is told here, and not in the UI.
+    declared = {"CONSISTENCIA_CONFIG": str(path)} if (path := declaration_file(settings)) else {}
+    environment = {"DAGSTER_URL": f"http://{_HOST}:{port}", **os.environ, **settings.as_environment(), **declared}
     serve("consistencia_assets.definitions", settings, port, environment)
 
 

@@ -35,7 +35,7 @@ class Engine:
         work = self.work
         (source, source_read), (target, target_read) = self.source.read(work), self.target.read(work)
         work.systems.progress("Comparing", 0, None)
-        rows = self.count(source), self.count(target)
+        rows = work.count(source), work.count(target)
         suspects = self.matching.find_suspects(work, source, target)
         if not (suspects or with_gaps):
             work.load(DIFFERENCES, [])
@@ -47,10 +47,6 @@ class Engine:
     def look_at_gaps(self) -> None:
         """The second look, for the keys in `open_gaps` alone."""
         self._look_again(self.matching.gather_sought(self.work, suspects=False, gaps=self.gaps), None, None)
-
-    def count(self, rows: Sql) -> int:
-        counting = self.work.naming(rows=rows).bind("count", "SELECT COUNT(*) AS n FROM {rows}")
-        return int(self.work.systems.warehouse.rows(counting)[0]["n"])
 
     @cached_property
     def gaps(self) -> Sql:

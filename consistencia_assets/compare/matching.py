@@ -4,10 +4,26 @@ A side comes as a query with the key's columns and a `signature`, a number that 
 verdicts it also has `in_window`, and `due`, which is false for a row that is too new to judge.
 """
 
+from datetime import datetime
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from consistencia_assets.store.work import Sql, Work
+
+
+@dataclass(frozen=True)
+class Absent:
+    """The open gaps whose keys a side no longer has."""
+
+    # source or target.
+    side: str
+    gaps: int
+    # When the first of them opened.
+    since: datetime
+
+    def leaves_most(self, rows_now: int, rows_before: int) -> bool:
+        """Whether the side still has most of its other rows. One that is being loaded again lacks those too."""
+        return rows_now > max(0, rows_before - self.gaps) / 2
 
 
 @dataclass(frozen=True)
@@ -37,22 +53,23 @@ class Matching:
         self.on(work).naming(source=source, target=target).build("compare/verdicts.sql")
 
     def look_at_gaps(
-        self, work: Work, gaps: Sql, is_whole: Callable[[str, int], bool], differences: Sql | None = None
+        self, work: Work, gaps: Sql, is_whole: Callable[[Absent], bool], differences: Sql | None = None
     ) -> None:
         """From `verdicts`, fills `looks`. `gaps` has gap_id, tipo and the key's columns.
 
-        A key's absence closes a gap only if its side `is_whole`: one that is being loaded again lacks it too.
+        A key's absence closes a gap only if its side `is_whole`.
         """
         differing = differences or Sql("(SELECT {key} FROM {verdicts} WHERE is_unlike)")
         work = self.on(work).naming(gaps=gaps, differing=differing)
         work.given(trusted=["source", "target"]).build("compare/looks.sql")
-        gone = {row["absent_from"]: row["gaps"] for row in work.rows("compare/absent_gaps.sql")}
-        if doubted := [side for side, count in gone.items() if not is_whole(side, count)]:
-            count = sum(gone[side] for side in doubted)
-            work.systems.announce(f"The {doubted[0]} lacks {count:,} gap(s), and most of what it had. They stay open.")
-            work.given(trusted=[side for side in gone if side not in doubted]).build("compare/looks.sql")
+        absent = [Absent(row["absent_from"], row["gaps"], row["since"]) for row in work.rows("compare/absent_gaps.sql")]
+        if doubted := [one for one in absent if not is_whole(one)]:
+            for one in doubted:
+                work.systems.announce(f"The {one.side} lacks {one.gaps:,} gap(s), and most of what it had. They stay open.")
+            work.given(trusted=[one.side for one in absent if one not in doubted]).build("compare/looks.sql")
 
 
-def has_most(rows_now: int, gone: int, counted_before: int) -> bool:
-    """Whether a side is whole: it has rows, and with those that are gone, most of what the last run counted."""
-    return rows_now > 0 and rows_now + gone > counted_before / 2
+def latest(rows: Sql, order: str) -> Sql:
+    """Of a log of events, each key's first row in that order. Rows without a key all stay."""
+    first = f"ROW_NUMBER() OVER (PARTITION BY {{key}} ORDER BY {order}) = 1"
+    return Sql(f"(SELECT * FROM {{events}} WHERE TRUE QUALIFY {first} OR NOT {{has_key}})", {"events": rows})

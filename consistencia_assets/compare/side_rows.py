@@ -8,10 +8,11 @@ from functools import cached_property
 import pyarrow as pa
 
 from consistencia_assets.compare.comparison import Plan, Roles
+from consistencia_assets.compare.matching import latest
 from consistencia_assets.compare.scans import DatedRows
 from consistencia_assets.compare.values import Rule, instant
 from consistencia_assets.core.window import Window
-from consistencia_assets.sides.side import Field, Kind, Selected, Selection, Side
+from consistencia_assets.sides.side import Field, Kind, Selected, Selection, Side, StreamedSide
 from consistencia_assets.sides.warehouse import WarehouseTable
 from consistencia_assets.store.work import Sql, Work
 
@@ -45,6 +46,15 @@ class SideRows:
         if (dated := self._dated(rows)) and self.scope.window:
             rows = dated.within(self.scope.window)
         return self._latest(Sql("(SELECT * FROM {rows} WHERE in_window)", {"rows": rows})), given
+
+    def rehearse(self, work: Work) -> int:
+        """Starts to read, and stores nothing. Returns the bytes that a read would bill."""
+        if isinstance(self.side, StreamedSide):
+            next(self.side.batches(work.systems, self._selection), None)
+            return 0
+        return work.systems.warehouse.dry_run(
+            work.naming(rows=self.read(work)[0]).bind(self.name, "SELECT * FROM {rows}")
+        )
 
     def look_up(self, work: Work, keys: pa.Table | None, first_read: Sql | None) -> Sql:
         """The live rows of the keys in `sought`, at any date."""
@@ -124,9 +134,7 @@ class SideRows:
     def _latest(self, rows: Sql) -> Sql:
         if not (size := len(self._order(self._roles.latest_by))):
             return rows
-        order = ", ".join(f"o{n} DESC" for n in range(size))
-        latest = f"ROW_NUMBER() OVER (PARTITION BY {{key}} ORDER BY {order}, signature) = 1"
-        return Sql(f"(SELECT * FROM {{rows}} WHERE TRUE QUALIFY {latest} OR NOT {{has_key}})", {"rows": rows})
+        return latest(rows, ", ".join([*(f"o{n} DESC" for n in range(size)), "signature"]))
 
     @property
     def _date_type(self) -> str | None:

@@ -93,6 +93,7 @@ class HomeSettings(BaseModel):
 
 class Settings(HomeSettings):
     min_free_disk: ByteSize = ByteSize(10**9)
+    consistencia_config: AbsolutePath | None = None
     dagster_home: AbsolutePath | None = None
     consistencia_now: Annotated[datetime | None, BeforeValidator(_time)] = None
 
@@ -254,3 +255,14 @@ def settings_from(**values: Any) -> Settings:
     """These values over the defaults, whatever the environment and `.env` say."""
     defaults = {name: field.default for name, field in Settings.model_fields.items()}
     return Settings(**{**defaults, **{name: value for name, value in values.items() if value != ""}})
+
+
+def with_values(settings: Settings, **values: Any) -> Settings:
+    """These values over the settings. They are checked as any setting is."""
+    kept = {name: getattr(settings, name) for name in settings.model_fields_set - {"consistencia_now"}}
+    try:
+        changed = Settings.model_validate({**kept, "consistencia_home": settings.consistencia_home, **values})
+    except ValidationError as error:
+        problems = [f"{str(*problem['loc'][:1]).upper()}: {problem['msg']}" for problem in error.errors()]
+        raise Refused(f"Bad setting. {'. '.join(problems)}.") from None
+    return changed.model_copy(update={"consistencia_now": settings.consistencia_now})

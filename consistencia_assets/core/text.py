@@ -2,6 +2,8 @@
 
 import re
 
+# Queries get this as @blanks, because the engines disagree on what a bare TRIM removes.
+BLANKS = " \t\n\r\N{NO-BREAK SPACE}"
 # An underscore marks up only at the edge of a word, and an ampersand only as an entity.
 _MARKUP = re.compile(r"[<>@*`~|\[\]]|\b_|_\b|&(?=#?\w+;)|:(?=//)")
 

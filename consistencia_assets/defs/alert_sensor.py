@@ -2,6 +2,7 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -9,15 +10,16 @@ from typing import Any
 import dagster as dg
 from pydantic import BaseModel
 
+from consistencia_assets.compare.layer import Layer
 from consistencia_assets.connectors import notifications
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.locks import turn
 from consistencia_assets.core.settings import STALE_AFTER
 from consistencia_assets.defs.failures import FAILURE_TAG, REFUSED_TAG
-from consistencia_assets.defs.ownership import OWN_RUN, own_runs
+from consistencia_assets.defs.ownership import GUEST_PREFIX, OWN_RUN, own_runs
 from consistencia_assets.defs.repair_jobs import PLAN_TAG
-from consistencia_assets.layers.catalogue import LAYERS
+from consistencia_assets.defs.session import Session
 from consistencia_assets.monitoring.alert_rules import FinishedRun, Said, message_for_run, message_for_staleness
 from consistencia_assets.monitoring.news import Ledgers
 from consistencia_assets.monitoring.outbox import Outbox
@@ -58,15 +60,15 @@ class _State(BaseModel):
 
 def alert_sensor(**options: Any) -> dg.SensorDefinition:
     @dg.sensor(**options)
-    def alerts(context: dg.SensorEvaluationContext, systems: dg.ResourceParam[Systems]) -> dg.SkipReason:
+    def alerts(context: dg.SensorEvaluationContext, consistencia: dg.ResourceParam[Session]) -> dg.SkipReason:
         """Sends ALERT_URLS at most one message for each run, and only for what is new."""
-        with turn(systems.settings.consistencia_home, "alerts", wait=timedelta(seconds=10)):
-            return dg.SkipReason(_tick(context, systems))
+        with turn(consistencia.settings.consistencia_home, "alerts", wait=timedelta(seconds=10)):
+            return dg.SkipReason(_tick(context, consistencia.systems, consistencia.project.layers))
 
     return alerts
 
 
-def _tick(context: dg.SensorEvaluationContext, systems: Systems) -> str:
+def _tick(context: dg.SensorEvaluationContext, systems: Systems, layers: Sequence[Layer]) -> str:
     instance, settings = context.instance, systems.settings
     stored = instance.daemon_cursor_storage.get_cursor_values({_STATE_KEY}).get(_STATE_KEY)
     state = _State.model_validate_json(stored) if stored else _State(since=time.time() - STALE_AFTER.total_seconds())
@@ -76,9 +78,10 @@ def _tick(context: dg.SensorEvaluationContext, systems: Systems) -> str:
     def save() -> None:
         instance.daemon_cursor_storage.set_cursor_values({_STATE_KEY: state.model_dump_json()})
 
-    runs = _finished_runs(context, systems, state)
-    messages = [message_for_run(run, state.said, settings.alert_min) for run in runs]
-    messages.append(message_for_staleness(_stale(state, systems), state.said, _url(systems)))
+    runs = _finished_runs(context, systems, layers, state)
+    messages = [message_for_run(run, state.said, {one.name: one for one in layers}, settings.alert_min) for run in runs]
+    stale = [layer for layer in layers if layer.name in _stale(state, systems)]
+    messages.append(message_for_staleness(stale, state.said, _url(systems)))
     for message in filter(None, messages):
         context.log.warning(f"{message.title}\n{message.body}")
         state.outbox.add(message)
@@ -89,7 +92,9 @@ def _tick(context: dg.SensorEvaluationContext, systems: Systems) -> str:
     return f"{sum(map(bool, messages))} new alert(s)."
 
 
-def _finished_runs(context: dg.SensorEvaluationContext, systems: Systems, state: _State) -> list[FinishedRun]:
+def _finished_runs(
+    context: dg.SensorEvaluationContext, systems: Systems, layers: Sequence[Layer], state: _State
+) -> list[FinishedRun]:
     """Oldest first. Updates `state`."""
     since = datetime.fromtimestamp(state.since, UTC)
     ended = {
@@ -101,12 +106,15 @@ def _finished_runs(context: dg.SensorEvaluationContext, systems: Systems, state:
     # Before the ledger, so that a row that moves there in between is not missed.
     waiting = with_pending(systems.settings)
     is_due = ended or time.time() >= state.read_at or _stale(state, systems) - state.said.stale
-    ledgers = _read_ledgers(context, systems, state) if is_due else None
+    ledgers = _read_ledgers(context, systems, layers, state) if is_due else None
 
     records: dict[str, list[RunRecord]] = defaultdict(list)
     ends = {run_id: one.end_time or 0 for run_id, one in ended.items()}
-    for record in [*(ledgers.records if ledgers else ()), *waiting]:
-        if state.is_new(f"{record.run_id} {record.layer}", moment := record.recorded_at.timestamp()):
+    written = ledgers.records if ledgers else []
+    # A run that was killed just after its commit has both.
+    published = {(record.run_id, record.layer) for record in written}
+    for record in [*written, *(one for one in waiting if (one.run_id, one.layer) not in published)]:
+        if state.is_new(f"{record.run_id} {record.layer} {record.resultado}", moment := record.recorded_at.timestamp()):
             records[record.run_id].append(record)
             ends[record.run_id] = moment
             if record.failed:
@@ -117,19 +125,21 @@ def _finished_runs(context: dg.SensorEvaluationContext, systems: Systems, state:
         failures = {record.layer: str(record.error) for record in records[run_id] if record.failed}
         proves = ledgers.working_layers(run_id) if ledgers else []
         if run_id in ended and f"{run_id} failed" not in state.seen:
-            failures, job_works = _beyond_the_ledger(ended[run_id].dagster_run)
+            failures, job_works = _beyond_the_ledger(ended[run_id].dagster_run, layers)
             proves = [subject for subject in (*proves, *job_works) if subject not in failures]
         runs.append(FinishedRun(_url(systems, run_id), records[run_id], failures, proves))
     if ledgers is None:
         return runs
     state.forget_before(time.time() - STALE_AFTER.total_seconds())
     last = runs.pop() if runs else FinishedRun(_url(systems))
-    return [*runs, replace(last, gaps=ledgers.gaps_by_layer, worst_rfcs=ledgers.gaps_by_rfc)]
+    return [*runs, replace(last, gaps=ledgers.gaps_by_layer, gaps_by_group=ledgers.gaps_by_group)]
 
 
-def _read_ledgers(context: dg.SensorEvaluationContext, systems: Systems, state: _State) -> Ledgers | None:
+def _read_ledgers(
+    context: dg.SensorEvaluationContext, systems: Systems, layers: Sequence[Layer], state: _State
+) -> Ledgers | None:
     try:
-        ledgers = Ledgers.read(systems, datetime.fromtimestamp(state.since, UTC))
+        ledgers = Ledgers.read(systems, layers, datetime.fromtimestamp(state.since, UTC))
     except SystemFault as fault:
         context.log.warning(f"The ledgers cannot be read: {systems.settings.redact(str(fault))}")
         state.read_at = time.time() + _SECONDS_AFTER_A_FAILED_READ
@@ -139,13 +149,14 @@ def _read_ledgers(context: dg.SensorEvaluationContext, systems: Systems, state: 
     return ledgers
 
 
-def _beyond_the_ledger(run: dg.DagsterRun) -> tuple[dict[str, str], list[str]]:
+def _beyond_the_ledger(run: dg.DagsterRun, layers: Sequence[Layer]) -> tuple[dict[str, str], list[str]]:
     """A failure that left no row, as of a repair, and the job that a success shows to work."""
+    job = run.job_name.removeprefix(GUEST_PREFIX)
     if run.is_success:
-        shows_nothing = PLAN_TAG in run.tags or any(layer.name == run.job_name for layer in LAYERS)
-        return {}, [] if shows_nothing else [run.job_name]
+        shows_nothing = PLAN_TAG in run.tags or any(layer.name == job for layer in layers)
+        return {}, [] if shows_nothing else [job]
     is_ours = FAILURE_TAG in run.tags or (OWN_RUN.items() <= run.tags.items() and REFUSED_TAG not in run.tags)
-    return {run.job_name: run.tags.get(FAILURE_TAG, _NO_CAUSE)} if is_ours else {}, []
+    return {job: run.tags.get(FAILURE_TAG, _NO_CAUSE)} if is_ours else {}, []
 
 
 def _stale(state: _State, systems: Systems) -> set[str]:

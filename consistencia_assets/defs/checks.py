@@ -1,19 +1,24 @@
 """The checks of a layer. A red check means "found a loss"; those of severity ERROR alert."""
 
+from contextlib import AbstractContextManager
+from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from consistencia_assets.core.errors import BadRequest, ConsistenciaError
+from consistencia_assets.core.reading import Reading
 from collections.abc import Iterator
 from itertools import islice
+from typing import cast
 
 import dagster as dg
 
+from consistencia_assets.compare.life_cycle import Outcome, current_findings
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Row
-from consistencia_assets.defs.display import table
+from consistencia_assets.defs.display import report_key, table
 from consistencia_assets.defs.ownership import Context
-from consistencia_assets.gaps.states import count_open_gaps
-from consistencia_assets.layers.layer import Layer
-from consistencia_assets.layers.life_cycle import Outcome, latest_current
+from consistencia_assets.invoices.findings import RULES, InvoiceFindings
+from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.runs.record import total
-from consistencia_assets.store.findings import RULES, Findings
 
 _RULES = {
     "no_negative_counts": "No count is below zero.",
@@ -33,25 +38,23 @@ def rule_specs(findings: dg.AssetKey) -> list[dg.AssetCheckSpec]:
     return [dg.AssetCheckSpec(name, asset=findings, description=_RULES[name], blocking=True) for name in RULES]
 
 
-def rule_results(findings: Findings) -> Iterator[dg.AssetCheckResult]:
+def rule_results(findings: InvoiceFindings) -> Iterator[dg.AssetCheckResult]:
     for name, rule in RULES.items():
         problems = [{"problem": problem} for problem in islice(rule(findings), 20)]
         yield dg.AssetCheckResult(check_name=name, passed=not problems, metadata=table("problems", problems))
 
 
-def result_specs(layer: Layer, summary: dg.AssetKey) -> list[dg.AssetCheckSpec]:
+def result_specs(layer: InvoiceLayer, summary: dg.AssetKey) -> list[dg.AssetCheckSpec]:
     return [dg.AssetCheckSpec(name, asset=summary, description=text) for name, text in _checks_of(layer).items()]
 
 
-def results(layer: Layer, systems: Systems, outcome: Outcome) -> list[dg.AssetCheckResult]:
+def results(layer: InvoiceLayer, systems: Systems, outcome: Outcome | None) -> list[dg.AssetCheckResult]:
     """Of the latest current run. Any other run changes them only by the gaps that it opens."""
-    is_current = outcome.reading.is_current and not outcome.reading.dry_run
-    current = (outcome.findings, outcome.details) if is_current else latest_current(layer, systems)
-    if current is None:
+    if (current := current_findings(layer, systems, outcome)) is None:
         return [result(name, 0, "current runs so far", [], alerts=False, passed=False) for name in _checks_of(layer)]
-    findings, details = current
-    missing, open_gaps = findings.total("faltantes"), count_open_gaps(systems, layer.name)
-    new_gaps = max(details.new_gaps, outcome.details.new_gaps, key=lambda rows: total(rows, "nuevos"))
+    findings, details = cast(InvoiceFindings, current[0]), current[1]
+    missing, open_gaps = findings.total("faltantes"), layer.gaps(systems).count_open()
+    new_gaps = max(details.new_gaps, outcome.details.new_gaps if outcome else [], key=lambda rows: total(rows, "nuevos"))
     opened, quarantined = total(new_gaps, "nuevos"), details.newly_quarantined
     anomalous = findings.worst(*findings.report.anomaly_counts.values())
     what = f"missing, {open_gaps:,} open gap(s)"
@@ -68,6 +71,25 @@ def results(layer: Layer, systems: Systems, outcome: Outcome) -> list[dg.AssetCh
     return checks
 
 
+@contextmanager
+def kept_on_failure(
+    context: Context, asset: dg.AssetKey, current: Callable[[], list[dg.AssetCheckResult]], reading: Reading | None = None
+) -> Iterator[None]:
+    """Dagster would show the checks of a run that fails as failed. Only a current run's may be."""
+    try:
+        yield
+    except ConsistenciaError as error:
+        if isinstance(error, BadRequest) or (reading and not reading.stands_for_the_present):
+            with suppress(ConsistenciaError):
+                for one in current():
+                    log_result(context, asset, one)
+        raise
+
+
+def kept_for(layer: InvoiceLayer, context: Context, systems: Systems, reading: Reading | None) -> AbstractContextManager[None]:
+    return kept_on_failure(context, report_key(layer.report.summary), lambda: results(layer, systems, None), reading)
+
+
 def log_result(context: Context, asset: dg.AssetKey, result: dg.AssetCheckResult) -> None:
     """For a step that the check does not belong to."""
     evaluation = dg.AssetCheckEvaluation(
@@ -81,7 +103,7 @@ def log_result(context: Context, asset: dg.AssetKey, result: dg.AssetCheckResult
     context.log_event(evaluation)  # type: ignore[arg-type]
 
 
-def _checks_of(layer: Layer) -> dict[str, str]:
+def _checks_of(layer: InvoiceLayer) -> dict[str, str]:
     return _RESULTS | (_COMPARABLE if "syntage" in layer.reads else {})
 
 

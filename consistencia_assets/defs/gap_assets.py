@@ -5,27 +5,25 @@ from typing import Any
 
 import dagster as dg
 
-from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.compare.layer import gaps_of, require_a_run
 from consistencia_assets.connectors.warehouse.interface import Schema
 from consistencia_assets.core.settings import STALE_AFTER
 from consistencia_assets.defs import checks
 from consistencia_assets.defs.display import Metadata, documented, report_key, table, warehouse_kind
 from consistencia_assets.defs.failures import failing_clearly
 from consistencia_assets.defs.ownership import Context
-from consistencia_assets.defs.resources import RunState
-from consistencia_assets.defs.steps import Events, Shared, layer_key
+from consistencia_assets.defs.session import Session
+from consistencia_assets.defs.steps import Events, Shared, comparison_key, layer_key
 from consistencia_assets.gaps.schemas import HISTORY, PERSISTENT
-from consistencia_assets.gaps.states import gap_counts_by_layer, open_gaps_by_rfc
-from consistencia_assets.layers.layer import Layer
-from consistencia_assets.monitoring.dashboards import refresh_views
-from consistencia_assets.repair.scope import require_a_run
 from consistencia_assets.store.ledgers import ATTEMPTS, QUARANTINE, SIGHTINGS
 
 PERSISTENT_KEY, HISTORY_KEY = report_key(PERSISTENT), report_key(HISTORY)
 PERSISTENCE_CHECK = "no_persistent_gap"
 
 
-def gap_assets(layers: Sequence[Layer], shared: Shared) -> list[dg.AssetsDefinition | dg.AssetSpec]:
+def gap_assets(shared: Shared) -> list[dg.AssetsDefinition | dg.AssetSpec]:
+    layers = shared.project.invoice_layers
+
     def spec(schema: Schema, deps: Sequence[dg.AssetKey], **options: Any) -> dg.AssetSpec:
         return dg.AssetSpec(
             report_key(schema),
@@ -38,6 +36,7 @@ def gap_assets(layers: Sequence[Layer], shared: Shared) -> list[dg.AssetsDefinit
         )
 
     missing = [report_key(layer.report.missing) for layer in layers]
+    missing += map(comparison_key, shared.project.comparisons)
     # Dagster skips a step after a skipped one, so a layer that may be left out reaches it only through the ledger.
     daily = [report_key(layer.report.missing) for layer in layers if layer.timing.daily_at]
     check = dg.AssetCheckSpec(
@@ -49,39 +48,45 @@ def gap_assets(layers: Sequence[Layer], shared: Shared) -> list[dg.AssetsDefinit
             spec(
                 PERSISTENT,
                 [*daily, report_key(SIGHTINGS)],
-                freshness_policy=dg.FreshnessPolicy.time_window(STALE_AFTER),
+                freshness_policy=dg.FreshnessPolicy.time_window(STALE_AFTER) if daily else None,
             ),
             spec(HISTORY, [PERSISTENT_KEY]),
         ],
         check_specs=[check],
-        **shared.step_options(),
+        name="consistencia_gaps",
+        **shared.step_options(None, shared.partitions if daily else None),
     )
     def gaps(
-        context: dg.AssetExecutionContext, systems: dg.ResourceParam[Systems], run_state: dg.ResourceParam[RunState]
+        context: dg.AssetExecutionContext,
+        consistencia: dg.ResourceParam[Session],
     ) -> Events:
-        with failing_clearly(context, systems.settings):
-            if not run_state.views_are_fresh:
-                require_a_run(systems)
-                refresh_views(systems)
-            metadata, result = _count_gaps(systems)
+        with failing_clearly(context, consistencia.settings):
+            if not consistencia.views_are_fresh:
+                require_a_run(consistencia.systems, consistencia.project.layers)
+                consistencia.refresh_views()
+            metadata, result = _count_gaps(consistencia)
         for key, counts in metadata.items():
             yield dg.MaterializeResult(asset_key=key, metadata=counts)
         yield result
 
     findings = [layer_key(layer, "findings") for layer in layers]
-    return [gaps, spec(ATTEMPTS, [PERSISTENT_KEY]), spec(QUARANTINE, findings), spec(SIGHTINGS, missing)]
+    of_invoices = [spec(ATTEMPTS, [PERSISTENT_KEY]), spec(QUARANTINE, findings)] if layers else []
+    return [gaps, spec(SIGHTINGS, missing), *of_invoices]
 
 
-def observe_gaps(context: Context, systems: Systems) -> None:
+def observe_gaps(context: Context, consistencia: Session) -> None:
     """An observation leaves freshness alone, which only a daily layer's run should renew."""
-    metadata, result = _count_gaps(systems)
+    metadata, result = _count_gaps(consistencia)
     for key, counts in metadata.items():
         context.log_event(dg.AssetObservation(key, metadata=counts))
     checks.log_result(context, PERSISTENT_KEY, result)
 
 
-def _count_gaps(systems: Systems) -> tuple[dict[dg.AssetKey, Metadata], dg.AssetCheckResult]:
-    by_rfc, by_layer = open_gaps_by_rfc(systems), gap_counts_by_layer(systems)
+def _count_gaps(consistencia: Session) -> tuple[dict[dg.AssetKey, Metadata], dg.AssetCheckResult]:
+    gaps = gaps_of(consistencia.systems, consistencia.project.layers)
+    # A comparison's groups are values, which never reach Dagster.
+    named = {layer.name for layer in consistencia.project.layers if layer.groups_are}
+    by_rfc, by_layer = [row for row in gaps.open_by_group() if row["layer"] in named], gaps.counts_by_layer()
 
     def totals(*counts: str) -> dict[str, int]:
         return {name: sum(row[name] for row in by_layer) for name in counts}

@@ -1,23 +1,24 @@
 """Runs a job in this process, on the instance that the UI shows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
 import dagster as dg
 
+from consistencia_assets.compare.declared import DeclaredLayer
+from consistencia_assets.compare.layer import Layer
+from consistencia_assets.compare.life_cycle import Outcome
 from consistencia_assets.core.errors import ConsistenciaError
-from consistencia_assets.core.reading import open_reading
-from consistencia_assets.core.settings import Settings
-from consistencia_assets.defs import resources
-from consistencia_assets.defs.build import FIRST_PARTITION, build_definitions, run_dates
+from consistencia_assets.defs.build import FIRST_PARTITION, definitions_of, run_dates
 from consistencia_assets.defs.failures import cause_of_failure
 from consistencia_assets.defs.instance import LOCATION
-from consistencia_assets.defs.readings import ReadingConfig
+from consistencia_assets.defs.readings import ComparisonConfig, ReadingConfig
+from consistencia_assets.defs.session import Setup
 from consistencia_assets.defs.snapshot_assets import first_asset
-from consistencia_assets.layers.layer import Layer
-from consistencia_assets.layers.life_cycle import Outcome
+from consistencia_assets.defs.steps import comparison_key
+from consistencia_assets.invoices.layer import InvoiceLayer
 
 _QUIET = {"console": {"config": {"log_level": "CRITICAL"}}}
 
@@ -25,29 +26,32 @@ _QUIET = {"console": {"config": {"log_level": "CRITICAL"}}}
 @dataclass(frozen=True)
 class Launcher:
     instance: dg.DagsterInstance
-    settings: Settings
-    connect: resources.Connect = resources.connect
+    setup: Setup
 
     def run_layer(self, layer: Layer, config: ReadingConfig, day: date | None = None) -> Outcome:
-        day = day or layer.timing.current_partition(self.settings.now())
+        settings = self.setup.settings
         # A request that makes no sense is refused here, and so is no failed run to alert about.
-        reading = open_reading("", layer.timing, config.request((day, day)), self.settings)
+        reading = layer.open_reading("", config.request((day, day) if day else None), settings)
         outcomes: list[Outcome] = []
-        first = first_asset(layer)
+        if isinstance(layer, InvoiceLayer):
+            first, current = first_asset(layer), layer.timing.current_partition(settings.now())
+            given: dg.Config = config
+        else:
+            assert isinstance(layer, DeclaredLayer)
+            first, current = comparison_key(layer), layer.today(settings)
+            given = ComparisonConfig(from_time=config.from_time, to_time=config.to_time, dry_run=config.dry_run)
         # With no other step planned, a spot check that fails shows as no failed check or partition.
         only = None if reading.fills_partitions else first
-        if only and day == layer.timing.current_partition(self.settings.now()):
-            day = None
-        self._execute(layer.name, {first.to_python_identifier(): config}, outcomes.append, day, only)
+        has_partitions = not isinstance(layer, DeclaredLayer) or layer.window_days
+        partition = (day or current) if has_partitions and not (only and day in (None, current)) else None
+        self._execute(layer.name, {first.to_python_identifier(): given}, outcomes.append, partition, only)
         return outcomes[0]
 
-    def run_repair(self, job: dg.JobDefinition, config: dg.Config, tell: Callable[[Any], None]) -> None:
-        """`tell` gets the outcome, even if the job then fails."""
-        [step] = job.graph.node_names()
-        self._execute(job.name, {step: config}, tell)
-
-    def run_job(self, name: str) -> None:
-        self._execute(name, {}, lambda outcome: None)
+    def run_job(
+        self, job: str, config: dg.Config | None = None, tell: Callable[[Any], None] = lambda outcome: None
+    ) -> None:
+        """A repair's `config` is for its one step. `tell` gets the outcome, even if the job then fails."""
+        self._execute(job, {f"{job}_gaps": config} if config else {}, tell)
 
     def _execute(
         self,
@@ -57,13 +61,8 @@ class Launcher:
         day: date | None = None,
         only: dg.AssetKey | None = None,
     ) -> None:
-        definitions = build_definitions(
-            self.settings,
-            self.connect,
-            partitions=run_dates(self.settings, min(day or FIRST_PARTITION, FIRST_PARTITION)),
-            listener=resources.Listener(tell),
-            unattended=False,
-        )
+        partitions = run_dates(self.setup.settings, min(day or FIRST_PARTITION, FIRST_PARTITION))
+        definitions = definitions_of(replace(self.setup, tell=tell), partitions=partitions, unattended=False)
         result = definitions.resolve_job_def(job).execute_in_process(
             dg.RunConfig(ops=configs, loggers=_QUIET),
             self.instance,
@@ -73,4 +72,4 @@ class Launcher:
             tags={".dagster/repository": f"__repository__@{LOCATION}"},
         )
         if not result.success:
-            raise ConsistenciaError(self.settings.redact(cause_of_failure(result.all_events)))
+            raise ConsistenciaError(self.setup.settings.redact(cause_of_failure(result.all_events)))

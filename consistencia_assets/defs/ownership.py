@@ -9,6 +9,8 @@ _RUN_TAG = "consistencia/run"
 OWN_RUN = {_RUN_TAG: "own"}
 # On each of our steps: its layer, or "" if it has none.
 STEP_TAG = "consistencia/layer"
+# In another project's definitions, before each of our names that it may have too.
+GUEST_PREFIX = "consistencia_"
 
 Context = dg.AssetExecutionContext | dg.OpExecutionContext
 

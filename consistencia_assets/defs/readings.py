@@ -1,35 +1,36 @@
 """How a reading starts in a run, and reaches the steps after its first."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date
 
 import dagster as dg
 from pydantic import Field, TypeAdapter
 
 from consistencia_assets.core.errors import BadRequest
-from consistencia_assets.core.keys import typed_rfcs
 from consistencia_assets.core.reading import Reading, Request
 from consistencia_assets.core.times import parse_time
+from consistencia_assets.invoices.keys import typed_rfcs
 
 _READING = TypeAdapter(Reading)
 
 
-class ReadingConfig(dg.Config):
-    now: bool = Field(default=False, description="Put the present in place of the scheduled time.")
+class ComparisonConfig(dg.Config):
     from_time: str = Field(default="", description="Backfill from this time. Without a zone, Mexico City's.")
     to_time: str = Field(default="", description="Backfill up to this time, excluded.")
-    rfcs: list[str] = Field(default=[], description="Only these RFCs.")
     dry_run: bool = Field(default=False, description="Find, but leave the report untouched.")
 
     def request(self, partitions: tuple[date, date] | None) -> Request:
-        return Request(
-            partitions,
-            self.now,
-            parse_time(self.from_time) if self.from_time else None,
-            parse_time(self.to_time) if self.to_time else None,
-            typed_rfcs(self.rfcs),
-            self.dry_run,
-        )
+        start, end = (parse_time(typed) if typed else None for typed in (self.from_time, self.to_time))
+        return Request(partitions, start=start, end=end, dry_run=self.dry_run)
+
+
+class ReadingConfig(ComparisonConfig):
+    now: bool = Field(default=False, description="Put the present in place of the scheduled time.")
+    rfcs: list[str] = Field(default=[], description="Only these RFCs.")
+
+    def request(self, partitions: tuple[date, date] | None) -> Request:
+        return replace(super().request(partitions), now=self.now, groups=typed_rfcs(self.rfcs))
 
 
 def partitions_of(context: dg.AssetExecutionContext) -> tuple[date, date] | None:

@@ -5,21 +5,19 @@ from datetime import timedelta
 import dagster as dg
 from pydantic import Field
 
-from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.compare import verify as verifying
 from consistencia_assets.core.errors import BadRequest, ConsistenciaError
-from consistencia_assets.core.keys import typed_rfcs
 from consistencia_assets.core.times import parse_time
 from consistencia_assets.defs.display import report_key, table
 from consistencia_assets.defs.failures import failing_clearly
 from consistencia_assets.defs.gap_assets import observe_gaps
-from consistencia_assets.defs.ownership import OWN_RUN
-from consistencia_assets.defs.resources import Listener
-from consistencia_assets.layers.catalogue import layer_named
+from consistencia_assets.defs.session import Session
+from consistencia_assets.invoices.keys import typed_rfcs
+from consistencia_assets.invoices.repair import reindex as reindexing
+from consistencia_assets.invoices.repair import reprocess as reprocessing
+from consistencia_assets.invoices.repair.plan import Choice, due_automatically
 from consistencia_assets.monitoring.dashboards import follow_the_clock
-from consistencia_assets.repair import reindex as reindexing
-from consistencia_assets.repair import reprocess as reprocessing
-from consistencia_assets.repair import verify as verifying
-from consistencia_assets.repair.plan import Choice, due_automatically
+from consistencia_assets.project.project import Project
 from consistencia_assets.store.ledgers import ATTEMPTS
 
 ATTEMPTS_KEY = report_key(ATTEMPTS)
@@ -40,11 +38,11 @@ class ReprocessConfig(dg.Config):
     )
     automatic: bool = Field(default=False, description="Keep to the sensor's limits, whatever `publish` says.")
 
-    def choice(self) -> Choice:
+    def choice(self, project: Project) -> Choice:
         if not 0 <= self.canary_wait <= 3600:
             raise BadRequest("--canary-wait is from 0 to 3600 seconds.")
         return Choice(
-            layer_named(self.layer) if self.layer else None,
+            project.named(self.layer) if self.layer else None,
             typed_rfcs(self.rfcs),
             self.limit,
             self.tag and self.tag.strip(),
@@ -67,21 +65,20 @@ class VerifyConfig(dg.Config):
 def reprocess_gaps(
     context: dg.OpExecutionContext,
     config: ReprocessConfig,
-    systems: dg.ResourceParam[Systems],
-    listener: dg.ResourceParam[Listener],
+    consistencia: dg.ResourceParam[Session],
 ) -> None:
-    with failing_clearly(context, systems.settings):
-        choice, publish = config.choice(), config.publish
+    with failing_clearly(context, consistencia.settings):
+        choice, publish = config.choice(consistencia.project), config.publish
         if config.automatic:
-            held_back = due_automatically(systems).held_back
+            held_back = due_automatically(consistencia.systems).held_back
             publish = not held_back
             context.log.info(f"Only the plan is shown: {held_back}." if held_back else "Sending what is due.")
         if publish:
-            done = reprocessing.reprocess(systems, choice, timedelta(seconds=config.canary_wait))
-            _after_a_look(context, systems)
+            done = reprocessing.reprocess(consistencia.systems, choice, timedelta(seconds=config.canary_wait))
+            _after_a_look(context, consistencia)
         else:
-            done = reprocessing.plan_only(systems, choice)
-    listener.tell(done)
+            done = reprocessing.plan_only(consistencia.systems, choice)
+    consistencia.tell(done)
     context.log.info(" ".join(done.plan.lines()))
     metadata = {"planned": done.plan.messages, **table("by_rfc", done.plan.by_rfc)}
     if done.sent:
@@ -96,14 +93,15 @@ def reprocess_gaps(
 def reindex_gaps(
     context: dg.OpExecutionContext,
     config: ReindexConfig,
-    systems: dg.ResourceParam[Systems],
-    listener: dg.ResourceParam[Listener],
+    consistencia: dg.ResourceParam[Session],
 ) -> None:
-    with failing_clearly(context, systems.settings):
-        done = (reindexing.reindex if config.apply else reindexing.plan_reindex)(systems, typed_rfcs(config.rfcs))
-        listener.tell(done)
+    with failing_clearly(context, consistencia.settings):
+        done = (reindexing.reindex if config.apply else reindexing.plan_reindex)(
+            consistencia.systems, typed_rfcs(config.rfcs)
+        )
+        consistencia.tell(done)
         if config.apply:
-            _after_a_look(context, systems)
+            _after_a_look(context, consistencia)
         else:
             context.instance.add_run_tags(context.run.run_id, {PLAN_TAG: "true"})
         if done.caveat:
@@ -119,32 +117,41 @@ def reindex_gaps(
 def verify_gaps(
     context: dg.OpExecutionContext,
     config: VerifyConfig,
-    systems: dg.ResourceParam[Systems],
-    listener: dg.ResourceParam[Listener],
+    consistencia: dg.ResourceParam[Session],
 ) -> None:
-    with failing_clearly(context, systems.settings):
-        done = verifying.verify(systems, wait=config.wait)
-        _after_a_look(context, systems)
-    listener.tell(done)
+    with failing_clearly(context, consistencia.settings):
+        done = verifying.verify(consistencia.systems, consistencia.project.layers, wait=config.wait)
+        _after_a_look(context, consistencia)
+    consistencia.tell(done)
     context.log.info(" ".join(done.lines()))
     context.add_output_metadata({"closed": done.closed, "open": done.open_gaps, **table("passes", done.passes)})
 
 
-def _after_a_look(context: dg.OpExecutionContext, systems: Systems) -> None:
-    follow_the_clock(systems)
-    observe_gaps(context, systems)
+def _after_a_look(context: dg.OpExecutionContext, consistencia: Session) -> None:
+    follow_the_clock(consistencia.systems, consistencia.project.layers)
+    observe_gaps(context, consistencia)
 
 
-@dg.job(run_tags=OWN_RUN, description="Sends gaps to the pipeline again, or shows what it would send.")
+@dg.graph(
+    name="consistencia_reprocess_steps", description="Sends gaps to the pipeline again, or shows what it would send."
+)
 def reprocess() -> None:
     reprocess_gaps()
 
 
-@dg.job(run_tags=OWN_RUN, description="Creates missing documents from the log, or shows what it would create.")
+@dg.graph(
+    name="consistencia_reindex_steps",
+    description="Creates missing documents from the log, or shows what it would create.",
+)
 def reindex() -> None:
     reindex_gaps()
 
 
-@dg.job(run_tags=OWN_RUN, description="Looks up the open gaps by id, and closes those that have arrived.")
+@dg.graph(
+    name="consistencia_verify_steps", description="Looks up the open gaps by key, and closes those that are mended."
+)
 def verify() -> None:
     verify_gaps()
+
+
+REPAIRS = {"reprocess": reprocess, "reindex": reindex}

@@ -7,25 +7,25 @@ from typing import Any
 
 import dagster as dg
 
-from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.compare.layer import gaps_of
 from consistencia_assets.core.times import local_date
 from consistencia_assets.defs.gap_assets import PERSISTENT_KEY
 from consistencia_assets.defs.ownership import own_runs
-from consistencia_assets.defs.repair_jobs import ATTEMPTS_KEY, ReprocessConfig, reprocess, reprocess_gaps, verify
-from consistencia_assets.gaps.states import open_gaps_by_rfc
-from consistencia_assets.repair.plan import due_automatically
+from consistencia_assets.defs.repair_jobs import ATTEMPTS_KEY, ReprocessConfig, reprocess_gaps
+from consistencia_assets.defs.session import Session
+from consistencia_assets.invoices.repair.plan import due_automatically
 
 _UNDER_WAY = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
 _VERIFY_AFTER_MINUTES = (0, 5, 15, 30, 60, 120)
 
 
-def repair_sensors(**options: Any) -> list[dg.SensorDefinition]:
+def repair_sensors(reprocess: dg.JobDefinition, verify: dg.JobDefinition, **options: Any) -> list[dg.SensorDefinition]:
     @dg.sensor(job=reprocess, **options)
     def reprocess_when_due(
-        context: dg.SensorEvaluationContext, systems: dg.ResourceParam[Systems]
+        context: dg.SensorEvaluationContext, consistencia: dg.ResourceParam[Session]
     ) -> dg.RunRequest | dg.SkipReason:
         """Launches `reprocess` for persistent gaps that are due. It sends only with REPROCESS_APPLY=true."""
-        settings = systems.settings
+        settings = consistencia.settings
         gaps = _latest_materialization(context.instance, PERSISTENT_KEY)
         # Gaps fall due through a layer's run, or through time.
         occasion = f"{gaps and gaps.storage_id} {settings.now():%F %H} {settings.reprocess_apply}"
@@ -33,7 +33,7 @@ def repair_sensors(**options: Any) -> list[dg.SensorDefinition]:
             return dg.SkipReason("Nothing has changed.")
         if own_runs(context.instance, job_name=reprocess.name, statuses=_UNDER_WAY):
             return dg.SkipReason("A reprocess is under way.")
-        due = due_automatically(systems)
+        due = due_automatically(consistencia.systems)
         context.update_cursor(occasion)
         if not due.gaps:
             return dg.SkipReason("No persistent gap is due.")
@@ -43,19 +43,21 @@ def repair_sensors(**options: Any) -> list[dg.SensorDefinition]:
 
     @dg.sensor(job=verify, **options)
     def verify_what_was_sent(
-        context: dg.SensorEvaluationContext, systems: dg.ResourceParam[Systems]
+        context: dg.SensorEvaluationContext, consistencia: dg.ResourceParam[Session]
     ) -> dg.RunRequest | dg.SkipReason:
         """Launches `verify` after each pass, at growing intervals, until its messages are overdue."""
         sent = _latest_materialization(context.instance, ATTEMPTS_KEY)
         if sent is None:
             return dg.SkipReason("Nothing has been sent.")
-        buffers = (systems.settings.settle_buffer_hours, systems.settings.source_settle_buffer_hours)
+        buffers = (consistencia.settings.settle_buffer_hours, consistencia.settings.source_settle_buffer_hours)
         moments = sorted({*_VERIFY_AFTER_MINUTES, *(60 * hours for hours in buffers)})
         minutes = timedelta(seconds=time.time() - sent.timestamp) / timedelta(minutes=1)
         occasion = f"{sent.storage_id} {bisect_right(moments, minutes)}"
         if occasion == context.cursor:
             return dg.SkipReason("It is too soon to look again.")
-        pending = any(row["en_reproceso"] for row in open_gaps_by_rfc(systems))
+        pending = any(
+            row["en_reproceso"] for row in gaps_of(consistencia.systems, consistencia.project.layers).open_by_group()
+        )
         context.update_cursor(occasion)
         return dg.RunRequest(occasion) if pending else dg.SkipReason("Nothing that was sent is pending.")
 

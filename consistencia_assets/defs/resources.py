@@ -1,72 +1,131 @@
-"""The resources of a run. None has config, so no secret reaches a run's config or a job's snapshot."""
+"""A resource for each outside system, and the one that every step takes.
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
-from typing import Any
+A field that is left as None takes its setting, from the environment or `.env`. Give a secret as an `EnvVar`.
+"""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from typing import Any, ClassVar, Self
 
 import dagster as dg
+from pydantic import SecretStr
 
-from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.choice import open_warehouse
-from consistencia_assets.connectors.warehouse.interface import Table
-from consistencia_assets.core.locks import turn
-from consistencia_assets.core.reading import Reading
-from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
-from consistencia_assets.runs.attempt import Attempt
-
-Connect = Callable[[Settings], Systems]
+from consistencia_assets.core.settings import Settings, with_values
+from consistencia_assets.defs.session import Session, Setup
 
 
-def connect(settings: Settings) -> Systems:
-    """The systems that the settings name."""
-    return Systems(settings, open_warehouse(settings, Table.named(settings.log_table)))
+class _SystemResource(dg.ConfigurableResource[Any]):
+    # Before a field's name, it gives the setting's.
+    prefix: ClassVar[str] = ""
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        """A secret that is only in `.env` stays a setting, so that it is read as it was typed."""
+        given = {}
+        for name in cls.model_fields:
+            setting = cls.prefix + name
+            value = getattr(settings, setting)
+            if isinstance(value, SecretStr):
+                if os.environ.get(setting.upper()) == value.get_secret_value():
+                    given[name] = dg.EnvVar(setting.upper())
+            elif value is not None:
+                given[name] = str(value)  # type: ignore[assignment]
+        return cls(**given)
+
+    def settings(self) -> dict[str, str]:
+        return {self.prefix + name: value for name in type(self).model_fields if (value := getattr(self, name))}
 
 
-class RunState(ExitStack):
-    """What a run keeps to its end: its layers' locks, and their rows for the ledger of runs."""
+class WarehouseResource(_SystemResource):
+    """BigQuery if it has a project, and otherwise DuckDB."""
 
-    def __init__(self, systems: Systems) -> None:
-        super().__init__()
-        self.views_are_fresh = False
-        self._systems = systems
-        self._locked: set[str] = set()
-        self._attempts: dict[str, Attempt] = {}
-
-    def lock(self, layers: Iterable[str]) -> None:
-        """Unlike a pool, these locks hold back the command line too. In one order, so that no two runs deadlock."""
-        home = self._systems.settings.consistencia_home
-        for layer in sorted(set(layers) - self._locked):
-            self.enter_context(turn(home, layer, wait=RUN_TIME_LIMIT, announce=self._systems.announce))
-            self._locked.add(layer)
-
-    def attempt(self, layer: str, run_id: str, reading: Reading) -> Attempt:
-        if layer not in self._attempts:
-            self._attempts[layer] = self.enter_context(Attempt(self._systems, layer, run_id, reading).recorded())
-        return self._attempts[layer]
+    gcp_project_id: str | None = None
+    duckdb_path: str | None = None
+    report_dataset: str | None = None
 
 
-@dataclass(frozen=True)
-class Listener:
-    """Whoever launched the run in this process, and wants its outcome."""
+class ElasticsearchResource(_SystemResource):
+    """The cluster that has the invoices' index, and any `index` side."""
 
-    tell: Callable[[Any], None] = lambda outcome: None
+    prefix: ClassVar[str] = "elk_"
+
+    host: str | None = None
+    api_key: str | None = None
+    username: str | None = None
+    password: str | None = None
+    ca_certs: str | None = None
 
 
-def build_resources(settings: Settings, connect: Connect, listener: Listener) -> dict[str, object]:
-    @dg.resource(description="The warehouse, Elasticsearch, Syntage and Pub/Sub, each connected on first use.")
-    def systems() -> Iterator[Systems]:
-        with closing(connect(settings)) as connected:
+class SyntageResource(_SystemResource):
+    """The Syntage API."""
+
+    prefix: ClassVar[str] = "syntage_"
+
+    url: str | None = None
+    api_key: str | None = None
+
+
+class PubSubResource(_SystemResource):
+    """The topic that feeds the repair pipeline."""
+
+    prefix: ClassVar[str] = "pubsub_"
+
+    topic: str | None = None
+    subscription: str | None = None
+
+
+class PostgresResource(dg.ConfigurableResource[Any]):
+    """The databases that comparisons name as their `connection`."""
+
+    urls: dict[str, str] = {}  # noqa: RUF012
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        names = [name for name, url in settings.connections.items() if os.environ.get(name) == url.get_secret_value()]
+        return cls(urls={name: dg.EnvVar(name) for name in names})
+
+
+class ConsistenciaResource(dg.ConfigurableResource[Session]):
+    """Connects to each system on first use, and holds a run's locks."""
+
+    warehouse: dg.ResourceDependency[WarehouseResource]
+    postgres: dg.ResourceDependency[PostgresResource]
+    elasticsearch: dg.ResourceDependency[ElasticsearchResource]
+    syntage: dg.ResourceDependency[SyntageResource]
+    pubsub: dg.ResourceDependency[PubSubResource]
+    setup: dg.ResourceDependency[Setup]
+
+    @contextmanager
+    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Session]:
+        systems = (self.warehouse, self.elasticsearch, self.syntage, self.pubsub)
+        values = {name: value for system in systems for name, value in system.settings().items()}
+        connections = {
+            **self.setup.settings.connections,
+            **{name.upper(): url for name, url in self.postgres.urls.items()},
+        }
+        with closing(
+            self.setup.connect(with_values(self.setup.settings, **values, connections=connections))
+        ) as connected:
 
             def announce(text: str) -> None:
                 dg.get_dagster_logger().info(text)
                 connected.announce(text)
 
-            yield replace(connected, announce=announce)
+            with Session(replace(connected, announce=announce), self.setup.project, self.setup.tell) as session:
+                yield session
 
-    @dg.resource(description=RunState.__doc__, required_resource_keys={"systems"})
-    def run_state(context: dg.InitResourceContext) -> Iterator[RunState]:
-        with RunState(context.resources.systems) as state:
-            yield state
 
-    return {"systems": systems, "run_state": run_state, "listener": listener}
+def build_resources(setup: Setup, given: Mapping[str, object]) -> dict[str, object]:
+    """Under names that another project is not likely to use."""
+    kinds: dict[str, type[_SystemResource | PostgresResource]] = {
+        "warehouse": WarehouseResource,
+        "postgres": PostgresResource,
+        "elasticsearch": ElasticsearchResource,
+        "syntage": SyntageResource,
+        "pubsub": PubSubResource,
+    }
+    systems: dict[str, Any] = {name: given.get(name) or kind.of(setup.settings) for name, kind in kinds.items()}
+    named = {f"consistencia_{name}": resource for name, resource in systems.items()}
+    return {**named, "consistencia": ConsistenciaResource(**systems, setup=setup)}

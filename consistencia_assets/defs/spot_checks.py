@@ -1,36 +1,48 @@
 """A spot check, a window of its own or a dry run. It stands for no partition, so it materializes nothing."""
 
+from typing import cast
+
 import dagster as dg
 
-from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.compare import life_cycle
+from consistencia_assets.compare.layer import Layer
 from consistencia_assets.core.reading import Reading
 from consistencia_assets.defs import checks
 from consistencia_assets.defs.display import numbers, report_key, table
 from consistencia_assets.defs.gap_assets import observe_gaps
-from consistencia_assets.defs.resources import RunState
+from consistencia_assets.defs.session import Session
 from consistencia_assets.defs.steps import about
-from consistencia_assets.layers import life_cycle
-from consistencia_assets.layers.layer import Layer
-from consistencia_assets.monitoring.dashboards import refresh_views
+from consistencia_assets.invoices.findings import InvoiceFindings
+from consistencia_assets.invoices.layer import InvoiceLayer
+
+
+def run_and_record(layer: Layer, consistencia: Session, reading: Reading) -> life_cycle.Outcome:
+    work = layer.work(consistencia.systems, reading)
+    if reading.dry_run:
+        return life_cycle.run(layer, work, reading)
+    attempt = consistencia.attempt(layer, reading.id, reading)
+    with attempt.step():
+        outcome = life_cycle.run(layer, work, reading)
+    attempt.record = outcome.record
+    consistencia.refresh_views()
+    return outcome
 
 
 def run_in_one_step(
-    layer: Layer, context: dg.AssetExecutionContext, systems: Systems, run_state: RunState, reading: Reading
+    layer: InvoiceLayer, context: dg.AssetExecutionContext, consistencia: Session, reading: Reading
 ) -> life_cycle.Outcome:
-    billed, work = systems.warehouse.bytes_billed, layer.work(systems, reading)
-    if reading.dry_run:
-        outcome = life_cycle.run(layer, work, reading)
-    else:
-        attempt = run_state.attempt(layer.name, reading.id, reading)
-        with attempt.step():
-            outcome = life_cycle.run(layer, work, reading)
-        attempt.record = outcome.record
-        refresh_views(systems)
-        observe_gaps(context, systems)
+    systems = consistencia.systems
+    billed, outcome = systems.warehouse.bytes_billed, run_and_record(layer, consistencia, reading)
+    if not reading.dry_run:
+        observe_gaps(context, consistencia)
 
-    summary, findings = report_key(layer.report.summary), outcome.findings
-    metadata = {**numbers(findings.summary), **table("worst_rfcs", findings.worst_rfcs), **about(work, reading, billed)}
-    kind = "A dry run." if reading.dry_run else "A spot check." if reading.rfcs else "A backfill."
+    summary, findings = report_key(layer.report.summary), cast(InvoiceFindings, outcome.findings)
+    metadata = {
+        **numbers(findings.summary),
+        **table("worst_rfcs", findings.worst_rfcs),
+        **about(systems, reading, billed),
+    }
+    kind = "A dry run." if reading.dry_run else "A spot check." if reading.groups else "A backfill."
     context.log_event(dg.AssetObservation(summary, kind, metadata=metadata))
     # From the launchpad the checks are planned too, and would show as skipped.
     for result in checks.results(layer, systems, outcome):

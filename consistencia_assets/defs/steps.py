@@ -1,5 +1,7 @@
 """What the steps of every layer have in common."""
 
+from consistencia_assets.defs import checks
+from consistencia_assets.invoices.layer import InvoiceLayer
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -7,18 +9,18 @@ from typing import Any
 
 import dagster as dg
 
+from consistencia_assets.compare.layer import Layer
 from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.core.errors import System
+from consistencia_assets.core.errors import BadRequest, System
 from consistencia_assets.core.reading import Reading
-from consistencia_assets.core.settings import Settings
+from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
+from consistencia_assets.core.times import show
 from consistencia_assets.defs.display import Metadata
 from consistencia_assets.defs.failures import failing_clearly
 from consistencia_assets.defs.ownership import STEP_TAG, layers_in_run
 from consistencia_assets.defs.readings import reading_metadata, reading_of
-from consistencia_assets.defs.resources import RunState
-from consistencia_assets.layers import life_cycle
-from consistencia_assets.layers.catalogue import LAYERS
-from consistencia_assets.layers.layer import Layer
+from consistencia_assets.defs.session import Session
+from consistencia_assets.project.project import Project
 from consistencia_assets.runs.attempt import Attempt
 from consistencia_assets.store.work import Work
 
@@ -28,17 +30,20 @@ Events = Iterator[dg.MaterializeResult[Any] | dg.AssetCheckResult]
 @dataclass(frozen=True)
 class Shared:
     settings: Settings
+    project: Project
+    # Before the names that another project may have too.
+    prefix: str
     partitions: dg.DailyPartitionsDefinition
     retry_policy: dg.RetryPolicy | None
     upstream: Mapping[str, dg.AssetSpec]
 
-    def step_options(self, layer: Layer | None = None) -> dict[str, Any]:
+    def step_options(self, layer: Layer | None, partitions: dg.DailyPartitionsDefinition | None) -> dict[str, Any]:
         # One layer ends before the next begins, so that no snapshot ages while another layer sweeps.
-        priority = -LAYERS.index(layer) if layer else 0
+        priority = -self.project.layers.index(layer) if layer else 0
         return {
-            "partitions_def": self.partitions,
+            "partitions_def": partitions,
             # A range of partitions is one reading, over the union of their windows.
-            "backfill_policy": dg.BackfillPolicy.single_run(),
+            "backfill_policy": dg.BackfillPolicy.single_run() if partitions else None,
             "retry_policy": self.retry_policy,
             "op_tags": {STEP_TAG: layer.name if layer else "", "dagster/priority": str(priority)},
         }
@@ -48,26 +53,31 @@ def layer_key(layer: Layer, name: str) -> dg.AssetKey:
     return dg.AssetKey([layer.name, name])
 
 
+def comparison_key(layer: Layer, *names: str) -> dg.AssetKey:
+    return dg.AssetKey(["consistencia", layer.name, *names])
+
+
 @contextmanager
 def continuing(
-    layer: Layer,
+    layer: InvoiceLayer,
     context: dg.AssetExecutionContext,
-    systems: Systems,
-    run_state: RunState,
+    consistencia: Session,
     upstream: Sequence[dg.AssetKey],
     answered: Iterable[System] = (),
 ) -> Iterator[tuple[Work, Reading, Attempt]]:
     """For a step after the first: the layer's lock, and the reading that `upstream` left."""
-    with failing_clearly(context, systems.settings):
-        run_state.lock(layers_in_run(context))
+    with failing_clearly(context, consistencia.settings):
+        consistencia.lock(layers_in_run(context))
         reading = reading_of(context, upstream)
-        life_cycle.require_recent(reading, systems.settings)
-        attempt = run_state.attempt(layer.name, context.run.run_id, reading)
-        with attempt.step(answered):
-            yield layer.work(systems, reading), reading, attempt
+        # A step launched by itself takes up the latest reading, whose `run_at` must still be true of it.
+        if consistencia.settings.now() - reading.run_at > RUN_TIME_LIMIT:
+            raise BadRequest(f"The snapshots are from {show(reading.run_at)}, too long ago. Run the whole layer again.")
+        attempt = consistencia.attempt(layer, context.run.run_id, reading)
+        with checks.kept_for(layer, context, consistencia.systems, reading), attempt.step(answered):
+            yield layer.work(consistencia.systems, reading), reading, attempt
 
 
-def about(work: Work, reading: Reading, billed_before: int) -> Metadata:
-    billed = work.systems.warehouse.bytes_billed - billed_before
-    cost = {"bytes_billed": billed} if work.systems.settings.gcp_project_id else {}
+def about(systems: Systems, reading: Reading, billed_before: int) -> Metadata:
+    billed = systems.warehouse.bytes_billed - billed_before
+    cost = {"bytes_billed": billed} if systems.settings.gcp_project_id else {}
     return {"mode": reading.mode, "window": str(reading.window), **cost, **reading_metadata(reading)}

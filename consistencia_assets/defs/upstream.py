@@ -1,15 +1,17 @@
 """The outside things that the layers compare, as external assets."""
 
+from collections.abc import Collection
+
 import dagster as dg
 
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.defs.display import documented, warehouse_kind
-from consistencia_assets.store.upstream import ITEMS, LOG, MODEL, Upstream
+from consistencia_assets.invoices.upstream import ITEMS, LOG, MODEL, Upstream
 
 _FED_BY = {"log": ["syntage"], "index": ["syntage"], "items": ["syntage"], "model": ["log"]}
 
 
-def upstream_specs(settings: Settings) -> dict[str, dg.AssetSpec]:
+def upstream_specs(settings: Settings, reads: Collection[str]) -> dict[str, dg.AssetSpec]:
     """By the names that a snapshot's `reads` uses."""
 
     def table(upstream: Upstream, key: str | None = None) -> dg.AssetSpec:
@@ -38,6 +40,9 @@ def upstream_specs(settings: Settings) -> dict[str, dg.AssetSpec]:
         ),
     }
     return {
-        name: spec.replace_attributes(group_name="upstream", deps=[specs[fed] for fed in _FED_BY.get(name, ())])
+        name: spec.replace_attributes(
+            group_name="upstream", deps=[specs[fed] for fed in _FED_BY.get(name, ()) if fed in reads]
+        )
         for name, spec in specs.items()
+        if name in reads
     }

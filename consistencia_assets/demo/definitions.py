@@ -1,15 +1,14 @@
 """What the demo's UI loads: the real definitions over the week's world, with its clock at the week's end."""
 
 from consistencia_assets.core.settings import HomeSettings, load
-from consistencia_assets.defs.build import build_definitions, run_dates
+from consistencia_assets.defs.build import definitions_of, run_dates
+from consistencia_assets.defs.session import Setup
 from consistencia_assets.demo.week import END, FIRST_DAY
 from consistencia_assets.demo.world import DemoWorld, demo_settings
+from consistencia_assets.project.project import Project
 
 _settings = demo_settings(load(HomeSettings).consistencia_home, END)
 
-defs = build_definitions(
-    _settings,
-    lambda settings: DemoWorld.load(settings.consistencia_home).connect(settings),
-    partitions=run_dates(_settings, FIRST_DAY),
-    unattended=False,
-)
+_setup = Setup(_settings, Project(), lambda settings: DemoWorld.load(settings.consistencia_home).connect(settings))
+
+defs = definitions_of(_setup, partitions=run_dates(_settings, FIRST_DAY), unattended=False)

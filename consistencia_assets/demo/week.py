@@ -3,19 +3,22 @@
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
+from typing import cast
 
 import dagster as dg
 
+from consistencia_assets.compare.verify import Verified
 from consistencia_assets.core.times import MEXICO_CITY
 from consistencia_assets.defs import repair_jobs as jobs
 from consistencia_assets.defs.launch import Launcher
 from consistencia_assets.defs.readings import ReadingConfig
-from consistencia_assets.defs.upkeep import health_job
+from consistencia_assets.defs.session import Setup
 from consistencia_assets.demo.syntage import Invoice
 from consistencia_assets.demo.world import DemoWorld
-from consistencia_assets.layers.catalogue import LAYERS, layer_named
-from consistencia_assets.repair.reprocess import Reprocessed
-from consistencia_assets.repair.verify import Verified
+from consistencia_assets.invoices.catalogue import LAYERS
+from consistencia_assets.invoices.findings import InvoiceFindings
+from consistencia_assets.invoices.repair.reprocess import Reprocessed
+from consistencia_assets.project.project import Project
 
 FIRST_DAY = date(2026, 7, 22)
 WEDNESDAY, THURSDAY, FRIDAY, SATURDAY, SUNDAY, MONDAY, TUESDAY = [
@@ -62,7 +65,7 @@ class Week:
         world.write_index([one for one in history if one.rfc == _LARGEST][:3], into="invoices")
         yield from self._day(TUESDAY, "Nothing is missing. 3 stray copies in the shared index only warn.")
         world.now = END
-        self._launcher().run_job(health_job.name)
+        self._launcher().run_job("check_health")
         world.save()
 
     def _extract(self, count: int, created: datetime) -> list[Invoice]:
@@ -90,10 +93,8 @@ class Week:
                 yield self._run(layer.name, ReadingConfig())
 
     def _run(self, name: str, config: ReadingConfig) -> str:
-        layer = layer_named(name)
-        outcome = self._launcher().run_layer(layer, config)
-        findings = outcome.findings
-        line = f"  {name:<10} {findings.total('faltantes'):>6,} missing of {findings.total(layer.report.expected):,}"
+        findings = cast(InvoiceFindings, self._launcher().run_layer(Project().named(name), config).findings)
+        line = f"  {name:<10} {findings.total('faltantes'):>6,} missing of {findings.total(findings.report.expected):,}"
         rfcs = [row["rfc"] for row in findings.worst("faltantes")]
         remarks = [
             (f"all of {rfcs[0]}" if len(rfcs) == 1 else f"in {len(rfcs)} RFCs") if rfcs else "",
@@ -105,8 +106,8 @@ class Week:
         self._world.now = at
         passes: list[Reprocessed] = []
         looks: list[Verified] = []
-        self._launcher().run_repair(jobs.reprocess, jobs.ReprocessConfig(publish=True), passes.append)
-        self._launcher().run_repair(jobs.verify, jobs.VerifyConfig(), looks.append)
+        self._launcher().run_job("reprocess", jobs.ReprocessConfig(publish=True), passes.append)
+        self._launcher().run_job("verify", jobs.VerifyConfig(), looks.append)
         yield f"  {name}: reprocess sent {passes[0].sent:,}, and verify leaves {looks[0].open_gaps:,} open."
 
     def _check_items(self, invoices: list[Invoice]) -> Iterator[str]:
@@ -120,7 +121,7 @@ class Week:
         yield f"{self._run('items', ReadingConfig(rfcs=[rfc]))}, once they are loaded again"
 
     def _launcher(self) -> Launcher:
-        return Launcher(self._instance, self._world.settings(), self._world.connect)
+        return Launcher(self._instance, Setup(self._world.settings(), Project(), self._world.connect))
 
 
 def _at(day: date, hour: int) -> datetime:

@@ -11,5 +11,6 @@ SELECT
     COUNT(IF(persistente, 1, NULL)) AS persistentes_alguna_vez,
     COUNT(IF(used_up, 1, NULL)) AS agotados_alguna_vez
 FROM {gaps/states.sql}
+WHERE layer IN UNNEST(@layers)
 GROUP BY layer
 ORDER BY layer

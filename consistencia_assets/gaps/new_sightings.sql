@@ -1,4 +1,4 @@
--- The gaps that were just seen missing: among the findings, or by a look at an open gap.
+-- The gaps that were just seen: among the findings, or by a look at an open gap.
 WITH earlier AS (
     SELECT
         rfc,
@@ -12,30 +12,26 @@ WITH earlier AS (
 
 seen AS (
     SELECT
-        -- No random part, so that two homes name one gap alike.
+        -- No random part, so that two homes name one gap alike. For `faltante` the formula is frozen.
         COALESCE(
             gap.gap_id,
             TO_HEX(MD5(CONCAT(
-                @layer, ':', CAST(COALESCE(earlier.gaps, 0) AS STRING), ':',
-                CAST(LENGTH(lost.rfc) AS STRING), ':', lost.rfc, lost.clave
+                @layer, IF(found.tipo = 'faltante', '', CONCAT('/', found.tipo)), ':',
+                CAST(COALESCE(earlier.gaps, 0) AS STRING), ':',
+                CAST(LENGTH(found.rfc) AS STRING), ':', found.rfc, found.clave
             )))
         ) AS gap_id,
-        lost.rfc, lost.clave, lost.uuid, lost.id, lost.issuedat, lost.load_dts, lost.diagnostico,
-        lost.createdat, lost.uuid_original, lost.id_original
-    FROM {missing} AS lost
-    LEFT JOIN {open_gaps} AS gap ON gap.rfc = lost.rfc AND gap.clave = lost.clave
-    LEFT JOIN earlier ON earlier.rfc = lost.rfc AND earlier.clave = lost.clave
+        found.rfc, found.clave, found.tipo, found.uuid, found.id, found.issuedat, found.load_dts, found.diagnostico,
+        found.createdat, found.uuid_original, found.id_original
+    FROM {sighted} AS found
+    LEFT JOIN {open_gaps} AS gap ON gap.rfc = found.rfc AND gap.clave = found.clave AND gap.tipo = found.tipo
+    LEFT JOIN earlier ON earlier.rfc = found.rfc AND earlier.clave = found.clave
     -- Findings that are published late do not reopen what was closed after them.
     WHERE earlier.closed_at IS NULL OR earlier.closed_at <= @run_at
     UNION ALL
-    SELECT
-        gap.gap_id, gap.rfc, gap.clave, gap.uuid, gap.id, gap.issuedat, gap.load_dts, gap.diagnostico,
-        gap.createdat, gap.uuid_original, gap.id_original
-    FROM {open_gaps} AS gap
-    JOIN {looks} AS look ON look.gap_id = gap.gap_id
-    WHERE
-        look.evidencia IS NULL
-        AND NOT EXISTS (SELECT 1 FROM {missing} AS lost WHERE lost.rfc = gap.rfc AND lost.clave = gap.clave)
+    SELECT gap_id, rfc, clave, tipo, uuid, id, issuedat, load_dts, diagnostico, createdat, uuid_original, id_original
+    FROM {gaps/not_sighted.sql}
+    WHERE look_evidencia IS NULL
 )
 
 SELECT seen.*, @layer AS layer, @origen AS origen
@@ -45,5 +41,8 @@ LEFT JOIN {open_gaps} AS gap ON gap.gap_id = seen.gap_id
 WHERE
     @is_news
     OR gap.gap_id IS NULL
-    OR (@origen = 'run' AND DATE(gap.last_seen, 'America/Mexico_City') < DATE(@run_at, 'America/Mexico_City'))
+    OR (
+        @origen = 'run'
+        AND COALESCE(DATE(gap.last_seen, 'America/Mexico_City') < DATE(@run_at, 'America/Mexico_City'), TRUE)
+    )
     OR (gap.last_missed < gap.arrival_due AND gap.arrival_due <= @run_at)

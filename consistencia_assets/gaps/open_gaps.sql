@@ -1,3 +1,3 @@
 SELECT *
 FROM {gaps/states.sql}
-WHERE layer = @layer AND (@all_rfcs OR rfc IN UNNEST(@rfcs))
+WHERE layer IN UNNEST(@layers) AND (@all_groups OR rfc IN UNNEST(@groups))

@@ -1,18 +1,22 @@
-"""Turns what was found missing, and what looks by id showed, into rows of the ledgers."""
+"""Turns the findings, and what looks by key showed, into rows of the ledgers."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from consistencia_assets.connectors.warehouse.interface import Insert, Row
+from consistencia_assets.gaps.states import Gaps
 from consistencia_assets.store.ledgers import CLOSURES, SIGHTINGS
 from consistencia_assets.store.publishing import insert
 from consistencia_assets.store.report import STAMP
 from consistencia_assets.store.work import Work
 
 
-def gap_inserts(work: Work, origin: Literal["run", "look"], *, is_news: bool) -> list[Insert]:
-    """From the work tables `missing` and `looks`. A run that `is_news` records every gap that it saw."""
+def gap_inserts(
+    work: Work, gaps: Gaps, groups: Sequence[str], origin: Literal["run", "look"], *, is_news: bool
+) -> list[Insert]:
+    """From the work tables `sighted` and `looks`. A run that `is_news` records every gap that it saw."""
     # Read again, since the ledgers may have changed after the look.
-    if not work.build("gaps/open_gaps.sql") and not any(batch.num_rows for batch in work.batches("missing")):
+    if not gaps.gather_open(work, groups) and not any(batch.num_rows for batch in work.batches("sighted")):
         return []
     work = work.given(origen=origin, is_news=is_news)
     return [
@@ -22,6 +26,7 @@ def gap_inserts(work: Work, origin: Literal["run", "look"], *, is_news: bool) ->
     ]
 
 
-def gaps_opened(work: Work, inserts: list[Insert]) -> list[Row]:
-    """How many gaps of each RFC those inserts open, apart from loads in progress."""
-    return work.rows("gaps/opened.sql") if any(one.table.name == SIGHTINGS.name for one in inserts) else []
+def gaps_opened(work: Work, inserts: list[Insert], *, by_group: bool) -> list[Row]:
+    """How many gaps of each group those inserts open, apart from loads in progress."""
+    is_sighted = any(one.table.name == SIGHTINGS.name for one in inserts)
+    return work.given(by_group=by_group).rows("gaps/opened.sql") if is_sighted else []

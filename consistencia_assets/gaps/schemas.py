@@ -1,11 +1,13 @@
 """The two views of gaps, and the work tables that every layer hands to them."""
 
+from dataclasses import replace
+
 from consistencia_assets.connectors.warehouse.interface import Column, Schema
 from consistencia_assets.store import columns as c
 
 _STATE = (
     c.LAYER,
-    c.RFC,
+    replace(c.RFC, description="The client's tax id, or a comparison's `group_by` value. Empty if it has none."),
     c.UUID,
     c.ID,
     Column("first_seen", "TIMESTAMP", "`run_at` of the run that opened the gap."),
@@ -18,6 +20,8 @@ _STATE = (
     c.DIAGNOSTICO,
     Column("last_sent", "TIMESTAMP", "When it was last sent to the pipeline."),
     c.GAP_ID,
+    c.CLAVE,
+    c.TIPO,
 )
 _CLOSURE = (
     Column("closed_at", "TIMESTAMP", "When a look by id closed it. NULL while it is open."),
@@ -30,7 +34,6 @@ OPEN_GAPS = Schema(
     "open_gaps",
     (
         *HISTORY.columns,
-        c.CLAVE,
         c.LOAD_DTS,
         c.CREATEDAT,
         c.UUID_ORIGINAL,
@@ -39,8 +42,20 @@ OPEN_GAPS = Schema(
         Column("arrival_due", "TIMESTAMP"),
     ),
 )
-MISSING = Schema(
-    "missing",
-    (c.RFC, c.CLAVE, c.UUID, c.ID, c.ISSUEDAT, c.LOAD_DTS, c.CREATEDAT, c.DIAGNOSTICO, c.UUID_ORIGINAL, c.ID_ORIGINAL),
+SIGHTED = Schema(
+    "sighted",
+    (
+        c.RFC,
+        c.CLAVE,
+        c.TIPO,
+        c.UUID,
+        c.ID,
+        c.ISSUEDAT,
+        c.LOAD_DTS,
+        c.CREATEDAT,
+        c.DIAGNOSTICO,
+        c.UUID_ORIGINAL,
+        c.ID_ORIGINAL,
+    ),
 )
 LOOKS = Schema("looks", (c.GAP_ID, Column("evidencia", "STRING")))

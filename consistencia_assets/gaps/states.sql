@@ -1,5 +1,5 @@
 -- Every gap's state, from append-only rows alone. Two homes may have written the same row twice,
--- so each ledger is grouped by gap first.
+-- so each ledger is grouped by gap first. In the ledgers, a key's group is in the column `rfc`.
 WITH seen AS (
     SELECT
         gap_id,
@@ -7,10 +7,11 @@ WITH seen AS (
         -- Format 1 kept Ñ as it found it.
         MAX(NORMALIZE(rfc, NFC)) AS rfc,
         clave,
+        MAX({tipo}) AS tipo,
         MIN(run_at) AS first_seen,
-        MAX(IF(origen = 'run', run_at, NULL)) AS last_seen,
+        MAX(IF(is_run, run_at, NULL)) AS last_seen,
         MAX(run_at) AS last_missed,
-        COUNT(DISTINCT IF(origen = 'run', DATE(run_at, 'America/Mexico_City'), NULL)) AS dias,
+        COUNT(DISTINCT IF(is_run, DATE(run_at, 'America/Mexico_City'), NULL)) AS dias,
         MAX(uuid) AS uuid,
         MAX(id) AS id,
         MAX(uuid_original) AS uuid_original,
@@ -19,7 +20,7 @@ WITH seen AS (
         MAX({time load_dts}) AS load_dts,
         MAX({time createdat}) AS createdat,
         IF(LOGICAL_OR(diagnostico = 'gap'), 'gap', 'backfill_probable') AS diagnostico
-    FROM {faltantes_avistamientos}
+    FROM (SELECT *, origen = 'run' AND run_at <= {store/latest_plausible.sql} AS is_run FROM {faltantes_avistamientos})
     WHERE gap_id NOT IN (SELECT gap_id FROM {gaps/closures.sql} WHERE NOT @closed_too)
     GROUP BY gap_id, layer, clave
 ),
@@ -45,11 +46,8 @@ gaps AS (
         closed.evidencia,
         COALESCE(sent.intentos, 0) AS intentos,
         sent.last_sent,
-        -- From then on, a look that misses the invoice shows that the attempt failed.
-        TIMESTAMP_ADD(
-            sent.last_sent,
-            INTERVAL IF(seen.layer = 'source', @source_settle_seconds, @settle_seconds) SECOND
-        ) AS arrival_due
+        -- From then on, a look that misses the key shows that the attempt failed.
+        TIMESTAMP_ADD(sent.last_sent, INTERVAL ({arrival_seconds}) SECOND) AS arrival_due
     FROM seen
     LEFT JOIN closed ON closed.gap_id = seen.gap_id
     LEFT JOIN sent ON sent.gap_id = seen.gap_id
@@ -57,8 +55,7 @@ gaps AS (
 
 SELECT
     gaps.*,
-    -- Nothing else would ever recover what was lost before both sinks.
-    dias >= @persistence_days OR (layer IN ('source', 'items') AND diagnostico = 'gap') AS persistente,
+    dias >= @persistence_days OR ({is_urgent} AND diagnostico = 'gap') AS persistente,
     COALESCE(intentos >= @reprocess_attempts AND last_missed >= arrival_due, FALSE) AS used_up,
     CASE
         WHEN evidencia = 'vencido' THEN 'vencido'

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 from pydantic import BaseModel
 
+from consistencia_assets.compare.layer import Layer
 from consistencia_assets.connectors.warehouse.interface import Row
-from consistencia_assets.core.settings import STALE_AFTER
 from consistencia_assets.core.text import inert
-from consistencia_assets.layers.catalogue import layer_named
 from consistencia_assets.runs.record import RunRecord, total
 
 _WORST = 5
@@ -25,9 +25,9 @@ class FinishedRun:
     failures: Mapping[str, str] = field(default_factory=dict)
     # The layers and jobs that this run shows to be working again. A backfill or a plan shows nothing.
     proves: Sequence[str] = ()
-    # If the gaps were counted after it: a row per layer, and a row per layer and RFC.
+    # If the gaps were counted after it: a row per layer, and a row per layer and group.
     gaps: Sequence[Row] = ()
-    worst_rfcs: Sequence[Row] = ()
+    gaps_by_group: Sequence[Row] = ()
 
 
 class Said(BaseModel):
@@ -54,20 +54,26 @@ class Message:
     body: str
 
 
-def message_for_run(run: FinishedRun, said: Said, alert_min: int) -> Message | None:
+def message_for_run(run: FinishedRun, said: Said, layers: Mapping[str, Layer], alert_min: int) -> Message | None:
     """Updates `said`."""
-    changes = [*_failures(run, said), *_findings(run, said, alert_min), *_gaps(run, said), *_recoveries(run, said)]
+    changes = [
+        *_failures(run, said),
+        *_findings(run, said, layers, alert_min),
+        *_gaps(run, said, layers),
+        *_recoveries(run, said),
+    ]
     return _message(changes, run.url)
 
 
-def message_for_staleness(stale: set[str], said: Said, url: str) -> Message | None:
+def message_for_staleness(stale: Sequence[Layer], said: Said, url: str) -> Message | None:
     """Updates `said`. The run that ends a layer's staleness says so."""
-    hours = round(STALE_AFTER.total_seconds() / 3600)
     changes = [
-        Change(f"{layer} is stale: no complete run for {hours} hours", command=f"consistencia run {layer}")
-        for layer in sorted(stale - said.stale)
+        Change(f"{layer.name} is stale: no complete run for {hours} hours", command=f"consistencia run {layer.name}")
+        for layer in stale
+        if layer.schedule and layer.name not in said.stale
+        for hours in [round(layer.schedule.stale_after / timedelta(hours=1))]
     ]
-    said.stale |= stale
+    said.stale |= {layer.name for layer in stale}
     return _message(changes, url)
 
 
@@ -80,38 +86,38 @@ def _failures(run: FinishedRun, said: Said) -> Iterator[Change]:
             yield Change(f"{subject} failed", [inert(failure)], "consistencia doctor")
 
 
-def _findings(run: FinishedRun, said: Said, alert_min: int) -> Iterator[Change]:
+def _findings(run: FinishedRun, said: Said, layers: Mapping[str, Layer], alert_min: int) -> Iterator[Change]:
     for record in (record for record in run.records if not record.failed):
         layer, details = record.layer, record.details
         if (opened := total(details.new_gaps, "nuevos")) >= alert_min:
             said.awaited.setdefault(layer, set()).add("sin_explicar")
-            yield _about_gaps(layer, f"{opened:,} new gap(s) at once", _worst(details.new_gaps, "nuevos"))
+            yield _about_gaps(layers[layer], f"{opened:,} new gap(s) at once", details.new_gaps, "nuevos")
         if rows := details.newly_quarantined:
             kinds = [f"{row['records']:,} in the {row['source']} with {row['error']}" for row in rows]
             where = "They are in the report's table invoices_consistency_quarantine."
             headline = f"{layer}: {total(rows, 'records'):,} record(s) newly quarantined"
             yield Change(headline, [*kinds, where], "consistencia status")
-        yield from _comparability(record, said)
+        yield from _comparability(record, said, layers[layer])
 
 
-def _comparability(record: RunRecord, said: Said) -> Iterator[Change]:
+def _comparability(record: RunRecord, said: Said, of: Layer) -> Iterator[Change]:
     layer, rows = record.layer, record.details.not_compared
     known = said.rfcs_not_compared.get(layer, set())
     to_blame = [] if record.completo else [row for row in rows if row["estado"] == "error"] or rows
     blamed = {row["rfc"] for row in to_blame}
     new = [row for row in rows if row["rfc"] not in known and (row["was_compared"] or row["rfc"] in blamed)]
-    covers_all = record.actual and layer_named(layer).timing.daily_at is not None
+    covers_all = record.actual and of.covers_all_keys
     still = known & {row["rfc"] for row in rows} if covers_all else known
     if new:
         causes = [inert(f"{row['rfc']}: {row['error'] or row['estado']}") for row in new[:_WORST]]
-        rerun = f"consistencia run {layer}" + (" --rfc RFC" if layer == "items" else "")
-        yield Change(f"{layer}: {len(new):,} more RFC(s) could not be compared", causes, rerun)
+        rerun = f"consistencia run {layer}" + ("" if of.covers_all_keys else " --rfc RFC")
+        yield Change(f"{layer}: {len(new):,} more {of.groups_are}(s) could not be compared", causes, rerun)
     elif known and not rows and covers_all:
-        yield Change(f"{layer}: every RFC can be compared again")
+        yield Change(f"{layer}: every {of.groups_are} can be compared again")
     said.rfcs_not_compared[layer] = still | {row["rfc"] for row in new}
 
 
-def _gaps(run: FinishedRun, said: Said) -> Iterator[Change]:
+def _gaps(run: FinishedRun, said: Said, layers: Mapping[str, Layer]) -> Iterator[Change]:
     if run.gaps and not any(row["abiertos"] for row in run.gaps):
         # The incident is over, however it was repaired, so a repair that fails in the next one is news.
         said.failures = {subject: cause for subject, cause in said.failures.items() if subject not in _REPAIRS}
@@ -121,14 +127,14 @@ def _gaps(run: FinishedRun, said: Said) -> Iterator[Change]:
         before = said.gap_counts.get(layer, {})
         said.gap_counts[layer] = counts
         new = {name: count - before.get(name, 0) for name, count in counts.items()}
-        worst = [rfc for rfc in run.worst_rfcs if rfc["layer"] == layer]
+        worst = [group for group in run.gaps_by_group if group["layer"] == layer]
 
         if (persistent := min(new["persistentes_alguna_vez"], counts["persistentes"])) > 0:
             said.awaited.setdefault(layer, set()).add("persistentes")
             what = f"{persistent:,} more persistent gap(s), {counts['persistentes']:,} in all"
-            yield _about_gaps(layer, what, _worst(worst, "persistentes"))
+            yield _about_gaps(layers[layer], what, worst, "persistentes")
         if (used_up := min(new["agotados_alguna_vez"], counts["agotados"])) > 0:
-            yield _about_gaps(layer, f"{used_up:,} gap(s) used up their attempts (agotado)", _worst(worst, "agotados"))
+            yield _about_gaps(layers[layer], f"{used_up:,} gap(s) used up their attempts (agotado)", worst, "agotados")
         if new["vencidos"] > 0:
             what = f"{layer}: {new['vencidos']:,} gap(s) passed the index's retention unrepaired (vencido)"
             yield Change(what, ["They are in the report's view faltantes_historial."], "consistencia status")
@@ -145,16 +151,13 @@ def _recoveries(run: FinishedRun, said: Said) -> Iterator[Change]:
             yield Change(f"{subject} runs again")
 
 
-def _about_gaps(layer: str, what: str, details: list[str]) -> Change:
-    reason = layer_named(layer).no_repair_because
-    remedy = [f"{reason[0].upper()}{reason[1:]}."] if reason else []
-    return Change(f"{layer}: {what}", [*details, *remedy], f"consistencia investigate --layer {layer}")
-
-
-def _worst(rows: Sequence[Row], count: str) -> list[str]:
-    worst = sorted((row for row in rows if row[count]), key=lambda row: -row[count])[:_WORST]
+def _about_gaps(layer: Layer, what: str, groups: Sequence[Row], count: str) -> Change:
+    worst = sorted((row for row in groups if row[count]), key=lambda row: -row[count])[:_WORST]
     named = ", ".join(f"{inert(row['rfc'][:40])} ({row[count]:,})" for row in worst)
-    return [f"Worst RFCs: {named}"] if worst else []
+    details = [f"Worst {layer.groups_are}s: {named}"] if worst and layer.groups_are else []
+    if reason := layer.no_repair_because:
+        details.append(f"{reason[0].upper()}{reason[1:]}.")
+    return Change(f"{layer.name}: {what}", details, f"consistencia investigate --layer {layer.name}")
 
 
 def _message(changes: Sequence[Change], url: str) -> Message | None:

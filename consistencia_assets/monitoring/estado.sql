@@ -1,5 +1,5 @@
--- Each daily layer's state now. A layer that is stale, or whose latest run could not compare every
--- RFC, has no "missing now": a dead job must not show as zero.
+-- Each layer's state now. A layer that is stale, or whose latest run could not compare every
+-- key, has no "missing now": a dead job must not show as zero.
 WITH gaps AS (
     SELECT layer, COUNT(*) AS abiertos, COUNT(IF(persistente, 1, NULL)) AS persistentes
     FROM {faltantes_persistentes}
@@ -19,6 +19,6 @@ SELECT
     state.ultimo_completo,
     state.horas_desde_completo,
     state.ultimo_resultado
-FROM {monitoring/layer_states.sql} AS state
+FROM {layer_states} AS state
 LEFT JOIN {consistencia_tendencia} AS report ON report.layer = state.layer AND report.run_id = state.report_run_id
 LEFT JOIN gaps ON gaps.layer = state.layer

@@ -1,20 +1,19 @@
 """How far each layer is certified, and whether each source answers, by the ledger of runs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
+from consistencia_assets.compare.layer import Layer, gaps_of, systems_of
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Row
-from consistencia_assets.core.settings import STALE_AFTER
-from consistencia_assets.gaps.states import open_gaps_by_rfc
-from consistencia_assets.layers.catalogue import LAYERS
-from consistencia_assets.layers.layer import Layer
+from consistencia_assets.core.settings import Settings
 from consistencia_assets.runs.history import History
 from consistencia_assets.runs.pending import with_pending
 from consistencia_assets.runs.record import RunRecord
-from consistencia_assets.runs.sources import Sources, sources_health
+from consistencia_assets.runs.sources import SourceHealth, Sources, as_seen_from_home, sources_health
 from consistencia_assets.store.published import published_run
-from consistencia_assets.store.work import sql_text
+from consistencia_assets.store.work import Sql, Work
 
 
 @dataclass(frozen=True)
@@ -33,15 +32,20 @@ class LayerHealth:
     stale: bool = False
 
     @property
+    def has_findings(self) -> bool:
+        """A row without a key is a finding, though it cannot be a gap."""
+        return bool(self.open_gaps or self.summary.get("no_key"))
+
+    @property
     def doubt(self) -> str | None:
         name = self.layer.name
-        if not (self.layer.timing.daily_at and self.last_run):
+        if not (self.layer.covers_all_keys and self.last_run):
             return None
         if not self.summary and self.last_run.failed:
             return f"Every run of {name} has failed. The last: {self.last_run.error}"
         if self.stale:
             return f"{name} is stale."
-        return None if self.complete else f"The last run of {name} could not compare every RFC."
+        return None if self.complete else f"The last run of {name} could not compare every {self.layer.groups_are}."
 
     def row(self) -> Row:
         return {
@@ -61,28 +65,39 @@ class Health:
     # Those that have had a current run, or have a gap open.
     layers: list[LayerHealth]
     sources: Sources
+    # To start with, where nothing has run.
+    first_layer: str
 
     @property
     def doubt(self) -> str | None:
-        if not any(one.last_run and one.layer.timing.daily_at for one in self.layers):
-            return "No current run has been published, so nothing is known. Start with `consistencia run ingestion`."
+        if not any(one.last_run and one.layer.covers_all_keys for one in self.layers):
+            start = f"Start with `consistencia run {self.first_layer}`."
+            return f"No current run has been published, so nothing is known. {start}"
         reasons = [one.doubt for one in self.layers if one.doubt]
         silent = [name for name, source in self.sources.items() if source.degraded and not source.last_success_at]
         return " ".join([*reasons, *(f"Every run that needed {name} has failed." for name in silent)]) or None
 
 
-def history_of(systems: Systems, layers: tuple[Layer, ...] = LAYERS) -> History:
-    history = History.of(systems, [layer.publisher for layer in layers])
-    return replace(history, work=history.work.given(stale_seconds=STALE_AFTER // timedelta(seconds=1)))
+def layer_states(history: History, layers: Sequence[Layer]) -> Sql | None:
+    """None before the first run. A layer that has no schedule never goes stale."""
+    limits = [
+        f"WHEN '{one.name}' THEN {one.schedule.stale_after // timedelta(seconds=1)}" for one in layers if one.schedule
+    ]
+    stale_seconds = Sql(f"CASE layer {' '.join(limits)} END" if limits else "CAST(NULL AS INT64)")
+    return history.runs and Sql("{monitoring/layer_states.sql}", {"runs": history.runs, "stale_seconds": stale_seconds})
 
 
-def read_health(systems: Systems) -> Health:
-    history = history_of(systems)
-    records = [record for record in with_pending(systems.settings, history.records()) if record.actual]
-    states = {row["layer"]: row for row in history.rows("layer_states", sql_text("monitoring/layer_states.sql"))}
-    gaps = open_gaps_by_rfc(systems)
+def read_health(systems: Systems, all_layers: Sequence[Layer]) -> Health:
+    history = History.of(systems, [layer.publisher for layer in all_layers])
+    names = {layer.name for layer in all_layers}
+    records = [one for one in with_pending(systems.settings, history.records()) if one.actual and one.layer in names]
+    states = {}
+    if query := layer_states(history, all_layers):
+        rows = Work(systems).naming(states=query).select("layer_states", "SELECT * FROM {states}")
+        states = {row["layer"]: row for row in rows}
+    gaps = gaps_of(systems, all_layers).open_by_group()
     layers = []
-    for layer in LAYERS:
+    for layer in all_layers:
         runs = [record for record in records if record.layer == layer.name]
         own = [row for row in gaps if row["layer"] == layer.name]
         if not (runs or own):
@@ -96,7 +111,16 @@ def read_health(systems: Systems) -> Health:
                 complete=state["completo"],
                 last_complete_at=state["ultimo_completo"],
                 certified_until=state["watermark"],
-                **({"stale_at": state["stale_at"], "stale": state["stale"]} if layer.timing.daily_at else {}),
+                stale_at=state["stale_at"],
+                stale=state["stale"],
             )
         layers.append(health)
-    return Health(layers, sources_health(records))
+    return Health(layers, _of(all_layers, sources_health(records)), all_layers[0].name)
+
+
+def health_without_the_ledger(settings: Settings, layers: Sequence[Layer]) -> Health:
+    return Health([], _of(layers, as_seen_from_home(settings)), layers[0].name)
+
+
+def _of(layers: Sequence[Layer], sources: Sources) -> Sources:
+    return {system: sources.get(system, SourceHealth()) for system in systems_of(layers)}

@@ -27,13 +27,13 @@ layers AS (
 timed AS (
     SELECT
         *,
-        TIMESTAMP_ADD(COALESCE(ultimo_completo, first_run_at), INTERVAL @stale_seconds SECOND) AS stale_at,
+        TIMESTAMP_ADD(COALESCE(ultimo_completo, first_run_at), INTERVAL ({stale_seconds}) SECOND) AS stale_at,
         {store/clock.sql} AS moment
     FROM layers
 )
 
 SELECT
     layer, report_run_id, completo, ultimo_completo, watermark, ultimo_resultado, stale_at,
-    moment >= stale_at AS stale,
+    COALESCE(moment >= stale_at, FALSE) AS stale,
     TIMESTAMP_DIFF(moment, ultimo_completo, MINUTE) / 60 AS horas_desde_completo
 FROM timed

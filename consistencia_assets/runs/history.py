@@ -1,17 +1,16 @@
 """Reads the ledger of runs."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import System
 from consistencia_assets.runs.record import RunRecord
-from consistencia_assets.store.ledgers import RUNS, in_report
-from consistencia_assets.store.published import OURS, as_declared, is_adopted
+from consistencia_assets.store.ledgers import RUNS
+from consistencia_assets.store.published import as_declared, is_adopted, published
 from consistencia_assets.store.report import Report
-from consistencia_assets.store.work import Work, sql_text
+from consistencia_assets.store.work import Sql, Work
 
 _WITHOUT_DETAILS = ", ".join(name for name in RUNS.names if name != "details")
 
@@ -24,40 +23,37 @@ class Publisher:
     report: Report
     current_mode: str
     systems: frozenset[System]
+    was_in_format_1: bool
 
 
 @dataclass(frozen=True)
 class History:
-    """Every run of some layers, as a query that others are written on."""
+    """Every run of some layers."""
 
-    work: Work
+    systems: Systems
     # None before the first run.
-    text: str | None
+    runs: Sql | None
 
     @classmethod
-    def of(cls, systems: Systems, layers: Iterable[Publisher]) -> "History":
-        layers = list(layers)
+    def of(cls, systems: Systems, layers: Sequence[Publisher]) -> "History":
         has_ledger = is_adopted(systems, RUNS)
-        published = [layer for layer in layers if is_adopted(systems, layer.report.summary)]
-        parts = [_from_summary(layer, has_ledger) for layer in published]
+        older = [layer for layer in layers if layer.was_in_format_1 and is_adopted(systems, layer.report.summary)]
+        parts = [_from_summary(layer, has_ledger) for layer in older]
         if has_ledger:
-            names = ", ".join(f"'{layer.name}'" for layer in layers)
             columns = f"{_WITHOUT_DETAILS}, UNIX_MICROS(recorded_at) AS position"
+            names = ", ".join(f"'{layer.name}'" for layer in layers)
             parts.append(f"SELECT {columns} FROM {{{RUNS.name}}} WHERE layer IN ({names})")
-        tables = {one.report.summary.name: in_report(systems.settings, one.report.summary) for one in published}
-        text = sql_text("runs/history.sql").replace("{all_runs}", "(" + "\nUNION ALL\n".join(parts) + ")")
-        return cls(Work(systems).naming(**tables), text if parts else None)
-
-    def into(self, text: str) -> str:
-        """`text`, with these runs for its `{runs}`."""
-        return text.replace("{runs}", f"({self.text})")
-
-    def rows(self, name: str, text: str) -> list[Row]:
-        return self.work.systems.warehouse.rows(self.work.bind(name, self.into(text))) if self.text else []
+        summaries = {f"summary_{one.name}": published(systems, one.report, "summary") for one in older}
+        all_runs = Sql("(" + "\nUNION ALL\n".join(parts) + ")", summaries)
+        return cls(systems, Sql("{runs/history.sql}", {"all_runs": all_runs}) if parts else None)
 
     def records(self) -> list[RunRecord]:
         """Oldest first, without their details."""
-        rows = self.rows("runs", "SELECT * FROM {runs} ORDER BY run_at, position")
+        if self.runs is None:
+            return []
+        rows = (
+            Work(self.systems).naming(runs=self.runs).select("runs", "SELECT * FROM {runs} ORDER BY run_at, position")
+        )
         return [RunRecord.from_row({**row, "details": "{}"}) for row in rows]
 
 
@@ -83,9 +79,5 @@ def _from_summary(layer: Publisher, has_ledger: bool) -> str:
         "recorded_at": "run_at",
     }
     columns = ", ".join(f"{values.get(name, name)} AS {name}" for name in RUNS.names if name != "details")
-    summary = layer.report.summary
     recorded = f" WHERE run_id NOT IN (SELECT run_id FROM {{{RUNS.name}}} WHERE layer = '{layer.name}')"
-    return (
-        f"SELECT {columns}, secuencia AS position"
-        f" FROM (SELECT {as_declared(summary)} FROM {{{summary.name}}} WHERE {OURS}){recorded if has_ledger else ''}"
-    )
+    return f"SELECT {columns}, secuencia AS position FROM {{summary_{layer.name}}}{recorded if has_ledger else ''}"

@@ -12,7 +12,6 @@ from consistencia_assets.core.locks import turn
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.runs.record import RunRecord
 
-SOURCES: tuple[System, ...] = ("warehouse", "elk", "syntage")
 DEGRADED_AT = 3
 
 
@@ -34,20 +33,19 @@ _SOURCES = TypeAdapter(Sources)
 
 def sources_health(records: Iterable[RunRecord], before: Sources | None = None) -> Sources:
     """After those runs, which come oldest first."""
-    health = dict(before or dict.fromkeys(SOURCES, SourceHealth()))
-    for record in records:
-        for system, so_far in health.items() if record.actual else ():
-            if system == record.failed_system:
-                health[system] = so_far.model_copy(update={"consecutive_failures": so_far.consecutive_failures + 1})
-            elif system in record.answered:
-                health[system] = SourceHealth(last_success_at=record.run_at)
+    health = dict(before or {})
+    for record in (record for record in records if record.actual):
+        health |= dict.fromkeys(record.answered, SourceHealth(last_success_at=record.run_at))
+        if system := record.failed_system:
+            so_far = health.get(system, SourceHealth())
+            health[system] = so_far.model_copy(update={"consecutive_failures": so_far.consecutive_failures + 1})
     return health
 
 
 def as_seen_from_home(settings: Settings) -> Sources:
     """By this home's runs alone, for when the ledger cannot be read."""
     path = _path(settings)
-    return _SOURCES.validate_json(path.read_bytes()) if path.exists() else sources_health([])
+    return _SOURCES.validate_json(path.read_bytes()) if path.exists() else {}
 
 
 def remember_in_home(settings: Settings, record: RunRecord) -> None:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
 import pyarrow as pa
@@ -111,7 +111,7 @@ class StreamedSide(Side):
     def look_up(
         self, work: Work, name: str, selection: Selection, keys: pa.Table | None, first_read: Sql | None
     ) -> Sql:
-        work.systems.warehouse.load(work.table(name), selection.schema, self._counted(work.systems, selection, keys))
+        work.load(replace(selection.schema, name=name), self._counted(work.systems, selection, keys))
         return Sql(f"{{{name}}}", {name: work.table(name)})
 
     def _counted(self, systems: Systems, selection: Selection, keys: pa.Table | None) -> Iterator[pa.RecordBatch]:

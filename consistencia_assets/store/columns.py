@@ -10,7 +10,7 @@ def count(name: str, description: str, *, required: bool = True) -> Column:
 RUN_ID = Column("run_id", "STRING", "The Dagster run that read the sources.", required=True)
 RUN_AT = Column("run_at", "TIMESTAMP", "When the sources were read.", required=True)
 MODE = Column("mode", "STRING", "The layer's current mode, or its backfill mode.", required=True)
-LAYER = Column("layer", "STRING", "ingestion, source, transform or items.", required=True)
+LAYER = Column("layer", "STRING", "The layer, or the declared comparison.", required=True)
 RFC = Column("rfc", "STRING", "The client's tax id, in lower case.", required=True)
 UUID = Column("uuid", "STRING", "The invoice's tax id, in lower case.")
 ID = Column("id", "STRING", "Syntage's id, in lower case.")
@@ -24,7 +24,8 @@ DIAGNOSTICO = Column(
     "`backfill_probable` if it is so new that it may still be loading, else `gap`. Both count.",
     required=True,
 )
-CLAVE = Column("clave", "STRING", "What the layer compares by: the uuid for ingestion, else the id.", True)
+CLAVE = Column("clave", "STRING", "The key: the uuid for ingestion, the id for other layers, or a comparison's.", True)
 UUID_ORIGINAL = Column("uuid_original", "STRING", "The uuid as its source spells it.")
 ID_ORIGINAL = Column("id_original", "STRING", "The id as its source spells it.")
 GAP_ID = Column("gap_id", "STRING", "The gap. An invoice that is lost again opens another.", required=True)
+TIPO = Column("tipo", "STRING", "faltante, diferente, excedente or duplicado.")

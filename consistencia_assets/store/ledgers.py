@@ -27,8 +27,9 @@ SIGHTINGS = Schema(
         c.DIAGNOSTICO,
         c.UUID_ORIGINAL,
         c.ID_ORIGINAL,
+        replace(c.TIPO, description=f"{c.TIPO.description} NULL means faltante."),
     ),
-    "A row per gap and time that it was seen missing. The first one opens the gap.",
+    "A row per gap and time that it was seen. The first one opens the gap.",
     key=("gap_id", "run_id"),
     partitioned_by="run_at",
     clustered_by=("layer", "rfc"),
@@ -45,7 +46,7 @@ CLOSURES = Schema(
         Column(
             "evidencia",
             "STRING",
-            "What a look by id showed: `encontrado` in the sink, `eliminado` from Syntage,"
+            "What a look by id showed: `encontrado` in the sink, `eliminado` from its source,"
             " or `vencido`: still missing, and past the index's retention.",
             required=True,
         ),
@@ -129,8 +130,3 @@ def in_report(settings: Settings, schema: Schema) -> Table:
 def ledger_turn(systems: Systems) -> AbstractContextManager[None]:
     """Held from reading the ledgers to appending to them, so that no row is added twice."""
     return turn(systems.settings.consistencia_home, "ledgers", wait=RUN_TIME_LIMIT)
-
-
-def ledgers_exist(systems: Systems) -> bool:
-    """False until the first run publishes. What only reads must not create them."""
-    return systems.warehouse.columns(in_report(systems.settings, SIGHTINGS)) is not None

@@ -1,14 +1,10 @@
-"""Reads what a layer has published. Rows of the users' own job have no `run_id`, and count for nothing."""
+"""Reads what a layer has published."""
 
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Row, Schema
 from consistencia_assets.store.ledgers import in_report
 from consistencia_assets.store.report import Report
-from consistencia_assets.store.work import Work
-
-OURS = "run_id IS NOT NULL AND secuencia IS NOT NULL"
-# By `run_at` too, so that BigQuery reads one partition.
-OF_ONE_RUN = "CAST(run_at AS TIMESTAMP) = @published_at AND run_id = @published_id"
+from consistencia_assets.store.work import Sql, Work
 
 
 def is_adopted(systems: Systems, schema: Schema) -> bool:
@@ -16,13 +12,26 @@ def is_adopted(systems: Systems, schema: Schema) -> bool:
     return {column.name for column in found}.issuperset(schema.names)
 
 
+def published(systems: Systems, report: Report, part: str, run: Row | None = None) -> Sql:
+    """The layer's rows of that table, or one run's, with our types where an adopted table has others."""
+    schema = report.tables[part]
+    # By `run_at` too, so that BigQuery reads one partition.
+    of_the_run = " AND CAST(run_at AS TIMESTAMP) = @published_at AND run_id = @published_id" if run else ""
+    return Sql(
+        f"(SELECT {as_declared(schema)} FROM {{table}} WHERE {report.own_rows}{of_the_run})",
+        {"table": in_report(systems.settings, schema)},
+        {"published_at": run["run_at"], "published_id": run["run_id"]} if run else {},
+    )
+
+
+def published_rows(systems: Systems, report: Report, part: str, run: Row | None = None) -> list[Row]:
+    work = Work(systems).naming(rows=published(systems, report, part, run))
+    return work.select(f"published_{part}", "SELECT * FROM {rows}")
+
+
 def published_runs(systems: Systems, report: Report) -> list[Row]:
     """The summary's rows, latest first."""
-    if not is_adopted(systems, report.summary):
-        return []
-    work = Work(systems).naming(runs=in_report(systems.settings, report.summary))
-    text = f"SELECT {as_declared(report.summary)} FROM {{runs}} WHERE {OURS}"
-    runs = systems.warehouse.rows(work.bind("published_runs", text))
+    runs = published_rows(systems, report, "summary") if is_adopted(systems, report.summary) else []
     return sorted(runs, key=lambda run: (run["secuencia"], run["run_at"]), reverse=True)
 
 
@@ -30,18 +39,5 @@ def published_run(systems: Systems, report: Report, run_id: str | None) -> Row |
     return next((run for run in published_runs(systems, report) if run["run_id"] == run_id), None)
 
 
-def published_detail(systems: Systems, report: Report, run: Row) -> list[Row]:
-    text = f"SELECT {as_declared(report.detail)} FROM {{published_detail}} WHERE {OF_ONE_RUN}"
-    return systems.warehouse.rows(of_run(Work(systems), report, run).bind("published_detail", text))
-
-
-def of_run(work: Work, report: Report, run: Row) -> Work:
-    """`work`, whose queries may also name `{published_detail}` and the like, and use OF_ONE_RUN."""
-    settings = work.systems.settings
-    tables = {f"published_{part}": in_report(settings, schema) for part, schema in report.tables.items()}
-    return work.naming(**tables).given(published_at=run["run_at"], published_id=run["run_id"])
-
-
 def as_declared(schema: Schema) -> str:
-    """A select list with our types, where an adopted table may have others."""
-    return ", ".join(f"CAST({column.name} AS {column.type}) AS {column.name}" for column in schema.columns)
+    return ", ".join(f"CAST(`{column.name}` AS {column.type}) AS `{column.name}`" for column in schema.columns)

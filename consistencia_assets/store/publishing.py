@@ -7,21 +7,21 @@ from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.reading import Reading
 from consistencia_assets.core.times import show
 from consistencia_assets.store.adoption import StoredTypes
-from consistencia_assets.store.findings import Findings
 from consistencia_assets.store.ledgers import in_report
-from consistencia_assets.store.published import OF_ONE_RUN, as_declared, of_run, published_runs
+from consistencia_assets.store.published import as_declared, published, published_runs
 from consistencia_assets.store.report import SECUENCIA, STAMP, Report
 from consistencia_assets.store.work import Work
 
 _RUN = ("run_id", "run_at", "mode", "secuencia")
 
 
-def report_inserts(work: Work, reading: Reading, findings: Findings, stored: StoredTypes) -> tuple[Row, list[Insert]]:
+def report_inserts(
+    work: Work, reading: Reading, report: Report, summary: Row, stored: StoredTypes
+) -> tuple[Row, list[Insert]]:
     """The summary row that will stand for the reading, and the inserts that it takes: none for a repeat."""
-    report = findings.report
-    published = published_runs(work.systems, report)
-    same_mode = [run for run in published if run["mode"] == reading.mode]
-    same_window = [run for run in same_mode if _window(run) == _window(findings.summary)]
+    runs = published_runs(work.systems, report)
+    same_mode = [run for run in runs if run["mode"] == reading.mode]
+    same_window = [run for run in same_mode if _window(run) == _window(summary)]
     for run in same_mode if reading.is_current else same_window:
         # A run that is dated after the present had a wrong clock, and must not block the others.
         if reading.run_at < run["run_at"] <= work.systems.settings.now():
@@ -30,17 +30,17 @@ def report_inserts(work: Work, reading: Reading, findings: Findings, stored: Sto
                 " are already published. Run the whole layer again."
             )
     if same_window and _repeats(work, report, same_window[0]):
-        return {**{name: same_window[0][name] for name in _RUN}, **findings.summary}, []
-    if any(run["run_id"] == reading.id for run in published):
+        return {**{name: same_window[0][name] for name in _RUN}, **summary}, []
+    if any(run["run_id"] == reading.id for run in runs):
         raise Refused("Other findings of this reading are already published. Run the whole layer again.")
 
-    number = 1 + max((run["secuencia"] for run in published), default=0)
+    number = 1 + max((run["secuencia"] for run in runs), default=0)
     numbered = work.given(secuencia=number)
     inserts = [
         insert(numbered, part, schema, stored[schema.name], stamped=(*STAMP, SECUENCIA))
         for part, schema in report.tables.items()
     ]
-    return {**stamp(reading), "secuencia": number, **findings.summary}, inserts
+    return {**stamp(reading), "secuencia": number, **summary}, inserts
 
 
 def stamp(reading: Reading) -> Row:
@@ -67,11 +67,10 @@ def _repeats(work: Work, report: Report, latest: Row) -> bool:
         # Percentages follow from the counts, and an adopted table may have rounded them.
         exact = [column for column in report.finding_schema(part).columns if column.type != "FLOAT64"]
         columns = as_declared(Schema(part, tuple(exact)))
-        found = f"SELECT {columns} FROM {{{part}}}"
-        stored = f"SELECT {columns} FROM {{published_{part}}} WHERE {OF_ONE_RUN}"
+        work = work.naming(**{f"published_{part}": published(work.systems, report, part, latest)})
+        found, stored = (f"SELECT {columns} FROM {{{name}}}" for name in (part, f"published_{part}"))
         differences += [f"EXISTS ({a} EXCEPT DISTINCT {b})" for a, b in ((found, stored), (stored, found))]
-    bound = of_run(work, report, latest)
-    [answer] = work.systems.warehouse.rows(bound.bind("repeats", f"SELECT {' OR '.join(differences)} AS differs"))
+    [answer] = work.select("repeats", f"SELECT {' OR '.join(differences)} AS differs")
     return not answer["differs"]
 
 

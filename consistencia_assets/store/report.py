@@ -1,149 +1,35 @@
-"""The shape that every layer's report has, and its summary."""
+"""What publishing needs to know of a layer's report tables."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from abc import ABC, abstractmethod
 
-from consistencia_assets.connectors.warehouse.interface import Column, Row, Schema
-from consistencia_assets.core.reading import Reading
+from consistencia_assets.connectors.warehouse.interface import Column, Schema
 from consistencia_assets.store import columns as c
 
 # Publishing adds these. The findings have the rest.
 STAMP = (c.RUN_ID, c.RUN_AT, c.MODE)
 SECUENCIA = c.count("secuencia", "Counts the layer's published runs, so the greatest is the latest.")
-PCT_RFC_OK = Column("pct_rfc_ok", "FLOAT64", "Of the RFCs compared, the percentage that match.")
-CUADRA = Column("cuadra", "BOOL", "Whether the RFC has nothing missing and no surplus.", required=True)
-
-_WINDOW = (
-    Column("window_lower", "TIMESTAMP", "Start of the window on `issuedat`, included.", required=True),
-    Column("window_end", "TIMESTAMP", "End of the window, excluded.", required=True),
+WINDOW = (
+    Column("window_lower", "TIMESTAMP", "Start of the window, included."),
+    Column("window_end", "TIMESTAMP", "End of the window, excluded."),
 )
-_RFC_FILTRO = Column("rfc_filtro", "STRING", "The RFCs that the run was limited to. NULL: all.")
-_COMPLETO = Column("completo", "BOOL", "False if too much could not be compared to certify the window.", True)
-_MOST_UNKNOWN = 0.05
-_RFC_COUNTS = (
-    c.count("rfcs_cuadran", "RFCs with nothing missing and no surplus."),
-    c.count("rfcs_descuadran", "RFCs with something missing or a surplus."),
-    PCT_RFC_OK,
-)
-_ANOMALY_COUNTS = {
-    "excedente": "excedente",
-    "desactualizado": "desactualizados",
-    "duplicado": "duplicados",
-    "indice_incorrecto": "indice_incorrecto",
-}
+COMPLETO = Column("completo", "BOOL", "False if too much could not be compared to certify the window.", True)
 
 
-@dataclass(frozen=True)
-class Report:
-    """A layer's four tables. Its findings are work tables called summary, detail, missing and anomalies."""
-
-    prefix: str
-    # The column that names a finding within its RFC.
-    compared_by: str
-    detail_columns: tuple[Column, ...]
-    missing_columns: tuple[Column, ...]
-    anomaly_columns: tuple[Column, ...]
-    # The detail's counts of what ought to be in the sink, and of what is there.
-    expected: str
-    in_sink: str
-    # The summary's name for the sum of a count of the detail, where it has another.
-    renamed_totals: Mapping[str, str] = field(default_factory=dict)
-    # Columns of the summary that are no sum.
-    summary_columns: tuple[Column, ...] = ()
-    # Counts of the detail that make up `expected` between them.
-    parts: tuple[str, ...] = ()
-    windowed: bool = True
+class Report(ABC):
+    @property
+    @abstractmethod
+    def tables(self) -> dict[str, Schema]:
+        """By the work table that has a run's rows for each. `summary` has one row, with WINDOW and COMPLETO."""
 
     @property
-    def totals(self) -> dict[str, str]:
-        """For each count of the detail, its sum's column in the summary."""
-        counts = [column.name for column in self.detail_columns if column.type == "INT64"]
-        return {name: self.renamed_totals.get(name, name) for name in counts}
-
-    @property
-    def anomaly_counts(self) -> dict[str, str]:
-        """For each `tipo` that the layer finds, its count in the detail."""
-        return {kind: name for kind, name in _ANOMALY_COUNTS.items() if name in self.totals}
+    def own_rows(self) -> str:
+        """A condition. Rows of the users' own job have no `run_id`, and count for nothing."""
+        return "run_id IS NOT NULL"
 
     @property
     def summary(self) -> Schema:
-        window = [replace(column, required=self.windowed) for column in _WINDOW]
-        sums = [
-            c.count(self.totals[column.name], column.description)
-            for column in self.detail_columns
-            if column.name in self.totals
-        ]
-        columns = (SECUENCIA, *window, _RFC_FILTRO, *sums, *_RFC_COUNTS, *self.summary_columns, _COMPLETO)
-        return self._table("summary", "A row per run. Its counts are the sums of the detail's.", columns)
-
-    @property
-    def detail(self) -> Schema:
-        return self._table("detail", "A row per run and RFC.", (c.RFC, *self.detail_columns), "rfc")
-
-    @property
-    def missing(self) -> Schema:
-        columns = (c.RFC, *self.missing_columns, c.DIAGNOSTICO)
-        grain = f"A row per run and missing ({self.compared_by}, rfc)."
-        return self._table("missing", grain, columns, "rfc", self.compared_by)
-
-    @property
-    def anomalies(self) -> Schema:
-        kind = Column("tipo", "STRING", f"One of: {', '.join(self.anomaly_counts)}.", required=True)
-        columns = (c.RFC, *self.anomaly_columns, kind)
-        grain = "A row per run and finding other than a loss."
-        return self._table("anomalies", grain, columns, "rfc", self.compared_by, "tipo")
-
-    @property
-    def tables(self) -> dict[str, Schema]:
-        return {"summary": self.summary, "detail": self.detail, "missing": self.missing, "anomalies": self.anomalies}
+        return self.tables["summary"]
 
     def finding_schema(self, part: str) -> Schema:
         """The columns of a table that come from the findings."""
-        columns = [column for column in self.tables[part].columns if column not in (*STAMP, SECUENCIA)]
-        return Schema(part, tuple(columns))
-
-    def summarise(self, reading: Reading, detail: Sequence[Row]) -> Row:
-        """The part of the summary that every layer has."""
-        matched = sum(row["cuadra"] is True for row in detail)
-        unmatched = sum(row["cuadra"] is False for row in detail)
-        return {
-            "window_lower": reading.window.lower if self.windowed else None,
-            "window_end": reading.window.end if self.windowed else None,
-            "rfc_filtro": ",".join(reading.rfcs) or None,
-            **{total: sum(row[name] or 0 for row in detail) for name, total in self.totals.items()},
-            "rfcs_cuadran": matched,
-            "rfcs_descuadran": unmatched,
-            "pct_rfc_ok": percentage(matched, matched + unmatched),
-            "completo": doubt(detail, named=bool(reading.rfcs)) is None,
-        }
-
-    def _table(self, part: str, grain: str, columns: Sequence[Column], *key: str) -> Schema:
-        return Schema(
-            f"{self.prefix}_{part}",
-            (*STAMP, *columns),
-            grain,
-            key=("run_id", *key),
-            partitioned_by="run_at",
-            clustered_by=("mode", *key[:1]),
-            expires=True,
-        )
-
-
-def doubt(detail: Sequence[Row], *, named: bool) -> str | None:
-    """Why a run could not tell for every RFC, though the rest of it stands. `named`: a person chose them."""
-    if failed := [row for row in detail if row.get("estado") == "error"]:
-        return f"{len(failed):,} RFC(s) could not be compared. {failed[0]['rfc']}: {failed[0]['error']}"
-    if not (unknown := [row for row in detail if row.get("estado") == "no_encontrado"]):
-        return None
-    largest = max(unknown, key=lambda row: row["bq_count"])["rfc"]
-    what = f"Syntage does not know {len(unknown):,} of {len(detail):,} RFC(s), such as {largest}"
-    theirs, in_all = (sum(row["bq_count"] for row in rows) for rows in (unknown, detail))
-    if len(unknown) > _MOST_UNKNOWN * len(detail):
-        return f"{what}: over 5%."
-    if theirs > _MOST_UNKNOWN * in_all:
-        return f"{what}. They have {theirs:,} of the window's {in_all:,} ids: over 5%."
-    return f"{what}." if named else None
-
-
-def percentage(part: int, whole: int) -> float | None:
-    return 100 * part / whole if whole else None
+        return Schema(part, tuple(column for column in self.tables[part].columns if column not in (*STAMP, SECUENCIA)))

@@ -1,8 +1,8 @@
 """One piece of work in the warehouse: its work tables, and the `.sql` files that it runs.
 
-In a query, `{log}` and the like are the users' tables, a ledger's name is that ledger,
-`{folder/file.sql}` is that file as a subquery, and any other `{name}` is a work table.
-`{key column}` and `{time column}` are a column of the users' as it is compared.
+In a query, `{folder/file.sql}` is that file as a subquery. Any other `{name}` is a ledger, a name that was passed
+to the work, or a work table that the work has filled. `{folded column}` and `{time column}` are a column of the
+users' as a folded key and as a usable time.
 """
 
 import math
@@ -22,13 +22,12 @@ import pyarrow as pa
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Named, Parameter, Query, Row, Schema, WorkTable
 from consistencia_assets.core.errors import SystemFault
-from consistencia_assets.core.keys import BLANKS
+from consistencia_assets.core.text import BLANKS
 from consistencia_assets.store.ledgers import LEDGERS, in_report
-from consistencia_assets.store.upstream import UPSTREAM
 
 _AS_COMPARED = {
-    # As core/keys.py has it, and NULL when blank.
-    "key": "NULLIF(NORMALIZE(LOWER(TRIM(CAST({0} AS STRING), @blanks)), NFC), '')",
+    # Trimmed, in lower case, composed, and NULL when blank.
+    "folded": "NULLIF(NORMALIZE(LOWER(TRIM(CAST({0} AS STRING), @blanks)), NFC), '')",
     # In UTC. Year 1 and `infinity` are ways to write "unknown".
     "time": "IF(CAST({0} AS TIMESTAMP) >= TIMESTAMP '1970-01-01 00:00:00+00'"
     " AND CAST({0} AS TIMESTAMP) < TIMESTAMP '3000-01-01 00:00:00+00', CAST({0} AS TIMESTAMP), NULL)",
@@ -54,12 +53,18 @@ class Work:
     # Further names that the queries may use.
     tables: Mapping[str, Named | Sql] = field(default_factory=dict)
     frugal: bool = False
+    # The work tables filled so far, by this or by any work derived from it.
+    _filled: set[str] = field(default_factory=set)
 
     def given(self, **parameters: Parameter) -> "Work":
         return replace(self, parameters={**self.parameters, **parameters})
 
     def naming(self, **tables: Named | Sql) -> "Work":
         return replace(self, tables={**self.tables, **tables})
+
+    def using(self, *names: str) -> "Work":
+        """With the work tables that an earlier step filled."""
+        return self.naming(**{name: self.table(name) for name in names})
 
     def table(self, name: str) -> WorkTable:
         return WorkTable(self.id, name)
@@ -70,7 +75,7 @@ class Work:
     def bind(self, name: str, text: str) -> Query:
         settings = self.systems.settings
         known: dict[str, Named | Sql] = {
-            **{upstream.schema.name: upstream.table(settings) for upstream in UPSTREAM},
+            **{name: self.table(name) for name in self._filled},
             **{ledger.name: in_report(settings, ledger) for ledger in LEDGERS},
         }
         offset = math.ceil((settings.now() - datetime.now(UTC)).total_seconds())
@@ -88,7 +93,8 @@ class Work:
                     while values.setdefault(key, parameters[found[2]]) != parameters[found[2]]:
                         key += "_"
                     return f"@{key}"
-                named = names.get(found[1]) or self.table(found[1])
+                if (named := names.get(found[1])) is None:
+                    raise LookupError(f"The query {name} names {found[0]}, which was not passed to it.")
                 if isinstance(named, Sql):
                     return spell(named, names, parameters)
                 key = found[1] if found[1] not in placeholders.values() else f"{found[1]}_{len(placeholders)}"
@@ -100,12 +106,16 @@ class Work:
         return Query(name, spelt, {key: named for named, key in placeholders.items()}, values, self.frugal)
 
     def build_from(self, name: str, text: str) -> int:
-        return self.systems.warehouse.build(self.table(name), self.bind(name, text))
+        return self._build(name, self.bind(name, text))
 
     def build(self, file: str, into: str | None = None) -> int:
         """Runs the file into a work table, by default that of the same name. Returns its rows."""
         query = self.query(file)
-        return self.systems.warehouse.build(self.table(into or query.name), query)
+        return self._build(into or query.name, query)
+
+    def _build(self, name: str, query: Query) -> int:
+        self._filled.add(name)
+        return self.systems.warehouse.build(self.table(name), query)
 
     def build_all(self, folder: str, *names: str) -> None:
         for name in names:
@@ -114,7 +124,14 @@ class Work:
     def rows(self, file: str) -> list[Row]:
         return self.systems.warehouse.rows(self.query(file))
 
+    def select(self, name: str, text: str) -> list[Row]:
+        return self.systems.warehouse.rows(self.bind(name, text))
+
+    def count(self, rows: Sql) -> int:
+        return int(self.naming(rows=rows).select("count", "SELECT COUNT(*) AS n FROM {rows}")[0]["n"])
+
     def load(self, schema: Schema, batches: Iterable[pa.RecordBatch]) -> int:
+        self._filled.add(schema.name)
         return self.systems.warehouse.load(self.table(schema.name), schema, batches)
 
     def load_rows(self, schema: Schema, rows: list[Row]) -> int:
@@ -156,5 +173,5 @@ def sql_text(file: str) -> str:
 
 
 def expanded(text: str) -> str:
-    text = re.sub(r"\{(key|time) ([\w.]+)\}", lambda named: _AS_COMPARED[named[1]].format(named[2]), text)
+    text = re.sub(r"\{(folded|time) ([\w.]+)\}", lambda named: _AS_COMPARED[named[1]].format(named[2]), text)
     return re.sub(r"\{([\w/]+\.sql)\}", lambda named: f"(\n{sql_text(named[1])})", text)

@@ -7,8 +7,8 @@ import pytest
 from dagster import AssetKey
 from google.cloud import bigquery
 
+from consistencia_assets.compare import life_cycle
 from consistencia_assets.core.errors import SystemFault
-from consistencia_assets.layers import life_cycle
 from consistencia_assets.store.ledgers import LEDGERS
 from consistencia_assets.store.publishing import insert
 from consistencia_assets_tests.support.bigquery_emulator import forward_to, query_of, refusal

@@ -9,17 +9,17 @@ from pathlib import Path
 import pytest
 
 import consistencia_assets
+from consistencia_assets.compare.verify import verify
 from consistencia_assets.connectors.warehouse.interface import Schema
 from consistencia_assets.gaps.schemas import PERSISTENT
-from consistencia_assets.layers.catalogue import LAYERS, layer_named
+from consistencia_assets.invoices.catalogue import LAYERS, layer_named
+from consistencia_assets.invoices.repair.investigate import investigate
+from consistencia_assets.invoices.repair.plan import Choice
+from consistencia_assets.invoices.repair.reindex import reindex
+from consistencia_assets.invoices.repair.reprocess import reprocess
+from consistencia_assets.invoices.upstream import UPSTREAM
 from consistencia_assets.monitoring.dashboards import refresh_views
 from consistencia_assets.monitoring.doctor import examine
-from consistencia_assets.repair.investigate import investigate
-from consistencia_assets.repair.plan import Choice
-from consistencia_assets.repair.reindex import reindex
-from consistencia_assets.repair.reprocess import reprocess
-from consistencia_assets.repair.verify import verify
-from consistencia_assets.store.upstream import UPSTREAM
 from consistencia_assets.store.work import sql_text
 from consistencia_assets_tests.support.bigquery_emulator import forward_to
 from consistencia_assets_tests.support.googlesql import analyze

@@ -8,13 +8,13 @@ import pytest
 
 from consistencia_assets.connectors.index.catalog import read_catalog
 from consistencia_assets.connectors.index.fields import text_field
-from consistencia_assets.connectors.index.layout import read_layout
 from consistencia_assets.connectors.index.paging import Selection, read_all
-from consistencia_assets.connectors.index.probe import probe
-from consistencia_assets.connectors.index.reading import find
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.demo.cluster import MAPPING
-from consistencia_assets.repair.reindex import rehearse, reindex
+from consistencia_assets.invoices.index.layout import read_layout
+from consistencia_assets.invoices.index.probe import probe
+from consistencia_assets.invoices.index.reading import find
+from consistencia_assets.invoices.repair.reindex import rehearse, reindex
 from consistencia_assets_tests.support.indices import Indices
 from consistencia_assets_tests.support.opensearch import Role
 from consistencia_assets_tests.support.world import (
@@ -397,7 +397,7 @@ def test_reindex_without_the_privilege_to_refresh_waits_for_the_index(real_indic
 
 
 def test_reindex_says_when_what_it_wrote_is_not_visible_yet(bare, monkeypatch):
-    monkeypatch.setattr("consistencia_assets.repair.reindex.REFRESH_WAIT", timedelta())
+    monkeypatch.setattr("consistencia_assets.invoices.repair.reindex.REFRESH_WAIT", timedelta())
     bare.create(refresh_interval=-1)
     world = three_and_a_lost_one(bare)
     world.run()

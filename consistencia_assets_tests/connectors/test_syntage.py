@@ -10,11 +10,11 @@ from email.utils import formatdate
 import httpx
 import pytest
 
-from consistencia_assets.connectors.syntage import directory
-from consistencia_assets.connectors.syntage.sweep import Sweep, Taxpayer
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.window import Window
 from consistencia_assets.demo.syntage import Invoice
+from consistencia_assets.invoices.syntage import directory
+from consistencia_assets.invoices.syntage.sweep import Sweep, Taxpayer
 from consistencia_assets_tests.support.world import DAY, ISSUED, SECOND, WINDOW_END, WINDOW_LOWER
 
 WINDOW = Window(WINDOW_LOWER, WINDOW_END)

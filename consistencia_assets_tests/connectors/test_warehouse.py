@@ -17,7 +17,7 @@ from consistencia_assets.connectors.warehouse.interface import (
     WorkTable,
 )
 from consistencia_assets.core.errors import SystemFault
-from consistencia_assets.core.keys import BLANKS
+from consistencia_assets.invoices.keys import BLANKS
 from consistencia_assets_tests.support.world import NOW
 
 TYPES = ("STRING", "INT64", "FLOAT64", "BOOL", "TIMESTAMP")

@@ -3,12 +3,12 @@ from datetime import UTC, date, datetime
 import pytest
 
 from consistencia_assets.core.errors import Refused
-from consistencia_assets.core.keys import typed_rfcs
-from consistencia_assets.core.reading import Request, open_reading
+from consistencia_assets.core.reading import Request
 from consistencia_assets.core.settings import settings_from
 from consistencia_assets.core.times import parse_time
 from consistencia_assets.core.window import Window
-from consistencia_assets.layers.catalogue import layer_named
+from consistencia_assets.project.project import Project
+from consistencia_assets.invoices.keys import typed_rfcs
 from consistencia_assets_tests.support.world import DAY, HOUR, MINUTE, NOW, WINDOW_END, WINDOW_LOWER
 
 TODAY = date(2026, 7, 24)
@@ -16,7 +16,7 @@ TODAY = date(2026, 7, 24)
 
 def reading(layer="ingestion", at=NOW, **request):
     settings = settings_from(consistencia_now=at, elk_retention_days=90)
-    return open_reading("id", layer_named(layer).timing, Request(**request), settings)
+    return Project().named(layer).open_reading("id", Request(**request), settings)
 
 
 def days(first, last):
@@ -30,7 +30,7 @@ def days(first, last):
         ({"at": NOW - 5 * MINUTE}, "elk-ingestion", WINDOW_LOWER, WINDOW_END),
         ({"at": NOW - 6 * MINUTE}, "elk-ingestion", WINDOW_LOWER - DAY, WINDOW_END - DAY),
         ({"now": True}, "elk-ingestion", WINDOW_LOWER + 5 * MINUTE, WINDOW_END + 5 * MINUTE),
-        ({"rfcs": ("a",)}, "elk-backfill", WINDOW_LOWER, WINDOW_END),
+        ({"groups": ("a",)}, "elk-backfill", WINDOW_LOWER, WINDOW_END),
         ({"partitions": days(-1, -1)}, "elk-backfill", WINDOW_LOWER, WINDOW_END - DAY),
         ({"partitions": days(-3, 0)}, "elk-backfill", WINDOW_LOWER, WINDOW_END),
         ({"start": NOW - DAY, "end": NOW}, "elk-backfill", NOW - DAY, NOW),

@@ -107,7 +107,7 @@ def test_a_load_in_progress_is_no_mass_loss(world):
 
 
 def test_a_negative_count_blocks_publishing_even_when_that_is_launched_by_itself(world, monkeypatch):
-    layer = build.LAYERS[0]
+    layer = world.project.layers[0]
     honest = layer.complete_summary
     monkeypatch.setitem(vars(layer), "complete_summary", lambda *given: {**honest(*given), "faltantes_uuid_aprox": -1})
     blocked = materialize(world)

@@ -145,7 +145,7 @@ def launch(world, request):
         **{**request.run_config["ops"]["reprocess_gaps"]["config"], "canary_wait": 0.1}
     )
     outcomes = []
-    Launcher(world.instance(), world.settings, world.connect).run_repair(repair_jobs.reprocess, config, outcomes.append)
+    Launcher(world.instance(), world.setup()).run_job("reprocess", config, outcomes.append)
     return outcomes[0]
 
 

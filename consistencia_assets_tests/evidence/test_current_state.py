@@ -130,6 +130,10 @@ def test_a_spot_check_a_dry_run_a_backfill_or_a_refused_request_changes_nothing(
         job = world.definitions().resolve_job_def("ingestion")
         job.execute_in_process(config, world.instance(), partition_key=TODAY)
 
+    def one_that_fails():
+        world.elk_fault = lambda request, reply: Reply.of({}, 401)
+        one_error(world.cli("run", "ingestion", "--date", "2026-07-20"))
+
     for name, run in {
         "a spot check": lambda: world.cli("run", "ingestion", "--rfc", "healthy1"),
         "one from the launchpad": from_the_launchpad,
@@ -138,12 +142,13 @@ def test_a_spot_check_a_dry_run_a_backfill_or_a_refused_request_changes_nothing(
         "a window": lambda: world.cli("run", "ingestion", "--from", "2026-07-01", "--to", "2026-07-20"),
         "a partition": lambda: world.cli("run", "ingestion", "--date", "2026-07-20"),
         "a typo": lambda: world.cli("run", "ingestion", "--rfc", "helthy1"),
+        "one that fails": one_that_fails,
     }.items():
         with subtests.test(name):
             run()
             world.tick()
             assert (status(world), world.table("consistencia_por_rfc"), shown_in_dagster(world)) == before
-    assert hook.titles == []
+    assert hook.titles == ["ingestion failed"]
 
 
 def test_a_gap_that_a_spot_check_opens_shows_everywhere(world):
@@ -191,3 +196,33 @@ def test_materialize_all_leaves_out_items_and_says_why(world):
     [observed] = result.get_asset_observation_events()
     assert "items is left out" in observed.asset_observation_data.asset_observation.description
     assert status(world)[0] == 0
+
+
+def test_so_it_does_a_layer_that_is_not_due_yet(world):
+    world.now = NOW
+    materialize_all(world)
+    assert results(world) == [("ingestion", "completo")]
+
+
+def test_in_a_backfill_the_partitions_of_items_say_that_it_was_left_out(world):
+    job = world.definitions().resolve_implicit_global_asset_job_def()
+    keys = list(job.asset_layer.executable_asset_keys)
+    options = {"partition_key": TODAY, "asset_selection": keys, "tags": {"dagster/backfill": "made-up"}}
+    events = job.execute_in_process(instance=world.instance(), **options).get_asset_materialization_events()
+    assert set(keys) <= {event.asset_key for event in events}
+    assert all("left out" in e.materialization.description for e in events if e.asset_key.path[0] == "items")
+
+
+def test_a_run_that_is_resumed_after_its_failure_alerts_of_what_it_finds(world, hook):
+    def materialize(**options):
+        job = world.definitions().resolve_job_def("ingestion")
+        job.execute_in_process(instance=world.instance(), partition_key=TODAY, raise_on_error=False, **options)
+        world.tick()
+
+    world.serve().log(row("U", "A"))
+    world.given["alert_min"], world.elk_fault = 1, lambda request, reply: Reply.of({}, 401)
+    materialize()
+    world.elk_fault = lambda request, reply: reply
+    keys = world.definitions().resolve_job_def("ingestion").asset_layer.executable_asset_keys
+    materialize(asset_selection=list(keys - {dg.AssetKey(["ingestion", "log_snapshot"])}))
+    assert hook.titles == ["ingestion failed", "ingestion: 1 new gap(s) at once (and 1 more)"]

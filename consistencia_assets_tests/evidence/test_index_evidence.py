@@ -79,6 +79,28 @@ def test_the_oldest_hours_of_the_window_are_judged_by_the_days_before_it(world):
     assert run(world) == (0, 0, 1)
 
 
+def test_the_gaps_of_other_clients_are_no_evidence_of_pruning(world):
+    world.log(*aged(89, 3), *aged(89, 100, "B"))
+    world.cli("run", "ingestion")
+    world.now += 2 * DAY
+    assert "Created 3" in world.cli("reindex", "A", "--apply").stdout
+
+
+def test_an_index_that_has_been_emptied_is_not_pruned(world):
+    world.deliver(*aged(1, 300, "B", apart=12 * HOUR))
+    world.log(*aged(89, 1))
+    world.cli("run", "ingestion")
+    world.now += 2 * DAY
+    world.cluster.indices["invoices"].documents = {}
+    assert (world.cli("verify").returncode, states(world)) == (1, [("a", "abierto")])
+
+
+def test_nor_is_an_outage_of_many_weeks(world):
+    world.deliver(*aged(141, 100, apart=DAY))
+    world.log(*aged(100, 40, "B", apart=DAY))
+    assert run(world, WINDOW_DAYS="180") == (1, 40, 0)
+
+
 def test_an_old_outage_is_not_pruning(world):
     world.deliver(*aged(121, 200, apart=3 * HOUR))
     world.log(*aged(120, 50, "B"))
@@ -101,8 +123,10 @@ def test_a_client_whose_old_invoices_are_all_lost_is_not_pruned_in_a_spot_check(
 
 def test_a_window_that_is_wholly_pruned_has_no_result(world):
     world.log(*aged(120, 30))
-    result = world.cli("run", "ingestion", "--from", "2026-03-01", "--to", "2026-04-01")
-    assert "has pruned, or never had, everything" in one_error(result)
+    for only in ([], ["--rfc", "A"]):
+        result = world.cli("run", "ingestion", "--from", "2026-03-01", "--to", "2026-04-01", *only)
+        assert "has pruned, or never had, everything" in one_error(result)
+    assert world.hand.tables("report") == []
 
 
 def test_a_retention_that_is_set_is_taken_at_its_word_and_the_changelogs_backfill_undoes_it(world):
@@ -111,7 +135,7 @@ def test_a_retention_that_is_set_is_taken_at_its_word_and_the_changelogs_backfil
         world.cli("run", "ingestion", ELK_RETENTION_DAYS="90")
         world.now += 2 * DAY
     assert states(world) == [("a", "vencido")]
-    assert run(world, "--from", "2026-01-01", "--to", "2026-07-28") == (1, 1, 0)
+    assert run(world, "--from", "2026-01-01", "--to", "2026-07-28", ELK_RETENTION_DAYS="0") == (1, 1, 0)
     assert states(world) == [("a", "abierto"), ("a", "vencido")]
 
 
@@ -135,6 +159,7 @@ def test_a_run_under_such_a_clock_certifies_nothing_and_blocks_nothing(world):
     assert world.cli("run", "ingestion", CONSISTENCIA_NOW=ahead).returncode == 1
     world.now += 2 * DAY
     assert "stale" in one_error(world.cli("status"))
+    assert [gap["dias"] for gap in world.table("faltantes_persistentes")] == [0]
     world.index(lost)
     assert (world.cli("run", "ingestion").returncode, world.cli("status").returncode) == (0, 0)
 

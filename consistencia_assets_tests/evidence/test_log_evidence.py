@@ -94,3 +94,13 @@ def test_a_layer_that_has_never_run_has_no_good_news(world):
     world.cli("run", "ingestion")
     assert "Start with `consistencia run source`" in one_error(world.cli("investigate", "--layer", "source"))
     assert len(world.table(RUNS)) == 1
+
+
+@pytest.mark.parametrize(("healthy", "lost"), [(100, 1), (0, 100)])
+def test_neither_a_run_on_a_half_loaded_log_nor_the_gaps_themselves_make_it_look_whole(world, healthy, lost):
+    world.deliver(row("h", "B"), *(row(f"H{n}", "B") for n in range(healthy)))
+    world.log(*(row(f"U{n}", "A") for n in range(lost)))
+    world.cli("run", "ingestion")
+    world.hand.execute("DELETE FROM syntage.invoices WHERE uuid != 'h1'")
+    assert [world.cli(*command).returncode for command in (["run", "ingestion"], ["verify"])] == [1, 1]
+    assert len(world.table("faltantes_persistentes")) == lost

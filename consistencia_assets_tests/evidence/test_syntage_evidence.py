@@ -118,3 +118,12 @@ def test_equal_counts_prove_nothing_where_an_id_has_moved_out_of_the_window(worl
     world.issue(row("lost", "A"), row("moved", "A", issuedat=NOW - 200 * DAY))
     world.log(row("moved", "A"), row("moved", "A", issuedat=NOW - 200 * DAY, load_dts=NOW - DAY))
     assert world.cli("run", "source").returncode == 1
+
+
+def test_another_accounts_line_items_close_no_gap(world):
+    world.hand.create("syntage.items", "id STRING, rfc STRING")
+    for item in ("ours", "theirs"):
+        world.syntage = SimulatedSyntage()
+        world.syntage.add_item(invoice_of(row("U", "A", id=item)))
+        world.cli("run", "items", "--rfc", "A")
+    assert states(world) == ["abierto"] * 2

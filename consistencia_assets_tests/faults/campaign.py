@@ -11,11 +11,11 @@ from random import Random
 
 import grpc
 
+from consistencia_assets.compare.verify import verify
 from consistencia_assets.core.errors import ConsistenciaError
 from consistencia_assets.core.window import Window
-from consistencia_assets.repair.plan import Choice
-from consistencia_assets.repair.reprocess import reprocess
-from consistencia_assets.repair.verify import verify
+from consistencia_assets.invoices.repair.plan import Choice
+from consistencia_assets.invoices.repair.reprocess import reprocess
 from consistencia_assets_tests.layers import definitions
 from consistencia_assets_tests.support.indices import lose_a_shard, time_out
 from consistencia_assets_tests.support.servers import Reply
@@ -174,7 +174,8 @@ class Campaign:
         indexed = {definitions.key(document["uuid"]) for document in self.documents.values()}
         before = len(self.pipeline.messages)
         yield
-        sent = {definitions.key(self.world.known[one]["uuid"]) for one in self.pipeline.sent_ids[before:]}
+        repairs = [one for one in self.pipeline.messages[before:] if not one["webhook_uuid"].startswith("control:")]
+        sent = {definitions.key(self.world.known[one["id"]]["uuid"]) for one in repairs}
         assert not sent & indexed, "sent what was not missing"
 
     def _require_a_clean_run(self, then_repair=True):
@@ -234,7 +235,7 @@ class Campaign:
     def _repair(self):
         with self._sending_only_what_is_missing(), suppress(ConsistenciaError):
             reprocess(self.world.systems(), Choice(), timedelta(seconds=0.1))
-            verify(self.world.systems())
+            self.world.verify()
 
     def _with_bad_replies(self, spoil, marker, times=1, then_repair=True):
         left = []

@@ -1,7 +1,7 @@
 import pytest
 
-from consistencia_assets.layers import life_cycle
-from consistencia_assets.repair.verify import verify
+from consistencia_assets.compare import life_cycle
+from consistencia_assets.compare.verify import verify
 from consistencia_assets_tests.support.world import DAY, HOUR, MINUTE, NOW, row
 
 LOST = row("U", "A")
@@ -37,7 +37,7 @@ def test_a_gap_lives_from_friday_to_its_repair_and_a_second_loss_is_another(eith
 
     documents = dict(world.cluster.indices["invoices"].documents)
     world.index(LOST)
-    verify(world.systems())
+    world.verify()
     world.now += MINUTE
     world.cluster.indices["invoices"].documents = documents
     world.run()
@@ -91,7 +91,7 @@ def test_a_document_under_the_other_party_closes_both_gaps(world):
     world.log(LOST, row("U", "B"))
     world.run()
     world.index(LOST)
-    assert verify(world.systems()).closed == 2
+    assert world.verify().closed == 2
 
 
 def test_a_look_that_still_misses_adds_no_day(world):
@@ -99,7 +99,7 @@ def test_a_look_that_still_misses_adds_no_day(world):
     world.run()
     world.now += DAY
     before = world.row_counts()
-    assert verify(world.systems()).open_gaps == 1
+    assert world.verify().open_gaps == 1
     assert (world.row_counts(), states(world, "dias")) == (before, [(1,)])
 
 
@@ -109,7 +109,7 @@ def test_findings_published_late_do_not_reopen_what_has_arrived_since(world):
     late = world.find(now=True)
     world.now += MINUTE
     world.index(LOST)
-    verify(world.systems())
+    world.verify()
     life_cycle.publish(*late)
     assert states(world, "estado") == [("resuelto",)]
 

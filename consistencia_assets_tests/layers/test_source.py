@@ -5,8 +5,8 @@ import httpx
 import pytest
 from hypothesis import given, settings
 
+from consistencia_assets.compare.verify import verify
 from consistencia_assets.core.errors import Refused, SystemFault
-from consistencia_assets.repair.verify import verify
 from consistencia_assets_tests.layers import definitions
 from consistencia_assets_tests.layers.random_records import made_of, seeds
 from consistencia_assets_tests.support.world import DAY, HOUR, NOW, World, counts, invoice_of, row
@@ -213,7 +213,7 @@ def test_a_404_for_everything_closes_no_gap(world, not_found):
     world.run("source")
     world.syntage_fault = lambda request: httpx.Response(404, **not_found)
     with pytest.raises(SystemFault):
-        verify(world.systems())
+        world.verify()
     assert len(world.gaps()) == 1
 
 
@@ -222,7 +222,7 @@ def test_invoices_that_cannot_be_fetched_do_not_pass_for_an_outage(world):
     world.run("source")
     world.syntage_fault = lambda request: httpx.Response(500) if request.url.path.startswith("/invoices/") else None
     world.log(row("U", "R0"))
-    assert verify(world.systems()).open_gaps == 24
+    assert world.verify().open_gaps == 24
 
 
 def test_an_rfc_with_one_entity_that_cannot_be_listed_is_an_error(world):

@@ -1,3 +1,4 @@
+from consistencia_assets.project.project import Project
 from types import SimpleNamespace
 
 import pytest
@@ -8,6 +9,7 @@ from consistencia_assets.monitoring.outbox import Outbox
 from consistencia_assets.runs.record import Details, RunRecord
 from consistencia_assets_tests.support.world import NOW
 
+LAYERS = {layer.name: layer for layer in Project().layers}
 COUNTS = "abiertos sin_explicar persistentes agotados vencidos persistentes_alguna_vez agotados_alguna_vez"
 
 
@@ -31,7 +33,7 @@ def told(*runs):
     """Each run's title, with the state stored and read back between them."""
     said, titles = Said(), []
     for run in runs:
-        message = message_for_run(FinishedRun("http://ui", **run), said, 1000)
+        message = message_for_run(FinishedRun("http://ui", **run), said, LAYERS, 1000)
         titles.append(message and message.title.removeprefix("consistencia: "))
         said = Said.model_validate_json(said.model_dump_json())
     return titles
@@ -90,7 +92,7 @@ def test_a_failure_alerts_again_only_for_another_cause_and_a_backfill_does_not_e
 
 def test_a_gap_of_the_model_says_that_the_remedy_lies_in_dbt():
     run = FinishedRun("http://ui", **gaps("transform", persistentes=1, persistentes_alguna_vez=1))
-    assert "the remedy lies in dbt" in message_for_run(run, Said(), 1).body
+    assert "the remedy lies in dbt" in message_for_run(run, Said(), LAYERS, 1).body
 
 
 @pytest.mark.parametrize("text", ["<!channel>", "@here", "*a* `b`", "_a_", "[a](https://b)", "&lt;", "a\n# b"])
@@ -104,10 +106,10 @@ def test_an_rfc_and_a_settings_name_are_left_as_they_are():
 
 def test_a_repair_that_fails_in_the_next_incident_alerts_again():
     said, failed = Said(), FinishedRun("http://ui", failures={"reprocess": "Is the pipeline running?"})
-    assert message_for_run(failed, said, 1)
-    assert not message_for_run(failed, said, 1)
-    message_for_run(FinishedRun("http://ui", **gaps()), said, 1)
-    assert message_for_run(failed, said, 1)
+    assert message_for_run(failed, said, LAYERS, 1)
+    assert not message_for_run(failed, said, LAYERS, 1)
+    message_for_run(FinishedRun("http://ui", **gaps()), said, LAYERS, 1)
+    assert message_for_run(failed, said, LAYERS, 1)
 
 
 def test_a_delivery_that_keeps_failing_is_tried_seldom_and_holds_back_no_other():

@@ -22,7 +22,7 @@ def test_a_stale_layer_shows_no_number_and_every_documented_card_runs(either_wor
     world.run("source")
     world.now = today
     world.run("ingestion")
-    refresh_views(world.systems())
+    refresh_views(world.systems(), world.project.layers)
 
     shown = ("stale", "faltantes_ahora", "pct_ok", "pct_rfc_ok")
     assert {state["layer"]: [state[name] for name in shown] for state in world.table("consistencia_estado")} == {

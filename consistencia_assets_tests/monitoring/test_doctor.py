@@ -3,7 +3,7 @@ import httpx
 import pytest
 
 from consistencia_assets.demo.syntage import SimulatedSyntage
-from consistencia_assets.monitoring.doctor import examine
+from consistencia_assets.project.doctor import examine
 from consistencia_assets_tests.support.bigquery_emulator import forward_to
 from consistencia_assets_tests.support.servers import Reply, serve
 from consistencia_assets_tests.support.world import DAY, HEALTHY, HOUR, LOG_COLUMNS, NOW, World, invoice_of, row
@@ -41,9 +41,9 @@ def test_every_fault_is_found_at_once_with_its_remedy(world, pipeline):
     expected = [
         ("FAILED", "WINDOW_DAYS"),
         ("FAILED", "Free some space"),
+        ("FAILED", "the column mode is INT64"),
         ("FAILED", "has no column load_dts"),
         ("FAILED", "Check MODEL_TABLE"),
-        ("FAILED", "the column mode is INT64"),
         ("warning", "pause its scheduler"),
         ("FAILED", "invoices-a, uuid is an object"),
         ("FAILED", "refused SYNTAGE_API_KEY"),
@@ -113,7 +113,7 @@ def test_on_bigquery_it_adds_up_each_layers_dry_runs_and_creates_nothing(tmp_pat
     with World(tmp_path, **bigquery_settings) as world:
         world.with_healthy_invoices().model(*HEALTHY)
         world.given["bigquery_emulator_host"] = world.enter_context(serve(a_gigabyte_each))
-        found = {one.subject: one for one in examine(world.systems())}
+        found = {one.subject: one for one in examine(world.systems(), world.project)}
         assert "ingestion 3.0 GB and source 3.0 GB" in found["log"].text
-        assert ("transform 5.0 GB" in found["model"].text, found["report"].verdict) == (True, "ok")
+        assert ("transform 6.0 GB" in found["model"].text, found["report"].verdict) == (True, "ok")
         assert world.hand.tables(world.settings.report_dataset) == []

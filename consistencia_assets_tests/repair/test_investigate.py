@@ -3,9 +3,9 @@ import csv
 import openpyxl
 import pytest
 
-from consistencia_assets.layers.catalogue import LAYERS
-from consistencia_assets.repair.investigate import investigate
-from consistencia_assets.repair.verify import verify
+from consistencia_assets.compare.verify import verify
+from consistencia_assets.invoices.catalogue import LAYERS
+from consistencia_assets.invoices.repair.investigate import investigate
 from consistencia_assets_tests.support.world import DAY, HOUR, ISSUED, NOW, one_error, row
 
 FORMULA = '=HYPERLINK("x")'
@@ -47,7 +47,7 @@ def test_the_command_takes_an_rfc_in_any_case_and_prints_data_as_text(world):
 
 def test_the_last_run_still_shows_what_has_been_repaired_since(world):
     world.index(row("U", "Ñ&A"))
-    verify(world.systems())
+    world.verify()
     states = [
         sorted(investigate(world.systems(), LAYERS, ["ñ&a"], from_last_run=last).gaps["estado"])
         for last in (False, True)

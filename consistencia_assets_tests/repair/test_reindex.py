@@ -5,8 +5,8 @@ import pytest
 
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.demo.cluster import MAPPING
-from consistencia_assets.repair.documents import source_from
-from consistencia_assets.repair.reindex import rehearse, reindex
+from consistencia_assets.invoices.repair.documents import source_from
+from consistencia_assets.invoices.repair.reindex import rehearse, reindex
 from consistencia_assets_tests.support.indices import Indices
 from consistencia_assets_tests.support.world import DAY, HEALTHY, HOUR, ISSUED, LOG_COLUMNS, one_error, row
 

@@ -6,10 +6,10 @@ import grpc
 import pytest
 from google import pubsub_v1 as pubsub
 
+from consistencia_assets.compare.verify import verify
 from consistencia_assets.core.errors import ConsistenciaError, Refused, SystemFault
-from consistencia_assets.repair.plan import Choice
-from consistencia_assets.repair.reprocess import plan_only, reprocess
-from consistencia_assets.repair.verify import verify
+from consistencia_assets.invoices.repair.plan import Choice
+from consistencia_assets.invoices.repair.reprocess import plan_only, reprocess
 from consistencia_assets_tests.support.pipeline import TOPIC
 from consistencia_assets_tests.support.world import DAY, HOUR, NOW, one_error, row
 
@@ -83,10 +83,10 @@ def test_a_gap_is_sent_again_when_overdue_and_is_a_dead_letter_when_its_last_att
     world.run()
     for _ in range(3):
         assert send(world, NO_WAIT).sent == 1
-        verify(world.systems())
+        world.verify()
         assert world.gaps()[0]["estado"] == "en_reproceso"
         world.now += 3 * HOUR
-    verify(world.systems())
+    world.verify()
     assert [(gap["estado"], gap["intentos"]) for gap in world.gaps()] == [("agotado", 3)]
     assert tags(pipeline) == {"rp0724", "rp0724b", "rp0724c"}
 
@@ -118,7 +118,7 @@ def test_the_one_bad_invoice_of_a_dedicated_index_blocks_nothing(world, pipeline
     with pytest.raises(ConsistenciaError, match="1 of 2 canaries"):
         send(world)
     send(world)
-    assert verify(world.systems()).open_gaps == 1
+    assert world.verify().open_gaps == 1
 
 
 def test_a_canary_in_the_wrong_index_stops_the_pass(world, pipeline):
@@ -152,7 +152,7 @@ def test_a_source_gap_is_repaired_too(world, pipeline):
     world.issue(row("U", "A"), row("V", "A"))
     world.run("source")
     assert send(world).sent == 2
-    assert verify(world.systems()).open_gaps == 0
+    assert world.verify().open_gaps == 0
 
 
 def test_anomalies_are_sent_only_on_request_and_only_while_they_last(world, pipeline):
@@ -166,7 +166,7 @@ def test_anomalies_are_sent_only_on_request_and_only_while_they_last(world, pipe
     assert send(world).sent == 0
     send(world, anomalies=True)
     assert sorted(pipeline.sent_ids) == ["id-astray-big", "id-stale-a"]
-    assert "Keep the pipeline on" in " ".join(verify(world.systems()).lines())
+    assert "Keep the pipeline on" in " ".join(world.verify().lines())
     assert world.run().summary["desactualizados"] == 0
 
 
@@ -271,7 +271,7 @@ def test_verify_waits_while_more_keep_arriving(world, pipeline):
         return reply
 
     world.elk_fault = one_more_after_each_look
-    done = verify(world.systems(), wait=True, pause=NO_WAIT)
+    done = world.verify(wait=True, pause=NO_WAIT)
     assert (done.closed, done.open_gaps) == (5, 1)
 
 

@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import pytest
 
+from consistencia_assets.compare import life_cycle
 from consistencia_assets.core.errors import InvalidFindings, Refused, SystemFault
-from consistencia_assets.layers import life_cycle
-from consistencia_assets.store.findings import RULES, Findings
+from consistencia_assets.invoices.findings import RULES, InvoiceFindings
 from consistencia_assets_tests.support.world import DAY, HOUR, LOG_COLUMNS, NOW, row
 
 SUMMARY, DETAIL = "invoices_ingestion_consistency_summary", "invoices_ingestion_consistency_detail"
@@ -164,11 +164,11 @@ def test_a_log_that_cannot_be_compared_is_named_and_nothing_is_published(world, 
 def test_each_rule_fails_on_bad_findings_and_they_are_not_published(world, table, change, rule):
     world.with_healthy_invoices().log(row("U", "A"), row("V", "A"))
     layer, work, reading = world.find()
-    assert not list(RULES[rule](Findings.read(work, layer.report)))
+    assert not list(RULES[rule](InvoiceFindings.read(work, layer.report)))
 
     work.systems.warehouse.build(work.table(table), work.naming(t=work.table(table)).bind("spoil", change))
 
-    assert list(RULES[rule](Findings.read(work, layer.report)))
+    assert list(RULES[rule](InvoiceFindings.read(work, layer.report)))
     with pytest.raises(InvalidFindings):
         life_cycle.publish(layer, work, reading)
     assert world.row_counts() == {}

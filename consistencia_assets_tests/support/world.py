@@ -1,5 +1,6 @@
 """A small world for one test: a warehouse, a simulated index, and a clock."""
 
+import textwrap
 import io
 import os
 import subprocess
@@ -15,19 +16,20 @@ import httpx
 import pytest
 
 from consistencia_assets.cli.app import main
+from consistencia_assets.compare import life_cycle
 from consistencia_assets.connectors.index.cluster import Cluster
 from consistencia_assets.connectors.syntage.api import SyntageApi
 from consistencia_assets.core.locks import turn
-from consistencia_assets.core.reading import Request, open_reading
+from consistencia_assets.core.reading import Request
+from consistencia_assets.project.project import Project, load_project
+from consistencia_assets.defs.session import Setup
+from consistencia_assets.compare.layer import gaps_of
+from consistencia_assets.compare.verify import verify
 from consistencia_assets.core.settings import settings_from
-from consistencia_assets.defs.build import build_definitions
+from consistencia_assets.defs.build import definitions_of
 from consistencia_assets.defs.instance import open_instance
-from consistencia_assets.defs.resources import connect
 from consistencia_assets.demo import syntage
 from consistencia_assets.demo.cluster import SimulatedCluster
-from consistencia_assets.gaps.states import refresh_gap_views
-from consistencia_assets.layers import life_cycle
-from consistencia_assets.layers.catalogue import layer_named
 from consistencia_assets_tests.support.opensearch import as_elasticsearch
 from consistencia_assets_tests.support.pipeline import Pipeline
 from consistencia_assets_tests.support.servers import Reply, over_http, serve
@@ -75,6 +77,7 @@ class World(ExitStack):
     def __init__(self, folder, **settings):
         super().__init__()
         self.folder = folder
+        folder.mkdir(parents=True, exist_ok=True)
         self.now = NOW
         self.given = {
             "consistencia_home": folder / "home",
@@ -104,8 +107,16 @@ class World(ExitStack):
         # Copied past validation, which would refuse a set clock with BigQuery.
         return settings_from(**self.given).model_copy(update={"consistencia_now": self.now})
 
+    @property
+    def project(self):
+        with chdir(self.folder):
+            return load_project(self.settings)
+
+    def declare(self, text):
+        (self.folder / "consistencia.yaml").write_text(textwrap.dedent(text), encoding="utf-8")
+
     def connect(self, settings=None):
-        systems = connect(settings or self.settings)
+        systems = self.project.connect(settings or self.settings)
         if self._serving:
             return systems
         return replace(
@@ -149,13 +160,12 @@ class World(ExitStack):
         self.deliver(*HEALTHY)
         return self
 
-    def find(self, layer="ingestion", **request):
+    def find(self, layer="ingestion", rfcs=(), **request):
         """The steps before publishing, without Dagster."""
-        layer, systems = layer_named(layer), self.systems()
-        reading = open_reading(str(uuid.uuid4()), layer.timing, Request(**request), systems.settings)
+        layer, systems = self.project.named(layer), self.systems()
+        reading = layer.open_reading(str(uuid.uuid4()), Request(groups=rfcs, **request), systems.settings)
         work = layer.work(systems, reading)
-        for snapshot in layer.snapshots:
-            life_cycle.take(snapshot, work, reading)
+        layer.read_sides(work, reading)
         life_cycle.find(layer, work, reading)
         return layer, work, reading
 
@@ -164,6 +174,9 @@ class World(ExitStack):
         outcome = life_cycle.publish(layer, work, reading)
         work.clear_away()
         return outcome
+
+    def verify(self, **options):
+        return verify(self.systems(), self.project.layers, **options)
 
     def table(self, name, where="TRUE"):
         with self.turn_at_the_warehouse():
@@ -176,7 +189,7 @@ class World(ExitStack):
         return {found["rfc"]: found for found in self.published(outcome, "detail")}
 
     def gaps(self, view="faltantes_persistentes"):
-        refresh_gap_views(self.systems())
+        gaps_of(self.systems(), self.project.layers).refresh_views()
         return sorted(self.table(view), key=lambda gap: (gap["first_seen"], gap["rfc"], gap["id"] or ""))
 
     def row_counts(self):
@@ -232,7 +245,10 @@ class World(ExitStack):
         return self.enter_context(open_instance(self.settings))
 
     def definitions(self, **options):
-        return build_definitions(self.settings, self.connect, **options)
+        return definitions_of(self.setup(), **options)
+
+    def setup(self):
+        return Setup(self.settings, self.project, self.connect)
 
     def tick(self, sensor="alerts", cursor=None):
         """With definitions and an instance of its own, as after a restart."""

@@ -27,8 +27,8 @@ from consistencia_assets.connectors.index.cluster import (
 from consistencia_assets.connectors.index.fields import Field, only_value, source_value
 from consistencia_assets.connectors.side_by_side import Done, Step, side_by_side
 from consistencia_assets.core.errors import SystemFault
-from consistencia_assets.core.keys import BLANKS
 from consistencia_assets.core.progress import Progress, unwatched
+from consistencia_assets.core.text import BLANKS
 
 _KEEP_ALIVE = "5m"
 

@@ -1,0 +1,152 @@
+"""A layer: a comparison with a name, whose runs are published and whose findings are followed as gaps."""
+
+from datetime import datetime
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Protocol
+
+from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.connectors.warehouse.interface import Insert, Row
+from consistencia_assets.core.errors import BadRequest, System
+from consistencia_assets.core.reading import Reading, Request
+from consistencia_assets.core.schedule import Schedule
+from consistencia_assets.core.settings import Settings
+from consistencia_assets.gaps.states import GapPolicy, Gaps
+from consistencia_assets.runs.history import History, Publisher, recorded
+from consistencia_assets.runs.record import RunRecord
+from consistencia_assets.store.published import published_run, published_runs
+from consistencia_assets.store.report import Report
+from consistencia_assets.store.work import Sql, Work
+
+
+class Findings(Protocol):
+    """What a run found, as far as it fits in memory."""
+
+    @property
+    def summary(self) -> Row: ...
+
+    @property
+    def found(self) -> int:
+        """How many findings make the run exit 1."""
+
+    @property
+    def doubt(self) -> str | None:
+        """Why the run could not tell for every key, though the rest of it stands."""
+
+    def require_valid(self) -> None: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layer(ABC):
+    name: str
+    question: str
+    # Why its gaps cannot be sent for repair, if they cannot.
+    no_repair_because: str | None = None
+
+    # What alerts call its groups of keys. None: they are values, and so are never named there.
+    groups_are: ClassVar[str | None] = None
+
+    @property
+    @abstractmethod
+    def report(self) -> Report: ...
+
+    @property
+    @abstractmethod
+    def publisher(self) -> Publisher: ...
+
+    @property
+    @abstractmethod
+    def schedule(self) -> Schedule | None: ...
+
+    @property
+    def covers_all_keys(self) -> bool:
+        """Whether a current run certifies the layer. If not, it only ever checks the groups that are named."""
+        return True
+
+    @abstractmethod
+    def gap_policy(self, settings: Settings) -> GapPolicy: ...
+
+    @abstractmethod
+    def open_reading(self, reading_id: str, request: Request, settings: Settings) -> Reading: ...
+
+    @abstractmethod
+    def read_sides(self, work: Work, reading: Reading) -> None:
+        """Whatever comes before `compare`, and may be steps of its own."""
+
+    @abstractmethod
+    def compare(self, work: Work, reading: Reading) -> None:
+        """Given `open_gaps`, fills a work table for each table of its report, `sighted` and `looks`."""
+
+    @abstractmethod
+    def look(self, work: Work, reading: Reading) -> None:
+        """From `open_gaps` alone, fills `looks`."""
+
+    @abstractmethod
+    def findings(self, work: Work) -> Findings:
+        """From the work tables that `compare` left."""
+
+    @abstractmethod
+    def stored_findings(self, systems: Systems, summary: Row) -> Findings: ...
+
+    @abstractmethod
+    def trend(self, systems: Systems) -> Sql:
+        """Its summary's rows, with the counts of the view consistencia_tendencia."""
+
+    def by_group(self, systems: Systems) -> Sql | None:
+        """Its rows for the view consistencia_por_rfc, of every run."""
+        return None
+
+    def quarantine(self, work: Work) -> tuple[list[Insert], list[Row]]:
+        """The inserts of records that cannot be compared, and how many there are of each source and error."""
+        return [], []
+
+    def not_compared(self, systems: Systems, findings: Findings) -> list[Row]:
+        """As `Details` has them."""
+        return []
+
+    def work(self, systems: Systems, reading: Reading) -> Work:
+        # One Dagster run may have several layers.
+        work = Work(systems, f"{reading.id}-{self.name}").using(*self.report.tables, "sighted", "looks")
+        return work.given(layer=self.name, run_id=reading.id, run_at=reading.run_at, mode=reading.mode)
+
+    def gaps(self, systems: Systems) -> Gaps:
+        return gaps_of(systems, [self])
+
+    def record_of(self, systems: Systems, run_id: str) -> RunRecord | None:
+        """With its details, if that run has published."""
+        condition = "run_id = @run_id AND layer = @layer AND resultado != 'fallido'"
+        return next(iter(recorded(systems, condition, run_id=run_id, layer=self.name)), None)
+
+    def latest_record(self, systems: Systems, *, current: bool | None = None) -> RunRecord | None:
+        """Of its runs that did not fail: the current ones, the others, or all."""
+        records = reversed(History.of(systems, [self.publisher]).records())
+        return next((one for one in records if not one.failed and current in (None, one.actual)), None)
+
+    def latest_run(self, systems: Systems, *, current: bool | None = None) -> Row | None:
+        """The summary's row that stands for that run."""
+        record = self.latest_record(systems, current=current)
+        return published_run(systems, self.report, record.report_run_id) if record else None
+
+    def fullest_run(self, systems: Systems, count: str, since: datetime) -> Row | None:
+        """Of the current runs since then, or else the last. A side that has shrunk must not set its own measure."""
+        runs = [run for run in published_runs(systems, self.report) if run["mode"] == self.publisher.current_mode]
+        later = [run for run in runs if run["run_at"] >= since]
+        return max(later or runs[:1], key=lambda run: run[count], default=None)
+
+
+def gaps_of(systems: Systems, layers: Sequence[Layer]) -> Gaps:
+    return Gaps(systems, [layer.gap_policy(systems.settings) for layer in layers])
+
+
+def systems_of(layers: Sequence[Layer]) -> list[System]:
+    return sorted(
+        {system for layer in layers for system in layer.publisher.systems}, key=lambda one: (one != "warehouse", one)
+    )
+
+
+def require_a_run(systems: Systems, layers: Sequence[Layer]) -> None:
+    """A layer that has never published has no gaps, which must not read as good news."""
+    if not (gaps_of(systems, layers).exist and any(published_runs(systems, layer.report) for layer in layers)):
+        start = f"Start with `consistencia run {layers[0].name}`."
+        raise BadRequest(f"No run has been published yet, so no gap is known. {start}")

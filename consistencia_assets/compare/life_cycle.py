@@ -1,0 +1,119 @@
+"""What every layer does once its sides are read: find, then publish."""
+
+from dataclasses import dataclass
+
+from consistencia_assets.compare.layer import Findings, Layer
+from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.connectors.warehouse.interface import Row
+from consistencia_assets.core.reading import Reading
+from consistencia_assets.gaps.recording import gap_inserts, gaps_opened
+from consistencia_assets.gaps.schemas import OPEN_GAPS
+from consistencia_assets.runs.record import Details, RunRecord, run_insert
+from consistencia_assets.store.adoption import adopt
+from consistencia_assets.store.ledgers import LEDGERS, ledger_turn
+from consistencia_assets.store.published import published_run
+from consistencia_assets.store.publishing import report_inserts, stamp
+from consistencia_assets.store.work import Work
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A run's result, which the checks and the command line read. Health and alerts read its `record`."""
+
+    reading: Reading
+    findings: Findings
+    # As stored. For a repeated run, that is the earlier run's row.
+    summary: Row
+    # Of the layer and the reading's groups, once the run is over.
+    open_gaps: int
+    # None for a dry run.
+    record: RunRecord | None = None
+
+    @property
+    def appended(self) -> bool:
+        return self.record is not None and self.record.resultado != "repetido"
+
+    @property
+    def details(self) -> Details:
+        return self.record.details if self.record else Details()
+
+
+def run(layer: Layer, work: Work, reading: Reading) -> Outcome:
+    """Every step, one after another."""
+    try:
+        layer.read_sides(work, reading)
+        findings = find(layer, work, reading)
+        return _preview(layer, work, reading, findings) if reading.dry_run else publish(layer, work, reading, findings)
+    finally:
+        work.clear_away()
+
+
+def find(layer: Layer, work: Work, reading: Reading) -> Findings:
+    work.systems.progress("Comparing", 0, None)
+    # The summary goes first and comes back last, so findings that have one are whole.
+    work.drop("summary")
+    if reading.is_current:
+        layer.gaps(work.systems).gather_open(work, reading.groups)
+    else:
+        work.load(OPEN_GAPS, [])
+    layer.compare(work, reading)
+    return layer.findings(work)
+
+
+def publish(layer: Layer, work: Work, reading: Reading, findings: Findings | None = None) -> Outcome:
+    """Writes the report's rows, the quarantine, the gaps and the run's own row in one transaction."""
+    systems = work.systems
+    systems.progress("Publishing", 0, None)
+    findings = findings or layer.findings(work)
+    # A person can launch this step past a failed check.
+    findings.require_valid()
+    stored_types = adopt(systems, [*layer.report.tables.values(), *LEDGERS])
+    summary, report_rows = report_inserts(work, reading, layer.report, findings.summary, stored_types)
+    gaps = layer.gaps(systems)
+    with ledger_turn(systems):
+        # A retry after the commit must tell the same.
+        if not (record := layer.record_of(systems, reading.id)):
+            gap_rows = gap_inserts(work, gaps, reading.groups, "run", is_news=bool(report_rows))
+            quarantine_rows, quarantined = layer.quarantine(work)
+            details = Details(
+                new_gaps=gaps_opened(work, gap_rows, by_group=layer.groups_are is not None),
+                newly_quarantined=quarantined,
+                not_compared=layer.not_compared(systems, findings),
+            )
+            record = _record(layer, reading, findings, summary["run_id"], details)
+            systems.warehouse.append(work.id, [*report_rows, *quarantine_rows, *gap_rows, run_insert(work, [record])])
+    return Outcome(reading, findings, summary, gaps.count_open(reading.groups), record)
+
+
+def current_findings(layer: Layer, systems: Systems, outcome: Outcome | None) -> tuple[Findings, Details] | None:
+    """What the layer's latest current run found, which may be the outcome's own."""
+    if outcome and outcome.reading.stands_for_the_present:
+        return outcome.findings, outcome.details
+    record = layer.latest_record(systems, current=True)
+    if not (record and (summary := published_run(systems, layer.report, record.report_run_id))):
+        return None
+    return layer.stored_findings(systems, summary), (layer.record_of(systems, record.run_id) or record).details
+
+
+def _preview(layer: Layer, work: Work, reading: Reading, findings: Findings) -> Outcome:
+    """What a dry run has in place of publishing. It leaves the report untouched."""
+    findings.require_valid()
+    layer.gaps(work.systems).gather_open(work, reading.groups)
+    [left] = work.rows("compare/gaps_left_open.sql")
+    return Outcome(reading, findings, {**stamp(reading), "secuencia": None, **findings.summary}, left["gaps"])
+
+
+def _record(layer: Layer, reading: Reading, findings: Findings, report_run_id: str, details: Details) -> RunRecord:
+    result = "incompleto" if findings.doubt else "completo"
+    return RunRecord.of(
+        layer.name,
+        reading,
+        window_lower=findings.summary["window_lower"],
+        window_end=findings.summary["window_end"],
+        resultado=result if report_run_id == reading.id else "repetido",
+        completo=not findings.doubt,
+        report_run_id=report_run_id,
+        answered=layer.publisher.systems,
+        error=findings.doubt,
+        details=details,
+    )

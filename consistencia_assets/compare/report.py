@@ -1,0 +1,55 @@
+"""The two tables that all declared comparisons share."""
+
+from dataclasses import dataclass
+
+from consistencia_assets.compare.differences import SHOWN
+from consistencia_assets.connectors.warehouse.interface import Column, Schema
+from consistencia_assets.store import columns as c
+from consistencia_assets.store.report import COMPLETO, SECUENCIA, STAMP, WINDOW, Report
+
+_COMPARISON = Column("comparison", "STRING", "Its name in consistencia.yaml.", required=True)
+
+COMPARISON_RUNS = Schema(
+    "comparison_runs",
+    (
+        *(_COMPARISON, *STAMP, SECUENCIA, *WINDOW),
+        c.count("source_rows", "Rows of the source. Of a log of events, its keys."),
+        c.count("target_rows", "Likewise, of the target."),
+        c.count("missing", "Keys that only the source has."),
+        c.count("surplus", "Keys that only the target has."),
+        c.count("different", "Keys with another value in some column."),
+        c.count("duplicated", "Keys that a side has more than once."),
+        c.count("no_key", "Rows, of either side, whose key is NULL."),
+        c.count("pending", "Keys that do not match, and changed too recently to be judged."),
+        Column("by_column", "STRING", "As JSON: for each column, how many keys differ in it.", required=True),
+        COMPLETO,
+    ),
+    "A row per run of a declared comparison: its counts.",
+    key=("comparison", "run_id"),
+    partitioned_by="run_at",
+    clustered_by=("comparison",),
+    expires=True,
+)
+COMPARISON_DIFFERENCES = Schema(
+    "comparison_differences",
+    (_COMPARISON, *STAMP, *SHOWN.columns),
+    "A row per run, finding and column that differs.",
+    key=("comparison", "run_id", "record_key", "kind", "column_name"),
+    partitioned_by="run_at",
+    clustered_by=("comparison", "kind"),
+    expires=True,
+)
+
+
+@dataclass(frozen=True)
+class ComparisonReport(Report):
+    # Letters, digits and underscores.
+    name: str
+
+    @property
+    def tables(self) -> dict[str, Schema]:
+        return {"summary": COMPARISON_RUNS, "report_differences": COMPARISON_DIFFERENCES}
+
+    @property
+    def own_rows(self) -> str:
+        return f"comparison = '{self.name}'"

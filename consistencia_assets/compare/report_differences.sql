@@ -1,0 +1,1 @@
+SELECT @layer AS comparison, record_key, kind, column_name, expected, found FROM {findings}

@@ -1,0 +1,18 @@
+-- A row without a key cannot be looked up again, so it is no gap. A gap keeps the group that it opened in.
+WITH found AS (
+    SELECT DISTINCT
+        record_key AS clave,
+        CASE kind WHEN 'missing' THEN 'faltante' WHEN 'surplus' THEN 'excedente' WHEN 'different' THEN 'diferente'
+            ELSE 'duplicado' END AS tipo,
+        group_name
+    FROM {findings}
+    WHERE kind != 'no_key'
+)
+
+SELECT
+    COALESCE(gap.rfc, NORMALIZE(found.group_name, NFC), '') AS rfc, found.clave, found.tipo, 'gap' AS diagnostico,
+    CAST(NULL AS STRING) AS uuid, CAST(NULL AS STRING) AS id, CAST(NULL AS STRING) AS uuid_original,
+    CAST(NULL AS STRING) AS id_original, CAST(NULL AS TIMESTAMP) AS issuedat, CAST(NULL AS TIMESTAMP) AS load_dts,
+    CAST(NULL AS TIMESTAMP) AS createdat
+FROM found
+LEFT JOIN {open_gaps} AS gap ON gap.clave = found.clave AND gap.tipo = found.tipo

@@ -1,0 +1,9 @@
+SELECT
+    *,
+    source_rows AS esperados,
+    target_rows AS en_destino,
+    missing AS faltantes,
+    surplus AS excedente,
+    100 * (1 - SAFE_DIVIDE(missing + different, source_rows)) AS pct_ok,
+    CAST(NULL AS FLOAT64) AS pct_rfc_ok
+FROM {summary}

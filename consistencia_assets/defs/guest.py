@@ -1,0 +1,81 @@
+"""For someone else's Dagster project: `build_definitions`, and the same as a Component."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+
+import dagster as dg
+
+from consistencia_assets.core.settings import Settings, load
+from consistencia_assets.defs import resources
+from consistencia_assets.defs.build import definitions_of
+from consistencia_assets.defs.session import Setup
+from consistencia_assets.project.declaration import ComparisonSpec, Declaration, LayerSpec
+from consistencia_assets.project.project import Project, load_project, project_of
+from consistencia_assets.project.yaml_file import read_declaration
+
+
+def build_definitions(
+    declaration: str | Path | Mapping[str, Any] | None = None,
+    *,
+    warehouse: resources.WarehouseResource | None = None,
+    postgres: resources.PostgresResource | None = None,
+    elasticsearch: resources.ElasticsearchResource | None = None,
+    syntage: resources.SyntageResource | None = None,
+    pubsub: resources.PubSubResource | None = None,
+) -> dg.Definitions:
+    """Definitions to merge with your own, from a file, its content, or by default consistencia.yaml.
+
+    A system with no resource takes its settings from the environment and `.env`.
+    """
+    settings = load(Settings)
+    if declaration is None:
+        project = load_project(settings)
+    elif isinstance(declaration, Mapping):
+        project = project_of(Declaration.model_validate(declaration), settings, Path.cwd())
+    else:
+        project = project_of(read_declaration(Path(declaration)), settings, Path(declaration).resolve().parent)
+    given = {
+        "warehouse": warehouse,
+        "postgres": postgres,
+        "elasticsearch": elasticsearch,
+        "syntage": syntage,
+        "pubsub": pubsub,
+    }
+    return _as_a_guest(settings, project, given)
+
+
+def _with_templates_filled(context: dg.ResolutionContext, sections: Mapping[str, Any] | None) -> Any:
+    """Dagster fills in `{{ env.NAME }}` only in models of its own."""
+    if sections is None:
+        return None
+    plain = {
+        name: one.model_dump(exclude_unset=True) if hasattr(one, "model_dump") else one
+        for name, one in sections.items()
+    }
+    return context.resolve_value(plain)
+
+
+@dataclass
+class ComparisonsComponent(dg.Component, dg.Resolvable):
+    """Proves copies against their sources, key by key. Its attributes are those of consistencia.yaml.
+
+    A project has one, with all its comparisons: they share the gaps, the alerts and housekeeping.
+    """
+
+    comparisons: Annotated[
+        dict[str, Any], dg.Resolver(_with_templates_filled, model_field_type=dict[str, ComparisonSpec])
+    ] = field(default_factory=dict)
+    layers: Annotated[
+        dict[str, Any] | None, dg.Resolver(_with_templates_filled, model_field_type=dict[str, LayerSpec | None] | None)
+    ] = None
+    timezone: str = Declaration.model_fields["timezone"].default
+
+    def build_defs(self, context: dg.ComponentLoadContext) -> dg.Definitions:
+        settings, declared = load(Settings), Declaration.model_validate(vars(self))
+        return _as_a_guest(settings, project_of(declared, settings, context.path), {})
+
+
+def _as_a_guest(settings: Settings, project: Project, given: Mapping[str, object]) -> dg.Definitions:
+    return definitions_of(Setup(settings, project, project.connect), is_guest=True, resources=given)

@@ -1,0 +1,164 @@
+"""Tries the tables and the systems that the invoice layers read and write."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from datetime import timedelta
+
+from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.connectors.warehouse.interface import TableNotVisible
+from consistencia_assets.core.errors import Refused, SystemFault
+from consistencia_assets.core.times import show
+from consistencia_assets.core.window import Window
+from consistencia_assets.invoices.catalogue import LAYERS
+from consistencia_assets.invoices.index.layout import read_layout
+from consistencia_assets.invoices.index.probe import probe
+from consistencia_assets.invoices.ingestion.layer import INGESTION
+from consistencia_assets.invoices.items.layer import ITEMS as ITEMS_LAYER
+from consistencia_assets.invoices.layer import InvoiceLayer
+from consistencia_assets.invoices.log import within
+from consistencia_assets.invoices.source.layer import SOURCE
+from consistencia_assets.invoices.syntage import directory, lookup
+from consistencia_assets.invoices.syntage.sweep import Sweep, Taxpayer
+from consistencia_assets.invoices.transform.layer import TRANSFORM
+from consistencia_assets.invoices.upstream import ITEMS, LOG, MODEL, Upstream
+from consistencia_assets.monitoring.doctor import Unwell
+from consistencia_assets.store.ledgers import in_report
+from consistencia_assets.store.work import Work
+
+_RECENT = timedelta(days=2)
+
+
+def examinations(layers: Sequence[InvoiceLayer]) -> dict[str, Callable[[Systems], str]]:
+    reads = {name for layer in layers for name in layer.reads}
+    needed: list[tuple[str, object, Callable[[Systems], str]]] = [
+        ("log", "log" in reads, _log),
+        ("model", "model" in reads, lambda systems: _optional_table(systems, MODEL, TRANSFORM)),
+        ("items", "items" in reads, lambda systems: _optional_table(systems, ITEMS, ITEMS_LAYER)),
+        ("other writers", layers, _other_writers),
+        ("Elasticsearch", "index" in reads, _index),
+        ("Syntage", "syntage" in reads, _syntage),
+        ("Pub/Sub", any(not layer.no_repair_because for layer in layers), _topic),
+    ]
+    return {subject: examination for subject, is_needed, examination in needed if is_needed}
+
+
+def _bytes_read(systems: Systems, layer: InvoiceLayer) -> int:
+    """Of the users' tables, by dry runs with the columns and conditions of its snapshot and its second look."""
+    window, size = layer.timing.window_at(systems.settings.now(), systems.settings), 0
+    for table in (table for table in (LOG, MODEL, ITEMS) if table.schema.name in layer.reads):
+        scans = [("*", table.rows(systems))] * 2
+        if table is not ITEMS:
+            dated, key = table.dated(systems), f"{layer.report.compared_by}, dated"
+            scans = [("*", dated.within(window)), (key, dated.beyond(window)), ("*", dated.within_or_undated(window))]
+        for columns, rows in scans:
+            query = (
+                Work(systems)
+                .naming(rows=rows)
+                .bind(f"reading the {table.schema.name}", f"SELECT {columns} FROM {{rows}}")
+            )
+            size += systems.warehouse.dry_run(query)
+    return size
+
+
+def _log(systems: Systems) -> str:
+    LOG.require(systems)
+    told = _dry_runs(systems, LOG, [INGESTION, SOURCE])
+    if not _logged_ids(systems):
+        raise Refused(
+            f"{LOG.table(systems.settings)} has no invoice in the window that has a uuid and an RFC."
+            " Check LOG_TABLE, WINDOW_DAYS and SETTLE_BUFFER_HOURS."
+        )
+    return told
+
+
+def _optional_table(systems: Systems, upstream: Upstream, layer: InvoiceLayer) -> str:
+    table = upstream.table(systems.settings)
+    if upstream.setting.lower() not in systems.settings.model_fields_set and not _is_visible(systems, upstream):
+        raise Unwell(f"{table} cannot be seen, so {layer.name} cannot run. Set {upstream.setting} to use it.")
+    upstream.require(systems)
+    return _dry_runs(systems, upstream, [layer])
+
+
+def _is_visible(systems: Systems, upstream: Upstream) -> bool:
+    try:
+        return systems.warehouse.columns(upstream.table(systems.settings)) is not None
+    except TableNotVisible:
+        return False
+
+
+def _dry_runs(systems: Systems, upstream: Upstream, layers: Sequence[InvoiceLayer]) -> str:
+    sizes = {layer.name: _bytes_read(systems, layer) for layer in layers}
+    told = f"{upstream.table(systems.settings)} has the columns needed, and its queries pass a dry run."
+    bills = " and ".join(f"{name} {size / 1e9:,.1f} GB" for name, size in sizes.items())
+    return f"{told} A run would bill: {bills}, plus its work tables." if systems.settings.gcp_project_id else told
+
+
+def _logged_ids(systems: Systems) -> list[str]:
+    """Of the newest invoices in the window."""
+    recent = within(Work(systems), INGESTION.timing.window_at(systems.settings.now(), systems.settings))
+    return [row["id_original"] for row in recent.rows("invoices/newest_ids.sql")]
+
+
+def _other_writers(systems: Systems) -> str:
+    for layer in LAYERS:
+        table = in_report(systems.settings, layer.report.summary)
+        names = {column.name for column in systems.warehouse.columns(table) or ()}
+        if "run_at" not in names:
+            continue
+        theirs = "run_id IS NULL" if "run_id" in names else "TRUE"
+        text = f"SELECT MAX(CAST(run_at AS TIMESTAMP)) AS latest FROM {{runs}} WHERE {theirs}"
+        [row] = systems.warehouse.rows(Work(systems).naming(runs=table).bind("other_writers", text))
+        if row["latest"] and systems.settings.now() - row["latest"] < _RECENT:
+            raise Unwell(
+                f"Another job wrote to {table} at {show(row['latest'])}. Its rows are ignored here, but"
+                " dashboards on that table mix both: pause its scheduler."
+            )
+    return "No other job has written to the report in two days."
+
+
+def _index(systems: Systems) -> str:
+    if not systems.settings.elk_host and systems.settings.syntage_api_key:
+        raise Unwell("ELK_HOST is not set, so the ingestion layer cannot run.")
+    layout = read_layout(systems.elk)
+    if notes := probe(systems.elk, layout):
+        raise Unwell(" ".join(notes))
+    return f"A listing, a filter by RFC and a look-up all work in {', '.join(layout.indices)}."
+
+
+def _syntage(systems: Systems) -> str:
+    api = systems.syntage
+    if not api.settings.syntage_api_key:
+        raise Unwell("SYNTAGE_API_KEY is not set, so the source and items layers cannot run.")
+    logged: list[str] = []
+    has_items = False
+    with suppress(SystemFault):  # The tables have lines of their own.
+        has_items = _is_visible(systems, ITEMS)
+        logged = list(filter(None, _logged_ids(systems)))
+    with api.in_turn():
+        on_entities = api.settings.syntage_route == "entities"
+        paths = directory.entity_paths(api) if on_entities else directory.taxpayer_paths(directory.credential_rfcs(api))
+        # An hour of a few RFCs takes the same requests as a sweep, and shows whether its date filter works.
+        end = SOURCE.timing.window_at(api.settings.now(), api.settings).end
+        taxpayers = [Taxpayer(rfc, paths[rfc]) for rfc in sorted(paths)[:3]]
+        deque(Sweep(api, Window(end - timedelta(hours=1), end)).pages(taxpayers), maxlen=0)
+        if failed := next((taxpayer for taxpayer in taxpayers if taxpayer.error), None):
+            raise Refused(f"The invoices of {failed.rfc} cannot be listed: {failed.error}.")
+        if not any(taxpayer.known for taxpayer in taxpayers):
+            raise Refused(f"Syntage knows no RFC on this route. {directory.other_route(api)}")
+        if logged:
+            lookup.require_our_account(api, logged)
+        if has_items:
+            lookup.require_line_items(api, paths if on_entities else directory.entity_paths(api))
+    tried = "A listing and a look-up work" if logged else "A listing works"
+    return f"{tried}, and the {api.settings.syntage_route} route has {len(paths):,} RFC(s)."
+
+
+def _topic(systems: Systems) -> str:
+    settings = systems.settings
+    if not (settings.gcp_project_id or settings.reprocess_apply or "pubsub_topic" in settings.model_fields_set):
+        raise Unwell("Neither GCP_PROJECT_ID nor PUBSUB_TOPIC is set, so reprocess cannot publish.")
+    with closing(systems.open_topic()) as topic:
+        if caveat := topic.require_subscription():
+            raise Unwell(caveat)
+    return "The topic has its subscription."

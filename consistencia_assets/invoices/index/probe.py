@@ -1,0 +1,29 @@
+"""Makes each kind of request that a run makes of the index, on a few documents."""
+
+from contextlib import closing
+from dataclasses import replace
+from itertools import islice
+
+from consistencia_assets.connectors.index.cluster import CONNECTIONS, Cluster
+from consistencia_assets.connectors.index.dates import EPOCH_YEARS
+from consistencia_assets.connectors.index.paging import read_all
+from consistencia_assets.invoices.index.layout import Layout
+from consistencia_assets.invoices.index.reading import find, window_selection
+
+_PAGE = 100
+
+
+def probe(cluster: Cluster, layout: Layout) -> list[str]:
+    """Raises as a run would. Returns what a run does not check, and what will make it slow."""
+    notes = list(layout.not_checked())
+    for name, one in layout.mapped.items():
+        briefly = replace(one, index=replace(one.index, page_size=min(_PAGE, one.index.page_size)))
+        for rfcs in ((), ("any",)):
+            with closing(read_all(cluster, [window_selection(cluster, briefly, EPOCH_YEARS, rfcs)])) as pages:
+                list(islice(pages, CONNECTIONS))  # A slice may be empty.
+        if one.uuid.type and not one.uuid.searched:
+            notes.append(f"In {name}, uuid has no keyword to search, so each look-up reads the whole index.")
+    searchable = {name: one for name, one in layout.mapped.items() if one.uuid.searched}
+    if searchable:
+        list(find(cluster, replace(layout, mapped=searchable), ["any"]))
+    return notes

@@ -1,0 +1,20 @@
+-- `presentes` counts down from the snapshot and the others up from the verdicts, so a pair that was judged
+-- twice, or not at all, shows as counts that do not add up.
+WITH absent AS (
+    SELECT rfc, uuid, in_own_index
+    FROM {verdicts} AS verdict
+    JOIN {located} AS located USING (uuid, rfc)
+    WHERE counts_in_source AND NOT present
+)
+
+SELECT rfc, name, n FROM {sizes}
+UNION ALL
+SELECT rfc, 'presentes', n FROM {sizes} WHERE name = 'bq_uuid'
+UNION ALL
+SELECT rfc, name, -COUNT(*) FROM {moved_out} CROSS JOIN UNNEST(['bq_uuid', 'presentes']) AS name GROUP BY rfc, name
+UNION ALL
+SELECT rfc, 'presentes', -COUNT(*) FROM absent GROUP BY rfc
+UNION ALL
+SELECT rfc, 'colision_otro_rfc', COUNT(*) FROM absent WHERE in_own_index GROUP BY rfc
+UNION ALL
+SELECT rfc, 'podados', COUNT(*) FROM absent JOIN {pruned} AS pruned USING (uuid, rfc) GROUP BY rfc

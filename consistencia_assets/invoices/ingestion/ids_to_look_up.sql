@@ -1,0 +1,4 @@
+-- Each spelling that the log has of a uuid that is sought, and the open gaps'.
+SELECT uuid_original FROM {log_look} WHERE uuid IN (SELECT uuid FROM {sought})
+UNION DISTINCT
+SELECT uuid_original FROM {open_gaps}

@@ -1,0 +1,133 @@
+"""The steps of the ingestion layer. docs/comparison.md says why they are these."""
+
+from collections.abc import Iterable, Iterator
+from datetime import time, timedelta
+
+from consistencia_assets.compare.matching import Matching
+from consistencia_assets.connectors.warehouse.interface import Row
+from consistencia_assets.core.errors import BadRequest, Refused
+from consistencia_assets.core.reading import Reading
+from consistencia_assets.invoices.index import reading as index
+from consistencia_assets.invoices.index.layout import Layout, read_layout
+from consistencia_assets.invoices.ingestion.pruning import find_pruned
+from consistencia_assets.invoices.ingestion.schemas import INDEX_LOOK, INDEX_SNAPSHOT, LOG_SNAPSHOT, OWN_INDICES, REPORT
+from consistencia_assets.invoices.layer import InvoiceLayer, Snapshot, require_truth, tally
+from consistencia_assets.invoices.log import VERSION, Log
+from consistencia_assets.invoices.report import percentage
+from consistencia_assets.invoices.timing import Timing
+from consistencia_assets.runs.record import total
+from consistencia_assets.store.work import Sql, Work
+
+MATCHING = Matching(("uuid", "rfc"), unlike="found < expected")
+LOG = Log(MATCHING, "load_dts DESC, issuedat DESC, updatedat DESC", needs=("uuid", "rfc", "issuedat"))
+
+_GAPS = Sql("{open_gaps}")
+_LOGGED = Sql(
+    f"(SELECT uuid, rfc, in_window, TRUE AS due, IF(load_dts >= @settled_before, NULL, {VERSION}) AS signature"
+    " FROM {latest})"
+)
+_INDEXED = Sql(
+    f"(SELECT uuid, rfc, TRUE AS in_window, TRUE AS due, {VERSION} AS signature"
+    " FROM {located} WHERE present OR in_own_index)"
+)
+
+
+def snapshot_log(work: Work, reading: Reading) -> int:
+    rows = LOG.snapshot(work, reading, LOG_SNAPSHOT.name, ", ".join(LOG_SNAPSHOT.names))
+    return require_truth(rows, reading, "warehouse", "The log")
+
+
+def snapshot_index(work: Work, reading: Reading) -> int:
+    elk = work.systems.elk
+    layout = read_layout(elk)
+    for note in layout.not_checked():
+        work.systems.announce(note)
+    return work.load(
+        INDEX_SNAPSHOT, index.list_window(elk, layout, reading.window, reading.groups, work.systems.progress)
+    )
+
+
+def find(work: Work, reading: Reading) -> list[Row]:
+    layout, work = read_layout(work.systems.elk), _named(work)
+    work.build("invoices/ingestion/sizes.sql")
+    _load_own_indices(work, layout, {*work.column("sizes", "rfc"), *work.column("open_gaps", "rfc")})
+    MATCHING.find_suspects(work, Sql("{invoices/ingestion/source.sql}"), Sql("{invoices/ingestion/target.sql}"))
+    MATCHING.gather_sought(work, gaps=_GAPS)
+    LOG.look_again(work, reading, LOG_SNAPSHOT.name)
+    _look_at_the_index(work, reading, layout)
+    work.build_all("invoices/ingestion", "missing", "anomalies")
+
+    detail = list(tally(work, REPORT, "invoices/ingestion/counts.sql").values())
+    pairs = require_truth(total(detail, "bq_uuid"), reading, "warehouse", "The log")
+    if pairs and pairs == total(detail, "podados"):
+        refusal = Refused if reading.is_current else BadRequest
+        raise refusal(f"The index has pruned, or never had, everything from {reading.window}.")
+    return detail
+
+
+def look_for_gaps(work: Work, reading: Reading) -> None:
+    layout, work = read_layout(work.systems.elk), _named(work)
+    _load_own_indices(work, layout, set(work.column("open_gaps", "rfc")))
+    work.load(INDEX_SNAPSHOT, [])
+    MATCHING.gather_sought(work, suspects=False, gaps=_GAPS)
+    LOG.look_for_gaps(work, reading)
+    _look_at_the_index(work, reading, layout)
+
+
+def complete_summary(work: Work, summary: Row, detail: list[Row]) -> Row:
+    [distinct] = work.rows("invoices/ingestion/distinct_uuids.sql")
+    pairs = summary["bq_uuid"]
+    return {"pct_uuid_ok": percentage(pairs - summary["faltantes_uuid"], pairs), **distinct}
+
+
+def _named(work: Work) -> Work:
+    return MATCHING.on(work).naming(version=Sql(VERSION), latest=LOG.latest_looked)
+
+
+def _load_own_indices(work: Work, layout: Layout, rfcs: Iterable[str]) -> None:
+    rows = [
+        {"rfc": rfc, "index_name": name, "has_updatedat": layout.mapped[name].has_updatedat}
+        for rfc in rfcs
+        for name in layout.names[layout.home(rfc)]
+    ]
+    work.load_rows(OWN_INDICES, rows)
+
+
+def _look_at_the_index(work: Work, reading: Reading, layout: Layout) -> None:
+    """After the log's second look, which has the uuids as they are spelt. Fills `verdicts`, `pruned` and `looks`."""
+    size = work.build("invoices/ingestion/ids_to_look_up.sql")
+
+    def spellings() -> Iterator[str]:
+        for done, spelt in enumerate(work.column("ids_to_look_up", "uuid_original"), 1):
+            if done % 1000 == 0 or done == size:
+                work.systems.progress("Looking again by id", done, size)
+            yield spelt
+
+    work.load(INDEX_LOOK, index.find(work.systems.elk, layout, spellings()))
+    work.build("invoices/ingestion/located.sql")
+    MATCHING.judge(work, _LOGGED, _INDEXED)
+    LOG.look_at_gaps(work, reading, INGESTION, "bq_uuid")
+    if find_pruned(work, reading, layout, INGESTION.gaps(work.systems)):
+        work.build("invoices/ingestion/expired.sql", into="looks")
+
+
+INGESTION = InvoiceLayer(
+    name="ingestion",
+    question="Is every invoice of the log in the index?",
+    timing=Timing(
+        mode="elk-ingestion",
+        backfill_mode="elk-backfill",
+        daily_at=time(4),
+        settle_buffer=lambda settings: timedelta(hours=settings.settle_buffer_hours),
+        retention_days=lambda settings: settings.elk_retention_days,
+    ),
+    tables=REPORT,
+    snapshots=(
+        Snapshot("log_snapshot", LOG_SNAPSHOT, ("log",), snapshot_log),
+        Snapshot("index_snapshot", INDEX_SNAPSHOT, ("index",), snapshot_index),
+    ),
+    find=find,
+    look_for_gaps=look_for_gaps,
+    uncomparable={"log": LOG.uncomparable, "index": "SELECT * FROM {invoices/ingestion/uncomparable_documents.sql}"},
+    complete_summary=complete_summary,
+)

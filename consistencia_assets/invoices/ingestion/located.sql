@@ -1,0 +1,20 @@
+-- Where the index has each pair that is sought, given every document of its uuid at any date.
+WITH documents AS (
+    SELECT index_name, uuid, rfc, updatedat FROM {index_snapshot} WHERE uuid IN (SELECT uuid FROM {sought})
+    UNION ALL
+    SELECT index_name, uuid, rfc, updatedat FROM {index_look}
+)
+
+SELECT
+    pair.uuid,
+    pair.rfc,
+    MAX(logged.issuedat) AS issuedat,
+    COUNT(IF(document.rfc = pair.rfc, 1, NULL)) > 0 AS present,
+    -- Two parties share an `_id` only within one index.
+    COUNT(own.rfc) > 0 AS in_own_index,
+    MAX(IF(document.rfc = pair.rfc, document.updatedat, NULL)) AS updatedat
+FROM {sought} AS pair
+LEFT JOIN {latest} AS logged ON logged.uuid = pair.uuid AND logged.rfc = pair.rfc
+LEFT JOIN documents AS document ON document.uuid = pair.uuid AND document.rfc IS NOT NULL
+LEFT JOIN {own_indices} AS own ON own.rfc = pair.rfc AND own.index_name = document.index_name
+GROUP BY pair.uuid, pair.rfc

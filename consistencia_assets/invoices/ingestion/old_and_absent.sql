@@ -1,0 +1,3 @@
+SELECT DISTINCT {invoices/ingestion/own_index.sql} AS own_index, {invoices/ingestion/hour_of_issue.sql} AS hour
+FROM {located}
+WHERE NOT (present OR in_own_index) AND issuedat < @pruned_before

@@ -1,0 +1,86 @@
+"""The steps of the items layer."""
+
+import math
+from dataclasses import replace
+from datetime import timedelta
+
+from consistencia_assets.connectors.syntage.collection import PAGE_SIZE
+from consistencia_assets.connectors.warehouse.interface import Row
+from consistencia_assets.core.reading import Reading
+from consistencia_assets.invoices import upstream
+from consistencia_assets.invoices.layer import InvoiceLayer, Snapshot
+from consistencia_assets.invoices.listing import steps
+from consistencia_assets.invoices.listing.schemas import MOVED_OUT, SYNTAGE_SNAPSHOT, WAREHOUSE_IDS, listing_report
+from consistencia_assets.invoices.syntage import directory, lookup
+from consistencia_assets.invoices.syntage.sweep import Sweep, Taxpayer
+from consistencia_assets.invoices.timing import Timing
+from consistencia_assets.store.work import Work
+
+REPORT = listing_report("items_source_consistency", {}, windowed=False)
+ITEM_IDS = replace(WAREHOUSE_IDS, description="A row per (rfc, id) that ITEMS_TABLE has for the RFCs named.")
+
+
+def snapshot_items(work: Work, reading: Reading) -> int:
+    return _with_items(work).build("invoices/items/warehouse_ids.sql")
+
+
+def snapshot_syntage(work: Work, reading: Reading) -> int:
+    api, counts = work.systems.syntage, steps.warehouse_counts(work)
+    sweep = Sweep(api, window=None)
+    with api.in_turn():
+        # Line items are only on the entities route.
+        paths = directory.entity_paths(api)
+        steps.store_rfcs(work, reading.groups, counts, paths)
+        taxpayers = [Taxpayer(rfc, paths.get(rfc, ())) for rfc in reading.groups]
+        sizes = [sweep.total(taxpayer) or counts.get(taxpayer.rfc, 0) for taxpayer in taxpayers]
+        requests = sum(size // PAGE_SIZE + 1 for size in sizes)
+        minutes = math.ceil(requests / api.settings.syntage_rate_limit / 60)
+        work.systems.announce(f"{sum(sizes):,} line items need about {requests:,} requests: {minutes} min or more.")
+        return steps.store_sweep(work, sweep, taxpayers)
+
+
+def find(work: Work, reading: Reading) -> list[Row]:
+    steps.find_suspects(work)
+    work.load(MOVED_OUT, [])
+    _with_items(work).build("invoices/items/stored.sql")
+    work.build("invoices/listing/unlisted.sql")
+    work.build("invoices/items/syntage_answers.sql")
+    keyless = "SELECT DISTINCT id_original AS id, rfc FROM {item_rows} WHERE id IS NULL AND rfc IN UNNEST(@groups)"
+    _with_items(work).build_from("items_without_id", keyless)
+    return steps.conclude(work, REPORT, reading)
+
+
+def look_for_gaps(work: Work, reading: Reading) -> None:
+    steps.MATCHING.gather_sought(work, suspects=False, gaps=steps.GAPS)
+    _with_items(work).build("invoices/items/stored.sql")
+    work.load(lookup.ANSWERS, [])
+    steps.judge(work)
+
+
+def _with_items(work: Work) -> Work:
+    upstream.ITEMS.require(work.systems)
+    return work.naming(item_rows=upstream.ITEMS.rows(work.systems))
+
+
+ITEMS = InvoiceLayer(
+    name="items",
+    question="Is every line item of Syntage in the items table?",
+    timing=Timing(
+        mode="api-items",
+        backfill_mode="api-items",
+        daily_at=None,
+        settle_buffer=lambda settings: timedelta(hours=settings.source_settle_buffer_hours),
+    ),
+    tables=REPORT,
+    snapshots=(
+        Snapshot("items_snapshot", ITEM_IDS, ("items",), snapshot_items),
+        Snapshot(
+            "syntage_snapshot", SYNTAGE_SNAPSHOT, ("syntage",), snapshot_syntage, ("rfcs", "swept", "whole_listings")
+        ),
+    ),
+    find=find,
+    look_for_gaps=look_for_gaps,
+    uncomparable={"items": "SELECT * FROM {items_without_id}", "syntage": steps.UNCOMPARABLE},
+    no_repair_because="line items have no repair route: the remedy lies in whatever loads ITEMS_TABLE",
+    complete_summary=steps.count_not_compared,
+)

@@ -1,0 +1,27 @@
+-- A whole listing covers every date, so it needs no request to show that Syntage lacks an id.
+-- An empty one is too likely a fault to show anything.
+WITH ours AS (
+    SELECT rfc, id FROM {unlisted}
+    UNION DISTINCT
+    SELECT rfc, id FROM {open_gaps} WHERE rfc IN (SELECT rfc FROM {swept} WHERE estado = 'ok')
+),
+
+-- Another account may have the same RFC, with items of its own.
+familiar AS (
+    SELECT DISTINCT rfc
+    FROM {invoices/listing/comparable.sql} AS listed
+    JOIN (SELECT rfc, id FROM {warehouse_ids} UNION ALL SELECT rfc, id FROM {open_gaps}) AS known USING (rfc, id)
+),
+
+lacking AS (
+    SELECT rfc, id, rfc NOT IN (SELECT rfc FROM {invoices/listing/comparable.sql}) AS is_empty
+    FROM (SELECT rfc, id FROM ours EXCEPT DISTINCT SELECT rfc, id FROM {invoices/listing/comparable.sql})
+)
+
+SELECT
+    rfc,
+    id,
+    NOT is_empty AND (rfc IN (SELECT rfc FROM familiar) OR id IN (SELECT id FROM {unlisted})) AS deleted,
+    IF(is_empty, 'The listing is empty, though this RFC is known to have had line items', NULL) AS error,
+    is_empty AS contradicts_listing
+FROM lacking

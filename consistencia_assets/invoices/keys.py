@@ -1,0 +1,30 @@
+"""How uuids, ids and RFCs are compared: trimmed, without regard to case, and Ñ in either encoding."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Collection, Iterable
+
+from consistencia_assets.core.errors import BadRequest
+from consistencia_assets.core.text import BLANKS
+
+
+def normalise(key: str) -> str:
+    return unicodedata.normalize("NFC", key).strip(BLANKS).lower()
+
+
+def typed_rfcs(typed: Iterable[str]) -> tuple[str, ...]:
+    """RFCs as a person gives them: perhaps several to an argument."""
+    rfcs = set()
+    for argument in typed:
+        parts = re.split("[,;\n]", argument)
+        named = {normalise(part) for part in parts} - {""}
+        if not named:
+            raise BadRequest("An RFC was given, but it is blank.")
+        rfcs |= named
+    return tuple(sorted(rfcs))
+
+
+def nearest_rfcs(unknown: Iterable[str], known: Collection[str]) -> str:
+    nearest = [match for typed in unknown for match in difflib.get_close_matches(typed, known, 1, cutoff=0)]
+    return f"The nearest is {', '.join(dict.fromkeys(nearest))}." if nearest else "Is it spelt right?"

@@ -1,0 +1,204 @@
+"""What the four invoice layers have in common: snapshots as steps, a row per RFC, and a quarantine."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from consistencia_assets.compare.layer import Findings, Layer
+from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.connectors.warehouse.files import require_free_disk
+from consistencia_assets.connectors.warehouse.interface import Insert, Row, Schema
+from consistencia_assets.core.errors import System, SystemFault
+from consistencia_assets.core.reading import Reading, Request
+from consistencia_assets.core.schedule import Schedule
+from consistencia_assets.core.settings import Settings
+from consistencia_assets.core.times import MEXICO_CITY
+from consistencia_assets.gaps.states import GapPolicy
+from consistencia_assets.invoices.findings import InvoiceFindings
+from consistencia_assets.invoices.named_rfcs import require_logged
+from consistencia_assets.invoices.quarantine import newly_quarantined, quarantine_inserts, set_aside
+from consistencia_assets.invoices.report import InvoiceReport
+from consistencia_assets.invoices.timing import Timing, open_reading
+from consistencia_assets.runs.history import Publisher
+from consistencia_assets.store.published import published, published_rows
+from consistencia_assets.store.work import Sql, Work
+
+_SYSTEM_OF: Mapping[str, System] = {"index": "elk", "syntage": "syntage"}
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """One side, as a work table of the reading."""
+
+    name: str
+    schema: Schema
+    # The outside things that it is taken from: log, index, model, items or syntage.
+    reads: tuple[str, ...]
+    # Returns its rows.
+    fill: Callable[[Work, Reading], int]
+    # The other work tables that it fills.
+    also: tuple[str, ...] = ()
+
+    def take(self, work: Work, reading: Reading) -> int:
+        work.systems.progress(f"Taking {self.name}", 0, None)
+        require_free_disk(work.systems.settings)
+        return self.fill(work, reading)
+
+
+@dataclass(frozen=True, kw_only=True)
+class InvoiceLayer(Layer):
+    timing: Timing
+    tables: InvoiceReport
+    # Taken in this order.
+    snapshots: tuple[Snapshot, ...]
+    # From the snapshots and `open_gaps`, fills `missing`, `anomalies` and `looks`, and returns the detail.
+    find: Callable[[Work, Reading], list[Row]]
+    look_for_gaps: Callable[[Work, Reading], None]
+    # For each side, the query of its records that cannot be compared.
+    uncomparable: Mapping[str, str]
+    # The summary's columns that are no sums, from the rest of it and the detail.
+    complete_summary: Callable[[Work, Row, list[Row]], Row] = lambda work, summary, detail: {}
+
+    groups_are = "RFC"
+
+    @property
+    def report(self) -> InvoiceReport:
+        return self.tables
+
+    @property
+    def reads(self) -> set[str]:
+        return {name for snapshot in self.snapshots for name in snapshot.reads}
+
+    @property
+    def publisher(self) -> Publisher:
+        return Publisher(self.name, self.report, self.timing.mode, systems_behind(self.reads), was_in_format_1=True)
+
+    @property
+    def schedule(self) -> Schedule | None:
+        at = self.timing.daily_at
+        return Schedule(f"{at.minute} {at.hour} * * *", MEXICO_CITY.key) if at else None
+
+    @property
+    def covers_all_keys(self) -> bool:
+        return self.timing.daily_at is not None
+
+    def gap_policy(self, settings: Settings) -> GapPolicy:
+        # Nothing else would ever recover what was lost before both sinks.
+        return GapPolicy(self.name, self.timing.settle_buffer(settings), is_urgent="syntage" in self.reads)
+
+    def open_reading(self, reading_id: str, request: Request, settings: Settings) -> Reading:
+        return open_reading(reading_id, self.timing, request, settings)
+
+    def work(self, systems: Systems, reading: Reading) -> Work:
+        settings, run_at = systems.settings, reading.run_at
+        earlier = [name for snapshot in self.snapshots for name in (snapshot.schema.name, *snapshot.also)]
+        # A sweep waits minutes on the API, so seconds of spilling to disk cost it nothing.
+        work = replace(super().work(systems, reading), frugal="syntage" in self.reads)
+        return work.using(*earlier, "set_aside").given(
+            window_lower=reading.window.lower,
+            window_end=reading.window.end,
+            all_groups=not reading.groups,
+            groups=reading.groups,
+            needs_uuid=self.report.windowed,
+            settled_before=run_at - self.timing.settle_buffer(settings),
+            due_before=run_at - timedelta(hours=settings.model_lag_hours),
+        )
+
+    def read_sides(self, work: Work, reading: Reading) -> None:
+        for snapshot in self.snapshots:
+            snapshot.take(work, reading)
+
+    def compare(self, work: Work, reading: Reading) -> None:
+        detail = self.find(work, reading)
+        if "log" in self.reads:
+            require_logged(work, self.report, reading.groups, detail)
+        work.load_rows(self.report.finding_schema("detail"), detail)
+        work.build_from("sighted", "SELECT *, 'faltante' AS tipo FROM {missing}")
+        set_aside(work, self.uncomparable)
+        summary = self.report.summarise(reading, detail)
+        work.load_rows(self.report.finding_schema("summary"), [summary | self.complete_summary(work, summary, detail)])
+
+    def look(self, work: Work, reading: Reading) -> None:
+        reading = replace(reading, window=self.timing.window_at(reading.run_at, work.systems.settings))
+        self.look_for_gaps(work.given(window_lower=reading.window.lower, window_end=reading.window.end), reading)
+
+    def findings(self, work: Work) -> InvoiceFindings:
+        return InvoiceFindings.read(work, self.report)
+
+    def stored_findings(self, systems: Systems, summary: Row) -> InvoiceFindings:
+        return InvoiceFindings(
+            self.report, summary, published_rows(systems, self.report, "detail", summary), tallies=[]
+        )
+
+    def quarantine(self, work: Work) -> tuple[list[Insert], list[Row]]:
+        inserts = quarantine_inserts(work)
+        return inserts, newly_quarantined(work) if inserts else []
+
+    def not_compared(self, systems: Systems, findings: Findings) -> list[Row]:
+        assert isinstance(findings, InvoiceFindings)
+        compared_before = set()
+        if findings.not_compared and (run := self.latest_run(systems, current=True)):
+            compared_before = {
+                row["rfc"] for row in self.stored_findings(systems, run).detail if row["cuadra"] is not None
+            }
+        return [{**row, "was_compared": row["rfc"] in compared_before} for row in findings.not_compared]
+
+    def trend(self, systems: Systems) -> Sql:
+        totals = {shown: self.report.totals[name] for shown, name in self._shown_counts.items()}
+        columns = [
+            "run_id, run_at, mode, secuencia, completo, window_end, pct_rfc_ok",
+            *(f"{own} AS {shown}" for shown, own in totals.items()),
+        ]
+        share = f"100 * (1 - SAFE_DIVIDE({totals['faltantes']}, {totals['esperados']})) AS pct_ok"
+        return Sql(
+            f"(SELECT {', '.join(columns)}, {share} FROM {{rows}})",
+            {"rows": published(systems, self.report, "summary")},
+        )
+
+    def by_group(self, systems: Systems) -> Sql:
+        counts = ", ".join(f"{own} AS {shown}" for shown, own in self._shown_counts.items())
+        return Sql(
+            f"(SELECT run_id, rfc, {counts}, cuadra FROM {{rows}})", {"rows": published(systems, self.report, "detail")}
+        )
+
+    @property
+    def _shown_counts(self) -> dict[str, str]:
+        """For each count of the views, the layer's own name in its detail."""
+        report = self.report
+        return {
+            "esperados": report.expected,
+            "en_destino": report.in_sink,
+            "faltantes": "faltantes",
+            "excedente": "excedente",
+        }
+
+
+def tally(work: Work, report: InvoiceReport, file: str) -> dict[str, Row]:
+    """Each RFC's row of the detail, from the findings and from the rfc, name and n of the query in `file`."""
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    names = {"faltante": "faltantes", **report.anomaly_counts}
+    for row in work.rows(file):
+        counts[row["rfc"]][row["name"]] += row["n"]
+    for row in work.rows("invoices/tallies.sql"):
+        counts[row["rfc"]][names[row["tipo"]]] += row["findings"]
+    return {
+        rfc: {
+            "rfc": rfc,
+            **{name: of_rfc[name] for name in report.totals},
+            "cuadra": not (of_rfc["faltantes"] or of_rfc["excedente"]),
+        }
+        for rfc, of_rfc in counts.items()
+        if any(of_rfc.values())
+    }
+
+
+def systems_behind(reads: Iterable[str]) -> frozenset[System]:
+    return frozenset(_SYSTEM_OF.get(name, "warehouse") for name in reads)
+
+
+def require_truth(rows: int, reading: Reading, system: System, what: str) -> int:
+    """An empty truth is far likelier a broken read than a quarter without invoices."""
+    if not rows and not reading.groups:
+        raise SystemFault(system, f"{what} is empty from {reading.window}, so nothing can be compared with it.")
+    return rows

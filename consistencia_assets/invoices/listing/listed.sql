@@ -1,0 +1,11 @@
+-- What Syntage listed in passes that were proved whole. An id may still come twice.
+SELECT
+    rfc,
+    {folded id} AS id,
+    {folded uuid} AS uuid,
+    issuedat,
+    createdat,
+    id AS id_original,
+    uuid AS uuid_original
+FROM {syntage_snapshot}
+WHERE listing IN (SELECT listing FROM {whole_listings})

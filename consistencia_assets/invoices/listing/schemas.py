@@ -1,0 +1,53 @@
+"""The tables of a layer that lists Syntage."""
+
+from dataclasses import replace
+
+from consistencia_assets.connectors.warehouse.interface import Column, Schema
+from consistencia_assets.invoices.report import CUADRA, InvoiceReport
+from consistencia_assets.invoices.syntage.sweep import LISTED
+from consistencia_assets.store import columns as c
+
+_ESTADO = Column("estado", "STRING", "ok, no_encontrado (Syntage does not know the RFC) or error.", True)
+_METODO = Column("metodo", "STRING", "`ids`, or `conteo` if equal counts spared it a listing.", True)
+_ERROR = Column("error", "STRING", "Why it could not be compared, with Syntage's request id.")
+
+RFCS = Schema(
+    "rfcs",
+    (
+        c.RFC,
+        c.count("bq_count", "Its ids in the warehouse's snapshot."),
+        Column("paths", "STRING", "Where Syntage lists it, separated by spaces. Empty if it does not."),
+    ),
+    "A row per RFC to sweep: the warehouse's and Syntage's together, so that a client who never arrived is seen.",
+)
+SYNTAGE_SNAPSHOT = replace(
+    LISTED, name="syntage_snapshot", description="A row per record that Syntage listed, and pass that listed it."
+)
+WAREHOUSE_IDS = Schema("warehouse_ids", (c.RFC, c.ID, c.UUID))
+MOVED_OUT = Schema("moved_out", (c.RFC, c.ID))
+SWEPT = Schema("swept", (c.RFC, _ESTADO, _METODO, _ERROR))
+WHOLE_LISTINGS = Schema("whole_listings", (Column("listing", "INT64"),))
+
+
+def listing_report(prefix: str, renamed_totals: dict[str, str], *, windowed: bool) -> InvoiceReport:
+    return InvoiceReport(
+        prefix=prefix,
+        compared_by="id",
+        detail_columns=(
+            c.count("bq_count", "Ids that the warehouse has."),
+            c.count("syntage_count", "Ids that Syntage has, where it could be compared.", required=False),
+            c.count("faltantes", "Ids of Syntage that the warehouse has at no date.", required=False),
+            c.count("excedente", "Ids of the warehouse that Syntage has at no date.", required=False),
+            replace(CUADRA, required=False),
+            _ESTADO,
+            _METODO,
+            _ERROR,
+        ),
+        missing_columns=(c.ID, c.UUID, c.ISSUEDAT),
+        anomaly_columns=(c.ID, c.UUID),
+        expected="syntage_count",
+        in_sink="bq_count",
+        renamed_totals=renamed_totals,
+        summary_columns=(c.count("rfcs_no_comparables", "RFCs in no_encontrado or error."),),
+        windowed=windowed,
+    )

@@ -1,0 +1,96 @@
+"""The steps that source and items share."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from consistencia_assets.compare.matching import Matching
+from consistencia_assets.connectors.warehouse.interface import Row
+from consistencia_assets.core.reading import Reading
+from consistencia_assets.invoices.layer import tally
+from consistencia_assets.invoices.listing.schemas import RFCS, SWEPT, SYNTAGE_SNAPSHOT, WAREHOUSE_IDS, WHOLE_LISTINGS
+from consistencia_assets.invoices.report import InvoiceReport
+from consistencia_assets.invoices.syntage.sweep import Sweep, Taxpayer
+from consistencia_assets.store.work import Sql, Work
+
+# More would take too many requests to confirm, and points to a wrong listing rather than to deletions.
+MOST_SURPLUS_CANDIDATES = 1000
+MATCHING = Matching(("id", "rfc"))
+GAPS = Sql("{open_gaps}")
+UNCOMPARABLE = "SELECT * FROM {invoices/listing/uncomparable_members.sql}"
+
+
+def warehouse_counts(work: Work) -> dict[str, int]:
+    return {row["rfc"]: row["ids"] for row in work.rows("invoices/listing/warehouse_counts.sql")}
+
+
+def store_rfcs(work: Work, rfcs: Iterable[str], counts: Mapping[str, int], paths: Mapping[str, list[str]]) -> int:
+    rows = [{"rfc": rfc, "bq_count": counts.get(rfc, 0), "paths": " ".join(paths.get(rfc, ()))} for rfc in rfcs]
+    return work.load_rows(RFCS, rows)
+
+
+def rfcs_to_sweep(work: Work) -> list[Row]:
+    """Largest first, so that no long listing is left to run alone at the end."""
+    return sorted(work.read("rfcs"), key=lambda row: (-row["bq_count"], row["rfc"]))
+
+
+def store_sweep(work: Work, sweep: Sweep, taxpayers: Sequence[Taxpayer]) -> int:
+    # `swept` goes first and comes back last, so a snapshot that has it is whole.
+    work.drop(SWEPT.name)
+    rows = work.load(SYNTAGE_SNAPSHOT, sweep.pages(taxpayers, work.systems.progress))
+    whole = [number for taxpayer in taxpayers if not taxpayer.error for number in taxpayer.whole_listings]
+    work.load_rows(WHOLE_LISTINGS, [{"listing": number} for number in whole])
+    work.load_rows(SWEPT, list(map(_state, taxpayers)))
+    return rows
+
+
+def find_suspects(work: Work) -> None:
+    """Fills `sought`, from the RFCs that Syntage listed in full and from the open gaps."""
+    whole = "rfc IN (SELECT rfc FROM {swept} WHERE estado = 'ok' AND metodo = 'ids')"
+    listed, stored = (
+        Sql(f"(SELECT id, rfc, 0 AS signature FROM {{{table}}} WHERE {whole})")
+        for table in ("invoices/listing/comparable.sql", WAREHOUSE_IDS.name)
+    )
+    MATCHING.find_suspects(work, listed, stored)
+    MATCHING.gather_sought(work, gaps=GAPS)
+
+
+def judge(work: Work) -> None:
+    """From `stored`, the warehouse's side at the second look, and `syntage_answers`, fills `verdicts` and `looks`."""
+    MATCHING.judge(work, Sql("{invoices/listing/not_deleted.sql}"), Sql("{stored}"))
+    # An answer says `deleted` only on evidence that Syntage is whole.
+    MATCHING.look_at_gaps(work, GAPS, is_whole=lambda absent: True)
+
+
+def conclude(work: Work, report: InvoiceReport, reading: Reading) -> list[Row]:
+    """Fills `missing` and `anomalies`, and returns the detail."""
+    judge(work)
+    work.given(most_surplus=MOST_SURPLUS_CANDIDATES).build_all("invoices/listing", "troubles", "missing", "anomalies")
+    counted = tally(work, report, "invoices/listing/counts.sql")
+    errors = {row["rfc"]: row["error"] for row in work.read("troubles")}
+    moved = set(work.column("moved_out", "rfc"))
+    detail = []
+    for state in work.read("swept"):
+        rfc = state["rfc"]
+        row = {**dict.fromkeys(report.totals, 0), "cuadra": True, **counted.get(rfc, {}), **state}
+        if rfc in errors:
+            row |= {"estado": "error", "error": row["error"] or errors[rfc]}
+        if row["metodo"] == "conteo":
+            row["syntage_count"] = row["bq_count"]
+        if row["estado"] != "ok":
+            row |= dict.fromkeys(("syntage_count", "faltantes", "excedente", "cuadra"))
+        # Only ids that have since moved out of the window made it one of the RFCs to sweep.
+        if reading.groups or not (row["estado"] == "no_encontrado" and rfc in moved and not row["bq_count"]):
+            detail.append(row)
+    return detail
+
+
+def count_not_compared(work: Work, summary: Row, detail: list[Row]) -> Row:
+    return {"rfcs_no_comparables": sum(row["estado"] != "ok" for row in detail)}
+
+
+def _state(taxpayer: Taxpayer) -> Row:
+    return {
+        "rfc": taxpayer.rfc,
+        "estado": "error" if taxpayer.error else "ok" if taxpayer.known else "no_encontrado",
+        "metodo": "conteo" if taxpayer.only_counted else "ids",
+        "error": taxpayer.error,
+    }

@@ -1,0 +1,94 @@
+"""The log as a side: each key's latest row, and a second look at any date."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from consistencia_assets.compare.layer import Layer
+from consistencia_assets.compare.matching import Absent, Matching, latest
+from consistencia_assets.compare.scans import dates_of
+from consistencia_assets.core.reading import Reading
+from consistencia_assets.core.window import Window
+from consistencia_assets.invoices.upstream import LOG
+from consistencia_assets.store.work import Sql, Work
+
+IN_WINDOW = "COALESCE(issuedat >= @window_lower AND issuedat < @window_end, FALSE)"
+OF_THE_RFCS = "(@all_groups OR rfc IN UNNEST(@groups))"
+# To the second, since the sinks keep different fractions.
+VERSION = "DIV(UNIX_MICROS(updatedat), 1000000)"
+
+
+@dataclass(frozen=True)
+class Log:
+    matching: Matching
+    # Which row of a key is its latest.
+    order: str
+    # A row that lacks one of these cannot be compared.
+    needs: tuple[str, ...] = ("uuid", "id", "rfc", "issuedat")
+
+    def snapshot(self, work: Work, reading: Reading, name: str, columns: str) -> int:
+        """Each key's latest row among those issued in the window. A later row outside it takes the key out again."""
+        # An id's RFC is that of its latest row.
+        before, after = (OF_THE_RFCS, "TRUE") if "rfc" in self.matching.key else ("TRUE", OF_THE_RFCS)
+        rows = Sql(f"(SELECT * FROM {{logged}} WHERE {self._comparable} AND {before})")
+        work = within(self.matching.on(work), reading.window).naming(latest=latest(rows, self.order))
+        return work.build_from(name, f"SELECT {columns} FROM {{latest}} WHERE {after}")
+
+    def look_again(self, work: Work, reading: Reading, snapshot: str) -> None:
+        """Fills `log_look` with every live row of the keys in `sought`, and `moved_out` with the snapshot's keys
+        whose latest row of all is outside the window."""
+        by, work = self.matching.key[0], self.matching.on(work).naming(snapshot=work.table(snapshot))
+        wanted = Sql(f"(SELECT {by} FROM {{snapshot}} UNION ALL SELECT {by} FROM {{sought}})")
+        rows = LOG.dated(work.systems).at_any_date(work, "log_beyond", reading.window, by, wanted)
+        keys = f"{by} IN (SELECT {by} FROM {{sought}} UNION ALL SELECT {by} FROM {{log_beyond}})"
+        work.naming(rows=rows).build_from("log_look", f"SELECT * FROM {{rows}} WHERE {keys} OR {self._set_aside}")
+        moved = "(SELECT {key} FROM {latest} WHERE NOT in_window)"
+        text = f"SELECT {{key}} FROM {{snapshot}} AS counted JOIN {moved} AS moved USING ({{key}})"
+        work.naming(latest=self.latest_looked).build_from("moved_out", text)
+
+    def look_for_gaps(self, work: Work, reading: Reading) -> None:
+        """Fills `log_look`. Nearly every gap is still at its own date, which is far cheaper to read than all."""
+        by, dated, work = self.matching.key[0], LOG.dated(work.systems), self.matching.on(work)
+        text, wanted = f"SELECT * FROM {{rows}} WHERE {by} IN {{wanted}}", Sql(f"(SELECT {by} FROM {{sought}})")
+        window = dates_of(work, "open_gaps", "issuedat") or Window(reading.run_at, reading.run_at)
+        work.naming(rows=dated.within(window), wanted=wanted).build_from("log_look", text)
+        if work.count(Sql("(SELECT {key} FROM {sought} EXCEPT DISTINCT SELECT {key} FROM {log_look})")):
+            work.naming(rows=dated.at_any_date(work, "log_beyond", window, by, wanted), wanted=wanted).build_from(
+                "log_look", text
+            )
+
+    @property
+    def latest_looked(self) -> Sql:
+        """Each key's latest row in `log_look`. One that cannot be compared still shows that the key exists."""
+        rows = Sql(f"(SELECT *, {self._comparable} AND {IN_WINDOW} AS in_window FROM {{log_look}} WHERE {{has_key}})")
+        return latest(rows, f"{self._comparable} DESC, {self.order}")
+
+    @property
+    def uncomparable(self) -> str:
+        """Every layer spells a row of the log alike, so that it is quarantined once among them."""
+        columns = "uuid_original AS uuid, id_original AS id, rfc_original AS rfc, issuedat, load_dts"
+        return f"SELECT {columns} FROM {{log_look}} WHERE {self._set_aside} AND {OF_THE_RFCS}"
+
+    def look_at_gaps(self, work: Work, reading: Reading, layer: Layer, counted: str) -> None:
+        """For a layer whose source the log is. `counted` is its summary's count of the log."""
+        self.matching.look_at_gaps(work, Sql("{open_gaps}"), partial(_is_whole, work, reading, layer, counted))
+
+    @property
+    def _comparable(self) -> str:
+        return f"({' AND '.join(f'{name} IS NOT NULL' for name in self.needs)})"
+
+    @property
+    def _set_aside(self) -> str:
+        when = "COALESCE(issuedat, load_dts, @window_lower)"
+        return f"(NOT {self._comparable} AND {when} >= @window_lower AND {when} < @window_end)"
+
+
+def within(work: Work, window: Window) -> Work:
+    """The work, whose queries may now name the log's rows of that window as `{logged}`."""
+    return work.naming(logged=LOG.dated(work.systems).within(window))
+
+
+def _is_whole(work: Work, reading: Reading, layer: Layer, counted: str, absent: Absent) -> bool:
+    run = layer.fullest_run(work.systems, counted, absent.since)
+    window = Window(run["window_lower"], run["window_end"]) if run else reading.window
+    pairs = within(work, window).count(Sql("(SELECT DISTINCT uuid, rfc FROM {logged})"))
+    return absent.leaves_most(pairs, run[counted] if run else 0)

@@ -1,0 +1,1 @@
+SELECT DISTINCT rfc FROM {logged} WHERE rfc IS NOT NULL

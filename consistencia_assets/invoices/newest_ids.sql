@@ -1,0 +1,6 @@
+SELECT TRIM(id_original, @blanks) AS id_original
+FROM {logged}
+WHERE uuid IS NOT NULL AND rfc IS NOT NULL
+QUALIFY ROW_NUMBER() OVER (PARTITION BY rfc ORDER BY load_dts DESC) = 1
+ORDER BY load_dts DESC
+LIMIT 10

@@ -1,0 +1,56 @@
+"""Records that lack a key. They are set aside, and reported once."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import UTC, datetime
+from itertools import chain, islice
+
+import orjson
+import pyarrow as pa
+
+from consistencia_assets.connectors.warehouse.interface import BATCH_ROWS, Insert, Row, Schema
+from consistencia_assets.core.text import BLANKS
+from consistencia_assets.store.ledgers import QUARANTINE
+from consistencia_assets.store.publishing import insert
+from consistencia_assets.store.report import STAMP
+from consistencia_assets.store.work import Work
+
+SET_ASIDE = Schema("set_aside", tuple(column for column in QUARANTINE.columns if column not in STAMP))
+_KEYS = ("uuid", "id", "rfc", "issuedat")
+
+
+def set_aside(work: Work, sources: Mapping[str, str]) -> None:
+    """Gathers the reading's records that cannot be compared. `sources` has a query for each side."""
+
+    def entries(source: str, text: str) -> Iterator[Row]:
+        if work.build_from(name := f"uncomparable_{source}", text):
+            yield from (_entry(source, record) for record in work.read(name))
+
+    work.load(SET_ASIDE, _batches(chain.from_iterable(entries(*side) for side in sources.items())))
+
+
+def quarantine_inserts(work: Work) -> list[Insert]:
+    if not work.build("invoices/newly_set_aside.sql"):
+        return []
+    return [insert(work, "newly_set_aside", QUARANTINE, stamped=STAMP)]
+
+
+def newly_quarantined(work: Work) -> list[Row]:
+    """How many records of each source and error the inserts add."""
+    return work.rows("invoices/newly_quarantined.sql")
+
+
+def _entry(source: str, record: Row) -> Row:
+    lacking = [key for key in _KEYS if key in record and not str(record[key] or "").strip(BLANKS)]
+    # One spelling of a time on every engine, since the text is the record's identity.
+    plain = {name: v.astimezone(UTC).isoformat() if isinstance(v, datetime) else v for name, v in record.items()}
+    return {
+        "source": source,
+        "error": ", ".join(f"no {key}" for key in lacking),
+        "record": orjson.dumps(plain).decode(),
+    }
+
+
+def _batches(rows: Iterable[Row]) -> Iterator[pa.RecordBatch]:
+    remaining = iter(rows)
+    while batch := list(islice(remaining, BATCH_ROWS)):
+        yield SET_ASIDE.batch(batch)

@@ -1,0 +1,124 @@
+"""The first messages of a pass. They show that the pipeline is on, and writes where it should."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import timedelta
+
+from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.connectors.topic import Topic
+from consistencia_assets.connectors.warehouse.interface import Row
+from consistencia_assets.core.errors import ConsistenciaError
+from consistencia_assets.core.window import Window
+from consistencia_assets.invoices.index.layout import Layout
+from consistencia_assets.invoices.index.reading import find
+from consistencia_assets.invoices.log import within
+from consistencia_assets.invoices.repair.messages import send
+from consistencia_assets.invoices.upstream import LOG
+from consistencia_assets.store.work import Work
+
+_LONGEST_PAUSE_SECONDS = 60
+_CONTROL_TAG = "control"
+
+
+def choose(candidates: Iterable[Row], layout: Layout | None) -> list[Row]:
+    """One for each index concerned. Each pass takes others, so that one bad invoice blocks nothing."""
+
+    def rank(candidate: Row) -> tuple[object, ...]:
+        # Watching for a source gap costs a scan of the log.
+        return (candidate["times_canary"], candidate["intentos"], candidate["layer"] != "ingestion", candidate["id"])
+
+    best: dict[str, Row] = {}
+    for candidate in candidates:
+        home = layout.home(candidate["rfc"]) if layout else ""
+        best[home] = min(best.get(home, candidate), candidate, key=rank)
+    # An index whose every gap has had its turn would block the others for ever, if those gaps are bad.
+    untried = [canary for canary in best.values() if not canary["times_canary"]]
+    return untried or sorted(best.values(), key=rank)[:1]
+
+
+def await_arrival(systems: Systems, layout: Layout | None, canaries: Sequence[Row], patience: timedelta) -> list[Row]:
+    """Returns those that have not arrived by then."""
+    waiting = list(canaries)
+    for _ in _polling(patience):
+        if not (waiting := _not_arrived(systems, layout, waiting)):
+            break
+        systems.progress("Waiting for the canaries", len(canaries) - len(waiting), len(canaries))
+    return waiting
+
+
+def pipeline_is_running(work: Work, topic: Topic, patience: timedelta) -> bool:
+    """Sends an invoice that the pipeline has delivered before, and watches the log for another row of it.
+
+    Nothing else tells a pipeline that is off from one that drops every canary.
+    """
+    now = work.systems.settings.now()
+    recent = within(work, Window(now - timedelta(days=work.systems.settings.window_days), now))
+    for control in recent.rows("invoices/repair/control_invoice.sql"):
+        day = timedelta(days=1)
+        watch = within(work, Window(control["issuedat"] - day, control["issuedat"] + day)).given(id=control["id"])
+        before = watch.rows("invoices/repair/rows_of_invoice.sql")
+        _, failure = send(work, topic, [control], _CONTROL_TAG, automatic=False)
+        if failure:
+            raise failure
+        return any(watch.rows("invoices/repair/rows_of_invoice.sql") != before for _ in _polling(patience))
+    return False
+
+
+def _polling(patience: timedelta) -> Iterator[None]:
+    """At once, then at growing intervals, and last when the time is up."""
+    deadline, pause = time.monotonic() + patience.total_seconds(), 0.5
+    yield
+    while (left := deadline - time.monotonic()) > 0:
+        time.sleep(min(pause, left))
+        pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+        yield
+
+
+def documents_by_uuid(systems: Systems, layout: Layout, candidates: Sequence[Row]) -> dict[str, list[Row]]:
+    found = defaultdict(list)
+    for batch in find(systems.elk, layout, [candidate["uuid_original"] for candidate in candidates]):
+        for document in batch.to_pylist():
+            found[document["uuid"]].append(document)
+    return found
+
+
+def is_in_place(candidate: Row, documents: Sequence[Row], layout: Layout) -> bool:
+    """Whether its RFC's own index has it, and as new as the log if it was out of date."""
+    home = layout.names.get(layout.home(candidate["rfc"]), ())
+    if not any(document["index_name"] in home for document in documents):
+        return False
+    versions = [document["updatedat"] for document in documents if document["rfc"] == candidate["rfc"]]
+    wanted = candidate["updatedat"] and candidate["updatedat"].replace(microsecond=0)
+    return not wanted or any(version and version >= wanted for version in versions)
+
+
+def _not_arrived(systems: Systems, layout: Layout | None, canaries: list[Row]) -> list[Row]:
+    ids = [canary["id"] for canary in canaries if canary["layer"] == "source"]
+    logged = (
+        {
+            row["id"]
+            for row in Work(systems)
+            .naming(logged=LOG.rows(systems))
+            .given(ids=ids)
+            .rows("invoices/repair/logged_ids.sql")
+        }
+        if ids
+        else set()
+    )
+    found = documents_by_uuid(systems, layout, canaries) if layout else {}
+    waiting = []
+    for canary in canaries:
+        documents = found.get(canary["uuid"], [])
+        in_place = layout is None or is_in_place(canary, documents, layout)
+        in_log = canary["layer"] != "source" or canary["id"] in logged
+        astray = [document["index_name"] for document in documents if document["rfc"] == canary["rfc"]]
+        # Only an ingestion gap is known to have had no document before.
+        if layout and astray and not in_place and canary["gap_id"] and canary["layer"] == "ingestion":
+            raise ConsistenciaError(
+                f"The canary {canary['uuid']} arrived in {astray[0]}, not in {layout.home(canary['rfc'])}."
+                " Restart the pipeline from a freshly published template. Nothing else was sent."
+            )
+        if not (in_place and in_log):
+            waiting.append(canary)
+    return waiting

@@ -1,0 +1,88 @@
+"""What is missing, and what its shape in time says of the cause. Reads only what runs have stored."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+import pandas as pd
+import pyarrow as pa
+
+from consistencia_assets.compare.layer import Layer, gaps_of
+from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.connectors.warehouse.interface import Column, Row, Schema
+from consistencia_assets.core.times import MEXICO_CITY
+from consistencia_assets.invoices.layer import InvoiceLayer
+from consistencia_assets.invoices.repair.scope import require_known
+from consistencia_assets.store import columns as c
+from consistencia_assets.store.published import published_rows
+from consistencia_assets.store.work import scratch_work
+
+_PIPELINE_LOGS_LAST = timedelta(days=30)
+_INVESTIGATED = Schema(
+    "investigated",
+    (
+        *(c.LAYER, c.RFC, c.UUID, c.ID, c.ISSUEDAT, c.LOAD_DTS, c.CREATEDAT, c.DIAGNOSTICO),
+        *(Column("first_seen", "TIMESTAMP"), Column("dias", "INT64"), Column("intentos", "INT64")),
+        *(Column("estado", "STRING"), Column("id_en_syntage", "STRING"), c.CLAVE, c.TIPO),
+    ),
+)
+
+
+@dataclass(frozen=True)
+class Investigation:
+    # A row per gap. `dias_de_logs` is for how many more days the pipeline's logs may tell of it.
+    gaps: pd.DataFrame
+    # layer and rfc, where the latest run found nothing at all in the sink.
+    empty_rfcs: list[Row]
+
+    def by_rfc(self) -> list[Row]:
+        sizes = self.gaps.groupby(["layer", "rfc"]).size().sort_values(ascending=False, kind="stable")
+        return [{"layer": layer, "rfc": rfc, "faltantes": int(size)} for (layer, rfc), size in sizes.items()]
+
+    def by_day_of_issue(self) -> dict[str, int]:
+        return _histogram(self.gaps["issuedat"], "D", "%Y-%m-%d")
+
+    def by_hour_of_writing(self) -> dict[str, int]:
+        return _histogram(_written(self.gaps), "h", "%Y-%m-%d %H:00")
+
+
+def investigate(
+    systems: Systems, layers: Sequence[Layer], rfcs: Sequence[str], *, from_last_run: bool = False
+) -> Investigation:
+    require_known(systems, layers, rfcs)
+    runs = [f"{layer.name} {run['run_id']}" for layer in layers if (run := layer.latest_run(systems))]
+    with scratch_work(systems) as work:
+        gaps_of(systems, layers).on(work).given(
+            closed_too=from_last_run,
+            run_ids=runs,
+            all_groups=not rfcs,
+            groups=rfcs,
+        ).build("gaps/investigated.sql")
+        batches = [batch.cast(_INVESTIGATED.arrow) for batch in work.batches("investigated")]
+    table = pa.Table.from_batches(batches, _INVESTIGATED.arrow)
+    order = [(name, "ascending") for name in ("layer", "rfc", "issuedat", "id", "clave")]
+    gaps = table.sort_by(order).to_pandas(types_mapper={pa.string(): pd.StringDtype("pyarrow")}.get)
+    logs_left = _written(gaps) + _PIPELINE_LOGS_LAST - systems.settings.now()
+    gaps["dias_de_logs"] = logs_left.dt.days.clip(lower=0).astype("Int64")
+
+    affected = set(gaps[["layer", "rfc"]].drop_duplicates().itertuples(index=False, name=None))
+    empty = [
+        {"layer": layer.name, "rfc": row["rfc"], "faltantes": row["faltantes"]}
+        for layer in layers
+        if isinstance(layer, InvoiceLayer)
+        # A backfill sees too little to tell.
+        if (run := layer.latest_run(systems, current=True))
+        for row in published_rows(systems, layer.report, "detail", run)
+        if (layer.name, row["rfc"]) in affected and not row[layer.report.in_sink]
+    ]
+    return Investigation(gaps, sorted(empty, key=lambda row: (-(row["faltantes"] or 0), row["rfc"])))
+
+
+def _written(gaps: pd.DataFrame) -> pd.Series:
+    """When the pipeline handled each: its row of the log or, lacking one, its creation in Syntage."""
+    return gaps["load_dts"].fillna(gaps["createdat"])
+
+
+def _histogram(moments: pd.Series, unit: str, label: str) -> dict[str, int]:
+    local = moments.dropna().dt.tz_convert(MEXICO_CITY).dt.tz_localize(None)
+    return {f"{start:{label}}": int(size) for start, size in local.dt.floor(unit).value_counts().sort_index().items()}

@@ -1,0 +1,152 @@
+"""What a reprocess would send. Planning writes nothing to the report."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, time, timedelta
+
+from consistencia_assets.compare.layer import Layer, gaps_of
+from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.connectors.warehouse.interface import Column, Parameter, Row, Schema
+from consistencia_assets.core.errors import BadRequest
+from consistencia_assets.core.times import EPOCH, MEXICO_CITY, local_date
+from consistencia_assets.invoices.catalogue import LAYERS
+from consistencia_assets.invoices.ingestion.layer import INGESTION
+from consistencia_assets.invoices.repair.messages import LONGEST_TAG, message
+from consistencia_assets.invoices.upstream import LOG
+from consistencia_assets.store import columns as c
+from consistencia_assets.store.published import published
+from consistencia_assets.store.work import Work
+
+_PIPELINE_PER_SECOND = 43
+
+CHOSEN_ANOMALIES = Schema(
+    "chosen_anomalies",
+    (
+        *(c.GAP_ID, c.LAYER, c.RFC, c.UUID, c.ID, c.UUID_ORIGINAL, c.ID_ORIGINAL),
+        *(Column("found_at", "TIMESTAMP"), Column("intentos", "INT64"), c.UPDATEDAT, Column("left_out", "STRING")),
+    ),
+)
+_LEFT_OUT = {
+    "on_their_way": "were sent less than a settle buffer ago (a new --tag sends them again)",
+    "written_earlier": "were written before --load-dts-desde",
+    "over_the_limit": "are over --limit",
+    "without_id": "have no Syntage id in the log (reindex needs none)",
+}
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Which gaps to send."""
+
+    layer: Layer | None = None
+    rfcs: tuple[str, ...] = ()
+    limit: int | None = None
+    tag: str | None = None
+    written_since: datetime | None = None
+    anomalies: bool = False
+    # As the sensor chooses: only persistent gaps that have attempts left.
+    automatic: bool = False
+
+    def __post_init__(self) -> None:
+        if self.layer and self.layer.no_repair_because:
+            raise BadRequest(f"Gaps of {self.layer.name} cannot be reprocessed: {self.layer.no_repair_because}.")
+        if self.anomalies and INGESTION not in self.layers:
+            raise BadRequest("--anomalies is for the documents of the ingestion layer.")
+        if self.tag is not None and not re.fullmatch(rf"[\w.-]{{1,{LONGEST_TAG}}}", self.tag, re.ASCII):
+            raise BadRequest(
+                f"A tag is at most {LONGEST_TAG} letters, digits, dots, dashes or underscores,"
+                f" so that `webhook_uuid` fits in 50 characters. {self.tag!r} is too long, or has others."
+            )
+        if self.limit is not None and self.limit < 1:
+            raise BadRequest("--limit must be 1 or more.")
+
+    @property
+    def layers(self) -> list[Layer]:
+        return [self.layer] if self.layer else [layer for layer in LAYERS if not layer.no_repair_because]
+
+    def on(self, work: Work) -> Work:
+        systems = work.systems
+        now = systems.settings.now()
+        parameters: dict[str, Parameter] = {
+            "settle_seconds": round(systems.settings.settle_buffer_hours * 3600),
+            "now": now,
+            "start_of_day": datetime.combine(local_date(now), time(), MEXICO_CITY),
+            "all_groups": not self.rfcs,
+            "groups": self.rfcs,
+            "most": min(self.limit or 2**62, 2**62),
+            "tag": self.tag or "",
+            "written_since": self.written_since or EPOCH,
+            "automatic": self.automatic,
+        }
+        return gaps_of(systems, self.layers).on(work).given(**parameters)
+
+
+@dataclass(frozen=True)
+class Plan:
+    # layer, rfc and messages, the most first.
+    by_rfc: list[Row]
+    left_out: Counter[str]
+    sample: Row | None
+
+    @property
+    def messages(self) -> int:
+        return sum(row["messages"] for row in self.by_rfc)
+
+    @property
+    def pipeline_time(self) -> timedelta:
+        return timedelta(seconds=-(-self.messages // _PIPELINE_PER_SECOND))
+
+    def lines(self) -> Iterator[str]:
+        rfcs = len({row["rfc"] for row in self.by_rfc})
+        if self.messages:
+            yield f"{self.messages:,} message(s) for {rfcs:,} RFC(s): about {self.pipeline_time} of the pipeline."
+        else:
+            yield "There is nothing to send."
+        for reason, count in self.left_out.items():
+            yield f"Left out: {count:,} that {_LEFT_OUT[reason]}."
+
+
+@dataclass(frozen=True)
+class Due:
+    """What the sensor's job has before it."""
+
+    gaps: int
+    fingerprint: int | None
+    # Why it may only show the plan, if so.
+    held_back: str | None
+
+
+def make_plan(work: Work, choice: Choice) -> Plan:
+    """Also leaves the plan in the work table `planned`."""
+    systems = work.systems
+    work = choice.on(work)
+    if choice.anomalies and (run := INGESTION.latest_run(systems, current=True)):
+        anomalies = published(systems, INGESTION.report, "anomalies", run)
+        work.naming(published_anomalies=anomalies, logged=LOG.rows(systems)).given(published_at=run["run_at"]).build(
+            "invoices/repair/chosen_anomalies.sql"
+        )
+    else:
+        work.load(CHOSEN_ANOMALIES, [])
+    work.build("invoices/repair/planned.sql")
+    by_rfc, left_out = [], Counter[str]()
+    for row in work.rows("invoices/repair/plan_counts.sql"):
+        if reason := row.pop("left_out"):
+            left_out[reason] += row["messages"]
+        else:
+            by_rfc.append(row)
+    first = next((row for row in work.read("planned") if not row["left_out"]), None)
+    return Plan(by_rfc, left_out, first and message(systems.settings, first, choice.tag))
+
+
+def due_automatically(systems: Systems) -> Due:
+    settings = systems.settings
+    work = Choice(automatic=True).on(Work(systems))
+    [row] = work.rows("invoices/repair/due_automatically.sql")
+    held_back = None
+    if not settings.reprocess_apply:
+        held_back = "REPROCESS_APPLY is not true"
+    elif row["due"] + row["sent_today"] > settings.reprocess_max:
+        held_back = f"that would make over REPROCESS_MAX, {settings.reprocess_max:,}, in a day"
+    return Due(row["due"], row["fingerprint"], held_back)

@@ -1,0 +1,108 @@
+"""Sends gaps to the pipeline again. Only a later look by id says that they were repaired."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import timedelta
+
+from consistencia_assets.compare.verify import look_again
+from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.connectors.topic import Topic
+from consistencia_assets.connectors.warehouse.interface import Row
+from consistencia_assets.core.errors import ConsistenciaError, SystemFault
+from consistencia_assets.invoices.index.layout import Layout, read_layout
+from consistencia_assets.invoices.repair import canaries
+from consistencia_assets.invoices.repair.messages import record, send
+from consistencia_assets.invoices.repair.plan import Choice, Plan, due_automatically, make_plan
+from consistencia_assets.invoices.repair.scope import repair_turn, require_known
+from consistencia_assets.store.ledgers import ATTEMPTS, CANARIES
+from consistencia_assets.store.work import Work, scratch_work
+
+CANARY_WAIT = timedelta(minutes=10)
+# Recorded after it is sent, so a kill in between sends a batch twice, and never skips one.
+_BATCH = 5_000
+# A pipeline that is off is far likelier than a bad invoice, until several canaries have failed.
+_FAILURES_BEFORE_A_CONTROL = 2
+
+
+@dataclass(frozen=True)
+class Reprocessed:
+    plan: Plan
+    # None: only planned.
+    sent: int | None = None
+
+
+def plan_only(systems: Systems, choice: Choice) -> Reprocessed:
+    require_known(systems, choice.layers, choice.rfcs)
+    with scratch_work(systems) as work:
+        return Reprocessed(make_plan(work, choice))
+
+
+def reprocess(systems: Systems, choice: Choice, canary_wait: timedelta = CANARY_WAIT) -> Reprocessed:
+    require_known(systems, choice.layers, choice.rfcs)
+    with repair_turn(systems), scratch_work(systems) as work, closing(systems.open_topic()) as topic:
+        if caveat := topic.require_subscription():
+            systems.announce(caveat)
+        _look_again(systems, choice)
+        plan = make_plan(work, choice)
+        # A layer may have published since the sensor's job checked its limit.
+        if choice.automatic and due_automatically(systems).held_back:
+            return Reprocessed(plan)
+        if not plan.messages:
+            return Reprocessed(plan, 0)
+        uses_index = systems.settings.elk_host or any(row["layer"] == "ingestion" for row in plan.by_rfc)
+        layout = read_layout(systems.elk) if uses_index else None
+
+        first = _send_canaries(work, topic, choice, layout, canary_wait) if canary_wait else []
+        sent, already = len(first), {(row["rfc"], row["id"]) for row in first}
+        for batch in _batches(work, layout):
+            rest = [row for row in batch if (row["rfc"], row["id"]) not in already]
+            taken, failure = send(work, topic, rest, choice.tag, automatic=choice.automatic)
+            record(work, ATTEMPTS, taken)
+            sent += len(taken)
+            if failure:
+                stopped = f"{sent:,} of {plan.messages:,} were sent, and the same command sends the rest."
+                raise SystemFault("pubsub", f"{failure} {stopped}", passing=failure.passing)
+            systems.progress("Publishing", sent, plan.messages)
+        return Reprocessed(plan, sent)
+
+
+def _look_again(systems: Systems, choice: Choice) -> None:
+    for layer in choice.layers:
+        look_again(systems, layer, choice.rfcs)
+
+
+def _send_canaries(work: Work, topic: Topic, choice: Choice, layout: Layout | None, wait: timedelta) -> list[Row]:
+    chosen = canaries.choose((row for batch in _batches(work, layout) for row in batch), layout)
+    sent, failure = send(work, topic, chosen, choice.tag, automatic=choice.automatic)
+    record(work, CANARIES, sent)
+    if failure:
+        raise failure
+    if lost := canaries.await_arrival(work.systems, layout, sent, wait):
+        failed_before = sum(row["times_canary"] for row in work.read("still_to_send"))
+        may_be_dropped = failed_before >= _FAILURES_BEFORE_A_CONTROL or any(row["times_canary"] for row in lost)
+        if not (may_be_dropped and canaries.pipeline_is_running(work, topic, wait)):
+            names = ", ".join(f"{canary['id']} of {canary['rfc']}" for canary in lost)
+            raise ConsistenciaError(
+                f"{len(lost)} of {len(sent)} canaries did not arrive where they belong"
+                f" in {wait.total_seconds():g} s ({names}): is the pipeline running?"
+                " No other gap was sent, and no attempt was spent."
+            )
+        work.systems.announce(f"The pipeline is running, and dropped {len(lost)} of {len(sent)} canaries.")
+    record(work, ATTEMPTS, sent)
+    # The wait may have been long, and the pipeline may have had older messages to work through.
+    _look_again(work.systems, choice)
+    return sent
+
+
+def _batches(work: Work, layout: Layout | None) -> Iterator[list[Row]]:
+    """What is planned and has not been put right since."""
+    work.build("invoices/repair/still_to_send.sql")
+    for stored in work.batches("still_to_send"):
+        for start in range(0, stored.num_rows, _BATCH):
+            batch = stored.slice(start, _BATCH).to_pylist()
+            anomalies = [row for row in batch if not row["gap_id"]]
+            if layout and anomalies:
+                found = canaries.documents_by_uuid(work.systems, layout, anomalies)
+                batch = [r for r in batch if r["gap_id"] or not canaries.is_in_place(r, found[r["uuid"]], layout)]
+            yield batch

@@ -1,0 +1,1 @@
+SELECT DISTINCT rfc FROM {faltantes_avistamientos} WHERE rfc IN UNNEST(@groups)

@@ -1,0 +1,1 @@
+SELECT COUNT(*) AS logged FROM {logged} WHERE id = @id

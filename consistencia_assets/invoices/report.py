@@ -1,0 +1,137 @@
+"""The shape that every invoice layer's report has, and its summary."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from consistencia_assets.connectors.warehouse.interface import Column, Row, Schema
+from consistencia_assets.core.reading import Reading
+from consistencia_assets.store import columns as c
+from consistencia_assets.store.report import COMPLETO, SECUENCIA, STAMP, WINDOW, Report
+
+PCT_RFC_OK = Column("pct_rfc_ok", "FLOAT64", "Of the RFCs compared, the percentage that match.")
+CUADRA = Column("cuadra", "BOOL", "Whether the RFC has nothing missing and no surplus.", required=True)
+
+_RFC_FILTRO = Column("rfc_filtro", "STRING", "The RFCs that the run was limited to. NULL: all.")
+_MOST_UNKNOWN = 0.05
+_RFC_COUNTS = (
+    c.count("rfcs_cuadran", "RFCs with nothing missing and no surplus."),
+    c.count("rfcs_descuadran", "RFCs with something missing or a surplus."),
+    PCT_RFC_OK,
+)
+_ANOMALY_COUNTS = {
+    "excedente": "excedente",
+    "desactualizado": "desactualizados",
+    "duplicado": "duplicados",
+    "indice_incorrecto": "indice_incorrecto",
+}
+
+
+@dataclass(frozen=True)
+class InvoiceReport(Report):
+    """A layer's four tables. Its findings are work tables called summary, detail, missing and anomalies."""
+
+    prefix: str
+    # The column that names a finding within its RFC.
+    compared_by: str
+    detail_columns: tuple[Column, ...]
+    missing_columns: tuple[Column, ...]
+    anomaly_columns: tuple[Column, ...]
+    # The detail's counts of what ought to be in the sink, and of what is there.
+    expected: str
+    in_sink: str
+    # The summary's name for the sum of a count of the detail, where it has another.
+    renamed_totals: Mapping[str, str] = field(default_factory=dict)
+    # Columns of the summary that are no sum.
+    summary_columns: tuple[Column, ...] = ()
+    # Counts of the detail that make up `expected` between them.
+    parts: tuple[str, ...] = ()
+    windowed: bool = True
+
+    @property
+    def totals(self) -> dict[str, str]:
+        """For each count of the detail, its sum's column in the summary."""
+        counts = [column.name for column in self.detail_columns if column.type == "INT64"]
+        return {name: self.renamed_totals.get(name, name) for name in counts}
+
+    @property
+    def anomaly_counts(self) -> dict[str, str]:
+        """For each `tipo` that the layer finds, its count in the detail."""
+        return {kind: name for kind, name in _ANOMALY_COUNTS.items() if name in self.totals}
+
+    @property
+    def summary(self) -> Schema:
+        window = [replace(column, required=self.windowed) for column in WINDOW]
+        sums = [
+            c.count(self.totals[column.name], column.description)
+            for column in self.detail_columns
+            if column.name in self.totals
+        ]
+        columns = (SECUENCIA, *window, _RFC_FILTRO, *sums, *_RFC_COUNTS, *self.summary_columns, COMPLETO)
+        return self._table("summary", "A row per run. Its counts are the sums of the detail's.", columns)
+
+    @property
+    def detail(self) -> Schema:
+        return self._table("detail", "A row per run and RFC.", (c.RFC, *self.detail_columns), "rfc")
+
+    @property
+    def missing(self) -> Schema:
+        columns = (c.RFC, *self.missing_columns, c.DIAGNOSTICO)
+        grain = f"A row per run and missing ({self.compared_by}, rfc)."
+        return self._table("missing", grain, columns, "rfc", self.compared_by)
+
+    @property
+    def anomalies(self) -> Schema:
+        kind = Column("tipo", "STRING", f"One of: {', '.join(self.anomaly_counts)}.", required=True)
+        columns = (c.RFC, *self.anomaly_columns, kind)
+        grain = "A row per run and finding other than a loss."
+        return self._table("anomalies", grain, columns, "rfc", self.compared_by, "tipo")
+
+    @property
+    def tables(self) -> dict[str, Schema]:
+        return {"summary": self.summary, "detail": self.detail, "missing": self.missing, "anomalies": self.anomalies}
+
+    def summarise(self, reading: Reading, detail: Sequence[Row]) -> Row:
+        """The part of the summary that every layer has."""
+        matched = sum(row["cuadra"] is True for row in detail)
+        unmatched = sum(row["cuadra"] is False for row in detail)
+        return {
+            "window_lower": reading.window.lower if self.windowed else None,
+            "window_end": reading.window.end if self.windowed else None,
+            "rfc_filtro": ",".join(reading.groups) or None,
+            **{total: sum(row[name] or 0 for row in detail) for name, total in self.totals.items()},
+            "rfcs_cuadran": matched,
+            "rfcs_descuadran": unmatched,
+            "pct_rfc_ok": percentage(matched, matched + unmatched),
+            "completo": doubt(detail, named=bool(reading.groups)) is None,
+        }
+
+    def _table(self, part: str, grain: str, columns: Sequence[Column], *key: str) -> Schema:
+        return Schema(
+            f"{self.prefix}_{part}",
+            (*STAMP, *columns),
+            grain,
+            key=("run_id", *key),
+            partitioned_by="run_at",
+            clustered_by=("mode", *key[:1]),
+            expires=True,
+        )
+
+
+def doubt(detail: Sequence[Row], *, named: bool) -> str | None:
+    """Why a run could not tell for every RFC, though the rest of it stands. `named`: a person chose them."""
+    if failed := [row for row in detail if row.get("estado") == "error"]:
+        return f"{len(failed):,} RFC(s) could not be compared. {failed[0]['rfc']}: {failed[0]['error']}"
+    if not (unknown := [row for row in detail if row.get("estado") == "no_encontrado"]):
+        return None
+    largest = max(unknown, key=lambda row: row["bq_count"])["rfc"]
+    what = f"Syntage does not know {len(unknown):,} of {len(detail):,} RFC(s), such as {largest}"
+    theirs, in_all = (sum(row["bq_count"] for row in rows) for rows in (unknown, detail))
+    if len(unknown) > _MOST_UNKNOWN * len(detail):
+        return f"{what}: over 5%."
+    if theirs > _MOST_UNKNOWN * in_all:
+        return f"{what}. They have {theirs:,} of the window's {in_all:,} ids: over 5%."
+    return f"{what}." if named else None
+
+
+def percentage(part: int, whole: int) -> float | None:
+    return 100 * part / whole if whole else None

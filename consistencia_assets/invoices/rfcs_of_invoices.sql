@@ -1,0 +1,4 @@
+SELECT DISTINCT rfc
+FROM {logged}
+WHERE rfc IS NOT NULL AND (uuid IN UNNEST(@ids) OR id IN UNNEST(@ids))
+ORDER BY rfc

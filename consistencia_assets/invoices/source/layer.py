@@ -1,0 +1,145 @@
+"""The steps of the source layer."""
+
+from dataclasses import replace
+from datetime import time, timedelta
+
+from consistencia_assets.connectors.warehouse.interface import Row
+from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.core.reading import Reading
+from consistencia_assets.core.window import ALL_TIME, Window
+from consistencia_assets.gaps.schemas import OPEN_GAPS
+from consistencia_assets.invoices.layer import InvoiceLayer, Snapshot, require_truth
+from consistencia_assets.invoices.listing import steps
+from consistencia_assets.invoices.listing.schemas import (
+    RFCS,
+    SWEPT,
+    SYNTAGE_SNAPSHOT,
+    WAREHOUSE_IDS,
+    WHOLE_LISTINGS,
+    listing_report,
+)
+from consistencia_assets.invoices.log import Log, within
+from consistencia_assets.invoices.syntage import directory, lookup
+from consistencia_assets.invoices.syntage.sweep import Sweep, Taxpayer
+from consistencia_assets.invoices.timing import Timing
+from consistencia_assets.store.work import Work
+
+REPORT = listing_report(
+    "invoices_source_consistency", {"faltantes": "faltantes_bq", "excedente": "excedente_bq"}, windowed=True
+)
+LOG_IDS = replace(WAREHOUSE_IDS, description="A row per (rfc, id) that the log has in the window.")
+LOG = Log(steps.MATCHING, "load_dts DESC, issuedat DESC, updatedat DESC, uuid")
+
+
+def snapshot_log(work: Work, reading: Reading) -> int:
+    return LOG.snapshot(work, reading, LOG_IDS.name, "rfc, id, uuid")
+
+
+def snapshot_rfcs(work: Work, reading: Reading) -> int:
+    api, counts = work.systems.syntage, steps.warehouse_counts(work)
+    ours = {*counts, *(_rfcs_with_gaps(work) if reading.is_current else ())}
+    with api.in_turn():
+        if api.settings.syntage_route == "entities":
+            paths = directory.entity_paths(api)
+        else:
+            paths = directory.taxpayer_paths(reading.groups or {*ours, *directory.credential_rfcs(api)})
+    return steps.store_rfcs(work, reading.groups or {*ours, *paths}, counts, paths)
+
+
+def snapshot_syntage(work: Work, reading: Reading) -> int:
+    api, rfcs = work.systems.syntage, steps.rfcs_to_sweep(work)
+    countable = set()
+    if api.settings.source_method == "counts":
+        countable = {row["rfc"] for row in rfcs} - _rfcs_to_list_anyway(work, reading)
+    taxpayers = [
+        Taxpayer(row["rfc"], row["paths"].split(), row["bq_count"] if row["rfc"] in countable else None) for row in rfcs
+    ]
+    with api.in_turn():
+        rows = steps.store_sweep(work, Sweep(api, reading.window), taxpayers)
+    if not reading.groups and not any(taxpayer.known or taxpayer.error for taxpayer in taxpayers):
+        route = api.settings.syntage_route
+        raise SystemFault("syntage", f"Syntage knows no RFC on the {route} route. {directory.other_route(api)}")
+    # With an RFC in error, Syntage's side is not known to be empty, and the run is in doubt anyway.
+    if not any(taxpayer.error for taxpayer in taxpayers):
+        counted = sum(taxpayer.expected or 0 for taxpayer in taxpayers if taxpayer.only_counted)
+        require_truth(rows + counted, reading, "syntage", "Syntage")
+    return rows
+
+
+def find(work: Work, reading: Reading) -> list[Row]:
+    steps.find_suspects(work)
+    LOG.look_again(work, reading, LOG_IDS.name)
+    _ask_syntage(work, reading)
+    return steps.conclude(work, REPORT, reading)
+
+
+def look_for_gaps(work: Work, reading: Reading) -> None:
+    for schema in (SYNTAGE_SNAPSHOT, WHOLE_LISTINGS, SWEPT):
+        work.load(schema, [])
+    steps.MATCHING.gather_sought(work, suspects=False, gaps=steps.GAPS)
+    LOG.look_for_gaps(work, reading)
+    _ask_syntage(work, reading)
+    steps.judge(work)
+
+
+def _ask_syntage(work: Work, reading: Reading) -> None:
+    """A 404 shows a deletion only if Syntage, in the same look, has other invoices of the log and knows the RFC."""
+    api, work = work.systems.syntage, steps.MATCHING.on(work).naming(latest=LOG.latest_looked)
+    work.build("invoices/source/stored.sql")
+    work.build("invoices/listing/unlisted.sql")
+    if not work.given(most_surplus=steps.MOST_SURPLUS_CANDIDATES).build("invoices/source/ids_to_ask_for.sql"):
+        work.load(lookup.ANSWERS, [])
+        return
+    with api.in_turn():
+        answers = list(lookup.ask(api, work.read("ids_to_ask_for"), reading.window))
+        work.load_rows(lookup.ANSWERS, answers)
+        if not (rfcs := {answer["rfc"] for answer in answers if answer.get("deleted")}):
+            return
+        recent = SOURCE.timing.window_at(reading.run_at, api.settings)
+        dates = Window(min(recent.lower, reading.window.lower), ALL_TIME.end)
+        controls = within(work, dates).rows("invoices/source/control_ids.sql")
+        lookup.require_our_account(api, [row["id_original"] for row in controls])
+        unlisted = rfcs - {row["rfc"] for row in work.read("swept") if row["estado"] == "ok"}
+        unknown = unlisted - lookup.known_rfcs(api, unlisted)
+    if unknown:
+        work.systems.announce(f"Syntage does not know {', '.join(sorted(unknown)[:10])}, whose gaps stay open.")
+        work.load_rows(lookup.ANSWERS, [answer for answer in answers if answer["rfc"] not in unknown])
+
+
+def _rfcs_with_gaps(work: Work) -> set[str]:
+    return {row["rfc"] for row in SOURCE.gaps(work.systems).open_by_group()}
+
+
+def _rfcs_to_list_anyway(work: Work, reading: Reading) -> set[str]:
+    """Those for which equal counts prove nothing: a surplus, or an id that has moved out, may be hiding a loss."""
+    work.load(OPEN_GAPS, [])
+    steps.MATCHING.gather_sought(work, suspects=False, gaps=steps.GAPS)
+    LOG.look_again(work, reading, LOG_IDS.name)
+    rfcs = {*_rfcs_with_gaps(work), *work.column("moved_out", "rfc")}
+    if last := SOURCE.latest_run(work.systems, current=True):
+        rfcs |= {row["rfc"] for row in SOURCE.stored_findings(work.systems, last).detail if not row["cuadra"]}
+    return rfcs
+
+
+SOURCE = InvoiceLayer(
+    name="source",
+    question="Is every invoice of Syntage in the log?",
+    timing=Timing(
+        mode="api-source",
+        backfill_mode="api-backfill",
+        daily_at=time(6, 30),
+        settle_buffer=lambda settings: timedelta(hours=settings.source_settle_buffer_hours),
+    ),
+    tables=REPORT,
+    snapshots=(
+        Snapshot("log_snapshot", LOG_IDS, ("log",), snapshot_log),
+        Snapshot("rfcs", RFCS, ("syntage",), snapshot_rfcs),
+        Snapshot(
+            "syntage_snapshot", SYNTAGE_SNAPSHOT, ("syntage",), snapshot_syntage, (SWEPT.name, WHOLE_LISTINGS.name)
+        ),
+    ),
+    find=find,
+    look_for_gaps=look_for_gaps,
+    uncomparable={"log": LOG.uncomparable, "syntage": steps.UNCOMPARABLE},
+    complete_summary=steps.count_not_compared,
+)

@@ -1,0 +1,1 @@
+"""Syntage's taxpayers and invoices: the sweep, and looks by id."""

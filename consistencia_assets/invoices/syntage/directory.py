@@ -1,0 +1,62 @@
+"""Which taxpayers Syntage has, and where each one's invoices are, on either route."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from urllib.parse import quote
+
+from consistencia_assets.connectors.syntage.api import RequestFailed, SyntageApi
+from consistencia_assets.connectors.syntage.collection import (
+    LISTING_TRIES,
+    PAGE_SIZE,
+    Collection,
+    Inconsistent,
+    Member,
+    Unknown,
+)
+from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.invoices.keys import normalise
+
+
+def entity_paths(api: SyntageApi) -> dict[str, list[str]]:
+    """For each RFC, its entities. Nothing says that it has only one."""
+    paths = defaultdict(set)
+    for entity in _read_whole(api, "/entities", {}):
+        taxpayer = entity.get("taxpayer")
+        # An entity may be created before it has an RFC.
+        if isinstance(taxpayer, dict) and (rfc := normalise(str(taxpayer.get("id") or ""))):
+            paths[rfc].add(f"/entities/{segment(str(entity.get('id')))}")
+    return {rfc: sorted(found) for rfc, found in paths.items()}
+
+
+def credential_rfcs(api: SyntageApi) -> set[str]:
+    credentials = _read_whole(api, "/credentials", {"status": "valid"})
+    return {normalise(str(credential.get("rfc") or "")) for credential in credentials} - {""}
+
+
+def taxpayer_paths(rfcs: Iterable[str]) -> dict[str, list[str]]:
+    return {rfc: [f"/taxpayers/{segment(rfc.upper())}"] for rfc in rfcs}
+
+
+def segment(text: str) -> str:
+    """`text` as one segment of a path, which even `..` cannot leave."""
+    return quote(text, safe="").replace(".", "%2E")
+
+
+def other_route(api: SyntageApi) -> str:
+    other = "taxpayers" if api.settings.syntage_route == "entities" else "entities"
+    return f"Check SYNTAGE_URL and the key's account, or try SYNTAGE_ROUTE={other}."
+
+
+def _read_whole(api: SyntageApi, path: str, query: Mapping[str, str], tries: int = LISTING_TRIES) -> list[Member]:
+    collection = Collection(api, api.url(path, {**query, "itemsPerPage": PAGE_SIZE}), of_invoices=False)
+    members = []
+    try:
+        while not collection.finished:
+            members += collection.next_page()
+    except RequestFailed as failure:
+        if isinstance(failure, Inconsistent) and tries > 1:
+            return _read_whole(api, path, query, tries - 1)
+        remedy = f" {other_route(api)}" if isinstance(failure, Unknown) else ""
+        message = f"Syntage cannot list its taxpayers at {path}: {failure}.{remedy}"
+        raise SystemFault("syntage", message, passing=failure.passing) from None
+    return members

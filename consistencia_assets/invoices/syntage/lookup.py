@@ -1,0 +1,92 @@
+"""Asks Syntage for single invoices."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+
+from consistencia_assets.connectors.side_by_side import Done, side_by_side
+from consistencia_assets.connectors.syntage.api import CONNECTIONS, Reply, RequestFailed, SyntageApi
+from consistencia_assets.connectors.syntage.times import parse_moment
+from consistencia_assets.connectors.warehouse.interface import Column, Row, Schema
+from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.core.window import Window
+from consistencia_assets.invoices.keys import normalise
+from consistencia_assets.invoices.syntage.directory import entity_paths, other_route, segment, taxpayer_paths
+
+ANSWERS = Schema(
+    "syntage_answers",
+    (
+        Column("rfc", "STRING"),
+        Column("id", "STRING"),
+        Column("deleted", "BOOL", "Whether Syntage has the id at no date. NULL if it would not say."),
+        Column("error", "STRING"),
+        Column("contradicts_listing", "BOOL"),
+    ),
+)
+
+
+def invoice_path(invoice_id: str) -> str:
+    return f"/invoices/{segment(invoice_id)}"
+
+
+def ask(api: SyntageApi, invoices: Iterable[Row], listed: Window) -> Iterator[Row]:
+    """A row of ANSWERS for each `rfc` and `id_original`. If `rfc_was_listed`, its listing of that window lacked it."""
+    # Where everything is a 404, as under a wrong SYNTAGE_URL, a 404 shows no deletion.
+    directory = "/entities" if api.settings.syntage_route == "entities" else "/credentials"
+    if (control := api.get(api.url(directory, {"itemsPerPage": 1}))).body is None:
+        raise control.failure(f"Syntage has no {directory}. {other_route(api)}")
+    troubles: dict[str, Row] = {}
+
+    def one(rfc: str, spelt: str, rfc_was_listed: bool) -> Done[Row]:
+        answer = {"rfc": rfc, "id": normalise(spelt)}
+        if rfc not in troubles:
+            try:
+                reply = _look_up(api, spelt)
+                if reply.body is None or not rfc_was_listed:
+                    return Done({**answer, "deleted": reply.body is None})
+                if "issuedAt" not in reply.body:
+                    raise reply.failure("The reply has no issuedAt")
+                if not ((issued := parse_moment(reply.body["issuedAt"])) and issued in listed):
+                    return Done({**answer, "deleted": False})
+                contradiction = reply.failure(f"The listing lacks {spelt}, which a look-up finds in the window")
+                troubles[rfc] = {"error": str(contradiction), "contradicts_listing": True}
+            except RequestFailed as failure:
+                troubles.setdefault(rfc, {"error": f"Looking up {spelt}: {failure}"})
+        return Done({**answer, **troubles[rfc]})
+
+    steps = (partial(one, row["rfc"], row["id_original"], row["rfc_was_listed"]) for row in invoices)
+    return side_by_side(steps, CONNECTIONS)
+
+
+def require_our_account(api: SyntageApi, logged_ids: Sequence[str]) -> None:
+    """Another account's key is valid too, and gets a 404 for every invoice of ours."""
+    if all(_look_up(api, spelt).body is None for spelt in logged_ids):
+        raise SystemFault(
+            "syntage",
+            f"Syntage has none of {len(logged_ids)} recent invoice(s) of the log, so a 404 from it shows no deletion."
+            " Check that SYNTAGE_API_KEY is of the pipeline's account.",
+        )
+
+
+def known_rfcs(api: SyntageApi, rfcs: Collection[str]) -> set[str]:
+    """Those whose invoices Syntage will list."""
+    if not rfcs:
+        return set()
+    paths = entity_paths(api) if api.settings.syntage_route == "entities" else taxpayer_paths(rfcs)
+
+    def one(rfc: str) -> Done[str | None]:
+        urls = [api.url(f"{path}/invoices", {"itemsPerPage": 1}) for path in paths.get(rfc, ())]
+        with suppress(RequestFailed):
+            if urls and all(api.get(url, {"X-Pagination-Style": "cursor"}).body is not None for url in urls):
+                return Done(rfc)
+        return Done(None)
+
+    return set(filter(None, side_by_side((partial(one, rfc) for rfc in rfcs), CONNECTIONS)))
+
+
+def _look_up(api: SyntageApi, spelt: str) -> Reply:
+    for spelling in dict.fromkeys([spelt, normalise(spelt), spelt.upper()]):
+        reply = api.get(api.url(invoice_path(spelling), {"properties[]": ["id", "issuedAt"]}))
+        if reply.body is not None:
+            break
+    return reply

@@ -1,0 +1,87 @@
+"""When an invoice layer runs, which window a request comes to, and when it is refused."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+
+from consistencia_assets.core.errors import BadRequest
+from consistencia_assets.core.reading import Reading, Request
+from consistencia_assets.core.settings import Settings
+from consistencia_assets.core.times import MEXICO_CITY, local_date, show
+from consistencia_assets.core.window import ALL_TIME, Window
+
+
+@dataclass(frozen=True)
+class Timing:
+    """When a layer runs, and how far back it can see."""
+
+    mode: str
+    backfill_mode: str
+    # In Mexico City. None: on demand, for named RFCs, over their whole history.
+    daily_at: time | None
+    settle_buffer: Callable[[Settings], timedelta]
+    # For how many days the sink is said to keep a record. None or 0: there is no telling, or for ever.
+    retention_days: Callable[[Settings], int | None] = lambda settings: None
+
+    def scheduled(self, day: date) -> datetime:
+        return datetime.combine(day, self.daily_at or time(), MEXICO_CITY).astimezone(UTC)
+
+    def current_partition(self, now: datetime) -> date:
+        today = local_date(now)
+        return today if self.scheduled(today) <= now else today - timedelta(days=1)
+
+    def window_at(self, moment: datetime, settings: Settings) -> Window:
+        # In whole seconds, which every system filters alike.
+        end = (moment - self.settle_buffer(settings)).replace(microsecond=0)
+        return Window(end - timedelta(days=settings.window_days), end)
+
+
+def open_reading(reading_id: str, timing: Timing, request: Request, settings: Settings) -> Reading:
+    run_at = settings.now()
+    if timing.daily_at is None:
+        _require_whole_history(request)
+        whole = not request.dry_run
+        return Reading(reading_id, timing.mode, ALL_TIME, run_at, True, request.groups, request.dry_run, (), whole)
+
+    window, is_current = _window(timing, request, run_at, settings)
+    is_current = is_current and not request.groups
+    notes = []
+    if days := timing.retention_days(settings):
+        current = timing.window_at(timing.scheduled(timing.current_partition(run_at)), settings)
+        earliest = min(current.lower, run_at.replace(microsecond=0) - timedelta(days=days))
+        because = f"by ELK_RETENTION_DAYS, the index keeps {days} days"
+        if window.end <= earliest:
+            raise BadRequest(f"The window {window} is wholly before {show(earliest)}: {because}.")
+        if window.lower < earliest:
+            window = Window(earliest, window.end)
+            notes.append(f"The window is clipped to start at {show(earliest)}: {because}.")
+    mode = timing.mode if is_current else timing.backfill_mode
+    whole = not (request.groups or request.start or request.dry_run)
+    return Reading(reading_id, mode, window, run_at, is_current, request.groups, request.dry_run, tuple(notes), whole)
+
+
+def _window(timing: Timing, request: Request, run_at: datetime, settings: Settings) -> tuple[Window, bool]:
+    """The window asked for, and whether it is the current one."""
+    if window := request.own_window():
+        return window, False
+
+    current = timing.current_partition(run_at)
+    first, last = request.partitions or (current, current)
+    if request.now:
+        if first < current or last > local_date(run_at):
+            raise BadRequest(f"--now looks at the present, so it goes only with the current partition, {current}.")
+        return timing.window_at(run_at, settings), True
+    if last > current:
+        raise BadRequest(
+            f"The partition {last} is not due until {show(timing.scheduled(last))}."
+            f" The current one is {current}; for a look at the present, use --now."
+        )
+    lower = timing.window_at(timing.scheduled(first), settings).lower
+    return Window(lower, timing.window_at(timing.scheduled(last), settings).end), first == current
+
+
+def _require_whole_history(request: Request) -> None:
+    if not request.groups:
+        raise BadRequest("This layer lists an RFC's whole history, so it needs the RFCs: name them with --rfc.")
+    if request.start or request.end:
+        raise BadRequest("This layer has no window, because the API has no date filter for it. Drop --from and --to.")

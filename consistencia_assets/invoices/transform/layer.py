@@ -1,0 +1,115 @@
+"""The steps of the transform layer, which never leaves the warehouse."""
+
+from datetime import time, timedelta
+
+from consistencia_assets.compare.matching import Matching
+from consistencia_assets.connectors.warehouse.interface import Column, Row, Schema
+from consistencia_assets.core.reading import Reading
+from consistencia_assets.invoices.layer import InvoiceLayer, Snapshot, require_truth, tally
+from consistencia_assets.invoices.log import IN_WINDOW, OF_THE_RFCS, VERSION, Log
+from consistencia_assets.invoices.report import CUADRA, InvoiceReport
+from consistencia_assets.invoices.timing import Timing
+from consistencia_assets.invoices.upstream import MODEL
+from consistencia_assets.runs.record import total
+from consistencia_assets.store import columns as c
+from consistencia_assets.store.work import Sql, Work
+
+REPORT = InvoiceReport(
+    prefix="invoices_transform_consistency",
+    compared_by="id",
+    detail_columns=(
+        c.count("bq_count", "Ids of the log's window with a row older than MODEL_LAG_HOURS."),
+        c.count("model_count", "Rows of the model in the window."),
+        c.count("pendientes", "Ids of the log's window that are not yet due in the model."),
+        c.count("faltantes", "Due ids that the model has at no date."),
+        c.count("excedente", "Ids of the model's window that the log has at no date."),
+        c.count("desactualizados", "Due ids whose `updatedat` is older in the model."),
+        c.count("duplicados", "Ids that the model has more than once."),
+        CUADRA,
+    ),
+    missing_columns=(c.ID, c.UUID, c.ISSUEDAT, c.LOAD_DTS),
+    anomaly_columns=(c.ID,),
+    expected="bq_count",
+    in_sink="model_count",
+)
+LOG_SNAPSHOT = Schema(
+    "log_snapshot",
+    (c.RFC, c.ID, c.UUID, c.ISSUEDAT, c.UPDATEDAT, c.LOAD_DTS, Column("due", "BOOL", "Whether dbt has had time.")),
+    "A row per id of the log's window: its latest row there, among those that are due in the model.",
+)
+MODEL_SNAPSHOT = Schema("model_snapshot", (c.ID, c.RFC, c.UPDATEDAT), "A row per row of the model in the window.")
+
+MATCHING = Matching(("id",), unlike="found < expected")
+_DUE = "COALESCE(load_dts < @due_before, TRUE)"
+# The latest row among those that dbt has had time for, so that an invoice which is touched every day is still judged.
+LOG = Log(MATCHING, f"{_DUE} DESC, load_dts DESC, updatedat DESC, issuedat DESC, rfc, uuid")
+
+_GAPS = Sql("{open_gaps}")
+_HAS_KEYS = "id IS NOT NULL AND rfc IS NOT NULL"
+
+
+def snapshot_log(work: Work, reading: Reading) -> int:
+    rows = LOG.snapshot(work, reading, LOG_SNAPSHOT.name, f"{', '.join(LOG_SNAPSHOT.names[:-1])}, {_DUE} AS due")
+    return require_truth(rows, reading, "warehouse", "The log")
+
+
+def snapshot_model(work: Work, reading: Reading) -> int:
+    text = f"SELECT id, rfc, updatedat FROM {{modelled}} WHERE {_HAS_KEYS} AND {OF_THE_RFCS}"
+    return work.naming(modelled=MODEL.dated(work.systems).within(reading.window)).build_from(MODEL_SNAPSHOT.name, text)
+
+
+def find(work: Work, reading: Reading) -> list[Row]:
+    logged = Sql(f"(SELECT id, IF(due, {VERSION}, NULL) AS signature FROM {{log_snapshot}})")
+    MATCHING.find_suspects(work, logged, Sql(f"(SELECT id, {VERSION} AS signature FROM {{model_snapshot}})"))
+    MATCHING.gather_sought(work, gaps=_GAPS)
+    LOG.look_again(work, reading, LOG_SNAPSHOT.name)
+    # An id that matches may have a second copy at another date.
+    _look_at_the_model(work, reading, "sought", LOG_SNAPSHOT.name, MODEL_SNAPSHOT.name)
+    names = {"latest": LOG.latest_looked, "in_window": Sql(IN_WINDOW), "of_the_rfcs": Sql(OF_THE_RFCS)}
+    MATCHING.on(work).naming(**names).build_all("invoices/transform", "missing", "anomalies")
+    detail = list(tally(work, REPORT, "invoices/transform/counts.sql").values())
+    require_truth(total(detail, "bq_count") + total(detail, "pendientes"), reading, "warehouse", "The log")
+    return detail
+
+
+def look_for_gaps(work: Work, reading: Reading) -> None:
+    MATCHING.gather_sought(work, suspects=False, gaps=_GAPS)
+    LOG.look_for_gaps(work, reading)
+    _look_at_the_model(work, reading, "sought")
+
+
+def _look_at_the_model(work: Work, reading: Reading, *tables: str) -> None:
+    """Fills `model_look`, with the rows at other dates of the ids in those tables, and then `verdicts` and `looks`."""
+    wanted = Sql(f"({' UNION ALL '.join(f'SELECT id FROM {{{name}}}' for name in tables)})")
+    rows = MODEL.dated(work.systems).at_any_date(work, "model_beyond", reading.window, "id", wanted)
+    ids = "id IN (SELECT id FROM {sought} UNION ALL SELECT id FROM {model_beyond})"
+    work.naming(rows=rows).build_from("model_look", f"SELECT * FROM {{rows}} WHERE {ids} OR NOT ({_HAS_KEYS})")
+    logged = f"(SELECT id, in_window, {_DUE} AS due, {VERSION} AS signature FROM {{latest}})"
+    modelled = f"SELECT id, {IN_WINDOW} AS in_window, TRUE AS due, {VERSION} AS signature FROM {{model_look}}"
+    MATCHING.judge(work, Sql(logged, {"latest": LOG.latest_looked}), Sql(f"({modelled} WHERE {_HAS_KEYS})"))
+    LOG.look_at_gaps(work, reading, TRANSFORM, "bq_count")
+
+
+TRANSFORM = InvoiceLayer(
+    name="transform",
+    question="Is every invoice of the log in the model?",
+    timing=Timing(
+        mode="dbt-model",
+        backfill_mode="dbt-backfill",
+        daily_at=time(8),
+        settle_buffer=lambda settings: timedelta(hours=settings.settle_buffer_hours),
+    ),
+    tables=REPORT,
+    snapshots=(
+        Snapshot("log_snapshot", LOG_SNAPSHOT, ("log",), snapshot_log),
+        Snapshot("model_snapshot", MODEL_SNAPSHOT, ("model",), snapshot_model),
+    ),
+    find=find,
+    look_for_gaps=look_for_gaps,
+    uncomparable={
+        "log": LOG.uncomparable,
+        "model": f"SELECT id, rfc, issuedat FROM {{model_look}} WHERE NOT ({_HAS_KEYS})"
+        f" AND {IN_WINDOW} AND {OF_THE_RFCS}",
+    },
+    no_repair_because="the log already has these invoices, so the remedy lies in dbt: rebuild the model",
+)

@@ -1,0 +1,5 @@
+SELECT
+    rfc, id AS clave, uuid, id, issuedat, load_dts, CAST(NULL AS TIMESTAMP) AS createdat,
+    'gap' AS diagnostico, uuid AS uuid_original, id AS id_original
+FROM {latest}
+WHERE id IN (SELECT id FROM {verdicts} WHERE is_missing)

@@ -1,0 +1,81 @@
+"""The users' tables that the product reads and never writes, and the columns that it needs of them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from consistencia_assets.compare.scans import DatedRows
+from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.connectors.warehouse.interface import Column, Schema, Table
+from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.core.settings import Settings
+from consistencia_assets.store.columns import ISSUEDAT, UPDATEDAT
+from consistencia_assets.store.work import Sql
+
+# A timestamp without a zone is UTC.
+_USABLE = {"STRING": ("STRING",), "TIMESTAMP": ("TIMESTAMP", "DATETIME")}
+
+_ID = Column("id", "STRING", "Syntage's id of the invoice, one for each uuid and RFC.")
+_RFC = Column("rfc", "STRING", "The client's tax id.")
+
+
+@dataclass(frozen=True)
+class Upstream:
+    schema: Schema
+    setting: str
+    dotted_name: Callable[[Settings], str]
+
+    def table(self, settings: Settings) -> Table:
+        return Table.named(self.dotted_name(settings))
+
+    def rows(self, systems: Systems) -> Sql:
+        """Its key columns as every layer compares them."""
+        return Sql(f"{{invoices/{self.schema.name}_rows.sql}}", {self.schema.name: self.table(systems.settings)})
+
+    def dated(self, systems: Systems) -> DatedRows:
+        return DatedRows(self.rows(systems), self.require(systems)["issuedat"])
+
+    def require(self, systems: Systems) -> dict[str, str]:
+        """The columns' types. Fails, naming the cause, unless the table has every column that is needed."""
+        table = self.table(systems.settings)
+        columns = systems.warehouse.columns(table)
+        if columns is None:
+            raise SystemFault("warehouse", f"The table {table} does not exist. Check {self.setting}.")
+        types = {column.name: column.type for column in columns}
+        if absent := [name for name in self.schema.names if name not in types]:
+            raise SystemFault("warehouse", f"The table {table} has no column {', '.join(absent)}.")
+        for needed in self.schema.columns:
+            if types[needed.name] not in _USABLE[needed.type]:
+                raise SystemFault(
+                    "warehouse",
+                    f"The column {needed.name} of {table} is {types[needed.name]}, and must be {needed.type}.",
+                )
+        return types
+
+
+LOG = Upstream(
+    Schema(
+        "log",
+        (
+            Column("uuid", "STRING", "The invoice's tax id."),
+            _ID,
+            _RFC,
+            ISSUEDAT,
+            UPDATEDAT,
+            Column("load_dts", "TIMESTAMP", "When the pipeline wrote this row."),
+        ),
+        "The log: a row per invoice event, appended by the pipeline.",
+    ),
+    "LOG_TABLE",
+    lambda settings: settings.log_table,
+)
+MODEL = Upstream(
+    Schema("model", (_ID, _RFC, ISSUEDAT, UPDATEDAT), "The model: a row per id, built from the log by dbt."),
+    "MODEL_TABLE",
+    lambda settings: settings.model_table,
+)
+ITEMS = Upstream(
+    Schema("items", (Column("id", "STRING", "Syntage's id of the line item."), _RFC), "A row per line item."),
+    "ITEMS_TABLE",
+    lambda settings: settings.items_table,
+)
+UPSTREAM = (LOG, MODEL, ITEMS)

@@ -1,1 +1,0 @@
-"""The comparisons. Each layer has its own SQL; all share one life cycle."""

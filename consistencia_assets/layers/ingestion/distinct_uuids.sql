@@ -1,3 +1,0 @@
-SELECT
-    (SELECT COUNT(DISTINCT uuid) FROM {missing}) AS faltantes_uuid_aprox,
-    (SELECT COUNT(DISTINCT uuid) FROM {layers/ingestion/window_documents.sql}) AS elk_distinct_uuid_aprox

@@ -1,1 +1,0 @@
-SELECT COUNT(*) AS pairs FROM (SELECT DISTINCT uuid, rfc FROM {store/log_rows.sql} WHERE {store/in_scan.sql})

@@ -1,1 +1,0 @@
-SELECT DISTINCT rfc FROM {store/log_rows.sql} WHERE rfc IS NOT NULL

@@ -1,5 +1,0 @@
-SELECT
-    rfc, id AS clave, uuid, id, issuedat, load_dts, CAST(NULL AS TIMESTAMP) AS createdat,
-    'gap' AS diagnostico, uuid AS uuid_original, id AS id_original
-FROM {log_snapshot}
-WHERE id IN (SELECT id FROM {suspects} WHERE due AND copies = 0)

@@ -1,0 +1,1 @@
+"""What one installation compares: consistencia.yaml, and the layers that it comes to."""

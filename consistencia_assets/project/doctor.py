@@ -1,0 +1,23 @@
+"""Everything that `doctor` tries for a project."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.invoices.doctor import examinations as of_invoices
+from consistencia_assets.monitoring import doctor
+from consistencia_assets.project.project import Project
+
+
+def examine(systems: Systems, project: Project, *, send_alert: bool = False) -> Iterator[doctor.Diagnosis]:
+    examinations: list[tuple[str, Callable[[Systems], str]]] = [
+        ("free disk", doctor.disk),
+        ("report", partial(doctor.report, layers=project.layers)),
+        *of_invoices(project.invoice_layers).items(),
+        *((layer.name, partial(doctor.comparison, layer=layer)) for layer in project.comparisons),
+        ("alerts", partial(doctor.alerts, send=send_alert)),
+        ("heartbeat", doctor.heartbeat),
+    ]
+    for subject, examination in examinations:
+        systems.progress(f"Checking {subject}", 0, None)
+        yield doctor.diagnose(subject, partial(examination, systems), systems.settings)

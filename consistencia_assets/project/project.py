@@ -1,0 +1,131 @@
+"""The layers of one installation: the built-in ones that are in use, and the declared comparisons."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+
+from consistencia_assets.compare.comparison import Comparison, Pairing
+from consistencia_assets.compare.declared import DeclaredLayer
+from consistencia_assets.compare.layer import Layer
+from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.connectors.warehouse.choice import open_warehouse
+from consistencia_assets.connectors.warehouse.interface import Table
+from consistencia_assets.core.errors import BadRequest, Refused
+from consistencia_assets.core.settings import Settings
+from consistencia_assets.invoices.catalogue import LAYERS
+from consistencia_assets.invoices.layer import InvoiceLayer
+from consistencia_assets.project.declaration import (
+    ColumnSpec,
+    ComparisonSpec,
+    Declaration,
+    Names,
+    SideSpec,
+    as_timedelta,
+)
+from consistencia_assets.project.yaml_file import read_declaration
+from consistencia_assets.sides.side import Side
+from consistencia_assets.sides.warehouse import WarehouseTable
+
+DEFAULT_FILE = Path("consistencia.yaml")
+
+
+@dataclass(frozen=True)
+class Project:
+    invoice_layers: tuple[InvoiceLayer, ...] = LAYERS
+    comparisons: tuple[DeclaredLayer, ...] = ()
+
+    @property
+    def layers(self) -> tuple[Layer, ...]:
+        return (*self.invoice_layers, *self.comparisons)
+
+    def named(self, typed: str) -> Layer:
+        for layer in self.layers:
+            if layer.name == typed.strip().lower():
+                return layer
+        raise BadRequest(f"There is no layer {typed!r}. The layers are {', '.join(one.name for one in self.layers)}.")
+
+    def connect(self, settings: Settings) -> Systems:
+        sides = [side for layer in self.comparisons for side in (layer.comparison.source, layer.comparison.target)]
+        tables = [Table.named(settings.log_table)] * bool(self.invoice_layers)
+        tables += [side.table for side in sides if isinstance(side, WarehouseTable)]
+        return Systems(settings, open_warehouse(settings, next(iter(tables), None)))
+
+
+def declaration_file(settings: Settings) -> Path | None:
+    if settings.consistencia_config:
+        if not settings.consistencia_config.is_file():
+            raise Refused(f"There is no file {settings.consistencia_config}. Check CONSISTENCIA_CONFIG.")
+        return settings.consistencia_config
+    if not DEFAULT_FILE.exists() and (misnamed := DEFAULT_FILE.with_suffix(".yml")).exists():
+        raise Refused(f"Rename {misnamed} to {DEFAULT_FILE}, or set CONSISTENCIA_CONFIG.")
+    return DEFAULT_FILE.resolve() if DEFAULT_FILE.exists() else None
+
+
+def load_project(settings: Settings) -> Project:
+    path = declaration_file(settings)
+    return project_of(read_declaration(path), settings, path.parent) if path else Project()
+
+
+def project_of(declared: Declaration, settings: Settings, folder: Path) -> Project:
+    """`folder` is where the paths of files start."""
+    comparisons = tuple(_layer(name, spec, declared.timezone, folder) for name, spec in declared.comparisons.items())
+    has_invoices = (
+        settings.elk_host or settings.syntage_api_key or {"log_table", "model_table"} & settings.model_fields_set
+    )
+    if declared.layers is None:
+        return Project(LAYERS if has_invoices or not comparisons else (), comparisons)
+    if not (declared.layers or comparisons):
+        raise Refused("The declaration has no layer and no comparison, so there is nothing to run.")
+    return Project(tuple(layer for layer in LAYERS if layer.name in declared.layers), comparisons)
+
+
+def _layer(name: str, spec: ComparisonSpec, timezone: str, folder: Path) -> DeclaredLayer:
+    columns = dict.fromkeys(spec.columns) if isinstance(spec.columns, list) else spec.columns
+    options = {column: one or ColumnSpec() for column, one in (columns or {}).items()}
+    source, target = _side(spec.source, folder), _side(spec.target, folder)
+    comparison = Comparison(
+        source,
+        target,
+        key=_names(spec.key),
+        columns=None if columns is None else tuple(Pairing(n, one.target, one.tolerance) for n, one in options.items()),
+        ignore=_names(spec.ignore),
+        source_latest_by=_names(spec.source.latest_by),
+        target_latest_by=_names(spec.target.latest_by),
+        group_by=spec.group_by,
+        window_column=spec.window.column if spec.window else None,
+        updated=spec.updated,
+        settle=as_timedelta(spec.settle) if spec.settle else timedelta(0),
+    )
+    return DeclaredLayer(
+        name=name,
+        question=f"Is {target.label} a true copy of {source.label}?",
+        no_repair_because="the remedy lies in whatever writes the copy",
+        comparison=comparison,
+        cron=spec.schedule,
+        timezone=timezone,
+        window_days=spec.window.days if spec.window else None,
+        source_asset=spec.source.asset,
+        target_asset=spec.target.asset,
+    )
+
+
+def _side(spec: SideSpec, folder: Path) -> Side:
+    """Each kind is imported only where it is used."""
+    if spec.index:
+        from consistencia_assets.sides.index import IndexSide
+
+        return IndexSide(spec.index, spec.where)
+    where = spec.where if isinstance(spec.where, str) else None
+    if spec.file:
+        from consistencia_assets.sides.files import File
+
+        return File(folder / Path(spec.file).expanduser(), spec.sheet, where)
+    if spec.connection:
+        from consistencia_assets.sides.postgres import PostgresTable
+
+        return PostgresTable(spec.connection, str(spec.table), where)
+    return WarehouseTable(Table.typed(str(spec.table)), where)
+
+
+def _names(names: Names) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)

@@ -1,0 +1,106 @@
+"""Reads consistencia.yaml. Each mistake is given with its line, and never with a value: that may be a secret."""
+
+import difflib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from consistencia_assets.core.errors import Refused
+from consistencia_assets.project import declaration
+from consistencia_assets.project.declaration import Declaration
+
+_LARGEST = 10**6
+# The section that a key's parent opens. Under `comparisons` and `columns`, a name of the user's comes between.
+_SECTIONS: dict[str, type[BaseModel]] = {"source": declaration.SideSpec, "target": declaration.SideSpec, "window": declaration.WindowSpec}
+_NAMED_SECTIONS: dict[str, type[BaseModel]] = {
+    "comparisons": declaration.ComparisonSpec,
+    "columns": declaration.ColumnSpec,
+    "layers": declaration.LayerSpec,
+}
+
+
+class _Loader(yaml.SafeLoader):  # type: ignore[misc]
+    """YAML 1.1 would read a column called `no` or `on` as a boolean, and `2026-01-01` as a date."""
+
+
+for _tag in ("bool", "timestamp", "float"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", yaml.SafeLoader.construct_scalar)
+
+
+def read_declaration(path: Path) -> Declaration:
+    if path.stat().st_size > _LARGEST:
+        raise Refused(f"{path} is over 1 MB, which no declaration needs.")
+    try:
+        root = yaml.compose(path.read_bytes(), _Loader)
+        problems = list(_repeated_keys(root, set()))
+        content = yaml.load(path.read_bytes(), _Loader) or {}
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f"Line {mark.line + 1} of {path}" if mark else str(path)
+        remedy = "Indent with spaces, save it as UTF-8, and put a schedule or a condition in quotes."
+        raise Refused(f"{where} is not valid YAML. {remedy}") from None
+    # The defs.yaml of our Dagster Component.
+    if isinstance(content, dict) and content.keys() >= {"type", "attributes"}:
+        content, root = content["attributes"], _child(root, "attributes")[1]
+    try:
+        declared = Declaration.model_validate(content)
+    except ValidationError as error:
+        problems += _explained(error, root)
+    if problems:
+        raise Refused(" ".join(f"Line {line} of {path}: {text}." for line, text in sorted(problems)[:5]))
+    return declared
+
+
+def _repeated_keys(node: yaml.Node | None, visited: set[int]) -> Iterator[tuple[int, str]]:
+    """A parser keeps the last, so a comparison that was copied and not renamed would vanish."""
+    if isinstance(node, yaml.MappingNode) and id(node) not in visited:
+        visited.add(id(node))
+        seen = set()
+        for key, value in node.value:
+            if str(key.value) in seen:
+                yield key.start_mark.line + 1, f"`{key.value}` is given twice"
+            seen.add(str(key.value))
+            yield from _repeated_keys(value, visited)
+
+
+def _explained(error: ValidationError, root: yaml.Node | None) -> list[tuple[int, str]]:
+    """Of the errors at one place, which are those of a union's branches, the deepest."""
+    found: dict[tuple[str, ...], tuple[int, str]] = {}
+    for problem in error.errors():
+        line, keys = _locate(root, problem["loc"])
+        last, name = str(problem["loc"][-1]) if problem["loc"] else "", ".".join(keys) or "the file"
+        if problem["type"] == "extra_forbidden" or last == "[key]":
+            found[keys] = line, f"`{keys[-1]}` is not known here. {_nearest(keys)}"
+        elif problem["type"] == "missing":
+            found.setdefault(keys, (line, f"`{name}` needs `{last}`"))
+        else:
+            text = problem["msg"].removeprefix("Value error, ").removeprefix("Input ").partition(" or instance")[0]
+            found.setdefault(keys, (line, f"`{name}` {text.replace('dictionary', 'mapping')}"))
+    return [told for keys, told in found.items() if not any(other[: len(keys)] == keys != other for other in found)]
+
+
+def _locate(node: yaml.Node | None, location: Sequence[Any]) -> tuple[int, tuple[str, ...]]:
+    """The line, and the keys that lead there. A location also has parts that the file does not."""
+    line, keys = 1, []
+    for part in map(str, location):
+        key, value = _child(node, part)
+        if key:
+            line, node = key.start_mark.line + 1, value
+            keys.append(part)
+    return line, tuple(keys)
+
+
+def _child(node: yaml.Node | None, name: str) -> tuple[yaml.Node | None, yaml.Node | None]:
+    pairs = node.value if isinstance(node, yaml.MappingNode) else ()
+    return next(((key, value) for key, value in pairs if key.value == name), (None, None))
+
+
+def _nearest(keys: Sequence[str]) -> str:
+    parent, grandparent = ["", "", *keys][-2], ["", "", *keys][-3]
+    section = _NAMED_SECTIONS.get(grandparent) or _SECTIONS.get(parent) or Declaration
+    names = ["ingestion", "source", "transform", "items"] if keys[:-1] == ("layers",) else list(section.model_fields)
+    nearest = difflib.get_close_matches(keys[-1].lower(), names, 1, cutoff=0)
+    return f"The nearest name is `{nearest[0]}`" if nearest else "It takes no options"

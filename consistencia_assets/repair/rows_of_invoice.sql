@@ -1,1 +1,0 @@
-SELECT COUNT(*) AS logged FROM {store/log_rows.sql} WHERE {store/in_scan.sql} AND id = @id
