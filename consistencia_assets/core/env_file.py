@@ -2,6 +2,7 @@
 
 import difflib
 import io
+import os
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
@@ -12,11 +13,16 @@ from dotenv.parser import Binding, parse_stream
 
 # By difflib's ratio. A name this close is a typing mistake, as WINDOWS_DAYS is.
 _MISTYPED = 0.94
-# One this close may be another program's, as GCP_PROJECT is. It passes if the file has ours too.
+# One this close may be another program's, as GCP_PROJECT is. It passes if ours is set too.
 _SIMILAR = 0.85
+# A first word that is less alike names another system, as in ES_PASSWORD.
+_SAME_FIRST_WORD = 0.75
+# We share these names with Dagster and Google, which have many like them.
+_SHARED = re.compile(r"DAGSTER_\w+|GOOGLE_\w+|\w+_EMULATOR_HOST")
 
 _LEADING_NAME = re.compile(r"^\W*(?:(?:export|set|env)[\s:]+)?(\w+)", re.IGNORECASE)
 _ASSIGNMENT = re.compile(r"^\s*(?:export\s+)?(\w+)\s*=", re.MULTILINE)
+_LATER_ASSIGNMENT = re.compile(r"\s(\w+)=")
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,7 @@ def read_env_file(path: Path, names: Collection[str]) -> EnvFile:
     except UnicodeError:
         return EnvFile(problems=[Problem(None, f"The {path} file is not UTF-8. Save it as UTF-8")])
     assigned = {binding.key.upper() for binding in bindings if binding.key and binding.value is not None}
+    assigned |= os.environ.keys()
     for binding in bindings:
         line, name = _line_number(binding), (binding.key or "").upper()
         if problem := next(_problems(binding, names, assigned), None):
@@ -76,12 +83,18 @@ def _problems(binding: Binding, names: Collection[str], assigned: Collection[str
     elif swallowed := [one for one in _ASSIGNMENT.findall((value or "").partition("\n")[2]) if one.upper() in names]:
         setting = swallowed[0].upper()
         yield Problem(setting, f"opens a quote that takes in the line of {setting}. Close the quote")
+    elif later := [one for one in _LATER_ASSIGNMENT.findall(value or "") if one in names and _is_unquoted(typed)]:
+        yield Problem(later[0], f"has {later[0]} after another value. Give it a line of its own")
     elif name not in names:
         yield from _near_misses(name, names, assigned)
     elif value and re.fullmatch("[\u2018\u2019\u201c\u201d].*[\u2018\u2019\u201c\u201d]", value):
         yield Problem(name, f"has {name} in curly quotes. Use straight ones, or none")
     elif value and not any(value.replace(quote, f"\\{quote}") in typed for quote in "'\"") and value not in typed:
         yield Problem(name, f"has a backslash that the quotes around {name} would change. Leave the quotes out")
+
+
+def _is_unquoted(typed: str) -> bool:
+    return not typed.partition("=")[2].lstrip().startswith(("'", '"'))
 
 
 def _is_malformed(binding: Binding, names: Collection[str]) -> bool:
@@ -100,5 +113,12 @@ def _near_misses(name: str, names: Collection[str], assigned: Collection[str]) -
             mistake = f"sets {name}, which is no setting (did you mean {ours}?)"
             if difflib.get_close_matches(spelling, [ours], cutoff=_MISTYPED):
                 yield Problem(ours, mistake)
-            elif ours not in assigned:
+            elif ours not in assigned and not _is_another_programs(spelling, ours):
                 yield Problem(ours, f"{mistake}. If it is another program's, add a line for {ours}, even an empty one")
+
+
+def _is_another_programs(name: str, ours: str) -> bool:
+    if name.replace("_", "") == ours.replace("_", "") or sorted(name) == sorted(ours):
+        return False
+    first_words = difflib.SequenceMatcher(None, name.partition("_")[0], ours.partition("_")[0])
+    return bool(_SHARED.fullmatch(ours)) or first_words.ratio() < _SAME_FIRST_WORD

@@ -47,9 +47,12 @@ def _revealed(secret: SecretStr | None) -> str:
 
 
 def _absolute(path: Path) -> Path:
-    if re.search(r"\$\{|^\$\w", str(path)):
+    if re.search(r"\$[{(]|(^|/)\$\w|`.+`", str(path)):
         raise ValueError("should be a path without variables, which are not expanded. Use ~ for your home folder")
-    return path.expanduser().resolve()
+    try:
+        return path.expanduser().resolve()
+    except RuntimeError:
+        raise ValueError("should be a path that can be followed. Write ~/ for your home folder") from None
 
 
 def _time(value: object) -> object:
@@ -111,7 +114,7 @@ class Settings(HomeSettings):
     elk_username: str | None = None
     elk_password: SecretStr | None = None
     elk_api_key: HeaderSecret | None = None
-    elk_ca_certs: Annotated[FilePath, AfterValidator(Path.resolve)] | None = None
+    elk_ca_certs: Annotated[FilePath, BeforeValidator(lambda value: _absolute(Path(value)))] | None = None
     elk_indices: Annotated[
         str,
         BeforeValidator(lambda value: ",".join(re.findall(r"[^,\s]+", str(value).lower()))),
@@ -225,10 +228,12 @@ def load_leniently(kind: type[SettingsT]) -> tuple[SettingsT | None, list[str]]:
 
 def _environment(file: EnvFile) -> dict[str, str]:
     """Without the copy of `.env` that Dagster's commands put there, in which `${NAME}` is expanded."""
+    # A line such as `NAME=${NAME}` expands to the environment's own value, which is no copy.
+    copies = {
+        name: file.expanded[name] for name, typed in file.values.items() if not re.search(rf"\$\{{{name}\b", typed)
+    }
     return {
-        name.upper(): value
-        for name, value in os.environ.items()
-        if value.strip() and not (name.upper() in file.values and value == file.expanded[name.upper()])
+        name.upper(): value for name, value in os.environ.items() if value.strip() and value != copies.get(name.upper())
     }
 
 

@@ -46,6 +46,9 @@ def test_a_dotenv_in_another_encoding_is_named():
         ("ELK_HOST", "https://user:123#hunter2@index:9200"),
         ("ELK_HOST", "https://user:123/hunter2@index:9200"),
         ("ELK_CA_CERTS", "absent.pem"),
+        ("DAGSTER_HOME", "$(pwd)/dagster"),
+        ("DAGSTER_HOME", "/home/$USER/dagster"),
+        ("DUCKDB_PATH", "~warehouse.duckdb"),
         ("ELK_PASSWORD", "hunter2"),
         ("SYNTAGE_API_KEY", "hunter2\nX-Other: 1"),
         ("SYNTAGE_URL", "https://user:hunter2@api.invalid"),
@@ -96,6 +99,9 @@ def test_a_child_process_gets_the_same_settings_in_another_folder(monkeypatch, t
         ("window-days=30", "sets WINDOW-DAYS, which is no setting (did you mean WINDOW_DAYS?"),
         ("CONSISTENCIA_WINDOW_DAYS=30", "sets CONSISTENCIA_WINDOW_DAYS, which is no setting (did you mean WINDOW_D"),
         ("ELK_PASWORD=hunter2", "sets ELK_PASWORD, which is no setting (did you mean ELK_PASSWORD?"),
+        ("REPROT_DATASET=x", "sets REPROT_DATASET, which is no setting (did you mean REPORT_DATASET?"),
+        ("LGO_TABLE=a.b", "sets LGO_TABLE, which is no setting (did you mean LOG_TABLE?"),
+        ("export OTHER=hunter2 REPORT_DATASET=x", "has REPORT_DATASET after another value"),
         ("GCP_PROJECT=made-up", "sets GCP_PROJECT, which is no setting (did you mean GCP_PROJECT_ID?"),
     ],
 )
@@ -115,10 +121,33 @@ def test_a_bad_value_in_a_dotenv_is_refused_by_its_line():
 
 def test_other_programs_names_pass():
     others = """DATABASE_URL DB_PASSWORD DB_PATH LOG_LEVEL LOG_FILE ELK_PORT ELK_VERSION ELASTIC_PASSWORD DAGSTER_HOST
-        DAGSTER_PORT DAGSTER_POSTGRES_PASSWORD GOOGLE_CLOUD_PROJECT BIGTABLE_EMULATOR_HOST MODEL_NAME spring.port"""
+        DAGSTER_PORT DAGSTER_POSTGRES_PASSWORD GOOGLE_CLOUD_PROJECT BIGTABLE_EMULATOR_HOST MODEL_NAME spring.port
+        ES_USERNAME ES_PASSWORD ES_API_KEY DAGSTER_PG_URL GCS_PROJECT_ID LOG_RETENTION_DAYS PUBSUB_EMULATOR_PORT
+        GOOGLE_APPLICATION_CREDENTIALS_JSON"""
     lines = [*(f"{name}=x" for name in others.split()), "PASSED_THROUGH", 'PEM="one\ntwo=="', "# WINDOW_DAYS: 30"]
-    Path(".env").write_text("\n".join([*lines, "GCP_PROJECT=theirs", "GCP_PROJECT_ID=", "export ALERT_MIN=5 # few"]))
+    Path(".env").write_text("\n".join([*lines, "RUN='env WINDOW_DAYS=1'", "export ALERT_MIN=5 # few"]))
     assert load(Settings).model_dump(exclude_unset=True) == {"alert_min": 5}
+
+
+def test_a_similar_name_passes_where_ours_is_set_too(monkeypatch):
+    Path(".env").write_text("GCP_PROJECT=theirs\nGCP_PROJECT_ID=\nPUBSUB_TOPIC_DLQ=theirs")
+    monkeypatch.setenv("PUBSUB_TOPIC", "ours")
+    assert load(Settings).model_dump(exclude_unset=True) == {"pubsub_topic": "ours"}
+
+
+def test_the_environment_wins_over_a_line_that_passes_it_through(monkeypatch):
+    Path(".env").write_text("ELK_USERNAME=u\nELK_PASSWORD=${ELK_PASSWORD}\nWINDOW_DAYS=${WINDOW_DAYS:-30}")
+    monkeypatch.setenv("ELK_PASSWORD", "hunter2")
+    monkeypatch.setenv("WINDOW_DAYS", "60")
+    settings = load(Settings)
+    assert (settings.elk_password.get_secret_value(), settings.window_days) == ("hunter2", 60)
+
+
+def test_a_certificate_may_be_under_the_home_folder(monkeypatch, tmp_path):
+    (tmp_path / "ca.pem").touch()
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("ELK_CA_CERTS", "~/ca.pem")
+    assert load(Settings).elk_ca_certs == tmp_path / "ca.pem"
 
 
 @pytest.mark.parametrize(
