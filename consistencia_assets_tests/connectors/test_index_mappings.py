@@ -187,6 +187,53 @@ def test_fields_are_found_in_another_case_behind_a_field_alias_and_without_sourc
     assert missing(three_and_a_lost_one(bare, source=source)) == [LOST]
 
 
+def with_folio(logged):
+    """A document that has its uuid under another name."""
+    return {"folio" if name == "uuid" else name: value for name, value in source_of(logged).items()}
+
+
+@pytest.mark.parametrize(
+    "properties",
+    [
+        {"folio": MAPPING["properties"]["uuid"], "uuid": {"type": "alias", "path": "folio.keyword"}},
+        {"folio": {**KEYWORD, "copy_to": "uuid"}, "uuid": KEYWORD},
+    ],
+    ids=["an alias of a subfield", "copy_to"],
+)
+def test_a_key_that_the_mapping_supplies_is_read_beside_a_document_without_one(bare, properties):
+    bare.create(mappings={"properties": {**mapping()["properties"], **properties}})
+    bare.write_source("keyless", {"rfc": RFC})
+    world = three_and_a_lost_one(bare, source=with_folio)
+    found = counts(world.detail(world.run())[RFC.lower()])
+    assert found == {"bq_uuid": 4, "elk_count": 3, "presentes": 3, "faltantes": 1}
+
+
+def test_a_key_that_is_mapped_but_in_no_document_is_no_mass_loss(real_indices):
+    world = three_and_a_lost_one(real_indices, source=with_folio)
+    with pytest.raises(SystemFault, match="has documents, but no field uuid"):
+        world.run()
+
+
+def test_an_updatedat_that_is_mapped_but_in_no_document_gets_a_word(real_indices):
+    world = three_and_a_lost_one(real_indices, source=lambda logged: {**source_of(logged), "updatedat": None})
+    [note] = read_layout(world.systems().elk).not_checked()
+    assert ("has no updatedat" in note, missing(world)) == (True, [LOST])
+
+
+def test_days_in_a_format_that_also_takes_epochs_make_nothing_out_of_date(bare):
+    bare.create(mappings=mapping(times={**DATE, "format": "dd/MM/yyyy||epoch_millis"}))
+    world = three_and_a_lost_one(bare, source=with_times(pattern("%d/%m/%Y")))
+    assert world.run().summary["desactualizados"] == 0
+
+
+def test_reindex_writes_seconds_into_an_empty_index_of_integers(bare):
+    bare.create(mappings=mapping(times={"type": "integer"}))
+    bare.world.log(row(LOST, RFC))
+    bare.world.run()
+    assert reindex(bare.world.systems(), [RFC.lower()]).errors == []
+    assert bare.documents()[LOST]["_source"]["issuedat"] == ISSUED.timestamp()
+
+
 def test_an_empty_dedicated_index_without_a_mapping_has_lost_all_and_is_filled_like_the_others(bare):
     bare.create(mappings={})
     world = three_and_a_lost_one(bare, source=with_times(SPACED))

@@ -19,6 +19,7 @@ EPOCH_YEARS = Window(datetime(1990, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzin
 _UNITS = (1, 10**3, 10**6, 10**9)
 _NUMBER = r"^-?\d+(\.\d+)?([eE]\+?\d+)?$"
 _ISO = re.compile(r"\d{4}([-/])\d\d\1\d\d(?:([T ])\d\d:\d\d(:\d\d)?(?:\.(\d+))?( ?(?:Z|UTC|[+-]\d\d(?::?\d\d)?))?)?")
+_WITHOUT_SECONDS = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{1,4}(?:[T ]\d\d?:\d\d(?!:).*)?")
 _TIMESTAMP = pa.timestamp("us", "UTC")
 
 Writer = Callable[[datetime], object]
@@ -45,7 +46,7 @@ def from_text(texts: pa.Array) -> pa.Array:
 
 def keeps_seconds(date_format: str, examples: Sequence[str]) -> bool:
     """Judged by a field's `format`, if it has one, and by some of its values."""
-    coarse = [iso and not iso[3] for iso in map(_ISO.fullmatch, examples)]
+    coarse = list(map(_WITHOUT_SECONDS.fullmatch, examples))
     return bool(re.search("^$|ss|second|time|epoch|iso8601", date_format)) and not (coarse and all(coarse))
 
 
@@ -60,6 +61,8 @@ def writer_for(mapping: Json, example: object = None) -> Writer | None:
             return None
     if "format" in mapping:
         return formats[0] if formats else None
+    if mapping.get("type") == "integer":  # Too small for milliseconds.
+        return partial(_epoch, 1, int)
     return partial(_epoch, 1000, int) if mapping.get("type") in ("long", "unsigned_long", "double") else _iso
 
 

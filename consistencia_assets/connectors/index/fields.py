@@ -72,8 +72,8 @@ class TimeField(Field):
             raise SystemFault(
                 "elk",
                 f"In the index {index}, {self.path} is not mapped as a date, and holds '{printable(str(value)[:60])}',"
-                " which is neither ISO 8601 nor an epoch number. Map it as a date with its format, or correct"
-                " that document.",
+                " which is neither ISO 8601 nor an epoch number. Map it as a date with its format, correct"
+                " that document, or leave the index out of ELK_INDICES.",
             ) from None
 
     def within(self, window: Window) -> Json | None:
@@ -167,6 +167,8 @@ def _locate(index: Index, name: str) -> tuple[Field, Json]:
     path = paths[0] if paths else name
     if mapped.get(path, {}).get("type") == "alias":
         path = mapped[path]["path"]
+        if path not in mapped:  # A subfield, whose value `_source` has under its parent.
+            path = path.rpartition(".")[0]
     mapping = mapped.get(path, {})
     if "properties" in mapping or mapping.get("type") in ("object", "nested"):
         raise SystemFault(

@@ -25,7 +25,7 @@ class InvoiceIndex:
     rfc: Field
     issued: TimeField
     updated: TimeField
-    # The fields that it has documents without, and neither maps nor shows in a sample.
+    # The fields of which neither a sample of its documents nor a search shows a value.
     lacking: tuple[str, ...]
     is_empty: bool
     # Whether it can tell, to the second, that a document is out of date.
@@ -91,9 +91,18 @@ def _mapped(cluster: Cluster, index: Index) -> InvoiceIndex:
     paths = [field.path for field in fields if field.in_source]
     hits = cluster.search(**scope([index]), size=min(_SAMPLE, index.page_size), source=paths or False)["hits"]["hits"]
     seen = {f.name: [value for hit in hits if (value := source_value(hit.get("_source", {}), f.path))] for f in fields}
-    lacking = tuple(field.name for field in fields if hits and not (field.type or seen[field.name]))
-    has_updatedat = bool(updated.type or seen[updated.name]) and keeps_seconds(updated.format, seen[updated.name])
+    lacking = tuple(f.name for f in fields if hits and not (seen[f.name] or _has_values(cluster, index, f)))
+    is_kept = updated.name not in lacking if hits else bool(updated.type)
+    has_updatedat = is_kept and keeps_seconds(updated.format, seen[updated.name])
     return InvoiceIndex(index, *fields, lacking, not hits, has_updatedat)
+
+
+def _has_values(cluster: Cluster, index: Index, field: Field) -> bool:
+    """A template may map a field that no document has."""
+    if not field.type:
+        return False
+    query = {"exists": {"field": field.doc_values or field.searched or field.path}}
+    return bool(cluster.search(**scope([index], query), size=1, source=False)["hits"]["hits"])
 
 
 def _require_keys(one: InvoiceIndex) -> None:

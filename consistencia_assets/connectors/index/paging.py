@@ -226,7 +226,10 @@ def _fetch(search: Callable[..., Json], selection: Selection) -> tuple[Json, pa.
 def _asked(selection: Selection, *, from_source: bool) -> Iterator[tuple[Field, str, Any]]:
     for field in (*selection.keys, *selection.values):
         if field.doc_values or field.in_source:
-            yield field, *field.ask(from_source=from_source)
+            yield field, *(quick := field.ask(from_source=False))
+            # Both, since `_source` lacks a value that the mapping copies in or holds constant.
+            if from_source and (slow := field.ask(from_source=True)) != quick:
+                yield field, *slow
 
 
 def _request(selection: Selection, *, from_source: bool) -> Json:
@@ -242,12 +245,13 @@ def _batch(reply: Json, selection: Selection, *, from_source: bool) -> pa.Record
     hit = pa.struct({"_index": pa.string(), "_id": pa.string(), "fields": listed})
     index_name, document_id, fields = pa.array(hits, hit).flatten()
     lists = dict(zip(listed.names, fields.flatten(), strict=True))
-    texts = {
-        field.name: only_value(lists[entry["field"]])
-        if way != "source"
-        else pa.array([source_value(hit.get("_source", {}), entry) for hit in hits], pa.string())
-        for field, way, entry in asked
-    }
+    texts: dict[str, pa.Array] = {}
+    for field, way, entry in asked:
+        if way == "source":
+            read = pa.array([source_value(hit.get("_source", {}), entry) for hit in hits], pa.string())
+        else:
+            read = only_value(lists[entry["field"]])
+        texts[field.name] = pc.coalesce(texts[field.name], read) if field.name in texts else read
     nothing = pa.nulls(len(hits), pa.string())
     where = ", ".join(pc.unique(index_name).to_pylist())
     columns = {f.name: f.decode(texts.get(f.name, nothing), where) for f in (*selection.keys, *selection.values)}
