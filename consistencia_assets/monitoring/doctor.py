@@ -85,21 +85,26 @@ def _log(systems: Systems) -> str:
     LOG.require(systems)
     told = _dry_runs(systems, LOG, [INGESTION, SOURCE])
     if not _logged_ids(systems):
-        raise Refused(f"{LOG.table(systems.settings)} has no invoice in the window. Check LOG_TABLE and WINDOW_DAYS.")
+        raise Refused(
+            f"{LOG.table(systems.settings)} has no invoice in the window."
+            " Check LOG_TABLE, WINDOW_DAYS and SETTLE_BUFFER_HOURS."
+        )
     return told
 
 
 def _optional_table(systems: Systems, upstream: Upstream, layer: Layer) -> str:
     table = upstream.table(systems.settings)
-    if upstream.setting.lower() not in systems.settings.model_fields_set:
-        try:
-            exists = systems.warehouse.columns(table) is not None
-        except TableNotVisible:
-            exists = False
-        if not exists:
-            raise _Unwell(f"{table} cannot be seen, so {layer.name} cannot run. Set {upstream.setting} to use it.")
+    if upstream.setting.lower() not in systems.settings.model_fields_set and not _is_visible(systems, upstream):
+        raise _Unwell(f"{table} cannot be seen, so {layer.name} cannot run. Set {upstream.setting} to use it.")
     upstream.require(systems)
     return _dry_runs(systems, upstream, [layer])
+
+
+def _is_visible(systems: Systems, upstream: Upstream) -> bool:
+    try:
+        return systems.warehouse.columns(upstream.table(systems.settings)) is not None
+    except TableNotVisible:
+        return False
 
 
 def _dry_runs(systems: Systems, upstream: Upstream, layers: Sequence[Layer]) -> str:
@@ -111,8 +116,7 @@ def _dry_runs(systems: Systems, upstream: Upstream, layers: Sequence[Layer]) -> 
 
 def _logged_ids(systems: Systems) -> list[str]:
     """Of the newest invoices in the window."""
-    now = systems.settings.now()
-    recent = scanning(Work(systems), LOG, Window(now - timedelta(days=systems.settings.window_days), now))
+    recent = scanning(Work(systems), LOG, INGESTION.timing.window_at(systems.settings.now(), systems.settings))
     return [row["id_original"] for row in recent.rows("monitoring/newest_ids.sql")]
 
 
@@ -158,7 +162,9 @@ def _syntage(systems: Systems) -> str:
     if not api.settings.syntage_api_key:
         raise _Unwell("SYNTAGE_API_KEY is not set, so the source and items layers cannot run.")
     logged: list[str] = []
-    with suppress(SystemFault):  # The log has a line of its own.
+    has_items = False
+    with suppress(SystemFault):  # The tables have lines of their own.
+        has_items = _is_visible(systems, ITEMS)
         logged = list(filter(None, _logged_ids(systems)))
     with api.in_turn():
         on_entities = api.settings.syntage_route == "entities"
@@ -173,6 +179,8 @@ def _syntage(systems: Systems) -> str:
             raise Refused(f"Syntage knows no RFC on this route. {directory.other_route(api)}")
         if logged:
             lookup.require_our_account(api, logged)
+        if has_items:
+            lookup.require_line_items(api, paths if on_entities else directory.entity_paths(api))
     tried = "A listing and a look-up work" if logged else "A listing works"
     return f"{tried}, and the {api.settings.syntage_route} route has {len(paths):,} RFC(s)."
 

@@ -90,15 +90,23 @@ def spoil_the_instance(world):
         (ignore_the_date_filter, "The date filter was ignored"),
         (use_another_account, "is of the pipeline's account"),
         (lambda world: world.hand.execute("DELETE FROM syntage.invoices WHERE TRUE"), "no invoice in the window"),
+        (lambda world: world.given.update(settle_buffer_hours=500), "no invoice in the window"),
         (spoil_the_instance, "Dagster cannot use"),
     ],
-    ids=["an ignored filter", "another account", "an empty log", "a bad dagster.yaml"],
+    ids=["an ignored filter", "another account", "an empty log", "a log newer than the window", "a bad dagster.yaml"],
 )
 def test_it_fails_where_the_first_run_would(world, pipeline, spoil, message):
     spoil(world)
     [failure] = unwell(world.cli("doctor"))
     assert (failure.startswith("FAILED"), message in failure, "hunter2" in failure) == (True, True, False)
     assert 2 in [world.cli("run", layer).returncode for layer in ("source", "ingestion")]
+
+
+def test_it_fails_on_a_key_that_may_not_read_line_items(world, pipeline):
+    world.syntage_fault = lambda request: httpx.Response(403) if request.url.path.endswith("line-items") else None
+    [failure] = unwell(world.cli("doctor"))
+    assert (failure.startswith("FAILED"), "The line items of healthy1 cannot be listed" in failure) == (True, True)
+    assert world.cli("run", "items", "--rfc", "HEALTHY1").returncode == 2
 
 
 def test_on_bigquery_it_adds_up_each_layers_dry_runs_and_creates_nothing(tmp_path, bigquery_settings, emulator_url):

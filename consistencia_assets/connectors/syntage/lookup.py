@@ -1,6 +1,6 @@
 """Asks Syntage for single invoices."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -66,6 +66,18 @@ def require_our_account(api: SyntageApi, logged_ids: Sequence[str]) -> None:
             f"Syntage has none of {len(logged_ids)} recent invoice(s) of the log, so a 404 from it shows no deletion."
             " Check that SYNTAGE_API_KEY is of the pipeline's account.",
         )
+
+
+def require_line_items(api: SyntageApi, entities: Mapping[str, Sequence[str]]) -> None:
+    """Asks for one line item of one entity: a key that can read invoices may not be allowed these."""
+    for rfc in sorted(entities)[:1]:
+        url = api.url(f"{entities[rfc][0]}/invoices/line-items", {"itemsPerPage": 1})
+        try:
+            api.get(url, {"X-Pagination-Style": "cursor"})
+        except RequestFailed as failure:
+            raise SystemFault(
+                "syntage", f"The line items of {rfc} cannot be listed: {failure}. Check the rights of SYNTAGE_API_KEY."
+            ) from None
 
 
 def known_rfcs(api: SyntageApi, rfcs: Collection[str]) -> set[str]:
