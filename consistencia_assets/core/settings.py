@@ -48,9 +48,12 @@ def _revealed(secret: SecretStr | None) -> str:
 
 
 def _absolute(path: Path) -> Path:
-    if re.search(r"\$\{|^\$\w", str(path)):
+    if re.search(r"\$[{(]|(^|/)\$\w|`.+`", str(path)):
         raise ValueError("should be a path without variables, which are not expanded. Use ~ for your home folder")
-    return path.expanduser().resolve()
+    try:
+        return path.expanduser().resolve()
+    except RuntimeError:
+        raise ValueError("should be a path that can be followed. Write ~/ for your home folder") from None
 
 
 def _time(value: object) -> object:
@@ -113,7 +116,7 @@ class Settings(HomeSettings):
     elk_username: str | None = None
     elk_password: SecretStr | None = None
     elk_api_key: HeaderSecret | None = None
-    elk_ca_certs: Annotated[FilePath, AfterValidator(Path.resolve)] | None = None
+    elk_ca_certs: Annotated[FilePath, BeforeValidator(lambda value: _absolute(Path(value)))] | None = None
     elk_indices: Annotated[
         str,
         BeforeValidator(lambda value: ",".join(re.findall(r"[^,\s]+", str(value).lower()))),
@@ -239,10 +242,12 @@ def load_leniently(kind: type[SettingsT]) -> tuple[SettingsT | None, list[str]]:
 
 def _environment(file: EnvFile) -> dict[str, str]:
     """Without the copy of `.env` that Dagster's commands put there, in which `${NAME}` is expanded."""
+    # A line such as `NAME=${NAME}` expands to the environment's own value, which is no copy.
+    copies = {
+        name: file.expanded[name] for name, typed in (file.others | file.values).items() if not re.search(rf"\$\{{{name}\b", typed)
+    }
     return {
-        name.upper(): value
-        for name, value in os.environ.items()
-        if value.strip() and value != file.expanded.get(name.upper())
+        name.upper(): value for name, value in os.environ.items() if value.strip() and value != copies.get(name.upper())
     }
 
 
