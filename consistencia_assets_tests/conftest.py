@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, Phase
 from hypothesis import settings as hypothesis_settings
 
 from consistencia_assets.core.settings import Settings
-from consistencia_assets_tests.support import bigquery_emulator, opensearch
+from consistencia_assets_tests.support import bigquery_emulator, opensearch, postgres
 from consistencia_assets_tests.support.indices import Indices
 from consistencia_assets_tests.support.servers import unavailable
 from consistencia_assets_tests.support.webhook import Webhook
@@ -56,6 +56,27 @@ def opensearch_url():
         unavailable("a real OpenSearch", "install micromamba and run `make test`, or set TEST_OPENSEARCH_URL")
     with opensearch.start_opensearch() as url:
         yield url
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    """With settings that no reader should depend on."""
+    if not postgres.INSTALLED.exists():
+        unavailable("a real PostgreSQL", "install micromamba and run `make test`")
+    unusual = ("TimeZone=America/Mexico_City", "extra_float_digits=-3", "bytea_output=escape")
+    with postgres.start_postgres(*unusual) as port:
+        yield postgres.Database(port)
+
+
+@pytest.fixture
+def shop(world, postgres_server, monkeypatch):
+    """A database of the test's own, which the world knows as SHOP_URL."""
+    database = postgres_server.another("LOCALE_PROVIDER icu ICU_LOCALE 'es-MX'")
+    for setting in ("DateStyle = 'SQL, DMY'", "standard_conforming_strings = off", "client_encoding = 'LATIN1'"):
+        database.execute(f"ALTER DATABASE {database.name} SET {setting}")
+    world.given["connections"] = {"SHOP_URL": database.url()}
+    monkeypatch.setenv("SHOP_URL", database.url())
+    return database
 
 
 @pytest.fixture

@@ -19,7 +19,6 @@ _NUMBER = re.compile(r"(?i)[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?|nan)"
 _EXACT = decimal.Context(
     prec=decimal.MAX_PREC, Emax=200_000, Emin=-200_000, traps=[decimal.Overflow, decimal.Subnormal]
 )
-_FIRST, _LAST = "TIMESTAMP '0001-01-01 00:00:00+00'", "TIMESTAMP '9999-12-31 23:59:59.999999+00'"
 
 
 @dataclass(frozen=True)
@@ -218,10 +217,11 @@ def rule_for(source: Field, target: Field, *, is_key: bool = False, as_number: b
 
 
 def instant(field: Field, value: str) -> str:
-    """A TIMESTAMP, or NULL. `infinity` is the last that both engines have."""
+    """A TIMESTAMP, or NULL. `infinity` is the last that both engines have, to the column's precision."""
     if field.sql_type != "TIMESTAMP":
         value = f"SAFE_CAST(REGEXP_REPLACE({value}, r'(\\.\\d\\d\\d\\d\\d\\d)\\d+', r'\\1') AS TIMESTAMP)"
-    return f"LEAST(GREATEST({value}, {_FIRST}), {_LAST})"
+    last = f"9999-12-31 23:59:59.{'9' * min(field.digits, 6):0<6}"
+    return f"LEAST(GREATEST({value}, TIMESTAMP '0001-01-01 00:00:00+00'), TIMESTAMP '{last}+00')"
 
 
 def _without_trailing_zeros(text: str, before_the_point: str) -> str:

@@ -5,7 +5,7 @@ import re
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import unquote
 
 from pydantic import (
     AfterValidator,
@@ -179,8 +179,9 @@ class Settings(HomeSettings):
         logins = [(self.elk_username, password)] if self.elk_username else []
         urls = [_revealed(self.heartbeat_url), *re.split(r"[,\s]+(?=\w+://)", _revealed(self.alert_urls))]
         databases = list(map(_revealed, self.connections.values()))
-        passwords += [value for url in databases for value in parse_qs(urlsplit(url).query).get("password", ())]
-        logins += filter(None, map(redaction.url_credentials, [host, *urls, *databases]))
+        passwords += [unquote(value) for url in databases for value in re.findall(r"password=([^&]*)", url)]
+        passwords += [its_password for _, its_password in filter(None, map(redaction.url_credentials, databases))]
+        logins += filter(None, map(redaction.url_credentials, [host, *urls]))
         for username, its_password in logins:
             # A user without a password is itself the credential.
             passwords.append(its_password or username)

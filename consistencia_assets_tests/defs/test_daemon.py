@@ -5,11 +5,10 @@ import os
 import shutil
 import subprocess
 import sys
-from contextlib import contextmanager
 from pathlib import Path
 
 from consistencia_assets_tests.support.dagster_ui import consistencia, has_loaded
-from consistencia_assets_tests.support.servers import TOOLS, free_port, running, unavailable, unprivileged, wait_until
+from consistencia_assets_tests.support.servers import free_port, running, wait_until
 from consistencia_assets_tests.support.webhook import SECRET, Webhook
 from consistencia_assets_tests.support.world import DAY, one_error, row
 
@@ -46,34 +45,19 @@ def test_a_gap_goes_from_detection_to_repair_and_alerts_once_for_each_across_a_r
     assert not [file for file in world.folder.rglob("*") if file.is_file() and SECRET.encode() in file.read_bytes()]
 
 
-@contextmanager
-def postgres():
-    if not (TOOLS / "postgres").exists():
-        unavailable("a real PostgreSQL", "install micromamba and run `make test`")
-    with unprivileged(TOOLS / "postgres") as (installed, scratch, user):
-        port, options = str(free_port()), {"user": user, "cwd": scratch}
-        where = ["-h", "127.0.0.1", "-p", port, "-U", "dagster"]
-
-        def call(program, *arguments):
-            return subprocess.run([installed / "bin" / program, *arguments], capture_output=True, **options)
-
-        call("initdb", "-D", "data", "-U", "dagster", "-A", "trust", "-E", "UTF8", "--no-sync").check_returncode()
-        server = [installed / "bin" / "postgres", "-D", "data", "-k", "", "-F", *where[:4]]
-        with running(server, scratch / "output", lambda: not call("createdb", *where, "dagster").returncode, **options):
-            yield {
-                "DAGSTER_POSTGRES_HOST": "127.0.0.1",
-                "DAGSTER_POSTGRES_PORT": port,
-                "DAGSTER_POSTGRES_PASSWORD": "x",
-            }
-
-
-def test_the_deployments_processes_share_their_history_in_postgresql(world):
+def test_the_deployments_processes_share_their_history_in_postgresql(world, postgres_server):
     hook, home = Webhook(world), world.folder / "dagster"
     home.mkdir()
     for name in ("dagster.yaml", "workspace.yaml"):
         shutil.copy(REPOSITORY / "deploy" / name, home)
     world.given |= {"dagster_home": home, "alert_urls": hook.url}
-    storage = world.enter_context(postgres())
+    postgres_server.execute("CREATE ROLE dagster LOGIN PASSWORD 'made-up'")
+    port = postgres_server.another("OWNER dagster", name="dagster").port
+    storage = {
+        "DAGSTER_POSTGRES_HOST": "127.0.0.1",
+        "DAGSTER_POSTGRES_PORT": str(port),
+        "DAGSTER_POSTGRES_PASSWORD": "made-up",
+    }
     environment = world.environment(**storage)
     assert "The log is empty" in one_error(world.cli("run", "ingestion", **storage))
 

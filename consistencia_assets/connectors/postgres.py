@@ -1,0 +1,234 @@
+"""A read-only session with PostgreSQL, and what its catalog says of a table."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from consistencia_assets.connectors.retrying import retry_passing
+from consistencia_assets.core.errors import Refused, SystemFault
+from consistencia_assets.core.settings import CONNECT_TIMEOUT, RUN_TIME_LIMIT, Settings
+
+if TYPE_CHECKING:
+    from adbc_driver_manager import AdbcConnection
+
+_WAIT = int(CONNECT_TIMEOUT.total_seconds())
+# The URL's own parameters come after these, and so override them. Keep-alives end a read from a host that is gone.
+_PARAMETERS = (
+    f"connect_timeout={_WAIT}&keepalives_idle={_WAIT}&keepalives_interval=10&keepalives_count=3"
+    "&fallback_application_name=consistencia"
+)
+# Otherwise part of the password would be dialled as a host, or quoted in the driver's complaint.
+_URL = re.compile(r"postgres(?:ql)?(?:\+\w+)?://(?!.*(?:\s|%00|%(?![0-9a-fA-F]{2})))([^/@]*@)?([^?@]*)(?:\?([^@]*))?")
+
+# A statement sees one snapshot. At a stricter level that would be the catalog query's, in which a table that is
+# truncated and filled again meanwhile is empty.
+_BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY"
+# For this transaction alone, as a pooler needs. Without row_security, a query that a policy would filter fails.
+_SETTINGS = f"""
+SELECT set_config(name, value, TRUE)
+FROM (
+    VALUES ('row_security', 'off'), ('client_encoding', 'UTF8'), ('standard_conforming_strings', 'on'),
+        ('TimeZone', 'UTC'), ('DateStyle', 'ISO'), ('extra_float_digits', '3'),
+        ('statement_timeout', '{int(RUN_TIME_LIMIT.total_seconds())}s'), ('lock_timeout', '{_WAIT}s')
+) AS wanted (name, value)
+WHERE name NOT LIKE '%timeout' OR current_setting(name) = '0'
+"""
+_RELATIONS = """
+SELECT c.oid::int8, nspname::text AS schema, relname::text AS name, pg_table_is_visible(c.oid) AS is_visible,
+    current_setting('server_encoding') = 'UTF8' AS is_unicode
+FROM pg_catalog.pg_class AS c JOIN pg_catalog.pg_namespace AS n ON n.oid = relnamespace
+WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND char_length(relname) = {length}
+"""
+_ATTRIBUTES = """
+WITH RECURSIVE typed AS (
+    SELECT attnum, attname, format_type(atttypid, atttypmod) AS declared, atttypid AS type_id, atttypmod AS modifier
+    FROM pg_catalog.pg_attribute
+    WHERE attrelid = {oid} AND attnum > 0 AND NOT attisdropped
+    UNION ALL
+    SELECT attnum, attname, declared, typbasetype, GREATEST(modifier, typtypmod)
+    FROM typed JOIN pg_catalog.pg_type AS t ON t.oid = type_id
+    WHERE typtype = 'd'
+)
+SELECT
+    attname::text AS name,
+    declared AS declared_type,
+    CASE
+        WHEN typtype = 'e' THEN 'anyenum'
+        WHEN typcategory = 'A' THEN 'anyarray'
+        WHEN typtype = 'b' THEN typname::text
+        ELSE ''
+    END AS base_type,
+    format_type(type_id, -1) AS base_sql,
+    modifier,
+    ARRAY(SELECT enumlabel::text FROM pg_catalog.pg_enum WHERE enumtypid = type_id) AS labels
+FROM typed JOIN pg_catalog.pg_type AS t ON t.oid = type_id
+WHERE typtype != 'd'
+ORDER BY attnum
+"""
+_PART = r'\s*("(?:[^"]|"")+"|[^."]+?)\s*'
+
+# A lost connection, a conflict with recovery, too few resources, a lock, a time-out or a shutdown.
+_TRANSIENT_STATES = ("08", "40", "53", "55P03", "57")
+# A failure to connect has no SQLSTATE.
+_LASTING_AT_CONNECT = re.compile(
+    r"password|authentication|does not exist|pg_hba|permission denied|not permitted|invalid|URI|certificate|support SSL"
+)
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """A column."""
+
+    name: str
+    declared_type: str
+    # Beneath any domain, as pg_type names it. `anyenum` and `anyarray` stand for all such types.
+    base_type: str
+    # That type in a cast, without a length.
+    base_sql: str
+    # Its length or precision, or -1.
+    modifier: int
+    # Of an enum.
+    labels: list[str]
+
+
+@dataclass(frozen=True)
+class Relation:
+    sql: str
+    attributes: list[Attribute]
+    # Whether its database can be sent any character.
+    is_unicode: bool
+
+
+class Session(ExitStack):
+    """One read-only transaction, which ends with the block."""
+
+    _connection: AdbcConnection
+
+    def __init__(self, label: str, settings: Settings) -> None:
+        super().__init__()
+        self._label, self._settings = label, settings
+
+    @retry_passing
+    def open(self, url: str) -> None:
+        # Not the driver's DB-API module, which loads pandas and drops the SQLSTATE of an error in a stream.
+        import adbc_driver_postgresql
+        from adbc_driver_manager import AdbcConnection, AdbcStatement
+
+        with self._as_faults(is_connecting=True), ExitStack() as stack:
+            database = stack.enter_context(adbc_driver_postgresql.connect(url))
+            self._connection = stack.enter_context(AdbcConnection(database))
+            for sql in (_BEGIN, _SETTINGS):
+                with AdbcStatement(self._connection) as statement:
+                    statement.set_sql_query(sql)
+                    statement.execute_update()
+            self.push(stack.pop_all())
+
+    def batches(self, query: str) -> Iterator[pa.RecordBatch]:
+        """Streams every row, or raises after the last that came.
+
+        A thread waits for the server, so that the caller works meanwhile and can be interrupted.
+        """
+        from adbc_driver_manager import AdbcStatement, Error
+        from adbc_driver_manager._reader import AdbcRecordBatchReader
+
+        def stream() -> Generator[pa.RecordBatch, None, None]:
+            statement.set_sql_query(query)
+            handle, _ = statement.execute_query()
+            with closing(AdbcRecordBatchReader._import_from_c(handle.address)) as reader:
+                yield from reader
+
+        with (
+            self._as_faults(),
+            AdbcStatement(self._connection) as statement,
+            closing(stream()) as rest,
+            ThreadPoolExecutor(1) as thread,
+        ):
+            coming = thread.submit(next, rest, None)
+            try:
+                while (batch := coming.result()) is not None:
+                    coming = thread.submit(next, rest, None)
+                    yield batch
+            finally:
+                if not coming.done():
+                    with suppress(Error):
+                        self._connection.cancel()
+
+    def describe(self, table: str) -> Relation:
+        """`schema.table`, or a table on the search path. Names match in any case, unless one is spelt just so."""
+        if not (parts := re.fullmatch(rf"(?:{_PART}\.)?{_PART}", unicodedata.normalize("NFC", table))):
+            raise Refused(f'{self._label} is not the name of a table. Write it as schema.table, or "a.b"."c.d".')
+        schema, name = (part and part.removeprefix('"').removesuffix('"').replace('""', '"') for part in parts.groups())
+        # Folded here, since the server folds only ASCII in names.
+        found = [
+            row
+            for row in self._rows(_RELATIONS.format(length=len(name)))
+            if row["name"].lower() == name.lower()
+            and (row["schema"].lower() == schema.lower() if schema else row["is_visible"])
+        ]
+        found = [row for row in found if row["name"] == name and schema in (None, row["schema"])] or found
+        if not found:
+            raise SystemFault("postgresql", f"The table {self._label} does not exist. Write it as schema.table.")
+        if len(found) > 1:
+            names = " or ".join(sorted(f"{row['schema']}.{row['name']}" for row in found))
+            raise Refused(f"{self._label} could be {names}.")
+        [row] = found
+        attributes = [Attribute(**column) for column in self._rows(_ATTRIBUTES.format(oid=row["oid"]))]
+        return Relation(f"{identifier(row['schema'])}.{identifier(row['name'])}", attributes, row["is_unicode"])
+
+    def _rows(self, query: str) -> list[dict[str, Any]]:
+        return [row for batch in self.batches(query) for row in batch.to_pylist()]
+
+    @contextmanager
+    def _as_faults(self, *, is_connecting: bool = False) -> Iterator[None]:
+        from adbc_driver_manager import Error
+
+        try:
+            yield
+        except (Error, OSError, pa.ArrowException) as error:
+            # The rest quotes the query, with its keys.
+            first = self._settings.redact(str(error)).strip().splitlines()[0]
+            cause = " ".join(re.sub(r"^.*(ERROR|FATAL):|^\w+: \[libpq\]|(Query was|SQLSTATE):.*", "", first).split())
+            state = getattr(error, "sqlstate", None) or ""
+            if "row-level security" in cause:
+                cause += ". It would hide rows, so connect as the table's owner or as a role with BYPASSRLS"
+            is_lasting = _LASTING_AT_CONNECT.search(cause) if is_connecting else state
+            is_transient = state.startswith(_TRANSIENT_STATES) or not is_lasting
+            what = "Cannot connect to PostgreSQL for" if is_connecting else "PostgreSQL failed to read"
+            raise SystemFault(
+                "postgresql", f"{what} {self._label}: {cause[:500].rstrip('.')}.", passing=is_transient
+            ) from None
+
+
+def connect(url: str, label: str, settings: Settings) -> Session:
+    """`label` says in messages what is being read."""
+    try:
+        import adbc_driver_postgresql  # noqa: F401
+    except ImportError:
+        raise Refused(f"{label} needs PostgreSQL's driver. Run: pip install 'consistencia[postgres]'") from None
+    if not (parts := _URL.fullmatch(url)):
+        raise Refused(f"In the URL of {label}, percent-encode any space, @, / or % in the user and the password.")
+    login, place, parameters = parts.groups("")
+    session = Session(label, settings)
+    session.open(f"postgresql://{login}{place}?{_PARAMETERS}&{parameters}".removesuffix("&"))
+    return session
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def array(texts: Iterable[str]) -> str:
+    """A literal. With bound parameters, the driver would hold the whole result in memory."""
+    return literal("{" + ",".join('"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"' for text in texts) + "}")
