@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 from typer.core import TyperCommand
@@ -47,11 +47,18 @@ def diff(
     ignore: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Not this one.")] = None,
     as_json: AsJson = False,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write every finding, as .csv or .xlsx.")] = None,
+    decimal_mark: Annotated[
+        Literal["point", "comma"] | None, typer.Option(help="For 1.234 in a file that does not show what it means.")
+    ] = None,
+    date_order: Annotated[
+        Literal["day-first", "month-first"] | None, typer.Option(help="Likewise, for 01/02/2026.")
+    ] = None,
 ) -> None:
     """Compare two tables or files by key. Exits 0 if they are equal, 1 if not, 2 if it could not tell."""
     from consistencia_assets.cli.diff import diff_command
 
-    raise typer.Exit(diff_command(source, target, keys, columns or [], ignore or [], as_json, out))
+    spelling = {"decimal_mark": decimal_mark, "date_order": date_order}
+    raise typer.Exit(diff_command(source, target, keys, columns or [], ignore or [], as_json, out, **spelling))
 
 
 @app.command()

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from consistencia_assets.cli.differences import print_differences
 from consistencia_assets.cli.exit_codes import exit_code
@@ -35,16 +36,17 @@ def diff_command(
     ignore: Sequence[str],
     as_json: bool,
     out: Path | None,
+    **spelling: Any,
 ) -> int:
     if out:
         require_exportable(out)
-        if out.exists() and any(Path(side).exists() and out.samefile(side) for side in (source, target)):
+        if out.exists() and any(path.exists() and out.samefile(path) for path, _ in map(_file, (source, target))):
             raise BadRequest(f"--out would overwrite {out}, which is one of the sides.")
     key, named = _pairings(keys), _pairings(columns)
     if not key:
         raise BadRequest("--key needs the name of a column.")
     renamed_keys = [one for one in key if one.target]
-    sides = side_named(source), side_named(target)
+    sides = side_named(source, **spelling), side_named(target, **spelling)
     pairings = (*renamed_keys, *named) or None
     comparison = Comparison(*sides, tuple(one.name for one in key), pairings, tuple(_names(ignore)))
     are_files = all(side.system == "file" for side in sides)
@@ -75,20 +77,25 @@ def diff_command(
     return exit_code(missing=bool(counts.found))
 
 
-def side_named(typed: str) -> Side:
-    """A file, `dataset.table` in the warehouse, or `SETTING:schema.table`."""
-    path = Path(typed).expanduser()
+def side_named(typed: str, **spelling: Any) -> Side:
+    """A file, `book.xlsx#Sheet`, `dataset.table` in the warehouse, or `SETTING:schema.table`."""
+    path, sheet = _file(typed)
     if "://" in typed:
         raise BadRequest("Put the URL in a setting, such as SHOP_URL, and name the table as SHOP_URL:public.orders.")
     if path.is_file() or "/" in typed or (path.suffix.lower() in _FILE_SUFFIXES and ":" not in typed):
         from consistencia_assets.sides.files import File
 
-        return File(path)
+        return File(path, sheet, **spelling)
     if connection := re.fullmatch(r"([A-Za-z_]\w*):(.+)", typed):
         from consistencia_assets.sides.postgres import PostgresTable
 
         return PostgresTable(*connection.groups())
     return WarehouseTable(Table.typed(typed))
+
+
+def _file(typed: str) -> tuple[Path, str | None]:
+    path, with_sheet = Path(typed).expanduser(), re.fullmatch(r"(?i)(.+\.xls[xm])#(.+)", typed)
+    return (Path(with_sheet[1]).expanduser(), with_sheet[2]) if with_sheet and not path.exists() else (path, None)
 
 
 def _warehouse(settings: Settings, sides: Sequence[Side], scratch: Path) -> Warehouse:

@@ -205,6 +205,8 @@ def rule_for(source: Field, target: Field, *, is_key: bool = False, as_number: b
         has_codes = source.has_leading_zeros or target.has_leading_zeros
         # Two files have no types. Keys stay as written, except that a spreadsheet respells dates.
         kinds = spelt - {"text"} if not (has_codes or is_key) or spelt <= {"date", "timestamp"} else set()
+        if len(kinds) > 1 and kinds & {"boolean", "date", "timestamp"}:
+            kinds -= {"decimal"}  # Numbers stand for those too: 1 for true, 20260727 for a date.
         kinds = {"decimal"} if as_number else kinds if len(kinds) == 1 or kinds == {"date", "timestamp"} else set()
     elif kinds == {"timestamp"} and spelt == {"date"}:
         kinds = {"date"}

@@ -36,7 +36,7 @@ class Field:
     digits: int = 6
     # A cell of a CSV or a sheet: text with no declared type, where empty stands for both NULL and ''.
     is_cell: bool = False
-    # What every cell of the column that is not empty spells: decimal, timestamp, date, boolean, or else text.
+    # What every cell of the column that is not empty spells: decimal, timestamp, date, time, boolean, or else text.
     # None if all are empty. `text` if any number has a leading zero, as a code does.
     spells: Kind | None = None
     has_leading_zeros: bool = False

@@ -1,0 +1,136 @@
+"""The cells of a CSV or a sheet. They are read once, checked, and kept in a temporary file that has no name."""
+
+import pickle
+import tempfile
+import unicodedata
+import weakref
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from threading import Lock
+from typing import IO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from consistencia_assets.core.progress import Progress, unwatched
+from consistencia_assets.sides.files.delimited import read_delimited
+from consistencia_assets.sides.files.formats import Unreadable, format_of, reading
+from consistencia_assets.sides.files.patterns import EDGE, all_match, joined, matches
+from consistencia_assets.sides.files.rows import Block, Grid
+from consistencia_assets.sides.files.spelling import PLAIN, kind_spelt
+from consistencia_assets.sides.side import Field, Kind
+
+_TYPE_NAMES: dict[Kind | None, str] = {
+    None: "empty",
+    "decimal": "numbers",
+    "date": "dates",
+    "timestamp": "timestamps",
+    "time": "times",
+    "boolean": "booleans",
+}
+
+
+def read_cells(file: IO[bytes], name: str, sheet: str | None = None, progress: Progress = unwatched) -> "Cells":
+    """All of them, or it raises `Unreadable`. `name` is for messages."""
+    with reading(name, UnicodeError):
+        match format_of(file, name):
+            case "xlsx":
+                from consistencia_assets.sides.files.workbook import read_workbook
+
+                return Cells(read_workbook(file, name, sheet), progress)
+            case "parquet":
+                raise Unreadable(name, "it is Parquet, which has no cells. Save it as CSV or xlsx.")
+            case kind:
+                require_no_sheet(name, sheet)
+                return Cells(read_delimited(file, name, is_packed=kind == "gzip"), progress)
+
+
+def require_no_sheet(name: str, sheet: str | None) -> None:
+    if sheet:
+        raise Unreadable(name, f"it is no workbook, so it has no sheet {sheet}. Leave the sheet out.")
+
+
+class Cells:
+    def __init__(self, grid: Grid, progress: Progress) -> None:
+        self.place = grid.place
+        self.implies_decimal_point = grid.implies_decimal_point
+        self._spool, self._lock = tempfile.TemporaryFile(), Lock()  # noqa: SIM115
+        weakref.finalize(self, self._spool.close)
+        self._starts: list[int] = []
+        names = [" ".join(cell.split("\n")).strip() for cell in grid.header.cells[: grid.header.width]]
+        _require_distinct(grid, names)
+        profiles, rows = [_Profile() for _ in names], 0
+        for block in grid.blocks:
+            for profile, cells in zip(profiles, block.columns, strict=True):
+                profile.add(cells)
+            self._starts.append(self._spool.tell())
+            pickle.dump(block, self._spool, pickle.HIGHEST_PROTOCOL)
+            rows += len(block.lines)
+            progress(f"Checking {self.place}", rows, None)
+        # Each column's place in a block. One with no name and no value is a margin.
+        self.positions = {
+            profile.as_field(name or f"column_{n + 1}"): n
+            for n, (name, profile) in enumerate(zip(names, profiles, strict=True))
+            if name or profile.kinds
+        }
+
+    @property
+    def fields(self) -> Sequence[Field]:
+        return list(self.positions)
+
+    def blocks(self) -> Iterator[Block]:
+        for start in self._starts:
+            with self._lock:
+                self._spool.seek(start)
+                block = pickle.load(self._spool)
+            yield block
+
+
+def trimmed(cells: pa.Array) -> pa.Array:
+    """With no spaces around them, and NULL if nothing else is left."""
+    cells = pc.utf8_trim_whitespace(cells)
+    return pc.if_else(pc.equal(cells, ""), None, cells)
+
+
+@dataclass
+class _Profile:
+    """What is known of a column so far."""
+
+    kinds: set[Kind] = field(default_factory=set)
+    has_leading_zeros: bool = False
+    # Of a second. None: no cell has a time.
+    digits: int | None = None
+
+    def add(self, cells: pa.Array) -> None:
+        if cells.null_count == len(cells):
+            return
+        text = joined(cells)
+        if b"\xff0" in text or b" 0" in text:
+            self.has_leading_zeros |= matches(text, rf"{EDGE} *0\d+(?:[.,]\d+)? *{EDGE}")
+        if b":" in text and matches(text, r"\d:\d\d"):
+            self.digits = self.digits or 0
+            while self.digits < 9 and matches(text, rf":\d\d[.,]\d{{{self.digits + 1}}}"):
+                self.digits += 1
+        if self._spells == "text":
+            return
+        if plain := next((kind for kind, pattern in PLAIN.items() if all_match(text, pattern)), None):
+            self.kinds.add(plain)
+        elif len(filled := trimmed(cells).drop_null()):
+            self.kinds.add(kind_spelt(filled))
+
+    def as_field(self, name: str) -> Field:
+        digits = 6 if self.digits is None else self.digits
+        spells = self._spells
+        return Field(name, "text", _TYPE_NAMES.get(spells, "text"), digits, True, spells, self.has_leading_zeros)
+
+    @property
+    def _spells(self) -> Kind | None:
+        kinds = self.kinds - {"date"} if "timestamp" in self.kinds else self.kinds
+        return "text" if len(kinds) > 1 or self.has_leading_zeros else next(iter(kinds), None)
+
+
+def _require_distinct(grid: Grid, names: Sequence[str]) -> None:
+    counts = Counter(unicodedata.normalize("NFC", name) for name in names if name)
+    if twice := [name for name, count in counts.items() if count > 1]:
+        raise Unreadable(grid.place, f"two columns are named {twice[0]}. Rename one.", line=grid.header.line)

@@ -1,0 +1,183 @@
+"""Reads a CSV, with any common separator and encoding, plain or in gzip."""
+
+import csv
+import gzip
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
+from typing import IO, cast
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from consistencia_assets.sides.files.formats import Unreadable, require_size
+from consistencia_assets.sides.files.patterns import matches
+from consistencia_assets.sides.files.rows import Block, Grid, Row, find_header, in_blocks, require_header
+
+_SEPARATORS = ",;\t|"
+_ENCODINGS = ("utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be")
+_LONGEST_LINE = 16_000_000
+_CHUNK = 4_000_000
+_SAMPLE = 16_000
+_SAVE_AS_UTF8 = "Save it as CSV in UTF-8."
+
+
+def read_delimited(file: IO[bytes], name: str, *, is_packed: bool) -> Grid:
+    packed = file.seek(0, 2) if is_packed else None
+    file.seek(0)
+    data = cast(IO[bytes], gzip.GzipFile(fileobj=file, mode="rb")) if is_packed else file
+    # A byte that does not decode is kept as a surrogate, so that its line can be named.
+    text = io.TextIOWrapper(data, _encoding(name, data, packed), "surrogateescape", newline="")
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_LINE))
+    sample = text.read(_SAMPLE)
+    declared = re.match(r'(?i)"?sep=(.)"?[,;\t]*[\r\n]', sample)
+    separator = declared[1] if declared else _separator(sample)
+    reader = _Reader(name, text, separator, _is_spaced(sample, separator))
+    header, _ = find_header(reader.rows_after(1 if declared else 0))
+    header = require_header(name, header)
+    return Grid(name, header, reader.blocks(header), implies_decimal_point=separator == ",")
+
+
+def _encoding(name: str, data: IO[bytes], packed: int | None) -> str:
+    """Judged by the first text that is not ASCII, however far down. On the way, it learns the unpacked size."""
+    sample = b""
+    for block in iter(partial(data.read, _CHUNK), b""):
+        require_size(name, data.tell(), packed=packed)
+        if not sample and not (block.isascii() and b"\0" not in block[:2]):
+            start = re.search(rb"[\0\x80-\xff]", block)
+            sample = block[start.start() // 1000 * 1000 :] if start else block
+    data.seek(0)
+    if not sample:
+        return "utf-8"
+    import chardet
+
+    if encoding := chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]:
+        return encoding
+    raise Unreadable(name, f"it is not text in UTF-8, UTF-16 or Windows-1252. {_SAVE_AS_UTF8}")
+
+
+def _separator(sample: str) -> str:
+    present = [separator for separator in _SEPARATORS if separator in sample] or [","]
+    if len(present) == 1:  # CleverCSV takes a quarter of a second to import.
+        return present[0]
+    from clevercsv import Detector
+
+    whole_lines = sample.rpartition("\n")[0] if len(sample) == _SAMPLE and "\n" in sample else sample
+    dialect = Detector().detect(whole_lines.encode(errors="replace").decode(), delimiters=present)
+    return (dialect and dialect.delimiter) or ","
+
+
+def _is_spaced(sample: str, separator: str) -> bool:
+    """Whether a space follows every separator, and so is no part of the value."""
+    bare = re.sub(r'"[^"]*("|\Z)', '""', sample)
+    return f"{separator} " in bare and not re.search(rf"{re.escape(separator)}[^ \r\n]", bare)
+
+
+@dataclass
+class _Reader:
+    name: str
+    text: io.TextIOWrapper
+    separator: str
+    is_spaced: bool
+    lines_read: int = 0
+
+    def rows_after(self, line: int) -> Iterator[Row]:
+        self.text.seek(0)
+        self.lines_read = len(list(islice(self._lines(), line)))
+        return self._rows(self._lines())
+
+    def blocks(self, header: Row) -> Iterator[Block]:
+        next(self.rows_after(header.line - 1))
+        while chunk := self.text.read(_CHUNK):
+            chunk += next(self._lines(), "")
+            if block := self._at_once(chunk, header):
+                self.lines_read += len(block.lines)
+                yield block
+            else:
+                yield from in_blocks(self.name, header, self._row_by_row(chunk, header))
+
+    def _at_once(self, chunk: str, header: Row) -> Block | None:
+        """Ten times as fast as row by row, but only where each line is one whole row.
+
+        Arrow takes a quote that is never closed without a word, so the quotes are checked first.
+        """
+        if self.is_spaced or not self.separator.isascii() or chunk.startswith("\ufeff"):
+            return None
+        try:
+            data = chunk.encode()
+            if b'"' in data and not matches(data, self._well_quoted):
+                return None
+            names = list(map(str, range(len(header.cells))))
+            table = arrow_csv.read_csv(
+                pa.py_buffer(data),
+                arrow_csv.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False),
+                arrow_csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
+                arrow_csv.ConvertOptions(
+                    check_utf8=False,
+                    column_types=dict.fromkeys(names, pa.string()),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                ),
+            )
+        except (UnicodeEncodeError, pa.ArrowInvalid):
+            return None
+        columns = [column.combine_chunks() for column in table.columns]
+        if any(column.null_count < len(column) for column in columns[header.width :]) or _has_empty_row(columns):
+            return None
+        return Block(range(self.lines_read + 1, self.lines_read + 1 + len(table)), columns[: header.width])
+
+    @property
+    def _well_quoted(self) -> str:
+        ends = rf"\x{ord(self.separator):02x}\r\n"
+        cell = rf'(?:"(?:[^"\r\n]|"")*"|[^"{ends}][^{ends}]*|)'
+        return rf"^{cell}(?:[{ends}]{cell})*$"
+
+    def _row_by_row(self, chunk: str, header: Row) -> Iterator[Row]:
+        """A row that starts in the chunk may end beyond it."""
+        lines, width = io.StringIO(chunk, newline=""), header.width
+        for row in self._rows(chain(lines, self._lines())):
+            if len(row.cells) < width and row.width:
+                raise Unreadable(
+                    self.name,
+                    f"it has {len(row.cells)} cell(s), and the header on line {header.line} names {width}."
+                    " If the file was cut off, copy it again. Otherwise complete the line, or remove it.",
+                    line=row.line,
+                )
+            yield row
+            if lines.tell() == len(chunk):
+                return
+
+    def _rows(self, lines: Iterable[str]) -> Iterator[Row]:
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=self.is_spaced, strict=True)
+        before = self.lines_read
+        try:
+            for cells in reader:
+                row, self.lines_read = Row(self.lines_read + 1, cells), before + reader.line_num
+                "".join(cells).encode()
+                yield row
+        except UnicodeEncodeError:
+            problem = f"it has a byte that is not {self.text.encoding}, as the rest is. {_SAVE_AS_UTF8}"
+            raise Unreadable(self.name, problem, line=row.line) from None
+        except csv.Error as error:
+            problem = 'a quote is not closed where its cell ends. Close it, and write a quote within a cell as "".'
+            raise Unreadable(self.name, problem, line=self.lines_read + 1) from error
+
+    def _lines(self) -> Iterator[str]:
+        while line := self.text.readline(_LONGEST_LINE):
+            if len(line) == _LONGEST_LINE:
+                raise Unreadable(self.name, f"a line has over {_LONGEST_LINE:,} characters. Check that it is a CSV.")
+            yield line
+
+
+def _has_empty_row(columns: Sequence[pa.Array]) -> bool:
+    empty = None
+    for column in columns:
+        is_blank = pc.or_kleene(pc.is_null(column), pc.utf8_is_space(column))
+        empty = is_blank if empty is None else pc.and_(empty, is_blank)
+        if not empty.true_count:
+            return False
+    return True

@@ -1,0 +1,73 @@
+"""Which format a file is in, how large it may be, and why one cannot be read."""
+
+import gzip
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import PurePath
+from typing import IO, Literal
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile
+
+import pyarrow as pa
+
+from consistencia_assets.core.errors import SystemFault
+
+Format = Literal["csv", "gzip", "xlsx", "parquet"]
+
+MOST_BYTES = 50 * 10**9
+# As many as a sheet has. Fewer can be compared at once.
+MOST_FILE_COLUMNS = 16_384
+# Tables shrink some 5 to 30 times, so this stops a decompression bomb long before MOST_BYTES does.
+_MOST_SHRINKAGE = 300
+_ALWAYS_UNPACKED = 100 * 10**6
+
+_SIGNATURES: dict[bytes, Format] = {b"\x1f\x8b": "gzip", b"PK\x03\x04": "xlsx", b"PAR1\x15": "parquet"}
+_BY_SUFFIX: dict[str, Format] = {".parquet": "parquet", ".pq": "parquet"}
+_OLD_EXCEL = b"\xd0\xcf\x11\xe0"
+
+
+class Unreadable(SystemFault):
+    def __init__(self, place: str, problem: str, *, line: int | None = None, passing: bool = False) -> None:
+        """`problem` ends with the fix."""
+        super().__init__("file", f"{place}{f', line {line}' if line else ''}: {problem}", passing=passing)
+
+
+def format_of(file: IO[bytes], name: str) -> Format:
+    """By its first bytes, since people rename files."""
+    require_size(name, file.seek(0, 2))
+    file.seek(0)
+    start, suffix = file.read(8), PurePath(name.lower().removesuffix(".gz")).suffix
+    file.seek(0)
+    if start.startswith(_OLD_EXCEL):
+        raise Unreadable(name, "it is an old Excel workbook, or has a password. Save it as .xlsx, with no password.")
+    if suffix in (".json", ".jsonl", ".ndjson", ".xml", ".html"):
+        raise Unreadable(name, f"{suffix} files are not read. Save it as CSV, xlsx or Parquet.")
+    known = (kind for signature, kind in _SIGNATURES.items() if start.startswith(signature))
+    return next(known, _BY_SUFFIX.get(suffix, "csv"))
+
+
+def require_size(name: str, size: int, *, packed: int | None = None, most: int = MOST_BYTES) -> None:
+    if size > most:
+        unpacked = " unpacked" if packed else ""
+        raise Unreadable(name, f"it is over the limit of {most / 10**9:g} GB{unpacked}. Split it.")
+    if packed and size > max(_ALWAYS_UNPACKED, packed * _MOST_SHRINKAGE):
+        raise Unreadable(name, f"it unpacks to over {_MOST_SHRINKAGE} times its size. Save it as a plain CSV.")
+
+
+def require_width(name: str, columns: int) -> None:
+    if columns > MOST_FILE_COLUMNS:
+        raise Unreadable(name, f"it has over {MOST_FILE_COLUMNS:,} columns. Save it with fewer.")
+
+
+@contextmanager
+def reading(name: str, *damage: type[Exception]) -> Iterator[None]:
+    """Turns the libraries' errors into ours. `damage` has further ones by which a library shows a damaged file."""
+    known = (EOFError, zlib.error, gzip.BadGzipFile, BadZipFile, ParseError, pa.ArrowException)
+    try:
+        yield
+    except (*known, *damage) as error:
+        cause = str(error).partition("\n")[0].rstrip(".")
+        raise Unreadable(name, f"it is cut off or damaged ({cause}). Copy it or save it again.") from error
+    except OSError as error:
+        raise Unreadable(name, f"it cannot be read ({error.strerror or error}). Check its path and rights.") from error

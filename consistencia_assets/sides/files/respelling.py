@@ -1,0 +1,102 @@
+"""Respells a file's cells as what they are compared as. Where a cell can be read in two ways, it needs evidence."""
+
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from consistencia_assets.sides.files.cells import Cells, trimmed
+from consistencia_assets.sides.files.formats import Unreadable
+from consistencia_assets.sides.files.patterns import EDGE, all_match, joined, matches
+from consistencia_assets.sides.files.rows import Block
+from consistencia_assets.sides.files.spelling import (
+    MAY_BE_THOUSANDS,
+    PLAIN,
+    Convention,
+    DateOrder,
+    DecimalMark,
+    Readings,
+    compact_dates,
+    readings,
+)
+from consistencia_assets.sides.side import Field, Kind
+
+_DATES = ("date", "timestamp")
+
+
+@dataclass(frozen=True)
+class Respelling:
+    cells: Cells
+    # For a column whose own cells do not settle it.
+    decimal_mark: DecimalMark | None = None
+    date_order: DateOrder | None = None
+    _evidence: dict[tuple[Field, Kind], set[Convention | None]] = field(default_factory=dict)
+
+    def read(self, block: Block, column: Field, kind: Kind) -> pa.Array:
+        """A cell that spells no such value stays as it is."""
+        cells = block.columns[self.cells.positions[column]]
+        if kind not in PLAIN or cells.null_count == len(cells):
+            return cells
+        text = joined(cells)
+        is_plain = all_match(text, f"{PLAIN['date']}|{PLAIN['timestamp']}" if kind in _DATES else PLAIN[kind])
+        if is_plain and not (kind == "decimal" and matches(text, f"{EDGE}{MAY_BE_THOUSANDS}{EDGE}")):
+            return cells
+        ways = self._readings(block, column, kind)
+        respelt = pc.coalesce(*ways.values())
+        if len(ways) > 1 and (differ := pc.not_equal(*ways.values())).true_count:
+            with_commas = pc.and_(differ, pc.match_substring(cells, ","))
+            if (convention := self._convention(column, kind, has_commas=bool(with_commas.true_count))) is None:
+                row = pc.index(with_commas if with_commas.true_count else differ, True).as_py()
+                raise self._ambiguous(block, column, kind, ways, row)
+            respelt = pc.coalesce(ways[convention], respelt)
+        filled = pc.if_else(pc.is_null(trimmed(cells)), None, cells)
+        if kind in _DATES and column.spells == "decimal" and respelt.null_count > filled.null_count:
+            row = pc.index(pc.and_(pc.is_null(respelt), pc.is_valid(filled)), True).as_py()
+            raise Unreadable(
+                self.cells.place,
+                f"{column.name} has the number {cells[row]}, and is compared with dates. Write it as a date.",
+                line=block.lines[row],
+            )
+        return pc.coalesce(respelt, filled)
+
+    def _readings(self, block: Block, column: Field, kind: Kind) -> Readings:
+        position = self.cells.positions[column]
+        cells = trimmed(block.columns[position])
+        ways = readings(compact_dates(cells) if kind in _DATES and column.spells == "decimal" else cells, kind)
+        if kind == "decimal" and position in block.numbers:
+            return {way: pc.if_else(block.numbers[position], cells, read) for way, read in ways.items()}
+        return ways
+
+    def _convention(self, column: Field, kind: Kind, *, has_commas: bool) -> Convention | None:
+        """What the column shows, or else what the user says, or else what the rest of the file shows."""
+        shown = self._shown_by(column, kind)
+        if len(shown) == 1:
+            return next(iter(shown))
+        if given := self.decimal_mark if kind == "decimal" else self.date_order:
+            return given
+        alike = _DATES if kind in _DATES else (kind,)
+        shown = shown.union(*(self._shown_by(other, kind) for other in self.cells.fields if other.spells in alike))
+        if kind == "decimal" and self.cells.implies_decimal_point and not has_commas:
+            shown.add("point")
+        return next(iter(shown)) if len(shown) == 1 else None
+
+    def _shown_by(self, column: Field, kind: Kind) -> set[Convention | None]:
+        """The conventions that some cell of the column needs, since the other cannot read it."""
+        if (column, kind) not in self._evidence:
+            shown = self._evidence[column, kind] = set()
+            for block in self.cells.blocks():
+                ways = self._readings(block, column, kind)
+                unread = pc.coalesce(*ways.values()).null_count
+                shown |= {way for way in ways for other in ways if other != way and ways[other].null_count > unread}
+        return self._evidence[column, kind]
+
+    def _ambiguous(self, block: Block, column: Field, kind: Kind, ways: Readings, row: int) -> Unreadable:
+        setting = "decimal_mark" if kind == "decimal" else "date_order"
+        cell = block.columns[self.cells.positions[column]][row]
+        return Unreadable(
+            self.cells.place,
+            f"{cell} in {column.name} may be {' or '.join(str(read[row]) for read in ways.values())}, and the file"
+            f" does not show which. Say which with --{setting.replace('_', '-')} {' or '.join(map(str, ways))}"
+            f" (`{setting}` in consistencia.yaml).",
+            line=block.lines[row],
+        )

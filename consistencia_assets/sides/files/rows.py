@@ -1,0 +1,126 @@
+"""What a CSV and a sheet have in common: rows of text, with a header somewhere near the top."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from consistencia_assets.sides.files.formats import Unreadable, require_width
+
+_ROWS_SAMPLED = 50
+_CELLS_IN_A_BLOCK = 200_000
+_LETTERS_IN_A_BLOCK = 16_000_000
+_VALUE = re.compile(r"[-+$(]?\d[\d\s.,:/TZ+)-]*")
+
+
+class NumberCell(str):
+    """A sheet's own number. Its point is a decimal point, however the text around it writes numbers."""
+
+
+class Row(NamedTuple):
+    line: int
+    cells: Sequence[str]
+
+    @property
+    def filled(self) -> int:
+        return sum(1 for cell in self.cells if cell.strip())
+
+    @property
+    def width(self) -> int:
+        """Up to the last cell that is not empty."""
+        return next((n for n in range(len(self.cells), 0, -1) if self.cells[n - 1].strip()), 0)
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some rows, by column. An empty cell is NULL, and no row is wholly empty."""
+
+    # Where each row starts in the file, from 1.
+    lines: Sequence[int]
+    columns: Sequence[pa.Array]
+    # By column, which cells are a NumberCell.
+    numbers: Mapping[int, pa.Array] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table that is being read."""
+
+    # The file, and the sheet if there are several.
+    place: str
+    header: Row
+    blocks: Iterator[Block]
+    # Whether its format speaks for a decimal point. Where decimals have a comma, cells are not separated by one.
+    implies_decimal_point: bool
+
+
+def find_header(rows: Iterator[Row]) -> tuple[Row | None, Iterator[Row]]:
+    """The header, and the rows under it."""
+    sample = list(islice((row for row in rows if row.width), _ROWS_SAMPLED))
+    for n, row in enumerate(sample):
+        if not _is_title(row, sample[n + 1 :]):
+            return row, chain(sample[n + 1 :], rows)
+    return None, rows
+
+
+def require_header(place: str, header: Row | None) -> Row:
+    if header is None:
+        raise Unreadable(place, "it is empty. Even a table with no rows needs a header that names its columns.")
+    require_width(place, header.width)
+    return header
+
+
+def in_blocks(place: str, header: Row, rows: Iterable[Row]) -> Iterator[Block]:
+    """Each row has at least the header's width."""
+    held: list[Row] = []
+    width, letters = header.width, 0
+    for row in rows:
+        if not (text := "".join(row.cells)).strip():
+            continue
+        if len(row.cells) > width and row.width > width:
+            raise Unreadable(
+                place,
+                f"it has {row.width} cells, and the header on line {header.line} names {width}."
+                " Name every column, and in a CSV put quotes around a value that has the separator in it.",
+                line=row.line,
+            )
+        held.append(row)
+        letters += len(text)
+        if len(held) * width >= _CELLS_IN_A_BLOCK or letters >= _LETTERS_IN_A_BLOCK:
+            yield _block(held, width)
+            held, letters = [], 0
+    if held:
+        yield _block(held, width)
+
+
+def _block(rows: Sequence[Row], width: int) -> Block:
+    columns = list(islice(zip(*(row.cells for row in rows), strict=False), width))
+    numbers = {
+        n: pa.array([type(cell) is NumberCell for cell in cells])
+        for n, cells in enumerate(columns)
+        if NumberCell in map(type, cells)
+    }
+    texts = [pa.array([cell or None for cell in cells], pa.string()) for cells in columns]
+    return Block([row.line for row in rows], texts, numbers)
+
+
+def _is_title(row: Row, below: Sequence[Row]) -> bool:
+    """Whether it is a title, a note such as `Store:, North`, or a row of groups above the header."""
+    fuller = [n for n, other in enumerate(below) if other.filled > row.filled]
+    if not fuller:
+        return False
+    if row.filled == 1:
+        return row.width == 1 or _are_names(below[fuller[0]])
+    header, table = below[fuller[0]], below[fuller[0] + 1 :]
+    # A row with too many cells stands alone. Under a header, most rows are as full as it is.
+    is_borne_out = len(fuller) - 1 > len(table) / 2 or row.cells[0].strip().endswith(":")
+    # A data frame's index has no name, so its header is one cell short of every row.
+    has_index = not row.cells[0].strip() and row.filled == row.width - 1 == header.width - 1
+    return is_borne_out and _are_names(header) and not has_index
+
+
+def _are_names(row: Row) -> bool:
+    return not any(_VALUE.fullmatch(cell.strip()) for cell in row.cells)

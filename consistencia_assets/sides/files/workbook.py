@@ -1,0 +1,146 @@
+"""Reads one sheet of an xlsx workbook."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from functools import cached_property
+from typing import IO, Any
+from zipfile import ZipFile
+
+from openpyxl import load_workbook
+from openpyxl.styles.numbers import is_datetime
+from openpyxl.utils.escape import unescape
+
+from consistencia_assets.sides.files.formats import Unreadable, reading, require_size
+from consistencia_assets.sides.files.rows import Grid, NumberCell, Row, find_header, in_blocks, require_header
+
+_MOST_BYTES = 4 * 10**9
+# Of each part that is not a sheet, such as the shared strings. Those are held in memory.
+_MOST_BYTES_HELD = 5 * 10**8
+# openpyxl has no error of its own for a part that is lacking or malformed.
+_DAMAGE = (KeyError, IndexError, ValueError, TypeError, OSError, NotImplementedError, RuntimeError)
+
+
+def read_workbook(file: IO[bytes], name: str, sheet: str | None) -> Grid:
+    with reading(name, *_DAMAGE):
+        book = _Workbook(file, name)
+        title = book.named(sheet) if sheet else book.only_table()
+    place = name if len(book.titles) == 1 else f"{name}#{title}"
+    header, rows = find_header(book.rows(title, place))
+    header = require_header(place, header)
+    width = header.width
+    padded = (Row(line, [*cells, *[""] * (width - len(cells))]) for line, cells in rows)
+    return Grid(place, header, in_blocks(place, header, padded), implies_decimal_point=False)
+
+
+class _Workbook:
+    def __init__(self, file: IO[bytes], name: str) -> None:
+        self._file, self._name = file, name
+        with ZipFile(file) as archive:
+            parts = {part.filename: part.file_size for part in archive.infolist()}
+            if "xl/workbook.xml" not in parts:
+                raise Unreadable(name, "it is a zip archive, and no xlsx workbook. Unpack it, or save it as .xlsx.")
+            held = max(size for part, size in parts.items() if not part.startswith("xl/worksheets/"))
+            require_size(name, sum(parts.values()), packed=file.seek(0, 2), most=_MOST_BYTES)
+            require_size(name, held, packed=file.seek(0, 2), most=_MOST_BYTES_HELD)
+            # Set by programs that write formulas and cannot calculate them. Some store 0 for each.
+            self._is_uncalculated = bool(re.search(rb'fullCalcOnLoad="(1|true)"', archive.read("xl/workbook.xml")))
+        self._with_formulas = self._load(data_only=False)
+        self.titles: list[str] = [sheet.title for sheet in self._with_formulas.worksheets]
+
+    def named(self, sheet: str) -> str:
+        for title in sorted(self.titles, key=sheet.__ne__):
+            if title.strip().casefold() == sheet.strip().casefold():
+                return title
+        raise Unreadable(self._name, f"it has no sheet {sheet}. It has {', '.join(self.titles)}.")
+
+    def only_table(self) -> str:
+        """A sheet that is hidden, empty or a column of notes does not count beside a table."""
+        shown = [title for title in self.titles if self._with_formulas[title].sheet_state == "visible"] or self.titles
+        if len(shown) == 1:
+            return shown[0]
+        headers = {title: find_header(self._outline(title))[0] for title in shown}
+        filled = {title: header.filled for title, header in headers.items() if header}
+        fitting = [title for title, count in filled.items() if count > 1] or list(filled) or shown
+        if len(fitting) > 1 and filled:
+            raise Unreadable(
+                self._name,
+                f"the sheets {', '.join(fitting)} each have a table. Name one with `sheet`, or in a command as"
+                f" '{self._name}#{fitting[0]}'.",
+            )
+        return fitting[0]
+
+    def rows(self, title: str, place: str) -> Iterator[Row]:
+        stored = self._stored_rows(title)
+        with reading(place, *_DAMAGE):
+            for line, cells in _numbered(self._with_formulas[title]):
+                values = cells
+                if any(cell.data_type == "f" for cell in cells):
+                    values = next(row for number, row in stored if number == line)
+                for cell, value in zip(cells, values, strict=True):
+                    if cell.data_type in "fe" and (problem := self._problem(value)):
+                        raise Unreadable(place, f"the cell {cell.coordinate} {problem}", line=line)
+                yield Row(line, list(map(_text, values)))
+
+    def _problem(self, cell: Any) -> str | None:
+        if cell.data_type == "e":
+            return f"has the error {cell.value}. Correct it, or clear it."
+        # A formula that gives '' has no value either, but keeps the type of a text.
+        if (cell.value is None and cell.data_type == "n") or (cell.value == 0 and self._is_uncalculated):
+            return "has a formula with no stored value. Open the workbook in a spreadsheet, and save it."
+        return None
+
+    def _outline(self, title: str) -> Iterator[Row]:
+        """Its rows with no check, since an error in a sheet that is not read does no harm."""
+        return (Row(line, list(map(_text, cells))) for line, cells in _numbered(self._with_formulas[title]))
+
+    def _stored_rows(self, title: str) -> Iterator[tuple[int, Any]]:
+        """openpyxl gives formulas or their values, so a sheet that has formulas is read twice."""
+        yield from _numbered(self._with_values[title])
+
+    @cached_property
+    def _with_values(self) -> Any:
+        return self._load(data_only=True)
+
+    def _load(self, *, data_only: bool) -> Any:
+        # It warns of each feature that it would lose in saving.
+        warnings.filterwarnings("ignore", module=r"openpyxl\.")
+        return load_workbook(self._file, read_only=True, data_only=data_only, keep_links=False)
+
+
+def _numbered(sheet: Any) -> Iterator[tuple[int, Any]]:
+    # Some programs state too small a size, and openpyxl would stop there.
+    sheet.reset_dimensions()
+    return enumerate(sheet.iter_rows(), 1)
+
+
+def _text(cell: Any) -> str:
+    match value := cell.value:
+        case None:
+            return ""
+        case str():
+            return str(unescape(value))
+        case bool():
+            return str(value).lower()
+        case int() | float():
+            return _number(value, cell.number_format)
+        case datetime() if value.time() == time() and is_datetime(cell.number_format.lower()) == "date":
+            return value.date().isoformat()
+        case datetime() | time():
+            return re.sub(r"(\.\d{3})000$", r"\1", str(value))
+        case timedelta():
+            minutes, seconds = divmod(abs(value).total_seconds(), 60)
+            return f"{'-' * (value.days < 0)}{minutes // 60:02.0f}:{minutes % 60:02.0f}:{seconds:06.3f}".removesuffix(
+                ".000"
+            )
+    return value.isoformat() if isinstance(value, date) else str(value)
+
+
+def _number(value: float, number_format: str) -> str:
+    if not (isinstance(value, int) or value.is_integer()):
+        return NumberCell(repr(value))
+    digits = f"{Decimal(repr(value)).to_integral_value():f}"
+    # The format 000 is how a sheet keeps a code's leading zeros.
+    return digits if number_format.strip("0") else digits.zfill(len(number_format))

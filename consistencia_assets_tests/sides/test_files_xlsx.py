@@ -1,0 +1,92 @@
+from datetime import date, datetime, time, timedelta
+from zipfile import ZIP_DEFLATED, ZipFile
+
+import pytest
+
+from consistencia_assets.core.errors import SystemFault
+from consistencia_assets_tests.support.files import diff, edit_book, read, write, write_book
+from consistencia_assets_tests.support.world import one_error
+
+CALCULATED = (' fullCalcOnLoad="1"', "")
+CELLS = [
+    (7, "7"),
+    (7.0, "7"),
+    ("007", "007"),
+    ((7, "000"), "007"),
+    (1e15, "1000000000000000"),
+    (0.1, "0.1"),
+    (True, "true"),
+    (None, None),
+    ("a_x000D_b", "a\rb"),
+    (date(2026, 7, 27), "2026-07-27"),
+    ((46230, "DD/MM/YYYY"), "2026-07-27"),
+    ((46230.5, "dd/mm/yyyy"), "2026-07-27 12:00:00"),
+    (datetime.fromisoformat("2026-07-27 00:00"), "2026-07-27 00:00:00"),
+    (datetime.fromisoformat("2026-07-27 14:30:00.250"), "2026-07-27 14:30:00.250"),
+    (time(14, 30), "14:30:00"),
+    (timedelta(hours=26, seconds=5), "26:00:05"),
+]
+
+
+def test_each_cell_reads_as_the_value_that_it_holds(world):
+    name = write_book(world, Data=[["id", "x"], *(["k", cell] for cell, _ in CELLS)])
+    assert read(world, name, "text")["x"] == [text for _, text in CELLS]
+
+
+def test_a_sheet_with_a_title_and_margins_equals_the_clean_csv(world):
+    rows = [["Merma"], [], [None, "ID ", "Day", "N"], [None, 7, date(2026, 7, 27), 1.234], [], [None, 8, None, "2,5"]]
+    clean = write(world, "a.csv", "id,day,n\n7,2026-07-27,1.234\n8,,2.5\n")
+    assert diff(world, clean, write_book(world, Data=rows)) == {}
+
+
+def test_two_sheets_that_both_fit_are_refused_until_one_is_named(world):
+    clean = write(world, "a.csv", "id,n\n1,2\n")
+    book = write_book(world, June=[["id", "n"], [1, 1]], July=[["id", "n"], [1, 2]])
+    message = one_error(world.cli("diff", clean, book, "--key", "id"))
+    assert "June, July each have a table. Name one with `sheet`" in message
+    assert (diff(world, clean, f"{book}#july"), diff(world, clean, f"{book}#June")["different"]) == ({}, 1)
+    assert "no sheet May. It has June, July" in one_error(world.cli("diff", clean, f"{book}#May", "--key", "id"))
+    assert "would overwrite" in one_error(world.cli("diff", clean, f"{book}#June", "--key", "id", "--out", book))
+
+
+def test_the_only_sheet_with_a_table_is_read_and_named(world):
+    book = write_book(world, Notes=[["Ask Ana"], ["#REF!"]], Empty=[], Data=[["id", "n"], [1, 2]])
+    result = world.cli("diff", write(world, "a.csv", "id,n\n1,2\n"), book, "--key", "id")
+    assert (result.returncode, "book.xlsx#Data" in result.stderr) == (0, True)
+
+
+def test_a_formula_reads_as_its_stored_value(world):
+    name = write_book(world, Data=[["id", "x"], [1, "=1+1"], [2, 5], [3, "=T(1)"], [4, "=1-1"]])
+    stored = [("<f>1+1</f><v />", "<f>1+1</f><v>2</v>"), ("<f>1-1</f><v />", "<f>1-1</f><v>0</v>")]
+    edit_book(world, name, *stored, ('<c r="B4">', '<c r="B4" t="str">'), CALCULATED)
+    assert read(world, name)["x"] == ["2", "5", None, "0"]
+
+
+@pytest.mark.parametrize(
+    ("cell", "edits", "message"),
+    [
+        ("=1+1", [CALCULATED], "line 2: the cell B2 has a formula with no stored value"),
+        ("=1+1", [("<v />", "<v>0</v>")], "B2 has a formula with no stored value"),
+        ("#N/A", [], "line 2: the cell B2 has the error #N/A"),
+        ("=1/0", [("<v />", "<v>#DIV/0!</v>"), ('<c r="B2">', '<c r="B2" t="e">')], "B2 has the error #DIV/0!"),
+        (1, [("</sheetData>", "")], "cut off or damaged"),
+    ],
+)
+def test_a_cell_with_no_value_to_compare_is_refused(world, cell, edits, message):
+    with pytest.raises(SystemFault, match=message):
+        read(world, edit_book(world, write_book(world, Data=[["id", "x"], [1, cell]]), *edits))
+
+
+def test_rows_beyond_the_size_that_a_sheet_states_are_read(world):
+    name = write_book(world, Data=[["id", "x"], [1, 2], [3, 4]])
+    assert read(world, edit_book(world, name, ('ref="A1:B3"', 'ref="A1:A2"'))) == {"id": ["1", "3"], "x": ["2", "4"]}
+
+
+def test_a_workbook_that_is_cut_off_or_unpacks_past_the_limit_is_refused(world):
+    path = world.folder / write_book(world, Data=[["id"], [1]])
+    with pytest.raises(SystemFault, match="cut off or damaged"):
+        read(world, write(world, "cut.xlsx", path.read_bytes()[:-50]))
+    with ZipFile(path, "a", ZIP_DEFLATED) as archive:
+        archive.writestr("xl/more.xml", b" " * 101_000_000)
+    with pytest.raises(SystemFault, match="unpacks to over 300 times"):
+        read(world, path.name)
