@@ -92,7 +92,8 @@ def make_plan(systems: Systems, comparison: Comparison) -> Plan:
         raise Refused(f"{ignored_keys[0]} is part of the key, so it cannot be ignored.")
     # A key that is only renamed does not narrow the columns.
     is_narrowed = comparison.columns is not None and (not pairings or pairings.keys() - keys)
-    values = [field for field in (pairings if is_narrowed else source.fields) if field not in (*keys, *ignored)]
+    every_column = [field for field in source.fields if not field.only_if_named]
+    values = [field for field in (pairings if is_narrowed else every_column) if field not in (*keys, *ignored)]
     if len(keys) + len(values) > MOST_COLUMNS:
         raise Refused(f"{source.side.label} has over {MOST_COLUMNS:,} columns to compare. Name fewer.")
 

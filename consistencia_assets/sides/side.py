@@ -40,6 +40,8 @@ class Field:
     # None if all are empty. `text` if any number has a leading zero, as a code does.
     spells: Kind | None = None
     has_leading_zeros: bool = False
+    # Not among "every column", as a document's `_id`, or a part of an object that is a column itself.
+    only_if_named: bool = False
 
     @property
     def sql_type(self) -> str:

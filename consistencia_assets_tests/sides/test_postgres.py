@@ -12,8 +12,8 @@ import pytest
 from consistencia_assets.core.errors import Refused, SystemFault
 from consistencia_assets.core.window import Window
 from consistencia_assets.sides.postgres import PostgresTable
-from consistencia_assets.sides.side import Selected, Selection
 from consistencia_assets_tests.compare.test_diff import create
+from consistencia_assets_tests.sides.comparing import read, selecting
 from consistencia_assets_tests.support.postgres import ADMINISTRATOR, PASSWORD
 from consistencia_assets_tests.support.servers import free_port, wait_until
 from consistencia_assets_tests.support.world import one_error
@@ -25,17 +25,6 @@ OWN_TYPES = """
 CREATE EXTENSION citext; CREATE TYPE mood AS ENUM ('glad', 'sad'); CREATE DOMAIN feeling AS mood;
 CREATE DOMAIN second AS timestamptz(0); CREATE DOMAIN tick AS second; CREATE DOMAIN small AS int2 CHECK (VALUE > 0);
 """
-
-
-def everything(world, side=ORDERS, **options):
-    fields = side.fields(world.systems())
-    return Selection(tuple(Selected(field, field.kind) for field in fields), 1, **options)
-
-
-def read(world, side=ORDERS, selection=None, keys=None):
-    keys = None if keys is None else pa.table({"k0": pa.array(keys, pa.string())})
-    batches = side.batches(world.systems(), selection or everything(world, side), keys)
-    return [tuple(row.values()) for batch in batches for row in batch.to_pylist()]
 
 
 def diff(world, *arguments, **environment):
@@ -91,7 +80,7 @@ def test_each_type_arrives_without_loss(world, shop):
     fields = ORDERS.fields(world.systems())
     assert [field.kind for field in fields] == [one[2] for one in TYPES]
     assert [field.digits for field in fields if field.kind == "timestamp"] == [6, 6, 0, 3, 0]
-    assert read(world) == [tuple(one[3] for one in TYPES), (None,) * len(TYPES)]
+    assert read(world, ORDERS) == [tuple(one[3] for one in TYPES), (None,) * len(TYPES)]
 
 
 VALUES = [
@@ -168,11 +157,11 @@ def test_the_second_look_uses_an_index_whatever_keys_it_is_given(world, shop, ty
     )
     # A time or an enum is sought by its span or its share, so only a few keys are worth an index.
     misfits = [] if type_name in ("date", "timestamptz(0)") else MISFITS
-    assert [n for _, n in read(world, keys=[key, *misfits])] == [0]
+    assert [n for _, n in read(world, ORDERS, keys=[key, *misfits])] == [0]
     if type_name != "feeling":
         wait_until(lambda: shop.execute("SELECT idx_scan FROM pg_stat_user_tables")[0][0], "an index scan", 10)
-    assert 0 in [n for _, n in read(world, keys=[key, *MISFITS])]
-    assert read(world, keys=[]) == []
+    assert 0 in [n for _, n in read(world, ORDERS, keys=[key, *MISFITS])]
+    assert read(world, ORDERS, keys=[]) == []
 
 
 @pytest.mark.parametrize(
@@ -212,8 +201,8 @@ def test_the_window_is_left_to_the_server(world, shop, type_name):
     shop.execute(f"CREATE TABLE orders (id int, at {type_name})")
     for row in enumerate([None, "2026-06-30 00:00Z", "2026-07-01 00:00Z", "2026-07-02 00:30Z", "2026-07-03 00:00Z"]):
         shop.execute("INSERT INTO orders VALUES %s", [row])
-    selection = everything(world, dated_by=1, window=Window(at(2026, 7, 1), at(2026, 7, 2, 1)))
-    assert [row[0] for row in read(world, selection=selection)] == [2, 3]
+    selection = selecting(world, ORDERS, dated_by=1, window=Window(at(2026, 7, 1), at(2026, 7, 2, 1)))
+    assert [row[0] for row in read(world, ORDERS, selection)] == [2, 3]
 
 
 def test_names_match_in_any_case_and_stay_text(world, shop):
@@ -224,7 +213,7 @@ def test_names_match_in_any_case_and_stay_text(world, shop):
     with pytest.raises(Refused, match=r"could be public\.Twin or public\.twin"):
         read(world, replace(ORDERS, table="TWIN"))
     with pytest.raises(SystemFault, match=r"SHOP_URL:public\.orders does not exist"):
-        read(world)
+        read(world, ORDERS)
 
 
 def test_where_is_postgresqls_own_and_cannot_write(world, shop):
@@ -239,7 +228,7 @@ def test_where_is_postgresqls_own_and_cannot_write(world, shop):
         with pytest.raises(SystemFault, match=cause) as raised:
             read(world, replace(ORDERS, where=where))
         assert not raised.value.passing
-    assert len(read(world)) == 4
+    assert len(read(world, ORDERS)) == 4
 
 
 def test_rows_that_a_policy_would_hide_are_not_called_missing(world, shop):
@@ -258,7 +247,7 @@ def begin_a_long_read(world, shop):
     shop.execute("CREATE TABLE orders AS SELECT generate_series(1, 60000) AS id, 1 AS n")
     shop.execute("CREATE VIEW wide AS SELECT *, repeat('x', 2000) AS filler FROM orders")
     side = replace(ORDERS, table="wide")
-    batches = side.batches(world.systems(), everything(world, side))
+    batches = side.batches(world.systems(), selecting(world, side))
     first = next(batches)
     assert first.num_rows < 20_000
     return first, batches
@@ -288,7 +277,7 @@ def test_a_read_that_is_abandoned_leaves_nothing_running(world, shop):
 
 def test_a_statement_has_a_time_limit_and_the_servers_own_is_kept(world, shop):
     shop.execute("CREATE VIEW orders AS SELECT current_setting('statement_timeout') AS id")
-    assert read(world) == [("2h",)]
+    assert read(world, ORDERS) == [("2h",)]
     shop.execute(f"ALTER DATABASE {shop.name} SET statement_timeout = '1s'")
     with pytest.raises(SystemFault, match="statement timeout") as raised:
         read(world, replace(ORDERS, where="pg_sleep(60) IS NULL"))
@@ -297,10 +286,10 @@ def test_a_statement_has_a_time_limit_and_the_servers_own_is_kept(world, shop):
 
 def test_a_column_that_changes_its_type_meanwhile_stops_the_read(world, shop):
     shop.execute("CREATE TABLE orders AS SELECT 1 AS id")
-    selection = everything(world)
+    selection = selecting(world, ORDERS)
     shop.execute("ALTER TABLE orders ALTER id TYPE numeric USING 6.75")
     with pytest.raises(SystemFault, match=r"The column id .* was changed"):
-        read(world, selection=selection)
+        read(world, ORDERS, selection)
 
 
 def test_only_a_server_that_is_away_is_a_transient_fault(world, shop):
@@ -313,7 +302,7 @@ def test_only_a_server_that_is_away_is_a_transient_fault(world, shop):
     ]:
         world.given["connections"] = {"SHOP_URL": url}
         with pytest.raises(SystemFault, match=cause) as raised:
-            read(world)
+            read(world, ORDERS)
         assert raised.value.passing == is_transient
 
 

@@ -42,6 +42,11 @@ class Indices:
     def write_source(self, document_id, source, routing="a", suffix=""):
         self._bulk([(document_id, routing, {"issuedat": ISSUED.isoformat(), **source})], suffix)
 
+    def fill(self, documents, suffix=""):
+        """Any documents, by their `_id` or as a list. One that is text is sent as it is."""
+        named = documents.items() if isinstance(documents, dict) else ((None, source) for source in documents)
+        self._bulk(((document_id, None, source) for document_id, source in named), suffix)
+
     def documents(self, suffix=""):
         hits = self.call("POST", f"/{self.shared}{suffix}/_search", {"size": 100})["hits"]["hits"]
         return {hit["_id"]: hit for hit in hits}
@@ -53,7 +58,7 @@ class Indices:
 
     def _bulk(self, documents, suffix):
         lines = [
-            json.dumps(line)
+            line if isinstance(line, str) else json.dumps(line)
             for document_id, routing, source in documents
             for line in ({"index": {"_index": self.shared + suffix, "_id": document_id, "routing": routing}}, source)
         ]

@@ -30,27 +30,27 @@ class Catalog:
     indices: Mapping[str, Index]
 
 
-def read_catalog(cluster: Cluster, patterns: Sequence[str]) -> Catalog:
-    """Raises for a closed index, which a search would pass over in silence."""
+def read_catalog(cluster: Cluster, patterns: Sequence[str], setting: str = "ELK_INDICES") -> Catalog:
+    """Raises for a closed index, which a search would pass over in silence. `setting` is where the patterns are."""
     found = cluster.call(lambda es: es.indices.resolve_index(name=patterns, expand_wildcards="open,closed"))
     aliases = {alias["name"]: tuple(alias["indices"]) for alias in found["aliases"]}
     matched = {index["name"]: (index["name"],) for index in found["indices"]}
     for index in found["indices"]:
         if "closed" in index["attributes"]:
-            raise _closed(index["name"])
+            raise _closed(index["name"], setting)
     if found.get("data_streams"):
-        raise SystemFault("elk", "ELK_INDICES matches a data stream. Name only indices and aliases.")
+        raise SystemFault("elk", f"{setting} matches a data stream. Name only indices and aliases.")
     names = aliases | matched
     # Without the exclusions: an excluded index is still read through an alias that is not.
     included = [pattern for pattern in patterns if not pattern.startswith("-")]
     for name in included:
         if "*" not in name and name not in names:
-            raise SystemFault("elk", f"The index {name} does not exist. Check ELK_INDICES.")
+            raise SystemFault("elk", f"The index {name} does not exist. Check {setting}.")
     described = cluster.call(lambda es: es.indices.get(index=included)).body
 
     def describe(name: str) -> Index:
         if name not in described:  # A wildcard leaves out the closed indices of the aliases that it matches.
-            raise _closed(name)
+            raise _closed(name, setting)
         defined, settings = described[name].get("aliases", {}), described[name]["settings"]["index"]
         its_aliases = {alias: defined.get(alias, {}) for alias in sorted(aliases) if name in aliases[alias]}
         limits = [int(settings.get(limit, MOST_HITS)) for limit in ("max_result_window", "max_terms_count")]
@@ -60,8 +60,8 @@ def read_catalog(cluster: Cluster, patterns: Sequence[str]) -> Catalog:
     return Catalog(names, {name: describe(name) for name in sorted({one for all_ in names.values() for one in all_})})
 
 
-def _closed(index: str) -> SystemFault:
-    return SystemFault("elk", f"The index {index} is closed. Open it, or narrow ELK_INDICES.")
+def _closed(index: str, setting: str) -> SystemFault:
+    return SystemFault("elk", f"The index {index} is closed. Open it, or narrow {setting}.")
 
 
 def _read_by(index: str, aliases: Json, patterns: Sequence[str], *, is_matched: bool) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """The connection to Elasticsearch, and the proof that a search's reply is whole."""
 
+import json
 import re
 from collections.abc import Callable
 from functools import cached_property
@@ -8,7 +9,7 @@ from typing import Any, TypeVar
 import elastic_transport
 from elastic_transport.client_utils import url_to_node_config
 from elasticsearch import ApiError, Elasticsearch, UnsupportedProductError
-from elasticsearch.serializer import OrjsonSerializer
+from elasticsearch.serializer import JsonSerializer, OrjsonSerializer
 
 from consistencia_assets.connectors.retrying import retry_passing
 from consistencia_assets.core.errors import Refused, SystemFault
@@ -23,12 +24,21 @@ T = TypeVar("T")
 
 _REMEDIES = {
     401: "Check ELK_USERNAME and ELK_PASSWORD, or ELK_API_KEY.",
-    403: "The user lacks a privilege on ELK_INDICES: read, view_index_metadata or, to reindex, create_doc.",
+    403: "The user lacks a privilege on the indices: read, view_index_metadata or, to reindex, create_doc.",
 }
 
 
 class Forbidden(SystemFault):
     """The user lacks a privilege."""
+
+
+class Digits(str):
+    """A JSON number that is no integer, as it was written."""
+
+
+class _KeepingDigits(JsonSerializer):
+    def json_loads(self, data: bytes) -> Any:
+        return json.loads(data, parse_float=Digits)
 
 
 class Cluster:
@@ -38,6 +48,14 @@ class Cluster:
         self.patterns = settings.elk_indices.split(",")
         self._settings = settings
         self._node_class = node_class or elastic_transport.Urllib3HttpNode
+        self._serializer: JsonSerializer = OrjsonSerializer()
+
+    @cached_property
+    def keeping_digits(self) -> "Cluster":
+        """The same cluster, with Digits for floats in its replies, which are slower to parse."""
+        twin = Cluster(self._settings, self._node_class)
+        twin._serializer = _KeepingDigits()
+        return twin
 
     @retry_passing
     def call(self, request: Callable[[Elasticsearch], T]) -> T:
@@ -72,8 +90,9 @@ class Cluster:
         return _whole(self.call(lambda es: es.scroll(**request)).body)
 
     def close(self) -> None:
-        if "_client" in vars(self):
-            self._client.close()
+        for opened in ("_client", "keeping_digits"):
+            if opened in vars(self):
+                vars(self)[opened].close()
 
     @cached_property
     def _node(self) -> elastic_transport.NodeConfig:
@@ -101,7 +120,7 @@ class Cluster:
         return Elasticsearch(
             [self._node],
             node_class=self._node_class,
-            serializer=OrjsonSerializer(),
+            serializer=self._serializer,
             connections_per_node=CONNECTIONS,
             request_timeout=CONNECT_TIMEOUT.total_seconds(),
             # The client's own retries make no pause.

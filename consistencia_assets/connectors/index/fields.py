@@ -156,7 +156,7 @@ def source_values(part: Any, path: str) -> Iterator[Any]:
 
 
 def _locate(index: Index, name: str) -> tuple[Field, Json]:
-    mapped = dict(_mapped(index.mappings))
+    mapped = dict(mapped_paths(index.mappings))
     paths = [name] if name in mapped else [path for path in mapped if path.lower() == name.lower()]
     if len(paths) > 1:
         raise SystemFault(
@@ -176,20 +176,20 @@ def _locate(index: Index, name: str) -> tuple[Field, Json]:
         )
     maps_every_field = str(index.mappings.get("dynamic", True)).lower() in ("true", "strict")
     is_absent = not mapping and maps_every_field and index.mappings.get("enabled", True)
-    return Field(name, path, mapping.get("type"), _is_in_source(index, path), is_absent), mapping
+    return Field(name, path, mapping.get("type"), is_in_source(index, path), is_absent), mapping
 
 
-def _mapped(mapping: Json, prefix: str = "") -> Iterator[tuple[str, Json]]:
+def mapped_paths(mapping: Json, prefix: str = "") -> Iterator[tuple[str, Json]]:
     for name, inner in mapping.get("properties", {}).items():
         yield prefix + name, inner
-        yield from _mapped(inner, f"{prefix}{name}.")
+        yield from mapped_paths(inner, f"{prefix}{name}.")
 
 
 def _is_as_written(keyword: Json) -> bool:
     return not keyword.keys() & {"normalizer", "null_value"}
 
 
-def _is_in_source(index: Index, path: str) -> bool:
+def is_in_source(index: Index, path: str) -> bool:
     source = index.mappings.get("_source", {})
 
     def is_among(patterns: list[str]) -> bool:

@@ -34,14 +34,24 @@ _KEEP_ALIVE = "5m"
 
 
 @dataclass(frozen=True)
+class Reader:
+    """The search parameters that fetch some columns, and what makes a batch of the hits."""
+
+    request: Json
+    batch: Callable[[list[Json]], pa.RecordBatch]
+
+
+@dataclass(frozen=True)
 class Selection:
     """Gives batches with `_index`, `_id` and a column for each field. `_id` is there at least where a key is blank."""
 
     index: Index
     # None: every document.
     query: Json | None
-    keys: tuple[Field, ...]
+    keys: tuple[Field, ...] = ()
     values: tuple[Field, ...] = ()
+    # In place of the fields, for batches of another shape.
+    reader: Reader | None = None
 
 
 Page = tuple[Selection, pa.RecordBatch]
@@ -230,6 +240,8 @@ def _asked(selection: Selection, *, from_source: bool) -> Iterator[tuple[Field, 
 
 
 def _request(selection: Selection, *, from_source: bool) -> Json:
+    if selection.reader:
+        return selection.reader.request
     parameters = defaultdict(list)
     for _, parameter, entry in _asked(selection, from_source=from_source):
         parameters[parameter].append(entry)
@@ -237,6 +249,8 @@ def _request(selection: Selection, *, from_source: bool) -> Json:
 
 
 def _batch(reply: Json, selection: Selection, *, from_source: bool) -> pa.RecordBatch:
+    if selection.reader:
+        return selection.reader.batch(reply["hits"]["hits"])
     hits, asked = reply["hits"]["hits"], list(_asked(selection, from_source=from_source))
     listed = pa.struct({entry["field"]: pa.list_(pa.string()) for _, way, entry in asked if way != "source"})
     hit = pa.struct({"_index": pa.string(), "_id": pa.string(), "fields": listed})

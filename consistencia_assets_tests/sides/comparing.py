@@ -1,0 +1,44 @@
+"""Runs the engine, and reads a side, as the product does."""
+
+import pyarrow as pa
+
+from consistencia_assets.compare.comparison import Comparison, Pairing
+from consistencia_assets.compare.engine import Engine
+from consistencia_assets.compare.side_rows import Scope
+from consistencia_assets.connectors.warehouse.interface import Table
+from consistencia_assets.sides.side import Selected, Selection
+from consistencia_assets.sides.warehouse import WarehouseTable
+from consistencia_assets.store.work import scratch_work
+from consistencia_assets_tests.compare.test_diff import create
+
+
+def table(world, query, name="b"):
+    """A table of the warehouse, from DuckDB's SQL."""
+    create(world, **{name: query})
+    return WarehouseTable(Table("t", name))
+
+
+def compare(world, source, target, key="id", columns=None, window=None, **options):
+    """The counts, and each finding as (key, kind) or (key, column)."""
+    pairings = columns and tuple(Pairing(*name.split("=")) for name in columns.split(","))
+    comparison = Comparison(source, target, tuple(key.split(",")), pairings, **options)
+    with scratch_work(world.systems()) as work:
+        counts = Engine.of(work, comparison, Scope(world.now, window)).compare()
+        found = [(row["record_key"], row["column_name"] or row["kind"]) for row in work.read("findings")]
+    return counts, sorted(found, key=str)
+
+
+def findings(*arguments, **options):
+    return compare(*arguments, **options)[1]
+
+
+def selecting(world, side, names=None, **options):
+    fields = {field.name: field for field in side.fields(world.systems())}
+    chosen = map(fields.get, names.split(",")) if names else fields.values()
+    return Selection(tuple(Selected(field, field.kind) for field in chosen), 1, **options)
+
+
+def read(world, side, selection=None, keys=None):
+    keys = None if keys is None else pa.table({"k0": pa.array(keys, pa.string())})
+    batches = side.batches(world.systems(), selection or selecting(world, side), keys)
+    return [tuple(row.values()) for batch in batches for row in batch.to_pylist()]
