@@ -73,7 +73,9 @@ def _print_outcome(layer: Layer, outcome: Outcome) -> None:
         say(f"Published as run {reading.id}.")
     else:
         say(f"The same as run {outcome.summary['run_id']}, so the report gains no row.")
-    found, nothing = ("finding(s)", "differs") if isinstance(findings, ComparisonFindings) else ("missing", "is missing")
+    found, nothing = (
+        ("finding(s)", "differs") if isinstance(findings, ComparisonFindings) else ("missing", "is missing")
+    )
     if findings.found or outcome.open_gaps:
         say(f"{cell(findings.found)} {found}, {cell(outcome.open_gaps)} open gap(s).", "bold red")
         say(f"Next: consistencia investigate --layer {layer.name}")

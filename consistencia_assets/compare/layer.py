@@ -1,9 +1,9 @@
 """A layer: a comparison with a name, whose runs are published and whose findings are followed as gaps."""
 
-from datetime import datetime
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import ClassVar, Protocol
 
 from consistencia_assets.connectors.systems import Systems

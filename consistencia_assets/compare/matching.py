@@ -4,9 +4,9 @@ A side comes as a query with the key's columns and a `signature`, a number that 
 verdicts it also has `in_window`, and `due`, which is false for a row that is too new to judge.
 """
 
-from datetime import datetime
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
 
 from consistencia_assets.store.work import Sql, Work
 
@@ -65,7 +65,9 @@ class Matching:
         absent = [Absent(row["absent_from"], row["gaps"], row["since"]) for row in work.rows("compare/absent_gaps.sql")]
         if doubted := [one for one in absent if not is_whole(one)]:
             for one in doubted:
-                work.systems.announce(f"The {one.side} lacks {one.gaps:,} gap(s), and most of what it had. They stay open.")
+                work.systems.announce(
+                    f"The {one.side} lacks {one.gaps:,} gap(s), and most of what it had. They stay open."
+                )
             work.given(trusted=[one.side for one in absent if one not in doubted]).build("compare/looks.sql")
 
 

@@ -245,7 +245,9 @@ def _environment(file: EnvFile) -> dict[str, str]:
     """Without the copy of `.env` that Dagster's commands put there, in which `${NAME}` is expanded."""
     # A line such as `NAME=${NAME}` expands to the environment's own value, which is no copy.
     copies = {
-        name: file.expanded[name] for name, typed in (file.others | file.values).items() if not re.search(rf"\$\{{{name}\b", typed)
+        name: file.expanded[name]
+        for name, typed in (file.others | file.values).items()
+        if not re.search(rf"\$\{{{name}\b", typed)
     }
     return {
         name.upper(): value for name, value in os.environ.items() if value.strip() and value != copies.get(name.upper())

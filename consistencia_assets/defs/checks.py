@@ -1,11 +1,7 @@
 """The checks of a layer. A red check means "found a loss"; those of severity ERROR alert."""
 
-from contextlib import AbstractContextManager
-from contextlib import contextmanager, suppress
-from collections.abc import Callable
-from consistencia_assets.core.errors import BadRequest, ConsistenciaError
-from consistencia_assets.core.reading import Reading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import islice
 from typing import cast
 
@@ -14,6 +10,8 @@ import dagster as dg
 from consistencia_assets.compare.life_cycle import Outcome, current_findings
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Row
+from consistencia_assets.core.errors import BadRequest, ConsistenciaError
+from consistencia_assets.core.reading import Reading
 from consistencia_assets.defs.display import report_key, table
 from consistencia_assets.defs.ownership import Context
 from consistencia_assets.invoices.findings import RULES, InvoiceFindings
@@ -54,7 +52,9 @@ def results(layer: InvoiceLayer, systems: Systems, outcome: Outcome | None) -> l
         return [result(name, 0, "current runs so far", [], alerts=False, passed=False) for name in _checks_of(layer)]
     findings, details = cast(InvoiceFindings, current[0]), current[1]
     missing, open_gaps = findings.total("faltantes"), layer.gaps(systems).count_open()
-    new_gaps = max(details.new_gaps, outcome.details.new_gaps if outcome else [], key=lambda rows: total(rows, "nuevos"))
+    new_gaps = max(
+        details.new_gaps, outcome.details.new_gaps if outcome else [], key=lambda rows: total(rows, "nuevos")
+    )
     opened, quarantined = total(new_gaps, "nuevos"), details.newly_quarantined
     anomalous = findings.worst(*findings.report.anomaly_counts.values())
     what = f"missing, {open_gaps:,} open gap(s)"
@@ -73,7 +73,10 @@ def results(layer: InvoiceLayer, systems: Systems, outcome: Outcome | None) -> l
 
 @contextmanager
 def kept_on_failure(
-    context: Context, asset: dg.AssetKey, current: Callable[[], list[dg.AssetCheckResult]], reading: Reading | None = None
+    context: Context,
+    asset: dg.AssetKey,
+    current: Callable[[], list[dg.AssetCheckResult]],
+    reading: Reading | None = None,
 ) -> Iterator[None]:
     """Dagster would show the checks of a run that fails as failed. Only a current run's may be."""
     try:
@@ -86,7 +89,9 @@ def kept_on_failure(
         raise
 
 
-def kept_for(layer: InvoiceLayer, context: Context, systems: Systems, reading: Reading | None) -> AbstractContextManager[None]:
+def kept_for(
+    layer: InvoiceLayer, context: Context, systems: Systems, reading: Reading | None
+) -> AbstractContextManager[None]:
     return kept_on_failure(context, report_key(layer.report.summary), lambda: results(layer, systems, None), reading)
 
 

@@ -1,8 +1,8 @@
 """A declared comparison as assets. Only counts reach Dagster: values stay in the report."""
 
-from functools import partial
 import re
 from datetime import UTC, date, datetime, timedelta
+from functools import partial
 from typing import cast
 from zoneinfo import ZoneInfo
 
@@ -146,7 +146,9 @@ def _results(layer: DeclaredLayer, systems: Systems, outcome: Outcome | None) ->
     if (current := current_findings(layer, systems, outcome)) is None:
         return [result(name, 0, "current runs so far", [], alerts=False, passed=False) for name in _CHECKS]
     found, open_gaps = current[0].found, layer.gaps(systems).count_open()
-    opened = max(total(details.new_gaps, "nuevos") for details in (current[1], outcome.details if outcome else current[1]))
+    opened = max(
+        total(details.new_gaps, "nuevos") for details in (current[1], outcome.details if outcome else current[1])
+    )
     what = f"finding(s), {open_gaps:,} open gap(s). `consistencia investigate --layer {layer.name}` shows them"
     return [
         result("nothing_differs", found, what, [], alerts=False, passed=not (found or open_gaps)),

@@ -2,13 +2,13 @@
 
 from datetime import datetime
 from itertools import product
-from consistencia_assets.core.times import show
-from consistencia_assets.defs import checks
 from typing import Any
 
 import dagster as dg
 
 from consistencia_assets.core.reading import Reading
+from consistencia_assets.core.times import show
+from consistencia_assets.defs import checks
 from consistencia_assets.defs.display import documented, report_key, table, warehouse_kind
 from consistencia_assets.defs.failures import failing_clearly
 from consistencia_assets.defs.ownership import layers_in_run
@@ -62,7 +62,9 @@ def _first_snapshot(layer: InvoiceLayer, snapshot: Snapshot, shared: Shared) -> 
     return take
 
 
-def _why_left_out(layer: InvoiceLayer, context: dg.AssetExecutionContext, config: ReadingConfig, now: datetime) -> str | None:
+def _why_left_out(
+    layer: InvoiceLayer, context: dg.AssetExecutionContext, config: ReadingConfig, now: datetime
+) -> str | None:
     """Of a run that has other layers too, which can go on without it."""
     if not layer.schedule:
         return None if config.rfcs else "it lists whole histories, so it needs `rfcs` in the launchpad"

@@ -1,7 +1,5 @@
 """What the steps of every layer have in common."""
 
-from consistencia_assets.defs import checks
-from consistencia_assets.invoices.layer import InvoiceLayer
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,11 +13,13 @@ from consistencia_assets.core.errors import BadRequest, System
 from consistencia_assets.core.reading import Reading
 from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
 from consistencia_assets.core.times import show
+from consistencia_assets.defs import checks
 from consistencia_assets.defs.display import Metadata
 from consistencia_assets.defs.failures import failing_clearly
 from consistencia_assets.defs.ownership import STEP_TAG, layers_in_run
 from consistencia_assets.defs.readings import reading_metadata, reading_of
 from consistencia_assets.defs.session import Session
+from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.project.project import Project
 from consistencia_assets.runs.attempt import Attempt
 from consistencia_assets.store.work import Work

@@ -14,7 +14,11 @@ from consistencia_assets.project.declaration import Declaration
 
 _LARGEST = 10**6
 # The section that a key's parent opens. Under `comparisons` and `columns`, a name of the user's comes between.
-_SECTIONS: dict[str, type[BaseModel]] = {"source": declaration.SideSpec, "target": declaration.SideSpec, "window": declaration.WindowSpec}
+_SECTIONS: dict[str, type[BaseModel]] = {
+    "source": declaration.SideSpec,
+    "target": declaration.SideSpec,
+    "window": declaration.WindowSpec,
+}
 _NAMED_SECTIONS: dict[str, type[BaseModel]] = {
     "comparisons": declaration.ComparisonSpec,
     "columns": declaration.ColumnSpec,

@@ -7,8 +7,8 @@ from consistencia_assets.core.reading import Request
 from consistencia_assets.core.settings import settings_from
 from consistencia_assets.core.times import parse_time
 from consistencia_assets.core.window import Window
-from consistencia_assets.project.project import Project
 from consistencia_assets.invoices.keys import typed_rfcs
+from consistencia_assets.project.project import Project
 from consistencia_assets_tests.support.world import DAY, HOUR, MINUTE, NOW, WINDOW_END, WINDOW_LOWER
 
 TODAY = date(2026, 7, 24)

@@ -11,7 +11,6 @@ from random import Random
 
 import grpc
 
-from consistencia_assets.compare.verify import verify
 from consistencia_assets.core.errors import ConsistenciaError
 from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.repair.plan import Choice

@@ -1,7 +1,6 @@
 import pytest
 
 from consistencia_assets.compare import life_cycle
-from consistencia_assets.compare.verify import verify
 from consistencia_assets_tests.support.world import DAY, HOUR, MINUTE, NOW, row
 
 LOST = row("U", "A")

@@ -5,7 +5,6 @@ import httpx
 import pytest
 from hypothesis import given, settings
 
-from consistencia_assets.compare.verify import verify
 from consistencia_assets.core.errors import Refused, SystemFault
 from consistencia_assets_tests.layers import definitions
 from consistencia_assets_tests.layers.random_records import made_of, seeds

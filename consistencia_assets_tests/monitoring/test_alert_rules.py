@@ -1,4 +1,3 @@
-from consistencia_assets.project.project import Project
 from types import SimpleNamespace
 
 import pytest
@@ -6,6 +5,7 @@ import pytest
 from consistencia_assets.core.text import inert
 from consistencia_assets.monitoring.alert_rules import FinishedRun, Message, Said, message_for_run
 from consistencia_assets.monitoring.outbox import Outbox
+from consistencia_assets.project.project import Project
 from consistencia_assets.runs.record import Details, RunRecord
 from consistencia_assets_tests.support.world import NOW
 

@@ -3,7 +3,6 @@ import csv
 import openpyxl
 import pytest
 
-from consistencia_assets.compare.verify import verify
 from consistencia_assets.invoices.catalogue import LAYERS
 from consistencia_assets.invoices.repair.investigate import investigate
 from consistencia_assets_tests.support.world import DAY, HOUR, ISSUED, NOW, one_error, row

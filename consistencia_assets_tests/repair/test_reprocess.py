@@ -6,7 +6,6 @@ import grpc
 import pytest
 from google import pubsub_v1 as pubsub
 
-from consistencia_assets.compare.verify import verify
 from consistencia_assets.core.errors import ConsistenciaError, Refused, SystemFault
 from consistencia_assets.invoices.repair.plan import Choice
 from consistencia_assets.invoices.repair.reprocess import plan_only, reprocess

@@ -1,10 +1,10 @@
 """A small world for one test: a warehouse, a simulated index, and a clock."""
 
-import textwrap
 import io
 import os
 import subprocess
 import sys
+import textwrap
 import uuid
 from contextlib import ExitStack, chdir, closing, redirect_stderr, redirect_stdout
 from dataclasses import replace
@@ -17,19 +17,19 @@ import pytest
 
 from consistencia_assets.cli.app import main
 from consistencia_assets.compare import life_cycle
+from consistencia_assets.compare.layer import gaps_of
+from consistencia_assets.compare.verify import verify
 from consistencia_assets.connectors.index.cluster import Cluster
 from consistencia_assets.connectors.syntage.api import SyntageApi
 from consistencia_assets.core.locks import turn
 from consistencia_assets.core.reading import Request
-from consistencia_assets.project.project import Project, load_project
-from consistencia_assets.defs.session import Setup
-from consistencia_assets.compare.layer import gaps_of
-from consistencia_assets.compare.verify import verify
 from consistencia_assets.core.settings import settings_from
 from consistencia_assets.defs.build import definitions_of
 from consistencia_assets.defs.instance import open_instance
+from consistencia_assets.defs.session import Setup
 from consistencia_assets.demo import syntage
 from consistencia_assets.demo.cluster import SimulatedCluster
+from consistencia_assets.project.project import load_project
 from consistencia_assets_tests.support.opensearch import as_elasticsearch
 from consistencia_assets_tests.support.pipeline import Pipeline
 from consistencia_assets_tests.support.servers import Reply, over_http, serve

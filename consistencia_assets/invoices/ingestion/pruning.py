@@ -1,19 +1,18 @@
 """Tells an invoice that the index has pruned from one that it has lost. Age alone is no evidence."""
 
-from itertools import groupby
-from collections.abc import Iterable
-from consistencia_assets.gaps.states import Gaps
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import groupby
 from operator import attrgetter
 
 from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.reading import Reading
 from consistencia_assets.core.times import EPOCH
 from consistencia_assets.core.window import Window
+from consistencia_assets.gaps.states import Gaps
 from consistencia_assets.invoices.index.layout import Layout
 from consistencia_assets.invoices.index.reading import find
 from consistencia_assets.invoices.ingestion.schemas import PRUNED_HOURS
@@ -94,7 +93,9 @@ def _sample(work: Work, layout: Layout, around: Sequence[int], now: datetime) ->
     """In order of time, for each index and, under None, for all together."""
     days = {"most_from_day": (min(around) - _MONTH) // 24, "most_to_day": (max(around) + _MONTH) // 24}
     sampling = within(work, Window(EPOCH + timedelta(hours=max(0, min(around) - _YEAR)), now))
-    sampling.given(**days, most_per_day=_MOST_PER_DAY, fewest_per_day=_FEWEST_PER_DAY).build("invoices/ingestion/old_invoices.sql")
+    sampling.given(**days, most_per_day=_MOST_PER_DAY, fewest_per_day=_FEWEST_PER_DAY).build(
+        "invoices/ingestion/old_invoices.sql"
+    )
     documents = find(work.systems.elk, layout, work.column("old_invoices", "uuid_original"))
     present = {uuid for batch in documents for uuid in batch["uuid"].to_pylist()}
     hours: dict[str | None, dict[int, Hour]] = defaultdict(dict)
