@@ -29,7 +29,7 @@ lint: .venv/test
 campaign: .venv/test
 	CAMPAIGN_SEEDS=$(or $(SEEDS),12) $(BIN)/pytest -n 2 --dist load consistencia_assets_tests/faults
 
-benchmark: .venv/benchmark $(OPENSEARCH)
+benchmark: .venv/benchmark $(OPENSEARCH) .tools/postgres/ready
 	$(BIN)/python -m benchmarks $(ARGS)
 
 # Needs uv.

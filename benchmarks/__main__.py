@@ -5,14 +5,14 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks import bytes_billed, ingestion, syntage, world
+from benchmarks import bytes_billed, diff_tables, ingestion, syntage, world
 from consistencia_assets_tests.support.opensearch import Adapter, as_elasticsearch, start_opensearch
 from consistencia_assets_tests.support.servers import serve
 
 # In this order: the repair ends the incident, and the days after it are clean.
 ON_OPENSEARCH = ("incident", "history", "all_lost", "tenfold", "transform", "repair", "clean_day", "ageing")
 ON_SYNTAGE = ("source", "items")
-ALL = (*ON_OPENSEARCH, *ON_SYNTAGE, "cost")
+ALL = (*ON_OPENSEARCH, *ON_SYNTAGE, *diff_tables.SCENARIOS, "cost")
 # A smaller world may lack some of the faults that the scenarios look for.
 SMALLEST = 10_000
 
@@ -43,6 +43,7 @@ def main():
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--uuids", type=int, default=world.UUIDS, help="the world's size, but for source and items")
     parser.add_argument("--against", type=checkout, metavar="PATH", help="another checkout, to run beside in incident")
+    parser.add_argument("--rows", type=int, default=diff_tables.ROWS, help="the size of diff_equal; the rest follow")
     arguments = parser.parse_args()
     chosen = set(arguments.scenarios or ALL)
     if unknown := chosen - set(ALL):
@@ -51,6 +52,8 @@ def main():
         parser.error("--against is for the scenario incident")
     if arguments.uuids < SMALLEST:
         parser.error(f"--uuids must be at least {SMALLEST}")
+    if arguments.rows < diff_tables.SMALLEST:
+        parser.error(f"--rows must be at least {diff_tables.SMALLEST}")
     if chosen & {"clean_day", "ageing"}:
         chosen.add("repair")
 
@@ -65,6 +68,8 @@ def main():
                     getattr(scenarios, scenario)()
         for scenario in filter(chosen.__contains__, ON_SYNTAGE):
             getattr(syntage, scenario)(folder)
+        if chosen & set(diff_tables.SCENARIOS):
+            diff_tables.main(folder, chosen, arguments.rows, arguments.repeats)
     if "cost" in chosen:
         bytes_billed.main()
 

@@ -16,6 +16,8 @@ from consistencia_assets_tests.support.postgres import Database, start_postgres
 ROWS = 5_000_000
 SMALLEST = 10_000
 RELADIFF = Path(sys.executable).with_name("reladiff")
+# In any other zone it calls equal rows different, and it wraps its lines to the terminal.
+_FOR_RELADIFF = {"TZ": "UTC", "PGTZ": "UTC", "COLUMNS": 100_000}
 
 # In PostgreSQL's SQL, from the row's number.
 _USUAL = {
@@ -82,8 +84,7 @@ def run(case, database, file, repeats):
         counts = json.loads(our_runs[-1].output)
         assert {kind: n for kind, n in counts.items() if n and not kind.endswith("_rows")} == _counts(planted), counts
         if case.with_peer:
-            # In any other zone it calls equal rows different.
-            their_runs.append(measure(list(map(str, theirs)), {**settings, "TZ": "UTC", "PGTZ": "UTC"}))
+            their_runs.append(measure(list(map(str, theirs)), settings | _FOR_RELADIFF))
             verdicts.add(_verdict(their_runs[-1].output, planted))
     table = {"`consistencia diff`": (our_runs, f"exactly the {planted.total():,} planted")}
     show_table(case.title, table | ({"`reladiff -j 2`": (their_runs, " or ".join(verdicts))} if verdicts else {}))
