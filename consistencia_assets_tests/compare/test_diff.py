@@ -104,6 +104,14 @@ def test_each_value_alone_makes_its_row_differ_or_not(world):
     assert diff(world)["by_column"] == {f"v{n}": 1 for n, case in enumerate(VALUES) if not case[2]}
 
 
+def test_no_edit_hides_in_the_fingerprint_of_a_text(world):
+    """DuckDB's own hash has only 256 values for these 1,000 codes."""
+    pairs = "FROM range(1000) AS x(a), range(1000) AS y(b) WHERE a < b AND (a + b) % 50 = 0"
+    code = "format('ORD-202{{}}-000012{{}}-000034{{}}', {0} // 100, {0} // 10 % 10, {0} % 10)"
+    create(world, **{side: f"SELECT a * 1000 + b AS id, {code.format(side)} AS code {pairs}" for side in "ab"})
+    assert diff(world)["different"] == 9980
+
+
 def test_each_kind_is_counted_by_key_and_written_out(world):
     create(
         world,

@@ -17,6 +17,9 @@ _GUARDED_TRIM = sqlglot.parse_one(
 _AS_JSON = sqlglot.parse_one(
     "IF(typeof(:value) = 'JSON', CAST(:value AS STRING), CAST(TO_JSON_STRING(:value) AS STRING))", read="bigquery"
 )
+# Its hash of a text keeps only 8 bits of what is at bytes 8, 16, 24 and so on, so one in 256 edits there would
+# pass unseen. Hashed again at another offset, those bytes fall where it keeps at least 40.
+_SHIFTED = sqlglot.parse_one("IF(typeof(:value) = 'VARCHAR', '....' || CAST(:value AS STRING), NULL)", read="bigquery")
 
 
 @lru_cache(maxsize=256)
@@ -59,5 +62,6 @@ def _replacement(node: exp.Expr) -> exp.Expr | None:
             return exp.replace_placeholders(_AS_JSON, value=node.this)
         case exp.FarmFingerprint() if struct := node.find(exp.Struct):
             # Of TO_JSON_STRING(STRUCT(...)). Fingerprints are compared only within one engine.
-            return exp.Anonymous(this="hash", expressions=struct.expressions)
+            shifted = [exp.replace_placeholders(_SHIFTED, value=value) for value in struct.expressions]
+            return exp.Anonymous(this="hash", expressions=[*struct.expressions, *shifted])
     return None
