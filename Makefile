@@ -6,7 +6,7 @@ SUPPORT := consistencia_assets_tests/support
 
 export DAGSTER_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test lint campaign benchmark lock browser
+.PHONY: demo test lint campaign benchmark schema lock browser
 
 demo: .venv/product
 	$(BIN)/consistencia demo $(ARGS)
@@ -31,6 +31,10 @@ campaign: .venv/test
 
 benchmark: .venv/benchmark $(OPENSEARCH) .tools/postgres/ready
 	$(BIN)/python -m benchmarks $(ARGS)
+
+schema: .venv/product
+	$(BIN)/python -c 'import json; from consistencia_assets.project.declaration import Declaration as D; \
+		print(json.dumps(D.model_json_schema(), indent=2))' > docs/consistencia.schema.json
 
 # Needs uv.
 lock:

@@ -34,7 +34,7 @@ def through(cloud, answer):
     cloud.given["bigquery_emulator_host"] = cloud.enter_context(serve(lambda request: answer(request, forward)))
 
 
-def test_a_run_makes_its_tables_as_documented_and_scans_the_log_twice(cloud):
+def test_a_run_makes_its_tables_as_documented_and_scans_the_log_by_date(cloud):
     cloud.with_healthy_invoices().log(row("U", "A"))
     client, settings, seen = cloud.hand.client, cloud.settings, []
     report = bigquery.Dataset(f"{client.project}.{settings.report_dataset}")
@@ -57,7 +57,7 @@ def test_a_run_makes_its_tables_as_documented_and_scans_the_log_twice(cloud):
     assert (work.default_table_expiration_ms, work.location) == (DAY_MS, client.get_table(settings.log_table).location)
     assert cloud.hand.tables(work.dataset_id) == []
     queries = "\n".join(map(query_of, seen))
-    assert queries.count(f"{settings.log_table}`") == 2
+    assert queries.count(f"{settings.log_table}`") == queries.count("bare_date >= @scan_from AND") + 1 == 3
     assert "webhook_uuid" not in queries
     assert not [request for request in seen if "insertAll" in request.target]
 
@@ -77,7 +77,7 @@ def test_an_append_whose_reply_is_lost_is_not_made_twice(cloud):
     layer, work, reading = cloud.find()
     outcome = life_cycle.publish(layer, work, reading)
     # As the step's own retry would, had it not yet seen the first job's rows.
-    work.systems.warehouse.append(reading.id, [insert(work, "detail", layer.report.finding_schema("detail"))])
+    work.systems.warehouse.append(work.id, [insert(work, "detail", layer.report.finding_schema("detail"))])
     assert (len(lost), len(cloud.published(outcome, "summary")), len(cloud.published(outcome, "detail"))) == (1, 1, 2)
 
 
@@ -140,11 +140,11 @@ def test_the_command_writes_the_same_rows_on_both_warehouses_from_a_real_index(w
         varying = dict.fromkeys(("run_id", "run_at", "first_seen", "last_seen", "horas_desde_completo"))
         written.append({name: sorted(map(_plain, ({**r, **varying} for r in one.table(name)))) for name in sizes})
     assert written[0] == written[1]
-    assert len(written[0]) == 10
+    assert len(written[0]) == 9
 
     assert (cloud.cli(*command).returncode, cloud.row_counts()) == (1, sizes)
-    findings = cloud.instance().get_latest_materialization_event(AssetKey(["ingestion", "findings"]))
-    assert findings.asset_materialization.metadata["bytes_billed"].value >= 0
+    [seen] = cloud.instance().fetch_observations(AssetKey(["ingestion", "findings"]), limit=1).records
+    assert seen.asset_observation.metadata["bytes_billed"].value >= 0
 
 
 def _plain(stored):

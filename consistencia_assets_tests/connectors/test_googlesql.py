@@ -1,115 +1,127 @@
 """Every statement that BigQuery would get is valid GoogleSQL."""
 
-import importlib
-import pkgutil
 import re
-from functools import cache
+from datetime import date
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import consistencia_assets
-from consistencia_assets.compare.verify import verify
-from consistencia_assets.connectors.warehouse.interface import Schema
-from consistencia_assets.gaps.schemas import PERSISTENT
-from consistencia_assets.invoices.catalogue import LAYERS, layer_named
-from consistencia_assets.invoices.repair.investigate import investigate
-from consistencia_assets.invoices.repair.plan import Choice
+from consistencia_assets.connectors.warehouse.duckdb import DuckDBWarehouse
+from consistencia_assets.connectors.warehouse.interface import Condition, Identifier, Table, WorkTable
 from consistencia_assets.invoices.repair.reindex import reindex
-from consistencia_assets.invoices.repair.reprocess import reprocess
-from consistencia_assets.invoices.upstream import UPSTREAM
 from consistencia_assets.monitoring.dashboards import refresh_views
-from consistencia_assets.monitoring.doctor import examine
-from consistencia_assets.store.work import sql_text
+from consistencia_assets.store import work
 from consistencia_assets_tests.support.bigquery_emulator import forward_to
 from consistencia_assets_tests.support.googlesql import analyze
 from consistencia_assets_tests.support.servers import serve
-from consistencia_assets_tests.support.world import DAY, World, row
+from consistencia_assets_tests.support.world import DAY, HEALTHY, HOUR, NOW, World, invoice_of, row
 
 PACKAGE = Path(consistencia_assets.__file__).parent
-FILES = sorted(path.relative_to(PACKAGE).as_posix() for path in PACKAGE.rglob("*.sql"))
-QUERIES = [file for file in FILES if re.match(r"SELECT|WITH", sql_text(file))]
-# Work tables that a query knows by another name.
-ALIASES = {"snapshot": "rfcs", "pairs": "open_gaps"}
-# Put together in Python, so only the statements that BigQuery gets can show them.
-ASSEMBLED = ("runs/history.sql", "monitoring/layer_states.sql", "monitoring/estado.sql")
-PARAMETERS = {
-    "TIMESTAMP": r".*_(at|before|since)|now|since|start_of_day|(window|scan|all_time)_\w+",
-    "INT64": r".*_(seconds|days|attempts)|most\w*",
-    "BOOL": r"all_rfcs|automatic|closed_too|is_news|retention_is_set",
-    "ARRAY": r"ids|layers|(dedicated_)?rfcs|run_ids",
-    "STRING": r".*",
-}
+TYPES = {bool: "BOOL", int: "INT64", str: "STRING", date: "DATE", list: "ARRAY", tuple: "ARRAY"}
+ARROW_TYPES = {"string": "STRING", "bool": "BOOL", "double": "FLOAT64", "null": "INT64", "date32[day]": "DATE"}
+EVERY_TYPE = "n INT64, f FLOAT64, d NUMERIC, s STRING, b BOOL, t TIMESTAMP, z DATETIME, day DATE, j JSON, x BYTES"
 
 
-def types(schema):
-    return {column.name: column.type for column in schema.columns}
+def live_through_everything(world):
+    """Each layer and command, with something of every kind to find."""
+    world.now += 5 * HOUR
+    pipeline, old = world.with_healthy_invoices().start_pipeline(), {"issuedat": NOW - 90 * DAY}
+    world.issue(row("U", "A"), row("V", "B"), row("never", "A"))
+    world.log(row("U", "A"), row("V", "B"), row("deleted", "A"), row(None, "B"))
+    world.log(*(row(f"old{n}", "A", **old) for n in range(6)), row("gap", "A", issuedat=NOW - 89 * DAY))
+    world.model(*HEALTHY)
+    world.hand.create("syntage.items", "id STRING, rfc STRING")
+    world.syntage.add_item(invoice_of(row("U", "A", id="item")))
+    as_text = re.sub(r" [A-Z0-9]+", " STRING", EVERY_TYPE)
+    for table, columns in {"a": EVERY_TYPE, "b": EVERY_TYPE, "c": as_text}.items():
+        world.hand.create(f"syntage.{table}", columns)
+    world.hand.execute(
+        "INSERT INTO syntage.a (n, s, f, t, j) "
+        f"VALUES (1, 'a', 1, '{NOW - DAY}', '[1]'), (2, 'a', 1, '{NOW - DAY}', NULL);"
+        f"INSERT INTO syntage.b (n, s, f, t, j) VALUES (1, 'a', 2, '{NOW - DAY}', '[1.0]');"
+        "INSERT INTO syntage.c (n, s) VALUES ('1', 'a')"
+    )
+    world.declare("""
+        comparisons:
+          alike:
+            source: {table: syntage.a, latest_by: [t, d], where: "s != ''"}
+            target: {table: syntage.b}
+            key: [n, s]
+            columns: {f: {tolerance: 0.5}, d: , b: , t: {target: z}, day: {target: t}, j: , x: }
+            window: {column: t, days: 5}
+            group_by: s
+            updated: t
+            settle: 1h
+          as_text: {source: {table: syntage.a}, target: {table: syntage.c}, key: [n, t, day, d]}
+    """)
+    pipeline.is_on = False
+    for command in (
+        *(f"run {name}" for name in ("ingestion", "ingestion", "source", "transform", "alike", "as_text")),
+        *("run items --rfc A", "run ingestion --dry-run", f"run ingestion --rfc {'u' * 36}", "reindex A --apply"),
+        *["reprocess --publish --anomalies --canary-wait 0.01"] * 4,
+        *("investigate A", "investigate --layer alike --from-last-run", "status", "doctor"),
+    ):
+        result = world.cli(*command.split())
+        assert result.returncode != 2 or re.search("pipeline running|has no RFC", result.stderr), result
+    world.hand.execute("DELETE FROM syntage.invoices WHERE uuid = 'V'")
+    world.given["reprocess_apply"] = True
+    world.cli("verify")
+    world.tick()
+    world.tick("reprocess_when_due")
 
 
-@cache
-def declared():
-    """Every schema that a module of the package declares, by its name."""
-    modules = [found.name for found in pkgutil.walk_packages([str(PACKAGE)], f"{PACKAGE.name}.")]
-    values = [
-        value
-        for name in modules
-        if re.match(r"\w+\.(connectors|store|gaps|runs|layers|repair|monitoring)", name)
-        for value in vars(importlib.import_module(name)).values()
-    ]
-    schemas = [*(value for value in values if isinstance(value, Schema)), *(one.schema for one in UPSTREAM)]
-    return {schema.name: types(schema) for schema in schemas}
+def test_every_query_of_every_file_type_checks(world, monkeypatch):
+    """As DuckDB gets it, before it is translated. The tables have the columns that they have then."""
+    queries, files, translate, read = {}, set(), DuckDBWarehouse._sql, work.sql_text
+
+    def recording(warehouse, query):
+        if query.text not in queries:
+            staged = {name: one for name, one in query.tables.items() if isinstance(one, WorkTable)}
+            queries[query.text] = query, {name: pq.read_schema(warehouse._path(one)) for name, one in staged.items()}
+        return translate(warehouse, query)
+
+    monkeypatch.setattr(DuckDBWarehouse, "_sql", recording)
+    monkeypatch.setattr(work, "sql_text", lambda file: files.add(file) or read.__wrapped__(file))
+    live_through_everything(world)
+
+    warehouse = world.systems().warehouse
+    for query, staged in list(queries.values()):
+        tables = {name: {field.name: googlesql_type(field.type) for field in schema} for name, schema in staged.items()}
+        for name, one in query.tables.items():
+            if isinstance(one, Table):
+                tables[name] = {column.name: column.type.replace("BLOB", "BYTES") for column in warehouse.columns(one)}
+
+        def spell(match, query=query):
+            one = query.tables[match[1]]
+            return (
+                f"({one.text})"
+                if isinstance(one, Condition)
+                else f"`{one.name if isinstance(one, Identifier) else match[1]}`"
+            )
+
+        parameters = {
+            name: TYPES.get(type(value)) or ("TIMESTAMP" if value.tzinfo else "DATETIME")
+            for name, value in query.parameters.items()
+        }
+        # BigQuery has this function, and the analyzer does not.
+        text = re.sub(r"\{(\w+)\}", spell, query.text).replace("FARM_FINGERPRINT(", "LENGTH(")
+        try:
+            analyze(text, tables, parameters)
+        except Exception as error:
+            pytest.fail(f"{query.name}: {error}\n{text}")
+    read_directly = {"monitoring/estado.sql", "invoices/repair/newest_rows.sql"}
+    assert {path.relative_to(PACKAGE).as_posix() for path in PACKAGE.rglob("*.sql")} - files - read_directly == set()
 
 
-def folders_of(layer):
-    shared = ["layers/listing"] if "syntage" in layer.reads else []
-    return [f"layers/{layer.name}", *shared, "layers", "gaps", "store", "repair", "monitoring"]
-
-
-def columns_of(table, layer):
-    """A work table has the columns of the file that builds it. Any other table is declared."""
-    table = ALIASES.get(table, table)
-    if table.startswith("published_"):
-        return types(layer.report.tables[table.removeprefix("published_")])
-    built_by = [file for folder in folders_of(layer) if (file := f"{folder}/{table}.sql") in QUERIES]
-    return result_of(built_by[0], layer.name) if built_by else declared()[table]
-
-
-@cache
-def result_of(file, layer_name):
-    text = sql_text(file)
-    tables = {name: columns_of(name, layer_named(layer_name)) for name in re.findall(r"\{(\w+)\}", text)}
-    parameters = {
-        name: next(kind for kind, pattern in PARAMETERS.items() if re.fullmatch(pattern, name))
-        for name in re.findall(r"@(\w+)", text)
-    }
-    return analyze(re.sub(r"\{(\w+)\}", r"`\1`", text), tables, parameters)
-
-
-@pytest.mark.parametrize("file", [file for file in QUERIES if file not in ASSEMBLED])
-def test_each_query_type_checks_against_the_declared_schemas(file):
-    folder = file.rpartition("/")[0]
-    # What several layers share is checked against the work tables of each.
-    users = [layer for layer in LAYERS if folder in folders_of(layer)]
-    if folder in ("repair", "monitoring"):
-        users = users[:1]
-    if file == "layers/uncomparable_log_rows.sql":
-        users = [layer for layer in users if "log" in layer.reads]
-    assert users
-    for layer in users:
-        assert result_of(file, layer.name)
-
-
-def test_each_fragment_is_part_of_some_query():
-    texts = "".join((PACKAGE / file).read_text() for file in FILES)
-    assert [file for file in FILES if file not in QUERIES and f"{{{file}}}" not in texts] == []
-
-
-@pytest.mark.parametrize("layer", LAYERS, ids=lambda layer: layer.name)
-def test_findings_and_snapshots_have_the_columns_that_are_declared_for_them(layer):
-    parts = [layer.report.finding_schema(part) for part in ("detail", "missing", "anomalies")]
-    for schema in [*parts, *(snapshot.schema for snapshot in layer.snapshots)]:
-        assert types(schema).items() <= columns_of(schema.name, layer).items()
-    assert types(PERSISTENT).items() <= columns_of("open_gaps", layer).items()
+def googlesql_type(arrow):
+    if pa.types.is_timestamp(arrow):
+        return "TIMESTAMP" if arrow.tz else "DATETIME"
+    if pa.types.is_decimal(arrow):
+        return "NUMERIC"
+    return "INT64" if pa.types.is_integer(arrow) else ARROW_TYPES[str(arrow)]
 
 
 @pytest.mark.parametrize(
@@ -130,7 +142,7 @@ def test_the_analyzer_rejects_what_only_duckdb_takes(duckdb_only, complaint):
 def test_what_bigquery_gets_from_detection_to_repair_type_checks_and_is_limited(
     tmp_path, bigquery_settings, emulator_url
 ):
-    """This takes in the statements that are put together in Python: inserts, views and scripts."""
+    """This takes in what the connector puts around the queries: inserts, views and scripts."""
     forward, jobs, statements = forward_to(emulator_url), [], {}
 
     def recording(request):
@@ -148,19 +160,12 @@ def test_what_bigquery_gets_from_detection_to_repair_type_checks_and_is_limited(
 
     with World(tmp_path, **bigquery_settings) as world:
         world.with_healthy_invoices().log(row("U", "A"), row("V", "B"), row(None, "B"))
-        pipeline = world.start_pipeline()
         world.given["bigquery_emulator_host"] = world.enter_context(serve(recording))
         world.run()
-        assert not world.run().appended
-        systems = world.systems()
-        assert len(world.gaps()) == len(investigate(systems, LAYERS, ("a", "b")).gaps) == 2
-        refresh_views(systems)
-        assert reindex(systems, ["a"]).created == 1
-        assert reprocess(systems, Choice(anomalies=True), DAY).sent == 1
-        assert (pipeline.sent_ids, verify(systems).open_gaps) == (["id-v-b"], 0)
-        assert [found.verdict for found in examine(systems) if found.subject in ("log", "report")] == ["ok", "ok"]
+        refresh_views(world.systems(), world.project.layers)
+        assert reindex(world.systems(), ["a"]).created == 1
 
-    assert len(statements) > 50
+    assert len(statements) > 30
     for statement, tables, parameters in statements.values():
         analyze(statement, tables, parameters)
     assert {(job["query"]["maximumBytesBilled"], job["labels"]["app"]) for job in jobs} == {
