@@ -73,7 +73,7 @@ def diff_command(
         say()
         verdict = f"{counts.found:,} finding(s)" if counts.found else "No difference"
         say(
-            f"{verdict}, in the key and {len(engine.plan.values):,} column(s).",
+            f"{verdict}. The key and {len(engine.plan.values):,} column(s) were compared.",
             f"bold {'red' if counts.found else 'green'}",
         )
         if out:

@@ -113,11 +113,13 @@ class DeclaredLayer(Layer):
             source = self.comparison.source
             fault = f"{source.label} is empty, while its copy has {counts.target_rows:,} rows. Nothing was published."
             raise SystemFault(source.system, fault)
+        seen = "SELECT record_key, kind, group_name FROM {findings}"
         if has_gaps:
             self._look_at_gaps(engine, {"source": counts.source_rows, "target": counts.target_rows})
+            seen += " UNION ALL SELECT * FROM {compare/still_wrong.sql}"
         else:
             work.load(LOOKS, [])
-        work.build("compare/sighted.sql")
+        engine.work.naming(gaps=engine.gaps, seen=Sql(f"({seen})")).build("compare/sighted.sql")
         work.build("compare/report_differences.sql")
         window = reading.window if self.window_days else None
         summary = {
@@ -137,6 +139,7 @@ class DeclaredLayer(Layer):
         engine = self._engine(work, replace(reading, window=window))
         engine.look_at_gaps()
         self._look_at_gaps(engine, {})
+        engine.work.naming(gaps=engine.gaps, seen=Sql("{compare/still_wrong.sql}")).build("compare/sighted.sql")
 
     def findings(self, work: Work) -> ComparisonFindings:
         [summary] = work.read("summary")

@@ -55,7 +55,7 @@ class Engine:
         for n, rule in enumerate(self.plan.keys):
             text = "clave" if size == 1 else f"IF(STARTS_WITH(clave, '[\"'), JSON_VALUE(clave, '$[{n}]'), NULL)"
             columns.append(f"SAFE_CAST({text} AS {'INT64' if rule.has_integer_keys else 'STRING'}) AS k{n}")
-        return Sql(f"(SELECT * FROM (SELECT gap_id, tipo, {', '.join(columns)} FROM {{open_gaps}}) WHERE {{has_key}})")
+        return Sql(f"(SELECT * FROM (SELECT *, {', '.join(columns)} FROM {{open_gaps}}) WHERE {{has_key}})")
 
     def _look_again(self, sought: int, source_read: Sql | None, target_read: Sql | None) -> None:
         work, keys = self.work, None

@@ -80,7 +80,7 @@ class Layer(ABC):
 
     @abstractmethod
     def look(self, work: Work, reading: Reading) -> None:
-        """From `open_gaps` alone, fills `looks`."""
+        """From `open_gaps` alone, fills `looks`, and `sighted` if it sees other gaps."""
 
     @abstractmethod
     def findings(self, work: Work) -> Findings:

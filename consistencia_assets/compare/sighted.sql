@@ -1,12 +1,13 @@
 -- A row without a key cannot be looked up again, so it is no gap. A gap keeps the group that it opened in.
 WITH found AS (
-    SELECT DISTINCT
+    SELECT
         record_key AS clave,
         CASE kind WHEN 'missing' THEN 'faltante' WHEN 'surplus' THEN 'excedente' WHEN 'different' THEN 'diferente'
             ELSE 'duplicado' END AS tipo,
-        group_name
-    FROM {findings}
+        MAX(group_name) AS group_name
+    FROM {seen}
     WHERE kind != 'no_key'
+    GROUP BY clave, tipo
 )
 
 SELECT

@@ -51,8 +51,8 @@ def look_again(systems: Systems, layer: Layer, groups: Sequence[str] = ()) -> No
     try:
         if not layer.gaps(systems).gather_open(work, groups):
             return
-        layer.look(work, reading)
         work.load(SIGHTED, [])
+        layer.look(work, reading)
         adopt(systems, [SIGHTINGS])
         with ledger_turn(systems):
             if inserts := gap_inserts(work, layer.gaps(systems), groups, "look", is_news=False):

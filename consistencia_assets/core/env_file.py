@@ -14,7 +14,7 @@ from dotenv.parser import Binding, parse_stream
 # By difflib's ratio. A name this close is a typing mistake, as WINDOWS_DAYS is.
 _MISTYPED = 0.94
 # One this close may be another program's, as GCP_PROJECT is. It passes if ours is set too.
-_SIMILAR = 0.85
+_SIMILAR = 0.8
 # A first word that is less alike names another system, as in ES_PASSWORD.
 _SAME_FIRST_WORD = 0.75
 # We share these names with Dagster and Google, which have many like them.
@@ -112,8 +112,8 @@ def _is_malformed(binding: Binding, names: Collection[str]) -> bool:
 
 def _near_misses(name: str, names: Collection[str], assigned: Collection[str]) -> Iterator[Problem]:
     plain = re.sub(r"[.-]", "_", name)
-    for spelling in (plain, plain.removeprefix("CONSISTENCIA_")):
-        for ours in difflib.get_close_matches(spelling, names, n=1, cutoff=_SIMILAR):
+    for spelling in (plain.removeprefix("CONSISTENCIA_"), plain):
+        for ours in difflib.get_close_matches(spelling, names, n=2, cutoff=_SIMILAR):
             mistake = f"sets {name}, which is no setting (did you mean {ours}?)"
             if difflib.get_close_matches(spelling, [ours], cutoff=_MISTYPED):
                 yield Problem(ours, mistake)

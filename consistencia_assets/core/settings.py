@@ -230,7 +230,7 @@ def load_leniently(kind: type[SettingsT]) -> tuple[SettingsT | None, list[str]]:
     while True:
         try:
             values = {name.lower(): value for name, value in given.items() if value}
-            return kind.model_validate({**values, "connections": connections}), complaints
+            return kind.model_validate(values | ({"connections": connections} if connections else {})), complaints
         except ValidationError as error:
             problems = [(str(*problem["loc"][:1]).upper(), problem["msg"]) for problem in error.errors()]
         for name, text in problems:

@@ -151,6 +151,7 @@ def test_a_row_that_arrives_wrong_is_not_mended(world):
     run(world)
     fill(world, "b", *HEALTHY, payment(1, amount=9))
     assert world.cli("verify").returncode == 1
+    assert [gap for gap in gaps(world) if gap[2] == "open"] == [("1", "diferente", "open")]
     assert run(world) == (1, {"different": 1})
     assert [gap for gap in gaps(world) if gap[2] == "open"] == [("1", "diferente", "open")]
 

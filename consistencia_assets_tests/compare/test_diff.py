@@ -2,8 +2,10 @@
 
 import csv
 import json
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -204,3 +206,12 @@ def test_it_stores_nothing_and_loads_no_dagster(world):
     assert (result.returncode, result.stdout.splitlines()[-1]) == (1, "set()")
     assert world.hand.path.read_bytes() == before
     assert {path.name for path in world.settings.consistencia_home.iterdir()} == {"warehouse.duckdb", "locks"}
+
+
+def test_the_readme_shows_what_its_example_prints(world, monkeypatch):
+    root = Path(__file__).parents[2]
+    command, *shown = re.search(r"```console\n\$ consistencia (.*?)```", (root / "README.md").read_text(), re.S)[
+        1
+    ].splitlines()
+    monkeypatch.chdir(root)
+    assert world.cli(*command.split()).stdout.split() == " ".join(shown).split()

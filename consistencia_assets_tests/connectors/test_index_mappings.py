@@ -130,10 +130,28 @@ def test_every_kind_of_mapping_is_read_and_repaired_alike(bare, kind):
 
     done = reindex(world.systems(), [RFC.lower()])
     assert (done.created, done.errors, done.caveat, world.gaps()) == (1, [], None, [])
-    written = bare.documents()[LOST]["_source"]
+    written = bare.documents()[f"{LOST}-{RFC.lower()}"]["_source"]
     for name in ("issuedat", "updatedat"):
         assert (written[name], type(written[name])) == (spell(ISSUED), type(spell(ISSUED)))
     assert len(bare.documents()) == len(documents) + 1
+
+
+def test_under_generated_ids_each_party_needs_its_own_document(bare):
+    bare.create(mappings={"properties": {"uuid": KEYWORD, "rfc": KEYWORD, "issuedat": DATE, "updatedat": DATE}})
+    world, logged = bare.world, [row(FIRST, RFC), row(FIRST, OTHER), row(LOST, RFC), row(LOST, OTHER)]
+    world.log(*logged)
+    bare.write(logged[:1], document_id=lambda logged: None)
+    assert [world.run().summary[name] for name in ("faltantes_uuid", "colision_otro_rfc")] == [3, 0]
+    assert (reindex(world.systems(), [RFC.lower(), OTHER.lower()]).created, world.gaps()) == (3, [])
+
+
+def test_doctor_names_an_old_generation_whose_documents_count_as_present(bare):
+    bare.create(mappings={"properties": {"uuid": KEYWORD, "rfc": KEYWORD, "issuedat": DATE, "updatedat": DATE}})
+    world = three_and_a_lost_one(bare)
+    assert "count as present" not in " ".join(world.cli("doctor").stdout.split())
+    bare.create("-old")
+    bare.write([row(LOST, RFC)], "-old")
+    assert f"add -{bare.shared}-old to ELK_INDICES" in " ".join(world.cli("doctor").stdout.split())
 
 
 def test_an_index_without_updatedat_is_compared_with_a_word_on_what_is_not_checked(bare):
@@ -231,7 +249,7 @@ def test_reindex_writes_seconds_into_an_empty_index_of_integers(bare):
     bare.world.log(row(LOST, RFC))
     bare.world.run()
     assert reindex(bare.world.systems(), [RFC.lower()]).errors == []
-    assert bare.documents()[LOST]["_source"]["issuedat"] == ISSUED.timestamp()
+    assert bare.documents()[f"{LOST}-{RFC.lower()}"]["_source"]["issuedat"] == ISSUED.timestamp()
 
 
 def test_an_empty_dedicated_index_without_a_mapping_has_lost_all_and_is_filled_like_the_others(bare):

@@ -12,6 +12,7 @@ from consistencia_assets.connectors.index.dates import keeps_seconds
 from consistencia_assets.connectors.index.fields import Field, TimeField, source_value, text_field, time_field
 from consistencia_assets.connectors.index.paging import scope
 from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.invoices.keys import normalise
 
 _UUID_LENGTH, _RFC_LENGTH = 36, 13
 _RFC_SHAPE = r"[a-zñ&]{3,4}\d{6}[a-z\d]{3}"
@@ -30,6 +31,8 @@ class InvoiceIndex:
     is_empty: bool
     # Whether it can tell, to the second, that a document is out of date.
     has_updatedat: bool
+    # If so, it can hold only one document of an invoice between two clients.
+    ids_are_uuids: bool
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,14 @@ class Layout:
                     " out of date."
                 )
 
+    def strays(self) -> list[str]:
+        """The indices with invoices that are neither the shared one nor an RFC's own, such as an old generation."""
+        own = {index for name, indices in self.names.items() if self.holds_invoices(name) for index in indices}
+        return [name for name, one in self.mapped.items() if not (name in own or one.is_empty or "uuid" in one.lacking)]
+
+    def holds_invoices(self, name: str) -> bool:
+        return bool(re.fullmatch(f"{re.escape(self.shared)}(-{_RFC_SHAPE})?", unicodedata.normalize("NFC", name)))
+
     @cached_property
     def _composed_names(self) -> dict[str, str]:
         return {unicodedata.normalize("NFC", name): name for name in self.names}
@@ -78,7 +89,7 @@ def read_layout(cluster: Cluster) -> Layout:
     layout = Layout(shared, catalog.names, {name: _mapped(cluster, index) for name, index in catalog.indices.items()})
     # Elsewhere, documents without a key are strays. Here, they would turn every invoice into a loss.
     for name, indices in layout.names.items():
-        if re.fullmatch(f"{re.escape(shared)}(-{_RFC_SHAPE})?", unicodedata.normalize("NFC", name)):
+        if layout.holds_invoices(name):
             for index in indices:
                 _require_keys(layout.mapped[index])
     return layout
@@ -94,7 +105,9 @@ def _mapped(cluster: Cluster, index: Index) -> InvoiceIndex:
     lacking = tuple(f.name for f in fields if hits and not (seen[f.name] or _has_values(cluster, index, f)))
     is_kept = updated.name not in lacking if hits else bool(updated.type)
     has_updatedat = is_kept and keeps_seconds(updated.format, seen[updated.name])
-    return InvoiceIndex(index, *fields, lacking, not hits, has_updatedat)
+    ids = [(hit["_id"], source_value(hit.get("_source", {}), uuid.path)) for hit in hits]
+    same = [normalise(document_id) == normalise(key) for document_id, key in ids if key]
+    return InvoiceIndex(index, *fields, lacking, not hits, has_updatedat, ids_are_uuids=2 * sum(same) >= len(same))
 
 
 def _has_values(cluster: Cluster, index: Index, field: Field) -> bool:

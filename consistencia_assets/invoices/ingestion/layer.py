@@ -86,9 +86,14 @@ def _named(work: Work) -> Work:
 
 def _load_own_indices(work: Work, layout: Layout, rfcs: Iterable[str]) -> None:
     rows = [
-        {"rfc": rfc, "index_name": name, "has_updatedat": layout.mapped[name].has_updatedat}
+        {
+            "rfc": rfc,
+            "index_name": one.index.name,
+            "has_updatedat": one.has_updatedat,
+            "ids_are_uuids": one.ids_are_uuids,
+        }
         for rfc in rfcs
-        for name in layout.names[layout.home(rfc)]
+        for one in map(layout.mapped.__getitem__, layout.names[layout.home(rfc)])
     ]
     work.load_rows(OWN_INDICES, rows)
 

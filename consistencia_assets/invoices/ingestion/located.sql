@@ -10,8 +10,8 @@ SELECT
     pair.rfc,
     MAX(logged.issuedat) AS issuedat,
     COUNT(IF(document.rfc = pair.rfc, 1, NULL)) > 0 AS present,
-    -- Two parties share an `_id` only within one index.
-    COUNT(own.rfc) > 0 AS in_own_index,
+    -- Two parties share an `_id` only within one index, and only if it is the uuid.
+    COUNT(IF(own.ids_are_uuids OR document.rfc = own.rfc, 1, NULL)) > 0 AS in_own_index,
     MAX(IF(document.rfc = pair.rfc, document.updatedat, NULL)) AS updatedat
 FROM {sought} AS pair
 LEFT JOIN {latest} AS logged ON logged.uuid = pair.uuid AND logged.rfc = pair.rfc

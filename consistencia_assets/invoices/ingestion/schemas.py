@@ -24,6 +24,7 @@ OWN_INDICES = Schema(
         c.RFC,
         Column("index_name", "STRING", "An index that is the RFC's own."),
         Column("has_updatedat", "BOOL", "Whether that index can tell that a document is out of date."),
+        Column("ids_are_uuids", "BOOL", "Whether two parties' documents of one invoice share an `_id` there."),
     ),
 )
 PRUNED_HOURS = Schema("pruned_hours", (Column("own_index", "STRING"), Column("hour", "INT64")))

@@ -39,12 +39,14 @@ class Conventions:
     properties: Json
     # None if the ids are not made from the uuid, as when the server generates them.
     id_of: Rule | None
+    ids_are_uuids: bool
     routing_of: Rule
     # Why no document can be routed like the others, if none can.
     unknown_routing: str | None
 
     def document(self, uuid: str, rfc: str, source: Json) -> Document:
-        return Document(self.home, (self.id_of and self.id_of(uuid)) or _trimmed(uuid), self.routing_of(rfc), source)
+        own_id = _trimmed(uuid) if self.ids_are_uuids else f"{_trimmed(uuid)}-{normalise(rfc)}"
+        return Document(self.home, (self.id_of and self.id_of(uuid)) or own_id, self.routing_of(rfc), source)
 
 
 def conventions_for(cluster: Cluster, layout: Layout, rfc: str) -> Conventions:
@@ -87,7 +89,7 @@ def conventions_for(cluster: Cluster, layout: Layout, rfc: str) -> Conventions:
     elif needs_routing and model.index.name not in layout.names[home] and not (routing_of and routing_of(rfc)):
         routing_of = normalise
     unknown = None if routing_of else _unknown_routing(model, routings)
-    return Conventions(home, properties, _rule(_ID_RULES, ids), routing_of or normalise, unknown)
+    return Conventions(home, properties, _rule(_ID_RULES, ids), model.ids_are_uuids, routing_of or normalise, unknown)
 
 
 def documents_of(cluster: Cluster, one: InvoiceIndex, rfc: str) -> list[Document]:

@@ -142,8 +142,8 @@ def _conventions(systems: Systems, layout: Layout, rfcs: Sequence[str]) -> dict[
     conventions = {rfc: conventions_for(systems.elk, layout, rfc) for rfc in rfcs}
     for home in sorted({one.home for one in conventions.values() if not one.id_of}):
         systems.announce(
-            f"The documents of {home} do not have their uuid as _id. Those of reindex do, so a later write of the"
-            " same invoice will sit beside ours."
+            f"The documents of {home} do not have their uuid as _id, so a later write of the same invoice will sit"
+            " beside ours."
         )
     return conventions
 
