@@ -1,11 +1,14 @@
 """`consistencia diff`. It needs no set-up, stores nothing and does not load Dagster."""
 
 import re
+import sys
 import tempfile
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
+
+import pyarrow as pa
 
 from consistencia_assets.cli.differences import print_differences
 from consistencia_assets.cli.exit_codes import exit_code
@@ -50,6 +53,7 @@ def diff_command(
     pairings = (*renamed_keys, *named) or None
     comparison = Comparison(*sides, tuple(one.name for one in key), pairings, tuple(_names(ignore)))
     are_files = all(side.system == "file" for side in sides)
+    _keep_pandas_out()
     settings = settings_from() if are_files else load(Settings)
 
     with (
@@ -110,6 +114,21 @@ def _warehouse(settings: Settings, sides: Sequence[Side], scratch: Path) -> Ware
     if tables and settings.gcp_project_id:
         return open_warehouse(settings, tables[0], scratch)
     return DuckDBWarehouse(settings, scratch)
+
+
+def _keep_pandas_out() -> None:
+    """At its first array, pyarrow imports pandas if it can. That is a quarter of the time of a small comparison."""
+
+    class NoPandas:
+        def find_spec(self, name: str, *_: object) -> None:
+            if name == "pandas":
+                raise ImportError(name)
+
+    sys.meta_path.insert(0, finder := NoPandas())
+    try:
+        pa.array([])
+    finally:
+        sys.meta_path.remove(finder)
 
 
 def _names(typed: Sequence[str]) -> list[str]:

@@ -94,12 +94,10 @@ class SideRows:
     def _formed(self, given: Sql) -> Sql:
         roles, scope = self._roles, self.scope
         values = [(rule, self._column(Selected(self._field(rule), rule.kind))) for rule in self.plan.values]
-        forms = ", ".join(rule.form(self._field(rule), column) for rule, column in values)
         columns = {
             **{f"k{n}": rule.key(self._field(rule), f"c{n}") for n, rule in enumerate(self.plan.keys)},
             **{f"v{n}": column for n, (_, column) in enumerate(values)},
             **{f"o{n}": order for n, order in enumerate(self._order(roles.latest_by))},
-            "signature": f"FARM_FINGERPRINT(TO_JSON_STRING(STRUCT({forms})))" if forms else "0",
             "group_name": f"CAST({self._column(_as_itself(roles.group_by)) if roles.group_by else 'NULL'} AS STRING)",
             "in_window": "TRUE",
             "due": "TRUE",
@@ -118,6 +116,12 @@ class SideRows:
         selected = ", ".join(f"{value} AS {name}" for name, value in columns.items())
         return Sql(f"(SELECT {selected} FROM {{given}})", {"given": given}, parameters)
 
+    def _signed(self, rows: Sql) -> Sql:
+        """Apart from the other columns, so that the second look works it out only for the rows that it keeps."""
+        forms = ", ".join(rule.form(self._field(rule), f"v{n}") for n, rule in enumerate(self.plan.values))
+        signature = f"FARM_FINGERPRINT(TO_JSON_STRING(STRUCT({forms})))" if forms else "0"
+        return Sql(f"(SELECT *, {signature} AS signature FROM {{rows}})", {"rows": rows})
+
     def _order(self, fields: Sequence[Field]) -> list[str]:
         """What is read as text must still sort as the number or the time that it is."""
         order = []
@@ -132,6 +136,7 @@ class SideRows:
         return order
 
     def _latest(self, rows: Sql) -> Sql:
+        rows = self._signed(rows)
         if not (size := len(self._order(self._roles.latest_by))):
             return rows
         return latest(rows, ", ".join([*(f"o{n} DESC" for n in range(size)), "signature"]))

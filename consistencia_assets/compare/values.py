@@ -220,6 +220,8 @@ def rule_for(source: Field, target: Field, *, is_key: bool = False, as_number: b
 
 def instant(field: Field, value: str) -> str:
     """A TIMESTAMP, or NULL. `infinity` is the last that both engines have, to the column's precision."""
+    if field.spells in ("date", "timestamp") and field.digits <= 6:  # Such cells need neither step.
+        return f"SAFE_CAST({value} AS TIMESTAMP)"
     if field.sql_type != "TIMESTAMP":
         value = f"SAFE_CAST(REGEXP_REPLACE({value}, r'(\\.\\d\\d\\d\\d\\d\\d)\\d+', r'\\1') AS TIMESTAMP)"
     last = f"9999-12-31 23:59:59.{'9' * min(field.digits, 6):0<6}"
@@ -227,7 +229,9 @@ def instant(field: Field, value: str) -> str:
 
 
 def _without_trailing_zeros(text: str, before_the_point: str) -> str:
-    return f"IF(REGEXP_CONTAINS({text}, r'^{before_the_point}\\.\\d+$'), RTRIM(RTRIM({text}, '0'), '.'), {text})"
+    # ENDS_WITH spares most values the pattern, which is five times as slow.
+    has_some = f"ENDS_WITH({text}, '0') AND REGEXP_CONTAINS({text}, r'^{before_the_point}\\.\\d+$')"
+    return f"IF({has_some}, RTRIM(RTRIM({text}, '0'), '.'), {text})"
 
 
 def _decimal(field: Field, text: str) -> Decimal:
