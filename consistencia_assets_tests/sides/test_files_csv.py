@@ -44,8 +44,9 @@ SAVED = {
     "groups above the header": ",Client,,Sale,\n" + CLEAN,
     "empty rows": CLEAN.replace("\n", "\n\n,,,,\n  \n"),
     "empty columns": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
-    "separator after each row": CLEAN.replace("e\n", "e,\n").replace("active,", "active"),
+    "separator after each row": CLEAN.replace("e\n", "e,\n"),
     "space after each separator": CLEAN.replace(",", ", ").replace(",  ", ", "),
+    "space, but not before a quote": CLEAN.replace(",", ", ").replace(",  ", ", ").replace(', "', ',"'),
 }
 
 
@@ -60,6 +61,11 @@ def test_a_csv_from_spanish_excel_is_as_the_clean_file_and_its_differences_are_f
     changed = SPANISH.replace("-0,25", "-0,26").replace("01/02", "02/01").replace("007", "7")
     found = diff(world, clean, write(world, "b.csv", changed, "cp1252"))
     assert found == {"missing": 1, "surplus": 1, "different": 1, "by_column": {"amount": 1, "day": 1}}
+
+
+def test_lines_above_the_header_are_not_passed_over_in_silence(world):
+    result = world.cli("diff", write(world, "a.csv", CLEAN), write(world, "b.csv", SPANISH), "--key", "id")
+    assert result.stderr.strip() == "Reading b.csv from its header, on line 4."
 
 
 def test_the_separator_is_not_taken_for_one_that_the_values_hold(world):
@@ -85,6 +91,11 @@ def test_the_encoding_and_the_kinds_are_judged_by_the_whole_file(world, monkeypa
     found = [(field.spells, field.has_leading_zeros, field.digits) for field in fields[1:]]
     assert found == [("text", False, 6), ("text", True, 6), ("timestamp", False, 3)]
     assert read(world, "a.csv")["id"][-1] == "ñ"
+
+
+def test_a_letter_that_straddles_two_chunks_does_not_change_the_encoding(world, monkeypatch):
+    monkeypatch.setattr(delimited, "_CHUNK", 8)
+    assert read(world, write(world, "a.csv", "id,x\n1,ñ\n"))["x"] == ["ñ"]
 
 
 @pytest.mark.parametrize("chunk", [2, 30, 4000])

@@ -18,6 +18,7 @@ CELLS = [
     (True, "true"),
     (None, None),
     ("a_x000D_b", "a\rb"),
+    ("_xD83D__xDE00_", "😀"),
     (date(2026, 7, 27), "2026-07-27"),
     ((46230, "DD/MM/YYYY"), "2026-07-27"),
     ((46230.5, "dd/mm/yyyy"), "2026-07-27 12:00:00"),
@@ -69,6 +70,7 @@ def test_a_formula_reads_as_its_stored_value(world):
         ("=1+1", [("<v />", "<v>0</v>")], "B2 has a formula with no stored value"),
         ("#N/A", [], "line 2: the cell B2 has the error #N/A"),
         ("=1/0", [("<v />", "<v>#DIV/0!</v>"), ('<c r="B2">', '<c r="B2" t="e">')], "B2 has the error #DIV/0!"),
+        (1, [('<row r="2"', '<row r="2000000000"')], "at most 1,048,576 rows"),
         (1, [("</sheetData>", "")], "cut off or damaged"),
     ],
 )

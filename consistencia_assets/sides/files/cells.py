@@ -6,7 +6,8 @@ import unicodedata
 import weakref
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
 from threading import Lock
 from typing import IO
 
@@ -18,7 +19,7 @@ from consistencia_assets.sides.files.delimited import read_delimited
 from consistencia_assets.sides.files.formats import Unreadable, format_of, reading
 from consistencia_assets.sides.files.patterns import EDGE, all_match, joined, matches
 from consistencia_assets.sides.files.rows import Block, Grid
-from consistencia_assets.sides.files.spelling import PLAIN, kind_spelt
+from consistencia_assets.sides.files.spelling import MAY_BE_THOUSANDS, PLAIN, kind_spelt
 from consistencia_assets.sides.side import Field, Kind
 
 _TYPE_NAMES: dict[Kind | None, str] = {
@@ -54,6 +55,7 @@ def require_no_sheet(name: str, sheet: str | None) -> None:
 class Cells:
     def __init__(self, grid: Grid, progress: Progress) -> None:
         self.place = grid.place
+        self.header_line = grid.header.line
         self.implies_decimal_point = grid.implies_decimal_point
         self._spool, self._lock = tempfile.TemporaryFile(), Lock()  # noqa: SIM115
         weakref.finalize(self, self._spool.close)
@@ -61,11 +63,10 @@ class Cells:
         names = [" ".join(cell.split("\n")).strip() for cell in grid.header.cells[: grid.header.width]]
         _require_distinct(grid, names)
         profiles, rows = [_Profile() for _ in names], 0
-        for block in grid.blocks:
-            for profile, cells in zip(profiles, block.columns, strict=True):
-                profile.add(cells)
+        for block in _read_ahead(grid.blocks):
+            plain = {n: profile.add(block.columns[n]) for n, profile in enumerate(profiles)}
             self._starts.append(self._spool.tell())
-            pickle.dump(block, self._spool, pickle.HIGHEST_PROTOCOL)
+            pickle.dump(replace(block, plain=plain), self._spool, pickle.HIGHEST_PROTOCOL)
             rows += len(block.lines)
             progress(f"Checking {self.place}", rows, None)
         # Each column's place in a block. One with no name and no value is a margin.
@@ -87,6 +88,15 @@ class Cells:
             yield block
 
 
+def _read_ahead(blocks: Iterator[Block]) -> Iterator[Block]:
+    """One core parses the next block while the other checks this one."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, blocks, None)
+        while block := coming.result():
+            coming = pool.submit(next, blocks, None)
+            yield block
+
+
 def trimmed(cells: pa.Array) -> pa.Array:
     """With no spaces around them, and NULL if nothing else is left."""
     cells = pc.utf8_trim_whitespace(cells)
@@ -102,9 +112,10 @@ class _Profile:
     # Of a second. None: no cell has a time.
     digits: int | None = None
 
-    def add(self, cells: pa.Array) -> None:
+    def add(self, cells: pa.Array) -> Kind | None:
+        """Returns the kind that all these cells spell just as it is compared, if there is one."""
         if cells.null_count == len(cells):
-            return
+            return None
         text = joined(cells)
         if b"\xff0" in text or b" 0" in text:
             self.has_leading_zeros |= matches(text, rf"{EDGE} *0\d+(?:[.,]\d+)? *{EDGE}")
@@ -112,12 +123,11 @@ class _Profile:
             self.digits = self.digits or 0
             while self.digits < 9 and matches(text, rf":\d\d[.,]\d{{{self.digits + 1}}}"):
                 self.digits += 1
-        if self._spells == "text":
-            return
         if plain := next((kind for kind, pattern in PLAIN.items() if all_match(text, pattern)), None):
             self.kinds.add(plain)
-        elif len(filled := trimmed(cells).drop_null()):
+        elif self._spells != "text" and len(filled := trimmed(cells).drop_null()):
             self.kinds.add(kind_spelt(filled))
+        return None if plain == "decimal" and matches(text, f"{EDGE}{MAY_BE_THOUSANDS}{EDGE}") else plain
 
     def as_field(self, name: str) -> Field:
         digits = 6 if self.digits is None else self.digits

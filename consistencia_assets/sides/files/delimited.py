@@ -6,7 +6,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from itertools import chain, islice
 from typing import IO, cast
 
@@ -23,6 +23,7 @@ _ENCODINGS = ("utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be"
 _LONGEST_LINE = 16_000_000
 _CHUNK = 4_000_000
 _SAMPLE = 16_000
+_ENCODING_SAMPLE = 200_000
 _SAVE_AS_UTF8 = "Save it as CSV in UTF-8."
 
 
@@ -44,14 +45,17 @@ def read_delimited(file: IO[bytes], name: str, *, is_packed: bool) -> Grid:
 
 def _encoding(name: str, data: IO[bytes], packed: int | None) -> str:
     """Judged by the first text that is not ASCII, however far down. On the way, it learns the unpacked size."""
-    sample = b""
+    # ASCII in UTF-16 has a NUL in each character.
+    start = 0 if b"\0" in data.read(2) else None
+    data.seek(0)
     for block in iter(partial(data.read, _CHUNK), b""):
         require_size(name, data.tell(), packed=packed)
-        if not sample and not (block.isascii() and b"\0" not in block[:2]):
-            start = re.search(rb"[\0\x80-\xff]", block)
-            sample = block[start.start() // 1000 * 1000 :] if start else block
+        if start is None and not block.isascii() and (found := re.search(rb"[\x80-\xff]", block)):
+            start = (data.tell() - len(block) + found.start()) // _SAMPLE * _SAMPLE
+    data.seek(start or 0)
+    sample = data.read(_ENCODING_SAMPLE)
     data.seek(0)
-    if not sample:
+    if start is None:
         return "utf-8"
     import chardet
 
@@ -74,7 +78,7 @@ def _separator(sample: str) -> str:
 def _is_spaced(sample: str, separator: str) -> bool:
     """Whether a space follows every separator, and so is no part of the value."""
     bare = re.sub(r'"[^"]*("|\Z)', '""', sample)
-    return f"{separator} " in bare and not re.search(rf"{re.escape(separator)}[^ \r\n]", bare)
+    return f"{separator} " in bare and not re.search(rf'{re.escape(separator)}[^ "\r\n]', bare)
 
 
 @dataclass
@@ -93,15 +97,23 @@ class _Reader:
     def blocks(self, header: Row) -> Iterator[Block]:
         next(self.rows_after(header.line - 1))
         while chunk := self.text.read(_CHUNK):
-            chunk += next(self._lines(), "")
+            chunk += self._rest_of_row(chunk)
             if block := self._at_once(chunk, header):
-                self.lines_read += len(block.lines)
                 yield block
             else:
                 yield from in_blocks(self.name, header, self._row_by_row(chunk, header))
 
+    def _rest_of_row(self, chunk: str) -> str:
+        """A guess, by the number of quotes. A wrong one only costs time."""
+        rest, quotes = "", chunk.count('"') if '"' in chunk else 0
+        for line in islice(self._lines(), 100):
+            rest, quotes = rest + line, quotes + line.count('"')
+            if quotes % 2 == 0 or len(rest) > _CHUNK:
+                break
+        return rest
+
     def _at_once(self, chunk: str, header: Row) -> Block | None:
-        """Ten times as fast as row by row, but only where each line is one whole row.
+        """Ten times as fast as row by row, but only for whole rows that are all in order.
 
         Arrow takes a quote that is never closed without a word, so the quotes are checked first.
         """
@@ -115,7 +127,7 @@ class _Reader:
             table = arrow_csv.read_csv(
                 pa.py_buffer(data),
                 arrow_csv.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False),
-                arrow_csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
+                arrow_csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False, newlines_in_values=True),
                 arrow_csv.ConvertOptions(
                     check_utf8=False,
                     column_types=dict.fromkeys(names, pa.string()),
@@ -128,12 +140,14 @@ class _Reader:
         columns = [column.combine_chunks() for column in table.columns]
         if any(column.null_count < len(column) for column in columns[header.width :]) or _has_empty_row(columns):
             return None
-        return Block(range(self.lines_read + 1, self.lines_read + 1 + len(table)), columns[: header.width])
+        starts = _starts(columns, self.lines_read + 1)
+        self.lines_read = starts[-1] - 1
+        return Block(starts[:-1], columns[: header.width])
 
     @property
     def _well_quoted(self) -> str:
         ends = rf"\x{ord(self.separator):02x}\r\n"
-        cell = rf'(?:"(?:[^"\r\n]|"")*"|[^"{ends}][^{ends}]*|)'
+        cell = rf'(?:"(?:[^"]|"")*"|[^"{ends}][^{ends}]*|)'
         return rf"^{cell}(?:[{ends}]{cell})*$"
 
     def _row_by_row(self, chunk: str, header: Row) -> Iterator[Row]:
@@ -171,6 +185,16 @@ class _Reader:
             if len(line) == _LONGEST_LINE:
                 raise Unreadable(self.name, f"a line has over {_LONGEST_LINE:,} characters. Check that it is a CSV.")
             yield line
+
+
+def _starts(columns: Sequence[pa.Array], first: int) -> Sequence[int]:
+    """The line on which each row starts, and that after the last."""
+    texts = (column.buffers()[2].to_pybytes() for column in columns)
+    broken = [column for column, text in zip(columns, texts, strict=True) if b"\n" in text or b"\r" in text]
+    if not broken:
+        return range(first, first + len(columns[0]) + 1)
+    breaks = (pc.count_substring_regex(column, r"\r\n?|\n").fill_null(0) for column in broken)
+    return [first, *pc.cumulative_sum(reduce(pc.add, breaks, 1), start=first).to_pylist()]
 
 
 def _has_empty_row(columns: Sequence[pa.Array]) -> bool:

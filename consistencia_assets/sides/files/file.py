@@ -79,6 +79,8 @@ class File(StreamedSide):
             self._cells[version] = cells = read_cells(file, str(self.path), self.sheet, systems.progress)
             if cells.place.casefold() != self.label.casefold() and not self.sheet:
                 systems.announce(f"Reading {cells.place}, the only sheet that shows a table.")
+            if cells.header_line > 1:
+                systems.announce(f"Reading {cells.place} from its header, on line {cells.header_line}.")
         return self._cells[version]
 
     @contextmanager

@@ -1,5 +1,6 @@
 """Which format a file is in, how large it may be, and why one cannot be read."""
 
+import errno
 import gzip
 import zlib
 from collections.abc import Iterator
@@ -70,4 +71,5 @@ def reading(name: str, *damage: type[Exception]) -> Iterator[None]:
         cause = str(error).partition("\n")[0].rstrip(".")
         raise Unreadable(name, f"it is cut off or damaged ({cause}). Copy it or save it again.") from error
     except OSError as error:
-        raise Unreadable(name, f"it cannot be read ({error.strerror or error}). Check its path and rights.") from error
+        fix = "Free some space in TMPDIR." if error.errno == errno.ENOSPC else "Check its path and permissions."
+        raise Unreadable(name, f"it cannot be read ({error.strerror or error}). {fix}") from error

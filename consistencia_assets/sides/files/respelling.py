@@ -7,10 +7,8 @@ import pyarrow.compute as pc
 
 from consistencia_assets.sides.files.cells import Cells, trimmed
 from consistencia_assets.sides.files.formats import Unreadable
-from consistencia_assets.sides.files.patterns import EDGE, all_match, joined, matches
 from consistencia_assets.sides.files.rows import Block
 from consistencia_assets.sides.files.spelling import (
-    MAY_BE_THOUSANDS,
     PLAIN,
     Convention,
     DateOrder,
@@ -21,7 +19,7 @@ from consistencia_assets.sides.files.spelling import (
 )
 from consistencia_assets.sides.side import Field, Kind
 
-_DATES = ("date", "timestamp")
+_DATES: tuple[Kind, ...] = ("date", "timestamp")
 
 
 @dataclass(frozen=True)
@@ -34,12 +32,9 @@ class Respelling:
 
     def read(self, block: Block, column: Field, kind: Kind) -> pa.Array:
         """A cell that spells no such value stays as it is."""
-        cells = block.columns[self.cells.positions[column]]
-        if kind not in PLAIN or cells.null_count == len(cells):
-            return cells
-        text = joined(cells)
-        is_plain = all_match(text, f"{PLAIN['date']}|{PLAIN['timestamp']}" if kind in _DATES else PLAIN[kind])
-        if is_plain and not (kind == "decimal" and matches(text, f"{EDGE}{MAY_BE_THOUSANDS}{EDGE}")):
+        position = self.cells.positions[column]
+        cells = block.columns[position]
+        if kind not in PLAIN or cells.null_count == len(cells) or block.plain[position] in _alike(kind):
             return cells
         ways = self._readings(block, column, kind)
         respelt = pc.coalesce(*ways.values())
@@ -74,8 +69,8 @@ class Respelling:
             return next(iter(shown))
         if given := self.decimal_mark if kind == "decimal" else self.date_order:
             return given
-        alike = _DATES if kind in _DATES else (kind,)
-        shown = shown.union(*(self._shown_by(other, kind) for other in self.cells.fields if other.spells in alike))
+        others = [other for other in self.cells.fields if other.spells in _alike(kind)]
+        shown = shown.union(*(self._shown_by(other, kind) for other in others))
         if kind == "decimal" and self.cells.implies_decimal_point and not has_commas:
             shown.add("point")
         return next(iter(shown)) if len(shown) == 1 else None
@@ -100,3 +95,7 @@ class Respelling:
             f" (`{setting}` in consistencia.yaml).",
             line=block.lines[row],
         )
+
+
+def _alike(kind: Kind) -> tuple[Kind, ...]:
+    return _DATES if kind in _DATES else (kind,)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from consistencia_assets.sides.files.formats import Unreadable, require_width
+from consistencia_assets.sides.side import Kind
 
 _ROWS_SAMPLED = 50
 _CELLS_IN_A_BLOCK = 200_000
@@ -43,6 +44,8 @@ class Block:
     columns: Sequence[pa.Array]
     # By column, which cells are a NumberCell.
     numbers: Mapping[int, pa.Array] = field(default_factory=dict)
+    # By column, the kind that all its cells spell just as it is compared.
+    plain: Mapping[int, Kind | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterator
-from datetime import date, datetime, time, timedelta
+from datetime import datetime, time, timedelta
 from decimal import Decimal
 from functools import cached_property
 from typing import IO, Any
@@ -16,6 +16,7 @@ from openpyxl.utils.escape import unescape
 from consistencia_assets.sides.files.formats import Unreadable, reading, require_size
 from consistencia_assets.sides.files.rows import Grid, NumberCell, Row, find_header, in_blocks, require_header
 
+_MOST_ROWS = 1_048_576
 _MOST_BYTES = 4 * 10**9
 # Of each part that is not a sheet, such as the shared strings. Those are held in memory.
 _MOST_BYTES_HELD = 5 * 10**8
@@ -113,7 +114,10 @@ class _Workbook:
 def _numbered(sheet: Any) -> Iterator[tuple[int, Any]]:
     # Some programs state too small a size, and openpyxl would stop there.
     sheet.reset_dimensions()
-    return enumerate(sheet.iter_rows(), 1)
+    for line, cells in enumerate(sheet.iter_rows(), 1):
+        if line > _MOST_ROWS:
+            raise ValueError(f"a sheet has at most {_MOST_ROWS:,} rows")
+        yield line, cells
 
 
 def _text(cell: Any) -> str:
@@ -121,7 +125,8 @@ def _text(cell: Any) -> str:
         case None:
             return ""
         case str():
-            return str(unescape(value))
+            # Some programs escape a character as the two halves of its UTF-16.
+            return unescape(value).encode("utf-16", "surrogatepass").decode("utf-16") if "_x" in value else value
         case bool():
             return str(value).lower()
         case int() | float():
@@ -131,11 +136,13 @@ def _text(cell: Any) -> str:
         case datetime() | time():
             return re.sub(r"(\.\d{3})000$", r"\1", str(value))
         case timedelta():
-            minutes, seconds = divmod(abs(value).total_seconds(), 60)
-            return f"{'-' * (value.days < 0)}{minutes // 60:02.0f}:{minutes % 60:02.0f}:{seconds:06.3f}".removesuffix(
-                ".000"
-            )
-    return value.isoformat() if isinstance(value, date) else str(value)
+            return _duration(value)
+    return str(value)
+
+
+def _duration(value: timedelta) -> str:
+    minutes, seconds = divmod(abs(value).total_seconds(), 60)
+    return f"{'-' * (value.days < 0)}{minutes // 60:02.0f}:{minutes % 60:02.0f}:{seconds:06.3f}".removesuffix(".000")
 
 
 def _number(value: float, number_format: str) -> str:
