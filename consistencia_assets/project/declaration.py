@@ -68,6 +68,10 @@ class SideSpec(_Section):
     """A CSV, xlsx or Parquet file, from this file's folder."""
     sheet: str | None = None
     """Of an xlsx file that has several."""
+    decimal_mark: Literal["point", "comma"] | None = None
+    """For 1.234 in a file that does not show what it means."""
+    date_order: Literal["day-first", "month-first"] | None = None
+    """Likewise, for 01/02/2026."""
     where: str | dict[str, Any] | None = None
     """Only these rows: PostgreSQL's SQL for a connection, a query for an index, and otherwise GoogleSQL."""
     latest_by: Names = []
@@ -88,6 +92,8 @@ class SideSpec(_Section):
             raise ValueError("should have exactly one of `table`, `index` and `file`")
         if (self.connection and not self.table) or (self.sheet and not self.file):
             raise ValueError("has `connection` without `table`, or `sheet` without `file`")
+        if (self.decimal_mark or self.date_order) and not self.file:
+            raise ValueError("has `decimal_mark` or `date_order` without `file`")
         if isinstance(self.where, dict) and not self.index:
             raise ValueError("should have a condition as text for `where`. Put it in quotes")
         return self

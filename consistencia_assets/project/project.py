@@ -119,7 +119,7 @@ def _side(spec: SideSpec, folder: Path) -> Side:
     if spec.file:
         from consistencia_assets.sides.files import File
 
-        return File(folder / Path(spec.file).expanduser(), spec.sheet, where)
+        return File(folder / Path(spec.file).expanduser(), spec.sheet, where, spec.decimal_mark, spec.date_order)
     if spec.connection:
         from consistencia_assets.sides.postgres import PostgresTable
 
