@@ -23,7 +23,6 @@ DIFFERENCES = Schema(
     ),
 )
 SHOWN = Schema("findings", DIFFERENCES.columns[:-1])
-COLUMN_NAMES = Schema("column_names", (Column("position", "INT64"), Column("column_name", "STRING")))
 EQUAL_AFTER_ALL = Schema("equal_after_all", (Column("record_key", "STRING"), Column("position", "INT64")))
 
 
@@ -66,10 +65,9 @@ def find_differences(work: Work, rules: Sequence[Rule]) -> None:
 
 def list_findings(work: Work, plan: Plan, counts: Counts) -> Counts:
     """Fills `findings`."""
-    work.load_rows(
-        COLUMN_NAMES, [{"position": n, "column_name": rule.source.name} for n, rule in enumerate(plan.values)]
-    )
-    work.given(is_composite=len(plan.keys) > 1).build("compare/findings.sql")
+    listing = Sql("(SELECT position, column_name FROM UNNEST(@compared) AS column_name WITH OFFSET AS position)")
+    work = work.given(is_composite=len(plan.keys) > 1, compared=[rule.source.name for rule in plan.values])
+    work.naming(column_names=listing).build("compare/findings.sql")
     kinds, by_column, pending = dict(counts.kinds), {}, 0
     for row in work.rows("compare/counts.sql"):
         if row["column_name"] is not None:

@@ -35,7 +35,7 @@ class Engine:
         work = self.work
         (source, source_read), (target, target_read) = self.source.read(work), self.target.read(work)
         work.systems.progress("Comparing", 0, None)
-        rows = work.count(source), work.count(target)
+        rows = self.source.count(work, source_read), self.target.count(work, target_read)
         suspects = self.matching.find_suspects(work, source, target)
         if not (suspects or with_gaps):
             work.load(DIFFERENCES, [])

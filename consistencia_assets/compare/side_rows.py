@@ -42,10 +42,11 @@ class SideRows:
     def read(self, work: Work) -> tuple[Sql, Sql]:
         """The rows in the window, and what the side gave."""
         given = self.side.read(work, f"{self.name}_read", self._selection)
-        rows = self._formed(given)
-        if (dated := self._dated(rows)) and self.scope.window:
-            rows = dated.within(self.scope.window)
-        return self._latest(Sql("(SELECT * FROM {rows} WHERE in_window)", {"rows": rows})), given
+        return self._latest(self._signed(self._in_window(given))), given
+
+    def count(self, work: Work, given: Sql) -> int:
+        """Of the rows that `read` made of what the side gave."""
+        return work.count(self._latest(Sql("(SELECT *, 0 AS signature FROM {rows})", {"rows": self._in_window(given)})))
 
     def rehearse(self, work: Work) -> int:
         """Starts to read, and stores nothing. Returns the bytes that a read would bill."""
@@ -66,8 +67,14 @@ class SideRows:
         sought = Sql(
             "(SELECT * FROM {rows} AS side JOIN (SELECT {key} FROM {sought}) AS keys USING ({key}))", {"rows": rows}
         )
-        work.naming(rows=self._latest(sought)).build_from(f"{self.name}_look", "SELECT * FROM {rows}")
+        work.naming(rows=self._latest(self._signed(sought))).build_from(f"{self.name}_look", "SELECT * FROM {rows}")
         return Sql(f"{{{self.name}_look}}")
+
+    def _in_window(self, given: Sql) -> Sql:
+        rows = self._formed(given)
+        if (dated := self._dated(rows)) and self.scope.window:
+            rows = dated.within(self.scope.window)
+        return Sql("(SELECT * FROM {rows} WHERE in_window)", {"rows": rows})
 
     @property
     def _roles(self) -> Roles:
@@ -136,7 +143,6 @@ class SideRows:
         return order
 
     def _latest(self, rows: Sql) -> Sql:
-        rows = self._signed(rows)
         if not (size := len(self._order(self._roles.latest_by))):
             return rows
         return latest(rows, ", ".join([*(f"o{n} DESC" for n in range(size)), "signature"]))

@@ -131,7 +131,7 @@ class Number(Rule):
 class Day(Rule):
     def form(self, field: Field, value: str) -> str:
         if field.kind == "date":
-            return value
+            return f"CASE {value} WHEN 'infinity' THEN '9999-12-31' WHEN '-infinity' THEN '0001-01-01' ELSE {value} END"
         return f"COALESCE(CAST(DATE({instant(field, value)}) AS STRING), {self._text(field, value)})"
 
 
@@ -225,7 +225,8 @@ def instant(field: Field, value: str) -> str:
     if field.sql_type != "TIMESTAMP":
         value = f"SAFE_CAST(REGEXP_REPLACE({value}, r'(\\.\\d\\d\\d\\d\\d\\d)\\d+', r'\\1') AS TIMESTAMP)"
     last = f"9999-12-31 23:59:59.{'9' * min(field.digits, 6):0<6}"
-    return f"LEAST(GREATEST({value}, TIMESTAMP '0001-01-01 00:00:00+00'), TIMESTAMP '{last}+00')"
+    first, last = "TIMESTAMP '0001-01-01 00:00:00+00'", f"TIMESTAMP '{last}+00'"
+    return f"CASE WHEN {value} < {first} THEN {first} WHEN {value} > {last} THEN {last} ELSE {value} END"
 
 
 def _without_trailing_zeros(text: str, before_the_point: str) -> str:

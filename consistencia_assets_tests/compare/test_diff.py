@@ -67,6 +67,8 @@ VALUES = [
     ("TIMESTAMP_NS '2026-07-01 12:00:00.123456789'", "TIMESTAMP_NS '2026-07-01 12:00:00.123456788'", False),
     ("TIMESTAMP_NS '2026-07-01 12:00:00.123456789'", "TIMESTAMP '2026-07-01 12:00:00.123456'", True),
     ("DATE '2026-07-01'", "TIMESTAMP '2026-07-01 23:00:00'", True),
+    ("DATE 'infinity'", "TIMESTAMP 'infinity'", True),
+    ("DATE '-infinity'", "DATE '0001-01-01'", True),
     ("DATE '2026-07-02'", "TIMESTAMP '2026-07-01 23:00:00'", False),
     ("""'{"z":1,"a":[1,2]}'::JSON""", """'{"a": [1, 2.0], "z": 1}'::JSON""", True),
     ("""'{"z":1,"a":[1,2]}'::JSON""", """'{"a":[2,1],"z":1}'::JSON""", False),

@@ -20,6 +20,12 @@ _AS_JSON = sqlglot.parse_one(
 # Its hash of a text keeps only 8 bits of what is at bytes 8, 16, 24 and so on, so one in 256 edits there would
 # pass unseen. Hashed again at another offset, those bytes fall where it keeps at least 40.
 _SHIFTED = sqlglot.parse_one("IF(typeof(:value) = 'VARCHAR', '....' || CAST(:value AS STRING), NULL)", read="bigquery")
+# Its cast of a time without a zone goes through a calendar, which UTC has no need of.
+_IN_UTC = sqlglot.parse_one(
+    "CASE WHEN typeof(:value) = 'TIMESTAMP' AND isfinite(CAST(:value AS TIMESTAMP))"
+    " THEN make_timestamptz(epoch_us(CAST(:value AS TIMESTAMP))) ELSE CAST(:value AS TIMESTAMPTZ) END",
+    read="duckdb",
+)
 
 
 @lru_cache(maxsize=256)
@@ -42,18 +48,34 @@ def parse_condition(text: str) -> exp.Expr:
 def to_duckdb(tree: exp.Expr) -> str:
     tree = exp.paren(tree, copy=False)  # So that the whole can be replaced too.
     for node in reversed(
-        list(tree.find_all(exp.DataType, exp.Normalize, exp.Trim, exp.FarmFingerprint, exp.JSONFormat))
+        list(tree.find_all(exp.DataType, exp.Cast, exp.Normalize, exp.Trim, exp.FarmFingerprint, exp.JSONFormat))
     ):
         if (other := _replacement(node)) is not None:
             node.replace(other)
+    for join in list(tree.find_all(exp.Join)):
+        _unnest_in_place(join)
     return str(tree.this.sql("duckdb", comments=False, unsupported_level=sqlglot.ErrorLevel.RAISE))
+
+
+def _unnest_in_place(join: exp.Join) -> None:
+    """To join a table with its own array, DuckDB stores every row first. UNNEST among the columns streams."""
+    select, unnest = join.parent_select, join.this
+    if not (select and isinstance(unnest, exp.Unnest) and join.kind == "CROSS" and select.args["joins"] == [join]):
+        return
+    table, [array] = select.args["from_"].this, unnest.expressions
+    if isinstance(array, exp.Column) and array.table == table.alias_or_name and not unnest.args.get("offset"):
+        each = exp.alias_(exp.Anonymous(this="unnest", expressions=[array]), unnest.alias_column_names[0])
+        table.replace(exp.select("*", each).from_(table.copy()).subquery(array.table))
+        join.pop()
 
 
 def _replacement(node: exp.Expr) -> exp.Expr | None:
     match node:
-        case exp.DataType() if node.is_type("decimal") and not node.expressions:
+        case exp.DataType() if node.is_type(exp.DType.DECIMAL) and not node.expressions:
             # DuckDB's bare DECIMAL keeps three decimals; NUMERIC keeps nine.
             return exp.DataType.build("DECIMAL(38, 9)")
+        case exp.Cast(this=exp.Column()) if type(node) is exp.Cast and node.to.this == exp.DType.TIMESTAMPTZ:
+            return exp.replace_placeholders(_IN_UTC, value=node.this)
         case exp.Normalize():
             return exp.Anonymous(this="nfc_normalize", expressions=[node.this])
         case exp.Trim() if node.expression and not node.args.get("position"):

@@ -141,7 +141,7 @@ class DuckDBWarehouse:
 
     def load(self, table: WorkTable, schema: Schema, batches: Iterable[pa.RecordBatch]) -> int:
         with self._replacing(table) as draft:
-            return write_parquet(draft, schema, batches)
+            return write_parquet(draft, schema, batches, compression="none")
 
     def read(self, table: WorkTable) -> Iterator[pa.RecordBatch]:
         with _as_faults(), pq.ParquetFile(self._existing(table)) as file:

@@ -15,6 +15,8 @@ from consistencia_assets.connectors.warehouse.interface import BATCH_ROWS, WORK_
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.settings import Settings
 
+# Of wide rows, fewer make a row group, which is written and read whole.
+ROW_GROUP_BYTES = 32 * 2**20
 _OURS = ".consistencia-work"
 
 
@@ -49,19 +51,24 @@ def drop_expired(folder: Path) -> int:
     return dropped
 
 
-def write_parquet(file: Path | IO[bytes], schema: Schema, batches: Iterable[pa.RecordBatch]) -> int:
+def write_parquet(
+    file: Path | IO[bytes], schema: Schema, batches: Iterable[pa.RecordBatch], compression: str = "snappy"
+) -> int:
     """Writes the batches, small ones joined into row groups of a useful size. Returns the rows."""
     written = 0
     held: list[pa.RecordBatch] = []
-    held_rows = 0
+    held_rows = held_bytes = 0
     # Keys are unique and random, so dictionaries and statistics cost time and save nothing.
-    with pq.ParquetWriter(file, schema.arrow, use_dictionary=False, write_statistics=False) as writer:
+    with pq.ParquetWriter(
+        file, schema.arrow, compression=compression, use_dictionary=False, write_statistics=False
+    ) as writer:
         for batch in batches:
             held.append(batch)
             held_rows += batch.num_rows
-            if held_rows >= BATCH_ROWS:
+            held_bytes += batch.nbytes
+            if held_rows >= BATCH_ROWS or held_bytes >= ROW_GROUP_BYTES:
                 writer.write_table(pa.Table.from_batches(held, schema.arrow))
-                written, held, held_rows = written + held_rows, [], 0
+                written, held, held_rows, held_bytes = written + held_rows, [], 0, 0
         if held_rows:
             writer.write_table(pa.Table.from_batches(held, schema.arrow))
     # Arrow would keep the batches' memory beside what the next query takes.
