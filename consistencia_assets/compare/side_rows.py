@@ -42,10 +42,11 @@ class SideRows:
     def read(self, work: Work) -> tuple[Sql, Sql]:
         """The rows in the window, and what the side gave."""
         given = self.side.read(work, f"{self.name}_read", self._selection)
-        rows = self._formed(given)
-        if (dated := self._dated(rows)) and self.scope.window:
-            rows = dated.within(self.scope.window)
-        return self._latest(Sql("(SELECT * FROM {rows} WHERE in_window)", {"rows": rows})), given
+        return self._latest(self._signed(self._in_window(given))), given
+
+    def count(self, work: Work, given: Sql) -> int:
+        """Of the rows that `read` made of what the side gave."""
+        return work.count(self._latest(Sql("(SELECT *, 0 AS signature FROM {rows})", {"rows": self._in_window(given)})))
 
     def rehearse(self, work: Work) -> int:
         """Starts to read, and stores nothing. Returns the bytes that a read would bill."""
@@ -66,8 +67,14 @@ class SideRows:
         sought = Sql(
             "(SELECT * FROM {rows} AS side JOIN (SELECT {key} FROM {sought}) AS keys USING ({key}))", {"rows": rows}
         )
-        work.naming(rows=self._latest(sought)).build_from(f"{self.name}_look", "SELECT * FROM {rows}")
+        work.naming(rows=self._latest(self._signed(sought))).build_from(f"{self.name}_look", "SELECT * FROM {rows}")
         return Sql(f"{{{self.name}_look}}")
+
+    def _in_window(self, given: Sql) -> Sql:
+        rows = self._formed(given)
+        if (dated := self._dated(rows)) and self.scope.window:
+            rows = dated.within(self.scope.window)
+        return Sql("(SELECT * FROM {rows} WHERE in_window)", {"rows": rows})
 
     @property
     def _roles(self) -> Roles:
@@ -94,12 +101,10 @@ class SideRows:
     def _formed(self, given: Sql) -> Sql:
         roles, scope = self._roles, self.scope
         values = [(rule, self._column(Selected(self._field(rule), rule.kind))) for rule in self.plan.values]
-        forms = ", ".join(rule.form(self._field(rule), column) for rule, column in values)
         columns = {
             **{f"k{n}": rule.key(self._field(rule), f"c{n}") for n, rule in enumerate(self.plan.keys)},
             **{f"v{n}": column for n, (_, column) in enumerate(values)},
             **{f"o{n}": order for n, order in enumerate(self._order(roles.latest_by))},
-            "signature": f"FARM_FINGERPRINT(TO_JSON_STRING(STRUCT({forms})))" if forms else "0",
             "group_name": f"CAST({self._column(_as_itself(roles.group_by)) if roles.group_by else 'NULL'} AS STRING)",
             "in_window": "TRUE",
             "due": "TRUE",
@@ -117,6 +122,12 @@ class SideRows:
             parameters |= {"settling_from": scope.now - scope.settle, "settling_to": scope.now + timedelta(days=1)}
         selected = ", ".join(f"{value} AS {name}" for name, value in columns.items())
         return Sql(f"(SELECT {selected} FROM {{given}})", {"given": given}, parameters)
+
+    def _signed(self, rows: Sql) -> Sql:
+        """Apart from the other columns, so that the second look works it out only for the rows that it keeps."""
+        forms = ", ".join(rule.form(self._field(rule), f"v{n}") for n, rule in enumerate(self.plan.values))
+        signature = f"FARM_FINGERPRINT(TO_JSON_STRING(STRUCT({forms})))" if forms else "0"
+        return Sql(f"(SELECT *, {signature} AS signature FROM {{rows}})", {"rows": rows})
 
     def _order(self, fields: Sequence[Field]) -> list[str]:
         """What is read as text must still sort as the number or the time that it is."""
