@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -210,10 +211,10 @@ def test_it_stores_nothing_and_loads_no_dagster(world):
     assert {path.name for path in world.settings.consistencia_home.iterdir()} == {"warehouse.duckdb", "locks"}
 
 
-def test_the_readme_shows_what_its_example_prints(world, monkeypatch):
+def test_the_readme_shows_what_its_example_prints(world):
     root = Path(__file__).parents[2]
     command, *shown = re.search(r"```console\n\$ consistencia (.*?)```", (root / "README.md").read_text(), re.S)[
         1
     ].splitlines()
-    monkeypatch.chdir(root)
+    shutil.copytree(root / "examples", world.folder / "examples")
     assert world.cli(*command.split()).stdout.split() == " ".join(shown).split()
