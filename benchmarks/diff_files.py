@@ -46,6 +46,7 @@ def write_orders(folder, rows):
     source, target, each = folder / "orders.csv", folder / "orders_copy.csv", max(1, rows // 1000)
     copy = _ORDERS.format(rows=rows + each, changed=f"n < {2 * each}", kept=f"n >= {each}", order="hash(n)")
     with duckdb.connect() as db:
+        db.execute("SET enable_progress_bar = false")
         db.sql(_ORDERS.format(rows=rows, changed="false", kept="true", order="n")).write_csv(str(source))
         db.sql(copy).write_csv(str(target))
     planted = {"source_rows": rows, "target_rows": rows, "missing": each, "surplus": each, "different": each}
