@@ -86,12 +86,17 @@ def make_plan(systems: Systems, comparison: Comparison) -> Plan:
     """Fails, naming the column, if one is lacking or cannot be compared: nothing is skipped in silence."""
     source, target = (_Columns(side, side.fields(systems)) for side in (comparison.source, comparison.target))
     declared = comparison.columns or ()
-    pairings = dict(zip(source.need(*(one.name for one in declared)), declared, strict=True))
+    named = list(zip(source.need(*(one.name for one in declared)), declared, strict=True))
+    pairings: dict[Field, Pairing] = {}
+    for field, one in named:
+        earlier = pairings.setdefault(field, one)
+        if (one.target or one.tolerance) and replace(earlier, name=one.name) != one:
+            raise Refused(f"{field.name} is named twice among the columns, in two ways. Name it once.")
     keys, ignored = list(dict.fromkeys(source.need(*comparison.key))), source.need(*comparison.ignore)
     if ignored_keys := [field.name for field in keys if field in ignored]:
         raise Refused(f"{ignored_keys[0]} is part of the key, so it cannot be ignored.")
     # A key that is only renamed does not narrow the columns.
-    is_narrowed = comparison.columns is not None and (not pairings or pairings.keys() - keys)
+    is_narrowed = comparison.columns is not None and not (named and all(one.target and it in keys for it, one in named))
     every_column = [field for field in source.fields if not field.only_if_named]
     values = [field for field in (pairings if is_narrowed else every_column) if field not in (*keys, *ignored)]
     if len(keys) + len(values) > MOST_COLUMNS:

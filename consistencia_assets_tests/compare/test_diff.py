@@ -161,6 +161,7 @@ def test_columns_can_be_chosen_ignored_and_renamed(world):
     create(world, a="SELECT 1 AS id, 1 AS x, 1 AS y", b="SELECT 1 AS code, 2 AS x, 2 AS why")
     assert diff(world, "--key", "id=code", "--ignore", "y")["by_column"] == {"x": 1}
     assert diff(world, "--key", "id=code", "--column", "y=why")["by_column"] == {"y": 1}
+    assert diff(world, "--key", "id=code", "--column", "id") == {}
 
 
 def test_a_columns_name_stays_text(world):
@@ -178,6 +179,7 @@ def test_a_columns_name_stays_text(world):
         (["t.a", "t.b", "--key", "id", "--column", "at"], "at is DATE in the source and INTEGER in the target"),
         (["t.a", "t.b", "--key", "id", "--column", "span"], "span is INTERVAL"),
         (["t.a", "t.b", "--key", "id", "--ignore", "id"], "cannot be ignored"),
+        (["t.a", "t.b", "--key", "id", "--column", "at", "--column", "AT=id"], "at is named twice"),
         (["t.a", "t.nope", "--key", "id"], "t.nope does not exist"),
         (["t.a", "nope", "--key", "id"], "neither a file nor a table"),
         (["t.a", "postgresql://u:hunter2@h/d", "--key", "id"], "Put the URL in a setting"),
