@@ -13,6 +13,7 @@ from consistencia_assets.compare.layer import Layer
 from consistencia_assets.compare.matching import Absent
 from consistencia_assets.compare.report import ComparisonReport
 from consistencia_assets.compare.side_rows import Scope
+from consistencia_assets.compare.withholding import values_withheld
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.files import require_free_disk
 from consistencia_assets.connectors.warehouse.interface import Row
@@ -105,14 +106,12 @@ class DeclaredLayer(Layer):
     def read_sides(self, work: Work, reading: Reading) -> None:
         require_free_disk(work.systems.settings)
 
+    @values_withheld()
     def compare(self, work: Work, reading: Reading) -> None:
         engine = self._engine(work, reading)
         has_gaps = any(batch.num_rows for batch in work.batches("open_gaps"))
         counts = engine.compare(with_gaps=has_gaps)
-        if counts.target_rows and not counts.source_rows:
-            source = self.comparison.source
-            fault = f"{source.label} is empty, while its copy has {counts.target_rows:,} rows. Nothing was published."
-            raise SystemFault(source.system, fault)
+        self._require_a_source(engine, counts)
         seen = "SELECT record_key, kind, group_name FROM {findings}"
         if has_gaps:
             self._look_at_gaps(engine, {"source": counts.source_rows, "target": counts.target_rows})
@@ -132,6 +131,7 @@ class DeclaredLayer(Layer):
         }
         work.load_rows(self.report.finding_schema("summary"), [summary])
 
+    @values_withheld()
     def look(self, work: Work, reading: Reading) -> None:
         last = self.latest_run(work.systems, current=True)
         # The last run's window, so that the sides can be held to its counts.
@@ -165,6 +165,16 @@ class DeclaredLayer(Layer):
     def _engine(self, work: Work, reading: Reading) -> Engine:
         window = reading.window if self.window_days else None
         return Engine.of(work, self.comparison, Scope(reading.run_at, window, self.comparison.settle))
+
+    def _require_a_source(self, engine: Engine, counts: Counts) -> None:
+        """An empty answer proves nothing. A window may be quiet, if the source has rows at other dates."""
+        if counts.source_rows or (not counts.target_rows and engine.source_has_dates()):
+            return
+        source = self.comparison.source
+        copy = f"while its copy has {counts.target_rows:,} rows" if counts.target_rows else "and so is its copy"
+        empty = "empty in the window" if self.window_days else "empty"
+        fault = f"{source.label} is {empty}, {copy}. Nothing was published. Check its rows, and any `where`."
+        raise SystemFault(source.system, fault)
 
     def _look_at_gaps(self, engine: Engine, rows: dict[str, int]) -> None:
         engine.matching.look_at_gaps(

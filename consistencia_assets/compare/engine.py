@@ -5,10 +5,13 @@ from functools import cached_property
 
 import pyarrow as pa
 
-from consistencia_assets.compare.comparison import Comparison, Plan, make_plan
+from consistencia_assets.compare.comparison import Comparison, Plan, Roles, make_plan
 from consistencia_assets.compare.differences import DIFFERENCES, Counts, find_differences, list_findings
 from consistencia_assets.compare.matching import Matching
 from consistencia_assets.compare.side_rows import MOST_KEYS_LOOKED_UP, Scope, SideRows
+from consistencia_assets.compare.values import instant
+from consistencia_assets.core.errors import Refused
+from consistencia_assets.sides.side import Selected, Selection
 from consistencia_assets.store.work import Sql, Work
 
 
@@ -33,6 +36,7 @@ class Engine:
     def compare(self, *, with_gaps: bool = False) -> Counts:
         """Fills `findings`, as DIFFERENCES. `with_gaps` gives the keys in `open_gaps` the second look too."""
         work = self.work
+        self._require_readable_dates()
         (source, source_read), (target, target_read) = self.source.read(work), self.target.read(work)
         work.systems.progress("Comparing", 0, None)
         rows = self.source.count(work, source_read), self.target.count(work, target_read)
@@ -56,6 +60,30 @@ class Engine:
             text = "clave" if size == 1 else f"IF(STARTS_WITH(clave, '[\"'), JSON_VALUE(clave, '$[{n}]'), NULL)"
             columns.append(f"SAFE_CAST({text} AS {'INT64' if rule.has_integer_keys else 'STRING'}) AS k{n}")
         return Sql(f"(SELECT * FROM (SELECT *, {', '.join(columns)} FROM {{open_gaps}}) WHERE {{has_key}})")
+
+    def source_has_dates(self) -> bool:
+        """Whether it has a row that some window would hold."""
+        return self._count_dates(self.source, self.plan.source, "{dated} IS NOT NULL") > 0
+
+    def _require_readable_dates(self) -> None:
+        """A row whose date cannot be read would be in no window, and so never be compared."""
+        for rows, roles in ((self.source, self.plan.source), (self.target, self.plan.target)):
+            field = roles.dated_by
+            if not (field and rows.scope.window and field.kind == "text") or field.spells in ("date", "timestamp"):
+                continue
+            if unreadable := self._count_dates(rows, roles, "TRIM(c0) != '' AND {dated} IS NULL"):
+                raise Refused(
+                    f"In {rows.side.label}, {field.name} is text that is no time in {unreadable:,} row(s), which no"
+                    " window would hold. Write it as 2026-07-27 14:30, or compare a view that parses it."
+                )
+
+    def _count_dates(self, rows: SideRows, roles: Roles, condition: str) -> int:
+        """Reads the window's column alone, at any date."""
+        if not (field := roles.dated_by):
+            return 0
+        dates = rows.side.read(self.work, f"{rows.name}_dates", Selection((Selected(field, "timestamp"),), 1))
+        names = {"dates": dates, "dated": Sql(instant(field, "c0"))}
+        return self.work.count(Sql(f"(SELECT c0 FROM {{dates}} WHERE {condition})", names))
 
     def _look_again(self, sought: int, source_read: Sql | None, target_read: Sql | None) -> None:
         work, keys = self.work, None

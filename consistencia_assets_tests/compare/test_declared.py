@@ -3,11 +3,14 @@
 import csv
 import json
 from datetime import datetime
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import dagster as dg
 import pytest
 
+from consistencia_assets.compare.withholding import values_withheld
+from consistencia_assets.core.errors import SystemFault
 from consistencia_assets_tests.support.world import DAY, HOUR, MINUTE, NOW, RUNS, one_error
 
 COLUMNS = "id INT64, status STRING, amount NUMERIC, shop STRING, updated_at TIMESTAMP"
@@ -164,6 +167,56 @@ def test_an_empty_source_is_no_result_and_closes_no_gap(world):
     assert (world.cli("verify").returncode, len(world.table("comparison_runs"))) == (1, 1)
     fill(world, "a", *HEALTHY)
     assert (world.cli("verify").returncode, gaps(world)) == (0, [("1", "faltante", "eliminado")])
+
+
+@pytest.mark.parametrize("options", ["", "window: {column: updated_at, days: 5}"])
+def test_two_sides_with_no_row_are_no_all_clear(world, options):
+    declare(world, options, *["where: \"shop = 'North'\""] * 2)
+    assert "and so is its copy" in one_error(world.cli("run", "payments"))
+
+
+def test_a_quiet_window_is_no_failure(either_world):
+    declare(either_world, "window: {column: updated_at, days: 5}")
+    for side in "ab":
+        fill(either_world, side, *HEALTHY)
+    assert either_world.run("payments").summary["source_rows"] == 0
+
+
+def test_a_window_on_text_that_is_no_time_is_refused(either_world):
+    world = either_world
+    declare(world, "window: {column: shop, days: 30}")
+    dated = [payment(1, shop=f"{NOW - DAY:%Y-%m-%d}"), payment(2, shop=""), payment(3, shop=None)]
+    for side in "ab":
+        fill(world, side, *dated)
+    assert run(world) == (0, {})
+    fill(world, "a", *dated, payment(4, shop=f"{NOW - DAY:%d/%m/%Y}"))
+    assert "shop is text that is no time in 1 row(s)" in one_error(world.cli("run", "payments"))
+
+
+def test_a_failure_quotes_no_value(world, hook):
+    declare(world, source="where: CAST(shop AS INT64) > 0")
+    fill(world, "a", payment(1, shop="s3cr3t-shop"))
+    assert "Conversion Error. The rest is left out" in one_error(world.cli("run", "payments"))
+    world.tick()
+    files = [path for path in (world.settings.consistencia_home / "dagster").rglob("*") if path.is_file()]
+    assert hook.bodies
+    assert not any(b"s3cr3t-s" in text for text in [*map(Path.read_bytes, files), *map(str.encode, hook.bodies)])
+
+
+@pytest.mark.parametrize(
+    "cause",
+    [
+        'PostgreSQL failed to read A:b.c: invalid input syntax for type integer: "s3cr3t: "x"".',
+        'PostgreSQL failed to read A:b.c: value "s3cr3t" is out of range for type integer.',
+        "BigQuery failed: Bad int64 value: s3cr3t",
+        "BigQuery failed: Invalid timestamp: 's3cr3t'",
+        'BigQuery failed: Failed to parse input string "s3cr3t"',
+    ],
+)
+def test_nor_does_that_of_another_system(cause):
+    with pytest.raises(SystemFault, match="left out") as raised, values_withheld():
+        raise SystemFault("warehouse", cause)
+    assert "s3cr3t" not in str(raised.value)
 
 
 def test_a_row_without_a_key_is_a_finding_for_status_too(world):

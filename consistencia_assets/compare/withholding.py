@@ -1,0 +1,28 @@
+"""A failure's cause reaches alerts and Dagster, where no value may. A database quotes the value that it fails on."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from consistencia_assets.core.errors import SystemFault
+
+# What each system says before the value.
+_BEFORE_A_VALUE = re.compile(
+    r"DuckDB failed: (Conversion|Invalid Input|Out of Range) Error"
+    r"|PostgreSQL failed to read .*?(?=: \"|(?<=value) \"|(?<=zone) \")"
+    r"|BigQuery failed: .*?(Bad \w+ value|Invalid (time|date|\w*NUMERIC|input)\w*|overflow|by zero|to parse|Mismatch)"
+)
+
+
+@contextmanager
+def values_withheld() -> Iterator[None]:
+    try:
+        yield
+    except SystemFault as fault:
+        if not (start := _BEFORE_A_VALUE.match(str(fault))):
+            raise
+        message = (
+            f"{start[0]}. The rest is left out, since it may quote a value."
+            " Check the casts and functions in `where`, or in a side that is a view."
+        )
+        raise SystemFault(fault.system, message, passing=fault.passing) from None
