@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 from functools import partial
+from itertools import takewhile
 from zoneinfo import ZoneInfo
 
 from consistencia_assets.compare.comparison import Comparison, Plan
@@ -12,7 +13,7 @@ from consistencia_assets.compare.engine import Engine
 from consistencia_assets.compare.layer import Layer
 from consistencia_assets.compare.matching import Absent
 from consistencia_assets.compare.report import ComparisonReport
-from consistencia_assets.compare.side_rows import Scope
+from consistencia_assets.compare.side_rows import Scope, SideRows
 from consistencia_assets.compare.withholding import values_withheld
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.files import require_free_disk
@@ -25,7 +26,7 @@ from consistencia_assets.core.window import ALL_TIME, Window
 from consistencia_assets.gaps.schemas import LOOKS
 from consistencia_assets.gaps.states import GapPolicy
 from consistencia_assets.runs.history import Publisher
-from consistencia_assets.store.published import published
+from consistencia_assets.store.published import published, published_runs
 from consistencia_assets.store.work import Sql, Work
 
 MODE, BACKFILL_MODE = "comparison", "comparison-backfill"
@@ -61,9 +62,13 @@ class DeclaredLayer(Layer):
     cron: str | None
     timezone: str
     window_days: int | None = None
+    # Stands for what chooses its rows. Only runs of one scope have counts that can be held to each other.
+    scope: str = ""
     # Each side's key in the lineage, where another project has an asset for it.
     source_asset: str | None = None
     target_asset: str | None = None
+
+    gaps_expire_as = "expired unrepaired, since the key has changed"
 
     @property
     def report(self) -> ComparisonReport:
@@ -110,15 +115,17 @@ class DeclaredLayer(Layer):
     def compare(self, work: Work, reading: Reading) -> None:
         engine = self._engine(work, reading)
         has_gaps = any(batch.num_rows for batch in work.batches("open_gaps"))
-        counts = engine.compare(with_gaps=has_gaps)
+        gaps = self._gaps(engine) if has_gaps else None
+        counts = engine.compare(gaps)
         self._require_a_source(engine, counts)
         seen = "SELECT record_key, kind, group_name FROM {findings}"
-        if has_gaps:
-            self._look_at_gaps(engine, {"source": counts.source_rows, "target": counts.target_rows})
+        if gaps:
+            self._look_at_gaps(engine, gaps, {"source": counts.source_rows, "target": counts.target_rows})
+            engine.work.naming(gaps=gaps).build("compare/expired.sql", into="looks")
             seen += " UNION ALL SELECT * FROM {compare/still_wrong.sql}"
         else:
             work.load(LOOKS, [])
-        engine.work.naming(gaps=engine.gaps, seen=Sql(f"({seen})")).build("compare/sighted.sql")
+        engine.work.naming(seen=Sql(f"({seen})", {"gaps": gaps} if gaps else {})).build("compare/sighted.sql")
         work.build("compare/report_differences.sql")
         window = reading.window if self.window_days else None
         summary = {
@@ -127,19 +134,25 @@ class DeclaredLayer(Layer):
             "window_end": window and window.end,
             **counts.row(),
             "by_column": json.dumps(counts.by_column, ensure_ascii=False),
+            "key_columns": _key_columns(engine.plan),
+            "scope": self.scope,
             "completo": True,
         }
         work.load_rows(self.report.finding_schema("summary"), [summary])
 
     @values_withheld()
     def look(self, work: Work, reading: Reading) -> None:
-        last = self.latest_run(work.systems, current=True)
-        # The last run's window, so that the sides can be held to its counts.
-        window = Window(last["window_lower"], last["window_end"]) if last and last["window_end"] else reading.window
+        window = self.open_reading(reading.id, Request(), work.systems.settings).window
         engine = self._engine(work, replace(reading, window=window))
-        engine.look_at_gaps()
-        self._look_at_gaps(engine, {})
-        engine.work.naming(gaps=engine.gaps, seen=Sql("{compare/still_wrong.sql}")).build("compare/sighted.sql")
+        gaps = self._gaps(engine)
+        if lost := work.count(Sql("{open_gaps}")) - engine.work.count(gaps):
+            work.systems.announce(
+                f"{lost:,} gap(s) opened under another key, so they cannot be looked up."
+                f" `consistencia run {self.name}` replaces them."
+            )
+        engine.look_at_gaps(gaps)
+        self._look_at_gaps(engine, gaps, {})
+        engine.work.naming(gaps=gaps, seen=Sql("{compare/still_wrong.sql}")).build("compare/sighted.sql")
 
     def findings(self, work: Work) -> ComparisonFindings:
         [summary] = work.read("summary")
@@ -176,14 +189,32 @@ class DeclaredLayer(Layer):
         fault = f"{source.label} is {empty}, {copy}. Nothing was published. Check its rows, and any `where`."
         raise SystemFault(source.system, fault)
 
-    def _look_at_gaps(self, engine: Engine, rows: dict[str, int]) -> None:
-        engine.matching.look_at_gaps(
-            engine.work, engine.gaps, partial(self._is_whole, engine, rows), Sql("{differences}")
-        )
+    def _gaps(self, engine: Engine) -> Sql:
+        """Those that were seen under the present key. Under another, the same text names another row."""
+        runs, key = published_runs(engine.work.systems, self.report), _key_columns(engine.plan)
+        alike = [run["run_at"] for run in takewhile(lambda run: run["key_columns"] == key, runs)]
+        return engine.gaps(ALL_TIME.lower if len(alike) == len(runs) else min(alike, default=ALL_TIME.end))
+
+    def _look_at_gaps(self, engine: Engine, gaps: Sql, rows: dict[str, int]) -> None:
+        engine.matching.look_at_gaps(engine.work, gaps, partial(self._is_whole, engine, rows), Sql("{differences}"))
 
     def _is_whole(self, engine: Engine, rows: dict[str, int], absent: Absent) -> bool:
-        side, count = absent.side, f"{absent.side}_rows"
-        if side not in rows:
-            rows[side] = engine.work.count((engine.source if side == "source" else engine.target).read(engine.work)[0])
-        run = self.fullest_run(engine.work.systems, count, absent.since)
-        return absent.leaves_most(rows[side], run[count] if run else 0)
+        """`rows` has the sides that are counted already."""
+        side, count = engine.source if absent.side == "source" else engine.target, f"{absent.side}_rows"
+        run = self.fullest_run(engine.work.systems, count, absent.since, scope=self.scope)
+
+        def leaves_most(rows_now: int | None, side: SideRows) -> bool:
+            rows_now = engine.work.count(side.read(engine.work)[0]) if rows_now is None else rows_now
+            return absent.leaves_most(rows_now, run[count] if run else 0)
+
+        if leaves_most(rows.get(absent.side), side):
+            return True
+        if not (run and run["window_end"]):
+            return False
+        # Today's window may just be quieter than that run's.
+        window = Window(run["window_lower"], run["window_end"])
+        return leaves_most(None, replace(side, scope=replace(side.scope, window=window)))
+
+
+def _key_columns(plan: Plan) -> str:
+    return json.dumps([rule.source.name for rule in plan.keys], ensure_ascii=False)

@@ -1,7 +1,7 @@
 """Compares two sides, key by key, inside the warehouse."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from datetime import datetime
 
 import pyarrow as pa
 
@@ -33,33 +33,33 @@ class Engine:
         record_key = texts[0] if len(texts) == 1 else f"CAST(TO_JSON_STRING([{', '.join(texts)}]) AS STRING)"
         return cls(matching.on(work).naming(record_key=Sql(record_key)), plan, matching, source, target)
 
-    def compare(self, *, with_gaps: bool = False) -> Counts:
-        """Fills `findings`, as DIFFERENCES. `with_gaps` gives the keys in `open_gaps` the second look too."""
+    def compare(self, gaps: Sql | None = None) -> Counts:
+        """Fills `findings`, as DIFFERENCES. The keys of `gaps` get the second look too."""
         work = self.work
         self._require_readable_dates()
         (source, source_read), (target, target_read) = self.source.read(work), self.target.read(work)
         work.systems.progress("Comparing", 0, None)
         rows = self.source.count(work, source_read), self.target.count(work, target_read)
         suspects = self.matching.find_suspects(work, source, target)
-        if not (suspects or with_gaps):
+        if not (suspects or gaps):
             work.load(DIFFERENCES, [])
             return Counts(*rows)
-        sought = self.matching.gather_sought(work, gaps=self.gaps if with_gaps else None)
+        sought = self.matching.gather_sought(work, gaps=gaps)
         self._look_again(sought, source_read, target_read)
         return list_findings(work, self.plan, Counts(*rows))
 
-    def look_at_gaps(self) -> None:
-        """The second look, for the keys in `open_gaps` alone."""
-        self._look_again(self.matching.gather_sought(self.work, suspects=False, gaps=self.gaps), None, None)
+    def look_at_gaps(self, gaps: Sql) -> None:
+        """The second look, for their keys alone."""
+        self._look_again(self.matching.gather_sought(self.work, suspects=False, gaps=gaps), None, None)
 
-    @cached_property
-    def gaps(self) -> Sql:
-        """The open gaps, with their keys in columns again."""
+    def gaps(self, since: datetime) -> Sql:
+        """The open gaps that were seen since then, with their keys in columns again."""
         size, columns = len(self.plan.keys), []
         for n, rule in enumerate(self.plan.keys):
             text = "clave" if size == 1 else f"IF(STARTS_WITH(clave, '[\"'), JSON_VALUE(clave, '$[{n}]'), NULL)"
             columns.append(f"SAFE_CAST({text} AS {'INT64' if rule.has_integer_keys else 'STRING'}) AS k{n}")
-        return Sql(f"(SELECT * FROM (SELECT *, {', '.join(columns)} FROM {{open_gaps}}) WHERE {{has_key}})")
+        keyed = f"SELECT *, {', '.join(columns)} FROM {{open_gaps}} WHERE last_missed >= @keyed_since"
+        return Sql(f"(SELECT * FROM ({keyed}) WHERE {{has_key}})", parameters={"keyed_since": since})
 
     def source_has_dates(self) -> bool:
         """Whether it has a row that some window would hold."""

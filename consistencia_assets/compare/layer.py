@@ -46,6 +46,8 @@ class Layer(ABC):
 
     # What alerts call its groups of keys. None: they are values, and so are never named there.
     groups_are: ClassVar[str | None] = None
+    # What alerts say of its gaps that can no longer be followed.
+    gaps_expire_as: ClassVar[str]
 
     @property
     @abstractmethod
@@ -128,9 +130,10 @@ class Layer(ABC):
         record = self.latest_record(systems, current=current)
         return published_run(systems, self.report, record.report_run_id) if record else None
 
-    def fullest_run(self, systems: Systems, count: str, since: datetime) -> Row | None:
+    def fullest_run(self, systems: Systems, count: str, since: datetime, **alike: str) -> Row | None:
         """Of the current runs since then, or else the last. A side that has shrunk must not set its own measure."""
-        runs = [run for run in published_runs(systems, self.report) if run["mode"] == self.publisher.current_mode]
+        wanted = {"mode": self.publisher.current_mode, **alike}
+        runs = [run for run in published_runs(systems, self.report) if wanted.items() <= run.items()]
         later = [run for run in runs if run["run_at"] >= since]
         return max(later or runs[:1], key=lambda run: run[count], default=None)
 

@@ -22,6 +22,8 @@ COMPARISON_RUNS = Schema(
         c.count("no_key", "Rows, of either side, whose key is NULL."),
         c.count("pending", "Keys that do not match, and changed too recently to be judged."),
         Column("by_column", "STRING", "As JSON: for each column, how many keys differ in it.", required=True),
+        Column("key_columns", "STRING", "As JSON: the source's columns that `record_key` is made of.", required=True),
+        Column("scope", "STRING", "A hash of the sides and the window, as they were declared.", required=True),
         COMPLETO,
     ),
     "A row per run of a declared comparison: its counts.",

@@ -61,6 +61,7 @@ class InvoiceLayer(Layer):
     complete_summary: Callable[[Work, Row, list[Row]], Row] = lambda work, summary, detail: {}
 
     groups_are = "RFC"
+    gaps_expire_as = "passed the index's retention unrepaired"
 
     @property
     def report(self) -> InvoiceReport:

@@ -136,7 +136,7 @@ def _gaps(run: FinishedRun, said: Said, layers: Mapping[str, Layer]) -> Iterator
         if (used_up := min(new["agotados_alguna_vez"], counts["agotados"])) > 0:
             yield _about_gaps(layers[layer], f"{used_up:,} gap(s) used up their attempts (agotado)", worst, "agotados")
         if new["vencidos"] > 0:
-            what = f"{layer}: {new['vencidos']:,} gap(s) passed the index's retention unrepaired (vencido)"
+            what = f"{layer}: {new['vencidos']:,} gap(s) {layers[layer].gaps_expire_as} (vencido)"
             yield Change(what, ["They are in the report's view faltantes_historial."], "consistencia status")
         if layer in said.awaited and not any(counts[name] for name in said.awaited[layer]):
             del said.awaited[layer]

@@ -1,5 +1,6 @@
 """The layers of one installation: the built-in ones that are in use, and the declared comparisons."""
 
+import hashlib
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -104,9 +105,16 @@ def _layer(name: str, spec: ComparisonSpec, timezone: str, folder: Path) -> Decl
         cron=spec.schedule,
         timezone=timezone,
         window_days=spec.window.days if spec.window else None,
+        scope=_scope(spec),
         source_asset=spec.source.asset,
         target_asset=spec.target.asset,
     )
+
+
+def _scope(spec: ComparisonSpec) -> str:
+    rows = {"table", "connection", "index", "file", "sheet", "where", "latest_by"}
+    declared = spec.model_dump_json(include={"source": rows, "target": rows, "window": True}, exclude_defaults=True)
+    return hashlib.sha256(declared.encode()).hexdigest()[:16]
 
 
 def _side(spec: SideSpec, folder: Path) -> Side:

@@ -47,7 +47,7 @@ CLOSURES = Schema(
             "evidencia",
             "STRING",
             "What a look by id showed: `encontrado` in the sink, `eliminado` from its source,"
-            " or `vencido`: still missing, and past the index's retention.",
+            " or `vencido`: past the index's retention, or under a former key.",
             required=True,
         ),
     ),

@@ -28,14 +28,14 @@ def fill(world, side, *rows):
         world.hand.insert(table, list(rows))
 
 
-def declare(world, options="", source="", target=""):
+def declare(world, options="", source="", target="", key="id"):
     dataset = world.settings.log_table.split(".")[0]
     world.declare(f"""
         timezone: Europe/Madrid
         layers: {{}}
         comparisons:
           payments: {{source: {{table: {dataset}.a, {source}}},
-            target: {{table: {dataset}.b, {target}}}, key: id, {options}}}
+            target: {{table: {dataset}.b, {target}}}, key: {key}, {options}}}
     """)
 
 
@@ -217,6 +217,59 @@ def test_nor_does_that_of_another_system(cause):
     with pytest.raises(SystemFault, match="left out") as raised, values_withheld():
         raise SystemFault("warehouse", cause)
     assert "s3cr3t" not in str(raised.value)
+
+
+def test_gaps_under_a_former_key_expire_and_their_faults_are_found_again(either_world):
+    world = either_world
+    declare(world)
+    fill(world, "a", *HEALTHY, payment(1), payment(1, shop="south"), payment(2))
+    fill(world, "b", *HEALTHY, payment(1), payment(1, shop="south"))
+    world.run("payments")
+    declare(world, key="[id, shop]")
+    for _ in range(2):
+        world.now += HOUR
+        assert world.run("payments").open_gaps == 1
+    assert gaps(world) == [
+        ("1", "duplicado", "vencido"),
+        ("2", "faltante", "vencido"),
+        ('["2","north"]', "faltante", "open"),
+    ]
+
+
+def test_a_former_keys_text_is_not_taken_for_another_row(world, hook):
+    rows = [payment(number, status=str(number + 1)) for number in range(1, 9)]
+    fill(world, "a", *rows)
+    fill(world, "b", *rows[:-1])
+    run(world)
+    world.tick()
+    declare(world, key="status")
+    world.now += HOUR
+    looked = world.cli("verify")
+    assert ("opened under another key" in looked.stderr, gaps(world)) == (True, [("8", "faltante", "open")])
+    run(world)
+    world.tick()
+    assert gaps(world) == [("8", "faltante", "vencido"), ("9", "faltante", "open")]
+    assert "payments: 1 gap(s) expired unrepaired, since the key has changed (vencido)" in hook.titles
+
+
+def test_a_narrower_filter_closes_the_gaps_that_it_leaves_out(world):
+    fill(world, "a", *HEALTHY, payment(1))
+    run(world)
+    declare(world, "", *["where: id > 107"] * 2)
+    assert (run(world), gaps(world)) == ((0, {}), [("1", "faltante", "eliminado")])
+
+
+def test_a_quieter_window_does_not_keep_a_gap_open_but_a_side_that_shrank_does(world):
+    declare(world, "window: {column: updated_at, days: 11}")
+    fill(world, "a", *HEALTHY, payment(1))
+    run(world)
+    world.now += 5 * DAY
+    recent = payment(2, updated_at=world.now - HOUR)
+    for kept, evidence in [(HEALTHY[:2], "open"), (HEALTHY, "eliminado")]:
+        for side in "ab":
+            fill(world, side, *kept, recent)
+        run(world)
+        assert gaps(world) == [("1", "faltante", evidence)]
 
 
 def test_a_row_without_a_key_is_a_finding_for_status_too(world):
