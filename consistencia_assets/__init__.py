@@ -15,3 +15,8 @@ def __getattr__(name: str) -> Any:
     if name not in _PUBLIC:
         raise AttributeError(name)
     return getattr(import_module(f"{__name__}.defs.{_PUBLIC[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    """`dg` finds a Component by this."""
+    return sorted({*globals(), *_PUBLIC})

@@ -1,6 +1,7 @@
 """A declared comparison as assets. Only counts reach Dagster: values stay in the report."""
 
 import re
+import unicodedata
 from datetime import UTC, date, datetime, timedelta
 from functools import partial
 from typing import cast
@@ -121,8 +122,14 @@ def side_key(side: Side, asset: str | None) -> dg.AssetKey:
     if asset:
         return dg.AssetKey(asset.strip("/").split("/"))
     separators = r"[.:]" if isinstance(side, WarehouseTable) or side.system == "postgresql" else "/"
-    parts = [re.sub(r"[^\w-]+", "_", part) for part in re.split(separators, side.label)[-3:] if part]
+    parts = [_as_a_name(part) for part in re.split(separators, side.label)[-3:] if part]
     return dg.AssetKey([side.system, *parts])
+
+
+def _as_a_name(text: str) -> str:
+    """Dagster's names are ASCII. An accent is dropped, and any other letter is spelt by its number."""
+    letters = (letter for letter in unicodedata.normalize("NFKD", text) if not unicodedata.combining(letter))
+    return re.sub(r"[^\x00-\x7f]", lambda found: f"u{ord(found[0]):x}", re.sub(r"[^\w-]+", "_", "".join(letters)))
 
 
 def _sides(layer: DeclaredLayer) -> list[tuple[Side, str | None]]:

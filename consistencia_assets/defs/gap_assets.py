@@ -47,7 +47,8 @@ def gap_assets(shared: Shared) -> list[dg.AssetsDefinition | dg.AssetSpec]:
         specs=[
             spec(
                 PERSISTENT,
-                [*daily, report_key(SIGHTINGS)],
+                # With no daily layer, it waits for the comparisons, so that a first run of everything has gaps to read.
+                [*(daily or map(comparison_key, shared.project.comparisons)), report_key(SIGHTINGS)],
                 freshness_policy=dg.FreshnessPolicy.time_window(STALE_AFTER) if daily else None,
             ),
             spec(HISTORY, [PERSISTENT_KEY]),

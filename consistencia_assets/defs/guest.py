@@ -46,10 +46,8 @@ def build_definitions(
     return _as_a_guest(settings, project, given)
 
 
-def _with_templates_filled(context: dg.ResolutionContext, sections: Mapping[str, Any] | None) -> Any:
+def _with_templates_filled(context: dg.ResolutionContext, sections: Mapping[str, Any]) -> Any:
     """Dagster fills in `{{ env.NAME }}` only in models of its own."""
-    if sections is None:
-        return None
     plain = {
         name: one.model_dump(exclude_unset=True) if hasattr(one, "model_dump") else one
         for name, one in sections.items()
@@ -67,9 +65,10 @@ class ComparisonsComponent(dg.Component, dg.Resolvable):
     comparisons: Annotated[
         dict[str, Any], dg.Resolver(_with_templates_filled, model_field_type=dict[str, ComparisonSpec])
     ] = field(default_factory=dict)
+    # Only those that are named: the host's ELK_HOST says nothing of invoices.
     layers: Annotated[
-        dict[str, Any] | None, dg.Resolver(_with_templates_filled, model_field_type=dict[str, LayerSpec | None] | None)
-    ] = None
+        dict[str, Any], dg.Resolver(_with_templates_filled, model_field_type=dict[str, LayerSpec | None])
+    ] = field(default_factory=dict)
     timezone: str = Declaration.model_fields["timezone"].default
 
     def build_defs(self, context: dg.ComponentLoadContext) -> dg.Definitions:

@@ -16,12 +16,17 @@ _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 _DURATION = r"^\s*(\d{1,6})\s*([smhdSMHD])[A-Za-z]*\s*$"
 # A name is that of a job, a lock and a layer.
 _TAKEN = "ingestion source transform items reprocess reindex verify housekeeping check_health health alerts sources"
-_TAKEN += " dagster demo duckdb ledgers repair syntage"
+_TAKEN += " dagster demo duckdb gaps ledgers repair syntage"
 
 
 def _cron(text: str) -> str:
     try:
-        if len(text.split()) == 5 and next(CronSim(text, datetime.now(UTC)), None):
+        # Dagster does not take the last Friday, 5L.
+        if (
+            len(text.split()) == 5
+            and "L" not in text.split()[4].upper()
+            and next(CronSim(text, datetime.now(UTC)), None)
+        ):
             return " ".join(text.split())
     except CronSimError:
         pass
@@ -85,6 +90,14 @@ class SideSpec(_Section):
         if name is not None and not re.fullmatch(r"[A-Za-z_]\w*", name):
             raise ValueError("should be the name of a setting that holds the URL, such as SHOP_URL")
         return name
+
+    @field_validator("table", "index", "file")
+    @classmethod
+    def _is_a_place(cls, place: str | None) -> str | None:
+        """It is shown in messages and in Dagster, and a URL may have a password."""
+        if place is not None and (not place.strip() or "://" in place):
+            raise ValueError("should be a name, and no URL. A database's URL goes in a setting, named by `connection`")
+        return place
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:

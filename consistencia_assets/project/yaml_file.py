@@ -1,11 +1,14 @@
 """Reads consistencia.yaml. Each mistake is given with its line, and never with a value: that may be a secret."""
 
 import difflib
+import os
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import yaml
+from dotenv import dotenv_values
 from pydantic import BaseModel, ValidationError
 
 from consistencia_assets.core.errors import Refused
@@ -27,10 +30,10 @@ _NAMED_SECTIONS: dict[str, type[BaseModel]] = {
 
 
 class _Loader(yaml.SafeLoader):  # type: ignore[misc]
-    """YAML 1.1 would read a column called `no` or `on` as a boolean, and `2026-01-01` as a date."""
+    """YAML 1.1 would read a column called `no` or `on` as a boolean, `2026-01-01` as a date, and `010` as 8."""
 
 
-for _tag in ("bool", "timestamp", "float"):
+for _tag in ("bool", "timestamp", "float", "int"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", yaml.SafeLoader.construct_scalar)
 
 
@@ -48,7 +51,8 @@ def read_declaration(path: Path) -> Declaration:
         raise Refused(f"{where} is not valid YAML. {remedy}") from None
     # The defs.yaml of our Dagster Component.
     if isinstance(content, dict) and content.keys() >= {"type", "attributes"}:
-        content, root = content["attributes"], _child(root, "attributes")[1]
+        content, root = _filled_in(content["attributes"], path), _child(root, "attributes")[1]
+        content = {"layers": {}, **content} if isinstance(content, dict) else content
     try:
         declared = Declaration.model_validate(content)
     except ValidationError as error:
@@ -56,6 +60,28 @@ def read_declaration(path: Path) -> Declaration:
     if problems:
         raise Refused(" ".join(f"Line {line} of {path}: {text}." for line, text in sorted(problems)[:5]))
     return declared
+
+
+def _filled_in(content: Any, path: Path) -> Any:
+    """Of Dagster's templates, only `{{ env.NAME }}` means anything outside it."""
+    settings = {**dotenv_values(".env"), **os.environ}
+
+    def value(template: re.Match[str]) -> str:
+        name = re.fullmatch(r"""\s*env(?:\.(\w+)|\(["'](\w+)["']\))\s*""", template[1])
+        if not name:
+            raise Refused(f"{path} has a template other than {{{{ env.NAME }}}}, which only Dagster can fill in.")
+        if (found := settings.get(name[1] or name[2])) is None:
+            raise Refused(f"{path} needs {name[1] or name[2]}. Set it in the environment or in .env.")
+        return found
+
+    def filled(part: Any) -> Any:
+        if isinstance(part, dict):
+            return {key: filled(one) for key, one in part.items()}
+        if isinstance(part, list):
+            return list(map(filled, part))
+        return re.sub(r"\{\{(.*?)\}\}", value, part) if isinstance(part, str) else part
+
+    return filled(content)
 
 
 def _repeated_keys(node: yaml.Node | None, visited: set[int]) -> Iterator[tuple[int, str]]:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import textwrap
 from datetime import timedelta
 from pathlib import Path
 
@@ -49,6 +50,10 @@ def load(tmp_path, text, encoding="utf-8", **settings):
         (SOUND.replace("{table: shop", "{file: a.csv, table: shop"), "exactly one of"),
         (SOUND.replace("{table: shop", "{connection: 'postgresql://u:hunter2@h/d', table: shop"), "name of a setting"),
         (SOUND.replace("    key", "\tkey"), "Line 6 of .*not valid YAML"),
+        (SOUND.replace("shop.payments", "'postgresql://u:hunter2@h/d'"), "Line 4 of .*no URL"),
+        (SOUND.replace("table: shop.payments", "file: ''"), "Line 4 of .*should be a name"),
+        (SOUND + "    schedule: 0 5 * * 5L", "Line 7 of .*five fields"),
+        (SOUND.replace("payments:", "gaps:"), "is taken"),
         ("- a", "should be a valid mapping"),
         ("layers: {}", "nothing to run"),
     ],
@@ -61,11 +66,13 @@ def test_a_mistake_is_given_with_its_line_and_never_a_secret(tmp_path, text, mes
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_names_stay_as_they_are_typed(tmp_path, encoding):
-    text = SOUND.replace("key: id", "key: [no, 2024, año]") + "    columns: {on: {tolerance: 0.10000000000000000001}}"
+    text = (
+        SOUND.replace("key: id", "key: [no, 2024, 010, año]") + "    columns: {on: {tolerance: 0.10000000000000000001}}"
+    )
     [layer] = load(tmp_path, text.replace("\n", "\r\n"), encoding).layers
     [column] = layer.comparison.columns
     assert (layer.comparison.key, column.name, str(column.tolerance)) == (
-        ("no", "2024", "año"),
+        ("no", "2024", "010", "año"),
         "on",
         "0.10000000000000000001",
     )
@@ -90,6 +97,19 @@ def test_the_invoice_layers_exist_unless_something_else_is_declared_and_none_is_
 )
 def test_a_layer_is_stale_two_hours_after_its_schedules_longest_wait(cron, hours):
     assert Schedule(cron, "UTC").stale_after == timedelta(hours=hours)
+
+
+def test_the_commands_read_a_components_file_and_fill_in_its_settings(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    attributes = textwrap.indent(SOUND.replace("raw.payments", '"{{ env.MARTS }}.payments"'), "  ")
+    text = f"type: consistencia_assets.ComparisonsComponent\nattributes:{attributes}"
+    with pytest.raises(Refused, match="needs MARTS"):
+        load(tmp_path, text)
+    (tmp_path / ".env").write_text("MARTS=marts")
+    [layer] = load(tmp_path, text, elk_host="http://127.0.0.1").layers
+    assert layer.comparison.target.label == "marts.payments"
+    with pytest.raises(Refused, match="only Dagster can fill in"):
+        load(tmp_path, text.replace("env.MARTS", "project_root"))
 
 
 def test_the_published_schema_is_the_present_one():

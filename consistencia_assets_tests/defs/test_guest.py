@@ -9,6 +9,7 @@ from unittest.mock import patch
 
 import dagster as dg
 import pytest
+from dagster.components.core.package_entry import get_package_objects_in_module
 
 import consistencia_assets
 from consistencia_assets_tests.support.world import RUNS
@@ -69,6 +70,7 @@ def test_the_component_follows_the_hosts_asset_under_the_hosts_executor(world):
         (world.folder / name).parent.mkdir(parents=True, exist_ok=True)
         (world.folder / name).write_text(textwrap.dedent(text))
     ours = {"DUCKDB_PATH": str(world.hand.path), "DAGSTER_HOME": str(world.folder), "MARTS": "marts"}
+    ours["ELK_HOST"] = "http://127.0.0.1:9"  # The host's own, which brings no invoice layer.
     path = os.pathsep.join([str(world.folder), str(Path(consistencia_assets.__file__).parents[1])])
     command = [
         sys.executable,
@@ -79,7 +81,7 @@ def test_the_component_follows_the_hosts_asset_under_the_hosts_executor(world):
         "-m",
         "shop.definitions",
         "--select",
-        "+consistencia/orders",
+        "*",
     ]
 
     result = subprocess.run(
@@ -89,6 +91,19 @@ def test_the_component_follows_the_hosts_asset_under_the_hosts_executor(world):
     assert result.returncode == 0, result.stderr[-3000:]
     assert "multiprocess executor" in result.stderr
     assert [(row["record_key"], row["kind"]) for row in world.table("comparison_differences")] == [("2", "missing")]
+
+
+def test_dg_finds_the_component_as_it_looks_for_one():
+    assert "ComparisonsComponent" in dict(get_package_objects_in_module(consistencia_assets))
+
+
+def test_a_side_may_have_any_name(world, monkeypatch):
+    monkeypatch.chdir(world.folder)
+    sides = {"source": {"file": "facturación del año.csv"}, "target": {"file": "日本-2026.csv"}}
+    ours = consistencia_assets.build_definitions({"comparisons": {"a": {**sides, "key": "id"}}})
+    dg.Definitions.validate_loadable(ours)
+    names = {spec.key.path[-1] for spec in ours.resolve_all_asset_specs() if spec.group_name == "sides"}
+    assert names == {"facturacion_del_ano_csv", "u65e5u672c-2026_csv"}
 
 
 def test_build_definitions_takes_no_name_or_executor_and_its_secrets_are_env_vars(world, monkeypatch):
