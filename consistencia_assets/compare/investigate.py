@@ -1,4 +1,4 @@
-"""The gaps of declared comparisons, with the values that their latest runs found. Reads only what is stored."""
+"""The gaps of declared comparisons, with the values that were last published for each. Reads only what is stored."""
 
 from collections.abc import Sequence
 
@@ -23,11 +23,7 @@ def gather_gaps(work: Work, layers: Sequence[DeclaredLayer], *, from_last_run: b
     """Fills `gap_values`, with a row for each gap and column that differs. Returns how many."""
     systems = work.systems
     runs = {layer.name: run for layer in layers if (run := layer.latest_run(systems))}
-    found = {
-        one.name: published(systems, one.report, "report_differences", runs[one.name])
-        for one in layers
-        if one.name in runs
-    }
+    found = {one.name: published(systems, one.report, "report_differences") for one in layers if one.name in runs}
     if not found:
         return work.load(GAP_VALUES, [])
     union = Sql(

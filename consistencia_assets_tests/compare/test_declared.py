@@ -316,6 +316,20 @@ def test_a_window_judges_only_its_rows_finds_them_at_any_date_and_has_backfills(
     assert world.run("payments").open_gaps == 0
 
 
+def test_investigate_has_each_gaps_latest_values_whichever_window_found_it(either_world):
+    world, old = either_world, {"updated_at": NOW - 100 * DAY}
+    declare(world, "window: {column: updated_at, days: 30}")
+    fill(world, "a", payment(1), payment(2, **old))
+    for status in ("first", "second"):
+        fill(world, "b", payment(1, status=status), payment(2, status="older", **old))
+        world.run("payments")
+        world.now += HOUR
+    day = (NOW - 90 * DAY).date()
+    world.run("payments", partitions=(day, day))
+    shown = world.cli("investigate").stdout
+    assert [status in shown for status in ("first", "second", "older")] == [False, True, True]
+
+
 def test_a_dry_run_or_a_backfill_changes_no_state(world):
     declare(world, "window: {column: updated_at, days: 5}")
     fill(world, "a", *HEALTHY, payment(1, updated_at=NOW - HOUR), payment(2, updated_at=NOW - HOUR))
