@@ -21,7 +21,13 @@ from sqlglot import exp
 
 from consistencia_assets.connectors.retrying import retry_passing
 from consistencia_assets.connectors.warehouse.dialect import parse_condition, to_duckdb, transpile
-from consistencia_assets.connectors.warehouse.files import drop_expired, own_folder, work_folder, write_parquet
+from consistencia_assets.connectors.warehouse.files import (
+    ROW_GROUP_BYTES,
+    drop_expired,
+    own_folder,
+    work_folder,
+    write_parquet,
+)
 from consistencia_assets.connectors.warehouse.interface import (
     BATCH_ROWS,
     Column,
@@ -44,7 +50,10 @@ from consistencia_assets.core.settings import Settings
 _LIMITS = f"SET memory_limit = '1GB'; SET threads = {min(4, pa.cpu_count())}"
 _FRUGAL_LIMITS = f"SET memory_limit = '400MB'; SET threads = {min(2, pa.cpu_count())}"
 # Keys are random: only RFCs repeat enough for a dictionary, and nothing else would compress.
-_PARQUET_OPTIONS = "FORMAT parquet, DICTIONARY_SIZE_LIMIT 4000, WRITE_BLOOM_FILTER false, COMPRESSION uncompressed"
+_PARQUET_OPTIONS = (
+    "FORMAT parquet, DICTIONARY_SIZE_LIMIT 4000, WRITE_BLOOM_FILTER false, COMPRESSION uncompressed,"
+    f" ROW_GROUP_SIZE_BYTES {ROW_GROUP_BYTES}"
+)
 # Not the file's own name, which may also be that of a dataset.
 _ATTACHED = '"the file"'
 _WAIT_FOR_OWN_PROCESSES = timedelta(minutes=20)
