@@ -23,6 +23,8 @@ DIFFERENCES = Schema(
     ),
 )
 SHOWN = Schema("findings", DIFFERENCES.columns[:-1])
+# At a time. A join of many rows of hundreds of columns would not fit in DuckDB's memory.
+_COLUMNS_JOINED = 40
 EQUAL_AFTER_ALL = Schema("equal_after_all", (Column("record_key", "STRING"), Column("position", "INT64")))
 
 
@@ -48,7 +50,7 @@ class Counts:
 def find_differences(work: Work, rules: Sequence[Rule]) -> None:
     """Fills `differences`, with a row for each key that is on both sides once and each column that differs."""
     nothing = "STRUCT(0 AS position, FALSE AS unsure, '' AS expected, '' AS found)"
-    entries, can_be_unsure = [f"IF(FALSE, {nothing}, NULL)"], False
+    entries, can_be_unsure = [], False
     for n, rule in enumerate(rules):
         values = f"source.v{n}", f"target.v{n}"
         unsure = rule.unsure(*values)
@@ -57,7 +59,15 @@ def find_differences(work: Work, rules: Sequence[Rule]) -> None:
         entries.append(
             f"IF({rule.differs(*values)}, STRUCT({n} AS position, {unsure or 'FALSE'} AS unsure, {shown}), NULL)"
         )
-    if work.naming(entries=Sql(", ".join(entries))).build("compare/differences.sql") and can_be_unsure:
+    groups = [entries[n : n + _COLUMNS_JOINED] for n in range(0, len(entries), _COLUMNS_JOINED)] or [[]]
+    parts = [f"differences_{n}" for n in range(len(groups))] if len(groups) > 1 else ["differences"]
+    found = 0
+    for part, group in zip(parts, groups, strict=True):
+        listed = Sql(", ".join([f"IF(FALSE, {nothing}, NULL)", *group]))
+        found += work.naming(entries=listed).build("compare/differences.sql", into=part)
+    if len(parts) > 1:
+        work.build_from("differences", " UNION ALL ".join(f"SELECT * FROM {{{part}}}" for part in parts))
+    if found and can_be_unsure:
         work.build("compare/unsure.sql")
         if work.load(EQUAL_AFTER_ALL, (_equal(batch, rules) for batch in work.batches("unsure"))):
             work.build("compare/sure_differences.sql", into="differences")

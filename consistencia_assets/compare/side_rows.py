@@ -64,9 +64,10 @@ class SideRows:
         if (dated := self._dated(rows)) and self.scope.window:
             wanted = Sql("(SELECT k0 FROM {sought})")
             rows = dated.at_any_date(work, f"{self.name}_beyond", self.scope.window, "k0", wanted)
-        sought = Sql(
-            "(SELECT * FROM {rows} AS side JOIN (SELECT {key} FROM {sought}) AS keys USING ({key}))", {"rows": rows}
-        )
+        # Not a join, for which DuckDB may never finish the plan of a table with 1,000 columns.
+        same = " AND ".join(f"keys.k{n} = side.k{n}" for n in range(len(self.plan.keys)))
+        is_sought = f"EXISTS (SELECT 1 FROM {{sought}} AS keys WHERE {same})"
+        sought = Sql(f"(SELECT * FROM {{rows}} AS side WHERE {is_sought})", {"rows": rows})
         work.naming(rows=self._latest(self._signed(sought))).build_from(f"{self.name}_look", "SELECT * FROM {rows}")
         return Sql(f"{{{self.name}_look}}")
 

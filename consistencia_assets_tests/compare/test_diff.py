@@ -193,6 +193,12 @@ def test_nothing_is_skipped_in_silence(world, arguments, message):
     assert (message in one_error(result), "hunter2" in result.stderr) == (True, False)
 
 
+def test_each_column_of_a_wide_table_is_compared(world):
+    wide = "SELECT 1 AS id, " + ", ".join(f"{{0}} * {n % 3} AS c{n}" for n in range(100))
+    create(world, a=wide.format(1), b=wide.format(2))
+    assert diff(world)["by_column"] == {f"c{n}": 1 for n in range(100) if n % 3}
+
+
 def test_too_many_columns_are_refused(world):
     wide = "SELECT " + ", ".join(f"1 AS c{n}" for n in range(1001))
     create(world, a=wide, b=wide)
