@@ -5,14 +5,14 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks import bytes_billed, diff_tables, ingestion, syntage, world
+from benchmarks import bytes_billed, diff_files, diff_tables, ingestion, syntage, world
 from consistencia_assets_tests.support.opensearch import Adapter, as_elasticsearch, start_opensearch
 from consistencia_assets_tests.support.servers import serve
 
 # In this order: the repair ends the incident, and the days after it are clean.
-ON_OPENSEARCH = ("incident", "history", "all_lost", "tenfold", "transform", "repair", "clean_day", "ageing")
+ON_OPENSEARCH = ("incident", "values", "history", "all_lost", "tenfold", "transform", "repair", "clean_day", "ageing")
 ON_SYNTAGE = ("source", "items")
-ALL = (*ON_OPENSEARCH, *ON_SYNTAGE, *diff_tables.SCENARIOS, "cost")
+ALL = (*ON_OPENSEARCH, *ON_SYNTAGE, *diff_tables.SCENARIOS, "diff_files", "cost")
 # A smaller world may lack some of the faults that the scenarios look for.
 SMALLEST = 10_000
 
@@ -70,6 +70,8 @@ def main():
             getattr(syntage, scenario)(folder)
         if chosen & set(diff_tables.SCENARIOS):
             diff_tables.main(folder, chosen, arguments.rows, arguments.repeats)
+        if "diff_files" in chosen:
+            diff_files.files(folder, arguments.rows // 5, arguments.repeats)
     if "cost" in chosen:
         bytes_billed.main()
 

@@ -23,7 +23,7 @@ from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import traverse_scope
 
 from consistencia_assets.connectors.warehouse.duckdb import DuckDBWarehouse
-from consistencia_assets.connectors.warehouse.interface import WorkTable
+from consistencia_assets.connectors.warehouse.interface import Identifier, WorkTable
 from consistencia_assets.invoices.catalogue import LAYERS
 from consistencia_assets.store.ledgers import LEDGERS
 from consistencia_assets_tests.support.world import NOW, World
@@ -36,13 +36,15 @@ OURS = {one.name: one.names for one in (*LEDGERS, *(t for layer in LAYERS for t 
 _INVOICES = f"""
 SELECT n, md5('u' || n)::UUID::VARCHAR AS uuid, md5('i' || n)::UUID::VARCHAR AS id,
     'BEN' || lpad((n % 14)::VARCHAR, 6, '0') || 'AB1' AS rfc,
-    TIMESTAMPTZ '{NOW.isoformat()}' - to_seconds(n * {DAYS} * 86400 // {INVOICES}) AS issuedat
+    TIMESTAMPTZ '{NOW.isoformat()}' - to_seconds(n * {DAYS} * 86400 // {INVOICES}) AS issuedat,
+    'VIGENTE' AS status, 100::DECIMAL(38, 9) AS total, 'MXN' AS currency
 FROM range({INVOICES}) AS numbers(n)
 """
 # Half have a second row. In 2% of those it is an hour off, which takes a few across the window's start.
 _LOG = """
 SELECT uuid, id, rfc, issuedat - IF(again AND n % 100 = 0, INTERVAL 1 HOUR, INTERVAL 0 HOUR) AS issuedat,
-    issuedat AS createdat, issuedat AS updatedat, issuedat + to_minutes(1 + again::INT) AS load_dts, id AS webhook_uuid
+    issuedat AS createdat, issuedat AS updatedat, issuedat + to_minutes(1 + again::INT) AS load_dts, id AS webhook_uuid,
+    status, total, currency
 FROM invoices, (VALUES (false), (true)) AS events(again)
 WHERE NOT again OR n % 2 = 0
 """
@@ -61,9 +63,10 @@ def build(world):
             DELETE FROM syntage.invoices WHERE id IN (SELECT id FROM invoices WHERE {lost(1001)});
             CREATE SCHEMA advanced_analytics;
             CREATE TABLE advanced_analytics.invoices AS
-            SELECT id, rfc, issuedat, issuedat AS updatedat FROM invoices WHERE NOT ({lost(1001)} OR {lost(1002)})
+            SELECT id, rfc, issuedat, issuedat AS updatedat, status, total, currency
+            FROM invoices WHERE NOT ({lost(1001)} OR {lost(1002)})
         """)
-        columns = f"uuid, id, rfc, issuedat, issuedat AS createdat, issuedat AS updatedat, {lost(1001)} OR {lost(1003)}"
+        columns = f"* EXCLUDE (n), issuedat AS createdat, issuedat AS updatedat, {lost(1001)} OR {lost(1003)}"
         recent = db.sql(f"SELECT {columns} AS lost FROM invoices ORDER BY n LIMIT {INVOICES * 100 // DAYS}")
         rows = recent.to_arrow_table().to_pylist()
         tables = {name: db.table(name).to_arrow_table() for name in ("syntage.invoices", "advanced_analytics.invoices")}
@@ -75,7 +78,8 @@ def build(world):
 def column_bytes(column):
     if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
         return (pc.sum(pc.binary_length(column)).as_py() or 0) + 2 * (len(column) - column.null_count)
-    return (1 if pa.types.is_boolean(column.type) else 8) * (len(column) - column.null_count)
+    size = 1 if pa.types.is_boolean(column.type) else 16 if pa.types.is_decimal(column.type) else 8
+    return size * (len(column) - column.null_count)
 
 
 def days_read(table, scope, parameters):
@@ -105,8 +109,10 @@ def price(warehouse, query, users_tables):
     data = {
         name: pq.read_table(warehouse._path(table)) if isinstance(table, WorkTable) else users_tables.get(str(table))
         for name, table in query.tables.items()
+        if not isinstance(table, Identifier)
     }
-    tree = sqlglot.parse_one(re.sub(r"\{(\w+)\}", r"t_\1", query.text), read="bigquery")
+    text = re.sub(r"\{(\w+)\}", lambda one: f"t_{one[1]}" if one[1] in data else query.tables[one[1]].name, query.text)
+    tree = sqlglot.parse_one(text, read="bigquery")
     columns = {
         name: OURS[query.tables[name].name] if rows is None else rows.column_names for name, rows in data.items()
     }
@@ -137,25 +143,30 @@ def price(warehouse, query, users_tables):
 
 def main():
     with tempfile.TemporaryDirectory() as folder, World(Path(folder)) as world:
-        tables, translate = build(world), DuckDBWarehouse._sql
+        tables = build(world.with_values())
         world.now += timedelta(hours=5)
-        day = 0
-        for layer in ("ingestion", "source", "transform"):
-            billed = Counter()
+        price_a_day(world, tables, "with values")
+        price_a_day(world, tables, "keys only", COMPARE_COLUMNS="none", REPORT_DATASET="keys_only")
 
-            def priced(warehouse, query, billed=billed):
-                is_view = query.name.startswith(("consistencia_", "faltantes_"))
-                for name, size in () if is_view else price(warehouse, query, tables).items():
-                    billed[f"{query.name} of the {name}" if name in ("log", "model") else "our own tables"] += size
-                return translate(warehouse, query)
 
-            with patch.object(DuckDBWarehouse, "_sql", priced):
-                result = world.cli("run", layer)
-            assert f"{LOSSES} missing" in result.stdout, result
-            day += billed.total()
-            parts = ", ".join(f"{name} {size / 1e9:.1f}" for name, size in billed.most_common())
-            print(f"{layer}: {billed.total() / 1e9:.1f} GB ({parts})", flush=True)
-        print(f"a day of three layers: {day / 1e9:.1f} GB")
+def price_a_day(world, tables, title, **settings):
+    day, translate = 0, DuckDBWarehouse._sql
+    for layer in ("ingestion", "source", "transform"):
+        billed = Counter()
+
+        def priced(warehouse, query, billed=billed):
+            is_view = query.name.startswith(("consistencia_", "faltantes_"))
+            for name, size in () if is_view else price(warehouse, query, tables).items():
+                billed[f"{query.name} of the {name}" if name in ("log", "model") else "our own tables"] += size
+            return translate(warehouse, query)
+
+        with patch.object(DuckDBWarehouse, "_sql", priced):
+            result = world.cli("run", layer, **settings)
+        assert f"{LOSSES} missing" in result.stdout, result
+        day += billed.total()
+        parts = ", ".join(f"{name} {size / 1e9:.1f}" for name, size in billed.most_common())
+        print(f"{layer}: {billed.total() / 1e9:.1f} GB ({parts})", flush=True)
+    print(f"a day of three layers, {title}: {day / 1e9:.1f} GB")
 
 
 if __name__ == "__main__":

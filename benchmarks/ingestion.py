@@ -41,6 +41,15 @@ class Scenarios:
     def clean_day(self):
         self._beside_the_others("clean day", "false")
 
+    def values(self):
+        """`webhook_uuid` is not mapped, so it is read from `_source`, as an amount that is a `float` would be."""
+        named = "status,total,currency,webhook_uuid"
+        show("values, one of them from _source", self._exact_run("lost", COMPARE_COLUMNS=named))
+        [(invoice,)] = self._execute("SELECT min(id) FROM truth.pairs WHERE has_document AND NOT lost")
+        runs = [measure([*CONSISTENCIA, "where", invoice, "--json"], self.settings) for _ in range(self.repeats)]
+        assert [json.loads(runs[0].output)[name]["state"] for name in ("log", "index")] == ["found", "found"]
+        show("where", *runs)
+
     def history(self):
         self._execute(f"""
             CREATE TABLE syntage.with_history AS
@@ -131,6 +140,7 @@ class Scenarios:
         )
         by_id = f"exactly {lost:,}, by id"
         contenders = {"`consistencia run ingestion`": (partial(self._exact_run, missing), by_id)}
+        contenders["with `COMPARE_COLUMNS=none`"] = (partial(self._exact_run, missing, COMPARE_COLUMNS="none"), by_id)
         if against:
             other = {
                 "PYTHONPATH": against,
@@ -169,6 +179,7 @@ class Scenarios:
         named = f"SELECT rfc, uuid, id FROM {dataset}.invoices_ingestion_consistency_missing"
         planted = f"SELECT lower(rfc), lower(uuid), id FROM truth.pairs WHERE {missing}"
         assert not self._execute(f"({named} EXCEPT ALL {planted}) UNION ALL ({planted} EXCEPT ALL {named}) LIMIT 1")
+        assert not json.loads(run.output).get("diferentes")
         self._execute(f"DROP SCHEMA {dataset} CASCADE")
         return run
 

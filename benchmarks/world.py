@@ -45,7 +45,7 @@ SELECT uuid, id, rfc,
     issuedat + to_minutes(30 - back) AS updatedat,
     issuedat + to_minutes(31 - back) AS load_dts,
     made_uuid(n, 'webhook' || back) AS webhook_uuid,
-    (n % 100000 / 7)::DECIMAL(38, 9) AS total, 'MXN' AS currency, 'VIGENTE' AS status
+    (n * 7919 % 200000000 / 100)::DECIMAL(38, 2)::DECIMAL(38, 9) AS total, 'MXN' AS currency, 'VIGENTE' AS status
 FROM (
     SELECT *, unnest(range(IF(chance(n, 'repeats') < 0.285, IF(n % 4 = 0, 2, 3), 1))) AS back FROM pairs
 )
@@ -55,7 +55,7 @@ _DOCUMENT = """
 to_json({
     uuid: uuid, id: id, rfc: rfc, issuedat: epoch_ms(issuedat), createdat: epoch_ms(issuedat) + 60000,
     updatedat: epoch_ms(issuedat) + 1800000, webhook_uuid: made_uuid(n, 'webhook0'),
-    total: n % 100000 / 7, currency: 'MXN', status: 'VIGENTE',
+    total: n * 7919 % 200000000 / 100, currency: 'MXN', status: 'VIGENTE',
     issuer: {rfc: rfc, name: 'EMISORA DE EJEMPLO ' || r || ' SA DE CV', regime: '601', zip: '06600'},
     receiver: {rfc: made_rfc(n % 90000), name: 'RECEPTORA DE EJEMPLO ' || n % 90000, usage: 'G03'},
     seal: sha256('a' || n) || sha256('b' || n) || sha256('c' || n) || sha256('d' || n),

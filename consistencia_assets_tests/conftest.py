@@ -1,3 +1,4 @@
+import gc
 import os
 import uuid
 
@@ -12,6 +13,9 @@ from consistencia_assets_tests.support.indices import Indices
 from consistencia_assets_tests.support.servers import unavailable
 from consistencia_assets_tests.support.webhook import Webhook
 from consistencia_assets_tests.support.world import World
+
+# As the command has it.
+gc.set_threshold(100_000)
 
 hypothesis_settings.register_profile(
     "seeded",

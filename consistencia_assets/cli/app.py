@@ -1,5 +1,6 @@
 """The command line. Each command imports its work when called, so that `--help` answers at once."""
 
+import gc
 import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -119,18 +120,29 @@ def investigate(
         bool, typer.Option("--from-last-run", help="What the last run saw missing, in place of the open gaps.")
     ] = False,
     layer: Annotated[str | None, typer.Option(metavar="LAYER", help="Default: all.")] = None,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Export every row, as .csv or .xlsx.")] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="DATE", help="Tell the incident: every gap open since then, closed or not.")
+    ] = None,
+    anomalies: Annotated[
+        bool, typer.Option("--anomalies", help="List what is surplus, out of date, duplicated or misplaced instead.")
+    ] = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Export every row as .csv or .xlsx, or a report as .html.")
+    ] = None,
 ) -> None:
     """Show what is missing, when it was issued and written, and what to search the pipeline's logs for."""
     from consistencia_assets.cli.investigate import investigate_command
 
-    investigate_command(rfcs or [], from_last_run, layer, out)
+    investigate_command(rfcs or [], from_last_run, layer, out, since, anomalies)
 
 
 @app.command()
 def reprocess(
     layer: Annotated[str, typer.Option(metavar="LAYER", help="ingestion or source. Default: both.")] = "",
     rfcs: Rfcs = None,
+    ids: Annotated[
+        list[str] | None, typer.Option("--id", metavar="ID", help="Only this invoice, gap or not. May be repeated.")
+    ] = None,
     limit: Annotated[int | None, typer.Option(metavar="N", help="At most this many messages.")] = None,
     tag: Annotated[str | None, typer.Option(help="Names the pass. A new one sends again at once.")] = None,
     load_dts_desde: Annotated[str, typer.Option(metavar="DATE", help="Only what was written since then.")] = "",
@@ -147,6 +159,7 @@ def reprocess(
             publish=publish,
             layer=layer,
             rfcs=rfcs or [],
+            ids=ids or [],
             limit=limit,
             tag=tag,
             load_dts_desde=load_dts_desde,
@@ -176,7 +189,40 @@ def verify(wait: Annotated[bool, typer.Option("--wait", help="Go on while more k
     raise typer.Exit(verify_command(wait))
 
 
+@app.command()
+def ack(
+    keys: Annotated[list[str] | None, typer.Argument(metavar="[KEY]...", help="A uuid, an id or a row's key.")] = None,
+    rfcs: Annotated[
+        list[str] | None, typer.Option("--rfc", metavar="RFC", help="Every gap of this client, later ones too.")
+    ] = None,
+    layer: Annotated[str, typer.Option(metavar="LAYER", help="Only there. Alone: all its gaps open now.")] = "",
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why.")] = "",
+    until: Annotated[str, typer.Option(metavar="DATE", help="Its last day. Default: for ever.")] = "",
+    by: Annotated[str, typer.Option(metavar="NAME", help="Default: your user name.")] = "",
+    undo: Annotated[bool, typer.Option("--undo", help="Take it back.")] = False,
+) -> None:
+    """Acknowledge gaps. They are still counted, and cause no exit 1, alert or repair."""
+    from consistencia_assets.cli.ack import ack_command
+    from consistencia_assets.defs.ack_job import AckConfig
+
+    ack_command(
+        AckConfig(record_keys=keys or [], rfcs=rfcs or [], layer=layer, reason=reason, until=until, by=by, undo=undo)
+    )
+
+
+@app.command()
+def where(
+    invoice: Annotated[str, typer.Argument(metavar="UUID|ID", help="In any spelling.")], as_json: AsJson = False
+) -> None:
+    """Show one invoice in Syntage, the log, the index and the model, with its gaps and repairs."""
+    from consistencia_assets.cli.where import where_command
+
+    raise typer.Exit(where_command(invoice, as_json))
+
+
 def main() -> None:
+    # Imports make millions of objects that last. Searching them for cycles every 700 takes a fifth of the start-up.
+    gc.set_threshold(100_000)
     try:
         app()
     except Exception as error:

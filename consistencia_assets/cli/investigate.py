@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from consistencia_assets.cli.printing import print_table, say
 from consistencia_assets.cli.watching import configured, watched_systems
@@ -12,41 +13,88 @@ from consistencia_assets.compare.investigate import GAP_VALUES, gather_gaps
 from consistencia_assets.compare.layer import require_a_run
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.errors import BadRequest
+from consistencia_assets.core.times import parse_time, show
+from consistencia_assets.invoices.incident.anomalies import anomalies
+from consistencia_assets.invoices.incident.investigate import Investigation, investigate
+from consistencia_assets.invoices.incident.page import as_page
+from consistencia_assets.invoices.incident.story import Story, tell
 from consistencia_assets.invoices.keys import typed_rfcs
-from consistencia_assets.invoices.repair.investigate import Investigation, investigate
+from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.project.project import Project
-from consistencia_assets.store.export import export, require_exportable
+from consistencia_assets.store.export import export, replacing, require_exportable
 from consistencia_assets.store.work import scratch_work
 
 _SHOWN = 20
 _BARS = 92
 
 
-def investigate_command(rfcs: list[str], from_last_run: bool, layer: str | None, out: Path | None) -> None:
+def investigate_command(
+    typed: list[str], from_last_run: bool, layer: str | None, out: Path | None, start: str | None, anomalous: bool
+) -> None:
     settings, project = configured()
     layers = project.layers if layer is None else [project.named(layer)]
+    since, rfcs = None if start is None else parse_time(start), typed_rfcs(typed)
+    if from_last_run + anomalous + (since is not None) > 1:
+        raise BadRequest("Give only one of --from-last-run, --since and --anomalies.")
+    if since and since > settings.now():
+        raise BadRequest(f"--since is {show(since)}, which is in the future.")
     if out:
-        require_exportable(out)
+        require_exportable(out, *[".html"] * (not anomalous))
+    suffix = out.suffix.lower() if out else None
     comparisons = [one for one in layers if isinstance(one, DeclaredLayer)]
+    if len(comparisons) == len(layers) and (rfcs or anomalous):
+        raise BadRequest("RFCs and --anomalies are for the invoice layers, and only comparisons are asked for.")
     with watched_systems(settings, project) as systems:
-        if len(comparisons) == len(layers):
-            if rfcs:
-                raise BadRequest("RFCs are for the invoice layers, and only comparisons are asked for.")
+        if anomalous:
+            _list_anomalies(anomalies(systems, [one for one in layers if isinstance(one, InvoiceLayer)], rfcs), out)
+            return
+        if len(comparisons) == len(layers) and not (since or suffix == ".html"):
             require_a_run(systems, layers)
             _investigate_comparisons(systems, comparisons, from_last_run, out)
             return
-        found = investigate(systems, layers, typed_rfcs(rfcs), from_last_run=from_last_run)
+        found = investigate(systems, layers, rfcs, from_last_run=from_last_run, since=since)
+        story = tell(systems, layers, found, since) if since or suffix in (".html", ".xlsx") else None
         is_declared = found.gaps["layer"].isin([one.name for one in comparisons])
-        if found.gaps.empty:
+        if since and story:
+            _print_story(story, found)
+        elif found.gaps.empty:
             say("The last run saw nothing missing here." if from_last_run else "No gap is open here.", "bold")
         elif not is_declared.all():
             _print(replace(found, gaps=found.gaps[~is_declared]), project)
-        if is_declared.any():
+        if is_declared.any() and not since:
             _investigate_comparisons(systems, comparisons, from_last_run, None)
-    if out:
+    if out and story and suffix == ".html":
+        with replacing(out) as draft:
+            draft.write_text(as_page(story), encoding="utf-8")
+        say(f"Wrote the report to {out}.")
+    elif out:
         rows = pa.Table.from_pandas(found.gaps, preserve_index=False)
-        export(out, "faltantes", rows.schema, rows.to_batches())
+        more = {**story.sheets(), "wrong_values": found.wrong_values.to_pylist()} if story else {}
+        export(out, "faltantes", rows.schema, rows.to_batches(), more)
         say(f"Wrote {len(found.gaps):,} row(s) to {out}.")
+
+
+def _list_anomalies(found: pa.Table, out: Path | None) -> None:
+    say(f"{found.num_rows:,} anomalies in the latest current runs.", "bold")
+    kinds = found.group_by(["layer", "tipo"], use_threads=False).aggregate([([], "count_all")])
+    print_table("By kind", kinds.rename_columns({"count_all": "records"}).to_pylist())
+    for kind in kinds.to_pylist():
+        some = found.filter((pc.field("layer") == kind["layer"]) & (pc.field("tipo") == kind["tipo"]))
+        print_table(f"{kind['layer']}: {kind['tipo']}", some.select(["rfc", "uuid", "id"])[:_SHOWN].to_pylist(), _SHOWN)
+    if out:
+        export(out, "anomalies", found.schema, found.to_batches())
+        say(f"Wrote {found.num_rows:,} row(s) to {out}.")
+    elif found.num_rows:
+        say()
+        say("--out FILE.csv has them all. `consistencia where UUID` shows one in each index.")
+
+
+def _print_story(story: Story, found: Investigation) -> None:
+    print_table(story.title, story.sheets()["summary"], len(story.facts))
+    print_table("Money", story.money)
+    print_table("By layer", story.by_layer, len(story.by_layer))
+    print_table("By client", story.by_client)
+    _print_histogram("By hour of writing (Mexico City)", found.by_hour_of_writing())
 
 
 def _investigate_comparisons(
@@ -68,18 +116,32 @@ def _investigate_comparisons(
 
 def _print(found: Investigation, project: Project) -> None:
     gaps, by_rfc = found.gaps, found.by_rfc()
-    say(f"{len(gaps):,} missing, of {gaps['rfc'].nunique():,} RFC(s).", "bold")
+    wrong = int((gaps["tipo"] == "diferente").sum())
+    also = f" and {wrong:,} with a wrong value" * bool(wrong)
+    say(f"{len(gaps) - wrong:,} missing{also}, of {gaps['rfc'].nunique():,} RFC(s).", "bold")
     print_table("By RFC", by_rfc)
     print_table("RFCs with no document at all", found.empty_rfcs)
     _print_histogram("By day of issue (Mexico City)", found.by_day_of_issue())
     _print_histogram("By hour of writing (Mexico City)", found.by_hour_of_writing())
     say("Written over many hours: an outage. In one hour: a lost batch. In the last hours: a load in progress.")
 
-    shown = ["layer", "rfc", "uuid", "id_en_syntage", "issuedat", "load_dts", "diagnostico", "estado", "dias_de_logs"]
+    shown = [
+        "layer",
+        "tipo",
+        "rfc",
+        "uuid",
+        "id_en_syntage",
+        "issuedat",
+        "load_dts",
+        "diagnostico",
+        "estado",
+        "dias_de_logs",
+    ]
     first = pa.Table.from_pandas(gaps[shown].head(_SHOWN), preserve_index=False).to_pylist()
-    print_table("Missing", first, _SHOWN)
+    print_table("Gaps", first, _SHOWN)
     if len(gaps) > _SHOWN:
         say(f"and {len(gaps) - _SHOWN:,} more: --out FILE.csv has them all")
+    print_table("Wrong values", found.wrong_values[:_SHOWN].to_pylist(), _SHOWN)
     say()
     layers = [project.named(name) for name in sorted({row["layer"] for row in by_rfc})]
     lost_by_pipeline = gaps["layer"].isin([layer.name for layer in layers if not layer.no_repair_because])
@@ -94,7 +156,7 @@ def _print_histogram(title: str, sizes: dict[str, int]) -> None:
     most = max(sizes.values(), default=1)
     # In order of time, leaving out the smallest if there are too many.
     kept = sorted(sorted(sizes, key=lambda label: -sizes[label])[:_BARS])
-    rows = [{"from": label, "missing": sizes[label], "": "#" * -(-40 * sizes[label] // most)} for label in kept]
+    rows = [{"from": label, "gaps": sizes[label], "": "#" * -(-40 * sizes[label] // most)} for label in kept]
     print_table(title, rows, _BARS)
     if len(sizes) > _BARS:
         say(f"and {len(sizes) - _BARS:,} smaller ones")

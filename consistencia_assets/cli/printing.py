@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from decimal import Decimal
 from typing import Any
 
 from rich import box, progress
@@ -40,7 +41,7 @@ def print_table(title: str, rows: Sequence[dict[str, Any]], most: int = 15) -> N
         return
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for name in rows[0]:
-        numeric = any(type(row[name]) in (int, float) for row in rows)
+        numeric = any(type(row[name]) in (int, float, Decimal) for row in rows)
         table.add_column(name, justify="right" if numeric else "left")
     for row in rows[:most]:
         table.add_row(*(Text(cell(value)) for value in row.values()))
@@ -58,7 +59,7 @@ def cell(value: object) -> str:
             return "-"
         case bool():
             return "yes" if value else "no"
-        case int():
+        case int() | Decimal():
             return f"{value:,}"
         case float():
             # Cut, not rounded: 100 only when nothing is missing.

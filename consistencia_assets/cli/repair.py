@@ -26,11 +26,11 @@ def reprocess_command(config: jobs.ReprocessConfig) -> None:
         note(f"Only what was written since {show(choice.written_since)}.")
     with watched_systems(settings, project) as systems:
         require_known(systems, choice.layers, choice.rfcs)
-        outcomes = [] if config.publish else [plan_only(systems, choice)]
+        outcomes = [] if config.publish and not choice.ids else [plan_only(systems, choice)]
     if config.publish:
         with watched_launcher(settings, project) as launcher:
             launcher.run_job("reprocess", config, outcomes.append)
-    _print_reprocessed(outcomes[0])
+    _print_reprocessed(outcomes[-1])
 
 
 def _with_invoices() -> tuple[Settings, Project]:
@@ -76,7 +76,7 @@ def _print_reindexed(done: Reindexed) -> None:
     print_table("Missing documents", done.plan, len(done.plan))
     print_table("Refused by the index", done.errors, len(done.errors))
     if not done.plan:
-        say("These RFCs have no open ingestion gap.", "bold")
+        say("These RFCs have no open ingestion gap for a missing document.", "bold")
     elif done.applied:
         say(f"Created {done.created:,}. {done.already_there:,} were there already, and were left alone.", "bold")
         if done.caveat:

@@ -3,7 +3,7 @@
 from consistencia_assets.cli.differences import print_differences
 from consistencia_assets.cli.exit_codes import exit_code
 from consistencia_assets.cli.launching import watched_launcher
-from consistencia_assets.cli.printing import cell, complain, note, print_json, print_table, say
+from consistencia_assets.cli.printing import complain, note, print_json, print_table, say
 from consistencia_assets.cli.watching import configured
 from consistencia_assets.compare.declared import ComparisonFindings, DeclaredLayer
 from consistencia_assets.compare.layer import Layer
@@ -50,7 +50,7 @@ def run_command(
         _print_outcome(layer, outcome)
     if reason := findings.doubt:
         complain(reason)
-    return exit_code(missing=bool(findings.found or outcome.open_gaps), in_doubt=bool(reason))
+    return exit_code(missing=outcome.needs_attention, in_doubt=bool(reason))
 
 
 def _print_outcome(layer: Layer, outcome: Outcome) -> None:
@@ -73,12 +73,16 @@ def _print_outcome(layer: Layer, outcome: Outcome) -> None:
         say(f"Published as run {reading.id}.")
     else:
         say(f"The same as run {outcome.summary['run_id']}, so the report gains no row.")
-    found, nothing = (
-        ("finding(s)", "differs") if isinstance(findings, ComparisonFindings) else ("missing", "is missing")
-    )
-    if findings.found or outcome.open_gaps:
-        say(f"{cell(findings.found)} {found}, {cell(outcome.open_gaps)} open gap(s).", "bold red")
+    found, nothing = f"{findings.found:,} finding(s)", "differs"
+    if isinstance(findings, InvoiceFindings):
+        found, nothing = f"{findings.total('faltantes'):,} missing", "is missing"
+        if findings.summary.get("columnas"):
+            found, nothing = f"{found}, {findings.total('diferentes'):,} with a wrong value", "is missing or wrong"
+    if outcome.needs_attention:
+        say(f"{found}, {outcome.gaps}.", "bold red")
         say(f"Next: consistencia investigate --layer {layer.name}")
+    elif outcome.gaps.acknowledged:
+        say(f"{found}, {outcome.gaps}. `consistencia status` shows by whom.", "bold")
     elif outcome.summary["completo"]:
         say(f"Nothing {nothing}, and no gap is open.", "bold green")
 
@@ -86,6 +90,8 @@ def _print_outcome(layer: Layer, outcome: Outcome) -> None:
 def _print_invoices(findings: InvoiceFindings, outcome: Outcome) -> None:
     reading, report = outcome.reading, findings.report
     say(f"Issued from {reading.window}" if report.windowed else "The whole history")
+    if report.has_values:
+        say(f"Values compared: {findings.values_compared}")
     counts = [(name, value) for name, value in findings.summary.items() if type(value) in (int, float)]
     print_table("Summary", [{"measure": name, "value": value} for name, value in counts], len(counts))
 

@@ -3,6 +3,7 @@
 from consistencia_assets.cli.exit_codes import exit_code
 from consistencia_assets.cli.printing import complain, note, print_json, print_table
 from consistencia_assets.cli.watching import configured, watched_systems
+from consistencia_assets.compare.layer import gaps_of
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.monitoring.dashboards import follow_the_clock
 from consistencia_assets.monitoring.health import health_without_the_ledger, read_health
@@ -14,18 +15,19 @@ def status_command(as_json: bool) -> int:
         try:
             health = read_health(systems, project.layers)
             doubt = health.doubt
+            acknowledged = gaps_of(systems, project.layers).acknowledgements()
             follow_the_clock(systems, project.layers)
         except SystemFault as fault:  # The sources' health is then what matters most.
-            health, doubt = health_without_the_ledger(settings, project.layers), str(fault)
+            health, doubt, acknowledged = health_without_the_ledger(settings, project.layers), str(fault), []
 
     sources = {name: source.row() for name, source in health.sources.items()}
     if as_json:
-        print_json(
-            {"layers": {one.layer.name: {**one.summary, **one.row()} for one in health.layers}, "sources": sources}
-        )
+        layers = {one.layer.name: {**one.summary, **one.row()} for one in health.layers}
+        print_json({"layers": layers, "sources": sources, "acknowledged": acknowledged})
     else:
         print_table("Layers", [layer.row() for layer in health.layers])
         print_table("Sources", [{"source": name, **source} for name, source in sources.items()])
+        print_table("Acknowledged", acknowledged, 50)
     for one in health.layers:
         if one.summary and one.last_run and one.last_run.failed:
             note(f"The last run of {one.layer.name} failed: {one.last_run.error}")

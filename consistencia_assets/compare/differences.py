@@ -47,12 +47,12 @@ class Counts:
         return {**sizes, **self.kinds, "pending": self.pending, "by_column": self.by_column}
 
 
-def find_differences(work: Work, rules: Sequence[Rule]) -> None:
-    """Fills `differences`, with a row for each key that is on both sides once and each column that differs."""
+def find_differences(work: Work, rules: Sequence[Rule], pairs: Sql) -> None:
+    """Fills `differences`, with a row for each key and column that differs. `pairs` has expected0, found0 and so on."""
     nothing = "STRUCT(0 AS position, FALSE AS unsure, '' AS expected, '' AS found)"
     entries, can_be_unsure = [], False
     for n, rule in enumerate(rules):
-        values = f"source.v{n}", f"target.v{n}"
+        values = f"expected{n}", f"found{n}"
         unsure = rule.unsure(*values)
         can_be_unsure |= unsure is not None
         shown = f"CAST({values[0]} AS STRING) AS expected, CAST({values[1]} AS STRING) AS found"
@@ -64,7 +64,7 @@ def find_differences(work: Work, rules: Sequence[Rule]) -> None:
     found = 0
     for part, group in zip(parts, groups, strict=True):
         listed = Sql(", ".join([f"IF(FALSE, {nothing}, NULL)", *group]))
-        found += work.naming(entries=listed).build("compare/differences.sql", into=part)
+        found += work.naming(entries=listed, pairs=pairs).build("compare/differences.sql", into=part)
     if len(parts) > 1:
         work.build_from("differences", " UNION ALL ".join(f"SELECT * FROM {{{part}}}" for part in parts))
     if found and can_be_unsure:
@@ -73,11 +73,15 @@ def find_differences(work: Work, rules: Sequence[Rule]) -> None:
             work.build("compare/sure_differences.sql", into="differences")
 
 
+def column_names(rules: Sequence[Rule]) -> Sql:
+    text = "(SELECT position, column_name FROM UNNEST(@compared) AS column_name WITH OFFSET AS position)"
+    return Sql(text, parameters={"compared": [rule.source.name for rule in rules]})
+
+
 def list_findings(work: Work, plan: Plan, counts: Counts) -> Counts:
     """Fills `findings`."""
-    listing = Sql("(SELECT position, column_name FROM UNNEST(@compared) AS column_name WITH OFFSET AS position)")
-    work = work.given(is_composite=len(plan.keys) > 1, compared=[rule.source.name for rule in plan.values])
-    work.naming(column_names=listing).build("compare/findings.sql")
+    work = work.given(is_composite=len(plan.keys) > 1)
+    work.naming(column_names=column_names(plan.values)).build("compare/findings.sql")
     kinds, by_column, pending = dict(counts.kinds), {}, 0
     for row in work.rows("compare/counts.sql"):
         if row["column_name"] is not None:

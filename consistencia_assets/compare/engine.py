@@ -94,4 +94,6 @@ class Engine:
             keys = pa.Table.from_batches(batches, schema)
         source, target = self.source.look_up(work, keys, source_read), self.target.look_up(work, keys, target_read)
         self.matching.judge(work, source, target)
-        find_differences(work, self.plan.values)
+        paired = [f"source.v{n} AS expected{n}, target.v{n} AS found{n}" for n in range(len(self.plan.values))]
+        pairs = Sql("{compare/unlike_pairs.sql}", {"paired": Sql(", ".join(paired) or "TRUE AS no_values")})
+        find_differences(work, self.plan.values, pairs)

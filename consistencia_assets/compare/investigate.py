@@ -6,6 +6,7 @@ from consistencia_assets.compare.declared import DeclaredLayer
 from consistencia_assets.compare.differences import SHOWN
 from consistencia_assets.compare.layer import gaps_of
 from consistencia_assets.connectors.warehouse.interface import Column, Schema
+from consistencia_assets.core.times import EPOCH
 from consistencia_assets.store import columns as c
 from consistencia_assets.store.published import published
 from consistencia_assets.store.work import Sql, Work
@@ -32,6 +33,15 @@ def gather_gaps(work: Work, layers: Sequence[DeclaredLayer], *, from_last_run: b
     )
     run_ids = [f"{name} {run['run_id']}" for name, run in runs.items()]
     chosen = (
-        gaps_of(systems, layers).on(work).given(closed_too=from_last_run, run_ids=run_ids, all_groups=True, groups=[])
+        gaps_of(systems, layers)
+        .on(work)
+        .given(
+            closed_too=from_last_run,
+            from_last_run=from_last_run,
+            since=EPOCH,
+            run_ids=run_ids,
+            all_groups=True,
+            groups=[],
+        )
     )
     return chosen.naming(found=union).build("compare/gap_values.sql")

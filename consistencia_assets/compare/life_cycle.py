@@ -8,6 +8,7 @@ from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.reading import Reading
 from consistencia_assets.gaps.recording import gap_inserts, gaps_opened
 from consistencia_assets.gaps.schemas import OPEN_GAPS
+from consistencia_assets.gaps.states import OpenGaps
 from consistencia_assets.runs.record import Details, RunRecord, run_insert
 from consistencia_assets.store.adoption import adopt
 from consistencia_assets.store.ledgers import LEDGERS, ledger_turn
@@ -25,9 +26,17 @@ class Outcome:
     # As stored. For a repeated run, that is the earlier run's row.
     summary: Row
     # Of the layer and the reading's groups, once the run is over.
-    open_gaps: int
+    gaps: OpenGaps
     # None for a dry run.
     record: RunRecord | None = None
+
+    @property
+    def open_gaps(self) -> int:
+        return self.gaps.unacknowledged
+
+    @property
+    def needs_attention(self) -> bool:
+        return self.gaps.need_attention(self.findings.found, self.findings.summary)
 
     @property
     def appended(self) -> bool:
@@ -76,7 +85,7 @@ def publish(layer: Layer, work: Work, reading: Reading, findings: Findings | Non
             gap_rows = gap_inserts(work, gaps, reading.groups, "run", is_news=bool(report_rows))
             quarantine_rows, quarantined = layer.quarantine(work)
             details = Details(
-                new_gaps=gaps_opened(work, gap_rows, by_group=layer.groups_are is not None),
+                new_gaps=gaps_opened(work, gaps, gap_rows, by_group=layer.groups_are is not None),
                 newly_quarantined=quarantined,
                 not_compared=layer.not_compared(systems, findings),
             )
@@ -98,9 +107,10 @@ def current_findings(layer: Layer, systems: Systems, outcome: Outcome | None) ->
 def _preview(layer: Layer, work: Work, reading: Reading, findings: Findings) -> Outcome:
     """What a dry run has in place of publishing. It leaves the report untouched."""
     findings.require_valid()
-    layer.gaps(work.systems).gather_open(work, reading.groups)
-    [left] = work.rows("compare/gaps_left_open.sql")
-    return Outcome(reading, findings, {**stamp(reading), "secuencia": None, **findings.summary}, left["gaps"])
+    gaps = layer.gaps(work.systems)
+    gaps.gather_open(work, reading.groups)
+    left = OpenGaps.of(work.given(acknowledged=gaps.acknowledged_groups()).rows("compare/gaps_left_open.sql"))
+    return Outcome(reading, findings, {**stamp(reading), "secuencia": None, **findings.summary}, left)
 
 
 def _record(layer: Layer, reading: Reading, findings: Findings, report_run_id: str, details: Details) -> RunRecord:

@@ -6,7 +6,7 @@ WITH looked AS (
             WHEN 'faltante' THEN target_rows > 0
             WHEN 'excedente' THEN source_rows > 0
             WHEN 'duplicado' THEN source_rows = 1 AND target_rows = 1
-            ELSE source_rows = 1 AND target_rows = 1 AND differing.differs IS NULL
+            ELSE source_rows = 1 AND (target_rows = 1 OR (@older_copies AND target_rows > 1)) AND differing.differs IS NULL
         END AS is_mended,
         CASE
             WHEN gap.tipo = 'excedente' THEN IF(target_rows = 0, 'target', NULL)

@@ -31,6 +31,8 @@ class Matching:
     key: tuple[str, ...]
     # When two signatures, `expected` and `found`, show a difference.
     unlike: str = "found != expected"
+    # Whether a key's newest copy can mend a wrong value, though an older one is still beside it.
+    allows_older_copies: bool = False
 
     def on(self, work: Work) -> Work:
         """The work, whose queries may now name `{key}` and `{has_key}`."""
@@ -41,11 +43,15 @@ class Matching:
         """Fills `suspects`."""
         return self.on(work).naming(source=source, target=target).build("compare/suspects.sql")
 
-    def gather_sought(self, work: Work, *, suspects: bool = True, gaps: Sql | None = None) -> int:
-        """Fills `sought` with the keys that get a second look. `gaps` has the key's columns."""
+    def gather_sought(
+        self, work: Work, *, suspects: bool = True, gaps: Sql | None = None, also: Sql | None = None
+    ) -> int:
+        """Fills `sought` with the keys that get a second look: also those of `gaps`, and some of the source's."""
         parts = ["SELECT {key}, source_rows, target_rows FROM {suspects} WHERE {has_key}"] * suspects
         parts += ["SELECT {key}, 0 AS source_rows, 0 AS target_rows FROM {gaps}"] * bool(gaps)
-        work = self.on(work).naming(keys=Sql(f"({' UNION ALL '.join(parts)})", {"gaps": gaps} if gaps else {}))
+        parts += ["SELECT {key}, 1, 0 FROM {also}"] * bool(also)
+        named = {name: keys for name, keys in (("gaps", gaps), ("also", also)) if keys}
+        work = self.on(work).naming(keys=Sql(f"({' UNION ALL '.join(parts)})", named))
         return work.build("compare/sought.sql")
 
     def judge(self, work: Work, source: Sql, target: Sql) -> None:
@@ -60,7 +66,7 @@ class Matching:
         A key's absence closes a gap only if its side `is_whole`.
         """
         differing = differences or Sql("(SELECT {key} FROM {verdicts} WHERE is_unlike)")
-        work = self.on(work).naming(gaps=gaps, differing=differing)
+        work = self.on(work).naming(gaps=gaps, differing=differing).given(older_copies=self.allows_older_copies)
         work.given(trusted=["source", "target"]).build("compare/looks.sql")
         absent = [Absent(row["absent_from"], row["gaps"], row["since"]) for row in work.rows("compare/absent_gaps.sql")]
         if doubted := [one for one in absent if not is_whole(one)]:

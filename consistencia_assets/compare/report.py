@@ -7,7 +7,7 @@ from consistencia_assets.connectors.warehouse.interface import Column, Schema
 from consistencia_assets.store import columns as c
 from consistencia_assets.store.report import COMPLETO, SECUENCIA, STAMP, WINDOW, Report
 
-_COMPARISON = Column("comparison", "STRING", "Its name in consistencia.yaml.", required=True)
+_COMPARISON = Column("comparison", "STRING", "Its name in consistencia.yaml, or the invoice layer's.", required=True)
 
 COMPARISON_RUNS = Schema(
     "comparison_runs",
@@ -52,6 +52,5 @@ class ComparisonReport(Report):
     def tables(self) -> dict[str, Schema]:
         return {"summary": COMPARISON_RUNS, "report_differences": COMPARISON_DIFFERENCES}
 
-    @property
-    def own_rows(self) -> str:
+    def own_rows(self, part: str) -> str:
         return f"comparison = '{self.name}'"

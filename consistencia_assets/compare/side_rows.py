@@ -1,6 +1,6 @@
 """One side's rows as they are compared: keys and values in their forms, and the latest row of a log."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -42,11 +42,13 @@ class SideRows:
     def read(self, work: Work) -> tuple[Sql, Sql]:
         """The rows in the window, and what the side gave."""
         given = self.side.read(work, f"{self.name}_read", self._selection)
-        return self._latest(self._signed(self._in_window(given))), given
+        return self._in_window(given, self._signed), given
 
     def count(self, work: Work, given: Sql) -> int:
         """Of the rows that `read` made of what the side gave."""
-        return work.count(self._latest(Sql("(SELECT *, 0 AS signature FROM {rows})", {"rows": self._in_window(given)})))
+        return work.count(
+            self._in_window(given, lambda rows: Sql("(SELECT *, 0 AS signature FROM {rows})", {"rows": rows}))
+        )
 
     def rehearse(self, work: Work) -> int:
         """Starts to read, and stores nothing. Returns the bytes that a read would bill."""
@@ -71,11 +73,11 @@ class SideRows:
         work.naming(rows=self._latest(self._signed(sought))).build_from(f"{self.name}_look", "SELECT * FROM {rows}")
         return Sql(f"{{{self.name}_look}}")
 
-    def _in_window(self, given: Sql) -> Sql:
+    def _in_window(self, given: Sql, signed: Callable[[Sql], Sql]) -> Sql:
         rows = self._formed(given)
-        if (dated := self._dated(rows)) and self.scope.window:
-            rows = dated.within(self.scope.window)
-        return Sql("(SELECT * FROM {rows} WHERE in_window)", {"rows": rows})
+        if (dated := self._dated(rows)) and self._selection.window:
+            rows = dated.within(self._selection.window)
+        return Sql("(SELECT * FROM {rows} WHERE in_window)", {"rows": self._latest(signed(rows))})
 
     @property
     def _roles(self) -> Roles:
@@ -94,7 +96,8 @@ class SideRows:
         others += [_as_itself(field) for field in (*roles.latest_by, roles.group_by) if field]
         columns = (*keys, *(one for one in dict.fromkeys(others) if one not in keys))
         dated_by = columns.index(_as_time(roles.dated_by)) if roles.dated_by else None
-        return Selection(columns, len(keys), dated_by, self.scope.window)
+        # A key's latest event may be dated outside the window, so a log is read whole.
+        return Selection(columns, len(keys), dated_by, None if roles.latest_by else self.scope.window)
 
     def _column(self, selected: Selected) -> str:
         return f"c{self._selection.columns.index(selected)}"

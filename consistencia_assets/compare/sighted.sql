@@ -14,6 +14,6 @@ SELECT
     COALESCE(gap.rfc, NORMALIZE(found.group_name, NFC), '') AS rfc, found.clave, found.tipo, 'gap' AS diagnostico,
     CAST(NULL AS STRING) AS uuid, CAST(NULL AS STRING) AS id, CAST(NULL AS STRING) AS uuid_original,
     CAST(NULL AS STRING) AS id_original, CAST(NULL AS TIMESTAMP) AS issuedat, CAST(NULL AS TIMESTAMP) AS load_dts,
-    CAST(NULL AS TIMESTAMP) AS createdat
+    CAST(NULL AS TIMESTAMP) AS createdat, CAST(NULL AS STRING) AS columnas
 FROM found
 LEFT JOIN {open_gaps} AS gap ON gap.clave = found.clave AND gap.tipo = found.tipo

@@ -4,6 +4,7 @@ SELECT
     target_rows AS en_destino,
     missing AS faltantes,
     surplus AS excedente,
+    different AS diferentes,
     100 * (1 - SAFE_DIVIDE(missing + different, source_rows)) AS pct_ok,
     CAST(NULL AS FLOAT64) AS pct_rfc_ok
 FROM {summary}

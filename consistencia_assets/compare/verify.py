@@ -13,9 +13,10 @@ from consistencia_assets.core.reading import Reading
 from consistencia_assets.core.window import ALL_TIME
 from consistencia_assets.gaps.recording import gap_inserts
 from consistencia_assets.gaps.schemas import SIGHTED
+from consistencia_assets.gaps.states import OpenGaps
 from consistencia_assets.runs.record import total
 from consistencia_assets.store.adoption import adopt
-from consistencia_assets.store.ledgers import SIGHTINGS, ledger_turn
+from consistencia_assets.store.ledgers import ACKNOWLEDGEMENTS, SIGHTINGS, ledger_turn
 
 PAUSE_BETWEEN_LOOKS = timedelta(seconds=15)
 _QUIET_LOOKS = 3
@@ -32,10 +33,12 @@ class Verified:
 
     @property
     def open_gaps(self) -> int:
-        return sum(row["abiertos"] for row in self.still_open)
+        return OpenGaps.of(self.still_open).unacknowledged
 
     def lines(self) -> Iterator[str]:
         yield f"{self.closed:,} gap(s) closed now, {self.open_gaps:,} open."
+        if acknowledged := OpenGaps.of(self.still_open).acknowledged:
+            yield f"{acknowledged:,} more are acknowledged."
         if any(row["on_their_way"] for row in self.passes):
             yield "Keep the pipeline on: messages may still be on their way. A new --tag sends them again."
         elif any(row["pending"] for row in self.passes):
@@ -44,16 +47,16 @@ class Verified:
             yield "Nothing that was sent is pending, so the pipeline can be switched off."
 
 
-def look_again(systems: Systems, layer: Layer, groups: Sequence[str] = ()) -> None:
-    """Looks up the layer's open gaps by key, and records what that shows."""
+def look_again(systems: Systems, layer: Layer, groups: Sequence[str] = (), gap_ids: Sequence[str] = ()) -> None:
+    """Looks up the layer's open gaps by key, or only those, and records what that shows."""
     reading = Reading(str(uuid.uuid4()), "look", ALL_TIME, systems.settings.now(), False, tuple(groups))
     work = layer.work(systems, reading)
     try:
-        if not layer.gaps(systems).gather_open(work, groups):
+        if not layer.gaps(systems).gather_open(work, groups, gap_ids=gap_ids):
             return
         work.load(SIGHTED, [])
         layer.look(work, reading)
-        adopt(systems, [SIGHTINGS])
+        adopt(systems, [ACKNOWLEDGEMENTS, SIGHTINGS])
         with ledger_turn(systems):
             if inserts := gap_inserts(work, layer.gaps(systems), groups, "look", is_news=False):
                 systems.warehouse.append(work.id, inserts)
@@ -78,7 +81,7 @@ def verify(
         still_open = gaps.open_by_group()
         quiet_looks = quiet_looks + 1 if total(still_open, "abiertos") >= left else 0
         left = total(still_open, "abiertos")
-        if not wait or not left or quiet_looks >= _QUIET_LOOKS:
+        if not wait or not OpenGaps.of(still_open).unacknowledged or quiet_looks >= _QUIET_LOOKS:
             break
         systems.progress("Waiting for more to arrive", at_first - left, at_first)
         time.sleep(pause.total_seconds())

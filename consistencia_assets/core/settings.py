@@ -136,6 +136,14 @@ class Settings(HomeSettings):
     syntage_rate_limit: Annotated[float, Field(ge=0.01, le=100_000)] = 5
     source_method: Annotated[Literal["ids", "counts"], _LOWER_CASE] = "ids"
 
+    compare_columns: (
+        Annotated[
+            str,
+            BeforeValidator(lambda value: ",".join(dict.fromkeys(re.findall(r"[^,;\s]+", str(value).lower())))),
+            _shaped(r"[\w.-]+(,[\w.-]+){0,99}", "up to 100 names of columns, separated by commas, or none"),
+        ]
+        | None
+    ) = None
     window_days: Days = 90
     settle_buffer_hours: Hours = 3
     source_settle_buffer_hours: Hours = 6

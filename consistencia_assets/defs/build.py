@@ -14,7 +14,7 @@ from consistencia_assets.compare.layer import Layer
 from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
 from consistencia_assets.core.times import MEXICO_CITY, local_date
-from consistencia_assets.defs import repair_jobs, upkeep
+from consistencia_assets.defs import ack_job, repair_jobs, upkeep
 from consistencia_assets.defs.alert_sensor import alert_sensor
 from consistencia_assets.defs.comparison_assets import comparison_assets, shared_comparison_specs
 from consistencia_assets.defs.gap_assets import HISTORY_KEY, PERSISTENT_KEY, gap_assets
@@ -72,6 +72,7 @@ def definitions_of(
     )
     housekeeping = upkeep.housekeeping.to_job(f"{prefix}housekeeping", **ours)
     verify = repair_jobs.verify.to_job(f"{prefix}verify", **ours)
+    ack = ack_job.ack.to_job(f"{prefix}ack", **ours)
     repairs = [
         graph.to_job(prefix + name, **ours) for name, graph in repair_jobs.REPAIRS.items() if project.invoice_layers
     ]
@@ -88,7 +89,7 @@ def definitions_of(
             *gap_assets(shared),
             health,
         ],
-        jobs=[*jobs.values(), *repairs, verify, health_job, housekeeping],
+        jobs=[*jobs.values(), *repairs, verify, ack, health_job, housekeeping],
         schedules=[
             *(_schedule(jobs[layer.name], layer, at, status) for layer in project.layers if (at := layer.schedule)),
             *(

@@ -24,7 +24,7 @@ _RULES = {
     "no_duplicate_keys": "No table would get its key twice.",
 }
 _RESULTS = {
-    "nothing_missing": "Nothing is missing, and no gap is open. It only warns: new ones are usually still loading.",
+    "nothing_missing": "Nothing is missing or wrong, and no gap is open. It only warns: new ones may still be loading.",
     "no_mass_loss": "Fewer than ALERT_MIN gaps opened at once that no load in progress explains.",
     "no_anomalies": "Nothing is surplus, out of date, duplicated or misplaced. It only warns.",
     "nothing_newly_quarantined": "No record that lacks a key was met for the first time.",
@@ -51,15 +51,16 @@ def results(layer: InvoiceLayer, systems: Systems, outcome: Outcome | None) -> l
     if (current := current_findings(layer, systems, outcome)) is None:
         return [result(name, 0, "current runs so far", [], alerts=False, passed=False) for name in _checks_of(layer)]
     findings, details = cast(InvoiceFindings, current[0]), current[1]
-    missing, open_gaps = findings.total("faltantes"), layer.gaps(systems).count_open()
+    found, open_gaps = findings.found, layer.gaps(systems).count_open()
     new_gaps = max(
         details.new_gaps, outcome.details.new_gaps if outcome else [], key=lambda rows: total(rows, "nuevos")
     )
     opened, quarantined = total(new_gaps, "nuevos"), details.newly_quarantined
     anomalous = findings.worst(*findings.report.anomaly_counts.values())
-    what = f"missing, {open_gaps:,} open gap(s)"
+    what = f"missing{' or wrong' * bool(findings.summary.get('diferentes'))}, {open_gaps}"
+    worst = findings.worst(*findings.report.gap_counts.values())
     checks = [
-        result("nothing_missing", missing, what, findings.worst("faltantes"), False, not (missing or open_gaps)),
+        result("nothing_missing", found, what, worst, False, not open_gaps.need_attention(found, findings.summary)),
         result("no_mass_loss", opened, "new gaps", new_gaps, passed=opened < systems.settings.alert_min),
         result("no_anomalies", findings.anomalies, "anomalies", anomalous, alerts=False),
         result("nothing_newly_quarantined", total(quarantined, "records"), "newly quarantined", quarantined),

@@ -21,7 +21,7 @@ from consistencia_assets.defs.ownership import layers_in_run
 from consistencia_assets.defs.readings import ComparisonConfig, partitions_of
 from consistencia_assets.defs.session import Session
 from consistencia_assets.defs.spot_checks import run_and_record
-from consistencia_assets.defs.steps import Events, Shared, about, comparison_key
+from consistencia_assets.defs.steps import Events, Shared, about, comparison_key, layer_key
 from consistencia_assets.defs.watermarks import certify, watermark
 from consistencia_assets.runs.record import total
 from consistencia_assets.sides.side import Side
@@ -92,6 +92,8 @@ def shared_comparison_specs(shared: Shared) -> list[dg.AssetSpec]:
     """The sides that no other asset stands for, and the two tables that all comparisons write."""
     layers, warehouse = shared.project.comparisons, warehouse_kind(shared.settings)
     sides = {side_key(side, None): side for layer in layers for side, asset in _sides(layer) if not asset}
+    declared = list(map(comparison_key, layers))
+    invoices = [layer_key(layer, "findings") for layer in shared.project.invoice_layers if layer.report.has_values]
     return [
         *(
             dg.AssetSpec(
@@ -105,14 +107,14 @@ def shared_comparison_specs(shared: Shared) -> list[dg.AssetSpec]:
         *(
             dg.AssetSpec(
                 report_key(schema),
-                deps=list(map(comparison_key, layers)),
+                deps=writers,
                 description=schema.description,
                 metadata=documented(schema),
                 group_name="gaps",
                 kinds={warehouse},
             )
-            for schema in (COMPARISON_RUNS, COMPARISON_DIFFERENCES)
-            if layers
+            for schema, writers in ((COMPARISON_RUNS, declared), (COMPARISON_DIFFERENCES, [*declared, *invoices]))
+            if writers
         ),
     ]
 
@@ -156,8 +158,15 @@ def _results(layer: DeclaredLayer, systems: Systems, outcome: Outcome | None) ->
     opened = max(
         total(details.new_gaps, "nuevos") for details in (current[1], outcome.details if outcome else current[1])
     )
-    what = f"finding(s), {open_gaps:,} open gap(s). `consistencia investigate --layer {layer.name}` shows them"
+    what = f"finding(s), {open_gaps}. `consistencia investigate --layer {layer.name}` shows them"
     return [
-        result("nothing_differs", found, what, [], alerts=False, passed=not (found or open_gaps)),
+        result(
+            "nothing_differs",
+            found,
+            what,
+            [],
+            alerts=False,
+            passed=not open_gaps.need_attention(found, current[0].summary),
+        ),
         result("no_mass_loss", opened, "new gaps", [], passed=opened < systems.settings.alert_min),
     ]

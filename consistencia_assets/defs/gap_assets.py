@@ -92,7 +92,7 @@ def _count_gaps(consistencia: Session) -> tuple[dict[dg.AssetKey, Metadata], dg.
     def totals(*counts: str) -> dict[str, int]:
         return {name: sum(row[name] for row in by_layer) for name in counts}
 
-    still_open = totals("abiertos", "persistentes", "en_reproceso", "agotados")
+    still_open = totals("abiertos", "persistentes", "en_reproceso", "agotados", "aceptados")
     metadata = {
         PERSISTENT_KEY: {**still_open, **table("worst_rfcs", by_rfc)},
         HISTORY_KEY: {**totals("abiertos", "resueltos", "vencidos"), **table("by_layer", by_layer)},

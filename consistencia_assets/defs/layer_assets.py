@@ -68,7 +68,7 @@ def _findings(layer: InvoiceLayer, snapshots: Sequence[dg.AssetKey], shared: Sha
 
 
 def _report(layer: InvoiceLayer, findings: dg.AssetKey, shared: Shared) -> dg.AssetsDefinition:
-    keys = {part: report_key(schema) for part, schema in layer.report.tables.items()}
+    keys = {part: report_key(schema) for part, schema in layer.report.own_tables.items()}
     specs = [
         dg.AssetSpec(
             keys[part],
@@ -78,7 +78,7 @@ def _report(layer: InvoiceLayer, findings: dg.AssetKey, shared: Shared) -> dg.As
             group_name=layer.name,
             kinds={warehouse_kind(shared.settings)},
         )
-        for part, schema in layer.report.tables.items()
+        for part, schema in layer.report.own_tables.items()
     ]
 
     @dg.multi_asset(
@@ -121,7 +121,7 @@ def _report_metadata(outcome: life_cycle.Outcome, chart: Metadata) -> dict[str, 
     worst = table("worst_rfcs", findings.worst_rfcs)
     anomalous = findings.worst(*findings.report.anomaly_counts.values())
     return {
-        "summary": {**chart, **numbers(findings.summary), **worst},
+        "summary": {**chart, **numbers(findings.summary), **worst, "values_compared": findings.values_compared},
         "detail": {"rfcs": len(findings.detail), **worst},
         "missing": {"faltantes": findings.total("faltantes"), **table("worst_rfcs", findings.worst("faltantes"))},
         "anomalies": {"anomalies": findings.anomalies, **table("worst_rfcs", anomalous)},

@@ -29,6 +29,7 @@ class ReprocessConfig(dg.Config):
     publish: bool = Field(default=False, description="Send the messages. Otherwise only show the plan.")
     layer: str = Field(default="", description="ingestion or source. Empty: both.")
     rfcs: list[str] = Field(default=[], description="Only these RFCs.")
+    ids: list[str] = Field(default=[], description="Only these invoices, by id or uuid, whether gaps or not.")
     limit: int | None = Field(default=None, description="At most this many messages.")
     tag: str | None = Field(default=None, description="Names the pass. A new one sends again at once.")
     load_dts_desde: str = Field(default="", description="Only invoices written since this date or time.")
@@ -49,6 +50,7 @@ class ReprocessConfig(dg.Config):
             parse_time(self.load_dts_desde) if self.load_dts_desde else None,
             self.anomalies,
             self.automatic,
+            tuple(self.ids),
         )
 
 

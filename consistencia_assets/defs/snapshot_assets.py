@@ -81,7 +81,7 @@ def _leave_out(layer: InvoiceLayer, context: dg.AssetExecutionContext, reason: s
     # Dagster fails a backfill that leaves a partition out. This layer has no window, so its partitions claim nothing.
     if not layer.schedule and "dagster/backfill" in context.run.tags:
         steps = [*(snapshot.name for snapshot in layer.snapshots), "findings"]
-        keys = [*(layer_key(layer, name) for name in steps), *map(report_key, layer.report.tables.values())]
+        keys = [*(layer_key(layer, name) for name in steps), *map(report_key, layer.report.own_tables.values())]
         for key, day in product(set(keys) & set(context.run.asset_selection or ()), context.partition_keys):
             context.log_event(dg.AssetMaterialization(key, said, partition=day))
 

@@ -25,7 +25,9 @@ MAPPING: Json = {
         "issuedat": {"type": "date"},
         "createdat": {"type": "date"},
         "updatedat": {"type": "date"},
+        "status": _TEXT_WITH_KEYWORD,
         "total": {"type": "double"},
+        "currency": _TEXT_WITH_KEYWORD,
     }
 }
 _SHARDS = 3
@@ -80,7 +82,7 @@ class SimulatedCluster:
         for field_name, kind in self.indices[name].types.items():
             given = source.get(field_name.removesuffix(".keyword"))
             values = given if isinstance(given, list) else [] if given is None else [given]
-            doc_values[field_name] = [_millis(value) for value in values] if kind == "date" else values
+            doc_values[field_name] = list(map({"date": _millis, "double": float}.get(kind, str), values))
         document = _Document(name, document_id, routing, source, doc_values)
         self.indices[name].documents[document_id, document.shard] = document
 
@@ -207,8 +209,11 @@ def _buckets(found: list[tuple[int, _Document]], terms: Json) -> Json:
 
 
 def _hit(document: _Document, request: Json) -> Json:
-    asked = [wanted["field"] for wanted in request.get("docvalue_fields", ())]
-    fields = {name: list(map(str, values)) for name in asked if (values := document.doc_values.get(name))}
+    fields = {
+        asked["field"]: list(map(str, values)) if "format" in asked else values
+        for asked in request.get("docvalue_fields", ())
+        if (values := document.doc_values.get(asked["field"]))
+    }
     hit: Json = {"_index": document.index, "fields": fields}
     if request.get("stored_fields") != "_none_":
         hit |= {"_id": document.id, **({"_routing": document.routing} if document.routing else {})}

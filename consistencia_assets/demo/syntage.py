@@ -1,7 +1,7 @@
 """Syntage's API in memory, as unkind as the real one.
 
 It ignores filters that it does not know, includes both `[after]` and `[before]`, pages by cursor,
-links onward from its last page, and gives a total only on request.
+links onward from its last page, gives a total only on request, and leaves out what is null.
 """
 
 import itertools
@@ -29,6 +29,10 @@ class Invoice(NamedTuple):
     rfc: str
     issuedat: datetime
     createdat: datetime
+    updatedat: datetime | None = None
+    status: str | None = None
+    total: float | None = None
+    currency: str | None = None
 
 
 _ORDER = attrgetter("issuedat", "id")
@@ -60,6 +64,10 @@ class SimulatedSyntage:
         for invoices in self.invoices.values():
             if invoice in invoices:
                 invoices.remove(invoice)
+
+    def change(self, invoice: Invoice) -> None:
+        self.delete(invoice.id)
+        self.add(invoice)
 
     def transport(self) -> httpx.BaseTransport:
         return httpx.MockTransport(self.answer)
@@ -122,7 +130,11 @@ def _member(record: Invoice, *, are_items: bool) -> dict[str, Any]:
     invoice = {"uuid": record.uuid, "issuedAt": issued}
     # The API spells times both ways.
     own = {"id": record.id, "createdAt": str(record.createdat.astimezone(UTC))[:19]}
-    return {**own, "invoice": invoice} if are_items else {**own, **invoice}
+    if are_items:
+        return {**own, "invoice": invoice}
+    changed = record.updatedat and record.updatedat.isoformat()
+    values = {"updatedAt": changed, "status": record.status, "total": record.total, "currency": record.currency}
+    return {**own, **invoice, **{name: value for name, value in values.items() if value is not None}}
 
 
 def _link(request: httpx.Request, name: str, value: str) -> dict[str, Any]:

@@ -50,7 +50,8 @@ class Week:
 
         world.write_index(new_load[250:])
         self._deliver(world.issue([_CLIENTS[1]] * 200, _at(FRIDAY, -9), _HISTORY, 0)[6:])
-        yield from self._day(FRIDAY, "The load is done. A batch lost 6 invoices before both sinks.")
+        world.syntage.change(history[-1]._replace(status="CANCELADO", updatedat=_at(FRIDAY, -9)))
+        yield from self._day(FRIDAY, "The load is done. A batch lost 6 invoices and a cancellation before both sinks.")
 
         yield from self._day(SATURDAY, "The index has been down since Friday evening.", index_is_down=True)
         unmodelled = history[:4]
@@ -98,6 +99,7 @@ class Week:
         rfcs = [row["rfc"] for row in findings.worst("faltantes")]
         remarks = [
             (f"all of {rfcs[0]}" if len(rfcs) == 1 else f"in {len(rfcs)} RFCs") if rfcs else "",
+            f"{wrong} with a wrong value" if (wrong := findings.found - findings.total("faltantes")) else "",
             f"{findings.anomalies} anomalies" if findings.anomalies else "",
         ]
         return ", ".join(filter(None, [line, *remarks]))

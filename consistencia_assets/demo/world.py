@@ -30,13 +30,13 @@ CREATE SCHEMA syntage;
 CREATE SCHEMA advanced_analytics;
 CREATE TABLE syntage.invoices (
     uuid VARCHAR, id VARCHAR, rfc VARCHAR, issuedat TIMESTAMPTZ, createdat TIMESTAMPTZ, updatedat TIMESTAMPTZ,
-    load_dts TIMESTAMPTZ, total DECIMAL(38, 9)
+    load_dts TIMESTAMPTZ, status VARCHAR, total DECIMAL(38, 9), currency VARCHAR
 );
 CREATE TABLE syntage.items (id VARCHAR, rfc VARCHAR);
 """
 _MODEL = """
 CREATE OR REPLACE TABLE advanced_analytics.invoices AS
-SELECT id, uuid, rfc, issuedat, updatedat, total
+SELECT id, uuid, rfc, issuedat, updatedat, status, total, currency
 FROM syntage.invoices
 WHERE NOT list_contains(?::VARCHAR[], id)
 QUALIFY row_number() OVER (PARTITION BY id ORDER BY load_dts DESC) = 1
@@ -72,7 +72,9 @@ class DemoWorld:
         invoices = []
         for rfc in rfcs:
             issued = (created - self.random.random() * spread).replace(microsecond=0)
-            invoice = Invoice(self.made_up_id(), self.made_up_id().upper(), rfc, issued, created)
+            invoice = Invoice(self.made_up_id(), self.made_up_id().upper(), rfc, issued, created, created)
+            cents = int(invoice.id[:6], 16)
+            invoice = invoice._replace(status="VIGENTE", total=cents / 100, currency="MXN" if cents % 12 else "USD")
             invoices.append(invoice)
             other = self.random.choice(rfcs)
             shares_index = other != rfc and self._home_of(other) == self._home_of(rfc)
@@ -85,7 +87,7 @@ class DemoWorld:
     def write_log(self, invoices: Sequence[Invoice], at: datetime | None = None) -> None:
         """Written when Syntage created each, unless `at` says when. Over a quarter come as several events."""
         rows = [
-            {**self._fields(invoice), "load_dts": (at or invoice.createdat) + timedelta(seconds=event)}
+            {**invoice._asdict(), "load_dts": (at or invoice.createdat) + timedelta(seconds=event)}
             for invoice in invoices
             for event in range(self.random.choices((1, 2, 3), (72, 7, 21))[0])
         ]
@@ -93,7 +95,7 @@ class DemoWorld:
 
     def write_index(self, invoices: Sequence[Invoice], into: str | None = None) -> None:
         for invoice in invoices:
-            source = orjson.loads(orjson.dumps(self._fields(invoice)))
+            source = orjson.loads(orjson.dumps(invoice._asdict()))
             self.cluster.write(into or self._home_of(invoice.rfc), source["uuid"], invoice.rfc.lower(), source)
 
     def write_items(self, items: Sequence[Invoice]) -> None:
@@ -115,9 +117,6 @@ class DemoWorld:
     def _home_of(self, rfc: str) -> str:
         own = f"invoices-{rfc.lower()}"
         return own if own in self.cluster.indices else "invoices"
-
-    def _fields(self, invoice: Invoice) -> dict[str, object]:
-        return {**invoice._asdict(), "updatedat": invoice.createdat, "total": int(invoice.id[:5], 16) / 100}
 
     def _insert(self, table: str, rows: list[dict[str, object]]) -> None:
         if rows:

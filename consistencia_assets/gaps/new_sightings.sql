@@ -22,14 +22,16 @@ seen AS (
             )))
         ) AS gap_id,
         found.rfc, found.clave, found.tipo, found.uuid, found.id, found.issuedat, found.load_dts, found.diagnostico,
-        found.createdat, found.uuid_original, found.id_original
+        found.createdat, found.uuid_original, found.id_original, found.columnas
     FROM {sighted} AS found
     LEFT JOIN {open_gaps} AS gap ON gap.rfc = found.rfc AND gap.clave = found.clave AND gap.tipo = found.tipo
     LEFT JOIN earlier ON earlier.rfc = found.rfc AND earlier.clave = found.clave
     -- Findings that are published late do not reopen what was closed after them.
     WHERE earlier.closed_at IS NULL OR earlier.closed_at <= @run_at
     UNION ALL
-    SELECT gap_id, rfc, clave, tipo, uuid, id, issuedat, load_dts, diagnostico, createdat, uuid_original, id_original
+    SELECT
+        gap_id, rfc, clave, tipo, uuid, id, issuedat, load_dts, diagnostico, createdat, uuid_original, id_original,
+        columnas
     FROM {gaps/not_sighted.sql}
     WHERE look_evidencia IS NULL
 )
@@ -41,6 +43,7 @@ LEFT JOIN {open_gaps} AS gap ON gap.gap_id = seen.gap_id
 WHERE
     @is_news
     OR gap.gap_id IS NULL
+    OR gap.columnas != seen.columnas
     OR (
         @origen = 'run'
         AND COALESCE(DATE(gap.last_seen, 'America/Mexico_City') < DATE(@run_at, 'America/Mexico_City'), TRUE)

@@ -26,7 +26,8 @@ def gap_inserts(
     ]
 
 
-def gaps_opened(work: Work, inserts: list[Insert], *, by_group: bool) -> list[Row]:
+def gaps_opened(work: Work, gaps: Gaps, inserts: list[Insert], *, by_group: bool) -> list[Row]:
     """How many gaps of each group those inserts open, apart from loads in progress."""
-    is_sighted = any(one.table.name == SIGHTINGS.name for one in inserts)
-    return work.given(by_group=by_group).rows("gaps/opened.sql") if is_sighted else []
+    if not any(one.table.name == SIGHTINGS.name for one in inserts):
+        return []
+    return work.given(by_group=by_group, acknowledged=gaps.acknowledged_groups()).rows("gaps/opened.sql")

@@ -15,13 +15,15 @@ _STATE = (
     c.count("dias", "On how many Mexico City dates a run has seen it."),
     Column("persistente", "BOOL", "Seen on PERSISTENCE_DAYS dates, or lost before both sinks."),
     c.count("intentos", "How many times it was sent to the pipeline."),
-    Column("estado", "STRING", "abierto, en_reproceso or agotado; once closed, resuelto or vencido."),
+    Column("estado", "STRING", "abierto, en_reproceso, agotado or aceptado; once closed, resuelto or vencido."),
     c.ISSUEDAT,
     c.DIAGNOSTICO,
     Column("last_sent", "TIMESTAMP", "When it was last sent to the pipeline."),
     c.GAP_ID,
     c.CLAVE,
     c.TIPO,
+    c.COLUMNAS,
+    *c.ACKNOWLEDGEMENT,
 )
 _CLOSURE = (
     Column("closed_at", "TIMESTAMP", "When a look by id closed it. NULL while it is open."),
@@ -56,6 +58,7 @@ SIGHTED = Schema(
         c.DIAGNOSTICO,
         c.UUID_ORIGINAL,
         c.ID_ORIGINAL,
+        c.COLUMNAS,
     ),
 )
 LOOKS = Schema("looks", (c.GAP_ID, Column("evidencia", "STRING")))

@@ -8,9 +8,12 @@ from functools import cached_property
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.gaps.schemas import HISTORY, OPEN_GAPS, PERSISTENT
-from consistencia_assets.store.ledgers import SIGHTINGS, in_report
+from consistencia_assets.store.ledgers import ACKNOWLEDGEMENTS, SIGHTINGS
+from consistencia_assets.store.published import as_declared, stored_columns
 from consistencia_assets.store.views import create_view
 from consistencia_assets.store.work import Sql, Work
+
+_NO_ACKNOWLEDGEMENTS = f"(SELECT {as_declared(ACKNOWLEDGEMENTS, lacking=ACKNOWLEDGEMENTS.names)} LIMIT 0)"
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,26 @@ class GapPolicy:
     arrival: timedelta = timedelta(0)
     # Whether a gap is persistent from its first day, because nothing would mend it by itself.
     is_urgent: bool = False
+
+
+@dataclass(frozen=True)
+class OpenGaps:
+    unacknowledged: int
+    acknowledged: int
+
+    @classmethod
+    def of(cls, by_group: Sequence[Row]) -> "OpenGaps":
+        in_all, acknowledged = (sum(row[name] for row in by_group) for name in ("abiertos", "aceptados"))
+        return cls(in_all - acknowledged, acknowledged)
+
+    def need_attention(self, found: int, summary: Row) -> bool:
+        """Given a run's findings. Each of those is a gap, except a row without a key."""
+        return bool(self.unacknowledged or summary.get("no_key") or (found and not self.acknowledged))
+
+    def __str__(self) -> str:
+        return f"{self.unacknowledged:,} open gap(s)" + f", {self.acknowledged:,} acknowledged" * bool(
+            self.acknowledged
+        )
 
 
 @dataclass(frozen=True)
@@ -37,12 +60,14 @@ class Gaps:
     def on(self, work: Work | None = None) -> Work:
         """The work, whose queries may now use gaps/states.sql."""
         settings = self.systems.settings
-        # In format 1 the ledger has no `tipo`, until a run adds it.
+        # In format 1 the ledger has no `tipo` or `columnas`, until a run adds them.
         kind = "COALESCE(tipo, 'faltante')" if "tipo" in self._stored_columns else "'faltante'"
         waits = " ".join(f"WHEN '{one.layer}' THEN {one.arrival // timedelta(seconds=1)}" for one in self.policies)
         urgent = [f"layer = '{one.layer}'" for one in self.policies if one.is_urgent]
         names = {
             "tipo": kind,
+            "columnas": "columnas" if "columnas" in self._stored_columns else "CAST(NULL AS STRING)",
+            "acknowledgements": f"{{{ACKNOWLEDGEMENTS.name}}}" if self._has_acknowledgements else _NO_ACKNOWLEDGEMENTS,
             "arrival_seconds": f"CASE layer {waits} ELSE 0 END",
             "is_urgent": f"({' OR '.join([*urgent, 'FALSE'])})",
         }
@@ -57,17 +82,30 @@ class Gaps:
             )
         )
 
-    def gather_open(self, work: Work, groups: Sequence[str] = (), into: str = OPEN_GAPS.name) -> int:
+    def gather_open(
+        self, work: Work, groups: Sequence[str] = (), into: str = OPEN_GAPS.name, gap_ids: Sequence[str] = ()
+    ) -> int:
         """Fills a work table with those of the groups, or with all. Returns how many."""
         if not self.exist:
             return work.load(replace(OPEN_GAPS, name=into), [])
-        return self.on(work).given(all_groups=not groups, groups=groups).build("gaps/open_gaps.sql", into)
+        return (
+            self.on(work)
+            .given(all_groups=not groups, groups=groups, all_gaps=not gap_ids, gap_ids=gap_ids)
+            .build("gaps/open_gaps.sql", into)
+        )
 
     def open_by_group(self) -> list[Row]:
         return self.on().rows("gaps/by_group.sql") if self.exist else []
 
-    def count_open(self, groups: Sequence[str] = ()) -> int:
-        return sum(row["abiertos"] for row in self.open_by_group() if not groups or row["rfc"] in groups)
+    def count_open(self, groups: Sequence[str] = ()) -> OpenGaps:
+        return OpenGaps.of([row for row in self.open_by_group() if not groups or row["rfc"] in groups])
+
+    def acknowledgements(self) -> list[Row]:
+        """Those in force."""
+        return self.on().rows("gaps/acknowledged.sql") if self._has_acknowledgements else []
+
+    def acknowledged_groups(self) -> list[str]:
+        return [row["rfc"] for row in self.acknowledgements() if row["rfc"] is not None]
 
     def counts_by_layer(self) -> list[Row]:
         return self.on().given(closed_too=True).rows("gaps/by_layer.sql") if self.exist else []
@@ -77,7 +115,11 @@ class Gaps:
             text = f"SELECT {', '.join(schema.names)} FROM {{gaps/states.sql}}"
             create_view(self.on().given(closed_too=closed_too), schema, text)
 
+    @property
+    def _has_acknowledgements(self) -> bool:
+        """Their ledger is created before that column is added."""
+        return "columnas" in self._stored_columns
+
     @cached_property
     def _stored_columns(self) -> set[str]:
-        found = self.systems.warehouse.columns(in_report(self.systems.settings, SIGHTINGS))
-        return {column.name for column in found or ()}
+        return stored_columns(self.systems, SIGHTINGS)

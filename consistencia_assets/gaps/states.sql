@@ -8,6 +8,8 @@ WITH seen AS (
         MAX(NORMALIZE(rfc, NFC)) AS rfc,
         clave,
         MAX({tipo}) AS tipo,
+        -- The latest sighting's.
+        SUBSTR(MAX(CAST(UNIX_MICROS(run_at) AS STRING) || {columnas}), 17) AS columnas,
         MIN(run_at) AS first_seen,
         MAX(IF(is_run, run_at, NULL)) AS last_seen,
         MAX(run_at) AS last_missed,
@@ -39,9 +41,40 @@ sent AS (
     GROUP BY gap_id
 ),
 
+-- A gap's own acknowledgement and its client's. One that is in force goes first, and then the later one.
+acknowledgements AS (
+    SELECT
+        covered.*,
+        NOT deshecho AND COALESCE(aceptado_hasta > COALESCE(closed.closed_at, {store/clock.sql}), TRUE) AS in_force
+    FROM (
+        SELECT gap_id, secuencia, aceptado_en, aceptado_por, aceptado_hasta, motivo, deshecho
+        FROM {gaps/latest_acknowledgements.sql}
+        WHERE gap_id IS NOT NULL
+        UNION ALL
+        SELECT seen.gap_id, secuencia, aceptado_en, aceptado_por, aceptado_hasta, motivo, deshecho
+        FROM {gaps/latest_acknowledgements.sql} AS client
+        JOIN seen ON seen.layer = client.layer AND seen.rfc = client.rfc
+        WHERE client.gap_id IS NULL
+    ) AS covered
+    LEFT JOIN closed ON closed.gap_id = covered.gap_id
+    WHERE COALESCE(aceptado_en <= closed.closed_at, TRUE)
+),
+
+acknowledged AS (
+    SELECT *
+    FROM acknowledgements
+    WHERE TRUE
+    QUALIFY ROW_NUMBER() OVER (PARTITION BY gap_id ORDER BY in_force DESC, secuencia DESC) = 1
+),
+
 gaps AS (
     SELECT
         seen.*,
+        COALESCE(acknowledged.in_force, FALSE) AS aceptado,
+        acknowledged.aceptado_en,
+        IF(acknowledged.in_force, acknowledged.aceptado_por, NULL) AS aceptado_por,
+        IF(acknowledged.in_force, acknowledged.aceptado_hasta, NULL) AS aceptado_hasta,
+        IF(acknowledged.in_force, acknowledged.motivo, NULL) AS motivo,
         closed.closed_at,
         closed.evidencia,
         COALESCE(sent.intentos, 0) AS intentos,
@@ -50,6 +83,7 @@ gaps AS (
         TIMESTAMP_ADD(sent.last_sent, INTERVAL ({arrival_seconds}) SECOND) AS arrival_due
     FROM seen
     LEFT JOIN closed ON closed.gap_id = seen.gap_id
+    LEFT JOIN acknowledged ON acknowledged.gap_id = seen.gap_id
     LEFT JOIN sent ON sent.gap_id = seen.gap_id
 )
 
@@ -60,6 +94,7 @@ SELECT
     CASE
         WHEN evidencia = 'vencido' THEN 'vencido'
         WHEN evidencia IS NOT NULL THEN 'resuelto'
+        WHEN aceptado THEN 'aceptado'
         WHEN intentos = 0 THEN 'abierto'
         WHEN intentos >= @reprocess_attempts AND last_missed >= arrival_due THEN 'agotado'
         ELSE 'en_reproceso'

@@ -4,23 +4,23 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from datetime import timedelta
+from functools import partial
 
 from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.interface import TableNotVisible
 from consistencia_assets.core.errors import Refused, SystemFault
 from consistencia_assets.core.times import show
 from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.catalogue import LAYERS
 from consistencia_assets.invoices.index.layout import read_layout
 from consistencia_assets.invoices.index.probe import probe
-from consistencia_assets.invoices.ingestion.layer import INGESTION
+from consistencia_assets.invoices.ingestion.layer import INGESTION, layout_and_check
 from consistencia_assets.invoices.items.layer import ITEMS as ITEMS_LAYER
 from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.invoices.log import within
 from consistencia_assets.invoices.source.layer import SOURCE
 from consistencia_assets.invoices.syntage import directory, lookup
 from consistencia_assets.invoices.syntage.sweep import Sweep, Taxpayer
-from consistencia_assets.invoices.transform.layer import TRANSFORM
+from consistencia_assets.invoices.transform.layer import TRANSFORM, value_check
 from consistencia_assets.invoices.upstream import ITEMS, LOG, MODEL, Upstream
 from consistencia_assets.monitoring.doctor import Unwell
 from consistencia_assets.store.ledgers import in_report
@@ -38,6 +38,7 @@ def examinations(layers: Sequence[InvoiceLayer]) -> dict[str, Callable[[Systems]
         ("other writers", layers, _other_writers),
         ("Elasticsearch", "index" in reads, _index),
         ("Syntage", "syntage" in reads, _syntage),
+        ("values", "log" in reads, partial(_values, layers)),
         ("Pub/Sub", any(not layer.no_repair_because for layer in layers), _topic),
     ]
     return {subject: examination for subject, is_needed, examination in needed if is_needed}
@@ -49,7 +50,7 @@ def _bytes_read(systems: Systems, layer: InvoiceLayer) -> int:
     for table in (table for table in (LOG, MODEL, ITEMS) if table.schema.name in layer.reads):
         scans = [("*", table.rows(systems))] * 2
         if table is not ITEMS:
-            dated, key = table.dated(systems), f"{layer.report.compared_by}, dated"
+            dated, key = table.dated(systems, with_values=True), f"{layer.report.compared_by}, dated"
             scans = [("*", dated.within(window)), (key, dated.beyond(window)), ("*", dated.within_or_undated(window))]
         for columns, rows in scans:
             query = (
@@ -74,17 +75,10 @@ def _log(systems: Systems) -> str:
 
 def _optional_table(systems: Systems, upstream: Upstream, layer: InvoiceLayer) -> str:
     table = upstream.table(systems.settings)
-    if upstream.setting.lower() not in systems.settings.model_fields_set and not _is_visible(systems, upstream):
+    if upstream.setting.lower() not in systems.settings.model_fields_set and not upstream.is_visible(systems):
         raise Unwell(f"{table} cannot be seen, so {layer.name} cannot run. Set {upstream.setting} to use it.")
     upstream.require(systems)
     return _dry_runs(systems, upstream, [layer])
-
-
-def _is_visible(systems: Systems, upstream: Upstream) -> bool:
-    try:
-        return systems.warehouse.columns(upstream.table(systems.settings)) is not None
-    except TableNotVisible:
-        return False
 
 
 def _dry_runs(systems: Systems, upstream: Upstream, layers: Sequence[InvoiceLayer]) -> str:
@@ -133,7 +127,7 @@ def _syntage(systems: Systems) -> str:
     logged: list[str] = []
     has_items = False
     with suppress(SystemFault):  # The tables have lines of their own.
-        has_items = _is_visible(systems, ITEMS)
+        has_items = ITEMS.is_visible(systems)
         logged = list(filter(None, _logged_ids(systems)))
     with api.in_turn():
         on_entities = api.settings.syntage_route == "entities"
@@ -152,6 +146,21 @@ def _syntage(systems: Systems) -> str:
             lookup.require_line_items(api, paths if on_entities else directory.entity_paths(api))
     tried = "A listing and a look-up work" if logged else "A listing works"
     return f"{tried}, and the {api.settings.syntage_route} route has {len(paths):,} RFC(s)."
+
+
+def _values(layers: Sequence[InvoiceLayer], systems: Systems) -> str:
+    """Fails as a run would for a column of COMPARE_COLUMNS. A system that fails has a line of its own."""
+    settings, compared = systems.settings, {}
+    with suppress(SystemFault):
+        logged = LOG.values(systems)
+        if SOURCE in layers:
+            compared["source"] = [field.name.lower() for field in logged.fields.values()]
+        if TRANSFORM in layers and MODEL.is_visible(systems):
+            compared["transform"] = value_check(systems).names
+        if INGESTION in layers and settings.elk_host and logged.fields:
+            compared["ingestion"] = layout_and_check(systems)[1].names
+    told = "; ".join(f"{layer} {', '.join(names) or 'none'}" for layer, names in compared.items())
+    return f"Compared: {told or 'none'}."
 
 
 def _topic(systems: Systems) -> str:

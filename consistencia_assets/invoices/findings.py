@@ -1,14 +1,15 @@
 """A reading's findings, as far as they fit in memory, and the rules that they must keep."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from operator import itemgetter
 
 from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import InvalidFindings
+from consistencia_assets.gaps.schemas import SIGHTED
 from consistencia_assets.invoices.report import InvoiceReport, doubt
-from consistencia_assets.store.work import Work
+from consistencia_assets.store.work import Sql, Work
 
 
 @dataclass(frozen=True)
@@ -17,18 +18,24 @@ class InvoiceFindings:
     summary: Row
     detail: list[Row]
     tallies: list[Row]
+    # The RFCs that need not be comparable.
+    acknowledged: Collection[str] = ()
 
     @classmethod
     def read(cls, work: Work, report: InvoiceReport) -> "InvoiceFindings":
         [summary] = work.read("summary")
-        return cls(report, summary, list(work.read("detail")), work.rows("invoices/tallies.sql"))
+        return cls(report, summary, list(work.read("detail")), tallies(work, report))
 
     def total(self, count: str) -> int:
-        return int(self.summary[self.report.totals[count]])
+        return int(self.summary[self.report.totals[count]] or 0)
 
     @property
     def found(self) -> int:
-        return self.total("faltantes")
+        return sum(map(self.total, self.report.gap_counts.values()))
+
+    @property
+    def values_compared(self) -> str:
+        return (self.summary.get("columnas") or "none").replace(",", ", ")
 
     def require_valid(self) -> None:
         if problems := [problem for rule in RULES.values() for problem in rule(self)]:
@@ -36,7 +43,7 @@ class InvoiceFindings:
 
     @property
     def doubt(self) -> str | None:
-        return doubt(self.detail, named=self.summary["rfc_filtro"] is not None)
+        return doubt(self.detail, self.acknowledged, named=self.summary["rfc_filtro"] is not None)
 
     @property
     def anomalies(self) -> int:
@@ -45,11 +52,11 @@ class InvoiceFindings:
     @property
     def worst_rfcs(self) -> list[Row]:
         """The whole detail of each RFC with a finding, losses first."""
-        return self._ranked("faltantes", *self.report.anomaly_counts.values())
+        return self._ranked(*self.report.gap_counts.values(), *self.report.anomaly_counts.values())
 
     @property
     def not_compared(self) -> list[Row]:
-        rows = [row for row in self.detail if row["cuadra"] is None]
+        rows = [row for row in self.detail if row["cuadra"] is None and row["rfc"] not in self.acknowledged]
         return [_only(row, "estado", "error") for row in sorted(rows, key=itemgetter("estado", "rfc"))]
 
     def worst(self, *counts: str) -> list[Row]:
@@ -59,6 +66,17 @@ class InvoiceFindings:
     def _ranked(self, *counts: str) -> list[Row]:
         affected = [row for row in self.detail if any(row[name] for name in counts)]
         return sorted(affected, key=lambda row: ([-(row[name] or 0) for name in counts], row["rfc"]))
+
+
+def tallies(work: Work, report: InvoiceReport) -> list[Row]:
+    return work.naming(found=as_sightings(report)).rows("invoices/tallies.sql")
+
+
+def as_sightings(report: InvoiceReport) -> Sql:
+    """The work tables `missing` and `different`."""
+    columns = ", ".join(SIGHTED.names)
+    missing = f"SELECT {columns} FROM (SELECT *, 'faltante' AS tipo, CAST(NULL AS STRING) AS columnas FROM {{missing}})"
+    return Sql(f"({missing}{f' UNION ALL SELECT {columns} FROM {{different}}' * report.has_values})")
 
 
 def _only(row: Row, *names: str) -> Row:
@@ -81,7 +99,7 @@ def counts_that_do_not_add_up(findings: InvoiceFindings) -> Iterator[str]:
         if findings.summary[name] != summed:
             yield f"{name} is {findings.summary[name]} in the summary and {summed} in the detail"
 
-    counts = {"faltante": "faltantes", **report.anomaly_counts}
+    counts = report.gap_counts | report.anomaly_counts
     listed = {(tally["rfc"], tally["tipo"]): tally["findings"] for tally in findings.tallies}
     counted = {(row["rfc"], kind): row[name] for row in detail for kind, name in counts.items() if row[name]}
     for key in listed.keys() | counted.keys():

@@ -3,7 +3,9 @@
 import difflib
 import re
 import unicodedata
+import uuid
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.text import BLANKS
@@ -11,6 +13,16 @@ from consistencia_assets.core.text import BLANKS
 
 def normalise(key: str) -> str:
     return unicodedata.normalize("NFC", key).strip(BLANKS).lower()
+
+
+def invoice_spellings(typed: str) -> set[str]:
+    """How a uuid or an id may be stored, once folded. It may be typed in quotes or braces, or as Syntage's URL."""
+    key = normalise(typed)
+    bare = key.strip("\"'/,;").rpartition("/invoices/")[2]
+    with suppress(ValueError):
+        parsed = uuid.UUID(bare)
+        return {key, str(parsed), parsed.hex}
+    return {key, bare} - {""}
 
 
 def typed_rfcs(typed: Iterable[str]) -> tuple[str, ...]:

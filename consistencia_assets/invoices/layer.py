@@ -15,7 +15,7 @@ from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.times import MEXICO_CITY
 from consistencia_assets.gaps.states import GapPolicy
-from consistencia_assets.invoices.findings import InvoiceFindings
+from consistencia_assets.invoices.findings import InvoiceFindings, as_sightings, tallies
 from consistencia_assets.invoices.named_rfcs import require_logged
 from consistencia_assets.invoices.quarantine import newly_quarantined, quarantine_inserts, set_aside
 from consistencia_assets.invoices.report import InvoiceReport
@@ -52,7 +52,7 @@ class InvoiceLayer(Layer):
     tables: InvoiceReport
     # Taken in this order.
     snapshots: tuple[Snapshot, ...]
-    # From the snapshots and `open_gaps`, fills `missing`, `anomalies` and `looks`, and returns the detail.
+    # From the snapshots and `open_gaps`, fills `missing`, `anomalies`, `looks` and a ValueCheck's. Returns the detail.
     find: Callable[[Work, Reading], list[Row]]
     look_for_gaps: Callable[[Work, Reading], None]
     # For each side, the query of its records that cannot be compared.
@@ -96,13 +96,15 @@ class InvoiceLayer(Layer):
         earlier = [name for snapshot in self.snapshots for name in (snapshot.schema.name, *snapshot.also)]
         # A sweep waits minutes on the API, so seconds of spilling to disk cost it nothing.
         work = replace(super().work(systems, reading), frugal="syntage" in self.reads)
-        return work.using(*earlier, "set_aside").given(
+        return work.using(*earlier, "set_aside", "different").given(
             window_lower=reading.window.lower,
             window_end=reading.window.end,
             all_groups=not reading.groups,
             groups=reading.groups,
             needs_uuid=self.report.windowed,
             settled_before=run_at - self.timing.settle_buffer(settings),
+            # What claims to be changed later than this would never settle.
+            settling_until=run_at + timedelta(days=1),
             due_before=run_at - timedelta(hours=settings.model_lag_hours),
         )
 
@@ -115,9 +117,11 @@ class InvoiceLayer(Layer):
         if "log" in self.reads:
             require_logged(work, self.report, reading.groups, detail)
         work.load_rows(self.report.finding_schema("detail"), detail)
-        work.build_from("sighted", "SELECT *, 'faltante' AS tipo FROM {missing}")
+        work.naming(found=as_sightings(self.report)).build_from("sighted", "SELECT * FROM {found}")
         set_aside(work, self.uncomparable)
-        summary = self.report.summarise(reading, detail)
+        summary = self.report.summarise(reading, detail, self._acknowledged(work.systems, detail))
+        if self.report.has_values:
+            summary |= next(work.read("compared"))
         work.load_rows(self.report.finding_schema("summary"), [summary | self.complete_summary(work, summary, detail)])
 
     def look(self, work: Work, reading: Reading) -> None:
@@ -125,12 +129,15 @@ class InvoiceLayer(Layer):
         self.look_for_gaps(work.given(window_lower=reading.window.lower, window_end=reading.window.end), reading)
 
     def findings(self, work: Work) -> InvoiceFindings:
-        return InvoiceFindings.read(work, self.report)
+        findings = InvoiceFindings.read(work, self.report)
+        return replace(findings, acknowledged=self._acknowledged(work.systems, findings.detail))
 
     def stored_findings(self, systems: Systems, summary: Row) -> InvoiceFindings:
-        return InvoiceFindings(
-            self.report, summary, published_rows(systems, self.report, "detail", summary), tallies=[]
-        )
+        detail = published_rows(systems, self.report, "detail", summary)
+        return InvoiceFindings(self.report, summary, detail, [], self._acknowledged(systems, detail))
+
+    def _acknowledged(self, systems: Systems, detail: list[Row]) -> list[str]:
+        return self.gaps(systems).acknowledged_groups() if any(row["cuadra"] is None for row in detail) else []
 
     def quarantine(self, work: Work) -> tuple[list[Insert], list[Row]]:
         inserts = quarantine_inserts(work)
@@ -151,6 +158,7 @@ class InvoiceLayer(Layer):
             "run_id, run_at, mode, secuencia, completo, window_end, pct_rfc_ok",
             *(f"{own} AS {shown}" for shown, own in totals.items()),
         ]
+        columns.append(f"{'diferentes' if self.report.has_values else 'CAST(NULL AS INT64)'} AS diferentes")
         share = f"100 * (1 - SAFE_DIVIDE({totals['faltantes']}, {totals['esperados']})) AS pct_ok"
         return Sql(
             f"(SELECT {', '.join(columns)}, {share} FROM {{rows}})",
@@ -160,7 +168,8 @@ class InvoiceLayer(Layer):
     def by_group(self, systems: Systems) -> Sql:
         counts = ", ".join(f"{own} AS {shown}" for shown, own in self._shown_counts.items())
         return Sql(
-            f"(SELECT run_id, rfc, {counts}, cuadra FROM {{rows}})", {"rows": published(systems, self.report, "detail")}
+            f"(SELECT run_id, rfc, {counts}, diferentes, cuadra FROM {{rows}})",
+            {"rows": published(systems, self.report, "detail")},
         )
 
     @property
@@ -178,10 +187,10 @@ class InvoiceLayer(Layer):
 def tally(work: Work, report: InvoiceReport, file: str) -> dict[str, Row]:
     """Each RFC's row of the detail, from the findings and from the rfc, name and n of the query in `file`."""
     counts: dict[str, Counter[str]] = defaultdict(Counter)
-    names = {"faltante": "faltantes", **report.anomaly_counts}
+    names = report.gap_counts | report.anomaly_counts
     for row in work.rows(file):
         counts[row["rfc"]][row["name"]] += row["n"]
-    for row in work.rows("invoices/tallies.sql"):
+    for row in tallies(work, report):
         counts[row["rfc"]][names[row["tipo"]]] += row["findings"]
     return {
         rfc: {

@@ -30,7 +30,9 @@ class Log:
         # An id's RFC is that of its latest row.
         before, after = (OF_THE_RFCS, "TRUE") if "rfc" in self.matching.key else ("TRUE", OF_THE_RFCS)
         rows = Sql(f"(SELECT * FROM {{logged}} WHERE {self._comparable} AND {before})")
-        work = within(self.matching.on(work), reading.window).naming(latest=latest(rows, self.order))
+        logged = LOG.dated(work.systems, with_values=True).within(reading.window)
+        work = self.matching.on(work).naming(logged=logged, latest=latest(rows, self.order))
+        columns = ", ".join([columns, *LOG.values(work.systems).fields])
         return work.build_from(name, f"SELECT {columns} FROM {{latest}} WHERE {after}")
 
     def look_again(self, work: Work, reading: Reading, snapshot: str) -> None:
@@ -38,7 +40,7 @@ class Log:
         whose latest row of all is outside the window."""
         by, work = self.matching.key[0], self.matching.on(work).naming(snapshot=work.table(snapshot))
         wanted = Sql(f"(SELECT {by} FROM {{snapshot}} UNION ALL SELECT {by} FROM {{sought}})")
-        rows = LOG.dated(work.systems).at_any_date(work, "log_beyond", reading.window, by, wanted)
+        rows = LOG.dated(work.systems, with_values=True).at_any_date(work, "log_beyond", reading.window, by, wanted)
         keys = f"{by} IN (SELECT {by} FROM {{sought}} UNION ALL SELECT {by} FROM {{log_beyond}})"
         work.naming(rows=rows).build_from("log_look", f"SELECT * FROM {{rows}} WHERE {keys} OR {self._set_aside}")
         moved = "(SELECT {key} FROM {latest} WHERE NOT in_window)"
@@ -47,7 +49,7 @@ class Log:
 
     def look_for_gaps(self, work: Work, reading: Reading) -> None:
         """Fills `log_look`. Nearly every gap is still at its own date, which is far cheaper to read than all."""
-        by, dated, work = self.matching.key[0], LOG.dated(work.systems), self.matching.on(work)
+        by, dated, work = self.matching.key[0], LOG.dated(work.systems, with_values=True), self.matching.on(work)
         text, wanted = f"SELECT * FROM {{rows}} WHERE {by} IN {{wanted}}", Sql(f"(SELECT {by} FROM {{sought}})")
         window = dates_of(work, "open_gaps", "issuedat") or Window(reading.run_at, reading.run_at)
         work.naming(rows=dated.within(window), wanted=wanted).build_from("log_look", text)
@@ -68,9 +70,14 @@ class Log:
         columns = "uuid_original AS uuid, id_original AS id, rfc_original AS rfc, issuedat, load_dts"
         return f"SELECT {columns} FROM {{log_look}} WHERE {self._set_aside} AND {OF_THE_RFCS}"
 
-    def look_at_gaps(self, work: Work, reading: Reading, layer: Layer, counted: str) -> None:
+    def as_source(self, due_before: str) -> Sql:
+        """For `ValueCheck.look`."""
+        names = {"latest": self.latest_looked, "clave": Sql(self.matching.key[0]), "due_before": Sql(due_before)}
+        return Sql("{invoices/values/logged.sql}", names)
+
+    def look_at_gaps(self, work: Work, reading: Reading, layer: Layer, counted: str, wrong: Sql) -> None:
         """For a layer whose source the log is. `counted` is its summary's count of the log."""
-        self.matching.look_at_gaps(work, Sql("{open_gaps}"), partial(_is_whole, work, reading, layer, counted))
+        self.matching.look_at_gaps(work, Sql("{open_gaps}"), partial(_is_whole, work, reading, layer, counted), wrong)
 
     @property
     def _comparable(self) -> str:

@@ -1,8 +1,9 @@
 SELECT
-    {folded modelled.id} AS id,
-    {folded modelled.rfc} AS rfc,
-    {time modelled.issuedat} AS issuedat,
-    {time modelled.updatedat} AS updatedat,
-    {time modelled.issuedat} AS dated,
-    modelled.issuedat AS bare_date
-FROM {model} AS modelled
+    {folded stored.id} AS id,
+    {folded stored.rfc} AS rfc,
+    {time stored.issuedat} AS issuedat,
+    {time stored.updatedat} AS updatedat,
+    {values}
+    {time stored.issuedat} AS dated,
+    stored.issuedat AS bare_date
+FROM {model} AS stored

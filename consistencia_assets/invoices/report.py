@@ -1,8 +1,9 @@
 """The shape that every invoice layer's report has, and its summary."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from consistencia_assets.compare.report import COMPARISON_DIFFERENCES
 from consistencia_assets.connectors.warehouse.interface import Column, Row, Schema
 from consistencia_assets.core.reading import Reading
 from consistencia_assets.store import columns as c
@@ -11,6 +12,10 @@ from consistencia_assets.store.report import COMPLETO, SECUENCIA, STAMP, WINDOW,
 PCT_RFC_OK = Column("pct_rfc_ok", "FLOAT64", "Of the RFCs compared, the percentage that match.")
 CUADRA = Column("cuadra", "BOOL", "Whether the RFC has nothing missing and no surplus.", required=True)
 
+DIFERENTES = c.count("diferentes", "Invoices that the sink has with a wrong value.", required=False)
+DIFFERENCES = Schema("report_differences", tuple(one for one in COMPARISON_DIFFERENCES.columns if one not in STAMP))
+
+_COLUMNAS = Column("columnas", "STRING", "The columns whose values were compared. NULL: only keys.")
 _RFC_FILTRO = Column("rfc_filtro", "STRING", "The RFCs that the run was limited to. NULL: all.")
 _MOST_UNKNOWN = 0.05
 _RFC_COUNTS = (
@@ -30,6 +35,7 @@ _ANOMALY_COUNTS = {
 class InvoiceReport(Report):
     """A layer's four tables. Its findings are work tables called summary, detail, missing and anomalies."""
 
+    layer: str
     prefix: str
     # The column that names a finding within its RFC.
     compared_by: str
@@ -54,6 +60,15 @@ class InvoiceReport(Report):
         return {name: self.renamed_totals.get(name, name) for name in counts}
 
     @property
+    def has_values(self) -> bool:
+        return DIFERENTES in self.detail_columns
+
+    @property
+    def gap_counts(self) -> dict[str, str]:
+        """For each `tipo` of gap that the layer finds, its count in the detail."""
+        return {"faltante": "faltantes"} | ({"diferente": DIFERENTES.name} if self.has_values else {})
+
+    @property
     def anomaly_counts(self) -> dict[str, str]:
         """For each `tipo` that the layer finds, its count in the detail."""
         return {kind: name for kind, name in _ANOMALY_COUNTS.items() if name in self.totals}
@@ -62,11 +77,12 @@ class InvoiceReport(Report):
     def summary(self) -> Schema:
         window = [replace(column, required=self.windowed) for column in WINDOW]
         sums = [
-            c.count(self.totals[column.name], column.description)
+            c.count(self.totals[column.name], column.description, required=column != DIFERENTES)
             for column in self.detail_columns
             if column.name in self.totals
         ]
         columns = (SECUENCIA, *window, _RFC_FILTRO, *sums, *_RFC_COUNTS, *self.summary_columns, COMPLETO)
+        columns += (_COLUMNAS,) * self.has_values
         return self._table("summary", "A row per run. Its counts are the sums of the detail's.", columns)
 
     @property
@@ -87,10 +103,17 @@ class InvoiceReport(Report):
         return self._table("anomalies", grain, columns, "rfc", self.compared_by, "tipo")
 
     @property
-    def tables(self) -> dict[str, Schema]:
+    def own_tables(self) -> dict[str, Schema]:
         return {"summary": self.summary, "detail": self.detail, "missing": self.missing, "anomalies": self.anomalies}
 
-    def summarise(self, reading: Reading, detail: Sequence[Row]) -> Row:
+    @property
+    def tables(self) -> dict[str, Schema]:
+        return self.own_tables | ({DIFFERENCES.name: COMPARISON_DIFFERENCES} if self.has_values else {})
+
+    def own_rows(self, part: str) -> str:
+        return f"comparison = '{self.layer}'" if part == DIFFERENCES.name else super().own_rows(part)
+
+    def summarise(self, reading: Reading, detail: Sequence[Row], acknowledged: Collection[str]) -> Row:
         """The part of the summary that every layer has."""
         matched = sum(row["cuadra"] is True for row in detail)
         unmatched = sum(row["cuadra"] is False for row in detail)
@@ -102,7 +125,7 @@ class InvoiceReport(Report):
             "rfcs_cuadran": matched,
             "rfcs_descuadran": unmatched,
             "pct_rfc_ok": percentage(matched, matched + unmatched),
-            "completo": doubt(detail, named=bool(reading.groups)) is None,
+            "completo": doubt(detail, acknowledged, named=bool(reading.groups)) is None,
         }
 
     def _table(self, part: str, grain: str, columns: Sequence[Column], *key: str) -> Schema:
@@ -117,8 +140,9 @@ class InvoiceReport(Report):
         )
 
 
-def doubt(detail: Sequence[Row], *, named: bool) -> str | None:
+def doubt(detail: Sequence[Row], acknowledged: Collection[str], *, named: bool) -> str | None:
     """Why a run could not tell for every RFC, though the rest of it stands. `named`: a person chose them."""
+    detail = [row for row in detail if named or row["rfc"] not in acknowledged]
     if failed := [row for row in detail if row.get("estado") == "error"]:
         return f"{len(failed):,} RFC(s) could not be compared. {failed[0]['rfc']}: {failed[0]['error']}"
     if not (unknown := [row for row in detail if row.get("estado") == "no_encontrado"]):

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 from consistencia_assets.compare.scans import DatedRows
 from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.interface import Column, Schema, Table
+from consistencia_assets.connectors.warehouse.interface import Column, Identifier, Schema, Table, TableNotVisible
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.settings import Settings
+from consistencia_assets.invoices.values.columns import SideColumns
+from consistencia_assets.sides.warehouse import WarehouseTable, as_read
 from consistencia_assets.store.columns import ISSUEDAT, UPDATEDAT
 from consistencia_assets.store.work import Sql
 
@@ -27,12 +29,27 @@ class Upstream:
     def table(self, settings: Settings) -> Table:
         return Table.named(self.dotted_name(settings))
 
-    def rows(self, systems: Systems) -> Sql:
+    def rows(self, systems: Systems, *, with_values: bool = False) -> Sql:
         """Its key columns as every layer compares them."""
-        return Sql(f"{{invoices/{self.schema.name}_rows.sql}}", {self.schema.name: self.table(systems.settings)})
+        fields = self.values(systems).fields if with_values else {}
+        values = "".join(f"{as_read(field, f'stored.{{{column}}}')} AS {column}, " for column, field in fields.items())
+        named = Sql(values, {column: Identifier(field.name) for column, field in fields.items()})
+        table = self.table(systems.settings)
+        return Sql(f"{{invoices/{self.schema.name}_rows.sql}}", {self.schema.name: table, "values": named})
 
-    def dated(self, systems: Systems) -> DatedRows:
-        return DatedRows(self.rows(systems), self.require(systems)["issuedat"])
+    def dated(self, systems: Systems, *, with_values: bool = False) -> DatedRows:
+        date_type = self.require(systems)["issuedat"]
+        return DatedRows(self.rows(systems, with_values=with_values), date_type)
+
+    def values(self, systems: Systems) -> SideColumns:
+        table = WarehouseTable(self.table(systems.settings))
+        return SideColumns.among(systems.settings, f"The table {table.label}", table.fields(systems))
+
+    def is_visible(self, systems: Systems) -> bool:
+        try:
+            return systems.warehouse.columns(self.table(systems.settings)) is not None
+        except TableNotVisible:
+            return False
 
     def require(self, systems: Systems) -> dict[str, str]:
         """The columns' types. Fails, naming the cause, unless the table has every column that is needed."""

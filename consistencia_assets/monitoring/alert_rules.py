@@ -129,7 +129,7 @@ def _gaps(run: FinishedRun, said: Said, layers: Mapping[str, Layer]) -> Iterator
         new = {name: count - before.get(name, 0) for name, count in counts.items()}
         worst = [group for group in run.gaps_by_group if group["layer"] == layer]
 
-        if (persistent := min(new["persistentes_alguna_vez"], counts["persistentes"])) > 0:
+        if (persistent := min(max(new["persistentes_alguna_vez"], new["ya_no_aceptados"]), counts["persistentes"])) > 0:
             said.awaited.setdefault(layer, set()).add("persistentes")
             what = f"{persistent:,} more persistent gap(s), {counts['persistentes']:,} in all"
             yield _about_gaps(layers[layer], what, worst, "persistentes")
@@ -140,6 +140,8 @@ def _gaps(run: FinishedRun, said: Said, layers: Mapping[str, Layer]) -> Iterator
             yield Change(what, ["They are in the report's view faltantes_historial."], "consistencia status")
         if layer in said.awaited and not any(counts[name] for name in said.awaited[layer]):
             del said.awaited[layer]
+            if new["aceptados"] > 0:  # They were acknowledged, which is no repair.
+                continue
             ended = "are no longer open, though not all were repaired" if new["vencidos"] > 0 else "are closed"
             yield Change(f"{layer}: the gaps that were reported {ended}", [f"{counts['abiertos']:,} open now."])
 

@@ -24,6 +24,7 @@ _COUNTS = (
     c.count("faltantes", "Missing."),
     c.count("excedente", "Surplus."),
 )
+_DIFERENTES = c.count("diferentes", "In the sink with a wrong value.", required=False)
 TREND = Schema(
     "consistencia_tendencia",
     (
@@ -31,7 +32,7 @@ TREND = Schema(
         Column("actual", "BOOL", "False for a backfill."),
         Column("completo", "BOOL", "False if too many RFCs could not be compared."),
         Column("window_end", "TIMESTAMP", "End of the window, excluded."),
-        *(*_COUNTS, _PCT_OK, PCT_RFC_OK),
+        *(*_COUNTS, _PCT_OK, PCT_RFC_OK, _DIFERENTES),
     ),
     "A row per published run of a layer.",
 )
@@ -40,11 +41,16 @@ STATE = Schema(
     (
         *(c.LAYER, c.RUN_ID, c.RUN_AT, _STALE),
         c.count("faltantes_ahora", "Open gaps. NULL, never 0, when the layer is stale or in doubt."),
-        *(_PCT_OK, PCT_RFC_OK, c.count("persistentes", "Of those gaps, the persistent ones.")),
+        *(
+            _PCT_OK,
+            PCT_RFC_OK,
+            c.count("persistentes", "Of those gaps, the persistent ones that are not acknowledged."),
+        ),
         Column("watermark", "TIMESTAMP", "How far the data is certified."),
         Column("ultimo_completo", "TIMESTAMP", "`run_at` of the latest complete current run."),
         Column("horas_desde_completo", "FLOAT64", "Hours since then."),
         Column("ultimo_resultado", "STRING", "How its latest current run ended."),
+        c.count("aceptados", "Of the open gaps, those that are acknowledged."),
     ),
     "A row per layer that has had a current run: its state now.",
 )
@@ -57,6 +63,7 @@ BY_RFC = Schema(
         c.RFC,
         *_COUNTS,
         Column("cuadra", "BOOL", "Whether it has nothing missing and no surplus."),
+        _DIFERENTES,
     ),
     "A row per daily layer and RFC, from the latest current run. A stale layer's counts are NULL.",
 )
@@ -69,7 +76,7 @@ def refresh_views(systems: Systems, all_layers: Sequence[Layer]) -> None:
         return
     gaps.refresh_views()
     shown = [layer for layer in all_layers if layer.covers_all_keys]
-    layers = [one for one in shown if all(is_adopted(systems, schema) for schema in one.report.tables.values())]
+    layers = [one for one in shown if is_adopted(systems, one.report.summary)]
     if not (layers and (states := layer_states(History.of(systems, [one.publisher for one in shown]), shown))):
         return
     work = Work(systems).naming(**{view.name: in_report(systems.settings, view) for view in (PERSISTENT, *VIEWS)})

@@ -1,7 +1,11 @@
 -- Each layer's state now. A layer that is stale, or whose latest run could not compare every
 -- key, has no "missing now": a dead job must not show as zero.
 WITH gaps AS (
-    SELECT layer, COUNT(*) AS abiertos, COUNT(IF(persistente, 1, NULL)) AS persistentes
+    SELECT
+        layer,
+        COUNT(*) AS abiertos,
+        COUNT(IF(persistente AND estado != 'aceptado', 1, NULL)) AS persistentes,
+        COUNT(IF(estado = 'aceptado', 1, NULL)) AS aceptados
     FROM {faltantes_persistentes}
     GROUP BY layer
 )
@@ -18,7 +22,8 @@ SELECT
     state.watermark,
     state.ultimo_completo,
     state.horas_desde_completo,
-    state.ultimo_resultado
+    state.ultimo_resultado,
+    IF(NOT state.stale AND state.completo, COALESCE(gaps.aceptados, 0), NULL) AS aceptados
 FROM {layer_states} AS state
 LEFT JOIN {consistencia_tendencia} AS report ON report.layer = state.layer AND report.run_id = state.report_run_id
 LEFT JOIN gaps ON gaps.layer = state.layer

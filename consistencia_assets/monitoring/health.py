@@ -10,7 +10,7 @@ from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.runs.history import History
 from consistencia_assets.runs.pending import with_pending
-from consistencia_assets.runs.record import RunRecord
+from consistencia_assets.runs.record import RunRecord, total
 from consistencia_assets.runs.sources import SourceHealth, Sources, as_seen_from_home, sources_health
 from consistencia_assets.store.published import published_run
 from consistencia_assets.store.work import Sql, Work
@@ -21,6 +21,7 @@ class LayerHealth:
     layer: Layer
     open_gaps: int
     persistent_gaps: int
+    acknowledged_gaps: int
     # Its latest current run, failed or not. None if backfills or spot checks opened its gaps.
     last_run: RunRecord | None
     # Of the latest current run that did not fail.
@@ -34,7 +35,7 @@ class LayerHealth:
     @property
     def has_findings(self) -> bool:
         """A row without a key is a finding, though it cannot be a gap."""
-        return bool(self.open_gaps or self.summary.get("no_key"))
+        return bool(self.open_gaps > self.acknowledged_gaps or self.summary.get("no_key"))
 
     @property
     def doubt(self) -> str | None:
@@ -56,6 +57,7 @@ class LayerHealth:
             "certified_until": self.certified_until,
             "open_gaps": self.open_gaps,
             "persistent_gaps": self.persistent_gaps,
+            "acknowledged_gaps": self.acknowledged_gaps,
             "stale": self.stale,
         }
 
@@ -102,8 +104,10 @@ def read_health(systems: Systems, all_layers: Sequence[Layer]) -> Health:
         own = [row for row in gaps if row["layer"] == layer.name]
         if not (runs or own):
             continue
-        open_gaps, persistent = (sum(row[name] for row in own) for name in ("abiertos", "persistentes"))
-        health = LayerHealth(layer, open_gaps, persistent, last_run=runs[-1] if runs else None, summary={})
+        open_gaps, persistent, acknowledged = (total(own, name) for name in ("abiertos", "persistentes", "aceptados"))
+        health = LayerHealth(
+            layer, open_gaps, persistent, acknowledged, last_run=runs[-1] if runs else None, summary={}
+        )
         if state := states.get(layer.name):
             health = replace(
                 health,

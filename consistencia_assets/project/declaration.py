@@ -16,7 +16,7 @@ _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 _DURATION = r"^\s*(\d{1,6})\s*([smhdSMHD])[A-Za-z]*\s*$"
 # A name is that of a job, a lock and a layer.
 _TAKEN = "ingestion source transform items reprocess reindex verify housekeeping check_health health alerts sources"
-_TAKEN += " dagster demo duckdb gaps ledgers repair syntage"
+_TAKEN += " ack dagster demo duckdb gaps ledgers repair syntage"
 
 
 def _cron(text: str) -> str:

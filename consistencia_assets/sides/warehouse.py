@@ -53,8 +53,7 @@ class WarehouseTable(Side):
         values = []
         for n, one in enumerate(selection.columns):
             names[f"column{n}"] = Identifier(one.field.name)
-            read = _READ.get(one.field.kind, f"CAST({{0}} AS {one.field.sql_type})")
-            values.append(f"{read.format(f'stored.{{column{n}}}')} AS c{n}")
+            values.append(f"{as_read(one.field, f'stored.{{column{n}}}')} AS c{n}")
         if selection.dated_by is not None:
             values.append(f"stored.{{column{selection.dated_by}}} AS bare_date")
         if self.where:
@@ -65,6 +64,11 @@ class WarehouseTable(Side):
         self, work: Work, name: str, selection: Selection, keys: pa.Table | None, first_read: Sql | None
     ) -> Sql:
         return self.read(work, name, selection)
+
+
+def as_read(field: Field, column: str) -> str:
+    """In the field's `sql_type`."""
+    return _READ.get(field.kind, f"CAST({{0}} AS {field.sql_type})").format(column)
 
 
 def _field(column: Column) -> Field:

@@ -29,3 +29,9 @@ UUID_ORIGINAL = Column("uuid_original", "STRING", "The uuid as its source spells
 ID_ORIGINAL = Column("id_original", "STRING", "The id as its source spells it.")
 GAP_ID = Column("gap_id", "STRING", "The gap. An invoice that is lost again opens another.", required=True)
 TIPO = Column("tipo", "STRING", "faltante, diferente, excedente or duplicado.")
+COLUMNAS = Column("columnas", "STRING", "For an invoice that is `diferente`, the columns that differ.")
+ACKNOWLEDGEMENT = (
+    Column("aceptado_por", "STRING", "Who acknowledged it."),
+    Column("aceptado_hasta", "TIMESTAMP", "When the acknowledgement ends. NULL: never."),
+    Column("motivo", "STRING", "Why it was acknowledged."),
+)

@@ -1,35 +1,50 @@
 """Writes rows for a spreadsheet, where text stays text."""
 
 import codecs
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.text import printable
 
 _SHEET_ROWS, _CELL_LETTERS = 1_048_576, 32_767
 
 
-def require_exportable(path: Path) -> None:
-    if path.suffix.lower() not in (".csv", ".xlsx"):
-        raise Refused(f"--out takes a file that ends in .csv or .xlsx, not {path.name}.")
+def require_exportable(path: Path, *other_suffixes: str) -> None:
+    if path.suffix.lower() not in (suffixes := (".csv", ".xlsx", *other_suffixes)):
+        raise Refused(f"--out takes a file that ends in {' or '.join(suffixes)}, not {path.name}.")
     if not path.parent.is_dir():
         raise Refused(f"The folder {path.parent} does not exist.")
 
 
-def export(path: Path, sheet: str, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
-    """Whole, or the file stays as it was."""
+def export(
+    path: Path,
+    sheet: str,
+    schema: pa.Schema,
+    batches: Iterable[pa.RecordBatch],
+    more: Mapping[str, Sequence[Row]] | None = None,
+) -> None:
+    """A workbook also gets `more` sheets."""
     require_exportable(path)
-    draft = path.with_name(f".{path.name}.draft")
-    try:
+    with replacing(path) as draft:
         if path.suffix.lower() == ".xlsx":
-            _write_xlsx(draft, sheet, schema, map(_times_as_text, batches))
+            _write_xlsx(draft, sheet, schema, map(_times_as_text, batches), more or {})
         else:
             _write_csv(draft, schema, map(_times_as_text, batches))
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """The file is written whole, or stays as it was."""
+    draft = path.with_name(f".{path.name}.draft")
+    try:
+        yield draft
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
@@ -60,7 +75,9 @@ def _write_csv(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch])
             csv.write_csv(rows, file, csv.WriteOptions(include_header=False))
 
 
-def _write_xlsx(path: Path, title: str, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
+def _write_xlsx(
+    path: Path, title: str, schema: pa.Schema, batches: Iterable[pa.RecordBatch], more: Mapping[str, Sequence[Row]]
+) -> None:
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
 
@@ -85,4 +102,8 @@ def _write_xlsx(path: Path, title: str, schema: pa.Schema, batches: Iterable[pa.
     for batch in held:
         for row in batch.to_pylist():
             sheet.append(list(map(cell, row.values())))
+    for name, others in more.items():
+        sheet = book.create_sheet(name)
+        for values in (*(list(row) for row in others[:1]), *(row.values() for row in others)):
+            sheet.append(list(map(cell, values)))
     book.save(path)

@@ -28,6 +28,7 @@ SIGHTINGS = Schema(
         c.UUID_ORIGINAL,
         c.ID_ORIGINAL,
         replace(c.TIPO, description=f"{c.TIPO.description} NULL means faltante."),
+        c.COLUMNAS,
     ),
     "A row per gap and time that it was seen. The first one opens the gap.",
     key=("gap_id", "run_id"),
@@ -119,8 +120,23 @@ RUNS = Schema(
     partitioned_by="run_at",
     clustered_by=("layer",),
 )
+ACKNOWLEDGEMENTS = Schema(
+    "faltantes_aceptaciones",
+    (
+        c.count("secuencia", "Counts the requests. For a gap or a client, the row with the greatest stands."),
+        Column("aceptado_en", "TIMESTAMP", "When it was asked for.", required=True),
+        c.LAYER,
+        c.RFC,
+        Column("gap_id", "STRING", "The gap. NULL: every gap of the RFC, later ones too."),
+        replace(c.CLAVE, required=False),
+        *c.ACKNOWLEDGEMENT,
+        Column("deshecho", "BOOL", "Whether it undoes the acknowledgement before it.", required=True),
+    ),
+    "A row per gap or client that someone acknowledged, or took back.",
+    key=("secuencia", "layer", "rfc", "gap_id"),
+)
 # In the order of their creation, so that the last one stands for all.
-LEDGERS = (RUNS, QUARANTINE, CANARIES, ATTEMPTS, CLOSURES, SIGHTINGS)
+LEDGERS = (RUNS, QUARANTINE, CANARIES, ATTEMPTS, CLOSURES, ACKNOWLEDGEMENTS, SIGHTINGS)
 
 
 def in_report(settings: Settings, schema: Schema) -> Table:

@@ -1,5 +1,7 @@
 """Reads what a layer has published."""
 
+from collections.abc import Collection
+
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Row, Schema
 from consistencia_assets.store.ledgers import in_report
@@ -8,17 +10,23 @@ from consistencia_assets.store.work import Sql, Work
 
 
 def is_adopted(systems: Systems, schema: Schema) -> bool:
-    found = systems.warehouse.columns(in_report(systems.settings, schema)) or ()
-    return {column.name for column in found}.issuperset(schema.names)
+    """It may still lack a nullable column of a later format, until a run adds it."""
+    stored = stored_columns(systems, schema)
+    return all(column.name in stored for column in schema.columns if column.required)
+
+
+def stored_columns(systems: Systems, schema: Schema) -> set[str]:
+    return {column.name for column in systems.warehouse.columns(in_report(systems.settings, schema)) or ()}
 
 
 def published(systems: Systems, report: Report, part: str, run: Row | None = None) -> Sql:
     """The layer's rows of that table, or one run's, with our types where an adopted table has others."""
     schema = report.tables[part]
+    columns = as_declared(schema, lacking=set(schema.names) - stored_columns(systems, schema))
     # By `run_at` too, so that BigQuery reads one partition.
     of_the_run = " AND CAST(run_at AS TIMESTAMP) = @published_at AND run_id = @published_id" if run else ""
     return Sql(
-        f"(SELECT {as_declared(schema)} FROM {{table}} WHERE {report.own_rows}{of_the_run})",
+        f"(SELECT {columns} FROM {{table}} WHERE {report.own_rows(part)}{of_the_run})",
         {"table": in_report(systems.settings, schema)},
         {"published_at": run["run_at"], "published_id": run["run_id"]} if run else {},
     )
@@ -39,5 +47,6 @@ def published_run(systems: Systems, report: Report, run_id: str | None) -> Row |
     return next((run for run in published_runs(systems, report) if run["run_id"] == run_id), None)
 
 
-def as_declared(schema: Schema) -> str:
-    return ", ".join(f"CAST(`{column.name}` AS {column.type}) AS `{column.name}`" for column in schema.columns)
+def as_declared(schema: Schema, lacking: Collection[str] = ()) -> str:
+    values = {name: "NULL" if name in lacking else f"`{name}`" for name in schema.names}
+    return ", ".join(f"CAST({values[column.name]} AS {column.type}) AS `{column.name}`" for column in schema.columns)

@@ -8,7 +8,7 @@ from consistencia_assets.core.reading import Reading
 from consistencia_assets.core.times import show
 from consistencia_assets.store.adoption import StoredTypes
 from consistencia_assets.store.ledgers import in_report
-from consistencia_assets.store.published import as_declared, published, published_runs
+from consistencia_assets.store.published import published, published_runs
 from consistencia_assets.store.report import SECUENCIA, STAMP, Report
 from consistencia_assets.store.work import Work
 
@@ -66,7 +66,11 @@ def _repeats(work: Work, report: Report, latest: Row) -> bool:
     for part in report.tables:
         # Percentages follow from the counts, and an adopted table may have rounded them.
         exact = [column for column in report.finding_schema(part).columns if column.type != "FLOAT64"]
-        columns = as_declared(Schema(part, tuple(exact)))
+        # A count that an earlier format lacked is NULL in its rows.
+        columns = ", ".join(
+            f"COALESCE(`{one.name}`, 0)" if one.type == "INT64" else f"CAST(`{one.name}` AS {one.type})"
+            for one in exact
+        )
         work = work.naming(**{f"published_{part}": published(work.systems, report, part, latest)})
         found, stored = (f"SELECT {columns} FROM {{{name}}}" for name in (part, f"published_{part}"))
         differences += [f"EXISTS ({a} EXCEPT DISTINCT {b})" for a, b in ((found, stored), (stored, found))]

@@ -21,8 +21,7 @@ class Report(ABC):
     def tables(self) -> dict[str, Schema]:
         """By the work table that has a run's rows for each. `summary` has one row, with WINDOW and COMPLETO."""
 
-    @property
-    def own_rows(self) -> str:
+    def own_rows(self, part: str) -> str:
         """A condition. Rows of the users' own job have no `run_id`, and count for nothing."""
         return "run_id IS NOT NULL"
 

@@ -2,20 +2,18 @@
 
 import os
 import re
-import shutil
 
 import duckdb
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from consistencia_assets.cli.demo import start_afresh
 from consistencia_assets.core.errors import Refused
+from consistencia_assets_tests.support.browser import browser_page
 from consistencia_assets_tests.support.dagster_ui import consistencia, graphql
-from consistencia_assets_tests.support.servers import Reply, serve, unavailable, wait_until
+from consistencia_assets_tests.support.servers import Reply, serve, wait_until
 
 SUMMARY = "/assets/report/invoices_ingestion_consistency_summary"
-# Chromium would otherwise call home.
-OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
 @pytest.fixture(scope="module")
@@ -33,18 +31,15 @@ def demo(tmp_path_factory):
 
 @pytest.fixture
 def page(demo):
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        unavailable("a browser", "install Chromium")
-    expect.set_options(timeout=120_000)
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium, args=OFFLINE) as browser:
-        opened = browser.new_page(base_url=demo[0], viewport={"width": 1600, "height": 1000})
-        opened.set_default_timeout(120_000)
+    with browser_page(base_url=demo[0]) as opened:
         yield opened
 
 
 def test_the_week_tells_its_incident_and_ends_with_no_gap_open(demo):
     told = (demo[1] / "demo.log").read_text()
-    assert re.search(r"Friday.*\n +ingestion +0 missing.*\n +source +6 missing.*peñ020202bb2", told)
+    assert re.search(
+        r"Friday.*\n +ingestion +0 missing.*\n +source +6 missing.*peñ020202bb2, 1 with a wrong value", told
+    )
     assert re.search(r"First pass: .* leaves [1-9]\d* open.\n +Second pass: .* leaves 0 open", told)
     with duckdb.connect(demo[1] / ".consistencia" / "demo" / "warehouse.duckdb") as warehouse:
         ended = warehouse.sql("SELECT DISTINCT layer, estado FROM report.faltantes_historial ORDER BY 1").fetchall()

@@ -316,6 +316,12 @@ def test_a_window_judges_only_its_rows_finds_them_at_any_date_and_has_backfills(
     assert world.run("payments").open_gaps == 0
 
 
+def test_a_logs_latest_event_counts_though_it_is_dated_outside_the_window(world):
+    declare(world, "window: {column: updated_at, days: 30}, columns: [status]", source="latest_by: amount")
+    fill(world, "a", *HEALTHY, payment(100, amount=11, status="void", updated_at=NOW - 100 * DAY))
+    assert run(world) == (1, {"different": 1})
+
+
 def test_investigate_has_each_gaps_latest_values_whichever_window_found_it(either_world):
     world, old = either_world, {"updated_at": NOW - 100 * DAY}
     declare(world, "window: {column: updated_at, days: 30}")

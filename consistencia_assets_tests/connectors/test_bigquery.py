@@ -143,7 +143,11 @@ def test_the_command_writes_the_same_rows_on_both_warehouses_from_a_real_index(w
     assert len(written[0]) == 9
 
     assert (cloud.cli(*command).returncode, cloud.row_counts()) == (1, sizes)
-    [seen] = cloud.instance().fetch_observations(AssetKey(["ingestion", "findings"]), limit=1).records
+    [seen] = (
+        cloud.instance()
+        .fetch_observations(AssetKey(["report", "invoices_ingestion_consistency_summary"]), limit=1)
+        .records
+    )
     assert seen.asset_observation.metadata["bytes_billed"].value >= 0
 
 

@@ -17,7 +17,7 @@ from consistencia_assets.store import work
 from consistencia_assets_tests.support.bigquery_emulator import forward_to
 from consistencia_assets_tests.support.googlesql import analyze
 from consistencia_assets_tests.support.servers import serve
-from consistencia_assets_tests.support.world import DAY, HEALTHY, HOUR, NOW, World, invoice_of, row
+from consistencia_assets_tests.support.world import DAY, HOUR, NOW, World, invoice, invoice_of, row
 
 PACKAGE = Path(consistencia_assets.__file__).parent
 TYPES = {bool: "BOOL", int: "INT64", str: "STRING", date: "DATE", list: "ARRAY", tuple: "ARRAY"}
@@ -28,11 +28,14 @@ EVERY_TYPE = "n INT64, f FLOAT64, d NUMERIC, s STRING, b BOOL, t TIMESTAMP, z DA
 def live_through_everything(world):
     """Each layer and command, with something of every kind to find."""
     world.now += 5 * HOUR
-    pipeline, old = world.with_healthy_invoices().start_pipeline(), {"issuedat": NOW - 90 * DAY}
+    pipeline, old = world.with_values().with_healthy_invoices().start_pipeline(), {"issuedat": NOW - 90 * DAY}
     world.issue(row("U", "A"), row("V", "B"), row("never", "A"))
     world.log(row("U", "A"), row("V", "B"), row("deleted", "A"), row(None, "B"))
     world.log(*(row(f"old{n}", "A", **old) for n in range(6)), row("gap", "A", issuedat=NOW - 89 * DAY))
-    world.model(*HEALTHY)
+    world.log(invoice("wrong"))
+    world.issue(invoice("wrong", total="1"))
+    world.index(invoice("wrong", total="2"))
+    world.model(invoice("wrong", total="3"))
     world.hand.create("syntage.items", "id STRING, rfc STRING")
     world.syntage.add_item(invoice_of(row("U", "A", id="item")))
     as_text = re.sub(r" [A-Z0-9]+", " STRING", EVERY_TYPE)
@@ -63,9 +66,11 @@ def live_through_everything(world):
         *("run items --rfc A", "run ingestion --dry-run", f"run ingestion --rfc {'u' * 36}", "reindex A --apply"),
         *["reprocess --publish --anomalies --canary-wait 0.01"] * 4,
         *("investigate A", "investigate --layer alike --from-last-run", "status", "doctor"),
+        *("ack wrong --reason known", "ack --rfc B --reason left", "ack wrong --undo", "ack wring --reason typo"),
+        *("where wrong", "investigate --since 2026-07-01", "investigate --anomalies", "reprocess --id h1", "run alike"),
     ):
         result = world.cli(*command.split())
-        assert result.returncode != 2 or re.search("pipeline running|has no RFC", result.stderr), result
+        assert result.returncode != 2 or re.search("pipeline running|has no RFC|The nearest", result.stderr), result
     world.hand.execute("DELETE FROM syntage.invoices WHERE uuid = 'V'")
     world.given["reprocess_apply"] = True
     world.cli("verify")

@@ -249,7 +249,7 @@ def test_reindex_writes_seconds_into_an_empty_index_of_integers(bare):
     bare.world.log(row(LOST, RFC))
     bare.world.run()
     assert reindex(bare.world.systems(), [RFC.lower()]).errors == []
-    assert bare.documents()[f"{LOST}-{RFC.lower()}"]["_source"]["issuedat"] == ISSUED.timestamp()
+    assert bare.documents()[LOST]["_source"]["issuedat"] == ISSUED.timestamp()
 
 
 def test_an_empty_dedicated_index_without_a_mapping_has_lost_all_and_is_filled_like_the_others(bare):

@@ -4,7 +4,7 @@ import openpyxl
 import pytest
 
 from consistencia_assets.invoices.catalogue import LAYERS
-from consistencia_assets.invoices.repair.investigate import investigate
+from consistencia_assets.invoices.incident.investigate import investigate
 from consistencia_assets_tests.support.world import DAY, HOUR, ISSUED, NOW, one_error, row
 
 FORMULA = '=HYPERLINK("x")'

@@ -46,9 +46,9 @@ def test_a_cell_that_spells_no_such_value_stays_as_it_is(world):
 @pytest.mark.parametrize(
     ("cells", "message", "option", "meant"),
     [
-        (["5", "1.234"], "line 3: 1.234 in x may be 1.234 or 1234", {"decimal_mark": "comma"}, "1234"),
-        (["1,5", "2.5", "1,234"], "line 4: 1,234 in x may be 1234 or 1.234", {"decimal_mark": "comma"}, "1.234"),
-        (["01/02/2026"], "may be 2026-02-01 or 2026-01-02", {"date_order": "month-first"}, "2026-01-02"),
+        (["5", "1.234"], "line 3: x can be read in two ways", {"decimal_mark": "comma"}, "1234"),
+        (["1,5", "2.5", "1,234"], "line 4: x can be read in two ways", {"decimal_mark": "comma"}, "1.234"),
+        (["01/02/2026"], "can be read in two ways", {"date_order": "month-first"}, "2026-01-02"),
     ],
 )
 def test_what_may_mean_two_things_is_refused_until_the_user_says_which(world, cells, message, option, meant):
@@ -82,4 +82,4 @@ def test_numbers_stand_for_booleans_and_dates_only_where_that_is_certain(world):
     other = write(world, "b.csv", "id,ok,day\n1,1,20260727\n2,1,20260728\n")
     assert diff(world, clean, other)["by_column"] == {"ok": 1}
     serial = write(world, "c.csv", "id,ok,day\n1,1,46230\n")
-    assert "line 2: day has the number 46230" in one_error(world.cli("diff", clean, serial, "--key", "id"))
+    assert "line 2: day has a number" in one_error(world.cli("diff", clean, serial, "--key", "id"))

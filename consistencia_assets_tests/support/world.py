@@ -9,6 +9,7 @@ import uuid
 from contextlib import ExitStack, chdir, closing, redirect_stderr, redirect_stdout
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 from unittest.mock import patch
 
 import dagster as dg
@@ -55,17 +56,26 @@ def row(uuid, rfc, **fields):
     return {"uuid": uuid, "id": invoice_id, "rfc": rfc, **times, "webhook_uuid": "hook", **fields}
 
 
+def invoice(uuid, rfc="A", total="100.50", **fields):
+    """A row of a log that has values."""
+    return row(uuid, rfc, **{"status": "VIGENTE", "total": total and Decimal(total), "currency": "MXN", **fields})
+
+
 HEALTHY = (row("h1", "HEALTHY1"), row("h2", "HEALTHY1"), row("h3", "HEALTHY2"))
 
 
 def source_of(logged):
     """The document that the pipeline makes of a row."""
     plain = {name: value.isoformat() if isinstance(value, datetime) else value for name, value in logged.items()}
-    return {name: value for name, value in plain.items() if name != "load_dts"}
+    return {name: _as_json(value) for name, value in plain.items() if name != "load_dts"}
+
+
+def _as_json(value):
+    return float(value) if isinstance(value, Decimal) else value
 
 
 def invoice_of(logged):
-    return syntage.Invoice(*(logged[name] for name in syntage.Invoice._fields))
+    return syntage.Invoice(*(_as_json(logged.get(name)) for name in syntage.Invoice._fields))
 
 
 def counts(detail):
@@ -100,7 +110,7 @@ class World(ExitStack):
         self.hand = (BigQueryHand if self.settings.gcp_project_id else DuckDBHand)(self.settings)
         self.callback(self.hand.close)
         self.hand.create(self.settings.log_table, LOG_COLUMNS)
-        self._serving = False
+        self._serving, self._value_columns = False, ""
 
     @property
     def settings(self):
@@ -151,9 +161,16 @@ class World(ExitStack):
             self.known[logged["id"]] = logged
             self.syntage.add(invoice_of(logged))
 
+    def with_values(self):
+        """Its log and its model get the columns that are compared by default."""
+        self._value_columns = ", status STRING, total NUMERIC, currency STRING"
+        self.hand.create(self.settings.log_table, LOG_COLUMNS + self._value_columns)
+        return self
+
     def model(self, *rows):
-        self.hand.create(self.settings.model_table, "id STRING, rfc STRING, issuedat TIMESTAMP, updatedat TIMESTAMP")
-        kept = [{name: given[name] for name in ("id", "rfc", "issuedat", "updatedat")} for given in rows]
+        columns = f"id STRING, rfc STRING, issuedat TIMESTAMP, updatedat TIMESTAMP{self._value_columns}"
+        self.hand.create(self.settings.model_table, columns)
+        kept = [{name: given[name] for name in columns.split()[::2]} for given in rows]
         self.hand.insert(self.settings.model_table, kept)
 
     def with_healthy_invoices(self):

@@ -42,6 +42,11 @@ class Field:
     # The field or subfield that a query for a whole value, or a range, can use.
     searched: str | None = None
 
+    @property
+    def listed_as(self) -> pa.DataType:
+        """The type of its doc values in a reply."""
+        return pa.float64() if self.type == "double" else pa.string()
+
     def ask(self, *, from_source: bool) -> tuple[str, object]:
         """The search parameter that fetches it, and what to list there."""
         if self.doc_values and not (from_source and self.in_source):
@@ -124,6 +129,16 @@ def time_field(index: Index, name: str) -> TimeField:
     return field
 
 
+def value_field(index: Index, name: str) -> Field:
+    """Doc values round an amount to its mapping, so only those of a `double` hold it."""
+    located, mapping = _locate(index, name)
+    if located.type in _DATES:
+        return time_field(index, name)
+    if located.type == "double" and mapping.get("doc_values", True) and "null_value" not in mapping:
+        return replace(located, doc_values=located.path)
+    return text_field(index, name)
+
+
 def any_of(*queries: Json) -> Json:
     return {"bool": {"should": list(queries)}}
 
@@ -136,8 +151,8 @@ def only_value(lists: pa.ListArray) -> pa.Array:
 
 def source_value(source: Json, path: str) -> str | None:
     """As text. None where there are no values, or several."""
-    if isinstance(value := source.get(path), str):
-        return value
+    if type(value := source.get(path)) in (str, float, int):
+        return str(value)
     values = {str(value) for value in source_values(source, path)}
     return values.pop() if len(values) == 1 else None
 

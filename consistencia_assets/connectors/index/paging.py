@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from math import ceil
 from typing import Any
@@ -224,8 +224,9 @@ def _release(cluster: Cluster, request: Callable[[Elasticsearch], object]) -> No
 def _fetch(search: Callable[..., Json], selection: Selection) -> tuple[Json, pa.RecordBatch]:
     """`_id` and `_source` are slow to fetch, so a page has them only if doc values do not give all its keys."""
     quick = _request(selection, from_source=False)
-    if not quick["source"] and "fields" not in quick:
-        reply = search(**quick, stored_fields="_none_")
+    keys = _request(replace(selection, values=()), from_source=False)
+    if not keys["source"] and "fields" not in keys:
+        reply = search(**quick, **({} if quick["source"] or "fields" in quick else {"stored_fields": "_none_"}))
         batch = _batch(reply, selection, from_source=False)
         if not any(_has_blanks(batch[key.name]) for key in selection.keys):
             return reply, batch
@@ -255,7 +256,7 @@ def _batch(reply: Json, selection: Selection, *, from_source: bool) -> pa.Record
     if selection.reader:
         return selection.reader.batch(reply["hits"]["hits"])
     hits, asked = reply["hits"]["hits"], list(_asked(selection, from_source=from_source))
-    listed = pa.struct({entry["field"]: pa.list_(pa.string()) for _, way, entry in asked if way != "source"})
+    listed = pa.struct({entry["field"]: pa.list_(field.listed_as) for field, way, entry in asked if way != "source"})
     hit = pa.struct({"_index": pa.string(), "_id": pa.string(), "fields": listed})
     index_name, document_id, fields = pa.array(hits, hit).flatten()
     lists = dict(zip(listed.names, fields.flatten(), strict=True))
@@ -264,7 +265,7 @@ def _batch(reply: Json, selection: Selection, *, from_source: bool) -> pa.Record
         if way == "source":
             read = pa.array([source_value(hit.get("_source", {}), entry) for hit in hits], pa.string())
         else:
-            read = only_value(lists[entry["field"]])
+            read = only_value(lists[entry["field"]]).cast(pa.string())
         texts[field.name] = pc.coalesce(texts[field.name], read) if field.name in texts else read
     nothing = pa.nulls(len(hits), pa.string())
     where = ", ".join(pc.unique(index_name).to_pylist())

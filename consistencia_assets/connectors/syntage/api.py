@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -63,8 +63,8 @@ class SyntageApi:
         self._quota = Quota()
 
     @contextmanager
-    def in_turn(self) -> Iterator[None]:
-        """Requests are made only in this block. One process of a home is in it at a time."""
+    def in_turn(self, *, wait: bool = True) -> Iterator[None]:
+        """Requests are made only in this block. Only for a handful may a process not `wait` for the home's others."""
         if not self.settings.syntage_api_key:
             raise Refused("SYNTAGE_API_KEY is not set.")
         headers = {
@@ -77,7 +77,7 @@ class SyntageApi:
         self._failures_in_a_row = 0
         limits = httpx.Limits(max_connections=CONNECTIONS)
         with (
-            turn(self.settings.consistencia_home, "syntage", wait=RUN_TIME_LIMIT),
+            turn(self.settings.consistencia_home, "syntage", wait=RUN_TIME_LIMIT) if wait else nullcontext(),
             Limiter(_evenly(self.settings.syntage_rate_limit), buffer_ms=1) as self._limiter,
             httpx.Client(
                 headers=headers, timeout=_TIMEOUT_SECONDS, limits=limits, transport=self._transport

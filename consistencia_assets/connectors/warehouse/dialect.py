@@ -28,7 +28,7 @@ _IN_UTC = sqlglot.parse_one(
 )
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=2048)
 def transpile(googlesql: str) -> str:
     """Each `{placeholder}` stays, quoted."""
     return to_duckdb(sqlglot.parse_one(re.sub(r"\{\w+\}", r"`\g<0>`", googlesql), read="bigquery"))

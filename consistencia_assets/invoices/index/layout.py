@@ -2,15 +2,16 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from consistencia_assets.connectors.index.catalog import Index, read_catalog
-from consistencia_assets.connectors.index.cluster import Cluster
+from consistencia_assets.connectors.index.cluster import Cluster, Json
 from consistencia_assets.connectors.index.dates import keeps_seconds
 from consistencia_assets.connectors.index.fields import Field, TimeField, source_value, text_field, time_field
 from consistencia_assets.connectors.index.paging import scope
+from consistencia_assets.connectors.warehouse.interface import Column
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.invoices.keys import normalise
 
@@ -33,6 +34,8 @@ class InvoiceIndex:
     has_updatedat: bool
     # If so, it can hold only one document of an invoice between two clients.
     ids_are_uuids: bool
+    # Each is named after its column in the work tables.
+    values: tuple[Field, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Layout:
     # For each index and alias, the indices that it stands for.
     names: Mapping[str, tuple[str, ...]]
     mapped: Mapping[str, InvoiceIndex]
+    value_columns: tuple[Column, ...] = ()
 
     @property
     def indices(self) -> list[str]:
@@ -64,9 +68,14 @@ class Layout:
                     " out of date."
                 )
 
+    @property
+    def own_indices(self) -> list[str]:
+        """The shared one, and each RFC's."""
+        return sorted({index for name, indices in self.names.items() if self.holds_invoices(name) for index in indices})
+
     def strays(self) -> list[str]:
         """The indices with invoices that are neither the shared one nor an RFC's own, such as an old generation."""
-        own = {index for name, indices in self.names.items() if self.holds_invoices(name) for index in indices}
+        own = self.own_indices
         return [name for name, one in self.mapped.items() if not (name in own or one.is_empty or "uuid" in one.lacking)]
 
     def holds_invoices(self, name: str) -> bool:
@@ -99,10 +108,9 @@ def _mapped(cluster: Cluster, index: Index) -> InvoiceIndex:
     uuid, rfc = text_field(index, "uuid", _UUID_LENGTH), text_field(index, "rfc", _RFC_LENGTH)
     issued, updated = time_field(index, "issuedat"), time_field(index, "updatedat")
     fields = (uuid, rfc, issued, updated)
-    paths = [field.path for field in fields if field.in_source]
-    hits = cluster.search(**scope([index]), size=min(_SAMPLE, index.page_size), source=paths or False)["hits"]["hits"]
+    hits = _sample(cluster, index, fields)
     seen = {f.name: [value for hit in hits if (value := source_value(hit.get("_source", {}), f.path))] for f in fields}
-    lacking = tuple(f.name for f in fields if hits and not (seen[f.name] or _has_values(cluster, index, f)))
+    lacking = tuple(f.name for f in fields if hits and not (seen[f.name] or _exists(cluster, index, f)))
     is_kept = updated.name not in lacking if hits else bool(updated.type)
     has_updatedat = is_kept and keeps_seconds(updated.format, seen[updated.name])
     ids = [(hit["_id"], source_value(hit.get("_source", {}), uuid.path)) for hit in hits]
@@ -110,7 +118,19 @@ def _mapped(cluster: Cluster, index: Index) -> InvoiceIndex:
     return InvoiceIndex(index, *fields, lacking, not hits, has_updatedat, ids_are_uuids=2 * sum(same) >= len(same))
 
 
-def _has_values(cluster: Cluster, index: Index, field: Field) -> bool:
+def has_values(cluster: Cluster, index: Index, fields: Sequence[Field]) -> set[str]:
+    """The names of the fields of which a sample of the documents, or else a search, shows a value."""
+    sources = [hit.get("_source", {}) for hit in _sample(cluster, index, fields)] if fields else []
+    return {f.name for f in fields if any(source_value(one, f.path) for one in sources) or _exists(cluster, index, f)}
+
+
+def _sample(cluster: Cluster, index: Index, fields: Sequence[Field]) -> list[Json]:
+    paths = [field.path for field in fields if field.in_source]
+    reply = cluster.search(**scope([index]), size=min(_SAMPLE, index.page_size), source=paths or False)
+    return list(reply["hits"]["hits"])
+
+
+def _exists(cluster: Cluster, index: Index, field: Field) -> bool:
     """A template may map a field that no document has."""
     if not field.type:
         return False

@@ -4,13 +4,14 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from consistencia_assets.connectors.index.cluster import CONNECTIONS, Cluster, Json
-from consistencia_assets.connectors.index.fields import any_of
+from consistencia_assets.connectors.index.fields import TimeField, any_of
 from consistencia_assets.connectors.index.paging import (
     Selection,
     distinct_values,
@@ -40,6 +41,10 @@ DOCUMENTS = Schema(
 _IDS_PER_LOOK = 4_000
 
 
+def documents_of(layout: Layout, name: str) -> Schema:
+    return Schema(name, (*DOCUMENTS.columns, *layout.value_columns))
+
+
 def list_window(
     cluster: Cluster, layout: Layout, window: Window, rfcs: Sequence[str] = (), progress: Progress = unwatched
 ) -> Iterator[pa.RecordBatch]:
@@ -53,7 +58,7 @@ def list_window(
             if "issuedat" in page.schema.names:
                 issued = page["issuedat"]
                 page = page.filter(pc.and_(pc.greater_equal(issued, window.lower), pc.less(issued, window.end)))
-            yield _documents(page)
+            yield _documents(page, layout)
 
 
 def window_selection(cluster: Cluster, one: InvoiceIndex, window: Window, rfcs: Sequence[str]) -> Selection:
@@ -81,6 +86,7 @@ def rfc_query(cluster: Cluster, one: InvoiceIndex, rfcs: Sequence[str]) -> Json 
 def find(cluster: Cluster, layout: Layout, spellings: Iterable[str]) -> Iterator[pa.RecordBatch]:
     """The live documents with these uuids, as spelt or in either case, at any date and under any routing or `_id`."""
     alike: dict[object, list[InvoiceIndex]] = defaultdict(list)
+    layout = replace(layout, mapped={name: _values_from_source(one) for name, one in layout.mapped.items()})
     for one in layout.mapped.values():
         if one.uuid.searched:
             read_by = None if one.index.is_read_directly else one.index.read_by
@@ -103,11 +109,11 @@ def find(cluster: Cluster, layout: Layout, spellings: Iterable[str]) -> Iterator
             yield from (partial(look, group, ids) for group in alike.values())
 
     with without_cycle_collection():
-        yield from (_documents(page) for pages in side_by_side(steps(), CONNECTIONS) for page in pages)
+        yield from (_documents(page, layout) for pages in side_by_side(steps(), CONNECTIONS) for page in pages)
     if sought:
         uuids = {uuid for batch in sought for uuid in batch.drop_null().to_pylist()}
         for _, page in read_all(cluster, unsearchable):
-            documents = _documents(page)
+            documents = _documents(page, layout)
             yield documents.filter(pa.array([uuid in uuids for uuid in documents["uuid"].to_pylist()], pa.bool_()))
 
 
@@ -142,12 +148,27 @@ def _id_batches(spellings: Iterable[str], most: int) -> Iterator[list[str]]:
 
 def _selection(one: InvoiceIndex, query: Json | None = None, *, with_issued: bool = False) -> Selection:
     times = [*([one.updated] if one.has_updatedat else []), *([one.issued] if with_issued else [])]
-    return Selection(one.index, query, (one.uuid, one.rfc), tuple(times))
+    return Selection(one.index, query, (one.uuid, one.rfc), (*times, *one.values))
 
 
-def _documents(page: pa.RecordBatch) -> pa.RecordBatch:
-    has_updatedat = "updatedat" in page.schema.names
-    updatedat = page["updatedat"] if has_updatedat else pa.nulls(page.num_rows, pa.timestamp("us", "UTC"))
-    return pa.record_batch(
-        [page["_index"], fold(page["uuid"]), fold(page["rfc"]), updatedat, page["_id"]], DOCUMENTS.arrow
+def _values_from_source(one: InvoiceIndex) -> InvoiceIndex:
+    """A keyword's doc values leave out a text that is too long."""
+    return replace(
+        one,
+        values=tuple(
+            field if isinstance(field, TimeField) or not field.in_source else replace(field, doc_values=None)
+            for field in one.values
+        ),
     )
+
+
+def _documents(page: pa.RecordBatch, layout: Layout) -> pa.RecordBatch:
+    schema = documents_of(layout, "").arrow
+    read = dict(zip(page.schema.names, page.columns, strict=True))
+    read |= {
+        "index_name": page["_index"],
+        "document_id": page["_id"],
+        **{key: fold(page[key]) for key in ("uuid", "rfc")},
+    }
+    nothing = pa.nulls(page.num_rows)
+    return pa.record_batch([read.get(column.name, nothing).cast(column.type) for column in schema], schema)

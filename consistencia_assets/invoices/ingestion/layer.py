@@ -4,17 +4,22 @@ from collections.abc import Iterable, Iterator
 from datetime import time, timedelta
 
 from consistencia_assets.compare.matching import Matching
+from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import BadRequest, Refused
 from consistencia_assets.core.reading import Reading
+from consistencia_assets.invoices import upstream
 from consistencia_assets.invoices.index import reading as index
 from consistencia_assets.invoices.index.layout import Layout, read_layout
+from consistencia_assets.invoices.index.values import with_values
 from consistencia_assets.invoices.ingestion.pruning import find_pruned
-from consistencia_assets.invoices.ingestion.schemas import INDEX_LOOK, INDEX_SNAPSHOT, LOG_SNAPSHOT, OWN_INDICES, REPORT
+from consistencia_assets.invoices.ingestion.schemas import INDEX_SNAPSHOT, LOG_SNAPSHOT, OWN_INDICES, REPORT
 from consistencia_assets.invoices.layer import InvoiceLayer, Snapshot, require_truth, tally
 from consistencia_assets.invoices.log import VERSION, Log
 from consistencia_assets.invoices.report import percentage
 from consistencia_assets.invoices.timing import Timing
+from consistencia_assets.invoices.values.check import ValueCheck
+from consistencia_assets.invoices.values.columns import rules_between
 from consistencia_assets.runs.record import total
 from consistencia_assets.store.work import Sql, Work
 
@@ -38,24 +43,23 @@ def snapshot_log(work: Work, reading: Reading) -> int:
 
 
 def snapshot_index(work: Work, reading: Reading) -> int:
-    elk = work.systems.elk
-    layout = read_layout(elk)
+    elk, (layout, _) = work.systems.elk, layout_and_check(work.systems)
     for note in layout.not_checked():
         work.systems.announce(note)
-    return work.load(
-        INDEX_SNAPSHOT, index.list_window(elk, layout, reading.window, reading.groups, work.systems.progress)
-    )
+    documents = index.list_window(elk, layout, reading.window, reading.groups, work.systems.progress)
+    return work.load(index.documents_of(layout, INDEX_SNAPSHOT.name), documents)
 
 
 def find(work: Work, reading: Reading) -> list[Row]:
-    layout, work = read_layout(work.systems.elk), _named(work)
+    (layout, check), work = layout_and_check(work.systems), _named(work)
     work.build("invoices/ingestion/sizes.sql")
     _load_own_indices(work, layout, {*work.column("sizes", "rfc"), *work.column("open_gaps", "rfc")})
     MATCHING.find_suspects(work, Sql("{invoices/ingestion/source.sql}"), Sql("{invoices/ingestion/target.sql}"))
-    MATCHING.gather_sought(work, gaps=_GAPS)
+    MATCHING.gather_sought(work, gaps=_GAPS, also=check.suspects(Sql("{log_snapshot}"), Sql("{index_snapshot}")))
     LOG.look_again(work, reading, LOG_SNAPSHOT.name)
-    _look_at_the_index(work, reading, layout)
+    _look_at_the_index(work, reading, layout, check)
     work.build_all("invoices/ingestion", "missing", "anomalies")
+    check.conclude(work)
 
     detail = list(tally(work, REPORT, "invoices/ingestion/counts.sql").values())
     pairs = require_truth(total(detail, "bq_uuid"), reading, "warehouse", "The log")
@@ -66,18 +70,24 @@ def find(work: Work, reading: Reading) -> list[Row]:
 
 
 def look_for_gaps(work: Work, reading: Reading) -> None:
-    layout, work = read_layout(work.systems.elk), _named(work)
+    (layout, check), work = layout_and_check(work.systems), _named(work)
     _load_own_indices(work, layout, set(work.column("open_gaps", "rfc")))
     work.load(INDEX_SNAPSHOT, [])
     MATCHING.gather_sought(work, suspects=False, gaps=_GAPS)
     LOG.look_for_gaps(work, reading)
-    _look_at_the_index(work, reading, layout)
+    _look_at_the_index(work, reading, layout, check)
 
 
 def complete_summary(work: Work, summary: Row, detail: list[Row]) -> Row:
     [distinct] = work.rows("invoices/ingestion/distinct_uuids.sql")
     pairs = summary["bq_uuid"]
     return {"pct_uuid_ok": percentage(pairs - summary["faltantes_uuid"], pairs), **distinct}
+
+
+def layout_and_check(systems: Systems) -> tuple[Layout, ValueCheck]:
+    layout, logged = read_layout(systems.elk), upstream.LOG.values(systems)
+    layout, indexed = with_values(systems.elk, layout, systems.settings, logged)
+    return layout, ValueCheck(MATCHING, rules_between(systems.settings, logged, indexed))
 
 
 def _named(work: Work) -> Work:
@@ -98,7 +108,7 @@ def _load_own_indices(work: Work, layout: Layout, rfcs: Iterable[str]) -> None:
     work.load_rows(OWN_INDICES, rows)
 
 
-def _look_at_the_index(work: Work, reading: Reading, layout: Layout) -> None:
+def _look_at_the_index(work: Work, reading: Reading, layout: Layout, check: ValueCheck) -> None:
     """After the log's second look, which has the uuids as they are spelt. Fills `verdicts`, `pruned` and `looks`."""
     size = work.build("invoices/ingestion/ids_to_look_up.sql")
 
@@ -108,10 +118,12 @@ def _look_at_the_index(work: Work, reading: Reading, layout: Layout) -> None:
                 work.systems.progress("Looking again by id", done, size)
             yield spelt
 
-    work.load(INDEX_LOOK, index.find(work.systems.elk, layout, spellings()))
+    work.load(index.documents_of(layout, "index_look"), index.find(work.systems.elk, layout, spellings()))
     work.build("invoices/ingestion/located.sql")
     MATCHING.judge(work, _LOGGED, _INDEXED)
-    LOG.look_at_gaps(work, reading, INGESTION, "bq_uuid")
+    copies, newest = Sql("{invoices/ingestion/copies.sql}"), "is_its_own DESC, in_own_index DESC, copy.updatedat DESC"
+    wrong = check.look(work, LOG.as_source("@settled_before"), copies, newest)
+    LOG.look_at_gaps(work, reading, INGESTION, "bq_uuid", wrong)
     if find_pruned(work, reading, layout, INGESTION.gaps(work.systems)):
         work.build("invoices/ingestion/expired.sql", into="looks")
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from consistencia_assets.connectors.warehouse.interface import Column, Schema
 from consistencia_assets.invoices.index.reading import DOCUMENTS
-from consistencia_assets.invoices.report import CUADRA, InvoiceReport
+from consistencia_assets.invoices.report import CUADRA, DIFERENTES, InvoiceReport
 from consistencia_assets.store import columns as c
 
 LOG_SNAPSHOT = Schema(
@@ -17,7 +17,6 @@ INDEX_SNAPSHOT = replace(
     name="index_snapshot",
     description="A row per document issued in the window, from one point in time of each index.",
 )
-INDEX_LOOK = replace(DOCUMENTS, name="index_look")
 OWN_INDICES = Schema(
     "own_indices",
     (
@@ -30,6 +29,7 @@ OWN_INDICES = Schema(
 PRUNED_HOURS = Schema("pruned_hours", (Column("own_index", "STRING"), Column("hour", "INT64")))
 
 REPORT = InvoiceReport(
+    layer="ingestion",
     prefix="invoices_ingestion_consistency",
     compared_by="uuid",
     detail_columns=(
@@ -44,6 +44,7 @@ REPORT = InvoiceReport(
         c.count("duplicados", "Pairs with more than one document in the window."),
         c.count("indice_incorrecto", "Present pairs whose own index lacks the uuid."),
         CUADRA,
+        DIFERENTES,
     ),
     missing_columns=(c.UUID, c.ID, c.ISSUEDAT, c.LOAD_DTS),
     anomaly_columns=(c.UUID,),

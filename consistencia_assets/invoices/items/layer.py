@@ -16,7 +16,7 @@ from consistencia_assets.invoices.syntage.sweep import Sweep, Taxpayer
 from consistencia_assets.invoices.timing import Timing
 from consistencia_assets.store.work import Work
 
-REPORT = listing_report("items_source_consistency", {}, windowed=False)
+REPORT = listing_report("items", "items_source_consistency", {}, windowed=False)
 ITEM_IDS = replace(WAREHOUSE_IDS, description="A row per (rfc, id) that ITEMS_TABLE has for the RFCs named.")
 
 
@@ -47,6 +47,7 @@ def find(work: Work, reading: Reading) -> list[Row]:
     work.build("invoices/items/syntage_answers.sql")
     keyless = "SELECT DISTINCT id_original AS id, rfc FROM {item_rows} WHERE id IS NULL AND rfc IN UNNEST(@groups)"
     _with_items(work).build_from("items_without_id", keyless)
+    steps.judge(work)
     return steps.conclude(work, REPORT, reading)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from consistencia_assets.connectors.warehouse.interface import Column, Schema
-from consistencia_assets.invoices.report import CUADRA, InvoiceReport
+from consistencia_assets.invoices.report import CUADRA, DIFERENTES, InvoiceReport
 from consistencia_assets.invoices.syntage.sweep import LISTED
 from consistencia_assets.store import columns as c
 
@@ -29,8 +29,9 @@ SWEPT = Schema("swept", (c.RFC, _ESTADO, _METODO, _ERROR))
 WHOLE_LISTINGS = Schema("whole_listings", (Column("listing", "INT64"),))
 
 
-def listing_report(prefix: str, renamed_totals: dict[str, str], *, windowed: bool) -> InvoiceReport:
+def listing_report(layer: str, prefix: str, renamed_totals: dict[str, str], *, windowed: bool) -> InvoiceReport:
     return InvoiceReport(
+        layer=layer,
         prefix=prefix,
         compared_by="id",
         detail_columns=(
@@ -42,6 +43,7 @@ def listing_report(prefix: str, renamed_totals: dict[str, str], *, windowed: boo
             _ESTADO,
             _METODO,
             _ERROR,
+            *[DIFERENTES] * windowed,
         ),
         missing_columns=(c.ID, c.UUID, c.ISSUEDAT),
         anomaly_columns=(c.ID, c.UUID),

@@ -1,6 +1,7 @@
 """The steps that source and items share."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from consistencia_assets.compare.matching import Matching
 from consistencia_assets.connectors.warehouse.interface import Row
@@ -9,6 +10,7 @@ from consistencia_assets.invoices.layer import tally
 from consistencia_assets.invoices.listing.schemas import RFCS, SWEPT, SYNTAGE_SNAPSHOT, WAREHOUSE_IDS, WHOLE_LISTINGS
 from consistencia_assets.invoices.report import InvoiceReport
 from consistencia_assets.invoices.syntage.sweep import Sweep, Taxpayer
+from consistencia_assets.invoices.values.check import ValueCheck
 from consistencia_assets.store.work import Sql, Work
 
 # More would take too many requests to confirm, and points to a wrong listing rather than to deletions.
@@ -35,14 +37,14 @@ def rfcs_to_sweep(work: Work) -> list[Row]:
 def store_sweep(work: Work, sweep: Sweep, taxpayers: Sequence[Taxpayer]) -> int:
     # `swept` goes first and comes back last, so a snapshot that has it is whole.
     work.drop(SWEPT.name)
-    rows = work.load(SYNTAGE_SNAPSHOT, sweep.pages(taxpayers, work.systems.progress))
+    rows = work.load(replace(sweep.schema, name=SYNTAGE_SNAPSHOT.name), sweep.pages(taxpayers, work.systems.progress))
     whole = [number for taxpayer in taxpayers if not taxpayer.error for number in taxpayer.whole_listings]
     work.load_rows(WHOLE_LISTINGS, [{"listing": number} for number in whole])
     work.load_rows(SWEPT, list(map(_state, taxpayers)))
     return rows
 
 
-def find_suspects(work: Work) -> None:
+def find_suspects(work: Work, also: Sql | None = None) -> None:
     """Fills `sought`, from the RFCs that Syntage listed in full and from the open gaps."""
     whole = "rfc IN (SELECT rfc FROM {swept} WHERE estado = 'ok' AND metodo = 'ids')"
     listed, stored = (
@@ -50,20 +52,21 @@ def find_suspects(work: Work) -> None:
         for table in ("invoices/listing/comparable.sql", WAREHOUSE_IDS.name)
     )
     MATCHING.find_suspects(work, listed, stored)
-    MATCHING.gather_sought(work, gaps=GAPS)
+    MATCHING.gather_sought(work, gaps=GAPS, also=also)
 
 
-def judge(work: Work) -> None:
+def judge(work: Work, wrong: Sql | None = None) -> None:
     """From `stored`, the warehouse's side at the second look, and `syntage_answers`, fills `verdicts` and `looks`."""
     MATCHING.judge(work, Sql("{invoices/listing/not_deleted.sql}"), Sql("{stored}"))
     # An answer says `deleted` only on evidence that Syntage is whole.
-    MATCHING.look_at_gaps(work, GAPS, is_whole=lambda absent: True)
+    MATCHING.look_at_gaps(work, GAPS, lambda absent: True, wrong)
 
 
-def conclude(work: Work, report: InvoiceReport, reading: Reading) -> list[Row]:
-    """Fills `missing` and `anomalies`, and returns the detail."""
-    judge(work)
+def conclude(work: Work, report: InvoiceReport, reading: Reading, check: ValueCheck | None = None) -> list[Row]:
+    """After `judge`, fills `missing` and `anomalies`, and returns the detail."""
     work.given(most_surplus=MOST_SURPLUS_CANDIDATES).build_all("invoices/listing", "troubles", "missing", "anomalies")
+    if check:
+        check.conclude(work, "rfc NOT IN (SELECT rfc FROM {troubles})")
     counted = tally(work, report, "invoices/listing/counts.sql")
     errors = {row["rfc"]: row["error"] for row in work.read("troubles")}
     moved = set(work.column("moved_out", "rfc"))
@@ -74,9 +77,9 @@ def conclude(work: Work, report: InvoiceReport, reading: Reading) -> list[Row]:
         if rfc in errors:
             row |= {"estado": "error", "error": row["error"] or errors[rfc]}
         if row["metodo"] == "conteo":
-            row["syntage_count"] = row["bq_count"]
+            row |= {"syntage_count": row["bq_count"], "diferentes": None}
         if row["estado"] != "ok":
-            row |= dict.fromkeys(("syntage_count", "faltantes", "excedente", "cuadra"))
+            row |= dict.fromkeys(("syntage_count", "faltantes", "excedente", "cuadra", "diferentes"))
         # Only ids that have since moved out of the window made it one of the RFCs to sweep.
         if reading.groups or not (row["estado"] == "no_encontrado" and rfc in moved and not row["bq_count"]):
             detail.append(row)

@@ -5,11 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 
+from consistencia_assets.compare.verify import look_again
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.topic import Topic
 from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import ConsistenciaError
 from consistencia_assets.core.window import Window
+from consistencia_assets.invoices.catalogue import LAYERS
 from consistencia_assets.invoices.index.layout import Layout
 from consistencia_assets.invoices.index.reading import find
 from consistencia_assets.invoices.log import within
@@ -93,32 +95,35 @@ def is_in_place(candidate: Row, documents: Sequence[Row], layout: Layout) -> boo
     return not wanted or any(version and version >= wanted for version in versions)
 
 
+def _mended(systems: Systems, canaries: Sequence[Row]) -> set[str]:
+    """Of gaps with a wrong value, which were there all along. Only the right value shows that one has arrived."""
+    for layer in LAYERS:
+        if gap_ids := [canary["gap_id"] for canary in canaries if canary["layer"] == layer.name]:
+            look_again(systems, layer, gap_ids=gap_ids)
+    work = Work(systems).given(gap_ids=[canary["gap_id"] for canary in canaries])
+    return {row["gap_id"] for row in work.rows("invoices/repair/found_mended.sql")} if canaries else set()
+
+
 def _not_arrived(systems: Systems, layout: Layout | None, canaries: list[Row]) -> list[Row]:
-    ids = [canary["id"] for canary in canaries if canary["layer"] == "source"]
-    logged = (
-        {
-            row["id"]
-            for row in Work(systems)
-            .naming(logged=LOG.rows(systems))
-            .given(ids=ids)
-            .rows("invoices/repair/logged_ids.sql")
-        }
-        if ids
-        else set()
-    )
+    logged = {}
+    if ids := [canary["id"] for canary in canaries if canary["layer"] == "source" or canary["tipo"] == "named"]:
+        rows = Work(systems).naming(logged=LOG.rows(systems)).given(ids=ids).rows("invoices/repair/logged_ids.sql")
+        logged = {row["id"]: row["logged_rows"] for row in rows}
+    mended = _mended(systems, [canary for canary in canaries if canary["tipo"] == "diferente"])
     found = documents_by_uuid(systems, layout, canaries) if layout else {}
     waiting = []
     for canary in canaries:
         documents = found.get(canary["uuid"], [])
         in_place = layout is None or is_in_place(canary, documents, layout)
-        in_log = canary["layer"] != "source" or canary["id"] in logged
+        in_log = canary["id"] not in ids or logged.get(canary["id"], 0) > canary["logged_rows"]
+        is_right = canary["tipo"] != "diferente" or canary["gap_id"] in mended
         astray = [document["index_name"] for document in documents if document["rfc"] == canary["rfc"]]
-        # Only an ingestion gap is known to have had no document before.
-        if layout and astray and not in_place and canary["gap_id"] and canary["layer"] == "ingestion":
+        # Only a missing document is known to have had no document before.
+        if layout and astray and not in_place and (canary["layer"], canary["tipo"]) == ("ingestion", "faltante"):
             raise ConsistenciaError(
                 f"The canary {canary['uuid']} arrived in {astray[0]}, not in {layout.home(canary['rfc'])}."
                 " Restart the pipeline from a freshly published template. Nothing else was sent."
             )
-        if not (in_place and in_log):
+        if not (in_place and in_log and is_right):
             waiting.append(canary)
     return waiting

@@ -5,14 +5,8 @@ WITH anomalies AS (
     WHERE
         tipo IN ('desactualizado', 'indice_incorrecto')
         AND (@all_groups OR rfc IN UNNEST(@groups))
-    GROUP BY rfc, uuid
-),
-
-sent AS (
-    SELECT
-        rfc, uuid, COUNT(*) AS intentos, MAX(sent_at) AS last_sent, LOGICAL_OR(LOWER(tag) = LOWER(@tag)) AS tagged
-    FROM {invoices_reprocess_attempts}
-    WHERE gap_id IS NULL
+        -- One that also has a wrong value is sent as that gap.
+        AND CONCAT(rfc, ' ', uuid) NOT IN (SELECT CONCAT(rfc, ' ', clave) FROM {gaps/states.sql} WHERE layer = 'ingestion')
     GROUP BY rfc, uuid
 )
 
@@ -30,12 +24,13 @@ SELECT
     CASE
         WHEN logged.id IS NULL THEN 'without_id'
         WHEN logged.load_dts < @written_since THEN 'written_earlier'
-        WHEN TIMESTAMP_ADD(sent.last_sent, INTERVAL @settle_seconds SECOND) > @now AND (@tag = '' OR sent.tagged)
-            THEN 'on_their_way'
-    END AS left_out
+        WHEN sent.is_on_its_way THEN 'on_their_way'
+    END AS left_out,
+    'anomaly' AS tipo,
+    0 AS logged_rows
 FROM {logged} AS logged
 JOIN anomalies AS anomaly ON anomaly.rfc = logged.rfc AND anomaly.uuid = logged.uuid
-LEFT JOIN sent ON sent.rfc = logged.rfc AND sent.uuid = logged.uuid
+LEFT JOIN {invoices/repair/sent_without_a_gap.sql} AS sent ON sent.rfc = logged.rfc AND sent.uuid = logged.uuid
 WHERE logged.issuedat IS NOT NULL
 QUALIFY ROW_NUMBER() OVER (
     PARTITION BY logged.rfc, logged.uuid ORDER BY logged.load_dts DESC, logged.issuedat DESC, logged.updatedat DESC

@@ -11,6 +11,7 @@ SELECT
     gap.intentos,
     CAST(NULL AS TIMESTAMP) AS updatedat,
     CASE
+        WHEN gap.aceptado THEN 'acknowledged'
         WHEN gap.id IS NULL THEN 'without_id'
         WHEN COALESCE(gap.load_dts, gap.createdat) < @written_since THEN 'written_earlier'
         -- Sent is not repaired: it is sent again once it is overdue, or under a tag that is new to it.
@@ -18,7 +19,9 @@ SELECT
             gap.arrival_due > @now AND gap.last_sent <= {store/latest_plausible.sql}
             AND (@tag = '' OR tagged.gap_id IS NOT NULL)
             THEN 'on_their_way'
-    END AS left_out
+    END AS left_out,
+    gap.tipo,
+    0 AS logged_rows
 FROM {gaps/states.sql} AS gap
 LEFT JOIN (
     SELECT DISTINCT gap_id FROM {invoices_reprocess_attempts} WHERE LOWER(tag) = LOWER(@tag)
@@ -26,4 +29,5 @@ LEFT JOIN (
 WHERE
     gap.layer IN UNNEST(@layers)
     AND (@all_groups OR gap.rfc IN UNNEST(@groups))
+    AND (@all_ids OR gap.id IN UNNEST(@ids) OR gap.uuid IN UNNEST(@ids))
     AND (NOT @automatic OR (gap.persistente AND gap.intentos < @reprocess_attempts))

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 
@@ -13,6 +13,7 @@ from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.times import EPOCH, MEXICO_CITY, local_date
 from consistencia_assets.invoices.catalogue import LAYERS
 from consistencia_assets.invoices.ingestion.layer import INGESTION
+from consistencia_assets.invoices.keys import invoice_spellings
 from consistencia_assets.invoices.repair.messages import LONGEST_TAG, message
 from consistencia_assets.invoices.upstream import LOG
 from consistencia_assets.store import columns as c
@@ -21,16 +22,19 @@ from consistencia_assets.store.work import Work
 
 _PIPELINE_PER_SECOND = 43
 
-CHOSEN_ANOMALIES = Schema(
-    "chosen_anomalies",
+CHOSEN_OTHERS = Schema(
+    "chosen_others",
     (
         *(c.GAP_ID, c.LAYER, c.RFC, c.UUID, c.ID, c.UUID_ORIGINAL, c.ID_ORIGINAL),
         *(Column("found_at", "TIMESTAMP"), Column("intentos", "INT64"), c.UPDATEDAT, Column("left_out", "STRING")),
+        *(Column("tipo", "STRING"), Column("logged_rows", "INT64")),
     ),
 )
 _LEFT_OUT = {
     "on_their_way": "were sent less than a settle buffer ago (a new --tag sends them again)",
     "written_earlier": "were written before --load-dts-desde",
+    "acknowledged": "are acknowledged (ack --undo takes that back)",
+    "mended": "were gaps, and have just been found mended",
     "over_the_limit": "are over --limit",
     "without_id": "have no Syntage id in the log (reindex needs none)",
 }
@@ -48,6 +52,8 @@ class Choice:
     anomalies: bool = False
     # As the sensor chooses: only persistent gaps that have attempts left.
     automatic: bool = False
+    # Ids or uuids as they were typed. They are sent whether or not they are gaps.
+    ids: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.layer and self.layer.no_repair_because:
@@ -59,6 +65,10 @@ class Choice:
                 f"A tag is at most {LONGEST_TAG} letters, digits, dots, dashes or underscores,"
                 f" so that `webhook_uuid` fits in 50 characters. {self.tag!r} is too long, or has others."
             )
+        if self.ids and (self.anomalies or self.automatic):
+            raise BadRequest("--id names all that is sent, so it goes with neither --anomalies nor `automatic`.")
+        if not all(map(invoice_spellings, self.ids)):
+            raise BadRequest("An id was given, but it is blank.")
         if self.limit is not None and self.limit < 1:
             raise BadRequest("--limit must be 1 or more.")
 
@@ -79,6 +89,8 @@ class Choice:
             "tag": self.tag or "",
             "written_since": self.written_since or EPOCH,
             "automatic": self.automatic,
+            "all_ids": not self.ids,
+            "ids": sorted({spelt for typed in self.ids for spelt in invoice_spellings(typed)}),
         }
         return gaps_of(systems, self.layers).on(work).given(**parameters)
 
@@ -118,18 +130,25 @@ class Due:
     held_back: str | None
 
 
-def make_plan(work: Work, choice: Choice) -> Plan:
-    """Also leaves the plan in the work table `planned`."""
+def make_plan(work: Work, choice: Choice, were_gaps: Sequence[str] = ()) -> Plan:
+    """Also leaves the plan in the work table `planned`. Of the ids that `were_gaps`, only those still so are sent."""
     systems = work.systems
     work = choice.on(work)
     if choice.anomalies and (run := INGESTION.latest_run(systems, current=True)):
         anomalies = published(systems, INGESTION.report, "anomalies", run)
         work.naming(published_anomalies=anomalies, logged=LOG.rows(systems)).given(published_at=run["run_at"]).build(
-            "invoices/repair/chosen_anomalies.sql"
+            "invoices/repair/chosen_anomalies.sql", CHOSEN_OTHERS.name
+        )
+    elif choice.ids:
+        layer = choice.layer.name if choice.layer else "source"
+        work.naming(logged=LOG.rows(systems)).given(layer=layer, were_gaps=were_gaps).build(
+            "invoices/repair/chosen_by_id.sql", CHOSEN_OTHERS.name
         )
     else:
-        work.load(CHOSEN_ANOMALIES, [])
+        work.load(CHOSEN_OTHERS, [])
     work.build("invoices/repair/planned.sql")
+    if choice.ids:
+        _require_found(work, choice)
     by_rfc, left_out = [], Counter[str]()
     for row in work.rows("invoices/repair/plan_counts.sql"):
         if reason := row.pop("left_out"):
@@ -138,6 +157,20 @@ def make_plan(work: Work, choice: Choice) -> Plan:
             by_rfc.append(row)
     first = next((row for row in work.read("planned") if not row["left_out"]), None)
     return Plan(by_rfc, left_out, first and message(systems.settings, first, choice.tag))
+
+
+def named_gaps(work: Work, choice: Choice) -> list[Row]:
+    return choice.on(work).rows("invoices/repair/chosen_gaps.sql") if choice.ids else []
+
+
+def _require_found(work: Work, choice: Choice) -> None:
+    found = {row[name] for row in work.read("planned") for name in ("id", "uuid")}
+    if unknown := [typed for typed in choice.ids if not invoice_spellings(typed) & found]:
+        among = " under those RFCs" * bool(choice.rfcs)
+        raise BadRequest(
+            f"Neither the log nor an open gap has {', '.join(unknown[:5])}{among}, and a message needs its RFC."
+            " `consistencia where` looks for it, and a backfill of source makes a gap of one that never arrived."
+        )
 
 
 def due_automatically(systems: Systems) -> Due:

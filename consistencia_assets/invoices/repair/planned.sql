@@ -5,7 +5,7 @@ WITH ranked AS (
         ROW_NUMBER() OVER (
             PARTITION BY left_out ORDER BY gap_id IS NULL, intentos, found_at, layer, rfc, id
         ) AS position
-    FROM (SELECT * FROM {invoices/repair/chosen_gaps.sql} UNION ALL SELECT * FROM {chosen_anomalies})
+    FROM (SELECT * FROM {invoices/repair/chosen_gaps.sql} UNION ALL SELECT * FROM {chosen_others})
 ),
 
 canaries AS (SELECT rfc, id, COUNT(*) AS times FROM {invoices_reprocess_canaries} GROUP BY rfc, id)

@@ -64,8 +64,9 @@ class Rehearsal:
 
 def plan_reindex(systems: Systems, rfcs: Sequence[str]) -> Reindexed:
     layout = _layout(systems, rfcs)
-    gaps = [row for row in INGESTION.gaps(systems).open_by_group() if row["rfc"] in rfcs]
-    return Reindexed([{"rfc": g["rfc"], "index": layout.home(g["rfc"]), "documents": g["abiertos"]} for g in gaps])
+    text = "SELECT rfc, COUNT(*) AS n FROM {invoices/repair/to_reindex.sql} GROUP BY rfc ORDER BY n DESC, rfc"
+    gaps = INGESTION.gaps(systems).on().given(groups=rfcs).select("to_reindex", text)
+    return Reindexed([{"rfc": g["rfc"], "index": layout.home(g["rfc"]), "documents": g["n"]} for g in gaps])
 
 
 def reindex(systems: Systems, rfcs: Sequence[str]) -> Reindexed:
@@ -73,14 +74,14 @@ def reindex(systems: Systems, rfcs: Sequence[str]) -> Reindexed:
     with repair_turn(systems), scratch_work(systems) as work:
         look_again(systems, INGESTION, rfcs)
         result = Reindexed(plan_reindex(systems, rfcs).plan, applied=True)
-        if not (total := INGESTION.gaps(systems).gather_open(work, rfcs)):
+        if not (total := INGESTION.gaps(systems).on(work).given(groups=rfcs).build("invoices/repair/to_reindex.sql")):
             return result
         conventions = _conventions(systems, layout, rfcs)
         for one in conventions.values():
             # Under another routing, the pipeline's next write would sit beside ours instead of replacing it.
             if one.unknown_routing:
                 raise Refused(one.unknown_routing)
-        built = _build(work.naming(pairs=work.table("open_gaps")), conventions)
+        built = _build(work.naming(pairs=work.table("to_reindex")), conventions)
         last_in: dict[str, str] = {}
         while batch := list(islice(built, _BULK)):
             outcomes = writing.create(systems.elk, [document for _, document in batch])

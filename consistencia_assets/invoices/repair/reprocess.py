@@ -13,7 +13,7 @@ from consistencia_assets.core.errors import ConsistenciaError, SystemFault
 from consistencia_assets.invoices.index.layout import Layout, read_layout
 from consistencia_assets.invoices.repair import canaries
 from consistencia_assets.invoices.repair.messages import record, send
-from consistencia_assets.invoices.repair.plan import Choice, Plan, due_automatically, make_plan
+from consistencia_assets.invoices.repair.plan import Choice, Plan, due_automatically, make_plan, named_gaps
 from consistencia_assets.invoices.repair.scope import repair_turn, require_known
 from consistencia_assets.store.ledgers import ATTEMPTS, CANARIES
 from consistencia_assets.store.work import Work, scratch_work
@@ -43,8 +43,9 @@ def reprocess(systems: Systems, choice: Choice, canary_wait: timedelta = CANARY_
     with repair_turn(systems), scratch_work(systems) as work, closing(systems.open_topic()) as topic:
         if caveat := topic.require_subscription():
             systems.announce(caveat)
+        were_gaps = [gap["id"] for gap in named_gaps(work, choice) if gap["id"]]
         _look_again(systems, choice)
-        plan = make_plan(work, choice)
+        plan = make_plan(work, choice, were_gaps)
         # A layer may have published since the sensor's job checked its limit.
         if choice.automatic and due_automatically(systems).held_back:
             return Reprocessed(plan)
@@ -68,8 +69,9 @@ def reprocess(systems: Systems, choice: Choice, canary_wait: timedelta = CANARY_
 
 
 def _look_again(systems: Systems, choice: Choice) -> None:
-    for layer in choice.layers:
-        look_again(systems, layer, choice.rfcs)
+    named = [gap["gap_id"] for gap in named_gaps(Work(systems), choice)]
+    for layer in choice.layers if named or not choice.ids else ():
+        look_again(systems, layer, choice.rfcs, named)
 
 
 def _send_canaries(work: Work, topic: Topic, choice: Choice, layout: Layout | None, wait: timedelta) -> list[Row]:
@@ -101,8 +103,12 @@ def _batches(work: Work, layout: Layout | None) -> Iterator[list[Row]]:
     for stored in work.batches("still_to_send"):
         for start in range(0, stored.num_rows, _BATCH):
             batch = stored.slice(start, _BATCH).to_pylist()
-            anomalies = [row for row in batch if not row["gap_id"]]
+            anomalies = [row for row in batch if row["tipo"] == "anomaly"]
             if layout and anomalies:
                 found = canaries.documents_by_uuid(work.systems, layout, anomalies)
-                batch = [r for r in batch if r["gap_id"] or not canaries.is_in_place(r, found[r["uuid"]], layout)]
+                batch = [
+                    row
+                    for row in batch
+                    if row["tipo"] != "anomaly" or not canaries.is_in_place(row, found[row["uuid"]], layout)
+                ]
             yield batch

@@ -1,13 +1,16 @@
 """The steps of the source layer."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import time, timedelta
 
-from consistencia_assets.connectors.warehouse.interface import Row
+from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.connectors.warehouse.interface import Row, Schema
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.reading import Reading
 from consistencia_assets.core.window import ALL_TIME, Window
 from consistencia_assets.gaps.schemas import OPEN_GAPS
+from consistencia_assets.invoices import upstream
 from consistencia_assets.invoices.layer import InvoiceLayer, Snapshot, require_truth
 from consistencia_assets.invoices.listing import steps
 from consistencia_assets.invoices.listing.schemas import (
@@ -21,11 +24,14 @@ from consistencia_assets.invoices.listing.schemas import (
 from consistencia_assets.invoices.log import Log, within
 from consistencia_assets.invoices.syntage import directory, lookup
 from consistencia_assets.invoices.syntage.sweep import Sweep, Taxpayer
+from consistencia_assets.invoices.syntage.values import DOCUMENTED, Asked, as_field
 from consistencia_assets.invoices.timing import Timing
-from consistencia_assets.store.work import Work
+from consistencia_assets.invoices.values.check import ValueCheck
+from consistencia_assets.invoices.values.columns import SideColumns, rules_between, wanted
+from consistencia_assets.store.work import Sql, Work
 
 REPORT = listing_report(
-    "invoices_source_consistency", {"faltantes": "faltantes_bq", "excedente": "excedente_bq"}, windowed=True
+    "source", "invoices_source_consistency", {"faltantes": "faltantes_bq", "excedente": "excedente_bq"}, windowed=True
 )
 LOG_IDS = replace(WAREHOUSE_IDS, description="A row per (rfc, id) that the log has in the window.")
 LOG = Log(steps.MATCHING, "load_dts DESC, issuedat DESC, updatedat DESC, uuid")
@@ -55,7 +61,7 @@ def snapshot_syntage(work: Work, reading: Reading) -> int:
         Taxpayer(row["rfc"], row["paths"].split(), row["bq_count"] if row["rfc"] in countable else None) for row in rfcs
     ]
     with api.in_turn():
-        rows = steps.store_sweep(work, Sweep(api, reading.window), taxpayers)
+        rows = steps.store_sweep(work, Sweep(api, reading.window, _asked(work.systems)), taxpayers)
     if not reading.groups and not any(taxpayer.known or taxpayer.error for taxpayer in taxpayers):
         route = api.settings.syntage_route
         raise SystemFault("syntage", f"Syntage knows no RFC on the {route} route. {directory.other_route(api)}")
@@ -67,32 +73,71 @@ def snapshot_syntage(work: Work, reading: Reading) -> int:
 
 
 def find(work: Work, reading: Reading) -> list[Row]:
-    steps.find_suspects(work)
+    check = _value_check(work, Sql("{syntage_snapshot}"))
+    steps.find_suspects(work, also=check.suspects(Sql("{invoices/source/listed_values.sql}"), Sql("{warehouse_ids}")))
     LOG.look_again(work, reading, LOG_IDS.name)
     _ask_syntage(work, reading)
-    return steps.conclude(work, REPORT, reading)
+    _judge(work, check)
+    detail = steps.conclude(work, REPORT, reading, check)
+    if check.rules and (counted := sum(row["metodo"] == "conteo" for row in detail)):
+        work.systems.announce(f"With SOURCE_METHOD=counts, the values of {counted:,} RFC(s) were not compared.")
+    return detail
 
 
 def look_for_gaps(work: Work, reading: Reading) -> None:
-    for schema in (SYNTAGE_SNAPSHOT, WHOLE_LISTINGS, SWEPT):
+    for schema in (_with_values(SYNTAGE_SNAPSHOT, _asked(work.systems)), WHOLE_LISTINGS, SWEPT):
         work.load(schema, [])
     steps.MATCHING.gather_sought(work, suspects=False, gaps=steps.GAPS)
     LOG.look_for_gaps(work, reading)
     _ask_syntage(work, reading)
-    steps.judge(work)
+    differed = {name for columns in work.column("open_gaps", "columnas") for name in (columns or "").split(",")}
+    # A few look-ups cannot show that Syntage lacks a column that is named, or that differed.
+    known = wanted(work.systems.settings) if work.systems.settings.compare_columns else differed
+    _judge(work, _value_check(work, Sql("(SELECT * FROM {syntage_answers} WHERE NOT deleted)"), known))
+
+
+def _asked(systems: Systems) -> Asked:
+    logged = upstream.LOG.values(systems).fields
+    return Asked({name: column for name, column in wanted(systems.settings).items() if column in logged})
+
+
+def _with_values(schema: Schema, asked: Asked) -> Schema:
+    return replace(schema, columns=(*schema.columns, *asked.columns))
+
+
+def _value_check(work: Work, invoices: Sql, known: Collection[str] = ()) -> ValueCheck:
+    """A reply may leave out what is null, so Syntage has a field if it gave a value of it, or gave no invoice."""
+    settings, names = work.systems.settings, _asked(work.systems).names
+    if not names:
+        return ValueCheck(steps.MATCHING, {})
+    counts = ", ".join(f"COUNT({column}) AS {column}" for column in names.values())
+    text = f"SELECT COUNT(*) AS listed, {counts} FROM {{invoices}}"
+    [given] = work.naming(invoices=invoices).select("values_given", text)
+    known = {*known, *(DOCUMENTED if settings.compare_columns else ())}
+    had = [name for name, column in names.items() if given[column] or name in known or not given["listed"]]
+    theirs = SideColumns.among(settings, "Syntage", map(as_field, had))
+    return ValueCheck(steps.MATCHING, rules_between(settings, theirs, upstream.LOG.values(work.systems)))
+
+
+def _judge(work: Work, check: ValueCheck) -> None:
+    source = Sql("{invoices/source/true_values.sql}", {"columns": Sql(", ".join(check.rules))})
+    copies = Sql("{invoices/source/copies.sql}", {"latest": LOG.latest_looked})
+    steps.judge(work, check.look(work, source, copies, "copy.load_dts DESC"))
 
 
 def _ask_syntage(work: Work, reading: Reading) -> None:
     """A 404 shows a deletion only if Syntage, in the same look, has other invoices of the log and knows the RFC."""
     api, work = work.systems.syntage, steps.MATCHING.on(work).naming(latest=LOG.latest_looked)
+    asked = _asked(work.systems)
+    schema = _with_values(lookup.ANSWERS, asked)
     work.build("invoices/source/stored.sql")
     work.build("invoices/listing/unlisted.sql")
     if not work.given(most_surplus=steps.MOST_SURPLUS_CANDIDATES).build("invoices/source/ids_to_ask_for.sql"):
-        work.load(lookup.ANSWERS, [])
+        work.load(schema, [])
         return
     with api.in_turn():
-        answers = list(lookup.ask(api, work.read("ids_to_ask_for"), reading.window))
-        work.load_rows(lookup.ANSWERS, answers)
+        answers = list(lookup.ask(api, work.read("ids_to_ask_for"), reading.window, asked))
+        work.load_rows(schema, answers)
         if not (rfcs := {answer["rfc"] for answer in answers if answer.get("deleted")}):
             return
         recent = SOURCE.timing.window_at(reading.run_at, api.settings)
@@ -103,7 +148,7 @@ def _ask_syntage(work: Work, reading: Reading) -> None:
         unknown = unlisted - lookup.known_rfcs(api, unlisted)
     if unknown:
         work.systems.announce(f"Syntage does not know {', '.join(sorted(unknown)[:10])}, whose gaps stay open.")
-        work.load_rows(lookup.ANSWERS, [answer for answer in answers if answer["rfc"] not in unknown])
+        work.load_rows(schema, [answer for answer in answers if answer["rfc"] not in unknown])
 
 
 def _rfcs_with_gaps(work: Work) -> set[str]:

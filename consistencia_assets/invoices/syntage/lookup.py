@@ -12,6 +12,7 @@ from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.keys import normalise
 from consistencia_assets.invoices.syntage.directory import entity_paths, other_route, segment, taxpayer_paths
+from consistencia_assets.invoices.syntage.values import Asked
 
 ANSWERS = Schema(
     "syntage_answers",
@@ -29,8 +30,11 @@ def invoice_path(invoice_id: str) -> str:
     return f"/invoices/{segment(invoice_id)}"
 
 
-def ask(api: SyntageApi, invoices: Iterable[Row], listed: Window) -> Iterator[Row]:
-    """A row of ANSWERS for each `rfc` and `id_original`. If `rfc_was_listed`, its listing of that window lacked it."""
+def ask(api: SyntageApi, invoices: Iterable[Row], listed: Window, asked: Asked) -> Iterator[Row]:
+    """A row of ANSWERS, with its values, for each `rfc` and `id_original`.
+
+    If `rfc_was_listed`, its listing of that window lacked it.
+    """
     # Where everything is a 404, as under a wrong SYNTAGE_URL, a 404 shows no deletion.
     directory = "/entities" if api.settings.syntage_route == "entities" else "/credentials"
     if (control := api.get(api.url(directory, {"itemsPerPage": 1}))).body is None:
@@ -38,10 +42,11 @@ def ask(api: SyntageApi, invoices: Iterable[Row], listed: Window) -> Iterator[Ro
     troubles: dict[str, Row] = {}
 
     def one(rfc: str, spelt: str, rfc_was_listed: bool) -> Done[Row]:
-        answer = {"rfc": rfc, "id": normalise(spelt)}
+        answer: Row = {"rfc": rfc, "id": normalise(spelt)}
         if rfc not in troubles:
             try:
-                reply = _look_up(api, spelt)
+                reply = look_up(api, spelt, asked.properties("id", "issuedAt"))
+                answer |= asked.of(reply.body or {})
                 if reply.body is None or not rfc_was_listed:
                     return Done({**answer, "deleted": reply.body is None})
                 if "issuedAt" not in reply.body:
@@ -60,7 +65,7 @@ def ask(api: SyntageApi, invoices: Iterable[Row], listed: Window) -> Iterator[Ro
 
 def require_our_account(api: SyntageApi, logged_ids: Sequence[str]) -> None:
     """Another account's key is valid too, and gets a 404 for every invoice of ours."""
-    if all(_look_up(api, spelt).body is None for spelt in logged_ids):
+    if all(look_up(api, spelt, {"properties[]": ["id"]}).body is None for spelt in logged_ids):
         raise SystemFault(
             "syntage",
             f"Syntage has none of {len(logged_ids)} recent invoice(s) of the log, so a 404 from it shows no deletion."
@@ -96,9 +101,9 @@ def known_rfcs(api: SyntageApi, rfcs: Collection[str]) -> set[str]:
     return set(filter(None, side_by_side((partial(one, rfc) for rfc in rfcs), CONNECTIONS)))
 
 
-def _look_up(api: SyntageApi, spelt: str) -> Reply:
+def look_up(api: SyntageApi, spelt: str, query: Mapping[str, list[str]]) -> Reply:
     for spelling in dict.fromkeys([spelt, normalise(spelt), spelt.upper()]):
-        reply = api.get(api.url(invoice_path(spelling), {"properties[]": ["id", "issuedAt"]}))
+        reply = api.get(api.url(invoice_path(spelling), query))
         if reply.body is not None:
             break
     return reply

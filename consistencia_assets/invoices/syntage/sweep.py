@@ -25,6 +25,7 @@ from consistencia_assets.connectors.syntage.times import parse_moment
 from consistencia_assets.connectors.warehouse.interface import Column, Schema
 from consistencia_assets.core.progress import Progress, unwatched
 from consistencia_assets.core.window import Window
+from consistencia_assets.invoices.syntage.values import Asked
 
 LISTED = Schema(
     "listed",
@@ -74,13 +75,15 @@ class _Slice:
 
 
 class Sweep:
-    def __init__(self, api: SyntageApi, window: Window | None) -> None:
+    def __init__(self, api: SyntageApi, window: Window | None, asked: Asked | None = None) -> None:
         self._api = api
+        self._asked = asked or Asked()
+        self.schema = replace(LISTED, columns=(*LISTED.columns, *self._asked.columns))
         self._window = window
         self._listings = itertools.count()
 
     def pages(self, taxpayers: Sequence[Taxpayer], progress: Progress = unwatched) -> Iterator[pa.RecordBatch]:
-        """Every page, as LISTED. Each taxpayer then says which of its listings are whole."""
+        """Every page, as `schema`. Each taxpayer then says which of its listings are whole."""
 
         def steps() -> Iterator[Step[pa.RecordBatch | None]]:
             for begun, taxpayer in enumerate(taxpayers):
@@ -95,7 +98,7 @@ class Sweep:
         for path in taxpayer.paths:
             collection = Collection(self._api, self._url(_Slice(taxpayer, path, self._window), 1))
             try:
-                sample = _batch(0, taxpayer.rfc, collection.next_page())
+                sample = self._batch(0, taxpayer.rfc, collection.next_page())
             except RequestFailed:
                 return None
             if collection.total is None or _outside(self._window, sample):
@@ -119,7 +122,7 @@ class Sweep:
             return Done(None)
         try:
             members = collection.next_page()
-            page = _batch(listing, taxpayer.rfc, members)
+            page = self._batch(listing, taxpayer.rfc, members)
             if _outside(part.window, page):
                 raise collection.reply.failure("The date filter was ignored: invoices came from outside it")
         except RequestFailed as failure:
@@ -168,10 +171,14 @@ class Sweep:
             # `[after]` includes its bound, and so does `[before]`.
             "issuedAt[after]": _iso(part.window.lower),
             "issuedAt[strictly_before]": _iso(part.window.end),
-            "properties[]": ["id", "uuid", "issuedAt", "createdAt"],
+            **self._asked.properties("id", "uuid", "issuedAt", "createdAt"),
             "itemsPerPage": page_size,
         }
         return self._api.url(f"{part.path}/invoices", query)
+
+    def _batch(self, listing: int, rfc: str, members: list[Member]) -> pa.RecordBatch:
+        values = Schema("", self._asked.columns).batch(list(map(self._asked.of, members)))
+        return pa.record_batch([*_keys(listing, rfc, members).columns, *values.columns], schema=self.schema.arrow)
 
 
 def _cut(window: Window, parts: float) -> list[Window]:
@@ -187,7 +194,7 @@ def _outside(window: Window | None, page: pa.RecordBatch) -> bool:
     return bool(window and earliest and not (earliest in window and latest in window))
 
 
-def _batch(listing: int, rfc: str, members: list[Member]) -> pa.RecordBatch:
+def _keys(listing: int, rfc: str, members: list[Member]) -> pa.RecordBatch:
     def text(value: object) -> str | None:
         return None if value is None else str(value)
 

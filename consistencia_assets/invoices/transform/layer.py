@@ -3,18 +3,23 @@
 from datetime import time, timedelta
 
 from consistencia_assets.compare.matching import Matching
+from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Column, Row, Schema
 from consistencia_assets.core.reading import Reading
+from consistencia_assets.invoices import upstream
 from consistencia_assets.invoices.layer import InvoiceLayer, Snapshot, require_truth, tally
 from consistencia_assets.invoices.log import IN_WINDOW, OF_THE_RFCS, VERSION, Log
-from consistencia_assets.invoices.report import CUADRA, InvoiceReport
+from consistencia_assets.invoices.report import CUADRA, DIFERENTES, InvoiceReport
 from consistencia_assets.invoices.timing import Timing
 from consistencia_assets.invoices.upstream import MODEL
+from consistencia_assets.invoices.values.check import ValueCheck
+from consistencia_assets.invoices.values.columns import rules_between
 from consistencia_assets.runs.record import total
 from consistencia_assets.store import columns as c
 from consistencia_assets.store.work import Sql, Work
 
 REPORT = InvoiceReport(
+    layer="transform",
     prefix="invoices_transform_consistency",
     compared_by="id",
     detail_columns=(
@@ -26,6 +31,7 @@ REPORT = InvoiceReport(
         c.count("desactualizados", "Due ids whose `updatedat` is older in the model."),
         c.count("duplicados", "Ids that the model has more than once."),
         CUADRA,
+        DIFERENTES,
     ),
     missing_columns=(c.ID, c.UUID, c.ISSUEDAT, c.LOAD_DTS),
     anomaly_columns=(c.ID,),
@@ -39,10 +45,12 @@ LOG_SNAPSHOT = Schema(
 )
 MODEL_SNAPSHOT = Schema("model_snapshot", (c.ID, c.RFC, c.UPDATEDAT), "A row per row of the model in the window.")
 
-MATCHING = Matching(("id",), unlike="found < expected")
+MATCHING = Matching(("id",), unlike="found < expected", allows_older_copies=True)
 _DUE = "COALESCE(load_dts < @due_before, TRUE)"
+# The model may already have a row that is not due, so values are judged by the latest of all.
+_NEWEST = Log(MATCHING, "load_dts DESC, updatedat DESC, issuedat DESC, rfc, uuid")
 # The latest row among those that dbt has had time for, so that an invoice which is touched every day is still judged.
-LOG = Log(MATCHING, f"{_DUE} DESC, load_dts DESC, updatedat DESC, issuedat DESC, rfc, uuid")
+LOG = Log(MATCHING, f"{_DUE} DESC, {_NEWEST.order}")
 
 _GAPS = Sql("{open_gaps}")
 _HAS_KEYS = "id IS NOT NULL AND rfc IS NOT NULL"
@@ -54,19 +62,23 @@ def snapshot_log(work: Work, reading: Reading) -> int:
 
 
 def snapshot_model(work: Work, reading: Reading) -> int:
-    text = f"SELECT id, rfc, updatedat FROM {{modelled}} WHERE {_HAS_KEYS} AND {OF_THE_RFCS}"
-    return work.naming(modelled=MODEL.dated(work.systems).within(reading.window)).build_from(MODEL_SNAPSHOT.name, text)
+    modelled = MODEL.dated(work.systems, with_values=True).within(reading.window)
+    columns = ", ".join([*MODEL_SNAPSHOT.names, *MODEL.values(work.systems).fields])
+    text = f"SELECT {columns} FROM {{modelled}} WHERE {_HAS_KEYS} AND {OF_THE_RFCS}"
+    return work.naming(modelled=modelled).build_from(MODEL_SNAPSHOT.name, text)
 
 
 def find(work: Work, reading: Reading) -> list[Row]:
     logged = Sql(f"(SELECT id, IF(due, {VERSION}, NULL) AS signature FROM {{log_snapshot}})")
     MATCHING.find_suspects(work, logged, Sql(f"(SELECT id, {VERSION} AS signature FROM {{model_snapshot}})"))
-    MATCHING.gather_sought(work, gaps=_GAPS)
+    check = value_check(work.systems)
+    MATCHING.gather_sought(work, gaps=_GAPS, also=check.suspects(Sql("{log_snapshot}"), Sql("{model_snapshot}")))
     LOG.look_again(work, reading, LOG_SNAPSHOT.name)
     # An id that matches may have a second copy at another date.
-    _look_at_the_model(work, reading, "sought", LOG_SNAPSHOT.name, MODEL_SNAPSHOT.name)
+    _look_at_the_model(work, reading, check, "sought", LOG_SNAPSHOT.name, MODEL_SNAPSHOT.name)
     names = {"latest": LOG.latest_looked, "in_window": Sql(IN_WINDOW), "of_the_rfcs": Sql(OF_THE_RFCS)}
     MATCHING.on(work).naming(**names).build_all("invoices/transform", "missing", "anomalies")
+    check.conclude(work)
     detail = list(tally(work, REPORT, "invoices/transform/counts.sql").values())
     require_truth(total(detail, "bq_count") + total(detail, "pendientes"), reading, "warehouse", "The log")
     return detail
@@ -75,19 +87,25 @@ def find(work: Work, reading: Reading) -> list[Row]:
 def look_for_gaps(work: Work, reading: Reading) -> None:
     MATCHING.gather_sought(work, suspects=False, gaps=_GAPS)
     LOG.look_for_gaps(work, reading)
-    _look_at_the_model(work, reading, "sought")
+    _look_at_the_model(work, reading, value_check(work.systems), "sought")
 
 
-def _look_at_the_model(work: Work, reading: Reading, *tables: str) -> None:
+def value_check(systems: Systems) -> ValueCheck:
+    return ValueCheck(MATCHING, rules_between(systems.settings, upstream.LOG.values(systems), MODEL.values(systems)))
+
+
+def _look_at_the_model(work: Work, reading: Reading, check: ValueCheck, *tables: str) -> None:
     """Fills `model_look`, with the rows at other dates of the ids in those tables, and then `verdicts` and `looks`."""
     wanted = Sql(f"({' UNION ALL '.join(f'SELECT id FROM {{{name}}}' for name in tables)})")
-    rows = MODEL.dated(work.systems).at_any_date(work, "model_beyond", reading.window, "id", wanted)
+    rows = MODEL.dated(work.systems, with_values=True).at_any_date(work, "model_beyond", reading.window, "id", wanted)
     ids = "id IN (SELECT id FROM {sought} UNION ALL SELECT id FROM {model_beyond})"
     work.naming(rows=rows).build_from("model_look", f"SELECT * FROM {{rows}} WHERE {ids} OR NOT ({_HAS_KEYS})")
     logged = f"(SELECT id, in_window, {_DUE} AS due, {VERSION} AS signature FROM {{latest}})"
     modelled = f"SELECT id, {IN_WINDOW} AS in_window, TRUE AS due, {VERSION} AS signature FROM {{model_look}}"
     MATCHING.judge(work, Sql(logged, {"latest": LOG.latest_looked}), Sql(f"({modelled} WHERE {_HAS_KEYS})"))
-    LOG.look_at_gaps(work, reading, TRANSFORM, "bq_count")
+    copies = Sql(f"(SELECT *, TRUE AS due FROM {{model_look}} WHERE {_HAS_KEYS})")
+    wrong = check.look(work, _NEWEST.as_source("@due_before"), copies, "copy.updatedat DESC")
+    LOG.look_at_gaps(work, reading, TRANSFORM, "bq_count", wrong)
 
 
 TRANSFORM = InvoiceLayer(

@@ -49,7 +49,7 @@ class Respelling:
             row = pc.index(pc.and_(pc.is_null(respelt), pc.is_valid(filled)), True).as_py()
             raise Unreadable(
                 self.cells.place,
-                f"{column.name} has the number {cells[row]}, and is compared with dates. Write it as a date.",
+                f"{column.name} has a number, and is compared with dates. Write it as a date.",
                 line=block.lines[row],
             )
         return pc.coalesce(respelt, filled)
@@ -87,10 +87,9 @@ class Respelling:
 
     def _ambiguous(self, block: Block, column: Field, kind: Kind, ways: Readings, row: int) -> Unreadable:
         setting = "decimal_mark" if kind == "decimal" else "date_order"
-        cell = block.columns[self.cells.positions[column]][row]
         return Unreadable(
             self.cells.place,
-            f"{cell} in {column.name} may be {' or '.join(str(read[row]) for read in ways.values())}, and the file"
+            f"{column.name} can be read in two ways, and the file"
             f" does not show which. Say which with --{setting.replace('_', '-')} {' or '.join(map(str, ways))}"
             f" (`{setting}` in consistencia.yaml).",
             line=block.lines[row],

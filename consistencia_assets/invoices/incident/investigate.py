@@ -2,20 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import pandas as pd
 import pyarrow as pa
 
+from consistencia_assets.compare.differences import SHOWN
 from consistencia_assets.compare.layer import Layer, gaps_of
+from consistencia_assets.compare.report import COMPARISON_DIFFERENCES
+from consistencia_assets.compare.scans import dates_of
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Column, Row, Schema
-from consistencia_assets.core.times import MEXICO_CITY
+from consistencia_assets.core.times import EPOCH, MEXICO_CITY
 from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.invoices.repair.scope import require_known
 from consistencia_assets.store import columns as c
+from consistencia_assets.store.ledgers import in_report
 from consistencia_assets.store.published import published_rows
-from consistencia_assets.store.work import scratch_work
+from consistencia_assets.store.work import Work, scratch_work
 
 _PIPELINE_LOGS_LAST = timedelta(days=30)
 _INVESTIGATED = Schema(
@@ -23,9 +27,12 @@ _INVESTIGATED = Schema(
     (
         *(c.LAYER, c.RFC, c.UUID, c.ID, c.ISSUEDAT, c.LOAD_DTS, c.CREATEDAT, c.DIAGNOSTICO),
         *(Column("first_seen", "TIMESTAMP"), Column("dias", "INT64"), Column("intentos", "INT64")),
-        *(Column("estado", "STRING"), Column("id_en_syntage", "STRING"), c.CLAVE, c.TIPO),
+        *(Column("estado", "STRING"), Column("id_en_syntage", "STRING"), c.CLAVE, c.TIPO, c.COLUMNAS),
+        *(Column("closed_at", "TIMESTAMP"), Column("evidencia", "STRING")),
     ),
 )
+
+_WRONG_VALUES = Schema("wrong_values", (c.LAYER, c.RFC, c.UUID, c.ID, *SHOWN.columns[2:]))
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,7 @@ class Investigation:
     gaps: pd.DataFrame
     # layer and rfc, where the latest run found nothing at all in the sink.
     empty_rfcs: list[Row]
+    wrong_values: pa.Table
 
     def by_rfc(self) -> list[Row]:
         sizes = self.gaps.groupby(["layer", "rfc"]).size().sort_values(ascending=False, kind="stable")
@@ -43,26 +51,34 @@ class Investigation:
         return _histogram(self.gaps["issuedat"], "D", "%Y-%m-%d")
 
     def by_hour_of_writing(self) -> dict[str, int]:
-        return _histogram(_written(self.gaps), "h", "%Y-%m-%d %H:00")
+        return _histogram(written(self.gaps), "h", "%Y-%m-%d %H:00")
 
 
 def investigate(
-    systems: Systems, layers: Sequence[Layer], rfcs: Sequence[str], *, from_last_run: bool = False
+    systems: Systems,
+    layers: Sequence[Layer],
+    rfcs: Sequence[str],
+    *,
+    from_last_run: bool = False,
+    since: datetime | None = None,
 ) -> Investigation:
     require_known(systems, layers, rfcs)
     runs = [f"{layer.name} {run['run_id']}" for layer in layers if (run := layer.latest_run(systems))]
     with scratch_work(systems) as work:
         gaps_of(systems, layers).on(work).given(
-            closed_too=from_last_run,
+            closed_too=from_last_run or since is not None,
+            from_last_run=from_last_run,
+            since=since or EPOCH,
             run_ids=runs,
             all_groups=not rfcs,
             groups=rfcs,
         ).build("gaps/investigated.sql")
+        wrong = _wrong_values(work)
         batches = [batch.cast(_INVESTIGATED.arrow) for batch in work.batches("investigated")]
     table = pa.Table.from_batches(batches, _INVESTIGATED.arrow)
     order = [(name, "ascending") for name in ("layer", "rfc", "issuedat", "id", "clave")]
     gaps = table.sort_by(order).to_pandas(types_mapper={pa.string(): pd.StringDtype("pyarrow")}.get)
-    logs_left = _written(gaps) + _PIPELINE_LOGS_LAST - systems.settings.now()
+    logs_left = written(gaps) + _PIPELINE_LOGS_LAST - systems.settings.now()
     gaps["dias_de_logs"] = logs_left.dt.days.clip(lower=0).astype("Int64")
 
     affected = set(gaps[["layer", "rfc"]].drop_duplicates().itertuples(index=False, name=None))
@@ -75,10 +91,23 @@ def investigate(
         for row in published_rows(systems, layer.report, "detail", run)
         if (layer.name, row["rfc"]) in affected and not row[layer.report.in_sink]
     ]
-    return Investigation(gaps, sorted(empty, key=lambda row: (-(row["faltantes"] or 0), row["rfc"])))
+    return Investigation(gaps, sorted(empty, key=lambda row: (-(row["faltantes"] or 0), row["rfc"])), wrong)
 
 
-def _written(gaps: pd.DataFrame) -> pd.Series:
+def _wrong_values(work: Work) -> pa.Table:
+    """From `investigated`: what the latest run that saw each wrong value found."""
+    seen = dates_of(work, "investigated", "first_seen")
+    if not (seen and any(columns for columns in work.column("investigated", "columnas"))):
+        return _WRONG_VALUES.arrow.empty_table()
+    found = in_report(work.systems.settings, COMPARISON_DIFFERENCES)
+    work.naming(found=found).given(seen_since=seen.lower).build("invoices/incident/wrong_values.sql")
+    batches = [batch.cast(_WRONG_VALUES.arrow) for batch in work.batches("wrong_values")]
+    return pa.Table.from_batches(batches, _WRONG_VALUES.arrow).sort_by(
+        [(name, "ascending") for name in _WRONG_VALUES.names]
+    )
+
+
+def written(gaps: pd.DataFrame) -> pd.Series:
     """When the pipeline handled each: its row of the log or, lacking one, its creation in Syntage."""
     return gaps["load_dts"].fillna(gaps["createdat"])
 

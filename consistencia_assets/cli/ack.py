@@ -1,0 +1,27 @@
+"""`consistencia ack`."""
+
+from consistencia_assets.cli.launching import watched_launcher
+from consistencia_assets.cli.printing import say
+from consistencia_assets.cli.watching import configured, watched_systems
+from consistencia_assets.connectors.warehouse.interface import Row
+from consistencia_assets.defs.ack_job import AckConfig
+from consistencia_assets.project.acknowledge import what_it_covers
+
+
+def ack_command(config: AckConfig) -> None:
+    settings, project = configured()
+    request = config.request(project)
+    # A mistake is refused here, and so leaves no failed run.
+    with watched_systems(settings, project) as systems:
+        what_it_covers(systems, project, request)
+    outcomes: list[list[Row]] = []
+    with watched_launcher(settings, project) as launcher:
+        launcher.run_job("ack", config, outcomes.append)
+    [rows] = outcomes
+    layers, clients = (", ".join(sorted({row[name] for row in rows})) for name in ("layer", "rfc"))
+    what = f"{len(rows):,} gap(s)" if rows[0]["gap_id"] else f"every gap of {clients}, later ones too,"
+    if request.undo:
+        say(f"Took back the acknowledgement of {what} in {layers}.", "bold")
+    else:
+        until = f"through {request.until}" if request.until else "until it is undone"
+        say(f"{request.by} acknowledged {what} in {layers}, {until}.", "bold")

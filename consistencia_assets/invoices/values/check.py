@@ -1,0 +1,74 @@
+"""Gives an invoice layer's keys to the engine's comparison of values."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from consistencia_assets.compare.differences import column_names, find_differences
+from consistencia_assets.compare.matching import Matching
+from consistencia_assets.compare.values import Rule
+from consistencia_assets.connectors.warehouse.interface import Column, Schema
+from consistencia_assets.gaps.schemas import SIGHTED
+from consistencia_assets.invoices.report import DIFFERENCES
+from consistencia_assets.store.work import Sql, Work
+
+_COMPARED = Schema("compared", (Column("columnas", "STRING"),))
+_WRONG = "FROM {open_gaps} WHERE tipo = 'diferente'"
+
+
+@dataclass(frozen=True)
+class ValueCheck:
+    matching: Matching
+    # By their columns in the work tables. With none, only keys are compared.
+    rules: Mapping[str, Rule]
+
+    def suspects(self, source: Sql, target: Sql) -> Sql | None:
+        """The source's keys that no row of the target has with the same values."""
+        if not self.rules:
+            return None
+
+        def signature(side: str) -> str:
+            forms = ", ".join(rule.form(getattr(rule, side), column) for column, rule in self.rules.items())
+            return f"FARM_FINGERPRINT(TO_JSON_STRING(STRUCT({{key}}, {forms})))"
+
+        found = f"SELECT {signature('target')} FROM {{target}}"
+        text = f"(SELECT {{key}} FROM {{source}} WHERE {signature('source')} NOT IN ({found}))"
+        return Sql(text, {"source": source, "target": target})
+
+    def look(self, work: Work, source: Sql, copies: Sql, newest: str) -> Sql:
+        """Fills `value_pairs` and `differences`. Returns the keys of the wrong values that are not shown mended.
+
+        Both queries have the key, the values and `due`. `source` has a row for each key, with the columns of a
+        sighting. Of a key's `copies`, the first in the order `newest` is judged.
+        """
+        if not self.rules:
+            return Sql(f"(SELECT {{key}} {_WRONG})")
+        work, rules = self._on(work), list(self.rules.items())
+        paired = ", ".join(f"source.{v} AS expected{n}, copy.{v} AS found{n}" for n, (v, _) in enumerate(rules))
+        differs = " OR ".join(f"({rule.differs(f'source.{v}', f'copy.{v}')})" for v, rule in rules)
+        work.naming(source=source, copies=copies, paired=Sql(paired), newest=Sql(f"{newest}, {differs}")).build(
+            "invoices/values/value_pairs.sql"
+        )
+        find_differences(work, list(self.rules.values()), Sql("{value_pairs}"))
+        # A gap's own columns must be among those that were looked at.
+        stored = set(filter(None, work.column("open_gaps", "columnas")))
+        covered = [columns for columns in stored if set(columns.split(",")) <= set(self.names)]
+        return Sql("{invoices/values/not_mended.sql}", parameters={"covered": covered})
+
+    def conclude(self, work: Work, judged: str = "TRUE") -> None:
+        """After `look`, fills `different`, `report_differences` and `compared`. `judged` is a condition on `rfc`."""
+        work.load_rows(_COMPARED, [{"columnas": ",".join(self.names) or None}])
+        if not self.rules:
+            work.load(Schema("different", SIGHTED.columns), [])
+            work.load(DIFFERENCES, [])
+            return
+        work = self._on(work).naming(judged=Sql(judged), column_names=column_names(list(self.rules.values())))
+        work.build_all("invoices/values", "different", "report_differences")
+
+    @property
+    def names(self) -> list[str]:
+        return [rule.source.name for rule in self.rules.values()]
+
+    def _on(self, work: Work) -> Work:
+        # An id names one uuid and RFC.
+        record_key = "id" if "id" in self.matching.key else "CAST(TO_JSON_STRING([uuid, rfc]) AS STRING)"
+        return self.matching.on(work).naming(record_key=Sql(record_key))

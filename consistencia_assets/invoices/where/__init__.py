@@ -1,0 +1,1 @@
+"""What happened to one invoice: what each system has of it, and its gaps."""
