@@ -8,7 +8,7 @@ from pathlib import Path
 from consistencia_assets.cli.printing import say
 from consistencia_assets.cli.ui import require_free, serve
 from consistencia_assets.core.errors import Refused
-from consistencia_assets.core.locks import turn
+from consistencia_assets.core.locks import file_lock
 from consistencia_assets.core.settings import HomeSettings, load
 from consistencia_assets.defs.instance import open_instance
 from consistencia_assets.demo.week import END, Week
@@ -23,7 +23,7 @@ def show_demo(port: int | None) -> None:
     parent = load(HomeSettings).consistencia_home
     settings = demo_settings(parent / "demo", END)
     home = settings.consistencia_home
-    with turn(parent, "demo", wait=timedelta(0)):
+    with file_lock(parent, "demo", wait=timedelta(0)):
         start_afresh(home)
         say(f"A made-up week, in {home}")
         with open_instance(settings) as instance:

@@ -27,7 +27,7 @@ from consistencia_assets.gaps.schemas import LOOKS
 from consistencia_assets.gaps.states import GapPolicy
 from consistencia_assets.runs.history import Publisher
 from consistencia_assets.store.published import published, published_runs
-from consistencia_assets.store.work import Sql, Work
+from consistencia_assets.store.work import Sql, WorkArea
 
 MODE, BACKFILL_MODE = "comparison", "comparison-backfill"
 
@@ -108,11 +108,11 @@ class DeclaredLayer(Layer):
         mode = MODE if is_current else BACKFILL_MODE
         return Reading(reading_id, mode, window or ALL_TIME, now, is_current, (), request.dry_run, (), fills)
 
-    def read_sides(self, work: Work, reading: Reading) -> None:
+    def read_sides(self, work: WorkArea, reading: Reading) -> None:
         require_free_disk(work.systems.settings)
 
     @values_withheld()
-    def compare(self, work: Work, reading: Reading) -> None:
+    def compare(self, work: WorkArea, reading: Reading) -> None:
         engine = self._engine(work, reading)
         has_gaps = any(batch.num_rows for batch in work.batches("open_gaps"))
         gaps = self._gaps(engine) if has_gaps else None
@@ -141,7 +141,7 @@ class DeclaredLayer(Layer):
         work.load_rows(self.report.finding_schema("summary"), [summary])
 
     @values_withheld()
-    def look(self, work: Work, reading: Reading) -> None:
+    def look(self, work: WorkArea, reading: Reading) -> None:
         window = self.open_reading(reading.id, Request(), work.systems.settings).window
         engine = self._engine(work, replace(reading, window=window))
         gaps = self._gaps(engine)
@@ -154,7 +154,7 @@ class DeclaredLayer(Layer):
         self._look_at_gaps(engine, gaps, {})
         engine.work.naming(gaps=gaps, seen=Sql("{compare/still_wrong.sql}")).build("compare/sighted.sql")
 
-    def findings(self, work: Work) -> ComparisonFindings:
+    def findings(self, work: WorkArea) -> ComparisonFindings:
         [summary] = work.read("summary")
         findings = ComparisonFindings(summary, [], [])
         if not findings.found:
@@ -172,10 +172,10 @@ class DeclaredLayer(Layer):
     def rehearse(self, systems: Systems) -> tuple[Plan, int]:
         """Fails as a run would on names, types and rights. Also returns the bytes that one read would bill."""
         reading = self.open_reading("", Request(), systems.settings)
-        engine = self._engine(Work(systems), reading)
+        engine = self._engine(WorkArea(systems), reading)
         return engine.plan, sum(side.rehearse(engine.work) for side in (engine.source, engine.target))
 
-    def _engine(self, work: Work, reading: Reading) -> Engine:
+    def _engine(self, work: WorkArea, reading: Reading) -> Engine:
         window = reading.window if self.window_days else None
         return Engine.of(work, self.comparison, Scope(reading.run_at, window, self.comparison.settle))
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 from consistencia_assets.compare.comparison import Plan
 from consistencia_assets.compare.values import Rule
 from consistencia_assets.connectors.warehouse.interface import Column, Row, Schema
-from consistencia_assets.store.work import Sql, Work
+from consistencia_assets.store.work import Sql, WorkArea
 
 KINDS = ("missing", "surplus", "different", "duplicated", "no_key")
 DIFFERENCES = Schema(
@@ -47,7 +47,7 @@ class Counts:
         return {**sizes, **self.kinds, "pending": self.pending, "by_column": self.by_column}
 
 
-def find_differences(work: Work, rules: Sequence[Rule], pairs: Sql) -> None:
+def find_differences(work: WorkArea, rules: Sequence[Rule], pairs: Sql) -> None:
     """Fills `differences`, with a row for each key and column that differs. `pairs` has expected0, found0 and so on."""
     nothing = "STRUCT(0 AS position, FALSE AS unsure, '' AS expected, '' AS found)"
     entries, can_be_unsure = [], False
@@ -78,7 +78,7 @@ def column_names(rules: Sequence[Rule]) -> Sql:
     return Sql(text, parameters={"compared": [rule.source.name for rule in rules]})
 
 
-def list_findings(work: Work, plan: Plan, counts: Counts) -> Counts:
+def list_findings(work: WorkArea, plan: Plan, counts: Counts) -> Counts:
     """Fills `findings`."""
     work = work.given(is_composite=len(plan.keys) > 1)
     work.naming(column_names=column_names(plan.values)).build("compare/findings.sql")
@@ -93,7 +93,7 @@ def list_findings(work: Work, plan: Plan, counts: Counts) -> Counts:
     return replace(counts, kinds=kinds, by_column=by_column, pending=pending)
 
 
-def sample_of(work: Work) -> list[Row]:
+def sample_of(work: WorkArea) -> list[Row]:
     return work.rows("compare/sample.sql")
 
 

@@ -12,19 +12,19 @@ from consistencia_assets.compare.side_rows import MOST_KEYS_LOOKED_UP, Scope, Si
 from consistencia_assets.compare.values import instant
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.sides.side import Selected, Selection
-from consistencia_assets.store.work import Sql, Work
+from consistencia_assets.store.work import Sql, WorkArea
 
 
 @dataclass(frozen=True)
 class Engine:
-    work: Work
+    work: WorkArea
     plan: Plan
     matching: Matching
     source: SideRows
     target: SideRows
 
     @classmethod
-    def of(cls, work: Work, comparison: Comparison, scope: Scope) -> "Engine":
+    def of(cls, work: WorkArea, comparison: Comparison, scope: Scope) -> "Engine":
         plan = make_plan(work.systems, comparison)
         matching = Matching(tuple(f"k{n}" for n in range(len(plan.keys))))
         source = SideRows("source", comparison.source, plan, scope)

@@ -9,7 +9,7 @@ from consistencia_assets.connectors.warehouse.interface import Column, Schema
 from consistencia_assets.core.times import EPOCH
 from consistencia_assets.store import columns as c
 from consistencia_assets.store.published import published
-from consistencia_assets.store.work import Sql, Work
+from consistencia_assets.store.work import Sql, WorkArea
 
 GAP_VALUES = Schema(
     "gap_values",
@@ -20,7 +20,7 @@ GAP_VALUES = Schema(
 )
 
 
-def gather_gaps(work: Work, layers: Sequence[DeclaredLayer], *, from_last_run: bool) -> int:
+def gather_gaps(work: WorkArea, layers: Sequence[DeclaredLayer], *, from_last_run: bool) -> int:
     """Fills `gap_values`, with a row for each gap and column that differs. Returns how many."""
     systems = work.systems
     runs = {layer.name: run for layer in layers if (run := layer.latest_run(systems))}

@@ -17,7 +17,7 @@ from consistencia_assets.runs.history import History, Publisher, recorded
 from consistencia_assets.runs.record import RunRecord
 from consistencia_assets.store.published import published_run, published_runs
 from consistencia_assets.store.report import Report
-from consistencia_assets.store.work import Sql, Work
+from consistencia_assets.store.work import Sql, WorkArea
 
 
 class Findings(Protocol):
@@ -73,19 +73,19 @@ class Layer(ABC):
     def open_reading(self, reading_id: str, request: Request, settings: Settings) -> Reading: ...
 
     @abstractmethod
-    def read_sides(self, work: Work, reading: Reading) -> None:
+    def read_sides(self, work: WorkArea, reading: Reading) -> None:
         """Whatever comes before `compare`, and may be steps of its own."""
 
     @abstractmethod
-    def compare(self, work: Work, reading: Reading) -> None:
+    def compare(self, work: WorkArea, reading: Reading) -> None:
         """Given `open_gaps`, fills a work table for each table of its report, `sighted` and `looks`."""
 
     @abstractmethod
-    def look(self, work: Work, reading: Reading) -> None:
+    def look(self, work: WorkArea, reading: Reading) -> None:
         """From `open_gaps` alone, fills `looks`, and `sighted` if it sees other gaps."""
 
     @abstractmethod
-    def findings(self, work: Work) -> Findings:
+    def findings(self, work: WorkArea) -> Findings:
         """From the work tables that `compare` left."""
 
     @abstractmethod
@@ -99,7 +99,7 @@ class Layer(ABC):
         """Its rows for the view consistencia_por_rfc, of every run."""
         return None
 
-    def quarantine(self, work: Work) -> tuple[list[Insert], list[Row]]:
+    def quarantine(self, work: WorkArea) -> tuple[list[Insert], list[Row]]:
         """The inserts of records that cannot be compared, and how many there are of each source and error."""
         return [], []
 
@@ -107,9 +107,9 @@ class Layer(ABC):
         """As `Details` has them."""
         return []
 
-    def work(self, systems: Systems, reading: Reading) -> Work:
+    def work(self, systems: Systems, reading: Reading) -> WorkArea:
         # One Dagster run may have several layers.
-        work = Work(systems, f"{reading.id}-{self.name}").using(*self.report.tables, "sighted", "looks")
+        work = WorkArea(systems, f"{reading.id}-{self.name}").using(*self.report.tables, "sighted", "looks")
         return work.given(layer=self.name, run_id=reading.id, run_at=reading.run_at, mode=reading.mode)
 
     def gaps(self, systems: Systems) -> Gaps:

@@ -11,10 +11,10 @@ from consistencia_assets.gaps.schemas import OPEN_GAPS
 from consistencia_assets.gaps.states import OpenGaps
 from consistencia_assets.runs.record import Details, RunRecord, run_insert
 from consistencia_assets.store.adoption import adopt
-from consistencia_assets.store.ledgers import LEDGERS, ledger_turn
+from consistencia_assets.store.ledgers import LEDGERS, ledger_lock
 from consistencia_assets.store.published import published_run
 from consistencia_assets.store.publishing import report_inserts, stamp
-from consistencia_assets.store.work import Work
+from consistencia_assets.store.work import WorkArea
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Outcome:
         return self.record.details if self.record else Details()
 
 
-def run(layer: Layer, work: Work, reading: Reading) -> Outcome:
+def run(layer: Layer, work: WorkArea, reading: Reading) -> Outcome:
     """Every step, one after another."""
     try:
         layer.read_sides(work, reading)
@@ -57,7 +57,7 @@ def run(layer: Layer, work: Work, reading: Reading) -> Outcome:
         work.clear_away()
 
 
-def find(layer: Layer, work: Work, reading: Reading) -> Findings:
+def find(layer: Layer, work: WorkArea, reading: Reading) -> Findings:
     work.systems.progress("Comparing", 0, None)
     # The summary goes first and comes back last, so findings that have one are whole.
     work.drop("summary")
@@ -69,7 +69,7 @@ def find(layer: Layer, work: Work, reading: Reading) -> Findings:
     return layer.findings(work)
 
 
-def publish(layer: Layer, work: Work, reading: Reading, findings: Findings | None = None) -> Outcome:
+def publish(layer: Layer, work: WorkArea, reading: Reading, findings: Findings | None = None) -> Outcome:
     """Writes the report's rows, the quarantine, the gaps and the run's own row in one transaction."""
     systems = work.systems
     systems.progress("Publishing", 0, None)
@@ -79,7 +79,7 @@ def publish(layer: Layer, work: Work, reading: Reading, findings: Findings | Non
     stored_types = adopt(systems, [*layer.report.tables.values(), *LEDGERS])
     summary, report_rows = report_inserts(work, reading, layer.report, findings.summary, stored_types)
     gaps = layer.gaps(systems)
-    with ledger_turn(systems):
+    with ledger_lock(systems):
         # A retry after the commit must tell the same.
         if not (record := layer.record_of(systems, reading.id)):
             gap_rows = gap_inserts(work, gaps, reading.groups, "run", is_news=bool(report_rows))
@@ -104,7 +104,7 @@ def current_findings(layer: Layer, systems: Systems, outcome: Outcome | None) ->
     return layer.stored_findings(systems, summary), (layer.record_of(systems, record.run_id) or record).details
 
 
-def _preview(layer: Layer, work: Work, reading: Reading, findings: Findings) -> Outcome:
+def _preview(layer: Layer, work: WorkArea, reading: Reading, findings: Findings) -> Outcome:
     """What a dry run has in place of publishing. It leaves the report untouched."""
     findings.require_valid()
     gaps = layer.gaps(work.systems)

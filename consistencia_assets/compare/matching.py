@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
-from consistencia_assets.store.work import Sql, Work
+from consistencia_assets.store.work import Sql, WorkArea
 
 
 @dataclass(frozen=True)
@@ -34,17 +34,17 @@ class Matching:
     # Whether a key's newest copy can mend a wrong value, though an older one is still beside it.
     allows_older_copies: bool = False
 
-    def on(self, work: Work) -> Work:
+    def on(self, work: WorkArea) -> WorkArea:
         """The work, whose queries may now name `{key}` and `{has_key}`."""
         has_key = " AND ".join(f"{column} IS NOT NULL" for column in self.key)
         return work.naming(key=Sql(", ".join(self.key)), has_key=Sql(f"({has_key})"), unlike=Sql(f"({self.unlike})"))
 
-    def find_suspects(self, work: Work, source: Sql, target: Sql) -> int:
+    def find_suspects(self, work: WorkArea, source: Sql, target: Sql) -> int:
         """Fills `suspects`."""
         return self.on(work).naming(source=source, target=target).build("compare/suspects.sql")
 
     def gather_sought(
-        self, work: Work, *, suspects: bool = True, gaps: Sql | None = None, also: Sql | None = None
+        self, work: WorkArea, *, suspects: bool = True, gaps: Sql | None = None, also: Sql | None = None
     ) -> int:
         """Fills `sought` with the keys that get a second look: also those of `gaps`, and some of the source's."""
         parts = ["SELECT {key}, source_rows, target_rows FROM {suspects} WHERE {has_key}"] * suspects
@@ -54,12 +54,12 @@ class Matching:
         work = self.on(work).naming(keys=Sql(f"({' UNION ALL '.join(parts)})", named))
         return work.build("compare/sought.sql")
 
-    def judge(self, work: Work, source: Sql, target: Sql) -> None:
+    def judge(self, work: WorkArea, source: Sql, target: Sql) -> None:
         """From both sides' rows at the second look, fills `verdicts`."""
         self.on(work).naming(source=source, target=target).build("compare/verdicts.sql")
 
     def look_at_gaps(
-        self, work: Work, gaps: Sql, is_whole: Callable[[Absent], bool], differences: Sql | None = None
+        self, work: WorkArea, gaps: Sql, is_whole: Callable[[Absent], bool], differences: Sql | None = None
     ) -> None:
         """From `verdicts`, fills `looks`. `gaps` has gap_id, tipo and the key's columns.
 

@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 import pyarrow.compute as pc
 
 from consistencia_assets.core.window import ALL_TIME, Window
-from consistencia_assets.store.work import Sql, Work
+from consistencia_assets.store.work import Sql, WorkArea
 
 # BigQuery reads fewer partitions only for a condition on the bare column, before any window function.
 _WITHIN = "(bare_date >= @scan_from AND bare_date < @scan_to)"
@@ -31,7 +31,7 @@ class DatedRows:
     def beyond(self, window: Window) -> Sql:
         return self._where("bare_date < @scan_from OR bare_date >= @scan_to OR bare_date IS NULL", window)
 
-    def at_any_date(self, work: Work, name: str, window: Window, column: str, wanted: Sql) -> Sql:
+    def at_any_date(self, work: WorkArea, name: str, window: Window, column: str, wanted: Sql) -> Sql:
         """At least the window's rows, and every row whose `column` is among the `wanted`.
 
         Only that column and the date are read of the whole table, into the work table `name`. The other columns
@@ -58,7 +58,7 @@ class DatedRows:
         return moment.replace(tzinfo=UTC if self.date_type == "TIMESTAMP" else None)
 
 
-def dates_of(work: Work, name: str, column: str, including: Window | None = None) -> Window | None:
+def dates_of(work: WorkArea, name: str, column: str, including: Window | None = None) -> Window | None:
     """A window with every usable time of that work table's column in it."""
     spans = [including] if including else []
     for batch in work.batches(name):

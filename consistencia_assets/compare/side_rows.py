@@ -14,7 +14,7 @@ from consistencia_assets.compare.values import Rule, instant
 from consistencia_assets.core.window import Window
 from consistencia_assets.sides.side import Field, Kind, Selected, Selection, Side, StreamedSide
 from consistencia_assets.sides.warehouse import WarehouseTable
-from consistencia_assets.store.work import Sql, Work
+from consistencia_assets.store.work import Sql, WorkArea
 
 # Past this, reading the whole side again is quicker than asking for each key.
 MOST_KEYS_LOOKED_UP = 200_000
@@ -39,18 +39,18 @@ class SideRows:
     plan: Plan
     scope: Scope
 
-    def read(self, work: Work) -> tuple[Sql, Sql]:
+    def read(self, work: WorkArea) -> tuple[Sql, Sql]:
         """The rows in the window, and what the side gave."""
         given = self.side.read(work, f"{self.name}_read", self._selection)
         return self._in_window(given, self._signed), given
 
-    def count(self, work: Work, given: Sql) -> int:
+    def count(self, work: WorkArea, given: Sql) -> int:
         """Of the rows that `read` made of what the side gave."""
         return work.count(
             self._in_window(given, lambda rows: Sql("(SELECT *, 0 AS signature FROM {rows})", {"rows": rows}))
         )
 
-    def rehearse(self, work: Work) -> int:
+    def rehearse(self, work: WorkArea) -> int:
         """Starts to read, and stores nothing. Returns the bytes that a read would bill."""
         if isinstance(self.side, StreamedSide):
             next(self.side.batches(work.systems, self._selection), None)
@@ -59,7 +59,7 @@ class SideRows:
             work.naming(rows=self.read(work)[0]).bind(self.name, "SELECT * FROM {rows}")
         )
 
-    def look_up(self, work: Work, keys: pa.Table | None, first_read: Sql | None) -> Sql:
+    def look_up(self, work: WorkArea, keys: pa.Table | None, first_read: Sql | None) -> Sql:
         """The live rows of the keys in `sought`, at any date."""
         selection = Selection(self._selection.columns, len(self.plan.keys), self._selection.dated_by)
         rows = self._formed(self.side.look_up(work, f"{self.name}_read_again", selection, keys, first_read))

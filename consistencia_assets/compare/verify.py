@@ -16,7 +16,7 @@ from consistencia_assets.gaps.schemas import SIGHTED
 from consistencia_assets.gaps.states import OpenGaps
 from consistencia_assets.runs.record import total
 from consistencia_assets.store.adoption import adopt
-from consistencia_assets.store.ledgers import ACKNOWLEDGEMENTS, SIGHTINGS, ledger_turn
+from consistencia_assets.store.ledgers import ACKNOWLEDGEMENTS, SIGHTINGS, ledger_lock
 
 PAUSE_BETWEEN_LOOKS = timedelta(seconds=15)
 _QUIET_LOOKS = 3
@@ -57,7 +57,7 @@ def look_again(systems: Systems, layer: Layer, groups: Sequence[str] = (), gap_i
         work.load(SIGHTED, [])
         layer.look(work, reading)
         adopt(systems, [ACKNOWLEDGEMENTS, SIGHTINGS])
-        with ledger_turn(systems):
+        with ledger_lock(systems):
             if inserts := gap_inserts(work, layer.gaps(systems), groups, "look", is_news=False):
                 systems.warehouse.append(work.id, inserts)
     finally:

@@ -25,4 +25,4 @@ def values_withheld() -> Iterator[None]:
             f"{start[0]}. The rest is left out, since it may quote a value."
             " Check the casts and functions in `where`, or in a side that is a view."
         )
-        raise SystemFault(fault.system, message, passing=fault.passing) from None
+        raise SystemFault(fault.system, message, transient=fault.transient) from None

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from consistencia_assets.connectors.retrying import retry_passing
+from consistencia_assets.connectors.retrying import retry_transient
 from consistencia_assets.core.errors import Refused, SystemFault
 from consistencia_assets.core.settings import CONNECT_TIMEOUT, RUN_TIME_LIMIT, Settings
 
@@ -116,7 +116,7 @@ class Session(ExitStack):
         super().__init__()
         self._label, self._settings = label, settings
 
-    @retry_passing
+    @retry_transient
     def open(self, url: str) -> None:
         # Not the driver's DB-API module, which loads pandas and drops the SQLSTATE of an error in a stream.
         import adbc_driver_postgresql
@@ -203,7 +203,7 @@ class Session(ExitStack):
             is_transient = state.startswith(_TRANSIENT_STATES) or not is_lasting
             what = "Cannot connect to PostgreSQL for" if is_connecting else "PostgreSQL failed to read"
             raise SystemFault(
-                "postgresql", f"{what} {self._label}: {cause[:500].rstrip('.')}.", passing=is_transient
+                "postgresql", f"{what} {self._label}: {cause[:500].rstrip('.')}.", transient=is_transient
             ) from None
 
 

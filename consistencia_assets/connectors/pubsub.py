@@ -127,4 +127,4 @@ def _fault(error: BaseException) -> SystemFault:
     if isinstance(error, api.PermissionDenied):
         return SystemFault("pubsub", "Pub/Sub denied a right. The account needs roles/pubsub.publisher on the topic.")
     cause = str(error).partition("\n")[0]
-    return SystemFault("pubsub", f"Pub/Sub failed: {cause}", passing=_is_transient(error))
+    return SystemFault("pubsub", f"Pub/Sub failed: {cause}", transient=_is_transient(error))

@@ -24,18 +24,18 @@ class InvalidFindings(ConsistenciaError):
 class SystemFault(ConsistenciaError):
     """An outside system failed, or gave an answer that may be incomplete.
 
-    A `passing` fault (a time-out, a lost shard) may be gone on another try; a lasting one
+    A `transient` fault (a time-out, a lost shard) may be gone on another try; a lasting one
     (a wrong password, a missing table) needs a person.
     """
 
-    def __init__(self, system: System, message: str, *, passing: bool = False) -> None:
+    def __init__(self, system: System, message: str, *, transient: bool = False) -> None:
         super().__init__(message)
         self.system = system
-        self.passing = passing
+        self.transient = transient
 
 
-def is_passing(error: BaseException) -> bool:
-    return isinstance(error, SystemFault) and error.passing
+def is_transient(error: BaseException) -> bool:
+    return isinstance(error, SystemFault) and error.transient
 
 
 def describe(error: BaseException) -> str:

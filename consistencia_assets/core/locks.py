@@ -1,4 +1,4 @@
-"""Turns among the processes that share a home. The kernel frees a dead process's lock."""
+"""Locks among the processes that share a home. The kernel frees a dead process's lock."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,7 +11,7 @@ from consistencia_assets.core.errors import Refused
 
 
 @contextmanager
-def turn(
+def file_lock(
     home: Path, name: str, *, wait: timedelta, announce: Callable[[str], None] = lambda text: None
 ) -> Iterator[None]:
     """Holds the lock called `name`, waiting at most `wait` for it."""

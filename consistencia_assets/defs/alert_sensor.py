@@ -14,7 +14,7 @@ from consistencia_assets.compare.layer import Layer
 from consistencia_assets.connectors import notifications
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.errors import SystemFault
-from consistencia_assets.core.locks import turn
+from consistencia_assets.core.locks import file_lock
 from consistencia_assets.core.settings import STALE_AFTER
 from consistencia_assets.defs.failures import FAILURE_TAG, REFUSED_TAG
 from consistencia_assets.defs.ownership import GUEST_PREFIX, OWN_RUN, own_runs
@@ -62,7 +62,7 @@ def alert_sensor(**options: Any) -> dg.SensorDefinition:
     @dg.sensor(**options)
     def alerts(context: dg.SensorEvaluationContext, consistencia: dg.ResourceParam[Session]) -> dg.SkipReason:
         """Sends ALERT_URLS at most one message for each run, and only for what is new."""
-        with turn(consistencia.settings.consistencia_home, "alerts", wait=timedelta(seconds=10)):
+        with file_lock(consistencia.settings.consistencia_home, "alerts", wait=timedelta(seconds=10)):
             return dg.SkipReason(_tick(context, consistencia.systems, consistencia.project.layers))
 
     return alerts

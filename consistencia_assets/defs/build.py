@@ -23,7 +23,7 @@ from consistencia_assets.defs.ownership import GUEST_PREFIX, OWN_RUN
 from consistencia_assets.defs.repair_sensors import repair_sensors
 from consistencia_assets.defs.resources import build_resources
 from consistencia_assets.defs.session import Setup
-from consistencia_assets.defs.steps import Shared
+from consistencia_assets.defs.steps import AssetOptions
 from consistencia_assets.defs.upstream import upstream_specs
 from consistencia_assets.invoices.layer import InvoiceLayer
 
@@ -52,17 +52,17 @@ def definitions_of(
     is_guest: bool = False,
     resources: Mapping[str, object] | None = None,
 ) -> dg.Definitions:
-    """`unattended` switches on schedules, sensors and the one retry of a passing fault.
+    """`unattended` switches on schedules, sensors and the one retry of a transient fault.
 
     A guest's definitions join another project's: they set no executor, and its shared names get a prefix.
     """
     settings, project, prefix = setup.settings, setup.project, GUEST_PREFIX * is_guest
     retry = dg.RetryPolicy(max_retries=1, delay=RETRY_AFTER.total_seconds()) if unattended else None
     upstream = upstream_specs(settings, {name for layer in project.invoice_layers for name in layer.reads})
-    shared = Shared(settings, project, prefix, partitions or run_dates(settings), retry, upstream)
-    assets = {layer.name: layer_assets(layer, shared) for layer in project.invoice_layers}
-    assets |= {layer.name: comparison_assets(layer, shared) for layer in project.comparisons}
-    health = upkeep.health_asset(shared)
+    options = AssetOptions(settings, project, prefix, partitions or run_dates(settings), retry, upstream)
+    assets = {layer.name: layer_assets(layer, options) for layer in project.invoice_layers}
+    assets |= {layer.name: comparison_assets(layer, options) for layer in project.comparisons}
+    health = upkeep.health_asset(options)
 
     # One process holds a run's locks, and spares each step Python's start-up.
     ours: dict[str, Any] = {"run_tags": OWN_RUN, "executor_def": dg.in_process_executor}
@@ -85,8 +85,8 @@ def definitions_of(
         assets=[
             *upstream.values(),
             *chain(*assets.values()),
-            *shared_comparison_specs(shared),
-            *gap_assets(shared),
+            *shared_comparison_specs(options),
+            *gap_assets(options),
             health,
         ],
         jobs=[*jobs.values(), *repairs, verify, ack, health_job, housekeeping],

@@ -21,7 +21,7 @@ from consistencia_assets.defs.ownership import layers_in_run
 from consistencia_assets.defs.readings import ComparisonConfig, partitions_of
 from consistencia_assets.defs.session import Session
 from consistencia_assets.defs.spot_checks import run_and_record
-from consistencia_assets.defs.steps import Events, Shared, about, comparison_key, layer_key
+from consistencia_assets.defs.steps import AssetOptions, Events, comparison_key, layer_key, run_metadata
 from consistencia_assets.defs.watermarks import certify, watermark
 from consistencia_assets.runs.record import total
 from consistencia_assets.sides.side import Side
@@ -35,9 +35,9 @@ _CHECKS = {
 _ICONS = {"postgresql": "postgres", "elk": "elasticsearch", "file": "file"}
 
 
-def comparison_assets(layer: DeclaredLayer, shared: Shared) -> list[dg.AssetsDefinition | dg.AssetSpec]:
+def comparison_assets(layer: DeclaredLayer, options: AssetOptions) -> list[dg.AssetsDefinition | dg.AssetSpec]:
     key, certified = comparison_key(layer), comparison_key(layer, "watermark")
-    partitions = _days(layer, shared)
+    partitions = _days(layer, options)
     sides = [side_key(side, asset) for side, asset in _sides(layer)]
 
     @dg.asset(
@@ -50,10 +50,10 @@ def comparison_assets(layer: DeclaredLayer, shared: Shared) -> list[dg.AssetsDef
         description=f"{layer.question} It is compared by {', '.join(layer.comparison.key)}.",
         check_specs=[dg.AssetCheckSpec(name, asset=key, description=text) for name, text in _CHECKS.items()],
         group_name=layer.name,
-        kinds={warehouse_kind(shared.settings)},
+        kinds={warehouse_kind(options.settings)},
         # A dry run, or a window of its own, stands for no partition.
         output_required=False,
-        **shared.step_options(layer, partitions),
+        **options.step_options(layer, partitions),
     )
     def compare(
         context: dg.AssetExecutionContext, config: ComparisonConfig, consistencia: dg.ResourceParam[Session]
@@ -75,7 +75,7 @@ def comparison_assets(layer: DeclaredLayer, shared: Shared) -> list[dg.AssetsDef
 
         counts = cast(ComparisonFindings, outcome.findings).counts
         by_column = table("by_column", [{"column": name, "keys": keys} for name, keys in counts.by_column.items()])
-        metadata = {**numbers(counts.row()), **by_column, **about(systems, reading, billed)}
+        metadata = {**numbers(counts.row()), **by_column, **run_metadata(systems, reading, billed)}
         if reading.fills_partitions:
             yield dg.MaterializeResult(metadata={**metadata, "appended": outcome.appended})
         else:
@@ -88,12 +88,12 @@ def comparison_assets(layer: DeclaredLayer, shared: Shared) -> list[dg.AssetsDef
     return [compare, watermark(layer, certified, key)]
 
 
-def shared_comparison_specs(shared: Shared) -> list[dg.AssetSpec]:
+def shared_comparison_specs(options: AssetOptions) -> list[dg.AssetSpec]:
     """The sides that no other asset stands for, and the two tables that all comparisons write."""
-    layers, warehouse = shared.project.comparisons, warehouse_kind(shared.settings)
+    layers, warehouse = options.project.comparisons, warehouse_kind(options.settings)
     sides = {side_key(side, None): side for layer in layers for side, asset in _sides(layer) if not asset}
     declared = list(map(comparison_key, layers))
-    invoices = [layer_key(layer, "findings") for layer in shared.project.invoice_layers if layer.report.has_values]
+    invoices = [layer_key(layer, "findings") for layer in options.project.invoice_layers if layer.report.has_values]
     return [
         *(
             dg.AssetSpec(
@@ -138,11 +138,11 @@ def _sides(layer: DeclaredLayer) -> list[tuple[Side, str | None]]:
     return [(layer.comparison.source, layer.source_asset), (layer.comparison.target, layer.target_asset)]
 
 
-def _days(layer: DeclaredLayer, shared: Shared) -> dg.DailyPartitionsDefinition | None:
+def _days(layer: DeclaredLayer, options: AssetOptions) -> dg.DailyPartitionsDefinition | None:
     """A partition for each day that a window can end on, up to today by the product's clock."""
     if layer.window_days is None:
         return None
-    today = layer.today(shared.settings)
+    today = layer.today(options.settings)
     return dg.DailyPartitionsDefinition(
         start_date=min(FIRST_PARTITION, today - timedelta(days=1)).isoformat(),
         timezone=layer.timezone,

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import dagster as dg
 
-from consistencia_assets.core.errors import BadRequest, ConsistenciaError, describe, is_passing
+from consistencia_assets.core.errors import BadRequest, ConsistenciaError, describe, is_transient
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.defs.ownership import Context, claim
 
@@ -28,7 +28,7 @@ def failing_clearly(context: Context, settings: Settings) -> Iterator[None]:
         context.instance.add_run_tags(context.run.run_id, {tag: cause[:_LONGEST_TAG]})
         is_known = isinstance(error, ConsistenciaError | OSError)
         trace = {} if is_known else {"traceback": settings.redact(traceback.format_exc())}
-        failure = dg.Failure(cause, trace, allow_retries=is_passing(error))
+        failure = dg.Failure(cause, trace, allow_retries=is_transient(error))
     else:
         return
     # Outside the handler: Dagster stores an error's whole chain, and a library's may quote a secret.

@@ -13,7 +13,7 @@ from consistencia_assets.defs.display import Metadata, documented, report_key, t
 from consistencia_assets.defs.failures import failing_clearly
 from consistencia_assets.defs.ownership import Context
 from consistencia_assets.defs.session import Session
-from consistencia_assets.defs.steps import Events, Shared, comparison_key, layer_key
+from consistencia_assets.defs.steps import AssetOptions, Events, comparison_key, layer_key
 from consistencia_assets.gaps.schemas import HISTORY, PERSISTENT
 from consistencia_assets.store.ledgers import ATTEMPTS, QUARANTINE, SIGHTINGS
 
@@ -21,22 +21,22 @@ PERSISTENT_KEY, HISTORY_KEY = report_key(PERSISTENT), report_key(HISTORY)
 PERSISTENCE_CHECK = "no_persistent_gap"
 
 
-def gap_assets(shared: Shared) -> list[dg.AssetsDefinition | dg.AssetSpec]:
-    layers = shared.project.invoice_layers
+def gap_assets(options: AssetOptions) -> list[dg.AssetsDefinition | dg.AssetSpec]:
+    layers = options.project.invoice_layers
 
-    def spec(schema: Schema, deps: Sequence[dg.AssetKey], **options: Any) -> dg.AssetSpec:
+    def spec(schema: Schema, deps: Sequence[dg.AssetKey], **more: Any) -> dg.AssetSpec:
         return dg.AssetSpec(
             report_key(schema),
             deps=deps,
             description=schema.description,
             metadata=documented(schema),
             group_name="gaps",
-            kinds={warehouse_kind(shared.settings)},
-            **options,
+            kinds={warehouse_kind(options.settings)},
+            **more,
         )
 
     missing = [report_key(layer.report.missing) for layer in layers]
-    missing += map(comparison_key, shared.project.comparisons)
+    missing += map(comparison_key, options.project.comparisons)
     # Dagster skips a step after a skipped one, so a layer that may be left out reaches it only through the ledger.
     daily = [report_key(layer.report.missing) for layer in layers if layer.timing.daily_at]
     check = dg.AssetCheckSpec(
@@ -48,14 +48,14 @@ def gap_assets(shared: Shared) -> list[dg.AssetsDefinition | dg.AssetSpec]:
             spec(
                 PERSISTENT,
                 # With no daily layer, it waits for the comparisons, so that a first run of everything has gaps to read.
-                [*(daily or map(comparison_key, shared.project.comparisons)), report_key(SIGHTINGS)],
+                [*(daily or map(comparison_key, options.project.comparisons)), report_key(SIGHTINGS)],
                 freshness_policy=dg.FreshnessPolicy.time_window(STALE_AFTER) if daily else None,
             ),
             spec(HISTORY, [PERSISTENT_KEY]),
         ],
         check_specs=[check],
         name="consistencia_gaps",
-        **shared.step_options(None, shared.partitions if daily else None),
+        **options.step_options(None, options.partitions if daily else None),
     )
     def gaps(
         context: dg.AssetExecutionContext,

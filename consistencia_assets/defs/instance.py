@@ -13,7 +13,7 @@ from dagster._core.instance.ref import InstanceRef
 from sqlalchemy.exc import OperationalError
 
 from consistencia_assets.core.errors import ConsistenciaError, Refused
-from consistencia_assets.core.locks import turn
+from consistencia_assets.core.locks import file_lock
 from consistencia_assets.core.settings import Settings
 
 # Capturing a run's output would take the terminal away from the progress bar.
@@ -39,7 +39,7 @@ def open_instance(settings: Settings) -> Iterator[dg.DagsterInstance]:
     heading = ours.splitlines()[0]
     try:
         # Two processes must not create its databases at once.
-        with turn(settings.consistencia_home, "dagster", wait=timedelta(minutes=5)):
+        with file_lock(settings.consistencia_home, "dagster", wait=timedelta(minutes=5)):
             home.mkdir(parents=True, exist_ok=True)
             present = config.read_bytes() if config.exists() else heading
             if not settings.dagster_home and present != ours and present.startswith(heading):

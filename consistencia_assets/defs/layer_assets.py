@@ -20,7 +20,7 @@ from consistencia_assets.defs.display import (
 from consistencia_assets.defs.gap_assets import observe_gaps
 from consistencia_assets.defs.session import Session
 from consistencia_assets.defs.snapshot_assets import snapshot_assets
-from consistencia_assets.defs.steps import Events, Shared, about, continuing, layer_key
+from consistencia_assets.defs.steps import AssetOptions, Events, later_step, layer_key, run_metadata
 from consistencia_assets.defs.watermarks import certify, watermark
 from consistencia_assets.invoices.findings import InvoiceFindings
 from consistencia_assets.invoices.layer import InvoiceLayer
@@ -28,15 +28,15 @@ from consistencia_assets.runs.record import total
 from consistencia_assets.store.ledgers import QUARANTINE
 
 
-def layer_assets(layer: InvoiceLayer, shared: Shared) -> list[dg.AssetsDefinition | dg.AssetSpec]:
-    snapshots = snapshot_assets(layer, shared)
-    findings = _findings(layer, [snapshot.key for snapshot in snapshots], shared)
+def layer_assets(layer: InvoiceLayer, options: AssetOptions) -> list[dg.AssetsDefinition | dg.AssetSpec]:
+    snapshots = snapshot_assets(layer, options)
+    findings = _findings(layer, [snapshot.key for snapshot in snapshots], options)
     summary = report_key(layer.report.summary)
     watermarks = [watermark(layer, layer_key(layer, "watermark"), summary)] if layer.schedule else []
-    return [*snapshots, findings, _report(layer, findings.key, shared), *watermarks]
+    return [*snapshots, findings, _report(layer, findings.key, options), *watermarks]
 
 
-def _findings(layer: InvoiceLayer, snapshots: Sequence[dg.AssetKey], shared: Shared) -> dg.AssetsDefinition:
+def _findings(layer: InvoiceLayer, snapshots: Sequence[dg.AssetKey], options: AssetOptions) -> dg.AssetsDefinition:
     key = layer_key(layer, "findings")
 
     @dg.asset(
@@ -46,37 +46,37 @@ def _findings(layer: InvoiceLayer, snapshots: Sequence[dg.AssetKey], shared: Sha
         metadata=documented(layer.report.finding_schema("detail")),
         check_specs=checks.rule_specs(key),
         group_name=layer.name,
-        kinds={warehouse_kind(shared.settings), "sql"},
-        **shared.step_options(layer, shared.partitions),
+        kinds={warehouse_kind(options.settings), "sql"},
+        **options.step_options(layer, options.partitions),
     )
     def find(
         context: dg.AssetExecutionContext,
         consistencia: dg.ResourceParam[Session],
     ) -> Events:
         billed = consistencia.systems.warehouse.bytes_billed
-        with continuing(layer, context, consistencia, snapshots) as (work, reading, attempt):
+        with later_step(layer, context, consistencia, snapshots) as (work, reading, attempt):
             findings = cast(InvoiceFindings, life_cycle.find(layer, work, reading))
         try:
             findings.require_valid()
         except InvalidFindings as error:  # The blocking checks are about to fail the run.
             attempt.fail(error)
         metadata = {**numbers(findings.summary), **table("worst_rfcs", findings.worst_rfcs)}
-        yield dg.MaterializeResult(metadata={**metadata, **about(work.systems, reading, billed)})
+        yield dg.MaterializeResult(metadata={**metadata, **run_metadata(work.systems, reading, billed)})
         yield from checks.rule_results(findings)
 
     return find
 
 
-def _report(layer: InvoiceLayer, findings: dg.AssetKey, shared: Shared) -> dg.AssetsDefinition:
+def _report(layer: InvoiceLayer, findings: dg.AssetKey, options: AssetOptions) -> dg.AssetsDefinition:
     keys = {part: report_key(schema) for part, schema in layer.report.own_tables.items()}
     specs = [
         dg.AssetSpec(
             keys[part],
             deps=[findings],
             description=schema.description,
-            metadata={"dagster/table_name": f"{shared.settings.report_dataset}.{schema.name}", **documented(schema)},
+            metadata={"dagster/table_name": f"{options.settings.report_dataset}.{schema.name}", **documented(schema)},
             group_name=layer.name,
-            kinds={warehouse_kind(shared.settings)},
+            kinds={warehouse_kind(options.settings)},
         )
         for part, schema in layer.report.own_tables.items()
     ]
@@ -85,14 +85,14 @@ def _report(layer: InvoiceLayer, findings: dg.AssetKey, shared: Shared) -> dg.As
         name=f"{layer.name}__publish",
         specs=specs,
         check_specs=checks.result_specs(layer, keys["summary"]),
-        **shared.step_options(layer, shared.partitions),
+        **options.step_options(layer, options.partitions),
     )
     def publish(
         context: dg.AssetExecutionContext,
         consistencia: dg.ResourceParam[Session],
     ) -> Events:
         billed = consistencia.systems.warehouse.bytes_billed
-        with continuing(layer, context, consistencia, [findings]) as (work, reading, attempt):
+        with later_step(layer, context, consistencia, [findings]) as (work, reading, attempt):
             outcome = life_cycle.publish(layer, work, reading)
             attempt.record = outcome.record
             chart = chart_by_day(work.rows("invoices/missing_by_day.sql"))
@@ -103,7 +103,7 @@ def _report(layer: InvoiceLayer, findings: dg.AssetKey, shared: Shared) -> dg.As
             work.clear_away()
         consistencia.tell(outcome)
 
-        common = {"appended": outcome.appended, **about(work.systems, reading, billed)}
+        common = {"appended": outcome.appended, **run_metadata(work.systems, reading, billed)}
         for part, metadata in _report_metadata(outcome, chart).items():
             yield dg.MaterializeResult(asset_key=keys[part], metadata={**metadata, **common})
         yield from results

@@ -7,7 +7,7 @@ from typing import Any
 
 from consistencia_assets.compare.layer import Layer
 from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.core.locks import turn
+from consistencia_assets.core.locks import file_lock
 from consistencia_assets.core.reading import Reading
 from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
 from consistencia_assets.monitoring.dashboards import refresh_views
@@ -40,7 +40,7 @@ class Session(ExitStack):
         """Unlike a pool, these locks hold back the command line too. In one order, so that no two runs deadlock."""
         home = self.settings.consistencia_home
         for layer in sorted(set(layers) - self._locked):
-            self.enter_context(turn(home, layer, wait=RUN_TIME_LIMIT, announce=self.systems.announce))
+            self.enter_context(file_lock(home, layer, wait=RUN_TIME_LIMIT, announce=self.systems.announce))
             self._locked.add(layer)
 
     def attempt(self, layer: Layer, run_id: str, reading: Reading) -> Attempt:

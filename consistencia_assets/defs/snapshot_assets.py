@@ -15,9 +15,9 @@ from consistencia_assets.defs.ownership import layers_in_run
 from consistencia_assets.defs.readings import ReadingConfig, partitions_of
 from consistencia_assets.defs.session import Session
 from consistencia_assets.defs.spot_checks import run_in_one_step
-from consistencia_assets.defs.steps import Events, Shared, about, continuing, layer_key
+from consistencia_assets.defs.steps import AssetOptions, Events, later_step, layer_key, run_metadata
 from consistencia_assets.invoices.layer import InvoiceLayer, Snapshot, systems_behind
-from consistencia_assets.store.work import Work
+from consistencia_assets.store.work import WorkArea
 
 
 def first_asset(layer: InvoiceLayer) -> dg.AssetKey:
@@ -25,17 +25,17 @@ def first_asset(layer: InvoiceLayer) -> dg.AssetKey:
     return layer_key(layer, layer.snapshots[0].name)
 
 
-def snapshot_assets(layer: InvoiceLayer, shared: Shared) -> list[dg.AssetsDefinition]:
+def snapshot_assets(layer: InvoiceLayer, options: AssetOptions) -> list[dg.AssetsDefinition]:
     first, *later = layer.snapshots
-    assets = [_first_snapshot(layer, first, shared)]
+    assets = [_first_snapshot(layer, first, options)]
     for snapshot in later:
-        assets.append(_later_snapshot(layer, snapshot, assets[-1].key, shared))
+        assets.append(_later_snapshot(layer, snapshot, assets[-1].key, options))
     return assets
 
 
-def _first_snapshot(layer: InvoiceLayer, snapshot: Snapshot, shared: Shared) -> dg.AssetsDefinition:
+def _first_snapshot(layer: InvoiceLayer, snapshot: Snapshot, options: AssetOptions) -> dg.AssetsDefinition:
     # Without this output Dagster skips the layer's other steps, and leaves their partitions as they are.
-    @dg.asset(output_required=False, **_snapshot_options(layer, snapshot, shared))
+    @dg.asset(output_required=False, **_snapshot_options(layer, snapshot, options))
     def take(
         context: dg.AssetExecutionContext,
         config: ReadingConfig,
@@ -86,35 +86,41 @@ def _leave_out(layer: InvoiceLayer, context: dg.AssetExecutionContext, reason: s
             context.log_event(dg.AssetMaterialization(key, said, partition=day))
 
 
-def _later_snapshot(layer: InvoiceLayer, snapshot: Snapshot, after: dg.AssetKey, shared: Shared) -> dg.AssetsDefinition:
-    @dg.asset(**_snapshot_options(layer, snapshot, shared, after))
+def _later_snapshot(
+    layer: InvoiceLayer, snapshot: Snapshot, after: dg.AssetKey, options: AssetOptions
+) -> dg.AssetsDefinition:
+    @dg.asset(**_snapshot_options(layer, snapshot, options, after))
     def take(
         context: dg.AssetExecutionContext,
         consistencia: dg.ResourceParam[Session],
     ) -> dg.MaterializeResult[Any]:
         answered = systems_behind(snapshot.reads)
-        with continuing(layer, context, consistencia, [after], answered) as (work, reading, _):
+        with later_step(layer, context, consistencia, [after], answered) as (work, reading, _):
             return _take(snapshot, work, reading)
 
     return take
 
 
-def _snapshot_options(layer: InvoiceLayer, snapshot: Snapshot, shared: Shared, *after: dg.AssetKey) -> dict[str, Any]:
+def _snapshot_options(
+    layer: InvoiceLayer, snapshot: Snapshot, options: AssetOptions, *after: dg.AssetKey
+) -> dict[str, Any]:
     return {
         "key": layer_key(layer, snapshot.name),
-        "deps": [*(shared.upstream[name] for name in snapshot.reads), *after],
+        "deps": [*(options.upstream[name] for name in snapshot.reads), *after],
         "description": snapshot.schema.description,
         "metadata": documented(snapshot.schema),
         "group_name": layer.name,
-        "kinds": {warehouse_kind(shared.settings)},
-        **shared.step_options(layer, shared.partitions),
+        "kinds": {warehouse_kind(options.settings)},
+        **options.step_options(layer, options.partitions),
     }
 
 
-def _take(snapshot: Snapshot, work: Work, reading: Reading) -> dg.MaterializeResult[Any]:
+def _take(snapshot: Snapshot, work: WorkArea, reading: Reading) -> dg.MaterializeResult[Any]:
     billed = work.systems.warehouse.bytes_billed
     rows = snapshot.take(work, reading)
     largest = table(
         "largest_rfcs", work.naming(snapshot=work.table(snapshot.schema.name)).rows("invoices/largest_rfcs.sql")
     )
-    return dg.MaterializeResult(metadata={"dagster/row_count": rows, **largest, **about(work.systems, reading, billed)})
+    return dg.MaterializeResult(
+        metadata={"dagster/row_count": rows, **largest, **run_metadata(work.systems, reading, billed)}
+    )

@@ -11,7 +11,7 @@ from consistencia_assets.defs import checks
 from consistencia_assets.defs.display import numbers, report_key, table
 from consistencia_assets.defs.gap_assets import observe_gaps
 from consistencia_assets.defs.session import Session
-from consistencia_assets.defs.steps import about
+from consistencia_assets.defs.steps import run_metadata
 from consistencia_assets.invoices.findings import InvoiceFindings
 from consistencia_assets.invoices.layer import InvoiceLayer
 
@@ -40,7 +40,7 @@ def run_in_one_step(
     metadata = {
         **numbers(findings.summary),
         **table("worst_rfcs", findings.worst_rfcs),
-        **about(systems, reading, billed),
+        **run_metadata(systems, reading, billed),
     }
     kind = "A dry run." if reading.dry_run else "A spot check." if reading.groups else "A backfill."
     context.log_event(dg.AssetObservation(summary, kind, metadata=metadata))

@@ -22,13 +22,13 @@ from consistencia_assets.defs.session import Session
 from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.project.project import Project
 from consistencia_assets.runs.attempt import Attempt
-from consistencia_assets.store.work import Work
+from consistencia_assets.store.work import WorkArea
 
 Events = Iterator[dg.MaterializeResult[Any] | dg.AssetCheckResult]
 
 
 @dataclass(frozen=True)
-class Shared:
+class AssetOptions:
     settings: Settings
     project: Project
     # Before the names that another project may have too.
@@ -58,13 +58,13 @@ def comparison_key(layer: Layer, *names: str) -> dg.AssetKey:
 
 
 @contextmanager
-def continuing(
+def later_step(
     layer: InvoiceLayer,
     context: dg.AssetExecutionContext,
     consistencia: Session,
     upstream: Sequence[dg.AssetKey],
     answered: Iterable[System] = (),
-) -> Iterator[tuple[Work, Reading, Attempt]]:
+) -> Iterator[tuple[WorkArea, Reading, Attempt]]:
     """For a step after the first: the layer's lock, and the reading that `upstream` left."""
     with failing_clearly(context, consistencia.settings):
         consistencia.lock(layers_in_run(context))
@@ -77,7 +77,7 @@ def continuing(
             yield layer.work(consistencia.systems, reading), reading, attempt
 
 
-def about(systems: Systems, reading: Reading, billed_before: int) -> Metadata:
+def run_metadata(systems: Systems, reading: Reading, billed_before: int) -> Metadata:
     billed = systems.warehouse.bytes_billed - billed_before
     cost = {"bytes_billed": billed} if systems.settings.gcp_project_id else {}
     return {"mode": reading.mode, "window": str(reading.window), **cost, **reading_metadata(reading)}

@@ -10,19 +10,19 @@ from consistencia_assets.defs.failures import failing_clearly
 from consistencia_assets.defs.gap_assets import PERSISTENT_KEY
 from consistencia_assets.defs.ownership import STEP_TAG, own_runs
 from consistencia_assets.defs.session import Session
-from consistencia_assets.defs.steps import Shared, comparison_key, layer_key
+from consistencia_assets.defs.steps import AssetOptions, comparison_key, layer_key
 from consistencia_assets.monitoring.health import read_health
 
 RUN_HISTORY = timedelta(days=90)
 
 
-def health_asset(shared: Shared) -> dg.AssetsDefinition:
-    project = shared.project
+def health_asset(options: AssetOptions) -> dg.AssetsDefinition:
+    project = options.project
     watermarks = [layer_key(layer, "watermark") for layer in project.invoice_layers if layer.schedule]
     watermarks += [comparison_key(layer, "watermark") for layer in project.comparisons]
 
     @dg.asset(
-        name=f"{shared.prefix}health",
+        name=f"{options.prefix}health",
         deps=[PERSISTENT_KEY, *watermarks],
         group_name="monitoring",
         op_tags={STEP_TAG: ""},

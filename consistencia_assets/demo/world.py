@@ -77,7 +77,7 @@ class DemoWorld:
             invoice = invoice._replace(status="VIGENTE", total=cents / 100, currency="MXN" if cents % 12 else "USD")
             invoices.append(invoice)
             other = self.random.choice(rfcs)
-            shares_index = other != rfc and self._home_of(other) == self._home_of(rfc)
+            shares_index = other != rfc and self._index_of(other) == self._index_of(rfc)
             if shares_index and self.random.random() < between_clients:
                 invoices.append(invoice._replace(id=self.made_up_id(), rfc=other))
         for invoice in invoices:
@@ -96,7 +96,7 @@ class DemoWorld:
     def write_index(self, invoices: Sequence[Invoice], into: str | None = None) -> None:
         for invoice in invoices:
             source = orjson.loads(orjson.dumps(invoice._asdict()))
-            self.cluster.write(into or self._home_of(invoice.rfc), source["uuid"], invoice.rfc.lower(), source)
+            self.cluster.write(into or self._index_of(invoice.rfc), source["uuid"], invoice.rfc.lower(), source)
 
     def write_items(self, items: Sequence[Invoice]) -> None:
         self._insert("syntage.items", [{"id": item.id, "rfc": item.rfc} for item in items])
@@ -114,7 +114,7 @@ class DemoWorld:
         world: DemoWorld = pickle.loads((home / "world.pickle").read_bytes())
         return world
 
-    def _home_of(self, rfc: str) -> str:
+    def _index_of(self, rfc: str) -> str:
         own = f"invoices-{rfc.lower()}"
         return own if own in self.cluster.indices else "invoices"
 

@@ -11,7 +11,11 @@ LEFT JOIN (
     SELECT gap_id, MAX(wrong_since) AS grown_at
     FROM (
         SELECT gap_id, MIN(run_at) AS wrong_since
-        FROM (SELECT gap_id, run_at, {columnas} AS wrong_columns FROM {faltantes_avistamientos}) AS sighting
+        FROM (
+            SELECT gap_id, run_at, {columnas} AS wrong_columns
+            FROM {faltantes_avistamientos}
+            WHERE {columnas} IS NOT NULL
+        ) AS sighting
         CROSS JOIN UNNEST(SPLIT(sighting.wrong_columns, ',')) AS column_name
         WHERE run_at <= {store/latest_plausible.sql}
         GROUP BY gap_id, column_name

@@ -8,11 +8,11 @@ from consistencia_assets.gaps.states import Gaps
 from consistencia_assets.store.ledgers import CLOSURES, SIGHTINGS
 from consistencia_assets.store.publishing import insert
 from consistencia_assets.store.report import STAMP
-from consistencia_assets.store.work import Work
+from consistencia_assets.store.work import WorkArea
 
 
 def gap_inserts(
-    work: Work, gaps: Gaps, groups: Sequence[str], origin: Literal["run", "look"], *, is_news: bool
+    work: WorkArea, gaps: Gaps, groups: Sequence[str], origin: Literal["run", "look"], *, is_news: bool
 ) -> list[Insert]:
     """From the work tables `sighted` and `looks`. A run that `is_news` records every gap that it saw."""
     # Read again, since the ledgers may have changed after the look.
@@ -26,7 +26,7 @@ def gap_inserts(
     ]
 
 
-def gaps_opened(work: Work, gaps: Gaps, inserts: list[Insert], *, by_group: bool) -> list[Row]:
+def gaps_opened(work: WorkArea, gaps: Gaps, inserts: list[Insert], *, by_group: bool) -> list[Row]:
     """How many gaps of each group those inserts open, apart from loads in progress."""
     if not any(one.table.name == SIGHTINGS.name for one in inserts):
         return []

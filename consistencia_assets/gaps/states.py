@@ -11,7 +11,7 @@ from consistencia_assets.gaps.schemas import HISTORY, OPEN_GAPS, PERSISTENT
 from consistencia_assets.store.ledgers import ACKNOWLEDGEMENTS, SIGHTINGS
 from consistencia_assets.store.published import as_declared, stored_columns
 from consistencia_assets.store.views import create_view
-from consistencia_assets.store.work import Sql, Work
+from consistencia_assets.store.work import Sql, WorkArea
 
 _NO_ACKNOWLEDGEMENTS = f"(SELECT {as_declared(ACKNOWLEDGEMENTS, lacking=ACKNOWLEDGEMENTS.names)} LIMIT 0)"
 
@@ -57,7 +57,7 @@ class Gaps:
         """False until the first run publishes. What only reads must not create the ledgers."""
         return bool(self._stored_columns)
 
-    def on(self, work: Work | None = None) -> Work:
+    def on(self, work: WorkArea | None = None) -> WorkArea:
         """The work, whose queries may now use gaps/states.sql."""
         settings = self.systems.settings
         # In format 1 the ledger has no `tipo` or `columnas`, until a run adds them.
@@ -72,7 +72,7 @@ class Gaps:
             "is_urgent": f"({' OR '.join([*urgent, 'FALSE'])})",
         }
         return (
-            (work or Work(self.systems))
+            (work or WorkArea(self.systems))
             .naming(**{name: Sql(text) for name, text in names.items()})
             .given(
                 closed_too=False,
@@ -83,7 +83,7 @@ class Gaps:
         )
 
     def gather_open(
-        self, work: Work, groups: Sequence[str] = (), into: str = OPEN_GAPS.name, gap_ids: Sequence[str] = ()
+        self, work: WorkArea, groups: Sequence[str] = (), into: str = OPEN_GAPS.name, gap_ids: Sequence[str] = ()
     ) -> int:
         """Fills a work table with those of the groups, or with all. Returns how many."""
         if not self.exist:

@@ -41,6 +41,8 @@ sent AS (
     GROUP BY gap_id
 ),
 
+latest_acknowledgements AS {gaps/latest_acknowledgements.sql},
+
 -- A gap's own acknowledgement and its client's. One that is in force goes first, and then the later one.
 acknowledgements AS (
     SELECT
@@ -48,11 +50,11 @@ acknowledgements AS (
         NOT deshecho AND COALESCE(aceptado_hasta > COALESCE(closed.closed_at, {store/clock.sql}), TRUE) AS in_force
     FROM (
         SELECT gap_id, secuencia, aceptado_en, aceptado_por, aceptado_hasta, motivo, deshecho
-        FROM {gaps/latest_acknowledgements.sql}
+        FROM latest_acknowledgements
         WHERE gap_id IS NOT NULL
         UNION ALL
         SELECT seen.gap_id, secuencia, aceptado_en, aceptado_por, aceptado_hasta, motivo, deshecho
-        FROM {gaps/latest_acknowledgements.sql} AS client
+        FROM latest_acknowledgements AS client
         JOIN seen ON seen.layer = client.layer AND seen.rfc = client.rfc
         WHERE client.gap_id IS NULL
     ) AS covered

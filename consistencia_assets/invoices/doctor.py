@@ -22,14 +22,14 @@ from consistencia_assets.invoices.syntage import directory, lookup
 from consistencia_assets.invoices.syntage.sweep import Sweep, Taxpayer
 from consistencia_assets.invoices.transform.layer import TRANSFORM, value_check
 from consistencia_assets.invoices.upstream import ITEMS, LOG, MODEL, Upstream
-from consistencia_assets.monitoring.doctor import Unwell
+from consistencia_assets.monitoring.doctor import DoctorWarning
 from consistencia_assets.store.ledgers import in_report
-from consistencia_assets.store.work import Work
+from consistencia_assets.store.work import WorkArea
 
 _RECENT = timedelta(days=2)
 
 
-def examinations(layers: Sequence[InvoiceLayer]) -> dict[str, Callable[[Systems], str]]:
+def diagnostics(layers: Sequence[InvoiceLayer]) -> dict[str, Callable[[Systems], str]]:
     reads = {name for layer in layers for name in layer.reads}
     needed: list[tuple[str, object, Callable[[Systems], str]]] = [
         ("log", "log" in reads, _log),
@@ -41,7 +41,7 @@ def examinations(layers: Sequence[InvoiceLayer]) -> dict[str, Callable[[Systems]
         ("values", "log" in reads, partial(_values, layers)),
         ("Pub/Sub", any(not layer.no_repair_because for layer in layers), _topic),
     ]
-    return {subject: examination for subject, is_needed, examination in needed if is_needed}
+    return {subject: diagnostic for subject, is_needed, diagnostic in needed if is_needed}
 
 
 def _bytes_read(systems: Systems, layer: InvoiceLayer) -> int:
@@ -54,7 +54,7 @@ def _bytes_read(systems: Systems, layer: InvoiceLayer) -> int:
             scans = [("*", dated.within(window)), (key, dated.beyond(window)), ("*", dated.within_or_undated(window))]
         for columns, rows in scans:
             query = (
-                Work(systems)
+                WorkArea(systems)
                 .naming(rows=rows)
                 .bind(f"reading the {table.schema.name}", f"SELECT {columns} FROM {{rows}}")
             )
@@ -76,7 +76,7 @@ def _log(systems: Systems) -> str:
 def _optional_table(systems: Systems, upstream: Upstream, layer: InvoiceLayer) -> str:
     table = upstream.table(systems.settings)
     if upstream.setting.lower() not in systems.settings.model_fields_set and not upstream.is_visible(systems):
-        raise Unwell(f"{table} cannot be seen, so {layer.name} cannot run. Set {upstream.setting} to use it.")
+        raise DoctorWarning(f"{table} cannot be seen, so {layer.name} cannot run. Set {upstream.setting} to use it.")
     upstream.require(systems)
     return _dry_runs(systems, upstream, [layer])
 
@@ -90,7 +90,7 @@ def _dry_runs(systems: Systems, upstream: Upstream, layers: Sequence[InvoiceLaye
 
 def _logged_ids(systems: Systems) -> list[str]:
     """Of the newest invoices in the window."""
-    recent = within(Work(systems), INGESTION.timing.window_at(systems.settings.now(), systems.settings))
+    recent = within(WorkArea(systems), INGESTION.timing.window_at(systems.settings.now(), systems.settings))
     return [row["id_original"] for row in recent.rows("invoices/newest_ids.sql")]
 
 
@@ -102,9 +102,9 @@ def _other_writers(systems: Systems) -> str:
             continue
         theirs = "run_id IS NULL" if "run_id" in names else "TRUE"
         text = f"SELECT MAX(CAST(run_at AS TIMESTAMP)) AS latest FROM {{runs}} WHERE {theirs}"
-        [row] = systems.warehouse.rows(Work(systems).naming(runs=table).bind("other_writers", text))
+        [row] = systems.warehouse.rows(WorkArea(systems).naming(runs=table).bind("other_writers", text))
         if row["latest"] and systems.settings.now() - row["latest"] < _RECENT:
-            raise Unwell(
+            raise DoctorWarning(
                 f"Another job wrote to {table} at {show(row['latest'])}. Its rows are ignored here, but"
                 " dashboards on that table mix both: pause its scheduler."
             )
@@ -113,23 +113,23 @@ def _other_writers(systems: Systems) -> str:
 
 def _index(systems: Systems) -> str:
     if not systems.settings.elk_host and systems.settings.syntage_api_key:
-        raise Unwell("ELK_HOST is not set, so the ingestion layer cannot run.")
+        raise DoctorWarning("ELK_HOST is not set, so the ingestion layer cannot run.")
     layout = read_layout(systems.elk)
     if notes := probe(systems.elk, layout):
-        raise Unwell(" ".join(notes))
+        raise DoctorWarning(" ".join(notes))
     return f"A listing, a filter by RFC and a look-up all work in {', '.join(layout.indices)}."
 
 
 def _syntage(systems: Systems) -> str:
     api = systems.syntage
     if not api.settings.syntage_api_key:
-        raise Unwell("SYNTAGE_API_KEY is not set, so the source and items layers cannot run.")
+        raise DoctorWarning("SYNTAGE_API_KEY is not set, so the source and items layers cannot run.")
     logged: list[str] = []
     has_items = False
     with suppress(SystemFault):  # The tables have lines of their own.
         has_items = ITEMS.is_visible(systems)
         logged = list(filter(None, _logged_ids(systems)))
-    with api.in_turn():
+    with api.session():
         on_entities = api.settings.syntage_route == "entities"
         paths = directory.entity_paths(api) if on_entities else directory.taxpayer_paths(directory.credential_rfcs(api))
         # An hour of a few RFCs takes the same requests as a sweep, and shows whether its date filter works.
@@ -166,8 +166,8 @@ def _values(layers: Sequence[InvoiceLayer], systems: Systems) -> str:
 def _topic(systems: Systems) -> str:
     settings = systems.settings
     if not (settings.gcp_project_id or settings.reprocess_apply or "pubsub_topic" in settings.model_fields_set):
-        raise Unwell("Neither GCP_PROJECT_ID nor PUBSUB_TOPIC is set, so reprocess cannot publish.")
+        raise DoctorWarning("Neither GCP_PROJECT_ID nor PUBSUB_TOPIC is set, so reprocess cannot publish.")
     with closing(systems.open_topic()) as topic:
         if caveat := topic.require_subscription():
-            raise Unwell(caveat)
+            raise DoctorWarning(caveat)
     return "The topic has its subscription."

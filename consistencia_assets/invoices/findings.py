@@ -9,7 +9,7 @@ from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import InvalidFindings
 from consistencia_assets.gaps.schemas import SIGHTED
 from consistencia_assets.invoices.report import InvoiceReport, doubt
-from consistencia_assets.store.work import Sql, Work
+from consistencia_assets.store.work import Sql, WorkArea
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class InvoiceFindings:
     acknowledged: Collection[str] = ()
 
     @classmethod
-    def read(cls, work: Work, report: InvoiceReport) -> "InvoiceFindings":
+    def read(cls, work: WorkArea, report: InvoiceReport) -> "InvoiceFindings":
         [summary] = work.read("summary")
         return cls(report, summary, list(work.read("detail")), tallies(work, report))
 
@@ -68,7 +68,7 @@ class InvoiceFindings:
         return sorted(affected, key=lambda row: ([-(row[name] or 0) for name in counts], row["rfc"]))
 
 
-def tallies(work: Work, report: InvoiceReport) -> list[Row]:
+def tallies(work: WorkArea, report: InvoiceReport) -> list[Row]:
     return work.naming(found=as_sightings(report)).rows("invoices/tallies.sql")
 
 

@@ -22,7 +22,7 @@ from consistencia_assets.invoices.report import InvoiceReport
 from consistencia_assets.invoices.timing import Timing, open_reading
 from consistencia_assets.runs.history import Publisher
 from consistencia_assets.store.published import published, published_rows
-from consistencia_assets.store.work import Sql, Work
+from consistencia_assets.store.work import Sql, WorkArea
 
 _SYSTEM_OF: Mapping[str, System] = {"index": "elk", "syntage": "syntage"}
 
@@ -36,11 +36,11 @@ class Snapshot:
     # The outside things that it is taken from: log, index, model, items or syntage.
     reads: tuple[str, ...]
     # Returns its rows.
-    fill: Callable[[Work, Reading], int]
+    fill: Callable[[WorkArea, Reading], int]
     # The other work tables that it fills.
     also: tuple[str, ...] = ()
 
-    def take(self, work: Work, reading: Reading) -> int:
+    def take(self, work: WorkArea, reading: Reading) -> int:
         work.systems.progress(f"Taking {self.name}", 0, None)
         require_free_disk(work.systems.settings)
         return self.fill(work, reading)
@@ -53,12 +53,12 @@ class InvoiceLayer(Layer):
     # Taken in this order.
     snapshots: tuple[Snapshot, ...]
     # From the snapshots and `open_gaps`, fills `missing`, `anomalies`, `looks` and a ValueCheck's. Returns the detail.
-    find: Callable[[Work, Reading], list[Row]]
-    look_for_gaps: Callable[[Work, Reading], None]
+    find: Callable[[WorkArea, Reading], list[Row]]
+    look_for_gaps: Callable[[WorkArea, Reading], None]
     # For each side, the query of its records that cannot be compared.
     uncomparable: Mapping[str, str]
     # The summary's columns that are no sums, from the rest of it and the detail.
-    complete_summary: Callable[[Work, Row, list[Row]], Row] = lambda work, summary, detail: {}
+    complete_summary: Callable[[WorkArea, Row, list[Row]], Row] = lambda work, summary, detail: {}
 
     groups_are = "RFC"
     gaps_expire_as = "passed the index's retention unrepaired"
@@ -91,11 +91,11 @@ class InvoiceLayer(Layer):
     def open_reading(self, reading_id: str, request: Request, settings: Settings) -> Reading:
         return open_reading(reading_id, self.timing, request, settings)
 
-    def work(self, systems: Systems, reading: Reading) -> Work:
+    def work(self, systems: Systems, reading: Reading) -> WorkArea:
         settings, run_at = systems.settings, reading.run_at
         earlier = [name for snapshot in self.snapshots for name in (snapshot.schema.name, *snapshot.also)]
         # A sweep waits minutes on the API, so seconds of spilling to disk cost it nothing.
-        work = replace(super().work(systems, reading), frugal="syntage" in self.reads)
+        work = replace(super().work(systems, reading), low_memory="syntage" in self.reads)
         return work.using(*earlier, "set_aside", "different").given(
             window_lower=reading.window.lower,
             window_end=reading.window.end,
@@ -108,11 +108,11 @@ class InvoiceLayer(Layer):
             due_before=run_at - timedelta(hours=settings.model_lag_hours),
         )
 
-    def read_sides(self, work: Work, reading: Reading) -> None:
+    def read_sides(self, work: WorkArea, reading: Reading) -> None:
         for snapshot in self.snapshots:
             snapshot.take(work, reading)
 
-    def compare(self, work: Work, reading: Reading) -> None:
+    def compare(self, work: WorkArea, reading: Reading) -> None:
         detail = self.find(work, reading)
         if "log" in self.reads:
             require_logged(work, self.report, reading.groups, detail)
@@ -124,11 +124,11 @@ class InvoiceLayer(Layer):
             summary |= next(work.read("compared"))
         work.load_rows(self.report.finding_schema("summary"), [summary | self.complete_summary(work, summary, detail)])
 
-    def look(self, work: Work, reading: Reading) -> None:
+    def look(self, work: WorkArea, reading: Reading) -> None:
         reading = replace(reading, window=self.timing.window_at(reading.run_at, work.systems.settings))
         self.look_for_gaps(work.given(window_lower=reading.window.lower, window_end=reading.window.end), reading)
 
-    def findings(self, work: Work) -> InvoiceFindings:
+    def findings(self, work: WorkArea) -> InvoiceFindings:
         findings = InvoiceFindings.read(work, self.report)
         return replace(findings, acknowledged=self._acknowledged(work.systems, findings.detail))
 
@@ -139,7 +139,7 @@ class InvoiceLayer(Layer):
     def _acknowledged(self, systems: Systems, detail: list[Row]) -> list[str]:
         return self.gaps(systems).acknowledged_groups() if any(row["cuadra"] is None for row in detail) else []
 
-    def quarantine(self, work: Work) -> tuple[list[Insert], list[Row]]:
+    def quarantine(self, work: WorkArea) -> tuple[list[Insert], list[Row]]:
         inserts = quarantine_inserts(work)
         return inserts, newly_quarantined(work) if inserts else []
 
@@ -184,7 +184,7 @@ class InvoiceLayer(Layer):
         }
 
 
-def tally(work: Work, report: InvoiceReport, file: str) -> dict[str, Row]:
+def tally(work: WorkArea, report: InvoiceReport, file: str) -> dict[str, Row]:
     """Each RFC's row of the detail, from the findings and from the rfc, name and n of the query in `file`."""
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     names = report.gap_counts | report.anomaly_counts

@@ -9,7 +9,7 @@ from consistencia_assets.compare.scans import dates_of
 from consistencia_assets.core.reading import Reading
 from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.upstream import LOG
-from consistencia_assets.store.work import Sql, Work
+from consistencia_assets.store.work import Sql, WorkArea
 
 IN_WINDOW = "COALESCE(issuedat >= @window_lower AND issuedat < @window_end, FALSE)"
 OF_THE_RFCS = "(@all_groups OR rfc IN UNNEST(@groups))"
@@ -25,7 +25,7 @@ class Log:
     # A row that lacks one of these cannot be compared.
     needs: tuple[str, ...] = ("uuid", "id", "rfc", "issuedat")
 
-    def snapshot(self, work: Work, reading: Reading, name: str, columns: str) -> int:
+    def snapshot(self, work: WorkArea, reading: Reading, name: str, columns: str) -> int:
         """Each key's latest row among those issued in the window. A later row outside it takes the key out again."""
         # An id's RFC is that of its latest row.
         before, after = (OF_THE_RFCS, "TRUE") if "rfc" in self.matching.key else ("TRUE", OF_THE_RFCS)
@@ -35,7 +35,7 @@ class Log:
         columns = ", ".join([columns, *LOG.values(work.systems).fields])
         return work.build_from(name, f"SELECT {columns} FROM {{latest}} WHERE {after}")
 
-    def look_again(self, work: Work, reading: Reading, snapshot: str) -> None:
+    def look_again(self, work: WorkArea, reading: Reading, snapshot: str) -> None:
         """Fills `log_look` with every live row of the keys in `sought`, and `moved_out` with the snapshot's keys
         whose latest row of all is outside the window."""
         by, work = self.matching.key[0], self.matching.on(work).naming(snapshot=work.table(snapshot))
@@ -47,7 +47,7 @@ class Log:
         text = f"SELECT {{key}} FROM {{snapshot}} AS counted JOIN {moved} AS moved USING ({{key}})"
         work.naming(latest=self.latest_looked).build_from("moved_out", text)
 
-    def look_for_gaps(self, work: Work, reading: Reading) -> None:
+    def look_for_gaps(self, work: WorkArea, reading: Reading) -> None:
         """Fills `log_look`. Nearly every gap is still at its own date, which is far cheaper to read than all."""
         by, dated, work = self.matching.key[0], LOG.dated(work.systems, with_values=True), self.matching.on(work)
         text, wanted = f"SELECT * FROM {{rows}} WHERE {by} IN {{wanted}}", Sql(f"(SELECT {by} FROM {{sought}})")
@@ -75,7 +75,7 @@ class Log:
         names = {"latest": self.latest_looked, "clave": Sql(self.matching.key[0]), "due_before": Sql(due_before)}
         return Sql("{invoices/values/logged.sql}", names)
 
-    def look_at_gaps(self, work: Work, reading: Reading, layer: Layer, counted: str, wrong: Sql) -> None:
+    def look_at_gaps(self, work: WorkArea, reading: Reading, layer: Layer, counted: str, wrong: Sql) -> None:
         """For a layer whose source the log is. `counted` is its summary's count of the log."""
         self.matching.look_at_gaps(work, Sql("{open_gaps}"), partial(_is_whole, work, reading, layer, counted), wrong)
 
@@ -89,12 +89,12 @@ class Log:
         return f"(NOT {self._comparable} AND {when} >= @window_lower AND {when} < @window_end)"
 
 
-def within(work: Work, window: Window) -> Work:
+def within(work: WorkArea, window: Window) -> WorkArea:
     """The work, whose queries may now name the log's rows of that window as `{logged}`."""
     return work.naming(logged=LOG.dated(work.systems).within(window))
 
 
-def _is_whole(work: Work, reading: Reading, layer: Layer, counted: str, absent: Absent) -> bool:
+def _is_whole(work: WorkArea, reading: Reading, layer: Layer, counted: str, absent: Absent) -> bool:
     run = layer.fullest_run(work.systems, counted, absent.since)
     window = Window(run["window_lower"], run["window_end"]) if run else reading.window
     pairs = within(work, window).count(Sql("(SELECT DISTINCT uuid, rfc FROM {logged})"))

@@ -7,12 +7,12 @@ from consistencia_assets.core.errors import BadRequest, SystemFault
 from consistencia_assets.invoices.keys import nearest_rfcs
 from consistencia_assets.invoices.report import InvoiceReport
 from consistencia_assets.invoices.upstream import LOG
-from consistencia_assets.store.work import Work
+from consistencia_assets.store.work import WorkArea
 
 _LONGEST_RFC = 13
 
 
-def require_logged(work: Work, report: InvoiceReport, named: Sequence[str], detail: Sequence[Row]) -> None:
+def require_logged(work: WorkArea, report: InvoiceReport, named: Sequence[str], detail: Sequence[Row]) -> None:
     """Fails for an RFC that neither side has in the window, and that the log has at no date."""
     seen = {row["rfc"]: row for row in detail if row.get("estado") != "no_encontrado"}
     if all(rfc in seen and (seen[rfc][report.expected] or "estado" in seen[rfc]) for rfc in named):

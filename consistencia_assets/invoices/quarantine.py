@@ -12,13 +12,13 @@ from consistencia_assets.core.text import BLANKS
 from consistencia_assets.store.ledgers import QUARANTINE
 from consistencia_assets.store.publishing import insert
 from consistencia_assets.store.report import STAMP
-from consistencia_assets.store.work import Work
+from consistencia_assets.store.work import WorkArea
 
 SET_ASIDE = Schema("set_aside", tuple(column for column in QUARANTINE.columns if column not in STAMP))
 _KEYS = ("uuid", "id", "rfc", "issuedat")
 
 
-def set_aside(work: Work, sources: Mapping[str, str]) -> None:
+def set_aside(work: WorkArea, sources: Mapping[str, str]) -> None:
     """Gathers the reading's records that cannot be compared. `sources` has a query for each side."""
 
     def entries(source: str, text: str) -> Iterator[Row]:
@@ -28,13 +28,13 @@ def set_aside(work: Work, sources: Mapping[str, str]) -> None:
     work.load(SET_ASIDE, _batches(chain.from_iterable(entries(*side) for side in sources.items())))
 
 
-def quarantine_inserts(work: Work) -> list[Insert]:
+def quarantine_inserts(work: WorkArea) -> list[Insert]:
     if not work.build("invoices/newly_set_aside.sql"):
         return []
     return [insert(work, "newly_set_aside", QUARANTINE, stamped=STAMP)]
 
 
-def newly_quarantined(work: Work) -> list[Row]:
+def newly_quarantined(work: WorkArea) -> list[Row]:
     """How many records of each source and error the inserts add."""
     return work.rows("invoices/newly_quarantined.sql")
 

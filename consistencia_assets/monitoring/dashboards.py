@@ -13,7 +13,7 @@ from consistencia_assets.store.ledgers import in_report
 from consistencia_assets.store.published import is_adopted
 from consistencia_assets.store.report import SECUENCIA
 from consistencia_assets.store.views import create_view
-from consistencia_assets.store.work import Sql, Work, sql_text
+from consistencia_assets.store.work import Sql, WorkArea, sql_text
 
 PCT_RFC_OK = Column("pct_rfc_ok", "FLOAT64", "Of an invoice layer's RFCs, the percentage that match.")
 _PCT_OK = Column("pct_ok", "FLOAT64", "Of what ought to be in the sink, the percentage not missing.")
@@ -79,7 +79,7 @@ def refresh_views(systems: Systems, all_layers: Sequence[Layer]) -> None:
     layers = [one for one in shown if is_adopted(systems, one.report.summary)]
     if not (layers and (states := layer_states(History.of(systems, [one.publisher for one in shown]), shown))):
         return
-    work = Work(systems).naming(**{view.name: in_report(systems.settings, view) for view in (PERSISTENT, *VIEWS)})
+    work = WorkArea(systems).naming(**{view.name: in_report(systems.settings, view) for view in (PERSISTENT, *VIEWS)})
     create_view(work.naming(rows=_union(_trend(layer, systems) for layer in layers)), TREND, "{rows}")
     create_view(work.naming(layer_states=states), STATE, sql_text("monitoring/estado.sql"))
     if by_group := [_by_group(layer, rows) for layer in layers if (rows := layer.by_group(systems))]:

@@ -13,7 +13,7 @@ from consistencia_assets.runs.pending import with_pending
 from consistencia_assets.runs.record import RunRecord, total
 from consistencia_assets.runs.sources import SourceHealth, Sources, as_seen_from_home, sources_health
 from consistencia_assets.store.published import published_run
-from consistencia_assets.store.work import Sql, Work
+from consistencia_assets.store.work import Sql, WorkArea
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def read_health(systems: Systems, all_layers: Sequence[Layer]) -> Health:
     records = [one for one in with_pending(systems.settings, history.records()) if one.actual and one.layer in names]
     states = {}
     if query := layer_states(history, all_layers):
-        rows = Work(systems).naming(states=query).select("layer_states", "SELECT * FROM {states}")
+        rows = WorkArea(systems).naming(states=query).select("layer_states", "SELECT * FROM {states}")
         states = {row["layer"]: row for row in rows}
     gaps = gaps_of(systems, all_layers).open_by_group()
     layers = []

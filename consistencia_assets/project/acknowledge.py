@@ -16,9 +16,9 @@ from consistencia_assets.invoices.keys import invoice_spellings, typed_rfcs
 from consistencia_assets.invoices.repair.scope import require_known
 from consistencia_assets.project.project import Project
 from consistencia_assets.store.adoption import adopt
-from consistencia_assets.store.ledgers import ACKNOWLEDGEMENTS, LEDGERS, ledger_turn
+from consistencia_assets.store.ledgers import ACKNOWLEDGEMENTS, LEDGERS, ledger_lock
 from consistencia_assets.store.publishing import insert
-from consistencia_assets.store.work import Work, scratch_work
+from consistencia_assets.store.work import WorkArea, scratch_work
 
 _LONGEST_TEXT = 1000
 
@@ -77,7 +77,7 @@ def what_it_covers(systems: Systems, project: Project, request: Acknowledgement)
 
 def acknowledge(systems: Systems, project: Project, request: Acknowledgement) -> list[Row]:
     """Returns what it covers."""
-    with ledger_turn(systems), scratch_work(systems) as work:
+    with ledger_lock(systems), scratch_work(systems) as work:
         rows = what_it_covers(systems, project, request)
         adopt(systems, LEDGERS)
         [last] = work.select("requests", f"SELECT COALESCE(MAX(secuencia), 0) AS n FROM {{{ACKNOWLEDGEMENTS.name}}}")
@@ -95,7 +95,7 @@ def acknowledge(systems: Systems, project: Project, request: Acknowledgement) ->
     return rows
 
 
-def _named_gaps(work: Work, typed: Sequence[str]) -> list[Row]:
+def _named_gaps(work: WorkArea, typed: Sequence[str]) -> list[Row]:
     as_written = {key: {key, key.strip(), _compact(key)} for key in typed}
     folded = {key: invoice_spellings(key) for key in typed}
     keys, folded_keys = (sorted(set().union(*spellings.values())) for spellings in (as_written, folded))

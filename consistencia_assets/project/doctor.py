@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.invoices.doctor import examinations as of_invoices
+from consistencia_assets.invoices.doctor import diagnostics as of_invoices
 from consistencia_assets.monitoring import doctor
 from consistencia_assets.project.project import Project
 
 
 def examine(systems: Systems, project: Project, *, send_alert: bool = False) -> Iterator[doctor.Diagnosis]:
-    examinations: list[tuple[str, Callable[[Systems], str]]] = [
+    diagnostics: list[tuple[str, Callable[[Systems], str]]] = [
         ("free disk", doctor.disk),
         ("report", partial(doctor.report, layers=project.layers)),
         *of_invoices(project.invoice_layers).items(),
@@ -18,6 +18,6 @@ def examine(systems: Systems, project: Project, *, send_alert: bool = False) -> 
         ("alerts", partial(doctor.alerts, send=send_alert)),
         ("heartbeat", doctor.heartbeat),
     ]
-    for subject, examination in examinations:
+    for subject, diagnostic in diagnostics:
         systems.progress(f"Checking {subject}", 0, None)
-        yield doctor.diagnose(subject, partial(examination, systems), systems.settings)
+        yield doctor.diagnose(subject, partial(diagnostic, systems), systems.settings)

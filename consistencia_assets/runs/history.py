@@ -10,7 +10,7 @@ from consistencia_assets.runs.record import RunRecord
 from consistencia_assets.store.ledgers import RUNS
 from consistencia_assets.store.published import as_declared, is_adopted, published
 from consistencia_assets.store.report import Report
-from consistencia_assets.store.work import Sql, Work
+from consistencia_assets.store.work import Sql, WorkArea
 
 _WITHOUT_DETAILS = ", ".join(name for name in RUNS.names if name != "details")
 
@@ -52,7 +52,9 @@ class History:
         if self.runs is None:
             return []
         rows = (
-            Work(self.systems).naming(runs=self.runs).select("runs", "SELECT * FROM {runs} ORDER BY run_at, position")
+            WorkArea(self.systems)
+            .naming(runs=self.runs)
+            .select("runs", "SELECT * FROM {runs} ORDER BY run_at, position")
         )
         return [RunRecord.from_row({**row, "details": "{}"}) for row in rows]
 
@@ -62,7 +64,7 @@ def recorded(systems: Systems, condition: str, **parameters: str | datetime | li
     if not is_adopted(systems, RUNS):
         return []
     text = f"SELECT {as_declared(RUNS)} FROM {{{RUNS.name}}} WHERE {condition} ORDER BY recorded_at"
-    rows = systems.warehouse.rows(Work(systems, parameters=parameters).bind("recorded_runs", text))
+    rows = systems.warehouse.rows(WorkArea(systems, parameters=parameters).bind("recorded_runs", text))
     return list(map(RunRecord.from_row, rows))
 
 

@@ -10,7 +10,7 @@ from consistencia_assets.core.settings import Settings
 from consistencia_assets.runs.history import recorded
 from consistencia_assets.runs.record import RunRecord, run_insert
 from consistencia_assets.store.adoption import adopt
-from consistencia_assets.store.ledgers import RUNS, ledger_turn
+from consistencia_assets.store.ledgers import RUNS, ledger_lock
 from consistencia_assets.store.work import scratch_work
 
 _SUFFIX = ".consistencia-run"
@@ -48,7 +48,7 @@ def write_pending(systems: Systems) -> None:
     if not _pending(systems.settings):
         return
     adopt(systems, [RUNS])
-    with ledger_turn(systems), scratch_work(systems) as work:
+    with ledger_lock(systems), scratch_work(systems) as work:
         waiting = _pending(systems.settings)
         # A process may have died just after its commit, or in the middle of this.
         there = recorded(systems, "run_id IN UNNEST(@run_ids)", run_ids=[one.run_id for one in waiting.values()])

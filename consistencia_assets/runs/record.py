@@ -11,7 +11,7 @@ from consistencia_assets.core.errors import System
 from consistencia_assets.core.reading import Reading
 from consistencia_assets.store.ledgers import RUNS
 from consistencia_assets.store.publishing import insert
-from consistencia_assets.store.work import Work
+from consistencia_assets.store.work import WorkArea
 
 RECORDED_RUNS = Schema("recorded_runs", RUNS.columns)
 
@@ -63,7 +63,7 @@ class RunRecord(BaseModel):
         return {**dict(self), "answered": ",".join(sorted(self.answered)), "details": self.details.model_dump_json()}
 
 
-def run_insert(work: Work, records: Sequence[RunRecord]) -> Insert:
+def run_insert(work: WorkArea, records: Sequence[RunRecord]) -> Insert:
     work.load_rows(RECORDED_RUNS, [record.row() for record in records])
     return insert(work, RECORDED_RUNS.name, RUNS)
 

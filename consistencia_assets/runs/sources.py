@@ -8,7 +8,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import System
-from consistencia_assets.core.locks import turn
+from consistencia_assets.core.locks import file_lock
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.runs.record import RunRecord
 
@@ -49,7 +49,7 @@ def as_seen_from_home(settings: Settings) -> Sources:
 
 
 def remember_in_home(settings: Settings, record: RunRecord) -> None:
-    with turn(settings.consistencia_home, "sources", wait=timedelta(minutes=1)):
+    with file_lock(settings.consistencia_home, "sources", wait=timedelta(minutes=1)):
         draft = _path(settings).with_suffix(".draft")
         draft.write_bytes(_SOURCES.dump_json(sources_health([record], as_seen_from_home(settings))))
         draft.replace(_path(settings))

@@ -21,7 +21,7 @@ from consistencia_assets.core.text import printable
 from consistencia_assets.core.times import epoch_millis
 from consistencia_assets.sides.index_columns import DATES, INTEGER_BITS, Column, Misfit, columns_of, common_field
 from consistencia_assets.sides.side import Field, Selection, StreamedSide
-from consistencia_assets.store.work import Sql, Work
+from consistencia_assets.store.work import Sql, WorkArea
 
 # Documents come whole, and may be large.
 _PAGE_SIZE = 2_000
@@ -50,7 +50,7 @@ class IndexSide(StreamedSide):
         return list(map(common_field, alike.values()))
 
     def look_up(
-        self, work: Work, name: str, selection: Selection, keys: pa.Table | None, first_read: Sql | None
+        self, work: WorkArea, name: str, selection: Selection, keys: pa.Table | None, first_read: Sql | None
     ) -> Sql:
         """A uuid is asked for in lower and in upper case, so one in mixed case is found only by reading all."""
         uuids = [f"c{n}" for n, one in enumerate(selection.columns[: selection.key_size]) if one.compared_as == "uuid"]

@@ -69,7 +69,7 @@ class PostgresTable(StreamedSide):
             known = {_field(attribute): attribute for attribute in relation.attributes}
             if changed := [one.field.name for one in selection.columns if one.field not in known]:
                 message = f"The column {changed[0]} of {self.label} was changed during the comparison. Run it again."
-                raise SystemFault("postgresql", message, passing=True)
+                raise SystemFault("postgresql", message, transient=True)
             columns = [known[one.field] for one in selection.columns]
             # On a line of its own, since it may end in a comment.
             conditions = [f"(\n{self.where.rstrip().removesuffix(';')}\n)" if self.where else "TRUE"]

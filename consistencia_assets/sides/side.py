@@ -11,7 +11,7 @@ from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Column, Schema
 from consistencia_assets.core.errors import System
 from consistencia_assets.core.window import Window
-from consistencia_assets.store.work import Sql, Work
+from consistencia_assets.store.work import Sql, WorkArea
 
 # `decimal` is any number that INT64 and FLOAT64 do not hold as it is. `other` cannot be compared.
 Kind = Literal[
@@ -86,12 +86,12 @@ class Side(ABC):
     def fields(self, systems: Systems) -> Sequence[Field]: ...
 
     @abstractmethod
-    def read(self, work: Work, name: str, selection: Selection) -> Sql:
+    def read(self, work: WorkArea, name: str, selection: Selection) -> Sql:
         """Its rows, as a table or a subquery. It may fill the work table `name`."""
 
     @abstractmethod
     def look_up(
-        self, work: Work, name: str, selection: Selection, keys: pa.Table | None, first_read: Sql | None
+        self, work: WorkArea, name: str, selection: Selection, keys: pa.Table | None, first_read: Sql | None
     ) -> Sql:
         """At least the live rows with those keys, at any date. None: they are too many to ask for."""
 
@@ -107,11 +107,11 @@ class StreamedSide(Side):
         may not fit this side's type. A uuid is in lower case. With it, rows of other keys may be left out.
         """
 
-    def read(self, work: Work, name: str, selection: Selection) -> Sql:
+    def read(self, work: WorkArea, name: str, selection: Selection) -> Sql:
         return self.look_up(work, name, selection, None, None)
 
     def look_up(
-        self, work: Work, name: str, selection: Selection, keys: pa.Table | None, first_read: Sql | None
+        self, work: WorkArea, name: str, selection: Selection, keys: pa.Table | None, first_read: Sql | None
     ) -> Sql:
         work.load(replace(selection.schema, name=name), self._counted(work.systems, selection, keys))
         return Sql(f"{{{name}}}", {name: work.table(name)})

@@ -10,7 +10,7 @@ from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Column, Condition, Identifier, Named, Table
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.sides.side import Field, Kind, Selection, Side
-from consistencia_assets.store.work import Sql, Work
+from consistencia_assets.store.work import Sql, WorkArea
 
 # The types of both engines. FLOAT is DuckDB's of 32 bits, whose shortest decimal is not that of a FLOAT64.
 _KINDS: dict[str, Kind] = {
@@ -47,7 +47,7 @@ class WarehouseTable(Side):
             raise SystemFault("warehouse", f"The table {self.table} does not exist in the warehouse.")
         return list(map(_field, columns))
 
-    def read(self, work: Work, name: str, selection: Selection) -> Sql:
+    def read(self, work: WorkArea, name: str, selection: Selection) -> Sql:
         """Also has `bare_date`, the window's column as it is stored, by which BigQuery reads fewer partitions."""
         names: dict[str, Named] = {"table": self.table}
         values = []
@@ -61,7 +61,7 @@ class WarehouseTable(Side):
         return Sql(f"(SELECT {', '.join(values)} FROM {{table}} AS stored{' WHERE {where}' * bool(self.where)})", names)
 
     def look_up(
-        self, work: Work, name: str, selection: Selection, keys: pa.Table | None, first_read: Sql | None
+        self, work: WorkArea, name: str, selection: Selection, keys: pa.Table | None, first_read: Sql | None
     ) -> Sql:
         return self.read(work, name, selection)
 

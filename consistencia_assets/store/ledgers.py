@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Column, Schema, Table
-from consistencia_assets.core.locks import turn
+from consistencia_assets.core.locks import file_lock
 from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
 from consistencia_assets.store import columns as c
 
@@ -143,6 +143,6 @@ def in_report(settings: Settings, schema: Schema) -> Table:
     return Table(settings.report_dataset, schema.name)
 
 
-def ledger_turn(systems: Systems) -> AbstractContextManager[None]:
+def ledger_lock(systems: Systems) -> AbstractContextManager[None]:
     """Held from reading the ledgers to appending to them, so that no row is added twice."""
-    return turn(systems.settings.consistencia_home, "ledgers", wait=RUN_TIME_LIMIT)
+    return file_lock(systems.settings.consistencia_home, "ledgers", wait=RUN_TIME_LIMIT)

@@ -6,7 +6,7 @@ from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Row, Schema
 from consistencia_assets.store.ledgers import in_report
 from consistencia_assets.store.report import Report
-from consistencia_assets.store.work import Sql, Work
+from consistencia_assets.store.work import Sql, WorkArea
 
 
 def is_adopted(systems: Systems, schema: Schema) -> bool:
@@ -33,7 +33,7 @@ def published(systems: Systems, report: Report, part: str, run: Row | None = Non
 
 
 def published_rows(systems: Systems, report: Report, part: str, run: Row | None = None) -> list[Row]:
-    work = Work(systems).naming(rows=published(systems, report, part, run))
+    work = WorkArea(systems).naming(rows=published(systems, report, part, run))
     return work.select(f"published_{part}", "SELECT * FROM {rows}")
 
 

@@ -10,13 +10,13 @@ from consistencia_assets.store.adoption import StoredTypes
 from consistencia_assets.store.ledgers import in_report
 from consistencia_assets.store.published import published, published_runs
 from consistencia_assets.store.report import SECUENCIA, STAMP, Report
-from consistencia_assets.store.work import Work
+from consistencia_assets.store.work import WorkArea
 
 _RUN = ("run_id", "run_at", "mode", "secuencia")
 
 
 def report_inserts(
-    work: Work, reading: Reading, report: Report, summary: Row, stored: StoredTypes
+    work: WorkArea, reading: Reading, report: Report, summary: Row, stored: StoredTypes
 ) -> tuple[Row, list[Insert]]:
     """The summary row that will stand for the reading, and the inserts that it takes: none for a repeat."""
     runs = published_runs(work.systems, report)
@@ -48,7 +48,11 @@ def stamp(reading: Reading) -> Row:
 
 
 def insert(
-    work: Work, source: str, schema: Schema, types: Mapping[str, str] | None = None, stamped: tuple[Column, ...] = ()
+    work: WorkArea,
+    source: str,
+    schema: Schema,
+    types: Mapping[str, str] | None = None,
+    stamped: tuple[Column, ...] = (),
 ) -> Insert:
     """The work table's rows, for a table of the report. The `stamped` columns come from parameters."""
     values = ", ".join(
@@ -60,7 +64,7 @@ def insert(
     return Insert(in_report(work.systems.settings, schema), schema.names, query)
 
 
-def _repeats(work: Work, report: Report, latest: Row) -> bool:
+def _repeats(work: WorkArea, report: Report, latest: Row) -> bool:
     """Whether the findings equal the rows of that run, row for row."""
     differences = []
     for part in report.tables:

@@ -44,7 +44,7 @@ class Sql:
 
 
 @dataclass(frozen=True)
-class Work:
+class WorkArea:
     systems: Systems
     # Owns the work tables. Work that only reads lasting tables needs none.
     id: str = ""
@@ -52,17 +52,17 @@ class Work:
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     # Further names that the queries may use.
     tables: Mapping[str, Named | Sql] = field(default_factory=dict)
-    frugal: bool = False
+    low_memory: bool = False
     # The work tables filled so far, by this or by any work derived from it.
     _filled: set[str] = field(default_factory=set)
 
-    def given(self, **parameters: Parameter) -> "Work":
+    def given(self, **parameters: Parameter) -> "WorkArea":
         return replace(self, parameters={**self.parameters, **parameters})
 
-    def naming(self, **tables: Named | Sql) -> "Work":
+    def naming(self, **tables: Named | Sql) -> "WorkArea":
         return replace(self, tables={**self.tables, **tables})
 
-    def using(self, *names: str) -> "Work":
+    def using(self, *names: str) -> "WorkArea":
         """With the work tables that an earlier step filled."""
         return self.naming(**{name: self.table(name) for name in names})
 
@@ -103,7 +103,7 @@ class Work:
             return re.sub(r"\{(\w+)\}|@(\w+)", one, expanded(piece.text))
 
         spelt = spell(Sql(text), {**known, **self.tables}, offered)
-        return Query(name, spelt, {key: named for named, key in placeholders.items()}, values, self.frugal)
+        return Query(name, spelt, {key: named for named, key in placeholders.items()}, values, self.low_memory)
 
     def build_from(self, name: str, text: str) -> int:
         return self._build(name, self.bind(name, text))
@@ -156,9 +156,9 @@ class Work:
 
 
 @contextmanager
-def scratch_work(systems: Systems, **parameters: Parameter) -> Iterator[Work]:
+def scratch_work(systems: Systems, **parameters: Parameter) -> Iterator[WorkArea]:
     """Work whose tables go when the block ends."""
-    work = Work(systems, str(uuid.uuid4()), parameters)
+    work = WorkArea(systems, str(uuid.uuid4()), parameters)
     try:
         yield work
     finally:

@@ -21,7 +21,7 @@ from consistencia_assets.connectors.warehouse.interface import (
     TableNotVisible,
     WorkTable,
 )
-from consistencia_assets.core.errors import SystemFault, is_passing
+from consistencia_assets.core.errors import SystemFault, is_transient
 from consistencia_assets.core.settings import settings_from
 from consistencia_assets_tests.support import bigquery_emulator
 from consistencia_assets_tests.support.bigquery_emulator import forward_to, query_of, refusal
@@ -142,7 +142,7 @@ def test_a_job_that_fails_for_a_transient_reason_is_run_again_a_few_times(servic
     service.fault = first(1, query_of, failed_job(reason))
     assert service.warehouse().rows(ONE) == [{"n": 1}]
     service.fault = first(100, query_of, failed_job(reason))
-    assert is_passing(fault_of(service.warehouse().rows, ONE))
+    assert is_transient(fault_of(service.warehouse().rows, ONE))
     assert len(service.statements()) == 2 + 6
 
 
@@ -150,7 +150,7 @@ def test_a_job_that_fails_for_a_transient_reason_is_run_again_a_few_times(servic
 def test_a_job_that_fails_for_a_lasting_reason_is_run_once(service, reason):
     service.fault = first(100, query_of, failed_job(reason))
     fault = fault_of(service.warehouse().rows, ONE)
-    assert (is_passing(fault), "It broke." in str(fault), len(service.statements())) == (False, True, 1)
+    assert (is_transient(fault), "It broke." in str(fault), len(service.statements())) == (False, True, 1)
 
 
 def test_a_load_that_fails_for_a_transient_reason_is_sent_again_whole(service):
@@ -170,14 +170,14 @@ def test_a_request_is_retried_for_a_bounded_time(service, reply):
     service.fault = first(1, query_of, lambda request: reply)
     assert service.warehouse().rows(ONE) == [{"n": 1}]
     service.fault = lambda request: reply
-    assert is_passing(fault_of(service.warehouse(request=MOMENT).columns, LOG))
+    assert is_transient(fault_of(service.warehouse(request=MOMENT).columns, LOG))
 
 
 def test_a_query_that_cannot_be_started_is_not_retried_for_ten_minutes(service):
     warehouse = service.warehouse(request=timedelta(seconds=2))
     service.fault = lambda request: refusal(503, "backendError", "Down.") if query_of(request) else None
     for call in (warehouse.rows, warehouse.dry_run):
-        assert is_passing(fault_of(call, ONE))
+        assert is_transient(fault_of(call, ONE))
 
 
 @pytest.mark.parametrize("kind", ["query", "load"])
@@ -192,7 +192,7 @@ def test_a_job_that_never_ends_is_cancelled_and_named(service, kind):
     service.fault, warehouse = never_ending, service.warehouse(job=MOMENT)
     call = (warehouse.rows, ONE) if kind == "query" else (warehouse.load, WORK, SCHEMA, [SCHEMA.batch([{"n": 1}])])
     fault = fault_of(*call)
-    assert (is_passing(fault), "stuck had not ended" in str(fault)) == (True, True)
+    assert (is_transient(fault), "stuck had not ended" in str(fault)) == (True, True)
     assert "/jobs/stuck/cancel" in service.requests[-1].target
 
 
@@ -207,7 +207,7 @@ def test_a_poll_that_gets_no_answer_times_out(service):
 
     service.fault = silent
     fault = fault_of(service.warehouse(request=timedelta(seconds=2)).rows, ONE)
-    assert (is_passing(fault), "cannot be reached" in str(fault)) == (True, True)
+    assert (is_transient(fault), "cannot be reached" in str(fault)) == (True, True)
 
 
 def append_one(service, warehouse):
@@ -260,12 +260,12 @@ def machine_outage():
 def test_an_outage_of_the_credential_service_is_transient(service, error):
     assert service.warehouse(FailingCredentials(error, 1)).rows(ONE) == [{"n": 1}]
     fault = fault_of(service.warehouse(FailingCredentials(error, 1000), request=MOMENT).rows, ONE)
-    assert (is_passing(fault), "credential service did not answer" in str(fault)) == (True, True)
+    assert (is_transient(fault), "credential service did not answer" in str(fault)) == (True, True)
 
 
 def test_revoked_credentials_are_lasting(service):
     fault = fault_of(service.warehouse(FailingCredentials(auth.RefreshError("invalid_grant"), 1)).rows, ONE)
-    assert (is_passing(fault), "application-default login" in str(fault)) == (False, True)
+    assert (is_transient(fault), "application-default login" in str(fault)) == (False, True)
 
 
 def test_a_table_that_is_a_403_is_neither_absent_nor_said_to_exist(service):

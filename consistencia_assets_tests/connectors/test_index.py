@@ -61,7 +61,7 @@ def test_a_listing_has_each_document_of_the_window_once(indices, subtests):
             indices.world.elk_fault = spoil_pages(spoil, times=99 if "expires" in name else 1)
             with pytest.raises(SystemFault, match=message) as fault:
                 listed(indices)
-            assert fault.value.passing
+            assert fault.value.transient
             assert indices.open_points_in_time() == 0
 
     for name, reply in [("429", Reply.of({}, 429)), ("cut off", Reply(200, b'{"hits": {}}', cut_at=5))]:
@@ -153,7 +153,7 @@ def test_an_index_behind_an_alias_is_read_once_and_is_the_rfcs_own(indices):
     indices.create("-v2", aliases=[f"{indices.shared}-a"])
     indices.write([row("U", "A")], "-v2")
     layout = read_layout(indices.world.systems().elk)
-    assert (layout.names[layout.home("a")], layout.home("b")) == ((f"{indices.shared}-v2",), indices.shared)
+    assert (layout.names[layout.own_index("a")], layout.own_index("b")) == ((f"{indices.shared}-v2",), indices.shared)
     assert len(listed(indices)) == 1
 
 
@@ -179,7 +179,7 @@ def test_nor_is_a_closed_index_behind_an_alias(real_indices, pattern):
     real_indices.call("POST", f"/{real_indices.shared}_closed/_close")
     with pytest.raises(SystemFault, match="closed") as fault:
         listed(real_indices)
-    assert not fault.value.passing
+    assert not fault.value.transient
 
 
 @pytest.mark.parametrize(("host", "compressed"), [("127.0.0.1", False), ("index.invalid", True)])
@@ -229,7 +229,7 @@ def test_a_wrong_password_is_not_retried(world):
     world.elk_fault = lambda request, reply: requests.append(request) or Reply.of({"error": "no"}, 401)
     with pytest.raises(SystemFault, match="ELK_PASSWORD") as fault:
         read_layout(world.systems().elk)
-    assert (len(requests), fault.value.passing) == (1, False)
+    assert (len(requests), fault.value.transient) == (1, False)
     assert requests[0].headers["authorization"] == "Basic cmVhZGVyOndyb25n"
 
 

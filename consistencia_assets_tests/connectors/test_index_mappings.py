@@ -317,7 +317,7 @@ def test_an_ambiguous_index_among_good_ones_fails_doctor_and_the_run_alike(real_
     real_indices.write([row(SURPLUS, OTHER)], own, source=lambda logged: {**source_of(logged), **change})
     with pytest.raises(SystemFault, match=f"{real_indices.shared}{own}.*{message}") as fault:
         world.run()
-    assert not fault.value.passing
+    assert not fault.value.transient
     doctor = world.cli("doctor")
     assert (doctor.returncode, message in " ".join(doctor.stdout.split())) == (2, True)
 

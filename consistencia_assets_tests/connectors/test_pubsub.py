@@ -8,7 +8,7 @@ import pytest
 from grpc import StatusCode
 
 from consistencia_assets.connectors.pubsub import PubSubTopic
-from consistencia_assets.core.errors import SystemFault, is_passing
+from consistencia_assets.core.errors import SystemFault, is_transient
 from consistencia_assets.core.settings import settings_from
 from consistencia_assets_tests.support.pipeline import PubSubServer
 
@@ -33,7 +33,7 @@ def test_what_googles_own_retry_covers_is_retried_and_then_transient(server, cod
     assert (topic_of(server).publish([b"1"]), server.messages, refusals) == ([None], [1], [])
     server.fault = lambda batch: StatusCode[code]
     [fault] = topic_of(server, timeout=MOMENT).publish([b"2"])
-    assert is_passing(fault)
+    assert is_transient(fault)
 
 
 @pytest.mark.parametrize("code", ["PERMISSION_DENIED", "NOT_FOUND", "INVALID_ARGUMENT", "UNAUTHENTICATED"])
@@ -41,7 +41,7 @@ def test_a_refusal_is_lasting_and_not_retried(server, code):
     batches = []
     server.fault = lambda batch: batches.append(batch) or StatusCode[code]
     [fault] = topic_of(server).publish([b"1"])
-    assert (isinstance(fault, SystemFault), is_passing(fault), batches) == (True, False, [[1]])
+    assert (isinstance(fault, SystemFault), is_transient(fault), batches) == (True, False, [[1]])
 
 
 def test_a_publish_that_gets_no_answer_times_out(server):
@@ -49,7 +49,7 @@ def test_a_publish_that_gets_no_answer_times_out(server):
     server.callback(ended.set)
     server.fault = lambda batch: ended.wait() and None
     [fault] = topic_of(server, timeout=MOMENT).publish([b"1"])
-    assert is_passing(fault)
+    assert is_transient(fault)
 
 
 def test_a_machines_access_scopes_are_named(server):

@@ -29,7 +29,7 @@ def issue(world, rfc, count, first=ISSUED, step=SECOND):
 def sweep(world):
     """For each RFC, the ids of its whole listings, or else its error."""
     api = world.systems().syntage
-    with api.in_turn():
+    with api.session():
         taxpayers = [Taxpayer(rfc, paths) for rfc, paths in directory.entity_paths(api).items()]
         rows = [row for page in Sweep(api, WINDOW).pages(taxpayers) for row in page.to_pylist()]
     return {t.rfc: t.error or sorted({r["id"] for r in rows if r["listing"] in t.whole_listings}) for t in taxpayers}
@@ -79,7 +79,7 @@ def test_the_directory_is_read_past_its_first_page(world):
     for number in range(1001):
         world.syntage.entity(f"R{number}")
     api = world.systems().syntage
-    with api.in_turn():
+    with api.session():
         assert len(directory.entity_paths(api)) == len(directory.credential_rfcs(api)) == 1001
 
 
@@ -140,7 +140,7 @@ def test_line_items_that_are_too_many_to_count_are_listed_exactly(world):
         world.syntage.add_item(Invoice(f"item-{number}", "uuid", "A", ISSUED, ISSUED))
     slow_counts(world, 1000)
     api = world.systems().syntage
-    with api.in_turn():
+    with api.session():
         taxpayer = Taxpayer("a", directory.entity_paths(api)["a"])
         rows = [row for page in Sweep(api, None).pages([taxpayer]) for row in page.to_pylist()]
     assert sum(row["listing"] in taxpayer.whole_listings for row in rows) == 2500
@@ -226,7 +226,7 @@ def test_a_listing_that_cannot_be_trusted_is_that_rfcs_error(world, edit, error)
 def test_an_rfc_stays_one_segment_of_the_path(world, rfc):
     issue(world, rfc, 1)
     api = world.systems().syntage
-    with api.in_turn():
+    with api.session():
         assert Sweep(api, WINDOW).total(Taxpayer(rfc, directory.taxpayer_paths([rfc])[rfc])) == 1
 
 
@@ -304,7 +304,7 @@ def test_an_api_that_goes_down_stops_the_run_after_one_round_of_retries(world):
     world.syntage_fault = lambda request: httpx.Response(503) if len(world.syntage_requests) > 5 else None
     with pytest.raises(SystemFault, match="Syntage is down") as fault:
         sweep(world)
-    assert fault.value.passing
+    assert fault.value.transient
     assert len(world.syntage_requests) < 200
 
 

@@ -143,11 +143,11 @@ def test_on_duckdb_only_expired_work_is_dropped(world):
     assert warehouse.rows(everything_in(fresh)) == []
 
 
-def test_a_duckdb_file_that_another_program_holds_is_a_passing_fault(world):
+def test_a_duckdb_file_that_another_program_holds_is_a_transient_fault(world):
     hold = f"import duckdb; held = duckdb.connect({str(world.hand.path)!r}); print(flush=True); input()"
     with subprocess.Popen([sys.executable, "-c", hold], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         holder.stdout.readline()
         with pytest.raises(SystemFault, match="Could not set lock") as fault:
             world.run()
         holder.communicate(b"\n")
-    assert fault.value.passing
+    assert fault.value.transient

@@ -148,9 +148,9 @@ def test_steps_launched_apart_never_mix_two_readings(world):
 @pytest.mark.parametrize(
     ("fault", "retries", "succeeds"),
     [(spoil_pages(time_out, times=1), 1, True), (lambda request, reply: Reply.of({}, 401), 0, False)],
-    ids=["passing", "lasting"],
+    ids=["transient", "lasting"],
 )
-def test_only_a_passing_fault_is_retried(world, monkeypatch, fault, retries, succeeds):
+def test_only_a_transient_fault_is_retried(world, monkeypatch, fault, retries, succeeds):
     monkeypatch.setattr(build, "RETRY_AFTER", 0 * HOUR)
     world.serve().elk_fault = fault
     result = materialize(world)

@@ -14,7 +14,7 @@ COUNTS = "abiertos sin_explicar persistentes agotados vencidos persistentes_algu
 
 
 def gaps(layer="ingestion", **counts):
-    return {"gaps": [{"layer": layer, **dict.fromkeys(COUNTS.split(), 0), **counts}]}
+    return {"gaps": [{"layer": layer, **dict.fromkeys([*COUNTS.split(), "aceptados", "ya_no_aceptados"], 0), **counts}]}
 
 
 def published(layer, **details):

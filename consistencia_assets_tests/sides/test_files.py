@@ -8,7 +8,7 @@ import pytest
 from consistencia_assets.compare.comparison import Comparison
 from consistencia_assets.compare.engine import Engine
 from consistencia_assets.compare.side_rows import Scope
-from consistencia_assets.core.errors import SystemFault, is_passing
+from consistencia_assets.core.errors import SystemFault, is_transient
 from consistencia_assets.sides.files import File
 from consistencia_assets.store.work import scratch_work
 from consistencia_assets_tests.support.files import select, write
@@ -71,7 +71,7 @@ def test_a_file_that_changes_while_it_is_read_is_a_fault_worth_a_retry(world):
     for unfinished in (batches, side.batches(systems, selection)):
         with pytest.raises(SystemFault, match="changed while it was read") as raised:
             list(unfinished)
-        assert is_passing(raised.value)
+        assert is_transient(raised.value)
 
 
 @pytest.mark.parametrize(

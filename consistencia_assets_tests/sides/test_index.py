@@ -186,7 +186,7 @@ def test_a_read_that_may_be_incomplete_raises_a_transient_fault(world, cluster, 
     world.elk_fault = spoil_pages(spoil, 1)
     with pytest.raises(SystemFault, match="may be incomplete") as raised:
         read(world, side)
-    assert (raised.value.passing, cluster.open_points_in_time()) == (True, 0)
+    assert (raised.value.transient, cluster.open_points_in_time()) == (True, 0)
 
 
 def test_each_refusal_names_its_cause_and_not_the_invoices_setting(world, cluster):

@@ -227,7 +227,7 @@ def test_where_is_postgresqls_own_and_cannot_write(world, shop):
     ]:
         with pytest.raises(SystemFault, match=cause) as raised:
             read(world, replace(ORDERS, where=where))
-        assert not raised.value.passing
+        assert not raised.value.transient
     assert len(read(world, ORDERS)) == 4
 
 
@@ -266,7 +266,7 @@ def test_a_read_that_is_cut_short_raises_a_transient_fault(world, shop, ending):
     shop.execute(f"SELECT {ending}(pid) FROM pg_stat_activity WHERE {ours}")
     with pytest.raises(SystemFault, match="failed to read SHOP_URL:wide") as raised:
         list(rest)
-    assert raised.value.passing
+    assert raised.value.transient
 
 
 def test_a_read_that_is_abandoned_leaves_nothing_running(world, shop):
@@ -281,7 +281,7 @@ def test_a_statement_has_a_time_limit_and_the_servers_own_is_kept(world, shop):
     shop.execute(f"ALTER DATABASE {shop.name} SET statement_timeout = '1s'")
     with pytest.raises(SystemFault, match="statement timeout") as raised:
         read(world, replace(ORDERS, where="pg_sleep(60) IS NULL"))
-    assert raised.value.passing
+    assert raised.value.transient
 
 
 def test_a_column_that_changes_its_type_meanwhile_stops_the_read(world, shop):
@@ -303,7 +303,7 @@ def test_only_a_server_that_is_away_is_a_transient_fault(world, shop):
         world.given["connections"] = {"SHOP_URL": url}
         with pytest.raises(SystemFault, match=cause) as raised:
             read(world, ORDERS)
-        assert raised.value.passing == is_transient
+        assert raised.value.transient == is_transient
 
 
 @pytest.mark.parametrize("password", ["tiger@lily", "tiger/lily", "tiger%41%lily", "tiger lily", "tiger[lily?#"])

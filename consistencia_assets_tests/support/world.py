@@ -22,7 +22,7 @@ from consistencia_assets.compare.layer import gaps_of
 from consistencia_assets.compare.verify import verify
 from consistencia_assets.connectors.index.cluster import Cluster
 from consistencia_assets.connectors.syntage.api import SyntageApi
-from consistencia_assets.core.locks import turn
+from consistencia_assets.core.locks import file_lock
 from consistencia_assets.core.reading import Request
 from consistencia_assets.core.settings import settings_from
 from consistencia_assets.defs.build import definitions_of
@@ -140,11 +140,11 @@ class World(ExitStack):
 
     def log(self, *rows):
         self.known.update({logged["id"]: logged for logged in rows})
-        with self.turn_at_the_warehouse():
+        with self.warehouse_lock():
             self.hand.insert(self.settings.log_table, list(rows))
 
-    def turn_at_the_warehouse(self):
-        return turn(self.given["consistencia_home"], "duckdb", wait=MINUTE)
+    def warehouse_lock(self):
+        return file_lock(self.given["consistencia_home"], "duckdb", wait=MINUTE)
 
     def index(self, *rows, into="invoices"):
         for logged in rows:
@@ -196,7 +196,7 @@ class World(ExitStack):
         return verify(self.systems(), self.project.layers, **options)
 
     def table(self, name, where="TRUE"):
-        with self.turn_at_the_warehouse():
+        with self.warehouse_lock():
             return self.hand.execute(f"SELECT * FROM {self.settings.report_dataset}.{name} WHERE {where}")
 
     def published(self, outcome, part):

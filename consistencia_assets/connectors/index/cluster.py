@@ -11,7 +11,7 @@ from elastic_transport.client_utils import url_to_node_config
 from elasticsearch import ApiError, Elasticsearch, UnsupportedProductError
 from elasticsearch.serializer import JsonSerializer, OrjsonSerializer
 
-from consistencia_assets.connectors.retrying import retry_passing
+from consistencia_assets.connectors.retrying import retry_transient
 from consistencia_assets.core.errors import Refused, SystemFault
 from consistencia_assets.core.redaction import basic_token
 from consistencia_assets.core.settings import CONNECT_TIMEOUT, Settings
@@ -57,7 +57,7 @@ class Cluster:
         twin._serializer = _KeepingDigits()
         return twin
 
-    @retry_passing
+    @retry_transient
     def call(self, request: Callable[[Elasticsearch], T]) -> T:
         """Makes a request that is safe to repeat."""
         return self.call_once(request)
@@ -71,15 +71,15 @@ class Cluster:
             status = error.status_code
             reason = _REMEDIES.get(status) or self._settings.redact(_reason(error.body))[:500]
             # A point in time that has expired is a 404, and the next listing opens another.
-            passing = status == 429 or status >= 500 or "search_context_missing" in reason
+            transient = status == 429 or status >= 500 or "search_context_missing" in reason
             kind = Forbidden if status == 403 else SystemFault
-            raise self._fault(f"answered {status}. {reason}", passing=passing, kind=kind) from None
+            raise self._fault(f"answered {status}. {reason}", transient=transient, kind=kind) from None
         except elastic_transport.TlsError as error:
             raise self._fault(f"failed TLS: {_root(error)}. Check ELK_HOST and ELK_CA_CERTS.") from None
         except elastic_transport.SerializationError:
-            raise self._fault("sent a reply that is cut off or is not JSON.", passing=True) from None
+            raise self._fault("sent a reply that is cut off or is not JSON.", transient=True) from None
         except elastic_transport.TransportError as error:
-            raise self._fault(f"cannot be reached: {_root(error)}. Check ELK_HOST.", passing=True) from None
+            raise self._fault(f"cannot be reached: {_root(error)}. Check ELK_HOST.", transient=True) from None
 
     def search(self, **request: Any) -> Json:
         """A search's reply, provided that every shard answered in time."""
@@ -128,13 +128,13 @@ class Cluster:
             **options,
         )
 
-    def _fault(self, what: str, *, passing: bool = False, kind: type[SystemFault] = SystemFault) -> SystemFault:
+    def _fault(self, what: str, *, transient: bool = False, kind: type[SystemFault] = SystemFault) -> SystemFault:
         message = f"Elasticsearch at {self._node.host}:{self._node.port} {what}"
-        return kind("elk", self._settings.redact(message), passing=passing)
+        return kind("elk", self._settings.redact(message), transient=transient)
 
 
 def incomplete(why: str) -> SystemFault:
-    return SystemFault("elk", f"The read of Elasticsearch may be incomplete: {why}.", passing=True)
+    return SystemFault("elk", f"The read of Elasticsearch may be incomplete: {why}.", transient=True)
 
 
 def exact_total(reply: Json) -> int:

@@ -14,10 +14,10 @@ import httpx
 import orjson
 from pyrate_limiter import Limiter, Rate
 
-from consistencia_assets.connectors.retrying import retry_passing
+from consistencia_assets.connectors.retrying import retry_transient
 from consistencia_assets.connectors.syntage.quota import Quota
 from consistencia_assets.core.errors import Refused, SystemFault
-from consistencia_assets.core.locks import turn
+from consistencia_assets.core.locks import file_lock
 from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
 
 CONNECTIONS = 10
@@ -35,8 +35,8 @@ _GATEWAY_TIMEOUTS = (504, 524)
 class RequestFailed(SystemFault):
     """One request's trouble. Other RFCs can go on."""
 
-    def __init__(self, message: str, *, passing: bool = False) -> None:
-        super().__init__("syntage", message, passing=passing)
+    def __init__(self, message: str, *, transient: bool = False) -> None:
+        super().__init__("syntage", message, transient=transient)
 
 
 class CountFailed(RequestFailed):
@@ -63,7 +63,7 @@ class SyntageApi:
         self._quota = Quota()
 
     @contextmanager
-    def in_turn(self, *, wait: bool = True) -> Iterator[None]:
+    def session(self, *, wait: bool = True) -> Iterator[None]:
         """Requests are made only in this block. Only for a handful may a process not `wait` for the home's others."""
         if not self.settings.syntage_api_key:
             raise Refused("SYNTAGE_API_KEY is not set.")
@@ -77,7 +77,7 @@ class SyntageApi:
         self._failures_in_a_row = 0
         limits = httpx.Limits(max_connections=CONNECTIONS)
         with (
-            turn(self.settings.consistencia_home, "syntage", wait=RUN_TIME_LIMIT) if wait else nullcontext(),
+            file_lock(self.settings.consistencia_home, "syntage", wait=RUN_TIME_LIMIT) if wait else nullcontext(),
             Limiter(_evenly(self.settings.syntage_rate_limit), buffer_ms=1) as self._limiter,
             httpx.Client(
                 headers=headers, timeout=_TIMEOUT_SECONDS, limits=limits, transport=self._transport
@@ -96,19 +96,19 @@ class SyntageApi:
         A request is not `telling` if its success says nothing of whether invoices can be read.
         With `count`, it asks for the collection's total too, and may raise CountFailed.
         """
-        home = httpx.URL(self.settings.syntage_url)
-        if (url.scheme, url.netloc, url.userinfo) != (home.scheme, home.netloc, b""):
+        base = httpx.URL(self.settings.syntage_url)
+        if (url.scheme, url.netloc, url.userinfo) != (base.scheme, base.netloc, b""):
             host = self.settings.redact(url.host)
             raise RequestFailed(f"A link leads to another host, {host}, which must not get the key")
         build = partial(self._client.build_request, "GET", url)
         request = build(headers={**(headers or {}), **(WITH_TOTAL if count else {})})
         try:
-            reply = retry_passing(self._try)(request, count)
+            reply = retry_transient(self._try)(request, count)
         except RequestFailed as failure:
             # The largest RFCs go first, and their counts may all fail while the API is well.
-            if failure.passing and count:
+            if failure.transient and count:
                 raise CountFailed(str(failure)) from None
-            if failure.passing:
+            if failure.transient:
                 self._stop_if_down(failure)
             raise
         if telling:
@@ -130,13 +130,13 @@ class SyntageApi:
         if status in _GATEWAY_TIMEOUTS and count:
             raise CountFailed(f"HTTP {status} (request id {request_id})")
         if status != 200:
-            raise RequestFailed(f"HTTP {status} (request id {request_id})", passing=status >= 500 or status == 429)
+            raise RequestFailed(f"HTTP {status} (request id {request_id})", transient=status >= 500 or status == 429)
         try:
             body = orjson.loads(response.content)
         except orjson.JSONDecodeError:
             body = None
         if not isinstance(body, dict):
-            raise RequestFailed(f"The reply is not JSON (request id {request_id})", passing=True)
+            raise RequestFailed(f"The reply is not JSON (request id {request_id})", transient=True)
         return Reply(body, request_id)
 
     def _send(self, request: httpx.Request, count: bool) -> httpx.Response:
@@ -149,7 +149,7 @@ class SyntageApi:
             # Not retried: the same count would be as slow, and would burden the API again.
             if isinstance(error, httpx.ReadTimeout) and count:
                 raise CountFailed(cause) from None
-            raise RequestFailed(cause, passing=True) from None
+            raise RequestFailed(cause, transient=True) from None
         finally:
             self._quota.settle(response)
         return response
@@ -165,7 +165,7 @@ class SyntageApi:
             elif self._limiter.try_acquire() and self._quota.try_take():
                 return
             time.sleep(_QUOTA_POLL_SECONDS)
-        raise SystemFault("syntage", str(self._stopped), passing=self._stopped.passing)
+        raise SystemFault("syntage", str(self._stopped), transient=self._stopped.transient)
 
     def _stop_if_down(self, failure: RequestFailed) -> None:
         """When every connection has given up, and what worked before fails too, the API is down."""
@@ -184,8 +184,8 @@ class SyntageApi:
                     return
             raise self._stop(f"Syntage is down: {CONNECTIONS} requests in a row failed. The last: {failure}.", True)
 
-    def _stop(self, message: str, passing: bool = False) -> SystemFault:
-        self._stopped = SystemFault("syntage", message, passing=passing)
+    def _stop(self, message: str, transient: bool = False) -> SystemFault:
+        self._stopped = SystemFault("syntage", message, transient=transient)
         return self._stopped
 
 

@@ -47,9 +47,9 @@ def as_faults() -> Iterator[None]:
     try:
         yield
     except api.RetryError as error:
-        raise SystemFault("warehouse", _message(error.cause), passing=True) from None
+        raise SystemFault("warehouse", _message(error.cause), transient=True) from None
     except (api.GoogleAPICallError, auth.GoogleAuthError, OSError) as error:
-        raise SystemFault("warehouse", _message(error), passing=is_transient(error)) from None
+        raise SystemFault("warehouse", _message(error), transient=is_transient(error)) from None
 
 
 def _message(error: BaseException) -> str:

@@ -12,7 +12,7 @@ from google.api_core.exceptions import Conflict, NotFound
 from google.api_core.retry import Retry
 from google.cloud import bigquery
 
-from consistencia_assets.connectors.retrying import retry_passing
+from consistencia_assets.connectors.retrying import retry_transient
 from consistencia_assets.connectors.warehouse.bigquery_faults import as_faults, is_transient
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.settings import CONNECT_TIMEOUT, RUN_TIME_LIMIT
@@ -78,7 +78,7 @@ class Jobs:
                 raise job.exception()
         return job
 
-    @retry_passing
+    @retry_transient
     def run(self, start: Callable[[], Job]) -> Job:
         """For work that is safe to repeat: a job that fails for a transient reason is started again."""
         return self.wait(start())

@@ -1,7 +1,7 @@
 """DuckDB, the embedded warehouse.
 
 A dataset is a schema of one file. Work tables are Parquet files in the home: they never bloat that
-file, and a query that reads only them needs no turn at it.
+file, and a query that reads only them needs no lock on it.
 """
 
 import os
@@ -19,7 +19,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from sqlglot import exp
 
-from consistencia_assets.connectors.retrying import retry_passing
+from consistencia_assets.connectors.retrying import retry_transient
 from consistencia_assets.connectors.warehouse.dialect import parse_condition, to_duckdb, transpile
 from consistencia_assets.connectors.warehouse.files import (
     ROW_GROUP_BYTES,
@@ -42,13 +42,13 @@ from consistencia_assets.connectors.warehouse.interface import (
     WorkTable,
 )
 from consistencia_assets.core.errors import SystemFault
-from consistencia_assets.core.locks import turn
+from consistencia_assets.core.locks import file_lock
 from consistencia_assets.core.settings import Settings
 
 # DuckDB spills to disk past its limit, which keeps a run's memory flat however large the window is.
 # The limit is shared out among the threads, so they are capped with it.
 _LIMITS = f"SET memory_limit = '1GB'; SET threads = {min(4, pa.cpu_count())}"
-_FRUGAL_LIMITS = f"SET memory_limit = '400MB'; SET threads = {min(2, pa.cpu_count())}"
+_LOW_MEMORY_LIMITS = f"SET memory_limit = '400MB'; SET threads = {min(2, pa.cpu_count())}"
 # Keys are random: only RFCs repeat enough for a dictionary, and nothing else would compress.
 _PARQUET_OPTIONS = (
     "FORMAT parquet, DICTIONARY_SIZE_LIMIT 4000, WRITE_BLOOM_FILTER false, COMPRESSION uncompressed,"
@@ -207,7 +207,7 @@ class DuckDBWarehouse:
     def _connect_for(self, query: Query) -> Iterator[duckdb.DuckDBPyConnection]:
         reads_file = any(isinstance(table, Table) for table in query.tables.values())
         with self._connect(attach="READ_ONLY" if reads_file else None) as connection:
-            yield connection.execute(_FRUGAL_LIMITS) if query.frugal else connection
+            yield connection.execute(_LOW_MEMORY_LIMITS) if query.low_memory else connection
 
     @contextmanager
     def _transaction(self) -> Iterator[duckdb.DuckDBPyConnection]:
@@ -221,16 +221,16 @@ class DuckDBWarehouse:
         """Holds the file only briefly: DuckDB lets no process open one that another has open."""
         with _as_faults(), ExitStack() as stack:
             if attach:
-                stack.enter_context(turn(self._home, "duckdb", wait=_WAIT_FOR_OWN_PROCESSES))
+                stack.enter_context(file_lock(self._home, "duckdb", wait=_WAIT_FOR_OWN_PROCESSES))
                 self._attach(attach)
                 stack.callback(self._engine.execute, f"DETACH {_ATTACHED}")
             connection = stack.enter_context(self._engine.cursor())
             connection.execute(f"{_LIMITS}; SET enable_progress_bar = false")
             yield connection.execute(f"USE {_ATTACHED}") if attach else connection
 
-    @retry_passing
+    @retry_transient
     def _attach(self, mode: str) -> None:
-        """Retried, since a program that takes no turns, such as DuckDB's shell, may hold the file."""
+        """Retried, since a program that does not take our lock, such as DuckDB's shell, may hold the file."""
         self._require_named_file()
         with _as_faults():
             self._engine.execute(f"ATTACH {_literal(self._file)} AS {_ATTACHED} ({mode})")
@@ -259,7 +259,7 @@ def _as_faults() -> Iterator[None]:
         yield
     except (duckdb.Error, OSError, pa.ArrowException) as error:
         cause = str(error).splitlines()[0]
-        raise SystemFault("warehouse", f"DuckDB failed: {cause}", passing="Could not set lock" in cause) from error
+        raise SystemFault("warehouse", f"DuckDB failed: {cause}", transient="Could not set lock" in cause) from error
 
 
 def _googlesql_type(duckdb_type: str) -> str:

@@ -127,7 +127,7 @@ class Query:
     tables: Mapping[str, Named] = field(default_factory=dict)
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     # Asks an engine that runs in this process to spend time in order to save memory.
-    frugal: bool = False
+    low_memory: bool = False
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from consistencia_assets.invoices.repair.scope import require_known
 from consistencia_assets.store import columns as c
 from consistencia_assets.store.ledgers import in_report
 from consistencia_assets.store.published import published_rows
-from consistencia_assets.store.work import Work, scratch_work
+from consistencia_assets.store.work import WorkArea, scratch_work
 
 _PIPELINE_LOGS_LAST = timedelta(days=30)
 _INVESTIGATED = Schema(
@@ -94,7 +94,7 @@ def investigate(
     return Investigation(gaps, sorted(empty, key=lambda row: (-(row["faltantes"] or 0), row["rfc"])), wrong)
 
 
-def _wrong_values(work: Work) -> pa.Table:
+def _wrong_values(work: WorkArea) -> pa.Table:
     """From `investigated`: what the latest run that saw each wrong value found."""
     seen = dates_of(work, "investigated", "first_seen")
     if not (seen and any(columns for columns in work.column("investigated", "columnas"))):

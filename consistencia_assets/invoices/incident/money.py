@@ -76,7 +76,7 @@ def _logged(systems: Systems, gaps: pd.DataFrame) -> Iterator[tuple[str, tuple[o
 def _from_syntage(systems: Systems, gaps: pd.DataFrame) -> dict[str, tuple[object, str | None]]:
     """Of invoices whose amount the log lacks. What Syntage does not give stays unknown."""
     api, asked, amounts = systems.syntage, Asked({"total": "total", "currency": "currency"}), {}
-    with suppress(ConsistenciaError, RequestFailed), api.in_turn(wait=False):
+    with suppress(ConsistenciaError, RequestFailed), api.session(wait=False):
         for done, (uuid, spelt) in enumerate(zip(gaps["uuid"], gaps["id_en_syntage"], strict=True)):
             systems.progress("Asking Syntage for amounts", done, len(gaps))
             values = asked.of(look_up(api, spelt, asked.properties("id")).body or {})

@@ -51,7 +51,7 @@ class Layout:
     def indices(self) -> list[str]:
         return sorted(self.mapped)
 
-    def home(self, rfc: str) -> str:
+    def own_index(self, rfc: str) -> str:
         return self._composed_names.get(f"{self.shared}-{rfc}", self.shared)
 
     def not_checked(self) -> Iterator[str]:

@@ -21,7 +21,7 @@ from consistencia_assets.invoices.timing import Timing
 from consistencia_assets.invoices.values.check import ValueCheck
 from consistencia_assets.invoices.values.columns import rules_between
 from consistencia_assets.runs.record import total
-from consistencia_assets.store.work import Sql, Work
+from consistencia_assets.store.work import Sql, WorkArea
 
 MATCHING = Matching(("uuid", "rfc"), unlike="found < expected")
 LOG = Log(MATCHING, "load_dts DESC, issuedat DESC, updatedat DESC", needs=("uuid", "rfc", "issuedat"))
@@ -37,12 +37,12 @@ _INDEXED = Sql(
 )
 
 
-def snapshot_log(work: Work, reading: Reading) -> int:
+def snapshot_log(work: WorkArea, reading: Reading) -> int:
     rows = LOG.snapshot(work, reading, LOG_SNAPSHOT.name, ", ".join(LOG_SNAPSHOT.names))
     return require_truth(rows, reading, "warehouse", "The log")
 
 
-def snapshot_index(work: Work, reading: Reading) -> int:
+def snapshot_index(work: WorkArea, reading: Reading) -> int:
     elk, (layout, _) = work.systems.elk, layout_and_check(work.systems)
     for note in layout.not_checked():
         work.systems.announce(note)
@@ -50,7 +50,7 @@ def snapshot_index(work: Work, reading: Reading) -> int:
     return work.load(index.documents_of(layout, INDEX_SNAPSHOT.name), documents)
 
 
-def find(work: Work, reading: Reading) -> list[Row]:
+def find(work: WorkArea, reading: Reading) -> list[Row]:
     (layout, check), work = layout_and_check(work.systems), _named(work)
     work.build("invoices/ingestion/sizes.sql")
     _load_own_indices(work, layout, {*work.column("sizes", "rfc"), *work.column("open_gaps", "rfc")})
@@ -69,7 +69,7 @@ def find(work: Work, reading: Reading) -> list[Row]:
     return detail
 
 
-def look_for_gaps(work: Work, reading: Reading) -> None:
+def look_for_gaps(work: WorkArea, reading: Reading) -> None:
     (layout, check), work = layout_and_check(work.systems), _named(work)
     _load_own_indices(work, layout, set(work.column("open_gaps", "rfc")))
     work.load(INDEX_SNAPSHOT, [])
@@ -78,7 +78,7 @@ def look_for_gaps(work: Work, reading: Reading) -> None:
     _look_at_the_index(work, reading, layout, check)
 
 
-def complete_summary(work: Work, summary: Row, detail: list[Row]) -> Row:
+def complete_summary(work: WorkArea, summary: Row, detail: list[Row]) -> Row:
     [distinct] = work.rows("invoices/ingestion/distinct_uuids.sql")
     pairs = summary["bq_uuid"]
     return {"pct_uuid_ok": percentage(pairs - summary["faltantes_uuid"], pairs), **distinct}
@@ -90,11 +90,11 @@ def layout_and_check(systems: Systems) -> tuple[Layout, ValueCheck]:
     return layout, ValueCheck(MATCHING, rules_between(systems.settings, logged, indexed))
 
 
-def _named(work: Work) -> Work:
+def _named(work: WorkArea) -> WorkArea:
     return MATCHING.on(work).naming(version=Sql(VERSION), latest=LOG.latest_looked)
 
 
-def _load_own_indices(work: Work, layout: Layout, rfcs: Iterable[str]) -> None:
+def _load_own_indices(work: WorkArea, layout: Layout, rfcs: Iterable[str]) -> None:
     rows = [
         {
             "rfc": rfc,
@@ -103,12 +103,12 @@ def _load_own_indices(work: Work, layout: Layout, rfcs: Iterable[str]) -> None:
             "ids_are_uuids": one.ids_are_uuids,
         }
         for rfc in rfcs
-        for one in map(layout.mapped.__getitem__, layout.names[layout.home(rfc)])
+        for one in map(layout.mapped.__getitem__, layout.names[layout.own_index(rfc)])
     ]
     work.load_rows(OWN_INDICES, rows)
 
 
-def _look_at_the_index(work: Work, reading: Reading, layout: Layout, check: ValueCheck) -> None:
+def _look_at_the_index(work: WorkArea, reading: Reading, layout: Layout, check: ValueCheck) -> None:
     """After the log's second look, which has the uuids as they are spelt. Fills `verdicts`, `pruned` and `looks`."""
     size = work.build("invoices/ingestion/ids_to_look_up.sql")
 

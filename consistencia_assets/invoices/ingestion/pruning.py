@@ -18,7 +18,7 @@ from consistencia_assets.invoices.index.reading import find
 from consistencia_assets.invoices.ingestion.schemas import PRUNED_HOURS
 from consistencia_assets.invoices.keys import normalise
 from consistencia_assets.invoices.log import within
-from consistencia_assets.store.work import Work
+from consistencia_assets.store.work import WorkArea
 
 # An outage takes most of its days' invoices too, so nothing younger than this counts as pruned unless
 # ELK_RETENTION_DAYS says so.
@@ -39,7 +39,7 @@ class Hour:
     absent_less_present: float = 0
 
 
-def find_pruned(work: Work, reading: Reading, layout: Layout, gaps: Gaps) -> int:
+def find_pruned(work: WorkArea, reading: Reading, layout: Layout, gaps: Gaps) -> int:
     """From `located`, fills `pruned` with the absent pairs that the index has pruned. Returns how many."""
     days = work.systems.settings.elk_retention_days
     age = _YOUNGEST_PRUNED if days is None else timedelta(days=days)
@@ -89,7 +89,7 @@ def _is_pruned(hours: dict[str | None, list[Hour]], absent: Row) -> bool:
     return bool(whole) and own is not False
 
 
-def _sample(work: Work, layout: Layout, around: Sequence[int], now: datetime) -> dict[str | None, list[Hour]]:
+def _sample(work: WorkArea, layout: Layout, around: Sequence[int], now: datetime) -> dict[str | None, list[Hour]]:
     """In order of time, for each index and, under None, for all together."""
     days = {"most_from_day": (min(around) - _MONTH) // 24, "most_to_day": (max(around) + _MONTH) // 24}
     sampling = within(work, Window(EPOCH + timedelta(hours=max(0, min(around) - _YEAR)), now))

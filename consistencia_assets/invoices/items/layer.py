@@ -14,20 +14,20 @@ from consistencia_assets.invoices.listing.schemas import MOVED_OUT, SYNTAGE_SNAP
 from consistencia_assets.invoices.syntage import directory, lookup
 from consistencia_assets.invoices.syntage.sweep import Sweep, Taxpayer
 from consistencia_assets.invoices.timing import Timing
-from consistencia_assets.store.work import Work
+from consistencia_assets.store.work import WorkArea
 
 REPORT = listing_report("items", "items_source_consistency", {}, windowed=False)
 ITEM_IDS = replace(WAREHOUSE_IDS, description="A row per (rfc, id) that ITEMS_TABLE has for the RFCs named.")
 
 
-def snapshot_items(work: Work, reading: Reading) -> int:
+def snapshot_items(work: WorkArea, reading: Reading) -> int:
     return _with_items(work).build("invoices/items/warehouse_ids.sql")
 
 
-def snapshot_syntage(work: Work, reading: Reading) -> int:
+def snapshot_syntage(work: WorkArea, reading: Reading) -> int:
     api, counts = work.systems.syntage, steps.warehouse_counts(work)
     sweep = Sweep(api, window=None)
-    with api.in_turn():
+    with api.session():
         # Line items are only on the entities route.
         paths = directory.entity_paths(api)
         steps.store_rfcs(work, reading.groups, counts, paths)
@@ -39,7 +39,7 @@ def snapshot_syntage(work: Work, reading: Reading) -> int:
         return steps.store_sweep(work, sweep, taxpayers)
 
 
-def find(work: Work, reading: Reading) -> list[Row]:
+def find(work: WorkArea, reading: Reading) -> list[Row]:
     steps.find_suspects(work)
     work.load(MOVED_OUT, [])
     _with_items(work).build("invoices/items/stored.sql")
@@ -51,14 +51,14 @@ def find(work: Work, reading: Reading) -> list[Row]:
     return steps.conclude(work, REPORT, reading)
 
 
-def look_for_gaps(work: Work, reading: Reading) -> None:
+def look_for_gaps(work: WorkArea, reading: Reading) -> None:
     steps.MATCHING.gather_sought(work, suspects=False, gaps=steps.GAPS)
     _with_items(work).build("invoices/items/stored.sql")
     work.load(lookup.ANSWERS, [])
     steps.judge(work)
 
 
-def _with_items(work: Work) -> Work:
+def _with_items(work: WorkArea) -> WorkArea:
     upstream.ITEMS.require(work.systems)
     return work.naming(item_rows=upstream.ITEMS.rows(work.systems))
 

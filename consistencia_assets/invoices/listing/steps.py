@@ -11,7 +11,7 @@ from consistencia_assets.invoices.listing.schemas import RFCS, SWEPT, SYNTAGE_SN
 from consistencia_assets.invoices.report import InvoiceReport
 from consistencia_assets.invoices.syntage.sweep import Sweep, Taxpayer
 from consistencia_assets.invoices.values.check import ValueCheck
-from consistencia_assets.store.work import Sql, Work
+from consistencia_assets.store.work import Sql, WorkArea
 
 # More would take too many requests to confirm, and points to a wrong listing rather than to deletions.
 MOST_SURPLUS_CANDIDATES = 1000
@@ -20,21 +20,21 @@ GAPS = Sql("{open_gaps}")
 UNCOMPARABLE = "SELECT * FROM {invoices/listing/uncomparable_members.sql}"
 
 
-def warehouse_counts(work: Work) -> dict[str, int]:
+def warehouse_counts(work: WorkArea) -> dict[str, int]:
     return {row["rfc"]: row["ids"] for row in work.rows("invoices/listing/warehouse_counts.sql")}
 
 
-def store_rfcs(work: Work, rfcs: Iterable[str], counts: Mapping[str, int], paths: Mapping[str, list[str]]) -> int:
+def store_rfcs(work: WorkArea, rfcs: Iterable[str], counts: Mapping[str, int], paths: Mapping[str, list[str]]) -> int:
     rows = [{"rfc": rfc, "bq_count": counts.get(rfc, 0), "paths": " ".join(paths.get(rfc, ()))} for rfc in rfcs]
     return work.load_rows(RFCS, rows)
 
 
-def rfcs_to_sweep(work: Work) -> list[Row]:
+def rfcs_to_sweep(work: WorkArea) -> list[Row]:
     """Largest first, so that no long listing is left to run alone at the end."""
     return sorted(work.read("rfcs"), key=lambda row: (-row["bq_count"], row["rfc"]))
 
 
-def store_sweep(work: Work, sweep: Sweep, taxpayers: Sequence[Taxpayer]) -> int:
+def store_sweep(work: WorkArea, sweep: Sweep, taxpayers: Sequence[Taxpayer]) -> int:
     # `swept` goes first and comes back last, so a snapshot that has it is whole.
     work.drop(SWEPT.name)
     rows = work.load(replace(sweep.schema, name=SYNTAGE_SNAPSHOT.name), sweep.pages(taxpayers, work.systems.progress))
@@ -44,7 +44,7 @@ def store_sweep(work: Work, sweep: Sweep, taxpayers: Sequence[Taxpayer]) -> int:
     return rows
 
 
-def find_suspects(work: Work, also: Sql | None = None) -> None:
+def find_suspects(work: WorkArea, also: Sql | None = None) -> None:
     """Fills `sought`, from the RFCs that Syntage listed in full and from the open gaps."""
     whole = "rfc IN (SELECT rfc FROM {swept} WHERE estado = 'ok' AND metodo = 'ids')"
     listed, stored = (
@@ -55,14 +55,14 @@ def find_suspects(work: Work, also: Sql | None = None) -> None:
     MATCHING.gather_sought(work, gaps=GAPS, also=also)
 
 
-def judge(work: Work, wrong: Sql | None = None) -> None:
+def judge(work: WorkArea, wrong: Sql | None = None) -> None:
     """From `stored`, the warehouse's side at the second look, and `syntage_answers`, fills `verdicts` and `looks`."""
     MATCHING.judge(work, Sql("{invoices/listing/not_deleted.sql}"), Sql("{stored}"))
     # An answer says `deleted` only on evidence that Syntage is whole.
     MATCHING.look_at_gaps(work, GAPS, lambda absent: True, wrong)
 
 
-def conclude(work: Work, report: InvoiceReport, reading: Reading, check: ValueCheck | None = None) -> list[Row]:
+def conclude(work: WorkArea, report: InvoiceReport, reading: Reading, check: ValueCheck | None = None) -> list[Row]:
     """After `judge`, fills `missing` and `anomalies`, and returns the detail."""
     work.given(most_surplus=MOST_SURPLUS_CANDIDATES).build_all("invoices/listing", "troubles", "missing", "anomalies")
     if check:
@@ -86,7 +86,7 @@ def conclude(work: Work, report: InvoiceReport, reading: Reading, check: ValueCh
     return detail
 
 
-def count_not_compared(work: Work, summary: Row, detail: list[Row]) -> Row:
+def count_not_compared(work: WorkArea, summary: Row, detail: list[Row]) -> Row:
     return {"rfcs_no_comparables": sum(row["estado"] != "ok" for row in detail)}
 
 

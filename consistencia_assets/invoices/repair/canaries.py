@@ -17,7 +17,7 @@ from consistencia_assets.invoices.index.reading import find
 from consistencia_assets.invoices.log import within
 from consistencia_assets.invoices.repair.messages import send
 from consistencia_assets.invoices.upstream import LOG
-from consistencia_assets.store.work import Work
+from consistencia_assets.store.work import WorkArea
 
 _LONGEST_PAUSE_SECONDS = 60
 _CONTROL_TAG = "control"
@@ -32,8 +32,8 @@ def choose(candidates: Iterable[Row], layout: Layout | None) -> list[Row]:
 
     best: dict[str, Row] = {}
     for candidate in candidates:
-        home = layout.home(candidate["rfc"]) if layout else ""
-        best[home] = min(best.get(home, candidate), candidate, key=rank)
+        own_index = layout.own_index(candidate["rfc"]) if layout else ""
+        best[own_index] = min(best.get(own_index, candidate), candidate, key=rank)
     # An index whose every gap has had its turn would block the others for ever, if those gaps are bad.
     untried = [canary for canary in best.values() if not canary["times_canary"]]
     return untried or sorted(best.values(), key=rank)[:1]
@@ -49,7 +49,7 @@ def await_arrival(systems: Systems, layout: Layout | None, canaries: Sequence[Ro
     return waiting
 
 
-def pipeline_is_running(work: Work, topic: Topic, patience: timedelta) -> bool:
+def pipeline_is_running(work: WorkArea, topic: Topic, patience: timedelta) -> bool:
     """Sends an invoice that the pipeline has delivered before, and watches the log for another row of it.
 
     Nothing else tells a pipeline that is off from one that drops every canary.
@@ -87,8 +87,8 @@ def documents_by_uuid(systems: Systems, layout: Layout, candidates: Sequence[Row
 
 def is_in_place(candidate: Row, documents: Sequence[Row], layout: Layout) -> bool:
     """Whether its RFC's own index has it, and as new as the log if it was out of date."""
-    home = layout.names.get(layout.home(candidate["rfc"]), ())
-    if not any(document["index_name"] in home for document in documents):
+    own_index = layout.names.get(layout.own_index(candidate["rfc"]), ())
+    if not any(document["index_name"] in own_index for document in documents):
         return False
     versions = [document["updatedat"] for document in documents if document["rfc"] == candidate["rfc"]]
     wanted = candidate["updatedat"] and candidate["updatedat"].replace(microsecond=0)
@@ -100,14 +100,14 @@ def _mended(systems: Systems, canaries: Sequence[Row]) -> set[str]:
     for layer in LAYERS:
         if gap_ids := [canary["gap_id"] for canary in canaries if canary["layer"] == layer.name]:
             look_again(systems, layer, gap_ids=gap_ids)
-    work = Work(systems).given(gap_ids=[canary["gap_id"] for canary in canaries])
+    work = WorkArea(systems).given(gap_ids=[canary["gap_id"] for canary in canaries])
     return {row["gap_id"] for row in work.rows("invoices/repair/found_mended.sql")} if canaries else set()
 
 
 def _not_arrived(systems: Systems, layout: Layout | None, canaries: list[Row]) -> list[Row]:
     logged = {}
     if ids := [canary["id"] for canary in canaries if canary["layer"] == "source" or canary["tipo"] == "named"]:
-        rows = Work(systems).naming(logged=LOG.rows(systems)).given(ids=ids).rows("invoices/repair/logged_ids.sql")
+        rows = WorkArea(systems).naming(logged=LOG.rows(systems)).given(ids=ids).rows("invoices/repair/logged_ids.sql")
         logged = {row["id"]: row["logged_rows"] for row in rows}
     mended = _mended(systems, [canary for canary in canaries if canary["tipo"] == "diferente"])
     found = documents_by_uuid(systems, layout, canaries) if layout else {}
@@ -121,7 +121,7 @@ def _not_arrived(systems: Systems, layout: Layout | None, canaries: list[Row]) -
         # Only a missing document is known to have had no document before.
         if layout and astray and not in_place and (canary["layer"], canary["tipo"]) == ("ingestion", "faltante"):
             raise ConsistenciaError(
-                f"The canary {canary['uuid']} arrived in {astray[0]}, not in {layout.home(canary['rfc'])}."
+                f"The canary {canary['uuid']} arrived in {astray[0]}, not in {layout.own_index(canary['rfc'])}."
                 " Restart the pipeline from a freshly published template. Nothing else was sent."
             )
         if not (in_place and in_log and is_right):

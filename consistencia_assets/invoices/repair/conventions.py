@@ -34,7 +34,7 @@ _ROUTING_RULES: tuple[Rule, ...] = (normalise, _upper_case, _trimmed, str, str.l
 @dataclass(frozen=True)
 class Conventions:
     # The index or alias to write to.
-    home: str
+    own_index: str
     # The mapping of each field to write, with an `example` of its values where there is one.
     properties: Json
     # None if the ids are not made from the uuid, as when the server generates them.
@@ -46,17 +46,17 @@ class Conventions:
 
     def document(self, uuid: str, rfc: str, source: Json) -> Document:
         own_id = _trimmed(uuid) if self.ids_are_uuids else f"{_trimmed(uuid)}-{normalise(rfc)}"
-        return Document(self.home, (self.id_of and self.id_of(uuid)) or own_id, self.routing_of(rfc), source)
+        return Document(self.own_index, (self.id_of and self.id_of(uuid)) or own_id, self.routing_of(rfc), source)
 
 
 def conventions_for(cluster: Cluster, layout: Layout, rfc: str) -> Conventions:
     """From the RFC's documents in its index, or else that index's others, or else those of the likest index."""
-    home = layout.home(rfc)
-    target = _write_index(layout, home)
+    own_index = layout.own_index(rfc)
+    target = _write_index(layout, own_index)
     shared = layout.names[layout.shared]
     likest = sorted(
         layout.mapped.values(),
-        key=lambda one: (one is not target, one.index.name not in layout.names[home], one.index.name in shared),
+        key=lambda one: (one is not target, one.index.name not in layout.names[own_index], one.index.name in shared),
     )
     model, documents = next(_samples(cluster, likest, rfc), (target, []))
 
@@ -83,13 +83,15 @@ def conventions_for(cluster: Cluster, layout: Layout, rfc: str) -> Conventions:
     ids = [(key_of(document, model.uuid.path), document.id) for document in documents]
     routings = [(key_of(document, model.rfc.path), document.routing) for document in documents]
     routing_of = _rule(_ROUTING_RULES, routings)
-    needs_routing = home == layout.shared or target.index.mappings.get("_routing", {}).get("required")
-    if fixed := target.index.aliases.get(home, {}).get("index_routing"):
+    needs_routing = own_index == layout.shared or target.index.mappings.get("_routing", {}).get("required")
+    if fixed := target.index.aliases.get(own_index, {}).get("index_routing"):
         routing_of = lambda key: str(fixed)  # noqa: E731
-    elif needs_routing and model.index.name not in layout.names[home] and not (routing_of and routing_of(rfc)):
+    elif needs_routing and model.index.name not in layout.names[own_index] and not (routing_of and routing_of(rfc)):
         routing_of = normalise
     unknown = None if routing_of else _unknown_routing(model, routings)
-    return Conventions(home, properties, _rule(_ID_RULES, ids), model.ids_are_uuids, routing_of or normalise, unknown)
+    return Conventions(
+        own_index, properties, _rule(_ID_RULES, ids), model.ids_are_uuids, routing_of or normalise, unknown
+    )
 
 
 def documents_of(cluster: Cluster, one: InvoiceIndex, rfc: str) -> list[Document]:
@@ -105,11 +107,13 @@ def key_of(document: Document, path: str) -> str:
     return source_value(document.source, path) or ""
 
 
-def _write_index(layout: Layout, home: str) -> InvoiceIndex:
-    behind = [layout.mapped[name] for name in layout.names[home]]
-    marked = [one for one in behind if one.index.aliases.get(home, {}).get("is_write_index")]
+def _write_index(layout: Layout, own_index: str) -> InvoiceIndex:
+    behind = [layout.mapped[name] for name in layout.names[own_index]]
+    marked = [one for one in behind if one.index.aliases.get(own_index, {}).get("is_write_index")]
     if not marked and len(behind) > 1:
-        raise Refused(f"The alias {home} stands for several indices. Mark one with is_write_index, or use reprocess.")
+        raise Refused(
+            f"The alias {own_index} stands for several indices. Mark one with is_write_index, or use reprocess."
+        )
     return (marked or behind)[0]
 
 

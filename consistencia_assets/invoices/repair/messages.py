@@ -13,7 +13,7 @@ from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.times import local_date
 from consistencia_assets.invoices.syntage.lookup import invoice_path
 from consistencia_assets.store.publishing import insert
-from consistencia_assets.store.work import Work
+from consistencia_assets.store.work import WorkArea
 
 # `webhook_uuid` has 50 characters, for the tag, a colon and a uuid.
 LONGEST_TAG = 50 - 1 - 36
@@ -36,7 +36,7 @@ def default_tag(candidate: Row) -> str:
 
 
 def send(
-    work: Work, topic: Topic, candidates: Sequence[Row], tag: str | None, *, automatic: bool
+    work: WorkArea, topic: Topic, candidates: Sequence[Row], tag: str | None, *, automatic: bool
 ) -> tuple[list[Row], SystemFault | None]:
     """A ledger's row for each message that Pub/Sub took, and the first failure if there was one."""
     settings = work.systems.settings
@@ -51,7 +51,7 @@ def send(
     return sent, next(filter(None, failures), None)
 
 
-def record(work: Work, ledger: Schema, sent: list[Row]) -> None:
+def record(work: WorkArea, ledger: Schema, sent: list[Row]) -> None:
     if sent:
         work.load_rows(Schema("sent", ledger.columns), sent)
         work.systems.warehouse.append(str(uuid.uuid4()), [insert(work, "sent", ledger)])

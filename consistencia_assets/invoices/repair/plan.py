@@ -18,7 +18,7 @@ from consistencia_assets.invoices.repair.messages import LONGEST_TAG, message
 from consistencia_assets.invoices.upstream import LOG
 from consistencia_assets.store import columns as c
 from consistencia_assets.store.published import published
-from consistencia_assets.store.work import Work
+from consistencia_assets.store.work import WorkArea
 
 _PIPELINE_PER_SECOND = 43
 
@@ -76,7 +76,7 @@ class Choice:
     def layers(self) -> list[Layer]:
         return [self.layer] if self.layer else [layer for layer in LAYERS if not layer.no_repair_because]
 
-    def on(self, work: Work) -> Work:
+    def on(self, work: WorkArea) -> WorkArea:
         systems = work.systems
         now = systems.settings.now()
         parameters: dict[str, Parameter] = {
@@ -130,7 +130,7 @@ class Due:
     held_back: str | None
 
 
-def make_plan(work: Work, choice: Choice, were_gaps: Sequence[str] = ()) -> Plan:
+def make_plan(work: WorkArea, choice: Choice, were_gaps: Sequence[str] = ()) -> Plan:
     """Also leaves the plan in the work table `planned`. Of the ids that `were_gaps`, only those still so are sent."""
     systems = work.systems
     work = choice.on(work)
@@ -159,11 +159,11 @@ def make_plan(work: Work, choice: Choice, were_gaps: Sequence[str] = ()) -> Plan
     return Plan(by_rfc, left_out, first and message(systems.settings, first, choice.tag))
 
 
-def named_gaps(work: Work, choice: Choice) -> list[Row]:
+def named_gaps(work: WorkArea, choice: Choice) -> list[Row]:
     return choice.on(work).rows("invoices/repair/chosen_gaps.sql") if choice.ids else []
 
 
-def _require_found(work: Work, choice: Choice) -> None:
+def _require_found(work: WorkArea, choice: Choice) -> None:
     found = {row[name] for row in work.read("planned") for name in ("id", "uuid")}
     if unknown := [typed for typed in choice.ids if not invoice_spellings(typed) & found]:
         among = " under those RFCs" * bool(choice.rfcs)
@@ -175,7 +175,7 @@ def _require_found(work: Work, choice: Choice) -> None:
 
 def due_automatically(systems: Systems) -> Due:
     settings = systems.settings
-    work = Choice(automatic=True).on(Work(systems))
+    work = Choice(automatic=True).on(WorkArea(systems))
     [row] = work.rows("invoices/repair/due_automatically.sql")
     held_back = None
     if not settings.reprocess_apply:

@@ -21,10 +21,10 @@ from consistencia_assets.invoices.ingestion.layer import INGESTION
 from consistencia_assets.invoices.keys import normalise
 from consistencia_assets.invoices.repair.conventions import Conventions, conventions_for, documents_of, key_of
 from consistencia_assets.invoices.repair.documents import differences, source_from
-from consistencia_assets.invoices.repair.scope import repair_turn, require_known
+from consistencia_assets.invoices.repair.scope import repair_lock, require_known
 from consistencia_assets.invoices.upstream import LOG
 from consistencia_assets.store import columns as c
-from consistencia_assets.store.work import Work, scratch_work, sql_text
+from consistencia_assets.store.work import WorkArea, scratch_work, sql_text
 
 PAIRS = Schema("pairs", (c.RFC, c.UUID))
 
@@ -66,12 +66,12 @@ def plan_reindex(systems: Systems, rfcs: Sequence[str]) -> Reindexed:
     layout = _layout(systems, rfcs)
     text = "SELECT rfc, COUNT(*) AS n FROM {invoices/repair/to_reindex.sql} GROUP BY rfc ORDER BY n DESC, rfc"
     gaps = INGESTION.gaps(systems).on().given(groups=rfcs).select("to_reindex", text)
-    return Reindexed([{"rfc": g["rfc"], "index": layout.home(g["rfc"]), "documents": g["n"]} for g in gaps])
+    return Reindexed([{"rfc": g["rfc"], "index": layout.own_index(g["rfc"]), "documents": g["n"]} for g in gaps])
 
 
 def reindex(systems: Systems, rfcs: Sequence[str]) -> Reindexed:
     layout = _layout(systems, rfcs)
-    with repair_turn(systems), scratch_work(systems) as work:
+    with repair_lock(systems), scratch_work(systems) as work:
         look_again(systems, INGESTION, rfcs)
         result = Reindexed(plan_reindex(systems, rfcs).plan, applied=True)
         if not (total := INGESTION.gaps(systems).on(work).given(groups=rfcs).build("invoices/repair/to_reindex.sql")):
@@ -141,9 +141,9 @@ def _layout(systems: Systems, rfcs: Sequence[str]) -> Layout:
 
 def _conventions(systems: Systems, layout: Layout, rfcs: Sequence[str]) -> dict[str, Conventions]:
     conventions = {rfc: conventions_for(systems.elk, layout, rfc) for rfc in rfcs}
-    for home in sorted({one.home for one in conventions.values() if not one.id_of}):
+    for own_index in sorted({one.own_index for one in conventions.values() if not one.id_of}):
         systems.announce(
-            f"The documents of {home} do not have their uuid as _id, so a later write of the same invoice will sit"
+            f"The documents of {own_index} do not have their uuid as _id, so a later write of the same invoice will sit"
             " beside ours."
         )
     return conventions
@@ -157,7 +157,7 @@ def _await_refresh(systems: Systems, layout: Layout, uuids: set[str]) -> None:
         time.sleep(0.5)
 
 
-def _build(work: Work, conventions: Mapping[str, Conventions]) -> Iterator[tuple[tuple[str, str], Document]]:
+def _build(work: WorkArea, conventions: Mapping[str, Conventions]) -> Iterator[tuple[tuple[str, str], Document]]:
     """A document, with its RFC and uuid, for each row of the work's `pairs` that the log has."""
     systems = work.systems
     LOG.require(systems)

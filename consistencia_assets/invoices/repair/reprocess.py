@@ -14,9 +14,9 @@ from consistencia_assets.invoices.index.layout import Layout, read_layout
 from consistencia_assets.invoices.repair import canaries
 from consistencia_assets.invoices.repair.messages import record, send
 from consistencia_assets.invoices.repair.plan import Choice, Plan, due_automatically, make_plan, named_gaps
-from consistencia_assets.invoices.repair.scope import repair_turn, require_known
+from consistencia_assets.invoices.repair.scope import repair_lock, require_known
 from consistencia_assets.store.ledgers import ATTEMPTS, CANARIES
-from consistencia_assets.store.work import Work, scratch_work
+from consistencia_assets.store.work import WorkArea, scratch_work
 
 CANARY_WAIT = timedelta(minutes=10)
 # Recorded after it is sent, so a kill in between sends a batch twice, and never skips one.
@@ -40,7 +40,7 @@ def plan_only(systems: Systems, choice: Choice) -> Reprocessed:
 
 def reprocess(systems: Systems, choice: Choice, canary_wait: timedelta = CANARY_WAIT) -> Reprocessed:
     require_known(systems, choice.layers, choice.rfcs)
-    with repair_turn(systems), scratch_work(systems) as work, closing(systems.open_topic()) as topic:
+    with repair_lock(systems), scratch_work(systems) as work, closing(systems.open_topic()) as topic:
         if caveat := topic.require_subscription():
             systems.announce(caveat)
         were_gaps = [gap["id"] for gap in named_gaps(work, choice) if gap["id"]]
@@ -63,18 +63,18 @@ def reprocess(systems: Systems, choice: Choice, canary_wait: timedelta = CANARY_
             sent += len(taken)
             if failure:
                 stopped = f"{sent:,} of {plan.messages:,} were sent, and the same command sends the rest."
-                raise SystemFault("pubsub", f"{failure} {stopped}", passing=failure.passing)
+                raise SystemFault("pubsub", f"{failure} {stopped}", transient=failure.transient)
             systems.progress("Publishing", sent, plan.messages)
         return Reprocessed(plan, sent)
 
 
 def _look_again(systems: Systems, choice: Choice) -> None:
-    named = [gap["gap_id"] for gap in named_gaps(Work(systems), choice)]
+    named = [gap["gap_id"] for gap in named_gaps(WorkArea(systems), choice)]
     for layer in choice.layers if named or not choice.ids else ():
         look_again(systems, layer, choice.rfcs, named)
 
 
-def _send_canaries(work: Work, topic: Topic, choice: Choice, layout: Layout | None, wait: timedelta) -> list[Row]:
+def _send_canaries(work: WorkArea, topic: Topic, choice: Choice, layout: Layout | None, wait: timedelta) -> list[Row]:
     chosen = canaries.choose((row for batch in _batches(work, layout) for row in batch), layout)
     sent, failure = send(work, topic, chosen, choice.tag, automatic=choice.automatic)
     record(work, CANARIES, sent)
@@ -97,7 +97,7 @@ def _send_canaries(work: Work, topic: Topic, choice: Choice, layout: Layout | No
     return sent
 
 
-def _batches(work: Work, layout: Layout | None) -> Iterator[list[Row]]:
+def _batches(work: WorkArea, layout: Layout | None) -> Iterator[list[Row]]:
     """What is planned and has not been put right since."""
     work.build("invoices/repair/still_to_send.sql")
     for stored in work.batches("still_to_send"):

@@ -8,15 +8,15 @@ from itertools import product
 from consistencia_assets.compare.layer import Layer, require_a_run
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.errors import BadRequest
-from consistencia_assets.core.locks import turn
+from consistencia_assets.core.locks import file_lock
 from consistencia_assets.invoices.keys import nearest_rfcs
 from consistencia_assets.store.published import published_rows
-from consistencia_assets.store.work import Work
+from consistencia_assets.store.work import WorkArea
 
 
-def repair_turn(systems: Systems) -> AbstractContextManager[None]:
+def repair_lock(systems: Systems) -> AbstractContextManager[None]:
     """A second repair is refused: by the time the first ended, its plan would be out of date."""
-    return turn(systems.settings.consistencia_home, "repair", wait=timedelta(0))
+    return file_lock(systems.settings.consistencia_home, "repair", wait=timedelta(0))
 
 
 def require_known(systems: Systems, layers: Sequence[Layer], rfcs: Sequence[str]) -> None:
@@ -24,7 +24,7 @@ def require_known(systems: Systems, layers: Sequence[Layer], rfcs: Sequence[str]
     require_a_run(systems, layers)
     known = set()
     if rfcs:
-        known = {row["rfc"] for row in Work(systems).given(groups=rfcs).rows("invoices/repair/rfcs_with_gaps.sql")}
+        known = {row["rfc"] for row in WorkArea(systems).given(groups=rfcs).rows("invoices/repair/rfcs_with_gaps.sql")}
     for layer, current in product([one for one in layers if one.groups_are], (True, False)):
         if set(rfcs) - known and (run := layer.latest_run(systems, current=current)):
             known |= {row["rfc"] for row in published_rows(systems, layer.report, "detail", run)}

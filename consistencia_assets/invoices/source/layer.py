@@ -28,7 +28,7 @@ from consistencia_assets.invoices.syntage.values import DOCUMENTED, Asked, as_fi
 from consistencia_assets.invoices.timing import Timing
 from consistencia_assets.invoices.values.check import ValueCheck
 from consistencia_assets.invoices.values.columns import SideColumns, rules_between, wanted
-from consistencia_assets.store.work import Sql, Work
+from consistencia_assets.store.work import Sql, WorkArea
 
 REPORT = listing_report(
     "source", "invoices_source_consistency", {"faltantes": "faltantes_bq", "excedente": "excedente_bq"}, windowed=True
@@ -37,14 +37,14 @@ LOG_IDS = replace(WAREHOUSE_IDS, description="A row per (rfc, id) that the log h
 LOG = Log(steps.MATCHING, "load_dts DESC, issuedat DESC, updatedat DESC, uuid")
 
 
-def snapshot_log(work: Work, reading: Reading) -> int:
+def snapshot_log(work: WorkArea, reading: Reading) -> int:
     return LOG.snapshot(work, reading, LOG_IDS.name, "rfc, id, uuid")
 
 
-def snapshot_rfcs(work: Work, reading: Reading) -> int:
+def snapshot_rfcs(work: WorkArea, reading: Reading) -> int:
     api, counts = work.systems.syntage, steps.warehouse_counts(work)
     ours = {*counts, *(_rfcs_with_gaps(work) if reading.is_current else ())}
-    with api.in_turn():
+    with api.session():
         if api.settings.syntage_route == "entities":
             paths = directory.entity_paths(api)
         else:
@@ -52,7 +52,7 @@ def snapshot_rfcs(work: Work, reading: Reading) -> int:
     return steps.store_rfcs(work, reading.groups or {*ours, *paths}, counts, paths)
 
 
-def snapshot_syntage(work: Work, reading: Reading) -> int:
+def snapshot_syntage(work: WorkArea, reading: Reading) -> int:
     api, rfcs = work.systems.syntage, steps.rfcs_to_sweep(work)
     countable = set()
     if api.settings.source_method == "counts":
@@ -60,7 +60,7 @@ def snapshot_syntage(work: Work, reading: Reading) -> int:
     taxpayers = [
         Taxpayer(row["rfc"], row["paths"].split(), row["bq_count"] if row["rfc"] in countable else None) for row in rfcs
     ]
-    with api.in_turn():
+    with api.session():
         rows = steps.store_sweep(work, Sweep(api, reading.window, _asked(work.systems)), taxpayers)
     if not reading.groups and not any(taxpayer.known or taxpayer.error for taxpayer in taxpayers):
         route = api.settings.syntage_route
@@ -72,7 +72,7 @@ def snapshot_syntage(work: Work, reading: Reading) -> int:
     return rows
 
 
-def find(work: Work, reading: Reading) -> list[Row]:
+def find(work: WorkArea, reading: Reading) -> list[Row]:
     check = _value_check(work, Sql("{syntage_snapshot}"))
     steps.find_suspects(work, also=check.suspects(Sql("{invoices/source/listed_values.sql}"), Sql("{warehouse_ids}")))
     LOG.look_again(work, reading, LOG_IDS.name)
@@ -84,7 +84,7 @@ def find(work: Work, reading: Reading) -> list[Row]:
     return detail
 
 
-def look_for_gaps(work: Work, reading: Reading) -> None:
+def look_for_gaps(work: WorkArea, reading: Reading) -> None:
     for schema in (_with_values(SYNTAGE_SNAPSHOT, _asked(work.systems)), WHOLE_LISTINGS, SWEPT):
         work.load(schema, [])
     steps.MATCHING.gather_sought(work, suspects=False, gaps=steps.GAPS)
@@ -105,7 +105,7 @@ def _with_values(schema: Schema, asked: Asked) -> Schema:
     return replace(schema, columns=(*schema.columns, *asked.columns))
 
 
-def _value_check(work: Work, invoices: Sql, known: Collection[str] = ()) -> ValueCheck:
+def _value_check(work: WorkArea, invoices: Sql, known: Collection[str] = ()) -> ValueCheck:
     """A reply may leave out what is null, so Syntage has a field if it gave a value of it, or gave no invoice."""
     settings, names = work.systems.settings, _asked(work.systems).names
     if not names:
@@ -119,13 +119,13 @@ def _value_check(work: Work, invoices: Sql, known: Collection[str] = ()) -> Valu
     return ValueCheck(steps.MATCHING, rules_between(settings, theirs, upstream.LOG.values(work.systems)))
 
 
-def _judge(work: Work, check: ValueCheck) -> None:
+def _judge(work: WorkArea, check: ValueCheck) -> None:
     source = Sql("{invoices/source/true_values.sql}", {"columns": Sql(", ".join(check.rules))})
     copies = Sql("{invoices/source/copies.sql}", {"latest": LOG.latest_looked})
     steps.judge(work, check.look(work, source, copies, "copy.load_dts DESC"))
 
 
-def _ask_syntage(work: Work, reading: Reading) -> None:
+def _ask_syntage(work: WorkArea, reading: Reading) -> None:
     """A 404 shows a deletion only if Syntage, in the same look, has other invoices of the log and knows the RFC."""
     api, work = work.systems.syntage, steps.MATCHING.on(work).naming(latest=LOG.latest_looked)
     asked = _asked(work.systems)
@@ -135,7 +135,7 @@ def _ask_syntage(work: Work, reading: Reading) -> None:
     if not work.given(most_surplus=steps.MOST_SURPLUS_CANDIDATES).build("invoices/source/ids_to_ask_for.sql"):
         work.load(schema, [])
         return
-    with api.in_turn():
+    with api.session():
         answers = list(lookup.ask(api, work.read("ids_to_ask_for"), reading.window, asked))
         work.load_rows(schema, answers)
         if not (rfcs := {answer["rfc"] for answer in answers if answer.get("deleted")}):
@@ -151,11 +151,11 @@ def _ask_syntage(work: Work, reading: Reading) -> None:
         work.load_rows(schema, [answer for answer in answers if answer["rfc"] not in unknown])
 
 
-def _rfcs_with_gaps(work: Work) -> set[str]:
+def _rfcs_with_gaps(work: WorkArea) -> set[str]:
     return {row["rfc"] for row in SOURCE.gaps(work.systems).open_by_group()}
 
 
-def _rfcs_to_list_anyway(work: Work, reading: Reading) -> set[str]:
+def _rfcs_to_list_anyway(work: WorkArea, reading: Reading) -> set[str]:
     """Those for which equal counts prove nothing: a surplus, or an id that has moved out, may be hiding a loss."""
     work.load(OPEN_GAPS, [])
     steps.MATCHING.gather_sought(work, suspects=False, gaps=steps.GAPS)

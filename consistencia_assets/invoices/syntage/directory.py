@@ -58,5 +58,5 @@ def _read_whole(api: SyntageApi, path: str, query: Mapping[str, str], tries: int
             return _read_whole(api, path, query, tries - 1)
         remedy = f" {other_route(api)}" if isinstance(failure, Unknown) else ""
         message = f"Syntage cannot list its taxpayers at {path}: {failure}.{remedy}"
-        raise SystemFault("syntage", message, passing=failure.passing) from None
+        raise SystemFault("syntage", message, transient=failure.transient) from None
     return members

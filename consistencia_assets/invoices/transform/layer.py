@@ -16,7 +16,7 @@ from consistencia_assets.invoices.values.check import ValueCheck
 from consistencia_assets.invoices.values.columns import rules_between
 from consistencia_assets.runs.record import total
 from consistencia_assets.store import columns as c
-from consistencia_assets.store.work import Sql, Work
+from consistencia_assets.store.work import Sql, WorkArea
 
 REPORT = InvoiceReport(
     layer="transform",
@@ -56,19 +56,19 @@ _GAPS = Sql("{open_gaps}")
 _HAS_KEYS = "id IS NOT NULL AND rfc IS NOT NULL"
 
 
-def snapshot_log(work: Work, reading: Reading) -> int:
+def snapshot_log(work: WorkArea, reading: Reading) -> int:
     rows = LOG.snapshot(work, reading, LOG_SNAPSHOT.name, f"{', '.join(LOG_SNAPSHOT.names[:-1])}, {_DUE} AS due")
     return require_truth(rows, reading, "warehouse", "The log")
 
 
-def snapshot_model(work: Work, reading: Reading) -> int:
+def snapshot_model(work: WorkArea, reading: Reading) -> int:
     modelled = MODEL.dated(work.systems, with_values=True).within(reading.window)
     columns = ", ".join([*MODEL_SNAPSHOT.names, *MODEL.values(work.systems).fields])
     text = f"SELECT {columns} FROM {{modelled}} WHERE {_HAS_KEYS} AND {OF_THE_RFCS}"
     return work.naming(modelled=modelled).build_from(MODEL_SNAPSHOT.name, text)
 
 
-def find(work: Work, reading: Reading) -> list[Row]:
+def find(work: WorkArea, reading: Reading) -> list[Row]:
     logged = Sql(f"(SELECT id, IF(due, {VERSION}, NULL) AS signature FROM {{log_snapshot}})")
     MATCHING.find_suspects(work, logged, Sql(f"(SELECT id, {VERSION} AS signature FROM {{model_snapshot}})"))
     check = value_check(work.systems)
@@ -84,7 +84,7 @@ def find(work: Work, reading: Reading) -> list[Row]:
     return detail
 
 
-def look_for_gaps(work: Work, reading: Reading) -> None:
+def look_for_gaps(work: WorkArea, reading: Reading) -> None:
     MATCHING.gather_sought(work, suspects=False, gaps=_GAPS)
     LOG.look_for_gaps(work, reading)
     _look_at_the_model(work, reading, value_check(work.systems), "sought")
@@ -94,7 +94,7 @@ def value_check(systems: Systems) -> ValueCheck:
     return ValueCheck(MATCHING, rules_between(systems.settings, upstream.LOG.values(systems), MODEL.values(systems)))
 
 
-def _look_at_the_model(work: Work, reading: Reading, check: ValueCheck, *tables: str) -> None:
+def _look_at_the_model(work: WorkArea, reading: Reading, check: ValueCheck, *tables: str) -> None:
     """Fills `model_look`, with the rows at other dates of the ids in those tables, and then `verdicts` and `looks`."""
     wanted = Sql(f"({' UNION ALL '.join(f'SELECT id FROM {{{name}}}' for name in tables)})")
     rows = MODEL.dated(work.systems, with_values=True).at_any_date(work, "model_beyond", reading.window, "id", wanted)

@@ -9,7 +9,7 @@ from consistencia_assets.compare.values import Rule
 from consistencia_assets.connectors.warehouse.interface import Column, Schema
 from consistencia_assets.gaps.schemas import SIGHTED
 from consistencia_assets.invoices.report import DIFFERENCES
-from consistencia_assets.store.work import Sql, Work
+from consistencia_assets.store.work import Sql, WorkArea
 
 _COMPARED = Schema("compared", (Column("columnas", "STRING"),))
 _WRONG = "FROM {open_gaps} WHERE tipo = 'diferente'"
@@ -34,7 +34,7 @@ class ValueCheck:
         text = f"(SELECT {{key}} FROM {{source}} WHERE {signature('source')} NOT IN ({found}))"
         return Sql(text, {"source": source, "target": target})
 
-    def look(self, work: Work, source: Sql, copies: Sql, newest: str) -> Sql:
+    def look(self, work: WorkArea, source: Sql, copies: Sql, newest: str) -> Sql:
         """Fills `value_pairs` and `differences`. Returns the keys of the wrong values that are not shown mended.
 
         Both queries have the key, the values and `due`. `source` has a row for each key, with the columns of a
@@ -54,7 +54,7 @@ class ValueCheck:
         covered = [columns for columns in stored if set(columns.split(",")) <= set(self.names)]
         return Sql("{invoices/values/not_mended.sql}", parameters={"covered": covered})
 
-    def conclude(self, work: Work, judged: str = "TRUE") -> None:
+    def conclude(self, work: WorkArea, judged: str = "TRUE") -> None:
         """After `look`, fills `different`, `report_differences` and `compared`. `judged` is a condition on `rfc`."""
         work.load_rows(_COMPARED, [{"columnas": ",".join(self.names) or None}])
         if not self.rules:
@@ -68,7 +68,7 @@ class ValueCheck:
     def names(self) -> list[str]:
         return [rule.source.name for rule in self.rules.values()]
 
-    def _on(self, work: Work) -> Work:
+    def _on(self, work: WorkArea) -> WorkArea:
         # An id names one uuid and RFC.
         record_key = "id" if "id" in self.matching.key else "CAST(TO_JSON_STRING([uuid, rfc]) AS STRING)"
         return self.matching.on(work).naming(record_key=Sql(record_key))

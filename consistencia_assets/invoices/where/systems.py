@@ -20,14 +20,14 @@ from consistencia_assets.invoices.syntage.values import Asked, as_field
 from consistencia_assets.invoices.upstream import LOG, MODEL, Upstream
 from consistencia_assets.invoices.values.columns import SideColumns, wanted
 from consistencia_assets.invoices.where.records import Answer
-from consistencia_assets.store.work import Work
+from consistencia_assets.store.work import WorkArea
 
 _RECENT = timedelta(days=14)
 
 
 def in_the_log(systems: Systems, keys: Collection[str]) -> Answer:
     """Every row of the uuids that the keys name, so both parties' too."""
-    work = Work(systems).naming(log=LOG.table(systems.settings))
+    work = WorkArea(systems).naming(log=LOG.table(systems.settings))
     LOG.require(systems)
     rows = work.given(keys=sorted(keys)).rows("invoices/where/dates_in_log.sql")
     if more := {row["uuid"] for row in rows} - {None, *keys}:
@@ -44,7 +44,7 @@ def in_the_model(systems: Systems, ids: Collection[str]) -> Answer:
     if "model_table" not in systems.settings.model_fields_set and not MODEL.is_visible(systems):
         return Answer("not configured", note=f"There is no table {table}, and MODEL_TABLE is not set.")
     MODEL.require(systems)
-    rows = Work(systems).naming(model=table).given(keys=sorted(ids)).rows("invoices/where/dates_in_model.sql")
+    rows = WorkArea(systems).naming(model=table).given(keys=sorted(ids)).rows("invoices/where/dates_in_model.sql")
     return _at_their_dates(
         systems, MODEL, rows, ids, "id, rfc, issuedat, updatedat", "id IN UNNEST(@keys)", "updatedat"
     )
@@ -62,7 +62,9 @@ def _at_their_dates(
         Window(min(dates), max(dates) + timedelta(seconds=1))
     )
     text = f"SELECT {', '.join([columns, *values.fields])} FROM {{rows}} WHERE {named} ORDER BY id, {order}, updatedat"
-    return Answer.of(systems, Work(systems).naming(rows=rows).given(keys=sorted(keys)).select("invoice", text), values)
+    return Answer.of(
+        systems, WorkArea(systems).naming(rows=rows).given(keys=sorted(keys)).select("invoice", text), values
+    )
 
 
 def in_the_index(systems: Systems, keys: Collection[str], *, are_uuids: bool) -> Answer:
@@ -108,7 +110,7 @@ def in_syntage(systems: Systems, ids: Collection[str]) -> Answer:
         return Answer("not configured", note="SYNTAGE_API_KEY is not set.")
     asked, rows, gone = Asked(wanted(settings)), [], []
     try:
-        with api.in_turn(wait=False):
+        with api.session(wait=False):
             for key in sorted(ids):
                 if (body := look_up(api, key, asked.properties("id", "uuid", "issuedAt")).body) is None:
                     gone.append(key)
@@ -116,7 +118,7 @@ def in_syntage(systems: Systems, ids: Collection[str]) -> Answer:
                 uuid, issued = normalise(str(body.get("uuid") or "")) or None, parse_moment(body.get("issuedAt"))
                 rows.append({"id": key, "uuid": uuid, "issuedat": issued, **asked.of(body)})
             if not rows:
-                recent = within(Work(systems), Window(settings.now() - _RECENT, settings.now()))
+                recent = within(WorkArea(systems), Window(settings.now() - _RECENT, settings.now()))
                 controls = [row["id_original"] for row in recent.rows("invoices/newest_ids.sql") if row["id_original"]]
                 if not controls:
                     return Answer("unknown", note="It gave a 404, and the log has no recent invoice to try it with.")

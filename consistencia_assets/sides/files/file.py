@@ -17,7 +17,7 @@ from consistencia_assets.sides.files.respelling import Respelling
 from consistencia_assets.sides.files.spelling import DateOrder, DecimalMark
 from consistencia_assets.sides.files.where import filtered, with_columns_of
 from consistencia_assets.sides.side import Field, Selection, StreamedSide
-from consistencia_assets.store.work import Sql, Work
+from consistencia_assets.store.work import Sql, WorkArea
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class File(StreamedSide):
                 yield pa.RecordBatch.from_arrays(columns, schema=schema)
 
     def look_up(
-        self, work: Work, name: str, selection: Selection, keys: pa.Table | None, first_read: Sql | None
+        self, work: WorkArea, name: str, selection: Selection, keys: pa.Table | None, first_read: Sql | None
     ) -> Sql:
         version = self._version()
         if first_read and first_read.parameters.get("file_version") == version:
@@ -105,4 +105,4 @@ class File(StreamedSide):
         return f"{found.st_ino} {found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}"
 
     def _changed(self) -> Unreadable:
-        return Unreadable(self.label, "it changed while it was read. Try again once it is written.", passing=True)
+        return Unreadable(self.label, "it changed while it was read. Try again once it is written.", transient=True)

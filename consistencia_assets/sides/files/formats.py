@@ -29,9 +29,9 @@ _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 
 
 class Unreadable(SystemFault):
-    def __init__(self, place: str, problem: str, *, line: int | None = None, passing: bool = False) -> None:
+    def __init__(self, place: str, problem: str, *, line: int | None = None, transient: bool = False) -> None:
         """`problem` ends with the fix."""
-        super().__init__("file", f"{place}{f', line {line}' if line else ''}: {problem}", passing=passing)
+        super().__init__("file", f"{place}{f', line {line}' if line else ''}: {problem}", transient=transient)
 
 
 def format_of(file: IO[bytes], name: str) -> Format:

@@ -9,7 +9,7 @@ from consistencia_assets.connectors.warehouse.dialect import parse_condition
 from consistencia_assets.connectors.warehouse.interface import Condition, Identifier, Named
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.sides.side import Field, Kind, Selected, Selection
-from consistencia_assets.store.work import Sql, Work
+from consistencia_assets.store.work import Sql, WorkArea
 
 _TYPES: dict[Kind, str] = {"boolean": "BOOL", "timestamp": "TIMESTAMP", "date": "DATE", "time": "TIME"}
 
@@ -23,7 +23,7 @@ def with_columns_of(where: str, selection: Selection, fields: Sequence[Field], l
     return replace(selection, columns=(*selection.columns, *(Selected(one, one.spells or one.kind) for one in used)))
 
 
-def filtered(work: Work, rows: Sql, where: str, selection: Selection, size: int) -> Sql:
+def filtered(work: WorkArea, rows: Sql, where: str, selection: Selection, size: int) -> Sql:
     """The first `size` columns of the rows that meet the condition. The rest are the condition's own."""
     names: dict[str, Named | Sql] = {"rows": rows, "where": Condition(where)}
     # Under other names, since the file may have a column that is called c0.
@@ -35,7 +35,7 @@ def filtered(work: Work, rows: Sql, where: str, selection: Selection, size: int)
     return Sql(f"(SELECT {outer} FROM (SELECT {', '.join(inner)} FROM {{rows}}) AS file WHERE {{where}})", names)
 
 
-def _typed(work: Work, rows: Sql, column: str, selected: Selected) -> str:
+def _typed(work: WorkArea, rows: Sql, column: str, selected: Selected) -> str:
     if selected.field.is_cell and selected.field.spells is None:
         return "NULL"
     if selected.compared_as == "decimal":
