@@ -24,7 +24,7 @@ def unwell(result):
 def test_a_sound_setup_passes_and_nothing_changes(world, pipeline):
     before = world.hand.path.read_bytes()
     result = world.cli("doctor")
-    assert (result.returncode, unwell(result), len(result.stdout.splitlines())) == (0, [], 13)
+    assert (result.returncode, unwell(result), len(result.stdout.splitlines())) == (0, [], 14)
     assert (world.hand.path.read_bytes() == before, pipeline.messages) == (True, [])
 
 
