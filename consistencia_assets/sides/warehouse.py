@@ -73,4 +73,6 @@ def as_read(field: Field, column: str) -> str:
 
 def _field(column: Column) -> Field:
     kinds = (kind for pattern, kind in _KINDS.items() if re.fullmatch(pattern, column.native_type, re.DOTALL))
-    return Field(column.spelt, next(kinds, "other"), column.native_type, _DIGITS.get(column.native_type, 6))
+    # DuckDB's TIMESTAMP has no zone, and BigQuery's has one.
+    type_name = column.type if column.type == "DATETIME" else column.native_type
+    return Field(column.spelt, next(kinds, "other"), type_name, _DIGITS.get(column.native_type, 6))

@@ -44,7 +44,7 @@ def test_a_run_makes_its_tables_as_documented_and_scans_the_log_by_date(cloud):
 
     outcome = cloud.run()
 
-    for schema in outcome.findings.report.tables.values():
+    for schema in outcome.findings.report.own_tables.values():
         table = client.get_table(f"{settings.report_dataset}.{schema.name}")
         partitions = table.time_partitioning
         assert (partitions.field, partitions.type_, partitions.expiration_ms) == ("run_at", "DAY", 400 * DAY_MS)

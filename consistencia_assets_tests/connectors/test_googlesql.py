@@ -92,7 +92,7 @@ def test_every_query_of_every_file_type_checks(world, monkeypatch):
     monkeypatch.setattr(work, "sql_text", lambda file: files.add(file) or read.__wrapped__(file))
     live_through_everything(world)
 
-    warehouse = world.systems().warehouse
+    warehouse, rejected = world.systems().warehouse, []
     for query, staged in list(queries.values()):
         tables = {name: {field.name: googlesql_type(field.type) for field in schema} for name, schema in staged.items()}
         for name, one in query.tables.items():
@@ -116,9 +116,10 @@ def test_every_query_of_every_file_type_checks(world, monkeypatch):
         try:
             analyze(text, tables, parameters)
         except Exception as error:
-            pytest.fail(f"{query.name}: {error}\n{text}")
+            rejected.append(f"{query.name}: {error}")
     read_directly = {"monitoring/estado.sql", "invoices/repair/newest_rows.sql"}
-    assert {path.relative_to(PACKAGE).as_posix() for path in PACKAGE.rglob("*.sql")} - files - read_directly == set()
+    never_run = {path.relative_to(PACKAGE).as_posix() for path in PACKAGE.rglob("*.sql")} - files - read_directly
+    assert not (rejected or never_run), "\n".join([*rejected, *never_run])
 
 
 def googlesql_type(arrow):
