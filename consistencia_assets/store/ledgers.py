@@ -134,6 +134,7 @@ ACKNOWLEDGEMENTS = Schema(
     ),
     "A row per gap or client that someone acknowledged, or took back.",
     key=("secuencia", "layer", "rfc", "gap_id"),
+    partitioned_by="aceptado_en",
 )
 # In the order of their creation, so that the last one stands for all.
 LEDGERS = (RUNS, QUARANTINE, CANARIES, ATTEMPTS, CLOSURES, ACKNOWLEDGEMENTS, SIGHTINGS)

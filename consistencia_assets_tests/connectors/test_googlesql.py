@@ -35,7 +35,7 @@ def live_through_everything(world):
     world.log(invoice("wrong"))
     world.issue(invoice("wrong", total="1"))
     world.index(invoice("wrong", total="2"))
-    world.model(invoice("wrong", total="3"))
+    world.model(invoice("wrong", total="3"), *HEALTHY)
     world.hand.create("syntage.items", "id STRING, rfc STRING")
     world.syntage.add_item(invoice_of(row("U", "A", id="item")))
     as_text = re.sub(r" [A-Z0-9]+", " STRING", EVERY_TYPE)

@@ -170,7 +170,7 @@ class World(ExitStack):
     def model(self, *rows):
         columns = f"id STRING, rfc STRING, issuedat TIMESTAMP, updatedat TIMESTAMP{self._value_columns}"
         self.hand.create(self.settings.model_table, columns)
-        kept = [{name: given[name] for name in columns.split()[::2]} for given in rows]
+        kept = [{name: given.get(name) for name in columns.split()[::2]} for given in rows]
         self.hand.insert(self.settings.model_table, kept)
 
     def with_healthy_invoices(self):
