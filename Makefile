@@ -6,7 +6,7 @@ SUPPORT := consistencia_assets_tests/support
 
 export DAGSTER_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test lint campaign benchmark schema lock browser
+.PHONY: demo test test-all lint campaign benchmark schema lock browser
 
 demo: .venv/product
 	$(BIN)/consistencia demo $(ARGS)
@@ -18,7 +18,10 @@ SERVERS := $(OPENSEARCH) .tools/bigquery/ready .tools/postgres/ready
 endif
 
 test: lint $(SERVERS) browser
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 2 -m 'not slow' $(ARGS)
+
+test-all: test
+	$(BIN)/pytest -n 2 -m slow
 
 lint: .venv/test
 	$(BIN)/ruff check

@@ -140,5 +140,9 @@ def indices(request, world):
 def pytest_collection_modifyitems(items):
     """One worker takes every test of a server that is slow to start, and one takes each other file."""
     for item in items:
+        # The emulator takes ten times as long as DuckDB, so only `make test-all` repeats every such test there.
+        is_repeat = "either_world" in item.fixturenames and item.callspec.params["either_world"] == "bigquery"
+        if is_repeat and not item.get_closest_marker("always_on_bigquery"):
+            item.add_marker(pytest.mark.slow)
         needs_opensearch = "opensearch_url" in item.fixturenames or "[opensearch" in item.name
         item.add_marker(pytest.mark.xdist_group("opensearch" if needs_opensearch else item.path.stem))

@@ -93,6 +93,7 @@ def test_an_append_that_fails_in_the_middle_leaves_no_row(warehouse, table):
     assert warehouse.rows(everything_in(table)) == []
 
 
+@pytest.mark.always_on_bigquery
 def test_columns_are_reported_and_added(either_world, warehouse, table):
     assert warehouse.columns(table) is None
     either_world.hand.create(str(table), "Run_At DATETIME NOT NULL, pct NUMERIC")
@@ -114,6 +115,7 @@ def test_dropping_one_owners_work_spares_anothers(warehouse):
         warehouse.rows(everything_in(WORK))
 
 
+@pytest.mark.always_on_bigquery
 def test_a_dry_run_rejects_an_unknown_column(either_world, warehouse):
     log = {"log": Table.named(either_world.settings.log_table)}
     size = warehouse.dry_run(Query("good", "SELECT uuid FROM {log}", log))

@@ -24,6 +24,7 @@ def plant(world):
             world.index(*numbered(case.own_index), into=f"invoices-a-{number}")
 
 
+@pytest.mark.always_on_bigquery
 def test_every_case_has_its_right_result(either_world, subtests):
     world = either_world.with_healthy_invoices()
     world.log(*plant(world))

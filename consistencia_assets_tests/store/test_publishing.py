@@ -45,6 +45,7 @@ def test_a_state_that_returns_is_appended_again(world):
     assert [run["faltantes_uuid"] for run in world.table(SUMMARY)] == [0, 1, 0]
 
 
+@pytest.mark.always_on_bigquery
 def test_a_failure_in_the_middle_of_publishing_leaves_no_row(either_world):
     world = either_world.with_healthy_invoices()
     world.log(row("U", "A"))
@@ -72,6 +73,7 @@ def test_findings_older_than_the_published_ones_are_refused(world):
         life_cycle.publish(layer, layer.work(world.systems(), older), older)
 
 
+@pytest.mark.always_on_bigquery
 def test_the_users_tables_are_adopted_and_their_rows_count_for_nothing(either_world):
     world = either_world.with_healthy_invoices()
     table = f"{world.settings.report_dataset}.{SUMMARY}"
