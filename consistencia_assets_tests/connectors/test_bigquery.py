@@ -142,7 +142,9 @@ def test_the_command_writes_the_same_rows_on_both_warehouses_from_a_real_index(w
     assert written[0] == written[1]
     assert len(written[0]) == 9
 
-    assert (cloud.cli(*command).returncode, cloud.row_counts()) == (1, sizes)
+    # A gap is sighted again if midnight falls between the two runs.
+    unsighted = {"faltantes_avistamientos": None}
+    assert (cloud.cli(*command).returncode, cloud.row_counts() | unsighted) == (1, sizes | unsighted)
     [seen] = (
         cloud.instance()
         .fetch_observations(AssetKey(["report", "invoices_ingestion_consistency_summary"]), limit=1)

@@ -17,7 +17,7 @@ from consistencia_assets.store import work
 from consistencia_assets_tests.support.bigquery_emulator import forward_to
 from consistencia_assets_tests.support.googlesql import analyze
 from consistencia_assets_tests.support.servers import serve
-from consistencia_assets_tests.support.world import DAY, HOUR, NOW, World, invoice, invoice_of, row
+from consistencia_assets_tests.support.world import DAY, HEALTHY, HOUR, NOW, World, invoice, invoice_of, row
 
 PACKAGE = Path(consistencia_assets.__file__).parent
 TYPES = {bool: "BOOL", int: "INT64", str: "STRING", date: "DATE", list: "ARRAY", tuple: "ARRAY"}
@@ -119,7 +119,7 @@ def test_every_query_of_every_file_type_checks(world, monkeypatch):
             rejected.append(f"{query.name}: {error}")
     read_directly = {"monitoring/estado.sql", "invoices/repair/newest_rows.sql"}
     never_run = {path.relative_to(PACKAGE).as_posix() for path in PACKAGE.rglob("*.sql")} - files - read_directly
-    assert not (rejected or never_run), "\n".join([*rejected, *never_run])
+    assert [*rejected, *never_run] == []
 
 
 def googlesql_type(arrow):

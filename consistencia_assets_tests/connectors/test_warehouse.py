@@ -23,6 +23,8 @@ from consistencia_assets_tests.support.world import NOW
 TYPES = ("STRING", "INT64", "FLOAT64", "BOOL", "TIMESTAMP")
 SCHEMA = Schema("things", tuple(Column(f"a_{kind.lower()}", kind) for kind in TYPES), partitioned_by="a_timestamp")
 ROWS = [dict(zip(SCHEMA.names, values, strict=True)) for values in (("Ñ'\"\\", 2**40, 0.5, True, NOW), [None] * 5)]
+pytestmark = pytest.mark.always_on_bigquery
+
 WORK = WorkTable("a-run", "things")
 
 
@@ -93,7 +95,6 @@ def test_an_append_that_fails_in_the_middle_leaves_no_row(warehouse, table):
     assert warehouse.rows(everything_in(table)) == []
 
 
-@pytest.mark.always_on_bigquery
 def test_columns_are_reported_and_added(either_world, warehouse, table):
     assert warehouse.columns(table) is None
     either_world.hand.create(str(table), "Run_At DATETIME NOT NULL, pct NUMERIC")
@@ -115,7 +116,6 @@ def test_dropping_one_owners_work_spares_anothers(warehouse):
         warehouse.rows(everything_in(WORK))
 
 
-@pytest.mark.always_on_bigquery
 def test_a_dry_run_rejects_an_unknown_column(either_world, warehouse):
     log = {"log": Table.named(either_world.settings.log_table)}
     size = warehouse.dry_run(Query("good", "SELECT uuid FROM {log}", log))
