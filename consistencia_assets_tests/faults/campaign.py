@@ -161,20 +161,29 @@ class Campaign:
         assert len({run["secuencia"] for run in summaries}) == len(summaries), "not whole"
 
     def _check_gaps_closed_on_evidence(self):
-        indexed = {definitions.key(document["uuid"]) for document in self.documents.values()}
+        indexed = self._indexed_pairs()
         gaps = self.world.gaps("faltantes_historial")
         assert sorted((gap["rfc"], gap["uuid"]) for gap in gaps) == sorted(self.ever_reported), "not whole"
         for gap in gaps:
-            assert gap["estado"] != "resuelto" or gap["uuid"] in indexed, "closed without evidence"
+            assert gap["estado"] != "resuelto" or (gap["uuid"], gap["rfc"]) in indexed, "closed without evidence"
             assert gap["estado"] != "vencido" or gap["issuedat"] < self.world.now - 90 * DAY, "closed without evidence"
+
+    def _indexed_pairs(self):
+        """Another party's document counts only in the RFC's own index."""
+        return {
+            (definitions.key(document["uuid"]), rfc.lower())
+            for document in self.documents.values()
+            for rfc in RFCS
+            if document["rfc"] == rfc or document["index"] == ("invoices-big" if rfc == "BIG" else "invoices")
+        }
 
     @contextmanager
     def _sending_only_what_is_missing(self):
-        indexed = {definitions.key(document["uuid"]) for document in self.documents.values()}
+        indexed = self._indexed_pairs()
         before = len(self.pipeline.messages)
         yield
         repairs = [one for one in self.pipeline.messages[before:] if not one["webhook_uuid"].startswith("control:")]
-        sent = {definitions.key(self.world.known[one["id"]]["uuid"]) for one in repairs}
+        sent = {(self.world.known[one["id"]]["uuid"], one["rfc"].lower()) for one in repairs}
         assert not sent & indexed, "sent what was not missing"
 
     def _require_a_clean_run(self, then_repair=True):
