@@ -203,6 +203,13 @@ def test_a_cent_of_a_large_amount_is_seen_however_it_is_mapped(world, opensearch
     assert differences(world, world.run()) == {('["wrong","a"]', "total")}
 
 
+def test_a_text_too_long_for_its_keyword_is_not_null(world, opensearch_url):
+    logged = [invoice("null", currency=None), invoice("long", currency=None)]
+    world.log(*logged)
+    Indices(world, opensearch_url).write([*SOUND, logged[0], {**logged[1], "currency": "x" * 300}])
+    assert differences(world, world.run()) == {('["long","a"]', "currency")}
+
+
 def test_a_copy_that_is_merely_older_is_no_gap_and_another_partys_document_is_not_judged(world):
     world.log(invoice("old", updatedat=LAST_WEEK), invoice("two", "A"), invoice("two", "B", status="CANCELADO"))
     world.index(invoice("old"), invoice("two", "A"))

@@ -55,7 +55,9 @@ def find(work: WorkArea, reading: Reading) -> list[Row]:
     work.build("invoices/ingestion/sizes.sql")
     _load_own_indices(work, layout, {*work.column("sizes", "rfc"), *work.column("open_gaps", "rfc")})
     MATCHING.find_suspects(work, Sql("{invoices/ingestion/source.sql}"), Sql("{invoices/ingestion/target.sql}"))
-    MATCHING.gather_sought(work, gaps=_GAPS, also=check.suspects(Sql("{log_snapshot}"), Sql("{index_snapshot}")))
+    # Doc values leave out a text that is too long, so only the second look can tell that a value is NULL.
+    unlike = check.suspects(Sql("{log_snapshot}"), Sql("{index_snapshot}"), nulls_too=True)
+    MATCHING.gather_sought(work, gaps=_GAPS, also=unlike)
     LOG.look_again(work, reading, LOG_SNAPSHOT.name)
     _look_at_the_index(work, reading, layout, check)
     work.build_all("invoices/ingestion", "missing", "anomalies")

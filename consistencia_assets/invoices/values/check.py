@@ -21,7 +21,7 @@ class ValueCheck:
     # By their columns in the work tables. With none, only keys are compared.
     rules: Mapping[str, Rule]
 
-    def suspects(self, source: Sql, target: Sql) -> Sql | None:
+    def suspects(self, source: Sql, target: Sql, *, nulls_too: bool = False) -> Sql | None:
         """The source's keys that no row of the target has with the same values."""
         if not self.rules:
             return None
@@ -31,7 +31,8 @@ class ValueCheck:
             return f"FARM_FINGERPRINT(TO_JSON_STRING(STRUCT({{key}}, {forms})))"
 
         found = f"SELECT {signature('target')} FROM {{target}}"
-        text = f"(SELECT {{key}} FROM {{source}} WHERE {signature('source')} NOT IN ({found}))"
+        nulls = "".join(f" OR {column} IS NULL" for column in self.rules) * nulls_too
+        text = f"(SELECT {{key}} FROM {{source}} WHERE {signature('source')} NOT IN ({found}){nulls})"
         return Sql(text, {"source": source, "target": target})
 
     def look(self, work: WorkArea, source: Sql, copies: Sql, newest: str) -> Sql:
