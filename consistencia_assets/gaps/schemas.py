@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from consistencia_assets.connectors.warehouse.interface import Column, Schema
 from consistencia_assets.store import columns as c
+from consistencia_assets.store.ledgers import SIGHTINGS
 
 _STATE = (
     c.LAYER,
@@ -44,21 +45,6 @@ OPEN_GAPS = Schema(
         Column("arrival_due", "TIMESTAMP"),
     ),
 )
-SIGHTED = Schema(
-    "sighted",
-    (
-        c.RFC,
-        c.CLAVE,
-        c.TIPO,
-        c.UUID,
-        c.ID,
-        c.ISSUEDAT,
-        c.LOAD_DTS,
-        c.CREATEDAT,
-        c.DIAGNOSTICO,
-        c.UUID_ORIGINAL,
-        c.ID_ORIGINAL,
-        c.COLUMNAS,
-    ),
-)
+_ADDED_BY_RECORDING = ("gap_id", "run_id", "run_at", "origen", "layer")
+SIGHTED = Schema("sighted", tuple(column for column in SIGHTINGS.columns if column.name not in _ADDED_BY_RECORDING))
 LOOKS = Schema("looks", (c.GAP_ID, Column("evidencia", "STRING")))

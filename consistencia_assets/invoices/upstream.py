@@ -95,4 +95,3 @@ ITEMS = Upstream(
     "ITEMS_TABLE",
     lambda settings: settings.items_table,
 )
-UPSTREAM = (LOG, MODEL, ITEMS)

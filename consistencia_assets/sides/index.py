@@ -14,12 +14,12 @@ import pyarrow.compute as pc
 from consistencia_assets.connectors.index import paging
 from consistencia_assets.connectors.index.catalog import Index, read_catalog
 from consistencia_assets.connectors.index.cluster import Cluster, Json
-from consistencia_assets.connectors.index.fields import text_field
+from consistencia_assets.connectors.index.fields import DATES, text_field
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.errors import Refused, SystemFault
 from consistencia_assets.core.text import printable
 from consistencia_assets.core.times import epoch_millis
-from consistencia_assets.sides.index_columns import DATES, INTEGER_BITS, Column, Misfit, columns_of, common_field
+from consistencia_assets.sides.index_columns import INTEGER_BITS, Column, Misfit, columns_of, common_field
 from consistencia_assets.sides.side import Field, Selection, StreamedSide
 from consistencia_assets.store.work import Sql, WorkArea
 

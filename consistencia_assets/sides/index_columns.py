@@ -14,15 +14,14 @@ from typing import Any
 
 from consistencia_assets.connectors.index.catalog import Index
 from consistencia_assets.connectors.index.cluster import Digits, Json
-from consistencia_assets.connectors.index.fields import is_in_source, mapped_paths
+from consistencia_assets.connectors.index.fields import DATES, NUMBERS, is_in_source, mapped_paths
 from consistencia_assets.core.times import EPOCH
 from consistencia_assets.sides.side import Field, Kind
 
 INTEGER_BITS = {"byte": 8, "short": 16, "integer": 32, "long": 64}
-DATES = ("date", "date_nanos")
 # Even a `long` is read in digits: the server takes 5.7 and "5" for it. Any other type is text.
 _KINDS: dict[str, Kind] = {
-    **dict.fromkeys((*INTEGER_BITS, "unsigned_long", "double", "float", "half_float", "scaled_float"), "decimal"),
+    **dict.fromkeys(NUMBERS, "decimal"),
     **dict.fromkeys(("object", "nested", "flattened", "flat_object", "dense_vector", "knn_vector"), "json"),
     **dict.fromkeys(DATES, "timestamp"),
     "boolean": "boolean",

@@ -22,7 +22,8 @@ from consistencia_assets.core.times import epoch_millis
 from consistencia_assets.core.window import Window
 
 _KEYWORDS = ("keyword", "constant_keyword")
-_DATES = ("date", "date_nanos")
+DATES = ("date", "date_nanos")
+NUMBERS = ("byte", "short", "integer", "long", "unsigned_long", "double", "float", "half_float", "scaled_float")
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class TimeField(Field):
     format: str = ""
 
     def ask(self, *, from_source: bool) -> tuple[str, object]:
-        if self.type in _DATES:  # Only the server knows every format.
+        if self.type in DATES:  # Only the server knows every format.
             return "docvalue_fields" if self.doc_values else "fields", {"field": self.path, "format": "epoch_millis"}
         if self.type == "long" and self.doc_values:  # As text, like all other doc values.
             return "docvalue_fields", {"field": self.path, "format": "0"}
@@ -72,7 +73,7 @@ class TimeField(Field):
 
     def decode(self, texts: pa.Array, index: str) -> pa.Array:
         try:
-            return dates.from_date_field(texts) if self.type in _DATES else dates.from_text(texts)
+            return dates.from_date_field(texts) if self.type in DATES else dates.from_text(texts)
         except dates.UnreadableDate as value:
             raise SystemFault(
                 "elk",
@@ -115,12 +116,12 @@ def text_field(index: Index, name: str, longest: int = 256) -> Field:
 def time_field(index: Index, name: str) -> TimeField:
     located, mapping = _locate(index, name)
     # Doc values of a float have too few digits for a time.
-    if located.type in (*_DATES, "long"):
+    if located.type in (*DATES, "long"):
         doc_values = located.path if mapping.get("doc_values", True) else None
     else:
         doc_values = text_field(index, name, longest=40).doc_values
     # Text does not sort as its times do, and a number's unit is known only once it is read.
-    searched = located.path if located.type in _DATES and mapping.get("index", True) else None
+    searched = located.path if located.type in DATES and mapping.get("index", True) else None
     field = TimeField(
         **{**vars(located), "doc_values": doc_values, "searched": searched},
         format=mapping.get("format", ""),
@@ -132,7 +133,7 @@ def time_field(index: Index, name: str) -> TimeField:
 def value_field(index: Index, name: str) -> Field:
     """Doc values round an amount to its mapping, so only those of a `double` hold it."""
     located, mapping = _locate(index, name)
-    if located.type in _DATES:
+    if located.type in DATES:
         return time_field(index, name)
     if located.type == "double" and mapping.get("doc_values", True) and "null_value" not in mapping:
         return replace(located, doc_values=located.path)

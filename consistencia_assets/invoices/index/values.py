@@ -5,14 +5,12 @@ from contextlib import suppress
 from dataclasses import replace
 
 from consistencia_assets.connectors.index.cluster import Cluster
-from consistencia_assets.connectors.index.fields import Field, TimeField, value_field
+from consistencia_assets.connectors.index.fields import NUMBERS, Field, TimeField, value_field
 from consistencia_assets.core.errors import Refused, SystemFault
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.invoices.index.layout import InvoiceIndex, Layout, has_values
 from consistencia_assets.invoices.values.columns import SideColumns, wanted
 from consistencia_assets.sides import side
-
-_NUMBERS = ("byte", "short", "integer", "long", "unsigned_long", "double", "float", "half_float", "scaled_float")
 
 
 def with_values(
@@ -56,7 +54,7 @@ def _readable(one: InvoiceIndex, names: Mapping[str, str]) -> dict[str, Field]:
 def _as_compared(name: str, fields: list[Field]) -> side.Field:
     """Times are compared to the second, since the sinks keep different fractions."""
     kind: side.Kind = "text"
-    if fields and all(field.type in _NUMBERS for field in fields):
+    if fields and all(field.type in NUMBERS for field in fields):
         kind = "decimal"
     elif fields and all(isinstance(field, TimeField) for field in fields):
         kind = "timestamp"

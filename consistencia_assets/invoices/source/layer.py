@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import time, timedelta
 
 from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.interface import Row, Schema
+from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.reading import Reading
 from consistencia_assets.core.window import ALL_TIME, Window
@@ -85,7 +85,7 @@ def find(work: WorkArea, reading: Reading) -> list[Row]:
 
 
 def look_for_gaps(work: WorkArea, reading: Reading) -> None:
-    for schema in (_with_values(SYNTAGE_SNAPSHOT, _asked(work.systems)), WHOLE_LISTINGS, SWEPT):
+    for schema in (_asked(work.systems).added_to(SYNTAGE_SNAPSHOT), WHOLE_LISTINGS, SWEPT):
         work.load(schema, [])
     steps.MATCHING.gather_sought(work, suspects=False, gaps=steps.GAPS)
     LOG.look_for_gaps(work, reading)
@@ -99,10 +99,6 @@ def look_for_gaps(work: WorkArea, reading: Reading) -> None:
 def _asked(systems: Systems) -> Asked:
     logged = upstream.LOG.values(systems).fields
     return Asked({name: column for name, column in wanted(systems.settings).items() if column in logged})
-
-
-def _with_values(schema: Schema, asked: Asked) -> Schema:
-    return replace(schema, columns=(*schema.columns, *asked.columns))
 
 
 def _value_check(work: WorkArea, invoices: Sql, known: Collection[str] = ()) -> ValueCheck:
@@ -129,7 +125,7 @@ def _ask_syntage(work: WorkArea, reading: Reading) -> None:
     """A 404 shows a deletion only if Syntage, in the same look, has other invoices of the log and knows the RFC."""
     api, work = work.systems.syntage, steps.MATCHING.on(work).naming(latest=LOG.latest_looked)
     asked = _asked(work.systems)
-    schema = _with_values(lookup.ANSWERS, asked)
+    schema = asked.added_to(lookup.ANSWERS)
     work.build("invoices/source/stored.sql")
     work.build("invoices/listing/unlisted.sql")
     if not work.given(most_surplus=steps.MOST_SURPLUS_CANDIDATES).build("invoices/source/ids_to_ask_for.sql"):

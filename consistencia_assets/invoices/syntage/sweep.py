@@ -78,7 +78,7 @@ class Sweep:
     def __init__(self, api: SyntageApi, window: Window | None, asked: Asked | None = None) -> None:
         self._api = api
         self._asked = asked or Asked()
-        self.schema = replace(LISTED, columns=(*LISTED.columns, *self._asked.columns))
+        self.schema = self._asked.added_to(LISTED)
         self._window = window
         self._listings = itertools.count()
 

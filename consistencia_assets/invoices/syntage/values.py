@@ -1,14 +1,14 @@
 """An invoice's values, as Syntage gives them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 import orjson
 
 from consistencia_assets.connectors.syntage.collection import Member
 from consistencia_assets.connectors.syntage.times import parse_moment
-from consistencia_assets.connectors.warehouse.interface import Column, Row
+from consistencia_assets.connectors.warehouse.interface import Column, Row, Schema
 from consistencia_assets.sides.side import Field
 
 _AMOUNTS = ("total", "subtotal", "tax", "discount", "paidAmount", "dueAmount")
@@ -25,6 +25,9 @@ class Asked:
     def columns(self) -> tuple[Column, ...]:
         values = (Column(column, "STRING") for column in self.names.values())
         return (Column("updatedat", "TIMESTAMP", "When Syntage last changed it."), *values) if self.names else ()
+
+    def added_to(self, schema: Schema) -> Schema:
+        return replace(schema, columns=(*schema.columns, *self.columns))
 
     def properties(self, *others: str) -> dict[str, list[str]]:
         """The query that trims a reply. It takes exact spellings, so an undocumented name needs the whole reply."""
