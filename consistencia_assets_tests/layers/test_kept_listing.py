@@ -65,6 +65,11 @@ class Index(Indices):
     def delete(self, *ids):
         self.call("POST", f"/{self.shared}*/_delete_by_query?refresh=true", {"query": {"ids": {"values": ids}}})
 
+    def hide(self, *ids):
+        """Those of `-v1`, behind an alias that has the usual name."""
+        hiding = {"alias": self.shared, "filter": {"bool": {"must_not": {"ids": {"values": ids}}}}}
+        self.call("POST", "/_aliases", {"actions": [{"add": {"index": f"{self.shared}-v1", **hiding}}]})
+
     def kept(self):
         return self.world.table(STATE), Counter(map(str, self.world.table(DOCUMENTS)))
 
@@ -191,19 +196,12 @@ def test_only_what_changed_is_listed_and_only_a_part_that_fails_is_listed_again(
 
 def test_a_deletion_is_seen_even_if_it_empties_a_part(listed, monkeypatch):
     listed.put("outside", issuedat=WINDOW_LOWER - DAY)
+    listed.list()
     listed.delete(*"abcdefgh")
     needs_its_guard(listed, monkeypatch, (listing, "unproved_parts"), lambda *_: [])
 
 
 def test_numbers_that_appear_late_are_seen_though_count_and_sum_are_unchanged(index, monkeypatch):
-    def hide(*ids):
-        alias = {"index": f"{index.shared}-v1", "alias": index.shared}
-        index.call(
-            "POST",
-            "/_aliases",
-            {"actions": [{"add": {**alias, "filter": {"bool": {"must_not": {"ids": {"values": ids}}}}}}]},
-        )
-
     def by_count_and_sum(shard, query, held):
         hits = shard.search(query, size=100, seq_no_primary_term=True)["hits"]["hits"]
         live, ours = [hit["_seq_no"] for hit in hits], [n for n in range(sequence.PART) if held[0] >> n & 1]
@@ -212,9 +210,11 @@ def test_numbers_that_appear_late_are_seen_though_count_and_sum_are_unchanged(in
     index.call("DELETE", f"/{index.shared}")
     index.create("-v1", number_of_shards=1)
     index.put(*"abcdefgh", suffix="-v1")
-    hide("c", "d")
+    # So that a change of the filter passes for a refresh.
+    monkeypatch.setattr(shards, "_read_as", lambda *_: "the same")
+    index.hide("c", "d")
     assert index.is_exact()
-    hide("nothing")
+    index.hide("nothing")
     index.delete("b", "e")
     needs_its_guard(index, monkeypatch, (listing, "unproved_parts"), by_count_and_sum)
 
@@ -241,14 +241,20 @@ def test_a_new_index_of_the_same_name_is_listed_whole(listed, monkeypatch):
     assert "created again" in needs_its_guard(listed, monkeypatch, (catalog.Index, "identity"), before)
 
 
-def test_another_document_at_the_mark_shows_another_history_even_under_the_same_term(index, monkeypatch):
-    """As on a copy of the cluster's disks."""
+@pytest.mark.parametrize(("before", "after"), [("abc", "xyz"), ("abC", "ax"), ("abC", "axC"), ("aBCD", "x")])
+def test_other_documents_show_another_history_even_under_the_same_term(index, monkeypatch, before, after):
+    """As on a copy of the cluster's disks, which may be short of the mark, or have the same document there."""
+
+    def write_anew(uuids):
+        index.call("DELETE", f"/{index.shared}")
+        index.create(number_of_shards=1)
+        index.write(invoice(one, issuedat=ISSUED if one.islower() else WINDOW_LOWER - DAY) for one in uuids)
+
     monkeypatch.setattr(catalog.Index, "identity", "the same")
-    index.put(*"abc")
+    monkeypatch.setattr(sequence, "_LAST_WRITES", 3)
+    write_anew(before)
     index.list()
-    index.call("DELETE", f"/{index.shared}")
-    index.create(number_of_shards=1)
-    index.put(*"xyz")
+    write_anew(after)
     assert "reused" in needs_its_guard(index, monkeypatch, (sequence, "continues"), lambda *_: True)
 
 
@@ -284,14 +290,14 @@ def test_a_shard_that_has_reused_numbers_is_listed_whole(rolled_back, monkeypatc
     if reused == "up to the mark":
         rolled_back.put("last", issuedat=WINDOW_LOWER - DAY)
     said = needs_its_guard(rolled_back, monkeypatch, (sequence, "continues"), lambda *_: True)
-    assert "as after a failover" in said
+    assert "reused" in said
 
 
 @pytest.fixture
 def shrink(index):
     """Each of two shards has numbered its own documents, and they keep those numbers in the one that is left."""
 
-    def shrunk(*shards_rows):
+    def shrunk(*shards_rows, suffix=""):
         index.call("DELETE", f"/{index.shared}")
         wide = f"/{index.shared}-wide"
         index.create("-wide", number_of_shards=2)
@@ -302,9 +308,11 @@ def shrink(index):
             index.write(rows, "-wide", routing=lambda rfc, routing=routing: routing)
         index.call("PUT", f"{wide}/_block/write")
         settings = {"index.number_of_shards": 1, "index.number_of_replicas": 0, "index.blocks.write": None}
-        index.call("POST", f"{wide}/_shrink/{index.shared}?wait_for_active_shards=1", {"settings": settings})
+        index.call("POST", f"{wide}/_shrink/{index.shared}{suffix}?wait_for_active_shards=1", {"settings": settings})
         index.call("DELETE", wide)
-        index.put("last")
+        index.put("last", suffix=suffix)
+        if suffix:
+            index.hide("hidden")
         assert index.is_exact()
 
     return shrunk
@@ -341,6 +349,16 @@ def test_a_deleted_document_does_not_pass_for_one_of_its_number_that_seems_rewri
     index.delete("gone")
     assert index.is_exact()
     assert "Renewed" in index.said
+
+
+def test_a_document_that_an_alias_now_shows_does_not_pass_for_one_of_its_number(index, shrink):
+    """Their number is not among the last writes."""
+    shrink([invoice("hidden")], [invoice("shown")], suffix="-v1")
+    index.put(*(f"U{n}" for n in range(sequence._LAST_WRITES)), suffix="-v1")
+    index.list()
+    index.hide("shown")
+    assert index.is_exact()
+    assert "has changed" in index.said
 
 
 def test_a_higher_term_alone_spoils_nothing(listed):

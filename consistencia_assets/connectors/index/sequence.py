@@ -5,6 +5,7 @@ Two things are left to prove: that the history is the same, and that the same nu
 A shard that was shrunk from several starts with their numbers, so the caller must not hold a number that it has twice.
 """
 
+import hashlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -20,15 +21,19 @@ SEQ_NO = "_seq_no"
 PART = 240
 # A query may have 1,024 clauses.
 _MOST_RANGES = 500
+# So many that some are still there at the next run.
+_LAST_WRITES = 100
 
 
 @dataclass(frozen=True)
 class Mark:
-    """The last write that a shard shows."""
+    """The last writes that a shard shows: each one's number, and a digest of its primary term and `_id`."""
 
-    seq_no: int
-    primary_term: int
-    document_id: str
+    writes: frozenset[tuple[int, str]]
+
+    @property
+    def seq_no(self) -> int:
+        return max(number for number, _ in self.writes)
 
 
 def why_not_numbered(index: Index) -> str | None:
@@ -43,25 +48,26 @@ def why_not_numbered(index: Index) -> str | None:
     return None
 
 
-def last_write(shard: PointInTime, up_to: Mark | None = None) -> Mark | None:
-    query = {"range": {SEQ_NO: {"lte": up_to.seq_no}}} if up_to else None
-    reply = shard.count(query, size=1, sort=[{SEQ_NO: "desc"}], source=False, seq_no_primary_term=True)
+def last_writes(shard: PointInTime, query: Json | None = None) -> Mark | None:
+    size = min(_LAST_WRITES, shard.index.page_size)
+    reply = shard.count(query, size=size, sort=[{SEQ_NO: "desc"}], source=False, seq_no_primary_term=True)
     if not exact_total(reply):
         return None
-    hit: Json = next(iter(reply["hits"]["hits"]), {})
-    if hit.get(SEQ_NO, -1) < 0 or hit.get("_primary_term", 0) < 1:
+    hits = reply["hits"]["hits"]
+    if not hits or any(hit.get(SEQ_NO, -1) < 0 or hit.get("_primary_term", 0) < 1 for hit in hits):
         raise incomplete(f"{shard.index.name} gave no sequence number")
-    return Mark(hit[SEQ_NO], hit["_primary_term"], hit["_id"])
+    return Mark(frozenset((hit[SEQ_NO], _digest(hit["_primary_term"], hit["_id"])) for hit in hits))
 
 
 def continues(shard: PointInTime, mark: Mark) -> bool:
     """Whether the numbers up to the mark still stand for the same writes.
 
-    A replica that takes over reuses the numbers that it never got, but under a higher term. Terms never fall as
-    numbers rise, so the last write that is left speaks for all those before it.
+    A replica that takes over reuses the numbers that it never got, under a higher term. A copy of the disks that is put
+    back may repeat the term too. Either reuses every number from some point on, so a write that is still there speaks
+    for all those before it.
     """
-    last = last_write(shard, mark)
-    return last is None or last == mark or (last.seq_no < mark.seq_no and last.primary_term == mark.primary_term)
+    left = last_writes(shard, {"terms": {SEQ_NO: sorted({number for number, _ in mark.writes})}})
+    return left is not None and left.writes <= mark.writes
 
 
 def written_since(mark: Mark) -> Json:
@@ -114,6 +120,10 @@ def _count_by_part(shard: PointInTime, query: Json | None) -> Counter[int]:
         if len(buckets) < page["size"] or counts.total() > exact_total(reply):
             raise incomplete(f"{shard.index.name} counted {counts.total():,} of {exact_total(reply):,} documents")
         page = {**page, "after": buckets[-1]["key"]}
+
+
+def _digest(primary_term: int, document_id: str) -> str:
+    return hashlib.blake2b(f"{primary_term}/{document_id}".encode(), digest_size=8).hexdigest()
 
 
 def _places(bits: int) -> Iterator[int]:

@@ -100,11 +100,11 @@ def open_shards(
 
     def open_one(one: InvoiceIndex, earlier: Sequence[ListedShard], number: int) -> Shard:
         pit = PointInTime(cluster, one.index, stack, number)
-        mark = sequence.last_write(pit)
+        mark = sequence.last_writes(pit)
         if earlier and (since := earlier[number].mark):
             if mark == since or sequence.continues(pit, since):
                 return Shard(one, pit, ListedShard(earlier[number].id, mark), since)
-            opened.reasons[one.index.name] = "a shard may have reused sequence numbers, as after a failover"
+            opened.reasons[one.index.name] = "a shard has lost its last writes, and may have reused their numbers"
         return Shard(one, pit, ListedShard(secrets.randbits(63), mark), None)
 
     steps, known = [], {}
@@ -157,5 +157,6 @@ def _numbered(one: InvoiceIndex, query: Json | None) -> Selection:
 def _read_as(one: InvoiceIndex, layout: Layout) -> str:
     selection = selection_of(one)
     fields = repr((selection.keys, selection.values, layout.value_columns))
-    text = json.dumps([_FORMAT, one.index.mappings, fields], sort_keys=True)
+    filters = [one.index.aliases.get(name, {}).get("filter") for name in one.index.read_by]
+    text = json.dumps([_FORMAT, one.index.mappings, fields, filters], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()

@@ -24,7 +24,7 @@ KEPT_STATE = Schema(
     "consistencia_listado_estado",
     (
         Column("listing_id", "STRING", "Another with each change to consistencia_listado.", required=True),
-        Column("state", "STRING", "As JSON: the window, and the last write seen in each shard.", required=True),
+        Column("state", "STRING", "As JSON: the window, and the last writes seen in each shard.", required=True),
     ),
     "A cache: one row, which says what consistencia_listado is a listing of.",
 )
