@@ -29,11 +29,13 @@ class Log:
         """Each key's latest row among those issued in the window. A later row outside it takes the key out again."""
         # An id's RFC is that of its latest row.
         before, after = (OF_THE_RFCS, "TRUE") if "rfc" in self.matching.key else ("TRUE", OF_THE_RFCS)
-        rows = Sql(f"(SELECT * FROM {{logged}} WHERE {self._comparable} AND {before})")
+        # Left out after the sort. Before it, DuckDB would fold each key twice.
+        rows = Sql(f"(SELECT *, {self._comparable} AS is_comparable FROM {{logged}} WHERE {before})")
         logged = LOG.dated(work.systems, with_values=True).within(reading.window)
-        work = self.matching.on(work).naming(logged=logged, latest=latest(rows, self.order))
+        work = self.matching.on(work).naming(logged=logged, latest=latest(rows, f"is_comparable DESC, {self.order}"))
         columns = ", ".join([columns, *LOG.values(work.systems).fields])
-        return work.build_from(name, LOG.as_compared(work.systems, f"SELECT {columns} FROM {{latest}} WHERE {after}"))
+        text = f"SELECT {columns} FROM {{latest}} WHERE is_comparable AND {after}"
+        return work.build_from(name, LOG.as_compared(work.systems, text))
 
     def at_any_date(self, work: WorkArea, reading: Reading, *tables: str) -> Sql:
         """At least the window's rows, and all those of the keys in these work tables. Fills `log_beyond`."""

@@ -37,6 +37,8 @@ _READ: dict[Kind, str] = {
     # A column's own collation may take A for a.
     "text": "COLLATE(CAST({0} AS STRING), '')",
 }
+# DuckDB's, of more than 18 digits. A value that fits in 18 is spelt alike, and four times as fast, as one of those.
+_WIDE_DECIMAL = re.compile(r"DECIMAL\((?:19|[23]\d),(\d+)\)")
 _NONE_SET = (
     " That is the DuckDB file in the home, since neither GCP_PROJECT_ID nor DUCKDB_PATH is set."
     " A table of PostgreSQL or Cassandra is named with its connection, such as SHOP_URL."
@@ -92,6 +94,9 @@ class WarehouseTable(Side):
 
 def as_read(field: Field, column: str) -> str:
     """In the field's `sql_type`."""
+    if (wide := _WIDE_DECIMAL.fullmatch(field.type_name)) and (scale := int(wide[1])) < 18:
+        narrow = f"CAST(CAST({column} AS NUMERIC(18, {scale})) AS STRING)"
+        return f"IF(ABS({column}) < {10 ** (18 - scale)}, {narrow}, CAST({column} AS STRING))"
     return _READ.get(field.kind, f"CAST({{0}} AS {field.sql_type})").format(column)
 
 

@@ -18,6 +18,7 @@ from consistencia_assets.connectors.warehouse.interface import (
 )
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.invoices.keys import BLANKS
+from consistencia_assets.store.work import expanded
 from consistencia_assets_tests.support.world import NOW
 
 TYPES = ("STRING", "INT64", "FLOAT64", "BOOL", "TIMESTAMP")
@@ -64,6 +65,15 @@ def test_a_key_is_trimmed_of_blanks_at_either_end_only(warehouse):
     spelt = ["a b", " a b", "a b\t", "\n a b\N{NO-BREAK SPACE}\r", "", " "]
     query = Query("trim", "SELECT TRIM(k, @blanks) AS k FROM UNNEST(@keys) AS k", {}, {"keys": spelt, "blanks": BLANKS})
     assert sorted(found["k"] for found in warehouse.rows(query)) == ["", "", "a b", "a b", "a b", "a b"]
+
+
+def test_a_key_is_folded_alike_whether_or_not_it_is_plain_ascii(warehouse):
+    folded = {"AB-1": "ab-1", "A B": "a b", "\x01A": "\x01a", "PEÑA": "peña", "PEN\u0303A": "peña", "": None}
+    for blank in BLANKS:
+        folded |= {f"{blank}Ab": "ab", f"Ab{blank}": "ab", blank: None}
+    text = expanded("SELECT k, {folded k} AS folded FROM UNNEST(@keys) AS k")
+    found = warehouse.rows(Query("fold", text, {}, {"keys": list(folded), "blanks": BLANKS}))
+    assert {row["k"]: row["folded"] for row in found} == folded
 
 
 def test_a_large_work_table_comes_back_in_bounded_batches(warehouse):

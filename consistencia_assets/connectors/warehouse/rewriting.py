@@ -12,6 +12,13 @@ _GUARDED_TRIM = sqlglot.parse_one(
     + " THEN trim(:text, :blanks) ELSE :text END",
     read="duckdb",
 )
+# It works a folded key out twice, for NULLIF. One in ASCII with nothing to trim needs only its lower case.
+_FOLDED = sqlglot.parse_one(
+    "CASE WHEN ascii(:text) > 32 AND strlen(:text) = length(:text) AND NOT ("
+    + " OR ".join(f"suffix(:text, chr({ord(one)}))" for one in BLANKS if one.isascii())
+    + ") THEN lower(:text) ELSE nullif(nfc_normalize(lower(trim(:text, :blanks))), '') END",
+    read="duckdb",
+)
 # A parameter has no NULL in it, for which sqlglot would work the value out three times.
 _AMONG = sqlglot.parse_one("(len(:array) > 0 AND list_contains(:array, :value))", read="duckdb")
 # Its to_json parses JSON again, and rounds long numbers.
@@ -39,12 +46,23 @@ _WITHOUT_ZONE = sqlglot.parse_one(
 
 def written_for_duckdb(tree: exp.Expr) -> str:
     tree = exp.paren(tree, copy=False)  # So that the whole can be replaced too.
+    for nullif in list(tree.find_all(exp.Nullif)):  # Before its parts are replaced.
+        _fold_quickly(nullif)
     for node in reversed(list(tree.walk())):
         if (other := _replacement(node)) is not None:
             node.replace(other)
     for join in list(tree.find_all(exp.Join)):
         _unnest_in_place(join)
     return str(tree.this.sql("duckdb", comments=False, unsupported_level=sqlglot.ErrorLevel.RAISE))
+
+
+def _fold_quickly(node: exp.Nullif) -> None:
+    match node:
+        case exp.Nullif(
+            this=exp.Normalize(this=exp.Lower(this=exp.Trim(expression=exp.Parameter(name="blanks")) as trim)),
+            expression=exp.Literal(name=""),
+        ) if not trim.args.get("position"):
+            node.replace(exp.replace_placeholders(_FOLDED, text=trim.this, blanks=trim.expression))
 
 
 def _unnest_in_place(join: exp.Join) -> None:

@@ -53,8 +53,7 @@ def snapshot_index(work: WorkArea, reading: Reading) -> int:
 def find(work: WorkArea, reading: Reading) -> list[Row]:
     layout, check = layout_and_check(work.systems)
     work = _named(work, layout)
-    listed = Sql("{invoices/ingestion/target.sql}", {"rfcs": Sql("{index_snapshot}")})
-    suspects = MATCHING.suspects(Sql("{invoices/ingestion/source.sql}"), listed)
+    suspects = MATCHING.suspects(Sql("{invoices/ingestion/source.sql}"), Sql("{invoices/ingestion/target.sql}"))
     # Doc values leave out a text that is too long, so only the second look can tell that a value is NULL.
     unlike = check.suspects(Sql("{log_snapshot}"), Sql("{index_snapshot}"), nulls_too=True)
     _, logged = work.together(
@@ -96,10 +95,9 @@ def layout_and_check(systems: Systems) -> tuple[Layout, ValueCheck]:
 
 
 def _named(work: WorkArea, layout: Layout) -> WorkArea:
-    names = {"own_indices": Sql("{invoices/ingestion/own_indices.sql}"), "rfcs": Sql("{sought}")}
     return (
         MATCHING.on(work)
-        .naming(version=Sql(VERSION), latest=LOG.latest_looked, **names)
+        .naming(version=Sql(VERSION), latest=LOG.latest_looked, own_indices=Sql("{invoices/ingestion/own_indices.sql}"))
         .given(
             dedicated_rfcs=list(filter(None, layout.owners)),
             # No name of an index has a slash.
