@@ -36,8 +36,9 @@ def main():
             minutes = (time.monotonic() - started) / 60
             print(f"Seed {lived.seed}, {lived.counts['days', '']} days, at {minutes:.1f} min: {ending}", flush=True)
     _print(counts)
+    only = "".join(f' --fault "{name}"' for name in options.fault)
     for seed in failed:
-        print(f"Replay a failure: make campaign ARGS='--seed {seed} --days {options.days}'")
+        print(f"Replay a failure: make campaign ARGS='--seed {seed} --days {options.days}{only}'")
     return int(bool(failed))
 
 

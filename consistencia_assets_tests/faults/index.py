@@ -2,6 +2,7 @@
 
 import json
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
 from threading import Lock
@@ -80,6 +81,15 @@ class Index(Indices):
         with patch.object(self, "_cluster", answer):
             yield
         assert not waiting, "the fault did not strike"
+
+    def concealing_filters(self):
+        """They still apply, but no alias's definition shows one."""
+
+        def answer(request):
+            reply = self.adapter(request)
+            return replace(reply, body=reply.body.replace(b'{"filter":', b'{"concealed":'))
+
+        return patch.object(self, "_cluster", answer)
 
     def drop_points_in_time(self):
         for pit in list(self.adapter.points_in_time):

@@ -1,5 +1,6 @@
 """What could fool the kept listing. Each hides a loss behind a kept row, which the day's clean run must not believe."""
 
+from contextlib import nullcontext
 from unittest.mock import patch
 
 from consistencia_assets_tests.faults.kinds.fault import fault
@@ -42,6 +43,18 @@ def _move_the_alias(day, victim):
     suffix = f"_{day.random.randrange(10**9)}"
     _twin(day, victim, suffix)
     _point_the_alias_to(day.world.elk, day.world.elk.shared + suffix)
+
+
+def _hide_for_a_run(day, meanwhile):
+    elk = day.world.elk
+    if elk.behind == elk.shared:
+        _move_the_alias(day, *day.events.healthy(1, _SHARED))
+    hidden, gone = day.events.healthy(2, _SHARED)
+    _point_the_alias_to(elk, elk.behind, filter={"bool": {"must_not": {"ids": {"values": [hidden["uuid"]]}}}})
+    with meanwhile:
+        day.run_cleanly()
+    _point_the_alias_to(elk, elk.behind)
+    elk.change(delete=[gone])
 
 
 @fault("ingestion")
@@ -116,14 +129,27 @@ def index_replaced_during_a_run(day):
 @fault("ingestion")
 def alias_filter_changed(day):
     """Old numbers appear just as others go."""
+    _hide_for_a_run(day, nullcontext())
+
+
+@fault("ingestion")
+def numbers_appear_late(day):
+    """As writes that end after later ones do. A filter that the run cannot know of stands in for the delay."""
+    _hide_for_a_run(day, day.world.elk.concealing_filters())
+
+
+@fault("ingestion")
+def index_shrunk(day):
+    """Two shards become one, in which their documents keep their numbers, so that those repeat."""
     elk = day.world.elk
-    if elk.behind == elk.shared:
-        _move_the_alias(day, *day.events.healthy(1, _SHARED))
-    hidden, gone = day.events.healthy(2, _SHARED)
-    _point_the_alias_to(elk, elk.behind, filter={"bool": {"must_not": {"ids": {"values": [hidden["uuid"]]}}}})
+    _move_the_alias(day, *day.events.healthy(1, _SHARED))
+    settings = {"index.number_of_shards": 1, "index.number_of_replicas": 0, "index.blocks.write": None}
+    elk.call("PUT", f"/{elk.behind}/_block/write")
+    elk.call("POST", f"/{elk.behind}/_shrink/{elk.behind}_1?wait_for_active_shards=1", {"settings": settings})
+    _point_the_alias_to(elk, f"{elk.behind}_1")
+    gone, wrong = day.events.healthy(2, _SHARED)
     day.run_cleanly()
-    _point_the_alias_to(elk, elk.behind)
-    elk.change(delete=[gone])
+    elk.change(delete=[gone], put=[day.events.spoilt(wrong)])
 
 
 @fault("ingestion")
