@@ -1,16 +1,11 @@
 """Every statement that BigQuery would get is valid GoogleSQL."""
 
 import re
-from datetime import date
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 import consistencia_assets
-from consistencia_assets.connectors.warehouse.duckdb import DuckDBWarehouse
-from consistencia_assets.connectors.warehouse.interface import Condition, Identifier, Table, WorkTable
 from consistencia_assets.invoices.repair.reindex import reindex
 from consistencia_assets.monitoring.dashboards import refresh_views
 from consistencia_assets.runs.loads import failing_loads
@@ -20,13 +15,11 @@ from consistencia_assets_tests.support.feeds import MERMA, Fed, some
 from consistencia_assets_tests.support.gmail import start_gmail
 from consistencia_assets_tests.support.googlesql import analyze
 from consistencia_assets_tests.support.mail import connect, mail
+from consistencia_assets_tests.support.queries import RecordedQueries
 from consistencia_assets_tests.support.servers import serve
 from consistencia_assets_tests.support.world import DAY, HEALTHY, HOUR, NOW, World, invoice, invoice_of, row
 
 PACKAGE = Path(consistencia_assets.__file__).parent
-TYPES = {bool: "BOOL", int: "INT64", str: "STRING", date: "DATE", list: "ARRAY", tuple: "ARRAY"}
-ARROW_TYPES = {"string": "STRING", "bool": "BOOL", "double": "FLOAT64", "null": "INT64", "date32[day]": "DATE"}
-ARROW_TYPES |= {"time64[us]": "TIME", "binary": "BYTES"}
 EVERY_TYPE = "n INT64, f FLOAT64, d NUMERIC, s STRING, b BOOL, t TIMESTAMP, z DATETIME, day DATE, j JSON, x BYTES"
 
 
@@ -111,47 +104,12 @@ def live_through_feeds(world, shop):
 
 
 def test_every_query_of_every_file_type_checks(world, shop, hook, monkeypatch):
-    """As DuckDB gets it, before it is translated. The tables have the columns that they have then."""
-    queries, files, translate, read = {}, set(), DuckDBWarehouse._sql, work.sql_text
-
-    def recording(warehouse, query):
-        if query.text not in queries:
-            staged = {name: one for name, one in query.tables.items() if isinstance(one, WorkTable)}
-            queries[query.text] = query, {name: pq.read_schema(warehouse._path(one)) for name, one in staged.items()}
-        return translate(warehouse, query)
-
-    monkeypatch.setattr(DuckDBWarehouse, "_sql", recording)
+    queries, files, read = RecordedQueries(monkeypatch), set(), work.sql_text
     monkeypatch.setattr(work, "sql_text", lambda file: files.add(file) or read.__wrapped__(file))
     live_through_everything(world)
     live_through_feeds(world, shop)
 
-    warehouse, rejected = world.systems().warehouse, []
-    for query, staged in list(queries.values()):
-        tables = {name: {field.name: googlesql_type(field.type) for field in schema} for name, schema in staged.items()}
-        for name, one in query.tables.items():
-            if isinstance(one, Table):
-                tables[name] = {column.name: column.type for column in warehouse.columns(one)}
-
-        def spell(match, query=query):
-            one = query.tables[match[1]]
-            return (
-                f"({one.text})"
-                if isinstance(one, Condition)
-                else f"`{one.name if isinstance(one, Identifier) else match[1]}`"
-            )
-
-        parameters = {
-            name: TYPES.get(type(value)) or ("TIMESTAMP" if value.tzinfo else "DATETIME")
-            for name, value in query.parameters.items()
-        }
-        # BigQuery has this function, and the analyzer does not.
-        text = re.sub(r"\{(\w+)\}", spell, query.text).replace("FARM_FINGERPRINT(", "LENGTH(")
-        # Each warehouse names its own decimal types.
-        text = re.sub(r"DECIMAL\(\d+,\d+\)", "NUMERIC", text)
-        try:
-            analyze(text, tables, parameters)
-        except Exception as error:
-            rejected.append(f"{query.name}: {error}")
+    rejected = queries.rejected(world.systems().warehouse)
     read_directly = {"monitoring/estado.sql", "invoices/repair/newest_rows.sql"}
     # Checked in layers/test_kept_listing.py.
     of_the_kept_listing = ("presumed", "presumed_numbers", "mended", "forget_documents", "not_yet_kept")
@@ -160,14 +118,6 @@ def test_every_query_of_every_file_type_checks(world, shop, hook, monkeypatch):
     read_directly.add("compare/unlike_buckets.sql")
     never_run = {path.relative_to(PACKAGE).as_posix() for path in PACKAGE.rglob("*.sql")} - files - read_directly
     assert [*rejected, *never_run] == []
-
-
-def googlesql_type(arrow):
-    if pa.types.is_timestamp(arrow):
-        return "TIMESTAMP" if arrow.tz else "DATETIME"
-    if pa.types.is_decimal(arrow):
-        return "NUMERIC"
-    return "INT64" if pa.types.is_integer(arrow) else ARROW_TYPES[str(arrow)]
 
 
 @pytest.mark.parametrize(

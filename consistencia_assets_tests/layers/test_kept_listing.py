@@ -2,19 +2,16 @@
 
 import json
 import random
-import re
 import uuid
 from collections import Counter
 from dataclasses import replace
 from datetime import UTC, datetime
 
-import pyarrow.parquet as pq
 import pytest
 from pydantic import TypeAdapter
 
 from consistencia_assets.connectors.index import catalog, sequence
 from consistencia_assets.connectors.warehouse.duckdb import DuckDBWarehouse
-from consistencia_assets.connectors.warehouse.interface import WorkTable
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.reading import Reading, Request
 from consistencia_assets.demo.cluster import MAPPING
@@ -22,11 +19,10 @@ from consistencia_assets.invoices.index import shards
 from consistencia_assets.invoices.index.reading import list_window
 from consistencia_assets.invoices.ingestion import kept, listing
 from consistencia_assets.invoices.ingestion.layer import layout_and_check, snapshot_index
-from consistencia_assets_tests.connectors.test_googlesql import TYPES, googlesql_type
-from consistencia_assets_tests.support.googlesql import analyze
 from consistencia_assets_tests.support.indices import Indices
 from consistencia_assets_tests.support.jobs import JobCounter
 from consistencia_assets_tests.support.opensearch import Role
+from consistencia_assets_tests.support.queries import RecordedQueries
 from consistencia_assets_tests.support.servers import Reply, unavailable
 from consistencia_assets_tests.support.world import DAY, HOUR, ISSUED, NOW, WINDOW_END, WINDOW_LOWER, World, invoice
 
@@ -596,27 +592,13 @@ def test_a_run_finds_with_the_kept_listing_what_it_finds_without(index):
 
 
 def test_the_queries_of_the_kept_listing_are_valid_googlesql(listed, monkeypatch):
-    queries, translate = {}, DuckDBWarehouse._sql
-
-    def recording(warehouse, query):
-        staged = {name: one for name, one in query.tables.items() if isinstance(one, WorkTable)}
-        queries[query.text] = query, {name: pq.read_schema(warehouse._path(one)) for name, one in staged.items()}
-        return translate(warehouse, query)
-
-    monkeypatch.setattr(DuckDBWarehouse, "_sql", recording)
+    queries = RecordedQueries(monkeypatch)
     listed.list()
     listed.delete("a")
     listed.list()
     listed.list(full=True)
-    names = {query.name for query, _ in queries.values()}
-    assert {"presumed", "presumed_numbers", "mended", "forget_documents", "not_yet_kept"} <= names
-    warehouse = listed.world.systems().warehouse
-    for query, staged in queries.values():
-        tables = {name: {field.name: googlesql_type(field.type) for field in schema} for name, schema in staged.items()}
-        for name in query.tables.keys() - staged.keys():
-            tables[name] = {column.name: column.type for column in warehouse.columns(query.tables[name])}
-        parameters = {name: TYPES.get(type(value), "TIMESTAMP") for name, value in query.parameters.items()}
-        analyze(re.sub(r"\{(\w+)\}", r"\1", query.text), tables, parameters)
+    assert {"presumed", "presumed_numbers", "mended", "forget_documents", "not_yet_kept"} <= queries.names
+    assert queries.rejected(listed.world.systems().warehouse) == []
 
 
 def test_on_bigquery_a_listing_is_renewed_by_few_jobs_in_a_row(
