@@ -11,6 +11,8 @@ from consistencia_assets.core.errors import BadRequest
 
 MEXICO_CITY = ZoneInfo("America/Mexico_City")
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# A row of ours that is dated further ahead was written under a wrong clock.
+CLOCK_TOLERANCE = timedelta(minutes=5)
 
 _SPANISH_MONTHS = "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre"
 

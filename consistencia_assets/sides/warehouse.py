@@ -95,7 +95,7 @@ class WarehouseTable(Side):
 def as_read(field: Field, column: str) -> str:
     """In the field's `sql_type`."""
     if (wide := _WIDE_DECIMAL.fullmatch(field.type_name)) and (scale := int(wide[1])) < 18:
-        narrow = f"CAST(CAST({column} AS NUMERIC(18, {scale})) AS STRING)"
+        narrow = f"CAST(CAST({column} AS DECIMAL(18,{scale})) AS STRING)"
         return f"IF(ABS({column}) < {10 ** (18 - scale)}, {narrow}, CAST({column} AS STRING))"
     return _READ.get(field.kind, f"CAST({{0}} AS {field.sql_type})").format(column)
 

@@ -1,2 +1,2 @@
 -- A row of ours that is dated after this was written under a wrong clock.
-SELECT TIMESTAMP_ADD({store/clock.sql}, INTERVAL 5 MINUTE)
+SELECT TIMESTAMP_ADD({store/clock.sql}, INTERVAL @clock_tolerance_seconds SECOND)

@@ -24,6 +24,7 @@ from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Named, Parameter, Query, Row, Schema, WorkTable
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.text import BLANKS
+from consistencia_assets.core.times import CLOCK_TOLERANCE
 from consistencia_assets.store.ledgers import LEDGERS, in_report
 
 _AS_COMPARED = {
@@ -80,7 +81,8 @@ class WorkArea:
             **{ledger.name: in_report(settings, ledger) for ledger in LEDGERS},
         }
         offset = math.ceil((settings.now() - datetime.now(UTC)).total_seconds()) if settings.consistencia_now else 0
-        offered = {"blanks": BLANKS, "clock_offset_seconds": offset, **self.parameters}
+        clock = {"clock_offset_seconds": offset, "clock_tolerance_seconds": CLOCK_TOLERANCE.seconds}
+        offered = {"blanks": BLANKS, **clock, **self.parameters}
         placeholders: dict[Named, str] = {}
         values: dict[str, Parameter] = {}
 

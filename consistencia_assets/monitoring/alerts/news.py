@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from itertools import takewhile
 
 from consistencia_assets.compare.layer import Layer, gaps_of
@@ -10,6 +10,7 @@ from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.settings import STALE_AFTER
+from consistencia_assets.core.times import CLOCK_TOLERANCE
 from consistencia_assets.gaps.counts import GapCounts
 from consistencia_assets.monitoring.alerts import rules
 from consistencia_assets.monitoring.alerts.ledger import AlertLedger, State
@@ -21,8 +22,6 @@ NO_CAUSE = "It was stopped, or a step that is not consistencia's failed."
 _MOST_UNNOTED = 100
 # So many runs stay noted however old they look, since a clock that is ahead makes them all look old.
 _FEWEST_NOTED = 50
-# As in store/latest_plausible.sql.
-_CLOCK_TOLERANCE = timedelta(minutes=5)
 
 
 @dataclass(frozen=True)
@@ -92,7 +91,7 @@ class News:
 
     def of_layer(self, layer: Layer, state: State, endings: Sequence[Ending]) -> Iterator[rules.Change]:
         records, said = self.unseen(layer, state), state.said
-        plausible = self.systems.settings.now() + _CLOCK_TOLERANCE
+        plausible = self.systems.settings.now() + CLOCK_TOLERANCE
         current = [one for one in self.records if one.layer == layer.name and one.actual and one.run_at <= plausible]
         latest = max(reversed(current), key=lambda record: record.run_at, default=None)
         for record in records:
