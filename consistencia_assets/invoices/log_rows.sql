@@ -11,9 +11,9 @@ SELECT
         {time stored.load_dts},
         NULL
     ) AS load_dts,
-    CAST(stored.uuid AS STRING) AS uuid_original,
-    CAST(stored.id AS STRING) AS id_original,
-    CAST(stored.rfc AS STRING) AS rfc_original,
+    {text stored.uuid} AS uuid_original,
+    {text stored.id} AS id_original,
+    {text stored.rfc} AS rfc_original,
     {values}
     {time stored.issuedat} AS dated,
     stored.issuedat AS bare_date

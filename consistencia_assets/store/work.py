@@ -1,8 +1,8 @@
 """One piece of work in the warehouse: its work tables, and the `.sql` files that it runs.
 
 In a query, `{folder/file.sql}` is that file as a subquery. Any other `{name}` is a ledger, a name that was passed
-to the work, or a work table that the work has filled. `{folded column}` and `{time column}` are a column of the
-users' as a folded key and as a usable time.
+to the work, or a work table that the work has filled. `{text column}`, `{folded column}` and `{time column}` are a
+column of the users' as it is written, as a folded key and as a usable time.
 """
 
 import math
@@ -28,8 +28,10 @@ from consistencia_assets.core.times import CLOCK_TOLERANCE
 from consistencia_assets.store.ledgers import LEDGERS, in_report
 
 _AS_COMPARED = {
+    # A column's own collation may take Ñ for N.
+    "text": "COLLATE(CAST({0} AS STRING), '')",
     # Trimmed, in lower case, composed, and NULL when blank.
-    "folded": "NULLIF(NORMALIZE(LOWER(TRIM(CAST({0} AS STRING), @blanks)), NFC), '')",
+    "folded": "NULLIF(NORMALIZE(LOWER(TRIM(COLLATE(CAST({0} AS STRING), ''), @blanks)), NFC), '')",
     # In UTC. Year 1 and `infinity` are ways to write "unknown".
     "time": "IF(CAST({0} AS TIMESTAMP) >= TIMESTAMP '1970-01-01 00:00:00+00'"
     " AND CAST({0} AS TIMESTAMP) < TIMESTAMP '3000-01-01 00:00:00+00', CAST({0} AS TIMESTAMP), NULL)",
@@ -81,7 +83,7 @@ class WorkArea:
             **{ledger.name: in_report(settings, ledger) for ledger in LEDGERS},
         }
         offset = math.ceil((settings.now() - datetime.now(UTC)).total_seconds()) if settings.consistencia_now else 0
-        clock = {"clock_offset_seconds": offset, "clock_tolerance_seconds": CLOCK_TOLERANCE.seconds}
+        clock = {"clock_offset_seconds": offset, "clock_tolerance_seconds": int(CLOCK_TOLERANCE.total_seconds())}
         offered = {"blanks": BLANKS, **clock, **self.parameters}
         placeholders: dict[Named, str] = {}
         values: dict[str, Parameter] = {}
@@ -191,5 +193,5 @@ def sql_text(file: str) -> str:
 
 
 def expanded(text: str) -> str:
-    text = re.sub(r"\{(folded|time) ([\w.]+)\}", lambda named: _AS_COMPARED[named[1]].format(named[2]), text)
+    text = re.sub(r"\{(text|folded|time) ([\w.]+)\}", lambda named: _AS_COMPARED[named[1]].format(named[2]), text)
     return re.sub(r"\{([\w/]+\.sql)\}", lambda named: f"(\n{sql_text(named[1])})", text)

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets_tests.layers import definitions
 from consistencia_assets_tests.layers.random_records import made_of, seeds
-from consistencia_assets_tests.support.world import DAY, HEALTHY, HOUR, NOW, WINDOW_END, World, counts, row
+from consistencia_assets_tests.support.world import DAY, HEALTHY, HOUR, ISSUED, NOW, WINDOW_END, World, counts, row
 
 # 08:05 in Mexico City.
 MORNING = NOW + 4 * HOUR
@@ -25,6 +25,21 @@ def findings(world, outcome):
 
 def changed(uuid, rfc, at):
     return row(uuid, rfc, updatedat=at, load_dts=at)
+
+
+def test_a_later_row_that_cannot_be_compared_hides_no_loss(world):
+    later = row(None, "A", id="lost", updatedat=ISSUED + HOUR, load_dts=ISSUED + HOUR)
+    world.with_healthy_invoices().log(row("U", "A", id="lost"), later)
+    world.model(*HEALTHY)
+    assert findings(world, world.run("transform")) == {"faltante": {"lost"}}
+
+
+def test_a_collation_of_the_log_makes_no_two_keys_one(world):
+    world.with_healthy_invoices().log(row("U", "A", id="peña"), row("V", "A", id="pena", load_dts=ISSUED + HOUR))
+    world.model(*HEALTHY, row("V", "A", id="pena"))
+    with world.warehouse_lock():
+        world.hand.execute(f"ALTER TABLE {world.settings.log_table} ALTER id TYPE VARCHAR COLLATE NOACCENT")
+    assert findings(world, world.run("transform")) == {"faltante": {"peña"}}
 
 
 def test_each_kind_of_fault_is_found_and_rows_not_yet_due_raise_nothing(either_world):

@@ -62,7 +62,8 @@ def _fold_quickly(node: exp.Nullif) -> None:
             this=exp.Normalize(this=exp.Lower(this=exp.Trim(expression=exp.Parameter(name="blanks")) as trim)),
             expression=exp.Literal(name=""),
         ) if not trim.args.get("position"):
-            node.replace(exp.replace_placeholders(_FOLDED, text=trim.this, blanks=trim.expression))
+            # Copied, so that each use of the text is a node of its own, and is rewritten.
+            node.replace(exp.replace_placeholders(_FOLDED, text=trim.this, blanks=trim.expression).copy())
 
 
 def _unnest_in_place(join: exp.Join) -> None:
