@@ -46,7 +46,8 @@ class ValueCheck:
         work, rules = self._on(work), list(self.rules.items())
         paired = ", ".join(f"source.{v} AS expected{n}, copy.{v} AS found{n}" for n, (v, _) in enumerate(rules))
         differs = " OR ".join(f"({rule.differs(f'source.{v}', f'copy.{v}')})" for v, rule in rules)
-        work.naming(source=source, copies=copies, paired=Sql(paired), newest=Sql(f"{newest}, {differs}")).build(
+        order = Sql(", ".join([newest, differs, *(f"copy.{v}" for v in self.rules)]))
+        work.naming(source=source, copies=copies, paired=Sql(paired), newest=order).build(
             "invoices/values/value_pairs.sql"
         )
         find_differences(work, list(self.rules.values()), Sql("{value_pairs}"))
