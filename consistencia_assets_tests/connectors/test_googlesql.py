@@ -113,7 +113,7 @@ def test_every_query_of_every_file_type_checks(world, shop, hook, monkeypatch):
     read_directly = {"monitoring/estado.sql", "invoices/repair/newest_rows.sql"}
     # Checked in layers/test_kept_listing.py.
     of_the_kept_listing = ("presumed", "presumed_numbers", "mended", "forget_documents", "not_yet_kept")
-    read_directly |= {f"invoices/ingestion/{name}.sql" for name in (*of_the_kept_listing, "kept_or_listed")}
+    read_directly |= {f"invoices/ingestion/{name}.sql" for name in (*of_the_kept_listing, "kept_or_listed", "renewed")}
     # It is for DuckDB alone.
     read_directly.add("compare/unlike_buckets.sql")
     never_run = {path.relative_to(PACKAGE).as_posix() for path in PACKAGE.rglob("*.sql")} - files - read_directly

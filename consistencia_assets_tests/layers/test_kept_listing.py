@@ -99,6 +99,10 @@ def listed(index):
     return index
 
 
+def believing_the_mark(shard, mark):
+    return max(mark.writes)[0]
+
+
 def needs_its_guard(index, monkeypatch, guard, without):
     """A dry run changes nothing, so the same kept listing meets both versions."""
     with monkeypatch.context() as patch:
@@ -190,6 +194,15 @@ def test_only_what_changed_is_listed_and_only_a_part_that_fails_is_listed_again(
     assert "4,999 documents: 0 were listed, and 228 more in the 1 part(s)" in index.said
 
 
+def test_when_the_newest_documents_are_written_again_little_more_than_those_is_listed(index):
+    uuids = [f"U{n}" for n in range(3_000)]
+    index.put(*uuids)
+    index.list()
+    index.put(*uuids[-120:], total="2")
+    assert index.is_exact()
+    assert "3,000 documents: 128 were listed, and 0 more" in index.said
+
+
 def test_a_deletion_is_seen_even_if_it_empties_a_part(listed, monkeypatch):
     listed.put("outside", issuedat=WINDOW_LOWER - DAY)
     listed.list()
@@ -247,11 +260,23 @@ def test_other_documents_show_another_history_even_under_the_same_term(index, mo
         index.write(invoice(one, issuedat=ISSUED if one.islower() else WINDOW_LOWER - DAY) for one in uuids)
 
     monkeypatch.setattr(catalog.Index, "identity", "the same")
-    monkeypatch.setattr(sequence, "_LAST_WRITES", 3)
     write_anew(before)
     index.list()
     write_anew(after)
-    assert "reused" in needs_its_guard(index, monkeypatch, (sequence, "continues"), lambda *_: True)
+    assert "reused" in needs_its_guard(index, monkeypatch, (sequence, "same_up_to"), believing_the_mark)
+
+
+def test_kept_rows_above_the_last_write_that_is_still_there_are_forgotten(index, monkeypatch):
+    """In another history, `x` has the number of `e`, which the mark does not have."""
+    monkeypatch.setattr(catalog.Index, "identity", "the same")
+    index.put(*"abcdefghij")
+    index.list()
+    index.call("DELETE", f"/{index.shared}")
+    index.create(number_of_shards=1)
+    index.put(*"abcdx")
+    for listed in (3, 0):
+        assert index.is_exact()
+        assert f"5 documents: {listed} were listed, and 0 more" in index.said
 
 
 @pytest.fixture
@@ -285,7 +310,7 @@ def test_a_shard_that_has_reused_numbers_is_listed_whole(rolled_back, monkeypatc
     monkeypatch.setattr(catalog.Index, "identity", property(lambda index: f"{index.settings['uuid']}/"))
     if reused == "up to the mark":
         rolled_back.put("last", issuedat=WINDOW_LOWER - DAY)
-    said = needs_its_guard(rolled_back, monkeypatch, (sequence, "continues"), lambda *_: True)
+    said = needs_its_guard(rolled_back, monkeypatch, (sequence, "same_up_to"), believing_the_mark)
     assert "reused" in said
 
 
@@ -306,7 +331,8 @@ def shrink(index):
         settings = {"index.number_of_shards": 1, "index.number_of_replicas": 0, "index.blocks.write": None}
         index.call("POST", f"{wide}/_shrink/{index.shared}{suffix}?wait_for_active_shards=1", {"settings": settings})
         index.call("DELETE", wide)
-        index.put("last", suffix=suffix)
+        # So many that the mark has no number that repeats.
+        index.put(*"vwxyz", suffix=suffix)
         if suffix:
             index.hide("hidden")
         assert index.is_exact()
@@ -318,7 +344,7 @@ def test_of_a_shrunk_index_only_the_parts_in_which_a_number_repeats_are_listed_a
     shrink([invoice(f"U{n}") for n in range(300)], [invoice("same number")])
     for _ in range(2):
         assert index.is_exact()
-        assert "302 documents: 0 were listed, and 241 more in the 1 part(s)" in index.said
+        assert "306 documents: 0 were listed, and 241 more in the 1 part(s)" in index.said
 
 
 def test_a_rewritten_document_does_not_pass_for_one_that_enters_with_its_number(index, shrink):
@@ -348,10 +374,7 @@ def test_a_deleted_document_does_not_pass_for_one_of_its_number_that_seems_rewri
 
 
 def test_a_document_that_an_alias_now_shows_does_not_pass_for_one_of_its_number(index, shrink):
-    """Their number is not among the last writes."""
     shrink([invoice("hidden")], [invoice("shown")], suffix="-v1")
-    index.put(*(f"U{n}" for n in range(sequence._LAST_WRITES)), suffix="-v1")
-    index.list()
     index.hide("shown")
     assert index.is_exact()
     assert "has changed" in index.said
@@ -547,7 +570,7 @@ def test_a_run_from_another_home_may_come_between_any_two_steps(index, monkeypat
     index.world.given["duckdb_path"] = index.world.settings.consistencia_home / "warehouse.duckdb"
     index.put(*(f"U{n}" for n in range(300)))
     index.list()
-    index.delete("U299")
+    index.delete("U250")
     expected, own = index.list(dry_run=True, full=True), getattr(listing, step)
 
     def overtaken(*arguments):

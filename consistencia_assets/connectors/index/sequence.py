@@ -9,7 +9,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 
 from consistencia_assets.connectors.index.catalog import Index
 from consistencia_assets.connectors.index.cluster import MOST_HITS, Json, exact_total, incomplete
@@ -21,19 +21,17 @@ SEQ_NO = "_seq_no"
 PART = 240
 # A query may have 1,024 clauses.
 _MOST_RANGES = 500
-# So many that some are still there at the next run.
-_LAST_WRITES = 100
+_LAST_FIRST: Json = {"sort": [{SEQ_NO: "desc"}], "_source": False, "seq_no_primary_term": True}
 
 
 @dataclass(frozen=True)
 class Mark:
-    """The last writes that a shard shows: each one's number, and a digest of its primary term and `_id`."""
+    """A shard's last write, and the last ones at least 1, 2, 4, 8... numbers before it, in case it is replaced.
+
+    Of each, its number and a digest of its primary term and `_id`.
+    """
 
     writes: frozenset[tuple[int, str]]
-
-    @property
-    def seq_no(self) -> int:
-        return max(number for number, _ in self.writes)
 
 
 def why_not_numbered(index: Index) -> str | None:
@@ -48,30 +46,38 @@ def why_not_numbered(index: Index) -> str | None:
     return None
 
 
-def last_writes(shard: PointInTime, query: Json | None = None) -> Mark | None:
-    size = min(_LAST_WRITES, shard.index.page_size)
-    reply = shard.count(query, size=size, sort=[{SEQ_NO: "desc"}], source=False, seq_no_primary_term=True)
+def read_mark(shard: PointInTime) -> Mark | None:
+    reply = shard.count(None, size=1, **_LAST_FIRST)
     if not exact_total(reply):
         return None
-    hits = reply["hits"]["hits"]
-    if not hits or any(hit.get(SEQ_NO, -1) < 0 or hit.get("_primary_term", 0) < 1 for hit in hits):
-        raise incomplete(f"{shard.index.name} gave no sequence number")
-    return Mark(frozenset((hit[SEQ_NO], _digest(hit["_primary_term"], hit["_id"])) for hit in hits))
+    [(last, _)] = _writes(shard, reply)
+    ends = [last + 1, *(last + 1 - 2**power for power in range(last.bit_length())), 0]
+    ranges = [{"from": lower, "to": end} for end, lower in pairwise(ends)]
+    aggs = {"range": {"field": SEQ_NO, "ranges": ranges}, "aggs": {"last": {"top_hits": {"size": 1, **_LAST_FIRST}}}}
+    # With no hit to gather, a server may call its search terminated early.
+    reply = shard.count(None, aggs={"ranges": aggs}, size=1, **_LAST_FIRST)
+    buckets = reply.get("aggregations", {}).get("ranges", {}).get("buckets", [])
+    earlier = [_writes(shard, bucket["last"]) for bucket in buckets if bucket["doc_count"]]
+    return Mark(frozenset(_writes(shard, reply).union(*earlier)))
 
 
-def continues(shard: PointInTime, mark: Mark) -> bool:
-    """Whether the numbers up to the mark still stand for the same writes.
+def same_up_to(shard: PointInTime, mark: Mark) -> int | None:
+    """The highest number up to which the numbers still stand for the same writes, if the mark shows one.
 
     A replica that takes over reuses the numbers that it never got, under a higher term. A copy of the disks that is put
     back may repeat the term too. Either reuses every number from some point on, so a write that is still there speaks
-    for all those before it.
+    for those before it.
     """
-    left = last_writes(shard, {"terms": {SEQ_NO: sorted({number for number, _ in mark.writes})}})
-    return left is not None and left.writes <= mark.writes
+    size = shard.index.page_size
+    numbers = sorted({number for number, _ in mark.writes})[-size:]
+    reply = shard.count({"terms": {SEQ_NO: numbers}}, size=size, **_LAST_FIRST)
+    live = _writes(shard, reply) if exact_total(reply) else set()
+    same = {number for number, _ in live & mark.writes}
+    return max(same, default=None) if same == {number for number, _ in live} else None
 
 
-def written_since(mark: Mark) -> Json:
-    return {"range": {SEQ_NO: {"gt": mark.seq_no}}}
+def written_since(number: int) -> Json:
+    return {"range": {SEQ_NO: {"gt": number}}}
 
 
 def unproved_parts(shard: PointInTime, query: Json | None, held: Mapping[int, int]) -> list[int]:
@@ -120,6 +126,13 @@ def _count_by_part(shard: PointInTime, query: Json | None) -> Counter[int]:
         if len(buckets) < page["size"] or counts.total() > exact_total(reply):
             raise incomplete(f"{shard.index.name} counted {counts.total():,} of {exact_total(reply):,} documents")
         page = {**page, "after": buckets[-1]["key"]}
+
+
+def _writes(shard: PointInTime, reply: Json) -> set[tuple[int, str]]:
+    hits = reply["hits"]["hits"]
+    if not hits or any(hit.get(SEQ_NO, -1) < 0 or hit.get("_primary_term", 0) < 1 for hit in hits):
+        raise incomplete(f"{shard.index.name} gave no sequence number")
+    return {(hit[SEQ_NO], _digest(hit["_primary_term"], hit["_id"])) for hit in hits}
 
 
 def _digest(primary_term: int, document_id: str) -> str:

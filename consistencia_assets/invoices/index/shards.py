@@ -61,12 +61,12 @@ class Shard:
     of: InvoiceIndex
     pit: PointInTime
     listed: ListedShard
-    # The mark of the rows that an earlier run has kept, if they still stand for the same writes.
-    since: Mark | None
+    # The number up to which the rows that an earlier run has kept still stand for the same writes. None: none do.
+    since: int | None
 
     def changes(self, window: Window, kept_window: Window) -> Json | None:
         """What the kept rows cannot have: later writes, and what the window has moved over."""
-        if not self.since:
+        if self.since is None:
             return self.of.issued.within(window)
         entering = {"bool": {"must_not": [self.of.issued.within(kept_window)]}}
         return all_of(self.of.issued.within(window), any_of(sequence.written_since(self.since), entering))
@@ -100,11 +100,11 @@ def open_shards(
 
     def open_one(one: InvoiceIndex, earlier: Sequence[ListedShard], number: int) -> Shard:
         pit = PointInTime(cluster, one.index, stack, number)
-        mark = sequence.last_writes(pit)
-        if earlier and (since := earlier[number].mark):
-            if mark == since or sequence.continues(pit, since):
+        mark = sequence.read_mark(pit)
+        if earlier and (kept_mark := earlier[number].mark):
+            if (since := sequence.same_up_to(pit, kept_mark)) is not None:
                 return Shard(one, pit, ListedShard(earlier[number].id, mark), since)
-            opened.reasons[one.index.name] = "a shard has lost its last writes, and may have reused their numbers"
+            opened.reasons[one.index.name] = "a shard has been written anew, or has reused sequence numbers"
         return Shard(one, pit, ListedShard(secrets.randbits(63), mark), None)
 
     steps, known = [], {}

@@ -24,7 +24,7 @@ KEPT_STATE = Schema(
     "consistencia_listado_estado",
     (
         Column("listing_id", "STRING", "Another with each change to consistencia_listado.", required=True),
-        Column("state", "STRING", "As JSON: the window, and the last writes seen in each shard.", required=True),
+        Column("state", "STRING", "As JSON: the window, and some of the writes seen in each shard.", required=True),
     ),
     "A cache: one row, which says what consistencia_listado is a listing of.",
 )
@@ -69,7 +69,7 @@ def with_kept_rows(work: WorkArea, layout: Layout, kept: Kept) -> WorkArea:
 def keep(work: WorkArea, layout: Layout, earlier: Kept, state: State, anew: bool) -> None:
     """Makes the kept rows those of `index_snapshot`, all or nothing. Raises WriteConflict if `earlier` is replaced.
 
-    Unless `anew`, a kept row stays if the snapshot has its number.
+    Unless `anew`, a kept row stays if the snapshot has its number, and renewed.sql vouches for that.
     """
     stored, settings = _stored(layout), work.systems.settings
     adopt(work.systems, [replace(KEPT_DOCUMENTS, columns=stored), KEPT_STATE])

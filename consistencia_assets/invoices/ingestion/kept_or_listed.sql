@@ -6,8 +6,7 @@ SELECT
     {kept_columns},
     later.uuid IS NULL AND kept.issued_micros >= UNIX_MICROS(@window_lower) AND kept.issued_micros < UNIX_MICROS(@window_end)
 FROM {kept_documents} AS kept
+JOIN {invoices/ingestion/renewed.sql} AS renewed ON renewed.shard_id = kept.shard_id AND kept.seq_no <= renewed.since
 LEFT JOIN (SELECT DISTINCT shard_id, uuid FROM {index_changes}) AS later ON later.shard_id = kept.shard_id AND later.uuid = kept.uuid
-WHERE
-    -- None, if another run has replaced them since their marks were read.
-    EXISTS (SELECT 1 FROM {kept_state} WHERE listing_id = @kept_id)
-    AND kept.shard_id IN (SELECT CAST(id AS INT64) FROM UNNEST(@renewed) AS id)
+-- None, if another run has replaced them since their marks were read.
+WHERE EXISTS (SELECT 1 FROM {kept_state} WHERE listing_id = @kept_id)

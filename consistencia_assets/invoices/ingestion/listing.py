@@ -93,22 +93,23 @@ class _Listing:
             self._explain(opened.reasons)
             queries = [(one, one.changes(window, earlier.window if earlier else window)) for one in opened.shards]
             batches = chain(list_shards(layout, queries, work.systems.progress), self._others(opened.indices))
-            if renewed := [shard for shard in opened.shards if shard.since]:
+            renewed = [shard for shard in opened.shards if shard.since is not None]
+            work = work.given(renewed=[f"{shard.listed.id}/{shard.since}" for shard in renewed])
+            if renewed:
                 listed = work.load(numbered_documents(layout, "index_changes"), batches)
-                rows, anew = self._renew(kept, renewed, listed)
+                rows, anew = self._renew(with_kept_rows(work, layout, kept), renewed, listed)
             else:
                 rows, anew = work.load(numbered_documents(layout, INDEX_SNAPSHOT.name), batches), True
         if self.reading.stands_for_the_present:
-            self._keep(kept, State(window, opened.indices), anew)
+            self._keep(work, kept, State(window, opened.indices), anew)
         return rows
 
-    def _renew(self, kept: Kept, shards: Sequence[Shard], listed: int) -> tuple[int, bool]:
+    def _renew(self, work: WorkArea, shards: Sequence[Shard], listed: int) -> tuple[int, bool]:
         """From `index_changes`, which has `listed` rows, and the kept rows of these shards.
 
         Returns the rows, and whether two documents share a number, as they do in an index that was shrunk.
         """
-        layout, window = self.layout, self.reading.window
-        work = with_kept_rows(self.work, layout, kept).given(part=PART, renewed=[str(one.listed.id) for one in shards])
+        layout, window, work = self.layout, self.reading.window, work.given(part=PART)
         presumed: dict[int | None, dict[int, Row]] = defaultdict(dict)
         for row in (numbers := work.rows("invoices/ingestion/presumed_numbers.sql")):
             presumed[row["shard_id"]][row["part"]] = row
@@ -139,9 +140,9 @@ class _Listing:
         )
         return rows, any(row["repeats"] for row in numbers)
 
-    def _keep(self, earlier: Kept, state: State, anew: bool) -> None:
+    def _keep(self, work: WorkArea, earlier: Kept, state: State, anew: bool) -> None:
         try:
-            keep(self.work, self.layout, earlier, state, anew)
+            keep(work, self.layout, earlier, state, anew)
         except WriteConflict:
             self.say("Another run has kept its listing meanwhile, and that one stays.")
         except SystemFault as fault:
