@@ -21,7 +21,9 @@ def records(rfc, count):
     step = timedelta(days=87) / count
     moments = (FIRST + timedelta(seconds=(number * step).total_seconds() // 1) for number in range(count))
     return [
-        Invoice(f"{rfc.lower()}-0000-0000-{n:012}", f"{n:012}-0000-0000-{rfc}", rfc, at, at)
+        Invoice(
+            f"{rfc.lower()}-0000-0000-{n:012}", f"{n:012}-0000-0000-{rfc}", rfc, at, at, at, "VIGENTE", n / 4, "MXN"
+        )
         for n, at in enumerate(moments)
     ]
 
@@ -31,7 +33,8 @@ def store(folder, table, stored):
     with world.connect(folder / "sweep.duckdb") as db:
         db.register("given", columns).execute(f"""
             CREATE SCHEMA IF NOT EXISTS syntage;
-            CREATE TABLE syntage.{table} AS SELECT *, createdat AS updatedat, createdat AS load_dts FROM given
+            CREATE TABLE syntage.{table} AS
+            SELECT * REPLACE (total::DECIMAL(38, 9) AS total), createdat AS load_dts FROM given
         """)
 
 
@@ -59,6 +62,7 @@ def source(folder):
     api, by_rfc = SimulatedSyntage(), [records(f"BEN{number:06}AB1", size) for number, size in enumerate(sizes)]
     for invoices in by_rfc:
         api.invoices[api.entity(invoices[0].rfc)] = invoices
+        api.by_id |= {one.id: one for one in invoices}
     gaps = {one.id for one in (*by_rfc[0][::17_500], *(by_rfc[number][5] for number in (1, 50, 700, 1400)))}
     # The first is of an RFC with one gap, whose counts therefore agree.
     surplus = [by_rfc[number][0]._replace(id=f"surplus-{number}") for number in (700, 900)]
