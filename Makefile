@@ -27,6 +27,7 @@ test: lint $(SERVERS) browser dovecot
 
 test-all: test
 	$(BIN)/pytest -n 2 -m slow
+	$(MAKE) benchmark ARGS='--uuids 10000 --rows 10000 --repeats 1'
 
 lint: .venv/test
 	$(BIN)/ruff check

@@ -42,7 +42,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scenarios", nargs="*", help=f"of {', '.join(ALL)}; default: all")
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--uuids", type=int, default=world.UUIDS, help="the world's size, but for source and items")
+    parser.add_argument("--uuids", type=int, default=world.UUIDS, help="the size of the world of invoices")
     parser.add_argument("--against", type=checkout, metavar="PATH", help="another checkout, to run beside in incident")
     parser.add_argument("--rows", type=int, default=diff_tables.ROWS, help="of diff_equal and feed; the rest follow")
     arguments = parser.parse_args()
@@ -68,7 +68,7 @@ def main():
                 for scenario in filter(chosen.__contains__, ON_OPENSEARCH):
                     getattr(scenarios, scenario)()
         for scenario in filter(chosen.__contains__, ON_SYNTAGE):
-            getattr(syntage, scenario)(folder)
+            getattr(syntage, scenario)(folder, arguments.uuids / world.UUIDS)
         if chosen & set(diff_tables.SCENARIOS):
             diff_tables.main(folder, chosen, arguments.rows, arguments.repeats)
         if "diff_files" in chosen:

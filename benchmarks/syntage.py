@@ -55,17 +55,19 @@ def run(folder, answer, rate_limit, prefix, *arguments):
     return measured, *({one for (one,) in ids} for ids in found)
 
 
-def source(folder):
-    weights = [1 / rank for rank in range(2, RFCS + 1)]
-    sizes = [int((INVOICES - LARGEST) * weight / sum(weights)) for weight in weights]
-    sizes = [LARGEST, sizes[0] + INVOICES - LARGEST - sum(sizes), *sizes[1:]]
+def source(folder, scale):
+    rfcs, largest, others = max(int(RFCS * scale), 20), int(LARGEST * scale), int((INVOICES - LARGEST) * scale)
+    weights = [1 / rank for rank in range(2, rfcs + 1)]
+    sizes = [int(others * weight / sum(weights)) for weight in weights]
+    sizes = [largest, sizes[0] + others - sum(sizes), *sizes[1:]]
     api, by_rfc = SimulatedSyntage(), [records(f"BEN{number:06}AB1", size) for number, size in enumerate(sizes)]
     for invoices in by_rfc:
         api.invoices[api.entity(invoices[0].rfc)] = invoices
         api.by_id |= {one.id: one for one in invoices}
-    gaps = {one.id for one in (*by_rfc[0][::17_500], *(by_rfc[number][5] for number in (1, 50, 700, 1400)))}
+    gaps = {one.id for one in by_rfc[0][:: largest // 40][:40]}
+    gaps |= {by_rfc[number][5].id for number in (1, rfcs // 4, rfcs // 2, rfcs - 1)}
     # The first is of an RFC with one gap, whose counts therefore agree.
-    surplus = [by_rfc[number][0]._replace(id=f"surplus-{number}") for number in (700, 900)]
+    surplus = [by_rfc[number][0]._replace(id=f"surplus-{number}") for number in (rfcs // 2, rfcs // 3)]
     store(folder, "invoices", [*surplus, *(one for invoices in by_rfc for one in invoices if one.id not in gaps)])
     asked_at = []
 
@@ -78,19 +80,19 @@ def source(folder):
     assert (missing, len(gaps), extra) == (gaps, 44, {one.id for one in surplus})
     asked_at.sort()
     busiest = max(bisect_left(asked_at, moment + 1) - number for number, moment in enumerate(asked_at))
-    fewest = sum(math.ceil(size / 1000) for size in (RFCS, *sizes)) + len(surplus)
+    fewest = sum(math.ceil(size / 1000) for size in (rfcs, *sizes)) + len(surplus)
     rate = len(asked_at) / (asked_at[-1] - asked_at[0])
     requests = f"{len(asked_at):,} requests, {len(asked_at) / fewest:.2f} times the fewest"
     show("source", measured, remark=f"Exact. {requests}; {rate:.1f} a second, {busiest} in the busiest.")
 
 
-def items(folder):
-    api, listed = SimulatedSyntage(), records("BEN000000AB1", LINE_ITEMS)
+def items(folder, scale):
+    api, listed = SimulatedSyntage(), records("BEN000000AB1", int(LINE_ITEMS * scale))
     api.items[api.entity(listed[0].rfc)] = listed
-    gaps = {item.id for item in listed[::100_000]}
+    gaps = {item.id for item in listed[:: len(listed) // 20]}
     store(folder, "items", [item for item in listed if item.id not in gaps])
     measured, missing, extra = run(
         folder, api.answer, 1000, "items_source_consistency", "items", "--rfc", listed[0].rfc
     )
     assert (missing, extra) == (gaps, set())
-    show("items", measured, remark=f"Exact, for {LINE_ITEMS:,} of one RFC, with no latency.")
+    show("items", measured, remark=f"Exact, for {len(listed):,} of one RFC, with no latency.")
