@@ -103,7 +103,7 @@ def test_doctor_fails_on_each_kind_of_request_that_would_fail_a_run(world, refus
 
 def test_a_point_in_time_that_covers_too_few_shards_is_no_result(indices):
     def fewer_shards(request, reply):
-        if request.json().get("size") == 0 and "pit" in request.json():
+        if request.json().get("track_total_hits") and "pit" in request.json():
             return Reply.of({**reply.json(), "_shards": {"total": 2, "successful": 2}})
         return reply
 

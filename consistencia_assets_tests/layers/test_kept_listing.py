@@ -24,7 +24,17 @@ from consistencia_assets_tests.support.jobs import JobCounter
 from consistencia_assets_tests.support.opensearch import Role
 from consistencia_assets_tests.support.queries import RecordedQueries
 from consistencia_assets_tests.support.servers import Reply, unavailable
-from consistencia_assets_tests.support.world import DAY, HOUR, ISSUED, NOW, WINDOW_END, WINDOW_LOWER, World, invoice
+from consistencia_assets_tests.support.world import (
+    DAY,
+    HOUR,
+    ISSUED,
+    NOW,
+    WINDOW_END,
+    WINDOW_LOWER,
+    World,
+    invoice,
+    source_of,
+)
 
 DOCUMENTS, STATE = kept.KEPT_DOCUMENTS.name, kept.KEPT_STATE.name
 
@@ -203,6 +213,41 @@ def test_when_the_newest_documents_are_written_again_little_more_than_those_is_l
     assert "3,000 documents: 128 were listed, and 0 more" in index.said
 
 
+def test_a_document_that_is_written_over_and_over_does_not_cost_its_shard(index):
+    index.put(*(f"U{n}" for n in range(1_000)), *["again"] * 1_040)
+    index.list()
+    index.put("again", "U999", total="2")
+    assert index.is_exact()
+    assert "1,001 documents: 2 were listed, and 0 more" in index.said
+
+
+def test_a_small_shard_that_is_written_anew_is_the_only_one_listed_whole(index):
+    index.create("-own", number_of_shards=4)
+    index.put(*"abc", suffix="-own")
+    index.write([invoice("alone", "B")], "-own")
+    index.list()
+    index.write([invoice("alone", "B", total="3")], "-own")
+    assert index.is_exact()
+    assert f"1 shard(s) of {index.shared}-own are listed whole" in index.said
+    assert "4 documents: 1 were listed" in index.said
+    index.delete("alone")
+    assert index.is_exact()
+    assert "whole" not in index.said
+
+
+@pytest.mark.parametrize("first_dates", ["all before the window", "some in it"])
+def test_a_sorted_index_whose_documents_have_two_dates_is_listed_whole_and_renewed(index, first_dates):
+    """Asked for no hit, OpenSearch counts these by their first date alone."""
+    index.create("-own", number_of_shards=1, **{"sort.field": "issuedat"})
+    dates = [(WINDOW_LOWER - DAY).isoformat(), ISSUED.isoformat()]
+    index.fill({one: {**source_of(invoice(one)), "issuedat": dates} for one in "ab"}, "-own")
+    if first_dates == "some in it":
+        index.put("c", suffix="-own")
+    for _ in range(2):
+        assert index.list().total() == (3 if first_dates == "some in it" else 2)
+        assert index.is_exact()
+
+
 def test_a_deletion_is_seen_even_if_it_empties_a_part(listed, monkeypatch):
     listed.put("outside", issuedat=WINDOW_LOWER - DAY)
     listed.list()
@@ -269,6 +314,7 @@ def test_other_documents_show_another_history_even_under_the_same_term(index, mo
 def test_kept_rows_above_the_last_write_that_is_still_there_are_forgotten(index, monkeypatch):
     """In another history, `x` has the number of `e`, which the mark does not have."""
     monkeypatch.setattr(catalog.Index, "identity", "the same")
+    monkeypatch.setattr(sequence, "_NEWEST", 1)
     index.put(*"abcdefghij")
     index.list()
     index.call("DELETE", f"/{index.shared}")
@@ -332,7 +378,7 @@ def shrink(index):
         index.call("POST", f"{wide}/_shrink/{index.shared}{suffix}?wait_for_active_shards=1", {"settings": settings})
         index.call("DELETE", wide)
         # So many that the mark has no number that repeats.
-        index.put(*"vwxyz", suffix=suffix)
+        index.put(*(f"later{n}" for n in range(20)), suffix=suffix)
         if suffix:
             index.hide("hidden")
         assert index.is_exact()
@@ -344,7 +390,7 @@ def test_of_a_shrunk_index_only_the_parts_in_which_a_number_repeats_are_listed_a
     shrink([invoice(f"U{n}") for n in range(300)], [invoice("same number")])
     for _ in range(2):
         assert index.is_exact()
-        assert "306 documents: 0 were listed, and 241 more in the 1 part(s)" in index.said
+        assert "321 documents: 0 were listed, and 241 more in the 1 part(s)" in index.said
 
 
 def test_a_rewritten_document_does_not_pass_for_one_that_enters_with_its_number(index, shrink):

@@ -187,7 +187,8 @@ class PointInTime:
 
     def count(self, query: Json | None, **request: Any) -> Json:
         """A reply with the exact total, from the shards that were asked for."""
-        reply = self.search(query, **{"size": 0, **request}, track_total_hits=True)
+        # With no hit to gather, a server may call its search terminated early, or miscount a sorted index.
+        reply = self.search(query, **{"size": 1, "source": False, **request}, track_total_hits=True)
         if (answered := reply["_shards"]["total"]) < self.shards:
             raise incomplete(f"only {answered} of the {self.shards} shards of {self.index.name} answered")
         if answered > self.shards:

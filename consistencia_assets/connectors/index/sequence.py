@@ -21,12 +21,14 @@ SEQ_NO = "_seq_no"
 PART = 240
 # A query may have 1,024 clauses.
 _MOST_RANGES = 500
-_LAST_FIRST: Json = {"sort": [{SEQ_NO: "desc"}], "_source": False, "seq_no_primary_term": True}
+_LAST_FIRST: Json = {"sort": [{SEQ_NO: "desc"}], "seq_no_primary_term": True}
+# A document that is written over and over leaves the latest numbers empty, so some writes are noted by their place.
+_NEWEST = 16
 
 
 @dataclass(frozen=True)
 class Mark:
-    """A shard's last write, and the last ones at least 1, 2, 4, 8... numbers before it, in case it is replaced.
+    """A shard's newest writes, and the last ones at least 1, 2, 4, 8... numbers back, in case those are replaced.
 
     Of each, its number and a digest of its primary term and `_id`.
     """
@@ -47,18 +49,17 @@ def why_not_numbered(index: Index) -> str | None:
 
 
 def read_mark(shard: PointInTime) -> Mark | None:
-    reply = shard.count(None, size=1, **_LAST_FIRST)
+    reply = shard.count(None, size=min(_NEWEST, shard.index.page_size), **_LAST_FIRST)
     if not exact_total(reply):
         return None
-    [(last, _)] = _writes(shard, reply)
+    last, _ = max(newest := _writes(shard, reply))
     ends = [last + 1, *(last + 1 - 2**power for power in range(last.bit_length())), 0]
     ranges = [{"from": lower, "to": end} for end, lower in pairwise(ends)]
-    aggs = {"range": {"field": SEQ_NO, "ranges": ranges}, "aggs": {"last": {"top_hits": {"size": 1, **_LAST_FIRST}}}}
-    # With no hit to gather, a server may call its search terminated early.
-    reply = shard.count(None, aggs={"ranges": aggs}, size=1, **_LAST_FIRST)
+    top = {"top_hits": {"size": 1, "_source": False, **_LAST_FIRST}}
+    reply = shard.count(None, aggs={"ranges": {"range": {"field": SEQ_NO, "ranges": ranges}, "aggs": {"last": top}}})
     buckets = reply.get("aggregations", {}).get("ranges", {}).get("buckets", [])
     earlier = [_writes(shard, bucket["last"]) for bucket in buckets if bucket["doc_count"]]
-    return Mark(frozenset(_writes(shard, reply).union(*earlier)))
+    return Mark(frozenset(newest.union(*earlier)))
 
 
 def same_up_to(shard: PointInTime, mark: Mark) -> int | None:
@@ -117,8 +118,7 @@ def _count_by_part(shard: PointInTime, query: Json | None) -> Counter[int]:
     counts: Counter[int] = Counter()
     page: Json = {"size": MOST_HITS, "sources": [{"first": {"histogram": {"field": SEQ_NO, "interval": PART}}}]}
     while True:
-        # With no hit to gather, a server may call its search terminated early.
-        reply = shard.count(query, aggs={"parts": {"composite": page}}, size=1, source=False)
+        reply = shard.count(query, aggs={"parts": {"composite": page}})
         buckets = reply.get("aggregations", {}).get("parts", {}).get("buckets", [])
         counts.update({int(bucket["key"]["first"]) // PART: bucket["doc_count"] for bucket in buckets})
         if counts.total() == exact_total(reply):

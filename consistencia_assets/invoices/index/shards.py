@@ -76,8 +76,10 @@ class Shard:
 class OpenShards:
     shards: list[Shard] = field(default_factory=list)
     indices: dict[str, ListedIndex] = field(default_factory=dict)
-    # For each index of which something kept is of no use, why.
+    # For each index of which nothing kept is of use, why.
     reasons: dict[str, str] = field(default_factory=dict)
+    # For each shard whose kept rows are of no use though its index's are, that index.
+    unrenewed: list[str] = field(default_factory=list)
 
 
 def numbered_documents(layout: Layout, name: str) -> Schema:
@@ -101,10 +103,10 @@ def open_shards(
     def open_one(one: InvoiceIndex, earlier: Sequence[ListedShard], number: int) -> Shard:
         pit = PointInTime(cluster, one.index, stack, number)
         mark = sequence.read_mark(pit)
-        if earlier and (kept_mark := earlier[number].mark):
+        if mark and earlier and (kept_mark := earlier[number].mark):
             if (since := sequence.same_up_to(pit, kept_mark)) is not None:
                 return Shard(one, pit, ListedShard(earlier[number].id, mark), since)
-            opened.reasons[one.index.name] = "a shard has been written anew, or has reused sequence numbers"
+            opened.unrenewed.append(one.index.name)
         return Shard(one, pit, ListedShard(secrets.randbits(63), mark), None)
 
     steps, known = [], {}

@@ -91,6 +91,11 @@ class _Listing:
         with ExitStack() as stack:
             opened = open_shards(work.systems.elk, layout, names, earlier.indices if earlier else {}, stack)
             self._explain(opened.reasons)
+            if opened.unrenewed:
+                self.say(
+                    f"{len(opened.unrenewed)} shard(s) of {', '.join(sorted(set(opened.unrenewed)))} are listed whole:"
+                    " the writes that were noted are gone, or their sequence numbers were reused."
+                )
             queries = [(one, one.changes(window, earlier.window if earlier else window)) for one in opened.shards]
             batches = chain(list_shards(layout, queries, work.systems.progress), self._others(opened.indices))
             renewed = [shard for shard in opened.shards if shard.since is not None]
