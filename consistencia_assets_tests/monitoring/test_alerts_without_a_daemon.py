@@ -6,12 +6,15 @@ import sys
 import threading
 from datetime import timedelta
 from pathlib import Path
+from unittest.mock import patch
 
 import dagster as dg
 import pytest
 
 from consistencia_assets.connectors.warehouse.bigquery import BigQueryWarehouse
+from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.defs import alert_sensor
+from consistencia_assets.monitoring.alerts.ledger import AlertLedger
 from consistencia_assets_tests.support import cron_week
 from consistencia_assets_tests.support.cron_week import in_a_new_home
 from consistencia_assets_tests.support.servers import Reply
@@ -43,6 +46,26 @@ def test_a_run_that_is_killed_just_after_its_commit_is_alerted_by_the_next(world
     for _ in range(2):
         assert in_a_new_home(world, "run", "ingestion").returncode == 1
     assert hook.titles == [MASS_LOSS]
+
+
+@pytest.mark.parametrize("told_before", [False, True])
+def test_an_alert_that_the_warehouse_did_not_record_is_not_repeated_from_the_same_home(world, hook, told_before):
+    def refuse(*_):
+        raise SystemFault("warehouse", "It is locked.")
+
+    world.given |= {"alert_min": 1000, "persistence_days": 1}
+    if told_before:
+        world.log(row("T", "A"))
+        world.cli("run", "ingestion")
+    recorded = len(hook.titles)
+    world.log(row("U", "A"))
+    with patch.object(AlertLedger, "_append", refuse):
+        assert "could not be recorded" in world.cli("run", "ingestion").stderr
+    told = list(hook.titles)
+    assert told[recorded:] == [f"ingestion: 1 more persistent gap(s), {recorded + 1} in all"]
+    world.cli("run", "ingestion")
+    in_a_new_home(world, "run", "ingestion")
+    assert hook.titles == told
 
 
 def test_a_run_without_alert_urls_leaves_the_news_to_whoever_has_them(world, hook, monkeypatch):

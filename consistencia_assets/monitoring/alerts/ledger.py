@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel, Field, TypeAdapter
 
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Insert, Row
@@ -20,6 +20,10 @@ from consistencia_assets.store.published import as_declared, is_adopted
 from consistencia_assets.store.work import Sql, WorkArea
 
 
+def _new_version() -> str:
+    return uuid.uuid4().hex
+
+
 class State(BaseModel):
     """Of one subject. Each has rows of its own, so that runs of different layers never undo each other's."""
 
@@ -31,11 +35,13 @@ class State(BaseModel):
     # Of the job's latest run that was taken into account: when it was created, and whether it failed.
     latest_ending: tuple[float, bool] = (0, False)
     secuencia: int = 0
+    # Names the stored row that this was read from. Two homes at once may store the same secuencia.
+    version: str = Field(default_factory=_new_version)
     # Whether the warehouse lacks some of this.
     is_unsaved: bool = False
 
     def add_unsaved(self, other: "State") -> None:
-        """All that can have been said while the warehouse was failing."""
+        """What a home said while the warehouse was failing, where another home has stored a later row."""
         self.said.failure = other.said.failure or self.said.failure
         self.said.stale |= other.said.stale
         self.seen |= other.seen
@@ -67,7 +73,7 @@ class AlertLedger:
         if self._is_shared:
             stored = {row["subject"]: State.model_validate_json(row["state"]) for row in rows if row["subject"]}
             for subject, state in self._in_the_home.items():
-                if state.is_unsaved and subject not in stored:
+                if state.is_unsaved and stored.get(subject, state).version == state.version:
                     stored[subject] = state
                 elif state.is_unsaved and state is not self._released.get(subject):
                     stored[subject].add_unsaved(state)
@@ -80,7 +86,9 @@ class AlertLedger:
             unsaved = {subject: state for subject, state in self.states.items() if state.is_unsaved}
             if unsaved and self._has_read:
                 saved = {
-                    subject: state.model_copy(update={"secuencia": state.secuencia + 1, "is_unsaved": False})
+                    subject: state.model_copy(
+                        update={"secuencia": state.secuencia + 1, "version": _new_version(), "is_unsaved": False}
+                    )
                     for subject, state in unsaved.items()
                 }
                 self._append(saved, sent)
