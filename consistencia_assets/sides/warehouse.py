@@ -10,7 +10,7 @@ from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Column, Condition, Identifier, Named, Table
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.sides.side import Field, Kind, Selection, Side
-from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.store.work import AS_TEXT, Sql, WorkArea
 
 # Of a feed's copy.
 DELETED_AT = Column("_deleted_at", "TIMESTAMP", "When the row was found gone from the source. NULL: it is live.")
@@ -34,8 +34,7 @@ _DIGITS = {"TIMESTAMP_S": 0, "TIMESTAMP_MS": 3, "TIMESTAMP_NS": 9}
 _READ: dict[Kind, str] = {
     "json": "IF({0} IS NULL, NULL, CAST(TO_JSON_STRING({0}) AS STRING))",
     "bytes": "TO_HEX({0})",
-    # A column's own collation may take A for a.
-    "text": "COLLATE(CAST({0} AS STRING), '')",
+    "text": AS_TEXT,
 }
 # DuckDB's, of more than 18 digits. A value that fits in 18 is spelt alike, and four times as fast, as one of those.
 _WIDE_DECIMAL = re.compile(r"DECIMAL\((?:19|[23]\d),(\d+)\)")

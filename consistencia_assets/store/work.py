@@ -27,11 +27,12 @@ from consistencia_assets.core.text import BLANKS
 from consistencia_assets.core.times import CLOCK_TOLERANCE
 from consistencia_assets.store.ledgers import LEDGERS, in_report
 
+# A column's own collation may take A for a, or Ñ for N.
+AS_TEXT = "COLLATE(CAST({0} AS STRING), '')"
 _AS_COMPARED = {
-    # A column's own collation may take Ñ for N.
-    "text": "COLLATE(CAST({0} AS STRING), '')",
+    "text": AS_TEXT,
     # Trimmed, in lower case, composed, and NULL when blank.
-    "folded": "NULLIF(NORMALIZE(LOWER(TRIM(COLLATE(CAST({0} AS STRING), ''), @blanks)), NFC), '')",
+    "folded": f"NULLIF(NORMALIZE(LOWER(TRIM({AS_TEXT}, @blanks)), NFC), '')",
     # In UTC. Year 1 and `infinity` are ways to write "unknown".
     "time": "IF(CAST({0} AS TIMESTAMP) >= TIMESTAMP '1970-01-01 00:00:00+00'"
     " AND CAST({0} AS TIMESTAMP) < TIMESTAMP '3000-01-01 00:00:00+00', CAST({0} AS TIMESTAMP), NULL)",
