@@ -1,17 +1,24 @@
 """The present code goes on from what 0.1.0 stored. format_1.json is never edited or made again."""
 
 import json
-from datetime import datetime
-from pathlib import Path
 
 import dagster as dg
 import pytest
 
 from consistencia_assets_tests.released import incident
+from consistencia_assets_tests.released.going_on import (
+    as_stored,
+    assert_no_row_is_lost,
+    gaps,
+    read_fixture,
+    restore_report,
+    restore_runs,
+    run,
+)
 from consistencia_assets_tests.support.webhook import Webhook
 from consistencia_assets_tests.support.world import DAY, HOUR
 
-FIXTURE = json.loads(Path(__file__).with_name("format_1.json").read_text(encoding="utf-8"))
+FIXTURE = read_fixture("format_1.json")
 IDENTITY = ("layer", "rfc", "uuid", "id", "first_seen")
 
 
@@ -19,36 +26,14 @@ def restore(world):
     incident.lose(world)
     world.index(incident.CLOSED)
     world.now = incident.LAST_DAY
-    for name, table in FIXTURE["tables"].items():
-        target = f"{world.settings.report_dataset}.{name}"
-        world.hand.create(target, ", ".join(f"{column} {kind}" for column, kind in table["columns"].items()))
-        times = [column for column, kind in table["columns"].items() if kind == "TIMESTAMP"]
-        if rows := [{**r, **{c: r[c] and datetime.fromisoformat(r[c]) for c in times}} for r in table["rows"]]:
-            world.hand.insert(target, rows)
+    restore_report(world, FIXTURE)
 
     instance = world.instance()
-    for run in FIXTURE["dagster_runs"]:
-        instance.add_run(dg.DagsterRun(**run))
-        instance.report_dagster_event(dg.DagsterEvent("PIPELINE_SUCCESS", run["job_name"]), run["run_id"])
+    restore_runs(instance, FIXTURE)
     # Events are numbered anew in this instance.
     [last] = instance.fetch_run_status_changes(dg.DagsterEventType.RUN_SUCCESS, limit=1).records
     alerts = {**FIXTURE["alerts"], "read_up_to": dict.fromkeys(FIXTURE["alerts"]["read_up_to"], last.storage_id)}
     instance.daemon_cursor_storage.set_cursor_values({incident.ALERTS_KEY: json.dumps(alerts)})
-
-
-def as_stored(rows, columns):
-    return sorted(json.dumps({name: r[name] for name in columns}, default=datetime.isoformat) for r in rows)
-
-
-def run(world, job):
-    """As a Dagster run, since the command line takes no set clock with BigQuery."""
-    day = None if job == "verify" else f"{world.now:%F}"
-    world.definitions().resolve_job_def(job).execute_in_process(instance=world.instance(), partition_key=day)
-    incident.tick_alerts(world)
-
-
-def gaps(world):
-    return {gap["gap_id"]: gap for gap in world.table("faltantes_historial")}
 
 
 def test_the_fixture_holds_the_whole_incident():
@@ -79,9 +64,7 @@ def test_gaps_keep_their_ids_days_and_attempts_no_row_changes_and_no_alert_repea
         gap["gap_id"]: (gap["dias"] + (gap["estado"] != "resuelto"), gap["intentos"], gap["estado"])
         for gap in FIXTURE["gaps"]
     }
-    for name, table in FIXTURE["tables"].items():
-        before, now = (as_stored(rows, table["columns"]) for rows in (table["rows"], world.table(name)))
-        assert [stored for stored in now if stored in before] == before, name
+    assert_no_row_is_lost(world, FIXTURE)
     assert len(world.table("invoices_consistency_quarantine")) == 1
     assert hook.titles == []
 
