@@ -13,6 +13,7 @@ from consistencia_assets.defs.feed_assets import FeedRun
 from consistencia_assets.defs.summaries import of_a_load, of_mending
 from consistencia_assets.feeds.feed import FeedFindings
 from consistencia_assets.invoices.findings import InvoiceFindings
+from consistencia_assets.invoices.report import OUTSIDE
 
 
 def as_json(outcome: Outcome) -> Row:
@@ -67,9 +68,9 @@ def print_outcome(layer: Layer, outcome: Outcome) -> None:
         say(f"The same as run {outcome.summary['run_id']}, so the report gains no row.")
     found, nothing = f"{findings.found:,} finding(s)", "differs"
     if isinstance(findings, InvoiceFindings):
-        found, nothing = f"{findings.total('faltantes'):,} missing", "is missing"
+        found, nothing = _found_invoices(findings), "is missing"
         if findings.summary.get("columnas"):
-            found, nothing = f"{found}, {findings.total('diferentes'):,} with a wrong value", "is missing or wrong"
+            nothing = "is missing or wrong"
     if outcome.needs_attention and reading.dry_run and findings.found:
         # It opened no gap, so `investigate` would not show these.
         is_feed = isinstance(findings, FeedFindings)
@@ -85,12 +86,23 @@ def print_outcome(layer: Layer, outcome: Outcome) -> None:
         say(f"Nothing {nothing}, and no gap is open.", "bold green")
 
 
+def _found_invoices(findings: InvoiceFindings) -> str:
+    found = [f"{findings.at_any_date('faltantes'):,} missing"]
+    if findings.summary.get("columnas"):
+        found.append(f"{findings.at_any_date('diferentes'):,} with a wrong value")
+    if findings.report.duplicates_are_gaps and (duplicated := findings.at_any_date("duplicados")):
+        found.append(f"{duplicated:,} duplicated")
+    outside = findings.found - sum(map(findings.total, findings.report.gap_counts.values()))
+    return ", ".join(found) + (f" ({outside:,} outside the window)" if outside else "")
+
+
 def _print_invoices(findings: InvoiceFindings, outcome: Outcome) -> None:
     reading, report = outcome.reading, findings.report
-    say(f"Issued from {reading.window}" if report.windowed else "The whole history")
+    say(findings.coverage)
     if report.has_values:
         say(f"Values compared: {findings.values_compared}")
     counts = [(name, value) for name, value in findings.summary.items() if type(value) in (int, float)]
+    counts = [(name, value) for name, value in counts if value or not name.endswith(f"_{OUTSIDE}")]
     print_table("Summary", [{"measure": name, "value": value} for name, value in counts], len(counts))
 
     # Named RFCs are a spot check, so they show even when they match.

@@ -6,5 +6,6 @@ SELECT
     surplus AS excedente,
     different AS diferentes,
     100 * (1 - SAFE_DIVIDE(missing + different, source_rows)) AS pct_ok,
-    CAST(NULL AS FLOAT64) AS pct_rfc_ok
+    CAST(NULL AS FLOAT64) AS pct_rfc_ok,
+    CAST(NULL AS INT64) AS faltantes_fuera_de_ventana
 FROM {summary}

@@ -81,7 +81,7 @@ def _of_invoices(say: advice.Advice, findings: Findings, details: Details) -> It
     if not isinstance(findings, InvoiceFindings):
         return
     kinds = findings.report.anomaly_counts.values()
-    counts = {kind: findings.total(kind) for kind in kinds}
+    counts = {kind: findings.at_any_date(kind) for kind in kinds}
     yield result("no_anomalies", findings.anomalies, say.anomalies(counts), findings.worst(*kinds), is_urgent=False)
     quarantined = total(details.newly_quarantined, "records")
     yield result("nothing_newly_quarantined", quarantined, say.quarantined(quarantined), details.newly_quarantined)

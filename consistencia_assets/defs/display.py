@@ -10,6 +10,7 @@ import dagster as dg
 from consistencia_assets.connectors.warehouse.interface import Row, Schema
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.times import show
+from consistencia_assets.invoices.report import OUTSIDE, outside
 
 Metadata = dict[str, Any]
 
@@ -42,6 +43,8 @@ LABELS = {
     "resueltos": "Mended",
     "vencidos": "Expired",
 }
+LABELS |= {outside(name): f"{label} outside the window" for name, label in LABELS.items()}
+LABELS[OUTSIDE] = "Judged outside the window"
 
 
 def warehouse_kind(settings: Settings) -> str:

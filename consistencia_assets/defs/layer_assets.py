@@ -133,6 +133,6 @@ def _report_metadata(
     return {
         "summary": {**summaries.of_invoices(layer, work.systems, outcome, keys), **chart},
         "detail": {"rfcs": len(findings.detail), **worst},
-        "missing": {"faltantes": findings.total("faltantes"), **table("worst_rfcs", findings.worst("faltantes"))},
+        "missing": {"faltantes": findings.at_any_date("faltantes"), **table("worst_rfcs", findings.worst("faltantes"))},
         "anomalies": {"anomalies": findings.anomalies, **table("worst_rfcs", anomalous)},
     }

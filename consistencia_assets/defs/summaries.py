@@ -26,19 +26,22 @@ _SURROGATE = re.compile(r'"?(?:\d{1,9}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{1
 
 def of_invoices(layer: InvoiceLayer, systems: Systems, outcome: Outcome, keys: Sequence[Row] = ()) -> Metadata:
     findings, report = cast(InvoiceFindings, outcome.findings), layer.report
-    kinds = {name: report.totals[name] for name in (*report.gap_counts.values(), *report.anomaly_counts.values())}
-    gaps = {name: kinds[name] for name in report.gap_counts.values()}
+    of_the_window = (*report.gap_counts.values(), *report.anomaly_counts.values())
+    kinds = {name: report.totals[name] for name in report.at_any_date(*of_the_window)}
+    gaps = {name: kinds[name] for name in report.at_any_date(*report.gap_counts.values())}
     found = [f"{findings.total(name):,} {LABELS[name].lower()}" for name in kinds if findings.total(name)]
     truth, copy = layer.sides
-    result = f"{findings.total(report.expected):,} in {truth}. In {copy}: {', '.join(found) or 'nothing missing'}."
+    result = f"{findings.judged:,} in {truth}. In {copy}: {', '.join(found) or 'nothing missing'}."
     counts = [
         {"what": LABELS[name], "count": findings.total(name), "column": column}
         for name, column in {**kinds, **report.totals}.items()
-        if findings.total(name) or name in gaps
+        if findings.total(name) or name in report.gap_counts.values()
     ]
-    shown = [name for name in kinds if findings.total(name)]
+    shown = [name for name in of_the_window if findings.at_any_date(name)]
     return {
-        "1. Result": f"{show(outcome.reading.run_at)}. {result} {findings.doubt or ''}".rstrip(),
+        "1. Result": " ".join(
+            filter(None, [f"{show(outcome.reading.run_at)}.", result, findings.coverage, findings.doubt])
+        ),
         "2. Missing or wrong": findings.found,
         **table("3. Counts", counts),
         **table("4. Worst clients", findings.worst(*shown), _FEW),

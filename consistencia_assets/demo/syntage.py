@@ -113,6 +113,9 @@ def _by_cursor(request: httpx.Request, records: Sequence[Invoice], *, are_items:
         elif name in ("issuedAt[before]", "issuedAt[strictly_before]"):
             cut = bisect_left if "strictly" in name else bisect_right
             end = cut(records, datetime.fromisoformat(value), key=_ISSUED)
+    if written := {} if are_items else _filters_on_writing(query):
+        records = [one for one in records[start:end] if _is_written_within(one, written)]
+        start, end = 0, len(records)
     body: dict[str, Any] = {}
     if request.headers.get("X-Pagination-Enable-Partial") == "0":
         body["hydra:totalItems"] = end - start
@@ -123,6 +126,18 @@ def _by_cursor(request: httpx.Request, records: Sequence[Invoice], *, are_items:
     following = f"{page[-1].issuedat.isoformat()}_{page[-1].id}" if page else query.get("id[lt]", "")
     members = [_member(record, are_items=are_items) for record in page]
     return {**body, "hydra:member": members, **_link(request, "id[lt]", following)}
+
+
+def _filters_on_writing(query: httpx.QueryParams) -> dict[str, tuple[datetime, datetime]]:
+    return {
+        name.lower(): (datetime.fromisoformat(lower), datetime.fromisoformat(end))
+        for name in ("createdAt", "updatedAt")
+        if (lower := query.get(f"{name}[after]")) and (end := query.get(f"{name}[strictly_before]"))
+    }
+
+
+def _is_written_within(record: Invoice, spans: dict[str, tuple[datetime, datetime]]) -> bool:
+    return all((moment := getattr(record, name)) and lower <= moment < end for name, (lower, end) in spans.items())
 
 
 def _member(record: Invoice, *, are_items: bool) -> dict[str, Any]:

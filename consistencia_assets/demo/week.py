@@ -97,11 +97,12 @@ class Week:
 
     def _run(self, name: str, config: ReadingConfig) -> str:
         findings = cast(InvoiceFindings, self._launcher().run_layer(Project().named(name), config).findings)
-        line = f"  {name:<10} {findings.total('faltantes'):>6,} missing of {findings.total(findings.report.expected):,}"
+        judged = findings.judged
+        line = f"  {name:<10} {findings.at_any_date('faltantes'):>6,} missing of {judged:,}"
         rfcs = [row["rfc"] for row in findings.worst("faltantes")]
         remarks = [
             (f"all of {rfcs[0]}" if len(rfcs) == 1 else f"in {len(rfcs)} RFCs") if rfcs else "",
-            f"{wrong} with a wrong value" if (wrong := findings.found - findings.total("faltantes")) else "",
+            f"{wrong} with a wrong value" if (wrong := findings.at_any_date("diferentes")) else "",
             f"{findings.anomalies} anomalies" if findings.anomalies else "",
         ]
         return ", ".join(filter(None, [line, *remarks]))

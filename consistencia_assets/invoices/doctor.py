@@ -51,6 +51,8 @@ def _bytes_read(systems: Systems, layer: InvoiceLayer) -> int:
         scans = [("*", table.rows(systems))] * 2
         if table is not ITEMS:
             dated, key = table.dated(systems, with_values=True), f"{layer.report.compared_by}, dated"
+            if table is LOG and "syntage" not in layer.reads:
+                key += ", load_dts"
             scans = [("*", dated.within(window)), (key, dated.beyond(window)), ("*", dated.within_or_undated(window))]
         for columns, rows in scans:
             query = (

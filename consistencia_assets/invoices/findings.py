@@ -7,8 +7,10 @@ from operator import itemgetter
 
 from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import InvalidFindings
+from consistencia_assets.core.times import show
+from consistencia_assets.core.window import Window
 from consistencia_assets.gaps.schemas import SIGHTED
-from consistencia_assets.invoices.report import InvoiceReport, doubt
+from consistencia_assets.invoices.report import OUTSIDE, InvoiceReport, doubt
 from consistencia_assets.store.work import Sql, WorkArea
 
 
@@ -29,9 +31,30 @@ class InvoiceFindings:
     def total(self, count: str) -> int:
         return int(self.summary[self.report.totals[count]] or 0)
 
+    def at_any_date(self, *counts: str) -> int:
+        """The sum of those counts, in the window and outside it."""
+        return sum(map(self.total, self.report.at_any_date(*counts)))
+
     @property
     def found(self) -> int:
-        return sum(map(self.total, self.report.gap_counts.values()))
+        return self.at_any_date(*self.report.gap_counts.values())
+
+    @property
+    def judged(self) -> int:
+        """How many records ought to be in the copy, in the window and outside it."""
+        return self.total(self.report.expected) + (self.total(OUTSIDE) if self.report.windowed else 0)
+
+    @property
+    def coverage(self) -> str:
+        """Which dates the run covered, as a sentence."""
+        summary = self.summary
+        if not self.report.windowed:
+            return "Covered: the whole history."
+        issued = f"Covered: invoices issued from {Window(summary['window_lower'], summary['window_end'])}"
+        if not summary["escritos_desde"]:
+            return f"{issued}, and no others."
+        written = f"written since {show(summary['escritos_desde'])}"
+        return f"{issued}, and {self.total(OUTSIDE):,} of other dates, which were {written}."
 
     @property
     def values_compared(self) -> str:
@@ -47,12 +70,13 @@ class InvoiceFindings:
 
     @property
     def anomalies(self) -> int:
-        return sum(map(self.total, self.report.anomaly_counts.values()))
+        return self.at_any_date(*self.report.anomaly_counts.values())
 
     @property
     def worst_rfcs(self) -> list[Row]:
         """The whole detail of each RFC with a finding, losses first."""
-        return self._ranked(*self.report.gap_counts.values(), *self.report.anomaly_counts.values())
+        report = self.report
+        return self._ranked(*report.at_any_date(*report.gap_counts.values(), *report.anomaly_counts.values()))
 
     @property
     def not_compared(self) -> list[Row]:
@@ -60,8 +84,9 @@ class InvoiceFindings:
         return [_only(row, "estado", "error") for row in sorted(rows, key=itemgetter("estado", "rfc"))]
 
     def worst(self, *counts: str) -> list[Row]:
-        """Those counts, for each RFC where one is above zero, greatest first."""
-        return [_only(row, *counts) for row in self._ranked(*counts)]
+        """Those counts, for each RFC where one is above zero at any date, greatest first."""
+        shown = [name for name in self.report.at_any_date(*counts) if name in counts or self.total(name)]
+        return [_only(row, *shown) for row in self._ranked(*shown)]
 
     def _ranked(self, *counts: str) -> list[Row]:
         affected = [row for row in self.detail if any(row[name] for name in counts)]
@@ -69,10 +94,14 @@ class InvoiceFindings:
 
 
 def as_sightings(report: InvoiceReport) -> Sql:
-    """The work tables `missing` and `different`."""
-    columns = ", ".join(SIGHTED.names)
-    missing = f"SELECT {columns} FROM (SELECT *, 'faltante' AS tipo, CAST(NULL AS STRING) AS columnas FROM {{missing}})"
-    return Sql(f"({missing}{f' UNION ALL SELECT {columns} FROM {{different}}' * report.has_values})")
+    """The findings that are gaps, from the work tables `missing`, `different` and `anomalies`, with `is_outside`."""
+    tables = {
+        "faltante": "(SELECT *, 'faltante' AS tipo, CAST(NULL AS STRING) AS columnas FROM {missing})",
+        "diferente": "{different}",
+        "duplicado": "{anomalies} WHERE tipo = 'duplicado'",
+    }
+    parts = (f"SELECT {', '.join(SIGHTED.names)}, is_outside FROM {tables[kind]}" for kind in report.gap_counts)
+    return Sql(f"({' UNION ALL '.join(parts)})")
 
 
 def _only(row: Row, *names: str) -> Row:
@@ -95,9 +124,9 @@ def counts_that_do_not_add_up(findings: InvoiceFindings) -> Iterator[str]:
         if findings.summary[name] != summed:
             yield f"{name} is {findings.summary[name]} in the summary and {summed} in the detail"
 
-    counts = report.gap_counts | report.anomaly_counts
-    listed = {(tally["rfc"], tally["tipo"]): tally["findings"] for tally in findings.tallies}
-    counted = {(row["rfc"], kind): row[name] for row in detail for kind, name in counts.items() if row[name]}
+    counts = report.at_any_date(*report.gap_counts.values(), *report.anomaly_counts.values())
+    listed = {(tally["rfc"], report.count_of(tally)): tally["findings"] for tally in findings.tallies}
+    counted = {(row["rfc"], name): row[name] for row in detail for name in counts if row[name]}
     for key in listed.keys() | counted.keys():
         if listed.get(key) != counted.get(key):
             yield f"{key[0]} counts {counted.get(key, 0)} {key[1]} and lists {listed.get(key, 0)}"
@@ -105,7 +134,7 @@ def counts_that_do_not_add_up(findings: InvoiceFindings) -> Iterator[str]:
     for row in detail:
         if report.parts and row[report.expected] != sum(row[name] for name in report.parts):
             yield f"{report.expected} is not {' + '.join(report.parts)} for {row['rfc']}"
-        if row["cuadra"] is not None and row["cuadra"] != (row["faltantes"] == row["excedente"] == 0):
+        if row["cuadra"] is not None and row["cuadra"] != report.matches(row):
             yield f"cuadra contradicts the counts for {row['rfc']}"
 
 

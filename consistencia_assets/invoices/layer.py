@@ -17,10 +17,11 @@ from consistencia_assets.core.settings import Settings
 from consistencia_assets.invoices.findings import InvoiceFindings, as_sightings
 from consistencia_assets.invoices.named_rfcs import require_logged
 from consistencia_assets.invoices.quarantine import newly_quarantined, quarantine_inserts, set_aside
+from consistencia_assets.invoices.recent_writes import NO_WRITES, RecentWrites, recent_writes
 from consistencia_assets.invoices.report import InvoiceReport
 from consistencia_assets.invoices.timing import Timing, open_reading
 from consistencia_assets.runs.history import Publisher
-from consistencia_assets.store.published import published, published_rows
+from consistencia_assets.store.published import published, published_rows, published_runs
 from consistencia_assets.store.work import Sql, WorkArea
 
 _SYSTEM_OF: Mapping[str, System] = {"index": "elk", "syntage": "syntage"}
@@ -105,8 +106,17 @@ class InvoiceLayer(Layer):
             settled_before=run_at - self.timing.settle_buffer(settings),
             # What claims to be changed later than this would never settle.
             settling_until=run_at + timedelta(days=1),
-            due_before=run_at - timedelta(hours=settings.model_lag_hours),
+            due_before=run_at - self.timing.lag(settings),
+            written_since=NO_WRITES.since,
+            written_settled_before=NO_WRITES.settled_before,
         )
+
+    def recent_writes(self, systems: Systems, reading: Reading) -> RecentWrites:
+        if not (reading.is_current and self.report.windowed):
+            return NO_WRITES
+        runs = [run for run in published_runs(systems, self.report) if run["mode"] == self.timing.mode]
+        buffer = max(self.timing.settle_buffer(systems.settings), self.timing.lag(systems.settings))
+        return recent_writes(reading, runs, buffer)
 
     def read_sides(self, work: WorkArea, reading: Reading) -> None:
         for snapshot in self.snapshots:
@@ -115,10 +125,14 @@ class InvoiceLayer(Layer):
     def compare(self, work: WorkArea, reading: Reading) -> None:
         # Those that are filled last, so that findings which have them all are whole.
         work.drop("detail", "sighted", "set_aside")
+        writes = self.recent_writes(work.systems, reading)
+        work = work.given(written_since=writes.since, written_settled_before=writes.settled_before)
         detail = self.find(work, reading)
         if "log" in self.reads:
             require_logged(work, self.report, reading.groups, detail)
         summary = self.report.summarise(reading, detail, self._acknowledged(work.systems, detail))
+        if self.report.windowed:
+            summary |= writes.columns()
         if self.report.has_values:
             summary |= next(work.read("compared"))
         summary |= self.complete_summary(work, summary, detail)
@@ -160,7 +174,7 @@ class InvoiceLayer(Layer):
     def trend(self, systems: Systems) -> Sql:
         totals = {shown: self.report.totals[name] for shown, name in self._shown_counts.items()}
         columns = [
-            "run_id, run_at, mode, secuencia, completo, window_end, pct_rfc_ok",
+            "run_id, run_at, mode, secuencia, completo, window_end, pct_rfc_ok, faltantes_fuera_de_ventana",
             *(f"{own} AS {shown}" for shown, own in totals.items()),
         ]
         columns.append(f"{'diferentes' if self.report.has_values else 'CAST(NULL AS INT64)'} AS diferentes")
@@ -173,7 +187,7 @@ class InvoiceLayer(Layer):
     def by_group(self, systems: Systems) -> Sql:
         counts = ", ".join(f"{own} AS {shown}" for shown, own in self._shown_counts.items())
         return Sql(
-            f"(SELECT run_id, rfc, {counts}, diferentes, cuadra FROM {{rows}})",
+            f"(SELECT run_id, rfc, {counts}, diferentes, cuadra, faltantes_fuera_de_ventana FROM {{rows}})",
             {"rows": published(systems, self.report, "detail")},
         )
 
@@ -192,19 +206,17 @@ class InvoiceLayer(Layer):
 def tally(work: WorkArea, report: InvoiceReport, file: str) -> dict[str, Row]:
     """Each RFC's row of the detail, from the findings and from the rfc, name and n of the query in `file`."""
     counts: dict[str, Counter[str]] = defaultdict(Counter)
-    names = report.gap_counts | report.anomaly_counts
-    counted, _ = work.together(
-        lambda: work.rows(file), lambda: work.naming(found=as_sightings(report)).build("invoices/tallies.sql")
-    )
+    tallying = work.naming(found=as_sightings(report)).given(kinds_of_gap=list(report.gap_counts))
+    counted, _ = work.together(lambda: work.rows(file), lambda: tallying.build("invoices/tallies.sql"))
     for row in counted:
         counts[row["rfc"]][row["name"]] += row["n"]
     for row in work.read("tallies"):
-        counts[row["rfc"]][names[row["tipo"]]] += row["findings"]
+        counts[row["rfc"]][report.count_of(row)] += row["findings"]
     return {
         rfc: {
             "rfc": rfc,
             **{name: of_rfc[name] for name in report.totals},
-            "cuadra": not (of_rfc["faltantes"] or of_rfc["excedente"]),
+            "cuadra": report.matches(of_rfc),
         }
         for rfc, of_rfc in counts.items()
         if any(of_rfc.values())

@@ -13,6 +13,10 @@ from consistencia_assets.store.work import Sql, WorkArea
 
 IN_WINDOW = "COALESCE(issuedat >= @window_lower AND issuedat < @window_end, FALSE)"
 OF_THE_RFCS = "(@all_groups OR rfc IN UNNEST(@groups))"
+# An invoice that is dated after the window waits for its write to settle, as the window's own end does.
+WRITTEN = (
+    "COALESCE(load_dts >= @written_since AND (load_dts < @written_settled_before OR issuedat < @window_lower), FALSE)"
+)
 # To the second, since the sinks keep different fractions.
 VERSION = "DIV(UNIX_MICROS(updatedat), 1000000)"
 
@@ -24,6 +28,8 @@ class Log:
     order: str
     # A row that lacks one of these cannot be compared.
     needs: tuple[str, ...] = ("uuid", "id", "rfc", "issuedat")
+    # The rows that get their key judged although it is outside the window. None where the log is the copy.
+    written: str | None = None
 
     def snapshot(self, work: WorkArea, reading: Reading, name: str, columns: str) -> int:
         """Each key's latest row among those issued in the window. A later row outside it takes the key out again."""
@@ -38,10 +44,17 @@ class Log:
         return work.build_from(name, LOG.as_compared(work.systems, text))
 
     def at_any_date(self, work: WorkArea, reading: Reading, *tables: str) -> Sql:
-        """At least the window's rows, and all those of the keys in these work tables. Fills `log_beyond`."""
+        """At least the window's rows, and all those of the keys in these work tables or written recently.
+
+        Fills `log_beyond`.
+        """
         by, dated = self.matching.key[0], LOG.dated(work.systems, with_values=True)
-        wanted = Sql(f"({' UNION ALL '.join(f'SELECT {by} FROM {{{name}}}' for name in tables)})")
-        return dated.at_any_date(work, "log_beyond", reading.window, by, wanted)
+        keys, written = [f"SELECT {by} FROM {{{name}}}" for name in tables], "FALSE"
+        if self.written and reading.is_current:
+            written = self.written
+            keys.append(f"SELECT {by} FROM {{beyond}} WHERE {written}")
+        # A recent row without that key is wanted too, for the quarantine.
+        return dated.at_any_date(work, "log_beyond", reading.window, by, Sql(f"({' UNION ALL '.join(keys)})"), written)
 
     def look_again(self, work: WorkArea, rows: Sql) -> None:
         """From the rows `at_any_date`, fills `log_look`: those of the keys in `sought`, and in `log_beyond`."""
@@ -49,6 +62,10 @@ class Log:
         keys = f"{by} IN (SELECT {by} FROM {{sought}} UNION ALL SELECT {by} FROM {{log_beyond}})"
         text = LOG.as_compared(work.systems, f"SELECT * FROM {{rows}} WHERE {keys} OR {self._set_aside}")
         work.naming(rows=rows).build_from("log_look", text)
+
+    def add_recent_writes(self, work: WorkArea) -> None:
+        """From `log_look`, adds to `sought` the keys outside the window that were written recently."""
+        self.matching.on(work).naming(latest=self.latest_looked).build("invoices/with_recent_writes.sql", "sought")
 
     def find_moved_out(self, work: WorkArea, snapshot: str) -> None:
         """From `log_look`, fills `moved_out` with the snapshot's keys whose latest row of all is outside the window."""
@@ -71,8 +88,16 @@ class Log:
 
     @property
     def latest_looked(self) -> Sql:
-        """Each key's latest row in `log_look`. One that cannot be compared still shows that the key exists."""
-        rows = Sql(f"(SELECT *, {self._comparable} AND {IN_WINDOW} AS in_window FROM {{log_look}} WHERE {{has_key}})")
+        """Each key's latest row in `log_look`. One that cannot be compared still shows that the key exists.
+
+        The run judges the key if that row is `in_window`, or if it `is_outside`: at another date, and recently written.
+        """
+        written = f"LOGICAL_OR({self._comparable} AND {self.written}) OVER (PARTITION BY {{key}})"
+        is_outside = f"{written} AND NOT {IN_WINDOW}" if self.written else "FALSE"
+        rows = Sql(
+            f"(SELECT *, {self._comparable} AND {IN_WINDOW} AS in_window, {is_outside} AS is_outside"
+            " FROM {log_look} WHERE {has_key})"
+        )
         return latest(rows, f"{self._comparable} DESC, {self.order}")
 
     @property
@@ -97,7 +122,8 @@ class Log:
     @property
     def _set_aside(self) -> str:
         when = "COALESCE(issuedat, load_dts, @window_lower)"
-        return f"(NOT {self._comparable} AND {when} >= @window_lower AND {when} < @window_end)"
+        in_window = f"{when} >= @window_lower AND {when} < @window_end"
+        return f"(NOT {self._comparable} AND ({in_window} OR {self.written or 'FALSE'}))"
 
 
 def within(work: WorkArea, window: Window) -> WorkArea:

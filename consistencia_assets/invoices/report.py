@@ -10,17 +10,22 @@ from consistencia_assets.store import columns as c
 from consistencia_assets.store.report import COMPLETO, SECUENCIA, STAMP, WINDOW, Report
 
 PCT_RFC_OK = Column("pct_rfc_ok", "FLOAT64", "Of the RFCs compared, the percentage that match.")
-CUADRA = Column("cuadra", "BOOL", "Whether the RFC has nothing missing and no surplus.", required=True)
+CUADRA = Column("cuadra", "BOOL", "Nothing is missing or surplus, and there is no gap outside the window.", True)
 
 DIFERENTES = c.count("diferentes", "Invoices that the sink has with a wrong value.", required=False)
 DIFFERENCES = Schema("report_differences", tuple(one for one in COMPARISON_DIFFERENCES.columns if one not in STAMP))
 
+OUTSIDE = "fuera_de_ventana"
+_WRITTEN = (
+    Column("escritos_desde", "TIMESTAMP", "Invoices outside the window were judged if written since then. NULL: none."),
+    Column("escritos_hasta", "TIMESTAMP", "Later writes may not have settled, so the next run judges them again."),
+)
 _COLUMNAS = Column("columnas", "STRING", "The columns whose values were compared. NULL: only keys.")
 _RFC_FILTRO = Column("rfc_filtro", "STRING", "The RFCs that the run was limited to. NULL: all.")
 _MOST_UNKNOWN = 0.05
 _RFC_COUNTS = (
-    c.count("rfcs_cuadran", "RFCs with nothing missing and no surplus."),
-    c.count("rfcs_descuadran", "RFCs with something missing or a surplus."),
+    c.count("rfcs_cuadran", "RFCs whose `cuadra` is true."),
+    c.count("rfcs_descuadran", "RFCs whose `cuadra` is false."),
     PCT_RFC_OK,
 )
 _ANOMALY_COUNTS = {
@@ -29,6 +34,17 @@ _ANOMALY_COUNTS = {
     "duplicado": "duplicados",
     "indice_incorrecto": "indice_incorrecto",
 }
+
+
+def outside(count: str) -> str:
+    """The name of the same count for the invoices outside the window."""
+    return f"{count}_{OUTSIDE}"
+
+
+def outside_columns(*counts: str) -> tuple[Column, ...]:
+    """They may be NULL, as they are in the rows of releases before 0.3.0."""
+    judged = c.count(OUTSIDE, "Invoices outside the window that were judged, as recently written.", required=False)
+    return judged, *(c.count(outside(name), f"As `{name}`, outside the window.", required=False) for name in counts)
 
 
 @dataclass(frozen=True)
@@ -52,6 +68,8 @@ class InvoiceReport(Report):
     # Counts of the detail that make up `expected` between them.
     parts: tuple[str, ...] = ()
     windowed: bool = True
+    # Whether a key that the copy has twice opens a gap. Its row is in the table of anomalies either way.
+    duplicates_are_gaps: bool = False
 
     @property
     def totals(self) -> dict[str, str]:
@@ -65,24 +83,44 @@ class InvoiceReport(Report):
 
     @property
     def gap_counts(self) -> dict[str, str]:
-        """For each `tipo` of gap that the layer finds, its count in the detail."""
-        return {"faltante": "faltantes"} | ({"diferente": DIFERENTES.name} if self.has_values else {})
+        """For each `tipo` of gap that the layer finds, its count of the window in the detail."""
+        counts = {"faltante": "faltantes"} | ({"diferente": DIFERENTES.name} if self.has_values else {})
+        return counts | ({"duplicado": "duplicados"} if self.duplicates_are_gaps else {})
 
     @property
     def anomaly_counts(self) -> dict[str, str]:
-        """For each `tipo` that the layer finds, its count in the detail."""
-        return {kind: name for kind, name in _ANOMALY_COUNTS.items() if name in self.totals}
+        """For each `tipo` that the layer finds and that is no gap, its count of the window in the detail."""
+        kinds = {kind: name for kind, name in _ANOMALY_COUNTS.items() if name in self.totals}
+        return {kind: name for kind, name in kinds.items() if kind not in self.gap_counts}
+
+    def at_any_date(self, *counts: str) -> list[str]:
+        """Those counts of the window, each followed by its count outside the window if the layer has one."""
+        return [name for count in counts for name in (count, outside(count)) if name in self.totals]
+
+    def count_of(self, tally: Row) -> str:
+        """The count of the detail that has the findings of that `tipo` and `is_outside`."""
+        name = (self.gap_counts | self.anomaly_counts)[tally["tipo"]]
+        return outside(name) if tally["is_outside"] else name
+
+    def matches(self, counts: Mapping[str, int | None]) -> bool:
+        """An RFC's `cuadra`."""
+        gaps_outside = [name for name in map(outside, self.gap_counts.values()) if name in self.totals]
+        return not any(counts[name] for name in ("faltantes", "excedente", *gaps_outside))
+
+    def is_result(self, column: Column) -> bool:
+        return super().is_result(column) and column not in _WRITTEN
 
     @property
     def summary(self) -> Schema:
         window = [replace(column, required=self.windowed) for column in WINDOW]
         sums = [
-            c.count(self.totals[column.name], column.description, required=column != DIFERENTES)
+            c.count(self.totals[column.name], column.description, required=_was_always_summed(column))
             for column in self.detail_columns
             if column.name in self.totals
         ]
         columns = (SECUENCIA, *window, _RFC_FILTRO, *sums, *_RFC_COUNTS, *self.summary_columns, COMPLETO)
-        columns += (_COLUMNAS,) * self.has_values
+        columns += (_COLUMNAS,) if self.has_values else ()
+        columns += _WRITTEN if self.windowed else ()
         return self._table("summary", "A row per run. Its counts are the sums of the detail's.", columns)
 
     @property
@@ -97,7 +135,8 @@ class InvoiceReport(Report):
 
     @property
     def anomalies(self) -> Schema:
-        kind = Column("tipo", "STRING", f"One of: {', '.join(self.anomaly_counts)}.", required=True)
+        kinds = [kind for kind, name in _ANOMALY_COUNTS.items() if name in self.totals]
+        kind = Column("tipo", "STRING", f"One of: {', '.join(kinds)}.", required=True)
         columns = (c.RFC, *self.anomaly_columns, kind)
         grain = "A row per run and finding other than a loss."
         return self._table("anomalies", grain, columns, "rfc", self.compared_by, "tipo")
@@ -138,6 +177,11 @@ class InvoiceReport(Report):
             clustered_by=("mode", *key[:1]),
             expires=True,
         )
+
+
+def _was_always_summed(count: Column) -> bool:
+    """The summaries that earlier releases stored have NULL for the other counts."""
+    return count != DIFERENTES and not count.name.endswith(OUTSIDE)
 
 
 def doubt(detail: Sequence[Row], acknowledged: Collection[str], *, named: bool) -> str | None:

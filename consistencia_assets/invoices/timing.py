@@ -23,6 +23,8 @@ class Timing:
     settle_buffer: Callable[[Settings], timedelta]
     # For how many days the sink is said to keep a record. None or 0: there is no telling, or for ever.
     retention_days: Callable[[Settings], int | None] = lambda settings: None
+    # How much later than its source the copy is built, if it is built in batches.
+    lag: Callable[[Settings], timedelta] = lambda settings: timedelta(0)
     timezone: str = MEXICO_CITY.key
     # If not, the present stands for the latest tick, and `cron` only gives earlier days their windows.
     is_scheduled: bool = True

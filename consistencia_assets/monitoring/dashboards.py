@@ -29,6 +29,7 @@ _COUNTS = (
     c.count("excedente", "Surplus."),
 )
 _DIFERENTES = c.count("diferentes", "In the sink with a wrong value.", required=False)
+_OUTSIDE = c.count("faltantes_fuera_de_ventana", "Recently written invoices of other dates, missing.", required=False)
 TREND = Schema(
     "consistencia_tendencia",
     (
@@ -36,7 +37,7 @@ TREND = Schema(
         Column("actual", "BOOL", "False for a backfill."),
         Column("completo", "BOOL", "False if too many RFCs could not be compared."),
         Column("window_end", "TIMESTAMP", "End of the window, excluded."),
-        *(*_COUNTS, _PCT_OK, PCT_RFC_OK, _DIFERENTES),
+        *(*_COUNTS, _PCT_OK, PCT_RFC_OK, _DIFERENTES, _OUTSIDE),
     ),
     "A row per published run of a layer.",
 )
@@ -66,8 +67,9 @@ BY_RFC = Schema(
         _STALE,
         c.RFC,
         *_COUNTS,
-        Column("cuadra", "BOOL", "Whether it has nothing missing and no surplus."),
+        Column("cuadra", "BOOL", "Nothing is missing or surplus, and there is no gap outside the window."),
         _DIFERENTES,
+        _OUTSIDE,
     ),
     "A row per daily layer and RFC, from the latest current run. A stale layer's counts are NULL.",
 )

@@ -70,8 +70,7 @@ def _repeats(work: WorkArea, report: Report, latest: Row) -> bool:
     """Whether the findings equal the rows of that run, row for row."""
     differences = []
     for part in report.tables:
-        # Percentages follow from the counts, and an adopted table may have rounded them.
-        exact = [column for column in report.finding_schema(part).columns if column.type != "FLOAT64"]
+        exact = filter(report.is_result, report.finding_schema(part).columns)
         # A count that an earlier format lacked is NULL in its rows.
         columns = ", ".join(
             f"COALESCE(`{one.name}`, 0)" if one.type == "INT64" else f"CAST(`{one.name}` AS {one.type})"

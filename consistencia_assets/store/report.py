@@ -25,6 +25,11 @@ class Report(ABC):
         """A condition. Rows of the users' own job have no `run_id`, and count for nothing."""
         return "run_id IS NOT NULL"
 
+    def is_result(self, column: Column) -> bool:
+        """Whether two runs that found the same must agree in that column."""
+        # Percentages follow from the counts, and an adopted table may have rounded them.
+        return column.type != "FLOAT64"
+
     @property
     def summary(self) -> Schema:
         return self.tables["summary"]

@@ -31,7 +31,7 @@ class Events:
         world, data = self.world, self.world.real
         for hours in (20, 1):
             written = world.true_now - hours * HOUR
-            issued = self._issue(written - self.random.choice([0, 30, 87]) * DAY, written)
+            issued = self._issue(written - self.random.choice([0, 30, 87, 200]) * DAY, written)
             world.deliver(*issued, *(self._update(written) if hours > 1 else ()), written=written)
         data.payments_copy.append(self._add(data.payments))
         self._add(data.orders)
@@ -181,6 +181,7 @@ class Events:
         return [
             lambda: self._update(now - 7 * HOUR),
             lambda: self._issue(now - DAY, now - HOUR),
+            lambda: self._issue(now - 300 * DAY, now - 7 * HOUR),
             lambda: data.syntage.pop(self._any(data.syntage)["id"]),
             lambda: self._forget(data.syntage, data.latest_rows()),
         ]
@@ -189,6 +190,7 @@ class Events:
         return [
             lambda: data.model.update({(row := self.spoilt(self._any(data.model)))["id"]: row}),
             lambda: data.model.update({(row := self.invoice())["id"]: row}),
+            lambda: data.model.pop(min(data.model.values(), key=lambda row: row["issuedat"])["id"]),
             lambda: self._forget(data.latest_rows(), data.model),
         ]
 

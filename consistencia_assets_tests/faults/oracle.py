@@ -87,23 +87,31 @@ def is_settling(changed, now, buffer):
 
 
 class Oracle:
-    """Of one layer. `evidence` gives the reasons for which a gap may close."""
+    """Of one layer. `evidence` gives the reasons for which a gap may close.
+
+    `findings` covers the window, and the invoices of other dates that were written `since` then.
+    """
+
+    # How long a write may take to reach the copy. None for a layer that has no window by date of issue.
+    buffer = None
 
     # Whether a loss is persistent from its first day.
     is_urgent = False
 
 
 class Ingestion(Oracle):
-    def findings(self, data, now, columns):
+    buffer = 3 * HOUR
+
+    def findings(self, data, now, columns, since):
         window = window_at(now, 10, 3 * HOUR)
-        detail, missing, anomalies = definitions.ingestion(data.log, data.documents, {key(BIG)}, window, now)
+        detail, missing, anomalies = definitions.ingestion(data.log, data.documents, {key(BIG)}, window, now, since)
         found = Findings(anomalies=anomalies)
         found.add_missing(missing)
         for name in ("bq_uuid", "elk_count", "presentes", "colision_otro_rfc", "podados"):
             found.counts[name] = Counter({rfc: of_rfc.get(name, 0) for rfc, of_rfc in detail.items()})
         for row in data.latest_rows().values():
             copy = self._copy(data, row, columns)
-            is_due = row["issuedat"] in window and row["load_dts"] < now - 3 * HOUR
+            is_due = (row["issuedat"] in window or row["load_dts"] >= since) and row["load_dts"] < now - 3 * HOUR
             if is_due and copy and copy["rfc"] == row["rfc"] and not is_settling(copy["updatedat"], now, 3 * HOUR):
                 found.add_if_different(row["rfc"], row["uuid"], row, copy, columns)
         return found
@@ -129,17 +137,19 @@ class Ingestion(Oracle):
 
 class Source(Oracle):
     is_urgent = True
+    buffer = 6 * HOUR
 
-    def findings(self, data, now, columns):
+    def findings(self, data, now, columns, since):
         window, logged = window_at(now, 12.5, 6 * HOUR), data.latest_rows()
-        ours, theirs, missing, surplus = definitions.source(data.log, data.syntage.values(), window, now)
+        ours, theirs, missing, surplus = definitions.source(data.log, data.syntage.values(), window, now, since)
+        owed = definitions.owed_by_syntage(data.log, data.syntage.values(), window, now, since)
         found = Findings(anomalies={(*pair, "excedente") for pair in surplus})
         found.counts = {"bq_count": ours, "syntage_count": theirs}
         found.add_missing(missing)
         for invoice in data.syntage.values():
             row = logged.get(invoice["id"])
-            is_due = invoice["issuedat"] in window and not is_settling(invoice["updatedat"], now, 6 * HOUR)
-            if is_due and row and row["load_dts"] < now - 6 * HOUR:
+            is_judged = invoice in owed or (invoice["issuedat"] in window and row and row["load_dts"] < now - 6 * HOUR)
+            if is_judged and row and not is_settling(invoice["updatedat"], now, 6 * HOUR):
                 found.add_if_different(row["rfc"], row["id"], invoice, row, columns)
         return found
 
@@ -148,9 +158,11 @@ class Source(Oracle):
 
 
 class Transform(Oracle):
-    def findings(self, data, now, columns):
+    buffer = DAY
+
+    def findings(self, data, now, columns, since):
         window, logged = window_at(now, 14, 3 * HOUR), data.latest_rows()
-        ids = definitions.transform(data.log, data.model.values(), window, now)
+        ids = definitions.transform(data.log, data.model.values(), window, now, since)
         rfc_of = {name: key(row["rfc"]) for name, row in (data.model | logged).items()}
         found = Findings()
         found.add_missing({(rfc_of[name], name): "gap" for name in ids.pop("faltante", ())})
@@ -159,7 +171,11 @@ class Transform(Oracle):
             rfc_of[name] for name, row in data.model.items() if row["issuedat"] in window
         )
         for name, row in logged.items():
-            if name in data.model and row["issuedat"] in window and row["load_dts"] < now - DAY:
+            if (
+                name in data.model
+                and (row["issuedat"] in window or row["load_dts"] >= since)
+                and row["load_dts"] < now - DAY
+            ):
                 found.add_if_different(row["rfc"], name, row, data.model[name], columns)
         return found
 
@@ -170,7 +186,7 @@ class Transform(Oracle):
 class Items(Oracle):
     is_urgent = True
 
-    def findings(self, data, now, columns):
+    def findings(self, data, now, columns, since):
         found = Findings()
         listed = {name: item for name, item in data.syntage_items.items() if item["rfc"] in RFCS}
         for name, item in listed.items():
@@ -190,7 +206,7 @@ class Items(Oracle):
 class Payments(Oracle):
     """The declared comparison."""
 
-    def findings(self, data, now, columns):
+    def findings(self, data, now, columns, since):
         found, copies = Findings(), self._copies(data)
         for name in data.payments.keys() | copies.keys():
             if len(copies[name]) > 1:
@@ -223,7 +239,7 @@ class Payments(Oracle):
 class Orders(Oracle):
     """The feed, which mends all that it finds."""
 
-    def findings(self, data, now, columns):
+    def findings(self, data, now, columns, since):
         return Findings()
 
 

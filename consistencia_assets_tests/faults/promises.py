@@ -1,10 +1,10 @@
 """The promises of docs/faults.md. Each failure starts with the words that name one."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from consistencia_assets_tests.faults.alerts import Alerts
-from consistencia_assets_tests.faults.losses import Losses
-from consistencia_assets_tests.faults.oracle import ORACLES, VALUES
+from consistencia_assets_tests.faults.losses import NEVER, Losses
+from consistencia_assets_tests.faults.oracle import DAY, ORACLES, VALUES
 from consistencia_assets_tests.faults.report import PREFIXES, open_report
 
 
@@ -17,6 +17,8 @@ class Promises:
         # The feed's copy at the last check, by id.
         self._orders = {}
         self.closed = Counter()
+        # By layer: when its last complete run was, and since when its latest run says that it covers all writes.
+        self._completed, self._since = {}, defaultdict(lambda: world.now - 7 * DAY)
 
     def check(self, arguments, results, *, may_alert_again=False, with_counts=True):
         """After any command, however it ended. `results` has several if they ran at once."""
@@ -59,9 +61,15 @@ class Promises:
     def _result_is_exact(self, report, run, with_counts):
         """Against what the systems answered: a copy that is emptied has lost everything."""
         world, layer = self.world, run["layer"]
-        expected = ORACLES[layer].findings(world.answered, world.now, world.columns)
+        expected = ORACLES[layer].findings(
+            world.answered, world.now, world.columns, self._no_write_is_skipped(report, run)
+        )
         rfcs = {row["id"]: row["rfc"].lower() for row in world.answered.log}
         found, not_compared = report.findings(layer, run["report_run_id"], rfcs.get)
+        if layer == "source":  # It goes further back for a client that an earlier run left out.
+            ever = ORACLES[layer].findings(world.answered, world.now, world.columns, NEVER)
+            expected.gaps |= {gap: ever.gaps[gap] for gap in ever.gaps.keys() & found.gaps.keys()}
+            expected.loading = ever.loading
         expected.gaps = {gap: columns for gap, columns in expected.gaps.items() if gap.rfc not in not_compared}
         _require_equal("not exact", found.gaps, expected.gaps)
         _require_equal("not exact", found.loading, expected.loading & expected.gaps.keys())
@@ -73,6 +81,19 @@ class Promises:
             )
             _require_equal(f"not exact: {name}", *both)
         self.alerts.opened(layer, self.losses.sight(layer, expected))
+
+    def _no_write_is_skipped(self, report, run):
+        """Returns since when the run says that it covers all writes, which must reach back to the last complete run."""
+        world, layer = self.world, run["layer"]
+        if buffer := ORACLES[layer].buffer:
+            [summary] = report.rows(f"{PREFIXES[layer]}_summary", rest=f"WHERE run_id = '{run['report_run_id']}'")
+            self._since[layer] = summary["escritos_desde"]
+            last = self._completed.get(layer)
+            owed = last - buffer if last else world.now - 7 * DAY
+            assert self._since[layer] <= owed, f"not exact: {layer} skips the writes since {owed}"
+            if summary["completo"]:
+                self._completed[layer] = min(world.now, world.true_now)
+        return self._since[layer]
 
     def _gaps_close_on_evidence(self, report, gaps):
         """Against the truth, whatever a system answered."""
@@ -125,7 +146,9 @@ class Promises:
         if code == 1:
             assert wrong, "not exact: exit 1, and no loss is open"
             return
-        for gap in ORACLES[layer].findings(world.real, world.now, world.columns).gaps if layer else ():
+        for gap in (
+            ORACLES[layer].findings(world.real, world.now, world.columns, self._since[layer]).gaps if layer else ()
+        ):
             if not (losses.find(layer, gap) or losses.covers_client(layer, gap.rfc)):
                 wrong.append(gap)
         if layer == "orders":

@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 
 from consistencia_assets_tests.support.world import DAY, HOUR
 
-NEVER = datetime.min.replace(tzinfo=UTC)
+NEVER, FOR_EVER = (moment.replace(tzinfo=UTC) for moment in (datetime.min, datetime.max))  # noqa: DTZ901
+OUTSIDE = "fuera_de_ventana"
 
 
 def key(spelt):
@@ -31,10 +32,16 @@ def older(one, other):
     return bool(one and other) and one.replace(microsecond=0) < other.replace(microsecond=0)
 
 
-def ingestion(log, documents, dedicated_rfcs, window, run_at):
+def is_recent(rows, window, since, settled):
+    """Whether an invoice outside the window is owed a verdict. One that is newer than the window may be on its way."""
+    written = [row for row in rows if row["issuedat"] and (row["load_dts"] or NEVER) >= since]
+    return any(row["issuedat"] < window.lower or row["load_dts"] < settled for row in written)
+
+
+def ingestion(log, documents, dedicated_rfcs, window, run_at, since=FOR_EVER, retention=90 * DAY):
     """The detail's counts that are not zero, the missing pairs with their diagnoses, and the anomalies.
 
-    With ELK_RETENTION_DAYS=90.
+    `since` is when the writes begin that the run must cover outside the window.
     """
     detail, missing, anomalies = defaultdict(Counter), {}, set()
     log, documents = list(filter(comparable, log)), list(filter(comparable, documents))
@@ -46,28 +53,30 @@ def ingestion(log, documents, dedicated_rfcs, window, run_at):
 
     for (uuid, rfc), rows in grouped([row for row in log if row["issuedat"]], "uuid", "rfc").items():
         last = latest(rows, "load_dts", "issuedat", "updatedat")
-        if last["issuedat"] not in window:
+        is_outside = last["issuedat"] not in window
+        if is_outside and not is_recent(rows, window, since, run_at - 3 * HOUR):
             continue
-        detail[rfc]["bq_uuid"] += 1
+        where = f"_{OUTSIDE}" if is_outside else ""
+        detail[rfc][OUTSIDE if is_outside else "bq_uuid"] += 1
         anywhere = by_uuid[uuid,]
         home = f"invoices-{rfc}" if rfc in dedicated_rfcs else "invoices"
         at_home = any(document["index"] == home for document in anywhere)
         own = [document for document in anywhere if key(document["rfc"]) == rfc]
         if own:
-            detail[rfc]["presentes"] += 1
+            detail[rfc]["presentes"] += not is_outside
             settled = (last["load_dts"] or NEVER) < run_at - 3 * HOUR
             if settled and older(latest(own, "updatedat")["updatedat"], last["updatedat"]):
-                anomaly(rfc, uuid, "desactualizado", "desactualizados")
+                anomaly(rfc, uuid, "desactualizado", f"desactualizados{where}")
         elif at_home:
-            detail[rfc]["colision_otro_rfc"] += 1
-        elif last["issuedat"] < run_at - 90 * DAY:
-            detail[rfc]["podados"] += 1
+            detail[rfc]["colision_otro_rfc"] += not is_outside
+        elif last["issuedat"] < run_at - retention:
+            detail[rfc][f"podados{where}"] += 1
         else:
-            detail[rfc]["faltantes"] += 1
+            detail[rfc][f"faltantes{where}"] += 1
             first = min((row["load_dts"] for row in rows if row["load_dts"]), default=NEVER)
             missing[rfc, uuid] = "backfill_probable" if first >= run_at - 3 * HOUR else "gap"
         if own and not at_home:
-            anomaly(rfc, uuid, "indice_incorrecto", "indice_incorrecto")
+            anomaly(rfc, uuid, "indice_incorrecto", f"indice_incorrecto{where}")
 
     logged = grouped(log, "uuid", "rfc")
     in_window = [document for document in documents if document["issuedat"] and document["issuedat"] in window]
@@ -77,11 +86,23 @@ def ingestion(log, documents, dedicated_rfcs, window, run_at):
             anomaly(rfc, uuid, "excedente", "excedente")
         if len(copies) > 1:
             anomaly(rfc, uuid, "duplicado", "duplicados")
-    return {rfc: dict(tally) for rfc, tally in detail.items()}, missing, anomalies
+    return {rfc: dict(+tally) for rfc, tally in detail.items()}, missing, anomalies
 
 
-def source(log, invoices, window, run_at):
-    """For each RFC its two counts; the missing ids with their diagnoses; and the surplus ids."""
+def owed_by_syntage(log, invoices, window, run_at, since):
+    """The invoices outside the window that the source layer must judge."""
+    clients = {key(row["rfc"]) for row in log}
+
+    def is_owed(one):
+        is_new = key(one["rfc"]) not in clients or max(one["createdat"], one["updatedat"] or NEVER) >= since
+        return is_new and (one["issuedat"] < window.lower or one["createdat"] < run_at - 6 * HOUR)
+
+    return [one for one in invoices if one["issuedat"] not in window and is_owed(one)]
+
+
+def source(log, invoices, window, run_at, since):
+    """For each RFC its two counts of the window; the missing ids with their diagnoses; and the surplus ids."""
+    outside = {(key(one["rfc"]), key(one["id"])): one for one in owed_by_syntage(log, invoices, window, run_at, since)}
     log = [row for row in log if comparable(row) and key(row["id"])]
     logged = {
         (rfc, invoice_id)
@@ -91,14 +112,14 @@ def source(log, invoices, window, run_at):
     listed = {(key(one["rfc"]), key(one["id"])): one for one in invoices if one["issuedat"] in window}
     missing = {
         pair: "backfill_probable" if invoice["createdat"] >= run_at - 6 * HOUR else "gap"
-        for pair, invoice in listed.items()
+        for pair, invoice in (listed | outside).items()
         if pair[1] not in {key(row["id"]) for row in log}
     }
     surplus = {pair for pair in logged if pair[1] not in {key(invoice["id"]) for invoice in invoices}}
     return Counter(rfc for rfc, _ in logged), Counter(rfc for rfc, _ in listed), missing, surplus
 
 
-def transform(log, model, window, run_at):
+def transform(log, model, window, run_at, since):
     """The ids of each kind of finding."""
     found = defaultdict(set)
     modelled = grouped([row for row in model if key(row["id"]) and key(row["rfc"])], "id")
@@ -108,13 +129,12 @@ def transform(log, model, window, run_at):
     for (invoice_id,), rows in grouped(usable, "id").items():
         due = [row for row in rows if (row["load_dts"] or NEVER) < run_at - DAY]
         last = latest(due or rows, "load_dts", "updatedat", "issuedat")
-        if last["issuedat"] not in window:
+        if last["issuedat"] not in window and not any((row["load_dts"] or NEVER) >= since for row in due):
             continue
-        in_window.add(invoice_id)
         copies = modelled[invoice_id,]
         if due and not copies:
             found["faltante"].add(invoice_id)
         elif due and older(latest(copies, "updatedat")["updatedat"], last["updatedat"]):
             found["desactualizado"].add(invoice_id)
-    found["duplicado"] = {invoice_id for invoice_id in in_window if len(modelled[invoice_id,]) > 1}
+    found["duplicado"] = {invoice_id for (invoice_id,), rows in modelled.items() if len(rows) > 1}
     return {kind: ids for kind, ids in found.items() if ids}

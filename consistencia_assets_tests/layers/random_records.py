@@ -12,8 +12,12 @@ def spellings(*keys):
 
 
 def made_of(rng, uuids, lower=WINDOW_LOWER, end=WINDOW_END):
+    """Its edges include those of the week that a first run goes back, for a run three hours after `end`."""
+    a_week_ago = end + (NOW - WINDOW_END) - 7 * DAY
     issued = [lower - MILLISECOND, lower, NOW - 90 * DAY, ISSUED, ISSUED, ISSUED, end - MILLISECOND, end, None]
     loaded = [ISSUED, ISSUED + HOUR, NOW - DAY - SECOND, NOW - DAY, NOW - 3 * HOUR - SECOND, NOW - 3 * HOUR, None]
+    issued += [NOW - 300 * DAY, NOW - 500 * DAY, NOW + 30 * DAY]
+    loaded += [a_week_ago - SECOND, a_week_ago]
     return row(
         rng.choice([*spellings(*(f"u{n}" for n in range(uuids))), None, " "]),
         rng.choice([*spellings("a", "b", "ñ&"), None]),

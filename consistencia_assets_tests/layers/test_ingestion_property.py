@@ -4,11 +4,12 @@ from hypothesis import given, settings
 
 from consistencia_assets_tests.layers import definitions
 from consistencia_assets_tests.layers.random_records import made_of, seeds
-from consistencia_assets_tests.support.world import World, counts, row, source_of
+from consistencia_assets_tests.support.world import DAY, World, counts, row, source_of
 
 
 def check_random_world(world, seed):
-    rng, world.given["elk_retention_days"] = Random(seed), 90
+    rng = Random(seed)
+    days = world.given["elk_retention_days"] = rng.choice([90, 400])
     log = [row("u", "a"), *(made_of(rng, 40) for _ in range(200))]
     documents = [{**made_of(rng, 40), "index": rng.choice(["invoices", "invoices", "invoices-a"])} for _ in range(70)]
     world.log(*log)
@@ -24,7 +25,10 @@ def check_random_world(world, seed):
 
     outcome = world.run(rfcs=rfcs)
 
-    detail, missing, anomalies = definitions.ingestion(log, stored.values(), {"a"}, outcome.reading.window, world.now)
+    since = definitions.FOR_EVER if rfcs else world.now - 7 * DAY
+    detail, missing, anomalies = definitions.ingestion(
+        log, stored.values(), {"a"}, outcome.reading.window, world.now, since, days * DAY
+    )
     wanted = set(rfcs or detail)
     assert {rfc: counts(found) for rfc, found in world.detail(outcome).items()} == {
         rfc: expected for rfc, expected in detail.items() if rfc in wanted

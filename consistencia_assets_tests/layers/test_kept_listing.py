@@ -109,6 +109,17 @@ def listed(index):
     return index
 
 
+def test_a_kept_listing_that_fools_the_proof_lasts_under_a_week(listed):
+    listed.sql(f"UPDATE {{report}}.{DOCUMENTS} SET uuid = 'z' WHERE uuid = 'a'")
+    for days, is_exact in ((3, False), (6, False), (7, True)):
+        listed.world.now = NOW + days * DAY - HOUR / 60
+        assert listed.is_exact() == is_exact
+    assert "at least once a week" in listed.said
+    listed.world.now += DAY
+    assert listed.is_exact()
+    assert "Renewed the kept listing" in listed.said
+
+
 def believing_the_mark(shard, mark):
     return max(mark.writes)[0]
 

@@ -183,7 +183,10 @@ def test_random_worlds_agree_with_the_definitions(tmp_path_factory, seed):
         record for record in [row("u", "a"), *drawn[200:]] if definitions.comparable(record) and record["issuedat"]
     ]
     invoices = {
-        record["id"].replace("\t", ""): {**record, "createdat": rng.choice([MORNING - 6 * HOUR, MORNING - 7 * HOUR])}
+        record["id"].replace("\t", ""): {
+            **record,
+            "createdat": MORNING - rng.choice([6 * HOUR, 7 * HOUR, 7 * DAY, 8 * DAY]),
+        }
         for record in clean
     }
     invoices = [{**one, "id": key, "rfc": definitions.key(one["rfc"])} for key, one in invoices.items()]
@@ -197,7 +200,9 @@ def test_random_worlds_agree_with_the_definitions(tmp_path_factory, seed):
 
         outcome = world.run("source")
 
-        logged, listed, missing, surplus = definitions.source(log, invoices, outcome.reading.window, MORNING)
+        logged, listed, missing, surplus = definitions.source(
+            log, invoices, outcome.reading.window, MORNING, MORNING - 7 * DAY
+        )
         detail = world.detail(outcome)
         assert {rfc: (found["bq_count"], found["syntage_count"]) for rfc, found in detail.items()} == {
             rfc: (logged[rfc], listed[rfc]) for rfc in ("a", "b", "ñ&")

@@ -252,14 +252,15 @@ def test_the_default_is_what_both_sides_have_and_a_named_column_that_one_lacks_i
     assert "paidAmount" in world.syntage_requests[-1].url.params.get_list("properties[]")
 
 
-def test_a_model_that_keeps_the_old_row_beside_the_right_one_is_mended(world):
+def test_a_model_that_keeps_the_old_row_beside_the_right_one_has_a_duplicate_and_no_wrong_value(world):
     later = lose_a_cancellation(world)
     world.log(later)
     world.model(*SOUND, invoice("u"))
     assert world.run("transform").open_gaps == 1
     world.model(*SOUND, invoice("u"), later)
     outcome = world.run("transform")
-    assert (outcome.open_gaps, outcome.summary["diferentes"], outcome.summary["duplicados"]) == (0, 0, 1)
+    assert (outcome.summary["diferentes"], outcome.summary["duplicados"]) == (0, 1)
+    assert [gap["tipo"] for gap in world.gaps()] == ["duplicado"]
 
 
 def test_verify_leaves_out_a_column_that_syntage_never_gives_as_the_run_does(world):

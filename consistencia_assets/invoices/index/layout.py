@@ -3,7 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from functools import cached_property
 
 from consistencia_assets.connectors.index.catalog import Catalog, Index, read_catalog
@@ -34,6 +35,8 @@ class InvoiceIndex:
     has_updatedat: bool
     # If so, it can hold only one document of an invoice between two clients.
     ids_are_uuids: bool
+    # Those of a sample of its documents.
+    rfcs: frozenset[str]
     # Each is named after its column in the work tables.
     values: tuple[Field, ...] = ()
 
@@ -44,6 +47,8 @@ class Layout:
     shared: str
     catalog: Catalog
     mapped: Mapping[str, InvoiceIndex]
+    # The indices that match ELK_INDICES and are not read, because they look like an old generation.
+    old_generations: tuple[str, ...] = ()
     value_columns: tuple[Column, ...] = ()
 
     @property
@@ -59,6 +64,11 @@ class Layout:
 
     def not_checked(self) -> Iterator[str]:
         """What a run cannot see in these indices, for whoever reads its result."""
+        for name in self.old_generations:
+            yield (
+                f"The index {name} is neither the shared one nor an RFC's own, so its documents do not count as"
+                f" present. If they should, add {name} to ELK_INDICES. If not, add -{name}."
+            )
         for name, one in self.mapped.items():
             if keys := [field for field in one.lacking if field != one.updated.name]:
                 yield (
@@ -75,11 +85,6 @@ class Layout:
     def own_indices(self) -> list[str]:
         """The shared one, and each RFC's."""
         return sorted({index for name, indices in self.names.items() if self.holds_invoices(name) for index in indices})
-
-    def strays(self) -> list[str]:
-        """The indices with invoices that are neither the shared one nor an RFC's own, such as an old generation."""
-        own = self.own_indices
-        return [name for name, one in self.mapped.items() if not (name in own or one.is_empty or "uuid" in one.lacking)]
 
     def holds_invoices(self, name: str) -> bool:
         return bool(re.fullmatch(f"{re.escape(self.shared)}(-{_RFC_SHAPE})?", unicodedata.normalize("NFC", name)))
@@ -107,7 +112,25 @@ def read_layout(cluster: Cluster) -> Layout:
         if layout.holds_invoices(name):
             for index in indices:
                 _require_keys(layout.mapped[index])
-    return layout
+    old = tuple(name for name in layout.mapped if _is_old_generation(layout, name))
+    return replace(
+        layout, mapped={name: one for name, one in layout.mapped.items() if name not in old}, old_generations=old
+    )
+
+
+def _is_old_generation(layout: Layout, index: str) -> bool:
+    """Whether it has invoices, and only a wildcard for the RFCs' own indices reaches it, as with `invoices-v1`."""
+    one, names = layout.mapped[index], [name for name, indices in layout.names.items() if index in indices]
+    # Documents that lack a key make no invoice present, and the quarantine should still get them.
+    if one.is_empty or {one.uuid.name, one.rfc.name} & set(one.lacking):
+        return False
+    chosen = [
+        pattern for pattern in layout.catalog.patterns if pattern not in (f"{layout.shared}*", f"{layout.shared}-*")
+    ]
+    is_named = any(fnmatchcase(name, pattern) for name in names for pattern in chosen)
+    # An RFC of an unusual shape is known by its documents.
+    is_own = any(map(layout.holds_invoices, names)) or any(layout.owners.get(rfc) in names for rfc in one.rfcs)
+    return not (is_named or is_own)
 
 
 def _mapped(cluster: Cluster, index: Index) -> InvoiceIndex:
@@ -121,7 +144,8 @@ def _mapped(cluster: Cluster, index: Index) -> InvoiceIndex:
     has_updatedat = is_kept and keeps_seconds(updated.format, seen[updated.name])
     ids = [(hit["_id"], source_value(hit.get("_source", {}), uuid.path)) for hit in hits]
     same = [normalise(document_id) == normalise(key) for document_id, key in ids if key]
-    return InvoiceIndex(index, *fields, lacking, not hits, has_updatedat, ids_are_uuids=2 * sum(same) >= len(same))
+    rfcs = frozenset(filter(None, map(normalise, seen[rfc.name])))
+    return InvoiceIndex(index, *fields, lacking, not hits, has_updatedat, 2 * sum(same) >= len(same), rfcs)
 
 
 def has_values(cluster: Cluster, index: Index, fields: Sequence[Field]) -> set[str]:

@@ -16,11 +16,6 @@ _PAGE = 100
 def probe(cluster: Cluster, layout: Layout) -> list[str]:
     """Raises as a run would. Returns what a run does not check, and what will make it slow."""
     notes = list(layout.not_checked())
-    notes += [
-        f"The index {name} is neither the shared one nor an RFC's own, yet its documents count as present."
-        f" If nobody reads it, add -{name} to ELK_INDICES."
-        for name in layout.strays()
-    ]
     for name, one in layout.mapped.items():
         briefly = replace(one, index=replace(one.index, page_size=min(_PAGE, one.index.page_size)))
         for rfcs in ((), ("any",)):

@@ -3,7 +3,7 @@
 WITH sizes AS (SELECT rfc, COUNT(*) AS n FROM {log_snapshot} GROUP BY rfc),
 
 absent AS (
-    SELECT rfc, uuid, in_own_index
+    SELECT rfc, uuid, in_own_index, is_outside
     FROM {verdicts} AS verdict
     JOIN {located} AS located USING (uuid, rfc)
     WHERE counts_in_source AND NOT present
@@ -15,8 +15,13 @@ SELECT rfc, 'elk_count', COUNT(*) FROM {invoices/ingestion/window_documents.sql}
 UNION ALL
 SELECT rfc, name, -COUNT(*) FROM {moved_out} CROSS JOIN UNNEST(['bq_uuid', 'presentes']) AS name GROUP BY rfc, name
 UNION ALL
-SELECT rfc, 'presentes', -COUNT(*) FROM absent GROUP BY rfc
+SELECT rfc, 'presentes', -COUNT(*) FROM absent WHERE NOT is_outside GROUP BY rfc
 UNION ALL
-SELECT rfc, 'colision_otro_rfc', COUNT(*) FROM absent WHERE in_own_index GROUP BY rfc
+SELECT rfc, 'colision_otro_rfc', COUNT(*) FROM absent WHERE in_own_index AND NOT is_outside GROUP BY rfc
 UNION ALL
-SELECT rfc, 'podados', COUNT(*) FROM absent JOIN {pruned} AS pruned USING (uuid, rfc) GROUP BY rfc
+SELECT rfc, IF(is_outside, 'podados_fuera_de_ventana', 'podados') AS name, COUNT(*)
+FROM absent
+JOIN {pruned} AS pruned USING (uuid, rfc)
+GROUP BY rfc, name
+UNION ALL
+SELECT rfc, 'fuera_de_ventana', COUNT(*) FROM {located} WHERE is_outside GROUP BY rfc

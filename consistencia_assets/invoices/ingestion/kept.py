@@ -2,6 +2,7 @@
 
 import uuid
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from operator import itemgetter
 
 from pydantic import TypeAdapter, ValidationError
@@ -30,10 +31,20 @@ KEPT_STATE = Schema(
 )
 
 
+# Half a day under a week, so that a daily run that starts a little early still lists everything on the seventh day.
+_TRUSTED_FOR = timedelta(days=6, hours=12)
+
+
 @dataclass(frozen=True)
 class State:
     window: Window
     indices: dict[str, ListedIndex]
+    # When every document was last listed. None in what 0.2.0 stored.
+    fully_listed_at: datetime | None = None
+
+    def is_trusted(self, now: datetime) -> bool:
+        """The proof cannot see an edit of the kept rows, or a copy of the cluster's disks, so it serves for a week."""
+        return self.fully_listed_at is not None and abs(now - self.fully_listed_at) < _TRUSTED_FOR
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from consistencia_assets.invoices.ingestion.listing import list_index
 from consistencia_assets.invoices.ingestion.pruning import find_pruned
 from consistencia_assets.invoices.ingestion.schemas import INDEX_SNAPSHOT, LOG_SNAPSHOT, REPORT
 from consistencia_assets.invoices.layer import InvoiceLayer, Snapshot, require_truth, tally
-from consistencia_assets.invoices.log import VERSION, Log
+from consistencia_assets.invoices.log import VERSION, WRITTEN, Log
 from consistencia_assets.invoices.report import percentage
 from consistencia_assets.invoices.timing import Timing
 from consistencia_assets.invoices.values.check import ValueCheck
@@ -25,12 +25,12 @@ from consistencia_assets.runs.record import total
 from consistencia_assets.store.work import Sql, WorkArea
 
 MATCHING = Matching(("uuid", "rfc"), unlike="found < expected")
-LOG = Log(MATCHING, "load_dts DESC, issuedat DESC, updatedat DESC", needs=("uuid", "rfc", "issuedat"))
+LOG = Log(MATCHING, "load_dts DESC, issuedat DESC, updatedat DESC", needs=("uuid", "rfc", "issuedat"), written=WRITTEN)
 
 _GAPS = Sql("{open_gaps}")
 _LOGGED = Sql(
-    f"(SELECT uuid, rfc, in_window, TRUE AS due, IF(load_dts >= @settled_before, NULL, {VERSION}) AS signature"
-    " FROM {latest})"
+    "(SELECT uuid, rfc, in_window OR is_outside AS in_window, TRUE AS due,"
+    f" IF(load_dts >= @settled_before, NULL, {VERSION}) AS signature FROM {{latest}})"
 )
 _INDEXED = Sql(
     f"(SELECT uuid, rfc, TRUE AS in_window, TRUE AS due, {VERSION} AS signature"
@@ -61,6 +61,7 @@ def find(work: WorkArea, reading: Reading) -> list[Row]:
         lambda: LOG.at_any_date(work, reading, LOG_SNAPSHOT.name, INDEX_SNAPSHOT.name, "open_gaps"),
     )
     LOG.look_again(work, logged)
+    LOG.add_recent_writes(work)
     (pruned, wrong), _ = work.together(
         lambda: _look_at_the_index(work, reading, layout, check),
         lambda: LOG.find_moved_out(work, LOG_SNAPSHOT.name),

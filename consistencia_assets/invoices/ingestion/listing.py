@@ -49,7 +49,9 @@ def list_index(work: WorkArea, reading: Reading, layout: Layout) -> int:
     except SystemFault as fault:
         listing.say(f"The whole window is listed, since the kept listing cannot be read. {fault}")
         return listing.plainly()
-    if kept.state and not reading.full and _overlap(kept.state.window, reading.window):
+    if kept.state and not reading.full and not kept.state.is_trusted(reading.run_at):
+        listing.say("The whole window is listed, as it is at least once a week.")
+    elif kept.state and not reading.full and _overlap(kept.state.window, reading.window):
         try:
             return listing.by_shard(names, kept, kept.state)
         except SystemFault as fault:
@@ -106,7 +108,8 @@ class _Listing:
             else:
                 rows, anew = work.load(numbered_documents(layout, INDEX_SNAPSHOT.name), batches), True
         if self.reading.stands_for_the_present:
-            self._keep(work, kept, State(window, opened.indices), anew)
+            fully_listed_at = earlier.fully_listed_at if earlier and renewed else self.reading.run_at
+            self._keep(work, kept, State(window, opened.indices, fully_listed_at), anew)
         return rows
 
     def _renew(self, work: WorkArea, shards: Sequence[Shard], listed: int) -> tuple[int, bool]:

@@ -9,6 +9,8 @@ SELECT
     pair.uuid,
     pair.rfc,
     MAX(logged.issuedat) AS issuedat,
+    MAX(logged.load_dts) AS load_dts,
+    COALESCE(LOGICAL_OR(logged.is_outside), FALSE) AS is_outside,
     COUNT(IF(document.rfc = pair.rfc, 1, NULL)) > 0 AS present,
     -- Two parties share an `_id` only within one index, and only if it is the uuid.
     COUNT(IF(own.ids_are_uuids OR document.rfc = own.rfc, 1, NULL)) > 0 AS in_own_index,

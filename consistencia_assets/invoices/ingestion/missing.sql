@@ -5,6 +5,7 @@ SELECT
     logged.id,
     latest.issuedat,
     latest.load_dts,
+    latest.is_outside,
     CAST(NULL AS TIMESTAMP) AS createdat,
     -- By the first row: a later event does not make an old loss a load in progress.
     IF(MIN(logged.load_dts) OVER (PARTITION BY pair.uuid, pair.rfc) >= @settled_before, 'backfill_probable', 'gap')

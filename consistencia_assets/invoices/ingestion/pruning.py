@@ -2,11 +2,12 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from itertools import groupby
-from operator import attrgetter
+from functools import partial
+from itertools import chain, groupby, islice
+from operator import attrgetter, itemgetter
 
 from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.reading import Reading
@@ -17,14 +18,15 @@ from consistencia_assets.invoices.index.layout import Layout
 from consistencia_assets.invoices.index.reading import find
 from consistencia_assets.invoices.ingestion.schemas import PRUNED, PRUNED_HOURS
 from consistencia_assets.invoices.log import within
+from consistencia_assets.invoices.recent_writes import FIRST_RUN_GOES_BACK
 from consistencia_assets.store.work import WorkArea
 
 # An outage takes most of its days' invoices too, so nothing younger than this counts as pruned unless
 # ELK_RETENTION_DAYS says so.
 _YOUNGEST_PRUNED = timedelta(days=90)
 _MONTH, _YEAR = 30 * 24, 365 * 24
-# For each index: of a day within a month of an absent invoice, and of any other day.
-_MOST_PER_DAY, _FEWEST_PER_DAY = 200, 3
+# For each index: of all the days within a month of the absent invoices together, and of any other day.
+_MOST_NEARBY, _FEWEST_PER_DAY = 12_000, 3
 _NEIGHBOURS, _FEWEST_NEIGHBOURS = 20, 5
 
 
@@ -38,25 +40,57 @@ class Hour:
     absent_less_present: float = 0
 
 
+# In order of time, for each own index and, under None, for all together.
+Hours = dict[str | None, list[Hour]]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Which of the log's invoices the index has."""
+
+    old: Hours
+    # Those of the old ones that were written within 90 days, and so after the index began.
+    rewritten: Hours
+    # An index that lacks the young invoices too has been emptied, not pruned.
+    has_the_young: bool
+
+    def shows_pruned(self, hour: int, own_index: str, is_rewritten: bool) -> bool:
+        """One index that was emptied is not pruning, and one that keeps its history is not pruned."""
+        indices = (None, own_index)
+        # An index that never had the older history lacks most old invoices, yet keeps each that is written to it.
+        if is_rewritten and any(mostly_kept(self.rewritten.get(index, []), hour) for index in indices):
+            return False
+        whole, own = (mostly_absent(self.old.get(index, []), hour) for index in indices)
+        return self.has_the_young and bool(whole) and own is not False
+
+
 def find_pruned(work: WorkArea, reading: Reading, layout: Layout, gaps: Gaps) -> int:
     """From `located`, fills `pruned` with the absent pairs that the index has pruned. Returns how many."""
     days = work.systems.settings.elk_retention_days
     age = _YOUNGEST_PRUNED if days is None else timedelta(days=days)
     pruned_before = reading.run_at - age if age else EPOCH
-    work = work.given(pruned_before=pruned_before, retention_is_set=days is not None)
+    a_week_ago = reading.run_at - FIRST_RUN_GOES_BACK
+    work = work.given(pruned_before=pruned_before, retention_is_set=days is not None, a_week_ago=a_week_ago)
     pruned = []
     if days is None and (absent := work.rows("invoices/ingestion/old_and_absent.sql")):
         gaps.gather_open(work, into="all_open_gaps")
-        hours = _sample(work, layout, [row["hour"] for row in absent], reading.run_at)
-        last_old = (pruned_before - EPOCH) // timedelta(hours=1)
-        # An index that lacks the young invoices too has been emptied, not pruned.
-        if _balance(hour for hour in hours.get(None, []) if hour.number > last_old) < 0:
-            old = {index: [hour for hour in of_index if hour.number <= last_old] for index, of_index in hours.items()}
-            pruned = [row for row in absent if _is_pruned(old, row)]
+        pruned = _pruned_among(absent, partial(_sample, work, layout, reading.run_at))
     if days is None and not pruned:
         return work.load(PRUNED, [])
     work.load_rows(PRUNED_HOURS, pruned)
     return work.build("invoices/ingestion/pruned.sql")
+
+
+def _pruned_among(absent: Sequence[Row], sample_between: Callable[[int, int], Sample]) -> list[Row]:
+    """Recent writes are of every age. Pruning takes everything older, so the youngest usually settles them all."""
+    youngest = max(row["hour"] for row in absent)
+    near, kind_of = sample_between(youngest, youngest), itemgetter("own_index", "is_rewritten")
+    settled = {kind for kind in set(map(kind_of, absent)) if near.shows_pruned(youngest, *kind)}
+    pruned = [row for row in absent if kind_of(row) in settled]
+    if older := [row for row in absent if row["hour"] < youngest and kind_of(row) not in settled]:
+        wide = sample_between(min(row["hour"] for row in older), youngest)
+        pruned += [row for row in older if wide.shows_pruned(row["hour"], *kind_of(row))]
+    return pruned
 
 
 def mostly_absent(hours: Sequence[Hour], number: int) -> bool | None:
@@ -64,42 +98,59 @@ def mostly_absent(hours: Sequence[Hour], number: int) -> bool | None:
 
     Pruning takes everything older, so an old outage, which has whole months before it, does not pass for it.
     """
-    ends = (number - _YEAR, number - _MONTH, number, number + _MONTH)
-    year, month, own, last = (bisect_right(hours, end, key=attrgetter("number")) for end in ends)
-    older, sampled = hours[month:own][::-1], 0
-    nearest: list[Hour] = []
-    for hour in (*older, *hours[own:last]):
-        if sampled < _NEIGHBOURS:
-            nearest.append(hour)
-            sampled += hour.sampled
-    if sampled < _FEWEST_NEIGHBOURS:
+    ends = (number - _YEAR, number - _MONTH, number)
+    year, month, own = (bisect_right(hours, end, key=attrgetter("number")) for end in ends)
+    older = hours[month:own][::-1]
+    # The log's oldest invoices are few and far between, so the nearest may be much younger.
+    if not (nearest := _nearest(chain(older, islice(hours, own, None)))):
         return None
     months = [list(some) for _, some in groupby(hours[year:month], lambda hour: (number - hour.number) // _MONTH)]
     telling = [some for some in months if sum(hour.sampled for hour in some) >= _NEIGHBOURS]
     return all(_balance(some) > 0 for some in (nearest, max(nearest, older, key=len), *telling))
 
 
+def mostly_kept(hours: Sequence[Hour], number: int) -> bool:
+    """Whether the index has most of the invoices that are nearest to that age, and no younger."""
+    nearest = _nearest(hours[: bisect_right(hours, number, key=attrgetter("number"))][::-1])
+    return bool(nearest) and _balance(nearest) < 0
+
+
+def _nearest(hours: Iterable[Hour]) -> list[Hour]:
+    """The first of them that have about 20 invoices between them. Empty if they have too few to tell."""
+    nearest, sampled = [], 0
+    for hour in hours:
+        if sampled >= _NEIGHBOURS:
+            break
+        nearest.append(hour)
+        sampled += hour.sampled
+    return nearest if sampled >= _FEWEST_NEIGHBOURS else []
+
+
 def _balance(hours: Iterable[Hour]) -> float:
     return sum(hour.absent_less_present for hour in hours)
 
 
-def _is_pruned(hours: dict[str | None, list[Hour]], absent: Row) -> bool:
-    """One index that was emptied is not pruning, and one that keeps its history is not pruned."""
-    whole, own = (mostly_absent(hours.get(index, []), absent["hour"]) for index in (None, absent["own_index"]))
-    return bool(whole) and own is not False
-
-
-def _sample(work: WorkArea, layout: Layout, around: Sequence[int], now: datetime) -> dict[str | None, list[Hour]]:
-    """In order of time, for each index and, under None, for all together."""
-    days = {"most_from_day": (min(around) - _MONTH) // 24, "most_to_day": (max(around) + _MONTH) // 24}
-    sampling = within(work, Window(EPOCH + timedelta(hours=max(0, min(around) - _YEAR)), now))
-    sampling.given(**days, most_per_day=_MOST_PER_DAY, fewest_per_day=_FEWEST_PER_DAY).build(
-        "invoices/ingestion/old_invoices.sql"
-    )
+def _sample(work: WorkArea, layout: Layout, now: datetime, oldest: int, youngest: int) -> Sample:
+    """Enough to judge the invoices that were issued from the hour `oldest` to the hour `youngest`."""
+    first, last = (oldest - _MONTH) // 24, (youngest + _MONTH) // 24
+    most_per_day = max(_NEIGHBOURS, _MOST_NEARBY // (last - first))
+    sampling = within(work, Window(EPOCH + timedelta(hours=max(0, oldest - _YEAR)), now))
+    sampling.given(
+        most_from_day=first, most_to_day=last, most_per_day=most_per_day, fewest_per_day=_FEWEST_PER_DAY
+    ).build("invoices/ingestion/old_invoices.sql")
     documents = find(work.systems.elk, layout, work.column("old_invoices", "uuid_original"))
     present = {uuid for batch in documents for uuid in batch["uuid"].to_pylist()}
+    last_old = (now - _YOUNGEST_PRUNED - EPOCH) // timedelta(hours=1)
+    invoices = list(work.read("old_invoices"))
+    old = [one for one in invoices if one["hour"] <= last_old]
+    young = _by_hour((one for one in invoices if one["hour"] > last_old), present)
+    rewritten = _by_hour((one for one in old if one["is_rewritten"]), present)
+    return Sample(_by_hour(old, present), rewritten, has_the_young=_balance(young.get(None, [])) < 0)
+
+
+def _by_hour(invoices: Iterable[Row], present: Container[str]) -> Hours:
     hours: dict[str | None, dict[int, Hour]] = defaultdict(dict)
-    for invoice in work.read("old_invoices"):
+    for invoice in invoices:
         for index in (None, invoice["own_index"]):
             hour = hours[index].setdefault(invoice["hour"], Hour(invoice["hour"]))
             hour.sampled += 1

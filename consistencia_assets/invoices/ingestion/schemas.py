@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from consistencia_assets.connectors.warehouse.interface import Column, Schema
 from consistencia_assets.invoices.index.reading import DOCUMENTS
-from consistencia_assets.invoices.report import CUADRA, DIFERENTES, InvoiceReport
+from consistencia_assets.invoices.report import CUADRA, DIFERENTES, InvoiceReport, outside_columns
 from consistencia_assets.store import columns as c
 
 LOG_SNAPSHOT = Schema(
@@ -18,7 +18,9 @@ INDEX_SNAPSHOT = replace(
     description="A row per document issued in the window, from one point in time of each shard.",
 )
 PRUNED = Schema("pruned", (c.UUID, c.RFC))
-PRUNED_HOURS = Schema("pruned_hours", (Column("own_index", "STRING"), Column("hour", "INT64")))
+PRUNED_HOURS = Schema(
+    "pruned_hours", (Column("own_index", "STRING"), Column("hour", "INT64"), Column("is_rewritten", "BOOL"))
+)
 
 REPORT = InvoiceReport(
     layer="ingestion",
@@ -37,6 +39,7 @@ REPORT = InvoiceReport(
         c.count("indice_incorrecto", "Present pairs whose own index lacks the uuid."),
         CUADRA,
         DIFERENTES,
+        *outside_columns("faltantes", "diferentes", "podados", "desactualizados", "indice_incorrecto"),
     ),
     missing_columns=(c.UUID, c.ID, c.ISSUEDAT, c.LOAD_DTS),
     anomaly_columns=(c.UUID,),

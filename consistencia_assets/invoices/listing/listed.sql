@@ -5,6 +5,7 @@ SELECT
     {folded uuid} AS uuid,
     issuedat,
     createdat,
+    {invoices/listing/is_outside.sql} AS is_outside,
     id AS id_original,
     uuid AS uuid_original
 FROM {syntage_snapshot}

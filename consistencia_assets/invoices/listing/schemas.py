@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from consistencia_assets.connectors.warehouse.interface import Column, Schema
-from consistencia_assets.invoices.report import CUADRA, DIFERENTES, InvoiceReport
+from consistencia_assets.invoices.report import CUADRA, DIFERENTES, InvoiceReport, outside_columns
 from consistencia_assets.invoices.syntage.sweep import LISTED
 from consistencia_assets.store import columns as c
 
@@ -17,6 +17,9 @@ RFCS = Schema(
         c.RFC,
         c.count("bq_count", "Its ids in the warehouse's snapshot."),
         Column("paths", "STRING", "Where Syntage lists it, separated by spaces. Empty if it does not."),
+        Column(
+            "written_since", "TIMESTAMP", "Its invoices of other dates are listed if Syntage wrote them since then."
+        ),
     ),
     "A row per RFC to sweep: the warehouse's and Syntage's together, so that a client who never arrived is seen.",
 )
@@ -43,7 +46,7 @@ def listing_report(layer: str, prefix: str, renamed_totals: dict[str, str], *, w
             _ESTADO,
             _METODO,
             _ERROR,
-            *[DIFERENTES] * windowed,
+            *((DIFERENTES, *outside_columns("faltantes", "diferentes")) if windowed else ()),
         ),
         missing_columns=(c.ID, c.UUID, c.ISSUEDAT),
         anomaly_columns=(c.ID, c.UUID),

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 
 from consistencia_assets.compare.matching import Matching
 from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.reading import Reading
 from consistencia_assets.invoices.layer import tally
-from consistencia_assets.invoices.listing.schemas import RFCS, SWEPT, SYNTAGE_SNAPSHOT, WAREHOUSE_IDS, WHOLE_LISTINGS
+from consistencia_assets.invoices.listing.schemas import RFCS, SWEPT, SYNTAGE_SNAPSHOT, WHOLE_LISTINGS
 from consistencia_assets.invoices.report import InvoiceReport
 from consistencia_assets.invoices.syntage.sweep import Sweep, Taxpayer
 from consistencia_assets.invoices.values.check import ValueCheck
@@ -24,9 +25,16 @@ def warehouse_counts(work: WorkArea) -> dict[str, int]:
     return {row["rfc"]: row["ids"] for row in work.rows("invoices/listing/warehouse_counts.sql")}
 
 
-def store_rfcs(work: WorkArea, rfcs: Iterable[str], counts: Mapping[str, int], paths: Mapping[str, list[str]]) -> int:
-    rows = [{"rfc": rfc, "bq_count": counts.get(rfc, 0), "paths": " ".join(paths.get(rfc, ()))} for rfc in rfcs]
-    return work.load_rows(RFCS, rows)
+def store_rfcs(
+    work: WorkArea,
+    rfcs: Iterable[str],
+    counts: Mapping[str, int],
+    paths: Mapping[str, list[str]],
+    written_since: Mapping[str, datetime] | None = None,
+) -> int:
+    since = written_since or {}
+    rows = [(rfc, counts.get(rfc, 0), " ".join(paths.get(rfc, ())), since.get(rfc)) for rfc in rfcs]
+    return work.load_rows(RFCS, [dict(zip(RFCS.names, row, strict=True)) for row in rows])
 
 
 def rfcs_to_sweep(work: WorkArea) -> list[Row]:
@@ -46,11 +54,10 @@ def store_sweep(work: WorkArea, sweep: Sweep, taxpayers: Sequence[Taxpayer]) -> 
 
 def find_suspects(work: WorkArea, also: Sql | None = None) -> None:
     """Fills `sought`, from the RFCs that Syntage listed in full and from the open gaps."""
-    whole = "rfc IN (SELECT rfc FROM {swept} WHERE estado = 'ok' AND metodo = 'ids')"
-    listed, stored = (
-        Sql(f"(SELECT id, rfc, 0 AS signature FROM {{{table}}} WHERE {whole})")
-        for table in ("invoices/listing/comparable.sql", WAREHOUSE_IDS.name)
-    )
+    keys = "(SELECT id, rfc, 0 AS signature FROM {rows} WHERE rfc IN (SELECT rfc FROM {swept} WHERE {whole}))"
+    listed = Sql(keys, {"rows": Sql("{invoices/listing/comparable.sql}"), "whole": Sql("estado = 'ok'")})
+    # Of an RFC that was only counted, the listing has just its recent writes outside the window.
+    stored = Sql(keys, {"rows": Sql("{warehouse_ids}"), "whole": Sql("estado = 'ok' AND metodo = 'ids'")})
     MATCHING.gather_sought(work, MATCHING.suspects(listed, stored), gaps=GAPS, also=also)
 
 
@@ -78,7 +85,7 @@ def conclude(work: WorkArea, report: InvoiceReport, reading: Reading, check: Val
         if row["metodo"] == "conteo":
             row |= {"syntage_count": row["bq_count"], "diferentes": None}
         if row["estado"] != "ok":
-            row |= dict.fromkeys(("syntage_count", "faltantes", "excedente", "cuadra", "diferentes"))
+            row |= dict.fromkeys(report.totals.keys() - {"bq_count"} | {"cuadra"})
         # Only ids that have since moved out of the window made it one of the RFCs to sweep.
         if reading.groups or not (row["estado"] == "no_encontrado" and rfc in moved and not row["bq_count"]):
             detail.append(row)

@@ -22,6 +22,7 @@ from consistencia_assets.invoices.listing.schemas import (
     listing_report,
 )
 from consistencia_assets.invoices.log import Log, within
+from consistencia_assets.invoices.source.changes import written_since_by_rfc
 from consistencia_assets.invoices.syntage import directory, lookup
 from consistencia_assets.invoices.syntage.sweep import Sweep, Taxpayer
 from consistencia_assets.invoices.syntage.values import DOCUMENTED, Asked, as_field
@@ -49,7 +50,8 @@ def snapshot_rfcs(work: WorkArea, reading: Reading) -> int:
             paths = directory.entity_paths(api)
         else:
             paths = directory.taxpayer_paths(reading.groups or {*ours, *directory.credential_rfcs(api)})
-    return steps.store_rfcs(work, reading.groups or {*ours, *paths}, counts, paths)
+    since = written_since_by_rfc(work, REPORT, SOURCE.recent_writes(work.systems, reading), paths, counts)
+    return steps.store_rfcs(work, reading.groups or {*ours, *paths}, counts, paths, since)
 
 
 def snapshot_syntage(work: WorkArea, reading: Reading) -> int:
@@ -57,11 +59,14 @@ def snapshot_syntage(work: WorkArea, reading: Reading) -> int:
     countable = set()
     if api.settings.source_method == "counts":
         countable = {row["rfc"] for row in rfcs} - _rfcs_to_list_anyway(work, reading)
+    expected = {row["rfc"]: row["bq_count"] for row in rfcs if row["rfc"] in countable}
     taxpayers = [
-        Taxpayer(row["rfc"], row["paths"].split(), row["bq_count"] if row["rfc"] in countable else None) for row in rfcs
+        Taxpayer(row["rfc"], row["paths"].split(), expected.get(row["rfc"]), row["written_since"]) for row in rfcs
     ]
+    settling = Window(reading.run_at - SOURCE.timing.settle_buffer(api.settings), reading.run_at)
+    sweep = Sweep(api, reading.window, _asked(work.systems), settling)
     with api.session():
-        rows = steps.store_sweep(work, Sweep(api, reading.window, _asked(work.systems)), taxpayers)
+        rows = steps.store_sweep(work, sweep, taxpayers)
     if not reading.groups and not any(taxpayer.known or taxpayer.error for taxpayer in taxpayers):
         route = api.settings.syntage_route
         raise SystemFault("syntage", f"Syntage knows no RFC on the {route} route. {directory.other_route(api)}")
@@ -76,7 +81,7 @@ def snapshot_syntage(work: WorkArea, reading: Reading) -> int:
     # With an RFC in error, Syntage's side is not known to be empty, and the run is in doubt anyway.
     if not any(taxpayer.error for taxpayer in taxpayers):
         counted = sum(taxpayer.expected or 0 for taxpayer in taxpayers if taxpayer.only_counted)
-        require_truth(rows + counted, reading, "syntage", "Syntage")
+        require_truth(rows - sweep.listed_outside + counted, reading, "syntage", "Syntage")
     return rows
 
 

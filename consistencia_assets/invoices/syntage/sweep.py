@@ -26,7 +26,7 @@ from consistencia_assets.connectors.syntage.collection import (
 from consistencia_assets.connectors.syntage.times import parse_moment
 from consistencia_assets.connectors.warehouse.interface import Column, Schema
 from consistencia_assets.core.progress import Progress, unwatched
-from consistencia_assets.core.window import Window
+from consistencia_assets.core.window import ALL_TIME, Window
 from consistencia_assets.invoices.syntage.values import Asked
 
 if TYPE_CHECKING:
@@ -61,6 +61,8 @@ class Taxpayer:
     paths: Sequence[str]
     # If Syntage's total is this, it is not listed.
     expected: int | None = None
+    # Its invoices outside the window are listed too if Syntage wrote them since then. ALL_TIME.lower: all of them.
+    written_since: datetime | None = None
 
     known: bool = False
     only_counted: bool = False
@@ -74,18 +76,28 @@ class _Slice:
     path: str
     # None: line items, which have no date filter.
     window: Window | None
+    # The time that `window` filters. Any other than `issuedAt` lists what was written outside the sweep's window.
+    by: str = "issuedAt"
     tries: int = LISTING_TRIES
     # Of the listing before, if that had no total to prove it whole.
     fingerprint: bytes | None = None
 
 
 class Sweep:
-    def __init__(self, api: SyntageApi, window: Window | None, asked: Asked | None = None) -> None:
+    def __init__(
+        self, api: SyntageApi, window: Window | None, asked: Asked | None = None, settling: Window = ALL_TIME
+    ) -> None:
+        """`settling` ends when the run began. What Syntage created within it may still be on its way to the log."""
         self._api = api
         self._asked = asked or Asked()
         self.schema = self._asked.added_to(LISTED)
         self._window = window
+        self._settling = settling
         self._listings = itertools.count()
+        # How many of the rows that `pages` gave are not of the window's own listings.
+        self.listed_outside = 0
+        # Whether an invoice was seen whose `updatedAt` is absent, or earlier than its `createdAt`.
+        self._creation_can_be_later = False
 
     def pages(self, taxpayers: Sequence[Taxpayer], progress: Progress = unwatched) -> Iterator[pa.RecordBatch]:
         """Every page, as `schema`. Each taxpayer then says which of its listings are whole."""
@@ -95,7 +107,13 @@ class Sweep:
                 progress("Listing Syntage's RFCs", begun, len(taxpayers))
                 yield partial(self._begin, taxpayer)
 
-        return (page for page in side_by_side(steps(), CONNECTIONS) if page is not None)
+        yield from (page for page in side_by_side(steps(), CONNECTIONS) if page is not None)
+        yield from self._changes(taxpayers, "updatedAt", progress)
+        # Creating an invoice sets `updatedAt` too, so one listing finds both, unless the replies show otherwise.
+        if self._creation_can_be_later:
+            yield from self._changes(
+                [one for one in taxpayers if one.written_since != ALL_TIME.lower], "createdAt", progress
+            )
 
     def total(self, taxpayer: Taxpayer) -> int | None:
         """What Syntage counts for the RFC, or None if it will not say."""
@@ -106,10 +124,36 @@ class Sweep:
                 sample = self._batch(0, taxpayer.rfc, collection.next_page())
             except RequestFailed:
                 return None
-            if collection.total is None or _outside(self._window, sample):
+            if collection.total is None or _outside(self._window, sample["issuedat"]):
                 return None
             total += collection.total
         return total
+
+    def _changes(self, taxpayers: Sequence[Taxpayer], by: str, progress: Progress) -> Iterator[pa.RecordBatch]:
+        """A listing by `updatedAt` cannot replace the window's: it would have every old invoice touched in 90 days."""
+        # With no end, a busy RFC's total would grow while it is listed. The next run has what is written later.
+        end = self._settling.end.replace(microsecond=0) + timedelta(seconds=1)
+
+        def steps() -> Iterator[Step[pa.RecordBatch | None]]:
+            for begun, taxpayer in enumerate(taxpayers):
+                if (since := taxpayer.written_since) and taxpayer.known:
+                    progress("Listing what Syntage has written recently", begun, len(taxpayers))
+                    written = ALL_TIME if since == ALL_TIME.lower else Window(since, end)
+                    yield from (self._listing(_Slice(taxpayer, path, written, by)) for path in taxpayer.paths)
+
+        for page in side_by_side(steps(), CONNECTIONS):
+            if page is not None:
+                outside = self._outside_the_window(page)
+                self.listed_outside += outside.num_rows
+                yield outside
+
+    def _outside_the_window(self, page: pa.RecordBatch) -> pa.RecordBatch:
+        """An invoice that is dated after the window waits for its creation to settle, as the window's own end does."""
+        assert self._window
+        issued, is_settling = page["issuedat"], pc.greater_equal(page["createdat"], self._settling.lower)
+        is_later = pc.and_not(pc.greater_equal(issued, self._window.end), is_settling.fill_null(False))
+        # One with no date is kept, for the quarantine.
+        return page.filter(pc.or_(pc.less(issued, self._window.lower), is_later).fill_null(True))
 
     def _begin(self, taxpayer: Taxpayer) -> _Page:
         if taxpayer.paths and taxpayer.expected is not None and self.total(taxpayer) == taxpayer.expected:
@@ -128,8 +172,8 @@ class Sweep:
         try:
             members = collection.next_page()
             page = self._batch(listing, taxpayer.rfc, members)
-            if _outside(part.window, page):
-                raise collection.reply.failure("The date filter was ignored: invoices came from outside it")
+            if self._breaks_the_filter(part, members, page):
+                raise collection.reply.failure(f"The date filter was ignored: invoices came with another {part.by}")
         except RequestFailed as failure:
             if isinstance(failure, Inconsistent) and part.tries > 1:
                 return Done(None, [self._listing(replace(part, tries=part.tries - 1))])
@@ -146,8 +190,19 @@ class Sweep:
         if collection.finished:
             return self._finish(part, collection, listing, page)
         if collection.pages == 1 and part.window and len(slices := self._slices(part.window, collection, page)) > 1:
-            return Done(None, [self._listing(_Slice(taxpayer, part.path, window)) for window in slices])
+            return Done(None, [self._listing(_Slice(taxpayer, part.path, window, part.by)) for window in slices])
         return Done(page, [partial(self._page, part, collection, listing)])
+
+    def _breaks_the_filter(self, part: _Slice, members: list[Member], page: pa.RecordBatch) -> bool:
+        """Also notes whether `updatedAt` can be trusted to show a creation."""
+        if part.window is None:
+            return False
+        updated = pa.array([parse_moment(member.get("updatedAt")) for member in members], page["createdat"].type)
+        # To the second, since Syntage spells some times without a fraction.
+        is_earlier = pc.less(updated, pc.floor_temporal(page["createdat"], unit="second"))
+        self._creation_can_be_later |= bool(updated.null_count or pc.any(is_earlier).as_py())
+        times = {"issuedAt": page["issuedat"], "createdAt": page["createdat"], "updatedAt": updated}
+        return _outside(part.window, times[part.by])
 
     def _finish(self, part: _Slice, collection: Collection, listing: int, page: pa.RecordBatch) -> _Page:
         """A listing is whole if it met its total or, without one, has the same ids as the listing before it."""
@@ -161,6 +216,8 @@ class Sweep:
         return Done(None, [self._listing(replace(part, tries=tries, fingerprint=collection.fingerprint()))])
 
     def _slices(self, window: Window, collection: Collection, first_page: pa.RecordBatch) -> list[Window]:
+        if window == ALL_TIME:  # Equal spans of it would all be empty but one.
+            return [window]
         if collection.total is not None and collection.total > 2 * _SLICE_SIZE:
             return _cut(window, collection.total / _SLICE_SIZE)
         # Only once: if a slice cannot be counted either, size may not be the cause.
@@ -172,11 +229,11 @@ class Sweep:
         if part.window is None:
             fields = {"properties[]": ["id", "createdAt"], "properties[invoice][]": ["uuid", "issuedAt"]}
             return self._api.url(f"{part.path}/invoices/line-items", {**fields, "itemsPerPage": page_size})
+        # `[after]` includes its bound, and so does `[before]`.
+        bounds = {f"{part.by}[after]": _iso(part.window.lower), f"{part.by}[strictly_before]": _iso(part.window.end)}
         query = {
-            # `[after]` includes its bound, and so does `[before]`.
-            "issuedAt[after]": _iso(part.window.lower),
-            "issuedAt[strictly_before]": _iso(part.window.end),
-            **self._asked.properties("id", "uuid", "issuedAt", "createdAt"),
+            **({} if part.window == ALL_TIME else bounds),
+            **self._asked.properties("id", "uuid", "issuedAt", "createdAt", "updatedAt"),
             "itemsPerPage": page_size,
         }
         return self._api.url(f"{part.path}/invoices", query)
@@ -193,10 +250,10 @@ def _cut(window: Window, parts: float) -> list[Window]:
     return [Window(start, min(start + span, window.end)) for start in starts]
 
 
-def _outside(window: Window | None, page: pa.RecordBatch) -> bool:
+def _outside(window: Window | None, times: pa.Array) -> bool:
     """The API ignores, in silence, a filter that it does not know."""
-    earliest, latest = pc.min_max(page["issuedat"]).as_py().values()
-    return bool(window and earliest and not (earliest in window and latest in window))
+    earliest, latest = pc.min_max(times).as_py().values()
+    return bool(window and window != ALL_TIME and earliest and not (earliest in window and latest in window))
 
 
 def _keys(listing: int, rfc: str, members: list[Member]) -> pa.RecordBatch:

@@ -1,5 +1,6 @@
 """The steps of the transform layer, which never leaves the warehouse."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 from consistencia_assets.compare.matching import Matching
@@ -9,7 +10,7 @@ from consistencia_assets.core.reading import Reading
 from consistencia_assets.invoices import upstream
 from consistencia_assets.invoices.layer import InvoiceLayer, Snapshot, require_truth, tally
 from consistencia_assets.invoices.log import IN_WINDOW, OF_THE_RFCS, VERSION, Log
-from consistencia_assets.invoices.report import CUADRA, DIFERENTES, InvoiceReport
+from consistencia_assets.invoices.report import CUADRA, DIFERENTES, InvoiceReport, outside_columns
 from consistencia_assets.invoices.timing import Timing
 from consistencia_assets.invoices.upstream import MODEL
 from consistencia_assets.invoices.values.check import ValueCheck
@@ -32,11 +33,14 @@ REPORT = InvoiceReport(
         c.count("duplicados", "Ids that the model has more than once."),
         CUADRA,
         DIFERENTES,
+        *outside_columns("faltantes", "diferentes", "duplicados", "desactualizados"),
     ),
     missing_columns=(c.ID, c.UUID, c.ISSUEDAT, c.LOAD_DTS),
     anomaly_columns=(c.ID,),
     expected="bq_count",
     in_sink="model_count",
+    # Every sum over the model counts such a row twice.
+    duplicates_are_gaps=True,
 )
 LOG_SNAPSHOT = Schema(
     "log_snapshot",
@@ -47,10 +51,11 @@ MODEL_SNAPSHOT = Schema("model_snapshot", (c.ID, c.RFC, c.UPDATEDAT), "A row per
 
 MATCHING = Matching(("id",), unlike="found < expected", allows_older_copies=True)
 _DUE = "COALESCE(load_dts < @due_before, TRUE)"
+_WRITTEN = "COALESCE(load_dts >= @written_since AND load_dts < @due_before, FALSE)"
 # The model may already have a row that is not due, so values are judged by the latest of all.
-_NEWEST = Log(MATCHING, "load_dts DESC, updatedat DESC, issuedat DESC, rfc, uuid")
+_NEWEST = Log(MATCHING, "load_dts DESC, updatedat DESC, issuedat DESC, rfc, uuid", written=_WRITTEN)
 # The latest row among those that dbt has had time for, so that an invoice which is touched every day is still judged.
-LOG = Log(MATCHING, f"{_DUE} DESC, {_NEWEST.order}")
+LOG = replace(_NEWEST, order=f"{_DUE} DESC, {_NEWEST.order}")
 
 _GAPS = Sql("{open_gaps}")
 _HAS_KEYS = "id IS NOT NULL AND rfc IS NOT NULL"
@@ -75,13 +80,19 @@ def find(work: WorkArea, reading: Reading) -> list[Row]:
     unlike = check.suspects(Sql("{log_snapshot}"), Sql("{model_snapshot}"))
     MATCHING.gather_sought(work, suspects, gaps=_GAPS, also=unlike)
     LOG.look_again(work, LOG.at_any_date(work, reading, LOG_SNAPSHOT.name, "sought"))
+    LOG.add_recent_writes(work)
+    # An id that matches may have a second copy at another date.
+    ids = [f"SELECT id FROM {{{name}}}" for name in ("sought", LOG_SNAPSHOT.name, MODEL_SNAPSHOT.name)]
+    if reading.is_current:
+        # No write to the log announces that dbt has loaded an old day again, and this column is read whole anyway.
+        ids.append("SELECT id FROM {beyond} GROUP BY id HAVING COUNT(*) > 1")
     work.together(
-        # An id that matches may have a second copy at another date.
-        lambda: _look_at_the_model(work, reading, check, "sought", LOG_SNAPSHOT.name, MODEL_SNAPSHOT.name),
+        lambda: _look_at_the_model(work, reading, check, Sql(f"({' UNION ALL '.join(ids)})")),
         lambda: LOG.find_moved_out(work, LOG_SNAPSHOT.name),
     )
     names = {"latest": LOG.latest_looked, "in_window": Sql(IN_WINDOW), "of_the_rfcs": Sql(OF_THE_RFCS)}
-    MATCHING.on(work).naming(**names).build_all("invoices/transform", "missing", "anomalies")
+    work = MATCHING.on(work).naming(**names).given(is_current=reading.is_current)
+    work.build_all("invoices/transform", "missing", "anomalies")
     check.conclude(work)
     detail = list(tally(work, REPORT, "invoices/transform/counts.sql").values())
     require_truth(total(detail, "bq_count") + total(detail, "pendientes"), reading, "warehouse", "The log")
@@ -91,21 +102,20 @@ def find(work: WorkArea, reading: Reading) -> list[Row]:
 def look_for_gaps(work: WorkArea, reading: Reading) -> None:
     MATCHING.gather_sought(work, gaps=_GAPS)
     LOG.look_for_gaps(work, reading)
-    _look_at_the_model(work, reading, value_check(work.systems), "sought")
+    _look_at_the_model(work, reading, value_check(work.systems), Sql("(SELECT id FROM {sought})"))
 
 
 def value_check(systems: Systems) -> ValueCheck:
     return ValueCheck(MATCHING, rules_between(systems.settings, upstream.LOG.values(systems), MODEL.values(systems)))
 
 
-def _look_at_the_model(work: WorkArea, reading: Reading, check: ValueCheck, *tables: str) -> None:
-    """Fills `model_look`, with the rows at other dates of the ids in those tables, and then `verdicts` and `looks`."""
-    wanted = Sql(f"({' UNION ALL '.join(f'SELECT id FROM {{{name}}}' for name in tables)})")
+def _look_at_the_model(work: WorkArea, reading: Reading, check: ValueCheck, wanted: Sql) -> None:
+    """Fills `model_look`, with the rows at other dates of the `wanted` ids, and then `verdicts` and `looks`."""
     rows = MODEL.dated(work.systems, with_values=True).at_any_date(work, "model_beyond", reading.window, "id", wanted)
     ids = "id IN (SELECT id FROM {sought} UNION ALL SELECT id FROM {model_beyond})"
     text = MODEL.as_compared(work.systems, f"SELECT * FROM {{rows}} WHERE {ids} OR NOT ({_HAS_KEYS})")
     work.naming(rows=rows).build_from("model_look", text)
-    logged = f"(SELECT id, in_window, {_DUE} AS due, {VERSION} AS signature FROM {{latest}})"
+    logged = f"(SELECT id, in_window OR is_outside AS in_window, {_DUE} AS due, {VERSION} AS signature FROM {{latest}})"
     modelled = f"SELECT id, {IN_WINDOW} AS in_window, TRUE AS due, {VERSION} AS signature FROM {{model_look}}"
     MATCHING.judge(work, Sql(logged, {"latest": LOG.latest_looked}), Sql(f"({modelled} WHERE {_HAS_KEYS})"))
     copies = Sql(f"(SELECT *, TRUE AS due FROM {{model_look}} WHERE {_HAS_KEYS})")
@@ -122,6 +132,7 @@ TRANSFORM = InvoiceLayer(
         backfill_mode="dbt-backfill",
         cron="0 8 * * *",
         settle_buffer=lambda settings: timedelta(hours=settings.settle_buffer_hours),
+        lag=lambda settings: timedelta(hours=settings.model_lag_hours),
     ),
     tables=REPORT,
     snapshots=(

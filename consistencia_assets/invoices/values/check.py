@@ -39,7 +39,7 @@ class ValueCheck:
         """Fills `value_pairs` and `differences`. Returns the keys of the wrong values that are not shown mended.
 
         Both queries have the key, the values and `due`. `source` has a row for each key, with the columns of a
-        sighting. Of a key's `copies`, the first in the order `newest` is judged.
+        sighting and `is_outside`. Of a key's `copies`, the first in the order `newest` is judged.
         """
         if not self.rules:
             return Sql(f"(SELECT {{key}} {_WRONG})")
@@ -60,7 +60,7 @@ class ValueCheck:
         """After `look`, fills `different`, `report_differences` and `compared`. `judged` is a condition on `rfc`."""
         work.load_rows(_COMPARED, [{"columnas": ",".join(self.names) or None}])
         if not (self.rules and work.size("differences")):
-            work.load(Schema("different", SIGHTED.columns), [])
+            work.load(Schema("different", (*SIGHTED.columns, Column("is_outside", "BOOL"))), [])
             work.load(DIFFERENCES, [])
             return
         work = self._on(work).naming(judged=Sql(judged), column_names=column_names(list(self.rules.values())))

@@ -1,4 +1,4 @@
--- The keys of the window with a difference that has outlasted the settle buffer, as sightings.
+-- The keys that the run judges with a difference that has outlasted the settle buffer, as sightings.
 WITH wrong AS (
     SELECT {key}, STRING_AGG(column_name, ',' ORDER BY position) AS columnas
     FROM {differences} AS difference
@@ -8,7 +8,7 @@ WITH wrong AS (
 
 SELECT
     rfc, clave, 'diferente' AS tipo, uuid, id, issuedat, load_dts, createdat, 'gap' AS diagnostico, uuid_original,
-    id_original, columnas
+    id_original, columnas, is_outside
 FROM {value_pairs} AS pair
 JOIN wrong USING ({key})
 JOIN (SELECT {key} FROM {verdicts} WHERE counts_in_source) AS counted USING ({key})

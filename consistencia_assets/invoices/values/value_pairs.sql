@@ -2,7 +2,7 @@
 -- else always the same.
 SELECT
     source.rfc, source.clave, source.uuid, source.id, source.issuedat, source.load_dts, source.createdat,
-    source.uuid_original, source.id_original, source.due AND copy.due AS due, {paired}
+    source.uuid_original, source.id_original, source.is_outside, source.due AND copy.due AS due, {paired}
 FROM {source} AS source
 JOIN {copies} AS copy USING ({key})
 WHERE TRUE

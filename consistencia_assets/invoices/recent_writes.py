@@ -1,0 +1,53 @@
+"""Which invoices outside its window a current run judges: an outage loses what was written, whenever it was issued."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from consistencia_assets.connectors.warehouse.interface import Row
+from consistencia_assets.core.reading import Reading
+from consistencia_assets.core.times import CLOCK_TOLERANCE
+from consistencia_assets.core.window import ALL_TIME
+
+FIRST_RUN_GOES_BACK = timedelta(days=7)
+
+
+@dataclass(frozen=True)
+class RecentWrites:
+    since: datetime
+    # A write after this may still be on its way to the copy, so the next run starts here.
+    settled_before: datetime
+    # Whether the layer has had no complete current run.
+    is_first_run: bool = False
+
+    def columns(self) -> Row:
+        """As the summary has them."""
+        if self is NO_WRITES:
+            return {"escritos_desde": None, "escritos_hasta": None}
+        return {"escritos_desde": self.since, "escritos_hasta": self.settled_before}
+
+
+# For a backfill, a spot check or a look at the open gaps.
+NO_WRITES = RecentWrites(ALL_TIME.end, ALL_TIME.end)
+
+
+def recent_writes(reading: Reading, current_runs: list[Row], buffer: timedelta) -> RecentWrites:
+    """`current_runs` are the layer's summaries, latest first. `buffer` is how long a write may take to arrive."""
+    settled_before = _whole_seconds(reading.run_at - buffer)
+    since = min(_whole_seconds(reading.run_at - FIRST_RUN_GOES_BACK), settled_before)
+    # A run under a clock that was ahead claims writes that had not been made yet.
+    plausible = (run for run in current_runs if run["run_at"] <= reading.run_at + CLOCK_TOLERANCE)
+    last = next((run for run in plausible if run["completo"]), None)
+    if last and last["escritos_desde"] is None:
+        # Releases before 0.3.0 judged only the window.
+        since = min(since, _whole_seconds(last["run_at"] - buffer))
+    elif last and last["window_end"] == reading.window.end:
+        # Running a partition again must show the same losses again.
+        since = last["escritos_desde"]
+    elif last:
+        since = min(last["escritos_hasta"], _whole_seconds(last["run_at"] - buffer))
+    return RecentWrites(since, settled_before, is_first_run=last is None)
+
+
+def _whole_seconds(moment: datetime) -> datetime:
+    """Syntage spells some times without a fraction, so a finer bound could not be checked against its replies."""
+    return moment.replace(microsecond=0)
