@@ -31,6 +31,9 @@ from consistencia_assets_tests.support.world import NOW, World
 SCALE, LOSSES, LEAST = 100, 50, 10 * 2**20
 # 4.1 million invoices in each 90 days, and 100 million rows in all.
 INVOICES, DAYS = 66_700_000 // SCALE, 1464
+# Invoices of every day in the rest of the last year are written again, 31,000 in all.
+REWRITTEN = f"n % 400 = 0 AND n BETWEEN {INVOICES * 91 // DAYS} AND {INVOICES * 365 // DAYS}"
+WRITTEN_AT = NOW - timedelta(hours=30)
 OURS = {one.name: one.names for one in (*LEDGERS, *(t for layer in LAYERS for t in layer.report.tables.values()))}
 
 _INVOICES = f"""
@@ -50,8 +53,9 @@ WHERE NOT again OR n % 2 = 0
 """
 
 
-def build(world):
-    """Each arrow loses LOSSES invoices."""
+def build(world, rewritten):
+    """Each arrow loses LOSSES invoices. Those for which the condition `rewritten` holds were written again lately."""
+    updated = f"IF({rewritten}, TIMESTAMPTZ '{WRITTEN_AT}', issuedat)"
 
     def lost(first):
         return f"n BETWEEN {first} AND {first + 700 * LOSSES - 1} AND n % 700 = {first % 700}"
@@ -60,14 +64,19 @@ def build(world):
         db.execute(f"""
             CREATE TEMP TABLE invoices AS {_INVOICES};
             INSERT INTO syntage.invoices {_LOG};
+            INSERT INTO syntage.invoices
+            SELECT uuid, id, rfc, issuedat, issuedat, {updated}, {updated}, id, status, total, currency
+            FROM invoices WHERE {rewritten};
             DELETE FROM syntage.invoices WHERE id IN (SELECT id FROM invoices WHERE {lost(1001)});
             CREATE SCHEMA advanced_analytics;
             CREATE TABLE advanced_analytics.invoices AS
-            SELECT id, rfc, issuedat, issuedat AS updatedat, status, total, currency
+            SELECT id, rfc, issuedat, {updated} AS updatedat, status, total, currency
             FROM invoices WHERE NOT ({lost(1001)} OR {lost(1002)})
         """)
-        columns = f"* EXCLUDE (n), issuedat AS createdat, issuedat AS updatedat, {lost(1001)} OR {lost(1003)}"
-        recent = db.sql(f"SELECT {columns} AS lost FROM invoices ORDER BY n LIMIT {INVOICES * 100 // DAYS}")
+        columns = f"* EXCLUDE (n), issuedat AS createdat, {updated} AS updatedat, {lost(1001)} OR {lost(1003)}"
+        recent = db.sql(
+            f"SELECT {columns} AS lost FROM invoices WHERE n < {INVOICES * 100 // DAYS} OR {rewritten} ORDER BY n"
+        )
         rows = recent.to_arrow_table().to_pylist()
         tables = {name: db.table(name).to_arrow_table() for name in ("syntage.invoices", "advanced_analytics.invoices")}
     world.issue(*reversed(rows))
@@ -143,10 +152,14 @@ def price(warehouse, query, users_tables):
 
 def main():
     with tempfile.TemporaryDirectory() as folder, World(Path(folder)) as world:
-        tables = build(world.with_values())
+        tables = build(world.with_values(), REWRITTEN)
         world.now += timedelta(hours=5)
         price_a_day(world, tables, "with values")
         price_a_day(world, tables, "keys only", COMPARE_COLUMNS="none", REPORT_DATASET="keys_only")
+    with tempfile.TemporaryDirectory() as folder, World(Path(folder)) as world:
+        tables = build(world.with_values(), "false")
+        world.now += timedelta(hours=5)
+        price_a_day(world, tables, "with no write outside the window")
 
 
 def price_a_day(world, tables, title, **settings):

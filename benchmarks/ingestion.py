@@ -44,7 +44,9 @@ class Scenarios:
         self._run(exits=1)
 
     def incident(self):
-        self._beside_the_others("incident", "lost", self.against)
+        world.write_lost_history(self.folder, self.uuids)
+        self._beside_the_others("incident", "lost", self.against, with_old_losses=True)
+        self._execute("DROP TABLE syntage.with_old_losses")
 
     def clean_day(self):
         self._beside_the_others("clean day", "false")
@@ -177,7 +179,7 @@ class Scenarios:
         assert [(summary["faltantes"],)] == self._execute("SELECT count(*) FROM truth.pairs WHERE n % 4100 = 0")
         show("transform", *runs, remark=f"{summary['faltantes']:,} missing of {summary['bq_count']:,}.")
 
-    def _beside_the_others(self, day, missing, against=None):
+    def _beside_the_others(self, day, missing, against=None, with_old_losses=False):
         """Every run's answer is checked, the peers' too."""
         [(lost, documents)] = self._execute(
             f"SELECT count(*) FILTER ({missing}), count(*) FILTER (has_document AND NOT {missing}) FROM truth.pairs"
@@ -185,6 +187,10 @@ class Scenarios:
         by_id = f"exactly {lost:,}, by id"
         contenders = {"`consistencia run ingestion`": (partial(self._exact_run, missing), by_id)}
         contenders["with `COMPARE_COLUMNS=none`"] = (partial(self._exact_run, missing, COMPARE_COLUMNS="none"), by_id)
+        if with_old_losses:
+            [(old,)] = self._execute("SELECT count(*) FROM truth.old_losses")
+            run = partial(self._exact_run, missing, also="truth.old_losses", LOG_TABLE="syntage.with_old_losses")
+            contenders["with recent writes lost outside the window too"] = (run, f"{by_id}, and the {old:,} outside")
         if against:
             other = {
                 "PYTHONPATH": against,
@@ -216,12 +222,14 @@ class Scenarios:
         """Into a report of its own unless told otherwise, so that it has all to publish."""
         return measure([*command, *RUN], {**self.settings, "REPORT_DATASET": _new_name(), **settings}, exits)
 
-    def _exact_run(self, missing, command=CONSISTENCIA, dataset=None, **settings):
-        """Checks that the run names the pairs for which the SQL condition `missing` holds, and no others."""
+    def _exact_run(self, missing, command=CONSISTENCIA, dataset=None, also=None, **settings):
+        """Checks that the run names just the pairs that meet the SQL condition `missing`, and those in `also`."""
         dataset = dataset or _new_name()
         run = self._run(int(missing != "false"), command, REPORT_DATASET=dataset, **settings)
         named = f"SELECT rfc, uuid, id FROM {dataset}.invoices_ingestion_consistency_missing"
         planted = f"SELECT lower(rfc), lower(uuid), id FROM truth.pairs WHERE {missing}"
+        if also:
+            planted = f"({planted} UNION ALL SELECT lower(rfc), lower(uuid), id FROM {also})"
         assert not self._execute(f"({named} EXCEPT ALL {planted}) UNION ALL ({planted} EXCEPT ALL {named}) LIMIT 1")
         assert not json.loads(run.output).get("diferentes")
         self._execute(f"DROP SCHEMA {dataset} CASCADE")

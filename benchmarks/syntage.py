@@ -69,10 +69,11 @@ def source(folder, scale):
     # The first is of an RFC with one gap, whose counts therefore agree.
     surplus = [by_rfc[number][0]._replace(id=f"surplus-{number}") for number in (rfcs // 2, rfcs // 3)]
     store(folder, "invoices", [*surplus, *(one for invoices in by_rfc for one in invoices if one.id not in gaps)])
-    asked_at = []
+    asked_at, for_changes = [], []
 
     def slowly(request):
         asked_at.append(time.monotonic())
+        for_changes.append("updatedAt[after]" in request.url.params)
         time.sleep(LATENCY)
         return api.answer(request)
 
@@ -82,7 +83,8 @@ def source(folder, scale):
     busiest = max(bisect_left(asked_at, moment + 1) - number for number, moment in enumerate(asked_at))
     fewest = sum(math.ceil(size / 1000) for size in (rfcs, *sizes)) + len(surplus)
     rate = len(asked_at) / (asked_at[-1] - asked_at[0])
-    requests = f"{len(asked_at):,} requests, {len(asked_at) / fewest:.2f} times the fewest"
+    requests = f"{len(asked_at):,} requests, {len(asked_at) / fewest:.2f} times the fewest for the window"
+    requests += f", {sum(for_changes):,} of them for what has changed in {rfcs:,} RFCs"
     show("source", measured, remark=f"Exact. {requests}; {rate:.1f} a second, {busiest} in the busiest.")
 
 

@@ -12,6 +12,8 @@ from consistencia_assets.demo.cluster import MAPPING
 
 NOW = datetime(2026, 7, 27, 10, 5, tzinfo=UTC)
 UUIDS, RFCS, MISSING = 4_100_000, 1_387, 149_609
+# Invoices from the rest of the last year that four new clients brought during the outage.
+MISSING_OUTSIDE = 50_000
 SHARDS = {"shared": 4, "dedicated": 2}
 
 _MACROS = f"""
@@ -87,6 +89,25 @@ def write_log(folder, uuids):
             ATTACH '{folder / "warehouse.duckdb"}' AS warehouse;
             CREATE SCHEMA warehouse.syntage;
             CREATE TABLE warehouse.syntage.invoices AS {_EVENTS} ORDER BY load_dts
+        """)
+
+
+def write_lost_history(folder, uuids):
+    """`syntage.with_old_losses` is the log with MISSING_OUTSIDE more invoices, which `truth.old_losses` names."""
+    with connect(folder / "truth.duckdb") as db:
+        db.execute(f"""
+            CREATE OR REPLACE TABLE old_losses AS
+            SELECT n, upper(made_uuid(n, 'old uuid')) AS uuid, made_uuid(n, 'old id') AS id,
+                made_rfc({RFCS} + n % 4) AS rfc,
+                TIMESTAMPTZ '{NOW.isoformat()}' - to_hours(((91 + chance(n, 'day') * 274) * 24)::BIGINT) AS issuedat
+            FROM range({MISSING_OUTSIDE * uuids // UUIDS}) AS numbers(n);
+            ATTACH '{folder / "warehouse.duckdb"}' AS warehouse;
+            CREATE TABLE warehouse.syntage.with_old_losses AS
+            FROM warehouse.syntage.invoices
+            UNION ALL BY NAME
+            SELECT uuid, id, rfc, issuedat, written AS createdat, written AS updatedat, written AS load_dts,
+                100::DECIMAL(38, 9) AS total, 'MXN' AS currency, 'VIGENTE' AS status
+            FROM (SELECT *, TIMESTAMPTZ '{NOW.isoformat()}' - INTERVAL 30 HOUR AS written FROM old_losses)
         """)
 
 

@@ -109,6 +109,7 @@ def _print_invoices(findings: InvoiceFindings, outcome: Outcome) -> None:
     rows = sorted(findings.detail, key=lambda row: row["rfc"]) if reading.groups else findings.worst_rfcs
     always = ("rfc", report.expected, report.in_sink, "faltantes")
     shown = [name for name in (rows or [{}])[0] if name in always or any(row[name] for row in rows)]
+    shown = [name for name in shown if name != "escritos_desde"]
     by_rfc = [{name: row[name] for name in shown} for row in rows]
     print_table("By RFC" if reading.groups else "Worst RFCs", by_rfc, max(15, len(reading.groups)))
     print_table("Not compared", findings.not_compared)

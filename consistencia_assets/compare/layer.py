@@ -79,6 +79,10 @@ class Layer(ABC):
     def read_sides(self, work: WorkArea, reading: Reading) -> None:
         """Whatever comes before `compare`, and may be steps of its own."""
 
+    def for_comparing(self, work: WorkArea, reading: Reading) -> WorkArea:
+        """The work, with the parameters that `compare` takes from the layer's earlier runs."""
+        return work
+
     @abstractmethod
     def compare(self, work: WorkArea, reading: Reading) -> None:
         """Given `open_gaps`, fills a work table for each table of its report, `sighted` and `looks`."""

@@ -61,11 +61,12 @@ def find(layer: Layer, work: WorkArea, reading: Reading) -> Findings:
     work.systems.progress("Comparing", 0, None)
     # The summary goes first and comes back at the end, so no earlier findings can pass for these.
     work.drop("summary")
-    if reading.is_current:
-        layer.gaps(work.systems).gather_open(work, reading.groups)
-    else:
-        work.load(OPEN_GAPS, [])
-    layer.compare(work, reading)
+    gaps = layer.gaps(work.systems)
+    comparing, _ = work.together(
+        lambda: layer.for_comparing(work, reading),
+        lambda: gaps.gather_open(work, reading.groups) if reading.is_current else work.load(OPEN_GAPS, []),
+    )
+    layer.compare(comparing, reading)
     return layer.findings(work)
 
 

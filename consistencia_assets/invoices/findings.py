@@ -8,7 +8,7 @@ from operator import itemgetter
 from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import InvalidFindings
 from consistencia_assets.core.times import show
-from consistencia_assets.core.window import Window
+from consistencia_assets.core.window import ALL_TIME, Window
 from consistencia_assets.gaps.schemas import SIGHTED
 from consistencia_assets.invoices.report import OUTSIDE, InvoiceReport, doubt
 from consistencia_assets.store.work import Sql, WorkArea
@@ -54,7 +54,10 @@ class InvoiceFindings:
         if not summary["escritos_desde"]:
             return f"{issued}, and no others."
         written = f"written since {show(summary['escritos_desde'])}"
-        return f"{issued}, and {self.total(OUTSIDE):,} of other dates, which were {written}."
+        covered = f"{issued}, and those of any other date that were {written}."
+        if whole := sum(row.get("escritos_desde") == ALL_TIME.lower and row["estado"] == "ok" for row in self.detail):
+            return f"{covered} Of {whole:,} new {'client' if whole == 1 else 'clients'}, every date was covered."
+        return covered
 
     @property
     def values_compared(self) -> str:

@@ -122,17 +122,22 @@ class InvoiceLayer(Layer):
         for snapshot in self.snapshots:
             snapshot.take(work, reading)
 
+    def for_comparing(self, work: WorkArea, reading: Reading) -> WorkArea:
+        writes = self.recent_writes(work.systems, reading)
+        return work.given(written_since=writes.since, written_settled_before=writes.settled_before)
+
     def compare(self, work: WorkArea, reading: Reading) -> None:
         # Those that are filled last, so that findings which have them all are whole.
         work.drop("detail", "sighted", "set_aside")
-        writes = self.recent_writes(work.systems, reading)
-        work = work.given(written_since=writes.since, written_settled_before=writes.settled_before)
         detail = self.find(work, reading)
         if "log" in self.reads:
             require_logged(work, self.report, reading.groups, detail)
         summary = self.report.summarise(reading, detail, self._acknowledged(work.systems, detail))
         if self.report.windowed:
-            summary |= writes.columns()
+            bounds = {"escritos_desde": "written_since", "escritos_hasta": "written_settled_before"}
+            summary |= {
+                column: work.parameters[name] if reading.is_current else None for column, name in bounds.items()
+            }
         if self.report.has_values:
             summary |= next(work.read("compared"))
         summary |= self.complete_summary(work, summary, detail)

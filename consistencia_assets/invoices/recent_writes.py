@@ -19,12 +19,6 @@ class RecentWrites:
     # Whether the layer has had no complete current run.
     is_first_run: bool = False
 
-    def columns(self) -> Row:
-        """As the summary has them."""
-        if self is NO_WRITES:
-            return {"escritos_desde": None, "escritos_hasta": None}
-        return {"escritos_desde": self.since, "escritos_hasta": self.settled_before}
-
 
 # For a backfill, a spot check or a look at the open gaps.
 NO_WRITES = RecentWrites(ALL_TIME.end, ALL_TIME.end)

@@ -108,7 +108,7 @@ class InvoiceReport(Report):
         return not any(counts[name] for name in ("faltantes", "excedente", *gaps_outside))
 
     def is_result(self, column: Column) -> bool:
-        return super().is_result(column) and column not in _WRITTEN
+        return super().is_result(column) and column.name not in ("escritos_desde", "escritos_hasta")
 
     @property
     def summary(self) -> Schema:

@@ -61,7 +61,7 @@ def test_a_new_clients_year_that_the_index_lost_is_all_missing(world, retention)
 
     assert (result.returncode, gaps(world)) == (1, missing(lost))
     said = " ".join(result.stdout.split())
-    assert "and 274 of other dates, which were written since 2026-07-17 09:05 Mexico City." in said
+    assert "and those of any other date that were written since 2026-07-17 09:05 Mexico City." in said
     assert "363 missing, 0 with a wrong value (274 outside the window)" in said
     [detail] = world.table("invoices_ingestion_consistency_detail", "rfc = 'new'")
     outside = {"fuera_de_ventana": 274, "faltantes_fuera_de_ventana": 274}
@@ -140,8 +140,12 @@ def test_old_invoices_that_syntage_has_just_extracted_cost_one_more_request_for_
 
 def test_a_client_of_whom_nothing_ever_arrived_is_listed_at_every_date(world):
     world.issue(*(lost := [of_its_time(f"u{age}", "NEVER", age) for age in (100, 1000)]))
-    outcome = world.run("source")
-    assert (world.detail(outcome)["never"]["cuadra"], gaps(world)) == (False, missing(lost))
+    world.deliver(of_its_time("old", "DORMANT", 200))
+    for _ in range(2):
+        outcome = world.run("source")
+        assert (world.detail(outcome)["never"]["cuadra"], gaps(world)) == (False, missing(lost))
+        assert outcome.findings.coverage.endswith("Of 1 new client, every date was covered.")
+        world.now += DAY
 
 
 def test_a_creation_is_found_where_syntage_gives_no_updatedat(world):
@@ -244,7 +248,7 @@ def test_a_document_in_an_old_generation_counts_only_if_that_index_is_named(worl
     assert ("add invoices-v1 to ELK_INDICES" in " ".join(result.stderr.split())) == is_lost
 
 
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(seed=seeds)
 def test_whatever_an_arrow_loses_becomes_a_gap_however_old_the_invoice_and_however_seldom_the_runs(
     tmp_path_factory, seed

@@ -61,11 +61,12 @@ def find(work: WorkArea, reading: Reading) -> list[Row]:
         lambda: LOG.at_any_date(work, reading, LOG_SNAPSHOT.name, INDEX_SNAPSHOT.name, "open_gaps"),
     )
     LOG.look_again(work, logged)
-    LOG.add_recent_writes(work)
-    (pruned, wrong), _ = work.together(
-        lambda: _look_at_the_index(work, reading, layout, check),
+    work.together(
+        lambda: work.build("invoices/ingestion/ids_to_look_up.sql"),
+        lambda: LOG.add_recent_writes(work),
         lambda: LOG.find_moved_out(work, LOG_SNAPSHOT.name),
     )
+    pruned, wrong = _look_at_the_index(work, reading, layout, check)
     detail, _ = work.together(lambda: _count(work, check), lambda: _look_at_gaps(work, reading, pruned, wrong))
     pairs = require_truth(total(detail, "bq_uuid"), reading, "warehouse", "The log")
     if pairs and pairs == total(detail, "podados"):
@@ -80,6 +81,7 @@ def look_for_gaps(work: WorkArea, reading: Reading) -> None:
     work.load(INDEX_SNAPSHOT, [])
     MATCHING.gather_sought(work, gaps=_GAPS)
     LOG.look_for_gaps(work, reading)
+    work.build("invoices/ingestion/ids_to_look_up.sql")
     _look_at_gaps(work, reading, *_look_at_the_index(work, reading, layout, check))
 
 
@@ -110,11 +112,11 @@ def _named(work: WorkArea, layout: Layout) -> WorkArea:
 
 
 def _look_at_the_index(work: WorkArea, reading: Reading, layout: Layout, check: ValueCheck) -> tuple[int, Sql]:
-    """After the log's second look, which has the uuids as they are spelt. Fills `verdicts` and `pruned`.
+    """Asks the index for the uuids in `ids_to_look_up`. Fills `verdicts` and `pruned`.
 
     Returns how many pairs are pruned, and the keys whose wrong values are not shown mended.
     """
-    size = work.build("invoices/ingestion/ids_to_look_up.sql")
+    size = work.size("ids_to_look_up")
 
     def spellings() -> Iterator[str]:
         for done, spelt in enumerate(work.column("ids_to_look_up", "uuid_original"), 1):

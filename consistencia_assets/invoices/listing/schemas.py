@@ -10,6 +10,11 @@ from consistencia_assets.store import columns as c
 _ESTADO = Column("estado", "STRING", "ok, no_encontrado (Syntage does not know the RFC) or error.", True)
 _METODO = Column("metodo", "STRING", "`ids`, or `conteo` if equal counts spared it a listing.", True)
 _ERROR = Column("error", "STRING", "Why it could not be compared, with Syntage's request id.")
+_ESCRITOS_DESDE = Column(
+    "escritos_desde",
+    "TIMESTAMP",
+    "Its invoices outside the window are listed if written since then. 1970: all of them.",
+)
 
 RFCS = Schema(
     "rfcs",
@@ -17,9 +22,7 @@ RFCS = Schema(
         c.RFC,
         c.count("bq_count", "Its ids in the warehouse's snapshot."),
         Column("paths", "STRING", "Where Syntage lists it, separated by spaces. Empty if it does not."),
-        Column(
-            "written_since", "TIMESTAMP", "Its invoices of other dates are listed if Syntage wrote them since then."
-        ),
+        _ESCRITOS_DESDE,
     ),
     "A row per RFC to sweep: the warehouse's and Syntage's together, so that a client who never arrived is seen.",
 )
@@ -28,7 +31,7 @@ SYNTAGE_SNAPSHOT = replace(
 )
 WAREHOUSE_IDS = Schema("warehouse_ids", (c.RFC, c.ID, c.UUID))
 MOVED_OUT = Schema("moved_out", (c.RFC, c.ID))
-SWEPT = Schema("swept", (c.RFC, _ESTADO, _METODO, _ERROR))
+SWEPT = Schema("swept", (c.RFC, _ESTADO, _METODO, _ERROR, _ESCRITOS_DESDE))
 WHOLE_LISTINGS = Schema("whole_listings", (Column("listing", "INT64"),))
 
 
@@ -46,7 +49,7 @@ def listing_report(layer: str, prefix: str, renamed_totals: dict[str, str], *, w
             _ESTADO,
             _METODO,
             _ERROR,
-            *((DIFERENTES, *outside_columns("faltantes", "diferentes")) if windowed else ()),
+            *((DIFERENTES, *outside_columns("faltantes", "diferentes"), _ESCRITOS_DESDE) if windowed else ()),
         ),
         missing_columns=(c.ID, c.UUID, c.ISSUEDAT),
         anomaly_columns=(c.ID, c.UUID),

@@ -102,4 +102,5 @@ def _state(taxpayer: Taxpayer) -> Row:
         "estado": "error" if taxpayer.error else "ok" if taxpayer.known else "no_encontrado",
         "metodo": "conteo" if taxpayer.only_counted else "ids",
         "error": taxpayer.error,
+        "escritos_desde": taxpayer.written_since,
     }

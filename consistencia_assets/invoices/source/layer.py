@@ -61,7 +61,7 @@ def snapshot_syntage(work: WorkArea, reading: Reading) -> int:
         countable = {row["rfc"] for row in rfcs} - _rfcs_to_list_anyway(work, reading)
     expected = {row["rfc"]: row["bq_count"] for row in rfcs if row["rfc"] in countable}
     taxpayers = [
-        Taxpayer(row["rfc"], row["paths"].split(), expected.get(row["rfc"]), row["written_since"]) for row in rfcs
+        Taxpayer(row["rfc"], row["paths"].split(), expected.get(row["rfc"]), row["escritos_desde"]) for row in rfcs
     ]
     settling = Window(reading.run_at - SOURCE.timing.settle_buffer(api.settings), reading.run_at)
     sweep = Sweep(api, reading.window, _asked(work.systems), settling)
