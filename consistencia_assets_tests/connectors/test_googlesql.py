@@ -31,6 +31,7 @@ def live_through_everything(world):
     world.log(row("U", "A"), row("V", "B"), row("deleted", "A"), row(None, "B"))
     world.log(*(row(f"old{n}", "A", **old) for n in range(6)), row("gap", "A", issuedat=NOW - 89 * DAY))
     world.log(invoice("wrong"))
+    world.syntage.entity("QUIET")
     world.issue(invoice("wrong", total="1"))
     world.index(invoice("wrong", total="2"))
     world.model(invoice("wrong", total="3"), *HEALTHY)
@@ -60,7 +61,7 @@ def live_through_everything(world):
     """)
     pipeline.is_on = False
     for command in (
-        *(f"run {name}" for name in ("ingestion", "ingestion", "source", "transform", "alike", "as_text")),
+        *(f"run {name}" for name in ("ingestion", "ingestion", "source", "source", "transform", "alike", "as_text")),
         *("run items --rfc A", "run ingestion --dry-run", f"run ingestion --rfc {'u' * 36}", "reindex A --apply"),
         *["reprocess --publish --anomalies --canary-wait 0.01"] * 4,
         *("investigate A", "investigate --layer alike --from-last-run", "status", "doctor"),
