@@ -272,11 +272,9 @@ def test_whatever_an_arrow_loses_becomes_a_gap_however_old_the_invoice_and_howev
     with World(tmp_path_factory.mktemp("world"), elk_retention_days=0) as world:
         world.with_values().deliver(*SOUND)
         world.now = MORNING
-        for writes, days, layers in [
-            (0, 0, LAYERS),
-            *((20, rng.choice([1, 9]), rng.sample(LAYERS, 2)) for _ in range(2)),
-            (0, 2, LAYERS),
-        ]:
+        # One run comes while a day's writes are still settling, and one after more than a week.
+        busy = rng.sample([(20, 1, LAYERS), (20, 9, rng.sample(LAYERS, 2))], 2)
+        for writes, days, layers in [(0, 0, LAYERS), *busy, (0, 2, LAYERS)]:
             for _ in range(writes):
                 write(world)
             world.index(*index.values())
