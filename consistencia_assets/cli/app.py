@@ -20,6 +20,7 @@ app = typer.Typer(
 
 Rfcs = Annotated[list[str] | None, typer.Option("--rfc", metavar="RFC", help="Only this RFC. May be repeated.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
+CanaryWait = Annotated[float, typer.Option(metavar="S", help="Seconds to wait for canaries. 0: none.")]
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The UI's port, on 127.0.0.1.")]
 
 
@@ -168,7 +169,7 @@ def reprocess(
     tag: Annotated[str | None, typer.Option(help="Names the pass. A new one sends again at once.")] = None,
     load_dts_desde: Annotated[str, typer.Option(metavar="DATE", help="Only what was written since then.")] = "",
     anomalies: Annotated[bool, typer.Option("--anomalies", help="Also stale and misplaced documents.")] = False,
-    canary_wait: Annotated[float, typer.Option(metavar="S", help="Seconds to wait for canaries. 0: none.")] = 600,
+    canary_wait: CanaryWait = 600,
     publish: Annotated[bool, typer.Option("--publish", help="Send. Otherwise only show the plan.")] = False,
 ) -> None:
     """Send the open gaps to the pipeline again."""
@@ -205,6 +206,14 @@ def verify(wait: Annotated[bool, typer.Option("--wait", help="Go on while more k
     from consistencia_assets.cli.repair import verify_command
 
     raise typer.Exit(verify_command(wait))
+
+
+@app.command()
+def tick(canary_wait: CanaryWait = 600, as_json: AsJson = False) -> None:
+    """With no daemon: repair what is due, verify, alert and clean up. Exits 1 if a repair needs you, 2 on a failure."""
+    from consistencia_assets.cli.tick import tick_command
+
+    raise typer.Exit(tick_command(canary_wait, as_json))
 
 
 @app.command()

@@ -1,7 +1,8 @@
 """Alerts for what no run can say itself: a run that died, a layer gone stale, a delivery to try again."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -10,12 +11,14 @@ from pydantic import BaseModel
 
 from consistencia_assets.compare.layer import Layer
 from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.core.errors import ConsistenciaError, SystemFault
 from consistencia_assets.core.settings import STALE_AFTER
 from consistencia_assets.defs.alerting import alert, undelivered
 from consistencia_assets.defs.ownership import ending_of, own_runs
 from consistencia_assets.defs.session import Session
-from consistencia_assets.monitoring.alerts.sending import Occasion
+from consistencia_assets.invoices.repair.due import due_automatically
+from consistencia_assets.monitoring.alerts.news import Ending
+from consistencia_assets.monitoring.alerts.sending import Alerted, Occasion
 from consistencia_assets.monitoring.health import read_states
 from consistencia_assets.runs.history import History
 from consistencia_assets.runs.pending import with_pending
@@ -40,6 +43,21 @@ class _State(BaseModel):
     stale_at: dict[str, datetime] = {}
 
 
+@dataclass(frozen=True)
+class Turn:
+    """How the sensor and `consistencia tick` differ when they look for alerts."""
+
+    # Each has its own state in the instance, since only one of them may have ALERT_URLS.
+    state_key: str
+    # Otherwise the ledgers are read only if something may have changed.
+    always_reads: bool
+    # For another process that is alerting.
+    wait: timedelta
+    # Gives the number of gaps that are due for an unattended repair, or None if it is not known.
+    count_due: Callable[[], int | None]
+    own_ending: Ending | None = None
+
+
 def alert_sensor(**options: Any) -> dg.SensorDefinition:
     @dg.sensor(**options)
     def alerts(context: dg.SensorEvaluationContext, consistencia: dg.ResourceParam[Session]) -> dg.SkipReason:
@@ -50,20 +68,40 @@ def alert_sensor(**options: Any) -> dg.SensorDefinition:
 
 
 def _tick(context: dg.SensorEvaluationContext, systems: Systems, layers: Sequence[Layer]) -> str:
-    storage, now, clock = context.instance.daemon_cursor_storage, time.time(), systems.settings.now()
-    state = _State.model_validate_json(storage.get_cursor_values({_STATE_KEY}).get(_STATE_KEY, "{}"))
+    def count_due() -> int | None:
+        try:
+            return due_automatically(systems, layers).gaps
+        except ConsistenciaError:  # The sensor that launches repairs fails with the cause.
+            return None
+
+    turn = Turn(_STATE_KEY, always_reads=False, wait=timedelta(seconds=10), count_due=count_due)
+    if not (done := alert_for_what_no_run_said(context.instance, systems, layers, turn)):
+        return "Nothing has changed."
+    for message in done.messages:
+        context.log.warning(f"{message.title}\n{message.body}")
+    if done.failed:
+        raise dg.Failure(undelivered(done))
+    return f"{len(done.messages)} new alert(s)."
+
+
+def alert_for_what_no_run_said(
+    instance: dg.DagsterInstance, systems: Systems, layers: Sequence[Layer], turn: Turn
+) -> Alerted | None:
+    """None if the ledgers were not read, since nothing can have changed."""
+    storage, now, clock = instance.daemon_cursor_storage, time.time(), systems.settings.now()
+    state = _State.model_validate_json(storage.get_cursor_values({turn.state_key}).get(turn.state_key, "{}"))
     since = datetime.now(UTC) - STALE_AFTER
-    runs = own_runs(context.instance, shared_too=True, statuses=_ENDED, updated_after=since)
+    runs = own_runs(instance, shared_too=True, statuses=_ENDED, updated_after=since)
     ended = {run.dagster_run.run_id for run in runs} | {record.run_id for record in with_pending(systems.settings)}
     is_due = now >= state.read_at or any(moment <= clock for moment in state.stale_at.values())
-    if not (is_due or ended - state.ended):
-        return "Nothing has changed."
+    if not (turn.always_reads or is_due or ended - state.ended):
+        return None
     try:
         states = read_states(History.of(systems, [layer.publisher for layer in layers]), layers)
         state.stale_at = {layer: row["stale_at"] for layer, row in states.items() if row["stale_at"]}
         is_down = False
     except SystemFault as fault:
-        context.log.warning(f"The ledgers cannot be read: {systems.settings.redact(str(fault))}")
+        systems.announce(f"The ledgers cannot be read: {systems.settings.redact(str(fault))}")
         is_down = True
 
     def is_under_way(record: RunRecord) -> bool:
@@ -72,8 +110,12 @@ def _tick(context: dg.SensorEvaluationContext, systems: Systems, layers: Sequenc
     new = [run for run in runs if run.dagster_run.run_id not in state.ended]
     endings = list(filter(None, (ending_of(run, layers) for run in new)))
     stale = {layer for layer, moment in state.stale_at.items() if moment <= clock}
-    occasion = Occasion(layers, endings, stale, is_under_way=is_under_way, warehouse_is_down=is_down)
-    done = alert(context.instance, systems, occasion, wait=timedelta(seconds=10))
+    # With the warehouse down, nothing would record that this was said, and each new home would say it again.
+    if turn.own_ending and not is_down:
+        endings.append(turn.own_ending)
+    due = turn.count_due() if systems.settings.reprocess_apply and not is_down else None
+    occasion = Occasion(layers, endings, stale, is_under_way=is_under_way, warehouse_is_down=is_down, repairs_due=due)
+    done = alert(instance, systems, occasion, wait=turn.wait)
     state = _State(
         ended=ended,
         read_at=min(
@@ -82,9 +124,5 @@ def _tick(context: dg.SensorEvaluationContext, systems: Systems, layers: Sequenc
         ),
         stale_at={layer: moment for layer, moment in state.stale_at.items() if layer not in stale},
     )
-    storage.set_cursor_values({_STATE_KEY: state.model_dump_json()})
-    for message in done.messages:
-        context.log.warning(f"{message.title}\n{message.body}")
-    if done.failed:
-        raise dg.Failure(undelivered(done))
-    return f"{len(done.messages)} new alert(s)."
+    storage.set_cursor_values({turn.state_key: state.model_dump_json()})
+    return done

@@ -21,4 +21,4 @@ def alert(instance: dg.DagsterInstance, systems: Systems, occasion: Occasion, wa
 
 
 def undelivered(done: Alerted) -> str:
-    return f"An alert could not be delivered to {', '.join(done.failed)}. Later runs and the sensor try again."
+    return f"An alert could not be delivered to {', '.join(done.failed)}. Later runs, ticks and the sensor try again."

@@ -1,11 +1,13 @@
 """Which runs of a Dagster instance are ours. It may hold other projects', which we never read or delete."""
 
+import time
 from collections.abc import Sequence
 from typing import Any
 
 import dagster as dg
 
 from consistencia_assets.compare.layer import Layer
+from consistencia_assets.core.settings import RUN_TIME_LIMIT
 from consistencia_assets.monitoring.alerts.news import NO_CAUSE, Ending
 
 # `own` on a run of one of our jobs, or of our steps alone. `shared` where other steps ran beside ours.
@@ -22,6 +24,9 @@ REFUSED_TAG = "consistencia/refused"
 # On a plan or a dry run, which shows nothing of whether its job works.
 PLAN_TAG = "consistencia/plan"
 CYCLE_TAG = "consistencia/cycle"
+
+# A run that meets its time limit has this long to alert and to end.
+_SECONDS_TO_END = 900
 
 Context = dg.AssetExecutionContext | dg.OpExecutionContext
 
@@ -46,6 +51,18 @@ def own_runs(instance: dg.DagsterInstance, *, shared_too: bool = False, **filter
     """Latest first."""
     kinds = ["own", "shared"] if shared_too else ["own"]
     return list(instance.get_run_records(dg.RunsFilter(tags={_RUN_TAG: kinds}, **filters)))
+
+
+def end_killed_commands(instance: dg.DagsterInstance) -> None:
+    """A command stops itself at its time limit, so one that shows as running well after that was killed.
+
+    The daemon's monitoring of runs does the same, and it alone ends the runs that the daemon launched.
+    """
+    for record in own_runs(instance, statuses=[dg.DagsterRunStatus.STARTED]):
+        run = record.dagster_run
+        limit = float(run.tags.get("dagster/max_runtime", RUN_TIME_LIMIT.total_seconds()))
+        if not run.remote_job_origin and time.time() - record.create_timestamp.timestamp() > limit + _SECONDS_TO_END:
+            instance.report_run_failed(run, "The command was killed.")
 
 
 def ending_of(record: dg.RunRecord, layers: Sequence[Layer], *, has_failed: bool | None = None) -> Ending | None:

@@ -18,7 +18,8 @@ from consistencia_assets.defs.wording import for_the_ui
 from consistencia_assets.invoices.keys import typed_rfcs
 from consistencia_assets.invoices.repair import reindex as reindexing
 from consistencia_assets.invoices.repair import reprocess as reprocessing
-from consistencia_assets.invoices.repair.plan import Choice, due_automatically
+from consistencia_assets.invoices.repair.due import why_held_back
+from consistencia_assets.invoices.repair.plan import Choice
 from consistencia_assets.monitoring.dashboards import follow_the_clock
 from consistencia_assets.project.project import Project
 from consistencia_assets.project.reprocessing import choice_of
@@ -61,16 +62,15 @@ def reprocess_gaps(
     consistencia: dg.ResourceParam[Session],
 ) -> None:
     with consistencia.step(context):
-        choice, publish, held_back = config.choice(consistencia.project), config.publish, None
-        if config.automatic:
-            held_back = due_automatically(consistencia.systems, choice.in_use).held_back
-            publish = not held_back
-        if publish:
+        choice = config.choice(consistencia.project)
+        if config.publish or config.automatic:
             done = reprocessing.reprocess(consistencia.systems, choice, timedelta(seconds=config.canary_wait))
-            _after_a_look(context, consistencia)
+            if not done.held_back:
+                _after_a_look(context, consistencia)
         else:
             done = reprocessing.plan_only(consistencia.systems, choice)
     consistencia.tell(done)
+    held_back = why_held_back(done.held_back, consistencia.settings) if done.held_back else None
     said = _what_was_sent(done, held_back, consistencia.setup.prefix)
     (context.log.warning if done.sent is None and done.plan.messages else context.log.info)(said)
     metadata = {"planned": done.plan.messages, **table("by_rfc", done.plan.by_rfc)}

@@ -7,13 +7,12 @@ from typing import Any
 
 import dagster as dg
 
-from consistencia_assets.compare.layer import gaps_of
 from consistencia_assets.core.times import local_date
 from consistencia_assets.defs.keys import PERSISTENT_KEY
 from consistencia_assets.defs.ownership import own_runs
 from consistencia_assets.defs.repair_jobs import ATTEMPTS_KEY, ReprocessConfig, reprocess_gaps
 from consistencia_assets.defs.session import Session
-from consistencia_assets.invoices.repair.plan import due_automatically
+from consistencia_assets.invoices.repair.due import due_automatically, why_held_back
 
 _UNDER_WAY = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
 _VERIFY_AFTER_MINUTES = (0, 5, 15, 30, 60, 120)
@@ -37,8 +36,12 @@ def repair_sensors(reprocess: dg.JobDefinition, verify: dg.JobDefinition, **opti
         context.update_cursor(occasion)
         if not due.gaps:
             return dg.SkipReason("No persistent gap is due.")
-        # Dagster launches a key once: a plan is shown once, and one that failed to send is tried once a day.
-        key = f"plan {due.fingerprint}" if due.held_back else f"send {due.fingerprint} {local_date(settings.now())}"
+        if due.held_back in ("under_way", "canaries_missing"):
+            return dg.SkipReason(f"Nothing is sent, since {why_held_back(due.held_back, settings)}.")
+        # Dagster launches a key once. So a plan is shown once, and a pass that failed is tried again the next day, or
+        # when its canaries have arrived after all.
+        passes = f"{local_date(settings.now())} {due.stopped_passes}"
+        key = f"plan {due.fingerprint}" if due.held_back else f"send {due.fingerprint} {passes}"
         return dg.RunRequest(key, dg.RunConfig({reprocess_gaps.name: ReprocessConfig(automatic=True)}))
 
     @dg.sensor(job=verify, **options)
@@ -55,9 +58,7 @@ def repair_sensors(reprocess: dg.JobDefinition, verify: dg.JobDefinition, **opti
         occasion = f"{sent.storage_id} {bisect_right(moments, minutes)}"
         if occasion == context.cursor:
             return dg.SkipReason("It is too soon to look again.")
-        pending = any(
-            row["en_reproceso"] for row in gaps_of(consistencia.systems, consistencia.project.layers).open_by_group()
-        )
+        pending = due_automatically(consistencia.systems, consistencia.project.layers).to_verify
         context.update_cursor(occasion)
         return dg.RunRequest(occasion) if pending else dg.SkipReason("Nothing that was sent is pending.")
 

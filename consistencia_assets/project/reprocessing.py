@@ -23,8 +23,7 @@ def choice_of(
     canary_wait: float,
     automatic: bool = False,
 ) -> Choice:
-    if not 0 <= canary_wait <= 3600:
-        raise BadRequest("--canary-wait is from 0 to 3600 seconds, such as 600.")
+    require_sane_wait(canary_wait)
     return Choice(
         optional("--layer", project.named, layer),
         optional("--rfc", typed_rfcs, rfcs) or (),
@@ -36,3 +35,8 @@ def choice_of(
         tuple(ids),
         project.layers,
     )
+
+
+def require_sane_wait(canary_wait: float) -> None:
+    if not 0 <= canary_wait <= 3600:
+        raise BadRequest("--canary-wait is from 0 to 3600 seconds, such as 600.")

@@ -12,7 +12,7 @@ from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import ConsistenciaError
 from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.catalogue import LAYERS
-from consistencia_assets.invoices.index.layout import Layout
+from consistencia_assets.invoices.index.layout import Layout, read_layout
 from consistencia_assets.invoices.index.reading import find
 from consistencia_assets.invoices.log import within
 from consistencia_assets.invoices.repair.messages import send
@@ -47,6 +47,17 @@ def await_arrival(systems: Systems, layout: Layout | None, canaries: Sequence[Ro
             break
         systems.progress("Waiting for the canaries", len(canaries) - len(waiting), len(canaries))
     return waiting
+
+
+def have_arrived(systems: Systems, canaries: list[Row]) -> bool:
+    """Whether all the canaries of an earlier pass are where they belong by now."""
+    uses_index = systems.settings.elk_host or any(canary["layer"] == "ingestion" for canary in canaries)
+    layout = read_layout(systems.elk) if uses_index else None
+    if layout:  # The index is asked first, since watching for a source gap costs a scan of the log.
+        found = documents_by_uuid(systems, layout, canaries)
+        if not all(is_in_place(canary, found[canary["uuid"]], layout) for canary in canaries):
+            return False
+    return not _not_arrived(systems, layout, canaries)
 
 
 def pipeline_is_running(work: WorkArea, topic: Topic, patience: timedelta) -> bool:

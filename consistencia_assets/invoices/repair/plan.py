@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 
 from consistencia_assets.compare.layer import Layer, gaps_of
-from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Column, Parameter, Row, Schema
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.times import EPOCH, MEXICO_CITY, local_date
@@ -121,16 +120,6 @@ class Plan:
             yield f"Left out: {count:,} that {_LEFT_OUT[reason]}."
 
 
-@dataclass(frozen=True)
-class Due:
-    """What the sensor's job has before it."""
-
-    gaps: int
-    fingerprint: int | None
-    # Why it may only show the plan, if so.
-    held_back: str | None
-
-
 def make_plan(work: WorkArea, choice: Choice, were_gaps: Sequence[str] = ()) -> Plan:
     """Also leaves the plan in the work table `planned`. Of the ids that `were_gaps`, only those still so are sent."""
     systems = work.systems
@@ -172,15 +161,3 @@ def _require_found(work: WorkArea, choice: Choice) -> None:
             f"Neither the log nor an open gap has {', '.join(unknown[:5])}{among}, and a message needs its RFC."
             " `consistencia where` looks for it, and a backfill of source makes a gap of one that never arrived."
         )
-
-
-def due_automatically(systems: Systems, in_use: Sequence[Layer]) -> Due:
-    settings = systems.settings
-    work = Choice(automatic=True, in_use=in_use).on(WorkArea(systems))
-    [row] = work.rows("invoices/repair/due_automatically.sql")
-    held_back = None
-    if not settings.reprocess_apply:
-        held_back = "REPROCESS_APPLY is not true"
-    elif row["due"] + row["sent_today"] > settings.reprocess_max:
-        held_back = f"that would make over REPROCESS_MAX, {settings.reprocess_max:,}, in a day"
-    return Due(row["due"], row["fingerprint"], held_back)

@@ -1,19 +1,20 @@
 """Sends gaps to the pipeline again. Only a later look by id says that they were repaired."""
 
 from collections.abc import Iterator
-from contextlib import closing
-from dataclasses import dataclass
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from consistencia_assets.compare.verify import look_again
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.topic import Topic
 from consistencia_assets.connectors.warehouse.interface import Row
-from consistencia_assets.core.errors import ConsistenciaError, SystemFault
+from consistencia_assets.core.errors import ConsistenciaError, Refused, SystemFault
 from consistencia_assets.invoices.index.layout import Layout, read_layout
 from consistencia_assets.invoices.repair import canaries
+from consistencia_assets.invoices.repair.due import Hold, due_automatically, is_overtaken
 from consistencia_assets.invoices.repair.messages import record, send
-from consistencia_assets.invoices.repair.plan import Choice, Plan, due_automatically, make_plan, named_gaps
+from consistencia_assets.invoices.repair.plan import Choice, Plan, make_plan, named_gaps
 from consistencia_assets.invoices.repair.scope import repair_lock, require_known
 from consistencia_assets.store.ledgers import ATTEMPTS, CANARIES
 from consistencia_assets.store.work import WorkArea, scratch_work
@@ -30,6 +31,8 @@ class Reprocessed:
     plan: Plan
     # None: only planned.
     sent: int | None = None
+    # Why an automatic pass only planned.
+    held_back: Hold | None = None
 
 
 def plan_only(systems: Systems, choice: Choice) -> Reprocessed:
@@ -39,22 +42,41 @@ def plan_only(systems: Systems, choice: Choice) -> Reprocessed:
 
 
 def reprocess(systems: Systems, choice: Choice, canary_wait: timedelta = CANARY_WAIT) -> Reprocessed:
+    """An automatic pass keeps to REPROCESS_APPLY and REPROCESS_MAX, and gives way to any other repair."""
     require_known(systems, choice.layers, choice.rfcs)
-    with repair_lock(systems), scratch_work(systems) as work, closing(systems.open_topic()) as topic:
+    if choice.automatic and (hold := due_automatically(systems, choice.in_use).held_back):
+        return replace(plan_only(systems, choice), held_back=hold)
+    with ExitStack() as locked:
+        try:
+            locked.enter_context(repair_lock(systems))
+        except Refused:
+            if not choice.automatic:
+                raise
+            return replace(plan_only(systems, choice), held_back="under_way")
+        return _send_pass(systems, choice, canary_wait)
+
+
+def _send_pass(systems: Systems, choice: Choice, canary_wait: timedelta) -> Reprocessed:
+    with scratch_work(systems) as work, closing(systems.open_topic()) as topic:
         if caveat := topic.require_subscription():
             systems.announce(caveat)
         were_gaps = [gap["id"] for gap in named_gaps(work, choice) if gap["id"]]
         _look_again(systems, choice)
         plan = make_plan(work, choice, were_gaps)
-        # A layer may have published since the sensor's job checked its limit.
-        if choice.automatic and due_automatically(systems, choice.in_use).held_back:
-            return Reprocessed(plan)
+        # A layer may have published since the limit was checked.
+        if choice.automatic and (hold := due_automatically(systems, choice.in_use).held_back):
+            return Reprocessed(plan, held_back=hold)
         if not plan.messages:
             return Reprocessed(plan, 0)
         uses_index = systems.settings.elk_host or any(row["layer"] == "ingestion" for row in plan.by_rfc)
         layout = read_layout(systems.elk) if uses_index else None
 
         first = _send_canaries(work, topic, choice, layout, canary_wait) if canary_wait else []
+        if first and choice.automatic and is_overtaken(work):
+            return Reprocessed(plan, held_back="under_way")
+        record(work, ATTEMPTS, first)
+        if first:  # The wait may have been long, and the pipeline may have had older messages to work through.
+            _look_again(systems, choice)
         sent, already = len(first), {(row["rfc"], row["id"]) for row in first}
         for batch in _batches(work, layout):
             rest = [row for row in batch if (row["rfc"], row["id"]) not in already]
@@ -91,9 +113,6 @@ def _send_canaries(work: WorkArea, topic: Topic, choice: Choice, layout: Layout 
                 " No other gap was sent, and no attempt was spent."
             )
         work.systems.announce(f"The pipeline is running, and dropped {len(lost)} of {len(sent)} canaries.")
-    record(work, ATTEMPTS, sent)
-    # The wait may have been long, and the pipeline may have had older messages to work through.
-    _look_again(work.systems, choice)
     return sent
 
 

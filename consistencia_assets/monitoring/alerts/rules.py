@@ -34,6 +34,8 @@ class Said(BaseModel):
     gap_counts: dict[str, int] = {}
     # While an alert stands, the counts that must reach zero for it to end.
     awaited: set[str] = set()
+    # Of the job reprocess: whether more gaps are due than it may send in a day.
+    over_the_limit: bool = False
 
 
 @dataclass(frozen=True)

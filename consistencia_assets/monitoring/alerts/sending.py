@@ -15,6 +15,7 @@ from consistencia_assets.gaps.counts import GapCounts
 from consistencia_assets.monitoring.alerts import rules
 from consistencia_assets.monitoring.alerts.ledger import AlertLedger, State
 from consistencia_assets.monitoring.alerts.news import Ending, News
+from consistencia_assets.monitoring.alerts.repair_limit import over_the_limit
 from consistencia_assets.runs.record import RunRecord
 
 _REPAIRS = ("reprocess", "reindex")
@@ -34,6 +35,8 @@ class Occasion:
     warehouse_is_down: bool = False
     # The gaps, if the run has just counted them.
     counted: GapCounts | None = None
+    # How many gaps are due for an unattended repair, if that is known.
+    repairs_due: int | None = None
 
 
 @dataclass
@@ -46,19 +49,22 @@ class Alerted:
     # Whether something could not be looked at, or was left to a run.
     is_partial: bool = False
     is_saved: bool = False
+    # Whether the ledgers could not be read.
+    is_unread: bool = False
 
 
 def send_alerts(systems: Systems, occasion: Occasion, released: Mapping[str, State], wait: timedelta) -> Alerted:
     """A message is recorded after it is sent, so a kill in between repeats it, and never loses it."""
     with file_lock(systems.settings.consistencia_home, "alerts", wait=wait):
-        ledger, news, done = AlertLedger(systems, released), News(systems, occasion.layers), Alerted()
+        ledger, news = AlertLedger(systems, released), News(systems, occasion.layers)
+        done = Alerted(is_unread=occasion.warehouse_is_down)
         try:
             is_quiet = occasion.counted and news.is_quiet(ledger, occasion.counted, occasion.endings)
             if not (is_quiet or occasion.warehouse_is_down):
                 news.read(ledger)
         except SystemFault as fault:
             systems.announce(f"Alerts cannot read the ledgers: {systems.settings.redact(str(fault))}")
-            done.is_partial = True
+            done.is_partial = done.is_unread = True
         states = ledger.states
         before = {subject: _worth_saving(state) for subject, state in states.items()}
         sent = _compose(systems, occasion, news, states, done)
@@ -91,6 +97,10 @@ def _compose(
         if told := list(news.of_job(ending, states.setdefault(ending.job, State()))):
             changes[ending.job] += told
             run_ids[ending.job] = ending.run_id
+    if occasion.repairs_due is not None and not done.is_unread:
+        said = states.setdefault("reprocess", State()).said
+        if told := list(over_the_limit(occasion.repairs_due, systems.settings.reprocess_max, said)):
+            changes["reprocess"] += told
     repairable = [news.gap_counts.get(layer.name) for layer in occasion.layers if not layer.no_repair_because]
     is_awaited = any(states[job].said.awaited for job in states)
     if any(repairable) and not (is_awaited or any(counts["abiertos"] for counts in repairable if counts)):

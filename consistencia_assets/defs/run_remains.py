@@ -1,0 +1,35 @@
+"""What Dagster keeps of a run that it has deleted: its checks' results and, in SQLite, the emptied file of its events.
+
+They take nearly all the space that the run did.
+"""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import dagster as dg
+from dagster._core.storage.event_log import SqlEventLogStorage, SqliteEventLogStorage
+from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable
+
+_UUID = "????????-????-????-????-????????????"
+
+
+def drop_remains(instance: dg.DagsterInstance, deleted_runs: Iterable[str]) -> None:
+    storage, checks = instance.event_log_storage, AssetCheckExecutionsTable
+    for run_id in deleted_runs:
+        if isinstance(storage, SqlEventLogStorage):
+            with storage.index_connection() as connection:
+                connection.execute(checks.delete().where(checks.c.run_id == run_id))
+        if isinstance(storage, SqliteEventLogStorage):
+            for suffix in ("-wal", "-shm", ""):
+                Path(storage.path_for_shard(run_id) + suffix).unlink(missing_ok=True)
+
+
+def runs_with_only_remains(instance: dg.DagsterInstance, home: Path) -> set[str]:
+    """Those that were deleted in the UI or by an earlier release, if the instance keeps its events in the home."""
+    storage = instance.event_log_storage
+    if not isinstance(storage, SqliteEventLogStorage):
+        return set()
+    folder = Path(storage.path_for_shard("index")).resolve().parent
+    # The files are listed first, so a run that starts in between is not taken for a deleted one.
+    with_a_file = {path.stem for path in folder.glob(f"{_UUID}.db")} if folder.is_relative_to(home) else set()
+    return with_a_file - set(instance.get_run_ids())

@@ -1,0 +1,94 @@
+"""Does once, with no daemon, what the sensors and housekeeping do. It needs nothing that an earlier tick left."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+
+from consistencia_assets.compare.verify import Verified
+from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.core.errors import describe
+from consistencia_assets.core.time_limit import time_limit
+from consistencia_assets.defs.alert_sensor import Turn, alert_for_what_no_run_said
+from consistencia_assets.defs.alerting import undelivered
+from consistencia_assets.defs.launch import Launcher
+from consistencia_assets.defs.ownership import end_killed_commands
+from consistencia_assets.defs.repair_jobs import ReprocessConfig, VerifyConfig
+from consistencia_assets.defs.upkeep import Cleaned, clean_up
+from consistencia_assets.invoices.repair.due import Due, due_automatically
+from consistencia_assets.invoices.repair.reprocess import Reprocessed
+from consistencia_assets.monitoring.alerts.news import Ending
+from consistencia_assets.monitoring.alerts.sending import Alerted
+from consistencia_assets.runs.pending import write_pending
+
+# What alerts call it. No layer can have this name, and one may be called `tick`.
+_SUBJECT = "the command tick"
+# These parts are jobs, which alert for themselves.
+_JOBS = ("verify", "reprocess")
+
+
+@dataclass
+class Ticked:
+    # As it stood before anything was sent. None if it could not be read.
+    due: Due | None = None
+    sent: int = 0
+    closed: int = 0
+    alerted: Alerted = field(default_factory=Alerted)
+    cleaned: Cleaned = field(default_factory=Cleaned)
+    # Why each part that failed did so, by its name.
+    errors: dict[str, str] = field(default_factory=dict)
+
+
+def tick(launcher: Launcher, systems: Systems, canary_wait: float) -> Ticked:
+    """A part that fails stops no other. Repairs and verifications run as the jobs that the sensors launch."""
+    instance, layers, done = launcher.instance, launcher.setup.project.layers, Ticked()
+
+    @contextmanager
+    def part(name: str) -> Iterator[None]:
+        try:
+            with time_limit():
+                yield
+        except Exception as error:
+            done.errors.setdefault(name, systems.settings.redact(describe(error)))
+
+    def verify() -> None:
+        outcomes: list[Verified] = []
+        with part("verify"):
+            launcher.run_job("verify", VerifyConfig(), outcomes.append)
+        done.closed += sum(outcome.closed for outcome in outcomes)
+
+    # This comes first, since a full disk would fail the rest.
+    with part("housekeeping"):
+        done.cleaned = clean_up(instance, systems)
+    with part("runs"):
+        end_killed_commands(instance)
+        write_pending(systems)
+    with part("due"):
+        done.due = due_automatically(systems, layers)
+        # Gaps that were sent and have arrived must not count as due again.
+        if done.due.to_verify:
+            verify()
+            done.due = due_automatically(systems, layers)
+    if done.due and done.due.gaps and not done.due.held_back:
+        passes: list[Reprocessed] = []
+        with part("reprocess"):
+            launcher.run_job("reprocess", ReprocessConfig(automatic=True, canary_wait=canary_wait), passes.append)
+            done.sent, done.due = passes[0].sent or 0, replace(done.due, held_back=passes[0].held_back)
+        if done.sent:
+            verify()
+    with part("alerts"):
+        failure = next((error for name, error in done.errors.items() if name not in _JOBS), None)
+        turn = Turn(
+            "consistencia/tick",
+            always_reads=True,
+            wait=timedelta(minutes=5),
+            own_ending=Ending("", _SUBJECT, time.time(), failure),
+            count_due=lambda: done.due.gaps if done.due else None,
+        )
+        done.alerted = alert_for_what_no_run_said(instance, systems, layers, turn) or Alerted()
+        if done.alerted.failed:
+            done.errors["alerts"] = undelivered(done.alerted)
+        elif done.alerted.is_unread:
+            done.errors["alerts"] = "The ledgers cannot be read, so an alert may be waiting."
+    return done
