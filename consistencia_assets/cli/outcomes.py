@@ -13,10 +13,13 @@ from consistencia_assets.defs.feed_assets import FeedRun
 from consistencia_assets.defs.summaries import of_a_load, of_mending
 from consistencia_assets.feeds.feed import FeedFindings
 from consistencia_assets.invoices.findings import InvoiceFindings
+from consistencia_assets.invoices.items.share_findings import ShareFindings
 
 
 def as_json(outcome: Outcome) -> Row:
     findings = outcome.findings
+    if isinstance(findings, ShareFindings):
+        return {**outcome.summary, **findings.rfcs()}
     return {**outcome.summary, **(findings.counts.row() if isinstance(findings, ComparisonFindings) else {})}
 
 
@@ -87,7 +90,10 @@ def print_outcome(layer: Layer, outcome: Outcome) -> None:
 
 def _print_invoices(findings: InvoiceFindings, outcome: Outcome) -> None:
     reading, report = outcome.reading, findings.report
-    say(f"Issued from {reading.window}" if report.windowed else "The whole history")
+    if isinstance(findings, ShareFindings):
+        say(findings.coverage)
+    else:
+        say(f"Issued from {reading.window}" if report.windowed else "The whole history")
     if report.has_values:
         say(f"Values compared: {findings.values_compared}")
     counts = [(name, value) for name, value in findings.summary.items() if type(value) in (int, float)]

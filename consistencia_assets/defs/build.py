@@ -133,10 +133,11 @@ def _job(layer: Layer, assets: Sequence[dg.AssetsDefinition | dg.AssetSpec], pre
     keys = [key for asset in assets if isinstance(asset, dg.AssetsDefinition) for key in asset.keys]
     keys = [comparison_key(layer)] if isinstance(layer, Feed) else keys  # Its proof loads too.
     gaps = [PERSISTENT_KEY, HISTORY_KEY] if isinstance(layer, InvoiceLayer) and layer.covers_all_keys else []
+    how = "to look again" if layer.covers_all_keys or layer.schedule else "with `rfcs`"
     return dg.define_asset_job(
         prefix + layer.name,
         dg.AssetSelection.assets(*keys, *gaps),
-        description=f"{layer.question} Launch it {'to look again' if layer.covers_all_keys else 'with `rfcs`'}.",
+        description=f"{layer.question} Launch it {how}.",
         run_tags={**OWN_RUN, "dagster/max_runtime": round(RUN_TIME_LIMIT.total_seconds())},
         executor_def=dg.in_process_executor,
     )

@@ -39,7 +39,7 @@ def gap_assets(options: AssetOptions) -> list[dg.AssetsDefinition | dg.AssetSpec
     missing += map(comparison_key, options.project.declared)
     # Dagster skips a step after a skipped one, so a layer that may be left out reaches it only through the ledger.
     daily = [report_key(layer.report.missing) for layer in layers if layer.covers_all_keys]
-    limits = [layer.schedule.stale_after for layer in layers if layer.schedule]
+    limits = [layer.schedule.stale_after for layer in layers if layer.schedule and layer.covers_all_keys]
     check = dg.AssetCheckSpec(
         checks.PERSISTENCE, asset=PERSISTENT_KEY, description="No open gap, of any layer, is persistent."
     )

@@ -15,7 +15,7 @@ from consistencia_assets.project.building import project_of
 from consistencia_assets.project.declaration import Declaration
 from consistencia_assets.project.feeds import FeedSpec
 from consistencia_assets.project.project import Project, load_project
-from consistencia_assets.project.sections import ComparisonSpec, LayerSpec
+from consistencia_assets.project.sections import ComparisonSpec, ItemsSpec, LayerSpec
 from consistencia_assets.project.yaml_file import read_declaration
 
 
@@ -70,7 +70,7 @@ class ComparisonsComponent(dg.Component, dg.Resolvable):
     ] = field(default_factory=dict)
     # Only those that are named: the host's ELK_HOST says nothing of invoices.
     layers: Annotated[
-        dict[str, Any], dg.Resolver(_with_templates_filled, model_field_type=dict[str, LayerSpec | None])
+        dict[str, Any], dg.Resolver(_with_templates_filled, model_field_type=dict[str, LayerSpec | ItemsSpec | None])
     ] = field(default_factory=dict)
     feeds: Annotated[dict[str, Any], dg.Resolver(_with_templates_filled, model_field_type=dict[str, FeedSpec])] = field(
         default_factory=dict

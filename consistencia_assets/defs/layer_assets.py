@@ -16,7 +16,7 @@ from consistencia_assets.defs.keys import layer_key, report_key
 from consistencia_assets.defs.session import Session
 from consistencia_assets.defs.snapshot_assets import snapshot_assets
 from consistencia_assets.defs.steps import AssetOptions, Events, later_step, run_metadata
-from consistencia_assets.defs.watermarks import certify, watermark
+from consistencia_assets.defs.watermarks import certify, ping, watermark
 from consistencia_assets.invoices.findings import InvoiceFindings
 from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.runs.attempt import Attempt
@@ -112,6 +112,8 @@ def _report(layer: InvoiceLayer, findings: dg.AssetKey, options: AssetOptions) -
             context.log_event(dg.AssetMaterialization(report_key(QUARANTINE), metadata=new))
         if layer.covers_all_keys and reading.is_current and outcome.summary["completo"]:
             certify(context, consistencia, layer, layer_key(layer, "watermark"), outcome)
+        elif not layer.covers_all_keys and layer.schedule and outcome.summary["completo"]:
+            ping(context, consistencia, layer)
 
     return publish
 

@@ -7,7 +7,7 @@ from typing import Any
 import dagster as dg
 
 from consistencia_assets.compare.layer import Layer
-from consistencia_assets.core.settings import RUN_TIME_LIMIT
+from consistencia_assets.core.settings import RUN_TIME_LIMIT, STALE_AFTER
 from consistencia_assets.monitoring.alerts.news import NO_CAUSE, Ending
 
 # `own` on a run of one of our jobs, or of our steps alone. `shared` where other steps ran beside ours.
@@ -61,7 +61,9 @@ def end_killed_commands(instance: dg.DagsterInstance) -> None:
     for record in own_runs(instance, statuses=[dg.DagsterRunStatus.STARTED]):
         run = record.dagster_run
         limit = float(run.tags.get("dagster/max_runtime", RUN_TIME_LIMIT.total_seconds()))
-        if not run.remote_job_origin and time.time() - record.create_timestamp.timestamp() > limit + _SECONDS_TO_END:
+        overdue = time.time() - record.create_timestamp.timestamp() - limit - _SECONDS_TO_END
+        # Ending a run alerts, and one that was killed long ago is no news.
+        if not run.remote_job_origin and 0 < overdue < STALE_AFTER.total_seconds():
             instance.report_run_failed(run, "The command was killed.")
 
 

@@ -26,6 +26,8 @@ class Timing:
     timezone: str = MEXICO_CITY.key
     # If not, the present stands for the latest tick, and `cron` only gives earlier days their windows.
     is_scheduled: bool = True
+    # With no `cron`: whether a run that is given no RFCs chooses its own.
+    chooses_groups: bool = False
 
     @property
     def ticks(self) -> Schedule:
@@ -50,7 +52,7 @@ class Timing:
 def open_reading(reading_id: str, timing: Timing, request: Request, settings: Settings) -> Reading:
     run_at = settings.now()
     if timing.cron is None:
-        _require_whole_history(request)
+        _require_whole_history(timing, request)
         whole = not request.dry_run
         return Reading(reading_id, timing.mode, ALL_TIME, run_at, True, request.groups, request.dry_run, (), whole)
 
@@ -93,10 +95,11 @@ def _window(timing: Timing, request: Request, run_at: datetime, settings: Settin
     return Window(lower, timing.window_at(timing.tick_of(last, run_at), settings).end), first == current
 
 
-def _require_whole_history(request: Request) -> None:
-    if not request.groups:
+def _require_whole_history(timing: Timing, request: Request) -> None:
+    if not (request.groups or timing.chooses_groups):
         raise BadRequest(
             "This layer lists an RFC's whole history, so it needs the RFCs: name them with --rfc, such as AAA010101AA1."
+            " With `max_requests` in consistencia.yaml, it chooses them itself."
         )
     if request.start or request.end:
         raise BadRequest("This layer has no window, because the API has no date filter for it. Drop --from and --to.")

@@ -54,7 +54,7 @@ class LayerHealth:
         if self.degraded and self.layer.writes_its_copy:
             return f"{name} is degraded: it has failed {len(self.failures)} times running. {self.failures[-1].error}"
         if not (self.layer.covers_all_keys and self.last_run):
-            return None
+            return f"{name} is stale." if self.stale else None
         if not self.summary and self.last_run.failed:
             return f"Every run of {name} has failed. The last: {self.last_run.error}"
         if self.last_run.failed and self.layer.writes_its_copy:

@@ -1,18 +1,20 @@
 """The project that a declaration comes to."""
 
 import hashlib
-from collections.abc import Mapping
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
 
 from consistencia_assets.compare.comparison import Comparison, Pairing
 from consistencia_assets.compare.declared import DeclaredLayer
 from consistencia_assets.connectors.warehouse.interface import Table
 from consistencia_assets.core.errors import Refused
+from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.invoices.catalogue import LAYERS
+from consistencia_assets.invoices.items.rotating import rotating_items
+from consistencia_assets.invoices.items.rotation import Rotation
+from consistencia_assets.invoices.keys import typed_rfcs
 from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.project.declaration import Declaration
 from consistencia_assets.project.feeds import feed_of
@@ -20,6 +22,7 @@ from consistencia_assets.project.project import Project
 from consistencia_assets.project.sections import (
     ColumnSpec,
     ComparisonSpec,
+    ItemsSpec,
     LayerSpec,
     SideSpec,
     as_timedelta,
@@ -39,8 +42,9 @@ def project_of(declared: Declaration, settings: Settings, folder: Path) -> Proje
     has_invoices = (
         settings.elk_host or settings.syntage_api_key or {"log_table", "model_table"} & settings.model_fields_set
     )
-    specs: Mapping[Any, LayerSpec | None] | None = declared.layers
-    if specs is None:
+    if declared.layers is not None:
+        specs = declared.layers.in_use()
+    else:
         specs = {layer.name: None for layer in LAYERS if has_invoices or not (comparisons or feeds)}
     if not (specs or comparisons or feeds):
         raise Refused("The declaration has no layer, comparison or feed, so there is nothing to run.")
@@ -51,6 +55,10 @@ def project_of(declared: Declaration, settings: Settings, folder: Path) -> Proje
 
 def _timed(layer: InvoiceLayer, spec: LayerSpec | None, timezone: str) -> InvoiceLayer:
     timing = replace(layer.timing, timezone=timezone)
+    if isinstance(spec, ItemsSpec) and spec.max_requests:
+        rotation = Rotation(spec.max_requests, typed_rfcs(as_tuple(spec.rfcs or [])))
+        schedule = Schedule(spec.schedule, timezone) if spec.schedule else None
+        return rotating_items(replace(layer, timing=timing), rotation, schedule)
     if spec and "schedule" in spec.model_fields_set:
         timing = replace(timing, cron=spec.schedule or timing.cron, is_scheduled=spec.schedule is not None)
     return replace(layer, timing=timing)

@@ -2,13 +2,13 @@
 
 import keyword
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from consistencia_assets.core.times import MEXICO_CITY
 from consistencia_assets.project.feeds import FeedCycleSpec, FeedSpec
-from consistencia_assets.project.sections import ComparisonSpec, LayerSpec, Section, checked_zone
+from consistencia_assets.project.sections import ComparisonSpec, LayersSpec, Section, checked_zone
 
 # A name is that of a job, a lock and a layer.
 _TAKEN = "ingestion source transform items reprocess reindex verify housekeeping check_health health alerts sources"
@@ -21,19 +21,12 @@ class Declaration(Section):
 
     timezone: Annotated[str, AfterValidator(checked_zone)] = MEXICO_CITY.key
     """Of schedules and partitions."""
-    layers: dict[Literal["ingestion", "source", "transform", "items"], LayerSpec | None] | None = None
+    layers: LayersSpec | None = None
     """The built-in invoice layers that are in use."""
     comparisons: dict[str, ComparisonSpec] = Field({})
     feeds: dict[str, FeedSpec] = Field({})
     """Tables to load into the warehouse, in this order, and to prove and mend."""
     feed_cycle: FeedCycleSpec = FeedCycleSpec()
-
-    @field_validator("layers")
-    @classmethod
-    def _schedule_only_sweeps(cls, layers: dict[str, LayerSpec | None] | None) -> dict[str, LayerSpec | None] | None:
-        if (items := (layers or {}).get("items")) and items.schedule:
-            raise ValueError("has a schedule for `items`, which needs named RFCs, and so runs only on demand")
-        return layers
 
     @field_validator("comparisons", "feeds")
     @classmethod

@@ -153,3 +153,37 @@ class ComparisonSpec(Section):
 class LayerSpec(Section):
     schedule: Annotated[str, AfterValidator(checked_cron)] | None = None
     """Cron, in `timezone`. null: only on demand. If it is left out, the layer keeps its daily time."""
+
+
+class ItemsSpec(LayerSpec):
+    schedule: Annotated[str, AfterValidator(checked_cron)] | None = None
+    """Cron, in `timezone`. If it is left out, the layer runs only on demand."""
+    max_requests: Annotated[int, Field(ge=3, le=10**6)] | None = None
+    """The most requests to Syntage of a run that is given no RFCs. It takes those that were checked longest ago."""
+    rfcs: Annotated[Names, Field(min_length=1)] | None = None
+    """The RFCs that such runs take in turn. The default is all that Syntage has."""
+
+    @field_validator("rfcs")
+    @classmethod
+    def _are_not_blank(cls, rfcs: Names | None) -> Names | None:
+        if rfcs is not None and not all(re.search(r"\w", rfc) for rfc in as_tuple(rfcs)):
+            raise ValueError("should be RFCs, such as [AAA010101AA1], and none of them blank")
+        return rfcs
+
+    @model_validator(mode="after")
+    def _states_its_requests(self) -> Self:
+        if (self.schedule or self.rfcs) and not self.max_requests:
+            raise ValueError("needs `max_requests` beside `schedule` or `rfcs`: the most that a run may ask of Syntage")
+        return self
+
+
+class LayersSpec(Section):
+    """A layer that is named is in use, even with no options."""
+
+    ingestion: LayerSpec | None = None
+    source: LayerSpec | None = None
+    transform: LayerSpec | None = None
+    items: ItemsSpec | None = None
+
+    def in_use(self) -> dict[str, LayerSpec | None]:
+        return {name: getattr(self, name) for name in self.model_fields_set}

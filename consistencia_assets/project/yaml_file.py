@@ -23,6 +23,7 @@ _SECTIONS: dict[str, type[BaseModel]] = {
     "target": sections.SideSpec,
     "window": sections.WindowSpec,
     "feed_cycle": FeedCycleSpec,
+    "layers": sections.LayersSpec,
 }
 _NAMED_SECTIONS: dict[str, type[BaseModel]] = {
     "comparisons": sections.ComparisonSpec,
@@ -135,7 +136,7 @@ def _nearest(keys: Sequence[str]) -> str:
     parent, grandparent = ["", "", *keys][-2], ["", "", *keys][-3]
     section = _NAMED_SECTIONS.get(grandparent) or _SECTIONS.get(parent) or Declaration
     section = FeedSourceSpec if keys[0] == "feeds" and len(keys) == 4 else section
+    section = sections.ItemsSpec if keys[:-1] == ("layers", "items") else section
     names = [field.alias or name for name, field in section.model_fields.items()]
-    names = ["ingestion", "source", "transform", "items"] if keys[:-1] == ("layers",) else names
     nearest = difflib.get_close_matches(keys[-1].lower(), names, 1, cutoff=0)
     return f"The nearest name is `{nearest[0]}`" if nearest else "It takes no options"

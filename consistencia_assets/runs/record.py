@@ -26,6 +26,7 @@ class Details(BaseModel):
     # source, error and records.
     newly_quarantined: list[Row] = []
     # rfc, estado, error and was_compared: whether the current run before it could compare that RFC.
+    # A row with `is_news` is worth an alert even if it could not.
     not_compared: list[Row] = []
     # Of a feed's load.
     ends_a_failure: bool = False

@@ -74,6 +74,14 @@ def live_through_everything(world):
     world.cli("verify")
     world.tick()
     world.tick("reprocess_when_due")
+    # A pass whose canaries do not arrive, and then do.
+    world.now += DAY
+    world.issue(row("later", "A"))
+    world.run("source")
+    world.cli("tick", "--canary-wait", "0.01")
+    world.now += HOUR
+    pipeline.start()
+    world.cli("tick", "--canary-wait", "0.01")
 
 
 def live_through_feeds(world, shop):

@@ -92,9 +92,21 @@ def test_a_schedule_that_dagster_would_read_otherwise_is_refused(world, cron):
         _ = world.project
 
 
-def test_items_takes_no_schedule(world):
-    world.declare("layers: {items: {schedule: '0 5 * * *'}}")
-    with pytest.raises(Refused, match="only on demand"):
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        ("items: {schedule: '0 5 * * *'}", "`layers.items` needs `max_requests`"),
+        ("items: {rfcs: [AAA010101AA1]}", "`layers.items` needs `max_requests`"),
+        ("items: {max_requests: 50, rfcs: [' ']}", "none of them blank"),
+        ("items: {max_requests: 50, rfcs: []}", "`layers.items.rfcs`"),
+        ("items: {max_request: 50}", "The nearest name is `max_requests`"),
+        ("source: {max_requests: 50}", "`max_requests` is not known here"),
+        ("item: {}", "The nearest name is `items`"),
+    ],
+)
+def test_only_items_takes_a_number_of_requests_and_needs_one_to_run_by_itself(world, options, complaint):
+    world.declare(f"layers: {{{options}}}")
+    with pytest.raises(Refused, match=complaint):
         _ = world.project
 
 

@@ -175,7 +175,7 @@ def test_a_pass_that_could_not_be_sent_is_tried_again_the_next_day_and_then_veri
     with pytest.raises(Exception, match=re.escape("is the pipeline running?")):
         launch(world, request)
     world.now += timedelta(hours=5)
-    assert world.tick("reprocess_when_due").run_requests[0].run_key == request.run_key
+    assert "canaries that were sent today have not arrived" in world.tick("reprocess_when_due").skip_message
 
     world.now, persistent.is_on = world.now + DAY, True
     [again] = world.tick("reprocess_when_due").run_requests
@@ -184,3 +184,12 @@ def test_a_pass_that_could_not_be_sent_is_tried_again_the_next_day_and_then_veri
     verifying = world.tick("verify_what_was_sent")
     assert len(verifying.run_requests) == 1
     assert not world.tick("verify_what_was_sent", verifying.cursor).run_requests
+
+
+def test_the_sensor_and_a_tick_in_its_home_tell_once_between_them_that_too_many_are_due(world, persistent, hook):
+    world.given |= {"reprocess_apply": True, "reprocess_max": 2}
+    world.tick()
+    assert world.cli("tick").returncode == 1
+    assert [title for title in hook.titles if "REPROCESS_MAX" in title] == [
+        "3 gaps are due for repair, which is over REPROCESS_MAX"
+    ]

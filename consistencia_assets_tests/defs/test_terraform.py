@@ -90,6 +90,13 @@ run "with_options" {
     allow_reprocess   = true
   }
 }
+run "unattended" {
+  command = plan
+  variables {
+    settings      = { REPROCESS_APPLY = true }
+    tick_schedule = "0 22 * * *"
+  }
+}
 run "feeds" {
   command = plan
   variables {
@@ -212,6 +219,7 @@ def test_validation_fails_on_a_misspelt_argument(root, tmp_path):
 
 def test_the_defaults_are_the_products():
     assert PRODUCT["layer_schedules"] == {layer.name: layer.schedule and layer.schedule.cron for layer in LAYERS}
+    assert PRODUCT["repairable_layers"] == [layer.name for layer in LAYERS if not layer.no_repair_because]
     assert PRODUCT["comparison_schedule"] == ComparisonSpec.model_fields["schedule"].default
     assert PRODUCT["feed_schedule"] == FeedSpec.model_fields["schedule"].default
     assert PRODUCT["feed_cycle"] == FeedCycleSpec().model_dump()
@@ -241,6 +249,7 @@ def test_each_setting_is_secret_or_plain_as_in_the_product():
         ("\ufeff# Nothing yet.\r\n", {}, []),
         ("---\n", {}, []),
         ("layers: {source: , items: {}}", {}, []),
+        ("layers: {items: {schedule: 0 22 * * *, max_requests: 500, rfcs: [AAA010101AA1]}}", {}, []),
         (f"comparisons: {{orders: {{{SIDES}}}}}", {"LOG_TABLE": " ", "ITEMS_TABLE": "raw.items"}, []),
         (f"comparisons: {{orders: {{{SIDES}}}}}", {"MODEL_TABLE": "marts.invoices"}, []),
         (f"layers:\ncomparisons: {{orders: {{{SIDES}}}}}", {}, ["ELK_HOST"]),
@@ -268,7 +277,7 @@ def test_the_layers_and_their_schedules_are_those_that_the_product_reads(
 
     found = read(text, settings, REQUIRED + secrets)
     assert isinstance(found, dict), found
-    assert set(found["jobs"]) == {layer.name for layer in layers}
+    assert set(found["jobs"]) == {"tick", *(layer.name for layer in layers)}
     assert {name: (cron, found["timezone"]) for name, cron in found["schedules"].items()} == {
         layer.name: (layer.schedule.cron, layer.schedule.timezone) for layer in layers if layer.schedule
     }
@@ -280,7 +289,7 @@ def test_the_layers_and_their_schedules_are_those_that_the_product_reads(
         ({"text": "layer: {source: {}}"}, "has layer, for which there is no job"),
         ({"text": "layers: {ingest: {}}"}, "has layers.ingest, for which there is no job"),
         ({"text": "layers: {}"}, "nothing to run"),
-        ({"text": "layers: {items: {schedule: 0 5 * * *}}"}, "the schedule of items"),
+        ({"text": "layers: {items: {schedule: 0 5 * * *}}"}, "items needs max_requests"),
         ({"text": "layers: {source: {schedule: 0 5 L * *}}"}, "the schedule of source"),
         ({"text": "layers: {source: {schedule: '0 5 * * 1#2'}}"}, "the schedule of source"),
         ({"text": "layers: {source: {schedule: 0 5 */2 * 1}}"}, "the schedule of source"),
@@ -313,12 +322,26 @@ def test_what_would_not_run_as_meant_is_refused(read, given, message):
     assert "hunter2" not in errors
 
 
+def test_a_comparison_that_is_called_tick_keeps_its_job_and_has_no_repair(read):
+    found = read(f"comparisons: {{tick: {{{SIDES}}}}}", {"REPROCESS_APPLY": "true"})
+    jobs = {name: job["args"] for name, job in found["jobs"].items()}
+    assert (jobs, found["repairs_unattended"]) == ({"tick": ["run", "tick"], "housekeeping": ["tick"]}, False)
+
+
+def test_tick_may_publish_only_with_reprocess_apply(plans):
+    assert plans["unattended"]["cloud_scheduler_job"]["tick"]["schedule"] == "0 22 * * *"
+    assert grants(plans["unattended"], "job") - grants(plans["plain"], "job") == {
+        ("pubsub.publisher", "invoices-api-prod"),
+        ("pubsub.viewer", "invoices-api-subscription"),
+    }
+
+
 def test_each_layer_and_comparison_has_a_job_that_runs_it(plans):
     jobs = plans["plain"]["cloud_run_v2_job"]
-    assert jobs.keys() == {"ingestion", "source", "transform", "items", "shop_orders", LONG_NAME}
+    assert jobs.keys() == {"ingestion", "source", "transform", "items", "shop_orders", LONG_NAME, "tick"}
     for name, job in jobs.items():
         (container,) = task(job)["containers"]
-        assert container["command"] + container["args"] == ["consistencia", "run", name]
+        assert container["command"] + container["args"] == ["consistencia", *([] if name == "tick" else ["run"]), name]
         assert task(job)["service_account"] == "job@example.com"
         assert len(job["name"]) <= 49
         assert "_" not in job["name"]
@@ -342,6 +365,7 @@ def test_feeds_have_a_job_for_the_cycle_and_one_for_each_schedule_of_proofs(plan
         "prove_feeds_orders": ("run orders shops", "0 5 * * *"),
         "prove_feeds_events": ("run events", "0 3 * * SUN"),
         "marts": ("run marts", None),
+        "tick": ("tick", "20 * * * *"),
     }
     assert grants(plans["feeds"], "scheduler") == {("run.invoker", jobs[name]["name"]) for name in entries}
 
@@ -350,7 +374,7 @@ def test_each_feed_meets_its_own_time_limit_first_within_the_week_that_cloud_run
     each = 2 * round(RUN_TIME_LIMIT.total_seconds()) + 30
     assert task(plans["feeds"]["cloud_run_v2_job"]["load_feeds"])["timeout"] == f"{4 * each + 900}s"
     timeouts = {name: task(job)["timeout"] for name, job in plans["forty_feeds"]["cloud_run_v2_job"].items()}
-    assert timeouts == {"load_feeds": "604800s", "prove_feeds": "604800s"}
+    assert timeouts == {"load_feeds": "604800s", "prove_feeds": "604800s", "tick": "22500s"}
 
 
 def test_feeds_may_write_their_datasets_and_no_table_that_they_have_yet_to_make_is_granted(plans):
@@ -371,7 +395,12 @@ def test_feeds_may_write_their_datasets_and_no_table_that_they_have_yet_to_make_
 def test_scheduler_starts_those_that_have_a_schedule(plans):
     entries = plans["plain"]["cloud_scheduler_job"]
     schedules = {name: entry["schedule"] for name, entry in entries.items()}
-    assert schedules == {"ingestion": "0 * * * *", "transform": "0 8 * * *", "shop_orders": "0 5 * * *"}
+    assert schedules == {
+        "ingestion": "0 * * * *",
+        "transform": "0 8 * * *",
+        "shop_orders": "0 5 * * *",
+        "tick": "20 * * * *",
+    }
     for name, entry in entries.items():
         (target,), job = entry["http_target"], plans["plain"]["cloud_run_v2_job"][name]
         assert entry["time_zone"] == "Europe/Madrid"
@@ -383,7 +412,7 @@ def test_a_finding_is_not_retried_and_a_run_meets_its_own_time_limit_first(plans
     for job in plans["plain"]["cloud_run_v2_job"].values():
         assert task(job)["max_retries"] == 0
         assert int(task(job)["timeout"].removesuffix("s")) >= RUN_TIME_LIMIT.total_seconds() + 600
-    assert [entry["retry_config"] for entry in plans["plain"]["cloud_scheduler_job"].values()] == [[]] * 3
+    assert [entry["retry_config"] for entry in plans["plain"]["cloud_scheduler_job"].values()] == [[]] * 4
 
 
 def test_secrets_are_references_and_the_declaration_is_where_the_job_looks(plans):
@@ -424,7 +453,7 @@ def test_each_account_has_only_the_roles_that_it_needs(plans):
         "other-project.raw.orders",
     }
     assert grants(plans["plain"], "scheduler") == {
-        ("run.invoker", f"consistencia-{name}") for name in ("ingestion", "transform", "shop-orders")
+        ("run.invoker", f"consistencia-{name}") for name in ("ingestion", "transform", "shop-orders", "tick")
     }
     assert grants(plans["with_options"], "job") == always | {
         *(("bigquery.dataViewer", name) for name in ("invoices", "items", "advanced_analytics", "raw")),

@@ -83,6 +83,7 @@ class Pipeline(PubSubServer):
         super().__init__()
         self.world = world
         self.is_on = True
+        self._unread = []
         # Ids whose fetch fails.
         self.drops = set()
         self.knows_dedicated_indices = True
@@ -91,10 +92,21 @@ class Pipeline(PubSubServer):
     def sent_ids(self):
         return [message["id"] for message in self.messages]
 
+    def start(self):
+        """Switches it on. It first works through the messages that Pub/Sub has kept for it."""
+        self.is_on, waiting, self._unread = True, self._unread, []
+        self._process(waiting)
+
     def receive(self, batch):
         super().receive(batch)
+        if self.is_on:
+            self._process(batch)
+        else:
+            self._unread += batch
+
+    def _process(self, batch):
         world = self.world
-        ids = [message["id"] for message in batch if self.is_on and message["id"] not in self.drops]
+        ids = [message["id"] for message in batch if message["id"] not in self.drops]
         if rows := [{**world.known[invoice_id], "load_dts": world.now} for invoice_id in ids]:
             world.log(*rows)
         for logged in rows:

@@ -14,6 +14,7 @@ resource "google_service_account" "scheduler" {
 
 locals {
   job_account = "serviceAccount:${google_service_account.job.email}"
+  may_publish = var.allow_reprocess || module.declaration.repairs_unattended
 
   readable_datasets = {
     for dataset in distinct([for name in var.readable_datasets : strcontains(name, ".") ? name : "${var.project}.${name}"]) :
@@ -84,14 +85,14 @@ resource "google_secret_manager_secret_iam_member" "declaration" {
 }
 
 resource "google_pubsub_topic_iam_member" "reprocess" {
-  count  = var.allow_reprocess ? 1 : 0
+  count  = local.may_publish ? 1 : 0
   topic  = module.declaration.settings.PUBSUB_TOPIC
   role   = "roles/pubsub.publisher"
   member = local.job_account
 }
 
 resource "google_pubsub_subscription_iam_member" "reprocess" {
-  count        = var.allow_reprocess ? 1 : 0
+  count        = local.may_publish ? 1 : 0
   subscription = module.declaration.settings.PUBSUB_SUBSCRIPTION
   role         = "roles/pubsub.viewer"
   member       = local.job_account

@@ -147,7 +147,7 @@ resource "google_cloud_run_v2_job" "layer" {
 resource "google_cloud_scheduler_job" "layer" {
   for_each    = module.declaration.schedules
   name        = local.job_names[each.key]
-  description = "Starts consistencia's job ${each.key}. Change its schedule in consistencia.yaml."
+  description = "Starts consistencia's job ${each.key}. Change its schedule in ${module.declaration.jobs[each.key].args[0] == "tick" ? "tick_schedule" : "consistencia.yaml"}."
   region      = var.region
   schedule    = each.value
   time_zone   = module.declaration.timezone

@@ -1,4 +1,5 @@
-# Cloud Run jobs for the layers, comparisons and feeds of consistencia.yaml. docs/deployment.md says how to apply it.
+# Cloud Run jobs for the layers, comparisons and feeds of consistencia.yaml, and for `tick`.
+# docs/deployment.md says how to apply it.
 
 terraform {
   required_version = ">= 1.9"
@@ -21,10 +22,11 @@ locals {
 }
 
 module "declaration" {
-  source       = "./declaration"
-  text         = local.declaration
-  settings     = var.settings
-  secret_names = keys(var.secrets)
+  source        = "./declaration"
+  text          = local.declaration
+  settings      = var.settings
+  secret_names  = keys(var.secrets)
+  tick_schedule = var.tick_schedule
 }
 
 resource "google_project_service" "api" {

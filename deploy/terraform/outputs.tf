@@ -1,5 +1,5 @@
 output "jobs" {
-  description = "The Cloud Run job of each layer and comparison, and those of the feeds."
+  description = "The Cloud Run job of each layer and comparison, those of the feeds, and that of `tick`."
   value       = { for name, job in google_cloud_run_v2_job.layer : name => job.name }
 }
 

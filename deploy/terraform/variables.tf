@@ -63,9 +63,15 @@ variable "readable_datasets" {
 }
 
 variable "allow_reprocess" {
-  description = "Whether the jobs' account may publish to PUBSUB_TOPIC. Only `reprocess --publish` needs it."
+  description = "Whether the jobs' account may publish to PUBSUB_TOPIC, for `reprocess --publish`. With REPROCESS_APPLY = true in `settings`, it may in any case."
   type        = bool
   default     = false
+}
+
+variable "tick_schedule" {
+  description = "When `consistencia tick` repairs, verifies and alerts, as cron in the declaration's time zone. With null, it runs only on demand."
+  type        = string
+  default     = "20 * * * *"
 }
 
 variable "name" {

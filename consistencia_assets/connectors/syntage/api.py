@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 CONNECTIONS = 10
 # Asks for `hydra:totalItems`, which costs the API a count.
 WITH_TOTAL = {"X-Pagination-Enable-Partial": "0"}
+OUT_OF_REQUESTS = "The run has made as many requests as `max_requests` allows"
 
 # Two tries of this fit in the minute within which a dead API must be reported.
 _TIMEOUT_SECONDS = 25
@@ -66,10 +67,14 @@ class SyntageApi:
         self._transport = transport
         self._health = threading.Lock()
         self._quota = Quota()
+        self._counting = threading.Lock()
 
     @contextmanager
-    def session(self, *, wait: bool = True) -> Iterator[None]:
-        """Requests are made only in this block. Only for a handful may a process not `wait` for the home's others."""
+    def session(self, *, wait: bool = True, most_requests: int | None = None) -> Iterator[None]:
+        """Requests are made only in this block. Only for a handful may a process not `wait` for the home's others.
+
+        Each try counts towards `most_requests`, and any request past them fails without being sent.
+        """
         import httpx
         from pyrate_limiter import Limiter
 
@@ -83,6 +88,7 @@ class SyntageApi:
         self._stopped: SystemFault | None = None
         self._last_answered: httpx.Request | None = None
         self._failures_in_a_row = 0
+        self.requests_sent, self._most_requests = 0, most_requests
         limits = httpx.Limits(max_connections=CONNECTIONS)
         with (
             file_lock(self.settings.consistencia_home, "syntage", wait=RUN_TIME_LIMIT) if wait else nullcontext(),
@@ -152,6 +158,10 @@ class SyntageApi:
     def _send(self, request: httpx.Request, count: bool) -> httpx.Response:
         import httpx
 
+        with self._counting:
+            if self.requests_sent == self._most_requests:
+                raise RequestFailed(OUT_OF_REQUESTS)
+            self.requests_sent += 1
         self._wait_for_quota()
         response = None
         try:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from consistencia_assets.connectors.syntage.collection import PAGE_SIZE
-from consistencia_assets.connectors.warehouse.interface import Row
+from consistencia_assets.connectors.warehouse.interface import Column, Row
 from consistencia_assets.core.reading import Reading
 from consistencia_assets.invoices import upstream
 from consistencia_assets.invoices.layer import InvoiceLayer, Snapshot
@@ -14,9 +14,17 @@ from consistencia_assets.invoices.listing.schemas import MOVED_OUT, SYNTAGE_SNAP
 from consistencia_assets.invoices.syntage import directory, lookup
 from consistencia_assets.invoices.syntage.sweep import Sweep, Taxpayer
 from consistencia_assets.invoices.timing import Timing
+from consistencia_assets.store import columns as c
 from consistencia_assets.store.work import WorkArea
 
-REPORT = listing_report("items", "items_source_consistency", {}, windowed=False)
+# They are NULL for a run that was given its RFCs.
+_OF_A_ROTATION = (
+    c.count("peticiones", "The requests that a run made to Syntage, if it chose its own RFCs.", required=False),
+    c.count("rfcs_pendientes", "The RFCs that such a run left for later ones.", required=False),
+    Column("rfcs_demasiado_grandes", "STRING", "The RFCs that it found too large for `max_requests`."),
+)
+_LISTING = listing_report("items", "items_source_consistency", {}, windowed=False)
+REPORT = replace(_LISTING, summary_columns=(*_LISTING.summary_columns, *_OF_A_ROTATION))
 ITEM_IDS = replace(WAREHOUSE_IDS, description="A row per (rfc, id) that ITEMS_TABLE has for the RFCs named.")
 
 

@@ -94,6 +94,7 @@ def _comparability(layer: Layer, record: RunRecord, said: Said) -> Iterator[Chan
     rows, known = record.details.not_compared, said.rfcs_not_compared
     to_blame = [] if record.completo else [row for row in rows if row["estado"] == "error"] or rows
     blamed = {row["rfc"] for row in to_blame}
+    blamed |= {row["rfc"] for row in rows if row.get("is_news")}
     new = [row for row in rows if row["rfc"] not in known and (row["was_compared"] or row["rfc"] in blamed)]
     covers_all = record.actual and layer.covers_all_keys
     still = known & {row["rfc"] for row in rows} if covers_all else known

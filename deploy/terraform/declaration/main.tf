@@ -15,6 +15,12 @@ variable "secret_names" {
   type        = set(string)
 }
 
+variable "tick_schedule" {
+  description = "When `consistencia tick` runs. With null, its job has no schedule."
+  type        = string
+  default     = null
+}
+
 locals {
   product = yamldecode(file("${path.module}/product.yaml"))
 
@@ -46,10 +52,22 @@ locals {
     name => upper(join(" ", regexall("\\S+", cron))) if cron != null
   }
 
-  jobs = merge(local.feed_jobs, {
+  comparing_jobs = merge(local.feed_jobs, {
     for name in keys(local.typed_schedules) :
     name => { args = ["run", name], schedule = lookup(local.crons, name, null), seconds = local.product.run_time_limit_seconds }
   })
+
+  # A comparison may be called tick, and none may be called housekeeping.
+  tick_name = contains(keys(local.comparing_jobs), "tick") ? "housekeeping" : "tick"
+  jobs = merge(local.comparing_jobs, {
+    # It may verify, repair and verify again, and each has a time limit of its own.
+    (local.tick_name) = { args = ["tick"], schedule = var.tick_schedule, seconds = 3 * local.product.run_time_limit_seconds }
+  })
+
+  repairs_unattended = (
+    contains(["true", "t", "yes", "y", "on", "1"], lower(lookup(local.given, "REPROCESS_APPLY", "false")))
+    && length(setintersection(local.layers, local.product.repairable_layers)) > 0
+  )
 
   sides = flatten([for spec in local.declared.comparisons : [
     for side in [spec.source, spec.target] : merge({ table = null, connection = null, file = null }, side)

@@ -8,8 +8,8 @@ locals {
   )
   # Cloud Scheduler has no L or #. Where a day field starts with *, the product wants both to match.
   unschedulable = [
-    for name, cron in local.crons : name if name == "items"
-    || !can(regex("^([0-9*,/-]+ ){3}[A-Z0-9*,/-]+ [A-Z0-9*,/-]+$", cron))
+    for name, cron in local.crons : name
+    if !can(regex("^([0-9*,/-]+ ){3}[A-Z0-9*,/-]+ [A-Z0-9*,/-]+$", cron))
     || can(regex("[0-9]L$", cron))
     || can(regex(" (\\*\\S+ \\S+ (\\S{2,}|[^*])|(\\S{2,}|[^*]) \\S+ \\*\\S+)$", cron))
   ]
@@ -38,7 +38,7 @@ output "jobs" {
     error_message = "The declaration has ${join(", ", local.unknown_keys)}, for which there is no job. Check the spelling."
   }
   precondition {
-    condition     = length(local.jobs) > 0
+    condition     = length(local.comparing_jobs) > 0
     error_message = "The declaration has no layer, comparison or feed, so there is nothing to run."
   }
   precondition {
@@ -65,8 +65,17 @@ output "schedules" {
   }
   precondition {
     condition     = length(local.unschedulable) == 0
-    error_message = "Cloud Scheduler cannot follow the schedule of ${join(", ", local.unschedulable)}. Use five fields, without L or #, and with */n in a day field only if the other is *. The layer items takes no schedule."
+    error_message = "Cloud Scheduler cannot follow the schedule of ${join(", ", local.unschedulable)}. Use five fields, without L or #, and with */n in a day field only if the other is *."
   }
+  precondition {
+    condition     = !contains(keys(local.crons), "items") || try(local.declared.layers.items.max_requests > 0, false)
+    error_message = "The layer items needs max_requests beside its schedule: the most that a run may ask of Syntage."
+  }
+}
+
+output "repairs_unattended" {
+  description = "Whether `tick` sends repairs, and so must be able to publish."
+  value       = local.repairs_unattended
 }
 
 output "timezone" {

@@ -5,6 +5,7 @@ layer_schedules:
   source: "30 6 * * *"
   transform: "0 8 * * *"
   items: null
+repairable_layers: [ingestion, source]
 comparison_schedule: "0 5 * * *"
 feed_schedule: "0 5 * * *"
 feed_cycle: {every: 15m, pause: 0s}

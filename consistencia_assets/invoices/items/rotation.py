@@ -1,0 +1,76 @@
+"""Whose line items a run lists when nobody names the RFCs: those checked longest ago, within a number of requests."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+from consistencia_assets.connectors.syntage.api import SyntageApi
+from consistencia_assets.connectors.syntage.collection import PAGE_SIZE
+from consistencia_assets.connectors.warehouse.interface import Row
+from consistencia_assets.invoices.syntage.sweep import Sweep, Taxpayer
+
+# What a small collection takes if Syntage gives no total: two listings, each of which ends in three empty pages.
+_REQUESTS_WITHOUT_A_TOTAL = 8
+
+
+@dataclass(frozen=True)
+class Rotation:
+    max_requests: int
+    # Empty: every RFC that Syntage has.
+    rfcs: tuple[str, ...] = ()
+
+
+class Share(BaseModel):
+    """What one run does with each RFC of the rotation."""
+
+    # The collections of each RFC that it lists, the longest unchecked first.
+    covered: dict[str, list[str]] = {}
+    # Those that wait for a later run, in the order in which they will be taken.
+    waiting: list[str] = []
+    # For each RFC that no run has room for, the requests that its listing takes.
+    too_large: dict[str, int] = {}
+    # The clients that someone has acknowledged as a whole.
+    acknowledged: list[str] = []
+    requests: int = 0
+    max_requests: int
+
+
+def longest_unchecked_first(rfcs: Collection[str], runs: Sequence[Row]) -> list[str]:
+    """`runs` are the summary's rows. An RFC that failed has had its turn too, so that it holds back no other."""
+    last_turn: dict[str, int] = {}
+    for run in sorted(runs, key=lambda run: run["secuencia"]):
+        last_turn |= dict.fromkeys((run["rfc_filtro"] or "").split(","), run["secuencia"])
+    return sorted(rfcs, key=lambda rfc: (last_turn.get(rfc, 0), rfc))
+
+
+def choose_share(api: SyntageApi, queue: Sequence[str], paths: Mapping[str, list[str]], max_requests: int) -> Share:
+    """Counts each RFC at Syntage in turn, until the next one does not fit. The counts are requests too.
+
+    An RFC that is too large never has a turn. So it stays at the front, and every later run counts and names it.
+    """
+    share, sweep = Share(max_requests=max_requests), Sweep(api, window=None)
+    reserved = room_for_the_first = 0
+    for position, rfc in enumerate(queue):
+        own = paths.get(rfc, [])
+        left = max_requests - api.requests_sent - reserved
+        if not share.covered:
+            room_for_the_first = left
+        if left >= 2 * len(own):
+            total = sweep.total(Taxpayer(rfc, own))
+            needs = _REQUESTS_WITHOUT_A_TOTAL * len(own) if total is None else total // PAGE_SIZE + len(own)
+            if total is not None and len(own) + needs > room_for_the_first:
+                share.too_large[rfc] = needs
+                continue
+            # Only a listing can show whether an RFC that has no total fits, so the first one always gets its turn.
+            if needs <= max_requests - api.requests_sent - reserved or not share.covered:
+                share.covered[rfc] = own
+                reserved += needs
+                continue
+        elif not share.covered and left >= 2:
+            share.too_large[rfc] = len(own)
+            continue
+        share.waiting = list(queue[position:])
+        break
+    share.requests = api.requests_sent
+    return share

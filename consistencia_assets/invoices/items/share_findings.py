@@ -1,0 +1,47 @@
+"""The findings of a run of items that chose its own RFCs, which also say whom it left out."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from consistencia_assets.connectors.warehouse.interface import Row
+from consistencia_assets.invoices.findings import InvoiceFindings
+from consistencia_assets.invoices.items.rotation import Share
+
+_MOST_NAMED = 15
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShareFindings(InvoiceFindings):
+    share: Share
+
+    @property
+    def coverage(self) -> str:
+        share = self.share
+        requests = f"in {share.requests:,} of at most {share.max_requests:,} requests"
+        left_out = {
+            "Left for later runs": share.waiting,
+            "Too large for any run": share.too_large,
+            "Left out as acknowledged": share.acknowledged,
+        }
+        others = [f"{why}: {_named(rfcs)}." for why, rfcs in left_out.items() if rfcs]
+        return " ".join([f"Covered: the whole history of {_named(share.covered)}, {requests}.", *others])
+
+    @property
+    def not_compared(self) -> list[Row]:
+        remedy = "Raise `max_requests`, or run it with --rfc"
+        too_large = [
+            {"rfc": rfc, "estado": "demasiado_grande", "error": f"Its listing needs {needs:,} requests. {remedy}"}
+            for rfc, needs in self.share.too_large.items()
+        ]
+        return [*super().not_compared, *too_large]
+
+    def rfcs(self) -> Row:
+        """For --json."""
+        share = self.share
+        left_out = {"waiting": share.waiting, "too_large": share.too_large, "acknowledged": share.acknowledged}
+        return {"covered": list(share.covered), "left_out": left_out}
+
+
+def _named(rfcs: Collection[str]) -> str:
+    more = f" and {len(rfcs) - _MOST_NAMED:,} more" if len(rfcs) > _MOST_NAMED else ""
+    return f"{len(rfcs):,} {'RFC' if len(rfcs) == 1 else 'RFCs'} ({', '.join(list(rfcs)[:_MOST_NAMED])}{more})"
