@@ -65,7 +65,7 @@ ATTEMPTS = Schema(
         Column("sent_at", "TIMESTAMP", "When Pub/Sub took the message. Sent is not repaired.", required=True),
         Column("tag", "STRING", "The pass, such as `rp0727b`.", required=True),
         Column("webhook_uuid", "STRING", "The message's mark, which the pipeline writes to the log.", True),
-        Column("automatico", "BOOL", "Whether the sensor's job sent it.", required=True),
+        Column("automatico", "BOOL", "Whether the sensor's job or `tick` sent it.", required=True),
         c.LAYER,
         c.RFC,
         c.UUID,

@@ -87,6 +87,7 @@ def test_the_daily_limit_holds_across_homes_and_a_loss_that_exceeds_it_is_told_o
     assert "4 gaps are due for repair" in told
 
 
+@pytest.mark.slow
 def test_with_the_pipeline_off_canaries_go_once_a_day_and_alert_once(world, pipeline, hook):
     pipeline.is_on = False
     lose(world, 5)
@@ -103,6 +104,7 @@ def test_with_the_pipeline_off_canaries_go_once_a_day_and_alert_once(world, pipe
     assert {gap["intentos"] for gap in world.gaps()} == {0}
 
 
+@pytest.mark.slow
 def test_a_canary_in_the_wrong_index_is_no_sign_that_the_pipeline_is_ready(world, pipeline):
     world.cluster.create_index("invoices-big")
     pipeline.knows_dedicated_indices = False
@@ -112,6 +114,7 @@ def test_a_canary_in_the_wrong_index_is_no_sign_that_the_pipeline_is_ready(world
     assert (tick(world)[1]["held_back"], len(pipeline.messages)) == ("canaries_missing", 1)
 
 
+@pytest.mark.slow
 def test_what_a_person_sent_is_verified_until_it_is_overdue_and_no_longer(world, pipeline):
     world.given["reprocess_apply"], pipeline.drops = False, {row("A1", "A")["id"]}
     lose(world, 2)
@@ -180,6 +183,7 @@ def test_with_the_warehouse_down_it_fails_and_does_not_alert_every_hour(world, h
     assert (code, printed["due"], printed["errors"].keys(), hook.titles) == (2, None, {"due", "alerts"}, [])
 
 
+@pytest.mark.slow
 def test_in_a_home_that_lasts_it_tells_of_a_command_that_was_killed(world, hook):
     lose(world, 1)
     world.given["reprocess_apply"] = False

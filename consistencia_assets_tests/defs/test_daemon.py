@@ -8,6 +8,7 @@ import sys
 import time
 from pathlib import Path
 
+import pytest
 import stamina
 
 from consistencia_assets_tests.support import cron_week
@@ -78,6 +79,31 @@ def test_a_week_of_commands_beside_a_daemon_with_another_home_gets_each_alert_on
             ended = time.time()
             wait_until(lambda: last_read() > ended, "a tick after the week")
         assert hook.titles == cron_week.ALERTS
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", [World.cli, cron_week.in_a_new_home], ids=["in_its_home", "in_new_homes"])
+def test_ticks_beside_a_daemon_send_each_gap_once_and_alert_once(tmp_path, command):
+    settings = {"duckdb_path": tmp_path / "warehouse.duckdb", "persistence_days": 1, "reprocess_apply": True}
+    with World(tmp_path, **settings) as world, stamina.set_testing(False):
+        world.now, pipeline, hook = None, world.start_pipeline(), Webhook(world)
+        world.given["alert_urls"] = hook.url
+        world.declare("layers: {ingestion: {schedule: null}}")
+        times = dict.fromkeys(("issuedat", "createdat", "updatedat", "load_dts"), world.settings.now() - 5 * DAY)
+        world.deliver(row("there", "A", **times))
+        world.log(*(row(f"U{number}", "A", **times) for number in range(20)))
+
+        with consistencia("ui", world.folder, world.environment()):
+            assert world.cli("run", "ingestion").returncode == 1
+            results = [command(world, "tick") for _ in range(3)]
+            wait_until(lambda: len(hook.titles) > 1, "the repair's alert")
+            results.append(command(world, "tick"))
+
+        assert [result.returncode for result in results] == [0] * 4, results
+        assert [(gap["estado"], gap["intentos"]) for gap in world.gaps("faltantes_historial")] == [("resuelto", 1)] * 20
+        # Each of two passes that begin together in two homes may send its canary.
+        assert len(pipeline.messages) <= 21
+        assert len(hook.titles) == len(set(hook.titles)) == 2
 
 
 def test_the_deployments_processes_share_their_history_in_postgresql(world, postgres_server):

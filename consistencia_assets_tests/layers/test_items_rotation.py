@@ -8,6 +8,7 @@ import dagster as dg
 import httpx
 import pytest
 
+from consistencia_assets import ComparisonsComponent
 from consistencia_assets.core.errors import Refused, SystemFault
 from consistencia_assets_tests.support.cron_week import in_a_new_home
 from consistencia_assets_tests.support.world import DAY, World, invoice_of, one_error, row
@@ -73,6 +74,20 @@ def test_named_rfcs_alone_take_turns_and_a_run_by_hand_has_no_limit_and_counts_a
     assert (by_hand["syntage_count"], by_hand["peticiones"]) == (3000, None)
     share = run(world).share
     assert (list(share.covered), share.waiting, share.too_large) == (["c"], ["a", "b"], {})
+
+
+def test_an_acknowledged_client_is_left_out_and_named(world):
+    plant(world, "max_requests: 9", lost=["a0"], a=1, b=1)
+    run(world)
+    assert world.cli("ack", "--rfc", "a", "--reason", "Left in June").returncode == 0
+    findings = run(world)
+    assert list(findings.share.covered) == ["b"]
+    assert findings.coverage.endswith("Left out as acknowledged: 1 RFC (a).")
+
+
+def test_the_component_takes_the_same_options():
+    component = ComparisonsComponent.resolve_from_yaml("layers: {items: {max_requests: 9, rfcs: [A]}, source: }")
+    assert component.layers == {"items": {"max_requests": 9, "rfcs": ["A"]}, "source": None}
 
 
 def test_retries_count_and_an_rfc_that_they_cut_short_goes_first_next_time(world):
