@@ -13,11 +13,14 @@ from consistencia_assets.defs.feed_assets import FeedRun
 from consistencia_assets.defs.summaries import of_a_load, of_mending
 from consistencia_assets.feeds.feed import FeedFindings
 from consistencia_assets.invoices.findings import InvoiceFindings
+from consistencia_assets.invoices.items.share_findings import ShareFindings
 from consistencia_assets.invoices.report import OUTSIDE
 
 
 def as_json(outcome: Outcome) -> Row:
     findings = outcome.findings
+    if isinstance(findings, ShareFindings):
+        return {**outcome.summary, **findings.rfcs()}
     return {**outcome.summary, **(findings.counts.row() if isinstance(findings, ComparisonFindings) else {})}
 
 
