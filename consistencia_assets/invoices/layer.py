@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
 from consistencia_assets.compare.layer import Findings, Layer
@@ -49,7 +49,8 @@ class Snapshot:
 class InvoiceLayer(Layer):
     # What people call the truth and its copy.
     sides: tuple[str, str]
-    timing: Timing
+    # A project may give a layer its own schedule or time zone, and the layer still equals the built-in one.
+    timing: Timing = field(compare=False)
     tables: InvoiceReport
     # Taken in this order.
     snapshots: tuple[Snapshot, ...]

@@ -102,6 +102,21 @@ def test_it_fails_where_the_first_run_would(world, pipeline, spoil, message):
     assert 2 in [world.cli("run", layer).returncode for layer in ("source", "ingestion")]
 
 
+@pytest.mark.parametrize(
+    "declared", ["layers: {ingestion: {schedule: '0 * * * *'}, source: {schedule: null}, transform: }", "timezone: UTC"]
+)
+def test_a_layer_with_its_own_schedule_or_time_zone_has_its_values_tried(world, pipeline, declared):
+    world.with_values().log(*HEALTHY)
+    world.model(*HEALTHY)
+    world.declare(declared)
+    compared = "Compared: source status, total, currency; transform status, total, currency; ingestion none."
+    assert compared in world.cli("doctor").stdout
+    world.cluster.create_index("invoices-big010101aa1", {"properties": {"uuid": {"type": "keyword"}}})
+    world.index(row("U", "BIG010101AA1"), into="invoices-big010101aa1")
+    [failure] = unwell(world.cli("doctor", COMPARE_COLUMNS="status"))
+    assert (failure.startswith("FAILED"), "has no field status" in failure) == (True, True)
+
+
 def test_it_fails_on_a_key_that_may_not_read_line_items(world, pipeline):
     world.syntage_fault = lambda request: httpx.Response(403) if request.url.path.endswith("line-items") else None
     [failure] = unwell(world.cli("doctor"))
