@@ -53,6 +53,7 @@ def test_each_system_is_shown_with_its_differences_in_any_spelling(world, opense
         ("ingestion", "diferente", "en_reproceso")
     ]
     assert [sent["id"] for sent in found["attempts"]] == [ID]
+    assert [(one["id"], one["issuedat"]) for one in found["index"]["records"]] == [(ID, ISSUED.isoformat())]
     for typed in (
         f" {ID.upper()} ",
         UUID.replace("-", ""),
@@ -88,6 +89,16 @@ def test_an_invoice_that_one_system_alone_has_is_found_by_its_id(world):
     assert states(where(world, ID)[1])[2] == "found"
     world.syntage.add(invoice_of(OURS))
     assert states(where(world, ID)[1]) == ["found", "absent", "found", "absent"]
+
+
+@pytest.mark.parametrize("columns", ["", "issuedat"])
+def test_a_document_shows_its_id_and_date_and_syntage_is_asked_for_that_id(world, columns):
+    world.index({**OURS, "id": ID.upper()})
+    world.issue(OURS)
+    assert states(where(world, COMPARE_COLUMNS=columns)[1])[:3] == ["found", "absent", "found"]
+    shown = world.cli("where", UUID, COMPARE_COLUMNS=columns).stdout
+    [line] = [line for line in shown.splitlines() if line.startswith("index invoices")]
+    assert (line.split()[3], line.count("2026-07-14 04:05:00")) == (ID, 2)
 
 
 def test_the_index_is_asked_for_the_uuid_as_the_log_spells_it(world):

@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 
-from consistencia_assets.connectors.index.fields import any_of, source_value, text_field
+from consistencia_assets.connectors.index.fields import Field, any_of, source_value, text_field
 from consistencia_assets.connectors.index.writing import sample
 from consistencia_assets.connectors.syntage.api import RequestFailed
 from consistencia_assets.connectors.syntage.times import parse_moment
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Row
+from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.text import BLANKS
 from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.index.layout import InvoiceIndex, Layout, read_layout
@@ -22,6 +25,7 @@ from consistencia_assets.invoices.syntage.values import Asked, as_field
 from consistencia_assets.invoices.upstream import LOG, MODEL, Upstream
 from consistencia_assets.invoices.values.columns import SideColumns, wanted
 from consistencia_assets.invoices.where.records import Answer
+from consistencia_assets.store import columns as c
 from consistencia_assets.store.work import WorkArea
 
 _RECENT = timedelta(days=14)
@@ -95,8 +99,17 @@ def in_the_index(systems: Systems, keys: Collection[str], *, are_uuids: bool) ->
 
 
 def _documents(systems: Systems, layout: Layout, uuids: Collection[str]) -> list[Row]:
+    """With their `id` and `issuedat`, which a run does not read."""
+    mapped = {name: replace(one, values=(*one.values, *_id_and_date(one))) for name, one in layout.mapped.items()}
+    layout = replace(layout, mapped=mapped, value_columns=(*layout.value_columns, c.ID, c.ISSUEDAT))
     found = [row for batch in find(systems.elk, layout, uuids) for row in batch.to_pylist()]
-    return list({repr(row): row for row in found}.values())
+    return list({repr(row): row | {"id": normalise(row["id"] or "") or None} for row in found}.values())
+
+
+def _id_and_date(one: InvoiceIndex) -> Iterator[Field]:
+    yield one.issued
+    with suppress(SystemFault):  # The id is an object, or is not stored. No run needs it.
+        yield text_field(one.index, "id", longest=36)
 
 
 def _uuids_by_id(systems: Systems, layout: Layout, ids: Collection[str]) -> Iterator[str]:

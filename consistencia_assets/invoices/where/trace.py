@@ -42,6 +42,8 @@ def trace(systems: Systems, typed: str) -> Trace:
     # The index matches letter for letter.
     uuids |= log.keys("uuid_original")
     index = asking(systems, partial(ask.in_the_index, are_uuids=bool(uuids)), uuids or keys)
+    if not ids and (ids := index.keys("id")):
+        syntage = asking(systems, ask.in_syntage, ids)
     model = asking(systems, ask.in_the_model, ids or keys)
     if not (ids or model.records):
         # What was typed may be a uuid, by which neither can be asked.
@@ -68,7 +70,8 @@ def _marked(systems: Systems, answer: Answer, syntage: Answer, log: Answer) -> A
     records = []
     for record in answer.records:
         differs = []
-        if found := truths.get(record.get("id") or id_of_rfc.get(record["rfc"])) or next(iter(truths.values()), None):
+        own = truths.get(record["id"]) or truths.get(id_of_rfc.get(record.get("rfc")))
+        if found := own or next(iter(truths.values()), None):
             side, truth = found
             for name, column in wanted(systems.settings).items():
                 if name in truth["values"] and name in record["values"]:
