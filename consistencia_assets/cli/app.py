@@ -144,6 +144,10 @@ def investigate(
     since: Annotated[
         str | None, typer.Option(metavar="DATE", help="Tell the incident: every gap open since then, closed or not.")
     ] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="DATE", help="With --since: as it stood at the end of that day, or that time.")
+    ] = None,
+    lang: Annotated[Literal["en", "es"], typer.Option(help="With --since: in English or in Spanish.")] = "en",
     anomalies: Annotated[
         bool, typer.Option("--anomalies", help="List what is surplus, out of date, duplicated or misplaced instead.")
     ] = False,
@@ -154,7 +158,7 @@ def investigate(
     """Show what is missing, when it was issued and written, and what to search the pipeline's logs for."""
     from consistencia_assets.cli.investigate import investigate_command
 
-    investigate_command(rfcs or [], from_last_run, layer, out, since, anomalies)
+    investigate_command(rfcs or [], from_last_run, layer, out, since, until, lang, anomalies)
 
 
 @app.command()

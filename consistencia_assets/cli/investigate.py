@@ -1,11 +1,13 @@
 """`consistencia investigate`."""
 
 from dataclasses import replace
+from datetime import UTC
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from consistencia_assets.cli.incident import print_histogram, print_report
 from consistencia_assets.cli.printing import print_table, say
 from consistencia_assets.cli.watching import configured, watched_systems
 from consistencia_assets.compare.declared import DeclaredLayer
@@ -13,11 +15,13 @@ from consistencia_assets.compare.investigate import GAP_VALUES, gather_gaps
 from consistencia_assets.compare.layer import require_a_run
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.errors import BadRequest
-from consistencia_assets.core.times import parse_time, show
+from consistencia_assets.core.times import MEXICO_CITY, parse_end, parse_time, show
 from consistencia_assets.invoices.incident.anomalies import anomalies
 from consistencia_assets.invoices.incident.investigate import Investigation, investigate
 from consistencia_assets.invoices.incident.page import as_page
-from consistencia_assets.invoices.incident.story import Story, tell
+from consistencia_assets.invoices.incident.story import tell
+from consistencia_assets.invoices.incident.wording import Language, Wording
+from consistencia_assets.invoices.incident.workbook import as_workbook
 from consistencia_assets.invoices.keys import typed_rfcs
 from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.project.project import Project
@@ -25,11 +29,18 @@ from consistencia_assets.store.export import export, replacing, require_exportab
 from consistencia_assets.store.work import scratch_work
 
 _SHOWN = 20
-_BARS = 92
+_OTHER_KINDS = {"diferente": "with a wrong value", "duplicado": "duplicated"}
 
 
 def investigate_command(
-    typed: list[str], from_last_run: bool, layer: str | None, out: Path | None, start: str | None, anomalous: bool
+    typed: list[str],
+    from_last_run: bool,
+    layer: str | None,
+    out: Path | None,
+    start: str | None,
+    end: str | None,
+    language: Language,
+    anomalous: bool,
 ) -> None:
     settings, project = configured()
     layers = project.layers if layer is None else [project.named(layer)]
@@ -38,9 +49,16 @@ def investigate_command(
         raise BadRequest("Give only one of --from-last-run, --since and --anomalies.")
     if since and since > settings.now():
         raise BadRequest(f"--since is {show(since)}, which is in the future.")
+    until = None if end is None else parse_end(end)
+    if not since and (until or language != "en"):
+        raise BadRequest("--until and --lang are for the report of an incident. Give its start with --since.")
+    if since and until and until <= since:
+        raise BadRequest(f"--until ({show(until)}) must be after --since ({show(since)}).")
     if out:
         require_exportable(out, *[".html"] * (not anomalous))
     suffix = out.suffix.lower() if out else None
+    # Without --since a workbook is an export, and the times of every export are in UTC.
+    words = Wording(language, UTC if suffix == ".xlsx" and not since else MEXICO_CITY)
     comparisons = [one for one in layers if isinstance(one, DeclaredLayer)]
     if len(comparisons) == len(layers) and (rfcs or anomalous):
         raise BadRequest("RFCs and --anomalies are for the invoice layers, and only comparisons are asked for.")
@@ -52,26 +70,28 @@ def investigate_command(
             require_a_run(systems, layers)
             _investigate_comparisons(systems, comparisons, from_last_run, out)
             return
-        found = investigate(systems, layers, rfcs, from_last_run=from_last_run, since=since)
-        story = tell(systems, layers, found, since) if since or suffix in (".html", ".xlsx") else None
+        found = investigate(systems, layers, rfcs, from_last_run=from_last_run, since=since, until=until)
+        story = tell(systems, layers, found) if since or suffix in (".html", ".xlsx") else None
         is_declared = found.gaps["layer"].isin([one.name for one in comparisons])
         if since and story:
-            _print_story(story, found)
+            print_report(story, words)
         elif found.gaps.empty:
             say("The last run saw nothing missing here." if from_last_run else "No gap is open here.", "bold")
         elif not is_declared.all():
             _print(replace(found, gaps=found.gaps[~is_declared]), project)
         if is_declared.any() and not since:
             _investigate_comparisons(systems, comparisons, from_last_run, None)
-    if out and story and suffix == ".html":
+    if out and story and suffix != ".csv":
         with replacing(out) as draft:
-            draft.write_text(as_page(story), encoding="utf-8")
-        say(f"Wrote the report to {out}.")
+            if suffix == ".html":
+                draft.write_text(as_page(story, words), encoding="utf-8")
+            else:
+                as_workbook(draft, found, story, words)
+        say(words.say("written to", path=out))
     elif out:
         rows = pa.Table.from_pandas(found.gaps, preserve_index=False)
-        more = {**story.sheets(), "wrong_values": found.wrong_values.to_pylist()} if story else {}
-        export(out, "faltantes", rows.schema, rows.to_batches(), more)
-        say(f"Wrote {len(found.gaps):,} row(s) to {out}.")
+        export(out, "faltantes", rows.schema, rows.to_batches())
+        say(words.say("rows written", count=len(found.gaps), path=out))
 
 
 def _list_anomalies(found: pa.Table, out: Path | None) -> None:
@@ -87,14 +107,6 @@ def _list_anomalies(found: pa.Table, out: Path | None) -> None:
     elif found.num_rows:
         say()
         say("--out FILE.csv has them all. `consistencia where UUID` shows one in each index.")
-
-
-def _print_story(story: Story, found: Investigation) -> None:
-    print_table(story.title, story.sheets()["summary"], len(story.facts))
-    print_table("Money", story.money)
-    print_table("By layer", story.by_layer, len(story.by_layer))
-    print_table("By client", story.by_client)
-    _print_histogram("By hour of writing (Mexico City)", found.by_hour_of_writing())
 
 
 def _investigate_comparisons(
@@ -116,14 +128,16 @@ def _investigate_comparisons(
 
 def _print(found: Investigation, project: Project) -> None:
     gaps, by_rfc = found.gaps, found.by_rfc()
-    wrong = int((gaps["tipo"] == "diferente").sum())
-    also = f" and {wrong:,} with a wrong value" * bool(wrong)
-    say(f"{len(gaps) - wrong:,} missing{also}, of {gaps['rfc'].nunique():,} RFC(s).", "bold")
+    sizes = gaps["tipo"].value_counts()
+    others = [f"{sizes[kind]:,} {what}" for kind, what in _OTHER_KINDS.items() if kind in sizes]
+    kinds = Wording().listed([f"{sizes.get('faltante', 0):,} missing", *others])
+    say(f"{kinds}, of {gaps['rfc'].nunique():,} RFC(s).", "bold")
     print_table("By RFC", by_rfc)
     print_table("RFCs with no document at all", found.empty_rfcs)
-    _print_histogram("By day of issue (Mexico City)", found.by_day_of_issue())
-    _print_histogram("By hour of writing (Mexico City)", found.by_hour_of_writing())
-    say("Written over many hours: an outage. In one hour: a lost batch. In the last hours: a load in progress.")
+    print_histogram("By day of issue (Mexico City)", found.by_day_of_issue(), Wording())
+    if by_hour := found.by_hour_of_writing():
+        print_histogram("By hour of writing (Mexico City)", by_hour, Wording())
+        say("Written over many hours: an outage. In one hour: a lost batch. In the last hours: a load in progress.")
 
     shown = [
         "layer",
@@ -150,13 +164,3 @@ def _print(found: Investigation, project: Project) -> None:
         say(f"Search the pipeline's logs, which last 30 days, for id_en_syntage. {left}")
     for layer in layers:
         say(f"Next, for {layer.name}: {layer.no_repair_because or f'consistencia reprocess --layer {layer.name}'}")
-
-
-def _print_histogram(title: str, sizes: dict[str, int]) -> None:
-    most = max(sizes.values(), default=1)
-    # In order of time, leaving out the smallest if there are too many.
-    kept = sorted(sorted(sizes, key=lambda label: -sizes[label])[:_BARS])
-    rows = [{"from": label, "gaps": sizes[label], "": "#" * -(-40 * sizes[label] // most)} for label in kept]
-    print_table(title, rows, _BARS)
-    if len(sizes) > _BARS:
-        say(f"and {len(sizes) - _BARS:,} smaller ones")

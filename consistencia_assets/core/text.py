@@ -10,6 +10,8 @@ _MARKUP = re.compile(r"[<>@*`~|\[\]]|\b_|_\b|&(?=#?\w+;)|:(?=//)")
 
 def printable(text: str) -> str:
     """With control characters, line breaks among them, spelt out."""
+    if text.isprintable():
+        return text
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 

@@ -1,7 +1,7 @@
 """Times as people type and read them. Everything stored or compared is UTC."""
 
 import re
-from datetime import UTC, date, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import ClassVar
 from zoneinfo import ZoneInfo
 
@@ -31,16 +31,22 @@ def parse_time(typed: str) -> datetime:
     return to_millisecond(moment)
 
 
+def parse_end(typed: str) -> datetime:
+    """As `parse_time`, but a date without a time stands for the last millisecond of that day."""
+    last = _parse(typed, time(23, 59, 59, 999_000))
+    return parse_time(typed) if last.hour == _parse(typed).hour else last.astimezone(UTC)
+
+
 def parse_date(typed: str) -> date:
     return _parse(typed).date()
 
 
-def _parse(typed: str) -> datetime:
+def _parse(typed: str, time_left_out: time = time.min) -> datetime:
     # dateutil reads "UTC-6" the POSIX way, as six hours east; people mean west.
     text = re.sub(r"(?:UTC|GMT)(?=[+-]\d)", "", typed.strip().upper())
     day_orders = [False] if re.match(r"\d{4}", text) else [False, True]
     # A part left out shows as a difference between two defaults.
-    defaults = [datetime(2004, 1, 1, tzinfo=MEXICO_CITY), datetime(2008, 3, 3, tzinfo=MEXICO_CITY)]
+    defaults = [datetime.combine(day, time_left_out, MEXICO_CITY) for day in (date(2004, 1, 1), date(2008, 3, 3))]
     try:
         readings = {
             parser.parse(text, _EnglishAndSpanish(), dayfirst=day_first, default=default, tzinfos=_zone)

@@ -54,6 +54,14 @@ class History:
         rows = WorkArea(self.systems).naming(runs=self.runs).rows("runs/latest.sql")
         return [RunRecord.from_row({**row, "details": "{}"}) for row in rows]
 
+    def until(self, moment: datetime) -> list[RunRecord]:
+        """Every run up to then. Oldest first, without their details."""
+        if self.runs is None:
+            return []
+        text = "SELECT * FROM {runs} WHERE run_at <= @moment ORDER BY run_at, position"
+        rows = WorkArea(self.systems).naming(runs=self.runs).given(moment=moment).select("runs_until", text)
+        return [RunRecord.from_row({**row, "details": "{}"}) for row in rows]
+
     def has_published(self) -> bool:
         """Under whatever clock."""
         published = "(SELECT 1 AS one FROM {all_runs} WHERE report_run_id IS NOT NULL)"

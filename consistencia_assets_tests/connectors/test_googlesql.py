@@ -59,11 +59,14 @@ def live_through_everything(world):
           as_text: {source: {table: syntage.a}, target: {table: syntage.c}, key: [n, t, day, d]}
     """)
     pipeline.is_on = False
+    # The report looks for the alert of a run that failed before the gaps were found.
+    assert world.cli("run", "ingestion", ELK_INDICES="absent").returncode == 2
     for command in (
         *(f"run {name}" for name in ("ingestion", "ingestion", "source", "transform", "alike", "as_text")),
         *("run items --rfc A", "run ingestion --dry-run", f"run ingestion --rfc {'u' * 36}", "reindex A --apply"),
         *["reprocess --publish --anomalies --canary-wait 0.01"] * 4,
         *("investigate A", "investigate --layer alike --from-last-run", "status", "doctor"),
+        "investigate --since 2026-07-01 --until 2026-07-24T09:00",
         *("ack wrong --reason known", "ack --rfc B --reason left", "ack wrong --undo", "ack wring --reason typo"),
         *("where wrong", "investigate --since 2026-07-01", "investigate --anomalies", "reprocess --id h1", "run alike"),
     ):

@@ -1,4 +1,5 @@
 import csv
+from datetime import UTC
 
 import openpyxl
 import pytest
@@ -69,4 +70,6 @@ def test_in_an_export_text_stays_text_and_excel_shows_its_letters(world):
     sheet = openpyxl.load_workbook(world.folder / "gaps.XLSX").active
     cells = {cell.value: cell.data_type for line in sheet.iter_rows() for cell in line}
     assert (cells[FORMULA], cells["ñ&a"], cells[28], sheet.max_row) == ("s", "s", "n", 5)
+    issued = sheet["E2"]
+    assert (issued.value.replace(tzinfo=UTC), issued.number_format.endswith('"UTC"')) == (ISSUED, True)
     assert ".csv or .xlsx" in one_error(world.cli("investigate", "--out", "gaps.pdf"))

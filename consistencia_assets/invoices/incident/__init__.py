@@ -1,1 +1,1 @@
-"""What an incident was: its gaps, their shape in time, their money, and the page that tells it."""
+"""What an incident was: its gaps, their shape in time, their money, what was checked, and the report that tells it."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 import pandas as pd
 import pyarrow as pa
@@ -14,15 +14,17 @@ from consistencia_assets.compare.scans import dates_of
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Column, Row, Schema
 from consistencia_assets.core.times import EPOCH, MEXICO_CITY
+from consistencia_assets.core.window import ALL_TIME
 from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.invoices.repair.scope import require_known
 from consistencia_assets.runs.history import History
 from consistencia_assets.store import columns as c
-from consistencia_assets.store.ledgers import in_report
+from consistencia_assets.store.ledgers import ACKNOWLEDGEMENTS, ATTEMPTS, CLOSURES, SIGHTINGS, in_report
 from consistencia_assets.store.published import published_rows
-from consistencia_assets.store.work import WorkArea, scratch_work
+from consistencia_assets.store.work import Sql, WorkArea, scratch_work
 
 _PIPELINE_LOGS_LAST = timedelta(days=30)
+_COUNTS = {"faltante": "faltantes", "diferente": "diferentes", "duplicado": "duplicados"}
 _INVESTIGATED = Schema(
     "investigated",
     (
@@ -43,10 +45,17 @@ class Investigation:
     # layer and rfc, where the latest run found nothing at all in the sink.
     empty_rfcs: list[Row]
     wrong_values: pa.Table
+    # What was asked for. The gaps have the state that they had at `as_of`.
+    rfcs: Sequence[str]
+    since: datetime | None
+    as_of: datetime
 
     def by_rfc(self) -> list[Row]:
-        sizes = self.gaps.groupby(["layer", "rfc"]).size().sort_values(ascending=False, kind="stable")
-        return [{"layer": layer, "rfc": rfc, "faltantes": int(size)} for (layer, rfc), size in sizes.items()]
+        """With a count for each kind of gap that there is, and the most gaps first."""
+        sizes = self.gaps.groupby(["layer", "rfc", "tipo"]).size().unstack(fill_value=0)
+        sizes = sizes.loc[sizes.sum(axis="columns").sort_values(ascending=False, kind="stable").index]
+        kinds = [kind for kind in _COUNTS if kind in sizes]
+        return list(sizes[kinds].rename(columns=_COUNTS).reset_index().to_dict("records"))
 
     def by_day_of_issue(self) -> dict[str, int]:
         return _histogram(self.gaps["issuedat"], "D", "%Y-%m-%d")
@@ -62,11 +71,16 @@ def investigate(
     *,
     from_last_run: bool = False,
     since: datetime | None = None,
+    until: datetime | None = None,
 ) -> Investigation:
+    """With `until`, nothing that was stored after that moment counts."""
     require_known(systems, layers, rfcs)
     latest = History.of(systems, [layer.publisher for layer in layers]).latest_published() if from_last_run else {}
     runs = [f"{layer} {run_id}" for layer, run_id in latest.items()]
-    with scratch_work(systems) as work:
+    now = systems.settings.now()
+    as_of = min(until or now, now)
+    with scratch_work(systems) as present:
+        work = _rewound(present, as_of) if as_of < now else present
         gaps_of(systems, layers).on(work).given(
             closed_too=from_last_run or since is not None,
             from_last_run=from_last_run,
@@ -75,12 +89,12 @@ def investigate(
             all_groups=not rfcs,
             groups=rfcs,
         ).build("gaps/investigated.sql")
-        wrong = _wrong_values(work)
+        wrong = _wrong_values(work, until or ALL_TIME.end)
         batches = [batch.cast(_INVESTIGATED.arrow) for batch in work.batches("investigated")]
     table = pa.Table.from_batches(batches, _INVESTIGATED.arrow)
     order = [(name, "ascending") for name in ("layer", "rfc", "issuedat", "id", "clave")]
     gaps = table.sort_by(order).to_pandas(types_mapper={pa.string(): pd.StringDtype("pyarrow")}.get)
-    logs_left = written(gaps) + _PIPELINE_LOGS_LAST - systems.settings.now()
+    logs_left = written(gaps) + _PIPELINE_LOGS_LAST - now
     gaps["dias_de_logs"] = logs_left.dt.days.clip(lower=0).astype("Int64")
 
     affected = set(gaps[["layer", "rfc"]].drop_duplicates().itertuples(index=False, name=None))
@@ -93,16 +107,33 @@ def investigate(
         for row in published_rows(systems, layer.report, "detail", run)
         if (layer.name, row["rfc"]) in affected and not row[layer.report.in_sink]
     ]
-    return Investigation(gaps, sorted(empty, key=lambda row: (-(row["faltantes"] or 0), row["rfc"])), wrong)
+    empty.sort(key=lambda row: (-(row["faltantes"] or 0), row["rfc"]))
+    return Investigation(gaps, empty, wrong, rfcs, since, as_of)
 
 
-def _wrong_values(work: WorkArea) -> pa.Table:
+def _rewound(work: WorkArea, moment: datetime) -> WorkArea:
+    """Work whose queries see the ledgers of gaps, and the clock, as they were at that moment."""
+    dated_by = {SIGHTINGS: "run_at", CLOSURES: "run_at", ATTEMPTS: "sent_at", ACKNOWLEDGEMENTS: "aceptado_en"}
+    ledgers = {
+        ledger.name: Sql(
+            f"(SELECT * FROM {{ledger}} WHERE {column} <= @until)",
+            {"ledger": in_report(work.systems.settings, ledger)},
+            {"until": moment},
+        )
+        for ledger, column in dated_by.items()
+    }
+    # The warehouse's clock runs on during a query, and must not pass the midnight at which an acknowledgement ends.
+    offset = moment - timedelta(minutes=1) - datetime.now(UTC)
+    return work.naming(**ledgers).given(clock_offset_seconds=int(offset.total_seconds()))
+
+
+def _wrong_values(work: WorkArea, until: datetime) -> pa.Table:
     """From `investigated`: what the latest run that saw each wrong value found."""
     seen = dates_of(work, "investigated", "first_seen")
     if not (seen and any(columns for columns in work.column("investigated", "columnas"))):
         return _WRONG_VALUES.arrow.empty_table()
     found = in_report(work.systems.settings, COMPARISON_DIFFERENCES)
-    work.naming(found=found).given(seen_since=seen.lower).build("invoices/incident/wrong_values.sql")
+    work.naming(found=found).given(seen_since=seen.lower, until=until).build("invoices/incident/wrong_values.sql")
     batches = [batch.cast(_WRONG_VALUES.arrow) for batch in work.batches("wrong_values")]
     return pa.Table.from_batches(batches, _WRONG_VALUES.arrow).sort_by(
         [(name, "ascending") for name in _WRONG_VALUES.names]
@@ -110,8 +141,11 @@ def _wrong_values(work: WorkArea) -> pa.Table:
 
 
 def written(gaps: pd.DataFrame) -> pd.Series:
-    """When the pipeline handled each: its row of the log or, lacking one, its creation in Syntage."""
-    return gaps["load_dts"].fillna(gaps["createdat"])
+    """When the pipeline handled each: its row of the log or, lacking one, its creation in Syntage.
+
+    A duplicate has no such time, since the pipeline did not lose it and the model does not say when it was doubled.
+    """
+    return gaps["load_dts"].fillna(gaps["createdat"]).mask(gaps["tipo"] == "duplicado")
 
 
 def _histogram(moments: pd.Series, unit: str, label: str) -> dict[str, int]:

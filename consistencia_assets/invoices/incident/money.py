@@ -1,9 +1,9 @@
 """How much the invoices of an incident come to. An invoice counts once, however many gaps or parties it has."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from decimal import Decimal
 
@@ -22,15 +22,63 @@ from consistencia_assets.invoices.values.columns import wanted
 from consistencia_assets.store import columns as c
 from consistencia_assets.store.work import Sql, scratch_work
 
-UNKNOWN = "amount not known"
 # Each is a request, at five a second.
 _MOST_LOOKED_UP = 250
 _UUIDS = Schema("uuids", (c.UUID,))
 
 
-def by_currency(systems: Systems, gaps: pd.DataFrame) -> list[Row]:
-    """`gaps` are those of invoices."""
-    still_wrong = set(gaps["uuid"][gaps["closed_at"].isna() | (gaps["evidencia"] == "vencido")])
+@dataclass(frozen=True)
+class Money:
+    """A row has currency, invoices, amount, `invoices left` and `amount left`.
+
+    Its amounts are None for the invoices whose amount is not known, and its currency is empty for those that have none.
+    """
+
+    by_currency: list[Row]
+    # Each row also has `rfc`. They are in the order of `by_currency`, and then the largest amount comes first.
+    by_client: list[Row]
+    # How many invoices count under more than one client.
+    between_clients: int
+
+
+def money_of(systems: Systems, gaps: pd.DataFrame) -> Money:
+    """`gaps` are those of invoices, and their column `invoice` tells one invoice from another."""
+    amounts = _amounts(systems, gaps)
+    gaps = gaps.assign(is_left=gaps["closed_at"].isna() | (gaps["evidencia"] == "vencido").fillna(False))
+    in_all = gaps.groupby("invoice", as_index=False, sort=False)["is_left"].any().assign(rfc="")
+    of_clients = gaps.groupby(["rfc", "invoice"], as_index=False, sort=False)["is_left"].any()
+    by_currency = sorted(
+        _sums(in_all, amounts), key=lambda row: (row["amount"] is None, -row["invoices"], row["currency"] or "")
+    )
+    rank = {row["currency"]: position for position, row in enumerate(by_currency)}
+    by_client = sorted(
+        _sums(of_clients, amounts),
+        key=lambda row: (rank[row["currency"]], -(row["amount"] or 0), -row["invoices"], row["rfc"]),
+    )
+    return Money(by_currency, by_client, of_clients["invoice"][of_clients["invoice"].duplicated()].nunique())
+
+
+def _sums(invoices: pd.DataFrame, amounts: Mapping[str, tuple[Decimal, str]]) -> Iterator[Row]:
+    """A row for each RFC and currency."""
+    groups: dict[tuple[str, str | None], list[tuple[Decimal, bool]]] = defaultdict(list)
+    for rfc, invoice, is_left in zip(*(invoices[name].tolist() for name in ("rfc", "invoice", "is_left")), strict=True):
+        amount, currency = amounts.get(invoice, (Decimal(0), None))
+        groups[rfc, currency].append((amount, is_left))
+    for (rfc, currency), group in groups.items():
+        every, left = [amount for amount, _ in group], [amount for amount, is_left in group if is_left]
+        yield {
+            "rfc": rfc,
+            "currency": currency,
+            "invoices": len(every),
+            "amount": None if currency is None else _total(every),
+            "invoices left": len(left),
+            "amount left": None if currency is None else _total(left),
+        }
+
+
+def _amounts(systems: Systems, gaps: pd.DataFrame) -> dict[str, tuple[Decimal, str]]:
+    """The amount and currency of each uuid whose amount is known."""
+    gaps = gaps[gaps["uuid"].notna()]
     amounts = dict(_logged(systems, gaps)) if len(gaps) else {}
     of_source = gaps[gaps["layer"] == "source"]
     is_about_money = of_source["columnas"].str.contains(r"\b(?:total|currency)\b", na=False)
@@ -40,20 +88,11 @@ def by_currency(systems: Systems, gaps: pd.DataFrame) -> list[Row]:
     unlogged = of_source[~of_source["uuid"].isin(list(amounts))].drop_duplicates("uuid")
     if systems.settings.syntage_api_key and 0 < len(unlogged) <= _MOST_LOOKED_UP:
         amounts |= _from_syntage(systems, unlogged)
-    sums: dict[str, Row] = defaultdict(
-        lambda: {"invoices": 0, "amount": Decimal(0), "invoices_left": 0, "amount_left": Decimal(0)}
-    )
-    for uuid in gaps["uuid"].unique():
-        total, currency = amounts.get(uuid, (None, None))
-        amount = _amount(total)
-        row = sums[UNKNOWN if amount is None else (currency or "").strip().upper() or "no currency"]
-        for suffix in ("", "_left")[: 1 + (uuid in still_wrong)]:
-            row[f"invoices{suffix}"] += 1
-            row[f"amount{suffix}"] += amount or 0
-    rows = [{"currency": currency, **row} for currency, row in sums.items()]
-    for row in rows:
-        row |= {name: None if row["currency"] == UNKNOWN else _plain(row[name]) for name in ("amount", "amount_left")}
-    return sorted(rows, key=lambda row: (row["currency"] == UNKNOWN, -row["invoices"], row["currency"]))
+    return {
+        uuid: (amount, (currency or "").strip().upper())
+        for uuid, (total, currency) in amounts.items()
+        if (amount := _amount(total)) is not None
+    }
 
 
 def _logged(systems: Systems, gaps: pd.DataFrame) -> Iterator[tuple[str, tuple[object, str | None]]]:
@@ -91,5 +130,5 @@ def _amount(total: object) -> Decimal | None:
     return None
 
 
-def _plain(amount: Decimal) -> Decimal:
-    return amount.quantize(Decimal("0.01"))
+def _total(amounts: Iterable[Decimal]) -> Decimal:
+    return sum(amounts, Decimal(0)).quantize(Decimal("0.01"))

@@ -2,18 +2,19 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from decimal import Decimal
 from importlib.resources import files
 
 from jinja2 import Environment, StrictUndefined
 
-from consistencia_assets.core.text import printable
-from consistencia_assets.core.times import MEXICO_CITY, show
+from consistencia_assets.invoices.incident import sentences
+from consistencia_assets.invoices.incident.coverage import is_by_date_of_issue
 from consistencia_assets.invoices.incident.story import Story
+from consistencia_assets.invoices.incident.tables import largest_in_each_currency, tables_of, timeline
+from consistencia_assets.invoices.incident.wording import Wording
 
 _HOUR = timedelta(hours=1)
 _TICKS = 5
-_FAULTS = {"faltante": "missing", "diferente": "wrong value", "excedente": "surplus", "duplicado": "duplicated"}
+_CLIENTS_IN_A_CURRENCY = 10
 
 
 @dataclass(frozen=True)
@@ -25,30 +26,28 @@ class Plot:
     most: int
 
 
-def as_page(story: Story) -> str:
-    hours = [(datetime.fromisoformat(row["hour"]), row["gaps"]) for row in story.by_hour]
-    changes = [(datetime.fromisoformat(row["time"]), row["open"]) for row in story.backlog]
-    now = story.told_at.astimezone(MEXICO_CITY).replace(tzinfo=None)
-    ends = [*(at for at, _ in changes[1:]), max(now, changes[-1][0] + _HOUR)] if changes else []
+def as_page(story: Story, words: Wording) -> str:
+    changes, tables = list(story.backlog.items()), tables_of(story, words)
+    ends = [*(at for at, _ in changes[1:]), max(story.as_of, changes[-1][0] + _HOUR)] if changes else []
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    environment.filters["cell"] = _cell
+    environment.filters |= {"cell": words.cell, "label": words.label}
     return environment.from_string(files(__package__).joinpath("page.html").read_text(encoding="utf-8")).render(
-        story=story,
-        told_at=show(story.told_at),
-        by_layer=[
-            {
-                "fault" if name == "tipo" else name: value
-                for name, value in (row | {"tipo": _FAULTS[row["tipo"]]}).items()
-            }
-            for row in story.by_layer
-        ],
-        by_client=[{"RFC": row.pop("rfc").upper(), **row} for row in map(dict, story.by_client)],
-        losses=_plot([(at, at + _HOUR, size) for at, size in hours]),
-        backlog=_plot([(at, end, size) for (at, size), end in zip(changes, ends, strict=True) if size]),
+        language=words.language,
+        say=words.say,
+        period=sentences.period(story, words),
+        what_happened=sentences.what_happened(story, words),
+        counts=story.counts,
+        tables=tables,
+        timeline=timeline(story, words),
+        largest_clients=largest_in_each_currency(tables["money_by_client"], _CLIENTS_IN_A_CURRENCY),
+        incomplete=[one.layer.name for one in sentences.expected_checks(story) if not one.is_complete],
+        has_invoices=any(is_by_date_of_issue(one.layer) for one in story.coverage),
+        losses=_plot([(at, at + _HOUR, size) for at, size in story.by_hour.items()], words),
+        backlog=_plot([(at, end, size) for (at, size), end in zip(changes, ends, strict=True) if size], words),
     )
 
 
-def _plot(bars: list[tuple[datetime, datetime, int]]) -> Plot | None:
+def _plot(bars: list[tuple[datetime, datetime, int]], words: Wording) -> Plot | None:
     if not bars:
         return None
     margin = max((bars[-1][1] - bars[0][0]) / 20, 2 * _HOUR)
@@ -61,14 +60,10 @@ def _plot(bars: list[tuple[datetime, datetime, int]]) -> Plot | None:
                 "x": (at - start) / span,
                 "width": (end - at) / span,
                 "height": size / most,
-                "label": f"{at:%F %R}: {size:,}",
+                "label": f"{words.cell(at)}: {size:,}",
             }
             for at, end, size in bars
         ],
-        [(n / (_TICKS - 1), f"{start + n * step:%a %d %b %R}") for n in range(_TICKS)],
+        [(n / (_TICKS - 1), words.short_time(start + n * step)) for n in range(_TICKS)],
         most,
     )
-
-
-def _cell(value: object) -> str:
-    return "" if value is None else f"{value:,}" if isinstance(value, int | Decimal) else printable(str(value))

@@ -5,5 +5,5 @@ FROM (
     WHERE columnas IS NOT NULL
 ) AS gap
 JOIN {found} AS stored ON stored.comparison = gap.layer AND stored.record_key = gap.record_key
-WHERE stored.run_at >= @seen_since AND stored.run_at BETWEEN gap.first_seen AND COALESCE(gap.closed_at, stored.run_at)
+WHERE stored.run_at >= @seen_since AND stored.run_at BETWEEN gap.first_seen AND COALESCE(gap.closed_at, @until)
 QUALIFY RANK() OVER (PARTITION BY gap.layer, gap.record_key, gap.first_seen ORDER BY stored.run_at DESC) = 1

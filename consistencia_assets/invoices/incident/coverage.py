@@ -1,0 +1,161 @@
+"""What the complete runs of a layer checked of a period's writes, and what they did not.
+
+A run checks the invoices that were issued in its window. One with `escritos_desde` also checks those of any other date
+of issue that were written since then. An outage loses what was written during it, so a period is covered only if every
+date of issue was checked for every moment of it.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from consistencia_assets.compare.layer import Layer
+from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.core.settings import Settings
+from consistencia_assets.core.times import MEXICO_CITY
+from consistencia_assets.core.window import Window
+from consistencia_assets.invoices.layer import InvoiceLayer
+from consistencia_assets.runs.record import RunRecord
+from consistencia_assets.store.published import published_runs
+
+# No CFDI is older.
+FIRST_ISSUE = datetime(2010, 1, 1, tzinfo=MEXICO_CITY)
+
+
+@dataclass(frozen=True)
+class Unchecked:
+    """The invoices of these dates of issue that were written in this span were not all checked."""
+
+    issued: Window
+    written: Window
+
+
+@dataclass(frozen=True)
+class Coverage:
+    layer: Layer
+    # The latest complete run. None if there has been none.
+    last_run: RunRecord | None = None
+    # The part of the period that the runs have reached. None if they have reached no part.
+    reached: Window | None = None
+    unchecked: list[Unchecked] = field(default_factory=list)
+    # The window of a backfill that would check them.
+    backfill: Window | None = None
+    # When the current runs began to fail or to be incomplete, if they still were at the end of the period.
+    failing_since: datetime | None = None
+    is_overdue: bool = False
+    # Of the latest complete run.
+    clients_not_compared: int = 0
+    # Set if the copy is said to keep invoices for only so many days. Older ones need no check.
+    retention_days: int | None = None
+
+    @property
+    def is_complete(self) -> bool:
+        in_doubt = self.unchecked or self.failing_since or self.is_overdue or self.clients_not_compared
+        return self.reached is not None and not in_doubt
+
+
+@dataclass(frozen=True)
+class _Check:
+    """A complete run of an invoice layer."""
+
+    run: RunRecord
+    issued: Window
+    written_since: datetime | None
+    # Later writes were too recent to be judged.
+    written_until: datetime
+    clients_not_compared: int
+
+    @property
+    def reaches(self) -> datetime:
+        """Without `written_since`, it has not seen what was issued and written after the end of its window."""
+        return self.written_until if self.written_since else min(self.written_until, self.issued.end)
+
+
+def is_by_date_of_issue(layer: Layer) -> bool:
+    return isinstance(layer, InvoiceLayer) and layer.report.windowed
+
+
+def coverage_of(
+    systems: Systems,
+    layer: Layer,
+    runs: Sequence[RunRecord],
+    rfcs: Sequence[str],
+    start: datetime | None,
+    end: datetime,
+) -> Coverage:
+    """`runs` are those up to `end`, oldest first. Without a `start`, the period is what the latest run looked at."""
+    own = [run for run in runs if run.layer == layer.name and not run.is_a_load]
+    current = [run for run in own if run.actual]
+    last = next((run for run in reversed(current) if run.completo), None)
+    failing_since = next((run.run_at for run in current if not last or run.run_at > last.run_at), None)
+    is_overdue = bool(last and layer.schedule and end - last.run_at > layer.schedule.stale_after)
+    if not (isinstance(layer, InvoiceLayer) and layer.report.windowed):
+        reached = Window(start or last.run_at, last.run_at) if last and last.run_at >= (start or last.run_at) else None
+        return Coverage(layer, last, reached, failing_since=failing_since, is_overdue=is_overdue)
+
+    if not (checks := list(_checks(systems, layer, own, rfcs))):
+        return Coverage(layer, failing_since=failing_since)
+    latest = max(reversed(checks), key=lambda check: check.reaches)
+    reached = Window(start or latest.written_since or latest.issued.lower, latest.reaches)
+    if reached.end <= reached.lower:
+        return Coverage(layer, latest.run, failing_since=failing_since)
+    retention_days = layer.timing.retention_days(systems.settings) or None
+    oldest = max(FIRST_ISSUE, end - timedelta(days=retention_days)) if retention_days else FIRST_ISSUE
+    unchecked = list(_unchecked(checks, reached, oldest))
+    # It takes in the latest window, because a run refuses a window in which the source has no invoice at all.
+    backfill = Window(min(one.issued.lower for one in unchecked), reached.end) if unchecked else None
+    return Coverage(
+        layer,
+        latest.run,
+        reached,
+        unchecked,
+        backfill,
+        failing_since,
+        is_overdue,
+        latest.clients_not_compared,
+        retention_days,
+    )
+
+
+def _checks(systems: Systems, layer: InvoiceLayer, runs: Sequence[RunRecord], rfcs: Sequence[str]) -> Iterator[_Check]:
+    """A repeated run has no row of its own in the summary, and a row there may have expired."""
+    summaries = {row["run_id"]: row for row in published_runs(systems, layer.report)}
+    for run in runs:
+        row = summaries.get(run.report_run_id, {})
+        if only := row.get("rfc_filtro"):
+            has_the_clients = bool(rfcs) and set(rfcs) <= set(only.split(","))
+        else:
+            has_the_clients = bool(row) or run.actual
+        if run.completo and has_the_clients and run.window_lower and run.window_end:
+            yield _Check(
+                run,
+                Window(run.window_lower, run.window_end),
+                row.get("escritos_desde"),
+                run.run_at - _wait(layer, systems.settings),
+                row.get("rfcs_no_comparables") or 0,
+            )
+
+
+def _wait(layer: InvoiceLayer, settings: Settings) -> timedelta:
+    """How long after it was written an invoice is due in the copy."""
+    lag = timedelta(hours=settings.model_lag_hours if "model" in layer.reads else 0)
+    return max(layer.timing.settle_buffer(settings), lag)
+
+
+def _unchecked(checks: Sequence[_Check], period: Window, oldest: datetime) -> Iterator[Unchecked]:
+    at_any_date = [Window(one.written_since, one.run.run_at) for one in checks if one.written_since]
+    for written in _without(period, at_any_date):
+        # An invoice is issued before it is written, and only a run after the span can have seen all its writes.
+        windows = [check.issued for check in checks if check.written_until >= written.end]
+        yield from (Unchecked(issued, written) for issued in _without(Window(oldest, written.end), windows))
+
+
+def _without(whole: Window, parts: Iterable[Window]) -> Iterator[Window]:
+    """What is left of a span of time."""
+    start = whole.lower
+    for part in sorted(parts, key=lambda part: part.lower):
+        if start < (end := min(part.lower, whole.end)):
+            yield Window(start, end)
+        start = max(start, part.lower, part.end)
+    if start < whole.end:
+        yield Window(start, whole.end)

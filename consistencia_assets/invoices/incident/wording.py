@@ -1,0 +1,76 @@
+"""Puts the report's sentences, labels, times and numbers in one language and one time zone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, time, timedelta, tzinfo
+from decimal import Decimal
+from functools import cache
+from importlib.resources import files
+from typing import Any, Literal
+
+import yaml
+
+from consistencia_assets.core.text import printable
+from consistencia_assets.core.times import MEXICO_CITY
+
+Language = Literal["en", "es"]
+
+
+@dataclass(frozen=True)
+class Wording:
+    language: Language = "en"
+    zone: tzinfo = MEXICO_CITY
+
+    def say(self, key: str, **values: object) -> str:
+        """A text of wording.yaml. If it has a singular and a plural, `count` chooses."""
+        text: str | list[str] = _texts()["texts"][key][self.language]
+        if isinstance(text, list):
+            text = text[0] if values["count"] == 1 else text[1]
+        return text.format_map({name: self._in_a_sentence(value) for name, value in values.items()})
+
+    def label(self, english: str) -> str:
+        """A heading, or one of our own values. It is never text from data."""
+        return english if self.language == "en" else str(_texts()["labels"][english])
+
+    def listed(self, parts: Sequence[str]) -> str:
+        if len(parts) == 1:
+            return parts[0]
+        # Spanish has "e" in place of "y" before the sound of "i", as in "source e ingestion".
+        return self.say("and before i" if parts[-1].startswith("i") else "and", a=", ".join(parts[:-1]), b=parts[-1])
+
+    def cell(self, value: object) -> str:
+        """A value of a table, as text."""
+        match value:
+            case None:
+                return ""
+            case int() | Decimal():
+                return f"{value:,}"
+            case datetime():
+                return f"{value.astimezone(self.zone):%Y-%m-%d %H:%M}"
+        return printable(str(value))
+
+    def hours(self, span: timedelta) -> str:
+        return f"{span / timedelta(hours=1):,.1f} h"
+
+    def short_time(self, moment: datetime) -> str:
+        local = moment.astimezone(self.zone)
+        return f"{self.say('weekdays').split()[local.weekday()]} {local.day} {self._month(local)[:3]} {local:%H:%M}"
+
+    @property
+    def zone_name(self) -> str:
+        return "UTC" if self.zone is UTC else self.label("Mexico City")
+
+    def _in_a_sentence(self, value: object) -> str:
+        if not isinstance(value, datetime):
+            return self.cell(value)
+        local = value.astimezone(self.zone)
+        day = self.say("date", day=local.day, month=self._month(local), year=str(local.year))
+        return day if local.time() == time() else f"{day} ({local:%H:%M})"
+
+    def _month(self, local: datetime) -> str:
+        return self.say("months").split()[local.month - 1]
+
+
+@cache
+def _texts() -> Any:
+    return yaml.safe_load(files(__package__).joinpath("wording.yaml").read_text(encoding="utf-8"))
