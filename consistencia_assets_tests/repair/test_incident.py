@@ -14,6 +14,7 @@ from consistencia_assets.invoices import incident
 from consistencia_assets.invoices.catalogue import LAYERS
 from consistencia_assets.invoices.incident import coverage
 from consistencia_assets.invoices.incident.wording import Wording
+from consistencia_assets.project.acknowledge import Acknowledgement, acknowledge
 from consistencia_assets.store.published import published_runs
 from consistencia_assets_tests.support.browser import browser_page
 from consistencia_assets_tests.support.servers import Reply
@@ -231,7 +232,7 @@ def test_what_no_run_looked_at_is_named_with_the_backfill_that_checks_it(world):
     world.verify()
     told = report(world, "--layer", "ingestion", since="2026-07-01")
     assert "the 1 gap that was found had been repaired by 24 July 2026 (04:05). More may be affected" in told
-    assert "Those issued before 25 April 2026 (01:00) and written from 1 July 2026 to" in told
+    assert "Those issued before 25 April 2026 (01:00) were not all checked." in told
 
     [command] = re.findall(r"To check the rest: consistencia (run ingestion --from \S+ --to \S+)", told)
     world.run(start=NOW - 1000 * DAY, end=NOW, rfcs=("healthy",))
@@ -264,6 +265,17 @@ def test_runs_that_judged_recent_writes_cover_every_date_of_issue_from_the_first
     world.now += 2 * DAY
     told = report(world, "--layer", "ingestion", since="2026-07-25")
     assert ("More may be affected" in told, "The next check is overdue" in told) == (True, True)
+
+
+def test_a_client_that_could_not_be_compared_is_left_in_doubt_until_it_is_acknowledged(world):
+    world.deliver(*(invoice(f"u{n}", f"R{n}") for n in range(20)))
+    world.log(invoice("unknown", "LEFT"))
+    world.run("source", start=coverage.FIRST_ISSUE, end=NOW)
+    told = report(world, "--layer", "source", since="2026-07-01")
+    assert ("More may be affected" in told, "could not compare 1 client" in told) == (True, True)
+    acknowledge(world.systems(), world.project, Acknowledgement([], ["left"], None, "It left.", "ops"))
+    told = report(world, "--layer", "source", since="2026-07-01")
+    assert ("More may be affected" in told, "could not compare 1 client" in told) == (False, True)
 
 
 def test_a_comparison_is_told_in_records(world):

@@ -5,12 +5,13 @@ of issue that were written since then. An outage loses what was written during i
 date of issue was checked for every moment of it.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from consistencia_assets.compare.layer import Layer
 from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.times import MEXICO_CITY
 from consistencia_assets.core.window import Window
@@ -43,15 +44,15 @@ class Coverage:
     # When the current runs began to fail or to be incomplete, if they still were at the end of the period.
     failing_since: datetime | None = None
     is_overdue: bool = False
-    # Of the latest complete run.
-    clients_not_compared: int = 0
+    # The RFCs that the latest complete run could not compare, and whether someone has acknowledged each.
+    clients_not_compared: Mapping[str, bool] = field(default_factory=dict)
     # Set if the copy is said to keep invoices for only so many days. Older ones need no check.
     retention_days: int | None = None
 
     @property
     def is_complete(self) -> bool:
-        in_doubt = self.unchecked or self.failing_since or self.is_overdue or self.clients_not_compared
-        return self.reached is not None and not in_doubt
+        in_doubt = self.unchecked or self.failing_since or self.is_overdue
+        return self.reached is not None and not in_doubt and all(self.clients_not_compared.values())
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,8 @@ class _Check:
     written_since: datetime | None
     # Later writes were too recent to be judged.
     written_until: datetime
-    clients_not_compared: int
+    # Empty if its row has expired.
+    summary: Row
 
     @property
     def reaches(self) -> datetime:
@@ -112,7 +114,7 @@ def coverage_of(
         backfill,
         failing_since,
         is_overdue,
-        latest.clients_not_compared,
+        _not_compared(systems, layer, latest.summary, rfcs),
         retention_days,
     )
 
@@ -132,8 +134,16 @@ def _checks(systems: Systems, layer: InvoiceLayer, runs: Sequence[RunRecord], rf
                 Window(run.window_lower, run.window_end),
                 row.get("escritos_desde"),
                 run.run_at - _wait(layer, systems.settings),
-                row.get("rfcs_no_comparables") or 0,
+                row,
             )
+
+
+def _not_compared(systems: Systems, layer: InvoiceLayer, summary: Row, rfcs: Sequence[str]) -> dict[str, bool]:
+    if not summary.get("rfcs_no_comparables"):
+        return {}
+    found = layer.stored_findings(systems, summary)
+    left_out = [row["rfc"] for row in found.detail if row["cuadra"] is None]
+    return {rfc: rfc in found.acknowledged for rfc in left_out if not rfcs or rfc in rfcs}
 
 
 def _wait(layer: InvoiceLayer, settings: Settings) -> timedelta:

@@ -127,19 +127,20 @@ def _checked(coverage: Coverage, words: Wording) -> Iterator[str]:
         yield words.say(key, start=reached.lower, end=reached.end)
         for one in coverage.unchecked:
             key = "unchecked before" if one.issued.lower == FIRST_ISSUE else "unchecked between"
-            issued = {"issued_start": one.issued.lower, "issued_end": one.issued.end}
-            yield words.say(key, start=one.written.lower, end=one.written.end, **issued)
+            written = words.say("and written", start=one.written.lower, end=one.written.end)
+            written = "" if one.written == reached else written
+            yield words.say(key, start=one.issued.lower, end=one.issued.end, written=written)
         if coverage.unchecked:
             yield words.say("the rest checked")
         if coverage.retention_days:
             yield words.say("retention", count=coverage.retention_days)
-        yield words.say("nothing later", at=run.run_at)
+        yield words.say("nothing later", at=run.run_at, end=reached.end)
     else:
         yield words.say("last check", at=run.run_at)
         if run.window_lower:
             yield words.say("only rows dated", start=run.window_lower, end=run.window_end)
     if coverage.clients_not_compared:
-        yield words.say("clients not compared", count=coverage.clients_not_compared)
+        yield words.say("clients not compared", count=len(coverage.clients_not_compared))
     if coverage.failing_since:
         yield words.say("failing", at=coverage.failing_since)
     elif coverage.is_overdue:

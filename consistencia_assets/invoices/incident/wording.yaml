@@ -11,7 +11,7 @@ texts:
   title: {en: Incident report, es: Reporte de incidente}
   period: {en: "From {since} to {as_of}.", es: "Del {since} al {as_of}."}
   as of: {en: "As of {as_of}.", es: "Con corte al {as_of}."}
-  zone: {en: "Times are in {zone} time.", es: "Zona horaria: {zone}."}
+  zone: {en: "Time zone: {zone}.", es: "Zona horaria: {zone}."}
   only clients:
     en: ["Only the client {rfcs} is included.", "Only the clients {rfcs} are included."]
     es: ["Solo se incluye al cliente {rfcs}.", "Solo se incluye a los clientes {rfcs}."]
@@ -138,15 +138,16 @@ texts:
     en: "Invoices written from {start} to {end} were checked only in part."
     es: "Las facturas registradas del {start} al {end} solo se revisaron en parte."
   unchecked before:
-    en: "Those issued before {issued_end} and written from {start} to {end} were not all checked."
-    es: "Falta revisar las emitidas antes del {issued_end} y registradas del {start} al {end}."
+    en: "Those issued before {end}{written} were not all checked."
+    es: "Falta revisar las emitidas antes del {end}{written}."
   unchecked between:
-    en: "Those issued from {issued_start} to {issued_end} and written from {start} to {end} were not all checked."
-    es: "Falta revisar las emitidas del {issued_start} al {issued_end} y registradas del {start} al {end}."
+    en: "Those issued from {start} to {end}{written} were not all checked."
+    es: "Falta revisar las emitidas del {start} al {end}{written}."
+  and written: {en: " and written from {start} to {end}", es: " y registradas del {start} al {end}"}
   the rest checked: {en: The rest were checked., es: Las demás sí se revisaron.}
   nothing later:
-    en: "The last complete check ran on {at}, so later writes are not covered."
-    es: "La última revisión completa fue el {at}, por lo que lo registrado después no está cubierto."
+    en: "The last complete check ran on {at}, and does not cover what was written after {end}."
+    es: "La última revisión completa fue el {at} y no cubre lo registrado después del {end}."
   retention:
     en: "The index keeps invoices for {count} days, so older ones are left out."
     es: "El índice conserva las facturas {count} días, por lo que se excluyen las más antiguas."
@@ -180,12 +181,13 @@ texts:
       - Hay {count} facturas entre dos clientes. Aquí cuentan para cada uno, y en el total una sola vez.
   timeline note:
     en: >-
-      Detection counts from when a record was written until a check found the gap, or until the alert of a check that
-      the outage made fail. Repair counts from detection until a check found the record right.
+      Detection counts from when a record was written until a check found the gap, or until an alert told of the
+      outage, so it is 0 for what was lost after that alert. Repair counts from detection until a check found the
+      record right.
     es: >-
-      La detección se cuenta desde que se registró el dato hasta que una revisión encontró la discrepancia, o hasta la
-      alerta de una revisión que falló por la caída. La corrección se cuenta desde la detección hasta que una revisión
-      confirmó el dato correcto.
+      La detección se cuenta desde que se registró el dato hasta que una revisión encontró la discrepancia, o hasta que
+      una alerta avisó de la caída, por lo que es 0 para lo que se perdió después de esa alerta. La corrección se cuenta
+      desde la detección hasta que una revisión confirmó el dato correcto.
   systems note:
     en: The log is the warehouse's table of invoices, the index is their searchable copy, and the model is built from the log.
     es: >-
