@@ -31,6 +31,7 @@ def live_through_everything(world):
     world.log(row("U", "A"), row("V", "B"), row("deleted", "A"), row(None, "B"))
     world.log(*(row(f"old{n}", "A", **old) for n in range(6)), row("gap", "A", issuedat=NOW - 89 * DAY))
     world.log(invoice("wrong"))
+    world.syntage.entity("QUIET")
     world.issue(invoice("wrong", total="1"))
     world.index(invoice("wrong", total="2"))
     world.model(invoice("wrong", total="3"), *HEALTHY)
@@ -62,7 +63,7 @@ def live_through_everything(world):
     # The report looks for the alert of a run that failed before the gaps were found.
     assert world.cli("run", "ingestion", ELK_INDICES="absent").returncode == 2
     for command in (
-        *(f"run {name}" for name in ("ingestion", "ingestion", "source", "transform", "alike", "as_text")),
+        *(f"run {name}" for name in ("ingestion", "ingestion", "source", "source", "transform", "alike", "as_text")),
         *("run items --rfc A", "run ingestion --dry-run", f"run ingestion --rfc {'u' * 36}", "reindex A --apply"),
         *["reprocess --publish --anomalies --canary-wait 0.01"] * 4,
         *("investigate A", "investigate --layer alike --from-last-run", "status", "doctor"),
