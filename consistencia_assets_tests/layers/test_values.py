@@ -118,6 +118,7 @@ def test_so_they_are_on_bigquery_where_they_are_acknowledged_and_told_too(tmp_pa
         found = investigate(systems, project.layers, [], since=NOW - DAY)
         assert set(found.gaps["estado"][found.gaps["rfc"] == "a"]) == {"aceptado"}
         assert found.wrong_values.num_rows == len(world.table("comparison_differences"))
+        assert investigate(systems, project.layers, [], since=NOW - 2 * DAY, until=NOW - DAY).gaps.empty
         money = tell(systems, project.layers, found).money
         assert sum(row["invoices"] for row in money.by_currency) == found.gaps["uuid"].nunique()
         assert trace(systems, found.gaps["id"][0]).gaps

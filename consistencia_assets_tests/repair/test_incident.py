@@ -15,7 +15,6 @@ from consistencia_assets.invoices.catalogue import LAYERS
 from consistencia_assets.invoices.incident import coverage
 from consistencia_assets.invoices.incident.wording import Wording
 from consistencia_assets.project.acknowledge import Acknowledgement, acknowledge
-from consistencia_assets.store.published import published_runs
 from consistencia_assets_tests.support.browser import browser_page
 from consistencia_assets_tests.support.servers import Reply
 from consistencia_assets_tests.support.world import DAY, HOUR, NOW, invoice, one_error
@@ -74,7 +73,7 @@ def test_the_workbook_tells_the_incident_with_closed_gaps_too(world):
         " 3 missing from the index and 1 missing from the log."
         " The losses began on 23 July 2026 (08:05) and were detected on 24 July 2026 (04:05);"
         " of the 5 gaps that were found, 3 are repaired and 2 are still open."
-        " More may be affected, because the checks of ingestion, source and transform did not cover the whole period:"
+        " More may be affected, because the checks of transform did not cover the whole period:"
         " see “What was checked”."
     )
     assert summary == {
@@ -184,8 +183,8 @@ def test_an_end_date_shows_the_state_at_the_end_of_that_day(world):
     ("is_delivered", "lost_at", "detected", "to_detect"),
     [
         (True, NOW + 20 * HOUR, "25 July 2026 (04:05), when a check failed and sent an alert;", "4.0 h"),
-        (False, NOW + 20 * HOUR, "26 July 2026 (04:05);", "28.0 h"),
-        (True, NOW + 30 * HOUR, "26 July 2026 (04:05);", "18.0 h"),
+        pytest.param(False, NOW + 20 * HOUR, "26 July 2026 (04:05);", "28.0 h", marks=pytest.mark.slow),
+        pytest.param(True, NOW + 30 * HOUR, "26 July 2026 (04:05);", "18.0 h", marks=pytest.mark.slow),
     ],
     ids=["an outage", "an alert that reached nobody", "a loss that began after the failure"],
 )
@@ -209,13 +208,9 @@ def test_the_alert_of_a_run_that_an_outage_made_fail_is_its_detection(
 
 def test_a_duplicate_in_the_model_is_not_called_missing(world):
     world.log(invoice("lost", load_dts=OUTAGE), invoice("twice", total="7"))
-    world.model(invoice("h", "HEALTHY"))
-    world.run()
+    world.model(invoice("h", "HEALTHY"), *[invoice("twice", total="7")] * 2)
     world.now += DAY
     world.run("transform")
-    world.hand.execute(
-        "UPDATE report.faltantes_avistamientos SET tipo = 'duplicado' WHERE layer = 'transform' AND uuid = 'twice'"
-    )
     listed = " ".join(world.cli("investigate", "--layer", "transform").stdout.split())
     assert ("1 missing and 1 duplicated" in listed, "faltantes duplicados" in listed) == (True, True)
     told = report(world, "--layer", "transform")
@@ -232,7 +227,7 @@ def test_what_no_run_looked_at_is_named_with_the_backfill_that_checks_it(world):
     world.verify()
     told = report(world, "--layer", "ingestion", since="2026-07-01")
     assert "the 1 gap that was found had been repaired by 24 July 2026 (04:05). More may be affected" in told
-    assert "Those issued before 25 April 2026 (01:00) were not all checked." in told
+    assert "Those issued before 25 April 2026 (01:00) and written from 1 July 2026 to 17 July 2026 (04:05) were" in told
 
     [command] = re.findall(r"To check the rest: consistencia (run ingestion --from \S+ --to \S+)", told)
     world.run(start=NOW - 1000 * DAY, end=NOW, rfcs=("healthy",))
@@ -243,24 +238,24 @@ def test_what_no_run_looked_at_is_named_with_the_backfill_that_checks_it(world):
     assert "To check the rest" not in told
 
 
-def test_runs_that_judged_recent_writes_cover_every_date_of_issue_from_the_first_of_them(world, monkeypatch):
-    def with_recent_writes(systems, tables):
-        return [run | {"escritos_desde": since[run["run_id"]]} for run in published_runs(systems, tables)]
-
-    since = {world.run().summary["run_id"]: None}
-    for written_since in (NOW - 3 * HOUR, NOW + 21 * HOUR):
+def test_runs_that_judged_recent_writes_cover_every_date_of_issue_from_the_first_of_them(world):
+    world.run()
+    # As an earlier release stored it.
+    world.hand.execute(
+        "UPDATE report.invoices_ingestion_consistency_summary SET escritos_desde = NULL, escritos_hasta = NULL"
+    )
+    for _ in range(2):
         world.now += DAY
-        since[world.run().summary["run_id"]] = written_since
+        world.run()
     world.now += 5 * HOUR
     assert world.run().record.resultado == "repetido"
-    monkeypatch.setattr(coverage, "published_runs", with_recent_writes)
 
     told = report(world, "--layer", "ingestion", since="2026-07-25")
     assert "covered what was written from 25 July 2026 to 26 July 2026 (06:05), whatever its date of issue" in told
-    told = report(world, "--layer", "ingestion", since="2026-07-20")
-    assert "issued before 25 April 2026 (01:00) and written from 20 July 2026 to 24 July 2026 (01:05) were not" in told
+    told = report(world, "--layer", "ingestion", since="2026-07-10")
+    assert "issued before 25 April 2026 (01:00) and written from 10 July 2026 to 18 July 2026 (04:05) were not" in told
     world.given["elk_retention_days"] = 90
-    told = report(world, "--layer", "ingestion", since="2026-07-20")
+    told = report(world, "--layer", "ingestion", since="2026-07-10")
     assert ("More may be affected" in told, "keeps invoices for 90 days" in told) == (False, True)
     world.now += 2 * DAY
     told = report(world, "--layer", "ingestion", since="2026-07-25")

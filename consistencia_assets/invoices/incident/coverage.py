@@ -12,7 +12,6 @@ from datetime import datetime, timedelta
 from consistencia_assets.compare.layer import Layer
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Row
-from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.times import MEXICO_CITY
 from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.layer import InvoiceLayer
@@ -122,18 +121,20 @@ def coverage_of(
 def _checks(systems: Systems, layer: InvoiceLayer, runs: Sequence[RunRecord], rfcs: Sequence[str]) -> Iterator[_Check]:
     """A repeated run has no row of its own in the summary, and a row there may have expired."""
     summaries = {row["run_id"]: row for row in published_runs(systems, layer.report)}
+    wait = max(layer.timing.settle_buffer(systems.settings), layer.timing.lag(systems.settings))
     for run in runs:
         row = summaries.get(run.report_run_id, {})
         if only := row.get("rfc_filtro"):
             has_the_clients = bool(rfcs) and set(rfcs) <= set(only.split(","))
         else:
             has_the_clients = bool(row) or run.actual
+        is_its_own = row.get("run_id") == run.run_id
         if run.completo and has_the_clients and run.window_lower and run.window_end:
             yield _Check(
                 run,
                 Window(run.window_lower, run.window_end),
                 row.get("escritos_desde"),
-                run.run_at - _wait(layer, systems.settings),
+                row["escritos_hasta"] if is_its_own and row["escritos_hasta"] else run.run_at - wait,
                 row,
             )
 
@@ -146,14 +147,8 @@ def _not_compared(systems: Systems, layer: InvoiceLayer, summary: Row, rfcs: Seq
     return {rfc: rfc in found.acknowledged for rfc in left_out if not rfcs or rfc in rfcs}
 
 
-def _wait(layer: InvoiceLayer, settings: Settings) -> timedelta:
-    """How long after it was written an invoice is due in the copy."""
-    lag = timedelta(hours=settings.model_lag_hours if "model" in layer.reads else 0)
-    return max(layer.timing.settle_buffer(settings), lag)
-
-
 def _unchecked(checks: Sequence[_Check], period: Window, oldest: datetime) -> Iterator[Unchecked]:
-    at_any_date = [Window(one.written_since, one.run.run_at) for one in checks if one.written_since]
+    at_any_date = [Window(one.written_since, one.written_until) for one in checks if one.written_since]
     for written in _without(period, at_any_date):
         # An invoice is issued before it is written, and only a run after the span can have seen all its writes.
         windows = [check.issued for check in checks if check.written_until >= written.end]
