@@ -300,9 +300,9 @@ def test_a_quiet_time_and_bad_options(world):
 
 def test_anomalies_are_listed_by_id(world):
     world.cluster.create_index("invoices-big")
-    world.log(invoice("astray", "BIG"))
+    world.log(invoice("astray", "BIG"), invoice("in place", "BIG"))
     world.index(invoice("astray", "BIG"), invoice("surplus", "A"))
-    world.index(invoice("h", "HEALTHY"), into="invoices-big")
+    world.index(invoice("h", "HEALTHY"), invoice("in place", "BIG"), into="invoices-big")
     world.run()
     result = world.cli("investigate", "--anomalies", "--out", "a.csv")
     with (world.folder / "a.csv").open(encoding="utf-8-sig") as file:

@@ -1,7 +1,4 @@
-"""An outage from the loss to a confirmed repair, by `run` and `tick` alone, each in a new and empty home.
-
-To replay another loss, add to `Outage` what was written while the pipeline was down, and add a case to the test.
-"""
+"""An outage from the loss to a confirmed repair, by `run` and `tick` alone, each in a new and empty home."""
 
 import json
 from dataclasses import dataclass, field
@@ -39,11 +36,17 @@ def cancelled(earlier):
     return {**earlier, "status": "CANCELADO", "updatedat": OUTAGE, "load_dts": OUTAGE}
 
 
-BEFORE = [invoice(f"old{n}", CLIENTS[n % 2]) for n in range(4)]
-IN_THE_WINDOW = Outage(
+def a_year_of(rfc):
+    return [written(f"{rfc}-{age}", rfc, age) for age in range(1, 365, 30)]
+
+
+FIVE_MONTHS_AGO = dict.fromkeys(("issuedat", "createdat", "updatedat", "load_dts"), OUTAGE - 150 * DAY)
+BEFORE = [invoice(f"old{n}", CLIENTS[n % 2], **(FIVE_MONTHS_AGO if n > 1 else {})) for n in range(6)]
+# Four clients arrive with a year of invoices, and invoices in the window and before it are cancelled.
+JULY = Outage(
     BEFORE,
-    lost_by_the_index=[*(written(f"logged{n}", CLIENTS[n % 2], 1 + 20 * n) for n in range(4)), cancelled(BEFORE[0])],
-    lost_by_both=[*(written(f"new{n}", "NEW030303CC3", 1 + 20 * n) for n in range(3)), cancelled(BEFORE[1])],
+    lost_by_the_index=[*a_year_of("NEW010101AA1"), *a_year_of("NEW020202BB2"), *map(cancelled, BEFORE[0:4:2])],
+    lost_by_both=[*a_year_of("NEW030303CC3"), *a_year_of("NEW040404DD4"), *map(cancelled, BEFORE[1:4:2])],
 )
 
 
@@ -91,10 +94,10 @@ def documents(world):
     return [document.source for index in world.cluster.indices.values() for document in index.documents.values()]
 
 
-@pytest.mark.parametrize("outage", [IN_THE_WINDOW], ids=["in_the_window"])
-def test_an_outage_is_found_repaired_and_confirmed_with_each_alert_sent_once(tmp_path, monkeypatch, outage):
+def test_an_outage_is_found_repaired_and_confirmed_with_each_alert_sent_once(tmp_path, monkeypatch):
     # The replay moves the product's clock, and this wait is by the machine's.
     monkeypatch.setattr(alert_sensor, "LEFT_TO_A_RUN", timedelta(0))
+    outage = JULY
     settings = {"duckdb_path": tmp_path / "warehouse.duckdb", "alert_min": 2, "reprocess_apply": True}
     with World(tmp_path, **settings) as world:
         world.declare("layers: {ingestion: {}, source: {}}")
