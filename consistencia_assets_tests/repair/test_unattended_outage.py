@@ -4,8 +4,6 @@ import json
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-import pytest
-
 from consistencia_assets.defs import alert_sensor
 from consistencia_assets_tests.support.cron_week import in_a_new_home
 from consistencia_assets_tests.support.webhook import Webhook
