@@ -59,6 +59,8 @@ def print_outcome(layer: Layer, outcome: Outcome) -> None:
         _print_invoices(findings, outcome)
 
     say()
+    if outcome.cause_of_gaps:
+        say(outcome.cause_of_gaps.text, "yellow")
     if reading.dry_run:
         say("A dry run: the report is untouched.")
     elif outcome.appended:

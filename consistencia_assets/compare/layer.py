@@ -1,7 +1,7 @@
 """A layer: a comparison with a name, whose runs are published and whose findings are followed as gaps."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import ClassVar, Protocol
@@ -15,7 +15,7 @@ from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.gaps.states import Gaps
 from consistencia_assets.runs.history import History, Publisher, recorded
-from consistencia_assets.runs.record import RunRecord
+from consistencia_assets.runs.record import Cause, RunRecord
 from consistencia_assets.store.published import published_run, published_runs
 from consistencia_assets.store.report import Report
 from consistencia_assets.store.work import Sql, WorkArea
@@ -44,6 +44,8 @@ class Layer(ABC):
     question: str
     # Why its gaps cannot be sent for repair, if they cannot.
     no_repair_because: str | None = None
+    # Once `compare` has run, what is behind the findings, if the layer can tell. The run and its alerts say it.
+    cause_of_gaps: Callable[[WorkArea, Findings], Cause | None] = lambda work, findings: None
 
     # What alerts call its groups of keys. None: they are values, and so are never named there.
     groups_are: ClassVar[str | None] = None

@@ -6,10 +6,10 @@ from consistencia_assets.compare.layer import Findings, Layer
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.reading import Reading
-from consistencia_assets.gaps.recording import gap_inserts, gaps_opened
+from consistencia_assets.gaps.recording import gap_inserts
 from consistencia_assets.gaps.schemas import OPEN_GAPS
 from consistencia_assets.gaps.states import OpenGaps
-from consistencia_assets.runs.record import Details, RunRecord, run_insert
+from consistencia_assets.runs.record import Cause, Details, RunRecord, run_insert
 from consistencia_assets.store.adoption import adopt
 from consistencia_assets.store.ledgers import LEDGERS, ledger_lock
 from consistencia_assets.store.published import published_run
@@ -29,6 +29,7 @@ class Outcome:
     gaps: OpenGaps
     # None for a dry run.
     record: RunRecord | None = None
+    cause_of_gaps: Cause | None = None
 
     @property
     def open_gaps(self) -> int:
@@ -77,26 +78,22 @@ def publish(layer: Layer, work: WorkArea, reading: Reading, findings: Findings |
     # A person can launch this step past a failed check.
     findings.require_valid()
     stored_types = adopt(systems, [*layer.report.tables.values(), *LEDGERS])
-    gaps = layer.gaps(systems)
+    gaps, cause = layer.gaps(systems), layer.cause_of_gaps(work, findings)
     with ledger_lock(systems):
-        (summary, report_rows), record, (quarantine_rows, quarantined), not_compared, acknowledged, _ = work.together(
+        (summary, report_rows), record, (quarantine_rows, quarantined), not_compared, _ = work.together(
             lambda: report_inserts(work, reading, layer.report, findings.summary, stored_types),
             lambda: layer.record_of(systems, reading.id),
             lambda: layer.quarantine(work),
             lambda: layer.not_compared(systems, findings),
-            gaps.acknowledged_groups,
             lambda: gaps.gather_open(work, reading.groups),
         )
         # A retry after the commit must tell the same.
         if not record:
-            gap_rows, opened = work.together(
-                lambda: gap_inserts(work, "run", is_news=bool(report_rows)),
-                lambda: gaps_opened(work, acknowledged, by_group=layer.groups_are is not None),
-            )
-            details = Details(new_gaps=opened, newly_quarantined=quarantined, not_compared=not_compared)
+            gap_rows = gap_inserts(work, "run", is_news=bool(report_rows))
+            details = Details(newly_quarantined=quarantined, not_compared=not_compared, cause_of_gaps=cause)
             record = _record(layer, reading, findings, summary["run_id"], details)
             systems.warehouse.append(work.id, [*report_rows, *quarantine_rows, *gap_rows, run_insert(work, [record])])
-    return Outcome(reading, findings, summary, gaps.count_open(reading.groups), record)
+    return Outcome(reading, findings, summary, gaps.count_open(reading.groups), record, cause)
 
 
 def current_findings(layer: Layer, systems: Systems, outcome: Outcome | None) -> tuple[Findings, Details] | None:
@@ -115,7 +112,8 @@ def _preview(layer: Layer, work: WorkArea, reading: Reading, findings: Findings)
     gaps = layer.gaps(work.systems)
     gaps.gather_open(work, reading.groups)
     left = OpenGaps.of(work.given(acknowledged=gaps.acknowledged_groups()).rows("compare/gaps_left_open.sql"))
-    return Outcome(reading, findings, {**stamp(reading), "secuencia": None, **findings.summary}, left)
+    summary = {**stamp(reading), "secuencia": None, **findings.summary}
+    return Outcome(reading, findings, summary, left, cause_of_gaps=layer.cause_of_gaps(work, findings))
 
 
 def _record(layer: Layer, reading: Reading, findings: Findings, report_run_id: str, details: Details) -> RunRecord:

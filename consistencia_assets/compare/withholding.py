@@ -33,4 +33,5 @@ def values_withheld() -> Iterator[None]:
             f"{start[0]}. The rest is left out, since it may quote a value."
             " Check the casts and functions in `where` or `checks`, or in a side that is a view."
         )
-        raise SystemFault(fault.system, message, transient=fault.transient) from None
+        remedy = "correct the value or the expression that fails on it"
+        raise SystemFault(fault.system, message, transient=fault.transient, remedy=remedy) from None

@@ -5,12 +5,15 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from consistencia_assets.core.settings import Settings
 
 if TYPE_CHECKING:
     from apprise import Apprise
+
+# Apprise's types. Many services colour a message by its type, and some page only for a failure.
+AlertType = Literal["info", "success", "warning", "failure"]
 
 
 class Channel:
@@ -24,12 +27,12 @@ class Channel:
     def is_valid(self) -> bool:
         return len(self._apprise) > 0
 
-    def send(self, title: str, body: str) -> bool:
+    def send(self, title: str, body: str, alert_type: AlertType) -> bool:
         """Whether it was delivered."""
-        from apprise import NotifyFormat
+        from apprise import NotifyFormat, NotifyType
 
         with _silenced("apprise", "urllib3"):
-            return bool(self._apprise.notify(body, title, body_format=NotifyFormat.TEXT))
+            return bool(self._apprise.notify(body, title, NotifyType(alert_type), body_format=NotifyFormat.TEXT))
 
     @cached_property
     def _apprise(self) -> "Apprise":

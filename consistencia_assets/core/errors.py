@@ -3,10 +3,19 @@
 from typing import Literal
 
 System = Literal["warehouse", "elk", "syntage", "pubsub", "postgresql", "cassandra", "mail", "file"]
+# The remedy where a system has failed. The command tries each kind of request that a run makes.
+DOCTOR = "consistencia doctor"
 
 
 class ConsistenciaError(Exception):
-    """The product could not tell, or would not act."""
+    """The product could not tell, or would not act.
+
+    The `remedy` is what an alert tells someone to do before running it again, where `remedy_for` would say otherwise.
+    """
+
+    def __init__(self, message: str, *, remedy: str | None = None) -> None:
+        super().__init__(message)
+        self.remedy = remedy
 
 
 class Refused(ConsistenciaError):
@@ -28,14 +37,25 @@ class SystemFault(ConsistenciaError):
     (a wrong password, a missing table) needs a person.
     """
 
-    def __init__(self, system: System, message: str, *, transient: bool = False) -> None:
-        super().__init__(message)
+    def __init__(self, system: System, message: str, *, transient: bool = False, remedy: str | None = None) -> None:
+        super().__init__(message, remedy=remedy)
         self.system = system
         self.transient = transient
 
 
 def is_transient(error: BaseException) -> bool:
     return isinstance(error, SystemFault) and error.transient
+
+
+def remedy_for(error: BaseException) -> str | None:
+    """What someone on call does before running it again. None if the run was only interrupted."""
+    if isinstance(error, ConsistenciaError) and error.remedy:
+        return error.remedy
+    if isinstance(error, SystemFault | OSError):
+        return DOCTOR
+    if isinstance(error, ConsistenciaError) and not isinstance(error, InvalidFindings):
+        return "correct what the error names"
+    return "report this as a fault of consistencia" if isinstance(error, Exception) else None
 
 
 def describe(error: BaseException) -> str:

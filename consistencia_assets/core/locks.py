@@ -23,7 +23,8 @@ def file_lock(
         try:
             lock.acquire(timeout=wait.total_seconds())
         except Timeout:
-            raise Refused(f"Another process in {home} is busy with {name}. Try again when it ends.") from None
+            busy = f"Another process in {home} is busy with {name}. Try again when it ends."
+            raise Refused(busy, remedy="wait for that process to end, or stop it if it hangs") from None
     try:
         yield
     finally:

@@ -163,9 +163,10 @@ class Settings(HomeSettings):
     gmail_emulator_host: str | None = None
 
     alert_urls: SecretStr | None = None
+    alert_remind_days: Annotated[int, Field(ge=0, le=10_000)] = 7
     heartbeat_url: SecretUrl | None = None
     dagster_url: Annotated[str, _shaped(f"none|(?i:{_URL})", "a URL that starts with https:// or http://, or none")] = (
-        "http://127.0.0.1:3000"
+        "none"
     )
 
     # No setting itself: every other variable that holds the URL of a database or a mailbox, by its name.

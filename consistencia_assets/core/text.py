@@ -1,4 +1,4 @@
-"""Makes text from data safe to show."""
+"""Makes text from data safe to show, and puts counts into words."""
 
 import re
 
@@ -6,6 +6,11 @@ import re
 BLANKS = " \t\n\r\N{NO-BREAK SPACE}"
 # An underscore marks up only at the edge of a word, and an ampersand only as an entity.
 _MARKUP = re.compile(r"[<>@*`~|\[\]]|\b_|_\b|&(?=#?\w+;)|:(?=//)")
+
+
+def counted(count: int, noun: str) -> str:
+    """As in "1 gap" and "1,200 gaps"."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def printable(text: str) -> str:

@@ -14,7 +14,8 @@ def time_limit() -> Iterator[None]:
     """Of those that are nested, the innermost holds, and the outer starts again after it."""
 
     def stop(*_: object) -> None:
-        raise Refused(f"The run was stopped at its time limit of {RUN_TIME_LIMIT}.")
+        remedy = "see in the run's log which step was slow"
+        raise Refused(f"The run was stopped at its time limit of {RUN_TIME_LIMIT}.", remedy=remedy)
 
     if threading.current_thread() is not threading.main_thread():  # Only that one gets signals.
         yield

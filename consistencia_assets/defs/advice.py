@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from consistencia_assets.compare.layer import Layer
+from consistencia_assets.core.text import counted
 from consistencia_assets.defs.display import LABELS
 from consistencia_assets.feeds.feed import Feed
 from consistencia_assets.invoices.layer import InvoiceLayer
@@ -40,11 +41,11 @@ class Advice:
             return "No gap is persistent."
         return f"{count:,} {self._gaps_are}, and will not mend by themselves. Urgent. {self._repair}"
 
-    def mass_loss(self, opened: int) -> str:
-        if not opened:
+    def mass_loss(self, count: int) -> str:
+        if not count:
             return "No mass loss stands."
         cause = "Urgent: see first that whatever writes the copy is working."
-        return f"{opened:,} gap(s) opened at once, as in an outage. {cause} {self._repair}"
+        return f"Open now: {counted(count, 'gap')}, which is ALERT_MIN or more, as in an outage. {cause} {self._repair}"
 
     def anomalies(self, counts: Mapping[str, int]) -> str:
         if not any(counts.values()):

@@ -28,7 +28,7 @@ _RULES = {
 }
 _OF_EVERY_LAYER = {
     PERSISTENCE: "No gap here has outlasted the time in which it could have mended by itself.",
-    "no_mass_loss": "Of the gaps that opened at once, fewer than ALERT_MIN are open.",
+    "no_mass_loss": "Fewer than ALERT_MIN gaps are open that no load in progress or acknowledgement explains.",
 }
 _OF_A_COMPARISON = {"nothing_differs": "The copy matches its source. It only warns, until a gap is persistent."}
 _OF_INVOICES = {

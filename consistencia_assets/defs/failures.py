@@ -6,11 +6,12 @@ from contextlib import contextmanager
 
 import dagster as dg
 
-from consistencia_assets.core.errors import BadRequest, ConsistenciaError, describe, is_transient
+from consistencia_assets.core.errors import BadRequest, ConsistenciaError, describe, is_transient, remedy_for
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.defs.ownership import (
     FAILURE_TAG,
     REFUSED_TAG,
+    REMEDY_TAG,
     Context,
     claim,
     has_only_our_steps,
@@ -28,8 +29,11 @@ def failing_clearly(context: Context, settings: Settings, worded: Callable[[str]
         yield
     except Exception as error:
         cause = worded(settings.redact(describe(error)))
-        tag = REFUSED_TAG if isinstance(error, BadRequest) else FAILURE_TAG
-        context.instance.add_run_tags(context.run.run_id, {tag: cause[:_LONGEST_TAG]})
+        if isinstance(error, BadRequest):
+            tags = {REFUSED_TAG: cause[:_LONGEST_TAG]}
+        else:
+            tags = {FAILURE_TAG: cause[:_LONGEST_TAG], REMEDY_TAG: remedy_for(error) or ""}
+        context.instance.add_run_tags(context.run.run_id, tags)
         is_known = isinstance(error, ConsistenciaError | OSError)
         trace = {} if is_known else {"traceback": settings.redact(traceback.format_exc())}
         failure = dg.Failure(cause, trace, allow_retries=is_transient(error))

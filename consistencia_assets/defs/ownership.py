@@ -18,6 +18,7 @@ GUEST_PREFIX = "consistencia_"
 
 # Alerts take a cause from here, and never from the event log, which has other people's steps too.
 FAILURE_TAG = "consistencia/failure"
+REMEDY_TAG = "consistencia/remedy"
 REFUSED_TAG = "consistencia/refused"
 # On a plan or a dry run, which shows nothing of whether its job works.
 PLAN_TAG = "consistencia/plan"
@@ -59,5 +60,5 @@ def ending_of(record: dg.RunRecord, layers: Sequence[Layer], *, has_failed: bool
         return None if shows_nothing else Ending(run.run_id, job, created)
     has_begun = record.start_time or run.is_failure
     if FAILURE_TAG in run.tags or (has_begun and OWN_RUN.items() <= run.tags.items() and REFUSED_TAG not in run.tags):
-        return Ending(run.run_id, job, created, run.tags.get(FAILURE_TAG, NO_CAUSE))
+        return Ending(run.run_id, job, created, run.tags.get(FAILURE_TAG, NO_CAUSE), run.tags.get(REMEDY_TAG))
     return None

@@ -117,7 +117,10 @@ def reindex_gaps(
         for error in done.errors[:100]:
             context.log.error(str(error))
         if done.errors:
-            raise ConsistenciaError(f"The index refused {len(done.errors):,} document(s), and took {done.created:,}.")
+            raise ConsistenciaError(
+                f"The index refused {len(done.errors):,} document(s), and took {done.created:,}.",
+                remedy="correct what the index gives as its reasons in the run's log",
+            )
     context.add_output_metadata({"created": done.created, **table("plan", done.plan)})
 
 

@@ -152,6 +152,7 @@ class Session(ExitStack):
             run_id=run_id,
             warehouse_is_down=any(attempt.warehouse_is_down for attempt in self._attempts.values()),
             counted=self.counted,
+            in_use=layers,
         )
         if not (occasion.layers or occasion.endings):
             return

@@ -73,7 +73,8 @@ def require_deletions_accepted(copy: Copy, gone: int, rows: int) -> None:
         state = "is empty, or lacks all" if gone == rows else f"lacks {gone:,} of"
         raise Refused(
             f"{copy.source.label} {state} the {rows:,} rows of {copy.target}. None was marked as deleted."
-            f" If they are truly gone: consistencia run {copy.name} --accept-deletions"
+            f" If they are truly gone: consistencia run {copy.name} --accept-deletions",
+            remedy="see whether the rows are truly gone. If not, restore the source",
         )
 
 

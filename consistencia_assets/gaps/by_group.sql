@@ -1,20 +1,8 @@
 -- A row for each layer and group that has open gaps, and one for each layer's closed gaps.
--- A mass loss stands while ALERT_MIN that opened together are open.
+-- A mass loss stands while a layer has ALERT_MIN open gaps that no load in progress or acknowledgement explains.
 -- Alerts take a rise in a count `alguna_vez` as news, so a fall would hide a loss. Hence those counts include closed
 -- gaps, and sightings that a wrong clock dated in the future.
-WITH persistent AS (
-    SELECT gap_id, layer, MAX(NORMALIZE(rfc, NFC)) AS rfc, MIN(opened_at) AS opened_at, MIN(run_at) AS since
-    FROM (
-        SELECT
-            gap_id, layer, rfc, run_at, diagnostico,
-            MIN(run_at) OVER (PARTITION BY gap_id) AS opened_at,
-            DENSE_RANK() OVER (PARTITION BY gap_id ORDER BY DATE(run_at, 'America/Mexico_City')) AS dias
-        FROM {faltantes_avistamientos}
-        WHERE @closed_too AND (origen = 'run' OR {is_urgent})
-    )
-    WHERE dias >= @persistence_days OR ({is_urgent} AND diagnostico = 'gap')
-    GROUP BY gap_id, layer
-),
+WITH persistent AS {gaps/ever_persistent.sql},
 
 asked AS (
     SELECT
@@ -49,7 +37,7 @@ gaps AS (
 ),
 
 with_peers AS (
-    SELECT *, COUNT(IF(is_unexplained, 1, NULL)) OVER (PARTITION BY layer, first_seen) AS opened_with FROM gaps
+    SELECT *, COUNT(IF(is_unexplained, 1, NULL)) OVER (PARTITION BY layer) AS unexplained_in_layer FROM gaps
 )
 
 SELECT
@@ -57,7 +45,7 @@ SELECT
     IF(is_open, rfc, NULL) AS rfc,
     COUNT(IF(is_open, 1, NULL)) AS abiertos,
     COUNT(IF(is_unexplained, 1, NULL)) AS sin_explicar,
-    COUNT(IF(is_unexplained AND opened_with >= @alert_min, 1, NULL)) AS en_masa,
+    COUNT(IF(is_unexplained AND unexplained_in_layer >= @alert_min, 1, NULL)) AS en_masa,
     COUNT(IF(is_open AND persistente AND NOT aceptado, 1, NULL)) AS persistentes,
     COUNT(IF(estado = 'en_reproceso', 1, NULL)) AS en_reproceso,
     COUNT(IF(estado = 'agotado', 1, NULL)) AS agotados,

@@ -36,7 +36,7 @@ seen AS (
     WHERE look_evidencia IS NULL
 )
 
-SELECT seen.*, @layer AS layer, @origen AS origen
+SELECT seen.*, @layer AS layer, @origen AS origen, 3 AS formato
 FROM seen
 LEFT JOIN {open_gaps} AS gap ON gap.gap_id = seen.gap_id
 -- A repeated run, or a look outside a run, is recorded only where it changes a gap's state.
@@ -48,4 +48,5 @@ WHERE
         @origen = 'run'
         AND COALESCE(DATE(gap.last_seen, 'America/Mexico_City') < DATE(@run_at, 'America/Mexico_City'), TRUE)
     )
+    OR (@origen = 'run' AND gap.last_seen < gap.persistence_due AND gap.persistence_due <= @run_at)
     OR (gap.last_missed < gap.arrival_due AND gap.arrival_due <= @run_at)

@@ -1,9 +1,8 @@
 """Turns the findings, and what looks by key showed, into rows of the ledgers."""
 
-from collections.abc import Sequence
 from typing import Literal
 
-from consistencia_assets.connectors.warehouse.interface import Insert, Row
+from consistencia_assets.connectors.warehouse.interface import Insert
 from consistencia_assets.store.ledgers import CLOSURES, SIGHTINGS
 from consistencia_assets.store.publishing import insert
 from consistencia_assets.store.report import STAMP
@@ -22,9 +21,3 @@ def gap_inserts(work: WorkArea, origin: Literal["run", "look"], *, is_news: bool
     )
     ledgers = zip(("new_closures", "new_sightings"), (CLOSURES, SIGHTINGS), sizes, strict=True)
     return [insert(work, name, ledger, stamped=STAMP) for name, ledger, size in ledgers if size]
-
-
-def gaps_opened(work: WorkArea, acknowledged: Sequence[str], *, by_group: bool) -> list[Row]:
-    """How many gaps of each group those inserts open, apart from loads in progress and the `acknowledged` groups."""
-    work = work.given(origen="run", is_news=False, by_group=by_group, acknowledged=acknowledged)
-    return work.rows("gaps/opened.sql") if work.size("sighted") else []

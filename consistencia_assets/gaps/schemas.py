@@ -14,7 +14,11 @@ _STATE = (
     Column("first_seen", "TIMESTAMP", "`run_at` of the run that opened the gap."),
     Column("last_seen", "TIMESTAMP", "`run_at` of the latest run that recorded it."),
     c.count("dias", "On how many Mexico City dates a run has seen it."),
-    Column("persistente", "BOOL", "Seen on PERSISTENCE_DAYS dates, or lost before both sinks."),
+    Column(
+        "persistente",
+        "BOOL",
+        "Seen on PERSISTENCE_DAYS dates, for 20 hours a further date, or lost before both sinks.",
+    ),
     c.count("intentos", "How many times it was sent to the pipeline."),
     Column("estado", "STRING", "abierto, en_reproceso, agotado or aceptado; once closed, resuelto or vencido."),
     c.ISSUEDAT,
@@ -43,8 +47,9 @@ OPEN_GAPS = Schema(
         c.ID_ORIGINAL,
         Column("last_missed", "TIMESTAMP"),
         Column("arrival_due", "TIMESTAMP"),
+        Column("persistence_due", "TIMESTAMP"),
     ),
 )
-_ADDED_BY_RECORDING = ("gap_id", "run_id", "run_at", "origen", "layer")
+_ADDED_BY_RECORDING = ("gap_id", "run_id", "run_at", "origen", "layer", "formato")
 SIGHTED = Schema("sighted", tuple(column for column in SIGHTINGS.columns if column.name not in _ADDED_BY_RECORDING))
 LOOKS = Schema("looks", (c.GAP_ID, Column("evidencia", "STRING")))

@@ -15,6 +15,8 @@ from consistencia_assets.store.published import as_declared, stored_columns
 from consistencia_assets.store.views import create_view
 from consistencia_assets.store.work import Sql, WorkArea
 
+# Less than 24 hours, so that a daily run which starts a little earlier than the day before still counts.
+_EACH_FURTHER_DAY = timedelta(hours=20)
 _NO_ACKNOWLEDGEMENTS = f"(SELECT {as_declared(ACKNOWLEDGEMENTS, lacking=ACKNOWLEDGEMENTS.names)} LIMIT 0)"
 
 
@@ -55,7 +57,7 @@ class Gaps:
     def on(self, work: WorkArea | None = None) -> WorkArea:
         """The work, whose queries may now use gaps/states.sql."""
         settings = self.systems.settings
-        # In format 1 the ledger has no `tipo` or `columnas`, until a run adds them.
+        # In format 1 the ledger has no `tipo` or `columnas`, and before format 3 no `formato`, until a run adds them.
         kind = "COALESCE(tipo, 'faltante')" if "tipo" in self._stored_columns else "'faltante'"
         # Only layers that differ from the default are named, so that all comparisons share one text.
         waiting = [one for one in self.policies if one.arrival]
@@ -64,6 +66,7 @@ class Gaps:
         names = {
             "tipo": kind,
             "columnas": "columnas" if "columnas" in self._stored_columns else "CAST(NULL AS STRING)",
+            "formato": "formato" if "formato" in self._stored_columns else "CAST(NULL AS INT64)",
             "acknowledgements": f"{{{ACKNOWLEDGEMENTS.name}}}" if self._has_acknowledgements else _NO_ACKNOWLEDGEMENTS,
             "arrival_seconds": f"CASE layer {waits} ELSE 0 END" if waits else "0",
             "is_urgent": f"({' OR '.join([*urgent, 'FALSE'])})",
@@ -76,6 +79,7 @@ class Gaps:
                 alert_min=settings.alert_min,
                 layers=[one.layer for one in self.policies],
                 persistence_days=settings.persistence_days,
+                persistence_seconds=(settings.persistence_days - 1) * _EACH_FURTHER_DAY // timedelta(seconds=1),
                 reprocess_attempts=settings.reprocess_attempts,
             )
         )

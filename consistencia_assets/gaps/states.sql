@@ -14,6 +14,10 @@ WITH seen AS (
         MAX(IF(is_run, run_at, NULL)) AS last_seen,
         MAX(run_at) AS last_missed,
         COUNT(DISTINCT IF(is_run, DATE(run_at, 'America/Mexico_City'), NULL)) AS dias,
+        -- Passing midnight is not persistence: a run must also see the gap at this time or later.
+        TIMESTAMP_ADD(MIN(IF(is_run, run_at, NULL)), INTERVAL @persistence_seconds SECOND) AS persistence_due,
+        -- Formats 1 and 2 went by dates alone. A gap that was persistent under them stays so.
+        COUNT(DISTINCT IF(is_run AND {formato} IS NULL, DATE(run_at, 'America/Mexico_City'), NULL)) AS earlier_dias,
         MAX(uuid) AS uuid,
         MAX(id) AS id,
         MAX(uuid_original) AS uuid_original,
@@ -92,7 +96,9 @@ gaps AS (
 
 SELECT
     gaps.*,
-    dias >= @persistence_days OR ({is_urgent} AND diagnostico = 'gap') AS persistente,
+    (dias >= @persistence_days AND last_seen >= persistence_due)
+    OR earlier_dias >= @persistence_days
+    OR ({is_urgent} AND diagnostico = 'gap') AS persistente,
     COALESCE(intentos >= @reprocess_attempts AND last_missed >= arrival_due, FALSE) AS used_up,
     CASE
         WHEN evidencia = 'vencido' THEN 'vencido'

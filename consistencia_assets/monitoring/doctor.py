@@ -63,7 +63,7 @@ def alerts(systems: Systems, send: bool) -> str:
     if not send:
         return f"Apprise understands all {len(found)} URL(s). Add --alert to send a test."
     title, body = "consistencia: a test alert", "`consistencia doctor --alert` sent this. Nothing is wrong."
-    if failed := [channel.name for channel in found if not channel.send(title, body)]:
+    if failed := [channel.name for channel in found if not channel.send(title, body, "info")]:
         raise Refused(f"The test alert could not be delivered to {', '.join(failed)}.")
     return f"A test alert was delivered to all {len(found)} URL(s)."
 

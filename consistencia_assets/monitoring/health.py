@@ -29,7 +29,7 @@ class LayerHealth:
     last_run: RunRecord | None
     # Of the latest current run that did not fail.
     summary: Row
-    # How many of the open gaps are of one.
+    # The number of open gaps that belong to a mass loss.
     mass_loss: int = 0
     complete: bool = False
     last_complete_at: datetime | None = None
@@ -122,8 +122,8 @@ def read_health(systems: Systems, all_layers: Sequence[Layer]) -> Health:
     gaps = gaps_of(systems, all_layers).counts(closed_too=False)
     layers = []
     for layer in all_layers:
-        tried = [one for one in records if one.layer == layer.name and (one.actual or one.is_a_load)]
-        runs, failures = [one for one in tried if one.actual], list(takewhile(lambda one: one.failed, tried[::-1]))
+        runs = [one for one in records if one.layer == layer.name and one.actual]
+        failures = failures_in_a_row(layer, records)
         own = gaps.open_by_group(layer.name)
         if not (runs or own or failures):
             continue
@@ -135,7 +135,7 @@ def read_health(systems: Systems, all_layers: Sequence[Layer]) -> Health:
             acknowledged,
             last_run=runs[-1] if runs else None,
             summary={},
-            failures=failures[::-1],
+            failures=failures,
             mass_loss=total(own, "en_masa"),
         )
         if state := states.get(layer.name):
@@ -150,6 +150,12 @@ def read_health(systems: Systems, all_layers: Sequence[Layer]) -> Health:
             )
         layers.append(health)
     return Health(layers, _of(all_layers, sources_health(records)), all_layers[0].name)
+
+
+def failures_in_a_row(layer: Layer, records: Sequence[RunRecord]) -> list[RunRecord]:
+    """The layer's current runs and loads that have failed since one last worked. Both lists are oldest first."""
+    tried = [one for one in records if one.layer == layer.name and (one.actual or one.is_a_load)]
+    return list(takewhile(lambda one: one.failed, reversed(tried)))[::-1]
 
 
 def _summaries(systems: Systems, layers: Sequence[Layer], states: Mapping[str, Row]) -> dict[tuple[str, str], Row]:

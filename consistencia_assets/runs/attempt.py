@@ -5,10 +5,10 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
 from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.core.errors import BadRequest, ConsistenciaError, System, SystemFault, describe
+from consistencia_assets.core.errors import BadRequest, ConsistenciaError, System, SystemFault, describe, remedy_for
 from consistencia_assets.core.reading import Reading
 from consistencia_assets.runs.pending import add_pending, pending_if_killed, write_pending
-from consistencia_assets.runs.record import RunRecord
+from consistencia_assets.runs.record import Details, RunRecord
 from consistencia_assets.runs.sources import remember_in_home
 
 _STOPPED = "The run was stopped before it ended."
@@ -45,6 +45,7 @@ class Attempt:
             "error": self._systems.settings.redact(describe(error)) if isinstance(error, Exception) else _STOPPED,
             "failed_system": system,
             "answered": self._failure.answered - {system},
+            "details": Details(remedy=remedy_for(error)),
             "recorded_at": datetime.now(UTC),
         }
         self.record = self._failure.model_copy(update=ending)

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field
 
 from consistencia_assets.connectors.warehouse.interface import Insert, Row
-from consistencia_assets.core.errors import System
+from consistencia_assets.core.errors import DOCTOR, System
 from consistencia_assets.core.reading import Reading
 from consistencia_assets.store.ledgers import RUNS
 from consistencia_assets.store.publishing import insert
@@ -18,17 +18,27 @@ from consistencia_assets.store.work import Sql, WorkArea
 LOAD_MODE = "feed-load"
 
 
+class Cause(BaseModel, frozen=True):
+    """Why a run failed or found gaps."""
+
+    text: str
+    # What someone on call does about it, as a clause such as "start the pipeline".
+    remedy: str | None = None
+
+
 class Details(BaseModel):
     """What a run was the first to see, which the tables alone would not tell later."""
 
-    # rfc and nuevos: the gaps that it opened, and that no load in progress explains.
-    new_gaps: list[Row] = []
     # source, error and records.
     newly_quarantined: list[Row] = []
     # rfc, estado, error and was_compared: whether the current run before it could compare that RFC.
     not_compared: list[Row] = []
     # Of a feed's load.
     ends_a_failure: bool = False
+    # Where the layer can tell what is behind its findings.
+    cause_of_gaps: Cause | None = None
+    # Of a run that failed: what someone on call does before running it again.
+    remedy: str | None = None
 
 
 class RunRecord(BaseModel):
@@ -62,6 +72,11 @@ class RunRecord(BaseModel):
     @property
     def failed(self) -> bool:
         return self.resultado == "fallido"
+
+    @property
+    def cause(self) -> Cause:
+        """Of a run that failed. Format 2 stored no remedy, but it did store which system had failed."""
+        return Cause(text=str(self.error), remedy=self.details.remedy or (self.failed_system and DOCTOR))
 
     @property
     def is_a_load(self) -> bool:

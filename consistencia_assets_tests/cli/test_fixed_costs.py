@@ -69,7 +69,7 @@ def test_counts_from_before_another_run_give_no_alert(world, hook):
     world.run()
     for _ in range(2):
         send_alerts(systems, Occasion(layers, counted=before), {}, timedelta(0))
-    assert hook.titles == ["ingestion: 2 new gap(s) at once"]
+    assert hook.titles == ["ingestion: 2 new gaps, 2 open"]
 
 
 def test_status_sets_the_views_clock_only_when_it_has_changed(world, monkeypatch):

@@ -117,7 +117,7 @@ def test_from_a_first_run_to_an_alert_and_back_with_no_value_in_an_alert_or_in_d
         result = world.cli("run", "Payments")
         world.tick()
     assert (result.returncode, "s3cr3t-status" in result.stdout, "s3cr3t-shop" in result.stdout) == (1, True, True)
-    assert hook.titles == ["payments: 1 more persistent gap(s), 1 in all"]
+    assert hook.titles == ["payments: 1 more persistent gap, 1 in all"]
     assert len(world.table("comparison_runs")) == 2
     told = json.loads(world.cli("status", "--json").stdout)
     assert (list(told["layers"]), list(told["sources"]), told["layers"]["payments"]["open_gaps"]) == (
@@ -245,7 +245,7 @@ def test_a_former_keys_text_is_not_taken_for_another_row(world, hook):
     run(world)
     world.tick()
     assert gaps(world) == [("8", "faltante", "vencido"), ("9", "faltante", "open")]
-    assert "payments: 1 gap(s) expired unrepaired, since the key has changed (vencido)" in hook.titles
+    assert "payments: 1 gap expired unrepaired, since the key has changed (vencido)" in hook.titles
 
 
 def test_a_narrower_filter_closes_the_gaps_that_it_leaves_out(world):

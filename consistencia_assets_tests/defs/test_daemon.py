@@ -47,7 +47,7 @@ def test_a_gap_goes_from_detection_to_repair_and_alerts_once_for_each_across_a_r
         wait_until(lambda: len(hook.titles) > 1, "the repair's alert")
 
     assert hook.titles == [
-        "ingestion: 3 more persistent gap(s), 3 in all",
+        "ingestion: 3 more persistent gaps, 3 in all",
         "ingestion: the gaps that were reported are closed",
     ]
     assert f"{url}/runs/" in hook.bodies[1]

@@ -99,7 +99,11 @@ def test_a_feed_that_fails_stops_no_other_alerts_once_and_is_degraded_at_three(w
     shop.execute("ALTER TABLE gone RENAME TO shops")
     for _ in range(2):
         run(world, "shops", "orders", "--load-only")
-    assert hook.titles == ["shops failed", "shops loads again"]
+    assert hook.titles == [
+        "shops failed",
+        "shops is degraded: it has failed 3 or more runs in a row",
+        "shops loads again",
+    ]
     assert sorted(one["resultado"] for one in world.table(RUNS)) == ["cargado", *["fallido"] * 3]
     assert "degraded" not in one_error(world.cli("status"))
 
@@ -143,7 +147,7 @@ def test_a_quarantined_row_is_exit_1_and_alerted_once(world, hook):
         environment = {"MAIL_URL": world.settings.connections["MAIL_URL"].get_secret_value()}
         assert re.search(r"(?m)^ok +merma", world.cli("doctor", **environment).stdout)
         exits = [world.cli("run", "merma", *more, **environment).returncode for more in (["--load-only"], [])]
-    assert (exits, hook.titles) == ([1, 0], ["merma: 1 record(s) newly quarantined"])
+    assert (exits, hook.titles) == ([1, 0], ["merma: 1 record newly quarantined"])
 
 
 def test_forty_feeds_are_three_groups_one_cycle_and_one_schedule(world):

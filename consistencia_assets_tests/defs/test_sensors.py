@@ -28,12 +28,12 @@ def run_and_tick(world, *arguments):
 
 
 def test_a_gap_alerts_once_when_persistent_and_once_when_closed(world, hook):
-    lost = row("U", "<!channel>")
+    lost, world.given["dagster_url"] = row("U", "<!channel>"), "http://127.0.0.1:3000"
     world.log(lost)
     for _ in range(5):
         run_and_tick(world)
         world.now += DAY
-    assert hook.titles == ["ingestion: 1 more persistent gap(s), 1 in all"]
+    assert hook.titles == ["ingestion: 1 more persistent gap, 1 in all"]
     run_id = world.instance().get_runs()[-2].run_id
     assert "channel" in hook.bodies[0]
     assert "<!" not in hook.bodies[0]
@@ -57,8 +57,8 @@ def test_a_run_gives_one_message_and_each_channel_gets_it_once(world, hook):
     with patch("time.time", return_value=time.time() + 400):
         for _ in range(2):
             world.tick()
-    assert hook.titles == steady.titles == ["ingestion: 2 new gap(s) at once (and 1 more)"]
-    assert "1 in the log with no uuid" in hook.bodies[0]
+    assert hook.titles == steady.titles == ["ingestion: 1 record newly quarantined (and 1 more)"]
+    assert "1 in the log with no uuid\n\ningestion: 2 new gaps, 2 open." in hook.bodies[0]
 
 
 def test_a_failing_warehouse_alerts_once_degrades_at_three_and_recovers(world, hook):
@@ -77,7 +77,11 @@ def test_a_failing_warehouse_alerts_once_degrades_at_three_and_recovers(world, h
         }
     world.hand.path.write_bytes(warehouse)
     run_and_tick(world)
-    assert hook.titles == ["ingestion failed", "ingestion runs again"]
+    assert hook.titles == [
+        "ingestion failed",
+        "ingestion is degraded: warehouse has failed 3 or more runs in a row",
+        "ingestion runs again",
+    ]
     assert not json.loads(world.cli("status", "--json").stdout)["sources"]["warehouse"]["degraded"]
 
 

@@ -231,4 +231,4 @@ def test_a_run_that_is_resumed_after_its_failure_alerts_of_what_it_finds(world, 
     world.elk_fault = lambda request, reply: reply
     keys = world.definitions().resolve_job_def("ingestion").asset_layer.executable_asset_keys
     materialize(asset_selection=list(keys - {dg.AssetKey(["ingestion", "log_snapshot"])}))
-    assert hook.titles == ["ingestion failed", "ingestion: 1 new gap(s) at once (and 1 more)"]
+    assert hook.titles == ["ingestion failed", "ingestion: 1 new gap, 1 open (and 1 more)"]

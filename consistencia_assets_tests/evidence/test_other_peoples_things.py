@@ -80,7 +80,7 @@ def test_a_users_own_checks_neither_stop_our_alerts_nor_speak_through_them(world
     result = job.execute_in_process(instance=world.instance(), partition_key=TODAY, raise_on_error=False)
     world.tick()
     [body] = hook.bodies
-    assert ("1 new gap(s) at once" in body, "hunter2" in body) == (True, False)
+    assert ("1 new gap, 1 open" in body, "hunter2" in body) == (True, False)
     assert "their_table" not in {event.step_key for event in result.all_events}
 
 

@@ -109,7 +109,7 @@ def test_an_rfc_that_could_be_compared_and_no_longer_can_is_alerted_once(world, 
         if not day:
             forget(world, "R0")
         world.now += DAY
-    assert hook.titles == ["source: 1 more RFC(s) could not be compared"]
+    assert hook.titles == ["source: 1 more RFC could not be compared"]
     assert "r0: no_encontrado" in hook.bodies[0]
 
 

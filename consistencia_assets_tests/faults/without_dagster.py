@@ -64,4 +64,9 @@ class _Launcher:
                     yield session
             finally:
                 with suppress(ConsistenciaError, OSError):
-                    send_alerts(systems, Occasion(layers, run_id=self._id), {}, timedelta(minutes=5))
+                    send_alerts(
+                        systems,
+                        Occasion(layers, run_id=self._id, in_use=self._setup.project.layers),
+                        {},
+                        timedelta(minutes=5),
+                    )

@@ -51,7 +51,7 @@ def test_it_causes_no_exit_1_alert_or_repair_until_its_date_passes(world, hook):
     world.now += DAY
     assert exits(world, "run ingestion", "status") == [1, 1]
     world.tick()
-    assert hook.titles == ["ingestion: 1 more persistent gap(s), 1 in all"]
+    assert hook.titles == ["ingestion: 1 more persistent gap, 1 in all"]
 
 
 def test_it_hides_no_other_gap_and_undoing_it_alerts_again(world, hook):
@@ -65,7 +65,7 @@ def test_it_hides_no_other_gap_and_undoing_it_alerts_again(world, hook):
     world.tick()
     world.cli("ack", LOST, "--undo")
     world.tick()
-    assert hook.titles == [f"ingestion: 1 more persistent gap(s), {size} in all" for size in (1, 1, 2)]
+    assert hook.titles == [f"ingestion: 1 more persistent gap, {size} in all" for size in (1, 1, 2)]
 
 
 def test_a_client_who_has_left_has_no_later_gaps_and_makes_no_run_incomplete(world, hook):

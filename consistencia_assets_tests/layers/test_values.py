@@ -155,7 +155,7 @@ def test_a_lost_cancellation_is_alerted_once_and_repaired_through_a_canary(world
     for _ in range(2):
         assert world.cli("run", "source").returncode == 1
         world.tick()
-    assert hook.titles == ["source: 1 more persistent gap(s), 1 in all"]
+    assert hook.titles == ["source: 1 more persistent gap, 1 in all"]
 
     # The invoice is in both sinks all along, which must not pass for an arrival.
     pipeline.is_on = False

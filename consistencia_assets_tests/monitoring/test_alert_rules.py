@@ -48,16 +48,16 @@ def test_a_few_new_gaps_alert_neither_when_they_open_nor_when_they_close():
 @pytest.mark.parametrize("rises", ["persistentes_alguna_vez", "ultima_caducidad"])
 def test_a_gap_that_is_newly_persistent_or_no_longer_acknowledged_alerts_even_as_another_goes(rises):
     assert told(*(gaps(abiertos=1, persistentes=1, **{rises: count}) for count in (1, 1, 2))) == [
-        "ingestion: 1 more persistent gap(s), 1 in all",
+        "ingestion: 1 more persistent gap, 1 in all",
         None,
-        "ingestion: 1 more persistent gap(s), 1 in all",
+        "ingestion: 1 more persistent gap, 1 in all",
     ]
 
 
 def test_a_mass_loss_is_over_only_when_its_gaps_are_closed():
     mass = published("ingestion", new_gaps=[{"rfc": "a", "nuevos": 2000}])
     assert told(mass, gaps(abiertos=2000, sin_explicar=2000), gaps(abiertos=5)) == [
-        "ingestion: 2,000 new gap(s) at once",
+        "ingestion: 2,000 new gaps, 2,000 open",
         None,
         "ingestion: the gaps that were reported are closed",
     ]
@@ -73,9 +73,9 @@ def test_dead_letters_and_expired_gaps_alert_once(counts, word):
 
 def test_only_rfcs_that_are_newly_in_error_alert():
     assert told(errors("a"), errors("a"), errors("a", "b"), errors()) == [
-        "source: 1 more RFC(s) could not be compared",
+        "source: 1 more RFC could not be compared",
         None,
-        "source: 1 more RFC(s) could not be compared",
+        "source: 1 more RFC could not be compared",
         "source: every RFC can be compared again",
     ]
 

@@ -22,7 +22,7 @@ from consistencia_assets_tests.support.webhook import Webhook
 from consistencia_assets_tests.support.world import DAY, MINUTE, RUNS, World, one_error, row
 
 SABOTEUR = Path(__file__).parents[1] / "faults" / "saboteur.py"
-MASS_LOSS = "ingestion: 2 new gap(s) at once"
+MASS_LOSS = "ingestion: 2 new gaps, 2 open"
 
 
 @pytest.fixture
@@ -34,6 +34,8 @@ def world(tmp_path):
 def test_a_week_of_commands_gets_each_alert_once(world, hook):
     cron_week.live(world, hook)
     assert hook.titles == cron_week.ALERTS
+    assert hook.types == [*["failure"] * 5, "success", "success"]
+    assert not [body for body in hook.bodies if "http" in body]
     stored = sorted(world.table("consistencia_alertas", "title IS NOT NULL"), key=lambda one: one["recorded_at"])
     assert [one["body"] for one in stored] == hook.bodies
 
@@ -62,7 +64,7 @@ def test_an_alert_that_the_warehouse_did_not_record_is_not_repeated_from_the_sam
     with patch.object(AlertLedger, "_append", refuse):
         assert "could not be recorded" in world.cli("run", "ingestion").stderr
     told = list(hook.titles)
-    assert told[recorded:] == [f"ingestion: 1 more persistent gap(s), {recorded + 1} in all"]
+    assert told[recorded:] == [f"ingestion: 1 more persistent gap, {recorded + 1} in all"]
     world.cli("run", "ingestion")
     in_a_new_home(world, "run", "ingestion")
     assert hook.titles == told
@@ -82,12 +84,12 @@ def test_a_run_without_alert_urls_leaves_the_news_to_whoever_has_them(world, hoo
 def test_an_alert_that_was_not_delivered_outlasts_the_home(world, hook, monkeypatch):
     monkeypatch.setattr("consistencia_assets.monitoring.alerts.outbox._SECONDS_BEFORE_RETRY", (0,) * 8)
     world.log(row("U", "A"), row("V", "A"))
-    world.given["dagster_url"], hook.failures_left = "none", 2
+    hook.failures_left = 2
     assert "could not be delivered" in in_a_new_home(world, "run", "ingestion").stderr
     for _ in range(2):
         in_a_new_home(world, "run", "ingestion")
     assert hook.titles == [MASS_LOSS]
-    assert "/runs" not in hook.bodies[0]
+    assert hook.types == ["failure"]
 
 
 def test_another_report_dataset_has_its_own_alerts(world, hook):
@@ -97,7 +99,7 @@ def test_another_report_dataset_has_its_own_alerts(world, hook):
     world.index(row("U", "A"), row("V", "A"))
     world.log(row("W", "A"))
     world.cli("run", "ingestion", REPORT_DATASET="other")
-    assert hook.titles == [f"ingestion: {count} more persistent gap(s), {count} in all" for count in (2, 1)]
+    assert hook.titles == ["ingestion: 2 more persistent gaps, 2 in all", "ingestion: 1 more persistent gap, 1 in all"]
 
 
 def test_a_warehouse_that_is_down_is_alerted_from_each_new_home_and_once_from_one_that_lasts(world, hook):
@@ -111,7 +113,8 @@ def test_a_fault_in_one_table_of_the_warehouse_is_counted_and_alerted_once(world
     for _ in range(3):
         assert "does not exist" in one_error(in_a_new_home(world, "run", "transform"))
     status = json.loads(in_a_new_home(world, "status", "--json").stdout)
-    assert (status["sources"]["warehouse"]["degraded"], hook.titles) == (True, ["transform failed"])
+    assert status["sources"]["warehouse"]["degraded"]
+    assert hook.titles == ["transform failed", "transform is degraded: warehouse has failed 3 or more runs in a row"]
 
 
 def test_a_repair_that_fails_alerts_once_in_each_incident(world, hook):
@@ -126,6 +129,8 @@ def test_a_repair_that_fails_alerts_once_in_each_incident(world, hook):
         world.index(lost)
         assert in_a_new_home(world, "verify").returncode == 0
     assert hook.titles == ["reprocess failed"] * 2
+    ending = "Open now: 1 gap in ingestion.\nNext: start the pipeline, then consistencia reprocess --publish"
+    assert hook.bodies[0].endswith(ending)
 
 
 def test_two_runs_at_once_from_two_homes_lose_nothing_on_bigquery(tmp_path, bigquery_settings, monkeypatch):
@@ -158,7 +163,7 @@ def test_two_runs_at_once_from_two_homes_lose_nothing_on_bigquery(tmp_path, bigq
         ]
         [state] = world.table("consistencia_estado")
         assert (state["faltantes_ahora"], state["run_at"]) == (3, world.now)
-        assert hook.titles == ["ingestion: 3 new gap(s) at once", MASS_LOSS]
+        assert hook.titles == ["ingestion: 3 new gaps, 3 open"]
 
 
 def test_an_earlier_success_does_not_end_a_failure_and_a_dry_run_has_none(world, hook):

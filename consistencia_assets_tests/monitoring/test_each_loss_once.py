@@ -9,7 +9,7 @@ from consistencia_assets_tests.faults.without_dagster import without_dagster
 from consistencia_assets_tests.support.servers import Reply
 from consistencia_assets_tests.support.world import DAY, MINUTE, row
 
-ONE_MORE = "ingestion: 1 more persistent gap(s), {} in all"
+ONE_MORE = "ingestion: 1 more persistent gap, {} in all"
 
 
 @pytest.fixture
@@ -37,9 +37,9 @@ def test_runs_after_a_clock_that_was_ahead_are_still_news(world, hook):
     world.elk_fault = lambda request, reply: reply
     run(world)
     assert [title.removeprefix("ingestion").lstrip(": ") for title in hook.titles] == [
-        "3 new gap(s) at once",
+        "3 new gaps, 3 open",
         "the gaps that were reported are closed",
-        "4 new gap(s) at once",
+        "4 new gaps, 4 open",
         "failed",
         "runs again",
     ]
@@ -50,7 +50,7 @@ def test_a_first_run_under_such_a_clock_silences_no_later_one(world, hook):
     world.log(*(row(uuid, "A") for uuid in "ABC"))
     run(world)
     assert hook.titles[0] == "ingestion failed"
-    assert "3 new gap(s) at once" in hook.bodies[1]
+    assert "3 new gaps, 3 open" in hook.bodies[1]
 
 
 def test_a_gap_that_such_a_clock_made_persistent_is_told_once_and_hides_no_other(world, hook):

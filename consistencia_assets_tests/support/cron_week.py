@@ -7,9 +7,11 @@ from consistencia_assets_tests.support.servers import Reply
 from consistencia_assets_tests.support.world import DAY, row
 
 ALERTS = [
-    "ingestion: 2 new gap(s) at once",
-    "ingestion: 2 more persistent gap(s), 2 in all",
+    "ingestion: 2 new gaps, 2 open",
+    "ingestion: 2 more persistent gaps, 2 in all",
     "ingestion failed",
+    "ingestion is stale: no complete run for 26 hours",
+    "ingestion is degraded: elk has failed 3 or more runs in a row",
     "ingestion runs again",
     "ingestion: the gaps that were reported are closed",
 ]
@@ -36,11 +38,11 @@ def live(world, hook):
     day(1, 1)
     day(1, 2)
     world.elk_fault = lambda request, reply: Reply.of({}, 401)
-    for _ in range(3):
-        day(2, 3)
+    for alerts in (3, 4, 5):
+        day(2, alerts)
     elk = json.loads(in_a_new_home(world, "status", "--json").stdout)["sources"]["elk"]
     assert (elk["consecutive_failures"], elk["degraded"]) == (3, True)
     world.elk_fault = lambda request, reply: reply
-    day(1, 4)
+    day(1, 6)
     world.index(*lost)
     assert in_a_new_home(world, "verify").returncode == 0

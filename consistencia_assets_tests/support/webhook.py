@@ -20,6 +20,10 @@ class Webhook:
     def bodies(self):
         return [request.json()["message"] for request in self.requests]
 
+    @property
+    def types(self):
+        return [request.json()["type"] for request in self.requests]
+
     def _answer(self, request):
         if self.failures_left:
             self.failures_left -= 1

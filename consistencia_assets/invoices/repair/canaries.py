@@ -122,7 +122,8 @@ def _not_arrived(systems: Systems, layout: Layout | None, canaries: list[Row]) -
         if layout and astray and not in_place and (canary["layer"], canary["tipo"]) == ("ingestion", "faltante"):
             raise ConsistenciaError(
                 f"The canary {canary['uuid']} arrived in {astray[0]}, not in {layout.own_index(canary['rfc'])}."
-                " Restart the pipeline from a freshly published template. Nothing else was sent."
+                " Restart the pipeline from a freshly published template. Nothing else was sent.",
+                remedy="restart the pipeline from a freshly published template",
             )
         if not (in_place and in_log and is_right):
             waiting.append(canary)

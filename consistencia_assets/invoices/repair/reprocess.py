@@ -88,7 +88,8 @@ def _send_canaries(work: WorkArea, topic: Topic, choice: Choice, layout: Layout 
             raise ConsistenciaError(
                 f"{len(lost)} of {len(sent)} canaries did not arrive where they belong"
                 f" in {wait.total_seconds():g} s ({names}): is the pipeline running?"
-                " No other gap was sent, and no attempt was spent."
+                " No other gap was sent, and no attempt was spent.",
+                remedy="start the pipeline",
             )
         work.systems.announce(f"The pipeline is running, and dropped {len(lost)} of {len(sent)} canaries.")
     record(work, ATTEMPTS, sent)

@@ -11,6 +11,7 @@ from consistencia_assets.invoices.layer import InvoiceLayer, Snapshot, require_t
 from consistencia_assets.invoices.log import IN_WINDOW, OF_THE_RFCS, VERSION, Log
 from consistencia_assets.invoices.report import CUADRA, DIFERENTES, InvoiceReport
 from consistencia_assets.invoices.timing import Timing
+from consistencia_assets.invoices.transform.stall import stall
 from consistencia_assets.invoices.upstream import MODEL
 from consistencia_assets.invoices.values.check import ValueCheck
 from consistencia_assets.invoices.values.columns import rules_between
@@ -136,4 +137,5 @@ TRANSFORM = InvoiceLayer(
         f" AND {IN_WINDOW} AND {OF_THE_RFCS}",
     },
     no_repair_because="the log already has these invoices, so the remedy lies in dbt: rebuild the model",
+    cause_of_gaps=stall,
 )

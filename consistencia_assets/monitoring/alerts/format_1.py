@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from consistencia_assets.monitoring.alerts.ledger import State
 from consistencia_assets.monitoring.alerts.outbox import Outbox
-from consistencia_assets.monitoring.alerts.rules import Said
+from consistencia_assets.monitoring.alerts.said import Said
 
 _FIELDS = {"failures": "failure", **{name: name for name in ("rfcs_not_compared", "gap_counts", "awaited")}}
 

@@ -11,8 +11,9 @@ from pydantic import BaseModel, Field, TypeAdapter
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Insert, Row
 from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.monitoring.alerts.messages import Message
 from consistencia_assets.monitoring.alerts.outbox import Outbox
-from consistencia_assets.monitoring.alerts.rules import Message, Said
+from consistencia_assets.monitoring.alerts.said import Said
 from consistencia_assets.runs.record import RunRecord
 from consistencia_assets.store.adoption import adopt
 from consistencia_assets.store.ledgers import ALERTS, RUNS, in_report
@@ -43,7 +44,13 @@ class State(BaseModel):
     def add_unsaved(self, other: "State") -> None:
         """What a home said while the warehouse was failing, where another home has stored a later row."""
         self.said.failure = other.said.failure or self.said.failure
+        self.said.error = other.said.error or self.said.error
+        self.said.degraded |= other.said.degraded
         self.said.stale |= other.said.stale
+        for topic, moment in other.said.told_at.items():
+            self.said.told_at[topic] = max(moment, self.said.told_at.get(topic, moment))
+        if other.said.told_runs:
+            self.said.told_runs = other.said.told_runs | (self.said.told_runs or set())
         self.seen |= other.seen
         self.latest_ending = max(self.latest_ending, other.latest_ending)
         self.outbox.take_over(other.outbox)

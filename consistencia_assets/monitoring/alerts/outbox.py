@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pydantic import BaseModel, Field
 
 from consistencia_assets.connectors.notifications import Channel
-from consistencia_assets.monitoring.alerts.rules import Message
+from consistencia_assets.monitoring.alerts.messages import Message
 
 # Few, and far apart: Apprise calls it a failure when one of a URL's targets fails, and the others
 # then get the message at each try.
@@ -55,7 +55,7 @@ class Outbox(BaseModel):
             for delivery in [delivery for delivery in queue if delivery.due <= now]:
                 if time.monotonic() - started > _SECONDS_PER_TICK:
                     break
-                delivered = channel.send(delivery.message.title, delivery.message.body)
+                delivered = channel.send(delivery.message.title, delivery.message.body, delivery.message.type)
                 if delivered or delivery.failures == len(_SECONDS_BEFORE_RETRY):
                     queue.remove(delivery)
                 else:

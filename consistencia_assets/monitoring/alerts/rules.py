@@ -1,15 +1,15 @@
-"""Which changes are worth a message. Pure: each rule is given what was said before, and updates it."""
+"""The rules for what runs find: gaps, and records that cannot be compared. Each updates what was said before."""
 
-import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from datetime import timedelta
-
-from pydantic import BaseModel
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from consistencia_assets.compare.layer import Layer
 from consistencia_assets.connectors.warehouse.interface import Row
-from consistencia_assets.core.text import inert
+from consistencia_assets.core.text import counted, inert
+from consistencia_assets.monitoring.alerts.messages import Change
+from consistencia_assets.monitoring.alerts.said import Reminders, Said
+from consistencia_assets.monitoring.alerts.subjects import Subject
 from consistencia_assets.runs.record import RunRecord, total
 
 _WORST = 5
@@ -24,72 +24,35 @@ _WATCHED = (
 )
 
 
-class Said(BaseModel):
-    """What the messages so far have told of one layer or job."""
-
-    # The cause, without its counts, times and request ids.
-    failure: str | None = None
-    stale: bool = False
-    rfcs_not_compared: set[str] = set()
-    gap_counts: dict[str, int] = {}
-    # While an alert stands, the counts that must reach zero for it to end.
-    awaited: set[str] = set()
-
-
 @dataclass(frozen=True)
-class Change:
-    headline: str
-    details: list[str] = field(default_factory=list)
-    command: str | None = None
+class LayerGaps:
+    """A layer's gaps as they are now."""
+
+    # Its row of `GapCounts.by_layer`.
+    counts: Row
+    # Its rows of `GapCounts.open_by_group`.
+    by_group: Sequence[Row] = ()
+    # The rows of new_gaps.sql, or None if too few gaps are open for a mass loss.
+    new: Sequence[Row] | None = None
+
+    def of_each_group(self, count: str) -> dict[str, int]:
+        return {row["rfc"]: row[count] for row in self.by_group}
 
 
-@dataclass(frozen=True)
-class Message:
-    title: str
-    body: str
-
-
-def failure(subject: str, error: str, said: Said) -> Iterator[Change]:
-    cause = re.sub(r"\(request id .*?\)|\S*\d\S*", "", error)
-    if said.failure != cause:
-        said.failure = cause
-        yield Change(f"{subject} failed", [inert(error)], "consistencia doctor")
-
-
-def recovery(subject: str, said: Said) -> Iterator[Change]:
-    if said.failure is not None or said.stale:
-        said.failure, said.stale = None, False
-        yield Change(f"{subject} runs again")
-
-
-def loads_again(feed: str, said: Said) -> Iterator[Change]:
-    """Only a proof ends its staleness."""
-    if said.failure is not None:
-        said.failure = None
-        yield Change(f"{feed} loads again")
-
-
-def staleness(layer: Layer, said: Said) -> Iterator[Change]:
-    if layer.schedule and not said.stale:
-        said.stale, hours = True, round(layer.schedule.stale_after / timedelta(hours=1))
-        yield Change(f"{layer.name} is stale: no complete run for {hours} hours", [], f"consistencia run {layer.name}")
-
-
-def findings(layer: Layer, record: RunRecord, said: Said, alert_min: int) -> Iterator[Change]:
+def findings(layer: Layer, record: RunRecord, said: Said) -> Iterator[Change]:
     details = record.details
-    if (opened := total(details.new_gaps, "nuevos")) >= alert_min:
-        said.awaited.add("sin_explicar")
-        yield _about_gaps(layer, f"{opened:,} new gap(s) at once", details.new_gaps, "nuevos")
+    if record.actual or details.cause_of_gaps:
+        said.cause_of_gaps = details.cause_of_gaps
     if rows := details.newly_quarantined:
         kinds = [f"{row['records']:,} in the {row['source']} with {inert(row['error'])}" for row in rows[:20]]
-        where = "They are in the report's table invoices_consistency_quarantine."
-        headline = f"{layer.name}: {total(rows, 'records'):,} record(s) newly quarantined"
-        yield Change(headline, [*kinds, where], "consistencia status")
+        headline = f"{layer.name}: {counted(total(rows, 'records'), 'record')} newly quarantined"
+        step = "find them in the report's table invoices_consistency_quarantine, and correct whatever writes them"
+        yield Change(Subject(layer.name, layer), headline, "failure", kinds, step)
     yield from _comparability(layer, record, said)
 
 
 def _comparability(layer: Layer, record: RunRecord, said: Said) -> Iterator[Change]:
-    rows, known = record.details.not_compared, said.rfcs_not_compared
+    rows, known, subject = record.details.not_compared, said.rfcs_not_compared, Subject(layer.name, layer)
     to_blame = [] if record.completo else [row for row in rows if row["estado"] == "error"] or rows
     blamed = {row["rfc"] for row in to_blame}
     new = [row for row in rows if row["rfc"] not in known and (row["was_compared"] or row["rfc"] in blamed)]
@@ -97,48 +60,89 @@ def _comparability(layer: Layer, record: RunRecord, said: Said) -> Iterator[Chan
     still = known & {row["rfc"] for row in rows} if covers_all else known
     if new:
         causes = [inert(f"{row['rfc']}: {row['error'] or row['estado']}") for row in new[:_WORST]]
-        rerun = f"consistencia run {layer.name}" + ("" if layer.covers_all_keys else " --rfc RFC")
-        yield Change(f"{layer.name}: {len(new):,} more {layer.groups_are}(s) could not be compared", causes, rerun)
+        headline = f"{layer.name}: {counted(len(new), f'more {layer.groups_are}')} could not be compared"
+        # Another run helps only where a request failed. Syntage will go on not knowing a client who has left.
+        if any(row["estado"] == "error" for row in new):
+            yield Change(subject, headline, "failure", causes, needs_a_run=True)
+        else:
+            step = "look the client up at Syntage. For one who has left: consistencia ack --rfc RFC --reason REASON"
+            yield Change(subject, headline, "failure", causes, step)
     elif known and not rows and covers_all:
-        yield Change(f"{layer.name}: every {layer.groups_are} can be compared again")
+        yield Change(subject, f"{layer.name}: every {layer.groups_are} can be compared again", "success")
     said.rfcs_not_compared = still | {row["rfc"] for row in new}
 
 
-def gaps(layer: Layer, counts: Row, worst: Callable[[], Sequence[Row]], said: Said) -> Iterator[Change]:
-    """`counts` is the layer's row of `GapCounts.by_layer`, and `worst` gives its open gaps by group."""
-    new = {name: counts[name] - said.gap_counts.get(name, 0) for name in _WATCHED}
+def gaps(layer: Layer, now: LayerGaps, said: Said, alert_min: int, reminders: Reminders) -> Iterator[Change]:
+    counts, subject = now.counts, Subject(layer.name, layer)
+    risen = {name: counts[name] - said.gap_counts.get(name, 0) for name in _WATCHED}
     said.gap_counts = {name: counts[name] for name in _WATCHED if counts[name]}
-    # One acknowledgement may have lapsed as another was renewed.
-    lapsed = max(new["ya_no_aceptados"], int(new["ultima_caducidad"] > 0))
-    if (persistent := min(max(new["persistentes_alguna_vez"], lapsed), counts["persistentes"])) > 0:
-        said.awaited.add("persistentes")
-        what = f"{persistent:,} more persistent gap(s), {counts['persistentes']:,} in all"
-        yield _about_gaps(layer, what, worst(), "persistentes")
-    if (used_up := min(new["agotados_alguna_vez"], counts["agotados"])) > 0:
-        yield _about_gaps(layer, f"{used_up:,} gap(s) used up their attempts (agotado)", worst(), "agotados")
-    if new["vencidos"] > 0:
-        what = f"{layer.name}: {new['vencidos']:,} gap(s) {layer.gaps_expire_as} (vencido)"
-        yield Change(what, ["They are in the report's view faltantes_historial."], "consistencia status")
+    urgent = [*_mass_loss(layer, now, said, alert_min), *_lasting(layer, now, risen, said)]
+    is_urgent = bool(counts["persistentes"] or counts["en_masa"])
+    if is_urgent and not urgent and reminders.is_due("gaps", said):
+        said.awaited.add("persistentes" if counts["persistentes"] else "sin_explicar")
+        said.told_runs = said.told_runs or set()
+        what = f"{counted(counts['abiertos'] - counts['aceptados'], 'gap')} still open"
+        by_group = {row["rfc"]: row["abiertos"] - row["aceptados"] for row in now.by_group}
+        urgent.append(_about_gaps(layer, what, by_group, said))
+    reminders.note("gaps", said, is_urgent=is_urgent, was_told=bool(urgent))
+    yield from urgent
+    if risen["vencidos"] > 0:
+        what = f"{layer.name}: {counted(risen['vencidos'], 'gap')} {layer.gaps_expire_as} (vencido)"
+        yield Change(subject, what, "warning", step="review them in the report's view faltantes_historial")
     if said.awaited and not any(counts[name] for name in said.awaited):
-        said.awaited = set()
-        if new["aceptados"] <= 0:  # An acknowledgement is no repair.
-            ended = "are no longer open, though not all were repaired" if new["vencidos"] > 0 else "are closed"
-            yield Change(f"{layer.name}: the gaps that were reported {ended}", [f"{counts['abiertos']:,} open now."])
+        said.awaited, said.told_runs = set(), None
+        if risen["aceptados"] <= 0:  # An acknowledgement is no repair.
+            yield _ended(subject, counts, were_all_repaired=risen["vencidos"] <= 0)
 
 
-def _about_gaps(layer: Layer, what: str, groups: Sequence[Row], count: str) -> Change:
-    worst = sorted((row for row in groups if row[count]), key=lambda row: -row[count])[:_WORST]
-    named = ", ".join(f"{inert(row['rfc'][:40])} ({row[count]:,})" for row in worst)
+def _mass_loss(layer: Layer, now: LayerGaps, said: Said, alert_min: int) -> Iterator[Change]:
+    """ALERT_MIN is held against the open gaps that no alert has told of, however many runs opened them."""
+    if now.new is None:
+        return
+    untold: Counter[str] = Counter()
+    for row in now.new:
+        if not row["is_told"]:
+            untold[row["rfc"]] += row["gaps"]
+    if untold.total() >= alert_min:
+        said.awaited.add("sin_explicar")
+        said.told_runs = {row["run_id"] for row in now.new}
+        # Another home may have published between the two queries.
+        in_all = max(now.counts["abiertos"] - now.counts["aceptados"], untold.total())
+        yield _about_gaps(layer, f"{counted(untold.total(), 'new gap')}, {in_all:,} open", untold, said)
+    elif said.lacks_told_runs:
+        said.told_runs = {row["run_id"] for row in now.new if row["is_told"]}
+
+
+def _lasting(layer: Layer, now: LayerGaps, risen: Row, said: Said) -> Iterator[Change]:
+    """The gaps that have become persistent, and those that have used up their attempts."""
+    counts = now.counts
+    # One acknowledgement may have lapsed as another was renewed.
+    lapsed = max(risen["ya_no_aceptados"], int(risen["ultima_caducidad"] > 0))
+    if (persistent := min(max(risen["persistentes_alguna_vez"], lapsed), counts["persistentes"])) > 0:
+        said.awaited.add("persistentes")
+        what = f"{counted(persistent, 'more persistent gap')}, {counts['persistentes']:,} in all"
+        yield _about_gaps(layer, what, now.of_each_group("persistentes"), said)
+    if (used_up := min(risen["agotados_alguna_vez"], counts["agotados"])) > 0:
+        what = f"{counted(used_up, 'gap')} used up all attempts at repair (agotado)"
+        yield _about_gaps(layer, what, now.of_each_group("agotados"), said)
+
+
+def _ended(subject: Subject, counts: Row, *, were_all_repaired: bool) -> Change:
+    details = [] if counts["abiertos"] > counts["aceptados"] else ["No gap needs attention."]
+    reported = f"{subject.name}: the gaps that were reported"
+    if were_all_repaired:
+        return Change(subject, f"{reported} are closed", "success", details)
+    return Change(subject, f"{reported} are no longer open, though not all were repaired", "warning", details)
+
+
+def _about_gaps(layer: Layer, what: str, by_group: Mapping[str, int], said: Said) -> Change:
+    worst = sorted((group for group in by_group if by_group[group]), key=lambda group: (-by_group[group], group))
+    named = ", ".join(f"{inert(group[:40])} ({by_group[group]:,})" for group in worst[:_WORST])
     details = [f"Worst {layer.groups_are}s: {named}"] if worst and layer.groups_are else []
-    if reason := layer.no_repair_because:
+    step = f"consistencia investigate --layer {layer.name}"
+    if cause := said.cause_of_gaps:
+        details.append(inert(cause.text))
+        step = f"{cause.remedy}, then consistencia verify" if cause.remedy else step
+    elif reason := layer.no_repair_because:
         details.append(f"{reason[0].upper()}{reason[1:]}.")
-    return Change(f"{layer.name}: {what}", details, f"consistencia investigate --layer {layer.name}")
-
-
-def message(changes: Sequence[Change], url: str | None) -> Message:
-    lines = [line for change in changes for line in (f"{change.headline}.", *change.details, "")]
-    command = next((change.command for change in changes if change.command), "consistencia status")
-    more = f" (and {len(changes) - 1} more)" if len(changes) > 1 else ""
-    return Message(
-        f"consistencia: {changes[0].headline}{more}", "\n".join([*lines, *filter(None, [url]), f"Next: {command}"])
-    )
+    return Change(Subject(layer.name, layer), f"{layer.name}: {what}", "failure", details, step)

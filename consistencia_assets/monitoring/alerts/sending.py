@@ -12,9 +12,10 @@ from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.locks import file_lock
 from consistencia_assets.gaps.counts import GapCounts
-from consistencia_assets.monitoring.alerts import rules
 from consistencia_assets.monitoring.alerts.ledger import AlertLedger, State
+from consistencia_assets.monitoring.alerts.messages import Change, Message, message, paragraphs
 from consistencia_assets.monitoring.alerts.news import Ending, News
+from consistencia_assets.monitoring.alerts.said import Said
 from consistencia_assets.runs.record import RunRecord
 
 _REPAIRS = ("reprocess", "reindex")
@@ -27,18 +28,20 @@ class Occasion:
     layers: Sequence[Layer]
     endings: Sequence[Ending] = ()
     stale: Collection[str] = ()
-    # The run that speaks, in one message. Without it, each subject gets its own.
+    # The run that speaks, in one message. Without it, each subject gets its own, unless several share a cause.
     run_id: str | None = None
     # Whether the run of that row may be about to alert for itself.
     is_under_way: Callable[[RunRecord], bool] = lambda record: False
     warehouse_is_down: bool = False
     # The gaps, if the run has just counted them.
     counted: GapCounts | None = None
+    # All the layers of the project, if `layers` has only some.
+    in_use: Sequence[Layer] = ()
 
 
 @dataclass
 class Alerted:
-    messages: list[rules.Message] = field(default_factory=list)
+    messages: list[Message] = field(default_factory=list)
     # The names of the channels that did not take one.
     failed: list[str] = field(default_factory=list)
     # When a delivery is next to be tried.
@@ -51,7 +54,8 @@ class Alerted:
 def send_alerts(systems: Systems, occasion: Occasion, released: Mapping[str, State], wait: timedelta) -> Alerted:
     """A message is recorded after it is sent, so a kill in between repeats it, and never loses it."""
     with file_lock(systems.settings.consistencia_home, "alerts", wait=wait):
-        ledger, news, done = AlertLedger(systems, released), News(systems, occasion.layers), Alerted()
+        ledger, done = AlertLedger(systems, released), Alerted()
+        news = News(systems, occasion.layers, occasion.in_use or occasion.layers)
         try:
             is_quiet = occasion.counted and news.is_quiet(ledger, occasion.counted, occasion.endings)
             if not (is_quiet or occasion.warehouse_is_down):
@@ -72,9 +76,9 @@ def send_alerts(systems: Systems, occasion: Occasion, released: Mapping[str, Sta
 
 def _compose(
     systems: Systems, occasion: Occasion, news: News, states: dict[str, State], done: Alerted
-) -> dict[str, rules.Message]:
+) -> dict[str, Message]:
     """Each subject's message. Several may share one."""
-    changes: dict[str, list[rules.Change]] = defaultdict(list)
+    changes: dict[str, list[Change]] = defaultdict(list)
     run_ids: dict[str, str] = {}
     for layer in occasion.layers:
         state = states.setdefault(layer.name, State())
@@ -84,11 +88,9 @@ def _compose(
             continue
         if unseen:
             run_ids[layer.name] = unseen[-1].run_id
-        changes[layer.name] += news.of_layer(layer, state, occasion.endings)
-        if layer.name in occasion.stale:
-            changes[layer.name] += rules.staleness(layer, state.said)
+        changes[layer.name] += news.of_layer(layer, state, occasion.endings, is_stale=layer.name in occasion.stale)
     for ending in sorted(occasion.endings, key=lambda ending: ending.created):
-        if told := list(news.of_job(ending, states.setdefault(ending.job, State()))):
+        if told := news.of_job(ending, states.setdefault(ending.job, State())):
             changes[ending.job] += told
             run_ids[ending.job] = ending.run_id
     repairable = [news.gap_counts.get(layer.name) for layer in occasion.layers if not layer.no_repair_because]
@@ -96,16 +98,29 @@ def _compose(
     if any(repairable) and not (is_awaited or any(counts["abiertos"] for counts in repairable if counts)):
         # The incident is over, however it was repaired, so a repair that fails in the next one is news.
         for job in (states.keys() & _REPAIRS) - changes.keys():
-            states[job].said.failure = None
+            states[job].said = Said()
     changes = {subject: told for subject, told in changes.items() if told}
-    if changes and occasion.run_id:
-        together = [change for told in changes.values() for change in told]
-        return dict.fromkeys(changes, rules.message(together, _url(systems, occasion.run_id)))
-    return {subject: rules.message(told, _url(systems, run_ids.get(subject))) for subject, told in changes.items()}
+    sent: dict[str, Message] = {}
+    for subjects in [list(changes)] if changes and occasion.run_id else _sharing_a_cause(changes):
+        together = [change for subject in subjects for change in changes[subject]]
+        url = _url(systems, occasion.run_id or run_ids.get(subjects[0]))
+        sent |= dict.fromkeys(subjects, message(together, news.gap_counts, url))
+    return sent
+
+
+def _sharing_a_cause(changes: Mapping[str, Sequence[Change]]) -> list[list[str]]:
+    """The subjects in their order, with those together that have a paragraph in common."""
+    groups = [{subject} for subject in changes]
+    for paragraph in paragraphs([change for told in changes.values() for change in told]):
+        names = {change.subject.name for change in paragraph}
+        first, *others = [group for group in groups if group & names]
+        first.update(*others)
+        groups = [group for group in groups if group not in others]
+    return [[subject for subject in changes if subject in group] for group in groups]
 
 
 def _deliver(
-    systems: Systems, states: Mapping[str, State], sent: Mapping[str, rules.Message], done: Alerted, tries: int
+    systems: Systems, states: Mapping[str, State], sent: Mapping[str, Message], done: Alerted, tries: int
 ) -> None:
     channels = notifications.channels(systems.settings)
     for subject, state in states.items():

@@ -24,6 +24,7 @@ secret_settings: [ALERT_URLS, ELK_API_KEY, ELK_HOST, ELK_PASSWORD, HEARTBEAT_URL
 # Beside those of `defaults`.
 plain_settings:
   - ALERT_MIN
+  - ALERT_REMIND_DAYS
   - BQ_MAX_BYTES_BILLED
   - COMPARE_COLUMNS
   - DAGSTER_URL

@@ -1,0 +1,31 @@
+"""Tells a model that dbt has stopped building from one that has lost some rows."""
+
+from consistencia_assets.compare.layer import Findings
+from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.core.times import show
+from consistencia_assets.invoices.findings import InvoiceFindings
+from consistencia_assets.invoices.log import VERSION
+from consistencia_assets.invoices.upstream import LOG, MODEL
+from consistencia_assets.runs.record import Cause
+from consistencia_assets.store.work import Sql, WorkArea
+
+
+def stall(work: WorkArea, findings: Findings) -> Cause | None:
+    """None unless the model has stalled. A run that found the model up to date makes no query."""
+    assert isinstance(findings, InvoiceFindings)
+    if not (findings.found or findings.total("desactualizados")):
+        return None
+    systems = work.systems
+    try:
+        sides = {"logged": LOG.rows(systems), "modelled": MODEL.rows(systems), "version": Sql(VERSION)}
+        [row] = work.naming(**sides).rows("invoices/transform/stall.sql")
+    except SystemFault as fault:  # The findings are exact without this, so they are still published.
+        systems.announce(f"When the model last advanced could not be read: {systems.settings.redact(str(fault))}")
+        return None
+    if not row["has_stalled"]:
+        return None
+    return Cause(
+        text=f"The model has stalled: it last advanced at {show(row['last_advanced'])},"
+        " and has nothing that the log received after that.",
+        remedy="get dbt to build the model again",
+    )
