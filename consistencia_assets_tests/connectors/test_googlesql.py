@@ -58,7 +58,7 @@ def live_through_everything(world):
             settle: 1h
           as_text: {source: {table: syntage.a}, target: {table: syntage.c}, key: [n, t, day, d]}
     """)
-    pipeline.is_on = False
+    pipeline.is_on, world.given["alert_min"] = False, 2
     for command in (
         *(f"run {name}" for name in ("ingestion", "ingestion", "source", "transform", "alike", "as_text")),
         *("run items --rfc A", "run ingestion --dry-run", f"run ingestion --rfc {'u' * 36}", "reindex A --apply"),

@@ -57,8 +57,8 @@ def test_a_run_gives_one_message_and_each_channel_gets_it_once(world, hook):
     with patch("time.time", return_value=time.time() + 400):
         for _ in range(2):
             world.tick()
-    assert hook.titles == steady.titles == ["ingestion: 1 record newly quarantined (and 1 more)"]
-    assert "1 in the log with no uuid\n\ningestion: 2 new gaps, 2 open." in hook.bodies[0]
+    assert hook.titles == steady.titles == ["ingestion: 2 new gaps, 2 open (and 1 more)"]
+    assert "1 in the log with no uuid" in hook.bodies[0]
 
 
 def test_a_failing_warehouse_alerts_once_degrades_at_three_and_recovers(world, hook):

@@ -1,47 +1,59 @@
 """The promise that each loss is alerted, once, held against what the webhook has received."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 
+from consistencia_assets_tests.faults.oracle import DAY
 from consistencia_assets_tests.faults.world import ALERT_MIN
 
 _ABOUT_LOSSES = re.compile(r"^(\w+): (\d+) (more persistent gap|new gap)", re.MULTILINE)
+_REMINDER = re.compile(r"^(\w+): \d+ gaps? still open", re.MULTILINE)
+# ALERT_REMIND_DAYS, and a day for a message that a webhook which was down took late.
+_LONGEST_SILENCE = 8 * DAY
 
 
 class Alerts:
     """A message counts its losses and names none, so each count is set against those that are waiting to be told."""
 
-    def __init__(self, webhook, losses):
-        self._webhook, self._losses, self._heard = webhook, losses, 0
+    def __init__(self, world, losses):
+        self._world, self._losses, self._heard = world, losses, 0
         # The losses that are persistent and not acknowledged, those of them not yet told, and any ever acknowledged.
         self._alarming, self._untold, self._acknowledged = set(), [], set()
         # By layer, how many persistent losses the messages may still count.
         self._allowed = Counter()
-        # Of (layer, size): the mass losses that must be told, and those that may be.
-        self._mass_untold, self._mass_allowed = [], []
+        # By layer, the losses that could make up a mass loss, as they were after each command since its last clean run.
+        self._masses = defaultdict(list)
+        # The losses that were told as part of a mass loss, and those that may or may not be counted in another.
+        self._told_in_a_mass, self._in_doubt = set(), set()
+        # By layer, when a message last told of its losses.
+        self._last_heard = {}
         self.told = 0
-
-    def opened(self, layer, losses):
-        if losses >= ALERT_MIN:
-            self._mass_untold.append((layer, losses))
-            self._mass_allowed.append((layer, losses))
 
     def hear(self, may_come_again):
         """`may_come_again`: the command could not record what it said, or another home spoke at the same moment."""
         self._take_stock()
-        bodies = self._webhook.bodies[self._heard :]
+        bodies = self._world.webhook.bodies[self._heard :]
         self._heard += len(bodies)
         for layer, size, what in _ABOUT_LOSSES.findall("\n".join(bodies)):
             self.told += 1
             hear_of = self._hear_of_a_mass_loss if what == "new gap" else self._hear_of_persistent_losses
             hear_of(layer, int(size), may_come_again)
+            self._last_heard[layer] = self._world.now
+        self._last_heard |= dict.fromkeys(_REMINDER.findall("\n".join(bodies)), self._world.now)
 
     def require_all_told(self, layer):
         untold = [loss for loss in self._untold if loss.layer == layer]
-        untold += [mass for mass in self._mass_untold if mass[0] == layer]
         assert not untold, f"not alerted: {untold}"
-        self._allowed[layer] = 0
-        self._mass_allowed = [mass for mass in self._mass_allowed if mass[0] != layer]
+        new = self._new_losses(layer) - self._told_in_a_mass - self._in_doubt
+        assert len(new) < ALERT_MIN, f"not alerted: {new}"
+        self._allowed[layer], self._masses[layer] = 0, []
+        # A clock that was ahead may have dated the last message in the future.
+        self._last_heard[layer] = last = min(self._last_heard.get(layer, self._world.now), self._world.now)
+        if any(loss.layer == layer and loss in self._alarming for loss in self._losses.open()):
+            assert self._world.now - last < _LONGEST_SILENCE, f"not alerted: no reminder in {layer} since {last}"
+
+    def _new_losses(self, layer):
+        return {loss for loss in self._losses.unacknowledged(layer) if not (loss.is_loading or loss.is_persistent)}
 
     def _take_stock(self):
         """A loss is news when it becomes persistent, and again when an acknowledgement of it ends."""
@@ -50,18 +62,22 @@ class Alerts:
             if self._losses.is_acknowledged(loss):
                 self._acknowledged.add(loss)
                 self._alarming.discard(loss)
+                self._told_in_a_mass.discard(loss)
+                self._in_doubt.add(loss)
             elif loss.is_persistent and loss not in self._alarming:
                 self._alarming.add(loss)
                 self._untold.append(loss)
                 self._allowed[loss.layer] += 1
         self._untold = [loss for loss in self._untold if loss in self._alarming and loss in still_open]
+        for layer in {loss.layer for loss in still_open}:
+            self._masses[layer].append(self._new_losses(layer))
 
     def _hear_of_a_mass_loss(self, layer, size, may_come_again):
-        assert (layer, size) in self._mass_allowed, f"alerted twice, or of nothing: {size} new in {layer}"
-        if (layer, size) in self._mass_untold:
-            self._mass_untold.remove((layer, size))
-        if not may_come_again:
-            self._mass_allowed.remove((layer, size))
+        """The message may have been written after any of those commands, since a delivery can be late."""
+        untold = (mass - self._told_in_a_mass for mass in self._masses[layer])
+        mass = next((one for one in untold if max(ALERT_MIN, len(one - self._in_doubt)) <= size <= len(one)), None)
+        assert mass, f"alerted twice, or of nothing: {size} new in {layer}"
+        (self._in_doubt if may_come_again else self._told_in_a_mass).update(mass)
 
     def _hear_of_persistent_losses(self, layer, size, may_come_again):
         assert size <= self._allowed[layer], f"alerted twice, or of nothing: {size} persistent in {layer}"

@@ -21,14 +21,17 @@ class Loss:
     columns: set
     all_columns: set
     is_loading: bool = True
-    dates: set = field(default_factory=set, repr=False)
+    # When runs saw it.
+    times: set = field(default_factory=set, repr=False)
     acknowledged_until: datetime = field(default=NEVER, repr=False)
     # A closure for age counts only once its time has come.
     expired_at: datetime = field(default=FOR_EVER, repr=False)
 
     @property
     def is_persistent(self):
-        return len(self.dates) >= 2 or (ORACLES[self.layer].is_urgent and not self.is_loading)
+        first, last = min(self.times), max(self.times)
+        has_lasted = local_date(first) != local_date(last) and last - first >= timedelta(hours=20)
+        return has_lasted or (ORACLES[self.layer].is_urgent and not self.is_loading)
 
 
 class Losses:
@@ -54,19 +57,17 @@ class Losses:
         return next((loss for loss in self.open(layer) if loss.gap == gap), None)
 
     def sight(self, layer, findings):
-        """After a published run. Returns how many losses it opened that nothing explains."""
-        known, opened = {loss.gap: loss for loss in self.open(layer)}, 0
+        """After a published run."""
+        known = {loss.gap: loss for loss in self.open(layer)}
         for gap, columns in findings.gaps.items():
             if not (loss := known.get(gap)):
                 self._losses.append(loss := Loss(layer, gap, columns, columns))
-                opened += gap not in findings.loading and not self.covers_client(layer, gap.rfc)
             if columns - loss.all_columns:
                 loss.acknowledged_until = NEVER
             loss.columns, loss.all_columns = columns, loss.all_columns | columns
             loss.is_loading &= gap in findings.loading
         for loss in self.open(layer):
-            loss.dates.add(local_date(self._world.now))
-        return opened
+            loss.times.add(self._world.now)
 
     def close(self, loss, evidence):
         if evidence == "vencido":

@@ -11,7 +11,7 @@ from consistencia_assets_tests.faults.report import PREFIXES, open_report
 class Promises:
     def __init__(self, world):
         self.world, self.losses = world, Losses(world)
-        self.alerts = Alerts(world.webhook, self.losses)
+        self.alerts = Alerts(world, self.losses)
         # The runs, and the rows of closures, that have been checked.
         self._runs, self._closures = set(), set()
         # The feed's copy at the last check, by id.
@@ -72,7 +72,7 @@ class Promises:
                 for one in (found.counts[name], by_rfc)
             )
             _require_equal(f"not exact: {name}", *both)
-        self.alerts.opened(layer, self.losses.sight(layer, expected))
+        self.losses.sight(layer, expected)
 
     def _gaps_close_on_evidence(self, report, gaps):
         """Against the truth, whatever a system answered."""

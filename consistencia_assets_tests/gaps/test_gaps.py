@@ -1,6 +1,7 @@
 import pytest
 
 from consistencia_assets.compare import life_cycle
+from consistencia_assets.compare.layer import gaps_of
 from consistencia_assets_tests.support.world import DAY, HOUR, MINUTE, NOW, row
 
 LOST = row("U", "A")
@@ -22,6 +23,20 @@ def test_runs_on_one_day_in_mexico_city_count_as_one(world):
     world.now += 15 * HOUR
     world.run(now=True)
     assert states(world, "dias", "persistente", "first_seen", "last_seen") == [(1, False, NOW, world.now)]
+
+
+@pytest.mark.parametrize(("days", "hours"), [(2, (1, 19, 20)), (3, (1, 25, 39, 40))])
+def test_passing_midnight_is_not_persistence_and_each_further_day_takes_20_hours(world, days, hours):
+    world.given["persistence_days"] = days
+    world.log(LOST)
+    # 23:01 in Mexico City. The last run repeats the one before it, on the same date.
+    first, seen = NOW + 18 * HOUR + 56 * MINUTE, []
+    for later in (0, *hours):
+        world.now = first + later * HOUR
+        appended = world.run().appended
+        [counts] = gaps_of(world.systems(), world.project.layers).counts().by_layer()
+        seen.append((counts["persistentes"], counts["persistentes_alguna_vez"]))
+    assert (appended, seen) == (False, [*[(0, 0)] * len(hours), (1, 1)])
 
 
 def test_a_gap_lives_from_friday_to_its_repair_and_a_second_loss_is_another(either_world):

@@ -142,15 +142,18 @@ class News:
         self, layer: Layer, records: Sequence[RunRecord], said: Said, endings: Sequence[Ending]
     ) -> Iterator[Change]:
         subject, settings = Subject(layer.name, layer), self.systems.settings
+        not_comparable: list[Change] = []
         for record in records:
             if record.failed:
                 yield from outages.failure(subject, record.cause, said)
             else:
-                yield from rules.findings(layer, record, said)
+                not_comparable += rules.findings(layer, record, said)
                 if record.is_a_load and record.details.ends_a_failure:
                     yield from outages.loads_again(subject, said)
         if gaps := self._gaps.get(layer.name):
             yield from rules.gaps(layer, gaps, said, settings.alert_min, self.reminders)
+        # After the gaps, so that a loss gives the message its title.
+        yield from not_comparable
         plausible = settings.now() + CLOCK_TOLERANCE
         current = [one for one in self.records if one.layer == layer.name and one.actual and one.run_at <= plausible]
         latest = max(reversed(current), key=lambda record: record.run_at, default=None)

@@ -6,7 +6,7 @@ from consistencia_assets_tests.faults.commands import machine_clock_at
 from consistencia_assets_tests.faults.kinds.fault import WITH_GAPS, fault
 from consistencia_assets_tests.faults.kinds.machine import kill_at, lose_the_home
 from consistencia_assets_tests.faults.losses import local_date
-from consistencia_assets_tests.faults.oracle import DAY
+from consistencia_assets_tests.faults.oracle import DAY, HOUR
 from consistencia_assets_tests.faults.saboteur import kill
 from consistencia_assets_tests.faults.world import ALERT_MIN
 
@@ -41,6 +41,16 @@ def webhook_down(day):
     day.world.webhook.failures_left = 0
     if day.random.random() < 0.5:
         lose_the_home(day)
+
+
+@fault(*WITH_GAPS)
+def steady_loss_past_midnight(day):
+    """No run finds enough for an alert by itself, and none is long enough after the first for persistence."""
+    day.world.advance(13 * HOUR)
+    for _ in range(3):
+        day.events.lose(day.layer, ALERT_MIN - 1)
+        day.run_cleanly()
+        day.world.advance(HOUR)
 
 
 @fault(*WITH_GAPS)
