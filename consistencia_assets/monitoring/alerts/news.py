@@ -68,7 +68,7 @@ class News:
         if self.layers:
             self._read_runs(ledger, gaps_of(self.systems, self.layers).counts())
 
-    def is_quiet(self, ledger: AlertLedger, counted: GapCounts, endings: Sequence[Ending]) -> bool:
+    def is_quiet(self, ledger: AlertLedger, counted: GapCounts, endings: Sequence[Ending], run_id: str | None) -> bool:
         """In one query. The counts are from before the lock, so they may show that there is no news, but give none."""
         trial = replace(self)
         try:
@@ -77,6 +77,9 @@ class News:
             return False
         for layer in self.layers:
             state = ledger.states.get(layer.name, State())
+            # A run that came after the one that counted may have opened gaps which the counts lack.
+            if any(record.run_id != run_id for record in trial.unseen(layer, state)[-1:]):
+                return False
             after = state.model_copy(deep=True)
             if trial.of_layer(layer, after, endings) or after.said != state.said:
                 return False

@@ -57,7 +57,7 @@ def send_alerts(systems: Systems, occasion: Occasion, released: Mapping[str, Sta
         ledger, done = AlertLedger(systems, released), Alerted()
         news = News(systems, occasion.layers, occasion.in_use or occasion.layers)
         try:
-            is_quiet = occasion.counted and news.is_quiet(ledger, occasion.counted, occasion.endings)
+            is_quiet = occasion.counted and news.is_quiet(ledger, occasion.counted, occasion.endings, occasion.run_id)
             if not (is_quiet or occasion.warehouse_is_down):
                 news.read(ledger)
         except SystemFault as fault:

@@ -10,6 +10,7 @@ _COMMANDS = {
     "reprocess": "consistencia reprocess --publish",
     "reindex": "consistencia reindex RFC --apply",
     "verify": "consistencia verify",
+    "tick": "consistencia tick",
     "ack": "the same consistencia ack again",
     "load_feeds": "consistencia run --feeds --load-only",
     "prove_feeds": "consistencia run --feeds",
