@@ -65,6 +65,8 @@ def test_a_week_of_commands_beside_a_daemon_with_another_home_gets_each_alert_on
         (tmp_path / "eager.py").write_text(EAGER_SENSOR)
         clock = (world.now + 7 * DAY).isoformat()
         environment = world.environment(DAGSTER_HOME=str(instance.root_directory), CONSISTENCIA_NOW=clock)
+        # The daemon's clock stands at the week's end, where a reminder of the first day would be due.
+        environment["ALERT_REMIND_DAYS"] = "0"
 
         def last_read():
             stored = instance.daemon_cursor_storage.get_cursor_values({SENSOR})
@@ -77,7 +79,7 @@ def test_a_week_of_commands_beside_a_daemon_with_another_home_gets_each_alert_on
                 cron_week.live(world, hook)
             ended = time.time()
             wait_until(lambda: last_read() > ended, "a tick after the week")
-        assert hook.titles == cron_week.ALERTS
+        assert hook.titles == cron_week.expected(world)
 
 
 def test_the_deployments_processes_share_their_history_in_postgresql(world, postgres_server):

@@ -6,15 +6,21 @@ import shutil
 from consistencia_assets_tests.support.servers import Reply
 from consistencia_assets_tests.support.world import DAY, row
 
+_STALE = "ingestion is stale: no complete run for 26 hours"
 ALERTS = [
     "ingestion: 2 new gaps, 2 open",
     "ingestion: 2 more persistent gaps, 2 in all",
     "ingestion failed",
-    "ingestion is stale: no complete run for 26 hours",
+    _STALE,
     "ingestion is degraded: elk has failed 3 or more runs in a row",
     "ingestion runs again",
     "ingestion: the gaps that were reported are closed",
 ]
+
+
+def expected(world, count=None):
+    """The first so many, or all. A layer that has no schedule never turns stale."""
+    return [title for title in ALERTS[:count] if title != _STALE or world.project.named("ingestion").schedule]
 
 
 def in_a_new_home(world, *arguments, **environment):
@@ -30,7 +36,7 @@ def live(world, hook):
 
     def day(exit_code, alerts):
         result = in_a_new_home(world, "run", "ingestion")
-        assert (result.returncode, hook.titles) == (exit_code, ALERTS[:alerts]), result
+        assert (result.returncode, hook.titles) == (exit_code, expected(world, alerts)), result
         world.now += DAY
 
     day(0, 0)
