@@ -15,6 +15,8 @@ def counted(count: int, noun: str) -> str:
 
 def printable(text: str) -> str:
     """With control characters, line breaks among them, spelt out."""
+    if text.isprintable():
+        return text
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 

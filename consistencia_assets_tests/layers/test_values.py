@@ -118,10 +118,9 @@ def test_so_they_are_on_bigquery_where_they_are_acknowledged_and_told_too(tmp_pa
         found = investigate(systems, project.layers, [], since=NOW - DAY)
         assert set(found.gaps["estado"][found.gaps["rfc"] == "a"]) == {"aceptado"}
         assert found.wrong_values.num_rows == len(world.table("comparison_differences"))
-        assert (
-            sum(row["invoices"] for row in tell(systems, project.layers, found, None).money)
-            == found.gaps["uuid"].nunique()
-        )
+        assert investigate(systems, project.layers, [], since=NOW - 2 * DAY, until=NOW - DAY).gaps.empty
+        money = tell(systems, project.layers, found).money
+        assert sum(row["invoices"] for row in money.by_currency) == found.gaps["uuid"].nunique()
         assert trace(systems, found.gaps["id"][0]).gaps
 
 
@@ -252,14 +251,15 @@ def test_the_default_is_what_both_sides_have_and_a_named_column_that_one_lacks_i
     assert "paidAmount" in world.syntage_requests[-1].url.params.get_list("properties[]")
 
 
-def test_a_model_that_keeps_the_old_row_beside_the_right_one_is_mended(world):
+def test_a_model_that_keeps_the_old_row_beside_the_right_one_has_a_duplicate_and_no_wrong_value(world):
     later = lose_a_cancellation(world)
     world.log(later)
     world.model(*SOUND, invoice("u"))
     assert world.run("transform").open_gaps == 1
     world.model(*SOUND, invoice("u"), later)
     outcome = world.run("transform")
-    assert (outcome.open_gaps, outcome.summary["diferentes"], outcome.summary["duplicados"]) == (0, 0, 1)
+    assert (outcome.summary["diferentes"], outcome.summary["duplicados"]) == (0, 1)
+    assert [gap["tipo"] for gap in world.gaps()] == ["duplicado"]
 
 
 def test_verify_leaves_out_a_column_that_syntage_never_gives_as_the_run_does(world):

@@ -3,13 +3,18 @@
 from dataclasses import replace
 
 from consistencia_assets.connectors.warehouse.interface import Column, Schema
-from consistencia_assets.invoices.report import CUADRA, DIFERENTES, InvoiceReport
+from consistencia_assets.invoices.report import CUADRA, DIFERENTES, InvoiceReport, outside_columns
 from consistencia_assets.invoices.syntage.sweep import LISTED
 from consistencia_assets.store import columns as c
 
 _ESTADO = Column("estado", "STRING", "ok, no_encontrado (Syntage does not know the RFC) or error.", True)
 _METODO = Column("metodo", "STRING", "`ids`, or `conteo` if equal counts spared it a listing.", True)
 _ERROR = Column("error", "STRING", "Why it could not be compared, with Syntage's request id.")
+_ESCRITOS_DESDE = Column(
+    "escritos_desde",
+    "TIMESTAMP",
+    "Its invoices outside the window are listed if written since then. 1970: all of them.",
+)
 
 RFCS = Schema(
     "rfcs",
@@ -17,6 +22,7 @@ RFCS = Schema(
         c.RFC,
         c.count("bq_count", "Its ids in the warehouse's snapshot."),
         Column("paths", "STRING", "Where Syntage lists it, separated by spaces. Empty if it does not."),
+        _ESCRITOS_DESDE,
     ),
     "A row per RFC to sweep: the warehouse's and Syntage's together, so that a client who never arrived is seen.",
 )
@@ -25,7 +31,7 @@ SYNTAGE_SNAPSHOT = replace(
 )
 WAREHOUSE_IDS = Schema("warehouse_ids", (c.RFC, c.ID, c.UUID))
 MOVED_OUT = Schema("moved_out", (c.RFC, c.ID))
-SWEPT = Schema("swept", (c.RFC, _ESTADO, _METODO, _ERROR))
+SWEPT = Schema("swept", (c.RFC, _ESTADO, _METODO, _ERROR, _ESCRITOS_DESDE))
 WHOLE_LISTINGS = Schema("whole_listings", (Column("listing", "INT64"),))
 
 
@@ -43,7 +49,7 @@ def listing_report(layer: str, prefix: str, renamed_totals: dict[str, str], *, w
             _ESTADO,
             _METODO,
             _ERROR,
-            *[DIFERENTES] * windowed,
+            *((DIFERENTES, *outside_columns("faltantes", "diferentes"), _ESCRITOS_DESDE) if windowed else ()),
         ),
         missing_columns=(c.ID, c.UUID, c.ISSUEDAT),
         anomaly_columns=(c.ID, c.UUID),

@@ -25,6 +25,8 @@ class Said(BaseModel):
     gap_counts: dict[str, int] = {}
     # While an alert stands, the counts that must reach zero for it to end.
     awaited: set[str] = set()
+    # Of the job reprocess: whether more gaps are due than it may send in a day.
+    over_the_limit: bool = False
     # An open gap that one of these runs saw has been told of as part of a mass loss.
     told_runs: set[str] | None = None
     # What the latest run found to be behind its gaps.
