@@ -8,7 +8,7 @@ from datetime import timedelta
 
 from consistencia_assets.compare.verify import Verified
 from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.core.errors import DOCTOR, describe
+from consistencia_assets.core.errors import describe, remedy_for
 from consistencia_assets.core.time_limit import time_limit
 from consistencia_assets.defs.alert_sensor import Turn, alert_for_what_no_run_said
 from consistencia_assets.defs.alerting import undelivered
@@ -43,6 +43,7 @@ class Ticked:
 def tick(launcher: Launcher, systems: Systems, canary_wait: float) -> Ticked:
     """A part that fails stops no other. Repairs and verifications run as the jobs that the sensors launch."""
     instance, layers, done = launcher.instance, launcher.setup.project.layers, Ticked()
+    remedies: dict[str, str | None] = {}
 
     @contextmanager
     def part(name: str) -> Iterator[None]:
@@ -51,6 +52,7 @@ def tick(launcher: Launcher, systems: Systems, canary_wait: float) -> Ticked:
                 yield
         except Exception as error:
             done.errors.setdefault(name, systems.settings.redact(describe(error)))
+            remedies.setdefault(name, remedy_for(error))
 
     def verify() -> None:
         outcomes: list[Verified] = []
@@ -78,12 +80,13 @@ def tick(launcher: Launcher, systems: Systems, canary_wait: float) -> Ticked:
         if done.sent:
             verify()
     with part("alerts"):
-        failure = next((error for name, error in done.errors.items() if name not in _JOBS), None)
+        own = ((error, remedies.get(name)) for name, error in done.errors.items() if name not in _JOBS)
+        failure, remedy = next(own, (None, None))
         turn = Turn(
             "consistencia/tick",
             always_reads=True,
             wait=timedelta(minutes=5),
-            own_ending=Ending("", _SUBJECT, time.time(), failure, DOCTOR),
+            own_ending=Ending("", _SUBJECT, time.time(), failure, remedy),
             count_due=lambda: done.due.gaps if done.due else None,
         )
         done.alerted = alert_for_what_no_run_said(instance, systems, layers, turn) or Alerted()

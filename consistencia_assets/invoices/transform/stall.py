@@ -13,7 +13,7 @@ from consistencia_assets.store.work import Sql, WorkArea
 def stall(work: WorkArea, findings: Findings) -> Cause | None:
     """None unless the model has stalled. A run that found the model up to date makes no query."""
     assert isinstance(findings, InvoiceFindings)
-    if not (findings.found or findings.total("desactualizados")):
+    if not (findings.found or findings.at_any_date("desactualizados")):
         return None
     systems = work.systems
     try:
