@@ -59,7 +59,7 @@ def live_through_everything(world):
             settle: 1h
           as_text: {source: {table: syntage.a}, target: {table: syntage.c}, key: [n, t, day, d]}
     """)
-    pipeline.is_on = False
+    pipeline.is_on, world.given["alert_min"] = False, 2
     # The report looks for the alert of a run that failed before the gaps were found.
     assert world.cli("run", "ingestion", ELK_INDICES="absent").returncode == 2
     for command in (

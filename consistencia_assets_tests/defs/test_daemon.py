@@ -48,7 +48,7 @@ def test_a_gap_goes_from_detection_to_repair_and_alerts_once_for_each_across_a_r
         wait_until(lambda: len(hook.titles) > 1, "the repair's alert")
 
     assert hook.titles == [
-        "ingestion: 3 more persistent gap(s), 3 in all",
+        "ingestion: 3 more persistent gaps, 3 in all",
         "ingestion: the gaps that were reported are closed",
     ]
     assert f"{url}/runs/" in hook.bodies[1]
@@ -66,6 +66,8 @@ def test_a_week_of_commands_beside_a_daemon_with_another_home_gets_each_alert_on
         (tmp_path / "eager.py").write_text(EAGER_SENSOR)
         clock = (world.now + 7 * DAY).isoformat()
         environment = world.environment(DAGSTER_HOME=str(instance.root_directory), CONSISTENCIA_NOW=clock)
+        # The daemon's clock stands at the week's end, where a reminder of the first day would be due.
+        environment["ALERT_REMIND_DAYS"] = "0"
 
         def last_read():
             stored = instance.daemon_cursor_storage.get_cursor_values({SENSOR})
@@ -78,7 +80,7 @@ def test_a_week_of_commands_beside_a_daemon_with_another_home_gets_each_alert_on
                 cron_week.live(world, hook)
             ended = time.time()
             wait_until(lambda: last_read() > ended, "a tick after the week")
-        assert hook.titles == cron_week.ALERTS
+        assert hook.titles == cron_week.expected(world)
 
 
 @pytest.mark.slow

@@ -11,7 +11,7 @@ from consistencia_assets_tests.faults.report import PREFIXES, open_report
 class Promises:
     def __init__(self, world):
         self.world, self.losses = world, Losses(world)
-        self.alerts = Alerts(world.webhook, self.losses)
+        self.alerts = Alerts(world, self.losses)
         # The runs, and the rows of closures, that have been checked.
         self._runs, self._closures = set(), set()
         # The feed's copy at the last check, by id.
@@ -80,7 +80,7 @@ class Promises:
                 for one in (found.counts[name], by_rfc)
             )
             _require_equal(f"not exact: {name}", *both)
-        self.alerts.opened(layer, self.losses.sight(layer, expected))
+        self.losses.sight(layer, expected)
 
     def _no_write_is_skipped(self, report, run):
         """Returns since when the run says that it covers all writes, which must reach back to the last complete run."""

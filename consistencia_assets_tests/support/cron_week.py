@@ -6,13 +6,21 @@ import shutil
 from consistencia_assets_tests.support.servers import Reply
 from consistencia_assets_tests.support.world import DAY, row
 
+_STALE = "ingestion is stale: no complete run for 26 hours"
 ALERTS = [
-    "ingestion: 2 new gap(s) at once",
-    "ingestion: 2 more persistent gap(s), 2 in all",
+    "ingestion: 2 new gaps, 2 open",
+    "ingestion: 2 more persistent gaps, 2 in all",
     "ingestion failed",
+    _STALE,
+    "ingestion is degraded: elk has failed 3 or more runs in a row",
     "ingestion runs again",
     "ingestion: the gaps that were reported are closed",
 ]
+
+
+def expected(world, count=None):
+    """The first so many, or all. A layer that has no schedule never turns stale."""
+    return [title for title in ALERTS[:count] if title != _STALE or world.project.named("ingestion").schedule]
 
 
 def in_a_new_home(world, *arguments, **environment):
@@ -28,7 +36,7 @@ def live(world, hook):
 
     def day(exit_code, alerts):
         result = in_a_new_home(world, "run", "ingestion")
-        assert (result.returncode, hook.titles) == (exit_code, ALERTS[:alerts]), result
+        assert (result.returncode, hook.titles) == (exit_code, expected(world, alerts)), result
         world.now += DAY
 
     day(0, 0)
@@ -36,11 +44,11 @@ def live(world, hook):
     day(1, 1)
     day(1, 2)
     world.elk_fault = lambda request, reply: Reply.of({}, 401)
-    for _ in range(3):
-        day(2, 3)
+    for alerts in (3, 4, 5):
+        day(2, alerts)
     elk = json.loads(in_a_new_home(world, "status", "--json").stdout)["sources"]["elk"]
     assert (elk["consecutive_failures"], elk["degraded"]) == (3, True)
     world.elk_fault = lambda request, reply: reply
-    day(1, 4)
+    day(1, 6)
     world.index(*lost)
     assert in_a_new_home(world, "verify").returncode == 0

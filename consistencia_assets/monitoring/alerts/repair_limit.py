@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
-from consistencia_assets.monitoring.alerts.rules import Change, Said
+from consistencia_assets.monitoring.alerts.messages import Change
+from consistencia_assets.monitoring.alerts.said import Said
+from consistencia_assets.monitoring.alerts.subjects import Subject
 
 
 def over_the_limit(due: int, most: int, said: Said) -> Iterator[Change]:
@@ -10,7 +12,10 @@ def over_the_limit(due: int, most: int, said: Said) -> Iterator[Change]:
     was_told, said.over_the_limit = said.over_the_limit, due > most
     if due > most and not was_told:
         yield Change(
+            Subject("reprocess"),
             f"{due:,} gaps are due for repair, which is over REPROCESS_MAX",
-            [f"At most {most:,} may be sent unattended in a day, so none is. Start the pipeline, and send them."],
-            "consistencia reprocess --publish",
+            "failure",
+            [f"At most {most:,} may be sent unattended in a day, so none is."],
+            "start the pipeline",
+            needs_a_run=True,
         )
