@@ -7,6 +7,7 @@ from operator import itemgetter
 
 from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import InvalidFindings
+from consistencia_assets.core.text import counted
 from consistencia_assets.core.times import show
 from consistencia_assets.core.window import ALL_TIME, Window
 from consistencia_assets.gaps.schemas import SIGHTED
@@ -56,7 +57,7 @@ class InvoiceFindings:
         written = f"written since {show(summary['escritos_desde'])}"
         covered = f"{issued}, and those of any other date that were {written}."
         if whole := sum(row.get("escritos_desde") == ALL_TIME.lower and row["estado"] == "ok" for row in self.detail):
-            return f"{covered} Of {whole:,} new {'client' if whole == 1 else 'clients'}, every date was covered."
+            return f"{covered} Of {counted(whole, 'new client')}, every date was covered."
         return covered
 
     @property
@@ -129,10 +130,10 @@ def counts_that_do_not_add_up(findings: InvoiceFindings) -> Iterator[str]:
 
     counts = report.at_any_date(*report.gap_counts.values(), *report.anomaly_counts.values())
     listed = {(tally["rfc"], report.count_of(tally)): tally["findings"] for tally in findings.tallies}
-    counted = {(row["rfc"], name): row[name] for row in detail for name in counts if row[name]}
-    for key in listed.keys() | counted.keys():
-        if listed.get(key) != counted.get(key):
-            yield f"{key[0]} counts {counted.get(key, 0)} {key[1]} and lists {listed.get(key, 0)}"
+    in_detail = {(row["rfc"], name): row[name] for row in detail for name in counts if row[name]}
+    for key in listed.keys() | in_detail.keys():
+        if listed.get(key) != in_detail.get(key):
+            yield f"{key[0]} counts {in_detail.get(key, 0)} {key[1]} and lists {listed.get(key, 0)}"
 
     for row in detail:
         if report.parts and row[report.expected] != sum(row[name] for name in report.parts):

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from consistencia_assets.connectors.warehouse.interface import Row
+from consistencia_assets.core.text import counted
 from consistencia_assets.invoices.findings import InvoiceFindings
 from consistencia_assets.invoices.items.rotation import Share
 
@@ -44,4 +45,4 @@ class ShareFindings(InvoiceFindings):
 
 def _named(rfcs: Collection[str]) -> str:
     more = f" and {len(rfcs) - _MOST_NAMED:,} more" if len(rfcs) > _MOST_NAMED else ""
-    return f"{len(rfcs):,} {'RFC' if len(rfcs) == 1 else 'RFCs'} ({', '.join(list(rfcs)[:_MOST_NAMED])}{more})"
+    return f"{counted(len(rfcs), 'RFC')} ({', '.join(list(rfcs)[:_MOST_NAMED])}{more})"

@@ -13,10 +13,13 @@ from consistencia_assets.store.work import Sql, WorkArea
 def stall(work: WorkArea, findings: Findings) -> Cause | None:
     """None unless the model has stalled. A run that found the model up to date makes no query."""
     assert isinstance(findings, InvoiceFindings)
-    if not (findings.found or findings.at_any_date("desactualizados")):
+    if not findings.at_any_date("faltantes", "diferentes", "desactualizados"):
         return None
     systems = work.systems
     try:
+        # The work tables usually settle it, which spares BigQuery a read of both whole tables.
+        if work.rows("invoices/transform/has_advanced.sql")[0]["has_advanced"]:
+            return None
         sides = {"logged": LOG.rows(systems), "modelled": MODEL.rows(systems), "version": Sql(VERSION)}
         [row] = work.naming(**sides).rows("invoices/transform/stall.sql")
     except SystemFault as fault:  # The findings are exact without this, so they are still published.
