@@ -49,6 +49,11 @@ class Rule:
         return False
 
     @property
+    def compared_as(self) -> str | None:
+        """How the column was compared, such as "a number, within 0.01". None if it was as its own type on both sides."""
+        return None if self.source.kind == self.target.kind == self.kind else self.kind
+
+    @property
     def has_integer_keys(self) -> bool:
         return self.source.kind == self.target.kind == "integer"
 

@@ -1,7 +1,7 @@
 """What a comparison asks of each of its two sides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import ClassVar, Literal
@@ -85,6 +85,16 @@ class Since:
     start: int | datetime
 
 
+@dataclass(frozen=True)
+class LeftOut:
+    """What a read met in a side and did not pass on, so that the result can say so."""
+
+    # By the reason, which is a name in `compare.coverage.ROW_REASONS`.
+    rows: Mapping[str, int] = field(default_factory=dict)
+    # The columns that `Side.fields` did not list, such as a field that an index does not map.
+    columns: tuple[str, ...] = ()
+
+
 class Side(ABC):
     """Only ever read. A read is complete, or it raises."""
 
@@ -108,6 +118,10 @@ class Side(ABC):
         self, work: WorkArea, name: str, selection: Selection, keys: pa.Table | None, first_read: Sql | None
     ) -> Sql:
         """At least the live rows with those keys, at any date. None: they are too many to ask for."""
+
+    def left_out(self, systems: Systems) -> LeftOut:
+        """Of its latest `read`. Rows that `where` or the window excludes were not asked for, and are not counted."""
+        return LeftOut()
 
 
 class StreamedSide(Side):
