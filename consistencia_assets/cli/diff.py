@@ -21,6 +21,7 @@ from consistencia_assets.connectors.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets.connectors.warehouse.interface import Table, Warehouse
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.settings import Settings, load, settings_from
+from consistencia_assets.core.text import counted
 from consistencia_assets.sides.connections import connection_table
 from consistencia_assets.sides.side import Side
 from consistencia_assets.sides.warehouse import WarehouseTable
@@ -73,11 +74,8 @@ def diff_command(
         say(f"{sides[0].label} against {sides[1].label}, by {', '.join(comparison.key)}", "bold")
         print_differences(counts, sample)
         say()
-        verdict = f"{counts.found:,} finding(s)" if counts.found else "No difference"
-        say(
-            f"{verdict}. The key and {len(engine.plan.values):,} column(s) were compared.",
-            f"bold {'red' if counts.found else 'green'}",
-        )
+        verdict = counted(counts.found, "finding") if counts.found else "No difference"
+        say(f"{verdict} {counts.extent}.", f"bold {'red' if counts.found else 'green'}")
         if out:
             say(f"Wrote the findings to {out}.")
         elif counts.found:

@@ -7,6 +7,7 @@ from operator import eq
 from consistencia_assets.cli.printing import print_table, say
 from consistencia_assets.compare.differences import Counts
 from consistencia_assets.connectors.warehouse.interface import Row
+from consistencia_assets.core.text import counted
 
 _LONGEST_VALUE = 60
 _MEANINGS = {
@@ -18,27 +19,34 @@ _MEANINGS = {
 }
 
 
-def print_differences(counts: Counts, sample: Sequence[Row], by_group: Sequence[Row] = ()) -> None:
-    say(f"{counts.source_rows:,} row(s) in the source, {counts.target_rows:,} in the target.")
+def print_differences(
+    counts: Counts, sample: Sequence[Row], by_group: Sequence[Row] = (), *, show_values: bool = True
+) -> None:
+    say(f"{counted(counts.source_rows, 'row')} in the source, {counts.target_rows:,} in the target.")
     print_table("By kind", [{"kind": kind, "keys": n, "": _MEANINGS[kind]} for kind, n in counts.kinds.items() if n])
     print_table("By column", [{"column": name, "keys": n} for name, n in counts.by_column.items()])
     print_table("By group", by_group)
-    print_table("Some of them", list(map(_side_by_side, sample)), len(sample))
-    if counts.pending:
+    shown = [_side_by_side(finding) if show_values else _key_and_column(finding) for finding in sample]
+    print_table("Some of them", shown, len(sample))
+    if counts.coverage and (left_out := list(counts.coverage.sentences())):
         say()
-        say(f"{counts.pending:,} key(s) changed too recently to be judged.")
+        for sentence in left_out:
+            say(sentence)
+
+
+def _key_and_column(finding: Row) -> Row:
+    return {"key": finding["record_key"], "kind": finding["kind"], "column": finding["column_name"]}
 
 
 def _side_by_side(finding: Row) -> Row:
-    shown = {"key": finding["record_key"], "kind": finding["kind"], "column": finding["column_name"]}
     values = finding["expected"], finding["found"]
     if finding["kind"] == "different":
         alike = sum(1 for _ in takewhile(bool, map(eq, values[0] or "", values[1] or "")))
         start = max(0, alike - _LONGEST_VALUE + 20)
         values = _value(values[0], start), _value(values[1], start)
     elif finding["kind"] in ("duplicated", "no_key"):
-        values = f"{values[0]} row(s)", f"{values[1]} row(s)"
-    return {**shown, "source": values[0], "target": values[1]}
+        values = counted(int(values[0]), "row"), counted(int(values[1]), "row")
+    return {**_key_and_column(finding), "source": values[0], "target": values[1]}
 
 
 def _value(text: str | None, start: int) -> str:

@@ -118,6 +118,12 @@ def _investigate_comparisons(
             say("The last run saw no gap here." if from_last_run else "No gap is open here.", "bold")
         print_table("Gaps", work.rows("compare/gaps_by_kind.sql"), _SHOWN)
         print_table("The oldest", work.rows("compare/oldest_gaps.sql"), _SHOWN)
+        for layer in layers:
+            if run := layer.latest_run(systems, current=True):
+                counts = layer.stored_findings(systems, run).counts
+                say(f"The last current run of {layer.name} looked for differences {counts.extent}.")
+                for sentence in counts.coverage.sentences() if counts.coverage else ():
+                    say(sentence)
         if out:
             export(out, "gaps", GAP_VALUES.arrow, work.batches(GAP_VALUES.name))
             say(f"Wrote {rows:,} row(s) to {out}.")

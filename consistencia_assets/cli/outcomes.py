@@ -8,6 +8,7 @@ from consistencia_assets.compare.declared import ComparisonFindings, DeclaredLay
 from consistencia_assets.compare.layer import Layer
 from consistencia_assets.compare.life_cycle import Outcome
 from consistencia_assets.connectors.warehouse.interface import Row
+from consistencia_assets.core.text import counted
 from consistencia_assets.core.times import show
 from consistencia_assets.defs.feed_assets import FeedRun
 from consistencia_assets.defs.summaries import of_a_load, of_mending
@@ -19,9 +20,11 @@ from consistencia_assets.invoices.report import OUTSIDE
 
 def as_json(outcome: Outcome) -> Row:
     findings = outcome.findings
-    if isinstance(findings, ShareFindings):
-        return {**outcome.summary, **findings.rfcs()}
-    return {**outcome.summary, **(findings.counts.row() if isinstance(findings, ComparisonFindings) else {})}
+    if isinstance(findings, ComparisonFindings):
+        return {**outcome.summary, **findings.counts.row()}
+    assert isinstance(findings, InvoiceFindings)
+    rfcs = findings.rfcs() if isinstance(findings, ShareFindings) else {}
+    return {**outcome.summary, **rfcs, "coverage": {"scope": findings.coverage, "notes": list(findings.left_out())}}
 
 
 def feed_as_json(run: FeedRun) -> Row:
@@ -57,7 +60,7 @@ def print_outcome(layer: Layer, outcome: Outcome) -> None:
             say(f"{of_a_load(findings.loaded)} {of_mending(findings)}")
         if layer.window_days:
             say(f"{layer.comparison.window_column} from {reading.window}")
-        print_differences(findings.counts, findings.sample, findings.by_group)
+        print_differences(findings.counts, findings.sample, findings.by_group, show_values=layer.comparison.show_values)
     else:
         assert isinstance(findings, InvoiceFindings)
         _print_invoices(findings, outcome)
@@ -71,8 +74,11 @@ def print_outcome(layer: Layer, outcome: Outcome) -> None:
         say(f"Published as run {reading.id}.")
     else:
         say(f"The same as run {outcome.summary['run_id']}, so the report gains no row.")
-    found, nothing = f"{findings.found:,} finding(s)", "differs"
-    if isinstance(findings, InvoiceFindings):
+    if isinstance(findings, ComparisonFindings):
+        extent = findings.counts.extent
+        found, nothing = f"{counted(findings.found, 'finding')} {extent}", f"differs {extent}"
+    else:
+        assert isinstance(findings, InvoiceFindings)
         found, nothing = _found_invoices(findings), "is missing"
         if findings.summary.get("columnas"):
             nothing = "is missing or wrong"
@@ -105,7 +111,11 @@ def _print_invoices(findings: InvoiceFindings, outcome: Outcome) -> None:
     reading, report = outcome.reading, findings.report
     say(findings.coverage)
     if report.has_values:
-        say(f"Values compared: {findings.values_compared}")
+        say(
+            f"Values compared: {findings.values_compared}. Only those of COMPARE_COLUMNS are."
+        )
+    for sentence in findings.left_out():
+        say(sentence)
     counts = [(name, value) for name, value in findings.summary.items() if type(value) in (int, float)]
     counts = [(name, value) for name, value in counts if value or not name.endswith(f"_{OUTSIDE}")]
     print_table("Summary", [{"measure": name, "value": value} for name, value in counts], len(counts))

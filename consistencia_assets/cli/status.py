@@ -1,7 +1,7 @@
 """`consistencia status`."""
 
 from consistencia_assets.cli.exit_codes import exit_code
-from consistencia_assets.cli.printing import complain, note, print_json, print_table
+from consistencia_assets.cli.printing import complain, print_json, print_table
 from consistencia_assets.cli.watching import configured, watched_systems
 from consistencia_assets.compare.layer import gaps_of
 from consistencia_assets.core.errors import SystemFault
@@ -28,9 +28,6 @@ def status_command(as_json: bool) -> int:
         print_table("Layers", [layer.row() for layer in health.layers])
         print_table("Sources", [{"source": name, **source} for name, source in sources.items()])
         print_table("Acknowledged", acknowledged, 50)
-    for one in health.layers:
-        if one.failures and (one.summary or one.failures[-1].is_a_load):
-            note(f"The last run of {one.layer.name} failed: {one.failures[-1].error}")
     if doubt:
         complain(doubt)
     return exit_code(missing=any(layer.has_findings for layer in health.layers), in_doubt=bool(doubt))

@@ -2,11 +2,13 @@
 
 import difflib
 import unicodedata
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from decimal import Decimal
 
+from consistencia_assets.compare.coverage import ColumnCoverage, Tally, TypeChange
 from consistencia_assets.compare.values import Number, Rule, rule_for
 from consistencia_assets.compare.withholding import QuotesValues
 from consistencia_assets.connectors.systems import Systems
@@ -41,6 +43,10 @@ class Comparison:
     window_column: str | None = None
     updated: str | None = None
     settle: timedelta = timedelta(0)
+    # Other names and tolerances. Unlike `columns`, these leave no column out.
+    adjusted: tuple[Pairing, ...] = ()
+    # If not, a finding has its key and its column, and neither side's value.
+    show_values: bool = True
 
 
 @dataclass(frozen=True)
@@ -59,6 +65,7 @@ class Plan:
     values: tuple[Rule, ...]
     source: Roles
     target: Roles
+    columns: ColumnCoverage
 
 
 @dataclass(frozen=True)
@@ -104,18 +111,16 @@ def make_plan(systems: Systems, comparison: Comparison) -> Plan:
     source, target = (_Columns(side, side.fields(systems)) for side in (comparison.source, comparison.target))
     declared = comparison.columns or ()
     named = list(zip(source.need(*(one.name for one in declared)), declared, strict=True))
-    pairings: dict[Field, Pairing] = {}
-    for field, one in named:
-        earlier = pairings.setdefault(field, one)
-        if (one.target or one.tolerance) and replace(earlier, name=one.name) != one:
-            raise Refused(f"{field.name} is named twice among the columns, in two ways. Name it once.")
+    adjusted = zip(source.need(*(one.name for one in comparison.adjusted)), comparison.adjusted, strict=True)
+    pairings = _merged([*named, *adjusted])
     keys, ignored = list(dict.fromkeys(source.need(*comparison.key))), source.need(*comparison.ignore)
     if ignored_keys := [field.name for field in keys if field in ignored]:
         raise Refused(f"{ignored_keys[0]} is part of the key, so it cannot be ignored.")
     # A key that is only renamed does not narrow the columns.
     is_narrowed = comparison.columns is not None and not (named and all(one.target and it in keys for it, one in named))
     every_column = [field for field in source.fields if not field.only_if_named]
-    values = [field for field in (pairings if is_narrowed else every_column) if field not in (*keys, *ignored)]
+    chosen = list(dict(named)) if is_narrowed else every_column
+    values = [field for field in chosen if field not in (*keys, *ignored)]
     if len(keys) + len(values) > MOST_COLUMNS:
         raise Refused(f"{source.side.label} has over {MOST_COLUMNS:,} columns to compare. Name fewer.")
 
@@ -140,7 +145,70 @@ def make_plan(systems: Systems, comparison: Comparison) -> Plan:
     for field in filter(None, (dated, updated, theirs.dated_by, theirs.updated)):
         if field.kind not in ("timestamp", "date", "text"):
             raise Refused(f"{field.name} is {field.type_name}, and a window or `updated` needs a time.")
-    return Plan(rules(keys, are_keys=True), rules(values, are_keys=False), ours, theirs)
+    key_rules, value_rules = rules(keys, are_keys=True), rules(values, are_keys=False)
+    unnamed = [field for field in every_column if field not in (*chosen, *keys)] if is_narrowed else []
+    reasons = dict.fromkeys(unnamed, "not_named") | dict.fromkeys(ignored, "ignored")
+    left_out = {field: (reason, name_in_target(field)) for field, reason in reasons.items()}
+    columns = _column_coverage(source, target, [*key_rules, *value_rules], left_out)
+    return Plan(key_rules, value_rules, ours, theirs, columns)
+
+
+def _merged(named: Sequence[tuple[Field, Pairing]]) -> dict[Field, Pairing]:
+    """A column may get its other name in one place and its tolerance in another, but not two of either."""
+    pairings: dict[Field, Pairing] = {}
+    for field, one in named:
+        earlier = pairings.get(field, one)
+        targets, tolerances = {earlier.target, one.target} - {None}, {earlier.tolerance, one.tolerance} - {None}
+        if len(targets) > 1 or len(tolerances) > 1:
+            raise Refused(f"{field.name} is named twice among the columns, in two ways. Name it once.")
+        pairings[field] = Pairing(one.name, next(iter(targets), None), next(iter(tolerances), None))
+    return pairings
+
+
+def _column_coverage(
+    source: _Columns, target: _Columns, rules: Sequence[Rule], left_out: Mapping[Field, tuple[str, str]]
+) -> ColumnCoverage:
+    """`left_out` has, for each column of the source that is not compared, the reason and its name in the target."""
+    ours = {field: reason for field, (reason, _) in left_out.items()}
+    by_name = {_folded(name): reason for reason, name in left_out.values()}
+    paired = {rule.target for rule in rules}
+    theirs = {
+        field: by_name.get(_folded(field.name), "only_in_target")
+        for field in target.fields
+        if field not in paired and not field.only_if_named
+    }
+    not_compared: dict[str, list[str]] = {}
+    for field, reason in [*ours.items(), *(one for one in theirs.items() if one[1] == "only_in_target")]:
+        not_compared.setdefault(reason, []).append(field.name)
+
+    def tally(side: _Columns, judged: set[Field], reasons: Mapping[Field, str]) -> Tally:
+        read = sum(not field.only_if_named or field in judged or field in reasons for field in side.fields)
+        return Tally(read=read, judged=len(judged), set_aside=Counter(reasons.values()))
+
+    is_one_system = source.side.system == target.side.system
+    return ColumnCoverage(
+        tallies={
+            "source": tally(source, {rule.source for rule in rules}, ours),
+            "target": tally(target, paired, theirs),
+        },
+        compared=[rule.source.name for rule in rules],
+        not_compared=not_compared,
+        compared_as={rule.source.name: rule.compared_as for rule in rules if rule.compared_as},
+        type_changes=[
+            TypeChange(column=rule.source.name, source=rule.source.type_name, target=rule.target.type_name)
+            for rule in rules
+            if _has_changed_type(rule.source, rule.target, is_one_system=is_one_system)
+        ],
+    )
+
+
+def _has_changed_type(source: Field, target: Field, *, is_one_system: bool) -> bool:
+    """Two systems have their own names for one type, such as `bigint` and INT64. A cell has no type."""
+    if source.is_cell or target.is_cell:
+        return False
+    if is_one_system:
+        return source.type_name != target.type_name
+    return (source.kind, source.digits) != (target.kind, target.digits)
 
 
 def _rule(source: Field, target: Field, tolerance: Decimal | None, is_key: bool) -> Rule:

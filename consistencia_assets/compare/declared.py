@@ -8,11 +8,12 @@ from itertools import takewhile
 from zoneinfo import ZoneInfo
 
 from consistencia_assets.compare.comparison import Comparison, Plan
+from consistencia_assets.compare.coverage import Coverage
 from consistencia_assets.compare.differences import KINDS, Counts, sample_of
 from consistencia_assets.compare.engine import Engine
 from consistencia_assets.compare.layer import Layer
 from consistencia_assets.compare.matching import Absent
-from consistencia_assets.compare.report import ComparisonReport
+from consistencia_assets.compare.report import COMPARISON_PENDING, ComparisonReport
 from consistencia_assets.compare.side_rows import Scope, SideRows
 from consistencia_assets.compare.withholding import values_withheld
 from consistencia_assets.connectors.systems import Systems
@@ -26,7 +27,7 @@ from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.window import ALL_TIME, Window
 from consistencia_assets.gaps.schemas import LOOKS
 from consistencia_assets.runs.history import Publisher
-from consistencia_assets.store.published import published, published_runs
+from consistencia_assets.store.published import is_adopted, published, published_runs
 from consistencia_assets.store.work import Sql, WorkArea
 
 MODE, BACKFILL_MODE = "comparison", "comparison-backfill"
@@ -40,20 +41,29 @@ class ComparisonFindings:
     # group and findings, the most first. Likewise.
     by_group: list[Row]
 
-    doubt = None
-
     @property
     def counts(self) -> Counts:
         row = self.summary
-        kinds = {kind: row[kind] for kind in KINDS}
-        return Counts(row["source_rows"], row["target_rows"], kinds, json.loads(row["by_column"]), row["pending"])
+        kinds, by_column = {kind: row[kind] for kind in KINDS}, json.loads(row["by_column"])
+        coverage = Coverage.model_validate_json(row["coverage"]) if row["coverage"] else None
+        return Counts(row["source_rows"], row["target_rows"], kinds, by_column, row["pending"], coverage=coverage)
 
     @property
     def found(self) -> int:
         return self.counts.found
 
+    @property
+    def doubt(self) -> str | None:
+        if self.summary["completo"]:
+            return None
+        return (
+            f"Most keys could not be judged: {self.summary['pending']:,} do not match and changed within `settle`."
+            " A run that starts more than `settle` after this one judges them."
+        )
+
     def require_valid(self) -> None:
-        """Its counts are taken from its rows, so they cannot contradict them."""
+        if coverage := self.counts.coverage:
+            coverage.require_valid()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +82,7 @@ class DeclaredLayer(Layer):
 
     @property
     def report(self) -> ComparisonReport:
-        return ComparisonReport(self.name)
+        return ComparisonReport(self.name, has_settle_time=bool(self.comparison.settle))
 
     @property
     def publisher(self) -> Publisher:
@@ -115,8 +125,10 @@ class DeclaredLayer(Layer):
     def compare(self, work: WorkArea, reading: Reading) -> None:
         engine = self._engine(work, reading)
         gaps = self._any_gaps(engine)
-        counts = engine.compare(gaps)
+        counts = engine.compare(gaps, self._earlier_unsettled(work.systems))
         self._require_a_source(engine, counts)
+        if self.comparison.settle:
+            work.build_from("report_pending", "SELECT @layer AS comparison, * FROM {unsettled}")
         self._fill_report(work, reading, engine, gaps, counts)
 
     def _fill_report(self, work: WorkArea, reading: Reading, engine: Engine, gaps: Sql | None, counts: Counts) -> None:
@@ -136,10 +148,11 @@ class DeclaredLayer(Layer):
             "window_lower": window and window.lower,
             "window_end": window and window.end,
             **counts.row(),
+            "coverage": counts.coverage and counts.coverage.model_dump_json(),
             "by_column": json.dumps(counts.by_column, ensure_ascii=False),
             "key_columns": _key_columns(engine.plan),
             "scope": self.scope,
-            "completo": True,
+            "completo": counts.pending <= counts.judged,
         }
         work.load_rows(self.report.finding_schema("summary"), [summary])
 
@@ -182,6 +195,13 @@ class DeclaredLayer(Layer):
         window = reading.window if self.window_days else None
         return Engine.of(work, self.comparison, Scope(reading.run_at, window, self.comparison.settle))
 
+    def _earlier_unsettled(self, systems: Systems) -> Sql | None:
+        """What the latest current run left pending."""
+        if not (self.comparison.settle and is_adopted(systems, COMPARISON_PENDING)):
+            return None
+        run = self.latest_run(systems, current=True)
+        return published(systems, self.report, "report_pending", run) if run else None
+
     def _require_a_source(self, engine: Engine, counts: Counts) -> None:
         """An empty answer proves nothing. A window may be quiet, if the source has rows at other dates."""
         if counts.source_rows or (not counts.target_rows and engine.source_has_dates()):
@@ -210,7 +230,7 @@ class DeclaredLayer(Layer):
         run = self.fullest_run(engine.work.systems, count, absent.since, scope=self.scope)
 
         def leaves_most(rows_now: int | None, side: SideRows) -> bool:
-            rows_now = engine.work.count(side.read(engine.work)[0]) if rows_now is None else rows_now
+            rows_now = side.count(engine.work, side.read(engine.work)) if rows_now is None else rows_now
             return absent.leaves_most(rows_now, run[count] if run else 0)
 
         if leaves_most(rows.get(absent.side), side):

@@ -1,11 +1,11 @@
 """From the verdicts to the findings: which columns differ, and how many keys there are of each kind."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from consistencia_assets.compare.comparison import Plan
+from consistencia_assets.compare.coverage import Coverage
 from consistencia_assets.compare.values import Rule
 from consistencia_assets.connectors.warehouse.interface import Column, Row, Schema
 from consistencia_assets.store.work import Sql, WorkArea
@@ -23,28 +23,59 @@ DIFFERENCES = Schema(
     ),
 )
 SHOWN = Schema("findings", DIFFERENCES.columns[:-1])
+UNSETTLED = Schema(
+    "unsettled",
+    (
+        *DIFFERENCES.columns[:3],
+        Column("fingerprint", "STRING", "A hash of the key, the fault and the copy's value.", required=True),
+        Column("pending_since", "TIMESTAMP", "`run_at` of the first of the runs in a row that found it.", True),
+    ),
+)
 # At a time. A join of many rows of hundreds of columns would not fit in DuckDB's memory.
 _COLUMNS_JOINED = 40
 EQUAL_AFTER_ALL = Schema("equal_after_all", (Column("record_key", "STRING"), Column("position", "INT64")))
 
 
 @dataclass(frozen=True)
-class Counts:
-    source_rows: int
-    target_rows: int
+class Listed:
+    """What the second look made of the suspects."""
+
     # Keys of each kind, and rows for `no_key`.
     kinds: dict[str, int] = field(default_factory=lambda: dict.fromkeys(KINDS, 0))
     by_column: dict[str, int] = field(default_factory=dict)
+    # By each outcome of outcomes.sql: its keys, source_rows and target_rows.
+    outcomes: dict[str, Row] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Counts:
+    source_rows: int
+    target_rows: int
+    # As in `Listed`.
+    kinds: dict[str, int]
+    by_column: dict[str, int]
     # Keys that do not match, and changed too recently to be judged.
-    pending: int = 0
+    pending: int
+    # Keys that were found equal, or at fault. It is not stored.
+    judged: int = 0
+    # None for a run that was stored before 0.3.0.
+    coverage: Coverage | None = None
 
     @property
     def found(self) -> int:
         return sum(self.kinds.values())
 
+    @property
+    def extent(self) -> str:
+        """What a verdict on these counts is about, such as "in 2 of 9 columns"."""
+        return self.coverage.extent if self.coverage else "in the columns that were compared"
+
     def row(self) -> Row:
+        """For `--json`."""
         sizes = {"source_rows": self.source_rows, "target_rows": self.target_rows}
-        return {**sizes, **self.kinds, "pending": self.pending, "by_column": self.by_column}
+        return {**sizes, **self.kinds, "pending": self.pending, "by_column": self.by_column} | (
+            self.coverage.row() if self.coverage else {}
+        )
 
 
 def find_differences(work: WorkArea, rules: Sequence[Rule], pairs: Sql) -> None:
@@ -78,19 +109,20 @@ def column_names(rules: Sequence[Rule]) -> Sql:
     return Sql(text, parameters={"compared": [rule.source.name for rule in rules]})
 
 
-def list_findings(work: WorkArea, plan: Plan, counts: Counts) -> Counts:
+def list_findings(work: WorkArea) -> Listed:
     """Fills `findings`."""
-    work = work.given(is_composite=len(plan.keys) > 1)
-    work.naming(column_names=column_names(plan.values)).build("compare/findings.sql")
-    kinds, by_column, pending = dict(counts.kinds), {}, 0
+    work.build("compare/findings.sql")
+    listed = Listed()
     for row in work.rows("compare/counts.sql"):
-        if row["column_name"] is not None:
-            by_column[row["column_name"]] = row["n"]
-        elif row["kind"] == "pending":
-            pending = row["n"]
+        if row["outcome"]:
+            listed.outcomes[row["outcome"]] = row
+        elif row["column_name"] is not None:
+            listed.by_column[row["column_name"]] = row["keys"]
         else:
-            kinds[row["kind"]] = row["n"]
-    return replace(counts, kinds=kinds, by_column=by_column, pending=pending)
+            listed.kinds[row["kind"]] = row["keys"]
+    if keyless := listed.outcomes.get("no_key"):
+        listed.kinds["no_key"] = keyless["source_rows"] + keyless["target_rows"]
+    return listed
 
 
 def sample_of(work: WorkArea) -> list[Row]:

@@ -1,6 +1,7 @@
 """What every layer does once its sides are read: find, then publish."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from consistencia_assets.compare.layer import Findings, Layer
 from consistencia_assets.connectors.systems import Systems
@@ -9,6 +10,8 @@ from consistencia_assets.core.reading import Reading
 from consistencia_assets.gaps.recording import gap_inserts
 from consistencia_assets.gaps.schemas import OPEN_GAPS
 from consistencia_assets.gaps.states import OpenGaps
+from consistencia_assets.runs.history import History
+from consistencia_assets.runs.pending import with_pending
 from consistencia_assets.runs.record import Cause, Details, RunRecord, run_insert
 from consistencia_assets.store.adoption import adopt
 from consistencia_assets.store.ledgers import LEDGERS, ledger_lock
@@ -91,19 +94,29 @@ def publish(layer: Layer, work: WorkArea, reading: Reading, findings: Findings |
         # A retry after the commit must tell the same.
         if not record:
             gap_rows = gap_inserts(work, "run", is_news=bool(report_rows))
-            details = Details(newly_quarantined=quarantined, not_compared=not_compared, cause_of_gaps=cause)
+            details = Details(
+                newly_quarantined=quarantined,
+                not_compared=not_compared,
+                cause_of_gaps=cause,
+                rows_without_a_key=findings.summary.get("no_key", 0),
+            )
             record = _record(layer, reading, findings, summary["run_id"], details)
             systems.warehouse.append(work.id, [*report_rows, *quarantine_rows, *gap_rows, run_insert(work, [record])])
     return Outcome(reading, findings, summary, gaps.count_open(reading.groups), record, cause)
 
 
-def current_findings(layer: Layer, systems: Systems, outcome: Outcome | None) -> tuple[Findings, Details] | None:
-    """What the layer's latest current run found, which may be the outcome's own."""
+def current_findings(
+    layer: Layer, systems: Systems, outcome: Outcome | None
+) -> tuple[Findings, Details] | Literal["never run", "failed"]:
+    """What the layer's latest current run found, which may be the outcome's own, or why nothing is known."""
     if outcome and outcome.reading.stands_for_the_present:
         return outcome.findings, outcome.details
-    record = layer.latest_record(systems, current=True)
+    records = with_pending(systems.settings, History.of(systems, [layer.publisher]).records())
+    record = next((one for one in reversed(records) if one.layer == layer.name and one.actual), None)
+    if record and record.failed:
+        return "failed"
     if not (record and (summary := published_run(systems, layer.report, record.report_run_id))):
-        return None
+        return "never run"
     return layer.stored_findings(systems, summary), (layer.record_of(systems, record.run_id) or record).details
 
 

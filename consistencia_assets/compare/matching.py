@@ -41,7 +41,7 @@ class Matching:
         return work.naming(key=Sql(", ".join(self.key)), has_key=Sql(f"({has_key})"), unlike=Sql(f"({self.unlike})"))
 
     def suspects(self, source: Sql, target: Sql) -> Sql:
-        return Sql("{compare/suspects.sql}", {"source": source, "target": target})
+        return Sql("{compare/suspects.sql}", {"source": source, "target": target, "grouped_by": Sql("{key}")})
 
     def gather_sought(
         self, work: WorkArea, suspects: Sql | None = None, *, gaps: Sql | None = None, also: Sql | None = None

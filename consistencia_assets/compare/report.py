@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from consistencia_assets.compare.differences import SHOWN
+from consistencia_assets.compare.differences import SHOWN, UNSETTLED
 from consistencia_assets.connectors.warehouse.interface import Column, Schema
 from consistencia_assets.store import columns as c
 from consistencia_assets.store.report import COMPLETO, SECUENCIA, STAMP, WINDOW, Report
@@ -25,6 +25,7 @@ COMPARISON_RUNS = Schema(
         Column("key_columns", "STRING", "As JSON: the source's columns that `record_key` is made of.", required=True),
         Column("scope", "STRING", "A hash of the sides and the window, as they were declared.", required=True),
         COMPLETO,
+        Column("coverage", "STRING", "As JSON: the rows and columns that were judged or set aside. NULL before 0.3.0."),
     ),
     "A row per run of a declared comparison: its counts.",
     key=("comparison", "run_id"),
@@ -41,16 +42,27 @@ COMPARISON_DIFFERENCES = Schema(
     clustered_by=("comparison", "kind"),
     expires=True,
 )
+COMPARISON_PENDING = Schema(
+    "comparison_pending",
+    (_COMPARISON, *STAMP, *UNSETTLED.columns),
+    "A row per run and fault of a row that was still changing. The next run tells by it which faults have lasted.",
+    key=("comparison", "run_id", "fingerprint"),
+    partitioned_by="run_at",
+    clustered_by=("comparison",),
+    expires=True,
+)
 
 
 @dataclass(frozen=True)
 class ComparisonReport(Report):
     # Letters, digits and underscores.
     name: str
+    has_settle_time: bool = False
 
     @property
     def tables(self) -> dict[str, Schema]:
-        return {"summary": COMPARISON_RUNS, "report_differences": COMPARISON_DIFFERENCES}
+        tables = {"summary": COMPARISON_RUNS, "report_differences": COMPARISON_DIFFERENCES}
+        return tables | ({"report_pending": COMPARISON_PENDING} if self.has_settle_time else {})
 
     def own_rows(self, part: str) -> str:
         return f"comparison = '{self.name}'"

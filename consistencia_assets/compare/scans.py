@@ -45,6 +45,15 @@ class DatedRows:
         """
         text = f"SELECT DISTINCT {column}, dated FROM {{beyond}} WHERE {column} IN {{wanted}} OR {also}"
         work.naming(beyond=self.beyond(window), wanted=wanted).build_from(name, text)
+        return self._also_on_days_of(work, name, window)
+
+    def on_each_day_with(self, work: WorkArea, name: str, window: Window, condition: str) -> Sql:
+        """At least the window's rows, the undated ones, and those that meet the condition. Fills the table `name`."""
+        text = f"SELECT DISTINCT dated FROM {{beyond}} WHERE {condition}"
+        work.naming(beyond=self.beyond(window)).build_from(name, text)
+        return self._also_on_days_of(work, name, window)
+
+    def _also_on_days_of(self, work: WorkArea, name: str, window: Window) -> Sql:
         return self.within_or_undated(*joined([window, *_days_of(work, name, "dated")], _MOST_RANGES))
 
     def _where(self, condition: str, windows: Sequence[Window]) -> Sql:

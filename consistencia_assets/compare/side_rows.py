@@ -1,14 +1,14 @@
 """One side's rows as they are compared: keys and values in their forms, and the latest row of a log."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 
 import pyarrow as pa
 
 from consistencia_assets.compare.comparison import Plan, Roles
-from consistencia_assets.compare.matching import latest
+from consistencia_assets.compare.coverage import SideName
 from consistencia_assets.compare.scans import DatedRows
 from consistencia_assets.compare.values import Rule, instant, signed
 from consistencia_assets.core.window import Window
@@ -18,6 +18,8 @@ from consistencia_assets.store.work import Sql, WorkArea
 
 # Past this, reading the whole side again is quicker than asking for each key.
 MOST_KEYS_LOOKED_UP = 200_000
+# A row that claims to have changed further in the future than this would never settle, so its time counts for nothing.
+_LATEST_CHANGE_AHEAD = timedelta(days=1)
 
 
 @dataclass(frozen=True)
@@ -28,43 +30,78 @@ class Scope:
     window: Window | None = None
     settle: timedelta = timedelta(0)
 
+    @property
+    def changed(self) -> Window | None:
+        """When a row must have changed to be in the window. A busy row has always changed after the run began."""
+        if self.window and self.window.end >= self.now:
+            return Window(self.window.lower, self.window.end + _LATEST_CHANGE_AHEAD)
+        return self.window
+
+
+@dataclass(frozen=True)
+class FirstRead:
+    # What the side gave. A file that has not changed since is not read again.
+    given: Sql
+    # Those of its rows that were asked for: the window's, or every event of a log.
+    rows: Sql
+
+    def among(self, condition: Sql) -> "FirstRead":
+        """With only the rows whose key meets the condition."""
+        kept = Sql("(SELECT * FROM {rows} WHERE {condition})", {"rows": self.rows, "condition": condition})
+        return FirstRead(self.given, kept)
+
 
 @dataclass(frozen=True)
 class SideRows:
     """Its queries have the key as k0, k1…, the values as they were read as v0, v1…, and `group_name`."""
 
-    # source or target.
-    name: str
+    name: SideName
     side: Side
     plan: Plan
     scope: Scope
 
-    def read(self, work: WorkArea) -> tuple[Sql, Sql]:
-        """The rows in the window, and what the side gave."""
+    def read(self, work: WorkArea) -> FirstRead:
         given = self.side.read(work, f"{self.name}_read", self._selection)
-        return self._in_window(given, self._signed), given
+        rows, window = self._formed(given), self.scope.window
+        if not (window and self._selection.windows):
+            return FirstRead(given, rows)
+        if dated := self._dated(rows):
+            if not self._roles.updated:
+                rows = dated.within_or_undated(window)
+            elif work.id:  # A rehearsal stores nothing, so it is billed for the whole table.
+                rows = dated.on_each_day_with(work, f"{self.name}_changed_days", window, "in_window")
+        return FirstRead(given, Sql("(SELECT * FROM {rows} WHERE in_window)", {"rows": rows}))
 
-    def among(self, given: Sql, condition: Sql) -> Sql:
-        """Of the rows that `read` made of what the side gave, those whose key meets the condition."""
-        kept = "(SELECT * FROM {rows} WHERE {condition})"
-        return self._in_window(given, lambda rows: self._signed(Sql(kept, {"rows": rows, "condition": condition})))
+    def signed(self, rows: Sql) -> Sql:
+        """With a `signature`, and with `set_aside`: the reason why an event of a log is not judged, or NULL.
 
-    def count(self, work: WorkArea, given: Sql) -> int:
-        """Of the rows that `read` made of what the side gave."""
-        return work.count(self._in_window(given, lambda rows: signed(rows, [])))
+        Apart from the other columns, so that the second look works them out only for the rows that it keeps.
+        """
+        rows = signed(rows, [rule.form(self._field(rule), f"v{n}") for n, rule in enumerate(self.plan.values)])
+        if not (size := len(self._order(self._roles.latest_by))):
+            return Sql("(SELECT *, CAST(NULL AS STRING) AS set_aside FROM {rows})", {"rows": rows})
+        latest_first = Sql(", ".join(f"o{n} DESC" for n in range(size)))
+        return Sql("{compare/events.sql}", {"events": rows, "latest_first": latest_first})
+
+    def count(self, work: WorkArea, read: FirstRead) -> int:
+        """The rows that are compared."""
+        if not self._roles.latest_by:
+            return work.count(read.rows)
+        return work.count(
+            Sql("(SELECT 1 AS one FROM {rows} WHERE set_aside IS NULL)", {"rows": self.signed(read.rows)})
+        )
 
     def rehearse(self, work: WorkArea) -> int:
         """Starts to read, and stores nothing. Returns the bytes that a read would bill."""
         if isinstance(self.side, StreamedSide):
             next(self.side.batches(work.systems, self._selection), None)
             return 0
-        return work.systems.warehouse.dry_run(
-            work.naming(rows=self.read(work)[0]).bind(self.name, "SELECT * FROM {rows}")
-        )
+        rows = self.signed(self.read(work).rows)
+        return work.systems.warehouse.dry_run(work.naming(rows=rows).bind(self.name, "SELECT * FROM {rows}"))
 
     def look_up(self, work: WorkArea, keys: pa.Table | None, first_read: Sql | None) -> Sql:
         """The live rows of the keys in `sought`, at any date."""
-        selection = Selection(self._selection.columns, len(self.plan.keys), self._selection.dated_by)
+        selection = replace(self._selection, windows=())
         rows = self._formed(self.side.look_up(work, f"{self.name}_read_again", selection, keys, first_read))
         if (dated := self._dated(rows)) and self.scope.window:
             wanted = Sql("(SELECT k0 FROM {sought})")
@@ -73,14 +110,14 @@ class SideRows:
         same = " AND ".join(f"keys.k{n} = side.k{n}" for n in range(len(self.plan.keys)))
         is_sought = f"EXISTS (SELECT 1 FROM {{sought}} AS keys WHERE {same})"
         sought = Sql(f"(SELECT * FROM {{rows}} AS side WHERE {is_sought})", {"rows": rows})
-        work.naming(rows=self._latest(self._signed(sought))).build_from(f"{self.name}_look", "SELECT * FROM {rows}")
+        latest = "SELECT * FROM {rows} WHERE set_aside IS DISTINCT FROM 'superseded'"
+        work.naming(rows=self.signed(sought)).build_from(f"{self.name}_look", latest)
         return Sql(f"{{{self.name}_look}}")
 
-    def _in_window(self, given: Sql, sign: Callable[[Sql], Sql]) -> Sql:
-        rows = self._formed(given)
-        if (dated := self._dated(rows)) and self._selection.window:
-            rows = dated.within(self._selection.window)
-        return Sql("(SELECT * FROM {rows} WHERE in_window)", {"rows": self._latest(sign(rows))})
+    @property
+    def may_repeat_a_key(self) -> bool:
+        """Outside the rows that were read. A log is read at every date."""
+        return not (self._roles.latest_by or any(self._field(rule).is_unique for rule in self.plan.keys))
 
     @property
     def _roles(self) -> Roles:
@@ -99,8 +136,10 @@ class SideRows:
         others += [_as_itself(field) for field in (*roles.latest_by, roles.group_by) if field]
         columns = (*keys, *(one for one in dict.fromkeys(others) if one not in keys))
         dated_by = columns.index(_as_time(roles.dated_by)) if roles.dated_by else None
+        spans = ((roles.dated_by, self.scope.window), (roles.updated, self.scope.changed))
+        windows = tuple((columns.index(_as_time(field)), window) for field, window in spans if field and window)
         # A key's latest event may be dated outside the window, so a log is read whole.
-        return Selection(columns, len(keys), dated_by, None if roles.latest_by else self.scope.window)
+        return Selection(columns, len(keys), dated_by, windows if roles.dated_by and not roles.latest_by else ())
 
     def _column(self, selected: Selected) -> str:
         return f"c{self._selection.columns.index(selected)}"
@@ -117,22 +156,22 @@ class SideRows:
             "due": "TRUE",
         }
         parameters: dict[str, datetime] = {}
+        updated = roles.updated and instant(roles.updated, self._column(_as_time(roles.updated)))
         if roles.dated_by and scope.window:
             dated = columns["dated"] = instant(roles.dated_by, self._column(_as_time(roles.dated_by)))
-            columns["in_window"] = f"COALESCE({dated} >= @window_lower AND {dated} < @window_end, FALSE)"
+            # A row with no date is in every window.
+            columns["in_window"] = f"COALESCE({dated} >= @window_lower AND {dated} < @window_end, TRUE)"
             columns |= {"bare_date": "bare_date"} if self._date_type else {}
             parameters |= {"window_lower": scope.window.lower, "window_end": scope.window.end}
-        if roles.updated and scope.settle:
-            # One that claims to be changed far in the future would never settle.
-            updated = instant(roles.updated, self._column(_as_time(roles.updated)))
+            if updated and scope.changed:
+                columns["in_window"] += f" OR COALESCE({updated} >= @window_lower AND {updated} < @changed_to, FALSE)"
+                parameters["changed_to"] = scope.changed.end
+        # A copy may stamp each row whenever it is rebuilt, so only the source says that a row is too new to judge.
+        if updated and scope.settle and self.name == "source":
             columns["due"] = f"COALESCE({updated} NOT BETWEEN @settling_from AND @settling_to, TRUE)"
-            parameters |= {"settling_from": scope.now - scope.settle, "settling_to": scope.now + timedelta(days=1)}
+            parameters |= {"settling_from": scope.now - scope.settle, "settling_to": scope.now + _LATEST_CHANGE_AHEAD}
         selected = ", ".join(f"{value} AS {name}" for name, value in columns.items())
         return Sql(f"(SELECT {selected} FROM {{given}})", {"given": given}, parameters)
-
-    def _signed(self, rows: Sql) -> Sql:
-        """Apart from the other columns, so that the second look works it out only for the rows that it keeps."""
-        return signed(rows, [rule.form(self._field(rule), f"v{n}") for n, rule in enumerate(self.plan.values)])
 
     def _order(self, fields: Sequence[Field]) -> list[str]:
         """What is read as text must still sort as the number or the time that it is."""
@@ -146,11 +185,6 @@ class SideRows:
                 order.append(instant(field, column))
             order.append(column)
         return order
-
-    def _latest(self, rows: Sql) -> Sql:
-        if not (size := len(self._order(self._roles.latest_by))):
-            return rows
-        return latest(rows, ", ".join([*(f"o{n} DESC" for n in range(size)), "signature"]))
 
     @property
     def _date_type(self) -> str | None:

@@ -24,6 +24,12 @@ class Advice:
     def never_run(self) -> str:
         return f"Nothing is known yet: there has been no current run. Not urgent. Next: launch {self._own_job}."
 
+    def last_run_failed(self) -> str:
+        return (
+            "The last run failed, so nothing is known of the present. Urgent: a loss would not be seen."
+            f" Next: see why on that run's page, and launch {self._own_job} again."
+        )
+
     def gaps(self, found: int, still_open: int, no_key: int, *, is_urgent: bool) -> str:
         if still_open:
             urgency = "Urgent." if is_urgent else "Not urgent yet: a load in progress may still bring them."

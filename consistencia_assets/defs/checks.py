@@ -62,15 +62,28 @@ def results(layer: Layer, consistencia: Session, outcome: Outcome | None) -> lis
     # A comparison's groups are values, which never reach Dagster.
     worst = [{name: row[name] for name in ("rfc", "abiertos", "persistentes")} for row in gaps if layer.groups_are]
     lasting = result(PERSISTENCE, persistent, say.persistent(persistent), [one for one in worst if one["persistentes"]])
-    if (current := current_findings(layer, systems, outcome)) is None:
+    current = current_findings(layer, systems, outcome)
+    if current == "failed":
+        failed = {name: result(name, 0, say.last_run_failed(), passed=False) for name in _checks_of(layer)}
+        return list((failed | ({PERSISTENCE: lasting} if persistent else {})).values())
+    if isinstance(current, str):
         unknown = [name for name in _checks_of(layer) if name != PERSISTENCE]
         return [lasting, *(result(name, 0, say.never_run(), is_urgent=False, passed=False) for name in unknown)]
     findings, details = current
     en_masse, no_key = total(gaps, "en_masa"), findings.summary.get("no_key", 0)
     name = "nothing_missing" if isinstance(layer, InvoiceLayer) else "nothing_differs"
     said = say.gaps(findings.found, still_open, no_key, is_urgent=bool(persistent or en_masse))
+    # An invoice layer has a check of its own for what it could not compare.
+    doubt = None if layer.groups_are else findings.doubt
     return [
-        result(name, still_open + no_key, said, worst, is_urgent=False),
+        result(
+            name,
+            still_open + no_key,
+            f"{doubt} {said}" if doubt else said,
+            worst,
+            is_urgent=False,
+            passed=not (still_open or no_key or doubt),
+        ),
         lasting,
         result("no_mass_loss", en_masse, say.mass_loss(en_masse), worst * bool(en_masse)),
         *_of_invoices(say, findings, details),

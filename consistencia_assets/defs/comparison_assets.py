@@ -68,7 +68,7 @@ def comparison_assets(layer: DeclaredLayer, options: AssetOptions) -> list[dg.As
             kind = "A dry run." if reading.dry_run else "A backfill."
             context.log_event(dg.AssetObservation(key, kind, metadata=metadata))
         yield from results
-        if reading.stands_for_the_present:
+        if reading.stands_for_the_present and outcome.summary["completo"]:
             certify(context, consistencia, layer, certified, outcome)
 
     return [compare, watermark(layer, certified, key)]

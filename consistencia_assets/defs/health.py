@@ -15,7 +15,7 @@ from consistencia_assets.runs.sources import DEGRADED_AT
 
 _CHECKS = {
     OPEN_CHECK: "No gap is open, unless acknowledged. It only warns, until one is persistent or of a mass loss.",
-    "every_layer_certified": "No layer is stale, incomplete or has only ever failed.",
+    "every_layer_certified": "No layer is stale or incomplete, and no layer's latest run or load has failed.",
     "no_degraded_source": f"No system or feed has failed {DEGRADED_AT} runs in a row.",
 }
 

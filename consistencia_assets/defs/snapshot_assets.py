@@ -60,6 +60,10 @@ def _begin(
     systems, layers, snapshot = consistencia.systems, layers_in_run(context), layer.snapshots[0]
     if layers != [layer.name] and (reason := _why_left_out(layer, context, config, systems.settings.now())):
         _leave_out(layer, context, reason)
+        # Dagster would show the layer's checks as skipped, which hides its open gaps.
+        with consistencia.step(context):
+            if layer.latest_record(systems):
+                checks.log_results(layer, context, consistencia)
         return None
     with consistencia.step(context):
         consistencia.lock(layers)

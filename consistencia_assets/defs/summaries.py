@@ -1,7 +1,7 @@
 """What a run's asset shows first. The labels are numbered, since some pages sort them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import cast
 
 from consistencia_assets.compare.declared import ComparisonFindings
@@ -47,6 +47,7 @@ def of_invoices(layer: InvoiceLayer, systems: Systems, outcome: Outcome, keys: S
         **table("4. Worst clients", findings.worst(*shown), _FEW),
         **table("5. A few of the keys", keys, _FEW),
         **table("6. Recent runs with findings", _recent_findings(layer, systems, gaps), 2 * _FEW),
+        **_left_out(7, findings.left_out()),
         **numbers(findings.summary),
         "values_compared": findings.values_compared,
     }
@@ -63,8 +64,10 @@ def of_comparison(layer: Layer, systems: Systems, outcome: Outcome) -> Metadata:
     ]
     sizes = f"{counts.source_rows:,} rows in the source and {counts.target_rows:,} in its copy"
     return {
-        "1. Result": f"{show(outcome.reading.run_at)}. {sizes}: {found}.",
+        "1. Result": f"{show(outcome.reading.run_at)}. {sizes}: {found} {counts.extent}."
+        + (f" {findings.doubt}" if findings.doubt else ""),
         "2. Findings": counts.found,
+        **_left_out(6, counts.coverage.sentences() if counts.coverage else ()),
         **table("3. By column", [{"column": name, "keys": n} for name, n in counts.by_column.items()]),
         **table("4. A few of the keys", keys),
         **table(
@@ -79,7 +82,11 @@ def of_feed(feed: Layer, systems: Systems, outcome: Outcome) -> Metadata:
     if outcome.reading.dry_run:
         return shown
     mended = {f"mended_{kind}": count for kind, count in findings.mended.items()}
-    left = f"{findings.counts.found:,} still differ." if findings.counts.found else "The copy is proved."
+    left = (
+        f"{findings.counts.found:,} still differ."
+        if findings.counts.found
+        else f"The copy is proved {findings.counts.extent}."
+    )
     told = f"{show(outcome.reading.run_at)}. {of_a_load(findings.loaded)} {of_mending(findings)} {left}"
     rest = {label: value for label, value in shown.items() if not label.startswith(("1.", "2."))}
     return {"1. Result": told, "2. Mended": sum(findings.mended.values()), **rest, **mended}
@@ -95,6 +102,12 @@ def of_mending(findings: FeedFindings) -> str:
     mended = ", ".join(f"{count:,} {kind}" for kind, count in findings.mended.items() if count)
     kept = f" {findings.unproved:,} row(s) are of files that the mailbox no longer gives, so they were not proved."
     return f"Mended: {mended or 'nothing'}.{kept * bool(findings.unproved)}"
+
+
+def _left_out(number: int, sentences: Iterable[str]) -> Metadata:
+    """As a table, since a column's name must not become Markdown."""
+    rows = [{"coverage": sentence} for sentence in sentences]
+    return table(f"{number}. What was left out", rows, len(rows))
 
 
 def _recent_findings(layer: Layer, systems: Systems, counts: dict[str, str]) -> list[Row]:

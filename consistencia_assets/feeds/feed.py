@@ -90,6 +90,8 @@ class Feed(DeclaredLayer):
             left = engine.mend(self.copy, found, sizes)
         mended = {kind: max(0, found.kinds[kind] - left.kinds[kind]) for kind in KINDS}
         unproved = max(0, loaded.rows - found.target_rows) if self.copy.keeps_rows else 0
+        if left.coverage:
+            left = replace(left, coverage=left.coverage.with_unread("target", {"unproved": unproved}))
         work.load_rows(
             _DONE, [{"loaded": json.dumps(asdict(loaded)), "mended": json.dumps(mended), "unproved": unproved}]
         )

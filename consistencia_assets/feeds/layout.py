@@ -54,7 +54,9 @@ class Layout:
     def comparison(self) -> Comparison:
         """The proof. A column that only says where a row came from is neither compared nor updated."""
         compared = tuple(Pairing(one.name) for one in self.columns if not one.field.only_if_named)
-        return Comparison(self.copy.source, LiveRows(self.copy, self.columns), self.copy.key, compared)
+        return Comparison(
+            self.copy.source, LiveRows(self.copy, self.columns), self.copy.key, compared, self.copy.ignore
+        )
 
     @property
     def start(self) -> int | str | None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from consistencia_assets.compare.differences import Counts, list_findings
+from consistencia_assets.compare.differences import Counts
 from consistencia_assets.compare.engine import Engine
 from consistencia_assets.connectors.warehouse.interface import WriteConflict
 from consistencia_assets.core.errors import SystemFault
@@ -45,9 +45,7 @@ class MendingEngine(Engine):
         # Against the rows as they were read: a live source has moved on, and a busy row would never match.
         staged = Staged(copy.source, [column.field for column in layout.columns])
         replace(self, source=replace(self.source, side=staged))._look_again(work.count(Sql("{sought}")), None, None)
-        left = list_findings(
-            work, self.plan, Counts(found.source_rows, self.target.count(work, self.target.read(work)[1]))
-        )
+        listed, live_rows = self._list_findings(), self.target.count(work, self.target.read(work))
         if (Position.beside(work, copy.target).version or 0) != (layout.position.version or 0) + writes:
             raise WriteConflict(copy.target)
-        return left
+        return replace(found, target_rows=live_rows, kinds=listed.kinds, by_column=listed.by_column)

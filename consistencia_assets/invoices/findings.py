@@ -64,6 +64,32 @@ class InvoiceFindings:
     def values_compared(self) -> str:
         return (self.summary.get("columnas") or "none").replace(",", ", ")
 
+    def left_out(self) -> Iterator[str]:
+        """A sentence for each thing that the run did not judge, of the dates that it covered."""
+        summary, totals = self.summary, self.report.totals
+        set_aside = {
+            "that the index has pruned": self.at_any_date("podados"),
+            "not yet due in the model": self.at_any_date("pendientes"),
+            "whose values differ and changed too recently to be judged": summary.get("valores_pendientes"),
+            "with no key or no date, which the quarantine lists": summary["sin_clave"],
+        }
+        if reasons := [f"{counted(size, 'record')} {reason}" for reason, size in set_aside.items() if size]:
+            yield f"Set aside: {'; '.join(reasons)}."
+        if unlisted := sum(row["cuadra"] is None for row in self.detail):
+            yield f"{counted(unlisted, 'RFC')} could not be compared."
+        if only_counted := sum(row.get("metodo") == "conteo" for row in self.detail):
+            yield (
+                f"For {counted(only_counted, 'RFC')}, only the counts of the window were compared (SOURCE_METHOD), so a"
+                " surplus there could hide a loss, and a wrong value would not be seen."
+            )
+        if summary.get("escritos_desde"):
+            kinds = (
+                "Surplus" if self.report.duplicates_are_gaps or "duplicados" not in totals else "Surplus and duplicates"
+            )
+            yield f"{kinds} outside the window: not looked for."
+        if summary.get("columnas_como"):
+            yield f"Compared {summary['columnas_como']}."
+
     def require_valid(self) -> None:
         if problems := [problem for rule in RULES.values() for problem in rule(self)]:
             raise InvalidFindings(f"The findings contradict themselves, so none stand: {'; '.join(problems[:3])}.")

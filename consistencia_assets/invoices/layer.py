@@ -16,7 +16,12 @@ from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.invoices.findings import InvoiceFindings, as_sightings
 from consistencia_assets.invoices.named_rfcs import require_logged
-from consistencia_assets.invoices.quarantine import newly_quarantined, quarantine_inserts, set_aside
+from consistencia_assets.invoices.quarantine import (
+    gather_uncomparable,
+    newly_quarantined,
+    quarantine_inserts,
+    set_aside,
+)
 from consistencia_assets.invoices.recent_writes import NO_WRITES, RecentWrites, recent_writes
 from consistencia_assets.invoices.report import InvoiceReport
 from consistencia_assets.invoices.timing import Timing, open_reading
@@ -142,10 +147,13 @@ class InvoiceLayer(Layer):
         if self.report.has_values:
             summary |= next(work.read("compared"))
         summary |= self.complete_summary(work, summary, detail)
-        work.together(
-            lambda: set_aside(work, self.uncomparable),
+        summary["sin_clave"], *_ = work.together(
+            lambda: gather_uncomparable(work, self.uncomparable),
             lambda: work.naming(found=as_sightings(self.report)).build_from("sighted", "SELECT * FROM {found}"),
             lambda: work.load_rows(self.report.finding_schema("detail"), detail),
+        )
+        work.together(
+            lambda: set_aside(work, self.uncomparable),
             lambda: work.load_rows(self.report.finding_schema("summary"), [summary]),
         )
 

@@ -19,10 +19,15 @@ SET_ASIDE = Schema("set_aside", tuple(column for column in QUARANTINE.columns if
 _KEYS = ("uuid", "id", "rfc", "issuedat")
 
 
-def set_aside(work: WorkArea, sources: Mapping[str, str]) -> None:
-    """Gathers the reading's records that cannot be compared. `sources` has a query for each side."""
+def gather_uncomparable(work: WorkArea, sources: Mapping[str, str]) -> int:
+    """Returns how many of the reading's records cannot be compared. `sources` has a query for each side."""
+    builds = (partial(work.build_from, f"uncomparable_{source}", text) for source, text in sources.items())
+    return sum(work.together(*builds))
+
+
+def set_aside(work: WorkArea, sources: Iterable[str]) -> None:
+    """Fills SET_ASIDE with what `gather_uncomparable` found in those sides."""
     names = {source: f"uncomparable_{source}" for source in sources}
-    work.together(*(partial(work.build_from, names[source], text) for source, text in sources.items()))
     entries = (
         _entry(source, record) for source, name in names.items() if work.size(name) for record in work.read(name)
     )

@@ -16,6 +16,13 @@ DIFERENTES = c.count("diferentes", "Invoices that the sink has with a wrong valu
 DIFFERENCES = Schema("report_differences", tuple(one for one in COMPARISON_DIFFERENCES.columns if one not in STAMP))
 
 OUTSIDE = "fuera_de_ventana"
+_SIN_CLAVE = c.count("sin_clave", "Records that lack a key or a date, and so were not compared.", required=False)
+_OF_VALUES = (
+    Column("columnas_como", "STRING", "How each column was compared, where that was not as its own type."),
+    c.count(
+        "valores_pendientes", "Invoices whose values differ, and changed too recently to be judged.", required=False
+    ),
+)
 _WRITTEN = (
     Column("escritos_desde", "TIMESTAMP", "Invoices outside the window were judged if written since then. NULL: none."),
     Column("escritos_hasta", "TIMESTAMP", "Later writes may not have settled, so the next run judges them again."),
@@ -119,7 +126,7 @@ class InvoiceReport(Report):
             if column.name in self.totals
         ]
         columns = (SECUENCIA, *window, _RFC_FILTRO, *sums, *_RFC_COUNTS, *self.summary_columns, COMPLETO)
-        columns += (_COLUMNAS,) if self.has_values else ()
+        columns += (_SIN_CLAVE, *((_COLUMNAS, *_OF_VALUES) if self.has_values else ()))
         columns += _WRITTEN if self.windowed else ()
         return self._table("summary", "A row per run. Its counts are the sums of the detail's.", columns)
 

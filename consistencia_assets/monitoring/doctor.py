@@ -76,5 +76,6 @@ def heartbeat(systems: Systems) -> str:
 
 def comparison(systems: Systems, layer: DeclaredLayer) -> str:
     plan, size = layer.rehearse(systems)
-    told = f"Both sides can be read, and {len(plan.values):,} column(s) can be compared besides the key."
+    compared, left_out = len(plan.columns.compared), len(plan.columns.left_out)
+    told = f"Both sides can be read, and {compared:,} of their {compared + left_out:,} columns would be compared."
     return f"{told} Reading the warehouse's side would bill {size / 1e9:,.1f} GB, up to twice." if size else told

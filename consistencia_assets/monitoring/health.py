@@ -53,15 +53,16 @@ class LayerHealth:
         name = self.layer.name
         if self.degraded and self.layer.writes_its_copy:
             return f"{name} is degraded: it has failed {len(self.failures)} times running. {self.failures[-1].error}"
-        if not (self.layer.covers_all_keys and self.last_run):
-            return f"{name} is stale." if self.stale else None
-        if not self.summary and self.last_run.failed:
+        stale = f"{name} is stale. " if self.stale else ""
+        if self.last_run and self.last_run.failed and not self.summary:
             return f"Every run of {name} has failed. The last: {self.last_run.error}"
-        if self.last_run.failed and self.layer.writes_its_copy:
-            return f"The last proof of {name} failed: {self.last_run.error}"
-        if self.stale:
-            return f"{name} is stale."
-        return None if self.complete else f"The last run of {name} could not compare every {self.layer.groups_are}."
+        # A load that worked does not make up for a proof that failed.
+        if failure := next((one for one in (*self.failures[-1:], self.last_run) if one and one.failed), None):
+            what = "load" if failure.is_a_load else "proof" if self.layer.writes_its_copy else "run"
+            return f"{stale}The last {what} of {name} failed: {failure.error}"
+        if stale or self.complete or not (self.layer.covers_all_keys and self.last_run):
+            return stale.strip() or None
+        return f"The last run of {name} could not compare every {self.layer.groups_are or 'key'}."
 
     def row(self) -> Row:
         return {

@@ -80,6 +80,11 @@ def _layer(name: str, spec: ComparisonSpec, timezone: str, settings: Settings, f
         window_column=spec.window.column if spec.window else None,
         updated=spec.updated,
         settle=as_timedelta(spec.settle) if spec.settle else timedelta(0),
+        adjusted=(
+            *(Pairing(column, target=other) for column, other in spec.rename.items()),
+            *(Pairing(column, tolerance=tolerance) for column, tolerance in spec.tolerance.items()),
+        ),
+        show_values=spec.show_values,
     )
     return DeclaredLayer(
         name=name,

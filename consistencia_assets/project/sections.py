@@ -107,12 +107,13 @@ class SideSpec(Section):
         return self
 
 
+Tolerance = Annotated[Decimal, Field(ge=0, le=10**30), WithJsonSchema({"type": "number", "minimum": 0})]
+
+
 class ColumnSpec(Section):
     target: str | None = None
     """Its name in the target, if it has another there."""
-    tolerance: Annotated[Decimal, Field(ge=0, le=10**30), WithJsonSchema({"type": "number", "minimum": 0})] | None = (
-        None
-    )
+    tolerance: Tolerance | None = None
     """Numbers that are at most this far apart are equal."""
 
 
@@ -132,14 +133,20 @@ class ComparisonSpec(Section):
     columns: list[str] | dict[str, ColumnSpec | None] | None = None
     """What to compare. The default is every column of the source."""
     ignore: Names = []
+    tolerance: dict[str, Tolerance] = {}
+    """For a column, how far apart two equal numbers may be. It leaves no other column out."""
+    rename: dict[str, str] = {}
+    """For a column of the source, its name in the target. It leaves no other column out."""
+    show_values: bool = True
+    """false keeps the values that differ off the terminal and out of the report's tables."""
     group_by: str | None = None
     """A column by which findings are counted, such as a client's id."""
     window: WindowSpec | None = None
-    """Only rows of the last so many days. It gives the comparison backfills."""
+    """Only rows that are dated or `updated` in the last so many days, or have no date. It allows backfills."""
     updated: str | None = None
     """The column that says when a row last changed."""
     settle: Annotated[str, AfterValidator(checked_duration)] | None = None
-    """A row that changed more recently than this, such as 10m, is not judged yet."""
+    """A row that changed in the source more recently than this, such as 10m, is not judged yet."""
     schedule: Annotated[str, AfterValidator(checked_cron)] | None = "0 5 * * *"
     """Cron, in `timezone`. null: only on demand."""
 

@@ -34,6 +34,8 @@ class Details(BaseModel):
     # rfc, estado, error and was_compared: whether the current run before it could compare that RFC.
     # A row with `is_news` is worth an alert even if it could not.
     not_compared: list[Row] = []
+    # Of a comparison. Such a row is a finding, though it cannot be a gap.
+    rows_without_a_key: int = 0
     # Of a feed's load.
     ends_a_failure: bool = False
     # Where the layer can tell what is behind its findings.

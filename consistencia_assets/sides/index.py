@@ -134,14 +134,20 @@ class _Reading:
         return paging.Selection(self.index, query, reader=paging.Reader(request, self._batch))
 
     def in_window(self) -> Iterator[Json]:
-        window, position = self.selection.window, self.selection.dated_by
-        column = None if position is None else self.columns[position]
-        if window and position is not None and column and column.is_searchable:
-            field = self.selection.columns[position].field
-            if column.mapping.get("type") in DATES and field.kind in ("timestamp", "date"):
-                # A day more, since a time may count as its day or as its whole second.
-                bounds = {"gte": epoch_millis(window.lower), "lt": epoch_millis(window.end) + 86_400_000}
-                yield {"range": {column.path: {**bounds, "format": "epoch_millis"}}}
+        """Nothing, unless the server can search each of the window's columns as a date."""
+        wanted: list[Json] = []
+        for position, window in self.selection.windows:
+            column, field = self.columns[position], self.selection.columns[position].field
+            is_a_date = column and column.mapping.get("type") in DATES and field.kind in ("timestamp", "date")
+            if not (column and is_a_date and column.is_searchable):
+                return
+            # A day more, since a time may count as its day or as its whole second.
+            bounds = {"gte": epoch_millis(window.lower), "lt": epoch_millis(window.end) + 86_400_000}
+            wanted.append({"range": {column.path: {**bounds, "format": "epoch_millis"}}})
+            if position == self.selection.dated_by:
+                wanted.append({"bool": {"must_not": [{"exists": {"field": column.path}}]}})
+        if wanted:
+            yield {"bool": {"should": wanted, "minimum_should_match": 1}}
 
     def search_for(self, keys: pa.Table) -> _Search | None:
         """By the column that narrows most. None if no column is sure to find every document."""

@@ -135,11 +135,18 @@ def _field(column: Attribute) -> Field:
 
 def _in_window(selection: Selection, columns: Sequence[Attribute]) -> Iterator[str]:
     """With its end, since against a date a bound loses its time of day."""
-    if selection.window and selection.dated_by is not None:
-        column = columns[selection.dated_by]
-        if _field(column).kind in ("timestamp", "date"):
-            lower, end = (literal(str(one.astimezone(UTC))) for one in (selection.window.lower, selection.window.end))
-            yield f"{identifier(column.name)} BETWEEN {lower} AND {end}"
+    spans = [(columns[position], window) for position, window in selection.windows]
+    if (
+        selection.dated_by is None
+        or not spans
+        or any(_field(one).kind not in ("timestamp", "date") for one, _ in spans)
+    ):
+        return
+    conditions = [f"{identifier(columns[selection.dated_by].name)} IS NULL"]
+    for column, window in spans:
+        lower, end = (literal(str(one.astimezone(UTC))) for one in (window.lower, window.end))
+        conditions.append(f"{identifier(column.name)} BETWEEN {lower} AND {end}")
+    yield f"({' OR '.join(conditions)})"
 
 
 @dataclass(frozen=True)

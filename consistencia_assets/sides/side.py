@@ -67,9 +67,10 @@ class Selection:
 
     columns: tuple[Selected, ...]
     key_size: int
-    # The position of the column that the window is on. Rows outside it may be left out.
+    # The position of the column that the window is on.
     dated_by: int | None = None
-    window: Window | None = None
+    # By a column's position. If there are any, a row may be left out where it has a date, and none of these holds it.
+    windows: tuple[tuple[int, Window], ...] = ()
 
     @property
     def schema(self) -> Schema:
@@ -100,6 +101,8 @@ class Side(ABC):
 
     # Whose health a failure to read it counts against.
     system: ClassVar[System]
+    # The condition, in its own language, that limits its rows.
+    where: object = None
 
     @property
     @abstractmethod

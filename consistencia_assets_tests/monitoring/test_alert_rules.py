@@ -44,7 +44,7 @@ def published(layer, **details):
     known = {"run_id": "", "run_at": NOW, "mode": "", "actual": True, "window_lower": None, "window_end": None}
     complete = not details.get("not_compared")
     record = RunRecord(layer=layer, resultado="completo", completo=complete, details=Details(**details), **known)
-    return lambda said: rules.findings(LAYERS[layer], record, said)
+    return lambda said: rules.findings(LAYERS[layer], record, said, 1000)
 
 
 def errors(*rfcs, estado="error"):

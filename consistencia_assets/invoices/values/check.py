@@ -11,7 +11,9 @@ from consistencia_assets.gaps.schemas import SIGHTED
 from consistencia_assets.invoices.report import DIFFERENCES
 from consistencia_assets.store.work import Sql, WorkArea
 
-_COMPARED = Schema("compared", (Column("columnas", "STRING"),))
+_COMPARED = Schema(
+    "compared", (Column("columnas", "STRING"), Column("columnas_como", "STRING"), Column("valores_pendientes", "INT64"))
+)
 _WRONG = "FROM {open_gaps} WHERE tipo = 'diferente'"
 
 
@@ -58,13 +60,19 @@ class ValueCheck:
 
     def conclude(self, work: WorkArea, judged: str = "TRUE") -> None:
         """After `look`, fills `different`, `report_differences` and `compared`. `judged` is a condition on `rfc`."""
-        work.load_rows(_COMPARED, [{"columnas": ",".join(self.names) or None}])
+        how = [f"{rule.source.name} as {rule.compared_as}" for rule in self.rules.values() if rule.compared_as]
+        compared = {"columnas": ",".join(self.names) or None, "columnas_como": "; ".join(how) or None}
         if not (self.rules and work.size("differences")):
+            work.load_rows(_COMPARED, [{**compared, "valores_pendientes": 0}])
             work.load(Schema("different", (*SIGHTED.columns, Column("is_outside", "BOOL"))), [])
             work.load(DIFFERENCES, [])
             return
         work = self._on(work).naming(judged=Sql(judged), column_names=column_names(list(self.rules.values())))
-        work.build_all("invoices/values", "different", "report_differences")
+        pending, _ = work.together(
+            lambda: work.count(Sql("{invoices/values/pending.sql}")),
+            lambda: work.build_all("invoices/values", "different", "report_differences"),
+        )
+        work.load_rows(_COMPARED, [{**compared, "valores_pendientes": pending}])
 
     @property
     def names(self) -> list[str]:

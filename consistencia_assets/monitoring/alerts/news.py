@@ -150,7 +150,7 @@ class News:
             if record.failed:
                 yield from outages.failure(subject, record.cause, said)
             else:
-                not_comparable += rules.findings(layer, record, said)
+                not_comparable += rules.findings(layer, record, said, settings.alert_min)
                 if record.is_a_load and record.details.ends_a_failure:
                     yield from outages.loads_again(subject, said)
         if gaps := self._gaps.get(layer.name):

@@ -39,7 +39,7 @@ class LayerGaps:
         return {row["rfc"]: row[count] for row in self.by_group}
 
 
-def findings(layer: Layer, record: RunRecord, said: Said) -> Iterator[Change]:
+def findings(layer: Layer, record: RunRecord, said: Said, alert_min: int) -> Iterator[Change]:
     details = record.details
     if record.actual or details.cause_of_gaps:
         said.cause_of_gaps = details.cause_of_gaps
@@ -48,7 +48,34 @@ def findings(layer: Layer, record: RunRecord, said: Said) -> Iterator[Change]:
         headline = f"{layer.name}: {counted(total(rows, 'records'), 'record')} newly quarantined"
         step = "find them in the report's table invoices_consistency_quarantine, and correct whatever writes them"
         yield Change(Subject(layer.name, layer), headline, "failure", kinds, step)
-    yield from _comparability(layer, record, said)
+    if layer.groups_are:
+        yield from _comparability(layer, record, said)
+    elif record.actual:
+        yield from _rows_without_a_key(layer, details.rows_without_a_key, said, alert_min)
+        yield from _mostly_pending(layer, record, said)
+
+
+def _rows_without_a_key(layer: Layer, rows: int, said: Said, alert_min: int) -> Iterator[Change]:
+    """The first are told at once, since they cannot be followed as gaps. Later ones are told from ALERT_MIN more."""
+    told, subject = said.rows_without_a_key, Subject(layer.name, layer)
+    said.rows_without_a_key = min(told, rows)
+    if rows and (not told or rows - told >= alert_min):
+        said.rows_without_a_key = rows
+        headline = f"{layer.name}: {counted(rows, 'row')} with no key could not be compared"
+        step = "give them a key, or leave them out with `where` in consistencia.yaml"
+        yield Change(subject, headline, "failure" if rows >= alert_min else "warning", step=step)
+    elif told and not rows:
+        yield Change(subject, f"{layer.name}: every row has a key again", "success")
+
+
+def _mostly_pending(layer: Layer, record: RunRecord, said: Said) -> Iterator[Change]:
+    """That is the one way in which a comparison's run can be incomplete."""
+    was_told, said.mostly_pending, subject = said.mostly_pending, not record.completo, Subject(layer.name, layer)
+    if said.mostly_pending and not was_told:
+        details = ["They do not match, and their rows changed within `settle`. A later run judges them."]
+        yield Change(subject, f"{layer.name}: most keys could not be judged", "warning", details, needs_a_run=True)
+    elif was_told and not said.mostly_pending:
+        yield Change(subject, f"{layer.name}: its keys can be judged again", "success")
 
 
 def _comparability(layer: Layer, record: RunRecord, said: Said) -> Iterator[Change]:

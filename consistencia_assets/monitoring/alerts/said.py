@@ -22,6 +22,9 @@ class Said(BaseModel):
     degraded: bool = False
     stale: bool = False
     rfcs_not_compared: set[str] = set()
+    # Of a comparison: how many rows had no key, and whether most of its keys were pending.
+    rows_without_a_key: int = 0
+    mostly_pending: bool = False
     gap_counts: dict[str, int] = {}
     # While an alert stands, the counts that must reach zero for it to end.
     awaited: set[str] = set()

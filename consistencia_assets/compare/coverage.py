@@ -1,0 +1,151 @@
+"""What a result covers: on each side, every row and column that was read is judged, or set aside for a reason."""
+
+from collections.abc import Iterator, Mapping
+from typing import Literal, Self
+
+from pydantic import BaseModel
+
+from consistencia_assets.connectors.warehouse.interface import Row
+from consistencia_assets.core.errors import InvalidFindings
+from consistencia_assets.core.text import counted, printable
+
+SideName = Literal["source", "target"]
+SIDES: tuple[SideName, ...] = ("source", "target")
+# Each reason for which a row is not judged, and the words that follow a number of such rows.
+ROW_REASONS = {
+    "no_key": "with no key",
+    "pending": "that changed too recently to be judged (pending)",
+    "changed_during_run": "that appeared, went or left the window during the run",
+    "superseded": "replaced by a later or an equal event of the same key",
+    "outside_window": "whose key's latest event is outside the window",
+    "above_header": "above the header",
+    "unproved": "of files that the mailbox no longer gives",
+}
+# Likewise for a column, as the words that follow a list of names.
+COLUMN_REASONS = {
+    "ignored": "ignored",
+    "not_named": "not among the columns that were named",
+    "only_in_target": "only in the target",
+    "not_listed": "found in the data, though the side does not list them",
+}
+_MOST_NAMES_SHOWN = 30
+
+
+class Tally(BaseModel, frozen=True):
+    """The rows, or the columns, of one side."""
+
+    read: int
+    judged: int
+    # By the reason.
+    set_aside: dict[str, int] = {}
+
+    @property
+    def adds_up(self) -> bool:
+        parts = [self.judged, *self.set_aside.values()]
+        return self.read == sum(parts) and min(parts) >= 0
+
+    def with_unread(self, counts: Mapping[str, int]) -> Self:
+        """With what the side itself left out, before the engine saw it."""
+        more = {reason: self.set_aside.get(reason, 0) + count for reason, count in counts.items() if count}
+        return self.model_copy(update={"read": self.read + sum(counts.values()), "set_aside": self.set_aside | more})
+
+
+class TypeChange(BaseModel, frozen=True):
+    column: str
+    source: str
+    target: str
+
+
+class ColumnCoverage(BaseModel, frozen=True):
+    tallies: dict[SideName, Tally]
+    # As the source names them, starting with the key.
+    compared: list[str]
+    # The names by the reason. A column that both sides have is named once.
+    not_compared: dict[str, list[str]] = {}
+    # For each column that was not compared as its own type, or not exactly, how it was.
+    compared_as: dict[str, str] = {}
+    type_changes: list[TypeChange] = []
+
+    @property
+    def left_out(self) -> list[str]:
+        return [name for names in self.not_compared.values() for name in names]
+
+    def with_unlisted(self, side: SideName, names: tuple[str, ...]) -> Self:
+        """With the columns that a side met only while it was read."""
+        if not names:
+            return self
+        tallies = self.tallies | {side: self.tallies[side].with_unread({"not_listed": len(names)})}
+        unlisted = list(dict.fromkeys([*self.not_compared.get("not_listed", ()), *names]))
+        return self.model_copy(
+            update={"tallies": tallies, "not_compared": self.not_compared | {"not_listed": unlisted}}
+        )
+
+
+class Coverage(BaseModel, frozen=True):
+    """It is stored as JSON with each run. It has counts and the names of columns, and no value."""
+
+    rows: dict[SideName, Tally]
+    columns: ColumnCoverage
+    # Which rows were asked for, if not all were, such as "rows of the last 30 days".
+    scope: str | None = None
+    # Whole sentences on what else was left out, or not looked for.
+    notes: list[str] = []
+
+    def with_unread(self, side: SideName, rows: Mapping[str, int]) -> Self:
+        return self.model_copy(update={"rows": self.rows | {side: self.rows[side].with_unread(rows)}})
+
+    def require_valid(self) -> None:
+        for what, tallies in (("rows", self.rows), ("columns", self.columns.tallies)):
+            for side, tally in tallies.items():
+                if not tally.adds_up:
+                    raise InvalidFindings(
+                        f"The findings contradict themselves, so none stand: of the {side}'s {what}, {tally.read:,}"
+                        f" were read, {tally.judged:,} judged and {sum(tally.set_aside.values()):,} set aside."
+                    )
+
+    @property
+    def extent(self) -> str:
+        """The end of a verdict, as in "Nothing differs in 2 of 9 columns, for rows of the last 30 days"."""
+        compared, left_out = len(self.columns.compared), len(self.columns.left_out)
+        columns = "the only column" if compared == 1 else f"all {compared:,} columns"
+        extent = f"in {compared:,} of {compared + left_out:,} columns" if left_out else f"in {columns}"
+        if self.scope:
+            extent += f", for {self.scope}"
+        if set_aside := sum(sum(tally.set_aside.values()) for tally in self.rows.values()):
+            extent += f", apart from {counted(set_aside, 'row')} set aside"
+        return extent
+
+    def sentences(self) -> Iterator[str]:
+        """What was left out, and what was not compared as its own type. Nothing, where there is no such thing."""
+        for side, tally in self.rows.items():
+            reasons = [f"{counted(rows, 'row')} {ROW_REASONS[reason]}" for reason, rows in tally.set_aside.items()]
+            if reasons:
+                yield f"Set aside in the {side}: {'; '.join(reasons)}."
+        yield from self.notes
+        columns = self.columns
+        for reason, names in columns.not_compared.items():
+            yield f"Not compared ({COLUMN_REASONS[reason]}): {_listed(names)}."
+        for how in dict.fromkeys(columns.compared_as.values()):
+            yield f"Compared as {how}: {_listed([name for name, its in columns.compared_as.items() if its == how])}."
+        if changes := [f"{one.column} ({one.source} to {one.target})" for one in columns.type_changes]:
+            yield f"The type differs: {_listed(changes)}."
+
+    def row(self) -> Row:
+        """For `--json`."""
+        columns = self.columns
+        return {
+            "columns": columns.compared,
+            "not_compared": columns.left_out,
+            "type_changes": [change.model_dump() for change in columns.type_changes],
+            "compared_as": columns.compared_as,
+            "coverage": {
+                **{side: tally.model_dump() for side, tally in self.rows.items()},
+                "scope": self.scope,
+                "notes": self.notes,
+            },
+        }
+
+
+def _listed(names: list[str]) -> str:
+    shown, more = ", ".join(map(printable, names[:_MOST_NAMES_SHOWN])), len(names) - _MOST_NAMES_SHOWN
+    return f"{shown} and {more:,} more" if more > 0 else shown

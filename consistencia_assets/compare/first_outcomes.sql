@@ -1,0 +1,3 @@
+SELECT outcome, CAST(SUM(source_rows) AS INT64) AS source_rows, CAST(SUM(target_rows) AS INT64) AS target_rows
+FROM {first_pass}
+GROUP BY outcome
