@@ -147,6 +147,7 @@ SERVERS = {*OPENSEARCH, "postgres_server", "postgresql", "bigquery_settings", "e
 # For `make quick`: the files whose tests without a server take under about 15 seconds together.
 QUICK = (
     "core/",
+    "compare/test_coverage_property",
     "compare/test_declaration",
     "compare/test_diff",
     "connectors/test_index",

@@ -111,9 +111,7 @@ def _print_invoices(findings: InvoiceFindings, outcome: Outcome) -> None:
     reading, report = outcome.reading, findings.report
     say(findings.coverage)
     if report.has_values:
-        say(
-            f"Values compared: {findings.values_compared}. Only those of COMPARE_COLUMNS are."
-        )
+        say(f"Values compared: {findings.values_compared}. Only those of COMPARE_COLUMNS are.")
     for sentence in findings.left_out():
         say(sentence)
     counts = [(name, value) for name, value in findings.summary.items() if type(value) in (int, float)]

@@ -54,9 +54,8 @@ class Layout:
     def comparison(self) -> Comparison:
         """The proof. A column that only says where a row came from is neither compared nor updated."""
         compared = tuple(Pairing(one.name) for one in self.columns if not one.field.only_if_named)
-        return Comparison(
-            self.copy.source, LiveRows(self.copy, self.columns), self.copy.key, compared, self.copy.ignore
-        )
+        live = LiveRows(self.copy, self.columns, [name for name in self.kept if name not in self.order])
+        return Comparison(self.copy.source, live, self.copy.key, compared, self.copy.ignore)
 
     @property
     def start(self) -> int | str | None:

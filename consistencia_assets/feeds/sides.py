@@ -49,6 +49,8 @@ class LiveRows(Side):
 
     copy: Copy
     columns: Sequence[CopiedColumn]
+    # The copy's other columns, such as one that the source has dropped. They are listed so that the result names them.
+    others: Sequence[str] = ()
 
     system = "warehouse"
 
@@ -57,7 +59,7 @@ class LiveRows(Side):
         return str(self.copy.target)
 
     def fields(self, systems: Systems) -> Sequence[Field]:
-        return [column.field for column in self.columns]
+        return [*(column.field for column in self.columns), *(Field(name, "other", "") for name in self.others)]
 
     def read(self, work: WorkArea, name: str, selection: Selection) -> Sql:
         return self._rows(selection, only_of_present_files=self.copy.keeps_rows)

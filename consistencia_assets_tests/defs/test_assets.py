@@ -8,6 +8,7 @@ from consistencia_assets.core.times import MEXICO_CITY
 from consistencia_assets.defs import build
 from consistencia_assets.defs.failures import cause_of_failure
 from consistencia_assets.defs.upkeep import forget_runs
+from consistencia_assets_tests.layers.test_items import plant
 from consistencia_assets_tests.support.indices import spoil_pages, time_out
 from consistencia_assets_tests.support.servers import Reply
 from consistencia_assets_tests.support.world import DAY, HEALTHY, HOUR, NOW, WINDOW_END, row
@@ -271,3 +272,14 @@ def test_a_mistake_in_one_layer_of_several_cancels_the_run(world):
     result = materialize(world, *keys, job="__ASSET_JOB", run_config=mistake)
     assert "invoices_transform_consistency_summary" in materialized(result)
     assert world.instance().get_run_by_id(result.run_id).status == dg.DagsterRunStatus.CANCELED
+
+
+@pytest.mark.parametrize("tags", [{}, {"dagster/backfill": "made-up"}])
+def test_a_run_that_leaves_items_out_keeps_its_urgent_gaps_in_view(world, tags):
+    plant(world, [("A", "lost"), ("A", "stored")], [("A", "stored")])
+    world.run("items", rfcs=("a",))
+    graph = world.definitions().resolve_asset_graph()
+    keys = [key.path for key in graph.materializable_asset_keys if graph.get(key).group_name in ("ingestion", "items")]
+    materialize(world, *keys, job="__ASSET_JOB", tags=tags)
+    check = dg.AssetCheckKey(dg.AssetKey(["report", "items_source_consistency_summary"]), "no_persistent_gap")
+    assert world.instance().get_latest_asset_check_evaluation_record(check).status.value == "FAILED"

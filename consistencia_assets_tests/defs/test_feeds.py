@@ -108,6 +108,16 @@ def test_a_feed_that_fails_stops_no_other_alerts_once_and_is_degraded_at_three(w
     assert "degraded" not in one_error(world.cli("status"))
 
 
+def test_a_proof_names_a_column_that_the_source_dropped_and_one_failed_load_makes_the_feed_unwell(world, shop):
+    shop.execute("ALTER TABLE shops ADD COLUMN fax text")
+    run(world, "shops", "--load-only")
+    shop.execute("ALTER TABLE shops DROP COLUMN fax")
+    assert (run(world, "shops")["not_compared"], world.cli("status").returncode) == (["fax"], 0)
+    shop.execute("ALTER TABLE shops RENAME TO gone")
+    world.cli("run", "shops", "--load-only")
+    assert "The last load of shops failed" in one_error(world.cli("status"))
+
+
 def test_a_cycle_pauses_retries_once_and_stops_a_feed_that_hangs(world, shop, monkeypatch):
     monkeypatch.setattr(build, "RETRY_AFTER", timedelta(0))
     monkeypatch.setattr(time_limit, "RUN_TIME_LIMIT", timedelta(seconds=8))

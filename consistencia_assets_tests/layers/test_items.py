@@ -30,6 +30,7 @@ def test_only_the_named_rfcs_are_compared_over_their_whole_history(either_world)
     assert [(lost["id"], lost["uuid"]) for lost in world.published(outcome, "missing")] == [("i0", "invoice")]
     assert (outcome.summary["mode"], outcome.summary["window_end"]) == ("api-items", None)
     assert outcome.details.newly_quarantined == [{"source": "items", "error": "no id", "records": 1}]
+    assert "1 record with no key or no date" in " ".join(outcome.findings.left_out())
     # The directory, the count, and three pages: never a request for each invoice.
     assert len(world.syntage_requests) == 5
 

@@ -126,7 +126,8 @@ def test_counts_spare_a_listing_only_where_they_agree_and_nothing_was_found_last
     world.log(row("W", "B"))
     world.syntage.entity("B")
     world.given["source_method"] = "counts"
-    first = world.detail(world.run("source"))
+    first = world.detail(outcome := world.run("source"))
+    assert "For 2 RFCs, only the counts of the window were compared" in " ".join(outcome.findings.left_out())
     assert {rfc: found["metodo"] for rfc, found in first.items()} == {
         "healthy1": "conteo",
         "healthy2": "conteo",

@@ -127,7 +127,8 @@ def test_so_they_are_on_bigquery_where_they_are_acknowledged_and_told_too(tmp_pa
 def test_a_lost_cancellation_is_a_gap_once_it_has_outlasted_the_settle_buffer(world):
     lose_a_cancellation(world, at=NOW - HOUR)
     world.now = NOW + 3 * HOUR
-    assert world.cli("run", "source").returncode == 0
+    early = world.cli("run", "source")
+    assert (early.returncode, "Set aside: 1 record whose values differ and changed too" in early.stdout) == (0, True)
     requests = len(world.syntage_requests)
 
     world.now += DAY

@@ -227,6 +227,13 @@ def test_where_the_window_and_a_composite_key_hold_at_both_looks(world, place, s
     assert found == [('["ab","c"]', "missing"), ('["moved","p"]', "sold")]
 
 
+def test_a_row_with_no_date_is_in_every_window(world, sides):
+    day = timedelta(days=1)
+    side, table = sides([row("dated"), row("undated", sold=None), row("old", sold=NOON - day)], [row("dated")])
+    counts, found = compare(world, side, table, window=Window(NOON, NOON + day), window_column="sold")
+    assert (found, counts.coverage.rows["source"].read) == ([("undated", "missing")], 2)
+
+
 @pytest.mark.parametrize("kind", LIVE)
 def test_what_is_mended_before_the_second_look_is_no_finding(world, place, sides):
     right = [row("late"), row("stale"), row("lost")]

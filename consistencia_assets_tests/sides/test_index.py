@@ -170,9 +170,12 @@ def test_where_holds_at_both_looks(world, cluster, where):
 
 
 def test_the_window_is_left_to_the_server(world, cluster):
-    side = index(cluster, [{"id": month, "at": f"2026-0{month}-01"} for month in (6, 7, 8)], {"at": "date"})
+    dated = [{"id": month, "at": f"2026-0{month}-01"} for month in (6, 7, 8)]
+    changed = {"id": 1, "at": "2020-01-01", "changed": "2026-07-02"}
+    side = index(cluster, [*dated, {"id": 0}, changed], {"at": "date", "changed": "date"})
     window = Window(datetime(2026, 7, 1, tzinfo=UTC), datetime(2026, 7, 9, tzinfo=UTC))
-    assert [row[0] for row in read(world, side, selecting(world, side, "id,at,at", dated_by=1, window=window))] == ["7"]
+    selection = selecting(world, side, "id,at,at,changed", dated_by=1, windows=((1, window), (3, window)))
+    assert sorted(row[0] for row in read(world, side, selection)) == ["0", "1", "7"]
 
 
 def drop_a_hit(body):
