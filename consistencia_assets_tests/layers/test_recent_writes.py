@@ -99,6 +99,16 @@ def test_one_old_loss_is_found_among_invoices_of_pruned_ages(world):
     assert (world.run().summary["podados_fuera_de_ventana"], gaps(world)) == (1, missing([lost]))
 
 
+def test_pruning_in_the_shared_index_does_not_excuse_an_older_loss_in_an_index_that_keeps_its_history(world):
+    rfc, own_index = "AAA010101AA1", "invoices-aaa010101aa1"
+    pruned = [of_its_time(f"pruned{age}-{n}", "A", age) for age in range(91, 340) for n in range(2)]
+    kept = [of_its_time(f"kept{age}", rfc, age) for age in range(300, 330)]
+    world.cluster.create_index(own_index)
+    world.index(*kept, into=own_index)
+    world.log(*pruned, *kept, cancelled(pruned[20], MORNING - DAY), lost := written("lost", rfc, 310, MORNING - DAY))
+    assert (world.run().summary["podados_fuera_de_ventana"], gaps(world)) == (1, missing([lost]))
+
+
 @pytest.mark.always_on_bigquery
 def test_a_lost_cancellation_of_an_old_invoice_is_a_gap_on_each_arrow(either_world):
     world, old = either_world, [of_its_time(name, "A", 150) for name in ("ingestion", "source", "transform")]

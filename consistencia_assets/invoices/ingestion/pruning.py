@@ -55,13 +55,19 @@ class Sample:
     has_the_young: bool
 
     def shows_pruned(self, hour: int, own_index: str, is_rewritten: bool) -> bool:
-        """One index that was emptied is not pruning, and one that keeps its history is not pruned."""
-        indices = (None, own_index)
+        """One index that was emptied is not pruning, so all of them together must lack that age."""
+        all_lack_it = self.has_the_young and self.lacks(hour, None)
+        return all_lack_it and not self.shows_kept(hour, own_index, is_rewritten)
+
+    def lacks(self, hour: int, index: str | None) -> bool:
+        return bool(mostly_absent(self.old.get(index, []), hour))
+
+    def shows_kept(self, hour: int, own_index: str, is_rewritten: bool) -> bool:
+        """An index that keeps its history is not pruned, whatever the others do."""
         # An index that never had the older history lacks most old invoices, yet keeps each that is written to it.
-        if is_rewritten and any(mostly_kept(self.rewritten.get(index, []), hour) for index in indices):
-            return False
-        whole, own = (mostly_absent(self.old.get(index, []), hour) for index in indices)
-        return self.has_the_young and bool(whole) and own is not False
+        if is_rewritten and any(mostly_kept(self.rewritten.get(index, []), hour) for index in (None, own_index)):
+            return True
+        return mostly_absent(self.old.get(own_index, []), hour) is False
 
 
 def find_pruned(work: WorkArea, reading: Reading, layout: Layout, gaps: Gaps) -> int:
@@ -85,11 +91,16 @@ def _pruned_among(absent: Sequence[Row], sample_between: Callable[[int, int], Sa
     """Recent writes are of every age. Pruning takes everything older, so the youngest usually settles them all."""
     youngest = max(row["hour"] for row in absent)
     near, kind_of = sample_between(youngest, youngest), itemgetter("own_index", "is_rewritten")
-    settled = {kind for kind in set(map(kind_of, absent)) if near.shows_pruned(youngest, *kind)}
-    pruned = [row for row in absent if kind_of(row) in settled]
+    shown = {kind for kind in set(map(kind_of, absent)) if near.shows_pruned(youngest, *kind)}
+    # An own index that has too few invoices of that age to tell may show at an older one that it keeps its history.
+    settled = {(index, is_rewritten) for index, is_rewritten in shown if near.lacks(youngest, index)}
+    pruned = [row for row in absent if kind_of(row) in (shown if row["hour"] == youngest else settled)]
     if older := [row for row in absent if row["hour"] < youngest and kind_of(row) not in settled]:
         wide = sample_between(min(row["hour"] for row in older), youngest)
-        pruned += [row for row in older if wide.shows_pruned(row["hour"], *kind_of(row))]
+        for row in older:
+            hour, kind = row["hour"], kind_of(row)
+            if wide.shows_pruned(hour, *kind) or (kind in shown and not wide.shows_kept(hour, *kind)):
+                pruned.append(row)
     return pruned
 
 
