@@ -158,8 +158,10 @@ def test_a_client_of_whom_nothing_ever_arrived_is_listed_at_every_date(world):
         world.now += DAY
 
 
-def test_a_creation_is_found_where_syntage_gives_no_updatedat(world):
-    world.deliver(invoice("never changed", "SOUND", updatedat=None))
+@pytest.mark.parametrize("method", ["ids", "counts"])
+def test_a_creation_is_found_where_syntage_gives_no_updatedat(world, method):
+    world.given["source_method"] = method
+    world.deliver(invoice("never changed", "B", updatedat=None))
     world.issue(lost := written("lost", "SOUND", 365, MORNING - DAY, updatedat=None))
     world.run("source")
     assert gaps(world) == missing([lost])

@@ -119,12 +119,14 @@ class Sweep:
         """What Syntage counts for the RFC, or None if it will not say."""
         total = 0
         for path in taxpayer.paths:
-            collection = Collection(self._api, self._url(_Slice(taxpayer, path, self._window), 1))
+            part = _Slice(taxpayer, path, self._window)
+            collection = Collection(self._api, self._url(part, 1))
             try:
-                sample = self._batch(0, taxpayer.rfc, collection.next_page())
+                members = collection.next_page()
+                sample = self._batch(0, taxpayer.rfc, members)
             except RequestFailed:
                 return None
-            if collection.total is None or _outside(self._window, sample["issuedat"]):
+            if self._breaks_the_filter(part, members, sample) or collection.total is None:
                 return None
             total += collection.total
         return total
