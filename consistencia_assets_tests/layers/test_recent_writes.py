@@ -243,6 +243,8 @@ def test_a_day_that_is_twice_in_the_model_is_gaps_until_it_is_there_once(world, 
     assert gaps(world) == {(one["id"], "duplicado") for one in day}
     assert world.table("invoices_transform_consistency_summary")[0][count] == 3
     assert world.verify().open_gaps == 3
+    world.model(*SOUND)  # Removing both copies is no repair.
+    assert world.verify().open_gaps == 3
     world.model(*SOUND, *day)
     assert world.verify().open_gaps == 0
 
