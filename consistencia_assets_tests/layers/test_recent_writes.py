@@ -92,6 +92,15 @@ def test_an_index_that_never_had_the_older_history_still_owes_what_is_written_to
         world.now += DAY
 
 
+def test_a_backfill_finds_a_large_clients_history_that_was_lost_weeks_ago(world):
+    world.deliver(*(of_its_time(f"kept{age}", "A", age) for age in range(2, 400, 2)))
+    world.deliver(*(of_its_time(f"young{n}", "A", 10) for n in range(100)))
+    world.log(*(lost := history("NEW", MORNING - 20 * DAY, range(21, 365))))
+    world.log(*(also_lost := history("OTHER", MORNING - 20 * DAY, range(91, 365))))
+    world.run(start=NOW - 400 * DAY, end=NOW)
+    assert gaps(world) == missing(lost + also_lost)
+
+
 def test_one_old_loss_is_found_among_invoices_of_pruned_ages(world):
     world.deliver(*(of_its_time(f"kept{age}", "A", age) for age in range(10, 400, 2)))
     pruned = [of_its_time(f"pruned{age}", "A", age) for age in range(401, 900, 2)]

@@ -51,6 +51,8 @@ class Sample:
     old: Hours
     # Those of the old ones that were written within 90 days, and so after the index began.
     rewritten: Hours
+    # The rest of the old ones, which no recent outage can have lost.
+    untouched: Hours
     # An index that lacks the young invoices too has been emptied, not pruned.
     has_the_young: bool
 
@@ -64,8 +66,10 @@ class Sample:
 
     def shows_kept(self, hour: int, own_index: str, is_rewritten: bool) -> bool:
         """An index that keeps its history is not pruned, whatever the others do."""
-        # An index that never had the older history lacks most old invoices, yet keeps each that is written to it.
-        if is_rewritten and any(mostly_kept(self.rewritten.get(index, []), hour) for index in (None, own_index)):
+        # A new client's lost history may outnumber the untouched invoices of its dates, so those are asked alone.
+        # An index that never had the older history lacks most of those, yet keeps each invoice that is written to it.
+        kinds = (self.untouched, self.rewritten) if is_rewritten else ()
+        if any(mostly_kept(kind.get(index, []), hour) for kind in kinds for index in (None, own_index)):
             return True
         return mostly_absent(self.old.get(own_index, []), hour) is False
 
@@ -156,7 +160,8 @@ def _sample(work: WorkArea, layout: Layout, now: datetime, oldest: int, youngest
     old = [one for one in invoices if one["hour"] <= last_old]
     young = _by_hour((one for one in invoices if one["hour"] > last_old), present)
     rewritten = _by_hour((one for one in old if one["is_rewritten"]), present)
-    return Sample(_by_hour(old, present), rewritten, has_the_young=_balance(young.get(None, [])) < 0)
+    untouched = _by_hour((one for one in old if not one["is_rewritten"]), present)
+    return Sample(_by_hour(old, present), rewritten, untouched, has_the_young=_balance(young.get(None, [])) < 0)
 
 
 def _by_hour(invoices: Iterable[Row], present: Container[str]) -> Hours:
