@@ -20,10 +20,9 @@ from consistencia_assets.invoices.repair.due import Due, due_automatically
 from consistencia_assets.invoices.repair.reprocess import Reprocessed
 from consistencia_assets.monitoring.alerts.news import Ending
 from consistencia_assets.monitoring.alerts.sending import Alerted
+from consistencia_assets.monitoring.alerts.subjects import TICK
 from consistencia_assets.runs.pending import write_pending
 
-# What alerts call it. No layer can have this name, and one may be called `tick`.
-_SUBJECT = "the command tick"
 # These parts are jobs, which alert for themselves.
 _JOBS = ("verify", "reprocess")
 
@@ -86,7 +85,7 @@ def tick(launcher: Launcher, systems: Systems, canary_wait: float) -> Ticked:
             "consistencia/tick",
             always_reads=True,
             wait=timedelta(minutes=5),
-            own_ending=Ending("", _SUBJECT, time.time(), failure, remedy),
+            own_ending=Ending("", TICK, time.time(), failure, remedy),
             count_due=lambda: done.due.gaps if done.due else None,
         )
         done.alerted = alert_for_what_no_run_said(instance, systems, layers, turn) or Alerted()

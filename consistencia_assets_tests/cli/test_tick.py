@@ -168,6 +168,7 @@ def test_a_part_that_fails_stops_no_other_and_is_told_once(world, pipeline, hook
     with patch.object(DuckDBWarehouse, "drop_expired_work", side_effect=OSError("The disk is read-only.")):
         code, printed = tick(world)
         assert (code, printed["sent"], printed["errors"]) == (2, 1, {"housekeeping": "The disk is read-only."})
+        assert hook.bodies[-1].endswith("consistencia tick")
         tick(world)
     tick(world)
     assert [title for title in hook.titles if "tick" in title] == [

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from consistencia_assets.compare.declared import DeclaredLayer
 from consistencia_assets.compare.layer import Layer
 
+# What alerts call `consistencia tick`. No layer can have this name, and one may be called `tick`.
+TICK = "the command tick"
 _COMMANDS = {
     "reprocess": "consistencia reprocess --publish",
     "reindex": "consistencia reindex RFC --apply",
     "verify": "consistencia verify",
-    "tick": "consistencia tick",
+    TICK: "consistencia tick",
     "ack": "the same consistencia ack again",
     "load_feeds": "consistencia run --feeds --load-only",
     "prove_feeds": "consistencia run --feeds",
