@@ -105,7 +105,8 @@ def investigate(
         # A backfill sees too little to tell.
         if (run := layer.latest_run(systems, current=True))
         for row in published_rows(systems, layer.report, "detail", run)
-        if (layer.name, row["rfc"]) in affected and not row[layer.report.in_sink]
+        # The sink is counted only in the window, so its count says nothing of a client whose invoices are all older.
+        if (layer.name, row["rfc"]) in affected and row[layer.report.expected] != 0 and not row[layer.report.in_sink]
     ]
     empty.sort(key=lambda row: (-(row["faltantes"] or 0), row["rfc"]))
     return Investigation(gaps, empty, wrong, rfcs, since, as_of)
