@@ -92,10 +92,29 @@ def test_an_index_that_never_had_the_older_history_still_owes_what_is_written_to
         world.now += DAY
 
 
+def test_a_backfill_finds_a_large_clients_history_that_was_lost_weeks_ago(world):
+    world.deliver(*(of_its_time(f"kept{age}", "A", age) for age in range(2, 400, 2)))
+    world.deliver(*(of_its_time(f"young{n}", "A", 10) for n in range(100)))
+    world.log(*(lost := history("NEW", MORNING - 20 * DAY, range(21, 365))))
+    world.log(*(also_lost := history("OTHER", MORNING - 20 * DAY, range(91, 365))))
+    world.run(start=NOW - 400 * DAY, end=NOW)
+    assert gaps(world) == missing(lost + also_lost)
+
+
 def test_one_old_loss_is_found_among_invoices_of_pruned_ages(world):
     world.deliver(*(of_its_time(f"kept{age}", "A", age) for age in range(10, 400, 2)))
     pruned = [of_its_time(f"pruned{age}", "A", age) for age in range(401, 900, 2)]
     world.log(*pruned, cancelled(pruned[100], MORNING - DAY), lost := written("lost", "A", 200, MORNING - DAY))
+    assert (world.run().summary["podados_fuera_de_ventana"], gaps(world)) == (1, missing([lost]))
+
+
+def test_pruning_in_the_shared_index_does_not_excuse_an_older_loss_in_an_index_that_keeps_its_history(world):
+    rfc, own_index = "AAA010101AA1", "invoices-aaa010101aa1"
+    pruned = [of_its_time(f"pruned{age}-{n}", "A", age) for age in range(91, 340) for n in range(2)]
+    kept = [of_its_time(f"kept{age}", rfc, age) for age in range(300, 330)]
+    world.cluster.create_index(own_index)
+    world.index(*kept, into=own_index)
+    world.log(*pruned, *kept, cancelled(pruned[20], MORNING - DAY), lost := written("lost", rfc, 310, MORNING - DAY))
     assert (world.run().summary["podados_fuera_de_ventana"], gaps(world)) == (1, missing([lost]))
 
 
@@ -117,6 +136,7 @@ def test_a_lost_cancellation_of_an_old_invoice_is_a_gap_on_each_arrow(either_wor
     assert {(gap["layer"], gap["id"], gap["columnas"]) for gap in world.gaps()} == {
         (layer, later[layer]["id"], "status") for layer in LAYERS
     }
+    assert "no document at all" not in world.cli("investigate").stdout
 
 
 @pytest.mark.parametrize("method", ["ids", "counts"])
@@ -148,8 +168,10 @@ def test_a_client_of_whom_nothing_ever_arrived_is_listed_at_every_date(world):
         world.now += DAY
 
 
-def test_a_creation_is_found_where_syntage_gives_no_updatedat(world):
-    world.deliver(invoice("never changed", "SOUND", updatedat=None))
+@pytest.mark.parametrize("method", ["ids", "counts"])
+def test_a_creation_is_found_where_syntage_gives_no_updatedat(world, method):
+    world.given["source_method"] = method
+    world.deliver(invoice("never changed", "B", updatedat=None))
     world.issue(lost := written("lost", "SOUND", 365, MORNING - DAY, updatedat=None))
     world.run("source")
     assert gaps(world) == missing([lost])
@@ -230,6 +252,8 @@ def test_a_day_that_is_twice_in_the_model_is_gaps_until_it_is_there_once(world, 
     assert "3 duplicated" in result.stdout
     assert gaps(world) == {(one["id"], "duplicado") for one in day}
     assert world.table("invoices_transform_consistency_summary")[0][count] == 3
+    assert world.verify().open_gaps == 3
+    world.model(*SOUND)  # Removing both copies is no repair.
     assert world.verify().open_gaps == 3
     world.model(*SOUND, *day)
     assert world.verify().open_gaps == 0
