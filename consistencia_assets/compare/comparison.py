@@ -3,7 +3,7 @@
 import difflib
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from decimal import Decimal
@@ -112,7 +112,7 @@ def make_plan(systems: Systems, comparison: Comparison) -> Plan:
     declared = comparison.columns or ()
     named = list(zip(source.need(*(one.name for one in declared)), declared, strict=True))
     adjusted = zip(source.need(*(one.name for one in comparison.adjusted)), comparison.adjusted, strict=True)
-    pairings = _merged([*named, *adjusted])
+    pairings = _pairings(named, adjusted)
     keys, ignored = list(dict.fromkeys(source.need(*comparison.key))), source.need(*comparison.ignore)
     if ignored_keys := [field.name for field in keys if field in ignored]:
         raise Refused(f"{ignored_keys[0]} is part of the key, so it cannot be ignored.")
@@ -153,15 +153,20 @@ def make_plan(systems: Systems, comparison: Comparison) -> Plan:
     return Plan(key_rules, value_rules, ours, theirs, columns)
 
 
-def _merged(named: Sequence[tuple[Field, Pairing]]) -> dict[Field, Pairing]:
-    """A column may get its other name in one place and its tolerance in another, but not two of either."""
+def _pairings(
+    named: Iterable[tuple[Field, Pairing]], adjusted: Iterable[tuple[Field, Pairing]]
+) -> dict[Field, Pairing]:
     pairings: dict[Field, Pairing] = {}
     for field, one in named:
-        earlier = pairings.get(field, one)
-        targets, tolerances = {earlier.target, one.target} - {None}, {earlier.tolerance, one.tolerance} - {None}
-        if len(targets) > 1 or len(tolerances) > 1:
+        earlier = pairings.setdefault(field, one)
+        if (one.target or one.tolerance) and replace(earlier, name=one.name) != one:
             raise Refused(f"{field.name} is named twice among the columns, in two ways. Name it once.")
-        pairings[field] = Pairing(one.name, next(iter(targets), None), next(iter(tolerances), None))
+    for field, one in adjusted:
+        earlier = pairings.get(field, Pairing(field.name))
+        if (earlier.target and one.target) or None not in (earlier.tolerance, one.tolerance):
+            raise Refused(f"{field.name} is given two names in the target, or two tolerances. Give it one.")
+        tolerance = earlier.tolerance if one.tolerance is None else one.tolerance
+        pairings[field] = Pairing(field.name, one.target or earlier.target, tolerance)
     return pairings
 
 

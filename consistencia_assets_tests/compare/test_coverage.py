@@ -156,7 +156,7 @@ def test_a_tolerance_and_another_name_leave_no_column_out(world):
     counts = world.run("payments").findings.counts
     assert (counts.by_column, counts.extent) == ({"amount": 1, "shop": 1}, "in all 5 columns")
     declare(world, "tolerance: {amount: 0.01}, columns: {amount: {tolerance: 1}}")
-    assert "amount is named twice" in one_error(world.cli("run", "payments"))
+    assert "or two tolerances" in one_error(world.cli("run", "payments"))
 
 
 def test_values_can_be_kept_off_the_terminal_and_out_of_the_tables(world):

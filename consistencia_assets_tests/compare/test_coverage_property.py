@@ -122,10 +122,11 @@ class Story:
             if not self.is_log[n]:
                 assert tally.set_aside.get("pending", 0) == sum(row["id"] in pending for row in asked)
             keyless += tally.set_aside.get("no_key", 0)
-        if not (outcome.needs_attention or outcome.findings.doubt):
+        is_all_clear = not (outcome.needs_attention or outcome.findings.doubt)
+        if is_all_clear:
             assert (judged - self.acknowledged, keyless) == (set(), 0)
         if not (faults or keyless or outcome.gaps.unacknowledged):
-            assert not (outcome.needs_attention or outcome.findings.doubt)
+            assert is_all_clear
         self.known_missing |= {key for key, kind, _ in judged if kind == "missing"}
         return judged
 

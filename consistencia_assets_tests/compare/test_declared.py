@@ -187,7 +187,7 @@ def test_a_window_on_text_that_is_no_time_is_refused(either_world):
         fill(world, side, *dated)
     assert run(world) == (0, {})
     fill(world, "a", *dated, payment(4, shop=f"{NOW - DAY:%d/%m/%Y}"))
-    assert "shop is text that is no time in 1 row(s)" in one_error(world.cli("run", "payments"))
+    assert "shop is text that is no time in 1 row," in one_error(world.cli("run", "payments"))
 
 
 def test_a_failure_quotes_no_value(world, hook):

@@ -28,7 +28,7 @@ def diff(world, *arguments):
     assert result.returncode in (0, 1), result.stderr
     found = json.loads(result.stdout)
     assert result.returncode == any(found[kind] for kind in NONE)
-    return {name: value for name, value in found.items() if value and not name.endswith("_rows")}
+    return {name: value for name, value in found.items() if value and name in (*NONE, "pending", "by_column")}
 
 
 VALUES = [
