@@ -212,6 +212,7 @@ def test_an_index_whose_shards_are_unassigned_is_no_result(real_indices):
 def test_dates_in_nanoseconds_are_read(real_indices):
     nanos = {name: {"type": "date_nanos"} for name in ("issuedat", "updatedat")}
     real_indices.create("-nanos", mappings={"properties": {**MAPPING["properties"], **nanos}})
+    real_indices.name_in_settings("-nanos")
     real_indices.write([row("U", "A", updatedat=ISSUED + 1.5 * MILLISECOND)], "-nanos")
     assert [document["updatedat"] for document in listed(real_indices)] == [ISSUED + MILLISECOND]
 

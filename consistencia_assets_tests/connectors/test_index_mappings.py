@@ -145,14 +145,14 @@ def test_under_generated_ids_each_party_needs_its_own_document(bare):
     assert (reindex(world.systems(), [RFC.lower(), OTHER.lower()]).created, world.gaps()) == (3, [])
 
 
-def test_doctor_names_an_old_generation_whose_documents_count_as_present(bare):
+def test_doctor_names_an_old_generation_whose_documents_do_not_count(bare):
     bare.create(mappings={"properties": {"uuid": KEYWORD, "rfc": KEYWORD, "issuedat": DATE, "updatedat": DATE}})
     world = three_and_a_lost_one(bare)
     assert "count as present" not in " ".join(world.cli("doctor").stdout.split())
     bare.create("-old")
     bare.write([row(LOST, RFC)], "-old")
     said = " ".join(world.cli("doctor").stdout.split())
-    assert ("count as present" in said, f"add -{bare.shared}-old to ELK_INDICES" in said) == (True, True)
+    assert ("do not count as present" in said, f"add {bare.shared}-old to ELK_INDICES" in said) == (True, True)
 
 
 def test_an_index_without_updatedat_is_compared_with_a_word_on_what_is_not_checked(bare):

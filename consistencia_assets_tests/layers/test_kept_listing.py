@@ -144,6 +144,8 @@ def test_a_renewed_listing_equals_a_fresh_one_through_random_changes(index, monk
         "-text", {"properties": {**MAPPING["properties"], "issuedat": {"type": "keyword"}}}, number_of_shards=1
     )
     index.put("text", suffix="-text")
+    index.name_in_settings("-own")
+    index.name_in_settings("-text")
 
     def issued():
         return (chance.choice([WINDOW_LOWER, WINDOW_END, ISSUED]) + chance.randrange(-24, 24 * 9) * HOUR).isoformat()
@@ -234,6 +236,7 @@ def test_a_document_that_is_written_over_and_over_does_not_cost_its_shard(index)
 
 def test_a_small_shard_that_is_written_anew_is_the_only_one_listed_whole(index):
     index.create("-own", number_of_shards=4)
+    index.name_in_settings("-own")
     index.put(*"abc", suffix="-own")
     index.write([invoice("alone", "B")], "-own")
     index.list()
@@ -250,6 +253,7 @@ def test_a_small_shard_that_is_written_anew_is_the_only_one_listed_whole(index):
 def test_a_sorted_index_whose_documents_have_two_dates_is_listed_whole_and_renewed(index, first_dates):
     """Asked for no hit, OpenSearch counts these by their first date alone."""
     index.create("-own", number_of_shards=1, **{"sort.field": "issuedat"})
+    index.name_in_settings("-own")
     dates = [(WINDOW_LOWER - DAY).isoformat(), ISSUED.isoformat()]
     index.fill({one: {**source_of(invoice(one)), "issuedat": dates} for one in "ab"}, "-own")
     if first_dates == "some in it":

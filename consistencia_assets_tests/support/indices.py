@@ -35,6 +35,10 @@ class Indices:
         aliases = aliases if isinstance(aliases, dict) else {alias: {} for alias in aliases}
         self.call("PUT", f"/{self.shared}{suffix}", {"settings": settings, "mappings": mappings, "aliases": aliases})
 
+    def name_in_settings(self, suffix):
+        """An index that is not an RFC's own counts only if ELK_INDICES names it."""
+        self.world.given["elk_indices"] += f",{self.shared}{suffix}"
+
     def write(self, rows, suffix="", routing=str.lower, source=source_of, document_id=lambda row: row["uuid"]):
         """A routing or an id of None is left to the server."""
         self._bulk(((document_id(row), routing(row["rfc"]), source(row)) for row in rows), suffix)
