@@ -14,12 +14,14 @@ from consistencia_assets.core.gap_policy import GapPolicy
 from consistencia_assets.core.reading import Reading, Request
 from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.core.settings import Settings
+from consistencia_assets.gaps.schemas import SIGHTED
 from consistencia_assets.invoices.findings import InvoiceFindings, as_sightings
 from consistencia_assets.invoices.named_rfcs import require_logged
 from consistencia_assets.invoices.quarantine import newly_quarantined, quarantine_inserts, set_aside
 from consistencia_assets.invoices.recent_writes import NO_WRITES, RecentWrites, recent_writes
 from consistencia_assets.invoices.report import InvoiceReport
 from consistencia_assets.invoices.timing import Timing, open_reading
+from consistencia_assets.invoices.values.check import WRONG_IN_GAPS
 from consistencia_assets.runs.history import Publisher
 from consistencia_assets.store.published import published, published_rows, published_runs
 from consistencia_assets.store.work import Sql, WorkArea
@@ -144,7 +146,7 @@ class InvoiceLayer(Layer):
         summary |= self.complete_summary(work, summary, detail)
         work.together(
             lambda: set_aside(work, self.uncomparable),
-            lambda: work.naming(found=as_sightings(self.report)).build_from("sighted", "SELECT * FROM {found}"),
+            lambda: self._gather_sighted(work),
             lambda: work.load_rows(self.report.finding_schema("detail"), detail),
             lambda: work.load_rows(self.report.finding_schema("summary"), [summary]),
         )
@@ -152,6 +154,15 @@ class InvoiceLayer(Layer):
     def look(self, work: WorkArea, reading: Reading) -> None:
         reading = replace(reading, window=self.timing.window_at(reading.run_at, work.systems.settings))
         self.look_for_gaps(work.given(window_lower=reading.window.lower, window_end=reading.window.end), reading)
+        if self.report.has_values and work.size(WRONG_IN_GAPS.name):
+            work.build_from("sighted", "SELECT * FROM {wrong_in_gaps}")
+
+    def _gather_sighted(self, work: WorkArea) -> None:
+        work = work.naming(found=as_sightings(self.report), sighted_columns=Sql(", ".join(SIGHTED.names)))
+        if self.report.has_values and work.size("open_gaps") and work.size(WRONG_IN_GAPS.name):
+            work.build("invoices/with_wrong_in_gaps.sql", into="sighted")
+        else:
+            work.build_from("sighted", "SELECT * FROM {found}")
 
     def findings(self, work: WorkArea) -> InvoiceFindings:
         findings = InvoiceFindings.read(work, self.report)

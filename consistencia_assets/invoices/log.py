@@ -1,5 +1,6 @@
 """The log as a side: each key's latest row, and a second look at any date."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,6 +10,7 @@ from consistencia_assets.compare.scans import dates_of
 from consistencia_assets.core.reading import Reading
 from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.upstream import LOG
+from consistencia_assets.invoices.values.check import WRONG_IN_GAPS
 from consistencia_assets.store.work import Sql, WorkArea
 
 IN_WINDOW = "COALESCE(issuedat >= @window_lower AND issuedat < @window_end, FALSE)"
@@ -76,15 +78,28 @@ class Log:
 
     def look_for_gaps(self, work: WorkArea, reading: Reading) -> None:
         """Fills `log_look`. Nearly every gap is still at its own date, which is far cheaper to read than all."""
-        by, dated, work = self.matching.key[0], LOG.dated(work.systems, with_values=True), self.matching.on(work)
-        text = LOG.as_compared(work.systems, f"SELECT * FROM {{rows}} WHERE {by} IN {{wanted}}")
+        self._read_sought(work, reading, at_any_date=False)
+        not_found = Sql("(SELECT {key} FROM {sought} EXCEPT DISTINCT SELECT {key} FROM {log_look})")
+        if self.matching.on(work).count(not_found):
+            self._read_sought(work, reading, at_any_date=True)
+
+    def judge_gaps(self, work: WorkArea, reading: Reading, judge: Callable[[], None]) -> None:
+        """Calls `judge` after `look_for_gaps`, and again with the log's rows of every date if it finds a wrong value.
+
+        A later row may have another date than its gap, and the copy may be right by that row.
+        """
+        judge()
+        if work.size(WRONG_IN_GAPS.name):
+            self._read_sought(work, reading, at_any_date=True)
+            judge()
+
+    def _read_sought(self, work: WorkArea, reading: Reading, *, at_any_date: bool) -> None:
+        by, dated = self.matching.key[0], LOG.dated(work.systems, with_values=True)
         wanted = Sql(f"(SELECT {by} FROM {{sought}})")
         window = dates_of(work, "open_gaps", "issuedat") or Window(reading.run_at, reading.run_at)
-        work.naming(rows=dated.within(window), wanted=wanted).build_from("log_look", text)
-        if work.count(Sql("(SELECT {key} FROM {sought} EXCEPT DISTINCT SELECT {key} FROM {log_look})")):
-            work.naming(rows=dated.at_any_date(work, "log_beyond", window, by, wanted), wanted=wanted).build_from(
-                "log_look", text
-            )
+        rows = dated.at_any_date(work, "log_beyond", window, by, wanted) if at_any_date else dated.within(window)
+        text = LOG.as_compared(work.systems, f"SELECT * FROM {{rows}} WHERE {by} IN {{wanted}}")
+        work.naming(rows=rows, wanted=wanted).build_from("log_look", text)
 
     @property
     def latest_looked(self) -> Sql:

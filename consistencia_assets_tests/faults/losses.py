@@ -29,7 +29,7 @@ class Loss:
 
     @property
     def is_persistent(self):
-        first, last = min(self.times), max(self.times)
+        first, last = min(self.times, default=FOR_EVER), max(self.times, default=FOR_EVER)
         has_lasted = local_date(first) != local_date(last) and last - first >= timedelta(hours=20)
         return has_lasted or (ORACLES[self.layer].is_urgent and not self.is_loading)
 
@@ -68,6 +68,10 @@ class Losses:
             loss.is_loading &= gap in findings.loading
         for loss in self.open(layer):
             loss.times.add(self._world.now)
+
+    def open_by_a_look(self, layer, gap, columns):
+        if not self.find(layer, gap):
+            self._losses.append(Loss(layer, gap, columns, columns, is_loading=False))
 
     def close(self, loss, evidence):
         if evidence == "vencido":

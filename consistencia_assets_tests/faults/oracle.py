@@ -98,6 +98,15 @@ class Oracle:
     # Whether a loss is persistent from its first day.
     is_urgent = False
 
+    def wrong_on_arrival(self, data, gap, columns, now):
+        """Of a missing invoice that is there now: the columns that differ, and whether that has settled."""
+        return set(), True
+
+    def may_close(self, data, gap, columns, now):
+        """A missing invoice that arrives with a difference keeps its gap until the difference has settled."""
+        wrong, has_settled = self.wrong_on_arrival(data, gap, columns, now)
+        return gap.tipo != "faltante" or not wrong or has_settled
+
 
 class Ingestion(Oracle):
     buffer = 3 * HOUR
@@ -123,6 +132,14 @@ class Ingestion(Oracle):
         if copy := self._copy(data, rows[0], columns):
             return set() if gap.tipo == "diferente" and differing(rows[0], copy, columns) else {"encontrado"}
         return {"vencido"} if rows[0]["issuedat"] < now - RETENTION else set()
+
+    def wrong_on_arrival(self, data, gap, columns, now):
+        for row in data.latest_rows().values():
+            copy = (key(row["rfc"]), row["uuid"]) == gap[:2] and self._copy(data, row, columns)
+            if copy and copy["rfc"] == row["rfc"]:
+                has_settled = row["load_dts"] < now - 3 * HOUR and not is_settling(copy["updatedat"], now, 3 * HOUR)
+                return differing(row, copy, columns), has_settled
+        return set(), True
 
     def _copy(self, data, row, columns):
         """Another party's document counts only in the RFC's own index."""
@@ -156,6 +173,14 @@ class Source(Oracle):
     def evidence(self, data, gap, columns, now):
         return _evidence(data.syntage, data.latest_rows(), gap, columns)
 
+    def wrong_on_arrival(self, data, gap, columns, now):
+        invoice, row = data.syntage.get(gap.key), data.latest_rows().get(gap.key)
+        if not (invoice and row):
+            return set(), True
+        changed = row["load_dts"] if row["issuedat"] in window_at(now, 12.5, 6 * HOUR) else row["updatedat"]
+        has_settled = changed < now - 6 * HOUR and not is_settling(invoice["updatedat"], now, 6 * HOUR)
+        return differing(invoice, row, columns), has_settled
+
 
 class Transform(Oracle):
     buffer = DAY
@@ -181,6 +206,10 @@ class Transform(Oracle):
 
     def evidence(self, data, gap, columns, now):
         return _evidence(data.latest_rows(), data.model, gap, columns)
+
+    def wrong_on_arrival(self, data, gap, columns, now):
+        row, copy = data.latest_rows().get(gap.key), data.model.get(gap.key)
+        return (differing(row, copy, columns), row["load_dts"] < now - DAY) if row and copy else (set(), True)
 
 
 class Items(Oracle):

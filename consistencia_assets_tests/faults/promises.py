@@ -55,8 +55,9 @@ class Promises:
 
     def _is_mended(self, loss):
         """In every column, all of which are being compared."""
-        world = self.world
-        return world.columns == VALUES and ORACLES[loss.layer].evidence(world.real, loss.gap, VALUES, world.now)
+        world, oracle = self.world, ORACLES[loss.layer]
+        state = world.real, loss.gap, VALUES, world.now
+        return world.columns == VALUES and oracle.evidence(*state) and oracle.may_close(*state)
 
     def _result_is_exact(self, report, run, with_counts):
         """Against what the systems answered: a copy that is emptied has lost everything."""
@@ -108,6 +109,16 @@ class Promises:
                 assert row["evidencia"] in evidence, f"closed without evidence: {loss} as {row['evidencia']}"
                 self.losses.close(loss, row["evidencia"])
                 self.closed[row["evidencia"]] += 1
+                if (loss.gap.tipo, row["evidencia"]) == ("faltante", "encontrado"):
+                    self._arrival_is_judged(loss)
+
+    def _arrival_is_judged(self, loss):
+        """At any date, a missing invoice that arrives with a wrong value is a new loss."""
+        world = self.world
+        wrong, has_settled = ORACLES[loss.layer].wrong_on_arrival(world.answered, loss.gap, world.columns, world.now)
+        if wrong:
+            assert has_settled, f"closed without evidence: {loss} differs in {wrong}, which has not settled"
+            self.losses.open_by_a_look(loss.layer, loss.gap._replace(tipo="diferente"), wrong)
 
     def _tables_are_whole(self, report, gaps, published):
         """Each published run has been checked row by row, so none may have gone, and no other may have a row."""

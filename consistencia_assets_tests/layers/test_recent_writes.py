@@ -139,6 +139,73 @@ def test_a_lost_cancellation_of_an_old_invoice_is_a_gap_on_each_arrow(either_wor
     assert "no document at all" not in world.cli("investigate").stdout
 
 
+def lose_old_invoices(world, layer, *names):
+    """Their gaps are open, and no later run counts them as recent writes. Returns them, and a writer of the copy."""
+    lost = [written(name, "SOUND", 150, MORNING - 2 * DAY) for name in names]
+    (world.issue if layer == "source" else world.log)(*lost)
+    world.model(*SOUND)
+    assert world.run(layer).open_gaps == len(lost)
+    world.now += DAY
+    copies = {"source": world.log, "ingestion": world.index, "transform": lambda *rows: world.model(*SOUND, *rows)}
+    return lost, copies[layer]
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_an_old_invoice_that_arrives_wrong_is_a_wrong_value_at_any_look(either_world, layer):
+    world = either_world
+    (right, by_verify, by_a_run), copy = lose_old_invoices(world, layer, "right", "by verify", "by a run")
+    copy(right, wrong := {**by_verify, "total": Decimal(1)})
+    world.verify()
+    assert gaps(world) == {(by_verify["id"], "diferente"), *missing([by_a_run])}
+
+    copy(right, wrong, {**by_a_run, "status": "CANCELADO"})
+    outcome = world.run(layer)
+    assert (outcome.open_gaps, outcome.findings.found) == (2, 0)
+    assert {(gap["uuid"], gap["tipo"], gap["columnas"], gap["issuedat"]) for gap in world.gaps()} == {
+        ("by verify", "diferente", "total", right["issuedat"]),
+        ("by a run", "diferente", "status", right["issuedat"]),
+    }
+
+
+@pytest.mark.parametrize("layer", ["ingestion", "source"])
+def test_an_arrival_whose_difference_is_still_settling_keeps_its_gap(world, layer):
+    [lost], copy = lose_old_invoices(world, layer, "lost")
+    copy(cancelled(lost, world.now - HOUR))
+    world.verify()
+    assert gaps(world) == missing([lost])
+    world.now += 6 * HOUR
+    world.verify()
+    assert gaps(world) == {(lost["id"], "diferente")}
+
+
+def test_an_arrival_is_judged_by_the_logs_latest_row_though_that_has_another_date(world):
+    [lost], copy = lose_old_invoices(world, "ingestion", "lost")
+    world.log(later := cancelled(lost, MORNING + HOUR) | {"issuedat": MORNING - 160 * DAY})
+    copy(later)
+    assert world.verify().open_gaps == 0
+
+
+def test_removing_the_right_copy_of_a_doubled_old_row_leaves_a_wrong_value(world):
+    old = of_its_time("old", "A", 200)
+    world.log(old, later := cancelled(old, MORNING - 30 * DAY))
+    world.model(*SOUND, old, later)
+    world.run("transform")
+    world.model(*SOUND, old)
+    world.verify()
+    assert gaps(world) == {(old["id"], "diferente")}
+
+
+def test_many_arrivals_of_one_client_are_compared_by_a_listing_and_none_closes_unread(world):
+    lost, copy = lose_old_invoices(world, "source", *(f"u{n}" for n in range(60)))
+    copy({**lost[0], "total": Decimal(1)}, *lost[1:])
+    world.syntage_fault = lambda request: httpx.Response(400) if "/invoices" in request.url.path else None
+    assert world.verify().open_gaps == 60
+    world.syntage_fault, world.syntage_requests = lambda request: None, []
+    world.verify()
+    # The directory, the count and one page.
+    assert (gaps(world), len(world.syntage_requests)) == ({(lost[0]["id"], "diferente")}, 3)
+
+
 @pytest.mark.parametrize("method", ["ids", "counts"])
 def test_old_invoices_that_syntage_has_just_extracted_cost_one_more_request_for_each_rfc(world, method):
     world.given["source_method"] = method

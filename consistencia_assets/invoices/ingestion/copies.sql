@@ -5,7 +5,9 @@ SELECT
     document.rfc = pair.rfc AS is_its_own,
     own.rfc IS NOT NULL AS in_own_index,
     -- The pipeline may write the index before the log.
-    document.rfc = pair.rfc AND NOT COALESCE(document.updatedat BETWEEN @settled_before AND @settling_until, FALSE) AS due
+    IF(
+        document.rfc = pair.rfc, NOT COALESCE(document.updatedat BETWEEN @settled_before AND @settling_until, FALSE), NULL
+    ) AS due
 FROM {sought} AS pair
 JOIN {index_look} AS document ON document.uuid = pair.uuid
 LEFT JOIN {own_indices} AS own ON own.rfc = pair.rfc AND own.index_name = document.index_name

@@ -67,7 +67,7 @@ def find(work: WorkArea, reading: Reading) -> list[Row]:
         lambda: LOG.find_moved_out(work, LOG_SNAPSHOT.name),
     )
     pruned, wrong = _look_at_the_index(work, reading, layout, check)
-    detail, _ = work.together(lambda: _count(work, check), lambda: _look_at_gaps(work, reading, pruned, wrong))
+    detail, _ = work.together(lambda: _count(work, check), lambda: _look_at_gaps(work, reading, check, pruned, wrong))
     pairs = require_truth(total(detail, "bq_uuid"), reading, "warehouse", "The log")
     if pairs and pairs == total(detail, "podados"):
         refusal = Refused if reading.is_current else BadRequest
@@ -81,8 +81,12 @@ def look_for_gaps(work: WorkArea, reading: Reading) -> None:
     work.load(INDEX_SNAPSHOT, [])
     MATCHING.gather_sought(work, gaps=_GAPS)
     LOG.look_for_gaps(work, reading)
-    work.build("invoices/ingestion/ids_to_look_up.sql")
-    _look_at_gaps(work, reading, *_look_at_the_index(work, reading, layout, check))
+
+    def judge() -> None:
+        work.build("invoices/ingestion/ids_to_look_up.sql")
+        _look_at_gaps(work, reading, check, *_look_at_the_index(work, reading, layout, check))
+
+    LOG.judge_gaps(work, reading, judge)
 
 
 def complete_summary(work: WorkArea, summary: Row, detail: list[Row]) -> Row:
@@ -142,8 +146,9 @@ def _judge(work: WorkArea, reading: Reading, layout: Layout) -> int:
     return int(pruned)
 
 
-def _look_at_gaps(work: WorkArea, reading: Reading, pruned: int, wrong: Sql) -> None:
+def _look_at_gaps(work: WorkArea, reading: Reading, check: ValueCheck, pruned: int, wrong: Sql) -> None:
     LOG.look_at_gaps(work, reading, INGESTION, "bq_uuid", wrong)
+    check.judge_gaps(work)
     if pruned:
         work.build("invoices/ingestion/expired.sql", into="looks")
 

@@ -107,7 +107,8 @@ def look_for_gaps(work: WorkArea, reading: Reading) -> None:
     differed = {name for columns in work.column("open_gaps", "columnas") for name in (columns or "").split(",")}
     # A few look-ups cannot show that Syntage lacks a column that is named, or that differed.
     known = wanted(work.systems.settings) if work.systems.settings.compare_columns else differed
-    _judge(work, _value_check(work, Sql("(SELECT * FROM {syntage_answers} WHERE NOT deleted)"), known))
+    check = _value_check(work, Sql("(SELECT * FROM {syntage_answers} WHERE NOT deleted)"), known)
+    LOG.judge_gaps(work, reading, lambda: _judge(work, check))
 
 
 def _asked(systems: Systems) -> Asked:
@@ -133,6 +134,7 @@ def _judge(work: WorkArea, check: ValueCheck) -> None:
     source = Sql("{invoices/source/true_values.sql}", {"columns": Sql(", ".join(check.rules))})
     copies = Sql("{invoices/source/copies.sql}", {"latest": LOG.latest_looked})
     steps.judge(work, check.look(work, source, copies, "copy.load_dts DESC"))
+    check.judge_gaps(work)
 
 
 def _ask_syntage(work: WorkArea, reading: Reading) -> None:
@@ -142,11 +144,20 @@ def _ask_syntage(work: WorkArea, reading: Reading) -> None:
     schema = asked.added_to(lookup.ANSWERS)
     work.build("invoices/source/stored.sql")
     work.build("invoices/listing/unlisted.sql")
-    if not work.given(most_surplus=steps.MOST_SURPLUS_CANDIDATES).build("invoices/source/ids_to_ask_for.sql"):
-        work.load(schema, [])
+    answers: list[Row] = []
+    if asked.names and work.size("open_gaps") and work.build("invoices/source/arrived.sql") >= lookup.FEWEST_TO_LIST:
+        with api.session():
+            answers += lookup.ask_by_listing(api, work.read("arrived"), asked)
+    asking = work.given(
+        most_surplus=steps.MOST_SURPLUS_CANDIDATES,
+        compares_values=bool(asked.names),
+        listed_again=sorted({answer["rfc"] for answer in answers}),
+    )
+    if not asking.build("invoices/source/ids_to_ask_for.sql"):
+        work.load_rows(schema, answers)
         return
     with api.session():
-        answers = list(lookup.ask(api, work.read("ids_to_ask_for"), reading.window, asked))
+        answers += lookup.ask(api, work.read("ids_to_ask_for"), reading.window, asked)
         work.load_rows(schema, answers)
         if not (rfcs := {answer["rfc"] for answer in answers if answer.get("deleted")}):
             return

@@ -1,17 +1,21 @@
-"""Asks Syntage for single invoices."""
+"""Asks Syntage for given invoices."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from datetime import timedelta
 from functools import partial
 
 from consistencia_assets.connectors.side_by_side import Done, side_by_side
 from consistencia_assets.connectors.syntage.api import CONNECTIONS, Reply, RequestFailed, SyntageApi
+from consistencia_assets.connectors.syntage.collection import PAGE_SIZE
 from consistencia_assets.connectors.syntage.times import parse_moment
 from consistencia_assets.connectors.warehouse.interface import Column, Row, Schema
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.keys import normalise
 from consistencia_assets.invoices.syntage.directory import entity_paths, other_route, segment, taxpayer_paths
+from consistencia_assets.invoices.syntage.sweep import Sweep, Taxpayer
 from consistencia_assets.invoices.syntage.values import Asked
 
 ANSWERS = Schema(
@@ -24,6 +28,9 @@ ANSWERS = Schema(
         Column("contradicts_listing", "BOOL"),
     ),
 )
+# An RFC with fewer invoices to ask for is not worth counting and listing.
+FEWEST_TO_LIST = 20
+_MOST_LISTING_REQUESTS = 1000
 
 
 def invoice_path(invoice_id: str) -> str:
@@ -63,6 +70,33 @@ def ask(api: SyntageApi, invoices: Iterable[Row], listed: Window, asked: Asked) 
     return side_by_side(steps, CONNECTIONS)
 
 
+def ask_by_listing(api: SyntageApi, invoices: Iterable[Row], asked: Asked) -> Iterator[Row]:
+    """Rows of ANSWERS for the RFCs whose invoices take fewer requests to list than to look up one by one.
+
+    Each invoice has `rfc`, `id` and `issuedat`. One that the listing lacks gets no answer: it may have another date.
+    """
+    by_rfc: dict[str, list[Row]] = defaultdict(list)
+    for invoice in invoices:
+        by_rfc[invoice["rfc"]].append(invoice)
+    rfcs = [rfc for rfc, some in by_rfc.items() if len(some) >= FEWEST_TO_LIST]
+    paths, requests_left = _paths(api, rfcs) if rfcs else {}, _MOST_LISTING_REQUESTS
+    for rfc in sorted(paths.keys() & rfcs, key=lambda rfc: -len(by_rfc[rfc])):
+        if requests_left <= 0:
+            return
+        ids, dates = {one["id"] for one in by_rfc[rfc]}, [one["issuedat"] for one in by_rfc[rfc]]
+        first, last = (moment.replace(microsecond=0) for moment in (min(dates), max(dates)))
+        sweep, taxpayer = Sweep(api, Window(first, last + timedelta(seconds=1)), asked), Taxpayer(rfc, paths[rfc])
+        total = sweep.total(taxpayer)
+        requests_left -= len(taxpayer.paths)
+        if total is None or (needs := total // PAGE_SIZE + len(taxpayer.paths)) > min(len(ids), requests_left):
+            continue
+        requests_left -= needs
+        listed = (row for page in sweep.pages([taxpayer]) for row in page.to_pylist())
+        found = {key: row for row in listed if (key := normalise(row["id"] or "")) in ids}
+        for key, row in found.items():
+            yield {"rfc": rfc, "id": key, "deleted": False, **{one.name: row[one.name] for one in asked.columns}}
+
+
 def require_our_account(api: SyntageApi, logged_ids: Sequence[str]) -> None:
     """Another account's key is valid too, and gets a 404 for every invoice of ours."""
     if all(look_up(api, spelt, {"properties[]": ["id"]}).body is None for spelt in logged_ids):
@@ -89,7 +123,7 @@ def known_rfcs(api: SyntageApi, rfcs: Collection[str]) -> set[str]:
     """Those whose invoices Syntage will list."""
     if not rfcs:
         return set()
-    paths = entity_paths(api) if api.settings.syntage_route == "entities" else taxpayer_paths(rfcs)
+    paths = _paths(api, rfcs)
 
     def one(rfc: str) -> Done[str | None]:
         urls = [api.url(f"{path}/invoices", {"itemsPerPage": 1}) for path in paths.get(rfc, ())]
@@ -99,6 +133,10 @@ def known_rfcs(api: SyntageApi, rfcs: Collection[str]) -> set[str]:
         return Done(None)
 
     return set(filter(None, side_by_side((partial(one, rfc) for rfc in rfcs), CONNECTIONS)))
+
+
+def _paths(api: SyntageApi, rfcs: Collection[str]) -> dict[str, list[str]]:
+    return entity_paths(api) if api.settings.syntage_route == "entities" else taxpayer_paths(rfcs)
 
 
 def look_up(api: SyntageApi, spelt: str, query: Mapping[str, list[str]]) -> Reply:

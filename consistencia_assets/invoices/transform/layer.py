@@ -103,7 +103,8 @@ def find(work: WorkArea, reading: Reading) -> list[Row]:
 def look_for_gaps(work: WorkArea, reading: Reading) -> None:
     MATCHING.gather_sought(work, gaps=_GAPS)
     LOG.look_for_gaps(work, reading)
-    _look_at_the_model(work, reading, value_check(work.systems), Sql("(SELECT id FROM {sought})"))
+    check, wanted = value_check(work.systems), Sql("(SELECT id FROM {sought})")
+    LOG.judge_gaps(work, reading, lambda: _look_at_the_model(work, reading, check, wanted))
 
 
 def value_check(systems: Systems) -> ValueCheck:
@@ -122,6 +123,7 @@ def _look_at_the_model(work: WorkArea, reading: Reading, check: ValueCheck, want
     copies = Sql(f"(SELECT *, TRUE AS due FROM {{model_look}} WHERE {_HAS_KEYS})")
     wrong = check.look(work, _NEWEST.as_source("@due_before"), copies, "copy.updatedat DESC")
     LOG.look_at_gaps(work, reading, TRANSFORM, "bq_count", wrong)
+    check.judge_gaps(work)
 
 
 TRANSFORM = InvoiceLayer(

@@ -7,12 +7,14 @@ from consistencia_assets.compare.differences import column_names, find_differenc
 from consistencia_assets.compare.matching import Matching
 from consistencia_assets.compare.values import Rule, signed
 from consistencia_assets.connectors.warehouse.interface import Column, Schema
+from consistencia_assets.core.text import counted
 from consistencia_assets.gaps.schemas import SIGHTED
 from consistencia_assets.invoices.report import DIFFERENCES
 from consistencia_assets.store.work import Sql, WorkArea
 
 _COMPARED = Schema("compared", (Column("columnas", "STRING"),))
 _WRONG = "FROM {open_gaps} WHERE tipo = 'diferente'"
+WRONG_IN_GAPS = Schema("wrong_in_gaps", SIGHTED.columns)
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,8 @@ class ValueCheck:
         """Fills `value_pairs` and `differences`. Returns the keys of the wrong values that are not shown mended.
 
         Both queries have the key, the values and `due`. `source` has a row for each key, with the columns of a
-        sighting and `is_outside`. Of a key's `copies`, the first in the order `newest` is judged.
+        sighting and `is_outside`. Of a key's `copies`, the first in the order `newest` is judged. A copy whose
+        `due` is NULL can show that a value is right, but never that it is wrong.
         """
         if not self.rules:
             return Sql(f"(SELECT {{key}} {_WRONG})")
@@ -55,6 +58,27 @@ class ValueCheck:
         stored = set(filter(None, work.column("open_gaps", "columnas")))
         covered = [columns for columns in stored if set(columns.split(",")) <= set(self.names)]
         return Sql("{invoices/values/not_mended.sql}", parameters={"covered": covered})
+
+    def judge_gaps(self, work: WorkArea) -> None:
+        """If any gap is open, fills WRONG_IN_GAPS, and corrects `looks` so that no gap closes with unjudged values."""
+        if not work.size("open_gaps"):
+            return
+        if not self.rules:
+            work.load(WRONG_IN_GAPS, [])
+            return
+        work, looked_at = (
+            self._on(work).naming(column_names=column_names(list(self.rules.values()))),
+            work.size("looks"),
+        )
+        judged, _ = work.together(
+            lambda: work.build("invoices/values/judged_looks.sql", into="looks"),
+            lambda: work.build("invoices/values/wrong_in_gaps.sql"),
+        )
+        if judged < looked_at:
+            work.systems.announce(
+                f"The values of {counted(looked_at - judged, 'invoice')} that arrived could not be compared."
+                " Such a gap stays open until a later run or `consistencia verify` compares them."
+            )
 
     def conclude(self, work: WorkArea, judged: str = "TRUE") -> None:
         """After `look`, fills `different`, `report_differences` and `compared`. `judged` is a condition on `rfc`."""
