@@ -13,7 +13,8 @@ def world(world):
 
 
 def aged(days, count, rfc="A", apart=MINUTE):
-    return [row(f"{rfc}{days}-{n}", rfc, issuedat=NOW - days * DAY - n * apart) for n in range(count)]
+    dates = [NOW - days * DAY - n * apart for n in range(count)]
+    return [row(f"{rfc}{days}-{n}", rfc, issuedat=issued, load_dts=issued) for n, issued in enumerate(dates)]
 
 
 def run(world, *arguments, **settings):

@@ -101,6 +101,12 @@ def test_a_backfill_finds_a_large_clients_history_that_was_lost_weeks_ago(world)
     assert gaps(world) == missing(lost + also_lost)
 
 
+def test_a_lost_history_that_is_older_than_all_else_is_no_evidence_of_its_own_pruning(world):
+    world.deliver(*(of_its_time(f"kept{age}-{n}", "A", age) for age in range(1, 120) for n in range(2)))
+    world.log(*(lost := history("NEW", MORNING - 20 * DAY, range(91, 365))))
+    assert (world.run(start=NOW - 400 * DAY, end=NOW).summary["podados"], gaps(world)) == (0, missing(lost))
+
+
 def test_one_old_loss_is_found_among_invoices_of_pruned_ages(world):
     world.deliver(*(of_its_time(f"kept{age}", "A", age) for age in range(10, 400, 2)))
     pruned = [of_its_time(f"pruned{age}", "A", age) for age in range(401, 900, 2)]

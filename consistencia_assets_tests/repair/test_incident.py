@@ -273,6 +273,15 @@ def test_a_client_that_could_not_be_compared_is_left_in_doubt_until_it_is_acknow
     assert ("More may be affected" in told, "could not compare 1 client" in told) == (False, True)
 
 
+def test_the_report_says_how_many_invoices_were_taken_as_pruned(world):
+    dates = [NOW - age * DAY for age in range(100, 130)]
+    world.log(*(invoice(f"old{n}", issuedat=issued, load_dts=issued) for n, issued in enumerate(dates)))
+    world.run(start=coverage.FIRST_ISSUE, end=NOW)
+    told = report(world, "--layer", "ingestion")
+    assert "lacks at least 30 invoices that were taken as pruned" in told
+    assert ("within the limits given" in told, "set ELK_RETENTION_DAYS=0" in told) == (True, True)
+
+
 def test_a_comparison_is_told_in_records(world):
     for table, rows in (("a", [{"n": 1}, {"n": 2}]), ("b", [{"n": 1}])):
         world.hand.create(f"syntage.{table}", "n INT64")

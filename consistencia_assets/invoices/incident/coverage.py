@@ -16,7 +16,8 @@ from consistencia_assets.core.times import MEXICO_CITY
 from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.runs.record import RunRecord
-from consistencia_assets.store.published import published_runs
+from consistencia_assets.store.published import published, published_runs
+from consistencia_assets.store.work import Sql, WorkArea
 
 # No CFDI is older.
 FIRST_ISSUE = datetime(2010, 1, 1, tzinfo=MEXICO_CITY)
@@ -47,6 +48,13 @@ class Coverage:
     clients_not_compared: Mapping[str, bool] = field(default_factory=dict)
     # Set if the copy is said to keep invoices for only so many days. Older ones need no check.
     retention_days: int | None = None
+    # The most invoices that one run of the period took as pruned. Runs do not store which, so they cannot be added up.
+    pruned: int = 0
+
+    @property
+    def has_limits(self) -> bool:
+        """Whether even complete runs left some of the period's invoices unjudged."""
+        return bool(self.retention_days or self.pruned)
 
     @property
     def is_complete(self) -> bool:
@@ -105,6 +113,7 @@ def coverage_of(
     unchecked = list(_unchecked(checks, reached, oldest))
     # It takes in the latest window, because a run refuses a window in which the source has no invoice at all.
     backfill = Window(min(one.issued.lower for one in unchecked), reached.end) if unchecked else None
+    in_period = [check.run for check in checks if check.run.run_at >= reached.lower]
     return Coverage(
         layer,
         latest.run,
@@ -115,6 +124,7 @@ def coverage_of(
         is_overdue,
         _not_compared(systems, layer, latest.summary, rfcs),
         retention_days,
+        _most_pruned(systems, layer, in_period, rfcs),
     )
 
 
@@ -137,6 +147,22 @@ def _checks(systems: Systems, layer: InvoiceLayer, runs: Sequence[RunRecord], rf
                 row["escritos_hasta"] if is_its_own and row["escritos_hasta"] else run.run_at - wait,
                 row,
             )
+
+
+def _of_details(systems: Systems, layer: Layer, runs: Sequence[RunRecord], rfcs: Sequence[str], text: str) -> list[Row]:
+    """Runs a query in which `{details}` is the detail of those runs, for those clients or for all."""
+    rows = "(SELECT * FROM {detail} WHERE run_id IN UNNEST(@run_ids) AND (@all_groups OR rfc IN UNNEST(@groups)))"
+    if not (run_ids := sorted({run.report_run_id for run in runs if run.report_run_id})):
+        return []
+    work = WorkArea(systems).naming(details=Sql(rows, {"detail": published(systems, layer.report, "detail")}))
+    return work.given(run_ids=run_ids, all_groups=not rfcs, groups=rfcs).select("of_details", text)
+
+
+def _most_pruned(systems: Systems, layer: InvoiceLayer, runs: Sequence[RunRecord], rfcs: Sequence[str]) -> int:
+    if not (counts := [f"COALESCE({name}, 0)" for name in layer.report.at_any_date("podados")]):
+        return 0
+    text = f"SELECT SUM({' + '.join(counts)}) AS pruned FROM {{details}} GROUP BY run_id"
+    return max((int(row["pruned"]) for row in _of_details(systems, layer, runs, rfcs, text)), default=0)
 
 
 def _not_compared(systems: Systems, layer: InvoiceLayer, summary: Row, rfcs: Sequence[str]) -> dict[str, bool]:

@@ -99,7 +99,7 @@ def _how_much_was_checked(story: Story, words: Wording) -> str:
         return words.say("not all checked", layers=words.listed(lacking))
     spans = [one.reached for one in expected if one.reached]
     start, end = max(span.lower for span in spans), min(span.end for span in spans)
-    if not all(is_by_date_of_issue(one.layer) and not one.retention_days for one in expected):
+    if not all(is_by_date_of_issue(one.layer) and not one.has_limits for one in expected):
         return words.say("all compared", end=end)
     return words.say("all checked", layers=words.listed([one.layer.name for one in expected]), start=start, end=end)
 
@@ -134,6 +134,10 @@ def _checked(coverage: Coverage, words: Wording) -> Iterator[str]:
             yield words.say("the rest checked")
         if coverage.retention_days:
             yield words.say("retention", count=coverage.retention_days)
+        if coverage.pruned:
+            yield words.say("pruned", count=coverage.pruned)
+            if not coverage.retention_days:
+                yield words.say("if never pruned")
         yield words.say("nothing later", at=run.run_at, end=reached.end)
     else:
         yield words.say("last check", at=run.run_at)

@@ -151,6 +151,16 @@ texts:
   retention:
     en: "The index keeps invoices for {count} days, so older ones are left out."
     es: "El índice conserva las facturas {count} días, por lo que se excluyen las más antiguas."
+  pruned:
+    en:
+      - The index lacks at least 1 invoice that was taken as pruned for its age, and so is not counted as missing.
+      - "The index lacks at least {count} invoices that were taken as pruned for their age, and so are not counted as missing."
+    es:
+      - Al índice le falta al menos 1 factura que se dio por depurada por su antigüedad y no se cuenta como faltante.
+      - "Al índice le faltan al menos {count} facturas que se dieron por depuradas por su antigüedad y no se cuentan como faltantes."
+  if never pruned:
+    en: If the index does not prune, set ELK_RETENTION_DAYS=0 and check those dates again.
+    es: Si el índice no se depura, configure ELK_RETENTION_DAYS=0 y vuelva a revisar esas fechas.
   clients not compared:
     en: ["The last check could not compare 1 client.", "The last check could not compare {count} clients."]
     es: ["La última revisión no pudo comparar a 1 cliente.", "La última revisión no pudo comparar a {count} clientes."]

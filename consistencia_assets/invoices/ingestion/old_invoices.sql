@@ -7,7 +7,9 @@ WITH invoices AS (
         MAX({invoices/ingestion/hour_of_issue.sql}) AS hour,
         MAX(uuid_original) AS uuid_original,
         -- The index has had time to prune what was written then.
-        LOGICAL_OR({invoices/ingestion/is_rewritten.sql} AND load_dts < LEAST(@written_since, @a_week_ago)) AS is_rewritten
+        LOGICAL_OR({invoices/ingestion/is_rewritten.sql} AND load_dts < LEAST(@written_since, @a_week_ago)) AS is_rewritten,
+        -- It first reached the log over 30 days after its issue, as a new client's history does.
+        LOGICAL_AND(COALESCE(load_dts > TIMESTAMP_ADD(issuedat, INTERVAL 720 HOUR), FALSE)) AS came_late
     FROM {logged}
     WHERE
         rfc IS NOT NULL AND uuid IS NOT NULL
@@ -21,7 +23,7 @@ sized AS (
     FROM invoices
 )
 
-SELECT *, GREATEST(1, COUNT(*) OVER (PARTITION BY own_index, is_rewritten, DIV(hour, 24)) / most) AS weight
+SELECT *, GREATEST(1, COUNT(*) OVER (PARTITION BY own_index, is_rewritten, came_late, DIV(hour, 24)) / most) AS weight
 FROM sized
 WHERE TRUE
-QUALIFY ROW_NUMBER() OVER (PARTITION BY own_index, is_rewritten, DIV(hour, 24) ORDER BY MD5(uuid)) <= most
+QUALIFY ROW_NUMBER() OVER (PARTITION BY own_index, is_rewritten, came_late, DIV(hour, 24) ORDER BY MD5(uuid)) <= most

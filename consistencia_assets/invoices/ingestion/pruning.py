@@ -157,7 +157,8 @@ def _sample(work: WorkArea, layout: Layout, now: datetime, oldest: int, youngest
     present = {uuid for batch in documents for uuid in batch["uuid"].to_pylist()}
     last_old = (now - _YOUNGEST_PRUNED - EPOCH) // timedelta(hours=1)
     invoices = list(work.read("old_invoices"))
-    old = [one for one in invoices if one["hour"] <= last_old]
+    # An invoice that came late may never have been in the index, so only its presence shows anything.
+    old = [one for one in invoices if one["hour"] <= last_old and (one["uuid"] in present or not one["came_late"])]
     young = _by_hour((one for one in invoices if one["hour"] > last_old), present)
     rewritten = _by_hour((one for one in old if one["is_rewritten"]), present)
     untouched = _by_hour((one for one in old if not one["is_rewritten"]), present)
