@@ -231,6 +231,22 @@ def test_old_invoices_that_syntage_has_just_extracted_cost_one_more_request_for_
     assert len([one for one in world.syntage_requests if one.url.path.endswith("/invoices")]) == 2 * 2
 
 
+def test_counts_still_judge_the_recent_writes_of_the_window_and_the_report_says_what_they_leave(world):
+    world.given["source_method"] = "counts"
+    changed, replayed = (cancelled(one, MORNING - DAY) for one in SOUND)
+    for one in (changed, replayed):
+        world.syntage.change(invoice_of(one))
+    world.log({**SOUND[1], "load_dts": MORNING - HOUR}, invoice("surplus", "SOUND"))
+    world.issue(lost := written("lost", "SOUND", 5, MORNING - DAY))
+
+    detail = world.detail(world.run("source"))["sound"]
+
+    assert (detail["metodo"], detail["faltantes"], detail["diferentes"]) == ("conteo", 1, 2)
+    assert gaps(world) == {(changed["id"], "diferente"), (replayed["id"], "diferente"), *missing([lost])}
+    told = " ".join(world.cli("investigate", "--since", "2026-07-23", "--layer", "source").stdout.split())
+    assert ("For 1 client, some checks only counted" in told, "within the limits given" in told) == (True, True)
+
+
 def test_a_client_of_whom_nothing_ever_arrived_is_listed_at_every_date(world):
     world.issue(*(lost := [of_its_time(f"u{age}", "NEVER", age) for age in (100, 1000)]))
     world.deliver(of_its_time("old", "DORMANT", 200))

@@ -50,11 +50,13 @@ class Coverage:
     retention_days: int | None = None
     # The most invoices that one run of the period took as pruned. Runs do not store which, so they cannot be added up.
     pruned: int = 0
+    # How many RFCs had their window only counted by some run of the period, as SOURCE_METHOD=counts allows.
+    clients_only_counted: int = 0
 
     @property
     def has_limits(self) -> bool:
         """Whether even complete runs left some of the period's invoices unjudged."""
-        return bool(self.retention_days or self.pruned)
+        return bool(self.retention_days or self.pruned or self.clients_only_counted)
 
     @property
     def is_complete(self) -> bool:
@@ -125,6 +127,7 @@ def coverage_of(
         _not_compared(systems, layer, latest.summary, rfcs),
         retention_days,
         _most_pruned(systems, layer, in_period, rfcs),
+        _only_counted(systems, layer, in_period, rfcs),
     )
 
 
@@ -163,6 +166,12 @@ def _most_pruned(systems: Systems, layer: InvoiceLayer, runs: Sequence[RunRecord
         return 0
     text = f"SELECT SUM({' + '.join(counts)}) AS pruned FROM {{details}} GROUP BY run_id"
     return max((int(row["pruned"]) for row in _of_details(systems, layer, runs, rfcs, text)), default=0)
+
+
+def _only_counted(systems: Systems, layer: InvoiceLayer, runs: Sequence[RunRecord], rfcs: Sequence[str]) -> int:
+    if "metodo" not in layer.report.detail.names:
+        return 0
+    return len(_of_details(systems, layer, runs, rfcs, "SELECT DISTINCT rfc FROM {details} WHERE metodo = 'conteo'"))
 
 
 def _not_compared(systems: Systems, layer: InvoiceLayer, summary: Row, rfcs: Sequence[str]) -> dict[str, bool]:

@@ -138,6 +138,8 @@ def _checked(coverage: Coverage, words: Wording) -> Iterator[str]:
             yield words.say("pruned", count=coverage.pruned)
             if not coverage.retention_days:
                 yield words.say("if never pruned")
+        if coverage.clients_only_counted:
+            yield words.say("only counted", clients=words.say("clients", count=coverage.clients_only_counted))
         yield words.say("nothing later", at=run.run_at, end=reached.end)
     else:
         yield words.say("last check", at=run.run_at)

@@ -161,6 +161,14 @@ texts:
   if never pruned:
     en: If the index does not prune, set ELK_RETENTION_DAYS=0 and check those dates again.
     es: Si el índice no se depura, configure ELK_RETENTION_DAYS=0 y vuelva a revisar esas fechas.
+  only counted:
+    en: >-
+      For {clients}, some checks only counted the invoices (SOURCE_METHOD=counts), apart from those that Syntage had
+      written since the check before. Among the rest, a wrong value would not be seen, and a surplus could hide a loss.
+    es: >-
+      Para {clients}, algunas revisiones solo contaron las facturas (SOURCE_METHOD=counts), salvo las que Syntage había
+      registrado desde la revisión anterior. Entre las demás no se vería un dato incorrecto, y un sobrante podría ocultar
+      un faltante.
   clients not compared:
     en: ["The last check could not compare 1 client.", "The last check could not compare {count} clients."]
     es: ["La última revisión no pudo comparar a 1 cliente.", "La última revisión no pudo comparar a {count} clientes."]

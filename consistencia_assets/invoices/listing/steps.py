@@ -56,7 +56,7 @@ def find_suspects(work: WorkArea, also: Sql | None = None) -> None:
     """Fills `sought`, from the RFCs that Syntage listed in full and from the open gaps."""
     keys = "(SELECT id, rfc, 0 AS signature FROM {rows} WHERE rfc IN (SELECT rfc FROM {swept} WHERE {whole}))"
     listed = Sql(keys, {"rows": Sql("{invoices/listing/comparable.sql}"), "whole": Sql("estado = 'ok'")})
-    # Of an RFC that was only counted, the listing has just its recent writes outside the window.
+    # Of an RFC that was only counted, the listing has just its recent writes.
     stored = Sql(keys, {"rows": Sql("{warehouse_ids}"), "whole": Sql("estado = 'ok' AND metodo = 'ids'")})
     MATCHING.gather_sought(work, MATCHING.suspects(listed, stored), gaps=GAPS, also=also)
 
@@ -83,7 +83,8 @@ def conclude(work: WorkArea, report: InvoiceReport, reading: Reading, check: Val
         if rfc in errors:
             row |= {"estado": "error", "error": row["error"] or errors[rfc]}
         if row["metodo"] == "conteo":
-            row |= {"syntage_count": row["bq_count"], "diferentes": None}
+            # Only its recent writes were compared, so finding no wrong value does not show that there is none.
+            row |= {"syntage_count": row["bq_count"], "diferentes": row.get("diferentes") or None}
         if row["estado"] != "ok":
             row |= dict.fromkeys(report.totals.keys() - {"bq_count"} | {"cuadra"})
         # Only ids that have since moved out of the window made it one of the RFCs to sweep.

@@ -81,7 +81,7 @@ def snapshot_syntage(work: WorkArea, reading: Reading) -> int:
     # With an RFC in error, Syntage's side is not known to be empty, and the run is in doubt anyway.
     if not any(taxpayer.error for taxpayer in taxpayers):
         counted = sum(taxpayer.expected or 0 for taxpayer in taxpayers if taxpayer.only_counted)
-        require_truth(rows - sweep.listed_outside + counted, reading, "syntage", "Syntage")
+        require_truth(rows - sweep.listed_as_changes + counted, reading, "syntage", "Syntage")
     return rows
 
 
@@ -94,7 +94,9 @@ def find(work: WorkArea, reading: Reading) -> list[Row]:
     _judge(work, check)
     detail = steps.conclude(work, REPORT, reading, check)
     if check.rules and (counted := sum(row["metodo"] == "conteo" for row in detail)):
-        work.systems.announce(f"With SOURCE_METHOD=counts, the values of {counted:,} RFC(s) were not compared.")
+        work.systems.announce(
+            f"With SOURCE_METHOD=counts, the values of {counted:,} RFC(s) were not compared, except in recent writes."
+        )
     return detail
 
 
@@ -132,7 +134,8 @@ def _value_check(work: WorkArea, invoices: Sql, known: Collection[str] = ()) -> 
 
 def _judge(work: WorkArea, check: ValueCheck) -> None:
     source = Sql("{invoices/source/true_values.sql}", {"columns": Sql(", ".join(check.rules))})
-    copies = Sql("{invoices/source/copies.sql}", {"latest": LOG.latest_looked})
+    only_counted = [row["rfc"] for row in work.read("swept") if row["metodo"] == "conteo"]
+    copies = Sql("{invoices/source/copies.sql}", {"latest": LOG.latest_looked}, {"only_counted": only_counted})
     steps.judge(work, check.look(work, source, copies, "copy.load_dts DESC"))
     check.judge_gaps(work)
 

@@ -95,7 +95,7 @@ class Sweep:
         self._settling = settling
         self._listings = itertools.count()
         # How many of the rows that `pages` gave are not of the window's own listings.
-        self.listed_outside = 0
+        self.listed_as_changes = 0
         # Whether an invoice was seen whose `updatedAt` is absent, or earlier than its `createdAt`.
         self._creation_can_be_later = False
 
@@ -143,19 +143,24 @@ class Sweep:
                     written = ALL_TIME if since == ALL_TIME.lower else Window(since, end)
                     yield from (self._listing(_Slice(taxpayer, path, written, by)) for path in taxpayer.paths)
 
+        only_counted = pa.array([one.rfc for one in taxpayers if one.only_counted], pa.string())
         for page in side_by_side(steps(), CONNECTIONS):
             if page is not None:
-                outside = self._outside_the_window(page)
-                self.listed_outside += outside.num_rows
-                yield outside
+                changes = self._not_listed_yet(page, only_counted)
+                self.listed_as_changes += changes.num_rows
+                yield changes
 
-    def _outside_the_window(self, page: pa.RecordBatch) -> pa.RecordBatch:
-        """An invoice that is dated after the window waits for its creation to settle, as the window's own end does."""
+    def _not_listed_yet(self, page: pa.RecordBatch, only_counted: pa.Array) -> pa.RecordBatch:
+        """The invoices outside the window, and also those inside it if their RFC's window was only counted.
+
+        An invoice that is dated after the window waits for its creation to settle, as the window's own end does.
+        """
         assert self._window
         issued, is_settling = page["issuedat"], pc.greater_equal(page["createdat"], self._settling.lower)
         is_later = pc.and_not(pc.greater_equal(issued, self._window.end), is_settling.fill_null(False))
+        is_counted = pc.and_(pc.is_in(page["rfc"], only_counted), pc.less(issued, self._window.end))
         # One with no date is kept, for the quarantine.
-        return page.filter(pc.or_(pc.less(issued, self._window.lower), is_later).fill_null(True))
+        return page.filter(pc.or_(pc.or_(pc.less(issued, self._window.lower), is_later), is_counted).fill_null(True))
 
     def _begin(self, taxpayer: Taxpayer) -> _Page:
         if taxpayer.paths and taxpayer.expected is not None and self.total(taxpayer) == taxpayer.expected:
