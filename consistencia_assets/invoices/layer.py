@@ -186,7 +186,9 @@ class InvoiceLayer(Layer):
             compared_before = {
                 row["rfc"] for row in self.stored_findings(systems, run).detail if row["cuadra"] is not None
             }
-        return [{**row, "was_compared": row["rfc"] in compared_before} for row in findings.not_compared]
+        rows = [{**row, "was_compared": row["rfc"] in compared_before} for row in findings.not_compared]
+        failing = [row for row in findings.detail if row["cuadra"] is None and row["rfc"] in findings.acknowledged]
+        return rows + [{"rfc": row["rfc"], "was_compared": False, "is_acknowledged": True} for row in failing]
 
     def trend(self, systems: Systems) -> Sql:
         totals = {shown: self.report.totals[name] for shown, name in self._shown_counts.items()}

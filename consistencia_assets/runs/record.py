@@ -32,7 +32,7 @@ class Details(BaseModel):
     # source, error and records.
     newly_quarantined: list[Row] = []
     # rfc, estado, error and was_compared: whether the current run before it could compare that RFC.
-    # A row with `is_news` is worth an alert even if it could not.
+    # A row with `is_news` is worth an alert even if it could not. One that `is_acknowledged` has no estado or error.
     not_compared: list[Row] = []
     # Of a feed's load.
     ends_a_failure: bool = False

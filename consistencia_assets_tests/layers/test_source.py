@@ -6,6 +6,9 @@ import pytest
 from hypothesis import given, settings
 
 from consistencia_assets.core.errors import Refused, SystemFault
+from consistencia_assets.monitoring.alerts import rules
+from consistencia_assets.monitoring.alerts.said import Said
+from consistencia_assets.project.acknowledge import Acknowledgement, acknowledge
 from consistencia_assets_tests.layers import definitions
 from consistencia_assets_tests.layers.random_records import made_of, seeds
 from consistencia_assets_tests.support.world import DAY, HOUR, NOW, World, counts, invoice_of, row
@@ -87,6 +90,23 @@ def test_one_rfcs_trouble_stays_its_own_and_closes_none_of_its_gaps(world):
     assert detail["b"]["faltantes"] == 1
     assert not outcome.summary["completo"]
     assert [gap["rfc"] for gap in world.gaps()] == ["a", "b"]
+
+
+def test_acknowledging_a_client_that_still_fails_is_no_recovery(world):
+    failing, said, layer = {world.syntage.entity(rfc) for rfc in "AB"}, Said(), world.project.named("source")
+    world.syntage_fault = lambda request: httpx.Response(400) if any(e in request.url.path for e in failing) else None
+    first = world.run("source").record
+    acknowledge(world.systems(), world.project, Acknowledgement([], ["a"], None, "Syntage fails for it.", "ops"))
+    failing.remove(world.syntage.entity("B"))
+    second = world.run("source").record
+
+    def told(record):
+        return [change.headline for change in rules.findings(layer, record, said)]
+
+    assert told(first) == ["source: 2 more RFCs could not be compared"]
+    assert told(second) == ["source: every RFC can be compared again, except 1 acknowledged"]
+    said.rfcs_not_compared = {"a"}
+    assert told(second) == []
 
 
 def test_too_many_surplus_candidates_are_an_error_and_cost_no_request(world):

@@ -53,6 +53,8 @@ def findings(layer: Layer, record: RunRecord, said: Said) -> Iterator[Change]:
 
 def _comparability(layer: Layer, record: RunRecord, said: Said) -> Iterator[Change]:
     rows, known, subject = record.details.not_compared, said.rfcs_not_compared, Subject(layer.name, layer)
+    acknowledged = {row["rfc"] for row in rows if row.get("is_acknowledged")}
+    rows = [row for row in rows if row["rfc"] not in acknowledged]
     to_blame = [] if record.completo else [row for row in rows if row["estado"] == "error"] or rows
     blamed = {row["rfc"] for row in to_blame}
     blamed |= {row["rfc"] for row in rows if row.get("is_news")}
@@ -68,8 +70,9 @@ def _comparability(layer: Layer, record: RunRecord, said: Said) -> Iterator[Chan
         else:
             step = "look the client up at Syntage. For one who has left: consistencia ack --rfc RFC --reason REASON"
             yield Change(subject, headline, "failure", causes, step)
-    elif known and not rows and covers_all:
-        yield Change(subject, f"{layer.name}: every {layer.groups_are} can be compared again", "success")
+    elif known - acknowledged and not rows and covers_all:  # An acknowledgement is no recovery.
+        but = f", except {len(acknowledged):,} acknowledged" if acknowledged else ""
+        yield Change(subject, f"{layer.name}: every {layer.groups_are} can be compared again{but}", "success")
     said.rfcs_not_compared = still | {row["rfc"] for row in new}
 
 
