@@ -13,6 +13,8 @@ import yaml
 from consistencia_assets.invoices import incident
 from consistencia_assets.invoices.catalogue import LAYERS
 from consistencia_assets.invoices.incident import coverage
+from consistencia_assets.invoices.incident.investigate import investigate
+from consistencia_assets.invoices.incident.story import tell
 from consistencia_assets.invoices.incident.wording import Wording
 from consistencia_assets.project.acknowledge import Acknowledgement, acknowledge
 from consistencia_assets_tests.support.browser import browser_page
@@ -217,6 +219,18 @@ def test_a_duplicate_in_the_model_is_not_called_missing(world):
     assert "worth 107.50 MXN, were affected: 1 duplicated in the model and 1 missing from the model." in told
     # The duplicate's row of the log is ten days old, and is no loss.
     assert "The losses began on 23 July 2026 (08:05)" in told
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_report_of_old_duplicates_alone_has_their_money(either_world):
+    world = either_world.with_values()
+    old = invoice("old", total="7", issuedat=NOW - 200 * DAY, load_dts=NOW - 200 * DAY)
+    world.log(invoice("h"), old)
+    world.model(invoice("h"), old, {**old, "issuedat": None})
+    world.run("transform")
+    systems, layers = world.systems(), world.project.layers
+    [money] = tell(systems, layers, investigate(systems, layers, [], since=NOW - DAY)).money.by_currency
+    assert (money["invoices"], money["amount"], money["currency"]) == (1, Decimal(7), "MXN")
 
 
 def test_what_no_run_looked_at_is_named_with_the_backfill_that_checks_it(world):

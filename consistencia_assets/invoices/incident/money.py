@@ -24,7 +24,7 @@ from consistencia_assets.store.work import Sql, scratch_work
 
 # Each is a request, at five a second.
 _MOST_LOOKED_UP = 250
-_UUIDS = Schema("uuids", (c.UUID,))
+_UUIDS, _IDS = Schema("uuids", (c.UUID,)), Schema("ids", (c.ID,))
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,23 @@ class Money:
     by_client: list[Row]
     # How many invoices count under more than one client.
     between_clients: int
+
+
+def with_logged_uuids(systems: Systems, gaps: pd.DataFrame) -> pd.DataFrame:
+    """The model has no uuid, so the gap of a doubled row may have none. This gives it the log's uuid and date."""
+    lacks_one = (gaps["layer"] == "transform") & gaps["uuid"].isna()
+    if not lacks_one.any():
+        return gaps
+    ids, now = gaps["id"][lacks_one], systems.settings.now()
+    with scratch_work(systems) as work:
+        work.load_rows(_IDS, [{"id": one} for one in ids.unique()])
+        rows = LOG.dated(systems).at_any_date(work, "dates", Window(now, now), "id", Sql("(SELECT id FROM {ids})"))
+        work.naming(logged=rows).build("invoices/incident/logged_uuids.sql")
+        logged = {row["id"]: row for row in work.read("logged_uuids")}
+    known, gaps = ids[ids.isin(list(logged))], gaps.copy()
+    for column in ("uuid", "issuedat"):
+        gaps.loc[known.index, column] = pd.array([logged[one][column] for one in known], gaps[column].dtype)
+    return gaps
 
 
 def money_of(systems: Systems, gaps: pd.DataFrame) -> Money:

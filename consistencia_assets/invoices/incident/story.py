@@ -12,7 +12,7 @@ from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.invoices.incident.coverage import Coverage, coverage_of, is_by_date_of_issue
 from consistencia_assets.invoices.incident.detection import with_detection
 from consistencia_assets.invoices.incident.investigate import Investigation, written
-from consistencia_assets.invoices.incident.money import Money, money_of
+from consistencia_assets.invoices.incident.money import Money, money_of, with_logged_uuids
 from consistencia_assets.runs.history import History
 
 ENDINGS = ("repaired", "gone from the source", "expired unrepaired", "acknowledged", "still open")
@@ -41,10 +41,11 @@ class Story:
 
 def tell(systems: Systems, layers: Sequence[Layer], found: Investigation) -> Story:
     runs = History.of(systems, [layer.publisher for layer in layers]).until(found.as_of)
-    gaps = found.gaps.assign(
+    gaps = with_logged_uuids(systems, found.gaps)
+    gaps = gaps.assign(
         written=written(found.gaps),
-        # A row that the model has twice may have no uuid.
-        invoice=found.gaps["uuid"].fillna(found.gaps["id"]),
+        # A row that the model has twice has no uuid if the log lacks it.
+        invoice=gaps["uuid"].fillna(gaps["id"]),
         is_open=found.gaps["closed_at"].isna() & (found.gaps["estado"] != "aceptado"),
         is_acknowledged=found.gaps["estado"] == "aceptado",
         is_repaired=(found.gaps["evidencia"] == "encontrado").fillna(False),
@@ -100,13 +101,11 @@ def _durations(gaps: pd.DataFrame) -> dict[str, timedelta]:
     # What was lost after an outage had been alerted was known from the moment it was written.
     known = gaps["detected"].mask((gaps["written"] > gaps["detected"]) & gaps["alerted"].notna(), gaps["written"])
     to_detect, to_repair = known - gaps["written"], (gaps["closed_at"] - known)[gaps["is_repaired"]]
-    spans = {
-        "time to detect, median": to_detect.median(),
-        "time to detect, longest": to_detect.max(),
-        "time to repair, median": to_repair.median(),
-        "time to repair, longest": to_repair.max(),
-    }
-    return {name: max(span.to_pytimedelta(), timedelta(0)) for name, span in spans.items() if pd.notna(span)}
+    spans = {}
+    for name, times in (("time to detect", to_detect), ("time to repair", to_repair)):
+        if times.notna().any():
+            spans |= {f"{name}, median": times.median(), f"{name}, longest": times.max()}
+    return {name: max(span.to_pytimedelta(), timedelta(0)) for name, span in spans.items()}
 
 
 def _endings(gaps: pd.DataFrame) -> dict[str, int]:
