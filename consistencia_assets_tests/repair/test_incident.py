@@ -178,7 +178,9 @@ def test_an_end_date_shows_the_state_at_the_end_of_that_day(world):
     assert "5 gaps that were found, 3 are repaired, 1 is acknowledged but not repaired and 1 is still open" in that_day
     assert "25 July" not in that_day
     assert "5 gaps that were found, 5 are still open" in report(world, "--until", "2026-07-24 10:00")
-    assert "No gap is known, but no complete check has covered" in report(world, "--until", "2026-07-24T00:00")
+    assert "5 gaps that date from this period were found after" in report(world, "--until", "2026-07-24T00:00")
+    assert "No gap is known, but no complete check has covered" in report(world, "--until", "2026-07-23T08:00")
+    assert "1 more gap that dates from this period was found after" in report(world, "--until", "2026-07-25T06:00")
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,8 @@ class Investigation:
     rfcs: Sequence[str]
     since: datetime | None
     as_of: datetime
+    # How many gaps were written from `since` to `as_of`, and found only after that. They are not among `gaps`.
+    found_later: int = 0
 
     def by_rfc(self) -> list[Row]:
         """With a count for each kind of gap that there is, and the most gaps first."""
@@ -73,7 +75,7 @@ def investigate(
     since: datetime | None = None,
     until: datetime | None = None,
 ) -> Investigation:
-    """With `until`, nothing that was stored after that moment counts."""
+    """With `until`, nothing that was stored after that moment counts, except in `found_later`."""
     require_known(systems, layers, rfcs)
     latest = History.of(systems, [layer.publisher for layer in layers]).latest_published() if from_last_run else {}
     runs = [f"{layer} {run_id}" for layer, run_id in latest.items()]
@@ -89,6 +91,10 @@ def investigate(
             all_groups=not rfcs,
             groups=rfcs,
         ).build("gaps/investigated.sql")
+        found_later = 0
+        if since and as_of < now:
+            later = gaps_of(systems, layers).on(present).given(closed_too=True, all_groups=not rfcs, groups=rfcs)
+            found_later = later.given(since=since, as_of=as_of).count(Sql("{invoices/incident/found_later.sql}"))
         wrong = _wrong_values(work, until or ALL_TIME.end)
         batches = [batch.cast(_INVESTIGATED.arrow) for batch in work.batches("investigated")]
     table = pa.Table.from_batches(batches, _INVESTIGATED.arrow)
@@ -109,7 +115,7 @@ def investigate(
         if (layer.name, row["rfc"]) in affected and row[layer.report.expected] != 0 and not row[layer.report.in_sink]
     ]
     empty.sort(key=lambda row: (-(row["faltantes"] or 0), row["rfc"]))
-    return Investigation(gaps, empty, wrong, rfcs, since, as_of)
+    return Investigation(gaps, empty, wrong, rfcs, since, as_of, found_later)
 
 
 def _rewound(work: WorkArea, moment: datetime) -> WorkArea:

@@ -25,9 +25,13 @@ def period(story: Story, words: Wording) -> str:
 
 
 def what_happened(story: Story, words: Wording) -> str:
-    """Two or three sentences. The last says how much was checked, so that the others cannot claim too much."""
+    """A few sentences. The last says how much was checked, so that the others cannot claim too much."""
     if story.counts["gaps"]:
         found = [_affected(story, words), _detected(story, words)]
+        if story.found_later:
+            found.append(words.say("more found later", count=story.found_later))
+    elif story.found_later:
+        found = [words.say("found later", count=story.found_later)]
     else:
         found = [words.say("nothing found" if any(one.reached for one in story.coverage) else "nothing checked")]
     return " ".join([*found, _how_much_was_checked(story, words)])

@@ -37,6 +37,8 @@ class Story:
     backlog: dict[datetime, int]
     by_client: list[Row]
     coverage: list[Coverage]
+    # How many gaps were written in the period and found after `as_of`. No other figure counts them.
+    found_later: int
 
 
 def tell(systems: Systems, layers: Sequence[Layer], found: Investigation) -> Story:
@@ -77,6 +79,7 @@ def tell(systems: Systems, layers: Sequence[Layer], found: Investigation) -> Sto
         backlog=_backlog(gaps),
         by_client=by_client.sort_values("gaps", ascending=False, kind="stable").to_dict("records"),
         coverage=[coverage_of(systems, layer, runs, found.rfcs, start, found.as_of) for layer in layers],
+        found_later=found.found_later,
     )
 
 

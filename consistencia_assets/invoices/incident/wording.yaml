@@ -33,6 +33,24 @@ texts:
   nothing checked:
     en: No gap is known, but no complete check has covered this period.
     es: No se conoce ninguna discrepancia, pero ninguna revisión completa ha cubierto este periodo.
+  found later:
+    en:
+      - 1 gap that dates from this period was found after its end. A report with a later end gives its details.
+      - "{count} gaps that date from this period were found after its end. A report with a later end gives their details."
+    es:
+      - >-
+        Después del corte se encontró 1 discrepancia en lo registrado durante este periodo. Un reporte con un corte
+        posterior la detalla.
+      - >-
+        Después del corte se encontraron {count} discrepancias en lo registrado durante este periodo. Un reporte con un
+        corte posterior las detalla.
+  more found later:
+    en:
+      - 1 more gap that dates from this period was found after its end, and is not counted here.
+      - "{count} more gaps that date from this period were found after its end, and are not counted here."
+    es:
+      - Después del corte se encontró 1 discrepancia más de este periodo, que no se cuenta aquí.
+      - "Después del corte se encontraron {count} discrepancias más de este periodo, que no se cuentan aquí."
   invoices affected:
     en:
       - "1 invoice of {clients}{worth} was affected: {faults}."
