@@ -148,7 +148,7 @@ class Ingestion(Oracle):
         def rank(one):
             return one["rfc"] == row["rfc"], one["index"] == home, one["updatedat"], not differing(row, one, columns)
 
-        documents = [one for one in data.documents if one["uuid"] == row["uuid"]]
+        documents = [one for one in data.documents if one["uuid"] == row["uuid"] and one["index"] in (home, "invoices")]
         return max((one for one in documents if any(rank(one)[:2])), key=rank, default=None)
 
 

@@ -61,7 +61,8 @@ def ingestion(log, documents, dedicated_rfcs, window, run_at, since=FOR_EVER, re
         anywhere = by_uuid[uuid,]
         home = f"invoices-{rfc}" if rfc in dedicated_rfcs else "invoices"
         at_home = any(document["index"] == home for document in anywhere)
-        own = [document for document in anywhere if key(document["rfc"]) == rfc]
+        # Nobody reads an RFC's invoices in another RFC's index.
+        own = [one for one in anywhere if key(one["rfc"]) == rfc and one["index"] in (home, "invoices")]
         if own:
             detail[rfc]["presentes"] += not is_outside
             settled = (last["load_dts"] or NEVER) < run_at - 3 * HOUR
@@ -136,5 +137,6 @@ def transform(log, model, window, run_at, since):
             found["faltante"].add(invoice_id)
         elif due and older(latest(copies, "updatedat")["updatedat"], last["updatedat"]):
             found["desactualizado"].add(invoice_id)
-    found["duplicado"] = {invoice_id for (invoice_id,), rows in modelled.items() if len(rows) > 1}
+    # A row without an RFC is a second copy too.
+    found["duplicado"] = {i for (i,), rows in grouped(model, "id").items() if len(rows) > 1 and modelled[i,]}
     return {kind: ids for kind, ids in found.items() if ids}

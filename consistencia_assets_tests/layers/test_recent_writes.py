@@ -348,6 +348,25 @@ def test_a_day_that_is_twice_in_the_model_is_gaps_until_it_is_there_once(world, 
     assert world.verify().open_gaps == 0
 
 
+def test_a_second_copy_without_an_rfc_is_a_duplicate_at_any_date(world):
+    world.log(old := of_its_time("old", "A", 200))
+    keyless = [{**one, "rfc": None} for one in (old, SOUND[0])]
+    world.model(*SOUND, old, *keyless)
+    world.run("transform")
+    world.verify()
+    assert gaps(world) == {(one["id"], "duplicado") for one in keyless}
+
+
+def test_a_document_in_an_index_that_is_named_like_another_rfcs_own_is_not_present(world):
+    world.cluster.create_index(backup := "invoices-old260701bak")
+    world.log(lost := invoice("lost"))
+    world.index(lost, into=backup)
+    world.run()
+    assert gaps(world) == missing([lost])
+    world.given["elk_indices"] = f"invoices,invoices-*,{backup}"
+    assert world.verify().open_gaps == 0
+
+
 @pytest.mark.parametrize(
     ("indices", "is_lost"),
     [("invoices,invoices-*", True), ("invoices*", True), ("invoices,invoices-*,invoices-v1", False)],

@@ -69,6 +69,12 @@ class Layout:
                 f"The index {name} is neither the shared one nor an RFC's own, so its documents do not count as"
                 f" present. If they should, add {name} to ELK_INDICES. If not, add -{name}."
             )
+        for name, owner in self.exclusive.items():
+            if self.mapped[name].rfcs and owner not in self.mapped[name].rfcs:
+                yield (
+                    f"The index {name} is named like the own index of {owner}, but has documents of other RFCs, which"
+                    f" do not count as present there. If they should, add {name} to ELK_INDICES."
+                )
         for name, one in self.mapped.items():
             if keys := [field for field in one.lacking if field != one.updated.name]:
                 yield (
@@ -95,6 +101,26 @@ class Layout:
         prefix = f"{self.shared}-"
         dedicated = [name for name in self.names if name.startswith(prefix)]
         return {unicodedata.normalize("NFC", name.removeprefix(prefix)): name for name in dedicated} | {"": self.shared}
+
+    @cached_property
+    def exclusive(self) -> dict[str, str]:
+        """Each index in which only one RFC's invoices are read, with that RFC.
+
+        A name such as `invoices-old260701bak` has the shape of an RFC by chance, and ELK_INDICES can say so by naming it.
+        """
+        return {
+            index: owner
+            for owner, name in self.owners.items()
+            for index in self.names[name]
+            if index in self.mapped and index not in self.names[self.shared]
+            if owner in self.mapped[index].rfcs or (self.holds_invoices(name) and not self.is_named(index))
+        }
+
+    def is_named(self, index: str) -> bool:
+        """Whether ELK_INDICES reaches it by anything but a wildcard for the RFCs' own indices."""
+        chosen = [one for one in self.catalog.patterns if one not in (f"{self.shared}*", f"{self.shared}-*")]
+        names = [name for name, indices in self.names.items() if index in indices]
+        return any(fnmatchcase(name, pattern) for name in names for pattern in chosen)
 
 
 def read_layout(cluster: Cluster) -> Layout:
@@ -124,13 +150,9 @@ def _is_old_generation(layout: Layout, index: str) -> bool:
     # Documents that lack a key make no invoice present, and the quarantine should still get them.
     if one.is_empty or {one.uuid.name, one.rfc.name} & set(one.lacking):
         return False
-    chosen = [
-        pattern for pattern in layout.catalog.patterns if pattern not in (f"{layout.shared}*", f"{layout.shared}-*")
-    ]
-    is_named = any(fnmatchcase(name, pattern) for name in names for pattern in chosen)
     # An RFC of an unusual shape is known by its documents.
     is_own = any(map(layout.holds_invoices, names)) or any(layout.owners.get(rfc) in names for rfc in one.rfcs)
-    return not (is_named or is_own)
+    return not (layout.is_named(index) or is_own)
 
 
 def _mapped(cluster: Cluster, index: Index) -> InvoiceIndex:

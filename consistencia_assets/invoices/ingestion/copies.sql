@@ -11,4 +11,4 @@ SELECT
 FROM {sought} AS pair
 JOIN {index_look} AS document ON document.uuid = pair.uuid
 LEFT JOIN {own_indices} AS own ON own.rfc = pair.rfc AND own.index_name = document.index_name
-WHERE document.rfc = pair.rfc OR (own.ids_are_uuids AND document.rfc IS NOT NULL)
+WHERE (document.rfc = pair.rfc AND {invoices/ingestion/is_read_there.sql}) OR (own.ids_are_uuids AND document.rfc IS NOT NULL)

@@ -109,6 +109,7 @@ def _named(work: WorkArea, layout: Layout) -> WorkArea:
             dedicated_rfcs=list(filter(None, layout.owners)),
             # No name of an index has a slash.
             owned=[f"{owner}/{index}" for owner, name in layout.owners.items() for index in layout.names[name]],
+            exclusive=list(layout.exclusive),
             with_updatedat=[name for name, one in layout.mapped.items() if one.has_updatedat],
             with_uuid_ids=[name for name, one in layout.mapped.items() if one.ids_are_uuids],
         )

@@ -7,7 +7,7 @@ kinds AS (
     UNION ALL
     SELECT id, 'excedente' FROM {verdicts} WHERE is_surplus
     UNION ALL
-    SELECT id, 'duplicado' FROM modelled GROUP BY id HAVING COUNT(*) > 1
+    SELECT id, 'duplicado' FROM {model_look} WHERE id IS NOT NULL GROUP BY id HAVING COUNT(*) > 1 AND COUNT(rfc) > 0
 ),
 
 candidates AS (

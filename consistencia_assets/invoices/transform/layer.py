@@ -60,6 +60,8 @@ LOG = replace(_NEWEST, order=f"{_DUE} DESC, {_NEWEST.order}")
 
 _GAPS = Sql("{open_gaps}")
 _HAS_KEYS = "id IS NOT NULL AND rfc IS NOT NULL"
+_WITHOUT_AN_RFC = "SELECT id FROM {rows} WHERE rfc IS NULL"
+_DOUBLED = "id IN (SELECT id FROM {model_look} GROUP BY id HAVING COUNT(*) > 1)"
 
 
 def snapshot_log(work: WorkArea, reading: Reading) -> int:
@@ -114,12 +116,13 @@ def value_check(systems: Systems) -> ValueCheck:
 def _look_at_the_model(work: WorkArea, reading: Reading, check: ValueCheck, wanted: Sql) -> None:
     """Fills `model_look`, with the rows at other dates of the `wanted` ids, and then `verdicts` and `looks`."""
     rows = MODEL.dated(work.systems, with_values=True).at_any_date(work, "model_beyond", reading.window, "id", wanted)
-    ids = "id IN (SELECT id FROM {sought} UNION ALL SELECT id FROM {model_beyond})"
+    # The snapshot lacks a row without an RFC, which may still be the second copy of an id that matches.
+    ids = f"id IN (SELECT id FROM {{sought}} UNION ALL SELECT id FROM {{model_beyond}} UNION ALL {_WITHOUT_AN_RFC})"
     text = MODEL.as_compared(work.systems, f"SELECT * FROM {{rows}} WHERE {ids} OR NOT ({_HAS_KEYS})")
     work.naming(rows=rows).build_from("model_look", text)
     logged = f"(SELECT id, in_window OR is_outside AS in_window, {_DUE} AS due, {VERSION} AS signature FROM {{latest}})"
-    modelled = f"SELECT id, {IN_WINDOW} AS in_window, TRUE AS due, {VERSION} AS signature FROM {{model_look}}"
-    MATCHING.judge(work, Sql(logged, {"latest": LOG.latest_looked}), Sql(f"({modelled} WHERE {_HAS_KEYS})"))
+    modelled = Sql("{invoices/transform/copies.sql}", {"in_window": Sql(IN_WINDOW), "version": Sql(VERSION)})
+    MATCHING.judge(work, Sql(logged, {"latest": LOG.latest_looked}), modelled)
     copies = Sql(f"(SELECT *, TRUE AS due FROM {{model_look}} WHERE {_HAS_KEYS})")
     wrong = check.look(work, _NEWEST.as_source("@due_before"), copies, "copy.updatedat DESC")
     LOG.look_at_gaps(work, reading, TRANSFORM, "bq_count", wrong)
@@ -147,7 +150,7 @@ TRANSFORM = InvoiceLayer(
     uncomparable={
         "log": LOG.uncomparable,
         "model": f"SELECT id, rfc, issuedat FROM {{model_look}} WHERE NOT ({_HAS_KEYS})"
-        f" AND {IN_WINDOW} AND {OF_THE_RFCS}",
+        f" AND ({IN_WINDOW} OR {_DOUBLED}) AND {OF_THE_RFCS}",
     },
     no_repair_because="the log already has these invoices, so the remedy lies in dbt: rebuild the model",
     cause_of_gaps=stall,
