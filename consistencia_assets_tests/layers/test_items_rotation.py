@@ -57,7 +57,8 @@ def test_commands_in_new_homes_take_every_rfc_in_turn_and_name_the_one_that_neve
         (1, ["f", "a"], ["c", "d", "e"], 0),
     ]
     assert [one["left_out"]["too_large"] for _, one in results] == [{"b": 5}] * 3
-    assert len([body for body in hook.bodies if "b: Its listing needs 5 requests" in body]) == 1
+    [alert] = [body for body in hook.bodies if "b: It needs max_requests of at least 8, which is 6 now" in body]
+    assert "Next: raise max_requests" in alert
     assert [gap["id"] for gap in world.gaps()] == ["d0"]
 
     shown = in_a_new_home(world, "run", "items").stdout
@@ -74,6 +75,25 @@ def test_named_rfcs_alone_take_turns_and_a_run_by_hand_has_no_limit_and_counts_a
     assert (by_hand["syntage_count"], by_hand["peticiones"]) == (3000, None)
     share = run(world).share
     assert (list(share.covered), share.waiting, share.too_large) == (["c"], ["a", "b"], {})
+
+
+def test_status_and_the_report_name_the_clients_that_no_run_has_checked(world):
+    plant(world, "max_requests: 4", a=2000, b=1, c=1)
+    [too_large] = run(world).not_compared
+    assert too_large["error"].startswith("It needs max_requests of at least 5,")
+
+    def said(*arguments):
+        return " ".join(world.cli(*arguments).stdout.split())
+
+    assert "too large for max_requests in consistencia.yaml layer rfc" in said("status")
+    told = said("investigate", "--since", "2026-07-24", "--layer", "items")
+    assert "and was not checked: A. No check of this period compared 1 client: C." in told
+    assert ("only on request" in told, "consistencia run items --rfc A --rfc C" in told) == (False, True)
+    assert "More may be affected" in said("investigate", "A", "--since", "2026-07-24", "--layer", "items")
+
+    world.declare("layers: {items: {max_requests: 5}}")
+    assert list(run(world).share.covered) == ["a"]
+    assert "too large" not in said("status")
 
 
 def test_an_acknowledged_client_is_left_out_and_named(world):

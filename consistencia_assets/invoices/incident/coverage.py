@@ -14,6 +14,7 @@ from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.times import MEXICO_CITY
 from consistencia_assets.core.window import Window
+from consistencia_assets.invoices.items.rotation import RFC_COLUMNS, rfcs_in, still_too_large
 from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.runs.record import RunRecord
 from consistencia_assets.store.published import published, published_runs
@@ -52,6 +53,9 @@ class Coverage:
     pruned: int = 0
     # How many RFCs had their window only counted by some run of the period, as SOURCE_METHOD=counts allows.
     clients_only_counted: int = 0
+    # Of a layer whose runs cover some RFCs each: those that no run of the period compared, and whether each is too
+    # large for `max_requests`.
+    clients_not_checked: Mapping[str, bool] = field(default_factory=dict)
 
     @property
     def has_limits(self) -> bool:
@@ -60,7 +64,7 @@ class Coverage:
 
     @property
     def is_complete(self) -> bool:
-        in_doubt = self.unchecked or self.failing_since or self.is_overdue
+        in_doubt = self.unchecked or self.failing_since or self.is_overdue or self.clients_not_checked
         return self.reached is not None and not in_doubt and all(self.clients_not_compared.values())
 
 
@@ -102,7 +106,10 @@ def coverage_of(
     is_overdue = bool(last and layer.schedule and end - last.run_at > layer.schedule.stale_after)
     if not (isinstance(layer, InvoiceLayer) and layer.report.windowed):
         reached = Window(start or last.run_at, last.run_at) if last and last.run_at >= (start or last.run_at) else None
-        return Coverage(layer, last, reached, failing_since=failing_since, is_overdue=is_overdue)
+        left = _not_checked(systems, layer, own, rfcs, reached) if reached and not layer.covers_all_keys else {}
+        return Coverage(
+            layer, last, reached, failing_since=failing_since, is_overdue=is_overdue, clients_not_checked=left
+        )
 
     if not (checks := list(_checks(systems, layer, own, rfcs))):
         return Coverage(layer, failing_since=failing_since)
@@ -172,6 +179,19 @@ def _only_counted(systems: Systems, layer: InvoiceLayer, runs: Sequence[RunRecor
     if "metodo" not in layer.report.detail.names:
         return 0
     return len(_of_details(systems, layer, runs, rfcs, "SELECT DISTINCT rfc FROM {details} WHERE metodo = 'conteo'"))
+
+
+def _not_checked(
+    systems: Systems, layer: Layer, runs: Sequence[RunRecord], rfcs: Sequence[str], period: Window
+) -> dict[str, bool]:
+    """Among the `rfcs` or, with none, among those of the latest run that chose its own."""
+    run_ids = {run.report_run_id for run in runs}
+    summaries = [row for row in published_runs(systems, layer.report) if row["run_id"] in run_ids]
+    rotation = next((rfcs_in(row, *RFC_COLUMNS) for row in summaries if row["peticiones"] is not None), set())
+    in_period = [run for run in runs if run.run_at >= period.lower]
+    checked = _of_details(systems, layer, in_period, rfcs, "SELECT DISTINCT rfc FROM {details} WHERE estado = 'ok'")
+    too_large = still_too_large(summaries)
+    return {rfc: rfc in too_large for rfc in sorted(set(rfcs or rotation) - {row["rfc"] for row in checked})}
 
 
 def _not_compared(systems: Systems, layer: InvoiceLayer, summary: Row, rfcs: Sequence[str]) -> dict[str, bool]:

@@ -1,5 +1,6 @@
 """What the report says in words: its period, what happened, and what each layer checked."""
 
+import shlex
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
@@ -13,7 +14,7 @@ from consistencia_assets.invoices.incident.story import ENDINGS, Story
 from consistencia_assets.invoices.incident.wording import Wording
 from consistencia_assets.invoices.layer import InvoiceLayer
 
-_CURRENCIES_NAMED = 3
+_CURRENCIES_NAMED, _CLIENTS_NAMED = 3, 15
 
 
 def period(story: Story, words: Wording) -> str:
@@ -121,7 +122,8 @@ def what_was_checked(coverage: Coverage, words: Wording) -> str:
 def _checked(coverage: Coverage, words: Wording) -> Iterator[str]:
     run, reached = coverage.last_run, coverage.reached
     if not coverage.layer.covers_all_keys:
-        yield words.say("on demand")
+        takes_turns = isinstance(coverage.layer, InvoiceLayer) and coverage.layer.timing.chooses_groups
+        yield words.say("in turns" if takes_turns else "on demand")
     if not run:
         yield words.say("never checked")
     elif not reached:
@@ -149,6 +151,10 @@ def _checked(coverage: Coverage, words: Wording) -> Iterator[str]:
         yield words.say("last check", at=run.run_at)
         if run.window_lower:
             yield words.say("only rows dated", start=run.window_lower, end=run.window_end)
+    for key, is_too_large in (("clients too large", True), ("clients not checked", False)):
+        if rfcs := [rfc.upper() for rfc, one in coverage.clients_not_checked.items() if one == is_too_large]:
+            more = [words.say("more clients", count=len(rfcs) - _CLIENTS_NAMED)] if rfcs[_CLIENTS_NAMED:] else []
+            yield words.say(key, count=len(rfcs), rfcs=words.listed([*rfcs[:_CLIENTS_NAMED], *more]))
     if coverage.clients_not_compared:
         yield words.say("clients not compared", count=len(coverage.clients_not_compared))
     if coverage.failing_since:
@@ -161,6 +167,8 @@ def command_for_the_rest(coverage: Coverage) -> str | None:
     run = f"consistencia run {coverage.layer.name}"
     if window := coverage.backfill:
         return f"{run} --from {_typed(window.lower)[:10]} --to {_typed(window.end + timedelta(seconds=59))}"
+    if rfcs := list(coverage.clients_not_checked)[:_CLIENTS_NAMED]:
+        return " ".join([run, *(f"--rfc {shlex.quote(rfc.upper())}" for rfc in rfcs)])
     if coverage.layer.covers_all_keys and (not coverage.reached or coverage.failing_since or coverage.is_overdue):
         return f"{run} --now" if is_by_date_of_issue(coverage.layer) else run
     return None

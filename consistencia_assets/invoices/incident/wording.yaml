@@ -145,6 +145,22 @@ texts:
   on demand:
     en: It is checked only on request, for the clients that are named.
     es: Solo se revisa a solicitud, para los clientes que se indiquen.
+  in turns:
+    en: Each check takes the clients that have waited longest, as many as its limit of requests allows.
+    es: Cada revisión toma a los clientes que más han esperado, tantos como permite su límite de solicitudes.
+  clients too large:
+    en:
+      - "1 client is too large for that limit (max_requests), and was not checked: {rfcs}."
+      - "{count} clients are too large for that limit (max_requests), and were not checked: {rfcs}."
+    es:
+      - "1 cliente excede ese límite (max_requests) y no se revisó: {rfcs}."
+      - "{count} clientes exceden ese límite (max_requests) y no se revisaron: {rfcs}."
+  clients not checked:
+    en: ["No check of this period compared 1 client: {rfcs}.", "No check of this period compared {count} clients: {rfcs}."]
+    es:
+      - "Ninguna revisión de este periodo comparó a 1 cliente: {rfcs}."
+      - "Ninguna revisión de este periodo comparó a {count} clientes: {rfcs}."
+  more clients: {en: "{count} more", es: "{count} más"}
   last check: {en: "The last complete check ran on {at}.", es: "La última revisión completa fue el {at}."}
   only rows dated:
     en: "It covered only the records dated from {start} to {end}."

@@ -21,6 +21,7 @@ from consistencia_assets.store.work import WorkArea
 _OF_A_ROTATION = (
     c.count("peticiones", "The requests that a run made to Syntage, if it chose its own RFCs.", required=False),
     c.count("rfcs_pendientes", "The RFCs that such a run left for later ones.", required=False),
+    Column("rfcs_en_espera", "STRING", "Which RFCs those are."),
     Column("rfcs_demasiado_grandes", "STRING", "The RFCs that it found too large for `max_requests`."),
 )
 _LISTING = listing_report("items", "items_source_consistency", {}, windowed=False)

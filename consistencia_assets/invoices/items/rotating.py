@@ -18,7 +18,13 @@ from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.invoices import upstream
 from consistencia_assets.invoices.findings import InvoiceFindings
 from consistencia_assets.invoices.items import layer as named
-from consistencia_assets.invoices.items.rotation import Rotation, Share, choose_share, longest_unchecked_first
+from consistencia_assets.invoices.items.rotation import (
+    Rotation,
+    Share,
+    choose_share,
+    longest_unchecked_first,
+    still_too_large,
+)
 from consistencia_assets.invoices.items.share_findings import ShareFindings
 from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.invoices.listing import steps
@@ -46,6 +52,11 @@ class RotatingItems(InvoiceLayer):
         if findings.summary["peticiones"] is None:
             return findings
         return ShareFindings(**vars(findings), share=_stored(work, _LISTED))
+
+    def too_large(self, systems: Systems) -> list[str]:
+        """The RFCs that no run has room for, and that nobody has acknowledged."""
+        rfcs = still_too_large(published_runs(systems, self.report))
+        return sorted(set(rfcs) - set(self.gaps(systems).acknowledged_groups())) if rfcs else []
 
     def not_compared(self, systems: Systems, findings: Findings) -> list[Row]:
         too_large = findings.share.too_large if isinstance(findings, ShareFindings) else {}
@@ -135,6 +146,7 @@ def _complete_summary(work: WorkArea, summary: Row, detail: list[Row]) -> Row:
         "completo": doubt(detail, (), named=True) is None,
         "peticiones": share.requests,
         "rfcs_pendientes": len(share.waiting),
+        "rfcs_en_espera": ",".join(sorted(share.waiting)) or None,
         "rfcs_demasiado_grandes": ",".join(sorted(share.too_large)) or None,
     }
 

@@ -12,6 +12,8 @@ from consistencia_assets.invoices.syntage.sweep import Sweep, Taxpayer
 
 # What a small collection takes if Syntage gives no total: two listings, each of which ends in three empty pages.
 _REQUESTS_WITHOUT_A_TOTAL = 8
+# The columns of the summary that name, between them, every RFC that a run covered or left for another.
+RFC_COLUMNS = ("rfc_filtro", "rfcs_en_espera", "rfcs_demasiado_grandes")
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Share(BaseModel):
     waiting: list[str] = []
     # For each RFC that no run has room for, the requests that its listing takes.
     too_large: dict[str, int] = {}
+    # For each of those, the requests that go to finding and counting RFCs before its listing can start.
+    overhead: dict[str, int] = {}
     # The clients that someone has acknowledged as a whole.
     acknowledged: list[str] = []
     requests: int = 0
@@ -42,6 +46,24 @@ def longest_unchecked_first(rfcs: Collection[str], runs: Sequence[Row]) -> list[
     for run in sorted(runs, key=lambda run: run["secuencia"]):
         last_turn |= dict.fromkeys((run["rfc_filtro"] or "").split(","), run["secuencia"])
     return sorted(rfcs, key=lambda rfc: (last_turn.get(rfc, 0), rfc))
+
+
+def rfcs_in(run: Row, *columns: str) -> set[str]:
+    """Those that a row of the summary has in these columns, where they are separated by commas."""
+    return {rfc for column in columns for rfc in (run.get(column) or "").split(",") if rfc}
+
+
+def still_too_large(runs: Sequence[Row]) -> list[str]:
+    """The RFCs that the latest run which chose its own had no room for, unless one has been run by name since.
+
+    `runs` are the summary's rows, latest first.
+    """
+    named: set[str] = set()
+    for run in runs:
+        if run["peticiones"] is not None:
+            return sorted(rfcs_in(run, "rfcs_demasiado_grandes") - named)
+        named |= rfcs_in(run, "rfc_filtro")
+    return []
 
 
 def choose_share(api: SyntageApi, queue: Sequence[str], paths: Mapping[str, list[str]], max_requests: int) -> Share:
@@ -60,7 +82,7 @@ def choose_share(api: SyntageApi, queue: Sequence[str], paths: Mapping[str, list
             total = sweep.total(Taxpayer(rfc, own))
             needs = _REQUESTS_WITHOUT_A_TOTAL * len(own) if total is None else total // PAGE_SIZE + len(own)
             if total is not None and len(own) + needs > room_for_the_first:
-                share.too_large[rfc] = needs
+                share.too_large[rfc], share.overhead[rfc] = needs, max_requests - room_for_the_first + len(own)
                 continue
             # Only a listing can show whether an RFC that has no total fits, so the first one always gets its turn.
             if needs <= max_requests - api.requests_sent - reserved or not share.covered:
@@ -68,7 +90,7 @@ def choose_share(api: SyntageApi, queue: Sequence[str], paths: Mapping[str, list
                 reserved += needs
                 continue
         elif not share.covered and left >= 2:
-            share.too_large[rfc] = len(own)
+            share.too_large[rfc], share.overhead[rfc] = len(own), api.requests_sent + len(own)
             continue
         share.waiting = list(queue[position:])
         break

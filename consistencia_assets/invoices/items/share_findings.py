@@ -29,12 +29,17 @@ class ShareFindings(InvoiceFindings):
 
     @property
     def not_compared(self) -> list[Row]:
-        remedy = "Raise `max_requests`, or run it with --rfc"
         too_large = [
-            {"rfc": rfc, "estado": "demasiado_grande", "error": f"Its listing needs {needs:,} requests. {remedy}"}
-            for rfc, needs in self.share.too_large.items()
+            {"rfc": rfc, "estado": "demasiado_grande", "error": self._too_large(rfc)} for rfc in self.share.too_large
         ]
         return [*super().not_compared, *too_large]
+
+    def _too_large(self, rfc: str) -> str:
+        listing, overhead = self.share.too_large[rfc], self.share.overhead[rfc]
+        return (
+            f"It needs max_requests of at least {listing + overhead:,}, which is {self.share.max_requests:,} now:"
+            f" {listing:,} to list it, and {overhead:,} to find and count RFCs"
+        )
 
     def rfcs(self) -> Row:
         """For --json."""

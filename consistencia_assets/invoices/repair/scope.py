@@ -9,8 +9,9 @@ from consistencia_assets.compare.layer import Layer, require_a_run
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.locks import file_lock
+from consistencia_assets.invoices.items.rotation import RFC_COLUMNS, rfcs_in
 from consistencia_assets.invoices.keys import nearest_rfcs
-from consistencia_assets.store.published import published_rows
+from consistencia_assets.store.published import published_rows, published_runs
 from consistencia_assets.store.work import WorkArea
 
 
@@ -28,5 +29,9 @@ def require_known(systems: Systems, layers: Sequence[Layer], rfcs: Sequence[str]
     for layer, current in product([one for one in layers if one.groups_are], (True, False)):
         if set(rfcs) - known and (run := layer.latest_run(systems, current=current)):
             known |= {row["rfc"] for row in published_rows(systems, layer.report, "detail", run)}
+    # A run of line items covers only some RFCs, so the latest does not have them all.
+    for layer in (one for one in layers if one.groups_are and not one.covers_all_keys):
+        if set(rfcs) - known:
+            known |= {rfc for run in published_runs(systems, layer.report) for rfc in rfcs_in(run, *RFC_COLUMNS)}
     if unknown := sorted(set(rfcs) - known):
         raise BadRequest(f"The latest runs know no RFC {', '.join(unknown)}. {nearest_rfcs(unknown, known)}")

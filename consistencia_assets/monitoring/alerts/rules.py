@@ -13,6 +13,12 @@ from consistencia_assets.monitoring.alerts.subjects import Subject
 from consistencia_assets.runs.record import RunRecord, total
 
 _WORST = 5
+# What someone on call does about an RFC that could not be compared, by its `estado`.
+_STEPS = {
+    "demasiado_grande": "raise max_requests in consistencia.yaml, or check the client once with"
+    " consistencia run items --rfc RFC",
+    "no_encontrado": "look the client up at Syntage. For one who has left: consistencia ack --rfc RFC --reason REASON",
+}
 # A rise in one of these is news.
 _WATCHED = (
     "persistentes_alguna_vez",
@@ -65,11 +71,9 @@ def _comparability(layer: Layer, record: RunRecord, said: Said) -> Iterator[Chan
         causes = [inert(f"{row['rfc']}: {row['error'] or row['estado']}") for row in new[:_WORST]]
         headline = f"{layer.name}: {counted(len(new), f'more {layer.groups_are}')} could not be compared"
         # Another run helps only where a request failed. Syntage will go on not knowing a client who has left.
-        if any(row["estado"] == "error" for row in new):
-            yield Change(subject, headline, "failure", causes, needs_a_run=True)
-        else:
-            step = "look the client up at Syntage. For one who has left: consistencia ack --rfc RFC --reason REASON"
-            yield Change(subject, headline, "failure", causes, step)
+        states = {row["estado"] for row in new}
+        steps = [step for state, step in _STEPS.items() if state in states]
+        yield Change(subject, headline, "failure", causes, "; ".join(steps) or None, needs_a_run="error" in states)
     elif known - acknowledged and not rows and covers_all:  # An acknowledgement is no recovery.
         but = f", except {len(acknowledged):,} acknowledged" if acknowledged else ""
         yield Change(subject, f"{layer.name}: every {layer.groups_are} can be compared again{but}", "success")
