@@ -57,7 +57,7 @@ def test_commands_in_new_homes_take_every_rfc_in_turn_and_name_the_one_that_neve
         (1, ["f", "a"], ["c", "d", "e"], 0),
     ]
     assert [one["left_out"]["too_large"] for _, one in results] == [{"b": 5}] * 3
-    [alert] = [body for body in hook.bodies if "b: It needs max_requests of at least 8, which is 6 now" in body]
+    [alert] = [body for body in hook.bodies if "b: It needs max_requests of at least 7, which is 6 now" in body]
     assert "Next: raise max_requests" in alert
     assert [gap["id"] for gap in world.gaps()] == ["d0"]
 

@@ -106,7 +106,7 @@ class Layout:
     def exclusive(self) -> dict[str, str]:
         """Each index in which only one RFC's invoices are read, with that RFC.
 
-        A name such as `invoices-old260701bak` has the shape of an RFC by chance, and ELK_INDICES can say so by naming it.
+        An index whose name has the shape of an RFC only by chance is not among them if ELK_INDICES names it.
         """
         return {
             index: owner
