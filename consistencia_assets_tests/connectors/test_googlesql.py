@@ -26,7 +26,8 @@ EVERY_TYPE = "n INT64, f FLOAT64, d NUMERIC, s STRING, b BOOL, t TIMESTAMP, z DA
 def live_through_everything(world):
     """Each layer and command, with something of every kind to find."""
     world.now += 5 * HOUR
-    pipeline, old = world.with_values().with_healthy_invoices().start_pipeline(), {"issuedat": NOW - 90 * DAY}
+    pipeline = world.with_values().with_healthy_invoices().start_pipeline()
+    old = {"issuedat": NOW - 90 * DAY, "load_dts": NOW - 90 * DAY}
     world.issue(row("U", "A"), row("V", "B"), row("never", "A"))
     world.log(row("U", "A"), row("V", "B"), row("deleted", "A"), row(None, "B"))
     world.log(*(row(f"old{n}", "A", **old) for n in range(6)), row("gap", "A", issuedat=NOW - 89 * DAY))
@@ -34,7 +35,7 @@ def live_through_everything(world):
     world.syntage.entity("QUIET")
     world.issue(invoice("wrong", total="1"))
     world.index(invoice("wrong", total="2"))
-    world.model(invoice("wrong", total="3"), *HEALTHY)
+    world.model(*[invoice("wrong", total="3"), row("doubled", "A", issuedat=NOW - 200 * DAY)] * 2, *HEALTHY)
     world.hand.create("syntage.items", "id STRING, rfc STRING")
     world.syntage.add_item(invoice_of(row("U", "A", id="item")))
     as_text = re.sub(r" [A-Z0-9]+", " STRING", EVERY_TYPE)
@@ -64,6 +65,7 @@ def live_through_everything(world):
     assert world.cli("run", "ingestion", ELK_INDICES="absent").returncode == 2
     for command in (
         *(f"run {name}" for name in ("ingestion", "ingestion", "source", "source", "transform", "alike", "as_text")),
+        "run transform",
         *("run items --rfc A", "run ingestion --dry-run", f"run ingestion --rfc {'u' * 36}", "reindex A --apply"),
         *["reprocess --publish --anomalies --canary-wait 0.01"] * 4,
         *("investigate A", "investigate --layer alike --from-last-run", "status", "doctor"),

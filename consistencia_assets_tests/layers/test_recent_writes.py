@@ -156,7 +156,9 @@ def lose_old_invoices(world, layer, *names):
     return lost, copies[layer]
 
 
-@pytest.mark.parametrize("layer", LAYERS)
+@pytest.mark.parametrize(
+    "layer", ["source", *(pytest.param(layer, marks=pytest.mark.slow) for layer in ("ingestion", "transform"))]
+)
 def test_an_old_invoice_that_arrives_wrong_is_a_wrong_value_at_any_look(either_world, layer):
     world = either_world
     (right, by_verify, by_a_run), copy = lose_old_invoices(world, layer, "right", "by verify", "by a run")
@@ -173,7 +175,7 @@ def test_an_old_invoice_that_arrives_wrong_is_a_wrong_value_at_any_look(either_w
     }
 
 
-@pytest.mark.parametrize("layer", ["ingestion", "source"])
+@pytest.mark.parametrize("layer", ["ingestion", pytest.param("source", marks=pytest.mark.slow)])
 def test_an_arrival_whose_difference_is_still_settling_keeps_its_gap(world, layer):
     [lost], copy = lose_old_invoices(world, layer, "lost")
     copy(cancelled(lost, world.now - HOUR))
@@ -184,6 +186,7 @@ def test_an_arrival_whose_difference_is_still_settling_keeps_its_gap(world, laye
     assert gaps(world) == {(lost["id"], "diferente")}
 
 
+@pytest.mark.slow
 def test_an_arrival_is_judged_by_the_logs_latest_row_though_that_has_another_date(world):
     [lost], copy = lose_old_invoices(world, "ingestion", "lost")
     world.log(later := cancelled(lost, MORNING + HOUR) | {"issuedat": MORNING - 160 * DAY})
@@ -201,6 +204,7 @@ def test_removing_the_right_copy_of_a_doubled_old_row_leaves_a_wrong_value(world
     assert gaps(world) == {(old["id"], "diferente")}
 
 
+@pytest.mark.slow
 def test_many_arrivals_of_one_client_are_compared_by_a_listing_and_none_closes_unread(world):
     lost, copy = lose_old_invoices(world, "source", *(f"u{n}" for n in range(60)))
     copy({**lost[0], "total": Decimal(1)}, *lost[1:])

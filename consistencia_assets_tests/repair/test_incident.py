@@ -289,6 +289,7 @@ def test_a_client_that_could_not_be_compared_is_left_in_doubt_until_it_is_acknow
     assert ("More may be affected" in told, "could not compare 1 client" in told) == (False, True)
 
 
+@pytest.mark.slow
 def test_the_report_says_how_many_invoices_were_taken_as_pruned(world):
     dates = [NOW - age * DAY for age in range(100, 130)]
     world.log(*(invoice(f"old{n}", issuedat=issued, load_dts=issued) for n, issued in enumerate(dates)))
