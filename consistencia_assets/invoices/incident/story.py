@@ -104,7 +104,7 @@ def _durations(gaps: pd.DataFrame) -> dict[str, timedelta]:
     # What was lost after an outage had been alerted was known from the moment it was written.
     known = gaps["detected"].mask((gaps["written"] > gaps["detected"]) & gaps["alerted"].notna(), gaps["written"])
     to_detect, to_repair = known - gaps["written"], (gaps["closed_at"] - known)[gaps["is_repaired"]]
-    spans = {}
+    spans: dict[str, pd.Timedelta] = {}
     for name, times in (("time to detect", to_detect), ("time to repair", to_repair)):
         if times.notna().any():
             spans |= {f"{name}, median": times.median(), f"{name}, longest": times.max()}
