@@ -64,7 +64,8 @@ def test_a_document_is_built_from_the_newest_row_with_mapped_fields_only(either_
         "tags": ["a", "b"],
         "paidAt": None,
     }
-    assert world.gaps() == []
+    # Values are compared with the row that was written last, which here is an older version.
+    assert [(gap["tipo"], gap["columnas"]) for gap in world.gaps()] == [("diferente", "total")]
     rehearsal = rehearse(world.systems(), ["ñ&a"])
     assert (rehearsal.compared, rehearsal.differences) == ({"ñ&a": 1}, [])
 
