@@ -101,6 +101,12 @@ def test_a_backfill_finds_a_large_clients_history_that_was_lost_weeks_ago(world)
     assert gaps(world) == missing(lost + also_lost)
 
 
+def test_a_lost_history_that_is_older_than_all_else_is_no_evidence_of_its_own_pruning(world):
+    world.deliver(*(of_its_time(f"kept{age}-{n}", "A", age) for age in range(1, 120) for n in range(2)))
+    world.log(*(lost := history("NEW", MORNING - 20 * DAY, range(91, 365))))
+    assert (world.run(start=NOW - 400 * DAY, end=NOW).summary["podados"], gaps(world)) == (0, missing(lost))
+
+
 def test_one_old_loss_is_found_among_invoices_of_pruned_ages(world):
     world.deliver(*(of_its_time(f"kept{age}", "A", age) for age in range(10, 400, 2)))
     pruned = [of_its_time(f"pruned{age}", "A", age) for age in range(401, 900, 2)]
@@ -139,6 +145,77 @@ def test_a_lost_cancellation_of_an_old_invoice_is_a_gap_on_each_arrow(either_wor
     assert "no document at all" not in world.cli("investigate").stdout
 
 
+def lose_old_invoices(world, layer, *names):
+    """Their gaps are open, and no later run counts them as recent writes. Returns them, and a writer of the copy."""
+    lost = [written(name, "SOUND", 150, MORNING - 2 * DAY) for name in names]
+    (world.issue if layer == "source" else world.log)(*lost)
+    world.model(*SOUND)
+    assert world.run(layer).open_gaps == len(lost)
+    world.now += DAY
+    copies = {"source": world.log, "ingestion": world.index, "transform": lambda *rows: world.model(*SOUND, *rows)}
+    return lost, copies[layer]
+
+
+@pytest.mark.parametrize(
+    "layer", ["source", *(pytest.param(layer, marks=pytest.mark.slow) for layer in ("ingestion", "transform"))]
+)
+def test_an_old_invoice_that_arrives_wrong_is_a_wrong_value_at_any_look(either_world, layer):
+    world = either_world
+    (right, by_verify, by_a_run), copy = lose_old_invoices(world, layer, "right", "by verify", "by a run")
+    copy(right, wrong := {**by_verify, "total": Decimal(1)})
+    world.verify()
+    assert gaps(world) == {(by_verify["id"], "diferente"), *missing([by_a_run])}
+
+    copy(right, wrong, {**by_a_run, "status": "CANCELADO"})
+    outcome = world.run(layer)
+    assert (outcome.open_gaps, outcome.findings.found) == (2, 0)
+    assert {(gap["uuid"], gap["tipo"], gap["columnas"], gap["issuedat"]) for gap in world.gaps()} == {
+        ("by verify", "diferente", "total", right["issuedat"]),
+        ("by a run", "diferente", "status", right["issuedat"]),
+    }
+
+
+@pytest.mark.parametrize("layer", ["ingestion", pytest.param("source", marks=pytest.mark.slow)])
+def test_an_arrival_whose_difference_is_still_settling_keeps_its_gap(world, layer):
+    [lost], copy = lose_old_invoices(world, layer, "lost")
+    copy(cancelled(lost, world.now - HOUR))
+    world.verify()
+    assert gaps(world) == missing([lost])
+    world.now += 6 * HOUR
+    world.verify()
+    assert gaps(world) == {(lost["id"], "diferente")}
+
+
+@pytest.mark.slow
+def test_an_arrival_is_judged_by_the_logs_latest_row_though_that_has_another_date(world):
+    [lost], copy = lose_old_invoices(world, "ingestion", "lost")
+    world.log(later := cancelled(lost, MORNING + HOUR) | {"issuedat": MORNING - 160 * DAY})
+    copy(later)
+    assert world.verify().open_gaps == 0
+
+
+def test_removing_the_right_copy_of_a_doubled_old_row_leaves_a_wrong_value(world):
+    old = of_its_time("old", "A", 200)
+    world.log(old, later := cancelled(old, MORNING - 30 * DAY))
+    world.model(*SOUND, old, later)
+    world.run("transform")
+    world.model(*SOUND, old)
+    world.verify()
+    assert gaps(world) == {(old["id"], "diferente")}
+
+
+@pytest.mark.slow
+def test_many_arrivals_of_one_client_are_compared_by_a_listing_and_none_closes_unread(world):
+    lost, copy = lose_old_invoices(world, "source", *(f"u{n}" for n in range(60)))
+    copy({**lost[0], "total": Decimal(1)}, *lost[1:])
+    world.syntage_fault = lambda request: httpx.Response(400) if "/invoices" in request.url.path else None
+    assert world.verify().open_gaps == 60
+    world.syntage_fault, world.syntage_requests = lambda request: None, []
+    world.verify()
+    # The directory, the count and one page.
+    assert (gaps(world), len(world.syntage_requests)) == ({(lost[0]["id"], "diferente")}, 3)
+
+
 @pytest.mark.parametrize("method", ["ids", "counts"])
 def test_old_invoices_that_syntage_has_just_extracted_cost_one_more_request_for_each_rfc(world, method):
     world.given["source_method"] = method
@@ -156,6 +233,22 @@ def test_old_invoices_that_syntage_has_just_extracted_cost_one_more_request_for_
         "faltantes_fuera_de_ventana": 30,
     }
     assert len([one for one in world.syntage_requests if one.url.path.endswith("/invoices")]) == 2 * 2
+
+
+def test_counts_still_judge_the_recent_writes_of_the_window_and_the_report_says_what_they_leave(world):
+    world.given["source_method"] = "counts"
+    changed, replayed = (cancelled(one, MORNING - DAY) for one in SOUND)
+    for one in (changed, replayed):
+        world.syntage.change(invoice_of(one))
+    world.log({**SOUND[1], "load_dts": MORNING - HOUR}, invoice("surplus", "SOUND"))
+    world.issue(lost := written("lost", "SOUND", 5, MORNING - DAY))
+
+    detail = world.detail(world.run("source"))["sound"]
+
+    assert (detail["metodo"], detail["faltantes"], detail["diferentes"]) == ("conteo", 1, 2)
+    assert gaps(world) == {(changed["id"], "diferente"), (replayed["id"], "diferente"), *missing([lost])}
+    told = " ".join(world.cli("investigate", "--since", "2026-07-23", "--layer", "source").stdout.split())
+    assert ("For 1 client, some checks only counted" in told, "within the limits given" in told) == (True, True)
 
 
 def test_a_client_of_whom_nothing_ever_arrived_is_listed_at_every_date(world):
@@ -256,6 +349,25 @@ def test_a_day_that_is_twice_in_the_model_is_gaps_until_it_is_there_once(world, 
     world.model(*SOUND)  # Removing both copies is no repair.
     assert world.verify().open_gaps == 3
     world.model(*SOUND, *day)
+    assert world.verify().open_gaps == 0
+
+
+def test_a_second_copy_without_an_rfc_is_a_duplicate_at_any_date(world):
+    world.log(old := of_its_time("old", "A", 200))
+    keyless = [{**one, "rfc": None} for one in (old, SOUND[0])]
+    world.model(*SOUND, old, *keyless)
+    world.run("transform")
+    world.verify()
+    assert gaps(world) == {(one["id"], "duplicado") for one in keyless}
+
+
+def test_a_document_in_an_index_that_is_named_like_another_rfcs_own_is_not_present(world):
+    world.cluster.create_index(backup := "invoices-old260701bak")
+    world.log(lost := invoice("lost"))
+    world.index(lost, into=backup)
+    world.run()
+    assert gaps(world) == missing([lost])
+    world.given["elk_indices"] = f"invoices,invoices-*,{backup}"
     assert world.verify().open_gaps == 0
 
 
