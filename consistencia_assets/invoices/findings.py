@@ -80,7 +80,7 @@ class InvoiceFindings:
         if only_counted := sum(row.get("metodo") == "conteo" for row in self.detail):
             yield (
                 f"For {counted(only_counted, 'RFC')}, only the counts of the window were compared (SOURCE_METHOD), so a"
-                " surplus there could hide a loss, and a wrong value would not be seen."
+                " surplus there could hide a loss, and a wrong value is seen only in a recent write."
             )
         if summary.get("escritos_desde"):
             kinds = (

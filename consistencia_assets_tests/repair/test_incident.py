@@ -13,6 +13,8 @@ import yaml
 from consistencia_assets.invoices import incident
 from consistencia_assets.invoices.catalogue import LAYERS
 from consistencia_assets.invoices.incident import coverage
+from consistencia_assets.invoices.incident.investigate import investigate
+from consistencia_assets.invoices.incident.story import tell
 from consistencia_assets.invoices.incident.wording import Wording
 from consistencia_assets.project.acknowledge import Acknowledgement, acknowledge
 from consistencia_assets_tests.support.browser import browser_page
@@ -176,7 +178,9 @@ def test_an_end_date_shows_the_state_at_the_end_of_that_day(world):
     assert "5 gaps that were found, 3 are repaired, 1 is acknowledged but not repaired and 1 is still open" in that_day
     assert "25 July" not in that_day
     assert "5 gaps that were found, 5 are still open" in report(world, "--until", "2026-07-24 10:00")
-    assert "No gap is known, but no complete check has covered" in report(world, "--until", "2026-07-24T00:00")
+    assert "5 gaps that date from this period were found after" in report(world, "--until", "2026-07-24T00:00")
+    assert "No gap is known, but no complete check has covered" in report(world, "--until", "2026-07-23T08:00")
+    assert "1 more gap that dates from this period was found after" in report(world, "--until", "2026-07-25T06:00")
 
 
 @pytest.mark.parametrize(
@@ -217,6 +221,18 @@ def test_a_duplicate_in_the_model_is_not_called_missing(world):
     assert "worth 107.50 MXN, were affected: 1 duplicated in the model and 1 missing from the model." in told
     # The duplicate's row of the log is ten days old, and is no loss.
     assert "The losses began on 23 July 2026 (08:05)" in told
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_report_of_old_duplicates_alone_has_their_money(either_world):
+    world = either_world.with_values()
+    old = invoice("old", total="7", issuedat=NOW - 200 * DAY, load_dts=NOW - 200 * DAY)
+    world.log(invoice("h"), old)
+    world.model(invoice("h"), old, {**old, "issuedat": None})
+    world.run("transform")
+    systems, layers = world.systems(), world.project.layers
+    [money] = tell(systems, layers, investigate(systems, layers, [], since=NOW - DAY)).money.by_currency
+    assert (money["invoices"], money["amount"], money["currency"]) == (1, Decimal(7), "MXN")
 
 
 def test_what_no_run_looked_at_is_named_with_the_backfill_that_checks_it(world):
@@ -271,6 +287,16 @@ def test_a_client_that_could_not_be_compared_is_left_in_doubt_until_it_is_acknow
     acknowledge(world.systems(), world.project, Acknowledgement([], ["left"], None, "It left.", "ops"))
     told = report(world, "--layer", "source", since="2026-07-01")
     assert ("More may be affected" in told, "could not compare 1 client" in told) == (False, True)
+
+
+@pytest.mark.slow
+def test_the_report_says_how_many_invoices_were_taken_as_pruned(world):
+    dates = [NOW - age * DAY for age in range(100, 130)]
+    world.log(*(invoice(f"old{n}", issuedat=issued, load_dts=issued) for n, issued in enumerate(dates)))
+    world.run(start=coverage.FIRST_ISSUE, end=NOW)
+    told = report(world, "--layer", "ingestion")
+    assert "lacks at least 30 invoices that were taken as pruned" in told
+    assert ("within the limits given" in told, "set ELK_RETENTION_DAYS=0" in told) == (True, True)
 
 
 def test_a_comparison_is_told_in_records(world):

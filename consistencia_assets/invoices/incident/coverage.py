@@ -14,9 +14,11 @@ from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.times import MEXICO_CITY
 from consistencia_assets.core.window import Window
+from consistencia_assets.invoices.items.rotation import RFC_COLUMNS, rfcs_in, still_too_large
 from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.runs.record import RunRecord
-from consistencia_assets.store.published import published_runs
+from consistencia_assets.store.published import published, published_runs
+from consistencia_assets.store.work import Sql, WorkArea
 
 # No CFDI is older.
 FIRST_ISSUE = datetime(2010, 1, 1, tzinfo=MEXICO_CITY)
@@ -47,10 +49,22 @@ class Coverage:
     clients_not_compared: Mapping[str, bool] = field(default_factory=dict)
     # Set if the copy is said to keep invoices for only so many days. Older ones need no check.
     retention_days: int | None = None
+    # The most invoices that one run of the period took as pruned. Runs do not store which, so they cannot be added up.
+    pruned: int = 0
+    # How many RFCs had their window only counted by some run of the period, as SOURCE_METHOD=counts allows.
+    clients_only_counted: int = 0
+    # Of a layer whose runs cover some RFCs each: those that no run of the period compared, and whether each is too
+    # large for `max_requests`.
+    clients_not_checked: Mapping[str, bool] = field(default_factory=dict)
+
+    @property
+    def has_limits(self) -> bool:
+        """Whether even complete runs left some of the period's invoices unjudged."""
+        return bool(self.retention_days or self.pruned or self.clients_only_counted)
 
     @property
     def is_complete(self) -> bool:
-        in_doubt = self.unchecked or self.failing_since or self.is_overdue
+        in_doubt = self.unchecked or self.failing_since or self.is_overdue or self.clients_not_checked
         return self.reached is not None and not in_doubt and all(self.clients_not_compared.values())
 
 
@@ -92,7 +106,10 @@ def coverage_of(
     is_overdue = bool(last and layer.schedule and end - last.run_at > layer.schedule.stale_after)
     if not (isinstance(layer, InvoiceLayer) and layer.report.windowed):
         reached = Window(start or last.run_at, last.run_at) if last and last.run_at >= (start or last.run_at) else None
-        return Coverage(layer, last, reached, failing_since=failing_since, is_overdue=is_overdue)
+        left = _not_checked(systems, layer, own, rfcs, reached) if reached and not layer.covers_all_keys else {}
+        return Coverage(
+            layer, last, reached, failing_since=failing_since, is_overdue=is_overdue, clients_not_checked=left
+        )
 
     if not (checks := list(_checks(systems, layer, own, rfcs))):
         return Coverage(layer, failing_since=failing_since)
@@ -105,6 +122,7 @@ def coverage_of(
     unchecked = list(_unchecked(checks, reached, oldest))
     # It takes in the latest window, because a run refuses a window in which the source has no invoice at all.
     backfill = Window(min(one.issued.lower for one in unchecked), reached.end) if unchecked else None
+    in_period = [check.run for check in checks if check.run.run_at >= reached.lower]
     return Coverage(
         layer,
         latest.run,
@@ -115,6 +133,8 @@ def coverage_of(
         is_overdue,
         _not_compared(systems, layer, latest.summary, rfcs),
         retention_days,
+        _most_pruned(systems, layer, in_period, rfcs),
+        _only_counted(systems, layer, in_period, rfcs),
     )
 
 
@@ -137,6 +157,41 @@ def _checks(systems: Systems, layer: InvoiceLayer, runs: Sequence[RunRecord], rf
                 row["escritos_hasta"] if is_its_own and row["escritos_hasta"] else run.run_at - wait,
                 row,
             )
+
+
+def _of_details(systems: Systems, layer: Layer, runs: Sequence[RunRecord], rfcs: Sequence[str], text: str) -> list[Row]:
+    """Runs a query in which `{details}` is the detail of those runs, for those clients or for all."""
+    rows = "(SELECT * FROM {detail} WHERE run_id IN UNNEST(@run_ids) AND (@all_groups OR rfc IN UNNEST(@groups)))"
+    if not (run_ids := sorted({run.report_run_id for run in runs if run.report_run_id})):
+        return []
+    work = WorkArea(systems).naming(details=Sql(rows, {"detail": published(systems, layer.report, "detail")}))
+    return work.given(run_ids=run_ids, all_groups=not rfcs, groups=rfcs).select("of_details", text)
+
+
+def _most_pruned(systems: Systems, layer: InvoiceLayer, runs: Sequence[RunRecord], rfcs: Sequence[str]) -> int:
+    if not (counts := [f"COALESCE({name}, 0)" for name in layer.report.at_any_date("podados")]):
+        return 0
+    text = f"SELECT SUM({' + '.join(counts)}) AS pruned FROM {{details}} GROUP BY run_id"
+    return max((int(row["pruned"]) for row in _of_details(systems, layer, runs, rfcs, text)), default=0)
+
+
+def _only_counted(systems: Systems, layer: InvoiceLayer, runs: Sequence[RunRecord], rfcs: Sequence[str]) -> int:
+    if "metodo" not in layer.report.detail.names:
+        return 0
+    return len(_of_details(systems, layer, runs, rfcs, "SELECT DISTINCT rfc FROM {details} WHERE metodo = 'conteo'"))
+
+
+def _not_checked(
+    systems: Systems, layer: Layer, runs: Sequence[RunRecord], rfcs: Sequence[str], period: Window
+) -> dict[str, bool]:
+    """Among the `rfcs` or, with none, among those of the latest run that chose its own."""
+    run_ids = {run.report_run_id for run in runs}
+    summaries = [row for row in published_runs(systems, layer.report) if row["run_id"] in run_ids]
+    rotation = next((rfcs_in(row, *RFC_COLUMNS) for row in summaries if row["peticiones"] is not None), set())
+    in_period = [run for run in runs if run.run_at >= period.lower]
+    checked = _of_details(systems, layer, in_period, rfcs, "SELECT DISTINCT rfc FROM {details} WHERE estado = 'ok'")
+    too_large = still_too_large(summaries)
+    return {rfc: rfc in too_large for rfc in sorted(set(rfcs or rotation) - {row["rfc"] for row in checked})}
 
 
 def _not_compared(systems: Systems, layer: InvoiceLayer, summary: Row, rfcs: Sequence[str]) -> dict[str, bool]:

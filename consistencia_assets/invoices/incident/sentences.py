@@ -1,5 +1,6 @@
 """What the report says in words: its period, what happened, and what each layer checked."""
 
+import shlex
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
@@ -13,7 +14,7 @@ from consistencia_assets.invoices.incident.story import ENDINGS, Story
 from consistencia_assets.invoices.incident.wording import Wording
 from consistencia_assets.invoices.layer import InvoiceLayer
 
-_CURRENCIES_NAMED = 3
+_CURRENCIES_NAMED, _CLIENTS_NAMED = 3, 15
 
 
 def period(story: Story, words: Wording) -> str:
@@ -25,9 +26,13 @@ def period(story: Story, words: Wording) -> str:
 
 
 def what_happened(story: Story, words: Wording) -> str:
-    """Two or three sentences. The last says how much was checked, so that the others cannot claim too much."""
+    """A few sentences. The last says how much was checked, so that the others cannot claim too much."""
     if story.counts["gaps"]:
         found = [_affected(story, words), _detected(story, words)]
+        if story.found_later:
+            found.append(words.say("more found later", count=story.found_later))
+    elif story.found_later:
+        found = [words.say("found later", count=story.found_later)]
     else:
         found = [words.say("nothing found" if any(one.reached for one in story.coverage) else "nothing checked")]
     return " ".join([*found, _how_much_was_checked(story, words)])
@@ -99,7 +104,7 @@ def _how_much_was_checked(story: Story, words: Wording) -> str:
         return words.say("not all checked", layers=words.listed(lacking))
     spans = [one.reached for one in expected if one.reached]
     start, end = max(span.lower for span in spans), min(span.end for span in spans)
-    if not all(is_by_date_of_issue(one.layer) and not one.retention_days for one in expected):
+    if not all(is_by_date_of_issue(one.layer) and not one.has_limits for one in expected):
         return words.say("all compared", end=end)
     return words.say("all checked", layers=words.listed([one.layer.name for one in expected]), start=start, end=end)
 
@@ -117,7 +122,8 @@ def what_was_checked(coverage: Coverage, words: Wording) -> str:
 def _checked(coverage: Coverage, words: Wording) -> Iterator[str]:
     run, reached = coverage.last_run, coverage.reached
     if not coverage.layer.covers_all_keys:
-        yield words.say("on demand")
+        takes_turns = isinstance(coverage.layer, InvoiceLayer) and coverage.layer.timing.chooses_groups
+        yield words.say("in turns" if takes_turns else "on demand")
     if not run:
         yield words.say("never checked")
     elif not reached:
@@ -134,11 +140,21 @@ def _checked(coverage: Coverage, words: Wording) -> Iterator[str]:
             yield words.say("the rest checked")
         if coverage.retention_days:
             yield words.say("retention", count=coverage.retention_days)
+        if coverage.pruned:
+            yield words.say("pruned", count=coverage.pruned)
+            if not coverage.retention_days:
+                yield words.say("if never pruned")
+        if coverage.clients_only_counted:
+            yield words.say("only counted", clients=words.say("clients", count=coverage.clients_only_counted))
         yield words.say("nothing later", at=run.run_at, end=reached.end)
     else:
         yield words.say("last check", at=run.run_at)
         if run.window_lower:
             yield words.say("only rows dated", start=run.window_lower, end=run.window_end)
+    for key, is_too_large in (("clients too large", True), ("clients not checked", False)):
+        if rfcs := [rfc.upper() for rfc, one in coverage.clients_not_checked.items() if one == is_too_large]:
+            more = [words.say("more clients", count=len(rfcs) - _CLIENTS_NAMED)] if rfcs[_CLIENTS_NAMED:] else []
+            yield words.say(key, count=len(rfcs), rfcs=words.listed([*rfcs[:_CLIENTS_NAMED], *more]))
     if coverage.clients_not_compared:
         yield words.say("clients not compared", count=len(coverage.clients_not_compared))
     if coverage.failing_since:
@@ -151,6 +167,8 @@ def command_for_the_rest(coverage: Coverage) -> str | None:
     run = f"consistencia run {coverage.layer.name}"
     if window := coverage.backfill:
         return f"{run} --from {_typed(window.lower)[:10]} --to {_typed(window.end + timedelta(seconds=59))}"
+    if rfcs := list(coverage.clients_not_checked)[:_CLIENTS_NAMED]:
+        return " ".join([run, *(f"--rfc {shlex.quote(rfc.upper())}" for rfc in rfcs)])
     if coverage.layer.covers_all_keys and (not coverage.reached or coverage.failing_since or coverage.is_overdue):
         return f"{run} --now" if is_by_date_of_issue(coverage.layer) else run
     return None

@@ -33,6 +33,24 @@ texts:
   nothing checked:
     en: No gap is known, but no complete check has covered this period.
     es: No se conoce ninguna discrepancia, pero ninguna revisión completa ha cubierto este periodo.
+  found later:
+    en:
+      - 1 gap that dates from this period was found after its end. A report with a later end gives its details.
+      - "{count} gaps that date from this period were found after its end. A report with a later end gives their details."
+    es:
+      - >-
+        Después del corte se encontró 1 discrepancia en lo registrado durante este periodo. Un reporte con un corte
+        posterior la detalla.
+      - >-
+        Después del corte se encontraron {count} discrepancias en lo registrado durante este periodo. Un reporte con un
+        corte posterior las detalla.
+  more found later:
+    en:
+      - 1 more gap that dates from this period was found after its end, and is not counted here.
+      - "{count} more gaps that date from this period were found after its end, and are not counted here."
+    es:
+      - Después del corte se encontró 1 discrepancia más de este periodo, que no se cuenta aquí.
+      - "Después del corte se encontraron {count} discrepancias más de este periodo, que no se cuentan aquí."
   invoices affected:
     en:
       - "1 invoice of {clients}{worth} was affected: {faults}."
@@ -127,6 +145,22 @@ texts:
   on demand:
     en: It is checked only on request, for the clients that are named.
     es: Solo se revisa a solicitud, para los clientes que se indiquen.
+  in turns:
+    en: Each check takes the clients that have waited longest, as many as its limit of requests allows.
+    es: Cada revisión toma a los clientes que más han esperado, tantos como permite su límite de solicitudes.
+  clients too large:
+    en:
+      - "1 client is too large for that limit (max_requests), and was not checked: {rfcs}."
+      - "{count} clients are too large for that limit (max_requests), and were not checked: {rfcs}."
+    es:
+      - "1 cliente excede ese límite (max_requests) y no se revisó: {rfcs}."
+      - "{count} clientes exceden ese límite (max_requests) y no se revisaron: {rfcs}."
+  clients not checked:
+    en: ["No check of this period compared 1 client: {rfcs}.", "No check of this period compared {count} clients: {rfcs}."]
+    es:
+      - "Ninguna revisión de este periodo comparó a 1 cliente: {rfcs}."
+      - "Ninguna revisión de este periodo comparó a {count} clientes: {rfcs}."
+  more clients: {en: "{count} more", es: "{count} más"}
   last check: {en: "The last complete check ran on {at}.", es: "La última revisión completa fue el {at}."}
   only rows dated:
     en: "It covered only the records dated from {start} to {end}."
@@ -151,6 +185,24 @@ texts:
   retention:
     en: "The index keeps invoices for {count} days, so older ones are left out."
     es: "El índice conserva las facturas {count} días, por lo que se excluyen las más antiguas."
+  pruned:
+    en:
+      - The index lacks at least 1 invoice that was taken as pruned for its age, and so is not counted as missing.
+      - "The index lacks at least {count} invoices that were taken as pruned for their age, and so are not counted as missing."
+    es:
+      - Al índice le falta al menos 1 factura que se dio por depurada por su antigüedad y no se cuenta como faltante.
+      - "Al índice le faltan al menos {count} facturas que se dieron por depuradas por su antigüedad y no se cuentan como faltantes."
+  if never pruned:
+    en: If the index does not prune, set ELK_RETENTION_DAYS=0 and check those dates again.
+    es: Si el índice no se depura, configure ELK_RETENTION_DAYS=0 y vuelva a revisar esas fechas.
+  only counted:
+    en: >-
+      For {clients}, some checks only counted the invoices (SOURCE_METHOD=counts), apart from those that Syntage had
+      written since the check before. Among the rest, a wrong value would not be seen, and a surplus could hide a loss.
+    es: >-
+      Para {clients}, algunas revisiones solo contaron las facturas (SOURCE_METHOD=counts), salvo las que Syntage había
+      registrado desde la revisión anterior. Entre las demás no se vería un dato incorrecto, y un sobrante podría ocultar
+      un faltante.
   clients not compared:
     en: ["The last check could not compare 1 client.", "The last check could not compare {count} clients."]
     es: ["La última revisión no pudo comparar a 1 cliente.", "La última revisión no pudo comparar a {count} clientes."]
