@@ -10,6 +10,7 @@ from typer.core import TyperCommand
 from consistencia_assets.cli.exit_codes import COULD_NOT_TELL
 from consistencia_assets.cli.start_up import starting, without_data_frames
 from consistencia_assets.core.errors import ConsistenciaError
+from consistencia_assets.core.options import separator_typed
 
 app = typer.Typer(
     help="Proves a copy against its source, key by key, and follows what differs until it is mended.",
@@ -44,6 +45,13 @@ class _WithSeveralKeys(TyperCommand):
         return super().parse_args(ctx, spelt)
 
 
+def _separator(typed: str | None) -> str | None:
+    try:
+        return None if typed is None else separator_typed(typed)
+    except ValueError as error:
+        raise typer.BadParameter(f"it {error}.") from None
+
+
 @app.command(cls=_WithSeveralKeys)
 def diff(
     source: Annotated[str, typer.Argument(help="A CSV, xlsx or Parquet file, dataset.table, or SETTING:schema.table.")],
@@ -61,11 +69,14 @@ def diff(
     date_order: Annotated[
         Literal["day-first", "month-first"] | None, typer.Option(help="Likewise, for 01/02/2026.")
     ] = None,
+    separator: Annotated[
+        str | None, typer.Option(metavar="C", callback=_separator, help="Between a CSV's cells, if it is not found.")
+    ] = None,
 ) -> None:
     """Compare two tables or files by key. Exits 0 if they are equal, 1 if not, 2 if it could not tell."""
     from consistencia_assets.cli.diff import diff_command
 
-    spelling = {"decimal_mark": decimal_mark, "date_order": date_order}
+    spelling = {"decimal_mark": decimal_mark, "date_order": date_order, "separator": separator}
     raise typer.Exit(diff_command(source, target, keys, columns or [], ignore or [], as_json, out, **spelling))
 
 

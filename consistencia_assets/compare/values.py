@@ -5,7 +5,6 @@ always show a difference too. The rest, which SQL cannot judge exactly on both e
 """
 
 import decimal
-import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,11 +12,29 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
 
-from consistencia_assets.sides.side import Field, Kind
+from consistencia_assets.compare.meanings import interval_meaning, is_array_literal_of, json_meaning
+from consistencia_assets.core.errors import Refused
+from consistencia_assets.core.nesting import TOO_DEEP, is_too_deep
+from consistencia_assets.sides.side import SHEET_DIGITS, Field, Kind
 from consistencia_assets.store.work import Sql
 
 _NUMBERS = ("integer", "float", "decimal")
 _NUMBER = re.compile(r"(?i)[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?|nan)", re.ASCII)
+# A number would not give back the zero of a postcode, or the plus of a telephone number.
+_CODE = re.compile(r"-?0\d|\+")
+_ARRAY_TYPE = re.compile(r"(?is).*\[\d*\]|(array|list|large_list)<.*")
+_NAMES: dict[Kind, str] = {
+    "decimal": "a number",
+    "boolean": "true or false",
+    "timestamp": "a time",
+    "date": "a date",
+    "time": "a time of day",
+    "interval": "an interval",
+    "uuid": "a uuid",
+    "json": "JSON",
+    "bytes": "bytes",
+}
+_PRECISIONS = {0: "the second", 3: "the millisecond", 6: "the microsecond"}
 _EXACT = decimal.Context(
     prec=decimal.MAX_PREC, Emax=200_000, Emin=-200_000, traps=[decimal.Overflow, decimal.Subnormal]
 )
@@ -50,22 +67,68 @@ class Rule:
 
     @property
     def compared_as(self) -> str | None:
-        """How the column was compared, such as "a number, within 0.01". None if it was as its own type on both sides."""
-        return None if self.source.kind == self.target.kind == self.kind else self.kind
+        """How the column was compared, such as "a number, within 0.01". None if exactly, and as its own type."""
+        kinds = {"decimal" if field.kind in _NUMBERS else field.kind for field in self._fields}
+        if kinds == {self.kind} and not self._allowances:
+            return None
+        return ", ".join([_NAMES.get(self.kind, "text"), *self._allowances])
 
     @property
     def has_integer_keys(self) -> bool:
         return self.source.kind == self.target.kind == "integer"
 
+    @property
+    def _fields(self) -> tuple[Field, Field]:
+        return self.source, self.target
+
+    @property
+    def _allowances(self) -> list[str]:
+        """Each way in which values that are not quite the same count as equal."""
+        if self.kind != "text":
+            return []
+        is_empty_null = self.source.is_cell != self.target.is_cell and any(one.has_empty_cells for one in self._fields)
+        return self._sheet_allowance + (["where an empty cell equals both NULL and ''"] if is_empty_null else [])
+
+    @property
+    def _sheet_allowance(self) -> list[str]:
+        has_some = any(field.has_sheet_fractions for field in self._fields)
+        return [f"to the {SHEET_DIGITS} digits that a sheet shows"] if has_some else []
+
     def _text(self, field: Field, value: str) -> str:
         return Rule.form(self, field, value) if field.sql_type == "STRING" else f"CAST({value} AS STRING)"
 
 
+class Unpadded(Rule):
+    """A CHAR(n) against other text. Some exports keep its padding, and others drop it."""
+
+    def form(self, field: Field, value: str) -> str:
+        return super().form(field, f"RTRIM({value}, ' ')")
+
+    @property
+    def _allowances(self) -> list[str]:
+        return ["without trailing spaces", *super()._allowances]
+
+
+class Address(Rule):
+    """PostgreSQL's inet. For a single host, a cast to text adds /32 or /128, and an export does not."""
+
+    def form(self, field: Field, value: str) -> str:
+        return super().form(field, rf"REGEXP_REPLACE({value}, r'^([\d.]+)/32$|^(.+)/128$', r'\1\2')")
+
+
 class AnyCase(Rule):
-    """uuids, booleans, and bytes in hexadecimal."""
+    """uuids and booleans."""
 
     def form(self, field: Field, value: str) -> str:
         return f"LOWER({self._text(field, value)})"
+
+
+class Bytes(AnyCase):
+    r"""In hexadecimal, which PostgreSQL exports after \x and Cassandra after 0x."""
+
+    def form(self, field: Field, value: str) -> str:
+        digits = rf"REGEXP_REPLACE({value}, r'^(\x5c|0)x', '')" if field.kind == "text" else value
+        return super().form(field, digits)
 
 
 class TimeOfDay(Rule):
@@ -73,26 +136,39 @@ class TimeOfDay(Rule):
         return _without_trailing_zeros(self._text(field, value), r"\d\d:\d\d:\d\d")
 
 
+class Interval(Rule):
+    def unsure(self, expected: str, found: str) -> str:
+        return "TRUE"
+
+    def same(self, expected: str, found: str) -> bool:
+        with suppress(ValueError):
+            return interval_meaning(expected) == interval_meaning(found)
+        return False
+
+
 class Json(Rule):
     def unsure(self, expected: str, found: str) -> str:
         return "TRUE"
 
     def same(self, expected: str, found: str) -> bool:
-        def number(text: str) -> tuple[str, object]:  # Tagged, since Python takes true for 1.
-            return "number", text if "N" in text else Decimal(text)
-
-        with suppress(ValueError, RecursionError, ArithmeticError):
-            one, other = (
-                json.loads(text, parse_int=number, parse_float=number, parse_constant=number)
-                for text in (expected, found)
-            )
-            return bool(one == other)
+        if is_too_deep(expected) or is_too_deep(found):
+            raise Refused(f"The column {self.source.name} {TOO_DEEP}")
+        with suppress(ValueError, ArithmeticError):
+            for field, text, other, array in (
+                (self.source, expected, self.target, found),
+                (self.target, found, self.source, expected),
+            ):
+                if field.kind == "text" and text.startswith("{") and _ARRAY_TYPE.fullmatch(_type_of(other)):
+                    return is_array_literal_of(text, json_meaning(array), of_times="timestamp" in _type_of(other))
+            return bool(json_meaning(expected) == json_meaning(found))
         return False
 
 
 @dataclass(frozen=True)
 class Number(Rule):
     tolerance: Decimal = Decimal(0)
+    # The user has said that the column holds numbers, so 007 is 7.
+    reads_codes: bool = False
 
     def form(self, field: Field, value: str) -> str:
         return value if self._is_native else self._plain(field, value)
@@ -121,12 +197,24 @@ class Number(Rule):
         return f"NOT {self._by_floats(expected, found, f'> {self.tolerance:f} +')}"
 
     def same(self, expected: str, found: str) -> bool:
+        sides = (self.source, expected), (self.target, found)
+        if not self.reads_codes and any(field.kind == "text" and _CODE.match(text) for field, text in sides):
+            return False
         with suppress(ValueError, ArithmeticError):
-            one, other = _decimal(self.source, expected), _decimal(self.target, found)
+            one, other = (_decimal(*side) for side in sides)
             if not (one.is_finite() and other.is_finite()):
                 return one == other or (one.is_nan() and other.is_nan())
-            return _EXACT.subtract(one, other).copy_abs() <= self.tolerance
+            pairs = [(one, other)]
+            if self._sheet_allowance:
+                pairs.append((_as_a_sheet_shows(self.source, one), _as_a_sheet_shows(self.target, other)))
+            return any(_EXACT.subtract(*pair).copy_abs() <= self.tolerance for pair in pairs)
         return False
+
+    @property
+    def _allowances(self) -> list[str]:
+        within = [f"within {self.tolerance:f}"] if self.tolerance else []
+        signs = sorted(self.source.currency_signs | self.target.currency_signs)
+        return within + self._sheet_allowance + ([f"without {' or '.join(signs)}"] if signs else [])
 
     @property
     def _is_native(self) -> bool:
@@ -144,14 +232,26 @@ class Number(Rule):
 
 
 class Day(Rule):
+    """A time equals a date only at midnight, in UTC. The last instant stands for `infinity`, as the last day does."""
+
     def form(self, field: Field, value: str) -> str:
         if field.kind == "date":
             return f"CASE {value} WHEN 'infinity' THEN '9999-12-31' WHEN '-infinity' THEN '0001-01-01' ELSE {value} END"
-        return f"COALESCE(CAST(DATE({instant(field, value)}) AS STRING), {self._text(field, value)})"
+        moment = instant(field, value)
+        is_a_day = f"MOD(UNIX_MICROS({moment}), 86400000000) = 0"
+        if field.sql_type == "STRING" and field.spells != "date":  # Text may have digits that a TIMESTAMP drops.
+            is_a_day += rf" AND NOT REGEXP_CONTAINS({value}, r'\.\d*[1-9]')"
+        day = f"CAST(DATE({moment}) AS STRING)"
+        return f"IF(({is_a_day}) OR {moment} = {_last_instant(field)}, {day}, {self._text(field, value)})"
+
+    @property
+    def _allowances(self) -> list[str]:
+        has_times = any("timestamp" in (field.kind, field.spells) for field in self._fields)
+        return ["which a time equals only at midnight UTC"] if has_times else []
 
 
 class Instant(Rule):
-    """To the coarser of the two precisions. A copy may have cut the finer value, or rounded it."""
+    """To the precision of the coarser type. A copy into that type may have cut the finer value, or rounded it."""
 
     def form(self, field: Field, value: str) -> str:
         if self._digits > 6:
@@ -187,6 +287,14 @@ class Instant(Rule):
         return False
 
     @property
+    def _allowances(self) -> list[str]:
+        # A column of text may have any number of digits.
+        has_text = any(field.kind == "text" and not field.is_cell for field in self._fields)
+        if self.source.digits == self.target.digits and not has_text:
+            return []
+        return [f"to {_PRECISIONS.get(self._digits, f'1/{10**self._digits:,} of a second')}"]
+
+    @property
     def _digits(self) -> int:
         return min(self.source.digits, self.target.digits)
 
@@ -203,12 +311,13 @@ _RULES: dict[Kind, type[Rule]] = {
     "text": Rule,
     "uuid": AnyCase,
     "boolean": AnyCase,
-    "bytes": AnyCase,
+    "bytes": Bytes,
+    "interval": Interval,
     "time": TimeOfDay,
     "json": Json,
-    "decimal": Number,
     "date": Day,
     "timestamp": Instant,
+    "other": Rule,
 }
 
 
@@ -218,6 +327,8 @@ def rule_for(source: Field, target: Field, *, is_key: bool = False, as_number: b
     spelt: set[Kind] = {field.spells or "text" for field in (source, target) if field.is_cell}
     if source.is_cell and target.is_cell:
         has_codes = source.has_leading_zeros or target.has_leading_zeros
+        if len(source.currency_signs | target.currency_signs) > 1:  # As numbers, $5 would equal 5 €.
+            spelt -= {"decimal"}
         # Two files have no types. Keys stay as written, except that a spreadsheet respells dates.
         kinds = spelt - {"text"} if not (has_codes or is_key) or spelt <= {"date", "timestamp"} else set()
         if len(kinds) > 1 and kinds & {"boolean", "date", "timestamp"}:
@@ -228,8 +339,19 @@ def rule_for(source: Field, target: Field, *, is_key: bool = False, as_number: b
     if kinds == {"date", "timestamp"}:
         kinds = {"date"}
     kind: Kind = min(kinds) if kinds else "text"
-    if len(kinds) > 1 or kind == "other" or (is_key and kind == "json"):
+    if len(kinds) > 1 or kind == "unreadable" or (is_key and kind == "json"):
         return None
+    if kind == "other" or (is_key and kind == "interval"):
+        # Their text is compared, and two types may spell one value in two ways.
+        types = {re.split(r"\W", _type_of(field).lower())[0] for field in (source, target) if field.kind == kind}
+        if len(types) > 1:
+            return None
+        return (Address if types == {"inet"} else _RULES[kind])(source, target, kind)
+    # The second look asks a database for a key as it is written, so a key is trimmed only against a file.
+    if kind == "text" and source.is_padded != target.is_padded and (source.is_cell or target.is_cell or not is_key):
+        return Unpadded(source, target)
+    if kind == "decimal":
+        return Number(source, target, kind, reads_codes=as_number)
     return _RULES[kind](source, target, kind)
 
 
@@ -239,9 +361,20 @@ def instant(field: Field, value: str) -> str:
         return f"SAFE_CAST({value} AS TIMESTAMP)"
     if field.sql_type != "TIMESTAMP":
         value = f"SAFE_CAST(REGEXP_REPLACE({value}, r'(\\.\\d\\d\\d\\d\\d\\d)\\d+', r'\\1') AS TIMESTAMP)"
-    last = f"9999-12-31 23:59:59.{'9' * min(field.digits, 6):0<6}"
-    first, last = "TIMESTAMP '0001-01-01 00:00:00+00'", f"TIMESTAMP '{last}+00'"
-    return f"CASE WHEN {value} < {first} THEN {first} WHEN {value} > {last} THEN {last} ELSE {value} END"
+    first, last = "TIMESTAMP '0001-01-01 00:00:00+00'", _last_instant(field)
+    # DuckDB also has years before 1 and after 9999, and those stay as they are.
+    text = f"CAST({value} AS STRING)"
+    before = f"IF({text} = '-infinity', {first}, {value})"
+    after = f"IF({text} = 'infinity' OR STARTS_WITH({text}, '9999-'), {last}, {value})"
+    return f"CASE WHEN {value} < {first} THEN {before} WHEN {value} > {last} THEN {after} ELSE {value} END"
+
+
+def _last_instant(field: Field) -> str:
+    return f"TIMESTAMP '9999-12-31 23:59:59.{'9' * min(field.digits, 6):0<6}+00'"
+
+
+def _type_of(field: Field) -> str:
+    return field.base_type or field.type_name
 
 
 def _without_trailing_zeros(text: str, before_the_point: str) -> str:
@@ -255,6 +388,12 @@ def _decimal(field: Field, text: str) -> Decimal:
     if not _NUMBER.fullmatch(text):
         raise ValueError(text)
     return Decimal(repr(float(text)) if field.kind == "float" else text)
+
+
+def _as_a_sheet_shows(field: Field, number: Decimal) -> Decimal:
+    """Drops the noise in a float's last digits. A whole number may be an id, and a decimal has no noise."""
+    is_float = field.kind == "float" or (field.has_sheet_fractions and Decimal(repr(float(number))) == number)
+    return Decimal(f"{float(number):.{SHEET_DIGITS}g}") if is_float and number != int(number) else number
 
 
 def signed(rows: Sql, forms: Sequence[str]) -> Sql:

@@ -15,3 +15,11 @@ def optional(option: str, parse: Callable[[Typed], Parsed], typed: Typed) -> Par
         return parse(typed) if typed else None
     except BadRequest as mistake:
         raise BadRequest(f"{option}: {mistake}") from None
+
+
+def separator_typed(typed: str) -> str:
+    """A tab is hard to type, so it has names. Raises ValueError, which pydantic reports with its place."""
+    separator = "\t" if typed.lower() in ("tab", r"\t") else typed
+    if len(separator) != 1 or separator in '"\r\n\0' or separator.isalnum():
+        raise ValueError("should be `tab`, or one character that is no letter, digit or quote")
+    return separator

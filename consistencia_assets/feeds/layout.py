@@ -161,7 +161,7 @@ def _of_source(systems: Systems, copy: Copy, position: Position) -> Layout:
 def _require_copiable(label: str, fields: Sequence[Field]) -> None:
     taken = {DELETED_AT.name: f"the feed's own {DELETED_AT.name}"}
     for field in fields:
-        if field.kind == "other":
+        if field.kind == "unreadable":
             raise Refused(
                 f"In {label}, {field.name} is {field.type_name}, which cannot be copied. Name it in `ignore`."
             )

@@ -111,7 +111,8 @@ def _side(spec: SideSpec, settings: Settings, folder: Path) -> Side:
     if spec.file:
         from consistencia_assets.sides.files import File
 
-        return File(folder / Path(spec.file).expanduser(), spec.sheet, where, spec.decimal_mark, spec.date_order)
+        spelling = spec.decimal_mark, spec.date_order, spec.separator
+        return File(folder / Path(spec.file).expanduser(), spec.sheet, where, *spelling)
     if spec.connection:
         return connection_table(settings, spec.connection, str(spec.table), where)
     return WarehouseTable(Table.typed(str(spec.table)), where)

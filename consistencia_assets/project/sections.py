@@ -10,6 +10,8 @@ from zoneinfo import available_timezones
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WithJsonSchema, field_validator, model_validator
 
+from consistencia_assets.core.options import separator_typed
+
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 _DURATION = r"^\s*(\d{1,6})\s*([smhdSMHD])[A-Za-z]*\s*$"
 
@@ -72,6 +74,8 @@ class SideSpec(Section):
     """For 1.234 in a file that does not show what it means."""
     date_order: Literal["day-first", "month-first"] | None = None
     """Likewise, for 01/02/2026."""
+    separator: str | None = None
+    """The character between the cells of a CSV, or `tab`. The usual ones are found without it."""
     where: str | dict[str, Any] | None = None
     """Only these rows: a connection's own SQL or CQL, a query for an index, and otherwise GoogleSQL."""
     latest_by: Names = []
@@ -85,6 +89,11 @@ class SideSpec(Section):
         if name is not None and not re.fullmatch(r"[A-Za-z_]\w*", name):
             raise ValueError("should be the name of a setting that holds the URL, such as SHOP_URL")
         return name
+
+    @field_validator("separator")
+    @classmethod
+    def _is_one_character(cls, typed: str | None) -> str | None:
+        return None if typed is None else separator_typed(typed)
 
     @field_validator("table", "index", "file")
     @classmethod
@@ -102,6 +111,8 @@ class SideSpec(Section):
             raise ValueError("has `connection` without `table`, or `sheet` without `file`")
         if (self.decimal_mark or self.date_order) and not self.file:
             raise ValueError("has `decimal_mark` or `date_order` without `file`")
+        if self.separator and not self.file:
+            raise ValueError("has `separator` without `file`")
         if isinstance(self.where, dict) and not self.index:
             raise ValueError("should have a condition as text for `where`. Put it in quotes")
         return self

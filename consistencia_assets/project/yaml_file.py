@@ -17,6 +17,8 @@ from consistencia_assets.project.declaration import Declaration
 from consistencia_assets.project.feeds import FeedCycleSpec, FeedSourceSpec, FeedSpec
 
 _LARGEST = 10**6
+# The parser calls itself for each level, and Python would stop it at a few hundred.
+_MOST_LEVELS = 100
 # The section that a key's parent opens. Under `comparisons` and `columns`, a name of the user's comes between.
 _SECTIONS: dict[str, type[BaseModel]] = {
     "source": sections.SideSpec,
@@ -36,6 +38,16 @@ _NAMED_SECTIONS: dict[str, type[BaseModel]] = {
 class _Loader(yaml.SafeLoader):  # type: ignore[misc]
     """YAML 1.1 would read a column called `no` or `on` as a boolean, `2026-01-01` as a date, and `010` as 8."""
 
+    level = 0
+
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> Any:
+        self.level += 1
+        if self.level > _MOST_LEVELS:
+            raise RecursionError
+        node = super().compose_node(parent, index)
+        self.level -= 1
+        return node
+
 
 for _tag in ("bool", "timestamp", "float", "int"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", yaml.SafeLoader.construct_scalar)
@@ -48,6 +60,10 @@ def read_declaration(path: Path) -> Declaration:
         root = yaml.compose(path.read_bytes(), _Loader)
         problems = list(_repeated_keys(root, set()))
         content = (root and _Loader("").construct_document(root)) or {}
+    except RecursionError:
+        raise Refused(
+            f"{path} is nested over the limit of {_MOST_LEVELS} levels, which no declaration needs."
+        ) from None
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         where = f"Line {mark.line + 1} of {path}" if mark else str(path)

@@ -25,8 +25,9 @@ _TYPES: dict[Kind, tuple[str, ...]] = {
     "timestamp": ("timestamp",),
     "date": ("date",),
     "time": ("time",),
+    "interval": ("duration",),
     "uuid": ("uuid", "timeuuid"),
-    "json": ("list", "set", "map", "tuple", "udt"),
+    "json": ("list", "set", "map", "tuple", "udt", "vector"),
     "bytes": ("blob",),
 }
 _KINDS = {name: kind for kind, names in _TYPES.items() for name in names}
@@ -77,8 +78,6 @@ class CassandraTable(StreamedSide):
         for field in (one.field for one in selection.columns):
             if field not in known:
                 raise changed(self.label)
-            if field.kind == "other":
-                raise Refused(f"In {self.label}, {field.name} is {field.type_name}, which cannot be read.")
         return [known[one.field] for one in selection.columns]
 
     def _batch(self, rows: Sequence[Row], columns: Sequence[CqlColumn], schema: pa.Schema) -> pa.RecordBatch:
@@ -93,7 +92,7 @@ class CassandraTable(StreamedSide):
 
 
 def _field(column: CqlColumn) -> Field:
-    kind = _KINDS[column.type.name] if column.type.is_readable else "other"
+    kind = _KINDS.get(column.type.name, "other")
     return Field(column.name, kind, column.declared_type, 3 if kind == "timestamp" else 6)
 
 

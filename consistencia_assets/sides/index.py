@@ -1,5 +1,6 @@
 """The documents of some Elasticsearch indices."""
 
+import dataclasses
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,13 +21,22 @@ from consistencia_assets.core.errors import Refused, SystemFault
 from consistencia_assets.core.text import printable
 from consistencia_assets.core.times import epoch_millis
 from consistencia_assets.sides.index_columns import INTEGER_BITS, Column, Misfit, columns_of, common_field
-from consistencia_assets.sides.side import Field, Selection, StreamedSide
+from consistencia_assets.sides.side import Field, LeftOut, Selection, StreamedSide
 from consistencia_assets.store.work import Sql, WorkArea
 
 # Documents come whole, and may be large.
 _PAGE_SIZE = 2_000
 _SAMPLE = 200
+_MOST_NAMES = 100_000
 _SETTING = "the side's `index`"
+
+
+@dataclass
+class _FieldNames:
+    # Those that `fields` last listed, from the mappings and a sample of documents.
+    listed: frozenset[str] = frozenset()
+    # Those at the top of any document in the last read without keys.
+    met: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -35,6 +45,7 @@ class IndexSide(StreamedSide):
     index: str | Sequence[str]
     # A query string, or a query of the DSL.
     where: str | Mapping[str, Any] | None = None
+    _names: _FieldNames = dataclasses.field(default_factory=_FieldNames, init=False, repr=False, compare=False)
 
     system = "elk"
 
@@ -47,7 +58,13 @@ class IndexSide(StreamedSide):
         for _, columns in self._indices(cluster, self._catalog(cluster)):
             for name, column in columns.items():
                 alike[name].append(column.field)
+        self._names.listed = frozenset(alike)
         return list(map(common_field, alike.values()))
+
+    def left_out(self, systems: Systems) -> LeftOut:
+        """A document may spell a part of the object `a` as `a.b`, and the column `a` then holds it."""
+        unlisted = {name.partition(".")[0] for name in self._names.met - self._names.listed}
+        return LeftOut(columns=tuple(sorted(unlisted - self._names.listed)))
 
     def look_up(
         self, work: WorkArea, name: str, selection: Selection, keys: pa.Table | None, first_read: Sql | None
@@ -64,8 +81,13 @@ class IndexSide(StreamedSide):
     def batches(self, systems: Systems, selection: Selection, keys: pa.Table | None = None) -> Iterator[pa.RecordBatch]:
         cluster, listed = systems.elk.keeping_digits, []
         catalog = self._catalog(cluster)
+        met: set[str] = set()
         for index, columns in self._indices(cluster, catalog):
-            reading = _Reading(index, [columns.get(one.field.name) for one in selection.columns], selection)
+            # A field that this index does not map, and that its sample lacks, may still be in its other documents.
+            fields = (one.field for one in selection.columns)
+            reading = _Reading(
+                index, [columns.get(one.name, Column(one, one.name, {})) for one in fields], selection, met
+            )
             if keys is not None and (search := reading.search_for(keys)):
                 yield from reading.found(cluster, search, self._filters)
             else:
@@ -73,6 +95,8 @@ class IndexSide(StreamedSide):
         with closing(paging.read_all(cluster, listed)) as pages:
             yield from (batch for _, batch in pages)
         catalog.require_unchanged(cluster)
+        if keys is None:
+            self._names.met = frozenset(met)
 
     @property
     def _patterns(self) -> list[str]:
@@ -118,15 +142,17 @@ class _Reading:
     """Of one index."""
 
     index: Index
-    # Those of the selection. None where this index has no such field.
-    columns: Sequence[Column | None]
+    # Those of the selection.
+    columns: Sequence[Column]
     selection: Selection
+    # Gains the name of each field at the top of a document that is read.
+    met: set[str]
 
     def of(self, *filters: Json) -> paging.Selection:
         # All of `_source`: to leave fields out, the server would parse it, and round its numbers.
         request: Json = {"source": True}
         for column, selected in zip(self.columns, self.selection.columns, strict=True):
-            if column and (asked := column.ask(selected.field)):
+            if asked := column.ask(selected.field):
                 parameter, entry = asked
                 # Asked for twice, each value would come twice.
                 request[parameter] = [*(one for one in request.get(parameter, ()) if one != entry), entry]
@@ -168,7 +194,7 @@ class _Reading:
 
     def _searched(self, position: int, values: Sequence[str]) -> str | None:
         column, selected = self.columns[position], self.selection.columns[position]
-        if not (column and column.is_searchable and selected.compared_as in ("text", "uuid")):
+        if not (column.is_searchable and selected.compared_as in ("text", "uuid")):
             return None
         if selected.compared_as == "uuid" and not all(map(str.isascii, values)):
             return None
@@ -187,9 +213,12 @@ class _Reading:
         return None
 
     def _batch(self, hits: list[Json]) -> pa.RecordBatch:
+        # Documents whose fields are named by data, such as ids, would fill the memory.
+        if len(self.met) < _MOST_NAMES:
+            self.met.update(*[hit.get("_source", ()) for hit in hits])
         columns = []
         for n, (column, selected) in enumerate(zip(self.columns, self.selection.columns, strict=True)):
-            values = [_value(column, selected.field, hit) for hit in hits] if column else [None] * len(hits)
+            values = [_value(column, selected.field, hit) for hit in hits]
             is_numeric_key = n < self.selection.key_size and selected.field.kind == "decimal"
             columns.append(list(map(_plain, values)) if is_numeric_key else values)
         return pa.record_batch(columns, self.selection.schema.arrow)

@@ -31,6 +31,8 @@ _ALTERING = {"normalizer", "null_value", "ignore_above", "ignore_malformed"}
 _DAY_FORMAT = r"(strict_)?(date|basic_date|year_month_day)|[yuMd/.-]+"
 _SECOND_FORMAT = r"epoch_second|\w+_no_millis|\w+_minute_second|[^S]*ss[^Sn]*"
 _BOOLEANS = {"true": True, "false": False, "": False}
+# Some 285,000 years from 1970, which a TIMESTAMP of DuckDB still holds.
+_MOST_MICROS = 9 * 10**18
 _FIRST, _LAST = ((one.replace(tzinfo=UTC) - EPOCH) // timedelta(microseconds=1) for one in (datetime.min, datetime.max))  # noqa: DTZ901
 
 
@@ -96,7 +98,7 @@ def columns_of(index: Index, sample: Sequence[Json]) -> Iterator[Column]:
         in_source = is_in_source(index, path) and field.type_name != "constant_keyword"
         seen = [value for source in sample if (value := value_at(source, path)) is not None]
         if not (in_source or (_has_exact_doc_values(mapping) and not path.startswith(nested))):
-            field = Field(name, "other", f"{field.type_name} outside _source")
+            field = Field(name, "unreadable", f"{field.type_name} outside _source")
         elif seen and all(isinstance(value, list | dict) for value in seen):
             field = Field(name, "json", field.type_name if field.kind == "json" else f"a list of {field.type_name}")
         elif path.startswith(nested) and field.kind in ("timestamp", "date"):
@@ -109,7 +111,7 @@ def columns_of(index: Index, sample: Sequence[Json]) -> Iterator[Column]:
 def common_field(fields: Sequence[Field]) -> Field:
     """For indices that map a field in several ways. Text can be compared with anything."""
     kinds = {field.kind for field in fields}
-    kind: Kind = fields[0].kind if len(kinds) == 1 else "other" if "other" in kinds else "text"
+    kind: Kind = fields[0].kind if len(kinds) == 1 else "unreadable" if "unreadable" in kinds else "text"
     type_name = " or ".join(sorted({field.type_name for field in fields}))
     digits = min(field.digits for field in fields) if kind == "timestamp" else 6
     return Field(fields[0].name, kind, type_name, digits, only_if_named=all(field.only_if_named for field in fields))
@@ -158,8 +160,10 @@ def _paths(part: Json, prefix: str = "") -> Iterator[str]:
 
 
 def _time(field: Field, nanos: int) -> int | str:
-    micros = min(max(nanos // 1000, _FIRST), _LAST)
-    if field.sql_type == "TIMESTAMP":
+    micros, is_timestamp = nanos // 1000, field.sql_type == "TIMESTAMP"
+    if not (abs(micros) < _MOST_MICROS if is_timestamp else _FIRST <= micros <= _LAST):
+        raise Misfit
+    if is_timestamp:
         return int(micros - micros % 10 ** (6 - field.digits))
     day, _, time = (EPOCH + timedelta(microseconds=micros)).isoformat().partition("T")
     return day if field.kind == "date" else f"{day} {time[:8]}{f'.{nanos % 10**9:09}'.rstrip('0').rstrip('.')}"

@@ -4,14 +4,13 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, timedelta
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from consistencia_assets.connectors.postgres import Attribute, Session, array, connect, identifier, literal
 from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.core.errors import Refused, SystemFault
+from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.sides.connections import connection_url
 from consistencia_assets.sides.side import Field, Kind, Selection, Since, StreamedSide
 
@@ -25,6 +24,7 @@ _TYPES: dict[Kind, tuple[str, ...]] = {
     "timestamp": ("timestamp", "timestamptz"),
     "date": ("date",),
     "time": ("time",),
+    "interval": ("interval",),
     "uuid": ("uuid",),
     "json": ("json", "jsonb", "anyarray"),
     "bytes": ("bytea",),
@@ -32,22 +32,20 @@ _TYPES: dict[Kind, tuple[str, ...]] = {
 _KINDS = {name: kind for kind, names in _TYPES.items() for name in names}
 
 _FIRST, _LAST = "'0001-01-01 00:00:00+00'", "'9999-12-31 23:59:59.999999+00'"
-_WITHIN_YEARS = f"CASE WHEN {{0}} < {_FIRST} THEN {_FIRST} WHEN {{0}} > {_LAST} THEN {_LAST} ELSE {{0}} END"
+# Arrow has no infinity, so it is read as the first or the last instant of the years 1 to 9999.
+_FINITE = (
+    f"CASE WHEN isfinite({{0}}) THEN {{0}} WHEN {{0}} < {_FIRST} THEN {_FIRST} WHEN {{0}} > {_LAST} THEN {_LAST} END"
+)
 # Any other is read as text, which also drops the padding of a CHAR(n).
 _READ = {
     **dict.fromkeys(_TYPES["integer"], "{0}::int8"),
-    **dict.fromkeys(_TYPES["timestamp"], _WITHIN_YEARS),
+    **dict.fromkeys(_TYPES["timestamp"], _FINITE),
     "float8": "{0}::float8",
     "bool": "{0}::bool",
     "money": "{0}::numeric::text",
     "anyarray": "to_json({0})::text",
     "bytea": "encode({0}, 'hex')",
 }
-# For a feed, only infinity is brought within the years that both warehouses have.
-_FINITE = (
-    f"CASE WHEN isfinite({{0}}) THEN {{0}} WHEN {{0}} < {_FIRST} THEN {_FIRST} WHEN {{0}} > {_LAST} THEN {_LAST} END"
-)
-_READ_FOR_FEED = {**_READ, **dict.fromkeys(_TYPES["timestamp"], _FINITE)}
 _LONGEST_KEY = 10_000
 
 
@@ -92,34 +90,18 @@ class PostgresTable(StreamedSide):
                 conditions.append(
                     f"({cursor} >= {start if isinstance(start, int) else literal(str(start))} OR {cursor} IS NULL)"
                 )
-            values = ", ".join(f"{self._read(column)} AS c{n}" for n, column in enumerate(columns))
+            values = ", ".join(f"{_read(column)} AS c{n}" for n, column in enumerate(columns))
             schema = selection.schema.arrow
             for batch in session.batches(f"SELECT {values} FROM {relation.sql} WHERE {' AND '.join(conditions)}"):
                 rows = batch.cast(schema)
                 if self.is_copied:
-                    self._require_usual_years(columns, rows)
+                    self._require_usual_years(selection, rows)
                 yield rows
 
     def _field(self, column: Attribute) -> Field:
         """A type that no warehouse has, such as a range, is copied as the text that PostgreSQL reads it back from."""
         field = _field(column)
-        return replace(field, kind="text") if self.is_copied and field.kind == "other" else field
-
-    def _read(self, column: Attribute) -> str:
-        reads = _READ_FOR_FEED if self.is_copied else _READ
-        return reads.get(column.base_type, "{0}::text").format(identifier(column.name))
-
-    def _require_usual_years(self, columns: Sequence[Attribute], rows: pa.RecordBatch) -> None:
-        first, last = (datetime.fromisoformat(bound.strip("'")) for bound in (_FIRST, _LAST))
-        for column, values in zip(columns, rows.columns, strict=True):
-            if (
-                pa.types.is_timestamp(values.type)
-                and pc.or_(pc.less(values, first), pc.greater(values, last)).true_count
-            ):
-                raise Refused(
-                    f"In {self.label}, {column.name} has a time outside the years 1 to 9999, which the warehouse"
-                    " cannot hold. Correct it, or name the column in `ignore`."
-                )
+        return replace(field, kind="text") if self.is_copied and field.kind in ("interval", "other") else field
 
     def _connect(self, systems: Systems) -> Session:
         return connect(connection_url(systems.settings, self.connection), self.label, systems.settings)
@@ -129,8 +111,18 @@ def _field(column: Attribute) -> Field:
     kind = _KINDS.get(column.base_type, "other")
     digits = column.modifier if kind == "timestamp" and column.modifier >= 0 else 6
     return Field(
-        column.name, kind, column.declared_type, digits, base_type=column.sized_type, is_unique=column.is_primary_key
+        column.name,
+        kind,
+        column.declared_type,
+        digits,
+        base_type=column.sized_type,
+        is_unique=column.is_primary_key,
+        is_padded=column.base_type == "bpchar",
     )
+
+
+def _read(column: Attribute) -> str:
+    return _READ.get(column.base_type, "{0}::text").format(identifier(column.name))
 
 
 def _in_window(selection: Selection, columns: Sequence[Attribute]) -> Iterator[str]:
@@ -161,7 +153,7 @@ def _has_key(selection: Selection, columns: Sequence[Attribute], keys: pa.Table,
         texts = part.to_pylist()
         if selected.field.kind == "timestamp":
             # A key has the coarser precision of the two sides, so it stands for a span.
-            days = [_day(text[:10]) for text in texts]
+            days = [None if "BC" in text else _day(text[:10]) for text in texts]
             if known := all(days) and sorted(filter(None, days)):
                 yield f"{identifier(column.name)} BETWEEN '{known[0]}' AND '{known[-1] + timedelta(days=1)}'"
         elif search := _search(column, selected.compared_as, texts, is_unicode=is_unicode):

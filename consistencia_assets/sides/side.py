@@ -3,22 +3,27 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import ClassVar, Literal
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Column, Schema
-from consistencia_assets.core.errors import System
+from consistencia_assets.core.errors import Refused, System
 from consistencia_assets.core.window import Window
 from consistencia_assets.store.work import Sql, WorkArea
 
-# `decimal` is any number that INT64 and FLOAT64 do not hold as it is. `other` cannot be compared.
+# `decimal` is any number that INT64 and FLOAT64 do not hold as it is. `other` is a type that only its own system has,
+# such as inet, and is read as that system spells it. `unreadable` cannot be compared.
 Kind = Literal[
-    "text", "integer", "float", "decimal", "boolean", "timestamp", "date", "time", "uuid", "json", "bytes", "other"
-]
+    "text", "integer", "float", "decimal", "boolean", "timestamp", "date", "time", "interval", "uuid", "json", "bytes",
+    "other", "unreadable",
+]  # fmt: skip
 MOST_COLUMNS = 1000
+# The significant digits that a spreadsheet shows of a number. It stores 1.1 * 3 as 3.3000000000000003.
+SHEET_DIGITS = 15
 
 # Every other kind is read as text: a number in digits, a date as 2026-07-27, a time as 14:30:00.5, bytes in
 # lower-case hexadecimal.
@@ -41,6 +46,13 @@ class Field:
     # None if all are empty. `text` if any number has a leading zero, as a code does.
     spells: Kind | None = None
     has_leading_zeros: bool = False
+    has_empty_cells: bool = False
+    # Some of its cells are a sheet's own numbers, and are not whole.
+    has_sheet_fractions: bool = False
+    # Those that its cells have, such as $ and €.
+    currency_signs: frozenset[str] = frozenset()
+    # A CHAR(n). It is read without its padding.
+    is_padded: bool = False
     # Not among "every column", as a document's `_id`, or a part of an object that is a column itself.
     only_if_named: bool = False
     # Its system lets no two rows have the same value.
@@ -151,6 +163,20 @@ class StreamedSide(Side):
     def _counted(self, systems: Systems, selection: Selection, keys: pa.Table | None) -> Iterator[pa.RecordBatch]:
         rows = 0
         for batch in self.batches(systems, selection, keys):
+            if not systems.warehouse.holds_any_year:
+                self._require_usual_years(selection, batch)
             rows += batch.num_rows
             systems.progress(f"Reading {self.label}", rows, None)
             yield batch
+
+    def _require_usual_years(self, selection: Selection, rows: pa.RecordBatch) -> None:
+        first, last = (bound.replace(tzinfo=UTC) for bound in (datetime.min, datetime.max))  # noqa: DTZ901
+        for selected, values in zip(selection.columns, rows.columns, strict=True):
+            if (
+                pa.types.is_timestamp(values.type)
+                and pc.or_(pc.less(values, first), pc.greater(values, last)).true_count
+            ):
+                raise Refused(
+                    f"In {self.label}, {selected.field.name} has a time outside the years 1 to 9999, which the"
+                    " warehouse cannot hold. Correct it, or name the column in `ignore`."
+                )

@@ -18,7 +18,7 @@ IS_LIVE = f"{DELETED_AT.name} IS NULL"
 
 # The types of both engines. FLOAT is DuckDB's of 32 bits, whose shortest decimal is not that of a FLOAT64.
 _KINDS: dict[str, Kind] = {
-    r"JSON|ARRAY<.*|STRUCT.*|MAP.*|.*\]": "json",
+    r"JSON|ARRAY<.*|STRUCT.*|MAP.*|UNION.*|.*\]": "json",
     r"STRING|VARCHAR|ENUM.*": "text",
     r"INT64|BIGINT|U?(INTEGER|SMALLINT|TINYINT)": "integer",
     r"FLOAT64|DOUBLE": "float",
@@ -27,6 +27,7 @@ _KINDS: dict[str, Kind] = {
     r"TIMESTAMP.*|DATETIME": "timestamp",
     r"DATE": "date",
     r"TIME": "time",
+    r"INTERVAL": "interval",
     r"UUID": "uuid",
     r"BYTES|BLOB": "bytes",
 }
@@ -93,6 +94,8 @@ class WarehouseTable(Side):
 
 def as_read(field: Field, column: str) -> str:
     """In the field's `sql_type`."""
+    if field.type_name == "GEOGRAPHY":  # BigQuery has no cast for it.
+        return f"ST_ASTEXT({column})"
     if (wide := _WIDE_DECIMAL.fullmatch(field.type_name)) and (scale := int(wide[1])) < 18:
         narrow = f"CAST(CAST({column} AS DECIMAL(18,{scale})) AS STRING)"
         return f"IF(ABS({column}) < {10 ** (18 - scale)}, {narrow}, CAST({column} AS STRING))"

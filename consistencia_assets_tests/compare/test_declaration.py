@@ -54,6 +54,9 @@ def load(tmp_path, text, encoding="utf-8", **settings):
         (SOUND.replace("table: shop.payments", "file: ''"), "Line 4 of .*should be a name"),
         (SOUND + "    schedule: 0 5 * * 5L", "Line 7 of .*five fields"),
         (SOUND.replace("payments:", "gaps:"), "is taken"),
+        (SOUND.replace("table: shop.payments", "file: a.txt, separator: ab"), "Line 4 of .*or one character"),
+        (SOUND.replace("table: shop.payments", "table: a.b, separator: tab"), "`separator` without `file`"),
+        pytest.param("a: " + "[" * 5000 + "]" * 5000, "c.yaml is nested over the limit of 100 levels", id="deep"),
         ("- a", "should be a valid mapping"),
         ("layers: {}", "nothing to run"),
     ],
@@ -62,6 +65,12 @@ def test_a_mistake_is_given_with_its_line_and_never_a_secret(tmp_path, text, mes
     with pytest.raises(Refused, match=message) as refused:
         load(tmp_path, text)
     assert "hunter2" not in str(refused.value)
+
+
+@pytest.mark.parametrize(("typed", "separator"), [("'~'", "~"), ("tab", "\t")])
+def test_a_file_takes_its_separator(tmp_path, typed, separator):
+    [layer] = load(tmp_path, SOUND.replace("table: shop.payments", f"file: a.txt, separator: {typed}")).layers
+    assert layer.comparison.source.separator == separator
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -50,7 +50,10 @@ VALUES = [
     ("NULL::DECIMAL(38, 9)", "0::DECIMAL(38, 9)", False),
     ("100", "'1e2'", True),
     ("100", "'1'", False),
-    ("7", "'007'", True),
+    ("7", "'007'", False),
+    ("-7", "'-07'", False),
+    ("0.5", "'0.5'", True),
+    ("5215512345678", "'+5215512345678'", False),
     ("1.2", "'1.2.0'", False),
     ("'NaN'::DOUBLE", "'NaN'::DOUBLE", True),
     ("'NaN'::DOUBLE", "'NaN'", True),
@@ -75,7 +78,25 @@ VALUES = [
     ("TIMESTAMP 'infinity'", "TIMESTAMPTZ 'infinity'", True),
     ("TIMESTAMP_NS '2026-07-01 12:00:00.123456789'", "TIMESTAMP_NS '2026-07-01 12:00:00.123456788'", False),
     ("TIMESTAMP_NS '2026-07-01 12:00:00.123456789'", "TIMESTAMP '2026-07-01 12:00:00.123456'", True),
-    ("DATE '2026-07-01'", "TIMESTAMP '2026-07-01 23:00:00'", True),
+    ("DATE '2026-07-01'", "TIMESTAMP '2026-07-01 23:00:00'", False),
+    ("DATE '2026-07-01'", "TIMESTAMP '2026-07-01 00:00:00'", True),
+    ("DATE '1960-07-01'", "'1960-06-30T18:00:00-06:00'", True),
+    ("DATE '2026-07-01'", "'2026-07-01 14:30'", False),
+    ("DATE '2026-07-01'", "TIMESTAMP_NS '2026-07-01 00:00:00.000000001'", False),
+    ("TIMESTAMP '20226-07-01'", "TIMESTAMP '20227-07-01'", False),
+    ("TIMESTAMP '20226-07-01'", "TIMESTAMP 'infinity'", False),
+    ("TIMESTAMP '20226-07-01'", "DATE '20226-07-01'", True),
+    ("TIMESTAMP '0044-03-15 (BC)'", "TIMESTAMP '0045-03-15 (BC)'", False),
+    ("INTERVAL 1 DAY", "INTERVAL 24 HOUR", True),
+    ("INTERVAL 1 MONTH", "INTERVAL 30 DAY", False),
+    ("-INTERVAL '14 months 3 days 04:05:06.5'", "'-1-2 -3 -4:5:6.500'", True),
+    ("'0101'::BIT", "'0101'::BIT", True),
+    ("TIMETZ '14:30:00-06'", "TIMETZ '14:30:00-05'", False),
+    ("1::UNION(n INT, t TEXT)", "'1'::TEXT::UNION(n INT, t TEXT)", False),
+    ("""'{"a":1,"a":2}'::JSON""", """'{"a":2}'::JSON""", False),
+    ("'[]'::JSON", "'{}'", False),
+    ("['a', NULL]", """'{a,"NULL"}'""", False),
+    ("[1, 2]", "'{2,1}'", False),
     ("DATE 'infinity'", "TIMESTAMP 'infinity'", True),
     ("DATE '-infinity'", "DATE '0001-01-01'", True),
     ("DATE '2026-07-02'", "TIMESTAMP '2026-07-01 23:00:00'", False),
@@ -183,7 +204,10 @@ def test_a_columns_name_stays_text(world):
         (["t.a", "t.b", "--key", "idd"], "t.a has no column idd. Did you mean id?"),
         (["t.a", "t.b", "--key", "id"], "t.b has no column only_here"),
         (["t.a", "t.b", "--key", "id", "--column", "at"], "at is DATE in the source and INTEGER in the target"),
-        (["t.a", "t.b", "--key", "id", "--column", "span"], "span is INTERVAL"),
+        (
+            ["t.a", "t.b", "--key", "id", "--column", "span"],
+            "span is BIT in the source and TIME WITH TIME ZONE in the target",
+        ),
         (["t.a", "t.b", "--key", "id", "--ignore", "id"], "cannot be ignored"),
         (["t.a", "t.b", "--key", "id", "--column", "at", "--column", "AT=id"], "at is named twice"),
         (["t.a", "t.nope", "--key", "id"], "t.nope does not exist"),
@@ -193,8 +217,8 @@ def test_a_columns_name_stays_text(world):
     ],
 )
 def test_nothing_is_skipped_in_silence(world, arguments, message):
-    both = "SELECT 1 AS id, INTERVAL 1 DAY AS span"
-    create(world, a=f"{both}, DATE '2026-01-01' AS at, 1 AS only_here", b=f"{both}, 1 AS at")
+    source = "SELECT 1 AS id, '01'::BIT AS span, DATE '2026-01-01' AS at, 1 AS only_here"
+    create(world, a=source, b="SELECT 1 AS id, TIMETZ '14:30:00' AS span, 1 AS at")
     result = world.cli("diff", *arguments)
     assert (message in one_error(result), "hunter2" in result.stderr) == (True, False)
 

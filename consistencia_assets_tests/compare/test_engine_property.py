@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from random import Random
 from unittest.mock import patch
@@ -20,14 +20,15 @@ from consistencia_assets.store.work import scratch_work
 from consistencia_assets_tests.layers.random_records import seeds
 from consistencia_assets_tests.support.world import NOW, World
 
-MOMENTS = [NOW + timedelta(microseconds=step) for step in (0, 1, 1000, 86_400_000_000)]
+MIDNIGHT = datetime.combine(NOW.date(), time(), UTC)
+MOMENTS = [MIDNIGHT + timedelta(microseconds=step) for step in (0, 1, 1000, 3_600_000_000, 86_400_000_000)]
 DECIMALS = list(map(Decimal, ("0", "1.5", "1.51", "1.510000001", "-0.000000001", "100", "9007199254740993")))
 # For each type of the warehouse, values that are nearly alike.
 VALUES = {
     "INT64": [0, 1, 100, -1, 2**53, 2**53 + 1],
     "FLOAT64": [0.0, -0.0, 1.5, 1.51, 0.1 + 0.2, 0.3, 100.0, 2.0**53, 1e-9, float("nan"), float("inf")],
     "NUMERIC": DECIMALS,
-    "STRING": ["", " ", "a", "A", "a ", "ñ", "1.50", "1e2", "100", "007", "0.3", "NaN", '"', "\\", "null"],
+    "STRING": ["", " ", "a", "A", "a ", "ñ", "1.50", "1e2", "100", "0100", "+1", "0.3", "NaN", '"', "\\", "null"],
     "BOOL": [True, False],
     "TIMESTAMP": MOMENTS,
     "DATETIME": [moment.replace(tzinfo=None) for moment in MOMENTS],
@@ -38,13 +39,19 @@ FAMILIES = [(*NUMBERS, "STRING"), NUMBERS, TIMES, ("STRING",), ("BOOL",)]
 KEYS = {"INT64": list(range(12)), "STRING": ["a", "A", "ab", "b", "", "1", "01", '","', "ñ", "2", "3", "4"]}
 
 
-def meaning(value, types):
+def meaning(value, types, tolerance=None):
     """Of a value that is compared between those two types."""
     if value is None or not set(types) & {*NUMBERS, *TIMES}:
         return value
     if isinstance(value, date):
-        moment = value.replace(tzinfo=UTC) if isinstance(value, datetime) else value
-        return moment.date() if "DATE" in types and isinstance(moment, datetime) else moment
+        return value.replace(tzinfo=UTC) if isinstance(value, datetime) else datetime.combine(value, time(), UTC)
+    # A tolerance says that the column holds numbers.
+    if (
+        isinstance(value, str)
+        and tolerance is None
+        and (value[:1] == "+" or (value[:1] == "0" and value[1:2].isdigit()))
+    ):
+        return "a code", value
     try:
         number = Decimal(repr(value) if isinstance(value, float) else value)
     except ArithmeticError:
@@ -53,7 +60,7 @@ def meaning(value, types):
 
 
 def equal(one, other, types, tolerance):
-    one, other = meaning(one, types), meaning(other, types)
+    one, other = meaning(one, types, tolerance), meaning(other, types, tolerance)
     are_finite = all(isinstance(value, Decimal) and value.is_finite() for value in (one, other))
     return abs(one - other) <= (tolerance or 0) if are_finite else one == other
 

@@ -4,6 +4,7 @@ import json
 import logging
 import math
 import ssl
+import struct
 import subprocess
 import sys
 import time
@@ -16,6 +17,7 @@ from uuid import UUID
 import pyarrow as pa
 import pytest
 from cassandra import InvalidRequest
+from cassandra.marshal import vints_pack
 from cassandra.protocol import SyntaxException
 
 from consistencia_assets.connectors.cassandra.url import parse_url
@@ -142,15 +144,24 @@ def test_values_are_equal_by_meaning_and_times_to_the_millisecond(world, crm):
     assert findings(world, side(crm), table(world, copy)) == [(str(TIMED), "seen")]
 
 
-def test_what_cannot_be_read_exactly_is_refused_by_name(world, local):
-    columns = "id int, took duration, spans list<duration>, place vector<float, 2>, seen timestamp"
-    local.create("t", columns, "id", [(1, None, None, None, 1782907200123456)])
-    table(world, "SELECT 1 AS id, '' AS took, '' AS spans, '' AS place, now() AS seen")
-    assert "took is duration" in one_error(diff(world, local.url, f"{local.name}.t"))
-    fields = selecting(world, side(local))
-    for n, cause in enumerate(["spans is list<duration>", "place is vector", "seen has a day outside the years"], 2):
-        with pytest.raises(Refused, match=cause):
-            read(world, side(local), replace(fields, columns=fields.columns[n : n + 1]))
+def test_a_day_that_cannot_be_read_exactly_is_refused_by_name(world, local):
+    local.create("t", "id int, seen timestamp", "id", [(1, 1782907200123456)])
+    with pytest.raises(Refused, match="seen has a day outside the years"):
+        read(world, side(local))
+
+
+def test_durations_and_vectors_are_compared(world, local):
+    local.create("t", "id int, took duration, spans list<duration>, place vector<float, 2>", "id")
+    took = vints_pack([1, 2, 3_500_000_000])
+    stored = {"took": took, "spans": integer(1) + integer(len(took)) + took, "place": struct.pack(">ff", 0.1, 2)}
+    for key in (1, 2):
+        local.server.tables[local.name, "t"].insert({"id": integer(key), **stored})
+    copy = """
+        SELECT id, took::INTERVAL AS took, ['1 months 2 days 00:00:03.5'] AS spans, place
+        FROM (VALUES (1, '1 month 2 days 3.5 seconds', [0.1, 2]), (2, '1 month 2 days', [0.1, 3]))
+            AS v (id, took, place)
+    """
+    assert findings(world, side(local), table(world, copy)) == [("2", "place"), ("2", "took")]
 
 
 def test_every_token_is_in_one_range_and_any_other_partitioner_is_read_in_one_piece(world, local):

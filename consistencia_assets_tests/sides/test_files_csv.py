@@ -86,10 +86,10 @@ def test_a_header_alone_is_a_table_with_no_rows(world):
 
 def test_the_encoding_and_the_kinds_are_judged_by_the_whole_file(world, monkeypatch):
     monkeypatch.setattr(delimited, "_CHUNK", 1000)
-    rows = "id,n,code,at\n" + "a,1,1,2026-07-27\n" * 20_000 + "ñ,x,01,2026-07-27 10:00:00.123\n"
+    rows = "id,n,code,at\n" + "a,1,1,2026-07-27\n" * 20_000 + "ñ,x,01,2026-07-27 10:00:00.1234567\n"
     fields = File(world.folder / write(world, "a.csv", rows, "cp1252")).fields(world.systems())
     found = [(field.spells, field.has_leading_zeros, field.digits) for field in fields[1:]]
-    assert found == [("text", False, 6), ("text", True, 6), ("timestamp", False, 3)]
+    assert found == [("text", False, 6), ("text", True, 6), ("timestamp", False, 7)]
     assert read(world, "a.csv")["id"][-1] == "ñ"
 
 
@@ -128,6 +128,8 @@ REFUSED = [
     (b"\xd0\xcf\x11\xe0\xa1\xb1", "old Excel workbook, or has a password"),
     ("", "it is empty"),
     ("id,x,x\n1,2,3\n", "line 1: two columns are named x"),
+    ('id,x,y\n1,"a,b\n2,c,d\n3,e",f\n', "line 2: a quote is not closed where its cell ends, and each line looks like"),
+    ('id\tx\n1\t"a"\n2\t"b"\n3\t"c"\n4\t"5" nail"\n', "line 5: a quote is not closed"),
     (",".join(f"c{n}" for n in range(16_385)), "over 16,384 columns"),
     ("x" * 16_000_001, "a line has over 16,000,000 characters"),
 ]

@@ -55,6 +55,7 @@ VALUES = [
     ("date", '"1970-01-21T00:00:00Z"', "TIMESTAMP '1970-01-21'", True),
     ("date", '"1901-01-01T00:00:00.001Z"', "TIMESTAMP '1901-01-01 00:00:00.001'", True),
     ("date", '"9999-12-31T23:59:59.999Z"', "TIMESTAMP 'infinity'", True),
+    ("date", "576131212800000", "TIMESTAMP '20227-01-01'", False),
     ({"type": "date", "doc_values": False}, "1782907200000", "TIMESTAMP '2026-07-01 12:00:00'", True),
     ({"type": "date", "null_value": "2000-01-01"}, "null", "NULL::TIMESTAMP", True),
     ({"type": "date", "format": "dd/MM/yyyy"}, '"02/07/2026"', "DATE '2026-07-02'", True),
@@ -90,6 +91,16 @@ def test_the_id_and_the_parts_of_an_object_are_columns_only_when_named(world, cl
 def test_a_field_that_the_mapping_leaves_out_is_still_compared(world, cluster):
     side = index(cluster, [{"id": 1, "note": "a"}], mappings={"dynamic": False})
     assert findings(world, side, table(world, "SELECT 1 AS id, 'b' AS note")) == [("1", "note")]
+
+
+def test_a_field_that_neither_the_mapping_nor_the_sample_has_is_compared_or_named(world, cluster):
+    documents = [*({"id": n, "to": {}} for n in range(250)), {"id": 250, "rare": 1, "note": "a", "to.city": "Tula"}]
+    index(cluster, documents, {"id": "long"}, "-a", {"dynamic": False}, number_of_shards=1)
+    index(cluster, [{"id": 251, "note": "b"}], {"id": "long", "note": "keyword"}, "-b")
+    side = IndexSide(f"{cluster.shared}-*")
+    copy = table(world, "SELECT range AS id, IF(range = 251, 'b', NULL) AS note FROM range(252)")
+    assert findings(world, side, copy, ignore=("to",)) == [("250", "note")]
+    assert side.left_out(world.systems()).columns == ("rare",)
 
 
 @pytest.mark.parametrize("source", [{"enabled": False}, {"excludes": ["id", "at", "n", "total"]}])

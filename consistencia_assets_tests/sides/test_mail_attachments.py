@@ -91,6 +91,15 @@ def test_a_faulty_cell_spoils_its_row_only_in_a_declared_column(world, read):
     ]
 
 
+def test_cells_keep_the_values_that_earlier_versions_stored_for_them(world, read):
+    assert read('fecha,sku,cantidad\n2026-07-27,="007",+12345678901\n') == (
+        [("2026-07-27", '="007"', "12345678901")],
+        [],
+    )
+    sheet = book(world, ("<v>0.75</v>", "<v>0.30000000000000004</v>"), Julio=[SHEET[0], ["2026-07-27", 0.75, "007"]])
+    assert read(sheet, "merma.xlsx") == ([("2026-07-27", "0.30000000000000004", "7")], [])
+
+
 def test_a_row_that_does_not_fit_is_reported_without_its_values_and_the_rest_are_read(world, gmail):
     bad = "2026-07-27,oculto,n/a\n2026-07-27,oculto,1,5\noculto\n"
     gmail.deliver(mail({"merma.csv": CLEAN + bad}, name="1"))

@@ -175,7 +175,7 @@ def test_the_second_look_uses_an_index_whatever_keys_it_is_given(world, shop, ty
         ("7.5::float8", "7.5"),
         ("true", "true"),
         ("'2026-07-01 12:00:00.123456'::timestamp", "TIMESTAMP_S '2026-07-01 12:00:00'"),
-        ("'2026-07-01 23:30+00'::timestamptz", "DATE '2026-07-01'"),
+        ("'2026-07-01 00:00+00'::timestamptz", "DATE '2026-07-01'"),
         ("'2026-07-01T06:00:00-06:00'::text", "TIMESTAMP '2026-07-01 12:00:00'"),
         ("'infinity'::timestamp", "TIMESTAMP 'infinity'"),
         ("'infinity'::date", "DATE 'infinity'"),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from consistencia_assets.connectors.cassandra.session import Session
-from consistencia_assets.connectors.cassandra.values import CqlType
+from consistencia_assets.connectors.cassandra.values import VECTOR_WIDTHS, CqlType
 from consistencia_assets.connectors.postgres import identifier
 from consistencia_assets.core.errors import Refused, SystemFault
 
@@ -74,6 +74,8 @@ def _type(of_driver: Any) -> CqlType:
 
     if issubclass(of_driver, UserType):
         return CqlType("udt", tuple(map(_type, of_driver.subtypes)), tuple(of_driver.fieldnames))
+    if (element := getattr(of_driver, "subtype", None)) and element.typename in VECTOR_WIDTHS:
+        return CqlType("vector", (_type(element),))
     has_parts = of_driver.typename in ("list", "set", "map", "tuple")
     return CqlType(of_driver.typename, tuple(map(_type, of_driver.subtypes)) if has_parts else ())
 

@@ -15,6 +15,8 @@ import pyarrow as pa
 
 INTEGER_BITS = {"tinyint": 8, "smallint": 16, "int": 32, "bigint": 64, "counter": 64}
 TEXTS = ("text", "varchar", "ascii")
+# The bytes of each element in a vector of such numbers. No size stands before an element.
+VECTOR_WIDTHS = {"float": 4, "double": 8, "int": 4, "bigint": 8}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # Past this, a decimal keeps its exponent: twelve bytes can stand for two billion zeros.
 _MOST_ZEROS = 1000
@@ -24,13 +26,9 @@ _MOST_ZEROS = 1000
 class CqlType:
     # `udt` for any user-defined type.
     name: str
-    # Of a collection, a tuple or a user-defined type.
+    # Of a collection, a tuple, a vector of numbers or a user-defined type.
     parts: tuple["CqlType", ...] = ()
     field_names: tuple[str, ...] = ()
-
-    @property
-    def is_readable(self) -> bool:
-        return all(part.is_readable for part in self.parts) if self.parts else self.name in _SCALARS
 
 
 def decode(cql_type: CqlType, values: Sequence[bytes | None], arrow_type: pa.DataType) -> pa.Array:
@@ -39,7 +37,7 @@ def decode(cql_type: CqlType, values: Sequence[bytes | None], arrow_type: pa.Dat
         return pa.array(values, pa.binary()).cast(arrow_type)
     if cql_type.name == "float":
         return _shortest(values)
-    read = partial(_json, cql_type) if cql_type.parts else _SCALARS[cql_type.name]
+    read = partial(_json, cql_type) if cql_type.parts else _scalar(cql_type.name)
     return pa.array([None if _is_null(cql_type, value) else read(value) for value in values], arrow_type)
 
 
@@ -73,6 +71,15 @@ def _uuid(value: bytes) -> str:
     return f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}"
 
 
+def _duration(value: bytes) -> str:
+    """Its months, days and nanoseconds are integers of varying length, which the driver unpacks."""
+    from cassandra.marshal import vints_unpack
+
+    months, days, nanoseconds = vints_unpack(value)
+    clock = _time(abs(nanoseconds).to_bytes(9))
+    return f"{months} months {days} days {'-' if nanoseconds < 0 else ''}{clock}"
+
+
 _SCALARS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(TEXTS, bytes.decode),
     **dict.fromkeys(INTEGER_BITS, _integer),
@@ -84,6 +91,7 @@ _SCALARS: dict[str, Callable[[Any], Any]] = {
     "timestamp": lambda value: _EPOCH + timedelta(milliseconds=_integer(value)),
     "date": lambda value: str(date(1970, 1, 1) + timedelta(days=int.from_bytes(value) - 2**31)),
     "time": _time,
+    "duration": _duration,
     "uuid": _uuid,
     "timeuuid": _uuid,
     "inet": lambda value: socket.inet_ntop(socket.AF_INET if len(value) == 4 else socket.AF_INET6, value),
@@ -91,16 +99,24 @@ _SCALARS: dict[str, Callable[[Any], Any]] = {
 }
 
 
+def _scalar(name: str) -> Callable[[Any], Any]:
+    """A type that is not known is read as its bytes, which are enough to compare it with its like."""
+    return _SCALARS.get(name, bytes.hex)
+
+
 def _json(cql_type: CqlType, value: Any) -> str:
     """Put together as text, so that a number keeps all its digits."""
     if _is_null(cql_type, value):
         return "null"
     if not cql_type.parts:
-        return _scalar_json(cql_type.name, _SCALARS[cql_type.name](value))
+        return _scalar_json(cql_type.name, _scalar(cql_type.name)(value))
     if cql_type.name in ("tuple", "udt"):
         # A value lacks the fields that were added to its type after it was written.
         given = _elements(value, 0)
         items = [_json(part, next(given, None)) for part in cql_type.parts]
+    elif cql_type.name == "vector":
+        width = VECTOR_WIDTHS[cql_type.parts[0].name]
+        items = [_json(cql_type.parts[0], value[n : n + width]) for n in range(0, len(value), width)]
     else:
         parts = cql_type.parts
         items = [_json(parts[n % len(parts)], element) for n, element in enumerate(_elements(value, 4))]

@@ -60,6 +60,7 @@ def bigquery_client(settings: Settings) -> bigquery.Client:
 
 class BigQueryWarehouse:
     is_remote = True
+    holds_any_year = False
 
     def __init__(
         self,

@@ -84,6 +84,7 @@ _GOOGLESQL_TYPES = {
 class DuckDBWarehouse:
     bytes_billed = 0
     is_remote = False
+    holds_any_year = True
 
     def __init__(self, settings: Settings, scratch: Path | None = None) -> None:
         self._home = settings.consistencia_home

@@ -177,6 +177,8 @@ class Warehouse(Protocol):
     bytes_billed: int
     # Whether queries gain by running at once. It may then be called from several threads.
     is_remote: bool
+    # Whether a TIMESTAMP may be outside the years 1 to 9999.
+    holds_any_year: bool
 
     def columns(self, table: Table) -> list[Column] | None:
         """The columns of a table or view, named in lower case, or None if it is known not to exist."""

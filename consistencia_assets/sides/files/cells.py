@@ -4,7 +4,6 @@ import pickle
 import tempfile
 import unicodedata
 import weakref
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -19,8 +18,8 @@ from consistencia_assets.sides.files.delimited import read_delimited
 from consistencia_assets.sides.files.expected import Expected
 from consistencia_assets.sides.files.formats import Unreadable, format_of, reading
 from consistencia_assets.sides.files.patterns import EDGE, all_match, joined, matches
-from consistencia_assets.sides.files.rows import Block, Grid
-from consistencia_assets.sides.files.spelling import MAY_BE_THOUSANDS, PLAIN, kind_spelt
+from consistencia_assets.sides.files.rows import Block, Fault, Grid
+from consistencia_assets.sides.files.spelling import CURRENCY_SIGNS, MAY_BE_THOUSANDS, PLAIN, kind_spelt
 from consistencia_assets.sides.side import Field, Kind
 
 _BYTES_IN_MEMORY = 1_000_000
@@ -40,6 +39,7 @@ def read_cells(
     sheet: str | None = None,
     progress: Progress = unwatched,
     expected: Expected | None = None,
+    separator: str | None = None,
 ) -> "Cells":
     """All of them, or it raises `Unreadable`. `name` is for messages."""
     with reading(name, UnicodeError):
@@ -53,7 +53,8 @@ def read_cells(
             case kind:
                 if not expected:  # Some people send a workbook, and others a CSV.
                     require_no_sheet(name, sheet)
-                return Cells(read_delimited(file, name, expected, is_packed=kind == "gzip"), progress, expected)
+                grid = read_delimited(file, name, expected, separator, is_packed=kind == "gzip")
+                return Cells(grid, progress, expected)
 
 
 def require_no_sheet(name: str, sheet: str | None) -> None:
@@ -64,7 +65,7 @@ def require_no_sheet(name: str, sheet: str | None) -> None:
 class Cells:
     def __init__(self, grid: Grid, progress: Progress, expected: Expected | None) -> None:
         self.place, self.expected = grid.place, expected
-        self.header_line = grid.header.line
+        self.header_line, self.rows_above_header = grid.header.line, grid.rows_above_header
         self.implies_decimal_point = grid.implies_decimal_point
         self._spool, self._lock = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY), Lock()  # noqa: SIM115
         weakref.finalize(self, self._spool.close)
@@ -72,10 +73,12 @@ class Cells:
         names = [" ".join(cell.split("\n")).strip() for cell in grid.header.cells[: grid.header.width]]
         if expected:
             names = _named_as_expected(grid, names, expected)
-        else:
-            _require_distinct(grid, names)
         profiles, rows = [_Profile(expected.columns.get(name) if expected else None) for name in names], 0
+        faults: dict[int, Fault] = {}
         for block in _read_ahead(grid.blocks):
+            faults = {**block.faults, **faults}
+            for n in block.numbers:
+                profiles[n].has_sheet_fractions = True
             plain = {n: profile.add(block.columns[n]) for n, profile in enumerate(profiles)}
             self._starts.append(self._spool.tell())
             pickle.dump(replace(block, plain=plain), self._spool, pickle.HIGHEST_PROTOCOL)
@@ -84,11 +87,25 @@ class Cells:
                 raise Unreadable(self.place, f"it is over the limit of {expected.most_cells:,} cells. Split it.")
             progress(f"Checking {self.place}", rows, None)
         # Each column's place in a block. One with no name and no value is a margin.
-        self.positions = {
-            profile.as_field(name or f"column_{n + 1}"): n
-            for n, (name, profile) in enumerate(zip(names, profiles, strict=True))
-            if name or profile.kinds
-        }
+        self.positions: dict[Field, int] = {}
+        self._faults: dict[Field, Fault] = {}
+        by_name: dict[str, Field] = {}
+        for n, (name, profile) in enumerate(zip(names, profiles, strict=True)):
+            if not (name or profile.kinds):
+                continue
+            column = profile.as_field(name or f"column_{n + 1}", grid.time_digits)
+            first = by_name.setdefault(unicodedata.normalize("NFC", column.name), column)
+            if first is not column and not expected:
+                self._faults[first] = Fault(self.header_line, f"two columns are named {column.name}. Rename one.")
+                continue
+            self.positions[column] = n
+            if n in faults:
+                self._faults[column] = faults[n]
+
+    def require_readable(self, column: Field) -> None:
+        """A repeated name or a faulty cell does no harm in a column that nobody reads."""
+        if fault := self._faults.get(column):
+            raise Unreadable(self.place, fault.problem, line=fault.line)
 
     @property
     def fields(self) -> Sequence[Field]:
@@ -125,30 +142,47 @@ class _Profile:
     expected: Kind | None
     kinds: set[Kind] = field(default_factory=set)
     has_leading_zeros: bool = False
-    # Of a second. None: no cell has a time.
-    digits: int | None = None
+    has_empty_cells: bool = False
+    has_sheet_fractions: bool = False
+    currency_signs: frozenset[str] = frozenset()
+    # The most that a cell has of a second.
+    digits: int = 0
 
     def add(self, cells: pa.Array) -> Kind | None:
         """Returns the kind that all these cells spell just as it is compared, if there is one."""
+        self.has_empty_cells |= cells.null_count > 0
         if cells.null_count == len(cells):
             return None
         text = joined(cells)
         if b"\xff0" in text or b" 0" in text:
             self.has_leading_zeros |= matches(text, rf"{EDGE} *0\d+(?:[.,]\d+)? *{EDGE}")
         if b":" in text and matches(text, r"\d:\d\d"):
-            self.digits = self.digits or 0
             while self.digits < 9 and matches(text, rf":\d\d[.,]\d{{{self.digits + 1}}}"):
                 self.digits += 1
         if plain := next((kind for kind, pattern in PLAIN.items() if all_match(text, pattern)), None):
             self.kinds.add(plain)
-        elif self._spells != "text" and len(filled := trimmed(cells).drop_null()):
-            self.kinds.add(self.expected or kind_spelt(filled))
+        else:
+            # The first byte alone is found many times as fast.
+            signs = {sign: sign.encode() for sign in CURRENCY_SIGNS}
+            self.currency_signs |= {sign for sign, spelt in signs.items() if spelt[:1] in text and spelt in text}
+            if self._spells != "text" and len(filled := trimmed(cells).drop_null()):
+                self.kinds.add(self.expected or kind_spelt(filled))
         return None if plain == "decimal" and matches(text, f"{EDGE}{MAY_BE_THOUSANDS}{EDGE}") else plain
 
-    def as_field(self, name: str) -> Field:
-        digits = 6 if self.digits is None else self.digits
-        spells = self._spells
-        return Field(name, "text", _TYPE_NAMES.get(spells, "text"), digits, True, spells, self.has_leading_zeros)
+    def as_field(self, name: str, time_digits: int) -> Field:
+        """Cells that all lack a fraction of a second may have lost it, so the format's precision counts too."""
+        return Field(
+            name,
+            "text",
+            _TYPE_NAMES.get(self._spells, "text"),
+            max(self.digits, time_digits),
+            is_cell=True,
+            spells=self._spells,
+            has_leading_zeros=self.has_leading_zeros,
+            has_empty_cells=self.has_empty_cells,
+            has_sheet_fractions=self.has_sheet_fractions,
+            currency_signs=self.currency_signs,
+        )
 
     @property
     def _spells(self) -> Kind | None:
@@ -163,9 +197,3 @@ def _named_as_expected(grid: Grid, names: Sequence[str], expected: Expected) -> 
             raise Unreadable(grid.place, f"it is not clear which column is {name}. Rename one.", line=grid.header.line)
         renamed[found[0]] = name
     return [renamed.get(n, name) for n, name in enumerate(names)]
-
-
-def _require_distinct(grid: Grid, names: Sequence[str]) -> None:
-    counts = Counter(unicodedata.normalize("NFC", name) for name in names if name)
-    if twice := [name for name, count in counts.items() if count > 1]:
-        raise Unreadable(grid.place, f"two columns are named {twice[0]}. Rename one.", line=grid.header.line)

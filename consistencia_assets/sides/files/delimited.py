@@ -5,10 +5,10 @@ import gzip
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
-from itertools import chain, islice
-from typing import IO, cast
+from itertools import chain, dropwhile, islice
+from typing import IO, Literal, cast
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,8 +17,10 @@ from pyarrow import csv as arrow_csv
 from consistencia_assets.sides.files.expected import Expected
 from consistencia_assets.sides.files.formats import MOST_BYTES, Unreadable, require_size
 from consistencia_assets.sides.files.patterns import matches
+from consistencia_assets.sides.files.quoting import has_quoting, well_quoted
 from consistencia_assets.sides.files.rows import Block, Grid, Row, find_header, in_blocks, require_header
 
+# The tax office uses ~, which is taken for the separator only where the header has none of these.
 _SEPARATORS = ",;\t|"
 _ENCODINGS = ("utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be")
 _LONGEST_LINE = 16_000_000
@@ -28,32 +30,51 @@ _ENCODING_SAMPLE = 200_000
 _SAVE_AS_UTF8 = "Save it as CSV in UTF-8."
 
 
-def read_delimited(file: IO[bytes], name: str, expected: Expected | None, *, is_packed: bool) -> Grid:
+def read_delimited(
+    file: IO[bytes], name: str, expected: Expected | None, separator: str | None, *, is_packed: bool
+) -> Grid:
     packed = file.seek(0, 2) if is_packed else None
     file.seek(0)
     data = cast(IO[bytes], gzip.GzipFile(fileobj=file, mode="rb")) if is_packed else file
     most = expected.most_bytes_unpacked if expected else MOST_BYTES
+    first_not_ascii, has_quotes = _survey(name, data, packed, most)
     # A byte that does not decode is kept as a surrogate, so that its line can be named.
-    text = io.TextIOWrapper(data, _encoding(name, data, packed, most), "surrogateescape", newline="")
+    text = io.TextIOWrapper(data, _encoding(name, data, first_not_ascii), "surrogateescape", newline="")
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_LINE))
     sample = text.read(_SAMPLE)
     declared = re.match(r'(?i)"?sep=(.)"?[,;\t]*[\r\n]', sample)
-    separator = declared[1] if declared else _separator(sample, expected)
+    separator = declared[1] if declared else _separator(sample, expected, separator)
     reader = _Reader(name, text, separator, _is_spaced(sample, separator), expected)
-    header, _ = find_header(reader.rows_after(1 if declared else 0), expected)
+    first_line = 1 if declared else 0
+    if has_quotes and not reader.is_spaced:
+        bare = replace(reader, quoting=csv.QUOTE_NONE)
+        header = find_header(bare.rows_after(first_line), expected)[0]
+        if header and not has_quoting(name, separator, header, bare.chunks_after(header.line)):
+            reader = bare
+    header, above, _ = find_header(reader.rows_after(first_line), expected)
     header = require_header(name, header, expected)
-    return Grid(name, header, reader.blocks(header), implies_decimal_point=separator == ",")
+    blocks = reader.blocks(header)
+    # A feed has stored its attachments' cells as they are written, and its proof would find those changed.
+    if has_quotes and not expected:
+        blocks = map(_without_text_formulas, blocks)
+    return Grid(name, header, above, blocks, implies_decimal_point=separator == ",", time_digits=6)
 
 
-def _encoding(name: str, data: IO[bytes], packed: int | None, most: int) -> str:
-    """Judged by the first text that is not ASCII, however far down. On the way, it learns the unpacked size."""
+def _survey(name: str, data: IO[bytes], packed: int | None, most: int) -> tuple[int | None, bool]:
+    """About where the first text that is not ASCII starts, and whether it has a quote. It checks the unpacked size."""
     # ASCII in UTF-16 has a NUL in each character.
-    start = 0 if b"\0" in data.read(2) else None
+    start, has_quotes = 0 if b"\0" in data.read(2) else None, False
     data.seek(0)
     for block in iter(partial(data.read, _CHUNK), b""):
         require_size(name, data.tell(), packed=packed, most=most)
+        has_quotes = has_quotes or b'"' in block
         if start is None and not block.isascii() and (found := re.search(rb"[\x80-\xff]", block)):
             start = (data.tell() - len(block) + found.start()) // _SAMPLE * _SAMPLE
+    return start, has_quotes
+
+
+def _encoding(name: str, data: IO[bytes], start: int | None) -> str:
+    """Judged by the first text that is not ASCII, however far down."""
     data.seek(start or 0)
     sample = data.read(_ENCODING_SAMPLE)
     data.seek(0)
@@ -66,7 +87,26 @@ def _encoding(name: str, data: IO[bytes], packed: int | None, most: int) -> str:
     raise Unreadable(name, f"it is not text in UTF-8, UTF-16 or Windows-1252. {_SAVE_AS_UTF8}")
 
 
-def _separator(sample: str, expected: Expected | None) -> str:
+def _separator(sample: str, expected: Expected | None, given: str | None) -> str:
+    """A command gives one separator for both its files, so `given` counts only in a file whose lines have it."""
+    whole_lines = sample.rpartition("\n")[0] if len(sample) == _SAMPLE and "\n" in sample else sample
+    lines = [line for line in re.split(r"[\r\n]", re.sub(r'"[^"\r\n]*"', '""', whole_lines)) if line.strip()]
+    # A line that has no separator is a title. A single ~ is as likely to be part of a value, as in a URL.
+    may_be_a_row = re.compile(rf"[{re.escape(_SEPARATORS + (given or ''))}]|~.*~")
+    lines = list(dropwhile(lambda line: not may_be_a_row.search(line), lines)) or lines or [""]
+    in_first = [separator for separator in _SEPARATORS if separator in lines[0]]
+    steady = [separator for separator in in_first if len({line.count(separator) for line in lines}) == 1]
+
+    def is_in_most(separator: str) -> bool:
+        return sum(separator in line for line in lines) > len(lines) / 2
+
+    if given and (given in lines[0] or (not steady and is_in_most(given))):
+        return given
+    if not in_first and "~" in lines[0] and is_in_most("~"):
+        return "~"
+    # CleverCSV takes every file to have quoting, so a quote in a cell's text may mislead it.
+    if len(steady) == 1 and not expected:
+        return steady[0]
     present = [separator for separator in _SEPARATORS if separator in sample] or [","]
     if expected and len(present) > 1:
         present = [separator for separator in present if _has_header(sample, separator, expected)] or present
@@ -74,7 +114,6 @@ def _separator(sample: str, expected: Expected | None) -> str:
         return present[0]
     from clevercsv import Detector
 
-    whole_lines = sample.rpartition("\n")[0] if len(sample) == _SAMPLE and "\n" in sample else sample
     # CleverCSV raises on a NUL.
     dialect = Detector().detect(whole_lines.encode(errors="replace").decode().replace("\0", ""), delimiters=present)
     return (dialect and dialect.delimiter) or ","
@@ -98,12 +137,19 @@ class _Reader:
     separator: str
     is_spaced: bool
     expected: Expected | None
+    quoting: Literal[0, 3] = csv.QUOTE_MINIMAL
     lines_read: int = 0
 
     def rows_after(self, line: int) -> Iterator[Row]:
         self.text.seek(0)
         self.lines_read = len(list(islice(self._lines(), line)))
         return self._rows(self._lines())
+
+    def chunks_after(self, line: int) -> Iterator[str]:
+        """Each ends where a line does."""
+        self.rows_after(line)
+        while chunk := self.text.read(_CHUNK):
+            yield chunk + next(self._lines(), "")
 
     def blocks(self, header: Row) -> Iterator[Block]:
         next(self.rows_after(header.line - 1))
@@ -132,13 +178,16 @@ class _Reader:
             return None
         try:
             data = chunk.encode()
-            if b'"' in data and not matches(data, self._well_quoted):
+            quote = False if self.quoting == csv.QUOTE_NONE else '"'
+            if quote and b'"' in data and not matches(data, well_quoted(self.separator)):
                 return None
             names = list(map(str, range(len(header.cells))))
             table = arrow_csv.read_csv(
                 pa.py_buffer(data),
                 arrow_csv.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False),
-                arrow_csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False, newlines_in_values=True),
+                arrow_csv.ParseOptions(
+                    delimiter=self.separator, quote_char=quote, ignore_empty_lines=False, newlines_in_values=True
+                ),
                 arrow_csv.ConvertOptions(
                     check_utf8=False,
                     column_types=dict.fromkeys(names, pa.string()),
@@ -155,12 +204,6 @@ class _Reader:
         self.lines_read = starts[-1] - 1
         return Block(starts[:-1], columns[: header.width])
 
-    @property
-    def _well_quoted(self) -> str:
-        ends = rf"\x{ord(self.separator):02x}\r\n"
-        cell = rf'(?:"(?:[^"]|"")*"|[^"{ends}][^{ends}]*|)'
-        return rf"^{cell}(?:[{ends}]{cell})*$"
-
     def _row_by_row(self, chunk: str, header: Row) -> Iterator[Row]:
         """A row that starts in the chunk may end beyond it."""
         lines, width = io.StringIO(chunk, newline=""), header.width
@@ -175,7 +218,9 @@ class _Reader:
                 return
 
     def _rows(self, lines: Iterable[str]) -> Iterator[Row]:
-        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=self.is_spaced, strict=True)
+        reader = csv.reader(
+            lines, delimiter=self.separator, quoting=self.quoting, skipinitialspace=self.is_spaced, strict=True
+        )
         before = self.lines_read
         try:
             for cells in reader:
@@ -194,6 +239,16 @@ class _Reader:
             if len(line) == _LONGEST_LINE:
                 raise Unreadable(self.name, f"a line has over {_LONGEST_LINE:,} characters. Check that it is a CSV.")
             yield line
+
+
+def _without_text_formulas(block: Block) -> Block:
+    """An export writes a code as ="00123", so that a spreadsheet keeps its zeros."""
+    columns = list(block.columns)
+    for n, cells in enumerate(columns):
+        if pc.starts_with(cells, '="').true_count:
+            texts = pc.replace_substring_regex(cells, r'^="([^"]*)"$', r"\1")
+            columns[n] = pc.if_else(pc.equal(texts, ""), None, texts)
+    return replace(block, columns=columns)
 
 
 def _starts(columns: Sequence[pa.Array], first: int) -> Sequence[int]:

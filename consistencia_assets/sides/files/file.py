@@ -11,12 +11,12 @@ import pyarrow as pa
 
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.sides.files.cells import Cells, read_cells, require_no_sheet
-from consistencia_assets.sides.files.formats import Unreadable, format_of, reading
+from consistencia_assets.sides.files.formats import Unreadable, format_of, reading, require_shallow
 from consistencia_assets.sides.files.parquet import parquet_batches, parquet_fields
 from consistencia_assets.sides.files.respelling import Respelling
 from consistencia_assets.sides.files.spelling import DateOrder, DecimalMark
 from consistencia_assets.sides.files.where import filtered, with_columns_of
-from consistencia_assets.sides.side import Field, Selection, StreamedSide
+from consistencia_assets.sides.side import Field, LeftOut, Selection, StreamedSide
 from consistencia_assets.store.work import Sql, WorkArea
 
 
@@ -29,6 +29,8 @@ class File(StreamedSide):
     # For 1.234 and 01/02/2026, where the file does not show what they mean.
     decimal_mark: DecimalMark | None = None
     date_order: DateOrder | None = None
+    # Of a CSV, where it is not a usual one.
+    separator: str | None = None
     # The cells that were read last, by the file's version.
     _cells: dict[str, Cells] = field(default_factory=dict, init=False, repr=False, compare=False)
 
@@ -47,13 +49,17 @@ class File(StreamedSide):
         with self._opened() as file:
             if not {one.field for one in selection.columns} <= set(self.fields(systems)):
                 raise self._changed()
-            if (cells := self._cells_of(file, systems)) is None:
-                yield from parquet_batches(file, str(self.path), selection)
-                return
-            respelling, schema = Respelling(cells, self.decimal_mark, self.date_order), selection.schema.arrow
-            for block in cells.blocks():
-                columns = [respelling.read(block, one.field, one.compared_as) for one in selection.columns]
-                yield pa.RecordBatch.from_arrays(columns, schema=schema)
+            cells = self._cells_of(file, systems)
+            batches = self._respelt(cells, selection) if cells else parquet_batches(file, str(self.path), selection)
+            for batch in batches:
+                for one, values in zip(selection.columns, batch.columns, strict=True):
+                    if one.compared_as == "json":
+                        require_shallow(self.label, one.field.name, values)
+                yield batch
+
+    def left_out(self, systems: Systems) -> LeftOut:
+        above = sum(cells.rows_above_header for cells in self._cells.values())
+        return LeftOut({"above_header": above} if above else {})
 
     def look_up(
         self, work: WorkArea, name: str, selection: Selection, keys: pa.Table | None, first_read: Sql | None
@@ -69,6 +75,14 @@ class File(StreamedSide):
             rows = super().look_up(work, name, selection, keys, None)
         return replace(rows, parameters={"file_version": version})
 
+    def _respelt(self, cells: Cells, selection: Selection) -> Iterator[pa.RecordBatch]:
+        for one in selection.columns:
+            cells.require_readable(one.field)
+        respelling, schema = Respelling(cells, self.decimal_mark, self.date_order), selection.schema.arrow
+        for block in cells.blocks():
+            columns = [respelling.read(block, one.field, one.compared_as) for one in selection.columns]
+            yield pa.RecordBatch.from_arrays(columns, schema=schema)
+
     def _cells_of(self, file: IO[bytes], systems: Systems) -> Cells | None:
         """None for Parquet."""
         if format_of(file, str(self.path)) == "parquet":
@@ -76,7 +90,8 @@ class File(StreamedSide):
             return None
         if (version := self._version()) not in self._cells:
             self._cells.clear()
-            self._cells[version] = cells = read_cells(file, str(self.path), self.sheet, systems.progress)
+            cells = read_cells(file, str(self.path), self.sheet, systems.progress, separator=self.separator)
+            self._cells[version] = cells
             if cells.place.casefold() != self.label.casefold() and not self.sheet:
                 systems.announce(f"Reading {cells.place}, the only sheet that shows a table.")
             if cells.header_line > 1:

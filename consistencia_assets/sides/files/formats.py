@@ -11,8 +11,10 @@ from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.core.nesting import MOST_JSON_LEVELS, TOO_DEEP, is_too_deep
 
 Format = Literal["csv", "gzip", "xlsx", "parquet"]
 
@@ -66,6 +68,12 @@ def require_size(name: str, size: int, *, packed: int | None = None, most: int =
 def require_width(name: str, columns: int) -> None:
     if columns > MOST_FILE_COLUMNS:
         raise Unreadable(name, f"it has over {MOST_FILE_COLUMNS:,} columns. Save it with fewer.")
+
+
+def require_shallow(name: str, column: str, json_texts: pa.Array) -> None:
+    brackets = pc.add(*(pc.count_substring(json_texts, bracket) for bracket in "[{"))
+    if any(map(is_too_deep, json_texts.filter(pc.greater(brackets, MOST_JSON_LEVELS)).to_pylist())):
+        raise Unreadable(name, f"{column} {TOO_DEEP}")
 
 
 @contextmanager

@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import IO, Any
@@ -23,7 +22,8 @@ _BYTES_IN_A_BATCH = 32_000_000
 
 def parquet_fields(file: IO[bytes], name: str) -> Sequence[Field]:
     with reading(name, OSError):
-        return [_field(column.name, column.type) for column in _open(file, name).schema_arrow]
+        # A name that is repeated is listed once, and is refused only if it is read.
+        return list({one.name: _field(one.name, one.type) for one in _open(file, name).schema_arrow}.values())
 
 
 def parquet_batches(file: IO[bytes], name: str, selection: Selection) -> Iterator[pa.RecordBatch]:
@@ -32,6 +32,8 @@ def parquet_batches(file: IO[bytes], name: str, selection: Selection) -> Iterato
         parquet = _open(file, name)
         rows = _BYTES_IN_A_BATCH * parquet.metadata.num_rows // max(1, _unpacked(parquet))
         names = list(dict.fromkeys(field.name for field in fields))
+        if twice := [column for column in names if len(parquet.schema_arrow.get_all_field_indices(column)) > 1]:
+            raise Unreadable(name, f"two columns are named {twice[0]}. Rename one.")
         for batch in parquet.iter_batches(min(max(1, rows), BATCH_ROWS), columns=names):
             columns = [_read(batch[field.name], field).cast(to.type) for field, to in zip(fields, schema, strict=True)]
             yield pa.RecordBatch.from_arrays(columns, schema=schema)
@@ -48,11 +50,8 @@ def _open(file: IO[bytes], name: str) -> pq.ParquetFile:
         page_checksum_verification=True,
         arrow_extensions_enabled=True,
     )
-    names = parquet.schema_arrow.names
-    require_width(name, len(names))
+    require_width(name, len(parquet.schema_arrow))
     require_size(name, _unpacked(parquet))
-    if twice := [column for column, count in Counter(names).items() if count > 1]:
-        raise Unreadable(name, f"two columns are named {twice[0]}. Rename one.")
     return parquet
 
 
@@ -62,7 +61,13 @@ def _unpacked(parquet: pq.ParquetFile) -> int:
 
 def _field(name: str, stored: pa.DataType) -> Field:
     stored = stored.value_type if types.is_dictionary(stored) else stored
+    stored = stored.storage_type if _is_unknown_extension(stored) else stored
     return Field(name, _kind(stored), str(stored), _DIGITS[stored.unit] if types.is_timestamp(stored) else 6)
+
+
+def _is_unknown_extension(stored: pa.DataType) -> bool:
+    """Such as a tensor or a period of pandas. It is read as the type that stores it."""
+    return isinstance(stored, pa.BaseExtensionType) and stored.extension_name not in _EXTENSIONS
 
 
 def _kind(stored: pa.DataType) -> Kind:
@@ -77,6 +82,7 @@ def _kind(stored: pa.DataType) -> Kind:
         "timestamp": (types.is_timestamp,),
         "date": (types.is_date,),
         "time": (types.is_time,),
+        "interval": (types.is_duration,),
         "bytes": (types.is_binary, types.is_large_binary, types.is_binary_view, types.is_fixed_size_binary),
         "json": (types.is_nested,),
     }
@@ -85,7 +91,11 @@ def _kind(stored: pa.DataType) -> Kind:
 
 def _read(values: pa.Array, field: Field) -> pa.Array:
     values = values.dictionary_decode() if types.is_dictionary(values.type) else values
+    values = values.storage if _is_unknown_extension(values.type) else values
     match field.kind:
+        case "interval":
+            counts, digits = values.cast(pa.int64()).to_pylist(), _DIGITS[values.type.unit]
+            return pa.array([None if count is None else _clock(count, digits) for count in counts], pa.string())
         case "timestamp" if field.digits > 6:
             return values.view(pa.timestamp("ns")).cast(pa.string())
         case "decimal":
@@ -98,6 +108,12 @@ def _read(values: pa.Array, field: Field) -> pa.Array:
         case "uuid" | "bytes":
             return pa.array([None if value is None else _plain(value) for value in values.to_pylist()], pa.string())
     return values
+
+
+def _clock(count: int, digits: int) -> str:
+    seconds, fraction = divmod(abs(count), 10**digits)
+    clock = f"{'-' if count < 0 else ''}{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+    return f"{clock}.{fraction:0{digits}}".rstrip("0") if fraction else clock
 
 
 def _in_digits(numbers: pa.Array) -> pa.Array:

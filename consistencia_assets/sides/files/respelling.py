@@ -17,9 +17,10 @@ from consistencia_assets.sides.files.spelling import (
     compact_dates,
     readings,
 )
-from consistencia_assets.sides.side import Field, Kind
+from consistencia_assets.sides.side import SHEET_DIGITS, Field, Kind
 
 _DATES: tuple[Kind, ...] = ("date", "timestamp")
+_TELEPHONE = r"^\+\d{10,}$"
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,9 @@ class Respelling:
         """A cell that spells no such value stays as it is."""
         position = self.cells.positions[column]
         cells = block.columns[position]
+        # A feed has stored its attachments' text with every digit, and its proof would find that changed.
+        if kind == "text" and position in block.numbers and not self.cells.expected:
+            return as_a_sheet_shows(cells, block.numbers[position])
         if kind not in PLAIN or cells.null_count == len(cells) or block.plain[position] in _alike(kind):
             return cells
         ways = self._readings(block, column, kind)
@@ -57,6 +61,11 @@ class Respelling:
     def _readings(self, block: Block, column: Field, kind: Kind) -> Readings:
         position = self.cells.positions[column]
         cells = trimmed(block.columns[position])
+        if kind == "decimal":
+            # A feed declares its column a number, but not whether 5% is to be stored as 5 or as 0.05. Elsewhere a
+            # column may hold telephone numbers, whose plus is no sign.
+            is_no_number = pc.match_substring_regex(cells, "%" if self.cells.expected else _TELEPHONE)
+            cells = pc.if_else(is_no_number, None, cells) if is_no_number.true_count else cells
         ways = readings(compact_dates(cells) if kind in _DATES and column.spells == "decimal" else cells, kind)
         if kind == "decimal" and position in block.numbers:
             return {way: pc.if_else(block.numbers[position], cells, read) for way, read in ways.items()}
@@ -95,6 +104,12 @@ class Respelling:
             f" Say which with {f'`{setting}`: {choices}' if self.cells.expected else option}.",
             line=block.lines[row],
         )
+
+
+def as_a_sheet_shows(cells: pa.Array, is_number: pa.Array) -> pa.Array:
+    """`is_number` marks the sheet's own numbers."""
+    shown = [f"{float(number):.{SHEET_DIGITS}g}" for number in cells.filter(is_number).to_pylist()]
+    return pc.replace_with_mask(cells, is_number, pa.array(shown, pa.string()))
 
 
 def _alike(kind: Kind) -> tuple[Kind, ...]:

@@ -22,6 +22,19 @@ class NumberCell(str):
     """A sheet's own number. Its point is a decimal point, however the text around it writes numbers."""
 
 
+class FaultyCell(str):
+    """A sheet's error, or a formula with no value. It does harm only in a column that is read."""
+
+    problem: str
+
+
+class Fault(NamedTuple):
+    """Why a column cannot be read."""
+
+    line: int
+    problem: str
+
+
 class Row(NamedTuple):
     line: int
     cells: Sequence[str]
@@ -51,6 +64,8 @@ class Block:
     plain: Mapping[int, Kind | None] = field(default_factory=dict)
     # The rows that have a problem. They are in no column.
     set_aside: Sequence[Row] = ()
+    # By column, that of its first FaultyCell.
+    faults: Mapping[int, Fault] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -60,25 +75,32 @@ class Grid:
     # The file, and the sheet if there are several.
     place: str
     header: Row
+    # Those that have any content, such as a title.
+    rows_above_header: int
     blocks: Iterator[Block]
     # Whether its format speaks for a decimal point. Where decimals have a comma, cells are not separated by one.
     implies_decimal_point: bool
+    # Of a second, that its format keeps at least.
+    time_digits: int
 
 
-def find_header(rows: Iterator[Row], expected: Expected | None = None) -> tuple[Row | None, Iterator[Row]]:
-    """The header, and the rows under it. With `expected`, it is the first row that lacks the fewest names."""
+def find_header(rows: Iterator[Row], expected: Expected | None = None) -> tuple[Row | None, int, Iterator[Row]]:
+    """The header, how many rows with content are above it, and the rows under it.
+
+    With `expected`, it is the first row that lacks the fewest names.
+    """
     if expected:
         lacking: list[tuple[int, Row]] = []
         for row in islice((row for row in rows if row.width), _ROWS_SAMPLED):
             if not (names := expected.lacking(row.cells)):
-                return row, rows
+                return row, len(lacking), rows
             lacking.append((len(names), row))
-        return min(lacking)[1] if lacking else None, rows
+        return min(lacking)[1] if lacking else None, 0, rows
     sample = list(islice((row for row in rows if row.width), _ROWS_SAMPLED))
     for n, row in enumerate(sample):
         if not _is_title(row, sample[n + 1 :]):
-            return row, chain(sample[n + 1 :], rows)
-    return None, rows
+            return row, n, chain(sample[n + 1 :], rows)
+    return None, 0, rows
 
 
 def require_header(place: str, header: Row | None, expected: Expected | None) -> Row:
@@ -116,13 +138,16 @@ def in_blocks(place: str, header: Row, rows: Iterable[Row], expected: Expected |
 def _block(rows: Sequence[Row], width: int) -> Block:
     set_aside, rows = [row for row in rows if row.problem], [row for row in rows if not row.problem]
     columns = list(islice(zip(*(row.cells for row in rows), strict=False), width)) or [()] * width
-    numbers = {
-        n: pa.array([type(cell) is NumberCell for cell in cells])
-        for n, cells in enumerate(columns)
-        if NumberCell in map(type, cells)
-    }
+    numbers, faults = {}, {}
+    for n, cells in enumerate(columns):
+        types = set(map(type, cells))
+        if NumberCell in types:
+            numbers[n] = pa.array([type(cell) is NumberCell for cell in cells])
+        if FaultyCell in types:
+            pairs = zip(rows, cells, strict=True)
+            faults[n] = next(Fault(row.line, cell.problem) for row, cell in pairs if isinstance(cell, FaultyCell))
     texts = [pa.array([cell or None for cell in cells], pa.string()) for cells in columns]
-    return Block([row.line for row in rows], texts, numbers, set_aside=set_aside)
+    return Block([row.line for row in rows], texts, numbers, set_aside=set_aside, faults=faults)
 
 
 def _is_title(row: Row, below: Sequence[Row]) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import date
+from decimal import Decimal
 from functools import partial
 from typing import Literal
 
@@ -28,6 +29,7 @@ PLAIN: dict[Kind, str] = {
     "time": _CLOCK,
 }
 MAY_BE_THOUSANDS = r"-?[1-9]\d{0,2}\.\d{3}"
+CURRENCY_SIGNS = "$€£¥"
 
 _WORDS = {"true": "true verdadero cierto yes sí si", "false": "false falso no"}
 # These are booleans only against booleans: alone, a column of F may be anything.
@@ -43,6 +45,8 @@ _MONTH_NAMED = {
     for spelt in (name, name[:3])
 }
 _SPACES = " \u00a0\u202f"
+# A currency sign before the number or after it, or a percent sign. A minus or a bracket may stand outside either.
+_WITH_UNIT = rf"^(?:([-+(]?)[{CURRENCY_SIGNS}][{_SPACES}]*(.*)|(.*?)[{_SPACES}]*[%{CURRENCY_SIGNS}]([-)]?))$"
 _TIME = rf"(?P<clock>\d\d?:\d\d(?::\d\d)?)(?P<fraction>[.,]\d+)?[{_SPACES}]?(?P<half>[ap]\.?[{_SPACES}]?m\.?)?"
 _ZONE = r" ?(?P<zone>z|utc|gmt|(?:utc|gmt)?[+-]\d\d?(?::?\d\d)?)?"
 _MOMENT = rf"(?i)^(?P<day>[^:]*?\d)(?:(?:T|,? +){_TIME}{_ZONE})?$"
@@ -83,11 +87,25 @@ def _booleans(cells: pa.Array, *vocabularies: Mapping[str, str]) -> pa.Array:
 
 
 def _numbers(cells: pa.Array) -> Readings:
-    if pc.match_substring_regex(cells, r"[−$(+]|-$").true_count:  # noqa: RUF001
+    is_percentage = None
+    if pc.match_substring_regex(cells, rf"[−(+%{CURRENCY_SIGNS}]|-$").true_count:  # noqa: RUF001
+        is_percentage = pc.match_substring(cells, "%").fill_null(False)
         cells = pc.replace_substring(cells, "\N{MINUS SIGN}", "-")
+        cells = pc.replace_substring_regex(cells, _WITH_UNIT, r"\1\2\3\4")
         cells = pc.replace_substring_regex(cells, r"^(?:\((.*)\)|(.*)-)$", r"-\1\2")
-        cells = pc.replace_substring_regex(cells, rf"^(?:\+|(-?)\$[{_SPACES}]*)", r"\1")
-    return {"point": _with_mark(cells, ".", ","), "comma": _with_mark(cells, ",", ".")}
+        cells = pc.replace_substring_regex(cells, r"^\+", "")
+    ways: Readings = {"point": _with_mark(cells, ".", ","), "comma": _with_mark(cells, ",", ".")}
+    if is_percentage is None or not is_percentage.true_count:
+        return ways
+    return {
+        way: pc.replace_with_mask(numbers, is_percentage, _each_distinct(numbers.filter(is_percentage), _hundredth))
+        for way, numbers in ways.items()
+    }
+
+
+def _hundredth(number: str) -> str | None:
+    """By its exponent, since a division would round a long number."""
+    return f"{Decimal(f'{number}e-2'):f}" if re.fullmatch(r"[-\d.]+", number) else None
 
 
 def _with_mark(cells: pa.Array, mark: str, other: str) -> pa.Array:

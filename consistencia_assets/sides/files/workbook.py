@@ -15,7 +15,15 @@ from openpyxl.utils.escape import unescape
 
 from consistencia_assets.sides.files.expected import Expected
 from consistencia_assets.sides.files.formats import Unreadable, reading, require_size
-from consistencia_assets.sides.files.rows import Grid, NumberCell, Row, find_header, in_blocks, require_header
+from consistencia_assets.sides.files.rows import (
+    FaultyCell,
+    Grid,
+    NumberCell,
+    Row,
+    find_header,
+    in_blocks,
+    require_header,
+)
 
 _MOST_ROWS = 1_048_576
 _MOST_BYTES = 4 * 10**9
@@ -25,32 +33,28 @@ _MOST_BYTES_HELD = 5 * 10**8
 _DAMAGE = (KeyError, IndexError, ValueError, TypeError, OSError, NotImplementedError, RuntimeError)
 
 
-class _FaultyCell(str):
-    """An error, or a formula with no value. It spoils its row only in a column that is expected."""
-
-    problem: str
-
-
 def read_workbook(file: IO[bytes], name: str, sheet: str | None, expected: Expected | None) -> Grid:
     with reading(name, *_DAMAGE):
         book = _Workbook(file, name, expected)
         title = book.named(sheet) if sheet else book.only_table()
     place = name if len(book.titles) == 1 else f"{name}#{title}"
-    header, rows = find_header(book.rows(title, place), expected)
+    header, above, rows = find_header(book.rows(title, place), expected)
     header = require_header(place, header, expected)
     width = header.width
     padded = (Row(row.line, [*row.cells, *[""] * (width - len(row.cells))]) for row in rows)
     checked = _in_expected_columns(padded, header, expected) if expected else padded
-    return Grid(place, header, in_blocks(place, header, checked, expected), implies_decimal_point=False)
+    return Grid(
+        place, header, above, in_blocks(place, header, checked, expected), implies_decimal_point=False, time_digits=3
+    )
 
 
 def _in_expected_columns(rows: Iterator[Row], header: Row, expected: Expected) -> Iterator[Row]:
     """A sheet's cells cannot slip into the next column, so a note beside the table does no harm."""
     width, positions = header.width, [found[0] for found in expected.positions(header.cells).values()]
     for row in rows:
-        faulty = (cell.problem for n in positions if isinstance(cell := row.cells[n], _FaultyCell))
+        faulty = (cell.problem for n in positions if isinstance(cell := row.cells[n], FaultyCell))
         problem = next(faulty, None)
-        yield Row(row.line, [str(cell) if type(cell) is _FaultyCell else cell for cell in row.cells[:width]], problem)
+        yield Row(row.line, [str(cell) if type(cell) is FaultyCell else cell for cell in row.cells[:width]], problem)
 
 
 class _Workbook:
@@ -107,10 +111,8 @@ class _Workbook:
                 texts = list(map(_text, values))
                 for n, (cell, value) in enumerate(zip(cells, values, strict=True)):
                     if cell.data_type in "fe" and (problem := self._problem(value)):
-                        texts[n] = faulty = _FaultyCell(cell.value)
+                        texts[n] = faulty = FaultyCell(cell.value)
                         faulty.problem = f"the cell {cell.coordinate} {problem}"
-                        if not self._expected:
-                            raise Unreadable(place, faulty.problem, line=line)
                 yield Row(line, texts)
 
     def _problem(self, cell: Any) -> str | None:

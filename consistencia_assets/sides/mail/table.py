@@ -12,7 +12,7 @@ from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.sides.files.cells import Cells, read_cells
 from consistencia_assets.sides.files.expected import Expected
 from consistencia_assets.sides.files.formats import Damaged, Unreadable, require_size
-from consistencia_assets.sides.files.respelling import Respelling
+from consistencia_assets.sides.files.respelling import Respelling, as_a_sheet_shows
 from consistencia_assets.sides.files.rows import Block
 from consistencia_assets.sides.files.spelling import DateOrder, DecimalMark
 from consistencia_assets.sides.mail.parts import Attachment
@@ -79,7 +79,7 @@ class AttachedTable:
             cells = self._respelling.read(block, self._fields[name], kind.spelt_as)
             numbers = block.numbers.get(self._cells.positions[self._fields[name]])
             if numbers is not None and kind in (TYPES["decimal"], TYPES["integer"]):
-                cells = pc.replace_with_mask(cells, numbers, _as_a_sheet_shows(cells.filter(numbers)))
+                cells = as_a_sheet_shows(cells, numbers)
             values[name] = kind.read(cells)
             if values[name].null_count > cells.null_count:
                 unfit[name] = pc.and_(cells.is_valid(), values[name].is_null())
@@ -104,8 +104,3 @@ def _cells_of(file: Attachment, sheet: str | None, columns: Mapping[str, Kind]) 
         if isinstance(error.__cause__, OSError):
             raise SystemFault("file", str(error)) from error
         raise
-
-
-def _as_a_sheet_shows(numbers: pa.Array) -> pa.Array:
-    """To 15 digits. It stores 0.1 + 0.2 as 0.30000000000000004."""
-    return pa.array([f"{float(number):.15g}" for number in numbers.to_pylist()], pa.string())

@@ -1,0 +1,72 @@
+"""What the text of a JSON value, an array or an interval means. Each function raises ValueError for other text."""
+
+import json
+import re
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Any
+
+_ARRAY_PART = re.compile(r'"((?:[^"\\]|\\.)*)"|[^{},"]+|[{}]', re.DOTALL)
+_CLOCK = r"(?:(?P<sign>[+-]?)(?P<hours>\d+):(?P<minutes>\d\d?):(?P<seconds>\d\d?(?:\.\d+)?))"
+# 1 year 2 mons 3 days 04:05:06, where DuckDB writes months.
+_IN_WORDS = re.compile(
+    r"(?=.)(?:(?P<years>[+-]?\d+) years? ?)?(?:(?P<months>[+-]?\d+) mon(?:th)?s? ?)?(?:(?P<days>[+-]?\d+) days?,? ?)?"
+    rf"{_CLOCK}?"
+)
+# BigQuery writes the same interval as 1-2 3 4:5:6, with one sign for the years and the months.
+_IN_FIGURES = re.compile(rf"(?P<back>-?)(?P<years>\d+)-(?P<months>\d+) (?P<days>-?\d+) {_CLOCK}")
+
+
+def json_meaning(text: str) -> Any:
+    """Equal for texts that differ only in spacing, in the order of an object's keys and in how numbers are spelt."""
+    return json.loads(text, parse_int=_number, parse_float=_number, parse_constant=_number, object_pairs_hook=_object)
+
+
+def is_array_literal_of(literal: str, elements: Any, *, of_times: bool) -> bool:
+    """Whether PostgreSQL's `{a,"b c",NULL}` has these elements, which come from `json_meaning`."""
+
+    def as_json(part: re.Match[str]) -> str:
+        if part[1] is not None:
+            return json.dumps(re.sub(r"(?s)\\(.)", r"\1", part[1]))
+        return {"{": "[", "}": "]", "NULL": "null"}.get(part[0]) or json.dumps(part[0])
+
+    # The literal has no types, so each text is read as the type of the element that it is held against.
+    def matches(spelt: Any, element: Any) -> bool:
+        if isinstance(spelt, list):
+            return isinstance(element, list) and len(spelt) == len(element) and all(map(matches, spelt, element))
+        if spelt is None or element is None:
+            return spelt is element
+        if isinstance(element, bool):
+            return spelt in (("t", "true") if element else ("f", "false"))
+        if isinstance(element, str):
+            return spelt == element or (of_times and _instant(spelt) == _instant(element))
+        return bool(json_meaning(spelt) == element)
+
+    return matches(json.loads(_ARRAY_PART.sub(as_json, literal)), elements)
+
+
+def interval_meaning(text: str) -> tuple[int, Decimal]:
+    """Its months and its seconds. A day is 24 hours, as it is when a database compares intervals."""
+    if not (found := _IN_WORDS.fullmatch(text) or _IN_FIGURES.fullmatch(text)):
+        raise ValueError(text)
+    parts = found.groupdict("0")
+    months = int(parts["years"]) * 12 + int(parts["months"])
+    clock = int(parts["hours"]) * 3600 + int(parts["minutes"]) * 60 + Decimal(parts["seconds"])
+    seconds = int(parts["days"]) * 86_400 + (-clock if parts["sign"] == "-" else clock)
+    return -months if parts.get("back") else months, seconds
+
+
+def _number(text: str) -> tuple[str, object]:
+    """Tagged, since Python takes true for 1."""
+    return "number", text if "N" in text else Decimal(text)
+
+
+def _object(members: list[tuple[str, Any]]) -> object:
+    """A dict would keep only the last value of a name that is repeated."""
+    by_name = dict(members)
+    return by_name if len(by_name) == len(members) else ("members", sorted(members, key=lambda member: member[0]))
+
+
+def _instant(text: str) -> datetime:
+    moment = datetime.fromisoformat(text)
+    return moment.replace(tzinfo=moment.tzinfo or UTC)
