@@ -110,6 +110,7 @@ UNUSUAL = {
     "times timestamptz[]": ('{"2026-07-27 14:30+00"}', '{"2026-07-27 14:31+00"}'),
     "data bytea": (r"\x00ff", r"\x00fe"),
     "nothing bytea": (r"\x", r"\x00"),
+    "until timestamptz": ("infinity", "2026-07-27"),
     "code char(5)": ("mx", " mx"),
     "at timestamptz": ("20226-07-27 14:30+00", "20227-07-27 14:30+00"),
 }

@@ -49,8 +49,7 @@ class Respelling:
                 raise self._ambiguous(block, column, kind, ways, row)
             respelt = pc.coalesce(ways[convention], respelt)
         filled = pc.if_else(pc.is_null(trimmed(cells)), None, cells)
-        if kind in _DATES and column.spells == "decimal" and respelt.null_count > filled.null_count:
-            row = pc.index(pc.and_(pc.is_null(respelt), pc.is_valid(filled)), True).as_py()
+        if kind in _DATES and column.spells == "decimal" and (row := _first_number(filled, respelt)) >= 0:
             raise Unreadable(
                 self.cells.place,
                 f"{column.name} has a number, and is compared with dates. Write it as a date.",
@@ -110,6 +109,11 @@ def as_a_sheet_shows(cells: pa.Array, is_number: pa.Array) -> pa.Array:
     """`is_number` marks the sheet's own numbers."""
     shown = [f"{float(number):.{SHEET_DIGITS}g}" for number in cells.filter(is_number).to_pylist()]
     return pc.replace_with_mask(cells, is_number, pa.array(shown, pa.string()))
+
+
+def _first_number(cells: pa.Array, dates: pa.Array) -> int:
+    """The position of the first cell that has digits and gave no date, or -1. `infinity` is a time too."""
+    return int(pc.index(pc.and_(pc.is_null(dates), pc.match_substring_regex(cells, r"\d")), True).as_py())
 
 
 def _alike(kind: Kind) -> tuple[Kind, ...]:
