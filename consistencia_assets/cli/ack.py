@@ -16,7 +16,7 @@ def ack_command(config: AckConfig) -> None:
         what_it_covers(systems, project, request)
     outcomes: list[list[Row]] = []
     with watched_launcher(settings, project) as launcher:
-        launcher.run_job("ack", config, outcomes.append)
+        launcher.run_job("ack", config, outcomes.append, unstored=["record_keys", "rfcs"])
     [rows] = outcomes
     layers, clients = (", ".join(sorted({row[name] for row in rows})) for name in ("layer", "rfc"))
     what = f"{len(rows):,} gap(s)" if rows[0]["gap_id"] else f"every gap of {clients}, later ones too,"

@@ -9,7 +9,8 @@ from typer.core import TyperCommand
 
 from consistencia_assets.cli.exit_codes import COULD_NOT_TELL
 from consistencia_assets.cli.start_up import starting, without_data_frames
-from consistencia_assets.core.errors import ConsistenciaError
+from consistencia_assets.core.errors import describe, whole_text
+from consistencia_assets.core.foreign import own_words
 
 app = typer.Typer(
     help="Proves a copy against its source, key by key, and follows what differs until it is mended.",
@@ -259,10 +260,8 @@ def main() -> None:
         from consistencia_assets.cli.printing import complain
         from consistencia_assets.core.settings import Settings, load_leniently
 
-        if isinstance(error, ConsistenciaError | OSError):
-            complain(str(error))
-        else:  # Nobody has checked what a library's own error quotes.
-            settings, _ = load_leniently(Settings)
-            complain(f"Unexpected {type(error).__name__}: {settings.redact(str(error)) if settings else ''}")
+        # Foreign text is shown only if the settings can be read, since they say what is secret.
+        settings, _ = load_leniently(Settings)
+        complain(settings.redact(whole_text(error)) if settings else own_words(describe(error)))
         # Python's own exit code, 1, would read as "an invoice is missing".
         sys.exit(COULD_NOT_TELL)

@@ -9,7 +9,7 @@ from typing import Any
 
 from consistencia_assets.cli.differences import print_differences
 from consistencia_assets.cli.exit_codes import exit_code
-from consistencia_assets.cli.printing import note, print_json, progress_bar, say
+from consistencia_assets.cli.printing import announcing, print_json, progress_bar, say
 from consistencia_assets.cli.start_up import started
 from consistencia_assets.compare.comparison import Comparison, Pairing
 from consistencia_assets.compare.differences import SHOWN, sample_of
@@ -58,7 +58,12 @@ def diff_command(
         tempfile.TemporaryDirectory(prefix="consistencia-diff-") as folder,
         progress_bar() as progress,
         closing(
-            Systems(settings, _warehouse(settings, sides, Path(folder)), progress=progress, announce=note)
+            Systems(
+                settings,
+                _warehouse(settings, sides, Path(folder)),
+                progress=progress,
+                announce=announcing(settings.redact),
+            )
         ) as systems,
         scratch_work(systems) as work,
     ):

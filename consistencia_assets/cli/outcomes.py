@@ -42,7 +42,7 @@ def print_feed(run: FeedRun) -> None:
         print_outcome(run.feed, run.outcome)
     else:
         say(f"{run.feed.name}: {of_a_load(run.loaded)} {run.feed.copy.target} has {run.loaded.rows:,}, not proved.")
-    print_table("Newly quarantined, in invoices_consistency_quarantine", run.loaded.rejected)
+    print_table("Newly quarantined, in invoices_consistency_quarantine", _in_full(run.loaded.rejected))
     for name, said in run.failed_checks.items():
         say(f"The check {name} failed: {said}", "yellow")
 
@@ -117,5 +117,10 @@ def _print_invoices(findings: InvoiceFindings, outcome: Outcome) -> None:
     shown = [name for name in shown if name != "escritos_desde"]
     by_rfc = [{name: row[name] for name in shown} for row in rows]
     print_table("By RFC" if reading.groups else "Worst RFCs", by_rfc, max(15, len(reading.groups)))
-    print_table("Not compared", findings.not_compared)
-    print_table("Newly quarantined", outcome.details.newly_quarantined)
+    print_table("Not compared", _in_full(findings.not_compared))
+    print_table("Newly quarantined", _in_full(outcome.details.newly_quarantined))
+
+
+def _in_full(rows: list[Row]) -> list[Row]:
+    """The terminal shows `error`, so it has no need of the shorter text that alerts get."""
+    return [{name: value for name, value in row.items() if name != "safe_error"} for row in rows]

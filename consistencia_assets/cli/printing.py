@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -13,6 +13,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from consistencia_assets.core.foreign import in_full
 from consistencia_assets.core.progress import Progress
 from consistencia_assets.core.text import printable
 from consistencia_assets.core.times import show
@@ -25,6 +26,11 @@ def say(text: str = "", style: str = "") -> None:
 def note(text: str) -> None:
     """On standard error, so that it may accompany JSON."""
     Console(stderr=True, soft_wrap=True).print(Text(printable(text), "yellow"))
+
+
+def announcing(redact: Callable[[str], str]) -> Callable[[str], None]:
+    """For `Systems.announce`. The terminal gets foreign text too, less secrets."""
+    return lambda text: note(redact(in_full(text)))
 
 
 def complain(text: str) -> None:

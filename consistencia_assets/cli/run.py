@@ -10,7 +10,7 @@ from consistencia_assets.cli.printing import complain, note, print_json, say
 from consistencia_assets.cli.watching import configured
 from consistencia_assets.compare.layer import Layer
 from consistencia_assets.connectors.warehouse.interface import Row
-from consistencia_assets.core.errors import ConsistenciaError, Refused
+from consistencia_assets.core.errors import ConsistenciaError, Refused, whole_text
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.times import parse_date
 from consistencia_assets.defs.feed_assets import LoadConfig, ProofConfig
@@ -100,7 +100,7 @@ def _results(
         try:
             yield _run_layer(settings, project, layer, options)
         except ConsistenciaError as error:
-            yield _Result(layer.name, COULD_NOT_TELL, None, str(error))
+            yield _Result(layer.name, COULD_NOT_TELL, None, settings.redact(whole_text(error)))
 
 
 def _run_feeds(
@@ -112,8 +112,8 @@ def _run_feeds(
     with watched_launcher(settings, project) as launcher:
         runs = launcher.run_feeds(feeds, config, as_a_cycle=is_cycle)
     for name, run in runs.items():
-        if isinstance(run, str):
-            yield _Result(name, COULD_NOT_TELL, None, run)
+        if isinstance(run, ConsistenciaError):
+            yield _Result(name, COULD_NOT_TELL, None, settings.redact(whole_text(run)))
             continue
         if not options.as_json:
             print_feed(run)

@@ -4,9 +4,13 @@ from consistencia_assets.cli.exit_codes import exit_code
 from consistencia_assets.cli.printing import complain, note, print_json, print_table
 from consistencia_assets.cli.watching import configured, watched_systems
 from consistencia_assets.compare.layer import gaps_of
-from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.core.errors import SystemFault, whole_text
+from consistencia_assets.core.foreign import SEE_STATUS
+from consistencia_assets.core.times import show
 from consistencia_assets.monitoring.dashboards import follow_the_clock
-from consistencia_assets.monitoring.health import health_without_the_ledger, read_health
+from consistencia_assets.monitoring.health import Health, health_without_the_ledger, read_health
+from consistencia_assets.runs.failures import recent_failures
 
 
 def status_command(as_json: bool) -> int:
@@ -17,8 +21,10 @@ def status_command(as_json: bool) -> int:
             doubt = health.doubt
             acknowledged = gaps_of(systems, project.layers).acknowledgements()
             follow_the_clock(systems, project.layers)
+            whole_texts = _whole_texts(systems, health, can_read_the_ledger=True)
         except SystemFault as fault:  # The sources' health is then what matters most.
-            health, doubt, acknowledged = health_without_the_ledger(settings, project.layers), str(fault), []
+            health, doubt, acknowledged = health_without_the_ledger(settings, project.layers), whole_text(fault), []
+            whole_texts = _whole_texts(systems, health, can_read_the_ledger=False)
 
     sources = {name: source.row() for name, source in health.sources.items()}
     if as_json:
@@ -28,9 +34,21 @@ def status_command(as_json: bool) -> int:
         print_table("Layers", [layer.row() for layer in health.layers])
         print_table("Sources", [{"source": name, **source} for name, source in sources.items()])
         print_table("Acknowledged", acknowledged, 50)
-    for one in health.layers:
-        if one.failures and (one.summary or one.failures[-1].is_a_load):
-            note(f"The last run of {one.layer.name} failed: {one.failures[-1].error}")
+    for text in whole_texts:
+        note(settings.redact(text))
     if doubt:
-        complain(doubt)
+        complain(settings.redact(doubt.replace(f" {SEE_STATUS}", "")))
     return exit_code(missing=any(layer.has_findings for layer in health.layers), in_doubt=bool(doubt))
+
+
+def _whole_texts(systems: Systems, health: Health, *, can_read_the_ledger: bool) -> list[str]:
+    """What alerts and Dagster give only in our own words."""
+    standing = [one.failures[-1] for one in health.layers if one.failures]
+    texts = [f"The last run of {record.layer} failed: {record.whole_error}" for record in standing]
+    for record in recent_failures(systems, can_read_the_ledger=can_read_the_ledger):
+        run = f"A run of {record.layer} at {show(record.run_at)}"
+        if record.failed and record.attempt not in [one.attempt for one in standing]:
+            texts.append(f"{run} failed: {record.whole_error}")
+        troubles = [row for row in record.details.not_compared if row["error"]]
+        texts += [f"{run} could not compare {row['rfc']}: {row['error']}" for row in troubles[:20]]
+    return texts

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
-from consistencia_assets.cli.printing import note, progress_bar
+from consistencia_assets.cli.printing import announcing, progress_bar
 from consistencia_assets.cli.start_up import started
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.settings import Settings, load
@@ -27,4 +27,6 @@ def watched_systems(settings: Settings, project: Project) -> Iterator[Systems]:
 def watching(project: Project) -> Iterator[Callable[[Settings], Systems]]:
     started()
     with progress_bar() as progress:
-        yield lambda settings: replace(project.connect(settings), progress=progress, announce=note)
+        yield lambda settings: replace(
+            project.connect(settings), progress=progress, announce=announcing(settings.redact)
+        )

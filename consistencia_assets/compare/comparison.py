@@ -8,9 +8,9 @@ from datetime import timedelta
 from decimal import Decimal
 
 from consistencia_assets.compare.values import Number, Rule, rule_for
-from consistencia_assets.compare.withholding import QuotesValues
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.errors import Refused
+from consistencia_assets.core.foreign import foreign
 from consistencia_assets.sides.side import MOST_COLUMNS, Field, Side
 from consistencia_assets.sides.warehouse import DELETED_AT, WarehouseTable
 
@@ -80,10 +80,9 @@ class _Columns:
             known = {_folded(field.name): field.name for field in self.fields}
             near = [known[one] for name in lacking[:5] for one in difflib.get_close_matches(_folded(name), known, 1)]
             hint = f" Did you mean {', '.join(near)}?" if near else f" It has {', '.join(list(known.values())[:12])}."
-            fault = f"{self.side.label} has no column {', '.join(lacking)}."
-            if not near and any(field.is_cell for field in self.fields):  # With no header, its names are values.
-                raise QuotesValues(f"{fault}{hint}{remedy}", f"{fault} Check that it has its header.{remedy}")
-            raise Refused(f"{fault}{hint}{remedy}")
+            # In a file that has lost its header, the names are values.
+            instead = " Check that it has its header." if any(field.is_cell for field in self.fields) else ""
+            raise Refused(f"{self.side.label} has no column {', '.join(lacking)}.{foreign(hint, instead)}{remedy}")
         return [field for field in found if field]
 
 

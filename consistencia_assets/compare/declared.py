@@ -14,7 +14,6 @@ from consistencia_assets.compare.layer import Layer
 from consistencia_assets.compare.matching import Absent
 from consistencia_assets.compare.report import ComparisonReport
 from consistencia_assets.compare.side_rows import Scope, SideRows
-from consistencia_assets.compare.withholding import values_withheld
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.files import require_free_disk
 from consistencia_assets.connectors.warehouse.interface import Row
@@ -111,7 +110,6 @@ class DeclaredLayer(Layer):
     def read_sides(self, work: WorkArea, reading: Reading) -> None:
         require_free_disk(work.systems.settings)
 
-    @values_withheld()
     def compare(self, work: WorkArea, reading: Reading) -> None:
         engine = self._engine(work, reading)
         gaps = self._any_gaps(engine)
@@ -143,7 +141,6 @@ class DeclaredLayer(Layer):
         }
         work.load_rows(self.report.finding_schema("summary"), [summary])
 
-    @values_withheld()
     def look(self, work: WorkArea, reading: Reading) -> None:
         window = self.open_reading(reading.id, Request(), work.systems.settings).window
         engine = self._engine(work, replace(reading, window=window))

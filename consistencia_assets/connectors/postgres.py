@@ -9,11 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
 
 import pyarrow as pa
 
 from consistencia_assets.connectors.retrying import retry_transient
-from consistencia_assets.core.errors import Refused, SystemFault
+from consistencia_assets.core.errors import BAD_VALUE, Refused, SystemFault
+from consistencia_assets.core.foreign import code, foreign, kind_of
+from consistencia_assets.core.redaction import redact
 from consistencia_assets.core.settings import CONNECT_TIMEOUT, RUN_TIME_LIMIT, Settings
 
 if TYPE_CHECKING:
@@ -26,7 +29,9 @@ _PARAMETERS = (
     "&fallback_application_name=consistencia"
 )
 # Otherwise part of the password would be dialled as a host, or quoted in the driver's complaint.
-_URL = re.compile(r"postgres(?:ql)?(?:\+\w+)?://(?!.*(?:\s|%00|%(?![0-9a-fA-F]{2})))([^/@]*@)?([^?@]*)(?:\?([^@]*))?")
+_URL = re.compile(
+    r"postgres(?:ql)?(?:\+\w+)?://(?!.*(?:\s|%00|%(?![0-9a-fA-F]{2})|password=.*@))([^/@]*@)?([^?@]*)(?:\?([^@]*))?"
+)
 
 # A statement sees one snapshot. At a stricter level that would be the catalog query's, in which a table that is
 # truncated and filled again meanwhile is empty.
@@ -90,6 +95,23 @@ _TRANSIENT_STATES = ("08", "40", "53", "55P03", "57")
 _LASTING_AT_CONNECT = re.compile(
     r"password|authentication|does not exist|pg_hba|permission denied|not permitted|invalid|URI|certificate|support SSL"
 )
+# Alerts and Dagster get these words in place of the server's: by how its SQLSTATE starts, or by what a failure to
+# connect mentions.
+_STATES = {
+    "08": "the connection was lost",
+    "22": "a cast or a function fails on a value",
+    "42501": "the role lacks a privilege",
+    "42": "the query is not valid, or names something that does not exist",
+    "55P03": "a lock was not granted in time",
+    "57": "the query was canceled, or the server is shutting down",
+}
+_AT_CONNECT = {
+    "URI|invalid": "the URL has a parameter that is not valid",
+    "password|authentication|pg_hba": "the server refused the user or the password",
+    "does not exist": "the database or the role does not exist",
+    "certificate|SSL": "TLS failed",
+    "refused|timeout|translate host|resolve host": "the server cannot be reached",
+}
 
 
 @dataclass(frozen=True)
@@ -135,7 +157,7 @@ class Session(ExitStack):
         import adbc_driver_postgresql
         from adbc_driver_manager import AdbcConnection, AdbcStatement
 
-        with self._as_faults(is_connecting=True), ExitStack() as stack:
+        with self._as_faults(dialled=url), ExitStack() as stack:
             database = stack.enter_context(adbc_driver_postgresql.connect(url))
             self._connection = stack.enter_context(AdbcConnection(database))
             for sql in (_BEGIN, _SETTINGS):
@@ -201,7 +223,8 @@ class Session(ExitStack):
         return [row for batch in self.batches(query) for row in batch.to_pylist()]
 
     @contextmanager
-    def _as_faults(self, *, is_connecting: bool = False) -> Iterator[None]:
+    def _as_faults(self, *, dialled: str | None = None) -> Iterator[None]:
+        """`dialled` is the URL, while connecting."""
         from adbc_driver_manager import Error
 
         try:
@@ -210,15 +233,34 @@ class Session(ExitStack):
             # The rest quotes the query, with its keys.
             first = self._settings.redact(str(error)).strip().splitlines()[0]
             cause = " ".join(re.sub(r"^.*(ERROR|FATAL):|^\w+: \[libpq\]|(Query was|SQLSTATE):.*", "", first).split())
-            state = getattr(error, "sqlstate", None) or ""
-            if "row-level security" in cause:
-                cause += ". It would hide rows, so connect as the table's owner or as a role with BYPASSRLS"
-            is_lasting = _LASTING_AT_CONNECT.search(cause) if is_connecting else state
+            state, fix = code(getattr(error, "sqlstate", None), "[0-9A-Z]{5}"), ""
+            is_lasting = _LASTING_AT_CONNECT.search(cause) if dialled else state
             is_transient = state.startswith(_TRANSIENT_STATES) or not is_lasting
-            what = "Cannot connect to PostgreSQL for" if is_connecting else "PostgreSQL failed to read"
-            raise SystemFault(
-                "postgresql", f"{what} {self._label}: {cause[:500].rstrip('.')}.", transient=is_transient
-            ) from None
+            ours = _in_our_words(error, cause if dialled else "", state)
+            if "row-level security" in cause:
+                fix = " It would hide rows, so connect as the table's owner or as a role with BYPASSRLS."
+            elif tail := _after_the_password(dialled or ""):
+                cause, fix = redact(cause, passwords=tail), " If the password has an &, write it as %26."
+            what = "Cannot connect to PostgreSQL for" if dialled else "PostgreSQL failed to read"
+            message = f"{what} {self._label}: {foreign(cause[:500].rstrip('.'), ours)}.{fix}"
+            remedy = BAD_VALUE if state.startswith("22") else None
+            raise SystemFault("postgresql", message, transient=is_transient, remedy=remedy) from None
+
+
+def _in_our_words(error: Exception, said_at_connect: str, state: str) -> str:
+    for pattern in _AT_CONNECT:
+        if re.search(pattern, said_at_connect):
+            return _AT_CONNECT[pattern]
+    for start in _STATES:
+        if state.startswith(start):
+            return f"{_STATES[start]} (SQLSTATE {state})"
+    return f"SQLSTATE {state}" if state else kind_of(error)
+
+
+def _after_the_password(url: str) -> list[str]:
+    """The driver takes what follows an unescaped & in a password for parameters, and quotes them when it complains."""
+    found = re.search(r"password=[^&]*&(.*)", url)
+    return [unquote(part) for part in re.split("[&=]", found[1]) if part] if found else []
 
 
 def connect(url: str, label: str, settings: Settings) -> Session:

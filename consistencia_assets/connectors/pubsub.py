@@ -20,6 +20,7 @@ from consistencia_assets.connectors.google_credentials import (
     lacks_scope,
 )
 from consistencia_assets.core.errors import Refused, SystemFault
+from consistencia_assets.core.foreign import foreign, kind_of
 from consistencia_assets.core.settings import CONNECT_TIMEOUT, Settings
 
 # Those that Google's client retries when it publishes.
@@ -126,5 +127,5 @@ def _fault(error: BaseException) -> SystemFault:
         return SystemFault("pubsub", f"Pub/Sub refused the request. {NO_SCOPE}")
     if isinstance(error, api.PermissionDenied):
         return SystemFault("pubsub", "Pub/Sub denied a right. The account needs roles/pubsub.publisher on the topic.")
-    cause = str(error).partition("\n")[0]
+    cause = foreign(str(error).partition("\n")[0], kind_of(error))
     return SystemFault("pubsub", f"Pub/Sub failed: {cause}", transient=_is_transient(error))

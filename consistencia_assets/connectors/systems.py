@@ -47,7 +47,7 @@ class Systems:
     make_syntage: Callable[[Settings], SyntageApi] = _syntage
     make_topic: Callable[[Settings], Topic] = _topic
     progress: Progress = unwatched
-    # Tells whoever is watching something that they should know before the work ends.
+    # Tells whoever is watching something that they should know before the work ends. It may have `foreign` text.
     announce: Callable[[str], None] = lambda text: None
     # Tables of ours that are known to have all their columns, which they then keep.
     complete_tables: dict[Table, set[str]] = field(default_factory=dict)

@@ -1,20 +1,26 @@
-"""Why there is no result. Every message names its cause and is fit to show as it is."""
+"""Why there is no result. `str(error)` has only our own words, so it may go to an alert or to Dagster."""
 
 from typing import Literal
+
+from consistencia_assets.core.foreign import foreign, in_full, kind_of, own_words
 
 System = Literal["warehouse", "elk", "syntage", "pubsub", "postgresql", "cassandra", "mail", "file"]
 # The remedy where a system has failed. The command tries each kind of request that a run makes.
 DOCTOR = "consistencia doctor"
+# The remedy where a database has failed on a value.
+BAD_VALUE = "correct the value, or the condition or the view that fails on it"
 
 
 class ConsistenciaError(Exception):
     """The product could not tell, or would not act.
 
+    In the `message`, wrap text from another system or from data in `foreign`. Only `describe` gives that text back.
     The `remedy` is what an alert tells someone to do before running it again, where `remedy_for` would say otherwise.
     """
 
     def __init__(self, message: str, *, remedy: str | None = None) -> None:
-        super().__init__(message)
+        super().__init__(own_words(message))
+        self._message = message
         self.remedy = remedy
 
 
@@ -59,6 +65,16 @@ def remedy_for(error: BaseException) -> str | None:
 
 
 def describe(error: BaseException) -> str:
-    """In one line. A library's own error may quote a secret, so redact it."""
-    known = isinstance(error, ConsistenciaError | OSError)
-    return " ".join((str(error) if known else f"Unexpected {type(error).__name__}: {error}").split())
+    """The error as a message of one line, with its foreign text marked. It can be a part of another message."""
+    if isinstance(error, ConsistenciaError):
+        message = error._message
+    elif isinstance(error, OSError):
+        message = foreign(error, kind_of(error))
+    else:
+        message = f"Unexpected {type(error).__name__}{foreign(f': {error}', '')}"
+    return " ".join(message.split())
+
+
+def whole_text(error: BaseException) -> str:
+    """For the terminal and the ledgers. Another system may have repeated a secret, so redact it."""
+    return in_full(describe(error))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from consistencia_assets.core.errors import BadRequest
+from consistencia_assets.core.errors import BadRequest, describe
 
 Typed = TypeVar("Typed")
 Parsed = TypeVar("Parsed")
@@ -14,4 +14,4 @@ def optional(option: str, parse: Callable[[Typed], Parsed], typed: Typed) -> Par
     try:
         return parse(typed) if typed else None
     except BadRequest as mistake:
-        raise BadRequest(f"{option}: {mistake}") from None
+        raise BadRequest(f"{option}: {describe(mistake)}") from None

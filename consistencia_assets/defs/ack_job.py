@@ -7,6 +7,7 @@ from pydantic import Field
 
 from consistencia_assets.core.options import optional
 from consistencia_assets.core.times import parse_date
+from consistencia_assets.defs.boundary import guarded
 from consistencia_assets.defs.gap_assets import report_gaps_and_checks
 from consistencia_assets.defs.session import Session
 from consistencia_assets.project.acknowledge import Acknowledgement, acknowledge
@@ -30,8 +31,10 @@ class AckConfig(dg.Config):
 
 
 @dg.op
+@guarded
 def ack_gaps(context: dg.OpExecutionContext, config: AckConfig, consistencia: dg.ResourceParam[Session]) -> None:
     with consistencia.step(context):
+        config = config.model_copy(update=consistencia.setup.unstored_config)
         request = config.request(consistencia.project, context.run.tags.get("user"))
         rows = acknowledge(consistencia.systems, consistencia.project, request)
         consistencia.refresh_views()

@@ -11,9 +11,10 @@ from pydantic import BaseModel
 
 from consistencia_assets.compare.layer import Layer
 from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.core.errors import ConsistenciaError, SystemFault
+from consistencia_assets.core.errors import ConsistenciaError, SystemFault, describe
 from consistencia_assets.core.settings import STALE_AFTER
 from consistencia_assets.defs.alerting import alert, undelivered
+from consistencia_assets.defs.boundary import guarded
 from consistencia_assets.defs.ownership import ending_of, own_runs
 from consistencia_assets.defs.session import Session
 from consistencia_assets.invoices.repair.due import due_automatically
@@ -60,6 +61,7 @@ class Turn:
 
 def alert_sensor(**options: Any) -> dg.SensorDefinition:
     @dg.sensor(**options)
+    @guarded
     def alerts(context: dg.SensorEvaluationContext, consistencia: dg.ResourceParam[Session]) -> dg.SkipReason:
         """Tells ALERT_URLS what no run has: a run that died, a layer gone stale. It also retries deliveries."""
         return dg.SkipReason(_tick(context, consistencia.systems, consistencia.project.layers))
@@ -101,7 +103,7 @@ def alert_for_what_no_run_said(
         state.stale_at = {layer: row["stale_at"] for layer, row in states.items() if row["stale_at"]}
         is_down = False
     except SystemFault as fault:
-        systems.announce(f"The ledgers cannot be read: {systems.settings.redact(str(fault))}")
+        systems.announce(f"The ledgers cannot be read: {describe(fault)}")
         is_down = True
 
     def is_under_way(record: RunRecord) -> bool:

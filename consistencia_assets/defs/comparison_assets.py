@@ -7,6 +7,7 @@ import dagster as dg
 
 from consistencia_assets.compare.declared import DeclaredLayer
 from consistencia_assets.defs import checks, summaries
+from consistencia_assets.defs.boundary import guarded
 from consistencia_assets.defs.display import warehouse_kind
 from consistencia_assets.defs.gap_assets import observe_gaps
 from consistencia_assets.defs.keys import comparison_key
@@ -42,6 +43,7 @@ def comparison_assets(layer: DeclaredLayer, options: AssetOptions) -> list[dg.As
         output_required=False,
         **options.step_options(layer, partitions),
     )
+    @guarded
     def compare(
         context: dg.AssetExecutionContext, config: ComparisonConfig, consistencia: dg.ResourceParam[Session]
     ) -> Events:

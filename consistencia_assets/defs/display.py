@@ -8,6 +8,7 @@ from typing import Any
 import dagster as dg
 
 from consistencia_assets.connectors.warehouse.interface import Row, Schema
+from consistencia_assets.core.foreign import safe_error
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.times import show
 from consistencia_assets.invoices.report import OUTSIDE, outside
@@ -66,16 +67,20 @@ def labelled(column: str) -> str:
 
 
 def table(title: str, rows: Sequence[Row], most: int = _TABLE_ROWS) -> Metadata:
-    """The first rows under that title, or nothing if there are none."""
+    """The first rows under that title, or nothing if there are none. An `error` is put into our own words."""
     if not rows:
         return {}
-    rows = [{labelled(name): value for name, value in row.items()} for row in rows[:most]]
+    rows = [{labelled(name): value for name, value in _in_own_words(row).items()} for row in rows[:most]]
     records = [
         dg.TableRecord({name: show(value) if isinstance(value, datetime) else value for name, value in row.items()})
         for row in rows
     ]
     schema = dg.TableSchema([dg.TableColumn(name, type(value).__name__) for name, value in rows[0].items()])
     return {title: dg.MetadataValue.table(records, schema)}
+
+
+def _in_own_words(row: Row) -> Row:
+    return {name: safe_error(row) if name == "error" else row[name] for name in row if name != "safe_error"}
 
 
 def chart_by_day(days: Sequence[Row]) -> Metadata:

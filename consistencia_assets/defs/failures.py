@@ -1,19 +1,16 @@
 """Turns our errors into Dagster's, and keeps the cause on the run."""
 
-import traceback
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 
 import dagster as dg
 
-from consistencia_assets.core.errors import BadRequest, ConsistenciaError, describe, is_transient, remedy_for
-from consistencia_assets.core.settings import Settings
+from consistencia_assets.core.errors import BadRequest, remedy_for
+from consistencia_assets.defs.boundary import as_failure
 from consistencia_assets.defs.ownership import (
     FAILURE_TAG,
     REFUSED_TAG,
     REMEDY_TAG,
     Context,
-    claim,
     has_only_our_steps,
     layers_in_run,
 )
@@ -21,29 +18,14 @@ from consistencia_assets.defs.ownership import (
 _LONGEST_TAG = 500
 
 
-@contextmanager
-def failing_clearly(context: Context, settings: Settings, worded: Callable[[str], str]) -> Iterator[None]:
-    """Fails the step with the cause alone."""
-    claim(context)
-    try:
-        yield
-    except Exception as error:
-        cause = worded(settings.redact(describe(error)))
-        if isinstance(error, BadRequest):
-            tags = {REFUSED_TAG: cause[:_LONGEST_TAG]}
-        else:
-            tags = {FAILURE_TAG: cause[:_LONGEST_TAG], REMEDY_TAG: remedy_for(error) or ""}
-        context.instance.add_run_tags(context.run.run_id, tags)
-        is_known = isinstance(error, ConsistenciaError | OSError)
-        trace = {} if is_known else {"traceback": settings.redact(traceback.format_exc())}
-        failure = dg.Failure(cause, trace, allow_retries=is_transient(error))
+def failure_of(context: Context, error: Exception, cause: str) -> dg.Failure:
+    """Tags the run with the cause, which has only our own words. Alerts read it from there."""
+    if isinstance(error, BadRequest):
+        tags = {REFUSED_TAG: cause[:_LONGEST_TAG]}
     else:
-        return
-    # Outside the handler: Dagster stores an error's whole chain, and a library's may quote a secret.
-    try:
-        raise failure
-    finally:
-        failure.__context__ = None
+        tags = {FAILURE_TAG: cause[:_LONGEST_TAG], REMEDY_TAG: remedy_for(error) or ""}
+    context.instance.add_run_tags(context.run.run_id, tags)
+    return as_failure(error, cause)
 
 
 def cancel_if_refused(context: Context) -> None:

@@ -10,12 +10,14 @@ from pydantic import Field
 
 from consistencia_assets.compare.life_cycle import Outcome
 from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.core.errors import ConsistenciaError
+from consistencia_assets.core.errors import ConsistenciaError, describe
+from consistencia_assets.core.foreign import pointing
 from consistencia_assets.core.reading import Request
 from consistencia_assets.core.settings import RUN_TIME_LIMIT
 from consistencia_assets.core.time_limit import time_limit
 from consistencia_assets.defs import checks, summaries
 from consistencia_assets.defs.advice import Advice
+from consistencia_assets.defs.boundary import guarded
 from consistencia_assets.defs.display import Metadata, table, warehouse_kind
 from consistencia_assets.defs.feed_cycle import CYCLE_LOCK, is_a_cycle
 from consistencia_assets.defs.gap_assets import observe_gaps
@@ -84,6 +86,7 @@ def _table(feed: Feed, options: AssetOptions) -> dg.AssetsDefinition:
         check_specs=[dg.AssetCheckSpec(name, asset=key, description=text) for name, text in described.items()],
         **options.step_options(feed, None),
     )
+    @guarded
     def load(context: dg.AssetExecutionContext, config: LoadConfig, consistencia: dg.ResourceParam[Session]) -> Events:
         with _feed_step(feed, context, consistencia):
             loaded = _load(feed.accepting_deletions() if config.accept_deletions else feed, context, consistencia)
@@ -109,6 +112,7 @@ def _proof(feed: Feed, options: AssetOptions) -> dg.AssetsDefinition:
         output_required=False,
         **options.step_options(feed, None),
     )
+    @guarded
     def prove(
         context: dg.AssetExecutionContext, config: ProofConfig, consistencia: dg.ResourceParam[Session]
     ) -> Events:
@@ -178,19 +182,21 @@ def _of_the_table(
         **{name: getattr(loaded, name) for name in ("read", "inserted", "updated", "quarantined")},
         **table("quarantined_by_error", loaded.rejected),
     }
-    results = [_result(check, systems) for check in feed.checks]
+    results = [_result(feed, check, systems) for check in feed.checks]
     if isinstance(feed.copy.source, Rejecting):
         said = Advice(feed, consistencia.setup.prefix).quarantined(loaded.quarantined)
         results.append(checks.result(_QUARANTINE_CHECK, loaded.quarantined, said, loaded.rejected))
     return metadata, results
 
 
-def _result(check: Check, systems: Systems) -> dg.AssetCheckResult:
+def _result(feed: Feed, check: Check, systems: Systems) -> dg.AssetCheckResult:
     """It only warns: the copy is true to its source. One that cannot be run does not undo the load."""
     try:
         failing = check.failing_rows(systems)
     except ConsistenciaError as error:
-        said = f"It could not be run. Not urgent: the table is loaded. {systems.settings.redact(str(error))}"
+        systems.announce(f"The check {check.name} of {feed.name} could not be run. {describe(error)}")
+        cause = pointing(describe(error), f"The command consistencia run {feed.name} --load-only shows the whole text.")
+        said = f"It could not be run. Not urgent: the table is loaded. {systems.settings.redact(cause)}"
         return checks.result(check.name, 0, said, is_urgent=False, passed=False)
     said = (
         f"{failing:,} live row(s) fail it. Not urgent for the copy, which has them as the source does."

@@ -11,6 +11,7 @@ import dagster as dg
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.locks import file_lock
 from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
+from consistencia_assets.defs.boundary import guarded
 from consistencia_assets.defs.keys import comparison_key
 from consistencia_assets.defs.ownership import CYCLE_TAG, OWN_RUN
 from consistencia_assets.defs.session import Session
@@ -68,6 +69,7 @@ def proof_schedules(
 
 def cycle_sensor(job: Any, **options: Any) -> dg.SensorDefinition:
     @dg.sensor(job=job, **options)
+    @guarded
     def feed_cycle(
         context: dg.SensorEvaluationContext, consistencia: dg.ResourceParam[Session]
     ) -> dg.RunRequest | dg.SkipReason:

@@ -9,6 +9,7 @@ from consistencia_assets.compare.layer import gaps_of, require_a_run
 from consistencia_assets.connectors.warehouse.interface import Schema
 from consistencia_assets.defs import checks
 from consistencia_assets.defs.advice import across_layers
+from consistencia_assets.defs.boundary import guarded
 from consistencia_assets.defs.display import LABELS, Metadata, documented, table, warehouse_kind
 from consistencia_assets.defs.keys import HISTORY_KEY, PERSISTENT_KEY, comparison_key, health_key, layer_key, report_key
 from consistencia_assets.defs.ownership import Context
@@ -58,6 +59,7 @@ def gap_assets(options: AssetOptions) -> list[dg.AssetsDefinition | dg.AssetSpec
         name="consistencia_gaps",
         **options.step_options(None, options.partitions if daily else None),
     )
+    @guarded
     def gaps(
         context: dg.AssetExecutionContext,
         consistencia: dg.ResourceParam[Session],

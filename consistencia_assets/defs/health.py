@@ -3,6 +3,7 @@
 import dagster as dg
 
 from consistencia_assets.defs import checks
+from consistencia_assets.defs.boundary import guarded
 from consistencia_assets.defs.display import table
 from consistencia_assets.defs.gap_assets import OPEN_CHECK, open_gaps_result
 from consistencia_assets.defs.keys import PERSISTENT_KEY, comparison_key, health_key, layer_key
@@ -33,6 +34,7 @@ def health_asset(options: AssetOptions) -> dg.AssetsDefinition:
         group_name="monitoring",
         op_tags={STEP_TAG: ""},
     )
+    @guarded
     def health(context: dg.AssetExecutionContext, consistencia: dg.ResourceParam[Session]) -> Events:
         """Start here. It is red when something is urgent, and its checks say which layer, and what to do."""
         with consistencia.step(context):

@@ -13,6 +13,7 @@ from dagster._core.instance.ref import InstanceRef
 from sqlalchemy.exc import OperationalError
 
 from consistencia_assets.core.errors import ConsistenciaError, Refused
+from consistencia_assets.core.foreign import foreign, kind_of
 from consistencia_assets.core.locks import file_lock
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.defs.sqlite_storage import staying_connected
@@ -49,7 +50,7 @@ def open_instance(settings: Settings) -> Iterator[dg.DagsterInstance]:
         with instance:
             yield instance
     except OperationalError as error:
-        cause = str(error.orig).partition("\n")[0]
+        cause = foreign(str(error.orig).partition("\n")[0], kind_of(error))
         raise ConsistenciaError(f"The Dagster instance in {home} failed: {cause}. Is the disk full?") from None
 
 

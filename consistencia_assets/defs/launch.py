@@ -10,7 +10,8 @@ import dagster as dg
 from consistencia_assets.compare.declared import DeclaredLayer
 from consistencia_assets.compare.layer import Layer
 from consistencia_assets.compare.life_cycle import Outcome
-from consistencia_assets.core.errors import ConsistenciaError
+from consistencia_assets.core.errors import ConsistenciaError, describe
+from consistencia_assets.core.foreign import foreign
 from consistencia_assets.defs.build import definitions_of
 from consistencia_assets.defs.failures import cause_of_failure
 from consistencia_assets.defs.feed_assets import FeedRun, LoadConfig, ProofConfig
@@ -55,12 +56,13 @@ class Launcher:
 
     def run_feeds(
         self, feeds: Sequence[Feed], config: LoadConfig, *, as_a_cycle: bool = False
-    ) -> dict[str, FeedRun | str]:
+    ) -> dict[str, FeedRun | ConsistenciaError]:
         """For each, its result or why it failed. A ProofConfig proves them, and any other only loads."""
         proves, ran = isinstance(config, ProofConfig), list[FeedRun]()
         job = LOAD_JOB if not proves else feeds[0].name if len(feeds) == 1 else PROOF_JOB
         steps = {feed.name: f"consistencia__{feed.name}{'__load' * (not proves)}" for feed in feeds}
-        setup = replace(self.setup, tell=ran.append, is_a_command=True)
+        errors: dict[str, Exception] = {}
+        setup = replace(self.setup, tell=ran.append, tell_failure=errors.__setitem__, is_a_command=True)
         result = self._launch(
             definitions_of(setup, unattended=as_a_cycle, only=steps).resolve_job_def(job),
             dict.fromkeys(steps.values(), config),
@@ -69,13 +71,25 @@ class Launcher:
         )
         done, events = {one.feed.name: one for one in ran}, result.all_events
         failures = {name: [one for one in events if one.step_key in (step, None)] for name, step in steps.items()}
-        return {name: done.get(name) or setup.settings.redact(cause_of_failure(failures[name])) for name in steps}
+        return {name: done.get(name) or _error(errors.get(step), failures[name]) for name, step in steps.items()}
 
     def run_job(
-        self, job: str, config: dg.Config | None = None, tell: Callable[[Any], None] = lambda outcome: None
+        self,
+        job: str,
+        config: dg.Config | None = None,
+        tell: Callable[[Any], None] = lambda outcome: None,
+        unstored: Sequence[str] = (),
     ) -> None:
-        """A repair's `config` is for its one step. `tell` gets the outcome, even if the job then fails."""
-        self._execute(job, {f"{job}_gaps": config} if config else {}, tell)
+        """A repair's `config` is for its one step. `tell` gets the outcome, even if the job then fails.
+
+        The `unstored` fields of the config are lists of values from data, which reach the step outside Dagster.
+        """
+        values = {name: getattr(config, name) for name in unstored if getattr(config, name)}
+        # An empty list would mean "all" to someone who launched the run again from the UI.
+        if config and values:
+            config = type(config)(**config.model_dump() | {name: ["(not stored)"] for name in values})
+        launcher = replace(self, setup=replace(self.setup, unstored_config=values))
+        launcher._execute(job, {f"{job}_gaps": config} if config else {}, tell)
 
     def _execute(
         self,
@@ -88,12 +102,12 @@ class Launcher:
         partitions = run_dates(
             self.setup.settings, self.setup.project.timezone, min(day or FIRST_PARTITION, FIRST_PARTITION)
         )
-        definitions = definitions_of(
-            replace(self.setup, tell=tell, is_a_command=True), partitions=partitions, unattended=False, only=[job]
-        )
+        errors: dict[str, Exception] = {}
+        setup = replace(self.setup, tell=tell, tell_failure=errors.__setitem__, is_a_command=True)
+        definitions = definitions_of(setup, partitions=partitions, unattended=False, only=[job])
         options = {"partition_key": day.isoformat() if day else None, "asset_selection": [only] if only else None}
         if not (result := self._launch(definitions.resolve_job_def(job), configs, {}, **options)).success:
-            raise ConsistenciaError(self.setup.settings.redact(cause_of_failure(result.all_events)))
+            raise _error(next(iter(errors.values()), None), result.all_events)
 
     def _launch(
         self, job: dg.JobDefinition, configs: Mapping[str, dg.Config], tags: Mapping[str, str], **options: Any
@@ -105,3 +119,8 @@ class Launcher:
             tags={**tags, ".dagster/repository": f"__repository__@{LOCATION}"},
             **options,
         )
+
+
+def _error(raised: Exception | None, events: Sequence[dg.DagsterEvent]) -> ConsistenciaError:
+    """With the whole text of what a step raised. If none did, the run was stopped or Dagster itself failed."""
+    return ConsistenciaError(describe(raised) if raised else foreign(cause_of_failure(events), "The run failed."))

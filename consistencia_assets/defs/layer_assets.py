@@ -10,6 +10,7 @@ from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import InvalidFindings
 from consistencia_assets.core.reading import Reading
 from consistencia_assets.defs import checks, summaries
+from consistencia_assets.defs.boundary import guarded
 from consistencia_assets.defs.display import Metadata, chart_by_day, documented, numbers, table, warehouse_kind
 from consistencia_assets.defs.gap_assets import observe_gaps
 from consistencia_assets.defs.keys import layer_key, report_key
@@ -46,6 +47,7 @@ def _findings(layer: InvoiceLayer, snapshots: Sequence[dg.AssetKey], options: As
         kinds={warehouse_kind(options.settings), "sql"},
         **options.step_options(layer, options.partitions),
     )
+    @guarded
     def find(
         context: dg.AssetExecutionContext,
         consistencia: dg.ResourceParam[Session],
@@ -84,6 +86,7 @@ def _report(layer: InvoiceLayer, findings: dg.AssetKey, options: AssetOptions) -
         check_specs=checks.result_specs(layer),
         **options.step_options(layer, options.partitions),
     )
+    @guarded
     def publish(
         context: dg.AssetExecutionContext,
         consistencia: dg.ResourceParam[Session],

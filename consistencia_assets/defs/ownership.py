@@ -79,5 +79,9 @@ def ending_of(record: dg.RunRecord, layers: Sequence[Layer], *, has_failed: bool
         return None if shows_nothing else Ending(run.run_id, job, created)
     has_begun = record.start_time or run.is_failure
     if FAILURE_TAG in run.tags or (has_begun and OWN_RUN.items() <= run.tags.items() and REFUSED_TAG not in run.tags):
-        return Ending(run.run_id, job, created, run.tags.get(FAILURE_TAG, NO_CAUSE), run.tags.get(REMEDY_TAG))
+        cause = run.tags.get(FAILURE_TAG, NO_CAUSE)
+        # Formats 1 and 2 set no remedy, and their causes may quote another system.
+        if FAILURE_TAG in run.tags and REMEDY_TAG not in run.tags:
+            cause = "An earlier release ran it. The run's page in Dagster has the cause."
+        return Ending(run.run_id, job, created, cause, run.tags.get(REMEDY_TAG))
     return None

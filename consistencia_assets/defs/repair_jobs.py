@@ -7,8 +7,10 @@ from pydantic import Field
 
 from consistencia_assets.compare import verify as verifying
 from consistencia_assets.core.errors import ConsistenciaError
+from consistencia_assets.core.foreign import foreign
 from consistencia_assets.core.options import optional
 from consistencia_assets.core.text import inert
+from consistencia_assets.defs.boundary import guarded
 from consistencia_assets.defs.display import table
 from consistencia_assets.defs.gap_assets import report_gaps_and_checks
 from consistencia_assets.defs.keys import report_key
@@ -56,6 +58,7 @@ class VerifyConfig(dg.Config):
 
 
 @dg.op
+@guarded
 def reprocess_gaps(
     context: dg.OpExecutionContext,
     config: ReprocessConfig,
@@ -95,6 +98,7 @@ def _what_was_sent(done: reprocessing.Reprocessed, held_back: str | None, prefix
 
 
 @dg.op
+@guarded
 def reindex_gaps(
     context: dg.OpExecutionContext,
     config: ReindexConfig,
@@ -114,17 +118,21 @@ def reindex_gaps(
             context.instance.add_run_tags(context.run.run_id, {PLAN_TAG: "true"})
         if done.caveat:
             context.log.warning(for_the_ui(done.caveat, consistencia.setup.prefix))
-        for error in done.errors[:100]:
-            context.log.error(str(error))
+        for refused in done.errors[:100]:
+            context.log.error(
+                f"The index refused {refused['_id']} of {refused['rfc']} with HTTP {refused['status']:d}."
+            )
         if done.errors:
+            reason = foreign(f" Its first reason: {done.errors[0]['error']}", "")
             raise ConsistenciaError(
-                f"The index refused {len(done.errors):,} document(s), and took {done.created:,}.",
-                remedy="correct what the index gives as its reasons in the run's log",
+                f"The index refused {len(done.errors):,} document(s), and took {done.created:,}.{reason}",
+                remedy="correct what the index gives as its reason",
             )
     context.add_output_metadata({"created": done.created, **table("plan", done.plan)})
 
 
 @dg.op
+@guarded
 def verify_gaps(
     context: dg.OpExecutionContext,
     config: VerifyConfig,

@@ -8,6 +8,7 @@ from typing import Any
 import dagster as dg
 
 from consistencia_assets.core.times import local_date
+from consistencia_assets.defs.boundary import guarded
 from consistencia_assets.defs.keys import PERSISTENT_KEY
 from consistencia_assets.defs.ownership import own_runs
 from consistencia_assets.defs.repair_jobs import ATTEMPTS_KEY, ReprocessConfig, reprocess_gaps
@@ -20,6 +21,7 @@ _VERIFY_AFTER_MINUTES = (0, 5, 15, 30, 60, 120)
 
 def repair_sensors(reprocess: dg.JobDefinition, verify: dg.JobDefinition, **options: Any) -> list[dg.SensorDefinition]:
     @dg.sensor(job=reprocess, **options)
+    @guarded
     def reprocess_when_due(
         context: dg.SensorEvaluationContext, consistencia: dg.ResourceParam[Session]
     ) -> dg.RunRequest | dg.SkipReason:
@@ -45,6 +47,7 @@ def repair_sensors(reprocess: dg.JobDefinition, verify: dg.JobDefinition, **opti
         return dg.RunRequest(key, dg.RunConfig({reprocess_gaps.name: ReprocessConfig(automatic=True)}))
 
     @dg.sensor(job=verify, **options)
+    @guarded
     def verify_what_was_sent(
         context: dg.SensorEvaluationContext, consistencia: dg.ResourceParam[Session]
     ) -> dg.RunRequest | dg.SkipReason:

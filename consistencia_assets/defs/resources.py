@@ -12,7 +12,9 @@ from typing import Any, ClassVar, Self
 import dagster as dg
 from pydantic import SecretStr
 
+from consistencia_assets.core.foreign import own_words
 from consistencia_assets.core.settings import Settings, with_values
+from consistencia_assets.defs.boundary import in_own_words
 from consistencia_assets.defs.session import Session, Setup
 
 
@@ -99,6 +101,11 @@ class ConsistenciaResource(dg.ConfigurableResource[Session]):
 
     @contextmanager
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Session]:
+        with in_own_words(), self._session() as session:
+            yield session
+
+    @contextmanager
+    def _session(self) -> Iterator[Session]:
         systems = (self.warehouse, self.elasticsearch, self.syntage, self.pubsub)
         values = {name: value for system in systems for name, value in system.settings().items()}
         connections = {
@@ -110,7 +117,7 @@ class ConsistenciaResource(dg.ConfigurableResource[Session]):
         ) as connected:
 
             def announce(text: str) -> None:
-                dg.get_dagster_logger().info(self.setup.in_its_words(text))
+                dg.get_dagster_logger().info(self.setup.in_its_words(connected.settings.redact(own_words(text))))
                 connected.announce(text)
 
             policies = [layer.gap_policy(connected.settings) for layer in self.setup.project.layers]

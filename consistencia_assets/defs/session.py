@@ -1,8 +1,8 @@
 """What a run or a sensor's tick holds from its start to its end."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property
 from typing import Any
@@ -11,19 +11,22 @@ import dagster as dg
 
 from consistencia_assets.compare.layer import Layer, gaps_of
 from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.core.errors import ConsistenciaError
+from consistencia_assets.core.errors import BadRequest, ConsistenciaError, describe
+from consistencia_assets.core.foreign import SEE_STATUS, in_full, own_words, pointing
 from consistencia_assets.core.locks import file_lock
 from consistencia_assets.core.reading import Reading
 from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
 from consistencia_assets.defs.alerting import alert, undelivered
-from consistencia_assets.defs.failures import cancel_if_refused, failing_clearly
-from consistencia_assets.defs.ownership import Context, ending_of
+from consistencia_assets.defs.boundary import in_own_words, output_discarded
+from consistencia_assets.defs.failures import cancel_if_refused, failure_of
+from consistencia_assets.defs.ownership import PLAN_TAG, Context, claim, ending_of
 from consistencia_assets.defs.wording import for_the_ui
 from consistencia_assets.gaps.counts import GapCounts
 from consistencia_assets.monitoring.alerts.sending import Occasion
 from consistencia_assets.monitoring.dashboards import refresh_views
 from consistencia_assets.project.project import Project
 from consistencia_assets.runs.attempt import Attempt
+from consistencia_assets.runs.failures import record_failed_job
 from consistencia_assets.runs.loads import failing_loads
 
 _CHANGE_GAPS = ("reprocess", "reindex", "verify", "ack")
@@ -42,6 +45,10 @@ class Setup:
     # Before the names that another project may have too.
     prefix: str = ""
     is_a_command: bool = False
+    # Gets the name and the error of each step that fails, since Dagster's events lack the error's foreign text.
+    tell_failure: Callable[[str, Exception], None] = lambda step, error: None
+    # Fields of a command's config that hold values from data. Dagster would store them with the run.
+    unstored_config: Mapping[str, Any] = field(default_factory=dict)
 
     def in_its_words(self, text: str) -> str:
         """As the person who launched the run would say it."""
@@ -78,7 +85,7 @@ class Session(ExitStack):
         self._failed_steps.add(name)
         try:
             if not self._is_stopped:
-                with failing_clearly(context, self.settings, self.setup.in_its_words):
+                with self._failing_clearly(context), nullcontext() if self.setup.is_a_command else output_discarded():
                     yield
         except (KeyboardInterrupt, dg.DagsterExecutionInterruptedError):
             self._is_stopped = True
@@ -88,6 +95,28 @@ class Session(ExitStack):
         if self._is_stopped:
             raise dg.Failure("The run was stopped.", allow_retries=False)
         self._failed_steps.remove(name)
+
+    @contextmanager
+    def _failing_clearly(self, context: Context) -> Iterator[None]:
+        claim(context)
+        with in_own_words():
+            try:
+                yield
+            except Exception as error:
+                self.setup.tell_failure(context.op_def.name, error)
+                cause = pointing(describe(error), self._keep_whole_text(context, error))
+                raise failure_of(context, error, self.setup.in_its_words(self.settings.redact(cause))) from None
+
+    def _keep_whole_text(self, context: Context, error: Exception) -> str:
+        """Returns a sentence that says where to read it. A mistaken request and a dry run leave the ledger alone."""
+        run = context.instance.get_run_by_id(context.run.run_id) or context.run
+        if isinstance(error, BadRequest) or PLAN_TAG in run.tags:
+            return "The same request on the command line shows the whole text."
+        message = describe(error)
+        kept = [attempt.record.whole_error for attempt in self._attempts.values() if attempt.record]
+        if own_words(message) != message and self.settings.redact(in_full(message)) not in kept:
+            record_failed_job(self.systems, run.job_name.removeprefix(self.setup.prefix), run.run_id, error)
+        return SEE_STATUS
 
     def lock(self, layers: Iterable[str]) -> None:
         """Unlike a pool, these locks hold back the command line too. In one order, so that no two runs deadlock."""
@@ -136,7 +165,7 @@ class Session(ExitStack):
             if self.views_are_due:
                 self.refresh_views()
         except ConsistenciaError as error:
-            self.systems.announce(f"The report's views were not refreshed: {self.settings.redact(str(error))}")
+            self.systems.announce(f"The report's views were not refreshed: {describe(error)}")
 
     def _alert(self) -> None:
         """Before the run ends, since there may be no daemon. It never changes the run's own result."""
@@ -159,7 +188,7 @@ class Session(ExitStack):
         try:
             done = alert(instance, self.systems, occasion, wait=timedelta(minutes=5))
         except (ConsistenciaError, OSError) as error:
-            self.systems.announce(f"No alert could be sent: {self.settings.redact(str(error))}")
+            self.systems.announce(f"No alert could be sent: {describe(error)}")
             return
         for message in done.messages if not done.failed else ():
             self.systems.announce(f"Alerted: {message.title.removeprefix('consistencia: ')}.")

@@ -9,6 +9,7 @@ import dagster as dg
 from consistencia_assets.core.reading import Reading
 from consistencia_assets.core.times import show
 from consistencia_assets.defs import checks
+from consistencia_assets.defs.boundary import guarded
 from consistencia_assets.defs.display import documented, warehouse_kind
 from consistencia_assets.defs.keys import layer_key, report_key
 from consistencia_assets.defs.ownership import layers_in_run
@@ -35,6 +36,7 @@ def snapshot_assets(layer: InvoiceLayer, options: AssetOptions) -> dg.AssetsDefi
         can_subset=True,
         **options.step_options(layer, options.partitions),
     )
+    @guarded
     def take(
         context: dg.AssetExecutionContext, config: ReadingConfig, consistencia: dg.ResourceParam[Session]
     ) -> Events:

@@ -8,7 +8,8 @@ from datetime import timedelta
 
 from consistencia_assets.compare.verify import Verified
 from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.core.errors import describe, remedy_for
+from consistencia_assets.core.errors import describe, remedy_for, whole_text
+from consistencia_assets.core.foreign import pointing
 from consistencia_assets.core.time_limit import time_limit
 from consistencia_assets.defs.alert_sensor import Turn, alert_for_what_no_run_said
 from consistencia_assets.defs.alerting import undelivered
@@ -43,7 +44,8 @@ class Ticked:
 def tick(launcher: Launcher, systems: Systems, canary_wait: float) -> Ticked:
     """A part that fails stops no other. Repairs and verifications run as the jobs that the sensors launch."""
     instance, layers, done = launcher.instance, launcher.setup.project.layers, Ticked()
-    remedies: dict[str, str | None] = {}
+    # For the alert: each failed part's error in our own words, and its remedy.
+    causes: dict[str, tuple[str, str | None]] = {}
 
     @contextmanager
     def part(name: str) -> Iterator[None]:
@@ -51,8 +53,9 @@ def tick(launcher: Launcher, systems: Systems, canary_wait: float) -> Ticked:
             with time_limit():
                 yield
         except Exception as error:
-            done.errors.setdefault(name, systems.settings.redact(describe(error)))
-            remedies.setdefault(name, remedy_for(error))
+            done.errors.setdefault(name, systems.settings.redact(whole_text(error)))
+            cause = pointing(describe(error), "The output of that tick has the whole text.")
+            causes.setdefault(name, (systems.settings.redact(cause), remedy_for(error)))
 
     def verify() -> None:
         outcomes: list[Verified] = []
@@ -80,7 +83,7 @@ def tick(launcher: Launcher, systems: Systems, canary_wait: float) -> Ticked:
         if done.sent:
             verify()
     with part("alerts"):
-        own = ((error, remedies.get(name)) for name, error in done.errors.items() if name not in _JOBS)
+        own = (cause for name, cause in causes.items() if name not in _JOBS)
         failure, remedy = next(own, (None, None))
         turn = Turn(
             "consistencia/tick",

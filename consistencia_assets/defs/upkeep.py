@@ -7,6 +7,7 @@ import dagster as dg
 
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.dialect import drop_old_translations
+from consistencia_assets.defs.boundary import guarded
 from consistencia_assets.defs.feed_cycle import LOAD_JOB
 from consistencia_assets.defs.ownership import GUEST_PREFIX, own_runs
 from consistencia_assets.defs.run_remains import drop_remains, runs_with_only_remains
@@ -24,6 +25,7 @@ class Cleaned:
 
 
 @dg.op
+@guarded
 def drop_expired_work_and_runs(context: dg.OpExecutionContext, consistencia: dg.ResourceParam[Session]) -> None:
     with consistencia.step(context):
         cleaned = clean_up(context.instance, consistencia.systems)

@@ -1,8 +1,21 @@
 -- Each record has its own line, so that is left out. Past twenty errors, the rest are counted together.
-SELECT source, IF(place <= 20, error, 'other errors') AS error, CAST(SUM(n) AS INT64) AS records
+-- `error` names the file. `safe_error` has only our own words, and is NULL for a record from before 0.3.0.
+SELECT
+    source,
+    IF(place <= 20, error, 'other errors') AS error,
+    IF(place <= 20, safe_error, 'other errors') AS safe_error,
+    CAST(SUM(n) AS INT64) AS records
 FROM (
     SELECT *, ROW_NUMBER() OVER (ORDER BY n DESC, error) AS place
-    FROM (SELECT source, REGEXP_REPLACE(error, r', line \d+:', ':') AS error, COUNT(*) AS n FROM {rejected_rows} GROUP BY 1, 2)
+    FROM (
+        SELECT
+            source,
+            REGEXP_REPLACE(error, r', line \d+:', ':') AS error,
+            REGEXP_REPLACE(JSON_VALUE(record, '$._safe_error'), r', line \d+:', ':') AS safe_error,
+            COUNT(*) AS n
+        FROM {rejected_rows}
+        GROUP BY 1, 2, 3
+    )
 )
-GROUP BY 1, 2
+GROUP BY 1, 2, 3
 ORDER BY MIN(place)

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from consistencia_assets.compare.withholding import values_withheld
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Condition, Identifier, Named, Table
 from consistencia_assets.core.errors import Refused
@@ -21,7 +20,6 @@ class Check(ABC):
     @abstractmethod
     def description(self) -> str: ...
 
-    @values_withheld()
     def failing_rows(self, systems: Systems) -> int:
         rows = Sql(f"(SELECT 1 AS one FROM {{table}} AS stored WHERE {IS_LIVE} AND {{fails}})")
         return WorkArea(systems).naming(table=self.table, fails=self._fails(systems)).count(rows)

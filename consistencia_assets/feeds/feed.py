@@ -9,7 +9,6 @@ from consistencia_assets.compare.comparison import Plan
 from consistencia_assets.compare.declared import ComparisonFindings, DeclaredLayer
 from consistencia_assets.compare.differences import KINDS
 from consistencia_assets.compare.side_rows import Scope
-from consistencia_assets.compare.withholding import values_withheld
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Column, Insert, Row, Schema, Table
 from consistencia_assets.core.reading import Reading, Request
@@ -76,7 +75,6 @@ class Feed(DeclaredLayer):
         """By the name of each check and reference."""
         return {check.name: check.failing_rows(systems) for check in self.checks}
 
-    @values_withheld()
     def compare(self, work: WorkArea, reading: Reading) -> None:
         loaded = Loaded() if reading.dry_run else load(work, self.copy)
         engine = self._engine(work, reading)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field, replace
 from typing import cast
 
-from consistencia_assets.compare.withholding import values_withheld
 from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.feeds.copy import Copy, Inbox, Rejecting
@@ -29,7 +28,7 @@ class Loaded:
     rows: int = 0
     # Those that a table that was already there has gained.
     added_columns: list[str] = field(default_factory=list)
-    # source, error and records: what was rejected, and no run has reported yet.
+    # source, error, safe_error and records: what was rejected, and no run has reported yet.
     rejected: list[Row] = field(default_factory=list)
 
     @property
@@ -37,7 +36,6 @@ class Loaded:
         return total(self.rejected, "records")
 
 
-@values_withheld()
 @retry_if_overtaken
 def load(work: WorkArea, copy: Copy) -> Loaded:
     layout = Layout.of(work, copy)

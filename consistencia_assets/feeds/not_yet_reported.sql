@@ -1,5 +1,5 @@
 WITH reported AS (SELECT run_id, run_at FROM {consistencia_ejecuciones} WHERE layer = @layer AND resultado != 'fallido')
-SELECT source, error
+SELECT source, error, record
 FROM {invoices_consistency_quarantine}
 WHERE
     source = @layer

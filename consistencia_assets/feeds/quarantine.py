@@ -8,6 +8,7 @@ import orjson
 import pyarrow as pa
 
 from consistencia_assets.connectors.warehouse.interface import BATCH_ROWS, Column, Insert, Row, Schema
+from consistencia_assets.core.foreign import in_full, own_words
 from consistencia_assets.feeds.copy import Copy, Rejecting
 from consistencia_assets.sides.side import Side
 from consistencia_assets.store.adoption import adopt
@@ -21,7 +22,7 @@ _REJECTED = Schema("rejected", tuple(Column(name, "STRING") for name in ("id", "
 
 
 def newly_rejected(work: WorkArea, copy: Copy, source: Side) -> list[Row]:
-    """Fills the work table of that name from the side's last read. Returns source, error and records."""
+    """Fills the work table of that name from the side's last read. Returns the rows of by_error.sql."""
     if not isinstance(source, Rejecting) or not work.load(_REJECTED, _batches(work, copy, source)):
         return []
     known = f"(SELECT record FROM {{{QUARANTINE.name}}} WHERE source = @layer)"
@@ -56,7 +57,6 @@ def _batches(work: WorkArea, copy: Copy, source: Rejecting) -> Iterator[pa.Recor
             key = [record.get(name) for name in copy.key]
             known_by = key if any(part is not None for part in key) else record
             identity = hashlib.sha256(orjson.dumps([copy.scope, known_by])).hexdigest()[:32]
-            rows.append(
-                {"id": identity, "error": error, "record": orjson.dumps({**record, "_rejection": identity}).decode()}
-            )
+            stored = {**record, "_rejection": identity, "_safe_error": own_words(error)}
+            rows.append({"id": identity, "error": in_full(error), "record": orjson.dumps(stored).decode()})
         yield _REJECTED.batch(rows)

@@ -8,6 +8,7 @@ from functools import partial
 
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.errors import Refused, SystemFault
+from consistencia_assets.core.foreign import foreign
 from consistencia_assets.core.times import show
 from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.catalogue import LAYERS
@@ -139,7 +140,7 @@ def _syntage(systems: Systems) -> str:
         taxpayers = [Taxpayer(rfc, paths[rfc]) for rfc in sorted(paths)[:3]]
         deque(Sweep(api, Window(end - timedelta(hours=1), end)).pages(taxpayers), maxlen=0)
         if failed := next((taxpayer for taxpayer in taxpayers if taxpayer.error), None):
-            raise Refused(f"The invoices of {failed.rfc} cannot be listed: {failed.error}.")
+            raise Refused(f"The invoices of {failed.rfc} cannot be listed: {foreign(failed.error)}.")
         if not any(taxpayer.known for taxpayer in taxpayers):
             raise Refused(f"Syntage knows no RFC on this route. {directory.other_route(api)}")
         if logged:

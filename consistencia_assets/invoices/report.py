@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from consistencia_assets.compare.report import COMPARISON_DIFFERENCES
 from consistencia_assets.connectors.warehouse.interface import Column, Row, Schema
+from consistencia_assets.core.foreign import safe_error
 from consistencia_assets.core.reading import Reading
 from consistencia_assets.store import columns as c
 from consistencia_assets.store.report import COMPLETO, SECUENCIA, STAMP, WINDOW, Report
@@ -188,7 +189,7 @@ def doubt(detail: Sequence[Row], acknowledged: Collection[str], *, named: bool) 
     """Why a run could not tell for every RFC, though the rest of it stands. `named`: a person chose them."""
     detail = [row for row in detail if named or row["rfc"] not in acknowledged]
     if failed := [row for row in detail if row.get("estado") == "error"]:
-        return f"{len(failed):,} RFC(s) could not be compared. {failed[0]['rfc']}: {failed[0]['error']}"
+        return f"{len(failed):,} RFC(s) could not be compared. {failed[0]['rfc']}: {safe_error(failed[0])}"
     if not (unknown := [row for row in detail if row.get("estado") == "no_encontrado"]):
         return None
     largest = max(unknown, key=lambda row: row["bq_count"])["rfc"]

@@ -9,7 +9,7 @@ from consistencia_assets.compare.layer import Layer
 from consistencia_assets.connectors.notifications import channels
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.files import require_free_disk
-from consistencia_assets.core.errors import ConsistenciaError, Refused
+from consistencia_assets.core.errors import ConsistenciaError, Refused, whole_text
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.store.adoption import inspect
 from consistencia_assets.store.ledgers import LEDGERS, in_report
@@ -33,7 +33,7 @@ def diagnose(subject: str, diagnostic: Callable[[], str], settings: Settings) ->
     except DoctorWarning as warning:
         return Diagnosis(subject, "warning", str(warning))
     except (ConsistenciaError, OSError) as error:
-        return Diagnosis(subject, "FAILED", settings.redact(str(error)))
+        return Diagnosis(subject, "FAILED", settings.redact(whole_text(error)))
 
 
 def disk(systems: Systems) -> str:

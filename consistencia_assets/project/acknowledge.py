@@ -11,6 +11,7 @@ from consistencia_assets.compare.layer import Layer, gaps_of, require_a_run
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import BadRequest
+from consistencia_assets.core.foreign import foreign
 from consistencia_assets.core.times import MEXICO_CITY, local_date
 from consistencia_assets.invoices.keys import invoice_spellings, typed_rfcs
 from consistencia_assets.invoices.repair.scope import require_known
@@ -104,8 +105,8 @@ def _named_gaps(work: WorkArea, typed: Sequence[str]) -> list[Row]:
     for key in typed:
         if not (as_written[key] & claves or folded[key] & invoices):
             nearest = work.given(key=key.strip().lower()[:200]).rows("gaps/nearest_key.sql")
-            hint = f"The nearest is {nearest[0]['name']}." if nearest else "No gap is open there."
-            raise BadRequest(f"No open gap has the key {key}. {hint}")
+            hint = foreign(f" The nearest is {nearest[0]['name']}.", "") if nearest else " No gap is open there."
+            raise BadRequest(f"No open gap has {foreign(f'the key {key}', 'one of the keys')}.{hint}")
     if not rows:
         raise BadRequest("No gap is open there.")
     return rows

@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
 from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.core.errors import BadRequest, ConsistenciaError, System, SystemFault, describe, remedy_for
+from consistencia_assets.core.errors import BadRequest, ConsistenciaError, System, SystemFault
 from consistencia_assets.core.reading import Reading
 from consistencia_assets.runs.pending import add_pending, pending_if_killed, write_pending
 from consistencia_assets.runs.record import Details, RunRecord
@@ -17,7 +17,8 @@ _STOPPED = "The run was stopped before it ended."
 class Attempt:
     def __init__(self, systems: Systems, layer: str, run_id: str, reading: Reading) -> None:
         self._systems = systems
-        self._failure = RunRecord.of(layer, reading, run_id=run_id, resultado="fallido", error=_STOPPED)
+        stopped = {"resultado": "fallido", "error": _STOPPED, "details": Details(safe_error=_STOPPED)}
+        self._failure = RunRecord.of(layer, reading, run_id=run_id, **stopped)
         # None while all is well and nothing is published: a run may take only the snapshots.
         self.record: RunRecord | None = None
         # Whether it failed the run, and its record too.
@@ -40,15 +41,10 @@ class Attempt:
     def fail(self, error: BaseException) -> None:
         if self.record:  # It has published, and that stands.
             return
-        system = error.system if isinstance(error, SystemFault) else None
-        ending = {
-            "error": self._systems.settings.redact(describe(error)) if isinstance(error, Exception) else _STOPPED,
-            "failed_system": system,
-            "answered": self._failure.answered - {system},
-            "details": Details(remedy=remedy_for(error)),
-            "recorded_at": datetime.now(UTC),
-        }
-        self.record = self._failure.model_copy(update=ending)
+        if isinstance(error, Exception):
+            self.record = self._failure.failed_with(error, self._systems.settings)
+        else:
+            self.record = self._failure.model_copy(update={"recorded_at": datetime.now(UTC)})
 
     @contextmanager
     def recorded(self) -> Iterator["Attempt"]:

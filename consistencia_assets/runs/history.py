@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import System
-from consistencia_assets.runs.record import RunRecord
+from consistencia_assets.runs.record import Details, RunRecord
 from consistencia_assets.store.ledgers import RUNS
 from consistencia_assets.store.published import as_declared, is_adopted, published
 from consistencia_assets.store.report import Report
 from consistencia_assets.store.work import Sql, WorkArea
 
 _WITHOUT_DETAILS = ", ".join(name for name in RUNS.names if name != "details")
+_SAFE_ERROR = "JSON_VALUE(details, '$.safe_error')"
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class History:
         older = [layer for layer in layers if layer.was_in_format_1 and is_adopted(systems, layer.report.summary)]
         parts = [_from_summary(layer, has_ledger) for layer in older]
         if has_ledger:
-            columns = f"{_WITHOUT_DETAILS}, UNIX_MICROS(recorded_at) AS position"
+            columns = f"{_WITHOUT_DETAILS}, {_SAFE_ERROR} AS safe_error, UNIX_MICROS(recorded_at) AS position"
             names = ", ".join(f"'{layer.name}'" for layer in layers)
             parts.append(f"SELECT {columns} FROM {{{RUNS.name}}} WHERE layer IN ({names})")
         summaries = {f"summary_{one.name}": published(systems, one.report, "summary") for one in older}
@@ -52,7 +54,7 @@ class History:
         if self.runs is None:
             return []
         rows = WorkArea(self.systems).naming(runs=self.runs).rows("runs/latest.sql")
-        return [RunRecord.from_row({**row, "details": "{}"}) for row in rows]
+        return list(map(_without_details, rows))
 
     def until(self, moment: datetime) -> list[RunRecord]:
         """Every run up to then. Oldest first, without their details."""
@@ -60,7 +62,7 @@ class History:
             return []
         text = "SELECT * FROM {runs} WHERE run_at <= @moment ORDER BY run_at, position"
         rows = WorkArea(self.systems).naming(runs=self.runs).given(moment=moment).select("runs_until", text)
-        return [RunRecord.from_row({**row, "details": "{}"}) for row in rows]
+        return list(map(_without_details, rows))
 
     def has_published(self) -> bool:
         """Under whatever clock."""
@@ -81,6 +83,10 @@ def recorded(systems: Systems, condition: str, **parameters: str | datetime | li
     return list(map(RunRecord.from_row, rows))
 
 
+def _without_details(row: Row) -> RunRecord:
+    return RunRecord.from_row({**row, "details": Details(safe_error=row["safe_error"]).model_dump_json()})
+
+
 def _from_summary(layer: Publisher, has_ledger: bool) -> str:
     """In format 1, a run's row of the summary is its only record."""
     values: Mapping[str, str] = {
@@ -95,4 +101,5 @@ def _from_summary(layer: Publisher, has_ledger: bool) -> str:
     }
     columns = ", ".join(f"{values.get(name, name)} AS {name}" for name in RUNS.names if name != "details")
     recorded = f" WHERE run_id NOT IN (SELECT run_id FROM {{{RUNS.name}}} WHERE layer = '{layer.name}')"
-    return f"SELECT {columns}, secuencia AS position FROM {{summary_{layer.name}}}{recorded if has_ledger else ''}"
+    columns += ", CAST(NULL AS STRING) AS safe_error, secuencia AS position"
+    return f"SELECT {columns} FROM {{summary_{layer.name}}}{recorded if has_ledger else ''}"

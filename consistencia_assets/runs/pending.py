@@ -22,7 +22,7 @@ def pending_if_killed(settings: Settings, record: RunRecord) -> Iterator[None]:
     path = _path(settings, record, "started")
     with _draft(path).open("w", encoding="utf-8") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
-        file.write(record.model_dump_json())
+        file.write(record.model_dump_json(by_alias=True))
         file.flush()
         _draft(path).replace(path)
         try:
@@ -33,7 +33,7 @@ def pending_if_killed(settings: Settings, record: RunRecord) -> Iterator[None]:
 
 def add_pending(settings: Settings, record: RunRecord) -> None:
     path = _path(settings, record, "failed")
-    _draft(path).write_text(record.model_dump_json(), encoding="utf-8")
+    _draft(path).write_text(record.model_dump_json(by_alias=True), encoding="utf-8")
     _draft(path).replace(path)
 
 

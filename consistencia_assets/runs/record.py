@@ -8,14 +8,18 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field
 
 from consistencia_assets.connectors.warehouse.interface import Insert, Row
-from consistencia_assets.core.errors import DOCTOR, System
+from consistencia_assets.core.errors import DOCTOR, System, SystemFault, describe, remedy_for
+from consistencia_assets.core.foreign import SEE_STATUS, in_full, pointing
 from consistencia_assets.core.reading import Reading
+from consistencia_assets.core.settings import Settings
 from consistencia_assets.store.ledgers import RUNS
 from consistencia_assets.store.publishing import insert
 from consistencia_assets.store.work import Sql, WorkArea
 
 # A feed's load proves nothing, and there are many. One has a row only if it fails, ends a failure, or quarantines.
 LOAD_MODE = "feed-load"
+# A job such as a repair has a row only to keep the whole text of a failure.
+JOB_MODE = "job"
 
 
 class Cause(BaseModel, frozen=True):
@@ -29,7 +33,7 @@ class Cause(BaseModel, frozen=True):
 class Details(BaseModel):
     """What a run was the first to see, which the tables alone would not tell later."""
 
-    # source, error and records.
+    # source, error, safe_error and records.
     newly_quarantined: list[Row] = []
     # rfc, estado, error and was_compared: whether the current run before it could compare that RFC.
     # A row with `is_news` is worth an alert even if it could not.
@@ -40,6 +44,8 @@ class Details(BaseModel):
     cause_of_gaps: Cause | None = None
     # Of a run that failed: what someone on call does before running it again.
     remedy: str | None = None
+    # Of a run that failed: its error in our own words. Formats 1 and 2 stored only the whole text.
+    safe_error: str | None = None
 
 
 class RunRecord(BaseModel):
@@ -55,7 +61,8 @@ class RunRecord(BaseModel):
     report_run_id: str | None = None
     answered: set[System] = set()
     failed_system: System | None = None
-    error: str | None = None
+    # It may quote data, so it is only for the terminal.
+    whole_error: str | None = Field(default=None, alias="error")
     details: Details = Details()
     recorded_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
 
@@ -69,6 +76,25 @@ class RunRecord(BaseModel):
     def from_row(cls, row: Row) -> Self:
         answered = set(filter(None, row["answered"].split(",")))
         return cls(**{**row, "answered": answered, "details": Details.model_validate_json(row["details"])})
+
+    def failed_with(self, error: Exception, settings: Settings) -> Self:
+        system, message = error.system if isinstance(error, SystemFault) else None, describe(error)
+        ending = {
+            "whole_error": settings.redact(in_full(message)),
+            "failed_system": system,
+            "answered": self.answered - {system},
+            "details": Details(remedy=remedy_for(error), safe_error=settings.redact(pointing(message))),
+            "recorded_at": datetime.now(UTC),
+        }
+        return self.model_copy(update=ending)
+
+    @property
+    def error(self) -> str | None:
+        """Why it failed, in words that may go to an alert or to Dagster."""
+        if not self.failed:
+            return None
+        where = f" in {self.failed_system}" if self.failed_system else ""
+        return self.details.safe_error or f"An earlier release recorded an error{where}. {SEE_STATUS}"
 
     @property
     def failed(self) -> bool:
@@ -89,7 +115,8 @@ class RunRecord(BaseModel):
         return self.run_id, self.layer, self.is_a_load
 
     def row(self) -> Row:
-        return {**dict(self), "answered": ",".join(sorted(self.answered)), "details": self.details.model_dump_json()}
+        stored = {"answered": ",".join(sorted(self.answered)), "details": self.details.model_dump_json()}
+        return self.model_dump(by_alias=True) | stored
 
 
 def run_insert(work: WorkArea, records: Sequence[RunRecord]) -> Insert:

@@ -60,8 +60,8 @@ class CassandraTable(StreamedSide):
             table = describe(session, self.table)
             columns = self._columns(table, selection)
             query = None if keys is None else look_up(table, columns, where, selection, keys)
-            query, is_by_key = query or scan(table, columns, where, session.partitioner), bool(query)
-            with closing(session.pages(query.cql, query.bindings, query.at_once, binds_data=is_by_key)) as pages:
+            query = query or scan(table, columns, where, session.partitioner)
+            with closing(session.pages(query.cql, query.bindings, query.at_once)) as pages:
                 for rows in _gathered(pages):
                     yield self._batch(rows, columns, selection.schema.arrow)
             # Otherwise the rows may be of two tables, or have been decoded as the wrong types.

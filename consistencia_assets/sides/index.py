@@ -17,6 +17,7 @@ from consistencia_assets.connectors.index.cluster import Cluster, Json
 from consistencia_assets.connectors.index.fields import DATES, text_field
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.errors import Refused, SystemFault
+from consistencia_assets.core.foreign import foreign
 from consistencia_assets.core.text import printable
 from consistencia_assets.core.times import epoch_millis
 from consistencia_assets.sides.index_columns import INTEGER_BITS, Column, Misfit, columns_of, common_field
@@ -199,9 +200,10 @@ def _value(column: Column, field: Field, hit: Json) -> Any:
     try:
         return column.value(field, hit)
     except Misfit:
+        document = foreign(f"the document {printable(hit['_id'][:80])}", "a document")
         raise SystemFault(
             "elk",
-            f"In the index {hit['_index']}, {field.name} of the document {printable(hit['_id'][:80])} is not one"
+            f"In the index {hit['_index']}, {field.name} of {document} is not one"
             f" {field.type_name}. Correct the document, leave it out with `where`, or ignore that column.",
         ) from None
 

@@ -8,8 +8,6 @@ from zoneinfo import ZoneInfo
 import dagster as dg
 import pytest
 
-from consistencia_assets.compare.withholding import values_withheld
-from consistencia_assets.core.errors import SystemFault
 from consistencia_assets_tests.support.world import DAY, HOUR, MINUTE, NOW, RUNS, one_error
 
 COLUMNS = "id INT64, status STRING, amount NUMERIC, shop STRING, updated_at TIMESTAMP"
@@ -188,31 +186,6 @@ def test_a_window_on_text_that_is_no_time_is_refused(either_world):
     assert run(world) == (0, {})
     fill(world, "a", *dated, payment(4, shop=f"{NOW - DAY:%d/%m/%Y}"))
     assert "shop is text that is no time in 1 row(s)" in one_error(world.cli("run", "payments"))
-
-
-def test_a_failure_quotes_no_value(world, hook):
-    declare(world, source="where: CAST(shop AS INT64) > 0")
-    fill(world, "a", payment(1, shop="s3cr3t-shop"))
-    assert "Conversion Error. The rest is left out" in one_error(world.cli("run", "payments"))
-    world.tick()
-    assert hook.bodies
-    assert not any(b"s3cr3t-s" in text for text in [world.kept_by_dagster(), *map(str.encode, hook.bodies)])
-
-
-@pytest.mark.parametrize(
-    "cause",
-    [
-        'PostgreSQL failed to read A:b.c: invalid input syntax for type integer: "s3cr3t: "x"".',
-        'PostgreSQL failed to read A:b.c: value "s3cr3t" is out of range for type integer.',
-        "BigQuery failed: Bad int64 value: s3cr3t",
-        "BigQuery failed: Invalid timestamp: 's3cr3t'",
-        'BigQuery failed: Failed to parse input string "s3cr3t"',
-    ],
-)
-def test_nor_does_that_of_another_system(cause):
-    with pytest.raises(SystemFault, match="left out") as raised, values_withheld():
-        raise SystemFault("warehouse", cause)
-    assert "s3cr3t" not in str(raised.value)
 
 
 def test_gaps_under_a_former_key_expire_and_their_faults_are_found_again(either_world):

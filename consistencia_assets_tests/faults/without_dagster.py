@@ -34,7 +34,7 @@ class _Launcher:
     def run_feeds(self, feeds, config, *, as_a_cycle=False):
         return {feed.name: self._prove(feed, Request()) for feed in feeds}
 
-    def run_job(self, job, config, tell):
+    def run_job(self, job, config, tell, unstored=()):
         project = self._setup.project
         with self._session(project.layers) as session:
             if job == "ack":

@@ -10,6 +10,7 @@ from consistencia_assets.connectors.cassandra.url import Url, parse_url
 from consistencia_assets.connectors.retrying import retry_transient
 from consistencia_assets.connectors.side_by_side import Done, side_by_side
 from consistencia_assets.core.errors import Refused, SystemFault
+from consistencia_assets.core.foreign import foreign
 from consistencia_assets.core.settings import Settings
 
 Row = tuple[bytes | None, ...]
@@ -48,7 +49,7 @@ class Session(ExitStack):
             return self._session.prepare(cql)
 
     def pages(
-        self, cql: str, bindings: Iterable[Sequence[object]], at_once: int = 1, *, binds_data: bool = False
+        self, cql: str, bindings: Iterable[Sequence[object]], at_once: int = 1
     ) -> Generator[list[Row], None, None]:
         """Every page of the query for each of the bindings, in no order, or it raises after the last that came."""
         statement = self.prepare(cql)
@@ -56,7 +57,7 @@ class Session(ExitStack):
         # The same request again gives the same page, so a retry neither skips nor repeats a row.
         @retry_transient
         def page(values: Sequence[object], size: int = FIRST_PAGE_ROWS, state: bytes | None = None) -> Done[list[Row]]:
-            with self._as_faults("Cassandra failed to read", may_quote_data=binds_data):
+            with self._as_faults("Cassandra failed to read"):
                 bound = statement.bind(values)
                 bound.fetch_size = size
                 result = self._session.execute(bound, paging_state=state)
@@ -74,10 +75,11 @@ class Session(ExitStack):
     def _require_datacenter(self, hosts: Iterable[Any]) -> None:
         found = {host.datacenter for host in hosts if (host.endpoint.address, host.endpoint.port) in self.url.hosts}
         if self.url.datacenter and self.url.datacenter not in found and (others := sorted(found - {None})):
-            raise Refused(f"The hosts of {self.label} are in {', '.join(others)}, and not in the URL's datacenter.")
+            theirs = foreign(", ".join(others), "another datacenter")
+            raise Refused(f"The hosts of {self.label} are in {theirs}, and not in the URL's datacenter.")
 
     @contextmanager
-    def _as_faults(self, what: str, *, may_quote_data: bool = False) -> Iterator[None]:
+    def _as_faults(self, what: str) -> Iterator[None]:
         from cassandra import DriverException
         from cassandra.cluster import NoHostAvailable
         from cassandra.connection import ConnectionException
@@ -88,8 +90,7 @@ class Session(ExitStack):
         try:
             yield
         except (DriverException, NoHostAvailable, ConnectionException, ErrorMessage, OSError) as error:
-            cause, is_transient = explain(error, self.url, may_quote_data=may_quote_data)
-            cause = " ".join(self._settings.redact(cause).split())[:500].rstrip(".")
+            cause, is_transient = explain(error, self.url, self._settings)
             raise SystemFault("cassandra", f"{what} {self.label}: {cause}.", transient=is_transient) from None
 
 

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote
 
+from consistencia_assets.connectors.loopback import is_loopback
 from consistencia_assets.core.errors import Refused
+from consistencia_assets.core.foreign import foreign, kind_of
 from consistencia_assets.core.settings import CONNECT_TIMEOUT
 
 _URL = re.compile(r"cassandra://(?!.*\s)(?:([^:/@]+):([^/@]*)@)?([^/?@]+)(?:/(\w*)/?)?(?:\?([^@]*))?")
@@ -48,6 +50,12 @@ def parse_url(url: str, label: str) -> Url:
     consistency = options.get("consistency", "quorum").upper()
     if consistency == "LOCAL_QUORUM" and "datacenter" not in options:
         raise Refused(f"In the URL of {label}, LOCAL_QUORUM needs a datacenter, as in &datacenter=dc1.")
+    tls = _tls(options, label)
+    if parts[2] and not tls and "tls" not in options and not all(is_loopback(name) for name, _ in named):
+        raise Refused(
+            f"The URL of {label} would send its password unencrypted to another machine. Add tls=true to it or, if"
+            " the network is trusted, tls=false."
+        )
     return Url(
         hosts=tuple(dict.fromkeys((name, port or named[-1][1] or _USUAL_PORT) for name, port in named)),
         login=(unquote(parts[1]), unquote(parts[2])) if parts[1] else None,
@@ -55,7 +63,7 @@ def parse_url(url: str, label: str) -> Url:
         consistency=consistency,
         datacenter=options.get("datacenter"),
         timeout=float(options.get("timeout", CONNECT_TIMEOUT.total_seconds())),
-        tls=_tls(options, label),
+        tls=tls,
     )
 
 
@@ -83,6 +91,6 @@ def _tls(options: dict[str, str], label: str) -> ssl.SSLContext | None:
             # With no password given, OpenSSL would wait for one on the terminal.
             context.load_cert_chain(files["cert_file"], files.get("key_file"), password="")
     except OSError as error:
-        what = " or ".join(files)
-        raise Refused(f"In the URL of {label}, {what} is no readable, unencrypted PEM file: {error}.") from None
+        what, cause = " or ".join(files), foreign(error, kind_of(error))
+        raise Refused(f"In the URL of {label}, {what} is no readable, unencrypted PEM file: {cause}.") from None
     return context

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from consistencia_assets.connectors.retrying import retry_transient
 from consistencia_assets.core.errors import Refused, SystemFault
+from consistencia_assets.core.foreign import code, foreign, kind_of
 from consistencia_assets.core.redaction import basic_token
 from consistencia_assets.core.settings import CONNECT_TIMEOUT, Settings
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 CONNECTIONS = 4
 MOST_HITS = 10_000
+_COUNT = "[0-9]{1,6}"
 
 Json = dict[str, Any]
 T = TypeVar("T")
@@ -81,11 +83,12 @@ class Cluster:
             raise self._fault("does not answer as Elasticsearch does. Check ELK_HOST.") from None
         except ApiError as error:
             status = error.status_code
-            reason = _REMEDIES.get(status) or self._settings.redact(_reason(error.body))[:500]
+            said = self._settings.redact(_reason(error.body))[:500]
+            reason = _REMEDIES.get(status) or foreign(said, code(said.partition(":")[0], "[a-z_]{1,50}_exception"))
             # A point in time that has expired is a 404, and the next listing opens another.
-            transient = status == 429 or status >= 500 or "search_context_missing" in reason
+            transient = status == 429 or status >= 500 or "search_context_missing" in said
             kind = Forbidden if status == 403 else SystemFault
-            raise self._fault(f"answered {status}. {reason}", transient=transient, kind=kind) from None
+            raise self._fault(f"answered {status:d}. {reason}", transient=transient, kind=kind) from None
         except elastic_transport.TlsError as error:
             raise self._fault(f"failed TLS: {_root(error)}. Check ELK_HOST and ELK_CA_CERTS.") from None
         except elastic_transport.SerializationError:
@@ -173,7 +176,9 @@ def whole(reply: Json) -> Json:
         raise incomplete("a reply has no results in it")
     shards = reply["_shards"]
     if shards["total"] is None or shards["successful"] != shards["total"] or shards.get("failed"):
-        raise incomplete(f"only {shards['successful']} of {shards['total']} shards answered")
+        raise incomplete(
+            f"only {code(shards['successful'], _COUNT)} of {code(shards['total'], _COUNT)} shards answered"
+        )
     if reply.get("timed_out") or reply.get("terminated_early"):
         raise incomplete("a search timed out")
     return reply
@@ -192,4 +197,5 @@ def _reason(body: object) -> str:
 
 
 def _root(error: elastic_transport.TransportError) -> str:
-    return str(error.errors[0] if error.errors else error.message)
+    root = error.errors[0] if error.errors else error
+    return foreign(root if error.errors else error.message, kind_of(root))

@@ -18,6 +18,7 @@ from consistencia_assets.connectors.index import dates
 from consistencia_assets.connectors.index.catalog import Index
 from consistencia_assets.connectors.index.cluster import Json
 from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.core.foreign import foreign
 from consistencia_assets.core.text import printable
 from consistencia_assets.core.times import epoch_millis
 from consistencia_assets.core.window import Window
@@ -78,9 +79,10 @@ class TimeField(Field):
         try:
             return dates.from_date_field(texts) if self.type in DATES else dates.from_text(texts)
         except dates.UnreadableDate as value:
+            held = foreign(f"'{printable(str(value)[:60])}'", "a text")
             raise SystemFault(
                 "elk",
-                f"In the index {index}, {self.path} is not mapped as a date, and holds '{printable(str(value)[:60])}',"
+                f"In the index {index}, {self.path} is not mapped as a date, and holds {held},"
                 " which is neither ISO 8601 nor an epoch number. Map it as a date with its format, correct"
                 " that document, or leave the index out of ELK_INDICES.",
             ) from None

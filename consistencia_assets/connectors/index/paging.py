@@ -190,9 +190,9 @@ class PointInTime:
         # With no hit to gather, a server may call its search terminated early, or miscount a sorted index.
         reply = self.search(query, **{"size": 1, "source": False, **request}, track_total_hits=True)
         if (answered := reply["_shards"]["total"]) < self.shards:
-            raise incomplete(f"only {answered} of the {self.shards} shards of {self.index.name} answered")
+            raise incomplete(f"only {answered:d} of the {self.shards:d} shards of {self.index.name} answered")
         if answered > self.shards:
-            raise incomplete(f"{answered} shards answered for {self.shards} of {self.index.name}")
+            raise incomplete(f"{answered:d} shards answered for {self.shards:d} of {self.index.name}")
         return reply
 
 

@@ -24,6 +24,7 @@ from consistencia_assets.connectors.google_credentials import is_credential_outa
 from consistencia_assets.connectors.mail.mailbox import Envelope, Listing, Mailbox, is_from
 from consistencia_assets.connectors.retrying import retry_transient
 from consistencia_assets.core.errors import Refused, SystemFault
+from consistencia_assets.core.foreign import foreign, kind_of
 from consistencia_assets.core.settings import CONNECT_TIMEOUT, Settings
 
 SCOPE = "https://www.googleapis.com/auth/gmail.readonly"
@@ -143,7 +144,8 @@ class Gmail(Mailbox):
     def _fault(self, error: Exception) -> SystemFault:
         status = error.status_code if isinstance(error, HttpError) else None
         cause = self._settings.redact(error.reason if isinstance(error, HttpError) else str(error))
-        message = f"Cannot read the Gmail account of {self._label}: {' '.join(cause.split())[:300].rstrip('.')}."
+        said = foreign(" ".join(cause.split())[:300].rstrip("."), f"HTTP {status:d}" if status else kind_of(error))
+        message = f"Cannot read the Gmail account of {self._label}: {said}."
         is_refused = isinstance(error, auth.GoogleAuthError) and not is_credential_outage(error)
         if status == 404:
             return _NotFound("mail", message)

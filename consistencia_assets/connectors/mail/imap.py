@@ -17,6 +17,7 @@ from consistencia_assets.connectors.mail.imap_url import parse_imap_url
 from consistencia_assets.connectors.mail.mailbox import Envelope, Listing, Mailbox, is_from
 from consistencia_assets.connectors.retrying import retry_transient
 from consistencia_assets.core.errors import Refused, SystemFault
+from consistencia_assets.core.foreign import code, foreign, kind_of
 from consistencia_assets.core.settings import CONNECT_TIMEOUT, Settings
 
 # Servers limit the length of a command, some to 8,000 characters.
@@ -24,6 +25,7 @@ _UIDS_IN_A_COMMAND = 500
 _HEADERS = "RFC822.SIZE BODY.PEEK[HEADER.FIELDS (FROM MESSAGE-ID)]"
 # The codes of RFC 5530 for a refusal that will pass.
 _TRANSIENT = re.compile(r"\[(UNAVAILABLE|INUSE|LIMIT|SERVERBUG)\]")
+_CODES = "UNAVAILABLE|INUSE|LIMIT|SERVERBUG|AUTHENTICATIONFAILED|AUTHORIZATIONFAILED|EXPIRED|NOPERM|NONEXISTENT"
 
 
 class Imap(Mailbox):
@@ -90,7 +92,8 @@ class Imap(Mailbox):
         try:
             return ssl.create_default_context(cafile=self._url.ca_file)
         except OSError as error:
-            raise Refused(f"The ca_file of {self._label} is no PEM file that can be read: {error.strerror}.") from None
+            cause = foreign(error.strerror, kind_of(error))
+            raise Refused(f"The ca_file of {self._label} is no PEM file that can be read: {cause}.") from None
 
     def _search(self, uids: str) -> set[int]:
         return set(map(int, self._box.uids(f"UID {uids}", charset=None)))
@@ -117,13 +120,14 @@ class Imap(Mailbox):
     def _fault(self, error: Exception) -> SystemFault:
         said = error.command_result[1][-1] if isinstance(error, UnexpectedCommandStatusError) else error
         text = said.decode(errors="replace") if isinstance(said, bytes) else str(said)
-        cause = " ".join(self._settings.redact(text).split())[:300].rstrip(".")
+        its_code = code(text.partition("[")[2].partition("]")[0], _CODES) or kind_of(error)
+        cause = foreign(" ".join(self._settings.redact(text).split())[:300].rstrip("."), its_code)
         is_lost = isinstance(error, OSError | imaplib.IMAP4.abort | MailboxFetchError)
         if isinstance(error, ssl.SSLCertVerificationError):
             fix = "Check the host's name. For a private CA, end the URL with ?ca_file=FILE."
         elif isinstance(error, ssl.SSLError) and error.reason == "WRONG_VERSION_NUMBER":
             fix = "That port does not speak TLS. It is usually 993."
-        elif is_lost or _TRANSIENT.search(cause):
+        elif is_lost or _TRANSIENT.search(text):
             return SystemFault("mail", f"Cannot read the mailbox of {self._label}: {cause}.", transient=True)
         elif isinstance(error, MailboxFolderSelectError):
             fix = "Check the folder's name in the URL."

@@ -1,11 +1,11 @@
 """The parts of an IMAP URL."""
 
-import ipaddress
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote
 
+from consistencia_assets.connectors.loopback import is_loopback
 from consistencia_assets.core.errors import Refused
 
 # With an @ after the host, part of a password would be dialled as one.
@@ -33,7 +33,7 @@ def parse_imap_url(url: str, label: str) -> ImapUrl:
             " Percent-encode any / ? # or % in the user and the password, and any @ in the folder."
         )
     is_encrypted, host = found["scheme"] == "imaps", found["host"].strip("[]").lower()
-    if not is_encrypted and not _is_loopback(host):
+    if not is_encrypted and not is_loopback(host):
         raise Refused(f"{label} would send its password unencrypted to another machine. Write imaps:// for imap://.")
     return ImapUrl(
         is_encrypted,
@@ -44,10 +44,3 @@ def parse_imap_url(url: str, label: str) -> ImapUrl:
         unquote(found["folder"] or "").rstrip("/") or "INBOX",
         Path(unquote(found["ca_file"])).expanduser() if found["ca_file"] else None,
     )
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

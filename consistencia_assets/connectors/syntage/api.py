@@ -16,7 +16,8 @@ import orjson
 
 from consistencia_assets.connectors.retrying import retry_transient
 from consistencia_assets.connectors.syntage.quota import Quota
-from consistencia_assets.core.errors import Refused, SystemFault
+from consistencia_assets.core.errors import Refused, SystemFault, describe
+from consistencia_assets.core.foreign import foreign, kind_of
 from consistencia_assets.core.locks import file_lock
 from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
 
@@ -56,7 +57,7 @@ class Reply:
     request_id: str
 
     def failure(self, what: str, kind: type[RequestFailed] = RequestFailed) -> RequestFailed:
-        return kind(f"{what} (request id {self.request_id})")
+        return kind(f"{what}{_naming(self.request_id)}")
 
 
 class SyntageApi:
@@ -115,7 +116,7 @@ class SyntageApi:
         base = self.url("")
         if (url.scheme, url.netloc, url.userinfo) != (base.scheme, base.netloc, b""):
             host = self.settings.redact(url.host)
-            raise RequestFailed(f"A link leads to another host, {host}, which must not get the key")
+            raise RequestFailed(f"A link leads to another host{foreign(f', {host}', '')}, which must not get the key")
         build = partial(self._client.build_request, "GET", url)
         request = build(headers={**(headers or {}), **(WITH_TOTAL if count else {})})
         try:
@@ -123,7 +124,7 @@ class SyntageApi:
         except RequestFailed as failure:
             # The largest RFCs go first, and their counts may all fail while the API is well.
             if failure.transient and count:
-                raise CountFailed(str(failure)) from None
+                raise CountFailed(describe(failure)) from None
             if failure.transient:
                 self._stop_if_down(failure)
             raise
@@ -139,20 +140,20 @@ class SyntageApi:
         request_id = self.settings.redact(response.headers.get("X-Request-ID", "unknown"))
         status = response.status_code
         if status == 401:
-            raise self._stop(f"Syntage refused SYNTAGE_API_KEY with 401 (request id {request_id}).")
+            raise self._stop(f"Syntage refused SYNTAGE_API_KEY with 401{_naming(request_id)}.")
         # A 404 in HTML or plain text comes from a proxy, and says nothing of what Syntage has.
         if status == 404 and "json" in response.headers.get("Content-Type", "json"):
             return Reply(None, request_id)
         if status in _GATEWAY_TIMEOUTS and count:
-            raise CountFailed(f"HTTP {status} (request id {request_id})")
+            raise CountFailed(f"HTTP {status:d}{_naming(request_id)}")
         if status != 200:
-            raise RequestFailed(f"HTTP {status} (request id {request_id})", transient=status >= 500 or status == 429)
+            raise RequestFailed(f"HTTP {status:d}{_naming(request_id)}", transient=status >= 500 or status == 429)
         try:
             body = orjson.loads(response.content)
         except orjson.JSONDecodeError:
             body = None
         if not isinstance(body, dict):
-            raise RequestFailed(f"The reply is not JSON (request id {request_id})", transient=True)
+            raise RequestFailed(f"The reply is not JSON{_naming(request_id)}", transient=True)
         return Reply(body, request_id)
 
     def _send(self, request: httpx.Request, count: bool) -> httpx.Response:
@@ -167,7 +168,8 @@ class SyntageApi:
         try:
             response = self._client.send(request)
         except httpx.RequestError as error:
-            cause = self.settings.redact(f"No reply ({type(error).__name__}: {error})")
+            said = foreign(f": {self.settings.redact(str(error))}", "")
+            cause = f"No reply ({kind_of(error)}{said})"
             # Not retried: the same count would be as slow, and would burden the API again.
             if isinstance(error, httpx.ReadTimeout) and count:
                 raise CountFailed(cause) from None
@@ -187,7 +189,7 @@ class SyntageApi:
             elif self._limiter.try_acquire() and self._quota.try_take():
                 return
             time.sleep(_QUOTA_POLL_SECONDS)
-        raise SystemFault("syntage", str(self._stopped), transient=self._stopped.transient)
+        raise SystemFault("syntage", describe(self._stopped), transient=self._stopped.transient)
 
     def _stop_if_down(self, failure: RequestFailed) -> None:
         """When every connection has given up, and what worked before fails too, the API is down."""
@@ -206,11 +208,17 @@ class SyntageApi:
                 else:
                     self._failures_in_a_row = 0
                     return
-            raise self._stop(f"Syntage is down: {CONNECTIONS} requests in a row failed. The last: {failure}.", True)
+            last = describe(failure)
+            raise self._stop(f"Syntage is down: {CONNECTIONS} requests in a row failed. The last: {last}.", True)
 
     def _stop(self, message: str, transient: bool = False) -> SystemFault:
         self._stopped = SystemFault("syntage", message, transient=transient)
         return self._stopped
+
+
+def _naming(request_id: str) -> str:
+    """Syntage's support asks for the id. It comes from a header of the reply, which may hold anything."""
+    return foreign(f" (request id {request_id})", "")
 
 
 def _evenly(per_second: float) -> Rate:

@@ -40,7 +40,7 @@ from consistencia_assets.connectors.warehouse.interface import (
     Write,
     WriteConflict,
 )
-from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.core.errors import SystemFault, whole_text
 from consistencia_assets.core.settings import Settings
 
 _LEGACY_TYPES = {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL", "RECORD": "STRUCT"}
@@ -141,7 +141,7 @@ class BigQueryWarehouse:
         try:
             self._transact("write", uuid.uuid4().hex, [guard, *write.statements])
         except SystemFault as fault:
-            if _CONFLICT.search(str(fault)):
+            if _CONFLICT.search(whole_text(fault)):
                 raise WriteConflict(write.table) from None
             raise
 

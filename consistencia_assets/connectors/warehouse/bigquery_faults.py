@@ -14,6 +14,7 @@ from consistencia_assets.connectors.google_credentials import (
     lacks_scope,
 )
 from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.core.foreign import code, foreign, kind_of
 
 ROLES = "docs/bigquery.md lists the roles needed."
 
@@ -54,14 +55,16 @@ def as_faults() -> Iterator[None]:
 
 def _message(error: BaseException) -> str:
     if is_credential_outage(error):
-        return f"Google's credential service did not answer: {_first_line(error)}"
+        return f"Google's credential service did not answer: {foreign(_first_line(error), kind_of(error))}"
     if isinstance(error, auth.GoogleAuthError | api.Unauthorized):
         return NO_CREDENTIALS
     if isinstance(error, _NO_ANSWER):
-        return f"BigQuery cannot be reached: {_first_line(error)}"
+        return f"BigQuery cannot be reached: {foreign(_first_line(error), kind_of(error))}"
     if not isinstance(error, api.GoogleAPICallError):
-        return f"A file for BigQuery cannot be written: {error}"
-    reason, said = reason_of(error), _first_line(_details(error).get("message") or error.message)
+        return f"A file for BigQuery cannot be written: {foreign(error, kind_of(error))}"
+    reason = reason_of(error)
+    its_code = code(reason, "[a-z][a-zA-Z]{1,30}") or kind_of(error)
+    said = foreign(_first_line(_details(error).get("message") or error.message), f"{its_code}.")
     if reason == "insufficientPermissions" or lacks_scope(error):
         return f"BigQuery refused the request. {NO_SCOPE}"
     if reason == "bytesBilledLimitExceeded":

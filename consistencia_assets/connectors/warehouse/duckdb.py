@@ -42,7 +42,8 @@ from consistencia_assets.connectors.warehouse.interface import (
     Write,
     WriteConflict,
 )
-from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.core.errors import BAD_VALUE, SystemFault
+from consistencia_assets.core.foreign import foreign, kind_of
 from consistencia_assets.core.locks import file_lock
 from consistencia_assets.core.settings import Settings
 
@@ -318,7 +319,10 @@ def _as_faults() -> Iterator[None]:
         yield
     except (duckdb.Error, OSError, pa.ArrowException) as error:
         cause = str(error).splitlines()[0]
-        raise SystemFault("warehouse", f"DuckDB failed: {cause}", transient="Could not set lock" in cause) from error
+        message = f"DuckDB failed: {foreign(cause, kind_of(error))}"
+        is_a_value = isinstance(error, duckdb.DataError | duckdb.InvalidInputException)
+        remedy = BAD_VALUE if is_a_value else None
+        raise SystemFault("warehouse", message, transient="Could not set lock" in cause, remedy=remedy) from error
 
 
 def _googlesql_type(duckdb_type: str) -> str:

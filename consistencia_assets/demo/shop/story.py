@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import dagster as dg
 
-from consistencia_assets.core.errors import ConsistenciaError
+from consistencia_assets.core.errors import ConsistenciaError, describe
 from consistencia_assets.defs.feed_assets import FeedRun, LoadConfig, ProofConfig
 from consistencia_assets.defs.feed_cycle import PROOF_JOB
 from consistencia_assets.defs.launch import Launcher
@@ -60,8 +60,8 @@ class Story:
     def _run(self, config: LoadConfig, only: str | None = None) -> Iterator[str]:
         feeds = [feed for feed in self._project.feeds if only in (None, feed.name)]
         for name, run in self._launcher.run_feeds(feeds, config).items():
-            if isinstance(run, str):
-                raise ConsistenciaError(f"{name}: {run}")
+            if isinstance(run, ConsistenciaError):
+                raise ConsistenciaError(f"{name}: {describe(run)}")
             yield _line(name, _result(run))
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from consistencia_assets.connectors.index.sequence import PART, all_of, in_parts, unproved_parts
 from consistencia_assets.connectors.warehouse.interface import Row, WriteConflict
-from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.core.errors import SystemFault, describe
 from consistencia_assets.core.reading import Reading
 from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.index import reading as index
@@ -41,13 +41,13 @@ def list_index(work: WorkArea, reading: Reading, layout: Layout) -> int:
         try:
             discard(work)
         except SystemFault as fault:
-            listing.say(f"The kept listing could not be discarded. {fault}")
+            listing.say(f"The kept listing could not be discarded. {describe(fault)}")
     if not (names := listing.keepable()):
         return listing.plainly()
     try:
         kept = read_kept(work)
     except SystemFault as fault:
-        listing.say(f"The whole window is listed, since the kept listing cannot be read. {fault}")
+        listing.say(f"The whole window is listed, since the kept listing cannot be read. {describe(fault)}")
         return listing.plainly()
     if kept.state and not reading.full and not kept.state.is_trusted(reading.run_at):
         listing.say("The whole window is listed, as it is at least once a week.")
@@ -55,7 +55,7 @@ def list_index(work: WorkArea, reading: Reading, layout: Layout) -> int:
         try:
             return listing.by_shard(names, kept, kept.state)
         except SystemFault as fault:
-            listing.say(f"The whole window is listed, since the kept listing could not be renewed. {fault}")
+            listing.say(f"The whole window is listed, since the kept listing could not be renewed. {describe(fault)}")
     elif not reading.full:
         listing.say("The whole window is listed, since no listing of it is kept.")
     if reading.stands_for_the_present:
@@ -64,7 +64,9 @@ def list_index(work: WorkArea, reading: Reading, layout: Layout) -> int:
         except SystemFault as fault:
             if fault.system != "elk":
                 raise
-            listing.say(f"This listing is not kept, since the index could not be read shard by shard. {fault}")
+            listing.say(
+                f"This listing is not kept, since the index could not be read shard by shard. {describe(fault)}"
+            )
     return listing.plainly()
 
 
@@ -75,7 +77,7 @@ class _Listing:
     layout: Layout
 
     def say(self, text: str) -> None:
-        self.work.systems.announce(self.work.systems.settings.redact(text))
+        self.work.systems.announce(text)
 
     def keepable(self) -> list[str]:
         # An index with no settings at all is the demo's, of which there is nothing to say.
@@ -154,7 +156,7 @@ class _Listing:
         except WriteConflict:
             self.say("Another run has kept its listing meanwhile, and that one stays.")
         except SystemFault as fault:
-            self.say(f"The listing could not be kept, so the next run will list more. {fault}")
+            self.say(f"The listing could not be kept, so the next run will list more. {describe(fault)}")
 
     def _others(self, numbered: Mapping[str, object]) -> Iterator[pa.RecordBatch]:
         """Also with none, since it ends by showing that the open shards are those of the layout's indices."""

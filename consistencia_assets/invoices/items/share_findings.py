@@ -30,9 +30,9 @@ class ShareFindings(InvoiceFindings):
     @property
     def not_compared(self) -> list[Row]:
         remedy = "Raise `max_requests`, or run it with --rfc"
+        why = {rfc: f"Its listing needs {needs:,} requests. {remedy}" for rfc, needs in self.share.too_large.items()}
         too_large = [
-            {"rfc": rfc, "estado": "demasiado_grande", "error": f"Its listing needs {needs:,} requests. {remedy}"}
-            for rfc, needs in self.share.too_large.items()
+            {"rfc": rfc, "estado": "demasiado_grande", "error": why[rfc], "safe_error": why[rfc]} for rfc in why
         ]
         return [*super().not_compared, *too_large]
 

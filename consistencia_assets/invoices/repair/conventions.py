@@ -8,6 +8,7 @@ from consistencia_assets.connectors.index.cluster import Cluster, Json
 from consistencia_assets.connectors.index.fields import any_of, source_value
 from consistencia_assets.connectors.index.writing import Document, sample
 from consistencia_assets.core.errors import Refused
+from consistencia_assets.core.foreign import foreign
 from consistencia_assets.core.text import BLANKS
 from consistencia_assets.invoices.index.layout import InvoiceIndex, Layout
 from consistencia_assets.invoices.index.reading import rfc_query, spellings_of
@@ -135,7 +136,7 @@ def _unknown_routing(model: InvoiceIndex, routings: Sequence[tuple[str, str | No
     seen = ", ".join(f"{routing!r} for the RFC {rfc!r}" for rfc, routing in list(dict.fromkeys(routings))[:3])
     return (
         f"The documents of {model.index.name} are not all routed by one spelling of their RFC, nor all without"
-        f" routing: it has {seen}. Nothing was written. Use reprocess instead."
+        f" routing{foreign(f': it has {seen}', '')}. Nothing was written. Use reprocess instead."
     )
 
 

@@ -14,6 +14,7 @@ import pyarrow as pa
 from consistencia_assets.connectors.index.cluster import Json
 from consistencia_assets.connectors.index.dates import from_text, writer_for
 from consistencia_assets.core.errors import Refused
+from consistencia_assets.core.foreign import foreign
 
 _NUMBERS = ("double", "float", "half_float", "scaled_float", "long", "integer", "short", "byte")
 
@@ -67,7 +68,9 @@ def _time(moment: datetime, mapping: Json, name: str) -> object:
     if write := writer_for(mapping, mapping.get("example")):
         return write(moment)
     asked = f"in the format {mapping['format']!r}" if "format" in mapping else f"like {mapping['example']!r}"
-    raise Refused(f"The index has {name} {asked}, which reindex cannot write. Use reprocess instead.")
+    raise Refused(
+        f"The index has {name} {foreign(asked, 'in a format')}, which reindex cannot write. Use reprocess instead."
+    )
 
 
 def _meaning(value: Any, mapping: Json) -> object:

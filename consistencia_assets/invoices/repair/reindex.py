@@ -91,7 +91,7 @@ def reindex(systems: Systems, rfcs: Sequence[str]) -> Reindexed:
                 if status in (201, 409):
                     last_in[document.index] = uuid
                 else:
-                    result.errors.append({"rfc": rfc, "_id": document.id, "error": reason})
+                    result.errors.append({"rfc": rfc, "_id": document.id, "status": status, "error": reason})
             systems.progress("Creating documents", result.created + result.already_there, total)
         refreshed = not last_in or writing.refresh(systems.elk, list(last_in))
         if not refreshed:

@@ -9,7 +9,7 @@ from consistencia_assets.compare.verify import look_again
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.topic import Topic
 from consistencia_assets.connectors.warehouse.interface import Row
-from consistencia_assets.core.errors import ConsistenciaError, Refused, SystemFault
+from consistencia_assets.core.errors import ConsistenciaError, Refused, SystemFault, describe
 from consistencia_assets.invoices.index.layout import Layout, read_layout
 from consistencia_assets.invoices.repair import canaries
 from consistencia_assets.invoices.repair.due import Hold, due_automatically, is_overtaken
@@ -85,7 +85,7 @@ def _send_pass(systems: Systems, choice: Choice, canary_wait: timedelta) -> Repr
             sent += len(taken)
             if failure:
                 stopped = f"{sent:,} of {plan.messages:,} were sent, and the same command sends the rest."
-                raise SystemFault("pubsub", f"{failure} {stopped}", transient=failure.transient)
+                raise SystemFault("pubsub", f"{describe(failure)} {stopped}", transient=failure.transient)
             systems.progress("Publishing", sent, plan.messages)
         return Reprocessed(plan, sent)
 

@@ -8,6 +8,7 @@ from itertools import product
 from consistencia_assets.compare.layer import Layer, require_a_run
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.errors import BadRequest
+from consistencia_assets.core.foreign import foreign
 from consistencia_assets.core.locks import file_lock
 from consistencia_assets.invoices.keys import nearest_rfcs
 from consistencia_assets.store.published import published_rows
@@ -29,4 +30,6 @@ def require_known(systems: Systems, layers: Sequence[Layer], rfcs: Sequence[str]
         if set(rfcs) - known and (run := layer.latest_run(systems, current=current)):
             known |= {row["rfc"] for row in published_rows(systems, layer.report, "detail", run)}
     if unknown := sorted(set(rfcs) - known):
-        raise BadRequest(f"The latest runs know no RFC {', '.join(unknown)}. {nearest_rfcs(unknown, known)}")
+        # For a comparison they are values of its `group_by`.
+        typed = foreign(", ".join(unknown), "of that name")
+        raise BadRequest(f"The latest runs know no RFC {typed}. {nearest_rfcs(unknown, known)}")

@@ -13,7 +13,7 @@ from consistencia_assets.connectors.syntage.collection import (
     Member,
     Unknown,
 )
-from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.core.errors import SystemFault, describe
 from consistencia_assets.invoices.keys import normalise
 
 
@@ -57,6 +57,6 @@ def _read_whole(api: SyntageApi, path: str, query: Mapping[str, str], tries: int
         if isinstance(failure, Inconsistent) and tries > 1:
             return _read_whole(api, path, query, tries - 1)
         remedy = f" {other_route(api)}" if isinstance(failure, Unknown) else ""
-        message = f"Syntage cannot list its taxpayers at {path}: {failure}.{remedy}"
+        message = f"Syntage cannot list its taxpayers at {path}: {describe(failure)}.{remedy}"
         raise SystemFault("syntage", message, transient=failure.transient) from None
     return members

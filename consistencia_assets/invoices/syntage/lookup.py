@@ -8,7 +8,7 @@ from consistencia_assets.connectors.side_by_side import Done, side_by_side
 from consistencia_assets.connectors.syntage.api import CONNECTIONS, Reply, RequestFailed, SyntageApi
 from consistencia_assets.connectors.syntage.times import parse_moment
 from consistencia_assets.connectors.warehouse.interface import Column, Row, Schema
-from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.core.errors import SystemFault, describe, whole_text
 from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.keys import normalise
 from consistencia_assets.invoices.syntage.directory import entity_paths, other_route, segment, taxpayer_paths
@@ -54,9 +54,9 @@ def ask(api: SyntageApi, invoices: Iterable[Row], listed: Window, asked: Asked) 
                 if not ((issued := parse_moment(reply.body["issuedAt"])) and issued in listed):
                     return Done({**answer, "deleted": False})
                 contradiction = reply.failure(f"The listing lacks {spelt}, which a look-up finds in the window")
-                troubles[rfc] = {"error": str(contradiction), "contradicts_listing": True}
+                troubles[rfc] = {"error": whole_text(contradiction), "contradicts_listing": True}
             except RequestFailed as failure:
-                troubles.setdefault(rfc, {"error": f"Looking up {spelt}: {failure}"})
+                troubles.setdefault(rfc, {"error": f"Looking up {spelt}: {whole_text(failure)}"})
         return Done({**answer, **troubles[rfc]})
 
     steps = (partial(one, row["rfc"], row["id_original"], row["rfc_was_listed"]) for row in invoices)
@@ -80,9 +80,8 @@ def require_line_items(api: SyntageApi, entities: Mapping[str, Sequence[str]]) -
         try:
             api.get(url, {"X-Pagination-Style": "cursor"})
         except RequestFailed as failure:
-            raise SystemFault(
-                "syntage", f"The line items of {rfc} cannot be listed: {failure}. Check the rights of SYNTAGE_API_KEY."
-            ) from None
+            message = f"The line items of {rfc} cannot be listed: {describe(failure)}."
+            raise SystemFault("syntage", f"{message} Check the rights of SYNTAGE_API_KEY.") from None
 
 
 def known_rfcs(api: SyntageApi, rfcs: Collection[str]) -> set[str]:

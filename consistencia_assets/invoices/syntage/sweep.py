@@ -25,6 +25,7 @@ from consistencia_assets.connectors.syntage.collection import (
 )
 from consistencia_assets.connectors.syntage.times import parse_moment
 from consistencia_assets.connectors.warehouse.interface import Column, Schema
+from consistencia_assets.core.errors import whole_text
 from consistencia_assets.core.progress import Progress, unwatched
 from consistencia_assets.core.window import ALL_TIME, Window
 from consistencia_assets.invoices.syntage.values import Asked
@@ -183,7 +184,7 @@ class Sweep:
                 or part != _Slice(taxpayer, part.path, self._window)
                 or taxpayer.paths[1:]
             ):
-                taxpayer.error = str(failure)
+                taxpayer.error = whole_text(failure)
             return Done(None)
 
         taxpayer.known = True
@@ -211,7 +212,7 @@ class Sweep:
             return Done(page)
         tries = part.tries - (part.fingerprint is not None)
         if not tries:
-            part.taxpayer.error = str(collection.reply.failure("There is no total, and no two listings agree"))
+            part.taxpayer.error = whole_text(collection.reply.failure("There is no total, and no two listings agree"))
             return Done(None)
         return Done(None, [self._listing(replace(part, tries=tries, fingerprint=collection.fingerprint()))])
 

@@ -1,7 +1,7 @@
 """Tells a model that dbt has stopped building from one that has lost some rows."""
 
 from consistencia_assets.compare.layer import Findings
-from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.core.errors import SystemFault, describe
 from consistencia_assets.core.times import show
 from consistencia_assets.invoices.findings import InvoiceFindings
 from consistencia_assets.invoices.log import VERSION
@@ -23,7 +23,7 @@ def stall(work: WorkArea, findings: Findings) -> Cause | None:
         sides = {"logged": LOG.rows(systems), "modelled": MODEL.rows(systems), "version": Sql(VERSION)}
         [row] = work.naming(**sides).rows("invoices/transform/stall.sql")
     except SystemFault as fault:  # The findings are exact without this, so they are still published.
-        systems.announce(f"When the model last advanced could not be read: {systems.settings.redact(str(fault))}")
+        systems.announce(f"When the model last advanced could not be read: {describe(fault)}")
         return None
     if not row["has_stalled"]:
         return None

@@ -6,7 +6,7 @@ from typing import Literal
 
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Row
-from consistencia_assets.core.errors import ConsistenciaError
+from consistencia_assets.core.errors import ConsistenciaError, whole_text
 from consistencia_assets.invoices.values.columns import SideColumns, wanted
 
 State = Literal["found", "absent", "not configured", "no answer", "unknown"]
@@ -38,4 +38,4 @@ def asking(systems: Systems, ask: Callable[[Systems, Collection[str]], Answer], 
     try:
         return ask(systems, keys)
     except ConsistenciaError as error:
-        return Answer("no answer", note=systems.settings.redact(str(error)))
+        return Answer("no answer", note=systems.settings.redact(whole_text(error)))

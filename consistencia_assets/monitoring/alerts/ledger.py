@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, TypeAdapter
 
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Insert, Row
-from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.core.errors import SystemFault, describe
 from consistencia_assets.monitoring.alerts.messages import Message
 from consistencia_assets.monitoring.alerts.outbox import Outbox
 from consistencia_assets.monitoring.alerts.said import Said
@@ -101,7 +101,7 @@ class AlertLedger:
                 self._append(saved, sent)
                 self.states |= saved
         except SystemFault as fault:
-            cause = self._systems.settings.redact(str(fault))
+            cause = describe(fault)
             self._systems.announce(f"What was alerted could not be recorded, so it may come again. {cause}")
         finally:
             with suppress(OSError):  # A full disk may be the very failure that was alerted.

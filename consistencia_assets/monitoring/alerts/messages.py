@@ -40,7 +40,6 @@ class Change:
 class Message:
     title: str
     body: str
-    # The default is for a delivery that format 1 or 2 left waiting.
     type: AlertType = "warning"
 
 

@@ -19,7 +19,7 @@ from consistencia_assets.monitoring.alerts.said import Reminders, Said
 from consistencia_assets.monitoring.alerts.subjects import Subject
 from consistencia_assets.monitoring.health import Health, failures_in_a_row, health_without_the_ledger, read_health
 from consistencia_assets.runs.pending import with_pending
-from consistencia_assets.runs.record import Cause, RunRecord
+from consistencia_assets.runs.record import JOB_MODE, Cause, RunRecord
 from consistencia_assets.runs.sources import DEGRADED_AT
 
 NO_CAUSE = "It was stopped, or a step that is not consistencia's failed."
@@ -183,7 +183,8 @@ class News:
         position = (ending.created, ending.failure is not None)
         # A row of the ledger says more. If it has published, what stopped it later was no fault of ours.
         is_told = any(
-            one.run_id == ending.run_id and (one.failed or ending.failure == NO_CAUSE) for one in self.records
+            one.run_id == ending.run_id and one.mode != JOB_MODE and (one.failed or ending.failure == NO_CAUSE)
+            for one in self.records
         )
         if position <= state.latest_ending or is_told:
             return []

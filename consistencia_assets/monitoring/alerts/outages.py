@@ -106,5 +106,5 @@ def _stale_hours(subject: Subject) -> int | None:
 
 
 def _without_numbers(error: str) -> str:
-    """Counts, times and request ids differ between two failures that have the same cause."""
-    return re.sub(r"\(request id .*?\)|\S*\d\S*", "", error)
+    """Counts and times differ between two failures that have the same cause. A SQLSTATE tells two causes apart."""
+    return re.sub(r"(SQLSTATE \w+)|\S*\d\S*", r"\1", error)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 from consistencia_assets.connectors.notifications import Channel
 from consistencia_assets.monitoring.alerts.messages import Message
@@ -13,12 +13,21 @@ from consistencia_assets.monitoring.alerts.messages import Message
 _SECONDS_BEFORE_RETRY = (0, 60, 300, 1800, 2 * 3600, 6 * 3600, 12 * 3600, 24 * 3600)
 # A sensor's tick may take a minute.
 _SECONDS_PER_TICK = 30
+_OLD_BODY = "This alert has waited since before the upgrade, so its details are left out.\nNext: consistencia status"
 
 
 class _Delivery(BaseModel):
     message: Message
     failures: int = 0
     due: float = Field(default_factory=lambda: time.time())
+
+    @field_validator("message", mode="before")
+    @classmethod
+    def _without_an_old_body(cls, message: object) -> object:
+        """Formats 1 and 2 stored no type. Their titles are our own words, but their bodies may quote another system."""
+        if isinstance(message, dict) and "type" not in message:
+            return Message(message["title"], _OLD_BODY)
+        return message
 
 
 class Outbox(BaseModel):

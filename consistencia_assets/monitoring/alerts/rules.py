@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from consistencia_assets.compare.layer import Layer
 from consistencia_assets.connectors.warehouse.interface import Row
+from consistencia_assets.core.foreign import SEE_STATUS, safe_error
 from consistencia_assets.core.text import counted, inert
 from consistencia_assets.monitoring.alerts.messages import Change
 from consistencia_assets.monitoring.alerts.said import Reminders, Said
@@ -44,7 +45,10 @@ def findings(layer: Layer, record: RunRecord, said: Said) -> Iterator[Change]:
     if record.actual or details.cause_of_gaps:
         said.cause_of_gaps = details.cause_of_gaps
     if rows := details.newly_quarantined:
-        kinds = [f"{row['records']:,} in the {row['source']} with {inert(row['error'])}" for row in rows[:20]]
+        by_reason: Counter[str] = Counter()
+        for row in rows:
+            by_reason[inert(f"in the {row['source']} with {safe_error(row)}")] += row["records"]
+        kinds = [f"{records:,} {reason}" for reason, records in by_reason.most_common(20)]
         headline = f"{layer.name}: {counted(total(rows, 'records'), 'record')} newly quarantined"
         step = "find them in the report's table invoices_consistency_quarantine, and correct whatever writes them"
         yield Change(Subject(layer.name, layer), headline, "failure", kinds, step)
@@ -60,11 +64,11 @@ def _comparability(layer: Layer, record: RunRecord, said: Said) -> Iterator[Chan
     covers_all = record.actual and layer.covers_all_keys
     still = known & {row["rfc"] for row in rows} if covers_all else known
     if new:
-        causes = [inert(f"{row['rfc']}: {row['error'] or row['estado']}") for row in new[:_WORST]]
+        causes = [inert(f"{row['rfc']}: {safe_error(row) or row['estado']}") for row in new[:_WORST]]
         headline = f"{layer.name}: {counted(len(new), f'more {layer.groups_are}')} could not be compared"
         # Another run helps only where a request failed. Syntage will go on not knowing a client who has left.
         if any(row["estado"] == "error" for row in new):
-            yield Change(subject, headline, "failure", causes, needs_a_run=True)
+            yield Change(subject, headline, "failure", [*causes, SEE_STATUS], needs_a_run=True)
         else:
             step = "look the client up at Syntage. For one who has left: consistencia ack --rfc RFC --reason REASON"
             yield Change(subject, headline, "failure", causes, step)

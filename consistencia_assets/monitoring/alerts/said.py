@@ -15,9 +15,9 @@ Topic = Literal["runs", "gaps"]
 class Said(BaseModel):
     """It is stored as JSON, so a new field needs a default that is right for the rows of earlier releases."""
 
-    # The cause of the failure, without its counts, times and request ids.
+    # The cause of the failure, without its counts and times.
     failure: str | None = None
-    # The latest failure in full, for the later messages about the same outage.
+    # The latest failure as it was told, for the later messages about the same outage.
     error: Cause | None = None
     degraded: bool = False
     stale: bool = False

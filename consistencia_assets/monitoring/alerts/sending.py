@@ -9,7 +9,7 @@ from datetime import timedelta
 from consistencia_assets.compare.layer import Layer
 from consistencia_assets.connectors import notifications
 from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.core.errors import SystemFault, describe
 from consistencia_assets.core.locks import file_lock
 from consistencia_assets.gaps.counts import GapCounts
 from consistencia_assets.monitoring.alerts.ledger import AlertLedger, State
@@ -66,7 +66,7 @@ def send_alerts(systems: Systems, occasion: Occasion, released: Mapping[str, Sta
             if not (is_quiet or occasion.warehouse_is_down):
                 news.read(ledger)
         except SystemFault as fault:
-            systems.announce(f"Alerts cannot read the ledgers: {systems.settings.redact(str(fault))}")
+            systems.announce(f"Alerts cannot read the ledgers: {describe(fault)}")
             done.is_partial = done.is_unread = True
         states = ledger.states
         before = {subject: _worth_saving(state) for subject, state in states.items()}

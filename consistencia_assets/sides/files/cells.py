@@ -14,6 +14,7 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from consistencia_assets.core.foreign import foreign, in_full
 from consistencia_assets.core.progress import Progress, unwatched
 from consistencia_assets.sides.files.delimited import read_delimited
 from consistencia_assets.sides.files.expected import Expected
@@ -82,7 +83,7 @@ class Cells:
             rows += len(block.lines) + len(block.set_aside)
             if expected and rows * len(names) > expected.most_cells:
                 raise Unreadable(self.place, f"it is over the limit of {expected.most_cells:,} cells. Split it.")
-            progress(f"Checking {self.place}", rows, None)
+            progress(f"Checking {in_full(self.place)}", rows, None)
         # Each column's place in a block. One with no name and no value is a margin.
         self.positions = {
             profile.as_field(name or f"column_{n + 1}"): n
@@ -168,4 +169,6 @@ def _named_as_expected(grid: Grid, names: Sequence[str], expected: Expected) -> 
 def _require_distinct(grid: Grid, names: Sequence[str]) -> None:
     counts = Counter(unicodedata.normalize("NFC", name) for name in names if name)
     if twice := [name for name, count in counts.items() if count > 1]:
-        raise Unreadable(grid.place, f"two columns are named {twice[0]}. Rename one.", line=grid.header.line)
+        # In a file that has lost its header, the names are values.
+        named = foreign(f"are named {twice[0]}", "have the same name")
+        raise Unreadable(grid.place, f"two columns {named}. Rename one.", line=grid.header.line)

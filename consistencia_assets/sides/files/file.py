@@ -10,6 +10,7 @@ from typing import IO
 import pyarrow as pa
 
 from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.core.foreign import in_full
 from consistencia_assets.sides.files.cells import Cells, read_cells, require_no_sheet
 from consistencia_assets.sides.files.formats import Unreadable, format_of, reading
 from consistencia_assets.sides.files.parquet import parquet_batches, parquet_fields
@@ -77,7 +78,7 @@ class File(StreamedSide):
         if (version := self._version()) not in self._cells:
             self._cells.clear()
             self._cells[version] = cells = read_cells(file, str(self.path), self.sheet, systems.progress)
-            if cells.place.casefold() != self.label.casefold() and not self.sheet:
+            if in_full(cells.place).casefold() != self.label.casefold() and not self.sheet:
                 systems.announce(f"Reading {cells.place}, the only sheet that shows a table.")
             if cells.header_line > 1:
                 systems.announce(f"Reading {cells.place} from its header, on line {cells.header_line}.")

@@ -13,6 +13,7 @@ from zipfile import BadZipFile
 import pyarrow as pa
 
 from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.core.foreign import foreign, in_full, kind_of
 
 Format = Literal["csv", "gzip", "xlsx", "parquet"]
 
@@ -35,16 +36,17 @@ class Unreadable(SystemFault):
 
 
 class Damaged(Unreadable):
-    def __init__(self, place: str, cause: str = "") -> None:
-        """`cause` is a library's own words, which may quote a cell."""
-        super().__init__(place, f"it is cut off or damaged{cause and f' ({cause})'}. Copy it or save it again.")
+    def __init__(self, place: str, *, cause: Exception | None = None) -> None:
+        first_line = str(cause or "").partition("\n")[0].rstrip(".")
+        said = foreign(f" ({first_line})", "") if first_line else ""
+        super().__init__(place, f"it is cut off or damaged{said}. Copy it or save it again.")
 
 
 def format_of(file: IO[bytes], name: str) -> Format:
     """By its first bytes, since people rename files."""
     require_size(name, file.seek(0, 2))
     file.seek(0)
-    start, suffix = file.read(8), PurePath(name.lower().removesuffix(".gz")).suffix
+    start, suffix = file.read(8), PurePath(in_full(name).lower().removesuffix(".gz")).suffix
     file.seek(0)
     if start.startswith(_OLD_EXCEL):
         raise Unreadable(name, "it is an old Excel workbook, or has a password. Save it as .xlsx, with no password.")
@@ -75,7 +77,9 @@ def reading(name: str, *damage: type[Exception]) -> Iterator[None]:
     try:
         yield
     except (*known, *damage) as error:
-        raise Damaged(name, str(error).partition("\n")[0].rstrip(".")) from error
+        raise Damaged(name, cause=error) from error
     except OSError as error:
         fix = "Free some space in TMPDIR." if error.errno == errno.ENOSPC else "Check its path and permissions."
-        raise Unreadable(name, f"it cannot be read ({error.strerror or error}). {fix}") from error
+        raise Unreadable(
+            name, f"it cannot be read ({foreign(error.strerror or error, kind_of(error))}). {fix}"
+        ) from error

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from pyarrow import types
 
 from consistencia_assets.connectors.warehouse.interface import BATCH_ROWS
+from consistencia_assets.core.foreign import foreign
 from consistencia_assets.sides.files.formats import Unreadable, reading, require_size, require_width
 from consistencia_assets.sides.side import Field, Kind, Selection
 
@@ -52,7 +53,7 @@ def _open(file: IO[bytes], name: str) -> pq.ParquetFile:
     require_width(name, len(names))
     require_size(name, _unpacked(parquet))
     if twice := [column for column, count in Counter(names).items() if count > 1]:
-        raise Unreadable(name, f"two columns are named {twice[0]}. Rename one.")
+        raise Unreadable(name, f"two columns are named {foreign(twice[0], 'alike')}. Rename one.")
     return parquet
 
 

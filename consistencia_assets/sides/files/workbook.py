@@ -13,6 +13,7 @@ from openpyxl import load_workbook
 from openpyxl.styles.numbers import is_datetime
 from openpyxl.utils.escape import unescape
 
+from consistencia_assets.core.foreign import foreign
 from consistencia_assets.sides.files.expected import Expected
 from consistencia_assets.sides.files.formats import Unreadable, reading, require_size
 from consistencia_assets.sides.files.rows import Grid, NumberCell, Row, find_header, in_blocks, require_header
@@ -35,7 +36,7 @@ def read_workbook(file: IO[bytes], name: str, sheet: str | None, expected: Expec
     with reading(name, *_DAMAGE):
         book = _Workbook(file, name, expected)
         title = book.named(sheet) if sheet else book.only_table()
-    place = name if len(book.titles) == 1 else f"{name}#{title}"
+    place = name if len(book.titles) == 1 else name + foreign(f"#{title}", f"#{sheet}" if sheet else "")
     header, rows = find_header(book.rows(title, place), expected)
     header = require_header(place, header, expected)
     width = header.width
@@ -51,6 +52,10 @@ def _in_expected_columns(rows: Iterator[Row], header: Row, expected: Expected) -
         faulty = (cell.problem for n in positions if isinstance(cell := row.cells[n], _FaultyCell))
         problem = next(faulty, None)
         yield Row(row.line, [str(cell) if type(cell) is _FaultyCell else cell for cell in row.cells[:width]], problem)
+
+
+def _several(titles: list[str]) -> str:
+    return foreign(f"the sheets {', '.join(titles)}", "several sheets")
 
 
 class _Workbook:
@@ -73,7 +78,8 @@ class _Workbook:
         for title in sorted(self.titles, key=sheet.__ne__):
             if title.strip().casefold() == sheet.strip().casefold():
                 return title
-        raise Unreadable(self._name, f"it has no sheet {sheet}. It has {', '.join(self.titles)}.")
+        others = foreign(f" It has {', '.join(self.titles)}.", "")
+        raise Unreadable(self._name, f"it has no sheet {sheet}.{others}")
 
     def only_table(self) -> str:
         """A sheet that is hidden, empty or a column of notes does not count beside a table."""
@@ -84,7 +90,7 @@ class _Workbook:
         if expected := self._expected:
             lacking = {title: expected.lacking(header.cells if header else ()) for title, header in headers.items()}
             if len(fitting := [title for title in shown if not lacking[title]]) > 1:
-                problem = f"the sheets {', '.join(fitting)} each have the columns. Name one with `sheet`."
+                problem = f"{_several(fitting)} each have the columns. Name one with `sheet`."
                 raise Unreadable(self._name, problem)
             return min(shown, key=lambda title: len(lacking[title]))
         filled = {title: header.filled for title, header in headers.items() if header}
@@ -92,8 +98,8 @@ class _Workbook:
         if len(fitting) > 1 and filled:
             raise Unreadable(
                 self._name,
-                f"the sheets {', '.join(fitting)} each have a table. Name one with `sheet`, or in a command as"
-                f" '{self._name}#{fitting[0]}'.",
+                f"{_several(fitting)} each have a table. Name one with `sheet`, or in a command as"
+                f" '{self._name}#{foreign(fitting[0], 'SHEET')}'.",
             )
         return fitting[0]
 
@@ -115,7 +121,8 @@ class _Workbook:
 
     def _problem(self, cell: Any) -> str | None:
         if cell.data_type == "e":
-            return f"has {'an error' if self._expected else f'the error {cell.value}'}. Correct it, or clear it."
+            what = "an error" if self._expected else foreign(f"the error {cell.value}", "an error")
+            return f"has {what}. Correct it, or clear it."
         # A formula that gives '' has no value either, but keeps the type of a text.
         if (cell.value is None and cell.data_type == "n") or (cell.value == 0 and self._is_uncalculated):
             return "has a formula with no stored value. Open the workbook in a spreadsheet, and save it."

@@ -13,7 +13,7 @@ from consistencia_assets.connectors.mail.choice import open_mailbox
 from consistencia_assets.connectors.mail.mailbox import Envelope, Mailbox
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import BATCH_ROWS
-from consistencia_assets.core.errors import Refused
+from consistencia_assets.core.errors import Refused, describe
 from consistencia_assets.sides.connections import connection_url
 from consistencia_assets.sides.files.expected import folded
 from consistencia_assets.sides.files.formats import Unreadable
@@ -94,7 +94,7 @@ class Attachments(StreamedSide):
         return self._last_read[0]
 
     def rejected(self, systems: Systems) -> Iterable[tuple[Record, str]]:
-        """Each row, file or mail that the last read without keys left out, and why. Only the record has values."""
+        """Each row, file or mail that the last read without keys left out, and a message that says why."""
         return self._last_read[1]
 
     def batches(self, systems: Systems, selection: Selection, keys: pa.Table | None = None) -> Iterator[pa.RecordBatch]:
@@ -128,7 +128,7 @@ class Attachments(StreamedSide):
             try:
                 files = attachments_of(mail, self.attachment)
             except Unreadable as unreadable:
-                rejections.add(_origin(envelope), str(unreadable))
+                rejections.add(_origin(envelope), describe(unreadable))
                 continue
             self._memory.hashes[mailbox.identity, envelope.id] = [file.hash for file in files]
             yield from ((_origin(envelope, file), file) for file in files if sought is None or file.hash in sought)
@@ -144,7 +144,7 @@ class Attachments(StreamedSide):
                 table = AttachedTable(file, self.columns, self.sheet, self.decimal_mark, self.date_order)
             except Unreadable as unreadable:
                 refused.add((file.hash, file.name, file.is_damaged))
-                rejections.add(origin, str(unreadable))
+                rejections.add(origin, describe(unreadable))
                 continue
             read.add(file.hash)
             for line, cells, error in table.misfits():

@@ -8,7 +8,8 @@ from functools import reduce
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.core.errors import SystemFault, describe
+from consistencia_assets.core.foreign import foreign
 from consistencia_assets.sides.files.cells import Cells, read_cells
 from consistencia_assets.sides.files.expected import Expected
 from consistencia_assets.sides.files.formats import Damaged, Unreadable, require_size
@@ -91,18 +92,19 @@ class AttachedTable:
 
 
 def _cells_of(file: Attachment, sheet: str | None, columns: Mapping[str, Kind]) -> Cells:
-    require_size(file.name, len(file.content), most=MOST_BYTES)
+    name = foreign(file.name, "an attachment")
+    require_size(name, len(file.content), most=MOST_BYTES)
     if file.is_damaged:
-        raise Damaged(file.name)
+        raise Damaged(name)
     expected = Expected(columns, MOST_BYTES_UNPACKED, MOST_CELLS)
     try:
-        return read_cells(io.BytesIO(file.content), file.name, sheet, expected=expected)
+        return read_cells(io.BytesIO(file.content), name, sheet, expected=expected)
     except Damaged:
-        raise Damaged(file.name) from None
+        raise Damaged(name) from None
     except Unreadable as error:
         # A full disk is no fault of the file, which would be quarantined for it.
         if isinstance(error.__cause__, OSError):
-            raise SystemFault("file", str(error)) from error
+            raise SystemFault("file", describe(error)) from error
         raise
 
 

@@ -1,0 +1,60 @@
+"""Keeps text from another system or from data apart from our own words, since it may quote a value.
+
+A message is an ordinary string, in which `foreign` has marked such text. Alerts and Dagster get its `own_words`.
+The terminal and the ledgers get it `in_full`.
+"""
+
+import errno
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+# Unicode reserves these three characters for a program's internal use.
+_START, _BETWEEN, _END = "\ufdd0", "\ufdd1", "\ufdd2"
+# If a message was cut short inside a marked part, the rest of the message counts as foreign.
+_MARKED = re.compile(f"{_START}([^{_BETWEEN}]*){_BETWEEN}?([^{_END}]*){_END}?")
+_MARKS = re.compile(f"[{_START}{_BETWEEN}{_END}]")
+
+SEE_STATUS = "The command consistencia status shows the whole text."
+
+
+def foreign(text: object, instead: str = "(withheld)") -> str:
+    """Marks the text for use in a message. Alerts and Dagster get `instead`, such as the system's error code."""
+    return f"{_START}{own_words(instead)}{_BETWEEN}{_MARKS.sub('', in_full(str(text)))}{_END}"
+
+
+def own_words(message: str) -> str:
+    return _MARKED.sub(r"\1", message)
+
+
+def in_full(message: str) -> str:
+    """Another system may have repeated a secret, so redact the result."""
+    return _MARKED.sub(r"\2", message)
+
+
+def pointing(message: str, to_the_rest: str = SEE_STATUS) -> str:
+    """The message's own words and, if they leave something out, a sentence that says where to read it."""
+    ours = own_words(message)
+    return ours if ours == message else f"{ours.rstrip('.')}. {to_the_rest}"
+
+
+def code(value: object, shape: str) -> str:
+    """A system's error code, or nothing if the value lacks the shape of one, which is a regular expression."""
+    return str(value) if value is not None and re.fullmatch(shape, str(value), re.ASCII) else ""
+
+
+def kind_of(error: BaseException) -> str:
+    """Stands for the code of a library's error. It is the name of its class, or what its `errno` means."""
+    # Other classes, such as those of TLS and of name look-ups, keep numbers of their own in `errno`.
+    if isinstance(error, OSError) and type(error).__module__ == "builtins" and error.errno in errno.errorcode:
+        return os.strerror(error.errno or 0)
+    return type(error).__name__
+
+
+def safe_error(row: Mapping[str, Any]) -> str | None:
+    """Our own words for a stored row's `error`, which is a whole text. Some rows have them as `safe_error`."""
+    if not row["error"] or row.get("safe_error"):
+        return row.get("safe_error")
+    status = re.search(r"\bHTTP \d{3}\b|\bNo reply\b", row["error"])
+    return status[0] if status else "an error"

@@ -1,0 +1,136 @@
+"""A message holds only what is known to be no value from data. Anything else must be wrapped in `foreign`."""
+
+import ast
+import re
+from pathlib import Path
+
+import pytest
+
+import consistencia_assets
+from consistencia_assets.core.errors import Refused, describe, whole_text
+from consistencia_assets.core.foreign import foreign, own_words
+from consistencia_assets_tests.support.own_words import Source
+
+PACKAGE = Path(consistencia_assets.__file__).parent
+# The commands write only to the terminal, and the demo has no data.
+FILES = {
+    str(path.relative_to(PACKAGE)): path.read_text(encoding="utf-8")
+    for path in PACKAGE.rglob("*.py")
+    if path.relative_to(PACKAGE).parts[0] not in ("cli", "demo")
+}
+# An attribute, a key, a parameter or a loop's variable that has one of these names is taken to hold no data.
+NAMES = {
+    # The name or the type of a side, a table, an index, a column or a setting.
+    *("name", "_name", "label", "_label", "table", "target", "index", "own_index", "type", "type_name", "setting"),
+    *("schema", "keyspace", "location", "_location", "_index", "index_name"),
+    # What a person declared or asked for.
+    *("where", "sheet", "window", "path", "consistencia_home", "home", "prefix"),
+    # Our own words, which are checked where they are made.
+    *("system", "failed_system", "place", "problem", "remedy", "title", "today"),
+    # Positions in a file.
+    *("line", "header_line", "width"),
+    # Alerts and Dagster name clients and invoices by design.
+    *("rfc", "rfcs", "uuid", "id"),
+}
+# By file, the other expressions that hold no data.
+VOUCHED = {
+    "compare/declared.py": ["last"],
+    "compare/matching.py": ["one.side"],
+    "connectors/cassandra/schema.py": ["one", "parts"],
+    "connectors/cassandra/session.py": ["cause"],
+    "connectors/cassandra/url.py": ["files", "shape", "typed"],
+    "connectors/index/fields.py": ["path"],
+    "connectors/pubsub.py": ["self._settings.gcp_project_id", "self._topic"],
+    "connectors/warehouse/bigquery.py": ["self._beside"],
+    "connectors/warehouse/dialect.py": ["text"],
+    "connectors/warehouse/duckdb.py": ["self._file"],
+    "connectors/warehouse/files.py": ["free.human_readable(True)", "settings.min_free_disk.human_readable(True)"],
+    "core/settings.py": ["complaints", "problem['loc']", "problem['msg']", "value"],
+    "core/times.py": ["typed"],
+    "defs/alert_sensor.py": ["due_automatically(systems, layers).gaps", "message.body"],
+    "defs/alerting.py": ["done.failed"],
+    "defs/feed_cycle.py": ["timedelta(seconds=round(wait))"],
+    "defs/instance.py": ["home", "nearest", "type(error).__name__"],
+    "defs/readings.py": ["key.to_user_string()"],
+    "defs/repair_jobs.py": ["done.caveat", "refused['_id']"],
+    "defs/snapshot_assets.py": ["layer.sides", "reading.notes"],
+    "feeds/layout.py": ["other", "owner", "self.position.key"],
+    "invoices/incident/sentences.py": ["row['tipo']"],
+    "invoices/index/layout.py": ["cluster.patterns"],
+    "invoices/ingestion/layer.py": ["note"],
+    "invoices/ingestion/listing.py": ["first", "opened.unrenewed", "reason"],
+    "invoices/items/layer.py": ["minutes"],
+    "invoices/keys.py": ["dict.fromkeys(nearest)"],
+    "invoices/named_rfcs.py": ["hint"],
+    "invoices/repair/due.py": ["timedelta(minutes=1)"],
+    "invoices/repair/plan.py": ["among", "self.layer.no_repair_because", "self.pipeline_time", "self.tag", "typed"],
+    "invoices/repair/reindex.py": ["one.unknown_routing"],
+    "invoices/source/layer.py": ["api.settings.syntage_route", "unknown"],
+    "invoices/timing.py": ["current", "days", "last", "window"],
+    "invoices/upstream.py": ["types"],
+    "invoices/values/columns.py": ["one"],
+    "monitoring/alerts/news.py": ["ending.failure"],
+    "monitoring/doctor.py": ["invalid"],
+    "project/acknowledge.py": ["request.until", "today"],
+    "project/feeds.py": ["parent"],
+    "project/project.py": ["misnamed", "settings.consistencia_config", "typed"],
+    "project/yaml_file.py": ["name", "text"],
+    "runs/record.py": ["self.error"],
+    "sides/files/delimited.py": ["self.text.encoding"],
+    "sides/files/formats.py": ["PurePath(in_full(name).lower().removesuffix('.gz')).suffix"],
+    "sides/files/respelling.py": ["choices"],
+    "sides/files/rows.py": ["lacking"],
+    "store/adoption.py": ["problems"],
+    "store/export.py": ["other_suffixes", "path.parent"],
+}
+
+
+def test_no_message_has_anything_in_it_that_nobody_has_vouched_for():
+    vouched = {f"{path}: {expression}" for path, expressions in VOUCHED.items() for expression in expressions}
+    found = Source(FILES, NAMES).unvouched()
+    assert sorted(found - vouched) == [], "Wrap it in foreign(). Format a count with :, and add a name to VOUCHED."
+    assert sorted(vouched - found) == [], "No message has these any longer, so remove them from VOUCHED."
+
+
+@pytest.mark.parametrize(
+    "careless",
+    [
+        "try: read()\nexcept OSError as error: raise Refused(f'It failed: {error}')",
+        "try: read()\nexcept OSError as name: raise Refused(str(name))",
+        "raise Refused(f'It answered {reply.text}.')",
+        "message = 'Bad cell: ' + row['birthday']\nraise Refused(message)",
+        "raise Refused('Bad cell: {}'.format(cell))",
+        "for cell in row: systems.announce(f'Skipped {cell}.')",
+        "context.log.warning(f'Skipped {row}.')",
+        "raise Refused('It failed.', remedy=f'delete {row}')",
+        "raise Refused(foreign(reply.text, reply.reason))",
+        "try: read()\nexcept Refused as error: raise Refused(whole_text(error))",
+        "def fault(why: str): return Refused(f'It failed: {why}')\nraise fault(reply.text)",
+    ],
+)
+def test_a_careless_message_is_found(careless):
+    errors = "class Refused(ConsistenciaError): pass\ndef work(row: Row, reply: Reply, cell: Cell):\n"
+    careful = "raise Refused(f'In {side.label}, {len(row):,} cells are bad: {foreign(reply.text)}')"
+    assert not Source({"new.py": f"{errors} {careful}"}, NAMES).unvouched()
+    assert Source({"new.py": errors + re.sub("(?m)^", " ", careless)}, NAMES).unvouched()
+
+
+def test_every_function_that_dagster_calls_with_a_session_is_guarded():
+    functions = [node for text in FILES.values() for node in ast.walk(ast.parse(text)) if type(node) is ast.FunctionDef]
+    called = [one for one in functions if "dg.ResourceParam[Session]" in ast.unparse(one.args)]
+    assert len(called) > 10
+    assert [one.name for one in called if "guarded" not in map(ast.unparse, one.decorator_list)] == []
+
+
+def test_an_error_keeps_foreign_text_apart_through_other_errors():
+    inner = Refused(f"It said {foreign('1985-02-31', 'code 7')}.")
+    assert (str(inner), whole_text(inner)) == ("It said code 7.", "It said 1985-02-31.")
+    assert "1985" not in repr(inner) + whole_text(Refused(f"Outer: {inner}"))
+    outer = Refused(f"Outer: {describe(inner)}")
+    assert (str(outer), whole_text(outer)) == ("Outer: It said code 7.", "Outer: It said 1985-02-31.")
+
+
+def test_foreign_text_cannot_end_its_own_mark_or_outlive_a_cut():
+    marked = foreign("1985-02-31", "a date")
+    assert own_words(foreign(f"{marked[-1]}1985 {marked} 1985", "a text")) == "a text"
+    assert not any("1985" in own_words(marked[:length]) for length in range(len(marked)))
