@@ -4,7 +4,6 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.core.errors import ConsistenciaError
 from consistencia_assets.runs.history import recorded
 from consistencia_assets.runs.pending import add_pending, with_pending, write_pending
 from consistencia_assets.runs.record import JOB_MODE, RunRecord
@@ -20,7 +19,7 @@ def record_failed_job(systems: Systems, job: str, run_id: str, error: Exception)
         {**started, "layer": f"job {job}", "mode": JOB_MODE, "actual": False, "resultado": "fallido"}
     ).failed_with(error, settings)
     # The job's own failure matters more than why its row must wait in the home.
-    with suppress(ConsistenciaError, OSError):
+    with suppress(Exception):
         add_pending(settings, record)
         if record.failed_system != "warehouse":
             write_pending(systems)

@@ -23,7 +23,7 @@ from consistencia_assets_tests.support.cassandra_wire import CqlError
 from consistencia_assets_tests.support.mail import SENDER, connect, mail
 from consistencia_assets_tests.support.servers import Reply, serve
 from consistencia_assets_tests.support.webhook import Webhook
-from consistencia_assets_tests.support.world import RUNS, World, row
+from consistencia_assets_tests.support.world import HOUR, RUNS, World, row
 
 # Data reaches the terminal and the ledger, and a secret does not. Neither has a digit, which alerts may drop.
 DATA, SECRET = "zzdatazz", "zzsecretzz"
@@ -203,7 +203,8 @@ def test_a_document_of_the_index(world, hook):
     world.cluster.create_index("people")
     world.cluster.write("people", DATA, None, {"id": "a", "issuedat": ["2026-01-01", "2026-01-02"]})
     comparing(world, people={"index": "people"})
-    world.hand.create("raw.people", "id STRING, issuedat TIMESTAMP")
+    texts = ", ".join(f"{name} STRING" for name in ("id", "uuid", "rfc", "status", "total", "currency"))
+    world.hand.create("raw.people", f"{texts}, issuedat TIMESTAMP, createdat TIMESTAMP, updatedat TIMESTAMP")
     result = world.cli("run", "people")
     assert_nothing_leaked(world, hook)
     assert DATA in result.stderr
@@ -213,7 +214,9 @@ def test_syntage(world, hook):
     world.with_healthy_invoices().deliver(row("a", "A"), row("b", "B"))
     elsewhere = {"hydra:member": [{"id": "x"}], "hydra:view": {"hydra:next": f"https://{DATA}.invalid/"}}
     replies = {"A": httpx.Response(400, headers={"X-Request-ID": DATA}), "B": httpx.Response(200, json=elsewhere)}
-    world.syntage_fault = lambda request: replies.get(request.url.path.removeprefix("/taxpayers/").split("/")[0])
+    listings = {f"/taxpayers/{rfc}/invoices": reply for rfc, reply in replies.items()}
+    world.given["syntage_route"] = "taxpayers"
+    world.syntage_fault = lambda request: listings.get(request.url.path)
     assert DATA in world.cli("run", "source").stdout
     world.syntage_fault = lambda request: httpx.Response(401, headers={"X-Request-ID": DATA})
     assert DATA in world.cli("run", "source").stderr
@@ -299,6 +302,7 @@ def test_what_an_earlier_release_stored_is_not_passed_on(world, hook):
         "not_compared": [{"rfc": "a", "estado": "error", "error": f"HTTP 500 ({DATA})", "was_compared": True}],
     }
     [run] = world.table(RUNS)
+    run["recorded_at"] -= HOUR
     failure = {"layer": "ingestion", "resultado": "fallido", "completo": False, "report_run_id": None, "error": DATA}
     earlier = [run | {"run_id": "1", "details": json.dumps(details)}, run | failure | {"run_id": "2", "details": "{}"}]
     world.hand.insert(f"{world.settings.report_dataset}.{RUNS}", earlier)
@@ -309,7 +313,8 @@ def test_what_an_earlier_release_stored_is_not_passed_on(world, hook):
         world.tick()
     assert launch(world, "check_health").success
     assert_nothing_leaked(world, hook)
-    assert {"ingestion failed", "verify failed", "source: 1 record newly quarantined (and 1 more)"} <= {*hook.titles}
+    for told in ("ingestion failed", "verify failed", "1 record newly quarantined", "a: HTTP 500"):
+        assert told in "".join(hook.bodies)
     assert f"The last run of ingestion failed: {DATA}" in world.cli("status").stderr
 
 
