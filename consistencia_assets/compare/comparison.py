@@ -80,9 +80,9 @@ class _Columns:
             known = {_folded(field.name): field.name for field in self.fields}
             near = [known[one] for name in lacking[:5] for one in difflib.get_close_matches(_folded(name), known, 1)]
             hint = f" Did you mean {', '.join(near)}?" if near else f" It has {', '.join(list(known.values())[:12])}."
-            # In a file that has lost its header, the names are values.
-            instead = " Check that it has its header." if any(field.is_cell for field in self.fields) else ""
-            raise Refused(f"{self.side.label} has no column {', '.join(lacking)}.{foreign(hint, instead)}{remedy}")
+            if any(field.is_cell for field in self.fields):  # With no header, its names are values.
+                hint = foreign(hint, " Check that it has its header.")
+            raise Refused(f"{self.side.label} has no column {', '.join(lacking)}.{hint}{remedy}")
         return [field for field in found if field]
 
 

@@ -4,7 +4,6 @@ A message is an ordinary string, in which `foreign` has marked such text. Alerts
 The terminal and the ledgers get it `in_full`.
 """
 
-import errno
 import os
 import re
 from collections.abc import Mapping
@@ -46,9 +45,9 @@ def code(value: object, shape: str) -> str:
 
 def kind_of(error: BaseException) -> str:
     """Stands for the code of a library's error. It is the name of its class, or what its `errno` means."""
-    # Other classes, such as those of TLS and of name look-ups, keep numbers of their own in `errno`.
-    if isinstance(error, OSError) and type(error).__module__ == "builtins" and error.errno in errno.errorcode:
-        return os.strerror(error.errno or 0)
+    # TLS and name look-ups keep numbers of their own in `errno`, which the error's text then does not bear out.
+    if isinstance(error, OSError) and error.errno and os.strerror(error.errno) in str(error):
+        return os.strerror(error.errno)
     return type(error).__name__
 
 

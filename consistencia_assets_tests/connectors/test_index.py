@@ -14,6 +14,7 @@ from consistencia_assets.core.window import Window
 from consistencia_assets.demo.cluster import MAPPING
 from consistencia_assets.invoices.index import reading
 from consistencia_assets.invoices.index.layout import read_layout
+from consistencia_assets_tests.support.errors import raises_in_full
 from consistencia_assets_tests.support.indices import lose_a_shard, spoil_pages, time_out
 from consistencia_assets_tests.support.servers import Reply, free_port
 from consistencia_assets_tests.support.world import ISSUED, SECOND, WINDOW_END, WINDOW_LOWER, row
@@ -59,7 +60,7 @@ def test_a_listing_has_each_document_of_the_window_once(indices, subtests):
     ]:
         with subtests.test(name):
             indices.world.elk_fault = spoil_pages(spoil, times=99 if "expires" in name else 1)
-            with pytest.raises(SystemFault, match=message) as fault:
+            with raises_in_full(SystemFault, match=message) as fault:
                 listed(indices)
             assert fault.value.transient
             assert indices.open_points_in_time() == 0

@@ -15,6 +15,7 @@ from consistencia_assets.invoices.index.layout import read_layout
 from consistencia_assets.invoices.index.probe import probe
 from consistencia_assets.invoices.index.reading import find
 from consistencia_assets.invoices.repair.reindex import rehearse, reindex
+from consistencia_assets_tests.support.errors import raises_in_full
 from consistencia_assets_tests.support.indices import Indices
 from consistencia_assets_tests.support.opensearch import Role
 from consistencia_assets_tests.support.world import (
@@ -317,7 +318,7 @@ def test_an_ambiguous_index_among_good_ones_fails_doctor_and_the_run_alike(real_
     world, own = three_and_a_lost_one(real_indices), f"-{OTHER.lower()}"
     real_indices.create(own, mappings, number_of_shards=1)
     real_indices.write([row(SURPLUS, OTHER)], own, source=lambda logged: {**source_of(logged), **change})
-    with pytest.raises(SystemFault, match=f"{real_indices.shared}{own}.*{message}") as fault:
+    with raises_in_full(SystemFault, match=f"{real_indices.shared}{own}.*{message}") as fault:
         world.run()
     assert not fault.value.transient
     doctor = world.cli("doctor")

@@ -89,7 +89,7 @@ def test_a_declaration_that_does_not_suit_the_tables_is_refused(world, orders, d
 
 
 def test_a_failure_of_the_source_quotes_no_value(world, orders):
-    with pytest.raises(SystemFault, match="The rest is left out") as failure:
+    with pytest.raises(SystemFault, match="SQLSTATE 22P02") as failure:
         Fed(world, ORDERS.replace("orders}", "orders, where: 'status::int > 0'}")).load()
     assert "open" not in str(failure.value)
 

@@ -15,6 +15,7 @@ from consistencia_assets.connectors.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.feeds.merging import Merge
 from consistencia_assets.sides.postgres import PostgresTable
+from consistencia_assets_tests.support.errors import raises_in_full
 from consistencia_assets_tests.support.feeds import ORDERS, Fed
 from consistencia_assets_tests.support.world import MINUTE, World
 
@@ -51,7 +52,7 @@ def test_a_write_that_fails_at_its_end_leaves_the_rows_and_the_position(orders, 
     with monkeypatch.context() as patch:
         failing = "SELECT ERROR('made up')"
         patch.setattr(Merge, "_statements", lambda *given: [*statements(*given), given[0].area.bind("fail", failing)])
-        with pytest.raises(SystemFault, match=r"Invalid Input|made up"):
+        with raises_in_full(SystemFault, match=r"Invalid Input|made up"):
             orders.load()
     assert orders.rows() == before
     assert orders.load().inserted == 2

@@ -70,8 +70,9 @@ def test_a_rejected_row_is_quarantined_once_and_that_run_needs_attention(world, 
     [row] = world.table("invoices_consistency_quarantine")
     assert (row["source"], json.loads(row["record"])["cantidad"], "cantidad" in row["error"]) == ("merma", "n/a", True)
     assert outcome.needs_attention
+    error = row["error"].replace(", line 3", "")
     assert outcome.details.newly_quarantined == [
-        {"source": "merma", "error": row["error"].replace(", line 3", ""), "records": 1}
+        {"source": "merma", "error": error, "safe_error": error.replace("merma.csv", "an attachment"), "records": 1}
     ]
 
     box.deliver(merma("a,1", "b,n/a", name="again"))

@@ -29,7 +29,9 @@ def test_only_the_named_rfcs_are_compared_over_their_whole_history(either_world)
     assert {rfc: found["estado"] for rfc, found in detail.items()} == {"a": "ok", "nobody": "no_encontrado"}
     assert [(lost["id"], lost["uuid"]) for lost in world.published(outcome, "missing")] == [("i0", "invoice")]
     assert (outcome.summary["mode"], outcome.summary["window_end"]) == ("api-items", None)
-    assert outcome.details.newly_quarantined == [{"source": "items", "error": "no id", "records": 1}]
+    assert outcome.details.newly_quarantined == [
+        {"source": "items", "error": "no id", "safe_error": "no id", "records": 1}
+    ]
     # The directory, the count, and three pages: never a request for each invoice.
     assert len(world.syntage_requests) == 5
 

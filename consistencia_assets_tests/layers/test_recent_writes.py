@@ -217,7 +217,9 @@ def test_an_invoice_dated_after_the_window_is_judged_once_its_write_has_settled(
 
 def test_an_old_row_without_a_key_that_was_just_written_is_quarantined(world):
     world.log(written(None, "A", 300, MORNING - DAY), of_its_time(None, "B", 300))
-    assert world.run().details.newly_quarantined == [{"source": "log", "error": "no uuid", "records": 1}]
+    assert world.run().details.newly_quarantined == [
+        {"source": "log", "error": "no uuid", "safe_error": "no uuid", "records": 1}
+    ]
 
 
 @pytest.mark.parametrize(("age", "count"), [(10, "duplicados"), (200, "duplicados_fuera_de_ventana")])

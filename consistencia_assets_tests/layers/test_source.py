@@ -59,7 +59,9 @@ def test_each_kind_of_difference_is_named(either_world, route):
         "id-u-new": ("gap", True),
         "id-v-new": ("backfill_probable", False),
     }
-    assert outcome.details.newly_quarantined == [{"source": "log", "error": "no uuid", "records": 1}]
+    assert outcome.details.newly_quarantined == [
+        {"source": "log", "error": "no uuid", "safe_error": "no uuid", "records": 1}
+    ]
 
 
 def test_an_invoice_dated_otherwise_on_the_other_side_is_neither_missing_nor_surplus(world):

@@ -72,7 +72,9 @@ def test_each_kind_of_fault_is_found_and_rows_not_yet_due_raise_nothing(either_w
     assert counts(detail["b"]) == {"bq_count": 1, "model_count": 2, "pendientes": 2}
     assert {name: outcome.summary[name] for name in faults} == faults
     assert outcome.summary["mode"] == "dbt-model"
-    assert outcome.details.newly_quarantined == [{"source": "model", "error": "no id", "records": 1}]
+    assert outcome.details.newly_quarantined == [
+        {"source": "model", "error": "no id", "safe_error": "no id", "records": 1}
+    ]
 
 
 def test_a_gap_persists_and_closes_when_the_model_is_rebuilt(world):

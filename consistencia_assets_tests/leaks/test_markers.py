@@ -23,7 +23,7 @@ from consistencia_assets_tests.support.cassandra_wire import CqlError
 from consistencia_assets_tests.support.mail import SENDER, connect, mail
 from consistencia_assets_tests.support.servers import Reply, serve
 from consistencia_assets_tests.support.webhook import Webhook
-from consistencia_assets_tests.support.world import HOUR, RUNS, World, row
+from consistencia_assets_tests.support.world import RUNS, World, row
 
 # Data reaches the terminal and the ledger, and a secret does not. Neither has a digit, which alerts may drop.
 DATA, SECRET = "zzdatazz", "zzsecretzz"
@@ -199,12 +199,11 @@ def test_the_index(world, hook):
 
 
 @pytest.mark.slow
-def test_a_document_of_the_index(world, hook):
-    world.cluster.create_index("people")
-    world.cluster.write("people", DATA, None, {"id": "a", "issuedat": ["2026-01-01", "2026-01-02"]})
-    comparing(world, people={"index": "people"})
-    texts = ", ".join(f"{name} STRING" for name in ("id", "uuid", "rfc", "status", "total", "currency"))
-    world.hand.create("raw.people", f"{texts}, issuedat TIMESTAMP, createdat TIMESTAMP, updatedat TIMESTAMP")
+def test_a_document_of_the_index(world, hook, real_indices):
+    real_indices.create("-people", mappings={"properties": {"n": {"type": "date", "ignore_malformed": True}}})
+    real_indices.write_source(DATA, {"id": "a", "n": "soon"}, suffix="-people")
+    comparing(world, people={"index": f"{real_indices.shared}-people"})
+    world.hand.create("raw.people", "id STRING, n TIMESTAMP, issuedat TIMESTAMP")
     result = world.cli("run", "people")
     assert_nothing_leaked(world, hook)
     assert DATA in result.stderr
@@ -301,11 +300,13 @@ def test_what_an_earlier_release_stored_is_not_passed_on(world, hook):
         "newly_quarantined": [{"source": "merma", "error": f"{DATA}.csv: it is empty.", "records": 1}],
         "not_compared": [{"rfc": "a", "estado": "error", "error": f"HTTP 500 ({DATA})", "was_compared": True}],
     }
+    # The sensor leaves a run that has only just ended to alert for itself.
+    ledger = f"{world.settings.report_dataset}.{RUNS}"
+    world.hand.execute(f"UPDATE {ledger} SET recorded_at = TIMESTAMP_SUB(recorded_at, INTERVAL 1 HOUR) WHERE TRUE")
     [run] = world.table(RUNS)
-    run["recorded_at"] -= HOUR
     failure = {"layer": "ingestion", "resultado": "fallido", "completo": False, "report_run_id": None, "error": DATA}
     earlier = [run | {"run_id": "1", "details": json.dumps(details)}, run | failure | {"run_id": "2", "details": "{}"}]
-    world.hand.insert(f"{world.settings.report_dataset}.{RUNS}", earlier)
+    world.hand.insert(ledger, earlier)
     old = dg.DagsterInstance.ephemeral()
     tags = {"consistencia/run": "own", "consistencia/failure": DATA}
     old.add_run(dg.DagsterRun("verify", tags=tags, status=dg.DagsterRunStatus.FAILURE))

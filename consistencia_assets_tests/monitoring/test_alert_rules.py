@@ -102,7 +102,7 @@ def test_only_rfcs_that_are_newly_in_error_alert():
 
 
 def test_a_failure_alerts_again_only_for_another_cause():
-    causes = ("HTTP 503 (request id abc)", "HTTP 503 (request id def)", "The key was refused")
+    causes = ("Listed 2 of 3", "Listed 1,000 of 1,200", "The key was refused")
     failures, recovery = [outage(Refused(cause)) for cause in causes], outage(recovers=True)
     assert told(*failures, recovery, recovery) == ["source failed", None, "source failed", "source runs again", None]
 

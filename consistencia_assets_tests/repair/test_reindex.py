@@ -1,12 +1,12 @@
 from decimal import Decimal
 
 import orjson
-import pytest
 
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.demo.cluster import MAPPING
 from consistencia_assets.invoices.repair.documents import source_from
 from consistencia_assets.invoices.repair.reindex import rehearse, reindex
+from consistencia_assets_tests.support.errors import raises_in_full
 from consistencia_assets_tests.support.indices import Indices
 from consistencia_assets_tests.support.world import DAY, HEALTHY, HOUR, ISSUED, LOG_COLUMNS, one_error, row
 
@@ -120,6 +120,6 @@ def test_verify_shows_where_documents_differ_and_apply_refuses_a_routing_that_it
     differing = {found["field"] for found in rehearse(world.systems(), ["a"]).differences}
     assert differing - {"webhook_uuid"} == {"_index", "_id", "_routing", "uuid", "createdat"}
 
-    with pytest.raises(Refused, match="'by-month' for the RFC 'A'"):
+    with raises_in_full(Refused, match="'by-month' for the RFC 'A'"):
         reindex(world.systems(), ["a"])
     assert list(indices.documents("-a")) == ["V"]

@@ -27,6 +27,7 @@ from consistencia_assets.sides.postgres import PostgresTable
 from consistencia_assets_tests.sides.comparing import findings, read, selecting, table
 from consistencia_assets_tests.support.cassandra import PASSWORD, USER, CutShort, EmptyPage, Keyspace, NoAnswer, StandIn
 from consistencia_assets_tests.support.cassandra_wire import CqlError, integer, short
+from consistencia_assets_tests.support.errors import raises_in_full
 from consistencia_assets_tests.support.servers import free_port
 from consistencia_assets_tests.support.world import one_error
 
@@ -196,7 +197,7 @@ def test_a_local_quorum_is_asked_only_of_its_datacenter(world):
     assert read(world, side(keyspace), selection) == EVENTS
     assert {(server.datacenters[port], asked.level) for port, _, asked in server.reads} == {("west", "LOCAL_QUORUM")}
     keyspace.known_as(f"{server.url()}?consistency=local_quorum&datacenter=north")
-    with pytest.raises(Refused, match="are in east, west, and not in the URL's datacenter"):
+    with raises_in_full(Refused, match="are in east, west, and not in the URL's datacenter"):
         read(world, side(keyspace), selection)
 
 
@@ -222,13 +223,13 @@ def test_a_page_that_fails_or_is_empty_loses_and_repeats_no_row(world):
         (TOMBSTONES, "tombstones", False),
         (CqlError("NullPointerException at ana", 0), "Server error", True),
         (CqlError("User reader has no SELECT permission", 0x2100), "t: User reader has no SELECT permission.$", False),
-        (CqlError("Bad key ana"), "refused a look-up", False),
+        (CqlError("Bad key ana"), "Bad key ana", False),
     ],
 )
 def test_a_read_that_is_cut_short_raises_and_quotes_no_data(world, local, fault, cause, is_transient):
     selection = selecting(world, events(local))
     on_later_pages(local.server, then=fault)
-    with pytest.raises(SystemFault, match=cause) as raised:
+    with raises_in_full(SystemFault, match=cause) as raised:
         read(world, side(local), selection, ["a"])
     assert (raised.value.system, raised.value.transient) == ("cassandra", is_transient)
     assert "ana" not in str(raised.value)
@@ -312,7 +313,7 @@ def test_where_is_cql_as_people_type_it_and_is_only_conditions(world, crm):
         with pytest.raises(Refused, match="conditions alone"):
             read(world, side(crm, where), selection)
     for where, cause in (("absent = 1", "Undefined column name absent"), ("n >> 1", "no viable alternative")):
-        with pytest.raises(SystemFault, match=cause) as raised:
+        with raises_in_full(SystemFault, match=cause) as raised:
             read(world, side(crm, where), selection)
         assert not raised.value.transient
 
@@ -398,7 +399,7 @@ def test_only_a_server_that_is_away_is_a_transient_fault(world, local):
     away = f"cassandra://{USER}:{PASSWORD}@127.0.0.1:{free_port()}"
     for url, cause in ((away, "refused"), (local.server.url(login=""), "requires authentication")):
         local.known_as(url)
-        with pytest.raises(SystemFault, match=f"Cannot connect to Cassandra for CRM_URL.*{cause}") as raised:
+        with raises_in_full(SystemFault, match=f"Cannot connect to Cassandra for CRM_URL.*{cause}") as raised:
             read(world, side(local))
         assert raised.value.transient == (url == away)
 
@@ -416,7 +417,7 @@ def test_certificates_are_verified_against_the_names_in_the_url(world, tmp_path)
     assert read(world, events(keyspace)) == EVENTS
     for url in (f"{server.url(host='localhost')}?{own}", f"{server.url()}?ca_file={certificate}&{own}"):
         keyspace.known_as(url)
-        with pytest.raises(SystemFault, match="CERTIFICATE_VERIFY_FAILED") as raised:
+        with raises_in_full(SystemFault, match="CERTIFICATE_VERIFY_FAILED") as raised:
             read(world, side(keyspace))
         assert not raised.value.transient
 

@@ -4,6 +4,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 import pytest
 
 from consistencia_assets.core.errors import SystemFault
+from consistencia_assets_tests.support.errors import raises_in_full
 from consistencia_assets_tests.support.files import diff, edit_book, read, write, write_book
 from consistencia_assets_tests.support.world import one_error
 
@@ -75,7 +76,7 @@ def test_a_formula_reads_as_its_stored_value(world):
     ],
 )
 def test_a_cell_with_no_value_to_compare_is_refused(world, cell, edits, message):
-    with pytest.raises(SystemFault, match=message):
+    with raises_in_full(SystemFault, match=message):
         read(world, edit_book(world, write_book(world, Data=[["id", "x"], [1, cell]]), *edits))
 
 

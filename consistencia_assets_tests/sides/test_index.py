@@ -8,6 +8,7 @@ from consistencia_assets.core.errors import Refused, SystemFault
 from consistencia_assets.core.window import Window
 from consistencia_assets.sides.index import IndexSide
 from consistencia_assets_tests.sides.comparing import compare, findings, read, selecting, table
+from consistencia_assets_tests.support.errors import raises_in_full
 from consistencia_assets_tests.support.indices import Indices, lose_a_shard, spoil_pages, time_out
 
 UUID = "6f1c2a90-aaaa-4bbb-8ccc-0123456789ab"
@@ -105,7 +106,7 @@ def test_a_field_outside_source_is_compared_only_if_doc_values_hold_it_exactly(w
 
 def test_a_date_that_the_index_ignored_is_not_taken_for_null(world, cluster):
     side = index(cluster, {"x7": {"id": 1, "at": "soon"}}, {"at": {"type": "date", "ignore_malformed": True}})
-    with pytest.raises(SystemFault, match="at of the document x7 is not one date"):
+    with raises_in_full(SystemFault, match="at of the document x7 is not one date"):
         compare(world, side, table(world, "SELECT 1 AS id, NULL::TIMESTAMP AS at"))
 
 

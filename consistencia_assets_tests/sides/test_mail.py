@@ -14,11 +14,12 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from consistencia_assets.connectors.mail.gmail import SCOPE, gmail_credentials
 from consistencia_assets.connectors.mail.imap import Imap, _fetched
 from consistencia_assets.connectors.mail.mailbox import Mailbox
-from consistencia_assets.core.errors import Refused, SystemFault
+from consistencia_assets.core.errors import Refused, SystemFault, whole_text
 from consistencia_assets.core.settings import with_values
 from consistencia_assets.sides.mail import attachments
 from consistencia_assets_tests.sides.comparing import findings, table
 from consistencia_assets_tests.support.dovecot import ImapMailbox, start_dovecot
+from consistencia_assets_tests.support.errors import raises_in_full
 from consistencia_assets_tests.support.gmail import ADDRESS, error, start_gmail
 from consistencia_assets_tests.support.mail import SENDER, connect, errors, mail, merma, rows, select
 from consistencia_assets_tests.support.servers import Reply, free_port
@@ -217,7 +218,7 @@ def test_imap_takes_a_password_of_any_letters_and_plain_text_on_loopback(world, 
 def test_imap_faults_that_last_name_their_cause_and_no_password(world, imap, options, cause):
     connect(world, imap, imap.url_with(**options))
     fault = failure(world)
-    assert (fault.system, fault.transient, cause in str(fault)) == ("mail", False, True)
+    assert (fault.system, fault.transient, cause in whole_text(fault)) == ("mail", False, True)
     assert "made-up-" not in "".join(traceback.format_exception(fault))
 
 
@@ -246,7 +247,7 @@ def test_a_bad_url_is_refused_before_anything_is_dialled(world, url, cause, monk
 def test_an_imap_server_that_is_down_or_silent_is_a_transient_fault(world):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         for port, cause in ((free_port(), "refused"), (silent.getsockname()[1], "timed out")):
-            with pytest.raises(SystemFault, match=cause) as caught:
+            with raises_in_full(SystemFault, match=cause) as caught:
                 Imap(f"imap://ana:secreto@127.0.0.1:{port}", "MAIL_URL", world.settings, timedelta(seconds=0.02))
             assert caught.value.transient
 

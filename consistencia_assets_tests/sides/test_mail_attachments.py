@@ -8,6 +8,7 @@ from datetime import UTC, date, datetime
 import pytest
 
 from consistencia_assets.core.errors import Refused, SystemFault
+from consistencia_assets.core.foreign import in_full
 from consistencia_assets.sides.mail import table
 from consistencia_assets_tests.support.files import edit_book, write_book
 from consistencia_assets_tests.support.gmail import start_gmail
@@ -106,7 +107,7 @@ def test_a_row_that_does_not_fit_is_reported_without_its_values_and_the_rest_are
         "_hash": rows(world, merma(), "_hash,sku")[0][0],
     }
     assert record == {"fecha": "2026-07-27", "sku": "oculto", "cantidad": "n/a", **origin}
-    assert error.startswith("merma.csv, line 4: cantidad is not a number")
+    assert in_full(error).startswith("merma.csv, line 4: cantidad is not a number")
     assert rejected[5][0]["_cell_4"] == "5"
     assert not any(value in error for error in errors(world, side) for value in ("oculto", "n/a"))
 
@@ -181,7 +182,12 @@ def test_a_file_that_cannot_be_read_is_reported_once_and_stops_no_other(world, g
     side = merma()
     assert rows(world, side, ALL) == CLEAN_ROWS
     [(record, error)] = side.rejected(world.systems())
-    assert (record["_file"], record["_row"], cause in error, "oculto" in error) == ("merma.csv", None, True, False)
+    assert (record["_file"], record["_row"], cause in in_full(error), "oculto" in error) == (
+        "merma.csv",
+        None,
+        True,
+        False,
+    )
 
 
 def test_a_librarys_complaint_quotes_no_cell(world, read):

@@ -14,6 +14,7 @@ from consistencia_assets.core.window import Window
 from consistencia_assets.sides.postgres import PostgresTable
 from consistencia_assets_tests.compare.test_diff import create
 from consistencia_assets_tests.sides.comparing import read, selecting
+from consistencia_assets_tests.support.errors import raises_in_full
 from consistencia_assets_tests.support.postgres import ADMINISTRATOR, PASSWORD
 from consistencia_assets_tests.support.servers import free_port, wait_until
 from consistencia_assets_tests.support.world import one_error
@@ -225,7 +226,7 @@ def test_where_is_postgresqls_own_and_cannot_write(world, shop):
         ("idd = 1", 'column "idd" does not exist'),
         ("1 / (id - 3) = 0", "division by zero"),
     ]:
-        with pytest.raises(SystemFault, match=cause) as raised:
+        with raises_in_full(SystemFault, match=cause) as raised:
             read(world, replace(ORDERS, where=where))
         assert not raised.value.transient
     assert len(read(world, ORDERS)) == 4
@@ -279,7 +280,7 @@ def test_a_statement_has_a_time_limit_and_the_servers_own_is_kept(world, shop):
     shop.execute("CREATE VIEW orders AS SELECT current_setting('statement_timeout') AS id")
     assert read(world, ORDERS) == [("2h",)]
     shop.execute(f"ALTER DATABASE {shop.name} SET statement_timeout = '1s'")
-    with pytest.raises(SystemFault, match="statement timeout") as raised:
+    with raises_in_full(SystemFault, match="statement timeout") as raised:
         read(world, replace(ORDERS, where="pg_sleep(60) IS NULL"))
     assert raised.value.transient
 
@@ -301,7 +302,7 @@ def test_only_a_server_that_is_away_is_a_transient_fault(world, shop):
         (f"{shop.url()}?colour=red", "colour", False),
     ]:
         world.given["connections"] = {"SHOP_URL": url}
-        with pytest.raises(SystemFault, match=cause) as raised:
+        with raises_in_full(SystemFault, match=cause) as raised:
             read(world, ORDERS)
         assert raised.value.transient == is_transient
 

@@ -6,6 +6,7 @@ import pytest
 from consistencia_assets.compare import life_cycle
 from consistencia_assets.core.errors import InvalidFindings, Refused, SystemFault
 from consistencia_assets.invoices.findings import RULES, InvoiceFindings, as_sightings
+from consistencia_assets_tests.support.errors import raises_in_full
 from consistencia_assets_tests.support.world import DAY, HOUR, LOG_COLUMNS, NOW, row
 
 SUMMARY, DETAIL = "invoices_ingestion_consistency_summary", "invoices_ingestion_consistency_detail"
@@ -58,7 +59,7 @@ def test_a_failure_in_the_middle_of_publishing_leaves_no_row(either_world):
         append(key, [*inserts[:-1], replace(inserts[-1], query=bad)])
 
     work.systems.warehouse.append = with_a_bad_last_insert
-    with pytest.raises(SystemFault, match=r"Could not convert|Bad int64"):
+    with raises_in_full(SystemFault, match=r"Could not convert|Bad int64"):
         life_cycle.publish(layer, work, reading)
     assert world.row_counts() == {}
 

@@ -3,6 +3,7 @@
 from email.message import EmailMessage
 from email.policy import SMTP
 
+from consistencia_assets.core.foreign import in_full
 from consistencia_assets.sides.mail import KEY, Attachments
 from consistencia_assets.sides.side import Selected, Selection
 
@@ -48,4 +49,4 @@ def rows(world, side, names="sku", keys=None):
 
 
 def errors(world, side):
-    return [error for _, error in side.rejected(world.systems())]
+    return [in_full(error) for _, error in side.rejected(world.systems())]

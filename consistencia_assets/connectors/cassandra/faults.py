@@ -45,4 +45,6 @@ def explain(error: BaseException, url: Url, settings: Settings) -> tuple[str, bo
             return said, False
         case ErrorMessage():
             return f"{foreign(f'{error.summary}: {said}', kind_of(error))}. The server's log has the cause", True
-    return said, not re.search(r"CERTIFICATE|WRONG_VERSION_NUMBER|UNKNOWN_CA|protocol version", words)
+    if re.search(r"CERTIFICATE|WRONG_VERSION_NUMBER|UNKNOWN_CA", words):
+        return foreign(said, "TLS failed. Check the URL's tls and ca_file"), False
+    return said, "protocol version" not in words

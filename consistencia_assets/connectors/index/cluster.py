@@ -84,7 +84,8 @@ class Cluster:
         except ApiError as error:
             status = error.status_code
             said = self._settings.redact(_reason(error.body))[:500]
-            reason = _REMEDIES.get(status) or foreign(said, code(said.partition(":")[0], "[a-z_]{1,50}_exception"))
+            its_type = code(said.partition(":")[0], "[a-z_]{1,50}_exception") or "It named no type of error"
+            reason = _REMEDIES.get(status) or foreign(said, its_type)
             # A point in time that has expired is a 404, and the next listing opens another.
             transient = status == 429 or status >= 500 or "search_context_missing" in said
             kind = Forbidden if status == 403 else SystemFault
