@@ -5,8 +5,8 @@ import os
 import sys
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import wraps
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial, wraps
 from typing import Any, TypeVar, cast
 
 import dagster as dg
@@ -15,6 +15,8 @@ from consistencia_assets.core.errors import ConsistenciaError, describe, is_tran
 from consistencia_assets.core.foreign import pointing
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_FROM_A_COMMAND = "A command that does the same work, such as consistencia tick, shows the whole text."
 
 
 def as_failure(error: Exception, cause: str) -> dg.Failure:
@@ -25,15 +27,15 @@ def as_failure(error: Exception, cause: str) -> dg.Failure:
 
 
 @contextmanager
-def in_own_words() -> Iterator[None]:
-    """Whatever the block raises leaves it with no foreign text, and chained to no other error."""
+def in_own_words(tell: Callable[[Exception], None] = lambda error: None) -> Iterator[None]:
+    """An error leaves the block with no foreign text, and chained to no other. `tell` gets the original."""
     try:
         yield
     except (dg.Failure, KeyboardInterrupt, dg.DagsterExecutionInterruptedError) as ours:
         leaving: BaseException = ours
     except Exception as error:
-        cause = pointing(describe(error), "The commands consistencia doctor and consistencia tick show whole texts.")
-        leaving = as_failure(error, cause)
+        tell(error)
+        leaving = as_failure(error, pointing(describe(error), _FROM_A_COMMAND))
     else:
         return
     try:
@@ -44,16 +46,25 @@ def in_own_words() -> Iterator[None]:
 
 
 def guarded(function: Function) -> Function:
-    """Runs the function `in_own_words`. Every op, asset and sensor has this decorator."""
-    if not inspect.isgeneratorfunction(function):
-        return in_own_words()(function)
+    """Runs an op, an asset or a sensor `in_own_words`. Each takes `context` and `consistencia`."""
+
+    def telling(context: Any, consistencia: Any, **others: Any) -> AbstractContextManager[None]:
+        setup = consistencia.setup
+        if setup.is_a_command:
+            return in_own_words(partial(setup.tell_failure, context.op_def.name))
+        return in_own_words()
+
+    @wraps(function)
+    def plain(*arguments: Any, **named: Any) -> Any:
+        with telling(*arguments, **named):
+            return function(*arguments, **named)
 
     @wraps(function)
     def generator(*arguments: Any, **named: Any) -> Iterator[Any]:
-        with in_own_words():
+        with telling(*arguments, **named):
             yield from function(*arguments, **named)
 
-    return cast(Function, generator)
+    return cast(Function, generator if inspect.isgeneratorfunction(function) else plain)
 
 
 @contextmanager

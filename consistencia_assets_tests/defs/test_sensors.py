@@ -128,7 +128,7 @@ def test_no_secret_is_anywhere_after_failing_runs(world, hook, caplog):
         world.tick()
 
     assert [result.returncode for result in results] == [0, 2, 2, 2, 2]
-    assert "answered 400" in hook.bodies[0]
+    assert ("answered 400" in hook.bodies[0], "echo" in results[1].stderr) == (True, True)
     said = [caplog.text, str(undelivered.value), *hook.bodies, *(one.stdout + one.stderr for one in results)]
     stored = [file.read_bytes() for file in world.folder.rglob("*") if file.is_file()]
     for secret in (*secrets.values(), SECRET):

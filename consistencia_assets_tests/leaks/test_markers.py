@@ -11,6 +11,7 @@ import httpx
 import pytest
 from openpyxl import Workbook
 
+from consistencia_assets.compare.verify import Verified
 from consistencia_assets.connectors.cassandra.url import parse_url
 from consistencia_assets.connectors.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets.core.errors import Refused
@@ -86,7 +87,7 @@ def test_a_file_that_lost_its_header_and_a_cast_in_the_warehouse(world, hook):
 
 
 @pytest.mark.slow
-def test_a_workbook_and_a_damaged_file(world, hook):
+def test_the_names_of_a_workbooks_sheets(world, hook):
     book = Workbook()
     for sheet in (book.active, book.create_sheet(DATA)):
         sheet.append(["id", "n"])
@@ -257,6 +258,8 @@ def test_an_unexpected_error_in_a_step_after_a_step_or_in_a_sensor(world, hook):
     world.with_healthy_invoices().run()
     with patch.object(health, "_results", fail):
         assert not launch(world, "check_health").success
+    with patch.object(Verified, "lines", fail):
+        assert f"Unexpected ValueError: {DATA} ***" in world.cli("verify").stderr
     with patch.object(DuckDBWarehouse, "rows", fail):
         # The alert at the run's end fails in the same way.
         assert not launch(world, "verify").success
