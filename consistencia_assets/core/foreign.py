@@ -15,6 +15,13 @@ _START, _BETWEEN, _END = "\ufdd0", "\ufdd1", "\ufdd2"
 _MARKED = re.compile(f"{_START}([^{_BETWEEN}]*){_BETWEEN}?([^{_END}]*){_END}?")
 _MARKS = re.compile(f"[{_START}{_BETWEEN}{_END}]")
 
+# The tables of every release store only the whole text of an RFC's error. Nothing but these phrases is taken from it.
+_OUR_PHRASES = re.compile(
+    r"HTTP \d{3}\b|No reply|The reply is not (JSON|a collection)|The cursor repeats|The date filter was ignored"
+    r"|A link leads to another host|Listed [\d,]+ of a total of [\d,]+|There is no total, and no two listings agree"
+    r"|The listing is empty|too many to confirm|The run has made as many requests as `max_requests` allows"
+)
+
 SEE_STATUS = "The command consistencia status shows the whole text."
 
 
@@ -55,5 +62,5 @@ def safe_error(row: Mapping[str, Any]) -> str | None:
     """Our own words for a stored row's `error`, which is a whole text. Some rows have them as `safe_error`."""
     if not row["error"] or row.get("safe_error"):
         return row.get("safe_error")
-    status = re.search(r"\bHTTP \d{3}\b|\bNo reply\b", row["error"])
-    return status[0] if status else "an error"
+    found = _OUR_PHRASES.search(row["error"])
+    return found[0] if found else "an error"

@@ -34,7 +34,7 @@ NAMES = {
 }
 # By file, the other expressions that hold no data.
 VOUCHED = {
-    "compare/comparison.py": ["hint", "known"],
+    "compare/comparison.py": ["known"],
     "compare/declared.py": ["last"],
     "compare/matching.py": ["one.side"],
     "connectors/cassandra/schema.py": ["one", "parts"],
