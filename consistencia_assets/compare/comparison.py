@@ -81,7 +81,7 @@ class _Columns:
             near = [known[one] for name in lacking[:5] for one in difflib.get_close_matches(_folded(name), known, 1)]
             hint = f" Did you mean {', '.join(near)}?" if near else f" It has {', '.join(list(known.values())[:12])}."
             if any(field.is_cell for field in self.fields):  # With no header, its names are values.
-                hint = foreign(hint, " Check that it has its header.")
+                hint = foreign(hint, "") + ("" if near else " Check that it has its header.")
             raise Refused(f"{self.side.label} has no column {', '.join(lacking)}.{hint}{remedy}")
         return [field for field in found if field]
 
