@@ -10,9 +10,9 @@ from decimal import Decimal
 
 from consistencia_assets.compare.coverage import ColumnCoverage, Tally, TypeChange
 from consistencia_assets.compare.values import Number, Rule, rule_for
-from consistencia_assets.compare.withholding import QuotesValues
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.errors import Refused
+from consistencia_assets.core.foreign import foreign
 from consistencia_assets.sides.side import MOST_COLUMNS, Field, Side
 from consistencia_assets.sides.warehouse import DELETED_AT, WarehouseTable
 
@@ -87,10 +87,9 @@ class _Columns:
             known = {_folded(field.name): field.name for field in self.fields}
             near = [known[one] for name in lacking[:5] for one in difflib.get_close_matches(_folded(name), known, 1)]
             hint = f" Did you mean {', '.join(near)}?" if near else f" It has {', '.join(list(known.values())[:12])}."
-            fault = f"{self.side.label} has no column {', '.join(lacking)}."
-            if not near and any(field.is_cell for field in self.fields):  # With no header, its names are values.
-                raise QuotesValues(f"{fault}{hint}{remedy}", f"{fault} Check that it has its header.{remedy}")
-            raise Refused(f"{fault}{hint}{remedy}")
+            if any(field.is_cell for field in self.fields):  # With no header, its names are values.
+                hint = foreign(hint, "") + ("" if near else " Check that it has its header.")
+            raise Refused(f"{self.side.label} has no column {', '.join(lacking)}.{hint}{remedy}")
         return [field for field in found if field]
 
 
@@ -149,7 +148,7 @@ def make_plan(systems: Systems, comparison: Comparison) -> Plan:
     unnamed = [field for field in every_column if field not in (*chosen, *keys)] if is_narrowed else []
     reasons = dict.fromkeys(unnamed, "not_named") | dict.fromkeys(ignored, "ignored")
     left_out = {field: (reason, name_in_target(field)) for field, reason in reasons.items()}
-    columns = _column_coverage(source, target, [*key_rules, *value_rules], left_out)
+    columns = _column_coverage(source, target, key_rules, value_rules, left_out)
     return Plan(key_rules, value_rules, ours, theirs, columns)
 
 
@@ -171,9 +170,14 @@ def _pairings(
 
 
 def _column_coverage(
-    source: _Columns, target: _Columns, rules: Sequence[Rule], left_out: Mapping[Field, tuple[str, str]]
+    source: _Columns,
+    target: _Columns,
+    keys: Sequence[Rule],
+    values: Sequence[Rule],
+    left_out: Mapping[Field, tuple[str, str]],
 ) -> ColumnCoverage:
     """`left_out` has, for each column of the source that is not compared, the reason and its name in the target."""
+    rules = [*keys, *values]
     ours = {field: reason for field, (reason, _) in left_out.items()}
     by_name = {_folded(name): reason for reason, name in left_out.values()}
     paired = {rule.target for rule in rules}
@@ -198,7 +202,7 @@ def _column_coverage(
         },
         compared=[rule.source.name for rule in rules],
         not_compared=not_compared,
-        compared_as={rule.source.name: rule.compared_as for rule in rules if rule.compared_as},
+        compared_as={rule.source.name: rule.compared_as for rule in values if rule.compared_as},
         type_changes=[
             TypeChange(column=rule.source.name, source=rule.source.type_name, target=rule.target.type_name)
             for rule in rules

@@ -1,6 +1,8 @@
 """A comparison that is declared in consistencia.yaml, as a layer."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 from functools import partial
@@ -15,11 +17,10 @@ from consistencia_assets.compare.layer import Layer
 from consistencia_assets.compare.matching import Absent
 from consistencia_assets.compare.report import COMPARISON_PENDING, ComparisonReport
 from consistencia_assets.compare.side_rows import Scope, SideRows
-from consistencia_assets.compare.withholding import values_withheld
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.files import require_free_disk
 from consistencia_assets.connectors.warehouse.interface import Row
-from consistencia_assets.core.errors import BadRequest, System, SystemFault
+from consistencia_assets.core.errors import BadRequest, ConsistenciaError, System, SystemFault
 from consistencia_assets.core.gap_policy import GapPolicy
 from consistencia_assets.core.reading import Reading, Request
 from consistencia_assets.core.schedule import Schedule
@@ -121,11 +122,11 @@ class DeclaredLayer(Layer):
     def read_sides(self, work: WorkArea, reading: Reading) -> None:
         require_free_disk(work.systems.settings)
 
-    @values_withheld()
     def compare(self, work: WorkArea, reading: Reading) -> None:
-        engine = self._engine(work, reading)
-        gaps = self._any_gaps(engine)
-        counts = engine.compare(gaps, self._earlier_unsettled(work.systems))
+        with self._hiding_values_if_asked():
+            engine = self._engine(work, reading)
+            gaps = self._any_gaps(engine)
+            counts = engine.compare(gaps, self._earlier_unsettled(work.systems))
         self._require_a_source(engine, counts)
         if self.comparison.settle:
             work.build_from("report_pending", "SELECT @layer AS comparison, * FROM {unsettled}")
@@ -156,17 +157,18 @@ class DeclaredLayer(Layer):
         }
         work.load_rows(self.report.finding_schema("summary"), [summary])
 
-    @values_withheld()
     def look(self, work: WorkArea, reading: Reading) -> None:
         window = self.open_reading(reading.id, Request(), work.systems.settings).window
-        engine = self._engine(work, replace(reading, window=window))
+        with self._hiding_values_if_asked():
+            engine = self._engine(work, replace(reading, window=window))
         gaps = self._gaps(engine)
         if lost := work.count(Sql("{open_gaps}")) - engine.work.count(gaps):
             work.systems.announce(
                 f"{lost:,} gap(s) opened under another key, so they cannot be looked up."
                 f" `consistencia run {self.name}` replaces them."
             )
-        engine.look_at_gaps(gaps)
+        with self._hiding_values_if_asked():
+            engine.look_at_gaps(gaps)
         self._look_at_gaps(engine, gaps, {})
         engine.work.naming(gaps=gaps, seen=Sql("{compare/still_wrong.sql}")).build("compare/sighted.sql")
 
@@ -188,8 +190,19 @@ class DeclaredLayer(Layer):
     def rehearse(self, systems: Systems) -> tuple[Plan, int]:
         """Fails as a run would on names, types and rights. Also returns the bytes that one read would bill."""
         reading = self.open_reading("", Request(), systems.settings)
-        engine = self._engine(WorkArea(systems), reading)
-        return engine.plan, sum(side.rehearse(engine.work) for side in (engine.source, engine.target))
+        with self._hiding_values_if_asked():
+            engine = self._engine(WorkArea(systems), reading)
+            return engine.plan, sum(side.rehearse(engine.work) for side in (engine.source, engine.target))
+
+    @contextmanager
+    def _hiding_values_if_asked(self) -> Iterator[None]:
+        """Another system's error may quote the value that it failed on."""
+        try:
+            yield
+        except ConsistenciaError as error:
+            if not self.comparison.show_values:
+                error.forget_foreign_text()
+            raise
 
     def _engine(self, work: WorkArea, reading: Reading) -> Engine:
         window = reading.window if self.window_days else None

@@ -165,6 +165,9 @@ def test_values_can_be_kept_off_the_terminal_and_out_of_the_tables(world):
     fill(world, "a", *HEALTHY, payment(1, status="s3cr3t-a"), payment(2, status="s3cr3t-a", **busy))
     fill(world, "b", *HEALTHY, payment(1, status="s3cr3t-b"), payment(2, status="s3cr3t-b", **busy))
     results = [world.cli("run", "payments"), world.cli("investigate")]
+    declare(world, "show_values: false", "where: CAST(status AS INT64) > 0 AND id < 5")
+    fill(world, "a", payment(1, status="s3cr3t-a"))
+    assert "s3cr3t" not in one_error(world.cli("run", "payments"))
     assert all("status" in result.stdout and "s3cr3t" not in result.stdout + result.stderr for result in results)
     assert "s3cr3t" not in str([world.table(name) for name in world.hand.tables("report")])
 

@@ -29,8 +29,9 @@ class ShareFindings(InvoiceFindings):
 
     @property
     def not_compared(self) -> list[Row]:
+        why = {rfc: self._too_large(rfc) for rfc in self.share.too_large}
         too_large = [
-            {"rfc": rfc, "estado": "demasiado_grande", "error": self._too_large(rfc)} for rfc in self.share.too_large
+            {"rfc": rfc, "estado": "demasiado_grande", "error": why[rfc], "safe_error": why[rfc]} for rfc in why
         ]
         return [*super().not_compared, *too_large]
 

@@ -8,6 +8,7 @@ from itertools import product
 from consistencia_assets.compare.layer import Layer, require_a_run
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.errors import BadRequest
+from consistencia_assets.core.foreign import foreign
 from consistencia_assets.core.locks import file_lock
 from consistencia_assets.invoices.items.rotation import RFC_COLUMNS, rfcs_in
 from consistencia_assets.invoices.keys import nearest_rfcs
@@ -34,4 +35,6 @@ def require_known(systems: Systems, layers: Sequence[Layer], rfcs: Sequence[str]
         if set(rfcs) - known:
             known |= {rfc for run in published_runs(systems, layer.report) for rfc in rfcs_in(run, *RFC_COLUMNS)}
     if unknown := sorted(set(rfcs) - known):
-        raise BadRequest(f"The latest runs know no RFC {', '.join(unknown)}. {nearest_rfcs(unknown, known)}")
+        # For a comparison they are values of its `group_by`.
+        typed = foreign(", ".join(unknown), "of that name")
+        raise BadRequest(f"The latest runs know no RFC {typed}. {nearest_rfcs(unknown, known)}")

@@ -13,6 +13,7 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from consistencia_assets.core.foreign import foreign, in_full
 from consistencia_assets.core.progress import Progress, unwatched
 from consistencia_assets.sides.files.delimited import read_delimited
 from consistencia_assets.sides.files.expected import Expected
@@ -85,7 +86,7 @@ class Cells:
             rows += len(block.lines) + len(block.set_aside)
             if expected and rows * len(names) > expected.most_cells:
                 raise Unreadable(self.place, f"it is over the limit of {expected.most_cells:,} cells. Split it.")
-            progress(f"Checking {self.place}", rows, None)
+            progress(f"Checking {in_full(self.place)}", rows, None)
         # Each column's place in a block. One with no name and no value is a margin.
         self.positions: dict[Field, int] = {}
         self._faults: dict[Field, Fault] = {}
@@ -96,7 +97,9 @@ class Cells:
             column = profile.as_field(name or f"column_{n + 1}", grid.time_digits)
             first = by_name.setdefault(unicodedata.normalize("NFC", column.name), column)
             if first is not column and not expected:
-                self._faults[first] = Fault(self.header_line, f"two columns are named {column.name}. Rename one.")
+                # In a file that has lost its header, the names are values.
+                named = foreign(f"are named {column.name}", "have the same name")
+                self._faults[first] = Fault(self.header_line, f"two columns {named}. Rename one.")
                 continue
             self.positions[column] = n
             if n in faults:
