@@ -5,7 +5,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks import bytes_billed, diff_files, diff_tables, feeds, ingestion, interfaces, syntage, world
+from benchmarks import bytes_billed, diff_files, diff_tables, feeds, ingestion, interfaces, standing, syntage, world
 from consistencia_assets_tests.support.opensearch import Adapter, as_elasticsearch, start_opensearch
 from consistencia_assets_tests.support.servers import serve
 
@@ -14,6 +14,7 @@ ON_OPENSEARCH = ("incident", "values", "history", "all_lost", "tenfold", "transf
 ON_OPENSEARCH += ("next_day",)
 ON_SYNTAGE = ("source", "items")
 ALL = (*ON_OPENSEARCH, *ON_SYNTAGE, *diff_tables.SCENARIOS, "diff_files", *feeds.SCENARIOS, "interfaces", "cost")
+ALL += ("standing",)
 # A smaller world may lack some of the faults that the scenarios look for.
 SMALLEST = 10_000
 
@@ -77,6 +78,8 @@ def main():
             feeds.main(folder, chosen, arguments.rows, arguments.repeats)
         if "interfaces" in chosen:
             interfaces.interfaces(folder, arguments.repeats)
+        if "standing" in chosen:
+            standing.main(folder / "standing", arguments.rows // 50, arguments.repeats)
     if "cost" in chosen:
         bytes_billed.main()
 

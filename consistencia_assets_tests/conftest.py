@@ -156,6 +156,7 @@ QUICK = (
     "defs/test_compose",
     "defs/test_schedules",
     "feeds/test_bad_input",
+    "gaps/test_days_property",
     "layers/test_ingestion_cases",
     "layers/test_items",
     "layers/test_transform",

@@ -8,7 +8,7 @@ from itertools import takewhile
 from zoneinfo import ZoneInfo
 
 from consistencia_assets.compare.comparison import Comparison, Plan
-from consistencia_assets.compare.differences import KINDS, Counts, sample_of
+from consistencia_assets.compare.differences import KINDS, Counts, column_names, sample_of
 from consistencia_assets.compare.engine import Engine
 from consistencia_assets.compare.layer import Layer
 from consistencia_assets.compare.matching import Absent
@@ -121,14 +121,14 @@ class DeclaredLayer(Layer):
 
     def _fill_report(self, work: WorkArea, reading: Reading, engine: Engine, gaps: Sql | None, counts: Counts) -> None:
         """From what the engine's last look left."""
-        seen = "SELECT record_key, kind, group_name FROM {findings}"
+        seen = "SELECT record_key, kind, column_name, group_name FROM {findings}"
         if gaps:
             self._look_at_gaps(engine, gaps, {"source": counts.source_rows, "target": counts.target_rows})
             engine.work.naming(gaps=gaps).build("compare/expired.sql", into="looks")
             seen += " UNION ALL SELECT * FROM {compare/still_wrong.sql}"
         else:
             work.load(LOOKS, [])
-        engine.work.naming(seen=Sql(f"({seen})", {"gaps": gaps} if gaps else {})).build("compare/sighted.sql")
+        _fill_sighted(engine, Sql(f"({seen})", {"gaps": gaps} if gaps else {}))
         work.build("compare/report_differences.sql")
         window = reading.window if self.window_days else None
         summary = {
@@ -155,7 +155,7 @@ class DeclaredLayer(Layer):
             )
         engine.look_at_gaps(gaps)
         self._look_at_gaps(engine, gaps, {})
-        engine.work.naming(gaps=gaps, seen=Sql("{compare/still_wrong.sql}")).build("compare/sighted.sql")
+        _fill_sighted(engine, Sql("{compare/still_wrong.sql}", {"gaps": gaps}))
 
     def findings(self, work: WorkArea) -> ComparisonFindings:
         [summary] = work.read("summary")
@@ -220,6 +220,10 @@ class DeclaredLayer(Layer):
         # Today's window may just be quieter than that run's.
         window = Window(run["window_lower"], run["window_end"])
         return leaves_most(None, replace(side, scope=replace(side.scope, window=window)))
+
+
+def _fill_sighted(engine: Engine, seen: Sql) -> None:
+    engine.work.naming(seen=seen, column_names=column_names(engine.plan.values)).build("compare/sighted.sql")
 
 
 def _key_columns(plan: Plan) -> str:

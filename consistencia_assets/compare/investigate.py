@@ -4,14 +4,12 @@ from collections.abc import Sequence
 
 from consistencia_assets.compare.declared import DeclaredLayer
 from consistencia_assets.compare.differences import SHOWN
+from consistencia_assets.compare.last_found import last_found
 from consistencia_assets.compare.layer import gaps_of
-from consistencia_assets.compare.report import COMPARISON_DIFFERENCES
 from consistencia_assets.connectors.warehouse.interface import Column, Schema
 from consistencia_assets.core.times import EPOCH
 from consistencia_assets.runs.history import History
 from consistencia_assets.store import columns as c
-from consistencia_assets.store.ledgers import in_report
-from consistencia_assets.store.published import as_declared
 from consistencia_assets.store.work import Sql, WorkArea
 
 GAP_VALUES = Schema(
@@ -21,6 +19,11 @@ GAP_VALUES = Schema(
         *(Column("first_seen", "TIMESTAMP"), Column("dias", "INT64"), Column("estado", "STRING")),
     ),
 )
+# Only these two kinds of finding have values.
+_CHOSEN = """
+SELECT *, clave AS record_key,
+    CASE tipo WHEN 'diferente' THEN 'different' WHEN 'duplicado' THEN 'duplicated' END AS kind
+FROM {gaps/investigated.sql}"""
 
 
 def gather_gaps(work: WorkArea, layers: Sequence[DeclaredLayer], *, from_last_run: bool) -> int:
@@ -29,21 +32,8 @@ def gather_gaps(work: WorkArea, layers: Sequence[DeclaredLayer], *, from_last_ru
     runs = History.of(systems, [layer.publisher for layer in layers]).latest_published()
     if not runs:
         return work.load(GAP_VALUES, [])
-    found = Sql(
-        f"(SELECT {as_declared(COMPARISON_DIFFERENCES)} FROM {{table}} WHERE comparison IN UNNEST(@layers))",
-        {"table": in_report(systems.settings, COMPARISON_DIFFERENCES)},
-    )
-    run_ids = [f"{name} {run_id}" for name, run_id in runs.items()]
-    chosen = (
-        gaps_of(systems, layers)
-        .on(work)
-        .given(
-            closed_too=from_last_run,
-            from_last_run=from_last_run,
-            since=EPOCH,
-            run_ids=run_ids,
-            all_groups=True,
-            groups=[],
-        )
-    )
-    return chosen.naming(found=found).build("compare/gap_values.sql")
+    named = gaps_of(systems, layers).on(work, [f"{name} {run_id}" for name, run_id in runs.items()])
+    chosen = named.given(closed_too=from_last_run, from_last_run=from_last_run, since=EPOCH, all_groups=True, groups=[])
+    chosen.build_from("chosen_gaps", _CHOSEN)
+    found = last_found(work, list(runs), Sql("(SELECT * FROM {chosen_gaps} WHERE kind IS NOT NULL)"))
+    return work.naming(found=found).build("compare/gap_values.sql")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import ClassVar, Protocol
 
+from consistencia_assets.compare.report import COMPARISON_DIFFERENCES
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Insert, Row
 from consistencia_assets.core.errors import BadRequest, System
@@ -16,6 +17,7 @@ from consistencia_assets.core.settings import Settings
 from consistencia_assets.gaps.states import Gaps
 from consistencia_assets.runs.history import History, Publisher, recorded
 from consistencia_assets.runs.record import Cause, RunRecord
+from consistencia_assets.store.ledgers import in_report
 from consistencia_assets.store.published import published_run, published_runs
 from consistencia_assets.store.report import Report
 from consistencia_assets.store.work import Sql, WorkArea
@@ -119,6 +121,7 @@ class Layer(ABC):
     def work(self, systems: Systems, reading: Reading) -> WorkArea:
         # One Dagster run may have several layers.
         work = WorkArea(systems, f"{reading.id}-{self.name}").using(*self.report.tables, "sighted", "looks")
+        work = work.naming(published_differences=in_report(systems.settings, COMPARISON_DIFFERENCES))
         return work.given(layer=self.name, run_id=reading.id, run_at=reading.run_at, mode=reading.mode)
 
     def gaps(self, systems: Systems) -> Gaps:

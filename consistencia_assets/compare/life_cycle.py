@@ -1,11 +1,12 @@
 """What every layer does once its sides are read: find, then publish."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from consistencia_assets.compare.layer import Findings, Layer
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.reading import Reading
+from consistencia_assets.gaps.format_2 import complete_acknowledgements, count_incomplete
 from consistencia_assets.gaps.recording import gap_inserts
 from consistencia_assets.gaps.schemas import OPEN_GAPS
 from consistencia_assets.gaps.states import OpenGaps
@@ -90,11 +91,15 @@ def publish(layer: Layer, work: WorkArea, reading: Reading, findings: Findings |
         )
         # A retry after the commit must tell the same.
         if not record:
-            gap_rows = gap_inserts(work, "run", is_news=bool(report_rows))
+            gap_rows = gap_inserts(gaps.on(work), reading, "run", is_news=bool(report_rows))
             details = Details(newly_quarantined=quarantined, not_compared=not_compared, cause_of_gaps=cause)
             record = _record(layer, reading, findings, summary["run_id"], details)
             systems.warehouse.append(work.id, [*report_rows, *quarantine_rows, *gap_rows, run_insert(work, [record])])
-    return Outcome(reading, findings, summary, gaps.count_open(reading.groups), record, cause)
+    left = gaps.count_open(reading.groups)
+    # Findings that are published late may have no open gap, so open gaps alone cannot show that all are acknowledged.
+    if findings.found and left.acknowledged and not left.unacknowledged:
+        left = replace(left, cover_the_findings=gaps.left_open(work).cover_the_findings)
+    return Outcome(reading, findings, summary, left, record, cause)
 
 
 def current_findings(layer: Layer, systems: Systems, outcome: Outcome | None) -> tuple[Findings, Details] | None:
@@ -112,7 +117,9 @@ def _preview(layer: Layer, work: WorkArea, reading: Reading, findings: Findings)
     findings.require_valid()
     gaps = layer.gaps(work.systems)
     gaps.gather_open(work, reading.groups)
-    left = OpenGaps.of(work.given(acknowledged=gaps.acknowledged_groups()).rows("compare/gaps_left_open.sql"))
+    if count_incomplete(work):
+        complete_acknowledgements(gaps.on(work))
+    left = gaps.left_open(work)
     summary = {**stamp(reading), "secuencia": None, **findings.summary}
     return Outcome(reading, findings, summary, left, cause_of_gaps=layer.cause_of_gaps(work, findings))
 

@@ -1,7 +1,14 @@
 -- The keys of open gaps that have a fault now, perhaps another: a missing row may arrive wrong, or twice.
-SELECT
-    gap.clave AS record_key, IF(differing.differs, 'different', 'duplicated') AS kind, NULLIF(gap.rfc, '') AS group_name
-FROM {gaps} AS gap
-JOIN {verdicts} AS verdict USING ({key})
-LEFT JOIN (SELECT DISTINCT {key}, TRUE AS differs FROM {differences}) AS differing USING ({key})
-WHERE due AND (differing.differs OR source_rows > 1 OR target_rows > 1)
+WITH due_gaps AS (
+    SELECT {key}, gap.clave AS record_key, NULLIF(gap.rfc, '') AS group_name, source_rows, target_rows
+    FROM {gaps} AS gap
+    JOIN {verdicts} AS verdict USING ({key})
+    WHERE due
+)
+
+SELECT record_key, 'different' AS kind, column_name, group_name
+FROM due_gaps
+JOIN {differences} AS difference USING ({key})
+JOIN {column_names} AS names USING (position)
+UNION ALL
+SELECT record_key, 'duplicated', NULL, group_name FROM due_gaps WHERE source_rows > 1 OR target_rows > 1

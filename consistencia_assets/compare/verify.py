@@ -16,7 +16,7 @@ from consistencia_assets.gaps.schemas import SIGHTED
 from consistencia_assets.gaps.states import OpenGaps
 from consistencia_assets.runs.record import total
 from consistencia_assets.store.adoption import adopt
-from consistencia_assets.store.ledgers import ACKNOWLEDGEMENTS, SIGHTINGS, ledger_lock
+from consistencia_assets.store.ledgers import ACKNOWLEDGEMENTS, ROUNDS, SIGHTINGS, ledger_lock
 
 PAUSE_BETWEEN_LOOKS = timedelta(seconds=15)
 _QUIET_LOOKS = 3
@@ -56,10 +56,11 @@ def look_again(systems: Systems, layer: Layer, groups: Sequence[str] = (), gap_i
             return
         work.load(SIGHTED, [])
         layer.look(work, reading)
-        adopt(systems, [ACKNOWLEDGEMENTS, SIGHTINGS])
+        adopt(systems, [ACKNOWLEDGEMENTS, ROUNDS, SIGHTINGS])
         with ledger_lock(systems):
-            layer.gaps(systems).gather_open(work, groups)
-            if inserts := gap_inserts(work, "look", is_news=False):
+            gaps = layer.gaps(systems)
+            gaps.gather_open(work, groups)
+            if inserts := gap_inserts(gaps.on(work), reading, "look", is_news=False):
                 systems.warehouse.append(work.id, inserts)
     finally:
         work.clear_away()

@@ -2,7 +2,7 @@
 -- A mass loss stands while a layer has ALERT_MIN open gaps that no load in progress or acknowledgement explains.
 -- Alerts take a rise in a count `alguna_vez` as news, so a fall would hide a loss. Hence those counts include closed
 -- gaps, and sightings that a wrong clock dated in the future.
-WITH persistent AS {gaps/ever_persistent.sql},
+WITH states AS (SELECT * FROM {gaps/states.sql} WHERE layer IN UNNEST(@layers)),
 
 asked AS (
     SELECT
@@ -13,14 +13,14 @@ asked AS (
 
 -- A gap that was acknowledged before it was persistent is news only when that ends, as `ya_no_aceptados`.
 acknowledged_early AS (
-    SELECT gap_id FROM persistent JOIN asked USING (gap_id) WHERE aceptado_en < since
+    SELECT gap_id FROM states JOIN asked USING (gap_id) WHERE asked.aceptado_en < persistent_since
     UNION DISTINCT
-    SELECT persistent.gap_id
-    FROM persistent
-    JOIN asked AS client ON client.layer = persistent.layer AND client.rfc = persistent.rfc
+    SELECT states.gap_id
+    FROM states
+    JOIN asked AS client ON client.layer = states.layer AND client.rfc = states.rfc
     WHERE
-        client.gap_id IS NULL AND NOT deshecho AND aceptado_en < since
-        AND COALESCE(aceptado_hasta > opened_at, TRUE) AND COALESCE(replaced_at > opened_at, TRUE)
+        client.gap_id IS NULL AND NOT deshecho AND client.aceptado_en < persistent_since
+        AND COALESCE(client.aceptado_hasta > first_seen, TRUE) AND COALESCE(replaced_at > first_seen, TRUE)
 ),
 
 gaps AS (
@@ -28,12 +28,10 @@ gaps AS (
         gap.*,
         closed_at IS NULL AS is_open,
         closed_at IS NULL AND NOT aceptado AND diagnostico = 'gap' AS is_unexplained,
-        persistent.gap_id IS NOT NULL AS was_persistent,
+        persistent_since IS NOT NULL AS was_persistent,
         early.gap_id IS NOT NULL AS was_acknowledged_early
-    FROM {gaps/states.sql} AS gap
-    LEFT JOIN persistent ON persistent.gap_id = gap.gap_id
+    FROM states AS gap
     LEFT JOIN acknowledged_early AS early ON early.gap_id = gap.gap_id
-    WHERE gap.layer IN UNNEST(@layers)
 ),
 
 with_peers AS (
@@ -54,6 +52,8 @@ SELECT
     COUNT(IF(estado = 'vencido' AND NOT aceptado, 1, NULL)) AS vencidos,
     COUNT(IF(is_open AND was_persistent AND NOT aceptado, 1, NULL)) AS abiertos_alguna_vez_persistentes,
     COUNT(IF(was_persistent AND NOT was_acknowledged_early, 1, NULL)) AS persistentes_alguna_vez,
+    COUNT(IF(is_open AND is_key_acknowledged AND NOT aceptado, 1, NULL)) AS danados,
+    CAST(SUM(times_damaged) AS INT64) AS danados_alguna_vez,
     COUNT(IF(used_up, 1, NULL)) AS agotados_alguna_vez,
     COUNT(IF(was_persistent AND NOT aceptado AND aceptado_en IS NOT NULL, 1, NULL)) AS ya_no_aceptados,
     COALESCE(MAX(IF(was_persistent, DIV(UNIX_MICROS(lapsed_at), 1000000), NULL)), 0) AS ultima_caducidad

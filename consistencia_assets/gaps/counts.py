@@ -9,7 +9,7 @@ _OF_A_GROUP = ("abiertos", "persistentes", "en_reproceso", "agotados", "aceptado
 _OF_A_LAYER = (
     *("abiertos", "sin_explicar", "persistentes", "en_reproceso", "agotados", "aceptados", "resueltos", "vencidos"),
     *("persistentes_alguna_vez", "agotados_alguna_vez", "ya_no_aceptados", "abiertos_alguna_vez_persistentes"),
-    "en_masa",
+    *("en_masa", "danados", "danados_alguna_vez"),
 )
 
 

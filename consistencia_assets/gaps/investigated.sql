@@ -7,9 +7,6 @@ FROM {gaps/states.sql}
 WHERE
     layer IN UNNEST(@layers)
     AND (@all_groups OR rfc IN UNNEST(@groups))
-    AND (
-        NOT @from_last_run
-        OR gap_id IN (SELECT gap_id FROM {faltantes_avistamientos} WHERE CONCAT(layer, ' ', run_id) IN UNNEST(@run_ids))
-    )
+    AND (NOT @from_last_run OR is_seen_by_named_run)
     AND COALESCE(closed_at >= @since, TRUE)
     AND NOT (aceptado AND aceptado_en < @since AND first_seen < @since)

@@ -1,5 +1,5 @@
 -- The open gaps that an acknowledgement is about. A comparison's key is as it is written, and an invoice's is folded.
-SELECT gap_id, layer, rfc, clave, uuid, id
+SELECT gap_id, layer, rfc, clave, uuid, id, columnas AS columnas_aceptadas
 FROM {gaps/states.sql}
 WHERE
     layer IN UNNEST(@layers)

@@ -48,8 +48,11 @@ OPEN_GAPS = Schema(
         Column("last_missed", "TIMESTAMP"),
         Column("arrival_due", "TIMESTAMP"),
         Column("persistence_due", "TIMESTAMP"),
+        # Whether an acknowledgement of the gap itself has not ended, whichever columns it covers.
+        Column("is_key_acknowledged", "BOOL"),
+        c.COLUMNAS_ACEPTADAS,
     ),
 )
-_ADDED_BY_RECORDING = ("gap_id", "run_id", "run_at", "origen", "layer", "formato")
+_ADDED_BY_RECORDING = ("gap_id", "run_id", "run_at", "origen", "layer", "formato", "serie", "ronda", "dano_nuevo")
 SIGHTED = Schema("sighted", tuple(column for column in SIGHTINGS.columns if column.name not in _ADDED_BY_RECORDING))
 LOOKS = Schema("looks", (c.GAP_ID, Column("evidencia", "STRING")))

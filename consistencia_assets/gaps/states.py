@@ -6,24 +6,27 @@ from datetime import timedelta
 from functools import cached_property
 
 from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.interface import Row
+from consistencia_assets.connectors.warehouse.interface import Row, Schema
 from consistencia_assets.core.gap_policy import GapPolicy
 from consistencia_assets.gaps.counts import GapCounts
 from consistencia_assets.gaps.schemas import HISTORY, OPEN_GAPS, PERSISTENT
-from consistencia_assets.store.ledgers import ACKNOWLEDGEMENTS, SIGHTINGS
+from consistencia_assets.store.ledgers import ACKNOWLEDGEMENTS, ROUNDS, SIGHTINGS
 from consistencia_assets.store.published import as_declared, stored_columns
 from consistencia_assets.store.views import create_view
 from consistencia_assets.store.work import Sql, WorkArea
 
 # Less than 24 hours, so that a daily run which starts a little earlier than the day before still counts.
 _EACH_FURTHER_DAY = timedelta(hours=20)
-_NO_ACKNOWLEDGEMENTS = f"(SELECT {as_declared(ACKNOWLEDGEMENTS, lacking=ACKNOWLEDGEMENTS.names)} LIMIT 0)"
+# The columns of the sightings that an earlier format lacks, until a run adds them.
+_LATER_COLUMNS = ("columnas", "formato", "serie", "ronda", "dano_nuevo")
 
 
 @dataclass(frozen=True)
 class OpenGaps:
     unacknowledged: int
     acknowledged: int
+    # Whether each finding of the run has been held against the acknowledgements, and is covered by one.
+    cover_the_findings: bool = field(default=False, compare=False)
     # What they were taken from, if that has every layer of the run.
     counts: GapCounts | None = field(default=None, compare=False, repr=False)
 
@@ -33,8 +36,8 @@ class OpenGaps:
         return cls(in_all - acknowledged, acknowledged)
 
     def need_attention(self, found: int, summary: Row) -> bool:
-        """Given a run's findings. Each of those is a gap, except a row without a key."""
-        return bool(self.unacknowledged or summary.get("no_key") or (found and not self.acknowledged))
+        """Given a run's findings. A row without a key is no gap, so it cannot be acknowledged."""
+        return bool(self.unacknowledged or summary.get("no_key") or (found and not self.cover_the_findings))
 
     def __str__(self) -> str:
         return f"{self.unacknowledged:,} open gap(s)" + f", {self.acknowledged:,} acknowledged" * bool(
@@ -54,10 +57,9 @@ class Gaps:
         """False until the first run publishes. What only reads must not create the ledgers."""
         return bool(self._stored_columns)
 
-    def on(self, work: WorkArea | None = None) -> WorkArea:
-        """The work, whose queries may now use gaps/states.sql."""
+    def on(self, work: WorkArea | None = None, named_runs: Sequence[str] = ()) -> WorkArea:
+        """The work, whose queries may now use gaps/states.sql. Each of `named_runs` is a layer, a blank and a run."""
         settings = self.systems.settings
-        # In format 1 the ledger has no `tipo` or `columnas`, and before format 3 no `formato`, until a run adds them.
         kind = "COALESCE(tipo, 'faltante')" if "tipo" in self._stored_columns else "'faltante'"
         # Only layers that differ from the default are named, so that all comparisons share one text.
         waiting = [one for one in self.policies if one.arrival]
@@ -65,9 +67,14 @@ class Gaps:
         urgent = [f"layer = '{one.layer}'" for one in self.policies if one.is_urgent]
         names = {
             "tipo": kind,
-            "columnas": "columnas" if "columnas" in self._stored_columns else "CAST(NULL AS STRING)",
-            "formato": "formato" if "formato" in self._stored_columns else "CAST(NULL AS INT64)",
-            "acknowledgements": f"{{{ACKNOWLEDGEMENTS.name}}}" if self._has_acknowledgements else _NO_ACKNOWLEDGEMENTS,
+            **{
+                column.name: column.name if column.name in self._stored_columns else f"CAST(NULL AS {column.type})"
+                for column in SIGHTINGS.columns
+                if column.name in _LATER_COLUMNS
+            },
+            "rounds": f"{{{ROUNDS.name}}}" if self._has_rounds else _no_rows(ROUNDS),
+            "acknowledgements": self._stored_acknowledgements,
+            "is_named_run": "CONCAT(layer, ' ', run_id) IN UNNEST(@named_runs)" if named_runs else "FALSE",
             "arrival_seconds": f"CASE layer {waits} ELSE 0 END" if waits else "0",
             "is_urgent": f"({' OR '.join([*urgent, 'FALSE'])})",
         }
@@ -76,6 +83,7 @@ class Gaps:
             .naming(**{name: Sql(text) for name, text in names.items()})
             .given(
                 closed_too=False,
+                named_runs=named_runs,
                 alert_min=settings.alert_min,
                 layers=[one.layer for one in self.policies],
                 persistence_days=settings.persistence_days,
@@ -110,6 +118,14 @@ class Gaps:
         own = [row for row in rows if row["layer"] in layers and (not groups or row["rfc"] in groups)]
         return replace(OpenGaps.of(own), counts=counts)
 
+    def left_open(self, work: WorkArea) -> OpenGaps:
+        """What the work tables `sighted` and `looks` make of `open_gaps`. It writes to no ledger."""
+        work = self.on(work)
+        groups = "{gaps/acknowledged.sql}" if self._has_acknowledgements else _no_rows(ACKNOWLEDGEMENTS)
+        work = work.naming(acknowledged_groups=Sql(f"(SELECT rfc FROM {groups} WHERE rfc IS NOT NULL)"))
+        [row] = work.rows("gaps/left_open.sql")
+        return replace(OpenGaps.of([row]), cover_the_findings=bool(row["aceptados"] and not row["uncovered_findings"]))
+
     def acknowledgements(self) -> list[Row]:
         """Those in force."""
         return self.on().rows("gaps/acknowledged.sql") if self._has_acknowledgements else []
@@ -127,6 +143,24 @@ class Gaps:
         """Their ledger is created before that column is added."""
         return "columnas" in self._stored_columns
 
+    @property
+    def _has_rounds(self) -> bool:
+        """Their ledger is created, and the acknowledgements gain their columns, before that column is added."""
+        return "ronda" in self._stored_columns
+
+    @property
+    def _stored_acknowledgements(self) -> str:
+        if self._has_rounds:
+            return f"{{{ACKNOWLEDGEMENTS.name}}}"
+        if self._has_acknowledgements:
+            return f"(SELECT {as_declared(ACKNOWLEDGEMENTS, ['columnas_aceptadas'])} FROM {{{ACKNOWLEDGEMENTS.name}}})"
+        return _no_rows(ACKNOWLEDGEMENTS)
+
     @cached_property
     def _stored_columns(self) -> set[str]:
         return stored_columns(self.systems, SIGHTINGS)
+
+
+def _no_rows(ledger: Schema) -> str:
+    """Stands for a ledger that has not been created yet."""
+    return f"(SELECT {as_declared(ledger, lacking=ledger.names)} LIMIT 0)"

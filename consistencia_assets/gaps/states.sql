@@ -9,15 +9,10 @@ WITH seen AS (
         clave,
         MAX({tipo}) AS tipo,
         -- The latest sighting's.
-        SUBSTR(MAX(CAST(UNIX_MICROS(run_at) AS STRING) || {columnas}), 17) AS columnas,
+        SUBSTR(MAX({gaps/dated_columns.sql}), 27) AS columnas,
         MIN(run_at) AS first_seen,
-        MAX(IF(is_run, run_at, NULL)) AS last_seen,
-        MAX(run_at) AS last_missed,
-        COUNT(DISTINCT IF(is_run, DATE(run_at, 'America/Mexico_City'), NULL)) AS dias,
-        -- Passing midnight is not persistence: a run must also see the gap at this time or later.
-        TIMESTAMP_ADD(MIN(IF(is_run, run_at, NULL)), INTERVAL @persistence_seconds SECOND) AS persistence_due,
-        -- Formats 1 and 2 went by dates alone. A gap that was persistent under them stays so.
-        COUNT(DISTINCT IF(is_run AND {formato} IS NULL, DATE(run_at, 'America/Mexico_City'), NULL)) AS earlier_dias,
+        MIN(IF({is_urgent} AND diagnostico = 'gap', run_at, NULL)) AS urgent_since,
+        COUNT(IF({dano_nuevo}, 1, NULL)) AS times_damaged,
         MAX(uuid) AS uuid,
         MAX(id) AS id,
         MAX(uuid_original) AS uuid_original,
@@ -26,7 +21,7 @@ WITH seen AS (
         MAX({time load_dts}) AS load_dts,
         MAX({time createdat}) AS createdat,
         IF(LOGICAL_OR(diagnostico = 'gap'), 'gap', 'backfill_probable') AS diagnostico
-    FROM (SELECT *, origen = 'run' AND run_at <= {store/latest_plausible.sql} AS is_run FROM {faltantes_avistamientos})
+    FROM {faltantes_avistamientos}
     WHERE gap_id NOT IN (SELECT gap_id FROM {gaps/closures.sql} WHERE NOT @closed_too)
     GROUP BY gap_id, layer, clave
 ),
@@ -45,19 +40,21 @@ sent AS (
     GROUP BY gap_id
 ),
 
-latest_acknowledgements AS {gaps/latest_acknowledgements.sql},
+latest_acknowledgements AS {gaps/judged_acknowledgements.sql},
 
 -- A gap's own acknowledgement and its client's. One that is in force goes first, and then the later one.
 acknowledgements AS (
     SELECT
         covered.*,
-        NOT deshecho AND COALESCE(aceptado_hasta > COALESCE(closed.closed_at, {store/clock.sql}), TRUE) AS in_force
+        NOT deshecho AND COALESCE(aceptado_hasta > COALESCE(closed.closed_at, {store/clock.sql}), TRUE) AS stands
     FROM (
-        SELECT gap_id, secuencia, aceptado_en, aceptado_por, aceptado_hasta, motivo, deshecho
+        SELECT
+            gap_id, secuencia, aceptado_en, aceptado_por, aceptado_hasta, motivo, deshecho, TRUE AS is_own,
+            columnas_aceptadas, has_new_damage
         FROM latest_acknowledgements
         WHERE gap_id IS NOT NULL
         UNION ALL
-        SELECT seen.gap_id, secuencia, aceptado_en, aceptado_por, aceptado_hasta, motivo, deshecho
+        SELECT seen.gap_id, secuencia, aceptado_en, aceptado_por, aceptado_hasta, motivo, deshecho, FALSE, NULL, FALSE
         FROM latest_acknowledgements AS client
         JOIN seen ON seen.layer = client.layer AND seen.rfc = client.rfc
         WHERE client.gap_id IS NULL
@@ -67,18 +64,27 @@ acknowledgements AS (
 ),
 
 acknowledged AS (
-    SELECT *
+    SELECT
+        *,
+        stands AND NOT has_new_damage AS in_force,
+        LOGICAL_OR(is_own AND stands) OVER (PARTITION BY gap_id) AS is_key_acknowledged,
+        MAX(columnas_aceptadas) OVER (PARTITION BY gap_id) AS own_columns
     FROM acknowledgements
     WHERE TRUE
-    QUALIFY ROW_NUMBER() OVER (PARTITION BY gap_id ORDER BY in_force DESC, secuencia DESC) = 1
+    QUALIFY ROW_NUMBER() OVER (PARTITION BY gap_id ORDER BY stands AND NOT has_new_damage DESC, secuencia DESC) = 1
 ),
 
 gaps AS (
     SELECT
         seen.*,
+        days.* EXCEPT (gap_id),
+        -- When it first was persistent, if it ever was.
+        COALESCE(LEAST(lasting_since, urgent_since), lasting_since, urgent_since) AS persistent_since,
+        COALESCE(acknowledged.is_key_acknowledged, FALSE) AS is_key_acknowledged,
+        acknowledged.own_columns AS columnas_aceptadas,
         COALESCE(acknowledged.in_force, FALSE) AS aceptado,
         acknowledged.aceptado_en,
-        IF(acknowledged.in_force OR acknowledged.deshecho, NULL, acknowledged.aceptado_hasta) AS lapsed_at,
+        IF(acknowledged.stands OR deshecho OR has_new_damage, NULL, acknowledged.aceptado_hasta) AS lapsed_at,
         IF(acknowledged.in_force, acknowledged.aceptado_por, NULL) AS aceptado_por,
         IF(acknowledged.in_force, acknowledged.aceptado_hasta, NULL) AS aceptado_hasta,
         IF(acknowledged.in_force, acknowledged.motivo, NULL) AS motivo,
@@ -89,6 +95,7 @@ gaps AS (
         -- From then on, a look that misses the key shows that the attempt failed.
         TIMESTAMP_ADD(sent.last_sent, INTERVAL ({arrival_seconds}) SECOND) AS arrival_due
     FROM seen
+    JOIN {gaps/days.sql} AS days ON days.gap_id = seen.gap_id
     LEFT JOIN closed ON closed.gap_id = seen.gap_id
     LEFT JOIN acknowledged ON acknowledged.gap_id = seen.gap_id
     LEFT JOIN sent ON sent.gap_id = seen.gap_id

@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -66,12 +67,12 @@ def what_it_covers(systems: Systems, project: Project, request: Acknowledgement)
         rows = [{"layer": layer.name, "rfc": group, "gap_id": None} for layer in layers for group in groups]
     else:
         rows = _named_gaps(work, request.keys)
-    if not request.undo:
-        return rows
-    text = "SELECT layer, rfc, gap_id FROM {gaps/latest_acknowledgements.sql} WHERE NOT deshecho"
-    standing = set(map(_scope, work.select("standing", text)))
-    if not (rows := [row for row in rows if _scope(row) in standing]):
-        raise BadRequest("That has no acknowledgement of its own. `consistencia status` shows those in force.")
+    if request.undo:
+        text = "SELECT layer, rfc, gap_id FROM {gaps/latest_acknowledgements.sql} WHERE NOT deshecho"
+        standing = set(map(_scope, work.select("standing", text)))
+        if not (rows := [row for row in rows if _scope(row) in standing]):
+            raise BadRequest("That has no acknowledgement of its own. `consistencia status` shows those in force.")
+    _require_one_layer(rows, request.keys)
     return rows
 
 
@@ -96,7 +97,7 @@ def acknowledge(systems: Systems, project: Project, request: Acknowledgement) ->
 
 
 def _named_gaps(work: WorkArea, typed: Sequence[str]) -> list[Row]:
-    as_written = {key: {key, key.strip(), _compact(key)} for key in typed}
+    as_written = {key: _as_written(key) for key in typed}
     folded = {key: invoice_spellings(key) for key in typed}
     keys, folded_keys = (sorted(set().union(*spellings.values())) for spellings in (as_written, folded))
     rows = work.given(all_keys=not typed, keys=keys, folded_keys=folded_keys).rows("gaps/named.sql")
@@ -109,6 +110,27 @@ def _named_gaps(work: WorkArea, typed: Sequence[str]) -> list[Row]:
     if not rows:
         raise BadRequest("No gap is open there.")
     return rows
+
+
+def _require_one_layer(rows: Sequence[Row], typed: Sequence[str]) -> None:
+    """The same text may name unrelated rows in two layers, and one invoice may be lost in two for different reasons."""
+    by_clave: dict[str, set[str]] = defaultdict(set)
+    by_invoice: dict[str, set[str]] = defaultdict(set)
+    for row in rows if typed else ():
+        by_clave[row["clave"]].add(row["layer"])
+        for name in ("uuid", "id"):
+            by_invoice[row[name]].add(row["layer"])
+    for key in typed:
+        layers = {layer for spelling in _as_written(key) for layer in by_clave[spelling]}
+        layers |= {layer for spelling in invoice_spellings(key) for layer in by_invoice[spelling]}
+        if len(layers) > 1:
+            raise BadRequest(
+                f"One key has open gaps in several layers: {', '.join(sorted(layers))}. Say which layer with --layer."
+            )
+
+
+def _as_written(key: str) -> set[str]:
+    return {key, key.strip(), _compact(key)}
 
 
 def _compact(key: str) -> str:

@@ -29,7 +29,12 @@ UUID_ORIGINAL = Column("uuid_original", "STRING", "The uuid as its source spells
 ID_ORIGINAL = Column("id_original", "STRING", "The id as its source spells it.")
 GAP_ID = Column("gap_id", "STRING", "The gap. An invoice that is lost again opens another.", required=True)
 TIPO = Column("tipo", "STRING", "faltante, diferente, excedente or duplicado.")
-COLUMNAS = Column("columnas", "STRING", "For an invoice that is `diferente`, the columns that differ.")
+COLUMNAS = Column(
+    "columnas",
+    "STRING",
+    "For `diferente`, the columns that differ, between commas. In a name, a comma is %2C and % is %25.",
+)
+COLUMNAS_ACEPTADAS = Column("columnas_aceptadas", "STRING", "The gap's `columnas` when it was acknowledged.")
 ACKNOWLEDGEMENT = (
     Column("aceptado_por", "STRING", "Who acknowledged it."),
     Column("aceptado_hasta", "TIMESTAMP", "When the acknowledgement ends. NULL: never."),

@@ -9,6 +9,13 @@ from consistencia_assets.core.locks import file_lock
 from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
 from consistencia_assets.store import columns as c
 
+_SERIE = Column(
+    "serie", "STRING", "The runs that follow on from each other: their mode, and the RFC if they named RFCs.", True
+)
+_RONDA = c.count(
+    "ronda", "Counts the layer's runs and looks that stored something about gaps, whatever the clock said."
+)
+
 SIGHTINGS = Schema(
     "faltantes_avistamientos",
     (
@@ -30,11 +37,25 @@ SIGHTINGS = Schema(
         replace(c.TIPO, description=f"{c.TIPO.description} NULL means faltante."),
         c.COLUMNAS,
         Column("formato", "INT64", "3. NULL in a row from before 0.3.0, when dates alone made a gap persistent."),
+        replace(_SERIE, required=False, description=f"{_SERIE.description} NULL for a look, and before 0.3.0."),
+        replace(_RONDA, required=False),
+        Column("dano_nuevo", "BOOL", "Whether the gap was acknowledged, and now differs in a further column."),
     ),
-    "A row per gap and time that it was seen. The first one opens the gap.",
+    "A row per gap and time that it opened, changed or came back into sight. Before 0.3.0, each time that it was seen.",
     key=("gap_id", "run_id"),
     partitioned_by="run_at",
     clustered_by=("layer", "rfc"),
+)
+ROUNDS = Schema(
+    "faltantes_rondas",
+    (
+        *(c.RUN_ID, c.RUN_AT, c.LAYER, _SERIE, _RONDA),
+        Column("gap_id", "STRING", "NULL in the run's own row. Else a gap that the series has stopped seeing."),
+    ),
+    "A row per run that saw again the gaps that its series saw last, and a row per gap of those that it did not see.",
+    key=("run_id", "layer", "serie", "gap_id"),
+    partitioned_by="run_at",
+    clustered_by=("layer",),
 )
 CLOSURES = Schema(
     "faltantes_cierres",
@@ -132,9 +153,10 @@ ACKNOWLEDGEMENTS = Schema(
         replace(c.CLAVE, required=False),
         *c.ACKNOWLEDGEMENT,
         Column("deshecho", "BOOL", "Whether it undoes the acknowledgement before it.", required=True),
+        c.COLUMNAS_ACEPTADAS,
     ),
     "A row per gap or client that someone acknowledged, or took back.",
-    key=("secuencia", "layer", "rfc", "gap_id"),
+    key=("secuencia", "layer", "rfc", "gap_id", "columnas_aceptadas"),
     partitioned_by="aceptado_en",
 )
 ALERTS = Schema(
@@ -154,7 +176,7 @@ ALERTS = Schema(
 )
 
 # In the order of their creation, so that the last one stands for all.
-LEDGERS = (RUNS, ALERTS, QUARANTINE, CANARIES, ATTEMPTS, CLOSURES, ACKNOWLEDGEMENTS, SIGHTINGS)
+LEDGERS = (RUNS, ALERTS, QUARANTINE, CANARIES, ATTEMPTS, CLOSURES, ACKNOWLEDGEMENTS, ROUNDS, SIGHTINGS)
 
 
 def in_report(settings: Settings, schema: Schema) -> Table:

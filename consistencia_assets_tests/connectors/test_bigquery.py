@@ -142,8 +142,8 @@ def test_the_command_writes_the_same_rows_on_both_warehouses_from_a_real_index(w
     assert written[0] == written[1]
     assert len(written[0]) == 9
 
-    # A gap is sighted again if midnight falls between the two runs.
-    unsighted = {"faltantes_avistamientos": None}
+    # The second run stores a round if midnight falls between the two.
+    unsighted = {"faltantes_rondas": None}
     assert (cloud.cli(*command).returncode, cloud.row_counts() | unsighted) == (1, sizes | unsighted)
     [seen] = (
         cloud.instance()

@@ -68,12 +68,17 @@ def live_through_everything(world):
         *["reprocess --publish --anomalies --canary-wait 0.01"] * 4,
         *("investigate A", "investigate --layer alike --from-last-run", "status", "doctor"),
         "investigate --since 2026-07-01 --until 2026-07-24T09:00",
-        *("ack wrong --reason known", "ack --rfc B --reason left", "ack wrong --undo", "ack wring --reason typo"),
+        *("ack wrong --layer source --reason known", "ack --rfc B --reason left", "ack wrong --undo"),
+        *("ack wring --reason typo", "ack --layer alike --reason known"),
         *("where wrong", "investigate --since 2026-07-01", "investigate --anomalies", "reprocess --id h1", "run alike"),
     ):
         result = world.cli(*command.split())
         assert result.returncode != 2 or re.search("pipeline running|has no RFC|The nearest", result.stderr), result
     world.hand.execute("DELETE FROM syntage.invoices WHERE uuid = 'V'")
+    # As format 2 stored them, and with no values left of the latest run, so that earlier runs are read.
+    world.hand.execute("UPDATE report.faltantes_aceptaciones SET columnas_aceptadas = NULL WHERE TRUE")
+    world.hand.execute("DELETE FROM report.comparison_differences WHERE comparison = 'alike'")
+    world.cli("investigate", "--layer", "alike")
     world.given["reprocess_apply"] = True
     world.cli("verify")
     world.tick()

@@ -8,9 +8,8 @@ import pandas as pd
 import pyarrow as pa
 
 from consistencia_assets.compare.differences import SHOWN
+from consistencia_assets.compare.last_found import last_found
 from consistencia_assets.compare.layer import Layer, gaps_of
-from consistencia_assets.compare.report import COMPARISON_DIFFERENCES
-from consistencia_assets.compare.scans import dates_of
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Column, Row, Schema
 from consistencia_assets.core.times import EPOCH, MEXICO_CITY
@@ -19,7 +18,7 @@ from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.invoices.repair.scope import require_known
 from consistencia_assets.runs.history import History
 from consistencia_assets.store import columns as c
-from consistencia_assets.store.ledgers import ACKNOWLEDGEMENTS, ATTEMPTS, CLOSURES, SIGHTINGS, in_report
+from consistencia_assets.store.ledgers import ACKNOWLEDGEMENTS, ATTEMPTS, CLOSURES, ROUNDS, SIGHTINGS, in_report
 from consistencia_assets.store.published import published_rows
 from consistencia_assets.store.work import Sql, WorkArea, scratch_work
 
@@ -36,6 +35,10 @@ _INVESTIGATED = Schema(
 )
 
 _WRONG_VALUES = Schema("wrong_values", (c.LAYER, c.RFC, c.UUID, c.ID, *SHOWN.columns[2:]))
+_WRONG_GAPS = Sql("""(
+SELECT *, IF(layer = 'ingestion', CAST(TO_JSON_STRING([uuid, rfc]) AS STRING), id) AS record_key, 'different' AS kind
+FROM {investigated}
+WHERE columnas IS NOT NULL)""")
 
 
 @dataclass(frozen=True)
@@ -81,15 +84,14 @@ def investigate(
     as_of = min(until or now, now)
     with scratch_work(systems) as present:
         work = _rewound(present, as_of) if as_of < now else present
-        gaps_of(systems, layers).on(work).given(
+        gaps_of(systems, layers).on(work, runs).given(
             closed_too=from_last_run or since is not None,
             from_last_run=from_last_run,
             since=since or EPOCH,
-            run_ids=runs,
             all_groups=not rfcs,
             groups=rfcs,
         ).build("gaps/investigated.sql")
-        wrong = _wrong_values(work, until or ALL_TIME.end)
+        wrong = _wrong_values(work, layers, until or ALL_TIME.end)
         batches = [batch.cast(_INVESTIGATED.arrow) for batch in work.batches("investigated")]
     table = pa.Table.from_batches(batches, _INVESTIGATED.arrow)
     order = [(name, "ascending") for name in ("layer", "rfc", "issuedat", "id", "clave")]
@@ -113,7 +115,9 @@ def investigate(
 
 def _rewound(work: WorkArea, moment: datetime) -> WorkArea:
     """Work whose queries see the ledgers of gaps, and the clock, as they were at that moment."""
-    dated_by = {SIGHTINGS: "run_at", CLOSURES: "run_at", ATTEMPTS: "sent_at", ACKNOWLEDGEMENTS: "aceptado_en"}
+    dated_by = {ATTEMPTS: "sent_at", ACKNOWLEDGEMENTS: "aceptado_en"} | dict.fromkeys(
+        (SIGHTINGS, ROUNDS, CLOSURES), "run_at"
+    )
     ledgers = {
         ledger.name: Sql(
             f"(SELECT * FROM {{ledger}} WHERE {column} <= @until)",
@@ -127,13 +131,12 @@ def _rewound(work: WorkArea, moment: datetime) -> WorkArea:
     return work.naming(**ledgers).given(clock_offset_seconds=int(offset.total_seconds()))
 
 
-def _wrong_values(work: WorkArea, until: datetime) -> pa.Table:
+def _wrong_values(work: WorkArea, layers: Sequence[Layer], until: datetime) -> pa.Table:
     """From `investigated`: what the latest run that saw each wrong value found."""
-    seen = dates_of(work, "investigated", "first_seen")
-    if not (seen and any(columns for columns in work.column("investigated", "columnas"))):
+    if not any(work.column("investigated", "columnas")):
         return _WRONG_VALUES.arrow.empty_table()
-    found = in_report(work.systems.settings, COMPARISON_DIFFERENCES)
-    work.naming(found=found).given(seen_since=seen.lower, until=until).build("invoices/incident/wrong_values.sql")
+    found = last_found(work, [layer.name for layer in layers], _WRONG_GAPS, until)
+    work.naming(found=found, wrong_gaps=_WRONG_GAPS).given(until=until).build("invoices/incident/wrong_values.sql")
     batches = [batch.cast(_WRONG_VALUES.arrow) for batch in work.batches("wrong_values")]
     return pa.Table.from_batches(batches, _WRONG_VALUES.arrow).sort_by(
         [(name, "ascending") for name in _WRONG_VALUES.names]

@@ -22,5 +22,5 @@ JOIN sighted ON sighted.gap_id = gap.gap_id
 WHERE
     gap.closed_at IS NULL
     AND (told_run IS NOT NULL OR NOT gap.aceptado)
-    AND gap.gap_id NOT IN (SELECT gap_id FROM {gaps/ever_persistent.sql})
+    AND gap.persistent_since IS NULL
 GROUP BY 1, 2, 3

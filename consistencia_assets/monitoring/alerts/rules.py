@@ -19,6 +19,7 @@ _WATCHED = (
     "ya_no_aceptados",
     "ultima_caducidad",
     "agotados_alguna_vez",
+    "danados_alguna_vez",
     "vencidos",
     "aceptados",
 )
@@ -77,7 +78,11 @@ def gaps(layer: Layer, now: LayerGaps, said: Said, alert_min: int, reminders: Re
     counts, subject = now.counts, Subject(layer.name, layer)
     risen = {name: counts[name] - said.gap_counts.get(name, 0) for name in _WATCHED}
     said.gap_counts = {name: counts[name] for name in _WATCHED if counts[name]}
-    urgent = [*_mass_loss(layer, now, said, alert_min), *_lasting(layer, now, risen, said)]
+    urgent = [
+        *_new_damage(layer, counts, risen, said),
+        *_mass_loss(layer, now, said, alert_min),
+        *_lasting(layer, now, risen, said),
+    ]
     is_urgent = bool(counts["persistentes"] or counts["en_masa"])
     if is_urgent and not urgent and reminders.is_due("gaps", said):
         said.awaited.add("persistentes" if counts["persistentes"] else "sin_explicar")
@@ -94,6 +99,13 @@ def gaps(layer: Layer, now: LayerGaps, said: Said, alert_min: int, reminders: Re
         said.awaited, said.told_runs = set(), None
         if risen["aceptados"] <= 0:  # An acknowledgement is no repair.
             yield _ended(subject, counts, were_all_repaired=risen["vencidos"] <= 0)
+
+
+def _new_damage(layer: Layer, counts: Row, risen: Row, said: Said) -> Iterator[Change]:
+    """It is told at once, however few the gaps, because whoever acknowledged them has stopped looking at them."""
+    if (damaged := min(risen["danados_alguna_vez"], counts["danados"])) > 0:
+        said.awaited.add("danados")
+        yield _about_gaps(layer, f"a further column differs in {counted(damaged, 'acknowledged gap')}", {}, said)
 
 
 def _mass_loss(layer: Layer, now: LayerGaps, said: Said, alert_min: int) -> Iterator[Change]:
