@@ -15,24 +15,50 @@ WITH histories AS (
 ),
 
 examples AS (
-    SELECT history, mark.*, LEAD(ronda) OVER (PARTITION BY history, serie ORDER BY ronda, is_seen) AS next_ronda
+    SELECT
+        history,
+        mark.*,
+        LEAD(ronda, 1, 9223372036854775807) OVER (PARTITION BY history, serie ORDER BY ronda, is_seen) AS next_ronda,
+        TIMESTAMP_ADD(run_at, INTERVAL @persistence_seconds SECOND) AS lasted_at
     FROM {gaps/marks.sql} AS mark
     JOIN (SELECT history, MIN(gap_id) AS gap_id FROM histories GROUP BY history) AS example
         ON example.gap_id = mark.gap_id
 ),
 
-sightings AS (
-    SELECT *, DATE(run_at, 'America/Mexico_City') AS day
+-- A round is routine if it follows another of the same date, and a later one follows it. It then adds no date, and is
+-- neither the first nor the last. Leaving such rounds out makes an hourly schedule nearly as cheap as a daily one.
+rounds AS (
+    SELECT
+        *,
+        COALESCE(
+            DATE(run_before, 'America/Mexico_City') = day AND run_at BETWEEN run_before AND run_after
+            AND run_after <= {store/latest_plausible.sql} AND NOT {is_named_run},
+            FALSE
+        ) AS is_routine
     FROM (
-        SELECT history, layer, run_id, run_at, origen, formato, is_seen FROM examples
+        SELECT
+            layer, serie, ronda, run_id, run_at, DATE(run_at, 'America/Mexico_City') AS day,
+            LAG(ronda) OVER in_turn AS ronda_before, LAG(run_at) OVER in_turn AS run_before,
+            LEAD(ronda) OVER in_turn AS ronda_after, LEAD(run_at) OVER in_turn AS run_after
+        FROM {rounds}
+        WHERE gap_id IS NULL
+        WINDOW in_turn AS (PARTITION BY layer, serie ORDER BY ronda, run_id)
+    )
+),
+
+sightings AS (
+    SELECT *
+    FROM (
+        SELECT history, layer, run_id, run_at, DATE(run_at, 'America/Mexico_City') AS day, origen, formato, is_seen
+        FROM examples
         UNION ALL
-        SELECT history, later.layer, later.run_id, later.run_at, origen, formato, TRUE
+        SELECT history, later.layer, later.run_id, later.run_at, day, origen, formato, TRUE
         FROM examples AS mark
-        JOIN {rounds} AS later ON later.layer = mark.layer AND later.serie = mark.serie
-        -- Two homes that publish at once give their rounds one number, and neither knows the other's marks.
+        JOIN rounds AS later ON later.layer = mark.layer AND later.serie = mark.serie
         WHERE
-            is_seen AND later.gap_id IS NULL
-            AND later.ronda > mark.ronda AND later.ronda <= COALESCE(next_ronda, 9223372036854775807)
+            -- Two homes that publish at once give their rounds one number, and neither knows the other's marks.
+            is_seen AND later.ronda > mark.ronda AND later.ronda <= next_ronda
+            AND NOT (is_routine AND ronda_before > mark.ronda AND run_before >= lasted_at AND ronda_after < next_ronda)
     )
     WHERE TRUE
     QUALIFY LOGICAL_AND(is_seen) OVER (PARTITION BY history, run_id)

@@ -100,6 +100,7 @@ class Gaps:
             return work.load(replace(OPEN_GAPS, name=into), [])
         return (
             self.on(work)
+            .naming(wanted=Sql(", ".join(OPEN_GAPS.names)))
             .given(all_groups=not groups, groups=groups, all_gaps=not gap_ids, gap_ids=gap_ids)
             .build("gaps/open_gaps.sql", into)
         )

@@ -38,8 +38,8 @@ def adopt(systems: Systems, schemas: Iterable[Schema]) -> StoredTypes:
         table = in_report(systems.settings, schema)
         types = {column.name: column.type for column in columns or []}
         lacking = [column for column in schema.columns if column.name not in types]
-        # A ledger each time, in case its creation was cut short before its expiry was cleared.
-        if columns is None or not schema.expires:
+        # On BigQuery a ledger each time, in case its creation was cut short before its expiry was cleared.
+        if columns is None or (systems.warehouse.is_remote and not schema.expires):
             systems.warehouse.create(table, schema)
         if columns and lacking:
             systems.warehouse.add_columns(table, lacking)

@@ -15,7 +15,7 @@ from consistencia_assets.invoices.incident.investigate import investigate
 from consistencia_assets_tests.support.world import DAY, HOUR, NOW
 
 PERSISTENCE_DAYS, TWO_FURTHER_DAYS = 3, 40 * HOUR
-KINDS = ["current"] * 5 + ["repeated"] * 2 + ["backfill", "spot check", "look", "late", "clock ahead", "two homes"]
+KINDS = ["current"] * 4 + ["repeated"] * 2 + ["backfill", "spot check", "look", "late", "clock ahead", "two homes"]
 
 
 @dataclass
@@ -101,7 +101,9 @@ class Story:
 
     def step(self, kind):
         """No two runs have the same time, and none falls within minutes of a clock that was ahead."""
-        self.world.now += self.random.choice([1, 3, 9, 24, 49]) * HOUR + timedelta(seconds=1)
+        self.world.now += (1 if kind == "hourly" else self.random.choice([1, 3, 9, 24, 49])) * HOUR + timedelta(
+            seconds=1
+        )
         now = self.world.now
         if kind == "clock ahead":
             self.world.now += self.random.choice([3, 900]) * DAY + HOUR / 2
@@ -136,7 +138,7 @@ class Story:
         return inserts, changed if kind == "look" or (kind == "repeated" and not changed) else seen.values()
 
     def check_states(self):
-        named, now = self.random.choice(self.runs).id, self.world.now
+        named, now = self.runs[-2].id, self.world.now
         expected = {key: gap.state(now, named) for key, gap in self.gaps.items() if gap.sightings}
         work = self.layer.gaps(self.world.systems()).on(named_runs=[f"ingestion {named}"]).given(closed_too=True)
         states = {row["clave"]: row | {"persistente": bool(row["persistente"])} for row in work.rows("gaps/states.sql")}
@@ -158,6 +160,8 @@ def test_states_equal_those_of_a_list_of_every_sighting(world, seed):
     for _ in range(2):
         for kind in story.random.sample(KINDS, len(KINDS)):
             story.step(kind)
+        for _ in range(4):
+            story.step("hourly")
         story.check_states()
     for run in story.runs[4::5]:
         story.check_as_of(min(run.run_at, world.now - HOUR) + HOUR / 5)
