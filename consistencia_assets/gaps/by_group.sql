@@ -2,25 +2,26 @@
 -- A mass loss stands while a layer has ALERT_MIN open gaps that no load in progress or acknowledgement explains.
 -- Alerts take a rise in a count `alguna_vez` as news, so a fall would hide a loss. Hence those counts include closed
 -- gaps, and sightings that a wrong clock dated in the future.
-WITH states AS (SELECT * FROM {gaps/states.sql} WHERE layer IN UNNEST(@layers)),
-
-asked AS (
+WITH asked AS (
     SELECT
         layer, rfc, gap_id, aceptado_en, aceptado_hasta, deshecho,
         LEAD(aceptado_en) OVER (PARTITION BY layer, rfc, gap_id ORDER BY secuencia) AS replaced_at
     FROM {acknowledgements}
 ),
 
--- A gap that was acknowledged before it was persistent is news only when that ends, as `ya_no_aceptados`.
-acknowledged_early AS (
-    SELECT gap_id FROM states JOIN asked USING (gap_id) WHERE asked.aceptado_en < persistent_since
-    UNION DISTINCT
-    SELECT states.gap_id
-    FROM states
-    JOIN asked AS client ON client.layer = states.layer AND client.rfc = states.rfc
-    WHERE
-        client.gap_id IS NULL AND NOT deshecho AND client.aceptado_en < persistent_since
-        AND COALESCE(client.aceptado_hasta > first_seen, TRUE) AND COALESCE(replaced_at > first_seen, TRUE)
+first_acknowledged AS (
+    SELECT gap_id, MIN(aceptado_en) AS acknowledged_at
+    FROM (
+        SELECT gap_id, aceptado_en FROM asked
+        UNION ALL
+        SELECT sighting.gap_id, aceptado_en
+        FROM {faltantes_avistamientos} AS sighting
+        JOIN asked AS client ON client.layer = sighting.layer AND client.rfc = NORMALIZE(sighting.rfc, NFC)
+        WHERE
+            client.gap_id IS NULL AND NOT deshecho
+            AND COALESCE(aceptado_hasta > run_at, TRUE) AND COALESCE(replaced_at > run_at, TRUE)
+    )
+    GROUP BY gap_id
 ),
 
 gaps AS (
@@ -29,9 +30,11 @@ gaps AS (
         closed_at IS NULL AS is_open,
         closed_at IS NULL AND NOT aceptado AND diagnostico = 'gap' AS is_unexplained,
         persistent_since IS NOT NULL AS was_persistent,
-        early.gap_id IS NOT NULL AS was_acknowledged_early
-    FROM states AS gap
-    LEFT JOIN acknowledged_early AS early ON early.gap_id = gap.gap_id
+        -- A gap that was acknowledged before it was persistent is news only when that ends, as `ya_no_aceptados`.
+        COALESCE(acknowledged_at < persistent_since, FALSE) AS was_acknowledged_early
+    FROM {gaps/states.sql} AS gap
+    LEFT JOIN first_acknowledged ON first_acknowledged.gap_id = gap.gap_id
+    WHERE gap.layer IN UNNEST(@layers)
 ),
 
 with_peers AS (

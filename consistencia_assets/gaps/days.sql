@@ -6,8 +6,10 @@ WITH histories AS (
     FROM (
         SELECT
             gap_id,
-            layer || ' ' || run_id || ' ' || CAST(UNIX_MICROS(run_at) AS STRING) || IF(is_seen, '+', '-')
-            || COALESCE(CAST(ronda AS STRING) || ' ' || COALESCE(serie, ''), '') AS mark
+            CONCAT(
+                layer, ' ', run_id, ' ', CAST(UNIX_MICROS(run_at) AS STRING), IF(is_seen, '+', '-'),
+                CAST(COALESCE(ronda, 0) AS STRING), ' ', COALESCE(serie, '')
+            ) AS mark
         FROM {gaps/marks.sql}
         WHERE gap_id NOT IN (SELECT gap_id FROM {gaps/closures.sql} WHERE NOT @closed_too)
     )

@@ -2,5 +2,5 @@
 EXISTS (
     SELECT 1
     FROM UNNEST(SPLIT(columnas, ',')) AS wrong_column
-    WHERE STRPOS(',' || columnas_aceptadas || ',', ',' || wrong_column || ',') = 0
+    WHERE STRPOS(CONCAT(',', columnas_aceptadas, ','), CONCAT(',', wrong_column, ',')) = 0
 )

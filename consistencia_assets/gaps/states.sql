@@ -26,6 +26,8 @@ WITH seen AS (
     GROUP BY gap_id, layer, clave
 ),
 
+days AS {gaps/days.sql},
+
 closed AS (
     SELECT gap_id, MIN(run_at) AS closed_at, MIN(evidencia) AS evidencia
     FROM {gaps/closures.sql}
@@ -95,7 +97,7 @@ gaps AS (
         -- From then on, a look that misses the key shows that the attempt failed.
         TIMESTAMP_ADD(sent.last_sent, INTERVAL ({arrival_seconds}) SECOND) AS arrival_due
     FROM seen
-    JOIN {gaps/days.sql} AS days ON days.gap_id = seen.gap_id
+    JOIN days ON days.gap_id = seen.gap_id
     LEFT JOIN closed ON closed.gap_id = seen.gap_id
     LEFT JOIN acknowledged ON acknowledged.gap_id = seen.gap_id
     LEFT JOIN sent ON sent.gap_id = seen.gap_id
