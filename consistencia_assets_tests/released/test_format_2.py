@@ -102,13 +102,18 @@ def test_gaps_keep_their_ids_days_and_attempts_no_alert_repeats_and_mended_ones_
     tick_alerts(world)
     run(world, "payments")
     unchanged = {name for gap in GAPS.values() for name in gap} - {"last_seen"}
-    assert as_stored(gaps(world).values(), unchanged) == as_stored(GAPS.values(), unchanged)
+    # The release stored no columns for a comparison's gap, and the run adds them.
+    known = {
+        key: gap | {"columnas": "amount"} if (gap["layer"], gap["tipo"]) == ("payments", "diferente") else gap
+        for key, gap in GAPS.items()
+    }
+    assert as_stored(gaps(world).values(), unchanged) == as_stored(known.values(), unchanged)
     assert hook.titles == []
 
     world.now = LAST_DAY + DAY
     run(world, *history.DAILY)
     seen_again = {key for key, gap in GAPS.items() if gap["layer"] in history.DAILY and "closed_at" not in gap}
-    expected = [{**gap, "dias": gap["dias"] + (key in seen_again)} for key, gap in GAPS.items()]
+    expected = [{**gap, "dias": gap["dias"] + (key in seen_again)} for key, gap in known.items()]
     assert as_stored(gaps(world).values(), unchanged) == as_stored(expected, unchanged)
     # The failure that only the home knew of has reached the ledger, and its end is the only news.
     assert [one["layer"] for one in world.table(RUNS, "resultado = 'fallido'")] == ["transform"]

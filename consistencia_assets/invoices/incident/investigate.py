@@ -35,10 +35,11 @@ _INVESTIGATED = Schema(
 )
 
 _WRONG_VALUES = Schema("wrong_values", (c.LAYER, c.RFC, c.UUID, c.ID, *SHOWN.columns[2:]))
+# A comparison's gap has columns too, but is no invoice.
 _WRONG_GAPS = Sql("""(
 SELECT *, IF(layer = 'ingestion', CAST(TO_JSON_STRING([uuid, rfc]) AS STRING), id) AS record_key, 'different' AS kind
 FROM {investigated}
-WHERE columnas IS NOT NULL)""")
+WHERE columnas IS NOT NULL AND COALESCE(uuid, id) IS NOT NULL)""")
 
 
 @dataclass(frozen=True)
