@@ -2,25 +2,26 @@
 -- A mass loss stands while a layer has ALERT_MIN open gaps that no load in progress or acknowledgement explains.
 -- Alerts take a rise in a count `alguna_vez` as news, so a fall would hide a loss. Hence those counts include closed
 -- gaps, and sightings that a wrong clock dated in the future.
-WITH persistent AS {gaps/ever_persistent.sql},
-
-asked AS (
+WITH asked AS (
     SELECT
         layer, rfc, gap_id, aceptado_en, aceptado_hasta, deshecho,
         LEAD(aceptado_en) OVER (PARTITION BY layer, rfc, gap_id ORDER BY secuencia) AS replaced_at
     FROM {acknowledgements}
 ),
 
--- A gap that was acknowledged before it was persistent is news only when that ends, as `ya_no_aceptados`.
-acknowledged_early AS (
-    SELECT gap_id FROM persistent JOIN asked USING (gap_id) WHERE aceptado_en < since
-    UNION DISTINCT
-    SELECT persistent.gap_id
-    FROM persistent
-    JOIN asked AS client ON client.layer = persistent.layer AND client.rfc = persistent.rfc
-    WHERE
-        client.gap_id IS NULL AND NOT deshecho AND aceptado_en < since
-        AND COALESCE(aceptado_hasta > opened_at, TRUE) AND COALESCE(replaced_at > opened_at, TRUE)
+first_acknowledged AS (
+    SELECT gap_id, MIN(aceptado_en) AS acknowledged_at
+    FROM (
+        SELECT gap_id, aceptado_en FROM asked
+        UNION ALL
+        SELECT sighting.gap_id, aceptado_en
+        FROM {faltantes_avistamientos} AS sighting
+        JOIN asked AS client ON client.layer = sighting.layer AND client.rfc = NORMALIZE(sighting.rfc, NFC)
+        WHERE
+            client.gap_id IS NULL AND NOT deshecho
+            AND COALESCE(aceptado_hasta > run_at, TRUE) AND COALESCE(replaced_at > run_at, TRUE)
+    )
+    GROUP BY gap_id
 ),
 
 gaps AS (
@@ -28,11 +29,11 @@ gaps AS (
         gap.*,
         closed_at IS NULL AS is_open,
         closed_at IS NULL AND NOT aceptado AND diagnostico = 'gap' AS is_unexplained,
-        persistent.gap_id IS NOT NULL AS was_persistent,
-        early.gap_id IS NOT NULL AS was_acknowledged_early
+        persistent_since IS NOT NULL AS was_persistent,
+        -- A gap that was acknowledged before it was persistent is news only when that ends, as `ya_no_aceptados`.
+        COALESCE(acknowledged_at < persistent_since, FALSE) AS was_acknowledged_early
     FROM {gaps/states.sql} AS gap
-    LEFT JOIN persistent ON persistent.gap_id = gap.gap_id
-    LEFT JOIN acknowledged_early AS early ON early.gap_id = gap.gap_id
+    LEFT JOIN first_acknowledged ON first_acknowledged.gap_id = gap.gap_id
     WHERE gap.layer IN UNNEST(@layers)
 ),
 
@@ -54,6 +55,8 @@ SELECT
     COUNT(IF(estado = 'vencido' AND NOT aceptado, 1, NULL)) AS vencidos,
     COUNT(IF(is_open AND was_persistent AND NOT aceptado, 1, NULL)) AS abiertos_alguna_vez_persistentes,
     COUNT(IF(was_persistent AND NOT was_acknowledged_early, 1, NULL)) AS persistentes_alguna_vez,
+    COUNT(IF(is_open AND is_key_acknowledged AND NOT aceptado, 1, NULL)) AS danados,
+    CAST(SUM(times_damaged) AS INT64) AS danados_alguna_vez,
     COUNT(IF(used_up, 1, NULL)) AS agotados_alguna_vez,
     COUNT(IF(was_persistent AND NOT aceptado AND aceptado_en IS NOT NULL, 1, NULL)) AS ya_no_aceptados,
     COALESCE(MAX(IF(was_persistent, DIV(UNIX_MICROS(lapsed_at), 1000000), NULL)), 0) AS ultima_caducidad

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from pyarrow import types
 
 from consistencia_assets.connectors.warehouse.interface import BATCH_ROWS
+from consistencia_assets.core.foreign import foreign
 from consistencia_assets.sides.files.formats import Unreadable, reading, require_size, require_width
 from consistencia_assets.sides.side import Field, Kind, Selection
 
@@ -33,7 +34,7 @@ def parquet_batches(file: IO[bytes], name: str, selection: Selection) -> Iterato
         rows = _BYTES_IN_A_BATCH * parquet.metadata.num_rows // max(1, _unpacked(parquet))
         names = list(dict.fromkeys(field.name for field in fields))
         if twice := [column for column in names if len(parquet.schema_arrow.get_all_field_indices(column)) > 1]:
-            raise Unreadable(name, f"two columns are named {twice[0]}. Rename one.")
+            raise Unreadable(name, f"two columns are named {foreign(twice[0], 'alike')}. Rename one.")
         for batch in parquet.iter_batches(min(max(1, rows), BATCH_ROWS), columns=names):
             columns = [_read(batch[field.name], field).cast(to.type) for field, to in zip(fields, schema, strict=True)]
             yield pa.RecordBatch.from_arrays(columns, schema=schema)
