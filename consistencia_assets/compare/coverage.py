@@ -19,6 +19,8 @@ ROW_REASONS = {
     "superseded": "replaced by a later or an equal event of the same key",
     "outside_window": "whose key's latest event is outside the window",
     "above_header": "above the header",
+    "empty": "with no value in any declared column",
+    "quarantined": "in the quarantine",
     "unproved": "of files that the mailbox no longer gives",
 }
 # Likewise for a column, as the words that follow a list of names.
@@ -26,7 +28,7 @@ COLUMN_REASONS = {
     "ignored": "ignored",
     "not_named": "not among the columns that were named",
     "only_in_target": "only in the target",
-    "not_listed": "found in the data, though the side does not list them",
+    "not_listed": "in the data, but not declared or mapped",
 }
 _MOST_NAMES_SHOWN = 30
 

@@ -96,6 +96,13 @@ def test_a_row_that_its_file_no_longer_gives_is_marked_and_one_whose_file_has_le
     assert [rule.source.name for rule in feed.feed.rehearse(feed.systems())[0].keys] == ["_hash", "_row"]
 
 
+def test_a_proof_says_what_the_files_had_that_is_not_in_the_copy(world, box):
+    box.deliver(mail({"merma.csv": "fecha,sku,cantidad,nota\n2026-07-01,a,1,x\n2026-07-01,b,n/a,\n,,,fin\n"}))
+    coverage = Fed(world, MERMA, "merma").run().findings.counts.coverage
+    assert coverage.rows["source"].model_dump() == {"read": 3, "judged": 1, "set_aside": {"empty": 1, "quarantined": 1}}
+    assert coverage.columns.left_out == ["nota"]
+
+
 def test_many_rejections_are_a_short_list(world, box):
     box.deliver(*(mail({f"merma{n}.csv": "fecha,sku,cantidad" + f"\n2026-07-01,{n},n/a" * 3}) for n in range(22)))
     rejected = Fed(world, MERMA, "merma").load().rejected

@@ -171,7 +171,8 @@ def test_each_rule_fails_on_bad_findings_and_they_are_not_published(world, table
     assert not list(RULES[rule](InvoiceFindings.read(work, layer.report)))
 
     work.systems.warehouse.build(work.table(table), work.naming(t=work.table(table)).bind("spoil", change))
-    work.naming(found=as_sightings(layer.report)).build("invoices/tallies.sql")
+    tallying = work.naming(found=as_sightings(layer.report)).given(kinds_of_gap=list(layer.report.gap_counts))
+    tallying.build("invoices/tallies.sql")
 
     assert list(RULES[rule](InvoiceFindings.read(work, layer.report)))
     with pytest.raises(InvalidFindings):

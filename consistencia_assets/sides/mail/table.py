@@ -34,6 +34,7 @@ class _Part:
     rows: pa.RecordBatch
     # By column, which of the block's cells do not. Empty if all do.
     unfit: Mapping[str, pa.Array]
+    empty_rows: int
 
 
 class AttachedTable:
@@ -58,6 +59,15 @@ class AttachedTable:
 
     def batches(self) -> Sequence[pa.RecordBatch]:
         return [part.rows for part in self._parts if part.rows.num_rows]
+
+    @property
+    def other_columns(self) -> list[str]:
+        return [field.name for field in self._cells.fields if field.name not in self._types]
+
+    @property
+    def empty_rows(self) -> int:
+        """Those that have a value only in other columns."""
+        return sum(part.empty_rows for part in self._parts)
 
     def misfits(self) -> Iterator[Misfit]:
         if not self._has_misfits:
@@ -88,7 +98,9 @@ class AttachedTable:
         left_out = list(unfit.values())
         if all(column.null_count for column in values.values()):  # A row may have nothing but a note in another column.
             left_out.append(reduce(pc.and_, (column.is_null() for column in values.values())))
-        return _Part(rows.filter(pc.invert(reduce(pc.or_, left_out))) if left_out else rows, unfit)
+        kept = rows.filter(pc.invert(reduce(pc.or_, left_out))) if left_out else rows
+        misfits = reduce(pc.or_, unfit.values()).true_count if unfit else 0
+        return _Part(kept, unfit, empty_rows=rows.num_rows - kept.num_rows - misfits)
 
 
 def _cells_of(file: Attachment, sheet: str | None, columns: Mapping[str, Kind]) -> Cells:
