@@ -31,7 +31,10 @@ def report_inserts(
                 " are already published. Those stand."
             )
     if same_window and _repeats(work, report, same_window[0]):
-        return {**{name: same_window[0][name] for name in _RUN}, **summary}, []
+        # The stored row may lack a count of a later format, or have a rounded percentage. Its times are what stand.
+        times = [column.name for column in report.summary.columns if column.type == "TIMESTAMP"]
+        stored_run = {name: same_window[0][name] for name in (*_RUN, *times) if same_window[0][name] is not None}
+        return {**summary, **stored_run}, []
     if any(run["run_id"] == reading.id for run in runs):
         raise Refused("Other findings of this reading are already published. Run the whole layer again.")
 
