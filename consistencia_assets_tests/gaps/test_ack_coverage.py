@@ -75,6 +75,22 @@ def test_a_column_that_was_right_again_by_then_is_not_covered(world):
     assert outcome.needs_attention
 
 
+def test_a_further_column_is_seen_in_an_invoice_that_has_left_the_window(world):
+    world.with_values().with_healthy_invoices().log(invoice("u"))
+    world.index(invoice("u", total="1"))
+    world.run()
+    ack(world, "u")
+    world.now += 100 * DAY
+    recent = invoice("v", issuedat=world.now - DAY, load_dts=world.now - DAY)
+    world.deliver(recent)
+    world.index(invoice("u", total="1", status="CANCELADO"))
+    assert world.run().needs_attention
+
+    world.now += HOUR
+    world.index(invoice("u", total="1"))
+    assert world.verify().open_gaps == 0
+
+
 def test_a_key_with_gaps_in_two_layers_needs_a_layer(world):
     with_tables(world).hand.execute("DELETE FROM syntage.b WHERE id = 1002")
     for name in ("rows", "other"):

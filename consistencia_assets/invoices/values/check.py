@@ -56,10 +56,7 @@ class ValueCheck:
             "invoices/values/value_pairs.sql"
         )
         find_differences(work, list(self.rules.values()), Sql("{value_pairs}"))
-        # A gap's own columns must be among those that were looked at.
-        stored = set(filter(None, work.column("open_gaps", "columnas")))
-        covered = [columns for columns in stored if set(columns.split(",")) <= set(self.names)]
-        return Sql("{invoices/values/not_mended.sql}", parameters={"covered": covered})
+        return Sql("{invoices/values/not_mended.sql}", parameters={"covered": self._covered(work)})
 
     def judge_gaps(self, work: WorkArea) -> None:
         """If any gap is open, fills WRONG_IN_GAPS, and corrects `looks` so that no gap closes with unjudged values."""
@@ -72,9 +69,10 @@ class ValueCheck:
             self._on(work).naming(column_names=column_names(list(self.rules.values()))),
             work.size("looks"),
         )
+        covered = self._covered(work)
         judged, _ = work.together(
             lambda: work.build("invoices/values/judged_looks.sql", into="looks"),
-            lambda: work.build("invoices/values/wrong_in_gaps.sql"),
+            lambda: work.given(covered=covered).build("invoices/values/wrong_in_gaps.sql"),
         )
         if judged < looked_at:
             work.systems.announce(
@@ -101,6 +99,11 @@ class ValueCheck:
     @property
     def names(self) -> list[str]:
         return [rule.source.name for rule in self.rules.values()]
+
+    def _covered(self, work: WorkArea) -> list[str]:
+        """The open gaps' lists of columns that are all compared here. A look can say nothing of any other gap."""
+        stored = set(filter(None, work.column("open_gaps", "columnas")))
+        return sorted(columns for columns in stored if set(columns.split(",")) <= set(self.names))
 
     def _on(self, work: WorkArea) -> WorkArea:
         # An id names one uuid and RFC.
