@@ -117,8 +117,12 @@ class Coverage(BaseModel, frozen=True):
             extent += f", apart from {counted(set_aside, 'row')} set aside"
         return extent
 
-    def sentences(self) -> Iterator[str]:
-        """What was left out, and what was not compared as its own type. Nothing, where there is no such thing."""
+    def sentences(self, *, in_own_words: bool = False) -> Iterator[str]:
+        """What was left out, and what was not compared as its own type. Nothing, where there is no such thing.
+
+        A name that only the data has may be a value, as in a sheet with a column for each person. So `in_own_words`,
+        such columns are counted and not named.
+        """
         for side, tally in self.rows.items():
             reasons = [f"{counted(rows, 'row')} {ROW_REASONS[reason]}" for reason, rows in tally.set_aside.items()]
             if reasons:
@@ -126,7 +130,8 @@ class Coverage(BaseModel, frozen=True):
         yield from self.notes
         columns = self.columns
         for reason, names in columns.not_compared.items():
-            yield f"Not compared ({COLUMN_REASONS[reason]}): {_listed(names)}."
+            shown = counted(len(names), "column") if in_own_words and reason == "not_listed" else _listed(names)
+            yield f"Not compared ({COLUMN_REASONS[reason]}): {shown}."
         for how in dict.fromkeys(columns.compared_as.values()):
             yield f"Compared as {how}: {_listed([name for name, its in columns.compared_as.items() if its == how])}."
         if changes := [f"{one.column} ({one.source} to {one.target})" for one in columns.type_changes]:

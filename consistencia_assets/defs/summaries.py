@@ -67,7 +67,7 @@ def of_comparison(layer: Layer, systems: Systems, outcome: Outcome) -> Metadata:
         "1. Result": f"{show(outcome.reading.run_at)}. {sizes}: {found} {counts.extent}."
         + (f" {findings.doubt}" if findings.doubt else ""),
         "2. Findings": counts.found,
-        **_left_out(6, counts.coverage.sentences() if counts.coverage else ()),
+        **_left_out(6, counts.coverage.sentences(in_own_words=True) if counts.coverage else ()),
         **table("3. By column", [{"column": name, "keys": n} for name, n in counts.by_column.items()]),
         **table("4. A few of the keys", keys),
         **table(

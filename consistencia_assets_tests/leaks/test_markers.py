@@ -171,7 +171,7 @@ def test_a_cassandra_password_leaves_the_machine_unencrypted_only_if_the_url_say
 
 def test_mail(world, hook):
     mailbox = connect(world, world.enter_context(gmail.start_gmail()))
-    files = {f"merma {DATA}.csv": f"sku,n\na,1\nb,{DATA}\n", f"merma {DATA}.xlsx": b"PK\x03\x04"}
+    files = {f"merma {DATA}.csv": f"sku,n,{DATA}\na,1,\nb,{DATA},\n", f"merma {DATA}.xlsx": b"PK\x03\x04"}
     mailbox.deliver(mail(files, name=DATA))
     side = {"connection": "MAIL_URL", "from": [SENDER], "attachment": "merma*"}
     feeding(world, {"columns": {"sku": "text", "n": "integer"}}, merma=side)
@@ -180,6 +180,7 @@ def test_mail(world, hook):
     refused = world.cli("run", "merma", "--load-only", MAIL_URL=mailbox.url)
     assert_nothing_leaked(world, hook)
     assert (f"merma {DATA}.csv" in quarantined.stdout, DATA in refused.stderr) == (True, True)
+    assert f"not declared or mapped): {DATA}." in " ".join(quarantined.stdout.split())
     assert "an attachment: n is not a whole number" in hook.bodies[0]
     assert "HTTP 403" in hook.bodies[1]
 
