@@ -49,7 +49,7 @@ def coverage_of(source: SideRows, target: SideRows, outcomes: Outcomes, unread: 
         rows={side: outcomes.tally(side).with_unread(left_out.rows) for side, left_out in unread.items()},
         columns=columns,
         scope=_scope(source, target),
-        notes=list(_not_looked_for(source, target)),
+        notes=[*(note for left_out in unread.values() for note in left_out.notes), *_not_looked_for(source, target)],
     )
     coverage.require_valid()
     return coverage

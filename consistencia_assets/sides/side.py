@@ -106,6 +106,8 @@ class LeftOut:
     rows: Mapping[str, int] = field(default_factory=dict)
     # The columns that `Side.fields` did not list, such as a field that an index does not map.
     columns: tuple[str, ...] = ()
+    # Whole sentences on anything else, such as a file whose rows could not even be counted. They quote no data.
+    notes: tuple[str, ...] = ()
 
 
 class Side(ABC):

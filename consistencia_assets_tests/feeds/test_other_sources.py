@@ -98,7 +98,9 @@ def test_a_row_that_its_file_no_longer_gives_is_marked_and_one_whose_file_has_le
 
 def test_a_proof_says_what_the_files_had_that_is_not_in_the_copy(world, box):
     box.deliver(mail({"merma.csv": "fecha,sku,cantidad,nota\n2026-07-01,a,1,x\n2026-07-01,b,n/a,\n,,,fin\n"}))
+    box.deliver(mail({"merma2.csv": "fecha,sku\n2026-07-02,a\n"}))
     coverage = Fed(world, MERMA, "merma").run().findings.counts.coverage
+    assert "1 attachment or mail could not be read. The quarantine says why." in coverage.sentences()
     assert coverage.rows["source"].model_dump() == {"read": 3, "judged": 1, "set_aside": {"empty": 1, "quarantined": 1}}
     assert coverage.columns.left_out == ["nota"]
 

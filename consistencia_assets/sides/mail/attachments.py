@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -43,8 +42,6 @@ _FILES_IN_A_BATCH = 1000
 class _Memory:
     # The next position and the rejections of the last read without keys, once it has ended.
     last_read: tuple[str, Rejections] | None = None
-    # What the files of that read had besides the rows that it gave.
-    left_out: LeftOut = field(default_factory=LeftOut)
     # Of the files in each mail that was downloaded, by the mailbox and the mail's id. A mail never changes.
     hashes: dict[tuple[str, str], list[str]] = field(default_factory=dict)
 
@@ -101,7 +98,7 @@ class Attachments(StreamedSide):
         return self._last_read[1]
 
     def left_out(self, systems: Systems) -> LeftOut:
-        return self._memory.left_out
+        return self._memory.last_read[1].left_out if self._memory.last_read else LeftOut()
 
     def batches(self, systems: Systems, selection: Selection, keys: pa.Table | None = None) -> Iterator[pa.RecordBatch]:
         names = [one.field.name for one in selection.columns]
@@ -110,18 +107,14 @@ class Attachments(StreamedSide):
         if keys is None:
             self._memory.last_read = None
         url, rejections = connection_url(systems.settings, self.connection), Rejections()
-        rows_left_out, other_columns = Counter[str](), set[str]()
         with open_mailbox(url, self.connection.upper(), systems.settings) as mailbox:
             digest = self._digest(mailbox)
             its_digest, _, position = (self.start or "").partition(" ")
             listing = mailbox.list_mails(self._senders, position if its_digest == digest else None)
             files = self._files(mailbox, listing.envelopes, sought, rejections)
-            yield from _joined(
-                self._rows(files, rejections, rows_left_out, other_columns), names, selection.schema.arrow
-            )
+            yield from _joined(self._rows(files, rejections), names, selection.schema.arrow)
         if keys is None:
             self._memory.last_read = f"{digest} {listing.position}", rejections
-            self._memory.left_out = LeftOut(rows_left_out, tuple(sorted(other_columns)))
 
     def _files(
         self, mailbox: Mailbox, envelopes: Sequence[Envelope], sought: set[str] | None, rejections: Rejections
@@ -143,14 +136,7 @@ class Attachments(StreamedSide):
             self._memory.hashes[mailbox.identity, envelope.id] = [file.hash for file in files]
             yield from ((_origin(envelope, file), file) for file in files if sought is None or file.hash in sought)
 
-    def _rows(
-        self,
-        files: Iterable[tuple[Record, Attachment]],
-        rejections: Rejections,
-        left_out: Counter[str],
-        other_columns: set[str],
-    ) -> Iterator[pa.RecordBatch]:
-        """Adds what it does not give to the last three."""
+    def _rows(self, files: Iterable[tuple[Record, Attachment]], rejections: Rejections) -> Iterator[pa.RecordBatch]:
         read: set[str] = set()
         # The same content may yet be read, under another name or from a mail that is whole.
         refused: set[tuple[str, str, bool]] = set()
@@ -164,11 +150,10 @@ class Attachments(StreamedSide):
                 rejections.add(origin, describe(unreadable))
                 continue
             read.add(file.hash)
-            other_columns.update(table.other_columns)
-            left_out["empty"] += table.empty_rows
+            rejections.other_columns.update(table.other_columns)
+            rejections.empty_rows += table.empty_rows
             for line, cells, error in table.misfits():
-                left_out["quarantined"] += 1
-                rejections.add({**cells, **origin, "_row": line}, error)
+                rejections.add_row({**cells, **origin, "_row": line}, error)
             for whole in table.batches():
                 for start in range(0, whole.num_rows, BATCH_ROWS):
                     rows = whole.slice(start, BATCH_ROWS)
