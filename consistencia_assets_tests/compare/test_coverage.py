@@ -1,13 +1,16 @@
 """An all-clear covers everything that was asked for, or says what it left out."""
 
 import json
+from dataclasses import replace
 from unittest.mock import patch
 
 import dagster as dg
 import pytest
 
+from consistencia_assets.compare import life_cycle
 from consistencia_assets.compare.layer import gaps_of
 from consistencia_assets.core.errors import InvalidFindings
+from consistencia_assets.core.reading import Request
 from consistencia_assets.store import work
 from consistencia_assets_tests.compare.test_declared import HEALTHY, KEY, declare, fill, payment, run
 from consistencia_assets_tests.support.world import DAY, HOUR, MINUTE, NOW, one_error
@@ -91,6 +94,21 @@ def test_a_busy_row_stays_pending_only_while_its_copy_follows_it(world):
         assert some(world.run("payments")) == expected
         world.now += 3 * HOUR
     assert [gap["clave"] for gap in world.gaps()] == ["2"]
+
+
+def test_rows_that_the_source_lost_between_the_two_looks_do_not_count_as_judged(world):
+    declare(world)
+    fill(world, "a", *HEALTHY)
+    fill(world, "b")
+
+    def empty_the_source(step, *_):
+        if step.startswith("Looking again"):
+            world.hand.execute("DELETE FROM syntage.a WHERE TRUE")
+
+    layer, systems = world.project.named("payments"), replace(world.systems(), progress=empty_the_source)
+    reading = layer.open_reading("r", Request(), systems.settings)
+    tally = life_cycle.run(layer, layer.work(systems, reading), reading).findings.counts.coverage.rows["source"]
+    assert (tally.judged, tally.set_aside) == (0, {"changed_during_run": 10})
 
 
 @pytest.mark.parametrize("copied", ["paid", "void"])
