@@ -127,10 +127,10 @@ class DeclaredLayer(Layer):
             engine = self._engine(work, reading)
             gaps = self._any_gaps(engine)
             counts = engine.compare(gaps, self._earlier_unsettled(work.systems))
-        self._require_a_source(engine, counts)
-        if self.comparison.settle:
-            work.build_from("report_pending", "SELECT @layer AS comparison, * FROM {unsettled}")
-        self._fill_report(work, reading, engine, gaps, counts)
+            self._require_a_source(engine, counts)
+            if self.comparison.settle:
+                work.build_from("report_pending", "SELECT @layer AS comparison, * FROM {unsettled}")
+            self._fill_report(work, reading, engine, gaps, counts)
 
     def _fill_report(self, work: WorkArea, reading: Reading, engine: Engine, gaps: Sql | None, counts: Counts) -> None:
         """From what the engine's last look left."""
@@ -158,17 +158,19 @@ class DeclaredLayer(Layer):
         work.load_rows(self.report.finding_schema("summary"), [summary])
 
     def look(self, work: WorkArea, reading: Reading) -> None:
-        window = self.open_reading(reading.id, Request(), work.systems.settings).window
         with self._hiding_values_if_asked():
-            engine = self._engine(work, replace(reading, window=window))
+            self._look(work, reading)
+
+    def _look(self, work: WorkArea, reading: Reading) -> None:
+        window = self.open_reading(reading.id, Request(), work.systems.settings).window
+        engine = self._engine(work, replace(reading, window=window))
         gaps = self._gaps(engine)
         if lost := work.count(Sql("{open_gaps}")) - engine.work.count(gaps):
             work.systems.announce(
                 f"{lost:,} gap(s) opened under another key, so they cannot be looked up."
                 f" `consistencia run {self.name}` replaces them."
             )
-        with self._hiding_values_if_asked():
-            engine.look_at_gaps(gaps)
+        engine.look_at_gaps(gaps)
         self._look_at_gaps(engine, gaps, {})
         _fill_sighted(engine, Sql("{compare/still_wrong.sql}", {"gaps": gaps}))
 

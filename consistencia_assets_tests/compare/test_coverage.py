@@ -9,7 +9,9 @@ import pytest
 
 from consistencia_assets.compare import life_cycle
 from consistencia_assets.compare.layer import gaps_of
-from consistencia_assets.core.errors import InvalidFindings
+from consistencia_assets.compare.side_rows import SideRows
+from consistencia_assets.core.errors import InvalidFindings, SystemFault, whole_text
+from consistencia_assets.core.foreign import foreign
 from consistencia_assets.core.reading import Request
 from consistencia_assets.store import work
 from consistencia_assets_tests.compare.test_declared import HEALTHY, KEY, declare, fill, payment, run
@@ -188,6 +190,19 @@ def test_values_can_be_kept_off_the_terminal_and_out_of_the_tables(world):
     assert "s3cr3t" not in one_error(world.cli("run", "payments"))
     assert all("status" in result.stdout and "s3cr3t" not in result.stdout + result.stderr for result in results)
     assert "s3cr3t" not in str([world.table(name) for name in world.hand.tables("report")])
+
+
+def test_values_stay_hidden_when_verify_fails_on_a_row_that_is_no_gap(world):
+    """A gap's row has gone, so the whole source is counted, to see whether it is being loaded again."""
+    fill(world, "a", *HEALTHY, payment(1))
+    fill(world, "b", *HEALTHY)
+    declare(world, "show_values: false")
+    world.run("payments")
+    fill(world, "a", *HEALTHY)
+    fault = SystemFault("warehouse", f"It failed on {foreign('s3cr3t')}.")
+    with patch.object(SideRows, "count", side_effect=fault), pytest.raises(SystemFault) as raised:
+        world.verify()
+    assert "s3cr3t" not in whole_text(raised.value)
 
 
 @pytest.mark.parametrize(
