@@ -1,13 +1,18 @@
 """An all-clear covers everything that was asked for, or says what it left out."""
 
 import json
+from dataclasses import replace
 from unittest.mock import patch
 
 import dagster as dg
 import pytest
 
+from consistencia_assets.compare import life_cycle
 from consistencia_assets.compare.layer import gaps_of
-from consistencia_assets.core.errors import InvalidFindings
+from consistencia_assets.compare.side_rows import SideRows
+from consistencia_assets.core.errors import InvalidFindings, SystemFault, whole_text
+from consistencia_assets.core.foreign import foreign
+from consistencia_assets.core.reading import Request
 from consistencia_assets.store import work
 from consistencia_assets_tests.compare.test_declared import HEALTHY, KEY, declare, fill, payment, run
 from consistencia_assets_tests.support.world import DAY, HOUR, MINUTE, NOW, one_error
@@ -93,6 +98,21 @@ def test_a_busy_row_stays_pending_only_while_its_copy_follows_it(world):
     assert [gap["clave"] for gap in world.gaps()] == ["2"]
 
 
+def test_rows_that_the_source_lost_between_the_two_looks_do_not_count_as_judged(world):
+    declare(world)
+    fill(world, "a", *HEALTHY)
+    fill(world, "b")
+
+    def empty_the_source(step, *_):
+        if step.startswith("Looking again"):
+            world.hand.execute("DELETE FROM syntage.a WHERE TRUE")
+
+    layer, systems = world.project.named("payments"), replace(world.systems(), progress=empty_the_source)
+    reading = layer.open_reading("r", Request(), systems.settings)
+    tally = life_cycle.run(layer, layer.work(systems, reading), reading).findings.counts.coverage.rows["source"]
+    assert (tally.judged, tally.set_aside) == (0, {"changed_during_run": 10})
+
+
 @pytest.mark.parametrize("copied", ["paid", "void"])
 def test_latest_events_that_tie_and_differ_are_duplicated(world, copied):
     declare(world, source="latest_by: updated_at")
@@ -170,6 +190,19 @@ def test_values_can_be_kept_off_the_terminal_and_out_of_the_tables(world):
     assert "s3cr3t" not in one_error(world.cli("run", "payments"))
     assert all("status" in result.stdout and "s3cr3t" not in result.stdout + result.stderr for result in results)
     assert "s3cr3t" not in str([world.table(name) for name in world.hand.tables("report")])
+
+
+def test_values_stay_hidden_when_verify_fails_on_a_row_that_is_no_gap(world):
+    """A gap's row has gone, so the whole source is counted, to see whether it is being loaded again."""
+    fill(world, "a", *HEALTHY, payment(1))
+    fill(world, "b", *HEALTHY)
+    declare(world, "show_values: false")
+    world.run("payments")
+    fill(world, "a", *HEALTHY)
+    fault = SystemFault("warehouse", f"It failed on {foreign('s3cr3t')}.")
+    with patch.object(SideRows, "count", side_effect=fault), pytest.raises(SystemFault) as raised:
+        world.verify()
+    assert "s3cr3t" not in whole_text(raised.value)
 
 
 @pytest.mark.parametrize(
