@@ -13,6 +13,7 @@ from consistencia_assets.cli.watching import configured, watched_systems
 from consistencia_assets.compare.declared import DeclaredLayer
 from consistencia_assets.compare.investigate import GAP_VALUES, gather_gaps
 from consistencia_assets.compare.layer import require_a_run
+from consistencia_assets.compare.life_cycle import current_findings
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.times import MEXICO_CITY, parse_end, parse_time, show
@@ -119,9 +120,11 @@ def _investigate_comparisons(
         print_table("Gaps", work.rows("compare/gaps_by_kind.sql"), _SHOWN)
         print_table("The oldest", work.rows("compare/oldest_gaps.sql"), _SHOWN)
         for layer in layers:
+            if current_findings(layer, systems, None) == "failed":
+                say(f"The last run of {layer.name} failed, so newer faults are not known. `status` says why.", "yellow")
             if run := layer.latest_run(systems, current=True):
                 counts = layer.stored_findings(systems, run).counts
-                say(f"The last current run of {layer.name} looked for differences {counts.extent}.")
+                say(f"The run of {layer.name} at {show(run['run_at'])} looked for differences {counts.extent}.")
                 for sentence in counts.coverage.sentences() if counts.coverage else ():
                     say(sentence)
         if out:

@@ -7,6 +7,7 @@ from consistencia_assets.compare.layer import gaps_of
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.errors import SystemFault, whole_text
 from consistencia_assets.core.foreign import SEE_STATUS
+from consistencia_assets.core.text import counted
 from consistencia_assets.core.times import show
 from consistencia_assets.invoices.items.rotating import RotatingItems
 from consistencia_assets.monitoring.dashboards import follow_the_clock
@@ -39,6 +40,9 @@ def status_command(as_json: bool) -> int:
         print_table("Sources", [{"source": name, **source} for name, source in sources.items()])
         print_table("Acknowledged", acknowledged, 50)
         print_table("Not checked, since they are too large for max_requests in consistencia.yaml", too_large, 50)
+    for one in health.layers:
+        if keyless := one.summary.get("no_key"):
+            note(f"{one.layer.name} has {counted(keyless, 'row')} with no key. That is a finding, but opens no gap.")
     for text in whole_texts:
         note(settings.redact(text))
     if doubt:

@@ -49,7 +49,7 @@ def coverage_of(source: SideRows, target: SideRows, outcomes: Outcomes, unread: 
         rows={side: outcomes.tally(side).with_unread(left_out.rows) for side, left_out in unread.items()},
         columns=columns,
         scope=_scope(source, target),
-        notes=[*(note for left_out in unread.values() for note in left_out.notes), *_not_looked_for(source, target)],
+        notes=[*(note for left_out in unread.values() for note in left_out.notes), *_notes(source, target)],
     )
     coverage.require_valid()
     return coverage
@@ -66,6 +66,12 @@ def _scope(source: SideRows, target: SideRows) -> str | None:
     return " ".join(["rows", *limits]) if limits else None
 
 
-def _not_looked_for(source: SideRows, target: SideRows) -> Iterator[str]:
+def _notes(source: SideRows, target: SideRows) -> Iterator[str]:
+    for side in (source, target):
+        for name in side.ordered_by_text:
+            yield (
+                f"In the {side.name}, {name} is text, so `latest_by` takes its numbers as the latest, then its times,"
+                " and orders the rest letter by letter."
+            )
     if source.scope.window and (source.may_repeat_a_key or target.may_repeat_a_key):
         yield "Where a key's rows in the window match, a second row of it at another date was not looked for."

@@ -120,6 +120,10 @@ def make_plan(systems: Systems, comparison: Comparison) -> Plan:
     every_column = [field for field in source.fields if not field.only_if_named]
     chosen = list(dict(named)) if is_narrowed else every_column
     values = [field for field in chosen if field not in (*keys, *ignored)]
+    if idle := [
+        one.name for field, one in pairings.items() if one.tolerance and field not in (*chosen, *keys, *ignored)
+    ]:
+        raise Refused(f"{idle[0]} has a tolerance, but `columns` leaves it out. Add it there, or remove the tolerance.")
     if len(keys) + len(values) > MOST_COLUMNS:
         raise Refused(f"{source.side.label} has over {MOST_COLUMNS:,} columns to compare. Name fewer.")
 

@@ -17,6 +17,7 @@ ROW_REASONS = {
     "pending": "that changed too recently to be judged (pending)",
     "changed_during_run": "that appeared, went or left the window during the run",
     "superseded": "replaced by a later or an equal event of the same key",
+    "unordered": "with NULL in `latest_by`, taken to be older than the key's other events",
     "outside_window": "whose key's latest event is outside the window",
     "above_header": "above the header",
     "empty": "with no value in any declared column",

@@ -29,6 +29,7 @@ UNSETTLED = Schema(
         *DIFFERENCES.columns[:3],
         Column("fingerprint", "STRING", "A hash of the key, the fault and the copy's value.", required=True),
         Column("pending_since", "TIMESTAMP", "`run_at` of the first of the runs in a row that found it.", True),
+        Column("unmatched_since", "TIMESTAMP", "Likewise, of the runs that found any fault of the key.", True),
     ),
 )
 # At a time. A join of many rows of hundreds of columns would not fit in DuckDB's memory.

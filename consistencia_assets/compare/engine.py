@@ -1,7 +1,7 @@
 """Compares two sides, key by key, inside the warehouse."""
 
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import pyarrow as pa
 
@@ -27,6 +27,8 @@ from consistencia_assets.store.published import as_declared
 from consistencia_assets.store.work import Sql, WorkArea
 
 CHECKSUMS_FROM_ROWS, ROWS_PER_BUCKET = 500_000, 200
+# A busy row's copy may be behind at run after run, with another value each time. After this long, that is a finding.
+_LONGEST_PENDING = timedelta(days=7)
 
 
 @dataclass(frozen=True)
@@ -140,7 +142,11 @@ class Engine:
             )
             known = "(SELECT clave FROM {gaps} WHERE tipo = 'faltante')" if gaps else "(SELECT '' AS clave LIMIT 0)"
             names = {"known_missing": Sql(known, {"gaps": gaps} if gaps else {})}
-            pending = Sql("{compare/pending_keys.sql}", names, {"settled_before": scope.now - scope.settle})
+            limits = {
+                "settled_before": scope.now - scope.settle,
+                "unmatched_too_long_before": scope.now - max(scope.settle, _LONGEST_PENDING),
+            }
+            pending = Sql("{compare/pending_keys.sql}", names, limits)
         return list_findings(work.naming(pending_keys=pending).given(is_composite=len(plan.keys) > 1))
 
     def _unlike_buckets(self, source: Sql, target: Sql, rows: int) -> Sql:

@@ -8,11 +8,11 @@ WITH looked AS (
             WHEN 'duplicado' THEN source_rows = 1 AND target_rows = 1
             ELSE source_rows = 1 AND (target_rows = 1 OR (@older_copies AND target_rows > 1)) AND differing.differs IS NULL
         END AS is_mended,
+        -- Deleting every copy of a doubled row is no repair, so only the source's lacking it can close that gap.
         CASE
             WHEN gap.tipo = 'excedente' THEN IF(target_rows = 0, 'target', NULL)
             WHEN gap.tipo = 'duplicado' AND GREATEST(source_rows, target_rows) > 1 THEN NULL
             WHEN source_rows = 0 THEN 'source'
-            WHEN gap.tipo = 'duplicado' AND target_rows = 0 THEN 'target'
         END AS absent_from
     FROM {gaps} AS gap
     JOIN {verdicts} AS verdict USING ({key})

@@ -4,7 +4,7 @@ A side comes as a query with the key's columns and a `signature`, a number that 
 verdicts it also has `in_window`, and `due`, which is false for a row that is too new to judge.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -59,23 +59,18 @@ class Matching:
         self.on(work).naming(source=source, target=target).build("compare/verdicts.sql")
 
     def look_at_gaps(
-        self,
-        work: WorkArea,
-        gaps: Sql,
-        is_whole: Callable[[Absent], bool],
-        differences: Sql | None = None,
-        sides: Sequence[str] = ("source", "target"),
+        self, work: WorkArea, gaps: Sql, is_whole: Callable[[Absent], bool], differences: Sql | None = None
     ) -> None:
         """From `verdicts`, fills `looks`. `gaps` has gap_id, tipo and the key's columns.
 
-        A key's absence closes a gap only if it is absent from one of the `sides`, and that side `is_whole`.
+        A key's absence closes a gap only if its side `is_whole`.
         """
         if not work.size("open_gaps"):
             work.load(LOOKS, [])
             return
         differing = differences or Sql("(SELECT {key} FROM {verdicts} WHERE is_unlike)")
         work = self.on(work).naming(gaps=gaps, differing=differing).given(older_copies=self.allows_older_copies)
-        work.given(trusted=list(sides)).build("compare/looks.sql")
+        work.given(trusted=["source", "target"]).build("compare/looks.sql")
         absent = [Absent(row["absent_from"], row["gaps"], row["since"]) for row in work.rows("compare/absent_gaps.sql")]
         if doubted := [one for one in absent if not is_whole(one)]:
             for one in doubted:

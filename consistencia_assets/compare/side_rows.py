@@ -11,7 +11,7 @@ from consistencia_assets.compare.comparison import Plan, Roles
 from consistencia_assets.compare.coverage import SideName
 from consistencia_assets.compare.scans import DatedRows
 from consistencia_assets.compare.values import Rule, instant, signed
-from consistencia_assets.core.window import Window
+from consistencia_assets.core.window import ALL_TIME, Window
 from consistencia_assets.sides.side import Field, Kind, Selected, Selection, Side, StreamedSide
 from consistencia_assets.sides.warehouse import WarehouseTable
 from consistencia_assets.store.work import Sql, WorkArea
@@ -31,10 +31,10 @@ class Scope:
     settle: timedelta = timedelta(0)
 
     @property
-    def changed(self) -> Window | None:
-        """When a row must have changed to be in the window. A busy row has always changed after the run began."""
+    def times(self) -> Window | None:
+        """The times that put a row in the window. Today's has no end, or no run would reach a mistyped year."""
         if self.window and self.window.end >= self.now:
-            return Window(self.window.lower, self.window.end + _LATEST_CHANGE_AHEAD)
+            return Window(self.window.lower, ALL_TIME.end)
         return self.window
 
 
@@ -62,8 +62,8 @@ class SideRows:
 
     def read(self, work: WorkArea) -> FirstRead:
         given = self.side.read(work, f"{self.name}_read", self._selection)
-        rows, window = self._formed(given), self.scope.window
-        if not (window and self._selection.windows):
+        rows, window = self._formed(given), self.scope.times
+        if not (window and self._selection.window):
             return FirstRead(given, rows)
         if dated := self._dated(rows):
             if not self._roles.updated:
@@ -81,7 +81,9 @@ class SideRows:
         if not (size := len(self._order(self._roles.latest_by))):
             return Sql("(SELECT *, CAST(NULL AS STRING) AS set_aside FROM {rows})", {"rows": rows})
         latest_first = Sql(", ".join(f"o{n} DESC" for n in range(size)))
-        return Sql("{compare/events.sql}", {"events": rows, "latest_first": latest_first})
+        # The last term of a column's order is the column as it was read.
+        first_column = Sql(f"o{len(self._order(self._roles.latest_by[:1])) - 1}")
+        return Sql("{compare/events.sql}", {"events": rows, "latest_first": latest_first, "first_column": first_column})
 
     def count(self, work: WorkArea, read: FirstRead) -> int:
         """The rows that are compared."""
@@ -101,18 +103,23 @@ class SideRows:
 
     def look_up(self, work: WorkArea, keys: pa.Table | None, first_read: Sql | None) -> Sql:
         """The live rows of the keys in `sought`, at any date."""
-        selection = replace(self._selection, windows=())
+        selection = replace(self._selection, window=None)
         rows = self._formed(self.side.look_up(work, f"{self.name}_read_again", selection, keys, first_read))
-        if (dated := self._dated(rows)) and self.scope.window:
+        if (dated := self._dated(rows)) and self.scope.times:
             wanted = Sql("(SELECT k0 FROM {sought})")
-            rows = dated.at_any_date(work, f"{self.name}_beyond", self.scope.window, "k0", wanted)
+            rows = dated.at_any_date(work, f"{self.name}_beyond", self.scope.times, "k0", wanted)
         # Not a join, for which DuckDB may never finish the plan of a table with 1,000 columns.
         same = " AND ".join(f"keys.k{n} = side.k{n}" for n in range(len(self.plan.keys)))
         is_sought = f"EXISTS (SELECT 1 FROM {{sought}} AS keys WHERE {same})"
         sought = Sql(f"(SELECT * FROM {{rows}} AS side WHERE {is_sought})", {"rows": rows})
-        latest = "SELECT * FROM {rows} WHERE set_aside IS DISTINCT FROM 'superseded'"
+        latest = "SELECT * FROM {rows} WHERE set_aside IS NULL OR set_aside = 'outside_window'"
         work.naming(rows=self.signed(sought)).build_from(f"{self.name}_look", latest)
         return Sql(f"{{{self.name}_look}}")
+
+    @property
+    def ordered_by_text(self) -> list[str]:
+        """The columns of `latest_by` whose order is a guess, since they are neither numbers nor times."""
+        return [field.name for field in self._roles.latest_by if (field.spells or field.kind) == "text"]
 
     @property
     def may_repeat_a_key(self) -> bool:
@@ -133,13 +140,12 @@ class SideRows:
         keys = [Selected(self._field(rule), "text" if rule.kind == "decimal" else rule.kind) for rule in self.plan.keys]
         others = [Selected(self._field(rule), rule.kind) for rule in self.plan.values]
         others += [_as_time(field) for field in (roles.dated_by, roles.updated) if field]
-        others += [_as_itself(field) for field in (*roles.latest_by, roles.group_by) if field]
+        others += [*map(_for_ordering, roles.latest_by), *([_as_itself(roles.group_by)] if roles.group_by else [])]
         columns = (*keys, *(one for one in dict.fromkeys(others) if one not in keys))
         dated_by = columns.index(_as_time(roles.dated_by)) if roles.dated_by else None
-        spans = ((roles.dated_by, self.scope.window), (roles.updated, self.scope.changed))
-        windows = tuple((columns.index(_as_time(field)), window) for field, window in spans if field and window)
+        times = tuple(columns.index(_as_time(field)) for field in (roles.dated_by, roles.updated) if field)
         # A key's latest event may be dated outside the window, so a log is read whole.
-        return Selection(columns, len(keys), dated_by, windows if roles.dated_by and not roles.latest_by else ())
+        return Selection(columns, len(keys), dated_by, None if roles.latest_by else self.scope.times, times)
 
     def _column(self, selected: Selected) -> str:
         return f"c{self._selection.columns.index(selected)}"
@@ -157,15 +163,14 @@ class SideRows:
         }
         parameters: dict[str, datetime] = {}
         updated = roles.updated and instant(roles.updated, self._column(_as_time(roles.updated)))
-        if roles.dated_by and scope.window:
+        if roles.dated_by and (times := scope.times):
             dated = columns["dated"] = instant(roles.dated_by, self._column(_as_time(roles.dated_by)))
+            within = "{0} >= @window_lower AND {0} < @window_end" if times.has_end else "{0} >= @window_lower"
             # A row with no date is in every window.
-            columns["in_window"] = f"COALESCE({dated} >= @window_lower AND {dated} < @window_end, TRUE)"
+            columns["in_window"] = f"COALESCE({within.format(dated)}, TRUE)"
+            columns["in_window"] += f" OR COALESCE({within.format(updated)}, FALSE)" if updated else ""
             columns |= {"bare_date": "bare_date"} if self._date_type else {}
-            parameters |= {"window_lower": scope.window.lower, "window_end": scope.window.end}
-            if updated and scope.changed:
-                columns["in_window"] += f" OR COALESCE({updated} >= @window_lower AND {updated} < @changed_to, FALSE)"
-                parameters["changed_to"] = scope.changed.end
+            parameters |= {"window_lower": times.lower, "window_end": times.end}
         # A copy may stamp each row whenever it is rebuilt, so only the source says that a row is too new to judge.
         if updated and scope.settle and self.name == "source":
             columns["due"] = f"COALESCE({updated} NOT BETWEEN @settling_from AND @settling_to, TRUE)"
@@ -177,11 +182,10 @@ class SideRows:
         """What is read as text must still sort as the number or the time that it is."""
         order = []
         for field in fields:
-            selected = _as_itself(field)
-            column = self._column(selected)
-            if selected.compared_as == "decimal":
+            column, kind = self._column(_for_ordering(field)), field.spells or field.kind
+            if kind in ("decimal", "text"):
                 order += [f"SAFE_CAST({column} AS FLOAT64)", f"SAFE_CAST({column} AS NUMERIC)"]
-            elif selected.compared_as == "timestamp":
+            if kind in ("timestamp", "text"):
                 order.append(instant(field, column))
             order.append(column)
         return order
@@ -200,6 +204,15 @@ class SideRows:
 
 def _as_time(field: Field) -> Selected:
     return Selected(field, "timestamp")
+
+
+def _for_ordering(field: Field) -> Selected:
+    """One cell that is no time, such as `n/a`, must not make the others sort as text."""
+    return (
+        _as_time(field)
+        if field.is_cell and field.spells == "text" and not field.has_leading_zeros
+        else _as_itself(field)
+    )
 
 
 def _as_itself(field: Field) -> Selected:

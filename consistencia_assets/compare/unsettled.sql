@@ -10,8 +10,14 @@ WITH faults AS (
     FROM (SELECT {record_key} AS record_key, kind, column_name, found FROM {compare/faults.sql} WHERE NOT due)
 )
 
-SELECT record_key, kind, column_name, fingerprint, LEAST(COALESCE(earlier.since, @now), @now) AS pending_since
+SELECT
+    record_key, kind, column_name, fingerprint,
+    LEAST(COALESCE(earlier.since, @now), @now) AS pending_since,
+    LEAST(COALESCE(of_key.since, @now), @now) AS unmatched_since
 FROM faults
 LEFT JOIN (
     SELECT fingerprint, MIN(pending_since) AS since FROM {earlier_unsettled} GROUP BY fingerprint
 ) AS earlier USING (fingerprint)
+LEFT JOIN (
+    SELECT record_key, MIN(unmatched_since) AS since FROM {earlier_unsettled} GROUP BY record_key
+) AS of_key USING (record_key)

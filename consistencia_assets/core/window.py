@@ -16,6 +16,11 @@ class Window:
     def __contains__(self, moment: datetime) -> bool:
         return self.lower <= moment < self.end
 
+    @property
+    def has_end(self) -> bool:
+        """If not, it also holds the times that no calendar has, such as `infinity`."""
+        return self.end < ALL_TIME.end
+
     def __str__(self) -> str:
         return f"{show(self.lower)} to {show(self.end)}"
 

@@ -240,7 +240,8 @@ def _matcher(query: Json) -> Callable[[_Document], bool]:
         return lambda document: document.id in ids
     [(name, test)] = clause.items()
     if kind == "range":
-        return lambda document: any(test["gte"] <= at < test["lt"] for at in document.doc_values.get(name, ()))
+        lower, end = test["gte"], test.get("lt", float("inf"))
+        return lambda document: any(lower <= at < end for at in document.doc_values.get(name, ()))
     terms = set(test)
     return lambda document: not terms.isdisjoint(document.doc_values.get(name, ()))
 

@@ -128,9 +128,7 @@ class Log:
 
     def look_at_gaps(self, work: WorkArea, reading: Reading, layer: Layer, counted: str, wrong: Sql) -> None:
         """For a layer whose source the log is. `counted` is its summary's count of the log."""
-        is_whole = partial(_is_whole, work, reading, layer, counted)
-        # Removing every copy of a duplicate is no repair, and outside the window no run would find the id missing.
-        self.matching.look_at_gaps(work, Sql("{open_gaps}"), is_whole, wrong, sides=["source"])
+        self.matching.look_at_gaps(work, Sql("{open_gaps}"), partial(_is_whole, work, reading, layer, counted), wrong)
 
     @property
     def _comparable(self) -> str:

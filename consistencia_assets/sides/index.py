@@ -162,14 +162,17 @@ class _Reading:
 
     def in_window(self) -> Iterator[Json]:
         """Nothing, unless the server can search each of the window's columns as a date."""
+        if not (window := self.selection.window):
+            return
+        bounds = {"gte": epoch_millis(window.lower)}
+        # A day more, since a time may count as its day or as its whole second.
+        bounds |= {"lt": epoch_millis(window.end) + 86_400_000} if window.has_end else {}
         wanted: list[Json] = []
-        for position, window in self.selection.windows:
+        for position in self.selection.times:
             column, field = self.columns[position], self.selection.columns[position].field
             is_a_date = column and column.mapping.get("type") in DATES and field.kind in ("timestamp", "date")
             if not (column and is_a_date and column.is_searchable):
                 return
-            # A day more, since a time may count as its day or as its whole second.
-            bounds = {"gte": epoch_millis(window.lower), "lt": epoch_millis(window.end) + 86_400_000}
             wanted.append({"range": {column.path: {**bounds, "format": "epoch_millis"}}})
             if position == self.selection.dated_by:
                 wanted.append({"bool": {"must_not": [{"exists": {"field": column.path}}]}})

@@ -127,17 +127,13 @@ def _read(column: Attribute) -> str:
 
 def _in_window(selection: Selection, columns: Sequence[Attribute]) -> Iterator[str]:
     """With its end, since against a date a bound loses its time of day."""
-    spans = [(columns[position], window) for position, window in selection.windows]
-    if (
-        selection.dated_by is None
-        or not spans
-        or any(_field(one).kind not in ("timestamp", "date") for one, _ in spans)
-    ):
+    window, times = selection.window, [columns[position] for position in selection.times]
+    if not window or selection.dated_by is None or any(_field(one).kind not in ("timestamp", "date") for one in times):
         return
+    lower, end = (literal(str(one.astimezone(UTC))) for one in (window.lower, window.end))
+    within = f"BETWEEN {lower} AND {end}" if window.has_end else f">= {lower}"
     conditions = [f"{identifier(columns[selection.dated_by].name)} IS NULL"]
-    for column, window in spans:
-        lower, end = (literal(str(one.astimezone(UTC))) for one in (window.lower, window.end))
-        conditions.append(f"{identifier(column.name)} BETWEEN {lower} AND {end}")
+    conditions += [f"{identifier(column.name)} {within}" for column in times]
     yield f"({' OR '.join(conditions)})"
 
 

@@ -81,8 +81,9 @@ class Selection:
     key_size: int
     # The position of the column that the window is on.
     dated_by: int | None = None
-    # By a column's position. If there are any, a row may be left out where it has a date, and none of these holds it.
-    windows: tuple[tuple[int, Window], ...] = ()
+    # A row that has a date may be left out, unless this holds its time in one of the columns `times`.
+    window: Window | None = None
+    times: tuple[int, ...] = ()
 
     @property
     def schema(self) -> Schema:

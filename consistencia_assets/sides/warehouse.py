@@ -106,4 +106,6 @@ def _field(column: Column) -> Field:
     kinds = (kind for pattern, kind in _KINDS.items() if re.fullmatch(pattern, column.native_type, re.DOTALL))
     # DuckDB's TIMESTAMP has no zone, and BigQuery's has one.
     type_name = column.type if column.type == "DATETIME" else column.native_type
+    # An enum that was made from a column has that column's values in its name.
+    type_name = re.sub(r"ENUM\((?:'(?:[^']|'')*'(?:, )?)*\)", "ENUM", type_name)
     return Field(column.spelt, next(kinds, "other"), type_name, _DIGITS.get(column.native_type, 6))

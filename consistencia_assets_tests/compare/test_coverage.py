@@ -177,6 +177,8 @@ def test_a_tolerance_and_another_name_leave_no_column_out(world):
     assert (counts.by_column, counts.extent) == ({"amount": 1, "shop": 1}, "in all 5 columns")
     declare(world, "tolerance: {amount: 0.01}, columns: {amount: {tolerance: 1}}")
     assert "or two tolerances" in one_error(world.cli("run", "payments"))
+    declare(world, "tolerance: {amount: 0.01}, columns: [shop]")
+    assert "`columns` leaves it out" in one_error(world.cli("run", "payments"))
 
 
 def test_values_can_be_kept_off_the_terminal_and_out_of_the_tables(world):
@@ -245,3 +247,48 @@ def test_a_layer_whose_last_run_failed_is_not_well_and_verify_leaves_its_checks_
         instance=world.instance(), asset_selection=[health]
     ).get_asset_materialization_events()
     assert "The last run of payments failed" in shown.materialization.metadata["1. Result"].value
+    assert "The last run of payments failed" in world.cli("investigate").stdout
+
+
+def test_a_wrong_or_doubled_row_that_one_side_then_loses_is_a_new_gap_whatever_was_acknowledged(world):
+    declare(world)
+    fill(world, "a", *HEALTHY, payment(1), payment(2), payment(3))
+    fill(world, "b", *HEALTHY, payment(1), payment(1), payment(2, amount=0), payment(3, amount=0))
+    world.run("payments")
+    assert world.cli("ack", "--layer", "payments", "--reason", "known").returncode == 0
+    fill(world, "a", *HEALTHY, payment(1), payment(2))
+    fill(world, "b", *HEALTHY, payment(3, amount=0))
+    world.now += HOUR
+    assert world.verify().open_gaps == 3
+    new = [(gap["clave"], gap["tipo"]) for gap in world.gaps() if gap["estado"] == "abierto"]
+    assert sorted(new) == [("1", "faltante"), ("2", "faltante"), ("3", "excedente")]
+
+
+def test_a_busy_row_that_is_wrong_in_another_way_each_time_is_judged_after_a_week(world):
+    declare(world, f"{SETTLE}, columns: [amount]")
+    for junk, expected in [(1, "pending"), (2, "pending"), (3, "different")]:
+        fill(world, "a", *HEALTHY, payment(1, updated_at=world.now - MINUTE))
+        fill(world, "b", *HEALTHY, payment(1, amount=junk))
+        assert some(world.run("payments")) == {expected: 1}
+        world.now += 4 * DAY
+
+
+@pytest.mark.parametrize(("older", "later"), [("9", "10"), ("30/06/2026", "01/07/2026")])
+def test_events_that_are_ordered_by_text_are_ordered_by_what_it_spells(world, older, later):
+    source = "{file: a.csv, latest_by: at}"
+    world.declare(f"comparisons: {{payments: {{source: {source}, target: {{file: b.csv}}, key: id, ignore: at}}}}")
+    (world.folder / "a.csv").write_text(f"id,v,at\n1,old,{older}\n1,new,{later}\n2,x,n/a\n3,x,\n3,y,{older}\n")
+    (world.folder / "b.csv").write_text("id,v\n1,old\n2,x\n3,y\n")
+    outcome = world.run("payments")
+    coverage = outcome.findings.counts.coverage
+    assert (some(outcome), coverage.rows["source"].set_aside) == ({"different": 1}, {"superseded": 1, "unordered": 1})
+    assert "at is text" in coverage.notes[0]
+
+
+def test_a_changed_type_is_shown_without_the_values_of_an_enum(world):
+    world.hand.execute("CREATE TABLE syntage.a AS SELECT 1 AS id, 'ok' AS v")
+    world.hand.execute("CREATE TABLE syntage.b AS SELECT 1 AS id, 'ok'::ENUM('ok', 'it''s (s3cr3t)') AS v")
+    declare(world)
+    assert list(world.run("payments").findings.counts.coverage.sentences()) == [
+        "The type differs: v (VARCHAR to ENUM)."
+    ]

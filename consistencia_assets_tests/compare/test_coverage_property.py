@@ -35,7 +35,7 @@ class Story:
 
     def new_row(self, number):
         now, rng = self.world.now, self.rng
-        created = rng.choice([None, now - DAY, now - DAY, now - 99 * DAY])
+        created = rng.choice([None, now - DAY, now + 99 * DAY, now - 99 * DAY])
         updated = rng.choice([None, now - 3 * DAY, now - 99 * DAY])
         return {"id": number, "amount": 1, "note": "a", "created": created, "updated": updated, "version": 1}
 

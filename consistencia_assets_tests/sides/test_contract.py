@@ -227,11 +227,11 @@ def test_where_the_window_and_a_composite_key_hold_at_both_looks(world, place, s
     assert found == [('["ab","c"]', "missing"), ('["moved","p"]', "sold")]
 
 
-def test_a_row_with_no_date_is_in_every_window(world, sides):
-    day = timedelta(days=1)
-    side, table = sides([row("dated"), row("undated", sold=None), row("old", sold=NOON - day)], [row("dated")])
-    counts, found = compare(world, side, table, window=Window(NOON, NOON + day), window_column="sold")
-    assert (found, counts.coverage.rows["source"].read) == ([("undated", "missing")], 2)
+def test_todays_window_has_the_rows_with_no_date_and_those_of_the_future(world, sides):
+    dates = {"dated": NOON, "undated": None, "old": NOON - timedelta(days=1), "future": NOON.replace(year=2062)}
+    side, table = sides([row(key, sold=date) for key, date in dates.items()], [row("dated")])
+    counts, found = compare(world, side, table, window=Window(NOON, world.now), window_column="sold")
+    assert (found, counts.coverage.rows["source"].read) == ([("future", "missing"), ("undated", "missing")], 3)
 
 
 @pytest.mark.parametrize("kind", LIVE)

@@ -186,7 +186,7 @@ def test_the_window_is_left_to_the_server(world, cluster):
     changed = {"id": 1, "at": "2020-01-01", "changed": "2026-07-02"}
     side = index(cluster, [*dated, {"id": 0}, changed], {"at": "date", "changed": "date"})
     window = Window(datetime(2026, 7, 1, tzinfo=UTC), datetime(2026, 7, 9, tzinfo=UTC))
-    selection = selecting(world, side, "id,at,at,changed", dated_by=1, windows=((1, window), (3, window)))
+    selection = selecting(world, side, "id,at,at,changed", dated_by=1, window=window, times=(1, 3))
     assert sorted(row[0] for row in read(world, side, selection)) == ["0", "1", "7"]
 
 

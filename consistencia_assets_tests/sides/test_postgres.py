@@ -202,7 +202,7 @@ def test_the_window_is_left_to_the_server(world, shop, type_name):
     shop.execute(f"CREATE TABLE orders (id int, at {type_name})")
     for row in enumerate([None, "2026-06-30 00:00Z", "2026-07-01 00:00Z", "2026-07-02 00:30Z", "2026-07-03 00:00Z"]):
         shop.execute("INSERT INTO orders VALUES %s", [row])
-    selection = selecting(world, ORDERS, dated_by=1, windows=((1, Window(at(2026, 7, 1), at(2026, 7, 2, 1))),))
+    selection = selecting(world, ORDERS, dated_by=1, window=Window(at(2026, 7, 1), at(2026, 7, 2, 1)), times=(1,))
     assert [row[0] for row in read(world, ORDERS, selection)] == [0, 2, 3]
 
 
@@ -212,7 +212,7 @@ def test_the_server_also_gives_the_old_rows_that_changed_in_the_window(world, sh
         " FROM generate_series(-1, 1) AS n"
     )
     window = Window(at(2026, 7, 1), at(2026, 7, 1, 12))
-    selection = selecting(world, ORDERS, dated_by=1, windows=((1, window), (2, window)))
+    selection = selecting(world, ORDERS, dated_by=1, window=window, times=(1, 2))
     assert [row[0] for row in read(world, ORDERS, selection)] == [0]
 
 
