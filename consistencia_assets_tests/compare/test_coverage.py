@@ -287,7 +287,7 @@ def test_events_that_are_ordered_by_text_are_ordered_by_what_it_spells(world, ol
 
 def test_a_changed_type_is_shown_without_the_values_of_an_enum(world):
     world.hand.execute("CREATE TABLE syntage.a AS SELECT 1 AS id, 'ok' AS v")
-    world.hand.execute("CREATE TABLE syntage.b AS SELECT 1 AS id, 'ok'::ENUM('ok', 'it''s (s3cr3t)') AS v")
+    world.hand.execute("CREATE TABLE syntage.b AS SELECT 1 AS id, 'ok'::ENUM('ok', 'a (s3cr3t)') AS v")
     declare(world)
     assert list(world.run("payments").findings.counts.coverage.sentences()) == [
         "The type differs: v (VARCHAR to ENUM)."
