@@ -182,6 +182,8 @@ def _column_coverage(
 ) -> ColumnCoverage:
     """`left_out` has, for each column of the source that is not compared, the reason and its name in the target."""
     rules = [*keys, *values]
+    # Any other key stays as it is written, whatever the type on the other side.
+    inexact = [*(rule for rule in keys if rule.kind == "timestamp"), *values]
     ours = {field: reason for field, (reason, _) in left_out.items()}
     by_name = {_folded(name): reason for reason, name in left_out.values()}
     paired = {rule.target for rule in rules}
@@ -206,7 +208,7 @@ def _column_coverage(
         },
         compared=[rule.source.name for rule in rules],
         not_compared=not_compared,
-        compared_as={rule.source.name: rule.compared_as for rule in values if rule.compared_as},
+        compared_as={rule.source.name: rule.compared_as for rule in inexact if rule.compared_as},
         type_changes=[
             TypeChange(column=rule.source.name, source=rule.source.type_name, target=rule.target.type_name)
             for rule in rules
