@@ -20,6 +20,7 @@ _OUR_PHRASES = re.compile(
     r"HTTP \d{3}\b|No reply|The reply is not (JSON|a collection)|The cursor repeats|The date filter was ignored"
     r"|A link leads to another host|Listed [\d,]+ of a total of [\d,]+|There is no total, and no two listings agree"
     r"|The listing is empty|too many to confirm|The run has made as many requests as `max_requests` allows"
+    r"|The listing lacks [\w-]{1,64}, which a look-up finds in the window"
 )
 
 SEE_STATUS = "The command consistencia status shows the whole text."

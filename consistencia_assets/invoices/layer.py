@@ -148,14 +148,14 @@ class InvoiceLayer(Layer):
             }
         if self.report.has_values:
             summary |= next(work.read("compared"))
-        summary |= self.complete_summary(work, summary, detail)
-        summary["sin_clave"], *_ = work.together(
-            lambda: gather_uncomparable(work, self.uncomparable),
-            lambda: self._gather_sighted(work),
-            lambda: work.load_rows(self.report.finding_schema("detail"), detail),
+        own, without_a_key = work.together(
+            lambda: self.complete_summary(work, summary, detail), lambda: gather_uncomparable(work, self.uncomparable)
         )
+        summary |= {**own, "sin_clave": without_a_key}
         work.together(
             lambda: set_aside(work, self.uncomparable),
+            lambda: self._gather_sighted(work),
+            lambda: work.load_rows(self.report.finding_schema("detail"), detail),
             lambda: work.load_rows(self.report.finding_schema("summary"), [summary]),
         )
 

@@ -43,7 +43,9 @@ def test_json_is_the_stored_summary_row_and_notes_go_elsewhere(world):
     )
     [stored] = world.table(SUMMARY)
     times = {name: stored[name].isoformat() for name in ("run_at", "window_lower", "window_end")}
-    assert json.loads(result.stdout) == {**stored, **times}
+    told = json.loads(result.stdout)
+    assert told.pop("coverage")["scope"].startswith("Covered: invoices issued from 2026-04-25")
+    assert told == {**stored, **times}
     assert (stored["mode"], stored["window_lower"]) == ("elk-backfill", WINDOW_LOWER)
     assert "clipped" in result.stderr
     assert "without a zone is Mexico City's" in result.stderr

@@ -57,7 +57,8 @@ def test_a_run_makes_its_tables_as_documented_and_scans_the_log_by_date(cloud):
     assert (work.default_table_expiration_ms, work.location) == (DAY_MS, client.get_table(settings.log_table).location)
     assert cloud.hand.tables(work.dataset_id) == []
     queries = "\n".join(map(query_of, seen))
-    assert queries.count(f"{settings.log_table}`") == queries.count("bare_date >= @scan_from AND") + 1 == 3
+    # Both looks read it by date. The one query that reads the keys of the other dates names it twice.
+    assert (queries.count(f"{settings.log_table}`"), queries.count("bare_date >= @scan_from0")) == (4, 2)
     assert "webhook_uuid" not in queries
     assert not [request for request in seen if "insertAll" in request.target]
 

@@ -213,7 +213,8 @@ def test_status_counts_the_runs_of_the_release(world):
     )
     # With BigQuery the command takes no set clock, so the runs' age would depend on the day of the test.
     if not world.settings.gcp_project_id:
-        assert (exit_code, [name for name, layer in told["layers"].items() if layer["stale"]]) == (1, [])
+        # The release's last run of transform failed.
+        assert (exit_code, [name for name, layer in told["layers"].items() if layer["stale"]]) == (2, [])
         world.now = LAST_DAY + 27 * HOUR
         exit_code, told = status()
         stale = {name for name, layer in told["layers"].items() if layer["stale"]}
