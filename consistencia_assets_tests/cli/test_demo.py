@@ -67,6 +67,7 @@ def launch(page, job, config):
     page.get_by_role("button", name="Launch Run").click()
 
 
+@pytest.mark.slow
 def test_a_newcomer_goes_from_the_red_layer_through_a_mistake_and_a_plan_to_its_repair(page):
     assert red(page) == {"source", "gaps", "monitoring"}
     page.goto("/assets/health?view=checks&checkDetail=no_open_gap")
@@ -109,6 +110,7 @@ def test_the_watermarks_are_fresh(demo):
     assert wait_until(lambda: states().count("HEALTHY") == 4, "the freshness daemon")
 
 
+@pytest.mark.slow
 def test_a_backfill_over_a_range_finishes_as_one_run(demo, page):
     page.goto("/locations/consistencia/asset-groups/ingestion")
     page.get_by_role("button", name="Materialize all").click()

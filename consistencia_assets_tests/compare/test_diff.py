@@ -11,6 +11,7 @@ from pathlib import Path
 import openpyxl
 import pytest
 
+from consistencia_assets_tests.support.files import some_findings
 from consistencia_assets_tests.support.world import one_error
 
 NONE = dict.fromkeys(("missing", "surplus", "different", "duplicated", "no_key"), 0)
@@ -28,7 +29,7 @@ def diff(world, *arguments):
     assert result.returncode in (0, 1), result.stderr
     found = json.loads(result.stdout)
     assert result.returncode == any(found[kind] for kind in NONE)
-    return {name: value for name, value in found.items() if value and name in (*NONE, "pending", "by_column")}
+    return some_findings(found)
 
 
 VALUES = [

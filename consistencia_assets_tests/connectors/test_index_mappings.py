@@ -109,7 +109,9 @@ def missing(world, **request):
     return sorted(found["uuid"].upper() for found in world.published(world.run(**request), "missing"))
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    "kind", [pytest.param(kind, marks=[pytest.mark.slow] if n % 3 else []) for n, kind in enumerate(KINDS)]
+)
 def test_every_kind_of_mapping_is_read_and_repaired_alike(bare, kind):
     mappings, spell = KINDS[kind]
     world = bare.world
@@ -437,6 +439,7 @@ def test_reindex_routes_and_names_a_document_as_its_index_does(real_indices, rou
         ("week_date||d MMM uuuu hh:mm:ss a xxx", "14 Jul 2026 10:05:00 AM +00:00"),
     ],
 )
+@pytest.mark.slow
 def test_reindex_writes_an_empty_index_in_its_mappings_format(real_indices, date_format, written):
     world, own = three_and_a_lost_one(real_indices), f"-{OTHER.lower()}"
     real_indices.create(own, mapping(times={**DATE, "format": date_format}))

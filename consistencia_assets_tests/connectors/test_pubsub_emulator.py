@@ -19,6 +19,7 @@ JAR = next(SDK.glob("platform/pubsub-emulator/lib/*.jar"), None)
 
 
 @pytest.mark.skipif(not (JAR and shutil.which("java")), reason="Google's Pub/Sub emulator is not installed")
+@pytest.mark.slow
 def test_messages_reach_a_subscriber_only_once_the_subscription_exists(tmp_path):
     port, log = free_port(), tmp_path / "output"
     host = f"127.0.0.1:{port}"

@@ -19,6 +19,7 @@ from consistencia_assets.connectors.warehouse.interface import (
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.invoices.keys import BLANKS
 from consistencia_assets.store.work import expanded
+from consistencia_assets_tests.support.errors import raises_in_full
 from consistencia_assets_tests.support.world import NOW
 
 TYPES = ("STRING", "INT64", "FLOAT64", "BOOL", "TIMESTAMP")
@@ -98,7 +99,7 @@ def test_an_append_that_fails_in_the_middle_leaves_no_row(warehouse, table):
     warehouse.load(WORK, SCHEMA, [SCHEMA.batch(ROWS)])
     warehouse.create(table, SCHEMA)
     not_a_number = Query("bad", "SELECT CAST(a_string AS INT64) FROM {t}", {"t": WORK})
-    with pytest.raises(SystemFault, match=r"Could not convert|Bad int64"):
+    with raises_in_full(SystemFault, match=r"Could not convert|Bad int64"):
         warehouse.append(
             table.dataset, [Insert(table, SCHEMA.names, everything_in(WORK)), Insert(table, ["a_int64"], not_a_number)]
         )
@@ -122,7 +123,7 @@ def test_dropping_one_owners_work_spares_anothers(warehouse):
         warehouse.load(work, SCHEMA, [])
     warehouse.drop_work(WORK.owner)
     assert warehouse.rows(everything_in(other)) == []
-    with pytest.raises(SystemFault, match=r"is gone|Not found"):
+    with raises_in_full(SystemFault, match=r"is gone|Not found"):
         warehouse.rows(everything_in(WORK))
 
 
@@ -130,7 +131,7 @@ def test_a_dry_run_rejects_an_unknown_column(either_world, warehouse):
     log = {"log": Table.named(either_world.settings.log_table)}
     size = warehouse.dry_run(Query("good", "SELECT uuid FROM {log}", log))
     assert size == 0
-    with pytest.raises(SystemFault, match="folio"):
+    with raises_in_full(SystemFault, match="folio"):
         warehouse.dry_run(Query("bad", "SELECT folio FROM {log}", log))
 
 
@@ -159,7 +160,7 @@ def test_a_duckdb_file_that_another_program_holds_is_a_transient_fault(world):
     hold = f"import duckdb; held = duckdb.connect({str(world.hand.path)!r}); print(flush=True); input()"
     with subprocess.Popen([sys.executable, "-c", hold], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         holder.stdout.readline()
-        with pytest.raises(SystemFault, match="Could not set lock") as fault:
+        with raises_in_full(SystemFault, match="Could not set lock") as fault:
             world.run()
         holder.communicate(b"\n")
     assert fault.value.transient

@@ -57,6 +57,7 @@ def test_a_gap_goes_from_detection_to_repair_and_alerts_once_for_each_across_a_r
     assert not [file for file in world.folder.rglob("*") if file.is_file() and SECRET.encode() in file.read_bytes()]
 
 
+@pytest.mark.slow
 def test_a_week_of_commands_beside_a_daemon_with_another_home_gets_each_alert_once(tmp_path):
     with World(tmp_path, duckdb_path=tmp_path / "warehouse.duckdb", alert_min=2) as world:
         hook, instance = Webhook(world.with_healthy_invoices()), world.instance()
@@ -110,6 +111,7 @@ def test_ticks_beside_a_daemon_send_each_gap_once_and_alert_once(tmp_path, comma
         assert len(hook.titles) == len(set(hook.titles)) == 2
 
 
+@pytest.mark.slow
 def test_the_deployments_processes_share_their_history_in_postgresql(world, postgres_server):
     hook, home = Webhook(world), world.folder / "dagster"
     home.mkdir()

@@ -236,6 +236,7 @@ def test_a_mistake_in_a_feed_is_named(world, old, new, said):
         _ = world.project
 
 
+@pytest.mark.slow
 def test_the_daemon_runs_cycle_after_cycle_each_after_the_last_has_ended(world, shop):
     world.declare(DECLARED % "3s")
     world.now, instance = None, world.instance()

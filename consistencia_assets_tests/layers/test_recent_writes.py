@@ -276,7 +276,9 @@ def test_a_filter_on_updatedat_that_is_ignored_certifies_nothing(world):
         return world.syntage.answer(httpx.Request("GET", url, headers=request.headers))
 
     world.syntage_fault = ignoring
-    assert "filter was ignored: invoices came with another updatedAt" in world.run("source").findings.doubt
+    findings = world.run("source").findings
+    assert "filter was ignored" in findings.doubt
+    assert "invoices came with another updatedAt" in findings.not_compared[0]["error"]
 
 
 def test_a_client_that_a_complete_run_left_out_is_listed_from_the_last_run_that_compared_it(world):

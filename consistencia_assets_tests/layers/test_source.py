@@ -103,7 +103,7 @@ def test_acknowledging_a_client_that_still_fails_is_no_recovery(world):
     second = world.run("source").record
 
     def told(record):
-        return [change.headline for change in rules.findings(layer, record, said)]
+        return [change.headline for change in rules.findings(layer, record, said, 1000)]
 
     assert told(first) == ["source: 2 more RFCs could not be compared"]
     assert told(second) == ["source: every RFC can be compared again, except 1 acknowledged"]

@@ -66,7 +66,7 @@ def launch(world, job, config=None):
 
 
 def test_a_file_that_lost_its_header_and_a_cast_in_the_warehouse(world, hook):
-    (world.folder / "twice.csv").write_text(f"a,{DATA} 1,{DATA} 1\nb,x,y\n")
+    (world.folder / "twice.csv").write_text(f"id,{DATA} 1,{DATA} 1\nb,x,y\n")
     (world.folder / "near.csv").write_text(f"a,{DATA}x\nb,x\n")
     world.hand.create("raw.texts", "id STRING, n INT64")
     world.hand.insert("raw.texts", [{"id": DATA, "n": 1}])

@@ -133,6 +133,7 @@ def test_a_repair_that_fails_alerts_once_in_each_incident(world, hook):
     assert hook.bodies[0].endswith(ending)
 
 
+@pytest.mark.slow
 def test_two_runs_at_once_from_two_homes_lose_nothing_on_bigquery(tmp_path, bigquery_settings, monkeypatch):
     """The second begins later, and ends while the first is about to commit. So neither sees the other's rows."""
     append, first = BigQueryWarehouse.append, threading.current_thread()

@@ -13,6 +13,7 @@ import pytest
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.sides.files import File, delimited
 from consistencia_assets_tests.sides.comparing import findings
+from consistencia_assets_tests.support.errors import raises_in_full
 from consistencia_assets_tests.support.files import diff, read, write, write_book
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -49,7 +50,7 @@ def test_a_faulty_cell_or_a_repeated_name_stops_only_a_comparison_of_its_column(
     }.items():
         side = File(world.folder / name)
         assert findings(world, side, clean, ignore=("note",)) == findings(world, clean, side) == []
-        with pytest.raises(SystemFault, match=cause):
+        with raises_in_full(SystemFault, match=cause):
             findings(world, side, side)
 
 

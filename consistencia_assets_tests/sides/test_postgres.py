@@ -15,6 +15,7 @@ from consistencia_assets.sides.postgres import PostgresTable
 from consistencia_assets_tests.compare.test_diff import create
 from consistencia_assets_tests.sides.comparing import read, selecting
 from consistencia_assets_tests.support.errors import raises_in_full
+from consistencia_assets_tests.support.files import some_findings
 from consistencia_assets_tests.support.postgres import ADMINISTRATOR, PASSWORD
 from consistencia_assets_tests.support.servers import free_port, wait_until
 from consistencia_assets_tests.support.world import one_error
@@ -34,7 +35,7 @@ def diff(world, *arguments, **environment):
 
 def found(result):
     assert result.returncode in (0, 1), result.stderr
-    return {name: value for name, value in json.loads(result.stdout).items() if value and not name.endswith("_rows")}
+    return some_findings(json.loads(result.stdout))
 
 
 def at(*parts):

@@ -5,6 +5,7 @@ from zipfile import ZipFile
 
 import openpyxl
 
+from consistencia_assets.compare.differences import KINDS
 from consistencia_assets.sides.files import File
 from consistencia_assets.sides.side import Selected, Selection
 
@@ -60,4 +61,9 @@ def diff(world, source, target, *options):
     assert result.returncode in (0, 1), result.stderr
     found = json.loads(result.stdout)
     assert found["source_rows"]
-    return {name: value for name, value in found.items() if value and not name.endswith("_rows")}
+    return some_findings(found)
+
+
+def some_findings(told):
+    """Of what `--json` prints."""
+    return {name: told[name] for name in (*KINDS, "pending", "by_column") if told[name]}

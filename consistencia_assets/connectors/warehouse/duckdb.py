@@ -320,10 +320,12 @@ def _as_faults() -> Iterator[None]:
         yield
     except (duckdb.Error, OSError, pa.ArrowException) as error:
         cause = str(error).splitlines()[0]
-        message = f"DuckDB failed: {foreign(cause, kind_of(error))}"
+        is_locked = "Could not set lock" in cause
+        code = "another program holds its file" if is_locked else kind_of(error)
+        message = f"DuckDB failed: {foreign(cause, code)}"
         is_a_value = isinstance(error, duckdb.DataError | duckdb.InvalidInputException)
         remedy = BAD_VALUE if is_a_value else None
-        raise SystemFault("warehouse", message, transient="Could not set lock" in cause, remedy=remedy) from error
+        raise SystemFault("warehouse", message, transient=is_locked, remedy=remedy) from error
 
 
 def _googlesql_type(duckdb_type: str) -> str:
