@@ -148,10 +148,8 @@ class InvoiceLayer(Layer):
             }
         if self.report.has_values:
             summary |= next(work.read("compared"))
-        own, without_a_key = work.together(
-            lambda: self.complete_summary(work, summary, detail), lambda: gather_uncomparable(work, self.uncomparable)
-        )
-        summary |= {**own, "sin_clave": without_a_key}
+        summary |= self.complete_summary(work, summary, detail)
+        summary["sin_clave"] = gather_uncomparable(work, self.uncomparable)
         work.together(
             lambda: set_aside(work, self.uncomparable),
             lambda: self._gather_sighted(work),

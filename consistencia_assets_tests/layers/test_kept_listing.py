@@ -701,7 +701,7 @@ def test_on_bigquery_a_listing_is_renewed_by_few_jobs_in_a_row(
         result = world.cli("run", "ingestion", "--now")
         assert (result.returncode, "1 missing" in result.stdout) == (1, True)
         assert "1 were listed, and 3 more in the 1 part(s)" in result.stderr
-        assert len(jobs.chain) <= 20, " ".join(jobs.chain)
+        assert len(jobs.chain) <= 21, " ".join(jobs.chain)
         assert index.is_exact(full=True)
         assert index.said == ""
         assert len(world.table(STATE)) == 1

@@ -66,7 +66,7 @@ def launch(world, job, config=None):
 
 
 def test_a_file_that_lost_its_header_and_a_cast_in_the_warehouse(world, hook):
-    (world.folder / "twice.csv").write_text(f"id,{DATA} 1,{DATA} 1\nb,x,y\n")
+    (world.folder / "twice.csv").write_text(f"a,{DATA} 1,{DATA} 1\nb,x,y\n")
     (world.folder / "near.csv").write_text(f"a,{DATA}x\nb,x\n")
     world.hand.create("raw.texts", "id STRING, n INT64")
     world.hand.insert("raw.texts", [{"id": DATA, "n": 1}])
@@ -75,7 +75,7 @@ def test_a_file_that_lost_its_header_and_a_cast_in_the_warehouse(world, hook):
     result = world.cli("run", "twice", "near", "cast")
     assert_nothing_leaked(world, hook)
     assert all(DATA in line_of(name, result) for name in ("twice", "near", "cast"))
-    assert "twice.csv, line 1: two columns have the same name" in hook.bodies[0]
+    assert "twice.csv has no column id. Check that it has its header" in hook.bodies[0]
     assert "DuckDB failed: ConversionException" in hook.bodies[2]
     assert all(SEE_STATUS in body for body in hook.bodies)
     assert [DATA in run["error"] for run in world.table(RUNS)] == [True] * 3
