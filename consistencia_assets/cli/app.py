@@ -113,7 +113,10 @@ def run(
     feeds: Annotated[bool, typer.Option("--feeds", help="Every feed in order, as one cycle.")] = False,
     load_only: Annotated[bool, typer.Option("--load-only", help="Of a feed: load, and prove nothing.")] = False,
     accept_deletions: Annotated[
-        bool, typer.Option("--accept-deletions", help="Of a feed: go on though most of its rows are gone.")
+        bool, typer.Option("--accept-deletions", help="Of a feed: go on though many of its rows are gone.")
+    ] = False,
+    accept_source: Annotated[
+        bool, typer.Option("--accept-source", help="Of a feed: go on though its source is another table than before.")
     ] = False,
     date: Annotated[str | None, typer.Option(metavar="DATE", help="The partition. Default: the current.")] = None,
     now: Annotated[bool, typer.Option("--now", help="Put the present in place of the scheduled time.")] = False,
@@ -127,7 +130,9 @@ def run(
     """Run comparisons, feeds or layers. Exits 0 if all is there, 1 if not, 2 if it could not tell."""
     from consistencia_assets.cli.run import Options, run_command
 
-    options = Options(date, now, start, end, rfcs or [], dry_run, full, load_only, accept_deletions, as_json)
+    options = Options(
+        date, now, start, end, rfcs or [], dry_run, full, load_only, accept_deletions, accept_source, as_json
+    )
     raise typer.Exit(run_command(names or [], feeds, options))
 
 
@@ -164,6 +169,7 @@ def investigate(
     anomalies: Annotated[
         bool, typer.Option("--anomalies", help="List what is surplus, out of date, duplicated or misplaced instead.")
     ] = False,
+    mended: Annotated[bool, typer.Option("--mended", help="List what the feeds' proofs have mended instead.")] = False,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Export every row as .csv or .xlsx, or a report as .html.")
     ] = None,
@@ -171,6 +177,12 @@ def investigate(
     """Show what is missing, when it was issued and written, and what to search the pipeline's logs for."""
     from consistencia_assets.cli.investigate import investigate_command
 
+    if mended:
+        from consistencia_assets.cli.feeds import mended_command
+
+        is_mixed = bool(rfcs or from_last_run or until or anomalies)
+        mended_command(layer, since, out, has_other_options=is_mixed)
+        return
     investigate_command(rfcs or [], from_last_run, layer, out, since, until, lang, anomalies)
 
 

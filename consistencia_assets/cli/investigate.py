@@ -7,6 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from consistencia_assets.cli.feeds import print_failing_checks
 from consistencia_assets.cli.incident import print_histogram, print_report
 from consistencia_assets.cli.printing import print_table, say
 from consistencia_assets.cli.watching import configured, watched_systems
@@ -68,6 +69,8 @@ def investigate_command(
             _list_anomalies(anomalies(systems, [one for one in layers if isinstance(one, InvoiceLayer)], rfcs), out)
             return
         if len(comparisons) == len(layers) and not (since or suffix == ".html"):
+            # A feed that was only loaded has checks, and no run.
+            print_failing_checks(systems, layers)
             require_a_run(systems, layers)
             _investigate_comparisons(systems, comparisons, from_last_run, out)
             return
@@ -82,6 +85,8 @@ def investigate_command(
             _print(replace(found, gaps=found.gaps[~is_declared]), project)
         if is_declared.any() and not since:
             _investigate_comparisons(systems, comparisons, from_last_run, None)
+        if not since:
+            print_failing_checks(systems, layers)
     if out and story and suffix != ".csv":
         with replacing(out) as draft:
             if suffix == ".html":

@@ -11,8 +11,8 @@ from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.text import counted
 from consistencia_assets.core.times import show
 from consistencia_assets.defs.feed_assets import FeedRun
-from consistencia_assets.defs.summaries import of_a_load, of_mending
-from consistencia_assets.feeds.feed import FeedFindings
+from consistencia_assets.defs.summaries import EMPTY_SOURCE, of_a_load, of_mending
+from consistencia_assets.feeds.feed import Feed, FeedFindings
 from consistencia_assets.invoices.findings import InvoiceFindings
 from consistencia_assets.invoices.items.share_findings import ShareFindings
 from consistencia_assets.invoices.report import OUTSIDE
@@ -36,6 +36,7 @@ def feed_as_json(run: FeedRun) -> Row:
         **as_json(run.outcome),
         "mended": run.outcome.findings.mended,
         "unproved": run.outcome.findings.unproved,
+        "held": run.outcome.findings.held,
         **loaded,
     }
 
@@ -44,7 +45,8 @@ def print_feed(run: FeedRun) -> None:
     if run.outcome:
         print_outcome(run.feed, run.outcome)
     else:
-        say(f"{run.feed.name}: {of_a_load(run.loaded)} {run.feed.copy.target} has {run.loaded.rows:,}, not proved.")
+        size = f"has {run.loaded.rows:,}, not proved" if run.loaded.rows else "is empty"
+        say(f"{run.feed.name}: {of_a_load(run.feed, run.loaded)} {run.feed.copy.target} {size}.")
     print_table("Newly quarantined, in invoices_consistency_quarantine", _in_full(run.loaded.rejected))
     for name, said in run.failed_checks.items():
         say(f"The check {name} failed: {said}", "yellow")
@@ -56,8 +58,8 @@ def print_outcome(layer: Layer, outcome: Outcome) -> None:
     say(f"Mode {reading.mode}, read at {show(reading.run_at)}")
     if isinstance(findings, ComparisonFindings):
         assert isinstance(layer, DeclaredLayer)
-        if isinstance(findings, FeedFindings) and not reading.dry_run:
-            say(f"{of_a_load(findings.loaded)} {of_mending(findings)}")
+        if isinstance(findings, FeedFindings) and isinstance(layer, Feed) and not reading.dry_run:
+            say(f"{of_a_load(layer, findings.loaded)} {of_mending(layer, findings)}")
         if layer.window_days:
             say(f"{layer.comparison.window_column} from {reading.window}")
         print_differences(findings.counts, findings.sample, findings.by_group, show_values=layer.comparison.show_values)
@@ -93,6 +95,8 @@ def print_outcome(layer: Layer, outcome: Outcome) -> None:
             say(f"Next: consistencia investigate --layer {layer.name}")
     elif outcome.gaps.acknowledged:
         say(f"{found}, {outcome.gaps}. `consistencia status` shows by whom.", "bold")
+    elif isinstance(findings, FeedFindings) and findings.is_empty:
+        say(EMPTY_SOURCE, "yellow")
     elif outcome.summary["completo"]:
         say(f"Nothing {nothing}, and no gap is open.", "bold green")
 

@@ -32,6 +32,7 @@ class Options:
     full: bool
     load_only: bool
     accept_deletions: bool
+    accept_source: bool
     as_json: bool
 
 
@@ -72,13 +73,14 @@ def run_command(names: Sequence[str], all_feeds: bool, options: Options) -> int:
 
 def _require_sense(options: Options, feeds: Sequence[Feed], others: Sequence[Layer], all_feeds: bool) -> None:
     whens = (options.date is not None) + options.now + (options.start is not None or options.end is not None)
+    accepts = options.accept_deletions or options.accept_source
     mistakes = {
         "consistencia.yaml declares no feed.": all_feeds and not feeds,
         "Give only one of --date, --now, and --from with --to.": whens > 1,
         "--from and --to each need a time.": "" in (options.start, options.end),
         "A feed is always whole, so it takes no --date, --from or --rfc.": feeds
         and (whens > options.now or options.rfcs),
-        "--load-only and --accept-deletions are for feeds.": others and (options.load_only or options.accept_deletions),
+        "--load-only, --accept-deletions and --accept-source are for feeds.": others and (options.load_only or accepts),
         "--dry-run loads nothing, so it does not go with --load-only.": options.dry_run and options.load_only,
         "--accept-deletions is for the feeds that you name, not for --feeds.": all_feeds and options.accept_deletions,
     }
@@ -106,9 +108,8 @@ def _results(
 def _run_feeds(
     settings: Settings, project: Project, feeds: Sequence[Feed], is_cycle: bool, options: Options
 ) -> Iterator[_Result]:
-    config = LoadConfig(accept_deletions=options.accept_deletions)
-    if not options.load_only:
-        config = ProofConfig(accept_deletions=options.accept_deletions, dry_run=options.dry_run)
+    accepted = {"accept_deletions": options.accept_deletions, "accept_source": options.accept_source}
+    config = LoadConfig(**accepted) if options.load_only else ProofConfig(**accepted, dry_run=options.dry_run)
     with watched_launcher(settings, project) as launcher:
         runs = launcher.run_feeds(feeds, config, as_a_cycle=is_cycle)
     for name, run in runs.items():

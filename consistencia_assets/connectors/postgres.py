@@ -48,8 +48,8 @@ FROM (
 WHERE name NOT LIKE '%timeout' OR current_setting(name) = '0'
 """
 _RELATIONS = """
-SELECT c.oid::int8, nspname::text AS schema, relname::text AS name, pg_table_is_visible(c.oid) AS is_visible,
-    current_setting('server_encoding') = 'UTF8' AS is_unicode
+SELECT c.oid::int8, relfilenode::int8, nspname::text AS schema, relname::text AS name,
+    pg_table_is_visible(c.oid) AS is_visible, current_setting('server_encoding') = 'UTF8' AS is_unicode
 FROM pg_catalog.pg_class AS c JOIN pg_catalog.pg_namespace AS n ON n.oid = relnamespace
 WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND char_length(relname) = {length}
 """
@@ -84,6 +84,10 @@ SELECT
 FROM typed JOIN pg_catalog.pg_type AS t ON t.oid = type_id
 WHERE typtype != 'd'
 ORDER BY attnum
+"""
+_DATABASE = """
+SELECT oid::int8, has_function_privilege('pg_catalog.pg_control_system()', 'EXECUTE') AS may_ask_for_the_cluster
+FROM pg_catalog.pg_database WHERE datname = current_database()
 """
 # The server waits while the driver finishes a batch, and at the default of 16 MB that shows.
 _BATCH_BYTES = 2 * 2**20
@@ -140,6 +144,8 @@ class Relation:
     attributes: list[Attribute]
     # Whether its database can be sent any character.
     is_unicode: bool
+    # Changes when the table is made again, truncated or rewritten.
+    storage: str
 
 
 class Session(ExitStack):
@@ -217,7 +223,14 @@ class Session(ExitStack):
             raise Refused(f"{self._label} could be {names}.")
         [row] = found
         attributes = [Attribute(**column) for column in self._rows(_ATTRIBUTES.format(oid=row["oid"]))]
-        return Relation(f"{identifier(row['schema'])}.{identifier(row['name'])}", attributes, row["is_unicode"])
+        sql = f"{identifier(row['schema'])}.{identifier(row['name'])}"
+        return Relation(sql, attributes, row["is_unicode"], f"{row['oid']} {row['relfilenode']}")
+
+    def database(self) -> str:
+        """Tells this database from another that is reached at the same address, as through a tunnel."""
+        [database] = self._rows(_DATABASE)
+        cluster = "SELECT system_identifier FROM pg_catalog.pg_control_system()"
+        return repr((database["oid"], self._rows(cluster) if database["may_ask_for_the_cluster"] else None))
 
     def _rows(self, query: str) -> list[dict[str, Any]]:
         return [row for batch in self.batches(query) for row in batch.to_pylist()]

@@ -9,11 +9,9 @@ import dagster as dg
 from pydantic import Field
 
 from consistencia_assets.compare.life_cycle import Outcome
-from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.core.errors import ConsistenciaError, describe
-from consistencia_assets.core.foreign import pointing
 from consistencia_assets.core.reading import Request
 from consistencia_assets.core.settings import RUN_TIME_LIMIT
+from consistencia_assets.core.text import counted
 from consistencia_assets.core.time_limit import time_limit
 from consistencia_assets.defs import checks, summaries
 from consistencia_assets.defs.advice import Advice
@@ -27,6 +25,7 @@ from consistencia_assets.defs.side_assets import side_keys, table_key
 from consistencia_assets.defs.spot_checks import run_and_record
 from consistencia_assets.defs.steps import AssetOptions, Events
 from consistencia_assets.defs.watermarks import ping
+from consistencia_assets.feeds.checking import Checked
 from consistencia_assets.feeds.checks import Check
 from consistencia_assets.feeds.copy import Rejecting
 from consistencia_assets.feeds.feed import Feed, FeedFindings
@@ -37,7 +36,11 @@ _QUARANTINE_CHECK = "nothing_newly_quarantined"
 
 
 class LoadConfig(dg.Config):
-    accept_deletions: bool = Field(default=False, description="Go on though most of the source's rows are gone.")
+    accept_deletions: bool = Field(default=False, description="Go on though many of the source's rows are gone.")
+    accept_source: bool = Field(default=False, description="Go on though the source is another table than before.")
+
+    def applied_to(self, feed: Feed) -> Feed:
+        return feed.accepting(deletions=self.accept_deletions, source=self.accept_source)
 
 
 class ProofConfig(LoadConfig):
@@ -57,7 +60,8 @@ class FeedRun:
 
     @property
     def needs_attention(self) -> bool:
-        return bool(self.loaded.quarantined or (self.outcome and self.outcome.needs_attention))
+        is_left_out = self.loaded.quarantined or (self.loaded.misfits and not self.outcome)
+        return bool(is_left_out or (self.outcome and self.outcome.needs_attention))
 
 
 def feed_assets(feed: Feed, options: AssetOptions) -> list[dg.AssetsDefinition | dg.AssetSpec]:
@@ -65,7 +69,7 @@ def feed_assets(feed: Feed, options: AssetOptions) -> list[dg.AssetsDefinition |
 
 
 def _table(feed: Feed, options: AssetOptions) -> dg.AssetsDefinition:
-    key, described = table_key(feed), {check.name: check.description for check in feed.checks}
+    key, described = table_key(feed), {check.name: check.description for check in feed.copy.checks}
     if isinstance(feed.copy.source, Rejecting):
         described[_QUARANTINE_CHECK] = "Every new row and file could be read."
 
@@ -89,7 +93,7 @@ def _table(feed: Feed, options: AssetOptions) -> dg.AssetsDefinition:
     @guarded
     def load(context: dg.AssetExecutionContext, config: LoadConfig, consistencia: dg.ResourceParam[Session]) -> Events:
         with _feed_step(feed, context, consistencia):
-            loaded = _load(feed.accepting_deletions() if config.accept_deletions else feed, context, consistencia)
+            loaded = _load(config.applied_to(feed), context, consistencia)
             metadata, results = _of_the_table(feed, consistencia, loaded, loaded.rows)
         consistencia.tell(FeedRun(feed, loaded, _failed(results)))
         yield dg.MaterializeResult(asset_key=key, metadata=metadata)
@@ -120,9 +124,7 @@ def _proof(feed: Feed, options: AssetOptions) -> dg.AssetsDefinition:
         with _feed_step(feed, context, consistencia):
             reading = feed.open_reading(context.run.run_id, Request(dry_run=config.dry_run), systems.settings)
             with checks.kept_for(feed, context, consistencia, reading):
-                outcome = run_and_record(
-                    feed.accepting_deletions() if config.accept_deletions else feed, consistencia, reading
-                )
+                outcome = run_and_record(config.applied_to(feed), consistencia, reading)
             findings = outcome.findings
             assert isinstance(findings, FeedFindings)
             results, shown = checks.results(feed, consistencia, outcome), summaries.of_feed(feed, systems, outcome)
@@ -176,31 +178,29 @@ def _of_the_table(
     systems = consistencia.systems
     columns = systems.warehouse.columns(feed.copy.target) or ()
     metadata = {
-        "1. Result": summaries.of_a_load(loaded),
+        "1. Result": summaries.of_a_load(feed, loaded),
         "dagster/row_count": rows,
         "dagster/column_schema": dg.TableSchema([dg.TableColumn(one.spelt, one.native_type) for one in columns]),
         **{name: getattr(loaded, name) for name in ("read", "inserted", "updated", "quarantined")},
         **table("quarantined_by_error", loaded.rejected),
     }
-    results = [_result(feed, check, systems) for check in feed.checks]
+    results = [_result(feed, check, loaded.checks[check.name]) for check in feed.copy.checks]
     if isinstance(feed.copy.source, Rejecting):
         said = Advice(feed, consistencia.setup.prefix).quarantined(loaded.quarantined)
         results.append(checks.result(_QUARANTINE_CHECK, loaded.quarantined, said, loaded.rejected))
     return metadata, results
 
 
-def _result(feed: Feed, check: Check, systems: Systems) -> dg.AssetCheckResult:
+def _result(feed: Feed, check: Check, checked: Checked) -> dg.AssetCheckResult:
     """It only warns: the copy is true to its source. One that cannot be run does not undo the load."""
-    try:
-        failing = check.failing_rows(systems)
-    except ConsistenciaError as error:
-        systems.announce(f"The check {check.name} of {feed.name} could not be run. {describe(error)}")
-        cause = pointing(describe(error), f"The command consistencia run {feed.name} --load-only shows the whole text.")
-        said = f"It could not be run. Not urgent: the table is loaded. {systems.settings.redact(cause)}"
+    failing, cause = checked["failing"], checked["error"]
+    if cause:
+        said = f"It could not be run. Not urgent: the table is loaded. {cause}"
         return checks.result(check.name, 0, said, is_urgent=False, passed=False)
     said = (
-        f"{failing:,} live row(s) fail it. Not urgent for the copy, which has them as the source does."
+        f"It fails for {counted(failing, 'live row')}. Not urgent for the copy, which has them as the source does."
         " Next: correct them in the source, or the check in consistencia.yaml."
+        f" `consistencia investigate --layer {feed.name}` lists a few of the keys."
     )
     return checks.result(check.name, failing, said if failing else check.description, is_urgent=False)
 

@@ -10,10 +10,12 @@ from consistencia_assets.compare.layer import Layer
 from consistencia_assets.compare.life_cycle import Outcome
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Row
+from consistencia_assets.core.text import counted
 from consistencia_assets.core.times import show
 from consistencia_assets.defs.display import LABELS, Metadata, numbers, table
-from consistencia_assets.feeds.feed import FeedFindings
+from consistencia_assets.feeds.feed import Feed, FeedFindings
 from consistencia_assets.feeds.loading import Loaded
+from consistencia_assets.feeds.misfits import describe_misfits
 from consistencia_assets.invoices.findings import InvoiceFindings
 from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.store.published import is_adopted, published
@@ -21,6 +23,7 @@ from consistencia_assets.store.work import WorkArea
 
 _FEW = 5
 # Any other key may be a person's address or telephone number.
+EMPTY_SOURCE = "The source is empty, and so is the copy. There was nothing to prove."
 _SURROGATE = re.compile(r'"?(?:\d{1,9}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})"?', re.IGNORECASE)
 
 
@@ -77,31 +80,47 @@ def of_comparison(layer: Layer, systems: Systems, outcome: Outcome) -> Metadata:
     }
 
 
-def of_feed(feed: Layer, systems: Systems, outcome: Outcome) -> Metadata:
+def of_feed(feed: Feed, systems: Systems, outcome: Outcome) -> Metadata:
     findings, shown = cast(FeedFindings, outcome.findings), of_comparison(feed, systems, outcome)
     if outcome.reading.dry_run:
         return shown
     mended = {f"mended_{kind}": count for kind, count in findings.mended.items()}
-    left = (
-        f"{findings.counts.found:,} still differ."
-        if findings.counts.found
-        else f"The copy is proved {findings.counts.extent}."
-    )
-    told = f"{show(outcome.reading.run_at)}. {of_a_load(findings.loaded)} {of_mending(findings)} {left}"
+    left = EMPTY_SOURCE if findings.is_empty else f"The copy is proved {findings.counts.extent}."
+    if findings.counts.found:
+        left = f"{findings.counts.found:,} still differ."
+    told = f"{show(outcome.reading.run_at)}. {of_a_load(feed, findings.loaded)} {of_mending(feed, findings)} {left}"
     rest = {label: value for label, value in shown.items() if not label.startswith(("1.", "2."))}
     return {"1. Result": told, "2. Mended": sum(findings.mended.values()), **rest, **mended}
 
 
-def of_a_load(loaded: Loaded) -> str:
-    told = f"Read {loaded.read:,} row(s): {loaded.inserted:,} new, {loaded.updated:,} changed."
-    told += f" Added the column(s) {', '.join(loaded.added_columns)}." * bool(loaded.added_columns)
-    return told + f" Quarantined {loaded.quarantined:,}." * bool(loaded.quarantined)
+def of_a_load(feed: Feed, loaded: Loaded) -> str:
+    told = [f"Read {counted(loaded.read, 'row')}: {loaded.inserted:,} new, {loaded.updated:,} changed."]
+    told += loaded.changes
+    if loaded.quarantined:
+        told.append(f"Quarantined {loaded.quarantined:,}.")
+    if loaded.misfits:
+        told.append(describe_misfits(loaded.misfits))
+    for name in loaded.retained_columns:
+        told.append(
+            f"{name} is not copied, and still has the values that an earlier release loaded. To remove them:"
+            f" ALTER TABLE {feed.copy.target} DROP COLUMN {name}."
+        )
+    return " ".join(told)
 
 
-def of_mending(findings: FeedFindings) -> str:
+def of_mending(feed: Feed, findings: FeedFindings) -> str:
     mended = ", ".join(f"{count:,} {kind}" for kind, count in findings.mended.items() if count)
-    kept = f" {findings.unproved:,} row(s) are of files that the mailbox no longer gives, so they were not proved."
-    return f"Mended: {mended or 'nothing'}.{kept * bool(findings.unproved)}"
+    told = [f"Mended: {mended or 'nothing'}."]
+    if findings.held:
+        told.append(
+            f"The source lacks {counted(findings.held, 'row')}, which is too many to delete on the word of one proof."
+            f" They go when the next proof agrees, or with: consistencia run {feed.name} --accept-deletions."
+        )
+    if findings.unproved:
+        told.append(
+            f"{findings.unproved:,} row(s) are of files that the mailbox no longer gives, so they were not proved."
+        )
+    return " ".join(told)
 
 
 def _left_out(number: int, sentences: Iterable[str]) -> Metadata:

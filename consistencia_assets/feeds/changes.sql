@@ -10,7 +10,7 @@ SELECT
 FROM (
     SELECT {incoming_key}, stored.{column0} IS NULL AS is_new, {is_live} AS is_live, {differs} AS differs
     FROM {incoming} AS incoming
-    LEFT JOIN {target} AS stored ON {same_key} AND {in_range}
+    LEFT JOIN (SELECT * FROM {target} AS stored WHERE {may_be_incoming}) AS stored ON {same_key}
 )
 GROUP BY {key}
 HAVING COUNT(*) > 1 OR LOGICAL_OR(is_new OR differs OR NOT is_live)

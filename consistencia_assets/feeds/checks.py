@@ -1,10 +1,11 @@
 """A feed's `checks` and `references`. They count the copy's live rows that fail, and change none."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.interface import Condition, Identifier, Named, Table
+from consistencia_assets.connectors.warehouse.interface import Condition, Identifier, Named, Row, Table
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.sides.warehouse import DELETED_AT, IS_LIVE
 from consistencia_assets.store.work import Sql, WorkArea
@@ -20,9 +21,24 @@ class Check(ABC):
     @abstractmethod
     def description(self) -> str: ...
 
-    def failing_rows(self, systems: Systems) -> int:
-        rows = Sql(f"(SELECT 1 AS one FROM {{table}} AS stored WHERE {IS_LIVE} AND {{fails}})")
-        return WorkArea(systems).naming(table=self.table, fails=self._fails(systems)).count(rows)
+    def failing_rows(self, work: WorkArea, among: Sql | None = None) -> int:
+        """`among` has some rows with the copy's columns. By default, the whole copy is read."""
+        return work.count(self._failing(work.systems, "1 AS one", among))
+
+    def some_failing_keys(self, systems: Systems, key: Sequence[str], most: int) -> list[Row]:
+        names = {f"key{n}": Identifier(name) for n, name in enumerate(key)}
+        failing = self._failing(systems, ", ".join(f"stored.{{{alias}}} AS {alias}" for alias in names), None)
+        text = f"SELECT * FROM {{failing}} ORDER BY {', '.join(names)} LIMIT {most}"
+        rows = WorkArea(systems).naming(failing=failing, **names).select("failing_keys", text)
+        return [dict(zip(key, row.values(), strict=True)) for row in rows]
+
+    def stamp(self, systems: Systems, *, is_failing: bool) -> str:
+        """Changes when an earlier count no longer holds, though the copy has not changed."""
+        return self.description
+
+    def _failing(self, systems: Systems, selected: str, among: Sql | None) -> Sql:
+        text = f"(SELECT {selected} FROM {{checked}} AS stored WHERE {IS_LIVE} AND {{fails}})"
+        return Sql(text, {"checked": among or self.table, "fails": self._fails(systems)})
 
     @abstractmethod
     def _fails(self, systems: Systems) -> Sql: ...
@@ -55,10 +71,17 @@ class Reference(Check):
     def description(self) -> str:
         return f"Every live row's {self.column} is in {self.parent}.{self.parent_column}."
 
+    def stamp(self, systems: Systems, *, is_failing: bool) -> str:
+        """The rows that were lacking may have come."""
+        if not is_failing:
+            return self.description
+        _columns(systems, self.parent)
+        return f"{self.description} {systems.warehouse.size(self.parent)}"
+
     def _fails(self, systems: Systems) -> Sql:
         _columns(systems, self.table, self.column)
         is_copy = DELETED_AT.name in _columns(systems, self.parent, self.parent_column)
-        same = "parent.{parent_column} = stored.{column}" + f" AND parent.{IS_LIVE}" * is_copy
+        same = "parent.{parent_column} = stored.{column}" + (f" AND parent.{IS_LIVE}" if is_copy else "")
         names: dict[str, Named] = {
             "column": Identifier(self.column),
             "parent": self.parent,

@@ -21,14 +21,14 @@ class Cursor:
     def is_usable(self) -> bool:
         return self.field.kind in ("integer", "decimal", "timestamp", "date")
 
-    def highest(self, read: str, now: datetime) -> str:
-        """SQL. A time in the future does not count, since it would hold back every row until then."""
+    def position_of(self, read: str) -> str:
+        """SQL. A time after `@read_at` has none, since it would hold back every row until then."""
         if self.field.kind == "integer":
-            return f"MAX({read})"
+            return read
         if self.field.kind == "decimal":
-            return f"MAX(SAFE_CAST(FLOOR(SAFE_CAST({read} AS FLOAT64)) AS INT64))"
+            return f"SAFE_CAST(FLOOR(SAFE_CAST({read} AS FLOAT64)) AS INT64)"
         micros = f"UNIX_MICROS(SAFE_CAST({read} AS TIMESTAMP))"
-        return f"MAX(IF({micros} BETWEEN 0 AND {(now - _EPOCH) // _MICROSECOND}, {micros}, NULL))"
+        return f"IF({micros} BETWEEN 0 AND UNIX_MICROS(@read_at), {micros}, NULL)"
 
     def since(self, position: int) -> Since:
         """The position is included, since a row that ties with the last may have come or changed."""

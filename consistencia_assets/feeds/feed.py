@@ -12,15 +12,16 @@ from consistencia_assets.compare.side_rows import Scope
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Column, Insert, Row, Schema, Table
 from consistencia_assets.core.reading import Reading, Request
-from consistencia_assets.feeds.checks import Check
+from consistencia_assets.feeds.checking import Checked, check_copy, store_position
 from consistencia_assets.feeds.copy import Copy
 from consistencia_assets.feeds.layout import Layout
 from consistencia_assets.feeds.loading import Loaded, load
 from consistencia_assets.feeds.mending import MendingEngine
+from consistencia_assets.feeds.position import Position
 from consistencia_assets.feeds.quarantine import newly_rejected
 from consistencia_assets.store.work import WorkArea
 
-_DONE = Schema("feed_counts", (Column("loaded", "STRING"), Column("mended", "STRING"), Column("unproved", "INT64")))
+_DONE = Schema("feed_counts", (Column("done", "STRING"),))
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,13 @@ class FeedFindings(ComparisonFindings):
     mended: dict[str, int] = field(default_factory=lambda: dict.fromkeys(KINDS, 0))
     # Live rows that the proof could not reach, since their files have left the inbox.
     unproved: int = 0
+    # Rows that the source lacks, and that stay in the copy until the next proof agrees.
+    held: int = 0
+
+    @property
+    def is_empty(self) -> bool:
+        """An empty source and an empty copy agree, and that proves nothing."""
+        return not (self.counts.source_rows or self.counts.target_rows or self.unproved)
 
     @property
     def found(self) -> int:
@@ -42,7 +50,6 @@ class FeedFindings(ComparisonFindings):
 @dataclass(frozen=True, kw_only=True)
 class Feed(DeclaredLayer):
     copy: Copy
-    checks: tuple[Check, ...] = ()
 
     writes_its_copy = True
 
@@ -51,8 +58,10 @@ class Feed(DeclaredLayer):
         """For `open_warehouse`: the target's dataset, since the table may not exist yet."""
         return replace(self.copy.target, name="")
 
-    def accepting_deletions(self) -> Self:
-        return replace(self, copy=replace(self.copy, accepts_deletions=True))
+    def accepting(self, *, deletions: bool = False, source: bool = False) -> Self:
+        """With those guards lifted for one run."""
+        deletions = deletions or self.copy.accepts_deletions
+        return replace(self, copy=replace(self.copy, accepts_deletions=deletions, accepts_source=source))
 
     def load(self, systems: Systems, run_id: str | None = None) -> Loaded:
         """The load alone. It proves nothing, so it marks no row as deleted and publishes no run."""
@@ -73,26 +82,29 @@ class Feed(DeclaredLayer):
 
     def failing_rows(self, systems: Systems) -> dict[str, int]:
         """By the name of each check and reference."""
-        return {check.name: check.failing_rows(systems) for check in self.checks}
+        return {check.name: check.failing_rows(WorkArea(systems)) for check in self.copy.checks}
 
     def compare(self, work: WorkArea, reading: Reading) -> None:
         loaded = Loaded() if reading.dry_run else load(work, self.copy)
         engine = self._engine(work, reading)
         gaps = self._any_gaps(engine)
         found = left = engine.compare(gaps)
+        held, misfits = 0, dict[str, int]()
         if reading.dry_run:
             loaded = Loaded(rejected=newly_rejected(work, self.copy, self.copy.source))
         elif found.found or gaps:
             proved = self.latest_run(work.systems, current=True) if found.kinds["surplus"] else None
             sizes = [loaded.rows - loaded.inserted, *([proved["target_rows"]] if proved else [])]
-            left = engine.mend(self.copy, found, sizes)
+            mending = engine.mend(self.copy, found, sizes, gaps)
+            left, held, misfits = mending.left, mending.held, mending.misfits
+        if not reading.dry_run:
+            loaded = replace(loaded, misfits=misfits, checks=self._check_whole_copy(work, misfits))
         mended = {kind: max(0, found.kinds[kind] - left.kinds[kind]) for kind in KINDS}
         unproved = max(0, loaded.rows - found.target_rows) if self.copy.keeps_rows else 0
         if left.coverage:
             left = replace(left, coverage=left.coverage.with_unread("target", {"unproved": unproved}))
-        work.load_rows(
-            _DONE, [{"loaded": json.dumps(asdict(loaded)), "mended": json.dumps(mended), "unproved": unproved}]
-        )
+        done = {"loaded": asdict(loaded), "mended": mended, "unproved": unproved, "held": held}
+        work.load_rows(_DONE, [{"done": json.dumps(done)}])
         self._fill_report(work, reading, engine, gaps, left)
 
     def findings(self, work: WorkArea) -> FeedFindings:
@@ -105,6 +117,17 @@ class Feed(DeclaredLayer):
         """The load has stored them, with the position that passes them."""
         return [], _done(work)["loaded"].rejected
 
+    def _check_whole_copy(self, work: WorkArea, misfits: dict[str, int]) -> dict[str, Checked]:
+        """Also stores what the proof has learnt of the copy, so that the next load need not read it."""
+        stored = position = Position.beside(work, self.copy.target)
+        if stored.rows is None:
+            layout = Layout.of(work, self.copy)
+            position = replace(layout.position, rows=layout.rows, live_rows=layout.live_rows, reached=layout.reached)
+        if (position := replace(position, misfit_columns=sorted(misfits))) != stored:
+            store_position(work, self.copy, position, [])
+            position = Position.beside(work, self.copy.target)
+        return check_copy(work, self.copy, position, recounts=True)
+
     def _engine(self, work: WorkArea, reading: Reading) -> MendingEngine:
         comparison = Layout.of(work, self.copy).comparison
         return cast(MendingEngine, MendingEngine.of(work, comparison, Scope(reading.run_at)))
@@ -112,8 +135,5 @@ class Feed(DeclaredLayer):
 
 def _done(work: WorkArea) -> Row:
     [row] = work.read(_DONE.name)
-    return {
-        "loaded": Loaded(**json.loads(row["loaded"])),
-        "mended": json.loads(row["mended"]),
-        "unproved": row["unproved"],
-    }
+    done: Row = json.loads(row["done"])
+    return done | {"loaded": Loaded(**done["loaded"])}

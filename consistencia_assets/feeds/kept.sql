@@ -1,4 +1,4 @@
--- Of the rows that are to be replaced, the columns that the source has no say in.
+-- Of the rows that are to be replaced, the columns that say where each first came from.
 SELECT {stored_key}, {kept_columns}
 FROM {target} AS stored
 WHERE {is_replaced}

@@ -3,21 +3,27 @@
 from dataclasses import dataclass, field, replace
 from typing import cast
 
-from consistencia_assets.connectors.warehouse.interface import Row
-from consistencia_assets.core.errors import Refused
+from consistencia_assets.connectors.warehouse.interface import Insert, Query, Row
+from consistencia_assets.feeds.checking import Checked, check_copy, checks_after
 from consistencia_assets.feeds.copy import Copy, Inbox, Rejecting
+from consistencia_assets.feeds.deletions import require_deletions_accepted
+from consistencia_assets.feeds.identity import recognise_source
 from consistencia_assets.feeds.layout import Layout
 from consistencia_assets.feeds.merging import Merge, retry_if_overtaken
+from consistencia_assets.feeds.misfits import misfit_notices
+from consistencia_assets.feeds.notices import notice_inserts
+from consistencia_assets.feeds.position import Position
 from consistencia_assets.feeds.quarantine import newly_rejected, not_yet_reported, quarantine_insert
-from consistencia_assets.feeds.staging import keys_to_ask_for, require_unique, stage
-from consistencia_assets.runs.record import total
+from consistencia_assets.feeds.schema_changes import SchemaChanges
+from consistencia_assets.feeds.staging import is_kept_unique, keys_to_ask_for, require_unique, stage_what_is_new
+from consistencia_assets.runs.record import Notice, total
 from consistencia_assets.sides.side import Selection, StreamedSide
 from consistencia_assets.store.work import WorkArea
 
 
 @dataclass(frozen=True)
 class Loaded:
-    """Counts of rows. Nothing here is a value, so all of it may be shown anywhere."""
+    """Counts of rows, and names of columns. Nothing here is a value, so all of it may be shown anywhere."""
 
     # From the cursor on.
     read: int = 0
@@ -30,50 +36,85 @@ class Loaded:
     added_columns: list[str] = field(default_factory=list)
     # source, error, safe_error and records: what was rejected, and no run has reported yet.
     rejected: list[Row] = field(default_factory=list)
+    # By column, the values that the copy cannot hold. Their rows were not loaded.
+    misfits: dict[str, int] = field(default_factory=dict)
+    # Sentences on what else has changed: the other columns, or the source's address.
+    changes: list[str] = field(default_factory=list)
+    # The columns that are no longer copied, and still have the values that an earlier release loaded.
+    retained_columns: list[str] = field(default_factory=list)
+    # By the name of each check and reference.
+    checks: dict[str, Checked] = field(default_factory=dict)
 
     @property
     def quarantined(self) -> int:
         return total(self.rejected, "records")
 
 
-@retry_if_overtaken
 def load(work: WorkArea, copy: Copy) -> Loaded:
+    loaded, position = _load_rows(work, copy)
+    return replace(loaded, checks=check_copy(work, copy, position))
+
+
+@retry_if_overtaken
+def _load_rows(work: WorkArea, copy: Copy) -> tuple[Loaded, Position]:
     layout = Layout.of(work, copy)
+    recognised = recognise_source(work, layout)
     start, source, since = layout.start, copy.source, None
     if isinstance(source, Inbox):
         source = cast(StreamedSide, source.after(start if isinstance(start, str) else None))
     elif layout.cursor and isinstance(start, int):
         since = layout.cursor.since(start)
         source = source.for_feed(since)
-    staging = stage(work, layout, source, since)
-    if not staging.rows and layout.live_rows and not (since and _has_rows(work, layout)):
+    staging = stage_what_is_new(work, layout, source, since)
+    read = staging.rows + staging.unchanged_rows
+    if not read and layout.live_rows and not (since and _has_rows(work, layout)):
         require_deletions_accepted(copy, layout.live_rows, layout.live_rows)
 
-    merge = Merge(work, staging)
-    if since and merge.changes["updated"]:
+    merge, schema = Merge(work, staging, trusts_buckets=True), SchemaChanges.of(work, layout)
+    if since and merge.changes["updated"] and not is_kept_unique(layout):
         _require_no_older_twins(work, merge)
-    rejected = newly_rejected(work, copy, source)
+    also: list[Query | Insert] = list(schema.statements(work, layout))
+    if newly_rejected(work, copy, source):
+        also.append(quarantine_insert(work))
     reached: int | str | None = start if staging.highest_cursor is None else staging.highest_cursor
     if isinstance(source, Inbox):
         reached = source.position(work.systems)
-    merge.commit(layout.reaching(reached), also=[quarantine_insert(work)] if rejected else [])
+    position = replace(recognised.noted_in(_position_after(merge, reached)), former_columns=schema.former_columns)
+    if copy.erases and layout.rows > layout.live_rows:
+        # These were marked while the feed had `deletes: mark`.
+        also.append(layout.on(work).bind("erase_marked", "DELETE FROM {target} WHERE NOT {is_live}"))
+        position = replace(position, rows=position.rows and position.live_rows)
+    of_changes = [*recognised.notices, *schema.notices]
+    notices = [*of_changes, *misfit_notices(staging)]
+    if not (read or layout.exists or copy.keeps_rows):
+        notices.append(Notice(headline="its first load found the source empty", step="check its `table` and `where`"))
+    position = merge.commit(position, [*also, *notice_inserts(work, copy.name, notices)])
 
-    rejected = not_yet_reported(work) if isinstance(source, Rejecting) else []
     inserted = merge.changes["inserted"] + merge.changes["restored"]
-    updated = merge.changes.total() - inserted
-    added = [column.name for column in layout.columns if column.is_new and layout.exists]
-    return Loaded(staging.rows, inserted, updated, layout.live_rows + inserted, added, rejected)
+    return Loaded(
+        read,
+        inserted,
+        merge.changes.total() - inserted,
+        position.live_rows,
+        schema.added,
+        not_yet_reported(work) if isinstance(source, Rejecting) else [],
+        staging.misfits,
+        [text for one in of_changes for text in (f"{one.headline.capitalize()}.", *one.details)],
+        schema.retained,
+    ), position
 
 
-def require_deletions_accepted(copy: Copy, gone: int, rows: int) -> None:
-    """A source that is being restored, or a wrong `where`, looks just like this."""
-    if not (copy.accepts_deletions or copy.keeps_rows):
-        state = "is empty, or lacks all" if gone == rows else f"lacks {gone:,} of"
-        raise Refused(
-            f"{copy.source.label} {state} the {rows:,} rows of {copy.target}. None was marked as deleted."
-            f" If they are truly gone: consistencia run {copy.name} --accept-deletions",
-            remedy="see whether the rows are truly gone. If not, restore the source",
-        )
+def _position_after(merge: Merge, reached: int | str | None) -> Position:
+    layout, changes = merge.layout, merge.changes
+    return replace(
+        layout.reaching(reached),
+        # It is not known how many rows a key had that the copy has twice.
+        rows=None if changes["repeated"] else layout.rows + changes["inserted"],
+        live_rows=layout.live_rows + changes["inserted"] + changes["restored"],
+        unchanged_read=merge.staging.next_read,
+        misfit_columns=sorted({*layout.position.misfit_columns, *merge.staging.misfits}),
+        checks=checks_after(merge),
+    )
 
 
 def _key_alone(layout: Layout) -> Selection:

@@ -5,24 +5,35 @@ from dataclasses import dataclass, replace
 
 from consistencia_assets.compare.differences import Counts
 from consistencia_assets.compare.engine import Engine
-from consistencia_assets.connectors.warehouse.interface import WriteConflict
+from consistencia_assets.connectors.warehouse.interface import Insert, Query, WriteConflict
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.feeds.copy import Copy
+from consistencia_assets.feeds.deletions import Deletions, judge_deletions
 from consistencia_assets.feeds.layout import Layout
-from consistencia_assets.feeds.loading import require_deletions_accepted
+from consistencia_assets.feeds.mended import record_mended
 from consistencia_assets.feeds.merging import Merge, retry_if_overtaken
-from consistencia_assets.feeds.position import Position
+from consistencia_assets.feeds.misfits import misfit_notices
+from consistencia_assets.feeds.notices import notice_inserts
+from consistencia_assets.feeds.position import Position, outdated
 from consistencia_assets.feeds.sides import Staged
 from consistencia_assets.feeds.staging import keyless, keys_to_ask_for, stage
+from consistencia_assets.runs.record import Notice
 from consistencia_assets.store.work import Sql
 
-GUARDED_FROM_ROWS = 100
+
+@dataclass(frozen=True)
+class Mending:
+    # What is still wrong.
+    left: Counts
+    # Why some of that is left: the rows that wait for the next proof, and by column the values that do not fit.
+    held: int
+    misfits: dict[str, int]
 
 
 @dataclass(frozen=True)
 class MendingEngine(Engine):
     @retry_if_overtaken
-    def mend(self, copy: Copy, found: Counts, earlier_sizes: Sequence[int]) -> Counts:
+    def mend(self, copy: Copy, found: Counts, earlier_sizes: Sequence[int], gaps: Sql | None) -> Mending:
         """After `compare` has sought some keys. Fills `findings` again, with what is still wrong."""
         work = self.work
         layout = Layout.of(work, copy)
@@ -30,22 +41,37 @@ class MendingEngine(Engine):
             text = "SELECT CAST(SUM(source_rows) AS INT64) AS n FROM {suspects} WHERE NOT {has_key}"
             if rows := work.select("keyless", text)[0]["n"]:
                 raise keyless(layout, rows)
-        if any(column.is_new for column in layout.columns):
+        if any(column.is_new or column.is_widened for column in layout.columns):
             changed = f"The columns of {copy.source.label} or {copy.target} changed during the run. Run it again."
             raise SystemFault(copy.source.system, changed, transient=True)
         keys = keys_to_ask_for(work, layout, "sought")
         merge = Merge(work, stage(work, layout, copy.source, keys=keys))
-        gone = merge.find_gone()
-        # By earlier sizes too, since rows that were loaded in their place must not make half look like less.
-        for rows in (layout.live_rows, *earlier_sizes):
-            if gone > rows / 2 and rows and (rows >= GUARDED_FROM_ROWS or not found.source_rows):
-                require_deletions_accepted(copy, min(gone, rows), rows)
-        writes = merge.commit(layout.position, marks_gone=bool(gone))
+        sizes = [found.target_rows, *earlier_sizes]
+        deletions = judge_deletions(work, copy, merge.find_gone(), sizes, gaps, is_empty=not found.source_rows)
+        stored = self._commit(merge, deletions)
 
         # Against the rows as they were read: a live source has moved on, and a busy row would never match.
         staged = Staged(copy.source, [column.field for column in layout.columns])
         replace(self, source=replace(self.source, side=staged))._look_again(work.count(Sql("{sought}")), None, None)
         listed, live_rows = self._list_findings(), self.target.count(work, self.target.read(work))
-        if (Position.beside(work, copy.target).version or 0) != (layout.position.version or 0) + writes:
+        if Position.beside(work, copy.target).version != stored.version:
             raise WriteConflict(copy.target)
-        return replace(found, target_rows=live_rows, kinds=listed.kinds, by_column=listed.by_column)
+        left = replace(found, target_rows=live_rows, kinds=listed.kinds, by_column=listed.by_column)
+        return Mending(left, deletions.held, merge.staging.misfits)
+
+    def _commit(self, merge: Merge, deletions: Deletions) -> Position:
+        work, copy, misfits = self.work, merge.layout.copy, merge.staging.misfits
+        position = replace(merge.layout.position, misfit_columns=sorted(misfits))
+        notices: list[Notice] = [*deletions.notices(copy), *misfit_notices(merge.staging)]
+        also: list[Query | Insert] = []
+        if merge.changes or deletions.going:
+            position = replace(position, rows=None, checks=outdated(position.checks, position.checks))
+            changed = Sql("(SELECT {record_key} AS record_key FROM {written})", {"written": merge.written_keys})
+            if deletions.going:
+                also.append(merge.deleting(deletions.going))
+                both = {"changed": changed, "going": deletions.going}
+                changed = Sql("({changed} UNION ALL (SELECT record_key FROM {going}))", both)
+            inserts, of_the_mending = record_mended(work, copy.name, changed, deletions.confirmed)
+            also += inserts
+            notices += of_the_mending
+        return merge.commit(position, [*also, *notice_inserts(work, copy.name, notices)])

@@ -1,4 +1,8 @@
-WITH reported AS (SELECT run_id, run_at FROM {consistencia_ejecuciones} WHERE layer = @layer AND resultado != 'fallido')
+WITH reported AS (
+    SELECT run_id, run_at FROM {consistencia_ejecuciones}
+    WHERE layer = @layer AND resultado != 'fallido' AND mode != 'feed-change'
+)
+
 SELECT source, error, record
 FROM {invoices_consistency_quarantine}
 WHERE

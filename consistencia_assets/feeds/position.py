@@ -1,4 +1,4 @@
-"""How far a feed has loaded. It lies beside the copy, and changes in the same transaction.
+"""How far a feed has loaded, and what it knows of its copy. It lies beside the copy, and changes with it.
 
 Each feed has a table of its own, since BigQuery lets only one transaction at a time update a table. That keeps two
 loads of one feed apart, whatever their homes, and lets different feeds load at once.
@@ -6,7 +6,9 @@ loads of one feed apart, whatever their homes, and lets different feeds load at 
 
 import json
 import uuid
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from typing import TypedDict
 
 from consistencia_assets.connectors.warehouse.interface import Column, Insert, Query, Schema, Table
 from consistencia_assets.store.work import WorkArea
@@ -23,8 +25,17 @@ POSITION = Schema(
 )
 
 
+class CheckState(TypedDict):
+    # The live rows that failed the check when they were last counted.
+    failing: int
+    # What that count holds for. None: rows have changed since in a way that may change it.
+    holds_for: str | None
+
+
 @dataclass(frozen=True)
 class Position:
+    """It is stored as JSON, so a new field needs a default that is right for the rows of earlier releases."""
+
     # None until the table has its row.
     version: int | None = None
     # A cursor's value, or an inbox's own position.
@@ -32,15 +43,34 @@ class Position:
     scope: str = ""
     cursor: str | None = None
     key: list[str] = field(default_factory=list)
-    # Of the source's columns, by name.
+    # By the copy's name of each column that is copied: its type as far as the copy can tell, and the source's name
+    # for that type.
     types: dict[str, str] = field(default_factory=dict)
+    type_names: dict[str, str] = field(default_factory=dict)
+    # The copy's columns that are no longer copied, in lower case, each with its state in `feeds.schema_changes`.
+    # None: they have not been looked at yet.
+    former_columns: dict[str, str] | None = None
+    # The columns that were reported to have a value that does not fit.
+    misfit_columns: list[str] = field(default_factory=list)
+    # Hashes of the parts of the source's `Identity`.
+    source_place: str | None = None
+    source_storage: str | None = None
+    # The copy's size, so that a load need not read the copy to know it. None: it must be counted.
+    rows: int | None = None
+    live_rows: int = 0
+    # The checksum of the rows that the next load reads if the source has not changed.
+    unchanged_read: str | None = None
+    checks: dict[str, CheckState] = field(default_factory=dict)
 
     @classmethod
     def beside(cls, work: WorkArea, target: Table) -> "Position":
-        if work.systems.warehouse.columns(_table(target)) is None:
+        """The table is read without a query, which BigQuery would bill at 10 MB."""
+        warehouse = work.systems.warehouse
+        if warehouse.columns(_table(target)) is None:
             return cls()
-        rows = _on(work, target).select("position", "SELECT version, state FROM {position} ORDER BY 1 DESC LIMIT 1")
-        return cls(rows[0]["version"], **json.loads(rows[0]["state"])) if rows else cls()
+        rows = [row for batch in warehouse.read(_table(target)) for row in batch.to_pylist()]
+        latest = max(rows, key=lambda row: row["version"], default=None)
+        return cls(latest["version"], **json.loads(latest["state"])) if latest else cls()
 
     def advance(self, work: WorkArea, target: Table) -> tuple[Query, Query]:
         """The guard of a write that follows this version, and the statement that stores this as the next."""
@@ -55,6 +85,11 @@ class Position:
         guard = work.bind("position_guard", "SELECT MAX(version) = @version FROM {position}")
         update = "UPDATE {position} SET version = @version + 1, written_at = @written_at, state = @state WHERE TRUE"
         return guard, work.bind("next_position", update)
+
+
+def outdated(states: Mapping[str, CheckState], names: Collection[str]) -> dict[str, CheckState]:
+    """The states, with the named checks to be counted again."""
+    return {name: {**state, "holds_for": None} if name in names else state for name, state in states.items()}
 
 
 def _table(target: Table) -> Table:

@@ -70,11 +70,12 @@ class LiveRows(Side):
         return self._rows(selection, only_of_present_files=False)
 
     def _rows(self, selection: Selection, *, only_of_present_files: bool) -> Sql:
-        by_name = {column.name: column for column in self.columns}
+        by_name = {column.field.name: column for column in self.columns}
         names: dict[str, Named] = {"table": self.copy.target}
         values = []
         for n, one in enumerate(selection.columns):
-            column, names[f"column{n}"] = by_name[one.field.name], Identifier(one.field.name)
+            column = by_name[one.field.name]
+            names[f"column{n}"] = Identifier(column.name)
             values.append(
                 f"CAST(NULL AS {one.field.sql_type})" if column.is_new else column.read(f"stored.{{column{n}}}")
             )

@@ -20,6 +20,8 @@ from consistencia_assets.sides.connections import connection_table
 from consistencia_assets.sides.side import StreamedSide
 from consistencia_assets.sides.warehouse import WarehouseTable
 
+_CellType = Literal["text", "integer", "decimal", "float", "date", "timestamp", "time", "boolean"]
+
 
 def _is_a_template(text: str) -> bool:
     """A Component validates its file before it fills those in, and again after."""
@@ -93,10 +95,14 @@ class FeedSpec(Section):
     """A time of the last change, or an increasing id. Without one, each load reads the whole table."""
     ignore: Names = Field([])
     """Columns that are not copied."""
-    columns: dict[str, Literal["text", "integer", "decimal", "float", "date", "timestamp", "time", "boolean"]] = Field(
-        {}
-    )
-    """Of a mailbox: the files' columns, and the type of each."""
+    columns: dict[str, _CellType] | list[str] = Field({})
+    """Of a table: only these columns are copied, besides the key and the cursor. Of a mailbox: each with its type."""
+    rename: dict[str, str] = Field({})
+    """For a column of a table, its name in the copy."""
+    deletes: Literal["mark", "erase"] = "mark"
+    """What becomes of a row that has left the source: it gets `_deleted_at`, or it is removed from the copy."""
+    accept_deletions: bool = False
+    """Whether any number of rows may be deleted at once, as for a table that is emptied every day."""
     checks: dict[str, Annotated[str, AfterValidator(_condition)]] = Field({})
     """By name, GoogleSQL conditions that every live row should meet."""
     references: dict[str, Annotated[str, AfterValidator(_column_of_a_table)]] = Field({})
@@ -116,8 +122,12 @@ class FeedSpec(Section):
     def _suits_its_source(self) -> Self:
         if self.source.table and not self.key:
             raise ValueError("should have a `key`")
-        if self.source.table and self.columns:
-            raise ValueError("has `columns`, which is for a mailbox. Leave a table's columns out with `ignore`")
+        if self.source.table and self.columns and isinstance(self.columns, dict):
+            raise ValueError("has `columns` with types, which is for a mailbox. List a table's, as [id, name]")
+        if self.columns == []:
+            raise ValueError("has an empty list of `columns`. Name some, or leave it out to copy them all")
+        if not self.source.table and (isinstance(self.columns, list) or self.rename):
+            raise ValueError("reads a mailbox, so it should have a type for each of `columns`, and no `rename`")
         if not self.source.table and (self.key or self.cursor or self.ignore or not self.columns):
             raise ValueError("reads a mailbox, so it should have `columns`, and no `key`, `cursor` or `ignore`")
         names = [*self.checks, *map(_reference_name, self.references)]
@@ -137,7 +147,8 @@ def feed_of(name: str, spec: FeedSpec, timezone: str, settings: Settings) -> Fee
     """It reaches no system."""
     source, key = _source(spec, settings)
     target = Table.typed(spec.target)
-    declared = spec.model_dump_json(include={"source", "columns"}, exclude={"source": {"asset"}}, exclude_defaults=True)
+    chooses_rows = {"source"} if spec.source.table else {"source", "columns"}
+    declared = spec.model_dump_json(include=chooses_rows, exclude={"source": {"asset"}}, exclude_defaults=True)
     scope = hashlib.sha256(declared.encode()).hexdigest()[:16]
     checks: list[Check] = [RowCheck(check, target, condition) for check, condition in spec.checks.items()]
     for column, referred in spec.references.items():
@@ -152,8 +163,20 @@ def feed_of(name: str, spec: FeedSpec, timezone: str, settings: Settings) -> Fee
         timezone=timezone,
         scope=scope,
         source_asset=spec.source.asset,
-        copy=Copy(name, source, target, key, spec.cursor, as_tuple(spec.ignore), scope),
-        checks=tuple(checks),
+        copy=Copy(
+            name,
+            source,
+            target,
+            key,
+            spec.cursor,
+            as_tuple(spec.ignore),
+            scope,
+            columns=tuple(spec.columns) if isinstance(spec.columns, list) else None,
+            rename=spec.rename,
+            erases=spec.deletes == "erase",
+            checks=tuple(checks),
+            accepts_deletions=spec.accept_deletions,
+        ),
     )
 
 
@@ -165,6 +188,7 @@ def _source(spec: FeedSpec, settings: Settings) -> tuple[StreamedSide, tuple[str
         return side.for_feed(), as_tuple(spec.key)
     from consistencia_assets.sides.mail import KEY, Attachments
 
+    assert isinstance(spec.columns, dict)
     reading = (source.sheet, source.decimal_mark, source.date_order)
     return Attachments(source.connection, as_tuple(source.senders), str(source.attachment), spec.columns, *reading), KEY
 

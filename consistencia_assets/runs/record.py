@@ -18,6 +18,8 @@ from consistencia_assets.store.work import Sql, WorkArea
 
 # A feed's load proves nothing, and there are many. One has a row only if it fails, ends a failure, or quarantines.
 LOAD_MODE = "feed-load"
+# What a feed did to its copy that someone should hear of. The row is written in the same transaction as the change.
+CHANGE_MODE = "feed-change"
 # A job such as a repair has a row only to keep the whole text of a failure.
 JOB_MODE = "job"
 
@@ -28,6 +30,17 @@ class Cause(BaseModel, frozen=True):
     text: str
     # What someone on call does about it, as a clause such as "start the pipeline".
     remedy: str | None = None
+
+
+class Notice(BaseModel, frozen=True):
+    """Something that is alerted once. It holds our own words, counts and the names of columns, and never a value."""
+
+    # Follows the name of the layer.
+    headline: str
+    type: Literal["failure", "warning", "success"] = "warning"
+    details: tuple[str, ...] = ()
+    # What someone on call does about it, as a clause or a command.
+    step: str | None = None
 
 
 class Details(BaseModel):
@@ -42,6 +55,7 @@ class Details(BaseModel):
     rows_without_a_key: int = 0
     # Of a feed's load.
     ends_a_failure: bool = False
+    notices: list[Notice] = []
     # Where the layer can tell what is behind its findings.
     cause_of_gaps: Cause | None = None
     # Of a run that failed: what someone on call does before running it again.

@@ -13,8 +13,8 @@ from consistencia_assets.connectors.cassandra.values import INTEGER_BITS, TEXTS,
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.sides.cassandra_queries import Where, look_up, scan
-from consistencia_assets.sides.connections import connection_url
-from consistencia_assets.sides.side import Field, Kind, Selection, StreamedSide
+from consistencia_assets.sides.connections import address_of, connection_url
+from consistencia_assets.sides.side import Field, Identity, Kind, Selection, StreamedSide
 
 _TYPES: dict[Kind, tuple[str, ...]] = {
     "text": (*TEXTS, "inet"),
@@ -52,6 +52,12 @@ class CassandraTable(StreamedSide):
     def fields(self, systems: Systems) -> Sequence[Field]:
         with self._connect(systems) as session:
             return list(map(_field, describe(session, self.table).columns))
+
+    def identity(self, systems: Systems) -> Identity:
+        with self._connect(systems) as session:
+            table_id = describe(session, self.table).id
+        address = address_of(connection_url(systems.settings, self.connection))
+        return Identity(f"{address} {self.table.lower()}", str(table_id))
 
     def batches(self, systems: Systems, selection: Selection, keys: pa.Table | None = None) -> Iterator[pa.RecordBatch]:
         where = Where.typed(self.where, self.label)

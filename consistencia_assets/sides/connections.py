@@ -22,6 +22,11 @@ def connection_table(settings: Settings, name: str, table: str, where: str | Non
     return PostgresTable(name, table, where)
 
 
+def address_of(url: str) -> str:
+    """The hosts, the ports and the path, which stay as they are when a password or an option changes."""
+    return url.partition("://")[2].partition("?")[0].rpartition("@")[2]
+
+
 def connection_url(settings: Settings, name: str) -> str:
     if not re.fullmatch(r"[A-Za-z_]\w*", name):
         raise Refused("A connection is the name of a setting that holds a URL, such as SHOP_URL, and not the URL.")

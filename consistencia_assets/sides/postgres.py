@@ -11,8 +11,8 @@ import pyarrow as pa
 from consistencia_assets.connectors.postgres import Attribute, Session, array, connect, identifier, literal
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.errors import SystemFault
-from consistencia_assets.sides.connections import connection_url
-from consistencia_assets.sides.side import Field, Kind, Selection, Since, StreamedSide
+from consistencia_assets.sides.connections import address_of, connection_url
+from consistencia_assets.sides.side import OUT_OF_RANGE_TIME, Field, Identity, Kind, Selection, Since, StreamedSide
 
 # The shortest decimal of a `real` is not that of a FLOAT64, so it is read in digits.
 _TYPES: dict[Kind, tuple[str, ...]] = {
@@ -35,6 +35,10 @@ _FIRST, _LAST = "'0001-01-01 00:00:00+00'", "'9999-12-31 23:59:59.999999+00'"
 # Arrow has no infinity, so it is read as the first or the last instant of the years 1 to 9999.
 _FINITE = (
     f"CASE WHEN isfinite({{0}}) THEN {{0}} WHEN {{0}} < {_FIRST} THEN {_FIRST} WHEN {{0}} > {_LAST} THEN {_LAST} END"
+)
+_FINITE_AND_IN_RANGE = (
+    f"CASE WHEN {{0}} BETWEEN {_FIRST} AND {_LAST} THEN {{0}} WHEN isfinite({{0}}) THEN '{OUT_OF_RANGE_TIME}'"
+    f" ELSE {_FINITE} END"
 )
 # Any other is read as text, which also drops the padding of a CHAR(n).
 _READ = {
@@ -72,6 +76,12 @@ class PostgresTable(StreamedSide):
     def for_feed(self, since: Since | None = None) -> "PostgresTable":
         return replace(self, is_copied=True, since=since)
 
+    def identity(self, systems: Systems) -> Identity:
+        address = address_of(connection_url(systems.settings, self.connection))
+        with self._connect(systems) as session:
+            relation = session.describe(self.table)
+            return Identity(f"{address} {session.database()} {relation.sql}", relation.storage)
+
     def batches(self, systems: Systems, selection: Selection, keys: pa.Table | None = None) -> Iterator[pa.RecordBatch]:
         with self._connect(systems) as session:
             relation = session.describe(self.table)
@@ -90,13 +100,14 @@ class PostgresTable(StreamedSide):
                 conditions.append(
                     f"({cursor} >= {start if isinstance(start, int) else literal(str(start))} OR {cursor} IS NULL)"
                 )
-            values = ", ".join(f"{_read(column)} AS c{n}" for n, column in enumerate(columns))
+            values = ", ".join(f"{self._read(column)} AS c{n}" for n, column in enumerate(columns))
             schema = selection.schema.arrow
             for batch in session.batches(f"SELECT {values} FROM {relation.sql} WHERE {' AND '.join(conditions)}"):
-                rows = batch.cast(schema)
-                if self.is_copied:
-                    self._require_usual_years(selection, rows)
-                yield rows
+                yield batch.cast(schema)
+
+    def _read(self, column: Attribute) -> str:
+        read = _READ.get(column.base_type, "{0}::text")
+        return (_FINITE_AND_IN_RANGE if self.is_copied and read == _FINITE else read).format(identifier(column.name))
 
     def _field(self, column: Attribute) -> Field:
         """A type that no warehouse has, such as a range, is copied as the text that PostgreSQL reads it back from."""
@@ -119,10 +130,6 @@ def _field(column: Attribute) -> Field:
         is_unique=column.is_primary_key,
         is_padded=column.base_type == "bpchar",
     )
-
-
-def _read(column: Attribute) -> str:
-    return _READ.get(column.base_type, "{0}::text").format(identifier(column.name))
 
 
 def _in_window(selection: Selection, columns: Sequence[Attribute]) -> Iterator[str]:

@@ -24,6 +24,8 @@ Kind = Literal[
 MOST_COLUMNS = 1000
 # The significant digits that a spreadsheet shows of a number. It stores 1.1 * 3 as 3.3000000000000003.
 SHEET_DIGITS = 15
+# A feed reads a time outside the years 1 to 9999 as this one. It never stores it, so the row stays a difference.
+OUT_OF_RANGE_TIME = "9999-12-30 01:02:03.456789+00"
 
 # Every other kind is read as text: a number in digits, a date as 2026-07-27, a time as 14:30:00.5, bytes in
 # lower-case hexadecimal.
@@ -111,6 +113,16 @@ class LeftOut:
     notes: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class Identity:
+    """Which table a feed's source is, as its system tells."""
+
+    # The server, the database and the table's name.
+    place: str
+    # Changes when the table is made again or emptied, where the system shows that.
+    storage: str = ""
+
+
 class Side(ABC):
     """Only ever read. A read is complete, or it raises."""
 
@@ -156,6 +168,10 @@ class StreamedSide(Side):
     def for_feed(self, since: Since | None = None) -> "StreamedSide":
         """The side as a feed copies it: no value is cut to fit. With `since`, it may leave out the other rows."""
         return self
+
+    def identity(self, systems: Systems) -> Identity | None:
+        """None for a source that another cannot be mistaken for."""
+        return None
 
     def read(self, work: WorkArea, name: str, selection: Selection) -> Sql:
         return self.look_up(work, name, selection, None, None)

@@ -15,6 +15,8 @@ from consistencia_assets.store.work import AS_TEXT, Sql, WorkArea
 # Of a feed's copy.
 DELETED_AT = Column("_deleted_at", "TIMESTAMP", "When the row was found gone from the source. NULL: it is live.")
 IS_LIVE = f"{DELETED_AT.name} IS NULL"
+KEY_BUCKET = Column("_key_bucket", "INT64", "Worked out from the key. It lets a load read only some partitions.")
+OWN_COLUMNS = (DELETED_AT.name, KEY_BUCKET.name)
 
 # The types of both engines. FLOAT is DuckDB's of 32 bits, whose shortest decimal is not that of a FLOAT64.
 _KINDS: dict[str, Kind] = {
@@ -50,7 +52,7 @@ class WarehouseTable(Side):
     table: Table
     # GoogleSQL.
     where: str | None = None
-    # For a feed's copy: without the rows that are marked as deleted, and without the mark.
+    # For a feed's copy: without the rows that are marked as deleted, and without the feed's own columns.
     only_live: bool = False
 
     system = "warehouse"
@@ -64,7 +66,7 @@ class WarehouseTable(Side):
             is_set = systems.settings.gcp_project_id or systems.settings.duckdb_path
             remedy = "" if is_set else _NONE_SET
             raise SystemFault("warehouse", f"The table {self.table} does not exist in the warehouse.{remedy}")
-        return [_field(column) for column in columns if not (self.only_live and column.name == DELETED_AT.name)]
+        return [_field(column) for column in columns if not (self.only_live and column.name in OWN_COLUMNS)]
 
     def is_a_feeds_copy(self, systems: Systems) -> bool:
         is_marked = any(column.name == DELETED_AT.name for column in systems.warehouse.columns(self.table) or ())

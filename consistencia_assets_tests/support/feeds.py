@@ -43,8 +43,8 @@ class Fed:
     def load(self):
         return self.feed.load(self.systems())
 
-    def run(self, *, accept_deletions=False, **request):
-        feed, systems = self.feed.accepting_deletions() if accept_deletions else self.feed, self.systems()
+    def run(self, *, accept_deletions=False, accept_source=False, **request):
+        feed, systems = self.feed.accepting(deletions=accept_deletions, source=accept_source), self.systems()
         reading = feed.open_reading(str(uuid.uuid4()), Request(**request), systems.settings)
         return life_cycle.run(feed, feed.work(systems, reading), reading)
 

@@ -20,6 +20,7 @@ from sqlglot import exp
 
 from consistencia_assets.connectors.warehouse.bigquery_faults import ROLES, as_faults, reason_of
 from consistencia_assets.connectors.warehouse.bigquery_jobs import Jobs, Timeouts
+from consistencia_assets.connectors.warehouse.column_names import is_refused_by_bigquery
 from consistencia_assets.connectors.warehouse.dialect import parse_condition, with_literals
 from consistencia_assets.connectors.warehouse.files import drop_expired, work_folder, write_parquet
 from consistencia_assets.connectors.warehouse.interface import (
@@ -32,6 +33,7 @@ from consistencia_assets.connectors.warehouse.interface import (
     Named,
     Parameter,
     Query,
+    Ranges,
     Row,
     Schema,
     Table,
@@ -61,6 +63,7 @@ def bigquery_client(settings: Settings) -> bigquery.Client:
 class BigQueryWarehouse:
     is_remote = True
     holds_any_year = False
+    bills_by_partition = True
 
     def __init__(
         self,
@@ -134,9 +137,12 @@ class BigQueryWarehouse:
 
     def write(self, write: Write) -> None:
         if write.created_for:
-            self._create_owned(write.table, write.added, write.created_for)
+            self._create_owned(write.table, write.added, write.created_for, write.partitions)
         elif write.added.columns:
             self.add_columns(write.table, write.added.columns)
+        for column in write.widened:
+            widen = f"ALTER TABLE {{table}} ALTER COLUMN {{column}} SET DATA TYPE {column.type}"
+            self.rows(Query("widen", widen, {"table": write.table, "column": Identifier(column.name)}))
         # ASSERT is not among the statements that a transaction is documented to take.
         guard = replace(write.guard, text=f"SELECT IF(({write.guard.text}), TRUE, ERROR('{_GUARD_FAILED}'))")
         try:
@@ -152,6 +158,9 @@ class BigQueryWarehouse:
 
     def decimal_type(self, digits: tuple[int, int] | None) -> str:
         return "NUMERIC" if digits and digits[1] <= 9 and digits[0] - digits[1] <= 29 else "BIGNUMERIC"
+
+    def refuses_name(self, column: str) -> bool:
+        return is_refused_by_bigquery(column)
 
     def rows(self, query: Query) -> list[Row]:
         with as_faults():
@@ -212,7 +221,7 @@ class BigQueryWarehouse:
                 self._create_empty(table, schema)
         return rows
 
-    def size(self, table: WorkTable) -> int:
+    def size(self, table: WorkTable | Table) -> int:
         with as_faults():
             return int(self._get(table).num_rows or 0)
 
@@ -317,10 +326,13 @@ class BigQueryWarehouse:
             columns = ", ".join(f"{column.name} {column.type}" for column in schema.columns)
             self._run(table.name, f"CREATE OR REPLACE TABLE {self._quoted(table)} ({columns})", {})
 
-    def _create_owned(self, table: Table, schema: Schema, owner: str) -> None:
+    def _create_owned(self, table: Table, schema: Schema, owner: str, partitions: Ranges | None) -> None:
         wanted = bigquery.Table(self._reference(table), list(map(_field, schema.columns)))
         wanted.description, wanted.labels = schema.description, {_OWNER_LABEL: owner}
         wanted.clustering_fields = list(schema.clustered_by) or None
+        if partitions:
+            ranges = bigquery.PartitionRange(0, partitions.end, partitions.interval)
+            wanted.range_partitioning = bigquery.RangePartitioning(ranges, partitions.column)
         with as_faults():
             try:
                 created = self._client.create_table(wanted, **self._limits)

@@ -86,6 +86,7 @@ class DuckDBWarehouse:
     bytes_billed = 0
     is_remote = False
     holds_any_year = True
+    bills_by_partition = False
 
     def __init__(self, settings: Settings, scratch: Path | None = None) -> None:
         self._home = settings.consistencia_home
@@ -146,6 +147,8 @@ class DuckDBWarehouse:
             else:
                 for column in columns:
                     connection.execute(f"ALTER TABLE {name} ADD {column}")
+            for wider in write.widened:
+                connection.execute(f"ALTER TABLE {name} ALTER {_quoted(wider.name)} TYPE {wider.type}")
             for statement in write.statements:
                 self._execute(connection, statement)
 
@@ -157,6 +160,9 @@ class DuckDBWarehouse:
         # PostgreSQL gives a quotient such as 1/3 twenty decimals.
         precision, scale = digits if digits and digits[1] <= digits[0] <= 38 else (38, 20)
         return f"DECIMAL({precision},{scale})"
+
+    def refuses_name(self, column: str) -> bool:
+        return False
 
     def rows(self, query: Query) -> list[Row]:
         with self._connect_for(query) as connection:
@@ -187,7 +193,10 @@ class DuckDBWarehouse:
         with self._replacing(table) as draft:
             return write_parquet(draft, schema, batches, compression="none")
 
-    def size(self, table: WorkTable) -> int:
+    def size(self, table: WorkTable | Table) -> int:
+        if isinstance(table, Table):
+            with self._connect(attach="READ_ONLY") as connection:
+                return int(connection.execute(f"SELECT count(*) FROM {_name(table)}").fetchall()[0][0])
         with _as_faults():
             return int(pq.read_metadata(self._existing(table)).num_rows)
 

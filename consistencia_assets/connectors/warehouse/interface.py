@@ -145,6 +145,15 @@ class Insert:
 
 
 @dataclass(frozen=True)
+class Ranges:
+    """A table's partitions, by an INT64 column whose values are from 0 up to `end`."""
+
+    column: str
+    end: int
+    interval: int
+
+
+@dataclass(frozen=True)
 class Write:
     """A change to a table that a feed owns."""
 
@@ -157,6 +166,10 @@ class Write:
     guard: Query
     # A query here is an INSERT, UPDATE or DELETE. A parameter has the same value in each, and in the guard.
     statements: Sequence[Query | Insert]
+    # Columns of numbers that get a type with more digits.
+    widened: Sequence[Column] = ()
+    # Of a table that is to be created.
+    partitions: Ranges | None = None
 
 
 class WriteConflict(SystemFault):
@@ -179,6 +192,8 @@ class Warehouse(Protocol):
     is_remote: bool
     # Whether a TIMESTAMP may be outside the years 1 to 9999.
     holds_any_year: bool
+    # Whether a statement is billed for all the partitions that it may touch, so that large tables need them.
+    bills_by_partition: bool
 
     def columns(self, table: Table) -> list[Column] | None:
         """The columns of a table or view, named in lower case, or None if it is known not to exist."""
@@ -201,7 +216,7 @@ class Warehouse(Protocol):
     def write(self, write: Write) -> None:
         """Runs all the statements or none, and raises WriteConflict unless the guard holds.
 
-        Two writes that update one table never overlap. BigQuery creates the table and its columns beforehand.
+        Two writes that update one table never overlap. BigQuery changes the table's columns beforehand.
         """
 
     def owner(self, table: Table) -> str | None:
@@ -209,6 +224,9 @@ class Warehouse(Protocol):
 
     def decimal_type(self, digits: tuple[int, int] | None) -> str:
         """For that precision and scale. If there is none, or they are not known, the widest."""
+
+    def refuses_name(self, column: str) -> bool:
+        """Whether no column can have that name."""
 
     def rows(self, query: Query) -> list[Row]:
         """A report-sized result."""
@@ -228,7 +246,7 @@ class Warehouse(Protocol):
     def load(self, table: WorkTable, schema: Schema, batches: Iterable[pa.RecordBatch]) -> int:
         """Replaces the work table with the batches, whole or not at all. Returns its rows."""
 
-    def size(self, table: WorkTable) -> int:
+    def size(self, table: WorkTable | Table) -> int:
         """Its rows, without a query."""
 
     def read(self, table: WorkTable | Table) -> Iterator[pa.RecordBatch]:

@@ -51,6 +51,9 @@ def findings(layer: Layer, record: RunRecord, said: Said, alert_min: int) -> Ite
     details = record.details
     if record.actual or details.cause_of_gaps:
         said.cause_of_gaps = details.cause_of_gaps
+    for notice in details.notices:
+        headline, lines = f"{layer.name}: {inert(notice.headline)}", list(map(inert, notice.details))
+        yield Change(Subject(layer.name, layer), headline, notice.type, lines, notice.step)
     if rows := details.newly_quarantined:
         by_reason: Counter[str] = Counter()
         for row in rows:

@@ -1,0 +1,57 @@
+"""What `consistencia investigate` shows of feeds: what their proofs mended, and the rows that fail their checks."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from consistencia_assets.cli.printing import print_table, say
+from consistencia_assets.cli.watching import configured, watched_systems
+from consistencia_assets.compare.layer import Layer
+from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.core.errors import BadRequest
+from consistencia_assets.core.text import counted
+from consistencia_assets.core.times import EPOCH, parse_time
+from consistencia_assets.feeds.feed import Feed
+from consistencia_assets.feeds.mended import MENDED, gather_mended
+from consistencia_assets.feeds.position import Position
+from consistencia_assets.store.export import export, require_exportable
+from consistencia_assets.store.work import WorkArea, scratch_work
+
+_SHOWN = 20
+_BY_PROOF = f"""
+SELECT run_at, feed, kind, column_names, COUNT(*) AS keys FROM {{{MENDED.name}}}
+GROUP BY 1, 2, 3, 4 ORDER BY run_at DESC, keys DESC LIMIT {_SHOWN}"""
+_LATEST_KEYS = f"""
+SELECT feed, record_key AS key, kind, column_names FROM {{{MENDED.name}}}
+ORDER BY run_at DESC, LENGTH(record_key), record_key LIMIT {_SHOWN}"""
+
+
+def mended_command(layer: str | None, since: str | None, out: Path | None, *, has_other_options: bool) -> None:
+    settings, project = configured()
+    named = project.feeds if layer is None else [project.named(layer)]
+    if not (feeds := [one.name for one in named if isinstance(one, Feed)]):
+        raise BadRequest("--mended is for feeds, and no feed is asked for.")
+    if has_other_options:
+        raise BadRequest("--mended goes only with --layer, --since and --out.")
+    if out:
+        require_exportable(out)
+    with watched_systems(settings, project) as systems, scratch_work(systems) as work:
+        keys = gather_mended(work, feeds, EPOCH if since is None else parse_time(since))
+        say(f"Proofs have mended {counted(keys, 'key')}.", "bold")
+        print_table("The latest proofs", work.select("mended_by_proof", _BY_PROOF), _SHOWN)
+        print_table("Some of the latest keys", work.select("mended_keys", _LATEST_KEYS), _SHOWN)
+        if out:
+            export(out, "mended", MENDED.arrow, work.batches(MENDED.name))
+            say(f"Wrote {counted(keys, 'row')} to {out}.")
+        elif keys:
+            say()
+            say("--out FILE.csv has them all.")
+
+
+def print_failing_checks(systems: Systems, layers: Sequence[Layer]) -> None:
+    """The checks that failed at the last load or proof, each with the keys of a few rows that fail it now."""
+    for copy in [layer.copy for layer in layers if isinstance(layer, Feed) and layer.copy.checks]:
+        position = Position.beside(WorkArea(systems), copy.target)
+        for check in copy.checks:
+            if check.name in position.checks and (failing := position.checks[check.name]["failing"]):
+                title = f"{copy.name}: the check {check.name} fails for {counted(failing, 'row')}"
+                print_table(title, check.some_failing_keys(systems, position.key, _SHOWN), _SHOWN)

@@ -1,0 +1,36 @@
+"""Records what a feed must alert about, in the transaction that makes it true. A kill can then lose no alert."""
+
+import uuid
+from collections.abc import Sequence
+
+from consistencia_assets.connectors.warehouse.interface import Insert
+from consistencia_assets.runs.record import CHANGE_MODE, Details, Notice, RunRecord, run_insert
+from consistencia_assets.store.adoption import adopt
+from consistencia_assets.store.ledgers import RUNS
+from consistencia_assets.store.work import WorkArea
+
+_MOST_NAMES = 20
+
+
+def notice_inserts(work: WorkArea, feed: str, notices: Sequence[Notice]) -> list[Insert]:
+    if not notices:
+        return []
+    adopt(work.systems, [RUNS])
+    record = RunRecord(
+        # A run may write several times, and each row is alerted by its own id.
+        run_id=f"{work.parameters['run_id']}/{uuid.uuid4().hex[:8]}",
+        run_at=work.systems.settings.now(),
+        layer=feed,
+        mode=CHANGE_MODE,
+        actual=False,
+        window_lower=None,
+        window_end=None,
+        resultado="cargado",
+        details=Details(notices=list(notices)),
+    )
+    return [run_insert(work, [record])]
+
+
+def listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
+    return ", ".join(names[:_MOST_NAMES]) + more
