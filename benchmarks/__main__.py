@@ -5,7 +5,18 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks import bytes_billed, diff_files, diff_tables, feeds, ingestion, interfaces, standing, syntage, world
+from benchmarks import (
+    bytes_billed,
+    diff_files,
+    diff_tables,
+    feed_costs,
+    feeds,
+    ingestion,
+    interfaces,
+    standing,
+    syntage,
+    world,
+)
 from consistencia_assets_tests.support.opensearch import Adapter, as_elasticsearch, start_opensearch
 from consistencia_assets_tests.support.servers import serve
 
@@ -82,6 +93,7 @@ def main():
             standing.main(folder / "standing", arguments.rows // 50, arguments.repeats)
     if "cost" in chosen:
         bytes_billed.main()
+        feed_costs.main()
 
 
 main()

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TypedDict
 
-from consistencia_assets.connectors.warehouse.interface import Schema, Write, WriteConflict
+from consistencia_assets.connectors.warehouse.interface import Insert, Query, Schema, Write, WriteConflict
 from consistencia_assets.core.errors import ConsistenciaError, describe
 from consistencia_assets.core.foreign import pointing
 from consistencia_assets.core.text import counted
@@ -62,7 +62,7 @@ def check_copy(work: WorkArea, copy: Copy, position: Position, *, recounts: bool
 def store_position(work: WorkArea, copy: Copy, position: Position, notices: list[Notice]) -> None:
     """Changes no row. If another writer came first, the next load works the same out from that one's position."""
     guard, advance = position.advance(work, copy.target)
-    statements = [advance, *notice_inserts(work, copy.name, notices)]
+    statements: list[Query | Insert] = [advance, *notice_inserts(work, copy.name, notices)]
     with suppress(WriteConflict):
         work.systems.warehouse.write(Write(copy.target, Schema("", ()), None, guard, statements))
 

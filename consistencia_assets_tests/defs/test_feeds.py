@@ -14,6 +14,7 @@ from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.locks import file_lock
 from consistencia_assets.defs import build
 from consistencia_assets.defs.failures import cause_of_failure
+from consistencia_assets.defs.summaries import EMPTY_SOURCE
 from consistencia_assets.feeds.feed import Feed
 from consistencia_assets_tests.support.dagster_ui import consistencia
 from consistencia_assets_tests.support.gmail import start_gmail
@@ -65,7 +66,9 @@ def test_a_load_proves_nothing_and_a_run_mends_and_counts_by_kind(world, shop):
     assert run(world, "orders", "--dry-run", exits=1)["different"] == 1
     told = world.cli("run", "orders")
     assert (told.returncode, "Mended: 1 surplus, 1 different." in told.stdout) == (0, True)
-    assert [f"The check {name} failed: 1 live" in told.stdout for name in ("positive_total", "shop_id_exists")] == [
+    assert [
+        f"The check {name} failed: It fails for 1 live" in told.stdout for name in ("positive_total", "shop_id_exists")
+    ] == [
         1,
         1,
     ]
@@ -84,6 +87,26 @@ def test_an_emptied_source_is_refused_until_it_is_accepted_by_name(world, shop):
     shop.execute("TRUNCATE orders")
     assert "consistencia run orders --accept-deletions" in one_error(world.cli("run", "orders"))
     assert run(world, "orders", "--accept-deletions")["mended"]["surplus"] == 3
+
+
+def test_a_restored_source_and_a_failing_check_are_each_alerted_once_and_their_keys_are_listed(world, shop, hook):
+    shop.execute("INSERT INTO orders SELECT id, 1, 10 FROM generate_series(4, 500) AS id")
+    run(world, "--feeds", "--load-only")
+    shop.execute("DELETE FROM orders WHERE id > 350; UPDATE orders SET total = -7654321 WHERE id = 77")
+    assert run(world, "orders", exits=1)["held"] == 150
+    assert run(world, "orders")["mended"]["surplus"] == 150
+    assert hook.titles == ["orders: its source lacks 150 rows, which were not deleted from the copy (and 1 more)"]
+    assert ("failing the check positive_total" in str(hook.bodies), "7654321" in str(hook.bodies)) == (True, False)
+    assert re.search(r"positive_total fails for 1 row\s+id\s+─+\s+77", world.cli("investigate").stdout)
+    assert "151 keys" in world.cli("investigate", "--mended", "--out", out := world.folder / "mended.csv").stdout
+    assert ",orders,351,surplus," in out.read_text()
+
+
+def test_an_empty_source_is_not_called_proved(world, shop, hook):
+    shop.execute("TRUNCATE shops")
+    told = world.cli("run", "shops")
+    assert (told.returncode, told.stdout.splitlines()[-1]) == (0, EMPTY_SOURCE)
+    assert hook.titles == ["shops: its first load found the source empty"]
 
 
 def test_a_feed_that_fails_stops_no_other_alerts_once_and_is_degraded_at_three(world, shop, hook):

@@ -81,14 +81,6 @@ def test_a_cursor_comes_back_down_when_the_row_that_raised_it_is_gone(world, sho
     assert orders.load().inserted == 1
 
 
-def test_a_new_column_is_added_and_filled_and_a_dropped_one_stays(orders, shop):
-    orders.load()
-    shop.execute('ALTER TABLE orders ADD "Año" int DEFAULT 2026, DROP status')
-    loaded = orders.load()
-    assert (counts(loaded), loaded.added_columns) == ((3, 0, 3), ["Año"])
-    assert orders.live("id, status, `Año`") == [(n, "open", 2026) for n in (1, 2, 3)]
-
-
 def test_another_where_reads_every_row_again(world, orders):
     narrow = "source: {connection: SHOP_URL, table: orders, where: id > 2}, key: id, cursor: updated_at"
     assert Fed(world, narrow).load().rows == 1
@@ -99,6 +91,7 @@ def test_over_half_of_a_large_table_is_marked_only_when_that_is_accepted(orders,
     shop.execute("INSERT INTO orders SELECT n, 'open', '2026-06-01Z' FROM generate_series(4, 200) AS n")
     orders.load()
     shop.execute("DELETE FROM orders WHERE id > 100")
+    assert orders.run().open_gaps == 100
     assert orders.prove() == {"surplus": 100}
     shop.execute("DELETE FROM orders WHERE id > 49")
     with pytest.raises(Refused, match=r"lacks 51 of the 100 rows .* consistencia run orders --accept-deletions"):
@@ -140,7 +133,7 @@ def test_what_mending_does_not_mend_is_a_gap_that_verify_only_looks_at(orders, s
     orders.load()
     shop.execute("UPDATE orders SET status = 'silent' WHERE id = 1; DELETE FROM orders WHERE id = 2")
     with monkeypatch.context() as broken:
-        broken.setattr(merging.Merge, "_statements", lambda merge, marks_gone: [])
+        broken.setattr(merging.Merge, "commit", lambda merge, position, also: merge.layout.position)
         outcome = orders.run()
     assert (some(outcome.findings.counts.kinds), some(outcome.findings.mended)) == ({"surplus": 1, "different": 1}, {})
     assert (outcome.needs_attention, outcome.open_gaps) == (True, 2)

@@ -11,6 +11,7 @@ from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.choice import open_warehouse
 from consistencia_assets.core.reading import Request
 from consistencia_assets.project.feeds import FeedSpec, feed_of
+from consistencia_assets.runs.history import recorded
 
 ORDERS = "source: {connection: SHOP_URL, table: public.orders}, key: id"
 MERMA = """
@@ -55,6 +56,12 @@ class Fed:
         assert not outcome.needs_attention
         return some(outcome.findings.mended)
 
+    def news(self):
+        """What there is to alert about since this was last called on the world, each as one text."""
+        notices = [one for record in recorded(self.world.systems(), "TRUE") for one in record.details.notices]
+        told, self.world.notices_told = getattr(self.world, "notices_told", 0), len(notices)
+        return [" ".join([f"{one.headline}.", *one.details]) for one in notices[told:]]
+
     def verify(self):
         look_again(self.systems(), self.feed)
 
@@ -63,11 +70,12 @@ class Fed:
 
     def rows(self, columns="*", where="TRUE"):
         """As tuples, in order."""
-        return [tuple(row.values()) for row in self.execute(f"SELECT {columns} FROM TARGET WHERE {where} ORDER BY 1")]
+        rows = self.execute(f"SELECT {columns} FROM TARGET WHERE {where} ORDER BY 1")
+        return [tuple(value for name, value in row.items() if name != "_key_bucket") for row in rows]
 
     def live(self, columns):
         return self.rows(columns, "_deleted_at IS NULL")
 
     def types(self):
         found = self.world.systems().warehouse.columns(self.feed.copy.target)
-        return found and {column.spelt: column.type for column in found}
+        return found and {column.spelt: column.type for column in found if column.name != "_key_bucket"}

@@ -67,13 +67,13 @@ class Story:
 
 def _result(run: FeedRun) -> str:
     if not run.outcome:
-        return of_a_load(run.loaded)
+        return of_a_load(run.feed, run.loaded)
     findings = run.outcome.findings
     assert isinstance(findings, FeedFindings)
     counts = findings.counts
     found = ", ".join(f"{count:,} {kind}" for kind, count in counts.kinds.items() if count)
     state = f"The copy has {found}." if found else f"All {counts.source_rows:,} rows are equal."
-    return state if run.outcome.reading.dry_run else f"{of_mending(findings)} {state}"
+    return state if run.outcome.reading.dry_run else f"{of_mending(run.feed, findings)} {state}"
 
 
 def _line(feed: str, text: str) -> str:
