@@ -11,6 +11,7 @@ import duckdb
 from adbc_driver_postgresql import dbapi
 
 from benchmarks.measuring import CONSISTENCIA, measure, show_table
+from consistencia_assets.compare.differences import KINDS
 from consistencia_assets_tests.support.postgres import Database, start_postgres
 
 ROWS = 5_000_000
@@ -82,7 +83,8 @@ def run(case, database, file, repeats):
     for _ in range(repeats):
         our_runs.append(measure(ours, settings, exits=int(bool(planted))))
         counts = json.loads(our_runs[-1].output)
-        assert {kind: n for kind, n in counts.items() if n and not kind.endswith("_rows")} == _counts(planted), counts
+        found = {name: counts[name] for name in (*KINDS, "pending", "by_column") if counts[name]}
+        assert (found, counts["not_compared"]) == (_counts(planted), []), counts
         if case.with_peer:
             their_runs.append(measure(list(map(str, theirs)), settings | _FOR_RELADIFF))
             verdicts.add(_verdict(their_runs[-1].output, planted))
