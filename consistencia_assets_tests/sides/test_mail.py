@@ -4,14 +4,14 @@ import json
 import socket
 import sys
 import traceback
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
 import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from consistencia_assets.connectors.mail.gmail import SCOPE, gmail_credentials
+from consistencia_assets.connectors.mail.gmail_api import SCOPE, gmail_credentials
 from consistencia_assets.connectors.mail.imap import Imap, _fetched
 from consistencia_assets.connectors.mail.mailbox import Mailbox
 from consistencia_assets.core.errors import Refused, SystemFault, whole_text
@@ -126,7 +126,8 @@ def test_a_mail_past_the_limit_is_reported_and_never_downloaded(world, mailbox, 
     assert [size < 10**6 for size in sizes] == [True]
 
 
-def test_a_mail_that_is_deleted_during_a_read_is_left_out(world, mailbox):
+def test_a_mail_that_is_deleted_during_a_read_is_left_out(world, mailbox, monkeypatch):
+    monkeypatch.setattr("consistencia_assets.connectors.mail.gmail._MOST_BYTES_HELD", 0)
     first, _ = mailbox.deliver(report("a"), second := report("b"))
     with attachments.open_mailbox(mailbox.url, "MAIL_URL", world.settings) as opened:
         listed = opened.list_mails(frozenset([SENDER]), None).envelopes
@@ -147,7 +148,8 @@ def test_the_engine_proves_a_copy_whichever_mail_has_the_file(world, mailbox):
     assert column == "sku"
 
 
-def test_a_lookup_downloads_only_what_may_have_its_keys(world, gmail):
+def test_a_lookup_downloads_only_what_may_have_its_keys(world, gmail, monkeypatch):
+    monkeypatch.setattr("consistencia_assets.connectors.mail.gmail._MOST_BYTES_HELD", 0)
     gmail.deliver(report("a"), report("b"), mail({"merma.csv": "nada"}))
     side = merma()
     _, (digest, _) = rows(world, side, "_hash,sku")
@@ -268,8 +270,9 @@ def test_an_imap_read_is_complete_or_it_raises(world, imap, fault, monkeypatch):
 
 
 def test_imap_items_may_come_in_any_order_and_among_other_news():
-    answer = [b"3 (FLAGS (\\Seen) UID 9)", (b"1 (BODY[] {4}", b"text"), b" RFC822.SIZE 4 UID 7)"]
-    assert dict(_fetched(answer)) == {7: (4, b"text")}
+    after = b' RFC822.SIZE 4 INTERNALDATE " 7-Jul-2026 18:30:00 -0600" UID 7)'
+    answer = [b"3 (FLAGS (\\Seen) UID 9)", (b"1 (BODY[] {4}", b"text"), after]
+    assert dict(_fetched(answer)) == {7: (4, datetime(2026, 7, 8, 0, 30, tzinfo=UTC), b"text")}
 
 
 def test_gmail_downloads_nothing_old_until_its_history_runs_out(world, gmail):

@@ -1,161 +1,120 @@
-"""A Gmail account, through Google's client with the read-only scope."""
+"""A Gmail account, or one of its labels. The quota counts requests, so a mail is asked for as seldom as possible."""
 
 import base64
-import os
 import re
+import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from datetime import timedelta
-from http.client import HTTPException
-from typing import Any
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+from os import SEEK_END
+from urllib.parse import unquote
 
-import google.auth
-import httplib2  # type: ignore[import-untyped]
-from google.auth import exceptions as auth
-from google.auth.credentials import AnonymousCredentials, Credentials
-from google.oauth2 import service_account
-from google_auth_httplib2 import AuthorizedHttp  # type: ignore[import-untyped]
-from googleapiclient.discovery import build
-from googleapiclient.errors import HttpError
-
-from consistencia_assets.connectors.google_credentials import is_credential_outage
-from consistencia_assets.connectors.mail.mailbox import Envelope, Listing, Mailbox, is_from
-from consistencia_assets.connectors.retrying import retry_transient
+from consistencia_assets.connectors.mail.gmail_api import GmailApi, NotFound
+from consistencia_assets.connectors.mail.mailbox import HEADERS, Envelope, Listing, Mailbox, envelope_of
 from consistencia_assets.core.errors import Refused, SystemFault
-from consistencia_assets.core.foreign import foreign, kind_of
 from consistencia_assets.core.settings import CONNECT_TIMEOUT, Settings
 
-SCOPE = "https://www.googleapis.com/auth/gmail.readonly"
-# A user's quota allows 50 requests a second.
+_URL = re.compile(r"gmail://(?P<address>[\w.+'-]+(?:@|%40)[\w.-]+)(?:/(?P<label>[^?#]*))?")
 _THREADS = 4
-_PAGE = 500
 _NOT_RECEIVED = {"SPAM", "TRASH", "DRAFT"}
-
-
-class _NotFound(SystemFault):
-    """Of a mail or a position, this is no fault."""
-
-
-def gmail_credentials(address: str, settings: Settings) -> Credentials:
-    """Application Default Credentials or, for an emulator, none. A service account acts as the mailbox's user."""
-    if settings.gmail_emulator_host:
-        return AnonymousCredentials()
-    if settings.google_application_credentials:  # It may come from `.env`, where Google's library does not look.
-        os.environ["GOOGLE_APPLICATION_CREDENTIALS"] = str(settings.google_application_credentials)
-    found: Credentials = google.auth.default(scopes=[SCOPE])[0]
-    return found.with_subject(address) if isinstance(found, service_account.Credentials) else found
+# A whole mail costs as much quota as its headers do. So a listing fetches it whole, and holds it in a temporary file
+# until it is downloaded. Past these sizes, a listing fetches only the headers, and a download is a second request.
+_MOST_BYTES_OF_A_HELD_MAIL = 10_000_000
+_MOST_BYTES_HELD = 250_000_000
 
 
 class Gmail(Mailbox):
     def __init__(self, url: str, label: str, settings: Settings, timeout: timedelta = CONNECT_TIMEOUT) -> None:
         super().__init__()
-        if not (found := re.fullmatch(r"gmail://([\w.+'-]+@[\w.-]+)/?", url.replace("%40", "@"))):
-            raise Refused(f"{label} should be gmail://address, with no password and no folder.")
-        self.identity = self._address = found[1].lower()
-        self._label, self._settings, self._timeout = label, settings, timeout
-        self._own = threading.local()
-        with self._as_faults():
-            self._credentials = gmail_credentials(self._address, settings)
-        host = settings.gmail_emulator_host
-        options = {"api_endpoint": host if "://" in host else f"http://{host}"} if host else None
-        self._users = build("gmail", "v1", http=self._http(), client_options=options, static_discovery=True).users()
-        self._messages = self._users.messages()
+        if not (found := _URL.fullmatch(url)):
+            raise Refused(f"{label} should be gmail://address or gmail://address/label, with no password.")
+        address, self._setting = unquote(found["address"]).lower(), label
+        self._label_name = unquote(found["label"] or "").strip("/").casefold()
+        self.identity = f"{address} {self._label_name}".rstrip()
+        self._api = self.enter_context(GmailApi(address, label, settings, timeout))
+        self._held_file = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        # The start and the length of each mail in that file, by its id.
+        self._held: dict[str, tuple[int, int]] = {}
+        self._held_bytes, self._holding = 0, threading.Lock()
         self._threads = ThreadPoolExecutor(_THREADS)
+        self.callback(self._threads.shutdown, cancel_futures=True)
 
-    def __exit__(self, *failure: Any) -> None:
-        self._threads.shutdown(cancel_futures=True)
-        super().__exit__(*failure)
-
-    def list_mails(self, senders: frozenset[str], position: str | None) -> Listing:
+    def list_mails(self, senders: frozenset[str], position: str | None, known: frozenset[str] = frozenset()) -> Listing:
         # Taken first, so that a mail that comes meanwhile is listed again and not missed.
-        now = self._answer(self._users.getProfile(userId=self._address))["historyId"]
-        ids = self._changed_since(position) if position and position.isdecimal() else None
-        if ids is None:
-            query = " OR ".join(f"from:{sender}" for sender in sorted(senders))
-            ids = [mail["id"] for mail in self._pages(self._messages, "messages", q=query)][::-1]
-        described = filter(None, self._threads.map(self._described, dict.fromkeys(ids)))
-        envelopes = [
-            Envelope(mail["id"], "".join(_headers(mail, "message-id")[:1]), mail["sizeEstimate"])
-            for mail in sorted(described, key=lambda mail: int(mail["internalDate"]))
-            if _NOT_RECEIVED.isdisjoint(mail.get("labelIds", ())) and is_from(senders, _headers(mail, "from"))
-        ]
-        return Listing(envelopes, str(now))
+        now, label_id = self._api.latest_history_id(), self._label_id()
+        terms = [f"from:{sender.removeprefix('*')}" for sender in sorted(senders)]
+        changed = self._changed_since(position, label_id) if position and position.isdecimal() else None
+        if changed is None:
+            ids = list(self._api.search(" OR ".join(terms), label_id))[::-1]
+            still_there = known.intersection(ids)
+        else:
+            # The search may not know the newest mails yet. So it is asked which mails are from others, and a mail
+            # that it does not know is fetched.
+            others = set(islice(self._api.search(" ".join(f"-{term}" for term in terms), label_id), len(changed)))
+            ids, still_there = [mail_id for mail_id in changed if mail_id not in others], frozenset()
+        new = [mail_id for mail_id in dict.fromkeys(ids) if mail_id not in known]
+        large = set(self._api.search(f"larger:{_MOST_BYTES_OF_A_HELD_MAIL}", label_id)) if new else set()
+        found = self._threads.map(lambda mail_id: self._envelope(mail_id, mail_id in large, senders, label_id), new)
+        return Listing(sorted(filter(None, found), key=lambda envelope: envelope.received_at), now, still_there)
 
     def _download(self, envelopes: Sequence[Envelope]) -> Sequence[bytes | None]:
-        mails = self._threads.map(lambda envelope: self._mail(envelope.id, format="raw"), envelopes)
-        return [base64.urlsafe_b64decode(mail["raw"] + "==") if mail else None for mail in mails]
+        return list(self._threads.map(self._text, (envelope.id for envelope in envelopes)))
 
-    def _changed_since(self, position: str) -> list[str] | None:
-        """The mails that came, or were taken out of spam or the bin. None: Gmail's history no longer goes so far."""
-        ids, kinds = [], ["messageAdded", "labelRemoved"]
+    def _label_id(self) -> str | None:
+        if not self._label_name:
+            return None
+        for label in self._api.labels():
+            if label["name"].casefold() == self._label_name and label["id"] not in _NOT_RECEIVED:
+                return str(label["id"])
+        raise SystemFault(
+            "mail",
+            f"The Gmail account of {self._setting} has no such label. Check the label's name in the URL."
+            " Spam, trash and drafts are never read.",
+        )
+
+    def _changed_since(self, position: str, label_id: str | None) -> list[str] | None:
+        """The mails that came, got the label, or left spam or the bin. None: Gmail's history no longer goes so far."""
+        ids = []
         try:
-            for record in self._pages(self._users.history(), "history", startHistoryId=position, historyTypes=kinds):
+            for record in self._api.history(position, ["messageAdded", "labelAdded", "labelRemoved"]):
+                labelled = [one for one in record.get("labelsAdded", ()) if label_id in one["labelIds"]]
                 restored = [one for one in record.get("labelsRemoved", ()) if _NOT_RECEIVED & set(one["labelIds"])]
-                ids += [one["message"]["id"] for one in (*record.get("messagesAdded", ()), *restored)]
-        except _NotFound:
+                ids += [one["message"]["id"] for one in (*record.get("messagesAdded", ()), *labelled, *restored)]
+        except NotFound:
             return None
         return ids
 
-    def _described(self, mail_id: str) -> Any:
-        fields = "id,labelIds,internalDate,sizeEstimate,payload/headers"
-        return self._mail(mail_id, format="metadata", metadataHeaders=["From", "Message-ID"], fields=fields)
-
-    def _mail(self, mail_id: str, **options: object) -> Any:
-        """None if it has been deleted."""
-        try:
-            return self._answer(self._messages.get(userId=self._address, id=mail_id, **options))
-        except _NotFound:
+    def _envelope(self, mail_id: str, is_large: bool, senders: frozenset[str], label_id: str | None) -> Envelope | None:
+        if is_large or self._held_bytes >= _MOST_BYTES_HELD:
+            mail = self._api.mail(mail_id, format="metadata", metadataHeaders=list(HEADERS))
+        else:
+            mail = self._api.mail(mail_id, format="raw")
+        labels = set(mail.get("labelIds", ())) if mail else set()
+        if not mail or labels & _NOT_RECEIVED or (label_id and label_id not in labels):
             return None
+        if text := _decoded(mail.get("raw", "")):
+            headers, size = re.split(rb"\r?\n\r?\n", text, maxsplit=1)[0], len(text)
+        else:
+            lines = (f"{one['name']}: {one['value']}\r\n" for one in mail.get("payload", {}).get("headers", ()))
+            headers, size = "".join(lines).encode(errors="replace"), mail["sizeEstimate"]
+        received_at = datetime.fromtimestamp(int(mail["internalDate"]) / 1000, UTC)
+        if (envelope := envelope_of(mail_id, headers, size, received_at, senders)) and text:
+            with self._holding:
+                self._held[mail_id] = self._held_file.seek(0, SEEK_END), len(text)
+                self._held_bytes += self._held_file.write(text)
+        return envelope
 
-    def _pages(self, resource: Any, name: str, **options: object) -> Iterator[Any]:
-        token = None
-        while True:
-            page = self._answer(resource.list(userId=self._address, maxResults=_PAGE, pageToken=token, **options))
-            yield from page.get(name, ())
-            if not (token := page.get("nextPageToken")):
-                return
-
-    @retry_transient
-    def _answer(self, request: Any) -> Any:
-        with self._as_faults():
-            answer = request.execute(http=self._http())
-        if not isinstance(answer, dict):
-            raise SystemFault("mail", f"Gmail's answer for {self._label} is not JSON. Try again.", transient=True)
-        return answer
-
-    def _http(self) -> Any:
-        """One for each thread, since httplib2 cannot be shared."""
-        if not hasattr(self._own, "http"):
-            self._own.http = AuthorizedHttp(self._credentials, httplib2.Http(timeout=self._timeout.total_seconds()))
-            self.callback(self._own.http.close)
-        return self._own.http
-
-    @contextmanager
-    def _as_faults(self) -> Iterator[None]:
-        try:
-            yield
-        except (HttpError, auth.GoogleAuthError, OSError, HTTPException, httplib2.HttpLib2Error) as error:
-            if not isinstance(error, HttpError) and hasattr(self._own, "http"):
-                self._own.http.close()  # It may be halfway through an answer.
-            raise self._fault(error) from None
-
-    def _fault(self, error: Exception) -> SystemFault:
-        status = error.status_code if isinstance(error, HttpError) else None
-        cause = self._settings.redact(error.reason if isinstance(error, HttpError) else str(error))
-        said = foreign(" ".join(cause.split())[:300].rstrip("."), f"HTTP {status:d}" if status else kind_of(error))
-        message = f"Cannot read the Gmail account of {self._label}: {said}."
-        is_refused = isinstance(error, auth.GoogleAuthError) and not is_credential_outage(error)
-        if status == 404:
-            return _NotFound("mail", message)
-        if status == 403 and isinstance(error, HttpError) and b"ratelimitexceeded" in error.content.lower():
-            return SystemFault("mail", message, transient=True)
-        if is_refused or status in (400, 401, 403):
-            fix = "The credentials must be that user's, or delegated, with the scope gmail.readonly: see docs/mail.md."
-            return SystemFault("mail", f"{message} {fix}")
-        return SystemFault("mail", message, transient=status is None or status in (408, 429) or status >= 500)
+    def _text(self, mail_id: str) -> bytes | None:
+        if mail_id not in self._held:
+            mail = self._api.mail(mail_id, format="raw")
+            return _decoded(mail["raw"]) if mail else None
+        start, length = self._held[mail_id]
+        with self._holding:
+            self._held_file.seek(start)
+            return self._held_file.read(length)
 
 
-def _headers(mail: Any, name: str) -> list[str]:
-    return [header["value"] for header in mail.get("payload", {}).get("headers", ()) if header["name"].lower() == name]
+def _decoded(raw: str) -> bytes:
+    return base64.urlsafe_b64decode(raw + "==")

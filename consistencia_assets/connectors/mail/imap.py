@@ -5,16 +5,16 @@ import re
 import ssl
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from datetime import timedelta
-from email.parser import HeaderParser
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 from imap_tools import BaseMailBox, MailBox, MailBoxUnencrypted
 from imap_tools.errors import MailboxFetchError, MailboxFolderSelectError, UnexpectedCommandStatusError
 
 from consistencia_assets.connectors.mail.imap_url import parse_imap_url
-from consistencia_assets.connectors.mail.mailbox import Envelope, Listing, Mailbox, is_from
+from consistencia_assets.connectors.mail.mailbox import HEADERS, Envelope, Listing, Mailbox, envelope_of
 from consistencia_assets.connectors.retrying import retry_transient
 from consistencia_assets.core.errors import Refused, SystemFault
 from consistencia_assets.core.foreign import code, foreign, kind_of
@@ -22,10 +22,17 @@ from consistencia_assets.core.settings import CONNECT_TIMEOUT, Settings
 
 # Servers limit the length of a command, some to 8,000 characters.
 _UIDS_IN_A_COMMAND = 500
-_HEADERS = "RFC822.SIZE BODY.PEEK[HEADER.FIELDS (FROM MESSAGE-ID)]"
+# A search is answered in one line, and imaplib refuses a line of over 1,000,000 bytes. A UID takes up to 11.
+_UIDS_IN_A_SEARCH = 50_000
 # The codes of RFC 5530 for a refusal that will pass.
 _TRANSIENT = re.compile(r"\[(UNAVAILABLE|INUSE|LIMIT|SERVERBUG)\]")
 _CODES = "UNAVAILABLE|INUSE|LIMIT|SERVERBUG|AUTHENTICATIONFAILED|AUTHORIZATIONFAILED|EXPIRED|NOPERM|NONEXISTENT"
+
+
+class _Fetched(NamedTuple):
+    size: int
+    received_at: datetime
+    text: bytes
 
 
 class Imap(Mailbox):
@@ -37,7 +44,7 @@ class Imap(Mailbox):
         self.identity = f"{self._url.user} {self._url.host} {self._url.port} {self._url.folder}"
         self._open()
 
-    def list_mails(self, senders: frozenset[str], position: str | None) -> Listing:
+    def list_mails(self, senders: frozenset[str], position: str | None, known: frozenset[str] = frozenset()) -> Listing:
         validity, _, uid = (position or "").partition(":")
         # A folder that was made again has another UIDVALIDITY. One that came back from a backup may have the same,
         # and give out UIDs a second time.
@@ -45,20 +52,44 @@ class Imap(Mailbox):
         last = int(uid) if holds else 0
         envelopes = []
         with self._as_faults():
-            # 6:* has the highest UID in it, even if that is 5. Senders are not searched for: a server's index may lag.
-            uids = sorted(uid for uid in self._search(f"{last + 1}:*") if uid > last)
-            for start in range(0, len(uids), _UIDS_IN_A_COMMAND):
-                for number, (size, text) in self._fetch(uids[start : start + _UIDS_IN_A_COMMAND], _HEADERS).items():
-                    headers = HeaderParser().parsestr(text.decode(errors="replace"))
-                    if is_from(senders, headers.get_all("From", [])):
-                        envelopes.append(Envelope(f"{self._validity}:{number}", headers.get("Message-ID", ""), size))
-        return Listing(envelopes, f"{self._validity}:{max(uids, default=last)}")
+            # Senders are not searched for, because a server's index may lag.
+            uids = self._uids_after(last)
+            present = self._known_among(uids, known)
+            for some in _in_commands([uid for uid in uids if uid not in present]):
+                for number, mail in self._fetch(some, f"HEADER.FIELDS ({' '.join(HEADERS)})").items():
+                    if (mail_id := self._id(number, mail.received_at)) in known:
+                        present[number] = mail_id
+                    elif envelope := envelope_of(mail_id, mail.text, mail.size, mail.received_at, senders):
+                        envelopes.append(envelope)
+        return Listing(envelopes, f"{self._validity}:{max(uids, default=last)}", frozenset(present.values()))
 
     def _download(self, envelopes: Sequence[Envelope]) -> Sequence[bytes | None]:
-        uids = [int(envelope.id.partition(":")[2]) for envelope in envelopes]
+        uids = [int(envelope.id.split(":")[1]) for envelope in envelopes]
         with self._as_faults():
-            found = self._fetch(uids, "RFC822.SIZE BODY.PEEK[]")
-        return [found[uid][1] if uid in found else None for uid in uids]
+            found = self._fetch(uids, "")
+        return [found[uid].text if uid in found else None for uid in uids]
+
+    def _id(self, uid: int, received_at: datetime) -> str:
+        """The time tells two mails apart that got the same UID, before and after the folder came back from a backup."""
+        return f"{self._validity}:{uid}:{received_at.timestamp():.0f}"
+
+    def _uids_after(self, last: int) -> list[int]:
+        # UIDs may lie far apart, so the ranges end at the UIDs of every so many mails, and not at round numbers.
+        places = range(_UIDS_IN_A_SEARCH, self._mail_count, _UIDS_IN_A_SEARCH)
+        ends = sorted(uid for place in places for uid in self._search(str(place)) if uid > last)
+        ranges = [f"UID {after + 1}:{end}" for after, end in zip([last, *ends], [*ends, "*"], strict=True)]
+        # 6:* has the highest UID in it, even if that is 5.
+        return sorted({uid for one in ranges for uid in self._search(one) if uid > last})
+
+    def _known_among(self, uids: Sequence[int], known: frozenset[str]) -> dict[int, str]:
+        """The known ids, by UID. The server has the times in its index, so it opens no mail."""
+        starts, found = {mail_id.rpartition(":")[0] for mail_id in known}, {}
+        for some in _in_commands([uid for uid in uids if f"{self._validity}:{uid}" in starts]):
+            for line in self._answer_to_fetch(some, "INTERNALDATE"):
+                items = _items(line or b"")
+                if b"UID" in items and b"INTERNALDATE" in items:
+                    found[int(items[b"UID"])] = self._id(int(items[b"UID"]), _received_at(items))
+        return {uid: mail_id for uid, mail_id in found.items() if mail_id in known}
 
     @retry_transient
     def _open(self) -> None:
@@ -72,7 +103,7 @@ class Imap(Mailbox):
             # LOGIN, which every server has, can only carry printable ASCII.
             is_plain = re.fullmatch(r"[ -~]+", url.user + url.password)
             (self._box.login if is_plain else self._box.login_utf8)(url.user, url.password, None)
-            self._box.folder.set(url.folder, readonly=True)
+            self._mail_count = int(self._box.folder.set(url.folder, readonly=True)[1][-1] or 0)
             validity, next_uid = (self._box.client.response(name)[1][-1] for name in ("UIDVALIDITY", "UIDNEXT"))
             if not validity:
                 raise SystemFault("mail", f"The folder of {self._label} has no lasting UIDs. Name another folder.")
@@ -95,18 +126,21 @@ class Imap(Mailbox):
             cause = foreign(error.strerror, kind_of(error))
             raise Refused(f"The ca_file of {self._label} is no PEM file that can be read: {cause}.") from None
 
-    def _search(self, uids: str) -> set[int]:
-        return set(map(int, self._box.uids(f"UID {uids}", charset=None)))
+    def _search(self, criteria: str) -> set[int]:
+        return set(map(int, self._box.uids(criteria, charset=None)))
 
-    def _fetch(self, uids: Sequence[int], items: str) -> dict[int, tuple[int, bytes]]:
-        """Each mail's size and text, by rising UID. imap-tools' own fetch skips in silence what a server leaves out."""
+    def _answer_to_fetch(self, uids: Sequence[int], items: str) -> Sequence[Any]:
         status, answer = self._box.client.uid("FETCH", ",".join(map(str, uids)), f"(UID {items})")
         if status != "OK":
             raise MailboxFetchError((status, answer), "OK")
-        found = dict(_fetched(answer))
+        return answer
+
+    def _fetch(self, uids: Sequence[int], section: str) -> dict[int, _Fetched]:
+        """That section of each mail, by rising UID. imap-tools' own fetch skips in silence what a server leaves out."""
+        found = dict(_fetched(self._answer_to_fetch(uids, f"RFC822.SIZE INTERNALDATE BODY.PEEK[{section}]")))
         if lacking := [uid for uid in uids if uid not in found]:
             self._box.client.noop()  # Lets the server tell what was deleted meanwhile.
-            if self._search(",".join(map(str, lacking))):
+            if self._search(f"UID {','.join(map(str, lacking))}"):
                 raise SystemFault("mail", f"The server of {self._label} left a mail out. Try again.", transient=True)
         return {uid: found[uid] for uid in uids if uid in found}
 
@@ -136,10 +170,22 @@ class Imap(Mailbox):
         return SystemFault("mail", f"Cannot read the mailbox of {self._label}: {cause}. {fix}")
 
 
-def _fetched(answer: Sequence[Any]) -> Iterator[tuple[int, tuple[int, bytes]]]:
+def _in_commands(uids: Sequence[int]) -> Iterator[Sequence[int]]:
+    return (uids[start : start + _UIDS_IN_A_COMMAND] for start in range(0, len(uids), _UIDS_IN_A_COMMAND))
+
+
+def _fetched(answer: Sequence[Any]) -> Iterator[tuple[int, _Fetched]]:
     """imaplib gives a pair for each text, with what came before it, and then what came after it."""
     for item, after in pairwise(answer):
-        if isinstance(item, tuple) and item[1]:
-            numbers = dict(re.findall(rb"(UID|RFC822\.SIZE) (\d+)", item[0] + after))
-            if len(numbers) == 2:
-                yield int(numbers[b"UID"]), (int(numbers[b"RFC822.SIZE"]), item[1])
+        if isinstance(item, tuple) and item[1] and len(items := _items(item[0] + after)) == 3:
+            yield int(items[b"UID"]), _Fetched(int(items[b"RFC822.SIZE"]), _received_at(items), item[1])
+
+
+def _items(line: bytes) -> dict[bytes, bytes]:
+    return dict(re.findall(rb'(UID|RFC822\.SIZE|INTERNALDATE) (\d+|"[^"]+")', line))
+
+
+def _received_at(items: dict[bytes, bytes]) -> datetime:
+    moment = parsedate_to_datetime(items[b"INTERNALDATE"].decode().strip('" '))
+    # The zone -0000 is parsed as no zone.
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)

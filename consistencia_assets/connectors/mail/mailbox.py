@@ -4,8 +4,13 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from datetime import datetime
+from email import policy
+from email.parser import HeaderParser
 from email.utils import getaddresses
 
+# The headers that an envelope is made from.
+HEADERS = ("From", "Message-ID", "Subject")
 # Mails are downloaded in groups, which are held in memory.
 _MAILS_IN_A_GROUP = 200
 _BYTES_IN_A_GROUP = 16_000_000
@@ -20,6 +25,12 @@ class Envelope:
     # The header, or empty.
     message_id: str
     size: int
+    # The address in From, in lower case.
+    sender: str
+    # Decoded, or empty.
+    subject: str
+    # When the server received the mail, in UTC. The header Date is not used, since the sender writes it.
+    received_at: datetime
 
 
 @dataclass(frozen=True)
@@ -28,6 +39,8 @@ class Listing:
     envelopes: Sequence[Envelope]
     # From where to list what comes next.
     position: str
+    # The ids that the caller knew and that are still in the mailbox. Only a listing with no position has them all.
+    still_there: frozenset[str] = frozenset()
 
 
 class Mailbox(ExitStack):
@@ -37,8 +50,11 @@ class Mailbox(ExitStack):
     identity: str
 
     @abstractmethod
-    def list_mails(self, senders: frozenset[str], position: str | None) -> Listing:
-        """Of those senders, in lower case. All of their mails, if the position no longer holds."""
+    def list_mails(self, senders: frozenset[str], position: str | None, known: frozenset[str] = frozenset()) -> Listing:
+        """The mails of those senders since the position, or all of their mails if the position no longer holds.
+
+        A sender is an address or `*@domain`, in any case. A mail whose id is `known` gets no envelope.
+        """
 
     @abstractmethod
     def _download(self, envelopes: Sequence[Envelope]) -> Sequence[bytes | None]:
@@ -52,13 +68,27 @@ class Mailbox(ExitStack):
                     yield envelope, mail
 
 
-def is_from(senders: frozenset[str], headers: Sequence[str]) -> bool:
-    """Every address in From counts, since a display name that is not in quotes is parsed as one too."""
+def envelope_of(
+    mail_id: str, headers: bytes, size: int, received_at: datetime, senders: frozenset[str]
+) -> Envelope | None:
+    """None if the mail is not from one of the senders."""
+    parsed = HeaderParser().parsestr(headers.decode(errors="replace"))
+    if not (sender := _allowed_sender(senders, parsed.get_all("From", []))):
+        return None
+    subject = policy.default.header_fetch_parse("Subject", parsed.get("Subject", ""))
+    return Envelope(mail_id, parsed.get("Message-ID", ""), size, sender, str(subject).strip(), received_at)
+
+
+def _allowed_sender(senders: frozenset[str], headers: Sequence[str]) -> str | None:
+    """Every address in From must be allowed, since a display name that is not in quotes is parsed as one too."""
     try:
-        addresses = {address.lower() for _, address in getaddresses(list(headers)) if "@" in address}
+        addresses = [address.lower() for _, address in getaddresses(list(headers)) if "@" in address]
     except RecursionError:  # On comments within comments. A stranger's mail must not stop a feed.
-        return False
-    return bool(addresses) and addresses <= senders
+        return None
+    allowed = {sender.lower() for sender in senders}
+    if addresses and all({address, f"*@{address.rpartition('@')[2]}"} & allowed for address in addresses):
+        return addresses[-1]  # A display name comes before the address.
+    return None
 
 
 def _groups(envelopes: Sequence[Envelope]) -> Iterator[Sequence[Envelope]]:
