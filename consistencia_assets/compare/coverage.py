@@ -21,6 +21,8 @@ ROW_REASONS = {
     "outside_window": "whose key's latest event is outside the window",
     "above_header": "above the header",
     "empty": "with no value in any declared column",
+    "total": "with the total of other rows",
+    "replaced": "that a later mail replaced",
     "quarantined": "in the quarantine",
     "unproved": "of files that the mailbox no longer gives",
 }

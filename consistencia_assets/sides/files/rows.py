@@ -40,6 +40,8 @@ class Row(NamedTuple):
     cells: Sequence[str]
     # Why it cannot be read, and the fix.
     problem: str | None = None
+    # Of a header that was found by its expected names: the text of the cells above it.
+    title: Sequence[str] = ()
 
     @property
     def filled(self) -> int:
@@ -93,7 +95,8 @@ def find_header(rows: Iterator[Row], expected: Expected | None = None) -> tuple[
         lacking: list[tuple[int, Row]] = []
         for row in islice((row for row in rows if row.width), _ROWS_SAMPLED):
             if not (names := expected.lacking(row.cells)):
-                return row, len(lacking), rows
+                title = [cell for _, above in lacking for cell in above.cells if cell]
+                return row._replace(title=title), len(lacking), rows
             lacking.append((len(names), row))
         return min(lacking)[1] if lacking else None, 0, rows
     sample = list(islice((row for row in rows if row.width), _ROWS_SAMPLED))

@@ -1,6 +1,5 @@
-"""The rows of the CSV and xlsx files that some senders mail."""
+"""Reads the CSV and xlsx files that some senders mail."""
 
-from consistencia_assets.sides.mail.attachments import KEY, PROVENANCE, Attachments
-from consistencia_assets.sides.mail.values import ColumnType
+from consistencia_assets.sides.mail.attachments import KEY, Attachments
 
-__all__ = ["KEY", "PROVENANCE", "Attachments", "ColumnType"]
+__all__ = ["KEY", "Attachments"]

@@ -1,10 +1,12 @@
 """One attachment, as rows of the declared columns."""
 
+import hashlib
 import io
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import reduce
 
+import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -16,12 +18,11 @@ from consistencia_assets.sides.files.formats import Damaged, Unreadable, require
 from consistencia_assets.sides.files.respelling import Respelling, as_a_sheet_shows
 from consistencia_assets.sides.files.rows import Block
 from consistencia_assets.sides.files.spelling import DateOrder, DecimalMark
-from consistencia_assets.sides.mail.parts import Attachment
+from consistencia_assets.sides.mail.parts import MOST_BYTES, MOST_BYTES_UNPACKED, Attachment
+from consistencia_assets.sides.mail.totals import is_label, may_have_a_label, totals_of
 from consistencia_assets.sides.mail.values import TYPES, ColumnType
 from consistencia_assets.sides.side import Kind
 
-MOST_BYTES = 25 * 10**6
-MOST_BYTES_UNPACKED = 250 * 10**6
 MOST_CELLS = 20 * 10**6
 
 # A row's line, its cells by column, and its error.
@@ -30,11 +31,13 @@ Misfit = tuple[int, Mapping[str, str | None], str]
 
 @dataclass(frozen=True)
 class _Part:
-    # The declared columns and `_row`, of the rows that fit.
-    rows: pa.RecordBatch
-    # By column, which of the block's cells do not. Empty if all do.
+    """The rows of one block."""
+
+    # The declared columns, with NULL where a cell does not fit.
+    values: Mapping[str, pa.Array]
+    # By column, which cells do not fit. Empty if all do.
     unfit: Mapping[str, pa.Array]
-    empty_rows: int
+    lines: pa.Array
 
 
 class AttachedTable:
@@ -52,37 +55,58 @@ class AttachedTable:
         self._cells = cells = _cells_of(file, sheet, {name: kind.spelt_as for name, kind in self._types.items()})
         self._fields = {field.name: field for field in cells.fields if field.name in columns}
         self._respelling = Respelling(cells, decimal_mark, date_order)
-        self._parts, self._has_misfits = [], False
+        digest = hashlib.sha256(orjson.dumps([cells.title, [field.name for field in cells.fields]]))
+        self._parts: list[_Part] = []
+        # The lines of the rows with too few or too many cells, or with a faulty one.
+        malformed: list[int] = []
+        labelled: set[int] = set()
         for block in cells.blocks():
-            self._parts.append(part := self._part(block))
-            self._has_misfits |= bool(part.unfit or block.set_aside)
-
-    def batches(self) -> Sequence[pa.RecordBatch]:
-        return [part.rows for part in self._parts if part.rows.num_rows]
+            self._parts.append(self._part(block))
+            texts = [column.to_pylist() for column in block.columns]
+            digest.update(spelt := orjson.dumps([texts, [list(map(str, row.cells)) for row in block.set_aside]]))
+            malformed += [row.line for row in block.set_aside]
+            if may_have_a_label(spelt):
+                rows = zip(block.lines, zip(*texts, strict=True), strict=True)
+                labelled.update(line for line, row in rows if any(map(is_label, row)))
+        # Two files that were saved apart have the same digest if they show the same.
+        self.digest = digest.hexdigest()
+        whole = self._joined(malformed)
+        self._totals, self._wrong_totals = totals_of(whole, columns, labelled)
+        # `_row`, `_fits` and the declared columns. A row that does not fit has the values that could be read.
+        self.rows = self._data_of(whole)
+        self.left_out = {
+            "above_header": cells.rows_above_header,
+            "total": len(self._totals),
+            "empty": whole.num_rows - self.rows.num_rows - len(self._totals),
+        }
 
     @property
     def other_columns(self) -> list[str]:
         return [field.name for field in self._cells.fields if field.name not in self._types]
 
     @property
-    def empty_rows(self) -> int:
-        """Those that have a value only in other columns."""
-        return sum(part.empty_rows for part in self._parts)
+    def unfit_rows(self) -> int:
+        return int(self.rows["_fits"].false_count)
 
     def misfits(self) -> Iterator[Misfit]:
-        if not self._has_misfits:
+        """One for each of the `unfit_rows`."""
+        if not self.unfit_rows:
             return
         positions = {name: self._cells.positions[self._fields[name]] for name in self._types}
+        lines = set(self.rows["_row"].filter(pc.invert(self.rows["_fits"])).to_pylist())
         for block, part in zip(self._cells.blocks(), self._parts, strict=True):
-            for row in block.set_aside:
+            for row in (row for row in block.set_aside if row.line in lines):
                 # Its cells may have slipped, so they go by their places and not by names.
                 cells = {f"_cell_{n}": str(cell) for n, cell in enumerate(row.cells, 1) if cell}
                 yield row.line, cells, f"{self._cells.place}, line {row.line}: {row.problem}"
-            for n in pc.indices_nonzero(reduce(pc.or_, part.unfit.values())).to_pylist() if part.unfit else ():
+            for n, line in ((n, line) for n, line in enumerate(block.lines) if line in lines):
                 unfit = [name for name, cells in part.unfit.items() if cells[n].as_py()]
-                problems = "; ".join(f"{name} is not {self._types[name].description}" for name in unfit)
-                error = f"{self._cells.place}, line {block.lines[n]}: {problems}. Correct it, or its type in `columns`."
-                yield block.lines[n], {name: block.columns[at][n].as_py() for name, at in positions.items()}, error
+                problem = "; ".join(f"{name} is not {self._types[name].description}" for name in unfit)
+                problem += ". Correct it, or its type in `columns`."
+                if line in self._wrong_totals:
+                    problem = "it looks like a total, but is not the sum of the rows above it. Correct the file."
+                written = {name: block.columns[at][n].as_py() for name, at in positions.items()}
+                yield line, written, f"{self._cells.place}, line {line}: {problem}"
 
     def _part(self, block: Block) -> _Part:
         values, unfit = {}, {}
@@ -94,20 +118,39 @@ class AttachedTable:
             values[name] = kind.read(cells)
             if values[name].null_count > cells.null_count:
                 unfit[name] = pc.and_(cells.is_valid(), values[name].is_null())
-        rows = pa.RecordBatch.from_pydict({**values, "_row": pa.array(block.lines, pa.int64())})
-        left_out = list(unfit.values())
-        if all(column.null_count for column in values.values()):  # A row may have nothing but a note in another column.
-            left_out.append(reduce(pc.and_, (column.is_null() for column in values.values())))
-        kept = rows.filter(pc.invert(reduce(pc.or_, left_out))) if left_out else rows
-        misfits = reduce(pc.or_, unfit.values()).true_count if unfit else 0
-        return _Part(kept, unfit, empty_rows=rows.num_rows - kept.num_rows - misfits)
+        return _Part(values, unfit, pa.array(block.lines, pa.int64()))
+
+    def _joined(self, malformed: list[int]) -> pa.RecordBatch:
+        """Every row under the header, in the order of the file."""
+        empty = {name: pa.nulls(len(malformed), kind.arrow) for name, kind in self._types.items()}
+        lines, fits = pa.array(malformed, pa.int64()), pa.array([False] * len(malformed), pa.bool_())
+        batches = [pa.record_batch({"_row": lines, "_fits": fits, **empty})]
+        for part in self._parts:
+            fits = pc.invert(reduce(pc.or_, part.unfit.values())) if part.unfit else part.lines.is_valid()
+            batches.append(pa.record_batch({"_row": part.lines, "_fits": fits, **part.values}))
+        whole = pa.concat_batches(batches)
+        return whole.sort_by("_row") if malformed else whole
+
+    def _data_of(self, rows: pa.RecordBatch) -> pa.RecordBatch:
+        """Without the totals, and without the rows that have nothing but a note in another column."""
+
+        def is_on(lines: set[int]) -> pa.Array:
+            return pc.is_in(rows["_row"], pa.array(lines, pa.int64()))
+
+        if self._wrong_totals:
+            rows = rows.set_column(1, "_fits", pc.and_not(rows["_fits"], is_on(self._wrong_totals)))
+        if self._totals:
+            rows = rows.filter(pc.invert(is_on(self._totals)))
+        if all(rows[name].null_count for name in self._types):
+            rows = rows.filter(reduce(pc.or_, (rows[name].is_valid() for name in self._types), pc.invert(rows["_fits"])))
+        return rows
 
 
 def _cells_of(file: Attachment, sheet: str | None, columns: Mapping[str, Kind]) -> Cells:
     name = foreign(file.name, "an attachment")
+    if file.problem:
+        raise Unreadable(name if file.name else "the mail", file.problem)
     require_size(name, len(file.content), most=MOST_BYTES)
-    if file.is_damaged:
-        raise Damaged(name)
     expected = Expected(columns, MOST_BYTES_UNPACKED, MOST_CELLS)
     try:
         return read_cells(io.BytesIO(file.content), name, sheet, expected=expected)

@@ -1,0 +1,23 @@
+-- Each record has its own line, so that is left out. Past twenty errors, the rest are counted together.
+-- `error` names the file. `safe_error` has only our own words.
+SELECT
+    source,
+    IF(place <= 20, sender, NULL) AS sender,
+    IF(place <= 20, error, 'other errors') AS error,
+    IF(place <= 20, safe_error, 'other errors') AS safe_error,
+    CAST(SUM(n) AS INT64) AS records
+FROM (
+    SELECT *, ROW_NUMBER() OVER (ORDER BY n DESC, error, sender) AS place
+    FROM (
+        SELECT
+            source,
+            JSON_VALUE(record, '$._from') AS sender,
+            REGEXP_REPLACE(error, r', line \d+:', ':') AS error,
+            REGEXP_REPLACE(JSON_VALUE(record, '$._safe_error'), r', line \d+:', ':') AS safe_error,
+            COUNT(*) AS n
+        FROM {newly_rejected}
+        GROUP BY 1, 2, 3, 4
+    )
+)
+GROUP BY 1, 2, 3, 4
+ORDER BY MIN(place)

@@ -1,0 +1,2 @@
+-- The rows of the pending files whose values fit, and whose key is empty or is twice in their file.
+SELECT _hash, _row, {cells} FROM {read_rows} WHERE is_pending AND fits AND NOT is_usable

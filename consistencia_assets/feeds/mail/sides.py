@@ -1,0 +1,65 @@
+"""The two sides of a mail feed's proof. Both are in the warehouse, and the work must be from `Tables.on`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import pyarrow as pa
+
+from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.feeds.mail.copy import ROW_KEY, MailCopy
+from consistencia_assets.sides.side import Field, Selection, Side
+from consistencia_assets.store.work import Sql, WorkArea
+
+
+@dataclass(frozen=True)
+class _Rows(Side):
+    copy: MailCopy
+
+    # A query with `_hash`, `_row`, and the other columns as v0, v1 and so on.
+    rows: ClassVar[str]
+
+    def fields(self, systems: Systems) -> Sequence[Field]:
+        return [*self.copy.attachments.fields, *ROW_KEY]
+
+    def read(self, work: WorkArea, name: str, selection: Selection) -> Sql:
+        aliases = {field.name: f"v{n}" for n, field in enumerate(self.copy.attachments.fields)}
+        values = (
+            f"CAST({aliases.get(one.field.name, one.field.name)} AS {one.field.sql_type}) AS c{n}"
+            for n, one in enumerate(selection.columns)
+        )
+        return Sql(f"(SELECT {', '.join(values)} FROM {self.rows})")
+
+    def look_up(
+        self, work: WorkArea, name: str, selection: Selection, keys: pa.Table | None, first_read: Sql | None
+    ) -> Sql:
+        return self.read(work, name, selection)
+
+
+class MailedRows(_Rows):
+    """The rows that the files in the mailbox give."""
+
+    system = "mail"
+    rows = "{wanted} WHERE is_chosen"
+
+    @property
+    def label(self) -> str:
+        return self.copy.attachments.label
+
+
+@dataclass(frozen=True)
+class CopiedRows(_Rows):
+    """The copy's live rows, except those that stay because their files can no longer be read."""
+
+    # The copy's other columns. They are listed so that the result names them.
+    others: Sequence[str] = ()
+
+    system = "warehouse"
+    rows = "{feeds/mail/provable.sql}"
+
+    @property
+    def label(self) -> str:
+        return str(self.copy.target)
+
+    def fields(self, systems: Systems) -> Sequence[Field]:
+        return [*super().fields(systems), *(Field(name, "other", "") for name in self.others)]
