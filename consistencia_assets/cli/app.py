@@ -246,7 +246,9 @@ def tick(canary_wait: CanaryWait = 600, as_json: AsJson = False) -> None:
 
 @app.command()
 def ack(
-    keys: Annotated[list[str] | None, typer.Argument(metavar="[KEY]...", help="A uuid, an id or a row's key.")] = None,
+    keys: Annotated[
+        list[str] | None, typer.Argument(metavar="[KEY]...", help="A uuid, a row's key, or an invoice's or file's id.")
+    ] = None,
     rfcs: Annotated[
         list[str] | None, typer.Option("--rfc", metavar="RFC", help="Every gap of this client, later ones too.")
     ] = None,
@@ -256,7 +258,7 @@ def ack(
     by: Annotated[str, typer.Option(metavar="NAME", help="Default: your user name.")] = "",
     undo: Annotated[bool, typer.Option("--undo", help="Take it back.")] = False,
 ) -> None:
-    """Acknowledge gaps. They are still counted, and cause no exit 1, alert or repair."""
+    """Acknowledge gaps, or quarantined files. They are still counted, and cause no exit 1, alert or repair."""
     from consistencia_assets.cli.ack import ack_command
     from consistencia_assets.defs.ack_job import AckConfig
 

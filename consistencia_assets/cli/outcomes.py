@@ -3,7 +3,7 @@
 from dataclasses import asdict
 
 from consistencia_assets.cli.differences import print_differences
-from consistencia_assets.cli.printing import print_table, say
+from consistencia_assets.cli.printing import print_quarantine, print_table, say
 from consistencia_assets.compare.declared import ComparisonFindings, DeclaredLayer
 from consistencia_assets.compare.layer import Layer
 from consistencia_assets.compare.life_cycle import Outcome
@@ -47,7 +47,7 @@ def print_feed(run: FeedRun) -> None:
     else:
         size = f"has {run.loaded.rows:,}, not proved" if run.loaded.rows else "is empty"
         say(f"{run.feed.name}: {of_a_load(run.feed, run.loaded)} {run.feed.copy.target} {size}.")
-    print_table("Newly quarantined, in invoices_consistency_quarantine", _in_full(run.loaded.rejected))
+    print_quarantine(run.feed.name, run.loaded.in_quarantine)
     for name, said in run.failed_checks.items():
         say(f"The check {name} failed: {said}", "yellow")
 

@@ -42,6 +42,13 @@ def print_json(value: object) -> None:
     print()
 
 
+def print_quarantine(feed: str, files: Sequence[dict[str, Any]]) -> None:
+    if files:
+        shown = [{name: value for name, value in file.items() if name != "safe_error"} for file in files]
+        print_table(f"In the quarantine of {feed}", shown, 50)
+        say(f"Next: ask for corrected files, or: consistencia ack [ID]... --layer {feed} --reason TEXT")
+
+
 def print_table(title: str, rows: Sequence[dict[str, Any]], most: int = 15) -> None:
     if not rows:
         return

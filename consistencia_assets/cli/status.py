@@ -1,7 +1,7 @@
 """`consistencia status`."""
 
 from consistencia_assets.cli.exit_codes import exit_code
-from consistencia_assets.cli.printing import complain, note, print_json, print_table
+from consistencia_assets.cli.printing import complain, note, print_json, print_quarantine, print_table
 from consistencia_assets.cli.watching import configured, watched_systems
 from consistencia_assets.compare.layer import gaps_of
 from consistencia_assets.connectors.systems import Systems
@@ -24,21 +24,24 @@ def status_command(as_json: bool) -> int:
             acknowledged = gaps_of(systems, project.layers).acknowledgements()
             rotating = [one for one in project.layers if isinstance(one, RotatingItems)]
             too_large = [{"layer": one.name, "rfc": rfc} for one in rotating for rfc in one.too_large(systems)]
+            quarantine = {one.name: files for one in project.layers if (files := one.in_quarantine(systems))}
             follow_the_clock(systems, project.layers)
             whole_texts = _whole_texts(systems, health, can_read_the_ledger=True)
         except SystemFault as fault:  # The sources' health is then what matters most.
             health, doubt, acknowledged = health_without_the_ledger(settings, project.layers), whole_text(fault), []
             whole_texts = _whole_texts(systems, health, can_read_the_ledger=False)
-            too_large = []
+            too_large, quarantine = [], {}
 
     sources = {name: source.row() for name, source in health.sources.items()}
     if as_json:
         layers = {one.layer.name: {**one.summary, **one.row()} for one in health.layers}
-        print_json({"layers": layers, "sources": sources, "acknowledged": acknowledged})
+        print_json({"layers": layers, "sources": sources, "acknowledged": acknowledged, "quarantine": quarantine})
     else:
         print_table("Layers", [layer.row() for layer in health.layers])
         print_table("Sources", [{"source": name, **source} for name, source in sources.items()])
         print_table("Acknowledged", acknowledged, 50)
+        for feed, files in quarantine.items():
+            print_quarantine(feed, files)
         print_table("Not checked, since they are too large for max_requests in consistencia.yaml", too_large, 50)
     for one in health.layers:
         if keyless := one.summary.get("no_key"):
@@ -47,7 +50,8 @@ def status_command(as_json: bool) -> int:
         note(settings.redact(text))
     if doubt:
         complain(settings.redact(doubt.replace(f" {SEE_STATUS}", "")))
-    return exit_code(missing=any(layer.has_findings for layer in health.layers), in_doubt=bool(doubt))
+    has_findings = bool(quarantine) or any(layer.has_findings for layer in health.layers)
+    return exit_code(missing=has_findings, in_doubt=bool(doubt))
 
 
 def _whole_texts(systems: Systems, health: Health, *, can_read_the_ledger: bool) -> list[str]:

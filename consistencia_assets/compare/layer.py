@@ -114,6 +114,10 @@ class Layer(ABC):
         """The inserts of records that cannot be compared, and how many there are of each source and error."""
         return [], []
 
+    def in_quarantine(self, systems: Systems, *, acknowledged_too: bool = False) -> list[Row]:
+        """The files that wait for a correction: id, sender, received_at, records, error and safe_error."""
+        return []
+
     def not_compared(self, systems: Systems, findings: Findings) -> list[Row]:
         """As `Details` has them."""
         return []

@@ -71,6 +71,15 @@ class Advice:
             " be seen. Next: find them in the table invoices_consistency_quarantine, and mend what writes them."
         )
 
+    def in_quarantine(self, count: int) -> str:
+        """Of a feed from a mailbox."""
+        if not count:
+            return "No row or file is in the quarantine."
+        return (
+            f"The quarantine has {count:,} of the rows or files, so the copy lacks them. Next: ask the sender for a"
+            f" corrected file, or launch the job `{self.prefix}ack` with `layer: {self.layer.name}`."
+        )
+
     def not_compared(self, count: int, is_urgent: bool) -> str:
         if not count:
             return "Every RFC was compared."

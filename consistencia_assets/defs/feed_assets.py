@@ -27,9 +27,9 @@ from consistencia_assets.defs.steps import AssetOptions, Events
 from consistencia_assets.defs.watermarks import ping
 from consistencia_assets.feeds.checking import Checked
 from consistencia_assets.feeds.checks import Check
-from consistencia_assets.feeds.copy import Rejecting
 from consistencia_assets.feeds.feed import Feed, FeedFindings
 from consistencia_assets.feeds.loading import Loaded
+from consistencia_assets.feeds.mail.feed import MailFeed
 from consistencia_assets.runs.record import LOAD_MODE, Details, RunRecord
 
 _QUARANTINE_CHECK = "nothing_newly_quarantined"
@@ -70,8 +70,8 @@ def feed_assets(feed: Feed, options: AssetOptions) -> list[dg.AssetsDefinition |
 
 def _table(feed: Feed, options: AssetOptions) -> dg.AssetsDefinition:
     key, described = table_key(feed), {check.name: check.description for check in feed.copy.checks}
-    if isinstance(feed.copy.source, Rejecting):
-        described[_QUARANTINE_CHECK] = "Every new row and file could be read."
+    if isinstance(feed, MailFeed):
+        described[_QUARANTINE_CHECK] = "No row or file is in the quarantine, unless it is acknowledged."
 
     @dg.multi_asset(
         name=f"consistencia__{feed.name}__load",
@@ -165,9 +165,8 @@ def _load(feed: Feed, context: dg.AssetExecutionContext, consistencia: Session) 
     with attempt.step():
         was_failing = feed.name in consistencia.failing_loads
         loaded = feed.load(systems, run_id)
-    if was_failing or loaded.rejected:
-        details = Details(newly_quarantined=loaded.rejected, ends_a_failure=was_failing)
-        attempt.record = RunRecord.of(feed.name, reading, resultado="cargado", details=details)
+    if was_failing:
+        attempt.record = RunRecord.of(feed.name, reading, resultado="cargado", details=Details(ends_a_failure=True))
     consistencia.end_attempt(feed)
     return loaded
 
@@ -185,9 +184,9 @@ def _of_the_table(
         **table("quarantined_by_error", loaded.rejected),
     }
     results = [_result(feed, check, loaded.checks[check.name]) for check in feed.copy.checks]
-    if isinstance(feed.copy.source, Rejecting):
-        said = Advice(feed, consistencia.setup.prefix).quarantined(loaded.quarantined)
-        results.append(checks.result(_QUARANTINE_CHECK, loaded.quarantined, said, loaded.rejected))
+    if isinstance(feed, MailFeed):
+        said = Advice(feed, consistencia.setup.prefix).in_quarantine(loaded.quarantined)
+        results.append(checks.result(_QUARANTINE_CHECK, loaded.quarantined, said, loaded.in_quarantine))
     return metadata, results
 
 

@@ -1,28 +1,11 @@
 """What a feed copies, and where to."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Protocol, Self, runtime_checkable
 
-from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Table
 from consistencia_assets.feeds.checks import Check
 from consistencia_assets.sides.side import StreamedSide
-
-
-@runtime_checkable
-class Inbox(Protocol):
-    """A source that rows arrive at, such as a mailbox. It keeps its own position, and what leaves it is not deleted."""
-
-    def after(self, position: str | None) -> Self: ...
-
-    def position(self, systems: Systems) -> str: ...
-
-
-@runtime_checkable
-class Rejecting(Protocol):
-    def rejected(self, systems: Systems) -> Iterable[tuple[Mapping[str, object], str]]:
-        """Each record that its last read left out, and why."""
 
 
 @dataclass(frozen=True)
@@ -50,10 +33,4 @@ class Copy:
     accepts_source: bool = False
 
     def how_to_redo(self, what: str) -> str:
-        if self.keeps_rows:
-            return f"Rename {what}, and keep it: the next load makes it again, but only from the mail that is left"
         return f"Drop or rename {what}, and the next load makes it again"
-
-    @property
-    def keeps_rows(self) -> bool:
-        return isinstance(self.source, Inbox)

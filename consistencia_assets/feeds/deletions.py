@@ -66,7 +66,7 @@ def judge_deletions(
     still = work.count(Sql("(SELECT 1 AS one FROM {all} WHERE was_a_gap)", {"all": all_gone})) if were_gaps else 0
     # A source that is regaining its rows is still being reloaded.
     agrees = bool(still) and were_gaps - still <= were_gaps / 100
-    is_guarded = not (copy.accepts_deletions or copy.keeps_rows)
+    is_guarded = not copy.accepts_deletions
     holds_old = is_guarded and not agrees and (is_large(were_gaps) or is_large(gone))
     holds_new = is_guarded and is_large(gone - still if agrees else gone)
     held_old, held_new = still if holds_old else 0, gone - still if holds_new else 0
@@ -80,7 +80,7 @@ def judge_deletions(
 
 
 def require_deletions_accepted(copy: Copy, gone: int, rows: int) -> None:
-    if not (copy.accepts_deletions or copy.keeps_rows):
+    if not copy.accepts_deletions:
         state = "is empty, or lacks all" if gone == rows else f"lacks {gone:,} of"
         raise Refused(
             f"{copy.source.label} {state} the {rows:,} rows of {copy.target}. None was deleted from the copy."

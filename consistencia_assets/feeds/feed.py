@@ -8,9 +8,10 @@ from typing import Self, cast
 from consistencia_assets.compare.comparison import Plan
 from consistencia_assets.compare.declared import ComparisonFindings, DeclaredLayer
 from consistencia_assets.compare.differences import KINDS
+from consistencia_assets.compare.engine import Engine
 from consistencia_assets.compare.side_rows import Scope
 from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.interface import Column, Insert, Row, Schema, Table
+from consistencia_assets.connectors.warehouse.interface import Column, Row, Schema, Table
 from consistencia_assets.core.reading import Reading, Request
 from consistencia_assets.feeds.checking import Checked, check_copy, store_position
 from consistencia_assets.feeds.copy import Copy
@@ -18,7 +19,6 @@ from consistencia_assets.feeds.layout import Layout
 from consistencia_assets.feeds.loading import Loaded, load
 from consistencia_assets.feeds.mending import MendingEngine
 from consistencia_assets.feeds.position import Position
-from consistencia_assets.feeds.quarantine import newly_rejected
 from consistencia_assets.store.work import WorkArea
 
 _DONE = Schema("feed_counts", (Column("done", "STRING"),))
@@ -32,7 +32,7 @@ class FeedFindings(ComparisonFindings):
     loaded: Loaded = field(default_factory=Loaded)
     # Keys of each kind.
     mended: dict[str, int] = field(default_factory=lambda: dict.fromkeys(KINDS, 0))
-    # Live rows that the proof could not reach, since their files have left the inbox.
+    # Live rows that the proof could not reach, since their files have left the mailbox.
     unproved: int = 0
     # Rows that the source lacks, and that stay in the copy until the next proof agrees.
     held: int = 0
@@ -69,7 +69,7 @@ class Feed(DeclaredLayer):
         work = self.work(systems, reading)
         try:
             self.read_sides(work, reading)
-            return load(work, self.copy)
+            return self._load(work)
         finally:
             work.clear_away()
 
@@ -86,13 +86,11 @@ class Feed(DeclaredLayer):
 
     def compare(self, work: WorkArea, reading: Reading) -> None:
         loaded = Loaded() if reading.dry_run else load(work, self.copy)
-        engine = self._engine(work, reading)
+        engine = cast(MendingEngine, self._engine(work, reading))
         gaps = self._any_gaps(engine)
         found = left = engine.compare(gaps)
         held, misfits = 0, dict[str, int]()
-        if reading.dry_run:
-            loaded = Loaded(rejected=newly_rejected(work, self.copy, self.copy.source))
-        elif found.found or gaps:
+        if not reading.dry_run and (found.found or gaps):
             proved = self.latest_run(work.systems, current=True) if found.kinds["surplus"] else None
             sizes = [loaded.rows - loaded.inserted, *([proved["target_rows"]] if proved else [])]
             mending = engine.mend(self.copy, found, sizes, gaps)
@@ -100,11 +98,7 @@ class Feed(DeclaredLayer):
         if not reading.dry_run:
             loaded = replace(loaded, misfits=misfits, checks=self._check_whole_copy(work, misfits))
         mended = {kind: max(0, found.kinds[kind] - left.kinds[kind]) for kind in KINDS}
-        unproved = max(0, loaded.rows - found.target_rows) if self.copy.keeps_rows else 0
-        if left.coverage:
-            left = replace(left, coverage=left.coverage.with_unread("target", {"unproved": unproved}))
-        done = {"loaded": asdict(loaded), "mended": mended, "unproved": unproved, "held": held}
-        work.load_rows(_DONE, [{"done": json.dumps(done)}])
+        store_done(work, loaded, mended, held=held)
         self._fill_report(work, reading, engine, gaps, left)
 
     def findings(self, work: WorkArea) -> FeedFindings:
@@ -113,9 +107,8 @@ class Feed(DeclaredLayer):
     def stored_findings(self, systems: Systems, summary: Row) -> FeedFindings:
         return FeedFindings(summary, [], [])
 
-    def quarantine(self, work: WorkArea) -> tuple[list[Insert], list[Row]]:
-        """The load has stored them, with the position that passes them."""
-        return [], _done(work)["loaded"].rejected
+    def _load(self, work: WorkArea) -> Loaded:
+        return load(work, self.copy)
 
     def _check_whole_copy(self, work: WorkArea, misfits: dict[str, int]) -> dict[str, Checked]:
         """Also stores what the proof has learnt of the copy, so that the next load need not read it."""
@@ -128,9 +121,15 @@ class Feed(DeclaredLayer):
             position = Position.beside(work, self.copy.target)
         return check_copy(work, self.copy, position, recounts=True)
 
-    def _engine(self, work: WorkArea, reading: Reading) -> MendingEngine:
+    def _engine(self, work: WorkArea, reading: Reading) -> Engine:
         comparison = Layout.of(work, self.copy).comparison
-        return cast(MendingEngine, MendingEngine.of(work, comparison, Scope(reading.run_at)))
+        return MendingEngine.of(work, comparison, Scope(reading.run_at))
+
+
+def store_done(work: WorkArea, loaded: Loaded, mended: dict[str, int], *, unproved: int = 0, held: int = 0) -> None:
+    """For `FeedFindings`, which a later step may read."""
+    done = {"loaded": asdict(loaded), "mended": mended, "unproved": unproved, "held": held}
+    work.load_rows(_DONE, [{"done": json.dumps(done)}])
 
 
 def _done(work: WorkArea) -> Row:

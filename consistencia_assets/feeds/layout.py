@@ -50,7 +50,7 @@ class Layout:
         found = systems.warehouse.columns(copy.target)
         stored = {column.name: column for column in found or ()}
         chosen = choose_columns(systems, copy, stored)
-        has_buckets = systems.warehouse.bills_by_partition and not copy.keeps_rows
+        has_buckets = systems.warehouse.bills_by_partition
         layout = cls(copy, **vars(chosen), position=position, has_buckets=has_buckets)
         if found is None:
             return layout
@@ -63,8 +63,8 @@ class Layout:
 
     @property
     def comparison(self) -> Comparison:
-        """The proof. A column that only says where a row came from is neither compared nor updated."""
-        compared = tuple(Pairing(one.field.name) for one in self.columns if not one.field.only_if_named)
+        """The proof."""
+        compared = tuple(Pairing(one.field.name) for one in self.columns)
         in_source = {field.name.lower() for field in self.fields}
         live = LiveRows(self.copy, self.columns, [name for name in self.others if name.lower() not in in_source])
         return Comparison(self.copy.source, live, self.copy.key, compared, self.ignored)

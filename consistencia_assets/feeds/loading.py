@@ -1,11 +1,10 @@
 """Loads what is new in a source."""
 
 from dataclasses import dataclass, field, replace
-from typing import cast
 
 from consistencia_assets.connectors.warehouse.interface import Insert, Query, Row
 from consistencia_assets.feeds.checking import Checked, check_copy, checks_after
-from consistencia_assets.feeds.copy import Copy, Inbox, Rejecting
+from consistencia_assets.feeds.copy import Copy
 from consistencia_assets.feeds.deletions import require_deletions_accepted
 from consistencia_assets.feeds.identity import recognise_source
 from consistencia_assets.feeds.layout import Layout
@@ -13,11 +12,10 @@ from consistencia_assets.feeds.merging import Merge, retry_if_overtaken
 from consistencia_assets.feeds.misfits import misfit_notices
 from consistencia_assets.feeds.notices import notice_inserts
 from consistencia_assets.feeds.position import Position
-from consistencia_assets.feeds.quarantine import newly_rejected, not_yet_reported, quarantine_insert
 from consistencia_assets.feeds.schema_changes import SchemaChanges
 from consistencia_assets.feeds.staging import is_kept_unique, keys_to_ask_for, require_unique, stage_what_is_new
 from consistencia_assets.runs.record import Notice, total
-from consistencia_assets.sides.side import Selection, StreamedSide
+from consistencia_assets.sides.side import Selection
 from consistencia_assets.store.work import WorkArea
 
 
@@ -34,7 +32,7 @@ class Loaded:
     rows: int = 0
     # Those that a table that was already there has gained.
     added_columns: list[str] = field(default_factory=list)
-    # source, error, safe_error and records: what was rejected, and no run has reported yet.
+    # Of a mailbox. What this load was the first to quarantine: source, sender, error, safe_error and records.
     rejected: list[Row] = field(default_factory=list)
     # By column, the values that the copy cannot hold. Their rows were not loaded.
     misfits: dict[str, int] = field(default_factory=dict)
@@ -44,10 +42,13 @@ class Loaded:
     retained_columns: list[str] = field(default_factory=list)
     # By the name of each check and reference.
     checks: dict[str, Checked] = field(default_factory=dict)
+    # Of a mailbox: the attachments of the new mail by their outcome, and a row for each file that is in the quarantine.
+    attachments: dict[str, int] = field(default_factory=dict)
+    in_quarantine: list[Row] = field(default_factory=list)
 
     @property
     def quarantined(self) -> int:
-        return total(self.rejected, "records")
+        return total(self.in_quarantine, "records")
 
 
 def load(work: WorkArea, copy: Copy) -> Loaded:
@@ -60,9 +61,7 @@ def _load_rows(work: WorkArea, copy: Copy) -> tuple[Loaded, Position]:
     layout = Layout.of(work, copy)
     recognised = recognise_source(work, layout)
     start, source, since = layout.start, copy.source, None
-    if isinstance(source, Inbox):
-        source = cast(StreamedSide, source.after(start if isinstance(start, str) else None))
-    elif layout.cursor and isinstance(start, int):
+    if layout.cursor and isinstance(start, int):
         since = layout.cursor.since(start)
         source = source.for_feed(since)
     staging = stage_what_is_new(work, layout, source, since)
@@ -74,11 +73,7 @@ def _load_rows(work: WorkArea, copy: Copy) -> tuple[Loaded, Position]:
     if since and merge.changes["updated"] and not is_kept_unique(layout):
         _require_no_older_twins(work, merge)
     also: list[Query | Insert] = list(schema.statements(work, layout))
-    if newly_rejected(work, copy, source):
-        also.append(quarantine_insert(work))
     reached: int | str | None = start if staging.highest_cursor is None else staging.highest_cursor
-    if isinstance(source, Inbox):
-        reached = source.position(work.systems)
     position = replace(recognised.noted_in(_position_after(merge, reached)), former_columns=schema.former_columns)
     if copy.erases and layout.rows > layout.live_rows:
         # These were marked while the feed had `deletes: mark`.
@@ -86,7 +81,7 @@ def _load_rows(work: WorkArea, copy: Copy) -> tuple[Loaded, Position]:
         position = replace(position, rows=position.rows and position.live_rows)
     of_changes = [*recognised.notices, *schema.notices]
     notices = [*of_changes, *misfit_notices(staging)]
-    if not (read or layout.exists or copy.keeps_rows):
+    if not (read or layout.exists):
         notices.append(Notice(headline="its first load found the source empty", step="check its `table` and `where`"))
     position = merge.commit(position, [*also, *notice_inserts(work, copy.name, notices)])
 
@@ -97,7 +92,7 @@ def _load_rows(work: WorkArea, copy: Copy) -> tuple[Loaded, Position]:
         merge.changes.total() - inserted,
         position.live_rows,
         schema.added,
-        not_yet_reported(work) if isinstance(source, Rejecting) else [],
+        [],
         staging.misfits,
         [text for one in of_changes for text in (f"{one.headline.capitalize()}.", *one.details)],
         schema.retained,

@@ -78,8 +78,7 @@ class Merge:
             "is_staged": " AND ".join(f"sought.k{n} = {k}" for n, k in enumerate(staged)),
             "sought_key": self._each_key("sought.k#", ", "),
         }
-        work = self.work.given(keeps_rows=self.layout.copy.keeps_rows)
-        return work.naming(**{name: Sql(text) for name, text in pieces.items()}).build("feeds/gone.sql")
+        return self.work.naming(**{name: Sql(text) for name, text in pieces.items()}).build("feeds/gone.sql")
 
     def deleting(self, keys: Sql) -> Query:
         """The statement that marks or erases the live rows with those keys, which are c0, c1 and so on."""
@@ -134,7 +133,7 @@ class Merge:
         return [
             f"incoming.c{n} IS NOT NULL" if column.is_new else f"incoming.c{n} IS DISTINCT FROM stored.{{column{n}}}"
             for n, column in enumerate(self.layout.columns)
-            if n >= len(self.layout.keys) and (of_new_columns if column.is_new else not column.field.only_if_named)
+            if n >= len(self.layout.keys) and (of_new_columns or not column.is_new)
         ]
 
     @property
@@ -180,25 +179,18 @@ class Merge:
             yield self._insert()
 
     def _insert(self) -> Query:
-        layout, work, join = self.layout, self.work, ""
+        layout, work = self.layout, self.work
         values = {column.name: f"incoming.c{n}" for n, column in enumerate(layout.columns)}
-        kept = [one.name for one in layout.columns if one.field.only_if_named and not one.is_new and self.replaces]
-        if kept:
-            names = {f"kept{n}": Identifier(name) for n, name in enumerate(kept)}
-            columns = Sql(", ".join(f"stored.{{{alias}}} AS {alias}" for alias in names), names)
-            self._replacing.naming(kept_columns=columns).build("feeds/kept.sql")
-            join = f" LEFT JOIN {{kept}} AS kept ON {self._each_key('kept.c# = incoming.c#', ' AND ')}"
-            values |= {name: f"COALESCE(kept.kept{n}, {values[name]})" for n, name in enumerate(kept)}
         if layout.has_buckets:
             values[KEY_BUCKET.name] = bucket_of(layout, "incoming")
         into = {f"into{n}": Identifier(name) for n, name in enumerate(values)}
         listed = ", ".join(f"{{{alias}}}" for alias in into)
-        text = f"INSERT INTO {{target}} ({listed}) SELECT {', '.join(values.values())} FROM {self._written(join)}"
+        text = f"INSERT INTO {{target}} ({listed}) SELECT {', '.join(values.values())} FROM {self._written()}"
         return work.naming(**into).bind("insert", text)
 
-    def _written(self, join: str = "") -> str:
+    def _written(self) -> str:
         """What follows FROM, for the incoming rows that would change the copy."""
-        rows = f"{{incoming}} AS incoming{join}"
+        rows = "{incoming} AS incoming"
         if not self.layout.rows:  # An empty table needs no join.
             return rows
         same_key = self._each_key("changes.c# = incoming.c#", " AND ")

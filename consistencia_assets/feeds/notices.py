@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Sequence
 
-from consistencia_assets.connectors.warehouse.interface import Insert
+from consistencia_assets.connectors.warehouse.interface import Insert, Row
 from consistencia_assets.runs.record import CHANGE_MODE, Details, Notice, RunRecord, run_insert
 from consistencia_assets.store.adoption import adopt
 from consistencia_assets.store.ledgers import RUNS
@@ -12,8 +12,10 @@ from consistencia_assets.store.work import WorkArea
 _MOST_NAMES = 20
 
 
-def notice_inserts(work: WorkArea, feed: str, notices: Sequence[Notice]) -> list[Insert]:
-    if not notices:
+def notice_inserts(
+    work: WorkArea, feed: str, notices: Sequence[Notice], quarantined: Sequence[Row] = ()
+) -> list[Insert]:
+    if not (notices or quarantined):
         return []
     adopt(work.systems, [RUNS])
     record = RunRecord(
@@ -26,7 +28,7 @@ def notice_inserts(work: WorkArea, feed: str, notices: Sequence[Notice]) -> list
         window_lower=None,
         window_end=None,
         resultado="cargado",
-        details=Details(notices=list(notices)),
+        details=Details(notices=list(notices), newly_quarantined=list(quarantined)),
     )
     return [run_insert(work, [record])]
 

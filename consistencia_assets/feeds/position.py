@@ -38,7 +38,7 @@ class Position:
 
     # None until the table has its row.
     version: int | None = None
-    # A cursor's value, or an inbox's own position.
+    # A cursor's value, or a mailbox's own position.
     reached: int | str | None = None
     scope: str = ""
     cursor: str | None = None

@@ -60,9 +60,7 @@ class SchemaChanges:
             if state:
                 states[name] = state
         added = [
-            one.name
-            for one in layout.columns
-            if (one.is_new or (was_copied and one.name.lower() not in was_copied)) and not one.field.only_if_named
+            one.name for one in layout.columns if one.is_new or (was_copied and one.name.lower() not in was_copied)
         ]
         return cls(added, dropped, list(_retyped(layout, added)), to_empty, states)
 

@@ -62,14 +62,14 @@ class LiveRows(Side):
         return [*(column.field for column in self.columns), *(Field(name, "other", "") for name in self.others)]
 
     def read(self, work: WorkArea, name: str, selection: Selection) -> Sql:
-        return self._rows(selection, only_of_present_files=self.copy.keeps_rows)
+        return self._rows(selection)
 
     def look_up(
         self, work: WorkArea, name: str, selection: Selection, keys: pa.Table | None, first_read: Sql | None
     ) -> Sql:
-        return self._rows(selection, only_of_present_files=False)
+        return self._rows(selection)
 
-    def _rows(self, selection: Selection, *, only_of_present_files: bool) -> Sql:
+    def _rows(self, selection: Selection) -> Sql:
         by_name = {column.field.name: column for column in self.columns}
         names: dict[str, Named] = {"table": self.copy.target}
         values = []
@@ -82,8 +82,4 @@ class LiveRows(Side):
         selected = ", ".join(f"{value} AS c{n}" for n, value in enumerate(values))
         if all(column.is_new for column in self.columns):
             return Sql(f"(SELECT {selected} LIMIT 0)")
-        condition = IS_LIVE
-        if only_of_present_files:
-            # A file that has left an inbox can no longer be proved, and is not surplus. The key starts with its hash.
-            condition += f" AND {values[0]} IN (SELECT c0 FROM {{source_read}})"
-        return Sql(f"(SELECT {selected} FROM {{table}} AS stored WHERE {condition})", names)
+        return Sql(f"(SELECT {selected} FROM {{table}} AS stored WHERE {IS_LIVE})", names)

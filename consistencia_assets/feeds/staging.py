@@ -57,7 +57,7 @@ def stage(work: WorkArea, layout: Layout, source: StreamedSide, *, keys: pa.Tabl
 def stage_what_is_new(work: WorkArea, layout: Layout, source: StreamedSide, since: Since | None) -> Staging:
     """Fills STAGED with the rows from the cursor on, unless those are what the last load left in the copy."""
     # A first load by a cursor is not read again as a whole, so it is spared the checksum.
-    checksum, is_repeated = Checksum(), not layout.copy.keeps_rows and bool(layout.live_rows or not layout.cursor)
+    checksum, is_repeated = Checksum(), bool(layout.live_rows or not layout.cursor)
     known = layout.position.unchanged_read if layout.live_rows and layout.is_up_to_date else None
 
     def batches() -> Iterator[pa.RecordBatch]:

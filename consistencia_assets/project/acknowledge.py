@@ -14,6 +14,7 @@ from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.foreign import foreign
 from consistencia_assets.core.times import MEXICO_CITY, local_date
+from consistencia_assets.feeds.mail.quarantine import GAP_ID_PREFIX
 from consistencia_assets.invoices.keys import invoice_spellings, typed_rfcs
 from consistencia_assets.invoices.repair.scope import require_known
 from consistencia_assets.project.project import Project
@@ -62,12 +63,20 @@ def what_it_covers(systems: Systems, project: Project, request: Acknowledgement)
             raise BadRequest("--rfc needs --layer, where it names a value of that comparison's group_by.")
         groups = typed_rfcs(groups) if layers[0].groups_are else groups
         require_known(systems, layers, groups)
-    require_a_run(systems, layers)
+    files = [] if groups else _quarantined_files(systems, layers, request.keys)
+    keys = [key for key in request.keys if key.strip() not in {file["clave"] for file in files}]
+    if not files or keys:
+        require_a_run(systems, layers)
     work = gaps_of(systems, layers).on().given(all_groups=not groups, groups=groups)
     if groups and not request.keys:
         rows = [{"layer": layer.name, "rfc": group, "gap_id": None} for layer in layers for group in groups]
+    elif files and not keys:
+        has_gaps_too = not request.keys and gaps_of(systems, layers).exist
+        rows = files + (
+            work.given(all_keys=True, keys=[], folded_keys=[]).rows("gaps/named.sql") if has_gaps_too else []
+        )
     else:
-        rows = _named_gaps(work, request.keys)
+        rows = files + _named_gaps(work, keys)
     if request.undo:
         text = "SELECT layer, rfc, gap_id FROM {gaps/latest_acknowledgements.sql} WHERE NOT deshecho"
         standing = set(map(_scope, work.select("standing", text)))
@@ -95,6 +104,17 @@ def acknowledge(systems: Systems, project: Project, request: Acknowledgement) ->
         work.load_rows(replace(ACKNOWLEDGEMENTS, name="asked"), [{**row, **stamp} for row in rows])
         systems.warehouse.append(str(uuid.uuid4()), [insert(work, "asked", ACKNOWLEDGEMENTS)])
     return rows
+
+
+def _quarantined_files(systems: Systems, layers: Sequence[Layer], typed: Sequence[str]) -> list[Row]:
+    """Those with the typed ids, or all if none was typed, in the form that gaps have."""
+    ids, unused = {key.strip() for key in typed}, dict.fromkeys(("rfc", "uuid", "id"))
+    return [
+        {"layer": layer.name, "gap_id": f"{GAP_ID_PREFIX}{layer.name}:{file['id']}", "clave": file["id"], **unused}
+        for layer in layers
+        for file in layer.in_quarantine(systems, acknowledged_too=True)
+        if not ids or file["id"] in ids
+    ]
 
 
 def _named_gaps(work: WorkArea, typed: Sequence[str]) -> list[Row]:

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import unicodedata
+from functools import partial
 from typing import Annotated, Literal, Self, cast
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
@@ -15,8 +16,12 @@ from consistencia_assets.core.settings import Settings
 from consistencia_assets.feeds.checks import Check, Reference, RowCheck
 from consistencia_assets.feeds.copy import Copy
 from consistencia_assets.feeds.feed import Feed
+from consistencia_assets.feeds.mail.copy import MailCopy
+from consistencia_assets.feeds.mail.feed import MailFeed
+from consistencia_assets.feeds.mail.sides import MailedRows
 from consistencia_assets.project.sections import Names, Section, SideSpec, as_tuple, checked_cron, checked_duration
 from consistencia_assets.sides.connections import connection_table
+from consistencia_assets.sides.mail import KEY, Attachments
 from consistencia_assets.sides.side import StreamedSide
 from consistencia_assets.sides.warehouse import WarehouseTable
 
@@ -90,7 +95,7 @@ class FeedSpec(Section):
     target: Annotated[str, AfterValidator(_table)]
     """dataset.table in the warehouse. The feed makes it."""
     key: Names = Field([])
-    """The column, or columns, that name a row. A mailbox has its own."""
+    """The column, or columns, that name a row. Of a mailbox: the later mail's row replaces the earlier one."""
     cursor: str | None = None
     """A time of the last change, or an increasing id. Without one, each load reads the whole table."""
     ignore: Names = Field([])
@@ -128,8 +133,8 @@ class FeedSpec(Section):
             raise ValueError("has an empty list of `columns`. Name some, or leave it out to copy them all")
         if not self.source.table and (isinstance(self.columns, list) or self.rename):
             raise ValueError("reads a mailbox, so it should have a type for each of `columns`, and no `rename`")
-        if not self.source.table and (self.key or self.cursor or self.ignore or not self.columns):
-            raise ValueError("reads a mailbox, so it should have `columns`, and no `key`, `cursor` or `ignore`")
+        if not self.source.table and (self.cursor or self.ignore or not self.columns):
+            raise ValueError("reads a mailbox, so it should have `columns`, and no `cursor` or `ignore`")
         names = [*self.checks, *map(_reference_name, self.references)]
         if twice := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"has two checks or references that are both called {twice[0]}")
@@ -145,16 +150,18 @@ class FeedCycleSpec(Section):
 
 def feed_of(name: str, spec: FeedSpec, timezone: str, settings: Settings) -> Feed:
     """It reaches no system."""
-    source, key = _source(spec, settings)
     target = Table.typed(spec.target)
     chooses_rows = {"source"} if spec.source.table else {"source", "columns"}
     declared = spec.model_dump_json(include=chooses_rows, exclude={"source": {"asset"}}, exclude_defaults=True)
     scope = hashlib.sha256(declared.encode()).hexdigest()[:16]
+    mail = None if spec.source.table else _mail_copy(name, spec, target, scope)
+    source, key = _source(spec, settings, mail), as_tuple(spec.key) or (KEY if mail else ())
     checks: list[Check] = [RowCheck(check, target, condition) for check, condition in spec.checks.items()]
     for column, referred in spec.references.items():
         parent, _, parent_column = referred.rpartition(".")
         checks.append(Reference(_reference_name(column), target, column, Table.typed(parent), parent_column))
-    return Feed(
+    make = partial(MailFeed, mail=mail) if mail else Feed
+    return make(
         name=name,
         question=f"Is {target} a true copy of {source.label}?",
         no_repair_because=f"`consistencia run {name}` mends the copy",
@@ -180,17 +187,20 @@ def feed_of(name: str, spec: FeedSpec, timezone: str, settings: Settings) -> Fee
     )
 
 
-def _source(spec: FeedSpec, settings: Settings) -> tuple[StreamedSide, tuple[str, ...]]:
-    """With its key."""
+def _source(spec: FeedSpec, settings: Settings, mail: MailCopy | None) -> StreamedSide:
+    if mail:
+        # Only its label and its system are asked for, since `MailFeed` reads the mailbox itself.
+        return cast(StreamedSide, MailedRows(mail))
     source = spec.source
-    if source.table:
-        side = cast(StreamedSide, connection_table(settings, source.connection, source.table, source.where))
-        return side.for_feed(), as_tuple(spec.key)
-    from consistencia_assets.sides.mail import KEY, Attachments
+    return cast(StreamedSide, connection_table(settings, source.connection, str(source.table), source.where)).for_feed()
 
+
+def _mail_copy(name: str, spec: FeedSpec, target: Table, scope: str) -> MailCopy:
     assert isinstance(spec.columns, dict)
+    source = spec.source
     reading = (source.sheet, source.decimal_mark, source.date_order)
-    return Attachments(source.connection, as_tuple(source.senders), str(source.attachment), spec.columns, *reading), KEY
+    files = Attachments(source.connection, as_tuple(source.senders), str(source.attachment), spec.columns, *reading)
+    return MailCopy(name, files, target, as_tuple(spec.key), scope, erases=spec.deletes == "erase")
 
 
 def _reference_name(column: str) -> str:

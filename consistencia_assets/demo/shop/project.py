@@ -1,15 +1,17 @@
 """The shop's declaration, read as any other, over the stand-ins."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 from consistencia_assets.core.settings import settings_from
 from consistencia_assets.defs.session import Setup
-from consistencia_assets.demo.shop.stand_ins import StandInMailbox, StandInTable
+from consistencia_assets.demo.shop.stand_ins import StandInAttachments, StandInTable
 from consistencia_assets.feeds.feed import Feed
+from consistencia_assets.feeds.mail.feed import MailFeed
+from consistencia_assets.feeds.mail.sides import MailedRows
 from consistencia_assets.project.building import project_of
 from consistencia_assets.project.yaml_file import read_declaration
-from consistencia_assets.sides.mail import Attachments
 from consistencia_assets.sides.side import StreamedSide
 
 DECLARATION = Path(__file__).with_name("consistencia.yaml")
@@ -26,8 +28,9 @@ def shop_setup(home: Path) -> Setup:
 def _with_a_stand_in(feed: Feed) -> Feed:
     real = feed.copy.source
     source: StreamedSide = StandInTable(feed.name)
-    if isinstance(real, Attachments):
-        source = StandInMailbox(**{one.name: getattr(real, one.name) for one in fields(real) if one.init})
+    if isinstance(feed, MailFeed):
+        feed = replace(feed, mail=replace(feed.mail, attachments=StandInAttachments(**vars(feed.mail.attachments))))
+        source = cast(StreamedSide, MailedRows(feed.mail))
     return replace(
         feed,
         question=feed.question.replace(real.label, source.label),

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from email.message import EmailMessage
 from pathlib import Path
 
 import duckdb
 import pyarrow as pa
 
+from consistencia_assets.connectors.mail.mailbox import Envelope, Listing, Mailbox
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import BATCH_ROWS
+from consistencia_assets.core.settings import Settings
 from consistencia_assets.sides.mail import Attachments
-from consistencia_assets.sides.mail.parts import Attachment
-from consistencia_assets.sides.mail.rejections import Record, Rejections
 from consistencia_assets.sides.side import Field, Kind, Selection, StreamedSide
 
 # In the demo's home.
@@ -49,28 +51,42 @@ class StandInTable(StreamedSide):
                 yield _selected(batch, selection)
 
 
-class StandInMailbox(Attachments):
-    """A folder for each mail, with its attachments in it. It keeps no position, so each load reads them all."""
+class StandInAttachments(Attachments):
+    """A folder for each mail, with its attachments in it."""
 
     @property
     def label(self) -> str:
         return "stand_in:waste_sheets"
 
-    def batches(self, systems: Systems, selection: Selection, keys: pa.Table | None = None) -> Iterator[pa.RecordBatch]:
-        paths = sorted((systems.settings.consistencia_home / MAILBOX).glob(f"*/{self.attachment}"))
-        rejections = Rejections()
-        for batch in self._rows(map(_attached, paths), rejections):
-            yield _selected(batch, selection)
-        self._memory.last_read = "", rejections
+    def open(self, settings: Settings) -> Mailbox:
+        return _Folders(settings.consistencia_home / MAILBOX)
+
+
+class _Folders(Mailbox):
+    identity = MAILBOX
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self._path = path
+
+    def list_mails(self, senders: frozenset[str], position: str | None, known: frozenset[str] = frozenset()) -> Listing:
+        times = {mail.name: datetime.fromtimestamp(mail.stat().st_mtime, UTC) for mail in sorted(self._path.iterdir())}
+        new = [Envelope(name, "", 0, min(senders), "Waste", time) for name, time in times.items() if name not in known]
+        return Listing(new, "", known.intersection(times))
+
+    def _download(self, envelopes: Sequence[Envelope]) -> Sequence[bytes]:
+        return [_as_a_mail(self._path / envelope.id) for envelope in envelopes]
 
 
 def _connect(systems: Systems) -> duckdb.DuckDBPyConnection:
     return duckdb.connect(systems.settings.consistencia_home / DATABASE, read_only=True)
 
 
-def _attached(path: Path) -> tuple[Record, Attachment]:
-    file = Attachment(path.name, path.read_bytes(), is_damaged=False)
-    return {"_mail": path.parent.name, "_file": file.name, "_row": None, "_hash": file.hash}, file
+def _as_a_mail(folder: Path) -> bytes:
+    mail = EmailMessage()
+    for path in folder.iterdir():
+        mail.add_attachment(path.read_bytes(), maintype="application", subtype="octet-stream", filename=path.name)
+    return mail.as_bytes()
 
 
 def _selected(batch: pa.RecordBatch, selection: Selection) -> pa.RecordBatch:

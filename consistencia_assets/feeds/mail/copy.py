@@ -24,12 +24,16 @@ class MailCopy:
     key: tuple[str, ...]
     # Stands for the declaration of the source and the columns.
     scope: str
+    # Whether a row that no file gives is removed from the copy. Otherwise it is marked.
+    erases: bool = False
 
     def __post_init__(self) -> None:
         usable = [name for name, kind in self.attachments.columns.items() if kind != "float"]
         usable += ["_from", "_file", "_subject"]
         if unusable := [name for name in self.key if name not in usable]:
-            raise Refused(f"In the feed {self.name}, {unusable[0]} cannot be in `key`. Choose from {', '.join(usable)}.")
+            raise Refused(
+                f"In the feed {self.name}, {unusable[0]} cannot be in `key`. Choose from {', '.join(usable)}."
+            )
 
     @property
     def dated_by(self) -> str | None:

@@ -100,6 +100,10 @@ class Journal:
         return {key: File.model_validate_json(record) for key, record in self._records(_FILE)}
 
     @property
+    def mail_ids(self) -> frozenset[str]:
+        return frozenset(self.mails if "mails" in vars(self) else dict(self._records(_MAIL)))
+
+    @property
     def in_the_mailbox(self) -> set[str]:
         """The hashes of the files that some mail still has."""
         return {one for mail in self.mails.values() for one in mail.files}

@@ -11,7 +11,7 @@ from consistencia_assets.feeds.mail.journal import File, Journal
 from consistencia_assets.feeds.mail.judging import MAY_BE_A_CORRECTION, NO_KEY, place_of
 from consistencia_assets.store.ledgers import ACKNOWLEDGEMENTS, in_report
 
-# Followed by a file's id, it is the `gap_id` under which the file is acknowledged.
+# The start of the `gap_id` under which a file is acknowledged. The file's id is the `clave`.
 GAP_ID_PREFIX = "quarantine:"
 
 

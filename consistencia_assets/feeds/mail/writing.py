@@ -6,6 +6,7 @@ from typing import Self
 
 from consistencia_assets.connectors.warehouse.interface import Identifier, Query
 from consistencia_assets.feeds.mail.copy import CopyColumns
+from consistencia_assets.feeds.merging import any_of
 from consistencia_assets.store.work import Sql, WorkArea
 
 _IS_AMONG = (
@@ -35,7 +36,7 @@ class Changes:
             rows = work.build("feeds/mail/wanted.sql", into="arriving")
             return cls(arriving=rows)
         others = "".join(f", o{n}" for n in range(len(columns.others)))
-        differs = _any([f"wanted.v{n} IS DISTINCT FROM stored.v{n}" for n in range(len(columns.values))])
+        differs = any_of([f"wanted.v{n} IS DISTINCT FROM stored.v{n}" for n in range(len(columns.values))])
         work = work.naming(others=Sql(others), differs=Sql(differs))
         work = work.given(is_a_proof=is_a_proof, has_new_key=has_new_key)
         arriving, leaving = work.together(
@@ -52,8 +53,8 @@ class Changes:
     def live_rows_after(self) -> int:
         return self.live_rows + self.arriving - self.rewritten - self.leaving
 
-    def statements(self, work: WorkArea, columns: CopyColumns, *, erases: bool = False) -> Iterator[Query]:
-        """With `erases`, no row is marked."""
+    def statements(self, work: WorkArea, columns: CopyColumns) -> Iterator[Query]:
+        erases = columns.copy.erases
         delete = f"DELETE FROM {{target}} AS stored WHERE {_IS_AMONG}"
         if self.stored:
             yield work.naming(listed=work.table("arriving")).bind("delete_rewritten", delete)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from consistencia_assets.compare.layer import Layer
 from consistencia_assets.connectors.warehouse.interface import Row
-from consistencia_assets.core.foreign import SEE_STATUS, safe_error
+from consistencia_assets.core.foreign import SEE_STATUS, code, safe_error
 from consistencia_assets.core.text import counted, inert
 from consistencia_assets.monitoring.alerts.messages import Change
 from consistencia_assets.monitoring.alerts.said import Reminders, Said
@@ -57,10 +57,15 @@ def findings(layer: Layer, record: RunRecord, said: Said, alert_min: int) -> Ite
     if rows := details.newly_quarantined:
         by_reason: Counter[str] = Counter()
         for row in rows:
-            by_reason[inert(f"in the {row['source']} with {safe_error(row)}")] += row["records"]
+            # Whoever sends a mail chooses its address, so it is named only if it has the shape of one.
+            sender = code(row.get("sender"), r"[\w.+'=-]{1,64}@[\w.-]{1,190}")
+            place = f"from {sender}" if sender else f"in the {row['source']}"
+            by_reason[inert(f"{place} with {safe_error(row)}")] += row["records"]
         kinds = [f"{records:,} {reason}" for reason, records in by_reason.most_common(20)]
         headline = f"{layer.name}: {counted(total(rows, 'records'), 'record')} newly quarantined"
         step = "find them in the report's table invoices_consistency_quarantine, and correct whatever writes them"
+        if layer.writes_its_copy:
+            step = "ask the sender for a corrected file. The command consistencia status lists the files"
         yield Change(Subject(layer.name, layer), headline, "failure", kinds, step)
     if layer.groups_are:
         yield from _comparability(layer, record, said)

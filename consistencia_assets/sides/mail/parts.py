@@ -208,6 +208,9 @@ def _is_a_zip(content: bytes) -> bool:
 
 
 def _name_of(part: Message) -> str:
+    name = part.get_filename() or ""
+    if name.isascii() and "=?" not in name:
+        return name
     from imap_tools import MailAttachment
 
     return MailAttachment(part).filename

@@ -142,7 +142,9 @@ class AttachedTable:
         if self._totals:
             rows = rows.filter(pc.invert(is_on(self._totals)))
         if all(rows[name].null_count for name in self._types):
-            rows = rows.filter(reduce(pc.or_, (rows[name].is_valid() for name in self._types), pc.invert(rows["_fits"])))
+            rows = rows.filter(
+                reduce(pc.or_, (rows[name].is_valid() for name in self._types), pc.invert(rows["_fits"]))
+            )
         return rows
 
 

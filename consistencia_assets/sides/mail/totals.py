@@ -29,9 +29,7 @@ def _is_bare_label(value: object) -> bool:
     return bool(found and not re.search(r"\w", found["more"] or ""))
 
 
-def totals_of(
-    rows: pa.RecordBatch, columns: Mapping[str, ColumnType], labelled: set[int]
-) -> tuple[set[int], set[int]]:
+def totals_of(rows: pa.RecordBatch, columns: Mapping[str, ColumnType], labelled: set[int]) -> tuple[set[int], set[int]]:
     """The lines that are totals, and the lines that look like totals but do not add up.
 
     `rows` has `_row`, `_fits` and the columns. `labelled` has the lines on which some cell `is_label`.
