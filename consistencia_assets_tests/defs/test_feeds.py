@@ -17,8 +17,6 @@ from consistencia_assets.defs.failures import cause_of_failure
 from consistencia_assets.defs.summaries import EMPTY_SOURCE
 from consistencia_assets.feeds.feed import Feed
 from consistencia_assets_tests.support.dagster_ui import consistencia
-from consistencia_assets_tests.support.gmail import start_gmail
-from consistencia_assets_tests.support.mail import SENDER, connect, mail
 from consistencia_assets_tests.support.servers import wait_until
 from consistencia_assets_tests.support.world import RUNS, one_error
 
@@ -168,19 +166,6 @@ def test_there_are_never_two_cycles_at_once(world):
         assert "under way" in world.tick("feed_cycle").skip_message
     run(world, "--feeds")
     assert "due in 0:1" in world.tick("feed_cycle").skip_message
-
-
-def test_a_quarantined_row_is_exit_1_and_alerted_once(world, hook):
-    source = f"{{connection: MAIL_URL, from: {SENDER}, attachment: 'merma*'}}"
-    world.declare(
-        f"{{layers: {{}}, feeds: {{merma: {{source: {source}, target: raw.merma, columns: {{n: integer}}}}}}}}"
-    )
-    with start_gmail() as mailbox:
-        connect(world, mailbox).deliver(mail({"merma.csv": "n,sku\n1,a\nn/a,b\n"}))
-        environment = {"MAIL_URL": world.settings.connections["MAIL_URL"].get_secret_value()}
-        assert re.search(r"(?m)^ok +merma", world.cli("doctor", **environment).stdout)
-        exits = [world.cli("run", "merma", *more, **environment).returncode for more in (["--load-only"], [])]
-    assert (exits, hook.titles) == ([1, 0], ["merma: 1 record newly quarantined"])
 
 
 def test_forty_feeds_are_three_groups_one_cycle_and_one_schedule(world):

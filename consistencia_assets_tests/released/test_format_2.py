@@ -22,8 +22,10 @@ from consistencia_assets_tests.released.going_on import (
     run,
 )
 from consistencia_assets_tests.released.incident import LAST_DAY, tick_alerts
-from consistencia_assets_tests.support.feeds import some
+from consistencia_assets_tests.support.feeds import MERMA, Fed, some
 from consistencia_assets_tests.support.files import write
+from consistencia_assets_tests.support.gmail import start_gmail
+from consistencia_assets_tests.support.mail import SENDER, connect, mail
 from consistencia_assets_tests.support.world import DAY, HOUR, RUNS, invoice
 
 FIXTURE = read_fixture("format_2.json")
@@ -172,7 +174,9 @@ def test_feeds_go_on_from_their_positions_and_report_nothing_again(world, shop, 
 
     # A load reads the row at its position again, and none before it.
     assert load("orders") == {"read": 2, "inserted": 1}
-    assert (load("merma"), gmail.downloads) == ({"read": 1, "inserted": 1}, 1)
+    # Each mail is downloaded once more, so that its rows gain the new columns. The quarantined row is still in view.
+    assert (load("merma"), gmail.downloads) == ({"read": 4, "inserted": 1, "updated": 2, "quarantined": 1}, 3)
+    assert {(one["_from"], one["_subject"]) for one in copy_of("merma")} == {("tiendas@example.com", "Merma")}
 
     # Only a proof finds an order behind the position. The file that comes again has the quarantined row.
     gmail.deliver(history.merma("again", history.PARTLY_READABLE))
@@ -189,6 +193,28 @@ def test_feeds_go_on_from_their_positions_and_report_nothing_again(world, shop, 
     assert gaps(world).keys() == GAPS.keys()
     assert len(world.table(QUARANTINE)) == len(FIXTURE["tables"][QUARANTINE]["rows"])
     assert hook.titles == []
+
+
+@pytest.mark.always_on_bigquery
+def test_mailed_rows_keep_their_values_whether_or_not_their_mail_is_left(world, hook):
+    tables, gmail = restore_feeds(world), connect(world, world.enter_context(start_gmail()))
+    milk = "2026-07-24,leche,2\n"
+    # Format 2 dropped the file of the mail `twin`, since it has the bytes of another.
+    twin = mail({"merma.csv": f"fecha,sku,cantidad\n{milk}"}, "sur@example.com", "twin")
+    gmail.deliver(twin, history.merma("second", milk), history.merma("later", "2026-07-23,pan,9\n"))
+    declared = MERMA.replace("tiendas@example.com", "'*@example.com'")
+
+    feed = Fed(world, declared, "merma")
+    assert feed.load().attachments == {"loaded": 1, "repeated": 1, "quarantined": 1}
+    assert lost_rows(tables["merma"], feed.execute("SELECT * FROM TARGET")) == []
+    assert feed.rows("_mail, sku, _from, _received_at IS NOT NULL AS has_a_time") == [
+        ("<first@example.com>", "pan", None, False),
+        ("<second@example.com>", "leche", SENDER, True),
+        ("<twin@example.com>", "leche", "sur@example.com", True),
+    ]
+
+    feed = Fed(world, f"{declared}, key: [fecha, sku]", "merma")
+    assert (feed.prove(), feed.live("sku, cantidad")) == ({}, [("leche", 2), ("pan", 9)])
 
 
 @pytest.mark.always_on_bigquery

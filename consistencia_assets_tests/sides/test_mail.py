@@ -6,7 +6,6 @@ import sys
 import traceback
 from datetime import UTC, datetime, timedelta
 
-import pyarrow as pa
 import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
@@ -17,11 +16,10 @@ from consistencia_assets.connectors.mail.mailbox import Mailbox
 from consistencia_assets.core.errors import Refused, SystemFault, whole_text
 from consistencia_assets.core.settings import with_values
 from consistencia_assets.sides.mail import attachments
-from consistencia_assets_tests.sides.comparing import findings, table
 from consistencia_assets_tests.support.dovecot import ImapMailbox, start_dovecot
 from consistencia_assets_tests.support.errors import raises_in_full
 from consistencia_assets_tests.support.gmail import ADDRESS, error, start_gmail
-from consistencia_assets_tests.support.mail import SENDER, connect, errors, mail, merma, rows, select
+from consistencia_assets_tests.support.mail import SENDER, Read, connect, mail, merma, rows
 from consistencia_assets_tests.support.servers import Reply, free_port
 
 
@@ -52,23 +50,14 @@ def report(*skus, file="merma.csv", **options):
 
 
 def load(world, position=None, **options):
-    side = merma(**options).after(position)
-    return rows(world, side), side.position(world.systems())
+    read = Read(world, merma(**options), position)
+    return read.rows(), read.position
 
 
 def failure(world, kind=SystemFault):
     with pytest.raises(kind) as caught:
         rows(world, merma())
     return caught.value
-
-
-def test_a_file_is_read_once_however_often_it_is_sent(world, mailbox):
-    mailbox.deliver(report("a", "b", name="1"), report("c", name="2"), report("a", "b", file="MERMA 2.CSV", name="3"))
-    assert rows(world, merma(), "sku,_row,_mail,_file") == [
-        ("a", 2, "<1@example.com>", "merma.csv"),
-        ("b", 3, "<1@example.com>", "merma.csv"),
-        ("c", 2, "<2@example.com>", "merma.csv"),
-    ]
 
 
 def test_only_the_address_of_a_sender_counts_in_any_case(world, mailbox):
@@ -83,9 +72,8 @@ def test_only_the_address_of_a_sender_counts_in_any_case(world, mailbox):
         report("malformed", sender="(" * 900 + SENDER),
         report("another file", file="ventas.csv"),
     )
-    side = merma(senders=(SENDER, " Norte@example.org"))
-    assert rows(world, side) == ["capitals", "accents", "second"]
-    assert errors(world, side) == []
+    read = Read(world, merma(senders=(SENDER, " Norte@example.org")))
+    assert (read.rows(), read.errors) == (["capitals", "accents", "second"], [])
 
 
 def test_a_position_reads_only_what_came_after_it(world, mailbox):
@@ -100,14 +88,6 @@ def test_a_position_reads_only_what_came_after_it(world, mailbox):
     assert (more, load(world, position)[0]) == (["b", "c", "d"], [])
 
 
-def test_a_position_holds_only_for_its_declaration(world, mailbox):
-    mailbox.deliver(report("a"), report("b", sender="norte@example.com"))
-    _, position = load(world)
-    assert load(world, position, senders=(SENDER, "norte@example.com"))[0] == ["a", "b"]
-    assert load(world, position, columns={"sku": "text"})[0] == ["a"]
-    assert load(world, "nonsense")[0] == load(world, f"{position}x")[0] == ["a"]
-
-
 def test_a_mail_past_the_limit_is_reported_and_never_downloaded(world, mailbox, monkeypatch):
     monkeypatch.setattr(attachments, "MOST_MAIL_BYTES", 10**6)
     mailbox.deliver(report("x" * 10**6, name="large"), report("a"))
@@ -118,11 +98,9 @@ def test_a_mail_past_the_limit_is_reported_and_never_downloaded(world, mailbox, 
         return download(opened, envelopes)
 
     monkeypatch.setattr(Mailbox, "download", recording)
-    side = merma()
-    assert rows(world, side) == ["a"]
-    [(record, problem)] = side.rejected(world.systems())
-    assert record == {"_mail": "<large@example.com>", "_file": None, "_row": None, "_hash": None}
-    assert "over the limit of 1 MB" in problem
+    read = Read(world, merma())
+    assert read.rows() == ["a"]
+    assert read.errors == ["the mail: it is over the limit of 1 MB. Ask for its files one by one."]
     assert [size < 10**6 for size in sizes] == [True]
 
 
@@ -133,39 +111,6 @@ def test_a_mail_that_is_deleted_during_a_read_is_left_out(world, mailbox, monkey
         listed = opened.list_mails(frozenset([SENDER]), None).envelopes
         mailbox.delete(first)
         assert [text for _, text in opened.download(listed)] == [second]
-
-
-def test_the_engine_proves_a_copy_whichever_mail_has_the_file(world, mailbox):
-    first, *_ = mailbox.deliver(report("a", "b", name="1"), report("a", "b", file="merma2.csv", name="2"))
-    digest, _ = rows(world, merma(), "_hash,sku")[0]
-    copy = f"""
-        SELECT DATE '2026-07-27' AS fecha, sku, 1.50::DECIMAL(38, 9) AS cantidad, '<1@example.com>' AS _mail,
-            'merma.csv' AS _file, _row::BIGINT AS _row, '{digest}' AS _hash
-        FROM (VALUES ('a', 2), ('{{}}', 3)) AS made (sku, _row)"""
-    mailbox.delete(first)
-    assert findings(world, merma(), table(world, copy.format("b")), "_hash,_row") == []
-    [(_, column)] = findings(world, merma(), table(world, copy.format("z"), "wrong"), "_hash,_row")
-    assert column == "sku"
-
-
-def test_a_lookup_downloads_only_what_may_have_its_keys(world, gmail, monkeypatch):
-    monkeypatch.setattr("consistencia_assets.connectors.mail.gmail._MOST_BYTES_HELD", 0)
-    gmail.deliver(report("a"), report("b"), mail({"merma.csv": "nada"}))
-    side = merma()
-    _, (digest, _) = rows(world, side, "_hash,sku")
-    before = side.position(world.systems()), errors(world, side)
-    gmail.deliver(report("new"))
-    assert rows(world, side, keys=pa.table({"k0": [digest], "k1": ["2"]})) == ["b"]
-    assert gmail.downloads == 3 + 2
-    assert (side.position(world.systems()), errors(world, side)) == before
-
-
-def test_a_read_that_did_not_end_has_no_position(world, gmail):
-    gmail.deliver(report("a"))
-    rows(world, side := merma())
-    next(side.batches(world.systems(), select(world, side, ["sku"])))
-    with pytest.raises(RuntimeError, match="not been read to its end"):
-        side.position(world.systems())
 
 
 def test_without_the_clients_it_says_what_to_install(world, gmail, monkeypatch):

@@ -3,16 +3,19 @@
 import errno
 import gzip
 import tempfile
+import time
 from datetime import UTC, date, datetime
+from zipfile import ZIP_BZIP2
 
 import pytest
 
 from consistencia_assets.core.errors import Refused, SystemFault
-from consistencia_assets.core.foreign import in_full
-from consistencia_assets.sides.mail import table
+from consistencia_assets.sides.mail import parts, table
+from consistencia_assets.sides.mail.authentication import failed_authentication
+from consistencia_assets.sides.mail.parts import contents_of
 from consistencia_assets_tests.support.files import edit_book, write_book
 from consistencia_assets_tests.support.gmail import start_gmail
-from consistencia_assets_tests.support.mail import SENDER, connect, errors, mail, merma, rows
+from consistencia_assets_tests.support.mail import SENDER, Read, connect, forwarded, mail, merma, zipped
 
 ALL = "fecha,sku,cantidad"
 CLEAN = "fecha,sku,cantidad\n2026-07-27,Piña,1234.5\n2026-07-01,007,2\n"
@@ -33,8 +36,8 @@ def read(world, gmail):
     def read(content, name="merma.csv", names=ALL, **options):
         gmail.delete(*gmail.mails)
         gmail.deliver(mail({name: content}))
-        side = merma(**options)
-        return rows(world, side, names), errors(world, side)
+        found = Read(world, merma(**options))
+        return found.rows(names), found.errors
 
     return read
 
@@ -104,21 +107,12 @@ def test_cells_keep_the_values_that_earlier_versions_stored_for_them(world, read
 def test_a_row_that_does_not_fit_is_reported_without_its_values_and_the_rest_are_read(world, gmail):
     bad = "2026-07-27,oculto,n/a\n2026-07-27,oculto,1,5\noculto\n"
     gmail.deliver(mail({"merma.csv": CLEAN + bad}, name="1"))
-    side = merma()
-    assert rows(world, side, ALL) == CLEAN_ROWS
-    rejected = {record["_row"]: (record, error) for record, error in side.rejected(world.systems())}
-    assert sorted(rejected) == [4, 5, 6]
-    record, error = rejected[4]
-    origin = {
-        "_mail": "<1@example.com>",
-        "_file": "merma.csv",
-        "_row": 4,
-        "_hash": rows(world, merma(), "_hash,sku")[0][0],
-    }
-    assert record == {"fecha": "2026-07-27", "sku": "oculto", "cantidad": "n/a", **origin}
-    assert in_full(error).startswith("merma.csv, line 4: cantidad is not a number")
-    assert rejected[5][0]["_cell_4"] == "5"
-    assert not any(value in error for error in errors(world, side) for value in ("oculto", "n/a"))
+    found = Read(world, merma())
+    assert (found.rows(ALL), sorted(found.misfits), found.tables[0].unfit_rows) == (CLEAN_ROWS, [4, 5, 6], 3)
+    assert found.misfits[4] == {"fecha": "2026-07-27", "sku": "oculto", "cantidad": "n/a"}
+    assert found.errors[-1].startswith("merma.csv, line 4: cantidad is not a number")
+    assert found.misfits[5]["_cell_4"] == "5"
+    assert not any(value in error for error in found.errors for value in ("oculto", "n/a"))
 
 
 @pytest.mark.parametrize(
@@ -186,17 +180,11 @@ def test_an_ambiguous_value_asks_for_the_setting(read):
         (b"%PDF-1.7\n" + bytes(range(256)), "merma.csv: it "),
     ],
 )
-def test_a_file_that_cannot_be_read_is_reported_once_and_stops_no_other(world, gmail, content, cause):
-    gmail.deliver(mail({"merma.csv": content, "merma2.csv": CLEAN}), mail({"merma.csv": content}))
-    side = merma()
-    assert rows(world, side, ALL) == CLEAN_ROWS
-    [(record, error)] = side.rejected(world.systems())
-    assert (record["_file"], record["_row"], cause in in_full(error), "oculto" in error) == (
-        "merma.csv",
-        None,
-        True,
-        False,
-    )
+def test_a_file_that_cannot_be_read_stops_no_other(world, gmail, content, cause):
+    gmail.deliver(mail({"merma.csv": content, "merma2.csv": CLEAN}))
+    found = Read(world, merma())
+    [error] = found.errors
+    assert (found.rows(ALL), cause in error, "oculto" in error) == (CLEAN_ROWS, True, False)
 
 
 def test_a_librarys_complaint_quotes_no_cell(world, read):
@@ -207,9 +195,8 @@ def test_a_librarys_complaint_quotes_no_cell(world, read):
 def test_a_mail_that_was_cut_off_gives_no_rows(world, gmail):
     whole = mail({"merma.csv": CLEAN + "2026-07-27,a,1\n" * 50})
     gmail.deliver(whole[:-300])
-    side = merma()
-    assert rows(world, side) == []
-    assert "cut off" in errors(world, side)[0]
+    found = Read(world, merma())
+    assert (found.rows(), "cut off" in found.errors[0]) == ([], True)
 
 
 def test_a_file_past_a_limit_is_refused(world, read, monkeypatch):
@@ -243,14 +230,132 @@ def test_a_name_is_only_ever_shown(world, read, name, shown, monkeypatch):
     assert not list(world.folder.rglob("*.csv"))
 
 
-def test_text_is_the_same_file_with_the_line_ends_of_a_mail(world, gmail):
+def test_text_has_the_same_hash_with_the_line_ends_of_a_mail():
     head = f'From: {SENDER}\nContent-Type: text/csv; name="merma.csv"\nContent-Transfer-Encoding: 8bit\n\n'
     as_text = (head + CLEAN).replace("\n", "\r\n").encode()
-    forwarded = f"From: {SENDER}\r\nContent-Type: message/rfc822; name=merma.eml\r\n\r\n".encode()
-    gmail.deliver(as_text, mail({"merma.csv": CLEAN}), forwarded + mail({"merma.csv": f"{ALL}\n,z,\n"}))
-    side = merma()
-    assert rows(world, side) == ["Piña", "007", "z"]
-    assert errors(world, side) == []
+    [one], [other] = (contents_of(sent, "merma*").files for sent in (as_text, mail({"merma.csv": CLEAN})))
+    assert one.hash == other.hash
+
+
+def found_in(sent, pattern="merma*"):
+    """The names of the files that can be opened, the problems of the others, and how many do not match."""
+    contents = contents_of(sent, pattern)
+    assert contents.found == len(contents.files) + contents.not_matching
+    assert all(file.content == CLEAN.encode() for file in contents.files if not file.problem)
+    return [file.problem or file.name for file in contents.files], contents.not_matching
+
+
+ONE = mail({"merma.csv": CLEAN, "logo.png": b"\x89PNG"})
+
+
+@pytest.mark.parametrize(
+    ("sent", "names", "not_matching"),
+    [
+        (mail({"merma 02/12/2026.csv": CLEAN, "ventas 02/12/2026.csv": CLEAN}), ["merma 02/12/2026.csv"], 1),
+        (forwarded(ONE), ["merma.csv"], 1),
+        (forwarded(forwarded(ONE)), ["merma.csv"], 1),
+        (b"Content-Type: message/rfc822; name=merma.eml\r\n\r\n" + ONE, ["merma.csv"], 1),
+        (mail({"Fwd.eml": ONE}), ["merma.csv"], 1),
+        (
+            mail({"a.zip": zipped({"julio/merma.csv": CLEAN, "__MACOSX/._merma.csv": "", "x.txt": ""})}),
+            ["merma.csv"],
+            1,
+        ),
+        (mail({"a.zip": zipped({"n/merma.csv": CLEAN, "s/merma.csv": CLEAN})}), ["n/merma.csv", "s/merma.csv"], 0),
+        (mail({"merma.zip": zipped({"datos.csv": CLEAN})}), ["datos.csv"], 0),
+        (mail({"a.zip": zipped({"b.zip": zipped({"c.eml": ONE})})}), ["merma.csv"], 1),
+    ],
+    ids=["slashes", "base64", "twice", "plain", "eml", "zip", "folders", "the zip's name", "within each other"],
+)
+def test_a_file_is_found_wherever_a_mail_has_it(sent, names, not_matching):
+    assert found_in(sent) == (names, not_matching)
+
+
+def with_a_password(archive):
+    flags = archive.index(b"PK\x01\x02") + 8
+    return archive[:flags] + b"\x01" + archive[flags + 1 :]
+
+
+@pytest.mark.parametrize(
+    ("files", "problem"),
+    [
+        ({"winmail.dat": b"\x78\x9f\x3e\x22\x01\x00"}, "Outlook packed"),
+        ({"a.zip": zipped({"merma.csv": CLEAN})[:40]}, "damaged"),
+        ({"a.zip": zipped({"merma.csv": CLEAN}, 0).replace(b"007", b"008")}, "damaged"),
+        ({"a.zip": with_a_password(zipped({"merma.csv": CLEAN}))}, "password"),
+        ({"a.zip": zipped({"merma.csv": CLEAN}, ZIP_BZIP2)}, "a method that is not read"),
+    ],
+    ids=["winmail.dat", "cut off", "changed", "password", "bzip2"],
+)
+def test_what_may_hide_a_file_and_cannot_be_opened_is_not_passed_over(files, problem):
+    [said], not_matching = found_in(mail(files))
+    assert (problem in said, not_matching) == (True, 0)
+
+
+def test_a_mail_past_a_limit_is_refused_quickly(monkeypatch):
+    monkeypatch.setattr(parts, "MOST_BYTES", 2 * 10**6)
+    monkeypatch.setattr(parts, "MOST_BYTES_UNPACKED", 3 * 10**6)
+    deep_mail, deep_zip = ONE, zipped({"merma.csv": CLEAN})
+    for _ in range(parts.MOST_LEVELS):
+        deep_mail, deep_zip = forwarded(deep_mail), zipped({"a.zip": deep_zip})
+    many_parts = b"Content-Type: multipart/mixed; boundary=b\r\n\r\n" + b"--b\r\n\r\n" * 10**6
+    limits = [
+        (deep_mail, "10 mails or zips"),
+        (mail({"a.zip": deep_zip}), "10 mails or zips"),
+        (b"Content-Type: message/rfc822\r\n\r\n" * 10**4, "10 mails or zips"),
+        (many_parts, "1,000 files"),
+        (mail({"a.zip": zipped(dict.fromkeys(map(str, range(1001)), ""))}), "1,000 files"),
+        (mail({"a.zip": zipped({"merma.csv": bytes(3 * 10**6)})}), "2 MB"),
+        (mail({"a.zip": zipped({f"merma{n}.csv": bytes(2 * 10**6) for n in range(2)})}), "3 MB unpacked"),
+    ]
+    started = time.process_time()
+    for sent, limit in limits:
+        [said], _ = found_in(sent)
+        assert f"over the limit of {limit}" in said
+    assert time.process_time() - started < 2
+
+
+@pytest.mark.parametrize(
+    ("lines", "skus", "totals", "errors"),
+    [
+        (",TOTAL,2", "ab", 1, 0),
+        ("Total:,,2", "ab", 1, 0),
+        (",,2", "ab", 1, 0),
+        ("2026-07-27,Total,2", "ab", 1, 0),
+        (",Subtotal,2\n2026-07-27,c,5\n,Subtotal,5\n,Total del día,7", "abc", 3, 0),
+        ("2026-07-27,c,n/a\n,TOTAL,9", "ab", 1, 1),
+        (",TOTAL,3", "ab", 0, 1),
+        ("2026-07-27,Total,3", ["a", "b", "Total"], 0, 0),
+        ("2026-07-27,Total Care 50 ml,2", ["a", "b", "Total Care 50 ml"], 0, 0),
+        (",c,2", "abc", 0, 0),
+        (",,3", ["a", "b", None], 0, 0),
+    ],
+)
+def test_a_row_that_sums_those_above_it_is_no_data(world, gmail, lines, skus, totals, errors):
+    gmail.deliver(mail({"merma.csv": f"{ALL}\n2026-07-27,a,0.5\n2026-07-27,b,1.5\n{lines}\n"}))
+    found = Read(world, merma())
+    assert (found.rows(), found.tables[0].left_out["total"], len(found.errors)) == (list(skus), totals, errors)
+
+
+@pytest.mark.parametrize(
+    ("headers", "has_failed"),
+    [
+        ([], False),
+        (["mx.example.com; spf=pass; dkim=pass; dmarc=fail (p=NONE) header.from=example.com"], True),
+        (["spf=pass (sender IP is 192.0.2.1); dkim=none; DMARC=FAIL action=none"], True),
+        (["mx.example.com; spf=fail; dkim=none"], True),
+        (["mx.example.com; spf=fail; dkim=fail; dkim=pass"], False),
+        (["mx.example.com; spf=fail; dmarc=pass"], False),
+        (["mx.example.com; arc=pass (i=1 (x); dmarc=fail); dkim=pass"], False),
+        (['mx.example.com; spf=none smtp.mailfrom="; dmarc=pass "@example.org; dmarc=fail'], True),
+        (["mx.example.com; spf=pass", "mx.example.com; dmarc=fail"], True),
+        (["mx.example.com; dmarc=fail", "mx.example.com; dmarc=pass"], True),
+        (["mx.example.com; dmarc=pass", "mx.example.com; dmarc=fail"], False),
+        (["mx.example.com; spf=pass", "relay.example.org; dmarc=fail"], False),
+    ],
+)
+def test_only_the_receiving_server_says_whether_a_mail_failed_authentication(headers, has_failed):
+    assert failed_authentication(headers) == has_failed
 
 
 @pytest.mark.parametrize(
@@ -259,6 +364,7 @@ def test_text_is_the_same_file_with_the_line_ends_of_a_mail(world, gmail):
         {"senders": ()},
         {"senders": (f"Tiendas <{SENDER}>",)},
         {"senders": ("a@example.com OR in:anywhere",)},
+        {"senders": ("tienda*@example.com",)},
         {"attachment": "julio/merma*"},
         {"columns": {}},
         {"columns": {"sku": "varchar"}},

@@ -89,8 +89,8 @@ class MailFeed(Feed):
         changes = Changes.of(work, intake.columns, is_a_proof=True)
         keys = Sql("(SELECT DISTINCT record_key FROM {findings} WHERE kind != 'no_key')")
         inserts, notices = record_mended(work, self.name, keys, already_told=0)
-        statements = [*changes.statements(work, intake.columns), *inserts, *notice_inserts(work, self.name, notices)]
-        intake.commit(after(intake.position, changes), statements)
+        inserts += notice_inserts(work, self.name, notices)
+        intake.commit(after(intake.position, changes), [*changes.statements(work, intake.columns), *inserts])
 
 
 def _with_what_was_left_out(counts: Counts, journal: Journal, unproved: int) -> Counts:

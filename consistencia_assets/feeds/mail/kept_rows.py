@@ -8,7 +8,7 @@ from consistencia_assets.feeds.mail.copy import MailCopy
 from consistencia_assets.feeds.mail.journal import File, beside
 from consistencia_assets.store.work import Sql, WorkArea
 
-_FINGERPRINT = Column("fingerprint", "INT64", "Of the other columns, so that a proof sees if a row was changed here.")
+_FINGERPRINT = Column("fingerprint", "STRING", "Of the other columns, so that a proof sees if a row was changed here.")
 _DESCRIPTION = "A row per row of each file in the mailbox. What is lost or changed here is downloaded again."
 
 
@@ -52,5 +52,5 @@ class KeptRows:
         return statements
 
     def _on(self, work: WorkArea) -> WorkArea:
-        fingerprint = Sql("FARM_FINGERPRINT(TO_JSON_STRING(STRUCT({names})))")
+        fingerprint = Sql("CAST(FARM_FINGERPRINT(TO_JSON_STRING(STRUCT({names}))) AS STRING)")
         return work.naming(kept=self.table, names=Sql(", ".join(self.schema.names)), fingerprint=fingerprint)

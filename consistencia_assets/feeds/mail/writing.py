@@ -6,7 +6,7 @@ from typing import Self
 
 from consistencia_assets.connectors.warehouse.interface import Identifier, Query
 from consistencia_assets.feeds.mail.copy import CopyColumns
-from consistencia_assets.feeds.merging import any_of
+from consistencia_assets.feeds.staging import any_of
 from consistencia_assets.store.work import Sql, WorkArea
 
 _IS_AMONG = (

@@ -1,0 +1,43 @@
+"""A quarantined file stays in view on the terminal and in Dagster until it is replaced or acknowledged."""
+
+import json
+import re
+
+import dagster as dg
+
+from consistencia_assets_tests.support.gmail import start_gmail
+from consistencia_assets_tests.support.mail import connect, mail
+
+
+def test_it_is_alerted_once_with_its_sender_and_shown_until_it_is_acknowledged(world, hook):
+    source = "{connection: MAIL_URL, from: '*@example.com', attachment: 'merma*'}"
+    world.declare(
+        f"{{layers: {{}}, feeds: {{merma: {{source: {source}, target: raw.merma, columns: {{n: integer}}}}}}}}"
+    )
+    mailbox = connect(world, world.enter_context(start_gmail()))
+    mailbox.deliver(mail({"merma.csv": "n,sku\n1,a\nn/a,b\n"}), mail({"merma2.csv": "x"}, "sur@example.com"))
+
+    def cli(*arguments):
+        return world.cli(*arguments, MAIL_URL=mailbox.url)
+
+    def in_view():
+        load, check = cli("run", "merma", "--load-only", "--json"), "nothing_newly_quarantined"
+        key = dg.AssetCheckKey(dg.AssetKey(["raw", "merma"]), check)
+        [latest] = world.instance().event_log_storage.get_asset_check_execution_history(key, limit=1)
+        return load.returncode, json.loads(load.stdout)["quarantined"], latest.evaluation.passed
+
+    assert re.search(r"(?m)^ok +merma", cli("doctor").stdout)
+    proof, status = cli("run", "merma"), cli("status", "--json")
+    assert (proof.returncode, "merma2.csv" in proof.stdout, status.returncode) == (1, True, 1)
+    assert in_view() == (1, 2, False)
+    assert hook.titles == ["merma: 2 records newly quarantined"]
+    assert "1 from sur\N{FULLWIDTH COMMERCIAL AT}example.com with an attachment: it has no column n" in hook.bodies[0]
+
+    first, second = (file["id"] for file in json.loads(status.stdout)["quarantine"]["merma"])
+    assert "acknowledged 1 quarantined file in merma" in cli("ack", first, "--reason", "known").stdout
+    status = cli("status")
+    assert (status.returncode, second in status.stdout, "known" in status.stdout) == (1, True, True)
+    assert cli("ack", "--layer", "merma", "--reason", "known").returncode == 0
+    assert (in_view(), cli("status").returncode) == ((0, 0, True), 0)
+    assert cli("ack", second, "--undo").returncode == 0
+    assert (cli("status").returncode, len(hook.titles)) == (1, 1)
