@@ -2,6 +2,7 @@
 
 import shutil
 from collections import defaultdict
+from datetime import date, timedelta
 
 import duckdb
 import yaml
@@ -92,7 +93,8 @@ def cycle(folder, database, repeats):
 def mails(folder, repeats):
     source = {"connection": "MAIL_URL", "from": SENDER, "attachment": "merma*"}
     declare(folder, merma={"source": source, "target": "raw.merma", "columns": COLUMNS})
-    lines = [[f"2026-07-01,sku{n}-{row},{row}.5" for row in range(ROWS_IN_A_MAIL)] for n in range(MAILS)]
+    days = [date(2024, 1, 1) + timedelta(days=n) for n in range(MAILS)]
+    lines = [[f"{day},sku{row},{row}.5" for row in range(ROWS_IN_A_MAIL)] for day in days]
     titles = {f"a first load of {MAILS:,} mails": ["--load-only"], "then one with no new mail": ["--load-only"]}
     titles["the proof of those mails"] = []
     runs = defaultdict(list)

@@ -103,7 +103,7 @@ class FeedSpec(Section):
     columns: dict[str, _CellType] | list[str] = Field({})
     """Of a table: only these columns are copied, besides the key and the cursor. Of a mailbox: each with its type."""
     rename: dict[str, str] = Field({})
-    """For a column of a table, its name in the copy."""
+    """For a column of the source, its name in the copy."""
     deletes: Literal["mark", "erase"] = "mark"
     """What becomes of a row that has left the source: it gets `_deleted_at`, or it is removed from the copy."""
     accept_deletions: bool = False
@@ -131,8 +131,8 @@ class FeedSpec(Section):
             raise ValueError("has `columns` with types, which is for a mailbox. List a table's, as [id, name]")
         if self.columns == []:
             raise ValueError("has an empty list of `columns`. Name some, or leave it out to copy them all")
-        if not self.source.table and (isinstance(self.columns, list) or self.rename):
-            raise ValueError("reads a mailbox, so it should have a type for each of `columns`, and no `rename`")
+        if not self.source.table and isinstance(self.columns, list):
+            raise ValueError("reads a mailbox, so it should have a type for each of `columns`")
         if not self.source.table and (self.cursor or self.ignore or not self.columns):
             raise ValueError("reads a mailbox, so it should have `columns`, and no `cursor` or `ignore`")
         names = [*self.checks, *map(_reference_name, self.references)]
@@ -200,7 +200,7 @@ def _mail_copy(name: str, spec: FeedSpec, target: Table, scope: str) -> MailCopy
     source = spec.source
     reading = (source.sheet, source.decimal_mark, source.date_order)
     files = Attachments(source.connection, as_tuple(source.senders), str(source.attachment), spec.columns, *reading)
-    return MailCopy(name, files, target, as_tuple(spec.key), scope, erases=spec.deletes == "erase")
+    return MailCopy(name, files, target, as_tuple(spec.key), scope, spec.deletes == "erase", spec.rename)
 
 
 def _reference_name(column: str) -> str:

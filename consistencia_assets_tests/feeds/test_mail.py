@@ -277,7 +277,9 @@ def test_a_dropped_copy_is_made_again(world, box):
 
 def test_a_new_declaration_reads_old_mail_again(world, box):
     noted = "fecha,sku,cantidad,nota\n2026-07-01,a,1,x\n"
-    box.deliver(mail({"merma.csv": noted, "merma.pdf": "%PDF"}), merma("b,2", day=2), mail({"merma.csv": noted}, SOUTH))
+    box.deliver(
+        mail({"merma.csv": noted, "merma firmada.pdf": "%PDF"}), merma("b,2", day=2), mail({"merma.csv": noted}, SOUTH)
+    )
     assert fed(world, declared=MERMA).load().quarantined == 1
     wider = SHOPS.replace("merma*", "merma*.csv").replace("cantidad: decimal", "nota: text")
     loaded = (feed := fed(world, declared=wider)).load()
@@ -289,6 +291,28 @@ def test_a_new_declaration_reads_old_mail_again(world, box):
     assert ["emptied: cantidad" in news for news in feed.news()] == [True]
     with pytest.raises(Refused, match="The type of nota has changed"):
         fed(world, declared=wider.replace("nota: text", "nota: integer")).load()
+
+
+def test_a_column_can_have_another_name_in_the_copy(world, box):
+    box.deliver(mail({"merma.csv": "fecha,sku,Precio ($)\n2026-07-01,a,1"}))
+    feed = fed(world, "key: sku, rename: {precio ($): precio, sku: producto}", SHOPS.replace("cantidad", "precio ($)"))
+    assert (feed.prove(), feed.rows("producto, precio")) == ({}, [("a", 1)])
+    with pytest.raises(Refused, match="names that are not taken"):
+        fed(world, "rename: {sku: _from}")
+
+
+@pytest.mark.parametrize("odd", [b"\x81", b"\xc3\xb1\xff", b"\0"])
+def test_bytes_that_are_no_text_stop_no_other_file(world, box, odd):
+    header, row = b"fecha,sku,cantidad", b"\n2026-07-01,a,1"
+    files = [
+        odd + b"\n" + header + row,
+        header + b"," + odd + row + b",",
+        header + row + odd,
+        header + row + b"," + odd,
+    ]
+    box.deliver(*(mail({f"merma{n}.csv": content}) for n, content in enumerate(files)), merma("z,1"))
+    assert sum((feed := fed(world)).load().attachments.values()) == 5
+    assert feed.rows("sku")[-1] == ("z",)
 
 
 def test_every_type_reaches_the_copy_unchanged(world, box):

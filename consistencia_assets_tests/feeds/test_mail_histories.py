@@ -43,10 +43,10 @@ def wanted(history, has_key):
 
 
 def next_file(rng, history):
-    if not history or rng.random() < 0.3:
-        rows = tuple((sku, rng.choice([1, 2, 30, None])) for sku in rng.sample("abc", rng.randint(1, 3)))
-        return Sent(rng.choice(SENDERS), rng.choice(NAMES), rng.randint(1, 3), rows)
-    file = rng.choice(history)
+    if not history or rng.random() < 0.2:
+        rows = tuple((sku, rng.choice([1, 30, None])) for sku in rng.sample("abc", rng.randint(1, 3)))
+        return Sent(rng.choice(SENDERS), rng.choice(NAMES), rng.randint(1, 6), rows)
+    file = rng.choice(history[-3:] if rng.random() < 0.5 else history)
     repaired = replace(file, rows=tuple((sku, amount or 5) for sku, amount in file.rows))
     corrected = replace(file, rows=((file.rows[0][0], rng.randint(6, 9)), *file.rows[1:]))
     twins = [replace(file, sender=rng.choice(SENDERS)), replace(file, name=rng.choice(NAMES))]
@@ -65,13 +65,13 @@ def as_a_mail(rng, file, **options):
     return mail(files, file.sender, **options)
 
 
-def live_through(world, box, seed, rounds=5):  # noqa: F811
+def live_through(world, box, seed, rounds=3):  # noqa: F811
     rng, history = random.Random(seed), []
     # The feed has a key from the start, gains one on the way, or never has one.
-    key_from = (0, rounds - 2, rounds)[seed % 3]
+    key_from = (0, rounds - 1, rounds)[seed % 3]
     for now in range(rounds):
         feed = fed(world, KEY if now >= key_from else "")
-        for _ in range(6):
+        for _ in range(20):
             file = next_file(rng, history)
             if rng.random() < 0.1:
                 box.deliver(as_a_mail(rng, file, above=FORGED))
@@ -95,6 +95,7 @@ def test_the_totals_are_those_that_the_senders_meant(world, box, seed):  # noqa:
     live_through(world, box, seed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("either_world", ["duckdb"], indirect=True)
 @pytest.mark.parametrize(
     ("module", "name", "broken", "seed"),

@@ -217,6 +217,14 @@ def test_mailed_rows_keep_their_values_whether_or_not_their_mail_is_left(world, 
     assert (feed.prove(), feed.live("sku, cantidad")) == ({}, [("leche", 2), ("pan", 9)])
 
 
+def test_mailed_rows_gain_their_sender_though_their_file_can_no_longer_be_read(world):
+    tables, gmail = restore_feeds(world), connect(world, world.enter_context(start_gmail()))
+    gmail.deliver(history.merma("second", "2026-07-24,leche,2\n"))
+    feed = Fed(world, MERMA.replace("sku: text", "sku: text, lote: text"), "merma")
+    assert (feed.run().findings.unproved, feed.live("sku, _from")) == (2, [("leche", SENDER), ("pan", None)])
+    assert lost_rows(tables["merma"], feed.execute("SELECT * FROM TARGET")) == []
+
+
 @pytest.mark.always_on_bigquery
 def test_status_counts_the_runs_of_the_release(world):
     def facts(layers, names):

@@ -10,6 +10,6 @@ FROM (
         ROW_NUMBER() OVER (PARTITION BY wanted._hash, wanted._row ORDER BY is_live DESC) AS nth
     FROM {feeds/mail/wanted.sql} AS wanted
     LEFT JOIN {stored_rows} AS stored ON stored._hash = wanted._hash AND stored._row = wanted._row
-    WHERE is_chosen
+    WHERE is_asked_for
 )
 WHERE nth = 1 AND (differs OR copies > 1 OR NOT was_live)

@@ -1,7 +1,7 @@
 """What a mail feed copies, and the columns that its copy has for that."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 from consistencia_assets.connectors.systems import Systems
@@ -26,8 +26,13 @@ class MailCopy:
     scope: str
     # Whether a row that no file gives is removed from the copy. Otherwise it is marked.
     erases: bool = False
+    # For a declared column, its name in the copy.
+    rename: Mapping[str, str] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
+        names = [self.rename.get(one.name, one.name).lower() for one in (*self.attachments.fields, *ROW_KEY)]
+        if not self.rename.keys() <= self.attachments.columns.keys() or len({*names, DELETED_AT.name}) <= len(names):
+            raise Refused(f"In the feed {self.name}, `rename` should give some of `columns` names that are not taken.")
         usable = [name for name, kind in self.attachments.columns.items() if kind != "float"]
         usable += ["_from", "_file", "_subject"]
         if unusable := [name for name in self.key if name not in usable]:
@@ -56,9 +61,15 @@ class CopyColumns:
         warehouse, target = systems.warehouse, copy.target
         types = {"date": "DATE", "time": "TIME", "decimal": warehouse.decimal_type((38, 9))}
         values = tuple(
-            Column(one.name, types.get(one.kind, one.sql_type), f"{one.type_name} in the source.")
+            Column(
+                copy.rename.get(one.name, one.name),
+                types.get(one.kind, one.sql_type),
+                f"{one.type_name} in the source.",
+            )
             for one in copy.attachments.fields
         )
+        if refused := [column.name for column in values if warehouse.refuses_name(column.name)]:
+            raise Refused(f"The warehouse takes no column named {refused[0]}. Give it another name with `rename`.")
         found = {column.name: column for column in warehouse.columns(target) or ()}
         if found and (owner := warehouse.owner(target)) != copy.name:
             whose = f"belongs to the feed {owner}" if owner else "exists, and no feed made it"
@@ -97,7 +108,8 @@ class CopyColumns:
         return Schema("", (*self.values, *key, DELETED_AT), description, clustered_by=KEY[:1])
 
     def alias(self, name: str) -> str:
-        return f"v{[column.name for column in self.values].index(name)}"
+        """By the name in the declaration."""
+        return f"v{[one.name for one in self.copy.attachments.fields].index(name)}"
 
 
 def _anew(what: object) -> str:

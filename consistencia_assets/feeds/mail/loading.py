@@ -222,8 +222,9 @@ class Intake:
             )
 
     def _schema_changes(self) -> SchemaChanges:
-        declared, were_copied = self.copy.attachments.columns, {name.lower() for name in self.position.types}
-        added = [one.name for one in self.columns.lacking if one.name in declared and self.columns.exists]
+        declared = self.columns.values[: len(self.copy.attachments.columns)]
+        were_copied = {name.lower() for name in self.position.types}
+        added = [one.name for one in self.columns.lacking if one in declared and self.columns.exists]
         to_empty = [name for name in self.columns.others if name.lower() in were_copied]
         return SchemaChanges(added=added, dropped=[], retyped=[], to_empty=to_empty, former_columns={})
 

@@ -10,7 +10,7 @@ from consistencia_assets.feeds.mail.kept_rows import KeptRows
 from consistencia_assets.sides.mail.attachments import ORIGIN
 from consistencia_assets.store.work import Sql, WorkArea
 
-_FLAGS = ("was_kept", "is_pending", "has_bad_rows", "is_loaded", "is_replaced", "is_chosen")
+_FLAGS = ("was_kept", "is_pending", "has_bad_rows", "is_loaded", "is_replaced", "is_asked_for", "is_chosen")
 _FILES = Schema(
     "files",
     (
@@ -29,10 +29,11 @@ class Tables:
     # The files whose rows are in the work table `received`, and not yet among the kept rows.
     received: Collection[str] = ()
 
-    def on(self, work: WorkArea, chosen: Collection[str], pending: Collection[str] = ()) -> WorkArea:
+    def on(self, work: WorkArea, asked_for: Collection[str], pending: Collection[str] = ()) -> WorkArea:
         """Fills `files` from the journal as it is now, and gives the work with every name that the queries use.
 
-        The rows of the `chosen` files are taken as they were read, and those of the other files as the copy has them.
+        A file that is `asked_for` is chosen, unless it could not be read. The rows of a chosen file are taken as they
+        were read, and those of any other file as the copy has them.
         The `pending` files are those that are being judged. A file's `place` grows with the time of its latest mail.
         """
         files = self.journal.files.values()
@@ -43,7 +44,8 @@ class Tables:
                 "place": places[file.last_sent],
                 "was_kept": file.is_kept and file.hash not in self.received,
                 "is_pending": file.hash in pending,
-                "is_chosen": file.hash in chosen and (file.is_kept or file.state == "replaced"),
+                "is_asked_for": file.hash in asked_for,
+                "is_chosen": file.hash in asked_for and (file.is_kept or file.state == "replaced"),
             }
             for file in files
         ]
@@ -80,9 +82,9 @@ class Tables:
         if self.received:
             sources.append(f"SELECT {names} FROM {{received}}")
         no_rows = ", ".join(f"CAST(NULL AS {column.type}) AS {column.name}" for column in kept.schema.columns)
-        declared = self.columns.copy.attachments.columns
+        declared = len(self.columns.copy.attachments.columns)
         typed = ", ".join(
-            f"CAST(c{n} AS {column.type}) AS v{n}" if column.name in declared else f"{column.name} AS v{n}"
+            f"CAST(c{n} AS {column.type}) AS v{n}" if n < declared else f"{column.name} AS v{n}"
             for n, column in enumerate(self.columns.values)
         )
         as_text = Sql(f"({' UNION ALL '.join(sources) or f'SELECT {no_rows} LIMIT 0'})", {"kept": kept.table})
@@ -95,6 +97,10 @@ class Tables:
         whole_row = _as_one_text(map(columns.alias, copy.attachments.columns))
         pieces = {
             "values": ", ".join(f"v{n}" for n in range(len(columns.values))),
+            "values_with_origin": ", ".join(
+                f"v{n}" if n < len(copy.attachments.columns) else f"COALESCE(v{n}, {column.name}) AS v{n}"
+                for n, column in enumerate(columns.values)
+            ),
             "day": f"CAST({columns.alias(copy.dated_by) if copy.dated_by else 'NULL'} AS STRING)",
             "whole_row": whole_row,
             "row_key": "CAST(NULL AS STRING)",
