@@ -24,6 +24,7 @@ from consistencia_assets.sides.files.spelling import CURRENCY_SIGNS, MAY_BE_THOU
 from consistencia_assets.sides.side import Field, Kind
 
 _BYTES_IN_MEMORY = 1_000_000
+_SMALL_FILE_BYTES = 100_000
 _TYPE_NAMES: dict[Kind | None, str] = {
     None: "empty",
     "decimal": "numbers",
@@ -44,18 +45,20 @@ def read_cells(
 ) -> "Cells":
     """All of them, or it raises `Unreadable`. `name` is for messages."""
     with reading(name, UnicodeError):
+        # A second thread would cost a small file more than it saves.
+        reads_ahead = file.seek(0, 2) > _SMALL_FILE_BYTES
         match format_of(file, name):
             case "xlsx":
                 from consistencia_assets.sides.files.workbook import read_workbook
 
-                return Cells(read_workbook(file, name, sheet, expected), progress, expected)
+                return Cells(read_workbook(file, name, sheet, expected), progress, expected, reads_ahead)
             case "parquet":
                 raise Unreadable(name, "it is Parquet, which has no cells. Save it as CSV or xlsx.")
             case kind:
                 if not expected:  # Some people send a workbook, and others a CSV.
                     require_no_sheet(name, sheet)
                 grid = read_delimited(file, name, expected, separator, is_packed=kind == "gzip")
-                return Cells(grid, progress, expected)
+                return Cells(grid, progress, expected, reads_ahead)
 
 
 def require_no_sheet(name: str, sheet: str | None) -> None:
@@ -64,7 +67,7 @@ def require_no_sheet(name: str, sheet: str | None) -> None:
 
 
 class Cells:
-    def __init__(self, grid: Grid, progress: Progress, expected: Expected | None) -> None:
+    def __init__(self, grid: Grid, progress: Progress, expected: Expected | None, reads_ahead: bool) -> None:
         self.place, self.expected = grid.place, expected
         self.header_line, self.rows_above_header = grid.header.line, grid.rows_above_header
         self.title = grid.header.title
@@ -77,7 +80,7 @@ class Cells:
             names = _named_as_expected(grid, names, expected)
         profiles, rows = [_Profile(expected.columns.get(name) if expected else None) for name in names], 0
         faults: dict[int, Fault] = {}
-        for block in _read_ahead(grid.blocks):
+        for block in _read_ahead(grid.blocks) if reads_ahead else grid.blocks:
             faults = {**block.faults, **faults}
             for n in block.numbers:
                 profiles[n].has_sheet_fractions = True

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sqlglot import exp
-
 from consistencia_assets.connectors.warehouse.dialect import parse_condition
 from consistencia_assets.connectors.warehouse.interface import Condition, Identifier, Named
 from consistencia_assets.core.errors import BadRequest
@@ -16,6 +14,8 @@ _TYPES: dict[Kind, str] = {"boolean": "BOOL", "timestamp": "TIMESTAMP", "date": 
 
 def with_columns_of(where: str, selection: Selection, fields: Sequence[Field], label: str) -> Selection:
     """The selection, and after it the columns that the condition names."""
+    from sqlglot import exp  # It is slow to import, and every command imports this package.
+
     named = {column.parts[0].name.casefold() for column in parse_condition(where).find_all(exp.Column)}
     used = [field for field in fields if field.name.casefold() in named]
     if len(used) > len({field.name.casefold() for field in used}):

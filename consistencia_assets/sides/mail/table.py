@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import reduce
 
-import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -15,6 +14,7 @@ from consistencia_assets.core.foreign import foreign
 from consistencia_assets.sides.files.cells import Cells, read_cells
 from consistencia_assets.sides.files.expected import Expected
 from consistencia_assets.sides.files.formats import Damaged, Unreadable, require_size
+from consistencia_assets.sides.files.patterns import joined
 from consistencia_assets.sides.files.respelling import Respelling, as_a_sheet_shows
 from consistencia_assets.sides.files.rows import Block
 from consistencia_assets.sides.files.spelling import DateOrder, DecimalMark
@@ -55,19 +55,19 @@ class AttachedTable:
         self._cells = cells = _cells_of(file, sheet, {name: kind.spelt_as for name, kind in self._types.items()})
         self._fields = {field.name: field for field in cells.fields if field.name in columns}
         self._respelling = Respelling(cells, decimal_mark, date_order)
-        digest = hashlib.sha256(orjson.dumps([cells.title, [field.name for field in cells.fields]]))
+        digest = hashlib.sha256(repr([cells.title, [field.name for field in cells.fields]]).encode())
         self._parts: list[_Part] = []
         # The lines of the rows with too few or too many cells, or with a faulty one.
         malformed: list[int] = []
         labelled: set[int] = set()
         for block in cells.blocks():
             self._parts.append(self._part(block))
-            texts = [column.to_pylist() for column in block.columns]
-            digest.update(spelt := orjson.dumps([texts, [list(map(str, row.cells)) for row in block.set_aside]]))
+            texts = [joined(column.fill_null("") if column.null_count else column) for column in block.columns]
+            digest.update(b"\xfe".join([*texts, repr([list(row.cells) for row in block.set_aside]).encode()]))
             malformed += [row.line for row in block.set_aside]
-            if may_have_a_label(spelt):
-                rows = zip(block.lines, zip(*texts, strict=True), strict=True)
-                labelled.update(line for line, row in rows if any(map(is_label, row)))
+            for column in (column for column, text in zip(block.columns, texts, strict=True) if may_have_a_label(text)):
+                cells_by_line = zip(block.lines, column.to_pylist(), strict=True)
+                labelled.update(line for line, cell in cells_by_line if is_label(cell))
         # Two files that were saved apart have the same digest if they show the same.
         self.digest = digest.hexdigest()
         whole = self._joined(malformed)
