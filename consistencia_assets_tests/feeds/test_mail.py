@@ -6,7 +6,9 @@ from decimal import Decimal
 
 import pytest
 
-from consistencia_assets.core.errors import InvalidFindings, Refused
+from dataclasses import replace
+from consistencia_assets.connectors.warehouse.interface import Query
+from consistencia_assets.core.errors import InvalidFindings, Refused, SystemFault
 from consistencia_assets.sides.mail import attachments
 from consistencia_assets.sides.mail.parts import Contents
 from consistencia_assets_tests.support.dovecot import ImapMailbox
@@ -266,6 +268,39 @@ def test_a_feed_that_loses_one_of_its_own_tables_loads_nothing_twice(world, box,
     box.delete(archived)
     world.hand.execute(f"DROP TABLE {feed.dataset}.{table}")
     assert (feed.prove(), amounts(feed)) == ({}, [("a", 3), ("a", 30)])
+
+
+def test_a_load_that_fails_or_is_overtaken_loses_and_repeats_nothing(world, box, monkeypatch):
+    feed, write = fed(world, KEY), (engine := type(world.systems().warehouse)).write
+    box.deliver(merma("a,30"))
+    feed.load()
+    box.deliver(merma("a,3", "b,n/a"))
+
+    def failing(warehouse, change):
+        write(warehouse, replace(change, statements=[*change.statements, Query("fail", "SELECT ERROR('made up')")]))
+
+    def overtaken(warehouse, change):
+        monkeypatch.setattr(engine, "write", write)
+        feed.load()
+        write(warehouse, change)
+
+    monkeypatch.setattr(engine, "write", failing)
+    with pytest.raises(SystemFault):
+        feed.load()
+    assert amounts(feed) == [("a", 30)]
+    monkeypatch.setattr(engine, "write", overtaken)
+    assert (feed.load().quarantined, amounts(feed)) == (1, [("a", 3)])
+    assert len(world.table("invoices_consistency_quarantine")) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("either_world", ["duckdb"], indirect=True)
+def test_a_proof_of_a_thousand_mails_asks_gmail_for_none_of_them(world, box):
+    box.deliver(*(merma("a,1", file=f"merma{n}.csv") for n in range(1000)))
+    assert (feed := fed(world)).load().rows == 1000
+    feed.execute("DELETE FROM TARGET WHERE TRUE")
+    asked = len(box.requests)
+    assert (feed.prove(), len(box.requests) - asked < 10) == ({"missing": 1000}, True)
 
 
 def test_a_dropped_copy_is_made_again(world, box):

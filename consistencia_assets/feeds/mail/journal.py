@@ -90,6 +90,10 @@ class Journal:
         batches = warehouse.read(self.table) if self.exists else ()
         self._stored: dict[str, Row] = {row["id"]: row for batch in batches for row in batch.to_pylist()}
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._stored
+
     @cached_property
     def mails(self) -> dict[str, Mail]:
         """Those that were in the mailbox when it was last listed in full, and those that came since."""

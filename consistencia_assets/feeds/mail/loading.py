@@ -68,7 +68,8 @@ class Intake:
         with attachments.open(self.work.systems.settings) as mailbox:
             digest = attachments.digest(mailbox)
             its_digest, _, start = str(stored).partition(" ")
-            goes_on = its_digest == digest and self.columns.exists and self.journal.exists
+            has_lost_journal = self.journal.is_empty and self.position.live_rows
+            goes_on = its_digest == digest and self.columns.exists and not has_lost_journal
             is_whole = is_a_proof or not goes_on or self._has_new_key or bool(self.columns.lacking)
             earlier_mails = {} if goes_on else dict(self.journal.mails)
             if not goes_on:

@@ -75,7 +75,8 @@ class Attachments:
 
     def digest(self, mailbox: Mailbox) -> str:
         """Of all that decides which rows old mail gives."""
-        declared = [sorted(self.addresses), self.attachment, list(self.columns.items())]
+        # As an object, so that no position of format 2, which hashed a list and kept no journal, holds.
+        declared = {"from": sorted(self.addresses), "attachment": self.attachment, "columns": dict(self.columns)}
         options = [self.sheet, self.decimal_mark, self.date_order]
         return hashlib.sha256(json.dumps([mailbox.identity, declared, options]).encode()).hexdigest()[:16]
 

@@ -122,14 +122,15 @@ class AttachedTable:
 
     def _joined(self, malformed: list[int]) -> pa.RecordBatch:
         """Every row under the header, in the order of the file."""
-        empty = {name: pa.nulls(len(malformed), kind.arrow) for name, kind in self._types.items()}
-        lines, fits = pa.array(malformed, pa.int64()), pa.array([False] * len(malformed), pa.bool_())
-        batches = [pa.record_batch({"_row": lines, "_fits": fits, **empty})]
+        batches = []
         for part in self._parts:
             fits = pc.invert(reduce(pc.or_, part.unfit.values())) if part.unfit else part.lines.is_valid()
             batches.append(pa.record_batch({"_row": part.lines, "_fits": fits, **part.values}))
-        whole = pa.concat_batches(batches)
-        return whole.sort_by("_row") if malformed else whole
+        if batches and not malformed:
+            return pa.concat_batches(batches)
+        empty = {name: pa.nulls(len(malformed), kind.arrow) for name, kind in self._types.items()}
+        lines, fits = pa.array(malformed, pa.int64()), pa.array([False] * len(malformed), pa.bool_())
+        return pa.concat_batches([*batches, pa.record_batch({"_row": lines, "_fits": fits, **empty})]).sort_by("_row")
 
     def _data_of(self, rows: pa.RecordBatch) -> pa.RecordBatch:
         """Without the totals, and without the rows that have nothing but a note in another column."""

@@ -58,7 +58,8 @@ def totals_of(rows: pa.RecordBatch, columns: Mapping[str, ColumnType], labelled:
             # Where the label is all that a row could have, as in a list of products, only the bare word counts.
             looks_like_one = len(filled) < len(words) or any(map(_is_bare_label, filled)) or not words
             cannot_be_summed = first_unfit < n or not matches
-            is_total = looks_like_one and (any(matches) or (cannot_be_summed and len(filled) < len(words)))
+            is_plain = len(filled) < len(words) and all(map(_is_bare_label, filled))
+            is_total = looks_like_one and (any(matches) or (cannot_be_summed and is_plain))
         if is_total:
             totals.add(lines[n])
             sums.close(n)

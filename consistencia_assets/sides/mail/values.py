@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from decimal import Context, Decimal, Inexact, InvalidOperation
@@ -19,6 +18,7 @@ ColumnType = Literal["text", "integer", "decimal", "float", "date", "timestamp",
 _NUMBER = r"-?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][+-]?\d{1,3})?"
 # The warehouse's NUMERIC, into which nothing is rounded.
 _NUMERIC, _NINE_PLACES = Context(prec=38, traps=[Inexact, InvalidOperation]), Decimal("1e-9")
+_SHORTEST_DECIMAL = re.compile(r"(?!-0$)-?(?:0|[1-9]\d{0,28})(?:\.\d{0,8}[1-9])?")
 _NO_FINER_THAN_MICROSECONDS = r"(?!.*\.\d{6}0*[1-9])"
 _MOMENT = rf"{_NO_FINER_THAN_MICROSECONDS}(?:{PLAIN['date']}|{PLAIN['timestamp']})"
 
@@ -43,9 +43,10 @@ class ValueType:
         return pa.array(values, self.arrow).take(encoded.indices)
 
     def _value(self, cell: str) -> object:
-        with suppress(ValueError, ArithmeticError):
+        try:
             return self.parse(cell)
-        return None
+        except (ValueError, ArithmeticError):
+            return None
 
 
 def _integer(cell: str) -> int | None:
@@ -54,6 +55,8 @@ def _integer(cell: str) -> int | None:
 
 
 def _decimal(cell: str) -> str:
+    if _SHORTEST_DECIMAL.fullmatch(cell):  # Most cells are, and arithmetic is slow.
+        return cell
     return f"{_NUMERIC.plus(_NUMERIC.quantize(Decimal(cell), _NINE_PLACES)).normalize(_NUMERIC):f}"
 
 
