@@ -1,12 +1,12 @@
 """A feed from a mailbox: which files and rows count, what a proof mends, and what each costs."""
 
 import json
+from dataclasses import replace
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import pytest
 
-from dataclasses import replace
 from consistencia_assets.connectors.warehouse.interface import Query
 from consistencia_assets.core.errors import InvalidFindings, Refused, SystemFault
 from consistencia_assets.sides.mail import attachments
@@ -297,7 +297,8 @@ def test_a_load_that_fails_or_is_overtaken_loses_and_repeats_nothing(world, box,
 @pytest.mark.parametrize("either_world", ["duckdb"], indirect=True)
 def test_a_proof_of_a_thousand_mails_asks_gmail_for_none_of_them(world, box):
     box.deliver(*(merma("a,1", file=f"merma{n}.csv") for n in range(1000)))
-    assert (feed := fed(world)).load().rows == 1000
+    feed = fed(world)
+    assert feed.load().rows == 1000
     feed.execute("DELETE FROM TARGET WHERE TRUE")
     asked = len(box.requests)
     assert (feed.prove(), len(box.requests) - asked < 10) == ({"missing": 1000}, True)
@@ -346,7 +347,8 @@ def test_bytes_that_are_no_text_stop_no_other_file(world, box, odd):
         header + row + b"," + odd,
     ]
     box.deliver(*(mail({f"merma{n}.csv": content}) for n, content in enumerate(files)), merma("z,1"))
-    assert sum((feed := fed(world)).load().attachments.values()) == 5
+    feed = fed(world)
+    assert sum(feed.load().attachments.values()) == 5
     assert feed.rows("sku")[-1] == ("z",)
 
 
@@ -366,7 +368,8 @@ def test_every_type_reaches_the_copy_unchanged(world, box):
 def test_mail_that_moves_to_another_folder_of_imap_is_neither_new_nor_later(world, dovecot):
     imap, sent = connect(world, ImapMailbox(dovecot)), [merma("a,30", name="first"), merma("a,3", name="later")]
     imap.deliver(*sent)
-    assert (feed := fed(world, KEY)).load().rows == 1
+    feed = fed(world, KEY)
+    assert feed.load().rows == 1
     imap.deliver(sent[0], folder="Otra")
     connect(world, imap, imap.url_with("Otra"))
     assert (feed.prove(), amounts(feed)) == ({}, [("a", 3)])
