@@ -11,6 +11,7 @@ from hypothesis import settings as hypothesis_settings
 
 from consistencia_assets.core.settings import Settings
 from consistencia_assets_tests.support import bigquery_emulator, opensearch, postgres
+from consistencia_assets_tests.support.dovecot import start_dovecot
 from consistencia_assets_tests.support.indices import Indices
 from consistencia_assets_tests.support.servers import unavailable
 from consistencia_assets_tests.support.webhook import Webhook
@@ -75,6 +76,12 @@ def postgres_server():
     unusual = ("TimeZone=America/Mexico_City", "extra_float_digits=-3", "bytea_output=escape")
     with postgres.start_postgres(*unusual) as port:
         yield postgres.Database(port)
+
+
+@pytest.fixture(scope="session")
+def dovecot():
+    with start_dovecot() as server:
+        yield server
 
 
 @pytest.fixture

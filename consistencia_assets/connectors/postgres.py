@@ -91,6 +91,8 @@ _PART = r'\s*("(?:[^"]|"")+"|[^."]+?)\s*'
 
 # A lost connection, a conflict with recovery, too few resources, a lock, a time-out or a shutdown.
 _TRANSIENT_STATES = ("08", "40", "53", "55P03", "57")
+# A read-only transaction at READ COMMITTED fails to serialize only on a standby.
+_STANDBY_CONFLICT = "40001"
 # A failure to connect has no SQLSTATE.
 _LASTING_AT_CONNECT = re.compile(
     r"password|authentication|does not exist|pg_hba|permission denied|not permitted|invalid|URI|certificate|support SSL"
@@ -100,6 +102,7 @@ _LASTING_AT_CONNECT = re.compile(
 _STATES = {
     "08": "the connection was lost",
     "22": "a cast or a function fails on a value",
+    _STANDBY_CONFLICT: "a standby server canceled the read to apply changes from its primary",
     "42501": "the role lacks a privilege",
     "42": "the query is not valid, or names something that does not exist",
     "55P03": "a lock was not granted in time",
@@ -239,6 +242,8 @@ class Session(ExitStack):
             ours = _in_our_words(error, cause if dialled else "", state)
             if "row-level security" in cause:
                 fix = " It would hide rows, so connect as the table's owner or as a role with BYPASSRLS."
+            elif state == _STANDBY_CONFLICT:
+                fix = " On the standby, set hot_standby_feedback = on, or raise max_standby_streaming_delay."
             elif tail := _after_the_password(dialled or ""):
                 cause, fix = redact(cause, passwords=tail), " If the password has an &, write it as %26."
             what = "Cannot connect to PostgreSQL for" if dialled else "PostgreSQL failed to read"

@@ -53,6 +53,10 @@ class SystemFault(ConsistenciaError):
         self.transient = transient
 
 
+class TooFewReplicas(SystemFault):
+    """A cluster answers, but too few of the nodes that hold a row do."""
+
+
 def is_transient(error: BaseException) -> bool:
     return isinstance(error, SystemFault) and error.transient
 

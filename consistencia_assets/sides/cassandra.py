@@ -2,8 +2,8 @@
 
 import struct
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
@@ -11,10 +11,11 @@ from consistencia_assets.connectors.cassandra.schema import CqlColumn, CqlTable,
 from consistencia_assets.connectors.cassandra.session import MOST_PAGE_ROWS, PAGE_BYTES, Row, Session, connect, size_of
 from consistencia_assets.connectors.cassandra.values import INTEGER_BITS, TEXTS, decode
 from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.core.errors import Refused
+from consistencia_assets.core.errors import Refused, TooFewReplicas
 from consistencia_assets.sides.cassandra_queries import Where, look_up, scan
 from consistencia_assets.sides.connections import connection_url
-from consistencia_assets.sides.side import Field, Kind, Selection, StreamedSide
+from consistencia_assets.sides.side import Field, Kind, Selection, Since, StreamedSide
+from consistencia_assets.store.work import Sql, WorkArea
 
 _TYPES: dict[Kind, tuple[str, ...]] = {
     "text": (*TEXTS, "inet"),
@@ -42,6 +43,9 @@ class CassandraTable(StreamedSide):
     table: str
     # CQL.
     where: str | None = None
+    is_copied: bool = False
+    since: Since | None = None
+    asks_every_replica: bool = False
 
     system = "cassandra"
 
@@ -53,6 +57,22 @@ class CassandraTable(StreamedSide):
         with self._connect(systems) as session:
             return list(map(_field, describe(session, self.table).columns))
 
+    def for_feed(self, since: Since | None = None) -> "CassandraTable":
+        return replace(self, is_copied=True, since=since)
+
+    def from_every_replica(self) -> "CassandraTable":
+        return replace(self, asks_every_replica=True)
+
+    def look_up(
+        self, work: WorkArea, name: str, selection: Selection, keys: pa.Table | None, first_read: Sql | None
+    ) -> Sql:
+        """A feed looks again at every replica, since a row that was written at ONE may have reached no quorum yet."""
+        if self.is_copied and first_read is not None:
+            # With a replica down, the quorum still shows what else differs. The feed then marks no row as deleted.
+            with suppress(TooFewReplicas):
+                return StreamedSide.look_up(self.from_every_replica(), work, name, selection, keys, first_read)
+        return super().look_up(work, name, selection, keys, first_read)
+
     def batches(self, systems: Systems, selection: Selection, keys: pa.Table | None = None) -> Iterator[pa.RecordBatch]:
         where = Where.typed(self.where, self.label)
         if keys is not None and not keys.num_rows:
@@ -61,8 +81,9 @@ class CassandraTable(StreamedSide):
             table = describe(session, self.table)
             columns = self._columns(table, selection)
             query = None if keys is None else look_up(table, columns, where, selection, keys)
-            query = query or scan(table, columns, where, session.partitioner)
-            with closing(session.pages(query.cql, query.bindings, query.at_once)) as pages:
+            query = query or scan(table, columns, where, session.partitioner, self.since)
+            level = session.strictest_level if self.asks_every_replica else None
+            with closing(session.pages(query.cql, query.bindings, query.at_once, level)) as pages:
                 for rows in _gathered(pages):
                     yield self._batch(rows, columns, selection.schema.arrow)
             # Otherwise the rows may be of two tables, or have been decoded as the wrong types.

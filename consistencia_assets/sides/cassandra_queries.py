@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 from ipaddress import ip_address
 from itertools import pairwise, takewhile
@@ -16,7 +16,7 @@ from consistencia_assets.connectors.cassandra.schema import CqlColumn, CqlTable
 from consistencia_assets.connectors.cassandra.values import INTEGER_BITS
 from consistencia_assets.connectors.postgres import identifier
 from consistencia_assets.core.errors import Refused
-from consistencia_assets.sides.side import Selected, Selection
+from consistencia_assets.sides.side import Selected, Selection, Since
 
 _RANGES, _RANGES_AT_ONCE, _KEYS_AT_ONCE = 16, 4, 16
 # No key has Murmur3's least token, so each range can leave out its start.
@@ -58,11 +58,33 @@ class Query:
     at_once: int
 
 
-def scan(table: CqlTable, columns: Sequence[CqlColumn], where: Where, partitioner: str) -> Query:
-    if not (partitioner.endswith(".Murmur3Partitioner") and all(map(where.leaves_free, table.partition_key))):
-        return Query(_select(table, columns, where), [()], 1)
-    token = f"token({', '.join(map(identifier, table.partition_key))})"
-    return Query(_select(table, columns, where, f"{token} > ?", f"{token} <= ?"), _TOKEN_RANGES, _RANGES_AT_ONCE)
+def scan(
+    table: CqlTable, columns: Sequence[CqlColumn], where: Where, partitioner: str, since: Since | None = None
+) -> Query:
+    conditions: list[str] = []
+    bindings: list[tuple[object, ...]] = [()]
+    if partitioner.endswith(".Murmur3Partitioner") and all(map(where.leaves_free, table.partition_key)):
+        token = f"token({', '.join(map(identifier, table.partition_key))})"
+        conditions, bindings = [f"{token} > ?", f"{token} <= ?"], list(_TOKEN_RANGES)
+    if since and _can_start_at(table, where, since):
+        start = since.start.date() if isinstance(since.start, datetime) and since.cursor.kind == "date" else since.start
+        where = Where(" AND ".join(filter(None, (where.cql, f"{identifier(since.cursor.name)} >= ?"))), where.words)
+        bindings = [(start, *bounds) for bounds in bindings]
+    return Query(_select(table, columns, where, *conditions), bindings, _RANGES_AT_ONCE)
+
+
+def _can_start_at(table: CqlTable, where: Where, since: Since) -> bool:
+    """Each partition is sorted by its first clustering column, so the server can skip the rows before the start.
+
+    A condition on any other column would save the server nothing, and would leave out the rows where it is NULL.
+    A clustering column is NULL only in a partition that has nothing but static values.
+    """
+    return (
+        table.clustering_key[:1] == (since.cursor.name,)
+        and since.cursor.kind in ("integer", "timestamp", "date")
+        and where.leaves_free(since.cursor.name)
+        and not table.has_static_columns
+    )
 
 
 def look_up(

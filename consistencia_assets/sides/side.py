@@ -157,6 +157,10 @@ class StreamedSide(Side):
         """The side as a feed copies it: no value is cut to fit. With `since`, it may leave out the other rows."""
         return self
 
+    def from_every_replica(self) -> "StreamedSide":
+        """The side as it is read to be sure that a row is gone. Such a read may raise `TooFewReplicas`."""
+        return self
+
     def read(self, work: WorkArea, name: str, selection: Selection) -> Sql:
         return self.look_up(work, name, selection, None, None)
 

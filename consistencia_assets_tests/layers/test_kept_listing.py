@@ -519,10 +519,15 @@ def test_what_cannot_be_read_by_shard_is_listed_whole_and_says_why(index, subtes
 
 @pytest.mark.parametrize(
     ("settings", "mappings", "why"),
-    [({"disable_sequence_numbers": "true"}, {}, "no sequence numbers"), ({}, {"runtime": {}}, "runtime fields")],
+    [
+        ({"disable_sequence_numbers": "true"}, {}, "no sequence numbers"),
+        ({}, {"runtime": {}}, "runtime fields"),
+        ({}, {"properties": {"a": {"properties": {"b": {"doc_values": {"updatable": True}}}}}}, "updatable doc values"),
+    ],
 )
 def test_what_only_elasticsearch_has_is_told_from_an_index_s_definition(settings, mappings, why):
-    plain = catalog.Index("invoices", ("invoices",), {}, {}, 10, {"uuid": "u", "number_of_shards": "1"})
+    fixed = {"properties": {"a": {"doc_values": False}, "b": {"doc_values": {"updatable": False}}}}
+    plain = catalog.Index("invoices", ("invoices",), fixed, {}, 10, {"uuid": "u", "number_of_shards": "1"})
     assert sequence.why_not_numbered(plain) is None
     assert why in sequence.why_not_numbered(replace(plain, settings=plain.settings | settings, mappings=mappings))
 

@@ -26,6 +26,7 @@ from consistencia_assets.core.errors import Refused, SystemFault
 from consistencia_assets.sides.cassandra import CassandraTable
 from consistencia_assets.sides.connections import connection_table
 from consistencia_assets.sides.postgres import PostgresTable
+from consistencia_assets.sides.side import Since
 from consistencia_assets_tests.sides.comparing import findings, read, selecting, table
 from consistencia_assets_tests.support.cassandra import PASSWORD, USER, CutShort, EmptyPage, Keyspace, NoAnswer, StandIn
 from consistencia_assets_tests.support.cassandra_wire import CqlError, integer, short
@@ -217,6 +218,53 @@ def test_only_the_hosts_in_the_url_are_dialled(world):
     keyspace = Keyspace(world, server, server.url().partition(",")[0])
     assert read(world, events(keyspace)) == EVENTS
     assert [len(sockets) > 1 for sockets in server.sockets.values()] == [True, False]
+
+
+def test_behind_a_tunnel_another_host_takes_over_from_the_same_page(world):
+    server = world.enter_context(StandIn(["dc1"] * 2))
+    server.is_behind_tunnel = True
+    keyspace = Keyspace(world, server)
+    selection = selecting(world, events(keyspace))
+    on_later_pages(server, CutShort)
+    assert read(world, side(keyspace), selection, ["a"]) == EVENTS
+    (lost, _, asked), (other, _, asked_again) = server.reads[1:3]
+    assert (lost != other, asked.paging_state) == (True, asked_again.paging_state)
+
+
+def test_amazon_keyspaces_is_read_at_the_only_quorum_that_it_has(world, local):
+    leads = events(local)
+    local.server.cluster_name = "Amazon Keyspaces"
+    assert read(world, leads) == read(world, leads.from_every_replica(), keys=["a"]) == EVENTS
+    assert {asked.level for *_, asked in local.server.reads} == {"LOCAL_QUORUM"}
+
+
+@pytest.mark.parametrize("key", ["id", "id, n"])
+def test_the_columns_that_compact_storage_hides_are_not_taken_for_a_change(world, local, key):
+    local.create("t", "id text, n int", key, [("a", 1), ("b", 2)])
+    local.server.tables[local.name, "t"].is_compact = True
+    assert sorted(read(world, side(local))) == [("a", 1), ("b", 2)]
+    assert read(world, side(local), keys=["b"]) == [("b", 2)]
+
+
+@pytest.mark.parametrize(
+    ("type_name", "values", "start"),
+    [
+        ("int", [-1, 2, 3], 2),
+        ("timestamp", [1782863999999, 1782864000000, 1782864000001], datetime(2026, 7, 1, tzinfo=UTC)),
+        ("date", [date(2026, 6, 30), date(2026, 7, 1), date(2026, 7, 2)], datetime(2026, 7, 1, tzinfo=UTC)),
+    ],
+)
+def test_the_server_applies_a_cursor_that_is_the_first_clustering_column(world, crm, type_name, values, start):
+    crm.create("t", f"id text, at {type_name}, n int", "id, at", [("a", one, n) for n, one in enumerate(values)])
+    selection = selecting(world, side(crm), "n,at")
+    by_n, by_at = (one.field for one in selection.columns)
+
+    def found(since, where=None):
+        return sorted(n for n, _ in read(world, side(crm, where).for_feed(since), selection))
+
+    assert found(Since(by_at, start)) == found(Since(by_at, start), "id = 'a'") == [1, 2]
+    assert found(Since(by_at, start), "n < 2") == [1]
+    assert found(Since(by_n, 2)) == [0, 1, 2]
 
 
 def test_a_page_that_fails_or_is_empty_loses_and_repeats_no_row(world):

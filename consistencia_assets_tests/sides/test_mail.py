@@ -18,17 +18,11 @@ from consistencia_assets.core.errors import Refused, SystemFault, whole_text
 from consistencia_assets.core.settings import with_values
 from consistencia_assets.sides.mail import attachments
 from consistencia_assets_tests.sides.comparing import findings, table
-from consistencia_assets_tests.support.dovecot import ImapMailbox, start_dovecot
+from consistencia_assets_tests.support.dovecot import ImapMailbox
 from consistencia_assets_tests.support.errors import raises_in_full
 from consistencia_assets_tests.support.gmail import ADDRESS, error, start_gmail
 from consistencia_assets_tests.support.mail import SENDER, connect, errors, mail, merma, rows, select
 from consistencia_assets_tests.support.servers import Reply, free_port
-
-
-@pytest.fixture(scope="module")
-def dovecot():
-    with start_dovecot() as server:
-        yield server
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime
 from urllib.parse import quote
@@ -16,7 +17,7 @@ from consistencia_assets_tests.compare.test_diff import create
 from consistencia_assets_tests.sides.comparing import read, selecting
 from consistencia_assets_tests.support.errors import raises_in_full
 from consistencia_assets_tests.support.files import some_findings
-from consistencia_assets_tests.support.postgres import ADMINISTRATOR, PASSWORD
+from consistencia_assets_tests.support.postgres import ADMINISTRATOR, PASSWORD, Database, start_postgres
 from consistencia_assets_tests.support.servers import free_port, wait_until
 from consistencia_assets_tests.support.world import one_error
 
@@ -253,6 +254,24 @@ def test_rows_that_a_policy_would_hide_are_not_called_missing(world, shop):
     assert "BYPASSRLS" in one_error(diff(world, SHOP_URL=shop.url(reader)))
     shop.execute(f"ALTER ROLE {reader} BYPASSRLS")
     assert found(diff(world, SHOP_URL=shop.url(reader))) == {}
+
+
+@pytest.mark.slow
+def test_a_standby_that_cancels_a_read_is_a_transient_fault_that_names_its_setting(world, postgres_server):
+    primary = Database(world.enter_context(start_postgres()))
+    primary.execute("CREATE TABLE orders AS SELECT 1 AS id")
+    standby = Database(world.enter_context(start_postgres("max_standby_streaming_delay=0", standby_of=primary.port)))
+    world.given["connections"] = {"SHOP_URL": standby.url()}
+    with ThreadPoolExecutor(1) as thread:
+        reading = thread.submit(read, world, replace(ORDERS, where="pg_sleep(60) IS NOT NULL"))
+        wait_until(lambda: standby.execute("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"), "the read")
+        primary.execute("DELETE FROM orders")
+        primary.execute("VACUUM orders")
+        # A commit sends the standby what the vacuum has written.
+        primary.execute("CREATE TABLE later ()")
+        with pytest.raises(SystemFault, match=r"a standby server canceled the read.*hot_standby_feedback") as raised:
+            reading.result()
+    assert raised.value.transient
 
 
 def begin_a_long_read(world, shop):

@@ -55,6 +55,11 @@ class StandIn(ExitStack):
         self.password, self.replicas_up, self.partitioner = PASSWORD, 3, "Murmur3Partitioner"
         # What the first replica has, if it lags. A read that one replica satisfies gets this.
         self.lagging = None
+        # What the first two replicas have, if they lag. A read that does not ask all three gets this.
+        self.lagging_quorum = None
+        self.cluster_name = "stand-in"
+        # Behind a tunnel, a node names its peers by other ports than those that reach them.
+        self.is_behind_tunnel = False
         # Called with the parameters of each read of a table that a test made. It may raise.
         self.before_read = lambda parameters: None
         # The port, CQL and parameters of each such read.
@@ -72,6 +77,9 @@ class StandIn(ExitStack):
 
     def lag(self):
         self.lagging = copy.deepcopy(self.tables)
+
+    def lag_at_quorum(self):
+        self.lagging_quorum = copy.deepcopy(self.tables)
 
     def stop(self, port):
         for one in self.sockets[port]:
@@ -170,6 +178,9 @@ class StandIn(ExitStack):
 
     def _read(self, found, parameters, session):
         needed, is_system = _NEEDED[parameters.level], found[2].lstrip('"').startswith("system")
+        if self.cluster_name == "Amazon Keyspaces" and parameters.level in ("QUORUM", "ALL"):
+            supported = "Supported consistency levels are: ONE, LOCAL_QUORUM, LOCAL_ONE"
+            raise CqlError(f"Consistency level {parameters.level} is not supported for this operation. {supported}")
         try:
             if not is_system:
                 self.reads.append((session["port"], found[0], parameters))
@@ -182,7 +193,8 @@ class StandIn(ExitStack):
         except EmptyPage:
             columns = self._select(found, session["port"], self.tables).columns
             return wire.rows_result(columns, self.user_types, [], parameters.paging_state)
-        select = self._select(found, session["port"], self.lagging if needed == 1 and self.lagging else self.tables)
+        lagging = {1: self.lagging or self.lagging_quorum, 2: self.lagging_quorum}.get(needed)
+        select = self._select(found, session["port"], lagging or self.tables)
         if len(parameters.values) != len(select.markers) or None in parameters.values:
             raise CqlError("Invalid amount of bind variables")
         page = select.page(parameters.values, parameters.page_size, parameters.paging_state)
@@ -191,7 +203,12 @@ class StandIn(ExitStack):
     def _select(self, found, port, tables):
         match name := table_name(found[2]):
             case "system", "local":
-                local = {"key": "local", "cluster_name": "stand-in", "rpc_address": _LOOPBACK, **self._node(port)}
+                local = {
+                    "key": "local",
+                    "cluster_name": self.cluster_name,
+                    "rpc_address": _LOOPBACK,
+                    **self._node(port),
+                }
                 local["partitioner"] = f"org.apache.cassandra.dht.{self.partitioner}"
                 table = system_table(local, key=["key"], rpc_address="inet", host_id="uuid", schema_version="uuid")
             case "system", "peers_v2":
@@ -212,7 +229,7 @@ class StandIn(ExitStack):
             "peer": _LOOPBACK,
             "native_address": _LOOPBACK,
             "peer_port": integer(7000),
-            "native_port": integer(port),
+            "native_port": integer(9 if self.is_behind_tunnel else port),
         }
         names = {"data_center": self.datacenters[port], "rack": "rack1", "release_version": "5.0.0"}
         return {**place, **names, "host_id": port.to_bytes(16), "schema_version": bytes(16)}

@@ -4,17 +4,17 @@ import operator
 import pickle
 import re
 import uuid
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from cassandra.murmur3 import murmur3
 
-from consistencia_assets_tests.support.cassandra_wire import CqlError, integer, short, split
+from consistencia_assets_tests.support.cassandra_wire import CqlError, integer, short, split, value
 
 NAME = r'(?:"(?:[^"]|"")+"|\w+)'
 TABLE = rf"({NAME}\.{NAME})"
 _CONDITION = rf"(?i)(?:token\(([^)]*)\)|({NAME}))\s*(<=|>=|<|>|=)\s*(\?|-?\d+|'(?:[^']|'')*')\s*(?:AND\s+(?=\S)|$)"
 _OPERATORS = {"<": operator.lt, "<=": operator.le, "=": operator.eq, ">=": operator.ge, ">": operator.gt}
-_SIZES = {"tinyint": 1, "smallint": 2, "int": 4, "bigint": 8}
+_SIZES = {"tinyint": 1, "smallint": 2, "int": 4, "bigint": 8, "timestamp": 8}
 
 
 def name_of(typed):
@@ -43,6 +43,7 @@ class Table:
     # Each partition's rows by their clustering key. A row is the bytes of each column.
     partitions: dict = field(default_factory=dict)
     id: bytes = field(default_factory=lambda: uuid.uuid4().bytes)
+    is_compact: bool = False
 
     def key_of(self, row):
         parts = [row[name] for name in self.partition_key]
@@ -72,18 +73,37 @@ def system_table(*rows, key, **types):
 
 def schema_table(name, tables):
     if name == "tables":
-        rows = [{"keyspace_name": space, "table_name": name, "id": one.id} for (space, name), one in tables.items()]
-        return system_table(
-            *rows, key=["keyspace_name", "table_name"], keyspace_name="text", table_name="text", id="uuid"
-        )
+        rows = [
+            {"keyspace_name": space, "table_name": name, "id": one.id, "flags": _flags(one)}
+            for (space, name), one in tables.items()
+        ]
+        types = {"keyspace_name": "text", "table_name": "text", "id": "uuid", "flags": "frozen<set<text>>"}
+        return system_table(*rows, key=["keyspace_name", "table_name"], **types)
     rows = []
     for (space, name), table in tables.items():
+        table = _as_the_schema_lists_it(table)
         for column, declared in table.columns.items():
             keys = {"partition_key": table.partition_key, "clustering": table.clustering_key}
             kind, position = next(((k, one.index(column)) for k, one in keys.items() if column in one), ("regular", -1))
             place = {"keyspace_name": space, "table_name": name, "column_name": column}
             rows.append({**place, "type": declared, "kind": kind, "position": integer(position)})
     return system_table(*rows, key=["keyspace_name", "table_name", "column_name"], position="int")
+
+
+def _flags(table):
+    flags = [b"compound"]
+    if table.is_compact:
+        flags = [b"dense"] * bool(table.clustering_key) + [b"compound"] * (len(table.clustering_key) > 1)
+    return integer(len(flags)) + b"".join(map(value, flags))
+
+
+def _as_the_schema_lists_it(table):
+    """With the columns that COMPACT STORAGE hides from CQL."""
+    if table.is_compact and not table.clustering_key:
+        return replace(table, columns={**table.columns, "column1": "text", "value": "blob"}, clustering_key=["column1"])
+    if table.is_compact and len(table.columns) == len(table.partition_key + table.clustering_key):
+        return replace(table, columns={**table.columns, "value": "empty"})
+    return table
 
 
 class Select:

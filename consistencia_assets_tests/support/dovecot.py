@@ -6,17 +6,19 @@ import os
 import pwd
 import shutil
 import socket
+import ssl
 import subprocess
 import tempfile
 import uuid
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote
 
 from imap_tools.utils import encode_folder
 
-from consistencia_assets_tests.support.servers import free_port, running, unavailable
+from consistencia_assets_tests.support.oauth import CLIENT_ID, CLIENT_SECRET, TokenServer
+from consistencia_assets_tests.support.servers import free_port, running, serve, unavailable
 
 PROGRAM = shutil.which("dovecot", path=f"{os.environ.get('PATH', '')}:/usr/sbin")
 PASSWORD = "made-up 7/Ñq@2"
@@ -36,8 +38,15 @@ first_valid_uid = 1
 mail_location = maildir:{folder}/mail/%u
 mail_fsync = never
 auth_failure_delay = 0
+auth_mechanisms = plain xoauth2
+passdb {{
+  driver = oauth2
+  mechanisms = xoauth2
+  args = {folder}/oauth.conf
+}}
 passdb {{
   driver = passwd-file
+  mechanisms = plain
   args = username_format=%d {folder}/passwords
 }}
 userdb {{
@@ -60,15 +69,23 @@ service imap-login {{
   }}
 }}
 """
+_OAUTH = """
+introspection_mode = post
+introspection_url = {url}/
+active_attribute = active
+active_value = true
+"""
 # By the domain of the user.
 PASSWORDS = {"example.com": "made-up-5Kd9", "example.org": PASSWORD}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Dovecot:
     folder: Path
     port: int
     tls_port: int
+    tokens: TokenServer = field(default_factory=TokenServer)
+    token_url: str = ""
 
     @property
     def certificate(self):
@@ -81,12 +98,17 @@ def start_dovecot():
     if not PROGRAM:
         unavailable("a real Dovecot", "install Debian's dovecot-imapd")
     account = pwd.getpwnam("nobody") if os.geteuid() == 0 else pwd.getpwuid(os.geteuid())
-    with tempfile.TemporaryDirectory(prefix="dovecot-") as name:
+    with tempfile.TemporaryDirectory(prefix="dovecot-") as name, ExitStack() as stack:
         server = Dovecot(Path(name), free_port(), free_port())
         subject = ["-subj", "/CN=made-up", "-addext", "subjectAltName=IP:127.0.0.1"]
         key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", "key.pem"]
         request = ["openssl", "req", "-x509", *key, *subject, "-out", server.certificate]
         subprocess.run(request, cwd=name, check=True, capture_output=True)
+        tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        tls.load_cert_chain(server.certificate, server.folder / "key.pem")
+        server.token_url = stack.enter_context(serve(server.tokens.give_token, tls))
+        introspection_url = stack.enter_context(serve(server.tokens.introspect))
+        (server.folder / "oauth.conf").write_text(_OAUTH.format(url=introspection_url))
         lines = (f"{domain}:{{PLAIN}}{password}\n" for domain, password in PASSWORDS.items())
         (server.folder / "passwords").write_text("".join(lines), encoding="utf-8")
         owner = {"user": account.pw_name, "group": grp.getgrgid(account.pw_gid).gr_name}
@@ -115,6 +137,10 @@ class ImapMailbox:
         login = f"{self.user}:{quote(password or self.password, safe='')}"
         query = f"?ca_file={self.server.certificate}" if is_trusted else ""
         return f"imaps://{login}@{host}:{self.server.tls_port}/{folder}{query}"
+
+    def url_with_oauth(self, secret=CLIENT_SECRET, allowed_user=None):
+        token_url = f"{self.server.token_url}/{(allowed_user or self.user).replace('@', '~')}"
+        return f"{self.url_with(password=secret)}&client_id={CLIENT_ID}&token_url={token_url}"
 
     @contextmanager
     def client(self):

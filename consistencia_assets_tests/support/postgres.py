@@ -11,8 +11,8 @@ ADMINISTRATOR, PASSWORD = "administrator", "made-up-8Hq2"
 
 
 @contextmanager
-def start_postgres(*settings):
-    """Gives its port. Each of `settings` is name=value."""
+def start_postgres(*settings, standby_of=None):
+    """Gives its port. Each of `settings` is name=value. `standby_of` is the port of a primary to follow."""
     with unprivileged(INSTALLED) as (installed, scratch, user):
         port, options = str(free_port()), {"user": user, "cwd": scratch}
 
@@ -21,7 +21,11 @@ def start_postgres(*settings):
 
         (scratch / "password").write_text(PASSWORD)
         login = ["-U", ADMINISTRATOR, "-A", "scram-sha-256", "--pwfile", "password"]
-        call("initdb", "-D", "data", *login, "-E", "UTF8", "--locale", "C", "--no-sync").check_returncode()
+        if standby_of:
+            primary = ["-d", Database(standby_of).url(), "--write-recovery-conf", "--checkpoint", "fast"]
+            call("pg_basebackup", "-D", "data", *primary, "--no-sync").check_returncode()
+        else:
+            call("initdb", "-D", "data", *login, "-E", "UTF8", "--locale", "C", "--no-sync").check_returncode()
         where = ["-h", "127.0.0.1", "-p", port]
         server = [installed / "bin" / "postgres", "-D", "data", "-k", "", "-F", *where, *(f"--{s}" for s in settings)]
         with running(server, scratch / "output", lambda: not call("pg_isready", *where).returncode, **options):

@@ -56,8 +56,8 @@ class _Server(ThreadingHTTPServer):
 
 
 @contextmanager
-def serve(answer):
-    """Serves `answer(Request) -> Reply` over HTTP, and gives the URL."""
+def serve(answer, tls=None):
+    """Serves `answer(Request) -> Reply` over HTTP, or over HTTPS with the context `tls`, and gives the URL."""
 
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
@@ -80,9 +80,11 @@ def serve(answer):
             pass
 
     with _Server(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}"
+            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
 

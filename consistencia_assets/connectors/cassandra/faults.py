@@ -12,6 +12,7 @@ from cassandra import (
     Unavailable,
 )
 from cassandra.cluster import NoHostAvailable
+from cassandra.connection import ConnectionException
 from cassandra.protocol import ErrorMessage, ProtocolException, SyntaxException
 
 from consistencia_assets.connectors.cassandra.url import Url
@@ -19,10 +20,21 @@ from consistencia_assets.core.foreign import foreign, kind_of
 from consistencia_assets.core.settings import Settings
 
 
-def explain(error: BaseException, url: Url, settings: Settings) -> tuple[str, bool]:
-    """The cause, and whether it is transient."""
+def lacks_replicas(error: BaseException) -> bool:
+    """Whether a node answered, and said that too few replicas did."""
+    if isinstance(error, NoHostAvailable) and isinstance(error.errors, dict):
+        return any(map(lacks_replicas, error.errors.values()))
+    return isinstance(error, Unavailable | ReadTimeout)
+
+
+def is_host_lost(error: BaseException) -> bool:
+    return isinstance(error, NoHostAvailable | ConnectionException | OperationTimedOut) and not lacks_replicas(error)
+
+
+def explain(error: BaseException, url: Url, level: str, settings: Settings) -> tuple[str, bool]:
+    """The cause, and whether it is transient. `level` is the request's consistency level."""
     if isinstance(error, NoHostAvailable) and isinstance(error.errors, dict) and error.errors:
-        causes = dict(explain(one, url, settings) for one in error.errors.values())
+        causes = dict(explain(one, url, level, settings) for one in error.errors.values())
         return "; ".join(causes), all(causes.values())
     words = re.sub(r'(?s)^.*Error from server: code=\w+ \[.*?\] message="(.*)">?$', r"\1", str(error))
     said = foreign(" ".join(settings.redact(words).split())[:500].rstrip("."), kind_of(error))
@@ -30,10 +42,10 @@ def explain(error: BaseException, url: Url, settings: Settings) -> tuple[str, bo
         case NoHostAvailable():
             return "none of its hosts is up", True
         case Unavailable():
-            needed = f"{url.consistency} needs {error.required_replicas:d} replica(s)"
+            needed = f"{level} needs {error.required_replicas:d} replica(s)"
             return f"{needed}, and {error.alive_replicas:d} of them are up", True
         case ReadTimeout():
-            return f"too few replicas answered in time for {url.consistency}", True
+            return f"too few replicas answered in time for {level}", True
         case OperationTimedOut():
             return f"no answer in {url.timeout:g} s. Check the host, and the URL's tls and timeout", True
         case ReadFailure():

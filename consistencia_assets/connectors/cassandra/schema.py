@@ -10,7 +10,7 @@ from consistencia_assets.connectors.postgres import identifier
 from consistencia_assets.core.errors import Refused, SystemFault
 
 _NAME = re.compile(r'\s*(?:"?(\w+)"?\s*\.\s*)?"?(\w+)"?\s*')
-_TABLES = "SELECT keyspace_name, table_name, id FROM system_schema.tables"
+_TABLES = "SELECT keyspace_name, table_name, id, flags FROM system_schema.tables"
 _COLUMNS = """
 SELECT column_name, type, kind, position FROM system_schema.columns WHERE keyspace_name = ? AND table_name = ?
 """
@@ -31,35 +31,40 @@ class CqlTable:
     columns: tuple[CqlColumn, ...]
     partition_key: tuple[str, ...]
     clustering_key: tuple[str, ...]
+    has_static_columns: bool
 
 
 def describe(session: Session, typed: str) -> CqlTable:
     """`keyspace.table`, or a table of the URL's keyspace. Names match in any case, unless one is spelt just so."""
-    keyspace, name, table_id = _find(session, typed)
+    keyspace, name, table_id, flags = _find(session, typed)
     cql = f"{identifier(keyspace)}.{identifier(name)}"
     rows = session.rows(_COLUMNS, keyspace, name)
     declared = {_text(row[0]): _text(row[1]) for row in rows}
     # Only a statement's metadata spells out user-defined types.
     types = {column: _type(one) for _, _, column, one in session.prepare(f"SELECT * FROM {cql}").result_metadata}
-    if types.keys() != declared.keys():
+    # The schema of a table with COMPACT STORAGE lists columns of Cassandra's own, which CQL cannot select.
+    is_compact = b"dense" in flags or b"compound" not in flags
+    if not (types.keys() <= declared.keys() if is_compact else types.keys() == declared.keys()):
         raise changed(session.label)
+    rows = [row for row in rows if _text(row[0]) in types]
 
     def key(kind: bytes) -> tuple[str, ...]:
         return tuple(_text(column) for _, column in sorted((row[3], row[0]) for row in rows if row[2] == kind))
 
     columns = tuple(CqlColumn(column, declared[column], one) for column, one in types.items())
-    return CqlTable(cql, table_id, columns, key(b"partition_key"), key(b"clustering"))
+    return CqlTable(cql, table_id, columns, key(b"partition_key"), key(b"clustering"), bool(key(b"static")))
 
 
 def changed(label: str) -> SystemFault:
     return SystemFault("cassandra", f"The table {label} was changed while it was read. Run it again.", transient=True)
 
 
-def _find(session: Session, typed: str) -> tuple[str, str, bytes | None]:
+def _find(session: Session, typed: str) -> tuple[str, str, bytes | None, bytes]:
+    """The keyspace, the name, the id and the flags of the table."""
     parts = _NAME.fullmatch(typed)
     if not (parts and (keyspace := parts[1] or session.url.keyspace)):
         raise Refused(f"Write {session.label} as keyspace.table, or as a table of the keyspace that ends the URL.")
-    tables = [(_text(space), _text(name), table_id) for space, name, table_id in session.rows(_TABLES)]
+    tables = [(_text(space), _text(name), its_id, flags or b"") for space, name, its_id, flags in session.rows(_TABLES)]
     found = [one for one in tables if (one[0].lower(), one[1].lower()) == (keyspace.lower(), parts[2].lower())]
     found = [one for one in found if one[:2] == (keyspace, parts[2])] or found
     if not found:

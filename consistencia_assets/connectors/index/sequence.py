@@ -45,7 +45,18 @@ def why_not_numbered(index: Index) -> str | None:
         return "its alias routes searches"
     if index.mappings.keys() & {"runtime", "derived"}:
         return "it has runtime fields, which can change without a write"
+    if _has_updatable_doc_values(index.mappings):
+        return "it has updatable doc values, which can change without a new sequence number"
     return None
+
+
+def _has_updatable_doc_values(mapping: Json) -> bool:
+    """Of the field itself, of the fields within it, and of its multi-fields."""
+    doc_values = mapping.get("doc_values")
+    if isinstance(doc_values, dict) and doc_values.get("updatable") in (True, "true"):
+        return True
+    within = (*mapping.get("properties", {}).values(), *mapping.get("fields", {}).values())
+    return any(map(_has_updatable_doc_values, within))
 
 
 def read_mark(shard: PointInTime) -> Mark | None:

@@ -1,5 +1,6 @@
 """One folder of an IMAP mailbox, opened read-only."""
 
+import base64
 import imaplib
 import re
 import ssl
@@ -18,6 +19,7 @@ from consistencia_assets.connectors.mail.mailbox import HEADERS, Envelope, Listi
 from consistencia_assets.connectors.retrying import retry_transient
 from consistencia_assets.core.errors import Refused, SystemFault
 from consistencia_assets.core.foreign import code, foreign, kind_of
+from consistencia_assets.core.redaction import redact
 from consistencia_assets.core.settings import CONNECT_TIMEOUT, Settings
 
 # Servers limit the length of a command, some to 8,000 characters.
@@ -42,6 +44,8 @@ class Imap(Mailbox):
         super().__init__()
         self._url, self._label, self._settings, self._timeout = parse_imap_url(url, label), label, settings, timeout
         self.identity = f"{self._url.user} {self._url.host} {self._url.port} {self._url.folder}"
+        # The access token in the forms that a server might repeat. It is no setting, so it is redacted here.
+        self._tokens: list[str] = []
         self._open()
 
     def list_mails(self, senders: frozenset[str], position: str | None, known: frozenset[str] = frozenset()) -> Listing:
@@ -100,15 +104,26 @@ class Imap(Mailbox):
             else:
                 self._box = MailBoxUnencrypted(url.host, url.port, seconds)
             stack.push(self._close)
-            # LOGIN, which every server has, can only carry printable ASCII.
-            is_plain = re.fullmatch(r"[ -~]+", url.user + url.password)
-            (self._box.login if is_plain else self._box.login_utf8)(url.user, url.password, None)
+            self._sign_in()
             self._mail_count = int(self._box.folder.set(url.folder, readonly=True)[1][-1] or 0)
             validity, next_uid = (self._box.client.response(name)[1][-1] for name in ("UIDVALIDITY", "UIDNEXT"))
             if not validity:
                 raise SystemFault("mail", f"The folder of {self._label} has no lasting UIDs. Name another folder.")
             self._validity, self._next_uid = str(int(validity)), int(next_uid or 0)
             self.push(stack.pop_all())
+
+    def _sign_in(self) -> None:
+        url = self._url
+        if url.oauth:
+            from consistencia_assets.connectors.mail.imap_token import access_token
+
+            token = access_token(url.oauth, url.password, url.ca_file, self._label, self._settings, self._timeout)
+            self._tokens = [token, base64.b64encode(f"user={url.user}\1auth=Bearer {token}\1\1".encode()).decode()]
+            self._box.xoauth2(url.user, token, None)
+        elif re.fullmatch(r"[ -~]+", url.user + url.password):
+            self._box.login(url.user, url.password, None)
+        else:  # LOGIN, which every server has, can only carry printable ASCII.
+            self._box.login_utf8(url.user, url.password, None)
 
     def _close(self, failure: type[BaseException] | None, *_: object) -> None:
         # After a failure, LOGOUT could wait for a second time-out.
@@ -154,6 +169,7 @@ class Imap(Mailbox):
     def _fault(self, error: Exception) -> SystemFault:
         said = error.command_result[1][-1] if isinstance(error, UnexpectedCommandStatusError) else error
         text = said.decode(errors="replace") if isinstance(said, bytes) else str(said)
+        text = redact(text, tokens=self._tokens)
         its_code = code(text.partition("[")[2].partition("]")[0], _CODES) or kind_of(error)
         cause = foreign(" ".join(self._settings.redact(text).split())[:300].rstrip("."), its_code)
         is_lost = isinstance(error, OSError | imaplib.IMAP4.abort | MailboxFetchError)
@@ -165,8 +181,10 @@ class Imap(Mailbox):
             return SystemFault("mail", f"Cannot read the mailbox of {self._label}: {cause}.", transient=True)
         elif isinstance(error, MailboxFolderSelectError):
             fix = "Check the folder's name in the URL."
+        elif self._url.oauth:
+            fix = "Check the user and the scope in the URL, and that the application may read this mailbox by IMAP."
         else:
-            fix = "Check the user and the password in the URL. Some providers take only an app password."
+            fix = "Check the user and the password in the URL. Some providers take only an app password, or OAuth."
         return SystemFault("mail", f"Cannot read the mailbox of {self._label}: {cause}. {fix}")
 
 

@@ -11,8 +11,19 @@ from consistencia_assets.core.errors import Refused
 # With an @ after the host, part of a password would be dialled as one.
 _URL = re.compile(
     r"(?P<scheme>imaps?)://(?P<user>[^:/?#]+):(?P<password>[^/?#]+)@(?P<host>[\w-]+(?:\.[\w-]+)*\.?|\[[0-9a-fA-F:]+\])"
-    r"(?::(?P<port>\d{1,5}))?(?:/(?P<folder>[^?@]*))?(?:\?ca_file=(?P<ca_file>[^&@]+))?"
+    r"(?::(?P<port>\d{1,5}))?(?:/(?P<folder>[^?@]*))?(?:\?(?P<parameters>[^@]+))?"
 )
+_OF_OAUTH = {"token_url", "client_id", "scope"}
+_MICROSOFT_SCOPE = "https://outlook.office365.com/.default"
+
+
+@dataclass(frozen=True)
+class OAuthClient:
+    """An application that signs in by itself. Its secret is the URL's password."""
+
+    token_url: str
+    id: str
+    scope: str
 
 
 @dataclass(frozen=True)
@@ -24,6 +35,7 @@ class ImapUrl:
     port: int
     folder: str
     ca_file: Path | None
+    oauth: OAuthClient | None
 
 
 def parse_imap_url(url: str, label: str) -> ImapUrl:
@@ -35,6 +47,7 @@ def parse_imap_url(url: str, label: str) -> ImapUrl:
     is_encrypted, host = found["scheme"] == "imaps", found["host"].strip("[]").lower()
     if not is_encrypted and not is_loopback(host):
         raise Refused(f"{label} would send its password unencrypted to another machine. Write imaps:// for imap://.")
+    parameters = _parameters(found["parameters"] or "", label)
     return ImapUrl(
         is_encrypted,
         unquote(found["user"]),
@@ -42,5 +55,23 @@ def parse_imap_url(url: str, label: str) -> ImapUrl:
         host,
         int(found["port"] or (993 if is_encrypted else 143)),
         unquote(found["folder"] or "").rstrip("/") or "INBOX",
-        Path(unquote(found["ca_file"])).expanduser() if found["ca_file"] else None,
+        Path(parameters["ca_file"]).expanduser() if "ca_file" in parameters else None,
+        _oauth_client(parameters, label) if parameters.keys() & _OF_OAUTH else None,
     )
+
+
+def _parameters(query: str, label: str) -> dict[str, str]:
+    pairs = [pair.partition("=") for pair in query.split("&") if pair]
+    parameters = {name: unquote(value) for name, _, value in pairs if value and name in {"ca_file", *_OF_OAUTH}}
+    if len(parameters) < len(pairs):
+        raise Refused(
+            f"The parameters of {label} should be among ca_file, token_url, client_id and scope, each with one value."
+            " A client's secret goes in the place of the password."
+        )
+    return parameters
+
+
+def _oauth_client(parameters: dict[str, str], label: str) -> OAuthClient:
+    if "client_id" not in parameters or not re.fullmatch(r"https://[^\s@]+", parameters.get("token_url", "")):
+        raise Refused(f"For OAuth, {label} needs a client_id, and a token_url that starts with https://.")
+    return OAuthClient(parameters["token_url"], parameters["client_id"], parameters.get("scope", _MICROSOFT_SCOPE))
