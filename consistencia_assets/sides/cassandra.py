@@ -13,8 +13,8 @@ from consistencia_assets.connectors.cassandra.values import INTEGER_BITS, TEXTS,
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.errors import Refused, TooFewReplicas
 from consistencia_assets.sides.cassandra_queries import Where, look_up, scan
-from consistencia_assets.sides.connections import connection_url
-from consistencia_assets.sides.side import Field, Kind, Selection, Since, StreamedSide
+from consistencia_assets.sides.connections import address_of, connection_url
+from consistencia_assets.sides.side import Field, Identity, Kind, Selection, Since, StreamedSide
 from consistencia_assets.store.work import Sql, WorkArea
 
 _TYPES: dict[Kind, tuple[str, ...]] = {
@@ -72,6 +72,12 @@ class CassandraTable(StreamedSide):
             with suppress(TooFewReplicas):
                 return StreamedSide.look_up(self.from_every_replica(), work, name, selection, keys, first_read)
         return super().look_up(work, name, selection, keys, first_read)
+
+    def identity(self, systems: Systems) -> Identity:
+        with self._connect(systems) as session:
+            table_id = describe(session, self.table).id
+        address = address_of(connection_url(systems.settings, self.connection))
+        return Identity(f"{address} {self.table.lower()}", str(table_id))
 
     def batches(self, systems: Systems, selection: Selection, keys: pa.Table | None = None) -> Iterator[pa.RecordBatch]:
         where = Where.typed(self.where, self.label)

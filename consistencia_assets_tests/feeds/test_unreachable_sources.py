@@ -70,6 +70,6 @@ def test_while_a_replica_is_down_no_row_is_marked_as_deleted_and_the_rest_is_men
     assert (some(outcome.findings.mended), some(outcome.findings.counts.kinds)) == ({"different": 1}, {"surplus": 1})
     assert leads.live("id, name") == [(1, "changed"), (2, "b"), (3, "c")]
     assert outcome.needs_attention
-    assert "was marked as deleted" in " ".join(outcome.findings.counts.coverage.notes)
+    assert "No row was deleted from the copy" in " ".join(outcome.findings.counts.coverage.notes)
     crm.server.replicas_up = 3
     assert (leads.prove(), leads.live("id")) == ({"surplus": 1}, [(1,), (3,)])
