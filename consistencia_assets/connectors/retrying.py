@@ -9,7 +9,8 @@ import stamina
 
 from consistencia_assets.core.errors import is_transient
 
-P, T = ParamSpec("P"), TypeVar("T")
+P = ParamSpec("P")
+T = TypeVar("T")
 
 # stamina would print each retry, with the call's arguments, on standard output.
 stamina.instrumentation.set_on_retry_hooks([])
@@ -19,7 +20,7 @@ _SECONDS_TO_WAIT_FOR_THE_NETWORK = 240
 _STARTED = time.monotonic()
 
 
-def _may_be_waiting_for_the_network(error: Exception) -> bool:
+def _may_be_waiting_for_the_network(error: BaseException) -> bool:
     is_early = time.monotonic() - _STARTED < _SECONDS_TO_WAIT_FOR_THE_NETWORK
     return is_early and "CLOUD_RUN_JOB" in os.environ and is_transient(error)
 

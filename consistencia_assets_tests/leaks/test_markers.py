@@ -21,6 +21,7 @@ from consistencia_assets_tests.support import gmail
 from consistencia_assets_tests.support.bigquery_emulator import refusal
 from consistencia_assets_tests.support.cassandra import Keyspace, StandIn
 from consistencia_assets_tests.support.cassandra_wire import CqlError
+from consistencia_assets_tests.support.dovecot import ImapMailbox
 from consistencia_assets_tests.support.mail import SENDER, connect, mail
 from consistencia_assets_tests.support.servers import Reply, serve
 from consistencia_assets_tests.support.webhook import Webhook
@@ -183,6 +184,18 @@ def test_mail(world, hook):
     assert f"not declared or mapped): {DATA}." in " ".join(quarantined.stdout.split())
     assert "an attachment: n is not a whole number" in hook.bodies[0]
     assert "HTTP 403" in hook.bodies[1]
+
+
+def test_an_oauth_server(world, hook, dovecot):
+    url = ImapMailbox(dovecot).url_with_oauth(SECRET)
+    dovecot.tokens.faults = [Reply.of({"error": DATA, "error_description": f"{DATA} {SECRET}"}, 400)]
+    world.given["connections"] = {"MAIL_URL": url}
+    side = {"connection": "MAIL_URL", "from": [SENDER], "attachment": "merma*"}
+    feeding(world, {"columns": {"sku": "text"}}, merma=side)
+    result = world.cli("run", "merma", "--load-only", MAIL_URL=url)
+    assert_nothing_leaked(world, hook)
+    assert (DATA in result.stderr, SECRET in f"{result} {world.table(RUNS)}") == (True, False)
+    assert "Cannot get an OAuth token for MAIL_URL" in hook.bodies[0]
 
 
 def test_the_index(world, hook):

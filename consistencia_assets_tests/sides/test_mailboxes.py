@@ -78,9 +78,9 @@ def test_a_domain_allows_its_own_addresses_and_no_others(world, mailbox):
 
 def test_an_envelope_has_the_decoded_subject_and_the_time_at_which_the_server_received_it(world, mailbox):
     before = datetime.now(UTC).replace(microsecond=0)
-    mailbox.deliver(note("=?iso-8859-1?q?Merma_del_a=F1o?=\r\n 2026"), note("Año"), note("=?nada?b?%?="))
+    mailbox.deliver(note("=?iso-8859-1?q?Merma_del_a=F1o?=\r\n 2026"), note("Año"), note("=?utf-7?q?+2AA-?="))
     listed = listing(world)
-    assert (subjects(listed)[:2], len(listed.envelopes)) == (["Merma del año 2026", "Año"], 3)
+    assert subjects(listed) == ["Merma del año 2026", "Año", "=?utf-7?q?+2AA-?="]
     assert all(one.received_at >= before and one.received_at.tzinfo == UTC for one in listed.envelopes)
 
 

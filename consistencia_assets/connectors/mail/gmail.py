@@ -30,9 +30,9 @@ class Gmail(Mailbox):
         super().__init__()
         if not (found := _URL.fullmatch(url)):
             raise Refused(f"{label} should be gmail://address or gmail://address/label, with no password.")
-        address, self._setting = unquote(found["address"]).lower(), label
-        self._label_name = unquote(found["label"] or "").strip("/").casefold()
-        self.identity = f"{address} {self._label_name}".rstrip()
+        address, self._label = unquote(found["address"]).lower(), label
+        self._gmail_label = unquote(found["label"] or "").strip("/").casefold()
+        self.identity = f"{address} {self._gmail_label}".rstrip()
         self._api = self.enter_context(GmailApi(address, label, settings, timeout))
         self._held_file = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         # The start and the length of each mail in that file, by its id.
@@ -63,14 +63,14 @@ class Gmail(Mailbox):
         return list(self._threads.map(self._text, (envelope.id for envelope in envelopes)))
 
     def _label_id(self) -> str | None:
-        if not self._label_name:
+        if not self._gmail_label:
             return None
         for label in self._api.labels():
-            if label["name"].casefold() == self._label_name and label["id"] not in _NOT_RECEIVED:
+            if label["name"].casefold() == self._gmail_label and label["id"] not in _NOT_RECEIVED:
                 return str(label["id"])
         raise SystemFault(
             "mail",
-            f"The Gmail account of {self._setting} has no such label. Check the label's name in the URL."
+            f"The Gmail account of {self._label} has no such label. Check the label's name in the URL."
             " Spam, trash and drafts are never read.",
         )
 

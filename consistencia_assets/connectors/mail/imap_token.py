@@ -35,7 +35,8 @@ def access_token(
                 timeout=timeout.total_seconds(),
                 verify=str(ca_file) if ca_file else True,
             )
-    except (OAuth2Error, OSError, ValueError) as error:
+    # The library raises the last two on an answer that is JSON, but no object.
+    except (OAuth2Error, OSError, ValueError, AttributeError, TypeError) as error:
         raise _fault(error, label, settings) from None
     return str(answer["access_token"])
 

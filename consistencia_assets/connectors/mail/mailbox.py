@@ -75,8 +75,16 @@ def envelope_of(
     parsed = HeaderParser().parsestr(headers.decode(errors="replace"))
     if not (sender := _allowed_sender(senders, parsed.get_all("From", []))):
         return None
-    subject = policy.default.header_fetch_parse("Subject", parsed.get("Subject", ""))
-    return Envelope(mail_id, parsed.get("Message-ID", ""), size, sender, str(subject).strip(), received_at)
+    return Envelope(
+        mail_id, parsed.get("Message-ID", ""), size, sender, _decoded(parsed.get("Subject", "")), received_at
+    )
+
+
+def _decoded(subject: str) -> str:
+    try:
+        return str(policy.default.header_fetch_parse("Subject", subject)).strip()
+    except UnicodeError:  # It encodes no valid text. A subject must not stop a feed, so it stays as it was written.
+        return " ".join(subject.split())
 
 
 def _allowed_sender(senders: frozenset[str], headers: Sequence[str]) -> str | None:
