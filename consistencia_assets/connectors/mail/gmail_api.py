@@ -40,8 +40,9 @@ class _OverQuota(Exception):
 
 
 # A user's quota is 6,000 units a minute, which is 300 mails. Every program that reads the mailbox through the same
-# project draws on it, and older projects have more, so only Gmail's refusal tells when it is used up.
-_wait_for_quota = stamina.retry(on=_OverQuota, attempts=16, timeout=None, wait_initial=1, wait_max=15, wait_jitter=1)
+# project draws on it, and older projects have more, so only Gmail's refusal tells when it is used up. The pauses add
+# up to three minutes. Each is short, or the other threads could spend a whole minute's quota while one of them waits.
+_wait_for_quota = stamina.retry(on=_OverQuota, attempts=62, timeout=None, wait_initial=1, wait_max=3, wait_jitter=1)
 
 
 def gmail_credentials(address: str, settings: Settings) -> Credentials:
