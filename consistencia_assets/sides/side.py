@@ -169,6 +169,10 @@ class StreamedSide(Side):
         """The side as a feed copies it: no value is cut to fit. With `since`, it may leave out the other rows."""
         return self
 
+    def from_every_replica(self) -> "StreamedSide":
+        """The side as it is read to be sure that a row is gone. Such a read may raise `TooFewReplicas`."""
+        return self
+
     def identity(self, systems: Systems) -> Identity | None:
         """None for a source that another cannot be mistaken for."""
         return None

@@ -14,7 +14,6 @@ from consistencia_assets.sides.mail.parts import Contents
 from consistencia_assets_tests.support.dovecot import ImapMailbox
 from consistencia_assets_tests.support.feeds import MERMA, Fed, some
 from consistencia_assets_tests.support.files import edit_book, write_book
-from consistencia_assets_tests.support.gmail import start_gmail
 from consistencia_assets_tests.support.jobs import JobCounter
 from consistencia_assets_tests.support.mail import SENDER, connect, forwarded, mail, zipped
 
@@ -39,13 +38,6 @@ def fed(world, more="", declared=SHOPS):
 def amounts(feed):
     """Of every row, so that a replaced row must be gone and not only marked."""
     return sorted(feed.rows("sku, cantidad"))
-
-
-@pytest.fixture
-def box(world):
-    with start_gmail() as mailbox:
-        mailbox.page_size, mailbox.units_a_minute = 500, 10**6
-        yield connect(world, mailbox)
 
 
 def test_a_file_loads_once_and_stays_when_its_mail_is_gone(world, box):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import pytest
 
 from consistencia_assets.feeds.mail import judging, receiving
-from consistencia_assets_tests.feeds.test_mail import FORGED, KEY, box, csv, fed  # noqa: F401
+from consistencia_assets_tests.feeds.test_mail import FORGED, KEY, csv, fed
 from consistencia_assets_tests.support.mail import forwarded, mail, zipped
 
 SENDERS, NAMES = ("norte@example.com", "sur@example.com"), ("merma.csv", "merma 1/7/26.csv")
@@ -65,7 +65,7 @@ def as_a_mail(rng, file, **options):
     return mail(files, file.sender, **options)
 
 
-def live_through(world, box, seed, rounds=3):  # noqa: F811
+def live_through(world, box, seed, rounds=3):
     rng, history = random.Random(seed), []
     # The feed has a key from the start, gains one on the way, or never has one.
     key_from = (0, rounds - 1, rounds)[seed % 3]
@@ -91,7 +91,7 @@ def live_through(world, box, seed, rounds=3):  # noqa: F811
 
 
 @pytest.mark.parametrize("seed", [*range(3), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 12))])
-def test_the_totals_are_those_that_the_senders_meant(world, box, seed):  # noqa: F811
+def test_the_totals_are_those_that_the_senders_meant(world, box, seed):
     live_through(world, box, seed)
 
 
@@ -107,7 +107,7 @@ def test_the_totals_are_those_that_the_senders_meant(world, box, seed):  # noqa:
     ],
     ids=["any file corrects", "no file corrects", "names do not count", "a repeat is not later"],
 )
-def test_a_broken_rule_gives_other_totals(world, box, monkeypatch, module, name, broken, seed):  # noqa: F811
+def test_a_broken_rule_gives_other_totals(world, box, monkeypatch, module, name, broken, seed):
     monkeypatch.setattr(module, name, broken)
     with pytest.raises(AssertionError, match="round"):
         live_through(world, box, seed)
