@@ -9,6 +9,7 @@ import pytest
 
 from consistencia_assets.connectors.warehouse.interface import Query
 from consistencia_assets.core.errors import InvalidFindings, Refused, SystemFault
+from consistencia_assets.project.acknowledge import Acknowledgement, acknowledge
 from consistencia_assets.sides.mail import attachments
 from consistencia_assets.sides.mail.parts import Contents
 from consistencia_assets_tests.support.dovecot import ImapMailbox
@@ -16,6 +17,7 @@ from consistencia_assets_tests.support.feeds import MERMA, Fed, some
 from consistencia_assets_tests.support.files import edit_book, write_book
 from consistencia_assets_tests.support.jobs import JobCounter
 from consistencia_assets_tests.support.mail import SENDER, connect, forwarded, mail, zipped
+from consistencia_assets_tests.support.world import DAY
 
 SOUTH = "sur@example.com"
 SHOPS = MERMA.replace(SENDER, "'*@example.com'")
@@ -80,7 +82,6 @@ def test_a_workbook_that_is_saved_again_loads_once_but_one_with_another_title_is
     assert (loaded.rows, loaded.attachments) == (1, {"loaded": 1, "repeated": 1, "quarantined": 1})
 
 
-@pytest.mark.always_on_bigquery
 def test_a_correction_is_quarantined_until_the_feed_gains_a_key(world, box):
     feed = fed(world)
     first, kept = box.deliver(merma("a,30", "b,1"), merma("c,5", day=2))
@@ -229,12 +230,23 @@ def test_attachments_that_do_not_add_up_load_nothing(world, box, monkeypatch):
     assert feed.types() is None
 
 
+def test_an_acknowledgement_lasts_until_its_day_and_covers_no_other_file(world, box):
+    box.deliver(merma("a,n/a"))
+    feed = fed(world)
+    feed.load()
+    request = Acknowledgement([], [], feed.feed, "known", "ana", until=(world.now + DAY).date())
+    acknowledge(feed.systems(), world.project, request)
+    box.deliver(merma("b,n/a", day=2))
+    assert feed.load().quarantined == 1
+    world.now += 3 * DAY
+    assert feed.load().quarantined == 2
+
+
 def test_many_rejections_are_a_short_list(world, box):
     box.deliver(*(merma(*[f"{n},n/a"] * 3, file=f"merma{n}.csv") for n in range(22)))
     assert [row["records"] for row in fed(world).load().rejected] == [3] * 20 + [6]
 
 
-@pytest.mark.always_on_bigquery
 def test_a_proof_from_a_new_home_mends_the_copy_and_downloads_only_what_it_has_lost(world, box):
     box.deliver(*(merma(f"{sku},1", day=day) for day, sku in enumerate("abcde", 1)), mail({"logo.png": "x"}))
     (feed := fed(world)).load()
