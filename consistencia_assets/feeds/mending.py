@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from consistencia_assets.compare.differences import Counts
 from consistencia_assets.compare.engine import Engine
 from consistencia_assets.connectors.warehouse.interface import Insert, Query, WriteConflict
-from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.core.errors import SystemFault, TooFewReplicas
+from consistencia_assets.core.text import counted
 from consistencia_assets.feeds.copy import Copy
 from consistencia_assets.feeds.deletions import Deletions, judge_deletions
 from consistencia_assets.feeds.layout import Layout
@@ -45,9 +46,14 @@ class MendingEngine(Engine):
             changed = f"The columns of {copy.source.label} or {copy.target} changed during the run. Run it again."
             raise SystemFault(copy.source.system, changed, transient=True)
         keys = keys_to_ask_for(work, layout, "sought")
-        merge = Merge(work, stage(work, layout, copy.source, keys=keys))
-        sizes = [found.target_rows, *earlier_sizes]
-        deletions = judge_deletions(work, copy, merge.find_gone(), sizes, gaps, is_empty=not found.source_rows)
+        try:
+            staging, may_delete = stage(work, layout, copy.source.from_every_replica(), keys=keys), True
+        except TooFewReplicas:
+            staging, may_delete = stage(work, layout, copy.source, keys=keys), False
+        merge, sizes = Merge(work, staging), [found.target_rows, *earlier_sizes]
+        if (gone := merge.find_gone()) and not may_delete:
+            found, gone = _noting_unconfirmed(found, copy, gone), 0
+        deletions = judge_deletions(work, copy, gone, sizes, gaps, is_empty=not found.source_rows)
         stored = self._commit(merge, deletions)
 
         # Against the rows as they were read: a live source has moved on, and a busy row would never match.
@@ -75,3 +81,12 @@ class MendingEngine(Engine):
             also += inserts
             notices += of_the_mending
         return merge.commit(position, [*also, *notice_inserts(work, copy.name, notices)])
+
+
+def _noting_unconfirmed(found: Counts, copy: Copy, gone: int) -> Counts:
+    note = (
+        f"{copy.source.label} seems to lack {counted(gone, 'row')}, but a replica that may have the data did not"
+        " answer. No row was deleted from the copy. The next proof that reaches every replica decides."
+    )
+    coverage = found.coverage and found.coverage.model_copy(update={"notes": [*found.coverage.notes, note]})
+    return replace(found, coverage=coverage)
