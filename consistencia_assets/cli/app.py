@@ -132,6 +132,19 @@ def run(
 
 
 @app.command()
+def discover(
+    schema: Annotated[str, typer.Argument(metavar="SETTING:SCHEMA", help="Such as SHOP_URL:public, or a keyspace.")],
+    target: Annotated[
+        str | None, typer.Option(metavar="DATASET", help="Where the copies go. Default: that of feed_defaults.")
+    ] = None,
+) -> None:
+    """Print a `feeds:` section for the tables that have no feed yet. It changes nothing."""
+    from consistencia_assets.cli.discover import discover_command
+
+    discover_command(schema, target)
+
+
+@app.command()
 def status(as_json: AsJson = False) -> None:
     """Show each layer's and each source's health. Exits 0 if no gap is open, 1 if one is, 2 if it cannot tell."""
     from consistencia_assets.cli.status import status_command

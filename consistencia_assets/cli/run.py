@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from consistencia_assets.cli.exit_codes import COULD_NOT_TELL, exit_code
+from consistencia_assets.cli.exit_codes import ALL_THERE, COULD_NOT_TELL, exit_code
 from consistencia_assets.cli.launching import watched_launcher
 from consistencia_assets.cli.outcomes import as_json, feed_as_json, print_feed, print_outcome
 from consistencia_assets.cli.printing import complain, note, print_json, say
-from consistencia_assets.cli.watching import configured
+from consistencia_assets.cli.watching import configured, watched_systems
 from consistencia_assets.compare.layer import Layer
 from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import ConsistenciaError, Refused, whole_text
@@ -16,6 +16,7 @@ from consistencia_assets.core.times import parse_date
 from consistencia_assets.defs.feed_assets import LoadConfig, ProofConfig
 from consistencia_assets.defs.feed_cycle import is_cycling
 from consistencia_assets.defs.readings import ReadingConfig
+from consistencia_assets.feeds.due import due_feeds
 from consistencia_assets.feeds.feed import Feed
 from consistencia_assets.invoices.findings import InvoiceFindings
 from consistencia_assets.project.project import Project
@@ -94,6 +95,14 @@ def _results(
     is_cycle: bool,
     options: Options,
 ) -> Iterator[_Result]:
+    if is_cycle and options.load_only and any(feed.frequency for feed in feeds):
+        with watched_systems(settings, project) as systems:
+            due = due_feeds(systems, feeds)
+        resting = [feed.name for feed in feeds if feed not in due]
+        if resting and not options.as_json:
+            say(f"Not due yet: {', '.join(resting)}.")
+        yield from (_Result(name, ALL_THERE, {"due": False}) for name in resting)
+        feeds = due
     if feeds:
         yield from _run_feeds(settings, project, feeds, is_cycle, options)
     for layer in others:

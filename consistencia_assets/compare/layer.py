@@ -15,6 +15,7 @@ from consistencia_assets.core.reading import Reading, Request
 from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.gaps.states import Gaps
+from consistencia_assets.runs.frequency import Frequency
 from consistencia_assets.runs.history import History, Publisher, recorded
 from consistencia_assets.runs.record import Cause, RunRecord
 from consistencia_assets.store.ledgers import in_report
@@ -48,6 +49,8 @@ class Layer(ABC):
     no_repair_because: str | None = None
     # Once `compare` has run, what is behind the findings, if the layer can tell. The run and its alerts say it.
     cause_of_gaps: Callable[[WorkArea, Findings], Cause | None] = lambda work, findings: None
+    # Of a feed that is not loaded in every cycle.
+    frequency: Frequency | None = None
 
     # What alerts call its groups of keys. None: they are values, and so are never named there.
     groups_are: ClassVar[str | None] = None

@@ -140,6 +140,7 @@ class Relation:
     attributes: list[Attribute]
     # Whether its database can be sent any character.
     is_unicode: bool
+    oid: int
 
 
 class Session(ExitStack):
@@ -205,7 +206,7 @@ class Session(ExitStack):
         # Folded here, since the server folds only ASCII in names.
         found = [
             row
-            for row in self._rows(_RELATIONS.format(length=len(name)))
+            for row in self.rows(_RELATIONS.format(length=len(name)))
             if row["name"].lower() == name.lower()
             and (row["schema"].lower() == schema.lower() if schema else row["is_visible"])
         ]
@@ -216,10 +217,12 @@ class Session(ExitStack):
             names = " or ".join(sorted(f"{row['schema']}.{row['name']}" for row in found))
             raise Refused(f"{self._label} could be {names}.")
         [row] = found
-        attributes = [Attribute(**column) for column in self._rows(_ATTRIBUTES.format(oid=row["oid"]))]
-        return Relation(f"{identifier(row['schema'])}.{identifier(row['name'])}", attributes, row["is_unicode"])
+        attributes = [Attribute(**column) for column in self.rows(_ATTRIBUTES.format(oid=row["oid"]))]
+        return Relation(
+            f"{identifier(row['schema'])}.{identifier(row['name'])}", attributes, row["is_unicode"], row["oid"]
+        )
 
-    def _rows(self, query: str) -> list[dict[str, Any]]:
+    def rows(self, query: str) -> list[dict[str, Any]]:
         return [row for batch in self.batches(query) for row in batch.to_pylist()]
 
     @contextmanager

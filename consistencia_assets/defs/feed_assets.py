@@ -68,6 +68,7 @@ def _table(feed: Feed, options: AssetOptions) -> dg.AssetsDefinition:
     key, described = table_key(feed), {check.name: check.description for check in feed.checks}
     if isinstance(feed.copy.source, Rejecting):
         described[_QUARANTINE_CHECK] = "Every new row and file could be read."
+    stale_after = feed.frequency.stale_after if feed.frequency else options.project.every + RUN_TIME_LIMIT
 
     @dg.multi_asset(
         name=f"consistencia__{feed.name}__load",
@@ -78,7 +79,7 @@ def _table(feed: Feed, options: AssetOptions) -> dg.AssetsDefinition:
                 description=f"A copy of {feed.copy.source.label}, by the feed {feed.name}. A row that has left the"
                 " source has `_deleted_at`. Materialize it to load what is new.",
                 metadata={"dagster/table_name": str(feed.copy.target), "key": ", ".join(feed.copy.key)},
-                freshness_policy=dg.FreshnessPolicy.time_window(options.project.every + RUN_TIME_LIMIT),
+                freshness_policy=dg.FreshnessPolicy.time_window(stale_after),
                 group_name="feeds",
                 kinds={warehouse_kind(options.settings)},
             )
@@ -166,6 +167,8 @@ def _load(feed: Feed, context: dg.AssetExecutionContext, consistencia: Session) 
     if was_failing or loaded.rejected:
         details = Details(newly_quarantined=loaded.rejected, ends_a_failure=was_failing)
         attempt.record = RunRecord.of(feed.name, reading, resultado="cargado", details=details)
+    if feed.frequency and not attempt.record:
+        consistencia.routine_loads.append(RunRecord.of(feed.name, reading, resultado="cargado"))
     consistencia.end_attempt(feed)
     return loaded
 

@@ -16,6 +16,7 @@ from consistencia_assets.defs.keys import comparison_key
 from consistencia_assets.defs.ownership import CYCLE_TAG, OWN_RUN
 from consistencia_assets.defs.session import Session
 from consistencia_assets.defs.side_assets import table_key
+from consistencia_assets.feeds.due import due_feeds
 from consistencia_assets.feeds.feed import Feed
 from consistencia_assets.project.project import Project
 
@@ -73,14 +74,20 @@ def cycle_sensor(job: Any, **options: Any) -> dg.SensorDefinition:
     def feed_cycle(
         context: dg.SensorEvaluationContext, consistencia: dg.ResourceParam[Session]
     ) -> dg.RunRequest | dg.SkipReason:
-        """Launches a cycle of loads `every` after the last one ended, however it ended, and never two at once."""
+        """Loads the feeds that are due, `every` after the last cycle ended. It never launches two cycles at once."""
         latest = context.instance.get_run_records(dg.RunsFilter(tags={CYCLE_TAG: "true"}), limit=5)
         if is_cycling(consistencia.settings) or any(map(_is_under_way, latest)):
             return dg.SkipReason("A cycle is under way.")
         ended = max((run.end_time or run.update_timestamp.timestamp() for run in latest), default=0)
+        ended = max(ended, float(context.cursor or 0))
         if (wait := ended + consistencia.project.every.total_seconds() - time.time()) > 0:
             return dg.SkipReason(f"The next cycle is due in {timedelta(seconds=round(wait))}.")
-        return dg.RunRequest()
+        feeds = consistencia.project.feeds
+        if not (due := due_feeds(consistencia.systems, feeds)):
+            # This counts as a cycle, so that the warehouse is not asked again at each tick.
+            context.update_cursor(str(time.time()))
+            return dg.SkipReason("No feed is due.")
+        return dg.RunRequest(asset_selection=list(map(table_key, due)) if len(due) < len(feeds) else None)
 
     return feed_cycle
 

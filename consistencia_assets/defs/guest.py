@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import dagster as dg
+from pydantic import TypeAdapter
 
 from consistencia_assets.core.settings import Settings, load
 from consistencia_assets.defs import resources
@@ -13,7 +14,7 @@ from consistencia_assets.defs.build import definitions_of
 from consistencia_assets.defs.session import Setup
 from consistencia_assets.project.building import project_of
 from consistencia_assets.project.declaration import Declaration
-from consistencia_assets.project.feeds import FeedSpec
+from consistencia_assets.project.feed_defaults import FeedDefaults, WrittenFeed
 from consistencia_assets.project.project import Project, load_project
 from consistencia_assets.project.sections import ComparisonSpec, ItemsSpec, LayerSpec
 from consistencia_assets.project.yaml_file import read_declaration
@@ -49,13 +50,9 @@ def build_definitions(
     return _as_a_guest(settings, project, given)
 
 
-def _with_templates_filled(context: dg.ResolutionContext, sections: Mapping[str, Any]) -> Any:
+def _with_templates_filled(context: dg.ResolutionContext, section: Any) -> Any:
     """Dagster fills in `{{ env.NAME }}` only in models of its own."""
-    plain = {
-        name: one.model_dump(exclude_unset=True, by_alias=True) if hasattr(one, "model_dump") else one
-        for name, one in sections.items()
-    }
-    return context.resolve_value(plain)
+    return context.resolve_value(TypeAdapter(Any).dump_python(section, exclude_unset=True, by_alias=True))
 
 
 @dataclass
@@ -72,9 +69,13 @@ class ComparisonsComponent(dg.Component, dg.Resolvable):
     layers: Annotated[
         dict[str, Any], dg.Resolver(_with_templates_filled, model_field_type=dict[str, LayerSpec | ItemsSpec | None])
     ] = field(default_factory=dict)
-    feeds: Annotated[dict[str, Any], dg.Resolver(_with_templates_filled, model_field_type=dict[str, FeedSpec])] = field(
-        default_factory=dict
+    feed_defaults: Annotated[dict[str, Any], dg.Resolver(_with_templates_filled, model_field_type=FeedDefaults)] = (
+        field(default_factory=dict)
     )
+    feeds: Annotated[
+        dict[str, Any], dg.Resolver(_with_templates_filled, model_field_type=dict[str, WrittenFeed | None])
+    ] = field(default_factory=dict)
+    skip_tables: list[str] | str = field(default_factory=list)
     feed_cycle: dict[str, str] = field(default_factory=dict)
     timezone: str = Declaration.model_fields["timezone"].default
 

@@ -45,7 +45,7 @@ def health_asset(options: AssetOptions) -> dg.AssetsDefinition:
                 "1. Result": " ".join(str(one.description) for one in results if not one.passed) or "All is well.",
                 **table("2. Layers", [layer.row() for layer in found.layers], len(found.layers)),
                 **table("3. Sources", [{"source": name, **source.row()} for name, source in found.sources.items()]),
-                "stale_layers": sum(layer.stale for layer in found.layers),
+                "stale_layers": sum(layer.row()["stale"] for layer in found.layers),
                 "open_gaps": sum(layer.open_gaps for layer in found.layers),
                 "degraded_sources": sum(source.degraded for source in found.sources.values()),
             }

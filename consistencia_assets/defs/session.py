@@ -27,7 +27,9 @@ from consistencia_assets.monitoring.dashboards import refresh_views
 from consistencia_assets.project.project import Project
 from consistencia_assets.runs.attempt import Attempt
 from consistencia_assets.runs.failures import record_failed_job
+from consistencia_assets.runs.frequency import record_loads
 from consistencia_assets.runs.loads import failing_loads
+from consistencia_assets.runs.record import RunRecord
 
 _CHANGE_GAPS = ("reprocess", "reindex", "verify", "ack")
 Connect = Callable[[Settings], Systems]
@@ -70,6 +72,8 @@ class Session(ExitStack):
         self._endings: dict[str, ExitStack] = {}
         self._is_stopped = False
         self.feeds_begun = 0
+        # Loads with no news, which the ledger gets only so that it is known when their feeds are next due.
+        self.routine_loads: list[RunRecord] = []
         self.views_are_due = False
         # As a layer left them, until the next begins.
         self.counted: GapCounts | None = None
@@ -77,6 +81,7 @@ class Session(ExitStack):
         self.callback(self._alert)
         self.callback(lambda: cancel_if_refused(self._context) if self._context and self._failed_steps else None)
         self.callback(self._refresh_due_views)
+        self.callback(self._record_routine_loads)
 
     @contextmanager
     def step(self, context: Context) -> Iterator[None]:
@@ -166,6 +171,13 @@ class Session(ExitStack):
                 self.refresh_views()
         except ConsistenciaError as error:
             self.systems.announce(f"The report's views were not refreshed: {describe(error)}")
+
+    def _record_routine_loads(self) -> None:
+        try:
+            if self.routine_loads:
+                record_loads(self.systems, self.routine_loads)
+        except ConsistenciaError as error:
+            self.systems.announce(f"The loads were not recorded, so the next cycle repeats them: {describe(error)}")
 
     def _alert(self) -> None:
         """Before the run ends, since there may be no daemon. It never changes the run's own result."""

@@ -10,6 +10,7 @@ from consistencia_assets.compare.layer import Layer, gaps_of, systems_of
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.settings import Settings
+from consistencia_assets.runs.frequency import loads_and_runs
 from consistencia_assets.runs.history import History
 from consistencia_assets.runs.pending import with_pending
 from consistencia_assets.runs.record import RunRecord, total
@@ -38,6 +39,8 @@ class LayerHealth:
     stale: bool = False
     # Its current runs and, of a feed, its loads that have failed since one last worked.
     failures: Sequence[RunRecord] = ()
+    # Of a feed with a frequency: the age of its last load, if a later one is overdue.
+    unloaded_for: timedelta | None = None
 
     @property
     def degraded(self) -> bool:
@@ -60,6 +63,9 @@ class LayerHealth:
         if failure := next((one for one in (*self.failures[-1:], self.last_run) if one and one.failed), None):
             what = "load" if failure.is_a_load else "proof" if self.layer.writes_its_copy else "run"
             return f"{stale}The last {what} of {name} failed: {failure.error}"
+        if self.unloaded_for:
+            hours = self.unloaded_for // timedelta(hours=1)
+            return f"{name} is stale: no load of it has been recorded for {hours} hours. See that the cycle runs."
         if stale or self.complete or not (self.layer.covers_all_keys and self.last_run):
             return stale.strip() or None
         return f"The last run of {name} could not compare every {self.layer.groups_are or 'key'}."
@@ -74,7 +80,7 @@ class LayerHealth:
             "open_gaps": self.open_gaps,
             "persistent_gaps": self.persistent_gaps,
             "acknowledged_gaps": self.acknowledged_gaps,
-            "stale": self.stale,
+            "stale": self.stale or bool(self.unloaded_for),
             "consecutive_failures": len(self.failures),
             "degraded": self.degraded,
         }
@@ -126,7 +132,8 @@ def read_health(systems: Systems, all_layers: Sequence[Layer]) -> Health:
         runs = [one for one in records if one.layer == layer.name and one.actual]
         failures = failures_in_a_row(layer, records)
         own = gaps.open_by_group(layer.name)
-        if not (runs or own or failures):
+        unloaded_for = _overdue_load(layer, records, systems.settings.now())
+        if not (runs or own or failures or unloaded_for):
             continue
         open_gaps, persistent, acknowledged = (total(own, name) for name in ("abiertos", "persistentes", "aceptados"))
         health = LayerHealth(
@@ -137,6 +144,7 @@ def read_health(systems: Systems, all_layers: Sequence[Layer]) -> Health:
             last_run=runs[-1] if runs else None,
             summary={},
             failures=failures,
+            unloaded_for=unloaded_for,
             mass_loss=total(own, "en_masa"),
         )
         if state := states.get(layer.name):
@@ -155,8 +163,12 @@ def read_health(systems: Systems, all_layers: Sequence[Layer]) -> Health:
 
 def failures_in_a_row(layer: Layer, records: Sequence[RunRecord]) -> list[RunRecord]:
     """The layer's current runs and loads that have failed since one last worked. Both lists are oldest first."""
-    tried = [one for one in records if one.layer == layer.name and (one.actual or one.is_a_load)]
-    return list(takewhile(lambda one: one.failed, reversed(tried)))[::-1]
+    return list(takewhile(lambda one: one.failed, reversed(loads_and_runs(layer.name, records))))[::-1]
+
+
+def _overdue_load(layer: Layer, records: Sequence[RunRecord], now: datetime) -> timedelta | None:
+    ages = [now - one.run_at for one in loads_and_runs(layer.name, records) if not one.failed]
+    return min(ages) if layer.frequency and ages and min(ages) > layer.frequency.stale_after else None
 
 
 def _summaries(systems: Systems, layers: Sequence[Layer], states: Mapping[str, Row]) -> dict[tuple[str, str], Row]:

@@ -11,6 +11,7 @@ from consistencia_assets.connectors.warehouse.interface import Table
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.core.settings import Settings
+from consistencia_assets.feeds.due import with_frequencies
 from consistencia_assets.invoices.catalogue import LAYERS
 from consistencia_assets.invoices.items.rotating import rotating_items
 from consistencia_assets.invoices.items.rotation import Rotation
@@ -49,8 +50,14 @@ def project_of(declared: Declaration, settings: Settings, folder: Path) -> Proje
     if not (specs or comparisons or feeds):
         raise Refused("The declaration has no layer, comparison or feed, so there is nothing to run.")
     in_use = tuple(_timed(layer, specs[layer.name], declared.timezone) for layer in LAYERS if layer.name in specs)
-    every, pause = as_timedelta(declared.feed_cycle.every), as_timedelta(declared.feed_cycle.pause)
-    return Project(in_use, comparisons, declared.timezone, feeds, every, pause)
+    own_periods = {name: as_timedelta(spec.every) for name, spec in declared.feeds.items() if spec.every}
+    feeds, every = with_frequencies(feeds, own_periods, as_timedelta(declared.feed_cycle.every))
+    pause = as_timedelta(declared.feed_cycle.pause)
+    fed_tables: dict[str, list[str]] = {}
+    for source in (spec.source for spec in declared.feeds.values() if spec.source.table):
+        fed_tables.setdefault(source.connection.upper(), []).append(str(source.table))
+    skip_tables = as_tuple(declared.skip_tables)
+    return Project(in_use, comparisons, declared.timezone, feeds, every, pause, fed_tables, skip_tables)
 
 
 def _timed(layer: InvoiceLayer, spec: LayerSpec | None, timezone: str) -> InvoiceLayer:

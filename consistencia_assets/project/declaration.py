@@ -4,16 +4,21 @@ import keyword
 import re
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from consistencia_assets.core.times import MEXICO_CITY
+from consistencia_assets.project.feed_defaults import FeedDefaults, WrittenFeed
 from consistencia_assets.project.feeds import FeedCycleSpec, FeedSpec
-from consistencia_assets.project.sections import ComparisonSpec, LayersSpec, Section, checked_zone
+from consistencia_assets.project.sections import ComparisonSpec, LayersSpec, Names, Section, checked_zone
 
 # A name is that of a job, a lock and a layer.
 _TAKEN = "ingestion source transform items reprocess reindex verify housekeeping check_health health alerts sources"
 _TAKEN += " ack dagster demo duckdb gaps ledgers repair syntage"
 _TAKEN += " feeds load_feeds prove_feeds feed_cycle context config input output type meta"
+
+
+def is_reserved(name: str) -> bool:
+    return name in _TAKEN.split() or keyword.iskeyword(name) or name.startswith("prove_feeds_")
 
 
 class Declaration(Section):
@@ -24,9 +29,24 @@ class Declaration(Section):
     layers: LayersSpec | None = None
     """The built-in invoice layers that are in use."""
     comparisons: dict[str, ComparisonSpec] = Field({})
+    # Before `feeds`, since pydantic validates the fields in this order.
+    feed_defaults: FeedDefaults = FeedDefaults()
+    """What each feed takes for the keys that it leaves out."""
     feeds: dict[str, FeedSpec] = Field({})
     """Tables to load into the warehouse, in this order, and to prove and mend."""
     feed_cycle: FeedCycleSpec = FeedCycleSpec()
+    skip_tables: Names = Field([])
+    """Tables that have no feed on purpose, as table, schema.table or SHOP_URL:schema.table. * is any text."""
+
+    @field_validator("feeds", mode="before", json_schema_input_type=dict[str, WrittenFeed | None])
+    @classmethod
+    def _take_their_defaults(cls, feeds: Any, info: ValidationInfo) -> Any:
+        if not (defaults := info.data.get("feed_defaults")):
+            # The defaults have a mistake, which is reported. Each feed that relies on them would seem to have one too.
+            return {}
+        return (
+            {name: defaults.applied_to(name, one) for name, one in feeds.items()} if isinstance(feeds, dict) else feeds
+        )
 
     @field_validator("comparisons", "feeds")
     @classmethod
@@ -34,7 +54,7 @@ class Declaration(Section):
         for name in declared:
             if not re.fullmatch(r"[a-z][a-z0-9_]{0,59}", name):
                 raise ValueError(f"has the name {name!r}. Use up to 60 of a-z, 0-9 and _, starting with a letter")
-            if name in _TAKEN.split() or keyword.iskeyword(name) or name.startswith("prove_feeds_"):
+            if is_reserved(name):
                 raise ValueError(f"has the name {name!r}, which is taken. Choose another")
         return declared
 

@@ -6,6 +6,7 @@ from functools import partial
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.invoices.doctor import diagnostics as of_invoices
 from consistencia_assets.monitoring import doctor
+from consistencia_assets.project.discovery.undeclared import diagnose_tables
 from consistencia_assets.project.project import Project
 
 
@@ -15,6 +16,10 @@ def examine(systems: Systems, project: Project, *, send_alert: bool = False) -> 
         ("report", partial(doctor.report, layers=project.layers)),
         *of_invoices(project.invoice_layers).items(),
         *((layer.name, partial(doctor.comparison, layer=layer)) for layer in project.declared),
+        *(
+            (name, partial(diagnose_tables, connection=name, fed_tables=tables, skip_tables=project.skip_tables))
+            for name, tables in project.fed_tables.items()
+        ),
         ("alerts", partial(doctor.alerts, send=send_alert)),
         ("heartbeat", doctor.heartbeat),
     ]

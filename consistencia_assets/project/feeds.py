@@ -101,6 +101,8 @@ class FeedSpec(Section):
     """By name, GoogleSQL conditions that every live row should meet."""
     references: dict[str, Annotated[str, AfterValidator(_column_of_a_table)]] = Field({})
     """For a column, the dataset.table.column that should have each of its values."""
+    every: Annotated[str, AfterValidator(checked_duration)] | None = None
+    """How often it is loaded, such as 5m or 1d. The default is the `every` of `feed_cycle`."""
     schedule: Annotated[str, AfterValidator(checked_cron)] | None = "0 5 * * *"
     """When the copy is proved: cron, in `timezone`. null: only on demand."""
 
@@ -120,7 +122,7 @@ class FeedSpec(Section):
             raise ValueError("has `columns`, which is for a mailbox. Leave a table's columns out with `ignore`")
         if not self.source.table and (self.key or self.cursor or self.ignore or not self.columns):
             raise ValueError("reads a mailbox, so it should have `columns`, and no `key`, `cursor` or `ignore`")
-        names = [*self.checks, *map(_reference_name, self.references)]
+        names = [*self.checks, *map(reference_name, self.references)]
         if twice := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"has two checks or references that are both called {twice[0]}")
         return self
@@ -142,7 +144,7 @@ def feed_of(name: str, spec: FeedSpec, timezone: str, settings: Settings) -> Fee
     checks: list[Check] = [RowCheck(check, target, condition) for check, condition in spec.checks.items()]
     for column, referred in spec.references.items():
         parent, _, parent_column = referred.rpartition(".")
-        checks.append(Reference(_reference_name(column), target, column, Table.typed(parent), parent_column))
+        checks.append(Reference(reference_name(column), target, column, Table.typed(parent), parent_column))
     return Feed(
         name=name,
         question=f"Is {target} a true copy of {source.label}?",
@@ -169,7 +171,7 @@ def _source(spec: FeedSpec, settings: Settings) -> tuple[StreamedSide, tuple[str
     return Attachments(source.connection, as_tuple(source.senders), str(source.attachment), spec.columns, *reading), KEY
 
 
-def _reference_name(column: str) -> str:
+def reference_name(column: str) -> str:
     """As Dagster can name a check."""
     plain = unicodedata.normalize("NFKD", column).encode("ascii", "ignore").decode()
     return re.sub(r"\W", "_", plain) + "_exists"

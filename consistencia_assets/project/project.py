@@ -1,6 +1,7 @@
 """The layers of one installation: the built-in ones that are in use, and the declared comparisons and feeds."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
 
@@ -29,6 +30,10 @@ class Project:
     # From the end of one cycle of loads to the next, and between two feeds.
     every: timedelta = timedelta(0)
     pause: timedelta = timedelta(0)
+    # By their connection, the source tables of the feeds, as they are declared.
+    fed_tables: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # Patterns of the source tables that have no feed on purpose.
+    skip_tables: tuple[str, ...] = ()
 
     @property
     def layers(self) -> tuple[Layer, ...]:

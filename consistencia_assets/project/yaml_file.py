@@ -14,6 +14,7 @@ from pydantic import BaseModel, ValidationError
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.project import sections
 from consistencia_assets.project.declaration import Declaration
+from consistencia_assets.project.feed_defaults import FeedDefaults
 from consistencia_assets.project.feeds import FeedCycleSpec, FeedSourceSpec, FeedSpec
 
 _LARGEST = 10**6
@@ -25,6 +26,7 @@ _SECTIONS: dict[str, type[BaseModel]] = {
     "target": sections.SideSpec,
     "window": sections.WindowSpec,
     "feed_cycle": FeedCycleSpec,
+    "feed_defaults": FeedDefaults,
     "layers": sections.LayersSpec,
 }
 _NAMED_SECTIONS: dict[str, type[BaseModel]] = {
@@ -71,6 +73,11 @@ def read_declaration(path: Path) -> Declaration:
         raise Refused(f"{where} is not valid YAML. {remedy}") from None
     # The defs.yaml of our Dagster Component.
     if isinstance(content, dict) and content.keys() >= {"type", "attributes"}:
+        problems += [
+            (key.start_mark.line + 1, f"`{key.value}` should be indented under `attributes`")
+            for key, _ in root.value
+            if key.value in Declaration.model_fields
+        ]
         content, root = _filled_in(content["attributes"], path), _child(root, "attributes")[1]
         content = {"layers": {}, **content} if isinstance(content, dict) else content
     try:
@@ -111,7 +118,8 @@ def _repeated_keys(node: yaml.Node | None, visited: set[int]) -> Iterator[tuple[
         seen = set()
         for key, value in node.value:
             if str(key.value) in seen:
-                yield key.start_mark.line + 1, f"`{key.value}` is given twice"
+                remedy = ". Move the feeds below it to the first `feeds`, and delete it" if key.value == "feeds" else ""
+                yield key.start_mark.line + 1, f"`{key.value}` is given twice{remedy}"
             seen.add(str(key.value))
             yield from _repeated_keys(value, visited)
 

@@ -16,7 +16,8 @@ from consistencia_assets.store.ledgers import RUNS
 from consistencia_assets.store.publishing import insert
 from consistencia_assets.store.work import Sql, WorkArea
 
-# A feed's load proves nothing, and there are many. One has a row only if it fails, ends a failure, or quarantines.
+# A feed's load proves nothing, and there are many. One has a row only if it fails, ends a failure or quarantines,
+# or if its feed has a frequency.
 LOAD_MODE = "feed-load"
 # A job such as a repair has a row only to keep the whole text of a failure.
 JOB_MODE = "job"

@@ -51,7 +51,7 @@ class CassandraTable(StreamedSide):
 
     def fields(self, systems: Systems) -> Sequence[Field]:
         with self._connect(systems) as session:
-            return list(map(_field, describe(session, self.table).columns))
+            return list(map(field_of, describe(session, self.table).columns))
 
     def batches(self, systems: Systems, selection: Selection, keys: pa.Table | None = None) -> Iterator[pa.RecordBatch]:
         where = Where.typed(self.where, self.label)
@@ -74,7 +74,7 @@ class CassandraTable(StreamedSide):
         return connect(connection_url(systems.settings, self.connection), self.label, systems.settings)
 
     def _columns(self, table: CqlTable, selection: Selection) -> list[CqlColumn]:
-        known = {_field(column): column for column in table.columns}
+        known = {field_of(column): column for column in table.columns}
         for field in (one.field for one in selection.columns):
             if field not in known:
                 raise changed(self.label)
@@ -91,7 +91,7 @@ class CassandraTable(StreamedSide):
         return pa.RecordBatch.from_arrays(arrays, schema=schema)
 
 
-def _field(column: CqlColumn) -> Field:
+def field_of(column: CqlColumn) -> Field:
     kind = _KINDS.get(column.type.name, "other")
     return Field(column.name, kind, column.declared_type, 3 if kind == "timestamp" else 6)
 

@@ -1,25 +1,49 @@
 """A `connection` is the name of a setting that holds a URL, so that no secret is in a file or a command line."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.settings import Settings
+from consistencia_assets.sides.catalog import Catalog
 from consistencia_assets.sides.side import Side
 
 
 def connection_table(settings: Settings, name: str, table: str, where: str | None = None) -> Side:
     """The side for the URL's scheme. A setting that is not there is reported when the table is read."""
-    url = settings.connections.get(name.upper())
-    scheme = url.get_secret_value().partition("://")[0] if url else None
-    if scheme in ("imap", "imaps", "gmail"):
-        raise Refused(f"{name.upper()} is a mailbox, which has no tables. Load it with a feed, and compare its target.")
-    if scheme == "cassandra":
+    if _database_scheme(settings, name) == "cassandra":
         from consistencia_assets.sides.cassandra import CassandraTable
 
         return CassandraTable(name, table, where)
     from consistencia_assets.sides.postgres import PostgresTable
 
     return PostgresTable(name, table, where)
+
+
+@contextmanager
+def open_catalog(settings: Settings, name: str) -> Iterator[Catalog]:
+    url, name = connection_url(settings, name), name.upper()
+    if _database_scheme(settings, name) == "cassandra":
+        from consistencia_assets.connectors.cassandra import session as cassandra
+        from consistencia_assets.sides.cassandra_catalog import CassandraCatalog
+
+        with cassandra.connect(url, name, settings) as cluster:
+            yield CassandraCatalog(name, cluster)
+    else:
+        from consistencia_assets.connectors import postgres
+        from consistencia_assets.sides.postgres_catalog import PostgresCatalog
+
+        with postgres.connect(url, name, settings) as session:
+            yield PostgresCatalog(name, session)
+
+
+def _database_scheme(settings: Settings, name: str) -> str | None:
+    url = settings.connections.get(name.upper())
+    scheme = url.get_secret_value().partition("://")[0] if url else None
+    if scheme in ("imap", "imaps", "gmail"):
+        raise Refused(f"{name.upper()} is a mailbox, which has no tables. Load it with a feed, and compare its target.")
+    return scheme
 
 
 def connection_url(settings: Settings, name: str) -> str:

@@ -99,9 +99,7 @@ class PostgresTable(StreamedSide):
                 yield rows
 
     def _field(self, column: Attribute) -> Field:
-        """A type that no warehouse has, such as a range, is copied as the text that PostgreSQL reads it back from."""
-        field = _field(column)
-        return replace(field, kind="text") if self.is_copied and field.kind in ("interval", "other") else field
+        return copied_field(column) if self.is_copied else _field(column)
 
     def _connect(self, systems: Systems) -> Session:
         return connect(connection_url(systems.settings, self.connection), self.label, systems.settings)
@@ -119,6 +117,12 @@ def _field(column: Attribute) -> Field:
         is_unique=column.is_primary_key,
         is_padded=column.base_type == "bpchar",
     )
+
+
+def copied_field(column: Attribute) -> Field:
+    """A type that no warehouse has, such as a range, is copied as the text that PostgreSQL reads it back from."""
+    field = _field(column)
+    return replace(field, kind="text") if field.kind in ("interval", "other") else field
 
 
 def _read(column: Attribute) -> str:

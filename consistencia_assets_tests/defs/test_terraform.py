@@ -355,6 +355,21 @@ def test_cycles_start_evenly_at_the_interval_that_the_product_reads(read, every)
     assert {later - one for one, later in pairwise(ticks)} == {as_timedelta(FeedCycleSpec(every=every).every)}
 
 
+def test_feeds_take_their_defaults_and_the_cycle_keeps_up_with_the_most_frequent(read):
+    text = """
+skip_tables: [tmp_*]
+feed_defaults: {connection: shop_url, dataset: raw, key: id, every: 1d, schedule: 0 3 * * *}
+feeds:
+  shops:
+  orders: {every: 5m, target: lake.orders, schedule: null}
+  zones: {every: null, source: {table: zonas}}
+"""
+    found = read(text, secrets=WITH_SHOP)
+    assert found["schedules"] == {"load_feeds": "2-59/5 * * * *", "prove_feeds": "0 3 * * *"}
+    assert found["jobs"]["prove_feeds"]["args"] == ["run", "shops", "zones"]
+    assert [f"{one['dataset']}.{one['name']}" for one in found["targets"]] == ["lake.orders", "raw.shops", "raw.zones"]
+
+
 def test_feeds_have_a_job_for_the_cycle_and_one_for_each_schedule_of_proofs(plans):
     jobs, entries = plans["feeds"]["cloud_run_v2_job"], plans["feeds"]["cloud_scheduler_job"]
     assert {

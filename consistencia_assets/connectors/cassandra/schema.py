@@ -35,7 +35,7 @@ class CqlTable:
 
 def describe(session: Session, typed: str) -> CqlTable:
     """`keyspace.table`, or a table of the URL's keyspace. Names match in any case, unless one is spelt just so."""
-    keyspace, name, table_id = _find(session, typed)
+    keyspace, name, table_id = find_table(session, typed)
     cql = f"{identifier(keyspace)}.{identifier(name)}"
     rows = session.rows(_COLUMNS, keyspace, name)
     declared = {_text(row[0]): _text(row[1]) for row in rows}
@@ -55,11 +55,16 @@ def changed(label: str) -> SystemFault:
     return SystemFault("cassandra", f"The table {label} was changed while it was read. Run it again.", transient=True)
 
 
-def _find(session: Session, typed: str) -> tuple[str, str, bytes | None]:
+def all_tables(session: Session) -> list[tuple[str, str, bytes | None]]:
+    """The keyspace, the name and the id of each."""
+    return [(_text(space), _text(name), table_id) for space, name, table_id in session.rows(_TABLES)]
+
+
+def find_table(session: Session, typed: str) -> tuple[str, str, bytes | None]:
     parts = _NAME.fullmatch(typed)
     if not (parts and (keyspace := parts[1] or session.url.keyspace)):
         raise Refused(f"Write {session.label} as keyspace.table, or as a table of the keyspace that ends the URL.")
-    tables = [(_text(space), _text(name), table_id) for space, name, table_id in session.rows(_TABLES)]
+    tables = all_tables(session)
     found = [one for one in tables if (one[0].lower(), one[1].lower()) == (keyspace.lower(), parts[2].lower())]
     found = [one for one in found if one[:2] == (keyspace, parts[2])] or found
     if not found:

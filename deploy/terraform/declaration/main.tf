@@ -24,7 +24,10 @@ variable "tick_schedule" {
 locals {
   product = yamldecode(file("${path.module}/product.yaml"))
 
-  undeclared = { timezone = local.product.timezone, layers = null, comparisons = {}, feeds = {}, feed_cycle = {} }
+  undeclared = {
+    timezone = local.product.timezone, layers = null, comparisons = {}, feeds = {}, feed_cycle = {},
+    feed_defaults = {}, skip_tables = [],
+  }
 
   # The product takes a file of comments alone, and yamldecode does not.
   is_empty = trimspace(replace(var.text, "/(?m)^\\x{FEFF}?\\s*(#.*)?$/", "")) == ""
@@ -74,7 +77,7 @@ locals {
   ]])
   connections = concat(
     [for side in local.sides : upper(side.connection) if side.connection != null],
-    [for spec in local.declared.feeds : upper(spec.source.connection)],
+    [for spec in local.declared.feeds : upper(try(spec.source.connection, local.defaults.connection))],
   )
 
   tables = concat(

@@ -57,7 +57,7 @@ output "schedules" {
 
   precondition {
     condition     = local.cycle_cron != null || length(local.declared.feeds) == 0
-    error_message = "Cloud Scheduler cannot follow feed_cycle.every. Use minutes that divide an hour, such as 15m, hours that divide a day, such as 6h, or 1d."
+    error_message = "Cloud Scheduler cannot follow feed_cycle.every, or a feed's every that is shorter. Use minutes that divide an hour, such as 15m, hours that divide a day, such as 6h, or 1d."
   }
   precondition {
     condition     = local.merges == local.leading_merges
@@ -118,7 +118,7 @@ output "tables" {
 
 output "targets" {
   description = "The tables that feeds make and write, likewise."
-  value       = [for spec in local.declared.feeds : regex(local.table_parts, trim(trimspace(spec.target), "`"))]
+  value       = [for target in local.feed_targets : regex(local.table_parts, trim(trimspace(target), "`"))]
 }
 
 output "product" {

@@ -1,0 +1,93 @@
+"""The feed that suits one table: its columns, its key and its cursor."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from consistencia_assets.feeds.names import is_refused_by_bigquery
+from consistencia_assets.project.discovery import words
+from consistencia_assets.sides.catalog import ForeignKey, TableDetails, TableName
+from consistencia_assets.sides.side import Field
+from consistencia_assets.sides.warehouse import DELETED_AT
+
+
+@dataclass
+class Proposal:
+    table: TableName
+    name: str
+    target: str
+    # For each column that is copied, its name in the copy.
+    copied: dict[str, str]
+    key: Sequence[str]
+    cursor: str | None
+    ignore: Sequence[str]
+    foreign_keys: Sequence[ForeignKey]
+    # Sentences for whoever reads it, which become comments.
+    notes: list[str]
+    references: dict[str, str] = field(default_factory=dict)
+
+
+def propose(
+    table: TableName, details: TableDetails, name: str, target: str, shared_ignore: Collection[str]
+) -> Proposal:
+    """`shared_ignore` has the columns that `feed_defaults` keeps out of every copy, in lower case."""
+    wanted = [one for one in details.fields if one.name.lower() not in shared_ignore]
+    ignore = [one.name for one in wanted if one.name in details.forbidden or one.kind == "unreadable"]
+    fields = [one for one in wanted if one.name not in ignore]
+    usable = {one.name for one in fields if _can_be_a_key(one)}
+    key = next((columns for columns in details.keys if usable.issuperset(columns)), ())
+    notes = ["The columns in `ignore` cannot be read."] if ignore else []
+    if key and details.has_heirs:
+        notes.append(f"Other tables inherit from it. If {', '.join(key)} is unique among them all, make it the key.")
+        key = ()
+    cursor = _cursor(fields, key, details.serial) if key else None
+    if not key:
+        notes.append("It has no key that a feed can use, so each load reads every row, and replaces the copy whole.")
+    elif not cursor:
+        notes.append("It has no cursor, so each load reads every row.")
+    elif not words.suggests_last_change(cursor):
+        notes.append("Its cursor shows only new rows, so an update arrives with the next proof.")
+    notes += _sensitive_columns(table, fields)
+    return Proposal(table, name, target, _names_in_the_copy(fields), key, cursor, ignore, details.foreign_keys, notes)
+
+
+def _can_be_a_key(column: Field) -> bool:
+    """A feed refuses JSON, and any number that its copy would keep as a float."""
+    return column.kind not in ("json", "float") and (column.base_type or column.type_name) not in ("real", "float")
+
+
+def _cursor(fields: Sequence[Field], key: Sequence[str], serial: Collection[str]) -> str | None:
+    # A timestamp comes before a date, which would have a whole day read again at each load.
+    times = [one.name for kind in ("timestamp", "date") for one in fields if one.kind == kind]
+    counters = [one.name for one in fields if one.kind == "integer" and one.name in serial]
+    counters.sort(key=lambda name: name not in key)
+    choices = [*filter(words.suggests_last_change, times), *counters, *filter(words.suggests_creation, times)]
+    return next(iter(choices), None)
+
+
+def _sensitive_columns(table: TableName, fields: Sequence[Field]) -> list[str]:
+    """A flag such as email_verified, or a time such as password_changed_at, gives nothing away."""
+    names = [one.name for one in fields if one.kind != "boolean" and not words.plain_name(one.name).endswith("_at")]
+    secrets = list(filter(words.suggests_a_secret, names))
+    personal = [name for name in names if name not in secrets and words.suggests_personal_data(table.name, name)]
+    found = {"secrets": secrets, "personal data": personal}
+    return [f"May hold {what}: {', '.join(columns)}" for what, columns in found.items() if columns]
+
+
+def _names_in_the_copy(fields: Sequence[Field]) -> dict[str, str]:
+    """A warehouse takes two names that differ only in case for one."""
+    names, taken = dict[str, str](), {DELETED_AT.name}
+
+    def is_unusable(name: str) -> bool:
+        return name.lower() in taken or is_refused_by_bigquery(name)
+
+    # The names that can stay are settled first, so that no new name displaces one.
+    for one in fields:
+        if not is_unusable(one.name):
+            names[one.name] = one.name
+            taken.add(one.name.lower())
+    for one in fields:
+        if one.name not in names:
+            plain = words.plain_name(one.name) or "column"
+            names[one.name] = words.first_free(is_unusable, plain if plain[0].isalpha() else f"column_{plain}")
+            taken.add(names[one.name])
+    return names

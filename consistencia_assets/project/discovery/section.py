@@ -1,0 +1,79 @@
+"""Writes proposed feeds as YAML. A name from the database stays text, in a value and in a comment."""
+
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import yaml
+
+from consistencia_assets.core.text import counted, printable
+from consistencia_assets.project.discovery.proposal import Proposal
+from consistencia_assets.project.discovery.schema import Discovery
+from consistencia_assets.project.feed_defaults import FeedDefaults
+from consistencia_assets.project.sections import as_tuple
+from consistencia_assets.sides.catalog import listed
+
+# Some reader of YAML, such as Dagster's or Terraform's, takes each of these for a boolean or a null.
+_NOT_TEXT = ("y", "n", "yes", "no", "on", "off", "true", "false", "null")
+
+
+def feeds_section(discovery: Discovery, defaults: FeedDefaults) -> str:
+    # The first line is empty, in case this is appended to a file whose last line has no end.
+    return "".join(f"{line}\n" for line in ["", *_lines(discovery, defaults)])
+
+
+def _lines(discovery: Discovery, defaults: FeedDefaults) -> Iterator[str]:
+    place, proposals = f"{discovery.connection}:{discovery.schema}", discovery.proposals
+    if proposals:
+        yield _comment(f"{counted(len(proposals), 'feed')} for {place}, in an order that loads.")
+        yield _comment("To keep a column out of the warehouse, add it to its feed's `ignore` before the first load.")
+        yield _comment("Secrets and personal data are guessed from the names of columns, so there may be more.")
+    else:
+        yield _comment(f"{place} has no table to add.")
+    for reason, names in discovery.left_out.items():
+        yield _comment(f"Left out are {reason}: {listed(names, 50)}")
+    if proposals:
+        yield "feeds:"
+    for proposal in proposals:
+        keys = _keys(proposal, discovery.connection, defaults)
+        yield f"  {_flow(proposal.name)}:{'' if keys else ' {}'}"
+        yield from (f"    {key}: {_flow(value)}" for key, value in keys.items())
+        yield from (f"    {_comment(note)}" for note in proposal.notes)
+
+
+def _keys(proposal: Proposal, connection: str, defaults: FeedDefaults) -> dict[str, Any]:
+    """Only those that differ from what the feed would take from `feed_defaults`."""
+    keys: dict[str, Any] = {}
+    source = {"connection": connection, "table": str(proposal.table)}
+    implied = defaults.applied_to(proposal.name, {"key": proposal.key})
+    if (defaults.connection or "").upper() != connection:
+        keys["source"] = source
+    elif implied["source"]["table"] != source["table"]:
+        keys["source"] = {"table": source["table"]}
+    if implied.get("target") != proposal.target:
+        keys["target"] = proposal.target
+    if as_tuple(defaults.key) != tuple(proposal.key):
+        keys["key"] = proposal.key[0] if len(proposal.key) == 1 else proposal.key
+    if implied.get("cursor") != proposal.cursor:
+        keys["cursor"] = proposal.cursor
+    renamed = {name: other for name, other in proposal.copied.items() if name != other}
+    others = {"ignore": proposal.ignore, "rename": renamed, "references": proposal.references}
+    return keys | {key: value for key, value in others.items() if value}
+
+
+def _flow(value: Any) -> str:
+    if value is None:
+        return "null"
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{_flow(key)}: {_flow(one)}" for key, one in value.items()) + "}"
+    if not isinstance(value, str):
+        return f"[{', '.join(map(_flow, value))}]"
+    if re.fullmatch(r"[A-Za-z_][\w.]*", value, re.ASCII) and value.lower() not in _NOT_TEXT:
+        return value
+    quote = "'" if value.isprintable() else '"'
+    return str(yaml.safe_dump(value, default_style=quote, allow_unicode=True, width=sys.maxsize)).strip()
+
+
+def _comment(text: str) -> str:
+    return f"# {printable(text)}"

@@ -1,0 +1,49 @@
+"""The tables of a schema that no feed reads, for `discover` and `doctor`."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from consistencia_assets.connectors.systems import Systems
+from consistencia_assets.core.text import counted
+from consistencia_assets.monitoring.doctor import DoctorWarning
+from consistencia_assets.sides.catalog import Catalog, ListedTable, TableName, listed
+from consistencia_assets.sides.connections import open_catalog
+
+
+def undeclared_tables(
+    catalog: Catalog, schema: str, declared: Collection[TableName | None], skip_tables: Sequence[str]
+) -> list[ListedTable]:
+    """In the order of their names."""
+    tables = sorted((one for one in catalog.tables(schema) if one.name not in declared), key=lambda one: one.name)
+    return [
+        replace(one, needless_as="tables in skip_tables")
+        if any(_matches(pattern, catalog.connection, one.name) for pattern in skip_tables)
+        else one
+        for one in tables
+    ]
+
+
+def _matches(pattern: str, connection: str, table: TableName) -> bool:
+    expression = ".*".join(map(re.escape, pattern.strip().replace('"', "").split("*")))
+    names = (table.name, f"{table.schema}.{table.name}", f"{connection}:{table.schema}.{table.name}")
+    # A pattern with no dot is for the table's own name, so that pub* does not skip all of the schema public.
+    candidates = names if "." in pattern else names[:1]
+    return any(re.fullmatch(expression, name.replace('"', ""), re.IGNORECASE | re.DOTALL) for name in candidates)
+
+
+def diagnose_tables(systems: Systems, connection: str, fed_tables: Sequence[str], skip_tables: Sequence[str]) -> str:
+    """For `doctor`: warns of each table that has no feed, in the schemas that the connection's feeds read."""
+    with open_catalog(systems.settings, connection) as catalog:
+        declared = set(filter(None, map(catalog.locate, fed_tables)))
+        schemas = sorted({table.schema for table in declared})
+        tables = [one for schema in schemas for one in undeclared_tables(catalog, schema, declared, skip_tables)]
+    if not schemas:
+        raise DoctorWarning("None of the tables that its feeds read was found, so no schema was searched for others.")
+    if not (lacking := [one.name for one in tables if not one.needless_as]):
+        return f"Each table of {listed(schemas)} has a feed, or is in skip_tables."
+    raise DoctorWarning(
+        f"No feed reads {counted(len(lacking), 'table')}: {listed(lacking)}. To get their feeds, run"
+        f" `consistencia discover {connection}:{lacking[0].schema} --target DATASET`."
+        " To leave a table out on purpose, name it in skip_tables."
+    )

@@ -1,0 +1,77 @@
+"""`feed_defaults`: what a feed takes for each key that it leaves out."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, Field, create_model
+
+from consistencia_assets.project.feeds import FeedSourceSpec, FeedSpec
+from consistencia_assets.project.sections import Names, Section, SideSpec, checked_cron, checked_duration
+
+
+def checked_dataset(text: str) -> str:
+    if text.rpartition(".")[2] == "consistencia":
+        raise ValueError("cannot be the dataset consistencia, whose name our own assets have")
+    # A Component validates its file before it fills in a template, and again after.
+    if "{{" in text or re.fullmatch(r"([\w.:-]+\.)?[\w-]+", text):
+        return text
+    raise ValueError("should be a dataset of the warehouse, such as raw")
+
+
+class FeedDefaults(Section):
+    connection: Annotated[str, AfterValidator(SideSpec._is_a_name)] | None = None
+    """The `source.connection` of a feed that names none."""
+    source_schema: Annotated[str | None, AfterValidator(SideSpec._is_a_place)] = Field(None, alias="schema")
+    """The schema, or keyspace, of a feed that names neither a schema nor a connection."""
+    dataset: Annotated[str, AfterValidator(checked_dataset)] | None = None
+    """A feed with no `target` loads into this dataset, under the feed's name."""
+    key: Names = Field([])
+    """A feed whose table has no key says `key: []`."""
+    cursor: str | None = None
+    """A feed whose table lacks the column says `cursor: null`."""
+    ignore: Names = Field([])
+    """Columns that no feed copies, where its table has them. A feed's own `ignore` adds to these."""
+    deletes: Literal["mark", "erase"] = "mark"
+    """What becomes of a row that has left the source."""
+    every: Annotated[str, AfterValidator(checked_duration)] | None = None
+    """How often each feed is loaded."""
+    schedule: Annotated[str, AfterValidator(checked_cron)] | None = FeedSpec.model_fields["schedule"].default
+    """When each copy is proved: cron, in `timezone`. null: only on demand."""
+
+    def applied_to(self, name: str, written: Any) -> Any:
+        """The feed as it would be spelt out. What is no mapping is passed on, for FeedSpec to refuse."""
+        feed = {} if written is None else written
+        if not (isinstance(feed, dict) and isinstance(source := feed.get("source", {}), dict)):
+            return feed
+        shared = {"every", "schedule"}
+        if "from" not in source and "attachment" not in source:
+            source = {**source, "table": self._table(name, source)} if source or self.connection else source
+            shared |= {"key", "cursor", "deletes"} if feed.get("key", self.key) else set()
+        taken = self.model_dump(include=shared, exclude_unset=True)
+        if self.connection:
+            source = {"connection": self.connection, **source}
+        if self.dataset:
+            taken["target"] = f"{self.dataset}.{name}"
+        return {**taken, **feed, **({"source": source} if source else {})}
+
+    def _table(self, name: str, source: dict[str, Any]) -> Any:
+        table = source.get("table", name)
+        if "connection" in source or not (self.source_schema and isinstance(table, str)):
+            return table
+        names_its_schema = "." in re.sub(r'"[^"]*"', "", table)
+        return table if names_its_schema else f"{self.source_schema}.{table}"
+
+
+def _all_optional(name: str, model: type[BaseModel], **types: Any) -> type[BaseModel]:
+    fields: dict[str, Any] = {
+        key: (
+            types.get(key) or field.rebuild_annotation(),
+            Field(None if field.is_required() else field.default, alias=field.alias, description=field.description),
+        )
+        for key, field in model.model_fields.items()
+    }
+    return create_model(name, __base__=Section, **fields)
+
+
+# A feed as it is written, for an editor's schema and for Dagster, which both check it before it has its defaults.
+WrittenFeed: Any = _all_optional("Feed", FeedSpec, source=_all_optional("FeedSource", FeedSourceSpec))
