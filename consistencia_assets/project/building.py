@@ -39,7 +39,8 @@ def project_of(declared: Declaration, settings: Settings, folder: Path) -> Proje
     comparisons = tuple(
         _layer(name, spec, declared.timezone, settings, folder) for name, spec in declared.comparisons.items()
     )
-    feeds = tuple(feed_of(name, spec, declared.timezone, settings) for name, spec in declared.feeds.items())
+    ignored = as_tuple(declared.feed_defaults.ignore)
+    feeds = tuple(feed_of(name, spec, declared.timezone, settings, ignored) for name, spec in declared.feeds.items())
     has_invoices = (
         settings.elk_host or settings.syntage_api_key or {"log_table", "model_table"} & settings.model_fields_set
     )

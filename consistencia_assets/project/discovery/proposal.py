@@ -3,11 +3,11 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from consistencia_assets.feeds.names import is_refused_by_bigquery
+from consistencia_assets.connectors.warehouse.column_names import is_refused_by_bigquery
 from consistencia_assets.project.discovery import words
 from consistencia_assets.sides.catalog import ForeignKey, TableDetails, TableName
 from consistencia_assets.sides.side import Field
-from consistencia_assets.sides.warehouse import DELETED_AT
+from consistencia_assets.sides.warehouse import OWN_COLUMNS
 
 
 @dataclass
@@ -75,7 +75,7 @@ def _sensitive_columns(table: TableName, fields: Sequence[Field]) -> list[str]:
 
 def _names_in_the_copy(fields: Sequence[Field]) -> dict[str, str]:
     """A warehouse takes two names that differ only in case for one."""
-    names, taken = dict[str, str](), {DELETED_AT.name}
+    names, taken = dict[str, str](), set(OWN_COLUMNS)
 
     def is_unusable(name: str) -> bool:
         return name.lower() in taken or is_refused_by_bigquery(name)

@@ -131,4 +131,8 @@ def _refer(proposal: Proposal, key: ForeignKey, parent: _Copy) -> str | None:
 
 
 def _declared_copy(feed: FeedSpec) -> _Copy:
-    return _Copy(feed.target, lambda name: None if name in as_tuple(feed.ignore) else name)
+    def column(name: str) -> str | None:
+        is_chosen = not feed.columns or name in (*feed.columns, *as_tuple(feed.key))
+        return feed.rename.get(name, name) if is_chosen and name not in as_tuple(feed.ignore) else None
+
+    return _Copy(feed.target, column)
