@@ -54,4 +54,7 @@ def print_failing_checks(systems: Systems, layers: Sequence[Layer]) -> None:
         for check in copy.checks:
             if check.name in position.checks and (failing := position.checks[check.name]["failing"]):
                 title = f"{copy.name}: the check {check.name} fails for {counted(failing, 'row')}"
-                print_table(title, check.some_failing_keys(systems, position.key, _SHOWN), _SHOWN)
+                if position.key:
+                    print_table(title, check.some_failing_keys(systems, position.key, _SHOWN), _SHOWN)
+                else:
+                    say(f"{title}. The feed has no key by which to list them.")

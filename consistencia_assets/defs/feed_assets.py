@@ -60,7 +60,7 @@ class FeedRun:
 
     @property
     def needs_attention(self) -> bool:
-        is_left_out = self.loaded.quarantined or (self.loaded.misfits and not self.outcome)
+        is_left_out = self.loaded.quarantined or ((self.loaded.misfits or self.loaded.held) and not self.outcome)
         return bool(is_left_out or (self.outcome and self.outcome.needs_attention))
 
 

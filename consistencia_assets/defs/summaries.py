@@ -94,7 +94,13 @@ def of_feed(feed: Feed, systems: Systems, outcome: Outcome) -> Metadata:
 
 
 def of_a_load(feed: Feed, loaded: Loaded) -> str:
-    told = [f"Read {counted(loaded.read, 'row')}: {loaded.inserted:,} new, {loaded.updated:,} changed."]
+    others = f"{loaded.updated:,} changed" if feed.copy.key else f"{loaded.removed:,} removed"
+    told = [f"Read {counted(loaded.read, 'row')}: {loaded.inserted:,} new, {others}."]
+    if loaded.held:
+        told.append(
+            f"The source has shrunk by {counted(loaded.held, 'row')}, so the copy stays as it is until two proofs"
+            f" agree, or until: consistencia run {feed.name} --accept-deletions."
+        )
     told += loaded.changes
     if loaded.quarantined:
         told.append(f"Quarantined {loaded.quarantined:,}.")

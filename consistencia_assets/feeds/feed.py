@@ -69,7 +69,7 @@ class Feed(DeclaredLayer):
         work = self.work(systems, reading)
         try:
             self.read_sides(work, reading)
-            return load(work, self.copy)
+            return self._load(work)
         finally:
             work.clear_away()
 
@@ -103,8 +103,7 @@ class Feed(DeclaredLayer):
         unproved = max(0, loaded.rows - found.target_rows) if self.copy.keeps_rows else 0
         if left.coverage:
             left = replace(left, coverage=left.coverage.with_unread("target", {"unproved": unproved}))
-        done = {"loaded": asdict(loaded), "mended": mended, "unproved": unproved, "held": held}
-        work.load_rows(_DONE, [{"done": json.dumps(done)}])
+        store_counts(work, loaded, mended, unproved=unproved, held=held)
         self._fill_report(work, reading, engine, gaps, left)
 
     def findings(self, work: WorkArea) -> FeedFindings:
@@ -116,6 +115,9 @@ class Feed(DeclaredLayer):
     def quarantine(self, work: WorkArea) -> tuple[list[Insert], list[Row]]:
         """The load has stored them, with the position that passes them."""
         return [], _done(work)["loaded"].rejected
+
+    def _load(self, work: WorkArea) -> Loaded:
+        return load(work, self.copy)
 
     def _check_whole_copy(self, work: WorkArea, misfits: dict[str, int]) -> dict[str, Checked]:
         """Also stores what the proof has learnt of the copy, so that the next load need not read it."""
@@ -131,6 +133,12 @@ class Feed(DeclaredLayer):
     def _engine(self, work: WorkArea, reading: Reading) -> MendingEngine:
         comparison = Layout.of(work, self.copy).comparison
         return cast(MendingEngine, MendingEngine.of(work, comparison, Scope(reading.run_at)))
+
+
+def store_counts(work: WorkArea, loaded: Loaded, mended: dict[str, int], *, unproved: int = 0, held: int = 0) -> None:
+    """For `Feed.findings`."""
+    done = {"loaded": asdict(loaded), "mended": mended, "unproved": unproved, "held": held}
+    work.load_rows(_DONE, [{"done": json.dumps(done)}])
 
 
 def _done(work: WorkArea) -> Row:

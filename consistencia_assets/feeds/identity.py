@@ -12,6 +12,7 @@ from consistencia_assets.core.text import counted
 from consistencia_assets.feeds.deletions import GUARDED_FROM_ROWS
 from consistencia_assets.feeds.layout import Layout
 from consistencia_assets.feeds.merging import Merge
+from consistencia_assets.feeds.multiset import count_shared_rows
 from consistencia_assets.feeds.position import Position
 from consistencia_assets.feeds.staging import stage
 from consistencia_assets.runs.record import Notice
@@ -85,6 +86,9 @@ def recognise_source(work: WorkArea, layout: Layout) -> Recognised:
 
 def _resemblance(work: WorkArea, layout: Layout) -> _Resemblance:
     merge = Merge(work, stage(work, layout, layout.copy.source))
+    if not layout.keys:
+        shared = count_shared_rows(work, merge.staging)
+        return _Resemblance(layout.live_rows, shared, is_source_empty=not merge.staging.rows)
     differences = merge.differences(of_new_columns=False)[:_MOST_COLUMNS]
     # With no column in common, only a table of keys alone can be the same.
     counted_columns = " + ".join(f"IF({one}, 1, 0)" for one in differences) or ("2" if layout.others else "0")

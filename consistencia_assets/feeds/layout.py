@@ -50,7 +50,7 @@ class Layout:
         found = systems.warehouse.columns(copy.target)
         stored = {column.name: column for column in found or ()}
         chosen = choose_columns(systems, copy, stored)
-        has_buckets = systems.warehouse.bills_by_partition and not copy.keeps_rows
+        has_buckets = systems.warehouse.bills_by_partition and bool(copy.key) and not copy.keeps_rows
         layout = cls(copy, **vars(chosen), position=position, has_buckets=has_buckets)
         if found is None:
             return layout

@@ -20,6 +20,8 @@ from consistencia_assets.runs.record import Notice, total
 from consistencia_assets.sides.side import Selection, StreamedSide
 from consistencia_assets.store.work import WorkArea
 
+FOUND_EMPTY = Notice(headline="its first load found the source empty", step="check its `table` and `where`")
+
 
 @dataclass(frozen=True)
 class Loaded:
@@ -44,6 +46,10 @@ class Loaded:
     retained_columns: list[str] = field(default_factory=list)
     # By the name of each check and reference.
     checks: dict[str, Checked] = field(default_factory=dict)
+    # Of a feed with no key: the rows that left the copy, and the rows that its source has lost if the copy was
+    # therefore not replaced.
+    removed: int = 0
+    held: int = 0
 
     @property
     def quarantined(self) -> int:
@@ -52,6 +58,8 @@ class Loaded:
 
 def load(work: WorkArea, copy: Copy) -> Loaded:
     loaded, position = _load_rows(work, copy)
+    if position.rows is None:
+        loaded = replace(loaded, rows=Layout.of(work, copy).live_rows)
     return replace(loaded, checks=check_copy(work, copy, position))
 
 
@@ -84,10 +92,15 @@ def _load_rows(work: WorkArea, copy: Copy) -> tuple[Loaded, Position]:
         # These were marked while the feed had `deletes: mark`.
         also.append(layout.on(work).bind("erase_marked", "DELETE FROM {target} WHERE NOT {is_live}"))
         position = replace(position, rows=position.rows and position.live_rows)
+    if layout.position.types and not layout.position.key:
+        # The feed has just gained its key. A row of the copy that lacks one is no longer in the source.
+        lacks_key = " OR ".join(f"{{column{n}}} IS NULL" for n in range(len(layout.keys)))
+        also.append(layout.on(work).bind("erase_keyless", f"DELETE FROM {{target}} WHERE {lacks_key}"))
+        position = replace(position, rows=None)
     of_changes = [*recognised.notices, *schema.notices]
     notices = [*of_changes, *misfit_notices(staging)]
     if not (read or layout.exists or copy.keeps_rows):
-        notices.append(Notice(headline="its first load found the source empty", step="check its `table` and `where`"))
+        notices.append(FOUND_EMPTY)
     position = merge.commit(position, [*also, *notice_inserts(work, copy.name, notices)])
 
     inserted = merge.changes["inserted"] + merge.changes["restored"]

@@ -212,8 +212,8 @@ class Merge:
         if layout.exists:
             return Schema("", columns)
         first = layout.columns[0]
-        clustered_by = (first.name,) if first.type not in ("BYTES", "TIME") else ()
-        description = f"A row per key of {layout.copy.source.label}, loaded by the feed {layout.copy.name}."
+        clustered_by = (first.name,) if layout.keys and first.type not in ("BYTES", "TIME") else ()
+        description = f"A copy of {layout.copy.source.label}, loaded by the feed {layout.copy.name}."
         own = (DELETED_AT, KEY_BUCKET) if layout.has_buckets else (DELETED_AT,)
         return Schema("", (*columns, *own), description, clustered_by=clustered_by)
 

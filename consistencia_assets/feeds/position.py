@@ -32,6 +32,14 @@ class CheckState(TypedDict):
     holds_for: str | None
 
 
+class Shortfall(TypedDict):
+    """A source with no key that has shrunk so much that its copy was not replaced."""
+
+    source_rows: int
+    # The copy's rows that the last proof did not find in it. 0: only loads have seen it so far.
+    lacking: int
+
+
 @dataclass(frozen=True)
 class Position:
     """It is stored as JSON, so a new field needs a default that is right for the rows of earlier releases."""
@@ -61,6 +69,9 @@ class Position:
     # The checksum of the rows that the next load reads if the source has not changed.
     unchanged_read: str | None = None
     checks: dict[str, CheckState] = field(default_factory=dict)
+    # Of a feed with no key. The copy's largest size is kept so that many small losses count as one large one.
+    largest_since_proof: int = 0
+    shortfall: Shortfall | None = None
 
     @classmethod
     def beside(cls, work: WorkArea, target: Table) -> "Position":

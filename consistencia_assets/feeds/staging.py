@@ -134,9 +134,9 @@ def _stage(work: WorkArea, layout: Layout, batches: Iterator[pa.RecordBatch]) ->
     if not (rows := work.load(replace(layout.selection.schema, name=STAGED), measured())):
         return Staging(layout)
     profile = _profile(work, layout, started)
-    if profile["keyless"]:
+    if profile.get("keyless"):
         raise keyless(layout, profile["keyless"])
-    if not is_kept_unique(layout):
+    if layout.keys and not is_kept_unique(layout):
         require_unique(work, layout, STAGED, rows)
     layout, misfits = _fitted(work, layout, profile)
     misfit_rows = work.count(Sql(f"(SELECT c0 FROM {{{STAGED}}} WHERE {_any_misfit(layout)})")) if misfits else 0
@@ -178,8 +178,10 @@ def _profile(work: WorkArea, layout: Layout, started: datetime) -> Row:
     measures = {name: f"COUNT(IF({condition}, 1, NULL))" for name, condition in conditions.items() if condition}
     if layout.cursor:
         measures["highest_cursor"] = f"MAX({layout.cursor.position_of(f'c{layout.place(layout.cursor.field)}')})"
-    if layout.columns[0].type == layout.columns[0].field.sql_type in ("INT64", "STRING"):
+    if layout.keys and layout.columns[0].type == layout.columns[0].field.sql_type in ("INT64", "STRING"):
         measures |= {"lowest_key": "MIN(c0)", "highest_key": "MAX(c0)"}
+    if not measures:
+        return {}
     selected = ", ".join(f"{measure} AS {name}" for name, measure in measures.items())
     return work.given(read_at=started).select("profile", f"SELECT {selected} FROM {{{STAGED}}}")[0]
 

@@ -15,6 +15,7 @@ from consistencia_assets.core.settings import Settings
 from consistencia_assets.feeds.checks import Check, Reference, RowCheck
 from consistencia_assets.feeds.copy import Copy
 from consistencia_assets.feeds.feed import Feed
+from consistencia_assets.feeds.keyless import KeylessFeed
 from consistencia_assets.project.sections import Names, Section, SideSpec, as_tuple, checked_cron, checked_duration
 from consistencia_assets.sides.connections import connection_table
 from consistencia_assets.sides.side import StreamedSide
@@ -90,7 +91,7 @@ class FeedSpec(Section):
     target: Annotated[str, AfterValidator(_table)]
     """dataset.table in the warehouse. The feed makes it."""
     key: Names = Field([])
-    """The column, or columns, that name a row. A mailbox has its own."""
+    """The column, or columns, that name a row. Without it, a table's copy is replaced whole. A mailbox has its own."""
     cursor: str | None = None
     """A time of the last change, or an increasing id. Without one, each load reads the whole table."""
     ignore: Names = Field([])
@@ -122,8 +123,8 @@ class FeedSpec(Section):
 
     @model_validator(mode="after")
     def _suits_its_source(self) -> Self:
-        if self.source.table and not self.key:
-            raise ValueError("should have a `key`")
+        if self.source.table and self.cursor and not self.key:
+            raise ValueError("has a `cursor`, so it should have a `key`. Without one, each load reads every row")
         if self.source.table and self.columns and isinstance(self.columns, dict):
             raise ValueError("has `columns` with types, which is for a mailbox. List a table's, as [id, name]")
         if self.columns == []:
@@ -156,7 +157,7 @@ def feed_of(name: str, spec: FeedSpec, timezone: str, settings: Settings, shared
     for column, referred in spec.references.items():
         parent, _, parent_column = referred.rpartition(".")
         checks.append(Reference(reference_name(column), target, column, Table.typed(parent), parent_column))
-    return Feed(
+    return (Feed if key else KeylessFeed)(
         name=name,
         question=f"Is {target} a true copy of {source.label}?",
         no_repair_because=f"`consistencia run {name}` mends the copy",

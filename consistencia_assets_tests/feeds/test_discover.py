@@ -105,6 +105,7 @@ def test_the_25_tables_are_loaded_and_proved_as_they_were_discovered(world, shop
 
 
 def test_any_name_gives_a_feed_that_loads(world, shop):
+    shop.execute(f"ALTER DATABASE {shop.name} RESET client_encoding")
     shop.execute("""
         CREATE TABLE orders (id int PRIMARY KEY);
         CREATE TABLE "Orders" ("no" int PRIMARY KEY, "on" int REFERENCES orders, _deleted_at date, a text, "A" text);
@@ -176,7 +177,7 @@ def test_output_that_is_appended_to_declared_feeds_is_refused_until_it_has_joine
     assert "`feeds` is given twice. Move the feeds below it to the first" in one_error(world.cli("run", "--feeds"))
     world.declare(SHOPS + text.replace("\nfeeds:", ""))
     assert [str(feed.copy.target) for feed in world.project.feeds] == ["raw.stores", "raw.stores_2"]
-    assert [str(check.parent) for check in world.project.feeds[1].checks] == ["raw.stores"]
+    assert [str(check.parent) for check in world.project.feeds[1].copy.checks] == ["raw.stores"]
     world.declare("type: consistencia_assets.ComparisonsComponent\nattributes: {}" + text)
     with pytest.raises(Refused, match="`feeds` should be indented under `attributes`"):
         _ = world.project
