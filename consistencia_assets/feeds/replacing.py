@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from consistencia_assets.connectors.warehouse.interface import Query
+from consistencia_assets.connectors.warehouse.interface import Insert, Query
 from consistencia_assets.core.text import counted
 from consistencia_assets.feeds.checking import store_position
 from consistencia_assets.feeds.copy import Copy
@@ -87,7 +87,7 @@ def replace_copy(work: WorkArea, copy: Copy, *, is_a_proof: bool) -> Replaced:
     was_mended = has_changed and layout.is_up_to_date and staging.next_read == before.unchanged_read
     if was_mended and inserted + removed >= work.systems.settings.alert_min:
         notices.append(_mended(inserted, removed))
-    also = [*schema.statements(work, layout), *notice_inserts(work, copy.name, notices)]
+    also: list[Query | Insert] = [*schema.statements(work, layout), *notice_inserts(work, copy.name, notices)]
     position = _Replacement(work, staging, has_changed=has_changed).commit(position, also)
 
     loaded = Loaded(read, rows=rows, added_columns=schema.added, retained_columns=schema.retained)

@@ -107,6 +107,7 @@ def live_through_feeds(world, shop):
     declared = {"a": "key: n, cursor: z", "b": "key: [d, s, t, z, day, hour, x], cursor: d", "c": "key: n, cursor: day"}
     checks = "checks: {positive: d > 0}, references: {n: report_raw.a.n}"
     feeds = [Fed(world, f"{source}, {keys}, {checks}", name) for name, keys in declared.items()]
+    feeds.append(Fed(world, f"{source}, {checks}", "keyless"))
     for change in ("SELECT 1", "DELETE FROM orders WHERE n = 1; UPDATE orders SET b = FALSE"):
         shop.execute(change)
         for feed in feeds:

@@ -117,6 +117,7 @@ def test_any_name_gives_a_feed_that_loads(world, shop):
         CREATE TABLE class (id real PRIMARY KEY, code text NOT NULL UNIQUE);
         CREATE TABLE prove_feeds_now (id int PRIMARY KEY);
         CREATE TABLE "http://x" (id int);
+        CREATE TABLE csv (id int PRIMARY KEY);
         CREATE TABLE nothing ();
         INSERT INTO orders VALUES (1);
         INSERT INTO "Orders" VALUES (1, 1, '2026-07-01', 'lower', 'upper');
@@ -128,8 +129,8 @@ def test_any_name_gives_a_feed_that_loads(world, shop):
         ["orders", "public_orders", "no", "a_b_c_d"], 1
     )
     feeds = yaml.safe_load(text)["feeds"]
-    assert (len(feeds), feeds["public_class"]["key"]) == (9, "code")
-    assert re.findall("Left out .*: (.*)", text) == ["http://x", "nothing"]
+    assert (len(feeds), feeds["public_class"]["key"]) == (10, "code")
+    assert sorted(re.findall("Left out .*: (.*)", text)) == ["http://x", "nothing"]
     copied = world.hand.execute("SELECT a, a_2, _deleted_at FROM raw.public_orders WHERE deleted_at IS NOT NULL")
     assert copied == [{"a": "lower", "a_2": "upper", "_deleted_at": None}]
     dg.Definitions.validate_loadable(world.definitions())

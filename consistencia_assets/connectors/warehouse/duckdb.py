@@ -103,6 +103,11 @@ class DuckDBWarehouse:
                 found = connection.execute(f"DESCRIBE {_name(table)}").fetchall()
             except duckdb.CatalogException:
                 return None
+            except duckdb.IOException as error:
+                # DuckDB looks for a file where a table such as raw.json does not exist.
+                if "No files found" in str(error):
+                    return None
+                raise
         return [
             Column(name.lower(), _googlesql_type(kind), "", nullable == "NO", default is not None, name, kind)
             for name, kind, nullable, _key, default, _extra in found
@@ -316,6 +321,8 @@ class DuckDBWarehouse:
             config={
                 "autoinstall_known_extensions": False,
                 "preserve_insertion_order": False,
+                # Otherwise a table that does not exist yet is taken for a Python variable of the same name.
+                "python_enable_replacements": False,
                 "temp_directory": str(own_folder(self._work, f"spill-{uuid.uuid4()}")),
             }
         )

@@ -42,10 +42,6 @@ def propose(
     cursor = _cursor(fields, key, details.serial) if key else None
     if not key:
         notes.append("It has no key that a feed can use, so each load reads every row, and replaces the copy whole.")
-    elif not cursor:
-        notes.append("It has no cursor, so each load reads every row.")
-    elif not words.suggests_last_change(cursor):
-        notes.append("Its cursor shows only new rows, so an update arrives with the next proof.")
     notes += _sensitive_columns(table, fields)
     return Proposal(table, name, target, _names_in_the_copy(fields), key, cursor, ignore, details.foreign_keys, notes)
 

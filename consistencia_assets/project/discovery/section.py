@@ -29,6 +29,8 @@ def _lines(discovery: Discovery, defaults: FeedDefaults) -> Iterator[str]:
         yield _comment(f"{counted(len(proposals), 'feed')} for {place}, in an order that loads.")
         yield _comment("To keep a column out of the warehouse, add it to its feed's `ignore` before the first load.")
         yield _comment("Secrets and personal data are guessed from the names of columns, so there may be more.")
+        yield _comment("With a cursor such as id or created_at, an update arrives only with the next proof.")
+        yield _comment("With no cursor, each load reads every row.")
     else:
         yield _comment(f"{place} has no table to add.")
     for reason, names in discovery.left_out.items():

@@ -25,7 +25,7 @@ locals {
   product = yamldecode(file("${path.module}/product.yaml"))
 
   undeclared = {
-    timezone = local.product.timezone, layers = null, comparisons = {}, feeds = {}, feed_cycle = {},
+    timezone      = local.product.timezone, layers = null, comparisons = {}, feeds = {}, feed_cycle = {},
     feed_defaults = {}, skip_tables = [],
   }
 
