@@ -149,6 +149,7 @@ class Relation:
     is_unicode: bool
     # Changes when the table is made again, truncated or rewritten.
     storage: str
+    oid: int
 
 
 class Session(ExitStack):
@@ -214,7 +215,7 @@ class Session(ExitStack):
         # Folded here, since the server folds only ASCII in names.
         found = [
             row
-            for row in self._rows(_RELATIONS.format(length=len(name)))
+            for row in self.rows(_RELATIONS.format(length=len(name)))
             if row["name"].lower() == name.lower()
             and (row["schema"].lower() == schema.lower() if schema else row["is_visible"])
         ]
@@ -225,17 +226,17 @@ class Session(ExitStack):
             names = " or ".join(sorted(f"{row['schema']}.{row['name']}" for row in found))
             raise Refused(f"{self._label} could be {names}.")
         [row] = found
-        attributes = [Attribute(**column) for column in self._rows(_ATTRIBUTES.format(oid=row["oid"]))]
+        attributes = [Attribute(**column) for column in self.rows(_ATTRIBUTES.format(oid=row["oid"]))]
         sql = f"{identifier(row['schema'])}.{identifier(row['name'])}"
-        return Relation(sql, attributes, row["is_unicode"], f"{row['oid']} {row['relfilenode']}")
+        return Relation(sql, attributes, row["is_unicode"], f"{row['oid']} {row['relfilenode']}", row["oid"])
 
     def database(self) -> str:
         """Tells this database from another that is reached at the same address, as through a tunnel."""
-        [database] = self._rows(_DATABASE)
+        [database] = self.rows(_DATABASE)
         cluster = "SELECT system_identifier FROM pg_catalog.pg_control_system()"
-        return repr((database["oid"], self._rows(cluster) if database["may_ask_for_the_cluster"] else None))
+        return repr((database["oid"], self.rows(cluster) if database["may_ask_for_the_cluster"] else None))
 
-    def _rows(self, query: str) -> list[dict[str, Any]]:
+    def rows(self, query: str) -> list[dict[str, Any]]:
         return [row for batch in self.batches(query) for row in batch.to_pylist()]
 
     @contextmanager

@@ -60,7 +60,7 @@ class FeedRun:
 
     @property
     def needs_attention(self) -> bool:
-        is_left_out = self.loaded.quarantined or (self.loaded.misfits and not self.outcome)
+        is_left_out = self.loaded.quarantined or ((self.loaded.misfits or self.loaded.held) and not self.outcome)
         return bool(is_left_out or (self.outcome and self.outcome.needs_attention))
 
 
@@ -72,6 +72,7 @@ def _table(feed: Feed, options: AssetOptions) -> dg.AssetsDefinition:
     key, described = table_key(feed), {check.name: check.description for check in feed.copy.checks}
     if isinstance(feed, MailFeed):
         described[_QUARANTINE_CHECK] = "No row or file is in the quarantine, unless it is acknowledged."
+    stale_after = feed.frequency.stale_after if feed.frequency else options.project.every + RUN_TIME_LIMIT
 
     @dg.multi_asset(
         name=f"consistencia__{feed.name}__load",
@@ -82,7 +83,7 @@ def _table(feed: Feed, options: AssetOptions) -> dg.AssetsDefinition:
                 description=f"A copy of {feed.copy.source.label}, by the feed {feed.name}. A row that has left the"
                 " source has `_deleted_at`. Materialize it to load what is new.",
                 metadata={"dagster/table_name": str(feed.copy.target), "key": ", ".join(feed.copy.key)},
-                freshness_policy=dg.FreshnessPolicy.time_window(options.project.every + RUN_TIME_LIMIT),
+                freshness_policy=dg.FreshnessPolicy.time_window(stale_after),
                 group_name="feeds",
                 kinds={warehouse_kind(options.settings)},
             )
@@ -167,6 +168,8 @@ def _load(feed: Feed, context: dg.AssetExecutionContext, consistencia: Session) 
         loaded = feed.load(systems, run_id)
     if was_failing:
         attempt.record = RunRecord.of(feed.name, reading, resultado="cargado", details=Details(ends_a_failure=True))
+    if feed.frequency and not attempt.record:
+        consistencia.routine_loads.append(RunRecord.of(feed.name, reading, resultado="cargado"))
     consistencia.end_attempt(feed)
     return loaded
 

@@ -16,6 +16,7 @@ from consistencia_assets.core.settings import Settings
 from consistencia_assets.feeds.checks import Check, Reference, RowCheck
 from consistencia_assets.feeds.copy import Copy
 from consistencia_assets.feeds.feed import Feed
+from consistencia_assets.feeds.keyless import KeylessFeed
 from consistencia_assets.feeds.mail.copy import MailCopy
 from consistencia_assets.feeds.mail.feed import MailFeed
 from consistencia_assets.feeds.mail.sides import MailedRows
@@ -95,7 +96,7 @@ class FeedSpec(Section):
     target: Annotated[str, AfterValidator(_table)]
     """dataset.table in the warehouse. The feed makes it."""
     key: Names = Field([])
-    """The column, or columns, that name a row. Of a mailbox: the later mail's row replaces the earlier one."""
+    """The columns that name a row. Without it, a table's copy is replaced whole, and a mail's rows add up."""
     cursor: str | None = None
     """A time of the last change, or an increasing id. Without one, each load reads the whole table."""
     ignore: Names = Field([])
@@ -112,6 +113,8 @@ class FeedSpec(Section):
     """By name, GoogleSQL conditions that every live row should meet."""
     references: dict[str, Annotated[str, AfterValidator(_column_of_a_table)]] = Field({})
     """For a column, the dataset.table.column that should have each of its values."""
+    every: Annotated[str, AfterValidator(checked_duration)] | None = None
+    """How often it is loaded, such as 5m or 1d. The default is the `every` of `feed_cycle`."""
     schedule: Annotated[str, AfterValidator(checked_cron)] | None = "0 5 * * *"
     """When the copy is proved: cron, in `timezone`. null: only on demand."""
 
@@ -125,8 +128,8 @@ class FeedSpec(Section):
 
     @model_validator(mode="after")
     def _suits_its_source(self) -> Self:
-        if self.source.table and not self.key:
-            raise ValueError("should have a `key`")
+        if self.source.table and self.cursor and not self.key:
+            raise ValueError("has a `cursor`, so it should have a `key`. Without one, each load reads every row")
         if self.source.table and self.columns and isinstance(self.columns, dict):
             raise ValueError("has `columns` with types, which is for a mailbox. List a table's, as [id, name]")
         if self.columns == []:
@@ -135,7 +138,7 @@ class FeedSpec(Section):
             raise ValueError("reads a mailbox, so it should have a type for each of `columns`")
         if not self.source.table and (self.cursor or self.ignore or not self.columns):
             raise ValueError("reads a mailbox, so it should have `columns`, and no `cursor` or `ignore`")
-        names = [*self.checks, *map(_reference_name, self.references)]
+        names = [*self.checks, *map(reference_name, self.references)]
         if twice := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"has two checks or references that are both called {twice[0]}")
         return self
@@ -148,8 +151,8 @@ class FeedCycleSpec(Section):
     """Between one feed and the next."""
 
 
-def feed_of(name: str, spec: FeedSpec, timezone: str, settings: Settings) -> Feed:
-    """It reaches no system."""
+def feed_of(name: str, spec: FeedSpec, timezone: str, settings: Settings, shared_ignore: tuple[str, ...] = ()) -> Feed:
+    """It reaches no system. The source need not have the columns of `shared_ignore`."""
     target = Table.typed(spec.target)
     chooses_rows = {"source"} if spec.source.table else {"source", "columns"}
     declared = spec.model_dump_json(include=chooses_rows, exclude={"source": {"asset"}}, exclude_defaults=True)
@@ -159,8 +162,8 @@ def feed_of(name: str, spec: FeedSpec, timezone: str, settings: Settings) -> Fee
     checks: list[Check] = [RowCheck(check, target, condition) for check, condition in spec.checks.items()]
     for column, referred in spec.references.items():
         parent, _, parent_column = referred.rpartition(".")
-        checks.append(Reference(_reference_name(column), target, column, Table.typed(parent), parent_column))
-    make = partial(MailFeed, mail=mail) if mail else Feed
+        checks.append(Reference(reference_name(column), target, column, Table.typed(parent), parent_column))
+    make = partial(MailFeed, mail=mail) if mail else Feed if key else KeylessFeed
     return make(
         name=name,
         question=f"Is {target} a true copy of {source.label}?",
@@ -179,6 +182,7 @@ def feed_of(name: str, spec: FeedSpec, timezone: str, settings: Settings) -> Fee
             as_tuple(spec.ignore),
             scope,
             columns=tuple(spec.columns) if isinstance(spec.columns, list) else None,
+            ignore_if_present=shared_ignore if spec.source.table else (),
             rename=spec.rename,
             erases=spec.deletes == "erase",
             checks=tuple(checks),
@@ -203,7 +207,7 @@ def _mail_copy(name: str, spec: FeedSpec, target: Table, scope: str) -> MailCopy
     return MailCopy(name, files, target, as_tuple(spec.key), scope, spec.deletes == "erase", spec.rename)
 
 
-def _reference_name(column: str) -> str:
+def reference_name(column: str) -> str:
     """As Dagster can name a check."""
     plain = unicodedata.normalize("NFKD", column).encode("ascii", "ignore").decode()
     return re.sub(r"\W", "_", plain) + "_exists"

@@ -16,7 +16,8 @@ from consistencia_assets.store.ledgers import RUNS
 from consistencia_assets.store.publishing import insert
 from consistencia_assets.store.work import Sql, WorkArea
 
-# A feed's load proves nothing, and there are many. One has a row only if it fails, ends a failure, or quarantines.
+# A feed's load proves nothing, and there are many. One has a row only if it fails, ends a failure or quarantines,
+# or if its feed has a frequency.
 LOAD_MODE = "feed-load"
 # What a feed did to its copy that someone should hear of. The row is written in the same transaction as the change.
 CHANGE_MODE = "feed-change"
