@@ -52,7 +52,7 @@ def test_the_cycle_misses_what_the_proof_mends(demo):
     for said in (
         "300 new. 7 more commit late",
         "5 are refunded by hand, which leaves updated_at as it was. 3 are deleted.",
-        "40 changed. Added the column(s) cuisine.",
+        "40 changed. Its columns have changed. Added to the copy, and filled: cuisine.",
         "300 new, 0 changed.",
         "39 new, 0 changed. Quarantined 1.",
         "The copy has 7 missing, 3 surplus, 5 different.",

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import consistencia_assets
+from consistencia_assets.connectors.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets.invoices.repair.reindex import reindex
 from consistencia_assets.monitoring.dashboards import refresh_views
 from consistencia_assets.runs.loads import failing_loads
@@ -95,7 +96,7 @@ def live_through_everything(world):
     world.cli("tick", "--canary-wait", "0.01")
 
 
-def live_through_feeds(world, shop):
+def live_through_feeds(world, shop, monkeypatch):
     """Every type as a value, and most as a key and a cursor."""
     shop.execute("""
         CREATE TABLE orders AS
@@ -108,12 +109,16 @@ def live_through_feeds(world, shop):
     checks = "checks: {positive: d > 0}, references: {n: report_raw.a.n}"
     feeds = [Fed(world, f"{source}, {keys}, {checks}", name) for name, keys in declared.items()]
     feeds.append(Fed(world, f"{source}, {checks}", "keyless"))
-    for change in ("SELECT 1", "DELETE FROM orders WHERE n = 1; UPDATE orders SET b = FALSE"):
+    monkeypatch.setattr(DuckDBWarehouse, "bills_by_partition", True)
+    rewritten = "DELETE FROM orders WHERE n = 1; UPDATE orders SET b = FALSE; ALTER TABLE orders ALTER n TYPE int8"
+    for change in ("SELECT 1", rewritten):
         shop.execute(change)
         for feed in feeds:
             feed.run(dry_run=True)
             feed.prove()
-    feeds[0].feed.failing_rows(world.systems())
+    shop.execute("UPDATE orders SET price = 0, z = now(), day = day + 1 WHERE n = 3")
+    assert [Fed(world, f"{source}, {declared['a']}, {checks}, ignore: j, deletes: erase", "a").load().updated] == [1]
+    feeds[1].load()
     assert not failing_loads(world.systems())
     with start_gmail() as box:
         connect(world, box).deliver(mail({"merma.csv": "fecha,sku,cantidad\n2026-07-01,a,1\n2026-07-01,b,n/a"}))
@@ -130,7 +135,7 @@ def test_every_query_of_every_file_type_checks(world, shop, hook, monkeypatch):
     queries, files, read = RecordedQueries(monkeypatch), set(), work.sql_text
     monkeypatch.setattr(work, "sql_text", lambda file: files.add(file) or read.__wrapped__(file))
     live_through_everything(world)
-    live_through_feeds(world, shop)
+    live_through_feeds(world, shop, monkeypatch)
 
     rejected = queries.rejected(world.systems().warehouse)
     read_directly = {"monitoring/estado.sql", "invoices/repair/newest_rows.sql"}

@@ -46,6 +46,22 @@ def look_up_columns_directly():
     database.fetch = fetch
 
 
+def count_rows_exactly():
+    """As BigQuery does. The emulator gives DuckDB's estimate of a table's size, which includes its deleted rows."""
+    from local_bigquery.engine import database
+
+    plain_objects = database.objects
+
+    def objects(project_id, dataset_id, table_id=None):
+        found = plain_objects(project_id, dataset_id, table_id)
+        if table_id is None or dataset_id.endswith("_work") or not (found and found[0][2]):
+            return found
+        [(rows,)] = database.fetch(f"SELECT count(*) FROM {database.quote(project_id, dataset_id, table_id)}")
+        return [(*found[0][:2], rows)]
+
+    database.objects = objects
+
+
 if __name__ == "__main__":
     duckdb.connect = connect
     for name in ("ducklake", "spatial"):
@@ -57,4 +73,5 @@ if __name__ == "__main__":
         gc.set_threshold(100_000)
         keep_projects_in_memory()
         look_up_columns_directly()
+        count_rows_exactly()
         main()
