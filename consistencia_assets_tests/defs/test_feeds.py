@@ -97,7 +97,7 @@ def test_a_restored_source_and_a_failing_check_are_each_alerted_once_and_their_k
     assert ("failing the check positive_total" in str(hook.bodies), "7654321" in str(hook.bodies)) == (True, False)
     assert re.search(r"positive_total fails for 1 row\s+id\s+─+\s+77", world.cli("investigate").stdout)
     assert "151 keys" in world.cli("investigate", "--mended", "--out", out := world.folder / "mended.csv").stdout
-    assert ",orders,351,surplus," in out.read_text().replace('"', "")
+    assert '"orders","351","surplus"' in out.read_text()
 
 
 def test_an_empty_source_is_not_called_proved(world, shop, hook):

@@ -105,13 +105,13 @@ MAILBOX = {"connection": "MAIL_URL", "from": "a@example.com", "attachment": "a*"
 @pytest.mark.parametrize(
     ("wrong", "cause"),
     [
-        ({"key": []}, "should have a `key`"),
+        ({"key": [], "cursor": "at"}, "`key`"),
         ({"target": "orders"}, "as dataset.table"),
         ({"source": {"connection": "postgresql://u:secret@host/db", "table": "t"}}, "the name of a setting"),
         ({"source": {"connection": "SHOP_URL", "table": "postgresql://u:secret@host/db"}}, "and no URL"),
         ({"source": {"connection": "SHOP_URL"}}, "should have `table` or"),
         ({"source": {**MAILBOX, "table": "t"}}, "something that is for a mailbox"),
-        ({"source": MAILBOX, "columns": {"sku": "text"}}, "and no `key`"),
+        ({"source": MAILBOX, "columns": {"sku": "text"}, "cursor": "at"}, "and no `cursor`"),
         ({"columns": {"sku": "text"}}, "is for a mailbox"),
         ({"columns": []}, "an empty list of `columns`"),
         ({"deletes": "hard"}, "'mark' or 'erase'"),

@@ -5,7 +5,6 @@ from decimal import Decimal
 
 import pytest
 
-from consistencia_assets.core.errors import Refused
 from consistencia_assets_tests.support.feeds import ORDERS, Fed
 
 LAST = datetime(9999, 12, 31, 23, 59, 59, 999999, UTC)
@@ -105,24 +104,22 @@ def test_any_names_and_a_key_of_several_types_are_kept(world, shop):
         ("date", "'2026-07-01'", "'0044-03-15 BC'"),
     ],
 )
-def test_a_later_value_that_does_not_fit_is_refused_and_never_rounded(world, shop, kind, first, later):
+def test_a_later_value_that_does_not_fit_is_never_rounded_and_can_be_kept_as_text(world, shop, kind, first, later):
     shop.execute(f"CREATE TABLE orders (id int, v {kind}); INSERT INTO orders VALUES (1, {first})")
     orders = Fed(world)
     orders.load()
     shop.execute(f"INSERT INTO orders VALUES (2, {later})")
-    with pytest.raises(Refused, match=r"v has 1 value\(s\) that .* cannot hold.* Drop or rename that column"):
-        orders.load()
-    assert orders.rows("id") == [(1,)]
+    assert (orders.load().misfits, orders.rows("id")) == ({"v": 1}, [(1,)])
     orders.execute("ALTER TABLE TARGET DROP COLUMN v")
     orders.load()
     assert orders.rows("id, v")[1] == (2, later.strip("'"))
 
 
 @pytest.mark.parametrize("moment", ["0044-03-15 BC", "10000-01-01"])
-def test_a_time_that_no_warehouse_has_is_refused_by_name(world, shop, moment):
+def test_a_time_that_no_warehouse_has_is_left_out_of_a_first_load_too(world, shop, moment):
     shop.execute(f"CREATE TABLE orders (id int, paid timestamp); INSERT INTO orders VALUES (1, '{moment}')")
-    with pytest.raises(Refused, match="paid has a time outside the years 1 to 9999"):
-        Fed(world).load()
+    orders = Fed(world)
+    assert (orders.load().misfits, orders.rows(), orders.run().open_gaps) == ({"paid": 1}, [], 1)
 
 
 @pytest.mark.slow
