@@ -23,3 +23,8 @@ class Checksum:
 
     def __str__(self) -> str:
         return f"{self.rows}:{self.total:x}"
+
+
+def rows_in(checksum: str) -> int:
+    """The number of rows that a stored checksum is of."""
+    return int(checksum.partition(":")[0])

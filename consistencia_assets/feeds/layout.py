@@ -7,6 +7,7 @@ from consistencia_assets.compare.values import Rule
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Column, Identifier
 from consistencia_assets.core.errors import Refused
+from consistencia_assets.feeds.checksum import rows_in
 from consistencia_assets.feeds.choosing import choose_columns
 from consistencia_assets.feeds.columns import CopiedColumn
 from consistencia_assets.feeds.copy import Copy
@@ -132,14 +133,20 @@ class Layout:
         position, reached = self.position, self.position.reached
         if position.rows is not None and position.rows == work.systems.warehouse.size(self.copy.target):
             return replace(self, rows=position.rows, live_rows=position.live_rows, reached=reached)
-        highest = "CAST(NULL AS INT64)"
+        highest, is_read_again = "CAST(NULL AS INT64)", "TRUE"
         if self.cursor and not self.columns[n := self.place(self.cursor.field)].is_new:
             value = f"IF({{is_live}}, {self.columns[n].read(f'stored.{{column{n}}}')}, NULL)"
             highest = f"MAX({self.cursor.position_of(value)})"
+            if isinstance(reached, int):
+                is_read_again = f"COALESCE({self.cursor.position_of(value)} >= @reached, TRUE)"
+                work = work.given(reached=reached)
         work = self.on(work).given(read_at=work.systems.settings.now())
-        [counts] = work.naming(highest=Sql(highest)).rows("feeds/extent.sql")
+        [counts] = work.naming(highest=Sql(highest), is_read_again=Sql(is_read_again)).rows("feeds/extent.sql")
         if isinstance(reached, int):
             reached = None if counts["highest"] is None else min(reached, counts["highest"])
+        if position.unchanged_read and counts["read_again"] < rows_in(position.unchanged_read):
+            # A proof has deleted a row that the last load read. If the row comes back, it must not pass for loaded.
+            position = replace(position, unchanged_read=None)
         if position.rows is not None:
             # Someone else has added or removed rows, so nothing that was known of the copy's content holds.
             position = replace(position, unchanged_read=None, checks=outdated(position.checks, position.checks))

@@ -72,6 +72,9 @@ class MendingEngine(Engine):
         also: list[Query | Insert] = []
         if merge.changes or deletions.going:
             position = replace(position, rows=None, checks=outdated(position.checks, position.checks))
+            if merge.changes:
+                # The copy may no longer have the rows that the last load read, and the source may go back to those.
+                position = replace(position, unchanged_read=None)
             changed = Sql("(SELECT {record_key} AS record_key FROM {written})", {"written": merge.written_keys})
             if deletions.going:
                 also.append(merge.deleting(deletions.going))

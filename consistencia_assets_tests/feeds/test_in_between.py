@@ -1,0 +1,42 @@
+"""Things change between the steps of a run, or between two runs, and the feed's shortcuts must not hide that."""
+
+import pytest
+
+from consistencia_assets.feeds import feed as feed_module
+from consistencia_assets_tests.support.feeds import ORDERS, Fed
+
+BY_CURSOR = f"{ORDERS}, cursor: version"
+
+
+@pytest.fixture
+def people(shop):
+    shop.execute("""
+        CREATE TABLE orders AS
+        SELECT n AS id, 'name' || n AS name, n || '@example.com' AS email, n AS version FROM generate_series(1, 3) AS n
+    """)
+
+
+def once_after(monkeypatch, owner, name, action):
+    real = getattr(owner, name)
+
+    def followed(*arguments):
+        monkeypatch.setattr(owner, name, real)
+        result = real(*arguments)
+        action()
+        return result
+
+    monkeypatch.setattr(owner, name, followed)
+
+
+@pytest.mark.parametrize("declared", [ORDERS, BY_CURSOR])
+@pytest.mark.parametrize("change", ["UPDATE orders SET name = 'brief' WHERE id = 3", "DELETE FROM orders WHERE id = 3"])
+def test_a_load_undoes_what_a_proof_mended_once_the_source_is_as_before(
+    world, shop, people, monkeypatch, declared, change
+):
+    feed = Fed(world, declared)
+    feed.load()
+    once_after(monkeypatch, feed_module, "load", lambda: shop.execute(change))
+    assert sum(feed.prove().values()) == 1
+    shop.execute("DELETE FROM orders WHERE id = 3; INSERT INTO orders VALUES (3, 'name3', '3@example.com', 3)")
+    feed.load()
+    assert feed.live("name") == [("name1",), ("name2",), ("name3",)]
