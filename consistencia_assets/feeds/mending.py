@@ -10,6 +10,7 @@ from consistencia_assets.core.errors import SystemFault, TooFewReplicas
 from consistencia_assets.core.text import counted
 from consistencia_assets.feeds.copy import Copy
 from consistencia_assets.feeds.deletions import Deletions, judge_deletions
+from consistencia_assets.feeds.identity import recognise_source
 from consistencia_assets.feeds.layout import Layout
 from consistencia_assets.feeds.mended import record_mended
 from consistencia_assets.feeds.merging import Merge, retry_if_overtaken
@@ -45,6 +46,8 @@ class MendingEngine(Engine):
         if any(column.is_new or column.is_widened for column in layout.columns):
             changed = f"The columns of {copy.source.label} or {copy.target} changed during the run. Run it again."
             raise SystemFault(copy.source.system, changed, transient=True)
+        # The table may have been swapped since the load looked at it.
+        recognise_source(work, layout)
         keys = keys_to_ask_for(work, layout, "sought")
         try:
             staging, may_delete = stage(work, layout, copy.source.from_every_replica(), keys=keys), True

@@ -2,6 +2,7 @@
 
 import pytest
 
+from consistencia_assets.core.errors import Refused
 from consistencia_assets.feeds import feed as feed_module
 from consistencia_assets_tests.support.feeds import ORDERS, Fed
 
@@ -40,3 +41,13 @@ def test_a_load_undoes_what_a_proof_mended_once_the_source_is_as_before(
     shop.execute("DELETE FROM orders WHERE id = 3; INSERT INTO orders VALUES (3, 'name3', '3@example.com', 3)")
     feed.load()
     assert feed.live("name") == [("name1",), ("name2",), ("name3",)]
+
+
+def test_a_table_that_is_swapped_after_the_load_is_not_mended_from(world, shop, monkeypatch):
+    rows = "SELECT n AS id, '{0}' AS name, '{0}' AS email FROM generate_series(1, {1}) AS n"
+    shop.execute(f"CREATE TABLE orders AS {rows.format('client', 20)}")
+    feed, swap = Fed(world), f"DROP TABLE orders; CREATE TABLE orders AS {rows.format('test', 12)}"
+    once_after(monkeypatch, feed_module, "load", lambda: shop.execute(swap))
+    with pytest.raises(Refused, match="--accept-source"):
+        feed.run()
+    assert feed.live("name") == [("client",)] * 20
