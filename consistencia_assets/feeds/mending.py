@@ -34,9 +34,15 @@ class Mending:
 
 @dataclass(frozen=True)
 class MendingEngine(Engine):
-    @retry_if_overtaken
     def mend(self, copy: Copy, found: Counts, earlier_sizes: Sequence[int], gaps: Sql | None) -> Mending:
         """After `compare` has sought some keys. Fills `findings` again, with what is still wrong."""
+        return self._mend(copy, found, earlier_sizes, gaps, [])
+
+    @retry_if_overtaken
+    def _mend(
+        self, copy: Copy, found: Counts, earlier_sizes: Sequence[int], gaps: Sql | None, committed: list[Deletions]
+    ) -> Mending:
+        """`committed` outlasts an attempt that is overtaken after its write, so that held rows are told of once."""
         work = self.work
         layout = Layout.of(work, copy)
         if found.kinds["no_key"]:
@@ -57,7 +63,10 @@ class MendingEngine(Engine):
         if (gone := merge.find_gone()) and not may_delete:
             found, gone = _noting_unconfirmed(found, copy, gone), 0
         deletions = judge_deletions(work, copy, gone, sizes, gaps, is_empty=not found.source_rows)
+        if any(earlier.newly_held for earlier in committed):
+            deletions = replace(deletions, newly_held=0)
         stored = self._commit(merge, deletions)
+        committed.append(deletions)
 
         # Against the rows as they were read: a live source has moved on, and a busy row would never match.
         staged = Staged(copy.source, [column.field for column in layout.columns])

@@ -4,6 +4,7 @@ import pytest
 
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.feeds import feed as feed_module
+from consistencia_assets.feeds.mending import MendingEngine
 from consistencia_assets_tests.support.feeds import ORDERS, Fed
 
 BY_CURSOR = f"{ORDERS}, cursor: version"
@@ -51,3 +52,18 @@ def test_a_table_that_is_swapped_after_the_load_is_not_mended_from(world, shop, 
     with pytest.raises(Refused, match="--accept-source"):
         feed.run()
     assert feed.live("name") == [("client",)] * 20
+
+
+def test_held_rows_are_told_once_though_another_load_overtakes_the_proof(world, shop, monkeypatch):
+    shop.execute("CREATE TABLE orders AS SELECT n AS id, n AS version FROM generate_series(1, 500) AS n")
+    feed = Fed(world, BY_CURSOR)
+    feed.load()
+    shop.execute("DELETE FROM orders WHERE id <= 100")
+
+    def overtake():
+        shop.execute("INSERT INTO orders VALUES (501, 501)")
+        feed.load()
+
+    once_after(monkeypatch, MendingEngine, "_commit", overtake)
+    assert feed.run().findings.held == 100
+    assert ["lacks 100 rows" in one for one in feed.news()] == [True]
