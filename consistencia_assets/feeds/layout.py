@@ -92,6 +92,9 @@ class Layout:
             key=self._key,
             types={one.name: one.source_type for one in self.columns},
             type_names={one.name: one.field.type_name for one in self.columns},
+            renamed_from={
+                one.name.lower(): one.field.name.lower() for one in self.columns if one.name != one.field.name
+            },
             rows=self.rows,
             live_rows=self.live_rows,
         )

@@ -55,6 +55,8 @@ class Position:
     # for that type.
     types: dict[str, str] = field(default_factory=dict)
     type_names: dict[str, str] = field(default_factory=dict)
+    # By the copy's name of each column that `rename` gave it, the source's name. Both are in lower case.
+    renamed_from: dict[str, str] = field(default_factory=dict)
     # The copy's columns that are no longer copied, in lower case, each with its state in `feeds.schema_changes`.
     # None: they have not been looked at yet.
     former_columns: dict[str, str] | None = None

@@ -37,9 +37,12 @@ class SchemaChanges:
         position, copy = layout.position, layout.copy
         was_copied = {name.lower() for name in position.types}
         renamed = {name.lower(): stored.lower() for name, stored in copy.rename.items()}
+        # A column that is left out may have lost its entry in `rename` at the same time.
+        was_renamed = {name: stored for stored, name in position.renamed_from.items()}
 
         def in_the_copy(*names: str) -> set[str]:
-            return {spelling for name in names for spelling in (name.lower(), renamed.get(name.lower(), name.lower()))}
+            lower = {name.lower() for name in names}
+            return lower | {stored[name] for stored in (renamed, was_renamed) for name in lower if name in stored}
 
         left_out = in_the_copy(*(field.name for field in layout.fields), *copy.ignore, *copy.ignore_if_present)
         if copy.columns is not None:

@@ -67,3 +67,12 @@ def test_held_rows_are_told_once_though_another_load_overtakes_the_proof(world, 
     once_after(monkeypatch, MendingEngine, "_commit", overtake)
     assert feed.run().findings.held == 100
     assert ["lacks 100 rows" in one for one in feed.news()] == [True]
+
+
+@pytest.mark.parametrize("left_out", ["ignore: email", "columns: [name]"])
+def test_a_renamed_column_is_emptied_when_it_is_left_out_and_its_rename_is_removed(world, people, left_out):
+    Fed(world, f"{BY_CURSOR}, rename: {{email: contact}}").load()
+    feed = Fed(world, f"{BY_CURSOR}, {left_out}")
+    feed.load()
+    assert feed.rows("contact") == [(None,)] * 3
+    assert feed.news() == ["its columns have changed. No longer copied, and emptied: contact."]
