@@ -76,7 +76,8 @@ class Layout:
         now, then = self.reaching(None), self.position
         has_its_columns = not any(one.is_new or one.is_widened for one in self.columns)
         is_alike = (now.scope, now.cursor, now.key) == (then.scope, then.cursor, then.key)
-        return has_its_columns and is_alike and now.types.items() <= then.types.items()
+        has_same_origins = all(now.renamed_from.get(name) == then.renamed_from.get(name) for name in self._names)
+        return has_its_columns and is_alike and has_same_origins and now.types.items() <= then.types.items()
 
     @property
     def start(self) -> int | str | None:
@@ -106,6 +107,10 @@ class Layout:
         """The work, whose queries may now name `{target}`, `{is_live}`, and its columns as `{column0}` and so on."""
         columns = {f"column{n}": Identifier(column.name) for n, column in enumerate(self.columns)}
         return work.naming(target=self.copy.target, is_live=Sql(IS_LIVE), **columns)
+
+    @property
+    def _names(self) -> list[str]:
+        return [column.name.lower() for column in self.columns]
 
     @property
     def _key(self) -> list[str]:

@@ -76,3 +76,10 @@ def test_a_renamed_column_is_emptied_when_it_is_left_out_and_its_rename_is_remov
     feed.load()
     assert feed.rows("contact") == [(None,)] * 3
     assert feed.news() == ["its columns have changed. No longer copied, and emptied: contact."]
+
+
+def test_a_column_of_the_copy_that_gets_another_source_column_is_read_again(world, people):
+    Fed(world, f"{BY_CURSOR}, ignore: name, rename: {{email: contact}}").load()
+    feed = Fed(world, f"{BY_CURSOR}, ignore: email, rename: {{name: contact}}")
+    feed.load()
+    assert feed.rows("contact") == [("name1",), ("name2",), ("name3",)]
