@@ -11,7 +11,7 @@ from consistencia_assets.feeds.layout import Layout
 from consistencia_assets.feeds.merging import Merge, retry_if_overtaken
 from consistencia_assets.feeds.misfits import misfit_notices
 from consistencia_assets.feeds.notices import notice_inserts
-from consistencia_assets.feeds.position import Position
+from consistencia_assets.feeds.position import Position, outdated
 from consistencia_assets.feeds.schema_changes import SchemaChanges
 from consistencia_assets.feeds.staging import is_kept_unique, keys_to_ask_for, require_unique, stage_what_is_new
 from consistencia_assets.runs.record import Notice, total
@@ -83,6 +83,8 @@ def _load_rows(work: WorkArea, copy: Copy) -> tuple[Loaded, Position]:
     also: list[Query | Insert] = list(schema.statements(work, layout))
     reached: int | str | None = start if staging.highest_cursor is None else staging.highest_cursor
     position = replace(recognised.noted_in(_position_after(merge, reached)), former_columns=schema.former_columns)
+    if schema.to_empty:
+        position = replace(position, checks=outdated(position.checks, position.checks))
     if copy.erases and layout.rows > layout.live_rows:
         # These were marked while the feed had `deletes: mark`.
         also.append(layout.on(work).bind("erase_marked", "DELETE FROM {target} WHERE NOT {is_live}"))

@@ -83,3 +83,9 @@ def test_a_column_of_the_copy_that_gets_another_source_column_is_read_again(worl
     feed = Fed(world, f"{BY_CURSOR}, ignore: email, rename: {{name: contact}}")
     feed.load()
     assert feed.rows("contact") == [("name1",), ("name2",), ("name3",)]
+
+
+def test_a_check_is_counted_again_when_its_column_is_emptied(world, people):
+    checked = f"{BY_CURSOR}, checks: {{has_email: email IS NOT NULL}}"
+    assert Fed(world, checked).load().checks["has_email"]["failing"] == 0
+    assert Fed(world, f"{checked}, ignore: email").load().checks["has_email"]["failing"] == 3
