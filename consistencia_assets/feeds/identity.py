@@ -91,7 +91,8 @@ def _resemblance(work: WorkArea, layout: Layout) -> _Resemblance:
         return _Resemblance(layout.live_rows, shared, is_source_empty=not merge.staging.rows)
     differences = merge.differences(of_new_columns=False)[:_MOST_COLUMNS]
     # With no column in common, only a table of keys alone can be the same.
-    counted_columns = " + ".join(f"IF({one}, 1, 0)" for one in differences) or ("2" if layout.others else "0")
+    had_values = any(name.lower() not in (layout.position.former_columns or ()) for name in layout.others)
+    counted_columns = " + ".join(f"IF({one}, 1, 0)" for one in differences) or ("2" if had_values else "0")
     named = merge.work.naming(differing_columns=Sql(counted_columns))
     [counts] = named.given(half_of_the_columns=max(1, len(differences) // 2)).rows("feeds/resemblance.sql")
     return _Resemblance(layout.live_rows, **counts, is_source_empty=not merge.staging.rows)

@@ -89,3 +89,13 @@ def test_a_check_is_counted_again_when_its_column_is_emptied(world, people):
     checked = f"{BY_CURSOR}, checks: {{has_email: email IS NOT NULL}}"
     assert Fed(world, checked).load().checks["has_email"]["failing"] == 0
     assert Fed(world, f"{checked}, ignore: email").load().checks["has_email"]["failing"] == 3
+
+
+def test_a_table_of_keys_alone_can_move_though_its_copy_has_an_emptied_column(world, people, postgres_server):
+    Fed(world).load()
+    feed = Fed(world, f"{ORDERS}, columns: [id]")
+    feed.load()
+    other = postgres_server.another()
+    other.execute("CREATE TABLE orders AS SELECT generate_series(1, 4) AS id")
+    world.given["connections"] = {"SHOP_URL": other.url()}
+    assert feed.load().inserted == 1
