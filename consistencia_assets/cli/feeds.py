@@ -7,7 +7,7 @@ from consistencia_assets.cli.printing import print_table, say
 from consistencia_assets.cli.watching import configured, watched_systems
 from consistencia_assets.compare.layer import Layer
 from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.core.errors import BadRequest
+from consistencia_assets.core.errors import BadRequest, Refused, describe
 from consistencia_assets.core.text import counted
 from consistencia_assets.core.times import EPOCH, parse_time
 from consistencia_assets.feeds.feed import Feed
@@ -54,7 +54,10 @@ def print_failing_checks(systems: Systems, layers: Sequence[Layer]) -> None:
         for check in copy.checks:
             if check.name in position.checks and (failing := position.checks[check.name]["failing"]):
                 title = f"{copy.name}: the check {check.name} fails for {counted(failing, 'row')}"
-                if position.key:
-                    print_table(title, check.some_failing_keys(systems, position.key, _SHOWN), _SHOWN)
-                else:
+                if not position.key:
                     say(f"{title}. The feed has no key by which to list them.")
+                    continue
+                try:
+                    print_table(title, check.some_failing_keys(systems, position.key, _SHOWN), _SHOWN)
+                except Refused as refusal:
+                    say(f"{title}. They cannot be listed now. {describe(refusal)}")

@@ -2,6 +2,7 @@
 
 import pytest
 
+from consistencia_assets.cli.feeds import print_failing_checks
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.feeds import feed as feed_module
 from consistencia_assets.feeds.mending import MendingEngine
@@ -99,3 +100,11 @@ def test_a_table_of_keys_alone_can_move_though_its_copy_has_an_emptied_column(wo
     other.execute("CREATE TABLE orders AS SELECT generate_series(1, 4) AS id")
     world.given["connections"] = {"SHOP_URL": other.url()}
     assert feed.load().inserted == 1
+
+
+def test_investigate_goes_on_when_a_failing_check_can_no_longer_be_run(world, people, capsys):
+    feed = Fed(world, f"{ORDERS}, checks: {{early: version < 3}}")
+    feed.load()
+    feed.execute("DROP TABLE TARGET")
+    print_failing_checks(feed.systems(), [feed.feed])
+    assert "the check early fails for 1 row" in capsys.readouterr().out
