@@ -4,8 +4,10 @@ A DELETE is billed for every partition that it may touch, and clustering does no
 """
 
 from consistencia_assets.connectors.warehouse.interface import Ranges
+from consistencia_assets.core.errors import Refused
 from consistencia_assets.feeds.layout import Layout
 from consistencia_assets.sides.warehouse import KEY_BUCKET
+from consistencia_assets.store.work import Sql, WorkArea
 
 # One statement may change no more partitions than this.
 BUCKETS = 4000
@@ -34,6 +36,17 @@ def partitions_for(layout: Layout, first_bytes: int) -> Ranges:
 def in_buckets(buckets: str) -> str:
     """A condition on `stored`, from numbers with commas between them. BigQuery prunes only by constants."""
     return f"stored.{KEY_BUCKET.name} IN ({', '.join(str(int(bucket)) for bucket in buckets.split(','))})"
+
+
+def require_buckets_of_this_key(work: WorkArea, layout: Layout) -> None:
+    """For a copy whose position was dropped. Under another key, a load would find no row and write each again."""
+    key = ", ".join(f"stored.{{column{n}}} AS c{n}" for n in range(len(layout.keys)))
+    rows = f"(SELECT {key}, stored.{KEY_BUCKET.name} AS bucket FROM {{target}} AS stored)"
+    misplaced = f"(SELECT 1 AS one FROM {rows} AS keyed WHERE bucket IS DISTINCT FROM {bucket_of(layout, 'keyed')})"
+    if layout.on(work).count(Sql(misplaced)):
+        target = layout.copy.target
+        anew = layout.copy.how_to_redo(str(target))
+        raise Refused(f"{target} is partitioned by another key, so `key` has changed. Change it back. Or: {anew}.")
 
 
 def _is_by_number(layout: Layout) -> bool:

@@ -124,7 +124,8 @@ class Layout:
         columns = tuple(one.as_found(found.get(one.name.lower()), warehouse) for one in self.columns)
         written = {*OWN_COLUMNS, *(one.name.lower() for one in columns)}
         others = tuple(one.spelt for name, one in found.items() if name not in written)
-        layout = replace(self, columns=columns, exists=True, others=others, has_buckets=KEY_BUCKET.name in found)
+        has_buckets = KEY_BUCKET.name in found and bool(self.keys)
+        layout = replace(self, columns=columns, exists=True, others=others, has_buckets=has_buckets)
         layout._require_suitable_types(found, {})
         layout = layout._measured(work)
         if layout.rows:

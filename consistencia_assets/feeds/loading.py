@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from consistencia_assets.connectors.warehouse.interface import Insert, Query, Row
+from consistencia_assets.feeds.buckets import require_buckets_of_this_key
 from consistencia_assets.feeds.checking import Checked, check_copy, checks_after
 from consistencia_assets.feeds.copy import Copy
 from consistencia_assets.feeds.deletions import require_deletions_accepted
@@ -67,6 +68,8 @@ def load(work: WorkArea, copy: Copy) -> Loaded:
 @retry_if_overtaken
 def _load_rows(work: WorkArea, copy: Copy) -> tuple[Loaded, Position]:
     layout = Layout.of(work, copy)
+    if layout.has_buckets and layout.rows and not layout.position.key:
+        require_buckets_of_this_key(work, layout)
     recognised = recognise_source(work, layout)
     start, source, since = layout.start, copy.source, None
     if layout.cursor and isinstance(start, int):

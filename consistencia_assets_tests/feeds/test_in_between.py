@@ -3,6 +3,7 @@
 import pytest
 
 from consistencia_assets.cli.feeds import print_failing_checks
+from consistencia_assets.connectors.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.feeds import feed as feed_module
 from consistencia_assets.feeds.mending import MendingEngine
@@ -108,3 +109,13 @@ def test_investigate_goes_on_when_a_failing_check_can_no_longer_be_run(world, pe
     feed.execute("DROP TABLE TARGET")
     print_failing_checks(feed.systems(), [feed.feed])
     assert "the check early fails for 1 row" in capsys.readouterr().out
+
+
+def test_another_key_is_refused_by_a_partitioned_copy_whose_position_was_dropped(world, people, monkeypatch):
+    monkeypatch.setattr(DuckDBWarehouse, "bills_by_partition", True)
+    feed = Fed(world)
+    feed.load()
+    feed.execute(f"DROP TABLE {feed.dataset}._consistencia_orders")
+    with pytest.raises(Refused, match="`key` has changed"):
+        Fed(world, ORDERS.replace("key: id", "key: email")).load()
+    assert (feed.load().inserted, feed.live("id")) == (0, [(1,), (2,), (3,)])
