@@ -7,6 +7,7 @@ from consistencia_assets.compare.values import Rule
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Column, Identifier
 from consistencia_assets.core.errors import Refused
+from consistencia_assets.feeds.checksum import rows_in
 from consistencia_assets.feeds.choosing import choose_columns
 from consistencia_assets.feeds.columns import CopiedColumn
 from consistencia_assets.feeds.copy import Copy
@@ -75,7 +76,8 @@ class Layout:
         now, then = self.reaching(None), self.position
         has_its_columns = not any(one.is_new or one.is_widened for one in self.columns)
         is_alike = (now.scope, now.cursor, now.key) == (then.scope, then.cursor, then.key)
-        return has_its_columns and is_alike and now.types.items() <= then.types.items()
+        has_same_origins = all(now.renamed_from.get(name) == then.renamed_from.get(name) for name in self._names)
+        return has_its_columns and is_alike and has_same_origins and now.types.items() <= then.types.items()
 
     @property
     def start(self) -> int | str | None:
@@ -91,6 +93,9 @@ class Layout:
             key=self._key,
             types={one.name: one.source_type for one in self.columns},
             type_names={one.name: one.field.type_name for one in self.columns},
+            renamed_from={
+                one.name.lower(): one.field.name.lower() for one in self.columns if one.name != one.field.name
+            },
             rows=self.rows,
             live_rows=self.live_rows,
         )
@@ -104,6 +109,10 @@ class Layout:
         return work.naming(target=self.copy.target, is_live=Sql(IS_LIVE), **columns)
 
     @property
+    def _names(self) -> list[str]:
+        return [column.name.lower() for column in self.columns]
+
+    @property
     def _key(self) -> list[str]:
         return sorted(column.name.lower() for column in self.columns[: len(self.keys)])
 
@@ -115,7 +124,8 @@ class Layout:
         columns = tuple(one.as_found(found.get(one.name.lower()), warehouse) for one in self.columns)
         written = {*OWN_COLUMNS, *(one.name.lower() for one in columns)}
         others = tuple(one.spelt for name, one in found.items() if name not in written)
-        layout = replace(self, columns=columns, exists=True, others=others, has_buckets=KEY_BUCKET.name in found)
+        has_buckets = KEY_BUCKET.name in found and bool(self.keys)
+        layout = replace(self, columns=columns, exists=True, others=others, has_buckets=has_buckets)
         layout._require_suitable_types(found, {})
         layout = layout._measured(work)
         if layout.rows:
@@ -132,14 +142,20 @@ class Layout:
         position, reached = self.position, self.position.reached
         if position.rows is not None and position.rows == work.systems.warehouse.size(self.copy.target):
             return replace(self, rows=position.rows, live_rows=position.live_rows, reached=reached)
-        highest = "CAST(NULL AS INT64)"
+        highest, is_read_again = "CAST(NULL AS INT64)", "TRUE"
         if self.cursor and not self.columns[n := self.place(self.cursor.field)].is_new:
             value = f"IF({{is_live}}, {self.columns[n].read(f'stored.{{column{n}}}')}, NULL)"
             highest = f"MAX({self.cursor.position_of(value)})"
+            if isinstance(reached, int):
+                is_read_again = f"COALESCE({self.cursor.position_of(value)} >= @reached, TRUE)"
+                work = work.given(reached=reached)
         work = self.on(work).given(read_at=work.systems.settings.now())
-        [counts] = work.naming(highest=Sql(highest)).rows("feeds/extent.sql")
+        [counts] = work.naming(highest=Sql(highest), is_read_again=Sql(is_read_again)).rows("feeds/extent.sql")
         if isinstance(reached, int):
             reached = None if counts["highest"] is None else min(reached, counts["highest"])
+        if position.unchanged_read and counts["read_again"] < rows_in(position.unchanged_read):
+            # A proof has deleted a row that the last load read. If the row comes back, it must not pass for loaded.
+            position = replace(position, unchanged_read=None)
         if position.rows is not None:
             # Someone else has added or removed rows, so nothing that was known of the copy's content holds.
             position = replace(position, unchanged_read=None, checks=outdated(position.checks, position.checks))

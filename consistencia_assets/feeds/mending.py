@@ -10,6 +10,7 @@ from consistencia_assets.core.errors import SystemFault, TooFewReplicas
 from consistencia_assets.core.text import counted
 from consistencia_assets.feeds.copy import Copy
 from consistencia_assets.feeds.deletions import Deletions, judge_deletions
+from consistencia_assets.feeds.identity import recognise_source
 from consistencia_assets.feeds.layout import Layout
 from consistencia_assets.feeds.mended import record_mended
 from consistencia_assets.feeds.merging import Merge, retry_if_overtaken
@@ -33,9 +34,15 @@ class Mending:
 
 @dataclass(frozen=True)
 class MendingEngine(Engine):
-    @retry_if_overtaken
     def mend(self, copy: Copy, found: Counts, earlier_sizes: Sequence[int], gaps: Sql | None) -> Mending:
         """After `compare` has sought some keys. Fills `findings` again, with what is still wrong."""
+        return self._mend(copy, found, earlier_sizes, gaps, [])
+
+    @retry_if_overtaken
+    def _mend(
+        self, copy: Copy, found: Counts, earlier_sizes: Sequence[int], gaps: Sql | None, committed: list[Deletions]
+    ) -> Mending:
+        """`committed` outlasts an attempt that is overtaken after its write, so that held rows are told of once."""
         work = self.work
         layout = Layout.of(work, copy)
         if found.kinds["no_key"]:
@@ -45,6 +52,8 @@ class MendingEngine(Engine):
         if any(column.is_new or column.is_widened for column in layout.columns):
             changed = f"The columns of {copy.source.label} or {copy.target} changed during the run. Run it again."
             raise SystemFault(copy.source.system, changed, transient=True)
+        # The table may have been swapped since the load looked at it.
+        recognise_source(work, layout)
         keys = keys_to_ask_for(work, layout, "sought")
         try:
             staging, may_delete = stage(work, layout, copy.source.from_every_replica(), keys=keys), True
@@ -54,7 +63,10 @@ class MendingEngine(Engine):
         if (gone := merge.find_gone()) and not may_delete:
             found, gone = _noting_unconfirmed(found, copy, gone), 0
         deletions = judge_deletions(work, copy, gone, sizes, gaps, is_empty=not found.source_rows)
+        if any(earlier.newly_held for earlier in committed):
+            deletions = replace(deletions, newly_held=0)
         stored = self._commit(merge, deletions)
+        committed.append(deletions)
 
         # Against the rows as they were read: a live source has moved on, and a busy row would never match.
         staged = Staged(copy.source, [column.field for column in layout.columns])
@@ -72,6 +84,9 @@ class MendingEngine(Engine):
         also: list[Query | Insert] = []
         if merge.changes or deletions.going:
             position = replace(position, rows=None, checks=outdated(position.checks, position.checks))
+            if merge.changes:
+                # The copy may no longer have the rows that the last load read, and the source may go back to those.
+                position = replace(position, unchanged_read=None)
             changed = Sql("(SELECT {record_key} AS record_key FROM {written})", {"written": merge.written_keys})
             if deletions.going:
                 also.append(merge.deleting(deletions.going))
