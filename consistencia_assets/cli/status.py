@@ -37,7 +37,7 @@ def status_command(as_json: bool) -> int:
         layers = {one.layer.name: {**one.summary, **one.row()} for one in health.layers}
         print_json({"layers": layers, "sources": sources, "acknowledged": acknowledged, "quarantine": quarantine})
     else:
-        print_table("Layers", [layer.row() for layer in health.layers])
+        print_table("Layers", [layer.row() for layer in health.layers], len(health.layers))
         print_table("Sources", [{"source": name, **source} for name, source in sources.items()])
         print_table("Acknowledged", acknowledged, 50)
         for feed, files in quarantine.items():

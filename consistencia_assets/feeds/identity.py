@@ -29,6 +29,9 @@ class Recognised:
     place: str | None = None
     storage: str | None = None
     notices: tuple[Notice, ...] = ()
+    # If the source was read whole: its highest cursor, and a sentence on how a table that was made again differs.
+    highest_cursor: int | None = None
+    difference: str | None = None
 
     def noted_in(self, position: Position) -> Position:
         return replace(position, source_place=self.place, source_storage=self.storage)
@@ -44,6 +47,7 @@ class _Resemblance:
     differing: int = 0
     unlike: int = 0
     is_source_empty: bool = False
+    highest_cursor: int | None = None
 
     @property
     def lacks_many(self) -> bool:
@@ -78,8 +82,12 @@ def recognise_source(work: WorkArea, layout: Layout) -> Recognised:
             f" is unchanged. If it is the right source: consistencia run {copy.name} --accept-source",
             remedy="see whether the connection and the table are the right ones",
         )
+    found = replace(found, highest_cursor=rows.highest_cursor)
     if not has_moved:
-        return found
+        # No alert is recorded, since the proof that mends these rows tells of them.
+        differs = position.source_storage and layout.cursor and (rows.differing or rows.shared < rows.rows)
+        told = f"The source was made again or rewritten. {rows} Only a proof mends the rows behind the cursor."
+        return replace(found, difference=told if differs else None)
     moved = Notice(headline="its source is at another address or in another database", details=(str(rows),))
     return replace(found, notices=(moved,))
 
@@ -95,7 +103,10 @@ def _resemblance(work: WorkArea, layout: Layout) -> _Resemblance:
     counted_columns = " + ".join(f"IF({one}, 1, 0)" for one in differences) or ("2" if had_values else "0")
     named = merge.work.naming(differing_columns=Sql(counted_columns))
     [counts] = named.given(half_of_the_columns=max(1, len(differences) // 2)).rows("feeds/resemblance.sql")
-    return _Resemblance(layout.live_rows, **counts, is_source_empty=not merge.staging.rows)
+    staging = merge.staging
+    return _Resemblance(
+        layout.live_rows, **counts, is_source_empty=not staging.rows, highest_cursor=staging.highest_cursor
+    )
 
 
 def _hashed(text: str) -> str:

@@ -68,7 +68,9 @@ class Layout:
         compared = tuple(Pairing(one.field.name) for one in self.columns)
         in_source = {field.name.lower() for field in self.fields}
         live = LiveRows(self.copy, self.columns, [name for name in self.others if name.lower() not in in_source])
-        return Comparison(self.copy.source, live, self.copy.key, compared, self.ignored)
+        return Comparison(
+            self.copy.source, live, self.copy.key, compared, self.ignored, show_values=not self.copy.erases
+        )
 
     @property
     def is_up_to_date(self) -> bool:
@@ -96,6 +98,7 @@ class Layout:
             renamed_from={
                 one.name.lower(): one.field.name.lower() for one in self.columns if one.name != one.field.name
             },
+            erases=self.copy.erases,
             rows=self.rows,
             live_rows=self.live_rows,
         )

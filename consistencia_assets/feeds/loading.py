@@ -71,6 +71,9 @@ def _load_rows(work: WorkArea, copy: Copy) -> tuple[Loaded, Position]:
     if layout.has_buckets and layout.rows and not layout.position.key:
         require_buckets_of_this_key(work, layout)
     recognised = recognise_source(work, layout)
+    if isinstance(layout.reached, int) and recognised.highest_cursor is not None:
+        # A restored table gives out ids and times again that the position has already passed.
+        layout = replace(layout, reached=min(layout.reached, recognised.highest_cursor))
     start, source, since = layout.start, copy.source, None
     if layout.cursor and isinstance(start, int):
         since = layout.cursor.since(start)
@@ -104,6 +107,7 @@ def _load_rows(work: WorkArea, copy: Copy) -> tuple[Loaded, Position]:
     position = merge.commit(position, [*also, *notice_inserts(work, copy.name, notices)])
 
     inserted = merge.changes["inserted"] + merge.changes["restored"]
+    changes = [text for one in of_changes for text in (f"{one.headline.capitalize()}.", *one.details)]
     return Loaded(
         read,
         inserted,
@@ -112,7 +116,7 @@ def _load_rows(work: WorkArea, copy: Copy) -> tuple[Loaded, Position]:
         schema.added,
         [],
         staging.misfits,
-        [text for one in of_changes for text in (f"{one.headline.capitalize()}.", *one.details)],
+        [*changes, recognised.difference] if recognised.difference else changes,
         schema.retained,
     ), position
 

@@ -60,6 +60,8 @@ class Position:
     # The copy's columns that are no longer copied, in lower case, each with its state in `feeds.schema_changes`.
     # None: they have not been looked at yet.
     former_columns: dict[str, str] | None = None
+    # Whether the feed had `deletes: erase`.
+    erases: bool = False
     # The columns that were reported to have a value that does not fit.
     misfit_columns: list[str] = field(default_factory=list)
     # Hashes of the parts of the source's `Identity`.

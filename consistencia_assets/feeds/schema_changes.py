@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from consistencia_assets.compare.report import COMPARISON_DIFFERENCES
 from consistencia_assets.connectors.warehouse.interface import Identifier, Query
 from consistencia_assets.feeds.layout import Layout
 from consistencia_assets.feeds.notices import listed
 from consistencia_assets.runs.record import Notice
+from consistencia_assets.store.ledgers import in_report
+from consistencia_assets.store.published import is_adopted
 from consistencia_assets.store.work import Sql, WorkArea
 
 # The states of a column that the copy has, and that is no longer copied.
@@ -16,6 +19,8 @@ DROPPED = "dropped"
 EMPTIED = "emptied"
 # The declaration left it out before any release emptied such columns. An upgrade erases nothing, so it has values.
 RETAINED = "retained"
+_FORGET_VALUES = """
+UPDATE {differences} SET expected = NULL, found = NULL WHERE comparison = @layer AND kind = 'different'"""
 
 
 @dataclass(frozen=True)
@@ -84,10 +89,14 @@ class SchemaChanges:
         return [name for name, state in self.former_columns.items() if state == RETAINED]
 
     def statements(self, work: WorkArea, layout: Layout) -> Iterator[Query]:
-        """Rows that are marked as deleted lose the values too."""
+        """Rows that are marked as deleted lose the values too, and so do the feed's findings in the report."""
         if names := {f"emptied{n}": Identifier(name) for n, name in enumerate(self.to_empty)}:
             to_null = ", ".join(f"{{{alias}}} = NULL" for alias in names)
             yield layout.on(work).naming(**names).bind("empty_columns", f"UPDATE {{target}} SET {to_null} WHERE TRUE")
+        starts_erasing = layout.exists and layout.copy.erases and not layout.position.erases
+        if (self.to_empty or starts_erasing) and is_adopted(work.systems, COMPARISON_DIFFERENCES):
+            report = work.naming(differences=in_report(work.systems.settings, COMPARISON_DIFFERENCES))
+            yield report.bind("forget_values", _FORGET_VALUES)
 
 
 def _retyped(layout: Layout, added: list[str]) -> Iterator[str]:

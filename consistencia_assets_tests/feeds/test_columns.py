@@ -7,6 +7,7 @@ import pytest
 from consistencia_assets.connectors.warehouse.column_names import is_refused_by_bigquery
 from consistencia_assets.core.errors import Refused
 from consistencia_assets_tests.support.feeds import ORDERS, Fed, some
+from consistencia_assets_tests.support.world import HOUR
 
 PEOPLE = f"{ORDERS}, cursor: version"
 
@@ -166,3 +167,13 @@ def test_a_name_that_bigquery_refuses_is_caught_before_the_read_and_can_be_renam
     feed = Fed(world, ORDERS.replace("orders}", "orders, where: id = 2}") + ', rename: {"total ($)": total}')
     feed.load()
     assert feed.rows("id, total") == [(2, 10)]
+
+
+@pytest.mark.parametrize("declared", ["ignore: email", "deletes: erase"])
+def test_what_leaves_the_copy_for_good_leaves_the_report_too(world, shop, people, declared):
+    shop.execute("UPDATE orders SET total = 'NaN', email = 'new@example.com' WHERE id = 1")
+    people.run()
+    assert "new@example.com" in str(world.table("comparison_differences"))
+    world.now += HOUR
+    assert Fed(world, f"{PEOPLE}, {declared}").run().open_gaps == 1
+    assert "example.com" not in str(world.table("comparison_differences"))

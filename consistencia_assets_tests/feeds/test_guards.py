@@ -112,3 +112,10 @@ def test_a_large_deletion_goes_when_the_next_proof_agrees_and_a_further_one_wait
 def test_a_tenth_goes_at_once_and_so_does_any_number_that_is_accepted(world, shop, orders, declared, left):
     shop.execute(f"DELETE FROM orders WHERE id > {left}")
     assert Fed(world, declared).prove() == {"surplus": 1000 - left}
+
+
+def test_a_load_says_how_a_restored_table_differs_and_goes_on_from_its_ids(shop, orders):
+    shop.execute(f"DROP TABLE orders; CREATE TABLE orders AS {rows(1, 950)}")
+    assert ["it lacks 50 and differs in 0" in text for text in orders.load().changes] == [True]
+    shop.execute(f"INSERT INTO orders {rows(951, 960, 'new')}")
+    assert (orders.load().updated, orders.news()) == (10, [])
