@@ -75,7 +75,7 @@ def test_a_dropped_column_keeps_its_values_until_its_row_is_written_or_it_is_ign
 def test_rename_follows_a_column_that_the_source_has_renamed(world, shop, people):
     shop.execute("ALTER TABLE orders RENAME name TO title; UPDATE orders SET title = 'silent' WHERE id = 1")
     renamed = Fed(world, f"{PEOPLE}, rename: {{title: name}}")
-    assert (renamed.prove(), renamed.news()) == ({"different": 1}, [])
+    assert (renamed.load().updated, renamed.prove(), renamed.news()) == (1, {}, [])
     assert renamed.rows("name") == [("name2",), ("name3",), ("silent",)]
 
 

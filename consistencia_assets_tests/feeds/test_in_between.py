@@ -111,6 +111,7 @@ def test_investigate_goes_on_when_a_failing_check_can_no_longer_be_run(world, pe
     assert "the check early fails for 1 row" in capsys.readouterr().out
 
 
+@pytest.mark.always_on_bigquery
 def test_another_key_is_refused_by_a_partitioned_copy_whose_position_was_dropped(world, people, monkeypatch):
     monkeypatch.setattr(DuckDBWarehouse, "bills_by_partition", True)
     feed = Fed(world)
