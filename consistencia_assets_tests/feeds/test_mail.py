@@ -178,15 +178,33 @@ def test_with_a_key_a_bad_row_can_be_sent_again_alone(world, box):
     assert (feed.load().quarantined, amounts(feed)) == (1, [("a", 1), ("b", 2)])
 
 
-def test_an_unreadable_file_is_replaced_by_one_that_soon_follows_and_not_by_the_next_days(world, box):
-    feed = fed(world)
-    box.deliver(mail({"merma.xls": b"\xd0\xcf\x11\xe0"}), merma("b,1", sender=SOUTH))
+@pytest.mark.parametrize(
+    ("name", "day", "is_replaced"),
+    [
+        ("merma", 1, False),
+        ("merma tienda 100234", 1, False),
+        ("merma formato 2026-07-01", 2, False),
+        ("merma 2026-07-01", 1, True),
+        ("merma 1.7.26", 1, True),
+        ("merma_20260701", 1, True),
+    ],
+)
+def test_an_unreadable_file_is_replaced_only_by_one_that_is_evidently_of_its_day(world, box, name, day, is_replaced):
+    feed, readable = fed(world), {"day": day, "file": f"{name}.csv"}
+    box.deliver(mail({f"{name}.xls": b"\xd0\xcf\x11\xe0"}), merma("b,1", sender=SOUTH, **readable))
     assert feed.load().quarantined == 1
-    box.deliver(merma("a,1"))
-    assert feed.load().quarantined == 0
-    _, next_day = box.deliver(mail({"merma.csv": "nada"}), merma("a,1", day=3))
-    box.received[next_day] += 24 * 3600 * 1000
-    assert feed.load().quarantined == 1
+    box.deliver(merma("a,1", **readable))
+    assert feed.load().quarantined == (0 if is_replaced else 1)
+
+
+def test_a_file_with_no_good_row_and_no_date_is_not_replaced_by_the_next_of_its_name(world, box):
+    box.deliver(mail({"merma.csv": "fecha,sku,cantidad\nayer,a,1"}), merma("b,2", day=2))
+    assert fed(world).load().quarantined == 1
+
+
+def test_a_file_that_failed_authentication_is_not_replaced_by_one_with_other_cells(world, box):
+    box.deliver(merma("a,1", above=FORGED), merma("b,2", day=2))
+    assert fed(world).load().quarantined == 1
 
 
 def test_a_mail_that_failed_authentication_is_quarantined_and_changes_nothing(world, box):

@@ -61,6 +61,8 @@ class File(BaseModel):
     left_out: dict[str, int] = {}
     other_columns: list[str] = []
     has_dates: bool = False
+    # Whether its name has the date of one of its rows.
+    names_its_day: bool = False
 
     @property
     def bad_rows(self) -> int:

@@ -1,12 +1,12 @@
 """Decides what becomes of each new file, and which quarantined files and rows it replaces."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from consistencia_assets.core.foreign import foreign
 from consistencia_assets.feeds.mail.journal import File
+from consistencia_assets.feeds.mail.receiving import in_one_mail
 from consistencia_assets.feeds.mail.rejections import Rejections
 from consistencia_assets.feeds.mail.tables import Tables
 from consistencia_assets.store.work import Sql, WorkArea
@@ -16,9 +16,6 @@ MAY_BE_A_CORRECTION = (
     " Declare `key`, and the later row replaces the earlier one."
 )
 NO_KEY = "its `key` is empty, or another row of the file has it too. Correct the file, or `key`."
-# Many people use one name every day, and the next day's file does not make up for a day that is lost.
-_CORRECTED_WITHIN = timedelta(hours=12)
-_A_DATE = re.compile(r"\d{1,4}[-/._ ]\d{1,2}[-/._ ]\d{1,4}|\d{6}")
 
 
 def judge(work: WorkArea, tables: Tables, rejections: Rejections, *, has_new_key: bool) -> set[str]:
@@ -115,7 +112,7 @@ def _repairs(later: File, earlier: File, repeated_rows: int, *, shares_rows: boo
     if earlier.has_dates:
         return shares_rows
     # Without dates, another day's file may happen to have those rows.
-    return later.rows <= earlier.rows and (bool(good_rows) or _follows(later, earlier))
+    return later.rows <= earlier.rows and (bool(good_rows) or later.names_its_day)
 
 
 def _replace_unreadable(files: Iterable[File], readable: Collection[File]) -> None:
@@ -126,14 +123,14 @@ def _replace_unreadable(files: Iterable[File], readable: Collection[File]) -> No
     for file in files:
         if file.refusal and file.name and file.state != "loaded":
             candidates = by_name.get((file.sender, file.folded_name.rsplit(".", 1)[0]), ())
-            if any(_follows(one, file) for one in candidates):
+            if any(_makes_up_for(one, file) for one in candidates):
                 file.state = "replaced"
 
 
-def _follows(later: File, earlier: File) -> bool:
-    """For files of one name, where no row shows whether they are about the same day."""
-    is_soon = _arrival(later)[0] - _arrival(earlier)[0] <= _CORRECTED_WITHIN
-    return _arrival(later) > _arrival(earlier) and (is_soon or bool(_A_DATE.search(earlier.folded_name)))
+def _makes_up_for(later: File, unread: File) -> bool:
+    """Many people use one name every day, and another day's file does not make up for a day that is lost."""
+    has_its_bytes = any(in_one_mail(content, unread.message_id) in unread.contents for content in later.contents)
+    return _arrival(later) > _arrival(unread) and (later.names_its_day or has_its_bytes)
 
 
 def _arrival(file: File) -> tuple[datetime, int]:

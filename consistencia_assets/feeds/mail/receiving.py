@@ -15,6 +15,7 @@ from consistencia_assets.core.progress import Progress
 from consistencia_assets.feeds.mail.copy import MailCopy
 from consistencia_assets.feeds.mail.journal import File, Journal, Mail
 from consistencia_assets.feeds.mail.kept_rows import KeptRows
+from consistencia_assets.feeds.mail.names import names_a_day
 from consistencia_assets.feeds.mail.rejections import Rejections
 from consistencia_assets.sides.files.expected import folded
 from consistencia_assets.sides.files.formats import Unreadable
@@ -75,7 +76,7 @@ class Receiver:
         """With its table, if its rows are still needed."""
         sender, name = envelope.sender, folded(attachment.name)
         # A forged mail must neither pass for a real one nor keep that one out.
-        content = attachment.hash if is_authentic and name else _digest(attachment.hash, _message_id(envelope))
+        content = attachment.hash if is_authentic and name else in_one_mail(attachment.hash, _message_id(envelope))
         file = self._known.get((sender, name, content)) or self._unread(envelope, attachment, is_authentic)
         table = refusal = None
         if not is_authentic:
@@ -138,6 +139,8 @@ class Receiver:
         file.left_out = {reason: number for reason, number in table.left_out.items() if number}
         file.other_columns, file.row_error = table.other_columns, None
         file.has_dates = bool(dated_by and rows[dated_by].null_count < rows.num_rows)
+        days = rows[dated_by].cast(pa.date32()).unique().drop_null().to_pylist() if dated_by else []
+        file.names_its_day = names_a_day(file.folded_name, days)
         self._known[file.sender, file.folded_name, table.digest] = file
         self.read.add(file.hash)
         for line, cells, error in table.misfits():
@@ -146,6 +149,11 @@ class Receiver:
         for start in range(0, rows.num_rows, BATCH_ROWS):
             some = rows.slice(start, BATCH_ROWS)
             yield some.add_column(0, "_hash", pa.repeat(pa.scalar(file.hash, pa.string()), len(some)))
+
+
+def in_one_mail(content: str, message_id: str | None) -> str:
+    """Stands for the content's hash where the file must not pass for the same file in another mail."""
+    return _digest(content, message_id or "")
 
 
 def _is_settled(file: File) -> bool:
