@@ -97,6 +97,38 @@ def test_a_correction_is_quarantined_until_the_feed_gains_a_key(world, box):
     assert feed.rows("cantidad", "_deleted_at IS NOT NULL") == [(30,)]
 
 
+@pytest.mark.parametrize("has_new_mail", [False, True])
+def test_a_feed_that_starts_to_erase_removes_the_rows_that_were_marked(world, box, has_new_mail):
+    first, _ = box.deliver(merma("a,30"), merma("a,3"))
+    fed(world).load()
+    box.delete(first)
+    fed(world, KEY).load()
+    feed = fed(world, f"{KEY}, deletes: erase")
+    assert amounts(feed) == [("a", 3), ("a", 30)]
+    box.deliver(*[merma("a,3")] * has_new_mail)
+    assert (feed.load().rows, amounts(feed)) == (1, [("a", 3)])
+
+
+def test_a_column_that_is_left_out_and_a_file_that_is_removed_leave_the_feeds_own_tables(world, box):
+    def stored():
+        own = (f"{feed.dataset}._consistencia_merma__{name}" for name in ("rows", "journal"))
+        return str([world.hand.execute(f"SELECT * FROM {table}") for table in (feed.target, *own)])
+
+    _, removed = box.deliver(merma("private,1"), merma("private,2", "b,n/a", day=2, sender=SOUTH))
+    (feed := fed(world)).load()
+    assert "private" in stored()
+    (feed := fed(world, declared=SHOPS.replace("sku: text, ", ""))).load()
+    assert "private" not in stored()
+
+    box.delete(removed)
+    feed.run()
+    [(its_hash,)] = feed.rows("_hash", f"_from = '{SOUTH}'")
+    feed.execute(f"DELETE FROM TARGET WHERE _hash = '{its_hash}'")
+    feed.execute(f"DELETE FROM {feed.dataset}._consistencia_merma__rows WHERE _hash = '{its_hash}'")
+    feed.execute(f"DELETE FROM {feed.dataset}._consistencia_merma__journal WHERE id = 'file {its_hash}'")
+    assert (feed.prove(), SOUTH in stored(), its_hash in stored()) == ({}, False, False)
+
+
 def test_without_a_date_a_file_that_repeats_a_row_may_be_a_correction(world, box):
     feed = fed(world, declared=SHOPS.replace("fecha: date, ", ""))
     box.deliver(merma("a,30", "b,1"), merma("a,3", "b,1"), merma("a,4", "b,2"))

@@ -102,7 +102,7 @@ class Intake:
         """Afterwards this stands for what is stored."""
         work, position = self.work, replace(self.position, reached=self.reached)
         if not self.has_news:
-            self.commit(position, [])
+            self.commit(position, self._erasing())
             return Loaded(rows=position.live_rows, in_quarantine=self._in_quarantine())
         attachments = count_attachments(self.journal, self.mails, self.loaded_before)
         schema, rejected, changes = self._schema_changes(), self._newly_rejected(), None
@@ -113,7 +113,7 @@ class Intake:
             statements += KeptRows(self.copy).statements(work, adds=bool(self.received), drops=self.drops_rows)
             statements += changes.statements(work, self.columns)
             position = after(position, changes)
-        statements += self._emptying(schema.to_empty)
+        statements += [*self._erasing(), *self._emptying(schema.to_empty)]
         if rejected:
             statements.append(quarantine_insert(work))
         types = {column.name: column.type for column in self.columns.values}
@@ -228,6 +228,14 @@ class Intake:
         added = [one.name for one in self.columns.lacking if one in declared and self.columns.exists]
         to_empty = [name for name in self.columns.others if name.lower() in were_copied]
         return SchemaChanges(added=added, dropped=[], retyped=[], to_empty=to_empty, former_columns={})
+
+    def _erasing(self) -> list[Query]:
+        """Removes the rows that were marked while the feed had `deletes: mark`. Finding that out takes no query."""
+        target, warehouse = self.copy.target, self.work.systems.warehouse
+        if not (self.copy.erases and self.columns.exists) or warehouse.size(target) == self.position.live_rows:
+            return []
+        text = "DELETE FROM {target} WHERE _deleted_at IS NOT NULL"
+        return [self.work.naming(target=target).bind("erase_marked", text)]
 
     def _emptying(self, names: Sequence[str]) -> list[Query]:
         work = self.work.naming(target=self.copy.target)
