@@ -161,7 +161,28 @@ def test_with_a_key_the_later_mail_stands_whichever_mail_is_archived(world, box)
     box.deliver(merma("b,2"))
     assert (feed.prove(), amounts(feed)) == ({}, [("a", 3), ("a", 7), ("b", 2)])
     box.deliver(merma("a,30", "b,1", name="again"))
-    assert (feed.prove(), amounts(feed)) == ({}, [("a", 7), ("a", 30), ("b", 1)])
+    assert (feed.run().findings.loaded.quarantined, amounts(feed)) == (1, [("a", 3), ("a", 7), ("b", 2)])
+
+
+def test_an_old_file_that_is_sent_again_undoes_no_correction_and_is_shown(world, box):
+    feed = fed(world, KEY)
+    box.deliver(merma("a,30", "b,1"), merma("a,30", "b,1"), merma("a,3"), merma("c,1", day=2))
+    box.deliver(merma("c,1", "d,1", day=2), merma("c,1", day=2))
+    assert feed.prove() == {}
+    for again in (forwarded(merma("a,30", "b,1")), merma("a,30", "b,1")):
+        box.deliver(again)
+        loaded = feed.load()
+        assert (amounts(feed)[0], len(loaded.rejected), "sent again" in loaded.in_quarantine[0]["error"]) == (
+            ("a", 3),
+            1,
+            True,
+        )
+        acknowledge(feed.systems(), world.project, Acknowledgement([], [], feed.feed, "a repeat", "ana"))
+        box.deliver(merma("c,1", day=2))
+        assert (feed.load().rejected, feed.prove()) == ([], {})
+
+    box.deliver(merma("a,30", "b,1"), mail({"merma.csv": "Vale la primera\n" + csv("a,30", "b,1")}))
+    assert (feed.prove(), amounts(feed)[0]) == ({}, ("a", 30))
 
 
 def test_a_mail_that_is_found_late_does_not_replace_a_later_one(world, box):

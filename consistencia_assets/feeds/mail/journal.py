@@ -20,6 +20,7 @@ JOURNAL = Schema(
     "A row per mail and per file that the feed has met. Without it, the next load downloads every mail.",
 )
 _MAIL, _FILE = "mail ", "file "
+NOT_KNOWN = (datetime.min.replace(tzinfo=UTC), 0)
 
 
 class File(BaseModel):
@@ -44,9 +45,12 @@ class File(BaseModel):
     # The hash of each form in which it was sent, and the digest of its cells.
     contents: list[str] = []
     cells: str | None = None
-    # The Message-IDs of the mails that had it, and the time and the number of the latest.
+    # The Message-IDs of the mails that had it, and the time and the number of the first and of the latest.
     sent_in: list[str] = []
-    last_sent: tuple[datetime, int] = (datetime.min.replace(tzinfo=UTC), 0)
+    first_sent: tuple[datetime, int] = NOT_KNOWN
+    last_sent: tuple[datetime, int] = NOT_KNOWN
+    # Whether it was sent again after a later file changed one of its rows, so that either value may be the one meant.
+    is_disputed: bool = False
     # Whether the table of the rows that were read has its `rows`.
     is_kept: bool = False
     rows: int = 0
@@ -70,10 +74,12 @@ class File(BaseModel):
 
     @property
     def quarantined(self) -> int:
-        """A file that is left out whole counts as one record."""
+        """A file that is left out whole counts as one record, and so does a repeat that is disputed."""
         if self.state == "replaced":
             return 0
-        return 1 if self.refusal or self.state == "held" else max(0, self.bad_rows - self.corrected_rows)
+        if self.refusal or self.state == "held":
+            return 1
+        return max(0, self.bad_rows - self.corrected_rows) + self.is_disputed
 
 
 class Mail(BaseModel):

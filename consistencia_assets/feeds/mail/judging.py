@@ -15,13 +15,18 @@ MAY_BE_A_CORRECTION = (
     "it repeats dates or rows of an earlier file of the same sender and name, so it may be a correction."
     " Declare `key`, and the later row replaces the earlier one."
 )
+SENT_AGAIN = (
+    "it was sent again after a later file changed some of its rows, and the later rows stand. If it was only"
+    " repeated, acknowledge it. To go back to its values, have it sent with a note in a cell above its header."
+)
 NO_KEY = "its `key` is empty, or another row of the file has it too. Correct the file, or `key`."
 
 
-def judge(work: WorkArea, tables: Tables, rejections: Rejections, *, has_new_key: bool) -> set[str]:
+def judge(work: WorkArea, tables: Tables, rejections: Rejections, touched: set[str], *, has_new_key: bool) -> set[str]:
     """Changes the files in the journal, and returns the hashes of those that were loaded or replaced.
 
     A held file is judged again each time, since the feed may have gained a key, or lost the earlier file.
+    `touched` has the files of the mails that were just downloaded.
     """
     journal, key = tables.journal, tables.columns.copy.key
     files = list(journal.files.values())
@@ -35,6 +40,10 @@ def judge(work: WorkArea, tables: Tables, rejections: Rejections, *, has_new_key
         for row in tables.on(work, ()).rows("feeds/mail/corrected.sql"):
             file = journal.files[row["_hash"]]
             file.corrected_rows = max(file.corrected_rows, row["corrected"])
+    if key and (touched or changed or has_new_key):
+        repeated = [file for file in kept if file.state == "loaded" and file.last_sent > file.first_sent]
+        repeated = [file for file in repeated if has_new_key or file.is_disputed or file.hash in touched]
+        _dispute(work, tables, repeated, touched | changed, rejections)
     _replace_unreadable(files, [file for file in kept if file.hash in tables.received])
     return changed
 
@@ -115,6 +124,20 @@ def _repairs(later: File, earlier: File, repeated_rows: int, *, shares_rows: boo
     return later.rows <= earlier.rows and (bool(good_rows) or later.names_its_day)
 
 
+def _dispute(
+    work: WorkArea, tables: Tables, repeated: Sequence[File], touched: set[str], rejections: Rejections
+) -> None:
+    """Nothing shows whether a repeat takes a correction back, so it changes no row, and a person is told of it."""
+    if not repeated:
+        return
+    work = tables.on(work, touched, {file.hash for file in repeated})
+    disputed = {row["_hash"] for row in work.rows("feeds/mail/disputed.sql")}
+    for file in repeated:
+        file.is_disputed = file.hash in disputed
+        if file.is_disputed:
+            rejections.add(file, f"{place_of(file)}: {SENT_AGAIN}", occasion=file.last_sent[0].isoformat())
+
+
 def _replace_unreadable(files: Iterable[File], readable: Collection[File]) -> None:
     """The extension may differ, since the fix is often to save the file in another format."""
     by_name = defaultdict(list)
@@ -134,4 +157,4 @@ def _makes_up_for(later: File, unread: File) -> bool:
 
 
 def _arrival(file: File) -> tuple[datetime, int]:
-    return file.received_at or file.last_sent[0], file.number
+    return file.received_at or file.first_sent[0], file.number

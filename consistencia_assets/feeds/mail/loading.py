@@ -90,7 +90,7 @@ class Intake:
                 del self.journal.files[one]
         if self._has_new_key:
             self._require_a_usable_key()
-        self.touched |= judge(self.work, self.tables, self.rejections, has_new_key=self._has_new_key)
+        self.touched |= judge(self.work, self.tables, self.rejections, self.touched, has_new_key=self._has_new_key)
         if self._has_new_key or self.columns.lacking:
             self.touched |= self.journal.in_the_mailbox
 
@@ -176,7 +176,7 @@ class Intake:
             file = File(hash=row.pop("_hash"), number=number, folded_name=folded(row["name"] or ""), **row)
             file.state = "loaded"
             if file.received_at:
-                file.last_sent = file.received_at, 0
+                file.first_sent = file.last_sent = file.received_at, 0
             self.journal.files[file.hash] = file
 
     def _forget_damaged_rows(self) -> None:

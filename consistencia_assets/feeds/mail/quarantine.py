@@ -8,7 +8,7 @@ from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.foreign import in_full, own_words
 from consistencia_assets.feeds.mail.journal import File, Journal
-from consistencia_assets.feeds.mail.judging import MAY_BE_A_CORRECTION, NO_KEY, place_of
+from consistencia_assets.feeds.mail.judging import MAY_BE_A_CORRECTION, NO_KEY, SENT_AGAIN, place_of
 from consistencia_assets.store.ledgers import ACKNOWLEDGEMENTS, in_report
 
 # The start of the `gap_id` under which a file is acknowledged. The file's id is the `clave`.
@@ -28,6 +28,8 @@ def _row(file: File) -> Row:
         error = f"{place_of(file)}: {MAY_BE_A_CORRECTION}"
     # An acknowledgement covers what was wrong when it was made, so a file that fails in a new way gets a new id.
     fault = f"{file.hash} {bool(file.refusal)} {file.state} {file.bad_rows}"
+    if file.is_disputed and not file.refusal:
+        error, fault = f"{place_of(file)}: {SENT_AGAIN}", f"{fault} {file.last_sent[0].isoformat()}"
     return {
         "id": hashlib.sha256(fault.encode()).hexdigest()[:10],
         "sender": file.sender,

@@ -13,7 +13,7 @@ from consistencia_assets.core.errors import describe
 from consistencia_assets.core.foreign import foreign
 from consistencia_assets.core.progress import Progress
 from consistencia_assets.feeds.mail.copy import MailCopy
-from consistencia_assets.feeds.mail.journal import File, Journal, Mail
+from consistencia_assets.feeds.mail.journal import NOT_KNOWN, File, Journal, Mail
 from consistencia_assets.feeds.mail.kept_rows import KeptRows
 from consistencia_assets.feeds.mail.names import names_a_day
 from consistencia_assets.feeds.mail.rejections import Rejections
@@ -63,7 +63,10 @@ class Receiver:
                 mail.files.append(file.hash)
                 if (message_id := _message_id(envelope)) not in file.sent_in:
                     file.sent_in.append(message_id)
-                    file.last_sent = max(file.last_sent, (envelope.received_at, next(self._numbers)))
+                    sent = envelope.received_at, next(self._numbers)
+                    if message_id == file.message_id or file.first_sent == NOT_KNOWN:
+                        file.first_sent = sent
+                    file.last_sent = max(file.last_sent, sent)
                 if table:
                     yield from self._rows_of(file, table)
             self._journal.mails[envelope.id] = mail

@@ -30,11 +30,13 @@ class Rejections:
         self._spool = tempfile.SpooledTemporaryFile(1_000_000)  # noqa: SIM115
         weakref.finalize(self, self._spool.close)
 
-    def add(self, file: File, error: str, line: int | None = None, cells: Mapping[str, object] = {}) -> None:
-        """Without a line, it is the whole file."""
+    def add(
+        self, file: File, error: str, line: int | None = None, cells: Mapping[str, object] = {}, *, occasion: str = ""
+    ) -> None:
+        """Without a line, it is the whole file. On another `occasion`, the same file is a new record."""
         origin = {"_mail": file.message_id, "_file": file.name, "_row": line, "_hash": file.name and file.hash}
         # Another declaration may fail in another way. These are the parts that format 2 hashed, so none is new twice.
-        known_by = [file.hash, line] if file.name else origin
+        known_by = [file.hash, occasion or line] if file.name else origin
         identity = hashlib.sha256(orjson.dumps([self._scope, known_by])).hexdigest()[:32]
         record = {**cells, **origin, "_from": file.sender, "_rejection": identity, "_safe_error": own_words(error)}
         row = {"file": file.hash, "id": identity, "error": in_full(error), "record": orjson.dumps(record).decode()}

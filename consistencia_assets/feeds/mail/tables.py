@@ -16,7 +16,7 @@ _FILES = Schema(
     (
         *(Column(name, "STRING") for name in ("_hash", "folded_name")),
         *(Column(one.name, one.sql_type) for one in ORIGIN),
-        *(Column(name, "INT64") for name in ("number", "place")),
+        *(Column(name, "INT64") for name in ("number", "place", "last_place")),
         *(Column(name, "BOOL") for name in _FLAGS),
     ),
 )
@@ -34,14 +34,17 @@ class Tables:
 
         A file that is `asked_for` is chosen, unless it could not be read. The rows of a chosen file are taken as they
         were read, and those of any other file as the copy has them.
-        The `pending` files are those that are being judged. A file's `place` grows with the time of its latest mail.
+        The `pending` files are those that are being judged. A file's `place` grows with the time of its first mail,
+        and its `last_place` is that of its latest mail in the same order.
         """
         files = self.journal.files.values()
-        places = {sent: n for n, sent in enumerate(sorted({file.last_sent for file in files}))}
+        times = {sent for file in files for sent in (file.first_sent, file.last_sent)}
+        places = {sent: n for n, sent in enumerate(sorted(times))}
         rows = [
             _row(file)
             | {
-                "place": places[file.last_sent],
+                "place": places[file.first_sent],
+                "last_place": places[file.last_sent],
                 "was_kept": file.is_kept and file.hash not in self.received,
                 "is_pending": file.hash in pending,
                 "is_asked_for": file.hash in asked_for,
