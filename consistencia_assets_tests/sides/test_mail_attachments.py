@@ -352,6 +352,11 @@ def test_a_row_that_sums_those_above_it_is_no_data(world, gmail, lines, skus, to
         (["mx.example.com; dmarc=fail", "mx.example.com; dmarc=pass"], True),
         (["mx.example.com; dmarc=pass", "mx.example.com; dmarc=fail"], False),
         (["mx.example.com; spf=pass", "relay.example.org; dmarc=fail"], False),
+        (["mx.example.com; spf=fail", "mx.example.com; dmarc=pass"], True),
+        (["spf=fail; dmarc=none", "dkim=pass"], True),
+        (["mx.example.com; spf=none (a); dmarc=pass (b); dmarc=fail"], True),
+        ([f"mx.example.com; spf=none smtp.mailfrom={'a' * 10_000}@example.org; dmarc=fail"], True),
+        (["mx.example.com; " + '\\"' * 4900] * 1000, False),
     ],
 )
 def test_only_the_receiving_server_says_whether_a_mail_failed_authentication(headers, has_failed):

@@ -1,36 +1,25 @@
 """What the receiving server found when it checked who sent a mail, by the header of RFC 8601."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 # The sender chooses some of the text in these, such as an address.
-_QUOTED_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*"|\((?:[^()\\]|\\.)*\)', re.S)
+_ESCAPED = re.compile(r"\\.", re.S)
+_QUOTED_OR_COMMENT = re.compile(r'"[^"]*"|\([^()]*\)')
 _RESULT = re.compile(r"\s*(dmarc|dkim|spf|compauth)\s*(?:/\s*\d+\s*)?=\s*(\w+)")
-_LONGEST_HEADER, _MOST_NESTED_COMMENTS = 10_000, 5
+_LONGEST_HEADER, _MOST_HEADERS, _MOST_NESTED_COMMENTS = 10_000, 10, 5
 
 
 def failed_authentication(headers: Sequence[str]) -> bool:
-    """`headers` are the mail's Authentication-Results, from the top. A mail that has none has not failed."""
-    results = _of_the_receiving_server(headers)
-    if "pass" in results.get("dmarc", ()):
-        return False
-    if "fail" in results.get("dmarc", set()) | results.get("compauth", set()):
-        return True
-    # Forwarding breaks SPF and a mailing list breaks DKIM, so either one that passes is enough.
-    others = results.get("spf", set()) | results.get("dkim", set())
-    return "fail" in others and "pass" not in others
+    """`headers` are the mail's Authentication-Results, from the top. A mail that has none has not failed.
 
-
-def _of_the_receiving_server(headers: Sequence[str]) -> dict[str, set[str]]:
-    """The results by method. A server adds its headers above those that came with the mail.
-
-    Some servers add a header for each method. A sender can write the server's name too, so for each method only the
-    highest header that has it counts.
+    A server adds its headers above those that came with the mail, and some add one for each method. A sender can write
+    the server's name too, so a lower header can make a mail fail, and never makes up for a failure above it.
     """
     results: dict[str, set[str]] = {}
     server = None
-    for header in headers:
-        text = header[:_LONGEST_HEADER].lower()
+    for header in headers[:_MOST_HEADERS]:
+        text = _ESCAPED.sub(" ", header[:_LONGEST_HEADER].lower())
         for _ in range(_MOST_NESTED_COMMENTS):
             text = _QUOTED_OR_COMMENT.sub(" ", text)
         clauses = text.split(";")
@@ -41,4 +30,18 @@ def _of_the_receiving_server(headers: Sequence[str]) -> dict[str, set[str]]:
         server, found = name, [one for one in map(_RESULT.match, clauses) if one]
         for method in {one[1] for one in found}:
             results.setdefault(method, {one[2] for one in found if one[1] == method})
-    return results
+        # A long address could push a failure past the part that is read.
+        if len(header) > _LONGEST_HEADER or _is_a_failure(results):
+            return True
+        if "pass" in results.get("dmarc", ()):
+            break
+    return False
+
+
+def _is_a_failure(results: Mapping[str, set[str]]) -> bool:
+    dmarc = results.get("dmarc", set())
+    if dmarc & {"pass", "fail"}:
+        return "fail" in dmarc
+    # Forwarding breaks SPF and a mailing list breaks DKIM, so either one that passes is enough.
+    others = results.get("spf", set()) | results.get("dkim", set())
+    return "fail" in results.get("compauth", ()) or ("fail" in others and "pass" not in others)
