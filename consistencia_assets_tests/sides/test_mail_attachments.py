@@ -299,11 +299,14 @@ def test_a_mail_past_a_limit_is_refused_quickly(monkeypatch):
     for _ in range(parts.MOST_LEVELS):
         deep_mail, deep_zip = forwarded(deep_mail), zipped({"a.zip": deep_zip})
     many_parts = b"Content-Type: multipart/mixed; boundary=b\r\n\r\n" + b"--b\r\n\r\n" * 10**6
+    nested_parts = b"".join(b"Content-Type: multipart/mixed; boundary=b%d\n\n--b%d\n" % (n, n) for n in range(400))
     limits = [
         (deep_mail, "10 mails or zips"),
         (mail({"a.zip": deep_zip}), "10 mails or zips"),
         (b"Content-Type: message/rfc822\r\n\r\n" * 10**4, "10 mails or zips"),
         (many_parts, "1,000 files"),
+        (nested_parts + b"x\n" * 500_000, "20 MIME parts"),
+        (b'Content-Type: text/csv; name="' + b";" * 300_000 + b'"\n\nx', "100 parameters"),
         (mail({"a.zip": zipped(dict.fromkeys(map(str, range(1001)), ""))}), "1,000 files"),
         (mail({"a.zip": zipped({"merma.csv": bytes(3 * 10**6)})}), "2 MB"),
         (mail({"a.zip": zipped({f"merma{n}.csv": bytes(2 * 10**6) for n in range(2)})}), "3 MB unpacked"),

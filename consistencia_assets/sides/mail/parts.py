@@ -25,6 +25,8 @@ MOST_FILES = 1000
 MOST_LEVELS = 10
 
 _LONGEST_NAME = 255
+# Python's parser slows down with each part that another is in, and with each parameter of a header.
+_MOST_NESTED_PARTS, _MOST_PARAMETERS = 20, 100
 # What the parser notes of a mail that was cut off, or of base64 that does not decode.
 _DAMAGE = re.compile("CloseBoundaryNotFound|InvalidBase64")
 _DAMAGED = "it is cut off or damaged. Copy it or save it again."
@@ -69,6 +71,20 @@ class _PastALimit(Exception):
 
 
 class _Part(Message):
+    _depth = 0
+
+    def attach(self, payload: "Message | str") -> None:
+        if self._depth >= _MOST_NESTED_PARTS:
+            raise _PastALimit(f"{_MOST_NESTED_PARTS} MIME parts within each other")
+        if isinstance(payload, _Part):
+            payload._depth = self._depth + 1
+        super().attach(payload)
+
+    def set_raw(self, name: str, value: str) -> None:
+        if name.lower() in ("content-type", "content-disposition") and value.count(";") > _MOST_PARAMETERS:
+            raise _PastALimit(f"{_MOST_PARAMETERS} parameters in a header")
+        super().set_raw(name, value)
+
     def get_content_type(self) -> str:
         """Python's parser would open a forwarded mail without decoding its base64, and at any depth."""
         kind = super().get_content_type()
