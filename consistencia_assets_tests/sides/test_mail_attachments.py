@@ -292,6 +292,11 @@ def test_what_may_hide_a_file_and_cannot_be_opened_is_not_passed_over(files, pro
     assert (problem in said, not_matching) == (True, 0)
 
 
+def test_a_mail_whose_parts_cannot_be_found_does_not_pass_for_one_without_files():
+    [said], _ = found_in(ONE.replace(b'boundary="', b'boundary="other'))
+    assert "malformed" in said
+
+
 def test_a_mail_past_a_limit_is_refused_quickly(monkeypatch):
     monkeypatch.setattr(parts, "MOST_BYTES", 2 * 10**6)
     monkeypatch.setattr(parts, "MOST_BYTES_UNPACKED", 3 * 10**6)

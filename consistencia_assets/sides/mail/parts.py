@@ -30,6 +30,7 @@ _MOST_NESTED_PARTS, _MOST_PARAMETERS = 20, 100
 # What the parser notes of a mail that was cut off, or of base64 that does not decode.
 _DAMAGE = re.compile("CloseBoundaryNotFound|InvalidBase64")
 _DAMAGED = "it is cut off or damaged. Copy it or save it again."
+_MALFORMED = "it is malformed. Ask for it to be sent again."
 _FORWARDED = "application/x-forwarded-mail"
 _ZIP, _OUTLOOK = b"PK\x03\x04", b"\x78\x9f\x3e\x22"
 _ZIP_ERRORS = (BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError, OverflowError)
@@ -100,7 +101,7 @@ def contents_of(mail: bytes, pattern: str) -> Contents:
     except _PastALimit as limit:
         return Contents.unreadable(str(limit))
     except (MessageError, RecursionError, ValueError, LookupError, TypeError):
-        return Contents.unreadable("it is malformed. Ask for it to be sent again.")
+        return Contents.unreadable(_MALFORMED)
     return Contents(files, search.found, search.not_matching, has_failed)
 
 
@@ -128,6 +129,10 @@ class _Search:
     def in_mail(self, message: Message, level: int) -> Iterator[Attachment]:
         for part in (part for part in message.walk() if not part.is_multipart()):
             name, kind = _name_of(part), part.get_content_type()
+            if kind.startswith("multipart/"):  # Its boundary was not found, so its files cannot be told apart.
+                self._count()
+                yield Attachment("", problem=_MALFORMED)
+                continue
             if not name and kind == "application/ms-tnef":
                 name = "winmail.dat"
             if not (name or kind == _FORWARDED or part.get_content_disposition() == "attachment"):
