@@ -104,7 +104,7 @@ class AttachedTable:
                 problem = "; ".join(f"{name} is not {self._types[name].description}" for name in unfit)
                 problem += ". Correct it, or its type in `columns`."
                 if line in self._wrong_totals:
-                    problem = "it looks like a total, but is not the sum of the rows above it. Correct the file."
+                    problem = "it looks like a total, but the rows above it do not prove that. Correct the file."
                 written = {name: block.columns[at][n].as_py() for name, at in positions.items()}
                 yield line, written, f"{self._cells.place}, line {line}: {problem}"
 

@@ -10,6 +10,8 @@ import pyarrow as pa
 from consistencia_assets.sides.mail.values import ColumnType
 
 _LABEL = re.compile(r"\W*((gran|grand|suma) )?(sub[ -]?)?(total(es|s)?|sumas?|sum)(\b(?P<more>.{0,40}))?", re.I | re.S)
+# What may follow the word in a label that names no product, as in `Total general`.
+_OF_ALL = re.compile(r"\W*(general|global|final|diario|semanal|mensual|del d[ií]a|de la semana|del mes)?\W*", re.I)
 _NUMBERS = ("integer", "decimal", "float")
 
 
@@ -26,11 +28,11 @@ def is_label(cell: str | None) -> bool:
 
 def _is_bare_label(value: object) -> bool:
     found = _LABEL.fullmatch(str(value))
-    return bool(found and not re.search(r"\w", found["more"] or ""))
+    return bool(found and _OF_ALL.fullmatch(found["more"] or ""))
 
 
 def totals_of(rows: pa.RecordBatch, columns: Mapping[str, ColumnType], labelled: set[int]) -> tuple[set[int], set[int]]:
-    """The lines that are totals, and the lines that look like totals but do not add up.
+    """The lines that are totals, and the lines that look like totals but are not shown to be.
 
     `rows` has `_row`, `_fits` and the columns. `labelled` has the lines on which some cell `is_label`.
     """
@@ -52,8 +54,11 @@ def totals_of(rows: pa.RecordBatch, columns: Mapping[str, ColumnType], labelled:
         if lines[n] not in labelled:
             is_total, looks_like_one = bool(matches) and all(matches), False
         elif others:
-            # A product may be called Total, so a row that has a date or a name must be the last, and must add up.
-            is_total, looks_like_one = n == last and any(matches) and any(map(_is_bare_label, filled)), False
+            # A product may be called Total, so a row that has a date or a name must add up. In the second row that may
+            # well be chance, and below a row that does not fit it cannot be checked.
+            is_bare = any(map(_is_bare_label, filled))
+            is_total = is_bare and any(matches) and (n == last or n > 1)
+            looks_like_one = is_bare and (any(matches) or first_unfit < n)
         else:
             # Where the label is all that a row could have, as in a list of products, only the bare word counts.
             looks_like_one = len(filled) < len(words) or any(map(_is_bare_label, filled)) or not words
@@ -65,6 +70,8 @@ def totals_of(rows: pa.RecordBatch, columns: Mapping[str, ColumnType], labelled:
             sums.close(n)
         elif looks_like_one:
             wrong.add(lines[n])
+            if any(matches):
+                sums.close(n)
     return totals, wrong
 
 
