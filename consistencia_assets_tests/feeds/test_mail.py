@@ -225,6 +225,11 @@ def test_a_file_whose_bad_row_is_corrected_counts_once_and_leaves_the_quarantine
     assert feed.rows("sku, cantidad", "fecha = '2026-07-01'") == [("a", 1), ("a2", 1), ("b", 2)]
 
 
+def test_with_a_key_a_bad_row_is_not_corrected_by_another_row_of_its_day(world, box):
+    box.deliver(merma("a,n/a"), merma("b,2"))
+    assert fed(world, KEY).load().quarantined == 1
+
+
 def test_with_a_key_a_bad_row_can_be_sent_again_alone(world, box):
     feed = fed(world, KEY)
     box.deliver(merma("a,1", "b,n/a", "c,n/a"), merma("b,2", file="merma bis.csv"))

@@ -95,6 +95,8 @@ def _load_or_hold(work: WorkArea, tables: Tables, pending: Sequence[File], rejec
             one.hash: one
             for one in flawed
             if one.state == "loaded"
+            # With a key, a later file of the same day may only add rows, so its date alone shows no correction.
+            and (not key or one.rows > one.bad_rows)
             and _repairs(file, one, repeated.get((one.number, file.number), 0), shares_rows=one.hash in shared)
         }
         if any(may_count_twice(one) for one in shared.values() if one.hash not in repaired):
