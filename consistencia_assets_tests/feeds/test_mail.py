@@ -318,6 +318,15 @@ def test_an_acknowledgement_lasts_until_its_day_and_covers_no_other_file(world, 
     assert feed.load().quarantined == 2
 
 
+def test_an_empty_file_that_was_acknowledged_does_not_cover_the_next_days(world, box):
+    box.deliver(mail({"merma.csv": ""}))
+    (feed := fed(world)).load()
+    acknowledge(feed.systems(), world.project, Acknowledgement([], [], feed.feed, "known", "ana"))
+    box.deliver(mail({"merma.csv": ""}))
+    loaded = feed.load()
+    assert (loaded.quarantined, len(loaded.rejected)) == (1, 1)
+
+
 def test_many_rejections_are_a_short_list(world, box):
     box.deliver(*(merma(*[f"{n},n/a"] * 3, file=f"merma{n}.csv") for n in range(22)))
     assert [row["records"] for row in fed(world).load().rejected] == [3] * 20 + [6]

@@ -78,8 +78,9 @@ class Receiver:
     ) -> tuple[File, AttachedTable | None]:
         """With its table, if its rows are still needed."""
         sender, name = envelope.sender, folded(attachment.name)
-        # A forged mail must neither pass for a real one nor keep that one out.
-        content = attachment.hash if is_authentic and name else in_one_mail(attachment.hash, _message_id(envelope))
+        # A forged mail must neither pass for a real one nor keep that one out. An empty file may stand for any day.
+        has_identity = is_authentic and name and attachment.content
+        content = attachment.hash if has_identity else in_one_mail(attachment.hash, _message_id(envelope))
         file = self._known.get((sender, name, content)) or self._unread(envelope, attachment, is_authentic)
         table = refusal = None
         if not is_authentic:
