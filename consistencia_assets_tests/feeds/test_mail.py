@@ -97,6 +97,38 @@ def test_a_correction_is_quarantined_until_the_feed_gains_a_key(world, box):
     assert feed.rows("cantidad", "_deleted_at IS NOT NULL") == [(30,)]
 
 
+@pytest.mark.parametrize("has_new_mail", [False, True])
+def test_a_feed_that_starts_to_erase_removes_the_rows_that_were_marked(world, box, has_new_mail):
+    first, _ = box.deliver(merma("a,30"), merma("a,3"))
+    fed(world).load()
+    box.delete(first)
+    fed(world, KEY).load()
+    feed = fed(world, f"{KEY}, deletes: erase")
+    assert amounts(feed) == [("a", 3), ("a", 30)]
+    box.deliver(*[merma("a,3")] * has_new_mail)
+    assert (feed.load().rows, amounts(feed)) == (1, [("a", 3)])
+
+
+def test_a_column_that_is_left_out_and_a_file_that_is_removed_leave_the_feeds_own_tables(world, box):
+    def stored():
+        own = (f"{feed.dataset}._consistencia_merma__{name}" for name in ("rows", "journal"))
+        return str([world.hand.execute(f"SELECT * FROM {table}") for table in (feed.target, *own)])
+
+    _, removed = box.deliver(merma("private,1"), merma("private,2", "b,n/a", day=2, sender=SOUTH))
+    (feed := fed(world)).load()
+    assert "private" in stored()
+    (feed := fed(world, declared=SHOPS.replace("sku: text, ", ""))).load()
+    assert "private" not in stored()
+
+    box.delete(removed)
+    feed.run()
+    [(its_hash,)] = feed.rows("_hash", f"_from = '{SOUTH}'")
+    feed.execute(f"DELETE FROM TARGET WHERE _hash = '{its_hash}'")
+    feed.execute(f"DELETE FROM {feed.dataset}._consistencia_merma__rows WHERE _hash = '{its_hash}'")
+    feed.execute(f"DELETE FROM {feed.dataset}._consistencia_merma__journal WHERE id = 'file {its_hash}'")
+    assert (feed.prove(), SOUTH in stored(), its_hash in stored()) == ({}, False, False)
+
+
 def test_without_a_date_a_file_that_repeats_a_row_may_be_a_correction(world, box):
     feed = fed(world, declared=SHOPS.replace("fecha: date, ", ""))
     box.deliver(merma("a,30", "b,1"), merma("a,3", "b,1"), merma("a,4", "b,2"))
@@ -129,7 +161,28 @@ def test_with_a_key_the_later_mail_stands_whichever_mail_is_archived(world, box)
     box.deliver(merma("b,2"))
     assert (feed.prove(), amounts(feed)) == ({}, [("a", 3), ("a", 7), ("b", 2)])
     box.deliver(merma("a,30", "b,1", name="again"))
-    assert (feed.prove(), amounts(feed)) == ({}, [("a", 7), ("a", 30), ("b", 1)])
+    assert (feed.run().findings.loaded.quarantined, amounts(feed)) == (1, [("a", 3), ("a", 7), ("b", 2)])
+
+
+def test_an_old_file_that_is_sent_again_undoes_no_correction_and_is_shown(world, box):
+    feed = fed(world, KEY)
+    box.deliver(merma("a,30", "b,1"), merma("a,30", "b,1"), merma("a,3"), merma("c,1", day=2))
+    box.deliver(merma("c,1", "d,1", day=2), merma("c,1", day=2))
+    assert feed.prove() == {}
+    for again in (forwarded(merma("a,30", "b,1")), merma("a,30", "b,1")):
+        box.deliver(again)
+        loaded = feed.load()
+        assert (amounts(feed)[0], len(loaded.rejected), "sent again" in loaded.in_quarantine[0]["error"]) == (
+            ("a", 3),
+            1,
+            True,
+        )
+        acknowledge(feed.systems(), world.project, Acknowledgement([], [], feed.feed, "a repeat", "ana"))
+        box.deliver(merma("c,1", day=2))
+        assert (feed.load().rejected, feed.prove()) == ([], {})
+
+    box.deliver(merma("a,30", "b,1"), mail({"merma.csv": "Vale la primera\n" + csv("a,30", "b,1")}))
+    assert (feed.prove(), amounts(feed)[0]) == ({}, ("a", 30))
 
 
 def test_a_mail_that_is_found_late_does_not_replace_a_later_one(world, box):
@@ -172,21 +225,44 @@ def test_a_file_whose_bad_row_is_corrected_counts_once_and_leaves_the_quarantine
     assert feed.rows("sku, cantidad", "fecha = '2026-07-01'") == [("a", 1), ("a2", 1), ("b", 2)]
 
 
+def test_with_a_key_a_bad_row_is_not_corrected_by_another_row_of_its_day(world, box):
+    box.deliver(merma("a,n/a"), merma("b,2"))
+    assert fed(world, KEY).load().quarantined == 1
+
+
 def test_with_a_key_a_bad_row_can_be_sent_again_alone(world, box):
     feed = fed(world, KEY)
     box.deliver(merma("a,1", "b,n/a", "c,n/a"), merma("b,2", file="merma bis.csv"))
     assert (feed.load().quarantined, amounts(feed)) == (1, [("a", 1), ("b", 2)])
 
 
-def test_an_unreadable_file_is_replaced_by_one_that_soon_follows_and_not_by_the_next_days(world, box):
-    feed = fed(world)
-    box.deliver(mail({"merma.xls": b"\xd0\xcf\x11\xe0"}), merma("b,1", sender=SOUTH))
+@pytest.mark.parametrize(
+    ("name", "day", "is_replaced"),
+    [
+        ("merma", 1, False),
+        ("merma tienda 100234", 1, False),
+        ("merma formato 2026-07-01", 2, False),
+        ("merma 2026-07-01", 1, True),
+        ("merma 1.7.26", 1, True),
+        ("merma_20260701", 1, True),
+    ],
+)
+def test_an_unreadable_file_is_replaced_only_by_one_that_is_evidently_of_its_day(world, box, name, day, is_replaced):
+    feed, readable = fed(world), {"day": day, "file": f"{name}.csv"}
+    box.deliver(mail({f"{name}.xls": b"\xd0\xcf\x11\xe0"}), merma("b,1", sender=SOUTH, **readable))
     assert feed.load().quarantined == 1
-    box.deliver(merma("a,1"))
-    assert feed.load().quarantined == 0
-    _, next_day = box.deliver(mail({"merma.csv": "nada"}), merma("a,1", day=3))
-    box.received[next_day] += 24 * 3600 * 1000
-    assert feed.load().quarantined == 1
+    box.deliver(merma("a,1", **readable))
+    assert feed.load().quarantined == (0 if is_replaced else 1)
+
+
+def test_a_file_with_no_good_row_and_no_date_is_not_replaced_by_the_next_of_its_name(world, box):
+    box.deliver(mail({"merma.csv": "fecha,sku,cantidad\nayer,a,1"}), merma("b,2", day=2))
+    assert fed(world).load().quarantined == 1
+
+
+def test_a_file_that_failed_authentication_is_not_replaced_by_one_with_other_cells(world, box):
+    box.deliver(merma("a,1", above=FORGED), merma("b,2", day=2))
+    assert fed(world).load().quarantined == 1
 
 
 def test_a_mail_that_failed_authentication_is_quarantined_and_changes_nothing(world, box):
@@ -240,6 +316,15 @@ def test_an_acknowledgement_lasts_until_its_day_and_covers_no_other_file(world, 
     assert feed.load().quarantined == 1
     world.now += 3 * DAY
     assert feed.load().quarantined == 2
+
+
+def test_an_empty_file_that_was_acknowledged_does_not_cover_the_next_days(world, box):
+    box.deliver(mail({"merma.csv": ""}))
+    (feed := fed(world)).load()
+    acknowledge(feed.systems(), world.project, Acknowledgement([], [], feed.feed, "known", "ana"))
+    box.deliver(mail({"merma.csv": ""}))
+    loaded = feed.load()
+    assert (loaded.quarantined, len(loaded.rejected)) == (1, 1)
 
 
 def test_many_rejections_are_a_short_list(world, box):

@@ -1,12 +1,12 @@
 """Decides what becomes of each new file, and which quarantined files and rows it replaces."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from consistencia_assets.core.foreign import foreign
 from consistencia_assets.feeds.mail.journal import File
+from consistencia_assets.feeds.mail.receiving import in_one_mail
 from consistencia_assets.feeds.mail.rejections import Rejections
 from consistencia_assets.feeds.mail.tables import Tables
 from consistencia_assets.store.work import Sql, WorkArea
@@ -15,16 +15,18 @@ MAY_BE_A_CORRECTION = (
     "it repeats dates or rows of an earlier file of the same sender and name, so it may be a correction."
     " Declare `key`, and the later row replaces the earlier one."
 )
+SENT_AGAIN = (
+    "it was sent again after a later file changed some of its rows, and the later rows stand. If it was only"
+    " repeated, acknowledge it. To go back to its values, have it sent with a note in a cell above its header."
+)
 NO_KEY = "its `key` is empty, or another row of the file has it too. Correct the file, or `key`."
-# Many people use one name every day, and the next day's file does not make up for a day that is lost.
-_CORRECTED_WITHIN = timedelta(hours=12)
-_A_DATE = re.compile(r"\d{1,4}[-/._ ]\d{1,2}[-/._ ]\d{1,4}|\d{6}")
 
 
-def judge(work: WorkArea, tables: Tables, rejections: Rejections, *, has_new_key: bool) -> set[str]:
+def judge(work: WorkArea, tables: Tables, rejections: Rejections, touched: set[str], *, has_new_key: bool) -> set[str]:
     """Changes the files in the journal, and returns the hashes of those that were loaded or replaced.
 
     A held file is judged again each time, since the feed may have gained a key, or lost the earlier file.
+    `touched` has the files of the mails that were just downloaded.
     """
     journal, key = tables.journal, tables.columns.copy.key
     files = list(journal.files.values())
@@ -38,6 +40,10 @@ def judge(work: WorkArea, tables: Tables, rejections: Rejections, *, has_new_key
         for row in tables.on(work, ()).rows("feeds/mail/corrected.sql"):
             file = journal.files[row["_hash"]]
             file.corrected_rows = max(file.corrected_rows, row["corrected"])
+    if key and (touched or changed or has_new_key):
+        repeated = [file for file in kept if file.state == "loaded" and file.last_sent > file.first_sent]
+        repeated = [file for file in repeated if has_new_key or file.is_disputed or file.hash in touched]
+        _dispute(work, tables, repeated, touched | changed, rejections)
     _replace_unreadable(files, [file for file in kept if file.hash in tables.received])
     return changed
 
@@ -89,6 +95,8 @@ def _load_or_hold(work: WorkArea, tables: Tables, pending: Sequence[File], rejec
             one.hash: one
             for one in flawed
             if one.state == "loaded"
+            # With a key, a later file of the same day may only add rows, so its date alone shows no correction.
+            and (not key or one.rows > one.bad_rows)
             and _repairs(file, one, repeated.get((one.number, file.number), 0), shares_rows=one.hash in shared)
         }
         if any(may_count_twice(one) for one in shared.values() if one.hash not in repaired):
@@ -115,7 +123,21 @@ def _repairs(later: File, earlier: File, repeated_rows: int, *, shares_rows: boo
     if earlier.has_dates:
         return shares_rows
     # Without dates, another day's file may happen to have those rows.
-    return later.rows <= earlier.rows and (bool(good_rows) or _follows(later, earlier))
+    return later.rows <= earlier.rows and (bool(good_rows) or later.names_its_day)
+
+
+def _dispute(
+    work: WorkArea, tables: Tables, repeated: Sequence[File], touched: set[str], rejections: Rejections
+) -> None:
+    """Nothing shows whether a repeat takes a correction back, so it changes no row, and a person is told of it."""
+    if not repeated:
+        return
+    work = tables.on(work, touched, {file.hash for file in repeated})
+    disputed = {row["_hash"] for row in work.rows("feeds/mail/disputed.sql")}
+    for file in repeated:
+        file.is_disputed = file.hash in disputed
+        if file.is_disputed:
+            rejections.add(file, f"{place_of(file)}: {SENT_AGAIN}", occasion=file.last_sent[0].isoformat())
 
 
 def _replace_unreadable(files: Iterable[File], readable: Collection[File]) -> None:
@@ -126,15 +148,15 @@ def _replace_unreadable(files: Iterable[File], readable: Collection[File]) -> No
     for file in files:
         if file.refusal and file.name and file.state != "loaded":
             candidates = by_name.get((file.sender, file.folded_name.rsplit(".", 1)[0]), ())
-            if any(_follows(one, file) for one in candidates):
+            if any(_makes_up_for(one, file) for one in candidates):
                 file.state = "replaced"
 
 
-def _follows(later: File, earlier: File) -> bool:
-    """For files of one name, where no row shows whether they are about the same day."""
-    is_soon = _arrival(later)[0] - _arrival(earlier)[0] <= _CORRECTED_WITHIN
-    return _arrival(later) > _arrival(earlier) and (is_soon or bool(_A_DATE.search(earlier.folded_name)))
+def _makes_up_for(later: File, unread: File) -> bool:
+    """Many people use one name every day, and another day's file does not make up for a day that is lost."""
+    has_its_bytes = any(in_one_mail(content, unread.message_id) in unread.contents for content in later.contents)
+    return _arrival(later) > _arrival(unread) and (later.names_its_day or has_its_bytes)
 
 
 def _arrival(file: File) -> tuple[datetime, int]:
-    return file.received_at or file.last_sent[0], file.number
+    return file.received_at or file.first_sent[0], file.number

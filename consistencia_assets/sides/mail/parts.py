@@ -25,9 +25,12 @@ MOST_FILES = 1000
 MOST_LEVELS = 10
 
 _LONGEST_NAME = 255
+# Python's parser slows down with each part that another is in, and with each parameter of a header.
+_MOST_NESTED_PARTS, _MOST_PARAMETERS = 20, 100
 # What the parser notes of a mail that was cut off, or of base64 that does not decode.
 _DAMAGE = re.compile("CloseBoundaryNotFound|InvalidBase64")
 _DAMAGED = "it is cut off or damaged. Copy it or save it again."
+_MALFORMED = "it is malformed. Ask for it to be sent again."
 _FORWARDED = "application/x-forwarded-mail"
 _ZIP, _OUTLOOK = b"PK\x03\x04", b"\x78\x9f\x3e\x22"
 _ZIP_ERRORS = (BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError, OverflowError)
@@ -69,6 +72,20 @@ class _PastALimit(Exception):
 
 
 class _Part(Message):
+    _depth = 0
+
+    def attach(self, payload: "Message | str") -> None:
+        if self._depth >= _MOST_NESTED_PARTS:
+            raise _PastALimit(f"{_MOST_NESTED_PARTS} MIME parts within each other")
+        if isinstance(payload, _Part):
+            payload._depth = self._depth + 1
+        super().attach(payload)
+
+    def set_raw(self, name: str, value: str) -> None:
+        if name.lower() in ("content-type", "content-disposition") and value.count(";") > _MOST_PARAMETERS:
+            raise _PastALimit(f"{_MOST_PARAMETERS} parameters in a header")
+        super().set_raw(name, value)
+
     def get_content_type(self) -> str:
         """Python's parser would open a forwarded mail without decoding its base64, and at any depth."""
         kind = super().get_content_type()
@@ -84,7 +101,7 @@ def contents_of(mail: bytes, pattern: str) -> Contents:
     except _PastALimit as limit:
         return Contents.unreadable(str(limit))
     except (MessageError, RecursionError, ValueError, LookupError, TypeError):
-        return Contents.unreadable("it is malformed. Ask for it to be sent again.")
+        return Contents.unreadable(_MALFORMED)
     return Contents(files, search.found, search.not_matching, has_failed)
 
 
@@ -112,6 +129,10 @@ class _Search:
     def in_mail(self, message: Message, level: int) -> Iterator[Attachment]:
         for part in (part for part in message.walk() if not part.is_multipart()):
             name, kind = _name_of(part), part.get_content_type()
+            if kind.startswith("multipart/"):  # Its boundary was not found, so its files cannot be told apart.
+                self._count()
+                yield Attachment("", problem=_MALFORMED)
+                continue
             if not name and kind == "application/ms-tnef":
                 name = "winmail.dat"
             if not (name or kind == _FORWARDED or part.get_content_disposition() == "attachment"):
