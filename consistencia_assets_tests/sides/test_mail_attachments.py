@@ -327,14 +327,36 @@ def test_a_mail_past_a_limit_is_refused_quickly(monkeypatch):
         (",TOTAL,3", "ab", 0, 1),
         ("2026-07-27,Total,3", ["a", "b", "Total"], 0, 0),
         ("2026-07-27,Total Care 50 ml,2", ["a", "b", "Total Care 50 ml"], 0, 0),
-        (",c,2", "abc", 0, 0),
-        (",,3", ["a", "b", None], 0, 0),
+        ("2026-07-27,c,2", "abc", 0, 0),
+        ("2026-07-27,Colgate Total,5", ["a", "b", "Colgate Total"], 0, 0),
+        (",c,5\n,d,7", "abcd", 0, 0),
+        (",,1", ["a", "b", None], 0, 0),
+        (",Norte Total,2\n2026-07-27,c,4\n,Sur Total,4\n,Grand Total,6", "abc", 3, 0),
+        (",,2\n2026-07-27,c,4\n,,4\n,TOTAL,6", "abc", 3, 0),
+        (",,2\n2026-07-27,c,4\n2026-07-27,d,1\n,,5\n,,7", "abcd", 3, 0),
+        (",,2\nElaboró Juan,,", "ab", 1, 1),
+        (",,2\n,Firma,", ["a", "b", "Firma"], 1, 0),
+        (",Total,2\n2026-07-27,c,4\n,Total,4\n2026-07-27,d,1\n,Total,1\n,Sur Total,5\n,Total,7", "abcd", 5, 0),
+        (",Subtotal,3\n2026-07-27,c,4\n,Subtotal,4\n,TOTAL,6", "abc", 2, 1),
+        (",Acumulado,2\n2026-07-27,c,4\n,TOTAL,6", "abc", 1, 1),
+        (",c,2\n,TOTAL,4", "ab", 1, 1),
+        ("2026-07-27,,2", "ab", 0, 1),
+        ("2026-07-27,Total,2\n2026-07-27,c,4", "abc", 0, 1),
+        (",,3", "ab", 0, 1),
+        (",,2\n2026-07-27,c,4\n,,1", ["a", "b", "c", None], 0, 1),
     ],
 )
 def test_a_row_that_sums_those_above_it_is_no_data(world, gmail, lines, skus, totals, errors):
     gmail.deliver(mail({"merma.csv": f"{ALL}\n2026-07-27,a,0.5\n2026-07-27,b,1.5\n{lines}\n"}))
     found = Read(world, merma())
     assert (found.rows(), found.tables[0].left_out["total"], len(found.errors)) == (list(skus), totals, errors)
+
+
+def test_a_subtotal_that_has_every_cell_is_quarantined_and_the_grand_total_is_not(read):
+    content = "sku,cantidad\na,1\nb,2\nNorte Total,3\nColgate Total,4\nSur Total,4\nGrand Total,7\n"
+    found, errors = read(content, names="sku", columns={"sku": "text", "cantidad": "decimal"})
+    assert found == ["a", "b", "Colgate Total"]
+    assert [error[:36] for error in errors] == [f"merma.csv, line {n}: it may be a total" for n in (4, 6)]
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,13 @@ from consistencia_assets.sides.mail.values import TYPES, ColumnType
 from consistencia_assets.sides.side import Kind
 
 MOST_CELLS = 20 * 10**6
+_DOUBTS = {
+    "wrong": "it looks like a total, but is not the sum of the rows above it. Correct the file.",
+    "doubtful": (
+        "it may be a total of the rows above it, so it was not loaded. If it is a total, acknowledge it."
+        " If it is data, have the file sent again with that row filled in and placed first."
+    ),
+}
 
 # A row's line, its cells by column, and its error.
 Misfit = tuple[int, Mapping[str, str | None], str]
@@ -71,7 +78,9 @@ class AttachedTable:
         # Two files that were saved apart have the same digest if they show the same.
         self.digest = digest.hexdigest()
         whole = self._joined(malformed)
-        self._totals, self._wrong_totals = totals_of(whole, columns, labelled)
+        verdicts = totals_of(whole, columns, labelled)
+        self._totals = {line for line, verdict in verdicts.items() if verdict == "total"}
+        self._doubts = {line: _DOUBTS[verdict] for line, verdict in verdicts.items() if verdict != "total"}
         # `_row`, `_fits` and the declared columns. A row that does not fit has the values that could be read.
         self.rows = self._data_of(whole)
         self.left_out = {
@@ -103,8 +112,7 @@ class AttachedTable:
                 unfit = [name for name, cells in part.unfit.items() if cells[n].as_py()]
                 problem = "; ".join(f"{name} is not {self._types[name].description}" for name in unfit)
                 problem += ". Correct it, or its type in `columns`."
-                if line in self._wrong_totals:
-                    problem = "it looks like a total, but is not the sum of the rows above it. Correct the file."
+                problem = self._doubts.get(line, problem)
                 written = {name: block.columns[at][n].as_py() for name, at in positions.items()}
                 yield line, written, f"{self._cells.place}, line {line}: {problem}"
 
@@ -138,8 +146,8 @@ class AttachedTable:
         def is_on(lines: set[int]) -> pa.Array:
             return pc.is_in(rows["_row"], pa.array(lines, pa.int64()))
 
-        if self._wrong_totals:
-            rows = rows.set_column(1, "_fits", pc.and_not(rows["_fits"], is_on(self._wrong_totals)))
+        if self._doubts:
+            rows = rows.set_column(1, "_fits", pc.and_not(rows["_fits"], is_on(set(self._doubts))))
         if self._totals:
             rows = rows.filter(pc.invert(is_on(self._totals)))
         if all(rows[name].null_count for name in self._types):
