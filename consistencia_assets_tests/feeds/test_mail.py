@@ -293,6 +293,12 @@ def test_every_attachment_and_every_row_is_accounted_for(world, box):
     assert coverage.columns.left_out == ["nota"]
 
 
+def test_a_proof_counts_the_sheets_that_were_not_read(world, box):
+    name = write_book(world, Hoja=[["fecha", "sku", "cantidad"], [date(2026, 7, 1), "a", 1]], Notas=[["nada"]])
+    box.deliver(mail({"merma.xlsx": (world.folder / name).read_bytes()}))
+    assert fed(world).run().findings.counts.coverage.notes[-1].endswith("leaves out 1 other sheet.")
+
+
 def test_attachments_that_do_not_add_up_load_nothing(world, box, monkeypatch):
     box.deliver(merma("a,1"))
     monkeypatch.setattr(attachments, "contents_of", lambda mail, pattern: Contents([], found=1))

@@ -79,6 +79,13 @@ def test_the_sheet_is_the_one_that_has_the_columns(world, read):
     assert read(two, "merma.xlsx", sheet="julio") == (CLEAN_ROWS, [])
 
 
+def test_a_second_sheet_with_a_misspelt_header_is_not_passed_over(world, read):
+    two = book(world, Julio=SHEET, Agosto=[["fecha", "sku", "cant"], SHEET[1]])
+    found, [error] = read(two, "merma.xlsx")
+    assert (found, "the sheet Agosto has most of the columns, but no column cantidad" in error) == ([], True)
+    assert read(two, "merma.xlsx", sheet="Julio") == (CLEAN_ROWS, [])
+
+
 def test_a_faulty_cell_spoils_its_row_only_in_a_declared_column(world, read):
     day = date(2026, 7, 27)
     sheet = [

@@ -48,12 +48,13 @@ def in_words(attachments: dict[str, int]) -> str:
 
 def left_out(journal: Journal, compared_rows: int) -> LeftOut:
     """What the mailbox has beyond the rows that a proof compared."""
-    rows, columns, usable = Counter[str](), set[str](), 0
+    rows, columns, usable, sheets = Counter[str](), set[str](), 0, 0
     for file in (journal.files[one] for one in journal.in_the_mailbox):
         if file.refusal:
             continue
         rows.update(file.left_out)
         columns.update(file.other_columns)
+        sheets += file.other_sheets
         if file.state == "loaded":
             corrected = min(file.corrected_rows, file.bad_rows)
             rows.update(quarantined=file.bad_rows - corrected, replaced=corrected)
@@ -61,5 +62,7 @@ def left_out(journal: Journal, compared_rows: int) -> LeftOut:
         else:
             rows["replaced" if file.state == "replaced" else "quarantined"] += file.rows
     rows["replaced"] += usable - compared_rows
-    note = f"The mailbox has {in_words(count_attachments(journal, journal.mails))}"
-    return LeftOut(dict(sorted(rows.items())), tuple(sorted(columns)), (note,))
+    notes = [f"The mailbox has {in_words(count_attachments(journal, journal.mails))}"]
+    if sheets:
+        notes.append(f"One sheet of each workbook is read, which leaves out {counted(sheets, 'other sheet')}.")
+    return LeftOut(dict(sorted(rows.items())), tuple(sorted(columns)), tuple(notes))

@@ -64,6 +64,7 @@ class File(BaseModel):
     # The further rows, by a reason of `compare.coverage.ROW_REASONS`.
     left_out: dict[str, int] = {}
     other_columns: list[str] = []
+    other_sheets: int = 0
     has_dates: bool = False
     # Whether its name has the date of one of its rows.
     names_its_day: bool = False

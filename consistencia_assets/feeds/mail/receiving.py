@@ -140,7 +140,7 @@ class Receiver:
         rows, dated_by = table.rows, self._copy.dated_by
         file.is_kept, file.cells, file.rows, file.unfit_rows = True, table.digest, rows.num_rows, table.unfit_rows
         file.left_out = {reason: number for reason, number in table.left_out.items() if number}
-        file.other_columns, file.row_error = table.other_columns, None
+        file.other_columns, file.other_sheets, file.row_error = table.other_columns, table.other_sheets, None
         file.has_dates = bool(dated_by and rows[dated_by].null_count < rows.num_rows)
         days = rows[dated_by].cast(pa.date32()).unique().drop_null().to_pylist() if dated_by else []
         file.names_its_day = names_a_day(file.folded_name, days)

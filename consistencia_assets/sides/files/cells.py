@@ -70,7 +70,7 @@ class Cells:
     def __init__(self, grid: Grid, progress: Progress, expected: Expected | None, reads_ahead: bool) -> None:
         self.place, self.expected = grid.place, expected
         self.header_line, self.rows_above_header = grid.header.line, grid.rows_above_header
-        self.title = grid.header.title
+        self.title, self.other_sheets = grid.header.title, grid.other_sheets
         self.implies_decimal_point = grid.implies_decimal_point
         self._spool, self._lock = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY), Lock()  # noqa: SIM115
         weakref.finalize(self, self._spool.close)

@@ -84,6 +84,8 @@ class Grid:
     implies_decimal_point: bool
     # Of a second, that its format keeps at least.
     time_digits: int
+    # How many sheets of its workbook are not read.
+    other_sheets: int = 0
 
 
 def find_header(rows: Iterator[Row], expected: Expected | None = None) -> tuple[Row | None, int, Iterator[Row]]:

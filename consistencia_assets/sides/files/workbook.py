@@ -44,9 +44,8 @@ def read_workbook(file: IO[bytes], name: str, sheet: str | None, expected: Expec
     width = header.width
     padded = (Row(row.line, [*row.cells, *[""] * (width - len(row.cells))]) for row in rows)
     checked = _in_expected_columns(padded, header, expected) if expected else padded
-    return Grid(
-        place, header, above, in_blocks(place, header, checked, expected), implies_decimal_point=False, time_digits=3
-    )
+    blocks, others = in_blocks(place, header, checked, expected), len(book.titles) - 1
+    return Grid(place, header, above, blocks, implies_decimal_point=False, time_digits=3, other_sheets=others)
 
 
 def _in_expected_columns(rows: Iterator[Row], header: Row, expected: Expected) -> Iterator[Row]:
@@ -56,6 +55,11 @@ def _in_expected_columns(rows: Iterator[Row], header: Row, expected: Expected) -
         faulty = (cell.problem for n in positions if isinstance(cell := row.cells[n], FaultyCell))
         problem = next(faulty, None)
         yield Row(row.line, [str(cell) if type(cell) is FaultyCell else cell for cell in row.cells[:width]], problem)
+
+
+def _is_nearly(header: Row, lacking: int, expected: int) -> bool:
+    """Whether the header has most of the expected names, or has half of them and enough cells for the rest."""
+    return 2 * lacking < expected or (2 * lacking == expected and header.filled >= expected)
 
 
 def _several(titles: list[str]) -> str:
@@ -96,6 +100,14 @@ class _Workbook:
             if len(fitting := [title for title in shown if not lacking[title]]) > 1:
                 problem = f"{_several(fitting)} each have the columns. Name one with `sheet`."
                 raise Unreadable(self._name, problem)
+            for title, header in headers.items() if fitting else ():
+                if header and lacking[title] and _is_nearly(header, len(lacking[title]), len(expected.columns)):
+                    raise Unreadable(
+                        self._name,
+                        f"{foreign(f'the sheet {title}', 'a second sheet')} has most of the columns, but no column"
+                        f" {', '.join(lacking[title])}, so its rows would be lost. Send it as a file of its own with"
+                        " its header corrected, or name the one sheet to read with `sheet`.",
+                    )
             return min(shown, key=lambda title: len(lacking[title]))
         filled = {title: header.filled for title, header in headers.items() if header}
         fitting = [title for title, count in filled.items() if count > 1] or list(filled) or shown

@@ -94,6 +94,10 @@ class AttachedTable:
         return [field.name for field in self._cells.fields if field.name not in self._types]
 
     @property
+    def other_sheets(self) -> int:
+        return self._cells.other_sheets
+
+    @property
     def unfit_rows(self) -> int:
         return int(self.rows["_fits"].false_count)
 
