@@ -299,6 +299,11 @@ def test_what_may_hide_a_file_and_cannot_be_opened_is_not_passed_over(files, pro
     assert (problem in said, not_matching) == (True, 0)
 
 
+def test_a_mail_whose_parts_cannot_be_found_does_not_pass_for_one_without_files():
+    [said], _ = found_in(ONE.replace(b'boundary="', b'boundary="other'))
+    assert "malformed" in said
+
+
 def test_a_mail_past_a_limit_is_refused_quickly(monkeypatch):
     monkeypatch.setattr(parts, "MOST_BYTES", 2 * 10**6)
     monkeypatch.setattr(parts, "MOST_BYTES_UNPACKED", 3 * 10**6)
@@ -306,11 +311,14 @@ def test_a_mail_past_a_limit_is_refused_quickly(monkeypatch):
     for _ in range(parts.MOST_LEVELS):
         deep_mail, deep_zip = forwarded(deep_mail), zipped({"a.zip": deep_zip})
     many_parts = b"Content-Type: multipart/mixed; boundary=b\r\n\r\n" + b"--b\r\n\r\n" * 10**6
+    nested_parts = b"".join(b"Content-Type: multipart/mixed; boundary=b%d\n\n--b%d\n" % (n, n) for n in range(400))
     limits = [
         (deep_mail, "10 mails or zips"),
         (mail({"a.zip": deep_zip}), "10 mails or zips"),
         (b"Content-Type: message/rfc822\r\n\r\n" * 10**4, "10 mails or zips"),
         (many_parts, "1,000 files"),
+        (nested_parts + b"x\n" * 500_000, "20 MIME parts"),
+        (b'Content-Type: text/csv; name="' + b";" * 300_000 + b'"\n\nx', "100 parameters"),
         (mail({"a.zip": zipped(dict.fromkeys(map(str, range(1001)), ""))}), "1,000 files"),
         (mail({"a.zip": zipped({"merma.csv": bytes(3 * 10**6)})}), "2 MB"),
         (mail({"a.zip": zipped({f"merma{n}.csv": bytes(2 * 10**6) for n in range(2)})}), "3 MB unpacked"),
@@ -332,6 +340,10 @@ def test_a_mail_past_a_limit_is_refused_quickly(monkeypatch):
         (",Subtotal,2\n2026-07-27,c,5\n,Subtotal,5\n,Total del día,7", "abc", 3, 0),
         ("2026-07-27,c,n/a\n,TOTAL,9", "ab", 1, 1),
         (",TOTAL,3", "ab", 0, 1),
+        ("2026-07-27,TOTAL,2\n2026-07-28,c,5\n2026-07-28,TOTAL,5", "abc", 2, 0),
+        ("2026-07-27,TOTAL,2\nElaboró Ana,,", "ab", 1, 1),
+        ("2026-07-27,Total general,2", "ab", 1, 0),
+        ("2026-07-27,c,n/a\n2026-07-27,TOTAL,9", "ab", 0, 2),
         ("2026-07-27,Total,3", ["a", "b", "Total"], 0, 0),
         ("2026-07-27,Total Care 50 ml,2", ["a", "b", "Total Care 50 ml"], 0, 0),
         ("2026-07-27,c,2", "abc", 0, 0),
@@ -348,7 +360,7 @@ def test_a_mail_past_a_limit_is_refused_quickly(monkeypatch):
         (",Acumulado,2\n2026-07-27,c,4\n,TOTAL,6", "abc", 1, 1),
         (",c,2\n,TOTAL,4", "ab", 1, 1),
         ("2026-07-27,,2", "ab", 0, 1),
-        ("2026-07-27,Total,2\n2026-07-27,c,4", "abc", 0, 1),
+        ("2026-07-27,Norte Total,2\n2026-07-27,c,4", "abc", 0, 1),
         (",,3", "ab", 0, 1),
         (",,2\n2026-07-27,c,4\n,,1", ["a", "b", "c", None], 0, 1),
     ],
@@ -381,6 +393,11 @@ def test_a_subtotal_that_has_every_cell_is_quarantined_and_the_grand_total_is_no
         (["mx.example.com; dmarc=fail", "mx.example.com; dmarc=pass"], True),
         (["mx.example.com; dmarc=pass", "mx.example.com; dmarc=fail"], False),
         (["mx.example.com; spf=pass", "relay.example.org; dmarc=fail"], False),
+        (["mx.example.com; spf=fail", "mx.example.com; dmarc=pass"], True),
+        (["spf=fail; dmarc=none", "dkim=pass"], True),
+        (["mx.example.com; spf=none (a); dmarc=pass (b); dmarc=fail"], True),
+        ([f"mx.example.com; spf=none smtp.mailfrom={'a' * 10_000}@example.org; dmarc=fail"], True),
+        (["mx.example.com; " + '\\"' * 4900] * 1000, False),
     ],
 )
 def test_only_the_receiving_server_says_whether_a_mail_failed_authentication(headers, has_failed):

@@ -14,6 +14,8 @@ import pyarrow.compute as pc
 from consistencia_assets.sides.mail.values import ColumnType
 
 _LABEL = re.compile(r"\W*((gran|grand|suma) )?(sub[ -]?)?(total(es|s)?|sumas?|sum)(\b(?P<more>.{0,40}))?", re.I | re.S)
+# What may follow the word in a label that names no product, as in `Total general`.
+_OF_ALL = re.compile(r"\W*(general|global|final|diario|semanal|mensual|del d[ií]a|de la semana|del mes)?\W*", re.I)
 # Excel in English puts the word after the name of the group.
 _GROUP_LABEL = re.compile(r".{1,60}\s(sub[ -]?)?total(es|s)?\W*", re.I | re.S)
 _NUMBERS = ("integer", "decimal", "float")
@@ -37,7 +39,7 @@ def is_label(cell: str | None) -> bool:
 
 def _is_bare_label(cell: str) -> bool:
     found = _LABEL.fullmatch(cell)
-    return bool(found and not re.search(r"\w", found["more"] or ""))
+    return bool(found and _OF_ALL.fullmatch(found["more"] or ""))
 
 
 @dataclass(frozen=True)
@@ -117,9 +119,12 @@ def _of_labelled(row: _Candidate) -> Verdict | None:
     labels, adds_up = list(filter(is_label, row.words)), any(row.matches)
     has_bare_label = any(map(_is_bare_label, labels))
     if len(labels) < len(row.words):
-        # A product may be called Total, so a row that has a date or a name is a total for certain only at the end.
-        if adds_up and has_bare_label and row.is_last:
+        # A product may be called Total, so a row that has a date or a name must add up. In the second row that may
+        # well be chance, and below a row that does not fit it cannot be checked.
+        if has_bare_label and adds_up and (row.is_last or row.follows_several):
             return "total"
+        if has_bare_label and row.follows_unfit_row:
+            return "doubtful"
         # A product's name often has a size in it, as in `Total Care 50 ml`.
         is_suspect = row.stands_out or any(not re.search(r"\d", label) for label in labels)
         if adds_up and is_suspect and (row.follows_several or has_bare_label):
