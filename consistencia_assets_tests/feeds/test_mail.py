@@ -185,6 +185,13 @@ def test_an_old_file_that_is_sent_again_undoes_no_correction_and_is_shown(world,
     assert (feed.prove(), amounts(feed)[0]) == ({}, ("a", 30))
 
 
+@pytest.mark.parametrize("was_loaded", [False, True])
+def test_an_attached_older_mail_does_not_beat_the_correction_that_carries_it(world, box, was_loaded):
+    older, feed = merma("a,5", "b,1"), fed(world, KEY)
+    box.deliver(*[older] * was_loaded, mail({"merma.csv": csv("a,50"), "anterior.eml": older}))
+    assert (feed.load().quarantined, amounts(feed)) == (0, [("a", 50), ("b", 1)])
+
+
 def test_a_mail_that_is_found_late_does_not_replace_a_later_one(world, box):
     feed = fed(world, "key: [fecha, sku]")
     [spam] = box.deliver(merma("a,30", "b,1"), labels=["SPAM"])

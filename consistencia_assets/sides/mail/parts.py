@@ -43,6 +43,8 @@ class Attachment:
     content: bytes = b""
     # Why it cannot be read, and the fix, if that is known before it is opened.
     problem: str | None = None
+    # How many attached mails it is within.
+    forwards: int = 0
 
     @cached_property
     def hash(self) -> str:
@@ -55,7 +57,8 @@ class Attachment:
 class Contents:
     """What one mail has. A zip or a forwarded mail counts as the files in it."""
 
-    # Those whose names match, and those that might hide such a file.
+    # Those whose names match, and those that might hide such a file. An attached mail is older than the mail that
+    # carries it, so its files come first.
     files: list[Attachment]
     found: int
     not_matching: int = 0
@@ -96,7 +99,7 @@ def contents_of(mail: bytes, pattern: str) -> Contents:
     search = _Search(folded(pattern))
     try:
         message = search.parse(mail)
-        files = list(search.in_mail(message, 1))
+        files = sorted(search.in_mail(message, 1), key=lambda file: -file.forwards)
         has_failed = failed_authentication([str(header) for header in message.get_all("Authentication-Results", ())])
     except _PastALimit as limit:
         return Contents.unreadable(str(limit))
@@ -157,7 +160,8 @@ class _Search:
                 yield from self._in_zip(file, level + 1)
             else:
                 self._unpack(len(file.content))
-                yield from self.in_mail(self.parse(file.content), level + 1)
+                for found in self.in_mail(self.parse(file.content), level + 1):
+                    yield replace(found, forwards=found.forwards + 1)
             return
         elif not (name or is_wanted or is_a_mail or is_a_zip):
             self._count()
