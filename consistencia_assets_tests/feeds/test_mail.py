@@ -192,6 +192,18 @@ def test_an_attached_older_mail_does_not_beat_the_correction_that_carries_it(wor
     assert (feed.load().quarantined, amounts(feed)) == (0, [("a", 50), ("b", 1)])
 
 
+@pytest.mark.parametrize("is_zipped", [False, True])
+def test_a_key_that_two_files_of_one_mail_have_is_quarantined(world, box, is_zipped):
+    files = {"merma_n.csv": csv("a,1", "b,2"), "merma_s.csv": csv("a,7")}
+    box.deliver(mail({"todo.zip": zipped(files)} if is_zipped else files))
+    feed = fed(world, KEY)
+    assert (feed.load().quarantined, amounts(feed)) == (2, [("b", 2)])
+    feed = fed(world, "key: [fecha, sku, _file]")
+    assert (feed.prove(), amounts(feed)) == ({}, [("a", 1), ("a", 7), ("b", 2)])
+    with pytest.raises(Refused, match="in one file or mail"):
+        fed(world, KEY).load()
+
+
 def test_a_mail_that_is_found_late_does_not_replace_a_later_one(world, box):
     feed = fed(world, "key: [fecha, sku]")
     [spam] = box.deliver(merma("a,30", "b,1"), labels=["SPAM"])

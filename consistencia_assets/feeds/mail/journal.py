@@ -49,6 +49,8 @@ class File(BaseModel):
     sent_in: list[str] = []
     first_sent: tuple[datetime, int] = NOT_KNOWN
     last_sent: tuple[datetime, int] = NOT_KNOWN
+    # The same for the files that first came side by side in one mail, of which none is later than another.
+    delivery: str | None = None
     # Whether it was sent again after a later file changed one of its rows, so that either value may be the one meant.
     is_disputed: bool = False
     # Whether the table of the rows that were read has its `rows`.

@@ -19,7 +19,7 @@ SENT_AGAIN = (
     "it was sent again after a later file changed some of its rows, and the later rows stand. If it was only"
     " repeated, acknowledge it. To go back to its values, have it sent with a note in a cell above its header."
 )
-NO_KEY = "its `key` is empty, or another row of the file has it too. Correct the file, or `key`."
+NO_KEY = "its `key` is empty, or another row of the file or of its mail has it too. Correct the file, or `key`."
 
 
 def judge(work: WorkArea, tables: Tables, rejections: Rejections, touched: set[str], *, has_new_key: bool) -> set[str]:
@@ -119,6 +119,8 @@ def _repairs(later: File, earlier: File, repeated_rows: int, *, shares_rows: boo
     good_rows = earlier.rows - earlier.bad_rows
     is_alike = (later.sender, later.folded_name) == (earlier.sender, earlier.folded_name)
     if not (is_alike and _arrival(later) > _arrival(earlier) and repeated_rows == good_rows):
+        return False
+    if later.delivery and later.delivery == earlier.delivery:
         return False
     if earlier.has_dates:
         return shares_rows

@@ -218,7 +218,7 @@ class Intake:
         if ties := self.tables.on(self.work, ()).count(Sql("{feeds/mail/key_ties.sql}")):
             raise Refused(
                 f"In {target}, the key {key} does not tell the rows apart. For {counted(ties, 'value')} of it, there"
-                " are several rows in one file, or in files whose order is not known. Nothing was changed."
+                " are several rows in one file or mail, or in files whose order is not known. Nothing was changed."
                 " Add a column to `key`, or delete the rows that are wrong and their mail."
             )
 

@@ -66,6 +66,7 @@ class Receiver:
                     sent = envelope.received_at, next(self._numbers)
                     if message_id == file.message_id or file.first_sent == NOT_KNOWN:
                         file.first_sent = sent
+                        file.delivery = _digest(envelope.id, str(envelope.received_at), str(attachment.forwards))[:16]
                     file.last_sent = max(file.last_sent, sent)
                 if table:
                     yield from self._rows_of(file, table)

@@ -14,7 +14,7 @@ _FLAGS = ("was_kept", "is_pending", "has_bad_rows", "is_loaded", "is_replaced", 
 _FILES = Schema(
     "files",
     (
-        *(Column(name, "STRING") for name in ("_hash", "folded_name")),
+        *(Column(name, "STRING") for name in ("_hash", "folded_name", "delivery")),
         *(Column(one.name, one.sql_type) for one in ORIGIN),
         *(Column(name, "INT64") for name in ("number", "place", "last_place")),
         *(Column(name, "BOOL") for name in _FLAGS),
@@ -113,7 +113,7 @@ class Tables:
         if key:
             pieces |= {
                 "row_key": f"IF({' OR '.join(f'{one} IS NULL' for one in key)}, NULL, {_as_one_text(key)})",
-                "is_usable": "fits AND row_key IS NOT NULL AND COUNT(*) OVER (PARTITION BY _hash, row_key) = 1",
+                "is_usable": "fits AND row_key IS NOT NULL AND COUNT(*) OVER (PARTITION BY delivery, row_key) = 1",
                 "is_latest": "row_key IS NULL OR place = MAX(place) OVER (PARTITION BY row_key)",
             }
         return {name: Sql(text) for name, text in pieces.items()}
@@ -123,6 +123,8 @@ def _row(file: File) -> Row:
     return {
         "_hash": file.hash,
         "folded_name": file.folded_name,
+        # The rows of a replaced file no longer count, so they clash with no others.
+        "delivery": file.delivery if file.delivery and file.state != "replaced" else file.hash,
         "_mail": file.message_id,
         "_file": file.name,
         "_from": file.sender,
