@@ -249,6 +249,22 @@ def test_with_a_key_a_bad_row_is_not_corrected_by_another_row_of_its_day(world, 
     assert fed(world, KEY).load().quarantined == 1
 
 
+@pytest.mark.parametrize(("key", "records"), [("", 3), (KEY, 1)])
+def test_a_file_that_only_leaves_a_bad_row_out_does_not_correct_it(world, box, key, records):
+    feed = fed(world, key)
+    box.deliver(merma("a,1", "b,n/a", "c,n/a"), merma("a,1", "b,2"))
+    assert feed.load().quarantined == records
+    box.deliver(merma("a,1", "b,2", "c,3"))
+    feed.load()
+    assert amounts(feed) == [("a", 1), ("b", 2), ("c", 3)]
+
+
+def test_a_file_with_only_a_header_replaces_nothing(world, box):
+    name = "merma 2026-07-01.csv"
+    box.deliver(mail({name: "fecha,sku\n2026-07-01,a"}), merma(file=name), merma("a,n/a"), merma())
+    assert fed(world).load().quarantined == 2
+
+
 def test_with_a_key_a_bad_row_can_be_sent_again_alone(world, box):
     feed = fed(world, KEY)
     box.deliver(merma("a,1", "b,n/a", "c,n/a"), merma("b,2", file="merma bis.csv"))

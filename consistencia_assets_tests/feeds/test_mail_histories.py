@@ -34,7 +34,7 @@ def wanted(history, has_key):
     for file in dict.fromkeys(history):
         earlier = standing.setdefault(place := (file.sender, file.name, file.day), file)
         # A second file for one day counts only if it is the first with its bad rows corrected.
-        if len(earlier.good) < len(earlier.rows) and earlier.good <= file.good:
+        if len(earlier.good) < len(earlier.rows) <= len(file.rows) and earlier.good <= file.good:
             standing[place] = file
     totals = Counter()
     for file in standing.values():

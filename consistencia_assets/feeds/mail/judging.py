@@ -122,6 +122,9 @@ def _repairs(later: File, earlier: File, repeated_rows: int, *, shares_rows: boo
         return False
     if later.delivery and later.delivery == earlier.delivery:
         return False
+    # A file that only leaves a bad row out does not correct it. A total that was wrong may now be right.
+    if later.rows + later.left_out.get("total", 0) < earlier.rows + earlier.left_out.get("total", 0):
+        return False
     if earlier.has_dates:
         return shares_rows
     # Without dates, another day's file may happen to have those rows.
