@@ -450,6 +450,13 @@ def test_a_new_declaration_reads_old_mail_again(world, box):
         fed(world, declared=wider.replace("nota: text", "nota: integer")).load()
 
 
+def test_a_new_declaration_alerts_only_the_rows_that_fail_in_a_new_way(world, box):
+    box.deliver(mail({"merma.csv": "fecha,sku,cantidad,cajas\n2026-07-01,a,n/a,1\n2026-07-01,b,1,n/a"}))
+    assert len(fed(world).load().rejected) == 1
+    loaded = fed(world, declared=SHOPS.replace("sku: text", "cajas: integer")).load()
+    assert (loaded.quarantined, ["cajas is not" in row["error"] for row in loaded.rejected]) == (2, [True])
+
+
 def test_a_column_can_have_another_name_in_the_copy(world, box):
     box.deliver(mail({"merma.csv": "fecha,sku,Precio ($)\n2026-07-01,a,1"}))
     feed = fed(world, "key: sku, rename: {precio ($): precio, sku: producto}", SHOPS.replace("cantidad", "precio ($)"))

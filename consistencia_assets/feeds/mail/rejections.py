@@ -19,7 +19,7 @@ from consistencia_assets.store.publishing import insert
 from consistencia_assets.store.report import STAMP
 from consistencia_assets.store.work import Sql, WorkArea
 
-_REJECTED = Schema("rejected", tuple(Column(name, "STRING") for name in ("id", "error", "record")))
+_REJECTED = Schema("rejected", tuple(Column(name, "STRING") for name in ("id", "error", "record", "occasion")))
 
 
 class Rejections:
@@ -41,16 +41,16 @@ class Rejections:
         record = {**cells, **origin, "_from": file.sender, "_rejection": identity, "_safe_error": own_words(error)}
         row = {"file": file.hash, "id": identity, "error": in_full(error), "record": orjson.dumps(record).decode()}
         self._files.add(file.hash)
-        self._spool.write(orjson.dumps(row) + b"\n")
+        self._spool.write(orjson.dumps(row | {"occasion": occasion}) + b"\n")
 
     def new_among(self, work: WorkArea, files: Collection[str]) -> list[Row]:
         """Fills `newly_rejected` with those of the files that the table lacks. Returns the rows of by_error.sql."""
         if self._files.isdisjoint(files):
             return []
         work.load(_REJECTED, self._batches(files))
-        known = f"(SELECT record FROM {{{QUARANTINE.name}}} WHERE source = @layer)"
+        known = f"(SELECT error, record FROM {{{QUARANTINE.name}}} WHERE source = @layer)"
         if not is_adopted(work.systems, QUARANTINE):
-            known = "(SELECT '' AS record LIMIT 0)"
+            known = "(SELECT '' AS error, '' AS record LIMIT 0)"
         is_any_new = work.naming(known=Sql(known)).build("feeds/mail/newly_rejected.sql")
         return work.rows("feeds/mail/by_error.sql") if is_any_new else []
 
