@@ -457,6 +457,16 @@ def test_a_new_declaration_alerts_only_the_rows_that_fail_in_a_new_way(world, bo
     assert (loaded.quarantined, ["cajas is not" in row["error"] for row in loaded.rejected]) == (2, [True])
 
 
+def test_a_load_says_where_an_emptied_column_stays_and_the_manuals_statement_removes_it(world, box):
+    box.deliver(merma("private,n/a", "private,1,2"))
+    fed(world).load()
+    feed, table = fed(world, declared=SHOPS.replace("sku: text, ", "")), "invoices_consistency_quarantine"
+    assert table in feed.load().changes[-1]
+    has_it = """STRPOS(record, '"sku":') > 0 OR STRPOS(record, '"_cell_') > 0"""
+    world.hand.execute(f"DELETE FROM {world.settings.report_dataset}.{table} WHERE source = 'merma' AND ({has_it})")
+    assert (feed.run().findings.loaded.quarantined, "private" in str(world.table(table))) == (2, False)
+
+
 def test_a_column_can_have_another_name_in_the_copy(world, box):
     box.deliver(mail({"merma.csv": "fecha,sku,Precio ($)\n2026-07-01,a,1"}))
     feed = fed(world, "key: sku, rename: {precio ($): precio, sku: producto}", SHOPS.replace("cantidad", "precio ($)"))

@@ -24,7 +24,14 @@ from consistencia_assets.feeds.schema_changes import SchemaChanges
 from consistencia_assets.sides.files.expected import folded
 from consistencia_assets.sides.mail import KEY
 from consistencia_assets.sides.mail.attachments import ORIGIN
+from consistencia_assets.store.ledgers import QUARANTINE
+from consistencia_assets.store.published import is_adopted
 from consistencia_assets.store.work import Sql, WorkArea
+
+_STAYS_IN_THE_REPORT = (
+    f"A row that was quarantined earlier keeps the cells of an emptied column in the report's table {QUARANTINE.name}."
+    ' "Removing data" in docs/mail.md has the statement that deletes them.'
+)
 
 
 @dataclass
@@ -130,6 +137,7 @@ class Intake:
             changes=[
                 *([f"New mail had {in_words(attachments)}"] if attachments else []),
                 *(text for notice in schema.notices for text in notice.details),
+                *([_STAYS_IN_THE_REPORT] if schema.to_empty and is_adopted(work.systems, QUARANTINE) else []),
             ],
             attachments=attachments,
             in_quarantine=self._in_quarantine(),
