@@ -185,6 +185,25 @@ def test_an_old_file_that_is_sent_again_undoes_no_correction_and_is_shown(world,
     assert (feed.prove(), amounts(feed)[0]) == ({}, ("a", 30))
 
 
+@pytest.mark.parametrize("was_loaded", [False, True])
+def test_an_attached_older_mail_does_not_beat_the_correction_that_carries_it(world, box, was_loaded):
+    older, feed = merma("a,5", "b,1"), fed(world, KEY)
+    box.deliver(*[older] * was_loaded, mail({"merma.csv": csv("a,50"), "anterior.eml": older}))
+    assert (feed.load().quarantined, amounts(feed)) == (0, [("a", 50), ("b", 1)])
+
+
+@pytest.mark.parametrize("is_zipped", [False, True])
+def test_a_key_that_two_files_of_one_mail_have_is_quarantined(world, box, is_zipped):
+    files = {"merma_n.csv": csv("a,1", "b,2"), "merma_s.csv": csv("a,7")}
+    box.deliver(mail({"todo.zip": zipped(files)} if is_zipped else files))
+    feed = fed(world, KEY)
+    assert (feed.load().quarantined, amounts(feed)) == (2, [("b", 2)])
+    feed = fed(world, "key: [fecha, sku, _file]")
+    assert (feed.prove(), amounts(feed)) == ({}, [("a", 1), ("a", 7), ("b", 2)])
+    with pytest.raises(Refused, match="in one file or mail"):
+        fed(world, KEY).load()
+
+
 def test_a_mail_that_is_found_late_does_not_replace_a_later_one(world, box):
     feed = fed(world, "key: [fecha, sku]")
     [spam] = box.deliver(merma("a,30", "b,1"), labels=["SPAM"])
@@ -228,6 +247,22 @@ def test_a_file_whose_bad_row_is_corrected_counts_once_and_leaves_the_quarantine
 def test_with_a_key_a_bad_row_is_not_corrected_by_another_row_of_its_day(world, box):
     box.deliver(merma("a,n/a"), merma("b,2"))
     assert fed(world, KEY).load().quarantined == 1
+
+
+@pytest.mark.parametrize(("key", "records"), [("", 3), (KEY, 1)])
+def test_a_file_that_only_leaves_a_bad_row_out_does_not_correct_it(world, box, key, records):
+    feed = fed(world, key)
+    box.deliver(merma("a,1", "b,n/a", "c,n/a"), merma("a,1", "b,2"))
+    assert feed.load().quarantined == records
+    box.deliver(merma("a,1", "b,2", "c,3"))
+    feed.load()
+    assert amounts(feed) == [("a", 1), ("b", 2), ("c", 3)]
+
+
+def test_a_file_with_only_a_header_replaces_nothing(world, box):
+    name = "merma 2026-07-01.csv"
+    box.deliver(mail({name: "fecha,sku\n2026-07-01,a"}), merma(file=name), merma("a,n/a"), merma())
+    assert fed(world).load().quarantined == 2
 
 
 def test_with_a_key_a_bad_row_can_be_sent_again_alone(world, box):
@@ -296,6 +331,12 @@ def test_every_attachment_and_every_row_is_accounted_for(world, box):
     set_aside = {"above_header": 1, "empty": 1, "quarantined": 1, "total": 1}
     assert coverage.rows["source"].model_dump() == {"read": 6, "judged": 2, "set_aside": set_aside}
     assert coverage.columns.left_out == ["nota"]
+
+
+def test_a_proof_counts_the_sheets_that_were_not_read(world, box):
+    name = write_book(world, Hoja=[["fecha", "sku", "cantidad"], [date(2026, 7, 1), "a", 1]], Notas=[["nada"]])
+    box.deliver(mail({"merma.xlsx": (world.folder / name).read_bytes()}))
+    assert fed(world).run().findings.counts.coverage.notes[-1].endswith("leaves out 1 other sheet.")
 
 
 def test_attachments_that_do_not_add_up_load_nothing(world, box, monkeypatch):
@@ -416,6 +457,23 @@ def test_a_new_declaration_reads_old_mail_again(world, box):
     assert ["emptied: cantidad" in news for news in feed.news()] == [True]
     with pytest.raises(Refused, match="The type of nota has changed"):
         fed(world, declared=wider.replace("nota: text", "nota: integer")).load()
+
+
+def test_a_new_declaration_alerts_only_the_rows_that_fail_in_a_new_way(world, box):
+    box.deliver(mail({"merma.csv": "fecha,sku,cantidad,cajas\n2026-07-01,a,n/a,1\n2026-07-01,b,1,n/a"}))
+    assert len(fed(world).load().rejected) == 1
+    loaded = fed(world, declared=SHOPS.replace("sku: text", "cajas: integer")).load()
+    assert (loaded.quarantined, ["cajas is not" in row["error"] for row in loaded.rejected]) == (2, [True])
+
+
+def test_a_load_says_where_an_emptied_column_stays_and_the_manuals_statement_removes_it(world, box):
+    box.deliver(merma("private,n/a", "private,1,2"))
+    fed(world).load()
+    feed, table = fed(world, declared=SHOPS.replace("sku: text, ", "")), "invoices_consistency_quarantine"
+    assert table in feed.load().changes[-1]
+    has_it = """STRPOS(record, '"sku":') > 0 OR STRPOS(record, '"_cell_') > 0"""
+    world.hand.execute(f"DELETE FROM {world.settings.report_dataset}.{table} WHERE source = 'merma' AND ({has_it})")
+    assert (feed.run().findings.loaded.quarantined, "private" in str(world.table(table))) == (2, False)
 
 
 def test_a_column_can_have_another_name_in_the_copy(world, box):

@@ -49,6 +49,8 @@ class File(BaseModel):
     sent_in: list[str] = []
     first_sent: tuple[datetime, int] = NOT_KNOWN
     last_sent: tuple[datetime, int] = NOT_KNOWN
+    # The same for the files that first came side by side in one mail, of which none is later than another.
+    delivery: str | None = None
     # Whether it was sent again after a later file changed one of its rows, so that either value may be the one meant.
     is_disputed: bool = False
     # Whether the table of the rows that were read has its `rows`.
@@ -64,6 +66,7 @@ class File(BaseModel):
     # The further rows, by a reason of `compare.coverage.ROW_REASONS`.
     left_out: dict[str, int] = {}
     other_columns: list[str] = []
+    other_sheets: int = 0
     has_dates: bool = False
     # Whether its name has the date of one of its rows.
     names_its_day: bool = False

@@ -66,6 +66,7 @@ class Receiver:
                     sent = envelope.received_at, next(self._numbers)
                     if message_id == file.message_id or file.first_sent == NOT_KNOWN:
                         file.first_sent = sent
+                        file.delivery = _digest(envelope.id, str(envelope.received_at), str(attachment.forwards))[:16]
                     file.last_sent = max(file.last_sent, sent)
                 if table:
                     yield from self._rows_of(file, table)
@@ -141,7 +142,7 @@ class Receiver:
         rows, dated_by = table.rows, self._copy.dated_by
         file.is_kept, file.cells, file.rows, file.unfit_rows = True, table.digest, rows.num_rows, table.unfit_rows
         file.left_out = {reason: number for reason, number in table.left_out.items() if number}
-        file.other_columns, file.row_error = table.other_columns, None
+        file.other_columns, file.other_sheets, file.row_error = table.other_columns, table.other_sheets, None
         file.has_dates = bool(dated_by and rows[dated_by].null_count < rows.num_rows)
         days = rows[dated_by].cast(pa.date32()).unique().drop_null().to_pylist() if dated_by else []
         file.names_its_day = names_a_day(file.folded_name, days)
