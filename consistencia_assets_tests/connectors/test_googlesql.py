@@ -126,7 +126,7 @@ def live_through_feeds(world, shop, monkeypatch):
         feed.load()
         feed.execute("UPDATE TARGET SET sku = 'wrong'")
         assert some(feed.run().findings.mended) == {"different": 1}
-        box.deliver(mail({"merma.csv": "fecha,sku,cantidad\n2026-07-01,a,2\n2026-07-01,b,1\n,c,1"}))
+        box.deliver(*[mail({"merma.csv": "fecha,sku,cantidad\n2026-07-01,a,2\n2026-07-01,b,1\n,c,1"})] * 2)
         world.hand.execute(f"DROP TABLE {feed.dataset}._consistencia_merma__journal")
         assert Fed(world, f"{MERMA}, key: [fecha, sku]", "merma").load().quarantined == 1
 
