@@ -54,7 +54,7 @@ def test_the_cycle_misses_what_the_proof_mends(demo):
         "5 are refunded by hand, which leaves updated_at as it was. 3 are deleted.",
         "40 changed. Its columns have changed. Added to the copy, and filled: cuisine.",
         "300 new, 0 changed.",
-        "39 new, 0 changed. Quarantined 1.",
+        "39 new, 0 changed. New mail had 2 attachments: 1 loaded, 1 repeated. Quarantined 1.",
         "The copy has 7 missing, 3 surplus, 5 different.",
         "Mended: 7 missing, 3 surplus, 5 different. All 20,304 rows are equal.",
         "Mended: nothing. All 79 rows are equal.",
