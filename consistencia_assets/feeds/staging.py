@@ -60,8 +60,15 @@ def stage_what_is_new(work: WorkArea, layout: Layout, source: StreamedSide, sinc
     checksum, is_repeated = Checksum(), bool(layout.live_rows or not layout.cursor)
     known = layout.position.unchanged_read if layout.live_rows and layout.is_up_to_date else None
 
+    # What a small load has read. Its ties are then found without a query.
+    few: list[pa.RecordBatch] = []
+
     def batches() -> Iterator[pa.RecordBatch]:
+        rows = 0
         for batch in _read(work, layout, source, since, None):
+            rows += batch.num_rows
+            if batch.num_rows and rows <= _MOST_TIES_FETCHED:
+                few.append(batch)
             if is_repeated:
                 checksum.add(batch)
             yield batch
@@ -75,7 +82,7 @@ def stage_what_is_new(work: WorkArea, layout: Layout, source: StreamedSide, sinc
         return Staging(layout, next_read=known, unchanged_rows=checksum.rows)
     if is_repeated and staging.highest_cursor in (None, layout.start):
         return replace(staging, next_read=str(checksum))
-    return replace(staging, next_read=_checksum_of_ties(work.given(read_at=started), staging))
+    return replace(staging, next_read=_checksum_of_ties(work.given(read_at=started), staging, few))
 
 
 def keys_to_ask_for(work: WorkArea, layout: Layout, name: str) -> pa.Table | None:
@@ -144,18 +151,20 @@ def _stage(work: WorkArea, layout: Layout, batches: Iterator[pa.RecordBatch]) ->
     return Staging(layout, rows, sum(sizes), profile.get("highest_cursor"), key_range, misfits, misfit_rows)
 
 
-def _checksum_of_ties(work: WorkArea, staging: Staging) -> str | None:
+def _checksum_of_ties(work: WorkArea, staging: Staging, few: list[pa.RecordBatch]) -> str | None:
     """Of the staged rows that a read from the cursor's new position gives again."""
     layout, checksum = staging.layout, Checksum()
     if not layout.cursor or staging.highest_cursor is None:
         return None
     place, since = layout.place(layout.cursor.field), layout.cursor.since(staging.highest_cursor)
-    is_read_again = f"COALESCE({layout.cursor.position_of(f'c{place}')} >= @reached, TRUE)"
-    text = f"SELECT * FROM {{{STAGED}}} WHERE {is_read_again} LIMIT {_MOST_TIES_FETCHED + 1}"
-    if len(rows := work.given(reached=staging.highest_cursor).select("ties", text)) > _MOST_TIES_FETCHED:
-        return None
-    batch = layout.selection.schema.batch(rows)
-    checksum.add(without_older(batch, batch[place], since))
+    if staging.rows > _MOST_TIES_FETCHED:
+        is_read_again = f"COALESCE({layout.cursor.position_of(f'c{place}')} >= @reached, TRUE)"
+        text = f"SELECT * FROM {{{STAGED}}} WHERE {is_read_again} LIMIT {_MOST_TIES_FETCHED + 1}"
+        if len(rows := work.given(reached=staging.highest_cursor).select("ties", text)) > _MOST_TIES_FETCHED:
+            return None
+        few = [layout.selection.schema.batch(rows)]
+    for batch in few:
+        checksum.add(without_older(batch, batch[place], since))
     return str(checksum)
 
 

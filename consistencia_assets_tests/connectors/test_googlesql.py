@@ -131,6 +131,7 @@ def live_through_feeds(world, shop, monkeypatch):
         assert Fed(world, f"{MERMA}, key: [fecha, sku]", "merma").load().quarantined == 1
 
 
+@pytest.mark.slow
 def test_every_query_of_every_file_type_checks(world, shop, hook, monkeypatch):
     queries, files, read = RecordedQueries(monkeypatch), set(), work.sql_text
     monkeypatch.setattr(work, "sql_text", lambda file: files.add(file) or read.__wrapped__(file))

@@ -64,6 +64,14 @@ def test_a_small_load_reads_only_the_buckets_of_its_keys(world, shop, reads, key
     assert len(feed.rows()) == 200
 
 
+def test_nor_does_the_load_after_a_large_one(world, shop, reads):
+    shop.execute("CREATE TABLE orders AS SELECT n AS id, n / 10 AS at FROM generate_series(1, 12345) AS n")
+    feed = Fed(world, f"{ORDERS}, cursor: at")
+    feed.load()
+    reads.clear()
+    assert (feed.load().read, reads) == (6, [])
+
+
 @pytest.mark.always_on_bigquery
 @pytest.mark.parametrize("either_world", ["bigquery"], indirect=True)
 def test_the_jobs_of_an_idle_load_and_of_a_small_one(world, shop, monkeypatch):
@@ -76,7 +84,7 @@ def test_the_jobs_of_an_idle_load_and_of_a_small_one(world, shop, monkeypatch):
     jobs = JobCounter(monkeypatch)
     assert (feed.load().read, jobs.all) == (1, [])
     shop.execute("UPDATE orders SET total = 0, at = '2026-07-10Z' WHERE total = 1")
-    assert (feed.load().updated, feed.load().updated, len(jobs.all)) == (1, 0, 7)
+    assert (feed.load().updated, feed.load().updated, len(jobs.all)) == (1, 0, 6)
     assert feed.rows("total") == [(0,), (2,), (3,), (4,), (5,)]
     assert world.systems().warehouse._get(feed.feed.copy.target).range_partitioning.field == "_key_bucket"
 

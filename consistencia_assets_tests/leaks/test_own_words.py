@@ -92,6 +92,7 @@ VOUCHED = {
     "sides/files/formats.py": ["PurePath(in_full(name).lower().removesuffix('.gz')).suffix"],
     "sides/files/respelling.py": ["choices"],
     "sides/files/rows.py": ["lacking"],
+    "sides/files/workbook.py": ["lacking"],
     "store/adoption.py": ["problems"],
     "store/export.py": ["other_suffixes", "path.parent"],
 }
