@@ -11,7 +11,7 @@ from consistencia_assets.feeds.columns import CopiedColumn
 from consistencia_assets.feeds.copy import Copy
 from consistencia_assets.feeds.cursor import Cursor
 from consistencia_assets.feeds.sides import Staged
-from consistencia_assets.sides.side import MOST_COLUMNS, Field
+from consistencia_assets.sides.side import MOST_COLUMNS, Field, Identity
 from consistencia_assets.sides.warehouse import OWN_COLUMNS
 
 
@@ -25,11 +25,13 @@ class Chosen:
     cursor: Cursor | None
     # The source's names of those that `ignore` leaves out.
     ignored: tuple[str, ...]
+    identity: Identity | None
 
 
 def choose_columns(systems: Systems, copy: Copy, in_the_copy: Collection[str]) -> Chosen:
     """`in_the_copy` has names in lower case. The declaration may still name those after the source has dropped them."""
-    label, fields = copy.source.label, {field.name: field for field in copy.source.fields(systems)}
+    listed, identity = copy.source.fields_and_identity(systems)
+    label, fields = copy.source.label, {field.name: field for field in listed}
     present = {name.lower() for name in fields}
     stored_as = {name.lower(): stored.lower() for name, stored in copy.rename.items()}
     # The engine finds columns by name, and says which are misspelt. What cannot be copied is refused below.
@@ -65,7 +67,7 @@ def choose_columns(systems: Systems, copy: Copy, in_the_copy: Collection[str]) -
         )
     typed = Staged(copy.source, [column.field for column in columns])
     rules = make_plan(systems, Comparison(typed, typed, copy.key, ())).keys
-    return Chosen(tuple(fields.values()), columns, rules, cursor, tuple(field.name for field in ignored))
+    return Chosen(tuple(fields.values()), columns, rules, cursor, tuple(field.name for field in ignored), identity)
 
 
 def _require_copiable(systems: Systems, label: str, columns: Sequence[CopiedColumn]) -> None:

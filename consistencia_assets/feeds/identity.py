@@ -60,7 +60,7 @@ class _Resemblance:
 
 def recognise_source(work: WorkArea, layout: Layout) -> Recognised:
     copy, position = layout.copy, layout.position
-    if (identity := copy.source.identity(work.systems)) is None:
+    if (identity := layout.identity) is None:
         return Recognised()
     found = Recognised(_hashed(identity.place), _hashed(identity.storage))
     if not layout.live_rows or found.noted_in(position) == position:

@@ -14,7 +14,7 @@ from consistencia_assets.feeds.copy import Copy
 from consistencia_assets.feeds.cursor import Cursor
 from consistencia_assets.feeds.position import Position, outdated
 from consistencia_assets.feeds.sides import LiveRows
-from consistencia_assets.sides.side import Field, Selected, Selection
+from consistencia_assets.sides.side import Field, Identity, Selected, Selection
 from consistencia_assets.sides.warehouse import DELETED_AT, IS_LIVE, KEY_BUCKET, OWN_COLUMNS
 from consistencia_assets.store.work import Sql, WorkArea
 
@@ -30,6 +30,7 @@ class Layout:
     cursor: Cursor | None
     # The source's names of the columns that `ignore` leaves out.
     ignored: tuple[str, ...]
+    identity: Identity | None
     # As it is stored.
     position: Position
     # Whether the copy has KEY_BUCKET, or will have it when it is made.

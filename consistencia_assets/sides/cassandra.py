@@ -73,11 +73,11 @@ class CassandraTable(StreamedSide):
                 return StreamedSide.look_up(self.from_every_replica(), work, name, selection, keys, first_read)
         return super().look_up(work, name, selection, keys, first_read)
 
-    def identity(self, systems: Systems) -> Identity:
+    def fields_and_identity(self, systems: Systems) -> tuple[Sequence[Field], Identity]:
         with self._connect(systems) as session:
-            table_id = describe(session, self.table).id
+            table = describe(session, self.table)
         address = address_of(connection_url(systems.settings, self.connection))
-        return Identity(f"{address} {self.table.lower()}", str(table_id))
+        return list(map(field_of, table.columns)), Identity(f"{address} {self.table.lower()}", str(table.id))
 
     def batches(self, systems: Systems, selection: Selection, keys: pa.Table | None = None) -> Iterator[pa.RecordBatch]:
         where = Where.typed(self.where, self.label)

@@ -76,11 +76,12 @@ class PostgresTable(StreamedSide):
     def for_feed(self, since: Since | None = None) -> "PostgresTable":
         return replace(self, is_copied=True, since=since)
 
-    def identity(self, systems: Systems) -> Identity:
+    def fields_and_identity(self, systems: Systems) -> tuple[Sequence[Field], Identity]:
         address = address_of(connection_url(systems.settings, self.connection))
         with self._connect(systems) as session:
             relation = session.describe(self.table)
-            return Identity(f"{address} {session.database()} {relation.sql}", relation.storage)
+            identity = Identity(f"{address} {session.database()} {relation.sql}", relation.storage)
+        return list(map(self._field, relation.attributes)), identity
 
     def batches(self, systems: Systems, selection: Selection, keys: pa.Table | None = None) -> Iterator[pa.RecordBatch]:
         with self._connect(systems) as session:

@@ -173,9 +173,9 @@ class StreamedSide(Side):
         """The side as it is read to be sure that a row is gone. Such a read may raise `TooFewReplicas`."""
         return self
 
-    def identity(self, systems: Systems) -> Identity | None:
-        """None for a source that another cannot be mistaken for."""
-        return None
+    def fields_and_identity(self, systems: Systems) -> tuple[Sequence[Field], Identity | None]:
+        """Together, since each connection costs time. A source that no other can be mistaken for has no identity."""
+        return self.fields(systems), None
 
     def read(self, work: WorkArea, name: str, selection: Selection) -> Sql:
         return self.look_up(work, name, selection, None, None)
