@@ -346,6 +346,8 @@ def test_a_mail_past_a_limit_is_refused_quickly(monkeypatch):
         ("2026-07-27,c,n/a\n2026-07-27,TOTAL,9", "ab", 0, 2),
         ("2026-07-27,Total,3", ["a", "b", "Total"], 0, 0),
         ("2026-07-27,Total Care 50 ml,2", ["a", "b", "Total Care 50 ml"], 0, 0),
+        ("2026-07-27,Total tienda 12,2", "ab", 0, 1),
+        ("2026-07-27,Total 12 locales,2", "ab", 0, 1),
         ("2026-07-27,c,2", "abc", 0, 0),
         ("2026-07-27,Colgate Total,5", ["a", "b", "Colgate Total"], 0, 0),
         (",c,5\n,d,7", "abcd", 0, 0),

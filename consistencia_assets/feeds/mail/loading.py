@@ -121,6 +121,8 @@ class Intake:
             statements += changes.statements(work, self.columns)
             position = after(position, changes)
         statements += [*self._erasing(), *self._emptying(schema.to_empty)]
+        if schema.to_empty:
+            position = replace(position, checks=outdated(position.checks, position.checks))
         if rejected:
             statements.append(quarantine_insert(work))
         types = {column.name: column.type for column in self.columns.values}

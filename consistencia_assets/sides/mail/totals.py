@@ -18,6 +18,8 @@ _LABEL = re.compile(r"\W*((gran|grand|suma) )?(sub[ -]?)?(total(es|s)?|sumas?|su
 _OF_ALL = re.compile(r"\W*(general|global|final|diario|semanal|mensual|del d[ií]a|de la semana|del mes)?\W*", re.I)
 # Excel in English puts the word after the name of the group.
 _GROUP_LABEL = re.compile(r".{1,60}\s(sub[ -]?)?total(es|s)?\W*", re.I | re.S)
+# A product's name often has a size in it, as in `Total Care 50 ml`. Any other number may be a shop's or a week's.
+_SIZE = re.compile(r"\d\s*(ml|l|lt|mg|g|gr|kg|oz)\b", re.I)
 _NUMBERS = ("integer", "decimal", "float")
 # A region's total sums the sections of several shops. This is the most sections that are tried.
 _MOST_SECTIONS = 100
@@ -125,8 +127,7 @@ def _of_labelled(row: _Candidate) -> Verdict | None:
             return "total"
         if has_bare_label and row.follows_unfit_row:
             return "doubtful"
-        # A product's name often has a size in it, as in `Total Care 50 ml`.
-        is_suspect = row.stands_out or any(not re.search(r"\d", label) for label in labels)
+        is_suspect = row.stands_out or not all(map(_SIZE.search, labels))
         if adds_up and is_suspect and (row.follows_several or has_bare_label):
             return "doubtful"
         return "wrong" if has_bare_label and row.stands_out else None
