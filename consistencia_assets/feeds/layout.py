@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from consistencia_assets.compare.comparison import Comparison, Pairing
 from consistencia_assets.compare.values import Rule
 from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.interface import Column, Identifier
+from consistencia_assets.connectors.warehouse.interface import Column, Identifier, Table
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.feeds.checksum import rows_in
 from consistencia_assets.feeds.choosing import choose_columns
@@ -31,7 +31,7 @@ class Layout:
     # The source's names of the columns that `ignore` leaves out.
     ignored: tuple[str, ...]
     identity: Identity | None
-    # As it is stored.
+    # The position as it was read, less whatever a count of the copy has shown to be out of date.
     position: Position
     # Whether the copy has KEY_BUCKET, or will have it when it is made.
     has_buckets: bool
@@ -56,7 +56,7 @@ class Layout:
         layout = cls(copy, **vars(chosen), position=position, has_buckets=has_buckets)
         if found is None:
             return layout
-        require_owned(systems, copy)
+        require_owned(systems, copy.target, copy.name)
         return layout._against(work, stored)
 
     @property
@@ -65,7 +65,7 @@ class Layout:
 
     @property
     def comparison(self) -> Comparison:
-        """The proof."""
+        """What the proof compares: the source with the live rows of the copy."""
         compared = tuple(Pairing(one.field.name) for one in self.columns)
         in_source = {field.name.lower() for field in self.fields}
         live = LiveRows(self.copy, self.columns, [name for name in self.others if name.lower() not in in_source])
@@ -180,7 +180,7 @@ class Layout:
                 )
 
 
-def require_owned(systems: Systems, copy: Copy) -> None:
-    if (owner := systems.warehouse.owner(copy.target)) != copy.name:
+def require_owned(systems: Systems, target: Table, feed: str) -> None:
+    if (owner := systems.warehouse.owner(target)) != feed:
         whose = f"belongs to the feed {owner}" if owner else "exists, and no feed made it"
-        raise Refused(f"{copy.target} {whose}, so {copy.name} will not write to it. Choose another `target`.")
+        raise Refused(f"{target} {whose}, so {feed} will not write to it. Choose another `target`.")

@@ -11,7 +11,7 @@ from consistencia_assets.feeds.identity import recognise_source
 from consistencia_assets.feeds.layout import Layout
 from consistencia_assets.feeds.merging import Merge, retry_if_overtaken
 from consistencia_assets.feeds.misfits import misfit_notices
-from consistencia_assets.feeds.notices import notice_inserts
+from consistencia_assets.feeds.notices import as_sentences, notice_inserts
 from consistencia_assets.feeds.position import Position, outdated
 from consistencia_assets.feeds.schema_changes import SchemaChanges
 from consistencia_assets.feeds.staging import is_kept_unique, keys_to_ask_for, require_unique, stage_what_is_new
@@ -107,7 +107,7 @@ def _load_rows(work: WorkArea, copy: Copy) -> tuple[Loaded, Position]:
     position = merge.commit(position, [*also, *notice_inserts(work, copy.name, notices)])
 
     inserted = merge.changes["inserted"] + merge.changes["restored"]
-    changes = [text for one in of_changes for text in (f"{one.headline.capitalize()}.", *one.details)]
+    changes = as_sentences(of_changes)
     return Loaded(
         read,
         inserted,

@@ -98,7 +98,7 @@ class Merge:
             return position
         systems.progress(f"Writing {layout.copy.target}", 0, None)
         if layout.exists:  # Again, since a read may take an hour.
-            require_owned(systems, layout.copy)
+            require_owned(systems, layout.copy.target, layout.copy.name)
         guard, advance = position.advance(self.area, layout.copy.target)
         owner = None if layout.exists else layout.copy.name
         partitions = partitions_for(layout, self.staging.size_in_bytes) if layout.has_buckets and owner else None

@@ -33,6 +33,11 @@ def notice_inserts(
     return [run_insert(work, [record])]
 
 
+def as_sentences(notices: Sequence[Notice]) -> list[str]:
+    """The same news, for the result of the load."""
+    return [sentence for notice in notices for sentence in (f"{notice.headline.capitalize()}.", *notice.details)]
+
+
 def listed(names: Sequence[str]) -> str:
     more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
     return ", ".join(names[:_MOST_NAMES]) + more

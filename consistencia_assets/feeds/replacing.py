@@ -14,7 +14,7 @@ from consistencia_assets.feeds.loading import FOUND_EMPTY, Loaded
 from consistencia_assets.feeds.merging import Merge
 from consistencia_assets.feeds.misfits import misfit_notices
 from consistencia_assets.feeds.multiset import count_shared_rows
-from consistencia_assets.feeds.notices import notice_inserts
+from consistencia_assets.feeds.notices import as_sentences, notice_inserts
 from consistencia_assets.feeds.position import Position, Shortfall, outdated
 from consistencia_assets.feeds.schema_changes import SchemaChanges
 from consistencia_assets.feeds.staging import Staging, stage_what_is_new
@@ -47,7 +47,7 @@ class _Replacement(Merge):
     def replaces(self) -> bool:
         return False
 
-    def _written(self, join: str = "") -> str:
+    def _written(self) -> str:
         return "{incoming} AS incoming"
 
 
@@ -91,7 +91,7 @@ def replace_copy(work: WorkArea, copy: Copy, *, is_a_proof: bool) -> Replaced:
     position = _Replacement(work, staging, has_changed=has_changed).commit(position, also)
 
     loaded = Loaded(read, rows=rows, added_columns=schema.added, retained_columns=schema.retained)
-    changes = [sentence for notice in of_changes for sentence in (f"{notice.headline.capitalize()}.", *notice.details)]
+    changes = as_sentences(of_changes)
     loaded = replace(loaded, inserted=inserted, removed=removed, misfits=staging.misfits, changes=changes)
     columns = tuple(replace(column, is_new=False, is_widened=False) for column in layout.columns)
     return Replaced(loaded, replace(layout, columns=columns, position=position), was_mended)

@@ -61,7 +61,7 @@ VOUCHED = {
     "feeds/identity.py": ["rows"],
     "feeds/layout.py": ["owner", "self.position.key"],
     "feeds/mail/accounting.py": ["mail.attachments"],
-    "feeds/mail/copy.py": ["owner", "what"],
+    "feeds/mail/copy.py": ["what"],
     "feeds/mail/loading.py": ["self.copy.key", "self.position.key", "ties"],
     "feeds/staging.py": ["repeats", "values"],
     "invoices/incident/sentences.py": ["key", "row['tipo']"],

@@ -7,6 +7,7 @@ from typing import Self
 from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.connectors.warehouse.interface import Column, Schema, Table
 from consistencia_assets.core.errors import Refused
+from consistencia_assets.feeds.layout import require_owned
 from consistencia_assets.sides.mail import KEY, Attachments
 from consistencia_assets.sides.side import Field
 from consistencia_assets.sides.warehouse import DELETED_AT
@@ -71,9 +72,8 @@ class CopyColumns:
         if refused := [column.name for column in values if warehouse.refuses_name(column.name)]:
             raise Refused(f"The warehouse takes no column named {refused[0]}. Give it another name with `rename`.")
         found = {column.name: column for column in warehouse.columns(target) or ()}
-        if found and (owner := warehouse.owner(target)) != copy.name:
-            whose = f"belongs to the feed {owner}" if owner else "exists, and no feed made it"
-            raise Refused(f"{target} {whose}, so {copy.name} will not write to it. Choose another `target`.")
+        if found:
+            require_owned(systems, target, copy.name)
         if found and (lacking := [name for name in (*KEY, DELETED_AT.name) if name not in found]):
             raise Refused(f"{target} has no column {lacking[0]}, which the feed {copy.name} needs. {_anew(target)}")
         for column in values:

@@ -106,7 +106,7 @@ class Intake:
         return Loaded(rejected=self._newly_rejected(), in_quarantine=self._in_quarantine())
 
     def write(self) -> Loaded:
-        """Afterwards this stands for what is stored."""
+        """Writes what was received. Afterwards `position` and `columns` are the stored ones."""
         work, position = self.work, replace(self.position, reached=self.reached)
         if not self.has_news:
             self.commit(position, self._erasing())
