@@ -22,10 +22,10 @@ from sqlglot.optimizer.pushdown_projections import pushdown_projections
 from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import traverse_scope
 
-from consistencia_assets.connectors.warehouse.duckdb import DuckDBWarehouse
-from consistencia_assets.connectors.warehouse.interface import Identifier, WorkTable
 from consistencia_assets.invoices.catalogue import LAYERS
-from consistencia_assets.store.ledgers import LEDGERS
+from consistencia_assets.tracking.ledgers import LEDGERS
+from consistencia_assets.warehouse.duckdb import DuckDBWarehouse
+from consistencia_assets.warehouse.interface import Identifier, WorkTable
 from consistencia_assets_tests.support.world import NOW, World
 
 SCALE, LOSSES, LEAST = 100, 50, 10 * 2**20

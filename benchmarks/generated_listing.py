@@ -5,7 +5,7 @@ import sys
 import pyarrow.parquet as pq
 
 from consistencia_assets.cli.app import main
-from consistencia_assets.invoices.index import reading
+from consistencia_assets.invoices.index import documents as reading
 
 if __name__ == "__main__":
     listing = pq.ParquetFile(sys.argv.pop(1), pre_buffer=False)

@@ -3,11 +3,11 @@
 from consistencia_assets.cli.launching import watched_launcher
 from consistencia_assets.cli.printing import say
 from consistencia_assets.cli.watching import configured, watched_systems
-from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.text import counted
 from consistencia_assets.defs.ack_job import AckConfig
 from consistencia_assets.feeds.mail.quarantine import GAP_ID_PREFIX
 from consistencia_assets.project.acknowledge import what_it_covers
+from consistencia_assets.warehouse.interface import Row
 
 
 def ack_command(config: AckConfig) -> None:

@@ -15,18 +15,18 @@ from consistencia_assets.compare.comparison import Comparison, Pairing
 from consistencia_assets.compare.differences import SHOWN, sample_of
 from consistencia_assets.compare.engine import Engine
 from consistencia_assets.compare.side_rows import Scope
-from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.choice import open_warehouse
-from consistencia_assets.connectors.warehouse.duckdb import DuckDBWarehouse
-from consistencia_assets.connectors.warehouse.interface import Table, Warehouse
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.settings import Settings, load, settings_from
 from consistencia_assets.core.text import counted
-from consistencia_assets.sides.connections import connection_table
-from consistencia_assets.sides.side import Side
-from consistencia_assets.sides.warehouse import WarehouseTable
-from consistencia_assets.store.export import export, require_exportable
 from consistencia_assets.store.work import scratch_work
+from consistencia_assets.systems.connections import connection_table
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.systems.side import Side
+from consistencia_assets.systems.warehouse_table import WarehouseTable
+from consistencia_assets.warehouse.choice import open_warehouse
+from consistencia_assets.warehouse.duckdb import DuckDBWarehouse
+from consistencia_assets.warehouse.export import export, require_exportable
+from consistencia_assets.warehouse.interface import Table, Warehouse
 
 _FILE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".parquet", ".pq", ".gz", ".json")
 
@@ -93,7 +93,7 @@ def side_named(typed: str, settings: Settings, **spelling: Any) -> Side:
     if "://" in typed:
         raise BadRequest("Put the URL in a setting, such as SHOP_URL, and name the table as SHOP_URL:public.orders.")
     if _is_file(typed):
-        from consistencia_assets.sides.files import File
+        from consistencia_assets.systems.files import File
 
         return File(*_file(typed), **spelling)
     if connection := re.fullmatch(r"([A-Za-z_]\w*):(.+)", typed):

@@ -6,8 +6,8 @@ from operator import eq
 
 from consistencia_assets.cli.printing import print_table, say
 from consistencia_assets.compare.differences import Counts
-from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.text import counted
+from consistencia_assets.warehouse.interface import Row
 
 _LONGEST_VALUE = 60
 _MEANINGS = {

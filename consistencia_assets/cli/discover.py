@@ -12,7 +12,7 @@ from consistencia_assets.project.discovery.section import feeds_section
 from consistencia_assets.project.feed_defaults import checked_dataset
 from consistencia_assets.project.project import declaration_file
 from consistencia_assets.project.yaml_file import read_declaration
-from consistencia_assets.sides.connections import open_catalog
+from consistencia_assets.systems.connections import open_catalog
 
 
 def discover_command(schema: str, dataset: str | None) -> None:

@@ -8,9 +8,9 @@ from consistencia_assets.cli.watching import watched_systems
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.settings import Settings, load_leniently
 from consistencia_assets.defs.instance import check_instance
-from consistencia_assets.monitoring.doctor import Diagnosis, diagnose
 from consistencia_assets.project.doctor import examine
 from consistencia_assets.project.project import load_project
+from consistencia_assets.tracking.doctor import Diagnosis, diagnose
 
 _STYLES = {"ok": "green", "warning": "yellow", "FAILED": "bold red"}
 

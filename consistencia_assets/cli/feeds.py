@@ -5,16 +5,16 @@ from pathlib import Path
 
 from consistencia_assets.cli.printing import print_table, say
 from consistencia_assets.cli.watching import configured, watched_systems
-from consistencia_assets.compare.layer import Layer
-from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.errors import BadRequest, Refused, describe
 from consistencia_assets.core.text import counted
 from consistencia_assets.core.times import EPOCH, parse_time
 from consistencia_assets.feeds.feed import Feed
 from consistencia_assets.feeds.mended import MENDED, gather_mended
 from consistencia_assets.feeds.position import Position
-from consistencia_assets.store.export import export, require_exportable
 from consistencia_assets.store.work import WorkArea, scratch_work
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.layers.layer import Layer
+from consistencia_assets.warehouse.export import export, require_exportable
 
 _SHOWN = 20
 _BY_PROOF = f"""

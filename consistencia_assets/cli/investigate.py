@@ -11,11 +11,6 @@ from consistencia_assets.cli.feeds import print_failing_checks
 from consistencia_assets.cli.incident import print_histogram, print_report
 from consistencia_assets.cli.printing import print_table, say
 from consistencia_assets.cli.watching import configured, watched_systems
-from consistencia_assets.compare.declared import DeclaredLayer
-from consistencia_assets.compare.investigate import GAP_VALUES, gather_gaps
-from consistencia_assets.compare.layer import require_a_run
-from consistencia_assets.compare.life_cycle import current_findings
-from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.times import MEXICO_CITY, parse_end, parse_time, show
 from consistencia_assets.invoices.incident.anomalies import anomalies
@@ -27,8 +22,13 @@ from consistencia_assets.invoices.incident.workbook import as_workbook
 from consistencia_assets.invoices.keys import typed_rfcs
 from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.project.project import Project
-from consistencia_assets.store.export import export, replacing, require_exportable
 from consistencia_assets.store.work import scratch_work
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.layers.declared import DeclaredLayer
+from consistencia_assets.tracking.layers.investigate import GAP_VALUES, gather_gaps
+from consistencia_assets.tracking.layers.layer import require_a_run
+from consistencia_assets.tracking.layers.life_cycle import current_findings
+from consistencia_assets.warehouse.export import export, replacing, require_exportable
 
 _SHOWN = 20
 _OTHER_KINDS = {"diferente": "with a wrong value", "duplicado": "duplicated"}
@@ -122,8 +122,8 @@ def _investigate_comparisons(
         rows = gather_gaps(work, layers, from_last_run=from_last_run)
         if not rows:
             say("The last run saw no gap here." if from_last_run else "No gap is open here.", "bold")
-        print_table("Gaps", work.rows("compare/gaps_by_kind.sql"), _SHOWN)
-        print_table("The oldest", work.rows("compare/oldest_gaps.sql"), _SHOWN)
+        print_table("Gaps", work.rows("tracking/layers/gaps_by_kind.sql"), _SHOWN)
+        print_table("The oldest", work.rows("tracking/layers/oldest_gaps.sql"), _SHOWN)
         for layer in layers:
             if current_findings(layer, systems, None) == "failed":
                 say(f"The last run of {layer.name} failed, so newer faults are not known. `status` says why.", "yellow")

@@ -4,10 +4,6 @@ from dataclasses import asdict
 
 from consistencia_assets.cli.differences import print_differences
 from consistencia_assets.cli.printing import print_quarantine, print_table, say
-from consistencia_assets.compare.declared import ComparisonFindings, DeclaredLayer
-from consistencia_assets.compare.layer import Layer
-from consistencia_assets.compare.life_cycle import Outcome
-from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.text import counted
 from consistencia_assets.core.times import show
 from consistencia_assets.defs.feed_assets import FeedRun
@@ -16,6 +12,10 @@ from consistencia_assets.feeds.feed import Feed, FeedFindings
 from consistencia_assets.invoices.findings import InvoiceFindings
 from consistencia_assets.invoices.items.share_findings import ShareFindings
 from consistencia_assets.invoices.report import OUTSIDE
+from consistencia_assets.tracking.layers.declared import ComparisonFindings, DeclaredLayer
+from consistencia_assets.tracking.layers.layer import Layer
+from consistencia_assets.tracking.layers.life_cycle import Outcome
+from consistencia_assets.warehouse.interface import Row
 
 
 def as_json(outcome: Outcome) -> Row:
@@ -53,15 +53,15 @@ def print_feed(run: FeedRun) -> None:
 
 
 def print_outcome(layer: Layer, outcome: Outcome) -> None:
-    reading, findings = outcome.reading, outcome.findings
+    run, findings = outcome.run, outcome.findings
     say(f"{layer.name}: {layer.question}", "bold")
-    say(f"Mode {reading.mode}, read at {show(reading.run_at)}")
+    say(f"Mode {run.mode}, read at {show(run.run_at)}")
     if isinstance(findings, ComparisonFindings):
         assert isinstance(layer, DeclaredLayer)
-        if isinstance(findings, FeedFindings) and isinstance(layer, Feed) and not reading.dry_run:
+        if isinstance(findings, FeedFindings) and isinstance(layer, Feed) and not run.dry_run:
             say(f"{of_a_load(layer, findings.loaded)} {of_mending(layer, findings)}")
         if layer.window_days:
-            say(f"{layer.comparison.window_column} from {reading.window}")
+            say(f"{layer.comparison.window_column} from {run.window}")
         print_differences(findings.counts, findings.sample, findings.by_group, show_values=layer.comparison.show_values)
     else:
         assert isinstance(findings, InvoiceFindings)
@@ -70,10 +70,10 @@ def print_outcome(layer: Layer, outcome: Outcome) -> None:
     say()
     if outcome.cause_of_gaps:
         say(outcome.cause_of_gaps.text, "yellow")
-    if reading.dry_run:
+    if run.dry_run:
         say("A dry run: the report is untouched.")
     elif outcome.appended:
-        say(f"Published as run {reading.id}.")
+        say(f"Published as run {run.id}.")
     else:
         say(f"The same as run {outcome.summary['run_id']}, so the report gains no row.")
     if isinstance(findings, ComparisonFindings):
@@ -84,7 +84,7 @@ def print_outcome(layer: Layer, outcome: Outcome) -> None:
         found, nothing = _found_invoices(findings), "is missing"
         if findings.summary.get("columnas"):
             nothing = "is missing or wrong"
-    if outcome.needs_attention and reading.dry_run and findings.found:
+    if outcome.needs_attention and run.dry_run and findings.found:
         # It opened no gap, so `investigate` would not show these.
         is_feed = isinstance(findings, FeedFindings)
         say(f"{found}." if is_feed else f"{found}, which would leave {outcome.gaps}.", "bold red")
@@ -112,7 +112,7 @@ def _found_invoices(findings: InvoiceFindings) -> str:
 
 
 def _print_invoices(findings: InvoiceFindings, outcome: Outcome) -> None:
-    reading, report = outcome.reading, findings.report
+    run, report = outcome.run, findings.report
     say(findings.coverage)
     if report.has_values:
         say(f"Values compared: {findings.values_compared}. Only those of COMPARE_COLUMNS are.")
@@ -123,12 +123,12 @@ def _print_invoices(findings: InvoiceFindings, outcome: Outcome) -> None:
     print_table("Summary", [{"measure": name, "value": value} for name, value in counts], len(counts))
 
     # Named RFCs are a spot check, so they show even when they match.
-    rows = sorted(findings.detail, key=lambda row: row["rfc"]) if reading.groups else findings.worst_rfcs
+    rows = sorted(findings.detail, key=lambda row: row["rfc"]) if run.groups else findings.worst_rfcs
     always = ("rfc", report.expected, report.in_sink, "faltantes")
     shown = [name for name in (rows or [{}])[0] if name in always or any(row[name] for row in rows)]
     shown = [name for name in shown if name != "escritos_desde"]
     by_rfc = [{name: row[name] for name in shown} for row in rows]
-    print_table("By RFC" if reading.groups else "Worst RFCs", by_rfc, max(15, len(reading.groups)))
+    print_table("By RFC" if run.groups else "Worst RFCs", by_rfc, max(15, len(run.groups)))
     print_table("Not compared", _in_full(findings.not_compared))
     print_table("Newly quarantined", _in_full(outcome.details.newly_quarantined))
 

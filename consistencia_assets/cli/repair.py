@@ -7,7 +7,6 @@ from typing import Any
 from consistencia_assets.cli.exit_codes import ALL_THERE, exit_code
 from consistencia_assets.cli.printing import note, print_table, say
 from consistencia_assets.cli.watching import configured, watched_systems
-from consistencia_assets.compare.verify import Verified
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.times import show
@@ -18,6 +17,7 @@ from consistencia_assets.invoices.repair.reprocess import Reprocessed, plan_only
 from consistencia_assets.invoices.repair.scope import require_known
 from consistencia_assets.project.project import Project
 from consistencia_assets.project.reprocessing import choice_of
+from consistencia_assets.tracking.layers.verify import Verified
 
 
 def reprocess_command(publish: bool, **options: Any) -> None:

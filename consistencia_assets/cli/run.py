@@ -8,8 +8,6 @@ from consistencia_assets.cli.launching import watched_launcher
 from consistencia_assets.cli.outcomes import as_json, feed_as_json, print_feed, print_outcome
 from consistencia_assets.cli.printing import complain, note, print_json, say
 from consistencia_assets.cli.watching import configured, watched_systems
-from consistencia_assets.compare.layer import Layer
-from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import ConsistenciaError, Refused, whole_text
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.times import parse_date
@@ -20,6 +18,8 @@ from consistencia_assets.feeds.due import due_feeds
 from consistencia_assets.feeds.feed import Feed
 from consistencia_assets.invoices.findings import InvoiceFindings
 from consistencia_assets.project.project import Project
+from consistencia_assets.tracking.layers.layer import Layer
+from consistencia_assets.warehouse.interface import Row
 
 
 @dataclass(frozen=True)
@@ -136,13 +136,13 @@ def _run_layer(settings: Settings, project: Project, layer: Layer, options: Opti
     config = ReadingConfig(now=options.now, rfcs=options.rfcs, dry_run=options.dry_run, full=options.full, **times)
     with watched_launcher(settings, project) as launcher:
         outcome = launcher.run_layer(layer, config, day)
-    reading, findings = outcome.reading, outcome.findings
+    run, findings = outcome.run, outcome.findings
     if options.start:
-        note(f"A time without a zone is Mexico City's. The window is {reading.window}.")
-    for text in reading.notes:
+        note(f"A time without a zone is Mexico City's. The window is {run.window}.")
+    for text in run.notes:
         note(text)
     if isinstance(findings, InvoiceFindings) and (
-        unseen := sorted(set(reading.groups) - {row["rfc"] for row in findings.detail})
+        unseen := sorted(set(run.groups) - {row["rfc"] for row in findings.detail})
     ):
         note(f"The log has {', '.join(unseen)} only at other dates.")
     if not options.as_json:

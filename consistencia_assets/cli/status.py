@@ -3,16 +3,16 @@
 from consistencia_assets.cli.exit_codes import exit_code
 from consistencia_assets.cli.printing import complain, note, print_json, print_quarantine, print_table
 from consistencia_assets.cli.watching import configured, watched_systems
-from consistencia_assets.compare.layer import gaps_of
-from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.errors import SystemFault, whole_text
 from consistencia_assets.core.foreign import SEE_STATUS
 from consistencia_assets.core.text import counted
 from consistencia_assets.core.times import show
 from consistencia_assets.invoices.items.rotating import RotatingItems
-from consistencia_assets.monitoring.dashboards import follow_the_clock
-from consistencia_assets.monitoring.health import Health, health_without_the_ledger, read_health
-from consistencia_assets.runs.failures import recent_failures
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.dashboards import follow_the_clock
+from consistencia_assets.tracking.health import Health, health_without_the_ledger, read_health
+from consistencia_assets.tracking.layers.layer import gaps_of
+from consistencia_assets.tracking.runs.failures import recent_failures
 
 
 def status_command(as_json: bool) -> int:

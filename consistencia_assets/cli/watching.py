@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from consistencia_assets.cli.printing import announcing, progress_bar
 from consistencia_assets.cli.start_up import started
-from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.settings import Settings, load
 from consistencia_assets.project.project import Project, load_project
+from consistencia_assets.systems.context import Systems
 
 
 def configured() -> tuple[Settings, Project]:

@@ -3,10 +3,10 @@
 from consistencia_assets.cli.exit_codes import exit_code
 from consistencia_assets.cli.printing import print_json, print_table, say
 from consistencia_assets.cli.watching import configured, watched_systems
-from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.times import MEXICO_CITY
 from consistencia_assets.invoices.where.trace import Trace, trace
+from consistencia_assets.warehouse.interface import Row
 
 _TIMES = ("issuedat", "updatedat", "load_dts")
 _MOST_ROWS = 200

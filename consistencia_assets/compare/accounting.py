@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from consistencia_assets.compare.coverage import Coverage, SideName, Tally
 from consistencia_assets.compare.side_rows import SideRows
-from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.text import counted
-from consistencia_assets.sides.side import LeftOut
+from consistencia_assets.systems.side import LeftOut
+from consistencia_assets.warehouse.interface import Row
 
 # The outcomes of first_pass.sql and outcomes.sql that are no reason for setting a row aside.
 _NOT_SET_ASIDE = ("read", "matched", "suspect", "judged")

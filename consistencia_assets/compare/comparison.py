@@ -10,11 +10,11 @@ from decimal import Decimal
 
 from consistencia_assets.compare.coverage import ColumnCoverage, Tally, TypeChange
 from consistencia_assets.compare.values import Number, Rule, rule_for
-from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.foreign import foreign
-from consistencia_assets.sides.side import MOST_COLUMNS, Field, Side
-from consistencia_assets.sides.warehouse import DELETED_AT, WarehouseTable
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.systems.side import MOST_COLUMNS, Field, Side
+from consistencia_assets.systems.warehouse_table import DELETED_AT, WarehouseTable
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from typing import Literal, Self
 
 from pydantic import BaseModel
 
-from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import InvalidFindings
 from consistencia_assets.core.text import counted, printable
+from consistencia_assets.warehouse.interface import Row
 
 SideName = Literal["source", "target"]
 SIDES: tuple[SideName, ...] = ("source", "target")

@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from consistencia_assets.compare.coverage import Coverage
 from consistencia_assets.compare.values import Rule
-from consistencia_assets.connectors.warehouse.interface import Column, Row, Schema
 from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.warehouse.interface import Column, Row, Schema
 
 KINDS = ("missing", "surplus", "different", "duplicated", "no_key")
 DIFFERENCES = Schema(

@@ -22,9 +22,9 @@ from consistencia_assets.compare.side_rows import MOST_KEYS_LOOKED_UP, FirstRead
 from consistencia_assets.compare.values import instant
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.text import counted
-from consistencia_assets.sides.side import Field, Selected, Selection
-from consistencia_assets.store.published import as_declared
 from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.systems.side import Field, Selected, Selection
+from consistencia_assets.warehouse.published import as_declared
 
 CHECKSUMS_FROM_ROWS, ROWS_PER_BUCKET = 500_000, 200
 # A busy row's copy may be behind at run after run, with another value each time. After this long, that is a finding.

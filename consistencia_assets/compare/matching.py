@@ -8,8 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
-from consistencia_assets.gaps.schemas import LOOKS
 from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.tracking.gaps.schemas import LOOKS
 
 
 @dataclass(frozen=True)
@@ -70,14 +70,17 @@ class Matching:
             return
         differing = differences or Sql("(SELECT {key} FROM {verdicts} WHERE is_unlike)")
         work = self.on(work).naming(gaps=gaps, differing=differing).given(older_copies=self.allows_older_copies)
-        work.given(trusted=["source", "target"]).build("compare/looks.sql")
-        absent = [Absent(row["absent_from"], row["gaps"], row["since"]) for row in work.rows("compare/absent_gaps.sql")]
+        work.given(trusted=["source", "target"]).build("tracking/layers/looks.sql")
+        absent = [
+            Absent(row["absent_from"], row["gaps"], row["since"])
+            for row in work.rows("tracking/layers/absent_gaps.sql")
+        ]
         if doubted := [one for one in absent if not is_whole(one)]:
             for one in doubted:
                 work.systems.announce(
                     f"The {one.side} lacks {one.gaps:,} gap(s), and most of what it had. They stay open."
                 )
-            work.given(trusted=[one.side for one in absent if one not in doubted]).build("compare/looks.sql")
+            work.given(trusted=[one.side for one in absent if one not in doubted]).build("tracking/layers/looks.sql")
 
 
 def latest(rows: Sql, order: str) -> Sql:

@@ -12,9 +12,9 @@ from consistencia_assets.compare.coverage import SideName
 from consistencia_assets.compare.scans import DatedRows
 from consistencia_assets.compare.values import Rule, instant, signed
 from consistencia_assets.core.window import ALL_TIME, Window
-from consistencia_assets.sides.side import Field, Kind, Selected, Selection, Side, StreamedSide
-from consistencia_assets.sides.warehouse import WarehouseTable
 from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.systems.side import Field, Kind, Selected, Selection, Side, StreamedSide
+from consistencia_assets.systems.warehouse_table import WarehouseTable
 
 # Past this, reading the whole side again is quicker than asking for each key.
 MOST_KEYS_LOOKED_UP = 200_000

@@ -15,8 +15,8 @@ from decimal import Decimal
 from consistencia_assets.compare.meanings import interval_meaning, is_array_literal_of, json_meaning
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.nesting import TOO_DEEP, is_too_deep
-from consistencia_assets.sides.side import SHEET_DIGITS, Field, Kind
 from consistencia_assets.store.work import Sql
+from consistencia_assets.systems.side import SHEET_DIGITS, Field, Kind
 
 _NUMBERS = ("integer", "float", "decimal")
 _NUMBER = re.compile(r"(?i)[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?|nan)", re.ASCII)

@@ -55,7 +55,7 @@ def _parse(typed: str, time_left_out: time = time.min) -> datetime:
         }
     except (ValueError, OverflowError):
         readings = set()
-    if not readings or any(not 1970 < reading.year < 3000 for reading in readings):
+    if not readings or any(not 1970 < run.year < 3000 for run in readings):
         raise BadRequest(f"{typed!r} is not a date or a time. Write it as 2026-07-27 or 2026-07-27T14:30.")
     if len(readings) > 1:
         raise BadRequest(f"{typed!r} can be read as more than one date. Write it as YYYY-MM-DD.")

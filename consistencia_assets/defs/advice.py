@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from consistencia_assets.compare.layer import Layer
 from consistencia_assets.core.text import counted
 from consistencia_assets.defs.display import LABELS
 from consistencia_assets.feeds.feed import Feed
 from consistencia_assets.invoices.layer import InvoiceLayer
+from consistencia_assets.tracking.layers.layer import Layer
 
 CONTRADICTION = (
     "The findings contradict themselves, so nothing was published. Urgent: nothing is known of this run's window."

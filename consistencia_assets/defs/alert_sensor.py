@@ -9,8 +9,6 @@ from typing import Any
 import dagster as dg
 from pydantic import BaseModel
 
-from consistencia_assets.compare.layer import Layer
-from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.errors import ConsistenciaError, SystemFault, describe
 from consistencia_assets.core.settings import STALE_AFTER
 from consistencia_assets.defs.alerting import alert, undelivered
@@ -18,12 +16,14 @@ from consistencia_assets.defs.boundary import guarded
 from consistencia_assets.defs.ownership import ending_of, own_runs
 from consistencia_assets.defs.session import Session
 from consistencia_assets.invoices.repair.due import due_automatically
-from consistencia_assets.monitoring.alerts.news import Ending
-from consistencia_assets.monitoring.alerts.sending import Alerted, Occasion
-from consistencia_assets.monitoring.health import read_states
-from consistencia_assets.runs.history import History
-from consistencia_assets.runs.pending import with_pending
-from consistencia_assets.runs.record import RunRecord
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.alerts.news import Ending
+from consistencia_assets.tracking.alerts.sending import Alerted, Occasion
+from consistencia_assets.tracking.health import read_states
+from consistencia_assets.tracking.layers.layer import Layer
+from consistencia_assets.tracking.runs.history import History
+from consistencia_assets.tracking.runs.pending import with_pending
+from consistencia_assets.tracking.runs.record import RunRecord
 
 # After its row is written, a run in another home has this long to alert for itself.
 LEFT_TO_A_RUN = timedelta(minutes=2)

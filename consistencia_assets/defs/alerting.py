@@ -4,9 +4,9 @@ from datetime import timedelta
 
 import dagster as dg
 
-from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.monitoring.alerts.format_1 import migrated
-from consistencia_assets.monitoring.alerts.sending import Alerted, Occasion, send_alerts
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.alerts.format_1 import migrated
+from consistencia_assets.tracking.alerts.sending import Alerted, Occasion, send_alerts
 
 _FORMAT_1_KEY = "consistencia/alerts"
 

@@ -11,8 +11,6 @@ from zoneinfo import ZoneInfo
 
 import dagster as dg
 
-from consistencia_assets.compare.declared import DeclaredLayer
-from consistencia_assets.compare.layer import Layer
 from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.core.settings import RUN_TIME_LIMIT
 from consistencia_assets.defs import ack_job, repair_jobs, upkeep
@@ -34,6 +32,8 @@ from consistencia_assets.defs.steps import AssetOptions
 from consistencia_assets.defs.upstream import upstream_specs
 from consistencia_assets.feeds.feed import Feed
 from consistencia_assets.invoices.layer import InvoiceLayer
+from consistencia_assets.tracking.layers.declared import DeclaredLayer
+from consistencia_assets.tracking.layers.layer import Layer
 
 RETRY_AFTER = timedelta(minutes=1)
 

@@ -6,11 +6,8 @@ from itertools import islice
 
 import dagster as dg
 
-from consistencia_assets.compare.layer import Findings, Layer
-from consistencia_assets.compare.life_cycle import Outcome, current_findings
-from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import BadRequest, ConsistenciaError
-from consistencia_assets.core.reading import Reading
+from consistencia_assets.core.run import Run
 from consistencia_assets.defs import advice
 from consistencia_assets.defs.display import table
 from consistencia_assets.defs.keys import PERSISTENT_KEY, layer_key, result_key
@@ -18,7 +15,10 @@ from consistencia_assets.defs.ownership import PLAN_TAG, Context
 from consistencia_assets.defs.session import Session
 from consistencia_assets.invoices.findings import RULES, InvoiceFindings
 from consistencia_assets.invoices.layer import InvoiceLayer
-from consistencia_assets.runs.record import Details, total
+from consistencia_assets.tracking.layers.layer import Findings, Layer
+from consistencia_assets.tracking.layers.life_cycle import Outcome, current_findings
+from consistencia_assets.tracking.runs.record import Details, total
+from consistencia_assets.warehouse.interface import Row
 
 PERSISTENCE = "no_persistent_gap"
 _RULES = {
@@ -106,14 +106,14 @@ def _of_invoices(say: advice.Advice, findings: Findings, details: Details) -> It
 
 
 @contextmanager
-def kept_for(layer: Layer, context: Context, consistencia: Session, reading: Reading | None) -> Iterator[None]:
+def kept_for(layer: Layer, context: Context, consistencia: Session, run: Run | None) -> Iterator[None]:
     """Dagster would show the checks of a run that fails as failed. Only a current run's may be."""
-    if reading and reading.dry_run:
+    if run and run.dry_run:
         context.instance.add_run_tags(context.run.run_id, {PLAN_TAG: "true"})
     try:
         yield
     except ConsistenciaError as error:
-        if isinstance(error, BadRequest) or (reading and not reading.stands_for_the_present):
+        if isinstance(error, BadRequest) or (run and not run.stands_for_the_present):
             with suppress(ConsistenciaError):
                 log_results(layer, context, consistencia)
         raise

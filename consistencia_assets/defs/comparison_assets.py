@@ -5,7 +5,6 @@ from functools import partial
 
 import dagster as dg
 
-from consistencia_assets.compare.declared import DeclaredLayer
 from consistencia_assets.defs import checks, summaries
 from consistencia_assets.defs.boundary import guarded
 from consistencia_assets.defs.display import warehouse_kind
@@ -19,6 +18,7 @@ from consistencia_assets.defs.side_assets import side_keys
 from consistencia_assets.defs.spot_checks import run_and_record
 from consistencia_assets.defs.steps import AssetOptions, Events, run_metadata
 from consistencia_assets.defs.watermarks import certify, watermark
+from consistencia_assets.tracking.layers.declared import DeclaredLayer
 
 FIRST_PARTITION = date(2020, 1, 1)
 
@@ -54,23 +54,23 @@ def comparison_assets(layer: DeclaredLayer, options: AssetOptions) -> list[dg.As
             kept = partial(checks.kept_for, layer, context, consistencia)
             with kept(None):
                 request = config.request(partitions_of(context) if partitions else None)
-                reading = layer.open_reading(context.run.run_id, request, systems.settings)
-            with kept(reading):
-                outcome = run_and_record(layer, consistencia, reading)
+                run = layer.open_run(context.run.run_id, request, systems.settings)
+            with kept(run):
+                outcome = run_and_record(layer, consistencia, run)
             results = checks.results(layer, consistencia, outcome)
             shown = summaries.of_comparison(layer, systems, outcome)
-            if not reading.dry_run:
+            if not run.dry_run:
                 observe_gaps(context, consistencia)
         consistencia.tell(outcome)
 
-        metadata = {**shown, **run_metadata(systems, reading, billed)}
-        if reading.fills_partitions:
+        metadata = {**shown, **run_metadata(systems, run, billed)}
+        if run.fills_partitions:
             yield dg.MaterializeResult(metadata={**metadata, "appended": outcome.appended})
         else:
-            kind = "A dry run." if reading.dry_run else "A backfill."
+            kind = "A dry run." if run.dry_run else "A backfill."
             context.log_event(dg.AssetObservation(key, kind, metadata=metadata))
         yield from results
-        if reading.stands_for_the_present and outcome.summary["completo"]:
+        if run.stands_for_the_present and outcome.summary["completo"]:
             certify(context, consistencia, layer, certified, outcome)
 
     return [compare, watermark(layer, certified, key)]

@@ -7,11 +7,11 @@ from typing import Any
 
 import dagster as dg
 
-from consistencia_assets.connectors.warehouse.interface import Row, Schema
 from consistencia_assets.core.foreign import safe_error
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.times import show
 from consistencia_assets.invoices.report import OUTSIDE, outside
+from consistencia_assets.warehouse.interface import Row, Schema
 
 Metadata = dict[str, Any]
 

@@ -8,8 +8,7 @@ from dataclasses import dataclass, replace
 import dagster as dg
 from pydantic import Field
 
-from consistencia_assets.compare.life_cycle import Outcome
-from consistencia_assets.core.reading import Request
+from consistencia_assets.core.run import Request
 from consistencia_assets.core.settings import RUN_TIME_LIMIT
 from consistencia_assets.core.text import counted
 from consistencia_assets.core.time_limit import time_limit
@@ -30,7 +29,8 @@ from consistencia_assets.feeds.checks import Check
 from consistencia_assets.feeds.feed import Feed, FeedFindings
 from consistencia_assets.feeds.loading import Loaded
 from consistencia_assets.feeds.mail.feed import MailFeed
-from consistencia_assets.runs.record import LOAD_MODE, Details, RunRecord
+from consistencia_assets.tracking.layers.life_cycle import Outcome
+from consistencia_assets.tracking.runs.record import LOAD_MODE, Details, RunRecord
 
 _QUARANTINE_CHECK = "nothing_newly_quarantined"
 
@@ -123,18 +123,18 @@ def _proof(feed: Feed, options: AssetOptions) -> dg.AssetsDefinition:
     ) -> Events:
         systems, of_the_table = consistencia.systems, list[dg.AssetCheckResult]()
         with _feed_step(feed, context, consistencia):
-            reading = feed.open_reading(context.run.run_id, Request(dry_run=config.dry_run), systems.settings)
-            with checks.kept_for(feed, context, consistencia, reading):
-                outcome = run_and_record(config.applied_to(feed), consistencia, reading)
+            run = feed.open_run(context.run.run_id, Request(dry_run=config.dry_run), systems.settings)
+            with checks.kept_for(feed, context, consistencia, run):
+                outcome = run_and_record(config.applied_to(feed), consistencia, run)
             findings = outcome.findings
             assert isinstance(findings, FeedFindings)
             results, shown = checks.results(feed, consistencia, outcome), summaries.of_feed(feed, systems, outcome)
-            if not reading.dry_run:
+            if not run.dry_run:
                 observe_gaps(context, consistencia)
                 rows = findings.counts.target_rows + findings.unproved
                 metadata, of_the_table = _of_the_table(feed, consistencia, findings.loaded, rows)
         consistencia.tell(FeedRun(feed, findings.loaded, _failed(of_the_table), outcome))
-        if reading.dry_run:
+        if run.dry_run:
             context.log_event(dg.AssetObservation(key, "A dry run.", metadata=shown))
         else:
             context.log_event(dg.AssetMaterialization(table_key(feed), "Loaded and proved.", metadata))
@@ -161,15 +161,15 @@ def _feed_step(feed: Feed, context: dg.AssetExecutionContext, consistencia: Sess
 
 def _load(feed: Feed, context: dg.AssetExecutionContext, consistencia: Session) -> Loaded:
     systems, run_id = consistencia.systems, context.run.run_id
-    reading = replace(feed.open_reading(run_id, Request(), systems.settings), mode=LOAD_MODE, is_current=False)
-    attempt = consistencia.attempt(feed, run_id, reading)
+    run = replace(feed.open_run(run_id, Request(), systems.settings), mode=LOAD_MODE, is_current=False)
+    attempt = consistencia.attempt(feed, run_id, run)
     with attempt.step():
         was_failing = feed.name in consistencia.failing_loads
         loaded = feed.load(systems, run_id)
     if was_failing:
-        attempt.record = RunRecord.of(feed.name, reading, resultado="cargado", details=Details(ends_a_failure=True))
+        attempt.record = RunRecord.of(feed.name, run, resultado="cargado", details=Details(ends_a_failure=True))
     if feed.frequency and not attempt.record:
-        consistencia.routine_loads.append(RunRecord.of(feed.name, reading, resultado="cargado"))
+        consistencia.routine_loads.append(RunRecord.of(feed.name, run, resultado="cargado"))
     consistencia.end_attempt(feed)
     return loaded
 

@@ -5,8 +5,6 @@ from typing import Any
 
 import dagster as dg
 
-from consistencia_assets.compare.layer import gaps_of, require_a_run
-from consistencia_assets.connectors.warehouse.interface import Schema
 from consistencia_assets.defs import checks
 from consistencia_assets.defs.advice import across_layers
 from consistencia_assets.defs.boundary import guarded
@@ -15,9 +13,11 @@ from consistencia_assets.defs.keys import HISTORY_KEY, PERSISTENT_KEY, compariso
 from consistencia_assets.defs.ownership import Context
 from consistencia_assets.defs.session import Session
 from consistencia_assets.defs.steps import AssetOptions, Events
-from consistencia_assets.gaps.schemas import HISTORY, PERSISTENT
-from consistencia_assets.runs.record import total
-from consistencia_assets.store.ledgers import ATTEMPTS, QUARANTINE, SIGHTINGS
+from consistencia_assets.tracking.gaps.schemas import HISTORY, PERSISTENT
+from consistencia_assets.tracking.layers.layer import gaps_of, require_a_run
+from consistencia_assets.tracking.ledgers import ATTEMPTS, QUARANTINE, SIGHTINGS
+from consistencia_assets.tracking.runs.record import total
+from consistencia_assets.warehouse.interface import Schema
 
 OPEN_CHECK = "no_open_gap"
 

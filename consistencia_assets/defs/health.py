@@ -11,8 +11,8 @@ from consistencia_assets.defs.ownership import STEP_TAG
 from consistencia_assets.defs.session import Session
 from consistencia_assets.defs.steps import AssetOptions, Events
 from consistencia_assets.defs.wording import for_the_ui
-from consistencia_assets.monitoring.health import Health, read_health
-from consistencia_assets.runs.sources import DEGRADED_AT
+from consistencia_assets.tracking.health import Health, read_health
+from consistencia_assets.tracking.runs.sources import DEGRADED_AT
 
 _CHECKS = {
     OPEN_CHECK: "No gap is open, unless acknowledged. It only warns, until one is persistent or of a mass loss.",

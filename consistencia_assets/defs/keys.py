@@ -2,10 +2,10 @@
 
 import dagster as dg
 
-from consistencia_assets.compare.layer import Layer
-from consistencia_assets.connectors.warehouse.interface import Schema
-from consistencia_assets.gaps.schemas import HISTORY, PERSISTENT
 from consistencia_assets.invoices.layer import InvoiceLayer
+from consistencia_assets.tracking.gaps.schemas import HISTORY, PERSISTENT
+from consistencia_assets.tracking.layers.layer import Layer
+from consistencia_assets.warehouse.interface import Schema
 
 
 def report_key(schema: Schema) -> dg.AssetKey:

@@ -7,9 +7,6 @@ from typing import Any
 
 import dagster as dg
 
-from consistencia_assets.compare.declared import DeclaredLayer
-from consistencia_assets.compare.layer import Layer
-from consistencia_assets.compare.life_cycle import Outcome
 from consistencia_assets.core.errors import ConsistenciaError, describe
 from consistencia_assets.core.foreign import foreign
 from consistencia_assets.defs.build import definitions_of
@@ -26,6 +23,9 @@ from consistencia_assets.defs.side_assets import table_key
 from consistencia_assets.defs.snapshot_assets import first_asset
 from consistencia_assets.feeds.feed import Feed
 from consistencia_assets.invoices.layer import InvoiceLayer
+from consistencia_assets.tracking.layers.declared import DeclaredLayer
+from consistencia_assets.tracking.layers.layer import Layer
+from consistencia_assets.tracking.layers.life_cycle import Outcome
 
 _QUIET = {"console": {"config": {"log_level": "CRITICAL"}}}
 
@@ -38,7 +38,7 @@ class Launcher:
     def run_layer(self, layer: Layer, config: ReadingConfig, day: date | None = None) -> Outcome:
         settings = self.setup.settings
         # A request that makes no sense is refused here, and so is no failed run to alert about.
-        reading = layer.open_reading("", config.request((day, day) if day else None), settings)
+        run = layer.open_run("", config.request((day, day) if day else None), settings)
         outcomes: list[Outcome] = []
         if isinstance(layer, InvoiceLayer):
             first, current = first_asset(layer), layer.timing.current_partition(settings.now())
@@ -48,7 +48,7 @@ class Launcher:
             first, current = comparison_key(layer), layer.today(settings)
             given = ComparisonConfig(from_time=config.from_time, to_time=config.to_time, dry_run=config.dry_run)
         # With no other step planned, a spot check that fails shows as no failed check or partition.
-        only = None if reading.fills_partitions else first
+        only = None if run.fills_partitions else first
         has_partitions = not isinstance(layer, DeclaredLayer) or layer.window_days
         partition = (day or current) if has_partitions and not (only and day in (None, current)) else None
         self._execute(layer.name, {first.to_python_identifier(): given}, outcomes.append, partition, only)

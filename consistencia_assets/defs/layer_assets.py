@@ -5,10 +5,8 @@ from typing import cast
 
 import dagster as dg
 
-from consistencia_assets.compare import life_cycle
-from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import InvalidFindings
-from consistencia_assets.core.reading import Reading
+from consistencia_assets.core.run import Run
 from consistencia_assets.defs import checks, summaries
 from consistencia_assets.defs.boundary import guarded
 from consistencia_assets.defs.display import Metadata, chart_by_day, documented, numbers, table, warehouse_kind
@@ -20,10 +18,12 @@ from consistencia_assets.defs.steps import AssetOptions, Events, later_step, run
 from consistencia_assets.defs.watermarks import certify, ping, watermark
 from consistencia_assets.invoices.findings import InvoiceFindings
 from consistencia_assets.invoices.layer import InvoiceLayer
-from consistencia_assets.runs.attempt import Attempt
-from consistencia_assets.runs.record import total
-from consistencia_assets.store.ledgers import QUARANTINE
 from consistencia_assets.store.work import WorkArea
+from consistencia_assets.tracking.layers import life_cycle
+from consistencia_assets.tracking.ledgers import QUARANTINE
+from consistencia_assets.tracking.runs.attempt import Attempt
+from consistencia_assets.tracking.runs.record import total
+from consistencia_assets.warehouse.interface import Row
 
 
 def layer_assets(layer: InvoiceLayer, options: AssetOptions) -> list[dg.AssetsDefinition | dg.AssetSpec]:
@@ -53,14 +53,14 @@ def _findings(layer: InvoiceLayer, snapshots: Sequence[dg.AssetKey], options: As
         consistencia: dg.ResourceParam[Session],
     ) -> Events:
         billed = consistencia.systems.warehouse.bytes_billed
-        with later_step(layer, context, consistencia, snapshots) as (work, reading, attempt):
-            findings = cast(InvoiceFindings, life_cycle.find(layer, work, reading))
+        with later_step(layer, context, consistencia, snapshots) as (work, run, attempt):
+            findings = cast(InvoiceFindings, life_cycle.find(layer, work, run))
         try:
             findings.require_valid()
         except InvalidFindings as error:  # The blocking checks are about to fail the run.
             attempt.fail(error)
         metadata = {**numbers(findings.summary), **table("worst_rfcs", findings.worst_rfcs)}
-        yield dg.MaterializeResult(metadata={**metadata, **run_metadata(work.systems, reading, billed)})
+        yield dg.MaterializeResult(metadata={**metadata, **run_metadata(work.systems, run, billed)})
         yield from checks.rule_results(findings)
 
     return find
@@ -92,9 +92,9 @@ def _report(layer: InvoiceLayer, findings: dg.AssetKey, options: AssetOptions) -
         consistencia: dg.ResourceParam[Session],
     ) -> Events:
         billed = consistencia.systems.warehouse.bytes_billed
-        with later_step(layer, context, consistencia, [findings]) as (work, reading, attempt):
+        with later_step(layer, context, consistencia, [findings]) as (work, run, attempt):
             outcome, examples = work.together(
-                lambda: _publish(layer, work, reading, attempt),
+                lambda: _publish(layer, work, run, attempt),
                 lambda: work.rows("invoices/shown.sql") if work.size("sighted") or work.size("missing") else [],
             )
             consistencia.counted = outcome.gaps.counts
@@ -106,14 +106,14 @@ def _report(layer: InvoiceLayer, findings: dg.AssetKey, options: AssetOptions) -
             work.clear_away()
         consistencia.tell(outcome)
 
-        common = {"appended": outcome.appended, **run_metadata(work.systems, reading, billed)}
+        common = {"appended": outcome.appended, **run_metadata(work.systems, run, billed)}
         for part, metadata in shown.items():
             yield dg.MaterializeResult(asset_key=keys[part], metadata={**metadata, **common})
         yield from results
         if quarantined := outcome.details.newly_quarantined:
             new = {"new_records": total(quarantined, "records"), **table("by_source", quarantined)}
             context.log_event(dg.AssetMaterialization(report_key(QUARANTINE), metadata=new))
-        if layer.covers_all_keys and reading.is_current and outcome.summary["completo"]:
+        if layer.covers_all_keys and run.is_current and outcome.summary["completo"]:
             certify(context, consistencia, layer, layer_key(layer, "watermark"), outcome)
         elif not layer.covers_all_keys and layer.schedule and outcome.summary["completo"]:
             ping(context, consistencia, layer)
@@ -121,8 +121,8 @@ def _report(layer: InvoiceLayer, findings: dg.AssetKey, options: AssetOptions) -
     return publish
 
 
-def _publish(layer: InvoiceLayer, work: WorkArea, reading: Reading, attempt: Attempt) -> life_cycle.Outcome:
-    outcome = life_cycle.publish(layer, work, reading)
+def _publish(layer: InvoiceLayer, work: WorkArea, run: Run, attempt: Attempt) -> life_cycle.Outcome:
+    outcome = life_cycle.publish(layer, work, run)
     attempt.record = outcome.record
     return outcome
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import dagster as dg
 
-from consistencia_assets.compare.layer import Layer
 from consistencia_assets.core.settings import RUN_TIME_LIMIT, STALE_AFTER
-from consistencia_assets.monitoring.alerts.news import NO_CAUSE, Ending
+from consistencia_assets.tracking.alerts.news import NO_CAUSE, Ending
+from consistencia_assets.tracking.layers.layer import Layer
 
 # `own` on a run of one of our jobs, or of our steps alone. `shared` where other steps ran beside ours.
 _RUN_TAG = "consistencia/run"

@@ -9,11 +9,11 @@ from pydantic import Field, TypeAdapter
 
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.options import optional
-from consistencia_assets.core.reading import Reading, Request
+from consistencia_assets.core.run import Request, Run
 from consistencia_assets.core.times import parse_time
 from consistencia_assets.invoices.keys import typed_rfcs
 
-_READING = TypeAdapter(Reading)
+_READING = TypeAdapter(Run)
 
 
 class ComparisonConfig(dg.Config):
@@ -43,11 +43,11 @@ def partitions_of(context: dg.AssetExecutionContext) -> tuple[date, date] | None
     return date.fromisoformat(keys.start), date.fromisoformat(keys.end)
 
 
-def reading_metadata(reading: Reading) -> dict[str, dg.JsonMetadataValue]:
-    return {"reading": dg.MetadataValue.json(_READING.dump_python(reading, mode="json"))}
+def reading_metadata(run: Run) -> dict[str, dg.JsonMetadataValue]:
+    return {"reading": dg.MetadataValue.json(_READING.dump_python(run, mode="json"))}
 
 
-def reading_in(record: dg.EventLogRecord | None) -> Reading | None:
+def reading_in(record: dg.EventLogRecord | None) -> Run | None:
     """None also for a materialization that a person reported by hand."""
     materialization = record and record.asset_materialization
     if not materialization or "reading" not in materialization.metadata:
@@ -55,16 +55,16 @@ def reading_in(record: dg.EventLogRecord | None) -> Reading | None:
     return _READING.validate_python(materialization.metadata["reading"].value)
 
 
-def reading_of(context: dg.AssetExecutionContext, upstream: Sequence[dg.AssetKey]) -> Reading:
+def reading_of(context: dg.AssetExecutionContext, upstream: Sequence[dg.AssetKey]) -> Run:
     """The one reading that the upstream assets last took part in, for the run's partitions."""
     partitions = partitions_of(context)
     keys = [partitions[1].isoformat()] if partitions else None
     readings = set()
     for key in upstream:
         found = context.instance.fetch_materializations(dg.AssetRecordsFilter(key, keys), limit=1).records
-        if not (reading := reading_in(next(iter(found), None))):
+        if not (run := reading_in(next(iter(found), None))):
             raise BadRequest(f"{key.to_user_string()} has no reading for this partition. Run the whole layer.")
-        readings.add(reading)
+        readings.add(run)
     if len(readings) > 1:
         raise BadRequest("The snapshots belong to different readings, which never mix. Run the whole layer.")
     return readings.pop()

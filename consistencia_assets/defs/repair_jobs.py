@@ -5,7 +5,6 @@ from datetime import timedelta
 import dagster as dg
 from pydantic import Field
 
-from consistencia_assets.compare import verify as verifying
 from consistencia_assets.core.errors import ConsistenciaError
 from consistencia_assets.core.foreign import foreign
 from consistencia_assets.core.options import optional
@@ -22,10 +21,11 @@ from consistencia_assets.invoices.repair import reindex as reindexing
 from consistencia_assets.invoices.repair import reprocess as reprocessing
 from consistencia_assets.invoices.repair.due import why_held_back
 from consistencia_assets.invoices.repair.plan import Choice
-from consistencia_assets.monitoring.dashboards import follow_the_clock
 from consistencia_assets.project.project import Project
 from consistencia_assets.project.reprocessing import choice_of
-from consistencia_assets.store.ledgers import ATTEMPTS
+from consistencia_assets.tracking.dashboards import follow_the_clock
+from consistencia_assets.tracking.layers import verify as verifying
+from consistencia_assets.tracking.ledgers import ATTEMPTS
 
 ATTEMPTS_KEY = report_key(ATTEMPTS)
 

@@ -9,27 +9,27 @@ from typing import Any
 
 import dagster as dg
 
-from consistencia_assets.compare.layer import Layer, gaps_of
-from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.errors import BadRequest, ConsistenciaError, describe
 from consistencia_assets.core.foreign import SEE_STATUS, in_full, own_words, pointing
 from consistencia_assets.core.locks import file_lock
-from consistencia_assets.core.reading import Reading
+from consistencia_assets.core.run import Run
 from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
 from consistencia_assets.defs.alerting import alert, undelivered
 from consistencia_assets.defs.boundary import in_own_words, output_discarded
 from consistencia_assets.defs.failures import cancel_if_refused, failure_of
 from consistencia_assets.defs.ownership import PLAN_TAG, Context, claim, ending_of
 from consistencia_assets.defs.wording import for_the_ui
-from consistencia_assets.gaps.counts import GapCounts
-from consistencia_assets.monitoring.alerts.sending import Occasion
-from consistencia_assets.monitoring.dashboards import refresh_views
 from consistencia_assets.project.project import Project
-from consistencia_assets.runs.attempt import Attempt
-from consistencia_assets.runs.failures import record_failed_job
-from consistencia_assets.runs.frequency import record_loads
-from consistencia_assets.runs.loads import failing_loads
-from consistencia_assets.runs.record import RunRecord
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.alerts.sending import Occasion
+from consistencia_assets.tracking.dashboards import refresh_views
+from consistencia_assets.tracking.gaps.counts import GapCounts
+from consistencia_assets.tracking.layers.layer import Layer, gaps_of
+from consistencia_assets.tracking.runs.attempt import Attempt
+from consistencia_assets.tracking.runs.failures import record_failed_job
+from consistencia_assets.tracking.runs.frequency import record_loads
+from consistencia_assets.tracking.runs.loads import failing_loads
+from consistencia_assets.tracking.runs.record import RunRecord
 
 _CHANGE_GAPS = ("reprocess", "reindex", "verify", "ack")
 Connect = Callable[[Settings], Systems]
@@ -130,11 +130,11 @@ class Session(ExitStack):
             self.enter_context(file_lock(home, layer, wait=RUN_TIME_LIMIT, announce=self.systems.announce))
             self._locked.add(layer)
 
-    def attempt(self, layer: Layer, run_id: str, reading: Reading) -> Attempt:
+    def attempt(self, layer: Layer, run_id: str, run: Run) -> Attempt:
         """It gives the ledger of runs its row when the session ends."""
         self.counted = None
         if layer.name not in self._endings:
-            attempt = Attempt(self.systems, layer.name, run_id, reading)
+            attempt = Attempt(self.systems, layer.name, run_id, run)
             self._endings[layer.name] = self.enter_context(ExitStack())
             self._attempts[layer.name] = self._endings[layer.name].enter_context(attempt.recorded())
         return self._attempts[layer.name]

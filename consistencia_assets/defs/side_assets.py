@@ -5,15 +5,15 @@ import unicodedata
 
 import dagster as dg
 
-from consistencia_assets.compare.declared import DeclaredLayer
-from consistencia_assets.compare.report import COMPARISON_DIFFERENCES, COMPARISON_RUNS
 from consistencia_assets.defs.display import documented, warehouse_kind
 from consistencia_assets.defs.keys import comparison_key, layer_key, report_key
 from consistencia_assets.defs.steps import AssetOptions
 from consistencia_assets.feeds.feed import Feed
 from consistencia_assets.project.project import Project
-from consistencia_assets.sides.side import Side
-from consistencia_assets.sides.warehouse import WarehouseTable
+from consistencia_assets.systems.side import Side
+from consistencia_assets.systems.warehouse_table import WarehouseTable
+from consistencia_assets.tracking.layers.declared import DeclaredLayer
+from consistencia_assets.tracking.layers.report import COMPARISON_DIFFERENCES, COMPARISON_RUNS
 
 _ICONS = {"postgresql": "postgres", "elk": "elasticsearch", "file": "file", "cassandra": "cassandra", "mail": "gmail"}
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import dagster as dg
 
-from consistencia_assets.core.reading import Reading
+from consistencia_assets.core.run import Run
 from consistencia_assets.core.times import show
 from consistencia_assets.defs import checks
 from consistencia_assets.defs.boundary import guarded
@@ -48,8 +48,8 @@ def snapshot_assets(layer: InvoiceLayer, options: AssetOptions) -> dg.AssetsDefi
         for (before, spec), snapshot in zip(pairwise(specs), layer.snapshots[1:], strict=True):
             if spec.key in context.selected_asset_keys:
                 answered = systems_behind(snapshot.reads)
-                with later_step(layer, context, consistencia, [before.key], answered) as (work, reading, _):
-                    taken = _take(layer, snapshot, work, reading)
+                with later_step(layer, context, consistencia, [before.key], answered) as (work, run, _):
+                    taken = _take(layer, snapshot, work, run)
                 yield taken
 
     return take
@@ -70,14 +70,14 @@ def _begin(
     with consistencia.step(context):
         consistencia.lock(layers)
         with checks.kept_for(layer, context, consistencia, None):
-            reading = layer.open_reading(context.run.run_id, config.request(partitions_of(context)), systems.settings)
-        context.log.info(" ".join([f"Comparing {' with '.join(layer.sides)}, from {reading.window}.", *reading.notes]))
-        with checks.kept_for(layer, context, consistencia, reading):
-            if not reading.fills_partitions:
-                consistencia.tell(run_in_one_step(layer, context, consistencia, reading))
+            run = layer.open_run(context.run.run_id, config.request(partitions_of(context)), systems.settings)
+        context.log.info(" ".join([f"Comparing {' with '.join(layer.sides)}, from {run.window}.", *run.notes]))
+        with checks.kept_for(layer, context, consistencia, run):
+            if not run.fills_partitions:
+                consistencia.tell(run_in_one_step(layer, context, consistencia, run))
                 return None
-            with consistencia.attempt(layer, reading.id, reading).step(systems_behind(snapshot.reads)):
-                return _take(layer, snapshot, layer.work(systems, reading), reading)
+            with consistencia.attempt(layer, run.id, run).step(systems_behind(snapshot.reads)):
+                return _take(layer, snapshot, layer.work(systems, run), run)
 
 
 def _why_left_out(
@@ -116,10 +116,10 @@ def _spec(layer: InvoiceLayer, snapshot: Snapshot, options: AssetOptions) -> dg.
     )
 
 
-def _take(layer: InvoiceLayer, snapshot: Snapshot, work: WorkArea, reading: Reading) -> dg.MaterializeResult[Any]:
+def _take(layer: InvoiceLayer, snapshot: Snapshot, work: WorkArea, run: Run) -> dg.MaterializeResult[Any]:
     billed = work.systems.warehouse.bytes_billed
-    rows = snapshot.take(work, reading)
+    rows = snapshot.take(work, run)
     return dg.MaterializeResult(
         asset_key=layer_key(layer, snapshot.name),
-        metadata={"dagster/row_count": rows, **run_metadata(work.systems, reading, billed)},
+        metadata={"dagster/row_count": rows, **run_metadata(work.systems, run, billed)},
     )

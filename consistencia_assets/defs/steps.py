@@ -7,10 +7,8 @@ from typing import Any
 
 import dagster as dg
 
-from consistencia_assets.compare.layer import Layer
-from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.errors import BadRequest, System
-from consistencia_assets.core.reading import Reading
+from consistencia_assets.core.run import Run
 from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
 from consistencia_assets.core.times import show
 from consistencia_assets.defs import checks
@@ -20,8 +18,10 @@ from consistencia_assets.defs.readings import reading_metadata, reading_of
 from consistencia_assets.defs.session import Session
 from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.project.project import Project
-from consistencia_assets.runs.attempt import Attempt
 from consistencia_assets.store.work import WorkArea
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.layers.layer import Layer
+from consistencia_assets.tracking.runs.attempt import Attempt
 
 Events = Iterator[dg.MaterializeResult[Any] | dg.AssetCheckResult]
 
@@ -55,20 +55,20 @@ def later_step(
     consistencia: Session,
     upstream: Sequence[dg.AssetKey],
     answered: Iterable[System] = (),
-) -> Iterator[tuple[WorkArea, Reading, Attempt]]:
+) -> Iterator[tuple[WorkArea, Run, Attempt]]:
     """For a step after the first: the layer's lock, and the reading that `upstream` left."""
     with consistencia.step(context):
         consistencia.lock(layers_in_run(context))
-        reading = reading_of(context, upstream)
+        run = reading_of(context, upstream)
         # A step launched by itself takes up the latest reading, whose `run_at` must still be true of it.
-        if consistencia.settings.now() - reading.run_at > RUN_TIME_LIMIT:
-            raise BadRequest(f"The snapshots are from {show(reading.run_at)}, too long ago. Run the whole layer again.")
-        attempt = consistencia.attempt(layer, context.run.run_id, reading)
-        with checks.kept_for(layer, context, consistencia, reading), attempt.step(answered):
-            yield layer.work(consistencia.systems, reading), reading, attempt
+        if consistencia.settings.now() - run.run_at > RUN_TIME_LIMIT:
+            raise BadRequest(f"The snapshots are from {show(run.run_at)}, too long ago. Run the whole layer again.")
+        attempt = consistencia.attempt(layer, context.run.run_id, run)
+        with checks.kept_for(layer, context, consistencia, run), attempt.step(answered):
+            yield layer.work(consistencia.systems, run), run, attempt
 
 
-def run_metadata(systems: Systems, reading: Reading, billed_before: int) -> Metadata:
+def run_metadata(systems: Systems, run: Run, billed_before: int) -> Metadata:
     billed = systems.warehouse.bytes_billed - billed_before
     cost = {"bytes_billed": billed} if systems.settings.gcp_project_id else {}
-    return {"mode": reading.mode, "window": str(reading.window), **cost, **reading_metadata(reading)}
+    return {"mode": run.mode, "window": str(run.window), **cost, **reading_metadata(run)}

@@ -4,12 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import cast
 
-from consistencia_assets.compare.declared import ComparisonFindings
 from consistencia_assets.compare.differences import KINDS
-from consistencia_assets.compare.layer import Layer
-from consistencia_assets.compare.life_cycle import Outcome
-from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.text import counted
 from consistencia_assets.core.times import show
 from consistencia_assets.defs.display import LABELS, Metadata, numbers, table
@@ -18,8 +13,13 @@ from consistencia_assets.feeds.loading import Loaded
 from consistencia_assets.feeds.misfits import describe_misfits
 from consistencia_assets.invoices.findings import InvoiceFindings
 from consistencia_assets.invoices.layer import InvoiceLayer
-from consistencia_assets.store.published import is_adopted, published
 from consistencia_assets.store.work import WorkArea
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.layers.declared import ComparisonFindings
+from consistencia_assets.tracking.layers.layer import Layer
+from consistencia_assets.tracking.layers.life_cycle import Outcome
+from consistencia_assets.warehouse.interface import Row
+from consistencia_assets.warehouse.published import is_adopted, published
 
 _FEW = 5
 # Any other key may be a person's address or telephone number.
@@ -43,7 +43,7 @@ def of_invoices(layer: InvoiceLayer, systems: Systems, outcome: Outcome, keys: S
     shown = [name for name in of_the_window if findings.at_any_date(name)]
     return {
         "1. Result": " ".join(
-            filter(None, [f"{show(outcome.reading.run_at)}.", result, findings.coverage, findings.doubt])
+            filter(None, [f"{show(outcome.run.run_at)}.", result, findings.coverage, findings.doubt])
         ),
         "2. Missing or wrong": findings.found,
         **table("3. Counts", counts),
@@ -67,7 +67,7 @@ def of_comparison(layer: Layer, systems: Systems, outcome: Outcome) -> Metadata:
     ]
     sizes = f"{counts.source_rows:,} rows in the source and {counts.target_rows:,} in its copy"
     return {
-        "1. Result": f"{show(outcome.reading.run_at)}. {sizes}: {found} {counts.extent}."
+        "1. Result": f"{show(outcome.run.run_at)}. {sizes}: {found} {counts.extent}."
         + (f" {findings.doubt}" if findings.doubt else ""),
         "2. Findings": counts.found,
         **_left_out(6, counts.coverage.sentences(in_own_words=True) if counts.coverage else ()),
@@ -82,13 +82,13 @@ def of_comparison(layer: Layer, systems: Systems, outcome: Outcome) -> Metadata:
 
 def of_feed(feed: Feed, systems: Systems, outcome: Outcome) -> Metadata:
     findings, shown = cast(FeedFindings, outcome.findings), of_comparison(feed, systems, outcome)
-    if outcome.reading.dry_run:
+    if outcome.run.dry_run:
         return shown
     mended = {f"mended_{kind}": count for kind, count in findings.mended.items()}
     left = EMPTY_SOURCE if findings.is_empty else f"The copy is proved {findings.counts.extent}."
     if findings.counts.found:
         left = f"{findings.counts.found:,} still differ."
-    told = f"{show(outcome.reading.run_at)}. {of_a_load(feed, findings.loaded)} {of_mending(feed, findings)} {left}"
+    told = f"{show(outcome.run.run_at)}. {of_a_load(feed, findings.loaded)} {of_mending(feed, findings)} {left}"
     rest = {label: value for label, value in shown.items() if not label.startswith(("1.", "2."))}
     return {"1. Result": told, "2. Mended": sum(findings.mended.values()), **rest, **mended}
 

@@ -6,8 +6,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
-from consistencia_assets.compare.verify import Verified
-from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.errors import describe, remedy_for, whole_text
 from consistencia_assets.core.foreign import pointing
 from consistencia_assets.core.time_limit import time_limit
@@ -19,10 +17,12 @@ from consistencia_assets.defs.repair_jobs import ReprocessConfig, VerifyConfig
 from consistencia_assets.defs.upkeep import Cleaned, clean_up
 from consistencia_assets.invoices.repair.due import Due, due_automatically
 from consistencia_assets.invoices.repair.reprocess import Reprocessed
-from consistencia_assets.monitoring.alerts.news import Ending
-from consistencia_assets.monitoring.alerts.sending import Alerted
-from consistencia_assets.monitoring.alerts.subjects import TICK
-from consistencia_assets.runs.pending import write_pending
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.alerts.news import Ending
+from consistencia_assets.tracking.alerts.sending import Alerted
+from consistencia_assets.tracking.alerts.subjects import TICK
+from consistencia_assets.tracking.layers.verify import Verified
+from consistencia_assets.tracking.runs.pending import write_pending
 
 # These parts are jobs, which alert for themselves.
 _JOBS = ("verify", "reprocess")

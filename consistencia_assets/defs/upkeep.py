@@ -5,13 +5,13 @@ from datetime import UTC, datetime, timedelta
 
 import dagster as dg
 
-from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.dialect import drop_old_translations
 from consistencia_assets.defs.boundary import guarded
 from consistencia_assets.defs.feed_cycle import LOAD_JOB
 from consistencia_assets.defs.ownership import GUEST_PREFIX, own_runs
 from consistencia_assets.defs.run_remains import drop_remains, runs_with_only_remains
 from consistencia_assets.defs.session import Session
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.warehouse.dialect import drop_old_translations
 
 RUN_HISTORY = timedelta(days=90)
 # There are a hundred a day.

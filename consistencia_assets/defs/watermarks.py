@@ -2,11 +2,11 @@
 
 import dagster as dg
 
-from consistencia_assets.compare.layer import Layer
-from consistencia_assets.compare.life_cycle import Outcome
-from consistencia_assets.connectors.notifications import ping_heartbeat
 from consistencia_assets.defs.display import Metadata
 from consistencia_assets.defs.session import Session
+from consistencia_assets.systems.notifications import ping_heartbeat
+from consistencia_assets.tracking.layers.layer import Layer
+from consistencia_assets.tracking.layers.life_cycle import Outcome
 
 
 def watermark(layer: Layer, key: dg.AssetKey, after: dg.AssetKey) -> dg.AssetSpec:
@@ -24,7 +24,7 @@ def certify(
     context: dg.AssetExecutionContext, consistencia: Session, layer: Layer, key: dg.AssetKey, outcome: Outcome
 ) -> None:
     certified: Metadata = {
-        "window_end": dg.MetadataValue.timestamp(outcome.summary["window_end"] or outcome.reading.run_at)
+        "window_end": dg.MetadataValue.timestamp(outcome.summary["window_end"] or outcome.run.run_at)
     }
     context.log_event(dg.AssetMaterialization(key, metadata={**certified, "open_gaps": outcome.open_gaps}))
     ping(context, consistencia, layer)

@@ -13,8 +13,8 @@ import orjson
 from elastic_transport import ApiResponseMeta, BaseNode, HttpHeaders
 from elastic_transport._node import NodeApiResponse
 
-from consistencia_assets.connectors.index.cluster import Json
 from consistencia_assets.core.times import epoch_millis
+from consistencia_assets.systems.elasticsearch.cluster import Json
 
 _TEXT_WITH_KEYWORD = {"type": "text", "fields": {"keyword": {"type": "keyword", "ignore_above": 256}}}
 MAPPING: Json = {

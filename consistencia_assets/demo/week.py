@@ -7,7 +7,6 @@ from typing import cast
 
 import dagster as dg
 
-from consistencia_assets.compare.verify import Verified
 from consistencia_assets.core.times import MEXICO_CITY
 from consistencia_assets.defs import repair_jobs as jobs
 from consistencia_assets.defs.launch import Launcher
@@ -19,6 +18,7 @@ from consistencia_assets.invoices.catalogue import LAYERS
 from consistencia_assets.invoices.findings import InvoiceFindings
 from consistencia_assets.invoices.repair.reprocess import Reprocessed
 from consistencia_assets.project.project import Project
+from consistencia_assets.tracking.layers.verify import Verified
 
 FIRST_DAY = date(2026, 7, 22)
 WEDNESDAY, THURSDAY, FRIDAY, SATURDAY, SUNDAY, MONDAY, TUESDAY = [

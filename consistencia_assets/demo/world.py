@@ -12,15 +12,15 @@ import duckdb
 import orjson
 import pyarrow as pa
 
-from consistencia_assets.connectors.index.cluster import Cluster
-from consistencia_assets.connectors.syntage.api import SyntageApi
-from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.settings import Settings, settings_from
 from consistencia_assets.demo import syntage
 from consistencia_assets.demo.cluster import SimulatedCluster
 from consistencia_assets.demo.syntage import Invoice, SimulatedSyntage
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.systems.elasticsearch.cluster import Cluster
+from consistencia_assets.systems.syntage.api import SyntageApi
+from consistencia_assets.warehouse.duckdb import DuckDBWarehouse
 
 # The share of a large pass that the repair pipeline drops, as the real one did.
 _DROPPED = 0.015

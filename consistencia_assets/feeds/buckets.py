@@ -3,11 +3,11 @@
 A DELETE is billed for every partition that it may touch, and clustering does not lessen that.
 """
 
-from consistencia_assets.connectors.warehouse.interface import Ranges
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.feeds.layout import Layout
-from consistencia_assets.sides.warehouse import KEY_BUCKET
 from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.systems.warehouse_table import KEY_BUCKET
+from consistencia_assets.warehouse.interface import Ranges
 
 # One statement may change no more partitions than this.
 BUCKETS = 4000

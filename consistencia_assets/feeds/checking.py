@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TypedDict
 
-from consistencia_assets.connectors.warehouse.interface import Insert, Query, Schema, Write, WriteConflict
 from consistencia_assets.core.errors import ConsistenciaError, describe
 from consistencia_assets.core.foreign import pointing
 from consistencia_assets.core.text import counted
@@ -16,8 +15,9 @@ from consistencia_assets.feeds.copy import Copy
 from consistencia_assets.feeds.merging import Merge
 from consistencia_assets.feeds.notices import notice_inserts
 from consistencia_assets.feeds.position import CheckState, Position, outdated
-from consistencia_assets.runs.record import Notice
 from consistencia_assets.store.work import WorkArea
+from consistencia_assets.tracking.runs.record import Notice
+from consistencia_assets.warehouse.interface import Insert, Query, Schema, Write, WriteConflict
 
 
 class Checked(TypedDict):

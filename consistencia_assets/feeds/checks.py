@@ -4,11 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.interface import Condition, Identifier, Named, Row, Table
 from consistencia_assets.core.errors import Refused
-from consistencia_assets.sides.warehouse import DELETED_AT, IS_LIVE
 from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.systems.warehouse_table import DELETED_AT, IS_LIVE
+from consistencia_assets.warehouse.interface import Condition, Identifier, Named, Row, Table
 
 
 @dataclass(frozen=True)

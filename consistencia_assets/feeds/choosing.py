@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 from consistencia_assets.compare.comparison import Comparison, make_plan
 from consistencia_assets.compare.values import Rule
-from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.feeds.columns import CopiedColumn
 from consistencia_assets.feeds.copy import Copy
 from consistencia_assets.feeds.cursor import Cursor
 from consistencia_assets.feeds.sides import Staged
-from consistencia_assets.sides.side import MOST_COLUMNS, Field, Identity
-from consistencia_assets.sides.warehouse import OWN_COLUMNS
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.systems.side import MOST_COLUMNS, Field, Identity
+from consistencia_assets.systems.warehouse_table import OWN_COLUMNS
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, replace
 
 from consistencia_assets.compare.values import Day, TimeOfDay
-from consistencia_assets.connectors.warehouse.interface import Column, Warehouse
-from consistencia_assets.sides.side import OUT_OF_RANGE_TIME, Field, Kind
+from consistencia_assets.systems.side import OUT_OF_RANGE_TIME, Field, Kind
+from consistencia_assets.warehouse.interface import Column, Warehouse
 
 # Any other kind stays as it is read. BigQuery's JSON would round long numbers, and its arrays take no NULL.
 _TYPES: dict[Kind, str] = {"date": "DATE", "time": "TIME", "bytes": "BYTES"}

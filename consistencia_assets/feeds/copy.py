@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from consistencia_assets.connectors.warehouse.interface import Table
 from consistencia_assets.feeds.checks import Check
-from consistencia_assets.sides.side import StreamedSide
+from consistencia_assets.systems.side import StreamedSide
+from consistencia_assets.warehouse.interface import Table
 
 
 @dataclass(frozen=True)

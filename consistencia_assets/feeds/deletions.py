@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.text import counted
 from consistencia_assets.feeds.copy import Copy
-from consistencia_assets.runs.record import Notice
 from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.tracking.runs.record import Notice
 
 GUARDED_FROM_ROWS = 100
 _GONE = """(

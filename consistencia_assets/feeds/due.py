@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
 
-from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.errors import ConsistenciaError
 from consistencia_assets.feeds.feed import Feed
-from consistencia_assets.runs.frequency import Frequency, loads_and_runs
-from consistencia_assets.runs.history import History
-from consistencia_assets.runs.pending import with_pending
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.runs.frequency import Frequency, loads_and_runs
+from consistencia_assets.tracking.runs.history import History
+from consistencia_assets.tracking.runs.pending import with_pending
 
 
 def with_frequencies(

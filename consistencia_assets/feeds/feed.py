@@ -6,13 +6,10 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Self, cast
 
 from consistencia_assets.compare.comparison import Plan
-from consistencia_assets.compare.declared import ComparisonFindings, DeclaredLayer
 from consistencia_assets.compare.differences import KINDS
 from consistencia_assets.compare.engine import Engine
 from consistencia_assets.compare.side_rows import Scope
-from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.interface import Column, Row, Schema, Table
-from consistencia_assets.core.reading import Reading, Request
+from consistencia_assets.core.run import Request, Run
 from consistencia_assets.feeds.checking import Checked, check_copy, store_position
 from consistencia_assets.feeds.copy import Copy
 from consistencia_assets.feeds.layout import Layout
@@ -20,6 +17,9 @@ from consistencia_assets.feeds.loading import Loaded, load
 from consistencia_assets.feeds.mending import MendingEngine
 from consistencia_assets.feeds.position import Position
 from consistencia_assets.store.work import WorkArea
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.layers.declared import ComparisonFindings, DeclaredLayer
+from consistencia_assets.warehouse.interface import Column, Row, Schema, Table
 
 _DONE = Schema("feed_counts", (Column("done", "STRING"),))
 
@@ -65,16 +65,16 @@ class Feed(DeclaredLayer):
 
     def load(self, systems: Systems, run_id: str | None = None) -> Loaded:
         """The load alone. It proves nothing, so it marks no row as deleted and publishes no run."""
-        reading = self.open_reading(run_id or str(uuid.uuid4()), Request(), systems.settings)
-        work = self.work(systems, reading)
+        run = self.open_run(run_id or str(uuid.uuid4()), Request(), systems.settings)
+        work = self.work(systems, run)
         try:
-            self.read_sides(work, reading)
+            self.read_sides(work, run)
             return self._load(work)
         finally:
             work.clear_away()
 
     def rehearse(self, systems: Systems) -> tuple[Plan, int]:
-        engine = self._engine(WorkArea(systems), self.open_reading("", Request(), systems.settings))
+        engine = self._engine(WorkArea(systems), self.open_run("", Request(), systems.settings))
         engine.source.rehearse(engine.work)
         if systems.warehouse.columns(self.copy.target) is not None:
             self.failing_rows(systems)
@@ -84,22 +84,22 @@ class Feed(DeclaredLayer):
         """By the name of each check and reference."""
         return {check.name: check.failing_rows(WorkArea(systems)) for check in self.copy.checks}
 
-    def compare(self, work: WorkArea, reading: Reading) -> None:
-        loaded = Loaded() if reading.dry_run else load(work, self.copy)
-        engine = cast(MendingEngine, self._engine(work, reading))
+    def compare(self, work: WorkArea, run: Run) -> None:
+        loaded = Loaded() if run.dry_run else load(work, self.copy)
+        engine = cast(MendingEngine, self._engine(work, run))
         gaps = self._any_gaps(engine)
         found = left = engine.compare(gaps)
         held, misfits = 0, dict[str, int]()
-        if not reading.dry_run and (found.found or gaps):
+        if not run.dry_run and (found.found or gaps):
             proved = self.latest_run(work.systems, current=True) if found.kinds["surplus"] else None
             sizes = [loaded.rows - loaded.inserted, *([proved["target_rows"]] if proved else [])]
             mending = engine.mend(self.copy, found, sizes, gaps)
             left, held, misfits = mending.left, mending.held, mending.misfits
-        if not reading.dry_run:
+        if not run.dry_run:
             loaded = replace(loaded, misfits=misfits, checks=self._check_whole_copy(work, misfits))
         mended = {kind: max(0, found.kinds[kind] - left.kinds[kind]) for kind in KINDS}
         store_done(work, loaded, mended, held=held)
-        self._fill_report(work, reading, engine, gaps, left)
+        self._fill_report(work, run, engine, gaps, left)
 
     def findings(self, work: WorkArea) -> FeedFindings:
         return FeedFindings(**vars(super().findings(work)), **_done(work))
@@ -121,9 +121,9 @@ class Feed(DeclaredLayer):
             position = Position.beside(work, self.copy.target)
         return check_copy(work, self.copy, position, recounts=True)
 
-    def _engine(self, work: WorkArea, reading: Reading) -> Engine:
+    def _engine(self, work: WorkArea, run: Run) -> Engine:
         comparison = Layout.of(work, self.copy).comparison
-        return MendingEngine.of(work, comparison, Scope(reading.run_at))
+        return MendingEngine.of(work, comparison, Scope(run.run_at))
 
 
 def store_done(work: WorkArea, loaded: Loaded, mended: dict[str, int], *, unproved: int = 0, held: int = 0) -> None:

@@ -15,8 +15,8 @@ from consistencia_assets.feeds.merging import Merge
 from consistencia_assets.feeds.multiset import count_shared_rows
 from consistencia_assets.feeds.position import Position
 from consistencia_assets.feeds.staging import stage
-from consistencia_assets.runs.record import Notice
 from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.tracking.runs.record import Notice
 
 # A sum of more columns would be nested too deeply for the engines.
 _MOST_COLUMNS = 200

@@ -6,9 +6,7 @@ from consistencia_assets.compare.comparison import Plan
 from consistencia_assets.compare.differences import KINDS, Counts
 from consistencia_assets.compare.engine import Engine
 from consistencia_assets.compare.side_rows import Scope
-from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.interface import WriteConflict
-from consistencia_assets.core.reading import Reading
+from consistencia_assets.core.run import Run
 from consistencia_assets.feeds.checking import check_copy
 from consistencia_assets.feeds.feed import Feed, store_done
 from consistencia_assets.feeds.layout import Layout
@@ -19,6 +17,8 @@ from consistencia_assets.feeds.position import Position
 from consistencia_assets.feeds.replacing import Replaced, replace_copy
 from consistencia_assets.feeds.sides import Staged
 from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.warehouse.interface import WriteConflict
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,27 +31,27 @@ class KeylessFeed(Feed):
             self.failing_rows(systems)
         return multiset_engine(work, layout, source, Scope(systems.settings.now())).plan, 0
 
-    def compare(self, work: WorkArea, reading: Reading) -> None:
-        if reading.dry_run:
-            super().compare(work, reading)
+    def compare(self, work: WorkArea, run: Run) -> None:
+        if run.dry_run:
+            super().compare(work, run)
             return
-        replaced, engine, gaps, counts = self._replace_and_compare(work, reading)
+        replaced, engine, gaps, counts = self._replace_and_compare(work, run)
         loaded, mended = replaced.loaded, dict.fromkeys(KINDS, 0)
         if replaced.was_mended:
             mended |= {"missing": loaded.inserted, "surplus": loaded.removed}
             loaded = replace(loaded, inserted=0, removed=0)
         loaded = replace(loaded, checks=check_copy(work, self.copy, replaced.layout.position, recounts=True))
         store_done(work, loaded, mended)
-        self._fill_report(work, reading, engine, gaps, counts)
+        self._fill_report(work, run, engine, gaps, counts)
 
     @retry_if_overtaken
-    def _replace_and_compare(self, work: WorkArea, reading: Reading) -> tuple[Replaced, Engine, Sql | None, Counts]:
+    def _replace_and_compare(self, work: WorkArea, run: Run) -> tuple[Replaced, Engine, Sql | None, Counts]:
         """The copy is compared with the rows as they were read, since a live source has moved on."""
         replaced = replace_copy(work, self.copy, is_a_proof=True)
         layout = replaced.layout
         copied = [column.field for column in layout.columns]
         staged = Staged(self.copy.source, [*copied, *(one for one in layout.fields if one not in copied)])
-        engine = multiset_engine(work, layout, staged, Scope(reading.run_at))
+        engine = multiset_engine(work, layout, staged, Scope(run.run_at))
         gaps = self._any_gaps(engine)
         counts = engine.compare(gaps)
         if Position.beside(work, self.copy.target).version != layout.position.version:
@@ -63,5 +63,5 @@ class KeylessFeed(Feed):
         replaced = replace_copy(work, self.copy, is_a_proof=False)
         return replace(replaced.loaded, checks=check_copy(work, self.copy, replaced.layout.position))
 
-    def _engine(self, work: WorkArea, reading: Reading) -> Engine:
-        return multiset_engine(work, Layout.of(work, self.copy), self.copy.source, Scope(reading.run_at))
+    def _engine(self, work: WorkArea, run: Run) -> Engine:
+        return multiset_engine(work, Layout.of(work, self.copy), self.copy.source, Scope(run.run_at))

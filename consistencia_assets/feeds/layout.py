@@ -4,8 +4,6 @@ from dataclasses import dataclass, replace
 
 from consistencia_assets.compare.comparison import Comparison, Pairing
 from consistencia_assets.compare.values import Rule
-from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.interface import Column, Identifier, Table
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.feeds.checksum import rows_in
 from consistencia_assets.feeds.choosing import choose_columns
@@ -14,9 +12,11 @@ from consistencia_assets.feeds.copy import Copy
 from consistencia_assets.feeds.cursor import Cursor
 from consistencia_assets.feeds.position import Position, outdated
 from consistencia_assets.feeds.sides import LiveRows
-from consistencia_assets.sides.side import Field, Identity, Selected, Selection
-from consistencia_assets.sides.warehouse import DELETED_AT, IS_LIVE, KEY_BUCKET, OWN_COLUMNS
 from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.systems.side import Field, Identity, Selected, Selection
+from consistencia_assets.systems.warehouse_table import DELETED_AT, IS_LIVE, KEY_BUCKET, OWN_COLUMNS
+from consistencia_assets.warehouse.interface import Column, Identifier, Table
 
 
 @dataclass(frozen=True)

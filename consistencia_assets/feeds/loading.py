@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field, replace
 
-from consistencia_assets.connectors.warehouse.interface import Insert, Query, Row
 from consistencia_assets.feeds.buckets import require_buckets_of_this_key
 from consistencia_assets.feeds.checking import Checked, check_copy, checks_after
 from consistencia_assets.feeds.copy import Copy
@@ -15,9 +14,10 @@ from consistencia_assets.feeds.notices import as_sentences, notice_inserts
 from consistencia_assets.feeds.position import Position, outdated
 from consistencia_assets.feeds.schema_changes import SchemaChanges
 from consistencia_assets.feeds.staging import is_kept_unique, keys_to_ask_for, require_unique, stage_what_is_new
-from consistencia_assets.runs.record import Notice, total
-from consistencia_assets.sides.side import Selection
 from consistencia_assets.store.work import WorkArea
+from consistencia_assets.systems.side import Selection
+from consistencia_assets.tracking.runs.record import Notice, total
+from consistencia_assets.warehouse.interface import Insert, Query, Row
 
 FOUND_EMPTY = Notice(headline="its first load found the source empty", step="check its `table` and `where`")
 

@@ -4,17 +4,17 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 
-from consistencia_assets.connectors.warehouse.interface import Column, Insert, Schema
 from consistencia_assets.core.text import counted
 from consistencia_assets.feeds.notices import listed
-from consistencia_assets.runs.record import Notice
-from consistencia_assets.store import columns as c
-from consistencia_assets.store.adoption import adopt
-from consistencia_assets.store.ledgers import in_report
-from consistencia_assets.store.published import as_declared, is_adopted
-from consistencia_assets.store.publishing import insert
-from consistencia_assets.store.report import STAMP
 from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.tracking.ledgers import in_report
+from consistencia_assets.tracking.runs.record import Notice
+from consistencia_assets.warehouse import columns as c
+from consistencia_assets.warehouse.adoption import adopt
+from consistencia_assets.warehouse.interface import Column, Insert, Schema
+from consistencia_assets.warehouse.published import as_declared, is_adopted
+from consistencia_assets.warehouse.publishing import insert
+from consistencia_assets.warehouse.report import STAMP
 
 MENDED = Schema(
     "feed_mended",

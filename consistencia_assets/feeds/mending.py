@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 from consistencia_assets.compare.differences import Counts
 from consistencia_assets.compare.engine import Engine
-from consistencia_assets.connectors.warehouse.interface import Insert, Query, WriteConflict
 from consistencia_assets.core.errors import SystemFault, TooFewReplicas
 from consistencia_assets.core.text import counted
 from consistencia_assets.feeds.copy import Copy
@@ -19,8 +18,9 @@ from consistencia_assets.feeds.notices import notice_inserts
 from consistencia_assets.feeds.position import Position, outdated
 from consistencia_assets.feeds.sides import Staged
 from consistencia_assets.feeds.staging import keyless, keys_to_ask_for, stage
-from consistencia_assets.runs.record import Notice
 from consistencia_assets.store.work import Sql
+from consistencia_assets.tracking.runs.record import Notice
+from consistencia_assets.warehouse.interface import Insert, Query, WriteConflict
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,14 @@ from functools import cached_property
 
 import stamina
 
-from consistencia_assets.connectors.warehouse.interface import Identifier, Insert, Query, Schema, Write, WriteConflict
 from consistencia_assets.feeds.buckets import bucket_of, in_buckets, partitions_for
 from consistencia_assets.feeds.layout import Layout, require_owned
 from consistencia_assets.feeds.position import Position
 from consistencia_assets.feeds.sides import STAGED
 from consistencia_assets.feeds.staging import Staging, any_of
-from consistencia_assets.sides.warehouse import DELETED_AT, KEY_BUCKET
 from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.systems.warehouse_table import DELETED_AT, KEY_BUCKET
+from consistencia_assets.warehouse.interface import Identifier, Insert, Query, Schema, Write, WriteConflict
 
 # What was read may be older than what the other writer wrote, so it is all read again.
 retry_if_overtaken = stamina.retry(on=WriteConflict, attempts=3, timeout=None)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from consistencia_assets.feeds.notices import listed
 from consistencia_assets.feeds.staging import Staging
-from consistencia_assets.runs.record import Notice
+from consistencia_assets.tracking.runs.record import Notice
 
 
 def describe_misfits(misfits: Mapping[str, int]) -> str:

@@ -7,13 +7,13 @@ import pyarrow as pa
 
 from consistencia_assets.compare.engine import Engine
 from consistencia_assets.compare.side_rows import Scope
-from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.feeds.columns import CopiedColumn
 from consistencia_assets.feeds.layout import Layout
 from consistencia_assets.feeds.sides import STAGED, LiveRows
 from consistencia_assets.feeds.staging import Staging
-from consistencia_assets.sides.side import Field, Selection, Side
 from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.systems.side import Field, Selection, Side
 
 # BigQuery lets no column have this name, so it is unlikely to be that of a source's column.
 _ROW_NAME = Field("(hash of the row)", "text", "text")

@@ -3,11 +3,11 @@
 import uuid
 from collections.abc import Sequence
 
-from consistencia_assets.connectors.warehouse.interface import Insert, Row
-from consistencia_assets.runs.record import CHANGE_MODE, Details, Notice, RunRecord, run_insert
-from consistencia_assets.store.adoption import adopt
-from consistencia_assets.store.ledgers import RUNS
 from consistencia_assets.store.work import WorkArea
+from consistencia_assets.tracking.ledgers import RUNS
+from consistencia_assets.tracking.runs.record import CHANGE_MODE, Details, Notice, RunRecord, run_insert
+from consistencia_assets.warehouse.adoption import adopt
+from consistencia_assets.warehouse.interface import Insert, Row
 
 _MOST_NAMES = 20
 

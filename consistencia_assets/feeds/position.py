@@ -10,8 +10,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import TypedDict
 
-from consistencia_assets.connectors.warehouse.interface import Column, Insert, Query, Schema, Table
 from consistencia_assets.store.work import WorkArea
+from consistencia_assets.warehouse.interface import Column, Insert, Query, Schema, Table
 
 POSITION = Schema(
     "position",

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from consistencia_assets.connectors.warehouse.interface import Insert, Query
 from consistencia_assets.core.text import counted
 from consistencia_assets.feeds.checking import store_position
 from consistencia_assets.feeds.copy import Copy
@@ -18,8 +17,9 @@ from consistencia_assets.feeds.notices import as_sentences, notice_inserts
 from consistencia_assets.feeds.position import Position, Shortfall, outdated
 from consistencia_assets.feeds.schema_changes import SchemaChanges
 from consistencia_assets.feeds.staging import Staging, stage_what_is_new
-from consistencia_assets.runs.record import Notice
 from consistencia_assets.store.work import WorkArea
+from consistencia_assets.tracking.runs.record import Notice
+from consistencia_assets.warehouse.interface import Insert, Query
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from consistencia_assets.compare.report import COMPARISON_DIFFERENCES
-from consistencia_assets.connectors.warehouse.interface import Identifier, Query
 from consistencia_assets.feeds.layout import Layout
 from consistencia_assets.feeds.notices import listed
-from consistencia_assets.runs.record import Notice
-from consistencia_assets.store.ledgers import in_report
-from consistencia_assets.store.published import is_adopted
 from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.tracking.layers.report import COMPARISON_DIFFERENCES
+from consistencia_assets.tracking.ledgers import in_report
+from consistencia_assets.tracking.runs.record import Notice
+from consistencia_assets.warehouse.interface import Identifier, Query
+from consistencia_assets.warehouse.published import is_adopted
 
 # The states of a column that the copy has, and that is no longer copied.
 # The source has dropped it. It keeps its values in the rows that were not written since.

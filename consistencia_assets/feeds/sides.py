@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.interface import Identifier, Named
 from consistencia_assets.feeds.columns import CopiedColumn
 from consistencia_assets.feeds.copy import Copy
-from consistencia_assets.sides.side import Field, Selection, Side
-from consistencia_assets.sides.warehouse import IS_LIVE
 from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.systems.side import Field, Selection, Side
+from consistencia_assets.systems.warehouse_table import IS_LIVE
+from consistencia_assets.warehouse.interface import Identifier, Named
 
 STAGED = "staged"
 

@@ -7,15 +7,15 @@ from datetime import datetime
 import pyarrow as pa
 
 from consistencia_assets.compare.side_rows import MOST_KEYS_LOOKED_UP
-from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.text import counted
 from consistencia_assets.feeds.checksum import Checksum
 from consistencia_assets.feeds.cursor import without_older
 from consistencia_assets.feeds.layout import Layout
 from consistencia_assets.feeds.sides import STAGED
-from consistencia_assets.sides.side import Since, StreamedSide
 from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.systems.side import Since, StreamedSide
+from consistencia_assets.warehouse.interface import Row
 
 # Of the rows that tie at a cursor's position, no more are fetched from the warehouse for their checksum.
 _MOST_TIES_FETCHED = 10_000

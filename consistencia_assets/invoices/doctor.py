@@ -6,7 +6,6 @@ from contextlib import closing, suppress
 from datetime import timedelta
 from functools import partial
 
-from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.errors import Refused, SystemFault
 from consistencia_assets.core.foreign import foreign
 from consistencia_assets.core.times import show
@@ -23,9 +22,10 @@ from consistencia_assets.invoices.syntage import directory, lookup
 from consistencia_assets.invoices.syntage.sweep import Sweep, Taxpayer
 from consistencia_assets.invoices.transform.layer import TRANSFORM, value_check
 from consistencia_assets.invoices.upstream import ITEMS, LOG, MODEL, Upstream
-from consistencia_assets.monitoring.doctor import DoctorWarning
-from consistencia_assets.store.ledgers import in_report
 from consistencia_assets.store.work import WorkArea
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.doctor import DoctorWarning
+from consistencia_assets.tracking.ledgers import in_report
 
 _RECENT = timedelta(days=2)
 

@@ -5,14 +5,14 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from operator import itemgetter
 
-from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import InvalidFindings
 from consistencia_assets.core.text import counted
 from consistencia_assets.core.times import show
 from consistencia_assets.core.window import ALL_TIME, Window
-from consistencia_assets.gaps.schemas import SIGHTED
 from consistencia_assets.invoices.report import OUTSIDE, InvoiceReport, doubt
 from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.tracking.gaps.schemas import SIGHTED
+from consistencia_assets.warehouse.interface import Row
 
 
 @dataclass(frozen=True)

@@ -5,16 +5,11 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
-from consistencia_assets.compare.layer import Findings, Layer
-from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.files import require_free_disk
-from consistencia_assets.connectors.warehouse.interface import Insert, Row, Schema
 from consistencia_assets.core.errors import System, SystemFault
 from consistencia_assets.core.gap_policy import GapPolicy
-from consistencia_assets.core.reading import Reading, Request
+from consistencia_assets.core.run import Request, Run
 from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.core.settings import Settings
-from consistencia_assets.gaps.schemas import SIGHTED
 from consistencia_assets.invoices.findings import InvoiceFindings, as_sightings
 from consistencia_assets.invoices.named_rfcs import require_logged
 from consistencia_assets.invoices.quarantine import (
@@ -25,11 +20,16 @@ from consistencia_assets.invoices.quarantine import (
 )
 from consistencia_assets.invoices.recent_writes import NO_WRITES, RecentWrites, recent_writes
 from consistencia_assets.invoices.report import InvoiceReport
-from consistencia_assets.invoices.timing import Timing, open_reading
+from consistencia_assets.invoices.timing import Timing, open_run
 from consistencia_assets.invoices.values.check import WRONG_IN_GAPS
-from consistencia_assets.runs.history import Publisher
-from consistencia_assets.store.published import published, published_rows, published_runs
 from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.gaps.schemas import SIGHTED
+from consistencia_assets.tracking.layers.layer import Findings, Layer
+from consistencia_assets.tracking.runs.history import Publisher
+from consistencia_assets.warehouse.files import require_free_disk
+from consistencia_assets.warehouse.interface import Insert, Row, Schema
+from consistencia_assets.warehouse.published import published, published_rows, published_runs
 
 _SYSTEM_OF: Mapping[str, System] = {"index": "elk", "syntage": "syntage"}
 
@@ -43,14 +43,14 @@ class Snapshot:
     # The outside things that it is taken from: log, index, model, items or syntage.
     reads: tuple[str, ...]
     # Returns its rows.
-    fill: Callable[[WorkArea, Reading], int]
+    fill: Callable[[WorkArea, Run], int]
     # The other work tables that it fills.
     also: tuple[str, ...] = ()
 
-    def take(self, work: WorkArea, reading: Reading) -> int:
+    def take(self, work: WorkArea, run: Run) -> int:
         work.systems.progress(f"Taking {self.name}", 0, None)
         require_free_disk(work.systems.settings)
-        return self.fill(work, reading)
+        return self.fill(work, run)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,8 +63,8 @@ class InvoiceLayer(Layer):
     # Taken in this order.
     snapshots: tuple[Snapshot, ...]
     # From the snapshots and `open_gaps`, fills `missing`, `anomalies`, `looks` and a ValueCheck's. Returns the detail.
-    find: Callable[[WorkArea, Reading], list[Row]]
-    look_for_gaps: Callable[[WorkArea, Reading], None]
+    find: Callable[[WorkArea, Run], list[Row]]
+    look_for_gaps: Callable[[WorkArea, Run], None]
     # For each side, the query of its records that cannot be compared.
     uncomparable: Mapping[str, str]
     # The summary's columns that are no sums, from the rest of it and the detail.
@@ -97,19 +97,19 @@ class InvoiceLayer(Layer):
         # Nothing else would ever recover what was lost before both sinks.
         return GapPolicy(self.name, self.timing.settle_buffer(settings), is_urgent="syntage" in self.reads)
 
-    def open_reading(self, reading_id: str, request: Request, settings: Settings) -> Reading:
-        return open_reading(reading_id, self.timing, request, settings)
+    def open_run(self, run_id: str, request: Request, settings: Settings) -> Run:
+        return open_run(run_id, self.timing, request, settings)
 
-    def work(self, systems: Systems, reading: Reading) -> WorkArea:
-        settings, run_at = systems.settings, reading.run_at
+    def work(self, systems: Systems, run: Run) -> WorkArea:
+        settings, run_at = systems.settings, run.run_at
         earlier = [name for snapshot in self.snapshots for name in (snapshot.schema.name, *snapshot.also)]
         # A sweep waits minutes on the API, so seconds of spilling to disk cost it nothing.
-        work = replace(super().work(systems, reading), low_memory="syntage" in self.reads)
+        work = replace(super().work(systems, run), low_memory="syntage" in self.reads)
         return work.using(*earlier, "set_aside", "different").given(
-            window_lower=reading.window.lower,
-            window_end=reading.window.end,
-            all_groups=not reading.groups,
-            groups=reading.groups,
+            window_lower=run.window.lower,
+            window_end=run.window.end,
+            all_groups=not run.groups,
+            groups=run.groups,
             needs_uuid=self.report.windowed,
             settled_before=run_at - self.timing.settle_buffer(settings),
             # What claims to be changed later than this would never settle.
@@ -119,33 +119,33 @@ class InvoiceLayer(Layer):
             written_settled_before=NO_WRITES.settled_before,
         )
 
-    def recent_writes(self, systems: Systems, reading: Reading) -> RecentWrites:
-        if not (reading.is_current and self.report.windowed):
+    def recent_writes(self, systems: Systems, run: Run) -> RecentWrites:
+        if not (run.is_current and self.report.windowed):
             return NO_WRITES
-        runs = [run for run in published_runs(systems, self.report) if run["mode"] == self.timing.mode]
+        runs = [
+            stored_run for stored_run in published_runs(systems, self.report) if stored_run["mode"] == self.timing.mode
+        ]
         buffer = max(self.timing.settle_buffer(systems.settings), self.timing.lag(systems.settings))
-        return recent_writes(reading, runs, buffer)
+        return recent_writes(run, runs, buffer)
 
-    def read_sides(self, work: WorkArea, reading: Reading) -> None:
+    def read_sides(self, work: WorkArea, run: Run) -> None:
         for snapshot in self.snapshots:
-            snapshot.take(work, reading)
+            snapshot.take(work, run)
 
-    def for_comparing(self, work: WorkArea, reading: Reading) -> WorkArea:
-        writes = self.recent_writes(work.systems, reading)
+    def for_comparing(self, work: WorkArea, run: Run) -> WorkArea:
+        writes = self.recent_writes(work.systems, run)
         return work.given(written_since=writes.since, written_settled_before=writes.settled_before)
 
-    def compare(self, work: WorkArea, reading: Reading) -> None:
+    def compare(self, work: WorkArea, run: Run) -> None:
         # Those that are filled last, so that findings which have them all are whole.
         work.drop("detail", "sighted", "set_aside")
-        detail = self.find(work, reading)
+        detail = self.find(work, run)
         if "log" in self.reads:
-            require_logged(work, self.report, reading.groups, detail)
-        summary = self.report.summarise(reading, detail, self._acknowledged(work.systems, detail))
+            require_logged(work, self.report, run.groups, detail)
+        summary = self.report.summarise(run, detail, self._acknowledged(work.systems, detail))
         if self.report.windowed:
             bounds = {"escritos_desde": "written_since", "escritos_hasta": "written_settled_before"}
-            summary |= {
-                column: work.parameters[name] if reading.is_current else None for column, name in bounds.items()
-            }
+            summary |= {column: work.parameters[name] if run.is_current else None for column, name in bounds.items()}
         if self.report.has_values:
             summary |= next(work.read("compared"))
         summary |= self.complete_summary(work, summary, detail)
@@ -157,9 +157,9 @@ class InvoiceLayer(Layer):
             lambda: work.load_rows(self.report.finding_schema("summary"), [summary]),
         )
 
-    def look(self, work: WorkArea, reading: Reading) -> None:
-        reading = replace(reading, window=self.timing.window_at(reading.run_at, work.systems.settings))
-        self.look_for_gaps(work.given(window_lower=reading.window.lower, window_end=reading.window.end), reading)
+    def look(self, work: WorkArea, run: Run) -> None:
+        run = replace(run, window=self.timing.window_at(run.run_at, work.systems.settings))
+        self.look_for_gaps(work.given(window_lower=run.window.lower, window_end=run.window.end), run)
         if self.report.has_values and work.size(WRONG_IN_GAPS.name):
             work.build_from("sighted", "SELECT * FROM {wrong_in_gaps}")
 
@@ -188,9 +188,9 @@ class InvoiceLayer(Layer):
     def not_compared(self, systems: Systems, findings: Findings) -> list[Row]:
         assert isinstance(findings, InvoiceFindings)
         compared_before = set()
-        if findings.not_compared and (run := self.latest_run(systems, current=True)):
+        if findings.not_compared and (stored_run := self.latest_run(systems, current=True)):
             compared_before = {
-                row["rfc"] for row in self.stored_findings(systems, run).detail if row["cuadra"] is not None
+                row["rfc"] for row in self.stored_findings(systems, stored_run).detail if row["cuadra"] is not None
             }
         rows = [{**row, "was_compared": row["rfc"] in compared_before} for row in findings.not_compared]
         failing = [row for row in findings.detail if row["cuadra"] is None and row["rfc"] in findings.acknowledged]
@@ -252,8 +252,8 @@ def systems_behind(reads: Iterable[str]) -> frozenset[System]:
     return frozenset(_SYSTEM_OF.get(name, "warehouse") for name in reads)
 
 
-def require_truth(rows: int, reading: Reading, system: System, what: str) -> int:
+def require_truth(rows: int, run: Run, system: System, what: str) -> int:
     """An empty truth is far likelier a broken read than a quarter without invoices."""
-    if not rows and not reading.groups:
-        raise SystemFault(system, f"{what} is empty from {reading.window}, so nothing can be compared with it.")
+    if not rows and not run.groups:
+        raise SystemFault(system, f"{what} is empty from {run.window}, so nothing can be compared with it.")
     return rows

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from consistencia_assets.compare.layer import Layer
 from consistencia_assets.compare.matching import Absent, Matching, latest
 from consistencia_assets.compare.scans import dates_of
-from consistencia_assets.core.reading import Reading
+from consistencia_assets.core.run import Run
 from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.upstream import LOG
 from consistencia_assets.invoices.values.check import WRONG_IN_GAPS
 from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.tracking.layers.layer import Layer
 
 IN_WINDOW = "COALESCE(issuedat >= @window_lower AND issuedat < @window_end, FALSE)"
 OF_THE_RFCS = "(@all_groups OR rfc IN UNNEST(@groups))"
@@ -33,30 +33,30 @@ class Log:
     # The rows that get their key judged although it is outside the window. None where the log is the copy.
     written: str | None = None
 
-    def snapshot(self, work: WorkArea, reading: Reading, name: str, columns: str) -> int:
+    def snapshot(self, work: WorkArea, run: Run, name: str, columns: str) -> int:
         """Each key's latest row among those issued in the window. A later row outside it takes the key out again."""
         # An id's RFC is that of its latest row.
         before, after = (OF_THE_RFCS, "TRUE") if "rfc" in self.matching.key else ("TRUE", OF_THE_RFCS)
         # Left out after the sort. Before it, DuckDB would fold each key twice.
         rows = Sql(f"(SELECT *, {self._comparable} AS is_comparable FROM {{logged}} WHERE {before})")
-        logged = LOG.dated(work.systems, with_values=True).within(reading.window)
+        logged = LOG.dated(work.systems, with_values=True).within(run.window)
         work = self.matching.on(work).naming(logged=logged, latest=latest(rows, f"is_comparable DESC, {self.order}"))
         columns = ", ".join([columns, *LOG.values(work.systems).fields])
         text = f"SELECT {columns} FROM {{latest}} WHERE is_comparable AND {after}"
         return work.build_from(name, LOG.as_compared(work.systems, text))
 
-    def at_any_date(self, work: WorkArea, reading: Reading, *tables: str) -> Sql:
+    def at_any_date(self, work: WorkArea, run: Run, *tables: str) -> Sql:
         """At least the window's rows, and all those of the keys in these work tables or written recently.
 
         Fills `log_beyond`.
         """
         by, dated = self.matching.key[0], LOG.dated(work.systems, with_values=True)
         keys, written = [f"SELECT {by} FROM {{{name}}}" for name in tables], "FALSE"
-        if self.written and reading.is_current:
+        if self.written and run.is_current:
             written = self.written
             keys.append(f"SELECT {by} FROM {{beyond}} WHERE {written}")
         # A recent row without that key is wanted too, for the quarantine.
-        return dated.at_any_date(work, "log_beyond", reading.window, by, Sql(f"({' UNION ALL '.join(keys)})"), written)
+        return dated.at_any_date(work, "log_beyond", run.window, by, Sql(f"({' UNION ALL '.join(keys)})"), written)
 
     def look_again(self, work: WorkArea, rows: Sql) -> None:
         """From the rows `at_any_date`, fills `log_look`: those of the keys in `sought`, and in `log_beyond`."""
@@ -76,27 +76,27 @@ class Log:
         work = self.matching.on(work).naming(snapshot=work.table(snapshot), latest=self.latest_looked)
         work.build_from("moved_out", text)
 
-    def look_for_gaps(self, work: WorkArea, reading: Reading) -> None:
+    def look_for_gaps(self, work: WorkArea, run: Run) -> None:
         """Fills `log_look`. Nearly every gap is still at its own date, which is far cheaper to read than all."""
-        self._read_sought(work, reading, at_any_date=False)
+        self._read_sought(work, run, at_any_date=False)
         not_found = Sql("(SELECT {key} FROM {sought} EXCEPT DISTINCT SELECT {key} FROM {log_look})")
         if self.matching.on(work).count(not_found):
-            self._read_sought(work, reading, at_any_date=True)
+            self._read_sought(work, run, at_any_date=True)
 
-    def judge_gaps(self, work: WorkArea, reading: Reading, judge: Callable[[], None]) -> None:
+    def judge_gaps(self, work: WorkArea, run: Run, judge: Callable[[], None]) -> None:
         """Calls `judge` after `look_for_gaps`, and again with the log's rows of every date if it finds a wrong value.
 
         A later row may have another date than its gap, and the copy may be right by that row.
         """
         judge()
         if work.size(WRONG_IN_GAPS.name):
-            self._read_sought(work, reading, at_any_date=True)
+            self._read_sought(work, run, at_any_date=True)
             judge()
 
-    def _read_sought(self, work: WorkArea, reading: Reading, *, at_any_date: bool) -> None:
+    def _read_sought(self, work: WorkArea, run: Run, *, at_any_date: bool) -> None:
         by, dated = self.matching.key[0], LOG.dated(work.systems, with_values=True)
         wanted = Sql(f"(SELECT {by} FROM {{sought}})")
-        window = dates_of(work, "open_gaps", "issuedat") or Window(reading.run_at, reading.run_at)
+        window = dates_of(work, "open_gaps", "issuedat") or Window(run.run_at, run.run_at)
         rows = dated.at_any_date(work, "log_beyond", window, by, wanted) if at_any_date else dated.within(window)
         text = LOG.as_compared(work.systems, f"SELECT * FROM {{rows}} WHERE {by} IN {{wanted}}")
         work.naming(rows=rows, wanted=wanted).build_from("log_look", text)
@@ -126,9 +126,9 @@ class Log:
         names = {"latest": self.latest_looked, "clave": Sql(self.matching.key[0]), "due_before": Sql(due_before)}
         return Sql("{invoices/values/logged.sql}", names)
 
-    def look_at_gaps(self, work: WorkArea, reading: Reading, layer: Layer, counted: str, wrong: Sql) -> None:
+    def look_at_gaps(self, work: WorkArea, run: Run, layer: Layer, counted: str, wrong: Sql) -> None:
         """For a layer whose source the log is. `counted` is its summary's count of the log."""
-        self.matching.look_at_gaps(work, Sql("{open_gaps}"), partial(_is_whole, work, reading, layer, counted), wrong)
+        self.matching.look_at_gaps(work, Sql("{open_gaps}"), partial(_is_whole, work, run, layer, counted), wrong)
 
     @property
     def _comparable(self) -> str:
@@ -146,8 +146,8 @@ def within(work: WorkArea, window: Window) -> WorkArea:
     return work.naming(logged=LOG.dated(work.systems).within(window))
 
 
-def _is_whole(work: WorkArea, reading: Reading, layer: Layer, counted: str, absent: Absent) -> bool:
-    run = layer.fullest_run(work.systems, counted, absent.since)
-    window = Window(run["window_lower"], run["window_end"]) if run else reading.window
+def _is_whole(work: WorkArea, run: Run, layer: Layer, counted: str, absent: Absent) -> bool:
+    stored_run = layer.fullest_run(work.systems, counted, absent.since)
+    window = Window(stored_run["window_lower"], stored_run["window_end"]) if stored_run else run.window
     pairs = within(work, window).count(Sql("(SELECT DISTINCT uuid, rfc FROM {logged})"))
-    return absent.leaves_most(pairs, run[counted] if run else 0)
+    return absent.leaves_most(pairs, stored_run[counted] if stored_run else 0)

@@ -7,7 +7,7 @@ SELECT
     {time stored.issuedat} AS issuedat,
     {time stored.updatedat} AS updatedat,
     IF(
-        CAST(stored.load_dts AS TIMESTAMP) < TIMESTAMP_ADD({store/clock.sql}, INTERVAL 24 HOUR),
+        CAST(stored.load_dts AS TIMESTAMP) < TIMESTAMP_ADD({warehouse/clock.sql}, INTERVAL 24 HOUR),
         {time stored.load_dts},
         NULL
     ) AS load_dts,

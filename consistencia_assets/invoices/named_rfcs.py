@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import BadRequest, SystemFault
 from consistencia_assets.invoices.keys import nearest_rfcs
 from consistencia_assets.invoices.report import InvoiceReport
 from consistencia_assets.invoices.upstream import LOG
 from consistencia_assets.store.work import WorkArea
+from consistencia_assets.warehouse.interface import Row
 
 _LONGEST_RFC = 13
 

@@ -8,12 +8,12 @@ from itertools import islice
 import orjson
 import pyarrow as pa
 
-from consistencia_assets.connectors.warehouse.interface import BATCH_ROWS, Insert, Row, Schema
 from consistencia_assets.core.text import BLANKS
-from consistencia_assets.store.ledgers import QUARANTINE
-from consistencia_assets.store.publishing import insert
-from consistencia_assets.store.report import STAMP
 from consistencia_assets.store.work import WorkArea
+from consistencia_assets.tracking.ledgers import QUARANTINE
+from consistencia_assets.warehouse.interface import BATCH_ROWS, Insert, Row, Schema
+from consistencia_assets.warehouse.publishing import insert
+from consistencia_assets.warehouse.report import STAMP
 
 SET_ASIDE = Schema("set_aside", tuple(column for column in QUARANTINE.columns if column not in STAMP))
 _KEYS = ("uuid", "id", "rfc", "issuedat")

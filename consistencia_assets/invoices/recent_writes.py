@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from consistencia_assets.connectors.warehouse.interface import Row
-from consistencia_assets.core.reading import Reading
+from consistencia_assets.core.run import Run
 from consistencia_assets.core.times import CLOCK_TOLERANCE
 from consistencia_assets.core.window import ALL_TIME
+from consistencia_assets.warehouse.interface import Row
 
 FIRST_RUN_GOES_BACK = timedelta(days=7)
 
@@ -24,17 +24,17 @@ class RecentWrites:
 NO_WRITES = RecentWrites(ALL_TIME.end, ALL_TIME.end)
 
 
-def recent_writes(reading: Reading, current_runs: list[Row], buffer: timedelta) -> RecentWrites:
+def recent_writes(run: Run, current_runs: list[Row], buffer: timedelta) -> RecentWrites:
     """`current_runs` are the layer's summaries, latest first. `buffer` is how long a write may take to arrive."""
-    settled_before = _whole_seconds(reading.run_at - buffer)
-    since = min(_whole_seconds(reading.run_at - FIRST_RUN_GOES_BACK), settled_before)
+    settled_before = _whole_seconds(run.run_at - buffer)
+    since = min(_whole_seconds(run.run_at - FIRST_RUN_GOES_BACK), settled_before)
     # A run under a clock that was ahead claims writes that had not been made yet.
-    plausible = (run for run in current_runs if run["run_at"] <= reading.run_at + CLOCK_TOLERANCE)
-    last = next((run for run in plausible if run["completo"]), None)
+    plausible = (stored_run for stored_run in current_runs if stored_run["run_at"] <= run.run_at + CLOCK_TOLERANCE)
+    last = next((stored_run for stored_run in plausible if stored_run["completo"]), None)
     if last and last["escritos_desde"] is None:
         # Releases before 0.3.0 judged only the window.
         since = min(since, _whole_seconds(last["run_at"] - buffer))
-    elif last and last["window_end"] == reading.window.end:
+    elif last and last["window_end"] == run.window.end:
         # Running a partition again must show the same losses again.
         since = last["escritos_desde"]
     elif last:

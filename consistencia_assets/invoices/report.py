@@ -3,12 +3,12 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from consistencia_assets.compare.report import COMPARISON_DIFFERENCES
-from consistencia_assets.connectors.warehouse.interface import Column, Row, Schema
 from consistencia_assets.core.foreign import safe_error
-from consistencia_assets.core.reading import Reading
-from consistencia_assets.store import columns as c
-from consistencia_assets.store.report import COMPLETO, SECUENCIA, STAMP, WINDOW, Report
+from consistencia_assets.core.run import Run
+from consistencia_assets.tracking.layers.report import COMPARISON_DIFFERENCES
+from consistencia_assets.warehouse import columns as c
+from consistencia_assets.warehouse.interface import Column, Row, Schema
+from consistencia_assets.warehouse.report import COMPLETO, SECUENCIA, STAMP, WINDOW, Report
 
 PCT_RFC_OK = Column("pct_rfc_ok", "FLOAT64", "Of the RFCs compared, the percentage that match.")
 CUADRA = Column("cuadra", "BOOL", "Nothing is missing or surplus, and there is no gap outside the window.", True)
@@ -160,19 +160,19 @@ class InvoiceReport(Report):
     def own_rows(self, part: str) -> str:
         return f"comparison = '{self.layer}'" if part == DIFFERENCES.name else super().own_rows(part)
 
-    def summarise(self, reading: Reading, detail: Sequence[Row], acknowledged: Collection[str]) -> Row:
+    def summarise(self, run: Run, detail: Sequence[Row], acknowledged: Collection[str]) -> Row:
         """The part of the summary that every layer has."""
         matched = sum(row["cuadra"] is True for row in detail)
         unmatched = sum(row["cuadra"] is False for row in detail)
         return {
-            "window_lower": reading.window.lower if self.windowed else None,
-            "window_end": reading.window.end if self.windowed else None,
-            "rfc_filtro": ",".join(reading.groups) or None,
+            "window_lower": run.window.lower if self.windowed else None,
+            "window_end": run.window.end if self.windowed else None,
+            "rfc_filtro": ",".join(run.groups) or None,
             **{total: sum(row[name] or 0 for row in detail) for name, total in self.totals.items()},
             "rfcs_cuadran": matched,
             "rfcs_descuadran": unmatched,
             "pct_rfc_ok": percentage(matched, matched + unmatched),
-            "completo": doubt(detail, acknowledged, named=bool(reading.groups)) is None,
+            "completo": doubt(detail, acknowledged, named=bool(run.groups)) is None,
         }
 
     def _table(self, part: str, grain: str, columns: Sequence[Column], *key: str) -> Schema:

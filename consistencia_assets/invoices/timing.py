@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
 from consistencia_assets.core.errors import BadRequest
-from consistencia_assets.core.reading import Reading, Request
+from consistencia_assets.core.run import Request, Run
 from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.times import MEXICO_CITY, show
@@ -51,12 +51,12 @@ class Timing:
         return Window(end - timedelta(days=settings.window_days), end)
 
 
-def open_reading(reading_id: str, timing: Timing, request: Request, settings: Settings) -> Reading:
+def open_run(run_id: str, timing: Timing, request: Request, settings: Settings) -> Run:
     run_at = settings.now()
     if timing.cron is None:
         _require_whole_history(timing, request)
         whole = not request.dry_run
-        return Reading(reading_id, timing.mode, ALL_TIME, run_at, True, request.groups, request.dry_run, (), whole)
+        return Run(run_id, timing.mode, ALL_TIME, run_at, True, request.groups, request.dry_run, (), whole)
 
     window, is_current = _window(timing, request, run_at, settings)
     is_current = is_current and not request.groups
@@ -72,8 +72,8 @@ def open_reading(reading_id: str, timing: Timing, request: Request, settings: Se
             notes.append(f"The window is clipped to start at {show(earliest)}: {because}.")
     mode = timing.mode if is_current else timing.backfill_mode
     whole = not (request.groups or request.start or request.dry_run)
-    return Reading(
-        reading_id, mode, window, run_at, is_current, request.groups, request.dry_run, tuple(notes), whole, request.full
+    return Run(
+        run_id, mode, window, run_at, is_current, request.groups, request.dry_run, tuple(notes), whole, request.full
     )
 
 

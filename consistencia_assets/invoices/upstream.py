@@ -4,14 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from consistencia_assets.compare.scans import DatedRows
-from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.interface import Column, Identifier, Schema, Table, TableNotVisible
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.invoices.values.columns import SideColumns
-from consistencia_assets.sides.warehouse import WarehouseTable, as_read
-from consistencia_assets.store.columns import ISSUEDAT, UPDATEDAT
 from consistencia_assets.store.work import Sql
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.systems.warehouse_table import WarehouseTable, as_read
+from consistencia_assets.warehouse.columns import ISSUEDAT, UPDATEDAT
+from consistencia_assets.warehouse.interface import Column, Identifier, Schema, Table, TableNotVisible
 
 # A timestamp without a zone is UTC.
 _USABLE = {"STRING": ("STRING",), "TIMESTAMP": ("TIMESTAMP", "DATETIME")}

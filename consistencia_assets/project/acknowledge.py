@@ -8,9 +8,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 
-from consistencia_assets.compare.layer import Layer, gaps_of, require_a_run
-from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.foreign import foreign
 from consistencia_assets.core.times import MEXICO_CITY, local_date
@@ -18,10 +15,13 @@ from consistencia_assets.feeds.mail.quarantine import GAP_ID_PREFIX
 from consistencia_assets.invoices.keys import invoice_spellings, typed_rfcs
 from consistencia_assets.invoices.repair.scope import require_known
 from consistencia_assets.project.project import Project
-from consistencia_assets.store.adoption import adopt
-from consistencia_assets.store.ledgers import ACKNOWLEDGEMENTS, LEDGERS, ledger_lock
-from consistencia_assets.store.publishing import insert
 from consistencia_assets.store.work import WorkArea, scratch_work
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.layers.layer import Layer, gaps_of, require_a_run
+from consistencia_assets.tracking.ledgers import ACKNOWLEDGEMENTS, LEDGERS, ledger_lock
+from consistencia_assets.warehouse.adoption import adopt
+from consistencia_assets.warehouse.interface import Row
+from consistencia_assets.warehouse.publishing import insert
 
 _LONGEST_TEXT = 1000
 
@@ -73,12 +73,12 @@ def what_it_covers(systems: Systems, project: Project, request: Acknowledgement)
     elif files and not keys:
         has_gaps_too = not request.keys and gaps_of(systems, layers).exist
         rows = files + (
-            work.given(all_keys=True, keys=[], folded_keys=[]).rows("gaps/named.sql") if has_gaps_too else []
+            work.given(all_keys=True, keys=[], folded_keys=[]).rows("tracking/gaps/named.sql") if has_gaps_too else []
         )
     else:
         rows = files + _named_gaps(work, keys)
     if request.undo:
-        text = "SELECT layer, rfc, gap_id FROM {gaps/latest_acknowledgements.sql} WHERE NOT deshecho"
+        text = "SELECT layer, rfc, gap_id FROM {tracking/gaps/latest_acknowledgements.sql} WHERE NOT deshecho"
         standing = set(map(_scope, work.select("standing", text)))
         if not (rows := [row for row in rows if _scope(row) in standing]):
             raise BadRequest("That has no acknowledgement of its own. `consistencia status` shows those in force.")
@@ -121,11 +121,11 @@ def _named_gaps(work: WorkArea, typed: Sequence[str]) -> list[Row]:
     as_written = {key: _as_written(key) for key in typed}
     folded = {key: invoice_spellings(key) for key in typed}
     keys, folded_keys = (sorted(set().union(*spellings.values())) for spellings in (as_written, folded))
-    rows = work.given(all_keys=not typed, keys=keys, folded_keys=folded_keys).rows("gaps/named.sql")
+    rows = work.given(all_keys=not typed, keys=keys, folded_keys=folded_keys).rows("tracking/gaps/named.sql")
     claves, invoices = {row["clave"] for row in rows}, {row[name] for row in rows for name in ("uuid", "id")}
     for key in typed:
         if not (as_written[key] & claves or folded[key] & invoices):
-            nearest = work.given(key=key.strip().lower()[:200]).rows("gaps/nearest_key.sql")
+            nearest = work.given(key=key.strip().lower()[:200]).rows("tracking/gaps/nearest_key.sql")
             hint = foreign(f" The nearest is {nearest[0]['name']}.", "") if nearest else " No gap is open there."
             raise BadRequest(f"No open gap has {foreign(f'the key {key}', 'one of the keys')}.{hint}")
     if not rows:

@@ -6,8 +6,6 @@ from datetime import timedelta
 from pathlib import Path
 
 from consistencia_assets.compare.comparison import Comparison, Pairing
-from consistencia_assets.compare.declared import DeclaredLayer
-from consistencia_assets.connectors.warehouse.interface import Table
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.core.settings import Settings
@@ -29,9 +27,11 @@ from consistencia_assets.project.sections import (
     as_timedelta,
     as_tuple,
 )
-from consistencia_assets.sides.connections import connection_table
-from consistencia_assets.sides.side import Side
-from consistencia_assets.sides.warehouse import WarehouseTable
+from consistencia_assets.systems.connections import connection_table
+from consistencia_assets.systems.side import Side
+from consistencia_assets.systems.warehouse_table import WarehouseTable
+from consistencia_assets.tracking.layers.declared import DeclaredLayer
+from consistencia_assets.warehouse.interface import Table
 
 
 def project_of(declared: Declaration, settings: Settings, folder: Path) -> Project:
@@ -117,12 +117,12 @@ def _scope(spec: ComparisonSpec) -> str:
 def _side(spec: SideSpec, settings: Settings, folder: Path) -> Side:
     """Each kind is imported only where it is used."""
     if spec.index:
-        from consistencia_assets.sides.index import IndexSide
+        from consistencia_assets.systems.elasticsearch.side import IndexSide
 
         return IndexSide(spec.index, spec.where)
     where = spec.where if isinstance(spec.where, str) else None
     if spec.file:
-        from consistencia_assets.sides.files import File
+        from consistencia_assets.systems.files import File
 
         spelling = spec.decimal_mark, spec.date_order, spec.separator
         return File(folder / Path(spec.file).expanduser(), spec.sheet, where, *spelling)

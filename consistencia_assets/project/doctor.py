@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.invoices.doctor import diagnostics as of_invoices
-from consistencia_assets.monitoring import doctor
 from consistencia_assets.project.discovery.undeclared import diagnose_tables
 from consistencia_assets.project.project import Project
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking import doctor
 
 
 def examine(systems: Systems, project: Project, *, send_alert: bool = False) -> Iterator[doctor.Diagnosis]:

@@ -9,8 +9,6 @@ from typing import Annotated, Literal, Self, cast
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from consistencia_assets.compare.comparison import Comparison
-from consistencia_assets.connectors.warehouse.dialect import parse_condition
-from consistencia_assets.connectors.warehouse.interface import Table
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.feeds.checks import Check, Reference, RowCheck
@@ -21,10 +19,12 @@ from consistencia_assets.feeds.mail.copy import MailCopy
 from consistencia_assets.feeds.mail.feed import MailFeed
 from consistencia_assets.feeds.mail.sides import MailedRows
 from consistencia_assets.project.sections import Names, Section, SideSpec, as_tuple, checked_cron, checked_duration
-from consistencia_assets.sides.connections import connection_table
-from consistencia_assets.sides.mail import KEY, Attachments
-from consistencia_assets.sides.side import StreamedSide
-from consistencia_assets.sides.warehouse import WarehouseTable
+from consistencia_assets.systems.connections import connection_table
+from consistencia_assets.systems.mail.attachments import KEY, Attachments
+from consistencia_assets.systems.side import StreamedSide
+from consistencia_assets.systems.warehouse_table import WarehouseTable
+from consistencia_assets.warehouse.dialect import parse_condition
+from consistencia_assets.warehouse.interface import Table
 
 _CellType = Literal["text", "integer", "decimal", "float", "date", "timestamp", "time", "boolean"]
 
@@ -208,8 +208,8 @@ def _source(spec: FeedSpec, settings: Settings, mail: MailCopy | None) -> Stream
 def _mail_copy(name: str, spec: FeedSpec, target: Table, scope: str) -> MailCopy:
     assert isinstance(spec.columns, dict)
     source = spec.source
-    reading = (source.sheet, source.decimal_mark, source.date_order)
-    files = Attachments(source.connection, as_tuple(source.senders), str(source.attachment), spec.columns, *reading)
+    run = (source.sheet, source.decimal_mark, source.date_order)
+    files = Attachments(source.connection, as_tuple(source.senders), str(source.attachment), spec.columns, *run)
     return MailCopy(name, files, target, as_tuple(spec.key), scope, spec.deletes == "erase", spec.rename)
 
 

@@ -5,18 +5,18 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
 
-from consistencia_assets.compare.declared import DeclaredLayer
-from consistencia_assets.compare.layer import Layer
-from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.choice import open_warehouse
-from consistencia_assets.connectors.warehouse.interface import Table
 from consistencia_assets.core.errors import BadRequest, Refused
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.times import MEXICO_CITY
 from consistencia_assets.feeds.feed import Feed
 from consistencia_assets.invoices.catalogue import LAYERS
 from consistencia_assets.invoices.layer import InvoiceLayer
-from consistencia_assets.sides.warehouse import WarehouseTable
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.systems.warehouse_table import WarehouseTable
+from consistencia_assets.tracking.layers.declared import DeclaredLayer
+from consistencia_assets.tracking.layers.layer import Layer
+from consistencia_assets.warehouse.choice import open_warehouse
+from consistencia_assets.warehouse.interface import Table
 
 DEFAULT_FILE = Path("consistencia.yaml")
 

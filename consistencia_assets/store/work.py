@@ -1,4 +1,7 @@
-"""One piece of work in the warehouse: its work tables, and the `.sql` files that it runs.
+"""The old way to run queries, which finds their inputs by name. `warehouse/sql.py` and `warehouse/work.py` replace it.
+
+While both exist, `naming` takes a new Query or Fragment, `WorkArea.new` gives the new work area, `old_work` goes back,
+and `as_query` and `as_fragment` turn an old Sql into the new kinds. An unknown name is taken for a work table.
 
 In a query, `{folder/file.sql}` is that file as a subquery. Any other `{name}` is a ledger, a name that was passed
 to the work, or a work table that the work has filled. `{text column}`, `{folded column}` and `{time column}` are a
@@ -20,12 +23,14 @@ from typing import Any
 
 import pyarrow as pa
 
-from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.interface import Named, Parameter, Query, Row, Schema, WorkTable
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.text import BLANKS
 from consistencia_assets.core.times import CLOCK_TOLERANCE
-from consistencia_assets.store.ledgers import LEDGERS, in_report
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.ledgers import LEDGERS, in_report
+from consistencia_assets.warehouse.interface import Named, Parameter, Query, Row, Schema, WorkTable
+from consistencia_assets.warehouse.sql import Fragment
+from consistencia_assets.warehouse.work import WorkArea as NewWorkArea
 
 # A column's own collation may take A for a, or Ñ for N.
 AS_TEXT = "COLLATE(CAST({0} AS STRING), '')"
@@ -44,7 +49,7 @@ class Sql:
     """A piece of a query that is put together in Python, with what it names."""
 
     text: str
-    names: Mapping[str, "Named | Sql"] = field(default_factory=dict)
+    names: Mapping[str, "Named | Sql | Query | Fragment"] = field(default_factory=dict)
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
 
 
@@ -56,15 +61,26 @@ class WorkArea:
     # Offered to every query. Each takes those that it names.
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     # Further names that the queries may use.
-    tables: Mapping[str, Named | Sql] = field(default_factory=dict)
+    tables: Mapping[str, Named | Sql | Query | Fragment] = field(default_factory=dict)
     low_memory: bool = False
     # The work tables filled so far, by this or by any work derived from it.
     _filled: set[str] = field(default_factory=set)
 
+    @property
+    def new(self) -> NewWorkArea:
+        return NewWorkArea(self.systems.warehouse, self.id, self.low_memory)
+
+    def as_fragment(self, piece: Sql) -> Fragment:
+        query = self.naming(piece=piece).bind("query", "{piece}")
+        return Fragment(query.text, query.tables, query.parameters)
+
+    def as_query(self, rows: Sql) -> Query:
+        return self.naming(piece=rows).bind("query", "SELECT * FROM {piece}")
+
     def given(self, **parameters: Parameter) -> "WorkArea":
         return replace(self, parameters={**self.parameters, **parameters})
 
-    def naming(self, **tables: Named | Sql) -> "WorkArea":
+    def naming(self, **tables: Named | Sql | Query | Fragment) -> "WorkArea":
         return replace(self, tables={**self.tables, **tables})
 
     def using(self, *names: str) -> "WorkArea":
@@ -79,7 +95,7 @@ class WorkArea:
 
     def bind(self, name: str, text: str) -> Query:
         settings = self.systems.settings
-        known: dict[str, Named | Sql] = {
+        known: dict[str, Named | Sql | Query | Fragment] = {
             **{name: self.table(name) for name in self._filled.copy()},
             **{ledger.name: in_report(settings, ledger) for ledger in LEDGERS},
         }
@@ -89,7 +105,9 @@ class WorkArea:
         placeholders: dict[Named, str] = {}
         values: dict[str, Parameter] = {}
 
-        def spell(piece: Sql, names: Mapping[str, Named | Sql], parameters: Mapping[str, Parameter]) -> str:
+        def spell(
+            piece: Sql, names: Mapping[str, Named | Sql | Query | Fragment], parameters: Mapping[str, Parameter]
+        ) -> str:
             """A piece sees its own names over those of the query around it."""
             names, parameters = {**names, **piece.names}, {**parameters, **piece.parameters}
 
@@ -99,8 +117,10 @@ class WorkArea:
                     while values.setdefault(key, parameters[found[2]]) != parameters[found[2]]:
                         key += "_"
                     return f"@{key}"
-                if (named := names.get(found[1])) is None:
-                    raise LookupError(f"The query {name} names {found[0]}, which was not passed to it.")
+                named = names.get(found[1]) or self.table(found[1])
+                if isinstance(named, Query | Fragment):
+                    text = f"(\n{named.text}\n)" if isinstance(named, Query) else named.text
+                    named = Sql(text, named.tables, named.parameters)
                 if isinstance(named, Sql):
                     return spell(named, names, parameters)
                 key = found[1] if found[1] not in placeholders.values() else f"{found[1]}_{len(placeholders)}"
@@ -174,6 +194,10 @@ class WorkArea:
         """Drops all the work tables. They also expire, so a failure here undoes nothing that was done."""
         with suppress(SystemFault):
             self.systems.warehouse.drop_work(self.id)
+
+
+def old_work(systems: Systems, work: NewWorkArea) -> WorkArea:
+    return WorkArea(systems, work.id, low_memory=work.low_memory)
 
 
 @contextmanager

@@ -6,15 +6,15 @@ from datetime import timedelta
 
 import pytest
 
-from consistencia_assets.compare.layer import gaps_of
-from consistencia_assets.connectors.warehouse.dialect import transpile
-from consistencia_assets.connectors.warehouse.duckdb import DuckDBWarehouse
-from consistencia_assets.monitoring.alerts.sending import Occasion, send_alerts
-from consistencia_assets.runs.history import History, recorded
-from consistencia_assets.runs.record import RunRecord, run_insert
-from consistencia_assets.store.adoption import adopt
-from consistencia_assets.store.ledgers import RUNS
 from consistencia_assets.store.work import WorkArea
+from consistencia_assets.tracking.alerts.sending import Occasion, send_alerts
+from consistencia_assets.tracking.layers.layer import gaps_of
+from consistencia_assets.tracking.ledgers import RUNS
+from consistencia_assets.tracking.runs.history import History, recorded
+from consistencia_assets.tracking.runs.record import RunRecord, run_insert
+from consistencia_assets.warehouse.adoption import adopt
+from consistencia_assets.warehouse.dialect import transpile
+from consistencia_assets.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets_tests.support.world import DAY, HOUR, NOW, row
 
 HEAVY = {"apprise", "dagster", "elasticsearch", "google.cloud.bigquery", "httpx", "numpy", "pandas"}

@@ -10,11 +10,11 @@ from unittest.mock import patch
 
 import pytest
 
-from consistencia_assets.connectors.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets.defs import alert_sensor, upkeep
 from consistencia_assets.invoices.repair import reprocess as reprocessing
 from consistencia_assets.invoices.repair.plan import Choice
 from consistencia_assets.invoices.repair.scope import repair_lock
+from consistencia_assets.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets_tests.support.cron_week import in_a_new_home
 from consistencia_assets_tests.support.jobs import JobCounter
 from consistencia_assets_tests.support.servers import Reply
@@ -148,7 +148,7 @@ def test_an_automatic_pass_gives_way_to_a_repair_in_its_home_or_in_another(world
 
 
 def test_it_tells_once_of_a_lapsed_acknowledgement_and_a_stale_layer_and_retries_a_delivery(world, hook, monkeypatch):
-    monkeypatch.setattr("consistencia_assets.monitoring.alerts.outbox._SECONDS_BEFORE_RETRY", (0,) * 8)
+    monkeypatch.setattr("consistencia_assets.tracking.alerts.outbox._SECONDS_BEFORE_RETRY", (0,) * 8)
     world.given["reprocess_apply"] = False
     lose(world, 1)
     assert in_a_new_home(world, "ack", "A0", "--reason", "Known", "--until", "2026-07-24").returncode == 0

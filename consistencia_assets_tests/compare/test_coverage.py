@@ -7,13 +7,13 @@ from unittest.mock import patch
 import dagster as dg
 import pytest
 
-from consistencia_assets.compare import life_cycle
-from consistencia_assets.compare.layer import gaps_of
 from consistencia_assets.compare.side_rows import SideRows
 from consistencia_assets.core.errors import InvalidFindings, SystemFault, whole_text
 from consistencia_assets.core.foreign import foreign
-from consistencia_assets.core.reading import Request
+from consistencia_assets.core.run import Request
 from consistencia_assets.store import work
+from consistencia_assets.tracking.layers import life_cycle
+from consistencia_assets.tracking.layers.layer import gaps_of
 from consistencia_assets_tests.compare.test_declared import HEALTHY, KEY, declare, fill, payment, run
 from consistencia_assets_tests.support.world import DAY, HOUR, MINUTE, NOW, one_error
 
@@ -108,8 +108,8 @@ def test_rows_that_the_source_lost_between_the_two_looks_do_not_count_as_judged(
             world.hand.execute("DELETE FROM syntage.a WHERE TRUE")
 
     layer, systems = world.project.named("payments"), replace(world.systems(), progress=empty_the_source)
-    reading = layer.open_reading("r", Request(), systems.settings)
-    tally = life_cycle.run(layer, layer.work(systems, reading), reading).findings.counts.coverage.rows["source"]
+    run = layer.open_run("r", Request(), systems.settings)
+    tally = life_cycle.run(layer, layer.work(systems, run), run).findings.counts.coverage.rows["source"]
     assert (tally.judged, tally.set_aside) == (0, {"changed_during_run": 10})
 
 

@@ -14,9 +14,9 @@ from consistencia_assets.compare import engine
 from consistencia_assets.compare.comparison import Comparison, Pairing
 from consistencia_assets.compare.engine import Engine
 from consistencia_assets.compare.side_rows import Scope
-from consistencia_assets.connectors.warehouse.interface import Table
-from consistencia_assets.sides.warehouse import WarehouseTable
 from consistencia_assets.store.work import scratch_work
+from consistencia_assets.systems.warehouse_table import WarehouseTable
+from consistencia_assets.warehouse.interface import Table
 from consistencia_assets_tests.layers.random_records import seeds
 from consistencia_assets_tests.support.world import NOW, World
 

@@ -7,10 +7,10 @@ import pytest
 from dagster import AssetKey
 from google.cloud import bigquery
 
-from consistencia_assets.compare import life_cycle
 from consistencia_assets.core.errors import SystemFault
-from consistencia_assets.store.ledgers import LEDGERS
-from consistencia_assets.store.publishing import insert
+from consistencia_assets.tracking.layers import life_cycle
+from consistencia_assets.tracking.ledgers import LEDGERS
+from consistencia_assets.warehouse.publishing import insert
 from consistencia_assets_tests.support.bigquery_emulator import forward_to, query_of, refusal
 from consistencia_assets_tests.support.indices import Indices
 from consistencia_assets_tests.support.servers import serve
@@ -75,8 +75,8 @@ def test_an_append_whose_reply_is_lost_is_not_made_twice(cloud):
 
     cloud.with_healthy_invoices()
     through(cloud, losing_the_first_reply)
-    layer, work, reading = cloud.find()
-    outcome = life_cycle.publish(layer, work, reading)
+    layer, work, run = cloud.find()
+    outcome = life_cycle.publish(layer, work, run)
     # As the step's own retry would, had it not yet seen the first job's rows.
     work.systems.warehouse.append(work.id, [insert(work, "detail", layer.report.finding_schema("detail"))])
     assert (len(lost), len(cloud.published(outcome, "summary")), len(cloud.published(outcome, "detail"))) == (1, 1, 2)

@@ -11,9 +11,11 @@ from google.auth import exceptions as auth
 from google.auth.credentials import AnonymousCredentials, Credentials
 from google.cloud import bigquery
 
-from consistencia_assets.connectors.warehouse.bigquery import BigQueryWarehouse
-from consistencia_assets.connectors.warehouse.bigquery_jobs import Timeouts
-from consistencia_assets.connectors.warehouse.interface import (
+from consistencia_assets.core.errors import SystemFault, is_transient, whole_text
+from consistencia_assets.core.settings import settings_from
+from consistencia_assets.warehouse.bigquery import BigQueryWarehouse
+from consistencia_assets.warehouse.bigquery_jobs import Timeouts
+from consistencia_assets.warehouse.interface import (
     Column,
     Insert,
     Query,
@@ -22,8 +24,6 @@ from consistencia_assets.connectors.warehouse.interface import (
     TableNotVisible,
     WorkTable,
 )
-from consistencia_assets.core.errors import SystemFault, is_transient, whole_text
-from consistencia_assets.core.settings import settings_from
 from consistencia_assets_tests.support import bigquery_emulator
 from consistencia_assets_tests.support.bigquery_emulator import forward_to, query_of, refusal
 from consistencia_assets_tests.support.servers import Reply, serve, unavailable

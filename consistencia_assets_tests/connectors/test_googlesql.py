@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 import consistencia_assets
-from consistencia_assets.connectors.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets.invoices.repair.reindex import reindex
-from consistencia_assets.monitoring.dashboards import refresh_views
-from consistencia_assets.runs.loads import failing_loads
 from consistencia_assets.store import work
+from consistencia_assets.tracking.dashboards import refresh_views
+from consistencia_assets.tracking.runs.loads import failing_loads
+from consistencia_assets.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets_tests.support.bigquery_emulator import forward_to
 from consistencia_assets_tests.support.feeds import MERMA, Fed, some
 from consistencia_assets_tests.support.gmail import start_gmail
@@ -139,7 +139,7 @@ def test_every_query_of_every_file_type_checks(world, shop, hook, monkeypatch):
     live_through_feeds(world, shop, monkeypatch)
 
     rejected = queries.rejected(world.systems().warehouse)
-    read_directly = {"monitoring/estado.sql", "invoices/repair/newest_rows.sql"}
+    read_directly = {"tracking/estado.sql", "invoices/repair/newest_rows.sql"}
     # Checked in layers/test_kept_listing.py.
     of_the_kept_listing = ("presumed", "presumed_numbers", "mended", "forget_documents", "not_yet_kept")
     read_directly |= {f"invoices/ingestion/{name}.sql" for name in (*of_the_kept_listing, "kept_or_listed", "renewed")}

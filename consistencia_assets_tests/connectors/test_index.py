@@ -8,12 +8,12 @@ import pyarrow as pa
 import pytest
 from elastic_transport import Urllib3HttpNode
 
-from consistencia_assets.connectors.index.cluster import Cluster
 from consistencia_assets.core.errors import Refused, SystemFault
 from consistencia_assets.core.window import Window
 from consistencia_assets.demo.cluster import MAPPING
-from consistencia_assets.invoices.index import reading
+from consistencia_assets.invoices.index import documents as reading
 from consistencia_assets.invoices.index.layout import read_layout
+from consistencia_assets.systems.elasticsearch.cluster import Cluster
 from consistencia_assets_tests.support.errors import raises_in_full
 from consistencia_assets_tests.support.indices import lose_a_shard, spoil_pages, time_out
 from consistencia_assets_tests.support.servers import Reply, free_port

@@ -6,15 +6,15 @@ from urllib.parse import quote
 
 import pytest
 
-from consistencia_assets.connectors.index.catalog import read_catalog
-from consistencia_assets.connectors.index.fields import text_field
-from consistencia_assets.connectors.index.paging import Selection, read_all
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.demo.cluster import MAPPING
+from consistencia_assets.invoices.index.documents import find
 from consistencia_assets.invoices.index.layout import read_layout
 from consistencia_assets.invoices.index.probe import probe
-from consistencia_assets.invoices.index.reading import find
 from consistencia_assets.invoices.repair.reindex import rehearse, reindex
+from consistencia_assets.systems.elasticsearch.catalog import read_catalog
+from consistencia_assets.systems.elasticsearch.fields import text_field
+from consistencia_assets.systems.elasticsearch.paging import Selection, read_all
 from consistencia_assets_tests.support.errors import raises_in_full
 from consistencia_assets_tests.support.indices import Indices
 from consistencia_assets_tests.support.opensearch import Role

@@ -7,9 +7,9 @@ from datetime import timedelta
 import pytest
 from grpc import StatusCode
 
-from consistencia_assets.connectors.pubsub import PubSubTopic
 from consistencia_assets.core.errors import SystemFault, is_transient
 from consistencia_assets.core.settings import settings_from
+from consistencia_assets.systems.pubsub.client import PubSubTopic
 from consistencia_assets_tests.support.pipeline import PubSubServer
 
 TRANSIENT = ["ABORTED", "CANCELLED", "DEADLINE_EXCEEDED", "INTERNAL", "RESOURCE_EXHAUSTED", "UNAVAILABLE", "UNKNOWN"]

@@ -8,9 +8,9 @@ import grpc
 import pytest
 from google.cloud import pubsub_v1
 
-from consistencia_assets.connectors.pubsub import PubSubTopic
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.settings import settings_from
+from consistencia_assets.systems.pubsub.client import PubSubTopic
 from consistencia_assets_tests.support.pipeline import SUBSCRIPTION, TOPIC
 from consistencia_assets_tests.support.servers import free_port, running
 

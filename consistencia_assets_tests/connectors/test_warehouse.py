@@ -7,7 +7,10 @@ import time
 
 import pytest
 
-from consistencia_assets.connectors.warehouse.interface import (
+from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.invoices.keys import BLANKS
+from consistencia_assets.store.work import expanded
+from consistencia_assets.warehouse.interface import (
     BATCH_ROWS,
     Column,
     Insert,
@@ -16,9 +19,6 @@ from consistencia_assets.connectors.warehouse.interface import (
     Table,
     WorkTable,
 )
-from consistencia_assets.core.errors import SystemFault
-from consistencia_assets.invoices.keys import BLANKS
-from consistencia_assets.store.work import expanded
 from consistencia_assets_tests.support.errors import raises_in_full
 from consistencia_assets_tests.support.world import NOW
 

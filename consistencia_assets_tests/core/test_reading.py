@@ -3,7 +3,7 @@ from datetime import UTC, date, datetime
 import pytest
 
 from consistencia_assets.core.errors import Refused
-from consistencia_assets.core.reading import Request
+from consistencia_assets.core.run import Request
 from consistencia_assets.core.settings import settings_from
 from consistencia_assets.core.times import parse_time
 from consistencia_assets.core.window import Window
@@ -16,7 +16,7 @@ TODAY = date(2026, 7, 24)
 
 def reading(layer="ingestion", at=NOW, **request):
     settings = settings_from(consistencia_now=at, elk_retention_days=90)
-    return Project().named(layer).open_reading("id", Request(**request), settings)
+    return Project().named(layer).open_run("id", Request(**request), settings)
 
 
 def days(first, last):

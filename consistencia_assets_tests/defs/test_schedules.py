@@ -8,12 +8,12 @@ import dagster as dg
 import pytest
 
 from consistencia_assets.core.errors import BadRequest, Refused
-from consistencia_assets.core.reading import Request
+from consistencia_assets.core.run import Request
 from consistencia_assets_tests.support.world import HOUR, MINUTE, NOW, one_error, row
 
 
 def reading(world, layer="ingestion", **request):
-    return world.project.named(layer).open_reading("", Request(**request), world.settings)
+    return world.project.named(layer).open_run("", Request(**request), world.settings)
 
 
 def test_an_hourly_schedule_judges_up_to_a_settle_buffer_before_each_tick(world):

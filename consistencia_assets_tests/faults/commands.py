@@ -16,8 +16,8 @@ import stamina
 
 from consistencia_assets.cli.app import main
 from consistencia_assets.defs import alert_sensor
-from consistencia_assets.monitoring.alerts import ledger, news, outbox, sending
-from consistencia_assets.runs import attempt, record
+from consistencia_assets.tracking.alerts import ledger, news, outbox, sending
+from consistencia_assets.tracking.runs import attempt, record
 from consistencia_assets_tests.faults.saboteur import Saboteur
 from consistencia_assets_tests.faults.without_dagster import without_dagster
 

@@ -13,7 +13,7 @@ from itertools import count
 from unittest.mock import patch
 
 from consistencia_assets.cli.app import main
-from consistencia_assets.connectors.warehouse.duckdb import DuckDBWarehouse
+from consistencia_assets.warehouse.duckdb import DuckDBWarehouse
 
 
 def kill():

@@ -9,15 +9,15 @@ from datetime import timedelta
 from unittest.mock import patch
 
 from consistencia_assets.cli import launching
-from consistencia_assets.compare.verify import verify
 from consistencia_assets.core.errors import ConsistenciaError
-from consistencia_assets.core.reading import Request
+from consistencia_assets.core.run import Request
 from consistencia_assets.defs.feed_assets import FeedRun
 from consistencia_assets.defs.session import Session
 from consistencia_assets.defs.spot_checks import run_and_record
 from consistencia_assets.invoices.repair.reprocess import reprocess
-from consistencia_assets.monitoring.alerts.sending import Occasion, send_alerts
 from consistencia_assets.project.acknowledge import acknowledge
+from consistencia_assets.tracking.alerts.sending import Occasion, send_alerts
+from consistencia_assets.tracking.layers.verify import verify
 
 
 def without_dagster():
@@ -51,7 +51,7 @@ class _Launcher:
     def _run(self, layer, request):
         with self._session([layer]) as session:
             session.lock([layer.name])
-            outcome = run_and_record(layer, session, layer.open_reading(self._id, request, session.settings))
+            outcome = run_and_record(layer, session, layer.open_run(self._id, request, session.settings))
             # No promise is about the views.
             session.views_are_due = False
             return outcome

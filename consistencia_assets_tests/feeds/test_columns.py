@@ -4,8 +4,8 @@ from decimal import Decimal
 
 import pytest
 
-from consistencia_assets.connectors.warehouse.column_names import is_refused_by_bigquery
 from consistencia_assets.core.errors import Refused
+from consistencia_assets.warehouse.column_names import is_refused_by_bigquery
 from consistencia_assets_tests.support.feeds import ORDERS, Fed, some
 from consistencia_assets_tests.support.world import HOUR
 

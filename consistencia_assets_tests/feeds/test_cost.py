@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from consistencia_assets.connectors.warehouse.bigquery import BigQueryWarehouse
-from consistencia_assets.connectors.warehouse.duckdb import DuckDBWarehouse
+from consistencia_assets.warehouse.bigquery import BigQueryWarehouse
+from consistencia_assets.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets_tests.support.feeds import ORDERS, Fed
 from consistencia_assets_tests.support.jobs import JobCounter
 

@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from consistencia_assets.connectors.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets.core.errors import Refused
+from consistencia_assets.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets_tests.support.feeds import ORDERS, Fed
 from consistencia_assets_tests.support.world import HOUR, World
 

@@ -11,10 +11,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from consistencia_assets.connectors.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.feeds.merging import Merge
-from consistencia_assets.sides.postgres import PostgresTable
+from consistencia_assets.systems.postgres.side import PostgresTable
+from consistencia_assets.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets_tests.support.errors import raises_in_full
 from consistencia_assets_tests.support.feeds import ORDERS, Fed
 from consistencia_assets_tests.support.world import MINUTE, World
@@ -69,7 +69,7 @@ def test_a_load_makes_up_for_a_lost_table(orders, loss):
 
 KILLED_IN_A_TRANSACTION = """
 import os, signal, sys
-from consistencia_assets.connectors.warehouse.duckdb import DuckDBWarehouse
+from consistencia_assets.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets.core.settings import settings_from
 from consistencia_assets.project.feeds import FeedSpec, feed_of
 from consistencia_assets.project.project import Project

@@ -7,11 +7,11 @@ from decimal import Decimal
 
 import pytest
 
-from consistencia_assets.connectors.warehouse.interface import Query
 from consistencia_assets.core.errors import InvalidFindings, Refused, SystemFault
 from consistencia_assets.project.acknowledge import Acknowledgement, acknowledge
-from consistencia_assets.sides.mail import attachments
-from consistencia_assets.sides.mail.parts import Contents
+from consistencia_assets.systems.mail import attachments
+from consistencia_assets.systems.mail.parts import Contents
+from consistencia_assets.warehouse.interface import Query
 from consistencia_assets_tests.support.dovecot import ImapMailbox
 from consistencia_assets_tests.support.feeds import MERMA, Fed, some
 from consistencia_assets_tests.support.files import edit_book, write_book

@@ -3,7 +3,7 @@
 import adbc_driver_postgresql
 import pytest
 
-from consistencia_assets.connectors import retrying
+from consistencia_assets.core import retrying
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets_tests.support.cassandra import Keyspace, StandIn
 from consistencia_assets_tests.support.clock import PausedClock

@@ -5,10 +5,10 @@ from datetime import timedelta
 
 import pytest
 
-from consistencia_assets.compare import life_cycle
 from consistencia_assets.core.errors import BadRequest
-from consistencia_assets.core.reading import Request
-from consistencia_assets.monitoring.alerts.sending import Occasion, send_alerts
+from consistencia_assets.core.run import Request
+from consistencia_assets.tracking.alerts.sending import Occasion, send_alerts
+from consistencia_assets.tracking.layers import life_cycle
 from consistencia_assets_tests.support.acknowledging import ack
 from consistencia_assets_tests.support.world import DAY, HOUR, MINUTE, invoice
 
@@ -28,8 +28,8 @@ def damage(world, change, where="id < 1003"):
 
 def needs_attention(world, *, dry_run=False):
     layer, systems = world.project.named("rows"), world.systems()
-    reading = layer.open_reading(str(uuid.uuid4()), Request(dry_run=dry_run), systems.settings)
-    return life_cycle.run(layer, layer.work(systems, reading), reading).needs_attention
+    run = layer.open_run(str(uuid.uuid4()), Request(dry_run=dry_run), systems.settings)
+    return life_cycle.run(layer, layer.work(systems, run), run).needs_attention
 
 
 def alerts(world):

@@ -6,12 +6,12 @@ from datetime import timedelta
 
 import pytest
 
-from consistencia_assets.core.reading import Reading
+from consistencia_assets.core.run import Run
 from consistencia_assets.core.times import MEXICO_CITY
 from consistencia_assets.core.window import ALL_TIME
-from consistencia_assets.gaps.recording import gap_inserts
-from consistencia_assets.gaps.schemas import LOOKS, SIGHTED
 from consistencia_assets.invoices.incident.investigate import investigate
+from consistencia_assets.tracking.gaps.recording import gap_inserts
+from consistencia_assets.tracking.gaps.schemas import LOOKS, SIGHTED
 from consistencia_assets_tests.support.world import DAY, HOUR, NOW
 
 PERSISTENCE_DAYS, TWO_FURTHER_DAYS = 3, 40 * HOUR
@@ -20,7 +20,7 @@ KINDS = ["current"] * 4 + ["repeated"] * 2 + ["backfill", "spot check", "look", 
 
 @dataclass
 class Sighting:
-    run: Reading
+    run: Run
     is_of_format_2: bool = False
 
 
@@ -77,7 +77,7 @@ class Story:
         world.with_healthy_invoices().run()
 
     def a_run(self, mode="current", groups=(), run_at=None):
-        self.runs.append(Reading(f"run{len(self.runs)}", mode, ALL_TIME, run_at or self.world.now, True, groups))
+        self.runs.append(Run(f"run{len(self.runs)}", mode, ALL_TIME, run_at or self.world.now, True, groups))
         return self.runs[-1]
 
     def seen_by(self, run):
@@ -141,7 +141,10 @@ class Story:
         named, now = self.runs[-2].id, self.world.now
         expected = {key: gap.state(now, named) for key, gap in self.gaps.items() if gap.sightings}
         work = self.layer.gaps(self.world.systems()).on(named_runs=[f"ingestion {named}"]).given(closed_too=True)
-        states = {row["clave"]: row | {"persistente": bool(row["persistente"])} for row in work.rows("gaps/states.sql")}
+        states = {
+            row["clave"]: row | {"persistente": bool(row["persistente"])}
+            for row in work.rows("tracking/gaps/states.sql")
+        }
         assert {key: {name: row[name] for name in expected[key]} for key, row in states.items()} == expected
 
     def check_as_of(self, moment):

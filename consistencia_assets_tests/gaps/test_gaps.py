@@ -1,7 +1,7 @@
 import pytest
 
-from consistencia_assets.compare import life_cycle
-from consistencia_assets.compare.layer import gaps_of
+from consistencia_assets.tracking.layers import life_cycle
+from consistencia_assets.tracking.layers.layer import gaps_of
 from consistencia_assets_tests.support.world import DAY, HOUR, MINUTE, NOW, row
 
 LOST = row("U", "A")

@@ -1,7 +1,7 @@
 """A difference that stands adds nothing of its own to the ledgers, and is still counted each day."""
 
-from consistencia_assets.compare.investigate import gather_gaps
 from consistencia_assets.store.work import scratch_work
+from consistencia_assets.tracking.layers.investigate import gather_gaps
 from consistencia_assets_tests.support.world import DAY, NOW, row
 
 

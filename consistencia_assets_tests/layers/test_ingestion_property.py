@@ -27,7 +27,7 @@ def check_random_world(world, seed):
 
     since = definitions.FOR_EVER if rfcs else world.now - 7 * DAY
     detail, missing, anomalies = definitions.ingestion(
-        log, stored.values(), {"a"}, outcome.reading.window, world.now, since, days * DAY
+        log, stored.values(), {"a"}, outcome.run.window, world.now, since, days * DAY
     )
     wanted = set(rfcs or detail)
     assert {rfc: counts(found) for rfc, found in world.detail(outcome).items()} == {

@@ -10,15 +10,15 @@ from datetime import UTC, datetime
 import pytest
 from pydantic import TypeAdapter
 
-from consistencia_assets.connectors.index import catalog, sequence
-from consistencia_assets.connectors.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets.core.errors import SystemFault
-from consistencia_assets.core.reading import Reading, Request
+from consistencia_assets.core.run import Request, Run
 from consistencia_assets.demo.cluster import MAPPING
 from consistencia_assets.invoices.index import shards
-from consistencia_assets.invoices.index.reading import list_window
+from consistencia_assets.invoices.index.documents import list_window
 from consistencia_assets.invoices.ingestion import kept, listing
 from consistencia_assets.invoices.ingestion.layer import layout_and_check, snapshot_index
+from consistencia_assets.systems.elasticsearch import catalog, sequence
+from consistencia_assets.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets_tests.support.indices import Indices
 from consistencia_assets_tests.support.jobs import JobCounter
 from consistencia_assets_tests.support.opensearch import Role
@@ -51,12 +51,12 @@ class Index(Indices):
         """The rows of a run's snapshot. `said` then has what it announced."""
         said = []
         layer, systems = self.world.project.named("ingestion"), replace(self.world.systems(), announce=said.append)
-        reading = layer.open_reading(str(uuid.uuid4()), Request(**request), systems.settings)
-        work = layer.work(systems, reading)
-        size = snapshot_index(work, reading)
+        run = layer.open_run(str(uuid.uuid4()), Request(**request), systems.settings)
+        work = layer.work(systems, run)
+        size = snapshot_index(work, run)
         rows = comparable(work.read("index_snapshot"))
         assert size == rows.total()
-        self.said, self.window = " ".join(said), reading.window
+        self.said, self.window = " ".join(said), run.window
         return rows
 
     def is_exact(self, **request):
@@ -538,8 +538,8 @@ def test_the_simulated_cluster_is_listed_whole_without_a_word(world):
         world.with_healthy_invoices().project.named("ingestion"),
         replace(world.systems(), announce=said.append),
     )
-    reading = layer.open_reading("run", Request(), systems.settings)
-    assert snapshot_index(layer.work(systems, reading), reading) == 3
+    run = layer.open_run("run", Request(), systems.settings)
+    assert snapshot_index(layer.work(systems, run), run) == 3
     assert not said
     assert not world.hand.tables(world.settings.report_dataset)
 
@@ -590,9 +590,9 @@ def test_a_run_that_overtakes_a_full_one_does_not_preserve_the_earlier_listing(l
 
 
 def test_a_reading_that_was_stored_without_full_is_still_read(world):
-    readings = TypeAdapter(Reading)
-    reading = world.project.named("ingestion").open_reading("run", Request(), world.settings)
-    assert readings.validate_python(readings.dump_python(reading, mode="json", exclude={"full"})) == reading
+    readings = TypeAdapter(Run)
+    run = world.project.named("ingestion").open_run("run", Request(), world.settings)
+    assert readings.validate_python(readings.dump_python(run, mode="json", exclude={"full"})) == run
 
 
 def test_damaged_tables_cost_one_whole_listing(listed, subtests):

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 
 from consistencia_assets.core.errors import Refused, SystemFault
-from consistencia_assets.monitoring.alerts import rules
-from consistencia_assets.monitoring.alerts.said import Said
 from consistencia_assets.project.acknowledge import Acknowledgement, acknowledge
+from consistencia_assets.tracking.alerts import rules
+from consistencia_assets.tracking.alerts.said import Said
 from consistencia_assets_tests.layers import definitions
 from consistencia_assets_tests.layers.random_records import made_of, seeds
 from consistencia_assets_tests.support.world import DAY, HOUR, NOW, World, counts, invoice_of, row
@@ -224,7 +224,7 @@ def test_random_worlds_agree_with_the_definitions(tmp_path_factory, seed):
         outcome = world.run("source")
 
         logged, listed, missing, surplus = definitions.source(
-            log, invoices, outcome.reading.window, MORNING, MORNING - 7 * DAY
+            log, invoices, outcome.run.window, MORNING, MORNING - 7 * DAY
         )
         detail = world.detail(outcome)
         assert {rfc: (found["bq_count"], found["syntage_count"]) for rfc, found in detail.items()} == {

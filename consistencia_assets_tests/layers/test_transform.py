@@ -104,9 +104,7 @@ def check_random_world(world, seed):
     world.log(*log)
     world.model(*model)
     outcome = world.run("transform")
-    assert findings(world, outcome) == definitions.transform(
-        log, model, outcome.reading.window, MORNING, MORNING - 7 * DAY
-    )
+    assert findings(world, outcome) == definitions.transform(log, model, outcome.run.window, MORNING, MORNING - 7 * DAY)
 
 
 @settings(max_examples=10)

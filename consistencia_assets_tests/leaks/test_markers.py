@@ -11,12 +11,12 @@ import httpx
 import pytest
 from openpyxl import Workbook
 
-from consistencia_assets.compare.verify import Verified
-from consistencia_assets.connectors.cassandra.url import parse_url
-from consistencia_assets.connectors.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.defs import health
-from consistencia_assets.monitoring.alerts.outbox import Outbox
+from consistencia_assets.systems.cassandra.url import parse_url
+from consistencia_assets.tracking.alerts.outbox import Outbox
+from consistencia_assets.tracking.layers.verify import Verified
+from consistencia_assets.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets_tests.support import gmail
 from consistencia_assets_tests.support.bigquery_emulator import refusal
 from consistencia_assets_tests.support.cassandra import Keyspace, StandIn

@@ -6,14 +6,14 @@ import pytest
 
 from consistencia_assets.core.errors import InvalidFindings, Refused, SystemFault, remedy_for
 from consistencia_assets.core.text import inert
-from consistencia_assets.monitoring.alerts import outages, rules
-from consistencia_assets.monitoring.alerts.messages import Message, message
-from consistencia_assets.monitoring.alerts.outages import Condition
-from consistencia_assets.monitoring.alerts.outbox import Outbox
-from consistencia_assets.monitoring.alerts.said import Reminders, Said
-from consistencia_assets.monitoring.alerts.subjects import Subject
 from consistencia_assets.project.project import Project
-from consistencia_assets.runs.record import Cause, Details, RunRecord
+from consistencia_assets.tracking.alerts import outages, rules
+from consistencia_assets.tracking.alerts.messages import Message, message
+from consistencia_assets.tracking.alerts.outages import Condition
+from consistencia_assets.tracking.alerts.outbox import Outbox
+from consistencia_assets.tracking.alerts.said import Reminders, Said
+from consistencia_assets.tracking.alerts.subjects import Subject
+from consistencia_assets.tracking.runs.record import Cause, Details, RunRecord
 from consistencia_assets_tests.support.world import DAY, NOW
 
 LAYERS = {layer.name: layer for layer in Project().layers}

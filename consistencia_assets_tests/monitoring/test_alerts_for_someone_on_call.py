@@ -9,12 +9,12 @@ from datetime import timedelta
 
 import pytest
 
-from consistencia_assets.compare import life_cycle
 from consistencia_assets.core.errors import ConsistenciaError
-from consistencia_assets.core.reading import Request
-from consistencia_assets.monitoring.alerts.sending import Occasion, send_alerts
-from consistencia_assets.monitoring.health import read_health
-from consistencia_assets.runs.attempt import Attempt
+from consistencia_assets.core.run import Request
+from consistencia_assets.tracking.alerts.sending import Occasion, send_alerts
+from consistencia_assets.tracking.health import read_health
+from consistencia_assets.tracking.layers import life_cycle
+from consistencia_assets.tracking.runs.attempt import Attempt
 from consistencia_assets_tests.support.world import DAY, HEALTHY, HOUR, ISSUED, MINUTE, NOW, RUNS, World, row
 
 
@@ -117,9 +117,9 @@ def test_a_gap_that_midnight_made_persistent_under_format_2_stays_so_and_is_not_
 
 def fail(world, layer):
     with closing(world.connect()) as systems, suppress(ConsistenciaError):
-        reading = layer.open_reading(str(uuid.uuid4()), Request(), systems.settings)
-        with Attempt(systems, layer.name, reading.id, reading).recorded() as attempt, attempt.step():
-            life_cycle.run(layer, layer.work(systems, reading), reading)
+        run = layer.open_run(str(uuid.uuid4()), Request(), systems.settings)
+        with Attempt(systems, layer.name, run.id, run).recorded() as attempt, attempt.step():
+            life_cycle.run(layer, layer.work(systems, run), run)
 
 
 def test_one_cause_that_fails_25_feeds_is_one_paragraph_of_one_message(world, hook):

@@ -11,10 +11,10 @@ from unittest.mock import patch
 import dagster as dg
 import pytest
 
-from consistencia_assets.connectors.warehouse.bigquery import BigQueryWarehouse
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.defs import alert_sensor
-from consistencia_assets.monitoring.alerts.ledger import AlertLedger
+from consistencia_assets.tracking.alerts.ledger import AlertLedger
+from consistencia_assets.warehouse.bigquery import BigQueryWarehouse
 from consistencia_assets_tests.support import cron_week
 from consistencia_assets_tests.support.cron_week import in_a_new_home
 from consistencia_assets_tests.support.servers import Reply
@@ -82,7 +82,7 @@ def test_a_run_without_alert_urls_leaves_the_news_to_whoever_has_them(world, hoo
 
 
 def test_an_alert_that_was_not_delivered_outlasts_the_home(world, hook, monkeypatch):
-    monkeypatch.setattr("consistencia_assets.monitoring.alerts.outbox._SECONDS_BEFORE_RETRY", (0,) * 8)
+    monkeypatch.setattr("consistencia_assets.tracking.alerts.outbox._SECONDS_BEFORE_RETRY", (0,) * 8)
     world.log(row("U", "A"), row("V", "A"))
     hook.failures_left = 2
     assert "could not be delivered" in in_a_new_home(world, "run", "ingestion").stderr
@@ -178,7 +178,7 @@ def test_an_earlier_success_does_not_end_a_failure_and_a_dry_run_has_none(world,
 
 
 def test_a_run_with_other_urls_does_not_take_away_an_undelivered_alert(world, hook, monkeypatch):
-    monkeypatch.setattr("consistencia_assets.monitoring.alerts.outbox._SECONDS_BEFORE_RETRY", (0, 0, 3600))
+    monkeypatch.setattr("consistencia_assets.tracking.alerts.outbox._SECONDS_BEFORE_RETRY", (0, 0, 3600))
     world.log(row("U", "A"), row("V", "A"))
     other, hook.failures_left = Webhook(world), 2
     for url in (hook.url, other.url, other.url, hook.url):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from consistencia_assets.monitoring.dashboards import refresh_views
+from consistencia_assets.tracking.dashboards import refresh_views
 from consistencia_assets_tests.support.world import DAY, row
 
 CARDS = Path(__file__).parents[2] / "docs" / "dashboards.md"

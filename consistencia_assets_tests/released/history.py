@@ -11,8 +11,8 @@ import tempfile
 from pathlib import Path
 from unittest.mock import patch
 
-from consistencia_assets.connectors.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets_tests.released.going_on import as_text, run
 from consistencia_assets_tests.released.incident import FIRST_DAY, LAST_DAY, tick_alerts
 from consistencia_assets_tests.support.bigquery_emulator import start_emulator

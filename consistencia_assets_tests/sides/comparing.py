@@ -5,10 +5,10 @@ import pyarrow as pa
 from consistencia_assets.compare.comparison import Comparison, Pairing
 from consistencia_assets.compare.engine import Engine
 from consistencia_assets.compare.side_rows import Scope
-from consistencia_assets.connectors.warehouse.interface import Table
-from consistencia_assets.sides.side import Selected, Selection
-from consistencia_assets.sides.warehouse import WarehouseTable
 from consistencia_assets.store.work import scratch_work
+from consistencia_assets.systems.side import Selected, Selection
+from consistencia_assets.systems.warehouse_table import WarehouseTable
+from consistencia_assets.warehouse.interface import Table
 from consistencia_assets_tests.compare.test_diff import create
 
 

@@ -20,13 +20,13 @@ from cassandra import InvalidRequest
 from cassandra.marshal import vints_pack
 from cassandra.protocol import SyntaxException
 
-from consistencia_assets.connectors.cassandra.url import parse_url
-from consistencia_assets.connectors.cassandra.values import CqlType, decode
 from consistencia_assets.core.errors import Refused, SystemFault
-from consistencia_assets.sides.cassandra import CassandraTable
-from consistencia_assets.sides.connections import connection_table
-from consistencia_assets.sides.postgres import PostgresTable
-from consistencia_assets.sides.side import Since
+from consistencia_assets.systems.cassandra.side import CassandraTable
+from consistencia_assets.systems.cassandra.url import parse_url
+from consistencia_assets.systems.cassandra.values import CqlType, decode
+from consistencia_assets.systems.connections import connection_table
+from consistencia_assets.systems.postgres.side import PostgresTable
+from consistencia_assets.systems.side import Since
 from consistencia_assets_tests.sides.comparing import findings, read, selecting, table
 from consistencia_assets_tests.support.cassandra import PASSWORD, USER, CutShort, EmptyPage, Keyspace, NoAnswer, StandIn
 from consistencia_assets_tests.support.cassandra_wire import CqlError, integer, short

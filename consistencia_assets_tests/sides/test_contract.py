@@ -11,14 +11,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from consistencia_assets.connectors.warehouse.interface import Table
 from consistencia_assets.core.errors import ConsistenciaError
 from consistencia_assets.core.window import Window
-from consistencia_assets.sides.cassandra import CassandraTable
-from consistencia_assets.sides.files import File
-from consistencia_assets.sides.index import IndexSide
-from consistencia_assets.sides.postgres import PostgresTable
-from consistencia_assets.sides.warehouse import WarehouseTable
+from consistencia_assets.systems.cassandra.side import CassandraTable
+from consistencia_assets.systems.elasticsearch.side import IndexSide
+from consistencia_assets.systems.files import File
+from consistencia_assets.systems.postgres.side import PostgresTable
+from consistencia_assets.systems.warehouse_table import WarehouseTable
+from consistencia_assets.warehouse.interface import Table
 from consistencia_assets_tests.sides.comparing import compare, findings
 from consistencia_assets_tests.support.cassandra import Keyspace
 from consistencia_assets_tests.support.indices import Indices

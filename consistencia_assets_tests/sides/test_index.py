@@ -6,7 +6,7 @@ import pytest
 
 from consistencia_assets.core.errors import Refused, SystemFault, whole_text
 from consistencia_assets.core.window import Window
-from consistencia_assets.sides.index import IndexSide
+from consistencia_assets.systems.elasticsearch.side import IndexSide
 from consistencia_assets_tests.sides.comparing import compare, findings, read, selecting, table
 from consistencia_assets_tests.support.errors import raises_in_full
 from consistencia_assets_tests.support.indices import Indices, lose_a_shard, spoil_pages, time_out

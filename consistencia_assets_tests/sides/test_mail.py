@@ -10,12 +10,12 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from consistencia_assets.connectors.mail.gmail_api import SCOPE, gmail_credentials
-from consistencia_assets.connectors.mail.imap import Imap, _fetched
-from consistencia_assets.connectors.mail.mailbox import Mailbox
 from consistencia_assets.core.errors import Refused, SystemFault, whole_text
 from consistencia_assets.core.settings import with_values
-from consistencia_assets.sides.mail import attachments
+from consistencia_assets.systems.mail import attachments
+from consistencia_assets.systems.mail.gmail_api import SCOPE, gmail_credentials
+from consistencia_assets.systems.mail.imap import Imap, _fetched
+from consistencia_assets.systems.mail.mailbox import Mailbox
 from consistencia_assets_tests.support.dovecot import ImapMailbox
 from consistencia_assets_tests.support.errors import raises_in_full
 from consistencia_assets_tests.support.gmail import ADDRESS, error, start_gmail
@@ -99,7 +99,7 @@ def test_a_mail_past_the_limit_is_reported_and_never_downloaded(world, mailbox, 
 
 
 def test_a_mail_that_is_deleted_during_a_read_is_left_out(world, mailbox, monkeypatch):
-    monkeypatch.setattr("consistencia_assets.connectors.mail.gmail._MOST_BYTES_HELD", 0)
+    monkeypatch.setattr("consistencia_assets.systems.mail.gmail._MOST_BYTES_HELD", 0)
     first, _ = mailbox.deliver(report("a"), second := report("b"))
     with attachments.open_mailbox(mailbox.url, "MAIL_URL", world.settings) as opened:
         listed = opened.list_mails(frozenset([SENDER]), None).envelopes

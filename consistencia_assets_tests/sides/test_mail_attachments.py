@@ -10,9 +10,9 @@ from zipfile import ZIP_BZIP2
 import pytest
 
 from consistencia_assets.core.errors import Refused, SystemFault
-from consistencia_assets.sides.mail import parts, table
-from consistencia_assets.sides.mail.authentication import failed_authentication
-from consistencia_assets.sides.mail.parts import contents_of
+from consistencia_assets.systems.mail import parts, table
+from consistencia_assets.systems.mail.authentication import failed_authentication
+from consistencia_assets.systems.mail.parts import contents_of
 from consistencia_assets_tests.support.files import edit_book, write_book
 from consistencia_assets_tests.support.gmail import start_gmail
 from consistencia_assets_tests.support.mail import SENDER, Read, connect, forwarded, mail, merma, zipped

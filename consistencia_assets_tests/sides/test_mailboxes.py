@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 import pytest
 from google.auth.exceptions import RefreshError
 
-from consistencia_assets.connectors.mail.choice import open_mailbox
 from consistencia_assets.core.errors import Refused, SystemFault, whole_text
+from consistencia_assets.systems.mail.choice import open_mailbox
 from consistencia_assets_tests.support.clock import PausedClock
 from consistencia_assets_tests.support.dovecot import ImapMailbox
 from consistencia_assets_tests.support.gmail import error, start_gmail
@@ -111,7 +111,7 @@ def test_imap_lists_more_mails_than_one_line_of_an_answer_can_name(world, imap, 
     imap.delete(*ids[40:50])
     # Both limits are scaled down. An answer that named all 200 mails would be too long.
     monkeypatch.setattr(imaplib, "_MAXLINE", 600)
-    monkeypatch.setattr("consistencia_assets.connectors.mail.imap._UIDS_IN_A_SEARCH", 20)
+    monkeypatch.setattr("consistencia_assets.systems.mail.imap._UIDS_IN_A_SEARCH", 20)
     sent, send = [], imaplib.IMAP4.send
     monkeypatch.setattr(imaplib.IMAP4, "send", lambda client, data: (sent.append(data), send(client, data)))
     whole = listing(world)
@@ -197,7 +197,7 @@ def test_gmail_misses_no_new_mail_that_its_search_does_not_know_yet(world, gmail
 
 
 def test_gmail_lists_a_large_mail_by_its_headers_alone(world, gmail, monkeypatch):
-    monkeypatch.setattr("consistencia_assets.connectors.mail.gmail._MOST_BYTES_OF_A_HELD_MAIL", 1000)
+    monkeypatch.setattr("consistencia_assets.systems.mail.gmail._MOST_BYTES_OF_A_HELD_MAIL", 1000)
     gmail.deliver(large := note("large") + b"x" * 1000, note("small"))
     assert (subjects(listing(world)), gmail.downloads) == (["large", "small"], 1)
     assert downloaded(world) == [large, note("small")]

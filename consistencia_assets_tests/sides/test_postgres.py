@@ -12,7 +12,7 @@ import pytest
 
 from consistencia_assets.core.errors import Refused, SystemFault
 from consistencia_assets.core.window import Window
-from consistencia_assets.sides.postgres import PostgresTable
+from consistencia_assets.systems.postgres.side import PostgresTable
 from consistencia_assets_tests.compare.test_diff import create
 from consistencia_assets_tests.sides.comparing import read, selecting
 from consistencia_assets_tests.support.errors import raises_in_full
@@ -263,14 +263,14 @@ def test_a_standby_that_cancels_a_read_is_a_transient_fault_that_names_its_setti
     standby = Database(world.enter_context(start_postgres("max_standby_streaming_delay=0", standby_of=primary.port)))
     world.given["connections"] = {"SHOP_URL": standby.url()}
     with ThreadPoolExecutor(1) as thread:
-        reading = thread.submit(read, world, replace(ORDERS, where="pg_sleep(60) IS NOT NULL"))
+        run = thread.submit(read, world, replace(ORDERS, where="pg_sleep(60) IS NOT NULL"))
         wait_until(lambda: standby.execute("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"), "the read")
         primary.execute("DELETE FROM orders")
         primary.execute("VACUUM orders")
         # A commit sends the standby what the vacuum has written.
         primary.execute("CREATE TABLE later ()")
         with pytest.raises(SystemFault, match=r"a standby server canceled the read.*hot_standby_feedback") as raised:
-            reading.result()
+            run.result()
     assert raised.value.transient
 
 

@@ -12,9 +12,9 @@ from consistencia_assets.compare.comparison import Comparison, Pairing, make_pla
 from consistencia_assets.compare.engine import Engine
 from consistencia_assets.compare.side_rows import Scope
 from consistencia_assets.core.errors import Refused, SystemFault
-from consistencia_assets.sides.files import File
-from consistencia_assets.sides.postgres import PostgresTable
 from consistencia_assets.store.work import scratch_work
+from consistencia_assets.systems.files import File
+from consistencia_assets.systems.postgres.side import PostgresTable
 from consistencia_assets_tests.sides.comparing import compare, findings, table
 from consistencia_assets_tests.sides.test_files_parquet import write_table
 from consistencia_assets_tests.support.files import edit_book, write, write_book

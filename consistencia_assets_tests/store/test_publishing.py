@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from consistencia_assets.compare import life_cycle
 from consistencia_assets.core.errors import InvalidFindings, Refused, SystemFault
 from consistencia_assets.invoices.findings import RULES, InvoiceFindings, as_sightings
+from consistencia_assets.tracking.layers import life_cycle
 from consistencia_assets_tests.support.errors import raises_in_full
 from consistencia_assets_tests.support.world import DAY, HOUR, LOG_COLUMNS, NOW, row
 
@@ -50,7 +50,7 @@ def test_a_state_that_returns_is_appended_again(world):
 def test_a_failure_in_the_middle_of_publishing_leaves_no_row(either_world):
     world = either_world.with_healthy_invoices()
     world.log(row("U", "A"))
-    layer, work, reading = world.find()
+    layer, work, run = world.find()
     append = work.systems.warehouse.append
 
     def with_a_bad_last_insert(key, inserts):
@@ -60,11 +60,11 @@ def test_a_failure_in_the_middle_of_publishing_leaves_no_row(either_world):
 
     work.systems.warehouse.append = with_a_bad_last_insert
     with raises_in_full(SystemFault, match=r"Could not convert|Bad int64"):
-        life_cycle.publish(layer, work, reading)
+        life_cycle.publish(layer, work, run)
     assert world.row_counts() == {}
 
     work.systems.warehouse.append = append
-    assert life_cycle.publish(layer, work, reading).appended
+    assert life_cycle.publish(layer, work, run).appended
 
 
 def test_findings_older_than_the_published_ones_are_refused(world):
@@ -167,7 +167,7 @@ def test_a_log_that_cannot_be_compared_is_named_and_nothing_is_published(world, 
 )
 def test_each_rule_fails_on_bad_findings_and_they_are_not_published(world, table, change, rule):
     world.with_healthy_invoices().log(row("U", "A"), row("V", "A"))
-    layer, work, reading = world.find()
+    layer, work, run = world.find()
     assert not list(RULES[rule](InvoiceFindings.read(work, layer.report)))
 
     work.systems.warehouse.build(work.table(table), work.naming(t=work.table(table)).bind("spoil", change))
@@ -176,5 +176,5 @@ def test_each_rule_fails_on_bad_findings_and_they_are_not_published(world, table
 
     assert list(RULES[rule](InvoiceFindings.read(work, layer.report)))
     with pytest.raises(InvalidFindings):
-        life_cycle.publish(layer, work, reading)
+        life_cycle.publish(layer, work, run)
     assert world.row_counts() == {}

@@ -12,8 +12,8 @@ from contextlib import ExitStack, suppress
 
 from cassandra.concurrent import execute_concurrent_with_args
 
-from consistencia_assets.connectors.cassandra.driver import new_cluster
-from consistencia_assets.connectors.cassandra.url import parse_url
+from consistencia_assets.systems.cassandra.driver import new_cluster
+from consistencia_assets.systems.cassandra.url import parse_url
 from consistencia_assets_tests.support import cassandra_wire as wire
 from consistencia_assets_tests.support.cassandra_tables import (
     TABLE,

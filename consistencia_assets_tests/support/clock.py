@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import stamina
 import tenacity
 
-from consistencia_assets.connectors import retrying
+from consistencia_assets.core import retrying
 
 
 class PausedClock:

@@ -5,13 +5,13 @@ from contextlib import closing
 
 import yaml
 
-from consistencia_assets.compare import life_cycle
-from consistencia_assets.compare.verify import look_again
-from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.choice import open_warehouse
-from consistencia_assets.core.reading import Request
+from consistencia_assets.core.run import Request
 from consistencia_assets.project.feeds import FeedSpec, feed_of
-from consistencia_assets.runs.history import recorded
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.layers import life_cycle
+from consistencia_assets.tracking.layers.verify import look_again
+from consistencia_assets.tracking.runs.history import recorded
+from consistencia_assets.warehouse.choice import open_warehouse
 
 ORDERS = "source: {connection: SHOP_URL, table: public.orders}, key: id"
 MERMA = """
@@ -46,7 +46,7 @@ class Fed:
 
     def run(self, *, accept_deletions=False, accept_source=False, **request):
         feed, systems = self.feed.accepting(deletions=accept_deletions, source=accept_source), self.systems()
-        reading = feed.open_reading(str(uuid.uuid4()), Request(**request), systems.settings)
+        reading = feed.open_run(str(uuid.uuid4()), Request(**request), systems.settings)
         return life_cycle.run(feed, feed.work(systems, reading), reading)
 
     def prove(self, **options):

@@ -6,8 +6,8 @@ from zipfile import ZipFile
 import openpyxl
 
 from consistencia_assets.compare.differences import KINDS
-from consistencia_assets.sides.files import File
-from consistencia_assets.sides.side import Selected, Selection
+from consistencia_assets.systems.files import File
+from consistencia_assets.systems.side import Selected, Selection
 
 
 def write(world, name, content, encoding="utf-8"):

@@ -2,8 +2,8 @@
 
 import threading
 
-from consistencia_assets.connectors.warehouse.bigquery_jobs import Jobs
 from consistencia_assets.store.work import WorkArea
+from consistencia_assets.warehouse.bigquery_jobs import Jobs
 
 
 class JobCounter:

@@ -8,8 +8,8 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 from consistencia_assets.core.errors import describe
 from consistencia_assets.core.foreign import in_full
-from consistencia_assets.sides.files.formats import Unreadable
-from consistencia_assets.sides.mail import Attachments
+from consistencia_assets.systems.files.formats import Unreadable
+from consistencia_assets.systems.mail.attachments import Attachments
 
 SENDER = "tiendas@example.com"
 COLUMNS = {"fecha": "date", "sku": "text", "cantidad": "decimal"}

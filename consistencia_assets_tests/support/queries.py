@@ -6,8 +6,8 @@ from datetime import date
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from consistencia_assets.connectors.warehouse.duckdb import DuckDBWarehouse
-from consistencia_assets.connectors.warehouse.interface import Condition, Identifier, Table, WorkTable
+from consistencia_assets.warehouse.duckdb import DuckDBWarehouse
+from consistencia_assets.warehouse.interface import Condition, Identifier, Table, WorkTable
 from consistencia_assets_tests.support.googlesql import analyze
 
 _TYPES = {bool: "BOOL", int: "INT64", str: "STRING", date: "DATE", list: "ARRAY", tuple: "ARRAY"}

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import sqlglot
 from google.cloud import bigquery
 
-from consistencia_assets.connectors.warehouse.bigquery import bigquery_client
+from consistencia_assets.warehouse.bigquery import bigquery_client
 
 
 class DuckDBHand:

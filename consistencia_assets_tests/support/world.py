@@ -17,13 +17,8 @@ import httpx
 import pytest
 
 from consistencia_assets.cli.app import main
-from consistencia_assets.compare import life_cycle
-from consistencia_assets.compare.layer import gaps_of
-from consistencia_assets.compare.verify import verify
-from consistencia_assets.connectors.index.cluster import Cluster
-from consistencia_assets.connectors.syntage.api import SyntageApi
 from consistencia_assets.core.locks import file_lock
-from consistencia_assets.core.reading import Request
+from consistencia_assets.core.run import Request
 from consistencia_assets.core.settings import settings_from
 from consistencia_assets.defs.build import definitions_of
 from consistencia_assets.defs.instance import open_instance
@@ -31,6 +26,11 @@ from consistencia_assets.defs.session import Setup
 from consistencia_assets.demo import syntage
 from consistencia_assets.demo.cluster import SimulatedCluster
 from consistencia_assets.project.project import load_project
+from consistencia_assets.systems.elasticsearch.cluster import Cluster
+from consistencia_assets.systems.syntage.api import SyntageApi
+from consistencia_assets.tracking.layers import life_cycle
+from consistencia_assets.tracking.layers.layer import gaps_of
+from consistencia_assets.tracking.layers.verify import verify
 from consistencia_assets_tests.support.opensearch import as_elasticsearch
 from consistencia_assets_tests.support.pipeline import Pipeline
 from consistencia_assets_tests.support.servers import Reply, over_http, serve
@@ -180,7 +180,7 @@ class World(ExitStack):
     def find(self, layer="ingestion", rfcs=(), **request):
         """The steps before publishing, without Dagster."""
         layer, systems = self.project.named(layer), self.systems()
-        reading = layer.open_reading(str(uuid.uuid4()), Request(groups=rfcs, **request), systems.settings)
+        reading = layer.open_run(str(uuid.uuid4()), Request(groups=rfcs, **request), systems.settings)
         work = layer.work(systems, reading)
         layer.read_sides(work, reading)
         life_cycle.find(layer, work, reading)

@@ -12,7 +12,7 @@ from consistencia_assets.feeds.mail.feed import MailFeed
 from consistencia_assets.feeds.mail.sides import MailedRows
 from consistencia_assets.project.building import project_of
 from consistencia_assets.project.yaml_file import read_declaration
-from consistencia_assets.sides.side import StreamedSide
+from consistencia_assets.systems.side import StreamedSide
 
 DECLARATION = Path(__file__).with_name("consistencia.yaml")
 

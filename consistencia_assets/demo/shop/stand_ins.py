@@ -9,12 +9,12 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
-from consistencia_assets.connectors.mail.mailbox import Envelope, Listing, Mailbox
-from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.interface import BATCH_ROWS
 from consistencia_assets.core.settings import Settings
-from consistencia_assets.sides.mail import Attachments
-from consistencia_assets.sides.side import Field, Kind, Selection, StreamedSide
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.systems.mail.attachments import Attachments
+from consistencia_assets.systems.mail.mailbox import Envelope, Listing, Mailbox
+from consistencia_assets.systems.side import Field, Kind, Selection, StreamedSide
+from consistencia_assets.warehouse.interface import BATCH_ROWS
 
 # In the demo's home.
 DATABASE, MAILBOX = "shop.duckdb", "mailbox"

@@ -73,7 +73,7 @@ def _result(run: FeedRun) -> str:
     counts = findings.counts
     found = ", ".join(f"{count:,} {kind}" for kind, count in counts.kinds.items() if count)
     state = f"The copy has {found}." if found else f"All {counts.source_rows:,} rows are equal."
-    return state if run.outcome.reading.dry_run else f"{of_mending(run.feed, findings)} {state}"
+    return state if run.outcome.run.dry_run else f"{of_mending(run.feed, findings)} {state}"
 
 
 def _line(feed: str, text: str) -> str:

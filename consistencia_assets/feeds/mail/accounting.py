@@ -7,7 +7,7 @@ from consistencia_assets.compare.coverage import Tally
 from consistencia_assets.core.errors import InvalidFindings
 from consistencia_assets.core.text import counted
 from consistencia_assets.feeds.mail.journal import Journal
-from consistencia_assets.sides.side import LeftOut
+from consistencia_assets.systems.side import LeftOut
 
 # Each outcome of an attachment, and the words that follow a number of such attachments.
 _OUTCOMES = {

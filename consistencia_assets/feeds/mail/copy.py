@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
-from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.interface import Column, Schema, Table
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.feeds.layout import require_owned
-from consistencia_assets.sides.mail import KEY, Attachments
-from consistencia_assets.sides.side import Field
-from consistencia_assets.sides.warehouse import DELETED_AT
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.systems.mail.attachments import KEY, Attachments
+from consistencia_assets.systems.side import Field
+from consistencia_assets.systems.warehouse_table import DELETED_AT
+from consistencia_assets.warehouse.interface import Column, Schema, Table
 
 ROW_KEY = (Field(KEY[0], "text", "text"), Field(KEY[1], "integer", "integer"))
 

@@ -6,9 +6,7 @@ from consistencia_assets.compare.comparison import Comparison, Plan, make_plan
 from consistencia_assets.compare.differences import KINDS, Counts
 from consistencia_assets.compare.engine import Engine
 from consistencia_assets.compare.side_rows import Scope
-from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.interface import Row, WriteConflict
-from consistencia_assets.core.reading import Reading
+from consistencia_assets.core.run import Run
 from consistencia_assets.feeds.checking import check_copy
 from consistencia_assets.feeds.feed import Feed, store_done
 from consistencia_assets.feeds.loading import Loaded
@@ -23,8 +21,10 @@ from consistencia_assets.feeds.mended import record_mended
 from consistencia_assets.feeds.merging import retry_if_overtaken
 from consistencia_assets.feeds.notices import notice_inserts
 from consistencia_assets.feeds.position import Position
-from consistencia_assets.sides.mail import KEY
 from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.systems.mail.attachments import KEY
+from consistencia_assets.warehouse.interface import Row, WriteConflict
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,18 +44,18 @@ class MailFeed(Feed):
         return make_plan(systems, self._comparison(intake)), 0
 
     @retry_if_overtaken
-    def compare(self, work: WorkArea, reading: Reading) -> None:
+    def compare(self, work: WorkArea, run: Run) -> None:
         intake = Intake.of(work, self.mail)
         intake.receive(is_a_proof=True)
-        loaded = intake.preview() if reading.dry_run else intake.write()
-        engine = self._engine_of(intake, reading)
+        loaded = intake.preview() if run.dry_run else intake.write()
+        engine = self._engine_of(intake, run)
         gaps = self._any_gaps(engine)
         found = left = engine.compare(gaps)
-        if found.found and not reading.dry_run:
+        if found.found and not run.dry_run:
             self._mend(intake, engine.work)
             left = engine.compare(gaps)
         unproved = engine.work.count(Sql("(SELECT 1 AS one FROM {wanted} WHERE NOT is_chosen)"))
-        if not reading.dry_run:
+        if not run.dry_run:
             if Position.beside(work, self.mail.target).version != intake.position.version:
                 raise WriteConflict(self.mail.target)
             position = replace(intake.position, live_rows=left.target_rows + unproved)
@@ -64,7 +64,7 @@ class MailFeed(Feed):
             loaded = replace(loaded, rows=position.live_rows, checks=checks)
         mended = {kind: max(0, found.kinds[kind] - left.kinds[kind]) for kind in KINDS}
         store_done(work, loaded, mended, unproved=unproved)
-        self._fill_report(work, reading, engine, gaps, _with_what_was_left_out(left, intake.journal, unproved))
+        self._fill_report(work, run, engine, gaps, _with_what_was_left_out(left, intake.journal, unproved))
 
     @retry_if_overtaken
     def _load(self, work: WorkArea) -> Loaded:
@@ -73,14 +73,14 @@ class MailFeed(Feed):
         loaded = intake.write()
         return replace(loaded, checks=check_copy(work, self.copy, intake.position))
 
-    def _engine(self, work: WorkArea, reading: Reading) -> Engine:
-        return self._engine_of(Intake.of(work, self.mail), reading)
+    def _engine(self, work: WorkArea, run: Run) -> Engine:
+        return self._engine_of(Intake.of(work, self.mail), run)
 
-    def _engine_of(self, intake: Intake, reading: Reading) -> Engine:
+    def _engine_of(self, intake: Intake, run: Run) -> Engine:
         replaced = {file.hash for file in intake.journal.files.values() if file.state == "replaced"}
         work = intake.tables.on(intake.work, intake.journal.in_the_mailbox | replaced)
         work.build("feeds/mail/wanted.sql")
-        return Engine.of(work, self._comparison(intake), Scope(reading.run_at))
+        return Engine.of(work, self._comparison(intake), Scope(run.run_at))
 
     def _comparison(self, intake: Intake) -> Comparison:
         return Comparison(MailedRows(self.mail), CopiedRows(self.mail, intake.columns.others), KEY)

@@ -7,8 +7,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from consistencia_assets.connectors.warehouse.interface import Column, Query, Row, Schema, Table, Warehouse
 from consistencia_assets.store.work import WorkArea
+from consistencia_assets.warehouse.interface import Column, Query, Row, Schema, Table, Warehouse
 
 JOURNAL = Schema(
     "journal_changes",

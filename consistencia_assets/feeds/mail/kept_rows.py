@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from consistencia_assets.connectors.warehouse.interface import Column, Query, Schema, Table
 from consistencia_assets.feeds.mail.copy import MailCopy
 from consistencia_assets.feeds.mail.journal import File, beside
 from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.warehouse.interface import Column, Query, Schema, Table
 
 _FINGERPRINT = Column("fingerprint", "STRING", "Of the other columns, so that a proof sees if a row was changed here.")
 _DESCRIPTION = "A row per row of each file in the mailbox. What is lost or changed here is downloaded again."

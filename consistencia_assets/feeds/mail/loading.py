@@ -3,8 +3,6 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
-from consistencia_assets.connectors.mail.mailbox import Listing, Mailbox
-from consistencia_assets.connectors.warehouse.interface import Identifier, Insert, Query, Row, Write
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.text import counted
 from consistencia_assets.feeds.loading import Loaded
@@ -21,12 +19,13 @@ from consistencia_assets.feeds.mail.writing import Changes
 from consistencia_assets.feeds.notices import notice_inserts
 from consistencia_assets.feeds.position import Position, outdated
 from consistencia_assets.feeds.schema_changes import SchemaChanges
-from consistencia_assets.sides.files.expected import folded
-from consistencia_assets.sides.mail import KEY
-from consistencia_assets.sides.mail.attachments import ORIGIN
-from consistencia_assets.store.ledgers import QUARANTINE
-from consistencia_assets.store.published import is_adopted
 from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.systems.files.expected import folded
+from consistencia_assets.systems.mail.attachments import KEY, ORIGIN
+from consistencia_assets.systems.mail.mailbox import Listing, Mailbox
+from consistencia_assets.tracking.ledgers import QUARANTINE
+from consistencia_assets.warehouse.interface import Identifier, Insert, Query, Row, Write
+from consistencia_assets.warehouse.published import is_adopted
 
 _STAYS_IN_THE_REPORT = (
     f"A row that was quarantined earlier keeps the cells of an emptied column in the report's table {QUARANTINE.name}."

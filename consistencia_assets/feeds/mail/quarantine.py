@@ -4,12 +4,12 @@ import hashlib
 
 import pyarrow.compute as pc
 
-from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.foreign import in_full, own_words
 from consistencia_assets.feeds.mail.journal import File, Journal
 from consistencia_assets.feeds.mail.judging import MAY_BE_A_CORRECTION, NO_KEY, SENT_AGAIN, place_of
-from consistencia_assets.store.ledgers import ACKNOWLEDGEMENTS, in_report
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.ledgers import ACKNOWLEDGEMENTS, in_report
+from consistencia_assets.warehouse.interface import Row
 
 # The start of the `gap_id` under which a file is acknowledged. The file's id is the `clave`.
 GAP_ID_PREFIX = "quarantine:"

@@ -7,8 +7,6 @@ from itertools import count
 import orjson
 import pyarrow as pa
 
-from consistencia_assets.connectors.mail.mailbox import Envelope, Mailbox
-from consistencia_assets.connectors.warehouse.interface import BATCH_ROWS
 from consistencia_assets.core.errors import describe
 from consistencia_assets.core.foreign import foreign
 from consistencia_assets.core.progress import Progress
@@ -17,10 +15,12 @@ from consistencia_assets.feeds.mail.journal import NOT_KNOWN, File, Journal, Mai
 from consistencia_assets.feeds.mail.kept_rows import KeptRows
 from consistencia_assets.feeds.mail.names import names_a_day
 from consistencia_assets.feeds.mail.rejections import Rejections
-from consistencia_assets.sides.files.expected import folded
-from consistencia_assets.sides.files.formats import Unreadable
-from consistencia_assets.sides.mail.parts import Attachment, shown, without_folder
-from consistencia_assets.sides.mail.table import AttachedTable
+from consistencia_assets.systems.files.expected import folded
+from consistencia_assets.systems.files.formats import Unreadable
+from consistencia_assets.systems.mail.mailbox import Envelope, Mailbox
+from consistencia_assets.systems.mail.parts import Attachment, shown, without_folder
+from consistencia_assets.systems.mail.table import AttachedTable
+from consistencia_assets.warehouse.interface import BATCH_ROWS
 
 _FILES_IN_A_BATCH = 1000
 _NOT_AUTHENTIC = "its mail failed the receiving server's authentication. Ask the sender whether it is theirs."

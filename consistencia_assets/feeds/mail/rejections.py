@@ -9,15 +9,15 @@ from itertools import islice
 import orjson
 import pyarrow as pa
 
-from consistencia_assets.connectors.warehouse.interface import BATCH_ROWS, Column, Insert, Row, Schema
 from consistencia_assets.core.foreign import in_full, own_words
 from consistencia_assets.feeds.mail.journal import File
-from consistencia_assets.store.adoption import adopt
-from consistencia_assets.store.ledgers import QUARANTINE
-from consistencia_assets.store.published import is_adopted
-from consistencia_assets.store.publishing import insert
-from consistencia_assets.store.report import STAMP
 from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.tracking.ledgers import QUARANTINE
+from consistencia_assets.warehouse.adoption import adopt
+from consistencia_assets.warehouse.interface import BATCH_ROWS, Column, Insert, Row, Schema
+from consistencia_assets.warehouse.published import is_adopted
+from consistencia_assets.warehouse.publishing import insert
+from consistencia_assets.warehouse.report import STAMP
 
 _REJECTED = Schema("rejected", tuple(Column(name, "STRING") for name in ("id", "error", "record", "occasion")))
 

@@ -3,12 +3,12 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from consistencia_assets.connectors.warehouse.interface import Column, Identifier, Named, Row, Schema
 from consistencia_assets.feeds.mail.copy import CopyColumns
 from consistencia_assets.feeds.mail.journal import File, Journal
 from consistencia_assets.feeds.mail.kept_rows import KeptRows
-from consistencia_assets.sides.mail.attachments import ORIGIN
 from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.systems.mail.attachments import ORIGIN
+from consistencia_assets.warehouse.interface import Column, Identifier, Named, Row, Schema
 
 _FLAGS = ("was_kept", "is_pending", "has_bad_rows", "is_loaded", "is_replaced", "is_asked_for", "is_chosen")
 _FILES = Schema(

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
-from consistencia_assets.connectors.warehouse.interface import Identifier, Query
 from consistencia_assets.feeds.mail.copy import CopyColumns
 from consistencia_assets.feeds.staging import any_of
 from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.warehouse.interface import Identifier, Query
 
 _IS_AMONG = (
     "EXISTS (SELECT 1 FROM {listed} AS listed"

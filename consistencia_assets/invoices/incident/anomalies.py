@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.interface import Schema
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.invoices.repair.scope import require_known
-from consistencia_assets.store import columns as c
-from consistencia_assets.store.published import published
 from consistencia_assets.store.work import scratch_work
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.warehouse import columns as c
+from consistencia_assets.warehouse.interface import Schema
+from consistencia_assets.warehouse.published import published
 
 _ANOMALIES = Schema("anomalies", (c.LAYER, c.TIPO, c.RFC, c.UUID, c.ID, c.RUN_AT))
 

@@ -9,16 +9,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from consistencia_assets.compare.layer import Layer
-from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.times import MEXICO_CITY
 from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.items.rotation import RFC_COLUMNS, rfcs_in, still_too_large
 from consistencia_assets.invoices.layer import InvoiceLayer
-from consistencia_assets.runs.record import RunRecord
-from consistencia_assets.store.published import published, published_runs
 from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.layers.layer import Layer
+from consistencia_assets.tracking.runs.record import RunRecord
+from consistencia_assets.warehouse.interface import Row
+from consistencia_assets.warehouse.published import published, published_runs
 
 # No CFDI is older.
 FIRST_ISSUE = datetime(2010, 1, 1, tzinfo=MEXICO_CITY)

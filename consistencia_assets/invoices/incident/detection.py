@@ -6,15 +6,15 @@ from datetime import datetime, timedelta
 
 import pandas as pd
 
-from consistencia_assets.compare.layer import Layer
-from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.settings import RUN_TIME_LIMIT
 from consistencia_assets.core.times import EPOCH
-from consistencia_assets.monitoring.alerts.ledger import State
-from consistencia_assets.runs.record import RunRecord
-from consistencia_assets.store.ledgers import ALERTS
-from consistencia_assets.store.published import is_adopted
 from consistencia_assets.store.work import WorkArea
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.alerts.ledger import State
+from consistencia_assets.tracking.layers.layer import Layer
+from consistencia_assets.tracking.ledgers import ALERTS
+from consistencia_assets.tracking.runs.record import RunRecord
+from consistencia_assets.warehouse.published import is_adopted
 
 
 @dataclass(frozen=True)

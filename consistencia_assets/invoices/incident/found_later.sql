@@ -1,6 +1,6 @@
 -- The gaps that were written in the period and first seen after its end. A duplicate has no time of writing.
 SELECT gap_id
-FROM {gaps/states.sql}
+FROM {tracking/gaps/states.sql}
 WHERE
     layer IN UNNEST(@layers)
     AND (@all_groups OR rfc IN UNNEST(@groups))

@@ -8,19 +8,19 @@ import pandas as pd
 import pyarrow as pa
 
 from consistencia_assets.compare.differences import SHOWN
-from consistencia_assets.compare.last_found import last_found
-from consistencia_assets.compare.layer import Layer, gaps_of
-from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.interface import Column, Row, Schema
 from consistencia_assets.core.times import EPOCH, MEXICO_CITY
 from consistencia_assets.core.window import ALL_TIME
 from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.invoices.repair.scope import require_known
-from consistencia_assets.runs.history import History
-from consistencia_assets.store import columns as c
-from consistencia_assets.store.ledgers import ACKNOWLEDGEMENTS, ATTEMPTS, CLOSURES, ROUNDS, SIGHTINGS, in_report
-from consistencia_assets.store.published import published_rows
 from consistencia_assets.store.work import Sql, WorkArea, scratch_work
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.layers.last_found import last_found
+from consistencia_assets.tracking.layers.layer import Layer, gaps_of
+from consistencia_assets.tracking.ledgers import ACKNOWLEDGEMENTS, ATTEMPTS, CLOSURES, ROUNDS, SIGHTINGS, in_report
+from consistencia_assets.tracking.runs.history import History
+from consistencia_assets.warehouse import columns as c
+from consistencia_assets.warehouse.interface import Column, Row, Schema
+from consistencia_assets.warehouse.published import published_rows
 
 _PIPELINE_LOGS_LAST = timedelta(days=30)
 _COUNTS = {"faltante": "faltantes", "diferente": "diferentes", "duplicado": "duplicados"}
@@ -93,7 +93,7 @@ def investigate(
             since=since or EPOCH,
             all_groups=not rfcs,
             groups=rfcs,
-        ).build("gaps/investigated.sql")
+        ).build("tracking/gaps/investigated.sql")
         found_later = 0
         if since and as_of < now:
             later = gaps_of(systems, layers).on(present).given(closed_too=True, all_groups=not rfcs, groups=rfcs)

@@ -10,17 +10,17 @@ from decimal import Decimal
 import pandas as pd
 import pyarrow as pa
 
-from consistencia_assets.connectors.syntage.api import RequestFailed
-from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.interface import Row, Schema
 from consistencia_assets.core.errors import ConsistenciaError
 from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.syntage.lookup import look_up
 from consistencia_assets.invoices.syntage.values import Asked
 from consistencia_assets.invoices.upstream import LOG
 from consistencia_assets.invoices.values.columns import wanted
-from consistencia_assets.store import columns as c
 from consistencia_assets.store.work import Sql, scratch_work
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.systems.syntage.api import RequestFailed
+from consistencia_assets.warehouse import columns as c
+from consistencia_assets.warehouse.interface import Row, Schema
 
 # Each is a request, at five a second.
 _MOST_LOOKED_UP = 250

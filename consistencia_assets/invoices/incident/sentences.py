@@ -4,15 +4,15 @@ import shlex
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from consistencia_assets.compare.declared import DeclaredLayer
-from consistencia_assets.compare.layer import Layer
-from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.times import MEXICO_CITY
 from consistencia_assets.invoices.incident.coverage import FIRST_ISSUE, Coverage, is_by_date_of_issue
 from consistencia_assets.invoices.incident.money import Money
 from consistencia_assets.invoices.incident.story import ENDINGS, Story
 from consistencia_assets.invoices.incident.wording import Wording
 from consistencia_assets.invoices.layer import InvoiceLayer
+from consistencia_assets.tracking.layers.declared import DeclaredLayer
+from consistencia_assets.tracking.layers.layer import Layer
+from consistencia_assets.warehouse.interface import Row
 
 _CURRENCIES_NAMED, _CLIENTS_NAMED = 3, 15
 

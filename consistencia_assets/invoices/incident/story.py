@@ -6,14 +6,14 @@ from datetime import datetime, timedelta
 
 import pandas as pd
 
-from consistencia_assets.compare.layer import Layer
-from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.invoices.incident.coverage import Coverage, coverage_of, is_by_date_of_issue
 from consistencia_assets.invoices.incident.detection import with_detection
 from consistencia_assets.invoices.incident.investigate import Investigation, written
 from consistencia_assets.invoices.incident.money import Money, money_of, with_logged_uuids
-from consistencia_assets.runs.history import History
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.layers.layer import Layer
+from consistencia_assets.tracking.runs.history import History
+from consistencia_assets.warehouse.interface import Row
 
 ENDINGS = ("repaired", "gone from the source", "expired unrepaired", "acknowledged", "still open")
 

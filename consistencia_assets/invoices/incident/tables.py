@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.invoices.incident import sentences
 from consistencia_assets.invoices.incident.story import ENDINGS, Story
 from consistencia_assets.invoices.incident.wording import Wording
+from consistencia_assets.warehouse.interface import Row
 
 _FAULTS = {"faltante": "missing", "diferente": "wrong value", "excedente": "surplus", "duplicado": "duplicated"}
 _MONEY = ("currency", "invoices", "amount", "invoices left", "amount left")

@@ -9,7 +9,7 @@ from consistencia_assets.invoices.incident.investigate import Investigation
 from consistencia_assets.invoices.incident.story import Story
 from consistencia_assets.invoices.incident.tables import tables_of
 from consistencia_assets.invoices.incident.wording import Wording
-from consistencia_assets.store.workbook import Sheet, write_workbook
+from consistencia_assets.warehouse.workbook import Sheet, write_workbook
 
 # These columns hold our own words. Every other text is data, and is never translated.
 _WORDED = ("diagnostico", "estado", "tipo", "evidencia")

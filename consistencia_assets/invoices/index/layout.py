@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from consistencia_assets.connectors.index.catalog import Catalog, Index, read_catalog
-from consistencia_assets.connectors.index.cluster import Cluster, Json
-from consistencia_assets.connectors.index.dates import keeps_seconds
-from consistencia_assets.connectors.index.fields import Field, TimeField, source_value, text_field, time_field
-from consistencia_assets.connectors.index.paging import scope
-from consistencia_assets.connectors.warehouse.interface import Column
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.invoices.keys import normalise
+from consistencia_assets.systems.elasticsearch.catalog import Catalog, Index, read_catalog
+from consistencia_assets.systems.elasticsearch.cluster import Cluster, Json
+from consistencia_assets.systems.elasticsearch.dates import keeps_seconds
+from consistencia_assets.systems.elasticsearch.fields import Field, TimeField, source_value, text_field, time_field
+from consistencia_assets.systems.elasticsearch.paging import scope
+from consistencia_assets.warehouse.interface import Column
 
 _UUID_LENGTH, _RFC_LENGTH = 36, 13
 _RFC_SHAPE = r"[a-zñ&]{3,4}\d{6}[a-z\d]{3}"

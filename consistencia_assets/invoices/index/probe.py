@@ -4,11 +4,11 @@ from contextlib import closing
 from dataclasses import replace
 from itertools import islice
 
-from consistencia_assets.connectors.index.cluster import CONNECTIONS, Cluster
-from consistencia_assets.connectors.index.dates import EPOCH_YEARS
-from consistencia_assets.connectors.index.paging import read_all
+from consistencia_assets.invoices.index.documents import find, window_selection
 from consistencia_assets.invoices.index.layout import Layout
-from consistencia_assets.invoices.index.reading import find, window_selection
+from consistencia_assets.systems.elasticsearch.cluster import CONNECTIONS, Cluster
+from consistencia_assets.systems.elasticsearch.dates import EPOCH_YEARS
+from consistencia_assets.systems.elasticsearch.paging import read_all
 
 _PAGE = 100
 

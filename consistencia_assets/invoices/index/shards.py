@@ -11,18 +11,18 @@ from typing import TypeVar
 
 import pyarrow as pa
 
-from consistencia_assets.connectors.index import sequence
-from consistencia_assets.connectors.index.cluster import CONNECTIONS, Cluster, Json
-from consistencia_assets.connectors.index.dates import from_date_field
-from consistencia_assets.connectors.index.fields import any_of
-from consistencia_assets.connectors.index.paging import Pages, PointInTime, Selection, Snapshot, read_snapshots
-from consistencia_assets.connectors.index.sequence import SEQ_NO, Mark, all_of
-from consistencia_assets.connectors.side_by_side import Done, side_by_side
-from consistencia_assets.connectors.warehouse.interface import Column, Schema
 from consistencia_assets.core.progress import Progress
+from consistencia_assets.core.threads import Done, side_by_side
 from consistencia_assets.core.window import Window
+from consistencia_assets.invoices.index.documents import as_documents, documents_of, selection_of
 from consistencia_assets.invoices.index.layout import InvoiceIndex, Layout
-from consistencia_assets.invoices.index.reading import as_documents, documents_of, selection_of
+from consistencia_assets.systems.elasticsearch import sequence
+from consistencia_assets.systems.elasticsearch.cluster import CONNECTIONS, Cluster, Json
+from consistencia_assets.systems.elasticsearch.dates import from_date_field
+from consistencia_assets.systems.elasticsearch.fields import any_of
+from consistencia_assets.systems.elasticsearch.paging import Pages, PointInTime, Selection, Snapshot, read_snapshots
+from consistencia_assets.systems.elasticsearch.sequence import SEQ_NO, Mark, all_of
+from consistencia_assets.warehouse.interface import Column, Schema
 
 T = TypeVar("T")
 R = TypeVar("R")

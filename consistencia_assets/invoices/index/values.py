@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 
-from consistencia_assets.connectors.index.cluster import Cluster
-from consistencia_assets.connectors.index.fields import NUMBERS, Field, TimeField, value_field
 from consistencia_assets.core.errors import Refused, SystemFault
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.invoices.index.layout import InvoiceIndex, Layout, has_values
 from consistencia_assets.invoices.values.columns import SideColumns, wanted
-from consistencia_assets.sides import side
+from consistencia_assets.systems import side
+from consistencia_assets.systems.elasticsearch.cluster import Cluster
+from consistencia_assets.systems.elasticsearch.fields import NUMBERS, Field, TimeField, value_field
 
 
 def with_values(

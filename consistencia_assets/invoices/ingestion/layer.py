@@ -4,12 +4,10 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from consistencia_assets.compare.matching import Matching
-from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import BadRequest, Refused
-from consistencia_assets.core.reading import Reading
+from consistencia_assets.core.run import Run
 from consistencia_assets.invoices import upstream
-from consistencia_assets.invoices.index import reading as index
+from consistencia_assets.invoices.index import documents as index
 from consistencia_assets.invoices.index.layout import Layout, read_layout
 from consistencia_assets.invoices.index.values import with_values
 from consistencia_assets.invoices.ingestion.listing import list_index
@@ -21,8 +19,10 @@ from consistencia_assets.invoices.report import percentage
 from consistencia_assets.invoices.timing import Timing
 from consistencia_assets.invoices.values.check import ValueCheck
 from consistencia_assets.invoices.values.columns import rules_between
-from consistencia_assets.runs.record import total
 from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.runs.record import total
+from consistencia_assets.warehouse.interface import Row
 
 MATCHING = Matching(("uuid", "rfc"), unlike="found < expected")
 LOG = Log(MATCHING, "load_dts DESC, issuedat DESC, updatedat DESC", needs=("uuid", "rfc", "issuedat"), written=WRITTEN)
@@ -38,19 +38,19 @@ _INDEXED = Sql(
 )
 
 
-def snapshot_log(work: WorkArea, reading: Reading) -> int:
-    rows = LOG.snapshot(work, reading, LOG_SNAPSHOT.name, ", ".join(LOG_SNAPSHOT.names))
-    return require_truth(rows, reading, "warehouse", "The log")
+def snapshot_log(work: WorkArea, run: Run) -> int:
+    rows = LOG.snapshot(work, run, LOG_SNAPSHOT.name, ", ".join(LOG_SNAPSHOT.names))
+    return require_truth(rows, run, "warehouse", "The log")
 
 
-def snapshot_index(work: WorkArea, reading: Reading) -> int:
+def snapshot_index(work: WorkArea, run: Run) -> int:
     layout, _ = layout_and_check(work.systems)
     for note in layout.not_checked():
         work.systems.announce(note)
-    return list_index(work, reading, layout)
+    return list_index(work, run, layout)
 
 
-def find(work: WorkArea, reading: Reading) -> list[Row]:
+def find(work: WorkArea, run: Run) -> list[Row]:
     layout, check = layout_and_check(work.systems)
     work = _named(work, layout)
     suspects = MATCHING.suspects(Sql("{invoices/ingestion/source.sql}"), Sql("{invoices/ingestion/target.sql}"))
@@ -58,7 +58,7 @@ def find(work: WorkArea, reading: Reading) -> list[Row]:
     unlike = check.suspects(Sql("{log_snapshot}"), Sql("{index_snapshot}"), nulls_too=True)
     _, logged = work.together(
         lambda: MATCHING.gather_sought(work, suspects, gaps=_GAPS, also=unlike),
-        lambda: LOG.at_any_date(work, reading, LOG_SNAPSHOT.name, INDEX_SNAPSHOT.name, "open_gaps"),
+        lambda: LOG.at_any_date(work, run, LOG_SNAPSHOT.name, INDEX_SNAPSHOT.name, "open_gaps"),
     )
     LOG.look_again(work, logged)
     work.together(
@@ -66,27 +66,27 @@ def find(work: WorkArea, reading: Reading) -> list[Row]:
         lambda: LOG.add_recent_writes(work),
         lambda: LOG.find_moved_out(work, LOG_SNAPSHOT.name),
     )
-    pruned, wrong = _look_at_the_index(work, reading, layout, check)
-    detail, _ = work.together(lambda: _count(work, check), lambda: _look_at_gaps(work, reading, check, pruned, wrong))
-    pairs = require_truth(total(detail, "bq_uuid"), reading, "warehouse", "The log")
+    pruned, wrong = _look_at_the_index(work, run, layout, check)
+    detail, _ = work.together(lambda: _count(work, check), lambda: _look_at_gaps(work, run, check, pruned, wrong))
+    pairs = require_truth(total(detail, "bq_uuid"), run, "warehouse", "The log")
     if pairs and pairs == total(detail, "podados"):
-        refusal = Refused if reading.is_current else BadRequest
-        raise refusal(f"The index has pruned, or never had, everything from {reading.window}.")
+        refusal = Refused if run.is_current else BadRequest
+        raise refusal(f"The index has pruned, or never had, everything from {run.window}.")
     return list(detail)
 
 
-def look_for_gaps(work: WorkArea, reading: Reading) -> None:
+def look_for_gaps(work: WorkArea, run: Run) -> None:
     layout, check = layout_and_check(work.systems)
     work = _named(work, layout)
     work.load(INDEX_SNAPSHOT, [])
     MATCHING.gather_sought(work, gaps=_GAPS)
-    LOG.look_for_gaps(work, reading)
+    LOG.look_for_gaps(work, run)
 
     def judge() -> None:
         work.build("invoices/ingestion/ids_to_look_up.sql")
-        _look_at_gaps(work, reading, check, *_look_at_the_index(work, reading, layout, check))
+        _look_at_gaps(work, run, check, *_look_at_the_index(work, run, layout, check))
 
-    LOG.judge_gaps(work, reading, judge)
+    LOG.judge_gaps(work, run, judge)
 
 
 def complete_summary(work: WorkArea, summary: Row, detail: list[Row]) -> Row:
@@ -116,7 +116,7 @@ def _named(work: WorkArea, layout: Layout) -> WorkArea:
     )
 
 
-def _look_at_the_index(work: WorkArea, reading: Reading, layout: Layout, check: ValueCheck) -> tuple[int, Sql]:
+def _look_at_the_index(work: WorkArea, run: Run, layout: Layout, check: ValueCheck) -> tuple[int, Sql]:
     """Asks the index for the uuids in `ids_to_look_up`. Fills `verdicts` and `pruned`.
 
     Returns how many pairs are pruned, and the keys whose wrong values are not shown mended.
@@ -132,23 +132,23 @@ def _look_at_the_index(work: WorkArea, reading: Reading, layout: Layout, check: 
     work.load(index.documents_of(layout, "index_look"), index.find(work.systems.elk, layout, spellings()))
     copies, newest = Sql("{invoices/ingestion/copies.sql}"), "is_its_own DESC, in_own_index DESC, copy.updatedat DESC"
     pruned, wrong = work.together(
-        lambda: _judge(work, reading, layout),
+        lambda: _judge(work, run, layout),
         lambda: check.look(work, LOG.as_source("@settled_before"), copies, newest),
     )
     return pruned, wrong
 
 
-def _judge(work: WorkArea, reading: Reading, layout: Layout) -> int:
+def _judge(work: WorkArea, run: Run, layout: Layout) -> int:
     work.build("invoices/ingestion/located.sql")
     pruned, _ = work.together(
-        lambda: find_pruned(work, reading, layout, INGESTION.gaps(work.systems)),
+        lambda: find_pruned(work, run, layout, INGESTION.gaps(work.systems)),
         lambda: MATCHING.judge(work, _LOGGED, _INDEXED),
     )
     return int(pruned)
 
 
-def _look_at_gaps(work: WorkArea, reading: Reading, check: ValueCheck, pruned: int, wrong: Sql) -> None:
-    LOG.look_at_gaps(work, reading, INGESTION, "bq_uuid", wrong)
+def _look_at_gaps(work: WorkArea, run: Run, check: ValueCheck, pruned: int, wrong: Sql) -> None:
+    LOG.look_at_gaps(work, run, INGESTION, "bq_uuid", wrong)
     check.judge_gaps(work)
     if pruned:
         work.build("invoices/ingestion/expired.sql", into="looks")

@@ -8,12 +8,10 @@ from itertools import chain
 
 import pyarrow as pa
 
-from consistencia_assets.connectors.index.sequence import PART, all_of, in_parts, unproved_parts
-from consistencia_assets.connectors.warehouse.interface import Row, WriteConflict
 from consistencia_assets.core.errors import SystemFault, describe
-from consistencia_assets.core.reading import Reading
+from consistencia_assets.core.run import Run
 from consistencia_assets.core.window import Window
-from consistencia_assets.invoices.index import reading as index
+from consistencia_assets.invoices.index import documents as index
 from consistencia_assets.invoices.index.layout import Layout
 from consistencia_assets.invoices.index.shards import (
     NUMBERING,
@@ -27,16 +25,18 @@ from consistencia_assets.invoices.index.shards import (
 from consistencia_assets.invoices.ingestion.kept import Kept, State, discard, keep, read_kept, with_kept_rows
 from consistencia_assets.invoices.ingestion.schemas import INDEX_SNAPSHOT
 from consistencia_assets.store.work import WorkArea
+from consistencia_assets.systems.elasticsearch.sequence import PART, all_of, in_parts, unproved_parts
+from consistencia_assets.warehouse.interface import Row, WriteConflict
 
 _WORDS = 4
 
 
-def list_index(work: WorkArea, reading: Reading, layout: Layout) -> int:
+def list_index(work: WorkArea, run: Run, layout: Layout) -> int:
     """Returns the rows. Only a run that stands for the present changes what is kept."""
-    listing = _Listing(work, reading, layout)
-    if reading.groups:
+    listing = _Listing(work, run, layout)
+    if run.groups:
         return listing.plainly()
-    if reading.full and reading.stands_for_the_present:
+    if run.full and run.stands_for_the_present:
         # First, since it may be wrong, and this run may fail or be overtaken before it keeps its own.
         try:
             discard(work)
@@ -49,16 +49,16 @@ def list_index(work: WorkArea, reading: Reading, layout: Layout) -> int:
     except SystemFault as fault:
         listing.say(f"The whole window is listed, since the kept listing cannot be read. {describe(fault)}")
         return listing.plainly()
-    if kept.state and not reading.full and not kept.state.is_trusted(reading.run_at):
+    if kept.state and not run.full and not kept.state.is_trusted(run.run_at):
         listing.say("The whole window is listed, as it is at least once a week.")
-    elif kept.state and not reading.full and _overlap(kept.state.window, reading.window):
+    elif kept.state and not run.full and _overlap(kept.state.window, run.window):
         try:
             return listing.by_shard(names, kept, kept.state)
         except SystemFault as fault:
             listing.say(f"The whole window is listed, since the kept listing could not be renewed. {describe(fault)}")
-    elif not reading.full:
+    elif not run.full:
         listing.say("The whole window is listed, since no listing of it is kept.")
-    if reading.stands_for_the_present:
+    if run.stands_for_the_present:
         try:
             return listing.by_shard(names, kept, None)
         except SystemFault as fault:
@@ -73,7 +73,7 @@ def list_index(work: WorkArea, reading: Reading, layout: Layout) -> int:
 @dataclass(frozen=True)
 class _Listing:
     work: WorkArea
-    reading: Reading
+    run: Run
     layout: Layout
 
     def say(self, text: str) -> None:
@@ -91,7 +91,7 @@ class _Listing:
 
     def by_shard(self, names: Sequence[str], kept: Kept, earlier: State | None) -> int:
         """Lists those indices with their sequence numbers, and the others plainly. Without `earlier`, all of them."""
-        work, layout, window = self.work, self.layout, self.reading.window
+        work, layout, window = self.work, self.layout, self.run.window
         with ExitStack() as stack:
             opened = open_shards(work.systems.elk, layout, names, earlier.indices if earlier else {}, stack)
             self._explain(opened.reasons)
@@ -109,8 +109,8 @@ class _Listing:
                 rows, anew = self._renew(with_kept_rows(work, layout, kept), renewed, listed)
             else:
                 rows, anew = work.load(numbered_documents(layout, INDEX_SNAPSHOT.name), batches), True
-        if self.reading.stands_for_the_present:
-            fully_listed_at = earlier.fully_listed_at if earlier and renewed else self.reading.run_at
+        if self.run.stands_for_the_present:
+            fully_listed_at = earlier.fully_listed_at if earlier and renewed else self.run.run_at
             self._keep(work, kept, State(window, opened.indices, fully_listed_at), anew)
         return rows
 
@@ -119,7 +119,7 @@ class _Listing:
 
         Returns the rows, and whether two documents share a number, as they do in an index that was shrunk.
         """
-        layout, window, work = self.layout, self.reading.window, work.given(part=PART)
+        layout, window, work = self.layout, self.run.window, work.given(part=PART)
         presumed: dict[int | None, dict[int, Row]] = defaultdict(dict)
         for row in (numbers := work.rows("invoices/ingestion/presumed_numbers.sql")):
             presumed[row["shard_id"]][row["part"]] = row
@@ -167,7 +167,7 @@ class _Listing:
 
     def _plain_batches(self, layout: Layout) -> Iterator[pa.RecordBatch]:
         systems = self.work.systems
-        return index.list_window(systems.elk, layout, self.reading.window, self.reading.groups, systems.progress)
+        return index.list_window(systems.elk, layout, self.run.window, self.run.groups, systems.progress)
 
     def _explain(self, reasons: Mapping[str, str | None]) -> None:
         for reason in sorted(set(filter(None, reasons.values()))):

@@ -9,17 +9,17 @@ from functools import partial
 from itertools import chain, groupby, islice
 from operator import attrgetter, itemgetter
 
-from consistencia_assets.connectors.warehouse.interface import Row
-from consistencia_assets.core.reading import Reading
+from consistencia_assets.core.run import Run
 from consistencia_assets.core.times import EPOCH
 from consistencia_assets.core.window import Window
-from consistencia_assets.gaps.states import Gaps
+from consistencia_assets.invoices.index.documents import find
 from consistencia_assets.invoices.index.layout import Layout
-from consistencia_assets.invoices.index.reading import find
 from consistencia_assets.invoices.ingestion.schemas import PRUNED, PRUNED_HOURS
 from consistencia_assets.invoices.log import within
 from consistencia_assets.invoices.recent_writes import FIRST_RUN_GOES_BACK
 from consistencia_assets.store.work import WorkArea
+from consistencia_assets.tracking.gaps.states import Gaps
+from consistencia_assets.warehouse.interface import Row
 
 # An outage takes most of its days' invoices too, so nothing younger than this counts as pruned unless
 # ELK_RETENTION_DAYS says so.
@@ -74,17 +74,17 @@ class Sample:
         return mostly_absent(self.old.get(own_index, []), hour) is False
 
 
-def find_pruned(work: WorkArea, reading: Reading, layout: Layout, gaps: Gaps) -> int:
+def find_pruned(work: WorkArea, run: Run, layout: Layout, gaps: Gaps) -> int:
     """From `located`, fills `pruned` with the absent pairs that the index has pruned. Returns how many."""
     days = work.systems.settings.elk_retention_days
     age = _YOUNGEST_PRUNED if days is None else timedelta(days=days)
-    pruned_before = reading.run_at - age if age else EPOCH
-    a_week_ago = reading.run_at - FIRST_RUN_GOES_BACK
+    pruned_before = run.run_at - age if age else EPOCH
+    a_week_ago = run.run_at - FIRST_RUN_GOES_BACK
     work = work.given(pruned_before=pruned_before, retention_is_set=days is not None, a_week_ago=a_week_ago)
     pruned = []
     if days is None and (absent := work.rows("invoices/ingestion/old_and_absent.sql")):
         gaps.gather_open(work, into="all_open_gaps")
-        pruned = _pruned_among(absent, partial(_sample, work, layout, reading.run_at))
+        pruned = _pruned_among(absent, partial(_sample, work, layout, run.run_at))
     if days is None and not pruned:
         return work.load(PRUNED, [])
     work.load_rows(PRUNED_HOURS, pruned)

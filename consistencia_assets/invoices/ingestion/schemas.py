@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from consistencia_assets.connectors.warehouse.interface import Column, Schema
-from consistencia_assets.invoices.index.reading import DOCUMENTS
+from consistencia_assets.invoices.index.documents import DOCUMENTS
 from consistencia_assets.invoices.report import CUADRA, DIFERENTES, InvoiceReport, outside_columns
-from consistencia_assets.store import columns as c
+from consistencia_assets.warehouse import columns as c
+from consistencia_assets.warehouse.interface import Column, Schema
 
 LOG_SNAPSHOT = Schema(
     "log_snapshot",

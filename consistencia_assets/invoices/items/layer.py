@@ -4,9 +4,7 @@ import math
 from dataclasses import replace
 from datetime import timedelta
 
-from consistencia_assets.connectors.syntage.collection import PAGE_SIZE
-from consistencia_assets.connectors.warehouse.interface import Column, Row
-from consistencia_assets.core.reading import Reading
+from consistencia_assets.core.run import Run
 from consistencia_assets.invoices import upstream
 from consistencia_assets.invoices.layer import InvoiceLayer, Snapshot
 from consistencia_assets.invoices.listing import steps
@@ -14,8 +12,10 @@ from consistencia_assets.invoices.listing.schemas import MOVED_OUT, SYNTAGE_SNAP
 from consistencia_assets.invoices.syntage import directory, lookup
 from consistencia_assets.invoices.syntage.sweep import Sweep, Taxpayer
 from consistencia_assets.invoices.timing import Timing
-from consistencia_assets.store import columns as c
 from consistencia_assets.store.work import WorkArea
+from consistencia_assets.systems.syntage.collection import PAGE_SIZE
+from consistencia_assets.warehouse import columns as c
+from consistencia_assets.warehouse.interface import Column, Row
 
 # They are NULL for a run that was given its RFCs.
 _OF_A_ROTATION = (
@@ -29,18 +29,18 @@ REPORT = replace(_LISTING, summary_columns=(*_LISTING.summary_columns, *_OF_A_RO
 ITEM_IDS = replace(WAREHOUSE_IDS, description="A row per (rfc, id) that ITEMS_TABLE has for the RFCs named.")
 
 
-def snapshot_items(work: WorkArea, reading: Reading) -> int:
+def snapshot_items(work: WorkArea, run: Run) -> int:
     return _with_items(work).build("invoices/items/warehouse_ids.sql")
 
 
-def snapshot_syntage(work: WorkArea, reading: Reading) -> int:
+def snapshot_syntage(work: WorkArea, run: Run) -> int:
     api, counts = work.systems.syntage, steps.warehouse_counts(work)
     sweep = Sweep(api, window=None)
     with api.session():
         # Line items are only on the entities route.
         paths = directory.entity_paths(api)
-        steps.store_rfcs(work, reading.groups, counts, paths)
-        taxpayers = [Taxpayer(rfc, paths.get(rfc, ())) for rfc in reading.groups]
+        steps.store_rfcs(work, run.groups, counts, paths)
+        taxpayers = [Taxpayer(rfc, paths.get(rfc, ())) for rfc in run.groups]
         sizes = [sweep.total(taxpayer) or counts.get(taxpayer.rfc, 0) for taxpayer in taxpayers]
         requests = sum(size // PAGE_SIZE + 1 for size in sizes)
         minutes = math.ceil(requests / api.settings.syntage_rate_limit / 60)
@@ -48,7 +48,7 @@ def snapshot_syntage(work: WorkArea, reading: Reading) -> int:
         return steps.store_sweep(work, sweep, taxpayers)
 
 
-def find(work: WorkArea, reading: Reading) -> list[Row]:
+def find(work: WorkArea, run: Run) -> list[Row]:
     steps.find_suspects(work)
     work.load(MOVED_OUT, [])
     _with_items(work).build("invoices/items/stored.sql")
@@ -57,10 +57,10 @@ def find(work: WorkArea, reading: Reading) -> list[Row]:
     keyless = "SELECT DISTINCT id_original AS id, rfc FROM {item_rows} WHERE id IS NULL AND rfc IN UNNEST(@groups)"
     _with_items(work).build_from("items_without_id", keyless)
     steps.judge(work)
-    return steps.conclude(work, REPORT, reading)
+    return steps.conclude(work, REPORT, run)
 
 
-def look_for_gaps(work: WorkArea, reading: Reading) -> None:
+def look_for_gaps(work: WorkArea, run: Run) -> None:
     steps.MATCHING.gather_sought(work, gaps=steps.GAPS)
     _with_items(work).build("invoices/items/stored.sql")
     work.load(lookup.ANSWERS, [])

@@ -7,13 +7,9 @@ from functools import partial
 
 import pyarrow as pa
 
-from consistencia_assets.compare.layer import Findings
-from consistencia_assets.connectors.syntage.api import OUT_OF_REQUESTS
-from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.interface import Column, Row, Schema
 from consistencia_assets.core.errors import Refused, SystemFault
 from consistencia_assets.core.progress import Progress, unwatched
-from consistencia_assets.core.reading import Reading
+from consistencia_assets.core.run import Run
 from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.invoices import upstream
 from consistencia_assets.invoices.findings import InvoiceFindings
@@ -32,8 +28,12 @@ from consistencia_assets.invoices.listing.schemas import SWEPT
 from consistencia_assets.invoices.report import doubt
 from consistencia_assets.invoices.syntage import directory
 from consistencia_assets.invoices.syntage.sweep import Sweep, Taxpayer
-from consistencia_assets.store.published import published_runs
 from consistencia_assets.store.work import WorkArea
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.systems.syntage.api import OUT_OF_REQUESTS
+from consistencia_assets.tracking.layers.layer import Findings
+from consistencia_assets.warehouse.interface import Column, Row, Schema
+from consistencia_assets.warehouse.published import published_runs
 
 # Work tables of one row: the share as it was chosen, and as it was listed.
 _CHOSEN, _LISTED = "share_chosen", "share_listed"
@@ -75,10 +75,10 @@ def rotating_items(layer: InvoiceLayer, rotation: Rotation, schedule: Schedule |
     return RotatingItems(**{**vars(layer), **changes}, runs_at=schedule)
 
 
-def _choose(layer: InvoiceLayer, rotation: Rotation, work: WorkArea, reading: Reading) -> int:
+def _choose(layer: InvoiceLayer, rotation: Rotation, work: WorkArea, run: Run) -> int:
     """Chooses the RFCs, and takes the snapshot of their rows in the items table."""
-    if reading.groups:
-        return named.snapshot_items(work, reading)
+    if run.groups:
+        return named.snapshot_items(work, run)
     systems, api = work.systems, work.systems.syntage
     upstream.ITEMS.require(systems)
     runs, acknowledged = published_runs(systems, layer.report), set(layer.gaps(systems).acknowledged_groups())
@@ -91,7 +91,7 @@ def _choose(layer: InvoiceLayer, rotation: Rotation, work: WorkArea, reading: Re
         share.acknowledged = sorted(rfcs & acknowledged)
         _require_some(share)
         _store(work, _CHOSEN, share)
-        return named.snapshot_items(work.given(groups=list(share.covered)), reading)
+        return named.snapshot_items(work.given(groups=list(share.covered)), run)
 
 
 def _require_some(share: Share) -> None:
@@ -113,10 +113,10 @@ class _FirstAlone(Sweep):
         yield from super().pages(taxpayers[1:], progress)
 
 
-def _list(work: WorkArea, reading: Reading) -> int:
+def _list(work: WorkArea, run: Run) -> int:
     """Retries, and listings that have to start again, may use up the requests. The RFCs that are cut short wait."""
-    if reading.groups:
-        return named.snapshot_syntage(work, reading)
+    if run.groups:
+        return named.snapshot_syntage(work, run)
     api, share = work.systems.syntage, _stored(work, _CHOSEN)
     taxpayers = [Taxpayer(rfc, paths) for rfc, paths in share.covered.items()]
     steps.store_rfcs(work, share.covered, steps.warehouse_counts(work), share.covered)
@@ -132,8 +132,8 @@ def _list(work: WorkArea, reading: Reading) -> int:
     return rows
 
 
-def _find(work: WorkArea, reading: Reading) -> list[Row]:
-    return named.find(work.given(groups=reading.groups or list(_stored(work, _LISTED).covered)), reading)
+def _find(work: WorkArea, run: Run) -> list[Row]:
+    return named.find(work.given(groups=run.groups or list(_stored(work, _LISTED).covered)), run)
 
 
 def _complete_summary(work: WorkArea, summary: Row, detail: list[Row]) -> Row:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
-from consistencia_assets.connectors.syntage.api import SyntageApi
-from consistencia_assets.connectors.syntage.collection import PAGE_SIZE
-from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.invoices.syntage.sweep import Sweep, Taxpayer
+from consistencia_assets.systems.syntage.api import SyntageApi
+from consistencia_assets.systems.syntage.collection import PAGE_SIZE
+from consistencia_assets.warehouse.interface import Row
 
 # What a small collection takes if Syntage gives no total: two listings, each of which ends in three empty pages.
 _REQUESTS_WITHOUT_A_TOTAL = 8

@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.text import counted
 from consistencia_assets.invoices.findings import InvoiceFindings
 from consistencia_assets.invoices.items.rotation import Share
+from consistencia_assets.warehouse.interface import Row
 
 _MOST_NAMED = 15
 

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from consistencia_assets.connectors.warehouse.interface import Column, Schema
 from consistencia_assets.invoices.report import CUADRA, DIFERENTES, InvoiceReport, outside_columns
 from consistencia_assets.invoices.syntage.sweep import LISTED
-from consistencia_assets.store import columns as c
+from consistencia_assets.warehouse import columns as c
+from consistencia_assets.warehouse.interface import Column, Schema
 
 _ESTADO = Column("estado", "STRING", "ok, no_encontrado (Syntage does not know the RFC) or error.", True)
 _METODO = Column("metodo", "STRING", "`ids`, or `conteo` if equal counts spared it a listing.", True)

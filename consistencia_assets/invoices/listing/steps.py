@@ -5,14 +5,14 @@ from dataclasses import replace
 from datetime import datetime
 
 from consistencia_assets.compare.matching import Matching
-from consistencia_assets.connectors.warehouse.interface import Row
-from consistencia_assets.core.reading import Reading
+from consistencia_assets.core.run import Run
 from consistencia_assets.invoices.layer import tally
 from consistencia_assets.invoices.listing.schemas import RFCS, SWEPT, SYNTAGE_SNAPSHOT, WHOLE_LISTINGS
 from consistencia_assets.invoices.report import InvoiceReport
 from consistencia_assets.invoices.syntage.sweep import Sweep, Taxpayer
 from consistencia_assets.invoices.values.check import ValueCheck
 from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.warehouse.interface import Row
 
 # More would take too many requests to confirm, and points to a wrong listing rather than to deletions.
 MOST_SURPLUS_CANDIDATES = 1000
@@ -68,7 +68,7 @@ def judge(work: WorkArea, wrong: Sql | None = None) -> None:
     MATCHING.look_at_gaps(work, GAPS, lambda absent: True, wrong)
 
 
-def conclude(work: WorkArea, report: InvoiceReport, reading: Reading, check: ValueCheck | None = None) -> list[Row]:
+def conclude(work: WorkArea, report: InvoiceReport, run: Run, check: ValueCheck | None = None) -> list[Row]:
     """After `judge`, fills `missing` and `anomalies`, and returns the detail."""
     work.given(most_surplus=MOST_SURPLUS_CANDIDATES).build_all("invoices/listing", "troubles", "missing", "anomalies")
     if check:
@@ -88,7 +88,7 @@ def conclude(work: WorkArea, report: InvoiceReport, reading: Reading, check: Val
         if row["estado"] != "ok":
             row |= dict.fromkeys(report.totals.keys() - {"bq_count"} | {"cuadra"})
         # Only ids that have since moved out of the window made it one of the RFCs to sweep.
-        if reading.groups or not (row["estado"] == "no_encontrado" and rfc in moved and not row["bq_count"]):
+        if run.groups or not (row["estado"] == "no_encontrado" and rfc in moved and not row["bq_count"]):
             detail.append(row)
     return detail
 

@@ -5,19 +5,19 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 
-from consistencia_assets.compare.verify import look_again
-from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.topic import Topic
-from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import ConsistenciaError
 from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.catalogue import LAYERS
+from consistencia_assets.invoices.index.documents import find
 from consistencia_assets.invoices.index.layout import Layout, read_layout
-from consistencia_assets.invoices.index.reading import find
 from consistencia_assets.invoices.log import within
 from consistencia_assets.invoices.repair.messages import send
 from consistencia_assets.invoices.upstream import LOG
 from consistencia_assets.store.work import WorkArea
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.systems.pubsub.topic import Topic
+from consistencia_assets.tracking.layers.verify import look_again
+from consistencia_assets.warehouse.interface import Row
 
 _LONGEST_PAUSE_SECONDS = 60
 _CONTROL_TAG = "control"

@@ -6,7 +6,7 @@ WITH anomalies AS (
         tipo IN ('desactualizado', 'indice_incorrecto')
         AND (@all_groups OR rfc IN UNNEST(@groups))
         -- One that also has a wrong value is sent as that gap.
-        AND CONCAT(rfc, ' ', uuid) NOT IN (SELECT CONCAT(rfc, ' ', clave) FROM {gaps/states.sql} WHERE layer = 'ingestion')
+        AND CONCAT(rfc, ' ', uuid) NOT IN (SELECT CONCAT(rfc, ' ', clave) FROM {tracking/gaps/states.sql} WHERE layer = 'ingestion')
     GROUP BY rfc, uuid
 )
 

@@ -16,13 +16,13 @@ SELECT
         WHEN COALESCE(gap.load_dts, gap.createdat) < @written_since THEN 'written_earlier'
         -- Sent is not repaired: it is sent again once it is overdue, or under a tag that is new to it.
         WHEN
-            gap.arrival_due > @now AND gap.last_sent <= {store/latest_plausible.sql}
+            gap.arrival_due > @now AND gap.last_sent <= {warehouse/latest_plausible.sql}
             AND (@tag = '' OR tagged.gap_id IS NOT NULL)
             THEN 'on_their_way'
     END AS left_out,
     gap.tipo,
     0 AS logged_rows
-FROM {gaps/states.sql} AS gap
+FROM {tracking/gaps/states.sql} AS gap
 LEFT JOIN (
     SELECT DISTINCT gap_id FROM {invoices_reprocess_attempts} WHERE LOWER(tag) = LOWER(@tag)
 ) AS tagged ON tagged.gap_id = gap.gap_id

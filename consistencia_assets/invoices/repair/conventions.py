@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from consistencia_assets.connectors.index.cluster import Cluster, Json
-from consistencia_assets.connectors.index.fields import any_of, source_value
-from consistencia_assets.connectors.index.writing import Document, sample
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.foreign import foreign
 from consistencia_assets.core.text import BLANKS
+from consistencia_assets.invoices.index.documents import rfc_query, spellings_of
 from consistencia_assets.invoices.index.layout import InvoiceIndex, Layout
-from consistencia_assets.invoices.index.reading import rfc_query, spellings_of
 from consistencia_assets.invoices.keys import normalise
+from consistencia_assets.systems.elasticsearch.cluster import Cluster, Json
+from consistencia_assets.systems.elasticsearch.fields import any_of, source_value
+from consistencia_assets.systems.elasticsearch.writing import Document, sample
 
 _SAMPLE = 200
 

@@ -11,10 +11,10 @@ from typing import Any
 import orjson
 import pyarrow as pa
 
-from consistencia_assets.connectors.index.cluster import Json
-from consistencia_assets.connectors.index.dates import from_text, writer_for
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.foreign import foreign
+from consistencia_assets.systems.elasticsearch.cluster import Json
+from consistencia_assets.systems.elasticsearch.dates import from_text, writer_for
 
 _NUMBERS = ("double", "float", "half_float", "scaled_float", "long", "integer", "short", "byte")
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Literal
 
-from consistencia_assets.compare.layer import Layer, gaps_of
-from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.invoices.repair import canaries
 from consistencia_assets.invoices.repair.plan import Choice
 from consistencia_assets.store.work import WorkArea
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.layers.layer import Layer, gaps_of
 
 # Two homes share no lock, so a pass counts as under way for this long after its latest message. That is longer than
 # it waits for its canaries and then for a control message.

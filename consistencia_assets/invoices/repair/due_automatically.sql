@@ -7,10 +7,10 @@ SELECT
     -- The first look after a message is overdue is recorded, and so ends the wait for it.
     (
         SELECT COUNT(*)
-        FROM {gaps/states.sql}
+        FROM {tracking/gaps/states.sql}
         WHERE
             layer IN UNNEST(@layers) AND estado = 'en_reproceso'
-            AND last_missed < arrival_due AND last_sent <= {store/latest_plausible.sql}
+            AND last_missed < arrival_due AND last_sent <= {warehouse/latest_plausible.sql}
     ) AS to_verify,
     (
         SELECT COUNT(*) FROM {invoices_reprocess_attempts} WHERE automatico AND sent_at >= @start_of_day
@@ -20,7 +20,7 @@ SELECT
         FROM (
             SELECT sent_at FROM {invoices_reprocess_attempts} UNION ALL SELECT sent_at FROM {invoices_reprocess_canaries}
         )
-        WHERE sent_at > @under_way_since AND sent_at <= {store/latest_plausible.sql}
+        WHERE sent_at > @under_way_since AND sent_at <= {warehouse/latest_plausible.sql}
     ) AS recent_messages,
     (SELECT COUNT(DISTINCT run_id) FROM {invoices/repair/stopped_canaries.sql}) AS stopped_passes
 FROM {invoices/repair/chosen_gaps.sql}

@@ -1,1 +1,1 @@
-SELECT gap_id FROM {gaps/closures.sql} WHERE gap_id IN UNNEST(@gap_ids) AND evidencia = 'encontrado'
+SELECT gap_id FROM {tracking/gaps/closures.sql} WHERE gap_id IN UNNEST(@gap_ids) AND evidencia = 'encontrado'

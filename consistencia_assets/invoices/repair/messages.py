@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 import orjson
 
-from consistencia_assets.connectors.topic import Topic
-from consistencia_assets.connectors.warehouse.interface import Row, Schema
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.times import local_date
 from consistencia_assets.invoices.syntage.lookup import invoice_path
-from consistencia_assets.store.publishing import insert
 from consistencia_assets.store.work import WorkArea
+from consistencia_assets.systems.pubsub.topic import Topic
+from consistencia_assets.warehouse.interface import Row, Schema
+from consistencia_assets.warehouse.publishing import insert
 
 # `webhook_uuid` has 50 characters, for the tag, a colon and a uuid.
 LONGEST_TAG = 50 - 1 - 36

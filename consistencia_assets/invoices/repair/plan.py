@@ -6,8 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 
-from consistencia_assets.compare.layer import Layer, gaps_of
-from consistencia_assets.connectors.warehouse.interface import Column, Parameter, Row, Schema
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.times import EPOCH, MEXICO_CITY, local_date
 from consistencia_assets.invoices.catalogue import LAYERS
@@ -15,9 +13,11 @@ from consistencia_assets.invoices.ingestion.layer import INGESTION
 from consistencia_assets.invoices.keys import invoice_spellings
 from consistencia_assets.invoices.repair.messages import LONGEST_TAG, message
 from consistencia_assets.invoices.upstream import LOG
-from consistencia_assets.store import columns as c
-from consistencia_assets.store.published import published
 from consistencia_assets.store.work import WorkArea
+from consistencia_assets.tracking.layers.layer import Layer, gaps_of
+from consistencia_assets.warehouse import columns as c
+from consistencia_assets.warehouse.interface import Column, Parameter, Row, Schema
+from consistencia_assets.warehouse.published import published
 
 _PIPELINE_PER_SECOND = 43
 

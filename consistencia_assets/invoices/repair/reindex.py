@@ -9,22 +9,22 @@ from itertools import islice
 
 import orjson
 
-from consistencia_assets.compare.verify import look_again
-from consistencia_assets.connectors.index import writing
-from consistencia_assets.connectors.index.writing import Document
-from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.interface import Row, Schema
 from consistencia_assets.core.errors import Refused
+from consistencia_assets.invoices.index.documents import find
 from consistencia_assets.invoices.index.layout import Layout, read_layout
-from consistencia_assets.invoices.index.reading import find
 from consistencia_assets.invoices.ingestion.layer import INGESTION
 from consistencia_assets.invoices.keys import normalise
 from consistencia_assets.invoices.repair.conventions import Conventions, conventions_for, documents_of, key_of
 from consistencia_assets.invoices.repair.documents import differences, source_from
 from consistencia_assets.invoices.repair.scope import repair_lock, require_known
 from consistencia_assets.invoices.upstream import LOG
-from consistencia_assets.store import columns as c
 from consistencia_assets.store.work import WorkArea, scratch_work, sql_text
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.systems.elasticsearch import writing
+from consistencia_assets.systems.elasticsearch.writing import Document
+from consistencia_assets.tracking.layers.verify import look_again
+from consistencia_assets.warehouse import columns as c
+from consistencia_assets.warehouse.interface import Row, Schema
 
 PAIRS = Schema("pairs", (c.RFC, c.UUID))
 

@@ -5,10 +5,6 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from consistencia_assets.compare.verify import look_again
-from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.topic import Topic
-from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import ConsistenciaError, Refused, SystemFault, describe
 from consistencia_assets.invoices.index.layout import Layout, read_layout
 from consistencia_assets.invoices.repair import canaries
@@ -16,8 +12,12 @@ from consistencia_assets.invoices.repair.due import Hold, due_automatically, is_
 from consistencia_assets.invoices.repair.messages import record, send
 from consistencia_assets.invoices.repair.plan import Choice, Plan, make_plan, named_gaps
 from consistencia_assets.invoices.repair.scope import repair_lock, require_known
-from consistencia_assets.store.ledgers import ATTEMPTS, CANARIES
 from consistencia_assets.store.work import WorkArea, scratch_work
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.systems.pubsub.topic import Topic
+from consistencia_assets.tracking.layers.verify import look_again
+from consistencia_assets.tracking.ledgers import ATTEMPTS, CANARIES
+from consistencia_assets.warehouse.interface import Row
 
 CANARY_WAIT = timedelta(minutes=10)
 # Recorded after it is sent, so a kill in between sends a batch twice, and never skips one.

@@ -5,15 +5,15 @@ from contextlib import AbstractContextManager
 from datetime import timedelta
 from itertools import product
 
-from consistencia_assets.compare.layer import Layer, require_a_run
-from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.foreign import foreign
 from consistencia_assets.core.locks import file_lock
 from consistencia_assets.invoices.items.rotation import RFC_COLUMNS, rfcs_in
 from consistencia_assets.invoices.keys import nearest_rfcs
-from consistencia_assets.store.published import published_rows, published_runs
 from consistencia_assets.store.work import WorkArea
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.layers.layer import Layer, require_a_run
+from consistencia_assets.warehouse.published import published_rows, published_runs
 
 
 def repair_lock(systems: Systems) -> AbstractContextManager[None]:

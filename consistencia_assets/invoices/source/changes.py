@@ -3,14 +3,14 @@
 from collections.abc import Collection, Mapping
 from datetime import datetime
 
-from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.window import ALL_TIME
-from consistencia_assets.invoices.index.reading import spellings_of
+from consistencia_assets.invoices.index.documents import spellings_of
 from consistencia_assets.invoices.recent_writes import NO_WRITES, RecentWrites
 from consistencia_assets.invoices.report import InvoiceReport
 from consistencia_assets.invoices.upstream import LOG
-from consistencia_assets.store.published import published
 from consistencia_assets.store.work import WorkArea
+from consistencia_assets.warehouse.interface import Row
+from consistencia_assets.warehouse.published import published
 
 
 def written_since_by_rfc(

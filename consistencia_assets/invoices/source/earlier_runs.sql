@@ -10,5 +10,5 @@ SELECT
     ) AS is_in_log
 FROM {published_detail} AS detail
 JOIN {published_summary} AS run ON run.run_id = detail.run_id
-WHERE detail.estado = 'ok' AND run.mode = @mode AND run.run_at <= {store/latest_plausible.sql}
+WHERE detail.estado = 'ok' AND run.mode = @mode AND run.run_at <= {warehouse/latest_plausible.sql}
 GROUP BY detail.rfc

@@ -4,12 +4,9 @@ from collections.abc import Collection
 from dataclasses import replace
 from datetime import timedelta
 
-from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import SystemFault
-from consistencia_assets.core.reading import Reading
+from consistencia_assets.core.run import Run
 from consistencia_assets.core.window import ALL_TIME, Window
-from consistencia_assets.gaps.schemas import OPEN_GAPS
 from consistencia_assets.invoices import upstream
 from consistencia_assets.invoices.layer import InvoiceLayer, Snapshot, require_truth
 from consistencia_assets.invoices.listing import steps
@@ -30,6 +27,9 @@ from consistencia_assets.invoices.timing import Timing
 from consistencia_assets.invoices.values.check import ValueCheck
 from consistencia_assets.invoices.values.columns import SideColumns, rules_between, wanted
 from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.gaps.schemas import OPEN_GAPS
+from consistencia_assets.warehouse.interface import Row
 
 REPORT = listing_report(
     "source", "invoices_source_consistency", {"faltantes": "faltantes_bq", "excedente": "excedente_bq"}, windowed=True
@@ -38,41 +38,41 @@ LOG_IDS = replace(WAREHOUSE_IDS, description="A row per (rfc, id) that the log h
 LOG = Log(steps.MATCHING, "load_dts DESC, issuedat DESC, updatedat DESC, uuid")
 
 
-def snapshot_log(work: WorkArea, reading: Reading) -> int:
-    return LOG.snapshot(work, reading, LOG_IDS.name, "rfc, id, uuid")
+def snapshot_log(work: WorkArea, run: Run) -> int:
+    return LOG.snapshot(work, run, LOG_IDS.name, "rfc, id, uuid")
 
 
-def snapshot_rfcs(work: WorkArea, reading: Reading) -> int:
+def snapshot_rfcs(work: WorkArea, run: Run) -> int:
     api, counts = work.systems.syntage, steps.warehouse_counts(work)
-    ours = {*counts, *(_rfcs_with_gaps(work) if reading.is_current else ())}
+    ours = {*counts, *(_rfcs_with_gaps(work) if run.is_current else ())}
     with api.session():
         if api.settings.syntage_route == "entities":
             paths = directory.entity_paths(api)
         else:
-            paths = directory.taxpayer_paths(reading.groups or {*ours, *directory.credential_rfcs(api)})
-    since = written_since_by_rfc(work, REPORT, SOURCE.recent_writes(work.systems, reading), paths, counts)
-    return steps.store_rfcs(work, reading.groups or {*ours, *paths}, counts, paths, since)
+            paths = directory.taxpayer_paths(run.groups or {*ours, *directory.credential_rfcs(api)})
+    since = written_since_by_rfc(work, REPORT, SOURCE.recent_writes(work.systems, run), paths, counts)
+    return steps.store_rfcs(work, run.groups or {*ours, *paths}, counts, paths, since)
 
 
-def snapshot_syntage(work: WorkArea, reading: Reading) -> int:
+def snapshot_syntage(work: WorkArea, run: Run) -> int:
     api, rfcs = work.systems.syntage, steps.rfcs_to_sweep(work)
     countable = set()
     if api.settings.source_method == "counts":
-        countable = {row["rfc"] for row in rfcs} - _rfcs_to_list_anyway(work, reading)
+        countable = {row["rfc"] for row in rfcs} - _rfcs_to_list_anyway(work, run)
     expected = {row["rfc"]: row["bq_count"] for row in rfcs if row["rfc"] in countable}
     taxpayers = [
         Taxpayer(row["rfc"], row["paths"].split(), expected.get(row["rfc"]), row["escritos_desde"]) for row in rfcs
     ]
-    settling = Window(reading.run_at - SOURCE.timing.settle_buffer(api.settings), reading.run_at)
-    sweep = Sweep(api, reading.window, _asked(work.systems), settling)
+    settling = Window(run.run_at - SOURCE.timing.settle_buffer(api.settings), run.run_at)
+    sweep = Sweep(api, run.window, _asked(work.systems), settling)
     with api.session():
         rows = steps.store_sweep(work, sweep, taxpayers)
-    if not reading.groups and not any(taxpayer.known or taxpayer.error for taxpayer in taxpayers):
+    if not run.groups and not any(taxpayer.known or taxpayer.error for taxpayer in taxpayers):
         route = api.settings.syntage_route
         raise SystemFault("syntage", f"Syntage knows no RFC on the {route} route. {directory.other_route(api)}")
     # Gaps of another account's clients could never be closed, and would make every later run incomplete.
     logged = {row["rfc"] for row in rfcs if row["bq_count"]}
-    if logged and not reading.groups and not any(one.known or one.error for one in taxpayers if one.rfc in logged):
+    if logged and not run.groups and not any(one.known or one.error for one in taxpayers if one.rfc in logged):
         raise SystemFault(
             "syntage",
             f"Syntage knows none of the {len(logged):,} RFC(s) of the log's window."
@@ -81,18 +81,18 @@ def snapshot_syntage(work: WorkArea, reading: Reading) -> int:
     # With an RFC in error, Syntage's side is not known to be empty, and the run is in doubt anyway.
     if not any(taxpayer.error for taxpayer in taxpayers):
         counted = sum(taxpayer.expected or 0 for taxpayer in taxpayers if taxpayer.only_counted)
-        require_truth(rows - sweep.listed_as_changes + counted, reading, "syntage", "Syntage")
+        require_truth(rows - sweep.listed_as_changes + counted, run, "syntage", "Syntage")
     return rows
 
 
-def find(work: WorkArea, reading: Reading) -> list[Row]:
+def find(work: WorkArea, run: Run) -> list[Row]:
     check = _value_check(work, Sql("{syntage_snapshot}"))
     steps.find_suspects(work, also=check.suspects(Sql("{invoices/source/listed_values.sql}"), Sql("{warehouse_ids}")))
-    LOG.look_again(work, LOG.at_any_date(work, reading, LOG_IDS.name, "sought"))
+    LOG.look_again(work, LOG.at_any_date(work, run, LOG_IDS.name, "sought"))
     LOG.find_moved_out(work, LOG_IDS.name)
-    _ask_syntage(work, reading)
+    _ask_syntage(work, run)
     _judge(work, check)
-    detail = steps.conclude(work, REPORT, reading, check)
+    detail = steps.conclude(work, REPORT, run, check)
     if check.rules and (counted := sum(row["metodo"] == "conteo" for row in detail)):
         work.systems.announce(
             f"With SOURCE_METHOD=counts, the values of {counted:,} RFC(s) were not compared, except in recent writes."
@@ -100,17 +100,17 @@ def find(work: WorkArea, reading: Reading) -> list[Row]:
     return detail
 
 
-def look_for_gaps(work: WorkArea, reading: Reading) -> None:
+def look_for_gaps(work: WorkArea, run: Run) -> None:
     for schema in (_asked(work.systems).added_to(SYNTAGE_SNAPSHOT), WHOLE_LISTINGS, SWEPT):
         work.load(schema, [])
     steps.MATCHING.gather_sought(work, gaps=steps.GAPS)
-    LOG.look_for_gaps(work, reading)
-    _ask_syntage(work, reading)
+    LOG.look_for_gaps(work, run)
+    _ask_syntage(work, run)
     differed = {name for columns in work.column("open_gaps", "columnas") for name in (columns or "").split(",")}
     # A few look-ups cannot show that Syntage lacks a column that is named, or that differed.
     known = wanted(work.systems.settings) if work.systems.settings.compare_columns else differed
     check = _value_check(work, Sql("(SELECT * FROM {syntage_answers} WHERE NOT deleted)"), known)
-    LOG.judge_gaps(work, reading, lambda: _judge(work, check))
+    LOG.judge_gaps(work, run, lambda: _judge(work, check))
 
 
 def _asked(systems: Systems) -> Asked:
@@ -140,7 +140,7 @@ def _judge(work: WorkArea, check: ValueCheck) -> None:
     check.judge_gaps(work)
 
 
-def _ask_syntage(work: WorkArea, reading: Reading) -> None:
+def _ask_syntage(work: WorkArea, run: Run) -> None:
     """A 404 shows a deletion only if Syntage, in the same look, has other invoices of the log and knows the RFC."""
     api, work = work.systems.syntage, steps.MATCHING.on(work).naming(latest=LOG.latest_looked)
     asked = _asked(work.systems)
@@ -160,12 +160,12 @@ def _ask_syntage(work: WorkArea, reading: Reading) -> None:
         work.load_rows(schema, answers)
         return
     with api.session():
-        answers += lookup.ask(api, work.read("ids_to_ask_for"), reading.window, asked)
+        answers += lookup.ask(api, work.read("ids_to_ask_for"), run.window, asked)
         work.load_rows(schema, answers)
         if not (rfcs := {answer["rfc"] for answer in answers if answer.get("deleted")}):
             return
-        recent = SOURCE.timing.window_at(reading.run_at, api.settings)
-        dates = Window(min(recent.lower, reading.window.lower), ALL_TIME.end)
+        recent = SOURCE.timing.window_at(run.run_at, api.settings)
+        dates = Window(min(recent.lower, run.window.lower), ALL_TIME.end)
         controls = within(work, dates).rows("invoices/source/control_ids.sql")
         lookup.require_our_account(api, [row["id_original"] for row in controls])
         unlisted = rfcs - {row["rfc"] for row in work.read("swept") if row["estado"] == "ok"}
@@ -179,11 +179,11 @@ def _rfcs_with_gaps(work: WorkArea) -> set[str]:
     return {row["rfc"] for row in SOURCE.gaps(work.systems).open_by_group()}
 
 
-def _rfcs_to_list_anyway(work: WorkArea, reading: Reading) -> set[str]:
+def _rfcs_to_list_anyway(work: WorkArea, run: Run) -> set[str]:
     """Those for which equal counts prove nothing: a surplus, or an id that has moved out, may be hiding a loss."""
     work.load(OPEN_GAPS, [])
     steps.MATCHING.gather_sought(work, gaps=steps.GAPS)
-    LOG.look_again(work, LOG.at_any_date(work, reading, LOG_IDS.name, "sought"))
+    LOG.look_again(work, LOG.at_any_date(work, run, LOG_IDS.name, "sought"))
     LOG.find_moved_out(work, LOG_IDS.name)
     rfcs = {*_rfcs_with_gaps(work), *work.column("moved_out", "rfc")}
     if last := SOURCE.latest_run(work.systems, current=True):

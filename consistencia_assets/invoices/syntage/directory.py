@@ -4,8 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from urllib.parse import quote
 
-from consistencia_assets.connectors.syntage.api import RequestFailed, SyntageApi
-from consistencia_assets.connectors.syntage.collection import (
+from consistencia_assets.core.errors import SystemFault, describe
+from consistencia_assets.invoices.keys import normalise
+from consistencia_assets.systems.syntage.api import RequestFailed, SyntageApi
+from consistencia_assets.systems.syntage.collection import (
     LISTING_TRIES,
     PAGE_SIZE,
     Collection,
@@ -13,8 +15,6 @@ from consistencia_assets.connectors.syntage.collection import (
     Member,
     Unknown,
 )
-from consistencia_assets.core.errors import SystemFault, describe
-from consistencia_assets.invoices.keys import normalise
 
 
 def entity_paths(api: SyntageApi) -> dict[str, list[str]]:

@@ -6,17 +6,17 @@ from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 
-from consistencia_assets.connectors.side_by_side import Done, side_by_side
-from consistencia_assets.connectors.syntage.api import CONNECTIONS, Reply, RequestFailed, SyntageApi
-from consistencia_assets.connectors.syntage.collection import PAGE_SIZE
-from consistencia_assets.connectors.syntage.times import parse_moment
-from consistencia_assets.connectors.warehouse.interface import Column, Row, Schema
 from consistencia_assets.core.errors import SystemFault, describe, whole_text
+from consistencia_assets.core.threads import Done, side_by_side
 from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.keys import normalise
 from consistencia_assets.invoices.syntage.directory import entity_paths, other_route, segment, taxpayer_paths
 from consistencia_assets.invoices.syntage.sweep import Sweep, Taxpayer
 from consistencia_assets.invoices.syntage.values import Asked
+from consistencia_assets.systems.syntage.api import CONNECTIONS, Reply, RequestFailed, SyntageApi
+from consistencia_assets.systems.syntage.collection import PAGE_SIZE
+from consistencia_assets.systems.syntage.times import parse_moment
+from consistencia_assets.warehouse.interface import Column, Row, Schema
 
 ANSWERS = Schema(
     "syntage_answers",

@@ -13,9 +13,13 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from consistencia_assets.connectors.side_by_side import Done, Step, side_by_side
-from consistencia_assets.connectors.syntage.api import CONNECTIONS, RequestFailed, SyntageApi
-from consistencia_assets.connectors.syntage.collection import (
+from consistencia_assets.core.errors import whole_text
+from consistencia_assets.core.progress import Progress, unwatched
+from consistencia_assets.core.threads import Done, Step, side_by_side
+from consistencia_assets.core.window import ALL_TIME, Window
+from consistencia_assets.invoices.syntage.values import Asked
+from consistencia_assets.systems.syntage.api import CONNECTIONS, RequestFailed, SyntageApi
+from consistencia_assets.systems.syntage.collection import (
     LISTING_TRIES,
     PAGE_SIZE,
     Collection,
@@ -23,12 +27,8 @@ from consistencia_assets.connectors.syntage.collection import (
     Member,
     Unknown,
 )
-from consistencia_assets.connectors.syntage.times import parse_moment
-from consistencia_assets.connectors.warehouse.interface import Column, Schema
-from consistencia_assets.core.errors import whole_text
-from consistencia_assets.core.progress import Progress, unwatched
-from consistencia_assets.core.window import ALL_TIME, Window
-from consistencia_assets.invoices.syntage.values import Asked
+from consistencia_assets.systems.syntage.times import parse_moment
+from consistencia_assets.warehouse.interface import Column, Schema
 
 if TYPE_CHECKING:
     import httpx

@@ -6,10 +6,10 @@ from datetime import datetime
 
 import orjson
 
-from consistencia_assets.connectors.syntage.collection import Member
-from consistencia_assets.connectors.syntage.times import parse_moment
-from consistencia_assets.connectors.warehouse.interface import Column, Row, Schema
-from consistencia_assets.sides.side import Field
+from consistencia_assets.systems.side import Field
+from consistencia_assets.systems.syntage.collection import Member
+from consistencia_assets.systems.syntage.times import parse_moment
+from consistencia_assets.warehouse.interface import Column, Row, Schema
 
 _AMOUNTS = ("total", "subtotal", "tax", "discount", "paidAmount", "dueAmount")
 _CHANGES = ("createdAt", "updatedAt", "canceledAt")

@@ -4,9 +4,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from consistencia_assets.compare.matching import Matching
-from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.interface import Column, Row, Schema
-from consistencia_assets.core.reading import Reading
+from consistencia_assets.core.run import Run
 from consistencia_assets.invoices import upstream
 from consistencia_assets.invoices.layer import InvoiceLayer, Snapshot, require_truth, tally
 from consistencia_assets.invoices.log import IN_WINDOW, OF_THE_RFCS, VERSION, Log
@@ -16,9 +14,11 @@ from consistencia_assets.invoices.transform.stall import stall
 from consistencia_assets.invoices.upstream import MODEL
 from consistencia_assets.invoices.values.check import ValueCheck
 from consistencia_assets.invoices.values.columns import rules_between
-from consistencia_assets.runs.record import total
-from consistencia_assets.store import columns as c
 from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.runs.record import total
+from consistencia_assets.warehouse import columns as c
+from consistencia_assets.warehouse.interface import Column, Row, Schema
 
 REPORT = InvoiceReport(
     layer="transform",
@@ -64,58 +64,58 @@ _WITHOUT_AN_RFC = "SELECT id FROM {rows} WHERE rfc IS NULL"
 _DOUBLED = "id IN (SELECT id FROM {model_look} GROUP BY id HAVING COUNT(*) > 1)"
 
 
-def snapshot_log(work: WorkArea, reading: Reading) -> int:
-    rows = LOG.snapshot(work, reading, LOG_SNAPSHOT.name, f"{', '.join(LOG_SNAPSHOT.names[:-1])}, {_DUE} AS due")
-    return require_truth(rows, reading, "warehouse", "The log")
+def snapshot_log(work: WorkArea, run: Run) -> int:
+    rows = LOG.snapshot(work, run, LOG_SNAPSHOT.name, f"{', '.join(LOG_SNAPSHOT.names[:-1])}, {_DUE} AS due")
+    return require_truth(rows, run, "warehouse", "The log")
 
 
-def snapshot_model(work: WorkArea, reading: Reading) -> int:
-    modelled = MODEL.dated(work.systems, with_values=True).within(reading.window)
+def snapshot_model(work: WorkArea, run: Run) -> int:
+    modelled = MODEL.dated(work.systems, with_values=True).within(run.window)
     columns = ", ".join([*MODEL_SNAPSHOT.names, *MODEL.values(work.systems).fields])
     text = f"SELECT {columns} FROM {{modelled}} WHERE {_HAS_KEYS} AND {OF_THE_RFCS}"
     return work.naming(modelled=modelled).build_from(MODEL_SNAPSHOT.name, MODEL.as_compared(work.systems, text))
 
 
-def find(work: WorkArea, reading: Reading) -> list[Row]:
+def find(work: WorkArea, run: Run) -> list[Row]:
     logged = Sql(f"(SELECT id, IF(due, {VERSION}, NULL) AS signature FROM {{log_snapshot}})")
     suspects = MATCHING.suspects(logged, Sql(f"(SELECT id, {VERSION} AS signature FROM {{model_snapshot}})"))
     check = value_check(work.systems)
     unlike = check.suspects(Sql("{log_snapshot}"), Sql("{model_snapshot}"))
     MATCHING.gather_sought(work, suspects, gaps=_GAPS, also=unlike)
-    LOG.look_again(work, LOG.at_any_date(work, reading, LOG_SNAPSHOT.name, "sought"))
+    LOG.look_again(work, LOG.at_any_date(work, run, LOG_SNAPSHOT.name, "sought"))
     LOG.add_recent_writes(work)
     # An id that matches may have a second copy at another date.
     ids = [f"SELECT id FROM {{{name}}}" for name in ("sought", LOG_SNAPSHOT.name, MODEL_SNAPSHOT.name)]
-    if reading.is_current:
+    if run.is_current:
         # No write to the log announces that dbt has loaded an old day again, and this column is read whole anyway.
         ids.append("SELECT id FROM {beyond} GROUP BY id HAVING COUNT(*) > 1")
     work.together(
-        lambda: _look_at_the_model(work, reading, check, Sql(f"({' UNION ALL '.join(ids)})")),
+        lambda: _look_at_the_model(work, run, check, Sql(f"({' UNION ALL '.join(ids)})")),
         lambda: LOG.find_moved_out(work, LOG_SNAPSHOT.name),
     )
     names = {"latest": LOG.latest_looked, "in_window": Sql(IN_WINDOW), "of_the_rfcs": Sql(OF_THE_RFCS)}
-    work = MATCHING.on(work).naming(**names).given(is_current=reading.is_current)
+    work = MATCHING.on(work).naming(**names).given(is_current=run.is_current)
     work.build_all("invoices/transform", "missing", "anomalies")
     check.conclude(work)
     detail = list(tally(work, REPORT, "invoices/transform/counts.sql").values())
-    require_truth(total(detail, "bq_count") + total(detail, "pendientes"), reading, "warehouse", "The log")
+    require_truth(total(detail, "bq_count") + total(detail, "pendientes"), run, "warehouse", "The log")
     return detail
 
 
-def look_for_gaps(work: WorkArea, reading: Reading) -> None:
+def look_for_gaps(work: WorkArea, run: Run) -> None:
     MATCHING.gather_sought(work, gaps=_GAPS)
-    LOG.look_for_gaps(work, reading)
+    LOG.look_for_gaps(work, run)
     check, wanted = value_check(work.systems), Sql("(SELECT id FROM {sought})")
-    LOG.judge_gaps(work, reading, lambda: _look_at_the_model(work, reading, check, wanted))
+    LOG.judge_gaps(work, run, lambda: _look_at_the_model(work, run, check, wanted))
 
 
 def value_check(systems: Systems) -> ValueCheck:
     return ValueCheck(MATCHING, rules_between(systems.settings, upstream.LOG.values(systems), MODEL.values(systems)))
 
 
-def _look_at_the_model(work: WorkArea, reading: Reading, check: ValueCheck, wanted: Sql) -> None:
+def _look_at_the_model(work: WorkArea, run: Run, check: ValueCheck, wanted: Sql) -> None:
     """Fills `model_look`, with the rows at other dates of the `wanted` ids, and then `verdicts` and `looks`."""
-    rows = MODEL.dated(work.systems, with_values=True).at_any_date(work, "model_beyond", reading.window, "id", wanted)
+    rows = MODEL.dated(work.systems, with_values=True).at_any_date(work, "model_beyond", run.window, "id", wanted)
     # The snapshot lacks a row without an RFC, which may still be the second copy of an id that matches.
     ids = f"id IN (SELECT id FROM {{sought}} UNION ALL SELECT id FROM {{model_beyond}} UNION ALL {_WITHOUT_AN_RFC})"
     text = MODEL.as_compared(work.systems, f"SELECT * FROM {{rows}} WHERE {ids} OR NOT ({_HAS_KEYS})")
@@ -125,7 +125,7 @@ def _look_at_the_model(work: WorkArea, reading: Reading, check: ValueCheck, want
     MATCHING.judge(work, Sql(logged, {"latest": LOG.latest_looked}), modelled)
     copies = Sql(f"(SELECT *, TRUE AS due FROM {{model_look}} WHERE {_HAS_KEYS})")
     wrong = check.look(work, _NEWEST.as_source("@due_before"), copies, "copy.updatedat DESC")
-    LOG.look_at_gaps(work, reading, TRANSFORM, "bq_count", wrong)
+    LOG.look_at_gaps(work, run, TRANSFORM, "bq_count", wrong)
     check.judge_gaps(work)
 
 

@@ -1,13 +1,13 @@
 """Tells a model that dbt has stopped building from one that has lost some rows."""
 
-from consistencia_assets.compare.layer import Findings
 from consistencia_assets.core.errors import SystemFault, describe
 from consistencia_assets.core.times import show
 from consistencia_assets.invoices.findings import InvoiceFindings
 from consistencia_assets.invoices.log import VERSION
 from consistencia_assets.invoices.upstream import LOG, MODEL
-from consistencia_assets.runs.record import Cause
 from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.tracking.layers.layer import Findings
+from consistencia_assets.tracking.runs.record import Cause
 
 
 def stall(work: WorkArea, findings: Findings) -> Cause | None:

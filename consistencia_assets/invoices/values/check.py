@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from consistencia_assets.compare.differences import column_names, find_differences
 from consistencia_assets.compare.matching import Matching
 from consistencia_assets.compare.values import Rule, signed
-from consistencia_assets.connectors.warehouse.interface import Column, Schema
 from consistencia_assets.core.text import counted
-from consistencia_assets.gaps.schemas import SIGHTED
 from consistencia_assets.invoices.report import DIFFERENCES
 from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.tracking.gaps.schemas import SIGHTED
+from consistencia_assets.warehouse.interface import Column, Schema
 
 _COMPARED = Schema(
     "compared", (Column("columnas", "STRING"), Column("columnas_como", "STRING"), Column("valores_pendientes", "INT64"))

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from consistencia_assets.compare.values import Rule, rule_for
-from consistencia_assets.connectors.warehouse.interface import Column
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.settings import Settings
-from consistencia_assets.sides.side import Field
+from consistencia_assets.systems.side import Field
+from consistencia_assets.warehouse.interface import Column
 
 _DEFAULT = ("status", "total", "currency")
 

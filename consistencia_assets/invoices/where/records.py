@@ -4,10 +4,10 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import ConsistenciaError, whole_text
 from consistencia_assets.invoices.values.columns import SideColumns, wanted
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.warehouse.interface import Row
 
 State = Literal["found", "absent", "not configured", "no answer", "unknown"]
 

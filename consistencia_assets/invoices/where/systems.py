@@ -6,17 +6,11 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 
-from consistencia_assets.connectors.index.fields import Field, any_of, source_value, text_field
-from consistencia_assets.connectors.index.writing import sample
-from consistencia_assets.connectors.syntage.api import RequestFailed
-from consistencia_assets.connectors.syntage.times import parse_moment
-from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import SystemFault, whole_text
 from consistencia_assets.core.text import BLANKS
 from consistencia_assets.core.window import Window
+from consistencia_assets.invoices.index.documents import find, spellings_of
 from consistencia_assets.invoices.index.layout import InvoiceIndex, Layout, read_layout
-from consistencia_assets.invoices.index.reading import find, spellings_of
 from consistencia_assets.invoices.index.values import with_values
 from consistencia_assets.invoices.keys import normalise
 from consistencia_assets.invoices.log import within
@@ -25,8 +19,14 @@ from consistencia_assets.invoices.syntage.values import Asked, as_field
 from consistencia_assets.invoices.upstream import LOG, MODEL, Upstream
 from consistencia_assets.invoices.values.columns import SideColumns, wanted
 from consistencia_assets.invoices.where.records import Answer
-from consistencia_assets.store import columns as c
 from consistencia_assets.store.work import WorkArea
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.systems.elasticsearch.fields import Field, any_of, source_value, text_field
+from consistencia_assets.systems.elasticsearch.writing import sample
+from consistencia_assets.systems.syntage.api import RequestFailed
+from consistencia_assets.systems.syntage.times import parse_moment
+from consistencia_assets.warehouse import columns as c
+from consistencia_assets.warehouse.interface import Row
 
 _RECENT = timedelta(days=14)
 

@@ -4,16 +4,16 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from consistencia_assets.compare.layer import gaps_of
 from consistencia_assets.compare.values import Rule, rule_for
-from consistencia_assets.connectors.systems import Systems
-from consistencia_assets.connectors.warehouse.interface import Row
 from consistencia_assets.core.errors import BadRequest, SystemFault
 from consistencia_assets.invoices.catalogue import LAYERS
 from consistencia_assets.invoices.keys import invoice_spellings
 from consistencia_assets.invoices.values.columns import wanted
 from consistencia_assets.invoices.where import systems as ask
 from consistencia_assets.invoices.where.records import Answer, asking
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.layers.layer import gaps_of
+from consistencia_assets.warehouse.interface import Row
 
 _LONGEST_KEY = 200
 

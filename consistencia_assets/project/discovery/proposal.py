@@ -3,11 +3,11 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from consistencia_assets.connectors.warehouse.column_names import is_refused_by_bigquery
 from consistencia_assets.project.discovery import words
-from consistencia_assets.sides.catalog import ForeignKey, TableDetails, TableName
-from consistencia_assets.sides.side import Field
-from consistencia_assets.sides.warehouse import OWN_COLUMNS
+from consistencia_assets.systems.catalog import ForeignKey, TableDetails, TableName
+from consistencia_assets.systems.side import Field
+from consistencia_assets.systems.warehouse_table import OWN_COLUMNS
+from consistencia_assets.warehouse.column_names import is_refused_by_bigquery
 
 
 @dataclass

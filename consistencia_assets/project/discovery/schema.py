@@ -11,8 +11,8 @@ from consistencia_assets.project.discovery.undeclared import undeclared_tables
 from consistencia_assets.project.discovery.words import first_free, plain_name
 from consistencia_assets.project.feeds import FeedSpec, reference_name
 from consistencia_assets.project.sections import as_tuple
-from consistencia_assets.sides.catalog import Catalog, ForeignKey, TableName
-from consistencia_assets.sides.side import MOST_COLUMNS
+from consistencia_assets.systems.catalog import Catalog, ForeignKey, TableName
+from consistencia_assets.systems.side import MOST_COLUMNS
 
 # It leaves room for a prefix and a number, within the 60 characters that a feed's name may have.
 _LONGEST_NAME = 50

@@ -12,7 +12,7 @@ from consistencia_assets.project.discovery.proposal import Proposal
 from consistencia_assets.project.discovery.schema import Discovery
 from consistencia_assets.project.feed_defaults import FeedDefaults
 from consistencia_assets.project.sections import as_tuple
-from consistencia_assets.sides.catalog import listed
+from consistencia_assets.systems.catalog import listed
 
 # Some reader of YAML, such as Dagster's or Terraform's, takes each of these for a boolean or a null.
 _NOT_TEXT = ("y", "n", "yes", "no", "on", "off", "true", "false", "null")

@@ -4,11 +4,11 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from consistencia_assets.connectors.systems import Systems
 from consistencia_assets.core.text import counted
-from consistencia_assets.monitoring.doctor import DoctorWarning
-from consistencia_assets.sides.catalog import Catalog, ListedTable, TableName, listed
-from consistencia_assets.sides.connections import open_catalog
+from consistencia_assets.systems.catalog import Catalog, ListedTable, TableName, listed
+from consistencia_assets.systems.connections import open_catalog
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.doctor import DoctorWarning
 
 
 def undeclared_tables(

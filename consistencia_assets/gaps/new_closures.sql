@@ -1,6 +1,0 @@
-SELECT gap_id, layer, rfc, clave, look_evidencia AS evidencia
-FROM {gaps/not_sighted.sql}
-WHERE
-    look_evidencia IS NOT NULL
-    -- Findings that are published late say nothing of a gap that was seen after them.
-    AND (last_missed <= @run_at OR last_missed > {store/latest_plausible.sql})

@@ -1,1 +1,0 @@
-"""What can be compared: a table of the warehouse or of PostgreSQL, an index, a file."""

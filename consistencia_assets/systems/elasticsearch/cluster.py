@@ -1,0 +1,202 @@
+"""The connection to Elasticsearch, and the proof that a search's reply is whole."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from consistencia_assets.core.errors import Refused, SystemFault
+from consistencia_assets.core.foreign import code, foreign, kind_of
+from consistencia_assets.core.redaction import basic_token
+from consistencia_assets.core.retrying import retry_transient
+from consistencia_assets.core.settings import CONNECT_TIMEOUT, Settings
+
+# The client takes a quarter of a second to import, so only a command that reaches the cluster does.
+if TYPE_CHECKING:
+    import elastic_transport
+    from elasticsearch import Elasticsearch
+    from elasticsearch.serializer import JsonSerializer
+
+CONNECTIONS = 4
+MOST_HITS = 10_000
+_COUNT = "[0-9]{1,6}"
+
+Json = dict[str, Any]
+T = TypeVar("T")
+
+_REMEDIES = {
+    401: "Check ELK_USERNAME and ELK_PASSWORD, or ELK_API_KEY.",
+    403: "The user lacks a privilege on the indices: read, view_index_metadata or, to reindex, create_doc.",
+}
+
+
+class Forbidden(SystemFault):
+    """The user lacks a privilege."""
+
+
+class Digits(str):
+    """A JSON number that is no integer, as it was written."""
+
+
+class Cluster:
+    """Connects on first use. `node_class` replaces the HTTP layer, as the demo does."""
+
+    def __init__(self, settings: Settings, node_class: type[elastic_transport.BaseNode] | None = None) -> None:
+        import elastic_transport
+        from elasticsearch.serializer import OrjsonSerializer
+
+        self.patterns = settings.elk_indices.split(",")
+        self._settings = settings
+        self._node_class = node_class or elastic_transport.Urllib3HttpNode
+        self._serializer: JsonSerializer = OrjsonSerializer()
+
+    @cached_property
+    def keeping_digits(self) -> Cluster:
+        """The same cluster, with Digits for floats in its replies, which are slower to parse."""
+        from consistencia_assets.systems.elasticsearch.serializers import KeepingDigits
+
+        return self._twin(KeepingDigits())
+
+    @cached_property
+    def unparsed(self) -> Cluster:
+        """The same cluster, whose replies are bytes."""
+        from consistencia_assets.systems.elasticsearch.serializers import Unparsed
+
+        return self._twin(Unparsed())
+
+    @retry_transient
+    def call(self, request: Callable[[Elasticsearch], T]) -> T:
+        """Makes a request that is safe to repeat."""
+        return self.call_once(request)
+
+    def call_once(self, request: Callable[[Elasticsearch], T]) -> T:
+        import elastic_transport
+        from elasticsearch import ApiError, UnsupportedProductError
+
+        try:
+            return request(self._client)
+        except UnsupportedProductError:
+            raise self._fault("does not answer as Elasticsearch does. Check ELK_HOST.") from None
+        except ApiError as error:
+            status = error.status_code
+            said = self._settings.redact(_reason(error.body))[:500]
+            its_type = code(said.partition(":")[0], "[a-z_]{1,50}_exception") or "It named no type of error"
+            reason = _REMEDIES.get(status) or foreign(said, its_type)
+            # A point in time that has expired is a 404, and the next listing opens another.
+            transient = status == 429 or status >= 500 or "search_context_missing" in said
+            kind = Forbidden if status == 403 else SystemFault
+            raise self._fault(f"answered {status:d}. {reason}", transient=transient, kind=kind) from None
+        except elastic_transport.TlsError as error:
+            raise self._fault(f"failed TLS: {_root(error)}. Check ELK_HOST and ELK_CA_CERTS.") from None
+        except elastic_transport.SerializationError:
+            raise self._fault("sent a reply that is cut off or is not JSON.", transient=True) from None
+        except elastic_transport.TransportError as error:
+            raise self._fault(f"cannot be reached: {_root(error)}. Check ELK_HOST.", transient=True) from None
+
+    def search(self, parse: Callable[[Any], Json] | None = None, **request: Any) -> Json:
+        """A search's reply, provided that every shard answered in time. `parse` is given its bytes, and proves that."""
+        return self._reply(lambda es: es.search(allow_partial_search_results=False, **request), parse)
+
+    def scroll(self, parse: Callable[[Any], Json] | None = None, **request: Any) -> Json:
+        """A scroll's next page, likewise."""
+        return self._reply(lambda es: es.scroll(**request), parse)
+
+    def close(self) -> None:
+        for opened in ("_client", "keeping_digits", "unparsed"):
+            if opened in vars(self):
+                vars(self)[opened].close()
+
+    def _reply(self, request: Callable[[Elasticsearch], Any], parse: Callable[[Any], Json] | None) -> Json:
+        return parse(self.unparsed.call(request).body) if parse else whole(self.call(request).body)
+
+    def _twin(self, serializer: JsonSerializer) -> Cluster:
+        twin = Cluster(self._settings, self._node_class)
+        twin._serializer = serializer
+        return twin
+
+    @cached_property
+    def _node(self) -> elastic_transport.NodeConfig:
+        from elastic_transport.client_utils import url_to_node_config
+
+        if not self._settings.elk_host:
+            raise Refused("ELK_HOST is not set. Set it to the URL of Elasticsearch.")
+        try:
+            return url_to_node_config(self._settings.elk_host.get_secret_value(), True)
+        except ValueError:
+            raise Refused("ELK_HOST is not a valid URL.") from None
+
+    @cached_property
+    def _client(self) -> Elasticsearch:
+        from elasticsearch import Elasticsearch
+
+        settings = self._settings
+        options: Json = {}
+        if settings.elk_api_key:
+            options["api_key"] = settings.elk_api_key.get_secret_value()
+        if settings.elk_username and settings.elk_password:
+            # Encoded here, since the client would refuse a password that is not ASCII.
+            options["basic_auth"] = basic_token(settings.elk_username, settings.elk_password.get_secret_value())
+        if settings.elk_ca_certs and self._node.scheme == "https":
+            options["ca_certs"] = str(settings.elk_ca_certs)
+        # A listing shrinks to a fraction. With no network between, that only costs time.
+        if not re.fullmatch(r"localhost|127(\.\d+){3}|\[?::1\]?", self._node.host):
+            options["headers"] = {"Accept-Encoding": "gzip"}
+        return Elasticsearch(
+            [self._node],
+            node_class=self._node_class,
+            serializer=self._serializer,
+            connections_per_node=CONNECTIONS,
+            request_timeout=CONNECT_TIMEOUT.total_seconds(),
+            # The client's own retries make no pause.
+            max_retries=0,
+            **options,
+        )
+
+    def _fault(self, what: str, *, transient: bool = False, kind: type[SystemFault] = SystemFault) -> SystemFault:
+        message = f"Elasticsearch at {self._node.host}:{self._node.port} {what}"
+        return kind("elk", self._settings.redact(message), transient=transient)
+
+
+def incomplete(why: str) -> SystemFault:
+    return SystemFault("elk", f"The read of Elasticsearch may be incomplete: {why}.", transient=True)
+
+
+def exact_total(reply: Json) -> int:
+    total = reply["hits"]["total"]
+    if not total or total["relation"] != "eq":
+        raise incomplete("the server gave no exact total")
+    return int(total["value"])
+
+
+def whole(reply: Json) -> Json:
+    if not isinstance(reply, dict) or not {"_shards", "hits"} <= reply.keys():
+        raise incomplete("a reply has no results in it")
+    shards = reply["_shards"]
+    if shards["total"] is None or shards["successful"] != shards["total"] or shards.get("failed"):
+        raise incomplete(
+            f"only {code(shards['successful'], _COUNT)} of {code(shards['total'], _COUNT)} shards answered"
+        )
+    if reply.get("timed_out") or reply.get("terminated_early"):
+        raise incomplete("a search timed out")
+    return reply
+
+
+def _reason(body: object) -> str:
+    if isinstance(body, bytes):
+        body = body.decode(errors="replace")
+        with suppress(ValueError):
+            body = json.loads(body)
+    error = body.get("error", body) if isinstance(body, dict) else body
+    if isinstance(error, dict):
+        cause = (error.get("root_cause") or [error])[0]
+        return f"{cause.get('type')}: {cause.get('reason')}"
+    return " ".join(str(error).split())
+
+
+def _root(error: elastic_transport.TransportError) -> str:
+    root = error.errors[0] if error.errors else error
+    return foreign(root if error.errors else error.message, kind_of(root))

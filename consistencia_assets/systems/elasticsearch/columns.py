@@ -1,0 +1,177 @@
+"""The fields of an index as columns: the kind of each, and its value in a document.
+
+A value is what `_source` holds, since doc values round a `float`, fold a keyword and sort a list. Only a date
+is the server's, which alone knows every format.
+"""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+from consistencia_assets.core.times import EPOCH
+from consistencia_assets.systems.elasticsearch.catalog import Index
+from consistencia_assets.systems.elasticsearch.cluster import Digits, Json
+from consistencia_assets.systems.elasticsearch.fields import DATES, NUMBERS, is_in_source, mapped_paths
+from consistencia_assets.systems.side import Field, Kind
+
+INTEGER_BITS = {"byte": 8, "short": 16, "integer": 32, "long": 64}
+# Even a `long` is read in digits: the server takes 5.7 and "5" for it. Any other type is text.
+_KINDS: dict[str, Kind] = {
+    **dict.fromkeys(NUMBERS, "decimal"),
+    **dict.fromkeys(("object", "nested", "flattened", "flat_object", "dense_vector", "knn_vector"), "json"),
+    **dict.fromkeys(DATES, "timestamp"),
+    "boolean": "boolean",
+}
+_EXACT_IN_DOC_VALUES = (*INTEGER_BITS, *DATES, "double", "boolean", "keyword", "constant_keyword")
+_ALTERING = {"normalizer", "null_value", "ignore_above", "ignore_malformed"}
+_DAY_FORMAT = r"(strict_)?(date|basic_date|year_month_day)|[yuMd/.-]+"
+_SECOND_FORMAT = r"epoch_second|\w+_no_millis|\w+_minute_second|[^S]*ss[^Sn]*"
+_BOOLEANS = {"true": True, "false": False, "": False}
+# Some 285,000 years from 1970, which a TIMESTAMP of DuckDB still holds.
+_MOST_MICROS = 9 * 10**18
+_FIRST, _LAST = ((one.replace(tzinfo=UTC) - EPOCH) // timedelta(microseconds=1) for one in (datetime.min, datetime.max))  # noqa: DTZ901
+
+
+class Misfit(ValueError):
+    """A document's value is not of its column's kind."""
+
+
+@dataclass(frozen=True)
+class Column:
+    """A field, as one index has it."""
+
+    field: Field
+    # Where it is in a document. That of an alias is its target's.
+    path: str
+    mapping: Json
+    in_source: bool = True
+    # Whether a plain query for its value finds the document.
+    is_searchable: bool = False
+
+    def ask(self, field: Field) -> tuple[str, Json] | None:
+        """The search parameter that fetches what `_source` does not give, and what to list there."""
+        if field.kind in ("timestamp", "date") and self.mapping:
+            parameter = "docvalue_fields" if self.mapping.get("doc_values", True) else "fields"
+            return parameter, {"field": self.path, "format": "epoch_millis"}
+        return None if self.in_source else ("docvalue_fields", {"field": self.path})
+
+    def value(self, field: Field, hit: Json) -> object:
+        """As `field` is read. That may be of a wider kind than this index's own."""
+        if self.path == "_id":
+            return hit["_id"]
+        indexed = hit.get("fields", {}).get(self.path, ())
+        if self.in_source:
+            value = value_at(hit.get("_source"), self.path)
+        else:
+            value = indexed[0] if len(indexed) == 1 else indexed or None
+        if value is None:
+            return None
+        if field.kind == "json":
+            return _as_json(value)
+        if field.kind in ("timestamp", "date"):
+            if len(indexed) != 1:
+                raise Misfit
+            return _time(field, int(Decimal(indexed[0]).scaleb(6)))
+        text = str(value) if isinstance(value, str) else _as_json(value)
+        if field.kind != "boolean":
+            return text
+        if text not in _BOOLEANS:
+            raise Misfit
+        return _BOOLEANS[text]
+
+
+def columns_of(index: Index, sample: Sequence[Json]) -> Iterator[Column]:
+    """A mapping tells neither which fields are lists, nor of fields that it leaves out. Some documents do."""
+    yield Column(Field("_id", "text", "_id", only_if_named=True), "_id", {}, is_searchable=True)
+    mapped = dict(mapped_paths(index.mappings))
+    nested = tuple(f"{path}." for path, mapping in mapped.items() if mapping.get("type") == "nested")
+    unmapped = (path for source in sample for path in _paths(source) if path not in mapped)
+    for name in dict.fromkeys((*mapped, *unmapped)):
+        is_alias = mapped.get(name, {}).get("type") == "alias"
+        path = mapped[name]["path"] if is_alias else name
+        mapping = mapped.get(path, {})
+        field = _field(name, mapping)
+        in_source = is_in_source(index, path) and field.type_name != "constant_keyword"
+        seen = [value for source in sample if (value := value_at(source, path)) is not None]
+        if not (in_source or (_has_exact_doc_values(mapping) and not path.startswith(nested))):
+            field = Field(name, "unreadable", f"{field.type_name} outside _source")
+        elif seen and all(isinstance(value, list | dict) for value in seen):
+            field = Field(name, "json", field.type_name if field.kind == "json" else f"a list of {field.type_name}")
+        elif path.startswith(nested) and field.kind in ("timestamp", "date"):
+            field = Field(name, "text", field.type_name)
+        is_part = "." in name and name not in index.mappings.get("properties", {})
+        is_searchable = bool(mapping) and mapping.get("index", True) and not path.startswith(nested)
+        yield Column(replace(field, only_if_named=is_alias or is_part), path, mapping, in_source, is_searchable)
+
+
+def common_field(fields: Sequence[Field]) -> Field:
+    """For indices that map a field in several ways. Text can be compared with anything."""
+    kinds = {field.kind for field in fields}
+    kind: Kind = fields[0].kind if len(kinds) == 1 else "unreadable" if "unreadable" in kinds else "text"
+    type_name = " or ".join(sorted({field.type_name for field in fields}))
+    digits = min(field.digits for field in fields) if kind == "timestamp" else 6
+    return Field(fields[0].name, kind, type_name, digits, only_if_named=all(field.only_if_named for field in fields))
+
+
+def value_at(part: Any, path: str) -> Any:
+    """A document may spell `a.b` as one name or as two, and may have a list at any level."""
+    if isinstance(part, list):
+        return [value for item in part if (value := value_at(item, path)) is not None]
+    if not isinstance(part, dict):
+        return None
+    if "." not in "".join(part):
+        name, _, rest = path.partition(".")
+        return value_at(part.get(name), rest) if rest else part.get(name)
+    own = part.get(path)
+    inside = {name[len(path) + 1 :]: inner for name, inner in part.items() if name.startswith(f"{path}.")}
+    if inside and isinstance(own, dict | None):
+        return {**(own or {}), **inside}
+    deeper = (value_at(inner, path[len(name) + 1 :]) for name, inner in part.items() if path.startswith(f"{name}."))
+    return next((value for value in (own, *deeper) if value is not None), None)
+
+
+def _field(name: str, mapping: Json) -> Field:
+    type_name = mapping.get("type", "object") if mapping else "unmapped"
+    kind = _KINDS.get(type_name, "text")
+    if kind != "timestamp":
+        return Field(name, kind, type_name)
+    formats = mapping.get("format", "").split("||")
+    if all(re.fullmatch(_DAY_FORMAT, one) for one in formats):
+        return Field(name, "date", type_name)
+    is_coarse = all(re.fullmatch(f"{_SECOND_FORMAT}|{_DAY_FORMAT}", one) for one in formats)
+    return Field(name, kind, type_name, 0 if is_coarse else 3 if type_name == "date" else 9)
+
+
+def _has_exact_doc_values(mapping: Json) -> bool:
+    is_exact = mapping.get("type") in _EXACT_IN_DOC_VALUES and not mapping.keys() & _ALTERING
+    return is_exact and mapping.get("doc_values", True)
+
+
+def _paths(part: Json, prefix: str = "") -> Iterator[str]:
+    for name, inner in part.items():
+        yield prefix + name.partition(".")[0]
+        yield prefix + name
+        if isinstance(inner, dict):
+            yield from _paths(inner, f"{prefix}{name}.")
+
+
+def _time(field: Field, nanos: int) -> int | str:
+    micros, is_timestamp = nanos // 1000, field.sql_type == "TIMESTAMP"
+    if not (abs(micros) < _MOST_MICROS if is_timestamp else _FIRST <= micros <= _LAST):
+        raise Misfit
+    if is_timestamp:
+        return int(micros - micros % 10 ** (6 - field.digits))
+    day, _, time = (EPOCH + timedelta(microseconds=micros)).isoformat().partition("T")
+    return day if field.kind == "date" else f"{day} {time[:8]}{f'.{nanos % 10**9:09}'.rstrip('0').rstrip('.')}"
+
+
+def _as_json(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{','.join(map(_as_json, value))}]"
+    if isinstance(value, dict):
+        return f"{{{','.join(f'{_as_json(name)}:{_as_json(inner)}' for name, inner in value.items())}}}"
+    return str(value) if type(value) in (int, Digits) else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,255 @@
+"""The documents of some Elasticsearch indices."""
+
+import dataclasses
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from consistencia_assets.core.errors import Refused, SystemFault
+from consistencia_assets.core.foreign import foreign
+from consistencia_assets.core.text import printable
+from consistencia_assets.core.times import epoch_millis
+from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.systems.elasticsearch import paging
+from consistencia_assets.systems.elasticsearch.catalog import Catalog, Index, read_catalog
+from consistencia_assets.systems.elasticsearch.cluster import Cluster, Json
+from consistencia_assets.systems.elasticsearch.columns import INTEGER_BITS, Column, Misfit, columns_of, common_field
+from consistencia_assets.systems.elasticsearch.fields import DATES, text_field
+from consistencia_assets.systems.side import Field, LeftOut, Selection, StreamedSide
+
+# Documents come whole, and may be large.
+_PAGE_SIZE = 2_000
+_SAMPLE = 200
+_MOST_NAMES = 100_000
+_SETTING = "the side's `index`"
+
+
+@dataclass
+class _FieldNames:
+    # Those that `fields` last listed, from the mappings and a sample of documents.
+    listed: frozenset[str] = frozenset()
+    # Those at the top of any document in the last read without keys.
+    met: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class IndexSide(StreamedSide):
+    # Names, aliases or patterns, as a list or with commas between.
+    index: str | Sequence[str]
+    # A query string, or a query of the DSL.
+    where: str | Mapping[str, Any] | None = None
+    _names: _FieldNames = dataclasses.field(default_factory=_FieldNames, init=False, repr=False, compare=False)
+
+    system = "elk"
+
+    @property
+    def label(self) -> str:
+        return ",".join(self._patterns)
+
+    def fields(self, systems: Systems) -> Sequence[Field]:
+        alike, cluster = defaultdict(list), systems.elk.keeping_digits
+        for _, columns in self._indices(cluster, self._catalog(cluster)):
+            for name, column in columns.items():
+                alike[name].append(column.field)
+        self._names.listed = frozenset(alike)
+        return list(map(common_field, alike.values()))
+
+    def left_out(self, systems: Systems) -> LeftOut:
+        """A document may spell a part of the object `a` as `a.b`, and the column `a` then holds it."""
+        unlisted = {name.partition(".")[0] for name in self._names.met - self._names.listed}
+        return LeftOut(columns=tuple(sorted(unlisted - self._names.listed)))
+
+    def look_up(
+        self, work: WorkArea, name: str, selection: Selection, keys: pa.Table | None, first_read: Sql | None
+    ) -> Sql:
+        """A uuid is asked for in lower and in upper case, so one in mixed case is found only by reading all."""
+        uuids = [f"c{n}" for n, one in enumerate(selection.columns[: selection.key_size]) if one.compared_as == "uuid"]
+        if keys is not None and uuids:
+            mixed = " OR ".join(f"({column} != LOWER({column}) AND {column} != UPPER({column}))" for column in uuids)
+            text = f"SELECT 1 AS found FROM {{rows}} WHERE {mixed} LIMIT 1"
+            if not first_read or work.systems.warehouse.rows(work.naming(rows=first_read).bind("mixed_case", text)):
+                keys = None
+        return super().look_up(work, name, selection, keys, first_read)
+
+    def batches(self, systems: Systems, selection: Selection, keys: pa.Table | None = None) -> Iterator[pa.RecordBatch]:
+        cluster, listed = systems.elk.keeping_digits, []
+        catalog = self._catalog(cluster)
+        met: set[str] = set()
+        for index, columns in self._indices(cluster, catalog):
+            # A field that this index does not map, and that its sample lacks, may still be in its other documents.
+            fields = (one.field for one in selection.columns)
+            reading = _Reading(
+                index, [columns.get(one.name, Column(one, one.name, {})) for one in fields], selection, met
+            )
+            if keys is not None and (search := reading.search_for(keys)):
+                yield from reading.found(cluster, search, self._filters)
+            else:
+                listed.append(reading.of(*self._filters, *reading.in_window()))
+        with closing(paging.read_all(cluster, listed)) as pages:
+            yield from (batch for _, batch in pages)
+        catalog.require_unchanged(cluster)
+        if keys is None:
+            self._names.met = frozenset(met)
+
+    @property
+    def _patterns(self) -> list[str]:
+        return re.findall(r"[^,\s]+", self.index if isinstance(self.index, str) else ",".join(self.index))
+
+    @property
+    def _filters(self) -> list[Json]:
+        if not self.where:
+            return []
+        if isinstance(self.where, str):
+            return [{"query_string": {"query": self.where}}]
+        # As it is copied from a search's body.
+        return [dict(self.where["query"] if self.where.keys() == {"query"} else self.where)]
+
+    def _catalog(self, cluster: Cluster) -> Catalog:
+        if all(pattern.startswith("-") for pattern in self._patterns):
+            raise Refused(f"An index needs a name or a pattern. Check {_SETTING}.")
+        if not (catalog := read_catalog(cluster, self._patterns, _SETTING)).indices:
+            raise SystemFault("elk", f"No index matches {self.label}. Check {_SETTING}.")
+        return catalog
+
+    def _indices(self, cluster: Cluster, catalog: Catalog) -> list[tuple[Index, dict[str, Column]]]:
+        described = []
+        for index in catalog.indices.values():
+            scope = paging.scope([index], {"bool": {"filter": self._filters}})
+            hits = cluster.search(**scope, size=min(_SAMPLE, index.page_size))["hits"]["hits"]
+            columns = {one.field.name: one for one in columns_of(index, [hit.get("_source", {}) for hit in hits])}
+            described.append((replace(index, page_size=min(index.page_size, _PAGE_SIZE)), columns))
+        return described
+
+
+@dataclass(frozen=True)
+class _Search:
+    """One column of the key, and its distinct values."""
+
+    position: int
+    path: str
+    values: list[str]
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """Of one index."""
+
+    index: Index
+    # Those of the selection.
+    columns: Sequence[Column]
+    selection: Selection
+    # Gains the name of each field at the top of a document that is read.
+    met: set[str]
+
+    def of(self, *filters: Json) -> paging.Selection:
+        # All of `_source`: to leave fields out, the server would parse it, and round its numbers.
+        request: Json = {"source": True}
+        for column, selected in zip(self.columns, self.selection.columns, strict=True):
+            if asked := column.ask(selected.field):
+                parameter, entry = asked
+                # Asked for twice, each value would come twice.
+                request[parameter] = [*(one for one in request.get(parameter, ()) if one != entry), entry]
+        query = {"bool": {"filter": list(filters)}} if filters else None
+        return paging.Selection(self.index, query, reader=paging.Reader(request, self._batch))
+
+    def in_window(self) -> Iterator[Json]:
+        """Nothing, unless the server can search each of the window's columns as a date."""
+        if not (window := self.selection.window):
+            return
+        bounds = {"gte": epoch_millis(window.lower)}
+        # A day more, since a time may count as its day or as its whole second.
+        bounds |= {"lt": epoch_millis(window.end) + 86_400_000} if window.has_end else {}
+        wanted: list[Json] = []
+        for position in self.selection.times:
+            column, field = self.columns[position], self.selection.columns[position].field
+            is_a_date = column and column.mapping.get("type") in DATES and field.kind in ("timestamp", "date")
+            if not (column and is_a_date and column.is_searchable):
+                return
+            wanted.append({"range": {column.path: {**bounds, "format": "epoch_millis"}}})
+            if position == self.selection.dated_by:
+                wanted.append({"bool": {"must_not": [{"exists": {"field": column.path}}]}})
+        if wanted:
+            yield {"bool": {"should": wanted, "minimum_should_match": 1}}
+
+    def search_for(self, keys: pa.Table) -> _Search | None:
+        """By the column that narrows most. None if no column is sure to find every document."""
+        searches = []
+        for position, part in enumerate(keys.columns):
+            values = pc.unique(part).to_pylist()
+            if path := self._searched(position, values):
+                searches.append(_Search(position, path, values))
+        return max(searches, key=lambda search: len(search.values), default=None)
+
+    def found(self, cluster: Cluster, search: _Search, filters: Sequence[Json]) -> Iterator[pa.RecordBatch]:
+        is_uuid = self.selection.columns[search.position].compared_as == "uuid"
+        size = max(self.index.page_size // 2, 1)
+        for start in range(0, len(search.values), size):
+            values = search.values[start : start + size]
+            terms = [*values, *(value.upper() for value in values if is_uuid)]
+            query = {"ids": {"values": terms}} if search.path == "_id" else {"terms": {search.path: terms}}
+            selections = [self.of(*filters, query)]
+            page = paging.read_in_one_search(cluster, selections)
+            for batch in [page] if page is not None else (page for _, page in paging.read_all(cluster, selections)):
+                # Through a normalizer or a list, a document may also answer to another search's values.
+                own = pc.utf8_lower(batch[search.position]) if is_uuid else batch[search.position]
+                yield batch.filter(pc.is_in(own, pa.array(values)))
+
+    def _searched(self, position: int, values: Sequence[str]) -> str | None:
+        column, selected = self.columns[position], self.selection.columns[position]
+        if not (column.is_searchable and selected.compared_as in ("text", "uuid")):
+            return None
+        if selected.compared_as == "uuid" and not all(map(str.isascii, values)):
+            return None
+        if column.path == "_id":
+            return "_id" if all(values) else None
+        # A key that is a list is not a term.
+        if any(value.startswith(("[", "{")) for value in values):
+            return None
+        if bits := INTEGER_BITS.get(column.mapping.get("type", "")):
+            fit = (re.fullmatch(r"-?[0-9]{1,19}", value) and abs(int(value)) < 2 ** (bits - 1) for value in values)
+            return column.path if all(fit) else None
+        if column.mapping.get("type") in ("keyword", "text"):
+            return text_field(
+                self.index, column.path, max((len(value.encode()) for value in values), default=0)
+            ).searched
+        return None
+
+    def _batch(self, hits: list[Json]) -> pa.RecordBatch:
+        # Documents whose fields are named by data, such as ids, would fill the memory.
+        if len(self.met) < _MOST_NAMES:
+            self.met.update(*[hit.get("_source", ()) for hit in hits])
+        columns = []
+        for n, (column, selected) in enumerate(zip(self.columns, self.selection.columns, strict=True)):
+            values = [_value(column, selected.field, hit) for hit in hits]
+            is_numeric_key = n < self.selection.key_size and selected.field.kind == "decimal"
+            columns.append(list(map(_plain, values)) if is_numeric_key else values)
+        return pa.record_batch(columns, self.selection.schema.arrow)
+
+
+def _value(column: Column, field: Field, hit: Json) -> Any:
+    try:
+        return column.value(field, hit)
+    except Misfit:
+        document = foreign(f"the document {printable(hit['_id'][:80])}", "a document")
+        raise SystemFault(
+            "elk",
+            f"In the index {hit['_index']}, {field.name} of {document} is not one"
+            f" {field.type_name}. Correct the document, leave it out with `where`, or ignore that column.",
+        ) from None
+
+
+def _plain(number: str | None) -> str | None:
+    """To the index, "007" and 7.0 are the key 7."""
+    with suppress(ArithmeticError):
+        if number and abs((value := Decimal(number)).adjusted()) < 400:
+            text = f"{value:f}"
+            return text.rstrip("0").rstrip(".") if "." in text else text
+    return number

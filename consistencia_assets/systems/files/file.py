@@ -1,0 +1,124 @@
+"""A file as one side of a comparison."""
+
+import stat
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import IO
+
+import pyarrow as pa
+
+from consistencia_assets.core.foreign import in_full
+from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.systems.files.cells import Cells, read_cells, require_no_sheet
+from consistencia_assets.systems.files.formats import Unreadable, format_of, reading, require_shallow
+from consistencia_assets.systems.files.parquet import parquet_batches, parquet_fields
+from consistencia_assets.systems.files.respelling import Respelling
+from consistencia_assets.systems.files.spelling import DateOrder, DecimalMark
+from consistencia_assets.systems.files.where import filtered, with_columns_of
+from consistencia_assets.systems.side import Field, LeftOut, Selection, StreamedSide
+
+
+@dataclass(frozen=True)
+class File(StreamedSide):
+    path: Path
+    sheet: str | None = None
+    # GoogleSQL.
+    where: str | None = None
+    # For 1.234 and 01/02/2026, where the file does not show what they mean.
+    decimal_mark: DecimalMark | None = None
+    date_order: DateOrder | None = None
+    # Of a CSV, where it is not a usual one.
+    separator: str | None = None
+    # The cells that were read last, by the file's version.
+    _cells: dict[str, Cells] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    system = "file"
+
+    @property
+    def label(self) -> str:
+        return f"{self.path}#{self.sheet}" if self.sheet else str(self.path)
+
+    def fields(self, systems: Systems) -> Sequence[Field]:
+        with self._opened() as file:
+            cells = self._cells_of(file, systems)
+            return cells.fields if cells else parquet_fields(file, str(self.path))
+
+    def batches(self, systems: Systems, selection: Selection, keys: pa.Table | None = None) -> Iterator[pa.RecordBatch]:
+        with self._opened() as file:
+            if not {one.field for one in selection.columns} <= set(self.fields(systems)):
+                raise self._changed()
+            cells = self._cells_of(file, systems)
+            batches = self._respelt(cells, selection) if cells else parquet_batches(file, str(self.path), selection)
+            for batch in batches:
+                for one, values in zip(selection.columns, batch.columns, strict=True):
+                    if one.compared_as == "json":
+                        require_shallow(self.label, one.field.name, values)
+                yield batch
+
+    def left_out(self, systems: Systems) -> LeftOut:
+        above = sum(cells.rows_above_header for cells in self._cells.values())
+        return LeftOut({"above_header": above} if above else {})
+
+    def look_up(
+        self, work: WorkArea, name: str, selection: Selection, keys: pa.Table | None, first_read: Sql | None
+    ) -> Sql:
+        version = self._version()
+        if first_read and first_read.parameters.get("file_version") == version:
+            return first_read
+        if self.where:
+            wider = with_columns_of(self.where, selection, self.fields(work.systems), self.label)
+            rows = super().look_up(work, name, wider, keys, None)
+            rows = filtered(work, rows, self.where, wider, len(selection.columns))
+        else:
+            rows = super().look_up(work, name, selection, keys, None)
+        return replace(rows, parameters={"file_version": version})
+
+    def _respelt(self, cells: Cells, selection: Selection) -> Iterator[pa.RecordBatch]:
+        for one in selection.columns:
+            cells.require_readable(one.field)
+        respelling, schema = Respelling(cells, self.decimal_mark, self.date_order), selection.schema.arrow
+        for block in cells.blocks():
+            columns = [respelling.read(block, one.field, one.compared_as) for one in selection.columns]
+            yield pa.RecordBatch.from_arrays(columns, schema=schema)
+
+    def _cells_of(self, file: IO[bytes], systems: Systems) -> Cells | None:
+        """None for Parquet."""
+        if format_of(file, str(self.path)) == "parquet":
+            require_no_sheet(str(self.path), self.sheet)
+            return None
+        if (version := self._version()) not in self._cells:
+            self._cells.clear()
+            cells = read_cells(file, str(self.path), self.sheet, systems.progress, separator=self.separator)
+            self._cells[version] = cells
+            if in_full(cells.place).casefold() != self.label.casefold() and not self.sheet:
+                systems.announce(f"Reading {cells.place}, the only sheet that shows a table.")
+            if cells.header_line > 1:
+                systems.announce(f"Reading {cells.place} from its header, on line {cells.header_line}.")
+        return self._cells[version]
+
+    @contextmanager
+    def _opened(self) -> Iterator[IO[bytes]]:
+        before = self._version()
+        try:
+            with reading(str(self.path)), self.path.open("rb") as file:
+                yield file
+        except Unreadable as error:
+            # One that is still being written looks cut off.
+            if self._version() != before:
+                raise self._changed() from error
+            raise
+        if self._version() != before:
+            raise self._changed()
+
+    def _version(self) -> str:
+        with reading(str(self.path)):
+            found = self.path.stat()
+        if not stat.S_ISREG(found.st_mode):
+            raise Unreadable(str(self.path), "it is a folder, a pipe or a device. Name one file.")
+        return f"{found.st_ino} {found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}"
+
+    def _changed(self) -> Unreadable:
+        return Unreadable(self.label, "it changed while it was read. Try again once it is written.", transient=True)

@@ -1,0 +1,120 @@
+"""A Gmail account, or one of its labels. The quota counts requests, so a mail is asked for as seldom as possible."""
+
+import base64
+import re
+import tempfile
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+from os import SEEK_END
+from urllib.parse import unquote
+
+from consistencia_assets.core.errors import Refused, SystemFault
+from consistencia_assets.core.settings import CONNECT_TIMEOUT, Settings
+from consistencia_assets.systems.mail.gmail_api import GmailApi, NotFound
+from consistencia_assets.systems.mail.mailbox import HEADERS, Envelope, Listing, Mailbox, envelope_of
+
+_URL = re.compile(r"gmail://(?P<address>[\w.+'-]+(?:@|%40)[\w.-]+)(?:/(?P<label>[^?#]*))?")
+_THREADS = 4
+_NOT_RECEIVED = {"SPAM", "TRASH", "DRAFT"}
+# A whole mail costs as much quota as its headers do. So a listing fetches it whole, and holds it in a temporary file
+# until it is downloaded. Past these sizes, a listing fetches only the headers, and a download is a second request.
+_MOST_BYTES_OF_A_HELD_MAIL = 10_000_000
+_MOST_BYTES_HELD = 250_000_000
+
+
+class Gmail(Mailbox):
+    def __init__(self, url: str, label: str, settings: Settings, timeout: timedelta = CONNECT_TIMEOUT) -> None:
+        super().__init__()
+        if not (found := _URL.fullmatch(url)):
+            raise Refused(f"{label} should be gmail://address or gmail://address/label, with no password.")
+        address, self._label = unquote(found["address"]).lower(), label
+        self._gmail_label = unquote(found["label"] or "").strip("/").casefold()
+        self.identity = f"{address} {self._gmail_label}".rstrip()
+        self._api = self.enter_context(GmailApi(address, label, settings, timeout))
+        self._held_file = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        # The start and the length of each mail in that file, by its id.
+        self._held: dict[str, tuple[int, int]] = {}
+        self._held_bytes, self._holding = 0, threading.Lock()
+        self._threads = ThreadPoolExecutor(_THREADS)
+        self.callback(self._threads.shutdown, cancel_futures=True)
+
+    def list_mails(self, senders: frozenset[str], position: str | None, known: frozenset[str] = frozenset()) -> Listing:
+        # Taken first, so that a mail that comes meanwhile is listed again and not missed.
+        now, label_id = self._api.latest_history_id(), self._label_id()
+        terms = [f"from:{sender.removeprefix('*')}" for sender in sorted(senders)]
+        changed = self._changed_since(position, label_id) if position and position.isdecimal() else None
+        if changed is None:
+            ids = list(self._api.search(" OR ".join(terms), label_id))[::-1]
+            still_there = known.intersection(ids)
+        else:
+            # The search may not know the newest mails yet. So it is asked which mails are from others, and a mail
+            # that it does not know is fetched.
+            others = set(islice(self._api.search(" ".join(f"-{term}" for term in terms), label_id), len(changed)))
+            ids, still_there = [mail_id for mail_id in changed if mail_id not in others], frozenset()
+        new = [mail_id for mail_id in dict.fromkeys(ids) if mail_id not in known]
+        large = set(self._api.search(f"larger:{_MOST_BYTES_OF_A_HELD_MAIL}", label_id)) if new else set()
+        found = self._threads.map(lambda mail_id: self._envelope(mail_id, mail_id in large, senders, label_id), new)
+        return Listing(sorted(filter(None, found), key=lambda envelope: envelope.received_at), now, still_there)
+
+    def _download(self, envelopes: Sequence[Envelope]) -> Sequence[bytes | None]:
+        return list(self._threads.map(self._text, (envelope.id for envelope in envelopes)))
+
+    def _label_id(self) -> str | None:
+        if not self._gmail_label:
+            return None
+        for label in self._api.labels():
+            if label["name"].casefold() == self._gmail_label and label["id"] not in _NOT_RECEIVED:
+                return str(label["id"])
+        raise SystemFault(
+            "mail",
+            f"The Gmail account of {self._label} has no such label. Check the label's name in the URL."
+            " Spam, trash and drafts are never read.",
+        )
+
+    def _changed_since(self, position: str, label_id: str | None) -> list[str] | None:
+        """The mails that came, got the label, or left spam or the bin. None: Gmail's history no longer goes so far."""
+        ids = []
+        try:
+            for record in self._api.history(position, ["messageAdded", "labelAdded", "labelRemoved"]):
+                labelled = [one for one in record.get("labelsAdded", ()) if label_id in one["labelIds"]]
+                restored = [one for one in record.get("labelsRemoved", ()) if _NOT_RECEIVED & set(one["labelIds"])]
+                ids += [one["message"]["id"] for one in (*record.get("messagesAdded", ()), *labelled, *restored)]
+        except NotFound:
+            return None
+        return ids
+
+    def _envelope(self, mail_id: str, is_large: bool, senders: frozenset[str], label_id: str | None) -> Envelope | None:
+        if is_large or self._held_bytes >= _MOST_BYTES_HELD:
+            mail = self._api.mail(mail_id, format="metadata", metadataHeaders=list(HEADERS))
+        else:
+            mail = self._api.mail(mail_id, format="raw")
+        labels = set(mail.get("labelIds", ())) if mail else set()
+        if not mail or labels & _NOT_RECEIVED or (label_id and label_id not in labels):
+            return None
+        if text := _decoded(mail.get("raw", "")):
+            headers, size = re.split(rb"\r?\n\r?\n", text, maxsplit=1)[0], len(text)
+        else:
+            lines = (f"{one['name']}: {one['value']}\r\n" for one in mail.get("payload", {}).get("headers", ()))
+            headers, size = "".join(lines).encode(errors="replace"), mail["sizeEstimate"]
+        received_at = datetime.fromtimestamp(int(mail["internalDate"]) / 1000, UTC)
+        if (envelope := envelope_of(mail_id, headers, size, received_at, senders)) and text:
+            with self._holding:
+                self._held[mail_id] = self._held_file.seek(0, SEEK_END), len(text)
+                self._held_bytes += self._held_file.write(text)
+        return envelope
+
+    def _text(self, mail_id: str) -> bytes | None:
+        if mail_id not in self._held:
+            mail = self._api.mail(mail_id, format="raw")
+            return _decoded(mail["raw"]) if mail else None
+        start, length = self._held[mail_id]
+        with self._holding:
+            self._held_file.seek(start)
+            return self._held_file.read(length)
+
+
+def _decoded(raw: str) -> bytes:
+    return base64.urlsafe_b64decode(raw + "==")

@@ -1,0 +1,209 @@
+"""One folder of an IMAP mailbox, opened read-only."""
+
+import base64
+import imaplib
+import re
+import ssl
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from imap_tools import BaseMailBox, MailBox, MailBoxUnencrypted
+from imap_tools.errors import MailboxFetchError, MailboxFolderSelectError, UnexpectedCommandStatusError
+
+from consistencia_assets.core.errors import Refused, SystemFault
+from consistencia_assets.core.foreign import code, foreign, kind_of
+from consistencia_assets.core.redaction import redact
+from consistencia_assets.core.retrying import retry_transient
+from consistencia_assets.core.settings import CONNECT_TIMEOUT, Settings
+from consistencia_assets.systems.mail.imap_url import parse_imap_url
+from consistencia_assets.systems.mail.mailbox import HEADERS, Envelope, Listing, Mailbox, envelope_of
+
+# Servers limit the length of a command, some to 8,000 characters.
+_UIDS_IN_A_COMMAND = 500
+# A search is answered in one line, and imaplib refuses a line of over 1,000,000 bytes. A UID takes up to 11.
+_UIDS_IN_A_SEARCH = 50_000
+# The codes of RFC 5530 for a refusal that will pass.
+_TRANSIENT = re.compile(r"\[(UNAVAILABLE|INUSE|LIMIT|SERVERBUG)\]")
+_CODES = "UNAVAILABLE|INUSE|LIMIT|SERVERBUG|AUTHENTICATIONFAILED|AUTHORIZATIONFAILED|EXPIRED|NOPERM|NONEXISTENT"
+
+
+class _Fetched(NamedTuple):
+    size: int
+    received_at: datetime
+    text: bytes
+
+
+class Imap(Mailbox):
+    _box: BaseMailBox
+
+    def __init__(self, url: str, label: str, settings: Settings, timeout: timedelta = CONNECT_TIMEOUT) -> None:
+        super().__init__()
+        self._url, self._label, self._settings, self._timeout = parse_imap_url(url, label), label, settings, timeout
+        self.identity = f"{self._url.user} {self._url.host} {self._url.port} {self._url.folder}"
+        # The access token in the forms that a server might repeat. It is no setting, so it is redacted here.
+        self._tokens: list[str] = []
+        self._open()
+
+    def list_mails(self, senders: frozenset[str], position: str | None, known: frozenset[str] = frozenset()) -> Listing:
+        validity, _, uid = (position or "").partition(":")
+        # A folder that was made again has another UIDVALIDITY. One that came back from a backup may have the same,
+        # and give out UIDs a second time.
+        holds = validity == self._validity and uid.isdecimal() and (not self._next_uid or int(uid) < self._next_uid)
+        last = int(uid) if holds else 0
+        envelopes = []
+        with self._as_faults():
+            # Senders are not searched for, because a server's index may lag.
+            uids = self._uids_after(last)
+            present = self._known_among(uids, known)
+            for some in _in_commands([uid for uid in uids if uid not in present]):
+                for number, mail in self._fetch(some, f"HEADER.FIELDS ({' '.join(HEADERS)})").items():
+                    if (mail_id := self._id(number, mail.received_at)) in known:
+                        present[number] = mail_id
+                    elif envelope := envelope_of(mail_id, mail.text, mail.size, mail.received_at, senders):
+                        envelopes.append(envelope)
+        return Listing(envelopes, f"{self._validity}:{max(uids, default=last)}", frozenset(present.values()))
+
+    def _download(self, envelopes: Sequence[Envelope]) -> Sequence[bytes | None]:
+        uids = [int(envelope.id.split(":")[1]) for envelope in envelopes]
+        with self._as_faults():
+            found = self._fetch(uids, "")
+        return [found[uid].text if uid in found else None for uid in uids]
+
+    def _id(self, uid: int, received_at: datetime) -> str:
+        """The time tells two mails apart that got the same UID, before and after the folder came back from a backup."""
+        return f"{self._validity}:{uid}:{received_at.timestamp():.0f}"
+
+    def _uids_after(self, last: int) -> list[int]:
+        # UIDs may lie far apart, so the ranges end at the UIDs of every so many mails, and not at round numbers.
+        places = range(_UIDS_IN_A_SEARCH, self._mail_count, _UIDS_IN_A_SEARCH)
+        ends = sorted(uid for place in places for uid in self._search(str(place)) if uid > last)
+        ranges = [f"UID {after + 1}:{end}" for after, end in zip([last, *ends], [*ends, "*"], strict=True)]
+        # 6:* has the highest UID in it, even if that is 5.
+        return sorted({uid for one in ranges for uid in self._search(one) if uid > last})
+
+    def _known_among(self, uids: Sequence[int], known: frozenset[str]) -> dict[int, str]:
+        """The known ids, by UID. The server has the times in its index, so it opens no mail."""
+        starts, found = {mail_id.rpartition(":")[0] for mail_id in known}, {}
+        for some in _in_commands([uid for uid in uids if f"{self._validity}:{uid}" in starts]):
+            for line in self._answer_to_fetch(some, "INTERNALDATE"):
+                items = _items(line or b"")
+                if b"UID" in items and b"INTERNALDATE" in items:
+                    found[int(items[b"UID"])] = self._id(int(items[b"UID"]), _received_at(items))
+        return {uid: mail_id for uid, mail_id in found.items() if mail_id in known}
+
+    @retry_transient
+    def _open(self) -> None:
+        url, seconds = self._url, self._timeout.total_seconds()
+        with self._as_faults(), ExitStack() as stack:
+            if url.is_encrypted:
+                self._box = MailBox(url.host, url.port, seconds, ssl_context=self._verifying())
+            else:
+                self._box = MailBoxUnencrypted(url.host, url.port, seconds)
+            stack.push(self._close)
+            self._sign_in()
+            self._mail_count = int(self._box.folder.set(url.folder, readonly=True)[1][-1] or 0)
+            validity, next_uid = (self._box.client.response(name)[1][-1] for name in ("UIDVALIDITY", "UIDNEXT"))
+            if not validity:
+                raise SystemFault("mail", f"The folder of {self._label} has no lasting UIDs. Name another folder.")
+            self._validity, self._next_uid = str(int(validity)), int(next_uid or 0)
+            self.push(stack.pop_all())
+
+    def _sign_in(self) -> None:
+        url = self._url
+        if url.oauth:
+            from consistencia_assets.systems.mail.imap_token import access_token
+
+            token = access_token(url.oauth, url.password, url.ca_file, self._label, self._settings, self._timeout)
+            self._tokens = [token, base64.b64encode(f"user={url.user}\1auth=Bearer {token}\1\1".encode()).decode()]
+            self._box.xoauth2(url.user, token, None)
+        elif re.fullmatch(r"[ -~]+", url.user + url.password):
+            self._box.login(url.user, url.password, None)
+        else:  # LOGIN, which every server has, can only carry printable ASCII.
+            self._box.login_utf8(url.user, url.password, None)
+
+    def _close(self, failure: type[BaseException] | None, *_: object) -> None:
+        # After a failure, LOGOUT could wait for a second time-out.
+        with suppress(OSError, imaplib.IMAP4.error):
+            if not failure:
+                self._box.client.logout()
+        with suppress(OSError):
+            self._box.client.shutdown()
+
+    def _verifying(self) -> ssl.SSLContext:
+        """Without a context, imaplib takes any certificate."""
+        try:
+            return ssl.create_default_context(cafile=self._url.ca_file)
+        except OSError as error:
+            cause = foreign(error.strerror, kind_of(error))
+            raise Refused(f"The ca_file of {self._label} is no PEM file that can be read: {cause}.") from None
+
+    def _search(self, criteria: str) -> set[int]:
+        return set(map(int, self._box.uids(criteria, charset=None)))
+
+    def _answer_to_fetch(self, uids: Sequence[int], items: str) -> Sequence[Any]:
+        status, answer = self._box.client.uid("FETCH", ",".join(map(str, uids)), f"(UID {items})")
+        if status != "OK":
+            raise MailboxFetchError((status, answer), "OK")
+        return answer
+
+    def _fetch(self, uids: Sequence[int], section: str) -> dict[int, _Fetched]:
+        """That section of each mail, by rising UID. imap-tools' own fetch skips in silence what a server leaves out."""
+        found = dict(_fetched(self._answer_to_fetch(uids, f"RFC822.SIZE INTERNALDATE BODY.PEEK[{section}]")))
+        if lacking := [uid for uid in uids if uid not in found]:
+            self._box.client.noop()  # Lets the server tell what was deleted meanwhile.
+            if self._search(f"UID {','.join(map(str, lacking))}"):
+                raise SystemFault("mail", f"The server of {self._label} left a mail out. Try again.", transient=True)
+        return {uid: found[uid] for uid in uids if uid in found}
+
+    @contextmanager
+    def _as_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, imaplib.IMAP4.error, UnexpectedCommandStatusError) as error:
+            raise self._fault(error) from None
+
+    def _fault(self, error: Exception) -> SystemFault:
+        said = error.command_result[1][-1] if isinstance(error, UnexpectedCommandStatusError) else error
+        text = said.decode(errors="replace") if isinstance(said, bytes) else str(said)
+        text = redact(text, tokens=self._tokens)
+        its_code = code(text.partition("[")[2].partition("]")[0], _CODES) or kind_of(error)
+        cause = foreign(" ".join(self._settings.redact(text).split())[:300].rstrip("."), its_code)
+        is_lost = isinstance(error, OSError | imaplib.IMAP4.abort | MailboxFetchError)
+        if isinstance(error, ssl.SSLCertVerificationError):
+            fix = "Check the host's name. For a private CA, end the URL with ?ca_file=FILE."
+        elif isinstance(error, ssl.SSLError) and error.reason == "WRONG_VERSION_NUMBER":
+            fix = "That port does not speak TLS. It is usually 993."
+        elif is_lost or _TRANSIENT.search(text):
+            return SystemFault("mail", f"Cannot read the mailbox of {self._label}: {cause}.", transient=True)
+        elif isinstance(error, MailboxFolderSelectError):
+            fix = "Check the folder's name in the URL."
+        elif self._url.oauth:
+            fix = "Check the user and the scope in the URL, and that the application may read this mailbox by IMAP."
+        else:
+            fix = "Check the user and the password in the URL. Some providers take only an app password, or OAuth."
+        return SystemFault("mail", f"Cannot read the mailbox of {self._label}: {cause}. {fix}")
+
+
+def _in_commands(uids: Sequence[int]) -> Iterator[Sequence[int]]:
+    return (uids[start : start + _UIDS_IN_A_COMMAND] for start in range(0, len(uids), _UIDS_IN_A_COMMAND))
+
+
+def _fetched(answer: Sequence[Any]) -> Iterator[tuple[int, _Fetched]]:
+    """imaplib gives a pair for each text, with what came before it, and then what came after it."""
+    for item, after in pairwise(answer):
+        if isinstance(item, tuple) and item[1] and len(items := _items(item[0] + after)) == 3:
+            yield int(items[b"UID"]), _Fetched(int(items[b"RFC822.SIZE"]), _received_at(items), item[1])
+
+
+def _items(line: bytes) -> dict[bytes, bytes]:
+    return dict(re.findall(rb'(UID|RFC822\.SIZE|INTERNALDATE) (\d+|"[^"]+")', line))
+
+
+def _received_at(items: dict[bytes, bytes]) -> datetime:
+    moment = parsedate_to_datetime(items[b"INTERNALDATE"].decode().strip('" '))
+    # The zone -0000 is parsed as no zone.
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)

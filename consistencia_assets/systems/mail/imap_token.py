@@ -1,0 +1,60 @@
+"""Gets the access token with which an application signs in to IMAP, by OAuth's client credentials grant."""
+
+import logging
+from datetime import timedelta
+from pathlib import Path
+
+import requests
+from oauthlib.oauth2 import BackendApplicationClient, OAuth2Error
+from requests_oauthlib import OAuth2Session
+
+from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.core.foreign import code, foreign, kind_of
+from consistencia_assets.core.settings import Settings
+from consistencia_assets.systems.mail.imap_url import OAuthClient
+
+# At the level DEBUG, the library logs the secret and the token.
+logging.getLogger("requests_oauthlib").setLevel(logging.INFO)
+# The codes of RFC 6749.
+_CODES = "invalid_(request|client|grant|scope)|unauthorized_client|unsupported_grant_type|access_denied"
+
+
+def access_token(
+    client: OAuthClient, secret: str, ca_file: Path | None, label: str, settings: Settings, timeout: timedelta
+) -> str:
+    try:
+        with OAuth2Session(client=BackendApplicationClient(client.id)) as session:
+            # A redirect would take the secret to an address that nobody named.
+            session.max_redirects = 0
+            session.register_compliance_hook("access_token_response", _unless_unavailable)
+            answer = session.fetch_token(
+                client.token_url,
+                include_client_id=True,
+                client_secret=secret,
+                scope=client.scope,
+                timeout=timeout.total_seconds(),
+                verify=str(ca_file) if ca_file else True,
+            )
+    # The library raises the last two on an answer that is JSON, but no object.
+    except (OAuth2Error, OSError, ValueError, AttributeError, TypeError) as error:
+        raise _fault(error, label, settings) from None
+    return str(answer["access_token"])
+
+
+def _unless_unavailable(response: requests.Response) -> requests.Response:
+    """The library ignores the status, so it would take an outage for a refusal."""
+    if response.status_code in (408, 429) or response.status_code >= 500:
+        response.raise_for_status()
+    return response
+
+
+def _fault(error: Exception, label: str, settings: Settings) -> SystemFault:
+    its_code = code(getattr(error, "error", None), _CODES) or kind_of(error)
+    cause = foreign(" ".join(settings.redact(str(error)).split())[:300].rstrip("."), its_code)
+    message = f"Cannot get an OAuth token for {label}: {cause}."
+    if "CERTIFICATE_VERIFY_FAILED" in str(error):
+        return SystemFault("mail", f"{message} Check the host's name in token_url. For a private CA, add ca_file.")
+    if isinstance(error, OSError) and not isinstance(error, ValueError | requests.TooManyRedirects):
+        return SystemFault("mail", message, transient=True)
+    fix = "Check token_url, client_id and scope in the URL, and that the client's secret is right and has not expired."
+    return SystemFault("mail", f"{message} {fix}")

@@ -1,0 +1,178 @@
+"""One attachment, as rows of the declared columns."""
+
+import hashlib
+import io
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import reduce
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from consistencia_assets.core.errors import SystemFault, describe
+from consistencia_assets.core.foreign import foreign
+from consistencia_assets.systems.files.cells import Cells, read_cells
+from consistencia_assets.systems.files.expected import Expected
+from consistencia_assets.systems.files.formats import Damaged, Unreadable, require_size
+from consistencia_assets.systems.files.patterns import joined
+from consistencia_assets.systems.files.respelling import Respelling, as_a_sheet_shows
+from consistencia_assets.systems.files.rows import Block
+from consistencia_assets.systems.files.spelling import DateOrder, DecimalMark
+from consistencia_assets.systems.mail.parts import MOST_BYTES, MOST_BYTES_UNPACKED, Attachment
+from consistencia_assets.systems.mail.totals import is_label, may_have_a_label, totals_of
+from consistencia_assets.systems.mail.values import TYPES, ColumnType
+from consistencia_assets.systems.side import Kind
+
+MOST_CELLS = 20 * 10**6
+_DOUBTS = {
+    "wrong": "it looks like a total, but is not the sum of the rows above it. Correct the file.",
+    "doubtful": (
+        "it may be a total of the rows above it, so it was not loaded. If it is a total, acknowledge it."
+        " If it is data, have the file sent again with that row filled in and placed first."
+    ),
+}
+
+# A row's line, its cells by column, and its error.
+Misfit = tuple[int, Mapping[str, str | None], str]
+
+
+@dataclass(frozen=True)
+class _Part:
+    """The rows of one block."""
+
+    # The declared columns, with NULL where a cell does not fit.
+    values: Mapping[str, pa.Array]
+    # By column, which cells do not fit. Empty if all do.
+    unfit: Mapping[str, pa.Array]
+    lines: pa.Array
+
+
+class AttachedTable:
+    """The whole file is read before a row is given out, since its last cell may make it `Unreadable`."""
+
+    def __init__(
+        self,
+        file: Attachment,
+        columns: Mapping[str, ColumnType],
+        sheet: str | None,
+        decimal_mark: DecimalMark | None,
+        date_order: DateOrder | None,
+    ) -> None:
+        self._types = {name: TYPES[declared] for name, declared in columns.items()}
+        self._cells = cells = _cells_of(file, sheet, {name: kind.spelt_as for name, kind in self._types.items()})
+        self._fields = {field.name: field for field in cells.fields if field.name in columns}
+        self._respelling = Respelling(cells, decimal_mark, date_order)
+        digest = hashlib.sha256(repr([cells.title, [field.name for field in cells.fields]]).encode())
+        self._parts: list[_Part] = []
+        # The lines of the rows with too few or too many cells, or with a faulty one.
+        malformed: list[int] = []
+        labelled: set[int] = set()
+        for block in cells.blocks():
+            self._parts.append(self._part(block))
+            texts = [joined(column.fill_null("") if column.null_count else column) for column in block.columns]
+            digest.update(b"\xfe".join([*texts, repr([list(row.cells) for row in block.set_aside]).encode()]))
+            malformed += [row.line for row in block.set_aside]
+            for column in (column for column, text in zip(block.columns, texts, strict=True) if may_have_a_label(text)):
+                cells_by_line = zip(block.lines, column.to_pylist(), strict=True)
+                labelled.update(line for line, cell in cells_by_line if is_label(cell))
+        # Two files that were saved apart have the same digest if they show the same.
+        self.digest = digest.hexdigest()
+        whole = self._joined(malformed)
+        verdicts = totals_of(whole, columns, labelled)
+        self._totals = {line for line, verdict in verdicts.items() if verdict == "total"}
+        self._doubts = {line: _DOUBTS[verdict] for line, verdict in verdicts.items() if verdict != "total"}
+        # `_row`, `_fits` and the declared columns. A row that does not fit has the values that could be read.
+        self.rows = self._data_of(whole)
+        self.left_out = {
+            "above_header": cells.rows_above_header,
+            "total": len(self._totals),
+            "empty": whole.num_rows - self.rows.num_rows - len(self._totals),
+        }
+
+    @property
+    def other_columns(self) -> list[str]:
+        return [field.name for field in self._cells.fields if field.name not in self._types]
+
+    @property
+    def other_sheets(self) -> int:
+        return self._cells.other_sheets
+
+    @property
+    def unfit_rows(self) -> int:
+        return int(self.rows["_fits"].false_count)
+
+    def misfits(self) -> Iterator[Misfit]:
+        """One for each of the `unfit_rows`."""
+        if not self.unfit_rows:
+            return
+        positions = {name: self._cells.positions[self._fields[name]] for name in self._types}
+        lines = set(self.rows["_row"].filter(pc.invert(self.rows["_fits"])).to_pylist())
+        for block, part in zip(self._cells.blocks(), self._parts, strict=True):
+            for row in (row for row in block.set_aside if row.line in lines):
+                # Its cells may have slipped, so they go by their places and not by names.
+                cells = {f"_cell_{n}": str(cell) for n, cell in enumerate(row.cells, 1) if cell}
+                yield row.line, cells, f"{self._cells.place}, line {row.line}: {row.problem}"
+            for n, line in ((n, line) for n, line in enumerate(block.lines) if line in lines):
+                unfit = [name for name, cells in part.unfit.items() if cells[n].as_py()]
+                problem = "; ".join(f"{name} is not {self._types[name].description}" for name in unfit)
+                problem += ". Correct it, or its type in `columns`."
+                problem = self._doubts.get(line, problem)
+                written = {name: block.columns[at][n].as_py() for name, at in positions.items()}
+                yield line, written, f"{self._cells.place}, line {line}: {problem}"
+
+    def _part(self, block: Block) -> _Part:
+        values, unfit = {}, {}
+        for name, kind in self._types.items():
+            cells = self._respelling.read(block, self._fields[name], kind.spelt_as)
+            numbers = block.numbers.get(self._cells.positions[self._fields[name]])
+            if numbers is not None and kind in (TYPES["decimal"], TYPES["integer"]):
+                cells = as_a_sheet_shows(cells, numbers)
+            values[name] = kind.read(cells)
+            if values[name].null_count > cells.null_count:
+                unfit[name] = pc.and_(cells.is_valid(), values[name].is_null())
+        return _Part(values, unfit, pa.array(block.lines, pa.int64()))
+
+    def _joined(self, malformed: list[int]) -> pa.RecordBatch:
+        """Every row under the header, in the order of the file."""
+        batches = []
+        for part in self._parts:
+            fits = pc.invert(reduce(pc.or_, part.unfit.values())) if part.unfit else part.lines.is_valid()
+            batches.append(pa.record_batch({"_row": part.lines, "_fits": fits, **part.values}))
+        if batches and not malformed:
+            return pa.concat_batches(batches)
+        empty = {name: pa.nulls(len(malformed), kind.arrow) for name, kind in self._types.items()}
+        lines, fits = pa.array(malformed, pa.int64()), pa.array([False] * len(malformed), pa.bool_())
+        return pa.concat_batches([*batches, pa.record_batch({"_row": lines, "_fits": fits, **empty})]).sort_by("_row")
+
+    def _data_of(self, rows: pa.RecordBatch) -> pa.RecordBatch:
+        """Without the totals, and without the rows that have nothing but a note in another column."""
+
+        def is_on(lines: set[int]) -> pa.Array:
+            return pc.is_in(rows["_row"], pa.array(lines, pa.int64()))
+
+        if self._doubts:
+            rows = rows.set_column(1, "_fits", pc.and_not(rows["_fits"], is_on(set(self._doubts))))
+        if self._totals:
+            rows = rows.filter(pc.invert(is_on(self._totals)))
+        if all(rows[name].null_count for name in self._types):
+            rows = rows.filter(
+                reduce(pc.or_, (rows[name].is_valid() for name in self._types), pc.invert(rows["_fits"]))
+            )
+        return rows
+
+
+def _cells_of(file: Attachment, sheet: str | None, columns: Mapping[str, Kind]) -> Cells:
+    name = foreign(file.name, "an attachment")
+    if file.problem:
+        raise Unreadable(name if file.name else "the mail", file.problem)
+    require_size(name, len(file.content), most=MOST_BYTES)
+    expected = Expected(columns, MOST_BYTES_UNPACKED, MOST_CELLS)
+    try:
+        return read_cells(io.BytesIO(file.content), name, sheet, expected=expected)
+    except Damaged:
+        raise Damaged(name) from None
+    except Unreadable as error:
+        # A full disk is no fault of the file, which would be quarantined for it.
+        if isinstance(error.__cause__, OSError):
+            raise SystemFault("file", describe(error)) from error
+        raise

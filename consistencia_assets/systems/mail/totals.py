@@ -1,0 +1,183 @@
+"""Finds the rows of a file that add up other rows, since loading one would count those twice."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from itertools import accumulate
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from consistencia_assets.systems.mail.values import ColumnType
+
+_LABEL = re.compile(r"\W*((gran|grand|suma) )?(sub[ -]?)?(total(es|s)?|sumas?|sum)(\b(?P<more>.{0,40}))?", re.I | re.S)
+# What may follow the word in a label that names no product, as in `Total general`.
+_OF_ALL = re.compile(r"\W*(general|global|final|diario|semanal|mensual|del d[ií]a|de la semana|del mes)?\W*", re.I)
+# Excel in English puts the word after the name of the group.
+_GROUP_LABEL = re.compile(r".{1,60}\s(sub[ -]?)?total(es|s)?\W*", re.I | re.S)
+# A product's name often has a size in it, as in `Total Care 50 ml`. Any other number may be a shop's or a week's.
+_SIZE = re.compile(r"\d\s*(ml|l|lt|mg|g|gr|kg|oz)\b", re.I)
+_NUMBERS = ("integer", "decimal", "float")
+# A region's total sums the sections of several shops. This is the most sections that are tried.
+_MOST_SECTIONS = 100
+
+# A wrong total has the label of one and does not add up. A doubtful row may be a total or data.
+Verdict = Literal["total", "wrong", "doubtful"]
+
+
+def may_have_a_label(text: bytes) -> bool:
+    """A quick test, which spares most files the look at each cell."""
+    lower = text.lower()
+    return b"total" in lower or b"sum" in lower
+
+
+def is_label(cell: str | None) -> bool:
+    """As in `TOTAL`, `Subtotal:`, `Total del día` or `Norte Total`."""
+    return bool(cell and (_LABEL.fullmatch(cell) or _GROUP_LABEL.fullmatch(cell)))
+
+
+def _is_bare_label(cell: str) -> bool:
+    found = _LABEL.fullmatch(cell)
+    return bool(found and _OF_ALL.fullmatch(found["more"] or ""))
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    """A row that has a label, or has an empty cell in a column that is not of numbers."""
+
+    # Its cells in those columns, without the empty ones.
+    words: Sequence[str]
+    has_empty_cell: bool
+    # Whether it lacks a cell that every row of data above it has.
+    stands_out: bool
+    # For each of its numbers but 0, whether that is a sum of rows above it.
+    matches: Sequence[bool]
+    # A row that only repeats the first row of the file is weak evidence of a total.
+    follows_several: bool
+    follows_unfit_row: bool
+    is_last: bool
+
+
+def totals_of(rows: pa.RecordBatch, columns: Mapping[str, ColumnType], labelled: set[int]) -> dict[int, Verdict]:
+    """By their lines, the rows that must not be loaded as data.
+
+    `rows` has `_row`, `_fits` and the columns. `labelled` has the lines on which some cell `is_label`.
+    """
+    numbers = [name for name, kind in columns.items() if kind in _NUMBERS]
+    words = [name for name in columns if name not in numbers]
+    if not (labelled or (numbers and any(rows[name].null_count for name in words))):
+        return {}
+    lines, fits = rows["_row"].to_pylist(), rows["_fits"].to_pylist()
+    has_label = pc.is_in(rows["_row"], pa.array(labelled, pa.int64()))
+    places = pc.indices_nonzero(reduce(pc.or_, (rows[name].is_null() for name in words), has_label)).to_pylist()
+    empty = {name: rows[name].is_null().to_pylist() for name in words}
+    sums = _Sums({name: rows[name].to_pylist() for name in numbers})
+    first_unfit = next((n for n, fit in enumerate(fits) if not fit and lines[n] not in labelled), len(fits))
+    verdicts: dict[int, Verdict] = {}
+    always_filled, has_bare_data = set(words), False
+    for n in places:
+        lacking, is_labelled = {name for name in words if empty[name][n]}, lines[n] in labelled
+        is_bare, stands_out = len(lacking) == len(words), not always_filled.isdisjoint(lacking)
+        if not (is_labelled or (fits[n] and (is_bare or stands_out) and sums.has_a_number(n))):
+            continue
+        row = _Candidate(
+            words=[str(rows[name][n].as_py()) for name in words if name not in lacking],
+            has_empty_cell=bool(lacking),
+            stands_out=stands_out,
+            matches=sums.matches(n, _MOST_SECTIONS if is_labelled else 1),
+            follows_several=n > 1,
+            follows_unfit_row=first_unfit < n,
+            is_last=n == len(lines) - 1,
+        )
+        if is_labelled:
+            verdict = _of_labelled(row)
+        elif is_bare:
+            verdict = _of_bare(row, is_large=not has_bare_data and sums.exceeds_its_section(n))
+            has_bare_data |= verdict is None
+        else:
+            verdict = "doubtful" if any(row.matches) and row.follows_several else None
+        if verdict:
+            verdicts[lines[n]] = verdict
+            sums.close(n, is_certain=verdict == "total")
+        else:
+            always_filled -= lacking
+    if has_bare_data:
+        # Where some rows of data have only numbers, another such row may equal a sum by chance.
+        verdicts |= {line: "doubtful" for line in verdicts if line not in labelled}
+    return verdicts
+
+
+def _of_bare(row: _Candidate, *, is_large: bool) -> Verdict | None:
+    """For a row that has nothing but numbers. A large one may be a total that was rounded, or is out of date."""
+    if all(row.matches) and row.follows_several:
+        return "total"
+    return "doubtful" if any(row.matches) or (is_large and row.follows_several) else None
+
+
+def _of_labelled(row: _Candidate) -> Verdict | None:
+    labels, adds_up = list(filter(is_label, row.words)), any(row.matches)
+    has_bare_label = any(map(_is_bare_label, labels))
+    if len(labels) < len(row.words):
+        # A product may be called Total, so a row that has a date or a name must add up. In the second row that may
+        # well be chance, and below a row that does not fit it cannot be checked.
+        if has_bare_label and adds_up and (row.is_last or row.follows_several):
+            return "total"
+        if has_bare_label and row.follows_unfit_row:
+            return "doubtful"
+        is_suspect = row.stands_out or not all(map(_SIZE.search, labels))
+        if adds_up and is_suspect and (row.follows_several or has_bare_label):
+            return "doubtful"
+        return "wrong" if has_bare_label and row.stands_out else None
+    if labels and not has_bare_label:
+        # The label may be a product's name if the row has all that the others have, as in a list of products.
+        ends_in_the_word = not any(map(_LABEL.fullmatch, labels))
+        if not (row.stands_out if ends_in_the_word else row.has_empty_cell):
+            return "doubtful" if adds_up else None
+    is_plain = row.has_empty_cell and all(map(_is_bare_label, labels))
+    cannot_be_summed = row.follows_unfit_row or not row.matches
+    return "total" if adds_up or (cannot_be_summed and is_plain) else "wrong"
+
+
+class _Sums:
+    """Running sums of the columns of numbers. A section ends at each row that is not loaded as data."""
+
+    def __init__(self, columns: Mapping[str, list[str | float | None]]) -> None:
+        self._values = {name: [float(value or 0) for value in values] for name, values in columns.items()}
+        self._above = {name: [0.0, *accumulate(values)] for name, values in self._values.items()}
+        # Each pair has two sums. The first leaves out all the rows that end a section, and the second only those
+        # that are totals for certain. A right total then adds up whichever the other rows were meant to be.
+        self._left_out = dict.fromkeys(columns, (0.0, 0.0))
+        self._starts = {name: [(0.0, 0.0)] for name in columns}
+        self._section = 0
+
+    def has_a_number(self, n: int) -> bool:
+        return any(values[n] for values in self._values.values())
+
+    def matches(self, n: int, sections: int) -> list[bool]:
+        """For each number of the row but 0, whether it sums all the rows above it, or up to so many last sections."""
+        found = []
+        for name, starts in self._starts.items():
+            if value := self._values[name][n]:
+                now = self._before(name, n)
+                sums = (now[way] - start[way] for start in (starts[0], *starts[-sections:]) for way in (0, 1))
+                found.append(any(math.isclose(value, one, rel_tol=1e-9) for one in sums))
+        return found
+
+    def exceeds_its_section(self, n: int) -> bool:
+        """Whether a number of the row is larger than each one above it in its section, as a sum would be."""
+        columns = self._values.values()
+        return any(abs(one[n]) > max(map(abs, one[self._section : n]), default=0) for one in columns)
+
+    def close(self, n: int, *, is_certain: bool) -> None:
+        self._section = n + 1
+        for name, values in self._values.items():
+            every, certain = self._left_out[name]
+            self._left_out[name] = every + values[n], certain + (values[n] if is_certain else 0.0)
+            self._starts[name].append(self._before(name, n + 1))
+
+    def _before(self, name: str, n: int) -> tuple[float, float]:
+        every, certain = self._left_out[name]
+        return self._above[name][n] - every, self._above[name][n] - certain

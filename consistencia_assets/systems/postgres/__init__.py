@@ -1,0 +1,1 @@
+"""PostgreSQL: its client, a table as a side, and its catalog."""

@@ -1,0 +1,1 @@
+"""Google Pub/Sub, to which repairs are published."""

@@ -1,0 +1,131 @@
+"""Pub/Sub, through Google's client."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import wait
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import timedelta
+from functools import cached_property
+from typing import Any
+
+import grpc
+from google.api_core import exceptions as api
+from google.api_core.retry import Retry
+from google.auth import exceptions as auth
+from google.cloud import pubsub_v1  # type: ignore[attr-defined]
+
+from consistencia_assets.core.errors import Refused, SystemFault
+from consistencia_assets.core.foreign import foreign, kind_of
+from consistencia_assets.core.google_credentials import (
+    NO_CREDENTIALS,
+    NO_SCOPE,
+    is_credential_outage,
+    lacks_scope,
+)
+from consistencia_assets.core.settings import CONNECT_TIMEOUT, Settings
+
+# Those that Google's client retries when it publishes.
+_TRANSIENT = (
+    api.Aborted,
+    api.Cancelled,
+    api.DeadlineExceeded,
+    api.InternalServerError,
+    api.ResourceExhausted,
+    api.ServiceUnavailable,
+    api.Unknown,
+)
+
+
+class PubSubTopic:
+    def __init__(self, settings: Settings, timeout: timedelta = CONNECT_TIMEOUT) -> None:
+        self._settings = settings
+        self._clients = ExitStack()
+        self._seconds = seconds = timeout.total_seconds()
+        # Long enough to repeat a request that timed out. The client would keep trying for ten minutes.
+        self._limits = {"retry": Retry(_is_transient, initial=0.1, timeout=1.5 * seconds), "timeout": seconds}
+
+    def require_subscription(self) -> str | None:
+        topic = self._topic
+        subscription = self._path("subscriptions", self._settings.pubsub_subscription, "PUBSUB_SUBSCRIPTION")
+        with _as_faults():
+            try:
+                self._publisher.get_topic(topic=topic, **self._limits)
+            except api.NotFound:
+                raise SystemFault("pubsub", f"The topic {topic} does not exist. Check PUBSUB_TOPIC.") from None
+            except api.PermissionDenied as error:  # A publisher need not be allowed to read it.
+                if lacks_scope(error):
+                    raise
+            with suppress(api.MethodNotImplemented):  # An emulator has no rights.
+                asked = {"resource": topic, "permissions": ["pubsub.topics.publish"]}
+                if not self._publisher.test_iam_permissions(asked, **self._limits).permissions:
+                    raise api.PermissionDenied("publish")
+            try:
+                with self._client(pubsub_v1.SubscriberClient) as subscriber:
+                    found = subscriber.get_subscription(subscription=subscription, **self._limits)
+            except api.NotFound:
+                found = None
+            except api.PermissionDenied:
+                return f"This account may not read {subscription}, so only the canaries can show that it exists."
+        if found is None or found.detached or found.topic != topic:
+            state = "does not exist (one expires after 31 idle days)" if found is None else f"does not read {topic}"
+            raise SystemFault(
+                "pubsub",
+                f"The subscription {subscription} {state}, so messages would be lost."
+                " Create it again, or check PUBSUB_SUBSCRIPTION.",
+            )
+        return None
+
+    def publish(self, messages: Sequence[bytes]) -> list[SystemFault | None]:
+        with _as_faults():
+            # All first, then wait: waiting on each in turn is a hundred times slower.
+            futures = [self._publisher.publish(self._topic, message, **self._limits) for message in messages]
+        wait(futures, timeout=4 * self._seconds)
+        errors = [future.exception() if future.done() else TimeoutError("no answer") for future in futures]
+        return [None if error is None else _fault(error) for error in errors]
+
+    def close(self) -> None:
+        self._clients.close()
+
+    @cached_property
+    def _topic(self) -> str:
+        return self._path("topics", self._settings.pubsub_topic, "PUBSUB_TOPIC")
+
+    @cached_property
+    def _publisher(self) -> Any:
+        batches = pubsub_v1.types.BatchSettings(max_messages=1000, max_latency=0.1)
+        return self._clients.enter_context(self._client(pubsub_v1.PublisherClient, batch_settings=batches))
+
+    def _client(self, kind: Any, **options: object) -> Any:
+        if host := self._settings.pubsub_emulator_host:
+            channel = grpc.insecure_channel(host.removeprefix("http://"))
+            options["transport"] = kind.get_transport_class("grpc")(channel=channel)
+        return kind(**options)
+
+    def _path(self, kind: str, name: str, setting: str) -> str:
+        if name.startswith("projects/"):
+            return name
+        if not self._settings.gcp_project_id:
+            raise Refused(f"Without GCP_PROJECT_ID, {setting} must be a full path: projects/PROJECT/{kind}/{name}.")
+        return f"projects/{self._settings.gcp_project_id}/{kind}/{name}"
+
+
+@contextmanager
+def _as_faults() -> Iterator[None]:
+    try:
+        yield
+    except (auth.GoogleAuthError, api.GoogleAPIError) as error:
+        raise _fault(error) from None
+
+
+def _is_transient(error: BaseException) -> bool:
+    return isinstance(error, (*_TRANSIENT, api.RetryError, TimeoutError)) or is_credential_outage(error)
+
+
+def _fault(error: BaseException) -> SystemFault:
+    if isinstance(error, auth.GoogleAuthError | api.Unauthenticated) and not is_credential_outage(error):
+        return SystemFault("pubsub", NO_CREDENTIALS)
+    if lacks_scope(error):
+        return SystemFault("pubsub", f"Pub/Sub refused the request. {NO_SCOPE}")
+    if isinstance(error, api.PermissionDenied):
+        return SystemFault("pubsub", "Pub/Sub denied a right. The account needs roles/pubsub.publisher on the topic.")
+    cause = foreign(str(error).partition("\n")[0], kind_of(error))
+    return SystemFault("pubsub", f"Pub/Sub failed: {cause}", transient=_is_transient(error))

@@ -1,0 +1,112 @@
+"""Turns changes into the text of an alert: a paragraph for each cause, the open gaps, and what to do next."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from consistencia_assets.core.text import counted, inert
+from consistencia_assets.systems.notifications import AlertType
+from consistencia_assets.tracking.alerts.subjects import Subject, run_again
+from consistencia_assets.warehouse.interface import Row
+
+_GRAVEST_FIRST: tuple[AlertType, ...] = ("failure", "warning", "success")
+_MOST_NAMES = 30
+_MOST_LAYERS_WITH_GAPS = 5
+
+
+@dataclass(frozen=True)
+class Shared:
+    """Changes of several layers become one paragraph if they are equal in this."""
+
+    # Follows the number of layers, as in "25 feeds failed".
+    predicate: str
+    cause: str = ""
+
+
+@dataclass(frozen=True)
+class Change:
+    subject: Subject
+    headline: str
+    type: AlertType
+    details: list[str] = field(default_factory=list)
+    # What someone on call does first, as a clause or a command.
+    step: str | None = None
+    # Whether the subject must then be started again.
+    needs_a_run: bool = False
+    shared: Shared | None = None
+
+
+@dataclass(frozen=True)
+class Message:
+    title: str
+    body: str
+    type: AlertType = "warning"
+
+
+def paragraphs(changes: Sequence[Change]) -> list[list[Change]]:
+    """The changes in their order, with those that have one cause put together."""
+    groups: dict[object, list[Change]] = defaultdict(list)
+    for position, change in enumerate(changes):
+        can_share = change.shared and change.subject.layer
+        groups[(change.shared, change.type, change.step) if can_share else position].append(change)
+    return list(groups.values())
+
+
+def message(changes: Sequence[Change], gap_counts: Mapping[str, Row], url: str | None) -> Message:
+    """`gap_counts` has the rows of `GapCounts.by_layer`, by layer. The gravest paragraph gives the title and type."""
+    groups = paragraphs(changes)
+    by_gravity = sorted(groups, key=lambda group: _GRAVEST_FIRST.index(group[0].type))
+    lines = [line for group in groups for line in (f"{_headline(group)}.", *_details(group), "")]
+    lines += filter(None, [_open_gaps([change.subject for change in changes], gap_counts), url])
+    steps = dict.fromkeys(filter(None, map(_step, by_gravity))) or ["consistencia status"]
+    more = f" (and {len(groups) - 1} more)" if len(groups) > 1 else ""
+    title = f"consistencia: {_headline(by_gravity[0])}{more}"
+    return Message(title, "\n".join([*lines, *(f"Next: {step}" for step in steps)]), by_gravity[0][0].type)
+
+
+def _subjects(group: Sequence[Change]) -> list[Subject]:
+    """Each once, since one layer may have failed twice for the same cause."""
+    return list({change.subject.name: change.subject for change in group}.values())
+
+
+def _headline(group: Sequence[Change]) -> str:
+    subjects, shared = _subjects(group), group[0].shared
+    if len(subjects) == 1 or not shared:
+        return group[0].headline
+    nouns = {subject.noun for subject in subjects}
+    return f"{counted(len(subjects), nouns.pop() if len(nouns) == 1 else 'layer')} {shared.predicate}"
+
+
+def _details(group: Sequence[Change]) -> list[str]:
+    names = [subject.name for subject in _subjects(group)]
+    # The one with the most to say speaks for all, so that a degraded system is not left out.
+    example = max(group, key=lambda change: len(change.details))
+    if len(names) == 1:
+        return example.details
+    rest = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
+    listed = f"They are {', '.join(names[:_MOST_NAMES])}{rest}."
+    if not example.details:
+        return [listed]
+    return [listed, f"They have one cause. For {example.subject.name}:", *example.details]
+
+
+def _step(group: Sequence[Change]) -> str:
+    step, again = group[0].step, run_again(_subjects(group)) if group[0].needs_a_run else None
+    return ", then ".join(filter(None, [step and inert(step), again]))
+
+
+def _open_gaps(subjects: Sequence[Subject], gap_counts: Mapping[str, Row]) -> str | None:
+    """Of the layers that the message is about. A message about a job, such as a repair, gives those of all."""
+    names = {subject.name for subject in subjects} if all(one.layer for one in subjects) else gap_counts.keys()
+    rows = {name: row for name, row in gap_counts.items() if name in names}
+    by_layer = sorted(((row["abiertos"] - row["aceptados"], name) for name, row in rows.items()), reverse=True)
+    by_layer = [(count, name) for count, name in by_layer if count]
+    if not by_layer:
+        return None
+    where = f" in {by_layer[0][1]}"
+    if len(by_layer) > 1:
+        most = ", ".join(f"{name} {count:,}" for count, name in by_layer[:_MOST_LAYERS_WITH_GAPS])
+        where = f" ({'the most: ' if len(by_layer) > _MOST_LAYERS_WITH_GAPS else ''}{most})"
+    acknowledged = sum(row["aceptados"] for row in rows.values())
+    besides = f", besides {acknowledged:,} acknowledged" if acknowledged else ""
+    return f"Open now: {counted(sum(count for count, _ in by_layer), 'gap')}{where}{besides}."

@@ -1,0 +1,76 @@
+"""Messages on their way to each channel. A delivery that fails is tried again, for about two days."""
+
+import time
+from collections.abc import Sequence
+
+from pydantic import BaseModel, Field, field_validator
+
+from consistencia_assets.systems.notifications import Channel
+from consistencia_assets.tracking.alerts.messages import Message
+
+# Few, and far apart: Apprise calls it a failure when one of a URL's targets fails, and the others
+# then get the message at each try.
+_SECONDS_BEFORE_RETRY = (0, 60, 300, 1800, 2 * 3600, 6 * 3600, 12 * 3600, 24 * 3600)
+# A sensor's tick may take a minute.
+_SECONDS_PER_TICK = 30
+_OLD_BODY = "This alert has waited since before the upgrade, so its details are left out.\nNext: consistencia status"
+
+
+class _Delivery(BaseModel):
+    message: Message
+    failures: int = 0
+    due: float = Field(default_factory=lambda: time.time())
+
+    @field_validator("message", mode="before")
+    @classmethod
+    def _without_an_old_body(cls, message: object) -> object:
+        """Formats 1 and 2 stored no type. Their titles are our own words, but their bodies may quote another system."""
+        if isinstance(message, dict) and "type" not in message:
+            return Message(message["title"], _OLD_BODY)
+        return message
+
+
+class Outbox(BaseModel):
+    # By the channel's id.
+    waiting: dict[str, list[_Delivery]] = {}
+
+    def address_to(self, channels: Sequence[Channel]) -> None:
+        """When a wrong URL is corrected, the new channel gets what the old one never did.
+
+        The old queue stays until it expires, since its channel may be another deployment's.
+        """
+        ids, now = {channel.id for channel in channels}, time.time()
+        others = [queue for known, queue in self.waiting.items() if known not in ids]
+        for queue in others:
+            queue[:] = [one for one in queue if now - one.due < sum(_SECONDS_BEFORE_RETRY)]
+        orphans = max(others, key=len, default=[])
+        for channel in ids - self.waiting.keys():
+            self.waiting[channel] = [_Delivery(message=one.message) for one in orphans]
+
+    def add(self, message: Message, channels: Sequence[Channel]) -> None:
+        for channel in channels:
+            self.waiting[channel.id].append(_Delivery(message=message))
+
+    def take_over(self, other: "Outbox") -> None:
+        for channel, theirs in other.waiting.items():
+            ours = self.waiting.setdefault(channel, [])
+            ours += [one for one in theirs if one.message not in [known.message for known in ours]]
+
+    def deliver(self, channels: Sequence[Channel], now: float) -> list[Channel]:
+        """Returns the channels that failed."""
+        started, failed = time.monotonic(), []
+        for channel in channels:
+            queue = self.waiting[channel.id]
+            for delivery in [delivery for delivery in queue if delivery.due <= now]:
+                if time.monotonic() - started > _SECONDS_PER_TICK:
+                    break
+                delivered = channel.send(delivery.message.title, delivery.message.body, delivery.message.type)
+                if delivered or delivery.failures == len(_SECONDS_BEFORE_RETRY):
+                    queue.remove(delivery)
+                else:
+                    delivery.due = now + _SECONDS_BEFORE_RETRY[delivery.failures]
+                    delivery.failures += 1
+                if not delivered:
+                    failed.append(channel)
+                    break
+        return failed

@@ -1,0 +1,1 @@
+"""A layer is a comparison that is followed over time. This folder runs one, publishes it and verifies its gaps."""

@@ -1,0 +1,68 @@
+"""The two tables that all declared comparisons share."""
+
+from dataclasses import dataclass
+
+from consistencia_assets.compare.differences import SHOWN, UNSETTLED
+from consistencia_assets.warehouse import columns as c
+from consistencia_assets.warehouse.interface import Column, Schema
+from consistencia_assets.warehouse.report import COMPLETO, SECUENCIA, STAMP, WINDOW, Report
+
+_COMPARISON = Column("comparison", "STRING", "Its name in consistencia.yaml, or the invoice layer's.", required=True)
+
+COMPARISON_RUNS = Schema(
+    "comparison_runs",
+    (
+        *(_COMPARISON, *STAMP, SECUENCIA, *WINDOW),
+        c.count("source_rows", "Rows of the source. Of a log of events, its keys."),
+        c.count("target_rows", "Likewise, of the target."),
+        c.count("missing", "Keys that only the source has."),
+        c.count("surplus", "Keys that only the target has."),
+        c.count("different", "Keys with another value in some column."),
+        c.count("duplicated", "Keys that a side has more than once."),
+        c.count("no_key", "Rows, of either side, whose key is NULL."),
+        c.count("pending", "Keys that do not match, and changed too recently to be judged."),
+        Column("by_column", "STRING", "As JSON: for each column, how many keys differ in it.", required=True),
+        Column("key_columns", "STRING", "As JSON: the source's columns that `record_key` is made of.", required=True),
+        Column("scope", "STRING", "A hash of the sides and the window, as they were declared.", required=True),
+        COMPLETO,
+        Column("coverage", "STRING", "As JSON: the rows and columns that were judged or set aside. NULL before 0.3.0."),
+    ),
+    "A row per run of a declared comparison: its counts.",
+    key=("comparison", "run_id"),
+    partitioned_by="run_at",
+    clustered_by=("comparison",),
+    expires=True,
+)
+COMPARISON_DIFFERENCES = Schema(
+    "comparison_differences",
+    (_COMPARISON, *STAMP, *SHOWN.columns),
+    "A row per run, finding and column that differs.",
+    key=("comparison", "run_id", "record_key", "kind", "column_name"),
+    partitioned_by="run_at",
+    clustered_by=("comparison", "kind"),
+    expires=True,
+)
+COMPARISON_PENDING = Schema(
+    "comparison_pending",
+    (_COMPARISON, *STAMP, *UNSETTLED.columns),
+    "A row per run and fault of a row that was still changing. The next run tells by it which faults have lasted.",
+    key=("comparison", "run_id", "fingerprint"),
+    partitioned_by="run_at",
+    clustered_by=("comparison",),
+    expires=True,
+)
+
+
+@dataclass(frozen=True)
+class ComparisonReport(Report):
+    # Letters, digits and underscores.
+    name: str
+    has_settle_time: bool = False
+
+    @property
+    def tables(self) -> dict[str, Schema]:
+        tables = {"summary": COMPARISON_RUNS, "report_differences": COMPARISON_DIFFERENCES}
+        return tables | ({"report_pending": COMPARISON_PENDING} if self.has_settle_time else {})
+
+    def own_rows(self, part: str) -> str:
+        return f"comparison = '{self.name}'"

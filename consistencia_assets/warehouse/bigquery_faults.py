@@ -1,0 +1,82 @@
+"""Says what went wrong with BigQuery in one message, with its remedy where there is one."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import requests
+from google.api_core import exceptions as api
+from google.auth import exceptions as auth
+
+from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.core.foreign import code, foreign, kind_of
+from consistencia_assets.core.google_credentials import (
+    NO_CREDENTIALS,
+    NO_SCOPE,
+    is_credential_outage,
+    lacks_scope,
+)
+
+ROLES = "docs/bigquery.md lists the roles needed."
+
+# Those that Google's client retries, of a request and of a job.
+_TRANSIENT_REASONS = {
+    "backendError",
+    "badGateway",
+    "internalError",
+    "rateLimitExceeded",
+    "jobBackendError",
+    "jobInternalError",
+    "jobRateLimitExceeded",
+}
+_NO_ANSWER = (requests.RequestException, ConnectionError, TimeoutError)
+
+
+def is_transient(error: BaseException) -> bool:
+    if not isinstance(error, api.GoogleAPICallError):
+        return isinstance(error, _NO_ANSWER) or is_credential_outage(error)
+    if reason := reason_of(error):
+        return reason in _TRANSIENT_REASONS
+    return isinstance(error, api.ServerError | api.TooManyRequests)
+
+
+def reason_of(error: api.GoogleAPICallError) -> str | None:
+    return _details(error).get("reason")
+
+
+@contextmanager
+def as_faults() -> Iterator[None]:
+    try:
+        yield
+    except api.RetryError as error:
+        raise SystemFault("warehouse", _message(error.cause), transient=True) from None
+    except (api.GoogleAPICallError, auth.GoogleAuthError, OSError) as error:
+        raise SystemFault("warehouse", _message(error), transient=is_transient(error)) from None
+
+
+def _message(error: BaseException) -> str:
+    if is_credential_outage(error):
+        return f"Google's credential service did not answer: {foreign(_first_line(error), kind_of(error))}"
+    if isinstance(error, auth.GoogleAuthError | api.Unauthorized):
+        return NO_CREDENTIALS
+    if isinstance(error, _NO_ANSWER):
+        return f"BigQuery cannot be reached: {foreign(_first_line(error), kind_of(error))}"
+    if not isinstance(error, api.GoogleAPICallError):
+        return f"A file for BigQuery cannot be written: {foreign(error, kind_of(error))}"
+    reason = reason_of(error)
+    its_code = code(reason, "[a-z][a-zA-Z]{1,30}") or kind_of(error)
+    said = foreign(_first_line(_details(error).get("message") or error.message), f"{its_code}.")
+    if reason == "insufficientPermissions" or lacks_scope(error):
+        return f"BigQuery refused the request. {NO_SCOPE}"
+    if reason == "bytesBilledLimitExceeded":
+        return f"A query would cost more than BQ_MAX_BYTES_BILLED, so it was not run: {said}"
+    if reason == "accessDenied":
+        return f"BigQuery denied a right: {said} {ROLES}"
+    return f"BigQuery failed: {said}"
+
+
+def _details(error: api.GoogleAPICallError) -> dict[str, str]:
+    return error.errors[0] if error.errors and isinstance(error.errors[0], dict) else {}
+
+
+def _first_line(cause: object) -> str:
+    return str(cause).partition("\n")[0]

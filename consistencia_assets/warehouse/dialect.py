@@ -1,0 +1,97 @@
+"""GoogleSQL for DuckDB. sqlglot is slow to import and to run, so it is imported only for text that is new."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+import time
+import uuid
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import timedelta
+from functools import cache, lru_cache
+from importlib.metadata import version
+from importlib.resources import files
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from consistencia_assets.core.errors import BadRequest
+from consistencia_assets.core.text import BLANKS
+
+if TYPE_CHECKING:
+    from sqlglot import exp
+
+_FOLDER = "consistencia-translations"
+_TRANSLATION_LIFE = timedelta(days=30)
+
+
+def transpile(googlesql: str, home: Path | None = None) -> str:
+    """Each `{placeholder}` stays, quoted. A home keeps the translation for its later processes."""
+    if home is None:
+        return _translated(googlesql)
+    path = home / _FOLDER / f"{hashlib.sha256(_translator() + googlesql.encode()).hexdigest()}.json"
+    # As JSON, so that a file that was cut short cannot be read.
+    with suppress(OSError, ValueError):
+        return str(json.loads(path.read_bytes()))
+    sql = _translated(googlesql)
+    with suppress(OSError):
+        path.parent.mkdir(exist_ok=True)
+        draft = path.with_name(f"{uuid.uuid4()}.draft")
+        draft.write_text(json.dumps(sql))
+        draft.replace(path)
+    return sql
+
+
+def drop_old_translations(home: Path) -> None:
+    """Those that are still in use are then made again."""
+    for path in (home / _FOLDER).glob("*"):
+        with suppress(FileNotFoundError):
+            if time.time() - path.stat().st_mtime > _TRANSLATION_LIFE.total_seconds():
+                path.unlink()
+
+
+def with_literals(sql: str, parameters: Mapping[str, object], dialect: str) -> str:
+    """For a view, which takes no parameters."""
+
+    def literal(value: object) -> str:
+        if isinstance(value, int):
+            return str(value).upper()
+        from sqlglot import exp
+
+        return exp.convert(value).sql(dialect)
+
+    return re.sub(r"[@$](\w+)", lambda name: literal(parameters[name[1]]), sql)
+
+
+def parse_condition(text: str) -> exp.Expr:
+    """Fails unless it is one condition, so that it cannot end the statement that it goes into."""
+    import sqlglot
+
+    try:
+        [condition] = sqlglot.Dialect.get_or_raise("bigquery").parse_into(sqlglot.exp.Condition, text)
+    except (sqlglot.errors.SqlglotError, ValueError):
+        condition = None
+    if condition is None:
+        raise BadRequest(f"`where: {text}` is not a GoogleSQL condition.")
+    return condition
+
+
+def to_duckdb(tree: exp.Expr) -> str:
+    from consistencia_assets.warehouse.rewriting import written_for_duckdb
+
+    return written_for_duckdb(tree)
+
+
+@lru_cache(maxsize=2048)
+def _translated(googlesql: str) -> str:
+    import sqlglot
+
+    return to_duckdb(sqlglot.parse_one(re.sub(r"\{\w+\}", r"`\g<0>`", googlesql), read="bigquery"))
+
+
+@cache
+def _translator() -> bytes:
+    """Stands for all that a translation depends on, besides its text."""
+    code = [files(__package__).joinpath(name).read_bytes() for name in ("dialect.py", "rewriting.py")]
+    return hashlib.sha256(repr((version("sqlglot"), BLANKS, code)).encode()).digest()

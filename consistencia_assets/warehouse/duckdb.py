@@ -1,0 +1,365 @@
+"""DuckDB, the embedded warehouse.
+
+A dataset is a schema of one file. Work tables are Parquet files in the home: they never bloat that
+file, and a query that reads only them needs no lock on it.
+"""
+
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from datetime import timedelta
+from functools import cached_property
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from consistencia_assets.core.errors import BAD_VALUE, SystemFault
+from consistencia_assets.core.foreign import foreign, kind_of
+from consistencia_assets.core.locks import file_lock
+from consistencia_assets.core.retrying import retry_transient
+from consistencia_assets.core.settings import Settings
+from consistencia_assets.warehouse.dialect import parse_condition, to_duckdb, transpile, with_literals
+from consistencia_assets.warehouse.files import (
+    ROW_GROUP_BYTES,
+    drop_expired,
+    own_folder,
+    work_folder,
+    write_parquet,
+)
+from consistencia_assets.warehouse.interface import (
+    BATCH_ROWS,
+    Column,
+    Condition,
+    Identifier,
+    Insert,
+    Named,
+    Query,
+    Row,
+    Schema,
+    Table,
+    WorkTable,
+    Write,
+    WriteConflict,
+)
+
+# DuckDB spills to disk past its limit, which keeps a run's memory flat however large the window is.
+# The limit is shared out among the threads, so they are capped with it.
+_LIMITS = f"SET memory_limit = '1GB'; SET threads = {min(4, pa.cpu_count())}"
+_LOW_MEMORY_LIMITS = f"SET memory_limit = '400MB'; SET threads = {min(2, pa.cpu_count())}"
+# Keys are random: only RFCs repeat enough for a dictionary, and nothing else would compress.
+_PARQUET_OPTIONS = (
+    "FORMAT parquet, DICTIONARY_SIZE_LIMIT 4000, WRITE_BLOOM_FILTER false, COMPRESSION uncompressed,"
+    f" ROW_GROUP_SIZE_BYTES {ROW_GROUP_BYTES}"
+)
+# Not the file's own name, which may also be that of a dataset.
+_ATTACHED = '"the file"'
+_WAIT_FOR_OWN_PROCESSES = timedelta(minutes=20)
+_OWNED_BY = "consistencia_feed: "
+
+_DUCKDB_TYPES = {
+    "STRING": "VARCHAR",
+    "INT64": "BIGINT",
+    "FLOAT64": "DOUBLE",
+    "BOOL": "BOOLEAN",
+    "TIMESTAMP": "TIMESTAMPTZ",
+    "DATETIME": "TIMESTAMP",
+    "BYTES": "BLOB",
+}
+_GOOGLESQL_TYPES = {
+    r"VARCHAR|UUID": "STRING",
+    r"U?(BIGINT|INTEGER|HUGEINT)": "INT64",
+    r"DOUBLE|FLOAT": "FLOAT64",
+    r"DECIMAL\(\d+,\d+\)": "NUMERIC",
+    r"BOOLEAN": "BOOL",
+    r"BLOB": "BYTES",
+    r"TIMESTAMP WITH TIME ZONE": "TIMESTAMP",
+    r"TIMESTAMP(_MS|_NS|_S)?": "DATETIME",
+}
+
+
+class DuckDBWarehouse:
+    bytes_billed = 0
+    is_remote = False
+    holds_any_year = True
+    bills_by_partition = False
+
+    def __init__(self, settings: Settings, scratch: Path | None = None) -> None:
+        self._home = settings.consistencia_home
+        self._file = settings.duckdb_path or self._home / "warehouse.duckdb"
+        self._must_exist = settings.duckdb_path is not None
+        self._work = scratch or work_folder(settings)
+        self._keeps_translations = None if scratch else self._home
+
+    def columns(self, table: Table) -> list[Column] | None:
+        if not (self._must_exist or self._file.exists()):
+            return None
+        with self._connect(attach="READ_ONLY") as connection:
+            try:
+                found = connection.execute(f"DESCRIBE {_name(table)}").fetchall()
+            except duckdb.CatalogException:
+                return None
+            except duckdb.IOException as error:
+                # DuckDB looks for a file where a table such as raw.json does not exist.
+                if "No files found" in str(error):
+                    return None
+                raise
+        return [
+            Column(name.lower(), _googlesql_type(kind), "", nullable == "NO", default is not None, name, kind)
+            for name, kind, nullable, _key, default, _extra in found
+        ]
+
+    def create(self, table: Table, schema: Schema) -> None:
+        if self.columns(table):
+            return
+        columns = ", ".join(map(_definition, schema.columns))
+        with self._transaction() as connection:
+            connection.execute(f"CREATE SCHEMA IF NOT EXISTS {_quoted(table.dataset)}")
+            connection.execute(f"CREATE TABLE IF NOT EXISTS {_name(table)} ({columns})")
+
+    def add_columns(self, table: Table, columns: Sequence[Column]) -> None:
+        with self._transaction() as connection:
+            for column in columns:
+                connection.execute(f"ALTER TABLE {_name(table)} ADD IF NOT EXISTS {_definition(column)}")
+
+    def create_view(self, table: Table, schema: Schema, query: Query) -> None:
+        if self._comment("duckdb_views", "view_name", table) == (
+            comment := f"{schema.description} ({query.fingerprint})"
+        ):
+            return
+        with self._transaction() as connection:
+            sql = with_literals(self._sql(query), query.parameters, "duckdb")
+            connection.execute(f"CREATE OR REPLACE VIEW {_name(table)} AS {sql}")
+            connection.execute(f"COMMENT ON VIEW {_name(table)} IS {_literal(comment)}")
+
+    def append(self, key: str, inserts: Sequence[Insert]) -> None:
+        with self._transaction() as connection:
+            for insert in inserts:
+                self._execute(connection, insert)
+
+    def write(self, write: Write) -> None:
+        name, columns = _name(write.table), list(map(_definition, write.added.columns))
+        with self._transaction() as connection:
+            if self._execute(connection, write.guard).fetchall() != [(True,)]:
+                raise WriteConflict(write.table)
+            if write.created_for:
+                connection.execute(f"CREATE TABLE {name} ({', '.join(columns)})")
+                connection.execute(f"COMMENT ON TABLE {name} IS {_literal(_OWNED_BY + write.created_for)}")
+            else:
+                for column in columns:
+                    connection.execute(f"ALTER TABLE {name} ADD {column}")
+            for wider in write.widened:
+                connection.execute(f"ALTER TABLE {name} ALTER {_quoted(wider.name)} TYPE {wider.type}")
+            for statement in write.statements:
+                self._execute(connection, statement)
+
+    def owner(self, table: Table) -> str | None:
+        found = re.search(rf"{_OWNED_BY}(\w+)", self._comment("duckdb_tables", "table_name", table))
+        return found[1] if found else None
+
+    def decimal_type(self, digits: tuple[int, int] | None) -> str:
+        # PostgreSQL gives a quotient such as 1/3 twenty decimals.
+        precision, scale = digits if digits and digits[1] <= digits[0] <= 38 else (38, 20)
+        return f"DECIMAL({precision},{scale})"
+
+    def refuses_name(self, column: str) -> bool:
+        return False
+
+    def rows(self, query: Query) -> list[Row]:
+        with self._connect_for(query) as connection:
+            return list(connection.sql(self._sql(query), params=query.parameters).to_arrow_table().to_pylist())
+
+    def dry_run(self, query: Query) -> int:
+        with self._connect_for(query) as connection:
+            connection.execute(f"EXPLAIN {self._sql(query)}", query.parameters)
+        return 0
+
+    def require_creatable(self) -> None:
+        self._require_named_file()
+        # DuckDB keeps its write-ahead log beside the file.
+        for path in (self._file, self._file.parent, self._work):
+            if path.exists() and not os.access(path, os.W_OK):
+                raise SystemFault("warehouse", f"{path} may not be written. Check DUCKDB_PATH and CONSISTENCIA_HOME.")
+
+    def require_appendable(self, table: Table, column: str) -> None:
+        if not os.access(self._file, os.W_OK):
+            raise SystemFault("warehouse", f"{self._file} may not be written. Check DUCKDB_PATH.")
+
+    def build(self, table: WorkTable, query: Query) -> int:
+        with self._replacing(table) as draft, self._connect_for(query) as connection:
+            copy = f"COPY ({self._sql(query)}) TO {_literal(draft)} ({_PARQUET_OPTIONS})"
+            return int(connection.execute(copy, query.parameters).fetchall()[0][0])
+
+    def load(self, table: WorkTable, schema: Schema, batches: Iterable[pa.RecordBatch]) -> int:
+        with self._replacing(table) as draft:
+            return write_parquet(draft, schema, batches, compression="none")
+
+    def size(self, table: WorkTable | Table) -> int:
+        if isinstance(table, Table):
+            with self._connect(attach="READ_ONLY") as connection:
+                return int(connection.execute(f"SELECT count(*) FROM {_name(table)}").fetchall()[0][0])
+        with _as_faults():
+            return int(pq.read_metadata(self._existing(table)).num_rows)
+
+    def read(self, table: WorkTable | Table) -> Iterator[pa.RecordBatch]:
+        if isinstance(table, Table):
+            with self._connect(attach="READ_ONLY") as connection:
+                whole = connection.sql(f"FROM {_name(table)}").to_arrow_table()
+            yield from whole.to_batches(BATCH_ROWS)
+            return
+        with _as_faults(), pq.ParquetFile(self._existing(table)) as file:
+            yield from file.iter_batches(BATCH_ROWS)
+
+    def drop_work(self, owner: str, names: Iterable[str] | None = None) -> None:
+        if names is None:
+            shutil.rmtree(own_folder(self._work, owner), ignore_errors=True)
+        for name in names or ():
+            self._path(WorkTable(owner, name)).unlink(missing_ok=True)
+
+    def drop_expired_work(self) -> int:
+        return drop_expired(self._work)
+
+    def close(self) -> None:
+        if "_engine" in vars(self):
+            self._engine.close()
+
+    def _path(self, table: WorkTable) -> Path:
+        return own_folder(self._work, table.owner) / f"{table.name}.parquet"
+
+    def _existing(self, table: WorkTable) -> Path:
+        if not self._path(table).exists():
+            raise SystemFault("warehouse", f"The work table {table} is gone. Run the whole layer again.")
+        return self._path(table)
+
+    @contextmanager
+    def _replacing(self, table: WorkTable) -> Iterator[Path]:
+        path = self._path(table)
+        draft = path.with_suffix(".draft")
+        with _as_faults():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                yield draft
+                draft.replace(path)
+            finally:
+                draft.unlink(missing_ok=True)
+
+    def _comment(self, catalog: str, name: str, table: Table) -> str:
+        comments = (
+            f"SELECT comment FROM {catalog}() WHERE database_name = current_database()"
+            f" AND lower(schema_name) = lower({_literal(table.dataset)})"
+            f" AND lower({name}) = lower({_literal(table.name)})"
+        )
+        with self._connect(attach="READ_ONLY") as connection:
+            [comment] = connection.execute(comments).fetchone() or [None]
+        return comment or ""
+
+    def _execute(self, connection: duckdb.DuckDBPyConnection, statement: Query | Insert) -> duckdb.DuckDBPyConnection:
+        if isinstance(statement, Query):
+            return connection.execute(self._sql(statement), statement.parameters)
+        into = f"INSERT INTO {_name(statement.table)} ({', '.join(map(_quoted, statement.columns))})"
+        return connection.execute(f"{into} {self._sql(statement.query)}", statement.query.parameters)
+
+    def _sql(self, query: Query) -> str:
+        def spell(named: Named) -> str:
+            match named:
+                case Table():
+                    return _name(named)
+                case WorkTable():
+                    return f"read_parquet({_literal(self._existing(named))}, hive_partitioning = false)"
+                case Identifier():
+                    return _quoted(named.name)
+                case Condition():
+                    return f"({to_duckdb(parse_condition(named.text))})"
+
+        sql = transpile(query.text, self._keeps_translations)
+        return re.sub(r'"\{(\w+)\}"', lambda match: spell(query.tables[match[1]]), sql)
+
+    @contextmanager
+    def _connect_for(self, query: Query) -> Iterator[duckdb.DuckDBPyConnection]:
+        reads_file = any(isinstance(table, Table) for table in query.tables.values())
+        with self._connect(attach="READ_ONLY" if reads_file else None) as connection:
+            yield connection.execute(_LOW_MEMORY_LIMITS) if query.low_memory else connection
+
+    @contextmanager
+    def _transaction(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        with self._connect(attach="READ_WRITE") as connection:
+            connection.begin()
+            yield connection
+            connection.commit()
+
+    @contextmanager
+    def _connect(self, *, attach: str | None) -> Iterator[duckdb.DuckDBPyConnection]:
+        """Holds the file only briefly: DuckDB lets no process open one that another has open."""
+        with _as_faults(), ExitStack() as stack:
+            if attach:
+                stack.enter_context(file_lock(self._home, "duckdb", wait=_WAIT_FOR_OWN_PROCESSES))
+                self._attach(attach)
+                stack.callback(self._engine.execute, f"DETACH {_ATTACHED}")
+            connection = stack.enter_context(self._engine.cursor())
+            connection.execute(f"{_LIMITS}; SET enable_progress_bar = false")
+            yield connection.execute(f"USE {_ATTACHED}") if attach else connection
+
+    @retry_transient
+    def _attach(self, mode: str) -> None:
+        """Retried, since a program that does not take our lock, such as DuckDB's shell, may hold the file."""
+        self._require_named_file()
+        with _as_faults():
+            self._engine.execute(f"ATTACH {_literal(self._file)} AS {_ATTACHED} ({mode})")
+
+    def _require_named_file(self) -> None:
+        """DuckDB would create an empty file at a mistyped path."""
+        if self._must_exist and not self._file.is_file():
+            raise SystemFault("warehouse", f"There is no file {self._file}. Check DUCKDB_PATH.")
+
+    @cached_property
+    def _engine(self) -> duckdb.DuckDBPyConnection:
+        engine = duckdb.connect(
+            config={
+                "autoinstall_known_extensions": False,
+                "preserve_insertion_order": False,
+                # Otherwise a table that does not exist yet is taken for a Python variable of the same name.
+                "python_enable_replacements": False,
+                "temp_directory": str(own_folder(self._work, f"spill-{uuid.uuid4()}")),
+            }
+        )
+        # GoogleSQL computes in UTC; DuckDB would in the process's zone.
+        return engine.execute("SET GLOBAL TimeZone = 'UTC'")
+
+
+@contextmanager
+def _as_faults() -> Iterator[None]:
+    try:
+        yield
+    except (duckdb.Error, OSError, pa.ArrowException) as error:
+        cause = str(error).splitlines()[0]
+        is_locked = "Could not set lock" in cause
+        code = "another program holds its file" if is_locked else kind_of(error)
+        message = f"DuckDB failed: {foreign(cause, code)}"
+        is_a_value = isinstance(error, duckdb.DataError | duckdb.InvalidInputException)
+        remedy = BAD_VALUE if is_a_value else None
+        raise SystemFault("warehouse", message, transient=is_locked, remedy=remedy) from error
+
+
+def _googlesql_type(duckdb_type: str) -> str:
+    matches = (name for pattern, name in _GOOGLESQL_TYPES.items() if re.fullmatch(pattern, duckdb_type))
+    return next(matches, duckdb_type)
+
+
+def _definition(column: Column) -> str:
+    return f"{_quoted(column.name)} {_DUCKDB_TYPES.get(column.type, column.type)}"
+
+
+def _name(table: Table) -> str:
+    return f"{_quoted(table.dataset)}.{_quoted(table.name)}"
+
+
+def _quoted(identifier: str) -> str:
+    return '"' + identifier.replace('"', '""') + '"'
+
+
+def _literal(text: Path | str) -> str:
+    return "'" + str(text).replace("'", "''") + "'"

@@ -1,0 +1,76 @@
+"""Working files in the home. Parquet is the form in which both engines take bulk data."""
+
+import shutil
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import ByteSize
+
+from consistencia_assets.core.errors import Refused
+from consistencia_assets.core.settings import Settings
+from consistencia_assets.warehouse.interface import BATCH_ROWS, WORK_TABLE_LIFE, Schema
+
+# Of wide rows, fewer make a row group, which is written and read whole.
+ROW_GROUP_BYTES = 32 * 2**20
+_OURS = ".consistencia-work"
+
+
+def work_folder(settings: Settings) -> Path:
+    folder = settings.consistencia_home / "work"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def own_folder(work: Path, name: str) -> Path:
+    """Marked by its name, since the home may be a folder where people have a `work` of their own."""
+    return work / f"{name}{_OURS}"
+
+
+def require_free_disk(settings: Settings) -> None:
+    free = ByteSize(shutil.disk_usage(work_folder(settings)).free)
+    if free < settings.min_free_disk:
+        raise Refused(
+            f"Only {free.human_readable(True)} is free in {settings.consistencia_home}, and MIN_FREE_DISK is"
+            f" {settings.min_free_disk.human_readable(True)}. Free some space, or move CONSISTENCIA_HOME."
+        )
+
+
+def drop_expired(folder: Path) -> int:
+    """Removes what killed or failed work left behind. Returns how many folders."""
+    dropped = 0
+    for left in folder.glob(f"*{_OURS}/"):
+        with suppress(FileNotFoundError):  # Its owner has just finished.
+            if time.time() - left.stat().st_mtime > WORK_TABLE_LIFE.total_seconds():
+                shutil.rmtree(left)
+                dropped += 1
+    return dropped
+
+
+def write_parquet(
+    file: Path | IO[bytes], schema: Schema, batches: Iterable[pa.RecordBatch], compression: str = "snappy"
+) -> int:
+    """Writes the batches, small ones joined into row groups of a useful size. Returns the rows."""
+    written = 0
+    held: list[pa.RecordBatch] = []
+    held_rows = held_bytes = 0
+    # Keys are unique and random, so dictionaries and statistics cost time and save nothing.
+    with pq.ParquetWriter(
+        file, schema.arrow, compression=compression, use_dictionary=False, write_statistics=False
+    ) as writer:
+        for batch in batches:
+            held.append(batch)
+            held_rows += batch.num_rows
+            held_bytes += batch.nbytes
+            if held_rows >= BATCH_ROWS or held_bytes >= ROW_GROUP_BYTES:
+                writer.write_table(pa.Table.from_batches(held, schema.arrow))
+                written, held, held_rows, held_bytes = written + held_rows, [], 0, 0
+        if held_rows:
+            writer.write_table(pa.Table.from_batches(held, schema.arrow))
+    # Arrow would keep the batches' memory beside what the next query takes.
+    pa.default_memory_pool().release_unused()
+    return written + held_rows
