@@ -10,7 +10,7 @@ import duckdb
 import yaml
 
 from benchmarks.measuring import _OFFLINE, CHECKOUT, CONSISTENCIA, measure, script, show
-from consistencia_assets.defs.instance import LOCATION
+from consistencia_assets.defs.commands.instance import LOCATION
 from consistencia_assets_tests.support.dagster_ui import consistencia, graphql
 from consistencia_assets_tests.support.servers import wait_until
 from consistencia_assets_tests.support.webhook import Webhook

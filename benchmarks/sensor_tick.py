@@ -6,7 +6,7 @@ import dagster as dg
 
 from consistencia_assets.core.settings import Settings, load
 from consistencia_assets.definitions import defs
-from consistencia_assets.defs.instance import open_instance
+from consistencia_assets.defs.commands.instance import open_instance
 
 
 def tick(sensor, instance, cursor=None):

@@ -6,7 +6,10 @@ from typing import Any
 _PUBLIC = {
     "build_definitions": "guest",
     "ComparisonsComponent": "guest",
-    **{f"{system}Resource": "resources" for system in ("Warehouse", "Postgres", "Elasticsearch", "Syntage", "PubSub")},
+    **{
+        f"{system}Resource": "resources.systems"
+        for system in ("Warehouse", "Postgres", "Elasticsearch", "Syntage", "PubSub")
+    },
 }
 
 

@@ -2,7 +2,7 @@
 
 from consistencia_assets.core.settings import Settings, load
 from consistencia_assets.defs.build import definitions_of
-from consistencia_assets.defs.session import Setup
+from consistencia_assets.defs.resources.session import Setup
 from consistencia_assets.project.project import load_project
 
 _settings = load(Settings)

@@ -9,9 +9,9 @@ from typer.core import TyperCommand
 
 from consistencia_assets.cli.exit_codes import COULD_NOT_TELL
 from consistencia_assets.cli.start_up import starting, without_data_frames
-from consistencia_assets.core.errors import describe, whole_text
+from consistencia_assets.core.errors import describe, full_text
 from consistencia_assets.core.foreign import own_words
-from consistencia_assets.core.options import separator_typed
+from consistencia_assets.core.options import parse_separator
 
 app = typer.Typer(
     help="Proves a copy against its source, key by key, and follows what differs until it is mended.",
@@ -48,7 +48,7 @@ class _WithSeveralKeys(TyperCommand):
 
 def _separator(typed: str | None) -> str | None:
     try:
-        return None if typed is None else separator_typed(typed)
+        return None if typed is None else parse_separator(typed)
     except ValueError as error:
         raise typer.BadParameter(f"it {error}.") from None
 
@@ -273,7 +273,7 @@ def ack(
 ) -> None:
     """Acknowledge gaps, or quarantined files. They are still counted, and cause no exit 1, alert or repair."""
     from consistencia_assets.cli.ack import ack_command
-    from consistencia_assets.defs.ack_job import AckConfig
+    from consistencia_assets.defs.jobs.ack_job import AckConfig
 
     ack_command(
         AckConfig(record_keys=keys or [], rfcs=rfcs or [], layer=layer, reason=reason, until=until, by=by, undo=undo)
@@ -300,6 +300,6 @@ def main() -> None:
 
         # Foreign text is shown only if the settings can be read, since they say what is secret.
         settings, _ = load_leniently(Settings)
-        complain(settings.redact(whole_text(error)) if settings else own_words(describe(error)))
+        complain(settings.redact(full_text(error)) if settings else own_words(describe(error)))
         # Python's own exit code, 1, would read as "an invoice is missing".
         sys.exit(COULD_NOT_TELL)

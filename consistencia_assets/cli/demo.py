@@ -13,8 +13,8 @@ from consistencia_assets.cli.start_up import started
 from consistencia_assets.cli.ui import require_free, serve
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.locks import file_lock
-from consistencia_assets.core.settings import HomeSettings, Settings, load
-from consistencia_assets.defs.instance import open_instance
+from consistencia_assets.core.settings import Settings, StateDirectorySettings, load
+from consistencia_assets.defs.commands.instance import open_instance
 from consistencia_assets.demo.shop.project import shop_setup
 from consistencia_assets.demo.shop.story import Story
 from consistencia_assets.demo.week import END, Week
@@ -24,12 +24,12 @@ _MARK = "made-by-consistencia-demo"
 
 
 def show_week(port: int | None) -> None:
-    settings = demo_settings(load(HomeSettings).consistencia_home / "demo", END)
+    settings = demo_settings(load(StateDirectorySettings).consistencia_home / "demo", END)
     _show("week", settings, lambda instance: Week(settings.consistencia_home, instance).tell(), "demo", port)
 
 
 def show_shop(port: int | None) -> None:
-    setup = shop_setup(load(HomeSettings).consistencia_home / "demo-shop")
+    setup = shop_setup(load(StateDirectorySettings).consistencia_home / "demo-shop")
     _show("food marketplace", setup.settings, lambda instance: Story(setup, instance).tell(), "demo.shop", port)
 
 

@@ -17,7 +17,7 @@ from consistencia_assets.compare.engine import Engine
 from consistencia_assets.compare.side_rows import Scope
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.settings import Settings, load, settings_from
-from consistencia_assets.core.text import counted
+from consistencia_assets.core.text import count_of
 from consistencia_assets.store.work import scratch_work
 from consistencia_assets.systems.connections import connection_table
 from consistencia_assets.systems.context import Systems
@@ -79,7 +79,7 @@ def diff_command(
         say(f"{sides[0].label} against {sides[1].label}, by {', '.join(comparison.key)}", "bold")
         print_differences(counts, sample)
         say()
-        verdict = counted(counts.found, "finding") if counts.found else "No difference"
+        verdict = count_of(counts.found, "finding") if counts.found else "No difference"
         say(f"{verdict} {counts.extent}.", f"bold {'red' if counts.found else 'green'}")
         if out:
             say(f"Wrote the findings to {out}.")

@@ -6,7 +6,7 @@ from operator import eq
 
 from consistencia_assets.cli.printing import print_table, say
 from consistencia_assets.compare.differences import Counts
-from consistencia_assets.core.text import counted
+from consistencia_assets.core.text import count_of
 from consistencia_assets.warehouse.interface import Row
 
 _LONGEST_VALUE = 60
@@ -22,7 +22,7 @@ _MEANINGS = {
 def print_differences(
     counts: Counts, sample: Sequence[Row], by_group: Sequence[Row] = (), *, show_values: bool = True
 ) -> None:
-    say(f"{counted(counts.source_rows, 'row')} in the source, {counts.target_rows:,} in the target.")
+    say(f"{count_of(counts.source_rows, 'row')} in the source, {counts.target_rows:,} in the target.")
     print_table("By kind", [{"kind": kind, "keys": n, "": _MEANINGS[kind]} for kind, n in counts.kinds.items() if n])
     print_table("By column", [{"column": name, "keys": n} for name, n in counts.by_column.items()])
     print_table("By group", by_group)
@@ -45,7 +45,7 @@ def _side_by_side(finding: Row) -> Row:
         start = max(0, alike - _LONGEST_VALUE + 20)
         values = _value(values[0], start), _value(values[1], start)
     elif finding["kind"] in ("duplicated", "no_key"):
-        values = counted(int(values[0]), "row"), counted(int(values[1]), "row")
+        values = count_of(int(values[0]), "row"), count_of(int(values[1]), "row")
     return {**_key_and_column(finding), "source": values[0], "target": values[1]}
 
 

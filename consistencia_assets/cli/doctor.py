@@ -7,7 +7,7 @@ from consistencia_assets.cli.printing import say
 from consistencia_assets.cli.watching import watched_systems
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.settings import Settings, load_leniently
-from consistencia_assets.defs.instance import check_instance
+from consistencia_assets.defs.commands.instance import check_instance
 from consistencia_assets.project.doctor import examine
 from consistencia_assets.project.project import load_project
 from consistencia_assets.tracking.doctor import Diagnosis, diagnose

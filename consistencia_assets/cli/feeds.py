@@ -6,7 +6,7 @@ from pathlib import Path
 from consistencia_assets.cli.printing import print_table, say
 from consistencia_assets.cli.watching import configured, watched_systems
 from consistencia_assets.core.errors import BadRequest, Refused, describe
-from consistencia_assets.core.text import counted
+from consistencia_assets.core.text import count_of
 from consistencia_assets.core.times import EPOCH, parse_time
 from consistencia_assets.feeds.feed import Feed
 from consistencia_assets.feeds.mended import MENDED, gather_mended
@@ -36,12 +36,12 @@ def mended_command(layer: str | None, since: str | None, out: Path | None, *, ha
         require_exportable(out)
     with watched_systems(settings, project) as systems, scratch_work(systems) as work:
         keys = gather_mended(work, feeds, EPOCH if since is None else parse_time(since))
-        say(f"Proofs have mended {counted(keys, 'key')}.", "bold")
+        say(f"Proofs have mended {count_of(keys, 'key')}.", "bold")
         print_table("The latest proofs", work.select("mended_by_proof", _BY_PROOF), _SHOWN)
         print_table("Some of the latest keys", work.select("mended_keys", _LATEST_KEYS), _SHOWN)
         if out:
             export(out, "mended", MENDED.arrow, work.batches(MENDED.name))
-            say(f"Wrote {counted(keys, 'row')} to {out}.")
+            say(f"Wrote {count_of(keys, 'row')} to {out}.")
         elif keys:
             say()
             say("--out FILE.csv has them all.")
@@ -53,7 +53,7 @@ def print_failing_checks(systems: Systems, layers: Sequence[Layer]) -> None:
         position = Position.beside(WorkArea(systems), copy.target)
         for check in copy.checks:
             if check.name in position.checks and (failing := position.checks[check.name]["failing"]):
-                title = f"{copy.name}: the check {check.name} fails for {counted(failing, 'row')}"
+                title = f"{copy.name}: the check {check.name} fails for {count_of(failing, 'row')}"
                 if not position.key:
                     say(f"{title}. The feed has no key by which to list them.")
                     continue

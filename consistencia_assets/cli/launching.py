@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from consistencia_assets.cli.watching import watching
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.time_limit import time_limit
-from consistencia_assets.defs.instance import open_instance
-from consistencia_assets.defs.launch import Launcher
-from consistencia_assets.defs.session import Setup
+from consistencia_assets.defs.commands.instance import open_instance
+from consistencia_assets.defs.commands.launch import Launcher
+from consistencia_assets.defs.resources.session import Setup
 from consistencia_assets.project.project import Project
 
 

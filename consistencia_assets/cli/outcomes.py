@@ -4,10 +4,10 @@ from dataclasses import asdict
 
 from consistencia_assets.cli.differences import print_differences
 from consistencia_assets.cli.printing import print_quarantine, print_table, say
-from consistencia_assets.core.text import counted
+from consistencia_assets.core.text import count_of
 from consistencia_assets.core.times import show
-from consistencia_assets.defs.feed_assets import FeedRun
-from consistencia_assets.defs.summaries import EMPTY_SOURCE, of_a_load, of_mending
+from consistencia_assets.defs.assets.feed_assets import FeedRun
+from consistencia_assets.defs.display.summaries import EMPTY_SOURCE, of_a_load, of_mending
 from consistencia_assets.feeds.feed import Feed, FeedFindings
 from consistencia_assets.invoices.findings import InvoiceFindings
 from consistencia_assets.invoices.items.share_findings import ShareFindings
@@ -78,7 +78,7 @@ def print_outcome(layer: Layer, outcome: Outcome) -> None:
         say(f"The same as run {outcome.summary['run_id']}, so the report gains no row.")
     if isinstance(findings, ComparisonFindings):
         extent = findings.counts.extent
-        found, nothing = f"{counted(findings.found, 'finding')} {extent}", f"differs {extent}"
+        found, nothing = f"{count_of(findings.found, 'finding')} {extent}", f"differs {extent}"
     else:
         assert isinstance(findings, InvoiceFindings)
         found, nothing = _found_invoices(findings), "is missing"

@@ -15,17 +15,17 @@ from rich.text import Text
 
 from consistencia_assets.core.foreign import in_full
 from consistencia_assets.core.progress import Progress
-from consistencia_assets.core.text import printable
+from consistencia_assets.core.text import escape_controls
 from consistencia_assets.core.times import show
 
 
 def say(text: str = "", style: str = "") -> None:
-    Console(soft_wrap=True).print(Text(printable(text), style))
+    Console(soft_wrap=True).print(Text(escape_controls(text), style))
 
 
 def note(text: str) -> None:
     """On standard error, so that it may accompany JSON."""
-    Console(stderr=True, soft_wrap=True).print(Text(printable(text), "yellow"))
+    Console(stderr=True, soft_wrap=True).print(Text(escape_controls(text), "yellow"))
 
 
 def announcing(redact: Callable[[str], str]) -> Callable[[str], None]:
@@ -34,7 +34,7 @@ def announcing(redact: Callable[[str], str]) -> Callable[[str], None]:
 
 
 def complain(text: str) -> None:
-    Console(stderr=True, soft_wrap=True).print(Text(f"Error: {printable(text)}", "red"))
+    Console(stderr=True, soft_wrap=True).print(Text(f"Error: {escape_controls(text)}", "red"))
 
 
 def print_json(value: object) -> None:
@@ -79,7 +79,7 @@ def cell(value: object) -> str:
             return f"{int(value * 10_000) / 10_000:g}"
         case datetime():
             return show(value)
-    return printable(str(value))
+    return escape_controls(str(value))
 
 
 @contextmanager

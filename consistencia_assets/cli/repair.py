@@ -35,7 +35,7 @@ def reprocess_command(publish: bool, **options: Any) -> None:
 
 def _launch(settings: Settings, project: Project, job: str, tell: Callable[[Any], None], **options: Any) -> None:
     from consistencia_assets.cli.launching import watched_launcher
-    from consistencia_assets.defs.repair_jobs import ReindexConfig, ReprocessConfig, VerifyConfig
+    from consistencia_assets.defs.jobs.repair_jobs import ReindexConfig, ReprocessConfig, VerifyConfig
 
     config = {"reprocess": ReprocessConfig, "reindex": ReindexConfig, "verify": VerifyConfig}[job](**options)
     with watched_launcher(settings, project) as launcher:

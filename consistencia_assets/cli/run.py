@@ -8,12 +8,12 @@ from consistencia_assets.cli.launching import watched_launcher
 from consistencia_assets.cli.outcomes import as_json, feed_as_json, print_feed, print_outcome
 from consistencia_assets.cli.printing import complain, note, print_json, say
 from consistencia_assets.cli.watching import configured, watched_systems
-from consistencia_assets.core.errors import ConsistenciaError, Refused, whole_text
+from consistencia_assets.core.errors import ConsistenciaError, Refused, full_text
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.times import parse_date
-from consistencia_assets.defs.feed_assets import LoadConfig, ProofConfig
-from consistencia_assets.defs.feed_cycle import is_cycling
-from consistencia_assets.defs.readings import ReadingConfig
+from consistencia_assets.defs.assets.feed_assets import LoadConfig, ProofConfig
+from consistencia_assets.defs.assets.run_config import ReadingConfig
+from consistencia_assets.defs.automation.feed_cycle import is_cycling
 from consistencia_assets.feeds.due import due_feeds
 from consistencia_assets.feeds.feed import Feed
 from consistencia_assets.invoices.findings import InvoiceFindings
@@ -111,7 +111,7 @@ def _results(
         try:
             yield _run_layer(settings, project, layer, options)
         except ConsistenciaError as error:
-            yield _Result(layer.name, COULD_NOT_TELL, None, settings.redact(whole_text(error)))
+            yield _Result(layer.name, COULD_NOT_TELL, None, settings.redact(full_text(error)))
 
 
 def _run_feeds(
@@ -123,7 +123,7 @@ def _run_feeds(
         runs = launcher.run_feeds(feeds, config, as_a_cycle=is_cycle)
     for name, run in runs.items():
         if isinstance(run, ConsistenciaError):
-            yield _Result(name, COULD_NOT_TELL, None, settings.redact(whole_text(run)))
+            yield _Result(name, COULD_NOT_TELL, None, settings.redact(full_text(run)))
             continue
         if not options.as_json:
             print_feed(run)

@@ -3,9 +3,9 @@
 from consistencia_assets.cli.exit_codes import exit_code
 from consistencia_assets.cli.printing import complain, note, print_json, print_quarantine, print_table
 from consistencia_assets.cli.watching import configured, watched_systems
-from consistencia_assets.core.errors import SystemFault, whole_text
+from consistencia_assets.core.errors import SystemFault, full_text
 from consistencia_assets.core.foreign import SEE_STATUS
-from consistencia_assets.core.text import counted
+from consistencia_assets.core.text import count_of
 from consistencia_assets.core.times import show
 from consistencia_assets.invoices.items.rotating import RotatingItems
 from consistencia_assets.systems.context import Systems
@@ -28,7 +28,7 @@ def status_command(as_json: bool) -> int:
             follow_the_clock(systems, project.layers)
             whole_texts = _whole_texts(systems, health, can_read_the_ledger=True)
         except SystemFault as fault:  # The sources' health is then what matters most.
-            health, doubt, acknowledged = health_without_the_ledger(settings, project.layers), whole_text(fault), []
+            health, doubt, acknowledged = health_without_the_ledger(settings, project.layers), full_text(fault), []
             whole_texts = _whole_texts(systems, health, can_read_the_ledger=False)
             too_large, quarantine = [], {}
 
@@ -45,7 +45,7 @@ def status_command(as_json: bool) -> int:
         print_table("Not checked, since they are too large for max_requests in consistencia.yaml", too_large, 50)
     for one in health.layers:
         if keyless := one.summary.get("no_key"):
-            note(f"{one.layer.name} has {counted(keyless, 'row')} with no key. That is a finding, but opens no gap.")
+            note(f"{one.layer.name} has {count_of(keyless, 'row')} with no key. That is a finding, but opens no gap.")
     for text in whole_texts:
         note(settings.redact(text))
     if doubt:

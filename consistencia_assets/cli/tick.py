@@ -9,8 +9,8 @@ from consistencia_assets.cli.launching import watched_launcher
 from consistencia_assets.cli.printing import complain, print_json, say
 from consistencia_assets.cli.watching import configured
 from consistencia_assets.core.settings import Settings
-from consistencia_assets.core.text import counted
-from consistencia_assets.defs.tick import Ticked, tick
+from consistencia_assets.core.text import count_of
+from consistencia_assets.defs.automation.tick import Ticked, tick
 from consistencia_assets.invoices.repair.due import Hold, why_held_back
 from consistencia_assets.project.reprocessing import require_sane_wait
 
@@ -44,17 +44,17 @@ def tick_command(canary_wait: float, as_json: bool) -> int:
 
 def _lines(done: Ticked, held_back: Hold | None, settings: Settings) -> Iterator[str]:
     if done.due and held_back:
-        due = counted(done.due.gaps, "gap")
+        due = count_of(done.due.gaps, "gap")
         yield f"Due for repair: {due}. Nothing was sent, since {why_held_back(held_back, settings)}."
         yield _NEXT[held_back]
     if done.sent:
-        yield f"Sent {counted(done.sent, 'gap')} to the pipeline."
+        yield f"Sent {count_of(done.sent, 'gap')} to the pipeline."
     if done.closed:
-        yield f"Closed {counted(done.closed, 'gap')}."
+        yield f"Closed {count_of(done.closed, 'gap')}."
     for message in done.alerted.messages:
         told = "Alerted" if settings.alert_urls and not done.alerted.failed else "An alert that was not sent"
         yield f"{told}: {message.title.removeprefix('consistencia: ')}."
     if done.cleaned.work_dropped:
-        yield f"Dropped {counted(done.cleaned.work_dropped, 'expired work folder')}."
+        yield f"Dropped {count_of(done.cleaned.work_dropped, 'expired work folder')}."
     if done.cleaned.runs_forgotten:
-        yield f"Deleted {counted(done.cleaned.runs_forgotten, 'old Dagster run')}."
+        yield f"Deleted {count_of(done.cleaned.runs_forgotten, 'old Dagster run')}."

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from consistencia_assets.compare.coverage import Coverage, SideName, Tally
 from consistencia_assets.compare.side_rows import SideRows
-from consistencia_assets.core.text import counted
+from consistencia_assets.core.text import count_of
 from consistencia_assets.systems.side import LeftOut
 from consistencia_assets.warehouse.interface import Row
 
@@ -58,7 +58,7 @@ def coverage_of(source: SideRows, target: SideRows, outcomes: Outcomes, unread: 
 def _scope(source: SideRows, target: SideRows) -> str | None:
     window, limits = source.scope.window, []
     if window and window.end == source.scope.now and not (window.end - window.lower).seconds:
-        limits.append(f"of the last {counted((window.end - window.lower).days, 'day')}")
+        limits.append(f"of the last {count_of((window.end - window.lower).days, 'day')}")
     elif window:
         limits.append(f"from {window}")
     if source.side.where or target.side.where:

@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import BaseModel
 
 from consistencia_assets.core.errors import InvalidFindings
-from consistencia_assets.core.text import counted, printable
+from consistencia_assets.core.text import count_of, escape_controls
 from consistencia_assets.warehouse.interface import Row
 
 SideName = Literal["source", "target"]
@@ -117,7 +117,7 @@ class Coverage(BaseModel, frozen=True):
         if self.scope:
             extent += f", for {self.scope}"
         if set_aside := sum(sum(tally.set_aside.values()) for tally in self.rows.values()):
-            extent += f", apart from {counted(set_aside, 'row')} set aside"
+            extent += f", apart from {count_of(set_aside, 'row')} set aside"
         return extent
 
     def sentences(self, *, in_own_words: bool = False) -> Iterator[str]:
@@ -127,13 +127,13 @@ class Coverage(BaseModel, frozen=True):
         such columns are counted and not named.
         """
         for side, tally in self.rows.items():
-            reasons = [f"{counted(rows, 'row')} {ROW_REASONS[reason]}" for reason, rows in tally.set_aside.items()]
+            reasons = [f"{count_of(rows, 'row')} {ROW_REASONS[reason]}" for reason, rows in tally.set_aside.items()]
             if reasons:
                 yield f"Set aside in the {side}: {'; '.join(reasons)}."
         yield from self.notes
         columns = self.columns
         for reason, names in columns.not_compared.items():
-            shown = counted(len(names), "column") if in_own_words and reason == "not_listed" else _listed(names)
+            shown = count_of(len(names), "column") if in_own_words and reason == "not_listed" else _listed(names)
             yield f"Not compared ({COLUMN_REASONS[reason]}): {shown}."
         for how in dict.fromkeys(columns.compared_as.values()):
             yield f"Compared as {how}: {_listed([name for name, its in columns.compared_as.items() if its == how])}."
@@ -157,5 +157,5 @@ class Coverage(BaseModel, frozen=True):
 
 
 def _listed(names: list[str]) -> str:
-    shown, more = ", ".join(map(printable, names[:_MOST_NAMES_SHOWN])), len(names) - _MOST_NAMES_SHOWN
+    shown, more = ", ".join(map(escape_controls, names[:_MOST_NAMES_SHOWN])), len(names) - _MOST_NAMES_SHOWN
     return f"{shown} and {more:,} more" if more > 0 else shown

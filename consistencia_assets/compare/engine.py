@@ -21,7 +21,7 @@ from consistencia_assets.compare.matching import Matching
 from consistencia_assets.compare.side_rows import MOST_KEYS_LOOKED_UP, FirstRead, Scope, SideRows
 from consistencia_assets.compare.values import instant
 from consistencia_assets.core.errors import Refused
-from consistencia_assets.core.text import counted
+from consistencia_assets.core.text import count_of
 from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.systems.side import Field, Selected, Selection
 from consistencia_assets.warehouse.published import as_declared
@@ -168,7 +168,7 @@ class Engine:
                     continue
                 if unreadable := self._count_dates(rows, field, "TRIM(c0) != '' AND {dated} IS NULL"):
                     raise Refused(
-                        f"In {rows.side.label}, {field.name} is text that is no time in {counted(unreadable, 'row')},"
+                        f"In {rows.side.label}, {field.name} is text that is no time in {count_of(unreadable, 'row')},"
                         " which no window can place. Write it as 2026-07-27 14:30, or compare a view that parses it."
                     )
 

@@ -83,6 +83,6 @@ def describe(error: BaseException) -> str:
     return " ".join(message.split())
 
 
-def whole_text(error: BaseException) -> str:
+def full_text(error: BaseException) -> str:
     """For the terminal and the ledgers. Another system may have repeated a secret, so redact it."""
     return in_full(describe(error))

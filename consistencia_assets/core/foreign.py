@@ -40,13 +40,13 @@ def in_full(message: str) -> str:
     return _MARKED.sub(r"\2", message)
 
 
-def pointing(message: str, to_the_rest: str = SEE_STATUS) -> str:
+def with_pointer(message: str, to_the_rest: str = SEE_STATUS) -> str:
     """The message's own words and, if they leave something out, a sentence that says where to read it."""
     ours = own_words(message)
     return ours if ours == message else f"{ours.rstrip('.')}. {to_the_rest}"
 
 
-def code(value: object, shape: str) -> str:
+def error_code(value: object, shape: str) -> str:
     """A system's error code, or nothing if the value lacks the shape of one, which is a regular expression."""
     return str(value) if value is not None and re.fullmatch(shape, str(value), re.ASCII) else ""
 

@@ -9,7 +9,7 @@ Typed = TypeVar("Typed")
 Parsed = TypeVar("Parsed")
 
 
-def optional(option: str, parse: Callable[[Typed], Parsed], typed: Typed) -> Parsed | None:
+def parse_option(option: str, parse: Callable[[Typed], Parsed], typed: Typed) -> Parsed | None:
     """Names the option, if it has a mistake."""
     try:
         return parse(typed) if typed else None
@@ -17,7 +17,7 @@ def optional(option: str, parse: Callable[[Typed], Parsed], typed: Typed) -> Par
         raise BadRequest(f"{option}: {describe(mistake)}") from None
 
 
-def separator_typed(typed: str) -> str:
+def parse_separator(typed: str) -> str:
     """A tab is hard to type, so it has names. Raises ValueError, which pydantic reports with its place."""
     separator = "\t" if typed.lower() in ("tab", r"\t") else typed
     if len(separator) != 1 or separator in '"\r\n\0' or separator.isalnum():

@@ -6,5 +6,5 @@ from collections.abc import Callable
 Progress = Callable[[str, int, int | None], None]
 
 
-def unwatched(task: str, done: int, total: int | None) -> None:
+def ignore_progress(task: str, done: int, total: int | None) -> None:
     """Progress for when nobody is."""

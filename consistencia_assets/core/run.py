@@ -52,5 +52,5 @@ class Run:
     full: bool = False
 
     @property
-    def stands_for_the_present(self) -> bool:
+    def represents_the_present(self) -> bool:
         return self.is_current and not self.dry_run

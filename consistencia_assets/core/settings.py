@@ -84,7 +84,7 @@ Hours = Annotated[float, Field(ge=0, le=10_000)]
 Count = Annotated[int, Field(ge=1, le=10**12)]
 
 
-class HomeSettings(BaseModel):
+class StateDirectorySettings(BaseModel):
     """Where the product keeps its files. Apart, because `demo` reads nothing else."""
 
     model_config = ConfigDict(frozen=True, hide_input_in_errors=True, validate_default=True)
@@ -92,7 +92,7 @@ class HomeSettings(BaseModel):
     consistencia_home: AbsolutePath = Path(".consistencia")
 
 
-class Settings(HomeSettings):
+class Settings(StateDirectorySettings):
     min_free_disk: ByteSize = ByteSize(10**9)
     consistencia_config: AbsolutePath | None = None
     dagster_home: AbsolutePath | None = None
@@ -219,7 +219,7 @@ class Settings(HomeSettings):
 _NAMES = [name for name in Settings.model_fields if name != "connections"]
 _DATABASE_URL = re.compile(r"\s*(postgres(ql)?(\+\w+)?|cassandra|imaps?|gmail)://")
 
-SettingsT = TypeVar("SettingsT", bound=HomeSettings)
+SettingsT = TypeVar("SettingsT", bound=StateDirectorySettings)
 
 
 def load(kind: type[SettingsT]) -> SettingsT:

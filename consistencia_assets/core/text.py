@@ -8,21 +8,21 @@ BLANKS = " \t\n\r\N{NO-BREAK SPACE}"
 _MARKUP = re.compile(r"[<>@*`~|\[\]]|\b_|_\b|&(?=#?\w+;)|:(?=//)")
 
 
-def counted(count: int, noun: str) -> str:
+def count_of(count: int, noun: str) -> str:
     """As in "1 gap" and "1,200 gaps"."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
-def printable(text: str) -> str:
+def escape_controls(text: str) -> str:
     """With control characters, line breaks among them, spelt out."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
-def inert(text: str) -> str:
+def defuse_markup(text: str) -> str:
     """For a chat or an e-mail: it can mention nobody, link nowhere and open no markup.
 
     Each channel escapes in its own way, so the characters are swapped for their full-width likenesses.
     """
-    return _MARKUP.sub(lambda found: chr(ord(found[0]) + 0xFEE0), printable(text))
+    return _MARKUP.sub(lambda found: chr(ord(found[0]) + 0xFEE0), escape_controls(text))

@@ -10,20 +10,20 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Done(Generic[T]):
+class StepResult(Generic[T]):
     result: T
     then: Iterable["Step[T]"] = ()
 
 
-Step = Callable[[], Done[T]]
+Step = Callable[[], StepResult[T]]
 
 
-def side_by_side(steps: Iterable[Step[T]], workers: int) -> Generator[T, None, None]:
+def run_on_threads(steps: Iterable[Step[T]], workers: int) -> Generator[T, None, None]:
     """Each step's result as it comes. Few are held at once, and work begun goes before new work."""
     not_begun = iter(steps)
     follow_ups: deque[Step[T]] = deque()
-    running: set[Future[Done[T]]] = set()
-    finished: list[Done[T]] = []
+    running: set[Future[StepResult[T]]] = set()
+    finished: list[StepResult[T]] = []
     with ThreadPoolExecutor(workers) as pool:
         while True:
             while len(running) < workers:

@@ -13,23 +13,23 @@ import dagster as dg
 
 from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.core.settings import RUN_TIME_LIMIT
-from consistencia_assets.defs import ack_job, repair_jobs, upkeep
-from consistencia_assets.defs.alert_sensor import alert_sensor
-from consistencia_assets.defs.comparison_assets import comparison_assets
-from consistencia_assets.defs.feed_assets import feed_assets
-from consistencia_assets.defs.feed_cycle import cycle_sensor, feed_jobs, proof_schedules
-from consistencia_assets.defs.gap_assets import gap_assets
-from consistencia_assets.defs.health import health_asset
-from consistencia_assets.defs.keys import HISTORY_KEY, PERSISTENT_KEY, comparison_key
-from consistencia_assets.defs.layer_assets import layer_assets
-from consistencia_assets.defs.ownership import GUEST_PREFIX, OWN_RUN
-from consistencia_assets.defs.partitions import run_dates
-from consistencia_assets.defs.repair_sensors import repair_sensors
-from consistencia_assets.defs.resources import build_resources
-from consistencia_assets.defs.session import Setup
-from consistencia_assets.defs.side_assets import shared_comparison_specs
-from consistencia_assets.defs.steps import AssetOptions
-from consistencia_assets.defs.upstream import upstream_specs
+from consistencia_assets.defs.assets.comparison_assets import comparison_assets
+from consistencia_assets.defs.assets.feed_assets import feed_assets
+from consistencia_assets.defs.assets.gap_assets import gap_assets
+from consistencia_assets.defs.assets.health import health_asset
+from consistencia_assets.defs.assets.keys import HISTORY_KEY, PERSISTENT_KEY, comparison_key
+from consistencia_assets.defs.assets.layer_assets import layer_assets
+from consistencia_assets.defs.assets.partitions import run_dates
+from consistencia_assets.defs.assets.side_assets import shared_comparison_specs
+from consistencia_assets.defs.assets.steps import AssetOptions
+from consistencia_assets.defs.assets.upstream import upstream_specs
+from consistencia_assets.defs.automation.alert_sensor import alert_sensor
+from consistencia_assets.defs.automation.feed_cycle import cycle_sensor, feed_jobs, proof_schedules
+from consistencia_assets.defs.automation.repair_sensors import repair_sensors
+from consistencia_assets.defs.jobs import ack_job, repair_jobs, upkeep
+from consistencia_assets.defs.resources.session import Setup
+from consistencia_assets.defs.resources.systems import build_resources
+from consistencia_assets.defs.runs.ownership import GUEST_PREFIX, OWN_RUN
 from consistencia_assets.feeds.feed import Feed
 from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.tracking.layers.declared import DeclaredLayer

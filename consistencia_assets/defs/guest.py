@@ -9,9 +9,9 @@ import dagster as dg
 from pydantic import TypeAdapter
 
 from consistencia_assets.core.settings import Settings, load
-from consistencia_assets.defs import resources
 from consistencia_assets.defs.build import definitions_of
-from consistencia_assets.defs.session import Setup
+from consistencia_assets.defs.resources import systems as resources
+from consistencia_assets.defs.resources.session import Setup
 from consistencia_assets.project.building import project_of
 from consistencia_assets.project.declaration import Declaration
 from consistencia_assets.project.feed_defaults import FeedDefaults, WrittenFeed

@@ -8,10 +8,10 @@ from typing import cast
 import dagster as dg
 
 from consistencia_assets.core.times import MEXICO_CITY
-from consistencia_assets.defs import repair_jobs as jobs
-from consistencia_assets.defs.launch import Launcher
-from consistencia_assets.defs.readings import ReadingConfig
-from consistencia_assets.defs.session import Setup
+from consistencia_assets.defs.assets.run_config import ReadingConfig
+from consistencia_assets.defs.commands.launch import Launcher
+from consistencia_assets.defs.jobs import repair_jobs as jobs
+from consistencia_assets.defs.resources.session import Setup
 from consistencia_assets.demo.syntage import Invoice
 from consistencia_assets.demo.world import DemoWorld
 from consistencia_assets.invoices.catalogue import LAYERS

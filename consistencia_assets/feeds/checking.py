@@ -8,8 +8,8 @@ from dataclasses import replace
 from typing import TypedDict
 
 from consistencia_assets.core.errors import ConsistenciaError, describe
-from consistencia_assets.core.foreign import pointing
-from consistencia_assets.core.text import counted
+from consistencia_assets.core.foreign import with_pointer
+from consistencia_assets.core.text import count_of
 from consistencia_assets.feeds.checks import Check
 from consistencia_assets.feeds.copy import Copy
 from consistencia_assets.feeds.merging import Merge
@@ -48,8 +48,8 @@ def check_copy(work: WorkArea, copy: Copy, position: Position, *, recounts: bool
         except ConsistenciaError as fault:
             # The load stands, since the copy is true to its source.
             systems.announce(f"The check {check.name} of {copy.name} could not be run. {describe(fault)}")
-            whole_text = f"The command consistencia run {copy.name} --load-only shows the whole text."
-            error = systems.settings.redact(pointing(describe(fault), whole_text))
+            full_text = f"The command consistencia run {copy.name} --load-only shows the whole text."
+            error = systems.settings.redact(with_pointer(describe(fault), full_text))
             state = CheckState(failing=state["failing"], holds_for=None)
         states[check.name], results[check.name] = state, Checked(failing=0 if error else state["failing"], error=error)
         if bool(state["failing"]) != was_failing:
@@ -81,7 +81,7 @@ def _notice(copy: Copy, check: Check, failing: int) -> Notice:
     if not failing:
         return Notice(headline=f"the check {check.name} passes again", type="success")
     return Notice(
-        headline=f"{counted(failing, 'row')} now failing the check {check.name}",
+        headline=f"{count_of(failing, 'row')} now failing the check {check.name}",
         details=("The copy has them as the source does.",),
         step=f"correct the source, or the check. A few of the keys: consistencia investigate --layer {copy.name}",
     )

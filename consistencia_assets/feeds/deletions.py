@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from consistencia_assets.core.errors import Refused
-from consistencia_assets.core.text import counted
+from consistencia_assets.core.text import count_of
 from consistencia_assets.feeds.copy import Copy
 from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.tracking.runs.record import Notice
@@ -36,7 +36,7 @@ class Deletions:
     def notices(self, copy: Copy) -> list[Notice]:
         if not self.newly_held:
             return []
-        headline = f"its source lacks {counted(self.held, 'row')}, which were not deleted from the copy"
+        headline = f"its source lacks {count_of(self.held, 'row')}, which were not deleted from the copy"
         detail = "They are gaps for now, and are deleted if the next proof finds them gone too."
         step = (
             "see whether the source is being reloaded or was restored."

@@ -8,7 +8,7 @@ import hashlib
 from dataclasses import dataclass, replace
 
 from consistencia_assets.core.errors import Refused
-from consistencia_assets.core.text import counted
+from consistencia_assets.core.text import count_of
 from consistencia_assets.feeds.deletions import GUARDED_FROM_ROWS
 from consistencia_assets.feeds.layout import Layout
 from consistencia_assets.feeds.merging import Merge
@@ -55,7 +55,7 @@ class _Resemblance:
 
     def __str__(self) -> str:
         lacking = self.rows - self.shared
-        return f"Of the copy's {counted(self.rows, 'row')}, it lacks {lacking:,} and differs in {self.differing:,}."
+        return f"Of the copy's {count_of(self.rows, 'row')}, it lacks {lacking:,} and differs in {self.differing:,}."
 
 
 def recognise_source(work: WorkArea, layout: Layout) -> Recognised:

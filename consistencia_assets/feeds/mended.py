@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 
-from consistencia_assets.core.text import counted
+from consistencia_assets.core.text import count_of
 from consistencia_assets.feeds.notices import listed
 from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.tracking.ledgers import in_report
@@ -48,7 +48,7 @@ def record_mended(work: WorkArea, feed: str, changed_keys: Sql, already_told: in
         columns.update(dict.fromkeys(row["column_names"].split(", ") if row["column_names"] else (), row["n"]))
     details = [f"By kind: {_most_first(kinds)}.", *([f"By column: {_most_first(columns)}."] if columns else [])]
     step = f"see why the loads missed them. The keys: consistencia investigate --layer {feed} --mended"
-    return inserts, [Notice(headline=f"a proof mended {counted(keys, 'row')}", details=tuple(details), step=step)]
+    return inserts, [Notice(headline=f"a proof mended {count_of(keys, 'row')}", details=tuple(details), step=step)]
 
 
 def gather_mended(work: WorkArea, feeds: Sequence[str], since: datetime) -> int:

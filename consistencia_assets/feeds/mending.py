@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from consistencia_assets.compare.differences import Counts
 from consistencia_assets.compare.engine import Engine
 from consistencia_assets.core.errors import SystemFault, TooFewReplicas
-from consistencia_assets.core.text import counted
+from consistencia_assets.core.text import count_of
 from consistencia_assets.feeds.copy import Copy
 from consistencia_assets.feeds.deletions import Deletions, judge_deletions
 from consistencia_assets.feeds.identity import recognise_source
@@ -100,7 +100,7 @@ class MendingEngine(Engine):
 
 def _noting_unconfirmed(found: Counts, copy: Copy, gone: int) -> Counts:
     note = (
-        f"{copy.source.label} seems to lack {counted(gone, 'row')}, but a replica that may have the data did not"
+        f"{copy.source.label} seems to lack {count_of(gone, 'row')}, but a replica that may have the data did not"
         " answer. No row was deleted from the copy. The next proof that reaches every replica decides."
     )
     coverage = found.coverage and found.coverage.model_copy(update={"notes": [*found.coverage.notes, note]})

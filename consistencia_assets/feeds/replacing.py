@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from consistencia_assets.core.text import counted
+from consistencia_assets.core.text import count_of
 from consistencia_assets.feeds.checking import store_position
 from consistencia_assets.feeds.copy import Copy
 from consistencia_assets.feeds.deletions import GUARDED_FROM_ROWS, require_deletions_accepted
@@ -120,7 +120,7 @@ def _keep_copy(work: WorkArea, staging: Staging, largest: int, proved: Shortfall
     layout, lost = staging.layout, largest - staging.rows
     before, name = layout.position, layout.copy.name
     notice = Notice(
-        headline=f"its source has shrunk by {counted(lost, 'row')}, so the copy was not replaced",
+        headline=f"its source has shrunk by {count_of(lost, 'row')}, so the copy was not replaced",
         type="failure",
         details=("Nothing is loaded until the rows are back, or two proofs agree that they are gone.",),
         step=f"see whether the source is being reloaded. If it is not: consistencia run {name} --accept-deletions",
@@ -134,7 +134,7 @@ def _keep_copy(work: WorkArea, staging: Staging, largest: int, proved: Shortfall
 
 def _mended(missing: int, surplus: int) -> Notice:
     return Notice(
-        headline=f"a proof mended {counted(missing + surplus, 'row')}",
+        headline=f"a proof mended {count_of(missing + surplus, 'row')}",
         details=(f"By kind: missing ({missing:,}), surplus ({surplus:,}).",),
         step="see what else writes to the copy, since its source has not changed",
     )

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from consistencia_assets.compare.side_rows import MOST_KEYS_LOOKED_UP
 from consistencia_assets.core.errors import Refused
-from consistencia_assets.core.text import counted
+from consistencia_assets.core.text import count_of
 from consistencia_assets.feeds.checksum import Checksum
 from consistencia_assets.feeds.cursor import without_older
 from consistencia_assets.feeds.layout import Layout
@@ -105,11 +105,11 @@ def require_unique(work: WorkArea, layout: Layout, name: str, rows: int) -> None
     """Of a work table that starts with the key, as the source gives it."""
     key = ", ".join(f"{rule.key(rule.source, f'c{n}')} AS k{n}" for n, rule in enumerate(layout.keys))
     if repeats := rows - work.count(Sql(f"(SELECT DISTINCT {key} FROM {{{name}}})")):
-        raise _bad_key(layout, f"is duplicated in {counted(repeats, 'row')}")
+        raise _bad_key(layout, f"is duplicated in {count_of(repeats, 'row')}")
 
 
 def keyless(layout: Layout, rows: int) -> Refused:
-    return _bad_key(layout, f"is NULL in {counted(rows, 'row')}")
+    return _bad_key(layout, f"is NULL in {count_of(rows, 'row')}")
 
 
 def any_of(conditions: list[str]) -> str:
@@ -202,7 +202,7 @@ def _fitted(work: WorkArea, layout: Layout, profile: Row) -> tuple[Layout, dict[
         if not (values := profile.get(f"misfits{n}")):
             continue
         if column.is_new and column.may_be_text:
-            fault = f"{column.name} has {counted(values, 'value')} that {column.type} cannot hold"
+            fault = f"{column.name} has {count_of(values, 'value')} that {column.type} cannot hold"
             work.systems.announce(f"In {layout.copy.source.label}, {fault}, so the copy keeps that column as text.")
             columns[n] = replace(column, type="STRING")
         else:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from operator import itemgetter
 
 from consistencia_assets.core.errors import InvalidFindings
-from consistencia_assets.core.text import counted
+from consistencia_assets.core.text import count_of
 from consistencia_assets.core.times import show
 from consistencia_assets.core.window import ALL_TIME, Window
 from consistencia_assets.invoices.report import OUTSIDE, InvoiceReport, doubt
@@ -57,7 +57,7 @@ class InvoiceFindings:
         written = f"written since {show(summary['escritos_desde'])}"
         covered = f"{issued}, and those of any other date that were {written}."
         if whole := sum(row.get("escritos_desde") == ALL_TIME.lower and row["estado"] == "ok" for row in self.detail):
-            return f"{covered} Of {counted(whole, 'new client')}, every date was covered."
+            return f"{covered} Of {count_of(whole, 'new client')}, every date was covered."
         return covered
 
     @property
@@ -73,14 +73,14 @@ class InvoiceFindings:
             "whose values differ and changed too recently to be judged": summary.get("valores_pendientes"),
             "with no key or no date, which the quarantine lists": summary["sin_clave"],
         }
-        if reasons := [f"{counted(size, 'record')} {reason}" for reason, size in set_aside.items() if size]:
+        if reasons := [f"{count_of(size, 'record')} {reason}" for reason, size in set_aside.items() if size]:
             yield f"Set aside: {'; '.join(reasons)}."
         if unlisted := sum(row["cuadra"] is None for row in self.detail):
-            yield f"{counted(unlisted, 'RFC')} could not be compared."
+            yield f"{count_of(unlisted, 'RFC')} could not be compared."
         if only_counted := sum(row.get("metodo") == "conteo" for row in self.detail):
             yield (
-                f"For {counted(only_counted, 'RFC')}, only the counts of the window were compared (SOURCE_METHOD), so a"
-                " surplus there could hide a loss, and a wrong value is seen only in a recent write."
+                f"For {count_of(only_counted, 'RFC')}, only the counts of the window were compared (SOURCE_METHOD),"
+                " so a surplus there could hide a loss, and a wrong value is seen only in a recent write."
             )
         if summary.get("escritos_desde"):
             kinds = (

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from consistencia_assets.core.errors import BadRequest
-from consistencia_assets.core.options import optional
+from consistencia_assets.core.options import parse_option
 from consistencia_assets.core.times import parse_time
 from consistencia_assets.invoices.keys import typed_rfcs
 from consistencia_assets.invoices.repair.plan import Choice
@@ -25,11 +25,11 @@ def choice_of(
 ) -> Choice:
     require_sane_wait(canary_wait)
     return Choice(
-        optional("--layer", project.named, layer),
-        optional("--rfc", typed_rfcs, rfcs) or (),
+        parse_option("--layer", project.named, layer),
+        parse_option("--rfc", typed_rfcs, rfcs) or (),
         limit,
         tag and tag.strip(),
-        optional("--load-dts-desde", parse_time, load_dts_desde),
+        parse_option("--load-dts-desde", parse_time, load_dts_desde),
         anomalies,
         automatic,
         tuple(ids),

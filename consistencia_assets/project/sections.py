@@ -10,7 +10,7 @@ from zoneinfo import available_timezones
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WithJsonSchema, field_validator, model_validator
 
-from consistencia_assets.core.options import separator_typed
+from consistencia_assets.core.options import parse_separator
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 _DURATION = r"^\s*(\d{1,6})\s*([smhdSMHD])[A-Za-z]*\s*$"
@@ -93,7 +93,7 @@ class SideSpec(Section):
     @field_validator("separator")
     @classmethod
     def _is_one_character(cls, typed: str | None) -> str | None:
-        return None if typed is None else separator_typed(typed)
+        return None if typed is None else parse_separator(typed)
 
     @field_validator("table", "index", "file")
     @classmethod

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from consistencia_assets.core.gap_policy import GapPolicy
-from consistencia_assets.core.progress import Progress, unwatched
+from consistencia_assets.core.progress import Progress, ignore_progress
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.systems.pubsub.topic import Topic
 from consistencia_assets.warehouse.interface import Table, Warehouse
@@ -46,7 +46,7 @@ class Systems:
     make_elk: Callable[[Settings], Cluster] = _cluster
     make_syntage: Callable[[Settings], SyntageApi] = _syntage
     make_topic: Callable[[Settings], Topic] = _topic
-    progress: Progress = unwatched
+    progress: Progress = ignore_progress
     # Tells whoever is watching something that they should know before the work ends. It may have `foreign` text.
     announce: Callable[[str], None] = lambda text: None
     # Tables of ours that are known to have all their columns, which they then keep.

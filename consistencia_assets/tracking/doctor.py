@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from consistencia_assets.core.errors import ConsistenciaError, Refused, whole_text
+from consistencia_assets.core.errors import ConsistenciaError, Refused, full_text
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.notifications import channels
@@ -33,7 +33,7 @@ def diagnose(subject: str, diagnostic: Callable[[], str], settings: Settings) ->
     except DoctorWarning as warning:
         return Diagnosis(subject, "warning", str(warning))
     except (ConsistenciaError, OSError) as error:
-        return Diagnosis(subject, "FAILED", settings.redact(whole_text(error)))
+        return Diagnosis(subject, "FAILED", settings.redact(full_text(error)))
 
 
 def disk(systems: Systems) -> str:

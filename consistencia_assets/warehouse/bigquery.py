@@ -18,7 +18,7 @@ from google.auth.credentials import AnonymousCredentials
 from google.cloud import bigquery
 from sqlglot import exp
 
-from consistencia_assets.core.errors import SystemFault, whole_text
+from consistencia_assets.core.errors import SystemFault, full_text
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.warehouse.bigquery_faults import ROLES, as_faults, reason_of
 from consistencia_assets.warehouse.bigquery_jobs import Jobs, Timeouts
@@ -148,7 +148,7 @@ class BigQueryWarehouse:
         try:
             self._transact("write", uuid.uuid4().hex, [guard, *write.statements])
         except SystemFault as fault:
-            if _CONFLICT.search(whole_text(fault)):
+            if _CONFLICT.search(full_text(fault)):
                 raise WriteConflict(write.table) from None
             raise
 

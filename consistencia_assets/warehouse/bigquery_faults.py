@@ -8,7 +8,7 @@ from google.api_core import exceptions as api
 from google.auth import exceptions as auth
 
 from consistencia_assets.core.errors import SystemFault
-from consistencia_assets.core.foreign import code, foreign, kind_of
+from consistencia_assets.core.foreign import error_code, foreign, kind_of
 from consistencia_assets.core.google_credentials import (
     NO_CREDENTIALS,
     NO_SCOPE,
@@ -63,7 +63,7 @@ def _message(error: BaseException) -> str:
     if not isinstance(error, api.GoogleAPICallError):
         return f"A file for BigQuery cannot be written: {foreign(error, kind_of(error))}"
     reason = reason_of(error)
-    its_code = code(reason, "[a-z][a-zA-Z]{1,30}") or kind_of(error)
+    its_code = error_code(reason, "[a-z][a-zA-Z]{1,30}") or kind_of(error)
     said = foreign(_first_line(_details(error).get("message") or error.message), f"{its_code}.")
     if reason == "insufficientPermissions" or lacks_scope(error):
         return f"BigQuery refused the request. {NO_SCOPE}"

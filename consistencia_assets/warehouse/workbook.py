@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from consistencia_assets.core.errors import Refused
-from consistencia_assets.core.text import printable
+from consistencia_assets.core.text import escape_controls
 
 _SHEET_ROWS, _CELL_LETTERS = 1_048_576, 32_767
 # A column is as wide as the longest of its first values, in letters. Longer text wraps.
@@ -65,7 +65,7 @@ def _fill(worksheet: Any, sheet: Sheet, zone: tzinfo) -> None:
     def cell(value: object) -> object:
         match value:
             case str():
-                if len(text := printable(value)) > _CELL_LETTERS:
+                if len(text := escape_controls(value)) > _CELL_LETTERS:
                     raise Refused(
                         f"A value of over {_CELL_LETTERS:,} characters does not fit in a cell. Export to .csv."
                     )
@@ -87,7 +87,7 @@ def _fill(worksheet: Any, sheet: Sheet, zone: tzinfo) -> None:
         longest = max([len(heading) + _FILTER_BUTTON, *(_letters(row[position], date_format) for row in first)])
         worksheet.column_dimensions[get_column_letter(position + 1)].width = min(longest, _WIDEST) + 2
     worksheet.freeze_panes = "A2"
-    worksheet.append([styled(printable(heading), font=Font(bold=True)) for heading in sheet.headings])
+    worksheet.append([styled(escape_controls(heading), font=Font(bold=True)) for heading in sheet.headings])
     last_row = 1
     for row in chain(first, rows):
         worksheet.append(list(map(cell, row)))

@@ -10,7 +10,8 @@ from unittest.mock import patch
 
 import pytest
 
-from consistencia_assets.defs import alert_sensor, upkeep
+from consistencia_assets.defs.automation import alert_sensor
+from consistencia_assets.defs.jobs import upkeep
 from consistencia_assets.invoices.repair import reprocess as reprocessing
 from consistencia_assets.invoices.repair.plan import Choice
 from consistencia_assets.invoices.repair.scope import repair_lock
@@ -192,7 +193,7 @@ def test_in_a_home_that_lasts_it_tells_of_a_command_that_was_killed(world, hook)
     assert subprocess.run(command, env=world.environment(), cwd=world.folder).returncode == -9
     tick(world, command=World.cli)
     assert "verify failed" not in hook.titles
-    with patch("consistencia_assets.defs.ownership.time") as clock:
+    with patch("consistencia_assets.defs.runs.ownership.time") as clock:
         clock.time.return_value = time.time() + 3 * 3600
         for _ in range(2):
             tick(world, command=World.cli)

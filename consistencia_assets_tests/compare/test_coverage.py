@@ -8,7 +8,7 @@ import dagster as dg
 import pytest
 
 from consistencia_assets.compare.side_rows import SideRows
-from consistencia_assets.core.errors import InvalidFindings, SystemFault, whole_text
+from consistencia_assets.core.errors import InvalidFindings, SystemFault, full_text
 from consistencia_assets.core.foreign import foreign
 from consistencia_assets.core.run import Request
 from consistencia_assets.store import work
@@ -204,7 +204,7 @@ def test_values_stay_hidden_when_verify_fails_on_a_row_that_is_no_gap(world):
     fault = SystemFault("warehouse", f"It failed on {foreign('s3cr3t')}.")
     with patch.object(SideRows, "count", side_effect=fault), pytest.raises(SystemFault) as raised:
         world.verify()
-    assert "s3cr3t" not in whole_text(raised.value)
+    assert "s3cr3t" not in full_text(raised.value)
 
 
 @pytest.mark.parametrize(

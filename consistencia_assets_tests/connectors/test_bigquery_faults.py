@@ -11,7 +11,7 @@ from google.auth import exceptions as auth
 from google.auth.credentials import AnonymousCredentials, Credentials
 from google.cloud import bigquery
 
-from consistencia_assets.core.errors import SystemFault, is_transient, whole_text
+from consistencia_assets.core.errors import SystemFault, full_text, is_transient
 from consistencia_assets.core.settings import settings_from
 from consistencia_assets.warehouse.bigquery import BigQueryWarehouse
 from consistencia_assets.warehouse.bigquery_jobs import Timeouts
@@ -155,7 +155,7 @@ def test_a_job_that_fails_for_a_transient_reason_is_run_again_a_few_times(servic
 def test_a_job_that_fails_for_a_lasting_reason_is_run_once(service, reason):
     service.fault = first(100, query_of, failed_job(reason))
     fault = fault_of(service.warehouse().rows, ONE)
-    assert (is_transient(fault), "It broke." in whole_text(fault), len(service.statements())) == (False, True, 1)
+    assert (is_transient(fault), "It broke." in full_text(fault), len(service.statements())) == (False, True, 1)
 
 
 def test_a_load_that_fails_for_a_transient_reason_is_sent_again_whole(service):
@@ -198,7 +198,7 @@ def test_a_job_that_never_ends_is_cancelled_and_named(service, kind):
     service.fault, warehouse = never_ending, service.warehouse(job=MOMENT)
     call = (warehouse.rows, ONE) if kind == "query" else (warehouse.load, WORK, SCHEMA, [SCHEMA.batch([{"n": 1}])])
     fault = fault_of(*call)
-    assert (is_transient(fault), "stuck had not ended" in whole_text(fault)) == (True, True)
+    assert (is_transient(fault), "stuck had not ended" in full_text(fault)) == (True, True)
     assert "/jobs/stuck/cancel" in service.requests[-1].target
 
 
@@ -236,7 +236,7 @@ def test_an_append_is_made_once_though_its_job_is_a_404_just_after_the_conflict(
 
 def test_an_append_whose_job_failed_is_made_under_a_new_id(service):
     warehouse = service.warehouse()
-    assert "Not found" in whole_text(fault_of(append_one, service, warehouse))
+    assert "Not found" in full_text(fault_of(append_one, service, warehouse))
     warehouse.create(service.table, SCHEMA)
     append_one(service, warehouse)
     append_one(service, warehouse)
@@ -337,7 +337,7 @@ def test_the_right_to_create_is_checked_in_both_datasets_and_nothing_changes(ser
     assert ([text.startswith(statement) for text in service.statements()], contents()) == ([True, True], before)
     denied = refusal(403, "accessDenied", "Permission to create denied.")
     service.fault = lambda request: denied if "_work" in query_of(request) else None
-    assert "Permission to create denied" in whole_text(fault_of(service.warehouse().require_creatable))
+    assert "Permission to create denied" in full_text(fault_of(service.warehouse().require_creatable))
 
 
 @pytest.mark.parametrize(
@@ -345,4 +345,4 @@ def test_the_right_to_create_is_checked_in_both_datasets_and_nothing_changes(ser
 )
 def test_a_dataset_that_a_run_would_refuse_is_refused_beforehand(service, dataset, message):
     create_datasets(service, **dataset)
-    assert message in whole_text(fault_of(service.warehouse().require_creatable))
+    assert message in full_text(fault_of(service.warehouse().require_creatable))

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from consistencia_assets.core.errors import Refused
-from consistencia_assets.core.settings import HomeSettings, Settings, load
+from consistencia_assets.core.settings import Settings, StateDirectorySettings, load
 from consistencia_assets_tests.support.world import one_error, row
 
 
@@ -192,10 +192,10 @@ def test_the_environment_wins_unless_it_is_blank(monkeypatch):
 
 def test_the_demo_minds_only_the_line_of_its_home(tmp_path):
     Path(".env").write_text("WINDOW_DAYS: 30\nCONSISTENCIA_NOW=2026-07-27\nCONSISTENCIA_HOME=here")
-    assert load(HomeSettings).consistencia_home == tmp_path / "here"
+    assert load(StateDirectorySettings).consistencia_home == tmp_path / "here"
     Path(".env").write_text("CONSISTENCIA_HOME='here")
     with pytest.raises(Refused, match="Line 1"):
-        load(HomeSettings)
+        load(StateDirectorySettings)
 
 
 def test_an_unclosed_quote_does_not_write_to_the_default_dataset(world):

@@ -6,8 +6,8 @@ import pytest
 
 from consistencia_assets.core.times import MEXICO_CITY
 from consistencia_assets.defs import build
-from consistencia_assets.defs.failures import cause_of_failure
-from consistencia_assets.defs.upkeep import forget_runs
+from consistencia_assets.defs.jobs.upkeep import forget_runs
+from consistencia_assets.defs.runs.failures import cause_of_failure
 from consistencia_assets_tests.layers.test_items import plant
 from consistencia_assets_tests.support.indices import spoil_pages, time_out
 from consistencia_assets_tests.support.servers import Reply

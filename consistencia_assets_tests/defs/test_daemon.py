@@ -22,7 +22,7 @@ BIN = Path(sys.executable).parent
 SENSOR = "consistencia/alert-sensor"
 EAGER_SENSOR = """
 from consistencia_assets.definitions import defs
-from consistencia_assets.defs import alert_sensor
+from consistencia_assets.defs.automation import alert_sensor
 
 alert_sensor._SECONDS_BETWEEN_READS = alert_sensor._SECONDS_AFTER_A_PARTIAL_READ = 0
 """

@@ -8,7 +8,7 @@ import pytest
 
 from consistencia_assets import ComparisonsComponent
 from consistencia_assets.core.errors import Refused
-from consistencia_assets.defs import feed_cycle
+from consistencia_assets.defs.automation import feed_cycle
 from consistencia_assets_tests.support.world import one_error
 
 DEFAULTS = """

@@ -9,8 +9,8 @@ from unittest.mock import patch
 import dagster as dg
 import pytest
 
-from consistencia_assets.defs import repair_jobs
-from consistencia_assets.defs.launch import Launcher
+from consistencia_assets.defs.commands.launch import Launcher
+from consistencia_assets.defs.jobs import repair_jobs
 from consistencia_assets_tests.support.servers import Reply
 from consistencia_assets_tests.support.webhook import SECRET, Webhook
 from consistencia_assets_tests.support.world import DAY, HOUR, one_error, row

@@ -7,7 +7,7 @@ from datetime import timedelta
 import dagster as dg
 import pytest
 
-from consistencia_assets.defs import upkeep
+from consistencia_assets.defs.jobs import upkeep
 from consistencia_assets_tests.support.world import DAY, row
 
 SUMMARY = dg.AssetKey(["report", "invoices_ingestion_consistency_summary"])

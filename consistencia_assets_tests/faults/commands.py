@@ -15,7 +15,7 @@ from unittest.mock import patch
 import stamina
 
 from consistencia_assets.cli.app import main
-from consistencia_assets.defs import alert_sensor
+from consistencia_assets.defs.automation import alert_sensor
 from consistencia_assets.tracking.alerts import ledger, news, outbox, sending
 from consistencia_assets.tracking.runs import attempt, record
 from consistencia_assets_tests.faults.saboteur import Saboteur

@@ -11,9 +11,9 @@ from unittest.mock import patch
 from consistencia_assets.cli import launching
 from consistencia_assets.core.errors import ConsistenciaError
 from consistencia_assets.core.run import Request
-from consistencia_assets.defs.feed_assets import FeedRun
-from consistencia_assets.defs.session import Session
-from consistencia_assets.defs.spot_checks import run_and_record
+from consistencia_assets.defs.assets.feed_assets import FeedRun
+from consistencia_assets.defs.assets.spot_checks import run_and_record
+from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.invoices.repair.reprocess import reprocess
 from consistencia_assets.project.acknowledge import acknowledge
 from consistencia_assets.tracking.alerts.sending import Occasion, send_alerts

@@ -12,7 +12,7 @@ import pytest
 from openpyxl import Workbook
 
 from consistencia_assets.core.errors import Refused
-from consistencia_assets.defs import health
+from consistencia_assets.defs.assets import health
 from consistencia_assets.systems.cassandra.url import parse_url
 from consistencia_assets.tracking.alerts.outbox import Outbox
 from consistencia_assets.tracking.layers.verify import Verified

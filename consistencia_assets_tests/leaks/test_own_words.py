@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import consistencia_assets
-from consistencia_assets.core.errors import Refused, describe, whole_text
+from consistencia_assets.core.errors import Refused, describe, full_text
 from consistencia_assets.core.foreign import foreign, own_words
 from consistencia_assets_tests.support.own_words import Source
 
@@ -50,13 +50,13 @@ VOUCHED = {
     "warehouse/files.py": ["free.human_readable(True)", "settings.min_free_disk.human_readable(True)"],
     "core/settings.py": ["complaints", "problem['loc']", "problem['msg']", "value"],
     "core/times.py": ["typed"],
-    "defs/alert_sensor.py": ["due_automatically(systems, layers).gaps", "message.body"],
-    "defs/alerting.py": ["done.failed"],
-    "defs/feed_cycle.py": ["timedelta(seconds=round(wait))"],
-    "defs/instance.py": ["home", "nearest", "type(error).__name__"],
-    "defs/readings.py": ["key.to_user_string()"],
-    "defs/repair_jobs.py": ["done.caveat", "refused['_id']"],
-    "defs/snapshot_assets.py": ["layer.sides", "run.notes"],
+    "defs/automation/alert_sensor.py": ["due_automatically(systems, layers).gaps", "message.body"],
+    "defs/resources/alerting.py": ["done.failed"],
+    "defs/automation/feed_cycle.py": ["timedelta(seconds=round(wait))"],
+    "defs/commands/instance.py": ["home", "nearest", "type(error).__name__"],
+    "defs/assets/run_config.py": ["key.to_user_string()"],
+    "defs/jobs/repair_jobs.py": ["done.caveat", "refused['_id']"],
+    "defs/assets/snapshot_assets.py": ["layer.sides", "run.notes"],
     "feeds/choosing.py": ["other"],
     "feeds/identity.py": ["rows"],
     "feeds/layout.py": ["owner", "self.position.key"],
@@ -117,7 +117,7 @@ def test_no_message_has_anything_in_it_that_nobody_has_vouched_for():
         "context.log.warning(f'Skipped {row}.')",
         "raise Refused('It failed.', remedy=f'delete {row}')",
         "raise Refused(foreign(reply.text, reply.reason))",
-        "try: read()\nexcept Refused as error: raise Refused(whole_text(error))",
+        "try: read()\nexcept Refused as error: raise Refused(full_text(error))",
         "def fault(why: str): return Refused(f'It failed: {why}')\nraise fault(reply.text)",
     ],
 )
@@ -137,10 +137,10 @@ def test_every_function_that_dagster_calls_with_a_session_is_guarded():
 
 def test_an_error_keeps_foreign_text_apart_through_other_errors():
     inner = Refused(f"It said {foreign('1985-02-31', 'code 7')}.")
-    assert (str(inner), whole_text(inner)) == ("It said code 7.", "It said 1985-02-31.")
-    assert "1985" not in repr(inner) + whole_text(Refused(f"Outer: {inner}"))
+    assert (str(inner), full_text(inner)) == ("It said code 7.", "It said 1985-02-31.")
+    assert "1985" not in repr(inner) + full_text(Refused(f"Outer: {inner}"))
     outer = Refused(f"Outer: {describe(inner)}")
-    assert (str(outer), whole_text(outer)) == ("Outer: It said code 7.", "Outer: It said 1985-02-31.")
+    assert (str(outer), full_text(outer)) == ("Outer: It said code 7.", "Outer: It said 1985-02-31.")
 
 
 def test_foreign_text_cannot_end_its_own_mark_or_outlive_a_cut():

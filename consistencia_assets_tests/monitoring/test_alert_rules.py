@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from consistencia_assets.core.errors import InvalidFindings, Refused, SystemFault, remedy_for
-from consistencia_assets.core.text import inert
+from consistencia_assets.core.text import defuse_markup
 from consistencia_assets.project.project import Project
 from consistencia_assets.tracking.alerts import outages, rules
 from consistencia_assets.tracking.alerts.messages import Message, message
@@ -212,11 +212,11 @@ def test_an_alert_gives_the_open_gaps_of_its_layer_and_one_about_a_job_those_of_
 
 @pytest.mark.parametrize("text", ["<!channel>", "@here", "*a* `b`", "_a_", "[a](https://b)", "&lt;", "a\n# b"])
 def test_text_from_data_cannot_ping_or_mark_up(text):
-    assert not any(mark in inert(text) for mark in ("<", "@", "*", "`", "_", "[", "://", "&lt", "\n"))
+    assert not any(mark in defuse_markup(text) for mark in ("<", "@", "*", "`", "_", "[", "://", "&lt", "\n"))
 
 
 def test_an_rfc_and_a_settings_name_are_left_as_they_are():
-    assert inert("ñ&a010101aa1: check ELK_HOST") == "ñ&a010101aa1: check ELK_HOST"
+    assert defuse_markup("ñ&a010101aa1: check ELK_HOST") == "ñ&a010101aa1: check ELK_HOST"
 
 
 def test_a_delivery_that_keeps_failing_is_tried_seldom_and_holds_back_no_other():

@@ -12,7 +12,7 @@ import dagster as dg
 import pytest
 
 from consistencia_assets.core.errors import SystemFault
-from consistencia_assets.defs import alert_sensor
+from consistencia_assets.defs.automation import alert_sensor
 from consistencia_assets.tracking.alerts.ledger import AlertLedger
 from consistencia_assets.warehouse.bigquery import BigQueryWarehouse
 from consistencia_assets_tests.support import cron_week

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from consistencia_assets.defs import alert_sensor
+from consistencia_assets.defs.automation import alert_sensor
 from consistencia_assets_tests.support.cron_week import in_a_new_home
 from consistencia_assets_tests.support.webhook import Webhook
 from consistencia_assets_tests.support.world import DAY, HOUR, NOW, World, invoice, invoice_of, source_of

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from consistencia_assets.core.errors import Refused, SystemFault, whole_text
+from consistencia_assets.core.errors import Refused, SystemFault, full_text
 from consistencia_assets.core.window import Window
 from consistencia_assets.systems.elasticsearch.side import IndexSide
 from consistencia_assets_tests.sides.comparing import compare, findings, read, selecting, table
@@ -213,7 +213,7 @@ def test_each_refusal_names_its_cause_and_not_the_invoices_setting(world, cluste
         with pytest.raises((SystemFault, Refused)) as raised:
             read(world, side)
         assert "ELK_INDICES" not in str(raised.value)
-        return whole_text(raised.value)
+        return full_text(raised.value)
 
     assert f"{name}-nope" in message(IndexSide(f"{name}-nope"))
     assert "No index matches" in message(IndexSide(f"{name}-nope*"))

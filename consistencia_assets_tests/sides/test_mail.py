@@ -10,7 +10,7 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from consistencia_assets.core.errors import Refused, SystemFault, whole_text
+from consistencia_assets.core.errors import Refused, SystemFault, full_text
 from consistencia_assets.core.settings import with_values
 from consistencia_assets.systems.mail import attachments
 from consistencia_assets.systems.mail.gmail_api import SCOPE, gmail_credentials
@@ -159,7 +159,7 @@ def test_imap_takes_a_password_of_any_letters_and_plain_text_on_loopback(world, 
 def test_imap_faults_that_last_name_their_cause_and_no_password(world, imap, options, cause):
     connect(world, imap, imap.url_with(**options))
     fault = failure(world)
-    assert (fault.system, fault.transient, cause in whole_text(fault)) == ("mail", False, True)
+    assert (fault.system, fault.transient, cause in full_text(fault)) == ("mail", False, True)
     assert "made-up-" not in "".join(traceback.format_exception(fault))
 
 

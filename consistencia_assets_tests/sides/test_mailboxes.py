@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import pytest
 from google.auth.exceptions import RefreshError
 
-from consistencia_assets.core.errors import Refused, SystemFault, whole_text
+from consistencia_assets.core.errors import Refused, SystemFault, full_text
 from consistencia_assets.systems.mail.choice import open_mailbox
 from consistencia_assets_tests.support.clock import PausedClock
 from consistencia_assets_tests.support.dovecot import ImapMailbox
@@ -145,7 +145,7 @@ def test_a_token_that_is_refused_is_a_lasting_fault_with_no_secret(world, imap, 
     dovecot.tokens.faults = [reply] if reply else []
     fault = failure(world)
     assert (fault.transient, cause in str(fault), "Not known" in str(fault)) == (False, True, False)
-    assert "8Q.secret" not in whole_text(fault) + "".join(traceback.format_exception(fault))
+    assert "8Q.secret" not in full_text(fault) + "".join(traceback.format_exception(fault))
 
 
 def test_a_token_for_another_mailbox_names_the_permission(world, imap):
@@ -160,7 +160,7 @@ def test_a_token_that_the_imap_server_repeats_is_redacted(world, imap, monkeypat
 
     connect(world, imap, imap.url_with_oauth())
     monkeypatch.setattr(imaplib.IMAP4, "authenticate", refuse)
-    assert "auth=Bearer ***" in whole_text(failure(world))
+    assert "auth=Bearer ***" in full_text(failure(world))
 
 
 def test_a_token_server_that_is_down_is_a_transient_fault(world, imap):

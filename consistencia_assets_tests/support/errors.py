@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from consistencia_assets.core.errors import whole_text
+from consistencia_assets.core.errors import full_text
 
 
 def raises_in_full(kind, match):
     """Like `pytest.raises`, whose `match` sees only our own words."""
-    return pytest.raises(kind, check=lambda error: bool(re.search(match, whole_text(error))))
+    return pytest.raises(kind, check=lambda error: bool(re.search(match, full_text(error))))

@@ -10,10 +10,14 @@ from collections import defaultdict
 
 FUNCTIONS = (ast.FunctionDef, ast.Lambda)
 # Their results are marked, or are numbers, times of our own clock or error codes.
-SAFE_CALLS = {"describe", "own_words", "pointing", "safe_error", "code", "kind_of", "len", "round", "sum", "show"}
+SAFE_CALLS = {
+    *("describe", "own_words", "with_pointer", "safe_error", "error_code", "kind_of"),
+    *("len", "round", "sum", "show"),
+}
 # Their results are as safe as their arguments and, for a method, as what it is called on.
 PASSING_CALLS = {
-    *("str", "sorted", "list", "set", "min", "filter", "inert", "printable", "redact", "counted", "for_the_ui"),
+    *("str", "sorted", "list", "set", "min", "filter"),
+    *("defuse_markup", "escape_controls", "redact", "count_of", "for_the_ui"),
     *("join", "upper", "lower", "strip", "rstrip", "replace", "removeprefix", "items", "values", "enumerate"),
 }
 TEXTS = {"str", "str | None", "Iterator[str]"}

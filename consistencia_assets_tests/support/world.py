@@ -21,8 +21,8 @@ from consistencia_assets.core.locks import file_lock
 from consistencia_assets.core.run import Request
 from consistencia_assets.core.settings import settings_from
 from consistencia_assets.defs.build import definitions_of
-from consistencia_assets.defs.instance import open_instance
-from consistencia_assets.defs.session import Setup
+from consistencia_assets.defs.commands.instance import open_instance
+from consistencia_assets.defs.resources.session import Setup
 from consistencia_assets.demo import syntage
 from consistencia_assets.demo.cluster import SimulatedCluster
 from consistencia_assets.project.project import load_project

@@ -1,7 +1,7 @@
 """What the shop's UI loads. Its cycle and schedules are off, so the drift waits for whoever looks."""
 
-from consistencia_assets.core.settings import HomeSettings, load
+from consistencia_assets.core.settings import StateDirectorySettings, load
 from consistencia_assets.defs.build import definitions_of
 from consistencia_assets.demo.shop.project import shop_setup
 
-defs = definitions_of(shop_setup(load(HomeSettings).consistencia_home), unattended=False)
+defs = definitions_of(shop_setup(load(StateDirectorySettings).consistencia_home), unattended=False)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import cast
 
 from consistencia_assets.core.settings import settings_from
-from consistencia_assets.defs.session import Setup
+from consistencia_assets.defs.resources.session import Setup
 from consistencia_assets.demo.shop.stand_ins import StandInAttachments, StandInTable
 from consistencia_assets.feeds.feed import Feed
 from consistencia_assets.feeds.mail.feed import MailFeed

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import dagster as dg
 
 from consistencia_assets.core.errors import ConsistenciaError, describe
-from consistencia_assets.defs.feed_assets import FeedRun, LoadConfig, ProofConfig
-from consistencia_assets.defs.feed_cycle import PROOF_JOB
-from consistencia_assets.defs.launch import Launcher
-from consistencia_assets.defs.session import Setup
-from consistencia_assets.defs.summaries import of_a_load, of_mending
+from consistencia_assets.defs.assets.feed_assets import FeedRun, LoadConfig, ProofConfig
+from consistencia_assets.defs.automation.feed_cycle import PROOF_JOB
+from consistencia_assets.defs.commands.launch import Launcher
+from consistencia_assets.defs.display.summaries import of_a_load, of_mending
+from consistencia_assets.defs.resources.session import Setup
 from consistencia_assets.demo.shop.marketplace import Marketplace
 from consistencia_assets.demo.shop.project import DECLARATION
 from consistencia_assets.feeds.feed import FeedFindings

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 
 from consistencia_assets.compare.coverage import Tally
 from consistencia_assets.core.errors import InvalidFindings
-from consistencia_assets.core.text import counted
+from consistencia_assets.core.text import count_of
 from consistencia_assets.feeds.mail.journal import Journal
 from consistencia_assets.systems.side import LeftOut
 
@@ -35,7 +35,7 @@ def count_attachments(journal: Journal, mails: Iterable[str], loaded_before: Col
                 seen.add(file.hash)
     if not Tally(read=found, judged=0, set_aside=outcomes).adds_up:
         raise InvalidFindings(
-            f"The findings contradict themselves, so none stand: the mails have {counted(found, 'attachment')},"
+            f"The findings contradict themselves, so none stand: the mails have {count_of(found, 'attachment')},"
             f" and {outcomes.total():,} are accounted for."
         )
     return {outcome: outcomes[outcome] for outcome in _OUTCOMES if outcomes[outcome]}
@@ -43,7 +43,7 @@ def count_attachments(journal: Journal, mails: Iterable[str], loaded_before: Col
 
 def in_words(attachments: dict[str, int]) -> str:
     outcomes = ", ".join(f"{number:,} {_OUTCOMES[outcome]}" for outcome, number in attachments.items())
-    return f"{counted(sum(attachments.values()), 'attachment')}{f': {outcomes}' if outcomes else ''}."
+    return f"{count_of(sum(attachments.values()), 'attachment')}{f': {outcomes}' if outcomes else ''}."
 
 
 def left_out(journal: Journal, compared_rows: int) -> LeftOut:
@@ -64,5 +64,5 @@ def left_out(journal: Journal, compared_rows: int) -> LeftOut:
     rows["replaced"] += usable - compared_rows
     notes = [f"The mailbox has {in_words(count_attachments(journal, journal.mails))}"]
     if sheets:
-        notes.append(f"One sheet of each workbook is read, which leaves out {counted(sheets, 'other sheet')}.")
+        notes.append(f"One sheet of each workbook is read, which leaves out {count_of(sheets, 'other sheet')}.")
     return LeftOut(dict(sorted(rows.items())), tuple(sorted(columns)), tuple(notes))

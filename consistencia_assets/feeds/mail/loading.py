@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from consistencia_assets.core.errors import Refused
-from consistencia_assets.core.text import counted
+from consistencia_assets.core.text import count_of
 from consistencia_assets.feeds.loading import Loaded
 from consistencia_assets.feeds.mail.accounting import count_attachments, in_words
 from consistencia_assets.feeds.mail.copy import CopyColumns, MailCopy
@@ -226,7 +226,7 @@ class Intake:
             )
         if ties := self.tables.on(self.work, ()).count(Sql("{feeds/mail/key_ties.sql}")):
             raise Refused(
-                f"In {target}, the key {key} does not tell the rows apart. For {counted(ties, 'value')} of it, there"
+                f"In {target}, the key {key} does not tell the rows apart. For {count_of(ties, 'value')} of it, there"
                 " are several rows in one file or mail, or in files whose order is not known. Nothing was changed."
                 " Add a column to `key`, or delete the rows that are wrong and their mail."
             )

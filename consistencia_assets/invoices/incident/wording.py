@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import yaml
 
-from consistencia_assets.core.text import printable
+from consistencia_assets.core.text import escape_controls
 from consistencia_assets.core.times import MEXICO_CITY
 
 Language = Literal["en", "es"]
@@ -47,7 +47,7 @@ class Wording:
                 return f"{value:,}"
             case datetime():
                 return f"{value.astimezone(self.zone):%Y-%m-%d %H:%M}"
-        return printable(str(value))
+        return escape_controls(str(value))
 
     def hours(self, span: timedelta) -> str:
         return f"{span / timedelta(hours=1):,.1f} h"

@@ -10,9 +10,9 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from consistencia_assets.core.progress import Progress, unwatched
+from consistencia_assets.core.progress import Progress, ignore_progress
 from consistencia_assets.core.text import BLANKS
-from consistencia_assets.core.threads import Done, Step, side_by_side
+from consistencia_assets.core.threads import Step, StepResult, run_on_threads
 from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.index.layout import InvoiceIndex, Layout
 from consistencia_assets.invoices.keys import normalise
@@ -46,7 +46,7 @@ def documents_of(layout: Layout, name: str) -> Schema:
 
 
 def list_window(
-    cluster: Cluster, layout: Layout, window: Window, rfcs: Sequence[str] = (), progress: Progress = unwatched
+    cluster: Cluster, layout: Layout, window: Window, rfcs: Sequence[str] = (), progress: Progress = ignore_progress
 ) -> Iterator[pa.RecordBatch]:
     """Every document issued in the window, as DOCUMENTS, or an error after the last batch.
 
@@ -96,12 +96,12 @@ def find(cluster: Cluster, layout: Layout, spellings: Iterable[str]) -> Iterator
     ]
     sought: list[pa.Array] = []
 
-    def look(group: list[InvoiceIndex], ids: list[str]) -> Done[list[pa.RecordBatch]]:
+    def look(group: list[InvoiceIndex], ids: list[str]) -> StepResult[list[pa.RecordBatch]]:
         # A search, not a get: a get without the right routing misses.
         query = any_of({"ids": {"values": ids}}, {"terms": {group[0].uuid.searched: ids}})
         selections = [replace(selection_of(one, query), confirms_nulls=True) for one in group]
         page = read_in_one_search(cluster, selections)
-        return Done([page] if page is not None else [page for _, page in read_all(cluster, selections)])
+        return StepResult([page] if page is not None else [page for _, page in read_all(cluster, selections)])
 
     def steps() -> Iterator[Step[list[pa.RecordBatch]]]:
         most = min(_IDS_PER_LOOK, *(one.index.page_size for one in layout.mapped.values()))
@@ -111,7 +111,7 @@ def find(cluster: Cluster, layout: Layout, spellings: Iterable[str]) -> Iterator
             yield from (partial(look, group, ids) for group in alike.values())
 
     with without_cycle_collection():
-        yield from (as_documents(page, layout) for pages in side_by_side(steps(), CONNECTIONS) for page in pages)
+        yield from (as_documents(page, layout) for pages in run_on_threads(steps(), CONNECTIONS) for page in pages)
     if sought:
         uuids = {uuid for batch in sought for uuid in batch.drop_null().to_pylist()}
         for _, page in read_all(cluster, unsearchable):

@@ -12,7 +12,7 @@ from typing import TypeVar
 import pyarrow as pa
 
 from consistencia_assets.core.progress import Progress
-from consistencia_assets.core.threads import Done, side_by_side
+from consistencia_assets.core.threads import StepResult, run_on_threads
 from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.index.documents import as_documents, documents_of, selection_of
 from consistencia_assets.invoices.index.layout import InvoiceIndex, Layout
@@ -145,10 +145,10 @@ def list_shards(
 def for_each(items: Sequence[T], request: Callable[[T], R]) -> list[R]:
     """In their order, though made side by side."""
 
-    def step(place: int) -> Done[tuple[int, R]]:
-        return Done((place, request(items[place])))
+    def step(place: int) -> StepResult[tuple[int, R]]:
+        return StepResult((place, request(items[place])))
 
-    results = dict(side_by_side((partial(step, place) for place in range(len(items))), CONNECTIONS))
+    results = dict(run_on_threads((partial(step, place) for place in range(len(items))), CONNECTIONS))
     return [results[place] for place in range(len(items))]
 
 

@@ -36,7 +36,7 @@ def list_index(work: WorkArea, run: Run, layout: Layout) -> int:
     listing = _Listing(work, run, layout)
     if run.groups:
         return listing.plainly()
-    if run.full and run.stands_for_the_present:
+    if run.full and run.represents_the_present:
         # First, since it may be wrong, and this run may fail or be overtaken before it keeps its own.
         try:
             discard(work)
@@ -58,7 +58,7 @@ def list_index(work: WorkArea, run: Run, layout: Layout) -> int:
             listing.say(f"The whole window is listed, since the kept listing could not be renewed. {describe(fault)}")
     elif not run.full:
         listing.say("The whole window is listed, since no listing of it is kept.")
-    if run.stands_for_the_present:
+    if run.represents_the_present:
         try:
             return listing.by_shard(names, kept, None)
         except SystemFault as fault:
@@ -109,7 +109,7 @@ class _Listing:
                 rows, anew = self._renew(with_kept_rows(work, layout, kept), renewed, listed)
             else:
                 rows, anew = work.load(numbered_documents(layout, INDEX_SNAPSHOT.name), batches), True
-        if self.run.stands_for_the_present:
+        if self.run.represents_the_present:
             fully_listed_at = earlier.fully_listed_at if earlier and renewed else self.run.run_at
             self._keep(work, kept, State(window, opened.indices, fully_listed_at), anew)
         return rows

@@ -8,7 +8,7 @@ from functools import partial
 import pyarrow as pa
 
 from consistencia_assets.core.errors import Refused, SystemFault
-from consistencia_assets.core.progress import Progress, unwatched
+from consistencia_assets.core.progress import Progress, ignore_progress
 from consistencia_assets.core.run import Run
 from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.invoices import upstream
@@ -107,7 +107,7 @@ def _require_some(share: Share) -> None:
 
 
 class _FirstAlone(Sweep):
-    def pages(self, taxpayers: Sequence[Taxpayer], progress: Progress = unwatched) -> Iterator[pa.RecordBatch]:
+    def pages(self, taxpayers: Sequence[Taxpayer], progress: Progress = ignore_progress) -> Iterator[pa.RecordBatch]:
         """The RFC that has waited longest may use every request, so that each run moves the rotation on."""
         yield from super().pages(taxpayers[:1], progress)
         yield from super().pages(taxpayers[1:], progress)

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from consistencia_assets.core.text import counted
+from consistencia_assets.core.text import count_of
 from consistencia_assets.invoices.findings import InvoiceFindings
 from consistencia_assets.invoices.items.rotation import Share
 from consistencia_assets.warehouse.interface import Row
@@ -51,4 +51,4 @@ class ShareFindings(InvoiceFindings):
 
 def _named(rfcs: Collection[str]) -> str:
     more = f" and {len(rfcs) - _MOST_NAMED:,} more" if len(rfcs) > _MOST_NAMED else ""
-    return f"{counted(len(rfcs), 'RFC')} ({', '.join(list(rfcs)[:_MOST_NAMED])}{more})"
+    return f"{count_of(len(rfcs), 'RFC')} ({', '.join(list(rfcs)[:_MOST_NAMED])}{more})"

@@ -6,8 +6,8 @@ from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 
-from consistencia_assets.core.errors import SystemFault, describe, whole_text
-from consistencia_assets.core.threads import Done, side_by_side
+from consistencia_assets.core.errors import SystemFault, describe, full_text
+from consistencia_assets.core.threads import StepResult, run_on_threads
 from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.keys import normalise
 from consistencia_assets.invoices.syntage.directory import entity_paths, other_route, segment, taxpayer_paths
@@ -48,26 +48,26 @@ def ask(api: SyntageApi, invoices: Iterable[Row], listed: Window, asked: Asked) 
         raise control.failure(f"Syntage has no {directory}. {other_route(api)}")
     troubles: dict[str, Row] = {}
 
-    def one(rfc: str, spelt: str, rfc_was_listed: bool) -> Done[Row]:
+    def one(rfc: str, spelt: str, rfc_was_listed: bool) -> StepResult[Row]:
         answer: Row = {"rfc": rfc, "id": normalise(spelt)}
         if rfc not in troubles:
             try:
                 reply = look_up(api, spelt, asked.properties("id", "issuedAt"))
                 answer |= asked.of(reply.body or {})
                 if reply.body is None or not rfc_was_listed:
-                    return Done({**answer, "deleted": reply.body is None})
+                    return StepResult({**answer, "deleted": reply.body is None})
                 if "issuedAt" not in reply.body:
                     raise reply.failure("The reply has no issuedAt")
                 if not ((issued := parse_moment(reply.body["issuedAt"])) and issued in listed):
-                    return Done({**answer, "deleted": False})
+                    return StepResult({**answer, "deleted": False})
                 contradiction = reply.failure(f"The listing lacks {spelt}, which a look-up finds in the window")
-                troubles[rfc] = {"error": whole_text(contradiction), "contradicts_listing": True}
+                troubles[rfc] = {"error": full_text(contradiction), "contradicts_listing": True}
             except RequestFailed as failure:
-                troubles.setdefault(rfc, {"error": f"Looking up {spelt}: {whole_text(failure)}"})
-        return Done({**answer, **troubles[rfc]})
+                troubles.setdefault(rfc, {"error": f"Looking up {spelt}: {full_text(failure)}"})
+        return StepResult({**answer, **troubles[rfc]})
 
     steps = (partial(one, row["rfc"], row["id_original"], row["rfc_was_listed"]) for row in invoices)
-    return side_by_side(steps, CONNECTIONS)
+    return run_on_threads(steps, CONNECTIONS)
 
 
 def ask_by_listing(api: SyntageApi, invoices: Iterable[Row], asked: Asked) -> Iterator[Row]:
@@ -124,14 +124,14 @@ def known_rfcs(api: SyntageApi, rfcs: Collection[str]) -> set[str]:
         return set()
     paths = _paths(api, rfcs)
 
-    def one(rfc: str) -> Done[str | None]:
+    def one(rfc: str) -> StepResult[str | None]:
         urls = [api.url(f"{path}/invoices", {"itemsPerPage": 1}) for path in paths.get(rfc, ())]
         with suppress(RequestFailed):
             if urls and all(api.get(url, {"X-Pagination-Style": "cursor"}).body is not None for url in urls):
-                return Done(rfc)
-        return Done(None)
+                return StepResult(rfc)
+        return StepResult(None)
 
-    return set(filter(None, side_by_side((partial(one, rfc) for rfc in rfcs), CONNECTIONS)))
+    return set(filter(None, run_on_threads((partial(one, rfc) for rfc in rfcs), CONNECTIONS)))
 
 
 def _paths(api: SyntageApi, rfcs: Collection[str]) -> dict[str, list[str]]:

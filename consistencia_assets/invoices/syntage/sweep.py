@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from consistencia_assets.core.errors import whole_text
-from consistencia_assets.core.progress import Progress, unwatched
-from consistencia_assets.core.threads import Done, Step, side_by_side
+from consistencia_assets.core.errors import full_text
+from consistencia_assets.core.progress import Progress, ignore_progress
+from consistencia_assets.core.threads import Step, StepResult, run_on_threads
 from consistencia_assets.core.window import ALL_TIME, Window
 from consistencia_assets.invoices.syntage.values import Asked
 from consistencia_assets.systems.syntage.api import CONNECTIONS, RequestFailed, SyntageApi
@@ -50,7 +50,7 @@ _SLICE_SIZE = 20 * PAGE_SIZE
 # For an RFC that is too large for the API to count at once. The count of a slice is that much lighter.
 _SLICES_WITHOUT_A_TOTAL = 16
 
-_Page = Done[pa.RecordBatch | None]
+_Page = StepResult[pa.RecordBatch | None]
 
 
 @dataclass
@@ -100,7 +100,7 @@ class Sweep:
         # Whether an invoice was seen whose `updatedAt` is absent, or earlier than its `createdAt`.
         self._creation_can_be_later = False
 
-    def pages(self, taxpayers: Sequence[Taxpayer], progress: Progress = unwatched) -> Iterator[pa.RecordBatch]:
+    def pages(self, taxpayers: Sequence[Taxpayer], progress: Progress = ignore_progress) -> Iterator[pa.RecordBatch]:
         """Every page, as `schema`. Each taxpayer then says which of its listings are whole."""
 
         def steps() -> Iterator[Step[pa.RecordBatch | None]]:
@@ -108,7 +108,7 @@ class Sweep:
                 progress("Listing Syntage's RFCs", begun, len(taxpayers))
                 yield partial(self._begin, taxpayer)
 
-        yield from (page for page in side_by_side(steps(), CONNECTIONS) if page is not None)
+        yield from (page for page in run_on_threads(steps(), CONNECTIONS) if page is not None)
         yield from self._changes(taxpayers, "updatedAt", progress)
         # Creating an invoice sets `updatedAt` too, so one listing finds both, unless the replies show otherwise.
         if self._creation_can_be_later:
@@ -145,7 +145,7 @@ class Sweep:
                     yield from (self._listing(_Slice(taxpayer, path, written, by)) for path in taxpayer.paths)
 
         only_counted = pa.array([one.rfc for one in taxpayers if one.only_counted], pa.string())
-        for page in side_by_side(steps(), CONNECTIONS):
+        for page in run_on_threads(steps(), CONNECTIONS):
             if page is not None:
                 changes = self._not_listed_yet(page, only_counted)
                 self.listed_as_changes += changes.num_rows
@@ -166,8 +166,8 @@ class Sweep:
     def _begin(self, taxpayer: Taxpayer) -> _Page:
         if taxpayer.paths and taxpayer.expected is not None and self.total(taxpayer) == taxpayer.expected:
             taxpayer.known = taxpayer.only_counted = True
-            return Done(None)
-        return Done(None, [self._listing(_Slice(taxpayer, path, self._window)) for path in taxpayer.paths])
+            return StepResult(None)
+        return StepResult(None, [self._listing(_Slice(taxpayer, path, self._window)) for path in taxpayer.paths])
 
     def _listing(self, part: _Slice) -> Step[pa.RecordBatch | None]:
         collection = Collection(self._api, self._url(part, PAGE_SIZE), count=part.fingerprint is None)
@@ -176,7 +176,7 @@ class Sweep:
     def _page(self, part: _Slice, collection: Collection, listing: int) -> _Page:
         taxpayer = part.taxpayer
         if taxpayer.error:
-            return Done(None)
+            return StepResult(None)
         try:
             members = collection.next_page()
             page = self._batch(listing, taxpayer.rfc, members)
@@ -184,22 +184,22 @@ class Sweep:
                 raise collection.reply.failure(f"The date filter was ignored: invoices came with another {part.by}")
         except RequestFailed as failure:
             if isinstance(failure, Inconsistent) and part.tries > 1:
-                return Done(None, [self._listing(replace(part, tries=part.tries - 1))])
+                return StepResult(None, [self._listing(replace(part, tries=part.tries - 1))])
             # Only the first request for an RFC's only collection can show that Syntage does not know it.
             if (
                 not isinstance(failure, Unknown)
                 or part != _Slice(taxpayer, part.path, self._window)
                 or taxpayer.paths[1:]
             ):
-                taxpayer.error = whole_text(failure)
-            return Done(None)
+                taxpayer.error = full_text(failure)
+            return StepResult(None)
 
         taxpayer.known = True
         if collection.finished:
             return self._finish(part, collection, listing, page)
         if collection.pages == 1 and part.window and len(slices := self._slices(part.window, collection, page)) > 1:
-            return Done(None, [self._listing(_Slice(taxpayer, part.path, window, part.by)) for window in slices])
-        return Done(page, [partial(self._page, part, collection, listing)])
+            return StepResult(None, [self._listing(_Slice(taxpayer, part.path, window, part.by)) for window in slices])
+        return StepResult(page, [partial(self._page, part, collection, listing)])
 
     def _breaks_the_filter(self, part: _Slice, members: list[Member], page: pa.RecordBatch) -> bool:
         """Also notes whether `updatedAt` can be trusted to show a creation."""
@@ -216,12 +216,12 @@ class Sweep:
         """A listing is whole if it met its total or, without one, has the same ids as the listing before it."""
         if collection.total is not None or collection.fingerprint() == part.fingerprint:
             part.taxpayer.whole_listings.append(listing)
-            return Done(page)
+            return StepResult(page)
         tries = part.tries - (part.fingerprint is not None)
         if not tries:
-            part.taxpayer.error = whole_text(collection.reply.failure("There is no total, and no two listings agree"))
-            return Done(None)
-        return Done(None, [self._listing(replace(part, tries=tries, fingerprint=collection.fingerprint()))])
+            part.taxpayer.error = full_text(collection.reply.failure("There is no total, and no two listings agree"))
+            return StepResult(None)
+        return StepResult(None, [self._listing(replace(part, tries=tries, fingerprint=collection.fingerprint()))])
 
     def _slices(self, window: Window, collection: Collection, first_page: pa.RecordBatch) -> list[Window]:
         if window == ALL_TIME:  # Equal spans of it would all be empty but one.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from consistencia_assets.compare.differences import column_names, find_differences
 from consistencia_assets.compare.matching import Matching
 from consistencia_assets.compare.values import Rule, signed
-from consistencia_assets.core.text import counted
+from consistencia_assets.core.text import count_of
 from consistencia_assets.invoices.report import DIFFERENCES
 from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.tracking.gaps.schemas import SIGHTED
@@ -76,7 +76,7 @@ class ValueCheck:
         )
         if judged < looked_at:
             work.systems.announce(
-                f"The values of {counted(looked_at - judged, 'invoice')} that arrived could not be compared."
+                f"The values of {count_of(looked_at - judged, 'invoice')} that arrived could not be compared."
                 " Such a gap stays open until a later run or `consistencia verify` compares them."
             )
 

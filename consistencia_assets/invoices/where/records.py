@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from consistencia_assets.core.errors import ConsistenciaError, whole_text
+from consistencia_assets.core.errors import ConsistenciaError, full_text
 from consistencia_assets.invoices.values.columns import SideColumns, wanted
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.warehouse.interface import Row
@@ -38,4 +38,4 @@ def asking(systems: Systems, ask: Callable[[Systems, Collection[str]], Answer], 
     try:
         return ask(systems, keys)
     except ConsistenciaError as error:
-        return Answer("no answer", note=systems.settings.redact(whole_text(error)))
+        return Answer("no answer", note=systems.settings.redact(full_text(error)))

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 
-from consistencia_assets.core.errors import SystemFault, whole_text
+from consistencia_assets.core.errors import SystemFault, full_text
 from consistencia_assets.core.text import BLANKS
 from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.index.documents import find, spellings_of
@@ -145,7 +145,7 @@ def in_syntage(systems: Systems, ids: Collection[str]) -> Answer:
                     return Answer("unknown", note="It gave a 404, and the log has no recent invoice to try it with.")
                 require_our_account(api, controls)
     except RequestFailed as failure:
-        return Answer("no answer", note=settings.redact(whole_text(failure)))
+        return Answer("no answer", note=settings.redact(full_text(failure)))
     # A reply may leave out what is null.
     given = {column: as_field(name) for name, column in asked.names.items() if any(row[column] for row in rows)}
     rows = [

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from consistencia_assets.core.text import counted, printable
+from consistencia_assets.core.text import count_of, escape_controls
 from consistencia_assets.project.discovery.proposal import Proposal
 from consistencia_assets.project.discovery.schema import Discovery
 from consistencia_assets.project.feed_defaults import FeedDefaults
@@ -26,7 +26,7 @@ def feeds_section(discovery: Discovery, defaults: FeedDefaults) -> str:
 def _lines(discovery: Discovery, defaults: FeedDefaults) -> Iterator[str]:
     place, proposals = f"{discovery.connection}:{discovery.schema}", discovery.proposals
     if proposals:
-        yield _comment(f"{counted(len(proposals), 'feed')} for {place}, in an order that loads.")
+        yield _comment(f"{count_of(len(proposals), 'feed')} for {place}, in an order that loads.")
         yield _comment("To keep a column out of the warehouse, add it to its feed's `ignore` before the first load.")
         yield _comment("Secrets and personal data are guessed from the names of columns, so there may be more.")
         yield _comment("With a cursor such as id or created_at, an update arrives only with the next proof.")
@@ -78,4 +78,4 @@ def _flow(value: Any) -> str:
 
 
 def _comment(text: str) -> str:
-    return f"# {printable(text)}"
+    return f"# {escape_controls(text)}"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from consistencia_assets.core.text import counted
+from consistencia_assets.core.text import count_of
 from consistencia_assets.systems.catalog import Catalog, ListedTable, TableName, listed
 from consistencia_assets.systems.connections import open_catalog
 from consistencia_assets.systems.context import Systems
@@ -43,7 +43,7 @@ def diagnose_tables(systems: Systems, connection: str, fed_tables: Sequence[str]
     if not (lacking := [one.name for one in tables if not one.needless_as]):
         return f"Each table of {listed(schemas)} has a feed, or is in skip_tables."
     raise DoctorWarning(
-        f"No feed reads {counted(len(lacking), 'table')}: {listed(lacking)}. To get their feeds, run"
+        f"No feed reads {count_of(len(lacking), 'table')}: {listed(lacking)}. To get their feeds, run"
         f" `consistencia discover {connection}:{lacking[0].schema} --target DATASET`."
         " To leave a table out on purpose, name it in skip_tables."
     )

@@ -12,7 +12,7 @@ from consistencia_assets.core.errors import Refused, SystemFault, TooFewReplicas
 from consistencia_assets.core.foreign import foreign
 from consistencia_assets.core.retrying import retry_transient
 from consistencia_assets.core.settings import Settings
-from consistencia_assets.core.threads import Done, side_by_side
+from consistencia_assets.core.threads import StepResult, run_on_threads
 from consistencia_assets.systems.cassandra.url import Url, parse_url
 
 Row = tuple[bytes | None, ...]
@@ -61,7 +61,9 @@ class Session(ExitStack):
 
         # The same request again gives the same page, from any node, so a retry neither skips nor repeats a row.
         @retry_transient
-        def page(values: Sequence[object], size: int = FIRST_PAGE_ROWS, state: bytes | None = None) -> Done[list[Row]]:
+        def page(
+            values: Sequence[object], size: int = FIRST_PAGE_ROWS, state: bytes | None = None
+        ) -> StepResult[list[Row]]:
             with self._linked(read_at) as link:
                 if cql not in link.statements:
                     link.statements[cql] = link.session.prepare(cql)
@@ -71,10 +73,10 @@ class Session(ExitStack):
             rows = result.current_rows
             # A page may be short, or empty, and still not be the last.
             if not result.has_more_pages:
-                return Done(rows)
-            return Done(rows, [partial(page, values, _next_size(rows) if rows else size, result.paging_state)])
+                return StepResult(rows)
+            return StepResult(rows, [partial(page, values, _next_size(rows) if rows else size, result.paging_state)])
 
-        return side_by_side((partial(page, values) for values in bindings), at_once)
+        return run_on_threads((partial(page, values) for values in bindings), at_once)
 
     def rows(self, cql: str, *values: object) -> list[Row]:
         return [row for page in self.pages(cql, [values]) for row in page]

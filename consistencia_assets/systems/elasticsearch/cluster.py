@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from consistencia_assets.core.errors import Refused, SystemFault
-from consistencia_assets.core.foreign import code, foreign, kind_of
+from consistencia_assets.core.foreign import error_code, foreign, kind_of
 from consistencia_assets.core.redaction import basic_token
 from consistencia_assets.core.retrying import retry_transient
 from consistencia_assets.core.settings import CONNECT_TIMEOUT, Settings
@@ -84,7 +84,7 @@ class Cluster:
         except ApiError as error:
             status = error.status_code
             said = self._settings.redact(_reason(error.body))[:500]
-            its_type = code(said.partition(":")[0], "[a-z_]{1,50}_exception") or "It named no type of error"
+            its_type = error_code(said.partition(":")[0], "[a-z_]{1,50}_exception") or "It named no type of error"
             reason = _REMEDIES.get(status) or foreign(said, its_type)
             # A point in time that has expired is a 404, and the next listing opens another.
             transient = status == 429 or status >= 500 or "search_context_missing" in said
@@ -178,7 +178,7 @@ def whole(reply: Json) -> Json:
     shards = reply["_shards"]
     if shards["total"] is None or shards["successful"] != shards["total"] or shards.get("failed"):
         raise incomplete(
-            f"only {code(shards['successful'], _COUNT)} of {code(shards['total'], _COUNT)} shards answered"
+            f"only {error_code(shards['successful'], _COUNT)} of {error_code(shards['total'], _COUNT)} shards answered"
         )
     if reply.get("timed_out") or reply.get("terminated_early"):
         raise incomplete("a search timed out")

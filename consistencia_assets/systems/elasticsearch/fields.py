@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.foreign import foreign
-from consistencia_assets.core.text import printable
+from consistencia_assets.core.text import escape_controls
 from consistencia_assets.core.times import epoch_millis
 from consistencia_assets.core.window import Window
 from consistencia_assets.systems.elasticsearch import dates
@@ -79,7 +79,7 @@ class TimeField(Field):
         try:
             return dates.from_date_field(texts) if self.type in DATES else dates.from_text(texts)
         except dates.UnreadableDate as value:
-            held = foreign(f"'{printable(str(value)[:60])}'", "a text")
+            held = foreign(f"'{escape_controls(str(value)[:60])}'", "a text")
             raise SystemFault(
                 "elk",
                 f"In the index {index}, {self.path} is not mapped as a date, and holds {held},"

@@ -15,9 +15,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from consistencia_assets.core.errors import SystemFault
-from consistencia_assets.core.progress import Progress, unwatched
+from consistencia_assets.core.progress import Progress, ignore_progress
 from consistencia_assets.core.text import BLANKS
-from consistencia_assets.core.threads import Done, Step, side_by_side
+from consistencia_assets.core.threads import Step, StepResult, run_on_threads
 from consistencia_assets.systems.elasticsearch.catalog import Index
 from consistencia_assets.systems.elasticsearch.cluster import (
     CONNECTIONS,
@@ -75,7 +75,7 @@ Page = tuple[Selection, pa.RecordBatch]
 
 
 def read_all(
-    cluster: Cluster, selections: Sequence[Selection], progress: Progress = unwatched
+    cluster: Cluster, selections: Sequence[Selection], progress: Progress = ignore_progress
 ) -> Generator[Page, None, None]:
     """Every document selected, from one snapshot of each index, or an error after the last page."""
     with ExitStack() as stack:
@@ -86,14 +86,14 @@ def read_all(
 
 
 def read_snapshots(
-    snapshots: Sequence["Snapshot"], progress: Progress = unwatched
+    snapshots: Sequence["Snapshot"], progress: Progress = ignore_progress
 ) -> Generator[tuple["Snapshot", pa.RecordBatch], None, None]:
     """Likewise, of snapshots that are open."""
     # Smallest first, so that none waits, and expires, while a large one is read.
     snapshots = sorted(snapshots, key=lambda snapshot: snapshot.total)
     total = sum(snapshot.total for snapshot in snapshots)
     steps = [step for snapshot in snapshots for step in snapshot.first_steps(total)]
-    with without_cycle_collection(), closing(side_by_side(steps, CONNECTIONS)) as pages:
+    with without_cycle_collection(), closing(run_on_threads(steps, CONNECTIONS)) as pages:
         for snapshot, batch in pages:
             snapshot.read += batch.num_rows
             progress("Listing the index", sum(one.read for one in snapshots), total)
@@ -212,7 +212,7 @@ class Pages(Snapshot):
         positions = [{"slice": {"id": number, "max": slices}} for number in range(slices)] if slices > 1 else [{}]
         return [partial(self._page, self.pit.id, position) for position in positions]
 
-    def _page(self, pit: str, position: Json) -> Done[tuple[Snapshot, pa.RecordBatch]]:
+    def _page(self, pit: str, position: Json) -> StepResult[tuple[Snapshot, pa.RecordBatch]]:
         def search(**fields: object) -> Json:
             nonlocal pit
             # By `_shard_doc` alone, Elasticsearch passes over every match for each page.
@@ -224,10 +224,10 @@ class Pages(Snapshot):
 
         reply, batch = _fetch(search, self.selection)
         if batch.num_rows < self.size:
-            return Done((self, batch))
+            return StepResult((self, batch))
         last = reply["hits"]["hits"][-1]["sort"]
         following = {**position, "search_after": last if self.selection.reader else last.as_py()}
-        return Done((self, batch), [partial(self._page, pit, following)])
+        return StepResult((self, batch), [partial(self._page, pit, following)])
 
 
 class _Scroll(Snapshot):
@@ -251,11 +251,11 @@ class _Scroll(Snapshot):
     def first_steps(self, of_all: int) -> list[Step[tuple[Snapshot, pa.RecordBatch]]]:
         return [partial(self._page, self._first)]
 
-    def _page(self, first: Json | None = None) -> Done[tuple[Snapshot, pa.RecordBatch]]:
+    def _page(self, first: Json | None = None) -> StepResult[tuple[Snapshot, pa.RecordBatch]]:
         reply = first or self.cluster.scroll(self._parse, scroll_id=self.id, scroll=_KEEP_ALIVE)
         self.id = reply.get("_scroll_id", self.id)
         batch = _batch(reply, self.selection, from_source=True)
-        return Done((self, batch), [self._page] if batch.num_rows == self.size else [])
+        return StepResult((self, batch), [self._page] if batch.num_rows == self.size else [])
 
 
 def _open(cluster: Cluster, selection: Selection, stack: ExitStack) -> Snapshot:

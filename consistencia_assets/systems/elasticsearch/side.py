@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from consistencia_assets.core.errors import Refused, SystemFault
 from consistencia_assets.core.foreign import foreign
-from consistencia_assets.core.text import printable
+from consistencia_assets.core.text import escape_controls
 from consistencia_assets.core.times import epoch_millis
 from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.systems.context import Systems
@@ -238,7 +238,7 @@ def _value(column: Column, field: Field, hit: Json) -> Any:
     try:
         return column.value(field, hit)
     except Misfit:
-        document = foreign(f"the document {printable(hit['_id'][:80])}", "a document")
+        document = foreign(f"the document {escape_controls(hit['_id'][:80])}", "a document")
         raise SystemFault(
             "elk",
             f"In the index {hit['_index']}, {field.name} of {document} is not one"

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from consistencia_assets.core.foreign import foreign, in_full
-from consistencia_assets.core.progress import Progress, unwatched
+from consistencia_assets.core.progress import Progress, ignore_progress
 from consistencia_assets.systems.files.delimited import read_delimited
 from consistencia_assets.systems.files.expected import Expected
 from consistencia_assets.systems.files.formats import Unreadable, format_of, reading
@@ -39,7 +39,7 @@ def read_cells(
     file: IO[bytes],
     name: str,
     sheet: str | None = None,
-    progress: Progress = unwatched,
+    progress: Progress = ignore_progress,
     expected: Expected | None = None,
     separator: str | None = None,
 ) -> "Cells":

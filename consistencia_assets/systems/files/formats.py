@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.foreign import foreign, in_full, kind_of
-from consistencia_assets.core.nesting import MOST_JSON_LEVELS, TOO_DEEP, is_too_deep
+from consistencia_assets.core.nesting import MAX_JSON_LEVELS, TOO_DEEP, is_too_deep
 
 Format = Literal["csv", "gzip", "xlsx", "parquet"]
 
@@ -74,7 +74,7 @@ def require_width(name: str, columns: int) -> None:
 
 def require_shallow(name: str, column: str, json_texts: pa.Array) -> None:
     brackets = pc.add(*(pc.count_substring(json_texts, bracket) for bracket in "[{"))
-    if any(map(is_too_deep, json_texts.filter(pc.greater(brackets, MOST_JSON_LEVELS)).to_pylist())):
+    if any(map(is_too_deep, json_texts.filter(pc.greater(brackets, MAX_JSON_LEVELS)).to_pylist())):
         raise Unreadable(name, f"{column} {TOO_DEEP}")
 
 

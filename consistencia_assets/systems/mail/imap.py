@@ -15,7 +15,7 @@ from imap_tools import BaseMailBox, MailBox, MailBoxUnencrypted
 from imap_tools.errors import MailboxFetchError, MailboxFolderSelectError, UnexpectedCommandStatusError
 
 from consistencia_assets.core.errors import Refused, SystemFault
-from consistencia_assets.core.foreign import code, foreign, kind_of
+from consistencia_assets.core.foreign import error_code, foreign, kind_of
 from consistencia_assets.core.redaction import redact
 from consistencia_assets.core.retrying import retry_transient
 from consistencia_assets.core.settings import CONNECT_TIMEOUT, Settings
@@ -170,7 +170,7 @@ class Imap(Mailbox):
         said = error.command_result[1][-1] if isinstance(error, UnexpectedCommandStatusError) else error
         text = said.decode(errors="replace") if isinstance(said, bytes) else str(said)
         text = redact(text, tokens=self._tokens)
-        its_code = code(text.partition("[")[2].partition("]")[0], _CODES) or kind_of(error)
+        its_code = error_code(text.partition("[")[2].partition("]")[0], _CODES) or kind_of(error)
         cause = foreign(" ".join(self._settings.redact(text).split())[:300].rstrip("."), its_code)
         is_lost = isinstance(error, OSError | imaplib.IMAP4.abort | MailboxFetchError)
         if isinstance(error, ssl.SSLCertVerificationError):

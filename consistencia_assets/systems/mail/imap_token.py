@@ -9,7 +9,7 @@ from oauthlib.oauth2 import BackendApplicationClient, OAuth2Error
 from requests_oauthlib import OAuth2Session
 
 from consistencia_assets.core.errors import SystemFault
-from consistencia_assets.core.foreign import code, foreign, kind_of
+from consistencia_assets.core.foreign import error_code, foreign, kind_of
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.systems.mail.imap_url import OAuthClient
 
@@ -49,7 +49,7 @@ def _unless_unavailable(response: requests.Response) -> requests.Response:
 
 
 def _fault(error: Exception, label: str, settings: Settings) -> SystemFault:
-    its_code = code(getattr(error, "error", None), _CODES) or kind_of(error)
+    its_code = error_code(getattr(error, "error", None), _CODES) or kind_of(error)
     cause = foreign(" ".join(settings.redact(str(error)).split())[:300].rstrip("."), its_code)
     message = f"Cannot get an OAuth token for {label}: {cause}."
     if "CERTIFICATE_VERIFY_FAILED" in str(error):

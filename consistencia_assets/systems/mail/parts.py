@@ -14,7 +14,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
-from consistencia_assets.core.text import printable
+from consistencia_assets.core.text import escape_controls
 from consistencia_assets.systems.files.expected import folded
 from consistencia_assets.systems.mail.authentication import failed_authentication
 
@@ -109,7 +109,7 @@ def contents_of(mail: bytes, pattern: str) -> Contents:
 
 
 def shown(header: str) -> str:
-    return printable(" ".join(header.split())[:_LONGEST_NAME])
+    return escape_controls(" ".join(header.split())[:_LONGEST_NAME])
 
 
 def without_folder(name: str) -> str:

@@ -14,7 +14,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from consistencia_assets.core.errors import BAD_VALUE, Refused, SystemFault
-from consistencia_assets.core.foreign import code, foreign, kind_of
+from consistencia_assets.core.foreign import error_code, foreign, kind_of
 from consistencia_assets.core.redaction import redact
 from consistencia_assets.core.retrying import retry_transient
 from consistencia_assets.core.settings import CONNECT_TIMEOUT, RUN_TIME_LIMIT, Settings
@@ -250,7 +250,7 @@ class Session(ExitStack):
             # The rest quotes the query, with its keys.
             first = self._settings.redact(str(error)).strip().splitlines()[0]
             cause = " ".join(re.sub(r"^.*(ERROR|FATAL):|^\w+: \[libpq\]|(Query was|SQLSTATE):.*", "", first).split())
-            state, fix = code(getattr(error, "sqlstate", None), "[0-9A-Z]{5}"), ""
+            state, fix = error_code(getattr(error, "sqlstate", None), "[0-9A-Z]{5}"), ""
             is_lasting = _LASTING_AT_CONNECT.search(cause) if dialled else state
             is_transient = state.startswith(_TRANSIENT_STATES) or not is_lasting
             ours = _in_our_words(error, cause if dialled else "", state)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from consistencia_assets.core.text import counted, inert
+from consistencia_assets.core.text import count_of, defuse_markup
 from consistencia_assets.systems.notifications import AlertType
 from consistencia_assets.tracking.alerts.subjects import Subject, run_again
 from consistencia_assets.warehouse.interface import Row
@@ -74,7 +74,7 @@ def _headline(group: Sequence[Change]) -> str:
     if len(subjects) == 1 or not shared:
         return group[0].headline
     nouns = {subject.noun for subject in subjects}
-    return f"{counted(len(subjects), nouns.pop() if len(nouns) == 1 else 'layer')} {shared.predicate}"
+    return f"{count_of(len(subjects), nouns.pop() if len(nouns) == 1 else 'layer')} {shared.predicate}"
 
 
 def _details(group: Sequence[Change]) -> list[str]:
@@ -92,7 +92,7 @@ def _details(group: Sequence[Change]) -> list[str]:
 
 def _step(group: Sequence[Change]) -> str:
     step, again = group[0].step, run_again(_subjects(group)) if group[0].needs_a_run else None
-    return ", then ".join(filter(None, [step and inert(step), again]))
+    return ", then ".join(filter(None, [step and defuse_markup(step), again]))
 
 
 def _open_gaps(subjects: Sequence[Subject], gap_counts: Mapping[str, Row]) -> str | None:
@@ -109,4 +109,4 @@ def _open_gaps(subjects: Sequence[Subject], gap_counts: Mapping[str, Row]) -> st
         where = f" ({'the most: ' if len(by_layer) > _MOST_LAYERS_WITH_GAPS else ''}{most})"
     acknowledged = sum(row["aceptados"] for row in rows.values())
     besides = f", besides {acknowledged:,} acknowledged" if acknowledged else ""
-    return f"Open now: {counted(sum(count for count, _ in by_layer), 'gap')}{where}{besides}."
+    return f"Open now: {count_of(sum(count for count, _ in by_layer), 'gap')}{where}{besides}."

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from consistencia_assets.core.errors import DOCTOR
-from consistencia_assets.core.text import inert
+from consistencia_assets.core.text import defuse_markup
 from consistencia_assets.tracking.alerts.messages import Change, Shared
 from consistencia_assets.tracking.alerts.said import Reminders, Said
 from consistencia_assets.tracking.alerts.subjects import Subject
@@ -91,7 +91,7 @@ def _declines(subject: Subject, condition: Condition, said: Said) -> Iterator[_D
 def _outage(subject: Subject, of_one: str, of_many: str, said: Said, more: Sequence[str] = ()) -> Change:
     """With the failure that is behind it. A layer that is stale with no failure may not be starting at all."""
     if said.error:
-        details, step = [inert(said.error.text), *more], said.error.remedy
+        details, step = [defuse_markup(said.error.text), *more], said.error.remedy
         cause = _without_numbers(subject.without_its_tables(said.error.text))
     elif said.failure is not None:  # Formats 1 and 2 did not keep the error's text.
         details, step, cause = list(more), DOCTOR, ""

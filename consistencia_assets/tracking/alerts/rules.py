@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from consistencia_assets.core.foreign import SEE_STATUS, code, safe_error
-from consistencia_assets.core.text import counted, inert
+from consistencia_assets.core.foreign import SEE_STATUS, error_code, safe_error
+from consistencia_assets.core.text import count_of, defuse_markup
 from consistencia_assets.tracking.alerts.messages import Change
 from consistencia_assets.tracking.alerts.said import Reminders, Said
 from consistencia_assets.tracking.alerts.subjects import Subject
@@ -52,17 +52,17 @@ def findings(layer: Layer, record: RunRecord, said: Said, alert_min: int) -> Ite
     if record.actual or details.cause_of_gaps:
         said.cause_of_gaps = details.cause_of_gaps
     for notice in details.notices:
-        headline, lines = f"{layer.name}: {inert(notice.headline)}", list(map(inert, notice.details))
+        headline, lines = f"{layer.name}: {defuse_markup(notice.headline)}", list(map(defuse_markup, notice.details))
         yield Change(Subject(layer.name, layer), headline, notice.type, lines, notice.step)
     if rows := details.newly_quarantined:
         by_reason: Counter[str] = Counter()
         for row in rows:
             # Whoever sends a mail chooses its address, so it is named only if it has the shape of one.
-            sender = code(row.get("sender"), r"[\w.+'=-]{1,64}@[\w.-]{1,190}")
+            sender = error_code(row.get("sender"), r"[\w.+'=-]{1,64}@[\w.-]{1,190}")
             place = f"from {sender}" if sender else f"in the {row['source']}"
-            by_reason[inert(f"{place} with {safe_error(row)}")] += row["records"]
+            by_reason[defuse_markup(f"{place} with {safe_error(row)}")] += row["records"]
         kinds = [f"{records:,} {reason}" for reason, records in by_reason.most_common(20)]
-        headline = f"{layer.name}: {counted(total(rows, 'records'), 'record')} newly quarantined"
+        headline = f"{layer.name}: {count_of(total(rows, 'records'), 'record')} newly quarantined"
         step = "find them in the report's table invoices_consistency_quarantine, and correct whatever writes them"
         if layer.writes_its_copy:
             step = "ask the sender for a corrected file. The command consistencia status lists the files"
@@ -80,7 +80,7 @@ def _rows_without_a_key(layer: Layer, rows: int, said: Said, alert_min: int) -> 
     said.rows_without_a_key = min(told, rows)
     if rows and (not told or rows - told >= alert_min):
         said.rows_without_a_key = rows
-        headline = f"{layer.name}: {counted(rows, 'row')} with no key could not be compared"
+        headline = f"{layer.name}: {count_of(rows, 'row')} with no key could not be compared"
         step = "give them a key, or leave them out with `where` in consistencia.yaml"
         yield Change(subject, headline, "failure" if rows >= alert_min else "warning", step=step)
     elif told and not rows:
@@ -108,8 +108,8 @@ def _comparability(layer: Layer, record: RunRecord, said: Said) -> Iterator[Chan
     covers_all = record.actual and layer.covers_all_keys
     still = known & {row["rfc"] for row in rows} if covers_all else known
     if new:
-        causes = [inert(f"{row['rfc']}: {safe_error(row) or row['estado']}") for row in new[:_WORST]]
-        headline = f"{layer.name}: {counted(len(new), f'more {layer.groups_are}')} could not be compared"
+        causes = [defuse_markup(f"{row['rfc']}: {safe_error(row) or row['estado']}") for row in new[:_WORST]]
+        headline = f"{layer.name}: {count_of(len(new), f'more {layer.groups_are}')} could not be compared"
         # Another run helps only where a request failed. Syntage will go on not knowing a client who has left.
         states = {row["estado"] for row in new}
         steps = [step for state, step in _STEPS.items() if state in states]
@@ -134,13 +134,13 @@ def gaps(layer: Layer, now: LayerGaps, said: Said, alert_min: int, reminders: Re
     if is_urgent and not urgent and reminders.is_due("gaps", said):
         said.awaited.add("persistentes" if counts["persistentes"] else "sin_explicar")
         said.told_runs = said.told_runs or set()
-        what = f"{counted(counts['abiertos'] - counts['aceptados'], 'gap')} still open"
+        what = f"{count_of(counts['abiertos'] - counts['aceptados'], 'gap')} still open"
         by_group = {row["rfc"]: row["abiertos"] - row["aceptados"] for row in now.by_group}
         urgent.append(_about_gaps(layer, what, by_group, said))
     reminders.note("gaps", said, is_urgent=is_urgent, was_told=bool(urgent))
     yield from urgent
     if risen["vencidos"] > 0:
-        what = f"{layer.name}: {counted(risen['vencidos'], 'gap')} {layer.gaps_expire_as} (vencido)"
+        what = f"{layer.name}: {count_of(risen['vencidos'], 'gap')} {layer.gaps_expire_as} (vencido)"
         yield Change(subject, what, "warning", step="review them in the report's view faltantes_historial")
     if said.awaited and not any(counts[name] for name in said.awaited):
         said.awaited, said.told_runs = set(), None
@@ -152,7 +152,7 @@ def _new_damage(layer: Layer, counts: Row, risen: Row, said: Said) -> Iterator[C
     """It is told at once, however few the gaps, because whoever acknowledged them has stopped looking at them."""
     if (damaged := min(risen["danados_alguna_vez"], counts["danados"])) > 0:
         said.awaited.add("danados")
-        yield _about_gaps(layer, f"a further column differs in {counted(damaged, 'acknowledged gap')}", {}, said)
+        yield _about_gaps(layer, f"a further column differs in {count_of(damaged, 'acknowledged gap')}", {}, said)
 
 
 def _mass_loss(layer: Layer, now: LayerGaps, said: Said, alert_min: int) -> Iterator[Change]:
@@ -168,7 +168,7 @@ def _mass_loss(layer: Layer, now: LayerGaps, said: Said, alert_min: int) -> Iter
         said.told_runs = {row["run_id"] for row in now.new}
         # Another home may have published between the two queries.
         in_all = max(now.counts["abiertos"] - now.counts["aceptados"], untold.total())
-        yield _about_gaps(layer, f"{counted(untold.total(), 'new gap')}, {in_all:,} open", untold, said)
+        yield _about_gaps(layer, f"{count_of(untold.total(), 'new gap')}, {in_all:,} open", untold, said)
     elif said.lacks_told_runs:
         said.told_runs = {row["run_id"] for row in now.new if row["is_told"]}
 
@@ -180,10 +180,10 @@ def _lasting(layer: Layer, now: LayerGaps, risen: Row, said: Said) -> Iterator[C
     lapsed = max(risen["ya_no_aceptados"], int(risen["ultima_caducidad"] > 0))
     if (persistent := min(max(risen["persistentes_alguna_vez"], lapsed), counts["persistentes"])) > 0:
         said.awaited.add("persistentes")
-        what = f"{counted(persistent, 'more persistent gap')}, {counts['persistentes']:,} in all"
+        what = f"{count_of(persistent, 'more persistent gap')}, {counts['persistentes']:,} in all"
         yield _about_gaps(layer, what, now.of_each_group("persistentes"), said)
     if (used_up := min(risen["agotados_alguna_vez"], counts["agotados"])) > 0:
-        what = f"{counted(used_up, 'gap')} used up all attempts at repair (agotado)"
+        what = f"{count_of(used_up, 'gap')} used up all attempts at repair (agotado)"
         yield _about_gaps(layer, what, now.of_each_group("agotados"), said)
 
 
@@ -197,11 +197,11 @@ def _ended(subject: Subject, counts: Row, *, were_all_repaired: bool) -> Change:
 
 def _about_gaps(layer: Layer, what: str, by_group: Mapping[str, int], said: Said) -> Change:
     worst = sorted((group for group in by_group if by_group[group]), key=lambda group: (-by_group[group], group))
-    named = ", ".join(f"{inert(group[:40])} ({by_group[group]:,})" for group in worst[:_WORST])
+    named = ", ".join(f"{defuse_markup(group[:40])} ({by_group[group]:,})" for group in worst[:_WORST])
     details = [f"Worst {layer.groups_are}s: {named}"] if worst and layer.groups_are else []
     step = f"consistencia investigate --layer {layer.name}"
     if cause := said.cause_of_gaps:
-        details.append(inert(cause.text))
+        details.append(defuse_markup(cause.text))
         step = f"{cause.remedy}, then consistencia verify" if cause.remedy else step
     elif reason := layer.no_repair_because:
         details.append(f"{reason[0].upper()}{reason[1:]}.")

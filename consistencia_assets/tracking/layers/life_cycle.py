@@ -114,7 +114,7 @@ def current_findings(
     layer: Layer, systems: Systems, outcome: Outcome | None
 ) -> tuple[Findings, Details] | Literal["never run", "failed"]:
     """What the layer's latest current run found, which may be the outcome's own, or why nothing is known."""
-    if outcome and outcome.run.stands_for_the_present:
+    if outcome and outcome.run.represents_the_present:
         return outcome.findings, outcome.details
     records = with_pending(systems.settings, History.of(systems, [layer.publisher]).records())
     record = next((one for one in reversed(records) if one.layer == layer.name and one.actual), None)

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field
 
 from consistencia_assets.core.errors import DOCTOR, System, SystemFault, describe, remedy_for
-from consistencia_assets.core.foreign import SEE_STATUS, in_full, pointing
+from consistencia_assets.core.foreign import SEE_STATUS, in_full, with_pointer
 from consistencia_assets.core.run import Run
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.store.work import Sql, WorkArea
@@ -100,7 +100,7 @@ class RunRecord(BaseModel):
             "whole_error": settings.redact(in_full(message)),
             "failed_system": system,
             "answered": self.answered - {system},
-            "details": Details(remedy=remedy_for(error), safe_error=settings.redact(pointing(message))),
+            "details": Details(remedy=remedy_for(error), safe_error=settings.redact(with_pointer(message))),
             "recorded_at": datetime.now(UTC),
         }
         return self.model_copy(update=ending)

@@ -1,0 +1,1 @@
+"""The assets, with their keys and partitions, and what their steps have in common."""

@@ -1,0 +1,77 @@
+"""The asset that tells at a glance whether anything needs someone."""
+
+import dagster as dg
+
+from consistencia_assets.defs.assets.gap_assets import OPEN_CHECK, open_gaps_result
+from consistencia_assets.defs.assets.keys import PERSISTENT_KEY, comparison_key, health_key, layer_key
+from consistencia_assets.defs.assets.steps import AssetOptions, Events
+from consistencia_assets.defs.checks import checks
+from consistencia_assets.defs.display.metadata import table
+from consistencia_assets.defs.display.wording import for_the_ui
+from consistencia_assets.defs.resources.session import Session
+from consistencia_assets.defs.runs.boundary import guarded
+from consistencia_assets.defs.runs.ownership import STEP_TAG
+from consistencia_assets.tracking.health import Health, read_health
+from consistencia_assets.tracking.runs.sources import DEGRADED_AT
+
+_CHECKS = {
+    OPEN_CHECK: "No gap is open, unless acknowledged. It only warns, until one is persistent or of a mass loss.",
+    "every_layer_certified": "No layer is stale or incomplete, and no layer's latest run or load has failed.",
+    "no_degraded_source": f"No system or feed has failed {DEGRADED_AT} runs in a row.",
+}
+
+
+def health_asset(options: AssetOptions) -> dg.AssetsDefinition:
+    project, key = options.project, health_key(options.prefix)
+    watermarks = [layer_key(layer, "watermark") for layer in project.invoice_layers if layer.covers_all_keys]
+    watermarks += [comparison_key(layer, "watermark") for layer in project.comparisons]
+    watermarks += map(comparison_key, project.feeds)
+
+    @dg.asset(
+        key=key,
+        deps=[PERSISTENT_KEY, *watermarks],
+        check_specs=[dg.AssetCheckSpec(name, asset=key, description=text) for name, text in _CHECKS.items()],
+        group_name="monitoring",
+        op_tags={STEP_TAG: ""},
+    )
+    @guarded
+    def health(context: dg.AssetExecutionContext, consistencia: dg.ResourceParam[Session]) -> Events:
+        """Start here. It is red when something is urgent, and its checks say which layer, and what to do."""
+        with consistencia.step(context):
+            found = read_health(consistencia.systems, project.layers)
+        results = _results(found, options.prefix)
+        yield dg.MaterializeResult(
+            metadata={
+                "1. Result": " ".join(str(one.description) for one in results if not one.passed) or "All is well.",
+                **table("2. Layers", [layer.row() for layer in found.layers], len(found.layers)),
+                **table("3. Sources", [{"source": name, **source.row()} for name, source in found.sources.items()]),
+                "stale_layers": sum(layer.row()["stale"] for layer in found.layers),
+                "open_gaps": sum(layer.open_gaps for layer in found.layers),
+                "degraded_sources": sum(source.degraded for source in found.sources.values()),
+            }
+        )
+        yield from results
+
+    return health
+
+
+def _results(found: Health, prefix: str) -> list[dg.AssetCheckResult]:
+    still_open = {one.layer.name: one.open_gaps - one.acknowledged_gaps for one in found.layers}
+    in_doubt = [f"`{prefix}{one.layer.name}`" for one in found.layers if one.doubt]
+    certified = "Every layer that has run is certified."
+    if found.doubt:
+        again = f" Next: launch the job {', '.join(in_doubt)}, and see that its schedule is on." * bool(in_doubt)
+        certified = f"{for_the_ui(found.doubt, prefix)} Urgent: a loss would not be seen.{again}"
+    degraded: list[str] = [name for name, source in found.sources.items() if source.degraded]
+    degraded += [one.layer.name for one in found.layers if one.degraded and one.layer.writes_its_copy]
+    answering = "Nothing is degraded."
+    if degraded:
+        answering = (
+            f"{', '.join(degraded)} failed {DEGRADED_AT} or more runs in a row. Urgent: what needs it is not being"
+            " checked. Next: `consistencia doctor` names the cause."
+        )
+    return [
+        open_gaps_result(still_open, sum(one.persistent_gaps + one.mass_loss for one in found.layers), prefix),
+        checks.result("every_layer_certified", len(in_doubt), certified, passed=not found.doubt),
+        checks.result("no_degraded_source", len(degraded), answering),
+    ]

@@ -1,0 +1,110 @@
+"""The cycle of loads, and the schedules of the proofs. Feeds always run one at a time, in their declared order."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+from typing import Any
+
+import dagster as dg
+
+from consistencia_assets.core.errors import Refused
+from consistencia_assets.core.locks import file_lock
+from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
+from consistencia_assets.defs.assets.keys import comparison_key
+from consistencia_assets.defs.assets.side_assets import table_key
+from consistencia_assets.defs.resources.session import Session
+from consistencia_assets.defs.runs.boundary import guarded
+from consistencia_assets.defs.runs.ownership import CYCLE_TAG, OWN_RUN
+from consistencia_assets.feeds.due import due_feeds
+from consistencia_assets.feeds.feed import Feed
+from consistencia_assets.project.project import Project
+
+CYCLE_LOCK = "feeds"
+LOAD_JOB, PROOF_JOB = "load_feeds", "prove_feeds"
+
+
+def is_a_cycle(run: dg.DagsterRun) -> bool:
+    return run.tags.get(CYCLE_TAG) == "true"
+
+
+def is_cycling(settings: Settings) -> bool:
+    try:
+        with file_lock(settings.consistencia_home, CYCLE_LOCK, wait=timedelta(0)):
+            return False
+    except Refused:
+        return True
+
+
+def feed_jobs(project: Project, prefix: str) -> list[Any]:
+    if not project.feeds:
+        return []
+    about_loads = "One cycle: loads what is new in each feed, in order. It proves nothing."
+    about_proofs = "Loads, proves and mends each feed, in order."
+    return [
+        _job(prefix + LOAD_JOB, list(map(table_key, project.feeds)), about_loads, project, **{CYCLE_TAG: "true"}),
+        _job(prefix + PROOF_JOB, list(map(comparison_key, project.feeds)), about_proofs, project),
+    ]
+
+
+def proof_schedules(
+    job: Any, feeds: Sequence[Feed], status: dg.DefaultScheduleStatus
+) -> Iterator[dg.ScheduleDefinition]:
+    """One run for all that share a time, so that forty proofs do not read their sources at once."""
+    sharing = defaultdict(list)
+    for feed in feeds:
+        if feed.schedule:
+            sharing[feed.schedule].append(feed)
+    for at, some in sharing.items():
+        request = dg.RunRequest(asset_selection=list(map(comparison_key, some)))
+        yield dg.ScheduleDefinition(
+            name=f"{job.name}_{some[0].name}_schedule" if len(sharing) > 1 else f"{job.name}_schedule",
+            description=f"Proves {', '.join(feed.name for feed in some)}.",
+            job=job,
+            execution_fn=lambda context, request=request: request,
+            cron_schedule=at.cron,
+            execution_timezone=at.timezone,
+            default_status=status,
+        )
+
+
+def cycle_sensor(job: Any, **options: Any) -> dg.SensorDefinition:
+    @dg.sensor(job=job, **options)
+    @guarded
+    def feed_cycle(
+        context: dg.SensorEvaluationContext, consistencia: dg.ResourceParam[Session]
+    ) -> dg.RunRequest | dg.SkipReason:
+        """Loads the feeds that are due, `every` after the last cycle ended. It never launches two cycles at once."""
+        latest = context.instance.get_run_records(dg.RunsFilter(tags={CYCLE_TAG: "true"}), limit=5)
+        if is_cycling(consistencia.settings) or any(map(_is_under_way, latest)):
+            return dg.SkipReason("A cycle is under way.")
+        ended = max((run.end_time or run.update_timestamp.timestamp() for run in latest), default=0)
+        ended = max(ended, float(context.cursor or 0))
+        if (wait := ended + consistencia.project.every.total_seconds() - time.time()) > 0:
+            return dg.SkipReason(f"The next cycle is due in {timedelta(seconds=round(wait))}.")
+        feeds = consistencia.project.feeds
+        if not (due := due_feeds(consistencia.systems, feeds)):
+            # This counts as a cycle, so that the warehouse is not asked again at each tick.
+            context.update_cursor(str(time.time()))
+            return dg.SkipReason("No feed is due.")
+        return dg.RunRequest(asset_selection=list(map(table_key, due)) if len(due) < len(feeds) else None)
+
+    return feed_cycle
+
+
+def _is_under_way(record: dg.RunRecord) -> bool:
+    """A run that was killed with its machine, or as a command, shows as started long after. Its lock is free."""
+    run = record.dagster_run
+    patience = RUN_TIME_LIMIT if run.remote_job_origin else timedelta(seconds=30)
+    return not run.is_finished and time.time() - record.update_timestamp.timestamp() < patience.total_seconds()
+
+
+def _job(name: str, keys: Sequence[dg.AssetKey], description: str, project: Project, **tags: str) -> Any:
+    limit = len(keys) * (2 * RUN_TIME_LIMIT + project.pause)
+    return dg.define_asset_job(
+        name,
+        dg.AssetSelection.assets(*keys),
+        description=description,
+        run_tags={**OWN_RUN, **tags, "dagster/max_runtime": round(limit.total_seconds())},
+        executor_def=dg.in_process_executor,
+    )

@@ -1,0 +1,72 @@
+"""Launch repairs when they are due. A tick asks the warehouse only if something may have changed."""
+
+import time
+from bisect import bisect_right
+from datetime import timedelta
+from typing import Any
+
+import dagster as dg
+
+from consistencia_assets.core.times import local_date
+from consistencia_assets.defs.assets.keys import PERSISTENT_KEY
+from consistencia_assets.defs.jobs.repair_jobs import ATTEMPTS_KEY, ReprocessConfig, reprocess_gaps
+from consistencia_assets.defs.resources.session import Session
+from consistencia_assets.defs.runs.boundary import guarded
+from consistencia_assets.defs.runs.ownership import own_runs
+from consistencia_assets.invoices.repair.due import due_automatically, why_held_back
+
+_UNDER_WAY = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
+_VERIFY_AFTER_MINUTES = (0, 5, 15, 30, 60, 120)
+
+
+def repair_sensors(reprocess: dg.JobDefinition, verify: dg.JobDefinition, **options: Any) -> list[dg.SensorDefinition]:
+    @dg.sensor(job=reprocess, **options)
+    @guarded
+    def reprocess_when_due(
+        context: dg.SensorEvaluationContext, consistencia: dg.ResourceParam[Session]
+    ) -> dg.RunRequest | dg.SkipReason:
+        """Launches `reprocess` for persistent gaps that are due. It sends only with REPROCESS_APPLY=true."""
+        settings = consistencia.settings
+        gaps = _latest_materialization(context.instance, PERSISTENT_KEY)
+        # Gaps fall due through a layer's run, or through time.
+        occasion = f"{gaps and gaps.storage_id} {settings.now():%F %H} {settings.reprocess_apply}"
+        if gaps is None or occasion == context.cursor:
+            return dg.SkipReason("Nothing has changed.")
+        if own_runs(context.instance, job_name=reprocess.name, statuses=_UNDER_WAY):
+            return dg.SkipReason("A reprocess is under way.")
+        due = due_automatically(consistencia.systems, consistencia.project.layers)
+        context.update_cursor(occasion)
+        if not due.gaps:
+            return dg.SkipReason("No persistent gap is due.")
+        if due.held_back in ("under_way", "canaries_missing"):
+            return dg.SkipReason(f"Nothing is sent, since {why_held_back(due.held_back, settings)}.")
+        # Dagster launches a key once. So a plan is shown once, and a pass that failed is tried again the next day, or
+        # when its canaries have arrived after all.
+        passes = f"{local_date(settings.now())} {due.stopped_passes}"
+        key = f"plan {due.fingerprint}" if due.held_back else f"send {due.fingerprint} {passes}"
+        return dg.RunRequest(key, dg.RunConfig({reprocess_gaps.name: ReprocessConfig(automatic=True)}))
+
+    @dg.sensor(job=verify, **options)
+    @guarded
+    def verify_what_was_sent(
+        context: dg.SensorEvaluationContext, consistencia: dg.ResourceParam[Session]
+    ) -> dg.RunRequest | dg.SkipReason:
+        """Launches `verify` after each pass, at growing intervals, until its messages are overdue."""
+        sent = _latest_materialization(context.instance, ATTEMPTS_KEY)
+        if sent is None:
+            return dg.SkipReason("Nothing has been sent.")
+        buffers = (consistencia.settings.settle_buffer_hours, consistencia.settings.source_settle_buffer_hours)
+        moments = sorted({*_VERIFY_AFTER_MINUTES, *(60 * hours for hours in buffers)})
+        minutes = timedelta(seconds=time.time() - sent.timestamp) / timedelta(minutes=1)
+        occasion = f"{sent.storage_id} {bisect_right(moments, minutes)}"
+        if occasion == context.cursor:
+            return dg.SkipReason("It is too soon to look again.")
+        pending = due_automatically(consistencia.systems, consistencia.project.layers).to_verify
+        context.update_cursor(occasion)
+        return dg.RunRequest(occasion) if pending else dg.SkipReason("Nothing that was sent is pending.")
+
+    return [reprocess_when_due, verify_what_was_sent]
+
+
+def _latest_materialization(instance: dg.DagsterInstance, key: dg.AssetKey) -> dg.EventLogRecord | None:
+    return next(iter(instance.fetch_materializations(key, limit=1).records), None)

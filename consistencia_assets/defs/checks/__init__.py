@@ -1,0 +1,1 @@
+"""The asset checks, and the advice that a failed check gives to someone on call."""

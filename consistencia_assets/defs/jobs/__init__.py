@@ -1,0 +1,1 @@
+"""The jobs that materialize no asset: repairs, acknowledgements and housekeeping."""

@@ -1,0 +1,54 @@
+"""`ack` as a job, for the launchpad and the command alike."""
+
+import getpass
+
+import dagster as dg
+from pydantic import Field
+
+from consistencia_assets.core.options import parse_option
+from consistencia_assets.core.times import parse_date
+from consistencia_assets.defs.assets.gap_assets import report_gaps_and_checks
+from consistencia_assets.defs.resources.session import Session
+from consistencia_assets.defs.runs.boundary import guarded
+from consistencia_assets.project.acknowledge import Acknowledgement, acknowledge
+from consistencia_assets.project.project import Project
+
+
+class AckConfig(dg.Config):
+    reason: str = Field(default="", description="Why. It is needed, except with `undo`.")
+    record_keys: list[str] = Field(default=[], description="The gaps: an invoice's uuid or id, or a comparison's key.")
+    rfcs: list[str] = Field(default=[], description="Without keys, every gap of these clients, later ones too.")
+    layer: str = Field(default="", description="Only this layer or comparison. Alone, all its gaps that are open now.")
+    until: str = Field(default="", description="Its last day, as 2026-12-31. Empty: for ever.")
+    by: str = Field(default="", description="Who. The default is the user that launched the run.")
+    undo: bool = Field(default=False, description="Take it back.")
+
+    def request(self, project: Project, user: str | None = None) -> Acknowledgement:
+        layer = parse_option("--layer", project.named, self.layer)
+        until = parse_option("--until", parse_date, self.until)
+        by = self.by.strip() or user or getpass.getuser()
+        return Acknowledgement(self.record_keys, self.rfcs, layer, self.reason, by, until, self.undo)
+
+
+@dg.op
+@guarded
+def ack_gaps(context: dg.OpExecutionContext, config: AckConfig, consistencia: dg.ResourceParam[Session]) -> None:
+    with consistencia.step(context):
+        config = config.model_copy(update=consistencia.setup.unstored_config)
+        request = config.request(consistencia.project, context.run.tags.get("user"))
+        rows = acknowledge(consistencia.systems, consistencia.project, request)
+        consistencia.refresh_views()
+        report_gaps_and_checks(context, consistencia)
+    consistencia.tell(rows)
+    done = "Took back" if config.undo else "Recorded"
+    context.log.info(f"{done} {len(rows):,} acknowledgement(s). The asset `health` shows what is still open.")
+    context.add_output_metadata({"rows": len(rows)})
+
+
+@dg.graph(
+    name="consistencia_ack_steps",
+    description="For gaps that cannot be repaired, or a client who has left: they stay counted, and raise no alarm."
+    " Give `record_keys` or `rfcs`, and a `reason`.",
+)
+def ack() -> None:
+    ack_gaps()

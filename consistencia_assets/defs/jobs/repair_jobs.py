@@ -1,0 +1,180 @@
+"""Repairs as op jobs, so that "Materialize all" never sends a message. Each only plans unless told more."""
+
+from datetime import timedelta
+
+import dagster as dg
+from pydantic import Field
+
+from consistencia_assets.core.errors import ConsistenciaError
+from consistencia_assets.core.foreign import foreign
+from consistencia_assets.core.options import parse_option
+from consistencia_assets.core.text import defuse_markup
+from consistencia_assets.defs.assets.gap_assets import report_gaps_and_checks
+from consistencia_assets.defs.assets.keys import report_key
+from consistencia_assets.defs.display.metadata import table
+from consistencia_assets.defs.display.wording import for_the_ui
+from consistencia_assets.defs.resources.session import Session
+from consistencia_assets.defs.runs.boundary import guarded
+from consistencia_assets.defs.runs.ownership import PLAN_TAG
+from consistencia_assets.invoices.keys import typed_rfcs
+from consistencia_assets.invoices.repair import reindex as reindexing
+from consistencia_assets.invoices.repair import reprocess as reprocessing
+from consistencia_assets.invoices.repair.due import why_held_back
+from consistencia_assets.invoices.repair.plan import Choice
+from consistencia_assets.project.project import Project
+from consistencia_assets.project.reprocessing import choice_of
+from consistencia_assets.tracking.dashboards import follow_the_clock
+from consistencia_assets.tracking.layers import verify as verifying
+from consistencia_assets.tracking.ledgers import ATTEMPTS
+
+ATTEMPTS_KEY = report_key(ATTEMPTS)
+
+
+class ReprocessConfig(dg.Config):
+    publish: bool = Field(default=False, description="Send the messages. Otherwise only show the plan.")
+    layer: str = Field(default="", description="ingestion or source. Empty: both.")
+    rfcs: list[str] = Field(default=[], description="Only these RFCs.")
+    ids: list[str] = Field(default=[], description="Only these invoices, by id or uuid, whether gaps or not.")
+    limit: int | None = Field(default=None, description="At most this many messages.")
+    tag: str | None = Field(default=None, description="Names the pass. A new one sends again at once.")
+    load_dts_desde: str = Field(default="", description="Only invoices written since this date or time.")
+    anomalies: bool = Field(default=False, description="Also documents out of date or in the wrong index.")
+    canary_wait: float = Field(
+        default=reprocessing.CANARY_WAIT.total_seconds(), description="Seconds to wait for canaries. 0: send none."
+    )
+    automatic: bool = Field(default=False, description="Keep to the sensor's limits, whatever `publish` says.")
+
+    def choice(self, project: Project) -> Choice:
+        return choice_of(project, **self.model_dump(exclude={"publish"}))
+
+
+class ReindexConfig(dg.Config):
+    rfcs: list[str] = Field(description="The RFCs whose open ingestion gaps to reindex.")
+    apply: bool = Field(default=False, description="Create the documents. Otherwise only show the plan.")
+
+
+class VerifyConfig(dg.Config):
+    wait: bool = Field(default=False, description="Go on while more keep arriving.")
+
+
+@dg.op
+@guarded
+def reprocess_gaps(
+    context: dg.OpExecutionContext,
+    config: ReprocessConfig,
+    consistencia: dg.ResourceParam[Session],
+) -> None:
+    with consistencia.step(context):
+        choice = config.choice(consistencia.project)
+        if config.publish or config.automatic:
+            done = reprocessing.reprocess(consistencia.systems, choice, timedelta(seconds=config.canary_wait))
+            if not done.held_back:
+                _after_a_look(context, consistencia)
+        else:
+            done = reprocessing.plan_only(consistencia.systems, choice)
+    consistencia.tell(done)
+    held_back = why_held_back(done.held_back, consistencia.settings) if done.held_back else None
+    said = _what_was_sent(done, held_back, consistencia.setup.prefix)
+    (context.log.warning if done.sent is None and done.plan.messages else context.log.info)(said)
+    metadata = {"planned": done.plan.messages, **table("by_rfc", done.plan.by_rfc)}
+    if done.sent:
+        context.log_event(dg.AssetMaterialization(ATTEMPTS_KEY, said, metadata={"sent": done.sent, **metadata}))
+    else:
+        context.instance.add_run_tags(context.run.run_id, {PLAN_TAG: "true"})
+        sample = {"sample_message": dg.MetadataValue.json(done.plan.sample or {})}
+        context.log_event(dg.AssetObservation(ATTEMPTS_KEY, said, metadata={**metadata, **sample}))
+
+
+def _what_was_sent(done: reprocessing.Reprocessed, held_back: str | None, prefix: str) -> str:
+    plan = for_the_ui(" ".join(done.plan.lines()), prefix)
+    if not done.plan.messages:
+        return plan
+    if done.sent is not None:
+        return f"Sent {done.sent:,} of {plan} Sent is not repaired: the job `{prefix}verify` closes what arrives."
+    worst = ", ".join(f"{defuse_markup(row['rfc'])} ({row['messages']:,})" for row in done.plan.by_rfc[:5])
+    why = f", since {held_back}" if held_back else ""
+    to_send = "To send, start the pipeline and launch this job with `publish: true`."
+    return f"Nothing was sent: this is only a plan{why}. It would send {plan} The most: {worst}. {to_send}"
+
+
+@dg.op
+@guarded
+def reindex_gaps(
+    context: dg.OpExecutionContext,
+    config: ReindexConfig,
+    consistencia: dg.ResourceParam[Session],
+) -> None:
+    with consistencia.step(context):
+        done = (reindexing.reindex if config.apply else reindexing.plan_reindex)(
+            consistencia.systems, parse_option("--rfc", typed_rfcs, config.rfcs) or ()
+        )
+        consistencia.tell(done)
+        if config.apply:
+            context.log.info(f"Created {done.created:,} document(s). {done.already_there:,} were there already.")
+            _after_a_look(context, consistencia)
+        else:
+            to_write = "To write what `plan` shows, launch this job with `apply: true`."
+            context.log.warning(f"Nothing was written: this is only a plan, for {len(done.plan):,} RFC(s). {to_write}")
+            context.instance.add_run_tags(context.run.run_id, {PLAN_TAG: "true"})
+        if done.caveat:
+            context.log.warning(for_the_ui(done.caveat, consistencia.setup.prefix))
+        for refused in done.errors[:100]:
+            context.log.error(
+                f"The index refused {refused['_id']} of {refused['rfc']} with HTTP {refused['status']:d}."
+            )
+        if done.errors:
+            reason = foreign(f" Its first reason: {done.errors[0]['error']}", "")
+            raise ConsistenciaError(
+                f"The index refused {len(done.errors):,} document(s), and took {done.created:,}.{reason}",
+                remedy="correct what the index gives as its reason",
+            )
+    context.add_output_metadata({"created": done.created, **table("plan", done.plan)})
+
+
+@dg.op
+@guarded
+def verify_gaps(
+    context: dg.OpExecutionContext,
+    config: VerifyConfig,
+    consistencia: dg.ResourceParam[Session],
+) -> None:
+    with consistencia.step(context):
+        done = verifying.verify(consistencia.systems, consistencia.project.layers, wait=config.wait)
+        _after_a_look(context, consistencia)
+    consistencia.tell(done)
+    context.log.info(for_the_ui(" ".join(done.lines()), consistencia.setup.prefix))
+    context.add_output_metadata({"closed": done.closed, "open": done.open_gaps, **table("passes", done.passes)})
+
+
+def _after_a_look(context: dg.OpExecutionContext, consistencia: Session) -> None:
+    follow_the_clock(consistencia.systems, consistencia.project.layers)
+    report_gaps_and_checks(context, consistencia)
+
+
+@dg.graph(
+    name="consistencia_reprocess_steps",
+    description="Repairs lost or wrong invoices, by sending them to the pipeline again."
+    " It only plans, unless `publish` is true.",
+)
+def reprocess() -> None:
+    reprocess_gaps()
+
+
+@dg.graph(
+    name="consistencia_reindex_steps",
+    description="Repairs the index with no pipeline, by creating the missing documents of `rfcs` from the log."
+    " It only plans, unless `apply` is true.",
+)
+def reindex() -> None:
+    reindex_gaps()
+
+
+@dg.graph(
+    name="consistencia_verify_steps",
+    description="Launch it after a repair. It looks up the open gaps by key, and closes those that are mended.",
+)
+def verify() -> None:
+    verify_gaps()
+
+
+REPAIRS = {"reprocess": reprocess, "reindex": reindex}

@@ -1,0 +1,60 @@
+"""Housekeeping, for the daemon's schedule and for `tick`."""
+
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime, timedelta
+
+import dagster as dg
+
+from consistencia_assets.defs.automation.feed_cycle import LOAD_JOB
+from consistencia_assets.defs.resources.session import Session
+from consistencia_assets.defs.runs.boundary import guarded
+from consistencia_assets.defs.runs.ownership import GUEST_PREFIX, own_runs
+from consistencia_assets.defs.runs.run_remains import drop_remains, runs_with_only_remains
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.warehouse.dialect import drop_old_translations
+
+RUN_HISTORY = timedelta(days=90)
+# There are a hundred a day.
+CYCLE_HISTORY = timedelta(days=7)
+
+
+@dataclass(frozen=True)
+class Cleaned:
+    work_dropped: int = 0
+    runs_forgotten: int = 0
+
+
+@dg.op
+@guarded
+def drop_expired_work_and_runs(context: dg.OpExecutionContext, consistencia: dg.ResourceParam[Session]) -> None:
+    with consistencia.step(context):
+        cleaned = clean_up(context.instance, consistencia.systems)
+    context.add_output_metadata(asdict(cleaned))
+
+
+@dg.graph(
+    name="consistencia_upkeep", description="Drops our expired work files and our old runs. No report, and no ledger."
+)
+def housekeeping() -> None:
+    drop_expired_work_and_runs()
+
+
+def clean_up(instance: dg.DagsterInstance, systems: Systems) -> Cleaned:
+    work = systems.warehouse.drop_expired_work()
+    drop_old_translations(systems.settings.consistencia_home)
+    runs = forget_runs(instance, datetime.now(UTC) - RUN_HISTORY)
+    runs += forget_runs(instance, datetime.now(UTC) - CYCLE_HISTORY, LOAD_JOB)
+    # In an instance that others use, nothing shows whose a deleted run was.
+    if not systems.settings.dagster_home:
+        drop_remains(instance, runs_with_only_remains(instance, systems.settings.consistencia_home))
+    return Cleaned(work, runs)
+
+
+def forget_runs(instance: dg.DagsterInstance, before: datetime, job: str | None = None) -> int:
+    runs = [record.dagster_run for record in own_runs(instance, updated_before=before)]
+    old = [run.run_id for run in runs if job in (None, run.job_name.removeprefix(GUEST_PREFIX))]
+    for run_id in old:
+        instance.compute_log_manager.delete_logs(prefix=[run_id])
+        instance.delete_run(run_id)
+        drop_remains(instance, [run_id])
+    return len(old)

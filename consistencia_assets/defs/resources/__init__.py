@@ -1,0 +1,1 @@
+"""The resources that steps and sensors take: one for each outside system, and the session that joins them."""

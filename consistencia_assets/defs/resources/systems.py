@@ -1,0 +1,139 @@
+"""A resource for each outside system, and the one that every step takes.
+
+A field that is left as None takes its setting, from the environment or `.env`. Give a secret as an `EnvVar`.
+"""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import dagster as dg
+from pydantic import SecretStr
+
+from consistencia_assets.core.foreign import own_words
+from consistencia_assets.core.settings import Settings, with_values
+from consistencia_assets.defs.resources.session import Session, Setup
+from consistencia_assets.defs.runs.boundary import in_own_words
+
+
+class _SystemResource(dg.ConfigurableResource[Any]):
+    # Before a field's name, it gives the setting's.
+    prefix: ClassVar[str] = ""
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        """A secret that is only in `.env` stays a setting, so that it is read as it was typed."""
+        given = {}
+        for name in cls.model_fields:
+            setting = cls.prefix + name
+            value = getattr(settings, setting)
+            if isinstance(value, SecretStr):
+                if os.environ.get(setting.upper()) == value.get_secret_value():
+                    given[name] = dg.EnvVar(setting.upper())
+            elif value is not None:
+                given[name] = str(value)  # type: ignore[assignment]
+        return cls(**given)
+
+    def settings(self) -> dict[str, str]:
+        return {self.prefix + name: value for name in type(self).model_fields if (value := getattr(self, name))}
+
+
+class WarehouseResource(_SystemResource):
+    """BigQuery if it has a project, and otherwise DuckDB."""
+
+    gcp_project_id: str | None = None
+    duckdb_path: str | None = None
+    report_dataset: str | None = None
+
+
+class ElasticsearchResource(_SystemResource):
+    """The cluster that has the invoices' index, and any `index` side."""
+
+    prefix: ClassVar[str] = "elk_"
+
+    host: str | None = None
+    api_key: str | None = None
+    username: str | None = None
+    password: str | None = None
+    ca_certs: str | None = None
+
+
+class SyntageResource(_SystemResource):
+    """The Syntage API."""
+
+    prefix: ClassVar[str] = "syntage_"
+
+    url: str | None = None
+    api_key: str | None = None
+
+
+class PubSubResource(_SystemResource):
+    """The topic that feeds the repair pipeline."""
+
+    prefix: ClassVar[str] = "pubsub_"
+
+    topic: str | None = None
+    subscription: str | None = None
+
+
+class PostgresResource(dg.ConfigurableResource[Any]):
+    """The databases that comparisons name as their `connection`."""
+
+    urls: dict[str, str] = {}  # noqa: RUF012
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        names = [name for name, url in settings.connections.items() if os.environ.get(name) == url.get_secret_value()]
+        return cls(urls={name: dg.EnvVar(name) for name in names})
+
+
+class ConsistenciaResource(dg.ConfigurableResource[Session]):
+    """Connects to each system on first use, and holds a run's locks."""
+
+    warehouse: dg.ResourceDependency[WarehouseResource]
+    postgres: dg.ResourceDependency[PostgresResource]
+    elasticsearch: dg.ResourceDependency[ElasticsearchResource]
+    syntage: dg.ResourceDependency[SyntageResource]
+    pubsub: dg.ResourceDependency[PubSubResource]
+    setup: dg.ResourceDependency[Setup]
+
+    @contextmanager
+    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Session]:
+        with in_own_words(), self._session() as session:
+            yield session
+
+    @contextmanager
+    def _session(self) -> Iterator[Session]:
+        systems = (self.warehouse, self.elasticsearch, self.syntage, self.pubsub)
+        values = {name: value for system in systems for name, value in system.settings().items()}
+        connections = {
+            **self.setup.settings.connections,
+            **{name.upper(): url for name, url in self.postgres.urls.items()},
+        }
+        with closing(
+            self.setup.connect(with_values(self.setup.settings, **values, connections=connections))
+        ) as connected:
+
+            def announce(text: str) -> None:
+                dg.get_dagster_logger().info(self.setup.in_its_words(connected.settings.redact(own_words(text))))
+                connected.announce(text)
+
+            policies = [layer.gap_policy(connected.settings) for layer in self.setup.project.layers]
+            with Session(replace(connected, announce=announce, gap_policies=policies), self.setup) as session:
+                yield session
+
+
+def build_resources(setup: Setup, given: Mapping[str, object]) -> dict[str, object]:
+    """Under names that another project is not likely to use."""
+    kinds: dict[str, type[_SystemResource | PostgresResource]] = {
+        "warehouse": WarehouseResource,
+        "postgres": PostgresResource,
+        "elasticsearch": ElasticsearchResource,
+        "syntage": SyntageResource,
+        "pubsub": PubSubResource,
+    }
+    systems: dict[str, Any] = {name: given.get(name) or kind.of(setup.settings) for name, kind in kinds.items()}
+    named = {f"consistencia_{name}": resource for name, resource in systems.items()}
+    return {**named, "consistencia": ConsistenciaResource(**systems, setup=setup)}

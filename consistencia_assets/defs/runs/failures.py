@@ -1,0 +1,50 @@
+"""Turns our errors into Dagster's, and keeps the cause on the run."""
+
+from collections.abc import Iterable
+
+import dagster as dg
+
+from consistencia_assets.core.errors import BadRequest, remedy_for
+from consistencia_assets.defs.runs.boundary import as_failure
+from consistencia_assets.defs.runs.ownership import (
+    FAILURE_TAG,
+    REFUSED_TAG,
+    REMEDY_TAG,
+    Context,
+    has_only_our_steps,
+    layers_in_run,
+)
+
+_LONGEST_TAG = 500
+
+
+def failure_of(context: Context, error: Exception, cause: str) -> dg.Failure:
+    """Tags the run with the cause, which has only our own words. Alerts read it from there."""
+    if isinstance(error, BadRequest):
+        tags = {REFUSED_TAG: cause[:_LONGEST_TAG]}
+    else:
+        tags = {FAILURE_TAG: cause[:_LONGEST_TAG], REMEDY_TAG: remedy_for(error) or ""}
+    context.instance.add_run_tags(context.run.run_id, tags)
+    return as_failure(error, cause)
+
+
+def cancel_if_refused(context: Context) -> None:
+    """A mistake says nothing of the data. A failed run would turn its partitions red, and a canceled one does not."""
+    if layers_in_run(context) and has_only_our_steps(context):
+        run = context.instance.get_run_by_id(context.run.run_id)
+        if run and REFUSED_TAG in run.tags and FAILURE_TAG not in run.tags:
+            context.instance.report_run_canceling(run, f"Refused: {run.tags[REFUSED_TAG]}")
+
+
+def cause_of_failure(events: Iterable[dg.DagsterEvent]) -> str:
+    """Why a run failed, in one line."""
+    for event in events:
+        if event.is_step_failure:
+            failure = event.step_failure_data
+            if failure.user_failure_data and failure.user_failure_data.description:
+                return failure.user_failure_data.description
+            if failure.error:
+                return " ".join((failure.error.cause or failure.error).message.split())
+        if event.is_job_failure or event.event_type == dg.DagsterEventType.RUN_CANCELED:
+            return event.message or "The run was stopped."
+    return "The run was stopped."
