@@ -1,1 +1,1 @@
-consistencia_assets/defs/dagster.yaml
+consistencia_assets/defs/commands/dagster.yaml
