@@ -16,8 +16,8 @@ import pyarrow.parquet as pq
 import yaml
 
 from benchmarks.bytes_billed import LEAST, column_bytes
-from consistencia_assets.feeds import merging
-from consistencia_assets.feeds.buckets import BUCKETS
+from consistencia_assets.feeds.keyed import merging
+from consistencia_assets.feeds.table.buckets import BUCKETS
 from consistencia_assets.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets.warehouse.interface import Table, WorkTable
 from consistencia_assets_tests.support.postgres import Database, start_postgres

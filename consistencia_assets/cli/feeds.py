@@ -8,9 +8,9 @@ from consistencia_assets.cli.watching import configured, watched_systems
 from consistencia_assets.core.errors import BadRequest, Refused, describe
 from consistencia_assets.core.text import count_of
 from consistencia_assets.core.times import EPOCH, parse_time
+from consistencia_assets.feeds.copy.position import Position
+from consistencia_assets.feeds.copy.repaired_keys import MENDED, gather_mended
 from consistencia_assets.feeds.feed import Feed
-from consistencia_assets.feeds.mended import MENDED, gather_mended
-from consistencia_assets.feeds.position import Position
 from consistencia_assets.store.work import WorkArea, scratch_work
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.layers.layer import Layer

@@ -10,12 +10,13 @@ from consistencia_assets.compare.differences import KINDS
 from consistencia_assets.compare.engine import Engine
 from consistencia_assets.compare.side_rows import Scope
 from consistencia_assets.core.run import Request, Run
-from consistencia_assets.feeds.checking import Checked, check_copy, store_position
-from consistencia_assets.feeds.copy import Copy
-from consistencia_assets.feeds.layout import Layout
-from consistencia_assets.feeds.loading import Loaded, load
-from consistencia_assets.feeds.mending import MendingEngine
-from consistencia_assets.feeds.position import Position
+from consistencia_assets.feeds.copy.checking import check_copy, store_position
+from consistencia_assets.feeds.copy.declaration import Copy
+from consistencia_assets.feeds.copy.position import Position
+from consistencia_assets.feeds.keyed.loading import load
+from consistencia_assets.feeds.keyed.repairing import MendingEngine
+from consistencia_assets.feeds.results import Checked, Loaded
+from consistencia_assets.feeds.table.layout import Layout
 from consistencia_assets.store.work import WorkArea
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.layers.declared import ComparisonFindings, DeclaredLayer

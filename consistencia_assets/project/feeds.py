@@ -11,11 +11,11 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 from consistencia_assets.compare.comparison import Comparison
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.settings import Settings
-from consistencia_assets.feeds.checks import Check, Reference, RowCheck
-from consistencia_assets.feeds.copy import Copy
+from consistencia_assets.feeds.copy.checks import Check, Reference, RowCheck
+from consistencia_assets.feeds.copy.declaration import Copy
 from consistencia_assets.feeds.feed import Feed
-from consistencia_assets.feeds.keyless import KeylessFeed
-from consistencia_assets.feeds.mail.copy import MailCopy
+from consistencia_assets.feeds.keyless.feed import KeylessFeed
+from consistencia_assets.feeds.mail.declaration import MailCopy
 from consistencia_assets.feeds.mail.feed import MailFeed
 from consistencia_assets.feeds.mail.sides import MailedRows
 from consistencia_assets.project.sections import Names, Section, SideSpec, as_tuple, checked_cron, checked_duration

@@ -5,8 +5,10 @@ import json
 import pytest
 
 from consistencia_assets.core.errors import Refused
-from consistencia_assets.feeds import mending, merging, staging
-from consistencia_assets.feeds.mending import MendingEngine
+from consistencia_assets.feeds.keyed import merging
+from consistencia_assets.feeds.keyed import repairing as mending
+from consistencia_assets.feeds.keyed.repairing import MendingEngine
+from consistencia_assets.feeds.table import staging
 from consistencia_assets_tests.support.feeds import ORDERS, Fed, some
 from consistencia_assets_tests.support.world import HOUR
 

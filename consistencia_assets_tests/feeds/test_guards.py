@@ -3,7 +3,7 @@
 import pytest
 
 from consistencia_assets.core.errors import Refused
-from consistencia_assets.feeds.mended import MENDED
+from consistencia_assets.feeds.copy.repaired_keys import MENDED
 from consistencia_assets_tests.support.feeds import ORDERS, Fed, some
 from consistencia_assets_tests.support.world import HOUR
 

@@ -5,7 +5,7 @@ import pytest
 from consistencia_assets.cli.feeds import print_failing_checks
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.feeds import feed as feed_module
-from consistencia_assets.feeds.mending import MendingEngine
+from consistencia_assets.feeds.keyed.repairing import MendingEngine
 from consistencia_assets.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets_tests.support.feeds import ORDERS, Fed
 

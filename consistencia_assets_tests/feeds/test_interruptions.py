@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from consistencia_assets.core.errors import SystemFault
-from consistencia_assets.feeds.merging import Merge
+from consistencia_assets.feeds.keyed.merging import Merge
 from consistencia_assets.systems.postgres.side import PostgresTable
 from consistencia_assets.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets_tests.support.errors import raises_in_full

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from consistencia_assets.core.errors import Refused
-from consistencia_assets.feeds import keyless
+from consistencia_assets.feeds.keyless import feed as keyless
 from consistencia_assets_tests.support.feeds import Fed, some
 
 EVENTS = "source: {connection: SHOP_URL, table: events}"

@@ -51,7 +51,7 @@ def leads_of(world, crm):
 @pytest.mark.parametrize("asks_by_key", [True, False])
 def test_a_row_that_only_the_third_replica_has_is_not_marked_as_deleted(world, crm, monkeypatch, asks_by_key):
     if not asks_by_key:
-        for module in ("compare.engine", "feeds.staging"):
+        for module in ("compare.engine", "feeds.table.staging"):
             monkeypatch.setattr(f"consistencia_assets.{module}.MOST_KEYS_LOOKED_UP", 0)
     fill(crm, (1, "a"), (2, "b"), (3, "c"))
     (leads := leads_of(world, crm)).load()

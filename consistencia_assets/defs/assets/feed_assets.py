@@ -25,11 +25,10 @@ from consistencia_assets.defs.display import summaries
 from consistencia_assets.defs.display.metadata import Metadata, table, warehouse_kind
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.boundary import guarded
-from consistencia_assets.feeds.checking import Checked
-from consistencia_assets.feeds.checks import Check
+from consistencia_assets.feeds.copy.checks import Check
 from consistencia_assets.feeds.feed import Feed, FeedFindings
-from consistencia_assets.feeds.loading import Loaded
 from consistencia_assets.feeds.mail.feed import MailFeed
+from consistencia_assets.feeds.results import Checked, Loaded
 from consistencia_assets.tracking.layers.life_cycle import Outcome
 from consistencia_assets.tracking.runs.record import LOAD_MODE, Details, RunRecord
 

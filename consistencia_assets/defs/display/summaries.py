@@ -9,8 +9,8 @@ from consistencia_assets.core.text import count_of
 from consistencia_assets.core.times import show
 from consistencia_assets.defs.display.metadata import LABELS, Metadata, numbers, table
 from consistencia_assets.feeds.feed import Feed, FeedFindings
-from consistencia_assets.feeds.loading import Loaded
-from consistencia_assets.feeds.misfits import describe_misfits
+from consistencia_assets.feeds.results import Loaded
+from consistencia_assets.feeds.table.misfits import describe_misfits
 from consistencia_assets.invoices.findings import InvoiceFindings
 from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.store.work import WorkArea

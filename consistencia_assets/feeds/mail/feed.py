@@ -7,20 +7,20 @@ from consistencia_assets.compare.differences import KINDS, Counts
 from consistencia_assets.compare.engine import Engine
 from consistencia_assets.compare.side_rows import Scope
 from consistencia_assets.core.run import Run
-from consistencia_assets.feeds.checking import check_copy
+from consistencia_assets.feeds.copy.checking import check_copy
+from consistencia_assets.feeds.copy.notices import notice_inserts
+from consistencia_assets.feeds.copy.position import Position
+from consistencia_assets.feeds.copy.repaired_keys import record_mended
 from consistencia_assets.feeds.feed import Feed, store_done
-from consistencia_assets.feeds.loading import Loaded
+from consistencia_assets.feeds.keyed.merging import retry_if_overtaken
 from consistencia_assets.feeds.mail.accounting import left_out
-from consistencia_assets.feeds.mail.copy import MailCopy
+from consistencia_assets.feeds.mail.declaration import MailCopy
 from consistencia_assets.feeds.mail.journal import Journal
 from consistencia_assets.feeds.mail.loading import Intake, after
 from consistencia_assets.feeds.mail.quarantine import in_quarantine
 from consistencia_assets.feeds.mail.sides import CopiedRows, MailedRows
 from consistencia_assets.feeds.mail.writing import Changes
-from consistencia_assets.feeds.mended import record_mended
-from consistencia_assets.feeds.merging import retry_if_overtaken
-from consistencia_assets.feeds.notices import notice_inserts
-from consistencia_assets.feeds.position import Position
+from consistencia_assets.feeds.results import Loaded
 from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.mail.attachments import KEY

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from consistencia_assets.feeds.mail.copy import MailCopy
+from consistencia_assets.feeds.mail.declaration import MailCopy
 from consistencia_assets.feeds.mail.journal import File, beside
 from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.warehouse.interface import Column, Query, Schema, Table

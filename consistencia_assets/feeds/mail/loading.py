@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.text import count_of
-from consistencia_assets.feeds.loading import Loaded
+from consistencia_assets.feeds.copy.notices import notice_inserts
+from consistencia_assets.feeds.copy.position import Position, outdated
 from consistencia_assets.feeds.mail.accounting import count_attachments, in_words
-from consistencia_assets.feeds.mail.copy import CopyColumns, MailCopy
+from consistencia_assets.feeds.mail.declaration import CopyColumns, MailCopy
 from consistencia_assets.feeds.mail.journal import File, Journal
 from consistencia_assets.feeds.mail.judging import judge
 from consistencia_assets.feeds.mail.kept_rows import KeptRows
@@ -16,9 +17,8 @@ from consistencia_assets.feeds.mail.receiving import Receiver
 from consistencia_assets.feeds.mail.rejections import Rejections, quarantine_insert
 from consistencia_assets.feeds.mail.tables import Tables
 from consistencia_assets.feeds.mail.writing import Changes
-from consistencia_assets.feeds.notices import notice_inserts
-from consistencia_assets.feeds.position import Position, outdated
-from consistencia_assets.feeds.schema_changes import SchemaChanges
+from consistencia_assets.feeds.results import Loaded
+from consistencia_assets.feeds.table.schema_changes import SchemaChanges
 from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.systems.files.expected import folded
 from consistencia_assets.systems.mail.attachments import KEY, ORIGIN

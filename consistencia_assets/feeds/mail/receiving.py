@@ -10,7 +10,7 @@ import pyarrow as pa
 from consistencia_assets.core.errors import describe
 from consistencia_assets.core.foreign import foreign
 from consistencia_assets.core.progress import Progress
-from consistencia_assets.feeds.mail.copy import MailCopy
+from consistencia_assets.feeds.mail.declaration import MailCopy
 from consistencia_assets.feeds.mail.journal import NOT_KNOWN, File, Journal, Mail
 from consistencia_assets.feeds.mail.kept_rows import KeptRows
 from consistencia_assets.feeds.mail.names import names_a_day

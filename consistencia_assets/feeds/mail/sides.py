@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import pyarrow as pa
 
-from consistencia_assets.feeds.mail.copy import ROW_KEY, MailCopy
+from consistencia_assets.feeds.mail.declaration import ROW_KEY, MailCopy
 from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.side import Field, Selection, Side

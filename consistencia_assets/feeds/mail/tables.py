@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from consistencia_assets.feeds.mail.copy import CopyColumns
+from consistencia_assets.feeds.mail.declaration import CopyColumns
 from consistencia_assets.feeds.mail.journal import File, Journal
 from consistencia_assets.feeds.mail.kept_rows import KeptRows
 from consistencia_assets.store.work import Sql, WorkArea

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
-from consistencia_assets.feeds.mail.copy import CopyColumns
-from consistencia_assets.feeds.staging import any_of
+from consistencia_assets.feeds.mail.declaration import CopyColumns
+from consistencia_assets.feeds.table.staging import any_of
 from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.warehouse.interface import Identifier, Query
 

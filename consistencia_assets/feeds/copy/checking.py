@@ -5,25 +5,19 @@ A load looks only at the rows that it writes, so that it need not read the copy.
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import TypedDict
 
 from consistencia_assets.core.errors import ConsistenciaError, describe
 from consistencia_assets.core.foreign import with_pointer
 from consistencia_assets.core.text import count_of
-from consistencia_assets.feeds.checks import Check
-from consistencia_assets.feeds.copy import Copy
-from consistencia_assets.feeds.merging import Merge
-from consistencia_assets.feeds.notices import notice_inserts
-from consistencia_assets.feeds.position import CheckState, Position, outdated
+from consistencia_assets.feeds.copy.checks import Check
+from consistencia_assets.feeds.copy.declaration import Copy
+from consistencia_assets.feeds.copy.notices import notice_inserts
+from consistencia_assets.feeds.copy.position import CheckState, Position, outdated
+from consistencia_assets.feeds.keyed.merging import Merge
+from consistencia_assets.feeds.results import Checked
 from consistencia_assets.store.work import WorkArea
 from consistencia_assets.tracking.runs.record import Notice
 from consistencia_assets.warehouse.interface import Insert, Query, Schema, Write, WriteConflict
-
-
-class Checked(TypedDict):
-    failing: int
-    # Why it could not be run, in our own words.
-    error: str | None
 
 
 def checks_after(merge: Merge) -> dict[str, CheckState]:

@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.text import count_of
-from consistencia_assets.feeds.deletions import GUARDED_FROM_ROWS
-from consistencia_assets.feeds.layout import Layout
-from consistencia_assets.feeds.merging import Merge
-from consistencia_assets.feeds.multiset import count_shared_rows
-from consistencia_assets.feeds.position import Position
-from consistencia_assets.feeds.staging import stage
+from consistencia_assets.feeds.copy.position import Position
+from consistencia_assets.feeds.keyed.deletions import GUARDED_FROM_ROWS
+from consistencia_assets.feeds.keyed.merging import Merge
+from consistencia_assets.feeds.keyless.multiset import count_shared_rows
+from consistencia_assets.feeds.table.layout import Layout
+from consistencia_assets.feeds.table.staging import stage
 from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.tracking.runs.record import Notice
 
@@ -102,7 +102,7 @@ def _resemblance(work: WorkArea, layout: Layout) -> _Resemblance:
     had_values = any(name.lower() not in (layout.position.former_columns or ()) for name in layout.others)
     counted_columns = " + ".join(f"IF({one}, 1, 0)" for one in differences) or ("2" if had_values else "0")
     named = merge.work.naming(differing_columns=Sql(counted_columns))
-    [counts] = named.given(half_of_the_columns=max(1, len(differences) // 2)).rows("feeds/resemblance.sql")
+    [counts] = named.given(half_of_the_columns=max(1, len(differences) // 2)).rows("feeds/table/resemblance.sql")
     staging = merge.staging
     return _Resemblance(
         layout.live_rows, **counts, is_source_empty=not staging.rows, highest_cursor=staging.highest_cursor

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from consistencia_assets.core.errors import Refused
-from consistencia_assets.feeds.layout import require_owned
+from consistencia_assets.feeds.table.layout import require_owned
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.mail.attachments import KEY, Attachments
 from consistencia_assets.systems.side import Field

@@ -4,7 +4,7 @@ A DELETE is billed for every partition that it may touch, and clustering does no
 """
 
 from consistencia_assets.core.errors import Refused
-from consistencia_assets.feeds.layout import Layout
+from consistencia_assets.feeds.table.layout import Layout
 from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.systems.warehouse_table import KEY_BUCKET
 from consistencia_assets.warehouse.interface import Ranges

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from consistencia_assets.compare.comparison import Comparison, Pairing
 from consistencia_assets.compare.values import Rule
 from consistencia_assets.core.errors import Refused
-from consistencia_assets.feeds.checksum import rows_in
-from consistencia_assets.feeds.choosing import choose_columns
-from consistencia_assets.feeds.columns import CopiedColumn
-from consistencia_assets.feeds.copy import Copy
-from consistencia_assets.feeds.cursor import Cursor
-from consistencia_assets.feeds.position import Position, outdated
-from consistencia_assets.feeds.sides import LiveRows
+from consistencia_assets.feeds.copy.declaration import Copy
+from consistencia_assets.feeds.copy.position import Position, outdated
+from consistencia_assets.feeds.table.checksum import rows_in
+from consistencia_assets.feeds.table.choosing import choose_columns
+from consistencia_assets.feeds.table.columns import CopiedColumn
+from consistencia_assets.feeds.table.cursor import Cursor
+from consistencia_assets.feeds.table.sides import LiveRows
 from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.side import Field, Identity, Selected, Selection
@@ -154,7 +154,7 @@ class Layout:
                 is_read_again = f"COALESCE({self.cursor.position_of(value)} >= @reached, TRUE)"
                 work = work.given(reached=reached)
         work = self.on(work).given(read_at=work.systems.settings.now())
-        [counts] = work.naming(highest=Sql(highest), is_read_again=Sql(is_read_again)).rows("feeds/extent.sql")
+        [counts] = work.naming(highest=Sql(highest), is_read_again=Sql(is_read_again)).rows("feeds/table/extent.sql")
         if isinstance(reached, int):
             reached = None if counts["highest"] is None else min(reached, counts["highest"])
         if position.unchanged_read and counts["read_again"] < rows_in(position.unchanged_read):

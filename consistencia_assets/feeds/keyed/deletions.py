@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.text import count_of
-from consistencia_assets.feeds.copy import Copy
+from consistencia_assets.feeds.copy.declaration import Copy
 from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.tracking.runs.record import Notice
 

@@ -4,19 +4,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from consistencia_assets.core.text import count_of
-from consistencia_assets.feeds.checking import store_position
-from consistencia_assets.feeds.copy import Copy
-from consistencia_assets.feeds.deletions import GUARDED_FROM_ROWS, require_deletions_accepted
-from consistencia_assets.feeds.identity import recognise_source
-from consistencia_assets.feeds.layout import Layout
-from consistencia_assets.feeds.loading import FOUND_EMPTY, Loaded
-from consistencia_assets.feeds.merging import Merge
-from consistencia_assets.feeds.misfits import misfit_notices
-from consistencia_assets.feeds.multiset import count_shared_rows
-from consistencia_assets.feeds.notices import as_sentences, notice_inserts
-from consistencia_assets.feeds.position import Position, Shortfall, outdated
-from consistencia_assets.feeds.schema_changes import SchemaChanges
-from consistencia_assets.feeds.staging import Staging, stage_what_is_new
+from consistencia_assets.feeds.copy.checking import store_position
+from consistencia_assets.feeds.copy.declaration import Copy
+from consistencia_assets.feeds.copy.notices import as_sentences, notice_inserts
+from consistencia_assets.feeds.copy.position import Position, Shortfall, outdated
+from consistencia_assets.feeds.keyed.deletions import GUARDED_FROM_ROWS, require_deletions_accepted
+from consistencia_assets.feeds.keyed.loading import FOUND_EMPTY
+from consistencia_assets.feeds.keyed.merging import Merge
+from consistencia_assets.feeds.keyless.multiset import count_shared_rows
+from consistencia_assets.feeds.results import Loaded
+from consistencia_assets.feeds.table.identity import recognise_source
+from consistencia_assets.feeds.table.layout import Layout
+from consistencia_assets.feeds.table.misfits import misfit_notices
+from consistencia_assets.feeds.table.schema_changes import SchemaChanges
+from consistencia_assets.feeds.table.staging import Staging, stage_what_is_new
 from consistencia_assets.store.work import WorkArea
 from consistencia_assets.tracking.runs.record import Notice
 from consistencia_assets.warehouse.interface import Insert, Query

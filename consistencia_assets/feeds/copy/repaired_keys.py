@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from consistencia_assets.core.text import count_of
-from consistencia_assets.feeds.notices import listed
+from consistencia_assets.feeds.copy.notices import listed
 from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.tracking.ledgers import in_report
 from consistencia_assets.tracking.runs.record import Notice
@@ -36,7 +36,7 @@ MENDED = Schema(
 
 def record_mended(work: WorkArea, feed: str, changed_keys: Sql, already_told: int) -> tuple[list[Insert], list[Notice]]:
     """From the engine's `findings`. `already_told` counts the deleted rows that an earlier alert was about."""
-    if not (keys := work.naming(changed_keys=changed_keys).build("feeds/mended.sql")):
+    if not (keys := work.naming(changed_keys=changed_keys).build("feeds/copy/repaired_keys.sql")):
         return [], []
     adopt(work.systems, [MENDED])
     inserts = [insert(work, "mended", MENDED, stamped=STAMP)]

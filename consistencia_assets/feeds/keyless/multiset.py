@@ -7,10 +7,10 @@ import pyarrow as pa
 
 from consistencia_assets.compare.engine import Engine
 from consistencia_assets.compare.side_rows import Scope
-from consistencia_assets.feeds.columns import CopiedColumn
-from consistencia_assets.feeds.layout import Layout
-from consistencia_assets.feeds.sides import STAGED, LiveRows
-from consistencia_assets.feeds.staging import Staging
+from consistencia_assets.feeds.table.columns import CopiedColumn
+from consistencia_assets.feeds.table.layout import Layout
+from consistencia_assets.feeds.table.sides import STAGED, LiveRows
+from consistencia_assets.feeds.table.staging import Staging
 from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.side import Field, Selection, Side
@@ -83,7 +83,7 @@ def count_shared_rows(work: WorkArea, staging: Staging) -> int:
         row_hash=Sql(_row_hash(columns)),
         staged_rows=Sql(f"(SELECT * FROM {{{STAGED}}} WHERE {staging.fits})"),
         live_rows=LiveRows(layout.copy, layout.columns).read(work, "", layout.selection),
-    ).rows("feeds/shared_rows.sql")
+    ).rows("feeds/table/shared_rows.sql")
     return int(counts["shared"])
 
 

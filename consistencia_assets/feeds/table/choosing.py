@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from consistencia_assets.compare.comparison import Comparison, make_plan
 from consistencia_assets.compare.values import Rule
 from consistencia_assets.core.errors import Refused
-from consistencia_assets.feeds.columns import CopiedColumn
-from consistencia_assets.feeds.copy import Copy
-from consistencia_assets.feeds.cursor import Cursor
-from consistencia_assets.feeds.sides import Staged
+from consistencia_assets.feeds.copy.declaration import Copy
+from consistencia_assets.feeds.table.columns import CopiedColumn
+from consistencia_assets.feeds.table.cursor import Cursor
+from consistencia_assets.feeds.table.sides import Staged
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.side import MOST_COLUMNS, Field, Identity
 from consistencia_assets.systems.warehouse_table import OWN_COLUMNS

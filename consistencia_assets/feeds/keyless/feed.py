@@ -7,15 +7,15 @@ from consistencia_assets.compare.differences import KINDS, Counts
 from consistencia_assets.compare.engine import Engine
 from consistencia_assets.compare.side_rows import Scope
 from consistencia_assets.core.run import Run
-from consistencia_assets.feeds.checking import check_copy
+from consistencia_assets.feeds.copy.checking import check_copy
+from consistencia_assets.feeds.copy.position import Position
 from consistencia_assets.feeds.feed import Feed, store_done
-from consistencia_assets.feeds.layout import Layout
-from consistencia_assets.feeds.loading import Loaded
-from consistencia_assets.feeds.merging import retry_if_overtaken
-from consistencia_assets.feeds.multiset import multiset_engine
-from consistencia_assets.feeds.position import Position
-from consistencia_assets.feeds.replacing import Replaced, replace_copy
-from consistencia_assets.feeds.sides import Staged
+from consistencia_assets.feeds.keyed.merging import retry_if_overtaken
+from consistencia_assets.feeds.keyless.multiset import multiset_engine
+from consistencia_assets.feeds.keyless.replacing import Replaced, replace_copy
+from consistencia_assets.feeds.results import Loaded
+from consistencia_assets.feeds.table.layout import Layout
+from consistencia_assets.feeds.table.sides import Staged
 from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.warehouse.interface import WriteConflict

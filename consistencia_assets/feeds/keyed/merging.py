@@ -7,11 +7,11 @@ from functools import cached_property
 
 import stamina
 
-from consistencia_assets.feeds.buckets import bucket_of, in_buckets, partitions_for
-from consistencia_assets.feeds.layout import Layout, require_owned
-from consistencia_assets.feeds.position import Position
-from consistencia_assets.feeds.sides import STAGED
-from consistencia_assets.feeds.staging import Staging, any_of
+from consistencia_assets.feeds.copy.position import Position
+from consistencia_assets.feeds.table.buckets import bucket_of, in_buckets, partitions_for
+from consistencia_assets.feeds.table.layout import Layout, require_owned
+from consistencia_assets.feeds.table.sides import STAGED
+from consistencia_assets.feeds.table.staging import Staging, any_of
 from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.systems.warehouse_table import DELETED_AT, KEY_BUCKET
 from consistencia_assets.warehouse.interface import Identifier, Insert, Query, Schema, Write, WriteConflict
@@ -78,7 +78,7 @@ class Merge:
             "is_staged": " AND ".join(f"sought.k{n} = {k}" for n, k in enumerate(staged)),
             "sought_key": self._each_key("sought.k#", ", "),
         }
-        return self.work.naming(**{name: Sql(text) for name, text in pieces.items()}).build("feeds/gone.sql")
+        return self.work.naming(**{name: Sql(text) for name, text in pieces.items()}).build("feeds/keyed/gone.sql")
 
     def deleting(self, keys: Sql) -> Query:
         """The statement that marks or erases the live rows with those keys, which are c0, c1 and so on."""
@@ -154,7 +154,7 @@ class Merge:
             if buckets := work.select("buckets", text)[0]["buckets"]:
                 may_be_incoming += f" AND {in_buckets(buckets)}"
         differs = any_of(self.differences(of_new_columns=True))
-        if not work.naming(may_be_incoming=Sql(may_be_incoming), differs=Sql(differs)).build("feeds/changes.sql"):
+        if not work.naming(may_be_incoming=Sql(may_be_incoming), differs=Sql(differs)).build("feeds/keyed/changes.sql"):
             return {}
         of_each = _BUCKETS.format(bucket_of(layout, "changes")) if self._prunes else "''"
         text = f"SELECT change, COUNT(*) AS keys, {of_each} AS buckets FROM {{changes}} AS changes GROUP BY change"

@@ -7,17 +7,17 @@ from consistencia_assets.compare.differences import Counts
 from consistencia_assets.compare.engine import Engine
 from consistencia_assets.core.errors import SystemFault, TooFewReplicas
 from consistencia_assets.core.text import count_of
-from consistencia_assets.feeds.copy import Copy
-from consistencia_assets.feeds.deletions import Deletions, judge_deletions
-from consistencia_assets.feeds.identity import recognise_source
-from consistencia_assets.feeds.layout import Layout
-from consistencia_assets.feeds.mended import record_mended
-from consistencia_assets.feeds.merging import Merge, retry_if_overtaken
-from consistencia_assets.feeds.misfits import misfit_notices
-from consistencia_assets.feeds.notices import notice_inserts
-from consistencia_assets.feeds.position import Position, outdated
-from consistencia_assets.feeds.sides import Staged
-from consistencia_assets.feeds.staging import keyless, keys_to_ask_for, stage
+from consistencia_assets.feeds.copy.declaration import Copy
+from consistencia_assets.feeds.copy.notices import notice_inserts
+from consistencia_assets.feeds.copy.position import Position, outdated
+from consistencia_assets.feeds.copy.repaired_keys import record_mended
+from consistencia_assets.feeds.keyed.deletions import Deletions, judge_deletions
+from consistencia_assets.feeds.keyed.merging import Merge, retry_if_overtaken
+from consistencia_assets.feeds.table.identity import recognise_source
+from consistencia_assets.feeds.table.layout import Layout
+from consistencia_assets.feeds.table.misfits import misfit_notices
+from consistencia_assets.feeds.table.sides import Staged
+from consistencia_assets.feeds.table.staging import keyless, keys_to_ask_for, stage
 from consistencia_assets.store.work import Sql
 from consistencia_assets.tracking.runs.record import Notice
 from consistencia_assets.warehouse.interface import Insert, Query, WriteConflict

@@ -1,61 +1,26 @@
 """Loads what is new in a source."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
-from consistencia_assets.feeds.buckets import require_buckets_of_this_key
-from consistencia_assets.feeds.checking import Checked, check_copy, checks_after
-from consistencia_assets.feeds.copy import Copy
-from consistencia_assets.feeds.deletions import require_deletions_accepted
-from consistencia_assets.feeds.identity import recognise_source
-from consistencia_assets.feeds.layout import Layout
-from consistencia_assets.feeds.merging import Merge, retry_if_overtaken
-from consistencia_assets.feeds.misfits import misfit_notices
-from consistencia_assets.feeds.notices import as_sentences, notice_inserts
-from consistencia_assets.feeds.position import Position, outdated
-from consistencia_assets.feeds.schema_changes import SchemaChanges
-from consistencia_assets.feeds.staging import is_kept_unique, keys_to_ask_for, require_unique, stage_what_is_new
+from consistencia_assets.feeds.copy.checking import check_copy, checks_after
+from consistencia_assets.feeds.copy.declaration import Copy
+from consistencia_assets.feeds.copy.notices import as_sentences, notice_inserts
+from consistencia_assets.feeds.copy.position import Position, outdated
+from consistencia_assets.feeds.keyed.deletions import require_deletions_accepted
+from consistencia_assets.feeds.keyed.merging import Merge, retry_if_overtaken
+from consistencia_assets.feeds.results import Loaded
+from consistencia_assets.feeds.table.buckets import require_buckets_of_this_key
+from consistencia_assets.feeds.table.identity import recognise_source
+from consistencia_assets.feeds.table.layout import Layout
+from consistencia_assets.feeds.table.misfits import misfit_notices
+from consistencia_assets.feeds.table.schema_changes import SchemaChanges
+from consistencia_assets.feeds.table.staging import is_kept_unique, keys_to_ask_for, require_unique, stage_what_is_new
 from consistencia_assets.store.work import WorkArea
 from consistencia_assets.systems.side import Selection
-from consistencia_assets.tracking.runs.record import Notice, total
-from consistencia_assets.warehouse.interface import Insert, Query, Row
+from consistencia_assets.tracking.runs.record import Notice
+from consistencia_assets.warehouse.interface import Insert, Query
 
 FOUND_EMPTY = Notice(headline="its first load found the source empty", step="check its `table` and `where`")
-
-
-@dataclass(frozen=True)
-class Loaded:
-    """Counts of rows, and names of columns. Nothing here is a value, so all of it may be shown anywhere."""
-
-    # From the cursor on.
-    read: int = 0
-    # New, or back after being deleted.
-    inserted: int = 0
-    updated: int = 0
-    # The copy's live rows afterwards.
-    rows: int = 0
-    # Those that a table that was already there has gained.
-    added_columns: list[str] = field(default_factory=list)
-    # Of a mailbox. What this load was the first to quarantine: source, sender, error, safe_error and records.
-    rejected: list[Row] = field(default_factory=list)
-    # By column, the values that the copy cannot hold. Their rows were not loaded.
-    misfits: dict[str, int] = field(default_factory=dict)
-    # Sentences on what else has changed: the other columns, or the source's address.
-    changes: list[str] = field(default_factory=list)
-    # The columns that are no longer copied, and still have the values that an earlier release loaded.
-    retained_columns: list[str] = field(default_factory=list)
-    # By the name of each check and reference.
-    checks: dict[str, Checked] = field(default_factory=dict)
-    # Of a mailbox: the attachments of the new mail by their outcome, and a row for each file that is in the quarantine.
-    attachments: dict[str, int] = field(default_factory=dict)
-    in_quarantine: list[Row] = field(default_factory=list)
-    # Of a feed with no key: the rows that left the copy, and the rows that its source has lost if the copy was
-    # therefore not replaced.
-    removed: int = 0
-    held: int = 0
-
-    @property
-    def quarantined(self) -> int:
-        return total(self.in_quarantine, "records")
 
 
 def load(work: WorkArea, copy: Copy) -> Loaded:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from consistencia_assets.feeds.columns import CopiedColumn
-from consistencia_assets.feeds.copy import Copy
+from consistencia_assets.feeds.copy.declaration import Copy
+from consistencia_assets.feeds.table.columns import CopiedColumn
 from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.side import Field, Selection, Side

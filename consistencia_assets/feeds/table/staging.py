@@ -9,10 +9,10 @@ import pyarrow as pa
 from consistencia_assets.compare.side_rows import MOST_KEYS_LOOKED_UP
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.text import count_of
-from consistencia_assets.feeds.checksum import Checksum
-from consistencia_assets.feeds.cursor import without_older
-from consistencia_assets.feeds.layout import Layout
-from consistencia_assets.feeds.sides import STAGED
+from consistencia_assets.feeds.table.checksum import Checksum
+from consistencia_assets.feeds.table.cursor import without_older
+from consistencia_assets.feeds.table.layout import Layout
+from consistencia_assets.feeds.table.sides import STAGED
 from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.systems.side import Since, StreamedSide
 from consistencia_assets.warehouse.interface import Row

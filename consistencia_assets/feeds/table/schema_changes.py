@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from consistencia_assets.feeds.layout import Layout
-from consistencia_assets.feeds.notices import listed
+from consistencia_assets.feeds.copy.notices import listed
+from consistencia_assets.feeds.table.layout import Layout
 from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.tracking.layers.report import COMPARISON_DIFFERENCES
 from consistencia_assets.tracking.ledgers import in_report

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from consistencia_assets.feeds.notices import listed
-from consistencia_assets.feeds.staging import Staging
+from consistencia_assets.feeds.copy.notices import listed
+from consistencia_assets.feeds.table.staging import Staging
 from consistencia_assets.tracking.runs.record import Notice
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from consistencia_assets.feeds.checks import Check
+from consistencia_assets.feeds.copy.checks import Check
 from consistencia_assets.systems.side import StreamedSide
 from consistencia_assets.warehouse.interface import Table
 

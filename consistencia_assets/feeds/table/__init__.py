@@ -1,0 +1,1 @@
+"""What the feeds of a database table share, with a key or without: choosing its columns and staging its rows."""
