@@ -1,13 +1,18 @@
-"""The options of `reprocess`, which the command and the job share."""
+"""Turns the options of `reprocess`, which the command and the Dagster job share, into a `Choice`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from consistencia_assets.core.errors import BadRequest
-from consistencia_assets.core.options import parse_option
+from consistencia_assets.core.options import optional
 from consistencia_assets.core.times import parse_time
+from consistencia_assets.invoices.ingestion.layer import INGESTION
 from consistencia_assets.invoices.keys import typed_rfcs
-from consistencia_assets.invoices.repair.plan import Choice
+from consistencia_assets.invoices.repair.selections import GapsAndAnomalies, NamedInvoices
 from consistencia_assets.project.project import Project
+from consistencia_assets.tracking.repair.choice import Choice
+
+_LONGEST_CANARY_WAIT_SECONDS = 3600
 
 
 def choice_of(
@@ -23,20 +28,31 @@ def choice_of(
     canary_wait: float,
     automatic: bool = False,
 ) -> Choice:
-    require_sane_wait(canary_wait)
-    return Choice(
-        parse_option("--layer", project.named, layer),
-        parse_option("--rfc", typed_rfcs, rfcs) or (),
-        limit,
-        tag and tag.strip(),
-        parse_option("--load-dts-desde", parse_time, load_dts_desde),
-        anomalies,
-        automatic,
-        tuple(ids),
-        project.layers,
+    """Checks the options as they were typed, and returns what they choose. An empty option was not given.
+
+    `load_dts_desde` leaves out what was written before that time. `canary_wait` is only checked here.
+    """
+    require_valid_canary_wait(canary_wait)
+    choice = Choice(
+        layer=optional("--layer", project.named, layer),
+        groups=optional("--rfc", typed_rfcs, rfcs) or (),
+        written_since=optional("--load-dts-desde", parse_time, load_dts_desde),
+        limit=limit,
+        tag=tag.strip() if tag else tag,
+        automatic=automatic,
     )
+    layers = [choice.layer] if choice.layer else project.repairable
+    if anomalies and not any(one.name == INGESTION.name for one in layers):
+        raise BadRequest("--anomalies is for the documents of the ingestion layer.")
+    if ids and (anomalies or automatic):
+        raise BadRequest("--id names all that is sent, so it goes with neither --anomalies nor `automatic`.")
+    if ids:
+        return replace(choice, selection=NamedInvoices(tuple(ids), layer=layers[-1]))
+    if anomalies:
+        return replace(choice, selection=GapsAndAnomalies(INGESTION))
+    return choice
 
 
-def require_sane_wait(canary_wait: float) -> None:
-    if not 0 <= canary_wait <= 3600:
-        raise BadRequest("--canary-wait is from 0 to 3600 seconds, such as 600.")
+def require_valid_canary_wait(seconds: float) -> None:
+    if not 0 <= seconds <= _LONGEST_CANARY_WAIT_SECONDS:
+        raise BadRequest(f"--canary-wait is from 0 to {_LONGEST_CANARY_WAIT_SECONDS} seconds, such as 600.")

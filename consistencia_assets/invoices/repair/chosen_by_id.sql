@@ -1,27 +1,26 @@
--- The invoices of the log that are named and have no open gap, in the shape of chosen gaps.
+-- One row is an invoice of the log whose id or uuid is among the `keys` and that has no open gap, with the columns
+-- that Selection.other_records describes. Its values come from its latest row of the log.
 SELECT
-    CAST(NULL AS STRING) AS gap_id,
-    @layer AS layer,
-    logged.rfc,
-    logged.uuid,
-    logged.id,
-    logged.uuid_original,
-    TRIM(logged.id_original, @blanks) AS id_original,
-    @now AS found_at,
-    COALESCE(sent.intentos, 0) AS intentos,
-    CAST(NULL AS TIMESTAMP) AS updatedat,
-    CASE
-        WHEN logged.id IN UNNEST(@were_gaps) THEN 'mended'
-        WHEN logged.load_dts < @written_since THEN 'written_earlier'
-        WHEN sent.is_on_its_way THEN 'on_their_way'
-    END AS left_out,
-    'named' AS tipo,
-    COUNT(*) OVER (PARTITION BY logged.id) AS logged_rows
-FROM {logged} AS logged
-LEFT JOIN {invoices/repair/sent_without_a_gap.sql} AS sent ON sent.rfc = logged.rfc AND sent.uuid = logged.uuid
+    {{ layer }} AS layer,
+    rfc AS group_name,
+    {{ kind }} AS kind,
+    {{ now }} AS found_at,
+    uuid,
+    id,
+    uuid_original,
+    TRIM(id_original, {{ blanks }}) AS id_original,
+    CAST(NULL AS TIMESTAMP) AS expected_version,
+    -- The invoice is in the log already, so its message has arrived only when the log has more rows of it than now.
+    COUNT(*) OVER (PARTITION BY id) AS rows_before,
+    load_dts AS written_at,
+    -- If it was a gap when the pass began, the fresh lookup has closed that gap, and it needs no message.
+    IF(id IN UNNEST({{ ids_that_were_gaps }}), 'mended', NULL) AS left_out
+FROM {{ log }}
 WHERE
-    (logged.id IN UNNEST(@ids) OR logged.uuid IN UNNEST(@ids))
-    AND logged.id IS NOT NULL AND logged.uuid IS NOT NULL AND logged.rfc IS NOT NULL
-    AND (@all_groups OR logged.rfc IN UNNEST(@groups))
-    AND logged.id NOT IN (SELECT id FROM {invoices/repair/chosen_gaps.sql} WHERE id IS NOT NULL)
-QUALIFY ROW_NUMBER() OVER (PARTITION BY logged.id ORDER BY logged.load_dts DESC, logged.rfc) = 1
+    (id IN UNNEST({{ keys }}) OR uuid IN UNNEST({{ keys }}))
+    AND id IS NOT NULL AND uuid IS NOT NULL AND rfc IS NOT NULL
+    {% if rfcs %}
+    AND rfc IN UNNEST({{ rfcs }})
+    {% endif %}
+    AND id NOT IN (SELECT id FROM {{ chosen_gaps }} WHERE id IS NOT NULL)
+QUALIFY ROW_NUMBER() OVER (PARTITION BY id ORDER BY load_dts DESC, rfc) = 1

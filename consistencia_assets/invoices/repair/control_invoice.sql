@@ -1,8 +1,9 @@
--- The invoice that the pipeline delivered last, among those that were never a gap.
-SELECT rfc, id, TRIM(id_original, @blanks) AS id_original, issuedat
-FROM {logged}
+-- The only row, if there is one, is the invoice that the pipeline wrote to the log last, among those that were never a
+-- gap. The pipeline is known to be able to deliver it.
+SELECT rfc, id, TRIM(id_original, {{ blanks }}) AS id_original, issuedat
+FROM {{ log }}
 WHERE
     rfc IS NOT NULL AND uuid IS NOT NULL AND id IS NOT NULL
-    AND id NOT IN (SELECT id FROM {faltantes_avistamientos} WHERE id IS NOT NULL)
+    AND id NOT IN (SELECT id FROM {{ sightings }} WHERE id IS NOT NULL)
 ORDER BY load_dts DESC, id
 LIMIT 1

@@ -1,1 +1,0 @@
-SELECT gap_id FROM {tracking/gaps/closures.sql} WHERE gap_id IN UNNEST(@gap_ids) AND evidencia = 'encontrado'

@@ -1,1 +1,0 @@
-SELECT DISTINCT rfc FROM {faltantes_avistamientos} WHERE rfc IN UNNEST(@groups)

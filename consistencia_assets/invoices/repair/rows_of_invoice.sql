@@ -1,1 +1,0 @@
-SELECT COUNT(*) AS logged FROM {logged} WHERE id = @id

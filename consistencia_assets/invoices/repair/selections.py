@@ -1,0 +1,94 @@
+"""The two ways to reprocess invoices that need not be gaps: naming them with --id, and --anomalies."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from consistencia_assets.core.errors import BadRequest
+from consistencia_assets.core.text import BLANKS
+from consistencia_assets.invoices.keys import invoice_spellings
+from consistencia_assets.invoices.repair.arrival import ANOMALY, NAMED
+from consistencia_assets.invoices.repair.log_rows import log_rows
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.layers.layer import Layer
+from consistencia_assets.tracking.repair.choice import Selection
+from consistencia_assets.warehouse.interface import Query, Row, WorkTable
+from consistencia_assets.warehouse.published import published
+from consistencia_assets.warehouse.sql import Fragment, fragment, sql_file
+from consistencia_assets.warehouse.work import WorkArea
+
+_MOST_UNKNOWN_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class NamedInvoices(Selection):
+    """Selects only the invoices that a person has named, whether or not they are gaps."""
+
+    # Each is an id or a uuid, as it was typed.
+    typed_keys: tuple[str, ...]
+    # The layer under which an invoice that is no gap is recorded.
+    layer: Layer
+
+    left_out_reasons: ClassVar[Mapping[str, str]] = {"mended": "were gaps, and have just been found mended"}
+
+    def __post_init__(self) -> None:
+        if not all(map(invoice_spellings, self.typed_keys)):
+            raise BadRequest("--id was given, but it is blank.")
+
+    def named_gaps(self) -> Fragment:
+        return fragment("gap.id IN UNNEST({{ keys }}) OR gap.uuid IN UNNEST({{ keys }})", keys=self._stored_keys())
+
+    def other_records(
+        self, systems: Systems, groups: Sequence[str], chosen_gaps: Query, were_gaps: Sequence[Row]
+    ) -> Query:
+        return sql_file(
+            "invoices/repair/chosen_by_id.sql",
+            log=log_rows(systems),
+            keys=self._stored_keys(),
+            rfcs=groups,
+            chosen_gaps=chosen_gaps,
+            ids_that_were_gaps=[gap["id"] for gap in were_gaps if gap["id"]],
+            layer=self.layer.name,
+            kind=NAMED,
+            now=systems.settings.now(),
+            blanks=BLANKS,
+        )
+
+    def require_found(self, work: WorkArea, planned: WorkTable, groups: Sequence[str]) -> None:
+        found = {row[column] for row in work.read(planned) for column in ("id", "uuid")}
+        if unknown := [typed for typed in self.typed_keys if not invoice_spellings(typed) & found]:
+            among = " under those RFCs" if groups else ""
+            raise BadRequest(
+                f"Neither the log nor an open gap has {', '.join(unknown[:_MOST_UNKNOWN_SHOWN])}{among}, and a message"
+                " needs its RFC. `consistencia where` looks for it, and a backfill of source makes a gap of one that"
+                " never arrived."
+            )
+
+    def _stored_keys(self) -> list[str]:
+        """Every form in which the log or the ledgers may hold one of the typed keys."""
+        return sorted({stored for typed in self.typed_keys for stored in invoice_spellings(typed)})
+
+
+@dataclass(frozen=True)
+class GapsAndAnomalies(Selection):
+    """Selects the open gaps, and also the documents that the latest current run found out of date or misplaced."""
+
+    ingestion: Layer
+
+    def other_records(
+        self, systems: Systems, groups: Sequence[str], chosen_gaps: Query, were_gaps: Sequence[Row]
+    ) -> Query | None:
+        run = self.ingestion.latest_run(systems, current=True)
+        if not run:
+            return None
+        return sql_file(
+            "invoices/repair/chosen_anomalies.sql",
+            anomalies=published(systems, self.ingestion.report, "anomalies", run),
+            gap_states=self.ingestion.gaps(systems).states(),
+            log=log_rows(systems),
+            rfcs=groups,
+            layer=self.ingestion.name,
+            kind=ANOMALY,
+            run_at=run["run_at"],
+            blanks=BLANKS,
+        )

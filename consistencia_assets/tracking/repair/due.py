@@ -1,0 +1,134 @@
+"""Decides what the sensors and `tick` may send and verify with nobody watching.
+
+It decides from the warehouse's ledgers and keeps no state of its own, so that every machine comes to the same answer.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, time, timedelta
+from typing import Literal
+
+from consistencia_assets.core.settings import Settings
+from consistencia_assets.core.times import MEXICO_CITY, local_date
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.layers.layer import Layer, gaps_of
+from consistencia_assets.tracking.ledgers import ATTEMPTS, CANARIES, in_report
+from consistencia_assets.tracking.repair.canaries import Canaries
+from consistencia_assets.tracking.repair.candidate import Candidate
+from consistencia_assets.tracking.repair.choice import Choice, by_route
+from consistencia_assets.tracking.repair.plan import chosen_gaps
+from consistencia_assets.warehouse.clock import latest_plausible_time
+from consistencia_assets.warehouse.interface import Query
+from consistencia_assets.warehouse.sql import sql_file
+from consistencia_assets.warehouse.work import WorkArea
+
+# Installations with different state directories share no lock, so a pass counts as under way for this long after its
+# latest message. That is longer than a pass waits for its canaries and then for a control message.
+PASS_TIME = timedelta(minutes=30)
+
+# A reason why an automatic pass may not send. `why_held_back` puts each into words.
+Hold = Literal["not_applied", "over_the_limit", "under_way", "canaries_missing"]
+
+
+@dataclass(frozen=True)
+class Due:
+    """What is waiting for an automatic pass, or for a verification."""
+
+    # The number of gaps that are due: they are persistent, have attempts left, and have no message on its way.
+    gaps: int = 0
+    # A hash that changes when those gaps or their attempts change. It is None when no gap is due.
+    fingerprint: int | None = None
+    # Why those gaps may not be sent now. None means that they may.
+    held_back: Hold | None = None
+    # The number of gaps that were sent, and that no lookup has yet found either repaired or overdue.
+    to_verify: int = 0
+    # The number of today's automatic passes that sent their canaries and went no further.
+    stopped_passes: int = 0
+
+
+def find_due(systems: Systems, layers: Sequence[Layer]) -> Due:
+    """What is due among the gaps of layers that have a repair. It takes one query, unless canaries are awaited."""
+    settings = systems.settings
+    if not (layers and (gaps := gaps_of(systems, layers)).exist):
+        return Due()
+    query = sql_file(
+        "tracking/repair/due.sql",
+        chosen_gaps=chosen_gaps(systems, layers, Choice(automatic=True)),
+        states=gaps.states(),
+        layers=[layer.name for layer in layers],
+        attempts=in_report(settings, ATTEMPTS),
+        canaries=in_report(settings, CANARIES),
+        stopped_canaries=_stopped_canaries(settings),
+        start_of_day=_start_of_day(settings),
+        under_way_since=settings.now() - PASS_TIME,
+        latest_plausible=latest_plausible_time(settings),
+    )
+    [row] = WorkArea(systems.warehouse).rows(query)
+    held_back: Hold | None = None
+    if not settings.reprocess_apply:
+        held_back = "not_applied"
+    elif row["due"] + row["sent_today"] > settings.reprocess_max:
+        held_back = "over_the_limit"
+    elif row["recent_messages"]:
+        held_back = "under_way"
+    elif row["due"] and row["stopped_passes"] and not _stopped_canaries_have_arrived(systems, layers):
+        held_back = "canaries_missing"
+    return Due(row["due"], row["fingerprint"], held_back, row["to_verify"], row["stopped_passes"])
+
+
+def is_overtaken(systems: Systems, pass_id: str) -> bool:
+    """Whether another installation sent its canaries just before this pass did. Only the first of the two goes ahead."""
+    query = sql_file(
+        "tracking/repair/earlier_canaries.sql",
+        canaries=in_report(systems.settings, CANARIES),
+        pass_id=pass_id,
+        under_way_since=systems.settings.now() - PASS_TIME,
+    )
+    [row] = WorkArea(systems.warehouse).rows(query)
+    return bool(row["canaries"])
+
+
+def why_held_back(hold: Hold, settings: Settings) -> str:
+    """The reason in words, as the end of the sentence "Nothing was sent, since …"."""
+    minutes = PASS_TIME // timedelta(minutes=1)
+    return {
+        "not_applied": "REPROCESS_APPLY is not true",
+        "over_the_limit": f"that would make over REPROCESS_MAX, {settings.reprocess_max:,}, in a day",
+        "under_way": f"another repair is under way, or was in the last {minutes:d} minutes",
+        "canaries_missing": "the canaries that were sent today have not arrived",
+    }[hold]
+
+
+def _stopped_canaries_have_arrived(systems: Systems, layers: Sequence[Layer]) -> bool:
+    """Whether the canaries of the latest pass that went no further have arrived since.
+
+    A queue keeps them while the pipeline is off, so their arrival shows that someone has started the pipeline.
+    """
+    query = sql_file(
+        "tracking/repair/awaited_canaries.sql",
+        sightings=gaps_of(systems, layers).sightings(),
+        stopped_canaries=_stopped_canaries(systems.settings),
+    )
+    awaited = [Candidate(**row) for row in WorkArea(systems.warehouse).rows(query)]
+    for route, own_layers in by_route(layers).items():
+        names = {layer.name for layer in own_layers}
+        if own := [canary for canary in awaited if canary.layer in names]:
+            watcher = route.watcher(systems, {canary.layer for canary in own})
+            if not Canaries(systems, own_layers, watcher).have_arrived(own):
+                return False
+    return True
+
+
+def _stopped_canaries(settings: Settings) -> Query:
+    return sql_file(
+        "tracking/repair/stopped_canaries.sql",
+        canaries=in_report(settings, CANARIES),
+        attempts=in_report(settings, ATTEMPTS),
+        start_of_day=_start_of_day(settings),
+        latest_plausible=latest_plausible_time(settings),
+    )
+
+
+def _start_of_day(settings: Settings) -> datetime:
+    """The latest midnight in Mexico City, from which the daily limit is counted."""
+    return datetime.combine(local_date(settings.now()), time(), MEXICO_CITY)

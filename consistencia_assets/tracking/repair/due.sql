@@ -1,0 +1,28 @@
+-- The only row has the counts from which find_due (due.py) decides whether an automatic pass may send.
+-- A message that is dated after `latest_plausible` was sent by a machine whose clock was wrong.
+SELECT
+    COUNT(*) AS due,
+    -- A hash of the due gaps and their attempts that does not depend on their order. 15 hex digits fit in an INT64.
+    BIT_XOR(
+        CAST(CONCAT('0x', SUBSTR(TO_HEX(MD5(CONCAT(gap_id, CAST(attempts AS STRING)))), 1, 15)) AS INT64)
+    ) AS fingerprint,
+    -- The gaps that were sent, and that no lookup has missed since their message became overdue. The first such lookup
+    -- is recorded in `last_missed`, which ends the wait.
+    (
+        SELECT COUNT(*)
+        FROM {{ states }}
+        WHERE
+            layer IN UNNEST({{ layers }}) AND estado = 'en_reproceso'
+            AND last_missed < arrival_due AND last_sent <= {{ latest_plausible }}
+    ) AS to_verify,
+    -- Only automatic passes count towards the daily limit.
+    (SELECT COUNT(*) FROM {{ attempts }} WHERE automatico AND sent_at >= {{ start_of_day }}) AS sent_today,
+    -- A recent message of any pass shows that the pass may still be under way.
+    (
+        SELECT COUNT(*)
+        FROM (SELECT sent_at FROM {{ attempts }} UNION ALL SELECT sent_at FROM {{ canaries }})
+        WHERE sent_at > {{ under_way_since }} AND sent_at <= {{ latest_plausible }}
+    ) AS recent_messages,
+    (SELECT COUNT(DISTINCT run_id) FROM {{ stopped_canaries }}) AS stopped_passes
+FROM {{ chosen_gaps }}
+WHERE left_out IS NULL

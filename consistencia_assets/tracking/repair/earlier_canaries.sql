@@ -1,0 +1,8 @@
+-- The only row counts the recent canaries that other passes sent before the pass `pass_id` sent its own.
+-- If two passes sent theirs at the same instant, the one with the smaller id counts as the earlier.
+SELECT COUNT(*) AS canaries
+FROM {{ canaries }} AS other
+CROSS JOIN (SELECT MIN(sent_at) AS sent_at FROM {{ canaries }} WHERE run_id = {{ pass_id }}) AS own
+WHERE
+    other.sent_at > {{ under_way_since }}
+    AND (other.sent_at < own.sent_at OR (other.sent_at = own.sent_at AND other.run_id < {{ pass_id }}))

@@ -1,0 +1,91 @@
+"""Sends messages by a route, and records in the ledgers those that were accepted."""
+
+import string
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.core.settings import Settings
+from consistencia_assets.core.times import local_date
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.repair.candidate import Candidate
+from consistencia_assets.tracking.repair.route import Publish, Route
+from consistencia_assets.warehouse.interface import Row, Schema
+from consistencia_assets.warehouse.publishing import insert
+from consistencia_assets.warehouse.work import WorkArea
+
+# A message's mark must fit in 50 characters, and consists of the tag, a colon and a random identifier of 36.
+LONGEST_TAG = 50 - 1 - 36
+# The end of the default tag for the first attempt, the second, and so on. Any further attempts share the last.
+_ATTEMPT_LETTERS = ("", *string.ascii_lowercase[1:])
+
+
+@dataclass(frozen=True)
+class Sent:
+    """What became of one batch of messages."""
+
+    # The candidates whose messages were accepted, and for each of them a row for the ledger of attempts or canaries.
+    accepted: list[Candidate]
+    ledger_rows: list[Row]
+    # The first failure, or None if every message was accepted.
+    failure: SystemFault | None
+
+
+@dataclass(frozen=True)
+class Sender:
+    """Sends the messages of one pass by one route."""
+
+    settings: Settings
+    route: Route
+    publish: Publish
+    pass_id: str
+    # None gives each message its default tag.
+    tag: str | None
+    automatic: bool
+
+    def send(self, candidates: Sequence[Candidate]) -> Sent:
+        """Sends a message for each candidate. A failure is returned and not raised, so that the rest get recorded."""
+        marks = [new_mark(candidate, self.tag) for candidate in candidates]
+        marked = list(zip(candidates, marks, strict=True))
+        failures = self.publish([self.route.message(self.settings, candidate, mark) for candidate, mark in marked])
+        of_the_pass = {"run_id": self.pass_id, "sent_at": self.settings.now(), "automatico": self.automatic}
+        accepted, ledger_rows = [], []
+        for (candidate, mark), failure in zip(marked, failures, strict=True):
+            if not failure:
+                accepted.append(candidate)
+                ledger_rows.append(_ledger_columns(candidate, mark) | of_the_pass)
+        return Sent(accepted, ledger_rows, next(filter(None, failures), None))
+
+
+def new_mark(candidate: Candidate, tag: str | None) -> str:
+    """A text that is unique to one message, and that starts with the tag or else with the candidate's default tag."""
+    return f"{tag or _default_tag(candidate)}:{uuid.uuid4()}"
+
+
+def record(systems: Systems, work: WorkArea, ledger: Schema, rows: list[Row]) -> None:
+    """Appends rows to the ledger of attempts or to that of canaries."""
+    if rows:
+        sent = work.load_rows(Schema("sent", ledger.columns), rows)
+        systems.warehouse.append(str(uuid.uuid4()), [insert(systems.settings, sent, ledger)])
+
+
+def _default_tag(candidate: Candidate) -> str:
+    """A tag such as rp0727, or rp0727b for a second attempt.
+
+    It has the day on which the gap was found and not today's date, so that a pass resumed after midnight keeps its tag.
+    """
+    letter = _ATTEMPT_LETTERS[min(candidate.attempts, len(_ATTEMPT_LETTERS) - 1)]
+    return f"rp{local_date(candidate.found_at):%m%d}{letter}"
+
+
+def _ledger_columns(candidate: Candidate, mark: str) -> Row:
+    return {
+        "gap_id": candidate.gap_id,
+        "layer": candidate.layer,
+        "rfc": candidate.group_name,
+        "uuid": candidate.uuid,
+        "id": candidate.id,
+        "webhook_uuid": mark,
+        "tag": mark.partition(":")[0],
+    }

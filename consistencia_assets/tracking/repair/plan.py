@@ -1,0 +1,169 @@
+"""Works out what a pass would send, and why it leaves the rest out. Planning writes nothing but work tables."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from consistencia_assets.core.times import EPOCH
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.layers.layer import Layer, gaps_of
+from consistencia_assets.tracking.ledgers import ATTEMPTS, CANARIES, in_report
+from consistencia_assets.tracking.repair.candidate import Candidate
+from consistencia_assets.tracking.repair.choice import Choice, by_route
+from consistencia_assets.tracking.repair.messages import new_mark
+from consistencia_assets.warehouse.clock import latest_plausible_time
+from consistencia_assets.warehouse.interface import Query, Row, WorkTable
+from consistencia_assets.warehouse.sql import sql_file
+from consistencia_assets.warehouse.work import WorkArea
+
+# For each reason to leave a candidate out, the end of the sentence "Left out: 3 that …".
+_LEFT_OUT_REASONS = {
+    "on_their_way": "were sent less than a settle buffer ago (a new --tag sends them again)",
+    "written_earlier": "were written before --load-dts-desde",
+    "acknowledged": "are acknowledged (ack --undo takes that back)",
+    "over_the_limit": "are over --limit",
+}
+# A limit that no plan reaches, and that still fits in an INT64.
+_NO_LIMIT = 2**62
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The figures of what a pass would send."""
+
+    # A row for each layer and group, with the columns layer, rfc (the group) and messages. The largest comes first.
+    by_group: list[Row]
+    # How many candidates are left out for each reason, and the words that explain each reason.
+    left_out: Counter[str]
+    reasons: Mapping[str, str]
+    # One of the messages, or None if there is nothing to send.
+    sample: Row | None
+    # What the layers call a group.
+    group_noun: str
+    # How long the pipeline would take over the messages, or None if its speed is not known.
+    duration: timedelta | None
+
+    @property
+    def messages(self) -> int:
+        return sum(row["messages"] for row in self.by_group)
+
+    def lines(self) -> Iterator[str]:
+        """The plan in a few sentences."""
+        if self.messages:
+            groups = len({row["rfc"] for row in self.by_group})
+            estimate = f": about {self.duration} of the pipeline" if self.duration else ""
+            yield f"{self.messages:,} message(s) for {groups:,} {self.group_noun}(s){estimate}."
+        else:
+            yield "There is nothing to send."
+        for reason, count in self.left_out.items():
+            yield f"Left out: {count:,} that {self.reasons[reason]}."
+
+
+def chosen_gaps(systems: Systems, layers: Sequence[Layer], choice: Choice) -> Query:
+    """The layers' open gaps that the choice is about, as candidates with a column `left_out`."""
+    settings = systems.settings
+    return sql_file(
+        "tracking/repair/chosen_gaps.sql",
+        states=gaps_of(systems, layers).states(),
+        attempts=in_report(settings, ATTEMPTS),
+        layers=[layer.name for layer in layers],
+        unsendable=[
+            ([layer.name for layer in own_layers], route.why_unsendable())
+            for route, own_layers in by_route(layers).items()
+        ],
+        groups=choice.groups,
+        is_named=choice.selection.named_gaps(),
+        automatic=choice.automatic,
+        most_attempts=settings.reprocess_attempts,
+        written_since=choice.written_since or EPOCH,
+        tag=choice.tag or "",
+        now=settings.now(),
+        latest_plausible=latest_plausible_time(settings),
+    )
+
+
+def plan_candidates(
+    systems: Systems, work: WorkArea, layers: Sequence[Layer], choice: Choice, were_gaps: Sequence[Row] = ()
+) -> WorkTable:
+    """Every candidate of the choice. Those that are not to be sent have the reason in the column `left_out`.
+
+    `were_gaps` has the gaps that the choice names, as they were before the pass looked them up again.
+    """
+    gaps, others = chosen_gaps(systems, layers, choice), None
+    if selected := choice.selection.other_records(systems, choice.groups, gaps, were_gaps):
+        others = work.build("other_candidates", _as_candidates(systems, selected, choice))
+    query = sql_file(
+        "tracking/repair/planned.sql",
+        gaps=gaps,
+        others=others,
+        canaries=in_report(systems.settings, CANARIES),
+        limit=min(choice.limit or _NO_LIMIT, _NO_LIMIT),
+    )
+    planned = work.build("planned", query)
+    choice.selection.require_found(work, planned, choice.groups)
+    return planned
+
+
+def summarise(systems: Systems, work: WorkArea, layers: Sequence[Layer], choice: Choice, planned: WorkTable) -> Plan:
+    """The figures of the table that `plan_candidates` made."""
+    by_group, left_out = [], Counter[str]()
+    for row in work.rows(sql_file("tracking/repair/plan_counts.sql", planned=planned)):
+        if reason := row.pop("left_out"):
+            left_out[reason] += row["messages"]
+        else:
+            by_group.append(row)
+    reasons = {**_LEFT_OUT_REASONS, **choice.selection.left_out_reasons}
+    for route in by_route(layers):
+        reasons.update(route.left_out_reasons)
+    return Plan(
+        by_group=by_group,
+        left_out=left_out,
+        reasons=reasons,
+        sample=_sample_message(systems, work, layers, choice, planned),
+        group_noun=layers[0].groups_are or "group",
+        duration=_estimate_duration(layers, by_group),
+    )
+
+
+def still_to_send(systems: Systems, work: WorkArea, layers: Sequence[Layer], planned: WorkTable) -> WorkTable:
+    """The planned candidates that are not left out, and whose gaps have not been closed since the plan was made."""
+    closures = gaps_of(systems, layers).closures()
+    return work.build("still_to_send", sql_file("tracking/repair/still_to_send.sql", planned=planned, closures=closures))
+
+
+def _as_candidates(systems: Systems, selected: Query, choice: Choice) -> Query:
+    """The records of `Selection.other_records`, with the same columns as `chosen_gaps`."""
+    settings = systems.settings
+    return sql_file(
+        "tracking/repair/other_candidates.sql",
+        selected=selected,
+        attempts=in_report(settings, ATTEMPTS),
+        overdue_until=settings.now() - timedelta(hours=settings.settle_buffer_hours),
+        written_since=choice.written_since or EPOCH,
+        tag=choice.tag or "",
+    )
+
+
+def _sample_message(
+    systems: Systems, work: WorkArea, layers: Sequence[Layer], choice: Choice, planned: WorkTable
+) -> Row | None:
+    routes = {layer.name: layer.repair for layer in layers if layer.repair}
+    for row in work.read(planned):
+        if not row.pop("left_out"):
+            candidate = Candidate(**row)
+            return routes[candidate.layer].message(systems.settings, candidate, new_mark(candidate, choice.tag))
+    return None
+
+
+def _estimate_duration(layers: Sequence[Layer], by_group: Sequence[Row]) -> timedelta | None:
+    """How long the pipelines would take over the planned messages, or None unless the speed of each is known."""
+    seconds = 0
+    for route, own_layers in by_route(layers).items():
+        names = {layer.name for layer in own_layers}
+        if messages := sum(row["messages"] for row in by_group if row["layer"] in names):
+            if not route.messages_per_second:
+                return None
+            seconds += math.ceil(messages / route.messages_per_second)
+    return timedelta(seconds=seconds)

@@ -1,0 +1,154 @@
+"""`Repair`, through which every command, job and sensor plans and makes repairs."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Generic, TypeVar
+
+from consistencia_assets.core.errors import Refused
+from consistencia_assets.core.locks import file_lock
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.layers.groups import require_known_groups
+from consistencia_assets.tracking.layers.layer import Layer, gaps_of
+from consistencia_assets.tracking.repair.choice import Choice, by_route
+from consistencia_assets.tracking.repair.due import Due, Hold, find_due
+from consistencia_assets.tracking.repair.lookups import look_up_chosen_gaps
+from consistencia_assets.tracking.repair.plan import Plan, plan_candidates, summarise
+from consistencia_assets.tracking.repair.sending import Pass
+from consistencia_assets.warehouse.interface import Query, WorkTable
+from consistencia_assets.warehouse.sql import sql, sql_file
+from consistencia_assets.warehouse.work import WorkArea, temporary_work
+
+# How long a pass waits for its canaries, unless it is told otherwise.
+CANARY_WAIT = timedelta(minutes=10)
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Reprocessed:
+    """The result of a pass."""
+
+    plan: Plan
+    # How many messages were sent. None means that the pass was only planned.
+    sent: int | None = None
+    # Why an automatic pass was only planned.
+    held_back: Hold | None = None
+
+
+@dataclass(frozen=True)
+class WrittenDirectly(Generic[T]):
+    """The result of `Repair.write_directly`."""
+
+    # How many records each group lacked just before the write. The group that lacked most comes first.
+    missing: dict[str, int]
+    # What the writing function returned. None means that nothing was missing, so the function was not called.
+    result: T | None = None
+    # How many records a lookup still did not find after the write.
+    still_missing: int = 0
+
+
+class Repair:
+    """Repairs the gaps of some layers, either by sending messages to their pipelines or by writing to the copy."""
+
+    def __init__(self, systems: Systems, layers: Sequence[Layer]) -> None:
+        """Layers that have no repair are ignored, so a caller may pass every layer of a project."""
+        self._systems = systems
+        self._layers = [layer for layer in layers if layer.repair]
+
+    def due(self) -> Due:
+        """What an automatic pass would send now, and whether it may."""
+        return find_due(self._systems, self._layers)
+
+    def require_known(self, choice: Choice) -> None:
+        """Raises unless the chosen layers have published a run, and know each of the chosen groups."""
+        require_known_groups(self._systems, self._layers_of(choice), choice.groups)
+
+    def plan(self, choice: Choice) -> Reprocessed:
+        """What `send` would send, going by the ledgers alone. This sends nothing and records nothing."""
+        self.require_known(choice)
+        return Reprocessed(self._plan(choice))
+
+    def send(self, choice: Choice, canary_wait: timedelta = CANARY_WAIT) -> Reprocessed:
+        """Sends a message for each chosen record that is still wrong. With no `canary_wait`, it sends no canaries.
+
+        An automatic pass keeps to REPROCESS_APPLY and REPROCESS_MAX, and gives way to any other repair. When one of
+        these holds it back, it returns its plan and the reason.
+        """
+        self.require_known(choice)
+        if hold := self._hold(choice):
+            return Reprocessed(self._plan(choice), held_back=hold)
+        with ExitStack() as locked:
+            try:
+                locked.enter_context(self.lock())
+            except Refused:
+                if not choice.automatic:
+                    raise
+                return Reprocessed(self._plan(choice), held_back="under_way")
+            return self._send_under_lock(choice, canary_wait)
+
+    def count_missing(self, groups: Sequence[str]) -> dict[str, int]:
+        """How many records `write_directly` would be given for each of the groups, the largest count first."""
+        query = sql(
+            "SELECT rfc, COUNT(*) AS records FROM {{ missing }} GROUP BY rfc ORDER BY records DESC, rfc",
+            missing=self._missing_records(groups),
+        )
+        return {row["rfc"]: row["records"] for row in WorkArea(self._systems.warehouse).rows(query)}
+
+    def write_directly(self, groups: Sequence[str], write: Callable[[WorkArea, WorkTable], T]) -> WrittenDirectly[T]:
+        """Has `write` create the groups' missing records in the copy, with no pipeline and so with no attempt.
+
+        `write` gets a table of the records that a fresh lookup still misses, with the ledgers' columns rfc, clave and
+        uuid. Afterwards another lookup closes the gaps of the records that it finds.
+        """
+        systems, choice = self._systems, Choice(groups=tuple(groups))
+        with self.lock(), temporary_work(systems.warehouse) as work:
+            look_up_chosen_gaps(systems, self._layers, choice)
+            missing = self.count_missing(groups)
+            if not missing:
+                return WrittenDirectly(missing)
+            result = write(work, work.build("missing_records", self._missing_records(groups)))
+            look_up_chosen_gaps(systems, self._layers, choice)
+            return WrittenDirectly(missing, result, sum(self.count_missing(groups).values()))
+
+    def lock(self) -> AbstractContextManager[None]:
+        """Held during a repair. A second repair is refused and does not wait, since its plan would go out of date."""
+        return file_lock(self._systems.settings.consistencia_home, "repair", wait=timedelta(0))
+
+    def _send_under_lock(self, choice: Choice, canary_wait: timedelta) -> Reprocessed:
+        systems, layers = self._systems, self._layers_of(choice)
+        with temporary_work(systems.warehouse) as work, ExitStack() as opened:
+            connections = {route: opened.enter_context(route.connect(systems)) for route in by_route(layers)}
+            were_gaps = look_up_chosen_gaps(systems, layers, choice)
+            planned = plan_candidates(systems, work, layers, choice, were_gaps)
+            plan = summarise(systems, work, layers, choice, planned)
+            # A layer may have published more gaps since the limits were checked.
+            if hold := self._hold(choice):
+                return Reprocessed(plan, held_back=hold)
+            if not plan.messages:
+                return Reprocessed(plan, sent=0)
+            sent = Pass(systems, work, layers, choice, planned, plan).send(connections, canary_wait)
+            if sent is None:
+                return Reprocessed(plan, held_back="under_way")
+            return Reprocessed(plan, sent)
+
+    def _plan(self, choice: Choice) -> Plan:
+        systems, layers = self._systems, self._layers_of(choice)
+        with temporary_work(systems.warehouse) as work:
+            return summarise(systems, work, layers, choice, plan_candidates(systems, work, layers, choice))
+
+    def _hold(self, choice: Choice) -> Hold | None:
+        """Why the pass may not send now. Nothing holds back a pass that a person has started."""
+        return self.due().held_back if choice.automatic else None
+
+    def _layers_of(self, choice: Choice) -> list[Layer]:
+        return [choice.layer] if choice.layer else self._layers
+
+    def _missing_records(self, groups: Sequence[str]) -> Query:
+        return sql_file(
+            "tracking/repair/missing_records.sql",
+            states=gaps_of(self._systems, self._layers).states(),
+            layers=[layer.name for layer in self._layers],
+            groups=groups,
+        )

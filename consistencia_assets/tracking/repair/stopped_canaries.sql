@@ -1,0 +1,12 @@
+-- One row is a canary of one of today's automatic passes that went no further. A pass that goes ahead records
+-- attempts, so these are the canaries that were sent after today's latest attempt.
+-- A row that is dated after `latest_plausible` was written by a machine whose clock was wrong.
+SELECT run_id, gap_id, sent_at
+FROM {{ canaries }}
+WHERE
+    automatico AND sent_at >= {{ start_of_day }} AND sent_at <= {{ latest_plausible }}
+    AND sent_at > (
+        SELECT COALESCE(MAX(sent_at), TIMESTAMP '1970-01-01 00:00:00+00')
+        FROM {{ attempts }}
+        WHERE sent_at >= {{ start_of_day }} AND sent_at <= {{ latest_plausible }}
+    )
