@@ -25,6 +25,7 @@ from consistencia_assets.core.text import counted
 from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.systems.side import Field, Selected, Selection
 from consistencia_assets.warehouse.published import as_declared
+from consistencia_assets.warehouse.sql import Relation
 
 CHECKSUMS_FROM_ROWS, ROWS_PER_BUCKET = 500_000, 200
 # A busy row's copy may be behind at run after run, with another value each time. After this long, that is a finding.
@@ -164,7 +165,7 @@ class Engine:
         """A time that cannot be read would put its row in the wrong windows."""
         for rows, roles in ((self.source, self.plan.source), (self.target, self.plan.target)):
             for field in filter(None, (roles.dated_by, roles.updated) if rows.scope.window else ()):
-                if field.kind != "text" or field.spells in ("date", "timestamp"):
+                if field.kind != "text" or field.cell_kind in ("date", "timestamp"):
                     continue
                 if unreadable := self._count_dates(rows, field, "TRIM(c0) != '' AND {dated} IS NULL"):
                     raise Refused(
@@ -174,11 +175,13 @@ class Engine:
 
     def _count_dates(self, rows: SideRows, field: Field, condition: str) -> int:
         """Reads that column alone, at any date."""
-        dates = rows.side.read(self.work, f"{rows.name}_dates", Selection((Selected(field, "timestamp"),), 1))
-        names = {"dates": dates, "dated": Sql(instant(field, "c0"))}
+        dates = rows.side.read(
+            self.work.systems, self.work.new, f"{rows.name}_dates", Selection((Selected(field, "timestamp"),), 1)
+        )
+        names: dict[str, Relation | Sql] = {"dates": dates, "dated": Sql(instant(field, "c0"))}
         return self.work.count(Sql(f"(SELECT c0 FROM {{dates}} WHERE {condition})", names))
 
-    def _look_again(self, sought: int, source_read: Sql | None, target_read: Sql | None) -> None:
+    def _look_again(self, sought: int, source_read: Relation | None, target_read: Relation | None) -> None:
         work, keys = self.work, None
         work.systems.progress(f"Looking again at {sought:,} key(s)", 0, None)
         if sought <= MOST_KEYS_LOOKED_UP:

@@ -15,6 +15,7 @@ from consistencia_assets.core.window import ALL_TIME, Window
 from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.systems.side import Field, Kind, Selected, Selection, Side, StreamedSide
 from consistencia_assets.systems.warehouse_table import WarehouseTable
+from consistencia_assets.warehouse.sql import Relation
 
 # Past this, reading the whole side again is quicker than asking for each key.
 MOST_KEYS_LOOKED_UP = 200_000
@@ -41,7 +42,7 @@ class Scope:
 @dataclass(frozen=True)
 class FirstRead:
     # What the side gave. A file that has not changed since is not read again.
-    given: Sql
+    given: Relation
     # Those of its rows that were asked for: the window's, or every event of a log.
     rows: Sql
 
@@ -61,7 +62,7 @@ class SideRows:
     scope: Scope
 
     def read(self, work: WorkArea) -> FirstRead:
-        given = self.side.read(work, f"{self.name}_read", self._selection)
+        given = self.side.read(work.systems, work.new, f"{self.name}_read", self._selection)
         rows, window = self._formed(given), self.scope.times
         if not (window and self._selection.window):
             return FirstRead(given, rows)
@@ -101,10 +102,12 @@ class SideRows:
         rows = self.signed(self.read(work).rows)
         return work.systems.warehouse.dry_run(work.naming(rows=rows).bind(self.name, "SELECT * FROM {rows}"))
 
-    def look_up(self, work: WorkArea, keys: pa.Table | None, first_read: Sql | None) -> Sql:
+    def look_up(self, work: WorkArea, keys: pa.Table | None, first_read: Relation | None) -> Sql:
         """The live rows of the keys in `sought`, at any date."""
         selection = replace(self._selection, window=None)
-        rows = self._formed(self.side.look_up(work, f"{self.name}_read_again", selection, keys, first_read))
+        rows = self._formed(
+            self.side.look_up(work.systems, work.new, f"{self.name}_read_again", selection, keys, first_read)
+        )
         if (dated := self._dated(rows)) and self.scope.times:
             wanted = Sql("(SELECT k0 FROM {sought})")
             rows = dated.at_any_date(work, f"{self.name}_beyond", self.scope.times, "k0", wanted)
@@ -119,7 +122,7 @@ class SideRows:
     @property
     def ordered_by_text(self) -> list[str]:
         """The columns of `latest_by` whose order is a guess, since they are neither numbers nor times."""
-        return [field.name for field in self._roles.latest_by if (field.spells or field.kind) == "text"]
+        return [field.name for field in self._roles.latest_by if (field.cell_kind or field.kind) == "text"]
 
     @property
     def may_repeat_a_key(self) -> bool:
@@ -150,7 +153,7 @@ class SideRows:
     def _column(self, selected: Selected) -> str:
         return f"c{self._selection.columns.index(selected)}"
 
-    def _formed(self, given: Sql) -> Sql:
+    def _formed(self, given: Relation) -> Sql:
         roles, scope = self._roles, self.scope
         values = [(rule, self._column(Selected(self._field(rule), rule.kind))) for rule in self.plan.values]
         columns = {
@@ -182,7 +185,7 @@ class SideRows:
         """What is read as text must still sort as the number or the time that it is."""
         order = []
         for field in fields:
-            column, kind = self._column(_for_ordering(field)), field.spells or field.kind
+            column, kind = self._column(_for_ordering(field)), field.cell_kind or field.kind
             if kind in ("decimal", "text"):
                 order += [f"SAFE_CAST({column} AS FLOAT64)", f"SAFE_CAST({column} AS NUMERIC)"]
             if kind in ("timestamp", "text"):
@@ -210,11 +213,11 @@ def _for_ordering(field: Field) -> Selected:
     """One cell that is no time, such as `n/a`, must not make the others sort as text."""
     return (
         _as_time(field)
-        if field.is_cell and field.spells == "text" and not field.has_leading_zeros
+        if field.is_cell and field.cell_kind == "text" and not field.has_leading_zeros
         else _as_itself(field)
     )
 
 
 def _as_itself(field: Field) -> Selected:
-    kind: Kind = field.spells or field.kind
+    kind: Kind = field.cell_kind or field.kind
     return Selected(field, kind)

@@ -239,14 +239,14 @@ class Day(Rule):
             return f"CASE {value} WHEN 'infinity' THEN '9999-12-31' WHEN '-infinity' THEN '0001-01-01' ELSE {value} END"
         moment = instant(field, value)
         is_a_day = f"MOD(UNIX_MICROS({moment}), 86400000000) = 0"
-        if field.sql_type == "STRING" and field.spells != "date":  # Text may have digits that a TIMESTAMP drops.
+        if field.sql_type == "STRING" and field.cell_kind != "date":  # Text may have digits that a TIMESTAMP drops.
             is_a_day += rf" AND NOT REGEXP_CONTAINS({value}, r'\.\d*[1-9]')"
         day = f"CAST(DATE({moment}) AS STRING)"
         return f"IF(({is_a_day}) OR {moment} = {_last_instant(field)}, {day}, {self._text(field, value)})"
 
     @property
     def _allowances(self) -> list[str]:
-        has_times = any("timestamp" in (field.kind, field.spells) for field in self._fields)
+        has_times = any("timestamp" in (field.kind, field.cell_kind) for field in self._fields)
         return ["which a time equals only at midnight UTC"] if has_times else []
 
 
@@ -324,7 +324,7 @@ _RULES: dict[Kind, type[Rule]] = {
 def rule_for(source: Field, target: Field, *, is_key: bool = False, as_number: bool = False) -> Rule | None:
     """None if the two types cannot be compared. `as_number` says that cells are numbers, however they look."""
     kinds: set[Kind] = {"decimal" if field.kind in _NUMBERS else field.kind for field in (source, target)} - {"text"}
-    spelt: set[Kind] = {field.spells or "text" for field in (source, target) if field.is_cell}
+    spelt: set[Kind] = {field.cell_kind or "text" for field in (source, target) if field.is_cell}
     if source.is_cell and target.is_cell:
         has_codes = source.has_leading_zeros or target.has_leading_zeros
         if len(source.currency_signs | target.currency_signs) > 1:  # As numbers, $5 would equal 5 €.
@@ -357,7 +357,7 @@ def rule_for(source: Field, target: Field, *, is_key: bool = False, as_number: b
 
 def instant(field: Field, value: str) -> str:
     """A TIMESTAMP, or NULL. `infinity` is the last that both engines have, to the column's precision."""
-    if field.spells in ("date", "timestamp") and field.digits <= 6:  # Such cells need neither step.
+    if field.cell_kind in ("date", "timestamp") and field.digits <= 6:  # Such cells need neither step.
         return f"SAFE_CAST({value} AS TIMESTAMP)"
     if field.sql_type != "TIMESTAMP":
         value = f"SAFE_CAST(REGEXP_REPLACE({value}, r'(\\.\\d\\d\\d\\d\\d\\d)\\d+', r'\\1') AS TIMESTAMP)"

@@ -11,9 +11,11 @@ from consistencia_assets.feeds.columns import CopiedColumn
 from consistencia_assets.feeds.layout import Layout
 from consistencia_assets.feeds.sides import STAGED, LiveRows
 from consistencia_assets.feeds.staging import Staging
-from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.store.work import Sql, WorkArea, old_work
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.side import Field, Selection, Side
+from consistencia_assets.warehouse.sql import Relation
+from consistencia_assets.warehouse.work import WorkArea as NewWorkArea
 
 # BigQuery lets no column have this name, so it is unlikely to be that of a source's column.
 _ROW_NAME = Field("(hash of the row)", "text", "text")
@@ -39,19 +41,26 @@ class _NamedRows(Side):
     def fields(self, systems: Systems) -> Sequence[Field]:
         return [_ROW_NAME, *self.side.fields(systems)]
 
-    def read(self, work: WorkArea, name: str, selection: Selection) -> Sql:
+    def read(self, systems: Systems, work: NewWorkArea, name: str, selection: Selection) -> Relation:
         layout = self.layout
         hashed = f"(SELECT *, {_row_hash(list(enumerate(layout.columns)))} AS row_hash FROM {{unnamed}})"
         row_name = "CONCAT(row_hash, '-', CAST(ROW_NUMBER() OVER (PARTITION BY row_hash) AS STRING))"
         values = [row_name if one.field == _ROW_NAME else f"c{layout.place(one.field)}" for one in selection.columns]
         selected = ", ".join(f"{value} AS c{n}" for n, value in enumerate(values))
-        return Sql(f"(SELECT {selected} FROM {hashed})", {"unnamed": self.side.read(work, name, layout.selection)})
+        unnamed = self.side.read(systems, work, name, layout.selection)
+        return old_work(systems, work).naming(unnamed=unnamed).bind("query", f"SELECT {selected} FROM {hashed}")
 
     def look_up(
-        self, work: WorkArea, name: str, selection: Selection, keys: pa.Table | None, first_read: Sql | None
-    ) -> Sql:
+        self,
+        systems: Systems,
+        work: NewWorkArea,
+        name: str,
+        selection: Selection,
+        keys: pa.Table | None,
+        first_read: Relation | None,
+    ) -> Relation:
         """No source can be asked for a row by its hash."""
-        return first_read or self.read(work, name, selection)
+        return first_read or self.read(systems, work, name, selection)
 
 
 def multiset_engine(work: WorkArea, layout: Layout, source: Side, scope: Scope) -> Engine:
@@ -82,7 +91,7 @@ def count_shared_rows(work: WorkArea, staging: Staging) -> int:
     [counts] = work.naming(
         row_hash=Sql(_row_hash(columns)),
         staged_rows=Sql(f"(SELECT * FROM {{{STAGED}}} WHERE {staging.fits})"),
-        live_rows=LiveRows(layout.copy, layout.columns).read(work, "", layout.selection),
+        live_rows=LiveRows(layout.copy, layout.columns).read(work.systems, work.new, "", layout.selection),
     ).rows("feeds/shared_rows.sql")
     return int(counts["shared"])
 

@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import pyarrow as pa
-
 from consistencia_assets.feeds.columns import CopiedColumn
 from consistencia_assets.feeds.copy import Copy
-from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.side import Field, Selection, Side
 from consistencia_assets.systems.warehouse_table import IS_LIVE
-from consistencia_assets.warehouse.interface import Identifier, Named
+from consistencia_assets.warehouse.interface import Identifier, Named, Query, WorkTable
+from consistencia_assets.warehouse.sql import Relation
+from consistencia_assets.warehouse.work import WorkArea
 
 STAGED = "staged"
 
@@ -32,15 +31,10 @@ class Staged(Side):
     def fields(self, systems: Systems) -> Sequence[Field]:
         return self.columns
 
-    def read(self, work: WorkArea, name: str, selection: Selection) -> Sql:
+    def read(self, systems: Systems, work: WorkArea, name: str, selection: Selection) -> Relation:
         places = {field.name: n for n, field in enumerate(self.columns)}
         values = ", ".join(f"staged.c{places[one.field.name]} AS c{n}" for n, one in enumerate(selection.columns))
-        return Sql(f"(SELECT {values} FROM {{staged}} AS staged)", {"staged": work.table(STAGED)})
-
-    def look_up(
-        self, work: WorkArea, name: str, selection: Selection, keys: pa.Table | None, first_read: Sql | None
-    ) -> Sql:
-        return self.read(work, name, selection)
+        return Query("query", f"SELECT {values} FROM {{staged}} AS staged", {"staged": WorkTable(work.id, STAGED)})
 
 
 @dataclass(frozen=True)
@@ -61,15 +55,7 @@ class LiveRows(Side):
     def fields(self, systems: Systems) -> Sequence[Field]:
         return [*(column.field for column in self.columns), *(Field(name, "other", "") for name in self.others)]
 
-    def read(self, work: WorkArea, name: str, selection: Selection) -> Sql:
-        return self._rows(selection)
-
-    def look_up(
-        self, work: WorkArea, name: str, selection: Selection, keys: pa.Table | None, first_read: Sql | None
-    ) -> Sql:
-        return self._rows(selection)
-
-    def _rows(self, selection: Selection) -> Sql:
+    def read(self, systems: Systems, work: WorkArea, name: str, selection: Selection) -> Relation:
         by_name = {column.field.name: column for column in self.columns}
         names: dict[str, Named] = {"table": self.copy.target}
         values = []
@@ -81,5 +67,5 @@ class LiveRows(Side):
             )
         selected = ", ".join(f"{value} AS c{n}" for n, value in enumerate(values))
         if all(column.is_new for column in self.columns):
-            return Sql(f"(SELECT {selected} LIMIT 0)")
-        return Sql(f"(SELECT {selected} FROM {{table}} AS stored WHERE {IS_LIVE})", names)
+            return Query("query", f"SELECT {selected} LIMIT 0")
+        return Query("query", f"SELECT {selected} FROM {{table}} AS stored WHERE {IS_LIVE}", names)

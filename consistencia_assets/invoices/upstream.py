@@ -12,6 +12,7 @@ from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.warehouse_table import WarehouseTable, as_read
 from consistencia_assets.warehouse.columns import ISSUEDAT, UPDATEDAT
 from consistencia_assets.warehouse.interface import Column, Identifier, Schema, Table, TableNotVisible
+from consistencia_assets.warehouse.sql import Fragment
 
 # A timestamp without a zone is UTC.
 _USABLE = {"STRING": ("STRING",), "TIMESTAMP": ("TIMESTAMP", "DATETIME")}
@@ -45,7 +46,7 @@ class Upstream:
         """A query of its rows, with the values as they are compared. Last, since an amount is slow to spell."""
         if not (fields := self.values(systems).fields):
             return query
-        values = ", ".join(f"{as_read(field, column)} AS {column}" for column, field in fields.items())
+        values = ", ".join(f"{as_read(field, Fragment(column)).text} AS {column}" for column, field in fields.items())
         return f"SELECT * EXCEPT ({', '.join(fields)}), {values} FROM ({query})"
 
     def values(self, systems: Systems) -> SideColumns:

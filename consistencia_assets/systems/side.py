@@ -1,4 +1,8 @@
-"""What a comparison asks of each of its two sides."""
+"""The interface between a comparison and each of its two sides: a table, a file or an index that it reads.
+
+A comparison first asks a side for its columns (`Field`), then chooses the columns to read (`Selection`), and then
+gets the rows as something that a warehouse query can select from.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,12 +15,14 @@ import pyarrow.compute as pc
 
 from consistencia_assets.core.errors import Refused, System
 from consistencia_assets.core.window import Window
-from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.warehouse.interface import Column, Schema
+from consistencia_assets.warehouse.sql import Relation
+from consistencia_assets.warehouse.work import WorkArea
 
-# `decimal` is any number that INT64 and FLOAT64 do not hold as it is. `other` is a type that only its own system has,
-# such as inet, and is read as that system spells it. `unreadable` cannot be compared.
+# The kinds of value to which every system maps its own types. `decimal` is any number that INT64 and FLOAT64 cannot
+# hold exactly. `other` is a type that only one system has, such as inet, and is read as the text that this system
+# prints for it. A column of the kind `unreadable` cannot be compared.
 Kind = Literal[
     "text", "integer", "float", "decimal", "boolean", "timestamp", "date", "time", "interval", "uuid", "json", "bytes",
     "other", "unreadable",
@@ -24,11 +30,12 @@ Kind = Literal[
 MOST_COLUMNS = 1000
 # The significant digits that a spreadsheet shows of a number. It stores 1.1 * 3 as 3.3000000000000003.
 SHEET_DIGITS = 15
-# A feed reads a time outside the years 1 to 9999 as this one. It never stores it, so the row stays a difference.
+# A feed reads any time outside the years 1 to 9999 as this marker. The feed never stores the marker, so the row
+# keeps showing as a difference.
 OUT_OF_RANGE_TIME = "9999-12-30 01:02:03.456789+00"
 
-# Every other kind is read as text: a number in digits, a date as 2026-07-27, a time as 14:30:00.5, bytes in
-# lower-case hexadecimal.
+# The warehouse type in which each kind is read. Every other kind is read as text: a number in digits, a date as
+# 2026-07-27, a time as 14:30:00.5, and bytes in lower-case hexadecimal.
 _READ_AS: dict[Kind, str] = {"integer": "INT64", "float": "FLOAT64", "boolean": "BOOL", "timestamp": "TIMESTAMP"}
 
 
@@ -38,155 +45,185 @@ class Field:
 
     name: str
     kind: Kind
-    # As its own system calls it, for messages.
+    # The name of the type in the side's own system. Messages quote it.
     type_name: str
-    # Of a second, that a timestamp keeps. Past 6, it is read as ISO text in UTC.
+    # How many digits of a second a timestamp keeps. With more than 6, it is read as ISO text in UTC.
     digits: int = 6
-    # A cell of a CSV or a sheet: text with no declared type, where empty stands for both NULL and ''.
+    # The column is from a CSV or a sheet, so it is text with no declared type. An empty cell is both NULL and ''.
     is_cell: bool = False
-    # What every cell of the column that is not empty spells: decimal, timestamp, date, time, boolean, or else text.
-    # None if all are empty. `text` if any number has a leading zero, as a code does.
-    spells: Kind | None = None
+    # The kind that all the filled cells of such a column parse as: decimal, timestamp, date, time, boolean, or else
+    # text. It is text if any number has a leading zero, as a code does. It is None if every cell is empty, and for a
+    # column that is not made of cells.
+    cell_kind: Kind | None = None
     has_leading_zeros: bool = False
     has_empty_cells: bool = False
-    # Some of its cells are a sheet's own numbers, and are not whole.
+    # Some cells are numbers with a fraction that a sheet stores as floats, so only SHEET_DIGITS of them count.
     has_sheet_fractions: bool = False
-    # Those that its cells have, such as $ and €.
+    # The currency signs that appear in the cells, such as $ and €.
     currency_signs: frozenset[str] = frozenset()
-    # A CHAR(n). It is read without its padding.
+    # The column is a CHAR(n). It is read without its padding.
     is_padded: bool = False
-    # Not among "every column", as a document's `_id`, or a part of an object that is a column itself.
+    # The column is compared only if the user names it. Examples are a document's `_id`, and a part of an object that
+    # is already a column.
     only_if_named: bool = False
-    # Its system lets no two rows have the same value.
+    # The side's system lets no two rows have the same value in this column.
     is_unique: bool = False
-    # The SQL type beneath `type_name`, where that may be an alias. A feed chooses the copy's type by it.
+    # The SQL type beneath `type_name`, where that may be an alias. A feed chooses the type of its copy by it.
     base_type: str = field(default="", compare=False)
 
     @property
     def sql_type(self) -> str:
+        """The warehouse type in which the column's values are read."""
         return "STRING" if self.digits > 6 else _READ_AS.get(self.kind, "STRING")
 
 
 @dataclass(frozen=True)
 class Selected:
+    """A column to read, and the kind as which it will be compared."""
+
     field: Field
-    # What it is compared as. Cells are respelt to suit: 1.234,5 as 1234.5, 27/07/2026 as 2026-07-27, SÍ as
-    # true. A cell that spells no such value stays as it is.
+    # Cells are reformatted to suit this kind: 1.234,5 as 1234.5, 27/07/2026 as 2026-07-27, and SÍ as true. A cell that
+    # does not parse as this kind stays as it is.
     compared_as: Kind
 
 
 @dataclass(frozen=True)
 class Selection:
-    """The columns to read, which arrive as c0, c1 and so on. The key's come first."""
+    """What to read of a side. The columns arrive under the names c0, c1 and so on."""
 
     columns: tuple[Selected, ...]
+    # The key is the first `key_size` columns.
     key_size: int
-    # The position of the column that the window is on.
+    # The position in `columns` of the column that dates a row.
     dated_by: int | None = None
-    # A row that has a date may be left out, unless this holds its time in one of the columns `times`.
+    # A side may use the window to read less. It must still return each row that has no date, and each row that has a
+    # time within the window in one of the columns at the positions `times`. None asks for the rows of every date.
     window: Window | None = None
     times: tuple[int, ...] = ()
 
     @property
     def schema(self) -> Schema:
+        """The names and the warehouse types of the columns as they arrive."""
         return Schema("", tuple(Column(f"c{n}", one.field.sql_type) for n, one in enumerate(self.columns)))
 
 
 @dataclass(frozen=True)
 class Since:
-    """The rows whose cursor is at least `start`, or NULL."""
+    """Asks a feed's source for the rows whose cursor column is at least `start`, or is NULL."""
 
     cursor: Field
-    # For a date, its midnight. In UTC, as is a time without a zone.
+    # A time is in UTC, also for a column without a zone. For a column of dates, it is a midnight.
     start: int | datetime
 
 
 @dataclass(frozen=True)
 class LeftOut:
-    """What a read met in a side and did not pass on, so that the result can say so."""
+    """What a read found in a side and did not return, so that the result of the comparison can say so."""
 
-    # By the reason, which is a name in `compare.coverage.ROW_REASONS`.
+    # The number of rows for each reason. A reason is a name in `compare.coverage.ROW_REASONS`.
     rows: Mapping[str, int] = field(default_factory=dict)
     # The columns that `Side.fields` did not list, such as a field that an index does not map.
     columns: tuple[str, ...] = ()
-    # Whole sentences on anything else, such as a file whose rows could not even be counted. They quote no data.
+    # Complete sentences on anything else, such as a file whose rows could not even be counted. They quote no data.
     notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Identity:
-    """Which table a feed's source is, as its system tells."""
+    """Which table a feed reads. A feed stores it, in order to notice when its source becomes another table."""
 
     # The server, the database and the table's name.
     place: str
-    # Changes when the table is made again or emptied, where the system shows that.
+    # An id that changes when the table is created again or emptied. It is empty if the system has no such id.
     storage: str = ""
 
 
 class Side(ABC):
-    """Only ever read. A read is complete, or it raises."""
+    """One side of a comparison. Nothing ever writes to a side, and a read either is complete or raises."""
 
-    # Whose health a failure to read it counts against.
+    # The system that is blamed when the side cannot be read.
     system: ClassVar[System]
-    # The condition, in its own language, that limits its rows.
+    # The user's condition that limits the rows, in the language of the side's system.
     where: object = None
 
     @property
     @abstractmethod
     def label(self) -> str:
-        """For messages. It holds no secret."""
+        """The name of the side in messages. It holds no secret."""
 
     @abstractmethod
-    def fields(self, systems: Systems) -> Sequence[Field]: ...
+    def fields(self, systems: Systems) -> Sequence[Field]:
+        """The columns that the side has now."""
 
     @abstractmethod
-    def read(self, work: WorkArea, name: str, selection: Selection) -> Sql:
-        """Its rows, as a table or a subquery. It may fill the work table `name`."""
+    def read(self, systems: Systems, work: WorkArea, name: str, selection: Selection) -> Relation:
+        """The side's rows, with the columns of `selection.schema`. It may store them as the work table `name`."""
 
-    @abstractmethod
     def look_up(
-        self, work: WorkArea, name: str, selection: Selection, keys: pa.Table | None, first_read: Sql | None
-    ) -> Sql:
-        """At least the live rows with those keys, at any date. None: they are too many to ask for."""
+        self,
+        systems: Systems,
+        work: WorkArea,
+        name: str,
+        selection: Selection,
+        keys: pa.Table | None,
+        first_read: Relation | None,
+    ) -> Relation:
+        """The rows that have the given keys now, for the second look. The result may have other rows as well.
+
+        `keys` is None when there are too many keys to ask for, and every row is then returned. `first_read` is the very
+        object that `read` returned for the first pass, if there was one. By default, the side is simply read again.
+        """
+        return self.read(systems, work, name, selection)
 
     def left_out(self, systems: Systems) -> LeftOut:
-        """Of its latest `read`. Rows that `where` or the window excludes were not asked for, and are not counted."""
+        """What the latest `read` skipped, apart from the rows that `where` or the window excludes."""
         return LeftOut()
 
 
 class StreamedSide(Side):
-    """One that is outside the warehouse, and streams into it."""
+    """A side outside the warehouse, whose rows are streamed into a work table."""
 
     @abstractmethod
     def batches(self, systems: Systems, selection: Selection, keys: pa.Table | None = None) -> Iterator[pa.RecordBatch]:
-        """With the columns of `selection.schema`, from one snapshot where the system has those.
+        """Streams the rows with the columns of `selection.schema`, from one snapshot if the system has snapshots.
 
-        `keys` has a text column for each column of the key, and no NULL. It comes from both sides, so a value
-        may not fit this side's type. A uuid is in lower case. With it, rows of other keys may be left out.
+        With `keys`, the side may leave out the rows of other keys. `keys` has a text column for each column of the
+        key, and no NULL. Its values come from both sides, so one may not fit this side's type. A uuid is in lower case.
         """
 
     def for_feed(self, since: Since | None = None) -> "StreamedSide":
-        """The side as a feed copies it: no value is cut to fit. With `since`, it may leave out the other rows."""
+        """The side as a feed copies it, where no value is cut to fit. With `since`, it may leave out older rows."""
         return self
 
     def from_every_replica(self) -> "StreamedSide":
-        """The side as it is read to be sure that a row is gone. Such a read may raise `TooFewReplicas`."""
+        """The side as a feed reads it to be sure that a row is gone. Such a read may raise `TooFewReplicas`."""
         return self
 
     def fields_and_identity(self, systems: Systems) -> tuple[Sequence[Field], Identity | None]:
-        """Together, since each connection costs time. A source that no other can be mistaken for has no identity."""
+        """The columns and the identity in one call, because each connection costs time.
+
+        The identity is None for a source that cannot be mistaken for another.
+        """
         return self.fields(systems), None
 
-    def read(self, work: WorkArea, name: str, selection: Selection) -> Sql:
-        return self.look_up(work, name, selection, None, None)
+    def read(self, systems: Systems, work: WorkArea, name: str, selection: Selection) -> Relation:
+        return self.look_up(systems, work, name, selection, None, None)
 
     def look_up(
-        self, work: WorkArea, name: str, selection: Selection, keys: pa.Table | None, first_read: Sql | None
-    ) -> Sql:
-        work.load(replace(selection.schema, name=name), self._counted(work.systems, selection, keys))
-        return Sql(f"{{{name}}}", {name: work.table(name)})
+        self,
+        systems: Systems,
+        work: WorkArea,
+        name: str,
+        selection: Selection,
+        keys: pa.Table | None,
+        first_read: Relation | None,
+    ) -> Relation:
+        return work.load(replace(selection.schema, name=name), self._checked_batches(systems, selection, keys))
 
-    def _counted(self, systems: Systems, selection: Selection, keys: pa.Table | None) -> Iterator[pa.RecordBatch]:
+    def _checked_batches(
+        self, systems: Systems, selection: Selection, keys: pa.Table | None
+    ) -> Iterator[pa.RecordBatch]:
+        """Streams `batches`, reports the progress, and refuses a time that the warehouse cannot hold."""
         rows = 0
         for batch in self.batches(systems, selection, keys):
             if not systems.warehouse.holds_any_year:

@@ -1,16 +1,15 @@
 """A table or view of the warehouse. It is compared where it lies, so nothing of it is copied."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-
-import pyarrow as pa
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from consistencia_assets.core.errors import SystemFault
-from consistencia_assets.store.work import AS_TEXT, Sql, WorkArea
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.side import Field, Kind, Selection, Side
-from consistencia_assets.warehouse.interface import Column, Condition, Identifier, Named, Table
+from consistencia_assets.warehouse.interface import Column, Condition, Identifier, Table
+from consistencia_assets.warehouse.sql import Fragment, Relation, as_text, fragment, join_with, sql_file
+from consistencia_assets.warehouse.work import WorkArea
 
 # Of a feed's copy.
 DELETED_AT = Column("_deleted_at", "TIMESTAMP", "When the row was found gone from the source. NULL: it is live.")
@@ -34,10 +33,10 @@ _KINDS: dict[str, Kind] = {
     r"BYTES|BLOB": "bytes",
 }
 _DIGITS = {"TIMESTAMP_S": 0, "TIMESTAMP_MS": 3, "TIMESTAMP_NS": 9}
-_READ: dict[Kind, str] = {
+_CONVERSIONS: dict[Kind, str] = {
     "json": "IF({0} IS NULL, NULL, CAST(TO_JSON_STRING({0}) AS STRING))",
     "bytes": "TO_HEX({0})",
-    "text": AS_TEXT,
+    "text": as_text("{0}").text,
 }
 # DuckDB's, of more than 18 digits. A value that fits in 18 is spelt alike, and four times as fast, as one of those.
 _WIDE_DECIMAL = re.compile(r"DECIMAL\((?:19|[23]\d),(\d+)\)")
@@ -72,36 +71,41 @@ class WarehouseTable(Side):
         is_marked = any(column.name == DELETED_AT.name for column in systems.warehouse.columns(self.table) or ())
         return is_marked and systems.warehouse.owner(self.table) is not None
 
-    def read(self, work: WorkArea, name: str, selection: Selection) -> Sql:
-        """Also has `bare_date`, the window's column as it is stored, by which BigQuery reads fewer partitions."""
-        names: dict[str, Named] = {"table": self.table}
-        values = []
-        for n, one in enumerate(selection.columns):
-            names[f"column{n}"] = Identifier(one.field.name)
-            values.append(f"{as_read(one.field, f'stored.{{column{n}}}')} AS c{n}")
-        if selection.dated_by is not None:
-            values.append(f"stored.{{column{selection.dated_by}}} AS bare_date")
-        conditions = [f"stored.{IS_LIVE}"] if self.only_live else []
-        if self.where:
-            names["where"] = Condition(self.where)
-            conditions.append("{where}")
-        where = f" WHERE {' AND '.join(conditions)}" if conditions else ""
-        return Sql(f"(SELECT {', '.join(values)} FROM {{table}} AS stored{where})", names)
+    def read(self, systems: Systems, work: WorkArea, name: str, selection: Selection) -> Relation:
+        """A subquery on the table. With `selection.dated_by`, it also has the column `bare_date`.
 
-    def look_up(
-        self, work: WorkArea, name: str, selection: Selection, keys: pa.Table | None, first_read: Sql | None
-    ) -> Sql:
-        return self.read(work, name, selection)
+        That is the date as it is stored, without a cast, so that a condition on it lets BigQuery skip partitions.
+        """
+        stored = [fragment("stored.{{ name }}", name=Identifier(one.field.name)) for one in selection.columns]
+        values = [as_read(one.field, column) for one, column in zip(selection.columns, stored, strict=True)]
+        return sql_file(
+            "systems/warehouse_table.sql",
+            table=self.table,
+            values=numbered_columns(values),
+            bare_date=None if selection.dated_by is None else stored[selection.dated_by],
+            only_live=self.only_live,
+            where=Condition(self.where) if self.where else None,
+        )
 
 
-def as_read(field: Field, column: str) -> str:
-    """In the field's `sql_type`."""
+def numbered_columns(values: Iterable[Fragment]) -> Fragment:
+    """A select list that gives the values the names c0, c1 and so on."""
+    return join_with(", ", (replace(value, text=f"{value.text} AS c{n}") for n, value in enumerate(values)))
+
+
+def as_read(field: Field, column: Fragment) -> Fragment:
+    """The expression that converts a stored column to the field's `sql_type`, as every side must give it."""
+    return fragment(_conversion(field).format("{{ column }}"), column=column)
+
+
+def _conversion(field: Field) -> str:
+    """The SQL of `as_read`, with {0} in the place of the column."""
     if field.type_name == "GEOGRAPHY":  # BigQuery has no cast for it.
-        return f"ST_ASTEXT({column})"
+        return "ST_ASTEXT({0})"
     if (wide := _WIDE_DECIMAL.fullmatch(field.type_name)) and (scale := int(wide[1])) < 18:
-        narrow = f"CAST(CAST({column} AS DECIMAL(18,{scale})) AS STRING)"
-        return f"IF(ABS({column}) < {10 ** (18 - scale)}, {narrow}, CAST({column} AS STRING))"
-    return _READ.get(field.kind, f"CAST({{0}} AS {field.sql_type})").format(column)
+        narrow = f"CAST(CAST({{0}} AS DECIMAL(18,{scale})) AS STRING)"
+        return f"IF(ABS({{0}}) < {10 ** (18 - scale)}, {narrow}, CAST({{0}} AS STRING))"
+    return _CONVERSIONS.get(field.kind, f"CAST({{0}} AS {field.sql_type})")
 
 
 def _field(column: Column) -> Field:

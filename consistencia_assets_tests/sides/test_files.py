@@ -40,7 +40,7 @@ def keys_of(work, rows):
 def test_where_sees_each_column_as_what_it_spells(world, where, kept):
     side = File(world.folder / write(world, "a.csv", SALES), where=where)
     with scratch_work(world.systems()) as work:
-        assert keys_of(work, side.read(work, "first", select(side.fields(work.systems)[:1]))) == kept
+        assert keys_of(work, side.read(work.systems, work.new, "first", select(side.fields(work.systems)[:1]))) == kept
 
 
 def test_files_are_filtered_and_compared_on_either_warehouse(either_world):
@@ -56,10 +56,10 @@ def test_the_second_look_reads_a_file_again_only_if_it_has_changed(world):
     side = File(world.folder / write(world, "a.csv", "id\na\n"))
     with scratch_work(world.systems()) as work:
         selection = select(side.fields(work.systems))
-        first = side.read(work, "first", selection)
-        assert side.look_up(work, "second", selection, None, first) is first
+        first = side.read(work.systems, work.new, "first", selection)
+        assert side.look_up(work.systems, work.new, "second", selection, None, first) is first
         write(world, "a.csv", "id\na\nb\n")
-        assert keys_of(work, side.look_up(work, "second", selection, None, first)) == "ab"
+        assert keys_of(work, side.look_up(work.systems, work.new, "second", selection, None, first)) == "ab"
 
 
 def test_a_file_that_changes_while_it_is_read_is_a_fault_worth_a_retry(world):

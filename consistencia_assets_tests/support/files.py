@@ -44,7 +44,7 @@ def edit_book(world, name, *replacements):
 
 
 def select(fields, kind=None):
-    return Selection(tuple(Selected(field, kind or field.spells or field.kind) for field in fields), 1)
+    return Selection(tuple(Selected(field, kind or field.cell_kind or field.kind) for field in fields), 1)
 
 
 def read(world, name, kind=None, **options):

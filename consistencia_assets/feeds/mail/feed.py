@@ -41,7 +41,8 @@ class MailFeed(Feed):
             mailbox.list_mails(attachments.addresses, None, intake.journal.mail_ids)
         if intake.columns.exists:
             self.failing_rows(systems)
-        return make_plan(systems, self._comparison(intake)), 0
+        copied = CopiedRows(self.mail, others=intake.columns.others)
+        return make_plan(systems, Comparison(MailedRows(self.mail), copied, KEY)), 0
 
     @retry_if_overtaken
     def compare(self, work: WorkArea, run: Run) -> None:
@@ -80,10 +81,9 @@ class MailFeed(Feed):
         replaced = {file.hash for file in intake.journal.files.values() if file.state == "replaced"}
         work = intake.tables.on(intake.work, intake.journal.in_the_mailbox | replaced)
         work.build("feeds/mail/wanted.sql")
-        return Engine.of(work, self._comparison(intake), Scope(run.run_at))
-
-    def _comparison(self, intake: Intake) -> Comparison:
-        return Comparison(MailedRows(self.mail), CopiedRows(self.mail, intake.columns.others), KEY)
+        mailed = MailedRows(self.mail, work.bind("query", "SELECT * FROM {wanted} WHERE is_chosen"))
+        copied = CopiedRows(self.mail, work.query("feeds/mail/provable.sql"), intake.columns.others)
+        return Engine.of(work, Comparison(mailed, copied, KEY), Scope(run.run_at))
 
     def _mend(self, intake: Intake, work: WorkArea) -> None:
         changes = Changes.of(work, intake.columns, is_a_proof=True)

@@ -1,46 +1,37 @@
-"""The two sides of a mail feed's proof. Both are in the warehouse, and the work must be from `Tables.on`."""
+"""The two sides of a mail feed's proof. Both are in the warehouse."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
-
-import pyarrow as pa
 
 from consistencia_assets.feeds.mail.copy import ROW_KEY, MailCopy
-from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.side import Field, Selection, Side
+from consistencia_assets.warehouse.sql import Fragment, Relation, sql
+from consistencia_assets.warehouse.work import WorkArea
 
 
 @dataclass(frozen=True)
 class _Rows(Side):
     copy: MailCopy
-
-    # A query with `_hash`, `_row`, and the other columns as v0, v1 and so on.
-    rows: ClassVar[str]
+    # A query with `_hash`, `_row`, and the other columns as v0, v1 and so on. None if the side is only described.
+    rows: Relation | None = None
 
     def fields(self, systems: Systems) -> Sequence[Field]:
         return [*self.copy.attachments.fields, *ROW_KEY]
 
-    def read(self, work: WorkArea, name: str, selection: Selection) -> Sql:
+    def read(self, systems: Systems, work: WorkArea, name: str, selection: Selection) -> Relation:
         aliases = {field.name: f"v{n}" for n, field in enumerate(self.copy.attachments.fields)}
         values = (
             f"CAST({aliases.get(one.field.name, one.field.name)} AS {one.field.sql_type}) AS c{n}"
             for n, one in enumerate(selection.columns)
         )
-        return Sql(f"(SELECT {', '.join(values)} FROM {self.rows})")
-
-    def look_up(
-        self, work: WorkArea, name: str, selection: Selection, keys: pa.Table | None, first_read: Sql | None
-    ) -> Sql:
-        return self.read(work, name, selection)
+        return sql("SELECT {{ values }} FROM {{ rows }}", values=Fragment(", ".join(values)), rows=self.rows)
 
 
 class MailedRows(_Rows):
     """The rows that the files in the mailbox give."""
 
     system = "mail"
-    rows = "{wanted} WHERE is_chosen"
 
     @property
     def label(self) -> str:
@@ -55,7 +46,6 @@ class CopiedRows(_Rows):
     others: Sequence[str] = ()
 
     system = "warehouse"
-    rows = "{feeds/mail/provable.sql}"
 
     @property
     def label(self) -> str:

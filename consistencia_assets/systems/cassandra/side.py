@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 
 from consistencia_assets.core.errors import Refused, TooFewReplicas
-from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.systems.cassandra.queries import Where, look_up, scan
 from consistencia_assets.systems.cassandra.schema import CqlColumn, CqlTable, changed, describe
 from consistencia_assets.systems.cassandra.session import MOST_PAGE_ROWS, PAGE_BYTES, Row, Session, connect, size_of
@@ -16,6 +15,8 @@ from consistencia_assets.systems.cassandra.values import INTEGER_BITS, TEXTS, de
 from consistencia_assets.systems.connections import address_of, connection_url
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.side import Field, Identity, Kind, Selection, Since, StreamedSide
+from consistencia_assets.warehouse.sql import Relation
+from consistencia_assets.warehouse.work import WorkArea
 
 _TYPES: dict[Kind, tuple[str, ...]] = {
     "text": (*TEXTS, "inet"),
@@ -64,14 +65,20 @@ class CassandraTable(StreamedSide):
         return replace(self, asks_every_replica=True)
 
     def look_up(
-        self, work: WorkArea, name: str, selection: Selection, keys: pa.Table | None, first_read: Sql | None
-    ) -> Sql:
+        self,
+        systems: Systems,
+        work: WorkArea,
+        name: str,
+        selection: Selection,
+        keys: pa.Table | None,
+        first_read: Relation | None,
+    ) -> Relation:
         """A feed looks again at every replica, since a row that was written at ONE may have reached no quorum yet."""
         if self.is_copied and first_read is not None:
             # With a replica down, the quorum still shows what else differs. The feed then marks no row as deleted.
             with suppress(TooFewReplicas):
-                return StreamedSide.look_up(self.from_every_replica(), work, name, selection, keys, first_read)
-        return super().look_up(work, name, selection, keys, first_read)
+                return StreamedSide.look_up(self.from_every_replica(), systems, work, name, selection, keys, first_read)
+        return super().look_up(systems, work, name, selection, keys, first_read)
 
     def fields_and_identity(self, systems: Systems) -> tuple[Sequence[Field], Identity]:
         with self._connect(systems) as session:

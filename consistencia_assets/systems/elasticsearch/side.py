@@ -16,7 +16,6 @@ from consistencia_assets.core.errors import Refused, SystemFault
 from consistencia_assets.core.foreign import foreign
 from consistencia_assets.core.text import printable
 from consistencia_assets.core.times import epoch_millis
-from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.elasticsearch import paging
 from consistencia_assets.systems.elasticsearch.catalog import Catalog, Index, read_catalog
@@ -24,6 +23,8 @@ from consistencia_assets.systems.elasticsearch.cluster import Cluster, Json
 from consistencia_assets.systems.elasticsearch.columns import INTEGER_BITS, Column, Misfit, columns_of, common_field
 from consistencia_assets.systems.elasticsearch.fields import DATES, text_field
 from consistencia_assets.systems.side import Field, LeftOut, Selection, StreamedSide
+from consistencia_assets.warehouse.sql import Fragment, Relation, sql
+from consistencia_assets.warehouse.work import WorkArea
 
 # Documents come whole, and may be large.
 _PAGE_SIZE = 2_000
@@ -68,16 +69,19 @@ class IndexSide(StreamedSide):
         return LeftOut(columns=tuple(sorted(unlisted - self._names.listed)))
 
     def look_up(
-        self, work: WorkArea, name: str, selection: Selection, keys: pa.Table | None, first_read: Sql | None
-    ) -> Sql:
+        self,
+        systems: Systems,
+        work: WorkArea,
+        name: str,
+        selection: Selection,
+        keys: pa.Table | None,
+        first_read: Relation | None,
+    ) -> Relation:
         """A uuid is asked for in lower and in upper case, so one in mixed case is found only by reading all."""
         uuids = [f"c{n}" for n, one in enumerate(selection.columns[: selection.key_size]) if one.compared_as == "uuid"]
-        if keys is not None and uuids:
-            mixed = " OR ".join(f"({column} != LOWER({column}) AND {column} != UPPER({column}))" for column in uuids)
-            text = f"SELECT 1 AS found FROM {{rows}} WHERE {mixed} LIMIT 1"
-            if not first_read or work.systems.warehouse.rows(work.naming(rows=first_read).bind("mixed_case", text)):
-                keys = None
-        return super().look_up(work, name, selection, keys, first_read)
+        if keys is not None and uuids and (first_read is None or _has_mixed_case(work, first_read, uuids)):
+            keys = None
+        return super().look_up(systems, work, name, selection, keys, first_read)
 
     def batches(self, systems: Systems, selection: Selection, keys: pa.Table | None = None) -> Iterator[pa.RecordBatch]:
         cluster, listed = systems.elk.keeping_digits, []
@@ -232,6 +236,15 @@ class _Reading:
             is_numeric_key = n < self.selection.key_size and selected.field.kind == "decimal"
             columns.append(list(map(_plain, values)) if is_numeric_key else values)
         return pa.record_batch(columns, self.selection.schema.arrow)
+
+
+def _has_mixed_case(work: WorkArea, rows: Relation, columns: Sequence[str]) -> bool:
+    """Whether some value in those columns has both lower-case and upper-case letters."""
+    is_mixed = " OR ".join(f"({column} != LOWER({column}) AND {column} != UPPER({column}))" for column in columns)
+    query = sql(
+        "SELECT 1 AS found FROM {{ rows }} WHERE {{ is_mixed }} LIMIT 1", rows=rows, is_mixed=Fragment(is_mixed)
+    )
+    return bool(work.rows(replace(query, name="mixed_case")))
 
 
 def _value(column: Column, field: Field, hit: Json) -> Any:

@@ -184,7 +184,7 @@ class _Profile:
             _TYPE_NAMES.get(self._spells, "text"),
             max(self.digits, time_digits),
             is_cell=True,
-            spells=self._spells,
+            cell_kind=self._spells,
             has_leading_zeros=self.has_leading_zeros,
             has_empty_cells=self.has_empty_cells,
             has_sheet_fractions=self.has_sheet_fractions,

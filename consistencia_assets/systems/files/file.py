@@ -3,22 +3,31 @@
 import stat
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
 import pyarrow as pa
 
 from consistencia_assets.core.foreign import in_full
-from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.files.cells import Cells, read_cells, require_no_sheet
 from consistencia_assets.systems.files.formats import Unreadable, format_of, reading, require_shallow
 from consistencia_assets.systems.files.parquet import parquet_batches, parquet_fields
 from consistencia_assets.systems.files.respelling import Respelling
 from consistencia_assets.systems.files.spelling import DateOrder, DecimalMark
-from consistencia_assets.systems.files.where import filtered, with_columns_of
+from consistencia_assets.systems.files.where import filter_rows, with_columns_of
 from consistencia_assets.systems.side import Field, LeftOut, Selection, StreamedSide
+from consistencia_assets.warehouse.interface import Query
+from consistencia_assets.warehouse.sql import Relation, sql
+from consistencia_assets.warehouse.work import WorkArea
+
+
+@dataclass(frozen=True)
+class _FileRows(Query):
+    """The query that gives a file's rows, with the version of the file that they were read from."""
+
+    file_version: str = ""
 
 
 @dataclass(frozen=True)
@@ -63,18 +72,25 @@ class File(StreamedSide):
         return LeftOut({"above_header": above} if above else {})
 
     def look_up(
-        self, work: WorkArea, name: str, selection: Selection, keys: pa.Table | None, first_read: Sql | None
-    ) -> Sql:
+        self,
+        systems: Systems,
+        work: WorkArea,
+        name: str,
+        selection: Selection,
+        keys: pa.Table | None,
+        first_read: Relation | None,
+    ) -> Relation:
+        """Reads the whole file, unless it has not changed since `first_read`."""
         version = self._version()
-        if first_read and first_read.parameters.get("file_version") == version:
+        if isinstance(first_read, _FileRows) and first_read.file_version == version:
             return first_read
         if self.where:
-            wider = with_columns_of(self.where, selection, self.fields(work.systems), self.label)
-            rows = super().look_up(work, name, wider, keys, None)
-            rows = filtered(work, rows, self.where, wider, len(selection.columns))
+            wider = with_columns_of(self.where, selection, self.fields(systems), self.label)
+            loaded = super().look_up(systems, work, name, wider, keys, None)
+            rows = filter_rows(work, loaded, self.where, wider, len(selection.columns))
         else:
-            rows = super().look_up(work, name, selection, keys, None)
-        return replace(rows, parameters={"file_version": version})
+            rows = sql("SELECT * FROM {{ loaded }}", loaded=super().look_up(systems, work, name, selection, keys, None))
+        return _FileRows(rows.name, rows.text, rows.tables, rows.parameters, file_version=version)
 
     def _respelt(self, cells: Cells, selection: Selection) -> Iterator[pa.RecordBatch]:
         for one in selection.columns:

@@ -49,7 +49,7 @@ class Respelling:
                 raise self._ambiguous(block, column, kind, ways, row)
             respelt = pc.coalesce(ways[convention], respelt)
         filled = pc.if_else(pc.is_null(trimmed(cells)), None, cells)
-        if kind in _DATES and column.spells == "decimal" and (row := _first_number(filled, respelt)) >= 0:
+        if kind in _DATES and column.cell_kind == "decimal" and (row := _first_number(filled, respelt)) >= 0:
             raise Unreadable(
                 self.cells.place,
                 f"{column.name} has a number, and is compared with dates. Write it as a date.",
@@ -65,7 +65,7 @@ class Respelling:
             # column may hold telephone numbers, whose plus is no sign.
             is_no_number = pc.match_substring_regex(cells, "%" if self.cells.expected else _TELEPHONE)
             cells = pc.if_else(is_no_number, None, cells) if is_no_number.true_count else cells
-        ways = readings(compact_dates(cells) if kind in _DATES and column.spells == "decimal" else cells, kind)
+        ways = readings(compact_dates(cells) if kind in _DATES and column.cell_kind == "decimal" else cells, kind)
         if kind == "decimal" and position in block.numbers:
             return {way: pc.if_else(block.numbers[position], cells, read) for way, read in ways.items()}
         return ways
@@ -77,7 +77,7 @@ class Respelling:
             return next(iter(shown))
         if given := self.decimal_mark if kind == "decimal" else self.date_order:
             return given
-        others = [other for other in self.cells.fields if other.spells in _alike(kind)]
+        others = [other for other in self.cells.fields if other.cell_kind in _alike(kind)]
         shown = shown.union(*(self._shown_by(other, kind) for other in others))
         if kind == "decimal" and self.cells.implies_decimal_point and not has_commas:
             shown.add("point")

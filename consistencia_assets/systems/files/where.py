@@ -1,47 +1,64 @@
-"""A file's `where`. It runs in the warehouse, on columns that have the types that their cells spell."""
+"""Applies the user's `where` to a file. The condition runs in the warehouse, after the file has been loaded there."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from consistencia_assets.core.errors import BadRequest
-from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.systems.side import Field, Kind, Selected, Selection
 from consistencia_assets.warehouse.dialect import parse_condition
-from consistencia_assets.warehouse.interface import Condition, Identifier, Named
+from consistencia_assets.warehouse.interface import Condition, Identifier, Query
+from consistencia_assets.warehouse.sql import Fragment, Relation, sql, sql_file
+from consistencia_assets.warehouse.work import WorkArea
 
 _TYPES: dict[Kind, str] = {"boolean": "BOOL", "timestamp": "TIMESTAMP", "date": "DATE", "time": "TIME"}
 
 
 def with_columns_of(where: str, selection: Selection, fields: Sequence[Field], label: str) -> Selection:
-    """The selection, and after it the columns that the condition names."""
-    from sqlglot import exp  # It is slow to import, and every command imports this package.
+    """The selection, followed by the columns that the condition names. `label` names the file in an error."""
+    from sqlglot import exp  # It is slow to import, and only a file with a `where` needs it.
 
     named = {column.parts[0].name.casefold() for column in parse_condition(where).find_all(exp.Column)}
     used = [field for field in fields if field.name.casefold() in named]
     if len(used) > len({field.name.casefold() for field in used}):
         raise BadRequest(f"`where: {where}` names a column that {label} has twice, in different letter case.")
-    return replace(selection, columns=(*selection.columns, *(Selected(one, one.spells or one.kind) for one in used)))
+    added = (Selected(field, field.cell_kind or field.kind) for field in used)
+    return replace(selection, columns=(*selection.columns, *added))
 
 
-def filtered(work: WorkArea, rows: Sql, where: str, selection: Selection, size: int) -> Sql:
-    """The first `size` columns of the rows that meet the condition. The rest are the condition's own."""
-    names: dict[str, Named | Sql] = {"rows": rows, "where": Condition(where)}
-    # Under other names, since the file may have a column that is called c0.
-    inner = [f"c{n} AS consistencia_{n}" for n in range(size)]
-    for n, one in list(enumerate(selection.columns))[size:]:
-        names[f"column{n}"] = Identifier(one.field.name)
-        inner.append(f"{_typed(work, rows, f'c{n}', one)} AS {{column{n}}}")
-    outer = ", ".join(f"consistencia_{n} AS c{n}" for n in range(size))
-    return Sql(f"(SELECT {outer} FROM (SELECT {', '.join(inner)} FROM {{rows}}) AS file WHERE {{where}})", names)
+def filter_rows(work: WorkArea, rows: Relation, where: str, selection: Selection, wanted_columns: int) -> Query:
+    """The rows that meet the condition, with only their first `wanted_columns` columns.
+
+    `selection` describes the columns of `rows`. It comes from `with_columns_of`, so the condition's columns are last.
+    """
+    condition_columns = [
+        (_typed_value(work, rows, f"c{n}", selected), Identifier(selected.field.name))
+        for n, selected in enumerate(selection.columns)
+        if n >= wanted_columns
+    ]
+    return sql_file(
+        "systems/files/where.sql",
+        rows=rows,
+        wanted=[Fragment(f"c{n}") for n in range(wanted_columns)],
+        condition_columns=condition_columns,
+        where=Condition(where),
+    )
 
 
-def _typed(work: WorkArea, rows: Sql, column: str, selected: Selected) -> str:
-    if selected.field.is_cell and selected.field.spells is None:
-        return "NULL"
+def _typed_value(work: WorkArea, rows: Relation, column: str, selected: Selected) -> Fragment:
+    """The column of `rows` in the type that its cells parse as, so that `amount > 9` compares numbers and not text."""
+    if selected.field.is_cell and selected.field.cell_kind is None:
+        return Fragment("NULL")  # The column is empty, and a NULL without a type can be compared with anything.
     if selected.compared_as == "decimal":
-        fits = rf"REGEXP_CONTAINS({column}, r'^-?\d{{1,29}}(\.\d{{1,9}}0*)?$')"
-        misfits = work.naming(rows=rows).bind("misfits", f"SELECT 1 AS n FROM {{rows}} WHERE NOT {fits} LIMIT 1")
-        return f"CAST({column} AS {'FLOAT64' if work.systems.warehouse.rows(misfits) else 'NUMERIC'})"
+        return Fragment(f"CAST({column} AS {'NUMERIC' if _fits_numeric(work, rows, column) else 'FLOAT64'})")
     if selected.compared_as == "timestamp" and selected.field.digits > 6:
-        column = rf"REGEXP_REPLACE({column}, r'(\.\d\d\d\d\d\d)\d+', r'\1')"
-    return f"CAST({column} AS {_TYPES[selected.compared_as]})" if selected.compared_as in _TYPES else column
+        column = rf"REGEXP_REPLACE({column}, r'(\.\d\d\d\d\d\d)\d+', r'\1')"  # A TIMESTAMP keeps six digits.
+    if selected.compared_as in _TYPES:
+        return Fragment(f"CAST({column} AS {_TYPES[selected.compared_as]})")
+    return Fragment(column)
+
+
+def _fits_numeric(work: WorkArea, rows: Relation, column: str) -> bool:
+    """Whether NUMERIC holds every value of the column exactly: 29 digits before the point, and 9 after it."""
+    fits = Fragment(rf"REGEXP_CONTAINS({column}, r'^-?\d{{1,29}}(\.\d{{1,9}}0*)?$')")
+    misfits = sql("SELECT 1 AS n FROM {{ rows }} WHERE NOT {{ fits }} LIMIT 1", rows=rows, fits=fits)
+    return not work.rows(replace(misfits, name="misfits"))
