@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from consistencia_assets.feeds.mail.copy import ROW_KEY, MailCopy
+from consistencia_assets.feeds.mail.declaration import ROW_KEY, MailCopy
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.side import Field, Selection, Side
 from consistencia_assets.warehouse.sql import Fragment, Relation, sql
