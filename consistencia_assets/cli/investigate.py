@@ -172,7 +172,7 @@ def _print(found: Investigation, project: Project) -> None:
     print_table("Wrong values", found.wrong_values[:_SHOWN].to_pylist(), _SHOWN)
     say()
     layers = [project.named(name) for name in sorted({row["layer"] for row in by_rfc})]
-    lost_by_pipeline = gaps["layer"].isin([layer.name for layer in layers if not layer.no_repair_because])
+    lost_by_pipeline = gaps["layer"].isin([layer.name for layer in layers if layer.repair])
     if len(days := gaps["dias_de_logs"][lost_by_pipeline].dropna()):
         left = f"Days left: {days.min()} to {days.max()}." if days.max() else "They no longer cover these."
         say(f"Search the pipeline's logs, which last 30 days, for id_en_syntage. {left}")

@@ -1,4 +1,7 @@
-"""`consistencia reprocess`, `reindex` and `verify`. What writes runs as a Dagster job; a plan loads no Dagster."""
+"""The commands `reprocess`, `reindex` and `verify`.
+
+Whatever writes runs as a Dagster job, so that it shows in the UI. A plan runs directly, and so loads no Dagster.
+"""
 
 import json
 from collections.abc import Callable
@@ -12,37 +15,74 @@ from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.times import show
 from consistencia_assets.invoices.ingestion.layer import INGESTION
 from consistencia_assets.invoices.keys import typed_rfcs
-from consistencia_assets.invoices.repair.reindex import Reindexed, plan_reindex, rehearse
-from consistencia_assets.invoices.repair.reprocess import Reprocessed, plan_only
-from consistencia_assets.invoices.repair.scope import require_known
+from consistencia_assets.invoices.repair.reindex import Rehearsal, Reindexed, plan_reindex, rehearse
 from consistencia_assets.project.project import Project
 from consistencia_assets.project.reprocessing import choice_of
+from consistencia_assets.tracking.layers.groups import require_known_groups
 from consistencia_assets.tracking.layers.verify import Verified
+from consistencia_assets.tracking.repair.repair import Repair, Reprocessed
 
 
 def reprocess_command(publish: bool, **options: Any) -> None:
-    settings, project = _with_invoices()
+    """Prints the plan, or with `publish` sends it. The `options` are those of `choice_of`."""
+    settings, project = _configured_for_repair()
     choice = choice_of(project, **options)
     if choice.written_since:
         note(f"Only what was written since {show(choice.written_since)}.")
     with watched_systems(settings, project) as systems:
-        require_known(systems, choice.layers, choice.rfcs)
-        outcomes = [] if publish and not choice.ids else [plan_only(systems, choice)]
+        repair = Repair(systems, project.layers)
+        # Even with `publish`, a mistyped name is refused here, before a job is launched. It takes a plan to tell
+        # whether an id is known.
+        if publish and not options["ids"]:
+            repair.require_known(choice)
+            results = []
+        else:
+            results = [repair.plan(choice)]
     if publish:
-        _launch(settings, project, "reprocess", outcomes.append, publish=True, **options)
-    _print_reprocessed(outcomes[-1])
+        _run_job(settings, project, "reprocess", results.append, publish=True, **options)
+    _print_reprocessed(results[-1])
 
 
-def _launch(settings: Settings, project: Project, job: str, tell: Callable[[Any], None], **options: Any) -> None:
-    from consistencia_assets.cli.launching import watched_launcher
-    from consistencia_assets.defs.jobs.repair_jobs import ReindexConfig, ReprocessConfig, VerifyConfig
+def reindex_command(typed: list[str], verify: bool, apply: bool) -> int:
+    """Prints the plan for the `typed` RFCs, or with `verify` rehearses it, or with `apply` creates the documents."""
+    rfcs = typed_rfcs(typed)
+    settings, project = _configured_for_repair()
+    if verify and apply:
+        raise Refused("Give --verify first, and --apply once you have read what it says.")
+    if verify:
+        with watched_systems(settings, project) as systems:
+            rehearsal = rehearse(systems, rfcs)
+        _print_rehearsal(rehearsal)
+        return exit_code(missing=bool(rehearsal.differences))
+    with watched_systems(settings, project) as systems:
+        require_known_groups(systems, [project.named(INGESTION.name)], rfcs)
+        results = [] if apply else [plan_reindex(systems, rfcs)]
+    try:
+        if apply:
+            _run_job(settings, project, "reindex", results.append, rfcs=list(rfcs), apply=True)
+    finally:
+        # The job fails if the index refused any document, and that is when the details matter most.
+        for result in results:
+            _print_reindexed(result)
+    return ALL_THERE
 
-    config = {"reprocess": ReprocessConfig, "reindex": ReindexConfig, "verify": VerifyConfig}[job](**options)
-    with watched_launcher(settings, project) as launcher:
-        launcher.run_job(job, config, tell)
+
+def verify_command(wait: bool) -> int:
+    """Looks up the open gaps, closes those that are repaired, and prints what is left. Returns the exit code."""
+    settings, project = configured()
+    results: list[Verified] = []
+    _run_job(settings, project, "verify", results.append, wait=wait)
+    [verified] = results
+    print_table("Passes", verified.passes)
+    print_table("Still open", verified.still_open)
+    say()
+    for line in verified.lines():
+        say(line, "bold")
+    return exit_code(missing=bool(verified.open_gaps))
 
 
-def _with_invoices() -> tuple[Settings, Project]:
+def _configured_for_repair() -> tuple[Settings, Project]:
+    """The settings and the project. Raises unless some layer of the project has a repair."""
     settings, project = configured()
     if not project.repairable:
         raise Refused(
@@ -52,67 +92,47 @@ def _with_invoices() -> tuple[Settings, Project]:
     return settings, project
 
 
-def _print_reprocessed(done: Reprocessed) -> None:
-    for line in done.plan.lines():
+def _run_job(settings: Settings, project: Project, job: str, on_result: Callable[[Any], None], **options: Any) -> None:
+    """Runs the named Dagster job with the options as its config. The job passes its result to `on_result`."""
+    # Dagster is slow to import, and a plan does not need it.
+    from consistencia_assets.cli.launching import watched_launcher
+    from consistencia_assets.defs.jobs.repair_jobs import ReindexConfig, ReprocessConfig, VerifyConfig
+
+    config = {"reprocess": ReprocessConfig, "reindex": ReindexConfig, "verify": VerifyConfig}[job](**options)
+    with watched_launcher(settings, project) as launcher:
+        launcher.run_job(job, config, on_result)
+
+
+def _print_reprocessed(result: Reprocessed) -> None:
+    for line in result.plan.lines():
         say(line)
-    print_table("By RFC", done.plan.by_rfc)
-    if done.sent:
-        say(f"Sent {done.sent:,}. Sent is not repaired. Next: consistencia verify --wait", "bold")
-    elif done.sent is None and done.plan.sample:
-        say(f"A sample message: {json.dumps(done.plan.sample, ensure_ascii=False)}")
+    print_table(f"By {result.plan.group_noun}", result.plan.by_group)
+    if result.sent:
+        say(f"Sent {result.sent:,}. Sent is not repaired. Next: consistencia verify --wait", "bold")
+    elif result.sent is None and result.plan.sample:
+        say(f"A sample message: {json.dumps(result.plan.sample, ensure_ascii=False)}")
         say("Nothing was sent. Start the pipeline, then add --publish.", "bold")
 
 
-def reindex_command(typed: list[str], verify: bool, apply: bool) -> int:
-    rfcs, (settings, project) = typed_rfcs(typed), _with_invoices()
-    if verify and apply:
-        raise Refused("Give --verify first, and --apply once you have read what it says.")
-    if verify:
-        return _verify_documents(settings, project, rfcs)
-    with watched_systems(settings, project) as systems:
-        require_known(systems, [project.named(INGESTION.name)], rfcs)
-        outcomes = [] if apply else [plan_reindex(systems, rfcs)]
-    try:
-        if apply:
-            _launch(settings, project, "reindex", outcomes.append, rfcs=list(rfcs), apply=True)
-    finally:  # The job fails if the index refused any document, and then the details matter most.
-        for outcome in outcomes:
-            _print_reindexed(outcome)
-    return ALL_THERE
-
-
-def _print_reindexed(done: Reindexed) -> None:
-    print_table("Missing documents", done.plan, len(done.plan))
-    print_table("Refused by the index", done.errors, len(done.errors))
-    if not done.plan:
+def _print_reindexed(result: Reindexed) -> None:
+    print_table("Missing documents", result.plan, len(result.plan))
+    print_table("Refused by the index", result.errors, len(result.errors))
+    if not result.plan:
         say("These RFCs have no open ingestion gap for a missing document.", "bold")
-    elif done.applied:
-        say(f"Created {done.created:,}. {done.already_there:,} were there already, and were left alone.", "bold")
-        if done.caveat:
-            say(done.caveat, "bold")
+    elif result.applied:
+        say(f"Created {result.created:,}. {result.already_there:,} were there already, and were left alone.", "bold")
+        if result.caveat:
+            say(result.caveat, "bold")
     else:
         say("Nothing was written. Check with --verify, then add --apply.", "bold")
 
 
-def _verify_documents(settings: Settings, project: Project, rfcs: tuple[str, ...]) -> int:
-    with watched_systems(settings, project) as systems:
-        rehearsal = rehearse(systems, rfcs)
+def _print_rehearsal(rehearsal: Rehearsal) -> None:
     for rfc, compared in rehearsal.compared.items():
-        differs = any(row["rfc"] == rfc for row in rehearsal.differences)
-        verdict = f"{compared:,} document(s) compared, {'and they differ' if differs else 'with no difference'}"
-        say(f"{rfc}: {verdict if compared else 'the index has no document of it to compare with'}.")
+        if not compared:
+            say(f"{rfc}: the index has no document of it to compare with.")
+        elif any(row["rfc"] == rfc for row in rehearsal.differences):
+            say(f"{rfc}: {compared:,} document(s) compared, and they differ.")
+        else:
+            say(f"{rfc}: {compared:,} document(s) compared, with no difference.")
     print_table("Differences", rehearsal.differences, len(rehearsal.differences))
-    return exit_code(missing=bool(rehearsal.differences))
-
-
-def verify_command(wait: bool) -> int:
-    settings, project = configured()
-    outcomes: list[Verified] = []
-    _launch(settings, project, "verify", outcomes.append, wait=wait)
-    [done] = outcomes
-    print_table("Passes", done.passes)
-    print_table("Still open", done.still_open)
-    say()
-    for line in done.lines():
-        say(line, "bold")
-    return exit_code(missing=bool(done.open_gaps))

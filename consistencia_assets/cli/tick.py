@@ -11,8 +11,8 @@ from consistencia_assets.cli.watching import configured
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.text import count_of
 from consistencia_assets.defs.automation.tick import Ticked, tick
-from consistencia_assets.invoices.repair.due import Hold, why_held_back
-from consistencia_assets.project.reprocessing import require_sane_wait
+from consistencia_assets.project.reprocessing import require_valid_canary_wait
+from consistencia_assets.tracking.repair.due import Hold, why_held_back
 
 _BY_HAND = "Next: start the pipeline, then consistencia reprocess --publish"
 _NEXT: dict[Hold, str] = {
@@ -24,7 +24,7 @@ _NEXT: dict[Hold, str] = {
 
 
 def tick_command(canary_wait: float, as_json: bool) -> int:
-    require_sane_wait(canary_wait)
+    require_valid_canary_wait(canary_wait)
     settings, project = configured()
     with watched_launcher(settings, project) as launcher, closing(launcher.setup.connect(settings)) as systems:
         done = tick(launcher, systems, canary_wait)

@@ -16,9 +16,9 @@ from consistencia_assets.demo.syntage import Invoice
 from consistencia_assets.demo.world import DemoWorld
 from consistencia_assets.invoices.catalogue import LAYERS
 from consistencia_assets.invoices.findings import InvoiceFindings
-from consistencia_assets.invoices.repair.reprocess import Reprocessed
 from consistencia_assets.project.project import Project
 from consistencia_assets.tracking.layers.verify import Verified
+from consistencia_assets.tracking.repair.repair import Reprocessed
 
 FIRST_DAY = date(2026, 7, 22)
 WEDNESDAY, THURSDAY, FRIDAY, SATURDAY, SUNDAY, MONDAY, TUESDAY = [

@@ -40,7 +40,7 @@ def diagnostics(layers: Sequence[InvoiceLayer]) -> dict[str, Callable[[Systems],
         ("Elasticsearch", "index" in reads, _index),
         ("Syntage", "syntage" in reads, _syntage),
         ("values", "log" in reads, partial(_values, layers)),
-        ("Pub/Sub", any(not layer.no_repair_because for layer in layers), _topic),
+        ("Pub/Sub", any(layer.repair for layer in layers), _topic),
     ]
     return {subject: diagnostic for subject, is_needed, diagnostic in needed if is_needed}
 

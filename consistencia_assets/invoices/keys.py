@@ -1,10 +1,9 @@
 """How uuids, ids and RFCs are compared: trimmed, without regard to case, and Ñ in either encoding."""
 
-import difflib
 import re
 import unicodedata
 import uuid
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 
 from consistencia_assets.core.errors import BadRequest
@@ -35,8 +34,3 @@ def typed_rfcs(typed: Iterable[str]) -> tuple[str, ...]:
             raise BadRequest("An RFC was given, but it is blank.")
         rfcs |= named
     return tuple(sorted(rfcs))
-
-
-def nearest_rfcs(unknown: Iterable[str], known: Collection[str]) -> str:
-    nearest = [match for typed in unknown for match in difflib.get_close_matches(typed, known, 1, cutoff=0)]
-    return f"The nearest is {', '.join(dict.fromkeys(nearest))}." if nearest else "Is it spelt right?"

@@ -1,7 +1,7 @@
 """What the four invoice layers have in common: snapshots as steps, a row per RFC, and a quarantine."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
@@ -12,6 +12,7 @@ from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.invoices.findings import InvoiceFindings, as_sightings
 from consistencia_assets.invoices.named_rfcs import require_logged
+from consistencia_assets.invoices.published_rfcs import published_rfcs
 from consistencia_assets.invoices.quarantine import (
     gather_uncomparable,
     newly_quarantined,
@@ -180,6 +181,9 @@ class InvoiceLayer(Layer):
 
     def _acknowledged(self, systems: Systems, detail: list[Row]) -> list[str]:
         return self.gaps(systems).acknowledged_groups() if any(row["cuadra"] is None for row in detail) else []
+
+    def published_groups(self, systems: Systems) -> Iterator[set[str]]:
+        return published_rfcs(systems, self)
 
     def quarantine(self, work: WorkArea) -> tuple[list[Insert], list[Row]]:
         inserts = quarantine_inserts(work)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from consistencia_assets.core.errors import BadRequest, SystemFault
-from consistencia_assets.invoices.keys import nearest_rfcs
+from consistencia_assets.core.text import suggest_nearest
 from consistencia_assets.invoices.report import InvoiceReport
 from consistencia_assets.invoices.upstream import LOG
 from consistencia_assets.store.work import WorkArea
@@ -23,7 +23,7 @@ def require_logged(work: WorkArea, report: InvoiceReport, named: Sequence[str], 
         raise SystemFault("warehouse", "The log is empty, so nothing can be compared with it.")
     if not (unknown := [rfc for rfc in named if rfc not in seen and rfc not in logged]):
         return
-    hint = nearest_rfcs(unknown, logged | seen.keys())
+    hint = suggest_nearest(unknown, logged | seen.keys())
     too_long = [typed for typed in unknown if len(typed) > _LONGEST_RFC]
     if too_long and (owners := work.given(ids=too_long).rows("invoices/rfcs_of_invoices.sql")):
         hint = f"That names an invoice, of the RFC {', '.join(row['rfc'] for row in owners)}."

@@ -13,10 +13,10 @@ from consistencia_assets.core.foreign import foreign
 from consistencia_assets.core.times import MEXICO_CITY, local_date
 from consistencia_assets.feeds.mail.quarantine import GAP_ID_PREFIX
 from consistencia_assets.invoices.keys import invoice_spellings, typed_rfcs
-from consistencia_assets.invoices.repair.scope import require_known
 from consistencia_assets.project.project import Project
 from consistencia_assets.store.work import WorkArea, scratch_work
 from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.layers.groups import require_known_groups
 from consistencia_assets.tracking.layers.layer import Layer, gaps_of, require_a_run
 from consistencia_assets.tracking.ledgers import ACKNOWLEDGEMENTS, LEDGERS, ledger_lock
 from consistencia_assets.warehouse.adoption import adopt
@@ -62,7 +62,7 @@ def what_it_covers(systems: Systems, project: Project, request: Acknowledgement)
         if not layers:
             raise BadRequest("--rfc needs --layer, where it names a value of that comparison's group_by.")
         groups = typed_rfcs(groups) if layers[0].groups_are else groups
-        require_known(systems, layers, groups)
+        require_known_groups(systems, layers, groups)
     files = [] if groups else _quarantined_files(systems, layers, request.keys)
     keys = [key for key in request.keys if key.strip() not in {file["clave"] for file in files}]
     if not files or keys:

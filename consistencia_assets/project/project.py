@@ -47,7 +47,7 @@ class Project:
     @property
     def repairable(self) -> tuple[Layer, ...]:
         """Those whose gaps can be sent to the pipeline."""
-        return tuple(layer for layer in self.layers if not layer.no_repair_because)
+        return tuple(layer for layer in self.layers if layer.repair)
 
     def named(self, typed: str) -> Layer:
         for layer in self.layers:

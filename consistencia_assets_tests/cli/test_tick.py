@@ -12,9 +12,7 @@ import pytest
 
 from consistencia_assets.defs.automation import alert_sensor
 from consistencia_assets.defs.jobs import upkeep
-from consistencia_assets.invoices.repair import reprocess as reprocessing
-from consistencia_assets.invoices.repair.plan import Choice
-from consistencia_assets.invoices.repair.scope import repair_lock
+from consistencia_assets.tracking.repair.choice import Choice
 from consistencia_assets.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets_tests.support.cron_week import in_a_new_home
 from consistencia_assets_tests.support.jobs import JobCounter
@@ -119,7 +117,7 @@ def test_a_canary_in_the_wrong_index_is_no_sign_that_the_pipeline_is_ready(world
 def test_what_a_person_sent_is_verified_until_it_is_overdue_and_no_longer(world, pipeline):
     world.given["reprocess_apply"], pipeline.drops = False, {row("A1", "A")["id"]}
     lose(world, 2)
-    reprocessing.reprocess(world.systems(), Choice(), timedelta(0))
+    world.repair().send(Choice(), timedelta(0))
     assert repairs(tick(world)) == (0, {"closed": 1})
     overdue = (1, {"due": 1, "held_back": "not_applied"})
     assert repairs(tick(world, 2 * HOUR + MINUTE)) == overdue
@@ -129,20 +127,19 @@ def test_what_a_person_sent_is_verified_until_it_is_overdue_and_no_longer(world,
 
 def test_an_automatic_pass_gives_way_to_a_repair_in_its_home_or_in_another(world, pipeline):
     def automatic():
-        return reprocessing.reprocess(world.systems(), Choice(automatic=True), timedelta(seconds=0.1))
+        return world.repair().send(Choice(automatic=True), timedelta(seconds=0.1))
 
     lose(world, 3)
-    with repair_lock(world.systems()):
+    with world.repair().lock():
         assert (automatic().held_back, pipeline.messages) == ("under_way", [])
 
-    record = reprocessing.record
+    def another_home_sends_first(batch):
+        """Its canary reaches the ledger just after this pass has read the ledgers."""
+        canary = {"run_id": "other", "sent_at": world.now - MINUTE, "tag": "t", "automatico": True}
+        with world.warehouse_lock():
+            world.hand.insert(f"{world.settings.report_dataset}.invoices_reprocess_canaries", [canary])
 
-    def with_an_earlier_canary(work, ledger, sent):
-        """As if another home's pass had sent it just after this one looked at the ledgers."""
-        earlier = [{**one, "run_id": "other", "sent_at": one["sent_at"] - MINUTE} for one in sent]
-        record(work, ledger, earlier + sent)
-
-    with patch.object(reprocessing, "record", with_an_earlier_canary):
+    with patch.object(pipeline, "fault", another_home_sends_first):
         assert (automatic().held_back, len(pipeline.messages)) == ("under_way", 1)
     assert tick(world, MINUTE)[1]["held_back"] == "under_way"
     assert tick(world)[1]["sent"] == 2
@@ -229,7 +226,7 @@ def test_an_idle_tick_makes_five_queries_and_writes_nothing(world, hook, monkeyp
 def test_on_bigquery_it_waits_for_its_canaries_repairs_and_then_takes_five_jobs(
     tmp_path, bigquery_settings, monkeypatch
 ):
-    monkeypatch.setattr("consistencia_assets.invoices.repair.due._PASS_TIME", timedelta(0))
+    monkeypatch.setattr("consistencia_assets.tracking.repair.due.PASS_TIME", timedelta(0))
     with World(tmp_path, persistence_days=1, reprocess_apply=True, **bigquery_settings) as world:
         pipeline = world.with_healthy_invoices().start_pipeline()
         world.given["alert_urls"], pipeline.is_on = Webhook(world).url, False

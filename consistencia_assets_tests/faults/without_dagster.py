@@ -14,10 +14,10 @@ from consistencia_assets.core.run import Request
 from consistencia_assets.defs.assets.feed_assets import FeedRun
 from consistencia_assets.defs.assets.spot_checks import run_and_record
 from consistencia_assets.defs.resources.session import Session
-from consistencia_assets.invoices.repair.reprocess import reprocess
 from consistencia_assets.project.acknowledge import acknowledge
 from consistencia_assets.tracking.alerts.sending import Occasion, send_alerts
 from consistencia_assets.tracking.layers.verify import verify
+from consistencia_assets.tracking.repair.repair import Repair
 
 
 def without_dagster():
@@ -42,7 +42,11 @@ class _Launcher:
             elif job == "verify":
                 tell(verify(session.systems, project.layers))
             else:
-                tell(reprocess(session.systems, config.choice(project), timedelta(seconds=config.canary_wait)))
+                tell(
+                    Repair(session.systems, project.layers).send(
+                        config.choice(project), timedelta(seconds=config.canary_wait)
+                    )
+                )
 
     def _prove(self, feed, request):
         outcome = self._run(feed, request)

@@ -7,8 +7,8 @@ import pytest
 from google import pubsub_v1 as pubsub
 
 from consistencia_assets.core.errors import ConsistenciaError, Refused, SystemFault
-from consistencia_assets.invoices.repair.plan import Choice
-from consistencia_assets.invoices.repair.reprocess import plan_only, reprocess
+from consistencia_assets.invoices.repair.selections import GapsAndAnomalies
+from consistencia_assets.tracking.repair.choice import Choice
 from consistencia_assets_tests.support.pipeline import TOPIC
 from consistencia_assets_tests.support.world import DAY, HOUR, NOW, one_error, row
 
@@ -27,7 +27,7 @@ def lose(world, count, rfc="A", **fields):
 
 
 def send(world, wait=BRIEFLY, **choice):
-    return reprocess(world.systems(), Choice(**choice), wait)
+    return world.repair().send(Choice(**choice), wait)
 
 
 def tags(pipeline):
@@ -91,8 +91,8 @@ def test_a_gap_is_sent_again_when_overdue_and_is_a_dead_letter_when_its_last_att
 
     world.now += DAY
     world.run()
-    assert plan_only(world.systems(), Choice(automatic=True)).plan.messages == 0
-    assert plan_only(world.systems(), Choice()).plan.messages == 1
+    assert world.repair().plan(Choice(automatic=True)).plan.messages == 0
+    assert world.repair().plan(Choice()).plan.messages == 1
 
 
 def test_with_the_pipeline_off_only_canaries_go_and_the_next_pass_picks_others(world, pipeline):
@@ -163,7 +163,7 @@ def test_anomalies_are_sent_only_on_request_and_only_while_they_last(world, pipe
     world.index(row("mended", "A", **changed))
 
     assert send(world).sent == 0
-    send(world, anomalies=True)
+    send(world, selection=GapsAndAnomalies(world.project.named("ingestion")))
     assert sorted(pipeline.sent_ids) == ["id-astray-big", "id-stale-a"]
     assert "Keep the pipeline on" in " ".join(world.verify().lines())
     assert world.run().summary["desactualizados"] == 0
@@ -174,8 +174,8 @@ def test_a_narrowed_plan_says_what_it_leaves_out(world, pipeline):
     lose(world, 4, "B", load_dts=NOW - DAY)
     world.log(row("no-id", "B", id=None))
     world.run()
-    plan = plan_only(world.systems(), Choice(limit=3, written_since=NOW - DAY)).plan
-    assert plan.by_rfc == [{"layer": "ingestion", "rfc": "b", "messages": 3}]
+    plan = world.repair().plan(Choice(limit=3, written_since=NOW - DAY)).plan
+    assert plan.by_group == [{"layer": "ingestion", "rfc": "b", "messages": 3}]
     assert plan.left_out == {"written_earlier": 3, "over_the_limit": 1, "without_id": 1}
 
 

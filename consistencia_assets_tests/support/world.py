@@ -31,6 +31,7 @@ from consistencia_assets.systems.syntage.api import SyntageApi
 from consistencia_assets.tracking.layers import life_cycle
 from consistencia_assets.tracking.layers.layer import gaps_of
 from consistencia_assets.tracking.layers.verify import verify
+from consistencia_assets.tracking.repair.repair import Repair
 from consistencia_assets_tests.support.opensearch import as_elasticsearch
 from consistencia_assets_tests.support.pipeline import Pipeline
 from consistencia_assets_tests.support.servers import Reply, over_http, serve
@@ -194,6 +195,9 @@ class World(ExitStack):
 
     def verify(self, **options):
         return verify(self.systems(), self.project.layers, **options)
+
+    def repair(self):
+        return Repair(self.systems(), self.project.layers)
 
     def table(self, name, where="TRUE"):
         with self.warehouse_lock():

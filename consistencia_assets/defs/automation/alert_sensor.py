@@ -15,12 +15,12 @@ from consistencia_assets.defs.resources.alerting import alert, undelivered
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.boundary import guarded
 from consistencia_assets.defs.runs.ownership import ending_of, own_runs
-from consistencia_assets.invoices.repair.due import due_automatically
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.alerts.news import Ending
 from consistencia_assets.tracking.alerts.sending import Alerted, Occasion
 from consistencia_assets.tracking.health import read_states
 from consistencia_assets.tracking.layers.layer import Layer
+from consistencia_assets.tracking.repair.repair import Repair
 from consistencia_assets.tracking.runs.history import History
 from consistencia_assets.tracking.runs.pending import with_pending
 from consistencia_assets.tracking.runs.record import RunRecord
@@ -72,7 +72,7 @@ def alert_sensor(**options: Any) -> dg.SensorDefinition:
 def _tick(context: dg.SensorEvaluationContext, systems: Systems, layers: Sequence[Layer]) -> str:
     def count_due() -> int | None:
         try:
-            return due_automatically(systems, layers).gaps
+            return Repair(systems, layers).due().gaps
         except ConsistenciaError:  # The sensor that launches repairs fails with the cause.
             return None
 

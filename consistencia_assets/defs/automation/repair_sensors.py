@@ -13,7 +13,8 @@ from consistencia_assets.defs.jobs.repair_jobs import ATTEMPTS_KEY, ReprocessCon
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.boundary import guarded
 from consistencia_assets.defs.runs.ownership import own_runs
-from consistencia_assets.invoices.repair.due import due_automatically, why_held_back
+from consistencia_assets.tracking.repair.due import why_held_back
+from consistencia_assets.tracking.repair.repair import Repair
 
 _UNDER_WAY = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
 _VERIFY_AFTER_MINUTES = (0, 5, 15, 30, 60, 120)
@@ -34,7 +35,7 @@ def repair_sensors(reprocess: dg.JobDefinition, verify: dg.JobDefinition, **opti
             return dg.SkipReason("Nothing has changed.")
         if own_runs(context.instance, job_name=reprocess.name, statuses=_UNDER_WAY):
             return dg.SkipReason("A reprocess is under way.")
-        due = due_automatically(consistencia.systems, consistencia.project.layers)
+        due = Repair(consistencia.systems, consistencia.project.layers).due()
         context.update_cursor(occasion)
         if not due.gaps:
             return dg.SkipReason("No persistent gap is due.")
@@ -61,7 +62,7 @@ def repair_sensors(reprocess: dg.JobDefinition, verify: dg.JobDefinition, **opti
         occasion = f"{sent.storage_id} {bisect_right(moments, minutes)}"
         if occasion == context.cursor:
             return dg.SkipReason("It is too soon to look again.")
-        pending = due_automatically(consistencia.systems, consistencia.project.layers).to_verify
+        pending = Repair(consistencia.systems, consistencia.project.layers).due().to_verify
         context.update_cursor(occasion)
         return dg.RunRequest(occasion) if pending else dg.SkipReason("Nothing that was sent is pending.")
 

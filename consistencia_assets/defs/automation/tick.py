@@ -15,13 +15,13 @@ from consistencia_assets.defs.jobs.repair_jobs import ReprocessConfig, VerifyCon
 from consistencia_assets.defs.jobs.upkeep import Cleaned, clean_up
 from consistencia_assets.defs.resources.alerting import undelivered
 from consistencia_assets.defs.runs.ownership import end_killed_commands
-from consistencia_assets.invoices.repair.due import Due, due_automatically
-from consistencia_assets.invoices.repair.reprocess import Reprocessed
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.alerts.news import Ending
 from consistencia_assets.tracking.alerts.sending import Alerted
 from consistencia_assets.tracking.alerts.subjects import TICK
 from consistencia_assets.tracking.layers.verify import Verified
+from consistencia_assets.tracking.repair.due import Due
+from consistencia_assets.tracking.repair.repair import Repair, Reprocessed
 from consistencia_assets.tracking.runs.pending import write_pending
 
 # These parts are jobs, which alert for themselves.
@@ -69,11 +69,11 @@ def tick(launcher: Launcher, systems: Systems, canary_wait: float) -> Ticked:
         end_killed_commands(instance)
         write_pending(systems)
     with part("due"):
-        done.due = due_automatically(systems, layers)
+        done.due = Repair(systems, layers).due()
         # Gaps that were sent and have arrived must not count as due again.
         if done.due.to_verify:
             verify()
-            done.due = due_automatically(systems, layers)
+            done.due = Repair(systems, layers).due()
     if done.due and done.due.gaps and not done.due.held_back:
         passes: list[Reprocessed] = []
         with part("reprocess"):

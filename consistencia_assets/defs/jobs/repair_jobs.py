@@ -18,14 +18,14 @@ from consistencia_assets.defs.runs.boundary import guarded
 from consistencia_assets.defs.runs.ownership import PLAN_TAG
 from consistencia_assets.invoices.keys import typed_rfcs
 from consistencia_assets.invoices.repair import reindex as reindexing
-from consistencia_assets.invoices.repair import reprocess as reprocessing
-from consistencia_assets.invoices.repair.due import why_held_back
-from consistencia_assets.invoices.repair.plan import Choice
 from consistencia_assets.project.project import Project
 from consistencia_assets.project.reprocessing import choice_of
 from consistencia_assets.tracking.dashboards import follow_the_clock
 from consistencia_assets.tracking.layers import verify as verifying
 from consistencia_assets.tracking.ledgers import ATTEMPTS
+from consistencia_assets.tracking.repair.choice import Choice
+from consistencia_assets.tracking.repair.due import why_held_back
+from consistencia_assets.tracking.repair.repair import CANARY_WAIT, Repair, Reprocessed
 
 ATTEMPTS_KEY = report_key(ATTEMPTS)
 
@@ -40,7 +40,7 @@ class ReprocessConfig(dg.Config):
     load_dts_desde: str = Field(default="", description="Only invoices written since this date or time.")
     anomalies: bool = Field(default=False, description="Also documents out of date or in the wrong index.")
     canary_wait: float = Field(
-        default=reprocessing.CANARY_WAIT.total_seconds(), description="Seconds to wait for canaries. 0: send none."
+        default=CANARY_WAIT.total_seconds(), description="Seconds to wait for canaries. 0: send none."
     )
     automatic: bool = Field(default=False, description="Keep to the sensor's limits, whatever `publish` says.")
 
@@ -66,17 +66,18 @@ def reprocess_gaps(
 ) -> None:
     with consistencia.step(context):
         choice = config.choice(consistencia.project)
+        repair = Repair(consistencia.systems, consistencia.project.layers)
         if config.publish or config.automatic:
-            done = reprocessing.reprocess(consistencia.systems, choice, timedelta(seconds=config.canary_wait))
+            done = repair.send(choice, timedelta(seconds=config.canary_wait))
             if not done.held_back:
                 _after_a_look(context, consistencia)
         else:
-            done = reprocessing.plan_only(consistencia.systems, choice)
+            done = repair.plan(choice)
     consistencia.tell(done)
     held_back = why_held_back(done.held_back, consistencia.settings) if done.held_back else None
     said = _what_was_sent(done, held_back, consistencia.setup.prefix)
     (context.log.warning if done.sent is None and done.plan.messages else context.log.info)(said)
-    metadata = {"planned": done.plan.messages, **table("by_rfc", done.plan.by_rfc)}
+    metadata = {"planned": done.plan.messages, **table("by_rfc", done.plan.by_group)}
     if done.sent:
         context.log_event(dg.AssetMaterialization(ATTEMPTS_KEY, said, metadata={"sent": done.sent, **metadata}))
     else:
@@ -85,13 +86,13 @@ def reprocess_gaps(
         context.log_event(dg.AssetObservation(ATTEMPTS_KEY, said, metadata={**metadata, **sample}))
 
 
-def _what_was_sent(done: reprocessing.Reprocessed, held_back: str | None, prefix: str) -> str:
+def _what_was_sent(done: Reprocessed, held_back: str | None, prefix: str) -> str:
     plan = for_the_ui(" ".join(done.plan.lines()), prefix)
     if not done.plan.messages:
         return plan
     if done.sent is not None:
         return f"Sent {done.sent:,} of {plan} Sent is not repaired: the job `{prefix}verify` closes what arrives."
-    worst = ", ".join(f"{defuse_markup(row['rfc'])} ({row['messages']:,})" for row in done.plan.by_rfc[:5])
+    worst = ", ".join(f"{defuse_markup(row['rfc'])} ({row['messages']:,})" for row in done.plan.by_group[:5])
     why = f", since {held_back}" if held_back else ""
     to_send = "To send, start the pipeline and launch this job with `publish: true`."
     return f"Nothing was sent: this is only a plan{why}. It would send {plan} The most: {worst}. {to_send}"

@@ -6,9 +6,9 @@ import pyarrow as pa
 
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.invoices.layer import InvoiceLayer
-from consistencia_assets.invoices.repair.scope import require_known
 from consistencia_assets.store.work import scratch_work
 from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.layers.groups import require_known_groups
 from consistencia_assets.warehouse import columns as c
 from consistencia_assets.warehouse.interface import Schema
 from consistencia_assets.warehouse.published import published
@@ -17,7 +17,7 @@ _ANOMALIES = Schema("anomalies", (c.LAYER, c.TIPO, c.RFC, c.UUID, c.ID, c.RUN_AT
 
 
 def anomalies(systems: Systems, layers: Sequence[InvoiceLayer], rfcs: Sequence[str]) -> pa.Table:
-    require_known(systems, layers, rfcs)
+    require_known_groups(systems, layers, rfcs)
     if not (runs := [(layer, run) for layer in layers if (run := layer.latest_run(systems, current=True))]):
         raise BadRequest(f"No current run has been published. Start with `consistencia run {layers[0].name}`.")
     batches = []

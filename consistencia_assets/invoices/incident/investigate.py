@@ -11,9 +11,9 @@ from consistencia_assets.compare.differences import SHOWN
 from consistencia_assets.core.times import EPOCH, MEXICO_CITY
 from consistencia_assets.core.window import ALL_TIME
 from consistencia_assets.invoices.layer import InvoiceLayer
-from consistencia_assets.invoices.repair.scope import require_known
 from consistencia_assets.store.work import Sql, WorkArea, scratch_work
 from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.layers.groups import require_known_groups
 from consistencia_assets.tracking.layers.last_found import last_found
 from consistencia_assets.tracking.layers.layer import Layer, gaps_of
 from consistencia_assets.tracking.ledgers import ACKNOWLEDGEMENTS, ATTEMPTS, CLOSURES, ROUNDS, SIGHTINGS, in_report
@@ -80,7 +80,7 @@ def investigate(
     until: datetime | None = None,
 ) -> Investigation:
     """With `until`, nothing that was stored after that moment counts, except in `found_later`."""
-    require_known(systems, layers, rfcs)
+    require_known_groups(systems, layers, rfcs)
     latest = History.of(systems, [layer.publisher for layer in layers]).latest_published() if from_last_run else {}
     runs = [f"{layer} {run_id}" for layer, run_id in latest.items()]
     now = systems.settings.now()

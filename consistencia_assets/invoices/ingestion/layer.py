@@ -15,6 +15,7 @@ from consistencia_assets.invoices.ingestion.pruning import find_pruned
 from consistencia_assets.invoices.ingestion.schemas import INDEX_SNAPSHOT, LOG_SNAPSHOT, REPORT
 from consistencia_assets.invoices.layer import InvoiceLayer, Snapshot, require_truth, tally
 from consistencia_assets.invoices.log import VERSION, WRITTEN, Log
+from consistencia_assets.invoices.repair.pipeline import PIPELINE
 from consistencia_assets.invoices.report import percentage
 from consistencia_assets.invoices.timing import Timing
 from consistencia_assets.invoices.values.check import ValueCheck
@@ -179,6 +180,7 @@ INGESTION = InvoiceLayer(
         settle_buffer=lambda settings: timedelta(hours=settings.settle_buffer_hours),
         retention_days=lambda settings: settings.elk_retention_days,
     ),
+    repair=PIPELINE,
     tables=REPORT,
     snapshots=(
         Snapshot("log_snapshot", LOG_SNAPSHOT, ("log",), snapshot_log),

@@ -11,7 +11,7 @@ from consistencia_assets.invoices.index.documents import find
 from consistencia_assets.invoices.index.layout import Layout
 from consistencia_assets.invoices.repair.log_rows import log_rows
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.tracking.ledgers import SIGHTINGS, in_report
+from consistencia_assets.tracking.ledgers import SIGHTINGS
 from consistencia_assets.tracking.repair.candidate import Candidate
 from consistencia_assets.tracking.repair.route import CanaryAstray, Control, Watcher
 from consistencia_assets.warehouse.interface import Row
@@ -63,7 +63,7 @@ class InvoiceWatcher(Watcher):
         latest_delivered = sql_file(
             "invoices/repair/control_invoice.sql",
             log=log_rows(self.systems, Window(now - settings.window_days * day, now)),
-            sightings=in_report(settings, SIGHTINGS),
+            sightings=self.systems.report_dataset.table(SIGHTINGS),
             blanks=BLANKS,
         )
         if not (invoice := next(iter(work.rows(latest_delivered)), None)):

@@ -10,9 +10,7 @@ WITH anomalous AS (
         AND rfc IN UNNEST({{ rfcs }})
         {% endif %}
         -- A document that also has an open gap, as for a wrong value, is sent as that gap and not a second time.
-        AND CONCAT(rfc, ' ', uuid) NOT IN (
-            SELECT CONCAT(rfc, ' ', clave) FROM {{ gap_states }} WHERE layer = {{ layer }}
-        )
+        AND CONCAT(rfc, ' ', uuid) NOT IN (SELECT CONCAT(rfc, ' ', clave) FROM {{ gap_states }})
     GROUP BY rfc, uuid
 )
 

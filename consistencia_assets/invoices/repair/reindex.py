@@ -135,7 +135,10 @@ def rehearse(systems: Systems, rfcs: Sequence[str]) -> Rehearsal:
             compared[rfc] += 1
             for name, ours, theirs in _differing_fields(built, stored[rfc, uuid], conventions[rfc], layout):
                 differing[rfc, name] += 1
-                examples[rfc, name] = {"built": repr(ours)[:_LONGEST_EXAMPLE], "stored": repr(theirs)[:_LONGEST_EXAMPLE]}
+                examples[rfc, name] = {
+                    "built": repr(ours)[:_LONGEST_EXAMPLE],
+                    "stored": repr(theirs)[:_LONGEST_EXAMPLE],
+                }
     rows = [
         {"rfc": rfc, "field": name, "documents": count, **examples[rfc, name]}
         for (rfc, name), count in differing.most_common()

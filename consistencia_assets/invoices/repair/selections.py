@@ -13,7 +13,7 @@ from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.tracking.repair.choice import Selection
 from consistencia_assets.warehouse.interface import Query, Row, WorkTable
-from consistencia_assets.warehouse.published import published
+from consistencia_assets.warehouse.report import PublishedReport
 from consistencia_assets.warehouse.sql import Fragment, fragment, sql_file
 from consistencia_assets.warehouse.work import WorkArea
 
@@ -83,8 +83,8 @@ class GapsAndAnomalies(Selection):
             return None
         return sql_file(
             "invoices/repair/chosen_anomalies.sql",
-            anomalies=published(systems, self.ingestion.report, "anomalies", run),
-            gap_states=self.ingestion.gaps(systems).states(),
+            anomalies=PublishedReport(systems.report_dataset, self.ingestion.report).select("anomalies", run),
+            gap_states=self.ingestion.gaps(systems).own_states(),
             log=log_rows(systems),
             rfcs=groups,
             layer=self.ingestion.name,

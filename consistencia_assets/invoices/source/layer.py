@@ -19,6 +19,7 @@ from consistencia_assets.invoices.listing.schemas import (
     listing_report,
 )
 from consistencia_assets.invoices.log import Log, within
+from consistencia_assets.invoices.repair.pipeline import PIPELINE
 from consistencia_assets.invoices.source.changes import written_since_by_rfc
 from consistencia_assets.invoices.syntage import directory, lookup
 from consistencia_assets.invoices.syntage.sweep import Sweep, Taxpayer
@@ -201,6 +202,7 @@ SOURCE = InvoiceLayer(
         cron="30 6 * * *",
         settle_buffer=lambda settings: timedelta(hours=settings.source_settle_buffer_hours),
     ),
+    repair=PIPELINE,
     tables=REPORT,
     snapshots=(
         Snapshot("log_snapshot", LOG_IDS, ("log",), snapshot_log),

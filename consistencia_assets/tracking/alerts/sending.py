@@ -102,7 +102,7 @@ def _compose(
         said = states.setdefault("reprocess", State()).said
         if told := list(over_the_limit(occasion.repairs_due, systems.settings.reprocess_max, said)):
             changes["reprocess"] += told
-    repairable = [news.gap_counts.get(layer.name) for layer in occasion.layers if not layer.no_repair_because]
+    repairable = [news.gap_counts.get(layer.name) for layer in occasion.layers if layer.repair]
     is_awaited = any(states[job].said.awaited for job in states)
     if any(repairable) and not (is_awaited or any(counts["abiertos"] for counts in repairable if counts)):
         # The incident is over, however it was repaired, so a repair that fails in the next one is news.

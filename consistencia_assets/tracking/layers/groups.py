@@ -7,7 +7,7 @@ from consistencia_assets.core.foreign import foreign
 from consistencia_assets.core.text import suggest_nearest
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.layers.layer import Layer, require_a_run
-from consistencia_assets.tracking.ledgers import SIGHTINGS, in_report
+from consistencia_assets.tracking.ledgers import SIGHTINGS
 from consistencia_assets.warehouse.sql import sql
 from consistencia_assets.warehouse.work import WorkArea
 
@@ -35,7 +35,7 @@ def _known_groups(systems: Systems, layers: Sequence[Layer], wanted: Sequence[st
     """Yields sets of known groups. Each takes a query, so the caller stops once it has found the `wanted` ones."""
     with_gaps = sql(
         "SELECT DISTINCT rfc FROM {{ sightings }} WHERE rfc IN UNNEST({{ wanted }})",
-        sightings=in_report(systems.settings, SIGHTINGS),
+        sightings=systems.report_dataset.table(SIGHTINGS),
         wanted=wanted,
     )
     yield {row["rfc"] for row in WorkArea(systems.warehouse).rows(with_gaps)}

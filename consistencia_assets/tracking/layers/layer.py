@@ -1,7 +1,7 @@
 """A layer: a comparison with a name, whose runs are published and whose findings are followed as gaps."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import ClassVar, Protocol
@@ -16,6 +16,7 @@ from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.gaps.states import Gaps
 from consistencia_assets.tracking.layers.report import COMPARISON_DIFFERENCES
 from consistencia_assets.tracking.ledgers import in_report
+from consistencia_assets.tracking.repair.route import Route
 from consistencia_assets.tracking.runs.frequency import Frequency
 from consistencia_assets.tracking.runs.history import History, Publisher, recorded
 from consistencia_assets.tracking.runs.record import Cause, RunRecord
@@ -45,7 +46,8 @@ class Findings(Protocol):
 class Layer(ABC):
     name: str
     question: str
-    # Why its gaps cannot be sent for repair, if they cannot.
+    # How its gaps are sent for repair. If that is None, `no_repair_because` tells people what to do instead.
+    repair: Route | None = None
     no_repair_because: str | None = None
     # Once `compare` has run, what is behind the findings, if the layer can tell. The run and its alerts say it.
     cause_of_gaps: Callable[[WorkArea, Findings], Cause | None] = lambda work, findings: None
@@ -112,6 +114,10 @@ class Layer(ABC):
     def by_group(self, systems: Systems) -> Sql | None:
         """Its rows for the view consistencia_por_rfc, of every run."""
         return None
+
+    def published_groups(self, systems: Systems) -> Iterator[set[str]]:
+        """Yields sets of the groups that its published runs name, the cheapest set to read first."""
+        return iter(())
 
     def quarantine(self, work: WorkArea) -> tuple[list[Insert], list[Row]]:
         """The inserts of records that cannot be compared, and how many there are of each source and error."""

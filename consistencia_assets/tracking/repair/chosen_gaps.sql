@@ -33,10 +33,7 @@ LEFT JOIN (
     SELECT DISTINCT gap_id FROM {{ attempts }} WHERE LOWER(tag) = LOWER({{ tag }})
 ) AS sent_under_tag ON sent_under_tag.gap_id = gap.gap_id
 WHERE
-    gap.layer IN UNNEST({{ layers }})
-    {% if groups %}
-    AND gap.rfc IN UNNEST({{ groups }})
-    {% endif %}
+    TRUE
     {% if is_named %}
     AND ({{ is_named }})
     {% endif %}

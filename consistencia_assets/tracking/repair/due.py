@@ -12,12 +12,12 @@ from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.times import MEXICO_CITY, local_date
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.layers.layer import Layer, gaps_of
-from consistencia_assets.tracking.ledgers import ATTEMPTS, CANARIES, in_report
+from consistencia_assets.tracking.ledgers import ATTEMPTS, CANARIES
 from consistencia_assets.tracking.repair.canaries import Canaries
 from consistencia_assets.tracking.repair.candidate import Candidate
 from consistencia_assets.tracking.repair.choice import Choice, by_route
 from consistencia_assets.tracking.repair.plan import chosen_gaps
-from consistencia_assets.warehouse.clock import latest_plausible_time
+from consistencia_assets.warehouse.clock import Clock
 from consistencia_assets.warehouse.interface import Query
 from consistencia_assets.warehouse.sql import sql_file
 from consistencia_assets.warehouse.work import WorkArea
@@ -54,14 +54,13 @@ def find_due(systems: Systems, layers: Sequence[Layer]) -> Due:
     query = sql_file(
         "tracking/repair/due.sql",
         chosen_gaps=chosen_gaps(systems, layers, Choice(automatic=True)),
-        states=gaps.states(),
-        layers=[layer.name for layer in layers],
-        attempts=in_report(settings, ATTEMPTS),
-        canaries=in_report(settings, CANARIES),
-        stopped_canaries=_stopped_canaries(settings),
+        states=gaps.own_states(),
+        attempts=systems.report_dataset.table(ATTEMPTS),
+        canaries=systems.report_dataset.table(CANARIES),
+        stopped_canaries=_stopped_canaries(systems),
         start_of_day=_start_of_day(settings),
         under_way_since=settings.now() - PASS_TIME,
-        latest_plausible=latest_plausible_time(settings),
+        latest_plausible=Clock.of(settings).latest_plausible,
     )
     [row] = WorkArea(systems.warehouse).rows(query)
     held_back: Hold | None = None
@@ -80,7 +79,7 @@ def is_overtaken(systems: Systems, pass_id: str) -> bool:
     """Whether another installation sent its canaries just before this pass did. Only the first of the two goes ahead."""
     query = sql_file(
         "tracking/repair/earlier_canaries.sql",
-        canaries=in_report(systems.settings, CANARIES),
+        canaries=systems.report_dataset.table(CANARIES),
         pass_id=pass_id,
         under_way_since=systems.settings.now() - PASS_TIME,
     )
@@ -106,8 +105,8 @@ def _stopped_canaries_have_arrived(systems: Systems, layers: Sequence[Layer]) ->
     """
     query = sql_file(
         "tracking/repair/awaited_canaries.sql",
-        sightings=gaps_of(systems, layers).sightings(),
-        stopped_canaries=_stopped_canaries(systems.settings),
+        sightings=gaps_of(systems, layers).ledgers.sightings,
+        stopped_canaries=_stopped_canaries(systems),
     )
     awaited = [Candidate(**row) for row in WorkArea(systems.warehouse).rows(query)]
     for route, own_layers in by_route(layers).items():
@@ -119,13 +118,14 @@ def _stopped_canaries_have_arrived(systems: Systems, layers: Sequence[Layer]) ->
     return True
 
 
-def _stopped_canaries(settings: Settings) -> Query:
+def _stopped_canaries(systems: Systems) -> Query:
+    settings = systems.settings
     return sql_file(
         "tracking/repair/stopped_canaries.sql",
-        canaries=in_report(settings, CANARIES),
-        attempts=in_report(settings, ATTEMPTS),
+        canaries=systems.report_dataset.table(CANARIES),
+        attempts=systems.report_dataset.table(ATTEMPTS),
         start_of_day=_start_of_day(settings),
-        latest_plausible=latest_plausible_time(settings),
+        latest_plausible=Clock.of(settings).latest_plausible,
     )
 
 

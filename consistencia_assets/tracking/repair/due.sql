@@ -11,9 +11,7 @@ SELECT
     (
         SELECT COUNT(*)
         FROM {{ states }}
-        WHERE
-            layer IN UNNEST({{ layers }}) AND estado = 'en_reproceso'
-            AND last_missed < arrival_due AND last_sent <= {{ latest_plausible }}
+        WHERE estado = 'en_reproceso' AND last_missed < arrival_due AND last_sent <= {{ latest_plausible }}
     ) AS to_verify,
     -- Only automatic passes count towards the daily limit.
     (SELECT COUNT(*) FROM {{ attempts }} WHERE automatico AND sent_at >= {{ start_of_day }}) AS sent_today,

@@ -12,7 +12,6 @@ from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.repair.candidate import Candidate
 from consistencia_assets.tracking.repair.route import Publish, Route
 from consistencia_assets.warehouse.interface import Row, Schema
-from consistencia_assets.warehouse.publishing import insert
 from consistencia_assets.warehouse.work import WorkArea
 
 # A message's mark must fit in 50 characters, and consists of the tag, a colon and a random identifier of 36.
@@ -67,7 +66,7 @@ def record(systems: Systems, work: WorkArea, ledger: Schema, rows: list[Row]) ->
     """Appends rows to the ledger of attempts or to that of canaries."""
     if rows:
         sent = work.load_rows(Schema("sent", ledger.columns), rows)
-        systems.warehouse.append(str(uuid.uuid4()), [insert(systems.settings, sent, ledger)])
+        systems.warehouse.append(str(uuid.uuid4()), [systems.report_dataset.insert(ledger, sent)])
 
 
 def _default_tag(candidate: Candidate) -> str:

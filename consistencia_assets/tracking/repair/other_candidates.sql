@@ -6,7 +6,7 @@ WITH earlier AS (
         uuid,
         COUNT(*) AS attempts,
         -- A message is on its way until it is overdue. A tag that the record has not had sends it again all the same.
-        MAX(sent_at) > {{ overdue_until }}
+        MAX(sent_at) > {{ overdue_before }}
         AND ({{ tag }} = '' OR LOGICAL_OR(LOWER(tag) = LOWER({{ tag }}))) AS is_on_its_way
     FROM {{ attempts }}
     WHERE gap_id IS NULL

@@ -9,11 +9,11 @@ from datetime import timedelta
 from consistencia_assets.core.times import EPOCH
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.layers.layer import Layer, gaps_of
-from consistencia_assets.tracking.ledgers import ATTEMPTS, CANARIES, in_report
+from consistencia_assets.tracking.ledgers import ATTEMPTS, CANARIES
 from consistencia_assets.tracking.repair.candidate import Candidate
 from consistencia_assets.tracking.repair.choice import Choice, by_route
 from consistencia_assets.tracking.repair.messages import new_mark
-from consistencia_assets.warehouse.clock import latest_plausible_time
+from consistencia_assets.warehouse.clock import Clock
 from consistencia_assets.warehouse.interface import Query, Row, WorkTable
 from consistencia_assets.warehouse.sql import sql_file
 from consistencia_assets.warehouse.work import WorkArea
@@ -66,21 +66,19 @@ def chosen_gaps(systems: Systems, layers: Sequence[Layer], choice: Choice) -> Qu
     settings = systems.settings
     return sql_file(
         "tracking/repair/chosen_gaps.sql",
-        states=gaps_of(systems, layers).states(),
-        attempts=in_report(settings, ATTEMPTS),
-        layers=[layer.name for layer in layers],
+        states=gaps_of(systems, layers).own_states(choice.groups),
+        attempts=systems.report_dataset.table(ATTEMPTS),
         unsendable=[
             ([layer.name for layer in own_layers], route.why_unsendable())
             for route, own_layers in by_route(layers).items()
         ],
-        groups=choice.groups,
         is_named=choice.selection.named_gaps(),
         automatic=choice.automatic,
         most_attempts=settings.reprocess_attempts,
         written_since=choice.written_since or EPOCH,
         tag=choice.tag or "",
         now=settings.now(),
-        latest_plausible=latest_plausible_time(settings),
+        latest_plausible=Clock.of(settings).latest_plausible,
     )
 
 
@@ -98,7 +96,7 @@ def plan_candidates(
         "tracking/repair/planned.sql",
         gaps=gaps,
         others=others,
-        canaries=in_report(systems.settings, CANARIES),
+        canaries=systems.report_dataset.table(CANARIES),
         limit=min(choice.limit or _NO_LIMIT, _NO_LIMIT),
     )
     planned = work.build("planned", query)
@@ -130,7 +128,9 @@ def summarise(systems: Systems, work: WorkArea, layers: Sequence[Layer], choice:
 def still_to_send(systems: Systems, work: WorkArea, layers: Sequence[Layer], planned: WorkTable) -> WorkTable:
     """The planned candidates that are not left out, and whose gaps have not been closed since the plan was made."""
     closures = gaps_of(systems, layers).closures()
-    return work.build("still_to_send", sql_file("tracking/repair/still_to_send.sql", planned=planned, closures=closures))
+    return work.build(
+        "still_to_send", sql_file("tracking/repair/still_to_send.sql", planned=planned, closures=closures)
+    )
 
 
 def _as_candidates(systems: Systems, selected: Query, choice: Choice) -> Query:
@@ -139,8 +139,8 @@ def _as_candidates(systems: Systems, selected: Query, choice: Choice) -> Query:
     return sql_file(
         "tracking/repair/other_candidates.sql",
         selected=selected,
-        attempts=in_report(settings, ATTEMPTS),
-        overdue_until=settings.now() - timedelta(hours=settings.settle_buffer_hours),
+        attempts=systems.report_dataset.table(ATTEMPTS),
+        overdue_before=settings.now() - timedelta(hours=settings.settle_buffer_hours),
         written_since=choice.written_since or EPOCH,
         tag=choice.tag or "",
     )

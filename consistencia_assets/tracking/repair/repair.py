@@ -146,9 +146,5 @@ class Repair:
         return [choice.layer] if choice.layer else self._layers
 
     def _missing_records(self, groups: Sequence[str]) -> Query:
-        return sql_file(
-            "tracking/repair/missing_records.sql",
-            states=gaps_of(self._systems, self._layers).states(),
-            layers=[layer.name for layer in self._layers],
-            groups=groups,
-        )
+        states = gaps_of(self._systems, self._layers).own_states(groups)
+        return sql_file("tracking/repair/missing_records.sql", states=states)
