@@ -14,7 +14,7 @@ from consistencia_assets.invoices.index.probe import probe
 from consistencia_assets.invoices.repair.reindex import rehearse, reindex
 from consistencia_assets.systems.elasticsearch.catalog import read_catalog
 from consistencia_assets.systems.elasticsearch.fields import text_field
-from consistencia_assets.systems.elasticsearch.paging import Selection, read_all
+from consistencia_assets.systems.elasticsearch.paging import DocumentSelection, read_all
 from consistencia_assets_tests.support.errors import raises_in_full
 from consistencia_assets_tests.support.indices import Indices
 from consistencia_assets_tests.support.opensearch import Role
@@ -412,7 +412,7 @@ def test_an_amount_is_read_as_it_was_written_whatever_dynamic_mapping_made_of_it
     elk = bare.world.systems().elk
     index = read_catalog(elk, [bare.shared]).indices[bare.shared]
     fields = tuple(text_field(index, name) for name in ("as_float", "as_long"))
-    [(_, page)] = read_all(elk, [Selection(index, {"ids": {"values": ["second"]}}, (), fields)])
+    [(_, page)] = read_all(elk, [DocumentSelection(index, {"ids": {"values": ["second"]}}, (), fields)])
     assert [field.type for field in fields] == ["float", "long"]
     assert (page["as_float"].to_pylist(), page["as_long"].to_pylist()) == (["1234567.89"], ["1234567.89"])
 

@@ -32,7 +32,7 @@ def sweep(world):
     with api.session():
         taxpayers = [Taxpayer(rfc, paths) for rfc, paths in directory.entity_paths(api).items()]
         rows = [row for page in Sweep(api, WINDOW).pages(taxpayers) for row in page.to_pylist()]
-    return {t.rfc: t.error or sorted({r["id"] for r in rows if r["listing"] in t.whole_listings}) for t in taxpayers}
+    return {t.rfc: t.error or sorted({r["id"] for r in rows if r["listing"] in t.complete_listings}) for t in taxpayers}
 
 
 def pages(world):
@@ -149,7 +149,7 @@ def test_line_items_that_are_too_many_to_count_are_listed_exactly(world):
     with api.session():
         taxpayer = Taxpayer("a", directory.entity_paths(api)["a"])
         rows = [row for page in Sweep(api, None).pages([taxpayer]) for row in page.to_pylist()]
-    assert sum(row["listing"] in taxpayer.whole_listings for row in rows) == 2500
+    assert sum(row["listing"] in taxpayer.complete_listings for row in rows) == 2500
     assert failed
 
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 from consistencia_assets.core.errors import ConsistenciaError
 from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.syntage.lookup import look_up
-from consistencia_assets.invoices.syntage.values import Asked
+from consistencia_assets.invoices.syntage.values import RequestedValues
 from consistencia_assets.invoices.upstream import LOG
 from consistencia_assets.invoices.values.columns import wanted
 from consistencia_assets.store.work import Sql, scratch_work
@@ -131,11 +131,11 @@ def _logged(systems: Systems, gaps: pd.DataFrame) -> Iterator[tuple[str, tuple[o
 
 def _from_syntage(systems: Systems, gaps: pd.DataFrame) -> dict[str, tuple[object, str | None]]:
     """Of invoices whose amount the log lacks. What Syntage does not give stays unknown."""
-    api, asked, amounts = systems.syntage, Asked({"total": "total", "currency": "currency"}), {}
+    api, asked, amounts = systems.syntage, RequestedValues({"total": "total", "currency": "currency"}), {}
     with suppress(ConsistenciaError, RequestFailed), api.session(wait=False):
         for done, (uuid, spelt) in enumerate(zip(gaps["uuid"], gaps["id_en_syntage"], strict=True)):
             systems.progress("Asking Syntage for amounts", done, len(gaps))
-            values = asked.of(look_up(api, spelt, asked.properties("id")).body or {})
+            values = asked.read_from(look_up(api, spelt, asked.properties("id")).body or {})
             amounts[uuid] = values["total"], values["currency"]
     return amounts
 

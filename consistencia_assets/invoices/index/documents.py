@@ -1,4 +1,4 @@
-"""Reads the keys of invoices' documents: all those of a window, or those with given uuids."""
+"""Reads the documents of invoices from the indices: all those of a window, or those with given uuids."""
 
 import unicodedata
 from collections import defaultdict
@@ -17,14 +17,14 @@ from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.index.layout import InvoiceIndex, Layout
 from consistencia_assets.invoices.keys import normalise
 from consistencia_assets.systems.elasticsearch.cluster import CONNECTIONS, Cluster, Json
-from consistencia_assets.systems.elasticsearch.fields import any_of
 from consistencia_assets.systems.elasticsearch.paging import (
-    Selection,
-    distinct_values,
+    DocumentSelection,
     read_all,
     read_in_one_search,
     without_cycle_collection,
 )
+from consistencia_assets.systems.elasticsearch.queries import all_of, any_of, none_of
+from consistencia_assets.systems.elasticsearch.sampling import distinct_values
 from consistencia_assets.warehouse.interface import Column, Schema
 
 DOCUMENTS = Schema(
@@ -32,25 +32,27 @@ DOCUMENTS = Schema(
     (
         Column("index_name", "STRING", "The index that holds the document."),
         Column("uuid", "STRING", "Trimmed, composed and in lower case. NULL unless the document has exactly one."),
-        Column("rfc", "STRING", "Likewise."),
+        Column("rfc", "STRING", "Trimmed, composed and in lower case. NULL unless the document has exactly one."),
         Column("updatedat", "TIMESTAMP", "When Syntage last changed the invoice, as the document has it."),
         Column("document_id", "STRING", "`_id`, given at least where the uuid or the RFC is NULL."),
     ),
 )
 
-_IDS_PER_LOOK = 4_000
+_IDS_PER_SEARCH = 4_000
 
 
 def documents_of(layout: Layout, name: str) -> Schema:
+    """The schema of a work table `name` that has the columns of DOCUMENTS, and one for each compared value."""
     return Schema(name, (*DOCUMENTS.columns, *layout.value_columns))
 
 
 def list_window(
     cluster: Cluster, layout: Layout, window: Window, rfcs: Sequence[str] = (), progress: Progress = ignore_progress
 ) -> Iterator[pa.RecordBatch]:
-    """Every document issued in the window, as DOCUMENTS, or an error after the last batch.
+    """Streams every document that was issued in the window, with the columns of `documents_of`.
 
-    With `rfcs`, at least those RFCs' documents, and perhaps others.
+    With `rfcs`, it streams at least the documents of those RFCs, and perhaps others. If the listing may be incomplete,
+    it raises after the last batch.
     """
     selections = [window_selection(cluster, one, window, rfcs) for one in layout.mapped.values()]
     with closing(read_all(cluster, selections, progress)) as pages:
@@ -62,85 +64,101 @@ def list_window(
     layout.catalog.require_unchanged(cluster)
 
 
-def window_selection(cluster: Cluster, one: InvoiceIndex, window: Window, rfcs: Sequence[str]) -> Selection:
-    """If the server cannot filter by date, `issuedat` is read too."""
+def window_selection(cluster: Cluster, one: InvoiceIndex, window: Window, rfcs: Sequence[str]) -> DocumentSelection:
+    """What to read of one index for `list_window`. If the server cannot filter by date, `issuedat` is read too."""
     in_window = one.issued.within(window)
     filters = [query for query in (in_window, rfc_query(cluster, one, rfcs)) if query]
-    return selection_of(one, {"bool": {"filter": filters}} if filters else None, with_issued=not in_window)
+    return selection_of(one, all_of(*filters) if filters else None, with_issued=not in_window)
 
 
 def rfc_query(cluster: Cluster, one: InvoiceIndex, rfcs: Sequence[str]) -> Json | None:
-    """Matches the RFCs however the index spells them, and the documents that may hide one. None: no filter."""
+    """A query for the documents of these RFCs, or None if the index cannot be filtered by RFC.
+
+    It matches an RFC in any case and with any blanks around it. It also matches the documents that have no RFC in their
+    doc values, because their `_source` may still have one.
+    """
     field = one.rfc.doc_values
     if not (rfcs and field and field == one.rfc.searched):
         return None
     # A regexp would be shorter, but a cluster may forbid it as expensive.
     if (values := distinct_values(cluster, one.index, field)) is None:
         return None
-    spelt = pa.array(values, pa.string())
-    wanted = spelt.filter(pc.is_in(fold(spelt), fold(pa.array(rfcs, pa.string())))).to_pylist()
+    written = pa.array(values, pa.string())
+    wanted = written.filter(pc.is_in(fold(written), fold(pa.array(rfcs, pa.string())))).to_pylist()
     if len(wanted) > one.index.page_size:
         return None
-    return any_of({"terms": {field: wanted}}, {"bool": {"must_not": [{"exists": {"field": field}}]}})
+    return any_of({"terms": {field: wanted}}, none_of({"exists": {"field": field}}))
 
 
 def find(cluster: Cluster, layout: Layout, spellings: Iterable[str]) -> Iterator[pa.RecordBatch]:
-    """The live documents with these uuids, as spelt or in either case, at any date and under any routing or `_id`."""
-    alike: dict[object, list[InvoiceIndex]] = defaultdict(list)
-    for one in layout.mapped.values():
-        if one.uuid.searched:
-            read_by = None if one.index.is_read_directly else one.index.read_by
-            alike[read_by, selection_of(one).keys, selection_of(one).values].append(one)
+    """Streams the live documents that have these uuids, with the columns of `documents_of`.
+
+    A uuid is searched for as it is given, in lower case and in upper case. Its document is found at any date, and under
+    any routing or `_id`. An index whose uuid cannot be searched is read in full.
+    """
+    groups = _searchable_together(layout)
     unsearchable = [
         replace(selection_of(one), confirms_nulls=True) for one in layout.mapped.values() if not one.uuid.searched
     ]
-    sought: list[pa.Array] = []
+    # `spellings` can be read only once, so `steps` saves the uuids here for the unsearchable indices.
+    wanted: set[str] = set()
 
-    def look(group: list[InvoiceIndex], ids: list[str]) -> StepResult[list[pa.RecordBatch]]:
-        # A search, not a get: a get without the right routing misses.
+    def search(group: list[InvoiceIndex], ids: list[str]) -> StepResult[list[pa.RecordBatch]]:
+        # This is a search and not a get by id, because a get without the right routing misses the document.
         query = any_of({"ids": {"values": ids}}, {"terms": {group[0].uuid.searched: ids}})
         selections = [replace(selection_of(one, query), confirms_nulls=True) for one in group]
         page = read_in_one_search(cluster, selections)
         return StepResult([page] if page is not None else [page for _, page in read_all(cluster, selections)])
 
     def steps() -> Iterator[Step[list[pa.RecordBatch]]]:
-        most = min(_IDS_PER_LOOK, *(one.index.page_size for one in layout.mapped.values()))
+        most = min(_IDS_PER_SEARCH, *(one.index.page_size for one in layout.mapped.values()))
         for ids in _id_batches(spellings, most):
             if unsearchable:
-                sought.append(pc.unique(fold(pa.array(ids))))
-            yield from (partial(look, group, ids) for group in alike.values())
+                wanted.update(fold(pa.array(ids)).drop_null().to_pylist())
+            yield from (partial(search, group, ids) for group in groups)
 
     with without_cycle_collection():
         yield from (as_documents(page, layout) for pages in run_on_threads(steps(), CONNECTIONS) for page in pages)
-    if sought:
-        uuids = {uuid for batch in sought for uuid in batch.drop_null().to_pylist()}
+    if wanted:
         for _, page in read_all(cluster, unsearchable):
             documents = as_documents(page, layout)
-            yield documents.filter(pa.array([uuid in uuids for uuid in documents["uuid"].to_pylist()], pa.bool_()))
+            yield documents.filter(pa.array([uuid in wanted for uuid in documents["uuid"].to_pylist()], pa.bool_()))
     layout.catalog.require_unchanged(cluster)
 
 
+def _searchable_together(layout: Layout) -> list[list[InvoiceIndex]]:
+    """The indices whose uuid can be searched, in groups that one request can cover: same aliases, and same fields."""
+    groups: dict[object, list[InvoiceIndex]] = defaultdict(list)
+    for one in layout.mapped.values():
+        if one.uuid.searched:
+            aliases = None if one.index.is_read_directly else one.index.read_by
+            selection = selection_of(one)
+            groups[aliases, selection.keys, selection.values].append(one)
+    return list(groups.values())
+
+
 def spellings_of(key: str) -> set[str]:
-    """The likely ones, since `_id` and keywords match only letter for letter."""
+    """The forms in which an index is likely to hold a key. `_id` and keywords match only letter for letter."""
     forms = {key, key.strip(BLANKS), normalise(key), normalise(key).upper()}
     return forms if key.isascii() else {unicodedata.normalize(form, one) for one in forms for form in ("NFC", "NFD")}
 
 
-def fold(spelt: pa.Array) -> pa.Array:
-    """Keys as they are compared, and NULL for blank ones."""
-    if not pc.all(pc.string_is_ascii(spelt)).as_py():
-        # Not Arrow's utf8_normalize, which in some versions decomposes and never composes.
-        encoded = spelt.dictionary_encode()
+def fold(written: pa.Array) -> pa.Array:
+    """Keys as they are compared: trimmed, in lower case and in Unicode's composed form. A blank key becomes NULL."""
+    if not pc.all(pc.string_is_ascii(written)).as_py():
+        # Arrow's utf8_normalize is not used, because some versions of it decompose and never compose.
+        encoded = written.dictionary_encode()
         composed = [unicodedata.normalize("NFC", key) for key in encoded.dictionary.to_pylist()]
-        spelt = pa.array(composed, pa.string()).take(encoded.indices)
-    key = pc.utf8_lower(pc.utf8_trim(spelt, BLANKS))
+        written = pa.array(composed, pa.string()).take(encoded.indices)
+    key = pc.utf8_lower(pc.utf8_trim(written, BLANKS))
     return pc.if_else(pc.equal(key, ""), None, key)
 
 
 def _id_batches(spellings: Iterable[str], most: int) -> Iterator[list[str]]:
+    """Every likely form of the keys, in lists of at most `most`. The forms of one key stay in one list."""
     ids: set[str] = set()
-    for spelt in spellings:
-        forms = spellings_of(spelt)
+    for written in spellings:
+        forms = spellings_of(written)
         if ids and len(ids) + len(forms) > most:
             yield list(ids)
             ids.clear()
@@ -149,12 +167,14 @@ def _id_batches(spellings: Iterable[str], most: int) -> Iterator[list[str]]:
         yield list(ids)
 
 
-def selection_of(one: InvoiceIndex, query: Json | None = None, *, with_issued: bool = False) -> Selection:
+def selection_of(one: InvoiceIndex, query: Json | None = None, *, with_issued: bool = False) -> DocumentSelection:
+    """Selects the uuid, the RFC, `updatedat` and the compared values of the documents that match the query."""
     times = [*([one.updated] if one.has_updatedat else []), *([one.issued] if with_issued else [])]
-    return Selection(one.index, query, (one.uuid, one.rfc), (*times, *one.values))
+    return DocumentSelection(one.index, query, (one.uuid, one.rfc), (*times, *one.values))
 
 
 def as_documents(page: pa.RecordBatch, layout: Layout) -> pa.RecordBatch:
+    """Converts a page of `selection_of` to the columns of `documents_of`. A column that the index lacks is NULL."""
     schema = documents_of(layout, "").arrow
     read = dict(zip(page.schema.names, page.columns, strict=True))
     read |= {
@@ -162,5 +182,5 @@ def as_documents(page: pa.RecordBatch, layout: Layout) -> pa.RecordBatch:
         "document_id": page["_id"],
         **{key: fold(page[key]) for key in ("uuid", "rfc")},
     }
-    nothing = pa.nulls(page.num_rows)
-    return pa.record_batch([read.get(column.name, nothing).cast(column.type) for column in schema], schema)
+    nulls = pa.nulls(page.num_rows)
+    return pa.record_batch([read.get(column.name, nulls).cast(column.type) for column in schema], schema)

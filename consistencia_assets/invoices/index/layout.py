@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -10,60 +10,69 @@ from functools import cached_property
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.invoices.keys import normalise
 from consistencia_assets.systems.elasticsearch.catalog import Catalog, Index, read_catalog
-from consistencia_assets.systems.elasticsearch.cluster import Cluster, Json
+from consistencia_assets.systems.elasticsearch.cluster import Cluster
 from consistencia_assets.systems.elasticsearch.dates import keeps_seconds
 from consistencia_assets.systems.elasticsearch.fields import Field, TimeField, source_value, text_field, time_field
-from consistencia_assets.systems.elasticsearch.paging import scope
+from consistencia_assets.systems.elasticsearch.sampling import is_in_any_document, sample_hits
 from consistencia_assets.warehouse.interface import Column
 
 _UUID_LENGTH, _RFC_LENGTH = 36, 13
 _RFC_SHAPE = r"[a-zñ&]{3,4}\d{6}[a-z\d]{3}"
-_SAMPLE = 100
 
 
 @dataclass(frozen=True)
 class InvoiceIndex:
+    """One index, and how it holds the fields of an invoice."""
+
     index: Index
     uuid: Field
     rfc: Field
     issued: TimeField
     updated: TimeField
-    # The fields of which neither a sample of its documents nor a search shows a value.
+    # The names of those four fields for which neither a sample of the documents nor a search shows a value.
     lacking: tuple[str, ...]
     is_empty: bool
-    # Whether it can tell, to the second, that a document is out of date.
+    # Whether the index keeps `updatedat` to the second, which is needed to tell that a document is out of date.
     has_updatedat: bool
-    # If so, it can hold only one document of an invoice between two clients.
+    # Whether at least half of the sampled documents have their uuid as `_id`. Such an index can hold only one document
+    # for an invoice between two of our clients, although the invoice belongs to both.
     ids_are_uuids: bool
-    # Those of a sample of its documents.
+    # The RFCs in a sample of the documents.
     rfcs: frozenset[str]
-    # Each is named after its column in the work tables.
+    # The compared values to read, which `with_values` sets. Each Field has the name of its column in the work tables.
     values: tuple[Field, ...] = ()
 
 
 @dataclass(frozen=True)
 class Layout:
-    # The name of the index of every RFC that has none of its own.
+    """The indices behind ELK_INDICES, and the part that each of them plays."""
+
+    # The name of the index, or alias, for every RFC that has no index of its own.
     shared: str
     catalog: Catalog
+    # The indices that are read, by name.
     mapped: Mapping[str, InvoiceIndex]
     # The indices that match ELK_INDICES and are not read, because they look like an old generation.
     old_generations: tuple[str, ...] = ()
+    # The columns of the compared values in the work tables, which `with_values` sets.
     value_columns: tuple[Column, ...] = ()
 
     @property
     def names(self) -> Mapping[str, tuple[str, ...]]:
+        """For each index or alias that ELK_INDICES matches, the names of the indices behind it."""
         return self.catalog.names
 
     @property
     def indices(self) -> list[str]:
+        """The names of the indices that are read."""
         return sorted(self.mapped)
 
     def own_index(self, rfc: str) -> str:
+        """The name of the index or alias in which the RFC's invoices belong."""
         return self.owners.get(rfc, self.shared)
 
     def not_checked(self) -> Iterator[str]:
-        """What a run cannot see in these indices, for whoever reads its result."""
+        """Sentences for the reader of a run's result, on what the run cannot see in these indices."""
         for name in self.old_generations:
             yield (
                 f"The index {name} is neither the shared one nor an RFC's own, so its documents do not count as"
@@ -89,24 +98,25 @@ class Layout:
 
     @property
     def own_indices(self) -> list[str]:
-        """The shared one, and each RFC's."""
+        """The indices in which invoices belong: those behind the shared name, and those behind each RFC's own name."""
         return sorted({index for name, indices in self.names.items() if self.holds_invoices(name) for index in indices})
 
     def holds_invoices(self, name: str) -> bool:
+        """Whether the name is the shared one, or the shared one followed by something in the shape of an RFC."""
         return bool(re.fullmatch(f"{re.escape(self.shared)}(-{_RFC_SHAPE})?", unicodedata.normalize("NFC", name)))
 
     @cached_property
     def owners(self) -> dict[str, str]:
-        """Each RFC that has an index of its own, with its name. The shared one is under ''."""
+        """For each RFC that has an index of its own, the name of that index or alias. The key '' has the shared one."""
         prefix = f"{self.shared}-"
         dedicated = [name for name in self.names if name.startswith(prefix)]
         return {unicodedata.normalize("NFC", name.removeprefix(prefix)): name for name in dedicated} | {"": self.shared}
 
     @cached_property
     def exclusive(self) -> dict[str, str]:
-        """Each index in which only one RFC's invoices are read, with that RFC.
+        """For each index whose documents count for only one RFC, that RFC.
 
-        An index whose name has the shape of an RFC only by chance is not among them if ELK_INDICES names it.
+        An index whose name has the shape of an RFC only by chance is left out if ELK_INDICES names it.
         """
         return {
             index: owner
@@ -117,23 +127,23 @@ class Layout:
         }
 
     def is_named(self, index: str) -> bool:
-        """Whether ELK_INDICES reaches it by anything but a wildcard for the RFCs' own indices."""
+        """Whether ELK_INDICES matches the index by something other than the wildcard for the RFCs' own indices."""
         chosen = [one for one in self.catalog.patterns if one not in (f"{self.shared}*", f"{self.shared}-*")]
         names = [name for name, indices in self.names.items() if index in indices]
         return any(fnmatchcase(name, pattern) for name in names for pattern in chosen)
 
 
 def read_layout(cluster: Cluster) -> Layout:
-    """The indices behind ELK_INDICES, each proved open and readable.
+    """Finds the indices behind ELK_INDICES, and checks that each is open and readable.
 
-    A search would pass in silence over a pattern that matches nothing and a field that is not mapped.
+    A search alone would pass in silence over a pattern that matches nothing, and over a field that is not mapped.
     """
     catalog = read_catalog(cluster, cluster.patterns)
     shared = cluster.patterns[0].rstrip("*-")
     if shared not in catalog.names:
         raise SystemFault("elk", f"The index {shared} does not exist. Check ELK_INDICES: the shared index goes first.")
-    layout = Layout(shared, catalog, {name: _mapped(cluster, index) for name, index in catalog.indices.items()})
-    # Elsewhere, documents without a key are strays. Here, they would turn every invoice into a loss.
+    layout = Layout(shared, catalog, {name: _inspect(cluster, index) for name, index in catalog.indices.items()})
+    # In any other index, documents without a key are strays. In these, they would make every invoice look lost.
     for name, indices in layout.names.items():
         if layout.holds_invoices(name):
             for index in indices:
@@ -145,52 +155,49 @@ def read_layout(cluster: Cluster) -> Layout:
 
 
 def _is_old_generation(layout: Layout, index: str) -> bool:
-    """Whether it has invoices, and only a wildcard for the RFCs' own indices reaches it, as with `invoices-v1`."""
+    """Whether the index looks like one that a reindex has left behind, such as `invoices-v1`.
+
+    Such an index has invoices, belongs to no RFC, and is matched only by the wildcard for the RFCs' own indices.
+    """
     one, names = layout.mapped[index], [name for name, indices in layout.names.items() if index in indices]
-    # Documents that lack a key make no invoice present, and the quarantine should still get them.
+    # An index whose documents lack a key is still read. They make no invoice present, and belong in the quarantine.
     if one.is_empty or {one.uuid.name, one.rfc.name} & set(one.lacking):
         return False
-    # An RFC of an unusual shape is known by its documents.
+    # The index of an RFC that has an unusual shape is recognized by the RFC in its documents.
     is_own = any(map(layout.holds_invoices, names)) or any(layout.owners.get(rfc) in names for rfc in one.rfcs)
     return not (layout.is_named(index) or is_own)
 
 
-def _mapped(cluster: Cluster, index: Index) -> InvoiceIndex:
+def _inspect(cluster: Cluster, index: Index) -> InvoiceIndex:
+    """Learns how the index holds invoices, from its mapping and a sample of its documents."""
     uuid, rfc = text_field(index, "uuid", _UUID_LENGTH), text_field(index, "rfc", _RFC_LENGTH)
     issued, updated = time_field(index, "issuedat"), time_field(index, "updatedat")
     fields = (uuid, rfc, issued, updated)
-    hits = _sample(cluster, index, fields)
-    seen = {f.name: [value for hit in hits if (value := source_value(hit.get("_source", {}), f.path))] for f in fields}
-    lacking = tuple(f.name for f in fields if hits and not (seen[f.name] or _exists(cluster, index, f)))
-    is_kept = updated.name not in lacking if hits else bool(updated.type)
-    has_updatedat = is_kept and keeps_seconds(updated.format, seen[updated.name])
+    hits = sample_hits(cluster, index, fields)
+
+    def sampled(field: Field) -> list[str]:
+        return [value for hit in hits if (value := source_value(hit.get("_source", {}), field.path))]
+
+    lacking = [
+        field.name for field in fields if hits and not (sampled(field) or is_in_any_document(cluster, index, field))
+    ]
+    # An empty index has only its mapping to go by.
+    stores_updatedat = updated.name not in lacking if hits else bool(updated.type)
     ids = [(hit["_id"], source_value(hit.get("_source", {}), uuid.path)) for hit in hits]
-    same = [normalise(document_id) == normalise(key) for document_id, key in ids if key]
-    rfcs = frozenset(filter(None, map(normalise, seen[rfc.name])))
-    return InvoiceIndex(index, *fields, lacking, not hits, has_updatedat, 2 * sum(same) >= len(same), rfcs)
-
-
-def has_values(cluster: Cluster, index: Index, fields: Sequence[Field]) -> set[str]:
-    """The names of the fields of which a sample of the documents, or else a search, shows a value."""
-    sources = [hit.get("_source", {}) for hit in _sample(cluster, index, fields)] if fields else []
-    return {f.name for f in fields if any(source_value(one, f.path) for one in sources) or _exists(cluster, index, f)}
-
-
-def _sample(cluster: Cluster, index: Index, fields: Sequence[Field]) -> list[Json]:
-    paths = [field.path for field in fields if field.in_source]
-    reply = cluster.search(**scope([index]), size=min(_SAMPLE, index.page_size), source=paths or False)
-    return list(reply["hits"]["hits"])
-
-
-def _exists(cluster: Cluster, index: Index, field: Field) -> bool:
-    """A template may map a field that no document has."""
-    if not field.type:
-        return False
-    query = {"exists": {"field": field.doc_values or field.searched or field.path}}
-    return bool(cluster.search(**scope([index], query), size=1, source=False)["hits"]["hits"])
+    id_is_uuid = [normalise(document_id) == normalise(key) for document_id, key in ids if key]
+    return InvoiceIndex(
+        index,
+        *fields,
+        lacking=tuple(lacking),
+        is_empty=not hits,
+        has_updatedat=stores_updatedat and keeps_seconds(updated.format, sampled(updated)),
+        ids_are_uuids=2 * sum(id_is_uuid) >= len(id_is_uuid),
+        rfcs=frozenset(filter(None, map(normalise, sampled(rfc)))),
+    )
 
 
 def _require_keys(one: InvoiceIndex) -> None:
+    """Raises if the index has documents, and none of them has a uuid, or an RFC, or an `issuedat`."""
     for field in (one.uuid, one.rfc, one.issued):
         if field.name in one.lacking:
             raise SystemFault(

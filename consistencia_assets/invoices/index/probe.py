@@ -1,4 +1,4 @@
-"""Makes each kind of request that a run makes of the index, on a few documents."""
+"""For `doctor`: makes each kind of request that a run makes of the indices, on a few documents."""
 
 from contextlib import closing
 from dataclasses import replace
@@ -10,17 +10,17 @@ from consistencia_assets.systems.elasticsearch.cluster import CONNECTIONS, Clust
 from consistencia_assets.systems.elasticsearch.dates import EPOCH_YEARS
 from consistencia_assets.systems.elasticsearch.paging import read_all
 
-_PAGE = 100
+_PAGE_SIZE = 100
 
 
 def probe(cluster: Cluster, layout: Layout) -> list[str]:
-    """Raises as a run would. Returns what a run does not check, and what will make it slow."""
+    """Raises wherever a run would. It returns notes on what a run will not check, and on what will make it slow."""
     notes = list(layout.not_checked())
     for name, one in layout.mapped.items():
-        briefly = replace(one, index=replace(one.index, page_size=min(_PAGE, one.index.page_size)))
+        with_small_pages = replace(one, index=replace(one.index, page_size=min(_PAGE_SIZE, one.index.page_size)))
         for rfcs in ((), ("any",)):
-            with closing(read_all(cluster, [window_selection(cluster, briefly, EPOCH_YEARS, rfcs)])) as pages:
-                list(islice(pages, CONNECTIONS))  # A slice may be empty.
+            with closing(read_all(cluster, [window_selection(cluster, with_small_pages, EPOCH_YEARS, rfcs)])) as pages:
+                list(islice(pages, CONNECTIONS))  # Read a page for each connection, because a slice may be empty.
         if one.uuid.type and not one.uuid.searched:
             notes.append(f"In {name}, uuid has no keyword to search, so each look-up reads the whole index.")
     searchable = {name: one for name, one in layout.mapped.items() if one.uuid.searched}

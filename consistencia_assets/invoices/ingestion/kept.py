@@ -10,8 +10,9 @@ from pydantic import TypeAdapter, ValidationError
 from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.index.documents import DOCUMENTS
 from consistencia_assets.invoices.index.layout import Layout
-from consistencia_assets.invoices.index.shards import NUMBERING, ListedIndex, numbered_documents
+from consistencia_assets.invoices.index.shards import NUMBERING, numbered_documents
 from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.systems.elasticsearch.shards import ListedIndex
 from consistencia_assets.tracking.ledgers import in_report
 from consistencia_assets.warehouse.adoption import adopt
 from consistencia_assets.warehouse.interface import Column, Insert, Query, Schema, Write

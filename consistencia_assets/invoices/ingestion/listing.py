@@ -15,17 +15,17 @@ from consistencia_assets.invoices.index import documents as index
 from consistencia_assets.invoices.index.layout import Layout
 from consistencia_assets.invoices.index.shards import (
     NUMBERING,
-    Shard,
-    for_each,
+    indices_to_list,
     list_shards,
     numbered_documents,
-    open_shards,
     why_not_kept,
 )
 from consistencia_assets.invoices.ingestion.kept import Kept, State, discard, keep, read_kept, with_kept_rows
 from consistencia_assets.invoices.ingestion.schemas import INDEX_SNAPSHOT
 from consistencia_assets.store.work import WorkArea
-from consistencia_assets.systems.elasticsearch.sequence import PART, all_of, in_parts, unproved_parts
+from consistencia_assets.systems.elasticsearch.queries import all_of
+from consistencia_assets.systems.elasticsearch.sequence import PART, in_parts, unproved_parts
+from consistencia_assets.systems.elasticsearch.shards import Shard, for_each, open_shards
 from consistencia_assets.warehouse.interface import Row, WriteConflict
 
 _WORDS = 4
@@ -93,7 +93,9 @@ class _Listing:
         """Lists those indices with their sequence numbers, and the others plainly. Without `earlier`, all of them."""
         work, layout, window = self.work, self.layout, self.run.window
         with ExitStack() as stack:
-            opened = open_shards(work.systems.elk, layout, names, earlier.indices if earlier else {}, stack)
+            opened = open_shards(
+                work.systems.elk, indices_to_list(layout, names), earlier.indices if earlier else {}, stack
+            )
             self._explain(opened.reasons)
             if opened.unrenewed:
                 self.say(
@@ -127,7 +129,7 @@ class _Listing:
         def unproved(shard: Shard) -> list[int]:
             its = presumed.get(shard.listed.id, {})
             held = {part: _bitmap(row) for part, row in its.items() if not row["repeats"]}
-            return sorted({*unproved_parts(shard.pit, shard.of.issued.within(window), held), *(its.keys() - held)})
+            return sorted({*unproved_parts(shard.pit, shard.within(window), held), *(its.keys() - held)})
 
         failed = list(zip(shards, for_each(shards, unproved), strict=True))
         parts = [{"shard_id": shard.listed.id, "seq_no": part} for shard, some in failed for part in some]
@@ -137,7 +139,7 @@ class _Listing:
         again = 0
         if parts:
             schema = numbered_documents(layout, "index_parts")
-            queries = [(one, all_of(one.of.issued.within(window), q)) for one, some in failed for q in in_parts(some)]
+            queries = [(one, all_of(one.within(window), q)) for one, some in failed for q in in_parts(some)]
             batches = chain([schema.batch(parts)], list_shards(layout, queries, work.systems.progress))
             again = work.load(schema, batches) - len(parts)
         rows = work.build(f"invoices/ingestion/{'mended' if parts else 'presumed'}.sql", into=INDEX_SNAPSHOT.name)

@@ -46,7 +46,7 @@ def store_sweep(work: WorkArea, sweep: Sweep, taxpayers: Sequence[Taxpayer]) -> 
     # `swept` goes first and comes back last, so a snapshot that has it is whole.
     work.drop(SWEPT.name)
     rows = work.load(replace(sweep.schema, name=SYNTAGE_SNAPSHOT.name), sweep.pages(taxpayers, work.systems.progress))
-    whole = [number for taxpayer in taxpayers if not taxpayer.error for number in taxpayer.whole_listings]
+    whole = [number for taxpayer in taxpayers if not taxpayer.error for number in taxpayer.complete_listings]
     work.load_rows(WHOLE_LISTINGS, [{"listing": number} for number in whole])
     work.load_rows(SWEPT, list(map(_state, taxpayers)))
     return rows

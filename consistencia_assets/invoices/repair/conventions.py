@@ -11,7 +11,8 @@ from consistencia_assets.invoices.index.documents import rfc_query, spellings_of
 from consistencia_assets.invoices.index.layout import InvoiceIndex, Layout
 from consistencia_assets.invoices.keys import normalise
 from consistencia_assets.systems.elasticsearch.cluster import Cluster, Json
-from consistencia_assets.systems.elasticsearch.fields import any_of, source_value
+from consistencia_assets.systems.elasticsearch.fields import source_value
+from consistencia_assets.systems.elasticsearch.queries import any_of
 from consistencia_assets.systems.elasticsearch.writing import Document, sample
 
 _SAMPLE = 200

@@ -22,7 +22,7 @@ from consistencia_assets.invoices.log import Log, within
 from consistencia_assets.invoices.source.changes import written_since_by_rfc
 from consistencia_assets.invoices.syntage import directory, lookup
 from consistencia_assets.invoices.syntage.sweep import Sweep, Taxpayer
-from consistencia_assets.invoices.syntage.values import DOCUMENTED, Asked, as_field
+from consistencia_assets.invoices.syntage.values import DOCUMENTED, RequestedValues, as_field
 from consistencia_assets.invoices.timing import Timing
 from consistencia_assets.invoices.values.check import ValueCheck
 from consistencia_assets.invoices.values.columns import SideColumns, rules_between, wanted
@@ -113,9 +113,9 @@ def look_for_gaps(work: WorkArea, run: Run) -> None:
     LOG.judge_gaps(work, run, lambda: _judge(work, check))
 
 
-def _asked(systems: Systems) -> Asked:
+def _asked(systems: Systems) -> RequestedValues:
     logged = upstream.LOG.values(systems).fields
-    return Asked({name: column for name, column in wanted(systems.settings).items() if column in logged})
+    return RequestedValues({name: column for name, column in wanted(systems.settings).items() if column in logged})
 
 
 def _value_check(work: WorkArea, invoices: Sql, known: Collection[str] = ()) -> ValueCheck:

@@ -1,1 +1,1 @@
-"""Syntage's taxpayers and invoices: the sweep, and looks by id."""
+"""Reads taxpayers and their invoices from Syntage's API: by listing them (the sweep), and by looking up ids."""

@@ -1,4 +1,4 @@
-"""Asks Syntage for given invoices."""
+"""Asks Syntage about particular invoices and RFCs, as the second look and `doctor` do."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -12,12 +12,13 @@ from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.keys import normalise
 from consistencia_assets.invoices.syntage.directory import entity_paths, other_route, segment, taxpayer_paths
 from consistencia_assets.invoices.syntage.sweep import Sweep, Taxpayer
-from consistencia_assets.invoices.syntage.values import Asked
+from consistencia_assets.invoices.syntage.values import RequestedValues
 from consistencia_assets.systems.syntage.api import CONNECTIONS, Reply, RequestFailed, SyntageApi
 from consistencia_assets.systems.syntage.collection import PAGE_SIZE
 from consistencia_assets.systems.syntage.times import parse_moment
 from consistencia_assets.warehouse.interface import Column, Row, Schema
 
+# One row for each invoice that was looked up. `contradicts_listing` says that the lookup disproved its RFC's listing.
 ANSWERS = Schema(
     "syntage_answers",
     (
@@ -30,6 +31,7 @@ ANSWERS = Schema(
 )
 # An RFC with fewer invoices to ask for is not worth counting and listing.
 FEWEST_TO_LIST = 20
+# The most requests that one call of `ask_by_listing` may make.
 _MOST_LISTING_REQUESTS = 1000
 
 
@@ -37,49 +39,52 @@ def invoice_path(invoice_id: str) -> str:
     return f"/invoices/{segment(invoice_id)}"
 
 
-def ask(api: SyntageApi, invoices: Iterable[Row], listed: Window, asked: Asked) -> Iterator[Row]:
-    """A row of ANSWERS, with its values, for each `rfc` and `id_original`.
+def ask(api: SyntageApi, invoices: Iterable[Row], listed: Window, asked: RequestedValues) -> Iterator[Row]:
+    """Looks up each invoice by its id, and yields a row of ANSWERS for each, with the requested values.
 
-    If `rfc_was_listed`, its listing of that window lacked it.
+    An invoice has `rfc`, `id_original` and `rfc_was_listed`. The last says that the RFC's invoices were listed for the
+    window `listed`, and that this one was not among them. If the lookup finds it in that window, the listing was wrong.
+    After that, or after a failed request, the RFC's remaining invoices get the same error without being looked up.
     """
-    # Where everything is a 404, as under a wrong SYNTAGE_URL, a 404 shows no deletion.
+    # If every request gets a 404, as under a wrong SYNTAGE_URL, then a 404 is no evidence of a deletion.
     directory = "/entities" if api.settings.syntage_route == "entities" else "/credentials"
     if (control := api.get(api.url(directory, {"itemsPerPage": 1}))).body is None:
         raise control.failure(f"Syntage has no {directory}. {other_route(api)}")
-    troubles: dict[str, Row] = {}
+    errors_by_rfc: dict[str, Row] = {}
 
-    def one(rfc: str, spelt: str, rfc_was_listed: bool) -> StepResult[Row]:
-        answer: Row = {"rfc": rfc, "id": normalise(spelt)}
-        if rfc not in troubles:
+    def answer_for(rfc: str, invoice_id: str, rfc_was_listed: bool) -> StepResult[Row]:
+        answer: Row = {"rfc": rfc, "id": normalise(invoice_id)}
+        if rfc not in errors_by_rfc:
             try:
-                reply = look_up(api, spelt, asked.properties("id", "issuedAt"))
-                answer |= asked.of(reply.body or {})
+                reply = look_up(api, invoice_id, asked.properties("id", "issuedAt"))
+                answer |= asked.read_from(reply.body or {})
                 if reply.body is None or not rfc_was_listed:
                     return StepResult({**answer, "deleted": reply.body is None})
                 if "issuedAt" not in reply.body:
                     raise reply.failure("The reply has no issuedAt")
                 if not ((issued := parse_moment(reply.body["issuedAt"])) and issued in listed):
                     return StepResult({**answer, "deleted": False})
-                contradiction = reply.failure(f"The listing lacks {spelt}, which a look-up finds in the window")
-                troubles[rfc] = {"error": full_text(contradiction), "contradicts_listing": True}
+                contradiction = reply.failure(f"The listing lacks {invoice_id}, which a look-up finds in the window")
+                errors_by_rfc[rfc] = {"error": full_text(contradiction), "contradicts_listing": True}
             except RequestFailed as failure:
-                troubles.setdefault(rfc, {"error": f"Looking up {spelt}: {full_text(failure)}"})
-        return StepResult({**answer, **troubles[rfc]})
+                errors_by_rfc.setdefault(rfc, {"error": f"Looking up {invoice_id}: {full_text(failure)}"})
+        return StepResult({**answer, **errors_by_rfc[rfc]})
 
-    steps = (partial(one, row["rfc"], row["id_original"], row["rfc_was_listed"]) for row in invoices)
+    steps = (partial(answer_for, row["rfc"], row["id_original"], row["rfc_was_listed"]) for row in invoices)
     return run_on_threads(steps, CONNECTIONS)
 
 
-def ask_by_listing(api: SyntageApi, invoices: Iterable[Row], asked: Asked) -> Iterator[Row]:
-    """Rows of ANSWERS for the RFCs whose invoices take fewer requests to list than to look up one by one.
+def ask_by_listing(api: SyntageApi, invoices: Iterable[Row], asked: RequestedValues) -> Iterator[Row]:
+    """Yields rows of ANSWERS for the RFCs whose invoices take fewer requests to list than to look up one by one.
 
-    Each invoice has `rfc`, `id` and `issuedat`. One that the listing lacks gets no answer: it may have another date.
+    Each invoice has `rfc`, `id` and `issuedat`. An invoice that the listing lacks gets no answer, because Syntage may
+    have it under another date. The caller must still look it up.
     """
     by_rfc: dict[str, list[Row]] = defaultdict(list)
     for invoice in invoices:
         by_rfc[invoice["rfc"]].append(invoice)
     rfcs = [rfc for rfc, some in by_rfc.items() if len(some) >= FEWEST_TO_LIST]
-    paths, requests_left = _paths(api, rfcs) if rfcs else {}, _MOST_LISTING_REQUESTS
+    paths, requests_left = _paths_of(api, rfcs) if rfcs else {}, _MOST_LISTING_REQUESTS
     for rfc in sorted(paths.keys() & rfcs, key=lambda rfc: -len(by_rfc[rfc])):
         if requests_left <= 0:
             return
@@ -98,8 +103,11 @@ def ask_by_listing(api: SyntageApi, invoices: Iterable[Row], asked: Asked) -> It
 
 
 def require_our_account(api: SyntageApi, logged_ids: Sequence[str]) -> None:
-    """Another account's key is valid too, and gets a 404 for every invoice of ours."""
-    if all(look_up(api, spelt, {"properties[]": ["id"]}).body is None for spelt in logged_ids):
+    """Raises unless Syntage has at least one of these ids from our log.
+
+    The key of another account is valid too, but gets a 404 for every invoice of ours, which would look like deletions.
+    """
+    if all(look_up(api, invoice_id, {"properties[]": ["id"]}).body is None for invoice_id in logged_ids):
         raise SystemFault(
             "syntage",
             f"Syntage has none of {len(logged_ids)} recent invoice(s) of the log, so a 404 from it shows no deletion."
@@ -108,7 +116,10 @@ def require_our_account(api: SyntageApi, logged_ids: Sequence[str]) -> None:
 
 
 def require_line_items(api: SyntageApi, entities: Mapping[str, Sequence[str]]) -> None:
-    """Asks for one line item of one entity: a key that can read invoices may not be allowed these."""
+    """Asks for one line item of one entity, and raises if that fails.
+
+    A key that reads invoices may not be allowed these.
+    """
     for rfc in sorted(entities)[:1]:
         url = api.url(f"{entities[rfc][0]}/invoices/line-items", {"itemsPerPage": 1})
         try:
@@ -119,27 +130,32 @@ def require_line_items(api: SyntageApi, entities: Mapping[str, Sequence[str]]) -
 
 
 def known_rfcs(api: SyntageApi, rfcs: Collection[str]) -> set[str]:
-    """Those whose invoices Syntage will list."""
+    """Those of the RFCs whose invoices Syntage will list."""
     if not rfcs:
         return set()
-    paths = _paths(api, rfcs)
+    paths = _paths_of(api, rfcs)
 
-    def one(rfc: str) -> StepResult[str | None]:
+    def rfc_if_known(rfc: str) -> StepResult[str | None]:
         urls = [api.url(f"{path}/invoices", {"itemsPerPage": 1}) for path in paths.get(rfc, ())]
         with suppress(RequestFailed):
             if urls and all(api.get(url, {"X-Pagination-Style": "cursor"}).body is not None for url in urls):
                 return StepResult(rfc)
         return StepResult(None)
 
-    return set(filter(None, run_on_threads((partial(one, rfc) for rfc in rfcs), CONNECTIONS)))
+    return set(filter(None, run_on_threads((partial(rfc_if_known, rfc) for rfc in rfcs), CONNECTIONS)))
 
 
-def _paths(api: SyntageApi, rfcs: Collection[str]) -> dict[str, list[str]]:
+def _paths_of(api: SyntageApi, rfcs: Collection[str]) -> dict[str, list[str]]:
+    """The paths of at least these RFCs on the route that is set, by RFC. An RFC that has no entity is left out."""
     return entity_paths(api) if api.settings.syntage_route == "entities" else taxpayer_paths(rfcs)
 
 
-def look_up(api: SyntageApi, spelt: str, query: Mapping[str, list[str]]) -> Reply:
-    for spelling in dict.fromkeys([spelt, normalise(spelt), spelt.upper()]):
+def look_up(api: SyntageApi, invoice_id: str, query: Mapping[str, list[str]]) -> Reply:
+    """Gets one invoice, trying its id as given, in lower case and in upper case.
+
+    The body is None if all three are 404.
+    """
+    for spelling in dict.fromkeys([invoice_id, normalise(invoice_id), invoice_id.upper()]):
         reply = api.get(api.url(invoice_path(spelling), query))
         if reply.body is not None:
             break

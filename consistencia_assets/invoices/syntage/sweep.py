@@ -1,4 +1,8 @@
-"""Lists the invoices, or the line items, of many RFCs side by side. One RFC's trouble stays its own."""
+"""Lists the invoices, or the line items, of many RFCs at once. A failure for one RFC does not stop the others.
+
+Each pass over a collection is a listing, and has a number. Rows are streamed before their listing is proved complete,
+and a listing that fails is made again under a new number. So only the rows of `Taxpayer.complete_listings` count.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +21,7 @@ from consistencia_assets.core.errors import full_text
 from consistencia_assets.core.progress import Progress, ignore_progress
 from consistencia_assets.core.threads import Step, StepResult, run_on_threads
 from consistencia_assets.core.window import ALL_TIME, Window
-from consistencia_assets.invoices.syntage.values import Asked
+from consistencia_assets.invoices.syntage.values import RequestedValues
 from consistencia_assets.systems.syntage.api import CONNECTIONS, RequestFailed, SyntageApi
 from consistencia_assets.systems.syntage.collection import (
     LISTING_TRIES,
@@ -36,72 +40,84 @@ if TYPE_CHECKING:
 LISTED = Schema(
     "listed",
     (
-        Column("listing", "INT64", "The pass that listed it. Only a pass that was proved whole counts."),
+        Column("listing", "INT64", "The pass that listed it. Only a pass that was proved complete counts."),
         Column("rfc", "STRING", "The client's tax id, in lower case."),
-        Column("id", "STRING", "Syntage's id, as it spells it."),
-        Column("uuid", "STRING", "The invoice's tax id, as Syntage spells it."),
+        Column("id", "STRING", "Syntage's id, as Syntage writes it."),
+        Column("uuid", "STRING", "The invoice's tax id, as Syntage writes it."),
         Column("issuedat", "TIMESTAMP", "When the invoice was issued."),
         Column("createdat", "TIMESTAMP", "When Syntage created it."),
     ),
 )
 
-# Each slice wastes half a page on average, and a disagreement makes only that slice start again.
+# A large RFC is listed in slices of time, of about this many invoices. Each slice wastes half a page on average, but a
+# disagreement with the total makes only that slice start again.
 _SLICE_SIZE = 20 * PAGE_SIZE
-# For an RFC that is too large for the API to count at once. The count of a slice is that much lighter.
+# The number of slices for an RFC that is too large for the API to count at once. A slice is easier to count.
 _SLICES_WITHOUT_A_TOTAL = 16
 
-_Page = StepResult[pa.RecordBatch | None]
+# The result of one request: the rows to pass on, if any, and the requests that follow from it.
+_PageResult = StepResult[pa.RecordBatch | None]
 
 
 @dataclass
 class Taxpayer:
-    """An RFC to list, and then what came of it."""
+    """An RFC to list. `Sweep.pages` fills in the fields from `known` on, which are final once it is exhausted."""
 
     rfc: str
-    # Its collections.
+    # The URL paths under which Syntage has the RFC's invoices.
     paths: Sequence[str]
-    # If Syntage's total is this, it is not listed.
+    # If Syntage counts exactly this many invoices in the window, the window is not listed. None means always list it.
     expected: int | None = None
-    # Its invoices outside the window are listed too if Syntage wrote them since then. ALL_TIME.lower: all of them.
+    # The invoices outside the window are listed too if Syntage wrote them since this time. ALL_TIME.lower lists all of
+    # them, and None lists none.
     written_since: datetime | None = None
 
+    # Syntage has answered for this RFC.
     known: bool = False
+    # Syntage's count was the expected one, so the window was not listed.
     only_counted: bool = False
+    # Why the RFC could not be listed completely.
     error: str | None = None
-    whole_listings: list[int] = field(default_factory=list)
+    # The numbers of the RFC's listings that were proved complete.
+    complete_listings: list[int] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class _Slice:
+    """What one listing covers: one collection of a taxpayer, within a span of time."""
+
     taxpayer: Taxpayer
     path: str
-    # None: line items, which have no date filter.
+    # None lists line items, which cannot be filtered by date.
     window: Window | None
-    # The time that `window` filters. Any other than `issuedAt` lists what was written outside the sweep's window.
-    by: str = "issuedAt"
+    # The field that `window` filters. Any other than `issuedAt` lists what was written outside the sweep's window.
+    filtered_by: str = "issuedAt"
+    # How many more listings may be made, counting this one.
     tries: int = LISTING_TRIES
-    # Of the listing before, if that had no total to prove it whole.
+    # The fingerprint of the previous listing of this slice, if that had no total to prove it complete.
     fingerprint: bytes | None = None
 
 
 class Sweep:
+    """Lists the invoices that were issued in a window or, if the window is None, all line items."""
+
     def __init__(
-        self, api: SyntageApi, window: Window | None, asked: Asked | None = None, settling: Window = ALL_TIME
+        self, api: SyntageApi, window: Window | None, asked: RequestedValues | None = None, settling: Window = ALL_TIME
     ) -> None:
-        """`settling` ends when the run began. What Syntage created within it may still be on its way to the log."""
+        """`settling` is the span that ends when the run began. What Syntage created in it may not be in the log yet."""
         self._api = api
-        self._asked = asked or Asked()
+        self._asked = asked or RequestedValues()
         self.schema = self._asked.added_to(LISTED)
         self._window = window
         self._settling = settling
         self._listings = itertools.count()
-        # How many of the rows that `pages` gave are not of the window's own listings.
+        # How many of the rows that `pages` has yielded came from the listings of recent writes.
         self.listed_as_changes = 0
         # Whether an invoice was seen whose `updatedAt` is absent, or earlier than its `createdAt`.
         self._creation_can_be_later = False
 
     def pages(self, taxpayers: Sequence[Taxpayer], progress: Progress = ignore_progress) -> Iterator[pa.RecordBatch]:
-        """Every page, as `schema`. Each taxpayer then says which of its listings are whole."""
+        """Streams every page, with the columns of `schema`, and records the outcome in each taxpayer."""
 
         def steps() -> Iterator[Step[pa.RecordBatch | None]]:
             for begun, taxpayer in enumerate(taxpayers):
@@ -109,15 +125,17 @@ class Sweep:
                 yield partial(self._begin, taxpayer)
 
         yield from (page for page in run_on_threads(steps(), CONNECTIONS) if page is not None)
-        yield from self._changes(taxpayers, "updatedAt", progress)
+        yield from self._recent_writes(taxpayers, "updatedAt", progress)
         # Creating an invoice sets `updatedAt` too, so one listing finds both, unless the replies show otherwise.
         if self._creation_can_be_later:
-            yield from self._changes(
+            yield from self._recent_writes(
                 [one for one in taxpayers if one.written_since != ALL_TIME.lower], "createdAt", progress
             )
 
     def total(self, taxpayer: Taxpayer) -> int | None:
-        """What Syntage counts for the RFC, or None if it will not say."""
+        """How many invoices Syntage counts for the RFC in the window, or None if it gives no count
+        that can be trusted.
+        """
         total = 0
         for path in taxpayer.paths:
             part = _Slice(taxpayer, path, self._window)
@@ -132,9 +150,15 @@ class Sweep:
             total += collection.total
         return total
 
-    def _changes(self, taxpayers: Sequence[Taxpayer], by: str, progress: Progress) -> Iterator[pa.RecordBatch]:
-        """A listing by `updatedAt` cannot replace the window's: it would have every old invoice touched in 90 days."""
-        # With no end, a busy RFC's total would grow while it is listed. The next run has what is written later.
+    def _recent_writes(
+        self, taxpayers: Sequence[Taxpayer], filtered_by: str, progress: Progress
+    ) -> Iterator[pa.RecordBatch]:
+        """Streams the invoices that were written since each taxpayer's `written_since`, and that the window's listing
+        lacks.
+
+        A listing by `updatedAt` cannot replace that of the window: it would have every old invoice touched in 90 days.
+        """
+        # Without an end, a busy RFC's total would grow while it is listed. The next run lists what is written later.
         end = self._settling.end.replace(microsecond=0) + timedelta(seconds=1)
 
         def steps() -> Iterator[Step[pa.RecordBatch | None]]:
@@ -142,7 +166,9 @@ class Sweep:
                 if (since := taxpayer.written_since) and taxpayer.known:
                     progress("Listing what Syntage has written recently", begun, len(taxpayers))
                     written = ALL_TIME if since == ALL_TIME.lower else Window(since, end)
-                    yield from (self._listing(_Slice(taxpayer, path, written, by)) for path in taxpayer.paths)
+                    yield from (
+                        self._start_listing(_Slice(taxpayer, path, written, filtered_by)) for path in taxpayer.paths
+                    )
 
         only_counted = pa.array([one.rfc for one in taxpayers if one.only_counted], pa.string())
         for page in run_on_threads(steps(), CONNECTIONS):
@@ -152,28 +178,32 @@ class Sweep:
                 yield changes
 
     def _not_listed_yet(self, page: pa.RecordBatch, only_counted: pa.Array) -> pa.RecordBatch:
-        """The invoices outside the window, and also those inside it if their RFC's window was only counted.
+        """The invoices of the page that are outside the window, or inside it if their RFC is among `only_counted`.
 
-        An invoice that is dated after the window waits for its creation to settle, as the window's own end does.
+        An invoice that is dated after the window is left out until its creation has settled, like those at the window's
+        end.
         """
         assert self._window
         issued, is_settling = page["issuedat"], pc.greater_equal(page["createdat"], self._settling.lower)
         is_later = pc.and_not(pc.greater_equal(issued, self._window.end), is_settling.fill_null(False))
         is_counted = pc.and_(pc.is_in(page["rfc"], only_counted), pc.less(issued, self._window.end))
-        # One with no date is kept, for the quarantine.
+        # An invoice with no date is kept, for the quarantine.
         return page.filter(pc.or_(pc.or_(pc.less(issued, self._window.lower), is_later), is_counted).fill_null(True))
 
-    def _begin(self, taxpayer: Taxpayer) -> _Page:
+    def _begin(self, taxpayer: Taxpayer) -> _PageResult:
+        """A taxpayer's first step. It starts a listing of each collection, unless the count is the expected one."""
         if taxpayer.paths and taxpayer.expected is not None and self.total(taxpayer) == taxpayer.expected:
             taxpayer.known = taxpayer.only_counted = True
             return StepResult(None)
-        return StepResult(None, [self._listing(_Slice(taxpayer, path, self._window)) for path in taxpayer.paths])
+        return StepResult(None, [self._start_listing(_Slice(taxpayer, path, self._window)) for path in taxpayer.paths])
 
-    def _listing(self, part: _Slice) -> Step[pa.RecordBatch | None]:
+    def _start_listing(self, part: _Slice) -> Step[pa.RecordBatch | None]:
+        """The step that fetches the first page of a new listing of the slice."""
         collection = Collection(self._api, self._url(part, PAGE_SIZE), count=part.fingerprint is None)
-        return partial(self._page, part, collection, next(self._listings))
+        return partial(self._next_page, part, collection, next(self._listings))
 
-    def _page(self, part: _Slice, collection: Collection, listing: int) -> _Page:
+    def _next_page(self, part: _Slice, collection: Collection, listing: int) -> _PageResult:
+        """Fetches a page, and decides what follows: the next page, the end, a new try, or several smaller slices."""
         taxpayer = part.taxpayer
         if taxpayer.error:
             return StepResult(None)
@@ -181,11 +211,14 @@ class Sweep:
             members = collection.next_page()
             page = self._batch(listing, taxpayer.rfc, members)
             if self._breaks_the_filter(part, members, page):
-                raise collection.reply.failure(f"The date filter was ignored: invoices came with another {part.by}")
+                raise collection.reply.failure(
+                    f"The date filter was ignored: invoices came with another {part.filtered_by}"
+                )
         except RequestFailed as failure:
             if isinstance(failure, Inconsistent) and part.tries > 1:
-                return StepResult(None, [self._listing(replace(part, tries=part.tries - 1))])
-            # Only the first request for an RFC's only collection can show that Syntage does not know it.
+                return StepResult(None, [self._start_listing(replace(part, tries=part.tries - 1))])
+            # A 404 shows that Syntage does not know the RFC only if it answers the first request for the RFC's only
+            # collection. Any other failure is an error.
             if (
                 not isinstance(failure, Unknown)
                 or part != _Slice(taxpayer, part.path, self._window)
@@ -197,48 +230,63 @@ class Sweep:
         taxpayer.known = True
         if collection.finished:
             return self._finish(part, collection, listing, page)
-        if collection.pages == 1 and part.window and len(slices := self._slices(part.window, collection, page)) > 1:
-            return StepResult(None, [self._listing(_Slice(taxpayer, part.path, window, part.by)) for window in slices])
-        return StepResult(page, [partial(self._page, part, collection, listing)])
+        if collection.pages == 1 and part.window and len(slices := self._slices_of(part.window, collection, page)) > 1:
+            return StepResult(
+                None, [self._start_listing(_Slice(taxpayer, part.path, window, part.filtered_by)) for window in slices]
+            )
+        return StepResult(page, [partial(self._next_page, part, collection, listing)])
 
     def _breaks_the_filter(self, part: _Slice, members: list[Member], page: pa.RecordBatch) -> bool:
-        """Also notes whether `updatedAt` can be trusted to show a creation."""
+        """Whether the page has an invoice outside the slice. The API silently ignores a filter that it does not know.
+
+        It also notes whether `updatedAt` can be trusted to show a creation.
+        """
         if part.window is None:
             return False
         updated = pa.array([parse_moment(member.get("updatedAt")) for member in members], page["createdat"].type)
-        # To the second, since Syntage spells some times without a fraction.
+        # The times are compared to the second, since Syntage writes some of them without a fraction.
         is_earlier = pc.less(updated, pc.floor_temporal(page["createdat"], unit="second"))
         self._creation_can_be_later |= bool(updated.null_count or pc.any(is_earlier).as_py())
         times = {"issuedAt": page["issuedat"], "createdAt": page["createdat"], "updatedAt": updated}
-        return _outside(part.window, times[part.by])
+        return _has_time_outside(part.window, times[part.filtered_by])
 
-    def _finish(self, part: _Slice, collection: Collection, listing: int, page: pa.RecordBatch) -> _Page:
-        """A listing is whole if it met its total or, without one, has the same ids as the listing before it."""
+    def _finish(self, part: _Slice, collection: Collection, listing: int, page: pa.RecordBatch) -> _PageResult:
+        """Ends a listing at its last page, or starts another if it cannot be proved complete yet.
+
+        A listing is complete if it met its total or, without a total, has the same ids as the listing before it.
+        """
         if collection.total is not None or collection.fingerprint() == part.fingerprint:
-            part.taxpayer.whole_listings.append(listing)
+            part.taxpayer.complete_listings.append(listing)
             return StepResult(page)
-        tries = part.tries - (part.fingerprint is not None)
+        # The first listing had nothing to agree with, so it does not use up a try.
+        tries = part.tries if part.fingerprint is None else part.tries - 1
         if not tries:
             part.taxpayer.error = full_text(collection.reply.failure("There is no total, and no two listings agree"))
             return StepResult(None)
-        return StepResult(None, [self._listing(replace(part, tries=tries, fingerprint=collection.fingerprint()))])
+        return StepResult(None, [self._start_listing(replace(part, tries=tries, fingerprint=collection.fingerprint()))])
 
-    def _slices(self, window: Window, collection: Collection, first_page: pa.RecordBatch) -> list[Window]:
-        if window == ALL_TIME:  # Equal spans of it would all be empty but one.
+    def _slices_of(self, window: Window, collection: Collection, first_page: pa.RecordBatch) -> list[Window]:
+        """The spans in which to list the window, judged by its first page. One span means that it is not split."""
+        if window == ALL_TIME:  # Equal spans of all time would be empty, except for one.
             return [window]
         if collection.total is not None and collection.total > 2 * _SLICE_SIZE:
-            return _cut(window, collection.total / _SLICE_SIZE)
-        # Only once: if a slice cannot be counted either, size may not be the cause.
+            return _split(window, collection.total / _SLICE_SIZE)
+        # Only the sweep's own window is split for this reason. If a slice cannot be counted either, size may not be the
+        # cause.
         if collection.count_failed and window == self._window and first_page.num_rows == PAGE_SIZE:
-            return _cut(window, _SLICES_WITHOUT_A_TOTAL)
+            return _split(window, _SLICES_WITHOUT_A_TOTAL)
         return [window]
 
     def _url(self, part: _Slice, page_size: int) -> httpx.URL:
+        """The URL of the slice's first page."""
         if part.window is None:
             fields = {"properties[]": ["id", "createdAt"], "properties[invoice][]": ["uuid", "issuedAt"]}
             return self._api.url(f"{part.path}/invoices/line-items", {**fields, "itemsPerPage": page_size})
-        # `[after]` includes its bound, and so does `[before]`.
-        bounds = {f"{part.by}[after]": _iso(part.window.lower), f"{part.by}[strictly_before]": _iso(part.window.end)}
+        # `[after]` includes its bound. So does `[before]`, which is why the end uses `[strictly_before]`.
+        bounds = {
+            f"{part.filtered_by}[after]": _iso(part.window.lower),
+            f"{part.filtered_by}[strictly_before]": _iso(part.window.end),
+        }
         query = {
             **({} if part.window == ALL_TIME else bounds),
             **self._asked.properties("id", "uuid", "issuedAt", "createdAt", "updatedAt"),
@@ -247,24 +295,29 @@ class Sweep:
         return self._api.url(f"{part.path}/invoices", query)
 
     def _batch(self, listing: int, rfc: str, members: list[Member]) -> pa.RecordBatch:
-        values = Schema("", self._asked.columns).batch(list(map(self._asked.of, members)))
-        return pa.record_batch([*_keys(listing, rfc, members).columns, *values.columns], schema=self.schema.arrow)
+        """The members of a page, with the columns of `schema`."""
+        values = Schema("", self._asked.columns).batch(list(map(self._asked.read_from, members)))
+        return pa.record_batch(
+            [*_key_columns(listing, rfc, members).columns, *values.columns], schema=self.schema.arrow
+        )
 
 
-def _cut(window: Window, parts: float) -> list[Window]:
-    """About that many equal spans, of whole seconds."""
+def _split(window: Window, parts: float) -> list[Window]:
+    """Splits the window into about `parts` equal spans, each a whole number of seconds."""
     span = timedelta(seconds=math.ceil((window.end - window.lower).total_seconds() / parts))
     starts = [window.lower + number * span for number in range(math.ceil((window.end - window.lower) / span))]
     return [Window(start, min(start + span, window.end)) for start in starts]
 
 
-def _outside(window: Window | None, times: pa.Array) -> bool:
-    """The API ignores, in silence, a filter that it does not know."""
+def _has_time_outside(window: Window | None, times: pa.Array) -> bool:
+    """Whether any of the times is outside the window."""
     earliest, latest = pc.min_max(times).as_py().values()
     return bool(window and window != ALL_TIME and earliest and not (earliest in window and latest in window))
 
 
-def _keys(listing: int, rfc: str, members: list[Member]) -> pa.RecordBatch:
+def _key_columns(listing: int, rfc: str, members: list[Member]) -> pa.RecordBatch:
+    """The members of a page, with the columns of LISTED."""
+
     def text(value: object) -> str | None:
         return None if value is None else str(value)
 

@@ -1,4 +1,6 @@
-"""An invoice's values, as Syntage gives them."""
+"""The values of an invoice, such as its total and its status: how to ask Syntage for them, and how
+to read its reply.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -12,47 +14,61 @@ from consistencia_assets.systems.syntage.times import parse_moment
 from consistencia_assets.warehouse.interface import Column, Row, Schema
 
 _AMOUNTS = ("total", "subtotal", "tax", "discount", "paidAmount", "dueAmount")
-_CHANGES = ("createdAt", "updatedAt", "canceledAt")
-DOCUMENTED = {name.lower(): name for name in (*_AMOUNTS, *_CHANGES, "currency", "status", "type", "issuedAt")}
+_CHANGE_TIMES = ("createdAt", "updatedAt", "canceledAt")
+# The fields that Syntage documents, from their name in lower case to their exact name.
+DOCUMENTED = {name.lower(): name for name in (*_AMOUNTS, *_CHANGE_TIMES, "currency", "status", "type", "issuedAt")}
 
 
 @dataclass(frozen=True)
-class Asked:
-    # For each name, in lower case, its column in the work tables.
+class RequestedValues:
+    """The values that a run wants of each invoice, besides its keys and dates. There may be none."""
+
+    # For the name of each value in lower case, the name of its column in the work tables.
     names: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def columns(self) -> tuple[Column, ...]:
+        """The columns that the values add to a work table: `updatedat` and one for each value, or
+        none without values.
+        """
         values = (Column(column, "STRING") for column in self.names.values())
         return (Column("updatedat", "TIMESTAMP", "When Syntage last changed it."), *values) if self.names else ()
 
     def added_to(self, schema: Schema) -> Schema:
+        """The schema with `columns` at its end."""
         return replace(schema, columns=(*schema.columns, *self.columns))
 
     def properties(self, *others: str) -> dict[str, list[str]]:
-        """The query that trims a reply. It takes exact spellings, so an undocumented name needs the whole reply."""
+        """The query parameters that trim a reply to these values and the `others`.
+
+        The API takes only exact names, and we know those only for the documented fields. For any other value there are
+        no parameters, and the complete invoice is fetched.
+        """
         if not self.names.keys() <= DOCUMENTED.keys():
             return {}
-        values = [*_CHANGES, *map(DOCUMENTED.__getitem__, self.names)] if self.names else []
+        values = [*_CHANGE_TIMES, *map(DOCUMENTED.__getitem__, self.names)] if self.names else []
         return {"properties[]": list(dict.fromkeys([*others, *values]))}
 
-    def of(self, invoice: Member) -> Row:
-        """As `columns`."""
+    def read_from(self, invoice: Member) -> Row:
+        """The values of one invoice, as a row of `columns`. `updatedat` is the latest of its times of change."""
         if not self.names:
             return {}
         fields = {name.lower(): value for name, value in invoice.items()}
         changes: list[datetime] = list(
-            filter(None, (parse_moment(at) for name in _CHANGES if (at := invoice.get(name))))
+            filter(None, (parse_moment(at) for name in _CHANGE_TIMES if (at := invoice.get(name))))
         )
-        values = {column: _text(fields.get(name)) for name, column in self.names.items()}
+        values = {column: _as_text(fields.get(name)) for name, column in self.names.items()}
         return {"updatedat": max(changes, default=None), **values}
 
 
 def as_field(name: str) -> Field:
-    """Times are compared to the second, since Syntage spells some without a fraction."""
+    """Describes one of Syntage's values for the comparison.
+
+    Times are compared to the second, since some have no fraction.
+    """
     is_amount = DOCUMENTED.get(name) in _AMOUNTS
     return Field(name, "decimal" if is_amount else "text", "a number" if is_amount else "text", digits=0)
 
 
-def _text(value: object) -> str | None:
+def _as_text(value: object) -> str | None:
     return value if value is None or isinstance(value, str) else orjson.dumps(value).decode()

@@ -15,13 +15,14 @@ from consistencia_assets.invoices.index.values import with_values
 from consistencia_assets.invoices.keys import normalise
 from consistencia_assets.invoices.log import within
 from consistencia_assets.invoices.syntage.lookup import look_up, require_our_account
-from consistencia_assets.invoices.syntage.values import Asked, as_field
+from consistencia_assets.invoices.syntage.values import RequestedValues, as_field
 from consistencia_assets.invoices.upstream import LOG, MODEL, Upstream
 from consistencia_assets.invoices.values.columns import SideColumns, wanted
 from consistencia_assets.invoices.where.records import Answer
 from consistencia_assets.store.work import WorkArea
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.systems.elasticsearch.fields import Field, any_of, source_value, text_field
+from consistencia_assets.systems.elasticsearch.fields import Field, source_value, text_field
+from consistencia_assets.systems.elasticsearch.queries import any_of
 from consistencia_assets.systems.elasticsearch.writing import sample
 from consistencia_assets.systems.syntage.api import RequestFailed
 from consistencia_assets.systems.syntage.times import parse_moment
@@ -129,7 +130,7 @@ def in_syntage(systems: Systems, ids: Collection[str]) -> Answer:
     settings, api = systems.settings, systems.syntage
     if not settings.syntage_api_key:
         return Answer("not configured", note="SYNTAGE_API_KEY is not set.")
-    asked, rows, gone = Asked(wanted(settings)), [], []
+    asked, rows, gone = RequestedValues(wanted(settings)), [], []
     try:
         with api.session(wait=False):
             for key in sorted(ids):
@@ -137,7 +138,7 @@ def in_syntage(systems: Systems, ids: Collection[str]) -> Answer:
                     gone.append(key)
                     continue
                 uuid, issued = normalise(str(body.get("uuid") or "")) or None, parse_moment(body.get("issuedAt"))
-                rows.append({"id": key, "uuid": uuid, "issuedat": issued, **asked.of(body)})
+                rows.append({"id": key, "uuid": uuid, "issuedat": issued, **asked.read_from(body)})
             if not rows:
                 recent = within(WorkArea(systems), Window(settings.now() - _RECENT, settings.now()))
                 controls = [row["id_original"] for row in recent.rows("invoices/newest_ids.sql") if row["id_original"]]

@@ -1,7 +1,7 @@
-"""How one field of one index is read and searched, according to that index's mapping.
+"""How to read and search one field of one index, according to the mapping of that index.
 
-Doc values are the cheapest to read, so a field uses them wherever they hold what was written. Any other is
-read from `_source`.
+Doc values are the cheapest to read, so a field uses them wherever they hold exactly what was written. Any other field
+is read from `_source`, the stored JSON of the document.
 """
 
 import json
@@ -22,8 +22,9 @@ from consistencia_assets.core.window import Window
 from consistencia_assets.systems.elasticsearch import dates
 from consistencia_assets.systems.elasticsearch.catalog import Index
 from consistencia_assets.systems.elasticsearch.cluster import Json
+from consistencia_assets.systems.elasticsearch.queries import any_of
 
-# Stands for several times in a field that is compared. No log has it.
+# A compared field that holds several times is read as this marker, which no real time equals.
 _SEVERAL_TIMES = datetime(1000, 1, 1, tzinfo=UTC)
 _KEYWORDS = ("keyword", "constant_keyword")
 DATES = ("date", "date_nanos")
@@ -32,45 +33,54 @@ NUMBERS = ("byte", "short", "integer", "long", "unsigned_long", "double", "float
 
 @dataclass(frozen=True)
 class Field:
-    """Read as text. Indices that map a field alike have equal fields, and can be searched together."""
+    """A field that is read as text.
 
-    # As asked for, and as the index has it.
+    Indices that map a field in the same way have equal Fields, and can be searched in one request.
+    """
+
+    # `name` is what the caller asked for. `path` is where the index has it, perhaps in another case or behind an alias.
     name: str
     path: str
-    # None if it is not mapped.
+    # The type in the mapping, or None if the field is not mapped.
     type: str | None
+    # Whether the index keeps the field in `_source`.
     in_source: bool
     # The mapping shows that no document has a value.
     is_absent: bool = False
     # The field or subfield whose doc values hold the value as it was written.
     doc_values: str | None = None
-    # The field or subfield that a query for a whole value, or a range, can use.
+    # The field or subfield that a query for an exact value or a range can use. None means that there is none.
     searched: str | None = None
-    # Whether it is compared, so that a document with several of it must not pass for one with none.
+    # The field is a compared value and not a key, so a document with several values must not be read as having none.
     is_value: bool = False
 
-    def ask(self, *, from_source: bool) -> tuple[str, object]:
-        """The search parameter that fetches it, and what to list there."""
+    def fetch_parameter(self, *, from_source: bool) -> tuple[str, object]:
+        """The name of the search parameter that fetches the field, and the entry to list in that parameter.
+
+        With `from_source`, it prefers `_source` to doc values.
+        """
         if self.doc_values and not (from_source and self.in_source):
             return "docvalue_fields", {"field": self.doc_values}
         return "source", self.path
 
     def decode(self, texts: pa.Array, index: str) -> pa.Array:
+        """Converts the fetched texts to the field's own type. `index` names the index in an error."""
         return texts
 
 
 @dataclass(frozen=True)
 class TimeField(Field):
-    """Read as a timestamp, to the millisecond."""
+    """A field that is read as a timestamp, to the millisecond."""
 
+    # The `format` in the mapping, if it has one.
     format: str = ""
 
-    def ask(self, *, from_source: bool) -> tuple[str, object]:
-        if self.type in DATES:  # Only the server knows every format.
+    def fetch_parameter(self, *, from_source: bool) -> tuple[str, object]:
+        if self.type in DATES:  # Only the server knows every date format, so it converts the value.
             return "docvalue_fields" if self.doc_values else "fields", {"field": self.path, "format": "epoch_millis"}
-        if self.type == "long" and self.doc_values:  # As text, like all other doc values.
+        if self.type == "long" and self.doc_values:  # The format makes it text, like all other doc values.
             return "docvalue_fields", {"field": self.path, "format": "0"}
-        return super().ask(from_source=from_source)
+        return super().fetch_parameter(from_source=from_source)
 
     def decode(self, texts: pa.Array, index: str) -> pa.Array:
         if self.is_value and pc.any(several := pc.starts_with(texts, "[")).as_py():
@@ -88,21 +98,26 @@ class TimeField(Field):
             ) from None
 
     def within(self, window: Window) -> Json | None:
-        """A query for exactly the documents in the window, or None if only the values read can tell."""
+        """A query for exactly the documents in the window, or None if the server cannot filter by this field."""
         if not self.searched:
             return None
 
         def bound(moment: datetime, scale: int) -> int:
+            """The moment in units of which `scale` make a second, rounded up."""
             return -(-epoch_millis(moment) * scale // 1000)
 
-        # As in `decode`: the field may have taken seconds for milliseconds, or the reverse.
+        # A writer may have given the field seconds where it expects milliseconds, or the reverse. `decode` reads such
+        # values correctly, so the query must find them too.
         scales = (1000, 1, 10**6) if self.type == "date" and "epoch_second" in self.format else (1000, 1)
         bounds = [{"gte": bound(window.lower, scale), "lt": bound(window.end, scale)} for scale in scales]
         return any_of(*({"range": {self.searched: {**bound, "format": "epoch_millis"}}} for bound in bounds))
 
 
 def text_field(index: Index, name: str, longest: int = 256) -> Field:
-    """`longest` is the length up to which a value must be found: a keyword leaves out those over `ignore_above`."""
+    """Works out how to read and search the field `name` as text. It raises if the field cannot be read exactly.
+
+    `longest` is the length up to which a value must be found. A keyword leaves out values longer than `ignore_above`.
+    """
     field, mapping = _locate(index, name)
     forms = {field.path: mapping} | {f"{field.path}.{sub}": form for sub, form in mapping.get("fields", {}).items()}
     keywords = {
@@ -110,7 +125,8 @@ def text_field(index: Index, name: str, longest: int = 256) -> Field:
         for path, form in forms.items()
         if form.get("type") in _KEYWORDS and form.get("ignore_above", longest) >= longest
     }
-    # A normalizer may fold letters that differ, as Ñ and N. It folds a query too, so searching is safe.
+    # A normalizer may make different letters equal, such as Ñ and N, so its doc values are not exact. It does the same
+    # to a query, so a search is still safe.
     exact = [path for path, form in keywords.items() if form.get("doc_values", True) and _is_as_written(form)]
     searched = [path for path in (*exact, *keywords) if keywords[path].get("index", True)]
     field = replace(field, doc_values=next(iter(exact), None), searched=next(iter(searched), None))
@@ -119,6 +135,7 @@ def text_field(index: Index, name: str, longest: int = 256) -> Field:
 
 
 def time_field(index: Index, name: str) -> TimeField:
+    """Works out how to read and search the field `name` as a time. It raises if the field cannot be read exactly."""
     located, mapping = _locate(index, name)
     # Doc values of a float have too few digits for a time.
     if located.type in (*DATES, "long"):
@@ -136,7 +153,10 @@ def time_field(index: Index, name: str) -> TimeField:
 
 
 def value_field(index: Index, name: str) -> Field:
-    """Doc values round an amount to its mapping, so only those of a `double` hold it."""
+    """Works out how to read the field `name` as a compared value: a time, a number or a text.
+
+    Doc values round a number to its mapped type, so only those of a `double` are used.
+    """
     located, mapping = _locate(index, name)
     if located.type in DATES:
         return time_field(index, name)
@@ -145,26 +165,25 @@ def value_field(index: Index, name: str) -> Field:
     return text_field(index, name)
 
 
-def any_of(*queries: Json) -> Json:
-    return {"bool": {"should": list(queries)}}
-
-
 def only_value(lists: pa.ListArray) -> pa.Array:
-    """Of a field's doc values in each document. NULL where there are none, or several."""
+    """Each document's single value, given a list of doc values for each. It is NULL where there are none or several."""
     single = pc.equal(pc.list_value_length(lists), 1)
     return lists.values.take(pc.if_else(single, lists.offsets[:-1], None))
 
 
 def every_value(lists: pa.ListArray) -> pa.Array:
-    """Likewise, but several are a text that no single value equals. As NULL, they would equal a NULL."""
+    """Like `only_value`, but several values become one text that no single value equals.
+
+    As NULL, they would match a NULL.
+    """
     several = pc.greater(pc.list_value_length(lists), 1)
     if not pc.any(several).as_py():
         return only_value(lists)
-    return pc.if_else(several, pa.array([_as_one(one or ()) for one in lists.to_pylist()]), only_value(lists))
+    return pc.if_else(several, pa.array([_as_one_text(one or ()) for one in lists.to_pylist()]), only_value(lists))
 
 
 def source_value(source: Json, path: str) -> str | None:
-    """As text. None where there are no values, or several."""
+    """The single value at the path in a `_source`, as text. It is None where there are none or several."""
     if type(value := source.get(path)) in (str, float, int):
         return str(value)
     values = {str(value) for value in source_values(source, path)}
@@ -172,19 +191,22 @@ def source_value(source: Json, path: str) -> str | None:
 
 
 def every_source_value(source: Json, path: str) -> str | None:
-    """As `every_value`. An object is JSON too."""
+    """Like `source_value`, but several values, or an object, become one JSON text."""
     if type(value := source.get(path)) in (str, float, int):
         return str(value)
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, dict) else _as_one(source_values(source, path))
+    return (
+        json.dumps(value, ensure_ascii=False) if isinstance(value, dict) else _as_one_text(source_values(source, path))
+    )
 
 
-def _as_one(values: Iterable[Any]) -> str | None:
+def _as_one_text(values: Iterable[Any]) -> str | None:
+    """None for no value, the value itself for one, and a sorted JSON list for several different values."""
     texts = sorted(set(map(str, values)))
     return json.dumps(texts, ensure_ascii=False) if len(texts) > 1 else next(iter(texts), None)
 
 
 def source_values(part: Any, path: str) -> Iterator[Any]:
-    """A document may spell `a.b` as one name or as two, and may have a list at any level."""
+    """Every value at the path. A document may write `a.b` as one name or as two, and may have a list at any level."""
     if isinstance(part, list):
         for item in part:
             yield from source_values(item, path)
@@ -197,6 +219,10 @@ def source_values(part: Any, path: str) -> Iterator[Any]:
 
 
 def _locate(index: Index, name: str) -> tuple[Field, Json]:
+    """Finds the field in the mapping, in any letter case and through a field alias.
+
+    It returns a Field that does not yet say how to fetch or search it, and the field's own mapping, which may be empty.
+    """
     mapped = dict(mapped_paths(index.mappings))
     paths = [name] if name in mapped else [path for path in mapped if path.lower() == name.lower()]
     if len(paths) > 1:
@@ -208,7 +234,7 @@ def _locate(index: Index, name: str) -> tuple[Field, Json]:
     path = paths[0] if paths else name
     if mapped.get(path, {}).get("type") == "alias":
         path = mapped[path]["path"]
-        if path not in mapped:  # A subfield, whose value `_source` has under its parent.
+        if path not in mapped:  # The alias points to a subfield, whose value `_source` has under the parent.
             path = path.rpartition(".")[0]
     mapping = mapped.get(path, {})
     if "properties" in mapping or mapping.get("type") in ("object", "nested"):
@@ -223,16 +249,19 @@ def _locate(index: Index, name: str) -> tuple[Field, Json]:
 
 
 def mapped_paths(mapping: Json, prefix: str = "") -> Iterator[tuple[str, Json]]:
+    """The dotted path and the mapping of each field, at every depth."""
     for name, inner in mapping.get("properties", {}).items():
         yield prefix + name, inner
         yield from mapped_paths(inner, f"{prefix}{name}.")
 
 
 def _is_as_written(keyword: Json) -> bool:
+    """Whether the doc values of a keyword with this mapping hold what the document has."""
     return not keyword.keys() & {"normalizer", "null_value"}
 
 
 def is_in_source(index: Index, path: str) -> bool:
+    """Whether the index keeps this field in `_source`. A mapping can exclude fields, or turn `_source` off."""
     source = index.mappings.get("_source", {})
 
     def is_among(patterns: list[str]) -> bool:

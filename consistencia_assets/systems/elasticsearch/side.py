@@ -1,4 +1,4 @@
-"""The documents of some Elasticsearch indices."""
+"""The documents of some Elasticsearch indices, as one side of a comparison."""
 
 import dataclasses
 import re
@@ -22,27 +22,35 @@ from consistencia_assets.systems.elasticsearch.catalog import Catalog, Index, re
 from consistencia_assets.systems.elasticsearch.cluster import Cluster, Json
 from consistencia_assets.systems.elasticsearch.columns import INTEGER_BITS, Column, Misfit, columns_of, common_field
 from consistencia_assets.systems.elasticsearch.fields import DATES, text_field
+from consistencia_assets.systems.elasticsearch.queries import all_of, none_of, search_in
 from consistencia_assets.systems.side import Field, LeftOut, Selection, StreamedSide
 from consistencia_assets.warehouse.sql import Fragment, Relation, sql
 from consistencia_assets.warehouse.work import WorkArea
 
-# Documents come whole, and may be large.
+# Pages are small, because each document comes with all of its `_source`, which may be large.
 _PAGE_SIZE = 2_000
-_SAMPLE = 200
+# How many documents of each index are read to find the fields that its mapping does not describe.
+_SAMPLE_SIZE = 200
+# The most field names that a read remembers.
 _MOST_NAMES = 100_000
+# Where the user has named the indices, for errors.
 _SETTING = "the side's `index`"
 
 
 @dataclass
 class _FieldNames:
-    # Those that `fields` last listed, from the mappings and a sample of documents.
+    """The field names that a side has come across, from which `left_out` tells which fields were not compared."""
+
+    # The names that `fields` last listed, from the mappings and a sample of documents.
     listed: frozenset[str] = frozenset()
-    # Those at the top of any document in the last read without keys.
-    met: frozenset[str] = frozenset()
+    # The top-level names in any document of the latest read that was not a lookup.
+    seen: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
 class IndexSide(StreamedSide):
+    """Some indices at ELK_HOST. Each document is a row, and each field is a column."""
+
     # Names, aliases or patterns, as a list or with commas between.
     index: str | Sequence[str]
     # A query string, or a query of the DSL.
@@ -56,16 +64,16 @@ class IndexSide(StreamedSide):
         return ",".join(self._patterns)
 
     def fields(self, systems: Systems) -> Sequence[Field]:
-        alike, cluster = defaultdict(list), systems.elk.keeping_digits
-        for _, columns in self._indices(cluster, self._catalog(cluster)):
+        by_name, cluster = defaultdict(list), systems.elk.keeping_digits
+        for _, columns in self._indices_with_columns(cluster, self._read_catalog(cluster)):
             for name, column in columns.items():
-                alike[name].append(column.field)
-        self._names.listed = frozenset(alike)
-        return list(map(common_field, alike.values()))
+                by_name[name].append(column.field)
+        self._names.listed = frozenset(by_name)
+        return list(map(common_field, by_name.values()))
 
     def left_out(self, systems: Systems) -> LeftOut:
-        """A document may spell a part of the object `a` as `a.b`, and the column `a` then holds it."""
-        unlisted = {name.partition(".")[0] for name in self._names.met - self._names.listed}
+        """The fields that documents had and `fields` did not list. A name `a.b` counts as a part of the column `a`."""
+        unlisted = {name.partition(".")[0] for name in self._names.seen - self._names.listed}
         return LeftOut(columns=tuple(sorted(unlisted - self._names.listed)))
 
     def look_up(
@@ -77,7 +85,11 @@ class IndexSide(StreamedSide):
         keys: pa.Table | None,
         first_read: Relation | None,
     ) -> Relation:
-        """A uuid is asked for in lower and in upper case, so one in mixed case is found only by reading all."""
+        """Searches for the keys, or reads every document if a search could miss one.
+
+        A uuid is searched for in lower case and in upper case, so one in mixed case is found only by reading
+        everything.
+        """
         uuids = [f"c{n}" for n, one in enumerate(selection.columns[: selection.key_size]) if one.compared_as == "uuid"]
         if keys is not None and uuids and (first_read is None or _has_mixed_case(work, first_read, uuids)):
             keys = None
@@ -85,23 +97,23 @@ class IndexSide(StreamedSide):
 
     def batches(self, systems: Systems, selection: Selection, keys: pa.Table | None = None) -> Iterator[pa.RecordBatch]:
         cluster, listed = systems.elk.keeping_digits, []
-        catalog = self._catalog(cluster)
-        met: set[str] = set()
-        for index, columns in self._indices(cluster, catalog):
+        catalog = self._read_catalog(cluster)
+        seen: set[str] = set()
+        for index, columns in self._indices_with_columns(cluster, catalog):
             # A field that this index does not map, and that its sample lacks, may still be in its other documents.
             fields = (one.field for one in selection.columns)
-            reading = _Reading(
-                index, [columns.get(one.name, Column(one, one.name, {})) for one in fields], selection, met
+            reader = _IndexReader(
+                index, [columns.get(one.name, Column(one, one.name, {})) for one in fields], selection, seen
             )
-            if keys is not None and (search := reading.search_for(keys)):
-                yield from reading.found(cluster, search, self._filters)
+            if keys is not None and (search := reader.search_for(keys)):
+                yield from reader.find(cluster, search, self._filters)
             else:
-                listed.append(reading.of(*self._filters, *reading.in_window()))
+                listed.append(reader.select(*self._filters, *reader.in_window()))
         with closing(paging.read_all(cluster, listed)) as pages:
             yield from (batch for _, batch in pages)
         catalog.require_unchanged(cluster)
         if keys is None:
-            self._names.met = frozenset(met)
+            self._names.seen = frozenset(seen)
 
     @property
     def _patterns(self) -> list[str]:
@@ -109,33 +121,37 @@ class IndexSide(StreamedSide):
 
     @property
     def _filters(self) -> list[Json]:
+        """The user's `where` in the query DSL, as a list of no query or one."""
         if not self.where:
             return []
         if isinstance(self.where, str):
             return [{"query_string": {"query": self.where}}]
-        # As it is copied from a search's body.
+        # The user may have copied the body of a search, with the query under the key `query`.
         return [dict(self.where["query"] if self.where.keys() == {"query"} else self.where)]
 
-    def _catalog(self, cluster: Cluster) -> Catalog:
+    def _read_catalog(self, cluster: Cluster) -> Catalog:
         if all(pattern.startswith("-") for pattern in self._patterns):
             raise Refused(f"An index needs a name or a pattern. Check {_SETTING}.")
         if not (catalog := read_catalog(cluster, self._patterns, _SETTING)).indices:
             raise SystemFault("elk", f"No index matches {self.label}. Check {_SETTING}.")
         return catalog
 
-    def _indices(self, cluster: Cluster, catalog: Catalog) -> list[tuple[Index, dict[str, Column]]]:
+    def _indices_with_columns(self, cluster: Cluster, catalog: Catalog) -> list[tuple[Index, dict[str, Column]]]:
+        """Each index, with its page size lowered for this side, and its columns by name."""
         described = []
         for index in catalog.indices.values():
-            scope = paging.scope([index], {"bool": {"filter": self._filters}})
-            hits = cluster.search(**scope, size=min(_SAMPLE, index.page_size))["hits"]["hits"]
+            scope = search_in([index], {"bool": {"filter": self._filters}})
+            hits = cluster.search(**scope, size=min(_SAMPLE_SIZE, index.page_size))["hits"]["hits"]
             columns = {one.field.name: one for one in columns_of(index, [hit.get("_source", {}) for hit in hits])}
             described.append((replace(index, page_size=min(index.page_size, _PAGE_SIZE)), columns))
         return described
 
 
 @dataclass(frozen=True)
-class _Search:
-    """One column of the key, and its distinct values."""
+class _KeySearch:
+    """A search for keys by one of their columns: its position in the key, the path to search, and
+    its distinct values.
+    """
 
     position: int
     path: str
@@ -143,33 +159,36 @@ class _Search:
 
 
 @dataclass(frozen=True)
-class _Reading:
-    """Of one index."""
+class _IndexReader:
+    """Builds the searches of one index, and turns their hits into batches."""
 
     index: Index
-    # Those of the selection.
+    # The columns of `selection`, in the same order, as this index has them.
     columns: Sequence[Column]
     selection: Selection
-    # Gains the name of each field at the top of a document that is read.
-    met: set[str]
+    # The reader adds to this the top-level field names of each document that it reads.
+    seen: set[str]
 
-    def of(self, *filters: Json) -> paging.Selection:
-        # All of `_source`: to leave fields out, the server would parse it, and round its numbers.
+    def select(self, *filters: Json) -> paging.DocumentSelection:
+        """The documents that match all the filters, with this reader to turn them into batches."""
+        # All of `_source` is fetched. To leave fields out, the server would parse it, and would round its numbers.
         request: Json = {"source": True}
         for column, selected in zip(self.columns, self.selection.columns, strict=True):
-            if asked := column.ask(selected.field):
+            if asked := column.fetch_parameter(selected.field):
                 parameter, entry = asked
-                # Asked for twice, each value would come twice.
+                # An entry that is listed twice would return each value twice.
                 request[parameter] = [*(one for one in request.get(parameter, ()) if one != entry), entry]
-        query = {"bool": {"filter": list(filters)}} if filters else None
-        return paging.Selection(self.index, query, reader=paging.Reader(request, self._batch))
+        query = all_of(*filters) if filters else None
+        return paging.DocumentSelection(self.index, query, reader=paging.CustomReader(request, self._batch))
 
     def in_window(self) -> Iterator[Json]:
-        """Nothing, unless the server can search each of the window's columns as a date."""
+        """Yields the filter for the selection's window, or nothing unless the server can search all its columns as
+        dates.
+        """
         if not (window := self.selection.window):
             return
         bounds = {"gte": epoch_millis(window.lower)}
-        # A day more, since a time may count as its day or as its whole second.
+        # The end is a day later, because a time may be compared as its day or as its whole second.
         bounds |= {"lt": epoch_millis(window.end) + 86_400_000} if window.has_end else {}
         wanted: list[Json] = []
         for position in self.selection.times:
@@ -179,34 +198,42 @@ class _Reading:
                 return
             wanted.append({"range": {column.path: {**bounds, "format": "epoch_millis"}}})
             if position == self.selection.dated_by:
-                wanted.append({"bool": {"must_not": [{"exists": {"field": column.path}}]}})
+                wanted.append(none_of({"exists": {"field": column.path}}))
         if wanted:
             yield {"bool": {"should": wanted, "minimum_should_match": 1}}
 
-    def search_for(self, keys: pa.Table) -> _Search | None:
-        """By the column that narrows most. None if no column is sure to find every document."""
+    def search_for(self, keys: pa.Table) -> _KeySearch | None:
+        """The search by the key's column that has the most distinct values.
+
+        None if no column would find every document.
+        """
         searches = []
         for position, part in enumerate(keys.columns):
             values = pc.unique(part).to_pylist()
-            if path := self._searched(position, values):
-                searches.append(_Search(position, path, values))
+            if path := self._searchable_path(position, values):
+                searches.append(_KeySearch(position, path, values))
         return max(searches, key=lambda search: len(search.values), default=None)
 
-    def found(self, cluster: Cluster, search: _Search, filters: Sequence[Json]) -> Iterator[pa.RecordBatch]:
+    def find(self, cluster: Cluster, search: _KeySearch, filters: Sequence[Json]) -> Iterator[pa.RecordBatch]:
+        """Streams the documents that have one of the search's values and match the filters, each of them once."""
         is_uuid = self.selection.columns[search.position].compared_as == "uuid"
         size = max(self.index.page_size // 2, 1)
         for start in range(0, len(search.values), size):
             values = search.values[start : start + size]
             terms = [*values, *(value.upper() for value in values if is_uuid)]
             query = {"ids": {"values": terms}} if search.path == "_id" else {"terms": {search.path: terms}}
-            selections = [self.of(*filters, query)]
+            selections = [self.select(*filters, query)]
             page = paging.read_in_one_search(cluster, selections)
             for batch in [page] if page is not None else (page for _, page in paging.read_all(cluster, selections)):
-                # Through a normalizer or a list, a document may also answer to another search's values.
+                # Because of a normalizer or a list, a document may also match the values of another request. It is kept
+                # only by the request that has its own value.
                 own = pc.utf8_lower(batch[search.position]) if is_uuid else batch[search.position]
                 yield batch.filter(pc.is_in(own, pa.array(values)))
 
-    def _searched(self, position: int, values: Sequence[str]) -> str | None:
+    def _searchable_path(self, position: int, values: Sequence[str]) -> str | None:
+        """The path at which a search is sure to find every document with one of these values, or
+        None if there is none.
+        """
         column, selected = self.columns[position], self.selection.columns[position]
         if not (column.is_searchable and selected.compared_as in ("text", "uuid")):
             return None
@@ -214,7 +241,7 @@ class _Reading:
             return None
         if column.path == "_id":
             return "_id" if all(values) else None
-        # A key that is a list is not a term.
+        # A key that is a JSON list or object is not indexed as one term.
         if any(value.startswith(("[", "{")) for value in values):
             return None
         if bits := INTEGER_BITS.get(column.mapping.get("type", "")):
@@ -227,14 +254,14 @@ class _Reading:
         return None
 
     def _batch(self, hits: list[Json]) -> pa.RecordBatch:
-        # Documents whose fields are named by data, such as ids, would fill the memory.
-        if len(self.met) < _MOST_NAMES:
-            self.met.update(*[hit.get("_source", ()) for hit in hits])
+        # Without a limit, documents whose fields are named after data, such as ids, would fill the memory.
+        if len(self.seen) < _MOST_NAMES:
+            self.seen.update(*[hit.get("_source", ()) for hit in hits])
         columns = []
         for n, (column, selected) in enumerate(zip(self.columns, self.selection.columns, strict=True)):
             values = [_value(column, selected.field, hit) for hit in hits]
             is_numeric_key = n < self.selection.key_size and selected.field.kind == "decimal"
-            columns.append(list(map(_plain, values)) if is_numeric_key else values)
+            columns.append(list(map(_plain_number, values)) if is_numeric_key else values)
         return pa.record_batch(columns, self.selection.schema.arrow)
 
 
@@ -248,6 +275,7 @@ def _has_mixed_case(work: WorkArea, rows: Relation, columns: Sequence[str]) -> b
 
 
 def _value(column: Column, field: Field, hit: Json) -> Any:
+    """The column's value in a hit. A value of the wrong kind raises an error that names the document."""
     try:
         return column.value(field, hit)
     except Misfit:
@@ -259,8 +287,8 @@ def _value(column: Column, field: Field, hit: Json) -> Any:
         ) from None
 
 
-def _plain(number: str | None) -> str | None:
-    """To the index, "007" and 7.0 are the key 7."""
+def _plain_number(number: str | None) -> str | None:
+    """The number without leading or trailing zeros or an exponent. To the index, "007" and 7.0 are both the key 7."""
     with suppress(ArithmeticError):
         if number and abs((value := Decimal(number)).adjusted()) < 400:
             text = f"{value:f}"

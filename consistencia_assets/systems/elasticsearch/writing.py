@@ -1,4 +1,4 @@
-"""Whole documents: what the index has, and creating those that it lacks."""
+"""Reads and creates complete documents, for a repair that adds missing documents to an index."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,11 +7,13 @@ import orjson
 
 from consistencia_assets.systems.elasticsearch.catalog import Index
 from consistencia_assets.systems.elasticsearch.cluster import Cluster, Forbidden, Json
-from consistencia_assets.systems.elasticsearch.paging import scope
+from consistencia_assets.systems.elasticsearch.queries import search_in
 
 
 @dataclass(frozen=True)
 class Document:
+    """A document, with the index, the `_id` and the routing under which it is stored."""
+
     index: str
     id: str
     routing: str | None
@@ -19,12 +21,16 @@ class Document:
 
 
 def sample(cluster: Cluster, index: Index, size: int, query: Json | None = None) -> list[Document]:
-    hits = cluster.search(**scope([index], query), size=min(size, index.page_size))["hits"]["hits"]
+    """Up to `size` of the index's documents that match the query, with all of their `_source`."""
+    hits = cluster.search(**search_in([index], query), size=min(size, index.page_size))["hits"]["hits"]
     return [Document(hit["_index"], hit["_id"], hit.get("_routing"), hit.get("_source", {})) for hit in hits]
 
 
 def create(cluster: Cluster, documents: Sequence[Document]) -> list[tuple[int, str]]:
-    """Each document's status and, if it failed, why. One that exists stays as it is, with 409."""
+    """Creates the documents in one bulk request. It returns each one's HTTP status, and the reason if it failed.
+
+    A document that exists already is left as it is, and gets the status 409.
+    """
     lines = []
     for document in documents:
         routing = {"routing": document.routing} if document.routing else {}
@@ -36,7 +42,7 @@ def create(cluster: Cluster, documents: Sequence[Document]) -> list[tuple[int, s
 
 
 def refresh(cluster: Cluster, names: Sequence[str]) -> bool:
-    """Makes what was written visible to searches. False without the privilege `maintenance`."""
+    """Makes recent writes visible to searches. It returns False if a shard failed, or the role lacks `maintenance`."""
     try:
         reply = cluster.call(lambda es: es.indices.refresh(index=names))
     except Forbidden:

@@ -1,4 +1,7 @@
-"""Requests to Syntage: the key, the rate limit, retries, and whose trouble a failure is."""
+"""Makes requests to Syntage with the API key, within the rate limit and with retries.
+
+It tells a failure of one request (`RequestFailed`) from a failure after which no request is worth making.
+"""
 
 from __future__ import annotations
 
@@ -21,60 +24,77 @@ from consistencia_assets.core.retrying import retry_transient
 from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
 from consistencia_assets.systems.syntage.quota import Quota
 
-# Each is imported on first use, which most commands never come to.
+# These libraries are imported on first use, because most commands never reach Syntage.
 if TYPE_CHECKING:
     import httpx
     from pyrate_limiter import Rate
 
+# How many requests may be under way at once.
 CONNECTIONS = 10
-# Asks for `hydra:totalItems`, which costs the API a count.
+# The header that asks for `hydra:totalItems`, for which the API must count the collection.
 WITH_TOTAL = {"X-Pagination-Enable-Partial": "0"}
 OUT_OF_REQUESTS = "The run has made as many requests as `max_requests` allows"
 
-# Two tries of this fit in the minute within which a dead API must be reported.
+# A dead API must be reported within a minute, and two tries with this timeout fit in that.
 _TIMEOUT_SECONDS = 25
+# If the quota resets later than this, the run stops and does not wait.
 _LONGEST_PAUSE = timedelta(minutes=15)
+# How often a request is sent while it is answered with 429.
 _THROTTLED_TRIES = 10
 _QUOTA_POLL_SECONDS = 0.05
 _GATEWAY_TIMEOUTS = (504, 524)
 
 
 class RequestFailed(SystemFault):
-    """One request's trouble. Other RFCs can go on."""
+    """One request has failed. Requests for other RFCs can go on."""
 
     def __init__(self, message: str, *, transient: bool = False) -> None:
         super().__init__("syntage", message, transient=transient)
 
 
 class CountFailed(RequestFailed):
-    """A page with its total was too slow, or kept failing. Without the total it may come."""
+    """A request for a page with its total was too slow, or kept failing. The page may still come without the total."""
 
 
 @dataclass(frozen=True)
 class Reply:
-    # None: Syntage has no such thing.
+    """Syntage's answer to one request."""
+
+    # None means a 404: Syntage has no such thing.
     body: dict[str, Any] | None
     request_id: str
 
     def failure(self, what: str, kind: type[RequestFailed] = RequestFailed) -> RequestFailed:
-        return kind(f"{what}{_naming(self.request_id)}")
+        """An error that says `what` is wrong with this reply, and gives the id of the request."""
+        return kind(f"{what}{_request_id_note(self.request_id)}")
 
 
 class SyntageApi:
-    """Connects on first use. `transport` replaces the HTTP layer, as the demo does."""
+    """The client. Requests are made within `session`. `transport` replaces the HTTP layer, as the demo does."""
+
+    # Each session starts these afresh.
+    requests_sent: int
+    # The error after which no more requests are sent.
+    _stopped: SystemFault | None
+    # The latest request that succeeded. Repeating it shows whether the API is down, or only fails for some RFCs.
+    _last_answered: httpx.Request | None
+    _failures_in_a_row: int
 
     def __init__(self, settings: Settings, transport: httpx.BaseTransport | None = None) -> None:
         self.settings = settings
         self._transport = transport
-        self._health = threading.Lock()
+        self._health_lock = threading.Lock()
         self._quota = Quota()
-        self._counting = threading.Lock()
+        self._count_lock = threading.Lock()
 
     @contextmanager
     def session(self, *, wait: bool = True, most_requests: int | None = None) -> Iterator[None]:
-        """Requests are made only in this block. Only for a handful may a process not `wait` for the home's others.
+        """Opens the connections. Requests can be made only within this block.
 
-        Each try counts towards `most_requests`, and any request past them fails without being sent.
+        Processes that share a state directory take turns, so that together they keep to the rate limit. `wait=False`
+        skips the turn, and is only for a handful of requests.
+
+        Each try counts towards `most_requests`, and any request past that number fails without being sent.
         """
         import httpx
         from pyrate_limiter import Limiter
@@ -86,14 +106,14 @@ class SyntageApi:
             "Accept": "application/ld+json",
             "Accept-Version": "2020-06-28",
         }
-        self._stopped: SystemFault | None = None
-        self._last_answered: httpx.Request | None = None
+        self._stopped = None
+        self._last_answered = None
         self._failures_in_a_row = 0
         self.requests_sent, self._most_requests = 0, most_requests
         limits = httpx.Limits(max_connections=CONNECTIONS)
         with (
             file_lock(self.settings.consistencia_home, "syntage", wait=RUN_TIME_LIMIT) if wait else nullcontext(),
-            Limiter(_evenly(self.settings.syntage_rate_limit), buffer_ms=1) as self._limiter,
+            Limiter(_even_rate(self.settings.syntage_rate_limit), buffer_ms=1) as self._limiter,
             httpx.Client(
                 headers=headers, timeout=_TIMEOUT_SECONDS, limits=limits, transport=self._transport
             ) as self._client,
@@ -106,12 +126,18 @@ class SyntageApi:
         return httpx.URL(self.settings.syntage_url + path, params=query)
 
     def get(
-        self, url: httpx.URL, headers: Mapping[str, str] | None = None, *, telling: bool = True, count: bool = False
+        self,
+        url: httpx.URL,
+        headers: Mapping[str, str] | None = None,
+        *,
+        proves_health: bool = True,
+        count: bool = False,
     ) -> Reply:
-        """Raises RequestFailed for this request alone, and SystemFault when no other is worth making.
+        """Gets the URL, with retries. It raises RequestFailed for this request alone, or SystemFault if the session
+        must end.
 
-        A request is not `telling` if its success says nothing of whether invoices can be read.
-        With `count`, it asks for the collection's total too, and may raise CountFailed.
+        `proves_health` is False for a request whose success says nothing of whether invoices can be read. With `count`,
+        it also asks for the collection's total, and may raise CountFailed.
         """
         base = self.url("")
         if (url.scheme, url.netloc, url.userinfo) != (base.scheme, base.netloc, b""):
@@ -120,19 +146,24 @@ class SyntageApi:
         build = partial(self._client.build_request, "GET", url)
         request = build(headers={**(headers or {}), **(WITH_TOTAL if count else {})})
         try:
-            reply = retry_transient(self._try)(request, count)
+            reply = retry_transient(self._get_once)(request, count)
         except RequestFailed as failure:
-            # The largest RFCs go first, and their counts may all fail while the API is well.
+            # A failed count does not suggest an outage: the largest RFCs go first, and all their counts may fail while
+            # the API is well.
             if failure.transient and count:
                 raise CountFailed(describe(failure)) from None
             if failure.transient:
                 self._stop_if_down(failure)
             raise
-        if telling:
+        if proves_health:
             self._last_answered, self._failures_in_a_row = build(headers=headers), 0
         return reply
 
-    def _try(self, request: httpx.Request, count: bool = False) -> Reply:
+    def _get_once(self, request: httpx.Request, count: bool = False) -> Reply:
+        """One try at the request, which is sent again only while it is throttled.
+
+        It raises unless the answer is 200 or 404.
+        """
         for _ in range(_THROTTLED_TRIES):
             response = self._send(request, count)
             if response.status_code != 429:
@@ -140,26 +171,29 @@ class SyntageApi:
         request_id = self.settings.redact(response.headers.get("X-Request-ID", "unknown"))
         status = response.status_code
         if status == 401:
-            raise self._stop(f"Syntage refused SYNTAGE_API_KEY with 401{_naming(request_id)}.")
+            raise self._stop(f"Syntage refused SYNTAGE_API_KEY with 401{_request_id_note(request_id)}.")
         # A 404 in HTML or plain text comes from a proxy, and says nothing of what Syntage has.
         if status == 404 and "json" in response.headers.get("Content-Type", "json"):
             return Reply(None, request_id)
         if status in _GATEWAY_TIMEOUTS and count:
-            raise CountFailed(f"HTTP {status:d}{_naming(request_id)}")
+            raise CountFailed(f"HTTP {status:d}{_request_id_note(request_id)}")
         if status != 200:
-            raise RequestFailed(f"HTTP {status:d}{_naming(request_id)}", transient=status >= 500 or status == 429)
+            raise RequestFailed(
+                f"HTTP {status:d}{_request_id_note(request_id)}", transient=status >= 500 or status == 429
+            )
         try:
             body = orjson.loads(response.content)
         except orjson.JSONDecodeError:
             body = None
         if not isinstance(body, dict):
-            raise RequestFailed(f"The reply is not JSON{_naming(request_id)}", transient=True)
+            raise RequestFailed(f"The reply is not JSON{_request_id_note(request_id)}", transient=True)
         return Reply(body, request_id)
 
     def _send(self, request: httpx.Request, count: bool) -> httpx.Response:
+        """Sends the request as soon as the rate limit and the quota allow, and counts it."""
         import httpx
 
-        with self._counting:
+        with self._count_lock:
             if self.requests_sent == self._most_requests:
                 raise RequestFailed(OUT_OF_REQUESTS)
             self.requests_sent += 1
@@ -168,9 +202,9 @@ class SyntageApi:
         try:
             response = self._client.send(request)
         except httpx.RequestError as error:
-            said = foreign(f": {self.settings.redact(str(error))}", "")
-            cause = f"No reply ({kind_of(error)}{said})"
-            # Not retried: the same count would be as slow, and would burden the API again.
+            detail = foreign(f": {self.settings.redact(str(error))}", "")
+            cause = f"No reply ({kind_of(error)}{detail})"
+            # This is not retried, because the same count would be as slow, and would burden the API again.
             if isinstance(error, httpx.ReadTimeout) and count:
                 raise CountFailed(cause) from None
             raise RequestFailed(cause, transient=True) from None
@@ -179,6 +213,10 @@ class SyntageApi:
         return response
 
     def _wait_for_quota(self) -> None:
+        """Blocks until a request may be sent.
+
+        It raises if the session has been stopped, or if the wait would be too long.
+        """
         while not self._stopped:
             if reset := self._quota.used_up_until():
                 if reset - datetime.now(UTC) > _LONGEST_PAUSE:
@@ -192,17 +230,21 @@ class SyntageApi:
         raise SystemFault("syntage", describe(self._stopped), transient=self._stopped.transient)
 
     def _stop_if_down(self, failure: RequestFailed) -> None:
-        """When every connection has given up, and what worked before fails too, the API is down."""
+        """Counts a failure, and stops the session if the API is down.
+
+        The API is down when as many requests in a row have failed as there are connections, and the last request that
+        succeeded now fails too.
+        """
         import httpx
 
-        with self._health:
+        with self._health_lock:
             self._failures_in_a_row += 1
             if self._failures_in_a_row < CONNECTIONS:
                 return
             if self._last_answered:
                 self._last_answered.extensions["timeout"] = httpx.Timeout(5).as_dict()
                 try:
-                    self._try(self._last_answered)
+                    self._get_once(self._last_answered)
                 except RequestFailed:
                     pass
                 else:
@@ -212,17 +254,21 @@ class SyntageApi:
             raise self._stop(f"Syntage is down: {CONNECTIONS} requests in a row failed. The last: {last}.", True)
 
     def _stop(self, message: str, transient: bool = False) -> SystemFault:
+        """Makes every later request of the session fail with this message, and returns the error."""
         self._stopped = SystemFault("syntage", message, transient=transient)
         return self._stopped
 
 
-def _naming(request_id: str) -> str:
-    """Syntage's support asks for the id. It comes from a header of the reply, which may hold anything."""
+def _request_id_note(request_id: str) -> str:
+    """The request's id for a message, since Syntage's support asks for it.
+
+    It is foreign text, from a reply's header.
+    """
     return foreign(f" (request id {request_id})", "")
 
 
-def _evenly(per_second: float) -> Rate:
-    """Spaced out, and 10% under, so that the network's jitter cannot bunch requests past the limit."""
+def _even_rate(per_second: float) -> Rate:
+    """A rate that spaces requests evenly and stays 10% under the limit, so that jitter cannot bunch them past it."""
     from pyrate_limiter import Rate
 
     together = max(1, round(per_second / 50))

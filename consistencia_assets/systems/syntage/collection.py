@@ -1,4 +1,4 @@
-"""Pages through one Hydra collection, and proves that it got all of it."""
+"""Pages through one of Syntage's collections, which are in the Hydra format, and checks that no member was missed."""
 
 from __future__ import annotations
 
@@ -19,8 +19,10 @@ PAGE_SIZE = 1000
 # A listing that disagrees with its total is made again, since invoices come and go during a sweep.
 LISTING_TRIES = 3
 
+# A listing ends after this many empty pages in a row, even if the last of them links to another.
 _EMPTY_PAGES_FOLLOWED = 3
 
+# One element of a collection, such as an invoice, as parsed JSON.
 Member = dict[str, Any]
 
 
@@ -29,13 +31,20 @@ class Unknown(RequestFailed):
 
 
 class Inconsistent(RequestFailed):
-    """The pages do not add up to the collection. Another listing may."""
+    """The pages do not add up to the collection. Another listing of it may succeed."""
 
 
 class Collection:
+    """One listing of a collection. Call `next_page` until `finished` is true.
+
+    `of_invoices` is False for the lists of entities and credentials, which are not paged by cursor. `count` asks for
+    the total with the first page of invoices.
+    """
+
     def __init__(self, api: SyntageApi, url: httpx.URL, *, of_invoices: bool = True, count: bool = True) -> None:
-        # From the first page, if the API gives one.
+        # The number of members that the first page stated, if it stated one.
         self.total: int | None = None
+        # The API could not count the collection, so the first page was fetched without a total.
         self.count_failed = False
         self.finished = False
         self.pages = 0
@@ -45,12 +54,14 @@ class Collection:
         self._count = count
         self._visited = {url}
         self._pages_seen: set[int] = set()
+        # The size of the latest page that had members. The API may give fewer than PAGE_SIZE.
         self._full_page = PAGE_SIZE
         self._empty_pages = 0
-        # Hashes, for size. Two that collide make a listing look short, never whole.
+        # The ids are kept as hashes, to save memory. A collision can make a listing look short, but never complete.
         self._ids = array("q")
 
     def next_page(self) -> list[Member]:
+        """Fetches the next page and returns its members. `reply` is then that page's reply."""
         self.reply = reply = self._request()
         if reply.body is None:
             raise reply.failure("HTTP 404", Inconsistent if self.pages else Unknown)
@@ -61,7 +72,7 @@ class Collection:
             self.total = total
         self.pages += 1
         ids = [hash(str(member.get("id") or member)) for member in members]
-        # Under ever new links, a cursor that is stuck would be followed for ever.
+        # A stuck cursor may come under a new link each time, and would then be followed for ever.
         if ids and hash(tuple(ids)) in self._pages_seen:
             raise reply.failure("The cursor repeats", Inconsistent)
         self._pages_seen.add(hash(tuple(ids)))
@@ -70,13 +81,17 @@ class Collection:
         return members
 
     def fingerprint(self) -> bytes:
-        """The same for two listings of the same ids, in any order."""
+        """A digest that is the same for two listings of the same ids, in any order."""
         ids = self._distinct_ids()
         return hashlib.sha256(ids.buffers()[1][: 8 * len(ids)]).digest()
 
     def _request(self) -> Reply:
+        """Requests the current page.
+
+        If the API cannot count the invoices, it asks for the first page again without a total.
+        """
         if not self._of_invoices:
-            return self._api.get(self._url, None if self.pages else WITH_TOTAL, telling=False)
+            return self._api.get(self._url, None if self.pages else WITH_TOTAL, proves_health=False)
         get = partial(self._api.get, self._url, {"X-Pagination-Style": "cursor"})
         if self._count and not self.pages:
             try:
@@ -86,6 +101,7 @@ class Collection:
         return get()
 
     def _advance(self, reply: Reply, size: int) -> None:
+        """Moves to the next link after a page of `size` members, or else checks the total and sets `finished`."""
         import httpx
 
         view = (reply.body or {}).get("hydra:view")
@@ -105,17 +121,17 @@ class Collection:
             return
         if repeats and size and self.total is None:
             raise reply.failure("The cursor repeats", Inconsistent)
-        if self.total is not None and (listed := self._distinct()) != self.total:
+        if self.total is not None and (listed := self._count_distinct()) != self.total:
             raise reply.failure(f"Listed {listed:,} of a total of {self.total:,}", Inconsistent)
         self.finished = True
 
     def _listed_at_least(self, count: int) -> bool:
-        return len(self._ids) >= count and self._distinct() >= count
+        return len(self._ids) >= count and self._count_distinct() >= count
 
-    def _distinct(self) -> int:
+    def _count_distinct(self) -> int:
         return len(self._distinct_ids())
 
     def _distinct_ids(self) -> pa.Array:
-        # By sorting: for millions, a hash table would take many times their size.
+        # Sorting finds them, because a hash table of millions of ids would take many times their size.
         ids = pa.Array.from_buffers(pa.int64(), len(self._ids), [None, pa.py_buffer(self._ids.tobytes())])
         return pc.run_end_encode(ids.sort()).values

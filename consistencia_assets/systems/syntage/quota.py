@@ -1,4 +1,4 @@
-"""Keeps half of each of Syntage's rate-limit windows for the pipeline, which drops what it cannot fetch."""
+"""Leaves half of each of Syntage's rate-limit windows to the ingestion pipeline, which drops what it cannot fetch."""
 
 from __future__ import annotations
 
@@ -15,24 +15,24 @@ if TYPE_CHECKING:
 
 
 class Quota:
-    """What the replies' X-RateLimit headers have said. It holds nothing back while they say nothing."""
+    """Tracks the X-RateLimit headers of the replies. It holds no request back until a reply has such headers."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._limit = 0
         self._remaining = 0
         self._in_flight = 0
-        # When the window resets, by Syntage's clock and by ours.
+        # When the window resets, in epoch seconds: `_reset` by Syntage's clock, and `_reset_here` by ours.
         self._reset = self._reset_here = 0.0
 
     def used_up_until(self) -> datetime | None:
-        """When the window resets, if our part of it is used up."""
+        """The time at which the window resets if our half of it is used up, or None if it is not."""
         with self._lock:
             used_up = time.time() < self._reset_here and self._remaining <= self._limit // 2
             return datetime.fromtimestamp(self._reset_here, UTC) if used_up else None
 
     def try_take(self) -> bool:
-        """Whether a request may go now. If so, `settle` must follow."""
+        """Whether a request may be sent now. If so, the caller must call `settle` when the request has ended."""
         with self._lock:
             remaining = self._remaining if time.time() < self._reset_here else self._limit or None
             # The requests under way may not have been counted yet.
@@ -42,38 +42,40 @@ class Quota:
             return True
 
     def settle(self, response: httpx.Response | None) -> None:
+        """Records that a request has ended. `response` is None if no reply came."""
         with self._lock:
             self._in_flight -= 1
             if response is not None:
                 self._learn(response)
 
     def _learn(self, response: httpx.Response) -> None:
+        """Updates the limit, the remaining requests and the time of the reset from a reply's headers."""
         now, throttled = time.time(), response.status_code == 429
-        remaining = _number(response, "X-RateLimit-Remaining")
+        remaining = _integer_header(response, "X-RateLimit-Remaining")
         if remaining is not None:
-            self._limit = _number(response, "X-RateLimit-Limit") or max(self._limit, remaining + 1)
+            self._limit = _integer_header(response, "X-RateLimit-Limit") or max(self._limit, remaining + 1)
         elif not throttled:
             return
-        there = _servers_time(response) or now
-        named = parse_moment(response.headers.get("X-RateLimit-Reset"))
-        reset = named.timestamp() if named else there + 1
+        server_now = _servers_time(response) or now
+        stated_reset = parse_moment(response.headers.get("X-RateLimit-Reset"))
+        reset = stated_reset.timestamp() if stated_reset else server_now + 1
         if throttled:
-            remaining, reset = 0, max(reset, there + 1, self._reset)
-        # Replies come out of order, so one of an earlier window, or with more left, is old news.
+            remaining, reset = 0, max(reset, server_now + 1, self._reset)
+        # Replies come out of order, so one from an earlier window, or with more requests left, is out of date.
         if reset > self._reset or now >= self._reset_here:
-            self._remaining, self._reset, self._reset_here = remaining or 0, reset, now + reset - there
+            self._remaining, self._reset, self._reset_here = remaining or 0, reset, now + reset - server_now
         elif reset == self._reset:
             self._remaining = min(self._remaining, remaining or 0)
 
 
-def _number(response: httpx.Response, header: str) -> int | None:
+def _integer_header(response: httpx.Response, header: str) -> int | None:
     with suppress(KeyError, ValueError):
         return int(response.headers[header])
     return None
 
 
 def _servers_time(response: httpx.Response) -> float | None:
-    """By a clock that runs ahead, a window would seem to have reset already."""
+    """The time in the reply's Date header. If our clock ran ahead, a window would seem to have reset already."""
     from email.utils import parsedate_to_datetime
 
     with suppress(KeyError, ValueError):

@@ -1,4 +1,4 @@
-"""Times, as Syntage spells them."""
+"""Parses the times in Syntage's replies."""
 
 from datetime import UTC, datetime
 
@@ -8,7 +8,7 @@ _MOMENT = TypeAdapter(datetime)
 
 
 def parse_moment(value: object) -> datetime | None:
-    """Epoch seconds or an ISO time, which is UTC if it has no zone. None for anything else."""
+    """Parses epoch seconds or an ISO time, which is in UTC if it has no zone. It returns None for anything else."""
     try:
         moment = _MOMENT.validate_python(value)
     except ValidationError:
