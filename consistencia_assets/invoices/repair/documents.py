@@ -78,7 +78,7 @@ def _to_json(value: object, mapping: Json, name: str) -> object:
 
 
 def _format_time(moment: datetime, mapping: Json, name: str) -> object:
-    """The time as text or a number, in the format of the field's mapping or example. Raises if that is not supported."""
+    """The time as text or a number, in the format of the field's mapping or example. Raises for an unknown format."""
     if write := writer_for(mapping, mapping.get("example")):
         return write(moment)
     wanted = f"in the format {mapping['format']!r}" if "format" in mapping else f"like {mapping['example']!r}"
