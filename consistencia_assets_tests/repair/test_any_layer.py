@@ -120,7 +120,7 @@ def test_only_the_chosen_group_is_sent_and_only_accepted_messages_are_attempts(w
     with pytest.raises(BadRequest, match="The nearest is south"):
         copier.repair().send(Choice(groups=("sout",)), NO_WAIT)
     copier.refused = {3}
-    with pytest.raises(SystemFault, match="The queue is full. 1 of 2 were sent") as failed:
+    with pytest.raises(SystemFault, match=r"The queue is full\. 1 of 2 were sent") as failed:
         copier.repair().send(Choice(groups=("south",)), NO_WAIT)
     assert (failed.value.system, copier.received) == ("file", [4])
     assert [attempts for _, (_, attempts) in sorted(states(world).items())] == [0, 0, 0, 1]

@@ -1,4 +1,4 @@
-"""`reindex`: creates the index's missing documents straight from the log. It needs no pipeline, and never overwrites."""
+"""`reindex`: creates missing documents straight from the log. It needs no pipeline, and never overwrites."""
 
 import time
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Canaries are the first messages of a pass. Their arrival shows that the pipeline is on, and writes where it should."""
+"""Canaries are the first messages of a pass. They show whether the pipeline is on, and writes where it should."""
 
 import time
 from collections.abc import Iterable, Iterator, Sequence

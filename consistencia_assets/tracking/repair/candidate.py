@@ -6,7 +6,7 @@ from datetime import datetime
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Candidate:
-    """An open gap, or a record that is no gap and that a `Selection` has added. The plan's queries have these columns."""
+    """An open gap, or a record that a `Selection` adds although it is no gap. The plan's rows have these columns."""
 
     layer: str
     # The group that the record belongs to, such as a client. It is empty in a layer that has no groups.

@@ -76,7 +76,7 @@ def find_due(systems: Systems, layers: Sequence[Layer]) -> Due:
 
 
 def is_overtaken(systems: Systems, pass_id: str) -> bool:
-    """Whether another installation sent its canaries just before this pass did. Only the first of the two goes ahead."""
+    """Whether another installation sent its canaries just before this pass did. Only the earlier one goes ahead."""
     query = sql_file(
         "tracking/repair/earlier_canaries.sql",
         canaries=systems.report_dataset.table(CANARIES),
