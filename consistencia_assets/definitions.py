@@ -3,7 +3,7 @@
 from consistencia_assets.core.settings import Settings, load
 from consistencia_assets.defs.build import definitions_of
 from consistencia_assets.defs.resources.session import Setup
-from consistencia_assets.project.project import load_project
+from consistencia_assets.project.loading import load_project
 
 _settings = load(Settings)
 _project = load_project(_settings)

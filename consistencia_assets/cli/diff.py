@@ -93,7 +93,7 @@ def side_named(typed: str, settings: Settings, **spelling: Any) -> Side:
     if "://" in typed:
         raise BadRequest("Put the URL in a setting, such as SHOP_URL, and name the table as SHOP_URL:public.orders.")
     if _is_file(typed):
-        from consistencia_assets.systems.files import File
+        from consistencia_assets.systems.files.file import File
 
         return File(*_file(typed), **spelling)
     if connection := re.fullmatch(r"([A-Za-z_]\w*):(.+)", typed):

@@ -10,7 +10,7 @@ from consistencia_assets.project.declaration import Declaration
 from consistencia_assets.project.discovery.schema import discover
 from consistencia_assets.project.discovery.section import feeds_section
 from consistencia_assets.project.feed_defaults import checked_dataset
-from consistencia_assets.project.project import declaration_file
+from consistencia_assets.project.loading import declaration_file
 from consistencia_assets.project.yaml_file import read_declaration
 from consistencia_assets.systems.connections import open_catalog
 

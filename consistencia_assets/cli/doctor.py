@@ -9,7 +9,7 @@ from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.settings import Settings, load_leniently
 from consistencia_assets.defs.commands.instance import check_instance
 from consistencia_assets.project.doctor import examine
-from consistencia_assets.project.project import load_project
+from consistencia_assets.project.loading import load_project
 from consistencia_assets.tracking.doctor import Diagnosis, diagnose
 
 _STYLES = {"ok": "green", "warning": "yellow", "FAILED": "bold red"}

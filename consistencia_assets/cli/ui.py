@@ -11,7 +11,7 @@ from consistencia_assets.cli.printing import say
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.settings import Settings, load
 from consistencia_assets.defs.commands.instance import LOCATION, dagster_home, open_instance
-from consistencia_assets.project.project import declaration_file, load_project
+from consistencia_assets.project.loading import declaration_file, load_project
 
 # The UI has no login, so it is never offered to the network.
 _HOST = "127.0.0.1"

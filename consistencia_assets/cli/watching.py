@@ -7,7 +7,8 @@ from dataclasses import replace
 from consistencia_assets.cli.printing import announcing, progress_bar
 from consistencia_assets.cli.start_up import started
 from consistencia_assets.core.settings import Settings, load
-from consistencia_assets.project.project import Project, load_project
+from consistencia_assets.project.loading import load_project
+from consistencia_assets.project.project import Project
 from consistencia_assets.systems.context import Systems
 
 

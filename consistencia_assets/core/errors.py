@@ -1,10 +1,9 @@
 """Why there is no result. `str(error)` has only our own words, so it may go to an alert or to Dagster."""
 
-from typing import Literal
-
 from consistencia_assets.core.foreign import foreign, in_full, kind_of, own_words
 
-System = Literal["warehouse", "elk", "syntage", "pubsub", "postgresql", "cassandra", "mail", "file"]
+# The name of an outside system, as the records of runs store it: "warehouse", "syntage", "pubsub" or a `Side.system`.
+System = str
 # The remedy where a system has failed. The command tries each kind of request that a run makes.
 DOCTOR = "consistencia doctor"
 # The remedy where a database has failed on a value.

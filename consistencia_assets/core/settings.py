@@ -23,6 +23,7 @@ from pydantic import (
 from consistencia_assets.core import redaction
 from consistencia_assets.core.env_file import EnvFile, read_env_file
 from consistencia_assets.core.errors import Refused
+from consistencia_assets.core.registry import is_connection_url
 from consistencia_assets.core.times import parse_time, to_millisecond
 
 CONNECT_TIMEOUT = timedelta(seconds=30)
@@ -217,7 +218,6 @@ class Settings(StateDirectorySettings):
 
 
 _NAMES = [name for name in Settings.model_fields if name != "connections"]
-_DATABASE_URL = re.compile(r"\s*(postgres(ql)?(\+\w+)?|cassandra|imaps?|gmail)://")
 
 SettingsT = TypeVar("SettingsT", bound=StateDirectorySettings)
 
@@ -237,7 +237,7 @@ def load_leniently(kind: type[SettingsT]) -> tuple[SettingsT | None, list[str]]:
     environment = _environment(file)
     given = {name: _trimmed(name, value) for name, value in {**file.values, **environment}.items() if name in wanted}
     others = {**file.others, **environment}.items()
-    connections = {name: url.strip() for name, url in others if name not in wanted and _DATABASE_URL.match(url)}
+    connections = {name: url.strip() for name, url in others if name not in wanted and is_connection_url(url)}
     while True:
         try:
             values = {name.lower(): value for name, value in given.items() if value}

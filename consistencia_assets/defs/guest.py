@@ -15,7 +15,8 @@ from consistencia_assets.defs.resources.session import Setup
 from consistencia_assets.project.building import project_of
 from consistencia_assets.project.declaration import Declaration
 from consistencia_assets.project.feed_defaults import FeedDefaults, WrittenFeed
-from consistencia_assets.project.project import Project, load_project
+from consistencia_assets.project.loading import load_project
+from consistencia_assets.project.project import Project
 from consistencia_assets.project.sections import ComparisonSpec, ItemsSpec, LayerSpec
 from consistencia_assets.project.yaml_file import read_declaration
 

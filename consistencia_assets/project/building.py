@@ -122,7 +122,7 @@ def _side(spec: SideSpec, settings: Settings, folder: Path) -> Side:
         return IndexSide(spec.index, spec.where)
     where = spec.where if isinstance(spec.where, str) else None
     if spec.file:
-        from consistencia_assets.systems.files import File
+        from consistencia_assets.systems.files.file import File
 
         spelling = spec.decimal_mark, spec.date_order, spec.separator
         return File(folder / Path(spec.file).expanduser(), spec.sheet, where, *spelling)

@@ -3,9 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
-from pathlib import Path
 
-from consistencia_assets.core.errors import BadRequest, Refused
+from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.times import MEXICO_CITY
 from consistencia_assets.feeds.feed import Feed
@@ -17,8 +16,6 @@ from consistencia_assets.tracking.layers.declared import DeclaredLayer
 from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.warehouse.choice import open_warehouse
 from consistencia_assets.warehouse.interface import Table
-
-DEFAULT_FILE = Path("consistencia.yaml")
 
 
 @dataclass(frozen=True)
@@ -61,23 +58,3 @@ class Project:
         tables += [feed.beside for feed in self.feeds]
         tables += [side.table for side in sides if isinstance(side, WarehouseTable)]
         return Systems(settings, open_warehouse(settings, next(iter(tables), None)))
-
-
-def declaration_file(settings: Settings) -> Path | None:
-    if settings.consistencia_config:
-        if not settings.consistencia_config.is_file():
-            raise Refused(f"There is no file {settings.consistencia_config}. Check CONSISTENCIA_CONFIG.")
-        return settings.consistencia_config
-    if not DEFAULT_FILE.exists() and (misnamed := DEFAULT_FILE.with_suffix(".yml")).exists():
-        raise Refused(f"Rename {misnamed} to {DEFAULT_FILE}, or set CONSISTENCIA_CONFIG.")
-    return DEFAULT_FILE.resolve() if DEFAULT_FILE.exists() else None
-
-
-def load_project(settings: Settings) -> Project:
-    if not (path := declaration_file(settings)):
-        return Project()
-    # Pydantic takes a tenth of a second to build the declaration's models.
-    from consistencia_assets.project.building import project_of
-    from consistencia_assets.project.yaml_file import read_declaration
-
-    return project_of(read_declaration(path), settings, path.parent)

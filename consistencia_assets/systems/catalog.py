@@ -1,4 +1,4 @@
-"""What a database says of its own tables. No row of a table is read."""
+"""What a database says about its own tables, from which `discover` proposes feeds. No row of a table is read."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
@@ -10,26 +10,32 @@ from consistencia_assets.systems.side import Field
 
 @dataclass(frozen=True, order=True)
 class TableName:
+    """A table's schema and name, exactly as the database has them."""
+
     schema: str
     name: str
 
     def __str__(self) -> str:
-        """As `table` takes it in consistencia.yaml."""
+        """The name as `table` takes it in consistencia.yaml, with quotes around a part that needs them."""
         parts = (self.schema, self.name)
         return ".".join(one if one.isidentifier() else '"' + one.replace('"', '""') + '"' for one in parts)
 
 
 @dataclass(frozen=True)
 class ListedTable:
+    """A table in the listing of a schema."""
+
     name: TableName
-    # Why a copy of the schema is complete without it, if it is, as a plural such as "views".
+    # If a copy of the schema is complete without this table, what kind of table it is, as a plural such as "views".
     needless_as: str | None = None
-    # Why it cannot be read, if it cannot, likewise.
+    # If the table cannot be read, what kind of table it is, as a plural such as "tables that the role may not read".
     unreadable_as: str | None = None
 
 
 @dataclass(frozen=True)
 class ForeignKey:
+    """Some columns of a table, and the columns of the `parent` table that they refer to."""
+
     columns: Sequence[str]
     parent: TableName
     parent_columns: Sequence[str]
@@ -37,7 +43,9 @@ class ForeignKey:
 
 @dataclass(frozen=True)
 class TableDetails:
-    # As a feed copies them.
+    """What is needed to propose a feed for one table."""
+
+    # The table's columns, as a feed would read them.
     fields: Sequence[Field]
     # Each list of columns that is unique and never NULL. The primary key comes first.
     keys: Sequence[Sequence[str]]
@@ -46,37 +54,46 @@ class TableDetails:
     serial: Sequence[str] = ()
     # The columns that the role may not read.
     forbidden: Sequence[str] = ()
-    # Whether a read also gives the rows of tables that inherit from it, among which no key is enforced.
+    # Whether other tables inherit from this one. A read then also gives their rows, and no key is enforced across them.
     has_heirs: bool = False
 
 
 class Catalog(ABC):
+    """The tables of the database behind one connection. Each database has its own subclass."""
+
     def __init__(self, connection: str) -> None:
         self.connection = connection
 
     @abstractmethod
-    def schemas(self) -> list[str]: ...
+    def schemas(self) -> list[str]:
+        """The names of the database's schemas."""
 
     @abstractmethod
-    def tables(self, schema: str) -> list[ListedTable]: ...
+    def tables(self, schema: str) -> list[ListedTable]:
+        """Every table and view of the schema."""
 
     @abstractmethod
-    def details(self, table: TableName) -> TableDetails: ...
+    def details(self, table: TableName) -> TableDetails:
+        """The columns and the keys of a table."""
 
     @abstractmethod
-    def _find(self, typed: str) -> TableName: ...
+    def find_table(self, typed: str) -> TableName:
+        """The table that a user's text names. It raises if there is no such table, or if there are several."""
 
     def locate(self, typed: str) -> TableName | None:
-        """The table that a feed with this `table` reads, if there is one."""
+        """The table that a feed with this `table` reads, or None if there is none.
+
+        A transient failure is still raised.
+        """
         try:
-            return self._find(typed)
+            return self.find_table(typed)
         except (Refused, SystemFault) as error:
             if isinstance(error, SystemFault) and error.transient:
                 raise
             return None
 
     def schema_called(self, typed: str) -> str:
-        """Names match in any case, unless one is spelt just so."""
+        """The schema that the user means. A name matches in any letter case, unless a schema has exactly that name."""
         schemas, name = self.schemas(), typed.strip().strip('"')
         found = [one for one in schemas if one == name] or [one for one in schemas if one.lower() == name.lower()]
         if len(found) != 1:
@@ -85,5 +102,6 @@ class Catalog(ABC):
 
 
 def listed(names: Iterable[object], most: int = 20) -> str:
+    """The names with commas between them, for a message. Past the first `most`, it only counts the rest."""
     texts = list(map(str, names))
     return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")

@@ -1,59 +1,37 @@
-"""A `connection` is the name of a setting that holds a URL, so that no secret is in a file or a command line."""
+"""Turns a connection, such as SHOP_URL, into a side or a catalog of whichever database its URL names."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from consistencia_assets.core.errors import Refused
+from consistencia_assets.core.registry import DATABASES, MAILBOXES, class_for, serves
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.systems.catalog import Catalog
-from consistencia_assets.systems.side import Side
+from consistencia_assets.systems.database import DatabaseTable
+from consistencia_assets.systems.urls import connection_url
 
 
-def connection_table(settings: Settings, name: str, table: str, where: str | None = None) -> Side:
-    """The side for the URL's scheme. A setting that is not there is reported when the table is read."""
-    if _database_scheme(settings, name) == "cassandra":
-        from consistencia_assets.systems.cassandra.side import CassandraTable
+def connection_table(settings: Settings, name: str, table: str, where: str | None = None) -> DatabaseTable[Any]:
+    """A table of the connection's database, as a side. It does not connect.
 
-        return CassandraTable(name, table, where)
-    from consistencia_assets.systems.postgres.side import PostgresTable
-
-    return PostgresTable(name, table, where)
+    A connection that is not set is reported only when the table is read, so that other comparisons can still run.
+    """
+    return _table_class(settings, name)(name, table, where)
 
 
 @contextmanager
 def open_catalog(settings: Settings, name: str) -> Iterator[Catalog]:
-    url, name = connection_url(settings, name), name.upper()
-    if _database_scheme(settings, name) == "cassandra":
-        from consistencia_assets.systems.cassandra import session as cassandra
-        from consistencia_assets.systems.cassandra.catalog import CassandraCatalog
-
-        with cassandra.connect(url, name, settings) as cluster:
-            yield CassandraCatalog(name, cluster)
-    else:
-        from consistencia_assets.systems.postgres import client as postgres
-        from consistencia_assets.systems.postgres.catalog import PostgresCatalog
-
-        with postgres.connect(url, name, settings) as session:
-            yield PostgresCatalog(name, session)
+    """Connects to the connection's database, and gives its catalog until the block ends."""
+    url, table_class = connection_url(settings, name), _table_class(settings, name)
+    with table_class.connect(url, name.upper(), settings) as session:
+        yield table_class.catalog(name.upper(), session)
 
 
-def _database_scheme(settings: Settings, name: str) -> str | None:
-    url = settings.connections.get(name.upper())
-    scheme = url.get_secret_value().partition("://")[0] if url else None
-    if scheme in ("imap", "imaps", "gmail"):
+def _table_class(settings: Settings, name: str) -> type[DatabaseTable[Any]]:
+    secret = settings.connections.get(name.upper())
+    url = secret.get_secret_value() if secret else ""
+    if serves(MAILBOXES, url):
         raise Refused(f"{name.upper()} is a mailbox, which has no tables. Load it with a feed, and compare its target.")
-    return scheme
-
-
-def address_of(url: str) -> str:
-    """The hosts, the ports and the path, which stay as they are when a password or an option changes."""
-    return url.partition("://")[2].partition("?")[0].rpartition("@")[2]
-
-
-def connection_url(settings: Settings, name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z_]\w*", name):
-        raise Refused("A connection is the name of a setting that holds a URL, such as SHOP_URL, and not the URL.")
-    if (url := settings.connections.get(name.upper())) is None:
-        raise Refused(f"{name.upper()} is not set to a URL such as postgresql://user:password@host/database.")
-    return url.get_secret_value()
+    table_class: type[DatabaseTable[Any]] = class_for(DATABASES, url)
+    return table_class

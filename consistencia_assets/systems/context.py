@@ -1,4 +1,4 @@
-"""The outside systems that one command or run reaches."""
+"""`Systems`, the one object through which a command or a run reaches the outside world."""
 
 from __future__ import annotations
 
@@ -39,24 +39,31 @@ def _topic(settings: Settings) -> Topic:
 
 @dataclass(frozen=True)
 class Systems:
-    """Each client is imported and made on first use, so a command pays only for the systems that it reads."""
+    """The settings, the warehouse, and the clients of the systems that the settings name.
+
+    Each client is imported and made on first use, so a command pays only for the systems that it reads. A database or a
+    mailbox has no client here, because each side opens its own connection.
+    """
 
     settings: Settings
     warehouse: Warehouse
+    # Tests and the demo replace these, to put a stand-in in the place of a system.
     make_elk: Callable[[Settings], Cluster] = _cluster
     make_syntage: Callable[[Settings], SyntageApi] = _syntage
     make_topic: Callable[[Settings], Topic] = _topic
+    # Reports how far a long read has come.
     progress: Progress = ignore_progress
-    # Tells whoever is watching something that they should know before the work ends. It may have `foreign` text.
+    # Tells whoever is watching something that they should know before the work ends. The text may have `foreign` parts.
     announce: Callable[[str], None] = lambda text: None
-    # Tables of ours that are known to have all their columns, which they then keep.
+    # A cache of our own tables that are known to have all their columns, so that each is checked only once.
     complete_tables: dict[Table, set[str]] = field(default_factory=dict)
-    # In a Dagster run, those of every layer in use.
+    # In a Dagster run, the gap policy of every layer in use. It is empty elsewhere.
     gap_policies: Sequence[GapPolicy] = ()
     _opened: ExitStack = field(default_factory=ExitStack)
 
     @cached_property
     def elk(self) -> Cluster:
+        """The Elasticsearch cluster at ELK_HOST."""
         cluster = self.make_elk(self.settings)
         self._opened.callback(cluster.close)
         return cluster
@@ -66,6 +73,7 @@ class Systems:
         return self.make_syntage(self.settings)
 
     def open_topic(self) -> Topic:
+        """A new client for the Pub/Sub topic to which repairs are published. The caller closes it."""
         return self.make_topic(self.settings)
 
     def close(self) -> None:

@@ -68,8 +68,16 @@ class Field:
     only_if_named: bool = False
     # The side's system lets no two rows have the same value in this column.
     is_unique: bool = False
-    # The SQL type beneath `type_name`, where that may be an alias. A feed chooses the type of its copy by it.
+    # The type beneath `type_name`, where that may be an alias. Columns of the kind `other` must have the same one.
     base_type: str = field(default="", compare=False)
+
+    # A feed chooses the type of its copy by the next three.
+    # The precision and the scale that a decimal is declared with, or None if it may have any digits.
+    precision_and_scale: tuple[int, int] | None = field(default=None, compare=False)
+    # The decimal is a float of 32 bits. It is read in digits, because its shortest decimal is not that of a FLOAT64.
+    is_float32: bool = field(default=False, compare=False)
+    # The timestamp has no time zone. It is read as if it were in UTC.
+    lacks_zone: bool = field(default=False, compare=False)
 
     @property
     def sql_type(self) -> str:
@@ -141,8 +149,12 @@ class Identity:
 class Side(ABC):
     """One side of a comparison. Nothing ever writes to a side, and a read either is complete or raises."""
 
-    # The system that is blamed when the side cannot be read.
+    # The name of the side's system. The records of runs store it, and the side's asset key starts with it.
     system: ClassVar[System]
+    # The name of the system's icon in Dagster, which calls it a kind. None gives the icon of the warehouse.
+    icon: ClassVar[str | None] = None
+    # A regular expression for what separates the parts of `label`. The parts make up the side's asset key.
+    label_separator: ClassVar[str] = "[.:]"
     # The user's condition that limits the rows, in the language of the side's system.
     where: object = None
 

@@ -1,4 +1,4 @@
-"""A table or view of the warehouse. It is compared where it lies, so nothing of it is copied."""
+"""A table or a view of the warehouse, as one side of a comparison. It is compared in place, so none of it is copied."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -11,13 +11,14 @@ from consistencia_assets.warehouse.interface import Column, Condition, Identifie
 from consistencia_assets.warehouse.sql import Fragment, Relation, as_text, fragment, join_with, sql_file
 from consistencia_assets.warehouse.work import WorkArea
 
-# Of a feed's copy.
+# The columns that a feed adds to its copy of a table.
 DELETED_AT = Column("_deleted_at", "TIMESTAMP", "When the row was found gone from the source. NULL: it is live.")
 IS_LIVE = f"{DELETED_AT.name} IS NULL"
 KEY_BUCKET = Column("_key_bucket", "INT64", "Worked out from the key. It lets a load read only some partitions.")
 OWN_COLUMNS = (DELETED_AT.name, KEY_BUCKET.name)
 
-# The types of both engines. FLOAT is DuckDB's of 32 bits, whose shortest decimal is not that of a FLOAT64.
+# The kind of each type of BigQuery and DuckDB. The first pattern that matches counts. FLOAT is DuckDB's float of 32
+# bits, which is read in digits because its shortest decimal is not that of a FLOAT64.
 _KINDS: dict[str, Kind] = {
     r"JSON|ARRAY<.*|STRUCT.*|MAP.*|UNION.*|.*\]": "json",
     r"STRING|VARCHAR|ENUM.*": "text",
@@ -32,14 +33,18 @@ _KINDS: dict[str, Kind] = {
     r"UUID": "uuid",
     r"BYTES|BLOB": "bytes",
 }
+# The digits of a second in those of DuckDB's timestamps that do not keep six.
 _DIGITS = {"TIMESTAMP_S": 0, "TIMESTAMP_MS": 3, "TIMESTAMP_NS": 9}
+# How the kinds are read for which a plain cast will not do. {0} is the column.
 _CONVERSIONS: dict[Kind, str] = {
     "json": "IF({0} IS NULL, NULL, CAST(TO_JSON_STRING({0}) AS STRING))",
     "bytes": "TO_HEX({0})",
     "text": as_text("{0}").text,
 }
-# DuckDB's, of more than 18 digits. A value that fits in 18 is spelt alike, and four times as fast, as one of those.
+# A DuckDB decimal of more than 18 digits. A value that fits in 18 gives the same text as a narrow decimal, four times
+# as fast.
 _WIDE_DECIMAL = re.compile(r"DECIMAL\((?:19|[23]\d),(\d+)\)")
+# Advice for a missing table when no warehouse has been set up, in which case the user may have meant a database.
 _NONE_SET = (
     " That is the DuckDB file in the home, since neither GCP_PROJECT_ID nor DUCKDB_PATH is set."
     " A table of PostgreSQL or Cassandra is named with its connection, such as SHOP_URL."
@@ -48,10 +53,12 @@ _NONE_SET = (
 
 @dataclass(frozen=True)
 class WarehouseTable(Side):
+    """A table or a view in BigQuery or DuckDB."""
+
     table: Table
-    # GoogleSQL.
+    # A condition in GoogleSQL.
     where: str | None = None
-    # For a feed's copy: without the rows that are marked as deleted, and without the feed's own columns.
+    # For a feed's copy, this leaves out the rows that are marked as deleted, and the feed's own columns.
     only_live: bool = False
 
     system = "warehouse"
@@ -68,6 +75,7 @@ class WarehouseTable(Side):
         return [_field(column) for column in columns if not (self.only_live and column.name in OWN_COLUMNS)]
 
     def is_a_feeds_copy(self, systems: Systems) -> bool:
+        """Whether the table has the column that marks deletions, and some feed has claimed it as its own."""
         is_marked = any(column.name == DELETED_AT.name for column in systems.warehouse.columns(self.table) or ())
         return is_marked and systems.warehouse.owner(self.table) is not None
 
@@ -109,9 +117,10 @@ def _conversion(field: Field) -> str:
 
 
 def _field(column: Column) -> Field:
+    """Describes a column of the warehouse in the terms that all sides share."""
     kinds = (kind for pattern, kind in _KINDS.items() if re.fullmatch(pattern, column.native_type, re.DOTALL))
     # DuckDB's TIMESTAMP has no zone, and BigQuery's has one.
     type_name = column.type if column.type == "DATETIME" else column.native_type
-    # An enum that was made from a column has that column's values in its name.
+    # The name of an enum's type lists its values. Those may be data, which no message may quote.
     type_name = re.sub(r"ENUM\((?:'(?:[^']|'')*'(?:, )?)*\)", "ENUM", type_name)
     return Field(column.spelt, next(kinds, "other"), type_name, _DIGITS.get(column.native_type, 6))

@@ -12,7 +12,7 @@ from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.project.declaration import Declaration
-from consistencia_assets.project.project import load_project
+from consistencia_assets.project.loading import load_project
 
 DOCS = Path(__file__).parents[2] / "docs"
 SOUND = """

@@ -145,6 +145,8 @@ def test_every_query_of_every_file_type_checks(world, shop, hook, monkeypatch):
     read_directly |= {f"invoices/ingestion/{name}.sql" for name in (*of_the_kept_listing, "kept_or_listed", "renewed")}
     # It is for DuckDB alone.
     read_directly.add("compare/unlike_buckets.sql")
+    # These are in the dialect of PostgreSQL, and run in its own tests.
+    read_directly |= {path.relative_to(PACKAGE).as_posix() for path in PACKAGE.glob("systems/postgres/*.sql")}
     never_run = {path.relative_to(PACKAGE).as_posix() for path in PACKAGE.rglob("*.sql")} - files - read_directly
     assert [*rejected, *never_run] == []
 

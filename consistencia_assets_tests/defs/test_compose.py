@@ -7,7 +7,7 @@ from pathlib import Path
 import yaml
 
 from consistencia_assets.core.settings import Settings, load
-from consistencia_assets.project.project import DEFAULT_FILE
+from consistencia_assets.project.loading import DEFAULT_FILE
 
 ROOT = Path(__file__).parents[2]
 SERVICES = yaml.safe_load((ROOT / "deploy" / "compose.yaml").read_text())["services"]

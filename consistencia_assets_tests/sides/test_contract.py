@@ -15,7 +15,7 @@ from consistencia_assets.core.errors import ConsistenciaError
 from consistencia_assets.core.window import Window
 from consistencia_assets.systems.cassandra.side import CassandraTable
 from consistencia_assets.systems.elasticsearch.side import IndexSide
-from consistencia_assets.systems.files import File
+from consistencia_assets.systems.files.file import File
 from consistencia_assets.systems.postgres.side import PostgresTable
 from consistencia_assets.systems.warehouse_table import WarehouseTable
 from consistencia_assets.warehouse.interface import Table

@@ -10,7 +10,7 @@ from consistencia_assets.compare.engine import Engine
 from consistencia_assets.compare.side_rows import Scope
 from consistencia_assets.core.errors import SystemFault, is_transient
 from consistencia_assets.store.work import scratch_work
-from consistencia_assets.systems.files import File
+from consistencia_assets.systems.files.file import File
 from consistencia_assets_tests.support.files import select, write
 from consistencia_assets_tests.support.world import NOW, one_error
 

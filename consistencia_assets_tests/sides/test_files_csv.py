@@ -8,7 +8,8 @@ import random
 import pytest
 
 from consistencia_assets.core.errors import SystemFault
-from consistencia_assets.systems.files import File, delimited, formats
+from consistencia_assets.systems.files import delimited, formats
+from consistencia_assets.systems.files.file import File
 from consistencia_assets_tests.support.files import diff, read, write
 from consistencia_assets_tests.support.world import one_error
 

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from consistencia_assets.core.errors import SystemFault
-from consistencia_assets.systems.files import File
+from consistencia_assets.systems.files.file import File
 from consistencia_assets_tests.support.files import diff, read, write
 
 NOON = datetime(2026, 7, 27, 12, tzinfo=UTC)

@@ -13,7 +13,7 @@ from consistencia_assets.compare.engine import Engine
 from consistencia_assets.compare.side_rows import Scope
 from consistencia_assets.core.errors import Refused, SystemFault
 from consistencia_assets.store.work import scratch_work
-from consistencia_assets.systems.files import File
+from consistencia_assets.systems.files.file import File
 from consistencia_assets.systems.postgres.side import PostgresTable
 from consistencia_assets_tests.sides.comparing import compare, findings, table
 from consistencia_assets_tests.sides.test_files_parquet import write_table

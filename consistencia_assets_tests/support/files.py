@@ -6,7 +6,7 @@ from zipfile import ZipFile
 import openpyxl
 
 from consistencia_assets.compare.differences import KINDS
-from consistencia_assets.systems.files import File
+from consistencia_assets.systems.files.file import File
 from consistencia_assets.systems.side import Selected, Selection
 
 

@@ -25,7 +25,7 @@ from consistencia_assets.defs.commands.instance import open_instance
 from consistencia_assets.defs.resources.session import Setup
 from consistencia_assets.demo import syntage
 from consistencia_assets.demo.cluster import SimulatedCluster
-from consistencia_assets.project.project import load_project
+from consistencia_assets.project.loading import load_project
 from consistencia_assets.systems.elasticsearch.cluster import Cluster
 from consistencia_assets.systems.syntage.api import SyntageApi
 from consistencia_assets.tracking.layers import life_cycle

@@ -15,8 +15,6 @@ from consistencia_assets.systems.warehouse_table import WarehouseTable
 from consistencia_assets.tracking.layers.declared import DeclaredLayer
 from consistencia_assets.tracking.layers.report import COMPARISON_DIFFERENCES, COMPARISON_RUNS
 
-_ICONS = {"postgresql": "postgres", "elk": "elasticsearch", "file": "file", "cassandra": "cassandra", "mail": "gmail"}
-
 
 def side_keys(layer: DeclaredLayer, project: Project) -> list[dg.AssetKey]:
     """Its source's and its target's."""
@@ -41,7 +39,7 @@ def shared_comparison_specs(options: AssetOptions) -> list[dg.AssetSpec]:
                 key,
                 description=f"{side.label}, which is only read.",
                 group_name=f"{side.system}_sides",
-                kinds={_ICONS.get(side.system, warehouse)},
+                kinds={side.icon or warehouse},
             )
             for key, side in sides.items()
         ),
@@ -69,8 +67,7 @@ def _known_key(side: Side, asset: str | None, project: Project) -> dg.AssetKey |
 
 def _own_key(side: Side) -> dg.AssetKey:
     """It starts with its system, so that it is not another project's key for the same table."""
-    separators = "/" if side.system in ("file", "elk") else "[.:]"
-    parts = [_as_a_name(part) for part in re.split(separators, side.label)[-3:] if part]
+    parts = [_as_a_name(part) for part in re.split(side.label_separator, side.label)[-3:] if part]
     return dg.AssetKey([side.system, *parts])
 
 

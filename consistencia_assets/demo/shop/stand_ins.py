@@ -1,7 +1,7 @@
 """Local files in place of PostgreSQL and of a mailbox. All that reads from them is the product's own."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from email.message import EmailMessage
 from pathlib import Path
@@ -13,18 +13,19 @@ from consistencia_assets.core.settings import Settings
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.mail.attachments import Attachments
 from consistencia_assets.systems.mail.mailbox import Envelope, Listing, Mailbox
-from consistencia_assets.systems.side import Field, Kind, Selection, StreamedSide
+from consistencia_assets.systems.postgres.side import PostgresTable
+from consistencia_assets.systems.side import Field, Selection, StreamedSide
 from consistencia_assets.warehouse.interface import BATCH_ROWS
 
 # In the demo's home.
 DATABASE, MAILBOX = "shop.duckdb", "mailbox"
 
-# By DuckDB's name for a type: its kind, and PostgreSQL's name.
-_TYPES: dict[str, tuple[Kind, str]] = {
-    "BIGINT": ("integer", "bigint"),
-    "VARCHAR": ("text", "text"),
-    "DECIMAL(10,2)": ("decimal", "numeric(10,2)"),
-    "TIMESTAMP WITH TIME ZONE": ("timestamp", "timestamp with time zone"),
+# For DuckDB's name of a type, the column as PostgreSQL would describe it.
+_FIELDS = {
+    "BIGINT": Field("", "integer", "bigint"),
+    "VARCHAR": Field("", "text", "text"),
+    "DECIMAL(10,2)": Field("", "decimal", "numeric(10,2)", precision_and_scale=(10, 2)),
+    "TIMESTAMP WITH TIME ZONE": Field("", "timestamp", "timestamp with time zone"),
 }
 
 
@@ -34,7 +35,8 @@ class StandInTable(StreamedSide):
 
     table: str
 
-    system = "postgresql"
+    system = PostgresTable.system
+    icon = PostgresTable.icon
 
     @property
     def label(self) -> str:
@@ -43,7 +45,7 @@ class StandInTable(StreamedSide):
     def fields(self, systems: Systems) -> Sequence[Field]:
         with _connect(systems) as database:
             rows = database.table(self.table)
-            return [Field(name, *_TYPES[str(kind)]) for name, kind in zip(rows.columns, rows.types, strict=True)]
+            return [replace(_FIELDS[str(kind)], name=name) for name, kind in zip(rows.columns, rows.types, strict=True)]
 
     def batches(self, systems: Systems, selection: Selection, keys: pa.Table | None = None) -> Iterator[pa.RecordBatch]:
         with _connect(systems) as database:

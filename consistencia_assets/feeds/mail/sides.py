@@ -32,6 +32,7 @@ class MailedRows(_Rows):
     """The rows that the files in the mailbox give."""
 
     system = "mail"
+    icon = "gmail"
 
     @property
     def label(self) -> str:

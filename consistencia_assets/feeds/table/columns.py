@@ -31,10 +31,10 @@ class CopiedColumn:
 
     @classmethod
     def of(cls, field: Field, name: str, warehouse: Warehouse) -> "CopiedColumn":
-        native, base = _TYPES.get(field.kind, field.sql_type), field.base_type or field.type_name
+        native = _TYPES.get(field.kind, field.sql_type)
         if field.kind == "decimal":
-            native = "FLOAT64" if base in ("real", "float") else warehouse.decimal_type(_digits(field))
-        elif native == "TIMESTAMP" and base.endswith("without time zone"):
+            native = "FLOAT64" if field.is_float32 else warehouse.decimal_type(field.precision_and_scale)
+        elif native == "TIMESTAMP" and field.lacks_zone:
             native = "DATETIME"
         return cls(field, name, native, native)
 
@@ -101,16 +101,11 @@ class CopiedColumn:
         is_lost = f"({read} IS NOT NULL AND {stored} IS NULL)"
         # Reading a value back is slow, so it is done only for those that have many decimals.
         safe_decimals = min(9, (_places(self.type) or (0, 0))[1])
-        if (digits := _digits(self.field)) and digits[1] <= safe_decimals:
+        if (digits := self.field.precision_and_scale) and digits[1] <= safe_decimals:
             return is_lost
         too_many = r"\d" * (safe_decimals + 1)
         is_long = rf"REGEXP_CONTAINS({read}, r'[eE]|\.{too_many}')"
         return f"({is_lost} OR IF({is_long}, {_significant(read)} != {_significant(back)}, FALSE))"
-
-
-def _digits(field: Field) -> tuple[int, int] | None:
-    found = re.fullmatch(r"numeric\((\d+),(\d+)\)", field.base_type or field.type_name)
-    return (int(found[1]), int(found[2])) if found else None
 
 
 def _places(type_name: str) -> tuple[int, int] | None:

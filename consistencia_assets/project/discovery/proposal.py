@@ -48,7 +48,7 @@ def propose(
 
 def _can_be_a_key(column: Field) -> bool:
     """A feed refuses JSON, and any number that its copy would keep as a float."""
-    return column.kind not in ("json", "float") and (column.base_type or column.type_name) not in ("real", "float")
+    return column.kind not in ("json", "float") and not column.is_float32
 
 
 def _cursor(fields: Sequence[Field], key: Sequence[str], serial: Collection[str]) -> str | None:

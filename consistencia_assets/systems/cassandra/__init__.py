@@ -1,1 +1,1 @@
-"""Cassandra, through its official driver: the URL, a session, the schema, and values."""
+"""Cassandra, through its official driver. `side.py` is the entry point, and docs/sides.md says what it promises."""

@@ -2,24 +2,25 @@
 
 from consistencia_assets.systems.cassandra.schema import all_tables, describe, find_table
 from consistencia_assets.systems.cassandra.session import Session
-from consistencia_assets.systems.cassandra.side import field_of
 from consistencia_assets.systems.catalog import Catalog, ListedTable, TableDetails, TableName
 
 
 class CassandraCatalog(Catalog):
+    """Answers from Cassandra's schema tables, through an open session. A keyspace counts as a schema."""
+
     def __init__(self, connection: str, session: Session) -> None:
         super().__init__(connection)
         self._session = session
 
     def schemas(self) -> list[str]:
-        return list({keyspace for keyspace, *_ in all_tables(self._session)})
+        return list({entry.name.schema for entry in all_tables(self._session)})
 
     def tables(self, schema: str) -> list[ListedTable]:
-        return [ListedTable(TableName(space, name)) for space, name, *_ in all_tables(self._session) if space == schema]
+        return [ListedTable(entry.name) for entry in all_tables(self._session) if entry.name.schema == schema]
 
     def details(self, table: TableName) -> TableDetails:
         found = describe(self._session, str(table))
-        return TableDetails(list(map(field_of, found.columns)), [found.partition_key + found.clustering_key])
+        return TableDetails([column.field for column in found.columns], [found.partition_key + found.clustering_key])
 
-    def _find(self, typed: str) -> TableName:
-        return TableName(*find_table(self._session, typed)[:2])
+    def find_table(self, typed: str) -> TableName:
+        return find_table(self._session, typed).name

@@ -1,4 +1,7 @@
-"""How the driver is set up. Importing this module imports it."""
+"""Sets up Cassandra's driver.
+
+Importing this module imports the driver, so other modules import it only when they connect.
+"""
 
 import logging
 import socket
@@ -16,12 +19,14 @@ from cassandra.query import tuple_factory
 
 from consistencia_assets.systems.cassandra.url import Url
 
-# Its threads log the server's words and whole frames, unredacted. Whatever matters is also raised.
+# The driver's threads log the server's words and whole frames, unredacted. Whatever matters is also raised.
 logging.getLogger("cassandra").setLevel(logging.CRITICAL + 1)
 
 
 # The driver registers a message class for the whole process unless its name starts with an underscore.
 class _BytesResult(ProtocolHandler.message_types_by_opcode[ResultMessage.opcode]):  # type: ignore[misc]
+    """A result message that treats every column as bytes, whatever its type."""
+
     @classmethod
     def read_type(cls, stream: Any, user_types: Any) -> Any:
         ResultMessage.read_type(stream, user_types)
@@ -29,13 +34,16 @@ class _BytesResult(ProtocolHandler.message_types_by_opcode[ResultMessage.opcode]
 
 
 class BytesHandler(ProtocolHandler):  # type: ignore[misc]
-    """Leaves each value as its bytes. The driver would take a timestamp through a float, and so change it."""
+    """Leaves each value as its bytes. The driver would convert a timestamp through a float, and so change it."""
 
     message_types_by_opcode: ClassVar = {**ProtocolHandler.message_types_by_opcode, ResultMessage.opcode: _BytesResult}
 
 
 class _AsInUrl(AddressTranslator):  # type: ignore[misc]
-    """A node names its peers by address. Their certificates are checked against their names in the URL."""
+    """Translates a node's address back to the host name that the URL has for it.
+
+    A node reports its peers by address, but their certificates must be checked against their names in the URL.
+    """
 
     def __init__(self, url: Url) -> None:
         self._names: dict[object, str] = {}
@@ -49,7 +57,10 @@ class _AsInUrl(AddressTranslator):  # type: ignore[misc]
 
 
 def new_cluster(url: Url) -> Cluster:
-    """It connects only to the URL's hosts, which may be all that a firewall or a tunnel lets through."""
+    """The driver's Cluster, not yet connected.
+
+    It uses only the URL's hosts, which may be all that a tunnel lets through.
+    """
     endpoints = [DefaultEndPoint(*host) for host in url.hosts]
 
     def is_usable(host: Any) -> bool:

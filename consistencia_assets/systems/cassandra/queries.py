@@ -1,4 +1,4 @@
-"""The CQL that reads a whole table, or some of its keys. Values are bound, and never written into it."""
+"""Builds the CQL that reads a whole table, or some of its keys. Values are always bound, and never written into it."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -15,28 +15,33 @@ import pyarrow as pa
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.systems.cassandra.schema import CqlColumn, CqlTable
 from consistencia_assets.systems.cassandra.values import INTEGER_BITS
-from consistencia_assets.systems.postgres.client import identifier
 from consistencia_assets.systems.side import Selected, Selection, Since
+from consistencia_assets.systems.sql.names import identifier
 
+# A scan splits the table into this many token ranges. The other two say how many queries run at once.
 _RANGES, _RANGES_AT_ONCE, _KEYS_AT_ONCE = 16, 4, 16
-# No key has Murmur3's least token, so each range can leave out its start.
+# No key has the least token of the Murmur3 partitioner, so each range can leave out its start.
 _TOKEN_RANGES = list(pairwise([*range(-(2**63), 2**63, 2**64 // _RANGES), 2**63 - 1]))
-# In characters. The server refuses a key of over 65,535 bytes.
+# A longer key, in characters, is not looked up, because the server refuses a key of over 65,535 bytes.
 _LONGEST_KEY = 10_000
-# A decimal is stored with its scale, and a timestamp as a key may stand for a span, so neither can be asked for.
+# The types that a lookup can ask for. A decimal is not among them, because it is stored with its scale. Neither is a
+# timestamp, because as a key it may have been cut to a coarser precision.
 _SEARCHABLE = ("text", "varchar", "ascii", "inet", *INTEGER_BITS, "varint", "uuid", "timeuuid", "date", "blob")
-# A string, a quoted name, a comment, a word, or any other character.
+# One token of CQL: a string, a quoted name, a comment, a word, or any other character.
 _TOKEN = re.compile(r"""'(?:[^']|'')*'|\$\$.*?\$\$|"(?:[^"]|"")*"|(?P<comment>(?:--|//)[^\n]*|/\*.*?\*/)|\w+|.""", re.S)
 
 
 @dataclass(frozen=True)
 class Where:
+    """The user's condition. `cql` is empty if there is none."""
+
     cql: str
-    # In lower case. Every column that it names is among them.
+    # The condition's tokens in lower case. Every column that it names is among them.
     words: frozenset[str]
 
     @classmethod
-    def typed(cls, typed: str | None, label: str) -> "Where":
+    def parse(cls, typed: str | None, label: str) -> "Where":
+        """Drops comments and a final ALLOW FILTERING, and refuses anything but conditions joined by AND."""
         bare = _TOKEN.sub(lambda token: " " if token["comment"] else token[0], typed or "")
         cql = re.sub(r"(?i)(\ballow\s+filtering\s*)?;?$", "", bare.strip()).strip()
         tokens = [token[0].lower() for token in _TOKEN.finditer(cql)]
@@ -46,21 +51,31 @@ class Where:
         return cls(cql, frozenset(token.removeprefix('"').removesuffix('"').replace('""', '"') for token in tokens))
 
     def leaves_free(self, column: str) -> bool:
-        """CQL refuses most second conditions on a column of the primary key."""
+        """Whether the condition does not name the column.
+
+        CQL refuses most second conditions on a column of the primary key.
+        """
         return column.lower() not in self.words
 
 
 @dataclass(frozen=True)
-class Query:
+class CqlQuery:
+    """A statement with `?` placeholders, and the values to run it with."""
+
     cql: str
-    # It is run once for each.
+    # The statement is run once for each sequence of values.
     bindings: Iterable[Sequence[object]]
+    # How many of those runs may be under way at once.
     at_once: int
 
 
-def scan(
+def scan_query(
     table: CqlTable, columns: Sequence[CqlColumn], where: Where, partitioner: str, since: Since | None = None
-) -> Query:
+) -> CqlQuery:
+    """The query for every row that `where` keeps. It is split into token ranges where that is possible.
+
+    With `since`, it leaves out the rows before the cursor's start, if the server can skip those.
+    """
     conditions: list[str] = []
     bindings: list[tuple[object, ...]] = [()]
     if partitioner.endswith(".Murmur3Partitioner") and all(map(where.leaves_free, table.partition_key)):
@@ -70,14 +85,15 @@ def scan(
         start = since.start.date() if isinstance(since.start, datetime) and since.cursor.kind == "date" else since.start
         where = Where(" AND ".join(filter(None, (where.cql, f"{identifier(since.cursor.name)} >= ?"))), where.words)
         bindings = [(start, *bounds) for bounds in bindings]
-    return Query(_select(table, columns, where, *conditions), bindings, _RANGES_AT_ONCE)
+    return CqlQuery(_select(table, columns, where, *conditions), bindings, _RANGES_AT_ONCE)
 
 
 def _can_start_at(table: CqlTable, where: Where, since: Since) -> bool:
-    """Each partition is sorted by its first clustering column, so the server can skip the rows before the start.
+    """Whether the server can skip the rows before the cursor's start.
 
-    A condition on any other column would save the server nothing, and would leave out the rows where it is NULL.
-    A clustering column is NULL only in a partition that has nothing but static values.
+    That needs the cursor to be the first clustering column, by which each partition is sorted. A condition on any other
+    column would save the server nothing, and would leave out the rows where that column is NULL. A clustering column is
+    NULL only in a partition that has nothing but static values.
     """
     return (
         table.clustering_key[:1] == (since.cursor.name,)
@@ -87,10 +103,14 @@ def _can_start_at(table: CqlTable, where: Where, since: Since) -> bool:
     )
 
 
-def look_up(
+def lookup_query(
     table: CqlTable, columns: Sequence[CqlColumn], where: Where, selection: Selection, keys: pa.Table
-) -> Query | None:
-    """By as much of the primary key as the keys give. None if that is less than the partition key."""
+) -> CqlQuery | None:
+    """The query for the rows of these keys, by as many leading columns of the primary key as the keys give.
+
+    It is None if the keys do not give the whole partition key, or if one is too long. The caller must then scan the
+    table.
+    """
     searchable = {
         column.name: (column, texts)
         for selected, column, texts in zip(selection.columns, columns, keys.columns, strict=False)
@@ -100,17 +120,19 @@ def look_up(
     if len(names) < len(table.partition_key):
         return None
     types = [searchable[name][0].type.name for name in names]
-    # A set, since a row that was asked for twice would look duplicated.
-    sought = set()
+    # This is a set, because a row that was asked for twice would look duplicated.
+    wanted = set()
     for texts in zip(*(searchable[name][1].to_pylist() for name in names), strict=True):
         if sum(map(len, texts)) > _LONGEST_KEY:
             return None
         # No row has an empty key, or one that does not fit its type, and the server would refuse to look for it.
         with suppress(ValueError):
-            values = tuple(map(_value, types, texts))
+            values = tuple(map(_bound_value, types, texts))
             if values[0] not in ("", b"") or len(table.partition_key) > 1:
-                sought.add(values)
-    return Query(_select(table, columns, where, *(f"{identifier(name)} = ?" for name in names)), sought, _KEYS_AT_ONCE)
+                wanted.add(values)
+    return CqlQuery(
+        _select(table, columns, where, *(f"{identifier(name)} = ?" for name in names)), wanted, _KEYS_AT_ONCE
+    )
 
 
 def _select(table: CqlTable, columns: Sequence[CqlColumn], where: Where, *conditions: str) -> str:
@@ -121,12 +143,15 @@ def _select(table: CqlTable, columns: Sequence[CqlColumn], where: Where, *condit
 
 
 def _is_searchable(selected: Selected, column: CqlColumn) -> bool:
-    """Text that is compared as a uuid or a time may be spelt in many ways."""
+    """Whether a key's value can be asked for exactly.
+
+    Text that is compared as a uuid or a time has many forms, so it cannot.
+    """
     return column.type.name in _SEARCHABLE and (selected.field.kind != "text" or selected.compared_as == "text")
 
 
-def _value(type_name: str, text: str) -> object:
-    """As the driver binds it. Raises ValueError if no value of the type is spelt so."""
+def _bound_value(type_name: str, text: str) -> object:
+    """Parses a key's text into the value that the driver binds. It raises ValueError if the type has no such value."""
     if type_name in (*INTEGER_BITS, "varint"):
         number = int(Decimal(text)) if re.fullmatch(r"-?[0-9]+", text) else None
         bits = INTEGER_BITS.get(type_name)
@@ -143,6 +168,6 @@ _PARSERS: dict[str, Callable[[str], object]] = {
     "timeuuid": UUID,
     "date": date.fromisoformat,
     "blob": bytes.fromhex,
-    # Through its bytes, which drops an IPv6 zone.
+    # The address goes through its bytes, which drops an IPv6 zone.
     "inet": lambda text: str(ip_address(ip_address(text).packed)),
 }

@@ -1,4 +1,4 @@
-"""A session with Cassandra, which reads pages at the URL's consistency level."""
+"""A session with Cassandra, which reads pages of raw values at the URL's consistency level."""
 
 import threading
 from collections.abc import Generator, Iterable, Iterator, Sequence
@@ -15,9 +15,11 @@ from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.threads import StepResult, run_on_threads
 from consistencia_assets.systems.cassandra.url import Url, parse_url
 
+# Each value is the bytes that the server sent. `values.decode` interprets them.
 Row = tuple[bytes | None, ...]
 
-# A page is asked for in rows, so the first is small and shows how many make this many bytes.
+# Pages should have about PAGE_BYTES, but their size is asked for in rows. So the first page is small, and shows how
+# large a row is.
 PAGE_BYTES = 4_000_000
 FIRST_PAGE_ROWS, MOST_PAGE_ROWS = 100, 5000
 
@@ -31,30 +33,37 @@ class _Link:
 
 
 class Session(ExitStack):
-    """It ends with the block."""
+    """An open connection to a cluster, which ends with the `with` block. Threads may share it."""
 
     def __init__(self, url: Url, label: str, settings: Settings) -> None:
         super().__init__()
         self.url, self.label, self._settings = url, label, settings
-        # The consistency level of a read, and the one at which a read sees every write, however it was made.
+        # `_level` is the consistency level of a read. At `strictest_level`, a read sees every write, however it was
+        # made.
         self._level, self.strictest_level = url.consistency, "ALL"
+        # The name of the class by which the cluster assigns rows to nodes. It is known once the session is open.
+        self.partitioner = ""
         self._link: _Link | None = None
-        self._linking = threading.Lock()
+        self._link_lock = threading.Lock()
 
     @retry_transient
     def open(self) -> None:
-        with self._as_faults("Cannot connect to Cassandra for", self._level):
+        with self._translating_errors("Cannot connect to Cassandra for", self._level):
             self._link = self._new_link()
 
     @retry_transient
     def prepare(self, cql: str) -> Any:
-        with self._linked(self._level) as link:
+        """The driver's prepared statement for the query, which has the types of its result."""
+        with self._live_link(self._level) as link:
             return link.session.prepare(cql)
 
     def pages(
         self, cql: str, bindings: Iterable[Sequence[object]], at_once: int = 1, level: str | None = None
     ) -> Generator[list[Row], None, None]:
-        """Every page of the query for each of the bindings, in no order, or it raises after the last that came."""
+        """Streams every page of the query for each of the bindings, in no order, or raises after the last that arrived.
+
+        `at_once` is how many requests may be under way together. `level` replaces the URL's consistency level.
+        """
         from cassandra import ConsistencyLevel
 
         read_at = level or self._level
@@ -64,7 +73,7 @@ class Session(ExitStack):
         def page(
             values: Sequence[object], size: int = FIRST_PAGE_ROWS, state: bytes | None = None
         ) -> StepResult[list[Row]]:
-            with self._linked(read_at) as link:
+            with self._live_link(read_at) as link:
                 if cql not in link.statements:
                     link.statements[cql] = link.session.prepare(cql)
                 bound = link.statements[cql].bind(values)
@@ -79,9 +88,11 @@ class Session(ExitStack):
         return run_on_threads((partial(page, values) for values in bindings), at_once)
 
     def rows(self, cql: str, *values: object) -> list[Row]:
+        """The result of a query that is small enough to hold in memory."""
         return [row for page in self.pages(cql, [values]) for row in page]
 
     def _new_link(self) -> _Link:
+        """Connects with a new session of the driver, and learns the cluster's partitioner and consistency levels."""
         from consistencia_assets.systems.cassandra.driver import BytesHandler, new_cluster
 
         with ExitStack() as stack:
@@ -93,47 +104,53 @@ class Session(ExitStack):
                 self._require_datacenter(cluster.metadata.all_hosts())
                 raise
             session.client_protocol_handler = BytesHandler
-            self.partitioner: str = cluster.metadata.partitioner or ""
+            self.partitioner = cluster.metadata.partitioner or ""
             if cluster.metadata.cluster_name == "Amazon Keyspaces":
-                # It has neither QUORUM nor ALL. It makes every write at LOCAL_QUORUM, so a read at that level sees it.
+                # Keyspaces has neither QUORUM nor ALL. It makes every write at LOCAL_QUORUM, so a read at that level
+                # sees all.
                 self._level = self.strictest_level = "LOCAL_QUORUM"
             self.push(stack.pop_all())
         return _Link(session)
 
     @contextmanager
-    def _linked(self, level: str) -> Iterator[_Link]:
+    def _live_link(self, level: str) -> Iterator[_Link]:
         """Gives the driver's session, which is a new one after a host was lost.
 
         The driver forgets each host of the URL that the cluster knows by another address, as it does behind a tunnel.
         Only a new session tries those hosts again. The old one stays open, since other threads may be waiting on it.
         """
-        from consistencia_assets.systems.cassandra.faults import is_host_lost
+        from consistencia_assets.systems.cassandra.errors import is_host_lost
 
-        with self._as_faults("Cassandra failed to read", level):
-            with self._linking:
+        with self._translating_errors("Cassandra failed to read", level):
+            with self._link_lock:
                 link = self._link = self._link or self._new_link()
             try:
                 yield link
             except Exception as error:
-                with self._linking:
+                with self._link_lock:
                     if is_host_lost(error) and self._link is link:
                         self._link = None
                 raise
 
     def _require_datacenter(self, hosts: Iterable[Any]) -> None:
+        """After a failure to connect, raises a clearer error if none of the URL's hosts is in the URL's datacenter."""
         found = {host.datacenter for host in hosts if (host.endpoint.address, host.endpoint.port) in self.url.hosts}
         if self.url.datacenter and self.url.datacenter not in found and (others := sorted(found - {None})):
             theirs = foreign(", ".join(others), "another datacenter")
             raise Refused(f"The hosts of {self.label} are in {theirs}, and not in the URL's datacenter.")
 
     @contextmanager
-    def _as_faults(self, what: str, level: str) -> Iterator[None]:
+    def _translating_errors(self, what: str, level: str) -> Iterator[None]:
+        """Raises the driver's errors as ours.
+
+        `what` starts the message, and `level` is the request's consistency level.
+        """
         from cassandra import DriverException
         from cassandra.cluster import NoHostAvailable
         from cassandra.connection import ConnectionException
         from cassandra.protocol import ErrorMessage
 
-        from consistencia_assets.systems.cassandra.faults import explain, lacks_replicas
+        from consistencia_assets.systems.cassandra.errors import explain, lacks_replicas
 
         try:
             yield
@@ -145,7 +162,7 @@ class Session(ExitStack):
 
 
 def connect(url: str, label: str, settings: Settings) -> Session:
-    """`label` says in messages what is being read."""
+    """Opens a session with the cluster at the URL. `label` says in error messages what is being read."""
     try:
         import cassandra  # noqa: F401
     except ImportError:
@@ -156,8 +173,10 @@ def connect(url: str, label: str, settings: Settings) -> Session:
 
 
 def size_of(rows: Iterable[Row]) -> int:
+    """The number of bytes in the values of the rows."""
     return sum(map(len, filter(None, chain.from_iterable(rows))))
 
 
 def _next_size(rows: Sequence[Row]) -> int:
+    """How many rows like these make a page of PAGE_BYTES."""
     return max(1, min(MOST_PAGE_ROWS, PAGE_BYTES * len(rows) // (size_of(rows) + 1)))

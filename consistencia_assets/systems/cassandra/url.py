@@ -1,4 +1,4 @@
-"""What a `cassandra://` URL says. No message quotes it, since a mistyped password may be in any part."""
+"""Parses a `cassandra://` URL. No message quotes the URL, because a mistyped password may be in any part of it."""
 
 import re
 import ssl
@@ -11,10 +11,12 @@ from consistencia_assets.core.foreign import foreign, kind_of
 from consistencia_assets.core.loopback import is_loopback
 from consistencia_assets.core.settings import CONNECT_TIMEOUT
 
+# The groups are the user, the password, the hosts, the keyspace and the parameters.
 _URL = re.compile(r"cassandra://(?!.*\s)(?:([^:/@]+):([^/@]*)@)?([^/?@]+)(?:/(\w*)/?)?(?:\?([^@]*))?")
+# The groups are an IPv6 address or else a name, and the port.
 _HOST = re.compile(r"(?:\[([0-9a-fA-F:.]+)\]|([\w.-]+))(?::([1-9][0-9]{0,4}))?")
 _USUAL_PORT = 9042
-# The pattern of each parameter's value, and that in words.
+# For each parameter, the pattern that its value must match, and the same in words for an error.
 _PARAMETERS = {
     "consistency": ("quorum|local_quorum|all", "QUORUM, LOCAL_QUORUM or ALL, since less may miss rows"),
     "datacenter": (".+", "a name"),
@@ -26,18 +28,21 @@ _PARAMETERS = {
 
 @dataclass(frozen=True)
 class Url:
+    """The parts of a URL. Each host is a name and a port, and `login` is a user and a password."""
+
     hosts: tuple[tuple[str, int], ...]
     login: tuple[str, str] | None = field(repr=False)
     keyspace: str | None
     consistency: str
     datacenter: str | None
-    # In seconds, for a connection and for each page.
+    # How many seconds to wait for a connection, and for each page.
     timeout: float
+    # None means that the connection is not encrypted.
     tls: ssl.SSLContext | None
 
 
 def parse_url(url: str, label: str) -> Url:
-    """`label` says in messages what is being read."""
+    """Parses and checks the URL. A host without a port takes the last host's. `label` names what is read in errors."""
     parts = _URL.fullmatch(url)
     hosts = [_HOST.fullmatch(host) for host in parts[3].split(",")] if parts else []
     if not (parts and all(host and int(host[3] or 0) < 2**16 for host in hosts)):
@@ -68,6 +73,7 @@ def parse_url(url: str, label: str) -> Url:
 
 
 def _options(query: str, label: str) -> dict[str, str]:
+    """The URL's parameters by their name in lower case. It refuses an unknown one, a repeated one or a bad value."""
     options = {}
     for typed, _, value in (pair.partition("=") for pair in query.split("&") if pair):
         if (name := typed.lower()) not in _PARAMETERS or name in options:
@@ -79,6 +85,7 @@ def _options(query: str, label: str) -> dict[str, str]:
 
 
 def _tls(options: dict[str, str], label: str) -> ssl.SSLContext | None:
+    """The TLS context that the parameters ask for, or None for no TLS. Naming any certificate file implies TLS."""
     files = {name: Path(value).expanduser() for name, value in options.items() if name.endswith("_file")}
     is_on = options.get("tls", str(bool(files))).lower() == "true"
     if (files and not is_on) or ("key_file" in files and "cert_file" not in files):

@@ -1,4 +1,4 @@
-"""CQL values, from the bytes of version 4 of the native protocol."""
+"""Decodes CQL values from the bytes of version 4 of Cassandra's native protocol."""
 
 import json
 import math
@@ -15,34 +15,43 @@ import pyarrow as pa
 
 INTEGER_BITS = {"tinyint": 8, "smallint": 16, "int": 32, "bigint": 64, "counter": 64}
 TEXTS = ("text", "varchar", "ascii")
-# The bytes of each element in a vector of such numbers. No size stands before an element.
+# The width in bytes of each element, for a vector of such numbers. A vector has no length before each element.
 VECTOR_WIDTHS = {"float": 4, "double": 8, "int": 4, "bigint": 8}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-# Past this, a decimal keeps its exponent: twelve bytes can stand for two billion zeros.
+# A decimal with a larger scale keeps its exponent, because twelve bytes can represent two billion zeros.
 _MOST_ZEROS = 1000
 
 
 @dataclass(frozen=True)
 class CqlType:
-    # `udt` for any user-defined type.
+    """A column's type, as far as decoding needs it."""
+
+    # The type's name in CQL, or `udt` for any user-defined type.
     name: str
-    # Of a collection, a tuple, a vector of numbers or a user-defined type.
+    # The types of the elements of a collection, a tuple, a vector of numbers or a user-defined type.
     parts: tuple["CqlType", ...] = ()
+    # The names of the fields of a user-defined type.
     field_names: tuple[str, ...] = ()
 
 
 def decode(cql_type: CqlType, values: Sequence[bytes | None], arrow_type: pa.DataType) -> pa.Array:
-    """Raises OverflowError for a day outside the years 1 to 9999."""
+    """Decodes a column's values into an array of the Arrow type.
+
+    A day outside the years 1 to 9999 raises OverflowError.
+    """
     if cql_type.name in TEXTS:
         return pa.array(values, pa.binary()).cast(arrow_type)
     if cql_type.name == "float":
-        return _shortest(values)
-    read = partial(_json, cql_type) if cql_type.parts else _scalar(cql_type.name)
+        return _shortest_decimals(values)
+    read = partial(_json, cql_type) if cql_type.parts else _decoder_for(cql_type.name)
     return pa.array([None if _is_null(cql_type, value) else read(value) for value in values], arrow_type)
 
 
 def _is_null(cql_type: CqlType, value: bytes | None) -> bool:
-    """Old clients could write no bytes where a number or a time belongs. The drivers take that for NULL."""
+    """Whether a value is NULL.
+
+    Old clients could write zero bytes for a number or a time, which the drivers take for NULL.
+    """
     return not value and (value is None or cql_type.name not in (*TEXTS, "blob"))
 
 
@@ -50,17 +59,19 @@ def _integer(value: bytes) -> int:
     return int.from_bytes(value, signed=True)
 
 
-def _digits(unscaled: bytes, scale: int = 0) -> str:
+def _decimal_text(unscaled: bytes, scale: int = 0) -> str:
+    """The number `unscaled / 10**scale` as text, with all its digits."""
     sign, digits, _ = Decimal(_integer(unscaled)).as_tuple()
     return format(Decimal((sign, digits, -scale)), "f" if abs(scale) <= _MOST_ZEROS else "e")
 
 
-def _shortest(values: Sequence[bytes | None]) -> pa.Array:
-    """The shortest decimal of a 32-bit float is not that of a FLOAT64."""
+def _shortest_decimals(values: Sequence[bytes | None]) -> pa.Array:
+    """Floats of 32 bits as their shortest decimals. Widened to a FLOAT64, they would gain digits."""
     return pa.array([struct.unpack(">f", value)[0] if value else None for value in values], pa.float32()).cast("string")
 
 
 def _time(value: bytes) -> str:
+    """Nanoseconds as HH:MM:SS, with a fraction if there is one."""
     seconds, nanoseconds = divmod(_integer(value), 10**9)
     fraction = f".{nanoseconds:09}".rstrip("0") if nanoseconds else ""
     return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}{fraction}"
@@ -72,7 +83,7 @@ def _uuid(value: bytes) -> str:
 
 
 def _duration(value: bytes) -> str:
-    """Its months, days and nanoseconds are integers of varying length, which the driver unpacks."""
+    """A duration as text. Its months, days and nanoseconds are integers of varying length, which the driver unpacks."""
     from cassandra.marshal import vints_unpack
 
     months, days, nanoseconds = vints_unpack(value)
@@ -83,9 +94,9 @@ def _duration(value: bytes) -> str:
 _SCALARS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(TEXTS, bytes.decode),
     **dict.fromkeys(INTEGER_BITS, _integer),
-    "varint": _digits,
-    "decimal": lambda value: _digits(value[4:], _integer(value[:4])),
-    "float": lambda value: _shortest([value])[0].as_py(),
+    "varint": _decimal_text,
+    "decimal": lambda value: _decimal_text(value[4:], _integer(value[:4])),
+    "float": lambda value: _shortest_decimals([value])[0].as_py(),
     "double": lambda value: struct.unpack(">d", value)[0],
     "boolean": lambda value: value != b"\0",
     "timestamp": lambda value: _EPOCH + timedelta(milliseconds=_integer(value)),
@@ -99,17 +110,20 @@ _SCALARS: dict[str, Callable[[Any], Any]] = {
 }
 
 
-def _scalar(name: str) -> Callable[[Any], Any]:
-    """A type that is not known is read as its bytes, which are enough to compare it with its like."""
+def _decoder_for(name: str) -> Callable[[Any], Any]:
+    """The function that decodes a scalar type.
+
+    An unknown type becomes its bytes in hexadecimal, which can still be compared.
+    """
     return _SCALARS.get(name, bytes.hex)
 
 
 def _json(cql_type: CqlType, value: Any) -> str:
-    """Put together as text, so that a number keeps all its digits."""
+    """A value of any type as JSON. It is put together as text, so that a number keeps all its digits."""
     if _is_null(cql_type, value):
         return "null"
     if not cql_type.parts:
-        return _scalar_json(cql_type.name, _scalar(cql_type.name)(value))
+        return _scalar_json(cql_type.name, _decoder_for(cql_type.name)(value))
     if cql_type.name in ("tuple", "udt"):
         # A value lacks the fields that were added to its type after it was written.
         given = _elements(value, 0)
@@ -121,29 +135,36 @@ def _json(cql_type: CqlType, value: Any) -> str:
         parts = cql_type.parts
         items = [_json(parts[n % len(parts)], element) for n, element in enumerate(_elements(value, 4))]
     if cql_type.name == "udt":
-        pairs = zip(map(_quoted, cql_type.field_names), items, strict=True)
+        pairs = zip(map(_json_literal, cql_type.field_names), items, strict=True)
     elif cql_type.name == "map":
-        pairs = zip((key if key.startswith('"') else _quoted(key) for key in items[::2]), items[1::2], strict=True)
+        pairs = zip(
+            (key if key.startswith('"') else _json_literal(key) for key in items[::2]), items[1::2], strict=True
+        )
     else:
         return f"[{','.join(items)}]"
     return "{" + ",".join(f"{name}:{item}" for name, item in pairs) + "}"
 
 
 def _scalar_json(name: str, value: Any) -> str:
+    """A decoded scalar of the named type as JSON. JSON has no NaN or infinity, so those become strings."""
     if name in ("float", "double") and not math.isfinite(float(value)):
-        return _quoted(json.dumps(float(value)))
+        return _json_literal(json.dumps(float(value)))
     if name in ("varint", "decimal", "float"):
         return str(value)
     if name == "timestamp":
-        return _quoted(value.isoformat(timespec="milliseconds").replace("+00:00", "Z"))
-    return _quoted(value)
+        return _json_literal(value.isoformat(timespec="milliseconds").replace("+00:00", "Z"))
+    return _json_literal(value)
 
 
-def _quoted(value: object) -> str:
+def _json_literal(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
 def _elements(value: bytes, start: int) -> Iterator[bytes | None]:
+    """The elements of a collection or a tuple, from the byte `start` on.
+
+    Each follows its length, which is negative for NULL.
+    """
     while start < len(value):
         size, start = _integer(value[start : start + 4]), start + 4
         yield value[start : start + size] if size >= 0 else None

@@ -58,6 +58,8 @@ class IndexSide(StreamedSide):
     _names: _FieldNames = dataclasses.field(default_factory=_FieldNames, init=False, repr=False, compare=False)
 
     system = "elk"
+    icon = "elasticsearch"
+    label_separator = "/"  # A dot or a colon is part of an index's name.
 
     @property
     def label(self) -> str:

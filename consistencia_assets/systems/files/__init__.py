@@ -1,5 +1,4 @@
-"""CSV, xlsx and Parquet files. `cells.read_cells` reads the first two from any bytes, and knows of no comparison."""
+"""CSV, xlsx and Parquet files. `file.py` makes one a side of a comparison.
 
-from consistencia_assets.systems.files.file import File
-
-__all__ = ["File"]
+`cells.read_cells` reads a CSV or a workbook from any bytes, and also serves for the attachments of mail.
+"""

@@ -45,6 +45,8 @@ class File(StreamedSide):
     _cells: dict[str, Cells] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     system = "file"
+    icon = "file"
+    label_separator = "/"
 
     @property
     def label(self) -> str:

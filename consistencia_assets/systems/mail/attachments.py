@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.settings import Settings
-from consistencia_assets.systems.connections import connection_url
 from consistencia_assets.systems.files.expected import folded
 from consistencia_assets.systems.files.spelling import DateOrder, DecimalMark
 from consistencia_assets.systems.mail.choice import open_mailbox
@@ -17,6 +16,7 @@ from consistencia_assets.systems.mail.parts import Attachment, Contents, content
 from consistencia_assets.systems.mail.table import AttachedTable
 from consistencia_assets.systems.mail.values import TYPES, ColumnType
 from consistencia_assets.systems.side import Field
+from consistencia_assets.systems.urls import connection_url
 
 MOST_MAIL_BYTES = 50 * 10**6
 # They name a row of a file, whatever key the feed declares.
@@ -67,8 +67,7 @@ class Attachments:
     @property
     def fields(self) -> list[Field]:
         """The declared columns, and then those that say where a row came from."""
-        types = self.columns.items()
-        return [*(Field(name, kind, "numeric(38,9)" if kind == "decimal" else kind) for name, kind in types), *ORIGIN]
+        return [*(_declared_field(name, declared) for name, declared in self.columns.items()), *ORIGIN]
 
     def open(self, settings: Settings) -> Mailbox:
         return open_mailbox(connection_url(settings, self.connection), self.connection.upper(), settings)
@@ -89,3 +88,10 @@ class Attachments:
     def table(self, file: Attachment) -> AttachedTable:
         """Raises `Unreadable`."""
         return AttachedTable(file, self.columns, self.sheet, self.decimal_mark, self.date_order)
+
+
+def _declared_field(name: str, declared: ColumnType) -> Field:
+    """The field for a declared column. A decimal has the digits of the warehouse's NUMERIC."""
+    if declared == "decimal":
+        return Field(name, declared, "numeric(38,9)", precision_and_scale=(38, 9))
+    return Field(name, declared, declared)

@@ -1,1 +1,1 @@
-"""PostgreSQL: its client, a table as a side, and its catalog."""
+"""PostgreSQL, through the ADBC driver. The .sql files here are queries of its catalog, in its own dialect."""

@@ -1,4 +1,4 @@
-"""What an error of the driver means."""
+"""What an error of Cassandra's driver means, and whether another try may succeed. Importing this imports the driver."""
 
 import re
 
@@ -21,23 +21,27 @@ from consistencia_assets.systems.cassandra.url import Url
 
 
 def lacks_replicas(error: BaseException) -> bool:
-    """Whether a node answered, and said that too few replicas did."""
+    """Whether a node answered, and reported that too few replicas of a row did."""
     if isinstance(error, NoHostAvailable) and isinstance(error.errors, dict):
         return any(map(lacks_replicas, error.errors.values()))
     return isinstance(error, Unavailable | ReadTimeout)
 
 
 def is_host_lost(error: BaseException) -> bool:
+    """Whether the error means that the connection to a host is gone."""
     return isinstance(error, NoHostAvailable | ConnectionException | OperationTimedOut) and not lacks_replicas(error)
 
 
 def explain(error: BaseException, url: Url, level: str, settings: Settings) -> tuple[str, bool]:
-    """The cause, and whether it is transient. `level` is the request's consistency level."""
+    """Returns the cause as a clause for a message, and whether it is transient.
+
+    `level` is the request's consistency level.
+    """
     if isinstance(error, NoHostAvailable) and isinstance(error.errors, dict) and error.errors:
         causes = dict(explain(one, url, level, settings) for one in error.errors.values())
         return "; ".join(causes), all(causes.values())
     words = re.sub(r'(?s)^.*Error from server: code=\w+ \[.*?\] message="(.*)">?$', r"\1", str(error))
-    said = foreign(" ".join(settings.redact(words).split())[:500].rstrip("."), kind_of(error))
+    server_words = foreign(" ".join(settings.redact(words).split())[:500].rstrip("."), kind_of(error))
     match error:
         case NoHostAvailable():
             return "none of its hosts is up", True
@@ -52,11 +56,14 @@ def explain(error: BaseException, url: Url, level: str, settings: Settings) -> t
             return "a replica gave up the read, as it does past too many tombstones. Its log has the cause", False
         case AuthenticationFailed():
             # A node that cannot reach the replicas of a role fails in this way too.
-            return f"{said}. Check the user and the password", "consistency level" in words
+            return f"{server_words}. Check the user and the password", "consistency level" in words
         case Unauthorized() | RequestValidationException() | SyntaxException() | ProtocolException():
-            return said, False
+            return server_words, False
         case ErrorMessage():
-            return f"{foreign(f'{error.summary}: {said}', kind_of(error))}. The server's log has the cause", True
+            return (
+                f"{foreign(f'{error.summary}: {server_words}', kind_of(error))}. The server's log has the cause",
+                True,
+            )
     if re.search(r"CERTIFICATE|WRONG_VERSION_NUMBER|UNKNOWN_CA", words):
-        return foreign(said, "TLS failed. Check the URL's tls and ca_file"), False
-    return said, "protocol version" not in words
+        return foreign(server_words, "TLS failed. Check the URL's tls and ca_file"), False
+    return server_words, "protocol version" not in words

@@ -1,0 +1,61 @@
+"""The base of every side that is a table of a database, reached through a connection."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
+from typing import Generic, Self, TypeVar
+
+from consistencia_assets.core.settings import Settings
+from consistencia_assets.systems.catalog import Catalog
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.systems.side import Since, StreamedSide
+from consistencia_assets.systems.urls import address_of, connection_url
+
+SessionT = TypeVar("SessionT")
+
+
+@dataclass(frozen=True)
+class DatabaseTable(StreamedSide, Generic[SessionT]):
+    """A table of some database. Each database subclasses this, and `core/registry.py` lists the subclasses.
+
+    `SessionT` is the database's own kind of open connection.
+    """
+
+    # The name of the setting that holds the URL, such as SHOP_URL.
+    connection: str
+    # The table's name as the user wrote it.
+    table: str
+    # A condition in the database's own query language.
+    where: str | None = None
+    # Whether a feed reads the table, and from which value of its cursor on. `for_feed` sets both.
+    is_copied: bool = False
+    since: Since | None = None
+
+    @classmethod
+    @abstractmethod
+    def connect(cls, url: str, label: str, settings: Settings) -> AbstractContextManager[SessionT]:
+        """Opens a session that only reads. `label` says in error messages what is being read."""
+
+    @classmethod
+    @abstractmethod
+    def catalog(cls, connection: str, session: SessionT) -> Catalog:
+        """The database's list of its own tables, for `discover` and `doctor`."""
+
+    @property
+    def label(self) -> str:
+        # A connection that is not a name may be a URL that was written in its place, with a password in it.
+        return f"{self.connection}:{self.table}" if self.connection.isidentifier() else self.table
+
+    def for_feed(self, since: Since | None = None) -> Self:
+        return replace(self, is_copied=True, since=since)
+
+    def address(self, systems: Systems) -> str:
+        """Where the database is, without the user, the password or the options of its URL."""
+        return address_of(connection_url(systems.settings, self.connection))
+
+    @contextmanager
+    def session(self, systems: Systems) -> Iterator[SessionT]:
+        """A session with this table's database, which ends with the block."""
+        with self.connect(connection_url(systems.settings, self.connection), self.label, systems.settings) as session:
+            yield session

@@ -1,0 +1,1 @@
+"""What all databases that speak SQL have in common. A database's own folder adds its driver, types and catalog."""

@@ -1,0 +1,125 @@
+"""A table of a SQL database as a side: the one SELECT that reads it, with the conditions that every such read has."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC
+from typing import Any, Generic, Protocol, TypeVar
+
+import pyarrow as pa
+
+from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.systems.database import DatabaseTable
+from consistencia_assets.systems.side import Field, Identity, Selection, Since
+from consistencia_assets.systems.sql import names
+
+# A database's own description of a column, which only that database's code looks into.
+ColumnT = TypeVar("ColumnT")
+ColumnT_co = TypeVar("ColumnT_co", covariant=True)
+
+
+@dataclass(frozen=True)
+class DescribedTable(Generic[ColumnT_co]):
+    """What a database says about one table."""
+
+    # The table's full name, quoted for a query.
+    sql: str
+    columns: Sequence[ColumnT_co]
+    # An id that changes when the table is created again, truncated or rewritten. It is empty if there is no such id.
+    storage: str
+
+
+class SqlSession(Protocol[ColumnT_co]):
+    """An open, read-only session. It raises each failure of the database as a SystemFault."""
+
+    def describe(self, table: str) -> DescribedTable[ColumnT_co]:
+        """The table that a user's text names. It raises if there is no such table."""
+
+    def batches(self, query: str) -> Iterator[pa.RecordBatch]:
+        """Streams every row of the query from one snapshot, or raises after the last row that arrived."""
+
+    def database_id(self) -> str:
+        """An id that tells this database from another one at the same address, as happens with a tunnel."""
+
+
+SessionT = TypeVar("SessionT", bound=SqlSession[object])
+
+
+class SqlTable(DatabaseTable[SessionT], Generic[SessionT, ColumnT]):
+    """A subclass supplies the session and the catalog, and the three methods that know the database's types."""
+
+    # How a name and a text are quoted. A database that does not follow the standard replaces these.
+    identifier = staticmethod(names.identifier)
+    literal = staticmethod(names.literal)
+
+    @abstractmethod
+    def field_of(self, column: ColumnT) -> Field:
+        """Describes the column in the terms that all sides share."""
+
+    @abstractmethod
+    def value_of(self, column: ColumnT) -> str:
+        """The SQL expression that reads the column as its field's `sql_type`."""
+
+    @abstractmethod
+    def key_conditions(self, selection: Selection, columns: Sequence[ColumnT], keys: pa.Table) -> Iterable[str]:
+        """Conditions that every row with one of the keys meets. With none, the second look reads the whole table.
+
+        `columns` are those of the selection, so the key's come first. `keys` is as `StreamedSide.batches` describes.
+        """
+
+    def fields(self, systems: Systems) -> Sequence[Field]:
+        with self.session(systems) as session:
+            return list(map(self.field_of, self._describe(session).columns))
+
+    def fields_and_identity(self, systems: Systems) -> tuple[Sequence[Field], Identity]:
+        with self.session(systems) as session:
+            table = self._describe(session)
+            identity = Identity(f"{self.address(systems)} {session.database_id()} {table.sql}", table.storage)
+        return list(map(self.field_of, table.columns)), identity
+
+    def batches(self, systems: Systems, selection: Selection, keys: pa.Table | None = None) -> Iterator[pa.RecordBatch]:
+        schema = selection.schema.arrow
+        with self.session(systems) as session:
+            for batch in session.batches(self._select(self._describe(session), selection, keys)):
+                yield batch.cast(schema)
+
+    def _describe(self, session: SqlSession[Any]) -> DescribedTable[ColumnT]:
+        return session.describe(self.table)
+
+    def _select(self, table: DescribedTable[ColumnT], selection: Selection, keys: pa.Table | None) -> str:
+        """The statement that reads the selection. It raises if a selected column is no longer as `fields` gave it."""
+        by_field = {self.field_of(column): column for column in table.columns}
+        if changed := [one.field.name for one in selection.columns if one.field not in by_field]:
+            message = f"The column {changed[0]} of {self.label} was changed during the comparison. Run it again."
+            raise SystemFault(self.system, message, transient=True)
+        columns = [by_field[one.field] for one in selection.columns]
+        # The user's condition gets lines of its own, because it may end in a comment.
+        conditions = [f"(\n{self.where.rstrip().removesuffix(';')}\n)" if self.where else "TRUE"]
+        if in_window := self._window_condition(selection):
+            conditions.append(in_window)
+        if keys is not None:
+            conditions += self.key_conditions(selection, columns, keys)
+        if self.since:
+            conditions.append(self._cursor_condition(self.since))
+        values = ", ".join(f"{self.value_of(column)} AS c{n}" for n, column in enumerate(columns))
+        return f"SELECT {values} FROM {table.sql} WHERE {' AND '.join(conditions)}"
+
+    def _window_condition(self, selection: Selection) -> str | None:
+        """The condition for the selection's window, or None if there is no window or a column of it is not a time.
+
+        It includes the window's end, because a bound loses its time of day when it is compared with a date.
+        """
+        window, times = selection.window, [selection.columns[position].field for position in selection.times]
+        if not window or selection.dated_by is None or any(field.kind not in ("timestamp", "date") for field in times):
+            return None
+        lower, end = (self.literal(str(bound.astimezone(UTC))) for bound in (window.lower, window.end))
+        within = f"BETWEEN {lower} AND {end}" if window.has_end else f">= {lower}"
+        conditions = [f"{self.identifier(selection.columns[selection.dated_by].field.name)} IS NULL"]
+        conditions += [f"{self.identifier(field.name)} {within}" for field in times]
+        return f"({' OR '.join(conditions)})"
+
+    def _cursor_condition(self, since: Since) -> str:
+        cursor = self.identifier(since.cursor.name)
+        start = since.start if isinstance(since.start, int) else self.literal(str(since.start))
+        return f"({cursor} >= {start} OR {cursor} IS NULL)"
