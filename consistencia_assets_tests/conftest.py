@@ -4,13 +4,13 @@ import uuid
 from functools import cache
 
 import pytest
-import stamina
 from alembic.script import ScriptDirectory
 from hypothesis import HealthCheck, Phase
 from hypothesis import settings as hypothesis_settings
 
 from consistencia_assets.core.settings import Settings
 from consistencia_assets_tests.support import bigquery_emulator, opensearch, postgres
+from consistencia_assets_tests.support.clock import retries_without_pauses
 from consistencia_assets_tests.support.dovecot import start_dovecot
 from consistencia_assets_tests.support.indices import Indices
 from consistencia_assets_tests.support.servers import unavailable
@@ -52,7 +52,7 @@ def _no_configured_system():
 
 @pytest.fixture(autouse=True)
 def _retries_without_pauses():
-    with stamina.set_testing(True, attempts=100, cap=True):
+    with retries_without_pauses():
         yield
 
 

@@ -9,7 +9,6 @@ from pathlib import Path
 import dagster as dg
 
 from consistencia_assets.cli.printing import say
-from consistencia_assets.cli.start_up import started
 from consistencia_assets.cli.ui import require_free, serve
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.locks import file_lock
@@ -40,7 +39,6 @@ def _show(
         require_free(port)
     home = settings.consistencia_home
     with file_lock(home.parent, home.name, wait=timedelta(0)):
-        started()
         start_afresh(home)
         say(f"A made-up {what}, in {home}")
         with open_instance(settings) as instance:

@@ -10,7 +10,6 @@ from typing import Any
 from consistencia_assets.cli.differences import print_differences
 from consistencia_assets.cli.exit_codes import exit_code
 from consistencia_assets.cli.printing import announcing, print_json, progress_bar, say
-from consistencia_assets.cli.start_up import started
 from consistencia_assets.compare.comparison import Comparison, Pairing
 from consistencia_assets.compare.differences import SHOWN, sample_of
 from consistencia_assets.compare.engine import Engine
@@ -53,7 +52,6 @@ def diff_command(
     sides = side_named(source, settings, **spelling), side_named(target, settings, **spelling)
     pairings = (*renamed_keys, *named) or None
     comparison = Comparison(*sides, tuple(one.name for one in key), pairings, tuple(_names(ignore)))
-    started()
 
     with (
         tempfile.TemporaryDirectory(prefix="consistencia-diff-") as folder,

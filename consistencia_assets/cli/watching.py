@@ -5,7 +5,6 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 
 from consistencia_assets.cli.printing import announcing, progress_bar
-from consistencia_assets.cli.start_up import started
 from consistencia_assets.core.settings import Settings, load
 from consistencia_assets.project.project import Project, load_project
 from consistencia_assets.systems.context import Systems
@@ -25,7 +24,6 @@ def watched_systems(settings: Settings, project: Project) -> Iterator[Systems]:
 
 @contextmanager
 def watching(project: Project) -> Iterator[Callable[[Settings], Systems]]:
-    started()
     with progress_bar() as progress:
         yield lambda settings: replace(
             project.connect(settings), progress=progress, announce=announcing(settings.redact)

@@ -1,7 +1,8 @@
 """Builds the Definitions, with whatever reaches the systems. Building them connects to nothing."""
 
 import warnings
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
 from functools import cached_property
@@ -37,8 +38,12 @@ from consistencia_assets.tracking.layers.layer import Layer
 
 RETRY_AFTER = timedelta(minutes=1)
 
-# Dagster's version is pinned, and the features that it calls beta are tested here.
-warnings.filterwarnings("ignore", category=dg.BetaWarning)
+
+@contextmanager
+def _without_beta_warnings() -> Iterator[None]:
+    """Dagster's version is pinned, and our tests cover the beta features that we use, so a user need not be warned."""
+    with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
+        yield
 
 
 class _InOneProcess(dg.Definitions):
@@ -48,10 +53,12 @@ class _InOneProcess(dg.Definitions):
         return self._repository
 
     @cached_property
+    @_without_beta_warnings()
     def _repository(self) -> dg.RepositoryDefinition:
         return dg.Definitions.merge(self, dg.Definitions(executor=dg.in_process_executor)).get_repository_def()
 
 
+@_without_beta_warnings()
 def definitions_of(
     setup: Setup,
     *,

@@ -9,9 +9,9 @@ import time
 from pathlib import Path
 
 import pytest
-import stamina
 
 from consistencia_assets_tests.support import cron_week
+from consistencia_assets_tests.support.clock import retries_with_real_pauses
 from consistencia_assets_tests.support.dagster_ui import consistencia, has_loaded
 from consistencia_assets_tests.support.servers import free_port, running, wait_until
 from consistencia_assets_tests.support.webhook import SECRET, Webhook
@@ -77,7 +77,7 @@ def test_a_week_of_commands_beside_a_daemon_with_another_home_gets_each_alert_on
         command = [BIN / "dagster-daemon", "run", "-f", "eager.py"]
         with running(command, tmp_path / "daemon.log", last_read, env=environment, cwd=tmp_path):
             # Two homes share no lock on DuckDB's file, so a command may really have to wait.
-            with stamina.set_testing(False):
+            with retries_with_real_pauses():
                 cron_week.live(world, hook)
             ended = time.time()
             wait_until(lambda: last_read() > ended, "a tick after the week")
@@ -90,7 +90,7 @@ def test_a_week_of_commands_beside_a_daemon_with_another_home_gets_each_alert_on
 @pytest.mark.parametrize("command", [World.cli, cron_week.in_a_new_home], ids=["in_its_home", "in_new_homes"])
 def test_ticks_beside_a_daemon_send_each_gap_once_and_alert_once(tmp_path, command):
     settings = {"duckdb_path": tmp_path / "warehouse.duckdb", "persistence_days": 1, "reprocess_apply": True}
-    with World(tmp_path, **settings) as world, stamina.set_testing(False):
+    with World(tmp_path, **settings) as world, retries_with_real_pauses():
         world.now, pipeline, hook = None, world.start_pipeline(), Webhook(world)
         world.given["alert_urls"] = hook.url
         world.declare("layers: {ingestion: {schedule: null}}")

@@ -12,14 +12,13 @@ from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import patch
 
-import stamina
-
 from consistencia_assets.cli.app import main
 from consistencia_assets.defs.automation import alert_sensor
 from consistencia_assets.tracking.alerts import ledger, news, outbox, sending
 from consistencia_assets.tracking.runs import attempt, record
 from consistencia_assets_tests.faults.saboteur import Saboteur
 from consistencia_assets_tests.faults.without_dagster import without_dagster
+from consistencia_assets_tests.support.clock import retries_without_pauses
 
 # From a server that has no threads, since this process has many.
 PROCESSES = multiprocessing.get_context("forkserver")
@@ -76,7 +75,7 @@ class Command:
             chdir(self.folder),
             redirect_stdout(output),
             redirect_stderr(output),
-            stamina.set_testing(True, attempts=100, cap=True),
+            retries_without_pauses(),
             machine_clock_at(self.now),
             ExitStack() as stack,
         ):

@@ -16,7 +16,7 @@ from consistencia_assets_tests.support.feeds import Fed, some
 )
 def test_only_a_cloud_run_job_waits_some_minutes_for_its_network(world, shop, monkeypatch, job, delay, survives):
     shop.execute("CREATE TABLE orders AS SELECT 1 AS id")
-    clock, connect = PausedClock(world, monkeypatch), adbc_driver_postgresql.connect
+    clock, connect = PausedClock(world), adbc_driver_postgresql.connect
     monkeypatch.setattr(retrying, "_STARTED", clock())
     if job:
         monkeypatch.setenv("CLOUD_RUN_JOB", job)

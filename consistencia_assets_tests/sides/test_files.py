@@ -85,7 +85,7 @@ def test_what_is_no_table_is_named(world, name, message):
 def test_two_plain_csv_files_load_nothing_heavy(world):
     probe = (
         "import atexit, sys; from consistencia_assets.cli.app import main;"
-        "atexit.register(lambda: print({'pandas', 'openpyxl', 'clevercsv', 'chardet'} & set(sys.modules))); main()"
+        "atexit.register(lambda: print({'openpyxl', 'clevercsv', 'chardet'} & set(sys.modules))); main()"
     )
     files = write(world, "a.csv", "id,n\n1,2\n"), write(world, "b.csv", "id,n\n1,3\n")
     command = [sys.executable, "-c", probe, "diff", *files, "--key", "id"]

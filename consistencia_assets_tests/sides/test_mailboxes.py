@@ -204,7 +204,7 @@ def test_gmail_lists_a_large_mail_by_its_headers_alone(world, gmail, monkeypatch
 
 
 def test_gmail_reads_a_thousand_mails_within_its_quota(world, gmail, monkeypatch):
-    gmail.clock, gmail.page_size = PausedClock(world, monkeypatch), 500
+    gmail.clock, gmail.page_size = PausedClock(world), 500
     gmail.deliver(*(mails := [note(n) for n in range(1000)]))
     assert (downloaded(world), gmail.gets) == (mails, 1000)
     assert gmail.over_quota
@@ -212,7 +212,7 @@ def test_gmail_reads_a_thousand_mails_within_its_quota(world, gmail, monkeypatch
 
 
 def test_gmail_gives_up_on_a_quota_that_stays_used_up(world, gmail, monkeypatch):
-    gmail.clock, gmail.units_a_minute = PausedClock(world, monkeypatch), 0
+    gmail.clock, gmail.units_a_minute = PausedClock(world), 0
     fault = failure(world)
     assert (fault.transient, "quota stayed used up" in str(fault)) == (True, True)
     assert 170 < gmail.clock() < 200

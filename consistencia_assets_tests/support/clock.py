@@ -1,22 +1,27 @@
-"""A clock that moves only when a retry pauses, so that a test of waiting takes no time."""
+"""Controls the pauses between retries, so that a test of waiting takes no time."""
 
 import threading
+import time
 from types import SimpleNamespace
-
-import stamina
-import tenacity
+from unittest.mock import patch
 
 from consistencia_assets.core import retrying
 
 
+def retries_without_pauses():
+    return patch.object(retrying, "time", SimpleNamespace(monotonic=time.monotonic, sleep=lambda seconds: None))
+
+
+def retries_with_real_pauses():
+    return patch.object(retrying, "time", time)
+
+
 class PausedClock:
-    def __init__(self, world, monkeypatch):
-        """Retries pause as they do in production until the world ends."""
+    """Moves only when a retry pauses. Retries go by it until the world ends."""
+
+    def __init__(self, world):
         self.now, self._lock, self._own = 0.0, threading.Lock(), threading.local()
-        world.enter_context(stamina.set_testing(False))
-        fake = SimpleNamespace(monotonic=self, sleep=self.sleep)
-        for module in (tenacity, tenacity.nap, retrying):
-            monkeypatch.setattr(module, "time", fake)
+        world.enter_context(patch.object(retrying, "time", SimpleNamespace(monotonic=self, sleep=self.sleep)))
 
     def __call__(self):
         self._own.seen = self.now

@@ -16,7 +16,6 @@ from consistencia_assets.core.errors import ConsistenciaError, Refused
 from consistencia_assets.core.foreign import foreign, kind_of
 from consistencia_assets.core.locks import file_lock
 from consistencia_assets.core.settings import Settings
-from consistencia_assets.defs.commands.sqlite_storage import staying_connected
 
 # Capturing a run's output would take the terminal away from the progress bar.
 _UNCAPTURED = {
@@ -56,7 +55,7 @@ def open_instance(settings: Settings) -> Iterator[dg.DagsterInstance]:
 
 def _load(home: Path) -> dg.DagsterInstance:
     try:
-        return dg.DagsterInstance.from_ref(staying_connected(InstanceRef.from_dir(str(home), overrides=_UNCAPTURED)))
+        return dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(home), overrides=_UNCAPTURED))
     except (dg.DagsterError, yaml.YAMLError, ImportError) as error:
         # Its message may quote the file, and with it a password.
         kind = type(error).__name__

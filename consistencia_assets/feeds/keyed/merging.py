@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import stamina
-
+from consistencia_assets.core.retrying import Retry
 from consistencia_assets.feeds.copy.position import Position
 from consistencia_assets.feeds.table.buckets import bucket_of, in_buckets, partitions_for
 from consistencia_assets.feeds.table.layout import Layout, require_owned
@@ -17,7 +16,7 @@ from consistencia_assets.systems.warehouse_table import DELETED_AT, KEY_BUCKET
 from consistencia_assets.warehouse.interface import Identifier, Insert, Query, Schema, Write, WriteConflict
 
 # What was read may be older than what the other writer wrote, so it is all read again.
-retry_if_overtaken = stamina.retry(on=WriteConflict, attempts=3, timeout=None)
+retry_if_overtaken = Retry(when=lambda error: isinstance(error, WriteConflict), attempts=3)
 _BUCKETS = "STRING_AGG(DISTINCT CAST({} AS STRING), ',')"
 
 

@@ -10,7 +10,6 @@ from typing import Any
 
 import google.auth
 import httplib2  # type: ignore[import-untyped]
-import stamina
 from google.auth import exceptions as auth
 from google.auth.credentials import AnonymousCredentials, Credentials
 from google.oauth2 import service_account
@@ -21,7 +20,7 @@ from googleapiclient.errors import HttpError
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.foreign import foreign, kind_of
 from consistencia_assets.core.google_credentials import is_credential_outage
-from consistencia_assets.core.retrying import retry_transient
+from consistencia_assets.core.retrying import Retry, retry_transient
 from consistencia_assets.core.settings import Settings
 
 SCOPE = "https://www.googleapis.com/auth/gmail.readonly"
@@ -42,7 +41,7 @@ class _OverQuota(Exception):
 # A user's quota is 6,000 units a minute, which is 300 mails. Every program that reads the mailbox through the same
 # project draws on it, and older projects have more, so only Gmail's refusal tells when it is used up. The pauses add
 # up to three minutes. Each is short, or the other threads could spend a whole minute's quota while one of them waits.
-_wait_for_quota = stamina.retry(on=_OverQuota, attempts=62, timeout=None, wait_initial=1, wait_max=3, wait_jitter=1)
+_wait_for_quota = Retry(when=lambda error: isinstance(error, _OverQuota), attempts=62, first_pause=1, longest_pause=3)
 
 
 def gmail_credentials(address: str, settings: Settings) -> Credentials:
