@@ -90,7 +90,5 @@ if __name__ == "__main__":
     before["replaced modules"] = []
     replaced = [name for name, module in modules_before.items() if sys.modules.get(name) is not module]
     after = state() | {"replaced modules": replaced}
-        "replaced modules": [name for name, one in modules_before.items() if sys.modules.get(name) is not one]
-    }
     libraries = [name for name in sys.modules if not name.startswith(PACKAGE)]
     json.dump({"before": before, "after": after, "libraries": libraries, "private_bases": private_bases()}, sys.stdout)

@@ -16,9 +16,6 @@ from cassandra.query import tuple_factory
 
 from consistencia_assets.systems.cassandra.url import Url
 
-# Its threads log the server's words and whole frames, unredacted. Whatever matters is also raised.
-logging.getLogger("cassandra").setLevel(logging.CRITICAL + 1)
-
 
 # The driver registers a message class for the whole process unless its name starts with an underscore.
 class _BytesResult(ProtocolHandler.message_types_by_opcode[ResultMessage.opcode]):  # type: ignore[misc]
@@ -50,6 +47,8 @@ class _AsInUrl(AddressTranslator):  # type: ignore[misc]
 
 def new_cluster(url: Url) -> Cluster:
     """It connects only to the URL's hosts, which may be all that a firewall or a tunnel lets through."""
+    # The driver's threads log the server's words and whole frames, unredacted. Whatever matters is also raised.
+    logging.getLogger("cassandra").setLevel(logging.CRITICAL + 1)
     endpoints = [DefaultEndPoint(*host) for host in url.hosts]
 
     def is_usable(host: Any) -> bool:

@@ -13,8 +13,6 @@ from consistencia_assets.core.foreign import error_code, foreign, kind_of
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.systems.mail.imap_url import OAuthClient
 
-# At the level DEBUG, the library logs the secret and the token.
-logging.getLogger("requests_oauthlib").setLevel(logging.INFO)
 # The codes of RFC 6749.
 _CODES = "invalid_(request|client|grant|scope)|unauthorized_client|unsupported_grant_type|access_denied"
 
@@ -22,6 +20,8 @@ _CODES = "invalid_(request|client|grant|scope)|unauthorized_client|unsupported_g
 def access_token(
     client: OAuthClient, secret: str, ca_file: Path | None, label: str, settings: Settings, timeout: timedelta
 ) -> str:
+    # At the level DEBUG, the library logs the secret and the token.
+    logging.getLogger("requests_oauthlib").setLevel(logging.INFO)
     try:
         with OAuth2Session(client=BackendApplicationClient(client.id)) as session:
             # A redirect would take the secret to an address that nobody named.
