@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from consistencia_assets.core.errors import BadRequest
-from consistencia_assets.core.options import optional
+from consistencia_assets.core.options import parse_option
 from consistencia_assets.core.times import parse_time
 from consistencia_assets.invoices.ingestion.layer import INGESTION
 from consistencia_assets.invoices.keys import typed_rfcs
@@ -34,9 +34,9 @@ def choice_of(
     """
     require_valid_canary_wait(canary_wait)
     choice = Choice(
-        layer=optional("--layer", project.named, layer),
-        groups=optional("--rfc", typed_rfcs, rfcs) or (),
-        written_since=optional("--load-dts-desde", parse_time, load_dts_desde),
+        layer=parse_option("--layer", project.named, layer),
+        groups=parse_option("--rfc", typed_rfcs, rfcs) or (),
+        written_since=parse_option("--load-dts-desde", parse_time, load_dts_desde),
         limit=limit,
         tag=tag.strip() if tag else tag,
         automatic=automatic,
