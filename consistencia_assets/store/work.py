@@ -213,6 +213,7 @@ def scratch_work(systems: Systems, **parameters: Parameter) -> Iterator[WorkArea
 @cache
 def sql_text(file: str) -> str:
     """The query in a file of this package, its subqueries in place and its comments left out."""
+    file = file.replace("tracking/gaps/", "store/old_gaps/")  # Until every caller uses `Gaps.states` and the like.
     text = files("consistencia_assets").joinpath(file).read_text(encoding="utf-8")
     return expanded(re.sub(r"(?m)^ *--.*\n", "", text))
 

@@ -12,6 +12,7 @@ from consistencia_assets.core.gap_policy import GapPolicy
 from consistencia_assets.core.progress import Progress, unwatched
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.systems.pubsub.topic import Topic
+from consistencia_assets.warehouse.dataset import ReportDataset
 from consistencia_assets.warehouse.interface import Table, Warehouse
 
 if TYPE_CHECKING:
@@ -54,6 +55,10 @@ class Systems:
     # In a Dagster run, those of every layer in use.
     gap_policies: Sequence[GapPolicy] = ()
     _opened: ExitStack = field(default_factory=ExitStack)
+
+    @property
+    def report_dataset(self) -> ReportDataset:
+        return ReportDataset(self.warehouse, self.settings.report_dataset, self.complete_tables)
 
     @cached_property
     def elk(self) -> Cluster:

@@ -1,7 +1,7 @@
 """The append-only tables that all layers share. They never expire: open gaps rest on them."""
 
 from contextlib import AbstractContextManager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from consistencia_assets.core.locks import file_lock
 from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
@@ -179,7 +179,28 @@ ALERTS = Schema(
 LEDGERS = (RUNS, ALERTS, QUARANTINE, CANARIES, ATTEMPTS, CLOSURES, ACKNOWLEDGEMENTS, ROUNDS, SIGHTINGS)
 
 
+@dataclass(frozen=True)
+class Ledgers:
+    """The table of each ledger, to pass to a query. A table exists only once a run has adopted its schema."""
+
+    runs: Table
+    alerts: Table
+    quarantine: Table
+    canaries: Table
+    attempts: Table
+    closures: Table
+    acknowledgements: Table
+    rounds: Table
+    sightings: Table
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Ledgers":
+        # The fields are in the same order as LEDGERS.
+        return cls(*(in_report(settings, schema) for schema in LEDGERS))
+
+
 def in_report(settings: Settings, schema: Schema) -> Table:
+    """The table that the schema declares, in REPORT_DATASET."""
     return Table(settings.report_dataset, schema.name)
 
 

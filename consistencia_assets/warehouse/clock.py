@@ -1,6 +1,7 @@
 """The present time, for use inside a query."""
 
 import math
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from consistencia_assets.core.settings import Settings
@@ -8,16 +9,44 @@ from consistencia_assets.core.times import CLOCK_TOLERANCE
 from consistencia_assets.warehouse.sql import Fragment, fragment
 
 
-def sql_now(settings: Settings) -> Fragment:
-    """The warehouse's own clock, moved to CONSISTENCIA_NOW if that is set.
+@dataclass(frozen=True)
+class Clock:
+    """The warehouse's own clock, moved by some seconds.
 
     A fixed time would not do in a view. The view's clock must keep running, so that it shows when the product has died.
     """
-    offset = math.ceil((settings.now() - datetime.now(UTC)).total_seconds()) if settings.consistencia_now else 0
-    return fragment("TIMESTAMP_ADD(CURRENT_TIMESTAMP(), INTERVAL {{ offset }} SECOND)", offset=offset)
+
+    offset_seconds: int
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Clock":
+        """The product's clock, which shows the real time unless CONSISTENCIA_NOW is set."""
+        return cls.set_to(settings.now()) if settings.consistencia_now else cls(0)
+
+    @classmethod
+    def set_to(cls, moment: datetime) -> "Clock":
+        """A clock that shows `moment` now, and runs on from there."""
+        return cls(math.ceil((moment - datetime.now(UTC)).total_seconds()))
+
+    @property
+    def now(self) -> Fragment:
+        return _seconds_from_now(self.offset_seconds)
+
+    @property
+    def latest_plausible(self) -> Fragment:
+        """A row of our ledgers that is dated after this time was written by a machine whose clock was wrong."""
+        return _seconds_from_now(self.offset_seconds + int(CLOCK_TOLERANCE.total_seconds()))
+
+
+def sql_now(settings: Settings) -> Fragment:
+    """Short for `Clock.of(settings).now`."""
+    return Clock.of(settings).now
 
 
 def latest_plausible_time(settings: Settings) -> Fragment:
-    """A row of our ledgers that is dated after this time was written by a machine whose clock was wrong."""
-    seconds = int(CLOCK_TOLERANCE.total_seconds())
-    return fragment("TIMESTAMP_ADD({{ now }}, INTERVAL {{ seconds }} SECOND)", now=sql_now(settings), seconds=seconds)
+    """Short for `Clock.of(settings).latest_plausible`."""
+    return Clock.of(settings).latest_plausible
+
+
+def _seconds_from_now(seconds: int) -> Fragment:
+    return fragment("TIMESTAMP_ADD(CURRENT_TIMESTAMP(), INTERVAL {{ seconds }} SECOND)", seconds=seconds)

@@ -57,6 +57,8 @@ def with_literals(sql: str, parameters: Mapping[str, object], dialect: str) -> s
     def literal(value: object) -> str:
         if isinstance(value, int):
             return str(value).upper()
+        if isinstance(value, str) and re.fullmatch(r"[\w ,-]*", value):  # Such text needs no escaping.
+            return f"'{value}'"
         from sqlglot import exp
 
         return exp.convert(value).sql(dialect)

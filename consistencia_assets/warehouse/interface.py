@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from typing import Any, Protocol
 
@@ -134,6 +134,10 @@ class Query:
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     # Asks an engine that runs in this process to spend time in order to save memory.
     low_memory: bool = False
+
+    def named(self, name: str) -> "Query":
+        """The same query under another name, which labels its job in BigQuery."""
+        return replace(self, name=name)
 
     @property
     def fingerprint(self) -> str:

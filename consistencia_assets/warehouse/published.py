@@ -1,4 +1,4 @@
-"""Reads what a layer has published."""
+"""OLD, and about to be deleted. Use `systems.report_dataset` (warehouse/dataset.py) and `PublishedReport` (report.py)."""  # noqa: E501
 
 from collections.abc import Collection
 

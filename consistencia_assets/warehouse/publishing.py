@@ -1,55 +1,94 @@
-"""Turns a reading's findings into rows of its layer's report, unless those rows are already there."""
+"""Turns a run's findings into rows of its layer's report, unless those rows are already there."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from datetime import datetime
 
 from consistencia_assets.core.errors import BadRequest, Refused
 from consistencia_assets.core.run import Run
 from consistencia_assets.core.times import show
 from consistencia_assets.store.work import WorkArea
 from consistencia_assets.tracking.ledgers import in_report
-from consistencia_assets.warehouse.adoption import StoredTypes
-from consistencia_assets.warehouse.interface import Column, Insert, Row, Schema
-from consistencia_assets.warehouse.published import published, published_runs
-from consistencia_assets.warehouse.report import SECUENCIA, STAMP, Report
-
-_RUN = ("run_id", "run_at", "mode", "secuencia")
+from consistencia_assets.warehouse.dataset import StoredTypes
+from consistencia_assets.warehouse.interface import Column, Insert, Row, Schema, WorkTable
+from consistencia_assets.warehouse.report import PublishedReport
+from consistencia_assets.warehouse.sql import Fragment, sql_file
 
 
 def report_inserts(
-    work: WorkArea, run: Run, report: Report, summary: Row, stored: StoredTypes
+    published: PublishedReport,
+    run: Run,
+    findings: Mapping[str, WorkTable],
+    summary: Row,
+    stored_types: StoredTypes,
+    now: datetime,
 ) -> tuple[Row, list[Insert]]:
-    """The summary row that will stand for the reading, and the inserts that it takes: none for a repeat."""
-    runs = published_runs(work.systems, report)
+    """Returns the row of the summary that represents the run, and the inserts that publish its findings.
+
+    `findings` has a work table for each part of the report, and `summary` is the one row of the part `summary`.
+    A run that found exactly what the last run of its window found needs no inserts: that run's row represents it.
+    """
+    report, runs = published.report, published.runs()
     same_mode = [other for other in runs if other["mode"] == run.mode]
     same_window = [other for other in same_mode if _window(other) == _window(summary)]
-    for other in same_mode if run.is_current else same_window:
+    _refuse_if_overtaken(run, same_mode if run.is_current else same_window, now)
+    if same_window and _is_repeat(published, findings, same_window[0]):
+        return _as_repeat_of(same_window[0], summary, report.summary), []
+    if any(other["run_id"] == run.id for other in runs):
+        raise Refused("Other findings of this reading are already published. Run the whole layer again.")
+
+    constants = {**stamp(run), "secuencia": 1 + max((other["secuencia"] for other in runs), default=0)}
+    inserts = [
+        published.dataset.insert(schema, findings[part], constants=constants, types=stored_types[schema.name])
+        for part, schema in report.tables.items()
+        if findings[part].row_count
+    ]
+    return {**constants, **summary}, inserts
+
+
+def stamp(run: Run) -> Row:
+    """The run's values for the columns of STAMP."""
+    return {"run_id": run.id, "run_at": run.run_at, "mode": run.mode}
+
+
+def _refuse_if_overtaken(run: Run, published_runs: Sequence[Row], now: datetime) -> None:
+    """Raises if a later run is already published, as can happen when two machines work on one dataset."""
+    for other in published_runs:
         # A run that is dated after the present had a wrong clock, and must not block the others.
-        if run.run_at < other["run_at"] <= work.systems.settings.now():
-            # No failure: it has been overtaken, as by a run in another home.
+        if run.run_at < other["run_at"] <= now:
+            # A BadRequest is not recorded as a failure of the layer, and nothing has failed here.
             raise BadRequest(
                 f"These findings are from {show(run.run_at)}, and later ones, from {show(other['run_at'])},"
                 " are already published. Those stand."
             )
-    if same_window and _repeats(work, report, same_window[0]):
-        # The stored row may lack a count of a later format, or have a rounded percentage. Its times are what stand.
-        times = [column.name for column in report.summary.columns if column.type == "TIMESTAMP"]
-        stored_run = {name: same_window[0][name] for name in (*_RUN, *times) if same_window[0][name] is not None}
-        return {**summary, **stored_run}, []
-    if any(other["run_id"] == run.id for other in runs):
-        raise Refused("Other findings of this reading are already published. Run the whole layer again.")
-
-    number = 1 + max((other["secuencia"] for other in runs), default=0)
-    numbered = work.given(secuencia=number)
-    inserts = [
-        insert(numbered, part, schema, stored[schema.name], stamped=(*STAMP, SECUENCIA))
-        for part, schema in report.tables.items()
-        if work.size(part)
-    ]
-    return {**stamp(run), "secuencia": number, **summary}, inserts
 
 
-def stamp(run: Run) -> Row:
-    return {"run_id": run.id, "run_at": run.run_at, "mode": run.mode}
+def _is_repeat(published: PublishedReport, findings: Mapping[str, WorkTable], earlier_run: Row) -> bool:
+    """Whether the findings equal what the earlier run published, row for row, in every part of the report."""
+    report, pairs = published.report, []
+    for part in report.tables:
+        columns = [_comparable(column) for column in report.finding_schema(part).columns if report.is_result(column)]
+        pairs.append((Fragment(", ".join(columns)), findings[part], published.select(part, earlier_run)))
+    [answer] = published.dataset.warehouse.rows(sql_file("warehouse/differs.sql", pairs=pairs).named("repeats"))
+    return not answer["differs"]
+
+
+def _comparable(column: Column) -> str:
+    """The column as an expression to compare by. A count that an earlier format lacked is NULL, and is taken for 0."""
+    return f"COALESCE(`{column.name}`, 0)" if column.type == "INT64" else f"CAST(`{column.name}` AS {column.type})"
+
+
+def _as_repeat_of(earlier_run: Row, summary: Row, schema: Schema) -> Row:
+    """The new summary, with the id, the number and the times of the earlier run.
+
+    The stored row is not returned as it is, because it may lack a count of a later format or have a rounded percentage.
+    """
+    times = [column.name for column in schema.columns if column.type == "TIMESTAMP"]
+    kept = ("run_id", "mode", "secuencia", *times)
+    return summary | {name: earlier_run[name] for name in kept if earlier_run[name] is not None}
+
+
+def _window(summary: Row) -> tuple[object, object]:
+    return summary["window_lower"], summary["window_end"]
 
 
 def insert(
@@ -59,7 +98,7 @@ def insert(
     types: Mapping[str, str] | None = None,
     stamped: tuple[Column, ...] = (),
 ) -> Insert:
-    """The work table's rows, for a table of the report. The `stamped` columns come from parameters."""
+    """OLD, and about to be deleted. Use `systems.report_dataset.insert(schema, rows, constants=stamp(run))`."""
     values = ", ".join(
         f"CAST({'@' if column in stamped else ''}{column.name}"
         f" AS {types[column.name] if types else column.type}) AS {column.name}"
@@ -67,24 +106,3 @@ def insert(
     )
     query = work.bind(f"insert_{source}", f"SELECT {values} FROM {{{source}}}")
     return Insert(in_report(work.systems.settings, schema), schema.names, query)
-
-
-def _repeats(work: WorkArea, report: Report, latest: Row) -> bool:
-    """Whether the findings equal the rows of that run, row for row."""
-    differences = []
-    for part in report.tables:
-        exact = filter(report.is_result, report.finding_schema(part).columns)
-        # A count that an earlier format lacked is NULL in its rows.
-        columns = ", ".join(
-            f"COALESCE(`{one.name}`, 0)" if one.type == "INT64" else f"CAST(`{one.name}` AS {one.type})"
-            for one in exact
-        )
-        work = work.naming(**{f"published_{part}": published(work.systems, report, part, latest)})
-        found, stored = (f"SELECT {columns} FROM {{{name}}}" for name in (part, f"published_{part}"))
-        differences += [f"EXISTS ({a} EXCEPT DISTINCT {b})" for a, b in ((found, stored), (stored, found))]
-    [answer] = work.select("repeats", f"SELECT {' OR '.join(differences)} AS differs")
-    return not answer["differs"]
-
-
-def _window(summary: Row) -> tuple[object, object]:
-    return summary["window_lower"], summary["window_end"]

@@ -1,11 +1,15 @@
-"""What publishing needs to know of a layer's report tables."""
+"""A layer's report: the tables to which each of its runs appends what it found, and how to read them back."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from datetime import datetime
 
 from consistencia_assets.warehouse import columns as c
-from consistencia_assets.warehouse.interface import Column, Schema
+from consistencia_assets.warehouse.dataset import ReportDataset
+from consistencia_assets.warehouse.interface import Column, Query, Row, Schema
+from consistencia_assets.warehouse.sql import Fragment, sql, sql_file
 
-# Publishing adds these. The findings have the rest.
+# The columns that say which run a row is from. Publishing adds them and SECUENCIA, and the findings have the rest.
 STAMP = (c.RUN_ID, c.RUN_AT, c.MODE)
 SECUENCIA = c.count("secuencia", "Counts the layer's published runs, so the greatest is the latest.")
 WINDOW = (
@@ -16,17 +20,22 @@ COMPLETO = Column("completo", "BOOL", "False if too much could not be compared t
 
 
 class Report(ABC):
+    """Declares the tables of a layer's report. Each table is a "part" of the report, and has a short name as such."""
+
     @property
     @abstractmethod
     def tables(self) -> dict[str, Schema]:
-        """By the work table that has a run's rows for each. `summary` has one row, with WINDOW and COMPLETO."""
+        """The schema of each part. The part `summary` gets one row from each run, and has WINDOW and COMPLETO."""
 
     def own_rows(self, part: str) -> str:
-        """A condition. Rows of the users' own job have no `run_id`, and count for nothing."""
+        """An SQL condition that picks this layer's rows from the part's table, which others may also write to.
+
+        By default it leaves out the rows of the users' own job, which have no `run_id`.
+        """
         return "run_id IS NOT NULL"
 
     def is_result(self, column: Column) -> bool:
-        """Whether two runs that found the same must agree in that column."""
+        """Whether two runs must agree in that column for the second to count as a repeat of the first."""
         # Percentages follow from the counts, and an adopted table may have rounded them.
         return column.type != "FLOAT64"
 
@@ -35,5 +44,47 @@ class Report(ABC):
         return self.tables["summary"]
 
     def finding_schema(self, part: str) -> Schema:
-        """The columns of a table that come from the findings."""
+        """The schema of the work table that holds one run's rows for a part, before publishing stamps them."""
         return Schema(part, tuple(column for column in self.tables[part].columns if column not in (*STAMP, SECUENCIA)))
+
+
+@dataclass(frozen=True)
+class PublishedReport:
+    """Reads what a layer has published. Wherever a `run` is taken or returned, it is that run's row of the summary."""
+
+    dataset: ReportDataset
+    report: Report
+
+    def select(self, part: str, run: Row | None = None) -> Query:
+        """The layer's rows of that part, or only one run's. The part's table must exist."""
+        schema = self.report.tables[part]
+        query = sql_file(
+            "warehouse/published_rows.sql",
+            columns=self.dataset.declared_columns(schema),
+            table=self.dataset.table(schema),
+            is_own_row=Fragment(self.report.own_rows(part)),
+            run_id=run["run_id"] if run else None,
+            run_at=run["run_at"] if run else None,
+        )
+        return query.named(f"published_{part}")
+
+    def rows(self, part: str, run: Row | None = None) -> list[Row]:
+        """The result of `select`, for a part that is small enough to hold in memory."""
+        return self.dataset.warehouse.rows(self.select(part, run))
+
+    def runs(self) -> list[Row]:
+        """Every published run, latest first."""
+        runs = self.rows("summary") if self.dataset.is_adopted(self.report.summary) else []
+        return sorted(runs, key=publishing_order, reverse=True)
+
+    def run(self, run_id: str | None) -> Row | None:
+        """The published run that has this id, or None if there is none."""
+        if not (run_id and self.dataset.is_adopted(self.report.summary)):
+            return None
+        query = sql("SELECT * FROM {{ runs }} WHERE run_id = {{ run_id }}", runs=self.select("summary"), run_id=run_id)
+        return max(self.dataset.warehouse.rows(query.named("published_run")), key=publishing_order, default=None)
+
+
+def publishing_order(run: Row) -> tuple[int, datetime]:
+    """A key that sorts the rows of a summary in the order in which they were published."""
+    return run["secuencia"], run["run_at"]

@@ -120,6 +120,10 @@ class _Bindings:
         return re.sub(r"\{\w+\}|@\w+", lambda found: placed.get(found[0], found[0]), part.text) if placed else part.text
 
     def _parameter_name(self, value: Parameter) -> str:
+        # rewriting.py knows a TRIM of the blanks by this name, and gives DuckDB a form that is twenty times faster.
+        if value is BLANKS:
+            self._parameters["blanks"] = BLANKS
+            return "blanks"
         # An input that is used twice is bound once. Two inputs that only happen to be equal stay apart, because
         # otherwise the text would depend on the values, and DuckDB's cached translation of the text could not be used.
         name = f"p{len(self._parameters)}"

@@ -10,8 +10,9 @@ from consistencia_assets.core.run import Run
 from consistencia_assets.core.times import MEXICO_CITY
 from consistencia_assets.core.window import ALL_TIME
 from consistencia_assets.invoices.incident.investigate import investigate
-from consistencia_assets.tracking.gaps.recording import gap_inserts
+from consistencia_assets.tracking.gaps.recording import Observation, gap_inserts
 from consistencia_assets.tracking.gaps.schemas import LOOKS, SIGHTED
+from consistencia_assets.warehouse.work import WorkArea
 from consistencia_assets_tests.support.world import DAY, HOUR, NOW
 
 PERSISTENCE_DAYS, TWO_FURTHER_DAYS = 3, 40 * HOUR
@@ -124,26 +125,33 @@ class Story:
         self.world.now = now
 
     def _prepare(self, systems, run, kind):
-        work, gaps, seen = self.layer.work(systems, run), self.layer.gaps(systems), self.seen_by(run)
-        gaps.gather_open(work, run.groups)
-        unseen = [row for row in work.read("open_gaps") if row["clave"] not in seen]
+        work, gaps, seen = WorkArea(systems.warehouse, run.id), self.layer.gaps(systems), self.seen_by(run)
+        open_gaps = gaps.build_open(work, run.groups)
+        unseen = [row for row in work.read(open_gaps) if row["clave"] not in seen]
         mended = unseen[:2] if kind in ("current", "look") else []
         for row in mended:
             self.gaps[row["clave"]].is_open = False
-        work.load_rows(SIGHTED, [sighted(key, gap) for key, gap in seen.items()])
-        work.load_rows(LOOKS, [{"gap_id": row["gap_id"], "evidencia": "encontrado"} for row in mended])
+        found = work.load_rows(SIGHTED, [sighted(key, gap) for key, gap in seen.items()])
+        lookups = work.load_rows(LOOKS, [{"gap_id": row["gap_id"], "evidencia": "encontrado"} for row in mended])
         origin = "look" if kind == "look" else "run"
-        inserts = gap_inserts(gaps.on(work), run, origin, is_news=kind not in ("repeated", "look"))
+        inserts = gap_inserts(
+            work,
+            gaps,
+            open_gaps,
+            Observation(self.layer.name, run, found, lookups),
+            origin,
+            is_news=kind not in ("repeated", "look"),
+        )
         changed = [gap for gap in seen.values() if gap.would_change(run)]
         return inserts, changed if kind == "look" or (kind == "repeated" and not changed) else seen.values()
 
     def check_states(self):
         named, now = self.runs[-2].id, self.world.now
         expected = {key: gap.state(now, named) for key, gap in self.gaps.items() if gap.sightings}
-        work = self.layer.gaps(self.world.systems()).on(named_runs=[f"ingestion {named}"]).given(closed_too=True)
+        systems = self.world.systems()
+        query = self.layer.gaps(systems).states(closed_too=True, named_runs={"ingestion": named})
         states = {
-            row["clave"]: row | {"persistente": bool(row["persistente"])}
-            for row in work.rows("tracking/gaps/states.sql")
+            row["clave"]: row | {"persistente": bool(row["persistente"])} for row in systems.warehouse.rows(query)
         }
         assert {key: {name: row[name] for name in expected[key]} for key, row in states.items()} == expected
 

@@ -1,2 +1,3 @@
--- Only `vencido` rests on the clock, so only it is void when the clock was ahead.
-SELECT * FROM {faltantes_cierres} WHERE evidencia != 'vencido' OR run_at <= {warehouse/latest_plausible.sql}
+-- The rows of the ledger of closures that are valid. A closure by expiry (`vencido`) rests on the clock, so it is void
+-- if it is dated in the future. The other kinds rest on what a lookup saw, and hold whatever the clock said.
+SELECT * FROM {{ closures }} WHERE evidencia != 'vencido' OR run_at <= {{ clock.latest_plausible }}

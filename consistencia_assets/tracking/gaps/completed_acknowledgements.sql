@@ -1,15 +1,18 @@
--- The acknowledgements that name no columns, each with those that the last run before it published for its key.
--- If no such run is stored any more, nothing shows what was accepted, so the acknowledgement covers no column.
+-- A row for the ledger of acknowledgements, for each of `incomplete_gaps`: a copy of the gap's acknowledgement, which
+-- format 2 stored without columns, with `columnas_aceptadas` filled in. Those are the columns that differed in the last
+-- run before the acknowledgement. If that run's rows have expired, nothing shows what was accepted, so the list is
+-- empty and the acknowledgement covers no column.
 WITH incomplete AS (
-    SELECT asked.* EXCEPT (columnas_aceptadas), gap.first_seen
-    FROM {tracking/gaps/latest_acknowledgements.sql} AS asked
-    JOIN {incomplete_gaps} AS gap ON gap.gap_id = asked.gap_id
+    SELECT request.* EXCEPT (columnas_aceptadas), gap.first_seen
+    FROM {{ latest }} AS request
+    JOIN {{ incomplete_gaps }} AS gap ON gap.gap_id = request.gap_id
 ),
 
+-- A row for each gap and each column that differed in that last run.
 wrong AS (
-    SELECT gap_id, {tracking/gaps/listed_column.sql} AS listed
+    SELECT gap_id, {{ listed_column }} AS listed
     FROM incomplete
-    JOIN {published_differences} AS stored ON stored.comparison = incomplete.layer AND stored.record_key = clave
+    JOIN {{ differences }} AS stored ON stored.comparison = incomplete.layer AND stored.record_key = clave
     WHERE kind = 'different' AND CAST(stored.run_at AS TIMESTAMP) BETWEEN first_seen AND aceptado_en
     QUALIFY RANK() OVER (PARTITION BY gap_id ORDER BY stored.run_at DESC) = 1
 )

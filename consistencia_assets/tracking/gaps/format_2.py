@@ -1,27 +1,35 @@
-"""Gives an acknowledgement the columns that it covers, where format 2 stored none for a comparison's gap.
+"""Completes the acknowledgements that format 2 stored for a comparison's gaps, which name no columns.
 
-The columns are in the table of published differences, which is too large to read whenever a gap's state is asked for.
-So they are looked up once, and stored as a further row of the same request.
+An acknowledgement now covers only the columns that differed when it was made. For these, the columns are in the table
+of published differences, which is too large to read whenever a gap's state is asked for. So the first run that finds
+such a gap open looks them up, and appends a second, complete row of the same request to the ledger. That happens once.
 """
 
-from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.tracking.gaps.acknowledgements import latest_acknowledgements
+from consistencia_assets.tracking.gaps.column_lists import LISTED_COLUMN
+from consistencia_assets.tracking.gaps.states import Gaps
+from consistencia_assets.warehouse.interface import Query, Table, WorkTable
+from consistencia_assets.warehouse.sql import Fragment, Relation, sql, sql_file
+from consistencia_assets.warehouse.work import WorkArea
 
-_INCOMPLETE = Sql(
-    "(SELECT * FROM {open_gaps} WHERE tipo = 'diferente' AND is_key_acknowledged AND columnas_aceptadas IS NULL)"
-)
-_COMPLETED_GAPS = """
-SELECT gap.* REPLACE (COALESCE(gap.columnas_aceptadas, completed.columnas_aceptadas) AS columnas_aceptadas)
-FROM {open_gaps} AS gap
-LEFT JOIN {completed_acknowledgements} AS completed ON completed.gap_id = gap.gap_id"""
-
-
-def count_incomplete(work: WorkArea) -> int:
-    """How many gaps of `open_gaps` have such an acknowledgement."""
-    return work.count(_INCOMPLETE)
+# A condition on a row of the open gaps.
+HAS_INCOMPLETE_ACKNOWLEDGEMENT = Fragment("(tipo = 'diferente' AND is_key_acknowledged AND columnas_aceptadas IS NULL)")
 
 
-def complete_acknowledgements(work: WorkArea) -> str:
-    """Adds the columns to `open_gaps`. Returns the name of the work table that has the rows for the ledger."""
-    work.naming(incomplete_gaps=_INCOMPLETE).build("tracking/gaps/completed_acknowledgements.sql")
-    work.build_from("open_gaps", _COMPLETED_GAPS)
-    return "completed_acknowledgements"
+def gaps_to_complete(open_gaps: Relation) -> Query:
+    """The open gaps whose acknowledgement names no columns."""
+    return sql("SELECT * FROM {{ gaps }} WHERE {{ test }}", gaps=open_gaps, test=HAS_INCOMPLETE_ACKNOWLEDGEMENT)
+
+
+def complete_acknowledgements(work: WorkArea, gaps: Gaps, open_gaps: Relation) -> tuple[WorkTable, WorkTable]:
+    """Returns the rows to append to the ledger of acknowledgements, and the open gaps as those rows will leave them."""
+    query = sql_file(
+        "tracking/gaps/completed_acknowledgements.sql",
+        latest=latest_acknowledgements(gaps.ledgers.acknowledgements),
+        incomplete_gaps=gaps_to_complete(open_gaps),
+        differences=Table(gaps.systems.report_dataset.name, "comparison_differences"),
+        listed_column=LISTED_COLUMN,
+    )
+    completed = work.build("completed_acknowledgements", query)
+    query = sql_file("tracking/gaps/completed_gaps.sql", open_gaps=open_gaps, completed=completed)
+    return completed, work.build("completed_gaps", query)

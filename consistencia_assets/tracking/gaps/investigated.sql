@@ -1,12 +1,13 @@
--- The open gaps; or every gap that one of the named runs saw; or every gap that has been open since a time, unless
--- it was already acknowledged then.
+-- A row for each gap that `investigate` shows, out of `states`, which has a row for each gap (see states.sql).
+-- It leaves out the gaps that had closed before `since`, and those that were already known and acknowledged by then.
+-- With `from_named_runs`, it also leaves out those that the runs which were named to states.sql did not see.
 SELECT
     layer, rfc, uuid, id, issuedat, load_dts, createdat, diagnostico, first_seen, dias, intentos, estado,
     id_original AS id_en_syntage, clave, tipo, columnas, closed_at, evidencia
-FROM {tracking/gaps/states.sql}
+FROM {{ states }}
 WHERE
-    layer IN UNNEST(@layers)
-    AND (@all_groups OR rfc IN UNNEST(@groups))
-    AND (NOT @from_last_run OR is_seen_by_named_run)
-    AND COALESCE(closed_at >= @since, TRUE)
-    AND NOT (aceptado AND aceptado_en < @since AND first_seen < @since)
+    COALESCE(closed_at >= {{ since }}, TRUE)
+    AND NOT (aceptado AND aceptado_en < {{ since }} AND first_seen < {{ since }})
+    {% if from_named_runs %}
+    AND is_seen_by_named_run
+    {% endif %}

@@ -1,21 +1,26 @@
--- The last word on each gap and group, and whether the gap now differs in a column that was not acknowledged.
--- Format 2 stored no columns with an acknowledgement, so for an invoice they are those of the last sighting before it.
-WITH latest AS {tracking/gaps/latest_acknowledgements.sql},
+-- A row for each gap and each group that was ever acknowledged: its last row in the ledger, with the columns in which
+-- the gap differs now (`columnas`), and whether one of those is not covered by the acknowledgement (`has_new_damage`).
+WITH latest AS {{ latest }},
 
+-- The columns in which each acknowledged gap differs. Format 2 stored no columns with an acknowledgement. For an
+-- invoice they can be recovered, as those of the last sighting that format 2 stored before the acknowledgement.
 wrong AS (
     SELECT
         latest.gap_id,
-        SUBSTR(MAX({tracking/gaps/dated_columns.sql}), 27) AS columnas,
-        SUBSTR(MAX(IF({formato} IS NULL AND run_at <= aceptado_en, {tracking/gaps/dated_columns.sql}, NULL)), 27) AS earlier
-    FROM {faltantes_avistamientos} AS sighting
+        {{ latest_columns() }} AS columnas,
+        {{ latest_columns('formato IS NULL AND run_at <= aceptado_en') }} AS columns_under_format_2
+    FROM {{ sightings }} AS sighting
     JOIN latest ON latest.gap_id = sighting.gap_id
-    WHERE {columnas} IS NOT NULL
+    WHERE columnas IS NOT NULL
     GROUP BY latest.gap_id
 )
 
-SELECT *, {tracking/gaps/has_new_damage.sql} AS has_new_damage
+SELECT *, {{ has_new_damage }} AS has_new_damage
 FROM (
-    SELECT latest.* EXCEPT (columnas_aceptadas), COALESCE(columnas_aceptadas, earlier) AS columnas_aceptadas, columnas
+    SELECT
+        latest.* EXCEPT (columnas_aceptadas),
+        COALESCE(columnas_aceptadas, columns_under_format_2) AS columnas_aceptadas,
+        columnas
     FROM latest
     LEFT JOIN wrong ON wrong.gap_id = latest.gap_id
 )

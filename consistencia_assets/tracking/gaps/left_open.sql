@@ -1,21 +1,37 @@
--- The gaps that are open once the findings are recorded, and how many of the findings no acknowledgement covers.
+-- One row of counts: the gaps that are open once a run's findings (`seen`) and `lookups` are applied to `open_gaps`,
+-- how many of those an acknowledgement covers, and how many of the findings none covers.
+-- `in_force` is the result of acknowledged.sql. It is not given if the ledger of acknowledgements does not exist.
+
+-- A row for each finding, and for each other open gap that no lookup has just closed.
 WITH left_open AS (
     SELECT
         COALESCE(gap.rfc, found.rfc) AS rfc,
+        gap.tipo,
         COALESCE(found.columnas, gap.columnas) AS columnas,
         gap.columnas_aceptadas,
         COALESCE(gap.is_key_acknowledged, FALSE) AS is_key_acknowledged,
         found.clave IS NOT NULL AS is_found
-    FROM {open_gaps} AS gap
-    FULL JOIN {sighted} AS found ON found.rfc = gap.rfc AND found.clave = gap.clave AND found.tipo = gap.tipo
-    WHERE found.clave IS NOT NULL OR gap.gap_id NOT IN (SELECT gap_id FROM {looks} WHERE evidencia IS NOT NULL)
+    FROM {{ open_gaps }} AS gap
+    FULL JOIN {{ seen }} AS found ON found.rfc = gap.rfc AND found.clave = gap.clave AND found.tipo = gap.tipo
+    WHERE found.clave IS NOT NULL OR gap.gap_id NOT IN (SELECT gap_id FROM {{ lookups }} WHERE evidencia IS NOT NULL)
+),
+
+-- A gap is covered by an acknowledgement of its whole group, or by its own if it differs in no further column.
+judged AS (
+    SELECT
+        is_found,
+        {{ has_incomplete_acknowledgement }} AS is_incomplete,
+        {% if in_force %}
+        rfc IN (SELECT rfc FROM {{ in_force }} WHERE rfc IS NOT NULL) OR
+        {% endif %}
+        (is_key_acknowledged AND NOT {{ has_new_damage }}) AS is_covered
+    FROM left_open
 )
 
 SELECT
     COUNT(*) AS abiertos,
     COUNT(IF(is_covered, 1, NULL)) AS aceptados,
-    COUNT(IF(is_found AND NOT is_covered, 1, NULL)) AS uncovered_findings
-FROM (
-    SELECT is_found, rfc IN {acknowledged_groups} OR (is_key_acknowledged AND NOT {tracking/gaps/has_new_damage.sql}) AS is_covered
-    FROM left_open
-)
+    COUNT(IF(is_found AND NOT is_covered, 1, NULL)) AS uncovered_findings,
+    -- If there are any, the counts above cannot be trusted until format_2.py has given them their columns.
+    COUNT(IF(is_incomplete, 1, NULL)) AS incomplete_acknowledgements
+FROM judged

@@ -1,7 +1,9 @@
--- What a run or a look stored about one gap: that it saw the gap, or that its round did not.
-SELECT gap_id, layer, run_id, run_at, origen, {formato} AS formato, {serie} AS serie, {ronda} AS ronda, TRUE AS is_seen
-FROM {faltantes_avistamientos}
+-- A row for each mark. A mark is what a run or a lookup stored about one gap: either that it saw the gap, which is a
+-- row of the sightings, or that its series of runs has stopped seeing the gap, which is a row of the rounds that names
+-- a gap. Only runs store rounds, and only since format 3, which explains the two constants.
+SELECT gap_id, layer, run_id, run_at, origen, formato, serie, ronda, TRUE AS is_seen
+FROM {{ sightings }}
 UNION ALL
 SELECT gap_id, layer, run_id, run_at, 'run', 3, serie, ronda, FALSE
-FROM {rounds}
+FROM {{ rounds }}
 WHERE gap_id IS NOT NULL

@@ -1,7 +1,7 @@
--- The open gaps that an acknowledgement is about. A comparison's key is as it is written, and an invoice's is folded.
+-- A row for each gap in `states` that a person has named for an acknowledgement, with the columns that it would cover.
+-- A comparison's key must be as it is written. An invoice's uuid and id are stored folded (trimmed and in lower case).
 SELECT gap_id, layer, rfc, clave, uuid, id, columnas AS columnas_aceptadas
-FROM {tracking/gaps/states.sql}
-WHERE
-    layer IN UNNEST(@layers)
-    AND (@all_groups OR rfc IN UNNEST(@groups))
-    AND (@all_keys OR clave IN UNNEST(@keys) OR uuid IN UNNEST(@folded_keys) OR id IN UNNEST(@folded_keys))
+FROM {{ states }}
+{% if keys is not none %}
+WHERE clave IN UNNEST({{ keys }}) OR uuid IN UNNEST({{ folded_keys }}) OR id IN UNNEST({{ folded_keys }})
+{% endif %}

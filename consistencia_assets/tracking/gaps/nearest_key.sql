@@ -1,6 +1,7 @@
+-- At most one row: the key, uuid or id of a gap in `states` that is the fewest edits away from what a person typed.
+-- It is offered as a hint when no gap has the typed key.
 SELECT name
-FROM {tracking/gaps/states.sql} AS gap
+FROM {{ states }} AS gap
 CROSS JOIN UNNEST([gap.clave, COALESCE(gap.uuid, gap.clave), COALESCE(gap.id, gap.clave)]) AS name
-WHERE layer IN UNNEST(@layers) AND (@all_groups OR rfc IN UNNEST(@groups))
-ORDER BY EDIT_DISTANCE(LOWER(name), @key), name
+ORDER BY EDIT_DISTANCE(LOWER(name), {{ typed }}), name
 LIMIT 1

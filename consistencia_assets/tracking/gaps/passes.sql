@@ -1,26 +1,29 @@
--- What became of the messages sent under each tag. One is on its way until its arrival is due. An
--- anomaly is no gap, so only the next run can tell whether it arrived.
+-- A row for each pass of repairs (`tag`), the oldest first, with what became of the messages that it sent. A pass is
+-- shown if it has sent a message since `since`, or if one of its gaps is still open.
+-- A message with no gap was sent for an anomaly. Nothing looks an anomaly up, so only the next run can tell whether
+-- that message arrived.
 SELECT
     attempt.tag,
     COUNT(*) AS sent,
     COUNT(IF(closure.evidencia = 'encontrado', 1, NULL)) AS arrived,
     COUNT(gap.gap_id) AS pending,
     COUNT(IF(attempt.gap_id IS NULL, 1, NULL)) AS anomalies,
+    -- The messages that are not known to have arrived, and whose time to arrive is not over yet.
     COUNT(IF(
         IF(attempt.gap_id IS NULL, TIMESTAMP_ADD(attempt.sent_at, INTERVAL attempt.wait SECOND), gap.arrival_due)
-        > @now,
+        > {{ now }},
         1,
         NULL
     )) AS on_their_way
 FROM (
-    SELECT tag, gap_id, MAX(sent_at) AS sent_at, MAX({arrival_seconds}) AS wait
-    FROM {invoices_reprocess_attempts}
+    SELECT tag, gap_id, MAX(sent_at) AS sent_at, MAX({{ arrival_seconds }}) AS wait
+    FROM {{ attempts }}
     GROUP BY tag, gap_id, rfc, id
 ) AS attempt
-LEFT JOIN {tracking/gaps/states.sql} AS gap ON gap.gap_id = attempt.gap_id
+LEFT JOIN {{ open_gaps }} AS gap ON gap.gap_id = attempt.gap_id
 LEFT JOIN (
-    SELECT gap_id, MIN(evidencia) AS evidencia FROM {tracking/gaps/closures.sql} GROUP BY gap_id
+    SELECT gap_id, MIN(evidencia) AS evidencia FROM {{ closures }} GROUP BY gap_id
 ) AS closure ON closure.gap_id = attempt.gap_id
 GROUP BY attempt.tag
-HAVING MAX(attempt.sent_at) >= @since OR COUNT(gap.gap_id) > 0
+HAVING MAX(attempt.sent_at) >= {{ since }} OR COUNT(gap.gap_id) > 0
 ORDER BY MAX(attempt.sent_at), attempt.tag

@@ -6,8 +6,7 @@ from typing import Literal
 from consistencia_assets.core.run import Run
 from consistencia_assets.store.work import WorkArea
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.tracking.gaps.format_2 import complete_acknowledgements, count_incomplete
-from consistencia_assets.tracking.gaps.recording import gap_inserts
+from consistencia_assets.tracking.gaps.recording import Observation, count_left_open, gap_inserts
 from consistencia_assets.tracking.gaps.schemas import OPEN_GAPS
 from consistencia_assets.tracking.gaps.states import OpenGaps
 from consistencia_assets.tracking.layers.layer import Findings, Layer
@@ -19,6 +18,7 @@ from consistencia_assets.warehouse.adoption import adopt
 from consistencia_assets.warehouse.interface import Row
 from consistencia_assets.warehouse.published import published_run
 from consistencia_assets.warehouse.publishing import report_inserts, stamp
+from consistencia_assets.warehouse.report import PublishedReport
 
 
 @dataclass(frozen=True)
@@ -85,16 +85,25 @@ def publish(layer: Layer, work: WorkArea, run: Run, findings: Findings | None = 
     stored_types = adopt(systems, [*layer.report.tables.values(), *LEDGERS])
     gaps, cause = layer.gaps(systems), layer.cause_of_gaps(work, findings)
     with ledger_lock(systems):
-        (summary, report_rows), record, (quarantine_rows, quarantined), not_compared, _ = work.together(
-            lambda: report_inserts(work, run, layer.report, findings.summary, stored_types),
+        (summary, report_rows), record, (quarantine_rows, quarantined), not_compared, open_gaps = work.together(
+            lambda: report_inserts(
+                PublishedReport(systems.report_dataset, layer.report),
+                run,
+                {part: work.new.reopen(part) for part in layer.report.tables},
+                findings.summary,
+                stored_types,
+                systems.settings.now(),
+            ),
             lambda: layer.record_of(systems, run.id),
             lambda: layer.quarantine(work),
             lambda: layer.not_compared(systems, findings),
-            lambda: gaps.gather_open(work, run.groups),
+            lambda: gaps.build_open(work.new, run.groups),
         )
         # A retry after the commit must tell the same.
         if not record:
-            gap_rows = gap_inserts(gaps.on(work), run, "run", is_news=bool(report_rows))
+            gap_rows = gap_inserts(
+                work.new, gaps, open_gaps, observation(layer, work, run), "run", is_news=bool(report_rows)
+            )
             details = Details(
                 newly_quarantined=quarantined,
                 not_compared=not_compared,
@@ -106,7 +115,12 @@ def publish(layer: Layer, work: WorkArea, run: Run, findings: Findings | None = 
     left = gaps.count_open(run.groups)
     # Findings that are published late may have no open gap, so open gaps alone cannot show that all are acknowledged.
     if findings.found and left.acknowledged and not left.unacknowledged:
-        left = replace(left, cover_the_findings=gaps.left_open(work).cover_the_findings)
+        left = replace(
+            left,
+            cover_the_findings=count_left_open(
+                work.new, gaps, open_gaps, observation(layer, work, run)
+            ).cover_the_findings,
+        )
     return Outcome(run, findings, summary, left, record, cause)
 
 
@@ -129,12 +143,13 @@ def _preview(layer: Layer, work: WorkArea, run: Run, findings: Findings) -> Outc
     """What a dry run has in place of publishing. It leaves the report untouched."""
     findings.require_valid()
     gaps = layer.gaps(work.systems)
-    gaps.gather_open(work, run.groups)
-    if count_incomplete(work):
-        complete_acknowledgements(gaps.on(work))
-    left = gaps.left_open(work)
+    left = count_left_open(work.new, gaps, gaps.build_open(work.new, run.groups), observation(layer, work, run))
     summary = {**stamp(run), "secuencia": None, **findings.summary}
     return Outcome(run, findings, summary, left, cause_of_gaps=layer.cause_of_gaps(work, findings))
+
+
+def observation(layer: Layer, work: WorkArea, run: Run) -> Observation:
+    return Observation(layer.name, run, work.new.reopen("sighted"), work.new.reopen("looks"))
 
 
 def _record(layer: Layer, run: Run, findings: Findings, report_run_id: str, details: Details) -> RunRecord:

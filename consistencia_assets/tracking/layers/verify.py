@@ -11,8 +11,10 @@ from consistencia_assets.core.window import ALL_TIME
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.gaps.recording import gap_inserts
 from consistencia_assets.tracking.gaps.schemas import SIGHTED
+from consistencia_assets.tracking.gaps.selecting import repair_passes
 from consistencia_assets.tracking.gaps.states import OpenGaps
 from consistencia_assets.tracking.layers.layer import Layer, gaps_of, require_a_run
+from consistencia_assets.tracking.layers.life_cycle import observation
 from consistencia_assets.tracking.ledgers import ACKNOWLEDGEMENTS, ROUNDS, SIGHTINGS, ledger_lock
 from consistencia_assets.tracking.runs.record import total
 from consistencia_assets.warehouse.adoption import adopt
@@ -59,8 +61,8 @@ def look_again(systems: Systems, layer: Layer, groups: Sequence[str] = (), gap_i
         adopt(systems, [ACKNOWLEDGEMENTS, ROUNDS, SIGHTINGS])
         with ledger_lock(systems):
             gaps = layer.gaps(systems)
-            gaps.gather_open(work, groups)
-            if inserts := gap_inserts(gaps.on(work), run, "look", is_news=False):
+            open_gaps, observed = gaps.build_open(work.new, groups), observation(layer, work, run)
+            if inserts := gap_inserts(work.new, gaps, open_gaps, observed, "look", is_news=False):
                 systems.warehouse.append(work.id, inserts)
     finally:
         work.clear_away()
@@ -88,5 +90,5 @@ def verify(
         systems.progress("Waiting for more to arrive", at_first - left, at_first)
         time.sleep(pause.total_seconds())
     now = systems.settings.now()
-    passes = gaps.on().given(now=now, since=now - _RECENT).rows("tracking/gaps/passes.sql")
+    passes = systems.warehouse.rows(repair_passes(gaps, now, since=now - _RECENT))
     return Verified(max(at_first - left, 0), still_open, passes)

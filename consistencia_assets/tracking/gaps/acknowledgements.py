@@ -1,0 +1,31 @@
+"""Queries on acknowledgements, by which a person accepts a gap, or a whole group, so that it stops raising alarms."""
+
+from collections.abc import Sequence
+
+from consistencia_assets.tracking.gaps.column_lists import HAS_NEW_DAMAGE, latest_columns
+from consistencia_assets.tracking.gaps.stored import GapLedgers
+from consistencia_assets.warehouse.clock import Clock
+from consistencia_assets.warehouse.interface import Query
+from consistencia_assets.warehouse.sql import Relation, sql_file
+
+
+def latest_acknowledgements(acknowledgements: Relation) -> Query:
+    """The ledger's last row for each gap and each group. It may be one that undoes an acknowledgement."""
+    return sql_file("tracking/gaps/latest_acknowledgements.sql", acknowledgements=acknowledgements)
+
+
+def judged_acknowledgements(ledgers: GapLedgers) -> Query:
+    """`latest_acknowledgements`, with `has_new_damage`: whether the gap now differs in a column that is not covered."""
+    return sql_file(
+        "tracking/gaps/judged_acknowledgements.sql",
+        latest=latest_acknowledgements(ledgers.acknowledgements),
+        sightings=ledgers.sightings,
+        latest_columns=latest_columns,
+        has_new_damage=HAS_NEW_DAMAGE,
+    )
+
+
+def acknowledgements_in_force(ledgers: GapLedgers, closures: Relation, layers: Sequence[str], clock: Clock) -> Query:
+    """A row for each acknowledged group of the layers, and one for the open gaps that each request covers."""
+    judged = judged_acknowledgements(ledgers)
+    return sql_file("tracking/gaps/acknowledged.sql", judged=judged, closures=closures, layers=layers, now=clock.now)
