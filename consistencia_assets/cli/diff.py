@@ -10,14 +10,13 @@ from typing import Any
 from consistencia_assets.cli.differences import print_differences
 from consistencia_assets.cli.exit_codes import exit_code
 from consistencia_assets.cli.printing import announcing, print_json, progress_bar, say
-from consistencia_assets.cli.start_up import started
 from consistencia_assets.compare.comparison import Comparison, Pairing
 from consistencia_assets.compare.differences import SHOWN, sample_of
 from consistencia_assets.compare.engine import Engine
 from consistencia_assets.compare.side_rows import Scope
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.settings import Settings, load, settings_from
-from consistencia_assets.core.text import counted
+from consistencia_assets.core.text import count_of
 from consistencia_assets.store.work import scratch_work
 from consistencia_assets.systems.connections import connection_table
 from consistencia_assets.systems.context import Systems
@@ -53,7 +52,6 @@ def diff_command(
     sides = side_named(source, settings, **spelling), side_named(target, settings, **spelling)
     pairings = (*renamed_keys, *named) or None
     comparison = Comparison(*sides, tuple(one.name for one in key), pairings, tuple(_names(ignore)))
-    started()
 
     with (
         tempfile.TemporaryDirectory(prefix="consistencia-diff-") as folder,
@@ -79,7 +77,7 @@ def diff_command(
         say(f"{sides[0].label} against {sides[1].label}, by {', '.join(comparison.key)}", "bold")
         print_differences(counts, sample)
         say()
-        verdict = counted(counts.found, "finding") if counts.found else "No difference"
+        verdict = count_of(counts.found, "finding") if counts.found else "No difference"
         say(f"{verdict} {counts.extent}.", f"bold {'red' if counts.found else 'green'}")
         if out:
             say(f"Wrote the findings to {out}.")
@@ -93,7 +91,7 @@ def side_named(typed: str, settings: Settings, **spelling: Any) -> Side:
     if "://" in typed:
         raise BadRequest("Put the URL in a setting, such as SHOP_URL, and name the table as SHOP_URL:public.orders.")
     if _is_file(typed):
-        from consistencia_assets.systems.files import File
+        from consistencia_assets.systems.files.file import File
 
         return File(*_file(typed), **spelling)
     if connection := re.fullmatch(r"([A-Za-z_]\w*):(.+)", typed):

@@ -23,6 +23,7 @@ from pydantic import (
 from consistencia_assets.core import redaction
 from consistencia_assets.core.env_file import EnvFile, read_env_file
 from consistencia_assets.core.errors import Refused
+from consistencia_assets.core.registry import is_connection_url
 from consistencia_assets.core.times import parse_time, to_millisecond
 
 CONNECT_TIMEOUT = timedelta(seconds=30)
@@ -84,7 +85,7 @@ Hours = Annotated[float, Field(ge=0, le=10_000)]
 Count = Annotated[int, Field(ge=1, le=10**12)]
 
 
-class HomeSettings(BaseModel):
+class StateDirectorySettings(BaseModel):
     """Where the product keeps its files. Apart, because `demo` reads nothing else."""
 
     model_config = ConfigDict(frozen=True, hide_input_in_errors=True, validate_default=True)
@@ -92,7 +93,7 @@ class HomeSettings(BaseModel):
     consistencia_home: AbsolutePath = Path(".consistencia")
 
 
-class Settings(HomeSettings):
+class Settings(StateDirectorySettings):
     min_free_disk: ByteSize = ByteSize(10**9)
     consistencia_config: AbsolutePath | None = None
     dagster_home: AbsolutePath | None = None
@@ -217,9 +218,8 @@ class Settings(HomeSettings):
 
 
 _NAMES = [name for name in Settings.model_fields if name != "connections"]
-_DATABASE_URL = re.compile(r"\s*(postgres(ql)?(\+\w+)?|cassandra|imaps?|gmail)://")
 
-SettingsT = TypeVar("SettingsT", bound=HomeSettings)
+SettingsT = TypeVar("SettingsT", bound=StateDirectorySettings)
 
 
 def load(kind: type[SettingsT]) -> SettingsT:
@@ -237,7 +237,7 @@ def load_leniently(kind: type[SettingsT]) -> tuple[SettingsT | None, list[str]]:
     environment = _environment(file)
     given = {name: _trimmed(name, value) for name, value in {**file.values, **environment}.items() if name in wanted}
     others = {**file.others, **environment}.items()
-    connections = {name: url.strip() for name, url in others if name not in wanted and _DATABASE_URL.match(url)}
+    connections = {name: url.strip() for name, url in others if name not in wanted and is_connection_url(url)}
     while True:
         try:
             values = {name.lower(): value for name, value in given.items() if value}

@@ -1,7 +1,8 @@
 """Builds the Definitions, with whatever reaches the systems. Building them connects to nothing."""
 
 import warnings
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
 from functools import cached_property
@@ -13,23 +14,23 @@ import dagster as dg
 
 from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.core.settings import RUN_TIME_LIMIT
-from consistencia_assets.defs import ack_job, repair_jobs, upkeep
-from consistencia_assets.defs.alert_sensor import alert_sensor
-from consistencia_assets.defs.comparison_assets import comparison_assets
-from consistencia_assets.defs.feed_assets import feed_assets
-from consistencia_assets.defs.feed_cycle import cycle_sensor, feed_jobs, proof_schedules
-from consistencia_assets.defs.gap_assets import gap_assets
-from consistencia_assets.defs.health import health_asset
-from consistencia_assets.defs.keys import HISTORY_KEY, PERSISTENT_KEY, comparison_key
-from consistencia_assets.defs.layer_assets import layer_assets
-from consistencia_assets.defs.ownership import GUEST_PREFIX, OWN_RUN
-from consistencia_assets.defs.partitions import run_dates
-from consistencia_assets.defs.repair_sensors import repair_sensors
-from consistencia_assets.defs.resources import build_resources
-from consistencia_assets.defs.session import Setup
-from consistencia_assets.defs.side_assets import shared_comparison_specs
-from consistencia_assets.defs.steps import AssetOptions
-from consistencia_assets.defs.upstream import upstream_specs
+from consistencia_assets.defs.assets.comparison_assets import comparison_assets
+from consistencia_assets.defs.assets.feed_assets import feed_assets
+from consistencia_assets.defs.assets.gap_assets import gap_assets
+from consistencia_assets.defs.assets.health import health_asset
+from consistencia_assets.defs.assets.keys import HISTORY_KEY, PERSISTENT_KEY, comparison_key
+from consistencia_assets.defs.assets.layer_assets import layer_assets
+from consistencia_assets.defs.assets.partitions import run_dates
+from consistencia_assets.defs.assets.side_assets import shared_comparison_specs
+from consistencia_assets.defs.assets.steps import AssetOptions
+from consistencia_assets.defs.assets.upstream import upstream_specs
+from consistencia_assets.defs.automation.alert_sensor import alert_sensor
+from consistencia_assets.defs.automation.feed_cycle import cycle_sensor, feed_jobs, proof_schedules
+from consistencia_assets.defs.automation.repair_sensors import repair_sensors
+from consistencia_assets.defs.jobs import ack_job, repair_jobs, upkeep
+from consistencia_assets.defs.resources.session import Setup
+from consistencia_assets.defs.resources.systems import build_resources
+from consistencia_assets.defs.runs.ownership import GUEST_PREFIX, OWN_RUN
 from consistencia_assets.feeds.feed import Feed
 from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.tracking.layers.declared import DeclaredLayer
@@ -37,8 +38,12 @@ from consistencia_assets.tracking.layers.layer import Layer
 
 RETRY_AFTER = timedelta(minutes=1)
 
-# Dagster's version is pinned, and the features that it calls beta are tested here.
-warnings.filterwarnings("ignore", category=dg.BetaWarning)
+
+@contextmanager
+def _without_beta_warnings() -> Iterator[None]:
+    """Dagster's version is pinned, and our tests cover the beta features that we use, so a user need not be warned."""
+    with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
+        yield
 
 
 class _InOneProcess(dg.Definitions):
@@ -48,10 +53,12 @@ class _InOneProcess(dg.Definitions):
         return self._repository
 
     @cached_property
+    @_without_beta_warnings()
     def _repository(self) -> dg.RepositoryDefinition:
         return dg.Definitions.merge(self, dg.Definitions(executor=dg.in_process_executor)).get_repository_def()
 
 
+@_without_beta_warnings()
 def definitions_of(
     setup: Setup,
     *,

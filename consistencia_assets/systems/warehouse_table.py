@@ -1,24 +1,24 @@
-"""A table or view of the warehouse. It is compared where it lies, so nothing of it is copied."""
+"""A table or a view of the warehouse, as one side of a comparison. It is compared in place, so none of it is copied."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-
-import pyarrow as pa
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from consistencia_assets.core.errors import SystemFault
-from consistencia_assets.store.work import AS_TEXT, Sql, WorkArea
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.side import Field, Kind, Selection, Side
-from consistencia_assets.warehouse.interface import Column, Condition, Identifier, Named, Table
+from consistencia_assets.warehouse.interface import Column, Condition, Identifier, Table
+from consistencia_assets.warehouse.sql import Fragment, Relation, as_text, fragment, join_with, sql_file
+from consistencia_assets.warehouse.work import WorkArea
 
-# Of a feed's copy.
+# The columns that a feed adds to its copy of a table.
 DELETED_AT = Column("_deleted_at", "TIMESTAMP", "When the row was found gone from the source. NULL: it is live.")
 IS_LIVE = f"{DELETED_AT.name} IS NULL"
 KEY_BUCKET = Column("_key_bucket", "INT64", "Worked out from the key. It lets a load read only some partitions.")
 OWN_COLUMNS = (DELETED_AT.name, KEY_BUCKET.name)
 
-# The types of both engines. FLOAT is DuckDB's of 32 bits, whose shortest decimal is not that of a FLOAT64.
+# The kind of each type of BigQuery and DuckDB. The first pattern that matches counts. FLOAT is DuckDB's float of 32
+# bits, which is read in digits because its shortest decimal is not that of a FLOAT64.
 _KINDS: dict[str, Kind] = {
     r"JSON|ARRAY<.*|STRUCT.*|MAP.*|UNION.*|.*\]": "json",
     r"STRING|VARCHAR|ENUM.*": "text",
@@ -33,14 +33,18 @@ _KINDS: dict[str, Kind] = {
     r"UUID": "uuid",
     r"BYTES|BLOB": "bytes",
 }
+# The digits of a second in those of DuckDB's timestamps that do not keep six.
 _DIGITS = {"TIMESTAMP_S": 0, "TIMESTAMP_MS": 3, "TIMESTAMP_NS": 9}
-_READ: dict[Kind, str] = {
+# How the kinds are read for which a plain cast will not do. {0} is the column.
+_CONVERSIONS: dict[Kind, str] = {
     "json": "IF({0} IS NULL, NULL, CAST(TO_JSON_STRING({0}) AS STRING))",
     "bytes": "TO_HEX({0})",
-    "text": AS_TEXT,
+    "text": as_text("{0}").text,
 }
-# DuckDB's, of more than 18 digits. A value that fits in 18 is spelt alike, and four times as fast, as one of those.
+# A DuckDB decimal of more than 18 digits. A value that fits in 18 gives the same text as a narrow decimal, four times
+# as fast.
 _WIDE_DECIMAL = re.compile(r"DECIMAL\((?:19|[23]\d),(\d+)\)")
+# Advice for a missing table when no warehouse has been set up, in which case the user may have meant a database.
 _NONE_SET = (
     " That is the DuckDB file in the home, since neither GCP_PROJECT_ID nor DUCKDB_PATH is set."
     " A table of PostgreSQL or Cassandra is named with its connection, such as SHOP_URL."
@@ -49,10 +53,12 @@ _NONE_SET = (
 
 @dataclass(frozen=True)
 class WarehouseTable(Side):
+    """A table or a view in BigQuery or DuckDB."""
+
     table: Table
-    # GoogleSQL.
+    # A condition in GoogleSQL.
     where: str | None = None
-    # For a feed's copy: without the rows that are marked as deleted, and without the feed's own columns.
+    # For a feed's copy, this leaves out the rows that are marked as deleted, and the feed's own columns.
     only_live: bool = False
 
     system = "warehouse"
@@ -69,45 +75,52 @@ class WarehouseTable(Side):
         return [_field(column) for column in columns if not (self.only_live and column.name in OWN_COLUMNS)]
 
     def is_a_feeds_copy(self, systems: Systems) -> bool:
+        """Whether the table has the column that marks deletions, and some feed has claimed it as its own."""
         is_marked = any(column.name == DELETED_AT.name for column in systems.warehouse.columns(self.table) or ())
         return is_marked and systems.warehouse.owner(self.table) is not None
 
-    def read(self, work: WorkArea, name: str, selection: Selection) -> Sql:
-        """Also has `bare_date`, the window's column as it is stored, by which BigQuery reads fewer partitions."""
-        names: dict[str, Named] = {"table": self.table}
-        values = []
-        for n, one in enumerate(selection.columns):
-            names[f"column{n}"] = Identifier(one.field.name)
-            values.append(f"{as_read(one.field, f'stored.{{column{n}}}')} AS c{n}")
-        if selection.dated_by is not None:
-            values.append(f"stored.{{column{selection.dated_by}}} AS bare_date")
-        conditions = [f"stored.{IS_LIVE}"] if self.only_live else []
-        if self.where:
-            names["where"] = Condition(self.where)
-            conditions.append("{where}")
-        where = f" WHERE {' AND '.join(conditions)}" if conditions else ""
-        return Sql(f"(SELECT {', '.join(values)} FROM {{table}} AS stored{where})", names)
+    def read(self, systems: Systems, work: WorkArea, name: str, selection: Selection) -> Relation:
+        """A subquery on the table. With `selection.dated_by`, it also has the column `bare_date`.
 
-    def look_up(
-        self, work: WorkArea, name: str, selection: Selection, keys: pa.Table | None, first_read: Sql | None
-    ) -> Sql:
-        return self.read(work, name, selection)
+        That is the date as it is stored, without a cast, so that a condition on it lets BigQuery skip partitions.
+        """
+        stored = [fragment("stored.{{ name }}", name=Identifier(one.field.name)) for one in selection.columns]
+        values = [as_read(one.field, column) for one, column in zip(selection.columns, stored, strict=True)]
+        return sql_file(
+            "systems/warehouse_table.sql",
+            table=self.table,
+            values=numbered_columns(values),
+            bare_date=None if selection.dated_by is None else stored[selection.dated_by],
+            only_live=self.only_live,
+            where=Condition(self.where) if self.where else None,
+        )
 
 
-def as_read(field: Field, column: str) -> str:
-    """In the field's `sql_type`."""
+def numbered_columns(values: Iterable[Fragment]) -> Fragment:
+    """A select list that gives the values the names c0, c1 and so on."""
+    return join_with(", ", (replace(value, text=f"{value.text} AS c{n}") for n, value in enumerate(values)))
+
+
+def as_read(field: Field, column: Fragment) -> Fragment:
+    """The expression that converts a stored column to the field's `sql_type`, as every side must give it."""
+    return fragment(_conversion(field).format("{{ column }}"), column=column)
+
+
+def _conversion(field: Field) -> str:
+    """The SQL of `as_read`, with {0} in the place of the column."""
     if field.type_name == "GEOGRAPHY":  # BigQuery has no cast for it.
-        return f"ST_ASTEXT({column})"
+        return "ST_ASTEXT({0})"
     if (wide := _WIDE_DECIMAL.fullmatch(field.type_name)) and (scale := int(wide[1])) < 18:
-        narrow = f"CAST(CAST({column} AS DECIMAL(18,{scale})) AS STRING)"
-        return f"IF(ABS({column}) < {10 ** (18 - scale)}, {narrow}, CAST({column} AS STRING))"
-    return _READ.get(field.kind, f"CAST({{0}} AS {field.sql_type})").format(column)
+        narrow = f"CAST(CAST({{0}} AS DECIMAL(18,{scale})) AS STRING)"
+        return f"IF(ABS({{0}}) < {10 ** (18 - scale)}, {narrow}, CAST({{0}} AS STRING))"
+    return _CONVERSIONS.get(field.kind, f"CAST({{0}} AS {field.sql_type})")
 
 
 def _field(column: Column) -> Field:
+    """Describes a column of the warehouse in the terms that all sides share."""
     kinds = (kind for pattern, kind in _KINDS.items() if re.fullmatch(pattern, column.native_type, re.DOTALL))
     # DuckDB's TIMESTAMP has no zone, and BigQuery's has one.
     type_name = column.type if column.type == "DATETIME" else column.native_type
-    # An enum that was made from a column has that column's values in its name.
+    # The name of an enum's type lists its values. Those may be data, which no message may quote.
     type_name = re.sub(r"ENUM\((?:'(?:[^']|'')*'(?:, )?)*\)", "ENUM", type_name)
     return Field(column.spelt, next(kinds, "other"), type_name, _DIGITS.get(column.native_type, 6))

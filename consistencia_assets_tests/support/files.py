@@ -6,7 +6,7 @@ from zipfile import ZipFile
 import openpyxl
 
 from consistencia_assets.compare.differences import KINDS
-from consistencia_assets.systems.files import File
+from consistencia_assets.systems.files.file import File
 from consistencia_assets.systems.side import Selected, Selection
 
 
@@ -44,7 +44,7 @@ def edit_book(world, name, *replacements):
 
 
 def select(fields, kind=None):
-    return Selection(tuple(Selected(field, kind or field.spells or field.kind) for field in fields), 1)
+    return Selection(tuple(Selected(field, kind or field.cell_kind or field.kind) for field in fields), 1)
 
 
 def read(world, name, kind=None, **options):

@@ -7,20 +7,20 @@ from consistencia_assets.compare.differences import KINDS, Counts
 from consistencia_assets.compare.engine import Engine
 from consistencia_assets.compare.side_rows import Scope
 from consistencia_assets.core.run import Run
-from consistencia_assets.feeds.checking import check_copy
+from consistencia_assets.feeds.copy.checking import check_copy
+from consistencia_assets.feeds.copy.notices import notice_inserts
+from consistencia_assets.feeds.copy.position import Position
+from consistencia_assets.feeds.copy.repaired_keys import record_mended
 from consistencia_assets.feeds.feed import Feed, store_done
-from consistencia_assets.feeds.loading import Loaded
+from consistencia_assets.feeds.keyed.merging import retry_if_overtaken
 from consistencia_assets.feeds.mail.accounting import left_out
-from consistencia_assets.feeds.mail.copy import MailCopy
+from consistencia_assets.feeds.mail.declaration import MailCopy
 from consistencia_assets.feeds.mail.journal import Journal
 from consistencia_assets.feeds.mail.loading import Intake, after
 from consistencia_assets.feeds.mail.quarantine import in_quarantine
 from consistencia_assets.feeds.mail.sides import CopiedRows, MailedRows
 from consistencia_assets.feeds.mail.writing import Changes
-from consistencia_assets.feeds.mended import record_mended
-from consistencia_assets.feeds.merging import retry_if_overtaken
-from consistencia_assets.feeds.notices import notice_inserts
-from consistencia_assets.feeds.position import Position
+from consistencia_assets.feeds.results import Loaded
 from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.mail.attachments import KEY
@@ -41,7 +41,8 @@ class MailFeed(Feed):
             mailbox.list_mails(attachments.addresses, None, intake.journal.mail_ids)
         if intake.columns.exists:
             self.failing_rows(systems)
-        return make_plan(systems, self._comparison(intake)), 0
+        copied = CopiedRows(self.mail, others=intake.columns.others)
+        return make_plan(systems, Comparison(MailedRows(self.mail), copied, KEY)), 0
 
     @retry_if_overtaken
     def compare(self, work: WorkArea, run: Run) -> None:
@@ -80,10 +81,9 @@ class MailFeed(Feed):
         replaced = {file.hash for file in intake.journal.files.values() if file.state == "replaced"}
         work = intake.tables.on(intake.work, intake.journal.in_the_mailbox | replaced)
         work.build("feeds/mail/wanted.sql")
-        return Engine.of(work, self._comparison(intake), Scope(run.run_at))
-
-    def _comparison(self, intake: Intake) -> Comparison:
-        return Comparison(MailedRows(self.mail), CopiedRows(self.mail, intake.columns.others), KEY)
+        mailed = MailedRows(self.mail, work.bind("query", "SELECT * FROM {wanted} WHERE is_chosen"))
+        copied = CopiedRows(self.mail, work.query("feeds/mail/provable.sql"), intake.columns.others)
+        return Engine.of(work, Comparison(mailed, copied, KEY), Scope(run.run_at))
 
     def _mend(self, intake: Intake, work: WorkArea) -> None:
         changes = Changes.of(work, intake.columns, is_a_proof=True)

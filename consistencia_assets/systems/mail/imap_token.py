@@ -9,12 +9,10 @@ from oauthlib.oauth2 import BackendApplicationClient, OAuth2Error
 from requests_oauthlib import OAuth2Session
 
 from consistencia_assets.core.errors import SystemFault
-from consistencia_assets.core.foreign import code, foreign, kind_of
+from consistencia_assets.core.foreign import error_code, foreign, kind_of
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.systems.mail.imap_url import OAuthClient
 
-# At the level DEBUG, the library logs the secret and the token.
-logging.getLogger("requests_oauthlib").setLevel(logging.INFO)
 # The codes of RFC 6749.
 _CODES = "invalid_(request|client|grant|scope)|unauthorized_client|unsupported_grant_type|access_denied"
 
@@ -22,6 +20,8 @@ _CODES = "invalid_(request|client|grant|scope)|unauthorized_client|unsupported_g
 def access_token(
     client: OAuthClient, secret: str, ca_file: Path | None, label: str, settings: Settings, timeout: timedelta
 ) -> str:
+    # At the level DEBUG, the library logs the secret and the token.
+    logging.getLogger("requests_oauthlib").setLevel(logging.INFO)
     try:
         with OAuth2Session(client=BackendApplicationClient(client.id)) as session:
             # A redirect would take the secret to an address that nobody named.
@@ -49,7 +49,7 @@ def _unless_unavailable(response: requests.Response) -> requests.Response:
 
 
 def _fault(error: Exception, label: str, settings: Settings) -> SystemFault:
-    its_code = code(getattr(error, "error", None), _CODES) or kind_of(error)
+    its_code = error_code(getattr(error, "error", None), _CODES) or kind_of(error)
     cause = foreign(" ".join(settings.redact(str(error)).split())[:300].rstrip("."), its_code)
     message = f"Cannot get an OAuth token for {label}: {cause}."
     if "CERTIFICATE_VERIFY_FAILED" in str(error):
