@@ -1,4 +1,4 @@
-"""The project that a declaration comes to."""
+"""Builds a `Project` from a declaration that has been validated."""
 
 import hashlib
 from dataclasses import replace
@@ -35,33 +35,54 @@ from consistencia_assets.warehouse.interface import Table
 
 
 def project_of(declared: Declaration, settings: Settings, folder: Path) -> Project:
-    """`folder` is where the paths of files start."""
+    """Builds the layers of a declaration, without reaching any system. The paths of files start from `folder`."""
+    timezone = declared.timezone
     comparisons = tuple(
-        _layer(name, spec, declared.timezone, settings, folder) for name, spec in declared.comparisons.items()
+        _comparison_layer(name, spec, timezone, settings, folder) for name, spec in declared.comparisons.items()
     )
     ignored = as_tuple(declared.feed_defaults.ignore)
-    feeds = tuple(feed_of(name, spec, declared.timezone, settings, ignored) for name, spec in declared.feeds.items())
-    has_invoices = (
-        settings.elk_host or settings.syntage_api_key or {"log_table", "model_table"} & settings.model_fields_set
-    )
-    if declared.layers is not None:
-        specs = declared.layers.in_use()
-    else:
-        specs = {layer.name: None for layer in LAYERS if has_invoices or not (comparisons or feeds)}
-    if not (specs or comparisons or feeds):
+    feeds = tuple(feed_of(name, spec, timezone, settings, ignored) for name, spec in declared.feeds.items())
+    invoice_layers = _invoice_layers(declared, settings)
+    if not (invoice_layers or comparisons or feeds):
         raise Refused("The declaration has no layer, comparison or feed, so there is nothing to run.")
-    in_use = tuple(_timed(layer, specs[layer.name], declared.timezone) for layer in LAYERS if layer.name in specs)
     own_periods = {name: as_timedelta(spec.every) for name, spec in declared.feeds.items() if spec.every}
     feeds, every = with_frequencies(feeds, own_periods, as_timedelta(declared.feed_cycle.every))
-    pause = as_timedelta(declared.feed_cycle.pause)
     fed_tables: dict[str, list[str]] = {}
     for source in (spec.source for spec in declared.feeds.values() if spec.source.table):
         fed_tables.setdefault(source.connection.upper(), []).append(str(source.table))
-    skip_tables = as_tuple(declared.skip_tables)
-    return Project(in_use, comparisons, declared.timezone, feeds, every, pause, fed_tables, skip_tables)
+    return Project(
+        invoice_layers,
+        comparisons,
+        timezone,
+        feeds,
+        every=every,
+        pause=as_timedelta(declared.feed_cycle.pause),
+        fed_tables=fed_tables,
+        skip_tables=as_tuple(declared.skip_tables),
+    )
 
 
-def _timed(layer: InvoiceLayer, spec: LayerSpec | None, timezone: str) -> InvoiceLayer:
+def _invoice_layers(declared: Declaration, settings: Settings) -> tuple[InvoiceLayer, ...]:
+    """The built-in layers that are in use, with their declared schedules.
+
+    Without a section `layers`, all of them are in use if a setting for invoices is set, or if nothing else is declared.
+    """
+    has_invoice_settings = (
+        settings.elk_host or settings.syntage_api_key or {"log_table", "model_table"} & settings.model_fields_set
+    )
+    specs: dict[str, LayerSpec | None] = {}
+    if declared.layers is not None:
+        specs = declared.layers.in_use()
+    elif has_invoice_settings or not (declared.comparisons or declared.feeds):
+        specs = {layer.name: None for layer in LAYERS}
+    return tuple(_with_schedule(layer, specs[layer.name], declared.timezone) for layer in LAYERS if layer.name in specs)
+
+
+def _with_schedule(layer: InvoiceLayer, spec: LayerSpec | None, timezone: str) -> InvoiceLayer:
+    """The built-in layer with the time zone and the schedule that its section declares.
+
+    With `max_requests`, the layer `items` also checks the RFCs in rotation.
+    """
     timing = replace(layer.timing, timezone=timezone)
     if isinstance(spec, ItemsSpec) and spec.max_requests:
         rotation = Rotation(spec.max_requests, typed_rfcs(as_tuple(spec.rfcs or [])))
@@ -72,10 +93,12 @@ def _timed(layer: InvoiceLayer, spec: LayerSpec | None, timezone: str) -> Invoic
     return replace(layer, timing=timing)
 
 
-def _layer(name: str, spec: ComparisonSpec, timezone: str, settings: Settings, folder: Path) -> DeclaredLayer:
+def _comparison_layer(
+    name: str, spec: ComparisonSpec, timezone: str, settings: Settings, folder: Path
+) -> DeclaredLayer:
     columns = dict.fromkeys(spec.columns) if isinstance(spec.columns, list) else spec.columns
     options = {column: one or ColumnSpec() for column, one in (columns or {}).items()}
-    source, target = (_side(side, settings, folder) for side in (spec.source, spec.target))
+    source, target = (_side_of(side, settings, folder) for side in (spec.source, spec.target))
     comparison = Comparison(
         source,
         target,
@@ -102,20 +125,24 @@ def _layer(name: str, spec: ComparisonSpec, timezone: str, settings: Settings, f
         cron=spec.schedule,
         timezone=timezone,
         window_days=spec.window.days if spec.window else None,
-        scope=_scope(spec),
+        scope=_scope_digest(spec),
         source_asset=spec.source.asset,
         target_asset=spec.target.asset,
     )
 
 
-def _scope(spec: ComparisonSpec) -> str:
+def _scope_digest(spec: ComparisonSpec) -> str:
+    """A digest of the keys that decide which rows are compared.
+
+    Runs with different digests do not cover the same rows.
+    """
     rows = {"table", "connection", "index", "file", "sheet", "where", "latest_by"}
     declared = spec.model_dump_json(include={"source": rows, "target": rows, "window": True}, exclude_defaults=True)
     return hashlib.sha256(declared.encode()).hexdigest()[:16]
 
 
-def _side(spec: SideSpec, settings: Settings, folder: Path) -> Side:
-    """Each kind is imported only where it is used."""
+def _side_of(spec: SideSpec, settings: Settings, folder: Path) -> Side:
+    """The declared side. Each kind of side is imported only if it is used, to keep a command's start fast."""
     if spec.index:
         from consistencia_assets.systems.elasticsearch.side import IndexSide
 
@@ -124,8 +151,8 @@ def _side(spec: SideSpec, settings: Settings, folder: Path) -> Side:
     if spec.file:
         from consistencia_assets.systems.files.file import File
 
-        spelling = spec.decimal_mark, spec.date_order, spec.separator
-        return File(folder / Path(spec.file).expanduser(), spec.sheet, where, *spelling)
+        formats = spec.decimal_mark, spec.date_order, spec.separator
+        return File(folder / Path(spec.file).expanduser(), spec.sheet, where, *formats)
     if spec.connection:
         return connection_table(settings, spec.connection, str(spec.table), where)
     return WarehouseTable(Table.typed(str(spec.table)), where)

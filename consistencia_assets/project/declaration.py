@@ -1,4 +1,4 @@
-"""The shape of consistencia.yaml. docs/consistencia.schema.json is made from it."""
+"""The model of consistencia.yaml as a whole. docs/consistencia.schema.json is generated from it."""
 
 import keyword
 import re
@@ -11,29 +11,33 @@ from consistencia_assets.project.feed_defaults import FeedDefaults, WrittenFeed
 from consistencia_assets.project.feeds import FeedCycleSpec, FeedSpec
 from consistencia_assets.project.sections import ComparisonSpec, LayersSpec, Names, Section, checked_zone
 
-# A name is that of a job, a lock and a layer.
-_TAKEN = "ingestion source transform items reprocess reindex verify housekeeping check_health health alerts sources"
-_TAKEN += " ack dagster demo duckdb gaps ledgers repair syntage"
-_TAKEN += " feeds load_feeds prove_feeds feed_cycle context config input output type meta"
+# The name of a comparison or a feed also becomes that of a job, a lock and a layer. These are taken by us or by
+# Dagster.
+_RESERVED_NAMES = (
+    "ingestion source transform items reprocess reindex verify housekeeping check_health health alerts sources"
+)
+_RESERVED_NAMES += " ack dagster demo duckdb gaps ledgers repair syntage"
+_RESERVED_NAMES += " feeds load_feeds prove_feeds feed_cycle context config input output type meta"
 
 
 def is_reserved(name: str) -> bool:
-    return name in _TAKEN.split() or keyword.iskeyword(name) or name.startswith("prove_feeds_")
+    """Whether no comparison or feed may have this name."""
+    return name in _RESERVED_NAMES.split() or keyword.iskeyword(name) or name.startswith("prove_feeds_")
 
 
 class Declaration(Section):
-    """consistencia.yaml"""
+    """The contents of consistencia.yaml."""
 
     timezone: Annotated[str, AfterValidator(checked_zone)] = MEXICO_CITY.key
-    """Of schedules and partitions."""
+    """The time zone of schedules and partitions."""
     layers: LayersSpec | None = None
     """The built-in invoice layers that are in use."""
     comparisons: dict[str, ComparisonSpec] = Field({})
-    # Before `feeds`, since pydantic validates the fields in this order.
+    # This must come before `feeds`, because Pydantic validates the fields in this order.
     feed_defaults: FeedDefaults = FeedDefaults()
-    """What each feed takes for the keys that it leaves out."""
+    """The value that each feed takes for a key that it leaves out."""
     feeds: dict[str, FeedSpec] = Field({})
-    """Tables to load into the warehouse, in this order, and to prove and mend."""
+    """Tables to load into the warehouse, in this order, and to prove and repair."""
     feed_cycle: FeedCycleSpec = FeedCycleSpec()
     skip_tables: Names = Field([])
     """Tables that have no feed on purpose, as table, schema.table or SHOP_URL:schema.table. * is any text."""
@@ -42,7 +46,8 @@ class Declaration(Section):
     @classmethod
     def _take_their_defaults(cls, feeds: Any, info: ValidationInfo) -> Any:
         if not (defaults := info.data.get("feed_defaults")):
-            # The defaults have a mistake, which is reported. Each feed that relies on them would seem to have one too.
+            # The defaults have a mistake, which is reported already. Each feed that relies on them would seem to have
+            # one too.
             return {}
         return (
             {name: defaults.applied_to(name, one) for name, one in feeds.items()} if isinstance(feeds, dict) else feeds
@@ -59,7 +64,7 @@ class Declaration(Section):
         return declared
 
     @model_validator(mode="after")
-    def _each_has_its_own(self) -> Self:
+    def _names_and_targets_are_distinct(self) -> Self:
         if both := self.comparisons.keys() & self.feeds.keys():
             raise ValueError(f"has a comparison and a feed that are both called {min(both)}")
         targets: dict[str, str] = {}

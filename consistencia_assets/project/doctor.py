@@ -11,6 +11,10 @@ from consistencia_assets.tracking import doctor
 
 
 def examine(systems: Systems, project: Project, *, send_alert: bool = False) -> Iterator[doctor.Diagnosis]:
+    """Tries each thing that a run of the project needs, and yields a diagnosis of each as it is ready.
+
+    With `send_alert`, it also sends a test alert.
+    """
     diagnostics: list[tuple[str, Callable[[Systems], str]]] = [
         ("free disk", doctor.disk),
         ("report", partial(doctor.report, layers=project.layers)),

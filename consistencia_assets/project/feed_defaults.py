@@ -1,4 +1,4 @@
-"""`feed_defaults`: what a feed takes for each key that it leaves out."""
+"""The section `feed_defaults`, which gives each feed a value for the keys that it leaves out."""
 
 import re
 from typing import Annotated, Any, Literal
@@ -6,10 +6,18 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, Field, create_model
 
 from consistencia_assets.project.feeds import FeedSourceSpec, FeedSpec
-from consistencia_assets.project.sections import Names, Section, SideSpec, checked_cron, checked_duration
+from consistencia_assets.project.sections import (
+    Names,
+    Section,
+    checked_connection,
+    checked_cron,
+    checked_duration,
+    checked_place,
+)
 
 
 def checked_dataset(text: str) -> str:
+    """Returns the name of a dataset that feeds may load into, or raises a ValueError."""
     if text.rpartition(".")[2] == "consistencia":
         raise ValueError("cannot be the dataset consistencia, whose name our own assets have")
     # A Component validates its file before it fills in a template, and again after.
@@ -19,16 +27,18 @@ def checked_dataset(text: str) -> str:
 
 
 class FeedDefaults(Section):
-    connection: Annotated[str, AfterValidator(SideSpec._is_a_name)] | None = None
+    """The values that all feeds share."""
+
+    connection: Annotated[str, AfterValidator(checked_connection)] | None = None
     """The `source.connection` of a feed that names none."""
-    source_schema: Annotated[str | None, AfterValidator(SideSpec._is_a_place)] = Field(None, alias="schema")
+    source_schema: Annotated[str | None, AfterValidator(checked_place)] = Field(None, alias="schema")
     """The schema, or keyspace, of a feed that names neither a schema nor a connection."""
     dataset: Annotated[str, AfterValidator(checked_dataset)] | None = None
     """A feed with no `target` loads into this dataset, under the feed's name."""
     key: Names = Field([])
-    """A feed whose table has no key says `key: []`."""
+    """The key of a feed that names none. A feed whose table has no key says `key: []`."""
     cursor: str | None = None
-    """A feed whose table lacks the column says `cursor: null`."""
+    """The cursor of a feed that names none. A feed whose table lacks the column says `cursor: null`."""
     ignore: Names = Field([])
     """Columns that no feed copies, where its table has them. A feed's own `ignore` adds to these."""
     deletes: Literal["mark", "erase"] = "mark"
@@ -36,17 +46,22 @@ class FeedDefaults(Section):
     every: Annotated[str, AfterValidator(checked_duration)] | None = None
     """How often each feed is loaded."""
     schedule: Annotated[str, AfterValidator(checked_cron)] | None = FeedSpec.model_fields["schedule"].default
-    """When each copy is proved: cron, in `timezone`. null: only on demand."""
+    """When each copy is proved: a cron schedule in `timezone`, or null to prove it only on demand."""
 
     def applied_to(self, name: str, written: Any) -> Any:
-        """The feed as it would be spelt out. What is no mapping is passed on, for FeedSpec to refuse."""
+        """The feed `name` as it is `written` in the file, with the defaults added for the keys that it lacks.
+
+        Anything that is not a mapping is returned as it is, for FeedSpec to refuse.
+        """
         feed = {} if written is None else written
         if not (isinstance(feed, dict) and isinstance(source := feed.get("source", {}), dict)):
             return feed
         shared = {"every", "schedule"}
-        if "from" not in source and "attachment" not in source:
-            source = {**source, "table": self._table(name, source)} if source or self.connection else source
-            shared |= {"key", "cursor", "deletes"} if feed.get("key", self.key) else set()
+        is_a_table = "from" not in source and "attachment" not in source
+        if is_a_table and (source or self.connection):
+            source = {**source, "table": self._table(name, source)}
+        if is_a_table and feed.get("key", self.key):  # A cursor and deletions need a key.
+            shared |= {"key", "cursor", "deletes"}
         taken = self.model_dump(include=shared, exclude_unset=True)
         if self.connection:
             source = {"connection": self.connection, **source}
@@ -55,6 +70,7 @@ class FeedDefaults(Section):
         return {**taken, **feed, **({"source": source} if source else {})}
 
     def _table(self, name: str, source: dict[str, Any]) -> Any:
+        """The feed's source table. It defaults to the feed's name, and gets the default schema if it needs one."""
         table = source.get("table", name)
         if "connection" in source or not (self.source_schema and isinstance(table, str)):
             return table
@@ -63,6 +79,10 @@ class FeedDefaults(Section):
 
 
 def _all_optional(name: str, model: type[BaseModel], **types: Any) -> type[BaseModel]:
+    """A model called `name` that has the keys of `model`, but requires none.
+
+    `types` replaces the types of some keys.
+    """
     fields: dict[str, Any] = {
         key: (
             types.get(key) or field.rebuild_annotation(),
@@ -73,5 +93,5 @@ def _all_optional(name: str, model: type[BaseModel], **types: Any) -> type[BaseM
     return create_model(name, __base__=Section, **fields)
 
 
-# A feed as it is written, for an editor's schema and for Dagster, which both check it before it has its defaults.
+# A feed as it is written, before it has its defaults. An editor's schema and Dagster both check a feed in that state.
 WrittenFeed: Any = _all_optional("Feed", FeedSpec, source=_all_optional("FeedSource", FeedSourceSpec))

@@ -1,4 +1,4 @@
-"""The feeds of consistencia.yaml: their shape, and the layer that each comes to."""
+"""The models of the feeds in consistencia.yaml, and how a Feed is built from one."""
 
 import hashlib
 import re
@@ -18,7 +18,15 @@ from consistencia_assets.feeds.keyless.feed import KeylessFeed
 from consistencia_assets.feeds.mail.declaration import MailCopy
 from consistencia_assets.feeds.mail.feed import MailFeed
 from consistencia_assets.feeds.mail.sides import MailedRows
-from consistencia_assets.project.sections import Names, Section, SideSpec, as_tuple, checked_cron, checked_duration
+from consistencia_assets.project.sections import (
+    Names,
+    Section,
+    as_tuple,
+    checked_connection,
+    checked_cron,
+    checked_duration,
+    checked_place,
+)
 from consistencia_assets.systems.connections import connection_table
 from consistencia_assets.systems.mail.attachments import KEY, Attachments
 from consistencia_assets.systems.side import StreamedSide
@@ -30,11 +38,14 @@ _CellType = Literal["text", "integer", "decimal", "float", "date", "timestamp", 
 
 
 def _is_a_template(text: str) -> bool:
-    """A Component validates its file before it fills those in, and again after."""
+    """Whether the text has a template of Dagster's.
+
+    A Component validates its file before it fills those in, and again after.
+    """
     return "{{" in text
 
 
-def _table(text: str) -> str:
+def _checked_table(text: str) -> str:
     if _is_a_template(text):
         return text
     try:
@@ -43,16 +54,17 @@ def _table(text: str) -> str:
         raise ValueError("should be a table of the warehouse, as dataset.table") from None
 
 
-def _column_of_a_table(text: str) -> str:
+def _checked_column(text: str) -> str:
     if _is_a_template(text):
         return text
     table, _, column = text.strip().rpartition(".")
     if not (column and "." in table):
         raise ValueError("should be a column of the warehouse, as dataset.table.column")
-    return f"{_table(table)}.{column}"
+    return f"{_checked_table(table)}.{column}"
 
 
-def _condition(text: str) -> str:
+def _checked_condition(text: str) -> str:
+    """Checks the syntax of a GoogleSQL condition, with a plain word in the place of each template."""
     try:
         parse_condition(re.sub(r"\{\{.*?\}\}", "filled", text))
     except BadRequest:
@@ -61,24 +73,26 @@ def _condition(text: str) -> str:
 
 
 class FeedSourceSpec(Section):
-    connection: Annotated[str, AfterValidator(SideSpec._is_a_name)]
-    """The name of a setting that holds the URL of PostgreSQL, Cassandra or a mailbox. Never the URL."""
-    table: Annotated[str | None, AfterValidator(SideSpec._is_a_place)] = None
-    """schema.table, or keyspace.table."""
+    """What a feed reads: a table of a database, or the attachments in a mailbox."""
+
+    connection: Annotated[str, AfterValidator(checked_connection)]
+    """The name of a setting that holds the URL of a database or a mailbox. It is never the URL itself."""
+    table: Annotated[str | None, AfterValidator(checked_place)] = None
+    """The table to copy, as schema.table or keyspace.table."""
     where: str | None = None
-    """Only these rows, in the database's own SQL or CQL."""
+    """A condition that limits the rows, in the database's own language."""
     senders: Names = Field([], alias="from")
-    """Of a mailbox: the only addresses whose mail counts."""
+    """For a mailbox, the only addresses whose mail counts."""
     attachment: str | None = None
-    """Of a mailbox: the files' name, with * and ?."""
+    """For a mailbox, a pattern for the names of the files, with * and ?."""
     sheet: str | None = None
-    """Of an xlsx file that has several."""
+    """The sheet to read, in an xlsx file that has several."""
     decimal_mark: Literal["point", "comma"] | None = None
-    """For 1.234 in a file that does not show what it means."""
+    """How to read a number such as 1.234, in a file that does not show what it means."""
     date_order: Literal["day-first", "month-first"] | None = None
-    """Likewise, for 01/02/2026."""
+    """How to read a date such as 01/02/2026, in a file that does not show what it means."""
     asset: str | None = None
-    """Its key in the lineage, as names joined by /."""
+    """The source's asset key in Dagster's lineage, as names joined by /."""
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
@@ -92,31 +106,33 @@ class FeedSourceSpec(Section):
 
 
 class FeedSpec(Section):
+    """One feed, which loads a source into a table of the warehouse and proves that copy."""
+
     source: FeedSourceSpec
-    target: Annotated[str, AfterValidator(_table)]
-    """dataset.table in the warehouse. The feed makes it."""
+    target: Annotated[str, AfterValidator(_checked_table)]
+    """The copy, as dataset.table in the warehouse. The feed creates it."""
     key: Names = Field([])
-    """The columns that name a row. Without it, a table's copy is replaced whole, and a mail's rows add up."""
+    """The columns that identify a row. Without a key, each load replaces a table's copy, and rows from mail add up."""
     cursor: str | None = None
-    """A time of the last change, or an increasing id. Without one, each load reads the whole table."""
+    """A column with the time of the last change, or a rising id. Without one, each load reads the whole table."""
     ignore: Names = Field([])
     """Columns that are not copied."""
     columns: dict[str, _CellType] | list[str] = Field({})
-    """Of a table: only these columns are copied, besides the key and the cursor. Of a mailbox: each with its type."""
+    """For a table, the only columns to copy besides the key and the cursor. For a mailbox, each with its type."""
     rename: dict[str, str] = Field({})
     """For a column of the source, its name in the copy."""
     deletes: Literal["mark", "erase"] = "mark"
     """What becomes of a row that has left the source: it gets `_deleted_at`, or it is removed from the copy."""
     accept_deletions: bool = False
     """Whether any number of rows may be deleted at once, as for a table that is emptied every day."""
-    checks: dict[str, Annotated[str, AfterValidator(_condition)]] = Field({})
-    """By name, GoogleSQL conditions that every live row should meet."""
-    references: dict[str, Annotated[str, AfterValidator(_column_of_a_table)]] = Field({})
+    checks: dict[str, Annotated[str, AfterValidator(_checked_condition)]] = Field({})
+    """GoogleSQL conditions that every live row should meet, each under a name."""
+    references: dict[str, Annotated[str, AfterValidator(_checked_column)]] = Field({})
     """For a column, the dataset.table.column that should have each of its values."""
     every: Annotated[str, AfterValidator(checked_duration)] | None = None
-    """How often it is loaded, such as 5m or 1d. The default is the `every` of `feed_cycle`."""
+    """How often the feed is loaded, such as 5m or 1d. The default is the `every` of `feed_cycle`."""
     schedule: Annotated[str, AfterValidator(checked_cron)] | None = "0 5 * * *"
-    """When the copy is proved: cron, in `timezone`. null: only on demand."""
+    """When the copy is proved: a cron schedule in `timezone`, or null to prove it only on demand."""
 
     @field_validator("checks")
     @classmethod
@@ -145,14 +161,19 @@ class FeedSpec(Section):
 
 
 class FeedCycleSpec(Section):
+    """The timing of the cycle that loads the feeds one after another."""
+
     every: Annotated[str, AfterValidator(checked_duration)] = "15m"
-    """From the end of one cycle of loads to the start of the next."""
+    """The time from the end of one cycle of loads to the start of the next."""
     pause: Annotated[str, AfterValidator(checked_duration)] = "0s"
-    """Between one feed and the next."""
+    """The time between one feed and the next."""
 
 
 def feed_of(name: str, spec: FeedSpec, timezone: str, settings: Settings, shared_ignore: tuple[str, ...] = ()) -> Feed:
-    """It reaches no system. The source need not have the columns of `shared_ignore`."""
+    """Builds the feed of the right kind for a declaration, without reaching any system.
+
+    `shared_ignore` has the columns that `feed_defaults` keeps out of every copy. The source need not have them.
+    """
     target = Table.typed(spec.target)
     chooses_rows = {"source"} if spec.source.table else {"source", "columns"}
     declared = spec.model_dump_json(include=chooses_rows, exclude={"source": {"asset"}}, exclude_defaults=True)
@@ -214,6 +235,6 @@ def _mail_copy(name: str, spec: FeedSpec, target: Table, scope: str) -> MailCopy
 
 
 def reference_name(column: str) -> str:
-    """As Dagster can name a check."""
+    """The name of the check on a column's reference, in the letters that Dagster allows in a check's name."""
     plain = unicodedata.normalize("NFKD", column).encode("ascii", "ignore").decode()
     return re.sub(r"\W", "_", plain) + "_exists"

@@ -20,41 +20,49 @@ from consistencia_assets.warehouse.interface import Table
 
 @dataclass(frozen=True)
 class Project:
+    """Everything that one installation runs. The default is that of an installation without a declaration."""
+
     invoice_layers: tuple[InvoiceLayer, ...] = LAYERS
     comparisons: tuple[DeclaredLayer, ...] = ()
+    # The time zone of schedules and partitions.
     timezone: str = MEXICO_CITY.key
     feeds: tuple[Feed, ...] = ()
-    # From the end of one cycle of loads to the next, and between two feeds.
+    # `every` is the time from the end of one cycle of loads to the start of the next, and `pause` the time between two
+    # feeds.
     every: timedelta = timedelta(0)
     pause: timedelta = timedelta(0)
-    # By their connection, the source tables of the feeds, as they are declared.
+    # For each connection, the source tables of its feeds, as they are declared.
     fed_tables: Mapping[str, Sequence[str]] = field(default_factory=dict)
     # Patterns of the source tables that have no feed on purpose.
     skip_tables: tuple[str, ...] = ()
 
     @property
     def layers(self) -> tuple[Layer, ...]:
+        """Every layer, in the order in which they run."""
         return (*self.invoice_layers, *self.declared)
 
     @property
     def declared(self) -> tuple[DeclaredLayer, ...]:
-        """The feeds first, since a comparison may read what they load."""
+        """The feeds and the comparisons. The feeds come first, since a comparison may read what they load."""
         return (*self.feeds, *self.comparisons)
 
     @property
     def repairable(self) -> tuple[Layer, ...]:
-        """Those whose gaps can be sent to the pipeline."""
+        """The layers whose gaps can be sent to the repair pipeline."""
         return tuple(layer for layer in self.layers if not layer.no_repair_because)
 
     def named(self, typed: str) -> Layer:
+        """The layer that a user has named, in any letter case. It raises if there is none."""
         for layer in self.layers:
             if layer.name == typed.strip().lower():
                 return layer
         raise BadRequest(f"There is no layer {typed!r}. The layers are {', '.join(one.name for one in self.layers)}.")
 
     def connect(self, settings: Settings) -> Systems:
+        """The systems that this project's commands use. The caller closes them."""
         sides = [side for layer in self.comparisons for side in (layer.comparison.source, layer.comparison.target)]
-        tables = [Table.named(settings.log_table)] * bool(self.invoice_layers)
+        # BigQuery can join only tables of one location, so the warehouse takes the location of the first table.
+        tables = [Table.named(settings.log_table)] if self.invoice_layers else []
         tables += [feed.beside for feed in self.feeds]
         tables += [side.table for side in sides if isinstance(side, WarehouseTable)]
         return Systems(settings, open_warehouse(settings, next(iter(tables), None)))

@@ -1,4 +1,9 @@
-"""The sections of consistencia.yaml that declare comparisons, and the values that all sections take."""
+"""The models of the sections of consistencia.yaml that declare comparisons and layers, and the values that all sections
+take.
+
+Each `checked_…` function returns its value in a standard form, or raises a ValueError whose text follows the key's name
+in a message.
+"""
 
 import re
 from contextlib import suppress
@@ -19,7 +24,8 @@ _DURATION = r"^\s*(\d{1,6})\s*([smhdSMHD])[A-Za-z]*\s*$"
 def checked_cron(text: str) -> str:
     with suppress(CronSimError, ValueError):
         _, _, day, _, weekday = text.upper().split()
-        # Dagster takes neither LW nor 5L, and reads a step in one field of days beside the other in its own way.
+        # Dagster accepts neither LW nor 5L. It also has its own reading of a step in one field of days when the other
+        # is set.
         is_mixed = "*" not in (day, weekday) and "*" in day + weekday
         if not (is_mixed or "W" in day or "L" in weekday) and next(CronSim(text, datetime.now(UTC)), None):
             return " ".join(text.split())
@@ -33,6 +39,7 @@ def checked_zone(name: str) -> str:
 
 
 def checked_duration(text: str) -> str:
+    """Returns a duration such as `10 minutes` in its short form, `10m`."""
     found = re.match(_DURATION, text)
     if not found or not re.fullmatch(
         r"s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?", text.strip("0123456789 ").lower()
@@ -41,10 +48,25 @@ def checked_duration(text: str) -> str:
     return f"{found[1]}{found[2].lower()}"
 
 
+def checked_connection(name: str | None) -> str | None:
+    if name is not None and not re.fullmatch(r"[A-Za-z_]\w*", name):
+        raise ValueError("should be the name of a setting that holds the URL, such as SHOP_URL")
+    return name
+
+
+def checked_place(place: str | None) -> str | None:
+    """Refuses a URL as the name of a table, an index or a file. The name is shown, and a URL may have a password."""
+    if place is not None and (not place.strip() or "://" in place):
+        raise ValueError("should be a name, and no URL. A database's URL goes in a setting, named by `connection`")
+    return place
+
+
 def as_timedelta(duration: str) -> timedelta:
+    """Converts a duration in the form that `checked_duration` returns."""
     return timedelta(**{_UNITS[duration[-1]]: int(duration[:-1])})
 
 
+# A key that takes one name or a list of names.
 Names = str | list[str]
 
 
@@ -53,55 +75,44 @@ def as_tuple(names: Names) -> tuple[str, ...]:
 
 
 class Section(BaseModel):
-    # A column may be called 2024.
+    """The base of every section. It refuses an unknown key, and its errors quote no value, which might be a secret."""
+
+    # Numbers are taken as text, because a column may be called 2024.
     model_config = ConfigDict(
         extra="forbid", hide_input_in_errors=True, coerce_numbers_to_str=True, use_attribute_docstrings=True
     )
 
 
 class SideSpec(Section):
-    table: str | None = None
+    """The source or the target of a comparison: exactly one table, index or file."""
+
+    table: Annotated[str | None, AfterValidator(checked_place)] = None
     """dataset.table in the warehouse or, with `connection`, schema.table there."""
-    connection: str | None = None
-    """The name of a setting that holds a postgresql:// or cassandra:// URL. Never the URL."""
-    index: str | None = None
+    connection: Annotated[str | None, AfterValidator(checked_connection)] = None
+    """The name of a setting that holds a database's URL, such as SHOP_URL. It is never the URL itself."""
+    index: Annotated[str | None, AfterValidator(checked_place)] = None
     """Names or patterns of indices at ELK_HOST, separated by commas."""
-    file: str | None = None
-    """A CSV, xlsx or Parquet file, from this file's folder."""
+    file: Annotated[str | None, AfterValidator(checked_place)] = None
+    """The path of a CSV, xlsx or Parquet file, starting from this file's folder."""
     sheet: str | None = None
-    """Of an xlsx file that has several."""
+    """The sheet to read, in an xlsx file that has several."""
     decimal_mark: Literal["point", "comma"] | None = None
-    """For 1.234 in a file that does not show what it means."""
+    """How to read a number such as 1.234, in a file that does not show what it means."""
     date_order: Literal["day-first", "month-first"] | None = None
-    """Likewise, for 01/02/2026."""
+    """How to read a date such as 01/02/2026, in a file that does not show what it means."""
     separator: str | None = None
     """The character between the cells of a CSV, or `tab`. The usual ones are found without it."""
     where: str | dict[str, Any] | None = None
-    """Only these rows: a connection's own SQL or CQL, a query for an index, and otherwise GoogleSQL."""
+    """Limits the rows. It is in a connection's own language, a query for an index, and otherwise GoogleSQL."""
     latest_by: Names = []
-    """The side is a log of events, and only each key's row with the greatest of these counts."""
+    """For a log of events: of each key's rows, only the one with the greatest values in these columns counts."""
     asset: str | None = None
-    """Its key in the lineage, as names joined by /."""
-
-    @field_validator("connection")
-    @classmethod
-    def _is_a_name(cls, name: str | None) -> str | None:
-        if name is not None and not re.fullmatch(r"[A-Za-z_]\w*", name):
-            raise ValueError("should be the name of a setting that holds the URL, such as SHOP_URL")
-        return name
+    """The side's asset key in Dagster's lineage, as names joined by /."""
 
     @field_validator("separator")
     @classmethod
     def _is_one_character(cls, typed: str | None) -> str | None:
         return None if typed is None else parse_separator(typed)
-
-    @field_validator("table", "index", "file")
-    @classmethod
-    def _is_a_place(cls, place: str | None) -> str | None:
-        """It is shown in messages and in Dagster, and a URL may have a password."""
-        if place is not None and (not place.strip() or "://" in place):
-            raise ValueError("should be a name, and no URL. A database's URL goes in a setting, named by `connection`")
-        return place
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
@@ -122,44 +133,53 @@ Tolerance = Annotated[Decimal, Field(ge=0, le=10**30), WithJsonSchema({"type": "
 
 
 class ColumnSpec(Section):
+    """The options of one compared column."""
+
     target: str | None = None
-    """Its name in the target, if it has another there."""
+    """The column's name in the target, if it has another name there."""
     tolerance: Tolerance | None = None
     """Numbers that are at most this far apart are equal."""
 
 
 class WindowSpec(Section):
+    """The recent days to which a comparison is limited."""
+
     column: str
     """A time or a date that both sides have."""
     days: Annotated[int, Field(ge=1, le=10_000)]
 
 
 class ComparisonSpec(Section):
+    """One comparison of a copy with its source."""
+
     source: SideSpec
-    """The truth."""
+    """The side that is taken to be right."""
     target: SideSpec
-    """Its copy."""
+    """The copy, which is proved against the source."""
     key: Annotated[Names, Field(min_length=1)]
-    """The column, or columns, that name a row."""
+    """The column, or columns, that identify a row."""
     columns: list[str] | dict[str, ColumnSpec | None] | None = None
     """What to compare. The default is every column of the source."""
     ignore: Names = []
     tolerance: dict[str, Tolerance] = {}
-    """For a column, how far apart two equal numbers may be. It leaves no other column out."""
+    """For a column, how far apart two numbers may be and still be equal.
+
+    Unlike `columns`, it leaves no other column out.
+    """
     rename: dict[str, str] = {}
-    """For a column of the source, its name in the target. It leaves no other column out."""
+    """For a column of the source, its name in the target. Unlike `columns`, it leaves no other column out."""
     show_values: bool = True
     """false keeps the values that differ off the terminal and out of the report's tables."""
     group_by: str | None = None
     """A column by which findings are counted, such as a client's id."""
     window: WindowSpec | None = None
-    """Only rows that are dated or `updated` in the last so many days, or have no date. It allows backfills."""
+    """Compares only the rows that are dated or `updated` in the last days, or have no date. It allows backfills."""
     updated: str | None = None
     """The column that says when a row last changed."""
     settle: Annotated[str, AfterValidator(checked_duration)] | None = None
     """A row that changed in the source more recently than this, such as 10m, is not judged yet."""
     schedule: Annotated[str, AfterValidator(checked_cron)] | None = "0 5 * * *"
-    """Cron, in `timezone`. null: only on demand."""
+    """A cron schedule in `timezone`, or null to run only on demand."""
 
     @model_validator(mode="after")
     def _settles_by_a_column(self) -> Self:
@@ -169,15 +189,19 @@ class ComparisonSpec(Section):
 
 
 class LayerSpec(Section):
+    """The options of a built-in invoice layer."""
+
     schedule: Annotated[str, AfterValidator(checked_cron)] | None = None
-    """Cron, in `timezone`. null: only on demand. If it is left out, the layer keeps its daily time."""
+    """A cron schedule in `timezone`, or null to run only on demand. Without it, the layer keeps its daily time."""
 
 
 class ItemsSpec(LayerSpec):
+    """The options of the layer `items`, which compares the line items of invoices."""
+
     schedule: Annotated[str, AfterValidator(checked_cron)] | None = None
-    """Cron, in `timezone`. If it is left out, the layer runs only on demand."""
+    """A cron schedule in `timezone`. If it is left out, the layer runs only on demand."""
     max_requests: Annotated[int, Field(ge=3, le=10**6)] | None = None
-    """The most requests to Syntage of a run that is given no RFCs. It takes those that were checked longest ago."""
+    """The most requests to Syntage in a run that is given no RFCs. Such a run takes the RFCs checked longest ago."""
     rfcs: Annotated[Names, Field(min_length=1)] | None = None
     """The RFCs that such runs take in turn. The default is all that Syntage has."""
 
@@ -204,4 +228,5 @@ class LayersSpec(Section):
     items: ItemsSpec | None = None
 
     def in_use(self) -> dict[str, LayerSpec | None]:
+        """The options of each layer that the file names. They are None if it gives none."""
         return {name: getattr(self, name) for name in self.model_fields_set}

@@ -1,4 +1,7 @@
-"""Reads consistencia.yaml. Each mistake is given with its line, and never with a value: that may be a secret."""
+"""Reads and validates consistencia.yaml.
+
+Each mistake is reported with its line, and never with its value, which may be a secret.
+"""
 
 import difflib
 import os
@@ -17,10 +20,10 @@ from consistencia_assets.project.declaration import Declaration
 from consistencia_assets.project.feed_defaults import FeedDefaults
 from consistencia_assets.project.feeds import FeedCycleSpec, FeedSourceSpec, FeedSpec
 
-_LARGEST = 10**6
+_MOST_BYTES = 10**6
 # The parser calls itself for each level, and Python would stop it at a few hundred.
 _MOST_LEVELS = 100
-# The section that a key's parent opens. Under `comparisons` and `columns`, a name of the user's comes between.
+# The model of the section that each key opens, for suggesting the right name in place of a misspelt one.
 _SECTIONS: dict[str, type[BaseModel]] = {
     "source": sections.SideSpec,
     "target": sections.SideSpec,
@@ -29,6 +32,7 @@ _SECTIONS: dict[str, type[BaseModel]] = {
     "feed_defaults": FeedDefaults,
     "layers": sections.LayersSpec,
 }
+# The same for the keys under which a name of the user's comes first, and then the section.
 _NAMED_SECTIONS: dict[str, type[BaseModel]] = {
     "comparisons": sections.ComparisonSpec,
     "columns": sections.ColumnSpec,
@@ -38,7 +42,10 @@ _NAMED_SECTIONS: dict[str, type[BaseModel]] = {
 
 
 class _Loader(yaml.SafeLoader):  # type: ignore[misc]
-    """YAML 1.1 would read a column called `no` or `on` as a boolean, `2026-01-01` as a date, and `010` as 8."""
+    """A YAML loader that limits nesting, and reads every scalar except null as text.
+
+    YAML 1.1 would read a column called `no` or `on` as a boolean, `2026-01-01` as a date, and `010` as 8.
+    """
 
     level = 0
 
@@ -56,7 +63,11 @@ for _tag in ("bool", "timestamp", "float", "int"):
 
 
 def read_declaration(path: Path) -> Declaration:
-    if path.stat().st_size > _LARGEST:
+    """The declaration in the file, which may also be a Component's defs.yaml.
+
+    It raises with up to five of its mistakes.
+    """
+    if path.stat().st_size > _MOST_BYTES:
         raise Refused(f"{path} is over 1 MB, which no declaration needs.")
     try:
         root = yaml.compose(path.read_bytes(), _Loader)
@@ -71,26 +82,26 @@ def read_declaration(path: Path) -> Declaration:
         where = f"Line {mark.line + 1} of {path}" if mark else str(path)
         remedy = "Indent with spaces, save it as UTF-8, and put a schedule or a condition in quotes."
         raise Refused(f"{where} is not valid YAML. {remedy}") from None
-    # The defs.yaml of our Dagster Component.
+    # In the defs.yaml of our Dagster Component, the declaration is under `attributes`.
     if isinstance(content, dict) and content.keys() >= {"type", "attributes"}:
         problems += [
             (key.start_mark.line + 1, f"`{key.value}` should be indented under `attributes`")
             for key, _ in root.value
             if key.value in Declaration.model_fields
         ]
-        content, root = _filled_in(content["attributes"], path), _child(root, "attributes")[1]
+        content, root = _fill_templates(content["attributes"], path), _child(root, "attributes")[1]
         content = {"layers": {}, **content} if isinstance(content, dict) else content
     try:
         declared = Declaration.model_validate(content)
     except ValidationError as error:
-        problems += _explained(error, root)
+        problems += _describe_errors(error, root)
     if problems:
         raise Refused(" ".join(f"Line {line} of {path}: {text}." for line, text in sorted(problems)[:5]))
     return declared
 
 
-def _filled_in(content: Any, path: Path) -> Any:
-    """Of Dagster's templates, only `{{ env.NAME }}` means anything outside it."""
+def _fill_templates(content: Any, path: Path) -> Any:
+    """Replaces each `{{ env.NAME }}` in the content with that setting. Only Dagster can fill in its other templates."""
     settings = {**dotenv_values(".env"), **os.environ}
 
     def value(template: re.Match[str]) -> str:
@@ -101,18 +112,21 @@ def _filled_in(content: Any, path: Path) -> Any:
             raise Refused(f"{path} needs {name[1] or name[2]}. Set it in the environment or in .env.")
         return found
 
-    def filled(part: Any) -> Any:
+    def fill(part: Any) -> Any:
         if isinstance(part, dict):
-            return {key: filled(one) for key, one in part.items()}
+            return {key: fill(one) for key, one in part.items()}
         if isinstance(part, list):
-            return list(map(filled, part))
+            return list(map(fill, part))
         return re.sub(r"\{\{(.*?)\}\}", value, part) if isinstance(part, str) else part
 
-    return filled(content)
+    return fill(content)
 
 
 def _repeated_keys(node: yaml.Node | None, visited: set[int]) -> Iterator[tuple[int, str]]:
-    """A parser keeps the last, so a comparison that was copied and not renamed would vanish."""
+    """The line and the complaint for each key that a mapping has twice. `visited` stops at a YAML alias's second use.
+
+    The parser keeps only the last, so a comparison that was copied and not renamed would vanish.
+    """
     if isinstance(node, yaml.MappingNode) and id(node) not in visited:
         visited.add(id(node))
         seen = set()
@@ -124,24 +138,35 @@ def _repeated_keys(node: yaml.Node | None, visited: set[int]) -> Iterator[tuple[
             yield from _repeated_keys(value, visited)
 
 
-def _explained(error: ValidationError, root: yaml.Node | None) -> list[tuple[int, str]]:
-    """Of the errors at one place, which are those of a union's branches, the deepest."""
+def _describe_errors(error: ValidationError, root: yaml.Node | None) -> list[tuple[int, str]]:
+    """The line and the complaint for each of Pydantic's errors.
+
+    A union gives an error for each of its branches, so of the errors within one key, only the deepest are kept.
+    """
     found: dict[tuple[str, ...], tuple[int, str]] = {}
     for problem in error.errors():
         line, keys = _locate(root, problem["loc"])
         last, name = str(problem["loc"][-1]) if problem["loc"] else "", ".".join(keys) or "the file"
         if problem["type"] == "extra_forbidden" or last == "[key]":
-            found[keys] = line, f"`{keys[-1]}` is not known here. {_nearest(keys)}"
+            found[keys] = line, f"`{keys[-1]}` is not known here. {_suggest_name(keys)}"
         elif problem["type"] == "missing":
             found.setdefault(keys, (line, f"`{name}` needs `{last}`"))
         else:
             text = problem["msg"].removeprefix("Value error, ").removeprefix("Input ").partition(" or instance")[0]
             found.setdefault(keys, (line, f"`{name}` {text.replace('dictionary', 'mapping')}"))
-    return [told for keys, told in found.items() if not any(other[: len(keys)] == keys != other for other in found)]
+    return [
+        problem_found
+        for keys, problem_found in found.items()
+        if not any(other[: len(keys)] == keys != other for other in found)
+    ]
 
 
 def _locate(node: yaml.Node | None, location: Sequence[Any]) -> tuple[int, tuple[str, ...]]:
-    """The line, and the keys that lead there. A location also has parts that the file does not."""
+    """Follows the location of one of Pydantic's errors through the file. It returns the line, and the keys that lead
+    there.
+
+    A location also has parts that the file does not have, such as the name of a union's branch. Those are skipped.
+    """
     line, keys = 1, []
     for part in map(str, location):
         key, value = _child(node, part)
@@ -152,15 +177,19 @@ def _locate(node: yaml.Node | None, location: Sequence[Any]) -> tuple[int, tuple
 
 
 def _child(node: yaml.Node | None, name: str) -> tuple[yaml.Node | None, yaml.Node | None]:
+    """The nodes of the key `name` and of its value in a mapping, or two Nones if there is no such key."""
     pairs = node.value if isinstance(node, yaml.MappingNode) else ()
     return next(((key, value) for key, value in pairs if key.value == name), (None, None))
 
 
-def _nearest(keys: Sequence[str]) -> str:
+def _suggest_name(keys: Sequence[str]) -> str:
+    """A sentence that names the known key which is most like the last of `keys`, the path to an unknown one."""
     parent, grandparent = ["", "", *keys][-2], ["", "", *keys][-3]
     section = _NAMED_SECTIONS.get(grandparent) or _SECTIONS.get(parent) or Declaration
-    section = FeedSourceSpec if keys[0] == "feeds" and len(keys) == 4 else section
-    section = sections.ItemsSpec if keys[:-1] == ("layers", "items") else section
+    if keys[0] == "feeds" and len(keys) == 4:
+        section = FeedSourceSpec
+    elif keys[:-1] == ("layers", "items"):
+        section = sections.ItemsSpec
     names = [field.alias or name for name, field in section.model_fields.items()]
     nearest = difflib.get_close_matches(keys[-1].lower(), names, 1, cutoff=0)
     return f"The nearest name is `{nearest[0]}`" if nearest else "It takes no options"

@@ -1,4 +1,4 @@
-"""Alerts through Apprise, and the heartbeat. Their URLs are secrets, so neither library may log."""
+"""Sends alerts through Apprise, and pings the heartbeat. Their URLs are secrets, so neither library may log."""
 
 import hashlib
 import logging
@@ -17,18 +17,21 @@ AlertType = Literal["info", "success", "warning", "failure"]
 
 
 class Channel:
+    """One destination of alerts: the URL at this position of ALERT_URLS, counted from 1."""
+
     def __init__(self, url: str, position: int) -> None:
-        # Names the channel in stored state, without giving its URL away.
+        # This identifies the channel in stored state, without giving its URL away.
         self.id = hashlib.sha256(url.encode()).hexdigest()[:12]
         self.name = f"URL {position} of ALERT_URLS"
         self._url = url
 
     @property
     def is_valid(self) -> bool:
+        """Whether Apprise understands the URL."""
         return len(self._apprise) > 0
 
     def send(self, title: str, body: str, alert_type: AlertType) -> bool:
-        """Whether it was delivered."""
+        """Sends one message, and returns whether it was delivered."""
         from apprise import NotifyFormat, NotifyType
 
         with _silenced("apprise", "urllib3"):
@@ -36,7 +39,9 @@ class Channel:
 
     @cached_property
     def _apprise(self) -> "Apprise":
-        """It loads a plugin for each service that it knows, which a run with nothing to say is spared."""
+        """Apprise loads a plugin for every service that it knows, so it is imported only when there is something to
+        send.
+        """
         from apprise import Apprise
 
         with _silenced("apprise"):
@@ -44,6 +49,7 @@ class Channel:
 
 
 def channels(settings: Settings) -> list[Channel]:
+    """A channel for each URL in ALERT_URLS."""
     if not settings.alert_urls:
         return []
     from apprise.utils.parse import parse_urls
@@ -52,7 +58,10 @@ def channels(settings: Settings) -> list[Channel]:
 
 
 def ping_heartbeat(settings: Settings, layer: str) -> bool:
-    """False if there is a heartbeat and it did not take the ping."""
+    """Tells the monitor at HEARTBEAT_URL that the layer has run.
+
+    It returns False only if the URL is set and the ping failed.
+    """
     if not settings.heartbeat_url:
         return True
     import httpx
@@ -67,6 +76,7 @@ def ping_heartbeat(settings: Settings, layer: str) -> bool:
 
 @contextmanager
 def _silenced(*names: str) -> Iterator[None]:
+    """Turns off the named loggers while the block runs."""
     loggers = [logging.getLogger(name) for name in names]
     levels = [logger.level for logger in loggers]
     for logger in loggers:

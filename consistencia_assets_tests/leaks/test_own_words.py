@@ -91,7 +91,7 @@ VOUCHED = {
     "systems/catalog.py": ["self.connection", "texts"],
     "systems/files/delimited.py": ["self.text.encoding"],
     "systems/files/formats.py": ["PurePath(in_full(name).lower().removesuffix('.gz')).suffix"],
-    "systems/files/respelling.py": ["choices"],
+    "systems/files/reformatting.py": ["choices"],
     "systems/files/rows.py": ["lacking"],
     "systems/files/workbook.py": ["lacking"],
     "warehouse/adoption.py": ["problems"],

@@ -14,7 +14,7 @@ from consistencia_assets.core.errors import Refused, SystemFault, full_text
 from consistencia_assets.core.settings import with_values
 from consistencia_assets.systems.mail import attachments
 from consistencia_assets.systems.mail.gmail_api import SCOPE, gmail_credentials
-from consistencia_assets.systems.mail.imap import Imap, _fetched
+from consistencia_assets.systems.mail.imap import Imap, _parse_fetched
 from consistencia_assets.systems.mail.mailbox import Mailbox
 from consistencia_assets_tests.support.dovecot import ImapMailbox
 from consistencia_assets_tests.support.errors import raises_in_full
@@ -211,7 +211,7 @@ def test_an_imap_read_is_complete_or_it_raises(world, imap, fault, monkeypatch):
 def test_imap_items_may_come_in_any_order_and_among_other_news():
     after = b' RFC822.SIZE 4 INTERNALDATE " 7-Jul-2026 18:30:00 -0600" UID 7)'
     answer = [b"3 (FLAGS (\\Seen) UID 9)", (b"1 (BODY[] {4}", b"text"), after]
-    assert dict(_fetched(answer)) == {7: (4, datetime(2026, 7, 8, 0, 30, tzinfo=UTC), b"text")}
+    assert dict(_parse_fetched(answer)) == {7: (4, datetime(2026, 7, 8, 0, 30, tzinfo=UTC), b"text")}
 
 
 def test_gmail_downloads_nothing_old_until_its_history_runs_out(world, gmail):

@@ -1,4 +1,4 @@
-"""The feed that suits one table: its columns, its key and its cursor."""
+"""Proposes the feed that suits one table: its columns, its key and its cursor."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +12,11 @@ from consistencia_assets.warehouse.column_names import is_refused_by_bigquery
 
 @dataclass
 class Proposal:
+    """A feed that `discover` proposes.
+
+    Its attributes are the keys of the declaration, unless a comment says otherwise.
+    """
+
     table: TableName
     name: str
     target: str
@@ -20,8 +25,9 @@ class Proposal:
     key: Sequence[str]
     cursor: str | None
     ignore: Sequence[str]
+    # The table's foreign keys, from which `references` are added once the order of the feeds is known.
     foreign_keys: Sequence[ForeignKey]
-    # Sentences for whoever reads it, which become comments.
+    # Sentences for the user, which become comments in the YAML.
     notes: list[str]
     references: dict[str, str] = field(default_factory=dict)
 
@@ -29,7 +35,10 @@ class Proposal:
 def propose(
     table: TableName, details: TableDetails, name: str, target: str, shared_ignore: Collection[str]
 ) -> Proposal:
-    """`shared_ignore` has the columns that `feed_defaults` keeps out of every copy, in lower case."""
+    """The feed `name`, which copies the table to `target`.
+
+    `shared_ignore` has the columns that `feed_defaults` keeps out of every copy, in lower case.
+    """
     wanted = [one for one in details.fields if one.name.lower() not in shared_ignore]
     ignore = [one.name for one in wanted if one.name in details.forbidden or one.kind == "unreadable"]
     fields = [one for one in wanted if one.name not in ignore]
@@ -39,19 +48,23 @@ def propose(
     if key and details.has_heirs:
         notes.append(f"Other tables inherit from it. If {', '.join(key)} is unique among them all, make it the key.")
         key = ()
-    cursor = _cursor(fields, key, details.serial) if key else None
+    cursor = _choose_cursor(fields, key, details.serial) if key else None
     if not key:
         notes.append("It has no key that a feed can use, so each load reads every row, and replaces the copy whole.")
-    notes += _sensitive_columns(table, fields)
+    notes += _sensitivity_notes(table, fields)
     return Proposal(table, name, target, _names_in_the_copy(fields), key, cursor, ignore, details.foreign_keys, notes)
 
 
 def _can_be_a_key(column: Field) -> bool:
-    """A feed refuses JSON, and any number that its copy would keep as a float."""
+    """Whether a feed accepts the column in a key.
+
+    It refuses JSON, and any number that its copy would keep as a float.
+    """
     return column.kind not in ("json", "float") and not column.is_float32
 
 
-def _cursor(fields: Sequence[Field], key: Sequence[str], serial: Collection[str]) -> str | None:
+def _choose_cursor(fields: Sequence[Field], key: Sequence[str], serial: Collection[str]) -> str | None:
+    """The best cursor, if there is one: a time of the last change, or else a sequence, or else a time of creation."""
     # A timestamp comes before a date, which would have a whole day read again at each load.
     times = [one.name for kind in ("timestamp", "date") for one in fields if one.kind == kind]
     counters = [one.name for one in fields if one.kind == "integer" and one.name in serial]
@@ -60,8 +73,11 @@ def _cursor(fields: Sequence[Field], key: Sequence[str], serial: Collection[str]
     return next(iter(choices), None)
 
 
-def _sensitive_columns(table: TableName, fields: Sequence[Field]) -> list[str]:
-    """A flag such as email_verified, or a time such as password_changed_at, gives nothing away."""
+def _sensitivity_notes(table: TableName, fields: Sequence[Field]) -> list[str]:
+    """Notes on the columns whose names suggest secrets or personal data.
+
+    A flag such as email_verified, or a time such as password_changed_at, gives nothing away and is not noted.
+    """
     names = [one.name for one in fields if one.kind != "boolean" and not words.plain_name(one.name).endswith("_at")]
     secrets = list(filter(words.suggests_a_secret, names))
     personal = [name for name in names if name not in secrets and words.suggests_personal_data(table.name, name)]
@@ -70,7 +86,7 @@ def _sensitive_columns(table: TableName, fields: Sequence[Field]) -> list[str]:
 
 
 def _names_in_the_copy(fields: Sequence[Field]) -> dict[str, str]:
-    """A warehouse takes two names that differ only in case for one."""
+    """For each column, a name that the warehouse accepts. It takes two names that differ only in case for the same."""
     names, taken = dict[str, str](), set(OWN_COLUMNS)
 
     def is_unusable(name: str) -> bool:

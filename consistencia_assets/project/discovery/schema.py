@@ -1,4 +1,4 @@
-"""Proposes the feeds of a whole schema, each under a free name, and each after those that it refers to."""
+"""Proposes the feeds of a whole schema, each under a name that is free, and each after the feeds that it refers to."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -14,21 +14,24 @@ from consistencia_assets.project.sections import as_tuple
 from consistencia_assets.systems.catalog import Catalog, ForeignKey, TableName
 from consistencia_assets.systems.side import MOST_COLUMNS
 
-# It leaves room for a prefix and a number, within the 60 characters that a feed's name may have.
+# This leaves room for a prefix and a number, within the 60 characters that a feed's name may have.
 _LONGEST_NAME = 50
 
 
 @dataclass(frozen=True)
 class Discovery:
+    """What `discover` found in one schema."""
+
     connection: str
     schema: str
-    # In the order in which they load.
+    # The proposed feeds, in the order in which they should load.
     proposals: Sequence[Proposal]
-    # By the reason, which is a plural such as "views".
+    # The names of the tables that get no feed, by the reason, which is a plural such as "views".
     left_out: Mapping[str, Sequence[str]]
 
 
 def discover(catalog: Catalog, typed_schema: str, dataset: str, declaration: Declaration) -> Discovery:
+    """Proposes a feed into `dataset` for each table of the schema that the declaration does not have yet."""
     schema, left_out = catalog.schema_called(typed_schema), defaultdict[str, list[str]](list)
     declared = _declared_feeds(catalog, declaration)
     if here := sorted(table.name for table in declared if table.schema == schema):
@@ -41,7 +44,7 @@ def discover(catalog: Catalog, typed_schema: str, dataset: str, declaration: Dec
     # A table whose name is plain already chooses first, so that `Orders` does not take the name of `orders`.
     for listed in sorted(tables, key=lambda one: one.name.name != plain_name(one.name.name)):
         table = listed.name
-        if reason := listed.needless_as or listed.unreadable_as or _unnameable(catalog, table):
+        if reason := listed.needless_as or listed.unreadable_as or _why_unnameable(catalog, table):
             left_out[reason].append(table.name)
             continue
         name, target = _free_names(table, dataset, names, targets)
@@ -58,19 +61,23 @@ def discover(catalog: Catalog, typed_schema: str, dataset: str, declaration: Dec
 
 
 def _declared_feeds(catalog: Catalog, declaration: Declaration) -> dict[TableName, FeedSpec]:
+    """The declared feeds that read a table of this catalog, by that table."""
     own = [one for one in declaration.feeds.values() if one.source.connection.upper() == catalog.connection]
     return {table: feed for feed in own if feed.source.table and (table := catalog.locate(feed.source.table))}
 
 
-def _unnameable(catalog: Catalog, table: TableName) -> str | None:
-    """A declaration refuses what looks like a URL, and reads an accent only in its composed form."""
+def _why_unnameable(catalog: Catalog, table: TableName) -> str | None:
+    """The reason to leave the table out if a declaration could not name it, or else None.
+
+    A declaration refuses a name that looks like a URL, and reads an accent only in its composed form.
+    """
     if "://" in str(table) or catalog.locate(str(table)) != table:
         return "tables whose name a declaration cannot hold"
     return None
 
 
 def _free_names(table: TableName, dataset: str, names: set[str], targets: set[str]) -> tuple[str, str]:
-    """The feed's name and its target."""
+    """A name for the table's feed that is not among `names`, and a target that is not among `targets`."""
     plain = plain_name(table.name)[:_LONGEST_NAME].rstrip("_") or "table"
     qualified = plain_name(f"{table.schema}_{plain}")[:_LONGEST_NAME].rstrip("_")
     if not qualified[0].isalpha() or qualified.startswith("prove_feeds"):
@@ -80,7 +87,10 @@ def _free_names(table: TableName, dataset: str, names: set[str], targets: set[st
 
 
 def _parents_first(proposals: Mapping[TableName, Proposal]) -> list[Proposal]:
-    """Where tables refer to each other in a circle, one of them has to load before its parent."""
+    """The proposals, each after those that it refers to.
+
+    In a circle of references, one table has to precede its parent.
+    """
     parents = {
         table: sorted({key.parent for key in proposals[table].foreign_keys} & proposals.keys() - {table})
         for table in sorted(proposals)
@@ -94,21 +104,24 @@ def _parents_first(proposals: Mapping[TableName, Proposal]) -> list[Proposal]:
 
 
 @dataclass(frozen=True)
-class _Copy:
+class _ParentCopy:
+    """The copy of a table that a foreign key refers to."""
+
     target: str
-    # A source column's name in the copy. None if it is not copied.
+    # Gives a source column's name in the copy, or None if the column is not copied.
     column: Callable[[str], str | None]
 
 
 def _add_references(ordered: Sequence[Proposal], declared: Mapping[TableName, FeedSpec]) -> None:
+    """Adds to each proposal a reference for each of its foreign keys, or a note on why that key cannot be checked."""
     loaded = {table: _declared_copy(feed) for table, feed in declared.items() if not feed.source.where}
     proposed = {one.table for one in ordered}
     for proposal in ordered:
-        # Its checks run after its load, so a table can refer to itself.
-        loaded[proposal.table] = _Copy(proposal.target, proposal.copied.get)
+        # A feed's checks run after its load, so a table can refer to itself.
+        loaded[proposal.table] = _ParentCopy(proposal.target, proposal.copied.get)
         for key in proposal.foreign_keys:
             if key.parent in loaded:
-                obstacle = _refer(proposal, key, loaded[key.parent])
+                obstacle = _add_reference(proposal, key, loaded[key.parent])
             elif key.parent in proposed:
                 obstacle = "the tables refer to each other in a circle, and that one loads later"
             else:
@@ -117,8 +130,8 @@ def _add_references(ordered: Sequence[Proposal], declared: Mapping[TableName, Fe
                 proposal.notes.append(f"{', '.join(key.columns)} is not checked against {key.parent}: {obstacle}.")
 
 
-def _refer(proposal: Proposal, key: ForeignKey, parent: _Copy) -> str | None:
-    """Adds the reference, or returns why it cannot."""
+def _add_reference(proposal: Proposal, key: ForeignKey, parent: _ParentCopy) -> str | None:
+    """Adds the reference to the proposal and returns None, or returns the reason why it cannot."""
     if len(key.columns) > 1:
         return "a reference has only one column"
     column, parent_column = proposal.copied.get(key.columns[0]), parent.column(key.parent_columns[0])
@@ -130,9 +143,9 @@ def _refer(proposal: Proposal, key: ForeignKey, parent: _Copy) -> str | None:
     return None
 
 
-def _declared_copy(feed: FeedSpec) -> _Copy:
+def _declared_copy(feed: FeedSpec) -> _ParentCopy:
     def column(name: str) -> str | None:
         is_chosen = not feed.columns or name in (*feed.columns, *as_tuple(feed.key))
         return feed.rename.get(name, name) if is_chosen and name not in as_tuple(feed.ignore) else None
 
-    return _Copy(feed.target, column)
+    return _ParentCopy(feed.target, column)

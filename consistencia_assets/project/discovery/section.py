@@ -1,4 +1,4 @@
-"""Writes proposed feeds as YAML. A name from the database stays text, in a value and in a comment."""
+"""Writes the proposed feeds as YAML. Any name from the database is escaped, both in a value and in a comment."""
 
 import re
 import sys
@@ -19,6 +19,7 @@ _NOT_TEXT = ("y", "n", "yes", "no", "on", "off", "true", "false", "null")
 
 
 def feeds_section(discovery: Discovery, defaults: FeedDefaults) -> str:
+    """The YAML that `discover` prints, ready to be appended to consistencia.yaml."""
     # The first line is empty, in case this is appended to a file whose last line has no end.
     return "".join(f"{line}\n" for line in ["", *_lines(discovery, defaults)])
 
@@ -38,14 +39,14 @@ def _lines(discovery: Discovery, defaults: FeedDefaults) -> Iterator[str]:
     if proposals:
         yield "feeds:"
     for proposal in proposals:
-        keys = _keys(proposal, discovery.connection, defaults)
-        yield f"  {_flow(proposal.name)}:{'' if keys else ' {}'}"
-        yield from (f"    {key}: {_flow(value)}" for key, value in keys.items())
+        keys = _declared_keys(proposal, discovery.connection, defaults)
+        yield f"  {_flow_yaml(proposal.name)}:{'' if keys else ' {}'}"
+        yield from (f"    {key}: {_flow_yaml(value)}" for key, value in keys.items())
         yield from (f"    {_comment(note)}" for note in proposal.notes)
 
 
-def _keys(proposal: Proposal, connection: str, defaults: FeedDefaults) -> dict[str, Any]:
-    """Only those that differ from what the feed would take from `feed_defaults`."""
+def _declared_keys(proposal: Proposal, connection: str, defaults: FeedDefaults) -> dict[str, Any]:
+    """The keys that the feed must state, which are those that differ from what it would take from `feed_defaults`."""
     keys: dict[str, Any] = {}
     source = {"connection": connection, "table": str(proposal.table)}
     implied = defaults.applied_to(proposal.name, {"key": proposal.key})
@@ -64,13 +65,14 @@ def _keys(proposal: Proposal, connection: str, defaults: FeedDefaults) -> dict[s
     return keys | {key: value for key, value in others.items() if value}
 
 
-def _flow(value: Any) -> str:
+def _flow_yaml(value: Any) -> str:
+    """The value as YAML on one line. A text gets quotes unless every reader of YAML would take it for text."""
     if value is None:
         return "null"
     if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{_flow(key)}: {_flow(one)}" for key, one in value.items()) + "}"
+        return "{" + ", ".join(f"{_flow_yaml(key)}: {_flow_yaml(one)}" for key, one in value.items()) + "}"
     if not isinstance(value, str):
-        return f"[{', '.join(map(_flow, value))}]"
+        return f"[{', '.join(map(_flow_yaml, value))}]"
     if re.fullmatch(r"[A-Za-z_][\w.]*", value, re.ASCII) and value.lower() not in _NOT_TEXT:
         return value
     quote = "'" if value.isprintable() else '"'

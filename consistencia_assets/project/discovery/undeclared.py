@@ -1,4 +1,4 @@
-"""The tables of a schema that no feed reads, for `discover` and `doctor`."""
+"""Finds the tables of a schema that no feed reads, for `discover` and `doctor`."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -14,7 +14,7 @@ from consistencia_assets.tracking.doctor import DoctorWarning
 def undeclared_tables(
     catalog: Catalog, schema: str, declared: Collection[TableName | None], skip_tables: Sequence[str]
 ) -> list[ListedTable]:
-    """In the order of their names."""
+    """The schema's tables that are not `declared`, sorted by name. Those in `skip_tables` are marked as needless."""
     tables = sorted((one for one in catalog.tables(schema) if one.name not in declared), key=lambda one: one.name)
     return [
         replace(one, needless_as="tables in skip_tables")
@@ -25,6 +25,10 @@ def undeclared_tables(
 
 
 def _matches(pattern: str, connection: str, table: TableName) -> bool:
+    """Whether a pattern of `skip_tables` matches the table.
+
+    `*` is any text, and letter case and quotes do not count.
+    """
     expression = ".*".join(map(re.escape, pattern.strip().replace('"', "").split("*")))
     names = (table.name, f"{table.schema}.{table.name}", f"{connection}:{table.schema}.{table.name}")
     # A pattern with no dot is for the table's own name, so that pub* does not skip all of the schema public.
@@ -33,7 +37,10 @@ def _matches(pattern: str, connection: str, table: TableName) -> bool:
 
 
 def diagnose_tables(systems: Systems, connection: str, fed_tables: Sequence[str], skip_tables: Sequence[str]) -> str:
-    """For `doctor`: warns of each table that has no feed, in the schemas that the connection's feeds read."""
+    """For `doctor`: warns of each table that has no feed, in the schemas that the connection's feeds read.
+
+    If there is none, it returns a sentence that says so.
+    """
     with open_catalog(systems.settings, connection) as catalog:
         declared = set(filter(None, map(catalog.locate, fed_tables)))
         schemas = sorted({table.schema for table in declared})

@@ -1,11 +1,12 @@
-"""Makes names that a feed or a warehouse takes, and guesses from a column's name what it holds."""
+"""Makes names that a feed or a warehouse accepts, and guesses from a column's name what the column holds."""
 
 import re
 import unicodedata
 from collections.abc import Callable
 from itertools import chain, count
 
-# Each is matched against whole words of a name, which may be plural.
+# Each list has regular expressions in English and Spanish, separated by spaces. Those of the first three may match any
+# whole words of a name, also in the plural.
 _SECRET = """
     password passwd pwd pass passphrase passcode secret token api_?key (access|private|secret|signing|encryption)_key
     session_(id|key) credential salt otp totp mfa pin cvv cvc (recovery|backup|verification|reset)_code ciec
@@ -26,6 +27,7 @@ _PEOPLE = """
     user customer client person people contact employee staff driver courier member patient lead
     usuario cliente persona contacto empleado repartidor conductor socio paciente
 """
+# Those of the last two must match all of a name.
 _CHANGED = r"""
     (date_|time_)?(last_?)?(updated?|modified|modification|changed?)(_?(at|on|date|time|ts|timestamp|utc))?
     ((fecha|fec|f)_(de_)?)?(ultima_)?(actualizacion|modificacion) (actualizad|modificad)[oa](_(en|el|at))?
@@ -37,13 +39,16 @@ _CREATED = r"""
 
 
 def plain_name(name: str) -> str:
-    """In a-z, 0-9 and single underscores, as "Año de Alta" and añoDeAlta both give ano_de_alta. It may be empty."""
+    """The name in a-z, 0-9 and single underscores. "Año de Alta" and añoDeAlta both give ano_de_alta.
+
+    It may be empty.
+    """
     letters = "".join(one for one in unicodedata.normalize("NFKD", name) if not unicodedata.combining(one))
     return "_".join(re.findall("[a-z0-9]+", re.sub("(?<=[a-z0-9])(?=[A-Z])", "_", letters).lower()))
 
 
 def first_free(is_taken: Callable[[str], bool], *names: str) -> str:
-    """If all are taken, the last one with a number."""
+    """The first of the names that is not taken. If all are taken, it is the last one with a number after it."""
     return next(name for name in chain(names, (f"{names[-1]}_{n}" for n in count(2))) if not is_taken(name))
 
 
@@ -52,7 +57,7 @@ def suggests_a_secret(column: str) -> bool:
 
 
 def suggests_personal_data(table: str, column: str) -> bool:
-    """A bare `name` counts only in a table of people."""
+    """Whether the column's name suggests personal data. A bare `name` counts only in a table of people."""
     return _has_word(_PERSONAL, column) or (_is_one_of("name nombres?", column) and _has_word(_PEOPLE, table))
 
 

@@ -1,4 +1,7 @@
-"""The cells of a CSV or a sheet. They are read once, checked, and kept in a temporary file that has no name."""
+"""The cells of a CSV or a sheet. They are parsed and checked once, and then kept in an anonymous temporary file.
+
+The kind of a column is known only after its last cell, so no row can be given out during the first pass over the file.
+"""
 
 import pickle
 import tempfile
@@ -17,14 +20,16 @@ from consistencia_assets.core.foreign import foreign, in_full
 from consistencia_assets.core.progress import Progress, ignore_progress
 from consistencia_assets.systems.files.delimited import read_delimited
 from consistencia_assets.systems.files.expected import Expected
-from consistencia_assets.systems.files.formats import Unreadable, format_of, reading
-from consistencia_assets.systems.files.patterns import EDGE, all_match, joined, matches
-from consistencia_assets.systems.files.rows import Block, Fault, Grid
-from consistencia_assets.systems.files.spelling import CURRENCY_SIGNS, MAY_BE_THOUSANDS, PLAIN, kind_spelt
+from consistencia_assets.systems.files.formats import Unreadable, format_of, translating_errors
+from consistencia_assets.systems.files.parsing import CURRENCY_SIGNS, MAY_BE_THOUSANDS, PLAIN, common_kind
+from consistencia_assets.systems.files.patterns import EDGE, all_match, join_cells, matches
+from consistencia_assets.systems.files.rows import Block, CellError, Grid
 from consistencia_assets.systems.side import Field, Kind
 
+# The parsed cells stay in memory up to this size, and then move to the disk.
 _BYTES_IN_MEMORY = 1_000_000
 _SMALL_FILE_BYTES = 100_000
+# What messages call a column whose cells are all of one kind. Any other column is called text.
 _TYPE_NAMES: dict[Kind | None, str] = {
     None: "empty",
     "decimal": "numbers",
@@ -43,8 +48,12 @@ def read_cells(
     expected: Expected | None = None,
     separator: str | None = None,
 ) -> "Cells":
-    """All of them, or it raises `Unreadable`. `name` is for messages."""
-    with reading(name, UnicodeError):
+    """Parses a whole CSV or sheet, or raises `Unreadable`. `name` names the file in messages.
+
+    `expected` is given for a mail's attachment, whose columns are declared. `separator` is for a CSV with an unusual
+    one.
+    """
+    with translating_errors(name, UnicodeError):
         # A second thread would cost a small file more than it saves.
         reads_ahead = file.seek(0, 2) > _SMALL_FILE_BYTES
         match format_of(file, name):
@@ -55,70 +64,91 @@ def read_cells(
             case "parquet":
                 raise Unreadable(name, "it is Parquet, which has no cells. Save it as CSV or xlsx.")
             case kind:
-                if not expected:  # Some people send a workbook, and others a CSV.
+                # A mail feed may name a sheet and still get a CSV, because some people send a workbook and others a
+                # CSV.
+                if not expected:
                     require_no_sheet(name, sheet)
                 grid = read_delimited(file, name, expected, separator, is_packed=kind == "gzip")
                 return Cells(grid, progress, expected, reads_ahead)
 
 
 def require_no_sheet(name: str, sheet: str | None) -> None:
+    """Raises if the user has named a sheet of a file that is not a workbook."""
     if sheet:
         raise Unreadable(name, f"it is no workbook, so it has no sheet {sheet}. Leave the sheet out.")
 
 
 class Cells:
+    """A parsed table: its columns as `fields`, and its rows as `blocks`, which can be read any number of times."""
+
     def __init__(self, grid: Grid, progress: Progress, expected: Expected | None, reads_ahead: bool) -> None:
+        """Reads the grid to its end. With `reads_ahead`, a second thread parses while this one checks."""
         self.place, self.expected = grid.place, expected
         self.header_line, self.rows_above_header = grid.header.line, grid.rows_above_header
         self.title, self.other_sheets = grid.header.title, grid.other_sheets
         self.implies_decimal_point = grid.implies_decimal_point
         self._spool, self._lock = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY), Lock()  # noqa: SIM115
         weakref.finalize(self, self._spool.close)
+        # The offset in the spool at which each block starts.
         self._starts: list[int] = []
+        # For each column, its position in a block.
+        self.positions: dict[Field, int] = {}
+        # For each column that cannot be read, the reason.
+        self._errors: dict[Field, CellError] = {}
+
         names = [" ".join(cell.split("\n")).strip() for cell in grid.header.cells[: grid.header.width]]
         if expected:
-            names = _named_as_expected(grid, names, expected)
-        profiles, rows = [_Profile(expected.columns.get(name) if expected else None) for name in names], 0
-        faults: dict[int, Fault] = {}
-        for block in _read_ahead(grid.blocks) if reads_ahead else grid.blocks:
-            faults = {**block.faults, **faults}
+            names = _with_expected_names(grid, names, expected)
+        profiles = [_ColumnProfile(expected.columns.get(name) if expected else None) for name in names]
+        errors = self._store(_read_ahead(grid.blocks) if reads_ahead else grid.blocks, profiles, progress)
+        by_name: dict[str, Field] = {}
+        for n, (name, profile) in enumerate(zip(names, profiles, strict=True)):
+            if not (name or profile.kinds):
+                continue  # A column with no name and no value is only a margin.
+            column = profile.as_field(name or f"column_{n + 1}", grid.time_digits)
+            first = by_name.setdefault(unicodedata.normalize("NFC", column.name), column)
+            if first is not column and not expected:
+                # The name is foreign text, because in a file that has lost its header, the names are values.
+                named = foreign(f"are named {column.name}", "have the same name")
+                self._errors[first] = CellError(self.header_line, f"two columns {named}. Rename one.")
+                continue
+            self.positions[column] = n
+            if n in errors:
+                self._errors[column] = errors[n]
+
+    def _store(
+        self, blocks: Iterator[Block], profiles: Sequence["_ColumnProfile"], progress: Progress
+    ) -> dict[int, CellError]:
+        """Writes the blocks to the spool and adds their cells to the profiles.
+
+        It returns the first broken cell of each column that has one, by the column's position.
+        """
+        errors: dict[int, CellError] = {}
+        rows = 0
+        for block in blocks:
+            errors = {**block.errors, **errors}
             for n in block.numbers:
                 profiles[n].has_sheet_fractions = True
             plain = {n: profile.add(block.columns[n]) for n, profile in enumerate(profiles)}
             self._starts.append(self._spool.tell())
             pickle.dump(replace(block, plain=plain), self._spool, pickle.HIGHEST_PROTOCOL)
             rows += len(block.lines) + len(block.set_aside)
-            if expected and rows * len(names) > expected.most_cells:
-                raise Unreadable(self.place, f"it is over the limit of {expected.most_cells:,} cells. Split it.")
+            if self.expected and rows * len(profiles) > self.expected.most_cells:
+                raise Unreadable(self.place, f"it is over the limit of {self.expected.most_cells:,} cells. Split it.")
             progress(f"Checking {in_full(self.place)}", rows, None)
-        # Each column's place in a block. One with no name and no value is a margin.
-        self.positions: dict[Field, int] = {}
-        self._faults: dict[Field, Fault] = {}
-        by_name: dict[str, Field] = {}
-        for n, (name, profile) in enumerate(zip(names, profiles, strict=True)):
-            if not (name or profile.kinds):
-                continue
-            column = profile.as_field(name or f"column_{n + 1}", grid.time_digits)
-            first = by_name.setdefault(unicodedata.normalize("NFC", column.name), column)
-            if first is not column and not expected:
-                # In a file that has lost its header, the names are values.
-                named = foreign(f"are named {column.name}", "have the same name")
-                self._faults[first] = Fault(self.header_line, f"two columns {named}. Rename one.")
-                continue
-            self.positions[column] = n
-            if n in faults:
-                self._faults[column] = faults[n]
+        return errors
 
     def require_readable(self, column: Field) -> None:
-        """A repeated name or a faulty cell does no harm in a column that nobody reads."""
-        if fault := self._faults.get(column):
-            raise Unreadable(self.place, fault.problem, line=fault.line)
+        """Raises if the column has a repeated name or a broken cell. Those do no harm in a column that nobody reads."""
+        if error := self._errors.get(column):
+            raise Unreadable(self.place, error.problem, line=error.line)
 
     @property
     def fields(self) -> Sequence[Field]:
         return list(self.positions)
 
     def blocks(self) -> Iterator[Block]:
+        """Streams the rows from the first. Several callers may do so at once."""
         for start in self._starts:
             with self._lock:
                 self._spool.seek(start)
@@ -127,40 +157,46 @@ class Cells:
 
 
 def _read_ahead(blocks: Iterator[Block]) -> Iterator[Block]:
-    """One core parses the next block while the other checks this one."""
+    """Yields the same blocks, while a second thread parses the next one."""
     with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, blocks, None)
-        while block := coming.result():
-            coming = pool.submit(next, blocks, None)
+        next_block = pool.submit(next, blocks, None)
+        while block := next_block.result():
+            next_block = pool.submit(next, blocks, None)
             yield block
 
 
-def trimmed(cells: pa.Array) -> pa.Array:
-    """With no spaces around them, and NULL if nothing else is left."""
+def trim_cells(cells: pa.Array) -> pa.Array:
+    """The cells without the spaces around them. A cell that has nothing else becomes NULL."""
     cells = pc.utf8_trim_whitespace(cells)
     return pc.if_else(pc.equal(cells, ""), None, cells)
 
 
 @dataclass
-class _Profile:
-    """What is known of a column so far."""
+class _ColumnProfile:
+    """What the cells of one column have shown so far. The attributes that `Field` also has mean the same here."""
 
-    # What its cells should spell. It spares the trial of every spelling, which is most of a small file's cost.
+    # The kind that the column is declared to have, if any. It saves trying every format, which is most of a small
+    # file's cost.
     expected: Kind | None
+    # The kind of each block of cells so far.
     kinds: set[Kind] = field(default_factory=set)
     has_leading_zeros: bool = False
     has_empty_cells: bool = False
     has_sheet_fractions: bool = False
     currency_signs: frozenset[str] = frozenset()
-    # The most that a cell has of a second.
+    # The most digits of a second that any cell has.
     digits: int = 0
 
     def add(self, cells: pa.Array) -> Kind | None:
-        """Returns the kind that all these cells spell just as it is compared, if there is one."""
+        """Takes in the column's cells of one block.
+
+        If they are all in the standard format of one kind already, and so need no reformatting, it returns that kind.
+        """
         self.has_empty_cells |= cells.null_count > 0
         if cells.null_count == len(cells):
             return None
-        text = joined(cells)
+        text = join_cells(cells)
+        # Each regular expression runs only after a much cheaper search for a few bytes.
         if b"\xff0" in text or b" 0" in text:
             self.has_leading_zeros |= matches(text, rf"{EDGE} *0\d+(?:[.,]\d+)? *{EDGE}")
         if b":" in text and matches(text, r"\d:\d\d"):
@@ -169,22 +205,25 @@ class _Profile:
         if plain := next((kind for kind, pattern in PLAIN.items() if all_match(text, pattern)), None):
             self.kinds.add(plain)
         else:
-            # The first byte alone is found many times as fast.
+            # The sign's first byte is searched for first, because one byte is found many times as fast.
             signs = {sign: sign.encode() for sign in CURRENCY_SIGNS}
-            self.currency_signs |= {sign for sign, spelt in signs.items() if spelt[:1] in text and spelt in text}
-            if self._spells != "text" and len(filled := trimmed(cells).drop_null()):
-                self.kinds.add(self.expected or kind_spelt(filled))
+            self.currency_signs |= {sign for sign, encoded in signs.items() if encoded[:1] in text and encoded in text}
+            if self._cell_kind != "text" and len(filled := trim_cells(cells).drop_null()):
+                self.kinds.add(self.expected or common_kind(filled))
         return None if plain == "decimal" and matches(text, f"{EDGE}{MAY_BE_THOUSANDS}{EDGE}") else plain
 
     def as_field(self, name: str, time_digits: int) -> Field:
-        """Cells that all lack a fraction of a second may have lost it, so the format's precision counts too."""
+        """The column as a Field. `time_digits` is how many digits of a second the file's format keeps.
+
+        That is a minimum: if no cell has a fraction, the times may still be precise, and merely fall on whole seconds.
+        """
         return Field(
             name,
             "text",
-            _TYPE_NAMES.get(self._spells, "text"),
+            _TYPE_NAMES.get(self._cell_kind, "text"),
             max(self.digits, time_digits),
             is_cell=True,
-            cell_kind=self._spells,
+            cell_kind=self._cell_kind,
             has_leading_zeros=self.has_leading_zeros,
             has_empty_cells=self.has_empty_cells,
             has_sheet_fractions=self.has_sheet_fractions,
@@ -192,12 +231,17 @@ class _Profile:
         )
 
     @property
-    def _spells(self) -> Kind | None:
+    def _cell_kind(self) -> Kind | None:
+        """The one kind of all the cells so far, or None if they are all empty.
+
+        Dates among timestamps count as timestamps.
+        """
         kinds = self.kinds - {"date"} if "timestamp" in self.kinds else self.kinds
         return "text" if len(kinds) > 1 or self.has_leading_zeros else next(iter(kinds), None)
 
 
-def _named_as_expected(grid: Grid, names: Sequence[str], expected: Expected) -> list[str]:
+def _with_expected_names(grid: Grid, names: Sequence[str], expected: Expected) -> list[str]:
+    """The header's names, with each that matches a declared column replaced by the declared name."""
     renamed: dict[int, str] = {}
     for name, found in expected.positions(names).items():
         if len(found) > 1 or found[0] in renamed:

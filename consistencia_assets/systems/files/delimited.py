@@ -1,4 +1,4 @@
-"""Reads a CSV, with any common separator and encoding, plain or in gzip."""
+"""Reads a CSV with any common separator and encoding, either plain or compressed with gzip."""
 
 import csv
 import gzip
@@ -17,14 +17,16 @@ from pyarrow import csv as arrow_csv
 from consistencia_assets.systems.files.expected import Expected
 from consistencia_assets.systems.files.formats import MOST_BYTES, Unreadable, require_size
 from consistencia_assets.systems.files.patterns import matches
-from consistencia_assets.systems.files.quoting import has_quoting, well_quoted
+from consistencia_assets.systems.files.quoting import has_quoting, well_quoted_pattern
 from consistencia_assets.systems.files.rows import Block, Grid, Row, find_header, in_blocks, require_header
 
-# The tax office uses ~, which is taken for the separator only where the header has none of these.
+# Mexico's tax office separates with ~. That is taken for the separator only if the header has none of these.
 _SEPARATORS = ",;\t|"
 _ENCODINGS = ("utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be")
 _LONGEST_LINE = 16_000_000
+# How many characters are parsed at a time.
 _CHUNK = 4_000_000
+# How many characters show the separator, and how many bytes show the encoding.
 _SAMPLE = 16_000
 _ENCODING_SAMPLE = 200_000
 _SAVE_AS_UTF8 = "Save it as CSV in UTF-8."
@@ -33,36 +35,47 @@ _SAVE_AS_UTF8 = "Save it as CSV in UTF-8."
 def read_delimited(
     file: IO[bytes], name: str, expected: Expected | None, separator: str | None, *, is_packed: bool
 ) -> Grid:
+    """Works out the file's encoding, separator, quoting and header, and returns a Grid that parses the rest on demand.
+
+    `name` names the file in messages. `is_packed` says that it is compressed with gzip.
+    """
     packed = file.seek(0, 2) if is_packed else None
     file.seek(0)
     data = cast(IO[bytes], gzip.GzipFile(fileobj=file, mode="rb")) if is_packed else file
     most = expected.most_bytes_unpacked if expected else MOST_BYTES
     first_not_ascii, has_quotes = _survey(name, data, packed, most)
     # A byte that does not decode is kept as a surrogate, so that its line can be named.
-    text = io.TextIOWrapper(data, _encoding(name, data, first_not_ascii), "surrogateescape", newline="")
+    text = io.TextIOWrapper(data, _detect_encoding(name, data, first_not_ascii), "surrogateescape", newline="")
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_LINE))
     sample = text.read(_SAMPLE)
+    # Excel lets a first line such as `sep=;` declare the separator.
     declared = re.match(r'(?i)"?sep=(.)"?[,;\t]*[\r\n]', sample)
-    separator = declared[1] if declared else _separator(sample, expected, separator)
-    reader = _Reader(name, text, separator, _is_spaced(sample, separator), expected)
+    separator = declared[1] if declared else _detect_separator(sample, expected, separator)
+    reader = _CsvReader(name, text, separator, _is_spaced(sample, separator), expected)
     first_line = 1 if declared else 0
     if has_quotes and not reader.is_spaced:
-        bare = replace(reader, quoting=csv.QUOTE_NONE)
-        header = find_header(bare.rows_after(first_line), expected)[0]
-        if header and not has_quoting(name, separator, header, bare.chunks_after(header.line)):
-            reader = bare
+        unquoted = replace(reader, quoting=csv.QUOTE_NONE)
+        header = find_header(unquoted.rows_after(first_line), expected)[0]
+        if header and not has_quoting(name, separator, header, unquoted.chunks_after(header.line)):
+            reader = unquoted
     header, above, _ = find_header(reader.rows_after(first_line), expected)
     header = require_header(name, header, expected)
     blocks = reader.blocks(header)
-    # A feed has stored its attachments' cells as they are written, and its proof would find those changed.
+    # A mail feed leaves such cells alone. It has stored them as they are written, and its proof would find them
+    # changed.
     if has_quotes and not expected:
         blocks = map(_without_text_formulas, blocks)
     return Grid(name, header, above, blocks, implies_decimal_point=separator == ",", time_digits=6)
 
 
 def _survey(name: str, data: IO[bytes], packed: int | None, most: int) -> tuple[int | None, bool]:
-    """About where the first text that is not ASCII starts, and whether it has a quote. It checks the unpacked size."""
-    # ASCII in UTF-16 has a NUL in each character.
+    """Reads all the bytes once, and raises if they unpack to too many. `packed` is the compressed size, if there is
+    one.
+
+    It returns an offset shortly before the first byte that is not ASCII, or None if all are, and whether the file has a
+    quote.
+    """
+    # In UTF-16, each ASCII character has a NUL byte, so such a file is not ASCII from its start.
     start, has_quotes = 0 if b"\0" in data.read(2) else None, False
     data.seek(0)
     for block in iter(partial(data.read, _CHUNK), b""):
@@ -73,8 +86,11 @@ def _survey(name: str, data: IO[bytes], packed: int | None, most: int) -> tuple[
     return start, has_quotes
 
 
-def _encoding(name: str, data: IO[bytes], start: int | None) -> str:
-    """Judged by the first text that is not ASCII, however far down."""
+def _detect_encoding(name: str, data: IO[bytes], start: int | None) -> str:
+    """The file's encoding, judged by the bytes from the offset `start` on.
+
+    None there means that the file is all ASCII.
+    """
     data.seek(start or 0)
     sample = data.read(_ENCODING_SAMPLE)
     data.seek(0)
@@ -87,26 +103,32 @@ def _encoding(name: str, data: IO[bytes], start: int | None) -> str:
     raise Unreadable(name, f"it is not text in UTF-8, UTF-16 or Windows-1252. {_SAVE_AS_UTF8}")
 
 
-def _separator(sample: str, expected: Expected | None, given: str | None) -> str:
-    """A command gives one separator for both its files, so `given` counts only in a file whose lines have it."""
-    whole_lines = sample.rpartition("\n")[0] if len(sample) == _SAMPLE and "\n" in sample else sample
-    lines = [line for line in re.split(r"[\r\n]", re.sub(r'"[^"\r\n]*"', '""', whole_lines)) if line.strip()]
+def _detect_separator(sample: str, expected: Expected | None, given: str | None) -> str:
+    """The separator that the first lines of the file show.
+
+    `given` is the user's choice. A command applies it to both of its files, so it counts only in a file whose lines
+    have it.
+    """
+    complete_lines = sample.rpartition("\n")[0] if len(sample) == _SAMPLE and "\n" in sample else sample
+    lines = [line for line in re.split(r"[\r\n]", re.sub(r'"[^"\r\n]*"', '""', complete_lines)) if line.strip()]
     # A line that has no separator is a title. A single ~ is as likely to be part of a value, as in a URL.
     may_be_a_row = re.compile(rf"[{re.escape(_SEPARATORS + (given or ''))}]|~.*~")
     lines = list(dropwhile(lambda line: not may_be_a_row.search(line), lines)) or lines or [""]
     in_first = [separator for separator in _SEPARATORS if separator in lines[0]]
-    steady = [separator for separator in in_first if len({line.count(separator) for line in lines}) == 1]
+    # These separators appear the same number of times in every line.
+    consistent = [separator for separator in in_first if len({line.count(separator) for line in lines}) == 1]
 
     def is_in_most(separator: str) -> bool:
         return sum(separator in line for line in lines) > len(lines) / 2
 
-    if given and (given in lines[0] or (not steady and is_in_most(given))):
+    if given and (given in lines[0] or (not consistent and is_in_most(given))):
         return given
     if not in_first and "~" in lines[0] and is_in_most("~"):
         return "~"
-    # CleverCSV takes every file to have quoting, so a quote in a cell's text may mislead it.
-    if len(steady) == 1 and not expected:
-        return steady[0]
+    # CleverCSV is the last resort, because it assumes that every file has quoting. A quote in a cell's text may mislead
+    # it.
+    if len(consistent) == 1 and not expected:
+        return consistent[0]
     present = [separator for separator in _SEPARATORS if separator in sample] or [","]
     if expected and len(present) > 1:
         present = [separator for separator in present if _has_header(sample, separator, expected)] or present
@@ -115,53 +137,64 @@ def _separator(sample: str, expected: Expected | None, given: str | None) -> str
     from clevercsv import Detector
 
     # CleverCSV raises on a NUL.
-    dialect = Detector().detect(whole_lines.encode(errors="replace").decode().replace("\0", ""), delimiters=present)
+    dialect = Detector().detect(complete_lines.encode(errors="replace").decode().replace("\0", ""), delimiters=present)
     return (dialect and dialect.delimiter) or ","
 
 
 def _has_header(sample: str, separator: str, expected: Expected) -> bool:
+    """Whether, with this separator, one of the first rows has all the expected names."""
     rows = csv.reader(io.StringIO(sample, newline=""), delimiter=separator, skipinitialspace=True)
-    return any(len(cells) >= len(expected.columns) and not expected.lacking(cells) for cells in islice(rows, 50))
+    return any(len(cells) >= len(expected.columns) and not expected.missing_from(cells) for cells in islice(rows, 50))
 
 
 def _is_spaced(sample: str, separator: str) -> bool:
     """Whether a space follows every separator, and so is no part of the value."""
-    bare = re.sub(r'"[^"]*("|\Z)', '""', sample)
-    return f"{separator} " in bare and not re.search(rf'{re.escape(separator)}[^ "\r\n]', bare)
+    unquoted = re.sub(r'"[^"]*("|\Z)', '""', sample)
+    return f"{separator} " in unquoted and not re.search(rf'{re.escape(separator)}[^ "\r\n]', unquoted)
 
 
 @dataclass
-class _Reader:
+class _CsvReader:
+    """Parses the file's text with one choice of separator and quoting."""
+
     name: str
     text: io.TextIOWrapper
     separator: str
+    # A space follows every separator, and is no part of the value.
     is_spaced: bool
     expected: Expected | None
+    # Either csv.QUOTE_MINIMAL or csv.QUOTE_NONE.
     quoting: Literal[0, 3] = csv.QUOTE_MINIMAL
+    # How many lines have been parsed, so that each row knows its line. A quoted cell may span several.
     lines_read: int = 0
 
     def rows_after(self, line: int) -> Iterator[Row]:
+        """Goes back to the start of the file, skips this many lines, and returns the rows that follow."""
         self.text.seek(0)
         self.lines_read = len(list(islice(self._lines(), line)))
         return self._rows(self._lines())
 
     def chunks_after(self, line: int) -> Iterator[str]:
-        """Each ends where a line does."""
+        """The unparsed text after this many lines, in chunks that each end where a line does."""
         self.rows_after(line)
         while chunk := self.text.read(_CHUNK):
             yield chunk + next(self._lines(), "")
 
     def blocks(self, header: Row) -> Iterator[Block]:
+        """Streams the rows below the header. Each chunk is parsed by Arrow if it can be, and otherwise row by row."""
         next(self.rows_after(header.line - 1))
         while chunk := self.text.read(_CHUNK):
             chunk += self._rest_of_row(chunk)
-            if block := self._at_once(chunk, header):
+            if block := self._parse_with_arrow(chunk, header):
                 yield block
             else:
-                yield from in_blocks(self.name, header, self._row_by_row(chunk, header), self.expected)
+                yield from in_blocks(self.name, header, self._parse_row_by_row(chunk, header), self.expected)
 
     def _rest_of_row(self, chunk: str) -> str:
-        """A guess, by the number of quotes. A wrong one only costs time."""
+        """Reads on to the end of the chunk's last row, which it guesses by counting quotes.
+
+        A wrong guess only costs time.
+        """
         rest, quotes = "", chunk.count('"') if '"' in chunk else 0
         for line in islice(self._lines(), 100):
             rest, quotes = rest + line, quotes + line.count('"')
@@ -169,17 +202,17 @@ class _Reader:
                 break
         return rest
 
-    def _at_once(self, chunk: str, header: Row) -> Block | None:
-        """Ten times as fast as row by row, but only for whole rows that are all in order.
+    def _parse_with_arrow(self, chunk: str, header: Row) -> Block | None:
+        """Parses the chunk ten times as fast as row by row, or returns None unless it has only complete, regular rows.
 
-        Arrow takes a quote that is never closed without a word, so the quotes are checked first.
+        Arrow silently accepts a quote that is never closed, so the quotes are checked first.
         """
         if self.is_spaced or not self.separator.isascii() or chunk.startswith("\ufeff"):
             return None
         try:
             data = chunk.encode()
             quote = False if self.quoting == csv.QUOTE_NONE else '"'
-            if quote and b'"' in data and not matches(data, well_quoted(self.separator)):
+            if quote and b'"' in data and not matches(data, well_quoted_pattern(self.separator)):
                 return None
             names = list(map(str, range(len(header.cells))))
             table = arrow_csv.read_csv(
@@ -200,12 +233,15 @@ class _Reader:
         columns = [column.combine_chunks() for column in table.columns]
         if any(column.null_count < len(column) for column in columns[header.width :]) or _has_empty_row(columns):
             return None
-        starts = _starts(columns, self.lines_read + 1)
+        starts = _start_lines(columns, self.lines_read + 1)
         self.lines_read = starts[-1] - 1
         return Block(starts[:-1], columns[: header.width])
 
-    def _row_by_row(self, chunk: str, header: Row) -> Iterator[Row]:
-        """A row that starts in the chunk may end beyond it."""
+    def _parse_row_by_row(self, chunk: str, header: Row) -> Iterator[Row]:
+        """The rows that start in the chunk, of which the last may end beyond it.
+
+        A row that is too short gets a `problem`.
+        """
         lines, width = io.StringIO(chunk, newline=""), header.width
         for row in self._rows(chain(lines, self._lines())):
             if len(row.cells) < width and row.width:
@@ -218,6 +254,10 @@ class _Reader:
                 return
 
     def _rows(self, lines: Iterable[str]) -> Iterator[Row]:
+        """Parses the lines into rows, and advances `lines_read`.
+
+        It raises on a bad byte or a quote that is not closed.
+        """
         reader = csv.reader(
             lines, delimiter=self.separator, quoting=self.quoting, skipinitialspace=self.is_spaced, strict=True
         )
@@ -225,7 +265,7 @@ class _Reader:
         try:
             for cells in reader:
                 row, self.lines_read = Row(self.lines_read + 1, cells), before + reader.line_num
-                "".join(cells).encode()
+                "".join(cells).encode()  # This fails on the surrogate that represents a byte which did not decode.
                 yield row
         except UnicodeEncodeError:
             problem = f"it has a byte that is not {self.text.encoding}, as the rest is. {_SAVE_AS_UTF8}"
@@ -235,6 +275,7 @@ class _Reader:
             raise Unreadable(self.name, problem, line=self.lines_read + 1) from error
 
     def _lines(self) -> Iterator[str]:
+        """The lines from the present position on. It raises on a line that is too long to be a row."""
         while line := self.text.readline(_LONGEST_LINE):
             if len(line) == _LONGEST_LINE:
                 raise Unreadable(self.name, f"a line has over {_LONGEST_LINE:,} characters. Check that it is a CSV.")
@@ -242,7 +283,7 @@ class _Reader:
 
 
 def _without_text_formulas(block: Block) -> Block:
-    """An export writes a code as ="00123", so that a spreadsheet keeps its zeros."""
+    """Turns a cell such as ="00123" into 00123. Exports write a code so, to make a spreadsheet keep its zeros."""
     columns = list(block.columns)
     for n, cells in enumerate(columns):
         if pc.starts_with(cells, '="').true_count:
@@ -251,17 +292,18 @@ def _without_text_formulas(block: Block) -> Block:
     return replace(block, columns=columns)
 
 
-def _starts(columns: Sequence[pa.Array], first: int) -> Sequence[int]:
-    """The line on which each row starts, and that after the last."""
+def _start_lines(columns: Sequence[pa.Array], first: int) -> Sequence[int]:
+    """The line on which each row starts, and then the line after the last row. `first` is the line of the first row."""
     texts = (column.buffers()[2].to_pybytes() for column in columns)
-    broken = [column for column, text in zip(columns, texts, strict=True) if b"\n" in text or b"\r" in text]
-    if not broken:
+    multiline = [column for column, text in zip(columns, texts, strict=True) if b"\n" in text or b"\r" in text]
+    if not multiline:
         return range(first, first + len(columns[0]) + 1)
-    breaks = (pc.count_substring_regex(column, r"\r\n?|\n").fill_null(0) for column in broken)
+    breaks = (pc.count_substring_regex(column, r"\r\n?|\n").fill_null(0) for column in multiline)
     return [first, *pc.cumulative_sum(reduce(pc.add, breaks, 1), start=first).to_pylist()]
 
 
 def _has_empty_row(columns: Sequence[pa.Array]) -> bool:
+    """Whether some row is NULL or blank in every column."""
     empty = None
     for column in columns:
         is_blank = pc.or_kleene(pc.is_null(column), pc.utf8_is_space(column))

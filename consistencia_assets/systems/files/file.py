@@ -1,4 +1,4 @@
-"""A file as one side of a comparison."""
+"""A CSV, xlsx or Parquet file, as one side of a comparison."""
 
 import stat
 from collections.abc import Iterator, Sequence
@@ -12,10 +12,10 @@ import pyarrow as pa
 from consistencia_assets.core.foreign import in_full
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.files.cells import Cells, read_cells, require_no_sheet
-from consistencia_assets.systems.files.formats import Unreadable, format_of, reading, require_shallow
+from consistencia_assets.systems.files.formats import Unreadable, format_of, require_shallow, translating_errors
 from consistencia_assets.systems.files.parquet import parquet_batches, parquet_fields
-from consistencia_assets.systems.files.respelling import Respelling
-from consistencia_assets.systems.files.spelling import DateOrder, DecimalMark
+from consistencia_assets.systems.files.parsing import DateOrder, DecimalMark
+from consistencia_assets.systems.files.reformatting import Reformatter
 from consistencia_assets.systems.files.where import filter_rows, with_columns_of
 from consistencia_assets.systems.side import Field, LeftOut, Selection, StreamedSide
 from consistencia_assets.warehouse.interface import Query
@@ -32,16 +32,18 @@ class _FileRows(Query):
 
 @dataclass(frozen=True)
 class File(StreamedSide):
+    """A local file. `sheet` chooses among the sheets of a workbook."""
+
     path: Path
     sheet: str | None = None
-    # GoogleSQL.
+    # A condition in GoogleSQL.
     where: str | None = None
-    # For 1.234 and 01/02/2026, where the file does not show what they mean.
+    # How to read 1.234 and 01/02/2026, where the file itself does not show what they mean.
     decimal_mark: DecimalMark | None = None
     date_order: DateOrder | None = None
-    # Of a CSV, where it is not a usual one.
+    # The character between the cells of a CSV. The usual ones are found without this.
     separator: str | None = None
-    # The cells that were read last, by the file's version.
+    # A cache of the cells that were parsed last, under the file's version. It has at most one entry.
     _cells: dict[str, Cells] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     system = "file"
@@ -53,16 +55,20 @@ class File(StreamedSide):
         return f"{self.path}#{self.sheet}" if self.sheet else str(self.path)
 
     def fields(self, systems: Systems) -> Sequence[Field]:
-        with self._opened() as file:
+        with self._open_unchanged() as file:
             cells = self._cells_of(file, systems)
             return cells.fields if cells else parquet_fields(file, str(self.path))
 
     def batches(self, systems: Systems, selection: Selection, keys: pa.Table | None = None) -> Iterator[pa.RecordBatch]:
-        with self._opened() as file:
+        with self._open_unchanged() as file:
             if not {one.field for one in selection.columns} <= set(self.fields(systems)):
-                raise self._changed()
+                raise self._changed_error()
             cells = self._cells_of(file, systems)
-            batches = self._respelt(cells, selection) if cells else parquet_batches(file, str(self.path), selection)
+            batches = (
+                self._reformatted_batches(cells, selection)
+                if cells
+                else parquet_batches(file, str(self.path), selection)
+            )
             for batch in batches:
                 for one, values in zip(selection.columns, batch.columns, strict=True):
                     if one.compared_as == "json":
@@ -94,16 +100,17 @@ class File(StreamedSide):
             rows = sql("SELECT * FROM {{ loaded }}", loaded=super().look_up(systems, work, name, selection, keys, None))
         return _FileRows(rows.name, rows.text, rows.tables, rows.parameters, file_version=version)
 
-    def _respelt(self, cells: Cells, selection: Selection) -> Iterator[pa.RecordBatch]:
+    def _reformatted_batches(self, cells: Cells, selection: Selection) -> Iterator[pa.RecordBatch]:
+        """Streams the selected cells, each in the standard format of the kind that its column is compared as."""
         for one in selection.columns:
             cells.require_readable(one.field)
-        respelling, schema = Respelling(cells, self.decimal_mark, self.date_order), selection.schema.arrow
+        reformatter, schema = Reformatter(cells, self.decimal_mark, self.date_order), selection.schema.arrow
         for block in cells.blocks():
-            columns = [respelling.read(block, one.field, one.compared_as) for one in selection.columns]
+            columns = [reformatter.read(block, one.field, one.compared_as) for one in selection.columns]
             yield pa.RecordBatch.from_arrays(columns, schema=schema)
 
     def _cells_of(self, file: IO[bytes], systems: Systems) -> Cells | None:
-        """None for Parquet."""
+        """The file's cells, parsed once for each version of the file. It is None for Parquet, which has no cells."""
         if format_of(file, str(self.path)) == "parquet":
             require_no_sheet(str(self.path), self.sheet)
             return None
@@ -118,25 +125,27 @@ class File(StreamedSide):
         return self._cells[version]
 
     @contextmanager
-    def _opened(self) -> Iterator[IO[bytes]]:
+    def _open_unchanged(self) -> Iterator[IO[bytes]]:
+        """Opens the file, and raises at the end of the block if the file has changed meanwhile."""
         before = self._version()
         try:
-            with reading(str(self.path)), self.path.open("rb") as file:
+            with translating_errors(str(self.path)), self.path.open("rb") as file:
                 yield file
         except Unreadable as error:
-            # One that is still being written looks cut off.
+            # A file that is still being written looks cut off, and is worth another try.
             if self._version() != before:
-                raise self._changed() from error
+                raise self._changed_error() from error
             raise
         if self._version() != before:
-            raise self._changed()
+            raise self._changed_error()
 
     def _version(self) -> str:
-        with reading(str(self.path)):
+        """A text that changes whenever the file is written or replaced. It raises unless the path is a regular file."""
+        with translating_errors(str(self.path)):
             found = self.path.stat()
         if not stat.S_ISREG(found.st_mode):
             raise Unreadable(str(self.path), "it is a folder, a pipe or a device. Name one file.")
         return f"{found.st_ino} {found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}"
 
-    def _changed(self) -> Unreadable:
+    def _changed_error(self) -> Unreadable:
         return Unreadable(self.label, "it changed while it was read. Try again once it is written.", transient=True)

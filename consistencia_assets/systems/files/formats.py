@@ -1,4 +1,4 @@
-"""Which format a file is in, how large it may be, and why one cannot be read."""
+"""Which format a file is in, how large it may be, and the errors for a file that cannot be read."""
 
 import errno
 import gzip
@@ -20,32 +20,41 @@ from consistencia_assets.core.nesting import MAX_JSON_LEVELS, TOO_DEEP, is_too_d
 Format = Literal["csv", "gzip", "xlsx", "parquet"]
 
 MOST_BYTES = 50 * 10**9
-# As many as a sheet has. Fewer can be compared at once.
+# A file may have as many columns as a sheet of Excel. A comparison can take fewer of them, `side.MOST_COLUMNS`.
 MOST_FILE_COLUMNS = 16_384
-# Tables shrink some 5 to 30 times, so this stops a decompression bomb long before MOST_BYTES does.
+# Tables compress some 5 to 30 times, so this ratio stops a decompression bomb long before MOST_BYTES does.
 _MOST_SHRINKAGE = 300
+# A file that unpacks to no more than this is accepted at any ratio.
 _ALWAYS_UNPACKED = 100 * 10**6
 
+# The bytes that each format starts with.
 _SIGNATURES: dict[bytes, Format] = {b"\x1f\x8b": "gzip", b"PK\x03\x04": "xlsx", b"PAR1\x15": "parquet"}
 _BY_SUFFIX: dict[str, Format] = {".parquet": "parquet", ".pq": "parquet"}
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 
 
 class Unreadable(SystemFault):
+    """A file cannot be read. The message is "place, line N: problem"."""
+
     def __init__(self, place: str, problem: str, *, line: int | None = None, transient: bool = False) -> None:
-        """`problem` ends with the fix."""
+        """`problem` says what is wrong, and ends with how to correct it."""
         super().__init__("file", f"{place}{f', line {line}' if line else ''}: {problem}", transient=transient)
 
 
 class Damaged(Unreadable):
+    """A file is cut off or corrupt. `cause` is the error of the library that noticed."""
+
     def __init__(self, place: str, *, cause: Exception | None = None) -> None:
         first_line = str(cause or "").partition("\n")[0].rstrip(".")
-        said = foreign(f" ({first_line})", "") if first_line else ""
-        super().__init__(place, f"it is cut off or damaged{said}. Copy it or save it again.")
+        detail = foreign(f" ({first_line})", "") if first_line else ""
+        super().__init__(place, f"it is cut off or damaged{detail}. Copy it or save it again.")
 
 
 def format_of(file: IO[bytes], name: str) -> Format:
-    """By its first bytes, since people rename files."""
+    """The file's format, judged by its first bytes, since people rename files.
+
+    It raises for a format that is not read.
+    """
     require_size(name, file.seek(0, 2))
     file.seek(0)
     start, suffix = file.read(8), PurePath(in_full(name).lower().removesuffix(".gz")).suffix
@@ -59,6 +68,7 @@ def format_of(file: IO[bytes], name: str) -> Format:
 
 
 def require_size(name: str, size: int, *, packed: int | None = None, most: int = MOST_BYTES) -> None:
+    """Raises if `size` is over `most` bytes, or is too many times the compressed size `packed`."""
     if size > most:
         unpacked = " unpacked" if packed else ""
         limit = f"{most / 10**9:g} GB" if most >= 10**9 else f"{most / 10**6:g} MB"
@@ -73,14 +83,18 @@ def require_width(name: str, columns: int) -> None:
 
 
 def require_shallow(name: str, column: str, json_texts: pa.Array) -> None:
+    """Raises if a JSON text of the column is nested too deeply. Only those with enough brackets for that are parsed."""
     brackets = pc.add(*(pc.count_substring(json_texts, bracket) for bracket in "[{"))
     if any(map(is_too_deep, json_texts.filter(pc.greater(brackets, MAX_JSON_LEVELS)).to_pylist())):
         raise Unreadable(name, f"{column} {TOO_DEEP}")
 
 
 @contextmanager
-def reading(name: str, *damage: type[Exception]) -> Iterator[None]:
-    """Turns the libraries' errors into ours. `damage` has further ones by which a library shows a damaged file."""
+def translating_errors(name: str, *damage: type[Exception]) -> Iterator[None]:
+    """Raises the libraries' errors as `Unreadable`.
+
+    `damage` lists further errors by which a library reports a corrupt file.
+    """
     known = (EOFError, zlib.error, gzip.BadGzipFile, BadZipFile, ParseError, pa.ArrowException)
     try:
         yield

@@ -1,4 +1,4 @@
-"""Reads a Parquet file, whose columns have types."""
+"""Reads a Parquet file. Unlike those of a CSV, its columns have declared types."""
 
 import json
 import math
@@ -12,51 +12,56 @@ import pyarrow.parquet as pq
 from pyarrow import types
 
 from consistencia_assets.core.foreign import foreign
-from consistencia_assets.systems.files.formats import Unreadable, reading, require_size, require_width
+from consistencia_assets.systems.files.formats import Unreadable, require_size, require_width, translating_errors
 from consistencia_assets.systems.side import Field, Kind, Selection
 from consistencia_assets.warehouse.interface import BATCH_ROWS
 
+# The digits of a second in each of Arrow's units of time.
 _DIGITS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
 _EXTENSIONS: dict[str, Kind] = {"arrow.uuid": "uuid", "arrow.json": "json"}
 _BYTES_IN_A_BATCH = 32_000_000
 
 
 def parquet_fields(file: IO[bytes], name: str) -> Sequence[Field]:
-    with reading(name, OSError):
+    """The file's columns. `name` names the file in messages."""
+    with translating_errors(name, OSError):
         # A name that is repeated is listed once, and is refused only if it is read.
         return list({one.name: _field(one.name, one.type) for one in _open(file, name).schema_arrow}.values())
 
 
 def parquet_batches(file: IO[bytes], name: str, selection: Selection) -> Iterator[pa.RecordBatch]:
+    """Streams the selected columns, in batches that are sized by the file's average row."""
     fields, schema = [one.field for one in selection.columns], selection.schema.arrow
-    with reading(name, OSError):
+    with translating_errors(name, OSError):
         parquet = _open(file, name)
-        rows = _BYTES_IN_A_BATCH * parquet.metadata.num_rows // max(1, _unpacked(parquet))
+        rows = _BYTES_IN_A_BATCH * parquet.metadata.num_rows // max(1, _unpacked_bytes(parquet))
         names = list(dict.fromkeys(field.name for field in fields))
         if twice := [column for column in names if len(parquet.schema_arrow.get_all_field_indices(column)) > 1]:
             raise Unreadable(name, f"two columns are named {foreign(twice[0], 'alike')}. Rename one.")
         for batch in parquet.iter_batches(min(max(1, rows), BATCH_ROWS), columns=names):
-            columns = [_read(batch[field.name], field).cast(to.type) for field, to in zip(fields, schema, strict=True)]
+            columns = [
+                _convert(batch[field.name], field).cast(to.type) for field, to in zip(fields, schema, strict=True)
+            ]
             yield pa.RecordBatch.from_arrays(columns, schema=schema)
 
 
 def _open(file: IO[bytes], name: str) -> pq.ParquetFile:
     parquet = pq.ParquetFile(
         file,
-        # Streams a row group, which may be the whole file.
+        # With a buffer, a row group is streamed and not read at once. It may be the whole file.
         buffer_size=1 << 20,
         pre_buffer=False,
-        # As nanoseconds, Spark's 9999-12-31 would overflow in silence.
+        # In nanoseconds, Spark's 9999-12-31 would silently overflow.
         coerce_int96_timestamp_unit="us",
         page_checksum_verification=True,
         arrow_extensions_enabled=True,
     )
     require_width(name, len(parquet.schema_arrow))
-    require_size(name, _unpacked(parquet))
+    require_size(name, _unpacked_bytes(parquet))
     return parquet
 
 
-def _unpacked(parquet: pq.ParquetFile) -> int:
+def _unpacked_bytes(parquet: pq.ParquetFile) -> int:
     return sum(parquet.metadata.row_group(n).total_byte_size for n in range(parquet.num_row_groups))
 
 
@@ -67,7 +72,10 @@ def _field(name: str, stored: pa.DataType) -> Field:
 
 
 def _is_unknown_extension(stored: pa.DataType) -> bool:
-    """Such as a tensor or a period of pandas. It is read as the type that stores it."""
+    """Whether it is an extension type that we do not know, such as a period of pandas.
+
+    It is read as the type that stores it.
+    """
     return isinstance(stored, pa.BaseExtensionType) and stored.extension_name not in _EXTENSIONS
 
 
@@ -90,35 +98,39 @@ def _kind(stored: pa.DataType) -> Kind:
     return next((kind for kind, some in tests.items() if any(test(stored) for test in some)), "other")
 
 
-def _read(values: pa.Array, field: Field) -> pa.Array:
+def _convert(values: pa.Array, field: Field) -> pa.Array:
+    """Converts the values of a column so that a plain cast to the field's `sql_type` gives the form
+    that is compared.
+    """
     values = values.dictionary_decode() if types.is_dictionary(values.type) else values
     values = values.storage if _is_unknown_extension(values.type) else values
     match field.kind:
         case "interval":
             counts, digits = values.cast(pa.int64()).to_pylist(), _DIGITS[values.type.unit]
-            return pa.array([None if count is None else _clock(count, digits) for count in counts], pa.string())
+            return pa.array([None if count is None else _duration_text(count, digits) for count in counts], pa.string())
         case "timestamp" if field.digits > 6:
             return values.view(pa.timestamp("ns")).cast(pa.string())
         case "decimal":
-            return _in_digits(values.cast(pa.string()))
+            return _without_exponents(values.cast(pa.string()))
         case "json" if not types.is_nested(values.type):
             return values.storage
         case "json":
             stored = values.type
             return pa.array([None if one is None else _json(one, stored) for one in values.to_pylist()], pa.string())
         case "uuid" | "bytes":
-            return pa.array([None if value is None else _plain(value) for value in values.to_pylist()], pa.string())
+            return pa.array([None if value is None else _as_text(value) for value in values.to_pylist()], pa.string())
     return values
 
 
-def _clock(count: int, digits: int) -> str:
+def _duration_text(count: int, digits: int) -> str:
+    """A duration as HH:MM:SS and a fraction. `count` is in units of which 10**digits make a second."""
     seconds, fraction = divmod(abs(count), 10**digits)
     clock = f"{'-' if count < 0 else ''}{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
     return f"{clock}.{fraction:0{digits}}".rstrip("0") if fraction else clock
 
 
-def _in_digits(numbers: pa.Array) -> pa.Array:
-    """Arrow writes very large and very small numbers with an exponent."""
+def _without_exponents(numbers: pa.Array) -> pa.Array:
+    """The numbers in plain digits. Arrow writes very large and very small ones with an exponent."""
     has_exponent = pc.match_substring(numbers, "e", ignore_case=True).fill_null(False)
     if not has_exponent.true_count:
         return numbers
@@ -127,13 +139,16 @@ def _in_digits(numbers: pa.Array) -> pa.Array:
 
 
 def _json(value: Any, stored: pa.DataType) -> str:
-    """By its type, since the json module would write a decimal as text, and a float32 with digits that it lacks."""
+    """A nested value as JSON, written by its Arrow type.
+
+    The json module alone would write a decimal as a string, and a float32 with digits that it does not have.
+    """
     if value is None:
         return "null"
     if types.is_struct(stored):
         members = [(member.name, _json(value[member.name], member.type)) for member in stored]
     elif types.is_map(stored):
-        members = [(_plain(key), _json(item, stored.item_type)) for key, item in value]
+        members = [(_as_text(key), _json(item, stored.item_type)) for key, item in value]
     elif types.is_nested(stored):
         return f"[{','.join(_json(item, stored.value_type) for item in value)}]"
     elif _kind(stored) == "decimal" and math.isfinite(value):
@@ -144,8 +159,9 @@ def _json(value: Any, stored: pa.DataType) -> str:
 
 
 def _dumps(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, default=_plain)
+    return json.dumps(value, ensure_ascii=False, default=_as_text)
 
 
-def _plain(value: object) -> str:
+def _as_text(value: object) -> str:
+    """Bytes in hexadecimal, and anything else as its usual text."""
     return value.hex() if isinstance(value, bytes) else str(value)

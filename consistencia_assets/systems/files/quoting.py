@@ -1,7 +1,7 @@
-"""Whether a delimited file puts quotes around cells, or has quotes only as part of its text.
+"""Decides whether a delimited file puts quotes around cells, or has quotes only as part of its text.
 
-The tax office and many programs that write TSV never quote. Read as CSV, their `"EL PATO" SA` would be an error, and
-a cell that starts with a quote would swallow the rows below it.
+Mexico's tax office, and many programs that write TSV, never quote. Read as CSV, their `"EL PATO" SA` would be an error,
+and a cell that starts with a quote would swallow the rows below it.
 """
 
 import io
@@ -12,14 +12,18 @@ from consistencia_assets.systems.files.formats import Unreadable
 from consistencia_assets.systems.files.patterns import matches
 from consistencia_assets.systems.files.rows import Row
 
-# Text often has these, so a file that is separated by one is expected to quote.
+# Ordinary text often has these characters, so a file that is separated by one of them is expected to quote.
 _NEED_QUOTING = ",;"
+# A cell that is correctly enclosed in quotes, and a cell that opens a quote without closing it.
 _WRAPPED = re.compile(r'"(?:[^"]|"")*+"')
 _UNCLOSED = re.compile(r'"(?:[^"]|"")*+')
 
 
-def well_quoted(separator: str, *, across_lines: bool = True) -> str:
-    """A pattern for rows in which each cell that starts with a quote ends with one."""
+def well_quoted_pattern(separator: str, *, across_lines: bool = True) -> str:
+    """A pattern for rows in which each cell that starts with a quote also ends with one.
+
+    `across_lines` allows a line break within the quotes.
+    """
     ends = rf"\x{ord(separator):02x}\r\n"
     inside = '[^"]' if across_lines else r'[^"\r\n]'
     cell = rf'(?:"(?:{inside}|"")*"|[^"{ends}][^{ends}]*|)'
@@ -27,14 +31,20 @@ def well_quoted(separator: str, *, across_lines: bool = True) -> str:
 
 
 def has_quoting(name: str, separator: str, header: Row, chunks: Iterable[str]) -> bool:
-    """`header` was split with no regard to quotes. `chunks` have the lines below it, and end where a line does."""
+    """Whether the file's quotes enclose cells. It raises if the evidence points both ways.
+
+    It splits each line at every separator, and weighs the cells that are wrapped in quotes against the strays, which
+    start with a quote and are not wrapped. `header` was split in the same way. `chunks` have the lines below it, and
+    each ends where a line does.
+    """
     if any(cell.startswith('"') for cell in header.cells):
         return True
     line, wrapped, strays = header.line, 0, 0
-    # Of the first quote that its line does not close, and of the one that is still open.
+    # The line of the first stray, and the line of a quote that is still open. 0 means that there is none.
     first_stray = opened = 0
     is_any_unclosed = False
     for chunk in chunks:
+        # Count the cells that start with a quote. A chunk in which all of those are wrapped needs no closer look.
         quoted = sum(chunk.count(f'{before}"') for before in (separator, "\r", "\n")) + chunk.startswith('"')
         if not opened and (not quoted or _is_well_quoted(chunk, separator)):
             if quoted and separator in _NEED_QUOTING:
@@ -47,8 +57,8 @@ def has_quoting(name: str, separator: str, header: Row, chunks: Iterable[str]) -
             starting = [cell for cell in row.cells if cell.startswith('"')]
             if not (row.width and (starting or opened)):
                 continue
-            # A line that is no row by itself is part of a quoted cell. In a narrow table, such a part may look like
-            # a row by chance.
+            # A line that does not fit the header must be part of a quoted cell. In a narrow table, such a part may fit
+            # by chance, so there a quote that closes an open one is evidence enough.
             is_narrow = header.width == 1 or (header.width == 2 and separator in _NEED_QUOTING and line == opened + 1)
             if not row.width <= header.width <= len(row.cells) or (opened and is_narrow and '"' in text):
                 return True
@@ -74,4 +84,7 @@ def has_quoting(name: str, separator: str, header: Row, chunks: Iterable[str]) -
 
 
 def _is_well_quoted(chunk: str, separator: str) -> bool:
-    return separator.isascii() and matches(chunk.encode(errors="replace"), well_quoted(separator, across_lines=False))
+    """Whether each cell that starts with a quote ends with one on the same line."""
+    return separator.isascii() and matches(
+        chunk.encode(errors="replace"), well_quoted_pattern(separator, across_lines=False)
+    )

@@ -12,44 +12,52 @@ from consistencia_assets.systems.files.expected import Expected
 from consistencia_assets.systems.files.formats import Unreadable, require_width
 from consistencia_assets.systems.side import Kind
 
+# The header must be among this many of the first rows that have content.
 _ROWS_SAMPLED = 50
 _CELLS_IN_A_BLOCK = 200_000
 _LETTERS_IN_A_BLOCK = 16_000_000
+# A cell that looks like a number, a date or a time, and so is unlikely to be a column's name.
 _VALUE = re.compile(r"[-+$(]?\d[\d\s.,:/TZ+)-]*")
 
 
 class NumberCell(str):
-    """A sheet's own number. Its point is a decimal point, however the text around it writes numbers."""
+    """A number with a fraction that a sheet stores as a number.
+
+    Its point is a decimal point, whatever the text cells use.
+    """
 
 
-class FaultyCell(str):
-    """A sheet's error, or a formula with no value. It does harm only in a column that is read."""
+class BrokenCell(str):
+    """A sheet's cell that holds an error, or a formula with no value. It does harm only in a column that is read."""
 
     problem: str
 
 
-class Fault(NamedTuple):
-    """Why a column cannot be read."""
+class CellError(NamedTuple):
+    """Why a column cannot be read, and the line that shows it."""
 
     line: int
     problem: str
 
 
 class Row(NamedTuple):
+    """One row of cells, and the line of the file on which it starts, counted from 1."""
+
     line: int
     cells: Sequence[str]
-    # Why it cannot be read, and the fix.
+    # Why the row cannot be read and how to correct it, or None if it can be read.
     problem: str | None = None
-    # Of a header that was found by its expected names: the text of the cells above it.
+    # For a header that was found by its expected names, the text of the cells above it.
     title: Sequence[str] = ()
 
     @property
     def filled(self) -> int:
+        """How many cells are not blank."""
         return sum(1 for cell in self.cells if cell.strip())
 
     @property
     def width(self) -> int:
-        """Up to the last cell that is not empty."""
+        """The number of cells up to the last one that is not blank."""
         return next((n for n in range(len(self.cells), 0, -1) if self.cells[n - 1].strip()), 0)
 
 
@@ -57,46 +65,47 @@ class Row(NamedTuple):
 class Block:
     """Some rows, by column. An empty cell is NULL, and no row is wholly empty."""
 
-    # Where each row starts in the file, from 1.
+    # The line on which each row starts in the file, counted from 1.
     lines: Sequence[int]
     columns: Sequence[pa.Array]
-    # By column, which cells are a NumberCell.
+    # For the position of each column that has a NumberCell, a mask of those cells.
     numbers: Mapping[int, pa.Array] = field(default_factory=dict)
-    # By column, the kind that all its cells spell just as it is compared.
+    # For each column's position, the kind in whose standard format all its cells already are, if there is one.
     plain: Mapping[int, Kind | None] = field(default_factory=dict)
-    # The rows that have a problem. They are in no column.
+    # The rows that have a `problem`. Their cells are not in `columns`.
     set_aside: Sequence[Row] = ()
-    # By column, that of its first FaultyCell.
-    faults: Mapping[int, Fault] = field(default_factory=dict)
+    # For the position of each column that has a BrokenCell, the error of the first.
+    errors: Mapping[int, CellError] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Grid:
-    """A table that is being read."""
+    """A table whose header has been found, and whose rows can be read once."""
 
-    # The file, and the sheet if there are several.
+    # For messages: the file's name, and the sheet's if there are several.
     place: str
     header: Row
-    # Those that have any content, such as a title.
+    # How many rows above the header have any content, such as a title.
     rows_above_header: int
     blocks: Iterator[Block]
-    # Whether its format speaks for a decimal point. Where decimals have a comma, cells are not separated by one.
+    # Whether the format suggests a decimal point. Where decimals have a comma, cells are not separated by commas.
     implies_decimal_point: bool
-    # Of a second, that its format keeps at least.
+    # How many digits of a second the format keeps at least.
     time_digits: int
     # How many sheets of its workbook are not read.
     other_sheets: int = 0
 
 
 def find_header(rows: Iterator[Row], expected: Expected | None = None) -> tuple[Row | None, int, Iterator[Row]]:
-    """The header, how many rows with content are above it, and the rows under it.
+    """Returns the header, the number of rows with content above it, and the rows below it.
 
-    With `expected`, it is the first row that lacks the fewest names.
+    The header is the first row that is not a title or, with `expected`, the first that lacks the fewest of the expected
+    names. It is None if no row has content.
     """
     if expected:
         lacking: list[tuple[int, Row]] = []
         for row in islice((row for row in rows if row.width), _ROWS_SAMPLED):
-            if not (names := expected.lacking(row.cells)):
+            if not (names := expected.missing_from(row.cells)):
                 title = [cell for _, above in lacking for cell in above.cells if cell]
                 return row._replace(title=title), len(lacking), rows
             lacking.append((len(names), row))
@@ -109,16 +118,20 @@ def find_header(rows: Iterator[Row], expected: Expected | None = None) -> tuple[
 
 
 def require_header(place: str, header: Row | None, expected: Expected | None) -> Row:
+    """Returns the header, or raises if there is none, if it is too wide, or if it lacks an expected column."""
     if header is None:
         raise Unreadable(place, "it is empty. Even a table with no rows needs a header that names its columns.")
     require_width(place, header.width)
-    if expected and (lacking := expected.lacking(header.cells)):
+    if expected and (lacking := expected.missing_from(header.cells)):
         raise Unreadable(place, f"it has no column {', '.join(lacking)}. Correct its header, or `columns`.")
     return header
 
 
 def in_blocks(place: str, header: Row, rows: Iterable[Row], expected: Expected | None) -> Iterator[Block]:
-    """Each row has at least the header's width, or a problem."""
+    """Groups the rows into blocks, without the empty ones. Each row must be as wide as the header, or have a `problem`.
+
+    A row with a problem, or with too many cells, raises. With `expected`, it is set aside in its block instead.
+    """
     held: list[Row] = []
     width, letters = header.width, 0
     for row in rows:
@@ -134,41 +147,45 @@ def in_blocks(place: str, header: Row, rows: Iterable[Row], expected: Expected |
         held.append(row)
         letters += len(text)
         if len(held) * width >= _CELLS_IN_A_BLOCK or letters >= _LETTERS_IN_A_BLOCK:
-            yield _block(held, width)
+            yield _as_block(held, width)
             held, letters = [], 0
     if held:
-        yield _block(held, width)
+        yield _as_block(held, width)
 
 
-def _block(rows: Sequence[Row], width: int) -> Block:
+def _as_block(rows: Sequence[Row], width: int) -> Block:
+    """Turns the first `width` cells of the rows into columns."""
     set_aside, rows = [row for row in rows if row.problem], [row for row in rows if not row.problem]
     columns = list(islice(zip(*(row.cells for row in rows), strict=False), width)) or [()] * width
-    numbers, faults = {}, {}
+    numbers, errors = {}, {}
     for n, cells in enumerate(columns):
         types = set(map(type, cells))
         if NumberCell in types:
             numbers[n] = pa.array([type(cell) is NumberCell for cell in cells])
-        if FaultyCell in types:
+        if BrokenCell in types:
             pairs = zip(rows, cells, strict=True)
-            faults[n] = next(Fault(row.line, cell.problem) for row, cell in pairs if isinstance(cell, FaultyCell))
+            errors[n] = next(CellError(row.line, cell.problem) for row, cell in pairs if isinstance(cell, BrokenCell))
     texts = [pa.array([cell or None for cell in cells], pa.string()) for cells in columns]
-    return Block([row.line for row in rows], texts, numbers, set_aside=set_aside, faults=faults)
+    return Block([row.line for row in rows], texts, numbers, set_aside=set_aside, errors=errors)
 
 
 def _is_title(row: Row, below: Sequence[Row]) -> bool:
-    """Whether it is a title, a note such as `Store:, North`, or a row of groups above the header."""
+    """Whether the row is above the header: a title, a note such as `Store:, North`, or a row that names groups of
+    columns.
+    """
     fuller = [n for n, other in enumerate(below) if other.filled > row.filled]
     if not fuller:
         return False
     if row.filled == 1:
         return row.width == 1 or _are_names(below[fuller[0]])
     header, table = below[fuller[0]], below[fuller[0] + 1 :]
-    # A row with too many cells stands alone. Under a header, most rows are as full as it is.
-    is_borne_out = len(fuller) - 1 > len(table) / 2 or row.cells[0].strip().endswith(":")
+    # A single fuller row may only be one with too many cells. Below a real header, most rows are fuller than the title.
+    is_confirmed = len(fuller) - 1 > len(table) / 2 or row.cells[0].strip().endswith(":")
     # A data frame's index has no name, so its header is one cell short of every row.
     has_index = not row.cells[0].strip() and row.filled == row.width - 1 == header.width - 1
-    return is_borne_out and _are_names(header) and not has_index
+    return is_confirmed and _are_names(header) and not has_index
 
 
 def _are_names(row: Row) -> bool:
+    """Whether the row could be a header, because none of its cells looks like a number, a date or a time."""
     return not any(_VALUE.fullmatch(cell.strip()) for cell in row.cells)

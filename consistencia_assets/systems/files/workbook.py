@@ -1,4 +1,4 @@
-"""Reads one sheet of an xlsx workbook."""
+"""Reads one sheet of an xlsx workbook, with openpyxl."""
 
 import re
 import warnings
@@ -15,9 +15,9 @@ from openpyxl.utils.escape import unescape
 
 from consistencia_assets.core.foreign import foreign
 from consistencia_assets.systems.files.expected import Expected
-from consistencia_assets.systems.files.formats import Unreadable, reading, require_size
+from consistencia_assets.systems.files.formats import Unreadable, require_size, translating_errors
 from consistencia_assets.systems.files.rows import (
-    FaultyCell,
+    BrokenCell,
     Grid,
     NumberCell,
     Row,
@@ -28,16 +28,20 @@ from consistencia_assets.systems.files.rows import (
 
 _MOST_ROWS = 1_048_576
 _MOST_BYTES = 4 * 10**9
-# Of each part that is not a sheet, such as the shared strings. Those are held in memory.
+# The limit on each part of the archive that is not a sheet, such as the shared strings. Those are held in memory.
 _MOST_BYTES_HELD = 5 * 10**8
-# openpyxl has no error of its own for a part that is lacking or malformed.
+# openpyxl has no error of its own for a part that is missing or malformed, and raises any of these.
 _DAMAGE = (KeyError, IndexError, ValueError, TypeError, OSError, NotImplementedError, RuntimeError)
 
 
 def read_workbook(file: IO[bytes], name: str, sheet: str | None, expected: Expected | None) -> Grid:
-    with reading(name, *_DAMAGE):
+    """Finds the header of the sheet, and returns a Grid that reads the rest on demand.
+
+    Without `sheet`, it reads the only sheet that has a table. `name` names the file in messages.
+    """
+    with translating_errors(name, *_DAMAGE):
         book = _Workbook(file, name, expected)
-        title = book.named(sheet) if sheet else book.only_table()
+        title = book.title_of(sheet) if sheet else book.only_table()
     place = name if len(book.titles) == 1 else name + foreign(f"#{title}", f"#{sheet}" if sheet else "")
     header, above, rows = find_header(book.rows(title, place), expected)
     header = require_header(place, header, expected)
@@ -49,24 +53,32 @@ def read_workbook(file: IO[bytes], name: str, sheet: str | None, expected: Expec
 
 
 def _in_expected_columns(rows: Iterator[Row], header: Row, expected: Expected) -> Iterator[Row]:
-    """A sheet's cells cannot slip into the next column, so a note beside the table does no harm."""
+    """Cuts the rows to the header's width, and gives a `problem` to each that has a broken cell in an expected column.
+
+    Unlike a CSV's, a sheet's cells cannot slip into the next column, so a note beside the table does no harm.
+    """
     width, positions = header.width, [found[0] for found in expected.positions(header.cells).values()]
     for row in rows:
-        faulty = (cell.problem for n in positions if isinstance(cell := row.cells[n], FaultyCell))
-        problem = next(faulty, None)
-        yield Row(row.line, [str(cell) if type(cell) is FaultyCell else cell for cell in row.cells[:width]], problem)
+        broken = (cell.problem for n in positions if isinstance(cell := row.cells[n], BrokenCell))
+        problem = next(broken, None)
+        yield Row(row.line, [str(cell) if type(cell) is BrokenCell else cell for cell in row.cells[:width]], problem)
 
 
-def _is_nearly(header: Row, lacking: int, expected: int) -> bool:
-    """Whether the header has most of the expected names, or has half of them and enough cells for the rest."""
+def _nearly_matches(header: Row, lacking: int, expected: int) -> bool:
+    """Whether the header has most of the expected names, or has half of them and enough cells for the rest.
+
+    `lacking` is how many of the `expected` names it does not have.
+    """
     return 2 * lacking < expected or (2 * lacking == expected and header.filled >= expected)
 
 
-def _several(titles: list[str]) -> str:
+def _name_sheets(titles: list[str]) -> str:
     return foreign(f"the sheets {', '.join(titles)}", "several sheets")
 
 
 class _Workbook:
+    """An open workbook whose size has been checked."""
+
     def __init__(self, file: IO[bytes], name: str, expected: Expected | None) -> None:
         self._file, self._name, self._expected = file, name, expected
         with ZipFile(file) as archive:
@@ -77,12 +89,14 @@ class _Workbook:
             most = expected.most_bytes_unpacked if expected else _MOST_BYTES
             require_size(name, sum(parts.values()), packed=file.seek(0, 2), most=most)
             require_size(name, held, packed=file.seek(0, 2), most=_MOST_BYTES_HELD)
-            # Set by programs that write formulas and cannot calculate them. Some store 0 for each.
+            # Programs that write formulas and cannot calculate them set this flag. Some of them store 0 as each
+            # formula's value.
             self._is_uncalculated = bool(re.search(rb'fullCalcOnLoad="(1|true)"', archive.read("xl/workbook.xml")))
         self._with_formulas = self._load(data_only=False)
         self.titles: list[str] = [sheet.title for sheet in self._with_formulas.worksheets]
 
-    def named(self, sheet: str) -> str:
+    def title_of(self, sheet: str) -> str:
+        """The exact title of the sheet that the user named, in any letter case. An exact match is preferred."""
         for title in sorted(self.titles, key=sheet.__ne__):
             if title.strip().casefold() == sheet.strip().casefold():
                 return title
@@ -90,50 +104,70 @@ class _Workbook:
         raise Unreadable(self._name, f"it has no sheet {sheet}.{others}")
 
     def only_table(self) -> str:
-        """A sheet that is hidden, empty or a column of notes does not count beside a table."""
+        """The title of the only sheet that has a table.
+
+        A hidden or empty sheet, or a column of notes, does not count.
+        """
         shown = [title for title in self.titles if self._with_formulas[title].sheet_state == "visible"] or self.titles
         if len(shown) == 1:
             return shown[0]
-        headers = {title: find_header(self._outline(title), self._expected)[0] for title in shown}
-        if expected := self._expected:
-            lacking = {title: expected.lacking(header.cells if header else ()) for title, header in headers.items()}
-            if len(fitting := [title for title in shown if not lacking[title]]) > 1:
-                problem = f"{_several(fitting)} each have the columns. Name one with `sheet`."
-                raise Unreadable(self._name, problem)
-            for title, header in headers.items() if fitting else ():
-                if header and lacking[title] and _is_nearly(header, len(lacking[title]), len(expected.columns)):
-                    raise Unreadable(
-                        self._name,
-                        f"{foreign(f'the sheet {title}', 'a second sheet')} has most of the columns, but no column"
-                        f" {', '.join(lacking[title])}, so its rows would be lost. Send it as a file of its own with"
-                        " its header corrected, or name the one sheet to read with `sheet`.",
-                    )
-            return min(shown, key=lambda title: len(lacking[title]))
+        headers = {title: find_header(self._unchecked_rows(title), self._expected)[0] for title in shown}
+        if self._expected:
+            return self._sheet_with_columns(headers, self._expected)
         filled = {title: header.filled for title, header in headers.items() if header}
         fitting = [title for title, count in filled.items() if count > 1] or list(filled) or shown
         if len(fitting) > 1 and filled:
             raise Unreadable(
                 self._name,
-                f"{_several(fitting)} each have a table. Name one with `sheet`, or in a command as"
+                f"{_name_sheets(fitting)} each have a table. Name one with `sheet`, or in a command as"
                 f" '{self._name}#{foreign(fitting[0], 'SHEET')}'.",
             )
         return fitting[0]
 
+    def _sheet_with_columns(self, headers: dict[str, Row | None], expected: Expected) -> str:
+        """The title of the sheet that lacks the fewest expected columns, given each sheet's header.
+
+        It raises if a second sheet has all of the columns or nearly all, because that sheet's rows would be lost.
+        """
+        lacking = {title: expected.missing_from(header.cells if header else ()) for title, header in headers.items()}
+        if len(fitting := [title for title in headers if not lacking[title]]) > 1:
+            raise Unreadable(self._name, f"{_name_sheets(fitting)} each have the columns. Name one with `sheet`.")
+        for title, header in headers.items():
+            if (
+                fitting
+                and header
+                and lacking[title]
+                and _nearly_matches(header, len(lacking[title]), len(expected.columns))
+            ):
+                raise Unreadable(
+                    self._name,
+                    f"{foreign(f'the sheet {title}', 'a second sheet')} has most of the columns, but no column"
+                    f" {', '.join(lacking[title])}, so its rows would be lost. Send it as a file of its own with"
+                    " its header corrected, or name the one sheet to read with `sheet`.",
+                )
+        return min(headers, key=lambda title: len(lacking[title]))
+
     def rows(self, title: str, place: str) -> Iterator[Row]:
+        """Streams the sheet's rows as text, with each formula's stored value. `place` names the sheet in errors."""
         stored = self._stored_rows(title)
-        with reading(place, *_DAMAGE):
-            for line, cells in _numbered(self._with_formulas[title]):
+        with translating_errors(place, *_DAMAGE):
+            for line, cells in _numbered_rows(self._with_formulas[title]):
                 values = cells
+                # openpyxl's data type is "f" for a formula, and "e" for an error.
                 if any(cell.data_type == "f" for cell in cells):
                     values = next(row for number, row in stored if number == line)
-                texts = list(map(_text, values))
+                texts = list(map(_cell_text, values))
                 for n, (cell, value) in enumerate(zip(cells, values, strict=True)):
                     if cell.data_type in "fe" and (problem := self._problem(value)):
-                        texts[n] = faulty = FaultyCell(cell.value)
-                        faulty.problem = f"the cell {cell.coordinate} {problem}"
+                        texts[n] = broken = BrokenCell(cell.value)
+                        broken.problem = f"the cell {cell.coordinate} {problem}"
                 yield Row(line, texts)
 
     def _problem(self, cell: Any) -> str | None:
+        """What is wrong with a cell that holds an error or a formula's value, and how to correct it.
+
+        None if nothing is.
+        """
         if cell.data_type == "e":
             what = "an error" if self._expected else foreign(f"the error {cell.value}", "an error")
             return f"has {what}. Correct it, or clear it."
@@ -142,25 +176,29 @@ class _Workbook:
             return "has a formula with no stored value. Open the workbook in a spreadsheet, and save it."
         return None
 
-    def _outline(self, title: str) -> Iterator[Row]:
-        """Its rows with no check, since an error in a sheet that is not read does no harm."""
-        return (Row(line, list(map(_text, cells))) for line, cells in _numbered(self._with_formulas[title]))
+    def _unchecked_rows(self, title: str) -> Iterator[Row]:
+        """The sheet's rows as they are, for finding its header. An error in a sheet that is not read does no harm."""
+        return (Row(line, list(map(_cell_text, cells))) for line, cells in _numbered_rows(self._with_formulas[title]))
 
     def _stored_rows(self, title: str) -> Iterator[tuple[int, Any]]:
-        """openpyxl gives formulas or their values, so a sheet that has formulas is read twice."""
-        yield from _numbered(self._with_values[title])
+        """The sheet's numbered rows with the values of their formulas.
+
+        openpyxl gives either formulas or their values, so a sheet that has formulas is read twice.
+        """
+        yield from _numbered_rows(self._with_values[title])
 
     @cached_property
     def _with_values(self) -> Any:
         return self._load(data_only=True)
 
     def _load(self, *, data_only: bool) -> Any:
-        # It warns of each feature that it would lose in saving.
+        # openpyxl warns of each feature that it would lose in saving the workbook, which we never do.
         warnings.filterwarnings("ignore", module=r"openpyxl\.")
         return load_workbook(self._file, read_only=True, data_only=data_only, keep_links=False)
 
 
-def _numbered(sheet: Any) -> Iterator[tuple[int, Any]]:
+def _numbered_rows(sheet: Any) -> Iterator[tuple[int, Any]]:
+    """Each row of the sheet with its number, counted from 1."""
     # Some programs state too small a size, and openpyxl would stop there.
     sheet.reset_dimensions()
     for line, cells in enumerate(sheet.iter_rows(), 1):
@@ -169,7 +207,8 @@ def _numbered(sheet: Any) -> Iterator[tuple[int, Any]]:
         yield line, cells
 
 
-def _text(cell: Any) -> str:
+def _cell_text(cell: Any) -> str:
+    """The cell's value as text, in the standard format of its type."""
     match value := cell.value:
         case None:
             return ""
@@ -179,22 +218,24 @@ def _text(cell: Any) -> str:
         case bool():
             return str(value).lower()
         case int() | float():
-            return _number(value, cell.number_format)
+            return _number_text(value, cell.number_format)
         case datetime() if value.time() == time() and is_datetime(cell.number_format.lower()) == "date":
             return value.date().isoformat()
         case datetime() | time():
             return re.sub(r"(\.\d{3})000$", r"\1", str(value))
         case timedelta():
-            return _duration(value)
+            return _duration_text(value)
     return str(value)
 
 
-def _duration(value: timedelta) -> str:
+def _duration_text(value: timedelta) -> str:
     minutes, seconds = divmod(abs(value).total_seconds(), 60)
-    return f"{'-' * (value.days < 0)}{minutes // 60:02.0f}:{minutes % 60:02.0f}:{seconds:06.3f}".removesuffix(".000")
+    sign = "-" if value.days < 0 else ""
+    return f"{sign}{minutes // 60:02.0f}:{minutes % 60:02.0f}:{seconds:06.3f}".removesuffix(".000")
 
 
-def _number(value: float, number_format: str) -> str:
+def _number_text(value: float, number_format: str) -> str:
+    """A number as text. One that has a fraction is marked as a NumberCell."""
     if not (isinstance(value, int) or value.is_integer()):
         return NumberCell(repr(value))
     digits = f"{Decimal(repr(value)).to_integral_value():f}"

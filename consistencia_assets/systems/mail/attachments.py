@@ -1,4 +1,4 @@
-"""The files that a feed takes from a mailbox, and how they are read."""
+"""Which attachments a mail feed takes from a mailbox, and how it reads them."""
 
 import hashlib
 import json
@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.systems.files.expected import folded
-from consistencia_assets.systems.files.spelling import DateOrder, DecimalMark
+from consistencia_assets.systems.files.parsing import DateOrder, DecimalMark
 from consistencia_assets.systems.mail.choice import open_mailbox
 from consistencia_assets.systems.mail.mailbox import Envelope, Mailbox
 from consistencia_assets.systems.mail.parts import Attachment, Contents, contents_of
@@ -19,26 +19,31 @@ from consistencia_assets.systems.side import Field
 from consistencia_assets.systems.urls import connection_url
 
 MOST_MAIL_BYTES = 50 * 10**6
-# They name a row of a file, whatever key the feed declares.
+# The columns that identify a row of a file, whatever key the feed declares: the file's hash, and the row's line.
 KEY = ("_hash", "_row")
-# Of the first mail that had the file.
+# The columns that say where a row came from. They describe the first mail that had the file.
 ORIGIN = (
     *(Field(name, "text", "text") for name in ("_mail", "_file", "_from", "_subject")),
     Field("_received_at", "timestamp", "timestamp"),
 )
 
+# An address, or `*@domain`.
 _ADDRESS = re.compile(r"(\*|[\w.+'=&%#$/!-]+)@[\w.-]+")
+# The columns that the feed adds, whose names no declared column may have.
 _OWN_NAMES = (*(one.name for one in ORIGIN), *KEY, "_fits", "_deleted_at")
 
 
 @dataclass(frozen=True)
 class Attachments:
+    """The declared source of a mail feed: whose mail counts, which files of it, and which columns they have."""
+
     # The name of the setting that holds the URL.
     connection: str
     senders: tuple[str, ...]
-    # For the file's name, with * and ?.
+    # A pattern for the file's name, with * and ?.
     attachment: str
     columns: Mapping[str, ColumnType] = field(hash=False)
+    # These three mean the same as for a `File`.
     sheet: str | None = None
     decimal_mark: DecimalMark | None = None
     date_order: DateOrder | None = None
@@ -58,10 +63,15 @@ class Attachments:
 
     @property
     def label(self) -> str:
+        """The source's name in messages.
+
+        A connection that is not a name may be a URL with a password, and is left out.
+        """
         return f"{self.connection}:{self.attachment}" if self.connection.isidentifier() else self.attachment
 
     @property
     def addresses(self) -> frozenset[str]:
+        """The senders, trimmed and in lower case."""
         return frozenset(sender.strip().lower() for sender in self.senders)
 
     @property
@@ -70,23 +80,29 @@ class Attachments:
         return [*(_declared_field(name, declared) for name, declared in self.columns.items()), *ORIGIN]
 
     def open(self, settings: Settings) -> Mailbox:
+        """Connects to the mailbox. The caller closes it."""
         return open_mailbox(connection_url(settings, self.connection), self.connection.upper(), settings)
 
     def digest(self, mailbox: Mailbox) -> str:
-        """Of all that decides which rows old mail gives."""
-        # As an object, so that no position of format 2, which hashed a list and kept no journal, holds.
+        """A digest of everything that decides which rows the mail gives. If it changes, old mail must be read again."""
+        # Format 2 of the stored state hashed a list here, and kept no journal. Hashing an object makes its positions
+        # invalid.
         declared = {"from": sorted(self.addresses), "attachment": self.attachment, "columns": dict(self.columns)}
         options = [self.sheet, self.decimal_mark, self.date_order]
         return hashlib.sha256(json.dumps([mailbox.identity, declared, options]).encode()).hexdigest()[:16]
 
     def download(self, mailbox: Mailbox, envelopes: Sequence[Envelope]) -> Iterator[tuple[Envelope, Contents]]:
+        """Downloads each mail and finds its files.
+
+        A mail that is too large is reported as unreadable, and not downloaded.
+        """
         too_large = f"it is over the limit of {MOST_MAIL_BYTES // 10**6} MB. Ask for its files one by one."
         yield from ((one, Contents.unreadable(too_large)) for one in envelopes if one.size > MOST_MAIL_BYTES)
         for envelope, mail in mailbox.download([one for one in envelopes if one.size <= MOST_MAIL_BYTES]):
             yield envelope, contents_of(mail, self.attachment)
 
     def table(self, file: Attachment) -> AttachedTable:
-        """Raises `Unreadable`."""
+        """Parses one file into the declared columns, or raises `Unreadable`."""
         return AttachedTable(file, self.columns, self.sheet, self.decimal_mark, self.date_order)
 
 

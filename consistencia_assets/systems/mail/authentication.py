@@ -1,20 +1,22 @@
-"""What the receiving server found when it checked who sent a mail, by the header of RFC 8601."""
+"""Whether the receiving server found a mail's sender to be forged, by its Authentication-Results headers (RFC 8601)."""
 
 import re
 from collections.abc import Mapping, Sequence
 
-# The sender chooses some of the text in these, such as an address.
+# Quoted text and comments are removed first, because the sender chooses some of the text in them, such as an address.
 _ESCAPED = re.compile(r"\\.", re.S)
 _QUOTED_OR_COMMENT = re.compile(r'"[^"]*"|\([^()]*\)')
+# A clause such as `dkim=pass`. The groups are the method and its result.
 _RESULT = re.compile(r"\s*(dmarc|dkim|spf|compauth)\s*(?:/\s*\d+\s*)?=\s*(\w+)")
 _LONGEST_HEADER, _MOST_HEADERS, _MOST_NESTED_COMMENTS = 10_000, 10, 5
 
 
 def failed_authentication(headers: Sequence[str]) -> bool:
-    """`headers` are the mail's Authentication-Results, from the top. A mail that has none has not failed.
+    """Whether the headers show that the mail failed. A mail that has none has not failed.
 
-    A server adds its headers above those that came with the mail, and some add one for each method. A sender can write
-    the server's name too, so a lower header can make a mail fail, and never makes up for a failure above it.
+    `headers` are the mail's Authentication-Results, from the top. A server adds its headers above those that came with
+    the mail, and some servers add one for each method. A sender can write the server's name too, so a lower header can
+    make a mail fail, but never makes up for a failure above it.
     """
     results: dict[str, set[str]] = {}
     server = None
@@ -23,7 +25,7 @@ def failed_authentication(headers: Sequence[str]) -> bool:
         for _ in range(_MOST_NESTED_COMMENTS):
             text = _QUOTED_OR_COMMENT.sub(" ", text)
         clauses = text.split(";")
-        # Microsoft 365 leaves its name out.
+        # The first clause names the server, except that Microsoft 365 leaves its name out.
         name = "" if "=" in clauses[0] else clauses[0].strip()
         if server not in (None, name):
             break
@@ -39,6 +41,7 @@ def failed_authentication(headers: Sequence[str]) -> bool:
 
 
 def _is_a_failure(results: Mapping[str, set[str]]) -> bool:
+    """Judges the results that were found for each method. DMARC decides if it has a verdict."""
     dmarc = results.get("dmarc", set())
     if dmarc & {"pass", "fail"}:
         return "fail" in dmarc

@@ -1,4 +1,7 @@
-"""A Gmail account, or one of its labels. The quota counts requests, so a mail is asked for as seldom as possible."""
+"""A Gmail account, or one of its labels, as a mailbox.
+
+The quota counts requests, so each mail is fetched as seldom as possible.
+"""
 
 import base64
 import re
@@ -18,14 +21,21 @@ from consistencia_assets.systems.mail.mailbox import HEADERS, Envelope, Listing,
 
 _URL = re.compile(r"gmail://(?P<address>[\w.+'-]+(?:@|%40)[\w.-]+)(?:/(?P<label>[^?#]*))?")
 _THREADS = 4
+# A mail with one of these labels is never read.
 _NOT_RECEIVED = {"SPAM", "TRASH", "DRAFT"}
-# A whole mail costs as much quota as its headers do. So a listing fetches it whole, and holds it in a temporary file
-# until it is downloaded. Past these sizes, a listing fetches only the headers, and a download is a second request.
+# A complete mail costs as much quota as its headers do. So a listing fetches all of it, and holds it in a temporary
+# file until it is downloaded. Past these sizes, a listing fetches only the headers, and the download is a second
+# request.
 _MOST_BYTES_OF_A_HELD_MAIL = 10_000_000
 _MOST_BYTES_HELD = 250_000_000
 
 
 class Gmail(Mailbox):
+    """The mailbox at a `gmail://` URL. A position is one of Gmail's history ids.
+
+    `label` is the name of the connection, for messages, and has nothing to do with Gmail's labels.
+    """
+
     def __init__(self, url: str, label: str, settings: Settings, timeout: timedelta = CONNECT_TIMEOUT) -> None:
         super().__init__()
         if not (found := _URL.fullmatch(url)):
@@ -42,7 +52,7 @@ class Gmail(Mailbox):
         self.callback(self._threads.shutdown, cancel_futures=True)
 
     def list_mails(self, senders: frozenset[str], position: str | None, known: frozenset[str] = frozenset()) -> Listing:
-        # Taken first, so that a mail that comes meanwhile is listed again and not missed.
+        # The position is taken first, so that a mail that arrives meanwhile is listed twice, and is not missed.
         now, label_id = self._api.latest_history_id(), self._label_id()
         terms = [f"from:{sender.removeprefix('*')}" for sender in sorted(senders)]
         changed = self._changed_since(position, label_id) if position and position.isdecimal() else None
@@ -50,8 +60,8 @@ class Gmail(Mailbox):
             ids = list(self._api.search(" OR ".join(terms), label_id))[::-1]
             still_there = known.intersection(ids)
         else:
-            # The search may not know the newest mails yet. So it is asked which mails are from others, and a mail
-            # that it does not know is fetched.
+            # Gmail's search may not know the newest mails yet. So it is asked only which mails are from other senders,
+            # and any mail that it does not know is fetched.
             others = set(islice(self._api.search(" ".join(f"-{term}" for term in terms), label_id), len(changed)))
             ids, still_there = [mail_id for mail_id in changed if mail_id not in others], frozenset()
         new = [mail_id for mail_id in dict.fromkeys(ids) if mail_id not in known]
@@ -60,9 +70,10 @@ class Gmail(Mailbox):
         return Listing(sorted(filter(None, found), key=lambda envelope: envelope.received_at), now, still_there)
 
     def _download(self, envelopes: Sequence[Envelope]) -> Sequence[bytes | None]:
-        return list(self._threads.map(self._text, (envelope.id for envelope in envelopes)))
+        return list(self._threads.map(self._raw_mail, (envelope.id for envelope in envelopes)))
 
     def _label_id(self) -> str | None:
+        """The id of the Gmail label that the URL names, or None if the URL names none."""
         if not self._gmail_label:
             return None
         for label in self._api.labels():
@@ -75,7 +86,10 @@ class Gmail(Mailbox):
         )
 
     def _changed_since(self, position: str, label_id: str | None) -> list[str] | None:
-        """The mails that came, got the label, or left spam or the bin. None: Gmail's history no longer goes so far."""
+        """The ids of the mails that arrived, got the label, or left spam or the trash since the position.
+
+        It is None if Gmail's history no longer goes back that far.
+        """
         ids = []
         try:
             for record in self._api.history(position, ["messageAdded", "labelAdded", "labelRemoved"]):
@@ -87,6 +101,10 @@ class Gmail(Mailbox):
         return ids
 
     def _envelope(self, mail_id: str, is_large: bool, senders: frozenset[str], label_id: str | None) -> Envelope | None:
+        """Fetches a mail's envelope, and holds the mail for `download` if there is room.
+
+        It is None for a mail that is deleted, is outside the label, or is from another sender.
+        """
         if is_large or self._held_bytes >= _MOST_BYTES_HELD:
             mail = self._api.mail(mail_id, format="metadata", metadataHeaders=list(HEADERS))
         else:
@@ -94,7 +112,7 @@ class Gmail(Mailbox):
         labels = set(mail.get("labelIds", ())) if mail else set()
         if not mail or labels & _NOT_RECEIVED or (label_id and label_id not in labels):
             return None
-        if text := _decoded(mail.get("raw", "")):
+        if text := _decode_raw(mail.get("raw", "")):
             headers, size = re.split(rb"\r?\n\r?\n", text, maxsplit=1)[0], len(text)
         else:
             lines = (f"{one['name']}: {one['value']}\r\n" for one in mail.get("payload", {}).get("headers", ()))
@@ -106,15 +124,17 @@ class Gmail(Mailbox):
                 self._held_bytes += self._held_file.write(text)
         return envelope
 
-    def _text(self, mail_id: str) -> bytes | None:
+    def _raw_mail(self, mail_id: str) -> bytes | None:
+        """The mail's bytes, from the temporary file if they are held there. It is None if the mail has been deleted."""
         if mail_id not in self._held:
             mail = self._api.mail(mail_id, format="raw")
-            return _decoded(mail["raw"]) if mail else None
+            return _decode_raw(mail["raw"]) if mail else None
         start, length = self._held[mail_id]
         with self._holding:
             self._held_file.seek(start)
             return self._held_file.read(length)
 
 
-def _decoded(raw: str) -> bytes:
+def _decode_raw(raw: str) -> bytes:
+    """Decodes Gmail's base64, which may lack its padding."""
     return base64.urlsafe_b64decode(raw + "==")

@@ -1,4 +1,4 @@
-"""The parts of an IMAP URL."""
+"""Parses an `imap://` or `imaps://` URL. No message quotes the URL, because it has a password in it."""
 
 import re
 from dataclasses import dataclass, field
@@ -8,12 +8,12 @@ from urllib.parse import unquote
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.loopback import is_loopback
 
-# With an @ after the host, part of a password would be dialled as one.
+# No @ is allowed after the host, because part of a password would then be dialled as the host.
 _URL = re.compile(
     r"(?P<scheme>imaps?)://(?P<user>[^:/?#]+):(?P<password>[^/?#]+)@(?P<host>[\w-]+(?:\.[\w-]+)*\.?|\[[0-9a-fA-F:]+\])"
     r"(?::(?P<port>\d{1,5}))?(?:/(?P<folder>[^?@]*))?(?:\?(?P<parameters>[^@]+))?"
 )
-_OF_OAUTH = {"token_url", "client_id", "scope"}
+_OAUTH_PARAMETERS = {"token_url", "client_id", "scope"}
 _MICROSOFT_SCOPE = "https://outlook.office365.com/.default"
 
 
@@ -28,6 +28,8 @@ class OAuthClient:
 
 @dataclass(frozen=True)
 class ImapUrl:
+    """The parts of a URL, percent-decoded. `oauth` is None if the password is an ordinary one."""
+
     is_encrypted: bool
     user: str
     password: str = field(repr=False)
@@ -39,6 +41,7 @@ class ImapUrl:
 
 
 def parse_imap_url(url: str, label: str) -> ImapUrl:
+    """Parses and checks the URL. `label` is the name of the setting that holds it, for messages."""
     if not (found := _URL.fullmatch(url)) or int(found["port"] or 0) > 65535:
         raise Refused(
             f"{label} should be gmail://address, or imaps://user:password@host/folder and perhaps ?ca_file=FILE."
@@ -56,13 +59,14 @@ def parse_imap_url(url: str, label: str) -> ImapUrl:
         int(found["port"] or (993 if is_encrypted else 143)),
         unquote(found["folder"] or "").rstrip("/") or "INBOX",
         Path(parameters["ca_file"]).expanduser() if "ca_file" in parameters else None,
-        _oauth_client(parameters, label) if parameters.keys() & _OF_OAUTH else None,
+        _oauth_client(parameters, label) if parameters.keys() & _OAUTH_PARAMETERS else None,
     )
 
 
 def _parameters(query: str, label: str) -> dict[str, str]:
+    """The URL's parameters by name. It refuses an unknown one, a repeated one or an empty one."""
     pairs = [pair.partition("=") for pair in query.split("&") if pair]
-    parameters = {name: unquote(value) for name, _, value in pairs if value and name in {"ca_file", *_OF_OAUTH}}
+    parameters = {name: unquote(value) for name, _, value in pairs if value and name in {"ca_file", *_OAUTH_PARAMETERS}}
     if len(parameters) < len(pairs):
         raise Refused(
             f"The parameters of {label} should be among ca_file, token_url, client_id and scope, each with one value."

@@ -1,4 +1,4 @@
-"""What IMAP and Gmail have in common."""
+"""The interface of a mailbox, and the code that IMAP and Gmail share."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
@@ -20,14 +20,15 @@ _BYTES_IN_A_GROUP = 16_000_000
 class Envelope:
     """What is known of a mail before it is downloaded."""
 
-    # The mailbox's own. It never comes to stand for another mail.
+    # The mailbox's own id for the mail. It is never reused for another mail.
     id: str
-    # The header, or empty.
+    # The header Message-ID, or an empty text.
     message_id: str
+    # In bytes.
     size: int
     # The address in From, in lower case.
     sender: str
-    # Decoded, or empty.
+    # The decoded subject, or an empty text.
     subject: str
     # When the server received the mail, in UTC. The header Date is not used, since the sender writes it.
     received_at: datetime
@@ -35,18 +36,20 @@ class Envelope:
 
 @dataclass(frozen=True)
 class Listing:
-    # In the order in which they arrived.
+    """The result of listing a mailbox."""
+
+    # The new mails, in the order in which they arrived.
     envelopes: Sequence[Envelope]
-    # From where to list what comes next.
+    # Pass this to the next listing, to get only the mails that arrive after this one.
     position: str
-    # The ids that the caller knew and that are still in the mailbox. Only a listing with no position has them all.
+    # Those of the caller's known ids that are still in the mailbox. The set is complete only if no position was given.
     still_there: frozenset[str] = frozenset()
 
 
 class Mailbox(ExitStack):
-    """Open until the block ends. Each answer is complete, or it raises."""
+    """An open mailbox, which closes with the `with` block. Each method's answer is complete, or the method raises."""
 
-    # Tells it from any other mailbox or folder. It holds no secret.
+    # A text that tells this mailbox, or folder, from any other. It holds no secret.
     identity: str
 
     @abstractmethod
@@ -58,11 +61,14 @@ class Mailbox(ExitStack):
 
     @abstractmethod
     def _download(self, envelopes: Sequence[Envelope]) -> Sequence[bytes | None]:
-        """None for a mail that has left the mailbox."""
+        """The raw bytes of each mail in the same order, with None for a mail that has left the mailbox."""
 
     def download(self, envelopes: Sequence[Envelope]) -> Iterator[tuple[Envelope, bytes]]:
-        """In the same order, without those that have left the mailbox since they were listed."""
-        for group in _groups(envelopes):
+        """Streams each mail's raw bytes with its envelope, in order.
+
+        It skips a mail that has left since it was listed.
+        """
+        for group in _download_groups(envelopes):
             for envelope, mail in zip(group, self._download(group), strict=True):
                 if mail is not None:
                     yield envelope, mail
@@ -71,27 +77,31 @@ class Mailbox(ExitStack):
 def envelope_of(
     mail_id: str, headers: bytes, size: int, received_at: datetime, senders: frozenset[str]
 ) -> Envelope | None:
-    """None if the mail is not from one of the senders."""
+    """Parses a mail's headers into its envelope. It returns None if the mail is not from one of the senders."""
     parsed = HeaderParser().parsestr(headers.decode(errors="replace"))
     if not (sender := _allowed_sender(senders, parsed.get_all("From", []))):
         return None
     return Envelope(
-        mail_id, parsed.get("Message-ID", ""), size, sender, _decoded(parsed.get("Subject", "")), received_at
+        mail_id, parsed.get("Message-ID", ""), size, sender, _decode_subject(parsed.get("Subject", "")), received_at
     )
 
 
-def _decoded(subject: str) -> str:
+def _decode_subject(subject: str) -> str:
     try:
         return str(policy.default.header_fetch_parse("Subject", subject)).strip()
-    except UnicodeError:  # It encodes no valid text. A subject must not stop a feed, so it stays as it was written.
+    # The header encodes no valid text. A subject must not stop a feed, so it stays as it was written.
+    except UnicodeError:
         return " ".join(subject.split())
 
 
 def _allowed_sender(senders: frozenset[str], headers: Sequence[str]) -> str | None:
-    """Every address in From must be allowed, since a display name that is not in quotes is parsed as one too."""
+    """The sender's address, given the mail's From headers, or None if it is not among `senders`.
+
+    Every address in From must be allowed, because a display name that is not in quotes is parsed as an address too.
+    """
     try:
         addresses = [address.lower() for _, address in getaddresses(list(headers)) if "@" in address]
-    except RecursionError:  # On comments within comments. A stranger's mail must not stop a feed.
+    except RecursionError:  # The parser fails on deeply nested comments. A stranger's mail must not stop a feed.
         return None
     allowed = {sender.lower() for sender in senders}
     if addresses and all({address, f"*@{address.rpartition('@')[2]}"} & allowed for address in addresses):
@@ -99,7 +109,8 @@ def _allowed_sender(senders: frozenset[str], headers: Sequence[str]) -> str | No
     return None
 
 
-def _groups(envelopes: Sequence[Envelope]) -> Iterator[Sequence[Envelope]]:
+def _download_groups(envelopes: Sequence[Envelope]) -> Iterator[Sequence[Envelope]]:
+    """Splits the mails, in order, into groups that are small enough to hold in memory."""
     start = size = 0
     for end, envelope in enumerate(envelopes, 1):
         size += envelope.size

@@ -1,4 +1,7 @@
-"""The files that a mail has: attached to it, in a mail that it forwards, or in a zip."""
+"""Finds the files in a mail: attached to it, in a mail that it forwards, or in a zip.
+
+Anyone can send a mail, so everything that is opened here has a limit.
+"""
 
 import email
 import hashlib
@@ -18,90 +21,112 @@ from consistencia_assets.core.text import escape_controls
 from consistencia_assets.systems.files.expected import folded
 from consistencia_assets.systems.mail.authentication import failed_authentication
 
+# The limits on one file, on all that one mail unpacks to, and on the number of its files.
 MOST_BYTES = 25 * 10**6
 MOST_BYTES_UNPACKED = 250 * 10**6
 MOST_FILES = 1000
-# Of mails and zips within each other.
+# The most mails and zips within each other.
 MOST_LEVELS = 10
 
 _LONGEST_NAME = 255
 # Python's parser slows down with each part that another is in, and with each parameter of a header.
 _MOST_NESTED_PARTS, _MOST_PARAMETERS = 20, 100
-# What the parser notes of a mail that was cut off, or of base64 that does not decode.
+# The names of the defects that the parser notes for a mail that was cut off, or for base64 that does not decode.
 _DAMAGE = re.compile("CloseBoundaryNotFound|InvalidBase64")
 _DAMAGED = "it is cut off or damaged. Copy it or save it again."
 _MALFORMED = "it is malformed. Ask for it to be sent again."
+# A content type of our own, which `_Part` gives to a forwarded mail.
 _FORWARDED = "application/x-forwarded-mail"
+# The first bytes of a zip, and of Outlook's winmail.dat.
 _ZIP, _OUTLOOK = b"PK\x03\x04", b"\x78\x9f\x3e\x22"
 _ZIP_ERRORS = (BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError, OverflowError)
 
 
 @dataclass(frozen=True)
 class Attachment:
-    # It is only ever shown. Empty where this stands for a whole mail that cannot be read.
+    """One file of a mail."""
+
+    # The name is only ever shown, and is never used as a path. It is empty if this represents a mail that cannot be
+    # read at all.
     name: str
     content: bytes = b""
-    # Why it cannot be read, and the fix, if that is known before it is opened.
+    # Why the file cannot be read and how to correct that, if it is known before the file is parsed.
     problem: str | None = None
-    # How many attached mails it is within.
+    # How many forwarded mails the file is within.
     forwards: int = 0
 
     @cached_property
     def hash(self) -> str:
-        """A mail program may send text with other line ends than it had. UTF-16, xlsx and gzip have a NUL."""
+        """A digest of the content, which identifies the file.
+
+        Line ends do not count in a text, because a mail program may change them. UTF-16, xlsx and gzip have a NUL, and
+        are left as they are.
+        """
         content = self.content if b"\0" in self.content else self.content.replace(b"\r\n", b"\n")
         return hashlib.sha256(content).hexdigest()
 
 
 @dataclass(frozen=True)
 class Contents:
-    """What one mail has. A zip or a forwarded mail counts as the files in it."""
+    """The files that one mail has. A zip or a forwarded mail counts as the files in it."""
 
-    # Those whose names match, and those that might hide such a file. An attached mail is older than the mail that
-    # carries it, so its files come first.
+    # The files whose names match, and the unreadable ones that might hide such a file. A forwarded mail is older than
+    # the mail that carries it, so its files come first.
     files: list[Attachment]
+    # How many files the mail has in all, and how many of them were left out for their names.
     found: int
     not_matching: int = 0
     failed_authentication: bool = False
 
     @classmethod
     def unreadable(cls, problem: str) -> "Contents":
+        """The contents of a mail that cannot be read at all: one nameless file that has the problem."""
         return cls([Attachment("", problem=problem)], found=1)
 
 
-class _PastALimit(Exception):
+class _LimitExceeded(Exception):
+    """The mail is over one of the limits. The message is the problem to report."""
+
     def __init__(self, limit: str) -> None:
         super().__init__(f"it is over the limit of {limit}. Ask for its files one by one.")
 
 
 class _Part(Message):
+    """A MIME part that enforces our limits while Python's parser builds it."""
+
     _depth = 0
 
     def attach(self, payload: "Message | str") -> None:
         if self._depth >= _MOST_NESTED_PARTS:
-            raise _PastALimit(f"{_MOST_NESTED_PARTS} MIME parts within each other")
+            raise _LimitExceeded(f"{_MOST_NESTED_PARTS} MIME parts within each other")
         if isinstance(payload, _Part):
             payload._depth = self._depth + 1
         super().attach(payload)
 
     def set_raw(self, name: str, value: str) -> None:
         if name.lower() in ("content-type", "content-disposition") and value.count(";") > _MOST_PARAMETERS:
-            raise _PastALimit(f"{_MOST_PARAMETERS} parameters in a header")
+            raise _LimitExceeded(f"{_MOST_PARAMETERS} parameters in a header")
         super().set_raw(name, value)
 
     def get_content_type(self) -> str:
-        """Python's parser would open a forwarded mail without decoding its base64, and at any depth."""
+        """Hides a forwarded mail from Python's parser, which would open it at any depth, and without decoding its
+        base64.
+        """
         kind = super().get_content_type()
         return _FORWARDED if kind in ("message/rfc822", "message/global") else kind
 
 
 def contents_of(mail: bytes, pattern: str) -> Contents:
-    search = _Search(folded(pattern))
+    """The files of a raw mail whose names match the pattern.
+
+    A malformed mail is reported in the result, and does not raise.
+    """
+    search = _FileSearch(folded(pattern))
     try:
         message = search.parse(mail)
         files = sorted(search.in_mail(message, 1), key=lambda file: -file.forwards)
         has_failed = failed_authentication([str(header) for header in message.get_all("Authentication-Results", ())])
-    except _PastALimit as limit:
+    except _LimitExceeded as limit:
         return Contents.unreadable(str(limit))
     except (MessageError, RecursionError, ValueError, LookupError, TypeError):
         return Contents.unreadable(_MALFORMED)
@@ -109,6 +134,7 @@ def contents_of(mail: bytes, pattern: str) -> Contents:
 
 
 def shown(header: str) -> str:
+    """A header or a file's name as one short line with no control characters, which is safe to store and to print."""
     return escape_controls(" ".join(header.split())[:_LONGEST_NAME])
 
 
@@ -116,24 +142,31 @@ def without_folder(name: str) -> str:
     return re.split(r"[/\\]", name)[-1]
 
 
-class _Search:
-    """Goes through one mail, and holds all that it opens to the limits."""
+class _FileSearch:
+    """Goes through one mail for the files that match a pattern.
+
+    It counts them, and holds all that it opens to the limits.
+    """
 
     def __init__(self, pattern: str) -> None:
         self._pattern = pattern
         self.found = self.not_matching = self._unpacked = 0
 
     def parse(self, mail: bytes) -> Message:
-        # Each part starts with such a line, and counting them is far quicker than parsing them.
+        # Each part starts with a line that begins with --, and counting those is far quicker than parsing the parts.
         if mail.count(b"\n--") > 20 * MOST_FILES:
-            raise _PastALimit(f"{MOST_FILES:,} files")
+            raise _LimitExceeded(f"{MOST_FILES:,} files")
         return email.message_from_bytes(mail, _Part)
 
     def in_mail(self, message: Message, level: int) -> Iterator[Attachment]:
+        """The wanted files of a parsed mail.
+
+        `level` is 1 for the outermost mail, and grows with each mail or zip within.
+        """
         for part in (part for part in message.walk() if not part.is_multipart()):
             name, kind = _name_of(part), part.get_content_type()
-            if kind.startswith("multipart/"):  # Its boundary was not found, so its files cannot be told apart.
-                self._count()
+            if kind.startswith("multipart/"):  # The part's boundary was not found, so its files cannot be told apart.
+                self._count_file()
                 yield Attachment("", problem=_MALFORMED)
                 continue
             if not name and kind == "application/ms-tnef":
@@ -148,54 +181,61 @@ class _Search:
     def _in_file(
         self, file: Attachment, level: int, *, is_a_mail: bool = False, is_wanted: bool = False
     ) -> Iterator[Attachment]:
-        name, suffix = self._matching(file.name), file.name.lower().rpartition(".")[2]
+        """Yields the file itself if it is wanted or unreadable or, if it is a mail or a zip, the wanted files within
+        it.
+
+        `is_wanted` takes the file whatever its name is.
+        """
+        name, suffix = self._matching_name(file.name), file.name.lower().rpartition(".")[2]
         is_a_mail, is_a_zip = is_a_mail or suffix == "eml", suffix == "zip" or bool(name and _is_a_zip(file.content))
         if file.content.startswith(_OUTLOOK) or file.name.lower() == "winmail.dat":
             problem = "Outlook packed the mail's files as winmail.dat. Ask for the mail as HTML or plain text."
             file = replace(file, problem=problem)
         elif (is_a_mail or is_a_zip) and not file.problem:
             if level >= MOST_LEVELS:
-                raise _PastALimit(f"{MOST_LEVELS} mails or zips within each other")
+                raise _LimitExceeded(f"{MOST_LEVELS} mails or zips within each other")
             if is_a_zip:
                 yield from self._in_zip(file, level + 1)
             else:
-                self._unpack(len(file.content))
+                self._count_unpacked(len(file.content))
                 for found in self.in_mail(self.parse(file.content), level + 1):
                     yield replace(found, forwards=found.forwards + 1)
             return
         elif not (name or is_wanted or is_a_mail or is_a_zip):
-            self._count()
+            self._count_file()
             self.not_matching += 1
             return
-        self._count()
+        self._count_file()
         yield replace(file, name=shown(name or file.name))
 
     def _in_zip(self, file: Attachment, level: int) -> Iterator[Attachment]:
-        # The signature of an entry in the zip's directory.
+        """The wanted files within a zip. A member that cannot be wanted is counted without being unpacked."""
+        # This is the signature of an entry in the zip's directory. Counting those is far quicker than parsing them.
         if file.content.count(b"PK\x01\x02") > 20 * MOST_FILES:
-            raise _PastALimit(f"{MOST_FILES:,} files")
+            raise _LimitExceeded(f"{MOST_FILES:,} files")
         try:
             archive = ZipFile(io.BytesIO(file.content))
         except _ZIP_ERRORS:
-            self._count()
+            self._count_file()
             yield Attachment(shown(file.name), file.content, _DAMAGED)
             return
-        # macOS adds a hidden file for each real one.
+        # Folders are skipped, and so is the hidden file that macOS adds for each real one.
         members = [one for one in archive.infolist() if not re.search(r"^$|/$|^__MACOSX/", one.filename)]
         names = Counter(without_folder(one.filename) for one in members)
-        # The zip may have the name that the pattern asks for, and its files any other.
-        wants_all = bool(self._matching(file.name)) and not any(map(self._matching, names))
+        # If the zip's own name matches the pattern and none of its members' does, all of them are wanted.
+        wants_all = bool(self._matching_name(file.name)) and not any(map(self._matching_name, names))
         for member in members:
             name = without_folder(member.filename)
-            is_wanted = wants_all or bool(self._matching(name))
+            is_wanted = wants_all or bool(self._matching_name(name))
             is_opened = is_wanted or name.lower().endswith((".zip", ".eml", ".dat"))
-            inner = self._member(archive, member, name) if is_opened else Attachment(name)
+            inner = self._read_member(archive, member, name) if is_opened else Attachment(name)
             for found in self._in_file(inner, level, is_wanted=is_wanted):
                 # Files of one name, such as those in a folder for each shop, must not pass for the same file.
                 yield replace(found, name=shown(member.filename)) if names[found.name] > 1 else found
 
-    def _member(self, archive: ZipFile, member: ZipInfo, name: str) -> Attachment:
-        # It tells this file from others, where the content is not read.
+    def _read_member(self, archive: ZipFile, member: ZipInfo, name: str) -> Attachment:
+        """Unpacks one file of a zip. If that is unsafe or fails, the result has the problem."""
+        # If the content is not read, this takes its place, so that the file's hash still differs from other files'.
         checksum = f"{member.CRC} {member.file_size}".encode()
         if member.flag_bits & 1:
             return Attachment(name, checksum, "its zip has a password. Ask for it without one.")
@@ -204,35 +244,40 @@ class _Search:
             return Attachment(name, checksum, "its zip uses a method that is not read. Ask for an ordinary zip.")
         if member.file_size > MOST_BYTES:
             return Attachment(name, checksum, f"it is over the limit of {MOST_BYTES / 10**6:g} MB. Split it.")
-        self._unpack(member.file_size)
+        self._count_unpacked(member.file_size)
         try:
             with archive.open(member) as packed:
                 return Attachment(name, packed.read(member.file_size + 1))
         except _ZIP_ERRORS:
             return Attachment(name, checksum, _DAMAGED)
 
-    def _matching(self, name: str) -> str | None:
-        """A slash may be part of a date, or may end a folder that the sender's program left in."""
+    def _matching_name(self, name: str) -> str | None:
+        """The form of the name that matches the pattern, or None if it does not match.
+
+        It tries the name with and without what precedes a slash. A slash may be part of a date, or may end a folder
+        that the sender's program left in.
+        """
         forms = (name.rpartition("\\")[2], without_folder(name))
         return next((form for form in forms if form and fnmatchcase(folded(form), self._pattern)), None)
 
-    def _count(self) -> None:
+    def _count_file(self) -> None:
         self.found += 1
         if self.found > MOST_FILES:
-            raise _PastALimit(f"{MOST_FILES:,} files")
+            raise _LimitExceeded(f"{MOST_FILES:,} files")
 
-    def _unpack(self, size: int) -> None:
+    def _count_unpacked(self, size: int) -> None:
         self._unpacked += size
         if self._unpacked > MOST_BYTES_UNPACKED:
-            raise _PastALimit(f"{MOST_BYTES_UNPACKED / 10**6:g} MB unpacked")
+            raise _LimitExceeded(f"{MOST_BYTES_UNPACKED / 10**6:g} MB unpacked")
 
 
 def _is_a_zip(content: bytes) -> bool:
-    """A workbook is a zip too, and has one of these names in it."""
+    """Whether the content is a zip of files. A workbook is a zip too, but has `Content_Types` or `mimetype` in it."""
     return content.startswith(_ZIP) and b"PK\x05\x06" in content and not re.search(rb"Content_Types|mimetype", content)
 
 
 def _name_of(part: Message) -> str:
+    """The part's file name, decoded, or an empty text."""
     name = part.get_filename() or ""
     if name.isascii() and "=?" not in name:
         return name

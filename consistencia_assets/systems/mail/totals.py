@@ -1,4 +1,8 @@
-"""Finds the rows of a file that add up other rows, since loading one would count those twice."""
+"""Finds the rows of a file that add up other rows. If such a total were loaded, those rows would count twice.
+
+A total is recognized by its label, by the cells that it leaves empty, and by whether its numbers are sums of the rows
+above. A row that cannot be decided is neither loaded nor dropped, but quarantined.
+"""
 
 import math
 import re
@@ -13,10 +17,13 @@ import pyarrow.compute as pc
 
 from consistencia_assets.systems.mail.values import ColumnType
 
+# A cell that starts with a word for a total, in Spanish or English. `more` is what follows the word.
 _LABEL = re.compile(r"\W*((gran|grand|suma) )?(sub[ -]?)?(total(es|s)?|sumas?|sum)(\b(?P<more>.{0,40}))?", re.I | re.S)
-# What may follow the word in a label that names no product, as in `Total general`.
-_OF_ALL = re.compile(r"\W*(general|global|final|diario|semanal|mensual|del d[ií]a|de la semana|del mes)?\W*", re.I)
-# Excel in English puts the word after the name of the group.
+# What may follow that word in a bare label, which is one that cannot be a product's name, as in `Total general`.
+_GENERAL_WORDS = re.compile(
+    r"\W*(general|global|final|diario|semanal|mensual|del d[ií]a|de la semana|del mes)?\W*", re.I
+)
+# Excel in English puts the word after the name of the group, as in `Norte Total`.
 _GROUP_LABEL = re.compile(r".{1,60}\s(sub[ -]?)?total(es|s)?\W*", re.I | re.S)
 # A product's name often has a size in it, as in `Total Care 50 ml`. Any other number may be a shop's or a week's.
 _SIZE = re.compile(r"\d\s*(ml|l|lt|mg|g|gr|kg|oz)\b", re.I)
@@ -24,45 +31,53 @@ _NUMBERS = ("integer", "decimal", "float")
 # A region's total sums the sections of several shops. This is the most sections that are tried.
 _MOST_SECTIONS = 100
 
-# A wrong total has the label of one and does not add up. A doubtful row may be a total or data.
+# A "total" is dropped. A "wrong" row has the label of a total but does not add up. A "doubtful" row may be a total or
+# data.
 Verdict = Literal["total", "wrong", "doubtful"]
 
 
 def may_have_a_label(text: bytes) -> bool:
-    """A quick test, which spares most files the look at each cell."""
+    """A quick test on a column's joined cells, which spares most files the check of each cell."""
     lower = text.lower()
     return b"total" in lower or b"sum" in lower
 
 
 def is_label(cell: str | None) -> bool:
-    """As in `TOTAL`, `Subtotal:`, `Total del día` or `Norte Total`."""
+    """Whether the cell looks like the label of a total, such as `TOTAL`, `Subtotal:`, `Total del
+    día` or `Norte Total`.
+    """
     return bool(cell and (_LABEL.fullmatch(cell) or _GROUP_LABEL.fullmatch(cell)))
 
 
 def _is_bare_label(cell: str) -> bool:
+    """Whether the cell is a label that names no product or group, such as `Total` or `Total general`."""
     found = _LABEL.fullmatch(cell)
-    return bool(found and _OF_ALL.fullmatch(found["more"] or ""))
+    return bool(found and _GENERAL_WORDS.fullmatch(found["more"] or ""))
 
 
 @dataclass(frozen=True)
 class _Candidate:
-    """A row that has a label, or has an empty cell in a column that is not of numbers."""
+    """The evidence on a row that may be a total: one that has a label, or leaves a column of words empty.
 
-    # Its cells in those columns, without the empty ones.
+    A column of words is any declared column that is not of numbers.
+    """
+
+    # The row's filled cells in the columns of words, and whether one of those columns is empty.
     words: Sequence[str]
     has_empty_cell: bool
-    # Whether it lacks a cell that every row of data above it has.
+    # Whether the row leaves a column empty that every row of data above it fills.
     stands_out: bool
-    # For each of its numbers but 0, whether that is a sum of rows above it.
+    # For each of the row's numbers other than 0, whether it is a sum of rows above it.
     matches: Sequence[bool]
-    # A row that only repeats the first row of the file is weak evidence of a total.
+    # Whether at least two rows are above it. To equal the sum of a single row is weak evidence of a total.
     follows_several: bool
+    # Whether some row above it does not fit, so that the sums are incomplete.
     follows_unfit_row: bool
     is_last: bool
 
 
 def totals_of(rows: pa.RecordBatch, columns: Mapping[str, ColumnType], labelled: set[int]) -> dict[int, Verdict]:
-    """By their lines, the rows that must not be loaded as data.
+    """The verdict on each row that must not be loaded as data, by its line.
 
     `rows` has `_row`, `_fits` and the columns. `labelled` has the lines on which some cell `is_label`.
     """
@@ -72,11 +87,13 @@ def totals_of(rows: pa.RecordBatch, columns: Mapping[str, ColumnType], labelled:
         return {}
     lines, fits = rows["_row"].to_pylist(), rows["_fits"].to_pylist()
     has_label = pc.is_in(rows["_row"], pa.array(labelled, pa.int64()))
+    # Only a row that has a label, or an empty column of words, can be a total.
     places = pc.indices_nonzero(reduce(pc.or_, (rows[name].is_null() for name in words), has_label)).to_pylist()
     empty = {name: rows[name].is_null().to_pylist() for name in words}
     sums = _Sums({name: rows[name].to_pylist() for name in numbers})
     first_unfit = next((n for n, fit in enumerate(fits) if not fit and lines[n] not in labelled), len(fits))
     verdicts: dict[int, Verdict] = {}
+    # These are the columns of words that all data so far has filled, and whether some row of data had only numbers.
     always_filled, has_bare_data = set(words), False
     for n in places:
         lacking, is_labelled = {name for name in words if empty[name][n]}, lines[n] in labelled
@@ -93,15 +110,15 @@ def totals_of(rows: pa.RecordBatch, columns: Mapping[str, ColumnType], labelled:
             is_last=n == len(lines) - 1,
         )
         if is_labelled:
-            verdict = _of_labelled(row)
+            verdict = _judge_labelled_row(row)
         elif is_bare:
-            verdict = _of_bare(row, is_large=not has_bare_data and sums.exceeds_its_section(n))
+            verdict = _judge_bare_row(row, is_large=not has_bare_data and sums.exceeds_its_section(n))
             has_bare_data |= verdict is None
         else:
             verdict = "doubtful" if any(row.matches) and row.follows_several else None
         if verdict:
             verdicts[lines[n]] = verdict
-            sums.close(n, is_certain=verdict == "total")
+            sums.end_section(n, is_certain=verdict == "total")
         else:
             always_filled -= lacking
     if has_bare_data:
@@ -110,19 +127,23 @@ def totals_of(rows: pa.RecordBatch, columns: Mapping[str, ColumnType], labelled:
     return verdicts
 
 
-def _of_bare(row: _Candidate, *, is_large: bool) -> Verdict | None:
-    """For a row that has nothing but numbers. A large one may be a total that was rounded, or is out of date."""
+def _judge_bare_row(row: _Candidate, *, is_large: bool) -> Verdict | None:
+    """The verdict on a row that has nothing but numbers, or None if it is data.
+
+    `is_large` says that it exceeds the rows above it, so it may be a total that was rounded or is out of date.
+    """
     if all(row.matches) and row.follows_several:
         return "total"
     return "doubtful" if any(row.matches) or (is_large and row.follows_several) else None
 
 
-def _of_labelled(row: _Candidate) -> Verdict | None:
+def _judge_labelled_row(row: _Candidate) -> Verdict | None:
+    """The verdict on a row that has a label in some cell, or None if it is data."""
     labels, adds_up = list(filter(is_label, row.words)), any(row.matches)
     has_bare_label = any(map(_is_bare_label, labels))
     if len(labels) < len(row.words):
-        # A product may be called Total, so a row that has a date or a name must add up. In the second row that may
-        # well be chance, and below a row that does not fit it cannot be checked.
+        # The row has other words too, such as a date. A product may be called Total, so such a row must add up. In the
+        # file's second row that may well be chance, and below a row that does not fit, it cannot be checked.
         if has_bare_label and adds_up and (row.is_last or row.follows_several):
             return "total"
         if has_bare_label and row.follows_unfit_row:
@@ -142,26 +163,35 @@ def _of_labelled(row: _Candidate) -> Verdict | None:
 
 
 class _Sums:
-    """Running sums of the columns of numbers. A section ends at each row that is not loaded as data."""
+    """The running sums of the columns of numbers. A section of the file ends at each row that is not loaded as data.
+
+    A row is given to each method as `n`, its position among all the rows.
+    """
 
     def __init__(self, columns: Mapping[str, list[str | float | None]]) -> None:
         self._values = {name: [float(value or 0) for value in values] for name, values in columns.items()}
+        # For each column, the sum of all the rows above each position.
         self._above = {name: [0.0, *accumulate(values)] for name, values in self._values.items()}
-        # Each pair has two sums. The first leaves out all the rows that end a section, and the second only those
-        # that are totals for certain. A right total then adds up whichever the other rows were meant to be.
+        # Every sum is kept as a pair. The first leaves out all the rows that end a section, and the second only those
+        # that are certainly totals. A correct total then adds up, whether the doubtful rows were meant as totals or as
+        # data.
         self._left_out = dict.fromkeys(columns, (0.0, 0.0))
-        self._starts = {name: [(0.0, 0.0)] for name in columns}
-        self._section = 0
+        # For each column, the pair of sums at the start of each section.
+        self._section_starts = {name: [(0.0, 0.0)] for name in columns}
+        self._section_start = 0
 
     def has_a_number(self, n: int) -> bool:
         return any(values[n] for values in self._values.values())
 
     def matches(self, n: int, sections: int) -> list[bool]:
-        """For each number of the row but 0, whether it sums all the rows above it, or up to so many last sections."""
+        """For each number of the row other than 0, whether it is the sum of the rows above it.
+
+        That is either all of those rows, or those of the last few sections, up to `sections` of them.
+        """
         found = []
-        for name, starts in self._starts.items():
+        for name, starts in self._section_starts.items():
             if value := self._values[name][n]:
-                now = self._before(name, n)
+                now = self._sums_before(name, n)
                 sums = (now[way] - start[way] for start in (starts[0], *starts[-sections:]) for way in (0, 1))
                 found.append(any(math.isclose(value, one, rel_tol=1e-9) for one in sums))
         return found
@@ -169,15 +199,20 @@ class _Sums:
     def exceeds_its_section(self, n: int) -> bool:
         """Whether a number of the row is larger than each one above it in its section, as a sum would be."""
         columns = self._values.values()
-        return any(abs(one[n]) > max(map(abs, one[self._section : n]), default=0) for one in columns)
+        return any(abs(one[n]) > max(map(abs, one[self._section_start : n]), default=0) for one in columns)
 
-    def close(self, n: int, *, is_certain: bool) -> None:
-        self._section = n + 1
+    def end_section(self, n: int, *, is_certain: bool) -> None:
+        """Ends a section at this row, and leaves the row out of later sums.
+
+        `is_certain` says that it is surely a total.
+        """
+        self._section_start = n + 1
         for name, values in self._values.items():
             every, certain = self._left_out[name]
             self._left_out[name] = every + values[n], certain + (values[n] if is_certain else 0.0)
-            self._starts[name].append(self._before(name, n + 1))
+            self._section_starts[name].append(self._sums_before(name, n + 1))
 
-    def _before(self, name: str, n: int) -> tuple[float, float]:
+    def _sums_before(self, name: str, n: int) -> tuple[float, float]:
+        """The pair of sums of the column above the row."""
         every, certain = self._left_out[name]
         return self._above[name][n] - every, self._above[name][n] - certain

@@ -1,4 +1,8 @@
-"""The types that a column can be declared as, and which cells fit each. The cells have been respelt already."""
+"""The types that a mail feed's column can be declared as, and which cells fit each.
+
+The cells have already been reformatted by `files.reformatting`, so a number has a decimal point and a date is in ISO
+format.
+"""
 
 import math
 import re
@@ -10,14 +14,15 @@ from typing import Literal
 
 import pyarrow as pa
 
-from consistencia_assets.systems.files.spelling import PLAIN
+from consistencia_assets.systems.files.parsing import PLAIN
 from consistencia_assets.systems.side import Kind
 
 ColumnType = Literal["text", "integer", "decimal", "float", "date", "timestamp", "time", "boolean"]
 
 _NUMBER = r"-?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][+-]?\d{1,3})?"
-# The warehouse's NUMERIC, into which nothing is rounded.
+# The digits of the warehouse's NUMERIC. A number that would have to be rounded to fit raises.
 _NUMERIC, _NINE_PLACES = Context(prec=38, traps=[Inexact, InvalidOperation]), Decimal("1e-9")
+# A decimal that fits NUMERIC, and has no needless zeros.
 _SHORTEST_DECIMAL = re.compile(r"(?!-0$)-?(?:0|[1-9]\d{0,28})(?:\.\d{0,8}[1-9])?")
 _NO_FINER_THAN_MICROSECONDS = r"(?!.*\.\d{6}0*[1-9])"
 _MOMENT = rf"{_NO_FINER_THAN_MICROSECONDS}(?:{PLAIN['date']}|{PLAIN['timestamp']})"
@@ -25,18 +30,21 @@ _MOMENT = rf"{_NO_FINER_THAN_MICROSECONDS}(?:{PLAIN['date']}|{PLAIN['timestamp']
 
 @dataclass(frozen=True)
 class ValueType:
-    # What cells are respelt as.
-    spelt_as: Kind
-    # Completes "it is not".
+    """How the cells of one declared type are checked and converted."""
+
+    # The kind as which the cells are reformatted first.
+    cell_kind: Kind
+    # Completes the sentence "The cell is not …" in an error.
     description: str
     arrow: pa.DataType
+    # A cell fits only if all of it matches this.
     pattern: str
-    # Gives None, or raises, where the pattern is not enough.
+    # Converts a cell that matches. It returns None, or raises, if the cell still does not fit.
     parse: Callable[[str], object]
 
     def read(self, cells: pa.Array) -> pa.Array:
-        """NULL where a cell does not fit."""
-        if self.spelt_as == "text":
+        """The cells as an array of the type `arrow`, with NULL where a cell does not fit."""
+        if self.cell_kind == "text":
             return cells
         encoded, fits = cells.dictionary_encode(), re.compile(self.pattern, re.ASCII).fullmatch
         values = [self._value(cell) if fits(cell) else None for cell in encoded.dictionary.to_pylist()]
@@ -55,7 +63,8 @@ def _integer(cell: str) -> int | None:
 
 
 def _decimal(cell: str) -> str:
-    if _SHORTEST_DECIMAL.fullmatch(cell):  # Most cells are, and arithmetic is slow.
+    """The number in its shortest form. It raises if NUMERIC cannot hold it exactly."""
+    if _SHORTEST_DECIMAL.fullmatch(cell):  # Most cells are in that form already, and arithmetic is slow.
         return cell
     return f"{_NUMERIC.plus(_NUMERIC.quantize(Decimal(cell), _NINE_PLACES)).normalize(_NUMERIC):f}"
 
@@ -65,11 +74,13 @@ def _float(cell: str) -> float | None:
 
 
 def _date(cell: str) -> str | None:
+    """The date, or None if the cell also has a time of day other than midnight."""
     moment = datetime.fromisoformat(cell)
     return date.isoformat(moment) if moment.time() == time() else None
 
 
 def _timestamp(cell: str) -> datetime:
+    """The instant in UTC. A time without a zone is taken to be in UTC."""
     moment = datetime.fromisoformat(cell)
     return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
 

@@ -1,4 +1,4 @@
-"""Pub/Sub, through Google's client."""
+"""Publishes to Pub/Sub, through Google's client."""
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import wait
@@ -23,7 +23,7 @@ from consistencia_assets.core.google_credentials import (
 )
 from consistencia_assets.core.settings import CONNECT_TIMEOUT, Settings
 
-# Those that Google's client retries when it publishes.
+# The errors that Google's client retries when it publishes.
 _TRANSIENT = (
     api.Aborted,
     api.Cancelled,
@@ -36,25 +36,28 @@ _TRANSIENT = (
 
 
 class PubSubTopic:
+    """The topic in PUBSUB_TOPIC. `topic.Topic` describes its methods."""
+
     def __init__(self, settings: Settings, timeout: timedelta = CONNECT_TIMEOUT) -> None:
         self._settings = settings
         self._clients = ExitStack()
         self._seconds = seconds = timeout.total_seconds()
-        # Long enough to repeat a request that timed out. The client would keep trying for ten minutes.
+        # The retries last long enough to repeat a request that timed out. By default, the client would keep trying for
+        # ten minutes.
         self._limits = {"retry": Retry(_is_transient, initial=0.1, timeout=1.5 * seconds), "timeout": seconds}
 
     def require_subscription(self) -> str | None:
         topic = self._topic
         subscription = self._path("subscriptions", self._settings.pubsub_subscription, "PUBSUB_SUBSCRIPTION")
-        with _as_faults():
+        with _translating_errors():
             try:
                 self._publisher.get_topic(topic=topic, **self._limits)
             except api.NotFound:
                 raise SystemFault("pubsub", f"The topic {topic} does not exist. Check PUBSUB_TOPIC.") from None
-            except api.PermissionDenied as error:  # A publisher need not be allowed to read it.
+            except api.PermissionDenied as error:  # A publisher need not be allowed to read the topic.
                 if lacks_scope(error):
                     raise
-            with suppress(api.MethodNotImplemented):  # An emulator has no rights.
+            with suppress(api.MethodNotImplemented):  # An emulator does not implement permissions.
                 asked = {"resource": topic, "permissions": ["pubsub.topics.publish"]}
                 if not self._publisher.test_iam_permissions(asked, **self._limits).permissions:
                     raise api.PermissionDenied("publish")
@@ -75,12 +78,12 @@ class PubSubTopic:
         return None
 
     def publish(self, messages: Sequence[bytes]) -> list[SystemFault | None]:
-        with _as_faults():
-            # All first, then wait: waiting on each in turn is a hundred times slower.
+        with _translating_errors():
+            # All are handed over before any is waited for. Waiting for each in turn is a hundred times slower.
             futures = [self._publisher.publish(self._topic, message, **self._limits) for message in messages]
         wait(futures, timeout=4 * self._seconds)
         errors = [future.exception() if future.done() else TimeoutError("no answer") for future in futures]
-        return [None if error is None else _fault(error) for error in errors]
+        return [None if error is None else _translate(error) for error in errors]
 
     def close(self) -> None:
         self._clients.close()
@@ -95,12 +98,14 @@ class PubSubTopic:
         return self._clients.enter_context(self._client(pubsub_v1.PublisherClient, batch_settings=batches))
 
     def _client(self, kind: Any, **options: object) -> Any:
+        """A client of Google's class `kind`, which talks to the emulator if one is set."""
         if host := self._settings.pubsub_emulator_host:
             channel = grpc.insecure_channel(host.removeprefix("http://"))
             options["transport"] = kind.get_transport_class("grpc")(channel=channel)
         return kind(**options)
 
     def _path(self, kind: str, name: str, setting: str) -> str:
+        """The full path of a topic or a subscription. `setting` is where its name came from, for the error."""
         if name.startswith("projects/"):
             return name
         if not self._settings.gcp_project_id:
@@ -109,18 +114,19 @@ class PubSubTopic:
 
 
 @contextmanager
-def _as_faults() -> Iterator[None]:
+def _translating_errors() -> Iterator[None]:
     try:
         yield
     except (auth.GoogleAuthError, api.GoogleAPIError) as error:
-        raise _fault(error) from None
+        raise _translate(error) from None
 
 
 def _is_transient(error: BaseException) -> bool:
     return isinstance(error, (*_TRANSIENT, api.RetryError, TimeoutError)) or is_credential_outage(error)
 
 
-def _fault(error: BaseException) -> SystemFault:
+def _translate(error: BaseException) -> SystemFault:
+    """Our error for one of Google's libraries."""
     if isinstance(error, auth.GoogleAuthError | api.Unauthenticated) and not is_credential_outage(error):
         return SystemFault("pubsub", NO_CREDENTIALS)
     if lacks_scope(error):

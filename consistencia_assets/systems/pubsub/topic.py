@@ -1,4 +1,4 @@
-"""What the product asks of the queue that feeds the repair pipeline."""
+"""The interface of the queue that feeds the repair pipeline. It imports no client, so any module can name it."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -7,10 +7,15 @@ from consistencia_assets.core.errors import SystemFault
 
 
 class Topic(Protocol):
+    """A topic to publish repairs to. `client.PubSubTopic` is the real one."""
+
     def require_subscription(self) -> str | None:
-        """Fails if a message would be lost for want of a subscription. Returns why, if it cannot tell."""
+        """Raises if a message would be lost because the topic or its subscription is missing.
+
+        It returns None if all is well, or a sentence that says why it could not tell.
+        """
 
     def publish(self, messages: Sequence[bytes]) -> list[SystemFault | None]:
-        """Waits for each message, and gives None for each one that was taken."""
+        """Publishes the messages and waits for all of them. It returns each one's error, or None if it was accepted."""
 
     def close(self) -> None: ...
