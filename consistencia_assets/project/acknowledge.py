@@ -1,4 +1,7 @@
-"""Records that a gap, or a client, is known and accepted: it is still counted, and raises no alarm."""
+"""Records that a gap, or all of a client's gaps, is known and accepted. It is still counted, but raises no alarm.
+
+The ledgers have Spanish column names. `clave` is a gap's key, and `rfc` is its group, which for invoices is the client.
+"""
 
 import json
 import uuid
@@ -15,26 +18,33 @@ from consistencia_assets.feeds.mail.quarantine import GAP_ID_PREFIX
 from consistencia_assets.invoices.keys import invoice_spellings, typed_rfcs
 from consistencia_assets.invoices.repair.scope import require_known
 from consistencia_assets.project.project import Project
-from consistencia_assets.store.work import WorkArea, scratch_work
 from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.gaps.acknowledgements import latest_acknowledgements
+from consistencia_assets.tracking.gaps.selecting import gaps_with_keys, nearest_key
 from consistencia_assets.tracking.layers.layer import Layer, gaps_of, require_a_run
 from consistencia_assets.tracking.ledgers import ACKNOWLEDGEMENTS, LEDGERS, ledger_lock
-from consistencia_assets.warehouse.adoption import adopt
 from consistencia_assets.warehouse.interface import Row
-from consistencia_assets.warehouse.publishing import insert
+from consistencia_assets.warehouse.sql import Relation, sql
+from consistencia_assets.warehouse.work import WorkArea, temporary_work
 
 _LONGEST_TEXT = 1000
+# What one acknowledgement applies to: a layer, a group, and a gap's id, which is None for all the group's gaps.
+_Scope = tuple[str, str, str | None]
 
 
 @dataclass(frozen=True)
 class Acknowledgement:
+    """A person's request to acknowledge something or, with `undo`, to take that back."""
+
+    # The keys of gaps, or the ids of quarantined files, as they were typed.
     keys: Sequence[str]
-    # With keys they narrow those. Alone, they cover each client's later gaps too.
+    # Together with keys, these narrow the search for them. Alone, they cover all of each group's gaps, also later ones.
     groups: Sequence[str]
+    # None means every layer. With no key and no group, the request covers the layer's open gaps.
     layer: Layer | None
     reason: str
     by: str
-    # Its last day in force.
+    # The last day on which it is in force. None means that it does not expire.
     until: date | None = None
     undo: bool = False
 
@@ -52,7 +62,10 @@ class Acknowledgement:
 
 
 def what_it_covers(systems: Systems, project: Project, request: Acknowledgement) -> list[Row]:
-    """The layer, rfc and gap_id of each row that it would add. Fails if it names something unknown."""
+    """A row with the layer, rfc and gap_id of each thing that the request covers. It writes nothing.
+
+    It raises if the request names something unknown or ambiguous.
+    """
     if request.until and request.until < (today := local_date(systems.settings.now())):
         raise BadRequest(f"--until {request.until} is in the past. Today is {today}.")
     layers: Sequence[Layer] = [request.layer] if request.layer else project.layers
@@ -64,50 +77,53 @@ def what_it_covers(systems: Systems, project: Project, request: Acknowledgement)
         groups = typed_rfcs(groups) if layers[0].groups_are else groups
         require_known(systems, layers, groups)
     files = [] if groups else _quarantined_files(systems, layers, request.keys)
+    # The keys that name no quarantined file must name gaps.
     keys = [key for key in request.keys if key.strip() not in {file["clave"] for file in files}]
     if not files or keys:
         require_a_run(systems, layers)
-    work = gaps_of(systems, layers).on().given(all_groups=not groups, groups=groups)
+    work, gaps = WorkArea(systems.warehouse), gaps_of(systems, layers)
     if groups and not request.keys:
         rows = [{"layer": layer.name, "rfc": group, "gap_id": None} for layer in layers for group in groups]
-    elif files and not keys:
-        has_gaps_too = not request.keys and gaps_of(systems, layers).exist
-        rows = files + (
-            work.given(all_keys=True, keys=[], folded_keys=[]).rows("tracking/gaps/named.sql") if has_gaps_too else []
-        )
+    elif keys or not files:
+        rows = files + _named_gaps(work, gaps.own_states(groups), keys)
+    elif not request.keys and gaps.exist:
+        # A whole layer was named. It has files to acknowledge, so it is no error if it has no open gap.
+        rows = files + work.rows(gaps_with_keys(gaps.own_states()))
     else:
-        rows = files + _named_gaps(work, keys)
+        rows = files
     if request.undo:
-        text = "SELECT layer, rfc, gap_id FROM {tracking/gaps/latest_acknowledgements.sql} WHERE NOT deshecho"
-        standing = set(map(_scope, work.select("standing", text)))
-        if not (rows := [row for row in rows if _scope(row) in standing]):
+        in_force = _scopes_not_undone(work, gaps.ledgers.acknowledgements)
+        if not (rows := [row for row in rows if _scope_of(row) in in_force]):
             raise BadRequest("That has no acknowledgement of its own. `consistencia status` shows those in force.")
     _require_one_layer(rows, request.keys)
     return rows
 
 
 def acknowledge(systems: Systems, project: Project, request: Acknowledgement) -> list[Row]:
-    """Returns what it covers."""
-    with ledger_lock(systems), scratch_work(systems) as work:
+    """Appends the request to the ledger of acknowledgements, and returns the rows of `what_it_covers`."""
+    dataset = systems.report_dataset
+    with ledger_lock(systems), temporary_work(systems.warehouse) as work:
         rows = what_it_covers(systems, project, request)
-        adopt(systems, LEDGERS)
-        [last] = work.select("requests", f"SELECT COALESCE(MAX(secuencia), 0) AS n FROM {{{ACKNOWLEDGEMENTS.name}}}")
-        stamp = {
+        dataset.adopt(LEDGERS)
+        last_request = sql(
+            "SELECT COALESCE(MAX(secuencia), 0) AS n FROM {{ ledger }}", ledger=dataset.table(ACKNOWLEDGEMENTS)
+        )
+        [last] = work.rows(last_request.named("requests"))
+        shared = {
             "secuencia": last["n"] + 1,
             "aceptado_en": systems.settings.now(),
             "aceptado_por": request.by,
-            "aceptado_hasta": request.until
-            and datetime.combine(request.until + timedelta(days=1), time(), MEXICO_CITY),
+            "aceptado_hasta": _end_of_day(request.until) if request.until else None,
             "motivo": request.reason.strip() or None,
             "deshecho": request.undo,
         }
-        work.load_rows(replace(ACKNOWLEDGEMENTS, name="asked"), [{**row, **stamp} for row in rows])
-        systems.warehouse.append(str(uuid.uuid4()), [insert(work, "asked", ACKNOWLEDGEMENTS)])
+        new_rows = work.load_rows(replace(ACKNOWLEDGEMENTS, name="asked"), [{**row, **shared} for row in rows])
+        systems.warehouse.append(str(uuid.uuid4()), [dataset.insert(ACKNOWLEDGEMENTS, new_rows)])
     return rows
 
 
 def _quarantined_files(systems: Systems, layers: Sequence[Layer], typed: Sequence[str]) -> list[Row]:
-    """Those with the typed ids, or all if none was typed, in the form that gaps have."""
+    """The quarantined files with the typed ids, or all of them if none was typed, as rows with the columns of a gap."""
     ids, unused = {key.strip() for key in typed}, dict.fromkeys(("rfc", "uuid", "id"))
     return [
         {"layer": layer.name, "gap_id": f"{GAP_ID_PREFIX}{layer.name}:{file['id']}", "clave": file["id"], **unused}
@@ -117,15 +133,19 @@ def _quarantined_files(systems: Systems, layers: Sequence[Layer], typed: Sequenc
     ]
 
 
-def _named_gaps(work: WorkArea, typed: Sequence[str]) -> list[Row]:
-    as_written = {key: _as_written(key) for key in typed}
+def _named_gaps(work: WorkArea, open_gaps: Relation, typed: Sequence[str]) -> list[Row]:
+    """The open gaps that have the typed keys, or all of them if no key was typed.
+
+    It raises if that is no gap, or if some key matches none. The error then suggests the most similar key.
+    """
+    as_written = {key: _stored_forms(key) for key in typed}
     folded = {key: invoice_spellings(key) for key in typed}
-    keys, folded_keys = (sorted(set().union(*spellings.values())) for spellings in (as_written, folded))
-    rows = work.given(all_keys=not typed, keys=keys, folded_keys=folded_keys).rows("tracking/gaps/named.sql")
-    claves, invoices = {row["clave"] for row in rows}, {row[name] for row in rows for name in ("uuid", "id")}
+    keys, folded_keys = (sorted(set().union(*forms.values())) for forms in (as_written, folded))
+    rows = work.rows(gaps_with_keys(open_gaps, keys if typed else None, folded_keys))
+    found_keys, found_invoices = {row["clave"] for row in rows}, {row[name] for row in rows for name in ("uuid", "id")}
     for key in typed:
-        if not (as_written[key] & claves or folded[key] & invoices):
-            nearest = work.given(key=key.strip().lower()[:200]).rows("tracking/gaps/nearest_key.sql")
+        if not (as_written[key] & found_keys or folded[key] & found_invoices):
+            nearest = work.rows(nearest_key(open_gaps, key.strip().lower()[:200]))
             hint = foreign(f" The nearest is {nearest[0]['name']}.", "") if nearest else " No gap is open there."
             raise BadRequest(f"No open gap has {foreign(f'the key {key}', 'one of the keys')}.{hint}")
     if not rows:
@@ -133,34 +153,53 @@ def _named_gaps(work: WorkArea, typed: Sequence[str]) -> list[Row]:
     return rows
 
 
+def _scopes_not_undone(work: WorkArea, acknowledgements: Relation) -> set[_Scope]:
+    """Everything that has an acknowledgement of its own which has not been undone."""
+    latest = latest_acknowledgements(acknowledgements)
+    query = sql("SELECT layer, rfc, gap_id FROM {{ latest }} WHERE NOT deshecho", latest=latest)
+    return set(map(_scope_of, work.rows(query.named("standing"))))
+
+
+def _end_of_day(day: date) -> datetime:
+    """The midnight at which the day ends in Mexico City."""
+    return datetime.combine(day + timedelta(days=1), time(), MEXICO_CITY)
+
+
 def _require_one_layer(rows: Sequence[Row], typed: Sequence[str]) -> None:
-    """The same text may name unrelated rows in two layers, and one invoice may be lost in two for different reasons."""
-    by_clave: dict[str, set[str]] = defaultdict(set)
+    """Raises if a typed key matches gaps in several layers.
+
+    The same text may name unrelated rows in two layers, and one invoice may be lost in two for different reasons.
+    """
+    by_key: dict[str, set[str]] = defaultdict(set)
     by_invoice: dict[str, set[str]] = defaultdict(set)
     for row in rows if typed else ():
-        by_clave[row["clave"]].add(row["layer"])
+        by_key[row["clave"]].add(row["layer"])
         for name in ("uuid", "id"):
             by_invoice[row[name]].add(row["layer"])
     for key in typed:
-        layers = {layer for spelling in _as_written(key) for layer in by_clave[spelling]}
-        layers |= {layer for spelling in invoice_spellings(key) for layer in by_invoice[spelling]}
+        layers = {layer for form in _stored_forms(key) for layer in by_key[form]}
+        layers |= {layer for form in invoice_spellings(key) for layer in by_invoice[form]}
         if len(layers) > 1:
             raise BadRequest(
                 f"One key has open gaps in several layers: {', '.join(sorted(layers))}. Say which layer with --layer."
             )
 
 
-def _as_written(key: str) -> set[str]:
-    return {key, key.strip(), _compact(key)}
+def _stored_forms(key: str) -> set[str]:
+    """The forms in which a comparison may have stored the typed key."""
+    return {key, key.strip(), _as_compact_json(key)}
 
 
-def _compact(key: str) -> str:
-    """A composite key as it is stored."""
+def _as_compact_json(key: str) -> str:
+    """A composite key, which is typed as a JSON list, in the form in which it is stored.
+
+    Any other key is returned as it is.
+    """
     with suppress(ValueError):
         if isinstance(parts := json.loads(key), list):
             return json.dumps(list(map(str, parts)), separators=(",", ":"), ensure_ascii=False)
     return key
 
 
-def _scope(row: Row) -> tuple[str, str, str | None]:
+def _scope_of(row: Row) -> _Scope:
     return row["layer"], row["rfc"], row["gap_id"]

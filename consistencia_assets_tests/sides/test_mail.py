@@ -1,10 +1,12 @@
 """Mailboxes: what holds on both kinds, and then what is particular to IMAP and to Gmail."""
 
+import imaplib
 import json
+import re
 import socket
 import sys
 import traceback
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import pytest
 from cryptography.hazmat.primitives import serialization
@@ -14,7 +16,7 @@ from consistencia_assets.core.errors import Refused, SystemFault, full_text
 from consistencia_assets.core.settings import with_values
 from consistencia_assets.systems.mail import attachments
 from consistencia_assets.systems.mail.gmail_api import SCOPE, gmail_credentials
-from consistencia_assets.systems.mail.imap import Imap, _parse_fetched
+from consistencia_assets.systems.mail.imap import Imap
 from consistencia_assets.systems.mail.mailbox import Mailbox
 from consistencia_assets_tests.support.dovecot import ImapMailbox
 from consistencia_assets_tests.support.errors import raises_in_full
@@ -208,10 +210,23 @@ def test_an_imap_read_is_complete_or_it_raises(world, imap, fault, monkeypatch):
     assert caught.value.transient
 
 
-def test_imap_items_may_come_in_any_order_and_among_other_news():
-    after = b' RFC822.SIZE 4 INTERNALDATE " 7-Jul-2026 18:30:00 -0600" UID 7)'
-    answer = [b"3 (FLAGS (\\Seen) UID 9)", (b"1 (BODY[] {4}", b"text"), after]
-    assert dict(_parse_fetched(answer)) == {7: (4, datetime(2026, 7, 8, 0, 30, tzinfo=UTC), b"text")}
+def test_imap_items_may_come_in_any_order_and_among_other_news(world, imap, monkeypatch):
+    def read():
+        with Imap(imap.url, "MAIL_URL", world.settings) as opened:
+            return list(opened.download(opened.list_mails(frozenset([SENDER]), None).envelopes))
+
+    def with_the_text_first(client, command, *arguments):
+        status, answer = usual(client, command, *arguments)
+        if not isinstance(answer[0], tuple):
+            return status, answer
+        (before, text), _ = answer
+        items = re.findall(rb'(?:UID|RFC822\.SIZE) \d+|INTERNALDATE "[^"]+"', before)
+        return status, [b"3 (FLAGS (\\Seen) UID 9)", (b"1 (BODY[] {4}", text), b" %b)" % b" ".join(items[::-1])]
+
+    imap.deliver(report("a"))
+    [expected], usual = read(), imaplib.IMAP4.uid
+    monkeypatch.setattr(imaplib.IMAP4, "uid", with_the_text_first)
+    assert read() == [expected]
 
 
 def test_gmail_downloads_nothing_old_until_its_history_runs_out(world, gmail):
