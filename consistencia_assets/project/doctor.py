@@ -16,16 +16,16 @@ def examine(systems: Systems, project: Project, *, send_alert: bool = False) -> 
     With `send_alert`, it also sends a test alert.
     """
     diagnostics: list[tuple[str, Callable[[Systems], str]]] = [
-        ("free disk", doctor.disk),
-        ("report", partial(doctor.report, layers=project.layers)),
+        ("free disk", doctor.check_disk),
+        ("report", partial(doctor.check_report, layers=project.layers)),
         *of_invoices(project.invoice_layers).items(),
-        *((layer.name, partial(doctor.comparison, layer=layer)) for layer in project.declared),
+        *((layer.name, partial(doctor.check_comparison, layer=layer)) for layer in project.declared),
         *(
             (name, partial(diagnose_tables, connection=name, fed_tables=tables, skip_tables=project.skip_tables))
             for name, tables in project.fed_tables.items()
         ),
-        ("alerts", partial(doctor.alerts, send=send_alert)),
-        ("heartbeat", doctor.heartbeat),
+        ("alerts", partial(doctor.check_alerts, send=send_alert)),
+        ("heartbeat", doctor.check_heartbeat),
     ]
     for subject, diagnostic in diagnostics:
         systems.progress(f"Checking {subject}", 0, None)

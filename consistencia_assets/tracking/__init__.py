@@ -1,1 +1,1 @@
-"""Health, alert rules, dashboards and the doctor. Silence must never look like health."""
+"""Follows layers over time: their runs, gaps, repairs, health and alerts. Silence must never look like health."""

@@ -1,23 +1,21 @@
-"""The views that dashboards read. They have every layer that covers all its keys, in one shape."""
+"""The three views that dashboards read. They show every layer that covers all its keys, in one shape."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from consistencia_assets.core.settings import Settings
-from consistencia_assets.store.work import Sql, WorkArea, sql_text
+from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.gaps.schemas import PERSISTENT
 from consistencia_assets.tracking.health import layer_states
 from consistencia_assets.tracking.layers.layer import Layer, gaps_of
-from consistencia_assets.tracking.ledgers import in_report
 from consistencia_assets.tracking.runs.history import History
 from consistencia_assets.warehouse import columns as c
-from consistencia_assets.warehouse.interface import Column, Schema
-from consistencia_assets.warehouse.published import is_adopted
+from consistencia_assets.warehouse.interface import Column, Query, Schema, Table
 from consistencia_assets.warehouse.report import SECUENCIA
-from consistencia_assets.warehouse.views import create_view
+from consistencia_assets.warehouse.sql import Fragment, Relation, fragment, join_with, sql, sql_file, union_all
 
 PCT_RFC_OK = Column("pct_rfc_ok", "FLOAT64", "Of an invoice layer's RFCs, the percentage that match.")
 _PCT_OK = Column("pct_ok", "FLOAT64", "Of what ought to be in the sink, the percentage not missing.")
@@ -74,59 +72,77 @@ BY_RFC = Schema(
     "A row per daily layer and RFC, from the latest current run. A stale layer's counts are NULL.",
 )
 VIEWS = (TREND, STATE, BY_RFC)
-_NOTE = "consistencia-views-"
+_MARKER_PREFIX = "consistencia-views-"
 
 
 def refresh_views(systems: Systems, all_layers: Sequence[Layer]) -> None:
-    """Those of the gaps and the dashboards, once a run has published."""
-    if not (gaps := gaps_of(systems, all_layers)).exist:
+    """Creates or replaces the views of gaps and those for dashboards. Before any run has published, it does nothing."""
+    gaps = gaps_of(systems, all_layers)
+    if not gaps.exist:
         return
-    for note in systems.settings.consistencia_home.glob(f"{_NOTE}*"):
-        note.unlink(missing_ok=True)
+    for marker in systems.settings.consistencia_home.glob(f"{_MARKER_PREFIX}*"):
+        marker.unlink(missing_ok=True)
     gaps.refresh_views()
     _refresh_dashboards(systems, all_layers)
     with suppress(OSError):
-        _clock_note(systems.settings).touch()
-
-
-def _refresh_dashboards(systems: Systems, all_layers: Sequence[Layer]) -> None:
-    shown = [layer for layer in all_layers if layer.covers_all_keys]
-    layers = [one for one in shown if is_adopted(systems, one.report.summary)]
-    if not (layers and (states := layer_states(History.of(systems, [one.publisher for one in shown]), shown))):
-        return
-    work = WorkArea(systems).naming(**{view.name: in_report(systems.settings, view) for view in (PERSISTENT, *VIEWS)})
-    create_view(work.naming(rows=_union(_trend(layer, systems) for layer in layers)), TREND, "{rows}")
-    create_view(work.naming(layer_states=states), STATE, sql_text("tracking/estado.sql"))
-    if by_group := [_by_group(layer, rows) for layer in layers if (rows := layer.by_group(systems))]:
-        create_view(work.naming(rows=_union(by_group)), BY_RFC, "{rows}")
+        _clock_marker(systems.settings).touch()
 
 
 def follow_the_clock(systems: Systems, layers: Sequence[Layer]) -> None:
-    """A rehearsal may have set it, and the views have its offset written into them."""
-    if not (systems.settings.gcp_project_id or _clock_note(systems.settings).exists()):
+    """On DuckDB, refreshes the views if CONSISTENCIA_NOW has changed since they were made.
+
+    A demo or a rehearsal sets that clock, and each view has the clock's offset written into its text.
+    """
+    if not (systems.settings.gcp_project_id or _clock_marker(systems.settings).exists()):
         refresh_views(systems, layers)
 
 
-def _clock_note(settings: Settings) -> Path:
-    """An empty file, whose name says under which clock this home last made the views, and where."""
+def _clock_marker(settings: Settings) -> Path:
+    """An empty file in the state directory. It exists if the views were last made with these settings' clock."""
     made = repr((settings.duckdb_path, settings.report_dataset, settings.consistencia_now))
-    return settings.consistencia_home / f"{_NOTE}{hashlib.sha256(made.encode()).hexdigest()[:12]}"
+    return settings.consistencia_home / f"{_MARKER_PREFIX}{hashlib.sha256(made.encode()).hexdigest()[:12]}"
 
 
-def _union(parts: Iterable[Sql]) -> Sql:
-    named = {f"part{n}": part for n, part in enumerate(parts)}
-    return Sql("\nUNION ALL\n".join(f"{{{name}}}" for name in named), named)
+def _refresh_dashboards(systems: Systems, all_layers: Sequence[Layer]) -> None:
+    """Makes the three views in turn, since each reads the one before it."""
+    dataset = systems.report_dataset
+    shown = [layer for layer in all_layers if layer.covers_all_keys]
+    with_reports = [layer for layer in shown if dataset.is_adopted(layer.report.summary)]
+    if not with_reports:
+        return
+    states = layer_states(History.of(systems, [layer.publisher for layer in shown]), shown)
+    if states is None:
+        return
+    dataset.create_view(TREND, union_all(_trend(layer, _new(systems, layer.trend(systems))) for layer in with_reports))
+    current_state = sql_file(
+        "tracking/estado.sql", layer_states=states, open_gaps=dataset.table(PERSISTENT), trend=dataset.table(TREND)
+    )
+    dataset.create_view(STATE, current_state)
+    by_rfc = [
+        _by_rfc(layer, _new(systems, detail), dataset.table(STATE))
+        for layer in with_reports
+        if (detail := layer.by_group(systems))
+    ]
+    if by_rfc:
+        dataset.create_view(BY_RFC, union_all(by_rfc))
 
 
-def _trend(layer: Layer, systems: Systems) -> Sql:
-    own = {"layer": f"'{layer.name}'", "actual": f"mode = '{layer.publisher.current_mode}'"}
-    columns = ", ".join(f"{own[name]} AS {name}" if name in own else name for name in TREND.names)
-    return Sql(f"SELECT {columns} FROM {{trend}}", {"trend": layer.trend(systems)})
+def _new(systems: Systems, rows: Sql | Query) -> Query:
+    """OLD: delete this once `Layer.trend` and `Layer.by_group` return a Query."""
+    return rows if isinstance(rows, Query) else WorkArea(systems).as_query(rows)
 
 
-def _by_group(layer: Layer, detail: Sql) -> Sql:
-    counts = ", ".join(f"IF(state.stale, NULL, detail.{name}) AS {name}" for name in BY_RFC.names[4:])
-    text = f"""SELECT state.layer, state.run_at, state.stale, detail.rfc, {counts}
-FROM {{detail}} AS detail
-JOIN {{{STATE.name}}} AS state ON state.run_id = detail.run_id AND state.layer = '{layer.name}'"""
-    return Sql(text, {"detail": detail})
+def _trend(layer: Layer, published_runs: Relation) -> Query:
+    """One layer's part of the view TREND: its published runs, with its name and whether each run was a current one."""
+    added = {
+        "layer": fragment("{{ name }} AS layer", name=layer.name),
+        "actual": fragment("mode = {{ mode }} AS actual", mode=layer.publisher.current_mode),
+    }
+    columns = join_with(", ", [added.get(name, Fragment(name)) for name in TREND.names])
+    return sql("SELECT {{ columns }} FROM {{ runs }}", columns=columns, runs=published_runs)
+
+
+def _by_rfc(layer: Layer, detail: Relation, states: Table) -> Query:
+    """One layer's part of the view BY_RFC."""
+    counts = [Fragment(name) for name in BY_RFC.names if name not in ("layer", "run_at", "stale", "rfc")]
+    return sql_file("tracking/por_rfc.sql", detail=detail, states=states, layer=layer.name, counts=counts)

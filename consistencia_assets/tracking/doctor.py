@@ -1,4 +1,7 @@
-"""Tries what every run needs. It changes nothing, and sends only a test alert, if asked."""
+"""The checks of `consistencia doctor` that every project needs. They change nothing, and send at most a test alert.
+
+Each check returns a sentence that says what it found, or raises: DoctorWarning for a warning, and otherwise an error.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,24 +13,26 @@ from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.notifications import channels
 from consistencia_assets.tracking.layers.declared import DeclaredLayer
 from consistencia_assets.tracking.layers.layer import Layer
-from consistencia_assets.tracking.ledgers import LEDGERS, in_report
-from consistencia_assets.warehouse.adoption import inspect
+from consistencia_assets.tracking.ledgers import LEDGERS
 from consistencia_assets.warehouse.files import require_free_disk
 
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """The result of one check, which `doctor` prints as a line."""
+
     subject: str
     verdict: Literal["ok", "warning", "FAILED"]
-    # What was found or, if it is not well, the cause and its remedy.
+    # What the check found or, for a warning or a failure, the cause and its remedy.
     text: str
 
 
 class DoctorWarning(Exception):
-    """Worth knowing, but no run that has been set up would fail for it."""
+    """Raised by a check for something that is worth knowing, but that would make no run fail."""
 
 
 def diagnose(subject: str, diagnostic: Callable[[], str], settings: Settings) -> Diagnosis:
+    """Runs one check, and turns what it returns or raises into a Diagnosis."""
     try:
         return Diagnosis(subject, "ok", diagnostic())
     except DoctorWarning as warning:
@@ -36,29 +41,34 @@ def diagnose(subject: str, diagnostic: Callable[[], str], settings: Settings) ->
         return Diagnosis(subject, "FAILED", settings.redact(full_text(error)))
 
 
-def disk(systems: Systems) -> str:
+def check_disk(systems: Systems) -> str:
+    """Checks that the state directory has at least MIN_FREE_DISK free."""
     require_free_disk(systems.settings)
     return f"{systems.settings.consistencia_home} has room."
 
 
-def report(systems: Systems, layers: Sequence[Layer]) -> str:
-    found = inspect(systems, [*(schema for layer in layers for schema in layer.report.tables.values()), *LEDGERS])
+def check_report(systems: Systems, layers: Sequence[Layer]) -> str:
+    """Checks that tables can be created in REPORT_DATASET, and that those which exist can take our rows."""
+    dataset = systems.report_dataset
+    found = dataset.inspect([*(schema for layer in layers for schema in layer.report.tables.values()), *LEDGERS])
     existing = {schema: columns for schema, columns in found.items() if columns}
     for schema, columns in existing.items():
-        systems.warehouse.require_appendable(in_report(systems.settings, schema), columns[0].name)
+        systems.warehouse.require_appendable(dataset.table(schema), columns[0].name)
     systems.warehouse.require_creatable()
-    return (
-        f"Tables can be created in {systems.settings.report_dataset}, and the {len(existing)} there can take our rows."
-    )
+    if not existing:
+        return f"The dataset {dataset.name} is writable. It has no report tables yet."
+    return f"The dataset {dataset.name} is writable, and so are its report tables ({len(existing)})."
 
 
-def alerts(systems: Systems, send: bool) -> str:
+def check_alerts(systems: Systems, send: bool) -> str:
+    """Checks that Apprise understands each of ALERT_URLS. With `send`, also delivers a test alert to each."""
     if not systems.settings.alert_urls:
         if send:
             raise Refused("ALERT_URLS is not set, so there is nowhere to send a test alert.")
         raise DoctorWarning("ALERT_URLS is not set, so nobody is told: alerts show only in the sensor's log.")
     found = channels(systems.settings)
-    if invalid := [channel.name for channel in found if not channel.is_valid] or (not found and ["ALERT_URLS"]):
+    invalid = [channel.name for channel in found if not channel.is_valid] if found else ["ALERT_URLS"]
+    if invalid:
         raise Refused(f"Apprise does not understand {', '.join(invalid)}. A webhook is written jsons://HOST/PATH.")
     if not send:
         return f"Apprise understands all {len(found)} URL(s). Add --alert to send a test."
@@ -68,14 +78,16 @@ def alerts(systems: Systems, send: bool) -> str:
     return f"A test alert was delivered to all {len(found)} URL(s)."
 
 
-def heartbeat(systems: Systems) -> str:
+def check_heartbeat(systems: Systems) -> str:
+    """Checks only that HEARTBEAT_URL is set. A ping would tell its monitor that the product is running."""
     if not systems.settings.heartbeat_url:
         raise DoctorWarning("HEARTBEAT_URL is not set, so nobody would hear of a dead daemon or job.")
     return "HEARTBEAT_URL is set. It was not pinged."
 
 
-def comparison(systems: Systems, layer: DeclaredLayer) -> str:
+def check_comparison(systems: Systems, layer: DeclaredLayer) -> str:
+    """Checks that both sides of a comparison can be read, and says what a run would compare and cost."""
     plan, size = layer.rehearse(systems)
     compared, left_out = len(plan.columns.compared), len(plan.columns.left_out)
-    told = f"Both sides can be read, and {compared:,} of their {compared + left_out:,} columns would be compared."
-    return f"{told} Reading the warehouse's side would bill {size / 1e9:,.1f} GB, up to twice." if size else told
+    text = f"Both sides can be read, and {compared:,} of their {compared + left_out:,} columns would be compared."
+    return f"{text} Reading the warehouse's side would bill {size / 1e9:,.1f} GB, up to twice." if size else text

@@ -1,12 +1,14 @@
--- Each layer's state now. A layer that is stale, or whose latest run could not compare every
--- key, has no "missing now": a dead job must not show as zero.
+-- The view consistencia_estado: a row for each layer that has had a current run, with its state now.
+-- `layer_states` is the result of layer_states.sql, and `open_gaps` and `trend` are two other views.
+-- The counts and percentages are NULL for a layer that is stale, or whose latest run could not compare every key.
+-- Otherwise a dashboard would show a job that has died as "0 missing".
 WITH gaps AS (
     SELECT
         layer,
         COUNT(*) AS abiertos,
         COUNT(IF(persistente AND estado != 'aceptado', 1, NULL)) AS persistentes,
         COUNT(IF(estado = 'aceptado', 1, NULL)) AS aceptados
-    FROM {faltantes_persistentes}
+    FROM {{ open_gaps }}
     GROUP BY layer
 )
 
@@ -24,6 +26,6 @@ SELECT
     state.horas_desde_completo,
     state.ultimo_resultado,
     IF(NOT state.stale AND state.completo, COALESCE(gaps.aceptados, 0), NULL) AS aceptados
-FROM {layer_states} AS state
-LEFT JOIN {consistencia_tendencia} AS report ON report.layer = state.layer AND report.run_id = state.report_run_id
+FROM {{ layer_states }} AS state
+LEFT JOIN {{ trend }} AS report ON report.layer = state.layer AND report.run_id = state.report_run_id
 LEFT JOIN gaps ON gaps.layer = state.layer

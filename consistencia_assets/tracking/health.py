@@ -1,4 +1,4 @@
-"""How far each layer is certified, and whether each source answers, by the ledger of runs."""
+"""Works out from the ledgers how each layer is doing, and whether each outside system answers. `status` shows it."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -7,10 +7,9 @@ from datetime import datetime, timedelta
 from itertools import takewhile
 
 from consistencia_assets.core.settings import Settings
-from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.gaps.derivation import by_layer
 from consistencia_assets.tracking.layers.layer import Layer, gaps_of, systems_of
-from consistencia_assets.tracking.ledgers import in_report
 from consistencia_assets.tracking.runs.frequency import loads_and_runs
 from consistencia_assets.tracking.runs.history import History
 from consistencia_assets.tracking.runs.pending import with_pending
@@ -22,30 +21,39 @@ from consistencia_assets.tracking.runs.sources import (
     as_seen_from_home,
     sources_health,
 )
-from consistencia_assets.warehouse.interface import Row
-from consistencia_assets.warehouse.published import as_declared, is_adopted, stored_columns
+from consistencia_assets.warehouse.clock import sql_now
+from consistencia_assets.warehouse.dataset import ReportDataset
+from consistencia_assets.warehouse.interface import Query, Row, Schema
+from consistencia_assets.warehouse.report import publishing_order
+from consistencia_assets.warehouse.sql import Fragment, sql_file
 
 
 @dataclass(frozen=True)
 class LayerHealth:
+    """What is known of one layer now."""
+
     layer: Layer
+    # This count includes the next two.
     open_gaps: int
     persistent_gaps: int
     acknowledged_gaps: int
-    # Its latest current run, failed or not. None if backfills or spot checks opened its gaps.
+    # Its latest current run, failed or not. None if it has had only backfills, spot checks or loads.
     last_run: RunRecord | None
-    # Of the latest current run that did not fail.
+    # The summary's row for the latest current run that did not fail. It is empty if there is no such run.
     summary: Row
     # The number of open gaps that belong to a mass loss.
     mass_loss: int = 0
+    # Whether that same run could compare every key.
     complete: bool = False
     last_complete_at: datetime | None = None
+    # The end of the last complete run's window.
     certified_until: datetime | None = None
+    # When the layer is overdue for a complete run, and whether that time has come.
     stale_at: datetime | None = None
     stale: bool = False
-    # Its current runs and, of a feed, its loads that have failed since one last worked.
+    # Its current runs, and a feed's loads, that have failed since one last worked. The oldest comes first.
     failures: Sequence[RunRecord] = ()
-    # Of a feed with a frequency: the age of its last load, if a later one is overdue.
+    # For a feed with a frequency of its own whose next load is overdue, the time since its last load.
     unloaded_for: timedelta | None = None
 
     @property
@@ -54,11 +62,12 @@ class LayerHealth:
 
     @property
     def has_findings(self) -> bool:
-        """A row without a key is a finding, though it cannot be a gap."""
+        """Whether an unacknowledged gap is open, or a row had no key, which is a finding though it cannot be a gap."""
         return bool(self.open_gaps > self.acknowledged_gaps or self.summary.get("no_key"))
 
     @property
     def doubt(self) -> str | None:
+        """Why the layer's counts cannot be trusted now, as a message for the user. None means that they can."""
         name = self.layer.name
         if self.degraded and self.layer.writes_its_copy:
             return f"{name} is degraded: it has failed {len(self.failures)} times running. {self.failures[-1].error}"
@@ -67,7 +76,9 @@ class LayerHealth:
             return f"Every run of {name} has failed. The last: {self.last_run.error}"
         # A load that worked does not make up for a proof that failed.
         if failure := next((one for one in (*self.failures[-1:], self.last_run) if one and one.failed), None):
-            what = "load" if failure.is_a_load else "proof" if self.layer.writes_its_copy else "run"
+            what = "proof" if self.layer.writes_its_copy else "run"
+            if failure.is_a_load:
+                what = "load"
             return f"{stale}The last {what} of {name} failed: {failure.error}"
         if self.unloaded_for:
             hours = self.unloaded_for // timedelta(hours=1)
@@ -77,6 +88,7 @@ class LayerHealth:
         return f"The last run of {name} could not compare every {self.layer.groups_are or 'key'}."
 
     def row(self) -> Row:
+        """The layer as `status` and the asset `health` show it."""
         return {
             "layer": self.layer.name,
             "last_run": self.last_run and self.last_run.run_at,
@@ -94,14 +106,17 @@ class LayerHealth:
 
 @dataclass(frozen=True)
 class Health:
-    # Those that have had a current run, or have a gap open.
+    """What is known of the project now."""
+
+    # The layers that have had a current run, have a gap open, or have a load that failed or is overdue.
     layers: list[LayerHealth]
     sources: Sources
-    # To start with, where nothing has run.
+    # The layer that the user is told to run first, if none has run yet.
     first_layer: str
 
     @property
     def doubt(self) -> str | None:
+        """All the reasons why the counts cannot be trusted now, as one message. None means that they can."""
         reasons = [one.doubt for one in self.layers if one.doubt]
         if not any(one.last_run and one.layer.covers_all_keys for one in self.layers):
             start = f"Start with `consistencia run {self.first_layer}`."
@@ -110,28 +125,29 @@ class Health:
         return " ".join([*reasons, *(f"Every run that needed {name} has failed." for name in silent)]) or None
 
 
-def layer_states(history: History, layers: Sequence[Layer]) -> Sql | None:
-    """None before the first run. A layer that has no schedule never goes stale."""
-    limits = [
-        f"WHEN '{one.name}' THEN {one.schedule.stale_after // timedelta(seconds=1)}" for one in layers if one.schedule
-    ]
-    stale_seconds = Sql(f"CASE layer {' '.join(limits)} END" if limits else "CAST(NULL AS INT64)")
-    return history.runs and Sql("{tracking/layer_states.sql}", {"runs": history.runs, "stale_seconds": stale_seconds})
+def layer_states(history: History, layers: Sequence[Layer]) -> Query | None:
+    """A row for each layer that has had a current run, as layer_states.sql describes. None before any run."""
+    if (runs := history.runs) is None:
+        return None
+    limits = {layer.name: layer.schedule.stale_after // timedelta(seconds=1) for layer in layers if layer.schedule}
+    stale_seconds = by_layer(limits, otherwise="CAST(NULL AS INT64)")
+    now = sql_now(history.systems.settings)
+    return sql_file("tracking/layer_states.sql", runs=runs, stale_seconds=stale_seconds, now=now)
 
 
 def read_states(history: History, layers: Sequence[Layer]) -> dict[str, Row]:
-    if not (query := layer_states(history, layers)):
-        return {}
-    rows = WorkArea(history.systems).naming(states=query).select("layer_states", "SELECT * FROM {states}")
-    return {row["layer"]: row for row in rows}
+    """The rows of `layer_states`, by the name of the layer."""
+    query = layer_states(history, layers)
+    return {row["layer"]: row for row in history.systems.warehouse.rows(query)} if query else {}
 
 
 def read_health(systems: Systems, all_layers: Sequence[Layer]) -> Health:
+    """Reads the health of every layer and system. It also counts the runs that wait in the state directory."""
     history = History.of(systems, [layer.publisher for layer in all_layers])
     names = {layer.name for layer in all_layers}
     records = [one for one in with_pending(systems.settings, history.records()) if one.layer in names]
     states = read_states(history, all_layers)
-    summaries = _summaries(systems, all_layers, states)
+    summaries = _current_summaries(systems.report_dataset, all_layers, states)
     gaps = gaps_of(systems, all_layers).counts(closed_too=False)
     layers = []
     for layer in all_layers:
@@ -156,7 +172,7 @@ def read_health(systems: Systems, all_layers: Sequence[Layer]) -> Health:
         if state := states.get(layer.name):
             health = replace(
                 health,
-                summary=summaries.get((layer.name, state["report_run_id"]), {}),
+                summary=summaries.get(layer.name, {}),
                 complete=state["completo"],
                 last_complete_at=state["ultimo_completo"],
                 certified_until=state["watermark"],
@@ -164,7 +180,7 @@ def read_health(systems: Systems, all_layers: Sequence[Layer]) -> Health:
                 stale=state["stale"],
             )
         layers.append(health)
-    return Health(layers, _of(all_layers, sources_health(records)), all_layers[0].name)
+    return Health(layers, _sources_of(all_layers, sources_health(records)), all_layers[0].name)
 
 
 def failures_in_a_row(layer: Layer, records: Sequence[RunRecord]) -> list[RunRecord]:
@@ -173,31 +189,42 @@ def failures_in_a_row(layer: Layer, records: Sequence[RunRecord]) -> list[RunRec
 
 
 def _overdue_load(layer: Layer, records: Sequence[RunRecord], now: datetime) -> timedelta | None:
+    """The time since the feed's last load, if that is longer than its frequency allows. Otherwise None."""
     ages = [now - one.run_at for one in loads_and_runs(layer.name, records) if not one.failed]
     return min(ages) if layer.frequency and ages and min(ages) > layer.frequency.stale_after else None
 
 
-def _summaries(systems: Systems, layers: Sequence[Layer], states: Mapping[str, Row]) -> dict[tuple[str, str], Row]:
-    """The row that stands for each layer, by its name and the run's id. Layers that share a table share a query."""
-    sharing, found = defaultdict(list), {}
+def _current_summaries(dataset: ReportDataset, layers: Sequence[Layer], states: Mapping[str, Row]) -> dict[str, Row]:
+    """By the name of each layer, the summary's row that its state names. Layers that share a table share a query."""
+    current_run = {name: state["report_run_id"] for name, state in states.items() if state["report_run_id"]}
+    by_table: dict[Schema, list[Layer]] = defaultdict(list)
     for layer in layers:
-        sharing[layer.report.summary].append(layer)
-    for schema, some in sharing.items():
-        run_ids = [run_id for one in some if (run_id := states.get(one.name, {}).get("report_run_id"))]
-        if not (run_ids and is_adopted(systems, schema)):
+        by_table[layer.report.summary].append(layer)
+    summaries = {}
+    for schema, sharing in by_table.items():
+        run_ids = [current_run[layer.name] for layer in sharing if layer.name in current_run]
+        if not (run_ids and dataset.is_adopted(schema)):
             continue
-        whose = " ".join(f"WHEN {one.report.own_rows('summary')} THEN '{one.name}'" for one in some)
-        columns = as_declared(schema, lacking=set(schema.names) - stored_columns(systems, schema))
-        text = f"SELECT CASE {whose} END AS layer, {columns} FROM {{summary}} WHERE run_id IN UNNEST(@run_ids)"
-        work = WorkArea(systems).naming(summary=in_report(systems.settings, schema)).given(run_ids=run_ids)
-        for row in sorted(work.select("summaries", text), key=lambda run: (run["secuencia"], run["run_at"])):
-            found[row.pop("layer"), row["run_id"]] = row
-    return found
+        query = sql_file(
+            "tracking/summaries.sql",
+            summary=dataset.table(schema),
+            columns=dataset.declared_columns(schema),
+            owners=[(layer.name, Fragment(layer.report.own_rows("summary"))) for layer in sharing],
+            run_ids=run_ids,
+        )
+        for row in sorted(dataset.warehouse.rows(query), key=publishing_order):
+            # One Dagster run may have published for several layers, and be the current run of only some.
+            name = row.pop("layer")
+            if current_run.get(name) == row["run_id"]:
+                summaries[name] = row
+    return summaries
 
 
 def health_without_the_ledger(settings: Settings, layers: Sequence[Layer]) -> Health:
-    return Health([], _of(layers, as_seen_from_home(settings)), layers[0].name)
+    """What can still be said when the warehouse is down: how the systems answered this machine's own runs."""
+    return Health([], _sources_of(layers, as_seen_from_home(settings)), layers[0].name)
 
 
-def _of(layers: Sequence[Layer], sources: Sources) -> Sources:
+def _sources_of(layers: Sequence[Layer], sources: Sources) -> Sources:
+    """The health of exactly the systems that the layers read, with a blank entry for one that no run has used."""
     return {system: sources.get(system, SourceHealth()) for system in systems_of(layers)}

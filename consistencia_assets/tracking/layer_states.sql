@@ -1,4 +1,9 @@
--- Each layer's state, from its full current runs alone. `status`, the views and the alerts all read this.
+-- A row for each layer that has had a current run: its state now. `status`, the views and the alerts all read this.
+-- Backfills and spot checks (`actual` is false) say nothing of the present, so they are left out.
+-- `runs` has a row for each run, as runs/from_ledger.sql describes. `stale_seconds` is an expression that gives how
+-- long the layer may go without a complete run. It is NULL for a layer that has no schedule, which never goes stale.
+
+-- Marks three runs of each layer: its last, its last that did not fail, and its last that compared every key.
 WITH ranked AS (
     SELECT
         *,
@@ -7,7 +12,7 @@ WITH ranked AS (
         AND resultado != 'fallido' AS is_last_published,
         ROW_NUMBER() OVER (PARTITION BY layer, completo ORDER BY run_at DESC, position DESC) = 1
         AND completo AS is_last_complete
-    FROM {runs}
+    FROM {{ runs }}
     WHERE actual
 ),
 
@@ -15,8 +20,10 @@ layers AS (
     SELECT
         layer,
         MIN(run_at) AS first_run_at,
+        -- Which rows of the layer's report are current, and whether the last run that published was complete.
         MAX(IF(is_last_published, report_run_id, NULL)) AS report_run_id,
         LOGICAL_OR(is_last_published AND completo) AS completo,
+        -- When the last complete run was, and up to what time it proved the data.
         MAX(IF(is_last_complete, run_at, NULL)) AS ultimo_completo,
         MAX(IF(is_last_complete, window_end, NULL)) AS watermark,
         MAX(IF(is_last, resultado, NULL)) AS ultimo_resultado
@@ -24,11 +31,12 @@ layers AS (
     GROUP BY layer
 ),
 
+-- A layer that has never had a complete run goes stale too, counted from its first run.
 timed AS (
     SELECT
         *,
-        TIMESTAMP_ADD(COALESCE(ultimo_completo, first_run_at), INTERVAL ({stale_seconds}) SECOND) AS stale_at,
-        {warehouse/clock.sql} AS moment
+        TIMESTAMP_ADD(COALESCE(ultimo_completo, first_run_at), INTERVAL ({{ stale_seconds }}) SECOND) AS stale_at,
+        {{ now }} AS moment
     FROM layers
 )
 

@@ -1,4 +1,8 @@
-"""The append-only tables that all layers share. They never expire: open gaps rest on them."""
+"""The ledgers: the append-only tables that all layers share, and in which all the product's state is kept.
+
+They never expire, because the state of an open gap is worked out from all its rows. Each column's description is
+stored with the table, and is shown in Dagster.
+"""
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
@@ -175,7 +179,7 @@ ALERTS = Schema(
     clustered_by=("subject",),
 )
 
-# In the order of their creation, so that the last one stands for all.
+# They are created in this order. So if the last one exists, all of them do.
 LEDGERS = (RUNS, ALERTS, QUARANTINE, CANARIES, ATTEMPTS, CLOSURES, ACKNOWLEDGEMENTS, ROUNDS, SIGHTINGS)
 
 
@@ -205,5 +209,5 @@ def in_report(settings: Settings, schema: Schema) -> Table:
 
 
 def ledger_lock(systems: Systems) -> AbstractContextManager[None]:
-    """Held from reading the ledgers to appending to them, so that no row is added twice."""
+    """The lock to hold from reading the ledgers until appending to them, so that no two processes add the same row."""
     return file_lock(systems.settings.consistencia_home, "ledgers", wait=RUN_TIME_LIMIT)

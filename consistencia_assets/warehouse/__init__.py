@@ -1,1 +1,1 @@
-"""The warehouse, where every comparison runs: one interface, and an engine for DuckDB and BigQuery."""
+"""The warehouse, where every comparison runs: one interface, implemented for DuckDB and for BigQuery."""

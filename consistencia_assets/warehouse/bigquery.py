@@ -45,15 +45,18 @@ from consistencia_assets.warehouse.interface import (
     WriteConflict,
 )
 
+# The API still gives some types by their names in legacy SQL.
 _LEGACY_TYPES = {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL", "RECORD": "STRUCT"}
 _PARAMETER_TYPES = {bool: "BOOL", int: "INT64", str: "STRING", date: "DATE"}
+# The label of a table that holds the name of the feed which owns it.
 _OWNER_LABEL = "consistencia_feed"
 _GUARD_FAILED = "consistencia: another writer came first"
+# Matches the error of a write whose guard failed, and that of a transaction which BigQuery aborted for another's sake.
 _CONFLICT = re.compile(f"{_GUARD_FAILED}|due to concurrent update")
 
 
 def bigquery_client(settings: Settings) -> bigquery.Client:
-    """With Application Default Credentials or, for an emulator, none."""
+    """A client that uses Application Default Credentials, or no credentials if the settings name an emulator."""
     if host := settings.bigquery_emulator_host:
         endpoint = {"api_endpoint": host if "://" in host else f"http://{host}"}
         return bigquery.Client(settings.gcp_project_id, AnonymousCredentials(), client_options=endpoint)
@@ -61,6 +64,11 @@ def bigquery_client(settings: Settings) -> bigquery.Client:
 
 
 class BigQueryWarehouse:
+    """The `Warehouse` on BigQuery. interface.py documents each public method, and choice.py the arguments.
+
+    Work tables are in a dataset of their own, named after REPORT_DATASET with `_work` at the end.
+    """
+
     is_remote = True
     holds_any_year = False
     bills_by_partition = True
@@ -112,7 +120,7 @@ class BigQueryWarehouse:
             found = self._get(table)
             present = {field.name.lower() for field in found.schema}
             if lacking := [_field(column) for column in columns if column.name.lower() not in present]:
-                # In one call: a table takes only five updates in ten seconds.
+                # All the columns are added in one call, because a table takes only five updates in ten seconds.
                 found.schema = [*found.schema, *lacking]
                 self._client.update_table(found, ["schema"], **self._limits)
 
@@ -122,6 +130,7 @@ class BigQueryWarehouse:
             retry(add)()
 
     def create_view(self, table: Table, schema: Schema, query: Query) -> None:
+        # The fingerprint in the description shows whether the view is up to date, which spares a job.
         description = f"{schema.description} ({query.fingerprint})"
         options = f"OPTIONS (description = {exp.Literal.string(description).sql('bigquery')})"
         with as_faults():
@@ -143,7 +152,7 @@ class BigQueryWarehouse:
         for column in write.widened:
             widen = f"ALTER TABLE {{table}} ALTER COLUMN {{column}} SET DATA TYPE {column.type}"
             self.rows(Query("widen", widen, {"table": write.table, "column": Identifier(column.name)}))
-        # ASSERT is not among the statements that a transaction is documented to take.
+        # The guard fails through ERROR(), because ASSERT is not documented as allowed in a transaction.
         guard = replace(write.guard, text=f"SELECT IF(({write.guard.text}), TRUE, ERROR('{_GUARD_FAILED}'))")
         try:
             self._transact("write", uuid.uuid4().hex, [guard, *write.statements])
@@ -203,7 +212,7 @@ class BigQueryWarehouse:
             write_disposition=bigquery.WriteDisposition.WRITE_TRUNCATE,
             labels=_labels(table.name),
         )
-        # One file: a load is whole or absent, and a table has a daily quota of them.
+        # All the rows go in one file, because one load job is atomic, and a table has a daily quota of such jobs.
         with as_faults(), tempfile.TemporaryFile(dir=self._scratch or work_folder(self._settings)) as file:
             rows = write_parquet(file, schema, batches)
             if rows:
@@ -241,7 +250,7 @@ class BigQueryWarehouse:
                 self._client.delete_table(table, not_found_ok=True, **self._limits)
 
     def drop_expired_work(self) -> int:
-        """BigQuery drops the tables by itself."""
+        """Removes only local files, since BigQuery drops expired work tables by itself."""
         return drop_expired(work_folder(self._settings))
 
     def close(self) -> None:
@@ -254,9 +263,10 @@ class BigQueryWarehouse:
 
     @cached_property
     def _location(self) -> str | None:
-        """That of the tables to compare, since a query cannot join datasets of two locations, or else the report's.
+        """The location for our jobs and datasets: that of the table `beside`, or else that of the report dataset.
 
-        A table with no name stands for its dataset, which may not exist yet.
+        A query cannot join datasets of two locations. If `beside` has an empty name, it means its dataset, which may
+        not exist yet.
         """
         if self._beside is None or not self._beside.name:
             for dataset in filter(None, (self._beside, self._settings.report_dataset)):
@@ -266,7 +276,7 @@ class BigQueryWarehouse:
         try:
             return self._get(self._beside).location  # type: ignore[no-any-return]
         except NotFound:
-            with suppress(NotFound):  # So that the failure can still be recorded and alerted.
+            with suppress(NotFound):  # The report's location lets the run record its failure and alert about it.
                 return str(self._client.get_dataset(self._settings.report_dataset, **self._limits).location)
             remedy = " Check LOG_TABLE." if str(self._beside) == self._settings.log_table else ""
             raise SystemFault("warehouse", f"The table {self._beside} does not exist.{remedy}") from None
@@ -277,19 +287,19 @@ class BigQueryWarehouse:
 
     @cached_property
     def _prepared_work_dataset(self) -> str:
-        """Its default expiry removes work tables even when their run is killed."""
+        """Creates the work dataset and returns its name. Its default expiry removes the tables of a killed run."""
         self._prepare_dataset(self._work_dataset, _milliseconds(WORK_TABLE_LIFE))
         return self._work_dataset
 
     def _prepare_dataset(self, name: str, table_life_ms: int | None = None) -> None:
-        # Asked for first, so that a project where it exists need not grant the right to create one.
+        """Creates the dataset unless it exists. It checks first, so that the right to create one is seldom needed."""
         if not self._existing_dataset(name):
             dataset = bigquery.Dataset(bigquery.DatasetReference(self._client.project, name))
             dataset.location, dataset.default_table_expiration_ms = self._location, table_life_ms
             self._client.create_dataset(dataset, exists_ok=True, **self._limits)
 
     def _existing_dataset(self, name: str) -> bigquery.Dataset | None:
-        """Fails if it exists and cannot be used."""
+        """The dataset, or None if it does not exist. Raises if it exists and we cannot use it."""
         try:
             dataset = self._client.get_dataset(name, **self._limits)
         except NotFound:
@@ -306,8 +316,8 @@ class BigQueryWarehouse:
         return dataset
 
     def _clear_inherited_expiry(self, table: bigquery.Table, *, of_partitions: bool) -> None:
-        """A new table inherits its dataset's default expiry, of the whole table or of partitions."""
-        # Without the table's etag, which can be out of date at once and would get a 412.
+        """Removes the expiry that a new table inherits from its dataset, and with `of_partitions` theirs too."""
+        # The patch is a new object, without the table's etag, which can be out of date at once and would get a 412.
         patch, fields = bigquery.Table(table.reference), ["expires"] if table.expires else []
         patch.expires = None
         if of_partitions and (partitioning := table.time_partitioning) and partitioning.expiration_ms:
@@ -318,7 +328,7 @@ class BigQueryWarehouse:
             self._client.update_table(patch, fields, **self._limits)
 
     def _create_empty(self, table: WorkTable, schema: Schema) -> None:
-        """Many work tables are empty, and a new one then takes no job."""
+        """Makes an empty work table. Many are empty, and this takes no job unless an old table must be replaced."""
         try:
             wanted = bigquery.Table(self._reference(table), list(map(_field, schema.columns)))
             self._client.create_table(wanted, **self._limits)
@@ -327,6 +337,7 @@ class BigQueryWarehouse:
             self._run(table.name, f"CREATE OR REPLACE TABLE {self._quoted(table)} ({columns})", {})
 
     def _create_owned(self, table: Table, schema: Schema, owner: str, partitions: Ranges | None) -> None:
+        """Creates a feed's table, labelled with the feed's name. Raises WriteConflict if the table exists."""
         wanted = bigquery.Table(self._reference(table), list(map(_field, schema.columns)))
         wanted.description, wanted.labels = schema.description, {_OWNER_LABEL: owner}
         wanted.clustering_fields = list(schema.clustered_by) or None
@@ -341,6 +352,7 @@ class BigQueryWarehouse:
             self._clear_inherited_expiry(created, of_partitions=False)
 
     def _transact(self, name: str, key: str, statements: Sequence[Query | Insert]) -> None:
+        """Runs the statements as one transaction, in one job. `name` labels the job, and `key` makes its id."""
         texts, parameters = [], dict[str, Parameter]()
         with as_faults():
             for number, statement in enumerate(statements):
@@ -354,12 +366,12 @@ class BigQueryWarehouse:
                 texts.append(into + self._sql(replace(query, text=text)))
                 parameters |= {f"{name}_{number}": value for name, value in query.parameters.items()}
             script = ";\n".join(["BEGIN TRANSACTION", *texts, "COMMIT TRANSACTION;"])
-            # Not started again if it fails: the caller's retry first looks at what is stored.
+            # A failed job is not started again here. The caller's own retry first checks what is stored.
             job = self._jobs.wait(self._jobs.start_query(_identifier(key), script, self._config(name, parameters)))
         self._bill(job)
 
     def _run(self, name: str, statement: str, parameters: Mapping[str, Parameter]) -> bigquery.QueryJob:
-        """For a statement that is safe to repeat."""
+        """Runs one statement and waits for it. A transient failure is retried, so it must be safe to repeat."""
         config = self._config(name, parameters)
         job = self._jobs.run(lambda: self._jobs.start_query(uuid.uuid4().hex, statement, config))
         self._bill(job)
@@ -378,7 +390,9 @@ class BigQueryWarehouse:
         )
 
     def _sql(self, query: Query) -> str:
-        def spell(named: Named) -> str:
+        """The query's text, with each placeholder replaced by the quoted name or the condition that it represents."""
+
+        def text_of(named: Named) -> str:
             match named:
                 case Identifier():
                     return "`" + re.sub(r"[`\\]", r"\\\g<0>", named.name) + "`"
@@ -386,9 +400,10 @@ class BigQueryWarehouse:
                     return f"({parse_condition(named.text).sql('bigquery', comments=False)})"
             return self._quoted(named)
 
-        return re.sub(r"\{(\w+)\}", lambda match: spell(query.tables[match[1]]), query.text)
+        return re.sub(r"\{(\w+)\}", lambda match: text_of(query.tables[match[1]]), query.text)
 
     def _get(self, table: Table | WorkTable) -> bigquery.Table:
+        """The table's metadata. Raises NotFound if it is known to be absent, and TableNotVisible if it may be."""
         reference = self._reference(table)
         try:
             return self._client.get_table(reference, **self._limits)
@@ -406,12 +421,13 @@ class BigQueryWarehouse:
         return bigquery.DatasetReference(table.project or self._client.project, table.dataset).table(table.name)
 
     def _quoted(self, table: Table | WorkTable) -> str:
-        """The settings admit no name with a backtick or a backslash in it."""
+        """The table's full name for a query. It needs no escaping: no setting admits a backtick or a backslash."""
         reference = self._reference(table)
         return f"`{reference.project}.{reference.dataset_id}.{reference.table_id}`"
 
 
 def _column(field: bigquery.SchemaField) -> Column:
+    """Our description of a column of an existing table."""
     kind = _LEGACY_TYPES.get(field.field_type, field.field_type)
     name = f"ARRAY<{kind}>" if field.mode == "REPEATED" else kind
     return Column(
@@ -437,10 +453,12 @@ def _parameter(name: str, value: Parameter) -> bigquery.ScalarQueryParameter | b
 
 
 def _labels(step: str) -> dict[str, str]:
+    """The labels of a job, by which its cost can be found in the billing data."""
     return {"app": "consistencia", "step": _identifier(step).lower()[:63]}
 
 
 def _identifier(text: str) -> str:
+    """The text with only the characters that are allowed in the id of a table or a job."""
     return re.sub(r"[^A-Za-z0-9_]", "_", text)
 
 

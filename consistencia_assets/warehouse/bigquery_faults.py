@@ -1,4 +1,4 @@
-"""Says what went wrong with BigQuery in one message, with its remedy where there is one."""
+"""Turns the errors of Google's client into a SystemFault that says what went wrong and, if possible, what to do."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +18,7 @@ from consistencia_assets.core.google_credentials import (
 
 ROLES = "docs/bigquery.md lists the roles needed."
 
-# Those that Google's client retries, of a request and of a job.
+# The reasons for which Google's own client retries a request or a job.
 _TRANSIENT_REASONS = {
     "backendError",
     "badGateway",
@@ -32,6 +32,7 @@ _NO_ANSWER = (requests.RequestException, ConnectionError, TimeoutError)
 
 
 def is_transient(error: BaseException) -> bool:
+    """Whether trying again may help."""
     if not isinstance(error, api.GoogleAPICallError):
         return isinstance(error, _NO_ANSWER) or is_credential_outage(error)
     if reason := reason_of(error):
@@ -40,11 +41,13 @@ def is_transient(error: BaseException) -> bool:
 
 
 def reason_of(error: api.GoogleAPICallError) -> str | None:
+    """BigQuery's code for the cause, such as "accessDenied", if the reply has one."""
     return _details(error).get("reason")
 
 
 @contextmanager
 def as_faults() -> Iterator[None]:
+    """Raises a SystemFault in place of any error of Google's client, the network or the disk in the block."""
     try:
         yield
     except api.RetryError as error:
@@ -54,6 +57,7 @@ def as_faults() -> Iterator[None]:
 
 
 def _message(error: BaseException) -> str:
+    """Our message for the error. Google's own text is marked `foreign`, since it may quote data."""
     if is_credential_outage(error):
         return f"Google's credential service did not answer: {foreign(_first_line(error), kind_of(error))}"
     if isinstance(error, auth.GoogleAuthError | api.Unauthorized):
@@ -64,17 +68,18 @@ def _message(error: BaseException) -> str:
         return f"A file for BigQuery cannot be written: {foreign(error, kind_of(error))}"
     reason = reason_of(error)
     its_code = error_code(reason, "[a-z][a-zA-Z]{1,30}") or kind_of(error)
-    said = foreign(_first_line(_details(error).get("message") or error.message), f"{its_code}.")
+    cause = foreign(_first_line(_details(error).get("message") or error.message), f"{its_code}.")
     if reason == "insufficientPermissions" or lacks_scope(error):
         return f"BigQuery refused the request. {NO_SCOPE}"
     if reason == "bytesBilledLimitExceeded":
-        return f"A query would cost more than BQ_MAX_BYTES_BILLED, so it was not run: {said}"
+        return f"A query would cost more than BQ_MAX_BYTES_BILLED, so it was not run: {cause}"
     if reason == "accessDenied":
-        return f"BigQuery denied a right: {said} {ROLES}"
-    return f"BigQuery failed: {said}"
+        return f"BigQuery denied a right: {cause} {ROLES}"
+    return f"BigQuery failed: {cause}"
 
 
 def _details(error: api.GoogleAPICallError) -> dict[str, str]:
+    """The first entry of the reply's list of errors, which has a `reason` and a `message`. It may be empty."""
     return error.errors[0] if error.errors and isinstance(error.errors[0], dict) else {}
 
 

@@ -24,21 +24,23 @@ _FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.05, 3.0
 
 @dataclass(frozen=True)
 class Timeouts:
-    """Left to itself, the client retries a request for 10 minutes and a job for 40, and polls for ever."""
+    """How long to wait. By default, the client retries a request for 10 minutes, a job for 40, and polls for ever."""
 
-    # Of a request, and of its retries together.
+    # The limit for one request, and also for all its retries together.
     request: timedelta = CONNECT_TIMEOUT
     upload: timedelta = timedelta(minutes=10)
-    # Under a run's limit, so that the run can still say what it was waiting for.
+    # This is less than a run's own limit, so that the run can still say what it was waiting for.
     job: timedelta = RUN_TIME_LIMIT / 2
 
     def of_request(self, retry_on: Callable[[Exception], bool] = is_transient) -> dict[str, Any]:
-        """As keywords for a method of the client."""
+        """The keywords `retry` and `timeout`, to pass to any method of the client."""
         seconds = self.request.total_seconds()
         return {"retry": Retry(retry_on, initial=seconds / 30, timeout=seconds), "timeout": seconds}
 
 
 class Jobs:
+    """Runs jobs through one client, in one location."""
+
     def __init__(self, client: bigquery.Client, location: str | None, timeouts: Timeouts) -> None:
         self._client = client
         self._location = location
@@ -48,7 +50,10 @@ class Jobs:
         self._poll_limits = timeouts.of_request(lambda error: isinstance(error, NotFound) or is_transient(error))
 
     def start_query(self, key: str, statement: str, config: bigquery.QueryJobConfig) -> bigquery.QueryJob:
-        """The job's id comes from the key, so a retry meets the first job instead of running another."""
+        """Starts the statement as a job, unless a job with this key is running or has succeeded: then returns that one.
+
+        The job's id is made from the key. So if the reply is lost, a retry finds the first job and runs no second one.
+        """
         # A failed job keeps its id, so the next attempt needs another.
         attempts = itertools.count()
         while True:
@@ -63,9 +68,13 @@ class Jobs:
                     return earlier  # type: ignore[no-any-return]
 
     def wait(self, job: Job) -> Job:
-        """Returns when it has succeeded. Only the job's own failure is raised as a SystemFault."""
+        """Returns the job once it has succeeded.
+
+        The job's own failure is raised as a SystemFault, which `run` may retry. An error in polling is raised as it is,
+        so that a job which may still be running is not started again.
+        """
         deadline, pause = time.monotonic() + self._timeouts.job.total_seconds(), _FIRST_POLL_SECONDS
-        # Not `result`, which has one time-out for the whole wait and for each request's socket.
+        # `job.result` will not do, because it takes a single time-out for the whole wait and for each request.
         while not job.done(**self._poll_limits):
             if time.monotonic() > deadline:
                 with suppress(SystemFault), as_faults():
@@ -80,5 +89,5 @@ class Jobs:
 
     @retry_transient
     def run(self, start: Callable[[], Job]) -> Job:
-        """For work that is safe to repeat: a job that fails for a transient reason is started again."""
+        """Starts a job and waits for it. After a transient failure it starts another, so it must be repeatable."""
         return self.wait(start())

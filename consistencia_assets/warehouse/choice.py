@@ -1,4 +1,4 @@
-"""The warehouse that the settings name."""
+"""Opens the warehouse that the settings choose: BigQuery if GCP_PROJECT_ID is set, and otherwise DuckDB."""
 
 import os
 from pathlib import Path
@@ -9,7 +9,11 @@ from consistencia_assets.warehouse.interface import Table, Warehouse
 
 
 def open_warehouse(settings: Settings, beside: Table | None, scratch: Path | None = None) -> Warehouse:
-    """On BigQuery, our datasets go in the location of the table `beside`. `scratch` takes work files from the home."""
+    """Returns the warehouse, which connects on first use.
+
+    `beside` is a table that will be compared. BigQuery cannot join across locations, so our datasets are created in
+    that table's location. `scratch` is a folder for working files, to use in place of the state directory.
+    """
     if not settings.gcp_project_id:
         return DuckDBWarehouse(settings, scratch)
     if settings.google_application_credentials:

@@ -1,9 +1,10 @@
-"""Columns that mean the same in every table."""
+"""Columns that mean the same in every table that has them. Their Spanish names are those that the users chose."""
 
 from consistencia_assets.warehouse.interface import Column
 
 
 def count(name: str, description: str, *, required: bool = True) -> Column:
+    """A column that holds a whole number."""
     return Column(name, "INT64", description, required)
 
 
@@ -35,6 +36,7 @@ COLUMNAS = Column(
     "For `diferente`, the columns that differ, between commas. In a name, a comma is %2C and % is %25.",
 )
 COLUMNAS_ACEPTADAS = Column("columnas_aceptadas", "STRING", "The gap's `columnas` when it was acknowledged.")
+# The columns that say who acknowledged a gap, until when, and why.
 ACKNOWLEDGEMENT = (
     Column("aceptado_por", "STRING", "Who acknowledged it."),
     Column("aceptado_hasta", "TIMESTAMP", "When the acknowledgement ends. NULL: never."),

@@ -1,4 +1,8 @@
-"""GoogleSQL for DuckDB. sqlglot is slow to import and to run, so it is imported only for text that is new."""
+"""Translates our queries, which are written in GoogleSQL, for DuckDB.
+
+The translator, sqlglot, is slow to import and to run. So translations are cached in files, and sqlglot is imported
+only inside the functions that need it.
+"""
 
 from __future__ import annotations
 
@@ -26,12 +30,15 @@ _FOLDER = "consistencia-translations"
 _TRANSLATION_LIFE = timedelta(days=30)
 
 
-def transpile(googlesql: str, home: Path | None = None) -> str:
-    """Each `{placeholder}` stays, quoted. A home keeps the translation for its later processes."""
-    if home is None:
+def transpile(googlesql: str, state_directory: Path | None = None) -> str:
+    """The query in DuckDB's dialect. Each `{placeholder}` stays in the text, between double quotes.
+
+    If a state directory is given, the translation is cached there for later processes.
+    """
+    if state_directory is None:
         return _translated(googlesql)
-    path = home / _FOLDER / f"{hashlib.sha256(_translator() + googlesql.encode()).hexdigest()}.json"
-    # As JSON, so that a file that was cut short cannot be read.
+    path = state_directory / _FOLDER / f"{hashlib.sha256(_translator_hash() + googlesql.encode()).hexdigest()}.json"
+    # The text is stored as JSON, so that a file that was cut short fails to parse and is made again.
     with suppress(OSError, ValueError):
         return str(json.loads(path.read_bytes()))
     sql = _translated(googlesql)
@@ -43,16 +50,16 @@ def transpile(googlesql: str, home: Path | None = None) -> str:
     return sql
 
 
-def drop_old_translations(home: Path) -> None:
-    """Those that are still in use are then made again."""
-    for path in (home / _FOLDER).glob("*"):
+def drop_old_translations(state_directory: Path) -> None:
+    """Deletes the cached translations that are over _TRANSLATION_LIFE old. Any that is still needed is made again."""
+    for path in (state_directory / _FOLDER).glob("*"):
         with suppress(FileNotFoundError):
             if time.time() - path.stat().st_mtime > _TRANSLATION_LIFE.total_seconds():
                 path.unlink()
 
 
 def with_literals(sql: str, parameters: Mapping[str, object], dialect: str) -> str:
-    """For a view, which takes no parameters."""
+    """The text with the value of each parameter written in its place, for a view, which can take no parameters."""
 
     def literal(value: object) -> str:
         if isinstance(value, int):
@@ -67,7 +74,7 @@ def with_literals(sql: str, parameters: Mapping[str, object], dialect: str) -> s
 
 
 def parse_condition(text: str) -> exp.Expr:
-    """Fails unless it is one condition, so that it cannot end the statement that it goes into."""
+    """Parses a user's `where`. Raises unless the text is one condition, which cannot end its statement."""
     import sqlglot
 
     try:
@@ -80,6 +87,7 @@ def parse_condition(text: str) -> exp.Expr:
 
 
 def to_duckdb(tree: exp.Expr) -> str:
+    """The text of a parsed GoogleSQL expression in DuckDB's dialect."""
     from consistencia_assets.warehouse.rewriting import written_for_duckdb
 
     return written_for_duckdb(tree)
@@ -93,7 +101,7 @@ def _translated(googlesql: str) -> str:
 
 
 @cache
-def _translator() -> bytes:
-    """Stands for all that a translation depends on, besides its text."""
+def _translator_hash() -> bytes:
+    """A hash of all that a translation depends on besides the query, so that an upgrade uses no old translation."""
     code = [files(__package__).joinpath(name).read_bytes() for name in ("dialect.py", "rewriting.py")]
     return hashlib.sha256(repr((version("sqlglot"), BLANKS, code)).encode()).digest()

@@ -1,7 +1,7 @@
 """DuckDB, the embedded warehouse.
 
-A dataset is a schema of one file. Work tables are Parquet files in the home: they never bloat that
-file, and a query that reads only them needs no lock on it.
+All permanent tables are in one database file, where each dataset is a schema. Work tables are Parquet files in the
+state directory. So they never bloat the database file, and a query that reads only work tables needs no lock on it.
 """
 
 import os
@@ -51,16 +51,18 @@ from consistencia_assets.warehouse.interface import (
 # The limit is shared out among the threads, so they are capped with it.
 _LIMITS = f"SET memory_limit = '1GB'; SET threads = {min(4, pa.cpu_count())}"
 _LOW_MEMORY_LIMITS = f"SET memory_limit = '400MB'; SET threads = {min(2, pa.cpu_count())}"
-# Keys are random: only RFCs repeat enough for a dictionary, and nothing else would compress.
+# Work tables hold mostly random keys, which do not compress. Only RFCs repeat enough to gain from a dictionary.
 _PARQUET_OPTIONS = (
     "FORMAT parquet, DICTIONARY_SIZE_LIMIT 4000, WRITE_BLOOM_FILTER false, COMPRESSION uncompressed,"
     f" ROW_GROUP_SIZE_BYTES {ROW_GROUP_BYTES}"
 )
-# Not the file's own name, which may also be that of a dataset.
+# The name under which the file is attached. Its own name would be ambiguous if a dataset had that name too.
 _ATTACHED = '"the file"'
 _WAIT_FOR_OWN_PROCESSES = timedelta(minutes=20)
+# A feed's table has a comment that is this text followed by the feed's name.
 _OWNED_BY = "consistencia_feed: "
 
+# From GoogleSQL's types to DuckDB's, and then from patterns of DuckDB's types back. Other types keep their names.
 _DUCKDB_TYPES = {
     "STRING": "VARCHAR",
     "INT64": "BIGINT",
@@ -83,6 +85,8 @@ _GOOGLESQL_TYPES = {
 
 
 class DuckDBWarehouse:
+    """The `Warehouse` on DuckDB. interface.py documents each public method, and choice.py the argument `scratch`."""
+
     bytes_billed = 0
     is_remote = False
     holds_any_year = True
@@ -93,7 +97,7 @@ class DuckDBWarehouse:
         self._file = settings.duckdb_path or self._home / "warehouse.duckdb"
         self._must_exist = settings.duckdb_path is not None
         self._work = scratch or work_folder(settings)
-        self._keeps_translations = None if scratch else self._home
+        self._translations_directory = None if scratch else self._home
 
     def columns(self, table: Table) -> list[Column] | None:
         if not (self._must_exist or self._file.exists()):
@@ -104,7 +108,7 @@ class DuckDBWarehouse:
             except duckdb.CatalogException:
                 return None
             except duckdb.IOException as error:
-                # DuckDB looks for a file where a table such as raw.json does not exist.
+                # If a table named like raw.json does not exist, DuckDB looks for a file of that name.
                 if "No files found" in str(error):
                     return None
                 raise
@@ -127,9 +131,9 @@ class DuckDBWarehouse:
                 connection.execute(f"ALTER TABLE {_name(table)} ADD IF NOT EXISTS {_definition(column)}")
 
     def create_view(self, table: Table, schema: Schema, query: Query) -> None:
-        if self._comment("duckdb_views", "view_name", table) == (
-            comment := f"{schema.description} ({query.fingerprint})"
-        ):
+        # The fingerprint in the comment shows whether the view is up to date, which spares a write.
+        comment = f"{schema.description} ({query.fingerprint})"
+        if self._comment("duckdb_views", "view_name", table) == comment:
             return
         with self._transaction() as connection:
             sql = with_literals(self._sql(query), query.parameters, "duckdb")
@@ -162,7 +166,7 @@ class DuckDBWarehouse:
         return found[1] if found else None
 
     def decimal_type(self, digits: tuple[int, int] | None) -> str:
-        # PostgreSQL gives a quotient such as 1/3 twenty decimals.
+        # The fallback has twenty decimals, because PostgreSQL gives that many to a quotient such as 1/3.
         precision, scale = digits if digits and digits[1] <= digits[0] <= 38 else (38, 20)
         return f"DECIMAL({precision},{scale})"
 
@@ -208,8 +212,8 @@ class DuckDBWarehouse:
     def read(self, table: WorkTable | Table) -> Iterator[pa.RecordBatch]:
         if isinstance(table, Table):
             with self._connect(attach="READ_ONLY") as connection:
-                whole = connection.sql(f"FROM {_name(table)}").to_arrow_table()
-            yield from whole.to_batches(BATCH_ROWS)
+                contents = connection.sql(f"FROM {_name(table)}").to_arrow_table()
+            yield from contents.to_batches(BATCH_ROWS)
             return
         with _as_faults(), pq.ParquetFile(self._existing(table)) as file:
             yield from file.iter_batches(BATCH_ROWS)
@@ -231,12 +235,14 @@ class DuckDBWarehouse:
         return own_folder(self._work, table.owner) / f"{table.name}.parquet"
 
     def _existing(self, table: WorkTable) -> Path:
+        """The work table's file. Raises if it has expired or was never made."""
         if not self._path(table).exists():
             raise SystemFault("warehouse", f"The work table {table} is gone. Run the whole layer again.")
         return self._path(table)
 
     @contextmanager
     def _replacing(self, table: WorkTable) -> Iterator[Path]:
+        """Yields a path to write to, which becomes the work table only if the block ends without an error."""
         path = self._path(table)
         draft = path.with_suffix(".draft")
         with _as_faults():
@@ -248,6 +254,7 @@ class DuckDBWarehouse:
                 draft.unlink(missing_ok=True)
 
     def _comment(self, catalog: str, name: str, table: Table) -> str:
+        """The comment on a table or view, or "". `catalog` is the function that lists those, and `name` its column."""
         comments = (
             f"SELECT comment FROM {catalog}() WHERE database_name = current_database()"
             f" AND lower(schema_name) = lower({_literal(table.dataset)})"
@@ -264,7 +271,9 @@ class DuckDBWarehouse:
         return connection.execute(f"{into} {self._sql(statement.query)}", statement.query.parameters)
 
     def _sql(self, query: Query) -> str:
-        def spell(named: Named) -> str:
+        """The query in DuckDB's dialect, with each placeholder replaced by the table, name or condition it means."""
+
+        def text_of(named: Named) -> str:
             match named:
                 case Table():
                     return _name(named)
@@ -275,11 +284,12 @@ class DuckDBWarehouse:
                 case Condition():
                     return f"({to_duckdb(parse_condition(named.text))})"
 
-        sql = transpile(query.text, self._keeps_translations)
-        return re.sub(r'"\{(\w+)\}"', lambda match: spell(query.tables[match[1]]), sql)
+        sql = transpile(query.text, self._translations_directory)
+        return re.sub(r'"\{(\w+)\}"', lambda match: text_of(query.tables[match[1]]), sql)
 
     @contextmanager
     def _connect_for(self, query: Query) -> Iterator[duckdb.DuckDBPyConnection]:
+        """A connection for the query. It takes the database file only if the query reads a permanent table."""
         reads_file = any(isinstance(table, Table) for table in query.tables.values())
         with self._connect(attach="READ_ONLY" if reads_file else None) as connection:
             yield connection.execute(_LOW_MEMORY_LIMITS) if query.low_memory else connection
@@ -293,7 +303,10 @@ class DuckDBWarehouse:
 
     @contextmanager
     def _connect(self, *, attach: str | None) -> Iterator[duckdb.DuckDBPyConnection]:
-        """Holds the file only briefly: DuckDB lets no process open one that another has open."""
+        """A connection with the database file attached in the mode `attach`, or without the file if that is None.
+
+        The file is attached only for the block, because DuckDB lets no process open a file that another has open.
+        """
         with _as_faults(), ExitStack() as stack:
             if attach:
                 stack.enter_context(file_lock(self._home, "duckdb", wait=_WAIT_FOR_OWN_PROCESSES))
@@ -305,18 +318,19 @@ class DuckDBWarehouse:
 
     @retry_transient
     def _attach(self, mode: str) -> None:
-        """Retried, since a program that does not take our lock, such as DuckDB's shell, may hold the file."""
+        """Attaches the file. It retries, since a program that ignores our lock, such as DuckDB's shell, may hold it."""
         self._require_named_file()
         with _as_faults():
             self._engine.execute(f"ATTACH {_literal(self._file)} AS {_ATTACHED} ({mode})")
 
     def _require_named_file(self) -> None:
-        """DuckDB would create an empty file at a mistyped path."""
+        """Raises if DUCKDB_PATH names no file. DuckDB itself would create an empty one at a mistyped path."""
         if self._must_exist and not self._file.is_file():
             raise SystemFault("warehouse", f"There is no file {self._file}. Check DUCKDB_PATH.")
 
     @cached_property
     def _engine(self) -> duckdb.DuckDBPyConnection:
+        """The in-memory database that runs every query, and to which the file is attached when it is needed."""
         engine = duckdb.connect(
             config={
                 "autoinstall_known_extensions": False,
@@ -332,6 +346,7 @@ class DuckDBWarehouse:
 
 @contextmanager
 def _as_faults() -> Iterator[None]:
+    """Raises a SystemFault in place of any error of DuckDB, Arrow or the disk in the block."""
     try:
         yield
     except (duckdb.Error, OSError, pa.ArrowException) as error:

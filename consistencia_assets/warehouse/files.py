@@ -1,4 +1,4 @@
-"""Working files in the home. Parquet is the form in which both engines take bulk data."""
+"""Working files in the state directory (CONSISTENCIA_HOME). Both warehouses take bulk data as Parquet files."""
 
 import shutil
 import time
@@ -15,23 +15,26 @@ from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.warehouse.interface import BATCH_ROWS, WORK_TABLE_LIFE, Schema
 
-# Of wide rows, fewer make a row group, which is written and read whole.
+# A Parquet row group is held in memory while it is written or read. This limit makes it shorter when rows are wide.
 ROW_GROUP_BYTES = 32 * 2**20
+# The ending of the name of each folder that we make, and may delete.
 _OURS = ".consistencia-work"
 
 
 def work_folder(settings: Settings) -> Path:
+    """The folder for working files, which is created if it does not exist."""
     folder = settings.consistencia_home / "work"
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 
 
 def own_folder(work: Path, name: str) -> Path:
-    """Marked by its name, since the home may be a folder where people have a `work` of their own."""
+    """A subfolder of `work` whose name marks it as ours, since the user may have a folder `work` in the same place."""
     return work / f"{name}{_OURS}"
 
 
 def require_free_disk(settings: Settings) -> None:
+    """Raises if less than MIN_FREE_DISK is free for working files."""
     free = ByteSize(shutil.disk_usage(work_folder(settings)).free)
     if free < settings.min_free_disk:
         raise Refused(
@@ -41,10 +44,10 @@ def require_free_disk(settings: Settings) -> None:
 
 
 def drop_expired(folder: Path) -> int:
-    """Removes what killed or failed work left behind. Returns how many folders."""
+    """Removes our subfolders that are older than WORK_TABLE_LIFE, which killed runs left. Returns how many."""
     dropped = 0
     for left in folder.glob(f"*{_OURS}/"):
-        with suppress(FileNotFoundError):  # Its owner has just finished.
+        with suppress(FileNotFoundError):  # The run that owned the folder has just removed it.
             if time.time() - left.stat().st_mtime > WORK_TABLE_LIFE.total_seconds():
                 shutil.rmtree(left)
                 dropped += 1
@@ -54,7 +57,7 @@ def drop_expired(folder: Path) -> int:
 def write_parquet(
     file: Path | IO[bytes], schema: Schema, batches: Iterable[pa.RecordBatch], compression: str = "snappy"
 ) -> int:
-    """Writes the batches, small ones joined into row groups of a useful size. Returns the rows."""
+    """Writes the batches, and joins small ones into row groups of a useful size. Returns the number of rows."""
     written = 0
     held: list[pa.RecordBatch] = []
     held_rows = held_bytes = 0
@@ -71,6 +74,6 @@ def write_parquet(
                 written, held, held_rows, held_bytes = written + held_rows, [], 0, 0
         if held_rows:
             writer.write_table(pa.Table.from_batches(held, schema.arrow))
-    # Arrow would keep the batches' memory beside what the next query takes.
+    # Otherwise Arrow would keep the batches' memory, and the next query would need its own on top of that.
     pa.default_memory_pool().release_unused()
     return written + held_rows

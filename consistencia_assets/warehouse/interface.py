@@ -1,4 +1,4 @@
-"""What the product asks of a warehouse. Queries and type names are GoogleSQL on every engine."""
+"""The `Warehouse` protocol, and the records that pass through it. Queries and types are always GoogleSQL's."""
 
 import hashlib
 import re
@@ -12,8 +12,9 @@ import pyarrow as pa
 from consistencia_assets.core.errors import BadRequest, SystemFault
 
 Row = dict[str, Any]
+# The value of a query's parameter.
 # A sequence is an ARRAY<STRING>. A datetime is a TIMESTAMP, or a DATETIME if it has no zone.
-# None has no type, so it is no parameter.
+# None cannot be a parameter, because it has no type.
 Parameter = str | int | bool | date | Sequence[str]
 
 WORK_TABLE_LIFE = timedelta(days=1)
@@ -30,14 +31,16 @@ _ARROW_TYPES = {
 
 @dataclass(frozen=True)
 class Column:
+    """A column that we declare in a Schema, or one that a warehouse found in an existing table."""
+
     name: str
     type: str
     description: str = ""
-    # Of a column that we declare: never NULL in our rows, though created as nullable.
-    # Of one that we find: refuses NULL.
+    # For a declared column, this means that our rows never have NULL in it, though it is created as nullable.
+    # For a column that was found, it means that the table refuses NULL.
     required: bool = False
     has_default: bool = False
-    # Of one that we find: its name and its type as the engine itself spells them.
+    # For a column that was found, its name in its own case, and its type in the warehouse's own words.
     spelt: str = field(default="", compare=False)
     native_type: str = field(default="", compare=False)
 
@@ -49,10 +52,11 @@ class Schema:
     name: str
     columns: tuple[Column, ...]
     description: str = ""
+    # The columns that identify a row. The warehouse does not enforce this.
     key: tuple[str, ...] = ()
     partitioned_by: str | None = None
     clustered_by: tuple[str, ...] = ()
-    # Whether partitions go after REPORT_RETENTION_DAYS. Otherwise the table must never expire.
+    # Whether its partitions are deleted after REPORT_RETENTION_DAYS. Otherwise the table must never expire.
     expires: bool = False
 
     @property
@@ -64,12 +68,13 @@ class Schema:
         return pa.schema([(column.name, _ARROW_TYPES[column.type]) for column in self.columns])
 
     def batch(self, rows: Sequence[Row]) -> pa.RecordBatch:
+        """The rows as an Arrow batch with these columns. A column that a row lacks is NULL."""
         return pa.RecordBatch.from_pylist(rows, schema=self.arrow)
 
 
 @dataclass(frozen=True)
 class Table:
-    """A lasting table or view."""
+    """A permanent table or view. If `project` is None, it is in the project that the settings name."""
 
     dataset: str
     name: str
@@ -77,12 +82,13 @@ class Table:
 
     @classmethod
     def named(cls, dotted: str) -> "Table":
+        """The table `dataset.table` or `project.dataset.table`, from text that is known to be valid."""
         *project, dataset, name = dotted.rsplit(".", 2)
         return cls(dataset, name, *project)
 
     @classmethod
     def typed(cls, text: str) -> "Table":
-        """As a person names it. No backtick or backslash gets through, so it can be quoted as it is."""
+        """The table that a user typed. A name with a backtick or a backslash is refused, so none needs escaping."""
         if not re.fullmatch(r"([\w.:-]+\.)?[\w-]+\.[\w -]+", dotted := text.strip().strip("`")):
             raise BadRequest(f"{text} is neither a file nor a table. Write a table as dataset.table.")
         return cls.named(dotted)
@@ -93,7 +99,7 @@ class Table:
 
 @dataclass(frozen=True)
 class WorkTable:
-    """A table that one piece of work owns. It expires after WORK_TABLE_LIFE."""
+    """A temporary table of the `WorkArea` whose id is `owner`. It expires after WORK_TABLE_LIFE."""
 
     owner: str
     name: str
@@ -106,18 +112,19 @@ class WorkTable:
 
 @dataclass(frozen=True)
 class Identifier:
-    """A column's name from someone's table. It is quoted last, so nothing in it is read as SQL."""
+    """The name of a column of a user's table. It is quoted and put into a query last, so it is never read as SQL."""
 
     name: str
 
 
 @dataclass(frozen=True)
 class Condition:
-    """A GoogleSQL condition that a user wrote. It goes in last, so its `@` and `{` stay as they are."""
+    """A GoogleSQL condition that a user wrote. It is put into a query last, so an `@` or `{` in it stays as it is."""
 
     text: str
 
 
+# Anything that a `{placeholder}` in a query's text can represent.
 Named = Table | WorkTable | Identifier | Condition
 
 
@@ -128,6 +135,7 @@ class Query:
     `warehouse/sql.py` makes one from a template.
     """
 
+    # It labels the query's job in BigQuery.
     name: str
     text: str
     tables: Mapping[str, Named] = field(default_factory=dict)
@@ -141,12 +149,13 @@ class Query:
 
     @property
     def fingerprint(self) -> str:
+        """A short hash that changes whenever the text, a table or a parameter does."""
         return hashlib.sha256(repr((self.text, self.tables, self.parameters)).encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True)
 class Insert:
-    """The rows of `query`, into `columns` of `table`, in that order."""
+    """A statement that adds the rows of `query` to `table`. The query's columns fill `columns`, in that order."""
 
     table: Table
     columns: Sequence[str]
@@ -155,7 +164,7 @@ class Insert:
 
 @dataclass(frozen=True)
 class Ranges:
-    """A table's partitions, by an INT64 column whose values are from 0 up to `end`."""
+    """Partitions by an INT64 column whose values are from 0 up to `end`. Each partition has `interval` values."""
 
     column: str
     end: int
@@ -169,15 +178,15 @@ class Write:
     table: Table
     # The columns to add. Besides the usual types, they may be DATE, DATETIME, TIME, BYTES or a `decimal_type`.
     added: Schema
-    # If the table is to be created, its owner.
+    # The name of the feed, if the table is to be created for it. None means that the table exists.
     created_for: str | None
-    # One BOOL: whether everything is still as the writer saw it.
+    # A query that gives one BOOL: whether everything is still as the writer saw it. If not, no row is changed.
     guard: Query
     # A query here is an INSERT, UPDATE or DELETE.
     statements: Sequence[Query | Insert]
     # Columns of numbers that get a type with more digits.
     widened: Sequence[Column] = ()
-    # Of a table that is to be created.
+    # How the table is partitioned, if it is to be created.
     partitions: Ranges | None = None
 
 
@@ -193,11 +202,11 @@ class TableNotVisible(SystemFault):
 
 
 class Warehouse(Protocol):
-    """Connects on first use. Every failure is a `SystemFault` of the system "warehouse"."""
+    """Where queries run and tables are kept. It connects on first use, and raises every failure as a `SystemFault`."""
 
-    # So far, by this object. Always 0 where queries are free.
+    # What this object's queries have been billed so far. It stays 0 where queries are free.
     bytes_billed: int
-    # Whether queries gain by running at once. It may then be called from several threads.
+    # Whether queries gain by running at the same time. If so, the object may be called from several threads.
     is_remote: bool
     # Whether a TIMESTAMP may be outside the years 1 to 9999.
     holds_any_year: bool
@@ -208,13 +217,13 @@ class Warehouse(Protocol):
         """The columns of a table or view, named in lower case, or None if it is known not to exist."""
 
     def create(self, table: Table, schema: Schema) -> None:
-        """Creates the table, and its dataset, unless they exist. Leaves it no expiry but the schema's."""
+        """Creates the table, and its dataset, unless they exist. Removes any expiry that the schema lacks."""
 
     def add_columns(self, table: Table, columns: Sequence[Column]) -> None:
         """Adds nullable columns, and changes nothing else."""
 
     def create_view(self, table: Table, schema: Schema, query: Query) -> None:
-        """Creates or replaces a view, unless it is already so. The parameters' present values are written into it."""
+        """Creates or replaces a view, unless it is up to date. The parameters' values are written into its text."""
 
     def append(self, key: str, inserts: Sequence[Insert]) -> None:
         """Makes all the inserts or none.
@@ -229,16 +238,16 @@ class Warehouse(Protocol):
         """
 
     def owner(self, table: Table) -> str | None:
-        """The feed that an existing table was created for. The mark is on the table itself, and goes with it."""
+        """The feed that an existing table was created for, or None. It is marked on the table, and dropped with it."""
 
     def decimal_type(self, digits: tuple[int, int] | None) -> str:
-        """For that precision and scale. If there is none, or they are not known, the widest."""
+        """The decimal type that holds `digits`, a precision and a scale. If none does, or it is None, the widest."""
 
     def refuses_name(self, column: str) -> bool:
         """Whether no column can have that name."""
 
     def rows(self, query: Query) -> list[Row]:
-        """A report-sized result."""
+        """Runs the query and returns all its rows, so the result must be small enough to hold in memory."""
 
     def dry_run(self, query: Query) -> int:
         """Fails as the query would, without running it. Returns the bytes it would read: 0 where they are free."""
@@ -250,16 +259,16 @@ class Warehouse(Protocol):
         """Fails as an append to that column of an existing table would, without making one."""
 
     def build(self, table: WorkTable, query: Query) -> int:
-        """Replaces the work table with the query's result, whole or not at all. Returns its rows."""
+        """Replaces the work table with the query's result, completely or not at all. Returns its row count."""
 
     def load(self, table: WorkTable, schema: Schema, batches: Iterable[pa.RecordBatch]) -> int:
-        """Replaces the work table with the batches, whole or not at all. Returns its rows."""
+        """Replaces the work table with the batches, completely or not at all. Returns its row count."""
 
     def size(self, table: WorkTable | Table) -> int:
-        """Its rows, without a query."""
+        """The number of rows in the table. On BigQuery this runs no query."""
 
     def read(self, table: WorkTable | Table) -> Iterator[pa.RecordBatch]:
-        """A work table or a small table, without a query: in batches of at most BATCH_ROWS, in no set order."""
+        """Streams a work table or a small table, without a query, in batches of up to BATCH_ROWS and in any order."""
 
     def drop_work(self, owner: str, names: Iterable[str] | None = None) -> None:
         """Drops those of the owner's work tables that exist: the named ones, or all."""

@@ -1,37 +1,45 @@
-"""GoogleSQL in DuckDB's dialect, where sqlglot alone would change its meaning or make it slow."""
+"""Rewrites the parts of a GoogleSQL query that sqlglot alone would give another meaning in DuckDB, or make slow.
+
+Each constant below is the expression that replaces one such part. `:name` in it is filled with a piece of the original.
+"""
 
 import sqlglot
 from sqlglot import exp
 
 from consistencia_assets.core.text import BLANKS
 
-# DuckDB's TRIM with a set of characters is twenty times slower than finding that it has nothing to do.
+# Replaces TRIM(text, @blanks). DuckDB's TRIM with a set of characters is twenty times slower than testing whether there
+# is anything to trim.
 _GUARDED_TRIM = sqlglot.parse_one(
     "CASE WHEN "
     + " OR ".join(f"prefix(:text, chr({ord(one)})) OR suffix(:text, chr({ord(one)}))" for one in BLANKS)
     + " THEN trim(:text, :blanks) ELSE :text END",
     read="duckdb",
 )
-# It works a folded key out twice, for NULLIF. One in ASCII with nothing to trim needs only its lower case.
+# Replaces `folded` of sql.py, which DuckDB would evaluate twice because of its NULLIF. A key that is all ASCII and has
+# nothing to trim needs only to be put in lower case.
 _FOLDED = sqlglot.parse_one(
     "CASE WHEN ascii(:text) > 32 AND strlen(:text) = length(:text) AND NOT ("
     + " OR ".join(f"suffix(:text, chr({ord(one)}))" for one in BLANKS if one.isascii())
     + ") THEN lower(:text) ELSE nullif(nfc_normalize(lower(trim(:text, :blanks))), '') END",
     read="duckdb",
 )
-# A parameter has no NULL in it, for which sqlglot would work the value out three times.
+# Replaces `value IN UNNEST(@array)`. sqlglot would evaluate the value three times, to allow for a NULL in the array,
+# and our parameters never hold one.
 _AMONG = sqlglot.parse_one("(len(:array) > 0 AND list_contains(:array, :value))", read="duckdb")
-# Its to_json parses JSON again, and rounds long numbers.
+# Replaces TO_JSON_STRING(column). Given a JSON column, DuckDB's to_json would parse it again and round long numbers.
 _AS_JSON = sqlglot.parse_one(
     "IF(typeof(:value) = 'JSON', CAST(:value AS STRING), CAST(TO_JSON_STRING(:value) AS STRING))", read="bigquery"
 )
-# Its hash of a longer text keeps only 8 bits of what is at bytes 8, 16, 24 and so on, so one in 256 edits there would
-# pass unseen. Hashed again at another offset, those bytes fall where it keeps at least 40.
+# A further input to a row's fingerprint. In a text of over 8 bytes, DuckDB's hash keeps only 8 bits of what is at bytes
+# 8, 16, 24 and so on, so one in 256 edits there would go unseen. The text is therefore hashed again behind four dots,
+# which moves those bytes to where the hash keeps at least 40 bits.
 _SHIFTED = sqlglot.parse_one(
     "CASE WHEN typeof(:value) = 'VARCHAR' AND strlen(CAST(:value AS TEXT)) > 8 THEN '....' || CAST(:value AS TEXT) END",
     read="duckdb",
 )
-# Its cast of a time without a zone goes through a calendar, which UTC has no need of.
+# These two replace the casts between times with and without a zone. DuckDB's own go through a calendar, which is slow
+# and is not needed for UTC.
 _IN_UTC = sqlglot.parse_one(
     "CASE WHEN typeof(:value) = 'TIMESTAMP' AND isfinite(CAST(:value AS TIMESTAMP))"
     " THEN make_timestamptz(epoch_us(CAST(:value AS TIMESTAMP))) ELSE CAST(:value AS TIMESTAMPTZ) END",
@@ -45,8 +53,10 @@ _WITHOUT_ZONE = sqlglot.parse_one(
 
 
 def written_for_duckdb(tree: exp.Expr) -> str:
-    tree = exp.paren(tree, copy=False)  # So that the whole can be replaced too.
-    for nullif in list(tree.find_all(exp.Nullif)):  # Before its parts are replaced.
+    """The text of the parsed query in DuckDB's dialect. It changes `tree`, and raises if DuckDB lacks a feature."""
+    tree = exp.paren(tree, copy=False)  # Only a node that has a parent can be replaced, so the root is given one.
+    # Folded keys go first, because they could not be recognised once their TRIM and NORMALIZE were replaced.
+    for nullif in list(tree.find_all(exp.Nullif)):
         _fold_quickly(nullif)
     for node in reversed(list(tree.walk())):
         if (other := _replacement(node)) is not None:
@@ -57,17 +67,21 @@ def written_for_duckdb(tree: exp.Expr) -> str:
 
 
 def _fold_quickly(node: exp.Nullif) -> None:
+    """Replaces the node with _FOLDED, if it is the expression that `folded` of sql.py makes."""
     match node:
         case exp.Nullif(
             this=exp.Normalize(this=exp.Lower(this=exp.Trim(expression=exp.Parameter(name="blanks")) as trim)),
             expression=exp.Literal(name=""),
         ) if not trim.args.get("position"):
-            # Copied, so that each use of the text is a node of its own, and is rewritten.
+            # The copy makes each use of the text a node of its own, so that later rewrites reach all of them.
             node.replace(exp.replace_placeholders(_FOLDED, text=trim.this, blanks=trim.expression).copy())
 
 
 def _unnest_in_place(join: exp.Join) -> None:
-    """To join a table with its own array, DuckDB stores every row first. UNNEST among the columns streams."""
+    """Turns `t CROSS JOIN UNNEST(t.array)` into a subquery that has the UNNEST in its select list.
+
+    DuckDB stores every row of the table before it makes such a join, while the other form streams.
+    """
     select, unnest = join.parent_select, join.this
     if not (select and isinstance(unnest, exp.Unnest) and join.kind == "CROSS" and select.args["joins"] == [join]):
         return
@@ -79,6 +93,7 @@ def _unnest_in_place(join: exp.Join) -> None:
 
 
 def _replacement(node: exp.Expr) -> exp.Expr | None:
+    """The expression to put in place of the node, or None to leave the node to sqlglot."""
     match node:
         case exp.DataType() if node.is_type(exp.DType.DECIMAL) and not node.expressions:
             # DuckDB's bare DECIMAL keeps three decimals; NUMERIC keeps nine.
@@ -88,6 +103,7 @@ def _replacement(node: exp.Expr) -> exp.Expr | None:
         case exp.Cast(this=exp.Column()) if type(node) is exp.Cast and node.to.this == exp.DType.TIMESTAMP:
             return exp.replace_placeholders(_WITHOUT_ZONE, value=node.this)
         case exp.Collate(expression=exp.Literal(name="")):
+            # GoogleSQL's empty collation compares bytes, as DuckDB's collation C does.
             return exp.paren(exp.Collate(this=exp.paren(node.this), expression=exp.var("C")))
         case exp.Normalize():
             return exp.Anonymous(this="nfc_normalize", expressions=[node.this])
@@ -98,7 +114,8 @@ def _replacement(node: exp.Expr) -> exp.Expr | None:
         case exp.JSONFormat() if isinstance(node.this, exp.Column):
             return exp.replace_placeholders(_AS_JSON, value=node.this)
         case exp.FarmFingerprint() if struct := node.find(exp.Struct):
-            # Of TO_JSON_STRING(STRUCT(...)). Fingerprints are compared only within one engine.
+            # We fingerprint only TO_JSON_STRING(STRUCT(...)). DuckDB's own hash of the fields will do in its place,
+            # because a fingerprint is never compared with one from the other warehouse.
             shifted = [exp.replace_placeholders(_SHIFTED, value=value) for value in struct.expressions]
             return exp.Anonymous(this="hash", expressions=[*struct.expressions, *shifted])
     return None

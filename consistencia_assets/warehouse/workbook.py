@@ -13,22 +13,27 @@ import pyarrow as pa
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.text import escape_controls
 
+# Excel's own limits.
 _SHEET_ROWS, _CELL_LETTERS = 1_048_576, 32_767
 # A column is as wide as the longest of its first values, in letters. Longer text wraps.
 _MEASURED_ROWS, _WIDEST = 1_000, 90
+# The room that the filter's button takes in a heading, in letters.
 _FILTER_BUTTON = 4
 
 
 @dataclass(frozen=True)
 class Sheet:
+    """The contents of one sheet. Each row has a value for each heading."""
+
     name: str
     headings: Sequence[str]
     rows: Iterable[Sequence[object]]
 
     @classmethod
     def of_batches(cls, name: str, headings: Sequence[str], batches: Iterable[pa.RecordBatch]) -> "Sheet":
+        """Raises if the rows do not fit. They are counted first, since writing a million of them takes minutes."""
         held, size = [], 0
-        for batch in batches:  # Counted first, since writing a million rows takes minutes.
+        for batch in batches:
             held.append(batch)
             if (size := size + batch.num_rows) >= _SHEET_ROWS:
                 raise Refused(f"Over {_SHEET_ROWS - 1:,} rows do not fit in a sheet. Export to .csv.")
@@ -37,7 +42,10 @@ class Sheet:
 
 
 def write_workbook(path: Path, sheets: Sequence[Sheet], zone: tzinfo = UTC, opens_at: int = 0) -> None:
-    """Excel's dates have no time zone, so all are written in `zone`. `opens_at` is the position of a sheet."""
+    """Writes the sheets, and makes the workbook open at the one whose position is `opens_at`.
+
+    Excel's dates have no time zone, so every time is converted to `zone`.
+    """
     from openpyxl import Workbook
 
     book = Workbook(write_only=True)
@@ -48,6 +56,7 @@ def write_workbook(path: Path, sheets: Sequence[Sheet], zone: tzinfo = UTC, open
 
 
 def _fill(worksheet: Any, sheet: Sheet, zone: tzinfo) -> None:
+    """Writes the sheet's headings and rows to an openpyxl worksheet, with fitting column widths and a filter."""
     from openpyxl.cell import WriteOnlyCell
     from openpyxl.styles import Alignment, Font
     from openpyxl.utils import get_column_letter
@@ -55,6 +64,7 @@ def _fill(worksheet: Any, sheet: Sheet, zone: tzinfo) -> None:
     date_format = 'yyyy-mm-dd hh:mm:ss "UTC"' if zone is UTC else "yyyy-mm-dd hh:mm:ss"
 
     def styled(value: object, **style: object) -> Any:
+        """A cell with those style attributes. Text is marked as text, whatever it looks like."""
         made = WriteOnlyCell(worksheet, value)
         if isinstance(value, str):
             made.data_type = "s"
@@ -63,6 +73,7 @@ def _fill(worksheet: Any, sheet: Sheet, zone: tzinfo) -> None:
         return made
 
     def cell(value: object) -> object:
+        """What to give openpyxl for the value: a styled cell where one is needed, and otherwise the value itself."""
         match value:
             case str():
                 if len(text := escape_controls(value)) > _CELL_LETTERS:
@@ -96,6 +107,7 @@ def _fill(worksheet: Any, sheet: Sheet, zone: tzinfo) -> None:
 
 
 def _letters(value: object, date_format: str) -> int:
+    """About how many letters wide the value is when Excel shows it."""
     if isinstance(value, datetime):
         return len(date_format)
     return len(f"{value:,}" if isinstance(value, int | Decimal) else str(value or ""))

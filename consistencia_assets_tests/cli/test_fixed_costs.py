@@ -6,13 +6,11 @@ from datetime import timedelta
 
 import pytest
 
-from consistencia_assets.store.work import WorkArea
 from consistencia_assets.tracking.alerts.sending import Occasion, send_alerts
 from consistencia_assets.tracking.layers.layer import gaps_of
 from consistencia_assets.tracking.ledgers import RUNS
 from consistencia_assets.tracking.runs.history import History, recorded
 from consistencia_assets.tracking.runs.record import RunRecord, run_insert
-from consistencia_assets.warehouse.adoption import adopt
 from consistencia_assets.warehouse.dialect import transpile
 from consistencia_assets.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets_tests.support.world import DAY, HOUR, NOW, row
@@ -92,8 +90,8 @@ def a_run(n, **ending):
 
 def with_runs(world, runs):
     systems = world.systems()
-    adopt(systems, [RUNS])
-    systems.warehouse.append("runs", [run_insert(WorkArea(systems), runs)])
+    systems.report_dataset.adopt([RUNS])
+    systems.warehouse.append("runs", [run_insert(systems.report_dataset, runs)])
     return systems
 
 
@@ -101,7 +99,7 @@ def with_runs(world, runs):
 def test_a_runs_row_keeps_any_text(either_world):
     errors = [None, "", "null", "123", '{"a": [1]}', 'it\'s "Ñ" \\ 😀\n@run_id {runs}']
     runs = [a_run(n, error=error, answered={"elk", "warehouse"}) for n, error in enumerate(errors)]
-    assert sorted(recorded(with_runs(either_world, runs), "TRUE"), key=lambda run: run.run_id) == runs
+    assert sorted(recorded(with_runs(either_world, runs)), key=lambda run: run.run_id) == runs
 
 
 def test_health_reads_every_failure_and_only_the_latest_success_of_each_kind(world):

@@ -94,7 +94,7 @@ VOUCHED = {
     "systems/files/reformatting.py": ["choices"],
     "systems/files/rows.py": ["lacking"],
     "systems/files/workbook.py": ["lacking"],
-    "warehouse/adoption.py": ["problems"],
+    "warehouse/dataset.py": ["problems"],
     "warehouse/export.py": ["other_suffixes", "path.parent"],
 }
 

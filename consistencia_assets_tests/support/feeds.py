@@ -58,7 +58,7 @@ class Fed:
 
     def news(self):
         """What there is to alert about since this was last called on the world, each as one text."""
-        notices = [one for record in recorded(self.world.systems(), "TRUE") for one in record.details.notices]
+        notices = [one for record in recorded(self.world.systems()) for one in record.details.notices]
         told, self.world.notices_told = getattr(self.world, "notices_told", 0), len(notices)
         return [" ".join([f"{one.headline}.", *one.details]) for one in notices[told:]]
 

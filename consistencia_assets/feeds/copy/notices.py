@@ -30,7 +30,7 @@ def notice_inserts(
         resultado="cargado",
         details=Details(notices=list(notices), newly_quarantined=list(quarantined)),
     )
-    return [run_insert(work, [record])]
+    return [run_insert(work.systems.report_dataset, [record])]
 
 
 def as_sentences(notices: Sequence[Notice]) -> list[str]:

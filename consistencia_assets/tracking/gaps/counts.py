@@ -1,10 +1,11 @@
-"""How many gaps there are, by layer and by group, from one query."""
+"""How many gaps there are, by layer and by group. by_group.sql makes the counts, and says what each one means."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from consistencia_assets.warehouse.interface import Row
 
+# The counts that are given for a group, and those that are added up for a layer.
 _OF_A_GROUP = ("abiertos", "persistentes", "en_reproceso", "agotados", "aceptados", "en_masa")
 _OF_A_LAYER = (
     *("abiertos", "sin_explicar", "persistentes", "en_reproceso", "agotados", "aceptados", "resueltos", "vencidos"),
@@ -15,15 +16,17 @@ _OF_A_LAYER = (
 
 @dataclass(frozen=True)
 class GapCounts:
-    # Of tracking/gaps/by_group.sql.
+    """The rows of by_group.sql, from which several summaries can be taken without another query."""
+
     rows: Sequence[Row] = ()
 
     def open_by_group(self, layer: str | None = None) -> list[Row]:
-        """The worst first."""
+        """A row for each group that has open gaps, in one layer or in all. The worst group comes first."""
         rows = (row for row in self.rows if row["abiertos"] and layer in (None, row["layer"]))
         return [{name: row[name] for name in ("layer", "rfc", *_OF_A_GROUP)} for row in rows]
 
     def by_layer(self) -> list[Row]:
+        """A row for each layer that has gaps, with the sums of its counts and its latest `ultima_caducidad`."""
         layers: dict[str, Row] = {}
         for row in self.rows:
             sums = layers.setdefault(row["layer"], dict.fromkeys((*_OF_A_LAYER, "ultima_caducidad"), 0))

@@ -1,4 +1,4 @@
-"""The two views of gaps, and the work tables that every layer hands to them."""
+"""The columns of the two views of gaps, and of the work tables that pass between a layer and the ledgers of gaps."""
 
 from dataclasses import replace
 
@@ -37,6 +37,7 @@ _CLOSURE = (
 PERSISTENT = Schema("faltantes_persistentes", _STATE, "A row per open gap, of any layer.", key=("gap_id",))
 HISTORY = Schema("faltantes_historial", (*_STATE, *_CLOSURE), "A row per gap, open or closed.", key=("gap_id",))
 
+# A row for each open gap, which a run or a repair is given to look up. states.sql works out each column.
 OPEN_GAPS = Schema(
     "open_gaps",
     (
@@ -45,14 +46,19 @@ OPEN_GAPS = Schema(
         c.CREATEDAT,
         c.UUID_ORIGINAL,
         c.ID_ORIGINAL,
+        # The last time that a run or a lookup found the key still missing or wrong.
         Column("last_missed", "TIMESTAMP"),
+        # The time by which the last repair should have arrived.
         Column("arrival_due", "TIMESTAMP"),
+        # A run must see the gap at this time or later for it to be persistent.
         Column("persistence_due", "TIMESTAMP"),
-        # Whether an acknowledgement of the gap itself has not ended, whichever columns it covers.
+        # Whether the gap itself has an acknowledgement that has not ended, whichever columns that covers.
         Column("is_key_acknowledged", "BOOL"),
         c.COLUMNAS_ACEPTADAS,
     ),
 )
 _ADDED_BY_RECORDING = ("gap_id", "run_id", "run_at", "origen", "layer", "formato", "serie", "ronda", "dano_nuevo")
+# A row for each key that a run found missing or wrong.
 SIGHTED = Schema("sighted", tuple(column for column in SIGHTINGS.columns if column.name not in _ADDED_BY_RECORDING))
+# A row for each open gap that was looked up by key. `evidencia` says why it is over, and is NULL if it is not.
 LOOKS = Schema("looks", (c.GAP_ID, Column("evidencia", "STRING")))

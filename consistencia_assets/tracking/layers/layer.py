@@ -22,6 +22,7 @@ from consistencia_assets.tracking.runs.record import Cause, RunRecord
 from consistencia_assets.warehouse.interface import Insert, Row
 from consistencia_assets.warehouse.published import published_run, published_runs
 from consistencia_assets.warehouse.report import Report
+from consistencia_assets.warehouse.sql import fragment
 
 
 class Findings(Protocol):
@@ -136,8 +137,8 @@ class Layer(ABC):
 
     def record_of(self, systems: Systems, run_id: str) -> RunRecord | None:
         """With its details, if that run has published."""
-        condition = "run_id = @run_id AND layer = @layer AND report_run_id IS NOT NULL"
-        return next(iter(recorded(systems, condition, run_id=run_id, layer=self.name)), None)
+        condition = "run_id = {{ run_id }} AND layer = {{ layer }} AND report_run_id IS NOT NULL"
+        return next(iter(recorded(systems, fragment(condition, run_id=run_id, layer=self.name))), None)
 
     def latest_record(self, systems: Systems, *, current: bool | None = None) -> RunRecord | None:
         """Of its runs that have published: the current ones, the others, or all."""

@@ -111,7 +111,9 @@ def publish(layer: Layer, work: WorkArea, run: Run, findings: Findings | None = 
                 rows_without_a_key=findings.summary.get("no_key", 0),
             )
             record = _record(layer, run, findings, summary["run_id"], details)
-            systems.warehouse.append(work.id, [*report_rows, *quarantine_rows, *gap_rows, run_insert(work, [record])])
+            systems.warehouse.append(
+                work.id, [*report_rows, *quarantine_rows, *gap_rows, run_insert(systems.report_dataset, [record])]
+            )
     left = gaps.count_open(run.groups)
     # Findings that are published late may have no open gap, so open gaps alone cannot show that all are acknowledged.
     if findings.found and left.acknowledged and not left.unacknowledged:

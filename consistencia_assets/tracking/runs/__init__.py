@@ -1,1 +1,1 @@
-"""The ledger of runs: how each ended, and which systems answered it."""
+"""The ledger of runs, which gets a row for each run of each layer, however the run ended."""

@@ -1,4 +1,4 @@
-"""A layer's run while it lasts, so that the ledger gets its row however it ends."""
+"""Watches a layer's run while it lasts, so that the ledger of runs gets a row for it however it ends."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -15,18 +15,28 @@ _STOPPED = "The run was stopped before it ended."
 
 
 class Attempt:
+    """One run of one layer. The caller wraps the run in `recorded()`, and each of its steps in `step()`.
+
+    A run that succeeds writes its own row when it publishes, and the caller then sets `record` to that row.
+    """
+
     def __init__(self, systems: Systems, layer: str, run_id: str, run: Run) -> None:
         self._systems = systems
         stopped = {"resultado": "fallido", "error": _STOPPED, "details": Details(safe_error=_STOPPED)}
+        # The row to store if the run is stopped, and the start of the row to store if it raises an error.
         self._failure = RunRecord.of(layer, run, run_id=run_id, **stopped)
-        # None while all is well and nothing is published: a run may take only the snapshots.
+        # How the run ended. It stays None, and no row is stored, if the run only takes snapshots and none fails.
         self.record: RunRecord | None = None
-        # Whether it failed the run, and its record too.
+        # Whether the warehouse made the run fail, and then could not store the record of that failure either.
         self.warehouse_is_down = False
 
     @contextmanager
     def step(self, answered: Iterable[System] = ()) -> Iterator[None]:
-        """The systems count as `answered` only if the block ends well. A retry forgets the failure before it."""
+        """Makes an error in the block the run's failure, unless it is a BadRequest, which is the user's mistake.
+
+        The systems in `answered` count as having answered only if the block ends well. Entering a step again, as a
+        retry does, forgets the earlier failure.
+        """
         if self.record and self.record.failed:
             self.record = None
         try:
@@ -39,7 +49,8 @@ class Attempt:
         self._failure.answered |= set(answered)
 
     def fail(self, error: BaseException) -> None:
-        if self.record:  # It has published, and that stands.
+        """Notes that the run failed with that error. One that is no Exception, such as Ctrl-C, means it was stopped."""
+        if self.record:  # A run that has published still counts, whatever fails afterwards.
             return
         if isinstance(error, Exception):
             self.record = self._failure.failed_with(error, self._systems.settings)
@@ -48,22 +59,25 @@ class Attempt:
 
     @contextmanager
     def recorded(self) -> Iterator["Attempt"]:
+        """Stores the run's record when the block ends. If the process is killed, a later one records that."""
         settings = self._systems.settings
         with pending_if_killed(settings, self._failure):
             try:
                 yield self
             finally:
-                # The run's own result matters more than why its record must wait.
+                # An error in storing the record must not hide the run's own result.
                 with suppress(ConsistenciaError, OSError):
                     self._store()
 
     def _store(self) -> None:
+        """Appends the record of a failure or a load to the ledger, with any others that wait in the state directory."""
         if self.record is None:
             return
         if self.record.failed or self.record.is_a_load:
             add_pending(self._systems.settings, self.record)
         remember_in_home(self._systems.settings, self.record)
-        # Even if the warehouse is what failed: that may be one table of it, and the home may not last.
+        # This is tried even if the warehouse is what failed the run, because only one of its tables may be at fault,
+        # and the state directory may be discarded when the process ends.
         try:
             write_pending(self._systems)
         except SystemFault:

@@ -1,5 +1,5 @@
--- The feeds whose latest load failed, with no load or proof that worked since.
+-- A row for each feed whose latest load failed, and which has had no load or complete proof that worked since then.
 SELECT layer
-FROM {consistencia_ejecuciones}
-WHERE mode = @load_mode OR (actual AND completo)
+FROM {{ runs }}
+WHERE mode = {{ load_mode }} OR (actual AND completo)
 QUALIFY ROW_NUMBER() OVER (PARTITION BY layer ORDER BY recorded_at DESC) = 1 AND resultado = 'fallido'

@@ -1,30 +1,32 @@
-"""Reads the ledger of runs."""
+"""Reads the ledger of runs, and with it the runs of format 1, which had no such ledger."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from consistencia_assets.core.errors import System
-from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.ledgers import RUNS
 from consistencia_assets.tracking.runs.record import Details, RunRecord
-from consistencia_assets.warehouse.interface import Row
-from consistencia_assets.warehouse.published import as_declared, is_adopted, published
-from consistencia_assets.warehouse.report import Report
-
-_WITHOUT_DETAILS = ", ".join(name for name in RUNS.names if name != "details")
-_SAFE_ERROR = "JSON_VALUE(details, '$.safe_error')"
+from consistencia_assets.warehouse.clock import latest_plausible_time
+from consistencia_assets.warehouse.dataset import ReportDataset, as_declared
+from consistencia_assets.warehouse.interface import Query, Row, Table
+from consistencia_assets.warehouse.report import PublishedReport, Report
+from consistencia_assets.warehouse.sql import Fragment, sql, sql_file, union_all
+from consistencia_assets.warehouse.work import WorkArea
 
 
 @dataclass(frozen=True)
 class Publisher:
-    """As much of a layer as it takes to read its runs."""
+    """What must be known of a layer to read its runs. It is apart from `Layer`, which itself reads them."""
 
     name: str
     report: Report
+    # The `mode` of its current runs, as opposed to that of its backfills.
     current_mode: str
+    # The outside systems that its runs read.
     systems: frozenset[System]
+    # Whether the layer existed in format 1, so that some of its runs may be known only from its summary.
     was_in_format_1: bool
 
 
@@ -33,73 +35,82 @@ class History:
     """Every run of some layers."""
 
     systems: Systems
-    # None before the first run.
-    runs: Sql | None
+    # A row for each run, as from_ledger.sql describes. None means that no table of runs exists yet.
+    all_runs: Query | None
 
     @classmethod
     def of(cls, systems: Systems, layers: Sequence[Publisher]) -> "History":
-        has_ledger = is_adopted(systems, RUNS)
-        older = [layer for layer in layers if layer.was_in_format_1 and is_adopted(systems, layer.report.summary)]
-        parts = [_from_summary(layer, has_ledger) for layer in older]
-        if has_ledger:
-            columns = f"{_WITHOUT_DETAILS}, {_SAFE_ERROR} AS safe_error, UNIX_MICROS(recorded_at) AS position"
-            names = ", ".join(f"'{layer.name}'" for layer in layers)
-            parts.append(f"SELECT {columns} FROM {{{RUNS.name}}} WHERE layer IN ({names})")
-        summaries = {f"summary_{one.name}": published(systems, one.report, "summary") for one in older}
-        all_runs = Sql("(" + "\nUNION ALL\n".join(parts) + ")", summaries)
-        return cls(systems, Sql("{tracking/runs/history.sql}", {"all_runs": all_runs}) if parts else None)
+        dataset = systems.report_dataset
+        ledger = dataset.table(RUNS) if dataset.is_adopted(RUNS) else None
+        older = [layer for layer in layers if layer.was_in_format_1 and dataset.is_adopted(layer.report.summary)]
+        parts = [_runs_of_format_1(dataset, layer, ledger) for layer in older]
+        if ledger:
+            names = [layer.name for layer in layers]
+            parts.append(sql_file("tracking/runs/from_ledger.sql", ledger=ledger, layers=names))
+        return cls(systems, union_all(parts) if parts else None)
+
+    @property
+    def runs(self) -> Query | None:
+        """`all_runs` without those that a wrong clock dated in the future. They prove nothing until that time comes."""
+        if self.all_runs is None:
+            return None
+        latest = latest_plausible_time(self.systems.settings)
+        return sql("SELECT * FROM {{ runs }} WHERE run_at <= {{ latest }}", runs=self.all_runs, latest=latest)
 
     def records(self) -> list[RunRecord]:
-        """Those that failed, and the latest of each kind that did not. Oldest first, without their details."""
-        if self.runs is None:
+        """Every run that failed, and the latest of each kind that did not. Oldest first, and without their details."""
+        if (runs := self.runs) is None:
             return []
-        rows = WorkArea(self.systems).naming(runs=self.runs).rows("tracking/runs/latest.sql")
-        return list(map(_without_details, rows))
+        return self._read(sql_file("tracking/runs/latest.sql", runs=runs))
 
     def until(self, moment: datetime) -> list[RunRecord]:
-        """Every run up to then. Oldest first, without their details."""
-        if self.runs is None:
+        """Every run up to that moment. Oldest first, and without their details."""
+        if (runs := self.runs) is None:
             return []
-        text = "SELECT * FROM {runs} WHERE run_at <= @moment ORDER BY run_at, position"
-        rows = WorkArea(self.systems).naming(runs=self.runs).given(moment=moment).select("runs_until", text)
-        return list(map(_without_details, rows))
+        template = "SELECT * FROM {{ runs }} WHERE run_at <= {{ moment }} ORDER BY run_at, position"
+        return self._read(sql(template, runs=runs, moment=moment).named("runs_until"))
 
     def has_published(self) -> bool:
-        """Under whatever clock."""
-        published = "(SELECT 1 AS one FROM {all_runs} WHERE report_run_id IS NOT NULL)"
-        return bool(self.runs and WorkArea(self.systems).count(Sql(published, self.runs.names)))
+        """Whether any of the layers has ever published a run, even one that is dated in the future."""
+        if self.all_runs is None:
+            return False
+        published = sql("SELECT 1 AS one FROM {{ runs }} WHERE report_run_id IS NOT NULL", runs=self.all_runs)
+        return WorkArea(self.systems.warehouse).count(published) > 0
 
     def latest_published(self) -> dict[str, str]:
-        """For each layer that has published, the run whose rows in the report stand for its latest."""
-        return {one.layer: one.report_run_id for one in self.records() if one.report_run_id}
+        """By the name of each layer that has published, the `run_id` of its latest findings in its report."""
+        return {record.layer: record.report_run_id for record in self.records() if record.report_run_id}
+
+    def _read(self, query: Query) -> list[RunRecord]:
+        return [_without_details(row) for row in self.systems.warehouse.rows(query)]
 
 
-def recorded(systems: Systems, condition: str, **parameters: str | datetime | list[str]) -> list[RunRecord]:
-    """The ledger's rows that meet the condition, with their details, oldest first."""
-    if not is_adopted(systems, RUNS):
+def recorded(systems: Systems, condition: Fragment | None = None) -> list[RunRecord]:
+    """The ledger's rows that meet the SQL condition, or all its rows. Oldest first, and with their details."""
+    dataset = systems.report_dataset
+    if not dataset.is_adopted(RUNS):
         return []
-    text = f"SELECT {as_declared(RUNS)} FROM {{{RUNS.name}}} WHERE {condition} ORDER BY recorded_at"
-    rows = systems.warehouse.rows(WorkArea(systems, parameters=parameters).bind("recorded_runs", text))
-    return list(map(RunRecord.from_row, rows))
+    query = sql(
+        "SELECT {{ columns }} FROM {{ ledger }} WHERE {{ condition }} ORDER BY recorded_at",
+        columns=as_declared(RUNS),
+        ledger=dataset.table(RUNS),
+        condition=condition or Fragment("TRUE"),
+    )
+    return [RunRecord.from_row(row) for row in systems.warehouse.rows(query.named("recorded_runs"))]
+
+
+def _runs_of_format_1(dataset: ReportDataset, layer: Publisher, ledger: Table | None) -> Query:
+    """The layer's runs that have a row in its summary and none in the ledger, which is None if it does not exist."""
+    return sql_file(
+        "tracking/runs/from_summary.sql",
+        summary=PublishedReport(dataset, layer.report).select("summary"),
+        ledger=ledger,
+        layer=layer.name,
+        current_mode=layer.current_mode,
+        answered=",".join(sorted(layer.systems)),
+    )
 
 
 def _without_details(row: Row) -> RunRecord:
+    """The record for a row of `History.all_runs`, which has only `safe_error` out of the run's details."""
     return RunRecord.from_row({**row, "details": Details(safe_error=row["safe_error"]).model_dump_json()})
-
-
-def _from_summary(layer: Publisher, has_ledger: bool) -> str:
-    """In format 1, a run's row of the summary is its only record."""
-    values: Mapping[str, str] = {
-        "layer": f"'{layer.name}'",
-        "actual": f"mode = '{layer.current_mode}'",
-        "resultado": "IF(completo, 'completo', 'incompleto')",
-        "report_run_id": "run_id",
-        "answered": f"'{','.join(sorted(layer.systems))}'",
-        "failed_system": "CAST(NULL AS STRING)",
-        "error": "CAST(NULL AS STRING)",
-        "recorded_at": "run_at",
-    }
-    columns = ", ".join(f"{values.get(name, name)} AS {name}" for name in RUNS.names if name != "details")
-    recorded = f" WHERE run_id NOT IN (SELECT run_id FROM {{{RUNS.name}}} WHERE layer = '{layer.name}')"
-    columns += ", CAST(NULL AS STRING) AS safe_error, secuencia AS position"
-    return f"SELECT {columns} FROM {{summary_{layer.name}}}{recorded if has_ledger else ''}"

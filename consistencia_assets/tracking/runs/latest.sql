@@ -1,6 +1,8 @@
--- An earlier success says nothing of the present that a later one of the same kind does not.
+-- The rows of `runs` that health needs, oldest first: every run that failed, so that failures in a row can be counted,
+-- and the latest success of each kind. An earlier success says nothing that a later one of the same kind does not.
+-- Two runs are of one kind if they have the same layer and mode, and the same systems answered them.
 SELECT *
-FROM {runs}
+FROM {{ runs }}
 WHERE TRUE
 QUALIFY
     resultado = 'fallido'

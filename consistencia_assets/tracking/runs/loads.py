@@ -1,18 +1,17 @@
-"""Which of a feed's loads get a row in the ledger of runs."""
+"""Finds the feeds whose loads are failing. A load that works is recorded if it ends such a failure, and seldom else."""
 
-from consistencia_assets.store.work import WorkArea
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.ledgers import RUNS
 from consistencia_assets.tracking.runs.pending import with_pending
 from consistencia_assets.tracking.runs.record import LOAD_MODE
-from consistencia_assets.warehouse.published import is_adopted
+from consistencia_assets.warehouse.sql import sql_file
 
 
 def failing_loads(systems: Systems) -> set[str]:
-    """The feeds whose next load, if it works, is news."""
-    waiting = {record.layer for record in with_pending(systems.settings) if record.failed}
-    if not is_adopted(systems, RUNS):
-        return waiting
-    return waiting | {
-        row["layer"] for row in WorkArea(systems).given(load_mode=LOAD_MODE).rows("tracking/runs/failing_loads.sql")
-    }
+    """The names of the feeds whose last load failed, and of any layer with a failure that is not in the ledger yet."""
+    failing = {record.layer for record in with_pending(systems.settings) if record.failed}
+    dataset = systems.report_dataset
+    if dataset.is_adopted(RUNS):
+        query = sql_file("tracking/runs/failing_loads.sql", runs=dataset.table(RUNS), load_mode=LOAD_MODE)
+        failing |= {row["layer"] for row in systems.warehouse.rows(query)}
+    return failing

@@ -1,24 +1,31 @@
-"""Failed runs that wait in the home for the ledger, because the warehouse failed or their process died."""
+"""Pending records: rows for the ledger of runs that wait as files in the state directory (CONSISTENCIA_HOME).
+
+A record waits there when the warehouse cannot take it, or when its process died. The next run or tick stores it.
+"""
 
 import fcntl
+import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from consistencia_assets.core.settings import Settings
-from consistencia_assets.store.work import scratch_work
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.ledgers import RUNS, ledger_lock
 from consistencia_assets.tracking.runs.history import recorded
 from consistencia_assets.tracking.runs.record import RunRecord, run_insert
-from consistencia_assets.warehouse.adoption import adopt
+from consistencia_assets.warehouse.sql import fragment
 
 _SUFFIX = ".consistencia-run"
 
 
 @contextmanager
 def pending_if_killed(settings: Settings, record: RunRecord) -> Iterator[None]:
-    """The record counts only if this process dies in the block: the kernel then frees its lock."""
+    """Makes the record pending if, and only if, this process dies inside the block.
+
+    The record's file is locked while the block runs, and readers skip a locked file. If the process dies, the kernel
+    frees the lock and the file stays.
+    """
     path = _path(settings, record, "started")
     with _draft(path).open("w", encoding="utf-8") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
@@ -32,38 +39,43 @@ def pending_if_killed(settings: Settings, record: RunRecord) -> Iterator[None]:
 
 
 def add_pending(settings: Settings, record: RunRecord) -> None:
+    """Saves the record in the state directory, where it stays until `write_pending` has stored it."""
     path = _path(settings, record, "failed")
     _draft(path).write_text(record.model_dump_json(by_alias=True), encoding="utf-8")
     _draft(path).replace(path)
 
 
 def with_pending(settings: Settings, records: Sequence[RunRecord] = ()) -> list[RunRecord]:
-    """`records`, and those in the home that are not among them, oldest first."""
+    """`records` together with the pending records that are not among them, oldest first."""
     known = {record.attempt for record in records}
     waiting = [one for one in _pending(settings).values() if one.attempt not in known]
     return sorted([*records, *waiting], key=lambda record: (record.run_at, record.recorded_at))
 
 
 def write_pending(systems: Systems) -> None:
+    """Appends the pending records to the ledger of runs, and deletes their files."""
     if not _pending(systems.settings):
         return
-    adopt(systems, [RUNS])
-    with ledger_lock(systems), scratch_work(systems) as work:
+    dataset = systems.report_dataset
+    dataset.adopt([RUNS])
+    with ledger_lock(systems):
         waiting = _pending(systems.settings)
-        # A process may have died just after its commit, or in the middle of this.
-        there = recorded(systems, "run_id IN UNNEST(@run_ids)", run_ids=[one.run_id for one in waiting.values()])
-        known = {record.attempt for record in there}
+        # Some may be stored already, if a process died just after it published, or in the middle of this function.
+        run_ids = [record.run_id for record in waiting.values()]
+        stored = recorded(systems, fragment("run_id IN UNNEST({{ run_ids }})", run_ids=run_ids))
+        known = {record.attempt for record in stored}
         new = {one.attempt: one for one in waiting.values() if one.attempt not in known}
         if new:
-            systems.warehouse.append(work.id, [run_insert(work, list(new.values()))])
+            systems.warehouse.append(str(uuid.uuid4()), [run_insert(dataset, list(new.values()))])
         for path in waiting:
             path.unlink(missing_ok=True)
 
 
 def _pending(settings: Settings) -> dict[Path, RunRecord]:
+    """Each pending record, by the path of its file."""
     found = {}
     for path in sorted(_folder(settings).glob(f"*{_SUFFIX}"), reverse=True):
-        # Written since, or locked by a run that is still going.
+        # A file is gone if another process has just stored it, and locked if its run is still going.
         with suppress(FileNotFoundError, BlockingIOError), path.open(encoding="utf-8") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
             if path.exists():
@@ -81,4 +93,5 @@ def _path(settings: Settings, record: RunRecord, state: str) -> Path:
 
 
 def _draft(path: Path) -> Path:
+    """Where a file is written before it is renamed to `path`, so that no reader sees half of it."""
     return path.with_suffix(".draft")

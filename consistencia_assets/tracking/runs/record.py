@@ -1,4 +1,4 @@
-"""A row of the ledger of runs."""
+"""`RunRecord`, which is one row of the ledger of runs, and the insert that stores such rows."""
 
 import json
 from collections.abc import Sequence
@@ -11,17 +11,18 @@ from consistencia_assets.core.errors import DOCTOR, System, SystemFault, describ
 from consistencia_assets.core.foreign import SEE_STATUS, in_full, with_pointer
 from consistencia_assets.core.run import Run
 from consistencia_assets.core.settings import Settings
-from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.tracking.ledgers import RUNS
+from consistencia_assets.warehouse.dataset import ReportDataset
 from consistencia_assets.warehouse.interface import Insert, Row
-from consistencia_assets.warehouse.publishing import insert
+from consistencia_assets.warehouse.sql import Fragment, sql
 
-# A feed's load proves nothing, and there are many. One has a row only if it fails, ends a failure or quarantines,
-# or if its feed has a frequency.
+# These three are the modes of rows that record no comparison.
+# A feed's load. Loads are many and prove nothing, so one gets a row only if it fails, ends a failure or quarantines
+# something, or if its feed has a frequency of its own.
 LOAD_MODE = "feed-load"
-# What a feed did to its copy that someone should hear of. The row is written in the same transaction as the change.
+# A change that a feed made to its copy, and that needs an alert. The row is written in the change's own transaction.
 CHANGE_MODE = "feed-change"
-# A job such as a repair has a row only to keep the whole text of a failure.
+# A job that is no layer, such as a repair. It gets a row only when it fails, to keep the full text of the error.
 JOB_MODE = "job"
 
 
@@ -34,9 +35,9 @@ class Cause(BaseModel, frozen=True):
 
 
 class Notice(BaseModel, frozen=True):
-    """Something that is alerted once. It holds our own words, counts and the names of columns, and never a value."""
+    """News from a run that is alerted once. It may hold our own words, counts and column names, but never a value."""
 
-    # Follows the name of the layer.
+    # The alert's first line, which is shown after the name of the layer.
     headline: str
     type: Literal["failure", "warning", "success"] = "warning"
     details: tuple[str, ...] = ()
@@ -45,27 +46,30 @@ class Notice(BaseModel, frozen=True):
 
 
 class Details(BaseModel):
-    """What a run was the first to see, which the tables alone would not tell later."""
+    """What alerts need to know of a run, and could not work out from the tables later. It is stored as JSON."""
 
-    # source, error, safe_error and records.
+    # The records that this run was the first to quarantine, counted in rows of source, error, safe_error and records.
     newly_quarantined: list[Row] = []
-    # rfc, estado, error and was_compared: whether the current run before it could compare that RFC.
-    # A row with `is_news` is worth an alert even if it could not. One that `is_acknowledged` has no estado or error.
+    # A row for each RFC that the run could not compare, with rfc, estado, error and was_compared. The last says whether
+    # the previous current run could compare that RFC, which makes the failure worth an alert. So does `is_news`.
+    # A row with `is_acknowledged` has no estado or error.
     not_compared: list[Row] = []
-    # Of a comparison. Such a row is a finding, though it cannot be a gap.
+    # How many rows of a comparison had no key. Such a row is a finding, though it cannot be a gap.
     rows_without_a_key: int = 0
-    # Of a feed's load.
+    # True for a feed's load that worked after the one before it had failed.
     ends_a_failure: bool = False
     notices: list[Notice] = []
-    # Where the layer can tell what is behind its findings.
+    # What is behind the findings, if the layer can tell.
     cause_of_gaps: Cause | None = None
-    # Of a run that failed: what someone on call does before running it again.
+    # For a run that failed, what someone on call does before running it again.
     remedy: str | None = None
-    # Of a run that failed: its error in our own words. Formats 1 and 2 stored only the whole text.
+    # For a run that failed, its error in our own words. Formats 1 and 2 stored only the full text.
     safe_error: str | None = None
 
 
 class RunRecord(BaseModel):
+    """How one run of one layer ended. RUNS in tracking/ledgers.py describes each field."""
+
     run_id: str
     run_at: datetime
     layer: str
@@ -78,13 +82,14 @@ class RunRecord(BaseModel):
     report_run_id: str | None = None
     answered: set[System] = set()
     failed_system: System | None = None
-    # It may quote data, so it is only for the terminal.
+    # The full text of the error. It may quote data, so only the terminal may show it. Anything else uses `error`.
     whole_error: str | None = Field(default=None, alias="error")
     details: Details = Details()
     recorded_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
 
     @classmethod
     def of(cls, layer: str, run: Run, **ending: Any) -> Self:
+        """The record of that run. `ending` gives the other fields, and may also override those taken from the run."""
         window = {"window_lower": run.window.lower, "window_end": run.window.end}
         known = {"run_id": run.id, "run_at": run.run_at, "mode": run.mode, "actual": run.is_current}
         return cls(layer=layer, **{**known, **window, **ending})
@@ -95,6 +100,7 @@ class RunRecord(BaseModel):
         return cls(**{**row, "answered": answered, "details": Details.model_validate_json(row["details"])})
 
     def failed_with(self, error: Exception, settings: Settings) -> Self:
+        """A copy of this record of a failure, with the error's texts, its remedy and the system that caused it."""
         system, message = error.system if isinstance(error, SystemFault) else None, describe(error)
         ending = {
             "whole_error": settings.redact(in_full(message)),
@@ -107,7 +113,7 @@ class RunRecord(BaseModel):
 
     @property
     def error(self) -> str | None:
-        """Why it failed, in words that may go to an alert or to Dagster."""
+        """Why the run failed, in words that may go to an alert or to Dagster. None if it did not fail."""
         if not self.failed:
             return None
         where = f" in {self.failed_system}" if self.failed_system else ""
@@ -119,7 +125,7 @@ class RunRecord(BaseModel):
 
     @property
     def cause(self) -> Cause:
-        """Of a run that failed. Format 2 stored no remedy, but it did store which system had failed."""
+        """The error and remedy of a run that failed. Format 2 stored no remedy, so `doctor` is advised instead."""
         return Cause(text=str(self.error), remedy=self.details.remedy or (self.failed_system and DOCTOR))
 
     @property
@@ -128,21 +134,23 @@ class RunRecord(BaseModel):
 
     @property
     def attempt(self) -> tuple[str, str, bool]:
-        """What it is the record of. One Dagster run may both load a feed and prove it."""
+        """A key that two records share only if they tell of the same work. One run may load a feed and prove it."""
         return self.run_id, self.layer, self.is_a_load
 
     def row(self) -> Row:
+        """The record as the ledger stores it. `from_row` does the reverse."""
         stored = {"answered": ",".join(sorted(self.answered)), "details": self.details.model_dump_json()}
         return self.model_dump(by_alias=True) | stored
 
 
-def run_insert(work: WorkArea, records: Sequence[RunRecord]) -> Insert:
-    """They travel as a parameter, which spares BigQuery a load job."""
-    rows = [json.dumps(record.row(), default=datetime.isoformat) for record in records]
-    values = ", ".join(f"JSON_VALUE(record, '$.{name}') AS {name}" for name in RUNS.names)
-    recorded = Sql(f"(SELECT {values} FROM UNNEST(@run_records) AS record)", parameters={"run_records": rows})
-    return insert(work.naming(recorded_runs=recorded), "recorded_runs", RUNS)
+def run_insert(dataset: ReportDataset, records: Sequence[RunRecord]) -> Insert:
+    """The insert of the records into the ledger. They travel as JSON in a parameter, which spares BigQuery a load."""
+    as_json = [json.dumps(record.row(), default=datetime.isoformat) for record in records]
+    columns = Fragment(", ".join(f"JSON_VALUE(record, '$.{name}') AS {name}" for name in RUNS.names))
+    rows = sql("SELECT {{ columns }} FROM UNNEST({{ records }}) AS record", columns=columns, records=as_json)
+    return dataset.insert(RUNS, rows)
 
 
 def total(rows: Sequence[Row], count: str) -> int:
+    """The sum of the column `count` over the rows."""
     return sum(row[count] for row in rows)
