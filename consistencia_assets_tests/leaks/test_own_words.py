@@ -80,7 +80,6 @@ VOUCHED = {
     "invoices/values/check.py": ["judged", "looked_at"],
     "invoices/values/columns.py": ["one"],
     "tracking/alerts/news.py": ["ending.failure"],
-    "tracking/doctor.py": ["invalid"],
     "project/acknowledge.py": ["layer", "request.until", "today"],
     "project/discovery/schema.py": ["typed_schema"],
     "project/feeds.py": ["parent"],
@@ -94,7 +93,6 @@ VOUCHED = {
     "systems/files/reformatting.py": ["choices"],
     "systems/files/rows.py": ["lacking"],
     "systems/files/workbook.py": ["lacking"],
-    "warehouse/dataset.py": ["problems"],
     "warehouse/export.py": ["other_suffixes", "path.parent"],
 }
 
