@@ -83,7 +83,6 @@ VOUCHED = {
     "invoices/values/check.py": ["judged", "looked_at"],
     "invoices/values/columns.py": ["one"],
     "tracking/alerts/news.py": ["ending.failure"],
-    "tracking/doctor.py": ["invalid"],
     "project/acknowledge.py": ["layer", "request.until", "today"],
     "project/discovery/schema.py": ["typed_schema"],
     "project/feeds.py": ["parent"],
