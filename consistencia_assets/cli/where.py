@@ -1,4 +1,6 @@
-"""`consistencia where`. It does not load Dagster."""
+"""The command `where`, which shows what each system has of one invoice. It does not load Dagster."""
+
+from collections.abc import Sequence
 
 from consistencia_assets.cli.exit_codes import exit_code
 from consistencia_assets.cli.printing import print_json, print_table, say
@@ -8,11 +10,15 @@ from consistencia_assets.core.times import MEXICO_CITY
 from consistencia_assets.invoices.where.trace import Trace, trace
 from consistencia_assets.warehouse.interface import Row
 
-_TIMES = ("issuedat", "updatedat", "load_dts")
+_TIME_COLUMNS = ("issuedat", "updatedat", "load_dts")
 _MOST_ROWS = 200
 
 
 def where_command(typed: str, as_json: bool) -> int:
+    """Prints the trace of the invoice whose uuid or id was typed, and returns the exit code.
+
+    The code is 0 if a system or a gap knows the invoice. Otherwise it is 1, or 2 if some system did not answer.
+    """
     settings, project = configured()
     if not project.invoice_layers:
         raise Refused("This looks for an invoice, and no invoice layer is in use. Try `consistencia investigate`.")
@@ -20,48 +26,67 @@ def where_command(typed: str, as_json: bool) -> int:
         found = trace(systems, typed)
     if as_json:
         answers = {
-            name: {"state": one.state, "note": one.note, "records": one.records} for name, one in found.answers.items()
+            system: {"state": answer.state, "note": answer.note, "records": answer.records}
+            for system, answer in found.answers.items()
         }
         print_json({**answers, "gaps": found.gaps, "attempts": found.attempts})
     else:
-        _print(found)
+        _print_answers(found)
+        _print_history(found)
     states = {answer.state for answer in found.answers.values()}
     is_known = "found" in states or bool(found.gaps)
     return exit_code(missing=not is_known, in_doubt=not is_known and "no answer" in states)
 
 
-def _print(found: Trace) -> None:
-    records = [(name, record) for name, answer in found.answers.items() for record in answer.records]
+def _print_answers(found: Trace) -> None:
+    """Prints a line for each system, and then the records of all the systems in one table."""
+    records = [(system, record) for system, answer in found.answers.items() for record in answer.records]
     if uuids := sorted({record["uuid"] for _, record in records if record.get("uuid")}):
         say(f"Invoice {', '.join(uuids)}", "bold")
-    for name, answer in found.answers.items():
-        size = f", {len(answer.records)} record(s)" * bool(answer.records)
-        say(f"{name:<8} {answer.state}{size}. {answer.note or ''}".rstrip(), "" if answer.records else "yellow")
-    columns = list(dict.fromkeys(column for _, record in records for column in record["values"]))
-    print_table("Side by side (times in Mexico City)", [_row(*one, columns) for one in records], _MOST_ROWS)
+    for system, answer in found.answers.items():
+        size = f", {len(answer.records)} record(s)" if answer.records else ""
+        say(f"{system:<8} {answer.state}{size}. {answer.note or ''}".rstrip(), "" if answer.records else "yellow")
+    value_names = list(dict.fromkeys(name for _, record in records for name in record["values"]))
+    rows = [_table_row(system, record, value_names) for system, record in records]
+    print_table("Side by side (times in Mexico City)", rows, _MOST_ROWS)
     if any(record["differs"] for _, record in records):
         say("* differs from Syntage or, where that has no record, from the log's latest row.")
+
+
+def _print_history(found: Trace) -> None:
+    """Prints the invoice's gaps, and the messages that repairs have sent for it."""
     if found.gaps is None:
         say("Its gaps are not known: the warehouse did not answer.", "yellow")
     elif not found.gaps:
         say()
         say("It has never been a gap.")
-    print_table("Gaps", _without_empty_columns(found.gaps or [], "gap_id", "uuid"), _MOST_ROWS)
-    print_table("Sent to the pipeline", _without_empty_columns(found.attempts, "gap_id"), _MOST_ROWS)
+    print_table("Gaps", _without_empty_columns(found.gaps or [], hidden=("gap_id", "uuid")), _MOST_ROWS)
+    print_table("Sent to the pipeline", _without_empty_columns(found.attempts, hidden=("gap_id",)), _MOST_ROWS)
 
 
-def _row(system: str, record: Row, columns: list[str]) -> Row:
-    def marked(column: str) -> str:
-        if column not in record["values"]:
-            return ""
-        value = record["values"][column]
-        return f"{'NULL' if value is None else value}{' *' * (column in record['differs'])}"
+def _table_row(system: str, record: Row, value_names: Sequence[str]) -> Row:
+    """One record as a row of the table: where it is, its values, and its times."""
+    row = {"in": f"{system} {record.get('index', '')}".rstrip(), "rfc": record.get("rfc"), "id": record.get("id")}
+    for name in value_names:
+        row[name] = _value_cell(record, name)
+    for name in _TIME_COLUMNS:
+        moment = record.get(name)
+        row[name] = f"{moment.astimezone(MEXICO_CITY):%F %T}" if moment else None
+    return row
 
-    times = {name: f"{at.astimezone(MEXICO_CITY):%F %T}" if (at := record.get(name)) else None for name in _TIMES}
-    place = {"in": f"{system} {record.get('index', '')}".rstrip(), "rfc": record.get("rfc"), "id": record.get("id")}
-    return {**place, **{column: marked(column) for column in columns}, **times}
+
+def _value_cell(record: Row, name: str) -> str:
+    """The value as text, with a star if it differs. The cell is empty if the record's system lacks that column."""
+    if name not in record["values"]:
+        return ""
+    value = record["values"][name]
+    text = "NULL" if value is None else str(value)
+    return f"{text} *" if name in record["differs"] else text
 
 
-def _without_empty_columns(rows: list[Row], *hidden: str) -> list[Row]:
-    shown = [name for name in (rows or [{}])[0] if name not in hidden and any(row[name] is not None for row in rows)]
+def _without_empty_columns(rows: Sequence[Row], hidden: Sequence[str]) -> list[Row]:
+    """The rows without the `hidden` columns, and without those that are NULL in every row."""
+    if not rows:
+        return []
+    shown = [name for name in rows[0] if name not in hidden and any(row[name] is not None for row in rows)]
     return [{name: row[name] for name in shown} for row in rows]

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 from consistencia_assets.core.errors import System, SystemFault
 from consistencia_assets.core.gap_policy import GapPolicy
@@ -31,6 +32,9 @@ from consistencia_assets.tracking.runs.history import Publisher
 from consistencia_assets.warehouse.files import require_free_disk
 from consistencia_assets.warehouse.interface import Insert, Row, Schema
 from consistencia_assets.warehouse.published import published, published_rows, published_runs
+
+if TYPE_CHECKING:
+    from consistencia_assets.tracking.investigation.investigation import Presenter
 
 _SYSTEM_OF: Mapping[str, System] = {"index": "elk", "syntage": "syntage"}
 
@@ -73,6 +77,11 @@ class InvoiceLayer(Layer):
 
     groups_are = "RFC"
     gaps_expire_as = "passed the index's retention unrepaired"
+    # Only a gap that names its wrong columns has values. `ingestion` compares by uuid and RFC, and the others by id.
+    published_key = (
+        "CASE WHEN columnas IS NULL THEN NULL"
+        " WHEN layer = 'ingestion' THEN CAST(TO_JSON_STRING([uuid, rfc]) AS STRING) ELSE id END"
+    )
 
     @property
     def report(self) -> InvoiceReport:
@@ -181,6 +190,13 @@ class InvoiceLayer(Layer):
 
     def _acknowledged(self, systems: Systems, detail: list[Row]) -> list[str]:
         return self.gaps(systems).acknowledged_groups() if any(row["cuadra"] is None for row in detail) else []
+
+    @property
+    def presenter(self) -> "Presenter[Layer]":
+        # It loads pandas, which only `investigate` may do.
+        from consistencia_assets.invoices.incident.presenter import InvoicePresenter
+
+        return InvoicePresenter()
 
     def published_groups(self, systems: Systems) -> Iterator[set[str]]:
         return published_rfcs(systems, self)

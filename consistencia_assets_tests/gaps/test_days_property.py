@@ -9,7 +9,6 @@ import pytest
 from consistencia_assets.core.run import Run
 from consistencia_assets.core.times import MEXICO_CITY
 from consistencia_assets.core.window import ALL_TIME
-from consistencia_assets.invoices.incident.investigate import investigate
 from consistencia_assets.tracking.gaps.recording import Observation, gap_inserts
 from consistencia_assets.tracking.gaps.schemas import LOOKS, SIGHTED
 from consistencia_assets.warehouse.work import WorkArea
@@ -156,7 +155,7 @@ class Story:
         assert {key: {name: row[name] for name in expected[key]} for key, row in states.items()} == expected
 
     def check_as_of(self, moment):
-        found = investigate(self.world.systems(), [self.layer], (), since=NOW - 9 * DAY, until=moment).gaps
+        found = self.world.investigate(since=NOW - 9 * DAY, until=moment).gaps
         known = {key: gap for key, gap in self.gaps.items() if any(one.run.run_at <= moment for one in gap.sightings)}
         assert dict(zip(found["clave"], found["dias"], strict=True)) == {
             key: days(gap.runs(moment)) for key, gap in known.items()

@@ -1,7 +1,5 @@
 """A difference that stands adds nothing of its own to the ledgers, and is still counted each day."""
 
-from consistencia_assets.store.work import scratch_work
-from consistencia_assets.tracking.layers.investigate import gather_gaps
 from consistencia_assets_tests.support.world import DAY, NOW, row
 
 
@@ -33,7 +31,6 @@ def test_investigate_gives_the_last_values_of_a_gap_that_has_left_the_window(wor
         world.hand.execute("UPDATE syntage.b SET amount = amount + 1 WHERE TRUE")
         world.run("rows")
         world.now += DAY
-    with scratch_work(world.systems()) as work:
-        gather_gaps(work, world.project.layers, from_last_run=True)
-        values = sorted((one["clave"], one["found"], one["dias"]) for one in work.read("gap_values"))
+    found = world.investigate(from_last_run=True)
+    values = sorted((one["clave"], one["found"], one["dias"]) for one in found.work.read(found.values))
     assert values == [("1", "13", 3), ("2", "22", 3)]

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 
 from consistencia_assets.demo.cluster import MAPPING
-from consistencia_assets.invoices.incident.investigate import investigate
-from consistencia_assets.invoices.incident.story import tell
+from consistencia_assets.invoices.incident.gaps import wrong_values
+from consistencia_assets.invoices.incident.story import story_of
 from consistencia_assets.invoices.repair.reindex import reindex
 from consistencia_assets.invoices.where.trace import trace
 from consistencia_assets.project.acknowledge import Acknowledgement, acknowledge
@@ -115,11 +115,11 @@ def test_so_they_are_on_bigquery_where_they_are_acknowledged_and_told_too(tmp_pa
         check_random_world(world.with_values(), 7)
         systems, project = world.systems(), world.project
         acknowledge(systems, project, Acknowledgement([], ["a"], None, "left", "ops"))
-        found = investigate(systems, project.layers, [], since=NOW - DAY)
+        found = world.investigate(since=NOW - DAY)
         assert set(found.gaps["estado"][found.gaps["rfc"] == "a"]) == {"aceptado"}
-        assert found.wrong_values.num_rows == len(world.table("comparison_differences"))
-        assert investigate(systems, project.layers, [], since=NOW - 2 * DAY, until=NOW - DAY).gaps.empty
-        money = tell(systems, project.layers, found).money
+        assert wrong_values(found).num_rows == len(world.table("comparison_differences"))
+        assert world.investigate(since=NOW - 2 * DAY, until=NOW - DAY).gaps.empty
+        money = story_of(found, project.invoice_layers, []).money
         assert sum(row["invoices"] for row in money.by_currency) == found.gaps["uuid"].nunique()
         assert trace(systems, found.gaps["id"][0]).gaps
 

@@ -13,8 +13,7 @@ import yaml
 from consistencia_assets.invoices import incident
 from consistencia_assets.invoices.catalogue import LAYERS
 from consistencia_assets.invoices.incident import coverage
-from consistencia_assets.invoices.incident.investigate import investigate
-from consistencia_assets.invoices.incident.story import tell
+from consistencia_assets.invoices.incident.story import story_of
 from consistencia_assets.invoices.incident.wording import Wording
 from consistencia_assets.project.acknowledge import Acknowledgement, acknowledge
 from consistencia_assets_tests.support.browser import browser_page
@@ -230,8 +229,7 @@ def test_a_report_of_old_duplicates_alone_has_their_money(either_world):
     world.log(invoice("h"), old)
     world.model(invoice("h"), old, {**old, "issuedat": None})
     world.run("transform")
-    systems, layers = world.systems(), world.project.layers
-    [money] = tell(systems, layers, investigate(systems, layers, [], since=NOW - DAY)).money.by_currency
+    [money] = story_of(world.investigate(since=NOW - DAY), LAYERS, []).money.by_currency
     assert (money["invoices"], money["amount"], money["currency"]) == (1, Decimal(7), "MXN")
 
 

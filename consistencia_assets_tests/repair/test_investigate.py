@@ -4,8 +4,6 @@ from datetime import UTC
 import openpyxl
 import pytest
 
-from consistencia_assets.invoices.catalogue import LAYERS
-from consistencia_assets.invoices.incident.investigate import investigate
 from consistencia_assets_tests.support.world import DAY, HOUR, ISSUED, NOW, one_error, row
 
 FORMULA = '=HYPERLINK("x")'
@@ -24,17 +22,37 @@ def world(world):
     return world
 
 
+def table_under(title, output):
+    """The rows of the printed table that has this title, each as a list of its words."""
+    _headings, _rule, *rows = output.partition(f"\n{title}\n")[2].partition("\n\n")[0].splitlines()
+    return [line.split() for line in rows]
+
+
 def test_the_shape_of_a_loss_is_shown_in_mexico_city_time(world):
-    found = investigate(world.systems(), LAYERS, ())
-    assert found.by_day_of_issue() == {"2026-07-13": 1, "2026-07-14": 3}
-    assert found.by_hour_of_writing() == {"2026-06-14 04:00": 1, "2026-07-22 04:00": 1, "2026-07-23 04:00": 2}
-    assert found.empty_rfcs == [{"layer": "ingestion", "rfc": "ñ&a", "faltantes": 2}]
-    assert dict(zip(found.gaps["id_en_syntage"], found.gaps["dias_de_logs"], strict=True)) == {
-        "Id-U": 29,
-        "id-v-ñ&a": 29,
-        FORMULA: 28,
-        "id-s-healthy1": 0,
-    }
+    shown = world.cli("investigate").stdout
+    by_day = table_under("By day of issue (Mexico City)", shown)
+    assert by_day == [["2026-07-13", "1", 14 * "#"], ["2026-07-14", "3", 40 * "#"]]
+    assert [" ".join(line[:3]) for line in table_under("By hour of writing (Mexico City)", shown)[:3]] == [
+        "2026-06-14 04:00 1",
+        "2026-07-22 04:00 1",
+        "2026-07-23 04:00 2",
+    ]
+    assert table_under("RFCs with no document at all", shown) == [["ingestion", "ñ&a", "2"]]
+    days_of_logs = {line[4]: line[-1] for line in table_under("Gaps", shown)}
+    assert days_of_logs == {"Id-U": "29", "id-v-ñ&a": "29", FORMULA: "28", "id-s-healthy1": "0"}
+
+
+def test_invoices_and_comparisons_are_each_shown_in_their_own_way(world):
+    world.hand.execute("""
+        CREATE TABLE syntage.a AS SELECT 1 AS id, 10 AS amount;
+        CREATE TABLE syntage.b AS SELECT 1 AS id, 11 AS amount""")
+    world.declare("comparisons: {rows: {source: {table: syntage.a}, target: {table: syntage.b}, key: id}}")
+    world.run("rows")
+    of_invoices, _, of_rows = world.cli("investigate").stdout.partition("reprocess --layer source\n")
+    assert ("4 missing, of 2 RFC(s)" in of_invoices, "amount" in of_invoices) == (True, False)
+    assert table_under("The oldest", of_rows)[0] == ["rows", "1", "diferente", "amount", "10", "11", "1"]
+    assert ("The run of rows at" in of_rows, "ingestion" in of_rows) == (True, False)
+    assert world.cli("investigate", "--layer", "rows").stdout == of_rows
 
 
 def test_the_command_takes_an_rfc_in_any_case_and_prints_data_as_text(world):
@@ -48,10 +66,7 @@ def test_the_command_takes_an_rfc_in_any_case_and_prints_data_as_text(world):
 def test_the_last_run_still_shows_what_has_been_repaired_since(world):
     world.index(row("U", "Ñ&A"))
     world.verify()
-    states = [
-        sorted(investigate(world.systems(), LAYERS, ["ñ&a"], from_last_run=last).gaps["estado"])
-        for last in (False, True)
-    ]
+    states = [sorted(world.investigate(groups=["ñ&a"], from_last_run=last).gaps["estado"]) for last in (False, True)]
     assert states == [["abierto"], ["abierto", "resuelto"]]
 
 

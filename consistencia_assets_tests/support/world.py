@@ -28,6 +28,8 @@ from consistencia_assets.demo.cluster import SimulatedCluster
 from consistencia_assets.project.loading import load_project
 from consistencia_assets.systems.elasticsearch.cluster import Cluster
 from consistencia_assets.systems.syntage.api import SyntageApi
+from consistencia_assets.tracking.investigation.investigate import investigate
+from consistencia_assets.tracking.investigation.investigation import Question
 from consistencia_assets.tracking.layers import life_cycle
 from consistencia_assets.tracking.layers.layer import gaps_of
 from consistencia_assets.tracking.layers.verify import verify
@@ -195,6 +197,9 @@ class World(ExitStack):
 
     def verify(self, **options):
         return verify(self.systems(), self.project.layers, **options)
+
+    def investigate(self, **question):
+        return self.enter_context(investigate(self.systems(), self.project.layers, Question(**question)))
 
     def repair(self):
         return Repair(self.systems(), self.project.layers)

@@ -1,1 +1,6 @@
-"""What an incident was: its gaps, their shape in time, their money, what was checked, and the report that tells it."""
+"""What `investigate` shows of invoices, and the report of an incident.
+
+presenter.py describes the gaps of the invoice layers on the terminal. For a report, story.py works out the figures,
+with money.py, detection.py and coverage.py. sentences.py and tables.py put them in one language, and terminal.py,
+page.py and workbook.py lay them out.
+"""

@@ -1,4 +1,4 @@
-"""What the latest current runs found that is no gap."""
+"""Lists anomalies: what a run found odd and that is no gap, such as a document that is out of date."""
 
 from collections.abc import Sequence
 
@@ -6,28 +6,32 @@ import pyarrow as pa
 
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.invoices.layer import InvoiceLayer
-from consistencia_assets.store.work import scratch_work
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.layers.groups import require_known_groups
 from consistencia_assets.warehouse import columns as c
 from consistencia_assets.warehouse.interface import Schema
-from consistencia_assets.warehouse.published import published
+from consistencia_assets.warehouse.report import PublishedReport
+from consistencia_assets.warehouse.sql import sql_file
+from consistencia_assets.warehouse.work import temporary_work
 
 _ANOMALIES = Schema("anomalies", (c.LAYER, c.TIPO, c.RFC, c.UUID, c.ID, c.RUN_AT))
 
 
-def anomalies(systems: Systems, layers: Sequence[InvoiceLayer], rfcs: Sequence[str]) -> pa.Table:
+def latest_anomalies(systems: Systems, layers: Sequence[InvoiceLayer], rfcs: Sequence[str]) -> pa.Table:
+    """The anomalies of each layer's latest current run, sorted. If any RFCs are named, only theirs are returned."""
     require_known_groups(systems, layers, rfcs)
-    if not (runs := [(layer, run) for layer in layers if (run := layer.latest_run(systems, current=True))]):
+    runs = [(layer, run) for layer in layers if (run := layer.latest_run(systems, current=True))]
+    if not runs:
         raise BadRequest(f"No current run has been published. Start with `consistencia run {layers[0].name}`.")
     batches = []
-    with scratch_work(systems, all_groups=not rfcs, groups=rfcs) as work:
+    with temporary_work(systems.warehouse) as work:
         for layer, run in runs:
-            stored = {name: name for name in layer.report.anomalies.names} | {"layer": "@layer"}
-            columns = ", ".join(f"{stored.get(name, 'CAST(NULL AS STRING)')} AS {name}" for name in _ANOMALIES.names)
-            text = f"SELECT {columns} FROM {{rows}} WHERE @all_groups OR rfc IN UNNEST(@groups)"
-            work.naming(rows=published(systems, layer.report, "anomalies", run)).given(layer=layer.name).build_from(
-                "listed", text
+            query = sql_file(
+                "invoices/incident/listed_anomalies.sql",
+                anomalies=PublishedReport(systems.report_dataset, layer.report).select("anomalies", run),
+                stored_columns=layer.report.anomalies.names,
+                layer=layer.name,
+                rfcs=rfcs,
             )
-            batches += [batch.cast(_ANOMALIES.arrow) for batch in work.batches("listed")]
+            batches += [batch.cast(_ANOMALIES.arrow) for batch in work.batches(work.build("listed_anomalies", query))]
     return pa.Table.from_batches(batches, _ANOMALIES.arrow).sort_by([(name, "ascending") for name in _ANOMALIES.names])

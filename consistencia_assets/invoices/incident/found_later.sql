@@ -1,9 +1,8 @@
--- The gaps that were written in the period and first seen after its end. A duplicate has no time of writing.
+-- One row is a gap whose record was written in the period, and that a run first saw after the period's end.
+-- The time of writing is that of the log's row or, without one, of the invoice's creation. A duplicate has none.
 SELECT gap_id
-FROM {tracking/gaps/states.sql}
+FROM {{ states }}
 WHERE
-    layer IN UNNEST(@layers)
-    AND (@all_groups OR rfc IN UNNEST(@groups))
-    AND first_seen > @as_of
+    first_seen > {{ period.end }}
     AND tipo != 'duplicado'
-    AND COALESCE(load_dts, createdat) >= @since AND COALESCE(load_dts, createdat) < @as_of
+    AND COALESCE(load_dts, createdat) >= {{ period.lower }} AND COALESCE(load_dts, createdat) < {{ period.end }}

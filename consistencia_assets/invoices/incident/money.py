@@ -1,4 +1,4 @@
-"""How much the invoices of an incident come to. An invoice counts once, however many gaps or parties it has."""
+"""Adds up the amounts of an incident's invoices. An invoice counts once, however many gaps or parties it has."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from decimal import Decimal
+from typing import NamedTuple
 
 import pandas as pd
 import pyarrow as pa
@@ -16,136 +17,176 @@ from consistencia_assets.invoices.syntage.lookup import look_up
 from consistencia_assets.invoices.syntage.values import RequestedValues
 from consistencia_assets.invoices.upstream import LOG
 from consistencia_assets.invoices.values.columns import wanted
-from consistencia_assets.store.work import Sql, scratch_work
+from consistencia_assets.store.work import Sql, old_work
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.syntage.api import RequestFailed
 from consistencia_assets.warehouse import columns as c
 from consistencia_assets.warehouse.interface import Row, Schema
+from consistencia_assets.warehouse.sql import Fragment, sql_file
+from consistencia_assets.warehouse.work import temporary_work
 
-# Each is a request, at five a second.
+# Each lookup in Syntage is a request, and five are made in a second. Beyond this many invoices, none is looked up.
 _MOST_LOOKED_UP = 250
+# A larger total is taken for a mistake.
+_LARGEST_AMOUNT = 10**20
 _UUIDS, _IDS = Schema("uuids", (c.UUID,)), Schema("ids", (c.ID,))
 
 
 @dataclass(frozen=True)
 class Money:
-    """A row has currency, invoices, amount, `invoices left` and `amount left`.
+    """The sums of an incident.
 
-    Its amounts are None for the invoices whose amount is not known, and its currency is empty for those that have none.
+    Each row has currency, invoices and amount, and in `invoices left` and `amount left` the part that is not repaired.
+    The invoices whose amount is not known have a row in which the currency and the amounts are None. Those that have
+    an amount and no currency have a row in which the currency is empty.
     """
 
+    # The currency with the most invoices comes first, and the unknown amounts last.
     by_currency: list[Row]
     # Each row also has `rfc`. They are in the order of `by_currency`, and then the largest amount comes first.
     by_client: list[Row]
-    # How many invoices count under more than one client.
+    # How many invoices count under more than one client, because both of their parties are clients.
     between_clients: int
 
 
+class _Stated(NamedTuple):
+    """An invoice's total and currency, as the log or Syntage gives them. The total need not be a number."""
+
+    total: str | None
+    currency: str | None
+
+
+class _Amount(NamedTuple):
+    amount: Decimal
+    # In upper case. It is empty if the invoice has no currency.
+    currency: str
+
+
 def with_logged_uuids(systems: Systems, gaps: pd.DataFrame) -> pd.DataFrame:
-    """The model has no uuid, so the gap of a doubled row may have none. This gives it the log's uuid and date."""
-    lacks_one = (gaps["layer"] == "transform") & gaps["uuid"].isna()
-    if not lacks_one.any():
+    """Returns the gaps, in which those of `transform` that lack a uuid have the uuid and date of issue from the log.
+
+    The model has no uuid, so the gap of a row that it has twice may have none, and amounts are found by uuid.
+    """
+    lacks_uuid = (gaps["layer"] == "transform") & gaps["uuid"].isna()
+    if not lacks_uuid.any():
         return gaps
-    ids, now = gaps["id"][lacks_one], systems.settings.now()
-    with scratch_work(systems) as work:
-        work.load_rows(_IDS, [{"id": one} for one in ids.unique()])
-        rows = LOG.dated(systems).at_any_date(work, "dates", Window(now, now), "id", Sql("(SELECT id FROM {ids})"))
-        work.naming(logged=rows).build("invoices/incident/logged_uuids.sql")
-        logged = {row["id"]: row for row in work.read("logged_uuids")}
-    known, gaps = ids[ids.isin(list(logged))], gaps.copy()
+    ids = gaps["id"][lacks_uuid]
+    logged = _latest_rows_by_id(systems, ids.unique())
+    known_ids, gaps = ids[ids.isin(list(logged))], gaps.copy()
     for column in ("uuid", "issuedat"):
-        gaps.loc[known.index, column] = pd.array([logged[one][column] for one in known], gaps[column].dtype)
+        gaps.loc[known_ids.index, column] = pd.array([logged[key][column] for key in known_ids], gaps[column].dtype)
     return gaps
 
 
 def money_of(systems: Systems, gaps: pd.DataFrame) -> Money:
-    """`gaps` are those of invoices, and their column `invoice` tells one invoice from another."""
-    amounts = _amounts(systems, gaps)
+    """The sums of gaps that are of invoices. Their column `invoice` must tell one invoice from another."""
+    amounts = _amounts_by_uuid(systems, gaps)
+    # An invoice is left if any of its gaps is still open, or expired (`vencido`) without a repair.
     gaps = gaps.assign(is_left=gaps["closed_at"].isna() | (gaps["evidencia"] == "vencido").fillna(False))
     in_all = gaps.groupby("invoice", as_index=False, sort=False)["is_left"].any().assign(rfc="")
     of_clients = gaps.groupby(["rfc", "invoice"], as_index=False, sort=False)["is_left"].any()
     by_currency = sorted(
-        _sums(in_all, amounts), key=lambda row: (row["amount"] is None, -row["invoices"], row["currency"] or "")
+        _add_up(in_all, amounts), key=lambda row: (row["amount"] is None, -row["invoices"], row["currency"] or "")
     )
     rank = {row["currency"]: position for position, row in enumerate(by_currency)}
     by_client = sorted(
-        _sums(of_clients, amounts),
+        _add_up(of_clients, amounts),
         key=lambda row: (rank[row["currency"]], -(row["amount"] or 0), -row["invoices"], row["rfc"]),
     )
-    return Money(by_currency, by_client, of_clients["invoice"][of_clients["invoice"].duplicated()].nunique())
+    under_a_second_client = of_clients["invoice"][of_clients["invoice"].duplicated()]
+    return Money(by_currency, by_client, under_a_second_client.nunique())
 
 
-def _sums(invoices: pd.DataFrame, amounts: Mapping[str, tuple[Decimal, str]]) -> Iterator[Row]:
-    """A row for each RFC and currency."""
-    groups: dict[tuple[str, str | None], list[tuple[Decimal, bool]]] = defaultdict(list)
+def _add_up(invoices: pd.DataFrame, amounts: Mapping[str, _Amount]) -> Iterator[Row]:
+    """Yields a row of `Money` for each RFC and currency. `invoices` has the columns rfc, invoice and is_left."""
+    every: dict[tuple[str, str | None], list[Decimal]] = defaultdict(list)
+    left: dict[tuple[str, str | None], list[Decimal]] = defaultdict(list)
     for rfc, invoice, is_left in zip(*(invoices[name].tolist() for name in ("rfc", "invoice", "is_left")), strict=True):
         amount, currency = amounts.get(invoice, (Decimal(0), None))
-        groups[rfc, currency].append((amount, is_left))
-    for (rfc, currency), group in groups.items():
-        every, left = [amount for amount, _ in group], [amount for amount, is_left in group if is_left]
+        every[rfc, currency].append(amount)
+        if is_left:
+            left[rfc, currency].append(amount)
+    for rfc, currency in every:
         yield {
             "rfc": rfc,
             "currency": currency,
-            "invoices": len(every),
-            "amount": None if currency is None else _total(every),
-            "invoices left": len(left),
-            "amount left": None if currency is None else _total(left),
+            "invoices": len(every[rfc, currency]),
+            "amount": None if currency is None else _sum_to_cents(every[rfc, currency]),
+            "invoices left": len(left[rfc, currency]),
+            "amount left": None if currency is None else _sum_to_cents(left[rfc, currency]),
         }
 
 
-def _amounts(systems: Systems, gaps: pd.DataFrame) -> dict[str, tuple[Decimal, str]]:
-    """The amount and currency of each uuid whose amount is known."""
+def _amounts_by_uuid(systems: Systems, gaps: pd.DataFrame) -> dict[str, _Amount]:
+    """The amount of each of the gaps' invoices, where it is known. It comes from the log, or else from Syntage."""
     gaps = gaps[gaps["uuid"].notna()]
-    amounts = dict(_logged(systems, gaps)) if len(gaps) else {}
+    stated = _read_from_log(systems, gaps) if len(gaps) else {}
     of_source = gaps[gaps["layer"] == "source"]
+    # A gap of `source` in one of these columns means that the log's own amount is wrong, until the gap is repaired.
     is_about_money = of_source["columnas"].str.contains(r"\b(?:total|currency)\b", na=False)
-    # The log's own amount is what is wrong.
     for uuid in of_source["uuid"][is_about_money & (of_source["evidencia"].fillna("") != "encontrado")]:
-        amounts.pop(uuid, None)
-    unlogged = of_source[~of_source["uuid"].isin(list(amounts))].drop_duplicates("uuid")
-    if systems.settings.syntage_api_key and 0 < len(unlogged) <= _MOST_LOOKED_UP:
-        amounts |= _from_syntage(systems, unlogged)
-    return {
-        uuid: (amount, (currency or "").strip().upper())
-        for uuid, (total, currency) in amounts.items()
-        if (amount := _amount(total)) is not None
-    }
-
-
-def _logged(systems: Systems, gaps: pd.DataFrame) -> Iterator[tuple[str, tuple[object, str | None]]]:
-    # The default columns have the amount, whatever COMPARE_COLUMNS says.
-    systems = replace(systems, settings=systems.settings.model_copy(update={"compare_columns": None}))
-    columns, fields, dates = wanted(systems.settings), LOG.values(systems).fields, gaps["issuedat"].dropna()
-    if columns["total"] not in fields or dates.empty:
-        return
-    # An invoice's rows may differ by an hour in their date.
-    window = Window(dates.min().to_pydatetime() - timedelta(days=1), dates.max().to_pydatetime() + timedelta(days=1))
-    values = {name: Sql(columns[name] if columns[name] in fields else "NULL") for name in ("total", "currency")}
-    with scratch_work(systems) as work:
-        work.load(_UUIDS, [pa.record_batch([pa.array(gaps["uuid"].unique().tolist(), pa.string())], _UUIDS.arrow)])
-        work.naming(logged=LOG.dated(systems, with_values=True).within(window), **values).build(
-            "invoices/incident/amounts.sql"
-        )
-        yield from ((row["uuid"], (row["total"], row["currency"])) for row in work.read("amounts"))
-
-
-def _from_syntage(systems: Systems, gaps: pd.DataFrame) -> dict[str, tuple[object, str | None]]:
-    """Of invoices whose amount the log lacks. What Syntage does not give stays unknown."""
-    api, asked, amounts = systems.syntage, RequestedValues({"total": "total", "currency": "currency"}), {}
-    with suppress(ConsistenciaError, RequestFailed), api.session(wait=False):
-        for done, (uuid, spelt) in enumerate(zip(gaps["uuid"], gaps["id_en_syntage"], strict=True)):
-            systems.progress("Asking Syntage for amounts", done, len(gaps))
-            values = asked.read_from(look_up(api, spelt, asked.properties("id")).body or {})
-            amounts[uuid] = values["total"], values["currency"]
+        stated.pop(uuid, None)
+    not_in_log = of_source[~of_source["uuid"].isin(list(stated))].drop_duplicates("uuid")
+    if systems.settings.syntage_api_key and 0 < len(not_in_log) <= _MOST_LOOKED_UP:
+        stated |= _ask_syntage(systems, not_in_log)
+    amounts = {}
+    for uuid, (total, currency) in stated.items():
+        if (amount := _parse_amount(total)) is not None:
+            amounts[uuid] = _Amount(amount, (currency or "").strip().upper())
     return amounts
 
 
-def _amount(total: object) -> Decimal | None:
+def _latest_rows_by_id(systems: Systems, ids: Iterable[str]) -> dict[str, Row]:
+    """For each of the ids that the log has at any date, the uuid and the date of issue of its latest row."""
+    # No date is known, so the search starts from an empty window.
+    log, no_dates = LOG.dated(systems), Window(systems.settings.now(), systems.settings.now())
+    with temporary_work(systems.warehouse) as work:
+        wanted_ids = work.load_rows(_IDS, [{"id": key} for key in ids])
+        old = old_work(systems, work)
+        rows = old.as_query(log.at_any_date(old, "dates", no_dates, "id", Sql("(SELECT id FROM {ids})")))
+        query = sql_file("invoices/incident/logged_uuids.sql", log=rows, ids=wanted_ids)
+        return {row["id"]: row for row in work.read(work.build("logged_uuids", query))}
+
+
+def _read_from_log(systems: Systems, gaps: pd.DataFrame) -> dict[str, _Stated]:
+    """By uuid, what the log's latest row states for each of the gaps' invoices. A log with no totals gives none."""
+    # The log is read with the default value columns, which include the amount, whatever COMPARE_COLUMNS says.
+    systems = replace(systems, settings=systems.settings.model_copy(update={"compare_columns": None}))
+    column_of, columns_in_log, dates = wanted(systems.settings), LOG.values(systems).fields, gaps["issuedat"].dropna()
+    if column_of["total"] not in columns_in_log or dates.empty:
+        return {}
+    # The window has a margin, because the rows of one invoice may differ by an hour in their date of issue.
+    window = Window(dates.min().to_pydatetime() - timedelta(days=1), dates.max().to_pydatetime() + timedelta(days=1))
+    with temporary_work(systems.warehouse) as work:
+        uuids = pa.record_batch([pa.array(gaps["uuid"].unique().tolist(), pa.string())], _UUIDS.arrow)
+        query = sql_file(
+            "invoices/incident/amounts.sql",
+            log=old_work(systems, work).as_query(LOG.dated(systems, with_values=True).within(window)),
+            uuids=work.load(_UUIDS, [uuids]),
+            total=Fragment(column_of["total"]),
+            currency=Fragment(column_of["currency"] if column_of["currency"] in columns_in_log else "NULL"),
+        )
+        return {row["uuid"]: _Stated(row["total"], row["currency"]) for row in work.read(work.build("amounts", query))}
+
+
+def _ask_syntage(systems: Systems, gaps: pd.DataFrame) -> dict[str, _Stated]:
+    """By uuid, what Syntage states for each of the gaps' invoices. If Syntage fails, the rest stay unknown."""
+    api, requested, stated = systems.syntage, RequestedValues({"total": "total", "currency": "currency"}), {}
+    with suppress(ConsistenciaError, RequestFailed), api.session(wait=False):
+        for done, (uuid, syntage_id) in enumerate(zip(gaps["uuid"], gaps["id_en_syntage"], strict=True)):
+            systems.progress("Asking Syntage for amounts", done, len(gaps))
+            values = requested.read_from(look_up(api, syntage_id, requested.properties("id")).body or {})
+            stated[uuid] = _Stated(values["total"], values["currency"])
+    return stated
+
+
+def _parse_amount(total: str | None) -> Decimal | None:
+    """The total as a number, or None if it is absent, no number, or too large to be believed."""
     with suppress(ArithmeticError):
-        if (amount := Decimal(str(total))).is_finite() and abs(amount) < 10**20:
+        if (amount := Decimal(str(total))).is_finite() and abs(amount) < _LARGEST_AMOUNT:
             return amount
     return None
 
 
-def _total(amounts: Iterable[Decimal]) -> Decimal:
+def _sum_to_cents(amounts: Iterable[Decimal]) -> Decimal:
     return sum(amounts, Decimal(0)).quantize(Decimal("0.01"))

@@ -1,23 +1,27 @@
-"""What the report says in words: its period, what happened, and what each layer checked."""
+"""What the report says in words: its period, what happened, and what each layer checked.
+
+Each call of `words.say` names a text of wording.yaml, and fills its blanks.
+"""
 
 import shlex
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from consistencia_assets.core.times import MEXICO_CITY
-from consistencia_assets.invoices.incident.coverage import FIRST_ISSUE, Coverage, is_by_date_of_issue
+from consistencia_assets.core.window import Window
+from consistencia_assets.invoices.incident.coverage import FIRST_ISSUE, Coverage
 from consistencia_assets.invoices.incident.money import Money
 from consistencia_assets.invoices.incident.story import ENDINGS, Story
 from consistencia_assets.invoices.incident.wording import Wording
-from consistencia_assets.invoices.layer import InvoiceLayer
-from consistencia_assets.tracking.layers.declared import DeclaredLayer
 from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.warehouse.interface import Row
 
-_CURRENCIES_NAMED, _CLIENTS_NAMED = 3, 15
+_MOST_CURRENCIES_NAMED = 3
+_MOST_CLIENTS_NAMED = 15
 
 
 def period(story: Story, words: Wording) -> str:
+    """Says which period and clients the report is about, and in which time zone its times are."""
     parts = [words.say("period" if story.since else "as of", since=story.since, as_of=story.as_of)]
     if story.rfcs:
         rfcs = words.listed([rfc.upper() for rfc in story.rfcs])
@@ -26,63 +30,107 @@ def period(story: Story, words: Wording) -> str:
 
 
 def what_happened(story: Story, words: Wording) -> str:
-    """A few sentences. The last says how much was checked, so that the others cannot claim too much."""
+    """The incident in a few sentences. The last says how much was checked, so that the others cannot claim too much."""
     if story.counts["gaps"]:
-        found = [_affected(story, words), _detected(story, words)]
+        parts = [_what_was_affected(story, words), _when_it_was_detected(story, words)]
         if story.found_later:
-            found.append(words.say("more found later", count=story.found_later))
+            parts.append(words.say("more found later", count=story.found_later))
     elif story.found_later:
-        found = [words.say("found later", count=story.found_later)]
+        parts = [words.say("found later", count=story.found_later)]
+    elif any(coverage.reached for coverage in story.coverage):
+        parts = [words.say("nothing found")]
     else:
-        found = [words.say("nothing found" if any(one.reached for one in story.coverage) else "nothing checked")]
-    return " ".join([*found, _how_much_was_checked(story, words)])
+        parts = [words.say("nothing checked")]
+    return " ".join([*parts, _how_much_was_checked(story, words)])
 
 
-def _affected(story: Story, words: Wording) -> str:
-    layers = {one.layer.name: one.layer for one in story.coverage}
+def expected_checks(story: Story) -> list[Coverage]:
+    """The coverage of the layers that should have checked everything.
 
-    def fault(row: Row, unit: str, count: int) -> str:
-        layer = layers[row["layer"]]
-        copy = words.label(layer.sides[1]) if isinstance(layer, InvoiceLayer) else layer.name
+    A layer that checks only some clients in each run is left out, unless the report has no other layer.
+    """
+    return [coverage for coverage in story.coverage if coverage.layer.covers_all_keys] or story.coverage
+
+
+def question_of(layer: Layer, story: Story, words: Wording) -> str:
+    """The question that the layer answers, such as "Is every invoice of the log in the index?"."""
+    # A declared layer's question names the user's tables, so there can be no ready translation of it.
+    if (declared := story.comparisons.get(layer.name)) and words.language != "en":
+        return words.say("true copy", copy=declared.comparison.target.label, source=declared.comparison.source.label)
+    return words.label(layer.question)
+
+
+def what_was_checked(coverage: Coverage, words: Wording) -> str:
+    """Says what one layer checked of the period, and what it did not."""
+    return " ".join([*_extent_of_checks(coverage, words), *_caveats(coverage, words)])
+
+
+def command_for_the_rest(coverage: Coverage) -> str | None:
+    """The command that would check what the layer has not, or None if there is nothing to run."""
+    run = f"consistencia run {coverage.layer.name}"
+    if window := coverage.backfill:
+        # The start is rounded down to a day and the end up to a minute, so that the command covers all of the window.
+        start, end = _local(window.lower), _local(window.end + timedelta(seconds=59))
+        return f"{run} --from {start:%Y-%m-%d} --to {end:%Y-%m-%dT%H:%M}"
+    if rfcs := list(coverage.clients_not_checked)[:_MOST_CLIENTS_NAMED]:
+        return " ".join([run, *(f"--rfc {shlex.quote(rfc.upper())}" for rfc in rfcs)])
+    if coverage.layer.covers_all_keys and (not coverage.reached or coverage.failing_since or coverage.is_overdue):
+        return f"{run} --now" if coverage.is_by_date_of_issue else run
+    return None
+
+
+def _what_was_affected(story: Story, words: Wording) -> str:
+    """Says how many invoices and clients were affected and for how much money, and what was wrong in which copy."""
+
+    def describe_kind(row: Row, unit: str, count: int) -> str:
+        """A phrase such as "3 were missing from the index", for a row of `Story.by_layer`."""
+        copy = row["layer"]
+        if invoice_layer := story.invoice_layers.get(row["layer"]):
+            _source, target = invoice_layer.sides
+            copy = words.label(target)
         return words.say(f"{unit} {row['tipo']}", count=count, copy=copy)
 
     rows = sorted(story.by_layer, key=lambda row: -row["gaps"])
-    of_invoices = [fault(row, "invoices", row["invoices"]) for row in rows if row["invoices"]]
-    others = [fault(row, "records", row["gaps"]) for row in rows if not row["invoices"]]
+    of_invoices = [describe_kind(row, "invoices", row["invoices"]) for row in rows if row["invoices"]]
+    of_other_records = [describe_kind(row, "records", row["gaps"]) for row in rows if not row["invoices"]]
     if not of_invoices:
-        return words.say("gaps found", count=story.counts["gaps"], faults=words.listed(others))
-    faults = words.listed(of_invoices)
+        return words.say("gaps found", count=story.counts["gaps"], faults=words.listed(of_other_records))
+    kinds = words.listed(of_invoices)
+    if of_other_records:
+        kinds = words.say("besides", faults=kinds, others=words.listed(of_other_records))
     return words.say(
         "invoices affected",
         count=story.counts["invoices"],
         clients=words.say("clients", count=len({row["rfc"] for row in story.money.by_client})),
-        worth=_worth(story.money, words),
-        faults=words.say("besides", faults=faults, others=words.listed(others)) if others else faults,
+        worth=_what_they_are_worth(story.money, words),
+        faults=kinds,
     )
 
 
-def _worth(money: Money, words: Wording) -> str:
-    named = [
+def _what_they_are_worth(money: Money, words: Wording) -> str:
+    """A clause with the sums in the commonest currencies. It is empty if no amount is known."""
+    sums = [
         f"{row['amount']:,} {row['currency']}" if row["currency"] else words.say("without a currency", **row)
         for row in money.by_currency
         if row["amount"] is not None
     ]
-    if not named:
+    if not sums:
         return ""
-    if len(named) > _CURRENCIES_NAMED:
-        named = [*named[:_CURRENCIES_NAMED], words.say("other currencies")]
-    amounts = words.listed(named)
+    if len(sums) > _MOST_CURRENCIES_NAMED:
+        sums = [*sums[:_MOST_CURRENCIES_NAMED], words.say("other currencies")]
+    amounts = words.listed(sums)
     if unknown := sum(row["invoices"] for row in money.by_currency if row["amount"] is None):
         amounts = words.say("unknown amounts", amounts=amounts, count=unknown)
     return words.say("worth", amounts=amounts)
 
 
-def _detected(story: Story, words: Wording) -> str:
+def _when_it_was_detected(story: Story, words: Wording) -> str:
+    """Says when the losses began and were detected, and what has become of the gaps."""
     counts, moments = story.counts, story.moments
     if counts["repaired"] == counts["gaps"]:
         state = words.say("all repaired", count=counts["gaps"], at=moments["last repair confirmed"])
     else:
-        endings = [words.say(name, count=counts[name]) for name in ENDINGS if counts[name]]
+        endings = [words.say(ending, count=counts[ending]) for ending in ENDINGS if counts[ending]]
         state = words.say("state", count=counts["gaps"], endings=words.listed(endings))
     began, detected = moments.get("first loss, as written"), moments["first detected"]
     return words.say(
@@ -93,68 +141,73 @@ def _detected(story: Story, words: Wording) -> str:
     )
 
 
-def expected_checks(story: Story) -> list[Coverage]:
-    """Without the layers that run only for named clients, unless the report is of no other."""
-    return [one for one in story.coverage if one.layer.covers_all_keys] or story.coverage
-
-
 def _how_much_was_checked(story: Story, words: Wording) -> str:
+    """One sentence for all the layers. It claims that every invoice was checked only if no layer had any limit."""
     expected = expected_checks(story)
-    if lacking := [one.layer.name for one in expected if not one.is_complete]:
-        return words.say("not all checked", layers=words.listed(lacking))
-    spans = [one.reached for one in expected if one.reached]
+    if incomplete := [coverage.layer.name for coverage in expected if not coverage.is_complete]:
+        return words.say("not all checked", layers=words.listed(incomplete))
+    spans = [coverage.reached for coverage in expected if coverage.reached]
     start, end = max(span.lower for span in spans), min(span.end for span in spans)
-    if not all(is_by_date_of_issue(one.layer) and not one.has_limits for one in expected):
+    if not all(coverage.is_by_date_of_issue and not coverage.has_limits for coverage in expected):
         return words.say("all compared", end=end)
-    return words.say("all checked", layers=words.listed([one.layer.name for one in expected]), start=start, end=end)
+    layers = words.listed([coverage.layer.name for coverage in expected])
+    return words.say("all checked", layers=layers, start=start, end=end)
 
 
-def question(layer: Layer, words: Wording) -> str:
-    if isinstance(layer, DeclaredLayer) and words.language != "en":
-        return words.say("true copy", copy=layer.comparison.target.label, source=layer.comparison.source.label)
-    return words.label(layer.question)
-
-
-def what_was_checked(coverage: Coverage, words: Wording) -> str:
-    return " ".join(_checked(coverage, words))
-
-
-def _checked(coverage: Coverage, words: Wording) -> Iterator[str]:
+def _extent_of_checks(coverage: Coverage, words: Wording) -> Iterator[str]:
+    """Yields the sentences that say how far the layer's runs have reached."""
     run, reached = coverage.last_run, coverage.reached
     if not coverage.layer.covers_all_keys:
-        takes_turns = isinstance(coverage.layer, InvoiceLayer) and coverage.layer.timing.chooses_groups
-        yield words.say("in turns" if takes_turns else "on demand")
+        yield words.say("in turns" if coverage.takes_clients_in_turns else "on demand")
     if not run:
         yield words.say("never checked")
     elif not reached:
         yield words.say("not reached", at=run.run_at)
-    elif is_by_date_of_issue(coverage.layer):
-        key = "checked in part" if coverage.unchecked else "checked at any date"
-        yield words.say(key, start=reached.lower, end=reached.end)
-        for one in coverage.unchecked:
-            key = "unchecked before" if one.issued.lower == FIRST_ISSUE else "unchecked between"
-            written = words.say("and written", start=one.written.lower, end=one.written.end)
-            written = "" if one.written == reached else written
-            yield words.say(key, start=one.issued.lower, end=one.issued.end, written=written)
-        if coverage.unchecked:
-            yield words.say("the rest checked")
-        if coverage.retention_days:
-            yield words.say("retention", count=coverage.retention_days)
-        if coverage.pruned:
-            yield words.say("pruned", count=coverage.pruned)
-            if not coverage.retention_days:
-                yield words.say("if never pruned")
-        if coverage.clients_only_counted:
-            yield words.say("only counted", clients=words.say("clients", count=coverage.clients_only_counted))
+    elif coverage.is_by_date_of_issue:
+        yield from _dates_checked(coverage, reached, words)
+        yield from _limits(coverage, words)
         yield words.say("nothing later", at=run.run_at, end=reached.end)
     else:
         yield words.say("last check", at=run.run_at)
         if run.window_lower:
             yield words.say("only rows dated", start=run.window_lower, end=run.window_end)
-    for key, is_too_large in (("clients too large", True), ("clients not checked", False)):
-        if rfcs := [rfc.upper() for rfc, one in coverage.clients_not_checked.items() if one == is_too_large]:
-            more = [words.say("more clients", count=len(rfcs) - _CLIENTS_NAMED)] if rfcs[_CLIENTS_NAMED:] else []
-            yield words.say(key, count=len(rfcs), rfcs=words.listed([*rfcs[:_CLIENTS_NAMED], *more]))
+
+
+def _dates_checked(coverage: Coverage, reached: Window, words: Wording) -> Iterator[str]:
+    """Yields the sentences that say which dates of issue were checked, of the invoices written in `reached`."""
+    if not coverage.unchecked:
+        yield words.say("checked at any date", start=reached.lower, end=reached.end)
+        return
+    yield words.say("checked in part", start=reached.lower, end=reached.end)
+    for part in coverage.unchecked:
+        # The times of writing are given only where they are narrower than those of the sentence before.
+        written = ""
+        if part.written != reached:
+            written = words.say("and written", start=part.written.lower, end=part.written.end)
+        text = "unchecked before" if part.issued.lower == FIRST_ISSUE else "unchecked between"
+        yield words.say(text, start=part.issued.lower, end=part.issued.end, written=written)
+    yield words.say("the rest checked")
+
+
+def _limits(coverage: Coverage, words: Wording) -> Iterator[str]:
+    """Yields a sentence for each reason why even complete runs left invoices unjudged."""
+    if coverage.retention_days:
+        yield words.say("retention", count=coverage.retention_days)
+    if coverage.pruned:
+        yield words.say("pruned", count=coverage.pruned)
+        if not coverage.retention_days:
+            yield words.say("if never pruned")
+    if coverage.clients_only_counted:
+        yield words.say("only counted", clients=words.say("clients", count=coverage.clients_only_counted))
+
+
+def _caveats(coverage: Coverage, words: Wording) -> Iterator[str]:
+    """Yields the sentences about clients that were left out, and about runs that are failing or overdue."""
+    not_checked = coverage.clients_not_checked
+    if too_large := [rfc for rfc, is_too_large in not_checked.items() if is_too_large]:
+        yield words.say("clients too large", count=len(too_large), rfcs=_list_clients(too_large, words))
+    if waiting := [rfc for rfc, is_too_large in not_checked.items() if not is_too_large]:
+        yield words.say("clients not checked", count=len(waiting), rfcs=_list_clients(waiting, words))
     if coverage.clients_not_compared:
         yield words.say("clients not compared", count=len(coverage.clients_not_compared))
     if coverage.failing_since:
@@ -163,17 +216,14 @@ def _checked(coverage: Coverage, words: Wording) -> Iterator[str]:
         yield words.say("overdue")
 
 
-def command_for_the_rest(coverage: Coverage) -> str | None:
-    run = f"consistencia run {coverage.layer.name}"
-    if window := coverage.backfill:
-        return f"{run} --from {_typed(window.lower)[:10]} --to {_typed(window.end + timedelta(seconds=59))}"
-    if rfcs := list(coverage.clients_not_checked)[:_CLIENTS_NAMED]:
-        return " ".join([run, *(f"--rfc {shlex.quote(rfc.upper())}" for rfc in rfcs)])
-    if coverage.layer.covers_all_keys and (not coverage.reached or coverage.failing_since or coverage.is_overdue):
-        return f"{run} --now" if is_by_date_of_issue(coverage.layer) else run
-    return None
+def _list_clients(rfcs: list[str], words: Wording) -> str:
+    """Names the first few clients, and counts the rest."""
+    names = [rfc.upper() for rfc in rfcs[:_MOST_CLIENTS_NAMED]]
+    if len(rfcs) > _MOST_CLIENTS_NAMED:
+        names.append(words.say("more clients", count=len(rfcs) - _MOST_CLIENTS_NAMED))
+    return words.listed(names)
 
 
-def _typed(moment: datetime) -> str:
-    """As the command line reads a time, to the minute."""
-    return f"{moment.astimezone(MEXICO_CITY):%Y-%m-%dT%H:%M}"
+def _local(moment: datetime) -> datetime:
+    """The time in Mexico City, which is the zone in which the command line reads a time that has none."""
+    return moment.astimezone(MEXICO_CITY)

@@ -1,6 +1,6 @@
 """Puts the report's sentences, labels, times and numbers in one language and one time zone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta, tzinfo
 from decimal import Decimal
@@ -12,27 +12,31 @@ import yaml
 
 from consistencia_assets.core.text import escape_controls
 from consistencia_assets.core.times import MEXICO_CITY
+from consistencia_assets.tracking.investigation.sections import MOST_BARS, Line, Section, histogram
 
 Language = Literal["en", "es"]
 
 
 @dataclass(frozen=True)
 class Wording:
+    """The language and the time zone of one report. Its texts and labels are in wording.yaml."""
+
     language: Language = "en"
     zone: tzinfo = MEXICO_CITY
 
     def say(self, key: str, **values: object) -> str:
-        """A text of wording.yaml. If it has a singular and a plural, `count` chooses."""
+        """The text that has this key, with the values in its blanks. The value `count` chooses singular or plural."""
         text: str | list[str] = _texts()["texts"][key][self.language]
         if isinstance(text, list):
             text = text[0] if values["count"] == 1 else text[1]
         return text.format_map({name: self._in_a_sentence(value) for name, value in values.items()})
 
     def label(self, english: str) -> str:
-        """A heading, or one of our own values. It is never text from data."""
+        """Translates a heading or one of our own values, such as a gap's state. Data is never translated."""
         return english if self.language == "en" else str(_texts()["labels"][english])
 
     def listed(self, parts: Sequence[str]) -> str:
+        """Joins one or more parts as in "a, b and c"."""
         if len(parts) == 1:
             return parts[0]
         # Spanish has "e" in place of "y" before the sound of "i", as in "source e ingestion".
@@ -49,10 +53,18 @@ class Wording:
                 return f"{value.astimezone(self.zone):%Y-%m-%d %H:%M}"
         return escape_controls(str(value))
 
+    def histogram(self, title: str, sizes: Mapping[str, int]) -> Iterator[Section]:
+        """A histogram for the terminal, of gaps by the start of a period, and a line if it leaves bars out."""
+        yield histogram(title, sizes, self.label("from"), self.label("gaps"))
+        if len(sizes) > MOST_BARS:
+            yield Line(self.say("smaller bars", count=len(sizes) - MOST_BARS))
+
     def hours(self, span: timedelta) -> str:
+        """A duration, such as "26.5 h"."""
         return f"{span / timedelta(hours=1):,.1f} h"
 
     def short_time(self, moment: datetime) -> str:
+        """A time for the axis of a chart: its weekday, day, month and time of day."""
         local = moment.astimezone(self.zone)
         return f"{self.say('weekdays').split()[local.weekday()]} {local.day} {self._month(local)[:3]} {local:%H:%M}"
 
@@ -61,6 +73,7 @@ class Wording:
         return "UTC" if self.zone is UTC else self.label("Mexico City")
 
     def _in_a_sentence(self, value: object) -> str:
+        """A value as text. A time has its month in words, and its time of day unless that is midnight."""
         if not isinstance(value, datetime):
             return self.cell(value)
         local = value.astimezone(self.zone)
@@ -73,4 +86,5 @@ class Wording:
 
 @cache
 def _texts() -> Any:
+    """The content of wording.yaml: `texts` by key and language, and the Spanish `labels` by their English."""
     return yaml.safe_load(files(__package__).joinpath("wording.yaml").read_text(encoding="utf-8"))

@@ -1,4 +1,5 @@
+-- One row is a message that a repair sent for an invoice whose uuid or id is one of the `keys`. The oldest comes first.
 SELECT sent_at, tag, webhook_uuid, automatico, layer, rfc, id, gap_id
-FROM {invoices_reprocess_attempts}
-WHERE uuid IN UNNEST(@keys) OR id IN UNNEST(@keys)
+FROM {{ attempts }}
+WHERE uuid IN UNNEST({{ keys }}) OR id IN UNNEST({{ keys }})
 ORDER BY sent_at, id

@@ -20,6 +20,7 @@ from consistencia_assets.core.gap_policy import GapPolicy
 from consistencia_assets.core.run import Request, Run
 from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.core.settings import Settings
+from consistencia_assets.core.times import show
 from consistencia_assets.core.window import ALL_TIME, Window
 from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.systems.context import Systems
@@ -188,6 +189,13 @@ class DeclaredLayer(Layer):
 
     def trend(self, systems: Systems) -> Sql:
         return Sql("{tracking/layers/trend.sql}", {"summary": published(systems, self.report, "summary")})
+
+    def describe_latest_run(self, systems: Systems) -> Iterator[str]:
+        if run := self.latest_run(systems, current=True):
+            counts = self.stored_findings(systems, run).counts
+            yield f"The run of {self.name} at {show(run['run_at'])} looked for differences {counts.extent}."
+            if counts.coverage:
+                yield from counts.coverage.sentences()
 
     def rehearse(self, systems: Systems) -> tuple[Plan, int]:
         """Fails as a run would on names, types and rights. Also returns the bytes that one read would bill."""

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import ClassVar, Protocol
+from typing import TYPE_CHECKING, ClassVar, Protocol
 
 from consistencia_assets.core.errors import BadRequest, System
 from consistencia_assets.core.gap_policy import GapPolicy
@@ -24,6 +24,9 @@ from consistencia_assets.warehouse.interface import Insert, Row
 from consistencia_assets.warehouse.published import published_run, published_runs
 from consistencia_assets.warehouse.report import Report
 from consistencia_assets.warehouse.sql import fragment
+
+if TYPE_CHECKING:  # That module loads pandas.
+    from consistencia_assets.tracking.investigation.investigation import Presenter
 
 
 class Findings(Protocol):
@@ -61,6 +64,8 @@ class Layer(ABC):
     writes_its_copy: ClassVar[bool] = False
     # What alerts say of its gaps that can no longer be followed.
     gaps_expire_as: ClassVar[str]
+    # An SQL expression on a gap's state: the `record_key` under which comparison_differences has the gap's values.
+    published_key: ClassVar[str] = "clave"
 
     @property
     @abstractmethod
@@ -115,6 +120,15 @@ class Layer(ABC):
     def by_group(self, systems: Systems) -> Sql | None:
         """Its rows for the view consistencia_por_rfc, of every run."""
         return None
+
+    @property
+    def presenter(self) -> "Presenter[Layer] | None":
+        """How `investigate` shows its gaps. None means by kind and by age, as suits any layer."""
+        return None
+
+    def describe_latest_run(self, systems: Systems) -> Iterator[str]:
+        """Yields the sentences in which `investigate` says how much its latest current run checked."""
+        return iter(())
 
     def published_groups(self, systems: Systems) -> Iterator[set[str]]:
         """Yields sets of the groups that its published runs name, the cheapest set to read first."""

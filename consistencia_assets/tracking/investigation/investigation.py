@@ -1,0 +1,86 @@
+"""The gaps that answer a person's question, and the interface by which a layer describes its own."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Protocol, TypeVar
+
+import pandas as pd
+import pyarrow as pa
+
+from consistencia_assets.core.window import ALL_TIME
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.investigation.sections import Description
+from consistencia_assets.tracking.investigation.values import build_gap_values
+from consistencia_assets.warehouse import columns as c
+from consistencia_assets.warehouse.interface import Column, Schema, WorkTable
+from consistencia_assets.warehouse.work import WorkArea
+
+# The type of the layers that a Presenter takes. It is a variable because `Layer` imports this module.
+L_contra = TypeVar("L_contra", contravariant=True)
+
+# The columns of `investigated_gaps`. Most are those of the view faltantes_historial, which describes them.
+_INVESTIGATED = Schema(
+    "investigated",
+    (
+        *(c.LAYER, c.RFC, c.UUID, c.ID, c.ISSUEDAT, c.LOAD_DTS, c.CREATEDAT, c.DIAGNOSTICO),
+        *(Column("first_seen", "TIMESTAMP"), Column("dias", "INT64"), Column("intentos", "INT64")),
+        *(Column("estado", "STRING"), Column("id_en_syntage", "STRING"), c.CLAVE, c.TIPO, c.COLUMNAS),
+        *(Column("closed_at", "TIMESTAMP"), Column("evidencia", "STRING")),
+    ),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    """Which gaps to investigate. By default they are all those that are open now."""
+
+    # No groups means every group.
+    groups: Sequence[str] = ()
+    # Asks for the gaps that each layer's latest run saw, even those that have closed since.
+    from_last_run: bool = False
+    # Asks for the gaps that have been open at any time since this one.
+    since: datetime | None = None
+    # Asks for the gaps as they were at this time, and so ignores whatever was stored later.
+    until: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Investigation:
+    """The gaps that answer a question. It can be used only inside the block of `investigate` that made it."""
+
+    systems: Systems
+    work: WorkArea
+    # For each investigated layer by name, its `Layer.published_key`.
+    published_keys: Mapping[str, str]
+    question: Question
+    # The moment at which the gaps had the state that they have here, and whether that is earlier than the present.
+    as_of: datetime
+    is_of_the_past: bool
+    # A row for each gap, with the columns of _INVESTIGATED.
+    table: WorkTable
+
+    @cached_property
+    def gaps(self) -> pd.DataFrame:
+        """The rows of `table` in memory, sorted by layer, group, date and key."""
+        schema = _INVESTIGATED.arrow
+        rows = pa.Table.from_batches([batch.cast(schema) for batch in self.work.batches(self.table)], schema)
+        rows = rows.sort_by([(name, "ascending") for name in ("layer", "rfc", "issuedat", "id", "clave")])
+        return rows.to_pandas(types_mapper={pa.string(): pd.StringDtype("pyarrow")}.get)
+
+    @cached_property
+    def values(self) -> WorkTable:
+        """Each gap with the values that were found to differ. `build_gap_values` gives the columns."""
+        until = self.question.until or ALL_TIME.end
+        return build_gap_values(self.systems.report_dataset, self.work, self.table, self.published_keys, until)
+
+
+class Presenter(Protocol[L_contra]):
+    """Describes gaps for the terminal. Layers whose presenters are equal are described together, in the same tables."""
+
+    def describe(self, found: Investigation, layers: Sequence[L_contra]) -> Description:
+        """Describes the gaps of these layers, which have at least one. `found` may have other layers' gaps too."""
+
+    def describe_no_gaps(self, found: Investigation, layers: Sequence[L_contra]) -> Description:
+        """What to say when the investigation has found no gap in any layer."""

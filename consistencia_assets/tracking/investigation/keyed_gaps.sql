@@ -1,0 +1,11 @@
+-- One row is one of the `gaps`, with the `record_key` and the `kind` under which comparison_differences has its values.
+-- Only two kinds of gap have values. For a gap that has none, one of those two columns is NULL.
+SELECT
+    *,
+    CASE layer
+        {% for layer, published_key in published_keys %}
+        WHEN {{ layer }} THEN {{ published_key }}
+        {% endfor %}
+    END AS record_key,
+    CASE tipo WHEN 'diferente' THEN 'different' WHEN 'duplicado' THEN 'duplicated' END AS kind
+FROM {{ gaps }}
