@@ -64,7 +64,7 @@ VOUCHED = {
     "feeds/mail/declaration.py": ["what"],
     "feeds/mail/loading.py": ["self.copy.key", "self.position.key", "ties"],
     "feeds/table/staging.py": ["repeats", "values"],
-    "invoices/incident/sentences.py": ["key", "row['tipo']"],
+    "invoices/incident/sentences.py": ["ending", "row['tipo']"],
     "invoices/index/layout.py": ["cluster.patterns"],
     "invoices/ingestion/layer.py": ["note"],
     "invoices/ingestion/listing.py": ["first", "opened.unrenewed", "reason"],
