@@ -1,10 +1,7 @@
-import gc
 import os
 import uuid
-from functools import cache
 
 import pytest
-from alembic.script import ScriptDirectory
 from hypothesis import HealthCheck, Phase
 from hypothesis import settings as hypothesis_settings
 
@@ -14,13 +11,11 @@ from consistencia_assets_tests.support.clock import retries_without_pauses
 from consistencia_assets_tests.support.dovecot import start_dovecot
 from consistencia_assets_tests.support.indices import Indices
 from consistencia_assets_tests.support.servers import unavailable
+from consistencia_assets_tests.support.speed import speed_up_repeated_commands
 from consistencia_assets_tests.support.webhook import Webhook
 from consistencia_assets_tests.support.world import World
 
-# As the command has it.
-gc.set_threshold(100_000)
-# Dagster would load every migration, several times for each run, to learn which is the last.
-ScriptDirectory.from_config = cache(ScriptDirectory.from_config)
+speed_up_repeated_commands()
 
 hypothesis_settings.register_profile(
     "seeded",

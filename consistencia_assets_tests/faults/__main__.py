@@ -12,6 +12,7 @@ from contextlib import ExitStack
 from consistencia_assets_tests.faults.kinds import FAULTS
 from consistencia_assets_tests.faults.seeds import live
 from consistencia_assets_tests.support import opensearch, postgres
+from consistencia_assets_tests.support.speed import speed_up_repeated_commands
 
 
 def main():
@@ -26,7 +27,7 @@ def main():
     with ExitStack() as stack:
         url = os.environ.get("TEST_OPENSEARCH_URL") or stack.enter_context(opensearch.start_opensearch())
         database = postgres.Database(stack.enter_context(postgres.start_postgres()))
-        workers = ProcessPoolExecutor(options.workers, multiprocessing.get_context("spawn"))
+        workers = ProcessPoolExecutor(options.workers, multiprocessing.get_context("spawn"), speed_up_repeated_commands)
         stack.callback(workers.shutdown, cancel_futures=True)
         lives = [workers.submit(live, seed, options.days, url.rstrip("/"), database, options.fault) for seed in seeds]
         for lived in (one.result() for one in as_completed(lives)):

@@ -13,7 +13,8 @@ from consistencia_assets_tests.faults.promises import Promises
 from consistencia_assets_tests.faults.report import PREFIXES, open_report
 from consistencia_assets_tests.faults.saboteur import Saboteur
 
-_THROUGH_DAGSTER = 0.1
+# The share of the commands that use the Dagster instance on disk. The others get one in memory.
+_WITH_STORED_EVENTS = 0.1
 _PASSED_ON = ("PATH", "HOME", "LANG", "PYTHONPATH", "TMPDIR")
 
 
@@ -74,12 +75,12 @@ class Campaign:
         environment |= {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
         environment |= {"CONSISTENCIA_NOW": world.now.isoformat(), "SHOP_URL": world.shop.url(), **settings}
         environment |= {"NO_GCE_CHECK": "true", "DAGSTER_DISABLE_TELEMETRY": "1"}
-        through_dagster = self.random.random() < _THROUGH_DAGSTER
-        return Command(arguments or self.run_arguments, environment, world.folder, world.now, through_dagster, saboteur)
+        is_stored = self.random.random() < _WITH_STORED_EVENTS
+        return Command(arguments or self.run_arguments, environment, world.folder, world.now, is_stored, saboteur)
 
     def check(self, commands, results, **allowances):
         for command, result in zip(commands, results, strict=True):
-            how = "through Dagster" if command.through_dagster else "without Dagster"
+            how = "events on disk" if command.with_stored_events else "events in memory"
             struck = f", struck at {command.saboteur.at}" if result.was_struck and command.saboteur else ""
             self.diary.append(f"  {command.now:%F %R} {' '.join(command.arguments)} ({how}{struck}): {result.code}")
             ending = f"exit {result.code}" if result.code >= 0 else "killed"

@@ -12,20 +12,18 @@ from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import patch
 
+from consistencia_assets.cli import launching
 from consistencia_assets.cli.app import main
 from consistencia_assets.defs.automation import alert_sensor
 from consistencia_assets.tracking.alerts import ledger, news, outbox, sending
 from consistencia_assets.tracking.runs import attempt, record
+from consistencia_assets_tests.faults.instances import open_instance_in_memory
 from consistencia_assets_tests.faults.saboteur import Saboteur
-from consistencia_assets_tests.faults.without_dagster import without_dagster
 from consistencia_assets_tests.support.clock import retries_without_pauses
 
 # From a server that has no threads, since this process has many.
 PROCESSES = multiprocessing.get_context("forkserver")
-_IMPORTED_ON_FIRST_USE = ("cli.run", "cli.repair", "cli.ack", "connectors.pubsub", "connectors.postgres")
-PROCESSES.set_forkserver_preload(
-    [__name__, "pandas", *(f"consistencia_assets.{name}" for name in _IMPORTED_ON_FIRST_USE)]
-)
+PROCESSES.set_forkserver_preload([__name__, f"{__package__}.warm_up"])
 
 
 @dataclass
@@ -41,7 +39,8 @@ class Command:
     environment: dict
     folder: Path
     now: datetime
-    through_dagster: bool
+    # Otherwise Dagster keeps the run's events in memory, which is quicker. The job and its steps are the same.
+    with_stored_events: bool
     saboteur: Saboteur | None = None
 
     def run(self):
@@ -79,8 +78,8 @@ class Command:
             machine_clock_at(self.now),
             ExitStack() as stack,
         ):
-            if not self.through_dagster:
-                stack.enter_context(without_dagster())
+            if not self.with_stored_events:
+                stack.enter_context(patch.object(launching, "open_instance", open_instance_in_memory))
             if self.saboteur:
                 stack.enter_context(self.saboteur.lying_in_wait())
             try:

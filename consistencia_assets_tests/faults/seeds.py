@@ -5,6 +5,7 @@ import traceback
 from collections import Counter
 from dataclasses import dataclass
 from itertools import cycle, islice
+from multiprocessing import forkserver
 from pathlib import Path
 
 from consistencia_assets_tests.faults.campaign import Campaign
@@ -23,6 +24,8 @@ class Lived:
 
 def live(seed, days, opensearch_url, postgres, only=()):
     """`only` names the faults to take in turn, in place of all."""
+    # Its imports then go on beside the first days.
+    forkserver.ensure_running()
     with tempfile.TemporaryDirectory() as folder, FaultWorld(Path(folder), opensearch_url, postgres) as world:
         campaign = Campaign(world, seed)
         try:
