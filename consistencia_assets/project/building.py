@@ -96,6 +96,7 @@ def _with_schedule(layer: InvoiceLayer, spec: LayerSpec | None, timezone: str) -
 def _comparison_layer(
     name: str, spec: ComparisonSpec, timezone: str, settings: Settings, folder: Path
 ) -> DeclaredLayer:
+    """The layer for one comparison of the declaration."""
     columns = dict.fromkeys(spec.columns) if isinstance(spec.columns, list) else spec.columns
     options = {column: one or ColumnSpec() for column, one in (columns or {}).items()}
     source, target = (_side_of(side, settings, folder) for side in (spec.source, spec.target))

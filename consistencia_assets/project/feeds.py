@@ -219,6 +219,7 @@ def feed_of(name: str, spec: FeedSpec, timezone: str, settings: Settings, shared
 
 
 def _source(spec: FeedSpec, settings: Settings, mail: MailCopy | None) -> StreamedSide:
+    """The side that the feed reads. `mail` is None for a table of a database."""
     if mail:
         # Only its label and its system are asked for, since `MailFeed` reads the mailbox itself.
         return cast(StreamedSide, MailedRows(mail))
@@ -227,6 +228,7 @@ def _source(spec: FeedSpec, settings: Settings, mail: MailCopy | None) -> Stream
 
 
 def _mail_copy(name: str, spec: FeedSpec, target: Table, scope: str) -> MailCopy:
+    """The declaration of a mail feed in the form that `MailFeed` takes. `scope` is the digest of its source."""
     assert isinstance(spec.columns, dict)
     source = spec.source
     run = (source.sheet, source.decimal_mark, source.date_order)

@@ -1,5 +1,4 @@
-"""The models of the sections of consistencia.yaml that declare comparisons and layers, and the values that all sections
-take.
+"""The models of comparisons and layers in consistencia.yaml, and the values that all its sections take.
 
 Each `checked_…` function returns its value in a standard form, or raises a ValueError whose text follows the key's name
 in a message.
@@ -22,6 +21,7 @@ _DURATION = r"^\s*(\d{1,6})\s*([smhdSMHD])[A-Za-z]*\s*$"
 
 
 def checked_cron(text: str) -> str:
+    """Returns a cron schedule that we and Dagster read in the same way, and that fires at least once."""
     with suppress(CronSimError, ValueError):
         _, _, day, _, weekday = text.upper().split()
         # Dagster accepts neither LW nor 5L. It also has its own reading of a step in one field of days when the other
@@ -33,6 +33,7 @@ def checked_cron(text: str) -> str:
 
 
 def checked_zone(name: str) -> str:
+    """Returns the exact name of a time zone that was written in any letter case."""
     if known := {zone.lower(): zone for zone in available_timezones()}.get(name.strip().lower()):
         return known
     raise ValueError("should be a time zone such as America/Mexico_City or UTC")

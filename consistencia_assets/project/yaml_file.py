@@ -162,10 +162,10 @@ def _describe_errors(error: ValidationError, root: yaml.Node | None) -> list[tup
 
 
 def _locate(node: yaml.Node | None, location: Sequence[Any]) -> tuple[int, tuple[str, ...]]:
-    """Follows the location of one of Pydantic's errors through the file. It returns the line, and the keys that lead
-    there.
+    """The line of one of Pydantic's errors in the file, and the keys that lead there.
 
-    A location also has parts that the file does not have, such as the name of a union's branch. Those are skipped.
+    The error's location also has parts that the file does not have, such as the name of a union's branch. Those are
+    skipped.
     """
     line, keys = 1, []
     for part in map(str, location):

@@ -29,6 +29,7 @@ def open_catalog(settings: Settings, name: str) -> Iterator[Catalog]:
 
 
 def _table_class(settings: Settings, name: str) -> type[DatabaseTable[Any]]:
+    """The class that the registry has for the connection's URL. It raises if the connection is a mailbox."""
     secret = settings.connections.get(name.upper())
     url = secret.get_secret_value() if secret else ""
     if serves(MAILBOXES, url):

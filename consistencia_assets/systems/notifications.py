@@ -39,8 +39,9 @@ class Channel:
 
     @cached_property
     def _apprise(self) -> "Apprise":
-        """Apprise loads a plugin for every service that it knows, so it is imported only when there is something to
-        send.
+        """The client for this URL.
+
+        Apprise loads a plugin for every service that it knows, so it is imported only when it is needed.
         """
         from apprise import Apprise
 

@@ -230,6 +230,7 @@ class StreamedSide(Side):
         keys: pa.Table | None,
         first_read: Relation | None,
     ) -> Relation:
+        """Loads the rows of `batches` into the work table `name`, and returns that table."""
         return work.load(replace(selection.schema, name=name), self._checked_batches(systems, selection, keys))
 
     def _checked_batches(
@@ -245,6 +246,7 @@ class StreamedSide(Side):
             yield batch
 
     def _require_usual_years(self, selection: Selection, rows: pa.RecordBatch) -> None:
+        """Raises if the batch has a timestamp outside the years 1 to 9999."""
         first, last = (bound.replace(tzinfo=UTC) for bound in (datetime.min, datetime.max))  # noqa: DTZ901
         for selected, values in zip(selection.columns, rows.columns, strict=True):
             if (

@@ -74,9 +74,7 @@ def list_shards(
 
 
 def _read_as(one: InvoiceIndex, layout: Layout) -> str:
-    """A digest of all that decides which rows the index gives: its mapping, the fields read, and
-    its aliases' filters.
-    """
+    """A digest of what decides the index's rows: its mapping, the fields read, and its aliases' filters."""
     selection = selection_of(one)
     fields = repr((selection.keys, selection.values, layout.value_columns))
     filters = [one.index.aliases.get(name, {}).get("filter") for name in one.index.read_by]

@@ -155,8 +155,8 @@ def look_up(api: SyntageApi, invoice_id: str, query: Mapping[str, list[str]]) ->
 
     The body is None if all three are 404.
     """
-    for spelling in dict.fromkeys([invoice_id, normalise(invoice_id), invoice_id.upper()]):
-        reply = api.get(api.url(invoice_path(spelling), query))
+    for form in dict.fromkeys([invoice_id, normalise(invoice_id), invoice_id.upper()]):
+        reply = api.get(api.url(invoice_path(form), query))
         if reply.body is not None:
             break
     return reply

@@ -133,9 +133,7 @@ class Sweep:
             )
 
     def total(self, taxpayer: Taxpayer) -> int | None:
-        """How many invoices Syntage counts for the RFC in the window, or None if it gives no count
-        that can be trusted.
-        """
+        """How many invoices Syntage counts for the RFC in the window, or None without a count to trust."""
         total = 0
         for path in taxpayer.paths:
             part = _Slice(taxpayer, path, self._window)
@@ -153,8 +151,7 @@ class Sweep:
     def _recent_writes(
         self, taxpayers: Sequence[Taxpayer], filtered_by: str, progress: Progress
     ) -> Iterator[pa.RecordBatch]:
-        """Streams the invoices that were written since each taxpayer's `written_since`, and that the window's listing
-        lacks.
+        """Streams the invoices written since each taxpayer's `written_since` that the window's listing lacks.
 
         A listing by `updatedAt` cannot replace that of the window: it would have every old invoice touched in 90 days.
         """
@@ -335,4 +332,5 @@ def _key_columns(listing: int, rfc: str, members: list[Member]) -> pa.RecordBatc
 
 
 def _iso(moment: datetime) -> str:
+    """A time in UTC as Syntage's date filters take it, such as 2026-07-27T14:30:00.000Z."""
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -1,6 +1,4 @@
-"""The values of an invoice, such as its total and its status: how to ask Syntage for them, and how
-to read its reply.
-"""
+"""How to ask Syntage for an invoice's values, such as its total and its status, and how to read them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -28,9 +26,7 @@ class RequestedValues:
 
     @property
     def columns(self) -> tuple[Column, ...]:
-        """The columns that the values add to a work table: `updatedat` and one for each value, or
-        none without values.
-        """
+        """The columns for a work table: `updatedat` and one for each value, or none if no value is wanted."""
         values = (Column(column, "STRING") for column in self.names.values())
         return (Column("updatedat", "TIMESTAMP", "When Syntage last changed it."), *values) if self.names else ()
 

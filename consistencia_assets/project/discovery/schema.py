@@ -144,6 +144,8 @@ def _add_reference(proposal: Proposal, key: ForeignKey, parent: _ParentCopy) -> 
 
 
 def _declared_copy(feed: FeedSpec) -> _ParentCopy:
+    """Describes the copy that an existing feed makes, so that a proposed feed can refer to it."""
+
     def column(name: str) -> str | None:
         is_chosen = not feed.columns or name in (*feed.columns, *as_tuple(feed.key))
         return feed.rename.get(name, name) if is_chosen and name not in as_tuple(feed.ignore) else None

@@ -25,6 +25,7 @@ def feeds_section(discovery: Discovery, defaults: FeedDefaults) -> str:
 
 
 def _lines(discovery: Discovery, defaults: FeedDefaults) -> Iterator[str]:
+    """The lines of the YAML: comments for the user, and then the section `feeds`."""
     place, proposals = f"{discovery.connection}:{discovery.schema}", discovery.proposals
     if proposals:
         yield _comment(f"{count_of(len(proposals), 'feed')} for {place}, in an order that loads.")

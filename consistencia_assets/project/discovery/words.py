@@ -70,8 +70,10 @@ def suggests_creation(column: str) -> bool:
 
 
 def _has_word(patterns: str, name: str) -> bool:
+    """Whether one of the patterns matches some whole words of the name, perhaps in the plural or with a number."""
     return bool(re.search(rf"(^|_)({'|'.join(patterns.split())})(e?s)?\d*(_|$)", plain_name(name)))
 
 
 def _is_one_of(patterns: str, name: str) -> bool:
+    """Whether one of the patterns matches all of the name."""
     return bool(re.fullmatch("|".join(patterns.split()), plain_name(name)))

@@ -63,6 +63,7 @@ def new_cluster(url: Url) -> Cluster:
     endpoints = [DefaultEndPoint(*host) for host in url.hosts]
 
     def is_usable(host: Any) -> bool:
+        """Whether the URL names the node, and the node is not known to be outside the URL's datacenter."""
         return host.endpoint in endpoints and (not url.datacenter or host.datacenter in (None, url.datacenter))
 
     profile = ExecutionProfile(

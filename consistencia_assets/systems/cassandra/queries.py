@@ -136,6 +136,10 @@ def lookup_query(
 
 
 def _select(table: CqlTable, columns: Sequence[CqlColumn], where: Where, *conditions: str) -> str:
+    """The SELECT of the columns, with the user's condition first and then ours.
+
+    Only the user's needs ALLOW FILTERING.
+    """
     cql = f"SELECT {', '.join(identifier(column.name) for column in columns)} FROM {table.cql}"
     if where.cql:
         return f"{cql} WHERE {' AND '.join((where.cql, *conditions))} ALLOW FILTERING"

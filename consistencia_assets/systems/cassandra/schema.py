@@ -89,6 +89,7 @@ def describe(session: Session, typed: str) -> CqlTable:
         raise changed_error(session.label)
 
     def names_of(wanted_kind: bytes) -> tuple[str, ...]:
+        """The names of the selectable columns of one kind, such as `clustering`, in their order in the key."""
         found = [(position, _text(name)) for name, _, kind, position in rows if kind == wanted_kind]
         return tuple(name for _, name in sorted(found) if name in types)
 
@@ -98,6 +99,7 @@ def describe(session: Session, typed: str) -> CqlTable:
 
 
 def changed_error(label: str) -> SystemFault:
+    """The error for a table that was altered or replaced during a read. It is transient."""
     return SystemFault("cassandra", f"The table {label} was changed while it was read. Run it again.", transient=True)
 
 

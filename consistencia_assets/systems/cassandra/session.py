@@ -73,6 +73,7 @@ class Session(ExitStack):
         def page(
             values: Sequence[object], size: int = FIRST_PAGE_ROWS, state: bytes | None = None
         ) -> StepResult[list[Row]]:
+            """Fetches up to `size` rows from the server's paging `state` on, and schedules the next page."""
             with self._live_link(read_at) as link:
                 if cql not in link.statements:
                     link.statements[cql] = link.session.prepare(cql)

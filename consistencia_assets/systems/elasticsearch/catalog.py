@@ -55,6 +55,7 @@ class Catalog:
                 raise SystemFault("elk", f"The index {name} was replaced while it was being read.", transient=True)
 
     def _identities_behind(self, name: str) -> dict[str, str]:
+        """The `Index.identity` of each index behind an index's or alias's name."""
         return {index: self.indices[index].identity for index in self.names.get(name, ())}
 
 

@@ -117,6 +117,7 @@ class Cluster:
                 vars(self)[opened].close()
 
     def _reply(self, request: Callable[[Elasticsearch], Any], parse: Callable[[Any], Json] | None) -> Json:
+        """Makes a search request, and parses its reply with `parse` or else with the client's parser."""
         return parse(self.unparsed.call(request).body) if parse else require_complete(self.call(request).body)
 
     def _with_serializer(self, serializer: JsonSerializer) -> Cluster:
@@ -138,6 +139,7 @@ class Cluster:
 
     @cached_property
     def _client(self) -> Elasticsearch:
+        """The official client, with the credentials and the certificates from the settings."""
         from elasticsearch import Elasticsearch
 
         settings = self._settings

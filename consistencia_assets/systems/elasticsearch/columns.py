@@ -71,8 +71,7 @@ class Column:
         return None if self.in_source else ("docvalue_fields", {"field": self.path})
 
     def value(self, field: Field, hit: Json) -> object:
-        """The column's value in one hit, in the `sql_type` of `field`. It raises Misfit if the value is of another
-        kind.
+        """The column's value in one hit, in the `sql_type` of `field`. A value of another kind raises Misfit.
 
         `field` is the side's field. Its kind may be wider than `self.field`'s, if other indices map the field
         differently.

@@ -97,6 +97,7 @@ def _timestamps(micros: pa.Array) -> pa.Array:
 
 
 def _from_iso(text: str) -> datetime:
+    """Parses an ISO 8601 time, which is in UTC if it has no zone. It raises UnreadableDate for any other text."""
     if _ISO.fullmatch(text):
         with suppress(ValueError):
             moment = datetime.fromisoformat(re.sub(r" ?(UTC|Z)$| (?=[+-])", "", text.replace("/", "-")))

@@ -272,6 +272,7 @@ def is_in_source(index: Index, path: str) -> bool:
 
 
 def _require_readable(index: Index, field: Field) -> None:
+    """Raises if the field has values, but neither `_source` nor doc values hold them as they were written."""
     if not (field.doc_values or field.in_source or field.is_absent):
         raise SystemFault(
             "elk",

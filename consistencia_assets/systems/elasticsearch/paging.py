@@ -52,9 +52,7 @@ _KEEP_SHARD_ALIVE = "30m"
 
 @dataclass(frozen=True)
 class CustomReader:
-    """A caller's own way to read documents: the search parameters that fetch them, and a function
-    from hits to a batch.
-    """
+    """A caller's own way to read: the search parameters to send, and a function from hits to a batch."""
 
     request: Json
     batch: Callable[[list[Json]], pa.RecordBatch]
@@ -270,6 +268,10 @@ class _Scroll(Snapshot):
         return [partial(self._page, self._first)]
 
     def _page(self, first: Json | None = None) -> StepResult[tuple[Snapshot, pa.RecordBatch]]:
+        """Fetches the next page, or takes the `first`, which came with the scroll.
+
+        It schedules another if the page was full.
+        """
         reply = first or self.cluster.scroll(self._parse, scroll_id=self.id, scroll=_KEEP_ALIVE)
         self.id = reply.get("_scroll_id", self.id)
         batch = _batch_of(reply, self.selection, from_source=True)

@@ -159,6 +159,7 @@ def _writes_in(shard: PointInTime, reply: Json) -> set[tuple[int, str]]:
 
 
 def _digest(primary_term: int, document_id: str) -> str:
+    """A short digest that identifies a write together with its sequence number, without revealing the document's id."""
     return hashlib.blake2b(f"{primary_term}/{document_id}".encode(), digest_size=8).hexdigest()
 
 

@@ -73,9 +73,7 @@ class Shard:
         return self.dated_by.within(window)
 
     def changes(self, window: Window, kept_window: Window) -> Json | None:
-        """A query for the documents in the window that the kept rows lack: later writes, and those
-        new to the window.
-        """
+        """A query for what the kept rows lack: later writes, and the documents that are new to the window."""
         if self.since is None:
             return self.within(window)
         new_to_the_window = none_of(self.within(kept_window))

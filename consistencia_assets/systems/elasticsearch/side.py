@@ -98,6 +98,7 @@ class IndexSide(StreamedSide):
         return super().look_up(systems, work, name, selection, keys, first_read)
 
     def batches(self, systems: Systems, selection: Selection, keys: pa.Table | None = None) -> Iterator[pa.RecordBatch]:
+        """Streams each index from its own snapshot or, with `keys`, searches for them wherever that finds them all."""
         cluster, listed = systems.elk.keeping_digits, []
         catalog = self._read_catalog(cluster)
         seen: set[str] = set()
@@ -132,6 +133,7 @@ class IndexSide(StreamedSide):
         return [dict(self.where["query"] if self.where.keys() == {"query"} else self.where)]
 
     def _read_catalog(self, cluster: Cluster) -> Catalog:
+        """The indices that the side's patterns match now. It raises if there are none."""
         if all(pattern.startswith("-") for pattern in self._patterns):
             raise Refused(f"An index needs a name or a pattern. Check {_SETTING}.")
         if not (catalog := read_catalog(cluster, self._patterns, _SETTING)).indices:
@@ -151,9 +153,7 @@ class IndexSide(StreamedSide):
 
 @dataclass(frozen=True)
 class _KeySearch:
-    """A search for keys by one of their columns: its position in the key, the path to search, and
-    its distinct values.
-    """
+    """A search by one column of the key: its position, the path to search, and its distinct values."""
 
     position: int
     path: str
@@ -184,9 +184,7 @@ class _IndexReader:
         return paging.DocumentSelection(self.index, query, reader=paging.CustomReader(request, self._batch))
 
     def in_window(self) -> Iterator[Json]:
-        """Yields the filter for the selection's window, or nothing unless the server can search all its columns as
-        dates.
-        """
+        """Yields the filter for the selection's window, if the server can search all its columns as dates."""
         if not (window := self.selection.window):
             return
         bounds = {"gte": epoch_millis(window.lower)}
@@ -233,9 +231,7 @@ class _IndexReader:
                 yield batch.filter(pc.is_in(own, pa.array(values)))
 
     def _searchable_path(self, position: int, values: Sequence[str]) -> str | None:
-        """The path at which a search is sure to find every document with one of these values, or
-        None if there is none.
-        """
+        """The path at which a search finds every document with one of these values, or None if none does."""
         column, selected = self.columns[position], self.selection.columns[position]
         if not (column.is_searchable and selected.compared_as in ("text", "uuid")):
             return None
@@ -256,6 +252,7 @@ class _IndexReader:
         return None
 
     def _batch(self, hits: list[Json]) -> pa.RecordBatch:
+        """Turns hits into a batch with the selection's columns, and adds their field names to `seen`."""
         # Without a limit, documents whose fields are named after data, such as ids, would fill the memory.
         if len(self.seen) < _MOST_NAMES:
             self.seen.update(*[hit.get("_source", ()) for hit in hits])

@@ -69,8 +69,7 @@ def read_delimited(
 
 
 def _survey(name: str, data: IO[bytes], packed: int | None, most: int) -> tuple[int | None, bool]:
-    """Reads all the bytes once, and raises if they unpack to too many. `packed` is the compressed size, if there is
-    one.
+    """Reads all the bytes once, and raises if they unpack to too many. `packed` is the compressed size, if any.
 
     It returns an offset shortly before the first byte that is not ASCII, or None if all are, and whether the file has a
     quote.

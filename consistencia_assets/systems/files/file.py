@@ -60,6 +60,7 @@ class File(StreamedSide):
             return cells.fields if cells else parquet_fields(file, str(self.path))
 
     def batches(self, systems: Systems, selection: Selection, keys: pa.Table | None = None) -> Iterator[pa.RecordBatch]:
+        """Streams every row of the file. `keys` is ignored, because a file cannot be searched."""
         with self._open_unchanged() as file:
             if not {one.field for one in selection.columns} <= set(self.fields(systems)):
                 raise self._changed_error()
@@ -76,6 +77,7 @@ class File(StreamedSide):
                 yield batch
 
     def left_out(self, systems: Systems) -> LeftOut:
+        """The rows above the header, such as a title."""
         above = sum(cells.rows_above_header for cells in self._cells.values())
         return LeftOut({"above_header": above} if above else {})
 

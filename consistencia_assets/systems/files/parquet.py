@@ -46,6 +46,7 @@ def parquet_batches(file: IO[bytes], name: str, selection: Selection) -> Iterato
 
 
 def _open(file: IO[bytes], name: str) -> pq.ParquetFile:
+    """Opens the file for streaming. It raises if the file has too many columns, or unpacks to too many bytes."""
     parquet = pq.ParquetFile(
         file,
         # With a buffer, a row group is streamed and not read at once. It may be the whole file.
@@ -66,6 +67,7 @@ def _unpacked_bytes(parquet: pq.ParquetFile) -> int:
 
 
 def _field(name: str, stored: pa.DataType) -> Field:
+    """Describes a column by its Arrow type. A dictionary or an unknown extension counts as the type within it."""
     stored = stored.value_type if types.is_dictionary(stored) else stored
     stored = stored.storage_type if _is_unknown_extension(stored) else stored
     return Field(name, _kind(stored), str(stored), _DIGITS[stored.unit] if types.is_timestamp(stored) else 6)
@@ -80,6 +82,7 @@ def _is_unknown_extension(stored: pa.DataType) -> bool:
 
 
 def _kind(stored: pa.DataType) -> Kind:
+    """The kind of an Arrow type. Numbers that INT64 or FLOAT64 would not give back exactly are decimals."""
     if isinstance(stored, pa.BaseExtensionType):
         return _EXTENSIONS.get(stored.extension_name, "other")
     tests: dict[Kind, tuple[Any, ...]] = {
@@ -99,9 +102,7 @@ def _kind(stored: pa.DataType) -> Kind:
 
 
 def _convert(values: pa.Array, field: Field) -> pa.Array:
-    """Converts the values of a column so that a plain cast to the field's `sql_type` gives the form
-    that is compared.
-    """
+    """Converts a column's values so that a plain cast to the field's `sql_type` gives what is compared."""
     values = values.dictionary_decode() if types.is_dictionary(values.type) else values
     values = values.storage if _is_unknown_extension(values.type) else values
     match field.kind:

@@ -1,6 +1,4 @@
-"""Parses numbers, dates, times and booleans as people write them, into the one standard format in which each is
-compared.
-"""
+"""Parses numbers, dates, times and booleans as people write them, into one standard format for each kind."""
 
 import re
 from collections.abc import Callable, Mapping

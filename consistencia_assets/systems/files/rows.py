@@ -170,9 +170,7 @@ def _as_block(rows: Sequence[Row], width: int) -> Block:
 
 
 def _is_title(row: Row, below: Sequence[Row]) -> bool:
-    """Whether the row is above the header: a title, a note such as `Store:, North`, or a row that names groups of
-    columns.
-    """
+    """Whether the row is above the header: a title, a note such as `Store:, North`, or groups of columns."""
     fuller = [n for n, other in enumerate(below) if other.filled > row.filled]
     if not fuller:
         return False

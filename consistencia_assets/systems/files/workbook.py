@@ -73,6 +73,7 @@ def _nearly_matches(header: Row, lacking: int, expected: int) -> bool:
 
 
 def _name_sheets(titles: list[str]) -> str:
+    """Names the sheets for a message. Their titles are marked as foreign text, because they may hold data."""
     return foreign(f"the sheets {', '.join(titles)}", "several sheets")
 
 
@@ -192,6 +193,7 @@ class _Workbook:
         return self._load(data_only=True)
 
     def _load(self, *, data_only: bool) -> Any:
+        """Opens the workbook for streaming. With `data_only`, a formula's cell has its stored value."""
         # openpyxl warns of each feature that it would lose in saving the workbook, which we never do.
         warnings.filterwarnings("ignore", module=r"openpyxl\.")
         return load_workbook(self._file, read_only=True, data_only=data_only, keep_links=False)

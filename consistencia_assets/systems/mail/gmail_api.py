@@ -32,13 +32,13 @@ class NotFound(SystemFault):
 
 
 class _OverQuota(Exception):
-    """Gmail's quota is used up. `fault` is raised if it stays so.
+    """Gmail's quota is used up. `error` is raised if it stays so.
 
     This is not a `SystemFault`, so that the short retries of other failures leave it to `_wait_for_quota`.
     """
 
-    def __init__(self, fault: SystemFault) -> None:
-        self.fault = fault
+    def __init__(self, error: SystemFault) -> None:
+        self.error = error
 
 
 # A user's quota is 6,000 units a minute, which is 300 mails. Every program that reads the mailbox through the same
@@ -73,9 +73,11 @@ class GmailApi(ExitStack):
         self._messages = self._users.messages()
 
     def latest_history_id(self) -> str:
+        """The mailbox's present place in its history of changes."""
         return str(self._answer(self._users.getProfile(userId=self._address))["historyId"])
 
     def labels(self) -> list[Any]:
+        """The account's labels, each with an `id` and a `name`."""
         return list(self._answer(self._users.labels().list(userId=self._address)).get("labels", ()))
 
     def search(self, query: str, label_id: str | None) -> Iterator[str]:
@@ -110,11 +112,15 @@ class GmailApi(ExitStack):
         try:
             return self._execute(request)
         except _OverQuota as refusal:
-            raise refusal.fault from None
+            raise refusal.error from None
 
     @_wait_for_quota
     @retry_transient
     def _execute(self, request: Any) -> Any:
+        """One try at the request.
+
+        Its decorators repeat it after a transient failure, and while the quota is used up.
+        """
         with self._translating_errors():
             answer = request.execute(http=self._http())
         if not isinstance(answer, dict):

@@ -136,6 +136,7 @@ class Imap(Mailbox):
             self.push(stack.pop_all())
 
     def _sign_in(self) -> None:
+        """Signs in with an OAuth token if the URL asks for that, and otherwise with the password."""
         url = self._url
         if url.oauth:
             from consistencia_assets.systems.mail.imap_token import access_token
@@ -242,6 +243,7 @@ def _parse_items(line: bytes) -> dict[bytes, bytes]:
 
 
 def _received_at(items: dict[bytes, bytes]) -> datetime:
+    """When the server received the mail, in UTC, from the items of `_parse_items`."""
     moment = parsedate_to_datetime(items[b"INTERNALDATE"].decode().strip('" '))
     # The zone -0000 is parsed as no zone.
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)

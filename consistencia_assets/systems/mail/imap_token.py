@@ -53,6 +53,7 @@ def _raise_if_unavailable(response: requests.Response) -> requests.Response:
 
 
 def _translate(error: Exception, label: str, settings: Settings) -> SystemFault:
+    """Our error for one of the OAuth library's, with advice, and with whether another try may succeed."""
     code = error_code(getattr(error, "error", None), _CODES) or kind_of(error)
     cause = foreign(" ".join(settings.redact(str(error)).split())[:300].rstrip("."), code)
     message = f"Cannot get an OAuth token for {label}: {cause}."

@@ -109,8 +109,9 @@ class _Part(Message):
         super().set_raw(name, value)
 
     def get_content_type(self) -> str:
-        """Hides a forwarded mail from Python's parser, which would open it at any depth, and without decoding its
-        base64.
+        """Hides a forwarded mail from Python's parser.
+
+        The parser would open it at any depth, and without decoding its base64.
         """
         kind = super().get_content_type()
         return _FORWARDED if kind in ("message/rfc822", "message/global") else kind
@@ -153,6 +154,7 @@ class _FileSearch:
         self.found = self.not_matching = self._unpacked = 0
 
     def parse(self, mail: bytes) -> Message:
+        """Parses a raw mail, or raises if it has too many parts."""
         # Each part starts with a line that begins with --, and counting those is far quicker than parsing the parts.
         if mail.count(b"\n--") > 20 * MOST_FILES:
             raise _LimitExceeded(f"{MOST_FILES:,} files")
@@ -181,8 +183,7 @@ class _FileSearch:
     def _in_file(
         self, file: Attachment, level: int, *, is_a_mail: bool = False, is_wanted: bool = False
     ) -> Iterator[Attachment]:
-        """Yields the file itself if it is wanted or unreadable or, if it is a mail or a zip, the wanted files within
-        it.
+        """Yields the file if it is wanted or unreadable. For a mail or a zip, it yields the wanted files within.
 
         `is_wanted` takes the file whatever its name is.
         """

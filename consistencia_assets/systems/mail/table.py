@@ -132,6 +132,7 @@ class AttachedTable:
                 yield line, written, f"{self._cells.place}, line {line}: {problem}"
 
     def _convert(self, block: Block) -> _ConvertedBlock:
+        """Converts the block's declared columns to their types, and notes which cells do not fit."""
         values, unfit = {}, {}
         for name, kind in self._types.items():
             cells = self._reformatter.read(block, self._fields[name], kind.cell_kind)

@@ -43,9 +43,7 @@ def may_have_a_label(text: bytes) -> bool:
 
 
 def is_label(cell: str | None) -> bool:
-    """Whether the cell looks like the label of a total, such as `TOTAL`, `Subtotal:`, `Total del
-    día` or `Norte Total`.
-    """
+    """Whether the cell looks like a total's label: `TOTAL`, `Subtotal:`, `Total del día` or `Norte Total`."""
     return bool(cell and (_LABEL.fullmatch(cell) or _GROUP_LABEL.fullmatch(cell)))
 
 
@@ -181,6 +179,7 @@ class _Sums:
         self._section_start = 0
 
     def has_a_number(self, n: int) -> bool:
+        """Whether the row has a number other than 0."""
         return any(values[n] for values in self._values.values())
 
     def matches(self, n: int, sections: int) -> list[bool]:

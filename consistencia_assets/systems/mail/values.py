@@ -58,6 +58,7 @@ class ValueType:
 
 
 def _integer(cell: str) -> int | None:
+    """The number, or None if it has a fraction or does not fit in 64 bits."""
     number = Decimal(cell)
     return int(number) if -(2**63) <= number < 2**63 and number == int(number) else None
 
@@ -70,6 +71,7 @@ def _decimal(cell: str) -> str:
 
 
 def _float(cell: str) -> float | None:
+    """The number, or None if it is too large for a float."""
     return number if math.isfinite(number := float(cell)) else None
 
 

@@ -106,8 +106,9 @@ def _has_no_nul(text: str) -> bool:
 
 
 def _parse_day(text: str) -> date | None:
-    """The day that the text gives as YYYY-MM-DD. The first and the last day are None, since they
-    also mean `infinity`.
+    """The day that the text gives as YYYY-MM-DD, or None.
+
+    The first and the last day of the calendar are None too, because they also represent `infinity`.
     """
     with suppress(ValueError):
         if date.min < (day := date.fromisoformat(text)) < date.max and str(day) == text:

@@ -129,6 +129,7 @@ class Session(ExitStack):
         return [Attribute(**row) for row in self.rows(catalog_query("attributes.sql", oid=table.oid))]
 
     def describe(self, table: str) -> DescribedTable[Attribute]:
+        """The quoted name, the columns and the storage id of the table that `find` finds."""
         found = self.find(table)
         quoted = f"{identifier(found.name.schema)}.{identifier(found.name.name)}"
         return DescribedTable(quoted, self.attributes(found), storage=f"{found.oid} {found.filenode}")

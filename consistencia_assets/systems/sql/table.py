@@ -120,6 +120,7 @@ class SqlTable(DatabaseTable[SessionT], Generic[SessionT, ColumnT]):
         return f"({' OR '.join(conditions)})"
 
     def _cursor_condition(self, since: Since) -> str:
+        """The condition for the rows whose cursor is at or after the start, or is NULL."""
         cursor = self.identifier(since.cursor.name)
         start = since.start if isinstance(since.start, int) else self.literal(str(since.start))
         return f"({cursor} >= {start} OR {cursor} IS NULL)"

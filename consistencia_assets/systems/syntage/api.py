@@ -121,6 +121,7 @@ class SyntageApi:
             yield
 
     def url(self, path: str, query: Mapping[str, Any] | None = None) -> httpx.URL:
+        """The URL of a path under SYNTAGE_URL, with these query parameters."""
         import httpx
 
         return httpx.URL(self.settings.syntage_url + path, params=query)
@@ -133,8 +134,9 @@ class SyntageApi:
         proves_health: bool = True,
         count: bool = False,
     ) -> Reply:
-        """Gets the URL, with retries. It raises RequestFailed for this request alone, or SystemFault if the session
-        must end.
+        """Gets the URL, with retries.
+
+        It raises RequestFailed if only this request has failed, and another SystemFault if the session must end.
 
         `proves_health` is False for a request whose success says nothing of whether invoices can be read. With `count`,
         it also asks for the collection's total, and may raise CountFailed.

@@ -126,12 +126,14 @@ class Collection:
         self.finished = True
 
     def _listed_at_least(self, count: int) -> bool:
+        """Whether that many distinct ids have arrived. The cheap count with repeats is tried first."""
         return len(self._ids) >= count and self._count_distinct() >= count
 
     def _count_distinct(self) -> int:
         return len(self._distinct_ids())
 
     def _distinct_ids(self) -> pa.Array:
+        """The hashes of the ids so far, sorted and without repeats."""
         # Sorting finds them, because a hash table of millions of ids would take many times their size.
         ids = pa.Array.from_buffers(pa.int64(), len(self._ids), [None, pa.py_buffer(self._ids.tobytes())])
         return pc.run_end_encode(ids.sort()).values
