@@ -1,4 +1,4 @@
-"""What Dagster loads. Loading it connects to nothing."""
+"""The module that Dagster loads when consistencia is a code location of its own. Loading it connects to nothing."""
 
 from consistencia_assets.core.settings import Settings, load
 from consistencia_assets.defs.build import definitions_of

@@ -1,4 +1,4 @@
-"""Whether a host is this machine, to which a password may be sent unencrypted."""
+"""Recognises this machine's own address, the only one to which a password may be sent unencrypted."""
 
 import ipaddress
 

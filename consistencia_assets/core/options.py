@@ -1,4 +1,4 @@
-"""Options as people type them, on the command line or in the launchpad."""
+"""Parses options as people type them, on the command line or in Dagster's launchpad."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -10,7 +10,7 @@ Parsed = TypeVar("Parsed")
 
 
 def parse_option(option: str, parse: Callable[[Typed], Parsed], typed: Typed) -> Parsed | None:
-    """Names the option, if it has a mistake."""
+    """The result of `parse(typed)`, or None if nothing was typed. A mistake is raised with the name of the `option`."""
     try:
         return parse(typed) if typed else None
     except BadRequest as mistake:
@@ -18,7 +18,10 @@ def parse_option(option: str, parse: Callable[[Typed], Parsed], typed: Typed) ->
 
 
 def parse_separator(typed: str) -> str:
-    """A tab is hard to type, so it has names. Raises ValueError, which pydantic reports with its place."""
+    """The character between a CSV file's cells. A tab is hard to type, so it may be given as `tab`.
+
+    A mistake raises ValueError, which pydantic reports with its place in the declaration.
+    """
     separator = "\t" if typed.lower() in ("tab", r"\t") else typed
     if len(separator) != 1 or separator in '"\r\n\0' or separator.isalnum():
         raise ValueError("should be `tab`, or one character that is no letter, digit or quote")

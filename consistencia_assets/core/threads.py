@@ -1,4 +1,4 @@
-"""Runs requests on a few threads, where the answer to one decides the next (as pages do)."""
+"""Runs requests on a few threads, where the answer to one request can lead to more, as a page leads to the next."""
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
@@ -11,6 +11,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class StepResult(Generic[T]):
+    """What a step returns: its `result`, and in `then` the steps that follow from it."""
+
     result: T
     then: Iterable["Step[T]"] = ()
 
@@ -19,7 +21,10 @@ Step = Callable[[], StepResult[T]]
 
 
 def run_on_threads(steps: Iterable[Step[T]], workers: int) -> Generator[T, None, None]:
-    """Each step's result as it comes. Few are held at once, and work begun goes before new work."""
+    """Runs the steps and those that follow from them, `workers` at a time, and yields each result as it comes.
+
+    Follow-up steps go before new ones, and `steps` is read lazily, so few results are in memory at once.
+    """
     not_begun = iter(steps)
     follow_ups: deque[Step[T]] = deque()
     running: set[Future[StepResult[T]]] = set()
@@ -31,7 +36,8 @@ def run_on_threads(steps: Iterable[Step[T]], workers: int) -> Generator[T, None,
                 if step is None:
                     break
                 running.add(pool.submit(step))
-            # Handed over only now, so that the threads work while the caller does.
+            # Results are yielded only after the next steps have started, so that the threads work while the caller
+            # does.
             yield from (done.result for done in finished)
             if not running:
                 return
