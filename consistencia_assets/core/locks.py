@@ -1,4 +1,4 @@
-"""Locks among the processes that share a home. The kernel frees a dead process's lock."""
+"""Locks among the processes that share a state directory. The kernel frees the locks of a process that dies."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,7 +14,10 @@ from consistencia_assets.core.errors import Refused
 def file_lock(
     home: Path, name: str, *, wait: timedelta, announce: Callable[[str], None] = lambda text: None
 ) -> Iterator[None]:
-    """Holds the lock called `name`, waiting at most `wait` for it."""
+    """Holds the lock called `name` in the state directory `home` until the block ends.
+
+    If another process has the lock, this says so through `announce`, and raises Refused once `wait` has passed.
+    """
     lock = FileLock(home / "locks" / f"{name}.lock", thread_local=False)
     try:
         lock.acquire(blocking=False)

@@ -1,4 +1,7 @@
-"""Every setting, from the environment or a `.env` file in the working folder."""
+"""Every setting, read from the environment or from a `.env` file in the working folder.
+
+A field's name, in upper case, is the setting's name. docs/settings.md says what each one means.
+"""
 
 import os
 import re
@@ -28,13 +31,16 @@ from consistencia_assets.core.times import parse_time, to_millisecond
 
 CONNECT_TIMEOUT = timedelta(seconds=30)
 RUN_TIME_LIMIT = timedelta(hours=2)
+# The age at which the result of a daily run is stale: a day, plus the time limit of the next run.
 STALE_AFTER = timedelta(hours=26)
 
 _PROJECT = r"(?:[a-z][a-z0-9.-]*:)?[a-z][a-z0-9-]*"
 _DATASET = r"[A-Za-z0-9_]+"
 
 
-def _shaped(pattern: str, shape: str) -> AfterValidator:
+def _matching(pattern: str, shape: str) -> AfterValidator:
+    """A validator that requires the regular expression `pattern`. Its error describes that as `shape`."""
+
     def check(value: str | SecretStr) -> str | SecretStr:
         text = value.get_secret_value() if isinstance(value, SecretStr) else value
         if not re.fullmatch(pattern, text):
@@ -44,11 +50,12 @@ def _shaped(pattern: str, shape: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-def _revealed(secret: SecretStr | None) -> str:
+def _reveal(secret: SecretStr | None) -> str:
     return secret.get_secret_value() if secret else ""
 
 
-def _absolute(path: Path) -> Path:
+def _absolute_path(path: Path) -> Path:
+    """Resolves a path that a person typed. It expands `~`, and refuses a shell's variables."""
     if re.search(r"\$[{(]|(^|/)\$\w|`.+`", str(path)):
         raise ValueError("should be a path without variables, which are not expanded. Use ~ for your home folder")
     try:
@@ -57,7 +64,7 @@ def _absolute(path: Path) -> Path:
         raise ValueError("should be a path that can be followed. Write ~/ for your home folder") from None
 
 
-def _time(value: object) -> object:
+def _parse_time_setting(value: object) -> object:
     try:
         return parse_time(value) if isinstance(value, str) else value
     except Refused as error:
@@ -65,20 +72,21 @@ def _time(value: object) -> object:
 
 
 _URL = r"https?://(?:[^/\s]*@)?(?:[\w.-]+|\[[0-9a-f:]+\])(?::\d{1,5})?(?:/\S*)?"
-_URL_SHAPE = _shaped(f"(?i){_URL}", "a URL that starts with https:// or http://")
-# Any of these would end the host early, and part of the password would be shown and dialled as a host or port.
-_ENCODED_CREDENTIALS = _shaped(
+_URL_SHAPE = _matching(f"(?i){_URL}", "a URL that starts with https:// or http://")
+# In a URL's user or password, any of the characters / ? # \ would end the host early. Part of the password would then
+# be shown, and dialled, as a host or a port.
+_ENCODED_CREDENTIALS = _matching(
     r"[^@]*|[^/]*//[^/?#\\]*@[^@]*", "a URL whose user and password have any of / ? # \\ percent-encoded"
 )
 _LOWER_CASE = BeforeValidator(lambda value: str(value).lower())
-AbsolutePath = Annotated[Path, AfterValidator(_absolute)]
+AbsolutePath = Annotated[Path, AfterValidator(_absolute_path)]
 SecretUrl = Annotated[SecretStr, _URL_SHAPE]
-HeaderSecret = Annotated[SecretStr, _shaped(r"[!-~]+", "printable ASCII without spaces")]
-Dataset = Annotated[str, _shaped(_DATASET, "a dataset's name: letters, digits and _")]
+HeaderSecret = Annotated[SecretStr, _matching(r"[!-~]+", "printable ASCII without spaces")]
+Dataset = Annotated[str, _matching(_DATASET, "a dataset's name: letters, digits and _")]
 TableName = Annotated[
     str,
     BeforeValidator(lambda value: str(value).strip("`")),
-    _shaped(rf"(?:{_PROJECT}\.)?{_DATASET}\.[A-Za-z0-9_-]+", "dataset.table or project.dataset.table"),
+    _matching(rf"(?:{_PROJECT}\.)?{_DATASET}\.[A-Za-z0-9_-]+", "dataset.table or project.dataset.table"),
 ]
 Days = Annotated[int, Field(ge=1, le=10_000)]
 Hours = Annotated[float, Field(ge=0, le=10_000)]
@@ -86,7 +94,7 @@ Count = Annotated[int, Field(ge=1, le=10**12)]
 
 
 class StateDirectorySettings(BaseModel):
-    """Where the product keeps its files. Apart, because `demo` reads nothing else."""
+    """Where consistencia keeps its own files. This is a class apart because `demo` reads no other setting."""
 
     model_config = ConfigDict(frozen=True, hide_input_in_errors=True, validate_default=True)
 
@@ -94,19 +102,21 @@ class StateDirectorySettings(BaseModel):
 
 
 class Settings(StateDirectorySettings):
+    """All the settings. Get them from `load`, or in tests and demos from `settings_from`."""
+
     min_free_disk: ByteSize = ByteSize(10**9)
     consistencia_config: AbsolutePath | None = None
     dagster_home: AbsolutePath | None = None
-    consistencia_now: Annotated[datetime | None, BeforeValidator(_time)] = None
+    consistencia_now: Annotated[datetime | None, BeforeValidator(_parse_time_setting)] = None
 
-    gcp_project_id: Annotated[str, _LOWER_CASE, _shaped(_PROJECT, "a Google Cloud project id")] | None = None
+    gcp_project_id: Annotated[str, _LOWER_CASE, _matching(_PROJECT, "a Google Cloud project id")] | None = None
     bq_max_bytes_billed: Annotated[ByteSize, Field(ge=1)] = ByteSize(100 * 10**9)
     google_application_credentials: AbsolutePath | None = None
     bigquery_emulator_host: str | None = None
     duckdb_path: AbsolutePath | None = None
     log_table: TableName = "syntage.invoices"
     model_table: TableName = "advanced_analytics.invoices"
-    model_asset_key: Annotated[str, _shaped(r"[\w-]+(/[\w-]+)*", "names joined by /")] | None = None
+    model_asset_key: Annotated[str, _matching(r"[\w-]+(/[\w-]+)*", "names joined by /")] | None = None
     items_table: TableName = "syntage.items"
     report_dataset: Dataset = "report"
     report_retention_days: Days = 400
@@ -115,11 +125,11 @@ class Settings(StateDirectorySettings):
     elk_username: str | None = None
     elk_password: SecretStr | None = None
     elk_api_key: HeaderSecret | None = None
-    elk_ca_certs: Annotated[FilePath, BeforeValidator(lambda value: _absolute(Path(value)))] | None = None
+    elk_ca_certs: Annotated[FilePath, BeforeValidator(lambda value: _absolute_path(Path(value)))] | None = None
     elk_indices: Annotated[
         str,
         BeforeValidator(lambda value: ",".join(re.findall(r"[^,\s]+", str(value).lower()))),
-        _shaped(r'[^-_*,\\/?"<>|#:][^\\/?"<>|#:]*', "index names or patterns, the shared index first"),
+        _matching(r'[^-_*,\\/?"<>|#:][^\\/?"<>|#:]*', "index names or patterns, the shared index first"),
     ] = "invoices,invoices-*"
     elk_retention_days: Annotated[int, Field(ge=0, le=10_000)] | None = None
 
@@ -127,11 +137,12 @@ class Settings(StateDirectorySettings):
     syntage_url: Annotated[
         str,
         _URL_SHAPE,
-        _shaped(r"[^@?#]+", "a URL without credentials or a query"),
+        _matching(r"[^@?#]+", "a URL without credentials or a query"),
         AfterValidator(lambda url: url.rstrip("/")),
     ] = "https://api.syntage.com"
     syntage_route: Annotated[Literal["entities", "taxpayers"], _LOWER_CASE] = "entities"
-    # Half the API's limit: the pipeline shares it, and drops what it cannot fetch.
+    # In requests a second. It is half of the API's limit, because the pipeline shares that limit and drops what it
+    # cannot fetch.
     syntage_rate_limit: Annotated[float, Field(ge=0.01, le=100_000)] = 5
     source_method: Annotated[Literal["ids", "counts"], _LOWER_CASE] = "ids"
 
@@ -139,7 +150,7 @@ class Settings(StateDirectorySettings):
         Annotated[
             str,
             BeforeValidator(lambda value: ",".join(dict.fromkeys(re.findall(r"[^,;\s]+", str(value).lower())))),
-            _shaped(r"[\w.-]+(,[\w.-]+){0,99}", "up to 100 names of columns, separated by commas, or none"),
+            _matching(r"[\w.-]+(,[\w.-]+){0,99}", "up to 100 names of columns, separated by commas, or none"),
         ]
         | None
     ) = None
@@ -152,10 +163,11 @@ class Settings(StateDirectorySettings):
 
     pubsub_emulator_host: str | None = None
     pubsub_topic: Annotated[
-        str, _shaped(rf"(projects/{_PROJECT}/topics/)?[A-Za-z][\w.~+%-]+", "a topic's name or full path")
+        str, _matching(rf"(projects/{_PROJECT}/topics/)?[A-Za-z][\w.~+%-]+", "a topic's name or full path")
     ] = "invoices-api-prod"
     pubsub_subscription: Annotated[
-        str, _shaped(rf"(projects/{_PROJECT}/subscriptions/)?[A-Za-z][\w.~+%-]+", "a subscription's name or full path")
+        str,
+        _matching(rf"(projects/{_PROJECT}/subscriptions/)?[A-Za-z][\w.~+%-]+", "a subscription's name or full path"),
     ] = "invoices-api-subscription"
     reprocess_apply: bool = False
     reprocess_max: Annotated[int, Field(ge=0)] = 5000
@@ -166,15 +178,16 @@ class Settings(StateDirectorySettings):
     alert_urls: SecretStr | None = None
     alert_remind_days: Annotated[int, Field(ge=0, le=10_000)] = 7
     heartbeat_url: SecretUrl | None = None
-    dagster_url: Annotated[str, _shaped(f"none|(?i:{_URL})", "a URL that starts with https:// or http://, or none")] = (
-        "none"
-    )
+    dagster_url: Annotated[
+        str, _matching(f"none|(?i:{_URL})", "a URL that starts with https:// or http://, or none")
+    ] = "none"
 
-    # No setting itself: every other variable that holds the URL of a database or a mailbox, by its name.
+    # This field is not a setting itself. It has every other variable that holds the URL of a database or a mailbox, by
+    # the variable's name.
     connections: dict[str, SecretStr] = {}
 
     @model_validator(mode="after")
-    def _agree(self) -> Self:
+    def _require_agreement(self) -> Self:
         if self.consistencia_now and self.gcp_project_id:
             raise ValueError("CONSISTENCIA_NOW is for rehearsals on DuckDB, and GCP_PROJECT_ID is set")
         if bool(self.elk_username) != bool(self.elk_password):
@@ -184,22 +197,22 @@ class Settings(StateDirectorySettings):
         return self
 
     def now(self) -> datetime:
-        """The product's clock."""
+        """The time by the product's clock, which CONSISTENCIA_NOW sets for a rehearsal."""
         return to_millisecond(self.consistencia_now or datetime.now(UTC))
 
     def redact(self, text: str) -> str:
-        """`text` without any secret, for words that come from another system or library."""
-        password, api_key, host = map(_revealed, (self.elk_password, self.elk_api_key, self.elk_host))
+        """The text without any secret of these settings. Use it on all text from another system or a library."""
+        password, api_key, host = map(_reveal, (self.elk_password, self.elk_api_key, self.elk_host))
         passwords = [password]
-        tokens = [api_key, redaction.api_key_secret(api_key), _revealed(self.syntage_api_key)]
+        tokens = [api_key, redaction.api_key_secret(api_key), _reveal(self.syntage_api_key)]
         logins = [(self.elk_username, password)] if self.elk_username else []
-        urls = [_revealed(self.heartbeat_url), *re.split(r"[,\s]+(?=\w+://)", _revealed(self.alert_urls))]
-        databases = list(map(_revealed, self.connections.values()))
+        urls = [_reveal(self.heartbeat_url), *re.split(r"[,\s]+(?=\w+://)", _reveal(self.alert_urls))]
+        databases = list(map(_reveal, self.connections.values()))
         passwords += [unquote(value) for url in databases for value in re.findall(r"password=([^&]*)", url)]
         passwords += [its_password for _, its_password in filter(None, map(redaction.url_credentials, databases))]
         logins += filter(None, map(redaction.url_credentials, [host, *urls]))
         for username, its_password in logins:
-            # A user without a password is itself the credential.
+            # If a URL has a user and no password, the user is the credential.
             passwords.append(its_password or username)
             tokens.append(redaction.basic_token(username, its_password))
         # A webhook's secret is some long part of its URL.
@@ -207,7 +220,7 @@ class Settings(StateDirectorySettings):
         return redaction.redact(text, passwords=passwords, tokens=tokens)
 
     def as_environment(self) -> dict[str, str]:
-        """What gives a child process these settings, whatever its working folder."""
+        """The environment variables that give a child process these settings, whatever its working folder."""
         values = {name: getattr(self, name) for name in {*self.model_fields_set, "consistencia_home"} - {"connections"}}
         values |= self.connections
         return {
@@ -223,6 +236,7 @@ SettingsT = TypeVar("SettingsT", bound=StateDirectorySettings)
 
 
 def load(kind: type[SettingsT]) -> SettingsT:
+    """Reads the settings from the environment and from `.env`, which it overrides. Any mistake raises Refused."""
     settings, complaints = load_leniently(kind)
     if settings is None or complaints:
         raise Refused(f"Bad setting. {'. '.join(complaints)}.")
@@ -230,14 +244,18 @@ def load(kind: type[SettingsT]) -> SettingsT:
 
 
 def load_leniently(kind: type[SettingsT]) -> tuple[SettingsT | None, list[str]]:
-    """With defaults in place of bad values, and a complaint for each. None repeats a secret."""
+    """Like `load`, but returns the settings and a complaint about each mistake. No complaint repeats a secret.
+
+    A bad value is replaced by its default. The settings are None if some of them contradict each other.
+    """
     file = read_env_file(Path(".env"), [name.upper() for name in _NAMES])
     wanted = {name.upper() for name in kind.model_fields if name in _NAMES}
     complaints = [problem.text for problem in file.problems if kind is Settings or problem.setting in wanted]
-    environment = _environment(file)
-    given = {name: _trimmed(name, value) for name, value in {**file.values, **environment}.items() if name in wanted}
+    environment = _read_environment(file)
+    given = {name: _trim(name, value) for name, value in {**file.values, **environment}.items() if name in wanted}
     others = {**file.others, **environment}.items()
     connections = {name: url.strip() for name, url in others if name not in wanted and is_connection_url(url)}
+    # Each round drops the values that are bad, so that their defaults apply in the next.
     while True:
         try:
             values = {name.lower(): value for name, value in given.items() if value}
@@ -247,14 +265,19 @@ def load_leniently(kind: type[SettingsT]) -> tuple[SettingsT | None, list[str]]:
         for name, text in problems:
             place = f" (line {file.lines[name]} of .env)" if name in file.lines.keys() - environment.keys() else ""
             complaints.append(f"{name}: {text}{place}".removeprefix(": ").replace("Value error, ", ""))
-        if not all(name in given for name, _ in problems):  # Settings that contradict each other.
+        # A problem that belongs to no single value means that settings contradict each other.
+        if not all(name in given for name, _ in problems):
             return None, complaints
         given = {name: value for name, value in given.items() if name not in dict(problems)}
 
 
-def _environment(file: EnvFile) -> dict[str, str]:
-    """Without the copy of `.env` that Dagster's commands put there, in which `${NAME}` is expanded."""
-    # A line such as `NAME=${NAME}` expands to the environment's own value, which is no copy.
+def _read_environment(file: EnvFile) -> dict[str, str]:
+    """The environment's variables, by their names in upper case, without blank ones or copies of `.env`.
+
+    Dagster's commands copy `.env` into the environment and expand `${NAME}` as they do, which would change a password
+    that contains such text. So the file's own value is used in place of the copy.
+    """
+    # A line such as `NAME=${NAME}` expands to the environment's own value, so that value is not a copy.
     copies = {
         name: file.expanded[name]
         for name, typed in (file.others | file.values).items()
@@ -265,19 +288,19 @@ def _environment(file: EnvFile) -> dict[str, str]:
     }
 
 
-def _trimmed(name: str, value: str) -> str:
-    """Spaces around a value come from pasting, except that a password may have them."""
+def _trim(name: str, value: str) -> str:
+    """Removes the spaces that pasting leaves around a value. A password keeps them, since they may be part of it."""
     return value.strip("\r\n") if name == "ELK_PASSWORD" else value.strip()
 
 
 def settings_from(**values: Any) -> Settings:
-    """These values over the defaults, whatever the environment and `.env` say."""
+    """Settings with these values and otherwise the defaults, whatever the environment and `.env` say."""
     defaults = {name: field.default for name, field in Settings.model_fields.items()}
     return Settings(**{**defaults, **{name: value for name, value in values.items() if value != ""}})
 
 
 def with_values(settings: Settings, **values: Any) -> Settings:
-    """These values over the settings. They are checked as any setting is."""
+    """A copy of the settings with these values changed. A bad value raises Refused, as it does in `load`."""
     kept = {name: getattr(settings, name) for name in settings.model_fields_set - {"consistencia_now"}}
     try:
         changed = Settings.model_validate({**kept, "consistencia_home": settings.consistencia_home, **values})
