@@ -4,7 +4,8 @@ from datetime import UTC
 import openpyxl
 import pytest
 
-from consistencia_assets_tests.support.world import DAY, HOUR, ISSUED, NOW, one_error, row
+from consistencia_assets.invoices.incident.gaps import wrong_values
+from consistencia_assets_tests.support.world import DAY, HOUR, ISSUED, MINUTE, NOW, World, invoice, one_error, row
 
 FORMULA = '=HYPERLINK("x")'
 
@@ -88,3 +89,24 @@ def test_in_an_export_text_stays_text_and_excel_shows_its_letters(world):
     issued = sheet["E2"]
     assert (issued.value.replace(tzinfo=UTC), issued.number_format.endswith('"UTC"')) == (ISSUED, True)
     assert ".csv or .xlsx" in one_error(world.cli("investigate", "--out", "gaps.pdf"))
+
+
+def test_a_wrong_value_that_comes_back_is_shown_though_its_run_only_repeats_an_earlier_one(tmp_path):
+    right = invoice("U", total="100")
+    with World(tmp_path / "with values") as world:
+        world.with_values().deliver(right)
+        world.index({**right, "total": 99})
+        world.run()
+        world.index(right)
+        world.now += MINUTE
+        assert world.verify().closed == 1
+        world.index({**right, "total": 99})
+        world.now += MINUTE
+        assert not world.run().appended
+        [wrong] = wrong_values(world.investigate()).to_pylist()
+    assert (wrong["uuid"], wrong["column_name"], float(wrong["expected"]), float(wrong["found"])) == (
+        "u",
+        "total",
+        100,
+        99,
+    )
