@@ -13,6 +13,7 @@ from consistencia_assets.tracking.dashboards import follow_the_clock
 from consistencia_assets.tracking.health import Health, health_without_the_ledger, read_health
 from consistencia_assets.tracking.layers.layer import gaps_of
 from consistencia_assets.tracking.runs.failures import recent_failures
+from consistencia_assets.tracking.runs.sources import source_rows
 
 
 def status_command(as_json: bool) -> int:
@@ -32,7 +33,7 @@ def status_command(as_json: bool) -> int:
             whole_texts = _whole_texts(systems, health, can_read_the_ledger=False)
             too_large, quarantine = [], {}
 
-    sources = {name: source.row() for name, source in health.sources.items()}
+    sources = source_rows(health.sources)
     if as_json:
         layers = {one.layer.name: {**one.summary, **one.row()} for one in health.layers}
         print_json({"layers": layers, "sources": sources, "acknowledged": acknowledged, "quarantine": quarantine})

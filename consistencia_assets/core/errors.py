@@ -50,6 +50,8 @@ class SystemFault(ConsistenciaError):
         super().__init__(message, remedy=remedy)
         self.system = system
         self.transient = transient
+        # The connection that failed, such as SHOP_URL. The side that was being read fills it in, if it has one.
+        self.connection: str | None = None
 
 
 class TooFewReplicas(SystemFault):

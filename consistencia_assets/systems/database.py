@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from typing import Generic, Self, TypeVar
 
+from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.systems.catalog import Catalog
 from consistencia_assets.systems.context import Systems
@@ -47,6 +48,10 @@ class DatabaseTable(StreamedSide, Generic[SessionT]):
         # A connection that is not a name may be a URL that was written in its place, with a password in it.
         return f"{self.connection}:{self.table}" if self.connection.isidentifier() else self.table
 
+    @property
+    def connection_name(self) -> str | None:
+        return self.connection.upper() if self.connection.isidentifier() else None
+
     def for_feed(self, since: Since | None = None) -> Self:
         return replace(self, is_copied=True, since=since)
 
@@ -56,6 +61,11 @@ class DatabaseTable(StreamedSide, Generic[SessionT]):
 
     @contextmanager
     def session(self, systems: Systems) -> Iterator[SessionT]:
-        """A session with this table's database, which ends with the block."""
-        with self.connect(connection_url(systems.settings, self.connection), self.label, systems.settings) as session:
-            yield session
+        """A session with this table's database, which ends with the block. A failure in it names the connection."""
+        url = connection_url(systems.settings, self.connection)
+        try:
+            with self.connect(url, self.label, systems.settings) as session:
+                yield session
+        except SystemFault as error:
+            error.connection = self.connection_name
+            raise

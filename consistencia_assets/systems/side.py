@@ -163,6 +163,11 @@ class Side(ABC):
     def label(self) -> str:
         """The name of the side in messages. It holds no secret."""
 
+    @property
+    def connection_name(self) -> str | None:
+        """The setting that holds the side's URL, in upper case, or None if it has none. Health is kept for each."""
+        return None
+
     @abstractmethod
     def fields(self, systems: Systems) -> Sequence[Field]:
         """The columns that the side has now."""

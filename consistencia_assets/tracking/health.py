@@ -18,8 +18,10 @@ from consistencia_assets.tracking.runs.sources import (
     DEGRADED_AT,
     SourceHealth,
     Sources,
-    as_seen_from_home,
+    local_sources_health,
+    sources_behind,
     sources_health,
+    with_shown_names,
 )
 from consistencia_assets.warehouse.clock import sql_now
 from consistencia_assets.warehouse.dataset import ReportDataset
@@ -121,7 +123,11 @@ class Health:
         if not any(one.last_run and one.layer.covers_all_keys for one in self.layers):
             start = f"Start with `consistencia run {self.first_layer}`."
             return " ".join([*reasons, f"No current run has been published, so nothing is known. {start}"])
-        silent = [name for name, source in self.sources.items() if source.degraded and not source.last_success_at]
+        silent = [
+            name
+            for name, source in with_shown_names(self.sources).items()
+            if source.degraded and not source.last_success_at
+        ]
         return " ".join([*reasons, *(f"Every run that needed {name} has failed." for name in silent)]) or None
 
 
@@ -180,7 +186,8 @@ def read_health(systems: Systems, all_layers: Sequence[Layer]) -> Health:
                 stale=state["stale"],
             )
         layers.append(health)
-    return Health(layers, _sources_of(all_layers, sources_health(records)), all_layers[0].name)
+    sources = sources_health(records, {layer.name: layer.publisher.connections for layer in all_layers})
+    return Health(layers, _sources_of(all_layers, sources), all_layers[0].name)
 
 
 def failures_in_a_row(layer: Layer, records: Sequence[RunRecord]) -> list[RunRecord]:
@@ -222,9 +229,11 @@ def _current_summaries(dataset: ReportDataset, layers: Sequence[Layer], states: 
 
 def health_without_the_ledger(settings: Settings, layers: Sequence[Layer]) -> Health:
     """What can still be said when the warehouse is down: how the systems answered this machine's own runs."""
-    return Health([], _sources_of(layers, as_seen_from_home(settings)), layers[0].name)
+    return Health([], _sources_of(layers, local_sources_health(settings)), layers[0].name)
 
 
 def _sources_of(layers: Sequence[Layer], sources: Sources) -> Sources:
-    """The health of exactly the systems that the layers read, with a blank entry for one that no run has used."""
-    return {system: sources.get(system, SourceHealth()) for system in systems_of(layers)}
+    """The health of exactly the sources that the layers read, with a blank entry for one that no run has used."""
+    connections = {connection for layer in layers for connection in layer.publisher.connections}
+    names = [name for system in systems_of(layers) for name in sources_behind(system, connections)]
+    return {name: sources.get(name, SourceHealth()) for name in names}

@@ -12,7 +12,7 @@ from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.boundary import guarded
 from consistencia_assets.defs.runs.ownership import STEP_TAG
 from consistencia_assets.tracking.health import Health, read_health
-from consistencia_assets.tracking.runs.sources import DEGRADED_AT
+from consistencia_assets.tracking.runs.sources import DEGRADED_AT, source_rows, with_shown_names
 
 _CHECKS = {
     OPEN_CHECK: "No gap is open, unless acknowledged. It only warns, until one is persistent or of a mass loss.",
@@ -44,7 +44,7 @@ def health_asset(options: AssetOptions) -> dg.AssetsDefinition:
             metadata={
                 "1. Result": " ".join(str(one.description) for one in results if not one.passed) or "All is well.",
                 **table("2. Layers", [layer.row() for layer in found.layers], len(found.layers)),
-                **table("3. Sources", [{"source": name, **source.row()} for name, source in found.sources.items()]),
+                **table("3. Sources", [{"source": name, **row} for name, row in source_rows(found.sources).items()]),
                 "stale_layers": sum(layer.row()["stale"] for layer in found.layers),
                 "open_gaps": sum(layer.open_gaps for layer in found.layers),
                 "degraded_sources": sum(source.degraded for source in found.sources.values()),
@@ -62,7 +62,7 @@ def _results(found: Health, prefix: str) -> list[dg.AssetCheckResult]:
     if found.doubt:
         again = f" Next: launch the job {', '.join(in_doubt)}, and see that its schedule is on." * bool(in_doubt)
         certified = f"{for_the_ui(found.doubt, prefix)} Urgent: a loss would not be seen.{again}"
-    degraded: list[str] = [name for name, source in found.sources.items() if source.degraded]
+    degraded: list[str] = [name for name, source in with_shown_names(found.sources).items() if source.degraded]
     degraded += [one.layer.name for one in found.layers if one.degraded and one.layer.writes_its_copy]
     answering = "Nothing is degraded."
     if degraded:

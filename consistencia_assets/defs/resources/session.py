@@ -134,7 +134,7 @@ class Session(ExitStack):
         """It gives the ledger of runs its row when the session ends."""
         self.counted = None
         if layer.name not in self._endings:
-            attempt = Attempt(self.systems, layer.name, run_id, run)
+            attempt = Attempt(self.systems, layer.name, run_id, run, layer.publisher.connections)
             self._endings[layer.name] = self.enter_context(ExitStack())
             self._attempts[layer.name] = self._endings[layer.name].enter_context(attempt.recorded())
         return self._attempts[layer.name]

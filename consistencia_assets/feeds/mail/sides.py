@@ -38,6 +38,10 @@ class MailedRows(_Rows):
     def label(self) -> str:
         return self.copy.attachments.label
 
+    @property
+    def connection_name(self) -> str:
+        return self.copy.attachments.connection.upper()
+
 
 @dataclass(frozen=True)
 class CopiedRows(_Rows):

@@ -19,7 +19,7 @@ from consistencia_assets.tracking.health import Health, failures_in_a_row, healt
 from consistencia_assets.tracking.layers.layer import Layer, gaps_of
 from consistencia_assets.tracking.runs.pending import with_pending
 from consistencia_assets.tracking.runs.record import JOB_MODE, Cause, RunRecord
-from consistencia_assets.tracking.runs.sources import DEGRADED_AT
+from consistencia_assets.tracking.runs.sources import DEGRADED_AT, failed_sources
 from consistencia_assets.warehouse.interface import Row
 
 NO_CAUSE = "It was stopped, or a step that is not consistencia's failed."
@@ -172,9 +172,9 @@ class News:
         own = next((one for one in health.layers if one.layer.name == layer.name), None)
         failures = own.failures if own else failures_in_a_row(layer, self.records)
         degraded = layer.name if len(failures) >= DEGRADED_AT else None
-        system = failures[-1].failed_system if failures else None
-        if system in health.sources and health.sources[system].degraded:
-            degraded = system
+        blamed = failed_sources(failures[-1], layer.publisher.connections) if failures else []
+        if any(source in health.sources and health.sources[source].degraded for source in blamed):
+            degraded = failures[-1].failed_system
         has_failed = any(record.failed for record in records)
         return outages.Condition(has_failed, degraded, stale=is_stale or bool(own and own.stale))
 

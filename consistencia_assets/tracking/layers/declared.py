@@ -27,6 +27,7 @@ from consistencia_assets.tracking.gaps.schemas import LOOKS
 from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.tracking.layers.report import COMPARISON_PENDING, ComparisonReport
 from consistencia_assets.tracking.runs.history import Publisher
+from consistencia_assets.tracking.runs.sources import connections_of
 from consistencia_assets.warehouse.files import require_free_disk
 from consistencia_assets.warehouse.interface import Row
 from consistencia_assets.warehouse.published import is_adopted, published, published_runs
@@ -88,7 +89,14 @@ class DeclaredLayer(Layer):
     @property
     def publisher(self) -> Publisher:
         systems = frozenset[System]({"warehouse", self.comparison.source.system, self.comparison.target.system})
-        return Publisher(self.name, self.report, MODE, systems, was_in_format_1=False)
+        return Publisher(
+            self.name,
+            self.report,
+            MODE,
+            systems,
+            was_in_format_1=False,
+            connections=connections_of(self.comparison.source, self.comparison.target),
+        )
 
     @property
     def schedule(self) -> Schedule | None:

@@ -1,6 +1,6 @@
 """Watches a layer's run while it lasts, so that the ledger of runs gets a row for it however it ends."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
@@ -9,7 +9,7 @@ from consistencia_assets.core.run import Run
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.runs.pending import add_pending, pending_if_killed, write_pending
 from consistencia_assets.tracking.runs.record import Details, RunRecord
-from consistencia_assets.tracking.runs.sources import remember_in_home
+from consistencia_assets.tracking.runs.sources import Connection, remember_locally
 
 _STOPPED = "The run was stopped before it ended."
 
@@ -20,8 +20,11 @@ class Attempt:
     A run that succeeds writes its own row when it publishes, and the caller then sets `record` to that row.
     """
 
-    def __init__(self, systems: Systems, layer: str, run_id: str, run: Run) -> None:
-        self._systems = systems
+    def __init__(
+        self, systems: Systems, layer: str, run_id: str, run: Run, connections: Collection[Connection] = ()
+    ) -> None:
+        """`connections` are those through which the layer reads."""
+        self._systems, self._connections = systems, connections
         stopped = {"resultado": "fallido", "error": _STOPPED, "details": Details(safe_error=_STOPPED)}
         # The row to store if the run is stopped, and the start of the row to store if it raises an error.
         self._failure = RunRecord.of(layer, run, run_id=run_id, **stopped)
@@ -75,7 +78,7 @@ class Attempt:
             return
         if self.record.failed or self.record.is_a_load:
             add_pending(self._systems.settings, self.record)
-        remember_in_home(self._systems.settings, self.record)
+        remember_locally(self._systems.settings, self.record, self._connections)
         # This is tried even if the warehouse is what failed the run, because only one of its tables may be at fault,
         # and the state directory may be discarded when the process ends.
         try:

@@ -17,6 +17,7 @@ SELECT
     CAST(NULL AS STRING) AS error,
     run_at AS recorded_at,
     CAST(NULL AS STRING) AS safe_error,
+    CAST(NULL AS STRING) AS failed_connection,
     secuencia AS position
 FROM {{ summary }}
 {% if ledger %}

@@ -8,6 +8,7 @@ from consistencia_assets.core.errors import System
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.ledgers import RUNS
 from consistencia_assets.tracking.runs.record import Details, RunRecord
+from consistencia_assets.tracking.runs.sources import Connection
 from consistencia_assets.warehouse.clock import latest_plausible_time
 from consistencia_assets.warehouse.dataset import ReportDataset, as_declared
 from consistencia_assets.warehouse.interface import Query, Row, Table
@@ -28,6 +29,8 @@ class Publisher:
     systems: frozenset[System]
     # Whether the layer existed in format 1, so that some of its runs may be known only from its summary.
     was_in_format_1: bool
+    # The connections through which it reads databases and mailboxes.
+    connections: frozenset[Connection] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -112,5 +115,6 @@ def _runs_of_format_1(dataset: ReportDataset, layer: Publisher, ledger: Table | 
 
 
 def _without_details(row: Row) -> RunRecord:
-    """The record for a row of `History.all_runs`, which has only `safe_error` out of the run's details."""
-    return RunRecord.from_row({**row, "details": Details(safe_error=row["safe_error"]).model_dump_json()})
+    """The record for a row of `History.all_runs`, which has only two fields of the run's details."""
+    details = Details(safe_error=row["safe_error"], failed_connection=row["failed_connection"])
+    return RunRecord.from_row({**row, "details": details.model_dump_json()})

@@ -65,6 +65,8 @@ class Details(BaseModel):
     remedy: str | None = None
     # For a run that failed, its error in our own words. Formats 1 and 2 stored only the full text.
     safe_error: str | None = None
+    # For a run that a database failed, that database's connection. Earlier releases did not store it.
+    failed_connection: str | None = None
 
 
 class RunRecord(BaseModel):
@@ -106,7 +108,11 @@ class RunRecord(BaseModel):
             "whole_error": settings.redact(in_full(message)),
             "failed_system": system,
             "answered": self.answered - {system},
-            "details": Details(remedy=remedy_for(error), safe_error=settings.redact(with_pointer(message))),
+            "details": Details(
+                remedy=remedy_for(error),
+                safe_error=settings.redact(with_pointer(message)),
+                failed_connection=error.connection if isinstance(error, SystemFault) else None,
+            ),
             "recorded_at": datetime.now(UTC),
         }
         return self.model_copy(update=ending)

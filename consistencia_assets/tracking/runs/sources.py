@@ -1,21 +1,42 @@
-"""Whether each outside system answers, by the current runs that needed it."""
+"""Whether each source answers, by the current runs that needed it.
 
-from collections.abc import Iterable
+A source is one connection of a database or a mailbox, named as in `postgresql:SHOP_URL`. A system that has no
+connections, such as the warehouse, is one source under the system's own name. Two databases of one kind are thus kept
+apart, and a run that reads one says nothing about the other.
+"""
+
+from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime, timedelta
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import BaseModel, TypeAdapter
 
 from consistencia_assets.core.errors import System
 from consistencia_assets.core.locks import file_lock
 from consistencia_assets.core.settings import Settings
+from consistencia_assets.systems.side import Side
 from consistencia_assets.tracking.runs.record import RunRecord
 from consistencia_assets.warehouse.interface import Row
 
+# A source or a layer is degraded after this many failed runs in a row.
 DEGRADED_AT = 3
 
 
+class Connection(NamedTuple):
+    """The name of a setting that holds a URL, and the system that the URL leads to."""
+
+    system: System
+    name: str
+
+    @property
+    def source(self) -> str:
+        return f"{self.system}:{self.name}"
+
+
 class SourceHealth(BaseModel, frozen=True):
+    """When a source last answered a run, and how many runs it has failed since."""
+
     last_success_at: datetime | None = None
     consecutive_failures: int = 0
 
@@ -27,31 +48,83 @@ class SourceHealth(BaseModel, frozen=True):
         return {**dict(self), "degraded": self.degraded}
 
 
-Sources = dict[System, SourceHealth]
+# The health of each source, by its name.
+Sources = dict[str, SourceHealth]
 _SOURCES = TypeAdapter(Sources)
 
 
-def sources_health(records: Iterable[RunRecord], before: Sources | None = None) -> Sources:
-    """After those runs, which come oldest first."""
+def connections_of(*sides: Side) -> frozenset[Connection]:
+    return frozenset(Connection(side.system, side.connection_name) for side in sides if side.connection_name)
+
+
+def sources_behind(system: System, connections: Collection[Connection]) -> list[str]:
+    """The names of the system's sources among these connections, or else the system's own name."""
+    return sorted(one.source for one in connections if one.system == system) or [system]
+
+
+def failed_sources(record: RunRecord, connections: Collection[Connection]) -> list[str]:
+    """The sources to blame for a run, given its layer's connections. There are none unless a system failed it.
+
+    If the record does not name a connection, as those of earlier releases do not, it blames each that the layer has.
+    """
+    if not record.failed_system:
+        return []
+    if name := record.details.failed_connection:
+        return [Connection(record.failed_system, name).source]
+    return sources_behind(record.failed_system, connections)
+
+
+def sources_health(
+    records: Iterable[RunRecord], connections: Mapping[str, Collection[Connection]], before: Sources | None = None
+) -> Sources:
+    """The health after those runs, which come oldest first. `connections` has those of each layer, by its name."""
     health = dict(before or {})
     for record in (record for record in records if record.actual):
-        health |= dict.fromkeys(record.answered, SourceHealth(last_success_at=record.run_at))
-        if system := record.failed_system:
-            so_far = health.get(system, SourceHealth())
-            health[system] = so_far.model_copy(update={"consecutive_failures": so_far.consecutive_failures + 1})
+        of_its_layer = connections[record.layer]
+        for system in record.answered:
+            health |= dict.fromkeys(sources_behind(system, of_its_layer), SourceHealth(last_success_at=record.run_at))
+        for source in failed_sources(record, of_its_layer):
+            so_far = health.get(source, SourceHealth())
+            health[source] = so_far.model_copy(update={"consecutive_failures": so_far.consecutive_failures + 1})
     return health
 
 
-def as_seen_from_home(settings: Settings) -> Sources:
-    """By this home's runs alone, for when the ledger cannot be read."""
+def with_shown_names(sources: Sources) -> Sources:
+    """The same sources as users see them: a system's only connection goes by the name of the system."""
+    systems = [_system_of(source) for source in sources]
+    return {
+        system if systems.count(system) == 1 else source: health
+        for system, (source, health) in zip(systems, sources.items(), strict=True)
+    }
+
+
+def source_rows(sources: Sources) -> dict[str, Row]:
+    """The rows that `status` shows, by name. A system with several connections also has a row, that of its worst."""
+    rows: dict[str, Row] = {}
+    for name, health in with_shown_names(sources).items():
+        system = _system_of(name)
+        of_the_system = [one for source, one in sources.items() if _system_of(source) == system]
+        rows[system] = max(of_the_system, key=lambda one: one.consecutive_failures).row()
+        rows[name] = health.row()
+    return rows
+
+
+def _system_of(source: str) -> System:
+    return source.partition(":")[0]
+
+
+def local_sources_health(settings: Settings) -> Sources:
+    """The health by only the runs of this state directory, for when the ledger cannot be read."""
     path = _path(settings)
     return _SOURCES.validate_json(path.read_bytes()) if path.exists() else {}
 
 
-def remember_in_home(settings: Settings, record: RunRecord) -> None:
+def remember_locally(settings: Settings, record: RunRecord, connections: Collection[Connection]) -> None:
+    """Adds one run to what `local_sources_health` returns. `connections` are those of the run's layer."""
     with file_lock(settings.consistencia_home, "sources", wait=timedelta(minutes=1)):
+        health = sources_health([record], {record.layer: connections}, local_sources_health(settings))
         draft = _path(settings).with_suffix(".draft")
-        draft.write_bytes(_SOURCES.dump_json(sources_health([record], as_seen_from_home(settings))))
+        draft.write_bytes(_SOURCES.dump_json(health))
         draft.replace(_path(settings))
 
 
