@@ -1,1 +1,1 @@
-"""Settings, time, keys and errors: what every other folder speaks in."""
+"""What every other folder builds on: settings, time, errors, locks, retries and safe text. It knows no system."""

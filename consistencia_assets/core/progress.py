@@ -1,10 +1,10 @@
-"""How long work tells whoever is watching how far it is."""
+"""How long work reports its progress to whoever is watching."""
 
 from collections.abc import Callable
 
-# What is being done, how many are done, and of how many if that is known.
+# It is called with a description of the task, the number of things done, and their total if that is known.
 Progress = Callable[[str, int, int | None], None]
 
 
 def ignore_progress(task: str, done: int, total: int | None) -> None:
-    """Progress for when nobody is."""
+    """The Progress to use when nobody is watching."""

@@ -1,4 +1,4 @@
-"""Stops work that takes too long. The daemon can stop only whole runs, and only those that it launched."""
+"""Stops work that takes too long. Dagster's daemon cannot: it stops only entire runs, and only those it launched."""
 
 import signal
 import threading
@@ -11,19 +11,24 @@ from consistencia_assets.core.settings import RUN_TIME_LIMIT
 
 @contextmanager
 def time_limit() -> Iterator[None]:
-    """Of those that are nested, the innermost holds, and the outer starts again after it."""
+    """Raises Refused inside the block once RUN_TIME_LIMIT has passed. It does nothing outside the main thread.
+
+    If blocks are nested, the limit of the innermost applies, and the outer block's time starts afresh when the inner
+    one ends.
+    """
 
     def stop(*_: object) -> None:
         remedy = "see in the run's log which step was slow"
         raise Refused(f"The run was stopped at its time limit of {RUN_TIME_LIMIT}.", remedy=remedy)
 
-    if threading.current_thread() is not threading.main_thread():  # Only that one gets signals.
+    if threading.current_thread() is not threading.main_thread():  # Only the main thread gets signals.
         yield
         return
     handler = signal.signal(signal.SIGALRM, stop)
-    outer = signal.alarm(round(RUN_TIME_LIMIT.total_seconds()))
+    seconds = round(RUN_TIME_LIMIT.total_seconds())
+    is_nested = signal.alarm(seconds) > 0
     try:
         yield
     finally:
-        signal.alarm(outer and round(RUN_TIME_LIMIT.total_seconds()))
+        signal.alarm(seconds if is_nested else 0)
         signal.signal(signal.SIGALRM, handler)

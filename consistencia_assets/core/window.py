@@ -1,4 +1,4 @@
-"""A span of `issuedat`."""
+"""The span of time that a run compares. For invoices it applies to `issuedat`."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -8,7 +8,7 @@ from consistencia_assets.core.times import EPOCH, show
 
 @dataclass(frozen=True)
 class Window:
-    """From `lower`, included, to `end`, excluded."""
+    """The times from `lower`, which is included, to `end`, which is excluded."""
 
     lower: datetime
     end: datetime
@@ -18,7 +18,7 @@ class Window:
 
     @property
     def has_end(self) -> bool:
-        """If not, it also holds the times that no calendar has, such as `infinity`."""
+        """False for a window that runs to the end of ALL_TIME, and so also holds times such as SQL's `infinity`."""
         return self.end < ALL_TIME.end
 
     def __str__(self) -> str:
