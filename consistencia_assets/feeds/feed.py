@@ -53,6 +53,7 @@ class Feed(DeclaredLayer):
     copy: Copy
 
     writes_its_copy = True
+    noun = "feed"
 
     @property
     def beside(self) -> Table:

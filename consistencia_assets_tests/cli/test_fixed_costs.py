@@ -66,7 +66,7 @@ def test_counts_from_before_another_run_give_no_alert(world, hook):
     world.log(row("U", "A"), row("V", "A"))
     world.run()
     for _ in range(2):
-        send_alerts(systems, Occasion(layers, counted=before), {}, timedelta(0))
+        send_alerts(systems, Occasion(layers, counted=before), timedelta(0))
     assert hook.titles == ["ingestion: 2 new gaps, 2 open"]
 
 

@@ -67,6 +67,5 @@ class _Launcher:
                     send_alerts(
                         systems,
                         Occasion(layers, run_id=self._id, in_use=self._setup.project.layers),
-                        {},
                         timedelta(minutes=5),
                     )

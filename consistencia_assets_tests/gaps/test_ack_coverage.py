@@ -33,7 +33,7 @@ def needs_attention(world, *, dry_run=False):
 
 
 def alerts(world):
-    sent = send_alerts(world.systems(), Occasion(world.project.layers), {}, timedelta(0))
+    sent = send_alerts(world.systems(), Occasion(world.project.layers), timedelta(0))
     return [one.title.removeprefix("consistencia: ") for one in sent.messages]
 
 

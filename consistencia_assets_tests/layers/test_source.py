@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from consistencia_assets.core.errors import Refused, SystemFault
 from consistencia_assets.project.acknowledge import Acknowledgement, acknowledge
 from consistencia_assets.tracking.alerts import rules
-from consistencia_assets.tracking.alerts.said import Said
+from consistencia_assets.tracking.alerts.memory import AlertMemory
 from consistencia_assets_tests.layers import definitions
 from consistencia_assets_tests.layers.random_records import made_of, seeds
 from consistencia_assets_tests.support.world import DAY, HOUR, NOW, World, counts, invoice_of, row
@@ -95,7 +95,7 @@ def test_one_rfcs_trouble_stays_its_own_and_closes_none_of_its_gaps(world):
 
 
 def test_acknowledging_a_client_that_still_fails_is_no_recovery(world):
-    failing, said, layer = {world.syntage.entity(rfc) for rfc in "AB"}, Said(), world.project.named("source")
+    failing, said, layer = {world.syntage.entity(rfc) for rfc in "AB"}, AlertMemory(), world.project.named("source")
     world.syntage_fault = lambda request: httpx.Response(400) if any(e in request.url.path for e in failing) else None
     first = world.run("source").record
     acknowledge(world.systems(), world.project, Acknowledgement([], ["a"], None, "Syntage fails for it.", "ops"))

@@ -8,10 +8,10 @@ from consistencia_assets.core.errors import InvalidFindings, Refused, SystemFaul
 from consistencia_assets.core.text import defuse_markup
 from consistencia_assets.project.project import Project
 from consistencia_assets.tracking.alerts import outages, rules
+from consistencia_assets.tracking.alerts.memory import AlertMemory, Reminders
 from consistencia_assets.tracking.alerts.messages import Message, message
 from consistencia_assets.tracking.alerts.outages import Condition
 from consistencia_assets.tracking.alerts.outbox import Outbox
-from consistencia_assets.tracking.alerts.said import Reminders, Said
 from consistencia_assets.tracking.alerts.subjects import Subject
 from consistencia_assets.tracking.runs.record import Cause, Details, RunRecord
 from consistencia_assets_tests.support.world import DAY, NOW
@@ -21,30 +21,30 @@ LAYERS = {layer.name: layer for layer in Project().layers}
 
 def gaps(layer="ingestion", new=None, day=0, remind_days=7, **counts):
     now, reminders = rules.LayerGaps(Counter(counts), new=new), Reminders(NOW + day * DAY, remind_days)
-    return lambda said: rules.gaps(LAYERS[layer], now, said, 1000, reminders)
+    return lambda memory: rules.gaps(LAYERS[layer], now, memory, 1000, reminders)
 
 
 def outage(error=None, *, name="source", recovers=False, day=0, **condition):
     """A run that fails with that error, or with none, a look at the subject between runs."""
     subject, condition = Subject(name, LAYERS.get(name)), Condition(has_just_failed=bool(error), **condition)
 
-    def event(said):
-        changes = [*outages.failure(subject, Cause(text=str(error), remedy=remedy_for(error)), said)] if error else []
-        changes += outages.recovery(subject, said) if recovers else ()
-        return outages.with_condition(subject, changes, condition, said, Reminders(NOW + day * DAY, 7))
+    def event(memory):
+        changes = [*outages.failure(subject, Cause(text=str(error), remedy=remedy_for(error)), memory)] if error else []
+        changes += outages.recovery(subject, memory) if recovers else ()
+        return outages.with_condition(subject, changes, condition, memory, Reminders(NOW + day * DAY, 7))
 
     return event
 
 
 def sent(event):
-    return message(list(event(Said())), {}, None)
+    return message(list(event(AlertMemory())), {}, None)
 
 
 def published(layer, **details):
     known = {"run_id": "", "run_at": NOW, "mode": "", "actual": True, "window_lower": None, "window_end": None}
     complete = not details.get("not_compared")
     record = RunRecord(layer=layer, resultado="completo", completo=complete, details=Details(**details), **known)
-    return lambda said: rules.findings(LAYERS[layer], record, said, 1000)
+    return lambda memory: rules.findings(LAYERS[layer], record, memory, 1000)
 
 
 def errors(*rfcs, estado="error"):
@@ -54,10 +54,10 @@ def errors(*rfcs, estado="error"):
 
 def told(*events):
     """Each one's headline, with the state stored and read back between them."""
-    said, titles = Said(), []
+    memory, titles = AlertMemory(), []
     for event in events:
-        titles.append(", ".join(change.headline for change in event(said)) or None)
-        said = Said.model_validate_json(said.model_dump_json())
+        titles.append(", ".join(change.headline for change in event(memory)) or None)
+        memory = AlertMemory.model_validate_json(memory.model_dump_json())
     return titles
 
 
@@ -75,7 +75,7 @@ def test_a_gap_that_is_newly_persistent_or_no_longer_acknowledged_alerts_even_as
 
 
 def test_a_mass_loss_is_over_only_when_its_gaps_are_closed():
-    new = [{"rfc": "a", "run_id": "run", "is_told": False, "gaps": 2000}]
+    new = [{"rfc": "a", "run_id": "run", "is_alerted": False, "gaps": 2000}]
     mass = gaps(new=new, abiertos=2000, sin_explicar=2000, en_masa=2000)
     assert told(mass, gaps(abiertos=5, sin_explicar=5), gaps(abiertos=5)) == [
         "ingestion: 2,000 new gaps, 2,000 open",
@@ -170,9 +170,9 @@ def test_an_alert_is_a_failure_if_urgent_a_success_for_a_recovery_and_otherwise_
     expired, already_over = gaps(vencidos=1), outage(DOWN, recovers=True)
     events = gaps(**PERSISTENT), outage(DOWN), outage(stale=True), errors("a"), expired, already_over
     assert [sent(event).type for event in events] == [*["failure"] * 4, "warning", "warning"]
-    recovery = outage(recovers=True)(Said(stale=True))
+    recovery = outage(recovers=True)(AlertMemory(stale=True))
     assert message(recovery, {}, None).type == "success"
-    both = message([*recovery, *gaps(**PERSISTENT)(Said())], {}, None)
+    both = message([*recovery, *gaps(**PERSISTENT)(AlertMemory())], {}, None)
     assert (both.type, both.title) == (
         "failure",
         "consistencia: ingestion: 2 more persistent gaps, 2 in all (and 1 more)",
@@ -203,7 +203,7 @@ def test_each_cause_has_its_own_next_step(event, step):
 
 def test_an_alert_gives_the_open_gaps_of_its_layer_and_one_about_a_job_those_of_all():
     counts = {"source": {"abiertos": 1203, "aceptados": 3}, "ingestion": {"abiertos": 1, "aceptados": 0}}
-    bodies = [message(outage(DOWN, name=name)(Said()), counts, None).body for name in ("ingestion", "verify")]
+    bodies = [message(outage(DOWN, name=name)(AlertMemory()), counts, None).body for name in ("ingestion", "verify")]
     assert [body.splitlines()[-2] for body in bodies] == [
         "Open now: 1 gap in ingestion.",
         "Open now: 1,201 gaps (source 1,200, ingestion 1), besides 3 acknowledged.",

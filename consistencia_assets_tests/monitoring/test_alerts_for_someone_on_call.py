@@ -28,7 +28,7 @@ def alert(world, **occasion):
     """From a new home. Returns the titles."""
     shutil.rmtree(world.settings.consistencia_home, ignore_errors=True)
     with closing(world.connect()) as systems:
-        done = send_alerts(systems, Occasion(world.project.layers, **occasion), {}, timedelta(0))
+        done = send_alerts(systems, Occasion(world.project.layers, **occasion), timedelta(0))
     assert not done.is_partial
     return [one.title.removeprefix("consistencia: ") for one in done.messages]
 

@@ -5,19 +5,25 @@ from datetime import timedelta
 import dagster as dg
 
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.tracking.alerts.format_1 import migrated
+from consistencia_assets.tracking.alerts.format_1 import may_need_migration, migrate
 from consistencia_assets.tracking.alerts.sending import Alerted, Occasion, send_alerts
 
 _FORMAT_1_KEY = "consistencia/alerts"
 
 
 def alert(instance: dg.DagsterInstance, systems: Systems, occasion: Occasion, wait: timedelta) -> Alerted:
-    """What the instance remembers from format 1 moves to the ledger."""
-    stored = instance.daemon_cursor_storage.get_cursor_values({_FORMAT_1_KEY}).get(_FORMAT_1_KEY)
-    done = send_alerts(systems, occasion, migrated(stored) if stored else {}, wait)
-    if stored and done.is_saved:
-        instance.daemon_cursor_storage.set_cursor_values({_FORMAT_1_KEY: ""})
-    return done
+    """Calls `send_alerts`. The first time in a state directory, it migrates format 1's alerts before that."""
+    if may_need_migration(systems.settings):
+        _migrate_format_1(instance, systems, wait)
+    return send_alerts(systems, occasion, wait)
+
+
+def _migrate_format_1(instance: dg.DagsterInstance, systems: Systems, wait: timedelta) -> None:
+    """Moves what format 1 remembered of its alerts, if anything, from the Dagster instance to the ledger of alerts."""
+    storage = instance.daemon_cursor_storage
+    stored = storage.get_cursor_values({_FORMAT_1_KEY}).get(_FORMAT_1_KEY)
+    if stored and migrate(systems, stored, wait):
+        storage.set_cursor_values({_FORMAT_1_KEY: ""})
 
 
 def undelivered(done: Alerted) -> str:

@@ -1,20 +1,55 @@
-"""Format 1 kept what had been said in the Dagster instance, for all layers together."""
+"""A migration. Format 1 remembered its alerts in the Dagster instance, and this moves that memory to the ledger."""
 
 import json
 from collections import defaultdict
+from contextlib import suppress
+from datetime import timedelta
 
-from consistencia_assets.tracking.alerts.ledger import State
+from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.core.settings import Settings
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.alerts.ledger import AlertLedger, State, alerts_lock, local_copy
+from consistencia_assets.tracking.alerts.memory import AlertMemory
 from consistencia_assets.tracking.alerts.outbox import Outbox
-from consistencia_assets.tracking.alerts.said import Said
 
-_FIELDS = {"failures": "failure", **{name: name for name in ("rfcs_not_compared", "gap_counts", "awaited")}}
+# From the name of a field in format 1 to its name in AlertMemory.
+_FIELDS = {
+    "failures": "failure",
+    "rfcs_not_compared": "rfcs_not_compared",
+    "gap_counts": "gap_counts",
+    "awaited": "awaited",
+}
 
 
-def migrated(stored: str) -> dict[str, State]:
+def may_need_migration(settings: Settings) -> bool:
+    """True only the first time that alerts are looked for with these settings, since that leaves a local copy."""
+    return not local_copy(settings).exists()
+
+
+def migrate(systems: Systems, stored: str, wait: timedelta) -> bool:
+    """Adds format 1's JSON to the ledger of alerts. A subject that the ledger already knows keeps its later state.
+
+    Returns whether the warehouse now has it, so that the original can be erased. If not, it is in the local copy,
+    from which a later alert saves it. `wait` is how long to wait for another process that is alerting.
+    """
+    with alerts_lock(systems.settings, wait):
+        ledger = AlertLedger(systems)
+        with suppress(SystemFault):
+            ledger.read()
+        for subject, state in _states(stored).items():
+            ledger.states.setdefault(subject, state)
+        ledger.save(sent={})
+    return ledger.is_saved
+
+
+def _states(stored: str) -> dict[str, State]:
+    """Format 1 had each field by subject, and one outbox for all. That outbox goes to a subject of its own."""
     old = json.loads(stored)
-    said: dict[str, dict[str, object]] = defaultdict(dict, {layer: {"stale": True} for layer in old["said"]["stale"]})
-    for name, field in _FIELDS.items():
-        for subject, value in old["said"][name].items():
-            said[subject][field] = value
-    states = {subject: State(said=Said.model_validate(fields), is_unsaved=True) for subject, fields in said.items()}
+    fields: dict[str, dict[str, object]] = defaultdict(dict)
+    for layer in old["said"]["stale"]:
+        fields[layer]["stale"] = True
+    for old_name, name in _FIELDS.items():
+        for subject, value in old["said"][old_name].items():
+            fields[subject][name] = value
+    states = {subject: State(said=AlertMemory.model_validate(own), is_unsaved=True) for subject, own in fields.items()}
     return states | {"alerts": State(outbox=Outbox.model_validate(old["outbox"]), is_unsaved=True)}

@@ -1,24 +1,30 @@
-"""What has been said of each layer and job. It is in the warehouse, and the home has a copy for when that fails."""
+"""Stores what has been reported about each subject of alerts, which is a layer or a job.
+
+The ledger of alerts is in the warehouse, so that every machine shares it. The state directory has a local copy, so
+that an outage of the warehouse itself is reported only once.
+"""
 
 import hashlib
 import uuid
 from collections.abc import Mapping
-from contextlib import suppress
-from datetime import UTC, datetime
+from contextlib import AbstractContextManager, suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 from pydantic import BaseModel, Field, TypeAdapter
 
 from consistencia_assets.core.errors import SystemFault, describe
-from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.core.locks import file_lock
+from consistencia_assets.core.settings import Settings
 from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.alerts.memory import AlertMemory
 from consistencia_assets.tracking.alerts.messages import Message
 from consistencia_assets.tracking.alerts.outbox import Outbox
-from consistencia_assets.tracking.alerts.said import Said
-from consistencia_assets.tracking.ledgers import ALERTS, RUNS, in_report
+from consistencia_assets.tracking.ledgers import ALERTS, RUNS
 from consistencia_assets.tracking.runs.record import RunRecord
-from consistencia_assets.warehouse.adoption import adopt
-from consistencia_assets.warehouse.interface import Insert, Row
-from consistencia_assets.warehouse.published import as_declared, is_adopted
+from consistencia_assets.warehouse.dataset import as_declared, no_rows
+from consistencia_assets.warehouse.interface import Row
+from consistencia_assets.warehouse.sql import sql_file
 
 
 def _new_version() -> str:
@@ -26,78 +32,94 @@ def _new_version() -> str:
 
 
 class State(BaseModel):
-    """Of one subject. Each has rows of its own, so that runs of different layers never undo each other's."""
+    """All that is stored about one subject, as the JSON of a row of the ledger. So no field can be renamed.
 
-    said: Said = Said()
+    Each subject has rows of its own, so that runs of different layers never undo each other's.
+    """
+
+    said: AlertMemory = AlertMemory()
     outbox: Outbox = Outbox()
-    # The ledger of runs is read from then on. Its rows that are in `seen` have been taken into account.
+    # The layer's runs that were recorded before this time are no longer read.
     since: datetime | None = None
+    # The later runs that have been taken into account, each with the time at which it was recorded.
     seen: dict[str, datetime] = {}
-    # Of the job's latest run that was taken into account: when it was created, and whether it failed.
+    # For the latest Dagster run of this job that was taken into account: when it was created, and whether it failed.
     latest_ending: tuple[float, bool] = (0, False)
+    # Counts the subject's rows in the ledger.
     secuencia: int = 0
-    # Names the stored row that this was read from. Two homes at once may store the same secuencia.
+    # Identifies the row that this was read from. `secuencia` cannot, since two machines may store the same number.
     version: str = Field(default_factory=_new_version)
-    # Whether the warehouse lacks some of this.
+    # Whether this has changes that the warehouse lacks.
     is_unsaved: bool = False
 
-    def add_unsaved(self, other: "State") -> None:
-        """What a home said while the warehouse was failing, where another home has stored a later row."""
-        self.said.failure = other.said.failure or self.said.failure
-        self.said.error = other.said.error or self.said.error
-        self.said.degraded |= other.said.degraded
-        self.said.stale |= other.said.stale
-        for topic, moment in other.said.told_at.items():
+    def add_unsaved(self, local: "State") -> None:
+        """Merges what this machine reported during an outage of the warehouse into a later row of another machine."""
+        self.said.failure = local.said.failure or self.said.failure
+        self.said.error = local.said.error or self.said.error
+        self.said.degraded |= local.said.degraded
+        self.said.stale |= local.said.stale
+        for topic, moment in local.said.told_at.items():
             self.said.told_at[topic] = max(moment, self.said.told_at.get(topic, moment))
-        if other.said.told_runs:
-            self.said.told_runs = other.said.told_runs | (self.said.told_runs or set())
-        self.seen |= other.seen
-        self.latest_ending = max(self.latest_ending, other.latest_ending)
-        self.outbox.take_over(other.outbox)
+        if local.said.told_runs:
+            self.said.told_runs = local.said.told_runs | (self.said.told_runs or set())
+        self.seen |= local.seen
+        self.latest_ending = max(self.latest_ending, local.latest_ending)
+        self.outbox.take_over(local.outbox)
         self.is_unsaved = True
 
 
 _STATES = TypeAdapter(dict[str, State])
-_NO_STATES = "(SELECT CAST(NULL AS STRING) AS subject, CAST(NULL AS STRING) AS state LIMIT 0)"
+
+
+def alerts_lock(settings: Settings, wait: timedelta) -> AbstractContextManager[None]:
+    """The lock to hold from making an AlertLedger until saving it, so that two processes do not send the same news."""
+    return file_lock(settings.consistencia_home, "alerts", wait=wait)
+
+
+def local_copy(settings: Settings) -> Path:
+    """The file that has a copy of the states. Each report dataset has one for use with ALERT_URLS, and one without."""
+    place = (settings.gcp_project_id, str(settings.duckdb_path), settings.report_dataset, bool(settings.alert_urls))
+    name = hashlib.sha256(repr(place).encode()).hexdigest()[:12]
+    return settings.consistencia_home / f"consistencia-alerts-{name}.json"
 
 
 class AlertLedger:
-    """Without ALERT_URLS nobody is told, so the warehouse must not record that anybody was."""
+    """The state of every subject, in `states`. The caller calls `read`, changes the states, and calls `save`.
 
-    def __init__(self, systems: Systems, released: Mapping[str, State]) -> None:
-        settings = systems.settings
-        self._systems, self._released, self._is_shared = systems, released, bool(settings.alert_urls)
-        place = (settings.gcp_project_id, str(settings.duckdb_path), settings.report_dataset, self._is_shared)
-        name = hashlib.sha256(repr(place).encode()).hexdigest()[:12]
-        self._copy = settings.consistencia_home / f"consistencia-alerts-{name}.json"
-        in_the_home = _STATES.validate_json(self._copy.read_bytes()) if self._copy.exists() else {}
-        self.states = self._in_the_home = {**released, **in_the_home}
+    Until a `read` works, the states are those of the local copy. Without ALERT_URLS they always are: nobody gets an
+    alert then, so the warehouse must not record that anybody did.
+    """
+
+    def __init__(self, systems: Systems) -> None:
+        self._systems = systems
+        self._is_shared = bool(systems.settings.alert_urls)
+        self._file = local_copy(systems.settings)
+        self._local = _STATES.validate_json(self._file.read_bytes()) if self._file.exists() else {}
+        self.states = self._local
+        # Until this is true, a row that we appended could undo another machine's, so none is appended.
         self._has_read = False
 
-    def read(self, since: Mapping[str, datetime]) -> list[RunRecord]:
-        """The same query gives those layers' runs, from the time in a layer's stored state, or else from that one."""
-        rows = self._rows(since)
+    def read(self, runs_since: Mapping[str, datetime] | None = None) -> list[RunRecord]:
+        """Brings `states` up to date from the warehouse, and returns the recent runs of the layers in `runs_since`.
+
+        One query reads both, which spares a job. A layer's runs are those recorded since the time in its stored state
+        or, if it has none, since the time in `runs_since`.
+        """
+        rows = self._read_rows(runs_since or {})
         if self._is_shared:
             stored = {row["subject"]: State.model_validate_json(row["state"]) for row in rows if row["subject"]}
-            for subject, state in self._in_the_home.items():
-                if state.is_unsaved and stored.get(subject, state).version == state.version:
-                    stored[subject] = state
-                elif state.is_unsaved and state is not self._released.get(subject):
-                    stored[subject].add_unsaved(state)
-            self.states, self._has_read = stored, True
+            self.states, self._has_read = self._with_unsaved_changes(stored), True
         return [RunRecord.from_row(row) for row in rows if not row["subject"]]
 
     def save(self, sent: Mapping[str, Message]) -> None:
-        """The states that are unsaved. If the warehouse fails, the home keeps them until it works."""
+        """Appends a row for each unsaved state, with the message in `sent` for its subject, and writes the local copy.
+
+        If the warehouse fails, the local copy keeps those states as unsaved until a later call works.
+        """
         try:
             unsaved = {subject: state for subject, state in self.states.items() if state.is_unsaved}
             if unsaved and self._has_read:
-                saved = {
-                    subject: state.model_copy(
-                        update={"secuencia": state.secuencia + 1, "version": _new_version(), "is_unsaved": False}
-                    )
-                    for subject, state in unsaved.items()
-                }
+                saved = {subject: _as_next_row(state) for subject, state in unsaved.items()}
                 self._append(saved, sent)
                 self.states |= saved
         except SystemFault as fault:
@@ -105,37 +127,58 @@ class AlertLedger:
             self._systems.announce(f"What was alerted could not be recorded, so it may come again. {cause}")
         finally:
             with suppress(OSError):  # A full disk may be the very failure that was alerted.
-                self._copy.with_suffix(".draft").write_bytes(_STATES.dump_json(self.states))
-                self._copy.with_suffix(".draft").replace(self._copy)
+                draft = self._file.with_suffix(".draft")
+                draft.write_bytes(_STATES.dump_json(self.states))
+                draft.replace(self._file)
 
     @property
     def is_saved(self) -> bool:
+        """Whether the warehouse has every state as it is now."""
         return self._has_read and not any(state.is_unsaved for state in self.states.values())
 
-    def _rows(self, since: Mapping[str, datetime]) -> list[Row]:
-        has_states = self._is_shared and is_adopted(self._systems, ALERTS)
-        latest = Sql("{tracking/alerts/latest.sql}" if has_states else _NO_STATES)
-        work = WorkArea(self._systems).naming(latest=latest)
-        if not (since and is_adopted(self._systems, RUNS)):
-            return work.select("alert_states", "SELECT * FROM {latest}") if has_states else []
-        each = " ".join(f"WHEN '{layer}' THEN @since{n}" for n, layer in enumerate(since))
-        times = {f"since{n}": moment for n, moment in enumerate(since.values())}
-        work = work.given(layers=list(since), machine_time=datetime.now(UTC)).naming(
-            run=Sql(as_declared(RUNS)),
-            no_run=Sql(as_declared(RUNS, lacking=RUNS.names)),
-            since=Sql(f"CASE layer {each} END", parameters=times),
-        )
-        return work.rows("tracking/alerts/states_and_runs.sql")
+    def _with_unsaved_changes(self, stored: dict[str, State]) -> dict[str, State]:
+        """The warehouse's states, together with the changes that only the local copy has."""
+        for subject, local in self._local.items():
+            if not local.is_unsaved:
+                continue
+            if subject in stored and stored[subject].version != local.version:
+                stored[subject].add_unsaved(local)
+            else:
+                stored[subject] = local
+        return stored
+
+    def _read_rows(self, runs_since: Mapping[str, datetime]) -> list[Row]:
+        """The rows of states_and_runs.sql. A table that does not exist yet is taken to be empty."""
+        dataset = self._systems.report_dataset
+        has_states = self._is_shared and dataset.is_adopted(ALERTS)
+        query = sql_file("tracking/alerts/latest.sql", alerts=dataset.table(ALERTS) if has_states else no_rows(ALERTS))
+        if runs_since and dataset.is_adopted(RUNS):
+            query = sql_file(
+                "tracking/alerts/states_and_runs.sql",
+                latest_states=query,
+                runs=dataset.table(RUNS),
+                run_columns=as_declared(RUNS),
+                null_run_columns=as_declared(RUNS, lacking=RUNS.names),
+                layers=list(runs_since),
+                default_starts=runs_since,
+                machine_time=datetime.now(UTC),
+            )
+            return dataset.warehouse.rows(query)
+        return dataset.warehouse.rows(query.named("alert_states")) if has_states else []
 
     def _append(self, states: Mapping[str, State], sent: Mapping[str, Message]) -> None:
-        row = "SELECT @subject, @secuencia, @recorded_at, NULLIF(@title, ''), NULLIF(@body, ''), @state"
-        rows = {}
-        for n, (subject, state) in enumerate(states.items()):
-            values: Row = {"subject": subject, "secuencia": state.secuencia, "state": state.model_dump_json()}
-            rows[f"row{n}"] = Sql(row, parameters={**values, **vars(sent.get(subject, Message("", "")))})
-        work = WorkArea(self._systems).given(recorded_at=datetime.now(UTC)).naming(**rows)
-        query = work.bind("insert_alerts", " UNION ALL ".join(f"{{{name}}}" for name in rows))
-        if not is_adopted(self._systems, ALERTS):
-            adopt(self._systems, [ALERTS])
-        insert = Insert(in_report(self._systems.settings, ALERTS), ALERTS.names, query)
-        self._systems.warehouse.append(str(uuid.uuid4()), [insert])
+        """Appends a row for each state to the ledger of alerts, which it creates if need be."""
+        rows = []
+        for subject, state in states.items():
+            message = sent.get(subject, Message(title="", body=""))
+            rows.append((subject, state.secuencia, message, state.model_dump_json()))
+        query = sql_file("tracking/alerts/new_states.sql", rows=rows, recorded_at=datetime.now(UTC))
+        dataset = self._systems.report_dataset
+        if not dataset.is_adopted(ALERTS):
+            dataset.adopt([ALERTS])
+        dataset.warehouse.append(str(uuid.uuid4()), [dataset.insert(ALERTS, query)])
+
+
+def _as_next_row(state: State) -> State:
+    """The state as it is once it has been stored in a new row."""
+    return state.model_copy(update={"secuencia": state.secuencia + 1, "version": _new_version(), "is_unsaved": False})

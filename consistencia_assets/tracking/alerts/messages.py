@@ -10,41 +10,50 @@ from consistencia_assets.tracking.alerts.subjects import Subject, run_again
 from consistencia_assets.warehouse.interface import Row
 
 _GRAVEST_FIRST: tuple[AlertType, ...] = ("failure", "warning", "success")
+# The most names of subjects that a paragraph lists, and the most layers whose open gaps a message gives.
 _MOST_NAMES = 30
 _MOST_LAYERS_WITH_GAPS = 5
 
 
 @dataclass(frozen=True)
 class Shared:
-    """Changes of several layers become one paragraph if they are equal in this."""
+    """What a change can have in common with those of other layers. Equal ones are put into one paragraph."""
 
-    # Follows the number of layers, as in "25 feeds failed".
+    # The words that follow the number of layers, as in "25 feeds failed".
     predicate: str
+    # The error, without anything that is particular to one layer.
     cause: str = ""
 
 
 @dataclass(frozen=True)
 class Change:
+    """One piece of news about one subject."""
+
     subject: Subject
+    # A sentence without its full stop. It opens the paragraph, and may be the message's title.
     headline: str
     type: AlertType
+    # Further lines of the paragraph.
     details: list[str] = field(default_factory=list)
     # What someone on call does first, as a clause or a command.
     step: str | None = None
     # Whether the subject must then be started again.
     needs_a_run: bool = False
+    # None means that the change always has a paragraph of its own.
     shared: Shared | None = None
 
 
 @dataclass(frozen=True)
 class Message:
+    """An alert as it is sent."""
+
     title: str
     body: str
     type: AlertType = "warning"
 
 
 def paragraphs(changes: Sequence[Change]) -> list[list[Change]]:
-    """The changes in their order, with those that have one cause put together."""
+    """The changes of each paragraph, in their order. Changes of layers that have one cause share a paragraph."""
     groups: dict[object, list[Change]] = defaultdict(list)
     for position, change in enumerate(changes):
         can_share = change.shared and change.subject.layer
@@ -53,7 +62,10 @@ def paragraphs(changes: Sequence[Change]) -> list[list[Change]]:
 
 
 def message(changes: Sequence[Change], gap_counts: Mapping[str, Row], url: str | None) -> Message:
-    """`gap_counts` has the rows of `GapCounts.by_layer`, by layer. The gravest paragraph gives the title and type."""
+    """One message for the changes, of which there must be at least one. The gravest gives it its title and type.
+
+    `gap_counts` has the rows of `GapCounts.by_layer`, by the name of the layer. `url` is a link to Dagster.
+    """
     groups = paragraphs(changes)
     by_gravity = sorted(groups, key=lambda group: _GRAVEST_FIRST.index(group[0].type))
     lines = [line for group in groups for line in (f"{_headline(group)}.", *_details(group), "")]
@@ -65,11 +77,12 @@ def message(changes: Sequence[Change], gap_counts: Mapping[str, Row], url: str |
 
 
 def _subjects(group: Sequence[Change]) -> list[Subject]:
-    """Each once, since one layer may have failed twice for the same cause."""
+    """The distinct subjects of a paragraph. One layer may have failed twice for the same cause."""
     return list({change.subject.name: change.subject for change in group}.values())
 
 
 def _headline(group: Sequence[Change]) -> str:
+    """A paragraph's first line: that of its change or, for several subjects, one such as "25 feeds failed"."""
     subjects, shared = _subjects(group), group[0].shared
     if len(subjects) == 1 or not shared:
         return group[0].headline
@@ -78,8 +91,9 @@ def _headline(group: Sequence[Change]) -> str:
 
 
 def _details(group: Sequence[Change]) -> list[str]:
+    """A paragraph's further lines. For several subjects, they are their names and the details of one of them."""
     names = [subject.name for subject in _subjects(group)]
-    # The one with the most to say speaks for all, so that a degraded system is not left out.
+    # The change with the most lines is the example, so that a line about a degraded system is not left out.
     example = max(group, key=lambda change: len(change.details))
     if len(names) == 1:
         return example.details
@@ -91,12 +105,17 @@ def _details(group: Sequence[Change]) -> list[str]:
 
 
 def _step(group: Sequence[Change]) -> str:
-    step, again = group[0].step, run_again(_subjects(group)) if group[0].needs_a_run else None
+    """What someone on call should do about a paragraph. It is empty if there is nothing to do."""
+    step = group[0].step
+    again = run_again(_subjects(group)) if group[0].needs_a_run else None
     return ", then ".join(filter(None, [step and defuse_markup(step), again]))
 
 
 def _open_gaps(subjects: Sequence[Subject], gap_counts: Mapping[str, Row]) -> str | None:
-    """Of the layers that the message is about. A message about a job, such as a repair, gives those of all."""
+    """The line that says how many gaps are open in the subjects' layers, or None if only acknowledged ones are.
+
+    A message about a job, such as a repair, gives the gaps of all layers.
+    """
     names = {subject.name for subject in subjects} if all(one.layer for one in subjects) else gap_counts.keys()
     rows = {name: row for name, row in gap_counts.items() if name in names}
     by_layer = sorted(((row["abiertos"] - row["aceptados"], name) for name, row in rows.items()), reverse=True)

@@ -1,26 +1,36 @@
--- A layer's open gaps that no load in progress explains, and that have never been persistent, which has its own alert.
--- A run stores all its sightings at once, so an alert that came after one of a gap's sightings has told of that gap.
--- Each gap is therefore given with one run that saw it. Unlike a time, a run's id does not depend on any clock.
-WITH sighted AS (
+-- Counts the open gaps of one layer that could make up a mass loss, and says which of them an alert has reported.
+-- A row is a group (`rfc`), a run that saw those gaps, whether they were reported, and their number.
+-- It leaves out gaps that a load in progress may explain, and gaps that have been persistent, which have their own
+-- alert. It also leaves out acknowledged gaps, unless they were reported, which must stay known.
+--
+-- Alerts remember the gaps that they reported as a few run ids. A run stores all its sightings at once, so an alert
+-- that came after one of them has counted them all. Unlike a time, a run's id does not depend on any clock.
+
+-- For each gap, one run that saw it, and one that saw it and has been reported, if there is such a run.
+WITH seen AS (
     SELECT
         gap_id,
         MIN(run_id) AS any_run,
-        MIN(IF(run_id IN UNNEST(@told_runs) OR (@all_were_told AND run_id NOT IN UNNEST(@but_runs)), run_id, NULL))
-            AS told_run
-    FROM {faltantes_avistamientos}
-    WHERE layer = @layer AND diagnostico = 'gap'
+        {% if alerted_runs is none %}
+        -- Formats 1 and 2 did not store those ids, so every run but the newest ones is taken to have been reported.
+        MIN(IF(run_id NOT IN UNNEST({{ new_runs }}), run_id, NULL)) AS alerted_run
+        {% else %}
+        MIN(IF(run_id IN UNNEST({{ alerted_runs }}), run_id, NULL)) AS alerted_run
+        {% endif %}
+    FROM {{ sightings }}
+    WHERE layer = {{ layer }} AND diagnostico = 'gap'
     GROUP BY gap_id
 )
 
 SELECT
-    IF(@by_group, gap.rfc, '') AS rfc,
-    COALESCE(told_run, any_run) AS run_id,
-    told_run IS NOT NULL AS is_told,
+    IF({{ by_group }}, gap.rfc, '') AS rfc,
+    COALESCE(alerted_run, any_run) AS run_id,
+    alerted_run IS NOT NULL AS is_alerted,
     COUNT(*) AS gaps
-FROM {tracking/gaps/states.sql} AS gap
-JOIN sighted ON sighted.gap_id = gap.gap_id
+FROM {{ states }} AS gap
+JOIN seen ON seen.gap_id = gap.gap_id
 WHERE
     gap.closed_at IS NULL
-    AND (told_run IS NOT NULL OR NOT gap.aceptado)
+    AND (alerted_run IS NOT NULL OR NOT gap.aceptado)
     AND gap.persistent_since IS NULL
 GROUP BY 1, 2, 3

@@ -1,4 +1,7 @@
-"""The rules for a layer or job that fails, stops running or recovers. Each is given what was said, and updates it."""
+"""The rules for a layer or job that fails, stops running or recovers.
+
+Each rule compares the present with the subject's AlertMemory, gives the changes that are news, and updates the memory.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -7,8 +10,8 @@ from datetime import timedelta
 
 from consistencia_assets.core.errors import DOCTOR
 from consistencia_assets.core.text import defuse_markup
+from consistencia_assets.tracking.alerts.memory import AlertMemory, Reminders
 from consistencia_assets.tracking.alerts.messages import Change, Shared
-from consistencia_assets.tracking.alerts.said import Reminders, Said
 from consistencia_assets.tracking.alerts.subjects import Subject
 from consistencia_assets.tracking.runs.record import Cause
 from consistencia_assets.tracking.runs.sources import DEGRADED_AT
@@ -25,75 +28,89 @@ class Condition:
     stale: bool = False
 
 
-def failure(subject: Subject, error: Cause, said: Said) -> Iterator[Change]:
-    told, said.failure, said.error = said.failure, _without_numbers(error.text), error
-    if said.failure != told:
-        yield _outage(subject, "failed", "failed", said)
+def failure(subject: Subject, error: Cause, memory: AlertMemory) -> Iterator[Change]:
+    """Reports a run that failed, unless the failure that was last reported had the same cause."""
+    earlier = memory.failure
+    memory.failure, memory.error = _without_numbers(error.text), error
+    if memory.failure != earlier:
+        yield _outage(subject, "failed", "failed", memory)
 
 
-def recovery(subject: Subject, said: Said) -> Iterator[Change]:
-    if said.failure is not None or said.stale:
-        said.failure, said.error, said.degraded, said.stale = None, None, False, False
+def recovery(subject: Subject, memory: AlertMemory) -> Iterator[Change]:
+    """Reports a run that worked, if the subject had been reported as failing or stale."""
+    if memory.failure is not None or memory.stale:
+        memory.failure, memory.error, memory.degraded, memory.stale = None, None, False, False
         yield Change(subject, f"{subject.name} runs again", "success", shared=Shared("run again"))
 
 
-def loads_again(feed: Subject, said: Said) -> Iterator[Change]:
-    """A load does not end a feed's staleness. Only a proof does."""
-    if said.failure is not None:
-        said.failure, said.error, said.degraded = None, None, False
+def loads_again(feed: Subject, memory: AlertMemory) -> Iterator[Change]:
+    """Reports a load that worked after a reported failure. A stale feed stays stale until it has been proved."""
+    if memory.failure is not None:
+        memory.failure, memory.error, memory.degraded = None, None, False
         yield Change(feed, f"{feed.name} loads again", "success", shared=Shared("load again"))
 
 
 def with_condition(
-    subject: Subject, changes: Sequence[Change], condition: Condition, said: Said, reminders: Reminders
+    subject: Subject, changes: Sequence[Change], condition: Condition, memory: AlertMemory, reminders: Reminders
 ) -> list[Change]:
-    """The subject's changes, and its turning degraded or stale, or else a reminder. One outage is one paragraph."""
-    told = list(changes)
-    failures = [n for n, change in enumerate(told) if change.shared and change.type == "failure"]
-    standing = failures.pop() if failures and said.failure is not None else None
-    for n in failures:  # These have been followed by a recovery or by another failure, so they need nobody.
-        told[n] = replace(told[n], type="warning", step=None, needs_a_run=False)
-    worse = list(_declines(subject, condition, said))
-    can_remind = condition.has_just_failed or said.degraded or (said.stale and _stale_hours(subject))
-    if standing is not None:
-        told[standing] = replace(told[standing], details=[*told[standing].details, *(one.sentence for one in worse)])
+    """Returns the subject's changes, with the news that it has turned degraded or stale, or else with a reminder.
+
+    One outage is one paragraph. So if a failure is being reported, that news is added to the failure's own details.
+    """
+    result = list(changes)
+    # The positions of the changes that report a failed run. The last is `ongoing`, unless the subject recovered.
+    failures = [n for n, change in enumerate(result) if change.shared and change.type == "failure"]
+    ongoing = failures.pop() if failures and memory.failure is not None else None
+    for n in failures:  # These have been followed by a recovery or by another failure, so nobody need act on them.
+        result[n] = replace(result[n], type="warning", step=None, needs_a_run=False)
+    worse = list(_declines(subject, condition, memory))
+    can_remind = condition.has_just_failed or memory.degraded or (memory.stale and _stale_hours(subject))
+    if ongoing is not None:
+        result[ongoing] = replace(result[ongoing], details=[*result[ongoing].details, *(one.sentence for one in worse)])
     elif worse:
         first, *others = worse
-        told.append(_outage(subject, first.of_one, first.of_many, said, [one.sentence for one in others]))
-    elif can_remind and reminders.is_due("runs", said):
-        state = "still failing" if said.failure is not None else "still stale"
-        told.append(_outage(subject, f"is {state}", f"are {state}", said))
-    was_told = standing is not None or len(told) > len(changes)
-    reminders.note("runs", said, is_urgent=said.failure is not None or said.stale, was_told=was_told)
-    return told
+        result.append(_outage(subject, first.of_one, first.of_many, memory, [one.sentence for one in others]))
+    elif can_remind and reminders.is_due("runs", memory):
+        state = "still failing" if memory.failure is not None else "still stale"
+        result.append(_outage(subject, f"is {state}", f"are {state}", memory))
+    is_alerted_now = ongoing is not None or len(result) > len(changes)
+    reminders.note("runs", memory, is_urgent=memory.failure is not None or memory.stale, is_alerted_now=is_alerted_now)
+    return result
 
 
 @dataclass(frozen=True)
 class _Decline:
-    # As a headline, after the name of one layer or the number of several.
+    """That a subject has turned degraded or stale, in three wordings."""
+
+    # The words of a headline, after the name of one layer, and after the number of several.
     of_one: str
     of_many: str
-    # As a line of a paragraph that has another headline.
+    # A sentence for a paragraph that has another headline.
     sentence: str
 
 
-def _declines(subject: Subject, condition: Condition, said: Said) -> Iterator[_Decline]:
-    if condition.degraded and said.failure is not None and not said.degraded:
-        said.degraded, culprit = True, condition.degraded
+def _declines(subject: Subject, condition: Condition, memory: AlertMemory) -> Iterator[_Decline]:
+    """Whichever of being degraded and being stale is true now, and has not been reported yet."""
+    if condition.degraded and memory.failure is not None and not memory.degraded:
+        memory.degraded, culprit = True, condition.degraded
         streak = f"failed {DEGRADED_AT} or more runs in a row"
         who = "it" if culprit == subject.name else culprit
         yield _Decline(f"is degraded: {who} has {streak}", "are degraded", f"{culprit} is degraded: it has {streak}.")
-    if condition.stale and not said.stale and (hours := _stale_hours(subject)):
-        said.stale, stale = True, f"is stale: no complete run for {hours} hours"
+    if condition.stale and not memory.stale and (hours := _stale_hours(subject)):
+        memory.stale, stale = True, f"is stale: no complete run for {hours} hours"
         yield _Decline(stale, "are stale", f"{subject.name} {stale}.")
 
 
-def _outage(subject: Subject, of_one: str, of_many: str, said: Said, more: Sequence[str] = ()) -> Change:
-    """With the failure that is behind it. A layer that is stale with no failure may not be starting at all."""
-    if said.error:
-        details, step = [defuse_markup(said.error.text), *more], said.error.remedy
-        cause = _without_numbers(subject.without_its_tables(said.error.text))
-    elif said.failure is not None:  # Formats 1 and 2 did not keep the error's text.
+def _outage(subject: Subject, of_one: str, of_many: str, memory: AlertMemory, more: Sequence[str] = ()) -> Change:
+    """An urgent change that gives the subject's last error, and then the lines in `more`.
+
+    `of_one` and `of_many` are the words of its headline, for one subject and for several. A layer that is stale and has
+    no error may not be starting at all, so the advice is then to check its schedule.
+    """
+    if memory.error:
+        details, step = [defuse_markup(memory.error.text), *more], memory.error.remedy
+        cause = _without_numbers(subject.without_its_tables(memory.error.text))
+    elif memory.failure is not None:  # Formats 1 and 2 did not keep the error's text.
         details, step, cause = list(more), DOCTOR, ""
     else:
         details, step, cause = list(more), "see that the schedule is on and that the runs end complete", ""
@@ -101,10 +118,14 @@ def _outage(subject: Subject, of_one: str, of_many: str, said: Said, more: Seque
 
 
 def _stale_hours(subject: Subject) -> int | None:
+    """After how many hours without a complete run the subject is stale. None if it has no schedule."""
     schedule = subject.layer.schedule if subject.layer else None
     return round(schedule.stale_after / timedelta(hours=1)) if schedule else None
 
 
 def _without_numbers(error: str) -> str:
-    """Counts and times differ between two failures that have the same cause. A SQLSTATE tells two causes apart."""
+    """The error without the words that have a digit, since counts and times differ between failures of one cause.
+
+    A SQLSTATE is kept, because it tells two causes apart.
+    """
     return re.sub(r"(SQLSTATE \w+)|\S*\d\S*", r"\1", error)

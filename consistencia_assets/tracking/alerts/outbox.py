@@ -8,36 +8,42 @@ from pydantic import BaseModel, Field, field_validator
 from consistencia_assets.systems.notifications import Channel
 from consistencia_assets.tracking.alerts.messages import Message
 
-# Few, and far apart: Apprise calls it a failure when one of a URL's targets fails, and the others
-# then get the message at each try.
+# The wait after each failed try. The tries are few and far apart, because Apprise reports a failure when just one of a
+# URL's targets fails, and the other targets then get the message again at each try.
 _SECONDS_BEFORE_RETRY = (0, 60, 300, 1800, 2 * 3600, 6 * 3600, 12 * 3600, 24 * 3600)
-# A sensor's tick may take a minute.
+# No further delivery is started after this long, because Dagster allows a sensor's tick only a minute.
 _SECONDS_PER_TICK = 30
 _OLD_BODY = "This alert has waited since before the upgrade, so its details are left out.\nNext: consistencia status"
 
 
 class _Delivery(BaseModel):
+    """One message that waits for one channel."""
+
     message: Message
     failures: int = 0
+    # When to try next, in seconds since 1970.
     due: float = Field(default_factory=lambda: time.time())
 
     @field_validator("message", mode="before")
     @classmethod
     def _without_an_old_body(cls, message: object) -> object:
-        """Formats 1 and 2 stored no type. Their titles are our own words, but their bodies may quote another system."""
+        """Replaces the body of a message of format 1 or 2, which may quote another system. Those stored no type."""
         if isinstance(message, dict) and "type" not in message:
             return Message(message["title"], _OLD_BODY)
         return message
 
 
 class Outbox(BaseModel):
-    # By the channel's id.
+    """The undelivered messages about one subject. It is stored as JSON with the subject's state."""
+
+    # The queue of each channel, by the channel's id.
     waiting: dict[str, list[_Delivery]] = {}
 
     def address_to(self, channels: Sequence[Channel]) -> None:
-        """When a wrong URL is corrected, the new channel gets what the old one never did.
+        """Gives each of the channels a queue. Call this before `add` or `deliver`.
 
-        The old queue stays until it expires, since its channel may be another deployment's.
+        A new channel starts with the messages that wait for an unknown one, so that they arrive once a wrong URL is
+        corrected. The old queue stays until it expires, since its channel may be another deployment's.
         """
         ids, now = {channel.id for channel in channels}, time.time()
         others = [queue for known, queue in self.waiting.items() if known not in ids]
@@ -52,12 +58,16 @@ class Outbox(BaseModel):
             self.waiting[channel.id].append(_Delivery(message=message))
 
     def take_over(self, other: "Outbox") -> None:
+        """Adds the other outbox's deliveries, except those of messages that already wait here for the same channel."""
         for channel, theirs in other.waiting.items():
             ours = self.waiting.setdefault(channel, [])
             ours += [one for one in theirs if one.message not in [known.message for known in ours]]
 
     def deliver(self, channels: Sequence[Channel], now: float) -> list[Channel]:
-        """Returns the channels that failed."""
+        """Sends the messages that are due at `now`, and returns the channels that failed.
+
+        A channel gets nothing more after one failure. A message is dropped once it is delivered, or its last try fails.
+        """
         started, failed = time.monotonic(), []
         for channel in channels:
             queue = self.waiting[channel.id]

@@ -1,4 +1,4 @@
-"""Says what is new, once. A run does so for itself before it ends, and the sensor for what no run has said."""
+"""Sends each piece of news once. A run calls `send_alerts` before it ends, and the sensor does for all the rest."""
 
 import time
 from collections import defaultdict
@@ -6,35 +6,40 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from consistencia_assets.core.errors import SystemFault, describe
-from consistencia_assets.core.locks import file_lock
+from consistencia_assets.core.errors import describe
 from consistencia_assets.systems import notifications
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.tracking.alerts.ledger import AlertLedger, State
+from consistencia_assets.systems.notifications import Channel
+from consistencia_assets.tracking.alerts.ledger import AlertLedger, State, alerts_lock
+from consistencia_assets.tracking.alerts.memory import AlertMemory
 from consistencia_assets.tracking.alerts.messages import Change, Message, message, paragraphs
 from consistencia_assets.tracking.alerts.news import Ending, News
+from consistencia_assets.tracking.alerts.reading import is_quiet, local_news, read_news
 from consistencia_assets.tracking.alerts.repair_limit import over_the_limit
-from consistencia_assets.tracking.alerts.said import Said
 from consistencia_assets.tracking.gaps.counts import GapCounts
 from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.tracking.runs.record import RunRecord
 
-_REPAIRS = ("reprocess", "reindex")
+_REPAIR_JOBS = ("reprocess", "reindex")
 
 
 @dataclass(frozen=True)
 class Occasion:
-    """Why alerts are looked for, and among what."""
+    """Who is looking for news, about which layers, and what that caller already knows."""
 
     layers: Sequence[Layer]
+    # The Dagster runs that have ended.
     endings: Sequence[Ending] = ()
+    # The names of the layers that are known to be stale.
     stale: Collection[str] = ()
-    # The run that speaks, in one message. Without it, each subject gets its own, unless several share a cause.
+    # The run that is alerting, which sends all its news in one message. For the sensor and `tick` this is None, and
+    # each subject gets a message of its own, unless several share a cause.
     run_id: str | None = None
-    # Whether the run of that row may be about to alert for itself.
+    # Says whether a record's run may be about to alert for itself, in which case its layer is left to it.
     is_under_way: Callable[[RunRecord], bool] = lambda record: False
+    # Whether the warehouse has just failed, so that it is not worth waiting for again.
     warehouse_is_down: bool = False
-    # The gaps, if the run has just counted them.
+    # The counts of gaps, if the run has just made them.
     counted: GapCounts | None = None
     # How many gaps are due for an unattended repair, if that is known.
     repairs_due: int | None = None
@@ -42,85 +47,131 @@ class Occasion:
     in_use: Sequence[Layer] = ()
 
 
-@dataclass
+@dataclass(frozen=True)
 class Alerted:
+    """What one call of `send_alerts` did."""
+
+    # The new messages, whether or not they have been delivered yet.
     messages: list[Message] = field(default_factory=list)
-    # The names of the channels that did not take one.
+    # The names of the channels to which a delivery failed.
     failed: list[str] = field(default_factory=list)
-    # When a delivery is next to be tried.
+    # When a failed delivery is next to be tried, in seconds since 1970.
     retry_at: float = float("inf")
-    # Whether something could not be looked at, or was left to a run.
+    # Whether some news may be left, because reading failed or because a layer was left to its own run.
     is_partial: bool = False
-    is_saved: bool = False
     # Whether the ledgers could not be read.
     is_unread: bool = False
 
 
-def send_alerts(systems: Systems, occasion: Occasion, released: Mapping[str, State], wait: timedelta) -> Alerted:
-    """A message is recorded after it is sent, so a kill in between repeats it, and never loses it."""
-    with file_lock(systems.settings.consistencia_home, "alerts", wait=wait):
-        ledger, done = AlertLedger(systems, released), Alerted(is_unread=occasion.warehouse_is_down)
-        news = News(systems, occasion.layers, occasion.in_use or occasion.layers)
-        try:
-            is_quiet = occasion.counted and news.is_quiet(ledger, occasion.counted, occasion.endings, occasion.run_id)
-            if not (is_quiet or occasion.warehouse_is_down):
-                news.read(ledger)
-        except SystemFault as fault:
-            systems.announce(f"Alerts cannot read the ledgers: {describe(fault)}")
-            done.is_partial = done.is_unread = True
+def send_alerts(systems: Systems, occasion: Occasion, wait: timedelta) -> Alerted:
+    """Reports whatever has not been reported yet, and tries earlier deliveries again.
+
+    `wait` is how long to wait for another process that is alerting. A message is recorded only after it is sent, so a
+    kill in between repeats it, and never loses it.
+    """
+    with alerts_lock(systems.settings, wait):
+        ledger = AlertLedger(systems)
+        news = _read(systems, ledger, occasion)
+        if news.error:
+            systems.announce(f"Alerts cannot read the ledgers: {describe(news.error)}")
+        is_unread = occasion.warehouse_is_down or news.error is not None
         states = ledger.states
         before = {subject: _worth_saving(state) for subject, state in states.items()}
-        sent = _compose(systems, occasion, news, states, done)
-        _deliver(systems, states, sent, done, tries=2 if occasion.run_id else 1)
+
+        found = _find_changes(occasion, news, states, can_count_repairs=not is_unread)
+        by_subject = _compose(systems, occasion, news, found)
+        channels = notifications.channels(systems.settings)
+        messages = _enqueue(states, by_subject, channels)
+        failed = _deliver(states, channels, tries=2 if occasion.run_id else 1)
+
         for subject, state in states.items():
-            state.is_unsaved |= subject in sent or _worth_saving(state) != before.get(subject, _worth_saving(State()))
-        ledger.save(sent)
-    done.is_saved = ledger.is_saved
-    return done
+            has_changed = _worth_saving(state) != before.get(subject, _worth_saving(State()))
+            state.is_unsaved |= subject in by_subject or has_changed
+        ledger.save(by_subject)
+    waiting = [one for state in states.values() for channel in channels for one in state.outbox.waiting[channel.id]]
+    return Alerted(
+        messages=messages,
+        failed=[channel.name for channel in failed],
+        retry_at=min((delivery.due for delivery in waiting), default=float("inf")),
+        is_partial=news.error is not None or found.has_skipped_a_layer,
+        is_unread=is_unread,
+    )
 
 
-def _compose(
-    systems: Systems, occasion: Occasion, news: News, states: dict[str, State], done: Alerted
-) -> dict[str, Message]:
-    """Each subject's message. Several may share one."""
+def _read(systems: Systems, ledger: AlertLedger, occasion: Occasion) -> News:
+    """Reads the news, with the run's own counts of gaps if those show that there is none."""
+    local = local_news(systems, occasion.in_use or occasion.layers)
+    if occasion.counted:
+        news = read_news(systems, ledger, occasion.layers, local, occasion.counted)
+        if is_quiet(news, ledger, occasion.layers, occasion.endings, occasion.run_id):
+            return news
+    return local if occasion.warehouse_is_down else read_news(systems, ledger, occasion.layers, local)
+
+
+@dataclass(frozen=True)
+class _Found:
+    """The changes to report. Both mappings are by the name of the subject."""
+
+    changes: Mapping[str, Sequence[Change]]
+    # The latest run behind a subject's changes, to which its message links.
+    run_ids: Mapping[str, str]
+    # Whether a layer was left to a run that is about to alert for itself.
+    has_skipped_a_layer: bool
+
+
+def _find_changes(occasion: Occasion, news: News, states: dict[str, State], *, can_count_repairs: bool) -> _Found:
+    """Applies the rules to each layer, each ending and the repairs that are due. It updates `states`."""
     changes: dict[str, list[Change]] = defaultdict(list)
     run_ids: dict[str, str] = {}
+    has_skipped_a_layer = False
     for layer in occasion.layers:
         state = states.setdefault(layer.name, State())
         unseen = news.unseen(layer, state)
         if any(map(occasion.is_under_way, unseen)):
-            done.is_partial = True
+            has_skipped_a_layer = True
             continue
         if unseen:
             run_ids[layer.name] = unseen[-1].run_id
         changes[layer.name] += news.of_layer(layer, state, occasion.endings, is_stale=layer.name in occasion.stale)
     for ending in sorted(occasion.endings, key=lambda ending: ending.created):
-        if told := news.of_job(ending, states.setdefault(ending.job, State())):
-            changes[ending.job] += told
+        if new := news.of_job(ending, states.setdefault(ending.job, State())):
+            changes[ending.job] += new
             run_ids[ending.job] = ending.run_id
-    if occasion.repairs_due is not None and not done.is_unread:
-        said = states.setdefault("reprocess", State()).said
-        if told := list(over_the_limit(occasion.repairs_due, systems.settings.reprocess_max, said)):
-            changes["reprocess"] += told
-    repairable = [news.gap_counts.get(layer.name) for layer in occasion.layers if not layer.no_repair_because]
-    is_awaited = any(states[job].said.awaited for job in states)
-    if any(repairable) and not (is_awaited or any(counts["abiertos"] for counts in repairable if counts)):
-        # The incident is over, however it was repaired, so a repair that fails in the next one is news.
-        for job in (states.keys() & _REPAIRS) - changes.keys():
-            states[job].said = Said()
-    changes = {subject: told for subject, told in changes.items() if told}
-    sent: dict[str, Message] = {}
-    for subjects in [list(changes)] if changes and occasion.run_id else _sharing_a_cause(changes):
+    if occasion.repairs_due is not None and can_count_repairs:
+        memory = states.setdefault("reprocess", State()).said
+        if new := list(over_the_limit(occasion.repairs_due, news.settings.reprocess_max, memory)):
+            changes["reprocess"] += new
+    if _is_incident_over(occasion.layers, news, states):
+        # The failures of repairs are forgotten, so that the same failure is news again in the next incident.
+        for job in (states.keys() & _REPAIR_JOBS) - changes.keys():
+            states[job].said = AlertMemory()
+    return _Found({subject: new for subject, new in changes.items() if new}, run_ids, has_skipped_a_layer)
+
+
+def _is_incident_over(layers: Sequence[Layer], news: News, states: Mapping[str, State]) -> bool:
+    """Whether the layers that can be repaired have had gaps and have none open, and no reported gap is left at all."""
+    repairable = [layer.name for layer in layers if not layer.no_repair_because]
+    counts = [news.gap_counts[name] for name in repairable if name in news.gap_counts]
+    is_awaited = any(state.said.awaited for state in states.values())
+    return bool(counts) and not is_awaited and not any(row["abiertos"] for row in counts)
+
+
+def _compose(systems: Systems, occasion: Occasion, news: News, found: _Found) -> dict[str, Message]:
+    """The message for each subject that has changes. Several subjects may share one message."""
+    changes = found.changes
+    groups = [list(changes)] if changes and occasion.run_id else _sharing_a_cause(changes)
+    by_subject: dict[str, Message] = {}
+    for subjects in groups:
         together = [change for subject in subjects for change in changes[subject]]
-        url = _url(systems, occasion.run_id or run_ids.get(subjects[0]))
-        sent |= dict.fromkeys(subjects, message(together, news.gap_counts, url))
-    return sent
+        url = _url(systems, occasion.run_id or found.run_ids.get(subjects[0]))
+        by_subject |= dict.fromkeys(subjects, message(together, news.gap_counts, url))
+    return by_subject
 
 
 def _sharing_a_cause(changes: Mapping[str, Sequence[Change]]) -> list[list[str]]:
-    """The subjects in their order, with those together that have a paragraph in common."""
+    """Puts the subjects into groups, in their order. Those that have a paragraph in common are in one group."""
     groups = [{subject} for subject in changes]
-    for paragraph in paragraphs([change for told in changes.values() for change in told]):
+    for paragraph in paragraphs([change for own in changes.values() for change in own]):
         names = {change.subject.name for change in paragraph}
         first, *others = [group for group in groups if group & names]
         first.update(*others)
@@ -128,33 +179,42 @@ def _sharing_a_cause(changes: Mapping[str, Sequence[Change]]) -> list[list[str]]
     return [[subject for subject in changes if subject in group] for group in groups]
 
 
-def _deliver(
-    systems: Systems, states: Mapping[str, State], sent: Mapping[str, Message], done: Alerted, tries: int
-) -> None:
-    channels = notifications.channels(systems.settings)
+def _enqueue(
+    states: Mapping[str, State], by_subject: Mapping[str, Message], channels: Sequence[Channel]
+) -> list[Message]:
+    """Puts each message into the outbox of one of its subjects, and returns the distinct messages."""
+    messages: list[Message] = []
     for subject, state in states.items():
         state.outbox.address_to(channels)
-        if subject in sent and sent[subject] not in done.messages:
-            done.messages.append(sent[subject])
-            state.outbox.add(sent[subject], channels)
-    # A channel that has just failed would fail for each subject, after a time-out each.
+        if subject in by_subject and by_subject[subject] not in messages:
+            messages.append(by_subject[subject])
+            state.outbox.add(by_subject[subject], channels)
+    return messages
+
+
+def _deliver(states: Mapping[str, State], channels: Sequence[Channel], tries: int) -> list[Channel]:
+    """Sends what is due in every outbox, up to `tries` times. Returns the channels that failed on the last try."""
+    failed: list[Channel] = []
     for _ in range(tries):
-        working = list(channels)
+        failed = []
         for state in states.values():
-            failed = state.outbox.deliver(working, time.time())
-            working = [channel for channel in working if channel not in failed]
-        if working == channels:
+            # A channel that has just failed is skipped, or it would take a time-out for each subject.
+            failed += state.outbox.deliver([one for one in channels if one not in failed], time.time())
+        if not failed:
             break
-    done.failed = [channel.name for channel in channels if channel not in working]
-    queues = (state.outbox.waiting[channel.id] for state in states.values() for channel in channels)
-    done.retry_at = min((delivery.due for queue in queues for delivery in queue), default=done.retry_at)
+    return [channel for channel in channels if channel in failed]
 
 
 def _worth_saving(state: State) -> object:
-    """A run that changes neither would change nothing if it were read again."""
-    return state.said.model_copy(deep=True), any(state.outbox.waiting.values()) and state.outbox.model_copy(deep=True)
+    """A snapshot of the parts of a state whose change must be saved: its memory, and any deliveries that wait.
+
+    The seen runs are left out, because a run that changed neither would change nothing if it were read again.
+    """
+    waiting = state.outbox.model_copy(deep=True) if any(state.outbox.waiting.values()) else None
+    return state.said.model_copy(deep=True), waiting
 
 
 def _url(systems: Systems, run_id: str | None) -> str | None:
+    """The link to the run in Dagster, or to the list of runs. None if DAGSTER_URL is `none`."""
     url = systems.settings.dagster_url
     return None if url == "none" else f"{url.rstrip('/')}/runs/{run_id or ''}".rstrip("/")

@@ -80,10 +80,15 @@ class DeclaredLayer(Layer):
     target_asset: str | None = None
 
     gaps_expire_as = "expired unrepaired, since the key has changed"
+    noun = "comparison"
 
     @property
     def report(self) -> ComparisonReport:
         return ComparisonReport(self.name, has_settle_time=bool(self.comparison.settle))
+
+    @property
+    def side_labels(self) -> tuple[str, ...]:
+        return self.comparison.source.label, self.comparison.target.label
 
     @property
     def publisher(self) -> Publisher:

@@ -55,6 +55,8 @@ class Layer(ABC):
 
     # What alerts call its groups of keys. None: they are values, and so are never named there.
     groups_are: ClassVar[str | None] = None
+    # The word for this kind of layer in an alert about several, as in "25 feeds failed".
+    noun: ClassVar[str] = "layer"
     # Whether it also loads its copy, so that a failed run leaves that in doubt.
     writes_its_copy: ClassVar[bool] = False
     # What alerts say of its gaps that can no longer be followed.
@@ -71,6 +73,11 @@ class Layer(ABC):
     @property
     @abstractmethod
     def schedule(self) -> Schedule | None: ...
+
+    @property
+    def side_labels(self) -> tuple[str, ...]:
+        """How errors name the sides that the user declared for this layer, such as `SHOP_URL:orders`."""
+        return ()
 
     @property
     def covers_all_keys(self) -> bool:

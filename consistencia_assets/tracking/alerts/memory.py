@@ -1,0 +1,72 @@
+"""What earlier alerts have reported about one layer or job, so that nothing is reported twice."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Literal
+
+from pydantic import BaseModel
+
+from consistencia_assets.tracking.runs.record import Cause
+
+# What a reminder can be about: runs that fail or do not happen, and gaps that stay open.
+Topic = Literal["runs", "gaps"]
+
+
+class AlertMemory(BaseModel):
+    """Each rule compares the present with this, and updates it in place when it reports a change.
+
+    It is stored as JSON. So a field cannot be renamed, and a new one needs a default that is right for older rows.
+    """
+
+    # The error of the failure that was last reported, without its counts and times. None if it is not failing.
+    failure: str | None = None
+    # That failure's latest error in full, with its remedy, for later messages about the same outage.
+    error: Cause | None = None
+    # Whether it has been reported as degraded, and as stale.
+    degraded: bool = False
+    stale: bool = False
+    # The RFCs that were reported because they could not be compared.
+    rfcs_not_compared: set[str] = set()
+    # For a comparison, how many rows were reported as having no key, and whether most of its keys were pending.
+    rows_without_a_key: int = 0
+    mostly_pending: bool = False
+    # The last values of the counts of gaps in which a rise is news. gaps/by_group.sql says what each count means.
+    gap_counts: dict[str, int] = {}
+    # The names of the counts that were reported. When all of them reach zero, an alert says that the incident is over.
+    awaited: set[str] = set()
+    # For the job reprocess, whether it was reported that more gaps are due than it may send in a day.
+    over_the_limit: bool = False
+    # The ids of runs. An open gap that one of them saw has been reported as part of a mass loss.
+    told_runs: set[str] | None = None
+    # What the latest run found to be behind its gaps.
+    cause_of_gaps: Cause | None = None
+    # For each topic that is urgent now, when it was last reported, by the product's clock.
+    told_at: dict[Topic, datetime] = {}
+
+    @property
+    def lacks_told_runs(self) -> bool:
+        """Whether a mass loss was reported under format 1 or 2, which did not store which gaps belonged to it."""
+        return self.told_runs is None and "sin_explicar" in self.awaited
+
+
+@dataclass(frozen=True)
+class Reminders:
+    """Decides when something that is still urgent is reported again."""
+
+    now: datetime
+    # The setting ALERT_REMIND_DAYS. Zero means that there are no reminders.
+    days: int
+
+    def is_due(self, topic: Topic, memory: AlertMemory) -> bool:
+        """Whether the topic was last reported at least `days` ago."""
+        return bool(self.days) and self.now - memory.told_at.get(topic, self.now) >= timedelta(days=self.days)
+
+    def note(self, topic: Topic, memory: AlertMemory, *, is_urgent: bool, is_alerted_now: bool) -> None:
+        """Updates the time from which the wait for the topic's next reminder is counted."""
+        if not is_urgent:
+            memory.told_at.pop(topic, None)
+        elif is_alerted_now:
+            memory.told_at[topic] = self.now
+        else:
+            # The wait also starts now if no time was stored, or if a clock that was ahead stored one in the future.
+            memory.told_at[topic] = min(memory.told_at.get(topic, self.now), self.now)
