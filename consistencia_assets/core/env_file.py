@@ -1,4 +1,4 @@
-"""Reads a `.env` file strictly: a line that is skipped or misread would leave a default in force, in silence."""
+"""Reads a `.env` file strictly, because a line that is skipped or misread would silently leave a default in force."""
 
 import difflib
 import io
@@ -11,14 +11,16 @@ from pathlib import Path
 from dotenv.main import resolve_variables
 from dotenv.parser import Binding, parse_stream
 
-# By difflib's ratio. A name this close is a typing mistake, as WINDOWS_DAYS is.
-_MISTYPED = 0.94
-# One this close may be another program's, as GCP_PROJECT is. It passes if ours is set too.
-_SIMILAR = 0.8
-# A first word that is less alike names another system, as in ES_PASSWORD.
-_SAME_FIRST_WORD = 0.75
-# We share these names with Dagster and Google, which have many like them.
-_SHARED = re.compile(r"DAGSTER_\w+|GOOGLE_\w+|\w+_EMULATOR_HOST")
+# These three are ratios of difflib's, from 0 to 1. A name this similar to a setting's is a typing mistake, as
+# WINDOWS_DAYS is for WINDOW_DAYS.
+_SIMILARITY_OF_A_TYPO = 0.94
+# A name this similar may be another program's, as GCP_PROJECT may be. It is accepted if our setting is set too.
+_SIMILARITY_OF_A_NEAR_MISS = 0.8
+# If the first words of two names are less similar than this, they name different systems, as ES_PASSWORD and
+# ELK_PASSWORD do.
+_SIMILARITY_OF_FIRST_WORDS = 0.75
+# We share these settings with Dagster and Google, which have many other variables with similar names.
+_SHARED_NAMES = re.compile(r"DAGSTER_\w+|GOOGLE_\w+|\w+_EMULATOR_HOST")
 
 _LEADING_NAME = re.compile(r"^\W*(?:(?:export|set|env)[\s:]+)?(\w+)", re.IGNORECASE)
 _ASSIGNMENT = re.compile(r"^\s*(?:export\s+)?(\w+)\s*=", re.MULTILINE)
@@ -27,26 +29,33 @@ _LATER_ASSIGNMENT = re.compile(r"\s(\w+)=")
 
 @dataclass(frozen=True)
 class Problem:
-    # In upper case. None if the line names none of our settings.
+    """A mistake in the file, described for the person who wrote it."""
+
+    # The setting's name in upper case, or None if the line names none of our settings.
     setting: str | None
     text: str
 
 
 @dataclass
 class EnvFile:
-    """By names in upper case."""
+    """What a `.env` file holds. The keys of its dictionaries are names in upper case."""
 
+    # The values of our settings.
     values: dict[str, str] = field(default_factory=dict)
-    # Every other name in the file.
+    # The values of all other names in the file.
     others: dict[str, str] = field(default_factory=dict)
+    # The line on which each of our settings is set.
     lines: dict[str, int] = field(default_factory=dict)
-    # What a program that expands `${NAME}` makes of each value.
+    # Each value as a program that expands `${NAME}`, such as Dagster, would read it. We expand nothing.
     expanded: dict[str, str | None] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
 
 
 def read_env_file(path: Path, names: Collection[str]) -> EnvFile:
-    """No problem quotes a value, or a line that names no setting: either may be a secret."""
+    """Reads the file, given the `names` of our settings. A missing file counts as an empty one.
+
+    The text of a problem never quotes a value, or a line that names no setting, since either may be a secret.
+    """
     found = EnvFile()
     # A virtual environment is often called .env too.
     if not path.exists() or path.is_dir():
@@ -71,13 +80,14 @@ def read_env_file(path: Path, names: Collection[str]) -> EnvFile:
 
 
 def _line_number(binding: Binding) -> int:
-    """The parser counts a binding from the blank lines before it."""
+    """The line on which the assignment starts. The parser's own number is that of the blank lines before it."""
     text = binding.original.string
     return binding.original.line + text.removesuffix(text.lstrip()).count("\n")
 
 
 def _problems(binding: Binding, names: Collection[str], assigned: Collection[str]) -> Iterator[Problem]:
-    if not (binding.key or binding.error):  # A comment.
+    """The mistakes in one assignment. `assigned` has every name that is set in the file or in the environment."""
+    if not (binding.key or binding.error):  # The line is a comment.
         return
     name, value, typed = (binding.key or "").upper(), binding.value, binding.original.string
     if _is_malformed(binding, names):
@@ -93,16 +103,27 @@ def _problems(binding: Binding, names: Collection[str], assigned: Collection[str
         yield from _near_misses(name, names, assigned)
     elif value and re.fullmatch("[\u2018\u2019\u201c\u201d].*[\u2018\u2019\u201c\u201d]", value):
         yield Problem(name, f"has {name} in curly quotes. Use straight ones, or none")
-    elif value and not any(value.replace(quote, f"\\{quote}") in typed for quote in "'\"") and value not in typed:
+    elif value and _was_unescaped(value, typed):
         yield Problem(name, f"has a backslash that the quotes around {name} would change. Leave the quotes out")
 
 
+def _was_unescaped(value: str, typed: str) -> bool:
+    """Whether the parser changed the value that was typed, other than by dropping the backslash before a quote."""
+    with_escaped_quotes = [value.replace(quote, f"\\{quote}") for quote in "'\""]
+    return not any(form in typed for form in (value, *with_escaped_quotes))
+
+
 def _is_unquoted(typed: str) -> bool:
+    """Whether the value in a line such as `NAME=value` starts without a quote."""
     return not typed.partition("=")[2].lstrip().startswith(("'", '"'))
 
 
 def _is_malformed(binding: Binding, names: Collection[str]) -> bool:
-    """The parser takes `WINDOW_DAYS:30`, or the second half of a wrapped key, for a name without a value."""
+    """Whether the line is no valid assignment.
+
+    The parser alone cannot tell: it takes `WINDOW_DAYS:30`, or the second half of a secret that was wrapped onto two
+    lines, for a name without a value.
+    """
     if binding.error or not binding.key:
         return True
     if binding.value is None:  # Docker passes a variable through by its name alone.
@@ -111,18 +132,20 @@ def _is_malformed(binding: Binding, names: Collection[str]) -> bool:
 
 
 def _near_misses(name: str, names: Collection[str], assigned: Collection[str]) -> Iterator[Problem]:
-    plain = re.sub(r"[.-]", "_", name)
-    for spelling in (plain.removeprefix("CONSISTENCIA_"), plain):
-        for ours in difflib.get_close_matches(spelling, names, n=2, cutoff=_SIMILAR):
+    """A problem for each of our settings that the unknown `name` was probably meant to be."""
+    with_underscores = re.sub(r"[.-]", "_", name)
+    for variant in (with_underscores.removeprefix("CONSISTENCIA_"), with_underscores):
+        for ours in difflib.get_close_matches(variant, names, n=2, cutoff=_SIMILARITY_OF_A_NEAR_MISS):
             mistake = f"sets {name}, which is no setting (did you mean {ours}?)"
-            if difflib.get_close_matches(spelling, [ours], cutoff=_MISTYPED):
+            if difflib.get_close_matches(variant, [ours], cutoff=_SIMILARITY_OF_A_TYPO):
                 yield Problem(ours, mistake)
-            elif ours not in assigned and not _is_another_programs(spelling, ours):
+            elif ours not in assigned and not _is_another_programs(variant, ours):
                 yield Problem(ours, f"{mistake}. If it is another program's, add a line for {ours}, even an empty one")
 
 
 def _is_another_programs(name: str, ours: str) -> bool:
+    """Whether `name`, though similar to our setting `ours`, probably belongs to another program."""
     if name.replace("_", "") == ours.replace("_", "") or sorted(name) == sorted(ours):
         return False
     first_words = difflib.SequenceMatcher(None, name.partition("_")[0], ours.partition("_")[0])
-    return bool(_SHARED.fullmatch(ours)) or first_words.ratio() < _SAME_FIRST_WORD
+    return bool(_SHARED_NAMES.fullmatch(ours)) or first_words.ratio() < _SIMILARITY_OF_FIRST_WORDS

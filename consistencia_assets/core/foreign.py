@@ -1,7 +1,7 @@
-"""Keeps text from another system or from data apart from our own words, since it may quote a value.
+"""Keeps foreign text, which comes from another system or from data and may quote a value, apart from our own words.
 
-A message is an ordinary string, in which `foreign` has marked such text. Alerts and Dagster get its `own_words`.
-The terminal and the ledgers get it `in_full`.
+A message is an ordinary string, in which `foreign` has marked each such part. Alerts and Dagster get
+`own_words(message)`, and the terminal and the ledgers get `in_full(message)`.
 """
 
 import os
@@ -9,13 +9,15 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-# Unicode reserves these three characters for a program's internal use.
+# A marked part is: _START, our own words, _BETWEEN, the foreign text, _END. Unicode reserves these three characters for
+# a program's internal use.
 _START, _BETWEEN, _END = "\ufdd0", "\ufdd1", "\ufdd2"
 # If a message was cut short inside a marked part, the rest of the message counts as foreign.
 _MARKED = re.compile(f"{_START}([^{_BETWEEN}]*){_BETWEEN}?([^{_END}]*){_END}?")
 _MARKS = re.compile(f"[{_START}{_BETWEEN}{_END}]")
 
-# The tables of every release store only the whole text of an RFC's error. Nothing but these phrases is taken from it.
+# When an RFC could not be compared, the report stores only the full text of the error. These phrases in such a text are
+# known to be ours, so they may be quoted.
 _OUR_PHRASES = re.compile(
     r"HTTP \d{3}\b|No reply|The reply is not (JSON|a collection)|The cursor repeats|The date filter was ignored"
     r"|A link leads to another host|Listed [\d,]+ of a total of [\d,]+|There is no total, and no two listings agree"
@@ -32,35 +34,44 @@ def foreign(text: object, instead: str = "(withheld)") -> str:
 
 
 def own_words(message: str) -> str:
+    """The message with each foreign part replaced by the words that were given `instead` of it."""
     return _MARKED.sub(r"\1", message)
 
 
 def in_full(message: str) -> str:
-    """Another system may have repeated a secret, so redact the result."""
+    """The message with its foreign parts. Another system may have repeated a secret, so redact the result."""
     return _MARKED.sub(r"\2", message)
 
 
 def with_pointer(message: str, to_the_rest: str = SEE_STATUS) -> str:
-    """The message's own words and, if they leave something out, a sentence that says where to read it."""
+    """The message's own words. If they leave foreign text out, `to_the_rest` follows, to say where to read it."""
     ours = own_words(message)
     return ours if ours == message else f"{ours.rstrip('.')}. {to_the_rest}"
 
 
 def error_code(value: object, shape: str) -> str:
-    """A system's error code, or nothing if the value lacks the shape of one, which is a regular expression."""
+    """A system's error code, or an empty string unless the value matches the regular expression `shape`.
+
+    The shape is checked because a code counts as our own words, and a system could put anything in its place.
+    """
     return str(value) if value is not None and re.fullmatch(shape, str(value), re.ASCII) else ""
 
 
 def kind_of(error: BaseException) -> str:
-    """Stands for the code of a library's error. It is the name of its class, or what its `errno` means."""
-    # TLS and name look-ups keep numbers of their own in `errno`, which the error's text then does not bear out.
+    """A safe substitute for a library's error text: what its `errno` means, or else the name of its class."""
+    # Errors of TLS and of name lookups put numbers of their own in `errno`. So its meaning is trusted only if the
+    # error's text has it too.
     if isinstance(error, OSError) and error.errno and os.strerror(error.errno) in str(error):
         return os.strerror(error.errno)
     return type(error).__name__
 
 
 def safe_error(row: Mapping[str, Any]) -> str | None:
-    """Our own words for a stored row's `error`, which is a whole text. Some rows have them as `safe_error`."""
+    """Our own words for the error in a stored row, or None if it has no error.
+
+    The column `error` has the full text. Some tables keep our own words in `safe_error`. For the others, the result is
+    a phrase of ours that the full text contains, or just "an error".
+    """
     if not row["error"] or row.get("safe_error"):
         return row.get("safe_error")
     found = _OUR_PHRASES.search(row["error"])

@@ -9,7 +9,6 @@ import pytest
 
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.invoices.keys import BLANKS
-from consistencia_assets.store.work import expanded
 from consistencia_assets.warehouse.interface import (
     BATCH_ROWS,
     Column,
@@ -19,6 +18,7 @@ from consistencia_assets.warehouse.interface import (
     Table,
     WorkTable,
 )
+from consistencia_assets.warehouse.sql import sql
 from consistencia_assets_tests.support.errors import raises_in_full
 from consistencia_assets_tests.support.world import NOW
 
@@ -72,8 +72,7 @@ def test_a_key_is_folded_alike_whether_or_not_it_is_plain_ascii(warehouse):
     folded = {"AB-1": "ab-1", "A B": "a b", "\x01A": "\x01a", "PEÑA": "peña", "PEN\u0303A": "peña", "": None}
     for blank in BLANKS:
         folded |= {f"{blank}Ab": "ab", f"Ab{blank}": "ab", blank: None}
-    text = expanded("SELECT k, {folded k} AS folded FROM UNNEST(@keys) AS k")
-    found = warehouse.rows(Query("fold", text, {}, {"keys": list(folded), "blanks": BLANKS}))
+    found = warehouse.rows(sql("SELECT k, {{ folded('k') }} AS folded FROM UNNEST({{ keys }}) AS k", keys=list(folded)))
     assert {row["k"]: row["folded"] for row in found} == folded
 
 

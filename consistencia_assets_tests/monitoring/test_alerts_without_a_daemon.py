@@ -6,17 +6,15 @@ import sys
 import threading
 from datetime import timedelta
 from pathlib import Path
-from unittest.mock import patch
 
 import dagster as dg
 import pytest
 
-from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.defs.automation import alert_sensor
-from consistencia_assets.tracking.alerts.ledger import AlertLedger
 from consistencia_assets.warehouse.bigquery import BigQueryWarehouse
 from consistencia_assets_tests.support import cron_week
 from consistencia_assets_tests.support.cron_week import in_a_new_home
+from consistencia_assets_tests.support.refusals import refusing_to_store_alerts
 from consistencia_assets_tests.support.servers import Reply
 from consistencia_assets_tests.support.webhook import Webhook
 from consistencia_assets_tests.support.world import DAY, MINUTE, RUNS, World, one_error, row
@@ -52,16 +50,13 @@ def test_a_run_that_is_killed_just_after_its_commit_is_alerted_by_the_next(world
 
 @pytest.mark.parametrize("told_before", [False, True])
 def test_an_alert_that_the_warehouse_did_not_record_is_not_repeated_from_the_same_home(world, hook, told_before):
-    def refuse(*_):
-        raise SystemFault("warehouse", "It is locked.")
-
     world.given |= {"alert_min": 1000, "persistence_days": 1}
     if told_before:
         world.log(row("T", "A"))
         world.cli("run", "ingestion")
     recorded = len(hook.titles)
     world.log(row("U", "A"))
-    with patch.object(AlertLedger, "_append", refuse):
+    with refusing_to_store_alerts():
         assert "could not be recorded" in world.cli("run", "ingestion").stderr
     told = list(hook.titles)
     assert told[recorded:] == [f"ingestion: 1 more persistent gap, {recorded + 1} in all"]
@@ -82,7 +77,7 @@ def test_a_run_without_alert_urls_leaves_the_news_to_whoever_has_them(world, hoo
 
 
 def test_an_alert_that_was_not_delivered_outlasts_the_home(world, hook, monkeypatch):
-    monkeypatch.setattr("consistencia_assets.tracking.alerts.outbox._SECONDS_BEFORE_RETRY", (0,) * 8)
+    monkeypatch.setattr("consistencia_assets.tracking.alerts.outbox.SECONDS_BEFORE_RETRY", (0,) * 8)
     world.log(row("U", "A"), row("V", "A"))
     hook.failures_left = 2
     assert "could not be delivered" in in_a_new_home(world, "run", "ingestion").stderr
@@ -178,7 +173,7 @@ def test_an_earlier_success_does_not_end_a_failure_and_a_dry_run_has_none(world,
 
 
 def test_a_run_with_other_urls_does_not_take_away_an_undelivered_alert(world, hook, monkeypatch):
-    monkeypatch.setattr("consistencia_assets.tracking.alerts.outbox._SECONDS_BEFORE_RETRY", (0, 0, 3600))
+    monkeypatch.setattr("consistencia_assets.tracking.alerts.outbox.SECONDS_BEFORE_RETRY", (0, 0, 3600))
     world.log(row("U", "A"), row("V", "A"))
     other, hook.failures_left = Webhook(world), 2
     for url in (hook.url, other.url, other.url, hook.url):

@@ -2,10 +2,12 @@
 
 from datetime import UTC, datetime
 
+import duckdb
 import jinja2
 import pytest
 
 from consistencia_assets.core.window import Window
+from consistencia_assets.warehouse.dialect import transpile, with_literals
 from consistencia_assets.warehouse.interface import Column, Insert, Schema, Table
 from consistencia_assets.warehouse.sql import Fragment, fragment, join_with, sql, union_all
 from consistencia_assets.warehouse.work import temporary_work
@@ -41,6 +43,16 @@ def test_parts_that_use_one_name_keep_their_own_values_and_tables(work):
     wanted = join_with(" OR ", [fragment("n = {{ n }}", n=1), Fragment("n = 3")])
     found = work.build("found", sql("SELECT n FROM {{ rows }} WHERE {{ wanted }}", rows=rows, wanted=wanted))
     assert (found.row_count, sorted(work.column(found, "n")), work.reopen("found").row_count) == (2, [1, 3], 2)
+
+
+def test_duckdb_gets_its_fast_form_of_a_folded_key_even_in_a_subquery():
+    inner = sql("SELECT {{ folded('k') }} AS k FROM {{ table }}", table=Table("a", "b"))
+    assert "ascii(" in transpile(sql("SELECT {{ n }}, k FROM {{ inner }}", n=1, inner=inner).text).lower()
+
+
+@pytest.mark.parametrize("text", ["elk-ingestion", "elk,warehouse", "Peña", "it's", "a\\b", ""])
+def test_a_value_that_is_written_into_a_view_stays_that_value(text):
+    assert duckdb.sql(with_literals("SELECT $p0", {"p0": text}, "duckdb")).fetchall() == [(text,)]
 
 
 @pytest.mark.always_on_bigquery

@@ -10,7 +10,7 @@ from consistencia_assets.tracking.alerts.messages import Message
 
 # The wait after each failed try. The tries are few and far apart, because Apprise reports a failure when just one of a
 # URL's targets fails, and the other targets then get the message again at each try.
-_SECONDS_BEFORE_RETRY = (0, 60, 300, 1800, 2 * 3600, 6 * 3600, 12 * 3600, 24 * 3600)
+SECONDS_BEFORE_RETRY = (0, 60, 300, 1800, 2 * 3600, 6 * 3600, 12 * 3600, 24 * 3600)
 # No further delivery is started after this long, because Dagster allows a sensor's tick only a minute.
 _SECONDS_PER_TICK = 30
 _OLD_BODY = "This alert has waited since before the upgrade, so its details are left out.\nNext: consistencia status"
@@ -48,7 +48,7 @@ class Outbox(BaseModel):
         ids, now = {channel.id for channel in channels}, time.time()
         others = [queue for known, queue in self.waiting.items() if known not in ids]
         for queue in others:
-            queue[:] = [one for one in queue if now - one.due < sum(_SECONDS_BEFORE_RETRY)]
+            queue[:] = [one for one in queue if now - one.due < sum(SECONDS_BEFORE_RETRY)]
         orphans = max(others, key=len, default=[])
         for channel in ids - self.waiting.keys():
             self.waiting[channel] = [_Delivery(message=one.message) for one in orphans]
@@ -75,10 +75,10 @@ class Outbox(BaseModel):
                 if time.monotonic() - started > _SECONDS_PER_TICK:
                     break
                 delivered = channel.send(delivery.message.title, delivery.message.body, delivery.message.type)
-                if delivered or delivery.failures == len(_SECONDS_BEFORE_RETRY):
+                if delivered or delivery.failures == len(SECONDS_BEFORE_RETRY):
                     queue.remove(delivery)
                 else:
-                    delivery.due = now + _SECONDS_BEFORE_RETRY[delivery.failures]
+                    delivery.due = now + SECONDS_BEFORE_RETRY[delivery.failures]
                     delivery.failures += 1
                 if not delivered:
                     failed.append(channel)

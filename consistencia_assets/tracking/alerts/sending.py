@@ -150,7 +150,7 @@ def _find_changes(occasion: Occasion, news: News, states: dict[str, State], *, c
 
 def _is_incident_over(layers: Sequence[Layer], news: News, states: Mapping[str, State]) -> bool:
     """Whether the layers that can be repaired have had gaps and have none open, and no reported gap is left at all."""
-    repairable = [layer.name for layer in layers if not layer.no_repair_because]
+    repairable = [layer.name for layer in layers if layer.repair]
     counts = [news.gap_counts[name] for name in repairable if name in news.gap_counts]
     is_awaited = any(state.said.awaited for state in states.values())
     return bool(counts) and not is_awaited and not any(row["abiertos"] for row in counts)
