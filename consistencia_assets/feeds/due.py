@@ -1,4 +1,4 @@
-"""How often each feed is loaded, and which of them a cycle takes."""
+"""How often each feed is loaded, and which feeds are due in a *cycle*, which is one round of loads."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -13,26 +13,33 @@ from consistencia_assets.tracking.runs.pending import with_pending
 
 
 def with_frequencies(
-    feeds: Sequence[Feed], own: Mapping[str, timedelta], usual: timedelta
+    feeds: Sequence[Feed], own_periods: Mapping[str, timedelta], usual_period: timedelta
 ) -> tuple[tuple[Feed, ...], timedelta]:
-    """Also returns the wait between two cycles, which is the shortest `every`.
+    """Returns the feeds, each with its `frequency`, and the wait between two cycles, which is the shortest period.
 
-    A feed with no `every` of its `own` is in each cycle, unless another feed makes cycles more frequent than `usual`.
+    `own_periods` has the `every` of each feed that declares one, and `usual_period` is the `every` of `feed_cycle`.
+    A feed that declares none is loaded in every cycle, and needs no frequency. But if another feed has made the cycles
+    more frequent than usual, it gets the usual period.
     """
-    cycle = min([usual, *own.values()])
-    periods = {feed.name: usual for feed in feeds if cycle < usual} | dict(own)
-    frequencies = {one.name: Frequency(periods[one.name], one.timezone, cycle) for one in feeds if one.name in periods}
-    return tuple(replace(feed, frequency=frequencies.get(feed.name)) for feed in feeds), cycle
+    cycle = min([usual_period, *own_periods.values()])
+    default_period = usual_period if cycle < usual_period else None
+
+    def with_frequency(feed: Feed) -> Feed:
+        period = own_periods.get(feed.name, default_period)
+        return replace(feed, frequency=None if period is None else Frequency(period, feed.timezone, cycle))
+
+    return tuple(map(with_frequency, feeds)), cycle
 
 
 def due_feeds(systems: Systems, feeds: Sequence[Feed]) -> list[Feed]:
-    """A feed whose last load failed stays due."""
-    if not (publishers := [feed.publisher for feed in feeds if feed.frequency]):
+    """The feeds that a cycle loads now. A feed whose last load failed stays due."""
+    publishers = [feed.publisher for feed in feeds if feed.frequency]
+    if not publishers:
         return list(feeds)
     try:
         records = with_pending(systems.settings, History.of(systems, publishers).records())
     except ConsistenciaError:
-        # A load too many does no harm, and if the warehouse is down, the loads fail and alert.
+        # One load too many does no harm. If the warehouse is down, the loads fail, and that is alerted.
         return list(feeds)
 
     def is_due(feed: Feed) -> bool:

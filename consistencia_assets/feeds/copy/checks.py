@@ -1,67 +1,85 @@
-"""A feed's `checks` and `references`. They count the copy's live rows that fail, and change none."""
+"""A feed's `checks` and `references`. Each counts the live rows of the copy that fail it, and changes no row."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from consistencia_assets.core.errors import Refused
-from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.systems.warehouse_table import DELETED_AT, IS_LIVE
-from consistencia_assets.warehouse.interface import Condition, Identifier, Named, Row, Table
+from consistencia_assets.systems.warehouse_table import DELETED_AT
+from consistencia_assets.warehouse.interface import Condition, Identifier, Query, Row, Table
+from consistencia_assets.warehouse.sql import Fragment, Relation, fragment, join_with, sql, sql_file
+from consistencia_assets.warehouse.work import WorkArea
 
 
 @dataclass(frozen=True)
 class Check(ABC):
-    # ASCII letters, digits and underscores. No other check of its feed has it.
+    """A rule that every live row of a copy should meet."""
+
+    # It is made of ASCII letters, digits and underscores, and is unique within its feed.
     name: str
+    # The copy.
     table: Table
 
     @property
     @abstractmethod
-    def description(self) -> str: ...
+    def description(self) -> str:
+        """The rule, as a sentence for people."""
 
-    def failing_rows(self, work: WorkArea, among: Sql | None = None) -> int:
-        """`among` has some rows with the copy's columns. By default, the whole copy is read."""
-        return work.count(self._failing(work.systems, "1 AS one", among))
+    def count_failing(self, systems: Systems, rows: Relation | None = None) -> int:
+        """How many of `rows`, which have the copy's columns, are live and fail. By default the whole copy is read."""
+        return WorkArea(systems.warehouse).count(self._failing_rows(systems, rows or self.table, Fragment("1 AS one")))
 
     def some_failing_keys(self, systems: Systems, key: Sequence[str], most: int) -> list[Row]:
-        names = {f"key{n}": Identifier(name) for n, name in enumerate(key)}
-        failing = self._failing(systems, ", ".join(f"stored.{{{alias}}} AS {alias}" for alias in names), None)
-        text = f"SELECT * FROM {{failing}} ORDER BY {', '.join(names)} LIMIT {most}"
-        rows = WorkArea(systems).naming(failing=failing, **names).select("failing_keys", text)
-        return [dict(zip(key, row.values(), strict=True)) for row in rows]
+        """The lowest keys of the live rows that fail. `key` names the columns to return."""
+        aliases = [Fragment(f"key{n}") for n in range(len(key))]
+        columns = [
+            fragment("stored.{{ column }} AS {{ alias }}", column=Identifier(name), alias=alias)
+            for name, alias in zip(key, aliases, strict=True)
+        ]
+        query = sql(
+            "SELECT * FROM {{ failing }} ORDER BY {{ key }} LIMIT {{ most }}",
+            failing=self._failing_rows(systems, self.table, join_with(", ", columns)),
+            key=join_with(", ", aliases),
+            most=Fragment(str(most)),
+        )
+        return [dict(zip(key, row.values(), strict=True)) for row in systems.warehouse.rows(query)]
 
     def stamp(self, systems: Systems, *, is_failing: bool) -> str:
-        """Changes when an earlier count no longer holds, though the copy has not changed."""
+        """A text that changes whenever an earlier count may no longer hold although the copy has not changed."""
         return self.description
 
-    def _failing(self, systems: Systems, selected: str, among: Sql | None) -> Sql:
-        text = f"(SELECT {selected} FROM {{checked}} AS stored WHERE {IS_LIVE} AND {{fails}})"
-        return Sql(text, {"checked": among or self.table, "fails": self._fails(systems)})
+    def _failing_rows(self, systems: Systems, rows: Relation, columns: Fragment) -> Query:
+        template = "SELECT {{ columns }} FROM {{ rows }} AS stored WHERE _deleted_at IS NULL AND {{ fails }}"
+        return sql(template, columns=columns, rows=rows, fails=self._failure_condition(systems))
 
     @abstractmethod
-    def _fails(self, systems: Systems) -> Sql: ...
+    def _failure_condition(self, systems: Systems) -> Fragment:
+        """The condition that the row `stored` fails. Raises `Refused` if a table or a column does not exist."""
 
 
 @dataclass(frozen=True)
 class RowCheck(Check):
-    """As with SQL's CHECK, a row passes where the condition is NULL."""
+    """An entry of `checks`. As with SQL's CHECK, a row passes where the condition is NULL."""
 
+    # In GoogleSQL, as the user wrote it.
     condition: str
 
     @property
     def description(self) -> str:
         return f"Every live row meets: {self.condition}"
 
-    def _fails(self, systems: Systems) -> Sql:
-        _columns(systems, self.table)
-        return Sql("NOT {condition}", {"condition": Condition(self.condition)})
+    def _failure_condition(self, systems: Systems) -> Fragment:
+        _require_table(systems, self.table)
+        return fragment("NOT {{ condition }}", condition=Condition(self.condition))
 
 
 @dataclass(frozen=True)
 class Reference(Check):
-    """As with a foreign key, NULL passes. A row that a feed has marked as deleted cannot be referred to."""
+    """An entry of `references`: each value of `column` should be in `parent_column` of the table `parent`.
+
+    As with a foreign key, NULL passes. A parent row that a feed has marked as deleted does not count.
+    """
 
     column: str
     parent: Table
@@ -72,30 +90,31 @@ class Reference(Check):
         return f"Every live row's {self.column} is in {self.parent}.{self.parent_column}."
 
     def stamp(self, systems: Systems, *, is_failing: bool) -> str:
-        """The rows that were lacking may have come."""
+        """While the reference fails, the stamp has the parent's size, since the missing parent rows may arrive."""
         if not is_failing:
             return self.description
-        _columns(systems, self.parent)
+        _require_table(systems, self.parent)
         return f"{self.description} {systems.warehouse.size(self.parent)}"
 
-    def _fails(self, systems: Systems) -> Sql:
-        _columns(systems, self.table, self.column)
-        is_copy = DELETED_AT.name in _columns(systems, self.parent, self.parent_column)
-        same = "parent.{parent_column} = stored.{column}" + (f" AND parent.{IS_LIVE}" if is_copy else "")
-        names: dict[str, Named] = {
-            "column": Identifier(self.column),
-            "parent": self.parent,
-            "parent_column": Identifier(self.parent_column),
-        }
-        return Sql(
-            f"stored.{{column}} IS NOT NULL AND NOT EXISTS (SELECT 1 FROM {{parent}} AS parent WHERE {same})", names
+    def _failure_condition(self, systems: Systems) -> Fragment:
+        _require_table(systems, self.table, self.column)
+        parent_columns = _require_table(systems, self.parent, self.parent_column)
+        has_parent = sql_file(
+            "feeds/copy/parent_rows.sql",
+            column=Identifier(self.column),
+            parent=self.parent,
+            parent_column=Identifier(self.parent_column),
+            parent_marks_deletions=DELETED_AT.name in parent_columns,
         )
+        template = "stored.{{ column }} IS NOT NULL AND NOT EXISTS {{ has_parent }}"
+        return fragment(template, column=Identifier(self.column), has_parent=has_parent)
 
 
-def _columns(systems: Systems, table: Table, *needed: str) -> list[str]:
+def _require_table(systems: Systems, table: Table, column_name: str | None = None) -> list[str]:
+    """Refuses a table that does not exist or lacks the column. Returns the names of its columns, in lower case."""
     if (columns := systems.warehouse.columns(table)) is None:
         raise Refused(f"The table {table} does not exist. Load it before it is checked.")
     names = [column.name for column in columns]
-    if lacking := [name for name in needed if name.lower() not in names]:
-        raise Refused(f"{table} has no column {lacking[0]}. Check `references`.")
+    if column_name is not None and column_name.lower() not in names:
+        raise Refused(f"{table} has no column {column_name}. Check `references`.")
     return names

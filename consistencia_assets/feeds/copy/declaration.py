@@ -1,36 +1,51 @@
-"""What a feed copies, and where to."""
+"""What the user has declared about a feed's copy, whatever the kind of its source."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from consistencia_assets.feeds.copy.checks import Check
-from consistencia_assets.systems.side import StreamedSide
+from consistencia_assets.systems.side import Side
 from consistencia_assets.warehouse.interface import Table
 
 
-@dataclass(frozen=True)
-class Copy:
-    # The feed's.
+class Source(Protocol):
+    """What a feed reads: a table of a database, or the attachments in a mailbox."""
+
+    @property
+    def label(self) -> str:
+        """The name of the source in messages."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Copy(ABC):
+    """What a feed copies, and to which table. `TableCopy` and `MailCopy` add what their own sources need."""
+
+    # The name of the feed.
     name: str
-    source: StreamedSide
+    source: Source
     target: Table
+    # The columns that the user declared as `key`. It is empty if the user declared none.
     key: tuple[str, ...]
-    cursor: str | None = None
-    ignore: tuple[str, ...] = ()
-    # Stands for what chooses the source's rows. When it changes, they are all read again.
-    scope: str = ""
-    # None: every column of the source that is not ignored. The key and the cursor are copied in any case.
-    columns: tuple[str, ...] | None = None
-    # Unlike those of `ignore`, the source need not have them.
-    ignore_if_present: tuple[str, ...] = ()
+    # A hash of the part of the declaration that chooses the source's rows. When it changes, they are all read again.
+    scope: str
     # For a column of the source, its name in the copy.
     rename: Mapping[str, str] = field(default_factory=dict, hash=False)
-    # Whether a row that has left the source is removed from the copy. Otherwise it is marked.
+    # Whether a row that has left the source is removed from the copy. Otherwise it is marked with `_deleted_at`.
     erases: bool = False
     checks: tuple[Check, ...] = ()
+    # Whether the guards against a mass deletion are lifted.
     accepts_deletions: bool = False
     # Whether the source may be another table than the one that was copied so far.
     accepts_source: bool = False
 
-    def how_to_redo(self, what: str) -> str:
-        return f"Drop or rename {what}, and the next load makes it again"
+    @property
+    def row_key(self) -> tuple[str, ...]:
+        """The columns that name a row of the copy. It is empty if no columns do."""
+        return self.key
+
+    @property
+    @abstractmethod
+    def source_side(self) -> Side:
+        """The source as a side of a comparison, from which the feed's layer learns its label and its system."""

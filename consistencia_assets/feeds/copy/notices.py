@@ -1,9 +1,13 @@
-"""Records what a feed must alert about, in the transaction that makes it true. A kill can then lose no alert."""
+"""Records the notices of a feed: the things about it that are alerted once.
+
+A notice is stored in the same transaction as the change that it is about, so a process that is killed loses no alert.
+"""
 
 import uuid
 from collections.abc import Sequence
 
-from consistencia_assets.store.work import WorkArea
+from consistencia_assets.core.run import Run
+from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.ledgers import RUNS
 from consistencia_assets.tracking.runs.record import CHANGE_MODE, Details, Notice, RunRecord, run_insert
 from consistencia_assets.warehouse.adoption import adopt
@@ -13,31 +17,38 @@ _MOST_NAMES = 20
 
 
 def notice_inserts(
-    work: WorkArea, feed: str, notices: Sequence[Notice], quarantined: Sequence[Row] = ()
+    systems: Systems, run: Run, feed: str, notices: Sequence[Notice], newly_quarantined: Sequence[Row] = ()
 ) -> list[Insert]:
-    if not (notices or quarantined):
+    """The insert of a row with the notices into the ledger of runs, or no insert if there is nothing to alert."""
+    if not (notices or newly_quarantined):
         return []
-    adopt(work.systems, [RUNS])
+    adopt(systems, [RUNS])
     record = RunRecord(
-        # A run may write several times, and each row is alerted by its own id.
-        run_id=f"{work.parameters['run_id']}/{uuid.uuid4().hex[:8]}",
-        run_at=work.systems.settings.now(),
+        # One run may write several times, and alerts tell the rows apart by their ids.
+        run_id=f"{run.id}/{uuid.uuid4().hex[:8]}",
+        run_at=systems.settings.now(),
         layer=feed,
         mode=CHANGE_MODE,
         actual=False,
         window_lower=None,
         window_end=None,
         resultado="cargado",
-        details=Details(notices=list(notices), newly_quarantined=list(quarantined)),
+        details=Details(notices=list(notices), newly_quarantined=list(newly_quarantined)),
     )
-    return [run_insert(work, [record])]
+    return [run_insert(systems, [record])]
 
 
 def as_sentences(notices: Sequence[Notice]) -> list[str]:
-    """The same news, for the result of the load."""
-    return [sentence for notice in notices for sentence in (f"{notice.headline.capitalize()}.", *notice.details)]
+    """The headlines and the details of the notices, so that the result of a load can say the same as the alert."""
+    sentences = []
+    for notice in notices:
+        sentences += [f"{notice.headline.capitalize()}.", *notice.details]
+    return sentences
 
 
-def listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
-    return ", ".join(names[:_MOST_NAMES]) + more
+def short_list(names: Sequence[str]) -> str:
+    """The names with commas between them. A long list ends in words such as "and 5 more"."""
+    shown = ", ".join(names[:_MOST_NAMES])
+    if len(names) > _MOST_NAMES:
+        return f"{shown} and {len(names) - _MOST_NAMES:,} more"
+    return shown

@@ -1,17 +1,19 @@
-"""How far a feed has loaded, and what it knows of its copy. It lies beside the copy, and changes with it.
+"""A feed's position: how far it has loaded, and what it knows of its copy.
 
-Each feed has a table of its own, since BigQuery lets only one transaction at a time update a table. That keeps two
-loads of one feed apart, whatever their homes, and lets different feeds load at once.
+The position is stored in a table beside the copy, and changes in the same transaction as the copy. Each feed has such a
+table of its own, because BigQuery lets only one transaction at a time update a table. That keeps two loads of one feed
+apart, even on different machines, and lets different feeds load at once.
 """
 
 import json
 import uuid
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
-from typing import TypedDict
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self, TypedDict
 
-from consistencia_assets.store.work import WorkArea
-from consistencia_assets.warehouse.interface import Column, Insert, Query, Schema, Table
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.warehouse.interface import Column, Insert, Query, Schema, Table, Warehouse
+from consistencia_assets.warehouse.sql import sql
 
 POSITION = Schema(
     "position",
@@ -26,90 +28,108 @@ POSITION = Schema(
 
 
 class CheckState(TypedDict):
-    # The live rows that failed the check when they were last counted.
+    """The last count of one check. It is stored so that a load need not run the check over the whole copy again."""
+
+    # The number of live rows that failed the check.
     failing: int
-    # What that count holds for. None: rows have changed since in a way that may change it.
+    # The check's `stamp` at that time. None means that the count is out of date, because rows have changed since.
     holds_for: str | None
 
 
 class Shortfall(TypedDict):
-    """A source with no key that has shrunk so much that its copy was not replaced."""
+    """What was seen of a source with no key that has shrunk so much that its copy was not replaced."""
 
+    # The number of rows that the source had.
     source_rows: int
-    # The copy's rows that the last proof did not find in it. 0: only loads have seen it so far.
+    # The number of the copy's rows that the last proof did not find in the source. It is 0 until a proof has run.
     lacking: int
 
 
 @dataclass(frozen=True)
 class Position:
-    """It is stored as JSON, so a new field needs a default that is right for the rows of earlier releases."""
+    """What a feed remembers from one load to the next.
 
-    # None until the table has its row.
+    It is stored as JSON, so a new field needs a default that is right for the positions that earlier releases stored.
+    """
+
+    # Counts the writes to the copy. None means that no position is stored yet.
     version: int | None = None
-    # A cursor's value, or a mailbox's own position.
+    # Where the next load starts. It is a cursor's position for a table, and a text for a mailbox.
     reached: int | str | None = None
+    # These three are the declaration under which the stored rows were read. The key is sorted, and in lower case.
     scope: str = ""
     cursor: str | None = None
     key: list[str] = field(default_factory=list)
-    # By the copy's name of each column that is copied: its type as far as the copy can tell, and the source's name
-    # for that type.
+    # These two are keyed by the copy's name for each copied column. `types` has as much of the column's type as matters
+    # to the copy, and `type_names` has the source's own name for that type.
     types: dict[str, str] = field(default_factory=dict)
     type_names: dict[str, str] = field(default_factory=dict)
-    # By the copy's name of each column that `rename` gave it, the source's name. Both are in lower case.
+    # From the name that `rename` gave a column in the copy to its name in the source. Both are in lower case.
     renamed_from: dict[str, str] = field(default_factory=dict)
-    # The copy's columns that are no longer copied, in lower case, each with its state in `feeds.schema_changes`.
-    # None: they have not been looked at yet.
+    # The copy's columns that are no longer copied, in lower case, each with one of the states that
+    # `feeds/table/schema_changes.py` defines. None means that no load has recorded them yet.
     former_columns: dict[str, str] | None = None
     # Whether the feed had `deletes: erase`.
     erases: bool = False
-    # The columns that were reported to have a value that does not fit.
+    # The columns that have a value which the copy cannot hold, and that were already alerted.
     misfit_columns: list[str] = field(default_factory=list)
-    # Hashes of the parts of the source's `Identity`.
+    # Hashes of the two parts of the source's `Identity`.
     source_place: str | None = None
     source_storage: str | None = None
-    # The copy's size, so that a load need not read the copy to know it. None: it must be counted.
+    # The size of the copy, so that a load need not read the copy to know it. None means that both must be counted.
     rows: int | None = None
     live_rows: int = 0
-    # The checksum of the rows that the next load reads if the source has not changed.
+    # The checksum of the rows that the next load will read if the source does not change.
     unchanged_read: str | None = None
+    # By the name of each check.
     checks: dict[str, CheckState] = field(default_factory=dict)
-    # Of a feed with no key. The copy's largest size is kept so that many small losses count as one large one.
+    # The last two are for a feed with no key. The copy's largest size since the last proof is kept so that many small
+    # losses count as one large loss.
     largest_since_proof: int = 0
     shortfall: Shortfall | None = None
 
-    @classmethod
-    def beside(cls, work: WorkArea, target: Table) -> "Position":
-        """The table is read without a query, which BigQuery would bill at 10 MB."""
-        warehouse = work.systems.warehouse
-        if warehouse.columns(_table(target)) is None:
-            return cls()
-        rows = [row for batch in warehouse.read(_table(target)) for row in batch.to_pylist()]
-        latest = max(rows, key=lambda row: row["version"], default=None)
-        return cls(latest["version"], **json.loads(latest["state"])) if latest else cls()
-
-    def advance(self, work: WorkArea, target: Table) -> tuple[Query, Query]:
-        """The guard of a write that follows this version, and the statement that stores this as the next."""
-        warehouse, now = work.systems.warehouse, work.systems.settings.now()
-        state = json.dumps({name: value for name, value in vars(self).items() if name != "version"})
-        work = _on(work, target).given(version=self.version or 0, written_at=now, state=state)
-        if self.version is None:
-            # Only an update makes two transactions conflict, so there must be a row before the first.
-            warehouse.create(_table(target), POSITION)
-            first = work.given(state="{}").bind("first_position", "SELECT @version, @written_at, @state")
-            warehouse.append(uuid.uuid4().hex, [Insert(_table(target), POSITION.names, first)])
-        guard = work.bind("position_guard", "SELECT MAX(version) = @version FROM {position}")
-        update = "UPDATE {position} SET version = @version + 1, written_at = @written_at, state = @state WHERE TRUE"
-        return guard, work.bind("next_position", update)
+    def with_outdated_checks(self, names: Collection[str] | None = None) -> Self:
+        """The position with the named checks marked to be counted again. None marks every check."""
+        checks = dict(self.checks)
+        for name, state in self.checks.items():
+            if names is None or name in names:
+                checks[name] = CheckState(failing=state["failing"], holds_for=None)
+        return replace(self, checks=checks)
 
 
-def outdated(states: Mapping[str, CheckState], names: Collection[str]) -> dict[str, CheckState]:
-    """The states, with the named checks to be counted again."""
-    return {name: {**state, "holds_for": None} if name in names else state for name, state in states.items()}
+class PositionUpdate(NamedTuple):
+    """The two queries with which a transaction stores a new position."""
+
+    # Selects one boolean: whether the stored version is still the one that the writer read.
+    guard: Query
+    update: Query
 
 
-def _table(target: Table) -> Table:
+def read_position(warehouse: Warehouse, target: Table) -> Position:
+    """The stored position of the feed that loads `target`. This runs no query, which BigQuery would bill at 10 MB."""
+    table = _table_beside(target)
+    if warehouse.columns(table) is None:
+        return Position()
+    rows = [row for batch in warehouse.read(table) for row in batch.to_pylist()]
+    if not rows:
+        return Position()
+    latest = max(rows, key=lambda row: row["version"])
+    return Position(latest["version"], **json.loads(latest["state"]))
+
+
+def prepare_update(systems: Systems, target: Table, position: Position) -> PositionUpdate:
+    """The queries that store `position` under the next version. If there is no stored position, this creates one."""
+    table, version, now = _table_beside(target), position.version or 0, systems.settings.now()
+    if position.version is None:
+        # Only an UPDATE makes two transactions conflict, so the table needs a row before the first transaction.
+        systems.warehouse.create(table, POSITION)
+        first_row = sql("SELECT {{ version }}, {{ now }}, {{ state }}", version=version, now=now, state="{}")
+        systems.warehouse.append(uuid.uuid4().hex, [Insert(table, POSITION.names, first_row)])
+    state = json.dumps({name: value for name, value in vars(position).items() if name != "version"})
+    guard = sql("SELECT MAX(version) = {{ version }} FROM {{ table }}", table=table, version=version)
+    update = "UPDATE {{ table }} SET version = {{ version }} + 1, written_at = {{ now }}, state = {{ state }} WHERE TRUE"
+    return PositionUpdate(guard, sql(update, table=table, version=version, now=now, state=state))
+
+
+def _table_beside(target: Table) -> Table:
     return Table(target.dataset, f"_consistencia_{target.name}", target.project)
-
-
-def _on(work: WorkArea, target: Table) -> WorkArea:
-    return work.naming(position=_table(target))

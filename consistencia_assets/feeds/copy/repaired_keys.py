@@ -1,22 +1,27 @@
-"""The record of what proofs have mended: keys and the names of columns, and never a value."""
+"""The report's record of what proofs have repaired. It has keys and the names of columns, and never a value.
+
+The table's name, the option --mended and the messages call a repair "mending".
+"""
 
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
+from typing import NamedTuple
 
+from consistencia_assets.core.run import Run
 from consistencia_assets.core.text import count_of
-from consistencia_assets.feeds.copy.notices import listed
-from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.feeds.copy.notices import short_list
+from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.ledgers import in_report
 from consistencia_assets.tracking.runs.record import Notice
 from consistencia_assets.warehouse import columns as c
 from consistencia_assets.warehouse.adoption import adopt
-from consistencia_assets.warehouse.interface import Column, Insert, Schema
+from consistencia_assets.warehouse.interface import Column, Insert, Schema, WorkTable
 from consistencia_assets.warehouse.published import as_declared, is_adopted
-from consistencia_assets.warehouse.publishing import insert
-from consistencia_assets.warehouse.report import STAMP
+from consistencia_assets.warehouse.sql import Fragment, Relation, sql, sql_file
+from consistencia_assets.warehouse.work import WorkArea
 
-MENDED = Schema(
+REPAIRED_KEYS = Schema(
     "feed_mended",
     (
         c.RUN_ID,
@@ -34,31 +39,75 @@ MENDED = Schema(
 )
 
 
-def record_mended(work: WorkArea, feed: str, changed_keys: Sql, already_told: int) -> tuple[list[Insert], list[Notice]]:
-    """From the engine's `findings`. `already_told` counts the deleted rows that an earlier alert was about."""
-    if not (keys := work.naming(changed_keys=changed_keys).build("feeds/copy/repaired_keys.sql")):
-        return [], []
-    adopt(work.systems, [MENDED])
-    inserts = [insert(work, "mended", MENDED, stamped=STAMP)]
-    if keys - already_told < work.systems.settings.alert_min:
-        return inserts, []
-    kinds, columns = Counter[str](), Counter[str]()
-    for row in work.select("mended_by_kind", "SELECT kind, column_names, COUNT(*) AS n FROM {mended} GROUP BY 1, 2"):
-        kinds[row["kind"]] += row["n"]
-        columns.update(dict.fromkeys(row["column_names"].split(", ") if row["column_names"] else (), row["n"]))
-    details = [f"By kind: {_most_first(kinds)}.", *([f"By column: {_most_first(columns)}."] if columns else [])]
-    step = f"see why the loads missed them. The keys: consistencia investigate --layer {feed} --mended"
-    return inserts, [Notice(headline=f"a proof mended {count_of(keys, 'row')}", details=tuple(details), step=step)]
+class RepairRecord(NamedTuple):
+    """What to store about a repair, in the same transaction as the repair."""
+
+    # The insert into REPAIRED_KEYS, or nothing if no key is repaired.
+    inserts: list[Insert]
+    # A notice if the repair is large enough to be alerted, and otherwise nothing.
+    notices: list[Notice]
 
 
-def gather_mended(work: WorkArea, feeds: Sequence[str], since: datetime) -> int:
-    """Fills the work table that has MENDED's name, with what is stored of those feeds."""
-    if not is_adopted(work.systems, MENDED):
-        return work.load(MENDED, [])
-    text = f"SELECT {as_declared(MENDED)} FROM {{stored}} WHERE feed IN UNNEST(@feeds) AND run_at >= @since"
-    named = work.naming(stored=in_report(work.systems.settings, MENDED)).given(feeds=list(feeds), since=since)
-    return named.build_from(MENDED.name, text)
+def record_repairs(
+    systems: Systems,
+    work: WorkArea,
+    run: Run,
+    feed: str,
+    findings: Relation,
+    changed_keys: Relation,
+    already_alerted: int = 0,
+) -> RepairRecord:
+    """Prepares the record of the engine's `findings` whose `record_key` is among `changed_keys`.
+
+    `already_alerted` is the number of deleted rows that an earlier alert announced. They do not count towards ALERT_MIN.
+    """
+    query = sql_file("feeds/copy/repaired_keys.sql", findings=findings, changed_keys=changed_keys, feed=feed, run=run)
+    repaired = work.build("repaired_keys", query)
+    if not repaired.row_count:
+        return RepairRecord([], [])
+    adopt(systems, [REPAIRED_KEYS])
+    rows = sql("SELECT {{ columns }} FROM {{ repaired }}", columns=_declared_columns(), repaired=repaired)
+    insert = Insert(in_report(systems.settings, REPAIRED_KEYS), REPAIRED_KEYS.names, rows)
+    if repaired.row_count - already_alerted < systems.settings.alert_min:
+        return RepairRecord([insert], [])
+    return RepairRecord([insert], [_notice_of_repair(work, feed, repaired)])
 
 
-def _most_first(counts: Counter[str]) -> str:
-    return listed([f"{name} ({count:,})" for name, count in counts.most_common()])
+def gather_repaired_keys(systems: Systems, work: WorkArea, feeds: Sequence[str], since: datetime) -> WorkTable:
+    """The stored rows of REPAIRED_KEYS for these feeds, from that time on."""
+    if not is_adopted(systems, REPAIRED_KEYS):
+        return work.load(REPAIRED_KEYS, [])
+    query = sql(
+        "SELECT {{ columns }} FROM {{ stored }} WHERE feed IN UNNEST({{ feeds }}) AND run_at >= {{ since }}",
+        columns=_declared_columns(),
+        stored=in_report(systems.settings, REPAIRED_KEYS),
+        feeds=list(feeds),
+        since=since,
+    )
+    return work.build(REPAIRED_KEYS.name, query)
+
+
+def _declared_columns() -> Fragment:
+    return Fragment(as_declared(REPAIRED_KEYS))
+
+
+def _notice_of_repair(work: WorkArea, feed: str, repaired: WorkTable) -> Notice:
+    """Says how many keys were repaired, by the kind of their finding and by the columns that differed."""
+    by_kind, by_column = Counter[str](), Counter[str]()
+    groups = sql("SELECT kind, column_names, COUNT(*) AS n FROM {{ repaired }} GROUP BY 1, 2", repaired=repaired)
+    for group in work.rows(groups):
+        by_kind[group["kind"]] += group["n"]
+        if group["column_names"]:
+            by_column.update(dict.fromkeys(group["column_names"].split(", "), group["n"]))
+    details = [f"By kind: {_largest_first(by_kind)}."]
+    if by_column:
+        details.append(f"By column: {_largest_first(by_column)}.")
+    return Notice(
+        headline=f"a proof mended {count_of(repaired.row_count, 'row')}",
+        details=tuple(details),
+        step=f"see why the loads missed them. The keys: consistencia investigate --layer {feed} --mended",
+    )
+
+
+def _largest_first(counts: Counter[str]) -> str:
+    return short_list([f"{name} ({count:,})" for name, count in counts.most_common()])

@@ -1,9 +1,12 @@
--- What the proof found wrong with each key that is now written or deleted.
+-- One row for each key that a proof is about to write or delete, and for each kind of finding that the key had.
+-- `findings` has a row for each column that differs, so `column_names` gathers those columns.
 SELECT
-    @layer AS feed,
+    {{ run.id }} AS run_id,
+    {{ run.run_at }} AS run_at,
+    {{ feed }} AS feed,
     record_key,
     kind,
     STRING_AGG(DISTINCT column_name, ', ' ORDER BY column_name) AS column_names
-FROM {findings}
-WHERE record_key IN (SELECT record_key FROM {changed_keys})
+FROM {{ findings }}
+WHERE record_key IN (SELECT record_key FROM {{ changed_keys }})
 GROUP BY record_key, kind

@@ -1,89 +1,128 @@
-"""Decides which of the rows that a source lacks are deleted from the copy now.
+"""Decides which of the rows that the source lacks a proof deletes from the copy now, and which it holds back.
 
-A source that is being restored or reloaded, or a wrong `where`, looks just like a large deletion.
+A row that is *held* stays in the copy and becomes a gap. It is deleted when the next proof finds it gone too.
+`feeds/table/mass_deletion.py` has the thresholds and the reason for them.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.text import count_of
-from consistencia_assets.feeds.copy.declaration import Copy
-from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.feeds.copy.writing import mark_rows_deleted, remove_rows
+from consistencia_assets.feeds.keyed.merging import has_key_among
+from consistencia_assets.feeds.table.declaration import TableCopy
+from consistencia_assets.feeds.table.keys import engine_key_as_read, engine_key_as_stored, key_list
+from consistencia_assets.feeds.table.layout import Layout
+from consistencia_assets.feeds.table.mass_deletion import are_rows_coming_back, is_large_loss, refuse_loss_of_most_rows
+from consistencia_assets.feeds.table.staging import Staging
+from consistencia_assets.feeds.table.stored_rows import stored_rows
+from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.runs.record import Notice
-
-GUARDED_FROM_ROWS = 100
-_GONE = """(
-SELECT gone.*, earlier.record_key IS NOT NULL AS was_a_gap
-FROM (SELECT *, {record_key} AS record_key FROM {gone}) AS gone
-LEFT JOIN {earlier} AS earlier ON earlier.record_key = gone.record_key
-)"""
+from consistencia_assets.warehouse.interface import Query, WorkTable
+from consistencia_assets.warehouse.sql import Fragment, Relation, fragment, sql, sql_file
+from consistencia_assets.warehouse.work import WorkArea
 
 
 @dataclass(frozen=True)
 class Deletions:
-    """Counts of the rows in the work table `gone`."""
+    """What a proof does with the live rows of the copy that the source lacks."""
 
-    # The rows that go now, with `record_key` and `was_a_gap`. None: no row goes.
-    going: Sql | None = None
-    # Those that stay as gaps, until the next proof agrees.
+    # The keys to delete now, with the columns of gone_keys.sql. None means that no row is deleted.
+    keys: Query | None = None
+    # The number of rows that are held, and how many of those were not gaps before.
     held: int = 0
-    # Of those, the ones that were no gaps before.
     newly_held: int = 0
-    # Of the rows that go, the ones that an earlier proof held.
+    # How many of the deleted rows were already gaps, because an earlier proof held them.
     confirmed: int = 0
 
-    def notices(self, copy: Copy) -> list[Notice]:
-        if not self.newly_held:
-            return []
-        headline = f"its source lacks {count_of(self.held, 'row')}, which were not deleted from the copy"
-        detail = "They are gaps for now, and are deleted if the next proof finds them gone too."
-        step = (
-            "see whether the source is being reloaded or was restored."
-            f" The keys: consistencia investigate --layer {copy.name}"
-        )
-        return [Notice(headline=headline, type="failure", details=(detail,), step=step)]
+
+def find_gone_keys(work: WorkArea, staging: Staging, looked_up: Relation, record_key: Fragment) -> WorkTable:
+    """The keys that were looked up in the source and not found there, and that are live in the copy.
+
+    `looked_up` has the keys in the engine's form, and `staging` has what the source returned for them. `record_key` is
+    the engine's SQL for a whole key as one text.
+    """
+    layout = staging.layout
+
+    def is_looked_up(key: list[str]) -> Fragment:
+        return Fragment(" AND ".join(f"looked_up.k{n} = {value}" for n, value in enumerate(key)))
+
+    query = sql_file(
+        "feeds/keyed/gone_keys.sql",
+        looked_up=looked_up,
+        staged=staging.rows,
+        stored=stored_rows(layout.copy.target, layout.key_columns),
+        stored_key=key_list(layout, "stored"),
+        engine_key=Fragment(", ".join(f"looked_up.k{n}" for n in range(len(layout.keys)))),
+        record_key=record_key,
+        stored_has_the_key=is_looked_up(engine_key_as_stored(layout, "stored")),
+        staged_has_the_key=is_looked_up(engine_key_as_read(layout, "staged")),
+    )
+    return work.build("gone_keys", query)
 
 
 def judge_deletions(
-    work: WorkArea, copy: Copy, gone: int, sizes: Sequence[int], gaps: Sql | None, *, is_empty: bool
+    work: WorkArea,
+    copy: TableCopy,
+    gone: WorkTable,
+    gaps: Relation | None,
+    copy_sizes: Sequence[int],
+    *,
+    is_source_empty: bool,
 ) -> Deletions:
-    """`sizes` has the copy's earlier sizes too, since rows that were loaded in their place must not hide a loss."""
-    if not gone:
+    """Applies the guards to the result of `find_gone_keys`. `gaps` has the feed's open gaps, or is None if it has none.
+
+    A loss is measured against each of `copy_sizes`, which has the copy's present size and earlier ones. Otherwise the new
+    rows that were loaded in place of the lost ones would hide the loss.
+    """
+    if not gone.row_count:
         return Deletions()
-    for rows in sizes:
-        if gone > rows / 2 and rows and (rows >= GUARDED_FROM_ROWS or is_empty):
-            require_deletions_accepted(copy, min(gone, rows), rows)
+    for size in copy_sizes:
+        refuse_loss_of_most_rows(copy, gone.row_count, size, is_source_empty=is_source_empty)
 
-    def is_large(count: int) -> bool:
-        return count >= GUARDED_FROM_ROWS and any(count > rows / 10 for rows in sizes if rows)
+    def must_wait(rows: int) -> bool:
+        return not copy.accepts_deletions and any(is_large_loss(rows, size) for size in copy_sizes)
 
-    earlier = Sql("(SELECT '' AS record_key LIMIT 0)")
+    # An earlier proof left each row that it held as a gap of the type `excedente`, which means surplus.
+    held_before, held_before_count = sql("SELECT '' AS record_key LIMIT 0"), 0
     if gaps:
-        earlier = Sql("(SELECT clave AS record_key FROM {gaps} WHERE tipo = 'excedente')", {"gaps": gaps})
-    all_gone = Sql(_GONE, {"earlier": earlier})
-    were_gaps = work.count(earlier) if gaps else 0
-    still = work.count(Sql("(SELECT 1 AS one FROM {all} WHERE was_a_gap)", {"all": all_gone})) if were_gaps else 0
-    # A source that is regaining its rows is still being reloaded.
-    agrees = bool(still) and were_gaps - still <= were_gaps / 100
-    is_guarded = not copy.accepts_deletions
-    holds_old = is_guarded and not agrees and (is_large(were_gaps) or is_large(gone))
-    holds_new = is_guarded and is_large(gone - still if agrees else gone)
-    held_old, held_new = still if holds_old else 0, gone - still if holds_new else 0
-    going = Sql(
-        "(SELECT * FROM {all} WHERE NOT IF(was_a_gap, @holds_old, @holds_new))",
-        {"all": all_gone},
-        {"holds_old": holds_old, "holds_new": holds_new},
-    )
+        held_before = sql("SELECT clave AS record_key FROM {{ gaps }} WHERE tipo = 'excedente'", gaps=gaps)
+        held_before_count = work.count(held_before)
+
+    def gone_keys(*, old: bool, new: bool) -> Query:
+        return sql_file("feeds/keyed/old_or_new_keys.sql", gone=gone, held_before=held_before, old=old, new=new)
+
+    # The old keys are those that were held before and are still gone. The new keys are the rest.
+    old_count = work.count(gone_keys(old=True, new=False)) if held_before_count else 0
+    new_count = gone.row_count - old_count
+    if old_count and not are_rows_coming_back(held_before_count, old_count):
+        # This proof agrees with the last one, so the old keys go, and the new keys are judged by themselves.
+        holds_old, holds_new = False, must_wait(new_count)
+    else:
+        holds_new = must_wait(gone.row_count)
+        holds_old = holds_new or must_wait(held_before_count)
+
+    held_old, held_new = old_count if holds_old else 0, new_count if holds_new else 0
     held = held_old + held_new
-    return Deletions(going if held < gone else None, held, held_new, still - held_old)
+    keys = gone_keys(old=not holds_old, new=not holds_new) if held < gone.row_count else None
+    return Deletions(keys, held, newly_held=held_new, confirmed=old_count - held_old)
 
 
-def require_deletions_accepted(copy: Copy, gone: int, rows: int) -> None:
-    if not copy.accepts_deletions:
-        state = "is empty, or lacks all" if gone == rows else f"lacks {gone:,} of"
-        raise Refused(
-            f"{copy.source.label} {state} the {rows:,} rows of {copy.target}. None was deleted from the copy."
-            f" If they are truly gone: consistencia run {copy.name} --accept-deletions",
-            remedy="see whether the rows are truly gone. If not, restore the source",
-        )
+def delete_keys(systems: Systems, layout: Layout, keys: Relation) -> Query:
+    """The statement that marks the live rows with these keys as deleted or, with `deletes: erase`, removes them."""
+    target, has_key = layout.copy.target, has_key_among(layout, keys)
+    if layout.copy.erases:
+        return remove_rows(target, fragment("_deleted_at IS NULL AND {{ has_key }}", has_key=has_key))
+    return mark_rows_deleted(systems, target, has_key)
+
+
+def notice_of_held_rows(copy: TableCopy, held: int) -> Notice:
+    return Notice(
+        headline=f"its source lacks {count_of(held, 'row')}, which were not deleted from the copy",
+        type="failure",
+        details=("They are gaps for now, and are deleted if the next proof finds them gone too.",),
+        step=(
+            "see whether the source is being reloaded or was restored."
+            f" The keys: consistencia investigate --layer {copy.name}"
+        ),
+    )

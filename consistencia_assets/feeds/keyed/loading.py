@@ -1,115 +1,145 @@
-"""Loads what is new in a source."""
+"""The load of a feed that has a key: it reads what is new in the source, and merges that into the copy.
+
+A load deletes no row that has left the source, because it does not read the whole source. Only a proof does that.
+"""
 
 from dataclasses import replace
 
-from consistencia_assets.feeds.copy.checking import check_copy, checks_after
-from consistencia_assets.feeds.copy.declaration import Copy
+from consistencia_assets.core.errors import ConsistenciaError
+from consistencia_assets.core.run import Run
+from consistencia_assets.feeds.copy.checking import run_checks
+from consistencia_assets.feeds.copy.checks import Check
 from consistencia_assets.feeds.copy.notices import as_sentences, notice_inserts
-from consistencia_assets.feeds.copy.position import Position, outdated
-from consistencia_assets.feeds.keyed.deletions import require_deletions_accepted
-from consistencia_assets.feeds.keyed.merging import Merge, retry_if_overtaken
+from consistencia_assets.feeds.copy.position import Position
+from consistencia_assets.feeds.copy.writing import Statement, remove_marked_rows, remove_rows, retry_if_overtaken
+from consistencia_assets.feeds.keyed.merging import Merge, plan_merge
 from consistencia_assets.feeds.results import Loaded
 from consistencia_assets.feeds.table.buckets import require_buckets_of_this_key
-from consistencia_assets.feeds.table.identity import recognise_source
+from consistencia_assets.feeds.table.declaration import TableCopy
+from consistencia_assets.feeds.table.identity import require_same_source
+from consistencia_assets.feeds.table.inspecting import read_layout
+from consistencia_assets.feeds.table.keys import is_key_known_unique, require_unique_keys
 from consistencia_assets.feeds.table.layout import Layout
+from consistencia_assets.feeds.table.mass_deletion import refuse_loss_of_most_rows
 from consistencia_assets.feeds.table.misfits import misfit_notices
-from consistencia_assets.feeds.table.schema_changes import SchemaChanges
-from consistencia_assets.feeds.table.staging import is_kept_unique, keys_to_ask_for, require_unique, stage_what_is_new
-from consistencia_assets.store.work import WorkArea
+from consistencia_assets.feeds.table.schema_changes import find_schema_changes, remove_unwanted_values
+from consistencia_assets.feeds.table.staging import stage_new_rows
+from consistencia_assets.feeds.table.writing import commit_staging, empty_source_notices
+from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.side import Selection
-from consistencia_assets.tracking.runs.record import Notice
-from consistencia_assets.warehouse.interface import Insert, Query
+from consistencia_assets.warehouse.interface import Identifier, Query
+from consistencia_assets.warehouse.sql import fragment, join_with
+from consistencia_assets.warehouse.work import WorkArea
 
-FOUND_EMPTY = Notice(headline="its first load found the source empty", step="check its `table` and `where`")
 
-
-def load(work: WorkArea, copy: Copy) -> Loaded:
-    loaded, position = _load_rows(work, copy)
+def load_new_rows(systems: Systems, work: WorkArea, run: Run, copy: TableCopy) -> Loaded:
+    """Loads the rows from the cursor on, or every row if there is no cursor, and then runs the feed's checks."""
+    loaded, position = _merge_new_rows(systems, work, run, copy)
     if position.rows is None:
-        loaded = replace(loaded, rows=Layout.of(work, copy).live_rows)
-    return replace(loaded, checks=check_copy(work, copy, position))
+        loaded = replace(loaded, rows=read_layout(systems, copy).live_rows)
+    return replace(loaded, checks=run_checks(systems, run, copy, position))
 
 
 @retry_if_overtaken
-def _load_rows(work: WorkArea, copy: Copy) -> tuple[Loaded, Position]:
-    layout = Layout.of(work, copy)
+def _merge_new_rows(systems: Systems, work: WorkArea, run: Run, copy: TableCopy) -> tuple[Loaded, Position]:
+    """Returns what was loaded, and the position that was stored with it."""
+    layout = read_layout(systems, copy)
     if layout.has_buckets and layout.rows and not layout.position.key:
         require_buckets_of_this_key(work, layout)
-    recognised = recognise_source(work, layout)
-    if isinstance(layout.reached, int) and recognised.highest_cursor is not None:
-        # A restored table gives out ids and times again that the position has already passed.
-        layout = replace(layout, reached=min(layout.reached, recognised.highest_cursor))
-    start, source, since = layout.start, copy.source, None
-    if layout.cursor and isinstance(start, int):
-        since = layout.cursor.since(start)
-        source = source.for_feed(since)
-    staging = stage_what_is_new(work, layout, source, since)
-    read = staging.rows + staging.unchanged_rows
-    if not read and layout.live_rows and not (since and _has_rows(work, layout)):
-        require_deletions_accepted(copy, layout.live_rows, layout.live_rows)
+    source = require_same_source(systems, work, layout)
+    if isinstance(layout.reached, int) and source.highest_cursor is not None:
+        # A table that was restored from a backup gives out ids and times again that the position has already passed.
+        layout = replace(layout, reached=min(layout.reached, source.highest_cursor))
 
-    merge, schema = Merge(work, staging, trusts_buckets=True), SchemaChanges.of(work, layout)
-    if since and merge.changes["updated"] and not is_kept_unique(layout):
-        _require_no_older_twins(work, merge)
-    also: list[Query | Insert] = list(schema.statements(work, layout))
-    reached: int | str | None = start if staging.highest_cursor is None else staging.highest_cursor
-    position = replace(recognised.noted_in(_position_after(merge, reached)), former_columns=schema.former_columns)
+    since = layout.cursor.since(layout.start) if layout.cursor and isinstance(layout.start, int) else None
+    staging = stage_new_rows(systems, work, layout, since)
+    if layout.live_rows and not staging.rows_read and not (since and _source_has_rows(systems, layout)):
+        refuse_loss_of_most_rows(copy, layout.live_rows, layout.live_rows, is_source_empty=True)
+    merge, schema = plan_merge(work, staging, trusts_buckets=True), find_schema_changes(work, layout)
+    if since and merge.changes["updated"] and not is_key_known_unique(layout):
+        _require_updates_are_not_duplicates(systems, work, merge)
+
+    position = replace(source.recorded_in(_position_after(systems, merge)), former_columns=schema.former_columns)
+    statements: list[Statement] = [*merge.statements, *remove_unwanted_values(systems, layout, schema)]
     if schema.to_empty:
-        position = replace(position, checks=outdated(position.checks, position.checks))
+        position = position.with_outdated_checks()
     if copy.erases and layout.rows > layout.live_rows:
-        # These were marked while the feed had `deletes: mark`.
-        also.append(layout.on(work).bind("erase_marked", "DELETE FROM {target} WHERE NOT {is_live}"))
-        position = replace(position, rows=position.rows and position.live_rows)
+        statements.append(remove_marked_rows(copy.target))
+        position = replace(position, rows=None if position.rows is None else position.live_rows)
     if layout.position.types and not layout.position.key:
-        # The feed has just gained its key. A row of the copy that lacks one is no longer in the source.
-        lacks_key = " OR ".join(f"{{column{n}}} IS NULL" for n in range(len(layout.keys)))
-        also.append(layout.on(work).bind("erase_keyless", f"DELETE FROM {{target}} WHERE {lacks_key}"))
+        # The feed has just gained its key. The source has no row with a NULL key, or it would have been refused.
+        statements.append(_remove_rows_with_null_key(layout))
         position = replace(position, rows=None)
-    of_changes = [*recognised.notices, *schema.notices]
-    notices = [*of_changes, *misfit_notices(staging)]
-    if not (read or layout.exists):
-        notices.append(FOUND_EMPTY)
-    position = merge.commit(position, [*also, *notice_inserts(work, copy.name, notices)])
+    change_notices = [*source.notices, *schema.notices]
+    notices = [*change_notices, *misfit_notices(staging), *empty_source_notices(staging)]
+    position = commit_staging(systems, staging, [*statements, *notice_inserts(systems, run, copy.name, notices)], position)
 
-    inserted = merge.changes["inserted"] + merge.changes["restored"]
-    changes = as_sentences(of_changes)
-    return Loaded(
-        read,
-        inserted,
-        merge.changes.total() - inserted,
-        position.live_rows,
-        schema.added,
-        [],
-        staging.misfits,
-        [*changes, recognised.difference] if recognised.difference else changes,
-        schema.retained,
-    ), position
+    inserted, sentences = merge.changes["inserted"] + merge.changes["restored"], as_sentences(change_notices)
+    if source.difference:
+        sentences.append(source.difference)
+    loaded = Loaded(
+        read=staging.rows_read,
+        inserted=inserted,
+        updated=merge.changes.total() - inserted,
+        rows=position.live_rows,
+        added_columns=schema.added,
+        misfits=staging.misfits,
+        changes=sentences,
+        retained_columns=schema.retained,
+    )
+    return loaded, position
 
 
-def _position_after(merge: Merge, reached: int | str | None) -> Position:
-    layout, changes = merge.layout, merge.changes
-    return replace(
-        layout.reaching(reached),
-        # It is not known how many rows a key had that the copy has twice.
+def _position_after(systems: Systems, merge: Merge) -> Position:
+    """The position once the merge is written."""
+    layout, staging, changes = merge.layout, merge.staging, merge.changes
+    position = replace(
+        layout.position_at(layout.start if staging.highest_cursor is None else staging.highest_cursor),
+        # It is not known how many rows a repeated key had, so the copy must then be counted.
         rows=None if changes["repeated"] else layout.rows + changes["inserted"],
         live_rows=layout.live_rows + changes["inserted"] + changes["restored"],
-        unchanged_read=merge.staging.next_read,
-        misfit_columns=sorted({*layout.position.misfit_columns, *merge.staging.misfits}),
-        checks=checks_after(merge),
+        unchanged_read=staging.next_checksum,
+        misfit_columns=sorted({*layout.position.misfit_columns, *staging.misfits}),
     )
+    if not layout.is_up_to_date:
+        return position.with_outdated_checks()
+    return position.with_outdated_checks([one.name for one in layout.copy.checks if _may_change_count(systems, one, merge)])
 
 
-def _key_alone(layout: Layout) -> Selection:
+def _may_change_count(systems: Systems, check: Check, merge: Merge) -> bool:
+    """Whether the merge may change a check's stored count, because it writes or replaces a row that fails the check."""
+    state = merge.layout.position.checks.get(check.name)
+    if not (merge.changes and state and state["holds_for"]):
+        return False
+    try:
+        if check.count_failing(systems, merge.new_rows):
+            return True
+        return bool(state["failing"] and merge.replaces_rows and check.count_failing(systems, merge.replaced_rows))
+    except ConsistenciaError:
+        # The condition may name a column that only the copy has. A count over the whole copy can still be made.
+        return True
+
+
+def _remove_rows_with_null_key(layout: Layout) -> Query:
+    is_null = [fragment("{{ name }} IS NULL", name=Identifier(column.name)) for column in layout.key_columns]
+    return remove_rows(layout.copy.target, join_with(" OR ", is_null))
+
+
+def _key_selection(layout: Layout) -> Selection:
     return replace(layout.selection, columns=layout.selection.columns[: len(layout.keys)])
 
 
-def _has_rows(work: WorkArea, layout: Layout) -> bool:
-    return any(batch.num_rows for batch in layout.copy.source.batches(work.systems, _key_alone(layout)))
+def _source_has_rows(systems: Systems, layout: Layout) -> bool:
+    """Whether the source has any row, also behind the cursor."""
+    return any(batch.num_rows for batch in layout.copy.source.batches(systems, _key_selection(layout)))
 
 
-def _require_no_older_twins(work: WorkArea, merge: Merge) -> None:
-    """A second row of a key looks like an update, if the first is behind the cursor."""
-    layout, selection = merge.layout, _key_alone(merge.layout)
-    merge.list_updated("updated")
-    batches = layout.copy.source.batches(work.systems, selection, keys_to_ask_for(work, layout, "updated"))
-    require_unique(work, layout, "twins", work.load(replace(selection.schema, name="twins"), batches))
+def _require_updates_are_not_duplicates(systems: Systems, work: WorkArea, merge: Merge) -> None:
+    """Looks the updated keys up in the source, and refuses them if one is there twice.
+
+    A second row with the same key looks like an update when the first row is behind the cursor.
+    """
+    layout, selection = merge.layout, _key_selection(merge.layout)
+    keys = keys_to_look_up(work, work.build("updated_keys", merge.replaced_keys), len(layout.keys))
+    batches = layout.copy.source.batches(systems, selection, keys)
+    require_unique_keys(work, layout, work.load(replace(selection.schema, name="updated_keys_in_source"), batches))

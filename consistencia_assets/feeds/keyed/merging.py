@@ -1,221 +1,171 @@
-"""Writes staged rows to the copy, by key, in one transaction with the feed's position."""
+"""Works out what merging staged rows into the copy by key would change, and gives the statements that do it."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 
-import stamina
-
-from consistencia_assets.feeds.copy.position import Position
-from consistencia_assets.feeds.table.buckets import bucket_of, in_buckets, partitions_for
-from consistencia_assets.feeds.table.layout import Layout, require_owned
-from consistencia_assets.feeds.table.sides import STAGED
-from consistencia_assets.feeds.table.staging import Staging, any_of
-from consistencia_assets.store.work import Sql, WorkArea
-from consistencia_assets.systems.warehouse_table import DELETED_AT, KEY_BUCKET
-from consistencia_assets.warehouse.interface import Identifier, Insert, Query, Schema, Write, WriteConflict
-
-# What was read may be older than what the other writer wrote, so it is all read again.
-retry_if_overtaken = stamina.retry(on=WriteConflict, attempts=3, timeout=None)
-_BUCKETS = "STRING_AGG(DISTINCT CAST({} AS STRING), ',')"
+from consistencia_assets.feeds.copy.conditions import any_of
+from consistencia_assets.feeds.copy.writing import remove_rows
+from consistencia_assets.feeds.table.buckets import bucket_of, is_in_buckets
+from consistencia_assets.feeds.table.keys import engine_key_as_stored, key_list, named_as_engine_key, same_key
+from consistencia_assets.feeds.table.layout import Layout
+from consistencia_assets.feeds.table.staging import Staging
+from consistencia_assets.feeds.table.stored_rows import stored_rows
+from consistencia_assets.feeds.table.writing import insert_rows
+from consistencia_assets.warehouse.interface import Identifier, Query, WorkTable
+from consistencia_assets.warehouse.sql import Fragment, Relation, fragment, join_with, sql, sql_file
+from consistencia_assets.warehouse.work import WorkArea
 
 
 @dataclass(frozen=True)
 class Merge:
-    area: WorkArea
+    """The changes that staged rows would make to the copy. `plan_merge` makes one, and writes nothing."""
+
     staging: Staging
-    # A proof does not, since it must also find a row that someone has written with another bucket.
-    trusts_buckets: bool = False
+    # The number of keys for each kind of change in changed_keys.sql. It is empty if the copy would not change.
+    changes: Counter[str]
+    # The result of changed_keys.sql. It is None if the copy or the staging is empty, so that no join was needed.
+    changed_keys: WorkTable | None = None
+    # The buckets that hold the rows to be replaced. It is empty if those rows must be searched for in every bucket.
+    replaced_buckets: tuple[int, ...] = ()
 
     @property
     def layout(self) -> Layout:
         return self.staging.layout
 
-    @cached_property
-    def changes(self) -> Counter[str]:
-        """How many keys would be `inserted`, `updated`, `restored` or, where the copy has them twice, `repeated`."""
-        if not (self.layout.rows and self.staging.rows):
-            return +Counter(inserted=self.staging.rows - self.staging.misfit_rows)
-        return Counter({change: keys for change, (keys, _) in self._counted_changes.items()})
-
     @property
-    def replaces(self) -> bool:
+    def replaces_rows(self) -> bool:
+        """Whether some of the written keys are already in the copy."""
         return self.changes.total() > self.changes["inserted"]
 
     @property
-    def written_rows(self) -> Sql:
-        """The rows that would be written, with the copy's names for their columns."""
-        names = {f"as{n}": Identifier(column.name) for n, column in enumerate(self.layout.columns)}
-        values = ", ".join(f"incoming.c{n} AS {{as{n}}}" for n in range(len(names)))
-        text = f"(SELECT {values}, CAST(NULL AS TIMESTAMP) AS {DELETED_AT.name} FROM {self._written()})"
-        return Sql(text, {**self.work.tables, **names}, self.work.parameters)
+    def statements(self) -> list[Query]:
+        """The statements that make the changes.
 
-    @property
-    def replaced_rows(self) -> Sql:
-        work = self._replacing
-        return Sql("(SELECT * FROM {target} AS stored WHERE {is_replaced})", work.tables, work.parameters)
-
-    @property
-    def written_keys(self) -> Sql:
-        """As the engine spells them."""
-        if not self.changes:
-            key = ", ".join(f"k{n}" for n in range(len(self.layout.keys)))
-            return Sql(f"(SELECT {key} FROM {{sought}} LIMIT 0)")
-        key = ", ".join(f"{form} AS k{n}" for n, form in enumerate(self._key_forms("incoming.c#")))
-        return Sql(f"(SELECT {key} FROM {self._written()})", self.work.tables, self.work.parameters)
-
-    def list_updated(self, into: str) -> None:
-        """Fills a work table with the keys whose rows would be overwritten, as the engine spells them."""
-        key = ", ".join(f"{form} AS k{n}" for n, form in enumerate(self._key_forms("changes.c#")))
-        self.work.build_from(into, f"SELECT {key} FROM {{changes}} AS changes WHERE change != 'inserted'")
-
-    def find_gone(self) -> int:
-        """Fills `gone`, from the engine's `sought`."""
-        staged = (rule.key(rule.source, f"staged.c{n}") for n, rule in enumerate(self.layout.keys))
-        pieces = {
-            "is_sought": " AND ".join(f"sought.k{n} = {k}" for n, k in enumerate(self._key_forms("stored.{column#}"))),
-            "is_staged": " AND ".join(f"sought.k{n} = {k}" for n, k in enumerate(staged)),
-            "sought_key": self._each_key("sought.k#", ", "),
-        }
-        return self.work.naming(**{name: Sql(text) for name, text in pieces.items()}).build("feeds/keyed/gone.sql")
-
-    def deleting(self, keys: Sql) -> Query:
-        """The statement that marks or erases the live rows with those keys, which are c0, c1 and so on."""
-        work = self.work.naming(deleted_keys=keys)
-        chosen = f"{{is_live}} AND EXISTS (SELECT 1 FROM {{deleted_keys}} AS gone WHERE {self._same_key('gone')})"
-        if self.layout.copy.erases:
-            return work.bind("erase_deleted", f"DELETE FROM {{target}} AS stored WHERE {chosen}")
-        update = f"UPDATE {{target}} AS stored SET {DELETED_AT.name} = @deleted_at WHERE {chosen}"
-        return work.given(deleted_at=work.systems.settings.now()).bind("mark_deleted", update)
-
-    def commit(self, position: Position, also: Sequence[Query | Insert] = ()) -> Position:
-        """Returns the position as it is then stored. Its version stays if there was nothing to write."""
-        layout, systems = self.layout, self.area.systems
-        statements: list[Query | Insert] = [*self._statements(), *also]
-        widened = [column.column for column in layout.columns if column.is_widened]
-        if not (statements or self._added.columns or widened or position != layout.position):
-            return position
-        systems.progress(f"Writing {layout.copy.target}", 0, None)
-        if layout.exists:  # Again, since a read may take an hour.
-            require_owned(systems, layout.copy.target, layout.copy.name)
-        guard, advance = position.advance(self.area, layout.copy.target)
-        owner = None if layout.exists else layout.copy.name
-        partitions = partitions_for(layout, self.staging.size_in_bytes) if layout.has_buckets and owner else None
-        systems.warehouse.write(
-            Write(layout.copy.target, self._added, owner, guard, [advance, *statements], widened, partitions)
-        )
-        return replace(position, version=(position.version or 0) + 1)
-
-    @cached_property
-    def work(self) -> WorkArea:
-        """Its queries may name `{incoming}`, the staged rows that fit in the copy's types, and the pieces below."""
-        layout, work = self.layout, self.layout.on(self.area)
-        incoming = ", ".join(f"{column.stored(f'c{n}', self._cast)} AS c{n}" for n, column in enumerate(layout.columns))
-        in_range = "TRUE"
-        if self.staging.key_range:
-            # The warehouse then reads only those of the table's blocks.
-            in_range = "stored.{column0} BETWEEN @lowest_key AND @highest_key"
-            work = work.given(lowest_key=self.staging.key_range[0], highest_key=self.staging.key_range[1])
-        pieces = {
-            "incoming": f"(SELECT {incoming} FROM {{{STAGED}}} WHERE {self.staging.fits})",
-            "key": self._each_key("c#", ", "),
-            "incoming_key": self._each_key("incoming.c#", ", "),
-            "key_columns": self._each_key("stored.{column#}", ", "),
-            "stored_key": self._each_key("stored.{column#} AS c#", ", "),
-            "same_key": self._same_key("incoming"),
-            "in_range": in_range,
-        }
-        return work.naming(**{name: Sql(text) for name, text in pieces.items()})
-
-    def differences(self, *, of_new_columns: bool) -> list[str]:
-        """For each column that is compared, a condition that `incoming` and `stored` differ in it."""
-        return [
-            f"incoming.c{n} IS NOT NULL" if column.is_new else f"incoming.c{n} IS DISTINCT FROM stored.{{column{n}}}"
-            for n, column in enumerate(self.layout.columns)
-            if n >= len(self.layout.keys) and (of_new_columns or not column.is_new)
-        ]
-
-    @property
-    def _cast(self) -> str:
-        """An engine may cast a row's values before it has left that row out."""
-        return "SAFE_CAST" if self.staging.misfit_rows else "CAST"
-
-    @property
-    def _prunes(self) -> bool:
-        return self.trusts_buckets and self.layout.has_buckets
-
-    @cached_property
-    def _counted_changes(self) -> dict[str, tuple[int, str]]:
-        """Fills `changes`. For each kind of change, its keys and their buckets."""
-        layout, work, may_be_incoming = self.layout, self.work, "{in_range}"
-        if self._prunes:
-            text = f"SELECT {_BUCKETS.format(bucket_of(layout, 'incoming'))} AS buckets FROM {{incoming}} AS incoming"
-            if buckets := work.select("buckets", text)[0]["buckets"]:
-                may_be_incoming += f" AND {in_buckets(buckets)}"
-        differs = any_of(self.differences(of_new_columns=True))
-        if not work.naming(may_be_incoming=Sql(may_be_incoming), differs=Sql(differs)).build("feeds/keyed/changes.sql"):
-            return {}
-        of_each = _BUCKETS.format(bucket_of(layout, "changes")) if self._prunes else "''"
-        text = f"SELECT change, COUNT(*) AS keys, {of_each} AS buckets FROM {{changes}} AS changes GROUP BY change"
-        return {row["change"]: (row["keys"], row["buckets"]) for row in work.select("changes", text)}
-
-    @property
-    def _replacing(self) -> WorkArea:
-        conditions = ["{in_range}", f"EXISTS (SELECT 1 FROM {{changes}} AS changes WHERE {self._same_key('changes')})"]
-        if self._prunes:
-            buckets = [some for change, (_, some) in self._counted_changes.items() if change != "inserted"]
-            conditions.insert(0, in_buckets(",".join(buckets)))
-        return self.work.naming(is_replaced=Sql(" AND ".join(conditions)))
-
-    def _statements(self) -> Iterator[Query]:
-        """Rows are deleted and inserted again, since DuckDB holds all the text of an UPDATE or a MERGE in memory.
-
-        A column that is no longer copied is NULL in the new row, so that no row mixes two versions of the source's.
+        A changed row is deleted and inserted again, because DuckDB holds all the text of an UPDATE or a MERGE in memory.
+        A column that is no longer copied is thus NULL in the new row, so no row mixes two versions of the source's row.
         """
-        if self.replaces:
-            yield self._replacing.bind("delete", "DELETE FROM {target} AS stored WHERE {is_replaced}")
+        statements = []
+        if self.replaces_rows:
+            statements.append(remove_rows(self.layout.copy.target, self._is_replaced))
         if self.changes:
-            yield self._insert()
-
-    def _insert(self) -> Query:
-        layout, work = self.layout, self.work
-        values = {column.name: f"incoming.c{n}" for n, column in enumerate(layout.columns)}
-        if layout.has_buckets:
-            values[KEY_BUCKET.name] = bucket_of(layout, "incoming")
-        into = {f"into{n}": Identifier(name) for n, name in enumerate(values)}
-        listed = ", ".join(f"{{{alias}}}" for alias in into)
-        text = f"INSERT INTO {{target}} ({listed}) SELECT {', '.join(values.values())} FROM {self._written()}"
-        return work.naming(**into).bind("insert", text)
-
-    def _written(self) -> str:
-        """What follows FROM, for the incoming rows that would change the copy."""
-        rows = "{incoming} AS incoming"
-        if not self.layout.rows:  # An empty table needs no join.
-            return rows
-        same_key = self._each_key("changes.c# = incoming.c#", " AND ")
-        return f"{rows} WHERE EXISTS (SELECT 1 FROM {{changes}} AS changes WHERE {same_key})"
+            statements.append(insert_rows(self.layout, self._written_rows))
+        return statements
 
     @property
-    def _added(self) -> Schema:
-        layout = self.layout
-        new = {column.field.name: column.column for column in layout.columns if column.is_new}
-        columns = tuple(new[field.name] for field in layout.fields if field.name in new)
-        if layout.exists:
-            return Schema("", columns)
-        first = layout.columns[0]
-        clustered_by = (first.name,) if layout.keys and first.type not in ("BYTES", "TIME") else ()
-        description = f"A copy of {layout.copy.source.label}, loaded by the feed {layout.copy.name}."
-        own = (DELETED_AT, KEY_BUCKET) if layout.has_buckets else (DELETED_AT,)
-        return Schema("", (*columns, *own), description, clustered_by=clustered_by)
+    def new_rows(self) -> Query:
+        """The rows that would be written, with the columns that the copy has for them, so that a check can read them."""
+        values = [
+            fragment("{{ value }} AS {{ name }}", value=Fragment(f"written.c{n}"), name=Identifier(column.name))
+            for n, column in enumerate(self.layout.columns)
+        ]
+        template = "SELECT {{ values }}, CAST(NULL AS TIMESTAMP) AS _deleted_at FROM {{ written }} AS written"
+        return sql(template, values=join_with(", ", values), written=self._written_rows)
 
-    def _each_key(self, pattern: str, between: str) -> str:
-        """`#` stands for a column's number."""
-        return between.join(pattern.replace("#", str(n)) for n in range(len(self.layout.keys)))
+    @property
+    def replaced_rows(self) -> Query:
+        """The rows of the copy that would be replaced. Ask for them only if `replaces_rows`."""
+        template = "SELECT * FROM {{ target }} AS stored WHERE {{ is_replaced }}"
+        return sql(template, target=self.layout.copy.target, is_replaced=self._is_replaced)
 
-    def _same_key(self, other: str) -> str:
-        return self._each_key(f"stored.{{column#}} = {other}.c#", " AND ")
+    @property
+    def written_keys(self) -> Query:
+        """The keys of the rows that would be written, in the engine's form: k0, k1 and so on."""
+        key = named_as_engine_key(engine_key_as_stored(self.layout, "written"))
+        return sql("SELECT {{ key }} FROM {{ written }} AS written", key=key, written=self._written_rows)
 
-    def _key_forms(self, pattern: str) -> Iterator[str]:
-        for n, rule in enumerate(self.layout.keys):
-            yield rule.key(rule.source, self.layout.columns[n].read(pattern.replace("#", str(n))))
+    @property
+    def replaced_keys(self) -> Query:
+        """The keys of `replaced_rows`, in the engine's form. This does not read the copy."""
+        key = named_as_engine_key(engine_key_as_stored(self.layout, "changed"))
+        template = "SELECT {{ key }} FROM {{ changed_keys }} AS changed WHERE change != 'inserted'"
+        return sql(template, key=key, changed_keys=self.changed_keys)
+
+    @property
+    def _written_rows(self) -> Query:
+        """The staged rows that would change the copy, in its types."""
+        if self.changed_keys is None:
+            return self.staging.incoming_rows
+        return sql_file(
+            "feeds/keyed/written_rows.sql",
+            incoming=self.staging.incoming_rows,
+            changed_keys=self.changed_keys,
+            same_key=same_key(self.layout, "changed", "incoming"),
+        )
+
+    @property
+    def _is_replaced(self) -> Fragment:
+        """The condition that the copy's row `stored` would be replaced."""
+        assert self.changed_keys
+        conditions = [_may_be_staged(self.staging, self.replaced_buckets), has_key_among(self.layout, self.changed_keys)]
+        return join_with(" AND ", conditions)
+
+
+def plan_merge(work: WorkArea, staging: Staging, *, trusts_buckets: bool) -> Merge:
+    """Compares the staged rows with the copy's rows of the same keys.
+
+    A load trusts the buckets, and so reads only the partitions in which the staged keys belong. A proof does not, because
+    it must also find a row that someone has written with a wrong bucket.
+    """
+    layout = staging.layout
+    if not (layout.rows and staging.row_count):
+        inserted = staging.row_count - staging.misfit_rows
+        return Merge(staging, Counter(inserted=inserted) if inserted else Counter())
+
+    uses_buckets = trusts_buckets and layout.has_buckets
+    changed_keys = _find_changed_keys(work, staging, _staged_buckets(work, staging) if uses_buckets else ())
+    if not changed_keys.row_count:
+        return Merge(staging, Counter(), changed_keys)
+    bucket = bucket_of(layout, "changed") if uses_buckets else None
+    changes, replaced_buckets = Counter[str](), list[int]()
+    for row in work.rows(sql_file("feeds/keyed/change_counts.sql", changed_keys=changed_keys, bucket=bucket)):
+        changes[row["change"]] = row["keys"]
+        if row["change"] != "inserted":
+            replaced_buckets += _parse_buckets(row["buckets"])
+    return Merge(staging, changes, changed_keys, tuple(replaced_buckets))
+
+
+def has_key_among(layout: Layout, keys: Relation) -> Fragment:
+    """The condition that the copy's row `stored` has one of the keys, which are c0, c1 and so on in the copy's types."""
+    equalities = [
+        fragment("stored.{{ name }} = {{ value }}", name=Identifier(column.name), value=Fragment(f"listed.c{n}"))
+        for n, column in enumerate(layout.key_columns)
+    ]
+    template = "EXISTS (SELECT 1 FROM {{ keys }} AS listed WHERE {{ same_key }})"
+    return fragment(template, keys=keys, same_key=join_with(" AND ", equalities))
+
+
+def _find_changed_keys(work: WorkArea, staging: Staging, buckets: tuple[int, ...]) -> WorkTable:
+    layout = staging.layout
+    values = range(len(layout.keys), len(layout.columns))
+    query = sql_file(
+        "feeds/keyed/changed_keys.sql",
+        incoming=staging.incoming_rows,
+        stored=stored_rows(layout.copy.target, layout.columns, _may_be_staged(staging, buckets)),
+        incoming_key=key_list(layout, "incoming"),
+        paired_key=key_list(layout, "paired"),
+        same_key=same_key(layout, "stored", "incoming"),
+        differs=Fragment(any_of([f"incoming.c{n} IS DISTINCT FROM stored.c{n}" for n in values])),
+    )
+    return work.build("changed_keys", query)
+
+
+def _may_be_staged(staging: Staging, buckets: tuple[int, ...]) -> Fragment:
+    """A condition on the copy's row `stored` that lets the warehouse skip the partitions and blocks of other keys."""
+    conditions = []
+    if buckets:
+        conditions.append(is_in_buckets(buckets))
+    if staging.key_range:
+        name, (lowest, highest) = Identifier(staging.layout.columns[0].name), staging.key_range
+        template = "stored.{{ name }} BETWEEN {{ lowest }} AND {{ highest }}"
+        conditions.append(fragment(template, name=name, lowest=lowest, highest=highest))
+    return join_with(" AND ", conditions) if conditions else Fragment("TRUE")
+
+
+def _staged_buckets(work: WorkArea, staging: Staging) -> tuple[int, ...]:
+    template = "SELECT STRING_AGG(DISTINCT CAST({{ bucket }} AS STRING), ',') AS buckets FROM {{ rows }} AS incoming"
+    [row] = work.rows(sql(template, bucket=bucket_of(staging.layout, "incoming"), rows=staging.incoming_rows))
+    return _parse_buckets(row["buckets"])
+
+
+def _parse_buckets(with_commas: str | None) -> tuple[int, ...]:
+    return tuple(map(int, with_commas.split(","))) if with_commas else ()

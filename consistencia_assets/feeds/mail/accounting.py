@@ -9,7 +9,7 @@ from consistencia_assets.core.text import count_of
 from consistencia_assets.feeds.mail.journal import Journal
 from consistencia_assets.systems.side import LeftOut
 
-# Each outcome of an attachment, and the words that follow a number of such attachments.
+# Each outcome that an attachment can have, with the words that follow a number of such attachments in a message.
 _OUTCOMES = {
     "loaded": "loaded",
     "repeated": "repeated",
@@ -19,13 +19,16 @@ _OUTCOMES = {
 }
 
 
-def count_attachments(journal: Journal, mails: Iterable[str], loaded_before: Collection[str] = ()) -> dict[str, int]:
-    """Those of the mails, by their outcome. Fails unless they add up to the number that the mails had."""
-    outcomes, found, seen = Counter[str](), 0, set(loaded_before)
-    for mail in (journal.mails[mail_id] for mail_id in mails):
-        found += mail.attachments
+def count_attachments(journal: Journal, mail_ids: Iterable[str], loaded_before: Collection[str] = ()) -> dict[str, int]:
+    """How many attachments of these mails had each outcome. Raises unless the counts add up to all the attachments.
+
+    `loaded_before` has the hashes of the files that earlier mail had loaded. An attachment of such a file is a repeat.
+    """
+    outcomes, attachments, seen = Counter[str](), 0, set(loaded_before)
+    for mail in (journal.mails[mail_id] for mail_id in mail_ids):
+        attachments += mail.attachments
         outcomes["not_matching"] += mail.not_matching
-        for file in (journal.files[one] for one in mail.files):
+        for file in (journal.files[its_hash] for its_hash in mail.files):
             if file.state == "replaced":
                 outcomes["replaced"] += 1
             elif file.refusal or file.state == "held":
@@ -33,23 +36,27 @@ def count_attachments(journal: Journal, mails: Iterable[str], loaded_before: Col
             elif file.state == "loaded":
                 outcomes["repeated" if file.hash in seen else "loaded"] += 1
                 seen.add(file.hash)
-    if not Tally(read=found, judged=0, set_aside=outcomes).adds_up:
+    if not Tally(read=attachments, judged=0, set_aside=outcomes).adds_up:
         raise InvalidFindings(
-            f"The findings contradict themselves, so none stand: the mails have {count_of(found, 'attachment')},"
+            f"The findings contradict themselves, so none stand: the mails have {count_of(attachments, 'attachment')},"
             f" and {outcomes.total():,} are accounted for."
         )
     return {outcome: outcomes[outcome] for outcome in _OUTCOMES if outcomes[outcome]}
 
 
-def in_words(attachments: dict[str, int]) -> str:
-    outcomes = ", ".join(f"{number:,} {_OUTCOMES[outcome]}" for outcome, number in attachments.items())
-    return f"{count_of(sum(attachments.values()), 'attachment')}{f': {outcomes}' if outcomes else ''}."
+def describe_attachments(counts: dict[str, int]) -> str:
+    """The result of `count_attachments` as the end of a sentence, such as "3 attachments: 2 loaded, 1 repeated."."""
+    total = count_of(sum(counts.values()), "attachment")
+    if not counts:
+        return f"{total}."
+    outcomes = ", ".join(f"{number:,} {_OUTCOMES[outcome]}" for outcome, number in counts.items())
+    return f"{total}: {outcomes}."
 
 
-def left_out(journal: Journal, compared_rows: int) -> LeftOut:
-    """What the mailbox has beyond the rows that a proof compared."""
-    rows, columns, usable, sheets = Counter[str](), set[str](), 0, 0
-    for file in (journal.files[one] for one in journal.in_the_mailbox):
+def left_out_of_the_proof(journal: Journal, compared_rows: int) -> LeftOut:
+    """The rows, columns and sheets that the mailbox has beyond the `compared_rows` that a proof compared."""
+    rows, columns, usable_rows, sheets = Counter[str](), set[str](), 0, 0
+    for file in (journal.files[its_hash] for its_hash in journal.hashes_in_the_mailbox):
         if file.refusal:
             continue
         rows.update(file.left_out)
@@ -58,11 +65,12 @@ def left_out(journal: Journal, compared_rows: int) -> LeftOut:
         if file.state == "loaded":
             corrected = min(file.corrected_rows, file.bad_rows)
             rows.update(quarantined=file.bad_rows - corrected, replaced=corrected)
-            usable += file.rows - file.bad_rows
+            usable_rows += file.good_rows
         else:
             rows["replaced" if file.state == "replaced" else "quarantined"] += file.rows
-    rows["replaced"] += usable - compared_rows
-    notes = [f"The mailbox has {in_words(count_attachments(journal, journal.mails))}"]
+    # A usable row that was not compared is one whose key a later mail has.
+    rows["replaced"] += usable_rows - compared_rows
+    notes = [f"The mailbox has {describe_attachments(count_attachments(journal, journal.mails))}"]
     if sheets:
         notes.append(f"One sheet of each workbook is read, which leaves out {count_of(sheets, 'other sheet')}.")
     return LeftOut(dict(sorted(rows.items())), tuple(sorted(columns)), tuple(notes))

@@ -1,8 +1,13 @@
--- What the copy itself tells of its files, for a feed that has no journal yet.
+-- One row for each file that has live rows in the copy, with what those rows say about its mail.
+-- `origin` gives the name under which `stored_rows` has each such column. All the rows of a file have the same values there.
 SELECT
-    _hash, MIN({_mail}) AS message_id, MIN({_file}) AS name, MIN({_from}) AS sender, MIN({_subject}) AS subject,
-    MIN({_received_at}) AS received_at
-FROM {stored_rows}
+    _hash,
+    MIN({{ origin._mail }}) AS message_id,
+    MIN({{ origin._file }}) AS name,
+    MIN({{ origin._from }}) AS sender,
+    MIN({{ origin._subject }}) AS subject,
+    MIN({{ origin._received_at }}) AS received_at
+FROM {{ stored_rows }}
 WHERE is_live AND _hash IS NOT NULL
 GROUP BY _hash
 ORDER BY _hash

@@ -1,4 +1,8 @@
-"""What a feed knows of each mail and file that it has met. It lies beside the copy, and changes with it."""
+"""A mail feed's journal: what it knows of each mail and each file that it has seen.
+
+The journal is a table beside the copy. A load reads it into memory, changes the records there, and stores the changes in
+the same transaction as the copy's.
+"""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -7,8 +11,9 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from consistencia_assets.store.work import WorkArea
 from consistencia_assets.warehouse.interface import Column, Query, Row, Schema, Table, Warehouse
+from consistencia_assets.warehouse.sql import Fragment, sql
+from consistencia_assets.warehouse.work import WorkArea
 
 JOURNAL = Schema(
     "journal_changes",
@@ -19,56 +24,67 @@ JOURNAL = Schema(
     ),
     "A row per mail and per file that the feed has met. Without it, the next load downloads every mail.",
 )
-_MAIL, _FILE = "mail ", "file "
-NOT_KNOWN = (datetime.min.replace(tzinfo=UTC), 0)
+_MAIL_PREFIX, _FILE_PREFIX = "mail ", "file "
+
+# When a file arrived in a mail: the time at which the server received it, and a number that orders equal times.
+Arrival = tuple[datetime, int]
+UNKNOWN_ARRIVAL: Arrival = (datetime.min.replace(tzinfo=UTC), 0)
 
 
 class File(BaseModel):
-    """The cells that one sender sent under one name, however often."""
+    """The cells that one sender sent under one name. It is one file however often it was sent or saved again."""
 
-    # The `_hash` of its rows in the copy.
+    # The `_hash` of the file's rows in the copy.
     hash: str
-    # Grows with each attachment that is read, and so orders those that were received at the same time.
+    # A number that grows with each attachment that is read. It orders the files that were received at the same time.
     number: int
-    # These five are of the first mail that had it. A file that format 2 loaded has no sender until it is read again.
+    # The next five are from the first mail that had the file. `name` is None for a mail that could not be opened.
+    # A file that release 0.2 loaded has no sender, subject or time until it is read again.
     name: str | None
     message_id: str | None
     sender: str | None = None
     subject: str | None = None
     received_at: datetime | None = None
-    # The name as it is compared.
+    # The name in the form in which names are compared.
     folded_name: str
-    # A held file may be a correction of a loaded one. A file stays new for as long as it cannot be read.
+    # new: it has not been judged yet, or it cannot be read.
+    # loaded: its usable rows belong in the copy.
+    # held: it is in the quarantine, because it may be a correction of a loaded file.
+    # replaced: a corrected file has taken its place.
     state: Literal["new", "loaded", "held", "replaced"] = "new"
-    # Why it could not be read.
+    # Why the file could not be read. None means that it was read.
     refusal: str | None = None
-    # The hash of each form in which it was sent, and the digest of its cells.
+    # The hash of the bytes of each form in which the file was sent, and the digest of its cells, which they all share.
     contents: list[str] = []
     cells: str | None = None
-    # The Message-IDs of the mails that had it, and the time and the number of the first and of the latest.
+    # The Message-IDs of all the mails that had the file, and its first and latest arrival.
     sent_in: list[str] = []
-    first_sent: tuple[datetime, int] = NOT_KNOWN
-    last_sent: tuple[datetime, int] = NOT_KNOWN
-    # The same for the files that first came side by side in one mail, of which none is later than another.
+    first_sent: Arrival = UNKNOWN_ARRIVAL
+    last_sent: Arrival = UNKNOWN_ARRIVAL
+    # An id that is shared by the files that first came side by side in one mail. None of them is later than another.
     delivery: str | None = None
-    # Whether it was sent again after a later file changed one of its rows, so that either value may be the one meant.
+    # Whether the file was sent again after a later file had changed one of its rows. Either value may then be meant.
     is_disputed: bool = False
-    # Whether the table of the rows that were read has its `rows`.
+    # Whether the file's rows are among the kept rows, or will be when this load is written.
     is_kept: bool = False
+    # The number of its rows, good and bad, without those in `left_out`.
     rows: int = 0
-    # Among those: the rows that do not fit, those that the key does not tell apart, and how many of both a later
-    # mail has corrected.
+    # Two kinds of row are *bad*: one that does not fit the declared columns, and one whose key is empty or repeated.
     unfit_rows: int = 0
     keyless_rows: int = 0
+    # How many of the bad rows a later mail has corrected.
     corrected_rows: int = 0
-    # Of the first row that does not fit.
+    # How many of the unfit rows are so only because they may be totals. None means that the file has no such count.
+    possible_totals: int | None = None
+    # The error of the first row that does not fit.
     row_error: str | None = None
-    # The further rows, by a reason of `compare.coverage.ROW_REASONS`.
+    # The number of rows that are no data, such as totals, by a reason in `compare.coverage.ROW_REASONS`.
     left_out: dict[str, int] = {}
+    # The columns that are not declared, and the number of sheets that were not read.
     other_columns: list[str] = []
     other_sheets: int = 0
+    # Whether any row has a value in the feed's date column, and whether the file's name has one of those dates.
     has_dates: bool = False
-    # Whether its name has the date of one of its rows.
     names_its_day: bool = False
 
     @property
@@ -76,86 +92,125 @@ class File(BaseModel):
         return self.unfit_rows + self.keyless_rows
 
     @property
+    def good_rows(self) -> int:
+        return self.rows - self.bad_rows
+
+    @property
+    def has_uncorrected_rows(self) -> bool:
+        return self.bad_rows > self.corrected_rows
+
+    @property
+    def arrival(self) -> Arrival:
+        """Orders files by the mail that first had them."""
+        return self.received_at or self.first_sent[0], self.number
+
+    @property
     def quarantined(self) -> int:
-        """A file that is left out whole counts as one record, and so does a repeat that is disputed."""
+        """The number of the file's records in the quarantine.
+
+        Each bad row is a record. A file that is left out altogether is one record, and so is a disputed repeat.
+        """
         if self.state == "replaced":
             return 0
         if self.refusal or self.state == "held":
             return 1
-        return max(0, self.bad_rows - self.corrected_rows) + self.is_disputed
+        return max(0, self.bad_rows - self.corrected_rows) + int(self.is_disputed)
 
 
 class Mail(BaseModel):
+    """The attachments of one mail."""
+
+    # How many it had, and how many of those did not match the feed's pattern for names.
     attachments: int
     not_matching: int
-    # The hash of the file that each other attachment is.
+    # For each of the other attachments, the hash of its `File`.
     files: list[str]
 
 
 class Journal:
-    """It is read without a query, and parsed only when a load has something to do."""
+    """The journal in memory. Callers change `mails` and `files` in place, and `statements` stores what they changed.
+
+    Most loads find no new mail. So the table is read without a query, and its records are parsed only on first use.
+    """
 
     def __init__(self, warehouse: Warehouse, target: Table) -> None:
-        self.table = beside(target, "journal")
-        self.exists = warehouse.columns(self.table) is not None
-        batches = warehouse.read(self.table) if self.exists else ()
+        self._table = table_beside(target, "journal")
+        self._exists = warehouse.columns(self._table) is not None
+        batches = warehouse.read(self._table) if self._exists else ()
         self._stored: dict[str, Row] = {row["id"]: row for batch in batches for row in batch.to_pylist()}
 
     @property
-    def is_empty(self) -> bool:
+    def was_empty(self) -> bool:
+        """Whether the stored journal had no record."""
         return not self._stored
 
     @cached_property
     def mails(self) -> dict[str, Mail]:
-        """Those that were in the mailbox when it was last listed in full, and those that came since."""
-        return {key: Mail.model_validate_json(record) for key, record in self._records(_MAIL)}
+        """By the mailbox's id: the mails that were there when it was last listed in full, and those that came since."""
+        return {mail_id: Mail.model_validate_json(record) for mail_id, record in self._stored_records(_MAIL_PREFIX)}
 
     @cached_property
     def files(self) -> dict[str, File]:
-        return {key: File.model_validate_json(record) for key, record in self._records(_FILE)}
+        """Every file that the feed has seen, by its hash."""
+        return {its_hash: File.model_validate_json(record) for its_hash, record in self._stored_records(_FILE_PREFIX)}
 
     @property
     def mail_ids(self) -> frozenset[str]:
-        return frozenset(self.mails if "mails" in vars(self) else dict(self._records(_MAIL)))
+        """The keys of `mails`, without parsing the records."""
+        if self._has_parsed("mails"):
+            return frozenset(self.mails)
+        return frozenset(mail_id for mail_id, _ in self._stored_records(_MAIL_PREFIX))
 
     @property
-    def in_the_mailbox(self) -> set[str]:
+    def hashes_in_the_mailbox(self) -> set[str]:
         """The hashes of the files that some mail still has."""
-        return {one for mail in self.mails.values() for one in mail.files}
+        return {its_hash for mail in self.mails.values() for its_hash in mail.files}
 
     @property
-    def quarantined(self) -> list[File]:
-        """The oldest first."""
-        flagged = (File.model_validate_json(row["record"]) for row in self._stored.values() if row["is_quarantined"])
-        files = self.files.values() if "files" in vars(self) else flagged
+    def quarantined_files(self) -> list[File]:
+        """The files that have a record in the quarantine, oldest first. This parses no other file's record."""
+        if self._has_parsed("files"):
+            files = list(self.files.values())
+        else:
+            files = [File.model_validate_json(row["record"]) for row in self._stored.values() if row["is_quarantined"]]
         return sorted((file for file in files if file.quarantined), key=lambda file: file.number)
 
     def statements(self, work: WorkArea) -> list[Query]:
-        """Those that store what has changed."""
-        now = {row["id"]: row for row in self._rows()}
-        changed = [row for key, row in now.items() if row != self._stored.get(key)]
-        changed += [{"id": key} for key in self._stored.keys() - now.keys()]
-        if not self.exists:
-            work.systems.warehouse.create(self.table, JOURNAL)
+        """The statements that store what has changed in memory. This creates the table if it does not exist."""
+        if not self._exists:
+            work.warehouse.create(self._table, JOURNAL)
+        rows = {row["id"]: row for row in self._rows()}
+        changed = [row for row_id, row in rows.items() if row != self._stored.get(row_id)]
+        # A row that has no record is only deleted.
+        changed += [{"id": row_id} for row_id in self._stored.keys() - rows.keys()]
         if not changed:
             return []
-        work.load_rows(JOURNAL, changed)
-        work, names = work.naming(journal=self.table), ", ".join(JOURNAL.names)
-        delete = "DELETE FROM {journal} WHERE id IN (SELECT id FROM {journal_changes})"
-        insert = f"INSERT INTO {{journal}} ({names}) SELECT {names} FROM {{journal_changes}} WHERE record IS NOT NULL"
-        is_new = not any(row["id"] in self._stored for row in changed)
-        return [*([] if is_new else [work.bind("forget_mail", delete)]), work.bind("remember_mail", insert)]
+        changes, statements = work.load_rows(JOURNAL, changed), []
+        if any(row["id"] in self._stored for row in changed):
+            delete = "DELETE FROM {{ journal }} WHERE id IN (SELECT id FROM {{ changes }})"
+            statements.append(sql(delete, journal=self._table, changes=changes))
+        insert = "INSERT INTO {{ journal }} ({{ names }}) SELECT {{ names }} FROM {{ changes }} WHERE record IS NOT NULL"
+        return [*statements, sql(insert, journal=self._table, names=Fragment(", ".join(JOURNAL.names)), changes=changes)]
 
-    def _records(self, kind: str) -> Iterator[tuple[str, str]]:
-        return ((key.removeprefix(kind), row["record"]) for key, row in self._stored.items() if key.startswith(kind))
+    def _has_parsed(self, cached_attribute: str) -> bool:
+        """Whether `mails` or `files` has been used, and so may differ from the stored rows."""
+        return cached_attribute in vars(self)
+
+    def _stored_records(self, prefix: str) -> Iterator[tuple[str, str]]:
+        """The id, without the prefix, and the JSON of each stored row of one kind."""
+        for row_id, row in self._stored.items():
+            if row_id.startswith(prefix):
+                yield row_id.removeprefix(prefix), row["record"]
 
     def _rows(self) -> Iterator[Row]:
-        for key, mail in self.mails.items():
-            yield {"id": _MAIL + key, "is_quarantined": False, "record": mail.model_dump_json()}
-        for key, file in self.files.items():
+        """The rows that the table should have now."""
+        for mail_id, mail in self.mails.items():
+            yield {"id": _MAIL_PREFIX + mail_id, "is_quarantined": False, "record": mail.model_dump_json()}
+        for its_hash, file in self.files.items():
             record = file.model_dump_json(exclude_defaults=True)
-            yield {"id": _FILE + key, "is_quarantined": bool(file.quarantined), "record": record}
+            yield {"id": _FILE_PREFIX + its_hash, "is_quarantined": bool(file.quarantined), "record": record}
 
 
-def beside(target: Table, suffix: str) -> Table:
+def table_beside(target: Table, suffix: str) -> Table:
+    """One of the feed's own tables, which lie in the dataset of its copy."""
     return Table(target.dataset, f"_consistencia_{target.name}__{suffix}", target.project)

@@ -1,167 +1,177 @@
-"""Decides what becomes of each new file, and which quarantined files and rows it replaces."""
+"""Decides what becomes of each new file, and which quarantined files and rows it replaces.
+
+Every decision is recorded by changing the `File` in the journal, which is still only in memory at this point.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from datetime import datetime
 
-from consistencia_assets.core.foreign import foreign
-from consistencia_assets.feeds.mail.journal import File
-from consistencia_assets.feeds.mail.receiving import in_one_mail
+from consistencia_assets.feeds.mail.columns import MailColumns
+from consistencia_assets.feeds.mail.corrections import Relations, find_relations
+from consistencia_assets.feeds.mail.downloading import Download, hash_within_mail
+from consistencia_assets.feeds.mail.journal import File, Journal
+from consistencia_assets.feeds.mail.quarantine import BAD_KEY, MAY_BE_A_CORRECTION, SENT_AGAIN, name_in_messages
 from consistencia_assets.feeds.mail.rejections import Rejections
-from consistencia_assets.feeds.mail.tables import Tables
-from consistencia_assets.store.work import Sql, WorkArea
-
-MAY_BE_A_CORRECTION = (
-    "it repeats dates or rows of an earlier file of the same sender and name, so it may be a correction."
-    " Declare `key`, and the later row replaces the earlier one."
-)
-SENT_AGAIN = (
-    "it was sent again after a later file changed some of its rows, and the later rows stand. If it was only"
-    " repeated, acknowledge it. To go back to its values, have it sent with a note in a cell above its header."
-)
-NO_KEY = "its `key` is empty, or another row of the file or of its mail has it too. Correct the file, or `key`."
+from consistencia_assets.feeds.mail.tables import MailTables, build_tables
+from consistencia_assets.warehouse.sql import Fragment, sql_file
+from consistencia_assets.warehouse.work import WorkArea
 
 
-def judge(work: WorkArea, tables: Tables, rejections: Rejections, touched: set[str], *, has_new_key: bool) -> set[str]:
-    """Changes the files in the journal, and returns the hashes of those that were loaded or replaced.
+def judge_files(
+    work: WorkArea,
+    columns: MailColumns,
+    journal: Journal,
+    download: Download,
+    rejections: Rejections,
+    *,
+    has_new_key: bool,
+) -> set[str]:
+    """Judges the files in `journal`, and adds what it leaves out to `rejections`.
 
-    A held file is judged again each time, since the feed may have gained a key, or lost the earlier file.
-    `touched` has the files of the mails that were just downloaded.
+    Returns the hashes of the files whose rows in the copy may have to change: those of the downloaded mails, and those
+    that were loaded or replaced. `has_new_key` says whether the declared key has changed since the last load.
     """
-    journal, key = tables.journal, tables.columns.copy.key
-    files = list(journal.files.values())
-    kept = [file for file in files if file.is_kept and file.state != "replaced"]
-    pending = sorted((file for file in kept if file.state != "loaded"), key=_arrival)
-    unchecked = [file for file in kept if has_new_key or file.state != "loaded" or file.hash in tables.received]
-    if key and unchecked:
-        _reject_keyless(tables.on(work, (), {file.hash for file in unchecked}), tables, unchecked, rejections)
-    changed = _load_or_hold(work, tables, pending, rejections) if pending else set()
-    if key and unchecked and any(file.bad_rows > file.corrected_rows for file in kept):
-        for row in tables.on(work, ()).rows("feeds/mail/corrected.sql"):
-            file = journal.files[row["_hash"]]
-            file.corrected_rows = max(file.corrected_rows, row["corrected"])
-    if key and (touched or changed or has_new_key):
-        repeated = [file for file in kept if file.state == "loaded" and file.last_sent > file.first_sent]
-        repeated = [file for file in repeated if has_new_key or file.is_disputed or file.hash in touched]
-        _dispute(work, tables, repeated, touched | changed, rejections)
-    _replace_unreadable(files, [file for file in kept if file.hash in tables.received])
+    has_key = bool(columns.copy.key)
+    in_new_mail = {its_hash for mail_id in download.mail_ids for its_hash in journal.mails[mail_id].files}
+    kept = [file for file in journal.files.values() if file.is_kept and file.state != "replaced"]
+    # A held file is judged again each time, because the feed may have gained a key, or the earlier file may be gone.
+    pending = sorted((file for file in kept if file.state != "loaded"), key=lambda file: file.arrival)
+    unchecked = [file for file in kept if has_new_key or file.state != "loaded" or file.hash in download.file_hashes]
+
+    if has_key and unchecked:
+        tables = build_tables(work, columns, journal, download, pending=_hashes(unchecked))
+        _reject_bad_keys(work, tables, unchecked, rejections)
+
+    changed = set(in_new_mail)
+    if pending:
+        relations = _relate_to_earlier_files(work, columns, journal, download, pending)
+        for file in pending:
+            changed |= _load_or_hold(file, relations, columns.copy.key, download, rejections)
+
+    if has_key and unchecked and any(file.has_uncorrected_rows for file in kept):
+        _count_rows_corrected_by_key(work, build_tables(work, columns, journal, download), journal)
+
+    if has_key and (changed or has_new_key):
+        sent_again = [file for file in kept if file.state == "loaded" and file.last_sent > file.first_sent]
+        if repeats := [file for file in sent_again if has_new_key or file.is_disputed or file.hash in in_new_mail]:
+            tables = build_tables(work, columns, journal, download, asked_for=changed, pending=_hashes(repeats))
+            _flag_disputed_repeats(work, tables, repeats, rejections)
+
+    _replace_unreadable_files(journal.files.values(), [file for file in kept if file.hash in download.file_hashes])
     return changed
 
 
-def place_of(file: File) -> str:
-    """The start of a message about the file."""
-    return foreign(file.name, "an attachment")
-
-
-def _reject_keyless(work: WorkArea, tables: Tables, files: Sequence[File], rejections: Rejections) -> None:
-    names = list(tables.columns.copy.attachments.columns)
-    cells = Sql(", ".join(f"CAST(v{n} AS STRING) AS c{n}" for n in range(len(names))))
+def _reject_bad_keys(work: WorkArea, tables: MailTables, files: Sequence[File], rejections: Rejections) -> None:
+    """Rejects each row of the files whose key is empty or repeated, and counts those rows in its file."""
+    names, by_hash = list(tables.columns.copy.source.columns), {file.hash: file for file in files}
+    cells = Fragment(", ".join(f"CAST(v{n} AS STRING) AS c{n}" for n in range(len(names))))
+    bad_rows = work.build("bad_keys", sql_file("feeds/mail/bad_keys.sql", file_rows=tables.file_rows, cells=cells))
     for file in files:
         file.keyless_rows = 0
-    for row in work.read("keyless") if work.naming(cells=cells).build("feeds/mail/keyless.sql") else ():
-        file = tables.journal.files[row["_hash"]]
-        file.keyless_rows += 1
-        written = {name: row[f"c{n}"] for n, name in enumerate(names)}
-        rejections.add(file, f"{place_of(file)}, line {row['_row']}: {NO_KEY}", row["_row"], written)
-
-
-def _load_or_hold(work: WorkArea, tables: Tables, pending: Sequence[File], rejections: Rejections) -> set[str]:
-    key, files = tables.columns.copy.key, tables.journal.files.values()
-    names = {file.folded_name for file in pending}
-    namesakes = [file for file in files if file.folded_name in names and (file.is_kept or file.state == "loaded")]
-    flawed = [file for file in namesakes if file.is_kept and file.bad_rows > file.corrected_rows]
-
-    def may_count_twice(earlier: File) -> bool:
-        """A key with `_from` cannot replace a row whose sender is not known."""
-        return not key or ("_from" in key and earlier.sender is None)
-
-    overlaps: dict[int, list[list[File]]] = defaultdict(list)
-    repeated: dict[tuple[int, int], int] = {}
-    if len(namesakes) > len(names) and (flawed or any(map(may_count_twice, namesakes))):
-        work = tables.on(work, tables.journal.in_the_mailbox, {file.hash for file in pending})
-        by_number = {str(file.number): file for file in files}
-        for row in work.rows("feeds/mail/overlaps.sql"):
-            group = [by_number[number] for number in row["numbers"].split(",")]
-            for file in group:
-                overlaps[file.number].append(group)
-        for row in work.rows("feeds/mail/repeated_rows.sql") if flawed else ():
-            repeated[row["earlier"], row["later"]] = row["repeated"]
-
-    changed = set()
-    for file in pending:
-        loaded = (one for group in overlaps[file.number] for one in group if one.state == "loaded")
-        shared = {one.hash: one for one in loaded if one.sender in (None, file.sender)}
-        repaired = {
-            one.hash: one
-            for one in flawed
-            if one.state == "loaded"
-            # With a key, a later file of the same day may only add rows, so its date alone shows no correction.
-            and (not key or one.rows > one.bad_rows)
-            and _repairs(file, one, repeated.get((one.number, file.number), 0), shares_rows=one.hash in shared)
-        }
-        if any(may_count_twice(one) for one in shared.values() if one.hash not in repaired):
-            if file.state == "new" or file.hash in tables.received:
-                rejections.add(file, f"{place_of(file)}: {MAY_BE_A_CORRECTION}")
-            file.state = "held"
-            continue
-        file.state = "loaded"
-        for one in repaired.values():
-            if key:
-                one.corrected_rows = one.bad_rows
-            else:
-                one.state = "replaced"
-        changed |= {file.hash, *(() if key else repaired)}
-    return changed
-
-
-def _repairs(later: File, earlier: File, repeated_rows: int, *, shares_rows: bool) -> bool:
-    """Whether the later file is the earlier one with its bad rows corrected, so that no good row is lost with it."""
-    good_rows = earlier.rows - earlier.bad_rows
-    is_alike = (later.sender, later.folded_name) == (earlier.sender, earlier.folded_name)
-    if not (is_alike and _arrival(later) > _arrival(earlier) and repeated_rows == good_rows):
-        return False
-    if later.delivery and later.delivery == earlier.delivery:
-        return False
-    # A file that only leaves a bad row out does not correct it. A total that was wrong may now be right.
-    if later.rows + later.left_out.get("total", 0) < earlier.rows + earlier.left_out.get("total", 0):
-        return False
-    if earlier.has_dates:
-        return shares_rows
-    # Without dates, another day's file may happen to have those rows.
-    return later.rows <= earlier.rows and (bool(good_rows) or later.names_its_day)
-
-
-def _dispute(
-    work: WorkArea, tables: Tables, repeated: Sequence[File], touched: set[str], rejections: Rejections
-) -> None:
-    """Nothing shows whether a repeat takes a correction back, so it changes no row, and a person is told of it."""
-    if not repeated:
+    if not bad_rows.row_count:
         return
-    work = tables.on(work, touched, {file.hash for file in repeated})
-    disputed = {row["_hash"] for row in work.rows("feeds/mail/disputed.sql")}
-    for file in repeated:
+    for row in work.read(bad_rows):
+        file, line = by_hash[row["_hash"]], row["_row"]
+        file.keyless_rows += 1
+        error = f"{name_in_messages(file)}, line {line}: {BAD_KEY}"
+        rejections.add_row(file, error, line, {name: row[f"c{n}"] for n, name in enumerate(names)})
+
+
+def _relate_to_earlier_files(
+    work: WorkArea, columns: MailColumns, journal: Journal, download: Download, pending: Sequence[File]
+) -> Relations:
+    """Runs the queries of `find_relations`, unless the journal already shows that they cannot change a decision."""
+    files, names = journal.files.values(), {file.folded_name for file in pending}
+    namesakes = [file for file in files if file.folded_name in names and (file.is_kept or file.state == "loaded")]
+    flawed = [file for file in namesakes if file.is_kept and file.has_uncorrected_rows]
+    is_a_name_shared = len(namesakes) > len(names)
+    if not (is_a_name_shared and (flawed or any(_could_count_twice(file, columns.copy.key) for file in namesakes))):
+        return Relations()
+    in_the_mailbox = journal.hashes_in_the_mailbox
+    tables = build_tables(work, columns, journal, download, asked_for=in_the_mailbox, pending=_hashes(pending))
+    return find_relations(work, tables, files, pending, flawed)
+
+
+def _load_or_hold(
+    file: File, relations: Relations, key: Sequence[str], download: Download, rejections: Rejections
+) -> set[str]:
+    """Loads a pending file, or holds it as a possible correction. Returns the hashes of the files loaded or replaced."""
+    corrected = relations.corrected_by(file)
+    overlapping = relations.loaded_overlaps(file).values()
+    if any(_could_count_twice(other, key) for other in overlapping if other.hash not in _hashes(corrected)):
+        if file.state == "new" or file.hash in download.file_hashes:
+            rejections.add_file(file, f"{name_in_messages(file)}: {MAY_BE_A_CORRECTION}")
+        file.state = "held"
+        return set()
+
+    file.state = "loaded"
+    if key:
+        # The key replaces the earlier file's rows one by one, so only its bad rows need to be settled.
+        for earlier in corrected:
+            earlier.corrected_rows = earlier.bad_rows
+        return {file.hash}
+    for earlier in corrected:
+        earlier.state = "replaced"
+    return {file.hash, *_hashes(corrected)}
+
+
+def _could_count_twice(earlier: File, key: Sequence[str]) -> bool:
+    """Whether a row of the earlier file would stay in the copy beside a later row that corrects it."""
+    # A key that includes `_from` cannot replace a row whose sender is not known.
+    return not key or ("_from" in key and earlier.sender is None)
+
+
+def _count_rows_corrected_by_key(work: WorkArea, tables: MailTables, journal: Journal) -> None:
+    """Counts a bad row as corrected once any later mail has a usable row with its key."""
+    for row in work.rows(sql_file("feeds/mail/corrected_by_key.sql", file_rows=tables.file_rows)):
+        file = journal.files[row["_hash"]]
+        file.corrected_rows = max(file.corrected_rows, row["corrected"])
+
+
+def _flag_disputed_repeats(work: WorkArea, tables: MailTables, repeats: Sequence[File], rejections: Rejections) -> None:
+    """Quarantines each file that was sent again after a later file had changed one of its rows.
+
+    Nothing shows whether such a repeat means to take the correction back. So it changes no row, and a person decides.
+    """
+    query = sql_file(
+        "feeds/mail/disputed_files.sql",
+        file_rows=tables.file_rows,
+        wanted_rows=tables.wanted_rows,
+        row_text=tables.columns.row_text,
+    )
+    disputed = {row["_hash"] for row in work.rows(query)}
+    for file in repeats:
         file.is_disputed = file.hash in disputed
         if file.is_disputed:
-            rejections.add(file, f"{place_of(file)}: {SENT_AGAIN}", occasion=file.last_sent[0].isoformat())
+            error = f"{name_in_messages(file)}: {SENT_AGAIN}"
+            rejections.add_file(file, error, occasion=file.last_sent[0].isoformat())
 
 
-def _replace_unreadable(files: Iterable[File], readable: Collection[File]) -> None:
-    """The extension may differ, since the fix is often to save the file in another format."""
-    by_name = defaultdict(list)
-    for file in readable:
-        by_name[file.sender, file.folded_name.rsplit(".", 1)[0]].append(file)
+def _replace_unreadable_files(files: Iterable[File], just_read: Collection[File]) -> None:
+    """Takes out of the quarantine each refused file for which one of the files that were just read makes up."""
+    by_sender_and_stem = defaultdict(list)
+    for file in just_read:
+        by_sender_and_stem[_sender_and_stem(file)].append(file)
     for file in files:
         if file.refusal and file.name and file.state != "loaded":
-            candidates = by_name.get((file.sender, file.folded_name.rsplit(".", 1)[0]), ())
-            if any(_makes_up_for(one, file) for one in candidates):
+            candidates = by_sender_and_stem.get(_sender_and_stem(file), ())
+            if any(_makes_up_for(later, file) for later in candidates):
                 file.state = "replaced"
 
 
-def _makes_up_for(later: File, unread: File) -> bool:
-    """Many people use one name every day, and another day's file does not make up for a day that is lost."""
-    has_its_bytes = any(in_one_mail(content, unread.message_id) in unread.contents for content in later.contents)
-    return _arrival(later) > _arrival(unread) and (later.names_its_day or has_its_bytes)
+def _sender_and_stem(file: File) -> tuple[str | None, str]:
+    """The stem is the name without its extension, because the usual fix is to save the file in another format."""
+    return file.sender, file.folded_name.rsplit(".", 1)[0]
 
 
-def _arrival(file: File) -> tuple[datetime, int]:
-    return file.received_at or file.first_sent[0], file.number
+def _makes_up_for(later: File, refused: File) -> bool:
+    """Whether a readable file is evidently the refused one: its name has its own date, or it has the same bytes.
+
+    The same name is not enough. Many people use one name every day, and another day's file does not restore a lost day.
+    """
+    has_its_bytes = any(hash_within_mail(content, refused.message_id) in refused.contents for content in later.contents)
+    return later.arrival > refused.arrival and (later.names_its_day or has_its_bytes)
+
+
+def _hashes(files: Iterable[File]) -> set[str]:
+    return {file.hash for file in files}

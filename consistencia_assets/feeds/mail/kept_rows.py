@@ -1,12 +1,16 @@
-"""The table of the rows that were read from each file, as text. A proof reads it in place of the mailbox."""
+"""The kept rows: a table beside the copy that has every row of each file, with its cells as text.
+
+A proof reads this table in place of the mailbox, so that no mail is downloaded twice.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from consistencia_assets.feeds.mail.declaration import MailCopy
-from consistencia_assets.feeds.mail.journal import File, beside
-from consistencia_assets.store.work import Sql, WorkArea
-from consistencia_assets.warehouse.interface import Column, Query, Schema, Table
+from consistencia_assets.feeds.mail.journal import File, table_beside
+from consistencia_assets.warehouse.interface import Column, Query, Schema, Table, WorkTable
+from consistencia_assets.warehouse.sql import Fragment, sql, sql_file
+from consistencia_assets.warehouse.work import WorkArea
 
 _FINGERPRINT = Column("fingerprint", "STRING", "Of the other columns, so that a proof sees if a row was changed here.")
 _DESCRIPTION = "A row per row of each file in the mailbox. What is lost or changed here is downloaded again."
@@ -14,43 +18,60 @@ _DESCRIPTION = "A row per row of each file in the mailbox. What is lost or chang
 
 @dataclass(frozen=True)
 class KeptRows:
+    """The table of kept rows of one feed."""
+
     copy: MailCopy
 
     @property
     def table(self) -> Table:
-        return beside(self.copy.target, "rows")
+        return table_beside(self.copy.target, "rows")
 
     @property
     def schema(self) -> Schema:
-        """Of the work table that has the rows which this load has read. The declared columns go by their places."""
-        cells = (Column(f"c{n}", "STRING") for n in range(len(self.copy.attachments.columns)))
+        """The table's columns but for the fingerprint, which are also those of a load's work table of downloaded rows.
+
+        The declared columns are c0, c1 and so on. A cell is NULL if it is empty or does not fit its column's type.
+        """
         own = (Column("_hash", "STRING"), Column("_row", "INT64"), Column("fits", "BOOL"))
-        return Schema("received", (*own, *cells))
+        cells = (Column(f"c{n}", "STRING") for n in range(len(self.copy.source.columns)))
+        return Schema("downloaded_rows", (*own, *cells))
 
-    def damaged(self, work: WorkArea, files: Iterable[File]) -> set[str]:
-        """The hashes of the files whose rows are not here just as they were read."""
-        expected = {file.hash: file.rows for file in files if file.is_kept and file.rows}
-        if not expected or work.systems.warehouse.columns(self.table) is None:
-            return set(expected)
-        rows = self._on(work).rows("feeds/mail/intact.sql")
-        return expected.keys() - {row["_hash"] for row in rows if row["intact"] == expected.get(row["_hash"])}
+    @property
+    def column_list(self) -> Fragment:
+        return Fragment(", ".join(self.schema.names))
 
-    def statements(self, work: WorkArea, *, adds: bool, drops: bool) -> list[Query]:
-        """They drop the rows of the files that `files` does not call kept, and add those of `received`."""
-        warehouse, work, statements = work.systems.warehouse, self._on(work), []
-        columns = (_FINGERPRINT, *self.schema.columns)
-        if (found := warehouse.columns(self.table)) is None:
+    def find_damaged(self, work: WorkArea, files: Iterable[File]) -> set[str]:
+        """The hashes of the files that should be kept, and whose rows are not in the table exactly as they were read."""
+        expected_rows = {file.hash: file.rows for file in files if file.is_kept and file.rows}
+        if not expected_rows or work.warehouse.columns(self.table) is None:
+            return set(expected_rows)
+        counts = work.rows(sql_file("feeds/mail/intact_rows.sql", kept=self.table, fingerprint=self._fingerprint))
+        intact = {row["_hash"] for row in counts if row["intact_rows"] == expected_rows.get(row["_hash"])}
+        return expected_rows.keys() - intact
+
+    def statements(self, work: WorkArea, *, keep_only: WorkTable | None, add: WorkTable | None) -> list[Query]:
+        """The statements that bring the table up to date. This first creates the table, or adds columns, if needed.
+
+        `keep_only` is `MailTables.files`, and is given if the rows of files that are no longer kept must be dropped.
+        `add` has the rows that were just downloaded, if there are any.
+        """
+        warehouse, columns = work.warehouse, (_FINGERPRINT, *self.schema.columns)
+        existing = warehouse.columns(self.table)
+        if existing is None:
             warehouse.create(self.table, Schema("", columns, _DESCRIPTION, clustered_by=("_hash",)))
-        elif lacking := [column for column in columns if column.name not in {one.name for one in found}]:
+        elif lacking := [column for column in columns if column.name not in {found.name for found in existing}]:
             warehouse.add_columns(self.table, lacking)
-        if found and drops:
-            text = "DELETE FROM {kept} WHERE _hash NOT IN (SELECT _hash FROM {files} WHERE was_kept)"
-            statements.append(work.bind("drop_rows", text))
-        if adds:
-            text = "INSERT INTO {kept} (fingerprint, {names}) SELECT {fingerprint}, {names} FROM {received}"
-            statements.append(work.bind("keep_rows", text))
+
+        statements = []
+        if existing and keep_only:
+            delete = "DELETE FROM {{ kept }} WHERE _hash NOT IN (SELECT _hash FROM {{ files }} WHERE was_kept)"
+            statements.append(sql(delete, kept=self.table, files=keep_only))
+        if add:
+            insert = "INSERT INTO {{ kept }} (fingerprint, {{ names }}) SELECT {{ hashed }}, {{ names }} FROM {{ rows }}"
+            statements.append(sql(insert, kept=self.table, names=self.column_list, hashed=self._fingerprint, rows=add))
         return statements
 
-    def _on(self, work: WorkArea) -> WorkArea:
-        fingerprint = Sql("CAST(FARM_FINGERPRINT(TO_JSON_STRING(STRUCT({names}))) AS STRING)")
-        return work.naming(kept=self.table, names=Sql(", ".join(self.schema.names)), fingerprint=fingerprint)
+    @property
+    def _fingerprint(self) -> Fragment:
+        """SQL for the fingerprint of a row."""
+        return Fragment(f"CAST(FARM_FINGERPRINT(TO_JSON_STRING(STRUCT({self.column_list.text}))) AS STRING)")

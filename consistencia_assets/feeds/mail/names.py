@@ -1,22 +1,30 @@
-"""Whether a file's name says which day the file is about."""
+"""Tells whether a file's name says which day the file is about, as `merma 2026-07-01.csv` does."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from datetime import date
 
-_SEPARATED = re.compile(r"(?<!\d)(?=(\d{1,4})[-/._ ](\d{1,2})[-/._ ](\d{1,4})(?!\d))")
+# Three numbers with separators, as in 1.7.26. The lookahead lets matches overlap, as they do in "12 1-7-26".
+_THREE_NUMBERS = re.compile(r"(?<!\d)(?=(\d{1,4})[-/._ ](\d{1,2})[-/._ ](\d{1,4})(?!\d))")
+# A date with no separators, as in 20260701.
 _RUN_OF_DIGITS = re.compile(r"\d{6,}")
 
 
 def names_a_day(name: str, days: Collection[date]) -> bool:
-    """Digits in a name may be a shop's number or a form's version, so they count only if they spell one of the days."""
-    spelt = {tuple(map(int, numbers)) for numbers in _SEPARATED.findall(name)}
+    """Whether the name has one of the days. Any other digits in it may be a shop's number or a form's version."""
+    triples = {tuple(map(int, numbers)) for numbers in _THREE_NUMBERS.findall(name)}
     runs = set(_RUN_OF_DIGITS.findall(name))
-    if not (spelt or runs):
+    if not (triples or runs):
         return False
-    return any(
-        numbers in spelt or "".join(f"{number:02}" for number in numbers) in runs
-        for day in days
-        for year in (day.year, day.year % 100)
-        for numbers in ((year, day.month, day.day), (day.day, day.month, year), (day.month, day.day, year))
-    )
+    for day in days:
+        for numbers in _ways_to_write(day):
+            if numbers in triples or "".join(f"{number:02}" for number in numbers) in runs:
+                return True
+    return False
+
+
+def _ways_to_write(day: date) -> Iterator[tuple[int, int, int]]:
+    for year in (day.year, day.year % 100):
+        yield year, day.month, day.day
+        yield day.day, day.month, year
+        yield day.month, day.day, year

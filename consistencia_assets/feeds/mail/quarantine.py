@@ -1,51 +1,77 @@
-"""The files that are in a feed's quarantine now, whole or by some of their rows, and nobody has acknowledged."""
+"""Lists the files that are in a mail feed's quarantine now, either whole or by some of their rows, and says why."""
 
 import hashlib
 
 import pyarrow.compute as pc
 
-from consistencia_assets.core.foreign import in_full, own_words
+from consistencia_assets.core.foreign import foreign, in_full, own_words
 from consistencia_assets.feeds.mail.journal import File, Journal
-from consistencia_assets.feeds.mail.judging import MAY_BE_A_CORRECTION, NO_KEY, SENT_AGAIN, place_of
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.ledgers import ACKNOWLEDGEMENTS, in_report
 from consistencia_assets.warehouse.interface import Row
 
-# The start of the `gap_id` under which a file is acknowledged. The file's id is the `clave`.
+# A file is acknowledged in the same ledger as a gap. Its `gap_id` there starts with this, and its `clave` is its id.
 GAP_ID_PREFIX = "quarantine:"
 
+# Each of these reasons follows the name of a file in a message.
+MAY_BE_A_CORRECTION = (
+    "it repeats dates or rows of an earlier file of the same sender and name, so it may be a correction."
+    " Declare `key`, and the later row replaces the earlier one."
+)
+SENT_AGAIN = (
+    "it was sent again after a later file changed some of its rows, and the later rows stand. If it was only"
+    " repeated, acknowledge it. To go back to its values, have it sent with a note in a cell above its header."
+)
+BAD_KEY = "its `key` is empty, or another row of the file or of its mail has it too. Correct the file, or `key`."
 
-def in_quarantine(systems: Systems, feed: str, journal: Journal, *, acknowledged_too: bool = False) -> list[Row]:
-    """A row per file: id, sender, received_at, records, error and safe_error. It runs no query."""
-    rows = [_row(file) for file in journal.quarantined]
-    acknowledged = _acknowledged(systems, feed) if rows and not acknowledged_too else set()
+
+def list_quarantine(systems: Systems, feed: str, journal: Journal, *, acknowledged_too: bool = False) -> list[Row]:
+    """A row for each quarantined file, with id, sender, received_at, records, error and safe_error.
+
+    Every load calls this, so it runs no query.
+    """
+    rows = [_describe(file) for file in journal.quarantined_files]
+    if acknowledged_too or not rows:
+        return rows
+    acknowledged = _acknowledged_ids(systems, feed)
     return [row for row in rows if row["id"] not in acknowledged]
 
 
-def _row(file: File) -> Row:
-    error = file.refusal or file.row_error or f"{place_of(file)}: a row's values fit, but {NO_KEY}"
-    if file.state == "held" and not file.refusal:
-        error = f"{place_of(file)}: {MAY_BE_A_CORRECTION}"
+def name_in_messages(file: File) -> str:
+    """The file's name, marked as text from outside. An alert says "an attachment" in its place."""
+    return foreign(file.name, "an attachment")
+
+
+def _describe(file: File) -> Row:
     # An acknowledgement covers what was wrong when it was made, so a file that fails in a new way gets a new id.
-    fault = f"{file.hash} {bool(file.refusal)} {file.state} {file.bad_rows}"
-    if file.is_disputed and not file.refusal:
-        error, fault = f"{place_of(file)}: {SENT_AGAIN}", f"{fault} {file.last_sent[0].isoformat()}"
+    failure = f"{file.hash} {bool(file.refusal)} {file.state} {file.bad_rows}"
+    if file.refusal:
+        error = file.refusal
+    elif file.is_disputed:
+        error = f"{name_in_messages(file)}: {SENT_AGAIN}"
+        failure += f" {file.last_sent[0].isoformat()}"
+    elif file.state == "held":
+        error = f"{name_in_messages(file)}: {MAY_BE_A_CORRECTION}"
+    else:
+        error = file.row_error or f"{name_in_messages(file)}: a row's values fit, but {BAD_KEY}"
     return {
-        "id": hashlib.sha256(fault.encode()).hexdigest()[:10],
+        "id": hashlib.sha256(failure.encode()).hexdigest()[:10],
         "sender": file.sender,
-        "received_at": file.received_at and f"{file.received_at:%Y-%m-%d %H:%M} UTC",
+        "received_at": f"{file.received_at:%Y-%m-%d %H:%M} UTC" if file.received_at else None,
         "records": file.quarantined,
         "error": in_full(error),
         "safe_error": own_words(error),
     }
 
 
-def _acknowledged(systems: Systems, feed: str) -> set[str]:
+def _acknowledged_ids(systems: Systems, feed: str) -> set[str]:
+    """The ids of the feed's files whose latest acknowledgement has neither expired nor been undone."""
     ledger, now = in_report(systems.settings, ACKNOWLEDGEMENTS), systems.settings.now()
     if systems.warehouse.columns(ledger) is None:
         return set()
-    is_ours = (pc.field("layer") == feed) & pc.starts_with(pc.field("gap_id"), GAP_ID_PREFIX)
-    rows = [row for batch in systems.warehouse.read(ledger) for row in batch.filter(is_ours).to_pylist()]
+    is_of_a_file = (pc.field("layer") == feed) & pc.starts_with(pc.field("gap_id"), GAP_ID_PREFIX)
+    rows = [row for batch in systems.warehouse.read(ledger) for row in batch.filter(is_of_a_file).to_pylist()]
+    # In the ledger, `secuencia` orders the rows, `aceptado_hasta` is the expiry, and `deshecho` marks an undoing.
     latest = {row["clave"]: row for row in sorted(rows, key=lambda row: row["secuencia"])}
-    in_force = (row for row in latest.values() if not row["aceptado_hasta"] or row["aceptado_hasta"] > now)
-    return {row["clave"] for row in in_force if not row["deshecho"]}
+    unexpired = [row for row in latest.values() if not row["aceptado_hasta"] or row["aceptado_hasta"] > now]
+    return {row["clave"] for row in unexpired if not row["deshecho"]}

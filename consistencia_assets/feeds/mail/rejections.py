@@ -1,66 +1,98 @@
-"""Adds what a load left out to the report's table of the quarantine, each record once."""
+"""Collects the files and rows that a load rejects, and finds those that the report's quarantine table does not have yet."""
 
 import hashlib
 import tempfile
 import weakref
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
 from itertools import islice
 
 import orjson
 import pyarrow as pa
 
 from consistencia_assets.core.foreign import in_full, own_words
+from consistencia_assets.core.run import Run
+from consistencia_assets.feeds.mail.declaration import MailCopy
 from consistencia_assets.feeds.mail.journal import File
-from consistencia_assets.store.work import Sql, WorkArea
-from consistencia_assets.tracking.ledgers import QUARANTINE
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.ledgers import QUARANTINE, in_report
 from consistencia_assets.warehouse.adoption import adopt
-from consistencia_assets.warehouse.interface import BATCH_ROWS, Column, Insert, Row, Schema
+from consistencia_assets.warehouse.interface import BATCH_ROWS, Column, Insert, Row, Schema, WorkTable
 from consistencia_assets.warehouse.published import is_adopted
-from consistencia_assets.warehouse.publishing import insert
-from consistencia_assets.warehouse.report import STAMP
+from consistencia_assets.warehouse.sql import sql, sql_file
+from consistencia_assets.warehouse.work import WorkArea
 
 _REJECTED = Schema("rejected", tuple(Column(name, "STRING") for name in ("id", "error", "record", "occasion")))
+_MOST_BYTES_IN_MEMORY = 1_000_000
+
+
+@dataclass(frozen=True)
+class NewRejections:
+    """The rejections that the quarantine table does not have yet. The default is that there are none."""
+
+    # The result of new_rejections.sql.
+    records: WorkTable | None = None
+    # The result of rejections_by_error.sql.
+    by_error: list[Row] = field(default_factory=list)
+
+    def inserts(self, systems: Systems, run: Run) -> list[Insert]:
+        """The insert that adds the records to the quarantine table, or no insert if there are none."""
+        if self.records is None:
+            return []
+        adopt(systems, [QUARANTINE])
+        return [STAMPED_INSERT]
 
 
 class Rejections:
-    """They wait in a temporary file, since they may be every row."""
+    """The rejections of one load. They wait in a temporary file, because every row of every file may be rejected."""
 
-    def __init__(self, scope: str) -> None:
-        self._scope, self._files = scope, set[str]()
-        self._spool = tempfile.SpooledTemporaryFile(1_000_000)  # noqa: SIM115
+    def __init__(self, copy: MailCopy) -> None:
+        self._copy = copy
+        self._file_hashes: set[str] = set()
+        self._spool = tempfile.SpooledTemporaryFile(_MOST_BYTES_IN_MEMORY)  # noqa: SIM115
         weakref.finalize(self, self._spool.close)
 
-    def add(
-        self, file: File, error: str, line: int | None = None, cells: Mapping[str, object] = {}, *, occasion: str = ""
-    ) -> None:
-        """Without a line, it is the whole file. On another `occasion`, the same file is a new record."""
+    def add_file(self, file: File, error: str, *, occasion: str = "") -> None:
+        """Rejects a whole file. With another `occasion`, such as the time of a repeat, the same file is a new record."""
+        self._add(file, error, line=None, cells={}, occasion=occasion)
+
+    def add_row(self, file: File, error: str, line: int, cells: Mapping[str, object]) -> None:
+        self._add(file, error, line=line, cells=cells, occasion="")
+
+    def find_new(self, systems: Systems, work: WorkArea, file_hashes: Collection[str]) -> NewRejections:
+        """The rejections of these files that the quarantine table does not have yet."""
+        if self._file_hashes.isdisjoint(file_hashes):
+            return NewRejections()
+        rejected, feed = work.load(_REJECTED, self._batches(file_hashes)), self._copy.name
+        known = sql("SELECT '' AS error, '' AS record LIMIT 0")
+        if is_adopted(systems, QUARANTINE):
+            table = in_report(systems.settings, QUARANTINE)
+            known = sql("SELECT error, record FROM {{ table }} WHERE source = {{ feed }}", table=table, feed=feed)
+        query = sql_file("feeds/mail/new_rejections.sql", rejected=rejected, known=known, feed=feed)
+        records = work.build("new_rejections", query)
+        if not records.row_count:
+            return NewRejections()
+        return NewRejections(records, work.rows(sql_file("feeds/mail/rejections_by_error.sql", records=records)))
+
+    def _add(self, file: File, error: str, *, line: int | None, cells: Mapping[str, object], occasion: str) -> None:
         origin = {"_mail": file.message_id, "_file": file.name, "_row": line, "_hash": file.name and file.hash}
-        # Another declaration may fail in another way. These are the parts that format 2 hashed, so none is new twice.
-        known_by = [file.hash, occasion or line] if file.name else origin
-        identity = hashlib.sha256(orjson.dumps([self._scope, known_by])).hexdigest()[:32]
-        record = {**cells, **origin, "_from": file.sender, "_rejection": identity, "_safe_error": own_words(error)}
-        row = {"file": file.hash, "id": identity, "error": in_full(error), "record": orjson.dumps(record).decode()}
-        self._files.add(file.hash)
-        self._spool.write(orjson.dumps(row | {"occasion": occasion}) + b"\n")
+        # The id covers the declaration, because under another one the same row may fail in another way. It hashes the
+        # same parts as in release 0.2, so that a record which that release stored is not alerted again.
+        identity = [file.hash, occasion or line] if file.name else origin
+        rejection_id = hashlib.sha256(orjson.dumps([self._copy.scope, identity])).hexdigest()[:32]
+        record = {**cells, **origin, "_from": file.sender, "_rejection": rejection_id, "_safe_error": own_words(error)}
+        row = {
+            "file": file.hash,
+            "id": rejection_id,
+            "error": in_full(error),
+            "record": orjson.dumps(record).decode(),
+            "occasion": occasion,
+        }
+        self._file_hashes.add(file.hash)
+        self._spool.write(orjson.dumps(row) + b"\n")
 
-    def new_among(self, work: WorkArea, files: Collection[str]) -> list[Row]:
-        """Fills `newly_rejected` with those of the files that the table lacks. Returns the rows of by_error.sql."""
-        if self._files.isdisjoint(files):
-            return []
-        work.load(_REJECTED, self._batches(files))
-        known = f"(SELECT error, record FROM {{{QUARANTINE.name}}} WHERE source = @layer)"
-        if not is_adopted(work.systems, QUARANTINE):
-            known = "(SELECT '' AS error, '' AS record LIMIT 0)"
-        is_any_new = work.naming(known=Sql(known)).build("feeds/mail/newly_rejected.sql")
-        return work.rows("feeds/mail/by_error.sql") if is_any_new else []
-
-    def _batches(self, files: Collection[str]) -> Iterator[pa.RecordBatch]:
+    def _batches(self, file_hashes: Collection[str]) -> Iterator[pa.RecordBatch]:
         self._spool.seek(0)
-        remaining = (row for row in map(orjson.loads, self._spool) if row["file"] in files)
-        while some := list(islice(remaining, BATCH_ROWS)):
-            yield _REJECTED.batch(some)
-
-
-def quarantine_insert(work: WorkArea) -> Insert:
-    adopt(work.systems, [QUARANTINE])
-    return insert(work, "newly_rejected", QUARANTINE, stamped=STAMP)
+        rows = (row for row in map(orjson.loads, self._spool) if row["file"] in file_hashes)
+        while batch := list(islice(rows, BATCH_ROWS)):
+            yield _REJECTED.batch(batch)

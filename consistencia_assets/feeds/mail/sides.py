@@ -1,55 +1,69 @@
-"""The two sides of a mail feed's proof. Both are in the warehouse."""
+"""The two sides of a mail feed's proof. Both lie in the warehouse, and their key is `_hash` and `_row`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from consistencia_assets.feeds.mail.declaration import ROW_KEY, MailCopy
+from consistencia_assets.compare.comparison import Comparison
+from consistencia_assets.feeds.mail.columns import MailColumns
+from consistencia_assets.feeds.mail.declaration import ROW_KEY
+from consistencia_assets.feeds.mail.tables import stored_rows
 from consistencia_assets.systems.context import Systems
+from consistencia_assets.systems.mail.attachments import KEY
 from consistencia_assets.systems.side import Field, Selection, Side
-from consistencia_assets.warehouse.sql import Fragment, Relation, sql
+from consistencia_assets.warehouse.interface import Query
+from consistencia_assets.warehouse.sql import Fragment, Relation, sql, sql_file
 from consistencia_assets.warehouse.work import WorkArea
+
+
+def proof_comparison(columns: MailColumns, wanted_rows: Relation) -> Comparison:
+    """The comparison of the mailbox's files with the copy. `wanted_rows` is the result of wanted_rows.sql.
+
+    The rows of a file that can no longer be read are *unproved*, and are on neither side.
+    """
+    mailed = sql("SELECT * FROM {{ wanted_rows }} WHERE is_from_the_file", wanted_rows=wanted_rows)
+    provable = sql_file("feeds/mail/provable_rows.sql", stored_rows=stored_rows(columns), wanted_rows=wanted_rows)
+    return Comparison(_MailedRows(columns, mailed), _CopiedRows(columns, provable), KEY)
 
 
 @dataclass(frozen=True)
 class _Rows(Side):
-    copy: MailCopy
-    # A query with `_hash`, `_row`, and the other columns as v0, v1 and so on. None if the side is only described.
-    rows: Relation | None = None
+    """A side that is given as a query."""
+
+    columns: MailColumns
+    # It has `_hash`, `_row`, and the values as v0, v1 and so on.
+    rows: Query
 
     def fields(self, systems: Systems) -> Sequence[Field]:
-        return [*self.copy.attachments.fields, *ROW_KEY]
+        return self.columns.copy.source_side.fields(systems)
 
-    def read(self, systems: Systems, work: WorkArea, name: str, selection: Selection) -> Relation:
-        aliases = {field.name: f"v{n}" for n, field in enumerate(self.copy.attachments.fields)}
-        values = (
-            f"CAST({aliases.get(one.field.name, one.field.name)} AS {one.field.sql_type}) AS c{n}"
-            for n, one in enumerate(selection.columns)
-        )
+    def read(self, systems: Systems, work: WorkArea, name: str, selection: Selection) -> Query:
+        values = []
+        for n, selected in enumerate(selection.columns):
+            field = selected.field
+            column = field.name if field in ROW_KEY else self.columns.alias(field.name)
+            values.append(f"CAST({column} AS {field.sql_type}) AS c{n}")
         return sql("SELECT {{ values }} FROM {{ rows }}", values=Fragment(", ".join(values)), rows=self.rows)
 
 
-class MailedRows(_Rows):
-    """The rows that the files in the mailbox give."""
+class _MailedRows(_Rows):
+    """The source: the rows that the files in the mailbox give."""
 
     system = "mail"
 
     @property
     def label(self) -> str:
-        return self.copy.attachments.label
+        return self.columns.copy.source.label
 
 
-@dataclass(frozen=True)
-class CopiedRows(_Rows):
-    """The copy's live rows, except those that stay because their files can no longer be read."""
-
-    # The copy's other columns. They are listed so that the result names them.
-    others: Sequence[str] = ()
+class _CopiedRows(_Rows):
+    """The target: the live rows of the copy that can be proved."""
 
     system = "warehouse"
 
     @property
     def label(self) -> str:
-        return str(self.copy.target)
+        return str(self.columns.copy.target)
 
     def fields(self, systems: Systems) -> Sequence[Field]:
-        return [*super().fields(systems), *(Field(name, "other", "") for name in self.others)]
+        """The columns that are not declared are listed too, so that a result can name them as not compared."""
+        return [*super().fields(systems), *(Field(name, "other", "") for name in self.columns.others)]

@@ -1,141 +1,165 @@
-"""Gives the queries of this folder their tables: the files, the rows that were read, and the rows of the copy."""
+"""The relations that a mail feed's queries read: its files, the rows of those files, and the rows of the copy.
 
-from collections.abc import Collection, Iterable
+In all of them the values of a row are v0, v1 and so on, in the order of `MailColumns.values` and in the copy's types.
+"""
+
+from collections.abc import Collection
 from dataclasses import dataclass
 
-from consistencia_assets.feeds.mail.declaration import CopyColumns
-from consistencia_assets.feeds.mail.journal import File, Journal
+from consistencia_assets.feeds.mail.columns import MailColumns
+from consistencia_assets.feeds.mail.downloading import Download
+from consistencia_assets.feeds.mail.journal import Journal
 from consistencia_assets.feeds.mail.kept_rows import KeptRows
-from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.systems.mail.attachments import ORIGIN
-from consistencia_assets.warehouse.interface import Column, Identifier, Named, Row, Schema
+from consistencia_assets.warehouse.interface import Column, Identifier, Query, Schema, WorkTable
+from consistencia_assets.warehouse.sql import Fragment, fragment, join_with, sql, sql_file, union_all
+from consistencia_assets.warehouse.work import WorkArea
 
-_FLAGS = ("was_kept", "is_pending", "has_bad_rows", "is_loaded", "is_replaced", "is_asked_for", "is_chosen")
 _FILES = Schema(
     "files",
     (
-        *(Column(name, "STRING") for name in ("_hash", "folded_name", "delivery")),
-        *(Column(one.name, one.sql_type) for one in ORIGIN),
-        *(Column(name, "INT64") for name in ("number", "place", "last_place")),
-        *(Column(name, "BOOL") for name in _FLAGS),
+        Column("_hash", "STRING"),
+        Column("folded_name", "STRING"),
+        Column("delivery", "STRING", "Is shared by the files that came side by side in one mail."),
+        *(Column(field.name, field.sql_type) for field in ORIGIN),
+        Column("number", "INT64", "Names the file more briefly than its hash."),
+        Column("first_arrival", "INT64", "Grows with the time of the file's first mail."),
+        Column("last_arrival", "INT64", "The same for its latest mail, on the same scale."),
+        Column("was_kept", "BOOL", "Whether the table of kept rows already has its rows."),
+        Column("is_pending", "BOOL", "Whether it is being judged."),
+        Column("has_bad_rows", "BOOL"),
+        Column("is_loaded", "BOOL"),
+        Column("is_replaced", "BOOL"),
+        Column("is_asked_for", "BOOL", "Whether the caller asked for its rows."),
+        Column("is_from_the_file", "BOOL", "Whether its rows are taken from the file, and not from the copy."),
     ),
 )
 
 
 @dataclass(frozen=True)
-class Tables:
-    columns: CopyColumns
-    journal: Journal
-    # The files whose rows are in the work table `received`, and not yet among the kept rows.
-    received: Collection[str] = ()
+class MailTables:
+    """The inputs of the feed's queries, as of one state of the journal. `build_tables` makes them."""
 
-    def on(self, work: WorkArea, asked_for: Collection[str], pending: Collection[str] = ()) -> WorkArea:
-        """Fills `files` from the journal as it is now, and gives the work with every name that the queries use.
+    columns: MailColumns
+    # A row for each file of the journal, with the columns of _FILES.
+    files: WorkTable
+    # The result of file_rows.sql: the kept rows, and the rows that were just downloaded.
+    file_rows: Query
 
-        A file that is `asked_for` is chosen, unless it could not be read. The rows of a chosen file are taken as they
-        were read, and those of any other file as the copy has them.
-        The `pending` files are those that are being judged. A file's `place` grows with the time of its first mail,
-        and its `last_place` is that of its latest mail in the same order.
-        """
-        files = self.journal.files.values()
-        times = {sent for file in files for sent in (file.first_sent, file.last_sent)}
-        places = {sent: n for n, sent in enumerate(sorted(times))}
-        rows = [
-            _row(file)
-            | {
-                "place": places[file.first_sent],
-                "last_place": places[file.last_sent],
-                "was_kept": file.is_kept and file.hash not in self.received,
-                "is_pending": file.hash in pending,
-                "is_asked_for": file.hash in asked_for,
-                "is_chosen": file.hash in asked_for and (file.is_kept or file.state == "replaced"),
-            }
-            for file in files
+    @property
+    def stored_rows(self) -> Query:
+        return stored_rows(self.columns)
+
+    @property
+    def wanted_rows(self) -> Query:
+        """The rows that the copy should have."""
+        columns, declared_count = self.columns, len(self.columns.declared)
+        with_origin = [
+            f"v{n}" if n < declared_count else f"COALESCE(v{n}, {column.name}) AS v{n}"
+            for n, column in enumerate(columns.values)
         ]
-        work.load_rows(_FILES, rows)
-        return work.naming(
-            target=self.columns.copy.target,
-            read_rows=self._read_rows(any(row["was_kept"] for row in rows)),
+        return sql_file(
+            "feeds/mail/wanted_rows.sql",
+            files=self.files,
+            file_rows=self.file_rows,
             stored_rows=self.stored_rows,
-            **self._pieces,
+            values=columns.value_list,
+            values_with_origin=Fragment(", ".join(with_origin)),
+            key_text=columns.key_text,
+            has_key=bool(columns.copy.key),
         )
 
-    @property
-    def stored_rows(self) -> Sql:
-        """What no load has made yet reads as empty. The columns that are not declared are o0, o1 and so on."""
-        columns, values = self.columns, []
-        names: dict[str, Named] = {"target": columns.copy.target}
-        for n, column in enumerate(columns.values):
-            names[f"column{n}"] = Identifier(column.name)
-            value = f"CAST(NULL AS {column.type})" if column in columns.lacking else f"stored.{{column{n}}}"
-            values.append(f"{value} AS v{n}")
-        for n, name in enumerate(columns.others):
-            names[f"other{n}"] = Identifier(name)
-            values.append(f"stored.{{other{n}}} AS o{n}")
-        if not columns.exists:
-            return Sql(f"(SELECT '' AS _hash, 0 AS _row, TRUE AS is_live, {', '.join(values)} LIMIT 0)")
-        own = "_hash, _row, _deleted_at IS NULL AS is_live"
-        return Sql(f"(SELECT {own}, {', '.join(values)} FROM {{target}} AS stored)", names)
 
-    def _read_rows(self, has_kept_rows: bool) -> Sql:
-        kept = KeptRows(self.columns.copy)
-        names, sources = ", ".join(kept.schema.names), []
-        if has_kept_rows:
-            sources.append(f"SELECT {names} FROM {{kept}} WHERE _hash IN (SELECT _hash FROM {{files}} WHERE was_kept)")
-        if self.received:
-            sources.append(f"SELECT {names} FROM {{received}}")
-        no_rows = ", ".join(f"CAST(NULL AS {column.type}) AS {column.name}" for column in kept.schema.columns)
-        declared = len(self.columns.copy.attachments.columns)
-        typed = ", ".join(
-            f"CAST(c{n} AS {column.type}) AS v{n}" if n < declared else f"{column.name} AS v{n}"
-            for n, column in enumerate(self.columns.values)
-        )
-        as_text = Sql(f"({' UNION ALL '.join(sources) or f'SELECT {no_rows} LIMIT 0'})", {"kept": kept.table})
-        return Sql("{feeds/mail/read_rows.sql}", {"as_text": as_text, "typed": Sql(typed)})
+def build_tables(
+    work: WorkArea,
+    columns: MailColumns,
+    journal: Journal,
+    download: Download,
+    *,
+    asked_for: Collection[str] = (),
+    pending: Collection[str] = (),
+) -> MailTables:
+    """Loads the journal's files, as they are now, into a work table. This replaces the table of an earlier call.
 
-    @property
-    def _pieces(self) -> dict[str, Sql]:
-        columns, copy = self.columns, self.columns.copy
-        key = [columns.alias(name) for name in copy.key]
-        whole_row = _as_one_text(map(columns.alias, copy.attachments.columns))
-        pieces = {
-            "values": ", ".join(f"v{n}" for n in range(len(columns.values))),
-            "values_with_origin": ", ".join(
-                f"v{n}" if n < len(copy.attachments.columns) else f"COALESCE(v{n}, {column.name}) AS v{n}"
-                for n, column in enumerate(columns.values)
-            ),
-            "day": f"CAST({columns.alias(copy.dated_by) if copy.dated_by else 'NULL'} AS STRING)",
-            "whole_row": whole_row,
-            "row_key": "CAST(NULL AS STRING)",
-            "is_usable": "fits",
-            "is_latest": "TRUE",
+    `asked_for` has the hashes of the files whose rows should be taken from the files themselves. The rows of any other
+    file, and of a file that can no longer be read, are taken as the copy has them. `pending` has the hashes of the files
+    that are being judged. `download` has the rows that are not among the kept rows yet.
+    """
+    files = journal.files.values()
+    arrivals = sorted({arrival for file in files for arrival in (file.first_sent, file.last_sent)})
+    rank = {arrival: n for n, arrival in enumerate(arrivals)}
+    rows = [
+        {
+            "_hash": file.hash,
+            "folded_name": file.folded_name,
+            # The rows of a replaced file no longer count, so their keys must clash with those of no other file.
+            "delivery": file.delivery if file.delivery and file.state != "replaced" else file.hash,
+            "_mail": file.message_id,
+            "_file": file.name,
+            "_from": file.sender,
+            "_subject": file.subject,
+            "_received_at": file.received_at,
+            "number": file.number,
+            "first_arrival": rank[file.first_sent],
+            "last_arrival": rank[file.last_sent],
+            "was_kept": file.is_kept and file.hash not in download.file_hashes,
+            "is_pending": file.hash in pending,
+            "has_bad_rows": bool(file.bad_rows),
+            "is_loaded": file.state == "loaded",
+            "is_replaced": file.state == "replaced",
+            "is_asked_for": file.hash in asked_for,
+            "is_from_the_file": file.hash in asked_for and (file.is_kept or file.state == "replaced"),
         }
-        if key:
-            pieces |= {
-                "row_key": f"IF({' OR '.join(f'{one} IS NULL' for one in key)}, NULL, {_as_one_text(key)})",
-                "is_usable": "fits AND row_key IS NOT NULL AND COUNT(*) OVER (PARTITION BY delivery, row_key) = 1",
-                "is_latest": "row_key IS NULL OR place = MAX(place) OVER (PARTITION BY row_key)",
-            }
-        return {name: Sql(text) for name, text in pieces.items()}
+        for file in files
+    ]
+    files_table = work.load_rows(_FILES, rows)
+    has_kept_rows = any(row["was_kept"] for row in rows)
+    return MailTables(columns, files_table, _file_rows(columns, files_table, download, has_kept_rows=has_kept_rows))
 
 
-def _row(file: File) -> Row:
-    return {
-        "_hash": file.hash,
-        "folded_name": file.folded_name,
-        # The rows of a replaced file no longer count, so they clash with no others.
-        "delivery": file.delivery if file.delivery and file.state != "replaced" else file.hash,
-        "_mail": file.message_id,
-        "_file": file.name,
-        "_from": file.sender,
-        "_subject": file.subject,
-        "_received_at": file.received_at,
-        "number": file.number,
-        "has_bad_rows": bool(file.bad_rows),
-        "is_loaded": file.state == "loaded",
-        "is_replaced": file.state == "replaced",
-    }
+def stored_rows(columns: MailColumns) -> Query:
+    """The copy's rows, with `_hash`, `_row`, `is_live`, the values, and its other columns as o0, o1 and so on.
+
+    A column that the copy still lacks is NULL, and a copy that does not exist yet has no rows.
+    """
+
+    def stored_column(name: str, alias: str) -> Fragment:
+        return fragment("stored.{{ name }} AS {{ alias }}", name=Identifier(name), alias=Fragment(alias))
+
+    lacking, values = columns.lacking, []
+    for n, column in enumerate(columns.values):
+        if column in lacking:
+            values.append(Fragment(f"CAST(NULL AS {column.type}) AS v{n}"))
+        else:
+            values.append(stored_column(column.name, f"v{n}"))
+    values += [stored_column(name, f"o{n}") for n, name in enumerate(columns.others)]
+    if not columns.copy_exists:
+        return sql("SELECT '' AS _hash, 0 AS _row, TRUE AS is_live, {{ values }} LIMIT 0", values=join_with(", ", values))
+    template = "SELECT _hash, _row, _deleted_at IS NULL AS is_live, {{ values }} FROM {{ target }} AS stored"
+    return sql(template, values=join_with(", ", values), target=columns.copy.target)
 
 
-def _as_one_text(values: Iterable[str]) -> str:
-    return f"CAST(TO_JSON_STRING([{', '.join(f'CAST({value} AS STRING)' for value in values)}]) AS STRING)"
+def _file_rows(columns: MailColumns, files: WorkTable, download: Download, *, has_kept_rows: bool) -> Query:
+    kept, parts = KeptRows(columns.copy), []
+    if has_kept_rows:
+        template = "SELECT {{ names }} FROM {{ kept }} WHERE _hash IN (SELECT _hash FROM {{ files }} WHERE was_kept)"
+        parts.append(sql(template, names=kept.column_list, kept=kept.table, files=files))
+    if download.rows:
+        parts.append(sql("SELECT {{ names }} FROM {{ rows }}", names=kept.column_list, rows=download.rows))
+    if not parts:
+        nulls = ", ".join(f"CAST(NULL AS {column.type}) AS {column.name}" for column in kept.schema.columns)
+        parts.append(sql("SELECT {{ nulls }} LIMIT 0", nulls=Fragment(nulls)))
+    # The declared values are the row's cells. The others, such as `_from`, are columns of `files`.
+    declared_count = len(columns.declared)
+    values = [
+        f"CAST(c{n} AS {column.type}) AS v{n}" if n < declared_count else f"{column.name} AS v{n}"
+        for n, column in enumerate(columns.values)
+    ]
+    return sql_file(
+        "feeds/mail/file_rows.sql",
+        rows_as_text=union_all(parts),
+        files=files,
+        values=Fragment(", ".join(values)),
+        key_text=columns.key_text,
+        has_key=bool(columns.copy.key),
+    )

@@ -1,4 +1,4 @@
-"""A checksum of the rows that a load reads. It shows, with no query of the warehouse, that nothing is new."""
+"""A checksum of the rows that a load reads. It shows that nothing is new without any query of the warehouse."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,10 @@ import pyarrow as pa
 
 @dataclass
 class Checksum:
-    """The order of the rows does not count. It only saves work: the proof compares every row regardless."""
+    """The number of rows and the sum of their hashes, so the order of the rows does not matter.
+
+    A collision would only delay a change until the next proof, which compares every row regardless.
+    """
 
     rows: int = 0
     total: int = 0
@@ -16,15 +19,18 @@ class Checksum:
     def add(self, batch: pa.RecordBatch) -> None:
         if not batch.num_rows:
             return
-        # DuckDB's hash keeps only 8 bits of some bytes of a text, so each text is hashed at a second offset too.
-        shifted = [f"'....' || {field.name}" for field in batch.schema if pa.types.is_string(field.type)]
-        hashed = duckdb.from_arrow(batch).aggregate(f"sum(hash({', '.join([*batch.schema.names, *shifted])}))")
-        self.rows, self.total = self.rows + batch.num_rows, self.total + hashed.fetchall()[0][0]
+        # DuckDB's hash keeps only 8 bits of some bytes of a text, so each text is also hashed at a second offset.
+        shifted_texts = [f"'....' || {field.name}" for field in batch.schema if pa.types.is_string(field.type)]
+        hashed_values = ", ".join([*batch.schema.names, *shifted_texts])
+        [(total,)] = duckdb.from_arrow(batch).aggregate(f"sum(hash({hashed_values}))").fetchall()
+        self.rows += batch.num_rows
+        self.total += total
 
     def __str__(self) -> str:
+        """The form in which a feed's position stores the checksum."""
         return f"{self.rows}:{self.total:x}"
 
 
-def rows_in(checksum: str) -> int:
-    """The number of rows that a stored checksum is of."""
-    return int(checksum.partition(":")[0])
+def row_count_of(stored_checksum: str) -> int:
+    """The number of rows that a stored checksum covers."""
+    return int(stored_checksum.partition(":")[0])

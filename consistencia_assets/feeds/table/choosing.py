@@ -1,60 +1,60 @@
-"""Which columns of the source a feed copies, and under which names."""
+"""Chooses which columns of the source a feed copies, and under which names. It refuses what cannot be copied."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import NoReturn
 
 from consistencia_assets.compare.comparison import Comparison, make_plan
 from consistencia_assets.compare.values import Rule
 from consistencia_assets.core.errors import Refused
-from consistencia_assets.feeds.copy.declaration import Copy
+from consistencia_assets.feeds.copy.position import Position
 from consistencia_assets.feeds.table.columns import CopiedColumn
 from consistencia_assets.feeds.table.cursor import Cursor
-from consistencia_assets.feeds.table.sides import Staged
+from consistencia_assets.feeds.table.declaration import TableCopy
+from consistencia_assets.feeds.table.layout import Layout
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.systems.side import MOST_COLUMNS, Field, Identity
+from consistencia_assets.systems.side import MOST_COLUMNS, Field, Selection, Side
 from consistencia_assets.systems.warehouse_table import OWN_COLUMNS
+from consistencia_assets.warehouse.work import WorkArea
 
 
-@dataclass(frozen=True)
-class Chosen:
-    # All that the source has, in its order.
-    fields: tuple[Field, ...]
-    # The key's come first.
-    columns: tuple[CopiedColumn, ...]
-    keys: tuple[Rule, ...]
-    cursor: Cursor | None
-    # The source's names of those that `ignore` leaves out.
-    ignored: tuple[str, ...]
-    identity: Identity | None
+def choose_columns(systems: Systems, copy: TableCopy, position: Position, stored_names: Collection[str]) -> Layout:
+    """Asks the source for its columns, and returns the layout that a new copy of it would have.
 
-
-def choose_columns(systems: Systems, copy: Copy, in_the_copy: Collection[str]) -> Chosen:
-    """`in_the_copy` has names in lower case. The declaration may still name those after the source has dropped them."""
-    listed, identity = copy.source.fields_and_identity(systems)
-    label, fields = copy.source.label, {field.name: field for field in listed}
-    present = {name.lower() for name in fields}
-    stored_as = {name.lower(): stored.lower() for name, stored in copy.rename.items()}
-    # The engine finds columns by name, and says which are misspelt. What cannot be copied is refused below.
-    as_text = Staged(copy.source, [replace(field, kind="text") for field in fields.values()])
+    `stored_names` has the columns that the copy has now, in lower case. The declaration may go on naming such a column
+    after the source has dropped it. Any other name that the source lacks is refused as a mistake.
+    """
+    fields, identity = copy.source.fields_and_identity(systems)
+    label, fields_by_name = copy.source.label, {field.name: field for field in fields}
+    source_names = {name.lower() for name in fields_by_name}
+    renamed_to = {name.lower(): new_name.lower() for name, new_name in copy.rename.items()}
+    # Each column passes for text while names are looked up, so that none is refused for its type at that point.
+    as_text = [replace(field, kind="text") for field in fields_by_name.values()]
 
     def find(*names: str) -> list[Field]:
-        rules = make_plan(systems, Comparison(as_text, as_text, names, ())).keys
-        return [fields[rule.source.name] for rule in rules]
+        """The engine finds each name as it would find a key, and suggests the right name for a misspelt one."""
+        return [fields_by_name[rule.source.name] for rule in _key_rules(systems, label, as_text, names)]
 
-    def unless_dropped(names: Collection[str]) -> list[str]:
-        dropped = {name for name in names if stored_as.get(name.lower(), name.lower()) in in_the_copy}
-        return [name for name in names if name.lower() in present or name not in dropped]
+    def without_dropped(names: Collection[str]) -> list[str]:
+        in_the_copy = {name for name in names if renamed_to.get(name.lower(), name.lower()) in stored_names}
+        return [name for name in names if name.lower() in source_names or name not in in_the_copy]
 
-    keys, cursors = find(*copy.key), find(copy.cursor) if copy.cursor else []
-    ignored = find(*unless_dropped(copy.ignore), *(one for one in copy.ignore_if_present if one.lower() in present))
+    keys = find(*copy.key)
+    cursors = find(copy.cursor) if copy.cursor else []
+    shared_ignore = [name for name in copy.ignore_if_present if name.lower() in source_names]
+    ignored = find(*without_dropped(copy.ignore), *shared_ignore)
     if ignored_keys := [field.name for field in keys if field in ignored]:
         raise Refused(f"{ignored_keys[0]} is part of the key, so it cannot be ignored.")
-    wanted = list(fields.values()) if copy.columns is None else [*find(*unless_dropped(copy.columns)), *cursors]
-    values = [field for field in fields.values() if field in wanted and field not in (*keys, *ignored)]
+
+    wanted = list(fields_by_name.values())
+    if copy.columns is not None:
+        wanted = [*find(*without_dropped(copy.columns)), *cursors]
+    values = [field for field in fields_by_name.values() if field in wanted and field not in (*keys, *ignored)]
     if len(keys) + len(values) > MOST_COLUMNS:
         raise Refused(f"{label} has over {MOST_COLUMNS:,} columns to copy. Name fewer, with `columns` or `ignore`.")
-    renamed = {find(name)[0]: copy.rename[name] for name in unless_dropped(copy.rename)}
-    columns = tuple(CopiedColumn.of(one, renamed.get(one, one.name), systems.warehouse) for one in (*keys, *values))
+
+    new_names = {find(name)[0]: copy.rename[name] for name in without_dropped(copy.rename)}
+    columns = [CopiedColumn.of(field, new_names.get(field, field.name), systems.warehouse) for field in keys + values]
     _require_copiable(systems, label, columns)
     for column in columns[: len(keys)]:
         if column.field.kind == "json" or column.type == "FLOAT64":
@@ -65,21 +65,58 @@ def choose_columns(systems: Systems, copy: Copy, in_the_copy: Collection[str]) -
             f"In {label}, {cursor.field.name} ({cursor.field.type_name}) cannot be the cursor."
             " Choose a number, a time or a date that is not ignored, or none."
         )
-    typed = Staged(copy.source, [column.field for column in columns])
-    rules = make_plan(systems, Comparison(typed, typed, copy.key, ())).keys
-    return Chosen(tuple(fields.values()), columns, rules, cursor, tuple(field.name for field in ignored), identity)
+    return Layout(
+        copy=copy,
+        fields=tuple(fields_by_name.values()),
+        columns=tuple(columns),
+        keys=_key_rules(systems, label, [column.field for column in columns], copy.key),
+        cursor=cursor,
+        ignored=tuple(field.name for field in ignored),
+        identity=identity,
+        position=position,
+        has_buckets=systems.warehouse.bills_by_partition and bool(copy.key),
+    )
+
+
+@dataclass(frozen=True)
+class _ColumnsOnly(Side):
+    """A side for planning alone. It gives columns that are already known, which spares a connection to the source."""
+
+    source_label: str
+    columns: Sequence[Field]
+
+    system = "warehouse"
+
+    @property
+    def label(self) -> str:
+        return self.source_label
+
+    def fields(self, systems: Systems) -> Sequence[Field]:
+        return self.columns
+
+    def read(self, systems: Systems, work: WorkArea, name: str, selection: Selection) -> NoReturn:
+        raise NotImplementedError
+
+
+def _key_rules(systems: Systems, label: str, fields: Sequence[Field], key: tuple[str, ...]) -> tuple[Rule, ...]:
+    """The rule by which the engine would compare each column of `key`, in a table that has these fields."""
+    side = _ColumnsOnly(label, fields)
+    return make_plan(systems, Comparison(side, side, key, columns=())).keys
 
 
 def _require_copiable(systems: Systems, label: str, columns: Sequence[CopiedColumn]) -> None:
-    taken = {name: f"the feed's own {name}" for name in OWN_COLUMNS}
+    """Refuses a column whose type cannot be read, or whose name the copy cannot have."""
+    remedy = "Give it another name in `rename`, or name it in `ignore`."
+    # The warehouses ignore the case of a name. This says what has taken each name so far.
+    taken_by = {name: f"the feed's own {name}" for name in OWN_COLUMNS}
     for column in columns:
-        field, remedy = column.field, "Give it another name in `rename`, or name it in `ignore`."
+        field = column.field
         if field.kind == "unreadable":
             raise Refused(
                 f"In {label}, {field.name} is {field.type_name}, which cannot be copied. Name it in `ignore`."
             )
-        if other := taken.get(column.name.lower()):
+        if other := taken_by.get(column.name.lower()):
             raise Refused(f"In {label}, the warehouse cannot tell {field.name} from {other}. {remedy}")
         if systems.warehouse.refuses_name(column.name):
             raise Refused(f"BigQuery lets no column be called {column.name}, as one of {label} would be. {remedy}")
-        taken[column.name.lower()] = field.name
+        taken_by[column.name.lower()] = field.name

@@ -1,4 +1,7 @@
-"""The column by which a feed tells what is new. It only saves reading: the proof finds whatever it misses."""
+"""A feed's cursor: the column by which a load tells which rows are new.
+
+A cursor only saves reading. It misses late commits and updates that do not move it, and the proof finds those.
+"""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -7,13 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from consistencia_assets.systems.side import Field, Since
+from consistencia_assets.warehouse.sql import Fragment, fragment
 
-_EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
 class Cursor:
-    """Its position is an integer: the number itself, or a time's microseconds."""
+    """A cursor's position is an integer: a number rounded down, or a time in microseconds since 1970."""
 
     field: Field
 
@@ -21,26 +25,33 @@ class Cursor:
     def is_usable(self) -> bool:
         return self.field.kind in ("integer", "decimal", "timestamp", "date")
 
-    def position_of(self, read: str) -> str:
-        """SQL. A time after `@read_at` has none, since it would hold back every row until then."""
+    def position_of(self, value: str, read_at: datetime) -> Fragment:
+        """SQL for the position of `value`, an expression in the form in which the source is read.
+
+        A time after `read_at` has the position NULL. If it moved the cursor, no row would be loaded until that time.
+        """
         if self.field.kind == "integer":
-            return read
+            return Fragment(value)
         if self.field.kind == "decimal":
-            return f"SAFE_CAST(FLOOR(SAFE_CAST({read} AS FLOAT64)) AS INT64)"
-        micros = f"UNIX_MICROS(SAFE_CAST({read} AS TIMESTAMP))"
-        return f"IF({micros} BETWEEN 0 AND UNIX_MICROS(@read_at), {micros}, NULL)"
+            return Fragment(f"SAFE_CAST(FLOOR(SAFE_CAST({value} AS FLOAT64)) AS INT64)")
+        micros = Fragment(f"UNIX_MICROS(SAFE_CAST({value} AS TIMESTAMP))")
+        template = "IF({{ micros }} BETWEEN 0 AND UNIX_MICROS({{ read_at }}), {{ micros }}, NULL)"
+        return fragment(template, micros=micros, read_at=read_at)
 
     def since(self, position: int) -> Since:
-        """The position is included, since a row that ties with the last may have come or changed."""
-        is_time = self.field.kind in ("timestamp", "date")
-        return Since(self.field, _EPOCH + position * _MICROSECOND if is_time else position)
+        """Asks for the rows from the position on. It is included, as a row that ties with it may be new or changed."""
+        if self.field.kind in ("timestamp", "date"):
+            return Since(self.field, _EPOCH + timedelta(microseconds=position))
+        return Since(self.field, position)
 
 
-def without_older(rows: pa.RecordBatch, values: pa.Array, since: Since) -> pa.RecordBatch:
-    """For a source that cannot leave them out itself."""
+def drop_older_rows(rows: pa.RecordBatch, cursor_values: pa.Array, since: Since) -> pa.RecordBatch:
+    """The rows whose cursor is NULL or at least `since.start`. Not every source can apply that filter itself."""
     start: object = since.start
     if since.cursor.kind == "decimal":
-        values, start = values.cast(pa.float64()), float(str(start))
-    elif pa.types.is_string(values.type):
+        cursor_values, start = cursor_values.cast(pa.float64()), float(str(start))
+    elif pa.types.is_string(cursor_values.type):
+        # A date is read as text, which sorts in the order of the dates.
         start = str(start)[: len("2026-07-27")]
-    return rows.filter(pc.invert(pc.less(values, start).fill_null(False)))
+    is_older = pc.less(cursor_values, start).fill_null(False)
+    return rows.filter(pc.invert(is_older))

@@ -1,7 +1,7 @@
 """Stops a feed whose source is evidently another table than the one that it has copied so far.
 
-The rows alone cannot show that, since an honest update may change them all. So they are looked at only when the
-source's system says that it is another table, or one that was made again.
+The rows alone cannot show that, because an honest update may change them all. So the rows are compared only when the
+source's system reports another address for the table, or that the table was created again.
 """
 
 import hashlib
@@ -10,43 +10,51 @@ from dataclasses import dataclass, replace
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.text import count_of
 from consistencia_assets.feeds.copy.position import Position
-from consistencia_assets.feeds.keyed.deletions import GUARDED_FROM_ROWS
-from consistencia_assets.feeds.keyed.merging import Merge
-from consistencia_assets.feeds.keyless.multiset import count_shared_rows
+from consistencia_assets.feeds.table.keys import same_key
 from consistencia_assets.feeds.table.layout import Layout
-from consistencia_assets.feeds.table.staging import stage
-from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.feeds.table.mass_deletion import GUARDED_FROM_ROWS
+from consistencia_assets.feeds.table.row_hashes import count_shared_rows
+from consistencia_assets.feeds.table.staging import stage_rows
+from consistencia_assets.feeds.table.stored_rows import stored_rows
+from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.runs.record import Notice
+from consistencia_assets.warehouse.sql import Fragment, sql_file
+from consistencia_assets.warehouse.work import WorkArea
 
-# A sum of more columns would be nested too deeply for the engines.
-_MOST_COLUMNS = 200
+# A sum over more columns than this would be nested too deeply for the warehouses.
+_MOST_COLUMNS_COMPARED = 200
 
 
 @dataclass(frozen=True)
-class Recognised:
-    """A source that the feed may load from. The texts are hashes, since an address may be a secret."""
+class AcceptedSource:
+    """A source from which the feed may load."""
 
+    # Hashes of the two parts of the source's `Identity`. They are hashed because an address may be a secret.
     place: str | None = None
     storage: str | None = None
+    # A notice if the source has moved to another address.
     notices: tuple[Notice, ...] = ()
-    # If the source was read whole: its highest cursor, and a sentence on how a table that was made again differs.
+    # The highest position of the source's cursor. It is known only if the whole source had to be read.
     highest_cursor: int | None = None
+    # For a table that was created again and differs from the copy, the sentences that say so in the load's result.
     difference: str | None = None
 
-    def noted_in(self, position: Position) -> Position:
+    def recorded_in(self, position: Position) -> Position:
         return replace(position, source_place=self.place, source_storage=self.storage)
 
 
 @dataclass(frozen=True)
 class _Resemblance:
-    """Counts of the copy's live rows."""
+    """How much the source resembles the copy. Each count is of the copy's live rows."""
 
     rows: int
-    # As in resemblance.sql.
-    shared: int = 0
+    is_source_empty: bool
+    # The rows whose key the source has. With no key, they are the rows that the source has unchanged.
+    shared: int
+    # Of the shared rows, those that differ in any column, and those that differ in most columns.
     differing: int = 0
-    unlike: int = 0
-    is_source_empty: bool = False
+    mostly_different: int = 0
+    # The highest position of the source's cursor.
     highest_cursor: int | None = None
 
     @property
@@ -58,56 +66,77 @@ class _Resemblance:
         return f"Of the copy's {count_of(self.rows, 'row')}, it lacks {lacking:,} and differs in {self.differing:,}."
 
 
-def recognise_source(work: WorkArea, layout: Layout) -> Recognised:
+def require_same_source(systems: Systems, work: WorkArea, layout: Layout) -> AcceptedSource:
+    """Refuses a source that is evidently another table, unless the user accepts it. Otherwise describes the source."""
     copy, position = layout.copy, layout.position
-    if (identity := layout.identity) is None:
-        return Recognised()
-    found = Recognised(_hashed(identity.place), _hashed(identity.storage))
-    if not layout.live_rows or found.noted_in(position) == position:
-        return found
-    rows, has_moved = _resemblance(work, layout), position.source_place not in (None, found.place)
-    if has_moved:
-        # A copy of the same database at a new address has nearly every row as it was.
-        is_another = rows.lacks_many or rows.differing > rows.shared / 2
-    else:
-        # A table that is rebuilt every night may change in every row, and one that is being reloaded lacks many.
-        has_no_row = not rows.shared and rows.rows >= GUARDED_FROM_ROWS and not copy.accepts_deletions
-        is_unlike = rows.lacks_many and rows.unlike > rows.shared / 2
-        # An empty table has a guard of its own.
-        is_another = (has_no_row or is_unlike) and not rows.is_source_empty
-    if is_another and not copy.accepts_source:
+    if layout.identity is None:
+        return AcceptedSource()
+    source = AcceptedSource(_hash(layout.identity.place), _hash(layout.identity.storage))
+    if not layout.live_rows or source.recorded_in(position) == position:
+        return source
+
+    resemblance = _measure_resemblance(systems, work, layout)
+    has_moved = position.source_place not in (None, source.place)
+    if _is_another_table(layout, resemblance, has_moved=has_moved) and not copy.accepts_source:
         how = "is at another address or in another database" if has_moved else "may have been made again"
         raise Refused(
-            f"{copy.source.label} is not the table that {copy.target} has copied so far: it {how}. {rows} The copy"
-            f" is unchanged. If it is the right source: consistencia run {copy.name} --accept-source",
+            f"{copy.source.label} is not the table that {copy.target} has copied so far: it {how}. {resemblance} The"
+            f" copy is unchanged. If it is the right source: consistencia run {copy.name} --accept-source",
             remedy="see whether the connection and the table are the right ones",
         )
-    found = replace(found, highest_cursor=rows.highest_cursor)
-    if not has_moved:
-        # No alert is recorded, since the proof that mends these rows tells of them.
-        differs = position.source_storage and layout.cursor and (rows.differing or rows.shared < rows.rows)
-        told = f"The source was made again or rewritten. {rows} Only a proof mends the rows behind the cursor."
-        return replace(found, difference=told if differs else None)
-    moved = Notice(headline="its source is at another address or in another database", details=(str(rows),))
-    return replace(found, notices=(moved,))
+    source = replace(source, highest_cursor=resemblance.highest_cursor)
+    if has_moved:
+        notice = Notice(headline="its source is at another address or in another database", details=(str(resemblance),))
+        return replace(source, notices=(notice,))
+    if position.source_storage and layout.cursor and (resemblance.differing or resemblance.shared < resemblance.rows):
+        # This gets no notice, because the proof that repairs these rows alerts about them.
+        text = f"The source was made again or rewritten. {resemblance} Only a proof mends the rows behind the cursor."
+        return replace(source, difference=text)
+    return source
 
 
-def _resemblance(work: WorkArea, layout: Layout) -> _Resemblance:
-    merge = Merge(work, stage(work, layout, layout.copy.source))
+def _is_another_table(layout: Layout, resemblance: _Resemblance, *, has_moved: bool) -> bool:
+    if has_moved:
+        # The same database at a new address has nearly every row as it was.
+        return resemblance.lacks_many or resemblance.differing > resemblance.shared / 2
+    if resemblance.is_source_empty:
+        # The guard against a mass deletion deals with an empty table.
+        return False
+    if not resemblance.shared and resemblance.rows >= GUARDED_FROM_ROWS and not layout.copy.accepts_deletions:
+        return True
+    # A table that is rebuilt every night may change in every row, and one that is being reloaded lacks many rows.
+    # So it takes both signs together.
+    return resemblance.lacks_many and resemblance.mostly_different > resemblance.shared / 2
+
+
+def _measure_resemblance(systems: Systems, work: WorkArea, layout: Layout) -> _Resemblance:
+    """Reads the whole source, and compares it with the copy in the columns that both have."""
+    staging = stage_rows(systems, work, layout, layout.copy.source)
+    is_source_empty = not staging.row_count
     if not layout.keys:
-        shared = count_shared_rows(work, merge.staging)
-        return _Resemblance(layout.live_rows, shared, is_source_empty=not merge.staging.rows)
-    differences = merge.differences(of_new_columns=False)[:_MOST_COLUMNS]
-    # With no column in common, only a table of keys alone can be the same.
-    had_values = any(name.lower() not in (layout.position.former_columns or ()) for name in layout.others)
-    counted_columns = " + ".join(f"IF({one}, 1, 0)" for one in differences) or ("2" if had_values else "0")
-    named = merge.work.naming(differing_columns=Sql(counted_columns))
-    [counts] = named.given(half_of_the_columns=max(1, len(differences) // 2)).rows("feeds/table/resemblance.sql")
-    staging = merge.staging
-    return _Resemblance(
-        layout.live_rows, **counts, is_source_empty=not staging.rows, highest_cursor=staging.highest_cursor
+        return _Resemblance(layout.live_rows, is_source_empty, count_shared_rows(work, staging))
+
+    compared = [n for n, column in enumerate(layout.columns) if n >= len(layout.keys) and not column.is_new]
+    compared = compared[:_MOST_COLUMNS_COMPARED]
+    if compared:
+        differing_columns = " + ".join(f"IF(incoming.c{n} IS DISTINCT FROM stored.c{n}, 1, 0)" for n in compared)
+    elif any(name.lower() not in (layout.position.former_columns or ()) for name in layout.other_columns):
+        # The source has none of the columns that were copied besides the key, so each row differs in most columns.
+        differing_columns = "2"
+    else:
+        # The copy has nothing but the key.
+        differing_columns = "0"
+    query = sql_file(
+        "feeds/table/resemblance.sql",
+        incoming=staging.incoming_rows,
+        stored=stored_rows(layout.copy.target, layout.columns),
+        same_key=same_key(layout, "stored", "incoming"),
+        differing_columns=Fragment(differing_columns),
+        half_of_the_columns=max(1, len(compared) // 2),
     )
+    [counts] = work.rows(query)
+    return _Resemblance(layout.live_rows, is_source_empty, **counts, highest_cursor=staging.highest_cursor)
 
 
-def _hashed(text: str) -> str:
+def _hash(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -1,11 +1,12 @@
--- Of the copy's live rows: how many the source has the key of, and how many of those differ in one column or in most.
+-- One row, with three counts of the copy's live rows: those whose key the source has, those among them that differ from
+-- the source's row in any column, and those that differ from it in most columns.
 SELECT
     COUNT(*) AS shared,
     COUNT(IF(differing_columns > 0, 1, NULL)) AS differing,
-    COUNT(IF(differing_columns > @half_of_the_columns, 1, NULL)) AS unlike
+    COUNT(IF(differing_columns > {{ half_of_the_columns }}, 1, NULL)) AS mostly_different
 FROM (
-    SELECT {differing_columns} AS differing_columns
-    FROM {incoming} AS incoming
-    JOIN {target} AS stored ON {same_key}
-    WHERE {is_live}
+    SELECT {{ differing_columns }} AS differing_columns
+    FROM {{ incoming }} AS incoming
+    JOIN {{ stored }} AS stored ON {{ same_key }}
+    WHERE stored.is_live
 )

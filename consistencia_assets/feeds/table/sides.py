@@ -1,71 +1,68 @@
-"""A feed's two sides in the warehouse: the rows that it has read, and the copy."""
+"""The sides of a table feed's proof that lie in the warehouse: the copy, and the rows that were staged from the source."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from consistencia_assets.feeds.copy.declaration import Copy
-from consistencia_assets.feeds.table.columns import CopiedColumn
+from consistencia_assets.compare.comparison import Comparison, Pairing
+from consistencia_assets.feeds.table.layout import Layout
+from consistencia_assets.feeds.table.stored_rows import live_rows_as_read
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.side import Field, Selection, Side
-from consistencia_assets.systems.warehouse_table import IS_LIVE
-from consistencia_assets.warehouse.interface import Identifier, Named, Query, WorkTable
-from consistencia_assets.warehouse.sql import Relation
+from consistencia_assets.warehouse.interface import Query
+from consistencia_assets.warehouse.sql import Fragment, Relation, sql
 from consistencia_assets.warehouse.work import WorkArea
 
-STAGED = "staged"
+
+def proof_comparison(layout: Layout) -> Comparison:
+    """The comparison of the source with the live rows of the copy, in the columns that are copied."""
+    copy = layout.copy
+    columns = tuple(Pairing(column.field.name) for column in layout.columns)
+    return Comparison(copy.source, LiveRows(layout), copy.key, columns, layout.ignored, show_values=not copy.erases)
 
 
 @dataclass(frozen=True)
-class Staged(Side):
-    """The work table STAGED: rows of the source, as they were when the feed read them."""
+class StagedRows(Side):
+    """The source as it was when the feed staged its rows. Unlike the source itself, it does not change meanwhile."""
 
-    source: Side
-    columns: Sequence[Field]
+    layout: Layout
+    # The `rows` of a `Staging`.
+    rows: Relation
 
     system = "warehouse"
 
     @property
     def label(self) -> str:
-        return self.source.label
+        return self.layout.copy.source.label
 
     def fields(self, systems: Systems) -> Sequence[Field]:
-        return self.columns
+        """The staged columns, and then the source's other columns, so that a result can name those as not compared."""
+        staged = [column.field for column in self.layout.columns]
+        return [*staged, *(field for field in self.layout.fields if field not in staged)]
 
-    def read(self, systems: Systems, work: WorkArea, name: str, selection: Selection) -> Relation:
-        places = {field.name: n for n, field in enumerate(self.columns)}
-        values = ", ".join(f"staged.c{places[one.field.name]} AS c{n}" for n, one in enumerate(selection.columns))
-        return Query("query", f"SELECT {values} FROM {{staged}} AS staged", {"staged": WorkTable(work.id, STAGED)})
+    def read(self, systems: Systems, work: WorkArea, name: str, selection: Selection) -> Query:
+        position_by_name = {column.field.name: n for n, column in enumerate(self.layout.columns)}
+        values = [f"staged.c{position_by_name[one.field.name]} AS c{n}" for n, one in enumerate(selection.columns)]
+        return sql("SELECT {{ values }} FROM {{ rows }} AS staged", values=Fragment(", ".join(values)), rows=self.rows)
 
 
 @dataclass(frozen=True)
 class LiveRows(Side):
-    """The copy's live rows, in the source's types. What no load has made yet reads as empty, for a dry run."""
+    """The copy's live rows, under the source's names and in the form in which the source is read."""
 
-    copy: Copy
-    columns: Sequence[CopiedColumn]
-    # The copy's other columns, such as one that the source has dropped. They are listed so that the result names them.
-    others: Sequence[str] = ()
+    layout: Layout
 
     system = "warehouse"
 
     @property
     def label(self) -> str:
-        return str(self.copy.target)
+        return str(self.layout.copy.target)
 
     def fields(self, systems: Systems) -> Sequence[Field]:
-        return [*(column.field for column in self.columns), *(Field(name, "other", "") for name in self.others)]
+        """The copied columns, and then those that only the copy has, so that a result can name them as not compared."""
+        in_source = {field.name.lower() for field in self.layout.fields}
+        only_in_copy = [Field(name, "other", "") for name in self.layout.other_columns if name.lower() not in in_source]
+        return [*(column.field for column in self.layout.columns), *only_in_copy]
 
-    def read(self, systems: Systems, work: WorkArea, name: str, selection: Selection) -> Relation:
-        by_name = {column.field.name: column for column in self.columns}
-        names: dict[str, Named] = {"table": self.copy.target}
-        values = []
-        for n, one in enumerate(selection.columns):
-            column = by_name[one.field.name]
-            names[f"column{n}"] = Identifier(column.name)
-            values.append(
-                f"CAST(NULL AS {one.field.sql_type})" if column.is_new else column.read(f"stored.{{column{n}}}")
-            )
-        selected = ", ".join(f"{value} AS c{n}" for n, value in enumerate(values))
-        if all(column.is_new for column in self.columns):
-            return Query("query", f"SELECT {selected} LIMIT 0")
-        return Query("query", f"SELECT {selected} FROM {{table}} AS stored WHERE {IS_LIVE}", names)
+    def read(self, systems: Systems, work: WorkArea, name: str, selection: Selection) -> Query:
+        by_name = {column.field.name: column for column in self.layout.columns}
+        return live_rows_as_read(self.layout.copy.target, [by_name[one.field.name] for one in selection.columns])

@@ -1,210 +1,243 @@
-"""Reads rows of the source into a work table, and finds which of them the copy can hold as they are."""
+"""Stages rows: reads them from the source into a work table, and finds out which of them the copy can hold.
 
-from collections.abc import Iterator
+A *misfit* is a value that its column in the copy cannot hold exactly. The row of a misfit is not loaded.
+"""
+
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 import pyarrow as pa
 
-from consistencia_assets.compare.side_rows import MOST_KEYS_LOOKED_UP
-from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.text import count_of
+from consistencia_assets.feeds.copy.conditions import any_of
 from consistencia_assets.feeds.table.checksum import Checksum
-from consistencia_assets.feeds.table.cursor import without_older
+from consistencia_assets.feeds.table.cursor import drop_older_rows
+from consistencia_assets.feeds.table.keys import is_key_known_unique, null_key_refusal, require_unique_keys
 from consistencia_assets.feeds.table.layout import Layout
-from consistencia_assets.feeds.table.sides import STAGED
-from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.side import Since, StreamedSide
-from consistencia_assets.warehouse.interface import Row
+from consistencia_assets.warehouse.interface import Query, Row, WorkTable
+from consistencia_assets.warehouse.sql import Fragment, Relation, fragment, join_with, sql, sql_file
+from consistencia_assets.warehouse.work import WorkArea
 
-# Of the rows that tie at a cursor's position, no more are fetched from the warehouse for their checksum.
-_MOST_TIES_FETCHED = 10_000
+# If more rows than this tie at the cursor's position, their checksum is not worth fetching them from the warehouse.
+_MOST_TIES = 10_000
 
 
 @dataclass(frozen=True)
 class Staging:
-    # With the types that its new columns get.
+    """Rows of the source that are now in the warehouse, and what is known about them."""
+
+    # The layout, in which a new column has the type STRING if its native type cannot hold one of the staged values.
     layout: Layout
-    # In STAGED.
-    rows: int = 0
+    # The staged rows, with the layout's columns as c0, c1 and so on, in the form in which the source is read.
+    rows: Relation
+    row_count: int = 0
     size_in_bytes: int = 0
+    # The highest position of the cursor. None means that there is no cursor, or that no staged row has a position.
     highest_cursor: int | None = None
-    # Of the key's first column, if it is an integer or a text.
+    # The lowest and the highest value in the key's first column. It is None unless that is an integer or a text.
     key_range: tuple[int, int] | tuple[str, str] | None = None
-    # By the name of a column, the rows whose value it cannot hold. Such a row is not written.
+    # The number of misfits in each column that has any, and the number of rows that have at least one.
     misfits: dict[str, int] = field(default_factory=dict)
     misfit_rows: int = 0
-    # Of a load: the checksum of what the next one reads, if the source does not change.
-    next_read: str | None = None
-    # Of a load: the rows that it read and did not stage, since they are just what the load before it read.
+    # Only `stage_new_rows` sets the last two. This is the checksum of what the next load will read if the source does
+    # not change, or None if that is not known.
+    next_checksum: str | None = None
+    # The number of rows that were read and not staged, because they are exactly what the previous load read.
     unchanged_rows: int = 0
 
     @property
-    def fits(self) -> str:
-        """A condition on a row of STAGED."""
-        return f"NOT ({_any_misfit(self.layout)})" if self.misfit_rows else "TRUE"
+    def rows_read(self) -> int:
+        return self.row_count + self.unchanged_rows
+
+    @property
+    def fitting_rows(self) -> Query:
+        """The staged rows that have no misfit, in the form in which the source is read."""
+        fits = f"NOT ({_has_a_misfit(self.layout)})" if self.misfit_rows else "TRUE"
+        return sql("SELECT * FROM {{ rows }} WHERE {{ fits }}", rows=self.rows, fits=Fragment(fits))
+
+    @property
+    def incoming_rows(self) -> Query:
+        """The staged rows that have no misfit, converted to the copy's types."""
+        # A warehouse may cast a row's values before it applies the filter that leaves the row out.
+        cast = "SAFE_CAST" if self.misfit_rows else "CAST"
+        values = [f"{column.as_stored(f'c{n}', cast)} AS c{n}" for n, column in enumerate(self.layout.columns)]
+        return sql("SELECT {{ values }} FROM {{ rows }}", values=Fragment(", ".join(values)), rows=self.fitting_rows)
 
 
 class _NothingNew(Exception):
-    """Ends the filling of STAGED before anything is sent to the warehouse."""
+    """Abandons the load of the work table before anything is sent to the warehouse."""
 
 
-def stage(work: WorkArea, layout: Layout, source: StreamedSide, *, keys: pa.Table | None = None) -> Staging:
-    """Fills STAGED with every row, or with at least those of the keys."""
-    return _stage(work, layout, _read(work, layout, source, None, keys))
+def stage_rows(
+    systems: Systems, work: WorkArea, layout: Layout, source: StreamedSide, keys: pa.Table | None = None
+) -> Staging:
+    """Stages every row of the source or, with `keys`, at least the rows that have those keys."""
+    return _stage(systems, work, layout, _read_source(systems, layout, source, since=None, keys=keys))
 
 
-def stage_what_is_new(work: WorkArea, layout: Layout, source: StreamedSide, since: Since | None) -> Staging:
-    """Fills STAGED with the rows from the cursor on, unless those are what the last load left in the copy."""
-    # A first load by a cursor is not read again as a whole, so it is spared the checksum.
-    checksum, is_repeated = Checksum(), bool(layout.live_rows or not layout.cursor)
-    known = layout.position.unchanged_read if layout.live_rows and layout.is_up_to_date else None
+def stage_new_rows(
+    systems: Systems, work: WorkArea, layout: Layout, since: Since | None, *, even_if_unchanged: bool = False
+) -> Staging:
+    """Stages the rows from the cursor on, or every row if `since` is None.
 
-    # What a small load has read. Its ties are then found without a query.
-    few: list[pa.RecordBatch] = []
+    If the checksum shows that those are the rows that the previous load read, nothing is staged and no job runs.
+    """
+    source = layout.copy.source.for_feed(since) if since else layout.copy.source
+    # The next load never repeats a first load that has a cursor, so that one is spared the time of a checksum.
+    may_be_repeated = bool(layout.live_rows or not layout.cursor)
+    can_skip = layout.live_rows and layout.is_up_to_date and not even_if_unchanged
+    previous_checksum = layout.position.unchanged_read if can_skip else None
+    checksum = Checksum()
+    # A small load keeps its rows here, so that it finds its ties without a query.
+    first_batches: list[pa.RecordBatch] = []
 
-    def batches() -> Iterator[pa.RecordBatch]:
+    def checksummed_batches() -> Iterator[pa.RecordBatch]:
         rows = 0
-        for batch in _read(work, layout, source, since, None):
+        for batch in _read_source(systems, layout, source, since=since, keys=None):
             rows += batch.num_rows
-            if batch.num_rows and rows <= _MOST_TIES_FETCHED:
-                few.append(batch)
-            if is_repeated:
+            if batch.num_rows and rows <= _MOST_TIES:
+                first_batches.append(batch)
+            if may_be_repeated:
                 checksum.add(batch)
             yield batch
-        if is_repeated and str(checksum) == known:
+        if may_be_repeated and str(checksum) == previous_checksum:
             raise _NothingNew
 
-    started = work.systems.settings.now()
+    read_at = systems.settings.now()
     try:
-        staging = _stage(work, layout, batches())
+        staging = _stage(systems, work, layout, checksummed_batches())
     except _NothingNew:
-        return Staging(layout, next_read=known, unchanged_rows=checksum.rows)
-    if is_repeated and staging.highest_cursor in (None, layout.start):
-        return replace(staging, next_read=str(checksum))
-    return replace(staging, next_read=_checksum_of_ties(work.given(read_at=started), staging, few))
+        return Staging(layout, _no_rows(layout), next_checksum=previous_checksum, unchanged_rows=checksum.rows)
+    if may_be_repeated and staging.highest_cursor in (None, layout.start):
+        # The cursor has not moved, so the next load reads the same rows.
+        return replace(staging, next_checksum=str(checksum))
+    return replace(staging, next_checksum=_checksum_of_ties(work, staging, first_batches, read_at))
 
 
-def keys_to_ask_for(work: WorkArea, layout: Layout, name: str) -> pa.Table | None:
-    """From a work table that has them as k0, k1 and so on. None: they are too many."""
-    schema = pa.schema([(f"k{n}", pa.string()) for n in range(len(layout.keys))])
-    batches, rows = [], 0
-    for batch in work.batches(name):
-        if (rows := rows + batch.num_rows) > MOST_KEYS_LOOKED_UP:
-            return None
-        batches.append(batch.select(schema.names).cast(schema))
-    return pa.Table.from_batches(batches, schema)
-
-
-def is_kept_unique(layout: Layout) -> bool:
-    """Whether the source lets no two rows have one key, so that nothing needs to be counted."""
-    return any(rule.source.is_unique and rule.source.kind in ("integer", "uuid", "text") for rule in layout.keys)
-
-
-def require_unique(work: WorkArea, layout: Layout, name: str, rows: int) -> None:
-    """Of a work table that starts with the key, as the source gives it."""
-    key = ", ".join(f"{rule.key(rule.source, f'c{n}')} AS k{n}" for n, rule in enumerate(layout.keys))
-    if repeats := rows - work.count(Sql(f"(SELECT DISTINCT {key} FROM {{{name}}})")):
-        raise _bad_key(layout, f"is duplicated in {count_of(repeats, 'row')}")
-
-
-def keyless(layout: Layout, rows: int) -> Refused:
-    return _bad_key(layout, f"is NULL in {count_of(rows, 'row')}")
-
-
-def any_of(conditions: list[str]) -> str:
-    """Nested by halves, since both engines limit the depth of an expression."""
-    if len(conditions) <= 8:
-        return f"({' OR '.join(conditions) or 'FALSE'})"
-    half = len(conditions) // 2
-    return f"({any_of(conditions[:half])} OR {any_of(conditions[half:])})"
-
-
-def _read(
-    work: WorkArea, layout: Layout, source: StreamedSide, since: Since | None, keys: pa.Table | None
+def _read_source(
+    systems: Systems, layout: Layout, source: StreamedSide, *, since: Since | None, keys: pa.Table | None
 ) -> Iterator[pa.RecordBatch]:
     rows = 0
-    for batch in source.batches(work.systems, layout.selection, keys):
+    for batch in source.batches(systems, layout.selection, keys):
         rows += batch.num_rows
-        work.systems.progress(f"Reading {source.label}", rows, None)
-        yield without_older(batch, batch[layout.place(since.cursor)], since) if since else batch
+        systems.progress(f"Reading {source.label}", rows, None)
+        yield drop_older_rows(batch, batch[layout.index_of(since.cursor)], since) if since else batch
 
 
-def _stage(work: WorkArea, layout: Layout, batches: Iterator[pa.RecordBatch]) -> Staging:
-    started, sizes = work.systems.settings.now(), []
+def _stage(systems: Systems, work: WorkArea, layout: Layout, batches: Iterable[pa.RecordBatch]) -> Staging:
+    """Loads the batches into a work table and examines them. Refuses a key that is NULL or duplicated."""
+    read_at, sizes = systems.settings.now(), []
 
-    def measured() -> Iterator[pa.RecordBatch]:
+    def measured_batches() -> Iterator[pa.RecordBatch]:
         for batch in batches:
             sizes.append(batch.nbytes)
             yield batch
 
-    if not (rows := work.load(replace(layout.selection.schema, name=STAGED), measured())):
-        return Staging(layout)
-    profile = _profile(work, layout, started)
-    if profile.get("keyless"):
-        raise keyless(layout, profile["keyless"])
-    if layout.keys and not is_kept_unique(layout):
-        require_unique(work, layout, STAGED, rows)
-    layout, misfits = _fitted(work, layout, profile)
-    misfit_rows = work.count(Sql(f"(SELECT c0 FROM {{{STAGED}}} WHERE {_any_misfit(layout)})")) if misfits else 0
-    key_range = (profile["lowest_key"], profile["highest_key"]) if "lowest_key" in profile else None
-    return Staging(layout, rows, sum(sizes), profile.get("highest_cursor"), key_range, misfits, misfit_rows)
-
-
-def _checksum_of_ties(work: WorkArea, staging: Staging, few: list[pa.RecordBatch]) -> str | None:
-    """Of the staged rows that a read from the cursor's new position gives again."""
-    layout, checksum = staging.layout, Checksum()
-    if not layout.cursor or staging.highest_cursor is None:
-        return None
-    place, since = layout.place(layout.cursor.field), layout.cursor.since(staging.highest_cursor)
-    if staging.rows > _MOST_TIES_FETCHED:
-        is_read_again = f"COALESCE({layout.cursor.position_of(f'c{place}')} >= @reached, TRUE)"
-        text = f"SELECT * FROM {{{STAGED}}} WHERE {is_read_again} LIMIT {_MOST_TIES_FETCHED + 1}"
-        if len(rows := work.given(reached=staging.highest_cursor).select("ties", text)) > _MOST_TIES_FETCHED:
-            return None
-        few = [layout.selection.schema.batch(rows)]
-    for batch in few:
-        checksum.add(without_older(batch, batch[place], since))
-    return str(checksum)
-
-
-def _bad_key(layout: Layout, fault: str) -> Refused:
-    key, copy = ", ".join(rule.source.name for rule in layout.keys), layout.copy
-    return Refused(
-        f"In {copy.source.label}, the key {key} {fault}, so those rows cannot be told apart. They were not loaded, nor"
-        f" any read with them. `consistencia run {copy.name} --dry-run` shows them. Correct them, or `key`."
+    staged = work.load(replace(layout.selection.schema, name="staged"), measured_batches())
+    if not staged.row_count:
+        return Staging(layout, staged)
+    profile = _profile(work, layout, staged, read_at)
+    if profile.get("null_keys"):
+        raise null_key_refusal(layout, profile["null_keys"])
+    if layout.keys and not is_key_known_unique(layout):
+        require_unique_keys(work, layout, staged)
+    layout, misfits = _settle_types(systems, layout, profile)
+    misfit_rows = 0
+    if misfits:
+        condition = Fragment(_has_a_misfit(layout))
+        misfit_rows = work.count(sql("SELECT c0 FROM {{ rows }} WHERE {{ condition }}", rows=staged, condition=condition))
+    return Staging(
+        layout,
+        staged,
+        row_count=staged.row_count,
+        size_in_bytes=sum(sizes),
+        highest_cursor=profile.get("highest_cursor"),
+        key_range=(profile["lowest_key"], profile["highest_key"]) if "lowest_key" in profile else None,
+        misfits=misfits,
+        misfit_rows=misfit_rows,
     )
 
 
-def _any_misfit(layout: Layout) -> str:
-    misfits = (column.misfit(f"c{n}") for n, column in enumerate(layout.columns))
-    return f"COALESCE({any_of(list(filter(None, misfits)))}, FALSE)"
+def _profile(work: WorkArea, layout: Layout, staged: WorkTable, read_at: datetime) -> Row:
+    """Measures the staged rows in one query. The result has only the measures that apply to this layout.
 
-
-def _profile(work: WorkArea, layout: Layout, started: datetime) -> Row:
-    lacks_key = " OR ".join(f"c{n} IS NULL" for n in range(len(layout.keys)))
-    conditions = {"keyless": lacks_key, **{f"misfits{n}": one.misfit(f"c{n}") for n, one in enumerate(layout.columns)}}
-    measures = {name: f"COUNT(IF({condition}, 1, NULL))" for name, condition in conditions.items() if condition}
+    `null_keys` counts the rows whose key has a NULL, and `misfits0`, `misfits1` and so on count each column's misfits.
+    `highest_cursor`, `lowest_key` and `highest_key` are as `Staging` has them.
+    """
+    measures = []
+    if layout.keys:
+        has_null_key = " OR ".join(f"c{n} IS NULL" for n in range(len(layout.keys)))
+        measures.append(Fragment(f"COUNT(IF({has_null_key}, 1, NULL)) AS null_keys"))
+        first = layout.columns[0]
+        if first.type == first.field.sql_type and first.type in ("INT64", "STRING"):
+            measures.append(Fragment("MIN(c0) AS lowest_key, MAX(c0) AS highest_key"))
+    for n, column in enumerate(layout.columns):
+        if is_misfit := column.misfit_condition(f"c{n}"):
+            measures.append(Fragment(f"COUNT(IF({is_misfit}, 1, NULL)) AS misfits{n}"))
     if layout.cursor:
-        measures["highest_cursor"] = f"MAX({layout.cursor.position_of(f'c{layout.place(layout.cursor.field)}')})"
-    if layout.keys and layout.columns[0].type == layout.columns[0].field.sql_type in ("INT64", "STRING"):
-        measures |= {"lowest_key": "MIN(c0)", "highest_key": "MAX(c0)"}
+        position = layout.cursor.position_of(f"c{layout.index_of(layout.cursor.field)}", read_at)
+        measures.append(fragment("MAX({{ position }}) AS highest_cursor", position=position))
     if not measures:
         return {}
-    selected = ", ".join(f"{measure} AS {name}" for name, measure in measures.items())
-    return work.given(read_at=started).select("profile", f"SELECT {selected} FROM {{{STAGED}}}")[0]
+    return work.rows(sql("SELECT {{ measures }} FROM {{ staged }}", measures=join_with(", ", measures), staged=staged))[0]
 
 
-def _fitted(work: WorkArea, layout: Layout, profile: Row) -> tuple[Layout, dict[str, int]]:
-    """A column that is made now is kept as text if some value does not fit. Also returns the other misfits."""
+def _settle_types(systems: Systems, layout: Layout, profile: Row) -> tuple[Layout, dict[str, int]]:
+    """Makes each new column that has misfits a column of text, where its kind allows that.
+
+    Returns the layout with those types, and the number of misfits that remain in each other column.
+    """
     columns, misfits = list(layout.columns), {}
     for n, column in enumerate(layout.columns):
         if not (values := profile.get(f"misfits{n}")):
             continue
-        if column.is_new and column.may_be_text:
-            fault = f"{column.name} has {count_of(values, 'value')} that {column.type} cannot hold"
-            work.systems.announce(f"In {layout.copy.source.label}, {fault}, so the copy keeps that column as text.")
+        if column.is_new and column.can_fall_back_to_text:
+            problem = f"{column.name} has {count_of(values, 'value')} that {column.type} cannot hold"
+            systems.announce(f"In {layout.copy.source.label}, {problem}, so the copy keeps that column as text.")
             columns[n] = replace(column, type="STRING")
         else:
             misfits[column.name] = values
     return replace(layout, columns=tuple(columns)), misfits
+
+
+def _has_a_misfit(layout: Layout) -> str:
+    """SQL for whether a staged row has a misfit in any column."""
+    conditions = [column.misfit_condition(f"c{n}") for n, column in enumerate(layout.columns)]
+    return f"COALESCE({any_of([condition for condition in conditions if condition])}, FALSE)"
+
+
+def _checksum_of_ties(
+    work: WorkArea, staging: Staging, first_batches: list[pa.RecordBatch], read_at: datetime
+) -> str | None:
+    """The checksum of the *ties*: the staged rows that a load from the cursor's new position will read again.
+
+    `first_batches` has all the staged rows if they are few. None means that there is no position, or too many ties.
+    """
+    layout, cursor = staging.layout, staging.layout.cursor
+    if not cursor or staging.highest_cursor is None:
+        return None
+    index, batches = layout.index_of(cursor.field), first_batches
+    if staging.row_count > _MOST_TIES:
+        query = sql_file(
+            "feeds/table/ties.sql",
+            staged=staging.rows,
+            cursor_position=cursor.position_of(f"c{index}", read_at),
+            reached=staging.highest_cursor,
+            limit=Fragment(str(_MOST_TIES + 1)),
+        )
+        if len(ties := work.rows(query)) > _MOST_TIES:
+            return None
+        batches = [layout.selection.schema.batch(ties)]
+    checksum, since = Checksum(), cursor.since(staging.highest_cursor)
+    for batch in batches:
+        checksum.add(drop_older_rows(batch, batch[index], since))
+    return str(checksum)
+
+
+def _no_rows(layout: Layout) -> Query:
+    """An empty relation that has the columns of staged rows."""
+    nulls = ", ".join(f"CAST(NULL AS {column.type}) AS {column.name}" for column in layout.selection.schema.columns)
+    return sql("SELECT {{ nulls }} LIMIT 0", nulls=Fragment(nulls))

@@ -1,5 +1,7 @@
--- Each record has its own line, so that is left out. Past twenty errors, the rest are counted together.
--- `error` names the file. `safe_error` has only our own words.
+-- One row for each sender and error among the rejected `records`, with their number, the most frequent first.
+-- The line is removed from each error, so that the rows of a file that fail in the same way are counted together.
+-- After twenty errors, the rest share one row.
+-- `error` names the file. `safe_error` quotes nothing from the mail, so it may go to an alert.
 SELECT
     source,
     IF(place <= 20, sender, NULL) AS sender,
@@ -15,7 +17,7 @@ FROM (
             REGEXP_REPLACE(error, r', line \d+:', ':') AS error,
             REGEXP_REPLACE(JSON_VALUE(record, '$._safe_error'), r', line \d+:', ':') AS safe_error,
             COUNT(*) AS n
-        FROM {newly_rejected}
+        FROM {{ records }}
         GROUP BY 1, 2, 3, 4
     )
 )

@@ -1,0 +1,4 @@
+-- Removes the source's value and the copy's value from each of a feed's published findings. Its key and column stay.
+UPDATE {{ differences }}
+SET expected = NULL, found = NULL
+WHERE comparison = {{ feed }} AND kind = 'different'

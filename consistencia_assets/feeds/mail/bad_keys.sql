@@ -1,0 +1,5 @@
+-- One row for each row of a pending file that is unusable only because of its key, which is empty or is twice in the
+-- row's file or mail. `cells` selects its declared cells as text.
+SELECT _hash, _row, {{ cells }}
+FROM {{ file_rows }}
+WHERE is_pending AND fits AND NOT is_usable

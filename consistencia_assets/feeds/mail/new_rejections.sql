@@ -1,0 +1,18 @@
+-- One row for each of a load's rejections that the quarantine table does not have yet. `known` has that table's rows.
+-- A rejection's id changes with the declaration, so a rejection is also known if its file had the same error before.
+-- The error includes the line. A mail that could not be opened has no `_hash`, so its Message-ID is used.
+WITH known_errors AS (
+    SELECT CONCAT(COALESCE(JSON_VALUE(record, '$._hash'), JSON_VALUE(record, '$._mail')), error) AS file_and_error
+    FROM {{ known }} AS known
+)
+
+SELECT {{ feed }} AS source, error, record
+FROM (
+    SELECT
+        *,
+        CONCAT(COALESCE(JSON_VALUE(record, '$._hash'), JSON_VALUE(record, '$._mail')), error, occasion) AS file_and_error
+    FROM {{ rejected }}
+) AS found
+WHERE NOT EXISTS (SELECT 1 FROM {{ known }} AS known WHERE JSON_VALUE(known.record, '$._rejection') = found.id)
+    AND NOT EXISTS (SELECT 1 FROM known_errors WHERE known_errors.file_and_error = found.file_and_error)
+QUALIFY ROW_NUMBER() OVER (PARTITION BY id ORDER BY record) = 1
