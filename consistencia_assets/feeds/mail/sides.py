@@ -49,6 +49,7 @@ class _MailedRows(_Rows):
     """The source: the rows that the files in the mailbox give."""
 
     system = "mail"
+    icon = "gmail"
 
     @property
     def label(self) -> str:
