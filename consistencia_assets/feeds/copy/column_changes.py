@@ -56,7 +56,7 @@ def empty_columns(systems: Systems, copy: Copy, names: Sequence[str]) -> list[Qu
 
 def forget_reported_values(systems: Systems, feed: str) -> list[Query]:
     """The statement that removes the values from the feed's findings in the report, if the report has that table."""
-    if not is_adopted(systems, COMPARISON_DIFFERENCES):
+    if not systems.report_dataset.is_adopted(COMPARISON_DIFFERENCES):
         return []
-    differences = in_report(systems.settings, COMPARISON_DIFFERENCES)
+    differences = systems.report_dataset.table(COMPARISON_DIFFERENCES)
     return [sql_file("feeds/copy/forget_reported_values.sql", differences=differences, feed=feed)]

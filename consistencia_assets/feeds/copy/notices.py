@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Sequence
 
 from consistencia_assets.core.run import Run
+from consistencia_assets.store.work import WorkArea
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.ledgers import RUNS
 from consistencia_assets.tracking.runs.record import CHANGE_MODE, Details, Notice, RunRecord, run_insert
@@ -22,7 +23,7 @@ def notice_inserts(
     """The insert of a row with the notices into the ledger of runs, or no insert if there is nothing to alert."""
     if not (notices or newly_quarantined):
         return []
-    adopt(systems, [RUNS])
+    systems.report_dataset.adopt([RUNS])
     record = RunRecord(
         # One run may write several times, and alerts tell the rows apart by their ids.
         run_id=f"{run.id}/{uuid.uuid4().hex[:8]}",
@@ -35,7 +36,7 @@ def notice_inserts(
         resultado="cargado",
         details=Details(notices=list(notices), newly_quarantined=list(newly_quarantined)),
     )
-    return [run_insert(systems, [record])]
+    return [run_insert(WorkArea(systems), [record])]
 
 
 def as_sentences(notices: Sequence[Notice]) -> list[str]:

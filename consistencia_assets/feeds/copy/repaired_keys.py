@@ -17,7 +17,8 @@ from consistencia_assets.tracking.runs.record import Notice
 from consistencia_assets.warehouse import columns as c
 from consistencia_assets.warehouse.adoption import adopt
 from consistencia_assets.warehouse.interface import Column, Insert, Schema, WorkTable
-from consistencia_assets.warehouse.published import as_declared, is_adopted
+from consistencia_assets.warehouse.dataset import as_declared
+from consistencia_assets.warehouse.publishing import stamp
 from consistencia_assets.warehouse.sql import Fragment, Relation, sql, sql_file
 from consistencia_assets.warehouse.work import WorkArea
 
@@ -61,13 +62,12 @@ def record_repairs(
 
     `already_alerted` is the number of deleted rows that an earlier alert announced. They do not count towards ALERT_MIN.
     """
-    query = sql_file("feeds/copy/repaired_keys.sql", findings=findings, changed_keys=changed_keys, feed=feed, run=run)
+    query = sql_file("feeds/copy/repaired_keys.sql", findings=findings, changed_keys=changed_keys, feed=feed)
     repaired = work.build("repaired_keys", query)
     if not repaired.row_count:
         return RepairRecord([], [])
-    adopt(systems, [REPAIRED_KEYS])
-    rows = sql("SELECT {{ columns }} FROM {{ repaired }}", columns=_declared_columns(), repaired=repaired)
-    insert = Insert(in_report(systems.settings, REPAIRED_KEYS), REPAIRED_KEYS.names, rows)
+    systems.report_dataset.adopt([REPAIRED_KEYS])
+    insert = systems.report_dataset.insert(REPAIRED_KEYS, repaired, constants=stamp(run))
     if repaired.row_count - already_alerted < systems.settings.alert_min:
         return RepairRecord([insert], [])
     return RepairRecord([insert], [_notice_of_repair(work, feed, repaired)])
@@ -75,20 +75,16 @@ def record_repairs(
 
 def gather_repaired_keys(systems: Systems, work: WorkArea, feeds: Sequence[str], since: datetime) -> WorkTable:
     """The stored rows of REPAIRED_KEYS for these feeds, from that time on."""
-    if not is_adopted(systems, REPAIRED_KEYS):
+    if not systems.report_dataset.is_adopted(REPAIRED_KEYS):
         return work.load(REPAIRED_KEYS, [])
     query = sql(
         "SELECT {{ columns }} FROM {{ stored }} WHERE feed IN UNNEST({{ feeds }}) AND run_at >= {{ since }}",
-        columns=_declared_columns(),
-        stored=in_report(systems.settings, REPAIRED_KEYS),
+        columns=as_declared(REPAIRED_KEYS),
+        stored=systems.report_dataset.table(REPAIRED_KEYS),
         feeds=list(feeds),
         since=since,
     )
     return work.build(REPAIRED_KEYS.name, query)
-
-
-def _declared_columns() -> Fragment:
-    return Fragment(as_declared(REPAIRED_KEYS))
 
 
 def _notice_of_repair(work: WorkArea, feed: str, repaired: WorkTable) -> Notice:

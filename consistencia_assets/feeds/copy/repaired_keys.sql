@@ -1,8 +1,6 @@
 -- One row for each key that a proof is about to write or delete, and for each kind of finding that the key had.
 -- `findings` has a row for each column that differs, so `column_names` gathers those columns.
 SELECT
-    {{ run.id }} AS run_id,
-    {{ run.run_at }} AS run_at,
     {{ feed }} AS feed,
     record_key,
     kind,

@@ -8,9 +8,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-import stamina
-
 from consistencia_assets.core.errors import Refused
+from consistencia_assets.core.retrying import Retry
 from consistencia_assets.core.run import Run
 from consistencia_assets.feeds.copy.declaration import Copy
 from consistencia_assets.feeds.copy.notices import notice_inserts
@@ -25,7 +24,7 @@ Statement = Query | Insert
 
 # Decorates a function that reads and then writes. What an overtaken attempt read may be older than what the other
 # writer wrote, so the whole function runs again.
-retry_if_overtaken = stamina.retry(on=WriteConflict, attempts=3, timeout=None)
+retry_if_overtaken = Retry(when=lambda error: isinstance(error, WriteConflict), attempts=3)
 
 _NO_COLUMNS = Schema("", ())
 

@@ -18,7 +18,7 @@ from consistencia_assets.feeds.table.buckets import require_buckets_of_this_key
 from consistencia_assets.feeds.table.declaration import TableCopy
 from consistencia_assets.feeds.table.identity import require_same_source
 from consistencia_assets.feeds.table.inspecting import read_layout
-from consistencia_assets.feeds.table.keys import is_key_known_unique, require_unique_keys
+from consistencia_assets.feeds.table.keys import is_key_known_unique, keys_to_look_up, require_unique_keys
 from consistencia_assets.feeds.table.layout import Layout
 from consistencia_assets.feeds.table.mass_deletion import refuse_loss_of_most_rows
 from consistencia_assets.feeds.table.misfits import misfit_notices

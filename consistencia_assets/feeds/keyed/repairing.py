@@ -1,107 +1,157 @@
-"""Reloads by key what the engine found wrong, and has the engine look again."""
+"""Repairs a copy by key: it reloads the keys that the engine found wrong, and has the engine compare them again."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from consistencia_assets.compare.differences import Counts
 from consistencia_assets.compare.engine import Engine
 from consistencia_assets.core.errors import SystemFault, TooFewReplicas
+from consistencia_assets.core.run import Run
 from consistencia_assets.core.text import count_of
-from consistencia_assets.feeds.copy.declaration import Copy
 from consistencia_assets.feeds.copy.notices import notice_inserts
-from consistencia_assets.feeds.copy.position import Position, outdated
-from consistencia_assets.feeds.copy.repaired_keys import record_mended
-from consistencia_assets.feeds.keyed.deletions import Deletions, judge_deletions
-from consistencia_assets.feeds.keyed.merging import Merge, retry_if_overtaken
-from consistencia_assets.feeds.table.identity import recognise_source
+from consistencia_assets.feeds.copy.position import Position
+from consistencia_assets.feeds.copy.repaired_keys import record_repairs
+from consistencia_assets.feeds.copy.writing import Statement, require_not_overtaken, retry_if_overtaken
+from consistencia_assets.feeds.keyed.deletions import Deletions, delete_keys, find_gone_keys, judge_deletions, notice_of_held_rows
+from consistencia_assets.feeds.keyed.merging import Merge, plan_merge
+from consistencia_assets.feeds.table.declaration import TableCopy
+from consistencia_assets.feeds.table.identity import require_same_source
+from consistencia_assets.feeds.table.inspecting import read_layout
+from consistencia_assets.feeds.table.keys import keys_to_look_up, null_key_refusal
 from consistencia_assets.feeds.table.layout import Layout
 from consistencia_assets.feeds.table.misfits import misfit_notices
-from consistencia_assets.feeds.table.sides import Staged
-from consistencia_assets.feeds.table.staging import keyless, keys_to_ask_for, stage
+from consistencia_assets.feeds.table.sides import StagedRows
+from consistencia_assets.feeds.table.staging import Staging, stage_rows
+from consistencia_assets.feeds.table.writing import commit_staging
 from consistencia_assets.store.work import Sql
-from consistencia_assets.tracking.runs.record import Notice
-from consistencia_assets.warehouse.interface import Insert, Query, WriteConflict
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.warehouse.interface import WorkTable
+from consistencia_assets.warehouse.sql import Fragment, Relation, sql, union_all
+from consistencia_assets.warehouse.work import WorkArea
 
 
 @dataclass(frozen=True)
-class Mending:
-    # What is still wrong.
+class Repair:
+    """The outcome of a repair."""
+
+    # What still differs.
     left: Counts
-    # Why some of that is left: the rows that wait for the next proof, and by column the values that do not fit.
-    held: int
-    misfits: dict[str, int]
+    # These two explain some of that: the number of rows whose deletion waits for the next proof, and for each column the
+    # number of values that the copy cannot hold.
+    held: int = 0
+    misfits: dict[str, int] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class MendingEngine(Engine):
-    def mend(self, copy: Copy, found: Counts, earlier_sizes: Sequence[int], gaps: Sql | None) -> Mending:
-        """After `compare` has sought some keys. Fills `findings` again, with what is still wrong."""
-        return self._mend(copy, found, earlier_sizes, gaps, [])
+def repair_copy(
+    engine: Engine, run: Run, copy: TableCopy, found: Counts, gaps: Sql | None, earlier_sizes: Sequence[int]
+) -> Repair:
+    """Writes the source's present row for each key that got a second look, and deletes those that the source lacks.
+
+    `earlier_sizes` has earlier sizes of the copy, against which the guards also measure a deletion.
+    """
+    systems, work = engine.work.systems, engine.work.new
+    looked_up, findings = work.reopen("sought"), engine.work.table("findings")
+    record_key = engine.work.as_fragment(Sql("{record_key}"))
+    open_gaps = engine.work.as_query(gaps) if gaps else None
+    # An attempt can be overtaken after it has committed. The next attempt must not alert about the held rows again.
+    has_alerted_held_rows = False
 
     @retry_if_overtaken
-    def _mend(
-        self, copy: Copy, found: Counts, earlier_sizes: Sequence[int], gaps: Sql | None, committed: list[Deletions]
-    ) -> Mending:
-        """`committed` outlasts an attempt that is overtaken after its write, so that held rows are told of once."""
-        work = self.work
-        layout = Layout.of(work, copy)
+    def attempt() -> Repair:
+        nonlocal has_alerted_held_rows
+        layout = read_layout(systems, copy)
         if found.kinds["no_key"]:
             text = "SELECT CAST(SUM(source_rows) AS INT64) AS n FROM {suspects} WHERE NOT {has_key}"
-            if rows := work.select("keyless", text)[0]["n"]:
-                raise keyless(layout, rows)
-        if any(column.is_new or column.is_widened for column in layout.columns):
-            changed = f"The columns of {copy.source.label} or {copy.target} changed during the run. Run it again."
-            raise SystemFault(copy.source.system, changed, transient=True)
-        # The table may have been swapped since the load looked at it.
-        recognise_source(work, layout)
-        keys = keys_to_ask_for(work, layout, "sought")
-        try:
-            staging, may_delete = stage(work, layout, copy.source.from_every_replica(), keys=keys), True
-        except TooFewReplicas:
-            staging, may_delete = stage(work, layout, copy.source, keys=keys), False
-        merge, sizes = Merge(work, staging), [found.target_rows, *earlier_sizes]
-        if (gone := merge.find_gone()) and not may_delete:
-            found, gone = _noting_unconfirmed(found, copy, gone), 0
-        deletions = judge_deletions(work, copy, gone, sizes, gaps, is_empty=not found.source_rows)
-        if any(earlier.newly_held for earlier in committed):
+            if rows := engine.work.select("keyless", text)[0]["n"]:
+                raise null_key_refusal(layout, rows)
+        _require_unchanged_source(systems, work, layout)
+        staging, is_from_every_replica = _stage_keys(systems, work, layout, looked_up)
+        gone = find_gone_keys(work, staging, looked_up, record_key)
+        if is_from_every_replica:
+            sizes = [found.target_rows, *earlier_sizes]
+            counts = found
+            deletions = judge_deletions(work, copy, gone, open_gaps, sizes, is_source_empty=not found.source_rows)
+        else:
+            counts, deletions = _noting_unconfirmed_deletions(found, copy, gone.row_count), Deletions()
+        if has_alerted_held_rows:
             deletions = replace(deletions, newly_held=0)
-        stored = self._commit(merge, deletions)
-        committed.append(deletions)
+        merge = plan_merge(work, staging, trusts_buckets=False)
+        position = _commit_repair(systems, work, run, merge, deletions, findings, record_key)
+        has_alerted_held_rows |= bool(deletions.newly_held)
 
-        # Against the rows as they were read: a live source has moved on, and a busy row would never match.
-        staged = Staged(copy.source, [column.field for column in layout.columns])
-        replace(self, source=replace(self.source, side=staged))._look_again(work.count(Sql("{sought}")), None, None)
-        listed, live_rows = self._list_findings(), self.target.count(work, self.target.read(work))
-        if Position.beside(work, copy.target).version != stored.version:
-            raise WriteConflict(copy.target)
-        left = replace(found, target_rows=live_rows, kinds=listed.kinds, by_column=listed.by_column)
-        return Mending(left, deletions.held, merge.staging.misfits)
+        # The copy is compared with the rows as they were staged. A live source has moved on since, so a row that keeps
+        # changing would never match it.
+        against_staged = replace(engine, source=replace(engine.source, side=StagedRows(layout, staging.rows)))
+        against_staged._look_again(looked_up.row_count, None, None)
+        listed, live_rows = engine._list_findings(), engine.target.count(engine.work, engine.target.read(engine.work))
+        require_not_overtaken(systems, copy, position)
+        left = replace(counts, target_rows=live_rows, kinds=listed.kinds, by_column=listed.by_column)
+        return Repair(left, deletions.held, staging.misfits)
 
-    def _commit(self, merge: Merge, deletions: Deletions) -> Position:
-        work, copy, misfits = self.work, merge.layout.copy, merge.staging.misfits
-        position = replace(merge.layout.position, misfit_columns=sorted(misfits))
-        notices: list[Notice] = [*deletions.notices(copy), *misfit_notices(merge.staging)]
-        also: list[Query | Insert] = []
-        if merge.changes or deletions.going:
-            position = replace(position, rows=None, checks=outdated(position.checks, position.checks))
-            if merge.changes:
-                # The copy may no longer have the rows that the last load read, and the source may go back to those.
-                position = replace(position, unchanged_read=None)
-            changed = Sql("(SELECT {record_key} AS record_key FROM {written})", {"written": merge.written_keys})
-            if deletions.going:
-                also.append(merge.deleting(deletions.going))
-                both = {"changed": changed, "going": deletions.going}
-                changed = Sql("({changed} UNION ALL (SELECT record_key FROM {going}))", both)
-            inserts, of_the_mending = record_mended(work, copy.name, changed, deletions.confirmed)
-            also += inserts
-            notices += of_the_mending
-        return merge.commit(position, [*also, *notice_inserts(work, copy.name, notices)])
+    return attempt()
 
 
-def _noting_unconfirmed(found: Counts, copy: Copy, gone: int) -> Counts:
+def _require_unchanged_source(systems: Systems, work: WorkArea, layout: Layout) -> None:
+    """Stops the repair if the source's columns have changed, or its table was swapped, since this run's load."""
+    copy = layout.copy
+    if any(column.is_new or column.is_widened for column in layout.columns):
+        message = f"The columns of {copy.source.label} or {copy.target} changed during the run. Run it again."
+        raise SystemFault(copy.source.system, message, transient=True)
+    require_same_source(systems, work, layout)
+
+
+def _stage_keys(systems: Systems, work: WorkArea, layout: Layout, looked_up: WorkTable) -> tuple[Staging, bool]:
+    """Stages the source's rows for the keys. Also returns whether every replica of the source answered.
+
+    If one did not, it may have a row that the others lack, so no row may be deleted from the copy.
+    """
+    source, keys = layout.copy.source, keys_to_look_up(work, looked_up, len(layout.keys))
+    try:
+        return stage_rows(systems, work, layout, source.from_every_replica(), keys), True
+    except TooFewReplicas:
+        return stage_rows(systems, work, layout, source, keys), False
+
+
+def _commit_repair(
+    systems: Systems,
+    work: WorkArea,
+    run: Run,
+    merge: Merge,
+    deletions: Deletions,
+    findings: Relation,
+    record_key: Fragment,
+) -> Position:
+    """Writes and deletes the rows, in one transaction with the record of the repair. Returns the stored position."""
+    staging, layout, copy = merge.staging, merge.layout, merge.layout.copy
+    position = replace(layout.position, misfit_columns=sorted(staging.misfits))
+    statements: list[Statement] = list(merge.statements)
+    notices = [notice_of_held_rows(copy, deletions.held)] if deletions.newly_held else []
+    notices += misfit_notices(staging)
+
+    changed_keys = []
+    if merge.changes:
+        template = "SELECT {{ record_key }} AS record_key FROM {{ written }}"
+        changed_keys.append(sql(template, record_key=record_key, written=merge.written_keys))
+        # The copy may no longer have the rows that the last load read. If the source goes back to those, the next load
+        # must not skip them for their checksum.
+        position = replace(position, unchanged_read=None)
+    if deletions.keys:
+        statements.append(delete_keys(systems, layout, deletions.keys))
+        changed_keys.append(sql("SELECT record_key FROM {{ deleted }}", deleted=deletions.keys))
+    if changed_keys:
+        position = replace(position.with_outdated_checks(), rows=None)
+        record = record_repairs(systems, work, run, copy.name, findings, union_all(changed_keys), deletions.confirmed)
+        statements += record.inserts
+        notices += record.notices
+    return commit_staging(systems, staging, [*statements, *notice_inserts(systems, run, copy.name, notices)], position)
+
+
+def _noting_unconfirmed_deletions(counts: Counts, copy: TableCopy, gone: int) -> Counts:
+    """The counts, with a note in their coverage if some rows seem to be gone and were not deleted."""
+    if not (gone and counts.coverage):
+        return counts
     note = (
         f"{copy.source.label} seems to lack {count_of(gone, 'row')}, but a replica that may have the data did not"
         " answer. No row was deleted from the copy. The next proof that reaches every replica decides."
     )
-    coverage = found.coverage and found.coverage.model_copy(update={"notes": [*found.coverage.notes, note]})
-    return replace(found, coverage=coverage)
+    return replace(counts, coverage=counts.coverage.model_copy(update={"notes": [*counts.coverage.notes, note]}))

@@ -1,67 +1,65 @@
-"""A feed of a table that has no key. A load replaces its copy whole, and a proof compares multisets of rows."""
+"""The feed of a table that has no key."""
 
 from dataclasses import dataclass, replace
 
 from consistencia_assets.compare.comparison import Plan
-from consistencia_assets.compare.differences import KINDS, Counts
+from consistencia_assets.compare.differences import KINDS
 from consistencia_assets.compare.engine import Engine
 from consistencia_assets.compare.side_rows import Scope
 from consistencia_assets.core.run import Run
-from consistencia_assets.feeds.copy.checking import check_copy
-from consistencia_assets.feeds.copy.position import Position
-from consistencia_assets.feeds.feed import Feed, store_done
-from consistencia_assets.feeds.keyed.merging import retry_if_overtaken
+from consistencia_assets.feeds.copy.checking import run_checks
+from consistencia_assets.feeds.copy.writing import require_not_overtaken, retry_if_overtaken
+from consistencia_assets.feeds.feed import Feed, Proof
 from consistencia_assets.feeds.keyless.multiset import multiset_engine
-from consistencia_assets.feeds.keyless.replacing import Replaced, replace_copy
+from consistencia_assets.feeds.keyless.replacing import replace_copy
 from consistencia_assets.feeds.results import Loaded
-from consistencia_assets.feeds.table.layout import Layout
-from consistencia_assets.feeds.table.sides import Staged
-from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.feeds.table.declaration import TableCopy
+from consistencia_assets.feeds.table.inspecting import read_layout
+from consistencia_assets.feeds.table.sides import StagedRows
+from consistencia_assets.store.work import WorkArea as OldWorkArea
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.warehouse.interface import WriteConflict
+from consistencia_assets.warehouse.work import WorkArea
 
 
 @dataclass(frozen=True, kw_only=True)
 class KeylessFeed(Feed):
-    def rehearse(self, systems: Systems) -> tuple[Plan, int]:
-        work, source = WorkArea(systems), self.copy.source
-        layout = Layout.of(work, self.copy)
-        next(source.batches(systems, layout.selection), None)
-        if layout.exists:
-            self.failing_rows(systems)
-        return multiset_engine(work, layout, source, Scope(systems.settings.now())).plan, 0
+    """Its load replaces the whole copy. Its proof does the same, and then compares the two as multisets of rows."""
 
-    def compare(self, work: WorkArea, run: Run) -> None:
-        if run.dry_run:
-            super().compare(work, run)
-            return
-        replaced, engine, gaps, counts = self._replace_and_compare(work, run)
-        loaded, mended = replaced.loaded, dict.fromkeys(KINDS, 0)
-        if replaced.was_mended:
-            mended |= {"missing": loaded.inserted, "surplus": loaded.removed}
-            loaded = replace(loaded, inserted=0, removed=0)
-        loaded = replace(loaded, checks=check_copy(work, self.copy, replaced.layout.position, recounts=True))
-        store_done(work, loaded, mended)
-        self._fill_report(work, run, engine, gaps, counts)
+    copy: TableCopy
 
     @retry_if_overtaken
-    def _replace_and_compare(self, work: WorkArea, run: Run) -> tuple[Replaced, Engine, Sql | None, Counts]:
-        """The copy is compared with the rows as they were read, since a live source has moved on."""
-        replaced = replace_copy(work, self.copy, is_a_proof=True)
-        layout = replaced.layout
-        copied = [column.field for column in layout.columns]
-        staged = Staged(self.copy.source, [*copied, *(one for one in layout.fields if one not in copied)])
-        engine = multiset_engine(work, layout, staged, Scope(run.run_at))
+    def _load(self, systems: Systems, work: WorkArea, run: Run) -> Loaded:
+        replacement = replace_copy(systems, work, run, self.copy, is_a_proof=False)
+        return replace(replacement.loaded, checks=run_checks(systems, run, self.copy, replacement.layout.position))
+
+    @retry_if_overtaken
+    def _prove(self, work: OldWorkArea, run: Run) -> Proof:
+        systems = work.systems
+        if run.dry_run:
+            engine = self._engine(work, run)
+            gaps = self._any_gaps(engine)
+            return Proof(engine, gaps, engine.compare(gaps))
+
+        replacement = replace_copy(systems, work.new, run, self.copy, is_a_proof=True)
+        layout = replacement.layout
+        # The copy is compared with the rows as they were staged, because a live source has moved on since.
+        engine = multiset_engine(work, layout, StagedRows(layout, replacement.staged_rows), Scope(run.run_at))
         gaps = self._any_gaps(engine)
         counts = engine.compare(gaps)
-        if Position.beside(work, self.copy.target).version != layout.position.version:
-            raise WriteConflict(self.copy.target)
-        return replaced, engine, gaps, counts
+        require_not_overtaken(systems, self.copy, layout.position)
 
-    @retry_if_overtaken
-    def _load(self, work: WorkArea) -> Loaded:
-        replaced = replace_copy(work, self.copy, is_a_proof=False)
-        return replace(replaced.loaded, checks=check_copy(work, self.copy, replaced.layout.position))
+        checks = run_checks(systems, run, self.copy, layout.position, recount_all=True)
+        loaded = replace(replacement.loaded, checks=checks)
+        if not replacement.was_a_repair:
+            return Proof(engine, gaps, counts, loaded)
+        # The source had nothing new, so the rows that were written count as repaired, and not as loaded.
+        repaired = dict.fromkeys(KINDS, 0) | {"missing": loaded.inserted, "surplus": loaded.removed}
+        return Proof(engine, gaps, counts, replace(loaded, inserted=0, removed=0), repaired)
 
-    def _engine(self, work: WorkArea, run: Run) -> Engine:
-        return multiset_engine(work, Layout.of(work, self.copy), self.copy.source, Scope(run.run_at))
+    def _rehearse_source(self, systems: Systems) -> Plan:
+        layout, source = read_layout(systems, self.copy), self.copy.source
+        next(source.batches(systems, layout.selection), None)
+        return multiset_engine(OldWorkArea(systems), layout, source, Scope(systems.settings.now())).plan
+
+    def _engine(self, work: OldWorkArea, run: Run) -> Engine:
+        return multiset_engine(work, read_layout(work.systems, self.copy), self.copy.source, Scope(run.run_at))

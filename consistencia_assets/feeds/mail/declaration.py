@@ -66,6 +66,7 @@ class MailboxSide(Side):
     attachments: Attachments
 
     system = "mail"
+    icon = "gmail"
 
     @property
     def label(self) -> str:

@@ -1,102 +1,120 @@
-"""A feed from a mailbox, as a layer."""
+"""The feed of a mailbox."""
 
 from dataclasses import dataclass, replace
 
 from consistencia_assets.compare.comparison import Comparison, Plan, make_plan
-from consistencia_assets.compare.differences import KINDS, Counts
+from consistencia_assets.compare.differences import Counts
 from consistencia_assets.compare.engine import Engine
 from consistencia_assets.compare.side_rows import Scope
 from consistencia_assets.core.run import Run
-from consistencia_assets.feeds.copy.checking import check_copy
+from consistencia_assets.feeds.copy.checking import run_checks
 from consistencia_assets.feeds.copy.notices import notice_inserts
-from consistencia_assets.feeds.copy.position import Position
-from consistencia_assets.feeds.copy.repaired_keys import record_mended
-from consistencia_assets.feeds.feed import Feed, store_done
-from consistencia_assets.feeds.keyed.merging import retry_if_overtaken
-from consistencia_assets.feeds.mail.accounting import left_out
+from consistencia_assets.feeds.copy.repaired_keys import record_repairs
+from consistencia_assets.feeds.copy.writing import Statement, require_not_overtaken, retry_if_overtaken
+from consistencia_assets.feeds.feed import Feed, Proof, count_repaired
+from consistencia_assets.feeds.mail.accounting import left_out_of_the_proof
 from consistencia_assets.feeds.mail.declaration import MailCopy
+from consistencia_assets.feeds.mail.downloading import Download
+from consistencia_assets.feeds.mail.intake import MailState, read_state, take_in_mail
 from consistencia_assets.feeds.mail.journal import Journal
-from consistencia_assets.feeds.mail.loading import Intake, after
-from consistencia_assets.feeds.mail.quarantine import in_quarantine
-from consistencia_assets.feeds.mail.sides import CopiedRows, MailedRows
-from consistencia_assets.feeds.mail.writing import Changes
+from consistencia_assets.feeds.mail.loading import commit_state, preview_intake, write_intake
+from consistencia_assets.feeds.mail.quarantine import list_quarantine
+from consistencia_assets.feeds.mail.row_changes import plan_row_changes
+from consistencia_assets.feeds.mail.sides import proof_comparison
+from consistencia_assets.feeds.mail.tables import MailTables, build_tables
 from consistencia_assets.feeds.results import Loaded
-from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.store.work import WorkArea as OldWorkArea
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.systems.mail.attachments import KEY
-from consistencia_assets.warehouse.interface import Row, WriteConflict
+from consistencia_assets.warehouse.interface import Row
+from consistencia_assets.warehouse.sql import Relation, sql
+from consistencia_assets.warehouse.work import WorkArea
 
 
 @dataclass(frozen=True, kw_only=True)
 class MailFeed(Feed):
-    mail: MailCopy
+    """Its load takes in the new mail. Its proof lists the whole mailbox, and compares the copy with the kept rows."""
+
+    copy: MailCopy
+
+    has_quarantine = True
 
     def in_quarantine(self, systems: Systems, *, acknowledged_too: bool = False) -> list[Row]:
-        journal = Journal(systems.warehouse, self.mail.target)
-        return in_quarantine(systems, self.name, journal, acknowledged_too=acknowledged_too)
-
-    def rehearse(self, systems: Systems) -> tuple[Plan, int]:
-        intake, attachments = Intake.of(WorkArea(systems), self.mail), self.mail.attachments
-        with attachments.open(systems.settings) as mailbox:
-            mailbox.list_mails(attachments.addresses, None, intake.journal.mail_ids)
-        if intake.columns.exists:
-            self.failing_rows(systems)
-        copied = CopiedRows(self.mail, others=intake.columns.others)
-        return make_plan(systems, Comparison(MailedRows(self.mail), copied, KEY)), 0
+        journal = Journal(systems.warehouse, self.copy.target)
+        return list_quarantine(systems, self.name, journal, acknowledged_too=acknowledged_too)
 
     @retry_if_overtaken
-    def compare(self, work: WorkArea, run: Run) -> None:
-        intake = Intake.of(work, self.mail)
-        intake.receive(is_a_proof=True)
-        loaded = intake.preview() if run.dry_run else intake.write()
-        engine = self._engine_of(intake, run)
+    def _load(self, systems: Systems, work: WorkArea, run: Run) -> Loaded:
+        intake = take_in_mail(systems, work, read_state(systems, self.copy), is_a_proof=False)
+        loaded, state = write_intake(systems, work, run, intake)
+        return replace(loaded, checks=run_checks(systems, run, self.copy, state.position))
+
+    @retry_if_overtaken
+    def _prove(self, old: OldWorkArea, run: Run) -> Proof:
+        systems, work = old.systems, old.new
+        intake = take_in_mail(systems, work, read_state(systems, self.copy), is_a_proof=True)
+        if run.dry_run:
+            loaded, state, not_yet_kept = preview_intake(systems, work, intake), intake.state, intake.download
+        else:
+            loaded, state = write_intake(systems, work, run, intake)
+            not_yet_kept = Download()
+        tables = _tables_of_the_whole_mailbox(work, state, not_yet_kept)
+        wanted = work.build("wanted_rows", tables.wanted_rows)
+        engine = Engine.of(old, proof_comparison(state.columns, wanted), Scope(run.run_at))
         gaps = self._any_gaps(engine)
         found = left = engine.compare(gaps)
         if found.found and not run.dry_run:
-            self._mend(intake, engine.work)
+            state = _repair_copy(systems, work, run, state, tables, old.table("findings"))
             left = engine.compare(gaps)
-        unproved = engine.work.count(Sql("(SELECT 1 AS one FROM {wanted} WHERE NOT is_chosen)"))
+
+        unproved = work.count(sql("SELECT 1 AS one FROM {{ wanted }} WHERE NOT is_from_the_file", wanted=wanted))
         if not run.dry_run:
-            if Position.beside(work, self.mail.target).version != intake.position.version:
-                raise WriteConflict(self.mail.target)
-            position = replace(intake.position, live_rows=left.target_rows + unproved)
-            intake.commit(position, [])
-            checks = check_copy(work, self.copy, intake.position, recounts=True)
-            loaded = replace(loaded, rows=position.live_rows, checks=checks)
-        mended = {kind: max(0, found.kinds[kind] - left.kinds[kind]) for kind in KINDS}
-        store_done(work, loaded, mended, unproved=unproved)
-        self._fill_report(work, run, engine, gaps, _with_what_was_left_out(left, intake.journal, unproved))
+            require_not_overtaken(systems, self.copy, state.position)
+            state = commit_state(systems, state, [], replace(state.position, live_rows=left.target_rows + unproved))
+            checks = run_checks(systems, run, self.copy, state.position, recount_all=True)
+            loaded = replace(loaded, rows=state.position.live_rows, checks=checks)
+        counts = _with_what_was_left_out(left, state.journal, unproved)
+        return Proof(engine, gaps, counts, loaded, count_repaired(found, left), unproved=unproved)
 
-    @retry_if_overtaken
-    def _load(self, work: WorkArea) -> Loaded:
-        intake = Intake.of(work, self.mail)
-        intake.receive(is_a_proof=False)
-        loaded = intake.write()
-        return replace(loaded, checks=check_copy(work, self.copy, intake.position))
+    def _rehearse_source(self, systems: Systems) -> Plan:
+        state, attachments = read_state(systems, self.copy), self.copy.source
+        with attachments.open(systems.settings) as mailbox:
+            mailbox.list_mails(attachments.addresses, None, state.journal.mail_ids)
+        return make_plan(systems, proof_comparison(state.columns, _NO_ROWS))
 
-    def _engine(self, work: WorkArea, run: Run) -> Engine:
-        return self._engine_of(Intake.of(work, self.mail), run)
+    def _engine(self, work: OldWorkArea, run: Run) -> Engine:
+        state = read_state(work.systems, self.copy)
+        wanted = work.new.build("wanted_rows", _tables_of_the_whole_mailbox(work.new, state, Download()).wanted_rows)
+        return Engine.of(work, proof_comparison(state.columns, wanted), Scope(run.run_at))
 
-    def _engine_of(self, intake: Intake, run: Run) -> Engine:
-        replaced = {file.hash for file in intake.journal.files.values() if file.state == "replaced"}
-        work = intake.tables.on(intake.work, intake.journal.in_the_mailbox | replaced)
-        work.build("feeds/mail/wanted.sql")
-        mailed = MailedRows(self.mail, work.bind("query", "SELECT * FROM {wanted} WHERE is_chosen"))
-        copied = CopiedRows(self.mail, work.query("feeds/mail/provable.sql"), intake.columns.others)
-        return Engine.of(work, Comparison(mailed, copied, KEY), Scope(run.run_at))
 
-    def _mend(self, intake: Intake, work: WorkArea) -> None:
-        changes = Changes.of(work, intake.columns, is_a_proof=True)
-        keys = Sql("(SELECT DISTINCT record_key FROM {findings} WHERE kind != 'no_key')")
-        inserts, notices = record_mended(work, self.name, keys, already_told=0)
-        inserts += notice_inserts(work, self.name, notices)
-        intake.commit(after(intake.position, changes), [*changes.statements(work, intake.columns), *inserts])
+# A plan reads no row, so a rehearsal needs no wanted rows.
+_NO_ROWS = sql("SELECT 1 AS one LIMIT 0")
+
+
+def _tables_of_the_whole_mailbox(work: WorkArea, state: MailState, not_yet_kept: Download) -> MailTables:
+    """Asks for every file that is in the mailbox, and for the replaced files, of which the copy should have no row."""
+    journal = state.journal
+    replaced = {file.hash for file in journal.files.values() if file.state == "replaced"}
+    return build_tables(work, state.columns, journal, not_yet_kept, asked_for=journal.hashes_in_the_mailbox | replaced)
+
+
+def _repair_copy(
+    systems: Systems, work: WorkArea, run: Run, state: MailState, tables: MailTables, findings: Relation
+) -> MailState:
+    """Gives the copy exactly the wanted rows, and records the engine's `findings` as repaired. Returns the new state."""
+    feed, changes = state.copy.name, plan_row_changes(work, tables, is_a_proof=True)
+    keys = sql("SELECT DISTINCT record_key FROM {{ findings }} WHERE kind != 'no_key'", findings=findings)
+    record = record_repairs(systems, work, run, feed, findings, keys)
+    statements: list[Statement] = [*changes.statements(systems), *record.inserts]
+    statements += notice_inserts(systems, run, feed, record.notices)
+    return commit_state(systems, state, statements, changes.applied_to(state.position))
 
 
 def _with_what_was_left_out(counts: Counts, journal: Journal, unproved: int) -> Counts:
+    """The counts, with a coverage that also has what never reached the engine, such as totals and quarantined rows."""
     assert counts.coverage
-    unread = left_out(journal, counts.source_rows)
-    coverage = counts.coverage.with_unread("source", unread.rows).with_unread("target", {"unproved": unproved})
-    columns = coverage.columns.with_unlisted("source", unread.columns)
-    notes = [*coverage.notes, *unread.notes]
+    left_out = left_out_of_the_proof(journal, counts.source_rows)
+    coverage = counts.coverage.with_unread("source", left_out.rows).with_unread("target", {"unproved": unproved})
+    columns = coverage.columns.with_unlisted("source", left_out.columns)
+    notes = [*coverage.notes, *left_out.notes]
     return replace(counts, coverage=coverage.model_copy(update={"columns": columns, "notes": notes}))

@@ -115,6 +115,6 @@ def _describe_changes(systems: Systems, attachments: dict[str, int], column_chan
     sentences = [f"New mail had {describe_attachments(attachments)}"] if attachments else []
     for notice in column_changes.notices:
         sentences += notice.details
-    if column_changes.to_empty and is_adopted(systems, QUARANTINE):
+    if column_changes.to_empty and systems.report_dataset.is_adopted(QUARANTINE):
         sentences.append(_STAYS_IN_THE_REPORT)
     return sentences

@@ -66,7 +66,7 @@ def _describe(file: File) -> Row:
 
 def _acknowledged_ids(systems: Systems, feed: str) -> set[str]:
     """The ids of the feed's files whose latest acknowledgement has neither expired nor been undone."""
-    ledger, now = in_report(systems.settings, ACKNOWLEDGEMENTS), systems.settings.now()
+    ledger, now = systems.report_dataset.table(ACKNOWLEDGEMENTS), systems.settings.now()
     if systems.warehouse.columns(ledger) is None:
         return set()
     is_of_a_file = (pc.field("layer") == feed) & pc.starts_with(pc.field("gap_id"), GAP_ID_PREFIX)

@@ -19,6 +19,7 @@ from consistencia_assets.tracking.ledgers import QUARANTINE, in_report
 from consistencia_assets.warehouse.adoption import adopt
 from consistencia_assets.warehouse.interface import BATCH_ROWS, Column, Insert, Row, Schema, WorkTable
 from consistencia_assets.warehouse.published import is_adopted
+from consistencia_assets.warehouse.publishing import stamp
 from consistencia_assets.warehouse.sql import sql, sql_file
 from consistencia_assets.warehouse.work import WorkArea
 
@@ -39,8 +40,8 @@ class NewRejections:
         """The insert that adds the records to the quarantine table, or no insert if there are none."""
         if self.records is None:
             return []
-        adopt(systems, [QUARANTINE])
-        return [STAMPED_INSERT]
+        systems.report_dataset.adopt([QUARANTINE])
+        return [systems.report_dataset.insert(QUARANTINE, self.records, constants=stamp(run))]
 
 
 class Rejections:
@@ -65,8 +66,8 @@ class Rejections:
             return NewRejections()
         rejected, feed = work.load(_REJECTED, self._batches(file_hashes)), self._copy.name
         known = sql("SELECT '' AS error, '' AS record LIMIT 0")
-        if is_adopted(systems, QUARANTINE):
-            table = in_report(systems.settings, QUARANTINE)
+        if systems.report_dataset.is_adopted(QUARANTINE):
+            table = systems.report_dataset.table(QUARANTINE)
             known = sql("SELECT error, record FROM {{ table }} WHERE source = {{ feed }}", table=table, feed=feed)
         query = sql_file("feeds/mail/new_rejections.sql", rejected=rejected, known=known, feed=feed)
         records = work.build("new_rejections", query)

@@ -11,6 +11,7 @@ from consistencia_assets.feeds.mail.downloading import Download
 from consistencia_assets.feeds.mail.journal import Journal
 from consistencia_assets.feeds.mail.kept_rows import KeptRows
 from consistencia_assets.systems.mail.attachments import ORIGIN
+from consistencia_assets.warehouse.dataset import no_rows
 from consistencia_assets.warehouse.interface import Column, Identifier, Query, Schema, WorkTable
 from consistencia_assets.warehouse.sql import Fragment, fragment, join_with, sql, sql_file, union_all
 from consistencia_assets.warehouse.work import WorkArea
@@ -147,8 +148,7 @@ def _file_rows(columns: MailColumns, files: WorkTable, download: Download, *, ha
     if download.rows:
         parts.append(sql("SELECT {{ names }} FROM {{ rows }}", names=kept.column_list, rows=download.rows))
     if not parts:
-        nulls = ", ".join(f"CAST(NULL AS {column.type}) AS {column.name}" for column in kept.schema.columns)
-        parts.append(sql("SELECT {{ nulls }} LIMIT 0", nulls=Fragment(nulls)))
+        parts.append(no_rows(kept.schema))
     # The declared values are the row's cells. The others, such as `_from`, are columns of `files`.
     declared_count = len(columns.declared)
     values = [

@@ -48,12 +48,11 @@ class CopiedColumn:
     def of(cls, field: Field, name: str, warehouse: Warehouse) -> Self:
         """The column as a new copy would get it."""
         native_type = _STORED_TYPES.get(field.kind, field.sql_type)
-        source_type = field.base_type or field.type_name
-        if field.kind == "decimal" and source_type in ("real", "float"):
+        if field.kind == "decimal" and field.is_float32:
             native_type = "FLOAT64"
         elif field.kind == "decimal":
-            native_type = warehouse.decimal_type(_precision_and_scale(field))
-        elif native_type == "TIMESTAMP" and source_type.endswith("without time zone"):
+            native_type = warehouse.decimal_type(field.precision_and_scale)
+        elif native_type == "TIMESTAMP" and field.lacks_zone:
             native_type = "DATETIME"
         return cls(field, name, native_type, native_type)
 
@@ -135,7 +134,7 @@ class CopiedColumn:
 
         cast_fails = f"({value} IS NOT NULL AND {stored} IS NULL)"
         # Reading a number back is slow, so it is done only for those with an exponent or with many decimals.
-        digits, declared = _digits_of(self.type), _precision_and_scale(self.field)
+        digits, declared = _digits_of(self.type), self.field.precision_and_scale
         safe_decimals = min(9, digits.after) if digits else 0
         if declared and declared[1] <= safe_decimals:
             return cast_fails
@@ -143,12 +142,6 @@ class CopiedColumn:
         may_be_rounded = rf"REGEXP_CONTAINS({value}, r'[eE]|\.{too_many_decimals}')"
         is_rounded = f"{_significant_digits(value)} != {_significant_digits(read_back)}"
         return f"({cast_fails} OR IF({may_be_rounded}, {is_rounded}, FALSE))"
-
-
-def _precision_and_scale(field: Field) -> tuple[int, int] | None:
-    """The p and s of a source column that is declared as numeric(p,s). Any other type gives None."""
-    found = re.fullmatch(r"numeric\((\d+),(\d+)\)", field.base_type or field.type_name)
-    return (int(found[1]), int(found[2])) if found else None
 
 
 def _digits_of(warehouse_type: str) -> _Digits | None:

@@ -17,6 +17,7 @@ from consistencia_assets.feeds.table.keys import is_key_known_unique, null_key_r
 from consistencia_assets.feeds.table.layout import Layout
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.side import Since, StreamedSide
+from consistencia_assets.warehouse.dataset import no_rows
 from consistencia_assets.warehouse.interface import Query, Row, WorkTable
 from consistencia_assets.warehouse.sql import Fragment, Relation, fragment, join_with, sql, sql_file
 from consistencia_assets.warehouse.work import WorkArea
@@ -110,7 +111,7 @@ def stage_new_rows(
     try:
         staging = _stage(systems, work, layout, checksummed_batches())
     except _NothingNew:
-        return Staging(layout, _no_rows(layout), next_checksum=previous_checksum, unchanged_rows=checksum.rows)
+        return Staging(layout, no_rows(layout.selection.schema), next_checksum=previous_checksum, unchanged_rows=checksum.rows)
     if may_be_repeated and staging.highest_cursor in (None, layout.start):
         # The cursor has not moved, so the next load reads the same rows.
         return replace(staging, next_checksum=str(checksum))
@@ -235,9 +236,3 @@ def _checksum_of_ties(
     for batch in batches:
         checksum.add(drop_older_rows(batch, batch[index], since))
     return str(checksum)
-
-
-def _no_rows(layout: Layout) -> Query:
-    """An empty relation that has the columns of staged rows."""
-    nulls = ", ".join(f"CAST(NULL AS {column.type}) AS {column.name}" for column in layout.selection.schema.columns)
-    return sql("SELECT {{ nulls }} LIMIT 0", nulls=Fragment(nulls))

@@ -101,6 +101,11 @@ class AttachedTable:
     def unfit_rows(self) -> int:
         return int(self.rows["_fits"].false_count)
 
+    @property
+    def possible_totals(self) -> int:
+        """How many of the `unfit_rows` are so because they may be totals, or are totals that do not add up."""
+        return len(self._doubts)
+
     def misfits(self) -> Iterator[Misfit]:
         """One for each of the `unfit_rows`."""
         if not self.unfit_rows:

@@ -1,0 +1,79 @@
+"""The feed of a table that has a key."""
+
+from dataclasses import dataclass, replace
+
+from consistencia_assets.compare.comparison import Plan
+from consistencia_assets.compare.differences import Counts
+from consistencia_assets.compare.engine import Engine
+from consistencia_assets.compare.side_rows import Scope
+from consistencia_assets.core.run import Request, Run
+from consistencia_assets.feeds.copy.checking import run_checks
+from consistencia_assets.feeds.copy.position import Position, read_position
+from consistencia_assets.feeds.copy.writing import store_position
+from consistencia_assets.feeds.feed import Feed, Proof, count_repaired
+from consistencia_assets.feeds.keyed.loading import load_new_rows
+from consistencia_assets.feeds.keyed.repairing import Repair, repair_copy
+from consistencia_assets.feeds.results import Loaded
+from consistencia_assets.feeds.table.declaration import TableCopy
+from consistencia_assets.feeds.table.inspecting import read_layout
+from consistencia_assets.feeds.table.sides import proof_comparison
+from consistencia_assets.store.work import WorkArea as OldWorkArea
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.warehouse.work import WorkArea
+
+
+@dataclass(frozen=True, kw_only=True)
+class KeyedFeed(Feed):
+    """Its load merges the new rows into the copy. Its proof compares the source with the copy, and repairs by key."""
+
+    copy: TableCopy
+
+    def _load(self, systems: Systems, work: WorkArea, run: Run) -> Loaded:
+        return load_new_rows(systems, work, run, self.copy)
+
+    def _prove(self, work: OldWorkArea, run: Run) -> Proof:
+        systems = work.systems
+        loaded = Loaded() if run.dry_run else self._load(systems, work.new, run)
+        engine = self._engine(work, run)
+        gaps = self._any_gaps(engine)
+        found = engine.compare(gaps)
+        if run.dry_run:
+            return Proof(engine, gaps, found)
+
+        repair = Repair(left=found)
+        if found.found or gaps:
+            repair = repair_copy(engine, run, self.copy, found, gaps, self._earlier_sizes(systems, loaded, found))
+        position = self._store_what_the_proof_learnt(systems, run, repair.misfits)
+        checks = run_checks(systems, run, self.copy, position, recount_all=True)
+        loaded = replace(loaded, misfits=repair.misfits, checks=checks)
+        return Proof(engine, gaps, repair.left, loaded, count_repaired(found, repair.left), held=repair.held)
+
+    def _rehearse_source(self, systems: Systems) -> Plan:
+        engine = self._engine(OldWorkArea(systems), self.open_run("", Request(), systems.settings))
+        engine.source.rehearse(engine.work)
+        return engine.plan
+
+    def _engine(self, work: OldWorkArea, run: Run) -> Engine:
+        return Engine.of(work, proof_comparison(read_layout(work.systems, self.copy)), Scope(run.run_at))
+
+    def _earlier_sizes(self, systems: Systems, loaded: Loaded, found: Counts) -> list[int]:
+        """The copy's size before this run's load, and at the last proof. The guards against a mass deletion use both."""
+        sizes = [loaded.rows - loaded.inserted]
+        if found.kinds["surplus"] and (last_proof := self.latest_run(systems, current=True)):
+            sizes.append(last_proof["target_rows"])
+        return sizes
+
+    def _store_what_the_proof_learnt(self, systems: Systems, run: Run, misfits: dict[str, int]) -> Position:
+        """Stores the copy's size, so that the next load need not count it, and the columns that still have misfits.
+
+        Returns the position as it is then stored.
+        """
+        stored = position = read_position(systems.warehouse, self.copy.target)
+        if stored.rows is None:
+            layout = read_layout(systems, self.copy)
+            position = replace(layout.position, rows=layout.rows, live_rows=layout.live_rows, reached=layout.reached)
+        position = replace(position, misfit_columns=sorted(misfits))
+        if position == stored:
+            return stored
+        store_position(systems, run, self.copy, position)
+        return read_position(systems.warehouse, self.copy.target)
