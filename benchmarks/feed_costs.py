@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 import yaml
 
 from benchmarks.bytes_billed import LEAST, column_bytes
-from consistencia_assets.feeds.keyed import merging
+from consistencia_assets.feeds.table import writing
 from consistencia_assets.feeds.table.buckets import BUCKETS
 from consistencia_assets.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets.warehouse.interface import Table, WorkTable
@@ -40,7 +40,7 @@ class Bill:
         self.row_bytes = 38 + 8 + 16 + 13 * 32 + 2 + 8
         self.scale = LARGE_BYTES / (LARGE_ROWS * self.row_bytes)
 
-    def partitions_for(self, layout, first_bytes, plain=merging.partitions_for):
+    def partitions_for(self, layout, first_bytes, plain=writing.partitions_for):
         ranges = plain(layout, int(first_bytes * (self.scale if layout.copy.name == "large" else 1)))
         self.intervals[layout.copy.name] = ranges.interval
         return ranges
@@ -62,7 +62,7 @@ class Bill:
         return sum(map(column_bytes, rows.columns)) * (self.scale if rows.num_rows >= LARGE_ROWS else 1)
 
     def _of_the_large_copy(self, text):
-        if text.startswith("INSERT INTO {target}"):
+        if text.startswith("INSERT INTO {t0}"):
             return 0
         share, interval = 1, self.intervals.get("large")
         if found := re.search(r"_key_bucket IN \(([\d, ]+)\)", text):
@@ -99,7 +99,7 @@ def price_a_month(world, database, has_buckets):
             patch.dict("os.environ", SHOP_URL=database.url()),
             patch.object(DuckDBWarehouse, "bills_by_partition", has_buckets),
             patch.object(DuckDBWarehouse, "_sql", lambda *given: bill.add(*given) or spell(*given)),
-            patch.object(merging, "partitions_for", bill.partitions_for),
+            patch.object(writing, "partitions_for", bill.partitions_for),
         ):
             result = world.cli("run", "--feeds", *options)
         assert result.returncode == 0, result

@@ -8,21 +8,22 @@ from consistencia_assets.cli.watching import configured, watched_systems
 from consistencia_assets.core.errors import BadRequest, Refused, describe
 from consistencia_assets.core.text import count_of
 from consistencia_assets.core.times import EPOCH, parse_time
-from consistencia_assets.feeds.copy.position import Position
-from consistencia_assets.feeds.copy.repaired_keys import MENDED, gather_mended
+from consistencia_assets.feeds.copy.position import read_position
+from consistencia_assets.feeds.copy.repaired_keys import REPAIRED_KEYS, gather_repaired_keys
 from consistencia_assets.feeds.feed import Feed
-from consistencia_assets.store.work import WorkArea, scratch_work
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.warehouse.export import export, require_exportable
+from consistencia_assets.warehouse.sql import Fragment, sql
+from consistencia_assets.warehouse.work import temporary_work
 
 _SHOWN = 20
-_BY_PROOF = f"""
-SELECT run_at, feed, kind, column_names, COUNT(*) AS keys FROM {{{MENDED.name}}}
-GROUP BY 1, 2, 3, 4 ORDER BY run_at DESC, keys DESC LIMIT {_SHOWN}"""
-_LATEST_KEYS = f"""
-SELECT feed, record_key AS key, kind, column_names FROM {{{MENDED.name}}}
-ORDER BY run_at DESC, LENGTH(record_key), record_key LIMIT {_SHOWN}"""
+_BY_PROOF = """
+SELECT run_at, feed, kind, column_names, COUNT(*) AS keys FROM {{ repaired }}
+GROUP BY 1, 2, 3, 4 ORDER BY run_at DESC, keys DESC LIMIT {{ limit }}"""
+_LATEST_KEYS = """
+SELECT feed, record_key AS key, kind, column_names FROM {{ repaired }}
+ORDER BY run_at DESC, LENGTH(record_key), record_key LIMIT {{ limit }}"""
 
 
 def mended_command(layer: str | None, since: str | None, out: Path | None, *, has_other_options: bool) -> None:
@@ -34,13 +35,14 @@ def mended_command(layer: str | None, since: str | None, out: Path | None, *, ha
         raise BadRequest("--mended goes only with --layer, --since and --out.")
     if out:
         require_exportable(out)
-    with watched_systems(settings, project) as systems, scratch_work(systems) as work:
-        keys = gather_mended(work, feeds, EPOCH if since is None else parse_time(since))
+    with watched_systems(settings, project) as systems, temporary_work(systems.warehouse) as work:
+        repaired = gather_repaired_keys(systems, work, feeds, EPOCH if since is None else parse_time(since))
+        keys, limit = repaired.row_count, Fragment(str(_SHOWN))
         say(f"Proofs have mended {count_of(keys, 'key')}.", "bold")
-        print_table("The latest proofs", work.select("mended_by_proof", _BY_PROOF), _SHOWN)
-        print_table("Some of the latest keys", work.select("mended_keys", _LATEST_KEYS), _SHOWN)
+        print_table("The latest proofs", work.rows(sql(_BY_PROOF, repaired=repaired, limit=limit)), _SHOWN)
+        print_table("Some of the latest keys", work.rows(sql(_LATEST_KEYS, repaired=repaired, limit=limit)), _SHOWN)
         if out:
-            export(out, "mended", MENDED.arrow, work.batches(MENDED.name))
+            export(out, "mended", REPAIRED_KEYS.arrow, work.batches(repaired))
             say(f"Wrote {count_of(keys, 'row')} to {out}.")
         elif keys:
             say()
@@ -50,7 +52,7 @@ def mended_command(layer: str | None, since: str | None, out: Path | None, *, ha
 def print_failing_checks(systems: Systems, layers: Sequence[Layer]) -> None:
     """The checks that failed at the last load or proof, each with the keys of a few rows that fail it now."""
     for copy in [layer.copy for layer in layers if isinstance(layer, Feed) and layer.copy.checks]:
-        position = Position.beside(WorkArea(systems), copy.target)
+        position = read_position(systems.warehouse, copy.target)
         for check in copy.checks:
             if check.name in position.checks and (failing := position.checks[check.name]["failing"]):
                 title = f"{copy.name}: the check {check.name} fails for {count_of(failing, 'row')}"

@@ -106,7 +106,12 @@ class Feed(DeclaredLayer):
     def compare(self, work: OldWorkArea, run: Run) -> None:
         """Loads, proves and repairs the copy, and leaves the findings in work tables. A dry run only compares."""
         proof = self._prove(work, run)
-        counts = {"loaded": asdict(proof.loaded), "mended": proof.mended, "unproved": proof.unproved, "held": proof.held}
+        counts = {
+            "loaded": asdict(proof.loaded),
+            "mended": proof.mended,
+            "unproved": proof.unproved,
+            "held": proof.held,
+        }
         work.load_rows(_FEED_COUNTS, [{"counts": json.dumps(counts)}])
         self._fill_report(work, run, proof.engine, proof.gaps, proof.counts)
 

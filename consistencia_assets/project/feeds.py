@@ -3,8 +3,7 @@
 import hashlib
 import re
 import unicodedata
-from functools import partial
-from typing import Annotated, Literal, Self, cast
+from typing import Annotated, Any, Literal, Self, cast
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
@@ -14,10 +13,11 @@ from consistencia_assets.core.settings import Settings
 from consistencia_assets.feeds.copy.checks import Check, Reference, RowCheck
 from consistencia_assets.feeds.copy.declaration import Copy
 from consistencia_assets.feeds.feed import Feed
+from consistencia_assets.feeds.keyed.feed import KeyedFeed
 from consistencia_assets.feeds.keyless.feed import KeylessFeed
 from consistencia_assets.feeds.mail.declaration import MailCopy
 from consistencia_assets.feeds.mail.feed import MailFeed
-from consistencia_assets.feeds.mail.sides import MailedRows
+from consistencia_assets.feeds.table.declaration import TableCopy
 from consistencia_assets.project.sections import (
     Names,
     Section,
@@ -28,7 +28,7 @@ from consistencia_assets.project.sections import (
     checked_place,
 )
 from consistencia_assets.systems.connections import connection_table
-from consistencia_assets.systems.mail.attachments import KEY, Attachments
+from consistencia_assets.systems.mail.attachments import Attachments
 from consistencia_assets.systems.side import StreamedSide
 from consistencia_assets.systems.warehouse_table import WarehouseTable
 from consistencia_assets.warehouse.dialect import parse_condition
@@ -174,64 +174,74 @@ def feed_of(name: str, spec: FeedSpec, timezone: str, settings: Settings, shared
 
     `shared_ignore` has the columns that `feed_defaults` keeps out of every copy. The source need not have them.
     """
+    copy: Copy
+    feed_class: type[Feed]
+    if spec.source.table:
+        copy, feed_class = _table_copy(name, spec, settings, shared_ignore), KeyedFeed if spec.key else KeylessFeed
+    else:
+        copy, feed_class = _mail_copy(name, spec), MailFeed
+    return feed_class(
+        name=name,
+        question=f"Is {copy.target} a true copy of {copy.source.label}?",
+        no_repair_because=f"`consistencia run {name}` mends the copy",
+        comparison=Comparison(
+            copy.source_side,
+            WarehouseTable(copy.target, only_live=True),
+            copy.row_key,
+            ignore=as_tuple(spec.ignore),
+            show_values=not copy.erases,
+        ),
+        cron=spec.schedule,
+        timezone=timezone,
+        scope=copy.scope,
+        source_asset=spec.source.asset,
+        copy=copy,
+    )
+
+
+def _table_copy(name: str, spec: FeedSpec, settings: Settings, shared_ignore: tuple[str, ...]) -> TableCopy:
+    table = connection_table(settings, spec.source.connection, str(spec.source.table), spec.source.where)
+    return TableCopy(
+        source=cast(StreamedSide, table).for_feed(),
+        scope=_scope(spec, {"source"}),
+        cursor=spec.cursor,
+        columns=tuple(spec.columns) if isinstance(spec.columns, list) else None,
+        ignore=as_tuple(spec.ignore),
+        ignore_if_present=shared_ignore,
+        **_fields_of_any_copy(name, spec),
+    )
+
+
+def _mail_copy(name: str, spec: FeedSpec) -> MailCopy:
+    assert isinstance(spec.columns, dict)
+    source = spec.source
+    formats = (source.sheet, source.decimal_mark, source.date_order)
+    files = Attachments(source.connection, as_tuple(source.senders), str(source.attachment), spec.columns, *formats)
+    return MailCopy(source=files, scope=_scope(spec, {"source", "columns"}), **_fields_of_any_copy(name, spec))
+
+
+def _fields_of_any_copy(name: str, spec: FeedSpec) -> dict[str, Any]:
+    """The arguments of `Copy` that do not depend on the kind of its source."""
     target = Table.typed(spec.target)
-    chooses_rows = {"source"} if spec.source.table else {"source", "columns"}
-    declared = spec.model_dump_json(include=chooses_rows, exclude={"source": {"asset"}}, exclude_defaults=True)
-    scope = hashlib.sha256(declared.encode()).hexdigest()[:16]
-    mail = None if spec.source.table else _mail_copy(name, spec, target, scope)
-    source, key = _source(spec, settings, mail), as_tuple(spec.key) or (KEY if mail else ())
     checks: list[Check] = [RowCheck(check, target, condition) for check, condition in spec.checks.items()]
     for column, referred in spec.references.items():
         parent, _, parent_column = referred.rpartition(".")
         checks.append(Reference(reference_name(column), target, column, Table.typed(parent), parent_column))
-    make = partial(MailFeed, mail=mail) if mail else Feed if key else KeylessFeed
-    return make(
-        name=name,
-        question=f"Is {target} a true copy of {source.label}?",
-        no_repair_because=f"`consistencia run {name}` mends the copy",
-        comparison=Comparison(
-            source,
-            WarehouseTable(target, only_live=True),
-            key,
-            ignore=as_tuple(spec.ignore),
-            show_values=spec.deletes != "erase",
-        ),
-        cron=spec.schedule,
-        timezone=timezone,
-        scope=scope,
-        source_asset=spec.source.asset,
-        copy=Copy(
-            name,
-            source,
-            target,
-            key,
-            spec.cursor,
-            as_tuple(spec.ignore),
-            scope,
-            columns=tuple(spec.columns) if isinstance(spec.columns, list) else None,
-            ignore_if_present=shared_ignore if spec.source.table else (),
-            rename=spec.rename,
-            erases=spec.deletes == "erase",
-            checks=tuple(checks),
-            accepts_deletions=spec.accept_deletions,
-        ),
-    )
+    return {
+        "name": name,
+        "target": target,
+        "key": as_tuple(spec.key),
+        "rename": spec.rename,
+        "erases": spec.deletes == "erase",
+        "checks": tuple(checks),
+        "accepts_deletions": spec.accept_deletions,
+    }
 
 
-def _source(spec: FeedSpec, settings: Settings, mail: MailCopy | None) -> StreamedSide:
-    if mail:
-        # Only its label and its system are asked for, since `MailFeed` reads the mailbox itself.
-        return cast(StreamedSide, MailedRows(mail))
-    source = spec.source
-    return cast(StreamedSide, connection_table(settings, source.connection, str(source.table), source.where)).for_feed()
-
-
-def _mail_copy(name: str, spec: FeedSpec, target: Table, scope: str) -> MailCopy:
-    assert isinstance(spec.columns, dict)
-    source = spec.source
-    run = (source.sheet, source.decimal_mark, source.date_order)
-    files = Attachments(source.connection, as_tuple(source.senders), str(source.attachment), spec.columns, *run)
-    return MailCopy(name, files, target, as_tuple(spec.key), scope, spec.deletes == "erase", spec.rename)
+def _scope(spec: FeedSpec, keys_that_choose_rows: set[str]) -> str:
+    """A hash of those keys of the declaration. When it changes, the feed reads every row again."""
+    declared = spec.model_dump_json(include=keys_that_choose_rows, exclude={"source": {"asset"}}, exclude_defaults=True)
+    return hashlib.sha256(declared.encode()).hexdigest()[:16]
 
 
 def reference_name(column: str) -> str:

@@ -1,15 +1,12 @@
 """Each way in which a copy drifts is mended by the next run."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
 from consistencia_assets.core.errors import Refused
-from consistencia_assets.feeds.keyed import merging
-from consistencia_assets.feeds.keyed import repairing as mending
-from consistencia_assets.feeds.keyed.repairing import MendingEngine
-from consistencia_assets.feeds.table import staging
-from consistencia_assets_tests.support.feeds import ORDERS, Fed, some
+from consistencia_assets_tests.support.feeds import ORDERS, Fed, limit_keys_looked_up, once_after_a_write, some
 from consistencia_assets_tests.support.world import HOUR
 
 
@@ -134,8 +131,14 @@ def test_what_mending_does_not_mend_is_a_gap_that_verify_only_looks_at(orders, s
     world = orders.world
     orders.load()
     shop.execute("UPDATE orders SET status = 'silent' WHERE id = 1; DELETE FROM orders WHERE id = 2")
+    warehouse = type(world.systems().warehouse)
+    write = warehouse.write
+
+    def storing_only_the_position(self, change):
+        write(self, replace(change, statements=change.statements[:1]))
+
     with monkeypatch.context() as broken:
-        broken.setattr(merging.Merge, "commit", lambda merge, position, also: merge.layout.position)
+        broken.setattr(warehouse, "write", storing_only_the_position)
         outcome = orders.run()
     assert (some(outcome.findings.counts.kinds), some(outcome.findings.mended)) == ({"surplus": 1, "different": 1}, {})
     assert (outcome.needs_attention, outcome.open_gaps) == (True, 2)
@@ -152,30 +155,32 @@ def test_what_mending_does_not_mend_is_a_gap_that_verify_only_looks_at(orders, s
 
 def test_too_many_keys_to_ask_for_are_mended_from_one_read(orders, shop, monkeypatch):
     orders.load()
-    monkeypatch.setattr(staging, "MOST_KEYS_LOOKED_UP", 1)
-    asked_for = []
-    monkeypatch.setattr(
-        mending, "stage", lambda *given, keys: asked_for.append(keys) or staging.stage(*given, keys=keys)
-    )
+    limit_keys_looked_up(monkeypatch, 1)
+    source, asked_for = type(orders.feed.copy.source), []
+    read = source.batches
+
+    def recorded(side, systems, selection, keys=None):
+        asked_for.append(keys)
+        return read(side, systems, selection, keys)
+
+    monkeypatch.setattr(source, "batches", recorded)
     shop.execute("UPDATE orders SET status = 'silent' WHERE id = 1; DELETE FROM orders WHERE id = 2")
     assert orders.prove() == {"surplus": 1, "different": 1}
-    assert asked_for == [None]
+    # The load, the first pass, the second look and the repair each read the table once.
+    assert asked_for == [None] * 4
     assert orders.live("id, status") == in_source(shop)
 
 
 def test_a_load_between_mending_and_its_second_look_makes_no_gap(orders, shop, monkeypatch):
     orders.load()
     shop.execute("UPDATE orders SET status = 'silent' WHERE id = 1")
-    look, looks = MendingEngine._look_again, []
 
-    def overtaken(engine, *arguments):
-        looks.append(engine)
-        if len(looks) == 2:
-            shop.execute("UPDATE orders SET status = 'newer', updated_at = '2026-07-09Z' WHERE id = 1")
-            orders.load()
-        look(engine, *arguments)
+    def overtake():
+        shop.execute("UPDATE orders SET status = 'newer', updated_at = '2026-07-09Z' WHERE id = 1")
+        orders.load()
 
-    monkeypatch.setattr(MendingEngine, "_look_again", overtaken)
+    # The run's own load finds nothing new, so its first write is the repair.
+    once_after_a_write(monkeypatch, orders.world, overtake)
     assert orders.prove() == {"different": 1}
     assert orders.live("id, status") == [(1, "newer"), (2, "open"), (3, "open")]
 

@@ -3,7 +3,7 @@
 import pytest
 
 from consistencia_assets.core.errors import Refused
-from consistencia_assets.feeds.copy.repaired_keys import MENDED
+from consistencia_assets.feeds.copy.repaired_keys import REPAIRED_KEYS
 from consistencia_assets_tests.support.feeds import ORDERS, Fed, some
 from consistencia_assets_tests.support.world import HOUR
 
@@ -75,7 +75,7 @@ def test_an_honest_update_of_every_row_is_mended_stored_and_told_once(world, sho
     shop.execute(then or "SELECT 1")
     assert (orders.prove(), orders.prove()) == ({"different": 999}, {})
     told = "a proof mended 999 rows. By kind: different (999). By column: email (999), name (999)."
-    stored = [(row["record_key"], row["kind"], row["column_names"]) for row in world.table(MENDED.name)]
+    stored = [(row["record_key"], row["kind"], row["column_names"]) for row in world.table(REPAIRED_KEYS.name)]
     assert (orders.news(), sorted(stored)) == (
         [told],
         sorted((str(n), "different", "email, name") for n in range(1, 1000)),
@@ -104,7 +104,11 @@ def test_a_large_deletion_goes_when_the_next_proof_agrees_and_a_further_one_wait
     assert (some(outcome.findings.mended), outcome.open_gaps, len(orders.live("id"))) == ({"surplus": 200}, 150, 800)
     shop.execute("DELETE FROM orders WHERE id > 640")
     world.now += HOUR
-    assert (orders.prove(), len(orders.live("id")), len(world.table(MENDED.name))) == ({"surplus": 160}, 640, 360)
+    assert (orders.prove(), len(orders.live("id")), len(world.table(REPAIRED_KEYS.name))) == (
+        {"surplus": 160},
+        640,
+        360,
+    )
     assert [one.split(",")[0] for one in orders.news()] == ["its source lacks 200 rows", "its source lacks 150 rows"]
 
 

@@ -4,10 +4,8 @@ import pytest
 
 from consistencia_assets.cli.feeds import print_failing_checks
 from consistencia_assets.core.errors import Refused
-from consistencia_assets.feeds import feed as feed_module
-from consistencia_assets.feeds.keyed.repairing import MendingEngine
 from consistencia_assets.warehouse.duckdb import DuckDBWarehouse
-from consistencia_assets_tests.support.feeds import ORDERS, Fed
+from consistencia_assets_tests.support.feeds import ORDERS, Fed, once_after_a_read, once_after_a_write
 
 BY_CURSOR = f"{ORDERS}, cursor: version"
 
@@ -20,18 +18,6 @@ def people(shop):
     """)
 
 
-def once_after(monkeypatch, owner, name, action):
-    real = getattr(owner, name)
-
-    def followed(*arguments):
-        monkeypatch.setattr(owner, name, real)
-        result = real(*arguments)
-        action()
-        return result
-
-    monkeypatch.setattr(owner, name, followed)
-
-
 @pytest.mark.parametrize("declared", [ORDERS, BY_CURSOR])
 @pytest.mark.parametrize("change", ["UPDATE orders SET name = 'brief' WHERE id = 3", "DELETE FROM orders WHERE id = 3"])
 def test_a_load_undoes_what_a_proof_mended_once_the_source_is_as_before(
@@ -39,7 +25,7 @@ def test_a_load_undoes_what_a_proof_mended_once_the_source_is_as_before(
 ):
     feed = Fed(world, declared)
     feed.load()
-    once_after(monkeypatch, feed_module, "load", lambda: shop.execute(change))
+    once_after_a_read(monkeypatch, feed, lambda: shop.execute(change))
     assert sum(feed.prove().values()) == 1
     shop.execute("DELETE FROM orders WHERE id = 3; INSERT INTO orders VALUES (3, 'name3', '3@example.com', 3)")
     feed.load()
@@ -50,7 +36,7 @@ def test_a_table_that_is_swapped_after_the_load_is_not_mended_from(world, shop, 
     rows = "SELECT n AS id, '{0}' AS name, '{0}' AS email FROM generate_series(1, {1}) AS n"
     shop.execute(f"CREATE TABLE orders AS {rows.format('client', 20)}")
     feed, swap = Fed(world), f"DROP TABLE orders; CREATE TABLE orders AS {rows.format('test', 12)}"
-    once_after(monkeypatch, feed_module, "load", lambda: shop.execute(swap))
+    once_after_a_read(monkeypatch, feed, lambda: shop.execute(swap))
     with pytest.raises(Refused, match="--accept-source"):
         feed.run()
     assert feed.live("name") == [("client",)] * 20
@@ -66,7 +52,8 @@ def test_held_rows_are_told_once_though_another_load_overtakes_the_proof(world, 
         shop.execute("INSERT INTO orders VALUES (501, 501)")
         feed.load()
 
-    once_after(monkeypatch, MendingEngine, "_commit", overtake)
+    # The load finds nothing new, so the first write is the one that records the held rows.
+    once_after_a_write(monkeypatch, world, overtake)
     assert feed.run().findings.held == 100
     assert ["lacks 100 rows" in one for one in feed.news()] == [True]
 

@@ -6,15 +6,16 @@ import shutil
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from consistencia_assets.core.errors import SystemFault
-from consistencia_assets.feeds.keyed.merging import Merge
 from consistencia_assets.systems.postgres.side import PostgresTable
 from consistencia_assets.warehouse.duckdb import DuckDBWarehouse
+from consistencia_assets.warehouse.interface import Query
 from consistencia_assets_tests.support.errors import raises_in_full
 from consistencia_assets_tests.support.feeds import ORDERS, Fed
 from consistencia_assets_tests.support.world import MINUTE, World
@@ -47,11 +48,15 @@ def test_a_load_that_is_overtaken_from_another_home_repeats_no_key(world, orders
 
 def test_a_write_that_fails_at_its_end_leaves_the_rows_and_the_position(orders, shop, monkeypatch):
     orders.load()
-    before, statements = orders.rows(), Merge._statements
+    before, warehouse = orders.rows(), type(orders.world.systems().warehouse)
+    write = warehouse.write
     shop.execute("INSERT INTO orders VALUES (4, 'open', '2026-07-04Z'), (5, 'open', '2026-07-05Z')")
+
+    def failing(self, change):
+        write(self, replace(change, statements=[*change.statements, Query("fail", "SELECT ERROR('made up')")]))
+
     with monkeypatch.context() as patch:
-        failing = "SELECT ERROR('made up')"
-        patch.setattr(Merge, "_statements", lambda *given: [*statements(*given), given[0].area.bind("fail", failing)])
+        patch.setattr(warehouse, "write", failing)
         with raises_in_full(SystemFault, match=r"Invalid Input|made up"):
             orders.load()
     assert orders.rows() == before
@@ -76,7 +81,7 @@ from consistencia_assets.project.project import Project
 
 def execute(warehouse, connection, statement, plain=DuckDBWarehouse._execute):
     plain(warehouse, connection, statement)
-    if getattr(statement, "name", "") in ("delete", "insert"):
+    if getattr(statement, "text", "").startswith(("DELETE", "INSERT")):
         os.kill(os.getpid(), signal.SIGKILL)
     return connection
 

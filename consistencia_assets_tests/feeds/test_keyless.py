@@ -5,8 +5,7 @@ import json
 import pytest
 
 from consistencia_assets.core.errors import Refused
-from consistencia_assets.feeds.keyless import feed as keyless
-from consistencia_assets_tests.support.feeds import Fed, some
+from consistencia_assets_tests.support.feeds import Fed, once_after_a_write, some
 
 EVENTS = "source: {connection: SHOP_URL, table: events}"
 FILL = "INSERT INTO events SELECT n, 'a' FROM generate_series(%s, %s) AS n"
@@ -103,14 +102,13 @@ def test_a_value_that_does_not_fit_makes_only_its_row_a_gap(world, shop):
 
 
 def test_a_proof_that_another_load_overtakes_starts_again(events, shop, monkeypatch):
-    def overtaken(*arguments):
-        monkeypatch.undo()
+    def overtake():
         shop.execute(FILL, (0, 0))
         events.load()
-        return keyless.multiset_engine(*arguments)
 
-    monkeypatch.setattr(keyless, "multiset_engine", overtaken)
-    assert (events.prove(), size(events)) == ({}, 1001)
+    shop.execute(FILL, (-1, -1))
+    once_after_a_write(monkeypatch, events.world, overtake)
+    assert (events.prove(), size(events)) == ({}, 1002)
 
 
 def test_a_feed_can_gain_a_key_and_cannot_lose_it(world, shop):

@@ -12,34 +12,13 @@ from consistencia_assets.project.acknowledge import Acknowledgement, acknowledge
 from consistencia_assets.systems.mail import attachments
 from consistencia_assets.systems.mail.parts import Contents
 from consistencia_assets.warehouse.interface import Query
+from consistencia_assets_tests.feeds.shops import FORGED, KEY, SHOPS, SOUTH, amounts, csv, fed, merma
 from consistencia_assets_tests.support.dovecot import ImapMailbox
-from consistencia_assets_tests.support.feeds import MERMA, Fed, some
+from consistencia_assets_tests.support.feeds import MERMA, some
 from consistencia_assets_tests.support.files import edit_book, write_book
 from consistencia_assets_tests.support.jobs import JobCounter
 from consistencia_assets_tests.support.mail import SENDER, connect, forwarded, mail, zipped
 from consistencia_assets_tests.support.world import DAY
-
-SOUTH = "sur@example.com"
-SHOPS = MERMA.replace(SENDER, "'*@example.com'")
-KEY = "key: [fecha, sku, _from]"
-FORGED = ["Authentication-Results: mx.example.com; dmarc=fail", "Authentication-Results: mx.example.com; dmarc=pass"]
-
-
-def csv(*lines, day=1):
-    return "\n".join(["fecha,sku,cantidad", *(f"2026-07-{day:02},{line}" for line in lines)])
-
-
-def merma(*lines, day=1, file="merma.csv", **options):
-    return mail({file: csv(*lines, day=day)}, **options)
-
-
-def fed(world, more="", declared=SHOPS):
-    return Fed(world, f"{declared}, {more}" if more else declared, "merma")
-
-
-def amounts(feed):
-    """Of every row, so that a replaced row must be gone and not only marked."""
-    return sorted(feed.rows("sku, cantidad"))
 
 
 def test_a_file_loads_once_and_stays_when_its_mail_is_gone(world, box):
@@ -259,6 +238,50 @@ def test_a_file_that_only_leaves_a_bad_row_out_does_not_correct_it(world, box, k
     assert amounts(feed) == [("a", 1), ("b", 2), ("c", 3)]
 
 
+@pytest.mark.parametrize(
+    ("first", "again", "is_a_correction"),
+    [
+        (["a,1", "b,n/a"], ["b,2", "a,1", "z,9"], True),
+        (["a,1", "b,n/a"], ["a,1", "z,9"], False),
+        (["a,1", "a,n/a"], ["a,1", "z,9"], False),
+        (["a,1", "a,n/a"], ["a,1", "a,1"], True),
+        (["b,n/a", "b,n/a"], ["b,2", "z,9"], False),
+        (["a,1", "b,n/a"], ["a,1", "TOTAL,1"], False),
+        (["a,1", "b,2,slipped"], ["a,1", "b,2"], True),
+    ],
+)
+def test_a_bad_row_is_corrected_only_by_a_new_row_that_has_its_readable_cells(
+    world, box, first, again, is_a_correction
+):
+    box.deliver(merma(*first), merma(*again))
+    outcomes = {"loaded": 1, "replaced": 1} if is_a_correction else {"loaded": 1, "quarantined": 1}
+    assert fed(world).load().attachments == outcomes
+
+
+@pytest.mark.parametrize("key", ["", KEY])
+def test_a_total_that_was_wrong_is_corrected_by_one_that_adds_up(world, box, key):
+    feed, rows = fed(world, key), csv("a,1", "b,2")
+    box.deliver(mail({"merma.csv": f"{rows}\n,TOTAL,4"}))
+    assert feed.load().quarantined == 1
+    box.deliver(mail({"merma.csv": f"{rows}\n,TOTAL,3"}))
+    assert (feed.load().quarantined, amounts(feed)) == (0, [("a", 1), ("b", 2)])
+
+
+@pytest.mark.parametrize("either_world", ["duckdb"], indirect=True)
+@pytest.mark.parametrize(("key", "loaded", "records"), [("", ["a"], 2), (f", {KEY}", ["a", "z"], 1)])
+def test_the_command_still_shows_a_bad_row_that_was_swapped_for_another(world, box, key, loaded, records):
+    def load():
+        result = world.cli("run", "merma", "--load-only", "--json", MAIL_URL=box.url)
+        skus = [row["sku"] for row in world.hand.execute("SELECT sku FROM raw.merma ORDER BY sku")]
+        return result.returncode, json.loads(result.stdout)["quarantined"], skus
+
+    world.declare(f"{{layers: {{}}, feeds: {{merma: {{{' '.join(SHOPS.split())}, target: raw.merma{key}}}}}}}")
+    box.deliver(merma("a,1", "b,n/a"))
+    assert load() == (1, 1, ["a"])
+    box.deliver(merma("a,1", "z,9"))
+    assert load() == (1, records, loaded)
+
+
 def test_a_file_with_only_a_header_replaces_nothing(world, box):
     name = "merma 2026-07-01.csv"
     box.deliver(mail({name: "fecha,sku\n2026-07-01,a"}), merma(file=name), merma("a,n/a"), merma())
@@ -457,6 +480,14 @@ def test_a_new_declaration_reads_old_mail_again(world, box):
     assert ["emptied: cantidad" in news for news in feed.news()] == [True]
     with pytest.raises(Refused, match="The type of nota has changed"):
         fed(world, declared=wider.replace("nota: text", "nota: integer")).load()
+
+
+def test_a_check_is_counted_again_when_its_column_is_emptied(world, box):
+    box.deliver(merma("a,1"))
+    check = "checks: {has_sku: sku IS NOT NULL}"
+    assert fed(world, check).load().checks["has_sku"]["failing"] == 0
+    narrower = fed(world, check, SHOPS.replace("sku: text, ", ""))
+    assert (narrower.load().checks["has_sku"]["failing"], narrower.rows("sku")) == (1, [(None,)])
 
 
 def test_a_new_declaration_alerts_only_the_rows_that_fail_in_a_new_way(world, box):

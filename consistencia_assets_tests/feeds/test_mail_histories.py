@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 
 import pytest
 
-from consistencia_assets.feeds.mail import judging, receiving
-from consistencia_assets_tests.feeds.test_mail import FORGED, KEY, csv, fed
+from consistencia_assets_tests.feeds.shops import FORGED, KEY, csv, fed
 from consistencia_assets_tests.support.mail import forwarded, mail, zipped
 
 SENDERS, NAMES = ("norte@example.com", "sur@example.com"), ("merma.csv", "merma 1/7/26.csv")
@@ -26,7 +25,13 @@ class Sent:
         return {(sku, amount) for sku, amount in self.rows if amount is not None}
 
 
-def wanted(history, has_key):
+def has_its_bad_rows_corrected(later, earlier):
+    """A product is only once in a file, so a bad row is still there if its product is."""
+    has_every_product = dict(earlier.rows).keys() <= dict(later.rows).keys()
+    return len(earlier.good) < len(earlier.rows) and earlier.good <= later.good and has_every_product
+
+
+def wanted(history, has_key, corrects=has_its_bad_rows_corrected):
     """The total by sender, day and product."""
     if has_key:
         return {(file.sender, file.day, sku): amount for file in dict.fromkeys(history) for sku, amount in file.good}
@@ -34,7 +39,7 @@ def wanted(history, has_key):
     for file in dict.fromkeys(history):
         earlier = standing.setdefault(place := (file.sender, file.name, file.day), file)
         # A second file for one day counts only if it is the first with its bad rows corrected.
-        if len(earlier.good) < len(earlier.rows) <= len(file.rows) and earlier.good <= file.good:
+        if corrects(file, earlier):
             standing[place] = file
     totals = Counter()
     for file in standing.values():
@@ -49,8 +54,11 @@ def next_file(rng, history):
     file = rng.choice(history[-3:] if rng.random() < 0.5 else history)
     repaired = replace(file, rows=tuple((sku, amount or 5) for sku, amount in file.rows))
     corrected = replace(file, rows=((file.rows[0][0], rng.randint(6, 9)), *file.rows[1:]))
+    swapped = replace(
+        file, rows=tuple((sku, amount) if amount else (f"{sku}{len(history)}", 5) for sku, amount in file.rows)
+    )
     twins = [replace(file, sender=rng.choice(SENDERS)), replace(file, name=rng.choice(NAMES))]
-    return rng.choice([file, repaired, corrected, *twins])
+    return rng.choice([file, repaired, corrected, swapped, *twins])
 
 
 def as_a_mail(rng, file, **options):
@@ -95,18 +103,14 @@ def test_the_totals_are_those_that_the_senders_meant(world, box, seed):
     live_through(world, box, seed)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("either_world", ["duckdb"], indirect=True)
-@pytest.mark.parametrize(
-    ("module", "name", "broken", "seed"),
-    [
-        (judging, "_repairs", lambda *files, shares_rows: shares_rows, 2),
-        (judging, "_repairs", lambda *files, shares_rows: False, 2),
-        (receiving, "folded", lambda name: "", 2),
-    ],
-    ids=["any file corrects", "no file corrects", "names do not count"],
-)
-def test_a_broken_rule_gives_other_totals(world, box, monkeypatch, module, name, broken, seed):
-    monkeypatch.setattr(module, name, broken)
-    with pytest.raises(AssertionError, match="round"):
-        live_through(world, box, seed)
+@pytest.mark.parametrize("wrong_rule", ["any file corrects", "no file corrects", "names do not count"])
+def test_the_histories_are_rich_enough_to_expose_a_wrong_rule(wrong_rule):
+    """The feed agrees with `wanted`, so a feed with a wrong rule fails wherever that rule gives other totals."""
+    rng, history = random.Random(2), []
+    for _ in range(60):
+        history.append(next_file(rng, history))
+    if wrong_rule == "names do not count":
+        totals = wanted([replace(file, name=NAMES[0]) for file in history], has_key=False)
+    else:
+        totals = wanted(history, has_key=False, corrects=lambda later, earlier: wrong_rule == "any file corrects")
+    assert totals != wanted(history, has_key=False)

@@ -1,5 +1,6 @@
 """A feed in a test's world, without Dagster."""
 
+import sys
 import uuid
 from contextlib import closing
 
@@ -22,6 +23,39 @@ MERMA = """
 
 def some(counts):
     return {name: count for name, count in counts.items() if count}
+
+
+def limit_keys_looked_up(monkeypatch, most):
+    """Lowers the number of keys past which a source is read whole, in every module that has that limit."""
+    for name, module in list(sys.modules.items()):
+        if name.startswith("consistencia_assets.") and hasattr(module, "MOST_KEYS_LOOKED_UP"):
+            monkeypatch.setattr(module, "MOST_KEYS_LOOKED_UP", most)
+
+
+def once_after_a_write(monkeypatch, world, action):
+    """Runs the action right after the next transaction of any feed."""
+    warehouse = type(world.systems().warehouse)
+    plain = warehouse.write
+
+    def followed(self, write):
+        plain(self, write)
+        monkeypatch.setattr(warehouse, "write", plain)
+        action()
+
+    monkeypatch.setattr(warehouse, "write", followed)
+
+
+def once_after_a_read(monkeypatch, feed, action):
+    """Runs the action right after the next complete read of a table feed's source. A run's first read is its load's."""
+    source = type(feed.feed.copy.source)
+    plain = source.batches
+
+    def followed(*arguments, **options):
+        monkeypatch.setattr(source, "batches", plain)
+        yield from plain(*arguments, **options)
+        action()
+
+    monkeypatch.setattr(source, "batches", followed)
 
 
 class Fed:

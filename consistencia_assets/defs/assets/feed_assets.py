@@ -27,7 +27,6 @@ from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.boundary import guarded
 from consistencia_assets.feeds.copy.checks import Check
 from consistencia_assets.feeds.feed import Feed, FeedFindings
-from consistencia_assets.feeds.mail.feed import MailFeed
 from consistencia_assets.feeds.results import Checked, Loaded
 from consistencia_assets.tracking.layers.life_cycle import Outcome
 from consistencia_assets.tracking.runs.record import LOAD_MODE, Details, RunRecord
@@ -70,7 +69,7 @@ def feed_assets(feed: Feed, options: AssetOptions) -> list[dg.AssetsDefinition |
 
 def _table(feed: Feed, options: AssetOptions) -> dg.AssetsDefinition:
     key, described = table_key(feed), {check.name: check.description for check in feed.copy.checks}
-    if isinstance(feed, MailFeed):
+    if feed.has_quarantine:
         described[_QUARANTINE_CHECK] = "No row or file is in the quarantine, unless it is acknowledged."
     stale_after = feed.frequency.stale_after if feed.frequency else options.project.every + RUN_TIME_LIMIT
 
@@ -82,7 +81,7 @@ def _table(feed: Feed, options: AssetOptions) -> dg.AssetsDefinition:
                 deps=side_keys(feed, options.project)[:1],
                 description=f"A copy of {feed.copy.source.label}, by the feed {feed.name}. A row that has left the"
                 " source has `_deleted_at`. Materialize it to load what is new.",
-                metadata={"dagster/table_name": str(feed.copy.target), "key": ", ".join(feed.copy.key)},
+                metadata={"dagster/table_name": str(feed.copy.target), "key": ", ".join(feed.copy.row_key)},
                 freshness_policy=dg.FreshnessPolicy.time_window(stale_after),
                 group_name="feeds",
                 kinds={warehouse_kind(options.settings)},
@@ -187,7 +186,7 @@ def _of_the_table(
         **table("quarantined_by_error", loaded.rejected),
     }
     results = [_result(feed, check, loaded.checks[check.name]) for check in feed.copy.checks]
-    if isinstance(feed, MailFeed):
+    if feed.has_quarantine:
         said = Advice(feed, consistencia.setup.prefix).in_quarantine(loaded.quarantined)
         results.append(checks.result(_QUARANTINE_CHECK, loaded.quarantined, said, loaded.in_quarantine))
     return metadata, results

@@ -94,7 +94,7 @@ def of_feed(feed: Feed, systems: Systems, outcome: Outcome) -> Metadata:
 
 
 def of_a_load(feed: Feed, loaded: Loaded) -> str:
-    others = f"{loaded.updated:,} changed" if feed.copy.key else f"{loaded.removed:,} removed"
+    others = f"{loaded.updated:,} changed" if feed.copy.row_key else f"{loaded.removed:,} removed"
     told = [f"Read {count_of(loaded.read, 'row')}: {loaded.inserted:,} new, {others}."]
     if loaded.held:
         told.append(

@@ -7,10 +7,8 @@ from consistencia_assets.feeds.copy.declaration import Copy
 from consistencia_assets.feeds.copy.notices import short_list
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.layers.report import COMPARISON_DIFFERENCES
-from consistencia_assets.tracking.ledgers import in_report
 from consistencia_assets.tracking.runs.record import Notice
 from consistencia_assets.warehouse.interface import Identifier, Query
-from consistencia_assets.warehouse.published import is_adopted
 from consistencia_assets.warehouse.sql import fragment, join_with, sql, sql_file
 
 

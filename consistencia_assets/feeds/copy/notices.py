@@ -11,7 +11,6 @@ from consistencia_assets.store.work import WorkArea
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.ledgers import RUNS
 from consistencia_assets.tracking.runs.record import CHANGE_MODE, Details, Notice, RunRecord, run_insert
-from consistencia_assets.warehouse.adoption import adopt
 from consistencia_assets.warehouse.interface import Insert, Row
 
 _MOST_NAMES = 20

@@ -127,7 +127,9 @@ def prepare_update(systems: Systems, target: Table, position: Position) -> Posit
         systems.warehouse.append(uuid.uuid4().hex, [Insert(table, POSITION.names, first_row)])
     state = json.dumps({name: value for name, value in vars(position).items() if name != "version"})
     guard = sql("SELECT MAX(version) = {{ version }} FROM {{ table }}", table=table, version=version)
-    update = "UPDATE {{ table }} SET version = {{ version }} + 1, written_at = {{ now }}, state = {{ state }} WHERE TRUE"
+    update = (
+        "UPDATE {{ table }} SET version = {{ version }} + 1, written_at = {{ now }}, state = {{ state }} WHERE TRUE"
+    )
     return PositionUpdate(guard, sql(update, table=table, version=version, now=now, state=state))
 
 

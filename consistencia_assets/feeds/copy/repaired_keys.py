@@ -12,14 +12,12 @@ from consistencia_assets.core.run import Run
 from consistencia_assets.core.text import count_of
 from consistencia_assets.feeds.copy.notices import short_list
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.tracking.ledgers import in_report
 from consistencia_assets.tracking.runs.record import Notice
 from consistencia_assets.warehouse import columns as c
-from consistencia_assets.warehouse.adoption import adopt
-from consistencia_assets.warehouse.interface import Column, Insert, Schema, WorkTable
 from consistencia_assets.warehouse.dataset import as_declared
+from consistencia_assets.warehouse.interface import Column, Insert, Schema, WorkTable
 from consistencia_assets.warehouse.publishing import stamp
-from consistencia_assets.warehouse.sql import Fragment, Relation, sql, sql_file
+from consistencia_assets.warehouse.sql import Relation, sql, sql_file
 from consistencia_assets.warehouse.work import WorkArea
 
 REPAIRED_KEYS = Schema(

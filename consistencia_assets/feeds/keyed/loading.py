@@ -72,7 +72,9 @@ def _merge_new_rows(systems: Systems, work: WorkArea, run: Run, copy: TableCopy)
         position = replace(position, rows=None)
     change_notices = [*source.notices, *schema.notices]
     notices = [*change_notices, *misfit_notices(staging), *empty_source_notices(staging)]
-    position = commit_staging(systems, staging, [*statements, *notice_inserts(systems, run, copy.name, notices)], position)
+    position = commit_staging(
+        systems, staging, [*statements, *notice_inserts(systems, run, copy.name, notices)], position
+    )
 
     inserted, sentences = merge.changes["inserted"] + merge.changes["restored"], as_sentences(change_notices)
     if source.difference:
@@ -103,7 +105,9 @@ def _position_after(systems: Systems, merge: Merge) -> Position:
     )
     if not layout.is_up_to_date:
         return position.with_outdated_checks()
-    return position.with_outdated_checks([one.name for one in layout.copy.checks if _may_change_count(systems, one, merge)])
+    return position.with_outdated_checks(
+        [one.name for one in layout.copy.checks if _may_change_count(systems, one, merge)]
+    )
 
 
 def _may_change_count(systems: Systems, check: Check, merge: Merge) -> bool:

@@ -96,7 +96,10 @@ class Merge:
     def _is_replaced(self) -> Fragment:
         """The condition that the copy's row `stored` would be replaced."""
         assert self.changed_keys
-        conditions = [_may_be_staged(self.staging, self.replaced_buckets), has_key_among(self.layout, self.changed_keys)]
+        conditions = [
+            _may_be_staged(self.staging, self.replaced_buckets),
+            has_key_among(self.layout, self.changed_keys),
+        ]
         return join_with(" AND ", conditions)
 
 

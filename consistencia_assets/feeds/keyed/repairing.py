@@ -12,7 +12,13 @@ from consistencia_assets.feeds.copy.notices import notice_inserts
 from consistencia_assets.feeds.copy.position import Position
 from consistencia_assets.feeds.copy.repaired_keys import record_repairs
 from consistencia_assets.feeds.copy.writing import Statement, require_not_overtaken, retry_if_overtaken
-from consistencia_assets.feeds.keyed.deletions import Deletions, delete_keys, find_gone_keys, judge_deletions, notice_of_held_rows
+from consistencia_assets.feeds.keyed.deletions import (
+    Deletions,
+    delete_keys,
+    find_gone_keys,
+    judge_deletions,
+    notice_of_held_rows,
+)
 from consistencia_assets.feeds.keyed.merging import Merge, plan_merge
 from consistencia_assets.feeds.table.declaration import TableCopy
 from consistencia_assets.feeds.table.identity import require_same_source

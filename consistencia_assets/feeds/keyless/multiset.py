@@ -42,7 +42,9 @@ def multiset_engine(work: OldWorkArea, layout: Layout, source: Side, scope: Scop
     }
     columns = columns.model_copy(update={"tallies": tallies, "compared": columns.compared[1:]})
     plan = replace(engine.plan, columns=columns)
-    return replace(engine, plan=plan, source=replace(engine.source, plan=plan), target=replace(engine.target, plan=plan))
+    return replace(
+        engine, plan=plan, source=replace(engine.source, plan=plan), target=replace(engine.target, plan=plan)
+    )
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,9 @@ class _WithMadeUpKey(Side):
     def read(self, systems: Systems, work: WorkArea, name: str, selection: Selection) -> Relation:
         values = []
         for n, selected in enumerate(selection.columns):
-            column = "made_up_key" if selected.field == _MADE_UP_KEY else f"keyed.c{self.layout.index_of(selected.field)}"
+            column = (
+                "made_up_key" if selected.field == _MADE_UP_KEY else f"keyed.c{self.layout.index_of(selected.field)}"
+            )
             values.append(f"{column} AS c{n}")
         return sql_file(
             "feeds/keyless/with_made_up_key.sql",

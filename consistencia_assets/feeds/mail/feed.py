@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from consistencia_assets.compare.comparison import Comparison, Plan, make_plan
+from consistencia_assets.compare.comparison import Plan, make_plan
 from consistencia_assets.compare.differences import Counts
 from consistencia_assets.compare.engine import Engine
 from consistencia_assets.compare.side_rows import Scope

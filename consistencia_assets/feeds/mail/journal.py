@@ -189,8 +189,13 @@ class Journal:
         if any(row["id"] in self._stored for row in changed):
             delete = "DELETE FROM {{ journal }} WHERE id IN (SELECT id FROM {{ changes }})"
             statements.append(sql(delete, journal=self._table, changes=changes))
-        insert = "INSERT INTO {{ journal }} ({{ names }}) SELECT {{ names }} FROM {{ changes }} WHERE record IS NOT NULL"
-        return [*statements, sql(insert, journal=self._table, names=Fragment(", ".join(JOURNAL.names)), changes=changes)]
+        insert = (
+            "INSERT INTO {{ journal }} ({{ names }}) SELECT {{ names }} FROM {{ changes }} WHERE record IS NOT NULL"
+        )
+        return [
+            *statements,
+            sql(insert, journal=self._table, names=Fragment(", ".join(JOURNAL.names)), changes=changes),
+        ]
 
     def _has_parsed(self, cached_attribute: str) -> bool:
         """Whether `mails` or `files` has been used, and so may differ from the stored rows."""

@@ -67,7 +67,9 @@ class KeptRows:
             delete = "DELETE FROM {{ kept }} WHERE _hash NOT IN (SELECT _hash FROM {{ files }} WHERE was_kept)"
             statements.append(sql(delete, kept=self.table, files=keep_only))
         if add:
-            insert = "INSERT INTO {{ kept }} (fingerprint, {{ names }}) SELECT {{ hashed }}, {{ names }} FROM {{ rows }}"
+            insert = (
+                "INSERT INTO {{ kept }} (fingerprint, {{ names }}) SELECT {{ hashed }}, {{ names }} FROM {{ rows }}"
+            )
             statements.append(sql(insert, kept=self.table, names=self.column_list, hashed=self._fingerprint, rows=add))
         return statements
 

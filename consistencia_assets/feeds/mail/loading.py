@@ -23,7 +23,6 @@ from consistencia_assets.feeds.results import Loaded
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.ledgers import QUARANTINE
 from consistencia_assets.warehouse.interface import Query
-from consistencia_assets.warehouse.published import is_adopted
 from consistencia_assets.warehouse.work import WorkArea
 
 _STAYS_IN_THE_REPORT = (
@@ -66,7 +65,9 @@ def write_intake(systems: Systems, work: WorkArea, run: Run, intake: Intake) -> 
     if column_changes.to_empty:
         position = position.with_outdated_checks()
     types = {column.name: column.type for column in columns.values}
-    state = commit_state(systems, state, statements, replace(position, scope=copy.scope, key=state.key_names, types=types))
+    state = commit_state(
+        systems, state, statements, replace(position, scope=copy.scope, key=state.key_names, types=types)
+    )
 
     loaded = Loaded(
         read=sum(journal.files[its_hash].rows for its_hash in download.file_hashes),

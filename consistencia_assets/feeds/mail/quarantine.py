@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from consistencia_assets.core.foreign import foreign, in_full, own_words
 from consistencia_assets.feeds.mail.journal import File, Journal
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.tracking.ledgers import ACKNOWLEDGEMENTS, in_report
+from consistencia_assets.tracking.ledgers import ACKNOWLEDGEMENTS
 from consistencia_assets.warehouse.interface import Row
 
 # A file is acknowledged in the same ledger as a gap. Its `gap_id` there starts with this, and its `clave` is its id.

@@ -15,10 +15,8 @@ from consistencia_assets.core.run import Run
 from consistencia_assets.feeds.mail.declaration import MailCopy
 from consistencia_assets.feeds.mail.journal import File
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.tracking.ledgers import QUARANTINE, in_report
-from consistencia_assets.warehouse.adoption import adopt
+from consistencia_assets.tracking.ledgers import QUARANTINE
 from consistencia_assets.warehouse.interface import BATCH_ROWS, Column, Insert, Row, Schema, WorkTable
-from consistencia_assets.warehouse.published import is_adopted
 from consistencia_assets.warehouse.publishing import stamp
 from consistencia_assets.warehouse.sql import sql, sql_file
 from consistencia_assets.warehouse.work import WorkArea

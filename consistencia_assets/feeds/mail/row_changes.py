@@ -101,7 +101,9 @@ def plan_row_changes(work: WorkArea, tables: MailTables, *, is_a_proof: bool, ha
     arriving, leaving = work.together(
         lambda: work.build("arriving_rows", arriving_rows), lambda: work.build("leaving_rows", leaving_rows)
     )
-    [counts] = work.rows(sql_file("feeds/mail/change_counts.sql", stored_rows=stored, arriving=arriving, leaving=leaving))
+    [counts] = work.rows(
+        sql_file("feeds/mail/change_counts.sql", stored_rows=stored, arriving=arriving, leaving=leaving)
+    )
     return RowChanges(columns, arriving, leaving, **counts)
 
 

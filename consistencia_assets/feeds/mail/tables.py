@@ -135,7 +135,9 @@ def stored_rows(columns: MailColumns) -> Query:
             values.append(stored_column(column.name, f"v{n}"))
     values += [stored_column(name, f"o{n}") for n, name in enumerate(columns.others)]
     if not columns.copy_exists:
-        return sql("SELECT '' AS _hash, 0 AS _row, TRUE AS is_live, {{ values }} LIMIT 0", values=join_with(", ", values))
+        return sql(
+            "SELECT '' AS _hash, 0 AS _row, TRUE AS is_live, {{ values }} LIMIT 0", values=join_with(", ", values)
+        )
     template = "SELECT _hash, _row, _deleted_at IS NULL AS is_live, {{ values }} FROM {{ target }} AS stored"
     return sql(template, values=join_with(", ", values), target=columns.copy.target)
 

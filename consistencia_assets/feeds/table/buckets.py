@@ -68,7 +68,9 @@ def require_buckets_of_this_key(work: WorkArea, layout: Layout) -> None:
         for n, column in enumerate(layout.key_columns)
     ]
     target, right_bucket = layout.copy.target, bucket_of(layout, "keyed")
-    misplaced = sql_file("feeds/table/misplaced_rows.sql", target=target, key=join_with(", ", key), right_bucket=right_bucket)
+    misplaced = sql_file(
+        "feeds/table/misplaced_rows.sql", target=target, key=join_with(", ", key), right_bucket=right_bucket
+    )
     if work.count(misplaced):
         remedy = how_to_rebuild(str(target))
         raise Refused(f"{target} is partitioned by another key, so `key` has changed. Change it back. Or: {remedy}.")

@@ -111,7 +111,9 @@ def stage_new_rows(
     try:
         staging = _stage(systems, work, layout, checksummed_batches())
     except _NothingNew:
-        return Staging(layout, no_rows(layout.selection.schema), next_checksum=previous_checksum, unchanged_rows=checksum.rows)
+        return Staging(
+            layout, no_rows(layout.selection.schema), next_checksum=previous_checksum, unchanged_rows=checksum.rows
+        )
     if may_be_repeated and staging.highest_cursor in (None, layout.start):
         # The cursor has not moved, so the next load reads the same rows.
         return replace(staging, next_checksum=str(checksum))
@@ -149,7 +151,9 @@ def _stage(systems: Systems, work: WorkArea, layout: Layout, batches: Iterable[p
     misfit_rows = 0
     if misfits:
         condition = Fragment(_has_a_misfit(layout))
-        misfit_rows = work.count(sql("SELECT c0 FROM {{ rows }} WHERE {{ condition }}", rows=staged, condition=condition))
+        misfit_rows = work.count(
+            sql("SELECT c0 FROM {{ rows }} WHERE {{ condition }}", rows=staged, condition=condition)
+        )
     return Staging(
         layout,
         staged,
@@ -183,7 +187,9 @@ def _profile(work: WorkArea, layout: Layout, staged: WorkTable, read_at: datetim
         measures.append(fragment("MAX({{ position }}) AS highest_cursor", position=position))
     if not measures:
         return {}
-    return work.rows(sql("SELECT {{ measures }} FROM {{ staged }}", measures=join_with(", ", measures), staged=staged))[0]
+    return work.rows(sql("SELECT {{ measures }} FROM {{ staged }}", measures=join_with(", ", measures), staged=staged))[
+        0
+    ]
 
 
 def _settle_types(systems: Systems, layout: Layout, profile: Row) -> tuple[Layout, dict[str, int]]:
