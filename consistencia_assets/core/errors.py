@@ -1,20 +1,25 @@
-"""Why there is no result. `str(error)` has only our own words, so it may go to an alert or to Dagster."""
+"""The errors that say why there is no result, and how to put any error into words.
+
+An error has two texts. `str(error)` has only our own words, so it may go to an alert or to Dagster. `full_text(error)`
+also has what another system said, which may quote data. foreign.py tells how the two are kept apart.
+"""
 
 from consistencia_assets.core.foreign import foreign, in_full, kind_of, own_words
 
 # The name of an outside system, as the records of runs store it: "warehouse", "syntage", "pubsub" or a `Side.system`.
 System = str
-# The remedy where a system has failed. The command tries each kind of request that a run makes.
+# The remedy when a system has failed. This command tries each kind of request that a run makes.
 DOCTOR = "consistencia doctor"
-# The remedy where a database has failed on a value.
+# The remedy when a database has failed on a value.
 BAD_VALUE = "correct the value, or the condition or the view that fails on it"
 
 
 class ConsistenciaError(Exception):
-    """The product could not tell, or would not act.
+    """The base of our errors: consistencia could not reach a result, or would not act.
 
-    In the `message`, wrap text from another system or from data in `foreign`. Only `describe` gives that text back.
-    The `remedy` is what an alert tells someone to do before running it again, where `remedy_for` would say otherwise.
+    In the `message`, wrap text from another system or from data in `foreign`. Only `describe` and `full_text` give that
+    text back. The `remedy` is what an alert tells someone to do before the next run. Without one, `remedy_for` chooses
+    by the error's class.
     """
 
     def __init__(self, message: str, *, remedy: str | None = None) -> None:
@@ -23,7 +28,7 @@ class ConsistenciaError(Exception):
         self.remedy = remedy
 
     def forget_foreign_text(self) -> None:
-        """For a comparison whose values may not be shown even on the terminal."""
+        """Keeps only our own words, for a comparison whose values may not be shown even on the terminal."""
         self._message = str(self)
 
 
@@ -32,7 +37,7 @@ class Refused(ConsistenciaError):
 
 
 class BadRequest(Refused):
-    """A mistake in what a person asked for. It says nothing of the systems, so it is no failed run."""
+    """A mistake in what a person asked for. It says nothing about the systems, so it does not count as a failed run."""
 
 
 class InvalidFindings(ConsistenciaError):
@@ -42,18 +47,20 @@ class InvalidFindings(ConsistenciaError):
 class SystemFault(ConsistenciaError):
     """An outside system failed, or gave an answer that may be incomplete.
 
-    A `transient` fault (a time-out, a lost shard) may be gone on another try; a lasting one
-    (a wrong password, a missing table) needs a person.
+    A `transient` failure, such as a time-out or a lost shard, may be gone at the next attempt. Any other, such as a
+    wrong password or a missing table, needs a person.
     """
 
     def __init__(self, system: System, message: str, *, transient: bool = False, remedy: str | None = None) -> None:
         super().__init__(message, remedy=remedy)
         self.system = system
         self.transient = transient
+        # The connection that failed, such as SHOP_URL. The side that was being read fills it in, if it has one.
+        self.connection: str | None = None
 
 
 class TooFewReplicas(SystemFault):
-    """A cluster answers, but too few of the nodes that hold a row do."""
+    """A cluster answered, but too few of the nodes that hold a row did."""
 
 
 def is_transient(error: BaseException) -> bool:
@@ -61,7 +68,7 @@ def is_transient(error: BaseException) -> bool:
 
 
 def remedy_for(error: BaseException) -> str | None:
-    """What someone on call does before running it again. None if the run was only interrupted."""
+    """What someone on call should do before the next run, or None if the run was only interrupted."""
     if isinstance(error, ConsistenciaError) and error.remedy:
         return error.remedy
     if isinstance(error, SystemFault | OSError):
@@ -72,7 +79,7 @@ def remedy_for(error: BaseException) -> str | None:
 
 
 def describe(error: BaseException) -> str:
-    """The error as a message of one line, with its foreign text marked. It can be a part of another message."""
+    """The error as a message of one line, with its foreign text still marked, for use inside another message."""
     if isinstance(error, ConsistenciaError):
         message = error._message
     elif isinstance(error, OSError):
@@ -83,5 +90,8 @@ def describe(error: BaseException) -> str:
 
 
 def full_text(error: BaseException) -> str:
-    """For the terminal and the ledgers. Another system may have repeated a secret, so redact it."""
+    """The error's message with its foreign text, for the terminal and the ledgers.
+
+    Another system may have repeated a secret, so pass the result through `Settings.redact`.
+    """
     return in_full(describe(error))

@@ -1,4 +1,4 @@
-"""What BigQuery and Pub/Sub share: telling apart the ways in which credentials fail."""
+"""Tells apart the ways in which Google credentials fail, for every client of a Google service."""
 
 from google.auth import exceptions as auth
 
@@ -13,11 +13,12 @@ NO_SCOPE = (
 
 
 def is_credential_outage(error: BaseException) -> bool:
-    """Whether the service that gives out tokens failed to answer, as opposed to refusing."""
+    """Whether the service that gives out tokens failed to answer. False if it refused, or for any other error."""
     if not isinstance(error, auth.GoogleAuthError):
         return False
     return error.retryable or any(isinstance(one, auth.TransportError) for one in (error, error.__cause__))
 
 
 def lacks_scope(error: BaseException) -> bool:
+    """Whether Google refused a request because the credentials' access scopes do not cover the service."""
     return "insufficient authentication scopes" in str(error)

@@ -1,4 +1,4 @@
-"""A reading: one look at both sides of a layer, through one window."""
+"""What is asked of a layer (a Request), and the run that the layer makes of it (a Run)."""
 
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -12,18 +12,22 @@ from consistencia_assets.core.window import Window
 class Request:
     """What a person or a schedule asks to have compared."""
 
-    # The first and the last partition. None: the current one.
+    # The first and the last daily partition to compare. None means the current partition.
     partitions: tuple[date, date] | None = None
+    # Whether the window is worked out from the present, in place of the scheduled time.
     now: bool = False
+    # The bounds of a window that the person chose, with --from and --to.
     start: datetime | None = None
     end: datetime | None = None
-    # Only these groups of keys, such as clients.
+    # Only these groups of keys, such as clients, are compared. Empty means that every group is.
     groups: tuple[str, ...] = ()
+    # Whether to find the differences, but publish nothing.
     dry_run: bool = False
-    # Read everything, and use nothing that an earlier run has kept.
+    # Whether to read everything, and use nothing that an earlier run has kept.
     full: bool = False
 
     def own_window(self) -> Window | None:
+        """The window that `start` and `end` give, or None if neither is set. It refuses options that do not agree."""
         if not (self.start or self.end):
             return None
         if not (self.start and self.end):
@@ -37,20 +41,28 @@ class Request:
 
 @dataclass(frozen=True)
 class Run:
+    """One comparison of a layer's two sides, through one window. All the steps of a run share it."""
+
     id: str
+    # The kind of run, as the report's column `mode` stores it.
     mode: str
     window: Window
+    # When the run began, by the product's clock.
     run_at: datetime
-    # False for a backfill, which never stands for the current state.
+    # False for a backfill, whose result never becomes the layer's current state.
     is_current: bool
-    # Empty: all.
+    # The groups of keys that are compared. Empty means that every group is.
     groups: tuple[str, ...] = ()
     dry_run: bool = False
+    # Sentences about the run, for the person who launched it.
     notes: tuple[str, ...] = ()
-    # Whether it is what its partitions stand for: not a spot check, a window of its own or a dry run.
+    # Whether Dagster records the run as the result of its partitions. That is false for a spot check of some groups,
+    # for a window that the person chose, and for a dry run.
     fills_partitions: bool = True
+    # As in Request.
     full: bool = False
 
     @property
     def represents_the_present(self) -> bool:
+        """Whether its result becomes the layer's current state. That of a backfill or a dry run does not."""
         return self.is_current and not self.dry_run

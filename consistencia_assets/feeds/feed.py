@@ -80,7 +80,7 @@ class Feed(DeclaredLayer):
 
     @property
     def beside(self) -> Table:
-        """The target's dataset as a table with no name, from which BigQuery's location is found before the copy exists."""
+        """The target's dataset, as a table with no name. It gives BigQuery's location even before the copy exists."""
         return replace(self.copy.target, name="")
 
     def accepting(self, *, deletions: bool = False, source: bool = False) -> Self:
@@ -124,7 +124,7 @@ class Feed(DeclaredLayer):
         return FeedFindings(summary, [], [])
 
     def rehearse(self, systems: Systems) -> tuple[Plan, int]:
-        """Fails as a load or a check would on names, types and rights, and writes nothing. It bills no read of a side."""
+        """Fails as a load or a check would on names, types and rights. Returns the plan, and 0 for the bytes billed."""
         plan = self._rehearse_source(systems)
         if systems.warehouse.columns(self.copy.target) is not None:
             self.failing_rows(systems)

@@ -174,16 +174,17 @@ def feed_of(name: str, spec: FeedSpec, timezone: str, settings: Settings, shared
 
     `shared_ignore` has the columns that `feed_defaults` keeps out of every copy. The source need not have them.
     """
-    copy: Copy
-    feed_class: type[Feed]
-    if spec.source.table:
-        copy, feed_class = _table_copy(name, spec, settings, shared_ignore), KeyedFeed if spec.key else KeylessFeed
-    else:
-        copy, feed_class = _mail_copy(name, spec), MailFeed
+    if not spec.source.table:
+        return _feed(MailFeed, _mail_copy(name, spec), spec, timezone)
+    copy = _table_copy(name, spec, settings, shared_ignore)
+    return _feed(KeyedFeed if copy.key else KeylessFeed, copy, spec, timezone)
+
+
+def _feed(feed_class: type[Feed], copy: Copy, spec: FeedSpec, timezone: str) -> Feed:
     return feed_class(
-        name=name,
+        name=copy.name,
         question=f"Is {copy.target} a true copy of {copy.source.label}?",
-        no_repair_because=f"`consistencia run {name}` mends the copy",
+        no_repair_because=f"`consistencia run {copy.name}` mends the copy",
         comparison=Comparison(
             copy.source_side,
             WarehouseTable(copy.target, only_live=True),

@@ -49,7 +49,7 @@ class Project:
     @property
     def repairable(self) -> tuple[Layer, ...]:
         """The layers whose gaps can be sent to the repair pipeline."""
-        return tuple(layer for layer in self.layers if not layer.no_repair_because)
+        return tuple(layer for layer in self.layers if layer.repair)
 
     def named(self, typed: str) -> Layer:
         """The layer that a user has named, in any letter case. It raises if there is none."""

@@ -163,6 +163,11 @@ class Side(ABC):
     def label(self) -> str:
         """The name of the side in messages. It holds no secret."""
 
+    @property
+    def connection_name(self) -> str | None:
+        """The setting that holds the side's URL, in upper case, or None if it has none. Health is kept for each."""
+        return None
+
     @abstractmethod
     def fields(self, systems: Systems) -> Sequence[Field]:
         """The columns that the side has now."""
@@ -230,6 +235,7 @@ class StreamedSide(Side):
         keys: pa.Table | None,
         first_read: Relation | None,
     ) -> Relation:
+        """Loads the rows of `batches` into the work table `name`, and returns that table."""
         return work.load(replace(selection.schema, name=name), self._checked_batches(systems, selection, keys))
 
     def _checked_batches(
@@ -245,6 +251,7 @@ class StreamedSide(Side):
             yield batch
 
     def _require_usual_years(self, selection: Selection, rows: pa.RecordBatch) -> None:
+        """Raises if the batch has a timestamp outside the years 1 to 9999."""
         first, last = (bound.replace(tzinfo=UTC) for bound in (datetime.min, datetime.max))  # noqa: DTZ901
         for selected, values in zip(selection.columns, rows.columns, strict=True):
             if (

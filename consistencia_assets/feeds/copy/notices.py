@@ -7,7 +7,6 @@ import uuid
 from collections.abc import Sequence
 
 from consistencia_assets.core.run import Run
-from consistencia_assets.store.work import WorkArea
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.ledgers import RUNS
 from consistencia_assets.tracking.runs.record import CHANGE_MODE, Details, Notice, RunRecord, run_insert
@@ -35,7 +34,7 @@ def notice_inserts(
         resultado="cargado",
         details=Details(notices=list(notices), newly_quarantined=list(newly_quarantined)),
     )
-    return [run_insert(WorkArea(systems), [record])]
+    return [run_insert(systems.report_dataset, [record])]
 
 
 def as_sentences(notices: Sequence[Notice]) -> list[str]:

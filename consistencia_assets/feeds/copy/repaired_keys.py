@@ -58,7 +58,8 @@ def record_repairs(
 ) -> RepairRecord:
     """Prepares the record of the engine's `findings` whose `record_key` is among `changed_keys`.
 
-    `already_alerted` is the number of deleted rows that an earlier alert announced. They do not count towards ALERT_MIN.
+    `already_alerted` is the number of deleted rows that an earlier alert announced. They do not count towards
+    ALERT_MIN.
     """
     query = sql_file("feeds/copy/repaired_keys.sql", findings=findings, changed_keys=changed_keys, feed=feed)
     repaired = work.build("repaired_keys", query)

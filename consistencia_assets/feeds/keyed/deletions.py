@@ -72,8 +72,8 @@ def judge_deletions(
 ) -> Deletions:
     """Applies the guards to the result of `find_gone_keys`. `gaps` has the feed's open gaps, or is None if it has none.
 
-    A loss is measured against each of `copy_sizes`, which has the copy's present size and earlier ones. Otherwise the new
-    rows that were loaded in place of the lost ones would hide the loss.
+    A loss is measured against each of `copy_sizes`, which has the copy's present size and earlier ones. Otherwise the
+    new rows that were loaded in place of the lost ones would hide the loss.
     """
     if not gone.row_count:
         return Deletions()

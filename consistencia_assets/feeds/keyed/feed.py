@@ -57,7 +57,7 @@ class KeyedFeed(Feed):
         return Engine.of(work, proof_comparison(read_layout(work.systems, self.copy)), Scope(run.run_at))
 
     def _earlier_sizes(self, systems: Systems, loaded: Loaded, found: Counts) -> list[int]:
-        """The copy's size before this run's load, and at the last proof. The guards against a mass deletion use both."""
+        """The copy's size before this run's load, and at the last proof. The guards against mass deletion use both."""
         sizes = [loaded.rows - loaded.inserted]
         if found.kinds["surplus"] and (last_proof := self.latest_run(systems, current=True)):
             sizes.append(last_proof["target_rows"])

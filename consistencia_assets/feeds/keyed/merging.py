@@ -41,8 +41,9 @@ class Merge:
     def statements(self) -> list[Query]:
         """The statements that make the changes.
 
-        A changed row is deleted and inserted again, because DuckDB holds all the text of an UPDATE or a MERGE in memory.
-        A column that is no longer copied is thus NULL in the new row, so no row mixes two versions of the source's row.
+        A changed row is deleted and inserted again, because DuckDB holds all the text of an UPDATE or a MERGE in
+        memory. A column that is no longer copied is thus NULL in the new row, so no row mixes two versions of the
+        source's row.
         """
         statements = []
         if self.replaces_rows:
@@ -53,7 +54,7 @@ class Merge:
 
     @property
     def new_rows(self) -> Query:
-        """The rows that would be written, with the columns that the copy has for them, so that a check can read them."""
+        """The rows that would be written, under the copy's names for the columns, so that a check can read them."""
         values = [
             fragment("{{ value }} AS {{ name }}", value=Fragment(f"written.c{n}"), name=Identifier(column.name))
             for n, column in enumerate(self.layout.columns)
@@ -106,8 +107,8 @@ class Merge:
 def plan_merge(work: WorkArea, staging: Staging, *, trusts_buckets: bool) -> Merge:
     """Compares the staged rows with the copy's rows of the same keys.
 
-    A load trusts the buckets, and so reads only the partitions in which the staged keys belong. A proof does not, because
-    it must also find a row that someone has written with a wrong bucket.
+    A load trusts the buckets, and so reads only the partitions in which the staged keys belong. A proof does not,
+    because it must also find a row that someone has written with a wrong bucket.
     """
     layout = staging.layout
     if not (layout.rows and staging.row_count):
@@ -128,7 +129,7 @@ def plan_merge(work: WorkArea, staging: Staging, *, trusts_buckets: bool) -> Mer
 
 
 def has_key_among(layout: Layout, keys: Relation) -> Fragment:
-    """The condition that the copy's row `stored` has one of the keys, which are c0, c1 and so on in the copy's types."""
+    """The condition that the copy's row `stored` has one of `keys`, whose columns c0, c1… have the copy's types."""
     equalities = [
         fragment("stored.{{ name }} = {{ value }}", name=Identifier(column.name), value=Fragment(f"listed.c{n}"))
         for n, column in enumerate(layout.key_columns)

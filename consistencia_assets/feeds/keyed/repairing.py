@@ -42,8 +42,8 @@ class Repair:
 
     # What still differs.
     left: Counts
-    # These two explain some of that: the number of rows whose deletion waits for the next proof, and for each column the
-    # number of values that the copy cannot hold.
+    # These two explain some of that: the number of rows whose deletion waits for the next proof, and for each column
+    # the number of values that the copy cannot hold.
     held: int = 0
     misfits: dict[str, int] = field(default_factory=dict)
 

@@ -1,7 +1,7 @@
 """Lets the engine, which compares by key, compare two tables that have no key as multisets of rows.
 
-Each row is given a made-up key: its hash, and its number among the rows that have that hash. A row that one side has more
-often than the other is then missing, or surplus, that many times.
+Each row is given a made-up key: its hash, and its number among the rows that have that hash. A row that one side has
+more often than the other is then missing, or surplus, that many times.
 """
 
 from collections.abc import Sequence
@@ -49,7 +49,7 @@ def multiset_engine(work: OldWorkArea, layout: Layout, source: Side, scope: Scop
 
 @dataclass(frozen=True)
 class _WithMadeUpKey(Side):
-    """Another side, with the made-up key as one more column. That key only pairs the rows, whose values are still compared."""
+    """Another side, plus the made-up key. That key only pairs the rows, and their values are still compared."""
 
     side: Side
     layout: Layout

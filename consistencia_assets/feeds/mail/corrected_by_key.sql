@@ -1,4 +1,5 @@
--- One row for each file that has bad rows whose key a later mail has in a usable row, with the number of those bad rows.
+-- One row for each file that has bad rows whose key a later mail has in a usable row, with the number of those bad
+-- rows.
 SELECT _hash, COUNT(*) AS corrected
 FROM (
     SELECT

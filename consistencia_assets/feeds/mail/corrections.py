@@ -1,4 +1,4 @@
-"""Finds how new files relate to the earlier files of their sender and name: which they overlap, and which they correct."""
+"""Finds which earlier files of the same sender and name a new file overlaps, and which ones it corrects."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -38,7 +38,7 @@ class Relations:
 def find_relations(
     work: WorkArea, tables: MailTables, files: Iterable[File], pending: Sequence[File], flawed: Sequence[File]
 ) -> Relations:
-    """Relates the `pending` files to all the journal's `files`. `flawed` has those with bad rows that await a correction.
+    """Relates the `pending` files to all the journal's `files`. `flawed` has the files with uncorrected bad rows.
 
     A later file is the corrected version of a flawed one if no row is lost by taking it instead: it has every good row
     of the flawed file, and for each bad row it has a row that matches the cells which could be read.
@@ -119,7 +119,7 @@ def _count_repeated_rows(work: WorkArea, tables: MailTables) -> dict[tuple[int, 
 def _count_matched_bad_rows(
     work: WorkArea, tables: MailTables, pairs: Sequence[tuple[File, File]]
 ) -> dict[tuple[int, int], int]:
-    """For each pair of an earlier and a later file, by their numbers: how many bad rows have a match in the later file."""
+    """How many of an earlier file's bad rows have a match in a later file, by the numbers of those two files."""
     if not pairs:
         return {}
     indices = range(len(tables.columns.declared))

@@ -72,6 +72,10 @@ class MailboxSide(Side):
     def label(self) -> str:
         return self.attachments.label
 
+    @property
+    def connection_name(self) -> str:
+        return self.attachments.connection.upper()
+
     def fields(self, systems: Systems) -> Sequence[Field]:
         return [*self.attachments.fields, *ROW_KEY]
 

@@ -140,7 +140,7 @@ class _MailReader:
     def _match_file_from_the_copy(
         self, envelope: Envelope, attachment: Attachment, *, is_authentic: bool
     ) -> File | None:
-        """Finds the attachment among the files that are known only from their rows in the copy, and completes that file.
+        """Finds the attachment among the files known only from their rows in the copy, and fills in that file.
 
         A feed has such files after its journal was dropped, or after an upgrade from a release that kept none.
         """

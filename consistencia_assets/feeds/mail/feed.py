@@ -101,7 +101,7 @@ def _tables_of_the_whole_mailbox(work: WorkArea, state: MailState, not_yet_kept:
 def _repair_copy(
     systems: Systems, work: WorkArea, run: Run, state: MailState, tables: MailTables, findings: Relation
 ) -> MailState:
-    """Gives the copy exactly the wanted rows, and records the engine's `findings` as repaired. Returns the new state."""
+    """Gives the copy exactly the wanted rows, and records the `findings` as repaired. Returns the new state."""
     feed, changes = state.copy.name, plan_row_changes(work, tables, is_a_proof=True)
     keys = sql("SELECT DISTINCT record_key FROM {{ findings }} WHERE kind != 'no_key'", findings=findings)
     record = record_repairs(systems, work, run, feed, findings, keys)

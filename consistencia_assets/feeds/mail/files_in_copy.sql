@@ -1,5 +1,6 @@
 -- One row for each file that has live rows in the copy, with what those rows say about its mail.
--- `origin` gives the name under which `stored_rows` has each such column. All the rows of a file have the same values there.
+-- `origin` gives the name under which `stored_rows` has each such column. All the rows of a file have the same values
+-- there.
 SELECT
     _hash,
     MIN({{ origin._mail }}) AS message_id,

@@ -48,7 +48,7 @@ class MailState:
 
     @property
     def needs_every_file(self) -> bool:
-        """Whether the rows of every file must be written anew, because the key has changed or a column is to be added."""
+        """Whether the rows of every file may change, because the key has changed or a column is to be added."""
         return self.has_new_key or bool(self.columns.lacking)
 
 
@@ -58,7 +58,8 @@ class Intake:
 
     # The state from which the pass started. Its journal has all the changes of the pass.
     state: MailState
-    # The position's next `reached`: a digest of the mailbox and the declaration, a space, and the mailbox's own position.
+    # The position's next `reached`: a digest of the mailbox and the declaration, a space, and the mailbox's own
+    # position.
     reached: str
     rejections: Rejections
     # False means that there was no new mail, and that the journal is unchanged. The other fields are then empty.
@@ -79,7 +80,7 @@ def read_state(systems: Systems, copy: MailCopy) -> MailState:
 
 
 def take_in_mail(systems: Systems, work: WorkArea, state: MailState, *, is_a_proof: bool) -> Intake:
-    """Downloads and judges the mail that the journal lacks. A load lists only the new mail, and a proof lists it all."""
+    """Downloads and judges the mail that the journal lacks. A load lists the new mail, and a proof lists it all."""
     copy, journal, rejections = state.copy, state.journal, Rejections(state.copy)
     with copy.source.open(systems.settings) as mailbox:
         digest = copy.source.digest(mailbox)

@@ -1,7 +1,7 @@
 """A mail feed's journal: what it knows of each mail and each file that it has seen.
 
-The journal is a table beside the copy. A load reads it into memory, changes the records there, and stores the changes in
-the same transaction as the copy's.
+The journal is a table beside the copy. A load reads it into memory, changes the records there, and stores the changes
+in the same transaction as the copy's.
 """
 
 from collections.abc import Iterator

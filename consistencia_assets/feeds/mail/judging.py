@@ -95,7 +95,7 @@ def _relate_to_earlier_files(
 def _load_or_hold(
     file: File, relations: Relations, key: Sequence[str], download: Download, rejections: Rejections
 ) -> set[str]:
-    """Loads a pending file, or holds it as a possible correction. Returns the hashes of the files loaded or replaced."""
+    """Loads a pending file, or holds it as a possible correction. Returns the hashes of the files that change."""
     corrected = relations.corrected_by(file)
     overlapping = relations.loaded_overlaps(file).values()
     if any(_could_count_twice(other, key) for other in overlapping if other.hash not in _hashes(corrected)):

@@ -41,7 +41,7 @@ class KeptRows:
         return Fragment(", ".join(self.schema.names))
 
     def find_damaged(self, work: WorkArea, files: Iterable[File]) -> set[str]:
-        """The hashes of the files that should be kept, and whose rows are not in the table exactly as they were read."""
+        """The hashes of the kept files whose rows are no longer in the table exactly as they were read."""
         expected_rows = {file.hash: file.rows for file in files if file.is_kept and file.rows}
         if not expected_rows or work.warehouse.columns(self.table) is None:
             return set(expected_rows)

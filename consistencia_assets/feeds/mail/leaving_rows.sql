@@ -1,7 +1,7 @@
 -- One row for each live row of the copy that is not wanted.
--- A row is superseded if a corrected file has replaced its file, or a later mail has its key. A superseded row is removed
--- from the copy, and any other is only marked as deleted. When the feed has a new key, a row whose mail is gone does not
--- count as superseded, because the key may be a mistake and the row cannot be read again.
+-- A row is superseded if a corrected file has replaced its file, or a later mail has its key. A superseded row is
+-- removed from the copy, and any other is only marked as deleted. When the feed has a new key, a row whose mail is gone
+-- does not count as superseded, because the key may be a mistake and the row cannot be read again.
 -- A row that belongs to no known file leaves only in a proof. Someone may have set its `_hash` or `_row` to NULL, which
 -- become '' and 0 here so that a join can match them.
 WITH wanted AS {{ wanted_rows }}

@@ -10,7 +10,8 @@ SELECT {{ feed }} AS source, error, record
 FROM (
     SELECT
         *,
-        CONCAT(COALESCE(JSON_VALUE(record, '$._hash'), JSON_VALUE(record, '$._mail')), error, occasion) AS file_and_error
+        CONCAT(COALESCE(JSON_VALUE(record, '$._hash'), JSON_VALUE(record, '$._mail')), error, occasion)
+            AS file_and_error
     FROM {{ rejected }}
 ) AS found
 WHERE NOT EXISTS (SELECT 1 FROM {{ known }} AS known WHERE JSON_VALUE(known.record, '$._rejection') = found.id)

@@ -1,4 +1,4 @@
-"""Collects the files and rows that a load rejects, and finds those that the report's quarantine table does not have yet."""
+"""Collects the files and rows that a load rejects, and finds those that are new to the report's quarantine table."""
 
 import hashlib
 import tempfile
@@ -52,7 +52,7 @@ class Rejections:
         weakref.finalize(self, self._spool.close)
 
     def add_file(self, file: File, error: str, *, occasion: str = "") -> None:
-        """Rejects a whole file. With another `occasion`, such as the time of a repeat, the same file is a new record."""
+        """Rejects a whole file. On another `occasion`, such as the time of a repeat, it is a new record."""
         self._add(file, error, line=None, cells={}, occasion=occasion)
 
     def add_row(self, file: File, error: str, line: int, cells: Mapping[str, object]) -> None:

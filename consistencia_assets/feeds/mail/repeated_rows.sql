@@ -1,4 +1,5 @@
--- One row for each pair of a file that has bad rows and a pending file of the same sender and name, if they share a row.
+-- One row for each pair of a file that has bad rows and a pending file of the same sender and name, if they share a
+-- row.
 -- `repeated` is how many of the first file's usable rows the pending file has too. With a key, an equal key is enough.
 WITH usable_rows AS (SELECT * FROM {{ numbered_rows }} WHERE is_usable)
 

@@ -1,4 +1,4 @@
-"""Works out how a mail feed's copy must change in order to have the wanted rows, and gives the statements that do it."""
+"""Works out how a mail feed's copy must change to have the wanted rows, and gives the statements that do it."""
 
 from dataclasses import dataclass, replace
 
@@ -30,7 +30,7 @@ class RowChanges:
 
     @property
     def updated(self) -> int:
-        """How many arriving rows count as updates: those written again, and those that take a superseded row's place."""
+        """How many arriving rows are updates: those written again, and those that take a superseded row's place."""
         return self.arriving_and_live + min(self.superseded, self.arriving.row_count - self.arriving_and_live)
 
     @property

@@ -83,8 +83,8 @@ def build_tables(
     """Loads the journal's files, as they are now, into a work table. This replaces the table of an earlier call.
 
     `asked_for` has the hashes of the files whose rows should be taken from the files themselves. The rows of any other
-    file, and of a file that can no longer be read, are taken as the copy has them. `pending` has the hashes of the files
-    that are being judged. `download` has the rows that are not among the kept rows yet.
+    file, and of a file that can no longer be read, are taken as the copy has them. `pending` has the hashes of the
+    files that are being judged. `download` has the rows that are not among the kept rows yet.
     """
     files = journal.files.values()
     arrivals = sorted({arrival for file in files for arrival in (file.first_sent, file.last_sent)})

@@ -1,7 +1,7 @@
 -- One row for each row that the copy should have. There are two kinds:
 --   the usable rows of each loaded file that `is_from_the_file`, as they were read;
---   the live rows that the copy has for every other file, for example one whose mail was deleted. Where such a row lacks
---   its sender, subject or time, it gains what the journal knows.
+--   the live rows that the copy has for every other file, for example one whose mail was deleted. Where such a row
+--   lacks its sender, subject or time, it gains what the journal knows.
 -- Of the rows that have the same declared key, only that of the latest mail is wanted.
 SELECT *
 FROM (

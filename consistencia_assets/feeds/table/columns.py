@@ -1,7 +1,7 @@
-"""The type that a source's column gets in the copy, and the SQL that converts its values. docs/feeds.md lists the types.
+"""The type that a source's column gets in the copy, and the SQL that converts its values. See docs/feeds.md.
 
-A value has two forms. *As read*, it has the `sql_type` of the source's field, which is text for a decimal, a date, a time
-of day or bytes. *As stored*, it has the type of the copy's column.
+A value has two forms. *As read*, it has the `sql_type` of the source's field, which is text for a decimal, a date, a
+time of day or bytes. *As stored*, it has the type of the copy's column.
 """
 
 import re
@@ -77,7 +77,7 @@ class CopiedColumn:
 
     @property
     def source_type(self) -> str:
-        """As much of the source's type as matters to the copy. For example, `integer` and `bigint` give the same text."""
+        """As much of the source's type as matters to the copy. For example, `integer` and `bigint` are equal here."""
         return f"{self.field.kind} {self.native_type}"
 
     def has_suitable_type(self, earlier_source_type: str | None) -> bool:

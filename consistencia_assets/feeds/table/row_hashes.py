@@ -10,7 +10,7 @@ from consistencia_assets.warehouse.work import WorkArea
 
 
 def row_hash(numbered_columns: Iterable[tuple[int, CopiedColumn]]) -> Fragment:
-    """SQL for the hash of a row whose values are as the source is read. The column with the number 3 is read from c3."""
+    """SQL for the hash of a row whose values are as the source is read. Column number 3 is read from c3."""
     parts = []
     for n, column in numbered_columns:
         # Each value goes through the copy's type, so that 1.5 and 1.50 have the same hash.

@@ -1,4 +1,4 @@
-"""The sides of a table feed's proof that lie in the warehouse: the copy, and the rows that were staged from the source."""
+"""The sides of a table feed's proof that lie in the warehouse: the copy, and the source's staged rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

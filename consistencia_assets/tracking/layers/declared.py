@@ -20,6 +20,7 @@ from consistencia_assets.core.gap_policy import GapPolicy
 from consistencia_assets.core.run import Request, Run
 from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.core.settings import Settings
+from consistencia_assets.core.times import show
 from consistencia_assets.core.window import ALL_TIME, Window
 from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.systems.context import Systems
@@ -27,6 +28,7 @@ from consistencia_assets.tracking.gaps.schemas import LOOKS
 from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.tracking.layers.report import COMPARISON_PENDING, ComparisonReport
 from consistencia_assets.tracking.runs.history import Publisher
+from consistencia_assets.tracking.runs.sources import connections_of
 from consistencia_assets.warehouse.files import require_free_disk
 from consistencia_assets.warehouse.interface import Row
 from consistencia_assets.warehouse.published import is_adopted, published, published_runs
@@ -88,7 +90,14 @@ class DeclaredLayer(Layer):
     @property
     def publisher(self) -> Publisher:
         systems = frozenset[System]({"warehouse", self.comparison.source.system, self.comparison.target.system})
-        return Publisher(self.name, self.report, MODE, systems, was_in_format_1=False)
+        return Publisher(
+            self.name,
+            self.report,
+            MODE,
+            systems,
+            was_in_format_1=False,
+            connections=connections_of(self.comparison.source, self.comparison.target),
+        )
 
     @property
     def schedule(self) -> Schedule | None:
@@ -188,6 +197,13 @@ class DeclaredLayer(Layer):
 
     def trend(self, systems: Systems) -> Sql:
         return Sql("{tracking/layers/trend.sql}", {"summary": published(systems, self.report, "summary")})
+
+    def describe_latest_run(self, systems: Systems) -> Iterator[str]:
+        if run := self.latest_run(systems, current=True):
+            counts = self.stored_findings(systems, run).counts
+            yield f"The run of {self.name} at {show(run['run_at'])} looked for differences {counts.extent}."
+            if counts.coverage:
+                yield from counts.coverage.sentences()
 
     def rehearse(self, systems: Systems) -> tuple[Plan, int]:
         """Fails as a run would on names, types and rights. Also returns the bytes that one read would bill."""
