@@ -1,4 +1,4 @@
-"""`consistencia ack`."""
+"""The command `ack`, which acknowledges gaps or quarantined files, or takes an acknowledgement back."""
 
 from consistencia_assets.cli.launching import watched_launcher
 from consistencia_assets.cli.printing import say
@@ -11,22 +11,36 @@ from consistencia_assets.warehouse.interface import Row
 
 
 def ack_command(config: AckConfig) -> None:
+    """Runs the job `ack`, and prints what it covered."""
     settings, project = configured()
     request = config.request(project)
-    # A mistake is refused here, and so leaves no failed run.
+    # A mistaken request is refused here, before there is a Dagster run that would show as failed.
     with watched_systems(settings, project) as systems:
         what_it_covers(systems, project, request)
     outcomes: list[list[Row]] = []
     with watched_launcher(settings, project) as launcher:
         launcher.run_job("ack", config, outcomes.append, unstored=["record_keys", "rfcs"])
     [rows] = outcomes
-    layers, clients = (", ".join(sorted({row[name] or "" for row in rows})) for name in ("layer", "rfc"))
-    files = sum(str(row["gap_id"]).startswith(GAP_ID_PREFIX) for row in rows)
-    named = [f"{len(rows) - files:,} gap(s)"] if len(rows) > files else []
-    named += [count_of(files, "quarantined file")] if files else []
-    what = " and ".join(named) if rows[0]["gap_id"] else f"every gap of {clients}, later ones too,"
+    what, layers = _describe_coverage(rows), _list_distinct(rows, "layer")
     if request.undo:
         say(f"Took back the acknowledgement of {what} in {layers}.", "bold")
     else:
         until = f"through {request.until}" if request.until else "until it is undone"
         say(f"{request.by} acknowledged {what} in {layers}, {until}.", "bold")
+
+
+def _describe_coverage(rows: list[Row]) -> str:
+    """What the acknowledgements in these rows cover. A row has a gap's id or, if it covers all of a client, none."""
+    if not rows[0]["gap_id"]:
+        return f"every gap of {_list_distinct(rows, 'rfc')}, later ones too,"
+    files = sum(str(row["gap_id"]).startswith(GAP_ID_PREFIX) for row in rows)
+    parts = []
+    if len(rows) > files:
+        parts.append(f"{len(rows) - files:,} gap(s)")
+    if files:
+        parts.append(count_of(files, "quarantined file"))
+    return " and ".join(parts)
+
+
+def _list_distinct(rows: list[Row], column: str) -> str:
+    return ", ".join(sorted({row[column] or "" for row in rows}))

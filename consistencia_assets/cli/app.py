@@ -1,8 +1,12 @@
-"""The command line. Each command imports its work when called, so that `--help` answers at once."""
+"""Declares each command and its options. A function's docstring is the text that `--help` shows.
+
+Each command imports its work only when it is called, so that `--help` answers at once.
+"""
 
 import atexit
 import gc
 import sys
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -28,20 +32,28 @@ Port = Annotated[int, typer.Option(min=1, max=65535, help="The UI's port, on 127
 
 
 class _WithSeveralKeys(TyperCommand):
+    """The command `diff`, whose option `--key` takes any number of words. Typer has no such option."""
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """Reads `--key a b` as `--key a --key b`, leaving two words for the sides."""
+        """Rewrites `--key a b` as `--key a --key b`, but leaves two words for the source and the target."""
         takes_a_value = {name for option in self.params if not getattr(option, "is_flag", True) for name in option.opts}
-        words = [n for n, word in enumerate(args) if word[:1] != "-" and (n == 0 or args[n - 1] not in takes_a_value)]
-        spare, spelt = len(words) - 2, list[str]()
-        for n, word in enumerate(args):
-            if spare > 0 and n in words and spelt[-2:-1] == ["--key"]:
-                spelt.append("--key")
-                spare -= 1
-            spelt.append(word)
-        return super().parse_args(ctx, spelt)
+        # A word is free if it is neither an option nor an option's value.
+        is_free = [
+            not word.startswith("-") and previous not in takes_a_value for previous, word in pairwise(["", *args])
+        ]
+        further_keys = sum(is_free) - 2
+        rewritten: list[str] = []
+        for word, free in zip(args, is_free, strict=True):
+            follows_a_key = rewritten[-2:-1] == ["--key"]
+            if free and follows_a_key and further_keys > 0:
+                rewritten.append("--key")
+                further_keys -= 1
+            rewritten.append(word)
+        return super().parse_args(ctx, rewritten)
 
 
 def _separator(typed: str | None) -> str | None:
+    """Parses --separator, and reports a mistake as Typer reports one in any other option."""
     try:
         return None if typed is None else parse_separator(typed)
     except ValueError as error:
@@ -72,8 +84,8 @@ def diff(
     """Compare two tables or files by key. Exits 0 if they are equal, 1 if not, 2 if it could not tell."""
     from consistencia_assets.cli.diff import diff_command
 
-    spelling = {"decimal_mark": decimal_mark, "date_order": date_order, "separator": separator}
-    raise typer.Exit(diff_command(source, target, keys, columns or [], ignore or [], as_json, out, **spelling))
+    file_format = {"decimal_mark": decimal_mark, "date_order": date_order, "separator": separator}
+    raise typer.Exit(diff_command(source, target, keys, columns or [], ignore or [], as_json, out, **file_format))
 
 
 @app.command()
@@ -277,7 +289,7 @@ def ack(
 
 @app.command()
 def where(
-    invoice: Annotated[str, typer.Argument(metavar="UUID|ID", help="In any spelling.")], as_json: AsJson = False
+    invoice: Annotated[str, typer.Argument(metavar="UUID|ID", help="In any file_format.")], as_json: AsJson = False
 ) -> None:
     """Show one invoice in Syntage, the log, the index and the model, with its gaps and repairs."""
     from consistencia_assets.cli.where import where_command

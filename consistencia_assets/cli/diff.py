@@ -1,4 +1,4 @@
-"""`consistencia diff`. It needs no set-up, stores nothing and does not load Dagster."""
+"""The command `diff`, which compares two tables or files. It needs no set-up, stores nothing and loads no Dagster."""
 
 import re
 import tempfile
@@ -9,7 +9,7 @@ from typing import Any
 
 from consistencia_assets.cli.differences import print_differences
 from consistencia_assets.cli.exit_codes import exit_code
-from consistencia_assets.cli.printing import announcing, print_json, progress_bar, say
+from consistencia_assets.cli.printing import print_json, progress_bar, say, terminal_announcer
 from consistencia_assets.compare.comparison import Comparison, Pairing
 from consistencia_assets.compare.differences import SHOWN, sample_of
 from consistencia_assets.compare.engine import Engine
@@ -38,8 +38,13 @@ def diff_command(
     ignore: Sequence[str],
     as_json: bool,
     out: Path | None,
-    **spelling: Any,
+    **file_format: Any,
 ) -> int:
+    """Compares the two sides as they were typed, prints the result, and returns the exit code.
+
+    `file_format` has the options that say how a file writes its numbers, dates and cells. The findings are written to
+    `out` if it is given.
+    """
     if out:
         require_exportable(out)
         if out.exists() and any(path.exists() and out.samefile(path) for path, _ in map(_file, (source, target))):
@@ -49,7 +54,7 @@ def diff_command(
         raise BadRequest("--key needs the name of a column.")
     renamed_keys = [one for one in key if one.target]
     settings = settings_from() if _is_file(source) and _is_file(target) else load(Settings)
-    sides = side_named(source, settings, **spelling), side_named(target, settings, **spelling)
+    sides = side_named(source, settings, **file_format), side_named(target, settings, **file_format)
     pairings = (*renamed_keys, *named) or None
     comparison = Comparison(*sides, tuple(one.name for one in key), pairings, tuple(_names(ignore)))
 
@@ -61,7 +66,7 @@ def diff_command(
                 settings,
                 _warehouse(settings, sides, Path(folder)),
                 progress=progress,
-                announce=announcing(settings.redact),
+                announce=terminal_announcer(settings.redact),
             )
         ) as systems,
         scratch_work(systems) as work,
@@ -86,31 +91,33 @@ def diff_command(
     return exit_code(missing=bool(counts.found))
 
 
-def side_named(typed: str, settings: Settings, **spelling: Any) -> Side:
-    """A file, `book.xlsx#Sheet`, `dataset.table` in the warehouse, or `SETTING:schema.table`."""
+def side_named(typed: str, settings: Settings, **file_format: Any) -> Side:
+    """The side that a person means by a file's path, `book.xlsx#Sheet`, `dataset.table` or `SETTING:schema.table`."""
     if "://" in typed:
         raise BadRequest("Put the URL in a setting, such as SHOP_URL, and name the table as SHOP_URL:public.orders.")
     if _is_file(typed):
         from consistencia_assets.systems.files.file import File
 
-        return File(*_file(typed), **spelling)
+        return File(*_file(typed), **file_format)
     if connection := re.fullmatch(r"([A-Za-z_]\w*):(.+)", typed):
         return connection_table(settings, connection[1], connection[2])
     return WarehouseTable(Table.typed(typed))
 
 
 def _is_file(typed: str) -> bool:
+    """Whether the text means a file. One that does not exist counts too, if the text looks like a file's path."""
     path, _ = _file(typed)
     return path.is_file() or "/" in typed or (path.suffix.lower() in _FILE_SUFFIXES and ":" not in typed)
 
 
 def _file(typed: str) -> tuple[Path, str | None]:
+    """The path in the text, and the name of the sheet after a `#`, or None if it names no sheet."""
     path, with_sheet = Path(typed).expanduser(), re.fullmatch(r"(?i)(.+\.xls[xm])#(.+)", typed)
     return (Path(with_sheet[1]).expanduser(), with_sheet[2]) if with_sheet and not path.exists() else (path, None)
 
 
 def _warehouse(settings: Settings, sides: Sequence[Side], scratch: Path) -> Warehouse:
-    """Data goes to BigQuery only to meet a table that is there."""
+    """Where the comparison runs: in BigQuery only if one side is a table there, and otherwise in DuckDB."""
     tables = [side.table for side in sides if isinstance(side, WarehouseTable)]
     if tables and settings.gcp_project_id:
         return open_warehouse(settings, tables[0], scratch)
@@ -118,10 +125,11 @@ def _warehouse(settings: Settings, sides: Sequence[Side], scratch: Path) -> Ware
 
 
 def _names(typed: Sequence[str]) -> list[str]:
+    """The names in the values of a repeated option, each of which may have several with commas between them."""
     return [name.strip() for argument in typed for name in argument.split(",") if name.strip()]
 
 
 def _pairings(typed: Sequence[str]) -> list[Pairing]:
-    """`amount=amount_mxn` is a column that the target names otherwise."""
+    """Parses names of columns. `amount=amount_mxn` is a column that has another name in the target."""
     parts = (name.partition("=") for name in _names(typed))
     return [Pairing(name.strip(), target.strip() or None) for name, _, target in parts]

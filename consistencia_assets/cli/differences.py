@@ -1,8 +1,6 @@
 """Shows a comparison's findings on the terminal."""
 
 from collections.abc import Sequence
-from itertools import takewhile
-from operator import eq
 
 from consistencia_assets.cli.printing import print_table, say
 from consistencia_assets.compare.differences import Counts
@@ -22,11 +20,15 @@ _MEANINGS = {
 def print_differences(
     counts: Counts, sample: Sequence[Row], by_group: Sequence[Row] = (), *, show_values: bool = True
 ) -> None:
+    """Prints the counts by kind, column and group, the `sample` of findings, and what was not compared.
+
+    Without `show_values`, the sample has only keys and columns.
+    """
     say(f"{count_of(counts.source_rows, 'row')} in the source, {counts.target_rows:,} in the target.")
     print_table("By kind", [{"kind": kind, "keys": n, "": _MEANINGS[kind]} for kind, n in counts.kinds.items() if n])
     print_table("By column", [{"column": name, "keys": n} for name, n in counts.by_column.items()])
     print_table("By group", by_group)
-    shown = [_side_by_side(finding) if show_values else _key_and_column(finding) for finding in sample]
+    shown = [_with_both_values(finding) if show_values else _key_and_column(finding) for finding in sample]
     print_table("Some of them", shown, len(sample))
     if counts.coverage and (left_out := list(counts.coverage.sentences())):
         say()
@@ -38,21 +40,33 @@ def _key_and_column(finding: Row) -> Row:
     return {"key": finding["record_key"], "kind": finding["kind"], "column": finding["column_name"]}
 
 
-def _side_by_side(finding: Row) -> Row:
+def _with_both_values(finding: Row) -> Row:
+    """The finding with what each side has: the two values or, for a repeated or absent key, the numbers of rows."""
     values = finding["expected"], finding["found"]
     if finding["kind"] == "different":
-        alike = sum(1 for _ in takewhile(bool, map(eq, values[0] or "", values[1] or "")))
-        start = max(0, alike - _LONGEST_VALUE + 20)
-        values = _value(values[0], start), _value(values[1], start)
+        # Long values are shown around the place where they first differ.
+        shared_length = _shared_length(values[0] or "", values[1] or "")
+        start = max(0, shared_length - _LONGEST_VALUE + 20)
+        values = _format_value(values[0], start), _format_value(values[1], start)
     elif finding["kind"] in ("duplicated", "no_key"):
         values = count_of(int(values[0]), "row"), count_of(int(values[1]), "row")
     return {**_key_and_column(finding), "source": values[0], "target": values[1]}
 
 
-def _value(text: str | None, start: int) -> str:
-    """In quotes where blanks would not show. A long one is cut to the part where the two first differ."""
+def _shared_length(first: str, second: str) -> int:
+    """The number of characters at the start of the two texts that are equal."""
+    for position, (one, other) in enumerate(zip(first, second, strict=False)):
+        if one != other:
+            return position
+    return min(len(first), len(second))
+
+
+def _format_value(text: str | None, start: int) -> str:
+    """The value from position `start`, cut to a length that fits. It is quoted if it could be misread otherwise."""
     if text is None:
         return "NULL"
     end = start + _LONGEST_VALUE
-    text = "…" * bool(start) + text[start:end] + "…" * (len(text) > end)
+    before = "…" if start else ""
+    after = "…" if len(text) > end else ""
+    text = f"{before}{text[start:end]}{after}"
     return f"'{text}'" if text != text.strip() or text in ("", "NULL") else text

@@ -1,4 +1,4 @@
-"""`consistencia discover`. It reads only the database's catalog, stores nothing and does not load Dagster."""
+"""The command `discover`. It reads only the database's catalog, stores nothing and does not load Dagster."""
 
 import io
 import re
@@ -16,6 +16,7 @@ from consistencia_assets.systems.connections import open_catalog
 
 
 def discover_command(schema: str, dataset: str | None) -> None:
+    """Prints a `feeds:` section for the tables of `SETTING:schema` that have no feed. Their copies go in `dataset`."""
     if "://" in schema or not (parts := re.fullmatch(r"([A-Za-z_]\w*):(.+)", schema.strip())):
         raise BadRequest("Put the URL in a setting, such as SHOP_URL, and name the schema as SHOP_URL:public.")
     settings = load(Settings)
@@ -26,7 +27,7 @@ def discover_command(schema: str, dataset: str | None) -> None:
         raise BadRequest(f"--target {error}.") from None
     with open_catalog(settings, parts[1]) as catalog:
         discovery = discover(catalog, parts[2], dataset, declaration)
-    # The declaration is read as UTF-8, whatever the shell's own encoding is.
+    # The output goes into the declaration, which is read as UTF-8 whatever the shell's own encoding is.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     sys.stdout.write(feeds_section(discovery, declaration.feed_defaults))

@@ -1,4 +1,4 @@
-"""`consistencia doctor`."""
+"""The command `doctor`, which tries the settings, the declaration, each system and the Dagster instance."""
 
 from functools import partial
 
@@ -16,6 +16,7 @@ _STYLES = {"ok": "green", "warning": "yellow", "FAILED": "bold red"}
 
 
 def doctor_command(send_alert: bool) -> int:
+    """Prints a line for each check, and returns the exit code. A bad setting does not stop the other checks."""
     settings, complaints = load_leniently(Settings)
     diagnoses = [Diagnosis("settings", "FAILED", f"{complaint}.") for complaint in complaints]
     diagnoses = diagnoses or [Diagnosis("settings", "ok", "Each is well formed.")]

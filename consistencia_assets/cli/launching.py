@@ -1,9 +1,9 @@
-"""Launches a job from a command, on the instance that the UI shows."""
+"""Gives a command the means to run a Dagster job, on the instance that the UI shows."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from consistencia_assets.cli.watching import watching
+from consistencia_assets.cli.watching import connect_with_progress
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.time_limit import time_limit
 from consistencia_assets.defs.commands.instance import open_instance
@@ -14,5 +14,6 @@ from consistencia_assets.project.project import Project
 
 @contextmanager
 def watched_launcher(settings: Settings, project: Project) -> Iterator[Launcher]:
-    with open_instance(settings) as instance, watching(project) as connect, time_limit():
+    """A Launcher whose jobs show their progress on the terminal, and stop at the time limit of a run."""
+    with open_instance(settings) as instance, connect_with_progress(project) as connect, time_limit():
         yield Launcher(instance, Setup(settings, project, connect))

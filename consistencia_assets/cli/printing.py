@@ -1,4 +1,4 @@
-"""Prints for people. Text from data stays text: it is never markup, and never moves the cursor."""
+"""Prints for people. Text from data is printed as plain text: it is never markup, and never moves the cursor."""
 
 import json
 import sys
@@ -20,29 +20,33 @@ from consistencia_assets.core.times import show
 
 
 def say(text: str = "", style: str = "") -> None:
+    """Prints a line on standard output, in one of Rich's styles."""
     Console(soft_wrap=True).print(Text(escape_controls(text), style))
 
 
 def note(text: str) -> None:
-    """On standard error, so that it may accompany JSON."""
+    """Prints a remark on standard error, so that it may accompany JSON on standard output."""
     Console(stderr=True, soft_wrap=True).print(Text(escape_controls(text), "yellow"))
 
 
-def announcing(redact: Callable[[str], str]) -> Callable[[str], None]:
-    """For `Systems.announce`. The terminal gets foreign text too, less secrets."""
+def terminal_announcer(redact: Callable[[str], str]) -> Callable[[str], None]:
+    """A function for `Systems.announce` that prints each message in full, with foreign text but without secrets."""
     return lambda text: note(redact(in_full(text)))
 
 
 def complain(text: str) -> None:
+    """Prints an error on standard error."""
     Console(stderr=True, soft_wrap=True).print(Text(f"Error: {escape_controls(text)}", "red"))
 
 
 def print_json(value: object) -> None:
+    """Prints the value as one line of JSON, with its times in UTC."""
     json.dump(value, sys.stdout, default=lambda moment: moment.astimezone(UTC).isoformat())
     print()
 
 
 def print_quarantine(feed: str, files: Sequence[dict[str, Any]]) -> None:
+    """Prints the files that a mail feed has set aside, if there are any, and what to do about them."""
     if files:
         shown = [{name: value for name, value in file.items() if name != "safe_error"} for file in files]
         print_table(f"In the quarantine of {feed}", shown, 50)
@@ -50,6 +54,7 @@ def print_quarantine(feed: str, files: Sequence[dict[str, Any]]) -> None:
 
 
 def print_table(title: str, rows: Sequence[dict[str, Any]], most: int = 15) -> None:
+    """Prints the first `most` rows under the title, and the number of the others. With no rows it prints nothing."""
     if not rows:
         return
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
@@ -60,13 +65,14 @@ def print_table(title: str, rows: Sequence[dict[str, Any]], most: int = 15) -> N
         table.add_row(*(Text(cell(value)) for value in row.values()))
     say()
     say(title, "bold")
-    # As wide as it needs: a cut id or count would be a wrong one.
+    # The table is as wide as it needs to be, because an id or a count that was cut short would be a wrong one.
     Console(width=10_000).print(table)
     if len(rows) > most:
         say(f"and {len(rows) - most:,} more")
 
 
 def cell(value: object) -> str:
+    """A value as a table shows it."""
     match value:
         case None:
             return "-"
@@ -75,7 +81,7 @@ def cell(value: object) -> str:
         case int() | Decimal():
             return f"{value:,}"
         case float():
-            # Cut, not rounded: 100 only when nothing is missing.
+            # The number is truncated and not rounded, so that a percentage shows as 100 only when nothing is missing.
             return f"{int(value * 10_000) / 10_000:g}"
         case datetime():
             return show(value)
@@ -84,7 +90,7 @@ def cell(value: object) -> str:
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
-    """Shown only on a terminal."""
+    """Yields a Progress that draws the current task on standard error, if that is a terminal."""
     console = Console(stderr=True)
     columns = (
         progress.SpinnerColumn(),

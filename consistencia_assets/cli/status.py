@@ -1,4 +1,4 @@
-"""`consistencia status`."""
+"""The command `status`, which shows the health of each layer and each source from the ledgers."""
 
 from consistencia_assets.cli.exit_codes import exit_code
 from consistencia_assets.cli.printing import complain, note, print_json, print_quarantine, print_table
@@ -17,6 +17,7 @@ from consistencia_assets.tracking.runs.sources import source_rows
 
 
 def status_command(as_json: bool) -> int:
+    """Prints the health, what is acknowledged or quarantined, and recent errors. It returns the exit code."""
     settings, project = configured()
     with watched_systems(settings, project) as systems:
         try:
@@ -27,10 +28,11 @@ def status_command(as_json: bool) -> int:
             too_large = [{"layer": one.name, "rfc": rfc} for one in rotating for rfc in one.too_large(systems)]
             quarantine = {one.name: files for one in project.layers if (files := one.in_quarantine(systems))}
             follow_the_clock(systems, project.layers)
-            whole_texts = _whole_texts(systems, health, can_read_the_ledger=True)
-        except SystemFault as fault:  # The sources' health is then what matters most.
+            error_texts = _full_error_texts(systems, health, can_read_the_ledger=True)
+        except SystemFault as fault:
+            # The ledgers cannot be read. What the state directory knows of the sources is then what matters most.
             health, doubt, acknowledged = health_without_the_ledger(settings, project.layers), full_text(fault), []
-            whole_texts = _whole_texts(systems, health, can_read_the_ledger=False)
+            error_texts = _full_error_texts(systems, health, can_read_the_ledger=False)
             too_large, quarantine = [], {}
 
     sources = source_rows(health.sources)
@@ -47,7 +49,7 @@ def status_command(as_json: bool) -> int:
     for one in health.layers:
         if keyless := one.summary.get("no_key"):
             note(f"{one.layer.name} has {count_of(keyless, 'row')} with no key. That is a finding, but opens no gap.")
-    for text in whole_texts:
+    for text in error_texts:
         note(settings.redact(text))
     if doubt:
         complain(settings.redact(doubt.replace(f" {SEE_STATUS}", "")))
@@ -55,18 +57,18 @@ def status_command(as_json: bool) -> int:
     return exit_code(missing=has_findings, in_doubt=bool(doubt))
 
 
-def _whole_texts(systems: Systems, health: Health, *, can_read_the_ledger: bool) -> list[str]:
-    """What alerts and Dagster give only in our own words."""
-    standing = [one.failures[-1] for one in health.layers if one.failures]
+def _full_error_texts(systems: Systems, health: Health, *, can_read_the_ledger: bool) -> list[str]:
+    """A line with the full text of each recent error. Alerts and Dagster have only our own words, and point here."""
+    latest_failures = [one.failures[-1] for one in health.layers if one.failures]
     texts = [
         f"The last run of {record.layer} failed: {record.whole_error}"
-        for record in standing
+        for record in latest_failures
         if record.whole_error != record.error
     ]
     for record in recent_failures(systems, can_read_the_ledger=can_read_the_ledger):
         run = f"A run of {record.layer} at {show(record.run_at)}"
-        if record.failed and record.attempt not in [one.attempt for one in standing]:
+        if record.failed and record.attempt not in [one.attempt for one in latest_failures]:
             texts.append(f"{run} failed: {record.whole_error}")
-        troubles = [row for row in record.details.not_compared if row["error"]]
-        texts += [f"{run} could not compare {row['rfc']}: {row['error']}" for row in troubles[:20]]
+        uncompared = [row for row in record.details.not_compared if row["error"]]
+        texts += [f"{run} could not compare {row['rfc']}: {row['error']}" for row in uncompared[:20]]
     return texts

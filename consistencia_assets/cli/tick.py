@@ -1,4 +1,4 @@
-"""`consistencia tick`."""
+"""The command `tick`, which stands in for Dagster's daemon, and how it prints what it did."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -10,12 +10,13 @@ from consistencia_assets.cli.printing import complain, print_json, say
 from consistencia_assets.cli.watching import configured
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.text import count_of
-from consistencia_assets.defs.automation.tick import Ticked, tick
+from consistencia_assets.defs.automation.tick import TickResult, tick
 from consistencia_assets.project.reprocessing import require_valid_canary_wait
 from consistencia_assets.tracking.repair.due import Hold, why_held_back
 
 _BY_HAND = "Next: start the pipeline, then consistencia reprocess --publish"
-_NEXT: dict[Hold, str] = {
+# What to do next, for each reason why a repair that was due was held back.
+_NEXT_STEPS: dict[Hold, str] = {
     "not_applied": _BY_HAND,
     "over_the_limit": _BY_HAND,
     "under_way": "A later tick sends what is left.",
@@ -24,37 +25,39 @@ _NEXT: dict[Hold, str] = {
 
 
 def tick_command(canary_wait: float, as_json: bool) -> int:
+    """Runs one tick and returns the exit code, which is 1 if a repair that is due needs a person."""
     require_valid_canary_wait(canary_wait)
     settings, project = configured()
     with watched_launcher(settings, project) as launcher, closing(launcher.setup.connect(settings)) as systems:
-        done = tick(launcher, systems, canary_wait)
-    due = done.due.gaps if done.due else None
-    held_back = done.due.held_back if done.due and due else None
+        result = tick(launcher, systems, canary_wait)
+    due = result.due.gaps if result.due else None
+    held_back = result.due.held_back if result.due and due else None
     if as_json:
-        repairs = {"due": due, "sent": done.sent, "held_back": held_back, "closed": done.closed}
-        alerts = [message.title for message in done.alerted.messages]
-        print_json({**repairs, "alerts": alerts, **asdict(done.cleaned), "errors": done.errors})
+        repairs = {"due": due, "sent": result.sent, "held_back": held_back, "closed": result.closed}
+        alerts = [message.title for message in result.alerted.messages]
+        print_json({**repairs, "alerts": alerts, **asdict(result.cleaned), "errors": result.errors})
     else:
-        for line in list(_lines(done, held_back, settings)) or ([] if done.errors else ["Nothing was due."]):
+        for line in list(_lines(result, held_back, settings)) or ([] if result.errors else ["Nothing was due."]):
             say(line)
-    for part, error in done.errors.items():
+    for part, error in result.errors.items():
         complain(f"{part}: {error}")
-    return exit_code(missing=held_back not in (None, "under_way"), in_doubt=bool(done.errors))
+    return exit_code(missing=held_back not in (None, "under_way"), in_doubt=bool(result.errors))
 
 
-def _lines(done: Ticked, held_back: Hold | None, settings: Settings) -> Iterator[str]:
-    if done.due and held_back:
-        due = count_of(done.due.gaps, "gap")
+def _lines(result: TickResult, held_back: Hold | None, settings: Settings) -> Iterator[str]:
+    """A sentence for each thing that the tick did or held back."""
+    if result.due and held_back:
+        due = count_of(result.due.gaps, "gap")
         yield f"Due for repair: {due}. Nothing was sent, since {why_held_back(held_back, settings)}."
-        yield _NEXT[held_back]
-    if done.sent:
-        yield f"Sent {count_of(done.sent, 'gap')} to the pipeline."
-    if done.closed:
-        yield f"Closed {count_of(done.closed, 'gap')}."
-    for message in done.alerted.messages:
-        told = "Alerted" if settings.alert_urls and not done.alerted.failed else "An alert that was not sent"
-        yield f"{told}: {message.title.removeprefix('consistencia: ')}."
-    if done.cleaned.work_dropped:
-        yield f"Dropped {count_of(done.cleaned.work_dropped, 'expired work folder')}."
-    if done.cleaned.runs_forgotten:
-        yield f"Deleted {count_of(done.cleaned.runs_forgotten, 'old Dagster run')}."
+        yield _NEXT_STEPS[held_back]
+    if result.sent:
+        yield f"Sent {count_of(result.sent, 'gap')} to the pipeline."
+    if result.closed:
+        yield f"Closed {count_of(result.closed, 'gap')}."
+    for message in result.alerted.messages:
+        verb = "Alerted" if settings.alert_urls and not result.alerted.failed else "An alert that was not sent"
+        yield f"{verb}: {message.title.removeprefix('consistencia: ')}."
+    if result.cleaned.work_dropped:
+        yield f"Dropped {count_of(result.cleaned.work_dropped, 'expired work folder')}."
+    if result.cleaned.runs_forgotten:
+        yield f"Deleted {count_of(result.cleaned.runs_forgotten, 'old Dagster run')}."

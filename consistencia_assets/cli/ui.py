@@ -1,4 +1,4 @@
-"""`consistencia ui`."""
+"""The command `ui`, which starts Dagster's webserver and daemon. The command `demo` ends the same way."""
 
 import os
 import signal
@@ -18,14 +18,17 @@ _HOST = "127.0.0.1"
 
 
 def serve_configured(port: int) -> NoReturn:
+    """Serves the user's own project, with the settings that this command was given."""
     settings = load(Settings)
-    load_project(settings)  # So that a mistake in it is told here, and not in the UI.
+    # A mistake in the declaration is reported here, where it is easier to read than in the UI.
+    load_project(settings)
     declared = {"CONSISTENCIA_CONFIG": str(path)} if (path := declaration_file(settings)) else {}
     environment = {"DAGSTER_URL": f"http://{_HOST}:{port}", **os.environ, **settings.as_environment(), **declared}
     serve("consistencia_assets.definitions", settings, port, environment)
 
 
 def require_free(port: int) -> None:
+    """Refuses a port on which the UI could not listen."""
     try:
         socket.create_server((_HOST, port)).close()
     except OSError as error:
@@ -33,31 +36,19 @@ def require_free(port: int) -> None:
 
 
 def serve(module: str, settings: Settings, port: int, environment: Mapping[str, str]) -> NoReturn:
-    """Becomes Dagster's webserver and daemon."""
+    """Replaces this process with Dagster's webserver and daemon, which load the definitions in `module`."""
     require_free(port)
     with open_instance(settings):
         home = dagster_home(settings)
     say(f"The Dagster UI is starting at http://{_HOST}:{port}. Stop it with Ctrl-C.", "bold")
     workspace = settings.consistencia_home / "consistencia-workspace.yaml"
     workspace.write_text(f"load_from: [python_module: {{module_name: {module}, location_name: {LOCATION}}}]\n")
-    # Away from any .env, which Dagster would put above the environment.
+    # Dagster would let a .env in the working folder override the environment, so it starts in a folder with none.
     os.chdir(home)
     # A shell's background job ignores SIGINT, and Dagster would then ignore SIGTERM too.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    # `dg dev`, which Dagster would advise instead, is not installed with it.
+    # Dagster warns that `dg dev` replaces `dagster dev`, but `dg` is not installed with it.
     quiet = ["-W", "ignore:Function `dev_command`"]
-    command = [
-        *quiet,
-        "-m",
-        "dagster",
-        "dev",
-        "-w",
-        str(workspace),
-        "-h",
-        _HOST,
-        "-p",
-        str(port),
-        "--log-level",
-        "warning",
-    ]
+    options = ["-w", str(workspace), "-h", _HOST, "-p", str(port), "--log-level", "warning"]
+    command = [*quiet, "-m", "dagster", "dev", *options]
     os.execve(sys.executable, [sys.executable, *command], {**environment, "DAGSTER_HOME": str(home)})

@@ -1,1 +1,4 @@
-"""The Dagster shell: assets, checks, jobs, schedules and sensors over the plain functions below."""
+"""The Dagster shell around the plain functions of the folders below it. Each subfolder has one role.
+
+build.py assembles them into Definitions, and guest.py offers those to another Dagster project.
+"""

@@ -1,4 +1,4 @@
-"""For someone else's Dagster project: `build_definitions`, and the same as a Component."""
+"""The two ways into someone else's Dagster project: the function `build_definitions`, and a Component."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -30,9 +30,10 @@ def build_definitions(
     syntage: resources.SyntageResource | None = None,
     pubsub: resources.PubSubResource | None = None,
 ) -> dg.Definitions:
-    """Definitions to merge with your own, from a file, its content, or by default consistencia.yaml.
+    """Returns Definitions to merge with your own.
 
-    A system with no resource takes its settings from the environment and `.env`.
+    The `declaration` is the path of a YAML file, or the same content as a mapping. The default is consistencia.yaml. A
+    system that is given no resource takes its settings from the environment and `.env`.
     """
     settings = load(Settings)
     if declaration is None:
@@ -52,7 +53,7 @@ def build_definitions(
 
 
 def _with_templates_filled(context: dg.ResolutionContext, section: Any) -> Any:
-    """Dagster fills in `{{ env.NAME }}` only in models of its own."""
+    """Fills in templates such as `{{ env.NAME }}` in a section. Dagster does that only for models of its own."""
     return context.resolve_value(TypeAdapter(Any).dump_python(section, exclude_unset=True, by_alias=True))
 
 
@@ -66,7 +67,8 @@ class ComparisonsComponent(dg.Component, dg.Resolvable):
     comparisons: Annotated[
         dict[str, Any], dg.Resolver(_with_templates_filled, model_field_type=dict[str, ComparisonSpec])
     ] = field(default_factory=dict)
-    # Only those that are named: the host's ELK_HOST says nothing of invoices.
+    # The Component has only the invoice layers that are named here. It infers none from ELK_HOST, which the host may
+    # have set for a cluster that has no invoices.
     layers: Annotated[
         dict[str, Any], dg.Resolver(_with_templates_filled, model_field_type=dict[str, LayerSpec | ItemsSpec | None])
     ] = field(default_factory=dict)
@@ -86,4 +88,5 @@ class ComparisonsComponent(dg.Component, dg.Resolvable):
 
 
 def _as_a_guest(settings: Settings, project: Project, given: Mapping[str, object]) -> dg.Definitions:
+    """The project's Definitions, under prefixed names. `given` has the host's resources by the name of the system."""
     return definitions_of(Setup(settings, project, project.connect), is_guest=True, resources=given)

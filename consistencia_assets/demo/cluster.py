@@ -1,4 +1,7 @@
-"""A small Elasticsearch in memory. The product reads it through the official client, as it does a real one."""
+"""A small Elasticsearch in memory. The product reads it through the official client, as it does a real one.
+
+It answers only the kinds of request that the product makes.
+"""
 
 import uuid
 from collections import Counter
@@ -17,6 +20,7 @@ from consistencia_assets.core.times import epoch_millis
 from consistencia_assets.systems.elasticsearch.cluster import Json
 
 _TEXT_WITH_KEYWORD = {"type": "text", "fields": {"keyword": {"type": "keyword", "ignore_above": 256}}}
+# The default mapping of an index of invoices.
 MAPPING: Json = {
     "properties": {
         "uuid": _TEXT_WITH_KEYWORD,
@@ -30,6 +34,7 @@ MAPPING: Json = {
         "currency": _TEXT_WITH_KEYWORD,
     }
 }
+# Every index has this many shards.
 _SHARDS = 3
 
 
@@ -39,6 +44,7 @@ class _Document:
     id: str
     routing: str | None
     source: Json
+    # The values that searches see, by field, converted to the field's mapped type.
     doc_values: dict[str, list[Any]]
 
     @property
@@ -50,11 +56,12 @@ class _Document:
 class _Index:
     mappings: Json
     aliases: list[str]
-    # As on a real server, an id is unique only within a shard.
+    # The documents by their id and shard. As on a real server, an id is unique only within a shard.
     documents: dict[tuple[str, int], _Document] = field(default_factory=dict)
 
     @property
     def types(self) -> dict[str, str]:
+        """The mapped type of each field, and of each subfield such as `rfc.keyword`."""
         types = {}
         for name, mapping in self.mappings.get("properties", {}).items():
             types[name] = mapping.get("type", "object")
@@ -63,12 +70,16 @@ class _Index:
 
 
 class _Failure(Exception):
+    """An error that the cluster sends as its reply, with an HTTP status."""
+
     def __init__(self, status: int, kind: str, reason: str) -> None:
         self.status = status
         self.error = {"type": kind, "reason": reason}
 
 
 class SimulatedCluster:
+    """Its indices, and for each open point in time the documents that existed when it was opened."""
+
     def __init__(self) -> None:
         self.indices: dict[str, _Index] = {}
         self.points_in_time: dict[str, list[_Document]] = {}
@@ -77,16 +88,18 @@ class SimulatedCluster:
         self.indices[name] = _Index(mappings, list(aliases))
 
     def write(self, index: str, document_id: str, routing: str | None, source: Json) -> None:
+        """Stores a document in an index or behind an alias. It replaces one with the same id in the same shard."""
         [name] = self._expand(index)
         doc_values: dict[str, list[Any]] = {"_index": [name]}
         for field_name, kind in self.indices[name].types.items():
             given = source.get(field_name.removesuffix(".keyword"))
-            values = given if isinstance(given, list) else [] if given is None else [given]
-            doc_values[field_name] = list(map({"date": _millis, "double": float}.get(kind, str), values))
+            convert = {"date": _millis, "double": float}.get(kind, str)
+            doc_values[field_name] = list(map(convert, _as_a_list(given)))
         document = _Document(name, document_id, routing, source, doc_values)
         self.indices[name].documents[document_id, document.shard] = document
 
     def answer(self, method: str, target: str, body: bytes | None) -> tuple[int, Json]:
+        """The HTTP status and the body of the reply to a request. `target` is the URL's path and query."""
         path = [unquote(part) for part in urlsplit(target).path.strip("/").split("/")]
         try:
             if path == ["_bulk"]:
@@ -96,7 +109,7 @@ class SimulatedCluster:
             return failure.status, {"error": failure.error}
 
     def node_class(self) -> type[BaseNode]:
-        """What the client needs in order to reach this cluster without a socket."""
+        """The transport class through which the official client reaches this cluster without a socket."""
         cluster = self
 
         class Node(BaseNode):
@@ -110,6 +123,7 @@ class SimulatedCluster:
         return Node
 
     def _route(self, method: str, path: list[str], request: Json) -> Json:
+        """The reply to any request but `_bulk`, chosen by the parts of its path."""
         match path:
             case ["_resolve", "index", patterns]:
                 return self._resolve(patterns.split(","))
@@ -134,6 +148,8 @@ class SimulatedCluster:
         raise _Failure(400, "illegal_argument_exception", f"The simulation has no {method} {path}")
 
     def _resolve(self, patterns: list[str]) -> Json:
+        """The reply to `_resolve/index`: the indices and the aliases that match the patterns."""
+
         def matching(names: Iterable[str]) -> set[str]:
             return {name for name in names if any(fnmatchcase(name, pattern) for pattern in patterns)}
 
@@ -144,6 +160,7 @@ class SimulatedCluster:
         }
 
     def _describe(self, patterns: list[str]) -> Json:
+        """The reply to `GET /patterns`: the aliases, mappings and settings of each index that matches."""
         return {
             name: {
                 "aliases": {alias: {} for alias in index.aliases},
@@ -155,6 +172,7 @@ class SimulatedCluster:
         }
 
     def _expand(self, names: str) -> list[str]:
+        """The indices behind names of indices or aliases, which are separated by commas."""
         expanded = []
         for asked in names.split(","):
             found = [name for name, index in self.indices.items() if asked in (name, *index.aliases)]
@@ -167,6 +185,7 @@ class SimulatedCluster:
         return [document for name in self._expand(names) for document in self.indices[name].documents.values()]
 
     def _bulk(self, lines: list[Json]) -> Json:
+        """The reply to `_bulk`, whose lines alternate between an action and its document."""
         items = []
         for header, source in zip(lines[::2], lines[1::2], strict=True):
             [(action, where)] = header.items()
@@ -182,6 +201,7 @@ class SimulatedCluster:
 
 
 def _search(documents: list[_Document], request: Json) -> Json:
+    """One page of a search. Hits are in the order of the list, and a hit's position there is its sort value."""
     matches = _matcher(request.get("query", {"match_all": {}}))
     part = request.get("slice", {"id": 0, "max": 1})
     found = [
@@ -203,12 +223,14 @@ def _search(documents: list[_Document], request: Json) -> Json:
 
 
 def _buckets(found: list[tuple[int, _Document]], terms: Json) -> Json:
+    """The result of a `terms` aggregation over the documents found, each of which comes with its position."""
     counts = Counter(value for _, document in found for value in document.doc_values.get(terms["field"], ()))
     buckets = [{"key": value, "doc_count": count} for value, count in counts.most_common(terms["size"])]
     return {"buckets": buckets, "sum_other_doc_count": counts.total() - sum(one["doc_count"] for one in buckets)}
 
 
 def _hit(document: _Document, request: Json) -> Json:
+    """A document as a search returns it, with only the parts that the request asks for."""
     fields = {
         asked["field"]: list(map(str, values)) if "format" in asked else values
         for asked in request.get("docvalue_fields", ())
@@ -223,6 +245,7 @@ def _hit(document: _Document, request: Json) -> Json:
 
 
 def _matcher(query: Json) -> Callable[[_Document], bool]:
+    """A function that tells whether a document matches the query. Any kind that is not named here is `terms`."""
     [(kind, clause)] = query.items()
     if kind == "match_all":
         return lambda document: True
@@ -246,11 +269,19 @@ def _matcher(query: Json) -> Callable[[_Document], bool]:
     return lambda document: not terms.isdisjoint(document.doc_values.get(name, ()))
 
 
+def _as_a_list(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
+
+
 def _shard(document_id: str, routing: str | None) -> int:
+    """The shard that holds a document. As on a real server, it follows from the routing, or else from the id."""
     return sum((routing or document_id).encode()) % _SHARDS
 
 
 def _millis(value: str | int) -> int:
+    """A date as the index stores it, in milliseconds since the epoch. One without a zone is in UTC."""
     if isinstance(value, int):
         return value
     moment = datetime.fromisoformat(value)

@@ -1,7 +1,7 @@
-"""Syntage's API in memory, as unkind as the real one.
+"""Syntage's API in memory, with the awkward habits of the real one.
 
-It ignores filters that it does not know, includes both `[after]` and `[before]`, pages by cursor,
-links onward from its last page, gives a total only on request, and leaves out what is null.
+It ignores filters that it does not know, includes the bounds of both `[after]` and `[before]`, pages by cursor, links
+to a next page even from its last, gives a total only on request, and leaves out fields that are null.
 """
 
 import itertools
@@ -22,7 +22,7 @@ URL = "http://syntage.invalid"
 
 
 class Invoice(NamedTuple):
-    """Or a line item, with its own id and its invoice's uuid and date."""
+    """An invoice, or one of its line items. An item has an id of its own, and its invoice's uuid and date."""
 
     id: str
     uuid: str | None
@@ -40,14 +40,18 @@ _ISSUED = attrgetter("issuedat")
 
 
 class SimulatedSyntage:
+    """The API's data. An entity is a taxpayer's account, and one RFC may have several."""
+
     def __init__(self) -> None:
         # Each entity's RFC, by its id.
         self.entities: dict[str, str] = {}
+        # The invoices and the items of each entity, by its id, in the order of their dates and ids.
         self.invoices: dict[str, list[Invoice]] = defaultdict(list)
         self.items: dict[str, list[Invoice]] = defaultdict(list)
         self.by_id: dict[str, Invoice] = {}
 
     def entity(self, rfc: str, number: int = 1) -> str:
+        """Registers the RFC's entity with that number, if it is new, and returns its id."""
         entity = f"entity-{rfc.upper().encode().hex()}-{number}"
         self.entities[entity] = rfc.upper()
         return entity
@@ -66,10 +70,12 @@ class SimulatedSyntage:
                 invoices.remove(invoice)
 
     def change(self, invoice: Invoice) -> None:
+        """Puts the invoice in place of the one that has its id."""
         self.delete(invoice.id)
         self.add(invoice)
 
     def transport(self) -> httpx.BaseTransport:
+        """What an httpx client needs in order to reach this API without a socket."""
         return httpx.MockTransport(self.answer)
 
     def answer(self, request: httpx.Request) -> httpx.Response:
@@ -81,6 +87,7 @@ class SimulatedSyntage:
         return httpx.Response(status, headers=headers, content=orjson.dumps(body or {"message": "No."}))
 
     def _route(self, request: httpx.Request) -> dict[str, Any] | None:
+        """The body of the reply to a request, or None for a 404."""
         match [unquote(part) for part in request.url.raw_path.decode().partition("?")[0].split("/")[1:]]:
             case ["entities"]:
                 return _by_offset(request, [{"id": e, "taxpayer": {"id": rfc}} for e, rfc in self.entities.items()])
@@ -99,21 +106,24 @@ class SimulatedSyntage:
 
 
 def _by_offset(request: httpx.Request, members: list[dict[str, Any]]) -> dict[str, Any]:
+    """One page of a collection that is paged by number, as entities and credentials are."""
     page, size = int(request.url.params.get("page", 1)), _page_size(request)
     body = {"hydra:member": members[(page - 1) * size : page * size], "hydra:totalItems": len(members)}
     return {**body, **_link(request, "page", str(page + 1))} if page * size < len(members) else body
 
 
 def _by_cursor(request: httpx.Request, records: Sequence[Invoice], *, are_items: bool) -> dict[str, Any]:
+    """One page of invoices or items, after the cursor in `id[lt]`. The listing of items ignores every date filter."""
     query = request.url.params
+    filters = httpx.QueryParams() if are_items else query
     start, end = 0, len(records)
-    for name, value in () if are_items else query.items():
+    for name, value in filters.items():
         if name == "issuedAt[after]":
             start = bisect_left(records, datetime.fromisoformat(value), key=_ISSUED)
         elif name in ("issuedAt[before]", "issuedAt[strictly_before]"):
             cut = bisect_left if "strictly" in name else bisect_right
             end = cut(records, datetime.fromisoformat(value), key=_ISSUED)
-    if written := {} if are_items else _filters_on_writing(query):
+    if written := _filters_on_writing(filters):
         records = [one for one in records[start:end] if _is_written_within(one, written)]
         start, end = 0, len(records)
     body: dict[str, Any] = {}
@@ -129,6 +139,7 @@ def _by_cursor(request: httpx.Request, records: Sequence[Invoice], *, are_items:
 
 
 def _filters_on_writing(query: httpx.QueryParams) -> dict[str, tuple[datetime, datetime]]:
+    """The spans that the query sets on `createdat` and `updatedat`, each as its lower bound and its end."""
     return {
         name.lower(): (datetime.fromisoformat(lower), datetime.fromisoformat(end))
         for name in ("createdAt", "updatedAt")
@@ -141,9 +152,10 @@ def _is_written_within(record: Invoice, spans: dict[str, tuple[datetime, datetim
 
 
 def _member(record: Invoice, *, are_items: bool) -> dict[str, Any]:
+    """An invoice or an item as the API returns it."""
     issued = record.issuedat.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
     invoice = {"uuid": record.uuid, "issuedAt": issued}
-    # The API spells times both ways.
+    # The real API formats some times as ISO 8601 and others with a space and no zone.
     own = {"id": record.id, "createdAt": str(record.createdat.astimezone(UTC))[:19]}
     if are_items:
         return {**own, "invoice": invoice}
@@ -153,6 +165,7 @@ def _member(record: Invoice, *, are_items: bool) -> dict[str, Any]:
 
 
 def _link(request: httpx.Request, name: str, value: str) -> dict[str, Any]:
+    """The link to the next page, which is this request with the parameter `name` set to `value`."""
     return {"hydra:view": {"hydra:next": request.url.copy_set_param(name, value).raw_path.decode()}}
 
 

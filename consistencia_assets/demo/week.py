@@ -1,4 +1,4 @@
-"""A week with an incident, run through the real jobs."""
+"""The story of `consistencia demo`: a week with an incident, run through the real jobs."""
 
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
@@ -28,16 +28,19 @@ END = datetime.combine(TUESDAY, time(9), MEXICO_CITY)
 
 _CLIENTS = ["GRA010101AA1", "PEÑ020202BB2", "A&C030303CC3", *(f"DEM{number:06}XX1" for number in range(1, 28))]
 _LARGEST, _NEW_CLIENT = _CLIENTS[0], "NUE260723DD4"
+# An invoice may have been issued this long before Syntage extracts it.
 _HISTORY = timedelta(days=80)
 
 
 class Week:
+    """Changes a DemoWorld day by day, and runs the layers and the repairs on it."""
+
     def __init__(self, home: Path, instance: dg.DagsterInstance) -> None:
         self._instance = instance
         self._world = DemoWorld(home, _at(FIRST_DAY, 0))
 
     def tell(self) -> Iterator[str]:
-        """Lives the week, and gives the lines that tell it. A day's heading is not indented."""
+        """Runs the week, and yields the lines that tell it. A day's heading is the line that is not indented."""
         world = self._world
         world.cluster.create_index(f"invoices-{_LARGEST.lower()}")
         history = self._deliver(self._extract(20_000, _at(FIRST_DAY, -30)))
@@ -72,11 +75,13 @@ class Week:
         world.save()
 
     def _extract(self, count: int, created: datetime) -> list[Invoice]:
+        """Has Syntage extract about `count` invoices at the time `created`. A few large clients get most of them."""
         world = self._world
         sizes = [1 / rank for rank in range(1, len(_CLIENTS) + 1)]
         return world.issue(world.random.choices(_CLIENTS, sizes, k=count), created, _HISTORY, between_clients=0.04)
 
     def _deliver(self, invoices: list[Invoice]) -> list[Invoice]:
+        """Writes the invoices to both sinks, as the pipeline does when all is well, and returns them."""
         self._world.write_log(invoices)
         self._world.write_index(invoices)
         return invoices
@@ -84,6 +89,11 @@ class Week:
     def _day(
         self, day: date, news: str, unmodelled: list[Invoice] | None = None, *, index_is_down: bool = False
     ) -> Iterator[str]:
+        """Delivers the evening's invoices, builds the model, and runs each scheduled layer at its time on that day.
+
+        It yields a heading with the `news`, and a line for each layer. dbt leaves the `unmodelled` invoices out of the
+        model.
+        """
         world = self._world
         extracted = [invoice for hour in (-5, -3, -1) for invoice in self._extract(400, _at(day, hour))]
         world.write_log(extracted)
@@ -96,6 +106,7 @@ class Week:
                 yield self._run(layer.name, ReadingConfig())
 
     def _run(self, name: str, config: ReadingConfig) -> str:
+        """Runs the layer with that name, and returns a line with its result."""
         findings = cast(InvoiceFindings, self._launcher().run_layer(Project().named(name), config).findings)
         judged = findings.judged
         line = f"  {name:<10} {findings.at_any_date('faltantes'):>6,} missing of {judged:,}"
@@ -108,14 +119,16 @@ class Week:
         return ", ".join(filter(None, [line, *remarks]))
 
     def _repair(self, name: str, at: datetime) -> Iterator[str]:
+        """Runs `reprocess` and then `verify` at that time, and yields a line that starts with `name`."""
         self._world.now = at
         passes: list[Reprocessed] = []
-        looks: list[Verified] = []
+        verifications: list[Verified] = []
         self._launcher().run_job("reprocess", jobs.ReprocessConfig(publish=True), passes.append)
-        self._launcher().run_job("verify", jobs.VerifyConfig(), looks.append)
-        yield f"  {name}: reprocess sent {passes[0].sent:,}, and verify leaves {looks[0].open_gaps:,} open."
+        self._launcher().run_job("verify", jobs.VerifyConfig(), verifications.append)
+        yield f"  {name}: reprocess sent {passes[0].sent:,}, and verify leaves {verifications[0].open_gaps:,} open."
 
     def _check_items(self, invoices: list[Invoice]) -> Iterator[str]:
+        """Runs `items` for one client twice: with two of its items lost, and after they are loaded again."""
         world, rfc = self._world, _CLIENTS[2]
         items = [one._replace(id=world.made_up_id()) for one in invoices if one.rfc == rfc for _ in range(2)]
         for item in items:
@@ -130,5 +143,5 @@ class Week:
 
 
 def _at(day: date, hour: int) -> datetime:
-    """Before midnight, if the hour is negative."""
+    """That hour of the day in Mexico City. A negative hour is on the evening before."""
     return datetime.combine(day, time(), MEXICO_CITY) + timedelta(hours=hour)

@@ -34,6 +34,7 @@ CREATE TABLE syntage.invoices (
 );
 CREATE TABLE syntage.items (id VARCHAR, rfc VARCHAR);
 """
+# As the dbt model: the latest row in the log for each id, except for the ids in the parameter.
 _MODEL = """
 CREATE OR REPLACE TABLE advanced_analytics.invoices AS
 SELECT id, uuid, rfc, issuedat, updatedat, status, total, currency
@@ -44,6 +45,8 @@ QUALIFY row_number() OVER (PARTITION BY id ORDER BY load_dts DESC) = 1
 
 
 class DemoWorld:
+    """Those systems at the time `now`. Syntage and the index are in memory, and the warehouse is a file in `home`."""
+
     def __init__(self, home: Path, now: datetime) -> None:
         self.home = home
         self.now = now
@@ -58,6 +61,7 @@ class DemoWorld:
         return demo_settings(self.home, self.now)
 
     def connect(self, settings: Settings) -> Systems:
+        """The product's real clients, connected to the simulated systems."""
         elk = Cluster(settings, self.cluster.node_class())
         api = SyntageApi(settings, self.syntage.transport())
         return Systems(
@@ -68,7 +72,11 @@ class DemoWorld:
         return str(uuid.UUID(int=self.random.getrandbits(128), version=4))
 
     def issue(self, rfcs: Sequence[str], created: datetime, spread: timedelta, between_clients: float) -> list[Invoice]:
-        """An invoice for each RFC, issued up to `spread` before Syntage extracts it at `created`."""
+        """Adds an invoice to Syntage for each RFC in the list, and returns them. Neither sink has them yet.
+
+        Each was issued up to `spread` before Syntage extracts it at `created`. About the share `between_clients` of
+        them get a twin with the same uuid under another client in the same index, where the two collide.
+        """
         invoices = []
         for rfc in rfcs:
             issued = (created - self.random.random() * spread).replace(microsecond=0)
@@ -85,7 +93,10 @@ class DemoWorld:
         return invoices
 
     def write_log(self, invoices: Sequence[Invoice], at: datetime | None = None) -> None:
-        """Written when Syntage created each, unless `at` says when. Over a quarter come as several events."""
+        """Appends the invoices to the log, as written at the time `at` or, by default, when Syntage created each.
+
+        As in the real log, over a quarter of them come as several events.
+        """
         rows = [
             {**invoice._asdict(), "load_dts": (at or invoice.createdat) + timedelta(seconds=event)}
             for invoice in invoices
@@ -94,6 +105,7 @@ class DemoWorld:
         self._insert("syntage.invoices", rows)
 
     def write_index(self, invoices: Sequence[Invoice], into: str | None = None) -> None:
+        """Writes the invoices to the index `into` or, by default, to the index of each one's RFC."""
         for invoice in invoices:
             source = orjson.loads(orjson.dumps(invoice._asdict()))
             self.cluster.write(into or self._index_of(invoice.rfc), source["uuid"], invoice.rfc.lower(), source)
@@ -102,11 +114,12 @@ class DemoWorld:
         self._insert("syntage.items", [{"id": item.id, "rfc": item.rfc} for item in items])
 
     def build_model(self, without: Sequence[Invoice] = ()) -> None:
+        """Does what dbt does, but leaves out the invoices in `without`."""
         with self._warehouse() as db:
             db.execute(_MODEL, [[invoice.id for invoice in without]])
 
     def save(self) -> None:
-        """For the UI, whose runs are other processes."""
+        """Saves the world for the UI, whose runs are other processes."""
         (self.home / "world.pickle").write_bytes(pickle.dumps(self))
 
     @staticmethod
@@ -115,6 +128,7 @@ class DemoWorld:
         return world
 
     def _index_of(self, rfc: str) -> str:
+        """The RFC's dedicated index if it has one, and otherwise the shared index."""
         own = f"invoices-{rfc.lower()}"
         return own if own in self.cluster.indices else "invoices"
 
@@ -130,7 +144,7 @@ class DemoWorld:
 
 
 def demo_settings(home: Path, now: datetime) -> Settings:
-    """Whatever the environment says. The hosts are never dialled."""
+    """The demo's settings, which ignore the environment. No connection is ever made to these hosts."""
     return settings_from(
         consistencia_home=home,
         consistencia_now=now,
@@ -152,6 +166,7 @@ class _RepairPipeline:
         return None
 
     def publish(self, messages: Sequence[bytes]) -> list[SystemFault | None]:
+        """Delivers most of the invoices at once, and reports no failure for any message, not even for one it drops."""
         world = self._world
         invoices = [world.syntage.by_id[orjson.loads(message)["id"]] for message in messages]
         fetched = world.random.sample(invoices, len(invoices) - int(_DROPPED * len(invoices)))

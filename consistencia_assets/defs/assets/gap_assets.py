@@ -16,7 +16,7 @@ from consistencia_assets.defs.assets.keys import (
 from consistencia_assets.defs.assets.steps import AssetOptions, Events
 from consistencia_assets.defs.checks import checks
 from consistencia_assets.defs.checks.advice import across_layers
-from consistencia_assets.defs.display.metadata import LABELS, Metadata, documented, table, warehouse_kind
+from consistencia_assets.defs.display.metadata import LABELS, Metadata, schema_metadata, table, warehouse_kind
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.boundary import guarded
 from consistencia_assets.defs.runs.ownership import Context
@@ -37,7 +37,7 @@ def gap_assets(options: AssetOptions) -> list[dg.AssetsDefinition | dg.AssetSpec
             report_key(schema),
             deps=deps,
             description=schema.description,
-            metadata=documented(schema),
+            metadata=schema_metadata(schema),
             group_name="gaps",
             kinds={warehouse_kind(options.settings)},
             **more,

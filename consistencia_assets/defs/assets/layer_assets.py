@@ -14,7 +14,14 @@ from consistencia_assets.defs.assets.steps import AssetOptions, Events, later_st
 from consistencia_assets.defs.assets.watermarks import certify, ping, watermark
 from consistencia_assets.defs.checks import checks
 from consistencia_assets.defs.display import summaries
-from consistencia_assets.defs.display.metadata import Metadata, chart_by_day, documented, numbers, table, warehouse_kind
+from consistencia_assets.defs.display.metadata import (
+    Metadata,
+    chart_by_day,
+    numbers,
+    schema_metadata,
+    table,
+    warehouse_kind,
+)
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.boundary import guarded
 from consistencia_assets.invoices.findings import InvoiceFindings
@@ -42,7 +49,7 @@ def _findings(layer: InvoiceLayer, snapshots: Sequence[dg.AssetKey], options: As
         key=key,
         deps=snapshots,
         description=f"{layer.question} A row per RFC, and per finding, after a second look at each candidate.",
-        metadata=documented(layer.report.finding_schema("detail")),
+        metadata=schema_metadata(layer.report.finding_schema("detail")),
         check_specs=checks.rule_specs(key),
         group_name=layer.name,
         kinds={warehouse_kind(options.settings), "sql"},
@@ -74,7 +81,10 @@ def _report(layer: InvoiceLayer, findings: dg.AssetKey, options: AssetOptions) -
             keys[part],
             deps=[findings],
             description=f"{layer.question} Its checks say what to do. " * (part == "summary") + schema.description,
-            metadata={"dagster/table_name": f"{options.settings.report_dataset}.{schema.name}", **documented(schema)},
+            metadata={
+                "dagster/table_name": f"{options.settings.report_dataset}.{schema.name}",
+                **schema_metadata(schema),
+            },
             group_name=layer.name,
             kinds={warehouse_kind(options.settings)},
         )

@@ -1,4 +1,4 @@
-"""A partition for each day that a window can end on."""
+"""The daily partitions of the layers' assets. A partition is the run of that date."""
 
 from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -11,10 +11,11 @@ FIRST_PARTITION = date(2026, 1, 1)
 
 
 def run_dates(settings: Settings, timezone: str, first: date = FIRST_PARTITION) -> dg.DailyPartitionsDefinition:
-    """Up to today by the product's clock."""
+    """A partition for each date from `first` to today, by the product's clock."""
     today, real_today = (now.astimezone(ZoneInfo(timezone)).date() for now in (settings.now(), datetime.now(UTC)))
     return dg.DailyPartitionsDefinition(
         start_date=min(first, today - timedelta(days=1)).isoformat(),
         timezone=timezone,
+        # Dagster's partitions end yesterday, by the machine's clock. CONSISTENCIA_NOW may set ours elsewhere.
         end_offset=1 + (today - real_today).days,
     )

@@ -7,7 +7,7 @@ import dagster as dg
 
 from consistencia_assets.defs.assets.keys import comparison_key, layer_key, report_key
 from consistencia_assets.defs.assets.steps import AssetOptions
-from consistencia_assets.defs.display.metadata import documented, warehouse_kind
+from consistencia_assets.defs.display.metadata import schema_metadata, warehouse_kind
 from consistencia_assets.feeds.feed import Feed
 from consistencia_assets.project.project import Project
 from consistencia_assets.systems.side import Side
@@ -48,7 +48,7 @@ def shared_comparison_specs(options: AssetOptions) -> list[dg.AssetSpec]:
                 report_key(schema),
                 deps=writers,
                 description=schema.description,
-                metadata=documented(schema),
+                metadata=schema_metadata(schema),
                 group_name="gaps",
                 kinds={warehouse},
             )

@@ -13,7 +13,7 @@ from consistencia_assets.defs.assets.run_config import ReadingConfig, partitions
 from consistencia_assets.defs.assets.spot_checks import run_in_one_step
 from consistencia_assets.defs.assets.steps import AssetOptions, Events, later_step, run_metadata
 from consistencia_assets.defs.checks import checks
-from consistencia_assets.defs.display.metadata import documented, warehouse_kind
+from consistencia_assets.defs.display.metadata import schema_metadata, warehouse_kind
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.boundary import guarded
 from consistencia_assets.defs.runs.ownership import layers_in_run
@@ -109,7 +109,7 @@ def _spec(layer: InvoiceLayer, snapshot: Snapshot, options: AssetOptions) -> dg.
         layer_key(layer, snapshot.name),
         deps=[options.upstream[name] for name in snapshot.reads],
         description=snapshot.schema.description,
-        metadata=documented(snapshot.schema),
+        metadata=schema_metadata(snapshot.schema),
         group_name=layer.name,
         kinds={warehouse_kind(options.settings)},
         skippable=True,

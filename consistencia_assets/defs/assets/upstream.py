@@ -1,14 +1,15 @@
-"""The outside things that the layers compare, as external assets."""
+"""The tables and systems that the invoice layers compare, as external assets in the lineage."""
 
 from collections.abc import Collection
 
 import dagster as dg
 
 from consistencia_assets.core.settings import Settings
-from consistencia_assets.defs.display.metadata import documented, warehouse_kind
+from consistencia_assets.defs.display.metadata import schema_metadata, warehouse_kind
 from consistencia_assets.invoices.upstream import ITEMS, LOG, MODEL, Upstream
 
-# A group each, and no arrow between them, so that the lineage's arrows show which two a layer compares.
+# Each has a group of its own and depends on no other, so that the lineage's arrows show only which two of them a layer
+# compares.
 _GROUPS = {
     "syntage": "syntage_api",
     "log": "invoice_log",
@@ -19,15 +20,16 @@ _GROUPS = {
 
 
 def upstream_specs(settings: Settings, reads: Collection[str]) -> dict[str, dg.AssetSpec]:
-    """By the names that a snapshot's `reads` uses."""
+    """The external assets that are named in `reads`, by those names. They are the keys of _GROUPS."""
 
     def table(upstream: Upstream, key: str | None = None) -> dg.AssetSpec:
+        """The asset of a warehouse table. Its key is the dataset and the table, unless `key` gives another."""
         name = upstream.table(settings)
         return dg.AssetSpec(
             key.split("/") if key else [name.dataset, name.name],
             description=upstream.schema.description,
             kinds={warehouse_kind(settings)},
-            metadata={"dagster/table_name": str(name), **documented(upstream.schema)},
+            metadata={"dagster/table_name": str(name), **schema_metadata(upstream.schema)},
         )
 
     specs = {

@@ -1,4 +1,8 @@
-"""Dagster's freshness counts any materialization, a backfill too. So only a complete current run has a watermark."""
+"""A layer's watermark: the asset that says up to when the layer is certified.
+
+It is an asset apart because Dagster's freshness counts any materialization, a backfill's too. Only a complete current
+run materializes the watermark.
+"""
 
 import dagster as dg
 
@@ -10,7 +14,11 @@ from consistencia_assets.tracking.layers.life_cycle import Outcome
 
 
 def watermark(layer: Layer, key: dg.AssetKey, after: dg.AssetKey) -> dg.AssetSpec:
-    """Publishing reports it. As an output of that step, Dagster would fail each backfill for skipping it."""
+    """The watermark's asset, downstream of the asset `after`. It goes stale with the layer's schedule.
+
+    It is external, and `certify` reports it. As an output of the publishing step, it would make Dagster fail each
+    backfill for skipping it.
+    """
     return dg.AssetSpec(
         key,
         deps=[after],
@@ -23,6 +31,7 @@ def watermark(layer: Layer, key: dg.AssetKey, after: dg.AssetKey) -> dg.AssetSpe
 def certify(
     context: dg.AssetExecutionContext, consistencia: Session, layer: Layer, key: dg.AssetKey, outcome: Outcome
 ) -> None:
+    """Reports a materialization of the watermark `key` for this outcome, and pings the heartbeat."""
     certified: Metadata = {
         "window_end": dg.MetadataValue.timestamp(outcome.summary["window_end"] or outcome.run.run_at)
     }
@@ -31,5 +40,6 @@ def certify(
 
 
 def ping(context: dg.AssetExecutionContext, consistencia: Session, layer: Layer) -> None:
+    """Tells HEARTBEAT_URL, if it is set, that the layer has run. A ping that fails only logs a warning."""
     if not ping_heartbeat(consistencia.settings, layer.name):
         context.log.warning("HEARTBEAT_URL did not take the ping.")

@@ -1,4 +1,7 @@
-"""Alerts for what no run can say itself: a run that died, a layer gone stale, a delivery to try again."""
+"""Sends the alerts that no run can send itself: for a run that died, a stale layer, or a delivery that failed.
+
+The sensor does this under the daemon, and the command `tick` does it where there is no daemon.
+"""
 
 import time
 from collections.abc import Callable, Sequence
@@ -25,41 +28,48 @@ from consistencia_assets.tracking.runs.history import History
 from consistencia_assets.tracking.runs.pending import with_pending
 from consistencia_assets.tracking.runs.record import RunRecord
 
-# After its row is written, a run in another home has this long to alert for itself.
+# A run in another state directory has this long to send its own alerts, after it writes its row in the ledger.
 LEFT_TO_A_RUN = timedelta(minutes=2)
 _STATE_KEY = "consistencia/alert-sensor"
 _ENDED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED]
-# The ledgers are read after each of our runs, and otherwise only this often: each read is a few queries.
+# The ledgers are read after each of our runs, and otherwise only this often, since each read takes a few queries.
 _SECONDS_BETWEEN_READS = 3600
 _SECONDS_AFTER_A_PARTIAL_READ = 120
 
 
 class _State(BaseModel):
-    """Only spares a tick the warehouse. If it is lost, nothing is said twice."""
+    """What one pass leaves in the Dagster instance for the next.
 
-    # The recent runs that are known to have ended.
+    It only spares a pass the reading of the warehouse. If it is lost, no alert is sent twice.
+    """
+
+    # The ids of the recent runs that are known to have ended.
     ended: set[str] = set()
+    # When the ledgers must next be read, in seconds since the epoch.
     read_at: float = 0
-    # So that a layer goes stale even while the ledger cannot be read.
+    # When each layer goes stale. It is kept here so that the alert is sent even while the ledgers cannot be read.
     stale_at: dict[str, datetime] = {}
 
 
 @dataclass(frozen=True)
-class Turn:
-    """How the sensor and `consistencia tick` differ when they look for alerts."""
+class AlertPass:
+    """The ways in which the sensor and the command `tick` differ when they check for alerts."""
 
-    # Each has its own state in the instance, since only one of them may have ALERT_URLS.
+    # The key of its _State in the instance. Each has its own, since only one of the two may have ALERT_URLS.
     state_key: str
-    # Otherwise the ledgers are read only if something may have changed.
+    # If false, the ledgers are read only when something may have changed.
     always_reads: bool
-    # For another process that is alerting.
+    # How long to wait for another process that is sending alerts.
     wait: timedelta
     # Gives the number of gaps that are due for an unattended repair, or None if it is not known.
     count_due: Callable[[], int | None]
+    # How the command `tick` itself ended. The sensor has none.
     own_ending: Ending | None = None
 
 
 def alert_sensor(**options: Any) -> dg.SensorDefinition:
+    """The sensor. `options` go to Dagster's decorator."""
+
     @dg.sensor(**options)
     @guarded
     def alerts(context: dg.SensorEvaluationContext, consistencia: dg.ResourceParam[Session]) -> dg.SkipReason:
@@ -70,61 +80,73 @@ def alert_sensor(**options: Any) -> dg.SensorDefinition:
 
 
 def _tick(context: dg.SensorEvaluationContext, systems: Systems, layers: Sequence[Layer]) -> str:
+    """One tick of the sensor. It returns the sentence that the UI shows, and fails if an alert was not delivered."""
+
     def count_due() -> int | None:
         try:
             return Repair(systems, layers).due().gaps
         except ConsistenciaError:  # The sensor that launches repairs fails with the cause.
             return None
 
-    turn = Turn(_STATE_KEY, always_reads=False, wait=timedelta(seconds=10), count_due=count_due)
-    if not (done := alert_for_what_no_run_said(context.instance, systems, layers, turn)):
+    alert_pass = AlertPass(_STATE_KEY, always_reads=False, wait=timedelta(seconds=10), count_due=count_due)
+    if not (alerted := send_outstanding_alerts(context.instance, systems, layers, alert_pass)):
         return "Nothing has changed."
-    for message in done.messages:
+    for message in alerted.messages:
         context.log.warning(f"{message.title}\n{message.body}")
-    if done.failed:
-        raise dg.Failure(undelivered(done))
-    return f"{len(done.messages)} new alert(s)."
+    if alerted.failed:
+        raise dg.Failure(undelivered(alerted))
+    return f"{len(alerted.messages)} new alert(s)."
 
 
-def alert_for_what_no_run_said(
-    instance: dg.DagsterInstance, systems: Systems, layers: Sequence[Layer], turn: Turn
+def send_outstanding_alerts(
+    instance: dg.DagsterInstance, systems: Systems, layers: Sequence[Layer], alert_pass: AlertPass
 ) -> Alerted | None:
-    """None if the ledgers were not read, since nothing can have changed."""
+    """Reads the ledgers and our recent Dagster runs, and sends the alerts that they call for and nobody has sent.
+
+    It returns None, without reading the ledgers, if nothing can have changed since the last pass.
+    """
     storage, now, clock = instance.daemon_cursor_storage, time.time(), systems.settings.now()
-    state = _State.model_validate_json(storage.get_cursor_values({turn.state_key}).get(turn.state_key, "{}"))
+    state = _State.model_validate_json(
+        storage.get_cursor_values({alert_pass.state_key}).get(alert_pass.state_key, "{}")
+    )
     since = datetime.now(UTC) - STALE_AFTER
     runs = own_runs(instance, shared_too=True, statuses=_ENDED, updated_after=since)
     ended = {run.dagster_run.run_id for run in runs} | {record.run_id for record in with_pending(systems.settings)}
     is_due = now >= state.read_at or any(moment <= clock for moment in state.stale_at.values())
-    if not (turn.always_reads or is_due or ended - state.ended):
+    if not (alert_pass.always_reads or is_due or ended - state.ended):
         return None
     try:
         states = read_states(History.of(systems, [layer.publisher for layer in layers]), layers)
         state.stale_at = {layer: row["stale_at"] for layer, row in states.items() if row["stale_at"]}
-        is_down = False
+        warehouse_is_down = False
     except SystemFault as fault:
         systems.announce(f"The ledgers cannot be read: {describe(fault)}")
-        is_down = True
+        warehouse_is_down = True
 
     def is_under_way(record: RunRecord) -> bool:
+        """Whether the run may still send its own alerts, in which case this pass leaves them to it."""
         return record.run_id not in ended and datetime.now(UTC) - record.recorded_at < LEFT_TO_A_RUN
 
     new = [run for run in runs if run.dagster_run.run_id not in state.ended]
     endings = list(filter(None, (ending_of(run, layers) for run in new)))
     stale = {layer for layer, moment in state.stale_at.items() if moment <= clock}
-    # With the warehouse down, nothing would record that this was said, and each new home would say it again.
-    if turn.own_ending and not is_down:
-        endings.append(turn.own_ending)
-    due = turn.count_due() if systems.settings.reprocess_apply and not is_down else None
-    occasion = Occasion(layers, endings, stale, is_under_way=is_under_way, warehouse_is_down=is_down, repairs_due=due)
-    done = alert(instance, systems, occasion, wait=turn.wait)
+    # With the warehouse down, nothing would record that this alert was sent, so each tick in a new state directory
+    # would send it again.
+    if alert_pass.own_ending and not warehouse_is_down:
+        endings.append(alert_pass.own_ending)
+    due = alert_pass.count_due() if systems.settings.reprocess_apply and not warehouse_is_down else None
+    occasion = Occasion(
+        layers, endings, stale, is_under_way=is_under_way, warehouse_is_down=warehouse_is_down, repairs_due=due
+    )
+    alerted = alert(instance, systems, occasion, wait=alert_pass.wait)
     state = _State(
         ended=ended,
         read_at=min(
-            done.retry_at,
-            now + (_SECONDS_AFTER_A_PARTIAL_READ if is_down or done.is_partial else _SECONDS_BETWEEN_READS),
+            alerted.retry_at,
+            now
+            + (_SECONDS_AFTER_A_PARTIAL_READ if warehouse_is_down or alerted.is_partial else _SECONDS_BETWEEN_READS),
         ),
         stale_at={layer: moment for layer, moment in state.stale_at.items() if layer not in stale},
     )
-    storage.set_cursor_values({turn.state_key: state.model_dump_json()})
-    return done
+    storage.set_cursor_values({alert_pass.state_key: state.model_dump_json()})
+    return alerted

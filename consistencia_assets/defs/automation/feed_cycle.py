@@ -1,4 +1,7 @@
-"""The cycle of loads, and the schedules of the proofs. Feeds always run one at a time, in their declared order."""
+"""The jobs that load and prove the feeds, the sensor that starts each cycle of loads, and the proofs' schedules.
+
+Feeds always run one at a time, in the order in which they are declared.
+"""
 
 import time
 from collections import defaultdict
@@ -29,6 +32,7 @@ def is_a_cycle(run: dg.DagsterRun) -> bool:
 
 
 def is_cycling(settings: Settings) -> bool:
+    """Whether its_feeds process holds the lock of a cycle of loads just now."""
     try:
         with file_lock(settings.consistencia_home, CYCLE_LOCK, wait=timedelta(0)):
             return False
@@ -37,6 +41,7 @@ def is_cycling(settings: Settings) -> bool:
 
 
 def feed_jobs(project: Project, prefix: str) -> list[Any]:
+    """The job that loads every feed and the job that proves every feed, in that order. Empty if there is no feed."""
     if not project.feeds:
         return []
     about_loads = "One cycle: loads what is new in each feed, in order. It proves nothing."
@@ -50,16 +55,19 @@ def feed_jobs(project: Project, prefix: str) -> list[Any]:
 def proof_schedules(
     job: Any, feeds: Sequence[Feed], status: dg.DefaultScheduleStatus
 ) -> Iterator[dg.ScheduleDefinition]:
-    """One run for all that share a time, so that forty proofs do not read their sources at once."""
-    sharing = defaultdict(list)
+    """A schedule of the proof `job` for each distinct time in the feeds' schedules.
+
+    Feeds that share a time share one run, so that forty proofs do not read their sources at once.
+    """
+    feeds_by_time = defaultdict(list)
     for feed in feeds:
         if feed.schedule:
-            sharing[feed.schedule].append(feed)
-    for at, some in sharing.items():
-        request = dg.RunRequest(asset_selection=list(map(comparison_key, some)))
+            feeds_by_time[feed.schedule].append(feed)
+    for at, its_feeds in feeds_by_time.items():
+        request = dg.RunRequest(asset_selection=list(map(comparison_key, its_feeds)))
         yield dg.ScheduleDefinition(
-            name=f"{job.name}_{some[0].name}_schedule" if len(sharing) > 1 else f"{job.name}_schedule",
-            description=f"Proves {', '.join(feed.name for feed in some)}.",
+            name=f"{job.name}_{its_feeds[0].name}_schedule" if len(feeds_by_time) > 1 else f"{job.name}_schedule",
+            description=f"Proves {', '.join(feed.name for feed in its_feeds)}.",
             job=job,
             execution_fn=lambda context, request=request: request,
             cron_schedule=at.cron,
@@ -69,6 +77,8 @@ def proof_schedules(
 
 
 def cycle_sensor(job: Any, **options: Any) -> dg.SensorDefinition:
+    """The sensor that launches the load `job`. `options` go to Dagster's decorator."""
+
     @dg.sensor(job=job, **options)
     @guarded
     def feed_cycle(
@@ -93,13 +103,19 @@ def cycle_sensor(job: Any, **options: Any) -> dg.SensorDefinition:
 
 
 def _is_under_way(record: dg.RunRecord) -> bool:
-    """A run that was killed with its machine, or as a command, shows as started long after. Its lock is free."""
+    """Whether a cycle that does not hold the lock may still be about to take it.
+
+    A run that was killed, as a command or with its machine, shows as started long afterwards. So an unfinished run
+    counts only for a while: briefly if it is a command's, and longer if it may be waiting in the daemon's queue.
+    """
     run = record.dagster_run
     patience = RUN_TIME_LIMIT if run.remote_job_origin else timedelta(seconds=30)
     return not run.is_finished and time.time() - record.update_timestamp.timestamp() < patience.total_seconds()
 
 
 def _job(name: str, keys: Sequence[dg.AssetKey], description: str, project: Project, **tags: str) -> Any:
+    """A job that materializes these assets, one for each feed, in one process."""
+    # Each feed may wait for its lock for one time limit, and then run for another.
     limit = len(keys) * (2 * RUN_TIME_LIMIT + project.pause)
     return dg.define_asset_job(
         name,

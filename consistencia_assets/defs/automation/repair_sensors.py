@@ -1,4 +1,8 @@
-"""Launch repairs when they are due. A tick asks the warehouse only if something may have changed."""
+"""The sensors that launch repairs when they are due, and verify them afterwards.
+
+Each keeps in its cursor a text, the `occasion`, which changes only when its answer may have changed. A tick that finds
+the same occasion as the last one does not ask the warehouse.
+"""
 
 import time
 from bisect import bisect_right
@@ -17,10 +21,13 @@ from consistencia_assets.tracking.repair.due import why_held_back
 from consistencia_assets.tracking.repair.repair import Repair
 
 _UNDER_WAY = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
+# When `verify` runs after a pass of `reprocess`. It also runs when each settle buffer ends.
 _VERIFY_AFTER_MINUTES = (0, 5, 15, 30, 60, 120)
 
 
 def repair_sensors(reprocess: dg.JobDefinition, verify: dg.JobDefinition, **options: Any) -> list[dg.SensorDefinition]:
+    """A sensor for each of the two jobs. `options` go to Dagster's decorator."""
+
     @dg.sensor(job=reprocess, **options)
     @guarded
     def reprocess_when_due(
@@ -29,7 +36,7 @@ def repair_sensors(reprocess: dg.JobDefinition, verify: dg.JobDefinition, **opti
         """Launches `reprocess` for persistent gaps that are due. It sends only with REPROCESS_APPLY=true."""
         settings = consistencia.settings
         gaps = _latest_materialization(context.instance, PERSISTENT_KEY)
-        # Gaps fall due through a layer's run, or through time.
+        # A gap falls due when a layer runs or when time passes, so the warehouse is asked after each run and each hour.
         occasion = f"{gaps and gaps.storage_id} {settings.now():%F %H} {settings.reprocess_apply}"
         if gaps is None or occasion == context.cursor:
             return dg.SkipReason("Nothing has changed.")
@@ -41,8 +48,8 @@ def repair_sensors(reprocess: dg.JobDefinition, verify: dg.JobDefinition, **opti
             return dg.SkipReason("No persistent gap is due.")
         if due.held_back in ("under_way", "canaries_missing"):
             return dg.SkipReason(f"Nothing is sent, since {why_held_back(due.held_back, settings)}.")
-        # Dagster launches a key once. So a plan is shown once, and a pass that failed is tried again the next day, or
-        # when its canaries have arrived after all.
+        # Dagster launches each run key only once. So a plan for the same gaps is shown once. A pass that failed is
+        # tried again the next day, or sooner if its canaries arrive after all.
         passes = f"{local_date(settings.now())} {due.stopped_passes}"
         key = f"plan {due.fingerprint}" if due.held_back else f"send {due.fingerprint} {passes}"
         return dg.RunRequest(key, dg.RunConfig({reprocess_gaps.name: ReprocessConfig(automatic=True)}))

@@ -1,4 +1,4 @@
-"""The Dagster instance that the command line and the UI share."""
+"""Opens the Dagster instance that the commands and the UI share."""
 
 import os
 from collections.abc import Iterator
@@ -17,34 +17,33 @@ from consistencia_assets.core.foreign import foreign, kind_of
 from consistencia_assets.core.locks import file_lock
 from consistencia_assets.core.settings import Settings
 
-# Capturing a run's output would take the terminal away from the progress bar.
-_UNCAPTURED = {
+# Dagster would capture a run's output as a compute log, which takes the terminal away from the progress bar.
+_NO_COMPUTE_LOGS = {
     "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
 }
 
 
-# The code location's name, however Dagster is started. A job's page lists only its location's runs.
+# The name of our code location, however Dagster is started. A command puts it on its run, because a job's page in the
+# UI lists only the runs of the job's own location.
 LOCATION = "consistencia"
 
 
 def dagster_home(settings: Settings) -> Path:
+    """The instance's folder: DAGSTER_HOME if the user has set it, and otherwise one in the state directory."""
     return settings.dagster_home or settings.consistencia_home / "dagster"
 
 
 @contextmanager
 def open_instance(settings: Settings) -> Iterator[dg.DagsterInstance]:
-    """Creates it on first use. Only the instance in the home gets our dagster.yaml, and never over another."""
+    """Opens the instance until the block ends, and creates it on first use."""
     home = dagster_home(settings)
-    config = home / "dagster.yaml"
-    ours = files(__package__).joinpath("dagster.yaml").read_bytes()
-    heading = ours.splitlines()[0]
     try:
         # Two processes must not create its databases at once.
         with file_lock(settings.consistencia_home, "dagster", wait=timedelta(minutes=5)):
             home.mkdir(parents=True, exist_ok=True)
-            present = config.read_bytes() if config.exists() else heading
-            if not settings.dagster_home and present != ours and present.startswith(heading):
-                config.write_bytes(ours)
+            # A DAGSTER_HOME that the user has set is theirs to configure.
+            if not settings.dagster_home:
+                _install_our_config(home / "dagster.yaml")
             instance = _load(home)
         with instance:
             yield instance
@@ -53,11 +52,21 @@ def open_instance(settings: Settings) -> Iterator[dg.DagsterInstance]:
         raise ConsistenciaError(f"The Dagster instance in {home} failed: {cause}. Is the disk full?") from None
 
 
+def _install_our_config(path: Path) -> None:
+    """Writes our dagster.yaml, unless the file is the user's. A file that has our first line is one of ours."""
+    ours = files(__package__).joinpath("dagster.yaml").read_bytes()
+    if path.exists():
+        present = path.read_bytes()
+        if present == ours or not present.startswith(ours.splitlines()[0]):
+            return
+    path.write_bytes(ours)
+
+
 def _load(home: Path) -> dg.DagsterInstance:
     try:
-        return dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(home), overrides=_UNCAPTURED))
+        return dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(home), overrides=_NO_COMPUTE_LOGS))
     except (dg.DagsterError, yaml.YAMLError, ImportError) as error:
-        # Its message may quote the file, and with it a password.
+        # The error's message may quote the file, and with it a password, so only its class is shown.
         kind = type(error).__name__
         raise Refused(
             f"Dagster cannot use {home / 'dagster.yaml'} ({kind}). `dagster instance info` says why."
@@ -65,7 +74,10 @@ def _load(home: Path) -> dg.DagsterInstance:
 
 
 def check_instance(settings: Settings) -> str:
-    """Fails as opening it would. One that has no dagster.yaml yet is not created."""
+    """For `doctor`: returns a sentence if the instance is usable, and otherwise raises what opening it would.
+
+    An instance that has no dagster.yaml yet is not created, since `doctor` changes nothing.
+    """
     home = dagster_home(settings)
     if (home / "dagster.yaml").exists():
         with open_instance(settings):

@@ -1,4 +1,7 @@
-"""How tables and findings look in the UI. Text from data goes in tables, never in Markdown."""
+"""Builds the metadata that shows tables and findings in Dagster's UI.
+
+Text from data goes only in tables, and never in Markdown, where it could be taken for markup.
+"""
 
 from base64 import b64encode
 from collections.abc import Sequence
@@ -49,28 +52,32 @@ LABELS[OUTSIDE] = "Judged outside the window"
 
 
 def warehouse_kind(settings: Settings) -> str:
+    """The asset kind that gives a table the icon of its warehouse."""
     return "bigquery" if settings.gcp_project_id else "duckdb"
 
 
-def documented(schema: Schema) -> Metadata:
+def schema_metadata(schema: Schema) -> Metadata:
+    """Metadata that shows a table's columns, with their descriptions, and its key."""
     columns = [dg.TableColumn(column.name, column.type, column.description) for column in schema.columns]
     key = {"key": ", ".join(schema.key)} if schema.key else {}
     return {"dagster/column_schema": dg.TableSchema(columns), **key}
 
 
 def numbers(row: Row) -> Metadata:
+    """The row's numeric columns, which the UI plots over time."""
     return {name: value for name, value in row.items() if type(value) in (int, float)}
 
 
-def labelled(column: str) -> str:
+def column_label(column: str) -> str:
+    """The column's name, after its label in plain words if it has one."""
     return f"{LABELS[column]} ({column})" if column in LABELS else column
 
 
 def table(title: str, rows: Sequence[Row], most: int = _TABLE_ROWS) -> Metadata:
-    """The first rows under that title, or nothing if there are none. An `error` is put into our own words."""
+    """Metadata that shows the first `most` rows under the title. It is empty if there are no rows."""
     if not rows:
         return {}
-    rows = [{labelled(name): value for name, value in _in_own_words(row).items()} for row in rows[:most]]
+    rows = [{column_label(name): value for name, value in _in_own_words(row).items()} for row in rows[:most]]
     records = [
         dg.TableRecord({name: show(value) if isinstance(value, datetime) else value for name, value in row.items()})
         for row in rows
@@ -80,14 +87,20 @@ def table(title: str, rows: Sequence[Row], most: int = _TABLE_ROWS) -> Metadata:
 
 
 def _in_own_words(row: Row) -> Row:
+    """The row with our own words in its column `error`, whose stored text may quote another system."""
     return {name: safe_error(row) if name == "error" else row[name] for name in row if name != "safe_error"}
 
 
 def chart_by_day(days: Sequence[Row]) -> Metadata:
-    """Bars of missing invoices by day of issue: an outage spreads wide, a lost batch stands alone."""
+    """Metadata with a bar chart of missing invoices by day of issue. It is empty if there are no days.
+
+    `days` are rows in order, with the date in `dia` and the count in `faltantes`. The chart tells causes apart: an
+    outage spreads over many days, and a lost batch is a single bar.
+    """
     if not days:
         return {}
     first, last = days[0]["dia"], days[-1]["dia"]
+    # The chart spans at least two weeks, so that a single day is a narrow bar.
     first = min(first, last - timedelta(days=13))
     most = max(day["faltantes"] for day in days)
     step = 640 / ((last - first).days + 1)

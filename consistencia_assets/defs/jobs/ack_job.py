@@ -1,4 +1,4 @@
-"""`ack` as a job, for the launchpad and the command alike."""
+"""The job that acknowledges gaps. The launchpad and the command `ack` both launch it."""
 
 import getpass
 
@@ -24,6 +24,7 @@ class AckConfig(dg.Config):
     undo: bool = Field(default=False, description="Take it back.")
 
     def request(self, project: Project, user: str | None = None) -> Acknowledgement:
+        """Parses the fields. `user` is who launched the run in the UI, if Dagster knows that."""
         layer = parse_option("--layer", project.named, self.layer)
         until = parse_option("--until", parse_date, self.until)
         by = self.by.strip() or user or getpass.getuser()
@@ -33,7 +34,9 @@ class AckConfig(dg.Config):
 @dg.op
 @guarded
 def ack_gaps(context: dg.OpExecutionContext, config: AckConfig, consistencia: dg.ResourceParam[Session]) -> None:
+    """Records an acknowledgement or takes one back, and then refreshes the views and the checks."""
     with consistencia.step(context):
+        # A command passes keys and RFCs outside the run's config, so that Dagster does not store them.
         config = config.model_copy(update=consistencia.setup.unstored_config)
         request = config.request(consistencia.project, context.run.tags.get("user"))
         rows = acknowledge(consistencia.systems, consistencia.project, request)

@@ -1,4 +1,4 @@
-"""Housekeeping, for the daemon's schedule and for `tick`."""
+"""Housekeeping: it deletes expired work files and old Dagster runs. A daily schedule and `tick` both run it."""
 
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime, timedelta
@@ -13,13 +13,16 @@ from consistencia_assets.defs.runs.run_remains import drop_remains, runs_with_on
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.warehouse.dialect import drop_old_translations
 
+# How long Dagster keeps our runs.
 RUN_HISTORY = timedelta(days=90)
-# There are a hundred a day.
+# The cycles of the feeds' loads are kept for less, since there are about a hundred a day.
 CYCLE_HISTORY = timedelta(days=7)
 
 
 @dataclass(frozen=True)
-class Cleaned:
+class CleanUpCounts:
+    """How many work areas and Dagster runs were deleted."""
+
     work_dropped: int = 0
     runs_forgotten: int = 0
 
@@ -39,18 +42,20 @@ def housekeeping() -> None:
     drop_expired_work_and_runs()
 
 
-def clean_up(instance: dg.DagsterInstance, systems: Systems) -> Cleaned:
+def clean_up(instance: dg.DagsterInstance, systems: Systems) -> CleanUpCounts:
+    """Deletes expired work tables, old translations of SQL, and our Dagster runs that are past their retention."""
     work = systems.warehouse.drop_expired_work()
     drop_old_translations(systems.settings.consistencia_home)
     runs = forget_runs(instance, datetime.now(UTC) - RUN_HISTORY)
     runs += forget_runs(instance, datetime.now(UTC) - CYCLE_HISTORY, LOAD_JOB)
-    # In an instance that others use, nothing shows whose a deleted run was.
+    # Nothing shows whose a deleted run was, so its remains are left in an instance that others may use.
     if not systems.settings.dagster_home:
         drop_remains(instance, runs_with_only_remains(instance, systems.settings.consistencia_home))
-    return Cleaned(work, runs)
+    return CleanUpCounts(work, runs)
 
 
 def forget_runs(instance: dg.DagsterInstance, before: datetime, job: str | None = None) -> int:
+    """Deletes our runs that were last updated `before` then, and returns their number. `job` limits it to one job."""
     runs = [record.dagster_run for record in own_runs(instance, updated_before=before)]
     old = [run.run_id for run in runs if job in (None, run.job_name.removeprefix(GUEST_PREFIX))]
     for run_id in old:

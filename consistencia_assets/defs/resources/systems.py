@@ -1,6 +1,7 @@
-"""A resource for each outside system, and the one that every step takes.
+"""A Dagster resource for each outside system, and the resource `consistencia`, which joins them for every step.
 
-A field that is left as None takes its setting, from the environment or `.env`. Give a secret as an `EnvVar`.
+A field that is left as None takes the value of its setting, from the environment or `.env`. Give a secret as an
+`EnvVar`.
 """
 
 import os
@@ -19,12 +20,17 @@ from consistencia_assets.defs.runs.boundary import in_own_words
 
 
 class _SystemResource(dg.ConfigurableResource[Any]):
-    # Before a field's name, it gives the setting's.
+    """A resource whose fields override settings."""
+
+    # A setting's name is this prefix and the field's name.
     prefix: ClassVar[str] = ""
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
-        """A secret that is only in `.env` stays a setting, so that it is read as it was typed."""
+        """The resource that shows these settings in the UI, with each secret as an `EnvVar`.
+
+        A secret that is only in `.env` is left out. It then stays a setting, and is read exactly as it was typed.
+        """
         given = {}
         for name in cls.model_fields:
             setting = cls.prefix + name
@@ -37,6 +43,7 @@ class _SystemResource(dg.ConfigurableResource[Any]):
         return cls(**given)
 
     def settings(self) -> dict[str, str]:
+        """The values of the fields that are set, by the names of the settings that they override."""
         return {self.prefix + name: value for name in type(self).model_fields if (value := getattr(self, name))}
 
 
@@ -85,6 +92,7 @@ class PostgresResource(dg.ConfigurableResource[Any]):
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
+        """The resource with an `EnvVar` for each connection whose URL is in the environment, and not only in `.env`."""
         names = [name for name, url in settings.connections.items() if os.environ.get(name) == url.get_secret_value()]
         return cls(urls={name: dg.EnvVar(name) for name in names})
 
@@ -106,6 +114,7 @@ class ConsistenciaResource(dg.ConfigurableResource[Session]):
 
     @contextmanager
     def _session(self) -> Iterator[Session]:
+        """Opens a Session on the settings as the systems' resources override them."""
         systems = (self.warehouse, self.elasticsearch, self.syntage, self.pubsub)
         values = {name: value for system in systems for name, value in system.settings().items()}
         connections = {
@@ -117,6 +126,7 @@ class ConsistenciaResource(dg.ConfigurableResource[Session]):
         ) as connected:
 
             def announce(text: str) -> None:
+                """Sends our own words to Dagster's log, and the full message to the terminal of a command."""
                 dg.get_dagster_logger().info(self.setup.in_its_words(connected.settings.redact(own_words(text))))
                 connected.announce(text)
 
@@ -126,7 +136,10 @@ class ConsistenciaResource(dg.ConfigurableResource[Session]):
 
 
 def build_resources(setup: Setup, given: Mapping[str, object]) -> dict[str, object]:
-    """Under names that another project is not likely to use."""
+    """All our resources, under keys that another project is not likely to use.
+
+    `given` has those that a host has configured, by the name of the system. The others are made from the settings.
+    """
     kinds: dict[str, type[_SystemResource | PostgresResource]] = {
         "warehouse": WarehouseResource,
         "postgres": PostgresResource,

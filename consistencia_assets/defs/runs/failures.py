@@ -1,4 +1,4 @@
-"""Turns our errors into Dagster's, and keeps the cause on the run."""
+"""Turns a step's error into Dagster's failure, records its cause on the run, and reads that cause back."""
 
 from collections.abc import Iterable
 
@@ -19,7 +19,10 @@ _LONGEST_TAG = 500
 
 
 def failure_of(context: Context, error: Exception, cause: str) -> dg.Failure:
-    """Tags the run with the cause, which has only our own words. Alerts read it from there."""
+    """Tags the run with the `cause`, which must have only our own words, and returns the failure to raise.
+
+    Alerts read the cause from the tags. A person's mistake gets a tag of its own, and causes no alert.
+    """
     if isinstance(error, BadRequest):
         tags = {REFUSED_TAG: cause[:_LONGEST_TAG]}
     else:
@@ -29,7 +32,11 @@ def failure_of(context: Context, error: Exception, cause: str) -> dg.Failure:
 
 
 def cancel_if_refused(context: Context) -> None:
-    """A mistake says nothing of the data. A failed run would turn its partitions red, and a canceled one does not."""
+    """Marks a layer's run as canceled if its only failure was a mistake in the request.
+
+    Such a mistake says nothing about the data. A failed run would turn its partitions red in the UI, and a canceled one
+    leaves them as they were. A run that has other people's steps is left alone.
+    """
     if layers_in_run(context) and has_only_our_steps(context):
         run = context.instance.get_run_by_id(context.run.run_id)
         if run and REFUSED_TAG in run.tags and FAILURE_TAG not in run.tags:
@@ -37,7 +44,7 @@ def cancel_if_refused(context: Context) -> None:
 
 
 def cause_of_failure(events: Iterable[dg.DagsterEvent]) -> str:
-    """Why a run failed, in one line."""
+    """Why a run failed, in one line, from the first of its events that shows a failure."""
     for event in events:
         if event.is_step_failure:
             failure = event.step_failure_data

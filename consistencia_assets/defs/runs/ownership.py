@@ -1,4 +1,7 @@
-"""Which runs of a Dagster instance are ours. It may hold other projects', which we never read or delete."""
+"""Tells which runs in a Dagster instance are ours, and how they ended, by their tags.
+
+The instance may also hold the runs of other projects, which we never read or delete.
+"""
 
 import time
 from collections.abc import Sequence
@@ -10,20 +13,23 @@ from consistencia_assets.core.settings import RUN_TIME_LIMIT, STALE_AFTER
 from consistencia_assets.tracking.alerts.news import NO_CAUSE, Ending
 from consistencia_assets.tracking.layers.layer import Layer
 
-# `own` on a run of one of our jobs, or of our steps alone. `shared` where other steps ran beside ours.
+# This tag is `own` on a run that has only our steps, and `shared` where other people's steps ran beside ours.
 _RUN_TAG = "consistencia/run"
 OWN_RUN = {_RUN_TAG: "own"}
-# On each of our steps: its layer, or "" if it has none.
+# Each of our steps has this tag. Its value is the name of the step's layer, or empty if it belongs to none.
 STEP_TAG = "consistencia/layer"
-# In another project's definitions, before each of our names that it may have too.
+# In another project's definitions, this goes before each of our names that the project may also use.
 GUEST_PREFIX = "consistencia_"
 
-# Alerts take a cause from here, and never from the event log, which has other people's steps too.
+# Alerts take a failure's cause and remedy from these tags. They never read the event log, which may have other people's
+# steps too.
 FAILURE_TAG = "consistencia/failure"
 REMEDY_TAG = "consistencia/remedy"
+# This has the message of a mistake in the request, which is no failure of the job.
 REFUSED_TAG = "consistencia/refused"
-# On a plan or a dry run, which shows nothing of whether its job works.
+# This marks a plan or a dry run, which shows nothing about whether its job works.
 PLAN_TAG = "consistencia/plan"
+# This is "true" on a run that is one cycle of the feeds' loads.
 CYCLE_TAG = "consistencia/cycle"
 
 # A run that meets its time limit has this long to alert and to end.
@@ -33,7 +39,11 @@ Context = dg.AssetExecutionContext | dg.OpExecutionContext
 
 
 def claim(context: Context) -> None:
-    """A run from the lineage or of a backfill belongs to no job of ours, so its steps tag it."""
+    """Tags the run as ours, unless it has the tag already.
+
+    Our jobs tag their own runs. A run that was launched from the lineage or by a backfill belongs to none of them, so
+    its steps must do it.
+    """
     if _RUN_TAG not in context.run.tags:
         context.instance.add_run_tags(
             context.run.run_id, {_RUN_TAG: "own" if has_only_our_steps(context) else "shared"}
@@ -45,31 +55,40 @@ def has_only_our_steps(context: Context) -> bool:
 
 
 def layers_in_run(context: Context) -> list[str]:
+    """The names of the layers that have a step in this run, sorted."""
     return sorted({step.tags.get(STEP_TAG, "") for step in context.job_def.top_level_node_defs} - {""})
 
 
 def own_runs(instance: dg.DagsterInstance, *, shared_too: bool = False, **filters: Any) -> list[dg.RunRecord]:
-    """Latest first."""
+    """Our runs that match the `filters` of Dagster's RunsFilter, the latest first.
+
+    `shared_too` adds the runs in which other people's steps ran beside ours.
+    """
     kinds = ["own", "shared"] if shared_too else ["own"]
     return list(instance.get_run_records(dg.RunsFilter(tags={_RUN_TAG: kinds}, **filters)))
 
 
 def end_killed_commands(instance: dg.DagsterInstance) -> None:
-    """A command stops itself at its time limit, so one that shows as running well after that was killed.
+    """Marks as failed the runs of commands that were killed, which would otherwise show as running for ever.
 
-    The daemon's monitoring of runs does the same, and it alone ends the runs that the daemon launched.
+    A command stops itself at its time limit, so a run that is still going well after that was killed. The daemon's run
+    monitoring does the same, and the runs that the daemon launched are left to it.
     """
     for record in own_runs(instance, statuses=[dg.DagsterRunStatus.STARTED]):
         run = record.dagster_run
         limit = float(run.tags.get("dagster/max_runtime", RUN_TIME_LIMIT.total_seconds()))
         overdue = time.time() - record.create_timestamp.timestamp() - limit - _SECONDS_TO_END
-        # Ending a run alerts, and one that was killed long ago is no news.
+        # Ending a run causes an alert, so one that was killed long ago is left as it is.
         if not run.remote_job_origin and 0 < overdue < STALE_AFTER.total_seconds():
             instance.report_run_failed(run, "The command was killed.")
 
 
 def ending_of(record: dg.RunRecord, layers: Sequence[Layer], *, has_failed: bool | None = None) -> Ending | None:
-    """None if it shows nothing of its job. A run that is still ending says itself whether it `has_failed`."""
+    """How the run ended, for alerts, or None if the run shows nothing about whether its job works.
+
+    A run that is alerting as it ends has no final status yet, so it says whether it `has_failed`. The successful run of
+    a layer gives None, since the ledger of runs already tells of it.
+    """
     run = record.dagster_run
     job, created = run.job_name.removeprefix(GUEST_PREFIX), record.create_timestamp.timestamp()
     if PLAN_TAG in run.tags:
@@ -80,7 +99,7 @@ def ending_of(record: dg.RunRecord, layers: Sequence[Layer], *, has_failed: bool
     has_begun = record.start_time or run.is_failure
     if FAILURE_TAG in run.tags or (has_begun and OWN_RUN.items() <= run.tags.items() and REFUSED_TAG not in run.tags):
         cause = run.tags.get(FAILURE_TAG, NO_CAUSE)
-        # Formats 1 and 2 set no remedy, and their causes may quote another system.
+        # Older releases set no remedy, and the causes that they stored may quote another system.
         if FAILURE_TAG in run.tags and REMEDY_TAG not in run.tags:
             cause = "An earlier release ran it. The run's page in Dagster has the cause."
         return Ending(run.run_id, job, created, cause, run.tags.get(REMEDY_TAG))

@@ -1,4 +1,4 @@
-"""What the shop's UI loads. Its cycle and schedules are off, so the drift waits for whoever looks."""
+"""What the shop's UI loads. Its sensors and schedules are off, so the drift stays until a person runs the proof."""
 
 from consistencia_assets.core.settings import StateDirectorySettings, load
 from consistencia_assets.defs.build import definitions_of

@@ -1,4 +1,4 @@
-"""What the marketplace does to its database, and what its kitchens mail. Each change gives its number of rows."""
+"""The made-up marketplace: what it does to its database, and what its kitchens send by mail."""
 
 import shutil
 from datetime import date, timedelta
@@ -16,7 +16,7 @@ SELECT id, ['Taquería', 'Fonda', 'Marisquería', 'Panadería'][1 + id % 4] || '
 FROM generate_series(1, {_RESTAURANTS}) AS ids(id);
 CREATE TABLE orders (id BIGINT, restaurant_id BIGINT, status VARCHAR, total DECIMAL(10, 2), updated_at TIMESTAMPTZ);
 """
-# A second apart, and the last of them some minutes ago.
+# Inserts $count orders with the next ids. They are a second apart, and the last was updated $ago minutes ago.
 _NEW_ORDERS = f"""
 INSERT INTO orders
 SELECT id, 1 + id % {_RESTAURANTS}, 'delivered', 80 + id * 37 % 50000 / 100,
@@ -27,6 +27,8 @@ _OLDEST_DELIVERED = "id IN (SELECT id FROM orders WHERE status = 'delivered' ORD
 
 
 class Marketplace:
+    """Creates its database and its mailbox in `home`. A change to the orders returns the number of rows changed."""
+
     def __init__(self, home: Path) -> None:
         self._database, self._mailbox = home / DATABASE, home / MAILBOX
         self._mailbox.mkdir()
@@ -36,16 +38,18 @@ class Marketplace:
         return self._execute(_NEW_ORDERS, count=count, ago=minutes_ago)
 
     def refund_by_hand(self, count: int) -> int:
-        """It leaves `updated_at` as it was."""
+        """Refunds the oldest orders and leaves `updated_at` as it was, so that no load sees the change."""
         return self._execute(f"UPDATE orders SET status = 'refunded' WHERE {_OLDEST_DELIVERED}", count=count)
 
     def delete_orders(self, count: int) -> int:
         return self._execute(f"DELETE FROM orders WHERE {_OLDEST_DELIVERED}", count=count)
 
     def add_cuisine(self) -> None:
+        """Adds a column to the restaurants."""
         self._execute("ALTER TABLE restaurants ADD COLUMN cuisine VARCHAR DEFAULT 'Mexican'")
 
     def mail_waste(self, days_ago: int, *, with_a_bad_row: bool = False) -> Path:
+        """Mails a spreadsheet of each restaurant's waste on that day, and returns the path of the attachment."""
         day, book = date.today() - timedelta(days=days_ago), openpyxl.Workbook()  # noqa: DTZ011
         sheet = book.worksheets[0]
         sheet.append(["Day", "Restaurant id", "Kilos"])
@@ -58,9 +62,11 @@ class Marketplace:
         shutil.copy(file, self._new_mail())
 
     def _new_mail(self) -> Path:
+        """Makes the folder of a new mail, for its attachments."""
         (folder := self._mailbox / f"mail-{len(list(self._mailbox.iterdir())) + 1}").mkdir()
         return folder
 
     def _execute(self, sql: str, **values: int) -> int:
+        """Runs the SQL, and returns the number of rows that it changed."""
         with duckdb.connect(self._database) as database:
             return sum(count for (count,) in database.execute(sql, values).fetchall())

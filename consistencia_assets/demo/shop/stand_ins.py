@@ -1,4 +1,4 @@
-"""Local files in place of PostgreSQL and of a mailbox. All that reads from them is the product's own."""
+"""Local files that take the place of PostgreSQL and of a mailbox. Everything that reads them is the real product."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -17,7 +17,7 @@ from consistencia_assets.systems.postgres.side import PostgresTable
 from consistencia_assets.systems.side import Field, Selection, StreamedSide
 from consistencia_assets.warehouse.interface import BATCH_ROWS
 
-# In the demo's home.
+# The names of a file and of a folder in the demo's state directory.
 DATABASE, MAILBOX = "shop.duckdb", "mailbox"
 
 # For DuckDB's name of a type, the column as PostgreSQL would describe it.
@@ -54,7 +54,7 @@ class StandInTable(StreamedSide):
 
 
 class StandInAttachments(Attachments):
-    """A folder for each mail, with its attachments in it."""
+    """Attachments that come from local folders in place of a mail server."""
 
     @property
     def label(self) -> str:
@@ -65,6 +65,8 @@ class StandInAttachments(Attachments):
 
 
 class _Folders(Mailbox):
+    """A mailbox that is a folder. It has a subfolder for each mail, with that mail's attachments in it."""
+
     identity = MAILBOX
 
     def __init__(self, path: Path) -> None:
@@ -85,6 +87,7 @@ def _connect(systems: Systems) -> duckdb.DuckDBPyConnection:
 
 
 def _as_a_mail(folder: Path) -> bytes:
+    """The bytes of a mail that has the folder's files as its attachments."""
     mail = EmailMessage()
     for path in folder.iterdir():
         mail.add_attachment(path.read_bytes(), maintype="application", subtype="octet-stream", filename=path.name)
@@ -92,5 +95,6 @@ def _as_a_mail(folder: Path) -> bytes:
 
 
 def _selected(batch: pa.RecordBatch, selection: Selection) -> pa.RecordBatch:
+    """The batch with only the selection's columns, under the names and the types that the selection asks for."""
     schema = selection.schema.arrow
     return batch.select([one.field.name for one in selection.columns]).rename_columns(schema.names).cast(schema)

@@ -1,4 +1,4 @@
-"""A day of drift, run through the real jobs."""
+"""The story of `consistencia demo shop`: a day on which copies drift and are repaired, run through the real jobs."""
 
 from collections.abc import Iterator
 
@@ -16,12 +16,14 @@ from consistencia_assets.feeds.feed import FeedFindings
 
 
 class Story:
+    """Changes a Marketplace step by step, and runs its feeds' loads and proofs."""
+
     def __init__(self, setup: Setup, instance: dg.DagsterInstance) -> None:
         self._launcher, self._project = Launcher(instance, setup), setup.project
         self._shop = Marketplace(setup.settings.consistencia_home)
 
     def tell(self) -> Iterator[str]:
-        """Lives the day, and gives the lines that tell it. A heading is not indented."""
+        """Runs the day, and yields the lines that tell it. A heading is a line that is not indented."""
         shop = self._shop
         yield "  Local files stand in for its PostgreSQL and its mailbox."
         yield f"  Its feeds are declared in {DECLARATION}"
@@ -54,10 +56,12 @@ class Story:
         yield "  Then the asset consistencia / orders says what was mended."
 
     def _edit_orders(self, refunded: int, deleted: int) -> str:
+        """Changes orders in two ways that no load can see, and returns the sentence that says so."""
         refunded, deleted = self._shop.refund_by_hand(refunded), self._shop.delete_orders(deleted)
         return f"{refunded} are refunded by hand, which leaves updated_at as it was. {deleted} are deleted."
 
     def _run(self, config: LoadConfig, only: str | None = None) -> Iterator[str]:
+        """Loads every feed, or `only` one, and yields a line for each. With a ProofConfig it proves them too."""
         feeds = [feed for feed in self._project.feeds if only in (None, feed.name)]
         for name, run in self._launcher.run_feeds(feeds, config).items():
             if isinstance(run, ConsistenciaError):
@@ -66,6 +70,7 @@ class Story:
 
 
 def _result(run: FeedRun) -> str:
+    """What a feed's load or proof did, in a sentence or two."""
     if not run.outcome:
         return of_a_load(run.feed, run.loaded)
     findings = run.outcome.findings
