@@ -2,7 +2,7 @@
 
 from consistencia_assets.cli.launching import watched_launcher
 from consistencia_assets.cli.printing import say
-from consistencia_assets.cli.watching import configured, watched_systems
+from consistencia_assets.cli.watching import load_configuration, watched_systems
 from consistencia_assets.core.text import count_of
 from consistencia_assets.defs.jobs.ack_job import AckConfig
 from consistencia_assets.feeds.mail.quarantine import GAP_ID_PREFIX
@@ -12,7 +12,7 @@ from consistencia_assets.warehouse.interface import Row
 
 def ack_command(config: AckConfig) -> None:
     """Runs the job `ack`, and prints what it covered."""
-    settings, project = configured()
+    settings, project = load_configuration()
     request = config.request(project)
     # A mistaken request is refused here, before there is a Dagster run that would show as failed.
     with watched_systems(settings, project) as systems:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from consistencia_assets.cli.printing import print_table, say
-from consistencia_assets.cli.watching import configured, watched_systems
+from consistencia_assets.cli.watching import load_configuration, watched_systems
 from consistencia_assets.core.errors import BadRequest, Refused, describe
 from consistencia_assets.core.text import count_of
 from consistencia_assets.core.times import EPOCH, parse_time
@@ -27,7 +27,7 @@ ORDER BY run_at DESC, LENGTH(record_key), record_key LIMIT {{ limit }}"""
 
 
 def mended_command(layer: str | None, since: str | None, out: Path | None, *, has_other_options: bool) -> None:
-    settings, project = configured()
+    settings, project = load_configuration()
     named = project.feeds if layer is None else [project.named(layer)]
     if not (feeds := [one.name for one in named if isinstance(one, Feed)]):
         raise BadRequest("--mended is for feeds, and no feed is asked for.")

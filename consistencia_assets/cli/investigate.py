@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from consistencia_assets.cli.feeds import print_failing_checks
 from consistencia_assets.cli.printing import print_table, say
-from consistencia_assets.cli.watching import configured, watched_systems
+from consistencia_assets.cli.watching import load_configuration, watched_systems
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.times import MEXICO_CITY, parse_end, parse_time, show
 from consistencia_assets.invoices.incident.anomalies import latest_anomalies
@@ -41,7 +41,7 @@ def investigate_command(
     anomalous: bool,
 ) -> None:
     """`typed` has the RFCs. `start` is --since, `end` is --until, and `anomalous` is --anomalies."""
-    settings, project = configured()
+    settings, project = load_configuration()
     layers = project.layers if layer is None else [project.named(layer)]
     question = Question(
         groups=typed_rfcs(typed),

@@ -9,7 +9,7 @@ from typing import Any
 
 from consistencia_assets.cli.exit_codes import ALL_THERE, exit_code
 from consistencia_assets.cli.printing import note, print_table, say
-from consistencia_assets.cli.watching import configured, watched_systems
+from consistencia_assets.cli.watching import load_configuration, watched_systems
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.times import show
@@ -69,7 +69,7 @@ def reindex_command(typed: list[str], verify: bool, apply: bool) -> int:
 
 def verify_command(wait: bool) -> int:
     """Looks up the open gaps, closes those that are repaired, and prints what is left. Returns the exit code."""
-    settings, project = configured()
+    settings, project = load_configuration()
     results: list[Verified] = []
     _run_job(settings, project, "verify", results.append, wait=wait)
     [verified] = results
@@ -83,7 +83,7 @@ def verify_command(wait: bool) -> int:
 
 def _configured_for_repair() -> tuple[Settings, Project]:
     """The settings and the project. Raises unless some layer of the project has a repair."""
-    settings, project = configured()
+    settings, project = load_configuration()
     if not project.repairable:
         raise Refused(
             "This repairs invoices, and no invoice layer is in use that has a repair."

@@ -7,7 +7,7 @@ from consistencia_assets.cli.exit_codes import ALL_THERE, COULD_NOT_TELL, exit_c
 from consistencia_assets.cli.launching import watched_launcher
 from consistencia_assets.cli.outcomes import as_json, feed_as_json, print_feed, print_outcome
 from consistencia_assets.cli.printing import complain, note, print_json, say
-from consistencia_assets.cli.watching import configured, watched_systems
+from consistencia_assets.cli.watching import load_configuration, watched_systems
 from consistencia_assets.core.errors import ConsistenciaError, Refused, full_text
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.times import parse_date
@@ -48,7 +48,7 @@ class _Result:
 
 def run_command(names: Sequence[str], all_feeds: bool, options: Options) -> int:
     """The feeds go first, in their declared order. One that fails stops no other."""
-    settings, project = configured()
+    settings, project = load_configuration()
     named = [project.named(name).name for name in names]
     feeds = [feed for feed in project.feeds if all_feeds or feed.name in named]
     others = [layer for layer in map(project.named, dict.fromkeys(named)) if not isinstance(layer, Feed)]

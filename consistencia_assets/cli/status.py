@@ -2,7 +2,7 @@
 
 from consistencia_assets.cli.exit_codes import exit_code
 from consistencia_assets.cli.printing import complain, note, print_json, print_quarantine, print_table
-from consistencia_assets.cli.watching import configured, watched_systems
+from consistencia_assets.cli.watching import load_configuration, watched_systems
 from consistencia_assets.core.errors import SystemFault, full_text
 from consistencia_assets.core.foreign import SEE_STATUS
 from consistencia_assets.core.text import count_of
@@ -18,7 +18,7 @@ from consistencia_assets.tracking.runs.sources import source_rows
 
 def status_command(as_json: bool) -> int:
     """Prints the health, what is acknowledged or quarantined, and recent errors. It returns the exit code."""
-    settings, project = configured()
+    settings, project = load_configuration()
     with watched_systems(settings, project) as systems:
         try:
             health = read_health(systems, project.layers)

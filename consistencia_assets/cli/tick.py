@@ -7,7 +7,7 @@ from dataclasses import asdict
 from consistencia_assets.cli.exit_codes import exit_code
 from consistencia_assets.cli.launching import watched_launcher
 from consistencia_assets.cli.printing import complain, print_json, say
-from consistencia_assets.cli.watching import configured
+from consistencia_assets.cli.watching import load_configuration
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.text import count_of
 from consistencia_assets.defs.automation.tick import TickResult, tick
@@ -27,7 +27,7 @@ _NEXT_STEPS: dict[Hold, str] = {
 def tick_command(canary_wait: float, as_json: bool) -> int:
     """Runs one tick and returns the exit code, which is 1 if a repair that is due needs a person."""
     require_valid_canary_wait(canary_wait)
-    settings, project = configured()
+    settings, project = load_configuration()
     with watched_launcher(settings, project) as launcher, closing(launcher.setup.connect(settings)) as systems:
         result = tick(launcher, systems, canary_wait)
     due = result.due.gaps if result.due else None

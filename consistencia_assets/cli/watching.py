@@ -11,7 +11,7 @@ from consistencia_assets.project.project import Project
 from consistencia_assets.systems.context import Systems
 
 
-def configured() -> tuple[Settings, Project]:
+def load_configuration() -> tuple[Settings, Project]:
     """Loads the settings, and the project that consistencia.yaml declares."""
     settings = load(Settings)
     return settings, load_project(settings)

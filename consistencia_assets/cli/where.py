@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from consistencia_assets.cli.exit_codes import exit_code
 from consistencia_assets.cli.printing import print_json, print_table, say
-from consistencia_assets.cli.watching import configured, watched_systems
+from consistencia_assets.cli.watching import load_configuration, watched_systems
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.times import MEXICO_CITY
 from consistencia_assets.invoices.where.trace import Trace, trace
@@ -19,7 +19,7 @@ def where_command(typed: str, as_json: bool) -> int:
 
     The code is 0 if a system or a gap knows the invoice. Otherwise it is 1, or 2 if some system did not answer.
     """
-    settings, project = configured()
+    settings, project = load_configuration()
     if not project.invoice_layers:
         raise Refused("This looks for an invoice, and no invoice layer is in use. Try `consistencia investigate`.")
     with watched_systems(settings, project) as systems:

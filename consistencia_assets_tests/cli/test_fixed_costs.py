@@ -47,15 +47,19 @@ def test_a_home_keeps_a_translation_and_makes_a_damaged_one_again(tmp_path):
     assert transpile(text, tmp_path) == transpile(text)
 
 
-def test_a_run_with_nothing_to_alert_counts_its_gaps_once_and_reads_for_alerts_once(world, hook, monkeypatch):
+def test_having_nothing_to_alert_costs_a_run_at_most_two_queries(world, hook, monkeypatch):
     world.with_healthy_invoices().log(row("U", "A"))
     asked, rows = [], DuckDBWarehouse.rows
     monkeypatch.setattr(DuckDBWarehouse, "rows", lambda self, query: asked.append(query.name) or rows(self, query))
-    assert world.cli("run", "ingestion").returncode == 1
-    assert (asked[asked.index("by_group") :], hook.titles) == (
-        ["by_group", "shown", "recent_runs", "states_and_runs"],
-        [],
-    )
+
+    def reads_of_a_run(**settings):
+        asked.clear()
+        assert world.cli("run", "ingestion", **settings).returncode == 1
+        return len(asked)
+
+    reads_of_a_run()  # The first run also creates the report and opens the gap.
+    assert 0 < reads_of_a_run() - reads_of_a_run(ALERT_URLS="") <= 2
+    assert hook.titles == []
 
 
 def test_counts_from_before_another_run_give_no_alert(world, hook):

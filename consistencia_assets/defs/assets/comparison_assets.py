@@ -62,7 +62,7 @@ def comparison_assets(layer: DeclaredLayer, options: AssetOptions) -> list[dg.As
             shown = summaries.of_comparison(layer, systems, outcome)
             if not run.dry_run:
                 observe_gaps(context, consistencia)
-        consistencia.tell(outcome)
+        consistencia.report_outcome(outcome)
 
         metadata = {**shown, **run_metadata(systems, run, billed)}
         if run.fills_partitions:

@@ -95,7 +95,7 @@ def _table(feed: Feed, options: AssetOptions) -> dg.AssetsDefinition:
         with _feed_step(feed, context, consistencia):
             loaded = _load(config.applied_to(feed), context, consistencia)
             metadata, results = _of_the_table(feed, consistencia, loaded, loaded.rows)
-        consistencia.tell(FeedRun(feed, loaded, _failed(results)))
+        consistencia.report_outcome(FeedRun(feed, loaded, _failed(results)))
         yield dg.MaterializeResult(asset_key=key, metadata=metadata)
         yield from results
 
@@ -132,7 +132,7 @@ def _proof(feed: Feed, options: AssetOptions) -> dg.AssetsDefinition:
                 observe_gaps(context, consistencia)
                 rows = findings.counts.target_rows + findings.unproved
                 metadata, of_the_table = _of_the_table(feed, consistencia, findings.loaded, rows)
-        consistencia.tell(FeedRun(feed, findings.loaded, _failed(of_the_table), outcome))
+        consistencia.report_outcome(FeedRun(feed, findings.loaded, _failed(of_the_table), outcome))
         if run.dry_run:
             context.log_event(dg.AssetObservation(key, "A dry run.", metadata=shown))
         else:
@@ -154,7 +154,7 @@ def _feed_step(feed: Feed, context: dg.AssetExecutionContext, consistencia: Sess
             consistencia.lock([CYCLE_LOCK])
             time.sleep(consistencia.project.pause.total_seconds() * bool(consistencia.feeds_begun))
             consistencia.feeds_begun += 1
-        with consistencia.holding(feed), time_limit():
+        with consistencia.lock_for_one_step(feed), time_limit():
             yield
 
 

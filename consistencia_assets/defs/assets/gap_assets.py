@@ -96,9 +96,9 @@ def observe_gaps(context: Context, consistencia: Session) -> None:
 def report_gaps_and_checks(context: Context, consistencia: Session) -> None:
     """After a repair or an acknowledgement, so that a layer does not stay red until its next run."""
     layers = consistencia.project.layers
-    consistencia.counted = gaps_of(consistencia.systems, layers).counts()
+    consistencia.latest_gap_counts = gaps_of(consistencia.systems, layers).counts()
     observe_gaps(context, consistencia)
-    with_gaps = {row["layer"] for row in consistencia.counted.by_layer()}
+    with_gaps = {row["layer"] for row in consistencia.latest_gap_counts.by_layer()}
     for layer in (layer for layer in layers if layer.name in with_gaps):
         checks.log_results(layer, context, consistencia)
 

@@ -1,4 +1,4 @@
-"""The asset that tells at a glance whether anything needs someone."""
+"""The asset `health`, which tells at a glance whether anything needs a person."""
 
 import dagster as dg
 
@@ -22,6 +22,7 @@ _CHECKS = {
 
 
 def health_asset(options: AssetOptions) -> dg.AssetsDefinition:
+    """Builds the asset, downstream of the gaps and of every layer's watermark."""
     project, key = options.project, health_key(options.prefix)
     watermarks = [layer_key(layer, "watermark") for layer in project.invoice_layers if layer.covers_all_keys]
     watermarks += [comparison_key(layer, "watermark") for layer in project.comparisons]
@@ -56,22 +57,24 @@ def health_asset(options: AssetOptions) -> dg.AssetsDefinition:
 
 
 def _results(found: Health, prefix: str) -> list[dg.AssetCheckResult]:
+    """The result of each of _CHECKS. `prefix` goes before the names of the jobs that a result says to launch."""
     still_open = {one.layer.name: one.open_gaps - one.acknowledged_gaps for one in found.layers}
     in_doubt = [f"`{prefix}{one.layer.name}`" for one in found.layers if one.doubt]
     certified = "Every layer that has run is certified."
     if found.doubt:
-        again = f" Next: launch the job {', '.join(in_doubt)}, and see that its schedule is on." * bool(in_doubt)
-        certified = f"{for_the_ui(found.doubt, prefix)} Urgent: a loss would not be seen.{again}"
+        certified = f"{for_the_ui(found.doubt, prefix)} Urgent: a loss would not be seen."
+        if in_doubt:
+            certified += f" Next: launch the job {', '.join(in_doubt)}, and see that its schedule is on."
     degraded: list[str] = [name for name, source in with_shown_names(found.sources).items() if source.degraded]
     degraded += [one.layer.name for one in found.layers if one.degraded and one.layer.writes_its_copy]
-    answering = "Nothing is degraded."
+    degraded_text = "Nothing is degraded."
     if degraded:
-        answering = (
+        degraded_text = (
             f"{', '.join(degraded)} failed {DEGRADED_AT} or more runs in a row. Urgent: what needs it is not being"
             " checked. Next: `consistencia doctor` names the cause."
         )
     return [
         open_gaps_result(still_open, sum(one.persistent_gaps + one.mass_loss for one in found.layers), prefix),
         checks.result("every_layer_certified", len(in_doubt), certified, passed=not found.doubt),
-        checks.result("no_degraded_source", len(degraded), answering),
+        checks.result("no_degraded_source", len(degraded), degraded_text),
     ]

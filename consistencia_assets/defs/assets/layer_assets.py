@@ -108,14 +108,14 @@ def _report(layer: InvoiceLayer, findings: dg.AssetKey, options: AssetOptions) -
                 lambda: _publish(layer, work, run, attempt),
                 lambda: work.rows("invoices/shown.sql") if work.size("sighted") or work.size("missing") else [],
             )
-            consistencia.counted = outcome.gaps.counts
+            consistencia.latest_gap_counts = outcome.gaps.counts
             shown = _report_metadata(layer, work, outcome, examples)
             results = checks.results(layer, consistencia, outcome)
             consistencia.refresh_views()
             if not layer.covers_all_keys:  # The gaps' own step follows only the others.
                 observe_gaps(context, consistencia)
             work.clear_away()
-        consistencia.tell(outcome)
+        consistencia.report_outcome(outcome)
 
         common = {"appended": outcome.appended, **run_metadata(work.systems, run, billed)}
         for part, metadata in shown.items():

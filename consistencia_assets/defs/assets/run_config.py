@@ -1,4 +1,8 @@
-"""How a reading starts in a run, and reaches the steps after its first."""
+"""The config with which a layer's run starts, and how that `Run` reaches the steps after the first.
+
+A step may be launched by itself, in a later Dagster run. So each step stores the `Run` in its materialization's
+metadata, under the key "reading", and the next step reads it from there.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,7 +17,7 @@ from consistencia_assets.core.run import Request, Run
 from consistencia_assets.core.times import parse_time
 from consistencia_assets.invoices.keys import typed_rfcs
 
-_READING = TypeAdapter(Run)
+_RUN_AS_JSON = TypeAdapter(Run)
 
 
 class ComparisonConfig(dg.Config):
@@ -22,6 +26,7 @@ class ComparisonConfig(dg.Config):
     dry_run: bool = Field(default=False, description="Find, but leave the report untouched.")
 
     def request(self, partitions: tuple[date, date] | None) -> Request:
+        """Parses the fields into a Request for these partitions, which are the first and the last, or None."""
         start, end = parse_option("--from", parse_time, self.from_time), parse_option("--to", parse_time, self.to_time)
         return Request(partitions, start=start, end=end, dry_run=self.dry_run)
 
@@ -37,34 +42,36 @@ class ReadingConfig(ComparisonConfig):
 
 
 def partitions_of(context: dg.AssetExecutionContext) -> tuple[date, date] | None:
+    """The first and the last date of the Dagster run's partitions, or None if it has none."""
     if not (context.has_partition_key or context.has_partition_key_range):
         return None
     keys = context.partition_key_range
     return date.fromisoformat(keys.start), date.fromisoformat(keys.end)
 
 
-def reading_metadata(run: Run) -> dict[str, dg.JsonMetadataValue]:
-    return {"reading": dg.MetadataValue.json(_READING.dump_python(run, mode="json"))}
+def metadata_for_later_steps(run: Run) -> dict[str, dg.JsonMetadataValue]:
+    """The metadata that passes the run on to the steps downstream."""
+    return {"reading": dg.MetadataValue.json(_RUN_AS_JSON.dump_python(run, mode="json"))}
 
 
-def reading_in(record: dg.EventLogRecord | None) -> Run | None:
-    """None also for a materialization that a person reported by hand."""
+def run_recorded_in(record: dg.EventLogRecord | None) -> Run | None:
+    """The run in a materialization's metadata. None if it has none, as when a person reported it by hand."""
     materialization = record and record.asset_materialization
     if not materialization or "reading" not in materialization.metadata:
         return None
-    return _READING.validate_python(materialization.metadata["reading"].value)
+    return _RUN_AS_JSON.validate_python(materialization.metadata["reading"].value)
 
 
-def reading_of(context: dg.AssetExecutionContext, upstream: Sequence[dg.AssetKey]) -> Run:
-    """The one reading that the upstream assets last took part in, for the run's partitions."""
+def run_of_upstream(context: dg.AssetExecutionContext, upstream: Sequence[dg.AssetKey]) -> Run:
+    """The run that last materialized the `upstream` assets in this partition. They must all have the same one."""
     partitions = partitions_of(context)
     keys = [partitions[1].isoformat()] if partitions else None
-    readings = set()
+    runs = set()
     for key in upstream:
         found = context.instance.fetch_materializations(dg.AssetRecordsFilter(key, keys), limit=1).records
-        if not (run := reading_in(next(iter(found), None))):
+        if not (run := run_recorded_in(next(iter(found), None))):
             raise BadRequest(f"{key.to_user_string()} has no reading for this partition. Run the whole layer.")
-        readings.add(run)
-    if len(readings) > 1:
+        runs.add(run)
+    if len(runs) > 1:
         raise BadRequest("The snapshots belong to different readings, which never mix. Run the whole layer.")
-    return readings.pop()
+    return runs.pop()

@@ -74,7 +74,7 @@ def _begin(
         context.log.info(" ".join([f"Comparing {' with '.join(layer.sides)}, from {run.window}.", *run.notes]))
         with checks.kept_for(layer, context, consistencia, run):
             if not run.fills_partitions:
-                consistencia.tell(run_in_one_step(layer, context, consistencia, run))
+                consistencia.report_outcome(run_in_one_step(layer, context, consistencia, run))
                 return None
             with consistencia.attempt(layer, run.id, run).step(systems_behind(snapshot.reads)):
                 return _take(layer, snapshot, layer.work(systems, run), run)

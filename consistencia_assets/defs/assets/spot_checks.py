@@ -22,7 +22,7 @@ def run_and_record(layer: Layer, consistencia: Session, run: Run) -> life_cycle.
     attempt = consistencia.attempt(layer, run.id, run)
     with attempt.step():
         outcome = life_cycle.run(layer, work, run)
-    attempt.record, consistencia.counted = outcome.record, outcome.gaps.counts
+    attempt.record, consistencia.latest_gap_counts = outcome.record, outcome.gaps.counts
     consistencia.end_attempt(layer)
     consistencia.views_are_due = True
     return outcome

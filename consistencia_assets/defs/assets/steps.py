@@ -11,7 +11,7 @@ from consistencia_assets.core.errors import BadRequest, System
 from consistencia_assets.core.run import Run
 from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
 from consistencia_assets.core.times import show
-from consistencia_assets.defs.assets.run_config import reading_metadata, reading_of
+from consistencia_assets.defs.assets.run_config import metadata_for_later_steps, run_of_upstream
 from consistencia_assets.defs.checks import checks
 from consistencia_assets.defs.display.metadata import Metadata
 from consistencia_assets.defs.resources.session import Session
@@ -59,7 +59,7 @@ def later_step(
     """For a step after the first: the layer's lock, and the reading that `upstream` left."""
     with consistencia.step(context):
         consistencia.lock(layers_in_run(context))
-        run = reading_of(context, upstream)
+        run = run_of_upstream(context, upstream)
         # A step launched by itself takes up the latest reading, whose `run_at` must still be true of it.
         if consistencia.settings.now() - run.run_at > RUN_TIME_LIMIT:
             raise BadRequest(f"The snapshots are from {show(run.run_at)}, too long ago. Run the whole layer again.")
@@ -71,4 +71,4 @@ def later_step(
 def run_metadata(systems: Systems, run: Run, billed_before: int) -> Metadata:
     billed = systems.warehouse.bytes_billed - billed_before
     cost = {"bytes_billed": billed} if systems.settings.gcp_project_id else {}
-    return {"mode": run.mode, "window": str(run.window), **cost, **reading_metadata(run)}
+    return {"mode": run.mode, "window": str(run.window), **cost, **metadata_for_later_steps(run)}

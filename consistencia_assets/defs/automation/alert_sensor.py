@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 from consistencia_assets.core.errors import ConsistenciaError, SystemFault, describe
 from consistencia_assets.core.settings import STALE_AFTER
-from consistencia_assets.defs.resources.alerting import alert, undelivered
+from consistencia_assets.defs.resources.alerting import alert, describe_failed_delivery
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.boundary import guarded
 from consistencia_assets.defs.runs.ownership import ending_of, own_runs
@@ -94,7 +94,7 @@ def _tick(context: dg.SensorEvaluationContext, systems: Systems, layers: Sequenc
     for message in alerted.messages:
         context.log.warning(f"{message.title}\n{message.body}")
     if alerted.failed:
-        raise dg.Failure(undelivered(alerted))
+        raise dg.Failure(describe_failed_delivery(alerted))
     return f"{len(alerted.messages)} new alert(s)."
 
 

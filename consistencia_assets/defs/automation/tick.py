@@ -16,7 +16,7 @@ from consistencia_assets.defs.automation.alert_sensor import AlertPass, send_out
 from consistencia_assets.defs.commands.launch import Launcher
 from consistencia_assets.defs.jobs.repair_jobs import ReprocessConfig, VerifyConfig
 from consistencia_assets.defs.jobs.upkeep import CleanUpCounts, clean_up
-from consistencia_assets.defs.resources.alerting import undelivered
+from consistencia_assets.defs.resources.alerting import describe_failed_delivery
 from consistencia_assets.defs.runs.ownership import end_killed_commands
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.alerts.news import Ending
@@ -103,7 +103,7 @@ def tick(launcher: Launcher, systems: Systems, canary_wait: float) -> TickResult
         )
         result.alerted = send_outstanding_alerts(instance, systems, layers, alert_pass) or Alerted()
         if result.alerted.failed:
-            result.errors["alerts"] = undelivered(result.alerted)
+            result.errors["alerts"] = describe_failed_delivery(result.alerted)
         elif result.alerted.is_unread:
             result.errors["alerts"] = "The ledgers cannot be read, so an alert may be waiting."
     return result

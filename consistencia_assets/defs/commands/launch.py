@@ -62,7 +62,7 @@ class Launcher:
         job = LOAD_JOB if not proves else feeds[0].name if len(feeds) == 1 else PROOF_JOB
         steps = {feed.name: f"consistencia__{feed.name}{'__load' * (not proves)}" for feed in feeds}
         errors: dict[str, Exception] = {}
-        setup = replace(self.setup, tell=ran.append, tell_failure=errors.__setitem__, is_a_command=True)
+        setup = replace(self.setup, on_outcome=ran.append, on_failure=errors.__setitem__, is_a_command=True)
         result = self._launch(
             definitions_of(setup, unattended=as_a_cycle, only=steps).resolve_job_def(job),
             dict.fromkeys(steps.values(), config),
@@ -77,10 +77,10 @@ class Launcher:
         self,
         job: str,
         config: dg.Config | None = None,
-        tell: Callable[[Any], None] = lambda outcome: None,
+        on_outcome: Callable[[Any], None] = lambda outcome: None,
         unstored: Sequence[str] = (),
     ) -> None:
-        """A repair's `config` is for its one step. `tell` gets the outcome, even if the job then fails.
+        """A repair's `config` is for its one step. `on_outcome` gets the outcome, even if the job then fails.
 
         The `unstored` fields of the config are lists of values from data, which reach the step outside Dagster.
         """
@@ -89,13 +89,13 @@ class Launcher:
         if config and values:
             config = type(config)(**config.model_dump() | {name: ["(not stored)"] for name in values})
         launcher = replace(self, setup=replace(self.setup, unstored_config=values))
-        launcher._execute(job, {f"{job}_gaps": config} if config else {}, tell)
+        launcher._execute(job, {f"{job}_gaps": config} if config else {}, on_outcome)
 
     def _execute(
         self,
         job: str,
         configs: dict[str, dg.Config],
-        tell: Callable[[Any], None],
+        on_outcome: Callable[[Any], None],
         day: date | None = None,
         only: dg.AssetKey | None = None,
     ) -> None:
@@ -103,7 +103,7 @@ class Launcher:
             self.setup.settings, self.setup.project.timezone, min(day or FIRST_PARTITION, FIRST_PARTITION)
         )
         errors: dict[str, Exception] = {}
-        setup = replace(self.setup, tell=tell, tell_failure=errors.__setitem__, is_a_command=True)
+        setup = replace(self.setup, on_outcome=on_outcome, on_failure=errors.__setitem__, is_a_command=True)
         definitions = definitions_of(setup, partitions=partitions, unattended=False, only=[job])
         options = {"partition_key": day.isoformat() if day else None, "asset_selection": [only] if only else None}
         if not (result := self._launch(definitions.resolve_job_def(job), configs, {}, **options)).success:

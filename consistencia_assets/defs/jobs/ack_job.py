@@ -42,7 +42,7 @@ def ack_gaps(context: dg.OpExecutionContext, config: AckConfig, consistencia: dg
         rows = acknowledge(consistencia.systems, consistencia.project, request)
         consistencia.refresh_views()
         report_gaps_and_checks(context, consistencia)
-    consistencia.tell(rows)
+    consistencia.report_outcome(rows)
     done = "Took back" if config.undo else "Recorded"
     context.log.info(f"{done} {len(rows):,} acknowledgement(s). The asset `health` shows what is still open.")
     context.add_output_metadata({"rows": len(rows)})

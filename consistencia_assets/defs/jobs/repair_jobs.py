@@ -73,7 +73,7 @@ def reprocess_gaps(
                 _after_a_look(context, consistencia)
         else:
             done = repair.plan(choice)
-    consistencia.tell(done)
+    consistencia.report_outcome(done)
     held_back = why_held_back(done.held_back, consistencia.settings) if done.held_back else None
     said = _what_was_sent(done, held_back, consistencia.setup.prefix)
     (context.log.warning if done.sent is None and done.plan.messages else context.log.info)(said)
@@ -109,7 +109,7 @@ def reindex_gaps(
         done = (reindexing.reindex if config.apply else reindexing.plan_reindex)(
             consistencia.systems, parse_option("--rfc", typed_rfcs, config.rfcs) or ()
         )
-        consistencia.tell(done)
+        consistencia.report_outcome(done)
         if config.apply:
             context.log.info(f"Created {done.created:,} document(s). {done.already_there:,} were there already.")
             _after_a_look(context, consistencia)
@@ -142,7 +142,7 @@ def verify_gaps(
     with consistencia.step(context):
         done = verifying.verify(consistencia.systems, consistencia.project.layers, wait=config.wait)
         _after_a_look(context, consistencia)
-    consistencia.tell(done)
+    consistencia.report_outcome(done)
     context.log.info(for_the_ui(" ".join(done.lines()), consistencia.setup.prefix))
     context.add_output_metadata({"closed": done.closed, "open": done.open_gaps, **table("passes", done.passes)})
 

@@ -1,4 +1,4 @@
-"""Where alerts meet the Dagster instance."""
+"""Sends alerts from inside Dagster, whose instance may hold what an earlier release remembered of its alerts."""
 
 from datetime import timedelta
 
@@ -26,5 +26,6 @@ def _migrate_format_1(instance: dg.DagsterInstance, systems: Systems, wait: time
         storage.set_cursor_values({_FORMAT_1_KEY: ""})
 
 
-def undelivered(done: Alerted) -> str:
+def describe_failed_delivery(done: Alerted) -> str:
+    """The sentence for the log or the terminal when some of the alerts' URLs did not take a message."""
     return f"An alert could not be delivered to {', '.join(done.failed)}. Later runs, ticks and the sensor try again."

@@ -1,4 +1,4 @@
-"""What a run or a sensor's tick holds from its start to its end."""
+"""The Session: what a run or a sensor's tick holds from its start to its end, and the Setup it is made from."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext
@@ -15,7 +15,7 @@ from consistencia_assets.core.locks import file_lock
 from consistencia_assets.core.run import Run
 from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
 from consistencia_assets.defs.display.wording import for_the_ui
-from consistencia_assets.defs.resources.alerting import alert, undelivered
+from consistencia_assets.defs.resources.alerting import alert, describe_failed_delivery
 from consistencia_assets.defs.runs.boundary import in_own_words, output_discarded
 from consistencia_assets.defs.runs.failures import cancel_if_refused, failure_of
 from consistencia_assets.defs.runs.ownership import PLAN_TAG, Context, claim, ending_of
@@ -31,108 +31,143 @@ from consistencia_assets.tracking.runs.frequency import record_loads
 from consistencia_assets.tracking.runs.loads import failing_loads
 from consistencia_assets.tracking.runs.record import RunRecord
 
-_CHANGE_GAPS = ("reprocess", "reindex", "verify", "ack")
+_JOBS_THAT_CHANGE_GAPS = ("reprocess", "reindex", "verify", "ack")
+# Opens the systems for some settings. The demo and the tests give one that reaches simulated systems.
 Connect = Callable[[Settings], Systems]
 
 
 @dataclass(frozen=True)
 class Setup:
-    """What the definitions were built from."""
+    """What the definitions are built from, and how a command that launches them learns the results."""
 
     settings: Settings
     project: Project
     connect: Connect
-    # Gets each outcome, for whoever launched the run in this process.
-    tell: Callable[[Any], None] = lambda outcome: None
-    # Before the names that another project may have too.
+    # A command that launched the run in this process gets each step's outcome through this function.
+    on_outcome: Callable[[Any], None] = lambda outcome: None
+    # In another project's definitions, this goes before each of our names that the project may also use.
     prefix: str = ""
+    # Whether a command launched the run, and not the UI or the daemon.
     is_a_command: bool = False
-    # Gets the name and the error of each step that fails, since Dagster's events lack the error's foreign text.
-    tell_failure: Callable[[str, Exception], None] = lambda step, error: None
-    # Fields of a command's config that hold values from data. Dagster would store them with the run.
+    # A command gets the name and the error of each step that fails through this function, since Dagster's events lack
+    # the error's foreign text.
+    on_failure: Callable[[str, Exception], None] = lambda step, error: None
+    # The fields of a command's config that hold values from data. They travel here, because Dagster would store them
+    # with the run.
     unstored_config: Mapping[str, Any] = field(default_factory=dict)
 
-    def in_its_words(self, text: str) -> str:
-        """As the person who launched the run would say it."""
+    def reword_for_launcher(self, text: str) -> str:
+        """The message in the terms of whoever launched the run: options for a command, and fields for the UI."""
         return text if self.is_a_command else for_the_ui(text, self.prefix)
 
 
 class Session(ExitStack):
+    """The resource `consistencia`. It has the systems, the locks, and what the steps of one run share.
+
+    When it ends, it writes the run's rows in the ledger of runs, refreshes the views if they are due, and sends alerts.
+    Each process has a session of its own, so steps share one only under the in-process executor.
+    """
+
     def __init__(self, systems: Systems, setup: Setup) -> None:
         super().__init__()
         self.systems, self.settings, self.project, self.setup = systems, systems.settings, setup.project, setup
-        self.tell = setup.tell
+        self.report_outcome = setup.on_outcome
+        # Whether this session has refreshed the report's views.
         self.views_are_fresh = False
+        # The names of the locks that the session holds until it ends.
         self._locked: set[str] = set()
         self._attempts: dict[str, Attempt] = {}
-        # Of its latest step. None in a sensor's tick.
+        # The context of the latest step. It is None in a sensor's tick, which has no steps.
         self._context: Context | None = None
+        # The steps that have begun and have not succeeded.
         self._failed_steps: set[str] = set()
-        # What ends each layer's attempt.
+        # For each layer whose attempt is under way, the stack that ends the attempt when it is closed.
         self._endings: dict[str, ExitStack] = {}
         self._is_stopped = False
+        # How many feeds of a cycle have begun. The cycle pauses before each but the first.
         self.feeds_begun = 0
-        # Loads with no news, which the ledger gets only so that it is known when their feeds are next due.
+        # Loads that have nothing to report. They are written to the ledger together at the end, only so that it shows
+        # when their feeds are next due.
         self.routine_loads: list[RunRecord] = []
+        # Whether the report's views must be refreshed when the session ends.
         self.views_are_due = False
-        # As a layer left them, until the next begins.
-        self.counted: GapCounts | None = None
-        # First in, so that it comes after the attempts' rows are written.
+        # The counts of gaps as the latest layer left them, so that they are not read again. They are None once another
+        # layer begins.
+        self.latest_gap_counts: GapCounts | None = None
+        # These run in reverse order when the session ends, after each attempt has written its row. Alerts go last,
+        # since they read those rows.
         self.callback(self._alert)
-        self.callback(lambda: cancel_if_refused(self._context) if self._context and self._failed_steps else None)
+        self.callback(self._cancel_if_refused)
         self.callback(self._refresh_due_views)
         self.callback(self._record_routine_loads)
 
     @contextmanager
     def step(self, context: Context) -> Iterator[None]:
-        """Fails the step with the cause alone. A retry forgets the failure before it."""
+        """Wraps the work of every step. An error leaves it as a Dagster failure that has only our own words.
+
+        A step that succeeds on a retry no longer counts as failed.
+        """
         self._context, name = context, context.op_def.name
         self._failed_steps.add(name)
         try:
             if not self._is_stopped:
-                with self._failing_clearly(context), nullcontext() if self.setup.is_a_command else output_discarded():
+                # A command's output goes to the terminal. Any other run's would be stored as Dagster's compute log.
+                output = nullcontext() if self.setup.is_a_command else output_discarded()
+                with self._fail_with_the_cause(context), output:
                     yield
         except (KeyboardInterrupt, dg.DagsterExecutionInterruptedError):
             self._is_stopped = True
             if not context.op_def.retry_policy:
                 raise
-        # Under a retry policy, Dagster would retry a step that was interrupted, and go on to the others.
+        # Under a retry policy, Dagster would retry a step that was interrupted, and then go on to the others. So that
+        # step and every later one fail, with no retry.
         if self._is_stopped:
             raise dg.Failure("The run was stopped.", allow_retries=False)
         self._failed_steps.remove(name)
 
     @contextmanager
-    def _failing_clearly(self, context: Context) -> Iterator[None]:
+    def _fail_with_the_cause(self, context: Context) -> Iterator[None]:
+        """Tags the run as ours. If the block fails, this records the error and raises a failure with its cause."""
         claim(context)
         with in_own_words():
             try:
                 yield
             except Exception as error:
-                self.setup.tell_failure(context.op_def.name, error)
-                cause = with_pointer(describe(error), self._keep_whole_text(context, error))
-                raise failure_of(context, error, self.setup.in_its_words(self.settings.redact(cause))) from None
+                self.setup.on_failure(context.op_def.name, error)
+                cause = with_pointer(describe(error), self._record_full_text(context, error))
+                raise failure_of(context, error, self.setup.reword_for_launcher(self.settings.redact(cause))) from None
 
-    def _keep_whole_text(self, context: Context, error: Exception) -> str:
-        """Returns a sentence that says where to read it. A mistaken request and a dry run leave the ledger alone."""
+    def _record_full_text(self, context: Context, error: Exception) -> str:
+        """Stores an error that has foreign text in the ledger, and returns a sentence that says where to read it.
+
+        Nothing is stored if an attempt's row has the same text already. A mistaken request and a dry run never write to
+        the ledger.
+        """
         run = context.instance.get_run_by_id(context.run.run_id) or context.run
         if isinstance(error, BadRequest) or PLAN_TAG in run.tags:
             return "The same request on the command line shows the whole text."
         message = describe(error)
-        kept = [attempt.record.whole_error for attempt in self._attempts.values() if attempt.record]
-        if own_words(message) != message and self.settings.redact(in_full(message)) not in kept:
+        recorded_texts = [attempt.record.whole_error for attempt in self._attempts.values() if attempt.record]
+        if own_words(message) != message and self.settings.redact(in_full(message)) not in recorded_texts:
             record_failed_job(self.systems, run.job_name.removeprefix(self.setup.prefix), run.run_id, error)
         return SEE_STATUS
 
     def lock(self, layers: Iterable[str]) -> None:
-        """Unlike a pool, these locks hold back the command line too. In one order, so that no two runs deadlock."""
+        """Takes the locks with these names until the session ends, in sorted order so that no two runs deadlock.
+
+        They are file locks and not Dagster's pools, because a pool does not hold back a command.
+        """
         home = self.settings.consistencia_home
         for layer in sorted(set(layers) - self._locked):
             self.enter_context(file_lock(home, layer, wait=RUN_TIME_LIMIT, announce=self.systems.announce))
             self._locked.add(layer)
 
     def attempt(self, layer: Layer, run_id: str, run: Run) -> Attempt:
-        """It gives the ledger of runs its row when the session ends."""
-        self.counted = None
+        """The layer's attempt in this session, which begins at the first call.
+
+        The attempt writes its row in the ledger of runs at `end_attempt`, or else when the session ends.
+        """
+        self.latest_gap_counts = None
         if layer.name not in self._endings:
             attempt = Attempt(self.systems, layer.name, run_id, run, layer.publisher.connections)
             self._endings[layer.name] = self.enter_context(ExitStack())
@@ -140,12 +175,12 @@ class Session(ExitStack):
         return self._attempts[layer.name]
 
     def end_attempt(self, layer: Layer) -> None:
-        """Before the session does, so that a later kill is no failure of this layer."""
+        """Ends the layer's attempt now, so that a kill later in the run does not count as a failure of this layer."""
         self._endings.pop(layer.name).close()
 
     @contextmanager
-    def holding(self, layer: Layer) -> Iterator[None]:
-        """Its lock for one step alone, so that a long run of many feeds holds back none of the others."""
+    def lock_for_one_step(self, layer: Layer) -> Iterator[None]:
+        """Holds the layer's lock for the block alone, so that a long run of many feeds does not block them all."""
         lock = file_lock(
             self.settings.consistencia_home, layer.name, wait=RUN_TIME_LIMIT, announce=self.systems.announce
         )
@@ -154,18 +189,23 @@ class Session(ExitStack):
 
     @cached_property
     def failing_loads(self) -> set[str]:
+        """The names of the feeds whose latest load failed, read once for the session."""
         return failing_loads(self.systems)
 
     def gap_counts(self) -> GapCounts:
-        """Of every layer."""
-        return self.counted or gaps_of(self.systems, self.project.layers).counts()
+        """The counts of every layer's gaps."""
+        return self.latest_gap_counts or gaps_of(self.systems, self.project.layers).counts()
 
     def refresh_views(self) -> None:
         refresh_views(self.systems, self.project.layers)
         self.views_are_fresh, self.views_are_due = True, False
 
+    def _cancel_if_refused(self) -> None:
+        if self._context and self._failed_steps:
+            cancel_if_refused(self._context)
+
     def _refresh_due_views(self) -> None:
-        """They have every layer, so a run of many feeds makes them once."""
+        """The views cover every layer, so a run of many feeds refreshes them only once, here."""
         try:
             if self.views_are_due:
                 self.refresh_views()
@@ -180,29 +220,30 @@ class Session(ExitStack):
             self.systems.announce(f"The loads were not recorded, so the next cycle repeats them: {describe(error)}")
 
     def _alert(self) -> None:
-        """Before the run ends, since there may be no daemon. It never changes the run's own result."""
+        """Sends the run's alerts before it ends, since there may be no daemon. A failure here is only announced."""
         if not (self._context and self.settings.alert_urls):
             return
         instance, run_id, layers = self._context.instance, self._context.run.run_id, self.project.layers
         [record] = instance.get_run_records(dg.RunsFilter(run_ids=[run_id]))
         ending = ending_of(record, layers, has_failed=bool(self._failed_steps))
-        changes_gaps = ending and ending.job in _CHANGE_GAPS
+        changes_gaps = ending and ending.job in _JOBS_THAT_CHANGE_GAPS
         occasion = Occasion(
             [layer for layer in layers if changes_gaps or layer.name in self._attempts],
             [ending] if ending else [],
             run_id=run_id,
             warehouse_is_down=any(attempt.warehouse_is_down for attempt in self._attempts.values()),
-            counted=self.counted,
+            counted=self.latest_gap_counts,
             in_use=layers,
         )
         if not (occasion.layers or occasion.endings):
             return
         try:
-            done = alert(instance, self.systems, occasion, wait=timedelta(minutes=5))
+            alerted = alert(instance, self.systems, occasion, wait=timedelta(minutes=5))
         except (ConsistenciaError, OSError) as error:
             self.systems.announce(f"No alert could be sent: {describe(error)}")
             return
-        for message in done.messages if not done.failed else ():
+        if alerted.failed:
+            self.systems.announce(describe_failed_delivery(alerted))
+            return
+        for message in alerted.messages:
             self.systems.announce(f"Alerted: {message.title.removeprefix('consistencia: ')}.")
-        if done.failed:
-            self.systems.announce(undelivered(done))

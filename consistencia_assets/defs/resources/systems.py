@@ -127,7 +127,7 @@ class ConsistenciaResource(dg.ConfigurableResource[Session]):
 
             def announce(text: str) -> None:
                 """Sends our own words to Dagster's log, and the full message to the terminal of a command."""
-                dg.get_dagster_logger().info(self.setup.in_its_words(connected.settings.redact(own_words(text))))
+                dg.get_dagster_logger().info(self.setup.reword_for_launcher(connected.settings.redact(own_words(text))))
                 connected.announce(text)
 
             policies = [layer.gap_policy(connected.settings) for layer in self.setup.project.layers]

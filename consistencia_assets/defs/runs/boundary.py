@@ -67,7 +67,7 @@ def guarded(function: Function) -> Function:
     def guard(context: Any, consistencia: Any, **others: Any) -> AbstractContextManager[None]:
         setup = consistencia.setup
         if setup.is_a_command:
-            return in_own_words(partial(setup.tell_failure, context.op_def.name))
+            return in_own_words(partial(setup.on_failure, context.op_def.name))
         return in_own_words()
 
     @wraps(function)
