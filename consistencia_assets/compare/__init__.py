@@ -1,1 +1,1 @@
-"""The one comparison: suspects, the second look, values. It knows nothing of what is compared."""
+"""The engine: two sides go in, and findings and coverage come out. It knows nothing of invoices, gaps or Dagster."""

@@ -26,7 +26,7 @@ ROW_REASONS = {
     "quarantined": "in the quarantine",
     "unproved": "of files that the mailbox no longer gives",
 }
-# Likewise for a column, as the words that follow a list of names.
+# Each reason for which a column is not compared, and the words that introduce a list of such columns.
 COLUMN_REASONS = {
     "ignored": "ignored",
     "not_named": "not among the columns that were named",
@@ -37,37 +37,45 @@ _MOST_NAMES_SHOWN = 30
 
 
 class Tally(BaseModel, frozen=True):
-    """The rows, or the columns, of one side."""
+    """Accounts for the rows, or for the columns, of one side. Those that were read are judged or set aside."""
 
     read: int
     judged: int
-    # By the reason.
+    # How many were set aside for each reason of ROW_REASONS or COLUMN_REASONS.
     set_aside: dict[str, int] = {}
 
-    @property
-    def adds_up(self) -> bool:
+    def require_sum(self, what: str) -> None:
+        """Raises InvalidFindings unless the parts add up. `what` names the things counted, for the message."""
         parts = [self.judged, *self.set_aside.values()]
-        return self.read == sum(parts) and min(parts) >= 0
+        if self.read != sum(parts) or min(parts) < 0:
+            raise InvalidFindings(
+                f"The findings contradict themselves, so none stand: of {what}, {self.read:,} were read,"
+                f" {self.judged:,} judged and {sum(self.set_aside.values()):,} set aside."
+            )
 
     def with_unread(self, counts: Mapping[str, int]) -> Self:
-        """With what the side itself left out, before the engine saw it."""
+        """This tally plus what the side skipped before the engine saw it. `counts` has a number for each reason."""
         more = {reason: self.set_aside.get(reason, 0) + count for reason, count in counts.items() if count}
         return self.model_copy(update={"read": self.read + sum(counts.values()), "set_aside": self.set_aside | more})
 
 
 class TypeChange(BaseModel, frozen=True):
+    """A column that has another type in the target than in the source, with the names of both types."""
+
     column: str
     source: str
     target: str
 
 
 class ColumnCoverage(BaseModel, frozen=True):
+    """Which columns were compared, how, and why the others were not."""
+
     tallies: dict[SideName, Tally]
-    # As the source names them, starting with the key.
+    # The compared columns as the source names them, starting with the key.
     compared: list[str]
-    # The names by the reason. A column that both sides have is named once.
+    # The other columns' names, under each reason of COLUMN_REASONS. A column that both sides have is named once.
     not_compared: dict[str, list[str]] = {}
-    # For each column that was not compared as its own type, or not exactly, how it was.
+    # For each column that was not compared exactly and as its own type, how it was compared.
     compared_as: dict[str, str] = {}
     type_changes: list[TypeChange] = []
 
@@ -76,7 +84,7 @@ class ColumnCoverage(BaseModel, frozen=True):
         return [name for names in self.not_compared.values() for name in names]
 
     def with_unlisted(self, side: SideName, names: tuple[str, ...]) -> Self:
-        """With the columns that a side met only while it was read."""
+        """This coverage plus the columns that a side did not declare, and that turned up only while it was read."""
         if not names:
             return self
         tallies = self.tallies | {side: self.tallies[side].with_unread({"not_listed": len(names)})}
@@ -87,30 +95,27 @@ class ColumnCoverage(BaseModel, frozen=True):
 
 
 class Coverage(BaseModel, frozen=True):
-    """It is stored as JSON with each run. It has counts and the names of columns, and no value."""
+    """What one result covers. It is stored as JSON with each run, and has counts and column names but no values."""
 
     rows: dict[SideName, Tally]
     columns: ColumnCoverage
-    # Which rows were asked for, if not all were, such as "rows of the last 30 days".
+    # Which rows were asked for, such as "rows of the last 30 days". None means all of them.
     scope: str | None = None
-    # Whole sentences on what else was left out, or not looked for.
+    # Complete sentences on what else was left out, or not looked for.
     notes: list[str] = []
 
     def with_unread(self, side: SideName, rows: Mapping[str, int]) -> Self:
         return self.model_copy(update={"rows": self.rows | {side: self.rows[side].with_unread(rows)}})
 
     def require_valid(self) -> None:
+        """Raises InvalidFindings unless the rows and the columns of each side add up."""
         for what, tallies in (("rows", self.rows), ("columns", self.columns.tallies)):
             for side, tally in tallies.items():
-                if not tally.adds_up:
-                    raise InvalidFindings(
-                        f"The findings contradict themselves, so none stand: of the {side}'s {what}, {tally.read:,}"
-                        f" were read, {tally.judged:,} judged and {sum(tally.set_aside.values()):,} set aside."
-                    )
+                tally.require_sum(f"the {side}'s {what}")
 
     @property
     def extent(self) -> str:
-        """The end of a verdict, as in "Nothing differs in 2 of 9 columns, for rows of the last 30 days"."""
+        """The words that follow "Nothing differs", such as "in 2 of 9 columns, for rows of the last 30 days"."""
         compared, left_out = len(self.columns.compared), len(self.columns.left_out)
         columns = {1: "the only column", 2: "both columns"}.get(compared, f"all {compared:,} columns")
         extent = f"in {compared:,} of {compared + left_out:,} columns" if left_out else f"in {columns}"
@@ -121,10 +126,10 @@ class Coverage(BaseModel, frozen=True):
         return extent
 
     def sentences(self, *, in_own_words: bool = False) -> Iterator[str]:
-        """What was left out, and what was not compared as its own type. Nothing, where there is no such thing.
+        """A sentence for each thing that was left out, or that was not compared as its own type.
 
-        A name that only the data has may be a value, as in a sheet with a column for each person. So `in_own_words`,
-        such columns are counted and not named.
+        The name of an undeclared column may itself be data, as in a sheet with a column for each person. With
+        `in_own_words`, which is for alerts and Dagster, such columns are counted and not named.
         """
         for side, tally in self.rows.items():
             reasons = [f"{count_of(rows, 'row')} {ROW_REASONS[reason]}" for reason, rows in tally.set_aside.items()]
@@ -141,7 +146,7 @@ class Coverage(BaseModel, frozen=True):
             yield f"The type differs: {_listed(changes)}."
 
     def row(self) -> Row:
-        """For `--json`."""
+        """The coverage as `--json` prints it."""
         columns = self.columns
         return {
             "columns": columns.compared,

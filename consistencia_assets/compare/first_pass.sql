@@ -1,10 +1,66 @@
--- A row for each suspect, one for all the keys that match, and one for each reason why events of a log are set aside.
--- The row `read` counts each side afresh, in the same snapshot, so that a row that went missing on the way shows.
-SELECT {key}, outcome, CAST(SUM(source_rows) AS INT64) AS source_rows, CAST(SUM(target_rows) AS INT64) AS target_rows
-FROM (
-    SELECT {key_of_a_suspect}, outcome, source_rows, target_rows
-    FROM (SELECT *, COALESCE(set_aside, IF(is_suspect, 'suspect', 'matched')) AS outcome FROM {compare/keys.sql})
-    UNION ALL
-    SELECT {null_key}, 'read', (SELECT COUNT(*) FROM {all_of_source}), (SELECT COUNT(*) FROM {all_of_target})
+-- Groups the rows of both sides by key. Each row of the result has an `outcome`, and how many rows of each side had it:
+--   suspect: one row for each key that does not plainly match. Only these rows keep the key's columns.
+--   matched: one row for all the keys that each side has once, with equal values.
+--   any other word: one row for all the rows that a side set aside for that reason, such as `superseded`.
+--   read: one row that counts each side afresh. It is in this query so that it sees the same snapshot of the sides.
+WITH by_key AS (
+    SELECT
+        {{ key.columns }},
+        {% if sets_rows_aside %}
+        set_aside,
+        {% endif %}
+        COUNT(in_source) AS source_rows,
+        COUNT(*) - COUNT(in_source) AS target_rows,
+        {% if has_versions %}
+        MAX(source_version) AS source_version,
+        MAX(target_version) AS target_version,
+        {% endif %}
+        MAX(source_signature) AS source_signature,
+        MAX(target_signature) AS target_signature
+    FROM (
+        SELECT
+            {{ key.columns }}, TRUE AS in_source, signature AS source_signature, NULL AS target_signature
+            {% if sets_rows_aside %}, set_aside {% endif %}
+            {% if has_versions %}, version AS source_version, NULL AS target_version {% endif %}
+        FROM {{ source.signed }}
+        UNION ALL
+        SELECT
+            {{ key.columns }}, NULL, NULL, signature
+            {% if sets_rows_aside %}, set_aside {% endif %}
+            {% if has_versions %}, NULL, version {% endif %}
+        FROM {{ target.signed }}
+    )
+    GROUP BY {{ key.columns }} {% if sets_rows_aside %}, set_aside {% endif %}
+),
+
+outcomes AS (
+    SELECT
+        {{ key.columns }},
+        source_rows,
+        target_rows,
+        CASE
+            {% if sets_rows_aside %}
+            WHEN set_aside IS NOT NULL THEN set_aside
+            {% endif %}
+            WHEN source_rows != 1 OR target_rows != 1 OR NOT {{ key.is_complete }} THEN 'suspect'
+            {% if has_versions %}
+            -- The target is behind the source, or cannot show that it is not. A source without a version claims nothing.
+            WHEN COALESCE(target_version < source_version, source_version IS NOT NULL) THEN 'suspect'
+            {% endif %}
+            WHEN source_signature = target_signature THEN 'matched'
+            ELSE 'suspect'
+        END AS outcome
+    FROM by_key
 )
-GROUP BY {key}, outcome
+
+SELECT {{ key.columns }}, outcome, CAST(SUM(source_rows) AS INT64) AS source_rows, CAST(SUM(target_rows) AS INT64) AS target_rows
+FROM (
+    -- With their keys set to NULL, all the keys of an outcome other than `suspect` fall into one group.
+    SELECT {% for column in key.parts %}IF(outcome = 'suspect', {{ column }}, NULL) AS {{ column }}, {% endfor %}
+        outcome, source_rows, target_rows
+    FROM outcomes
+    UNION ALL
+    SELECT {% for column in key.parts %}NULL, {% endfor %}
+        'read', (SELECT COUNT(*) FROM {{ source.rows }}), (SELECT COUNT(*) FROM {{ target.rows }})
+)
+GROUP BY {{ key.columns }}, outcome

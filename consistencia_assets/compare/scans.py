@@ -8,93 +8,94 @@ from itertools import pairwise
 import pyarrow.compute as pc
 
 from consistencia_assets.core.window import ALL_TIME, Window
-from consistencia_assets.store.work import Sql, WorkArea
+from consistencia_assets.warehouse.interface import Query, WorkTable
+from consistencia_assets.warehouse.sql import Fragment, Relation, fragment, join_with, sql
+from consistencia_assets.warehouse.work import WorkArea
 
-# BigQuery reads fewer partitions only for a condition on the bare column, before any window function.
-_WITHIN = "(bare_date >= @scan_from{0} AND bare_date < @scan_to{0})"
-_UNDATED = "(bare_date IS NULL OR bare_date < @all_time_from OR bare_date >= @all_time_to)"
-# More ranges would spare few partitions, and each is one more condition to test on every row.
+# More ranges of days would spare few partitions, and each range is one more condition to test on every row.
 _MOST_RANGES = 32
 
 
 @dataclass(frozen=True)
 class DatedRows:
-    """A query that has `bare_date`, its table's date column as it is stored, and `dated`, that as a TIMESTAMP."""
+    """The rows of a table that may be partitioned by date.
 
-    rows: Sql
-    # TIMESTAMP, DATETIME or DATE.
+    BigQuery skips partitions only for a condition on the stored column itself, with no cast, that comes before any
+    window function. Each method adds such a condition, and drops the column `bare_date` from the result.
+    """
+
+    # A query that has `bare_date`, the table's date column as it is stored, and `dated`, the same as a TIMESTAMP.
+    rows: Relation
+    # The type of `bare_date`: TIMESTAMP, DATETIME or DATE.
     date_type: str
 
-    def within(self, window: Window) -> Sql:
-        """Of a DATE, whole days."""
-        return self._where(_WITHIN.format(0), [window])
+    def within(self, window: Window) -> Query:
+        """The rows in the window. If the column is a DATE, these are the rows of every day that the window touches."""
+        return self._where(self._is_within(window))
 
-    def within_or_undated(self, *windows: Window) -> Sql:
-        return self._where(" OR ".join([*map(_WITHIN.format, range(len(windows))), _UNDATED]), windows)
+    def within_or_undated(self, *windows: Window) -> Query:
+        """The rows in any of the windows, and the rows whose date is NULL or no usable time, such as the year 1."""
+        return self._where(join_with(" OR ", [*map(self._is_within, windows), self._is_beyond(ALL_TIME)]))
 
-    def beyond(self, window: Window) -> Sql:
-        return self._where("bare_date < @scan_from0 OR bare_date >= @scan_to0 OR bare_date IS NULL", [window])
+    def beyond(self, window: Window) -> Query:
+        """Every row that `within` leaves out. This reads all partitions, so callers select few columns of it."""
+        return self._where(self._is_beyond(window))
 
-    def at_any_date(
-        self, work: WorkArea, name: str, window: Window, column: str, wanted: Sql, also: str = "FALSE"
-    ) -> Sql:
-        """At least the window's rows, those whose `column` is among the `wanted`, and those that meet `also`.
+    def within_or_on_days_of(self, work: WorkArea, window: Window, found: WorkTable) -> Query:
+        """The window's rows, the undated ones, and at least those of each day that `found` has in its column `dated`.
 
-        Only that column and the date are read of the whole table, into the work table `name`. The other columns
-        are then read only for the days that were found. `wanted` may name the rows outside the window as `{beyond}`.
+        This is the second half of a cheap search at any date. First the caller builds `found` from `beyond`, which
+        reads only a key and the date of the whole table. The other columns are then read only for the days that matter.
         """
-        text = f"SELECT DISTINCT {column}, dated FROM {{beyond}} WHERE {column} IN {{wanted}} OR {also}"
-        work.naming(beyond=self.beyond(window), wanted=wanted).build_from(name, text)
-        return self._also_on_days_of(work, name, window)
+        return self.within_or_undated(*merge_windows([window, *_days_of(work, found, "dated")], _MOST_RANGES))
 
-    def on_each_day_with(self, work: WorkArea, name: str, window: Window, condition: str) -> Sql:
-        """At least the window's rows, the undated ones, and those that meet the condition. Fills the table `name`."""
-        text = f"SELECT DISTINCT dated FROM {{beyond}} WHERE {condition}"
-        work.naming(beyond=self.beyond(window)).build_from(name, text)
-        return self._also_on_days_of(work, name, window)
+    def _where(self, condition: Fragment) -> Query:
+        template = "SELECT * EXCEPT (bare_date) FROM {{ rows }} WHERE {{ condition }}"
+        return sql(template, rows=self.rows, condition=condition)
 
-    def _also_on_days_of(self, work: WorkArea, name: str, window: Window) -> Sql:
-        return self.within_or_undated(*joined([window, *_days_of(work, name, "dated")], _MOST_RANGES))
+    def _is_within(self, window: Window) -> Fragment:
+        lower, end = self._bounds(window)
+        return fragment("(bare_date >= {{ lower }} AND bare_date < {{ end }})", lower=lower, end=end)
 
-    def _where(self, condition: str, windows: Sequence[Window]) -> Sql:
-        bounds = {"all_time_from": self._stored(ALL_TIME.lower), "all_time_to": self._stored(ALL_TIME.end)}
-        for n, window in enumerate(windows):
-            bounds[f"scan_from{n}"] = self._stored(window.lower)
-            bounds[f"scan_to{n}"] = self._stored(window.end, is_end=True)
-        return Sql(f"(SELECT * EXCEPT (bare_date) FROM {{rows}} WHERE {condition})", {"rows": self.rows}, bounds)
+    def _is_beyond(self, window: Window) -> Fragment:
+        lower, end = self._bounds(window)
+        template = "(bare_date IS NULL OR bare_date < {{ lower }} OR bare_date >= {{ end }})"
+        return fragment(template, lower=lower, end=end)
 
-    def _stored(self, moment: datetime, *, is_end: bool = False) -> date:
-        """In the column's own type, so that it needs no cast."""
-        moment = moment.astimezone(UTC)
+    def _bounds(self, window: Window) -> tuple[date, date]:
+        """The window's start and end in the column's own type, so that the column needs no cast."""
+        lower, end = window.lower.astimezone(UTC), window.end.astimezone(UTC)
         if self.date_type == "DATE":
-            return moment.date() + timedelta(days=is_end)
-        return moment.replace(tzinfo=UTC if self.date_type == "TIMESTAMP" else None)
+            return lower.date(), end.date() + timedelta(days=1)
+        zone = UTC if self.date_type == "TIMESTAMP" else None
+        return lower.replace(tzinfo=zone), end.replace(tzinfo=zone)
 
 
-def dates_of(work: WorkArea, name: str, column: str) -> Window | None:
-    """A window of whole days, with every usable time of that work table's column in it."""
-    return next(iter(joined(_days_of(work, name, column), 1)), None)
+def window_around(work: WorkArea, table: WorkTable, column: str) -> Window | None:
+    """The shortest window of whole UTC days that holds every usable time in that column, or None if it has none."""
+    return next(iter(merge_windows(_days_of(work, table, column), 1)), None)
 
 
-def joined(windows: Sequence[Window], most: int) -> list[Window]:
-    """At most that many windows that cover all of these. The longest stretches between them are left out."""
+def merge_windows(windows: Sequence[Window], most: int) -> list[Window]:
+    """At most `most` windows that together cover all the given ones, and leave out the longest stretches between."""
     apart: list[Window] = []
-    for window in sorted(windows, key=lambda one: one.lower):
+    for window in sorted(windows, key=lambda window: window.lower):
         if apart and window.lower <= apart[-1].end:
             apart[-1] = Window(apart[-1].lower, max(apart[-1].end, window.end))
         else:
             apart.append(window)
     if len(apart) <= most:
         return apart
-    longest = sorted(range(1, len(apart)), key=lambda n: apart[n - 1].end - apart[n].lower)[: most - 1]
-    cuts = [0, *sorted(longest), len(apart)]
+    # The list is cut before each of the windows that have the longest stretch of time before them.
+    by_stretch_before = sorted(range(1, len(apart)), key=lambda n: apart[n - 1].end - apart[n].lower)
+    cuts = [0, *sorted(by_stretch_before[: most - 1]), len(apart)]
     return [Window(apart[first].lower, apart[after - 1].end) for first, after in pairwise(cuts)]
 
 
-def _days_of(work: WorkArea, name: str, column: str) -> list[Window]:
-    """Each UTC day on which that work table's column has a usable time."""
+def _days_of(work: WorkArea, table: WorkTable, column: str) -> list[Window]:
+    """A window for each UTC day on which that column has a usable time."""
     days: set[datetime] = set()
-    for batch in work.batches(name):
+    for batch in work.batches(table):
         times = batch[column]
         usable = times.filter(pc.and_(pc.greater_equal(times, ALL_TIME.lower), pc.less(times, ALL_TIME.end)))
         days.update(pc.unique(pc.floor_temporal(usable, unit="day")).to_pylist())

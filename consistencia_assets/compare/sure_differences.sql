@@ -1,5 +1,6 @@
+-- The differences, without those whose values Python found to be equal.
 SELECT *
-FROM {differences} AS difference
+FROM {{ differences }} AS difference
 WHERE NOT EXISTS (
-    SELECT 1 FROM {equal_after_all} AS equal WHERE equal.record_key = {record_key} AND equal.position = difference.position
+    SELECT 1 FROM {{ equal }} AS equal WHERE equal.record_key = {{ key.text }} AND equal.position = difference.position
 )

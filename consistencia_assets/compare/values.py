@@ -1,12 +1,12 @@
-"""When two values are equal. docs/diff.md has the rules.
+"""The rules that say when two values are equal, one for each kind of column. docs/diff.md states them for users.
 
-The warehouse brings each value to a form such that equal forms are equal values. Forms that differ nearly
-always show a difference too. The rest, which SQL cannot judge exactly on both engines, are judged by `same`.
+A rule writes SQL that brings each value to a *form*, such as a number without its trailing zeros. Values with equal
+forms are equal. Values with different forms nearly always differ. The few that SQL cannot judge exactly on both
+DuckDB and BigQuery, such as two texts of one JSON value, are judged in Python by `Rule.same`.
 """
 
 import decimal
 import re
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -15,14 +15,14 @@ from decimal import Decimal
 from consistencia_assets.compare.meanings import interval_meaning, is_array_literal_of, json_meaning
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.nesting import TOO_DEEP, is_too_deep
-from consistencia_assets.store.work import Sql
 from consistencia_assets.systems.side import SHEET_DIGITS, Field, Kind
 
 _NUMBERS = ("integer", "float", "decimal")
 _NUMBER = re.compile(r"(?i)[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?|nan)", re.ASCII)
-# A number would not give back the zero of a postcode, or the plus of a telephone number.
+# Text that starts like this is a code and not a number: a number would lose a postcode's zero or a telephone's plus.
 _CODE = re.compile(r"-?0\d|\+")
 _ARRAY_TYPE = re.compile(r"(?is).*\[\d*\]|(array|list|large_list)<.*")
+# How a result names each kind, in sentences such as "Compared as a number: amount."
 _NAMES: dict[Kind, str] = {
     "decimal": "a number",
     "boolean": "true or false",
@@ -35,6 +35,7 @@ _NAMES: dict[Kind, str] = {
     "bytes": "bytes",
 }
 _PRECISIONS = {0: "the second", 3: "the millisecond", 6: "the microsecond"}
+# Arithmetic that never rounds. An absurd exponent raises an error, where it would otherwise use up the memory.
 _EXACT = decimal.Context(
     prec=decimal.MAX_PREC, Emax=200_000, Emin=-200_000, traps=[decimal.Overflow, decimal.Subnormal]
 )
@@ -42,32 +43,40 @@ _EXACT = decimal.Context(
 
 @dataclass(frozen=True)
 class Rule:
-    """Compares text, letter for letter. Each method takes SQL and gives SQL."""
+    """How a column of the source is compared with a column of the target. This base class compares text exactly.
+
+    Apart from `same`, each method takes SQL expressions for values and returns an SQL expression. The parameter `field`
+    is `source` or `target`, and says which side the value comes from.
+    """
 
     source: Field
     target: Field
+    # What both columns are compared as, which may not be the type of either.
     kind: Kind = "text"
 
     def form(self, field: Field, value: str) -> str:
+        """The value in the form in which it is compared. A file cannot tell '' from NULL, so against one they match."""
         return f"NULLIF({value}, '')" if self.source.is_cell or self.target.is_cell else value
 
     def key(self, field: Field, value: str) -> str:
-        """A form that people can read. It is text, unless `has_integer_keys`."""
+        """The form of a value that is part of a key. Reports show it, so it is readable text, or else an integer."""
         return self.form(field, value)
 
     def differs(self, expected: str, found: str) -> str:
+        """A condition that is true if the source's value, `expected`, may differ from the target's, `found`."""
         return f"{self.form(self.source, expected)} IS DISTINCT FROM {self.form(self.target, found)}"
 
     def unsure(self, expected: str, found: str) -> str | None:
-        """Where `differs` holds, whether `same` must have the last word. None: never."""
+        """A condition that is true if `differs` may be wrong, so that `same` must decide. None means it never is."""
         return None
 
     def same(self, expected: str, found: str) -> bool:
+        """Whether two values, given as text, are equal after all. It is asked only about those that are `unsure`."""
         return False
 
     @property
     def compared_as(self) -> str | None:
-        """How the column was compared, such as "a number, within 0.01". None if exactly, and as its own type."""
+        """How the column is compared, such as "a number, within 0.01". None means exactly, and as its own type."""
         kinds = {"decimal" if field.kind in _NUMBERS else field.kind for field in self._fields}
         if kinds == {self.kind} and not self._allowances:
             return None
@@ -83,7 +92,7 @@ class Rule:
 
     @property
     def _allowances(self) -> list[str]:
-        """Each way in which values that are not quite the same count as equal."""
+        """A phrase for each way in which values that are not quite the same count as equal."""
         if self.kind != "text":
             return []
         is_empty_null = self.source.is_cell != self.target.is_cell and any(one.has_empty_cells for one in self._fields)
@@ -91,6 +100,7 @@ class Rule:
 
     @property
     def _sheet_allowance(self) -> list[str]:
+        """One such phrase if a side is a spreadsheet with fractions in this column, and otherwise none."""
         has_some = any(field.has_sheet_fractions for field in self._fields)
         return [f"to the {SHEET_DIGITS} digits that a sheet shows"] if has_some else []
 
@@ -117,14 +127,14 @@ class Address(Rule):
 
 
 class AnyCase(Rule):
-    """uuids and booleans."""
+    """A uuid or a boolean, whose text is compared without regard to case."""
 
     def form(self, field: Field, value: str) -> str:
         return f"LOWER({self._text(field, value)})"
 
 
 class Bytes(AnyCase):
-    r"""In hexadecimal, which PostgreSQL exports after \x and Cassandra after 0x."""
+    r"""Bytes, compared in hexadecimal. PostgreSQL exports them with the prefix \x, and Cassandra with 0x."""
 
     def form(self, field: Field, value: str) -> str:
         digits = rf"REGEXP_REPLACE({value}, r'^(\x5c|0)x', '')" if field.kind == "text" else value
@@ -132,11 +142,15 @@ class Bytes(AnyCase):
 
 
 class TimeOfDay(Rule):
+    """A time without a date, where 14:30:00.500 equals 14:30:00.5."""
+
     def form(self, field: Field, value: str) -> str:
         return _without_trailing_zeros(self._text(field, value), r"\d\d:\d\d:\d\d")
 
 
 class Interval(Rule):
+    """A length of time. Each database writes one in its own way, so Python judges the texts that differ."""
+
     def unsure(self, expected: str, found: str) -> str:
         return "TRUE"
 
@@ -147,6 +161,8 @@ class Interval(Rule):
 
 
 class Json(Rule):
+    """A JSON value, a record or an array. Python parses the texts that differ, and compares what they mean."""
+
     def unsure(self, expected: str, found: str) -> str:
         return "TRUE"
 
@@ -154,6 +170,7 @@ class Json(Rule):
         if is_too_deep(expected) or is_too_deep(found):
             raise Refused(f"The column {self.source.name} {TOO_DEEP}")
         with suppress(ValueError, ArithmeticError):
+            # One side may be an export of a PostgreSQL array, as {a,b}, where the other has the array itself.
             for field, text, other, array in (
                 (self.source, expected, self.target, found),
                 (self.target, found, self.source, expected),
@@ -166,8 +183,10 @@ class Json(Rule):
 
 @dataclass(frozen=True)
 class Number(Rule):
+    """A number of any type, or text that holds one. Its digits are compared, so 1.50 equals 1.5 and nothing rounds."""
+
     tolerance: Decimal = Decimal(0)
-    # The user has said that the column holds numbers, so 007 is 7.
+    # True if the user has said that the column holds numbers, by giving it a tolerance. The text 007 then equals 7.
     reads_codes: bool = False
 
     def form(self, field: Field, value: str) -> str:
@@ -179,22 +198,20 @@ class Number(Rule):
         # A key that is text stays as it is written, so 007 is not 7.
         if field.kind not in _NUMBERS:
             return self._text(field, value)
-        # DuckDB spells a DECIMAL(3, 3) as .500.
-        return self._plain(
-            field,
-            value
-            if field.kind != "decimal"
-            else f"IF(STARTS_WITH({value}, '.'), '0' || {value}, REPLACE({value}, '-.', '-0.'))",
-        )
+        if field.kind == "decimal":
+            # DuckDB writes a DECIMAL(3, 3) as .500, without the zero that every other system gives it.
+            value = f"IF(STARTS_WITH({value}, '.'), '0' || {value}, REPLACE({value}, '-.', '-0.'))"
+        return self._plain(field, value)
 
     def differs(self, expected: str, found: str) -> str:
-        within = self._by_floats(expected, found, f"< {self.tolerance:f} -")
-        return super().differs(expected, found) + (f" AND NOT {within}" if self.tolerance else "")
+        if not self.tolerance:
+            return super().differs(expected, found)
+        return f"{super().differs(expected, found)} AND NOT {self._is_clearly(expected, found, within=True)}"
 
     def unsure(self, expected: str, found: str) -> str | None:
         if self._is_native and not self.tolerance:
             return None
-        return f"NOT {self._by_floats(expected, found, f'> {self.tolerance:f} +')}"
+        return f"NOT {self._is_clearly(expected, found, within=False)}"
 
     def same(self, expected: str, found: str) -> bool:
         sides = (self.source, expected), (self.target, found)
@@ -218,21 +235,30 @@ class Number(Rule):
 
     @property
     def _is_native(self) -> bool:
+        """Whether both columns are integers or both are floats, which SQL can compare as they are."""
         return self.source.kind == self.target.kind and self.source.kind in ("integer", "float")
 
     def _plain(self, field: Field, value: str) -> str:
+        """The number as text, without trailing zeros after its point."""
         text = self._text(field, value)
         return text if field.kind == "integer" else _without_trailing_zeros(text, r"-?\d+")
 
-    def _by_floats(self, expected: str, found: str, limit: str) -> str:
-        """Whether their distance is on that side of the limit by more than floats can be out."""
+    def _is_clearly(self, expected: str, found: str, *, within: bool) -> str:
+        """A condition that is true if the numbers are clearly within the tolerance, or else clearly beyond it.
+
+        It computes with floats, so "clearly" means by more than their rounding error. Closer cases go to `same`.
+        """
+        limit = f"< {self.tolerance:f} -" if within else f"> {self.tolerance:f} +"
         a, b = (f"SAFE_CAST(CAST({value} AS STRING) AS FLOAT64)" for value in (expected, found))
         error = f"1e-14 * (ABS({a}) + ABS({b}) + {self.tolerance:f}) "
         return f"IF(ABS({a}) < 1e300 AND ABS({b}) < 1e300, ABS({a} - {b}) {limit} ({error} + 1e-300), FALSE)"
 
 
 class Day(Rule):
-    """A time equals a date only at midnight, in UTC. The last instant stands for `infinity`, as the last day does."""
+    """A date, against a date or a time. A time equals a date only at midnight, in UTC.
+
+    PostgreSQL's `infinity` equals the last day of the year 9999, and also its last instant, since copies store it so.
+    """
 
     def form(self, field: Field, value: str) -> str:
         if field.kind == "date":
@@ -251,7 +277,11 @@ class Day(Rule):
 
 
 class Instant(Rule):
-    """To the precision of the coarser type. A copy into that type may have cut the finer value, or rounded it."""
+    """A point in time, compared to the precision of the coarser of the two types.
+
+    A copy into that type may have cut the finer value or rounded it, and either counts as equal. When both types keep
+    more than microseconds, the values are read as text, and Python judges those that differ.
+    """
 
     def form(self, field: Field, value: str) -> str:
         if self._digits > 6:
@@ -259,6 +289,7 @@ class Instant(Rule):
         micros = self._micros(field, value)
         if self.source.sql_type == self.target.sql_type == "TIMESTAMP":
             return micros
+        # Text that is no time keeps its letters. The question mark keeps it from passing for a number of microseconds.
         return f"COALESCE(CAST({micros} AS STRING), '?' || {self._text(field, value)})"
 
     def key(self, field: Field, value: str) -> str:
@@ -296,9 +327,11 @@ class Instant(Rule):
 
     @property
     def _digits(self) -> int:
+        """How many digits of a second both types keep."""
         return min(self.source.digits, self.target.digits)
 
     def _micros(self, field: Field, value: str, *, rounded: bool = False) -> str:
+        """The time in microseconds since 1970, cut or `rounded` to the digits that both types keep."""
         micros = f"UNIX_MICROS({instant(field, value)})"
         if field.digits == self._digits or self._digits >= 6:
             return micros
@@ -322,32 +355,21 @@ _RULES: dict[Kind, type[Rule]] = {
 
 
 def rule_for(source: Field, target: Field, *, is_key: bool = False, as_number: bool = False) -> Rule | None:
-    """None if the two types cannot be compared. `as_number` says that cells are numbers, however they look."""
-    kinds: set[Kind] = {"decimal" if field.kind in _NUMBERS else field.kind for field in (source, target)} - {"text"}
-    spelt: set[Kind] = {field.cell_kind or "text" for field in (source, target) if field.is_cell}
-    if source.is_cell and target.is_cell:
-        has_codes = source.has_leading_zeros or target.has_leading_zeros
-        if len(source.currency_signs | target.currency_signs) > 1:  # As numbers, $5 would equal 5 €.
-            spelt -= {"decimal"}
-        # Two files have no types. Keys stay as written, except that a spreadsheet respells dates.
-        kinds = spelt - {"text"} if not (has_codes or is_key) or spelt <= {"date", "timestamp"} else set()
-        if len(kinds) > 1 and kinds & {"boolean", "date", "timestamp"}:
-            kinds -= {"decimal"}  # Numbers stand for those too: 1 for true, 20260727 for a date.
-        kinds = {"decimal"} if as_number else kinds if len(kinds) == 1 or kinds == {"date", "timestamp"} else set()
-    elif kinds == {"timestamp"} and spelt == {"date"}:
-        kinds = {"date"}
-    if kinds == {"date", "timestamp"}:
-        kinds = {"date"}
+    """The rule for these two columns, or None if their types cannot be compared.
+
+    `as_number` says that the cells of a file are numbers, however they look.
+    """
+    kinds = _kinds_besides_text(source, target, is_key=is_key, as_number=as_number)
     kind: Kind = min(kinds) if kinds else "text"
     if len(kinds) > 1 or kind == "unreadable" or (is_key and kind == "json"):
         return None
     if kind == "other" or (is_key and kind == "interval"):
-        # Their text is compared, and two types may spell one value in two ways.
+        # Such values are compared as text, and two different types may write one value in two ways.
         types = {re.split(r"\W", _type_of(field).lower())[0] for field in (source, target) if field.kind == kind}
         if len(types) > 1:
             return None
         return (Address if types == {"inet"} else _RULES[kind])(source, target, kind)
-    # The second look asks a database for a key as it is written, so a key is trimmed only against a file.
+    # The second look asks a database for a key exactly as it is written, so a key is trimmed only against a file.
     if kind == "text" and source.is_padded != target.is_padded and (source.is_cell or target.is_cell or not is_key):
         return Unpadded(source, target)
     if kind == "decimal":
@@ -355,11 +377,46 @@ def rule_for(source: Field, target: Field, *, is_key: bool = False, as_number: b
     return _RULES[kind](source, target, kind)
 
 
+def _kinds_besides_text(source: Field, target: Field, *, is_key: bool, as_number: bool) -> set[Kind]:
+    """The kinds that the columns ask to be compared as. With none they are text, and with two they are incomparable.
+
+    Text can be compared with any kind, and every number counts as the kind `decimal`.
+    """
+    kinds: set[Kind] = {"decimal" if field.kind in _NUMBERS else field.kind for field in (source, target)} - {"text"}
+    cell_kinds: set[Kind] = {field.cell_kind or "text" for field in (source, target) if field.is_cell}
+    if source.is_cell and target.is_cell:
+        kinds = {"decimal"} if as_number else _kinds_of_two_files(source, target, cell_kinds, is_key=is_key)
+    elif kinds == {"timestamp"} and cell_kinds == {"date"}:
+        kinds = {"date"}
+    return {"date"} if kinds == {"date", "timestamp"} else kinds
+
+
+def _kinds_of_two_files(source: Field, target: Field, cell_kinds: set[Kind], *, is_key: bool) -> set[Kind]:
+    """Files have no types, so what their cells look like decides. When in doubt, they are compared as text."""
+    if len(source.currency_signs | target.currency_signs) > 1:
+        # As numbers, $5 would equal 5 €.
+        cell_kinds = cell_kinds - {"decimal"}
+    # Keys and codes stay as they are written. Dates are the exception, since a spreadsheet reformats them on saving.
+    is_code = is_key or source.has_leading_zeros or target.has_leading_zeros
+    if is_code and not cell_kinds <= {"date", "timestamp"}:
+        return set()
+    kinds = cell_kinds - {"text"}
+    if len(kinds) > 1 and kinds & {"boolean", "date", "timestamp"}:
+        # The other file may write those as numbers: 1 for true, or 20260727 for a date.
+        kinds -= {"decimal"}
+    return kinds if len(kinds) == 1 or kinds == {"date", "timestamp"} else set()
+
+
 def instant(field: Field, value: str) -> str:
-    """A TIMESTAMP, or NULL. `infinity` is the last that both engines have, to the column's precision."""
-    if field.cell_kind in ("date", "timestamp") and field.digits <= 6:  # Such cells need neither step.
+    """SQL that reads a value of that column as a TIMESTAMP, which is NULL if the value is no time.
+
+    `infinity` becomes the last instant that both DuckDB and BigQuery have, to the column's precision.
+    """
+    # A file's cells that all hold times have already been rewritten as ISO text, within the usual years.
+    if field.cell_kind in ("date", "timestamp") and field.digits <= 6:
         return f"SAFE_CAST({value} AS TIMESTAMP)"
     if field.sql_type != "TIMESTAMP":
+        # BigQuery cannot cast a time with more than six digits of a second, so the rest are cut off first.
         value = f"SAFE_CAST(REGEXP_REPLACE({value}, r'(\\.\\d\\d\\d\\d\\d\\d)\\d+', r'\\1') AS TIMESTAMP)"
     first, last = "TIMESTAMP '0001-01-01 00:00:00+00'", _last_instant(field)
     # DuckDB also has years before 1 and after 9999, and those stay as they are.
@@ -370,6 +427,7 @@ def instant(field: Field, value: str) -> str:
 
 
 def _last_instant(field: Field) -> str:
+    """The last TIMESTAMP of the year 9999 that the column's type can hold."""
     return f"TIMESTAMP '9999-12-31 23:59:59.{'9' * min(field.digits, 6):0<6}+00'"
 
 
@@ -378,32 +436,23 @@ def _type_of(field: Field) -> str:
 
 
 def _without_trailing_zeros(text: str, before_the_point: str) -> str:
+    """SQL that drops the trailing zeros of a fraction, in text whose part before the point matches that pattern."""
     # ENDS_WITH spares most values the pattern, which is five times as slow.
     has_some = f"ENDS_WITH({text}, '0') AND REGEXP_CONTAINS({text}, r'^{before_the_point}\\.\\d+$')"
     return f"IF({has_some}, REGEXP_REPLACE({text}, r'\\.?0+$', ''), {text})"
 
 
 def _decimal(field: Field, text: str) -> Decimal:
-    """A float stands for its shortest decimal, which not every engine prints."""
+    """The exact number that the text holds. A float counts as its shortest decimal, which not every engine prints."""
     if not _NUMBER.fullmatch(text):
         raise ValueError(text)
     return Decimal(repr(float(text)) if field.kind == "float" else text)
 
 
 def _as_a_sheet_shows(field: Field, number: Decimal) -> Decimal:
-    """Drops the noise in a float's last digits. A whole number may be an id, and a decimal has no noise."""
+    """A float, rounded to the digits that a spreadsheet shows.
+
+    A whole number is not rounded, since it may be an id. Nor is a decimal, which has no noise in its last digits.
+    """
     is_float = field.kind == "float" or (field.has_sheet_fractions and Decimal(repr(float(number))) == number)
     return Decimal(f"{float(number):.{SHEET_DIGITS}g}") if is_float and number != int(number) else number
-
-
-def signed(rows: Sql, forms: Sequence[str]) -> Sql:
-    """The rows with a `signature`, a number that is equal where all the forms are."""
-    if not forms:
-        return Sql("(SELECT *, 0 AS signature FROM {rows})", {"rows": rows})
-    # As columns, since a signature may name each several times.
-    names = ", ".join(f"form{n}" for n in range(len(forms)))
-    formed = ", ".join(f"{form} AS form{n}" for n, form in enumerate(forms))
-    signature = f"FARM_FINGERPRINT(TO_JSON_STRING(STRUCT({names})))"
-    return Sql(
-        f"(SELECT * EXCEPT ({names}), {signature} AS signature FROM (SELECT *, {formed} FROM {{rows}}))", {"rows": rows}
-    )

@@ -1,38 +1,44 @@
--- What each key that was sought turns out to be. It is a finding only where the first read had it too, so that
--- the findings are among the rows that the run counts.
-WITH looked AS (
-    SELECT {key}, 's' AS side, in_window, due, signature FROM {source}
+-- A row for each key that was looked up, with what the second look found:
+--   source_rows, target_rows: how many rows each live side has for the key, at any date.
+--   counts_in_source, counts_in_target: the first pass saw the key on that side, and it is still in the window there.
+--     Only such a key can be a finding, so that every finding is among the rows that the run reports as compared.
+--   due: every row of the key is old enough to be judged.
+--   is_missing, is_surplus: only the source, or only the target, has the key.
+--   is_outdated: the target's version of the record is older than the source's. Only sides with versions have this.
+WITH all_rows AS (
+    -- One aggregation of these four parts takes less time than joining them.
+    SELECT {{ key.columns }}, 'source' AS part, in_window, due {% if has_versions %}, version {% endif %}
+    FROM {{ source }}
     UNION ALL
-    SELECT {key}, 't', in_window, due, signature FROM {target}
+    SELECT {{ key.columns }}, 'target', in_window, due {% if has_versions %}, version {% endif %}
+    FROM {{ target }}
     UNION ALL
-    SELECT {key}, 'sought s', listed_in_source, TRUE, NULL FROM {sought}
+    SELECT {{ key.columns }}, 'first source', seen_in_source, TRUE {% if has_versions %}, NULL {% endif %}
+    FROM {{ keys }}
     UNION ALL
-    SELECT {key}, 'sought t', listed_in_target, TRUE, NULL FROM {sought}
+    SELECT {{ key.columns }}, 'first target', seen_in_target, TRUE {% if has_versions %}, NULL {% endif %}
+    FROM {{ keys }}
 ),
 
-keys AS (
+by_key AS (
     SELECT
-        {key},
-        COUNT(IF(side = 's', 1, NULL)) AS source_rows,
-        COUNT(IF(side = 't', 1, NULL)) AS target_rows,
-        LOGICAL_OR(side = 's' AND in_window) AND LOGICAL_OR(side = 'sought s' AND in_window) AS counts_in_source,
-        LOGICAL_OR(side = 't' AND in_window) AND LOGICAL_OR(side = 'sought t' AND in_window) AS counts_in_target,
-        LOGICAL_AND(due) AS due,
-        MAX(IF(side = 's', signature, NULL)) AS expected,
-        MAX(IF(side = 't', signature, NULL)) AS found
-    FROM looked
-    GROUP BY {key}
-    HAVING LOGICAL_OR(side = 'sought s')
+        {{ key.columns }},
+        COUNT(IF(part = 'source', 1, NULL)) AS source_rows,
+        COUNT(IF(part = 'target', 1, NULL)) AS target_rows,
+        LOGICAL_OR(part = 'source' AND in_window) AND LOGICAL_OR(part = 'first source' AND in_window) AS counts_in_source,
+        LOGICAL_OR(part = 'target' AND in_window) AND LOGICAL_OR(part = 'first target' AND in_window) AS counts_in_target,
+        {% if has_versions %}
+        COALESCE(MAX(IF(part = 'target', version, NULL)) < MAX(IF(part = 'source', version, NULL)), FALSE) AS is_outdated,
+        {% endif %}
+        LOGICAL_AND(due) AS due
+    FROM all_rows
+    GROUP BY {{ key.columns }}
+    -- A side may have answered with the rows of other keys too.
+    HAVING LOGICAL_OR(part = 'first source')
 )
 
 SELECT
-    {key},
-    source_rows,
-    target_rows,
-    counts_in_source,
-    counts_in_target,
-    due,
+    *,
     due AND counts_in_source AND target_rows = 0 AS is_missing,
-    due AND counts_in_target AND source_rows = 0 AS is_surplus,
-    COALESCE({unlike}, FALSE) AS is_unlike
-FROM keys
+    due AND counts_in_target AND source_rows = 0 AS is_surplus
+FROM by_key

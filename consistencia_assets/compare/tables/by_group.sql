@@ -1,5 +1,6 @@
+-- The 15 groups that have the most keys with a finding. A group is a value of the comparison's `group_by` column.
 SELECT group_name AS `group`, COUNT(DISTINCT record_key) AS keys
-FROM {findings}
+FROM {{ findings }}
 WHERE kind != 'no_key'
 GROUP BY group_name
 ORDER BY keys DESC, group_name

@@ -1,0 +1,99 @@
+"""Lists and counts the findings of a comparison of two tables."""
+
+from dataclasses import dataclass
+
+from consistencia_assets.compare.key import Key
+from consistencia_assets.compare.sides import Lookup, SecondLook
+from consistencia_assets.compare.tables.counts import KINDS
+from consistencia_assets.compare.tables.pending import Pending
+from consistencia_assets.warehouse.interface import Column, Row, Schema, WorkTable
+from consistencia_assets.warehouse.sql import Relation, sql_file
+from consistencia_assets.warehouse.work import WorkArea
+
+FINDINGS = Schema(
+    "findings",
+    (
+        Column("record_key", "STRING", "The key, as a JSON array if it is composite."),
+        Column("kind", "STRING", f"One of: {', '.join(KINDS)}.", required=True),
+        Column("column_name", "STRING", "For `different`, the column, as the source names it."),
+        Column("expected", "STRING", "The source's value. For `duplicated` and `no_key`, its number of such rows."),
+        Column("found", "STRING", "Likewise, the target's."),
+        Column("group_name", "STRING", "The row's value of `group_by`."),
+    ),
+)
+# The columns of a finding that are published and exported.
+SHOWN = Schema("findings", FINDINGS.columns[:-1])
+
+
+@dataclass(frozen=True)
+class Listing:
+    """The findings of a comparison, and what became of each suspect."""
+
+    # A row for each finding, with the columns of FINDINGS.
+    findings: WorkTable
+    # The mismatches of rows that are still changing, as UNSETTLED. None if there was no second look or no `settle`.
+    unsettled: WorkTable | None
+    # As in `Counts`.
+    kinds: dict[str, int]
+    by_column: dict[str, int]
+    # For each outcome that counts.sql names, a row with its `keys`, `source_rows` and `target_rows`.
+    outcomes: dict[str, Row]
+
+
+def empty_listing(work: WorkArea) -> Listing:
+    return Listing(work.load(FINDINGS, []), None, dict.fromkeys(KINDS, 0), {}, {})
+
+
+def list_findings(
+    work: WorkArea,
+    key: Key,
+    suspects: Relation,
+    second_look: SecondLook[Lookup],
+    mismatches: Relation,
+    pending: Pending | None,
+    *,
+    show_values: bool,
+) -> Listing:
+    """Every mismatch is a finding unless its key is pending. So is each suspect that has NULL in its key."""
+    pending_keys = pending.keys if pending else None
+    query = sql_file(
+        "compare/tables/findings.sql",
+        key=key,
+        suspects=suspects,
+        mismatches=mismatches,
+        source=second_look.lookup.source,
+        target=second_look.lookup.target,
+        pending_keys=pending_keys,
+        show_values=show_values,
+    )
+    findings = work.build(FINDINGS.name, query)
+    counting = sql_file(
+        "compare/tables/counts.sql",
+        key=key,
+        findings=findings,
+        suspects=suspects,
+        verdicts=second_look.verdicts,
+        differences=second_look.differences,
+        pending_keys=pending_keys,
+    )
+    kinds, by_column, outcomes = dict.fromkeys(KINDS, 0), {}, {}
+    for row in work.rows(counting):
+        if row["outcome"]:
+            outcomes[row["outcome"]] = row
+        elif row["column_name"] is not None:
+            by_column[row["column_name"]] = row["keys"]
+        else:
+            kinds[row["kind"]] = row["keys"]
+    if keyless := outcomes.get("no_key"):
+        kinds["no_key"] = keyless["source_rows"] + keyless["target_rows"]
+    return Listing(findings, pending.unsettled if pending else None, kinds, by_column, outcomes)
+
+
+def sample_findings(work: WorkArea, findings: WorkTable) -> list[Row]:
+    """The first few findings of each kind, for the terminal."""
+    return work.rows(sql_file("compare/tables/sample.sql", findings=findings))
+
+
+def count_by_group(work: WorkArea, findings: WorkTable) -> list[Row]:
+    """The groups that have the most keys with a finding, as rows with `group` and `keys`."""
+    return work.rows(sql_file("compare/tables/by_group.sql", findings=findings))

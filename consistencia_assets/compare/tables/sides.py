@@ -1,0 +1,150 @@
+"""Any two tables, files or indices as the engine's `Sides`."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from consistencia_assets.compare.comparison import Comparison, Scope
+from consistencia_assets.compare.coverage import SideName
+from consistencia_assets.compare.differences import Values
+from consistencia_assets.compare.engine import Engine
+from consistencia_assets.compare.first_pass import FirstPass, FirstRead, SideRead
+from consistencia_assets.compare.key import Key
+from consistencia_assets.compare.sides import Lookup, SecondLook, Sides
+from consistencia_assets.compare.tables.accounting import count_findings
+from consistencia_assets.compare.tables.checksums import Checksums, compare_checksums
+from consistencia_assets.compare.tables.counts import Counts
+from consistencia_assets.compare.tables.findings import Listing, empty_listing, list_findings
+from consistencia_assets.compare.tables.pending import EarlierRuns, find_pending
+from consistencia_assets.compare.tables.plan import Plan, make_plan, without_deleted_rows
+from consistencia_assets.compare.tables.side_rows import SideRows
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.systems.side import LeftOut
+from consistencia_assets.warehouse.interface import Query, WorkTable
+from consistencia_assets.warehouse.sql import Relation, sql, sql_file
+from consistencia_assets.warehouse.work import WorkArea
+
+# With more keys than this, reading the whole side again is quicker than asking for each key.
+MOST_KEYS_LOOKED_UP = 200_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class TablesRead(FirstRead):
+    # What `Side.read` returned for each side, and what that read skipped.
+    given: dict[SideName, Relation]
+    left_out: dict[SideName, LeftOut]
+    # If checksums were compared, `source` and `target` have only the rows that may differ.
+    checksums: Checksums | None
+
+
+@dataclass(frozen=True)
+class TableFindings:
+    """The result of comparing two tables."""
+
+    counts: Counts
+    listing: Listing
+    first_pass: FirstPass
+    # None if there was no suspect and no open gap, so that nothing was looked up.
+    second_look: SecondLook[Lookup] | None
+
+
+@dataclass(frozen=True)
+class TableSides(Sides[TablesRead, Lookup, TableFindings]):
+    source: SideRows
+    target: SideRows
+    show_values: bool
+    earlier_runs: EarlierRuns = EarlierRuns()
+
+    @classmethod
+    def of(cls, systems: Systems, work: WorkArea, comparison: Comparison, scope: Scope) -> "TableSides":
+        """Asks both sides for their columns, and raises Refused if the comparison does not fit them. No row is read."""
+        comparison = without_deleted_rows(systems, comparison)
+        plan = make_plan(systems, comparison)
+        source = SideRows(systems, work, "source", comparison.source, plan, scope)
+        target = SideRows(systems, work, "target", comparison.target, plan, scope)
+        return cls(source, target, comparison.show_values)
+
+    @property
+    def work(self) -> WorkArea:
+        return self.source.work
+
+    @property
+    def plan(self) -> Plan:
+        return self.source.plan
+
+    @property
+    def key(self) -> Key:
+        return self.plan.key
+
+    def values(self, lookup: Lookup) -> Values:
+        return self.plan.compared_values
+
+    def read(self) -> TablesRead:
+        systems = self.source.systems
+        self.source.require_readable_times()
+        self.target.require_readable_times()
+        source, target = self.source.read(), self.target.read()
+        left_out = {side.name: side.side.left_out(systems) for side in (self.source, self.target)}
+        systems.progress("Comparing", 0, None)
+        checksums = compare_checksums(self.source, source.rows, self.target, target.rows)
+        return TablesRead(
+            source=_for_first_pass(self.source, source.rows, checksums),
+            target=_for_first_pass(self.target, target.rows, checksums),
+            sets_rows_aside=bool(self.plan.source.latest_by or self.plan.target.latest_by),
+            given={"source": source.given, "target": target.given},
+            left_out=left_out,
+            checksums=checksums,
+        )
+
+    def look_up(self, keys: Query, first_read: TablesRead | None) -> Lookup:
+        return self.look_up_stored(self.work.build("keys_to_look_up", keys), first_read)
+
+    def look_up_stored(self, keys: WorkTable, first_read: TablesRead | None = None) -> Lookup:
+        """Looks up keys that are already in a work table, as a feed does once it has repaired them."""
+        self.source.systems.progress(f"Looking again at {keys.row_count:,} key(s)", 0, None)
+        given = first_read.given if first_read else {}
+        key_values = self._in_memory(keys) if keys.row_count <= MOST_KEYS_LOOKED_UP else None
+        source = self.source.look_up(keys, key_values, given.get("source"))
+        target = self.target.look_up(keys, key_values, given.get("target"))
+        paired = self.plan.compared_values.paired
+        pairs = sql_file("compare/tables/value_pairs.sql", key=self.key, source=source, target=target, paired=paired)
+        return Lookup(keys, source, target, pairs)
+
+    def explain(self, first_read: TablesRead, first_pass: FirstPass, second_look: SecondLook[Lookup]) -> TableFindings:
+        listing = self.list_findings(first_pass, second_look)
+        return TableFindings(self._count(first_read, first_pass, listing), listing, first_pass, second_look)
+
+    def explain_match(self, first_read: TablesRead, first_pass: FirstPass) -> TableFindings:
+        listing = empty_listing(self.work)
+        return TableFindings(self._count(first_read, first_pass, listing), listing, first_pass, None)
+
+    def list_findings(self, first_pass: FirstPass, second_look: SecondLook[Lookup]) -> Listing:
+        """Lists what is wrong with each key, apart from the keys that changed too recently to be judged."""
+        key, verdicts, differences = self.key, second_look.verdicts, second_look.differences
+        mismatches = sql_file("compare/tables/mismatches.sql", key=key, verdicts=verdicts, differences=differences)
+        pending = None
+        if settle := self.plan.settle:
+            pending = find_pending(self.work, key, mismatches, self.earlier_runs, self.source.scope.now, settle)
+        return list_findings(
+            self.work, key, first_pass.suspects, second_look, mismatches, pending, show_values=self.show_values
+        )
+
+    def _count(self, read: TablesRead, first_pass: FirstPass, listing: Listing) -> Counts:
+        return count_findings(self.source, self.target, read.left_out, read.checksums, first_pass, listing)
+
+    def _in_memory(self, keys: WorkTable) -> pa.Table:
+        """The keys as `Side.look_up` takes them, with a column of text for each column of the key."""
+        schema = pa.schema([(name, pa.string()) for name in self.key.names])
+        batches = [batch.select(schema.names).cast(schema) for batch in self.work.batches(keys)]
+        return pa.Table.from_batches(batches, schema)
+
+
+def compare_tables(systems: Systems, work: WorkArea, comparison: Comparison, scope: Scope) -> TableFindings:
+    """Compares two sides once, with no memory of earlier runs, as `diff` does."""
+    return Engine(work, TableSides.of(systems, work, comparison, scope)).compare()
+
+
+def _for_first_pass(side: SideRows, rows: Query, checksums: Checksums | None) -> SideRead:
+    if checksums:
+        rows = sql("SELECT * FROM {{ rows }} WHERE {{ may_differ }}", rows=rows, may_differ=checksums.may_differ)
+    return SideRead(rows, side.signed(rows))
