@@ -1,1 +1,1 @@
-"""A layer is a comparison that is followed over time. This folder runs one, publishes it and verifies its gaps."""
+"""Layers: comparisons that are run again and again, with their reports published and their findings followed."""

@@ -1,5 +1,6 @@
-SELECT absent_from, COUNT(*) AS gaps, MIN(gap.first_seen) AS since
-FROM {looks} AS look
-JOIN {open_gaps} AS gap ON gap.gap_id = look.gap_id
-WHERE look.evidencia = 'eliminado'
+-- A row for each side from which the keys of open gaps have vanished: how many gaps, and when the first of them opened.
+-- `evidence` is the result of evidence.sql, where 'eliminado' marks a gap that would close because its key was deleted.
+SELECT absent_from, COUNT(*) AS gaps, MIN(first_seen) AS since
+FROM {{ evidence }}
+WHERE evidencia = 'eliminado'
 GROUP BY absent_from

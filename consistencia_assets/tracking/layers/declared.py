@@ -1,7 +1,7 @@
 """A comparison that is declared in consistencia.yaml, as a layer."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
@@ -9,62 +9,42 @@ from functools import partial
 from itertools import takewhile
 from zoneinfo import ZoneInfo
 
-from consistencia_assets.compare.comparison import Comparison, Plan
-from consistencia_assets.compare.coverage import Coverage
-from consistencia_assets.compare.differences import KINDS, Counts, column_names, sample_of
+from consistencia_assets.compare.comparison import Comparison, Scope
+from consistencia_assets.compare.coverage import SideName
 from consistencia_assets.compare.engine import Engine
-from consistencia_assets.compare.matching import Absent
-from consistencia_assets.compare.side_rows import Scope, SideRows
+from consistencia_assets.compare.tables.counts import Counts
+from consistencia_assets.compare.tables.findings import Listing, count_by_group, sample_findings
+from consistencia_assets.compare.tables.pending import EarlierRuns
+from consistencia_assets.compare.tables.plan import Plan
+from consistencia_assets.compare.tables.sides import TableFindings, TableSides
 from consistencia_assets.core.errors import BadRequest, ConsistenciaError, System, SystemFault
 from consistencia_assets.core.gap_policy import GapPolicy
 from consistencia_assets.core.run import Request, Run
 from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.window import ALL_TIME, Window
-from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.gaps.recording import Observation
 from consistencia_assets.tracking.gaps.schemas import LOOKS
-from consistencia_assets.tracking.layers.layer import Layer
+from consistencia_assets.tracking.layers.declared_findings import ComparisonFindings
+from consistencia_assets.tracking.layers.declared_gaps import (
+    KeyedGaps,
+    build_seen,
+    check_gaps,
+    expire_unkeyed_gaps,
+    gaps_still_wrong,
+    with_key_columns,
+)
+from consistencia_assets.tracking.layers.evidence import AbsentGaps
+from consistencia_assets.tracking.layers.layer import Layer, Result
 from consistencia_assets.tracking.layers.report import COMPARISON_PENDING, ComparisonReport
 from consistencia_assets.tracking.runs.history import Publisher
-from consistencia_assets.warehouse.files import require_free_disk
-from consistencia_assets.warehouse.interface import Row
-from consistencia_assets.warehouse.published import is_adopted, published, published_runs
+from consistencia_assets.warehouse.interface import Query, Row, WorkTable
+from consistencia_assets.warehouse.sql import sql, sql_file, union_all
+from consistencia_assets.warehouse.work import WorkArea
 
+# What the column `mode` says of a current run and of a backfill.
 MODE, BACKFILL_MODE = "comparison", "comparison-backfill"
-
-
-@dataclass(frozen=True)
-class ComparisonFindings:
-    summary: Row
-    # A few findings, with their values: for the terminal alone.
-    sample: list[Row]
-    # group and findings, the most first. Likewise.
-    by_group: list[Row]
-
-    @property
-    def counts(self) -> Counts:
-        row = self.summary
-        kinds, by_column = {kind: row[kind] for kind in KINDS}, json.loads(row["by_column"])
-        coverage = Coverage.model_validate_json(row["coverage"]) if row["coverage"] else None
-        return Counts(row["source_rows"], row["target_rows"], kinds, by_column, row["pending"], coverage=coverage)
-
-    @property
-    def found(self) -> int:
-        return self.counts.found
-
-    @property
-    def doubt(self) -> str | None:
-        if self.summary["completo"]:
-            return None
-        return (
-            f"Most keys could not be judged: {self.summary['pending']:,} do not match and changed within `settle`."
-            " A run that starts more than `settle` after this one judges them."
-        )
-
-    def require_valid(self) -> None:
-        if coverage := self.counts.coverage:
-            coverage.require_valid()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,10 +52,11 @@ class DeclaredLayer(Layer):
     comparison: Comparison
     cron: str | None
     timezone: str
+    # How many days a run's window has. None means that every run compares all rows.
     window_days: int | None = None
-    # Stands for what chooses its rows. Only runs of one scope have counts that can be held to each other.
+    # A hash of the declarations that choose its rows. Only runs with the same hash have comparable row counts.
     scope: str = ""
-    # Each side's key in the lineage, where another project has an asset for it.
+    # The key of each side's asset in Dagster's lineage, if another project already defines one.
     source_asset: str | None = None
     target_asset: str | None = None
 
@@ -101,7 +82,7 @@ class DeclaredLayer(Layer):
         return settings.now().astimezone(ZoneInfo(self.timezone)).date()
 
     def open_run(self, run_id: str, request: Request, settings: Settings) -> Run:
-        """Today's window ends now. An earlier day's ends with that day."""
+        """Today's window ends at the present moment, and an earlier day's window ends at the end of that day."""
         now, today = settings.now(), self.today(settings)
         first, last = request.partitions or (today, today)
         if request.groups:
@@ -115,90 +96,83 @@ class DeclaredLayer(Layer):
             zone = ZoneInfo(self.timezone)
             ends = [min(now, datetime.combine(day + timedelta(days=1), time(), zone)) for day in (first, last)]
             window = Window(ends[0] - timedelta(days=self.window_days), ends[1])
-        fills = not (request.start or request.dry_run)
-        mode = MODE if is_current else BACKFILL_MODE
-        return Run(run_id, mode, window or ALL_TIME, now, is_current, (), request.dry_run, (), fills)
+        return Run(
+            id=run_id,
+            mode=MODE if is_current else BACKFILL_MODE,
+            window=window or ALL_TIME,
+            run_at=now,
+            is_current=is_current,
+            dry_run=request.dry_run,
+            fills_partitions=not (request.start or request.dry_run),
+        )
 
-    def read_sides(self, work: WorkArea, run: Run) -> None:
-        require_free_disk(work.systems.settings)
+    def open_sides(self, systems: Systems, work: WorkArea, run: Run) -> TableSides:
+        """The two sides as the engine takes them. This reads their columns, and none of their rows."""
+        scope = Scope(run.run_at, run.window if self.window_days else None)
+        return TableSides.of(systems, work, self.comparison, scope)
 
-    def compare(self, work: WorkArea, run: Run) -> None:
+    def compare(self, systems: Systems, work: WorkArea, run: Run) -> Result:
         with self._hiding_values_if_asked():
-            engine = self._engine(work, run)
-            gaps = self._any_gaps(engine)
-            counts = engine.compare(gaps, self._earlier_unsettled(work.systems))
-            self._require_a_source(engine, counts)
-            if self.comparison.settle:
-                work.build_from("report_pending", "SELECT @layer AS comparison, * FROM {unsettled}")
-            self._fill_report(work, run, engine, gaps, counts)
+            open_gaps = self.gaps_to_look_up(systems, work, run)
+            sides = self.open_sides(systems, work, run)
+            gaps = self.keyed_gaps(systems, sides.plan, open_gaps) if open_gaps.row_count else None
+            sides = replace(sides, earlier_runs=self._earlier_runs(systems, gaps))
+            found = Engine(work, sides).compare(gaps.keyed if gaps else None)
+            self._require_source_rows(sides, found.counts)
+            return self.build_result(systems, run, sides, gaps, found)
 
-    def _fill_report(self, work: WorkArea, run: Run, engine: Engine, gaps: Sql | None, counts: Counts) -> None:
-        """From what the engine's last look left."""
-        seen = "SELECT record_key, kind, column_name, group_name FROM {findings}"
-        if gaps:
-            self._look_at_gaps(engine, gaps, {"source": counts.source_rows, "target": counts.target_rows})
-            engine.work.naming(gaps=gaps).build("tracking/layers/expired.sql", into="looks")
-            seen += " UNION ALL SELECT * FROM {tracking/layers/still_wrong.sql}"
-        else:
-            work.load(LOOKS, [])
-        _fill_sighted(engine, Sql(f"({seen})", {"gaps": gaps} if gaps else {}))
-        work.build("tracking/layers/report_differences.sql")
-        window = run.window if self.window_days else None
-        summary = {
-            "comparison": self.name,
-            "window_lower": window and window.lower,
-            "window_end": window and window.end,
-            **counts.row(),
-            "coverage": counts.coverage and counts.coverage.model_dump_json(),
-            "by_column": json.dumps(counts.by_column, ensure_ascii=False),
-            "key_columns": _key_columns(engine.plan),
-            "scope": self.scope,
-            "completo": counts.pending <= counts.judged,
-        }
-        work.load_rows(self.report.finding_schema("summary"), [summary])
-
-    def look(self, work: WorkArea, run: Run) -> None:
+    def look_up_gaps(self, systems: Systems, work: WorkArea, run: Run, open_gaps: WorkTable) -> Observation:
         with self._hiding_values_if_asked():
-            self._look(work, run)
+            todays_window = self.open_run(run.id, Request(), systems.settings).window
+            sides = self.open_sides(systems, work, replace(run, window=todays_window))
+            gaps = self.keyed_gaps(systems, sides.plan, open_gaps)
+            if unkeyed := open_gaps.row_count - work.count(gaps.keyed):
+                systems.announce(
+                    f"{unkeyed:,} gap(s) opened under another key, so they cannot be looked up."
+                    f" `consistencia run {self.name}` replaces them."
+                )
+            second_look = Engine(work, sides).look_up_gaps(gaps.keyed)
+            is_side_complete = partial(self._is_side_complete, systems, sides, {})
+            evidence = check_gaps(systems, work, sides.plan, gaps, second_look, is_side_complete)
+            seen = build_seen(work, gaps_still_wrong(sides.plan, gaps, second_look), gaps)
+            return Observation(self.name, run, seen, evidence)
 
-    def _look(self, work: WorkArea, run: Run) -> None:
-        window = self.open_run(run.id, Request(), work.systems.settings).window
-        engine = self._engine(work, replace(run, window=window))
-        gaps = self._gaps(engine)
-        if lost := work.count(Sql("{open_gaps}")) - engine.work.count(gaps):
-            work.systems.announce(
-                f"{lost:,} gap(s) opened under another key, so they cannot be looked up."
-                f" `consistencia run {self.name}` replaces them."
-            )
-        engine.look_at_gaps(gaps)
-        self._look_at_gaps(engine, gaps, {})
-        _fill_sighted(engine, Sql("{tracking/layers/still_wrong.sql}", {"gaps": gaps}))
+    def keyed_gaps(self, systems: Systems, plan: Plan, open_gaps: WorkTable) -> KeyedGaps:
+        """The open gaps with their keys in columns. The published runs tell since when the key has been this one."""
+        runs = self.published(systems).runs()
+        with_this_key = list(takewhile(lambda run: run["key_columns"] == _key_columns(plan), runs))
+        if len(with_this_key) == len(runs):
+            return with_key_columns(open_gaps, plan, ALL_TIME.lower)
+        return with_key_columns(open_gaps, plan, min((run["run_at"] for run in with_this_key), default=ALL_TIME.end))
 
-    def findings(self, work: WorkArea) -> ComparisonFindings:
-        [summary] = work.read("summary")
-        findings = ComparisonFindings(summary, [], [])
-        if not findings.found:
-            return findings
-        work = work.using("findings")
-        by_group = work.rows("compare/by_group.sql") if self.comparison.group_by else []
-        return ComparisonFindings(summary, sample_of(work), by_group)
+    def build_result(
+        self, systems: Systems, run: Run, sides: TableSides, gaps: KeyedGaps | None, found: TableFindings
+    ) -> Result:
+        """Turns what the engine found into the rows of the report and of the ledger of gaps."""
+        work, table = sides.work, found.listing.findings
+        observed = self._observe(systems, run, sides, gaps, found)
+        summary = self._summarise(run, sides.plan, found.counts)
+        sample = sample_findings(work, table) if found.counts.found else []
+        by_group = count_by_group(work, table) if found.counts.found and self.comparison.group_by else []
+        tables = self._build_report_tables(work, summary, found.listing)
+        return Result(ComparisonFindings(summary, sample, by_group), tables, observed)
 
     def stored_findings(self, systems: Systems, summary: Row) -> ComparisonFindings:
         return ComparisonFindings(summary, [], [])
 
-    def trend(self, systems: Systems) -> Sql:
-        return Sql("{tracking/layers/trend.sql}", {"summary": published(systems, self.report, "summary")})
+    def trend(self, systems: Systems) -> Query:
+        return sql_file("tracking/layers/trend.sql", summary=self.published(systems).select("summary"))
 
     def rehearse(self, systems: Systems) -> tuple[Plan, int]:
-        """Fails as a run would on names, types and rights. Also returns the bytes that one read would bill."""
+        """Fails as a run would on names, types and rights. Returns the plan, and the bytes that one read would bill."""
         run = self.open_run("", Request(), systems.settings)
         with self._hiding_values_if_asked():
-            engine = self._engine(WorkArea(systems), run)
-            return engine.plan, sum(side.rehearse(engine.work) for side in (engine.source, engine.target))
+            sides = self.open_sides(systems, WorkArea(systems.warehouse), run)
+            return sides.plan, sides.source.rehearse() + sides.target.rehearse()
 
     @contextmanager
     def _hiding_values_if_asked(self) -> Iterator[None]:
-        """Another system's error may quote the value that it failed on."""
+        """With `show_values: false`, drops another system's text from an error, since that text may quote a value."""
         try:
             yield
         except ConsistenciaError as error:
@@ -206,20 +180,24 @@ class DeclaredLayer(Layer):
                 error.forget_foreign_text()
             raise
 
-    def _engine(self, work: WorkArea, run: Run) -> Engine:
-        window = run.window if self.window_days else None
-        return Engine.of(work, self.comparison, Scope(run.run_at, window, self.comparison.settle))
+    def _earlier_runs(self, systems: Systems, gaps: KeyedGaps | None) -> EarlierRuns:
+        """What the engine needs of earlier runs to decide which keys are pending."""
+        if not self.comparison.settle:
+            return EarlierRuns()
+        has_table = systems.report_dataset.is_adopted(COMPARISON_PENDING)
+        latest = self.latest_run(systems, current=True) if has_table else None
+        missing = "SELECT clave AS record_key FROM {{ gaps }} WHERE tipo = 'faltante'"
+        return EarlierRuns(
+            unsettled=self.published(systems).select("report_pending", latest) if latest else None,
+            missing_keys=sql(missing, gaps=gaps.keyed) if gaps else None,
+        )
 
-    def _earlier_unsettled(self, systems: Systems) -> Sql | None:
-        """What the latest current run left pending."""
-        if not (self.comparison.settle and is_adopted(systems, COMPARISON_PENDING)):
-            return None
-        run = self.latest_run(systems, current=True)
-        return published(systems, self.report, "report_pending", run) if run else None
+    def _require_source_rows(self, sides: TableSides, counts: Counts) -> None:
+        """Raises if the source is empty, which proves nothing.
 
-    def _require_a_source(self, engine: Engine, counts: Counts) -> None:
-        """An empty answer proves nothing. A window may be quiet, if the source has rows at other dates."""
-        if counts.source_rows or (not counts.target_rows and engine.source_has_dates()):
+        The exception is a quiet window: both sides are empty in it, and the source has rows at other dates.
+        """
+        if counts.source_rows or (not counts.target_rows and sides.source.has_dated_rows()):
             return
         source = self.comparison.source
         copy = f"while its copy has {counts.target_rows:,} rows" if counts.target_rows else "and so is its copy"
@@ -227,39 +205,73 @@ class DeclaredLayer(Layer):
         fault = f"{source.label} is {empty}, {copy}. Nothing was published. Check its rows, and any `where`."
         raise SystemFault(source.system, fault)
 
-    def _any_gaps(self, engine: Engine) -> Sql | None:
-        return self._gaps(engine) if engine.work.size("open_gaps") else None
+    def _observe(
+        self, systems: Systems, run: Run, sides: TableSides, gaps: KeyedGaps | None, found: TableFindings
+    ) -> Observation:
+        """The gaps that the run saw, and its evidence on those that were already open."""
+        work, second_look = sides.work, found.second_look
+        findings = sql("SELECT record_key, kind, column_name, group_name FROM {{ rows }}", rows=found.listing.findings)
+        if not (gaps and second_look):
+            return Observation(self.name, run, build_seen(work, findings, None), work.load(LOOKS, []))
+        sizes: dict[SideName, int] = {"source": found.counts.source_rows, "target": found.counts.target_rows}
+        is_side_complete = partial(self._is_side_complete, systems, sides, sizes)
+        evidence = check_gaps(systems, work, sides.plan, gaps, second_look, is_side_complete)
+        seen = build_seen(work, union_all([findings, gaps_still_wrong(sides.plan, gaps, second_look)]), gaps)
+        return Observation(self.name, run, seen, expire_unkeyed_gaps(work, gaps, evidence))
 
-    def _gaps(self, engine: Engine) -> Sql:
-        """Those that were seen under the present key. Under another, the same text names another row."""
-        runs, key = published_runs(engine.work.systems, self.report), _key_columns(engine.plan)
-        alike = [run["run_at"] for run in takewhile(lambda run: run["key_columns"] == key, runs)]
-        return engine.gaps(ALL_TIME.lower if len(alike) == len(runs) else min(alike, default=ALL_TIME.end))
+    def _is_side_complete(
+        self, systems: Systems, sides: TableSides, known_sizes: Mapping[SideName, int], absent: AbsentGaps
+    ) -> bool:
+        """Whether the side that lacks these gaps still has most of the rows that earlier runs counted in it.
 
-    def _look_at_gaps(self, engine: Engine, gaps: Sql, rows: dict[str, int]) -> None:
-        engine.matching.look_at_gaps(engine.work, gaps, partial(self._is_whole, engine, rows), Sql("{differences}"))
-
-    def _is_whole(self, engine: Engine, rows: dict[str, int], absent: Absent) -> bool:
-        """`rows` has the sides that are counted already."""
-        side, count = engine.source if absent.side == "source" else engine.target, f"{absent.side}_rows"
-        run = self.fullest_run(engine.work.systems, count, absent.since, scope=self.scope)
-
-        def leaves_most(rows_now: int | None, side: SideRows) -> bool:
-            rows_now = side.count(engine.work, side.read(engine.work)) if rows_now is None else rows_now
-            return absent.leaves_most(rows_now, run[count] if run else 0)
-
-        if leaves_most(rows.get(absent.side), side):
+        `known_sizes` has the row counts that this run has already taken. A side that is not in it is counted here.
+        """
+        side, count = sides.source if absent.side == "source" else sides.target, f"{absent.side}_rows"
+        earlier = self.largest_run(systems, count, absent.since, scope=self.scope)
+        rows_before = earlier[count] if earlier else 0
+        rows_now = known_sizes[absent.side] if absent.side in known_sizes else side.count()
+        if absent.side_has_most_rows(rows_now, rows_before):
             return True
-        if not (run and run["window_end"]):
+        if not (earlier and earlier["window_end"]):
             return False
-        # Today's window may just be quieter than that run's.
-        window = Window(run["window_lower"], run["window_end"])
-        return leaves_most(None, replace(side, scope=replace(side.scope, window=window)))
+        # Today's window may just be quieter than the earlier run's, so the side is counted in that window too.
+        earlier_scope = replace(side.scope, window=Window(earlier["window_lower"], earlier["window_end"]))
+        return absent.side_has_most_rows(replace(side, scope=earlier_scope).count(), rows_before)
 
+    def _summarise(self, run: Run, plan: Plan, counts: Counts) -> Row:
+        """The run's row of the table comparison_runs, without the columns that publishing adds."""
+        return {
+            "comparison": self.name,
+            "window_lower": run.window.lower if self.window_days else None,
+            "window_end": run.window.end if self.window_days else None,
+            "source_rows": counts.source_rows,
+            "target_rows": counts.target_rows,
+            **counts.kinds,
+            "pending": counts.pending,
+            "by_column": json.dumps(counts.by_column, ensure_ascii=False),
+            "key_columns": _key_columns(plan),
+            "scope": self.scope,
+            "completo": counts.pending <= counts.judged,
+            "coverage": counts.coverage.model_dump_json() if counts.coverage else None,
+        }
 
-def _fill_sighted(engine: Engine, seen: Sql) -> None:
-    engine.work.naming(seen=seen, column_names=column_names(engine.plan.values)).build("tracking/layers/sighted.sql")
+    def _build_report_tables(self, work: WorkArea, summary: Row, listing: Listing) -> dict[str, WorkTable]:
+        """The run's rows for each table of its report."""
+
+        def with_layer_name(part: str, rows: WorkTable | None) -> WorkTable:
+            if rows is None or not rows.row_count:
+                return work.load(self.report.finding_schema(part), [])
+            return work.build(part, sql("SELECT {{ name }} AS comparison, * FROM {{ rows }}", name=self.name, rows=rows))
+
+        tables = {
+            "summary": work.load_rows(self.report.finding_schema("summary"), [summary]),
+            "report_differences": with_layer_name("report_differences", listing.findings),
+        }
+        if self.comparison.settle:
+            tables["report_pending"] = with_layer_name("report_pending", listing.unsettled)
+        return tables
 
 
 def _key_columns(plan: Plan) -> str:
+    """The names of the key's columns, as the summary stores them."""
     return json.dumps([rule.source.name for rule in plan.keys], ensure_ascii=False)

@@ -1,42 +1,41 @@
-"""What every layer does once its sides are read: find, then publish."""
+"""The course of every layer's run: take the snapshots, compare, and publish the result."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from consistencia_assets.core.run import Run
-from consistencia_assets.store.work import WorkArea
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.tracking.gaps.format_2 import complete_acknowledgements, count_incomplete
-from consistencia_assets.tracking.gaps.recording import gap_inserts
-from consistencia_assets.tracking.gaps.schemas import OPEN_GAPS
+from consistencia_assets.tracking.gaps.recording import count_left_open, gap_inserts
 from consistencia_assets.tracking.gaps.states import OpenGaps
-from consistencia_assets.tracking.layers.layer import Findings, Layer
+from consistencia_assets.tracking.layers.layer import Findings, Layer, Result
+from consistencia_assets.tracking.layers.quarantine import find_newly_quarantined
 from consistencia_assets.tracking.ledgers import LEDGERS, ledger_lock
 from consistencia_assets.tracking.runs.history import History
 from consistencia_assets.tracking.runs.pending import with_pending
 from consistencia_assets.tracking.runs.record import Cause, Details, RunRecord, run_insert
-from consistencia_assets.warehouse.adoption import adopt
+from consistencia_assets.warehouse.files import require_free_disk
 from consistencia_assets.warehouse.interface import Row
-from consistencia_assets.warehouse.published import published_run
 from consistencia_assets.warehouse.publishing import report_inserts, stamp
+from consistencia_assets.warehouse.work import WorkArea
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """A run's result, which the checks and the command line read. Health and alerts read its `record`."""
+    """How a run ended. The asset checks and the command line read this, while health and alerts read its `record`."""
 
     run: Run
     findings: Findings
-    # As stored. For a repeated run, that is the earlier run's row.
+    # The run's row of the summary, as it is stored. A run that repeated an earlier one's findings has that one's row.
     summary: Row
-    # Of the layer and the reading's groups, once the run is over.
+    # The layer's open gaps after the run, limited to the run's groups if it named any.
     gaps: OpenGaps
-    # None for a dry run.
+    # The run's row of the ledger of runs. A dry run has none.
     record: RunRecord | None = None
     cause_of_gaps: Cause | None = None
 
     @property
     def open_gaps(self) -> int:
+        """The number of open gaps that nobody has acknowledged."""
         return self.gaps.unacknowledged
 
     @property
@@ -45,6 +44,7 @@ class Outcome:
 
     @property
     def appended(self) -> bool:
+        """Whether the run added rows to the report. A dry run does not, and nor does one that repeats the last."""
         return self.record is not None and self.record.resultado != "repetido"
 
     @property
@@ -52,99 +52,92 @@ class Outcome:
         return self.record.details if self.record else Details()
 
 
-def run(layer: Layer, work: WorkArea, run: Run) -> Outcome:
-    """Every step, one after another."""
+def run_layer(layer: Layer, systems: Systems, run: Run) -> Outcome:
+    """Does a complete run in this process, and drops its work tables afterwards."""
+    work = layer.work_area(systems, run)
     try:
-        layer.read_sides(work, run)
-        findings = find(layer, work, run)
-        return _preview(layer, work, run, findings) if run.dry_run else publish(layer, work, run, findings)
+        require_free_disk(systems.settings)
+        layer.take_snapshots(systems, work, run)
+        result = layer.compare(systems, work, run)
+        return _preview(layer, systems, work, run, result) if run.dry_run else publish(layer, systems, work, run, result)
     finally:
-        work.clear_away()
+        work.drop_all()
 
 
-def find(layer: Layer, work: WorkArea, run: Run) -> Findings:
-    work.systems.progress("Comparing", 0, None)
-    # The summary goes first and comes back at the end, so no earlier findings can pass for these.
-    work.drop("summary")
-    gaps = layer.gaps(work.systems)
-    comparing, _ = work.together(
-        lambda: layer.for_comparing(work, run),
-        lambda: gaps.gather_open(work, run.groups) if run.is_current else work.load(OPEN_GAPS, []),
-    )
-    layer.compare(comparing, run)
-    return layer.findings(work)
-
-
-def publish(layer: Layer, work: WorkArea, run: Run, findings: Findings | None = None) -> Outcome:
-    """Writes the report's rows, the quarantine, the gaps and the run's own row in one transaction."""
-    systems = work.systems
+def publish(layer: Layer, systems: Systems, work: WorkArea, run: Run, result: Result) -> Outcome:
+    """Writes the report's rows, the quarantine, the gaps and the run's own row of the ledger, in one transaction."""
     systems.progress("Publishing", 0, None)
-    findings = findings or layer.findings(work)
-    # A person can launch this step past a failed check.
+    findings = result.findings
+    # The asset checks have tested this already, but a person can launch the publishing step past a failed check.
     findings.require_valid()
-    stored_types = adopt(systems, [*layer.report.tables.values(), *LEDGERS])
-    gaps, cause = layer.gaps(systems), layer.cause_of_gaps(work, findings)
+    stored_types = systems.report_dataset.adopt([*layer.report.tables.values(), *LEDGERS])
+    gaps, published, now = layer.gaps(systems), layer.published(systems), systems.settings.now()
+    cause = layer.cause_of_gaps(systems, work, run, result)
     with ledger_lock(systems):
-        (summary, report_rows), record, (quarantine_rows, quarantined), not_compared, _ = work.together(
-            lambda: report_inserts(work, run, layer.report, findings.summary, stored_types),
+        (summary, report_rows), record, quarantined, not_compared, open_gaps = work.together(
+            lambda: report_inserts(published, run, result.report_tables, findings.summary, stored_types, now),
             lambda: layer.record_of(systems, run.id),
-            lambda: layer.quarantine(work),
+            lambda: find_newly_quarantined(work, systems.report_dataset, run, result.set_aside),
             lambda: layer.not_compared(systems, findings),
-            lambda: gaps.gather_open(work, run.groups),
+            lambda: gaps.build_open(work, run.groups),
         )
-        # A retry after the commit must tell the same.
+        # The run has a record already if this step is being retried after its transaction was committed.
         if not record:
-            gap_rows = gap_inserts(gaps.on(work), run, "run", is_news=bool(report_rows))
+            gap_rows = gap_inserts(work, gaps, open_gaps, result.observed, "run", is_news=bool(report_rows))
             details = Details(
-                newly_quarantined=quarantined,
+                newly_quarantined=quarantined.counts,
                 not_compared=not_compared,
                 cause_of_gaps=cause,
                 rows_without_a_key=findings.summary.get("no_key", 0),
             )
-            record = _record(layer, run, findings, summary["run_id"], details)
-            systems.warehouse.append(work.id, [*report_rows, *quarantine_rows, *gap_rows, run_insert(work, [record])])
+            record = _make_record(layer, run, findings, summary["run_id"], details)
+            record_row = run_insert(systems.report_dataset, [record])
+            systems.warehouse.append(work.id, [*report_rows, *quarantined.inserts, *gap_rows, record_row])
     left = gaps.count_open(run.groups)
-    # Findings that are published late may have no open gap, so open gaps alone cannot show that all are acknowledged.
+    # A finding that is published late may have no open gap, so that all the gaps are acknowledged does not yet show
+    # that all the findings are.
     if findings.found and left.acknowledged and not left.unacknowledged:
-        left = replace(left, cover_the_findings=gaps.left_open(work).cover_the_findings)
+        are_covered = count_left_open(work, gaps, open_gaps, result.observed).cover_the_findings
+        left = replace(left, cover_the_findings=are_covered)
     return Outcome(run, findings, summary, left, record, cause)
 
 
 def current_findings(
     layer: Layer, systems: Systems, outcome: Outcome | None
 ) -> tuple[Findings, Details] | Literal["never run", "failed"]:
-    """What the layer's latest current run found, which may be the outcome's own, or why nothing is known."""
-    if outcome and outcome.run.represents_the_present:
+    """What the layer's latest current run found, or the reason why nothing is known.
+
+    `outcome` is the run that has just ended, if there is one. When that is itself a current run, nothing is read.
+    """
+    if outcome and outcome.run.stands_for_the_present:
         return outcome.findings, outcome.details
     records = with_pending(systems.settings, History.of(systems, [layer.publisher]).records())
-    record = next((one for one in reversed(records) if one.layer == layer.name and one.actual), None)
+    record = next((record for record in reversed(records) if record.layer == layer.name and record.actual), None)
     if record and record.failed:
         return "failed"
-    if not (record and (summary := published_run(systems, layer.report, record.report_run_id))):
+    if not (record and (summary := layer.published(systems).run(record.report_run_id))):
         return "never run"
     return layer.stored_findings(systems, summary), (layer.record_of(systems, record.run_id) or record).details
 
 
-def _preview(layer: Layer, work: WorkArea, run: Run, findings: Findings) -> Outcome:
-    """What a dry run has in place of publishing. It leaves the report untouched."""
-    findings.require_valid()
-    gaps = layer.gaps(work.systems)
-    gaps.gather_open(work, run.groups)
-    if count_incomplete(work):
-        complete_acknowledgements(gaps.on(work))
-    left = gaps.left_open(work)
-    summary = {**stamp(run), "secuencia": None, **findings.summary}
-    return Outcome(run, findings, summary, left, cause_of_gaps=layer.cause_of_gaps(work, findings))
+def _preview(layer: Layer, systems: Systems, work: WorkArea, run: Run, result: Result) -> Outcome:
+    """The outcome that publishing would have, for a dry run. It writes to neither the report nor the ledgers."""
+    result.findings.require_valid()
+    gaps = layer.gaps(systems)
+    left = count_left_open(work, gaps, gaps.build_open(work, run.groups), result.observed)
+    summary = {**stamp(run), "secuencia": None, **result.findings.summary}
+    return Outcome(run, result.findings, summary, left, cause_of_gaps=layer.cause_of_gaps(systems, work, run, result))
 
 
-def _record(layer: Layer, run: Run, findings: Findings, report_run_id: str, details: Details) -> RunRecord:
-    result = "incompleto" if findings.doubt else "completo"
+def _make_record(layer: Layer, run: Run, findings: Findings, report_run_id: str, details: Details) -> RunRecord:
+    """`report_run_id` is the run whose rows of the report have these findings. It is an earlier one for a repeat."""
+    ending = "incompleto" if findings.doubt else "completo"
     return RunRecord.of(
         layer.name,
         run,
         window_lower=findings.summary["window_lower"],
         window_end=findings.summary["window_end"],
-        resultado=result if report_run_id == run.id else "repetido",
+        resultado=ending if report_run_id == run.id else "repetido",
         completo=not findings.doubt,
         report_run_id=report_run_id,
         answered=layer.publisher.systems,

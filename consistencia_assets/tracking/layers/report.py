@@ -1,8 +1,9 @@
-"""The two tables that all declared comparisons share."""
+"""The report tables that all declared comparisons and feeds share. Each row names its comparison."""
 
 from dataclasses import dataclass
 
-from consistencia_assets.compare.differences import SHOWN, UNSETTLED
+from consistencia_assets.compare.tables.findings import SHOWN
+from consistencia_assets.compare.tables.pending import UNSETTLED
 from consistencia_assets.warehouse import columns as c
 from consistencia_assets.warehouse.interface import Column, Schema
 from consistencia_assets.warehouse.report import COMPLETO, SECUENCIA, STAMP, WINDOW, Report
@@ -45,7 +46,7 @@ COMPARISON_DIFFERENCES = Schema(
 COMPARISON_PENDING = Schema(
     "comparison_pending",
     (_COMPARISON, *STAMP, *UNSETTLED.columns),
-    "A row per run and fault of a row that was still changing. The next run tells by it which faults have lasted.",
+    "A row per run and mismatch of a row that was still changing. The next run reads it to see which have lasted.",
     key=("comparison", "run_id", "fingerprint"),
     partitioned_by="run_at",
     clustered_by=("comparison",),
@@ -55,8 +56,11 @@ COMPARISON_PENDING = Schema(
 
 @dataclass(frozen=True)
 class ComparisonReport(Report):
-    # Letters, digits and underscores.
+    """The report of one comparison: its own rows in the shared tables."""
+
+    # The comparison's name. It has only letters, digits and underscores, so it is safe inside `own_rows`.
     name: str
+    # Only a comparison with a `settle` time can have pending keys, so only it writes to comparison_pending.
     has_settle_time: bool = False
 
     @property

@@ -1,16 +1,17 @@
--- The keys of open gaps that have a fault now, perhaps another: a missing row may arrive wrong, and a wrong or
--- doubled one may be deleted from one side alone.
+-- A row for each thing that is wrong now with the key of an open gap, at any date.
+-- That may be something other than what opened the gap. A missing row may arrive with a wrong value, and a wrong or
+-- duplicated row may be deleted from only one side. A gap's `tipo` is faltante if it is missing, excedente if surplus.
 WITH due_gaps AS (
-    SELECT {key}, gap.clave AS record_key, NULLIF(gap.rfc, '') AS group_name, tipo, source_rows, target_rows
-    FROM {gaps} AS gap
-    JOIN {verdicts} AS verdict USING ({key})
+    -- The ledger keeps a gap's key in `clave` and its group in `rfc`, where '' means that it has no group.
+    SELECT {{ key.columns }}, gap.clave AS record_key, NULLIF(gap.rfc, '') AS group_name, tipo, source_rows, target_rows
+    FROM {{ gaps }} AS gap
+    JOIN {{ verdicts }} AS verdict USING ({{ key.columns }})
     WHERE due
 )
 
 SELECT record_key, 'different' AS kind, column_name, group_name
 FROM due_gaps
-JOIN {differences} AS difference USING ({key})
-JOIN {column_names} AS names USING (position)
+JOIN {{ differences }} AS difference USING ({{ key.columns }})
 UNION ALL
 SELECT record_key, 'duplicated', NULL, group_name FROM due_gaps WHERE source_rows > 1 OR target_rows > 1
 UNION ALL

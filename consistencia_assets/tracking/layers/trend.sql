@@ -1,3 +1,5 @@
+-- A row for each published run of a declared comparison, with its counts under the Spanish names that the view
+-- consistencia_tendencia gives to every layer. The counts that only invoice layers have are NULL.
 SELECT
     *,
     source_rows AS esperados,
@@ -8,4 +10,4 @@ SELECT
     100 * (1 - SAFE_DIVIDE(missing + different, source_rows)) AS pct_ok,
     CAST(NULL AS FLOAT64) AS pct_rfc_ok,
     CAST(NULL AS INT64) AS faltantes_fuera_de_ventana
-FROM {summary}
+FROM {{ summary }}

@@ -1,4 +1,4 @@
-"""Looks for the open gaps by key, and closes those that are mended."""
+"""Looks up the open gaps by key, outside a run, and closes those that have been repaired."""
 
 import time
 import uuid
@@ -10,32 +10,39 @@ from consistencia_assets.core.run import Run
 from consistencia_assets.core.window import ALL_TIME
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.gaps.recording import gap_inserts
-from consistencia_assets.tracking.gaps.schemas import SIGHTED
+from consistencia_assets.tracking.gaps.selecting import repair_passes
 from consistencia_assets.tracking.gaps.states import OpenGaps
 from consistencia_assets.tracking.layers.layer import Layer, gaps_of, require_a_run
 from consistencia_assets.tracking.ledgers import ACKNOWLEDGEMENTS, ROUNDS, SIGHTINGS, ledger_lock
 from consistencia_assets.tracking.runs.record import total
-from consistencia_assets.warehouse.adoption import adopt
 from consistencia_assets.warehouse.interface import Row
 
 PAUSE_BETWEEN_LOOKS = timedelta(seconds=15)
-_QUIET_LOOKS = 3
+# `verify --wait` stops after this many lookups in a row that close no gap.
+_MOST_IDLE_LOOKUPS = 3
+# A pass of repairs that has no open gap left is still listed for this long.
 _RECENT = timedelta(days=7)
 
 
 @dataclass(frozen=True)
 class Verified:
+    """What `verify` found."""
+
+    # How many gaps it closed.
     closed: int
-    # By layer and group.
+    # The counts of open gaps, in a row for each layer and group.
     still_open: list[Row]
-    # By tag, for passes that are recent or have gaps open: sent, arrived, pending, and of those on_their_way.
+    # A row for each recent pass of repairs, which is all that was sent under one tag. It counts the gaps that were
+    # `sent`, that have `arrived`, that are `pending`, and of those the ones that may still be `on_their_way`.
     passes: list[Row]
 
     @property
     def open_gaps(self) -> int:
+        """The number of open gaps that nobody has acknowledged."""
         return OpenGaps.of(self.still_open).unacknowledged
 
     def lines(self) -> Iterator[str]:
+        """The result in sentences, with advice on the pipeline that does the repairs."""
         yield f"{self.closed:,} gap(s) closed now, {self.open_gaps:,} open."
         if acknowledged := OpenGaps.of(self.still_open).acknowledged:
             yield f"{acknowledged:,} more are acknowledged."
@@ -48,45 +55,44 @@ class Verified:
 
 
 def look_again(systems: Systems, layer: Layer, groups: Sequence[str] = (), gap_ids: Sequence[str] = ()) -> None:
-    """Looks up the layer's open gaps by key, or only those, and records what that shows."""
-    run = Run(str(uuid.uuid4()), "look", ALL_TIME, systems.settings.now(), False, tuple(groups))
-    work = layer.work(systems, run)
+    """Looks up the layer's open gaps, or only those of these groups or ids, and records what it finds in the ledgers."""
+    now = systems.settings.now()
+    run = Run(str(uuid.uuid4()), mode="look", window=ALL_TIME, run_at=now, is_current=False, groups=tuple(groups))
+    work = layer.work_area(systems, run)
     try:
-        if not layer.gaps(systems).gather_open(work, groups, gap_ids=gap_ids):
+        chosen = layer.gaps(systems).build_open(work, groups, gap_ids)
+        if not chosen.row_count:
             return
-        work.load(SIGHTED, [])
-        layer.look(work, run)
-        adopt(systems, [ACKNOWLEDGEMENTS, ROUNDS, SIGHTINGS])
+        observed = layer.look_up_gaps(systems, work, run, chosen)
+        systems.report_dataset.adopt([ACKNOWLEDGEMENTS, ROUNDS, SIGHTINGS])
         with ledger_lock(systems):
+            # Another run may have changed the gaps during the lookup, so they are read again under the lock.
             gaps = layer.gaps(systems)
-            gaps.gather_open(work, groups)
-            if inserts := gap_inserts(gaps.on(work), run, "look", is_news=False):
+            if inserts := gap_inserts(work, gaps, gaps.build_open(work, groups), observed, "look", is_news=False):
                 systems.warehouse.append(work.id, inserts)
     finally:
-        work.clear_away()
+        work.drop_all()
 
 
 def verify(
     systems: Systems, layers: Sequence[Layer], *, wait: bool = False, pause: timedelta = PAUSE_BETWEEN_LOOKS
 ) -> Verified:
-    """With `wait`, goes on while more keep arriving."""
+    """Looks up the open gaps of each layer. With `wait`, it repeats that for as long as gaps keep closing."""
     require_a_run(systems, layers)
-    gaps = gaps_of(systems, layers)
-    still_open = gaps.open_by_group()
+    still_open = gaps_of(systems, layers).open_by_group()
     at_first = left = total(still_open, "abiertos")
-    quiet_looks = 0
+    idle_lookups = 0
     while True:
         for layer in layers:
             if any(row["layer"] == layer.name for row in still_open):
                 look_again(systems, layer)
-        gaps = gaps_of(systems, layers)
-        still_open = gaps.open_by_group()
-        quiet_looks = quiet_looks + 1 if total(still_open, "abiertos") >= left else 0
+        still_open = gaps_of(systems, layers).open_by_group()
+        idle_lookups = idle_lookups + 1 if total(still_open, "abiertos") >= left else 0
         left = total(still_open, "abiertos")
-        if not wait or not OpenGaps.of(still_open).unacknowledged or quiet_looks >= _QUIET_LOOKS:
+        if not wait or not OpenGaps.of(still_open).unacknowledged or idle_lookups >= _MOST_IDLE_LOOKUPS:
             break
         systems.progress("Waiting for more to arrive", at_first - left, at_first)
         time.sleep(pause.total_seconds())
     now = systems.settings.now()
-    passes = gaps.on().given(now=now, since=now - _RECENT).rows("tracking/gaps/passes.sql")
+    passes = systems.warehouse.rows(repair_passes(gaps_of(systems, layers), now, since=now - _RECENT))
     return Verified(max(at_first - left, 0), still_open, passes)

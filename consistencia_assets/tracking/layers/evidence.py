@@ -1,0 +1,66 @@
+"""Decides, from a second look, which open gaps are over. A gap closes only on such evidence."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from consistencia_assets.compare.coverage import SIDES, SideName
+from consistencia_assets.compare.key import Key
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.warehouse.interface import WorkTable
+from consistencia_assets.warehouse.sql import Relation, sql_file
+from consistencia_assets.warehouse.work import WorkArea
+
+
+@dataclass(frozen=True)
+class AbsentGaps:
+    """The open gaps whose keys one side no longer has at all."""
+
+    side: SideName
+    count: int
+    # When the first of them opened.
+    since: datetime
+
+    def side_has_most_rows(self, rows_now: int, rows_before: int) -> bool:
+        """Whether the side still has over half of its other rows. A table that is being reloaded lacks those too."""
+        return rows_now > max(0, rows_before - self.count) / 2
+
+
+def find_evidence(
+    systems: Systems,
+    work: WorkArea,
+    key: Key,
+    gaps: Relation,
+    verdicts: Relation,
+    still_different: Relation,
+    is_side_complete: Callable[[AbsentGaps], bool],
+    *,
+    allows_older_copies: bool = False,
+) -> WorkTable:
+    """A row for each of the gaps, with the columns of LOOKS. Its `evidencia` says why it closes, or is NULL.
+
+    `gaps` has gap_id, tipo, first_seen and the key's columns. `still_different` has the keys whose values were not
+    shown to be right. A key that has vanished from a side closes its gap as deleted, but only if `is_side_complete`.
+    With `allows_older_copies`, a wrong value is repaired by a right copy even while an older copy is still beside it.
+    """
+
+    def build(complete_sides: Sequence[SideName]) -> WorkTable:
+        query = sql_file(
+            "tracking/layers/evidence.sql",
+            key=key,
+            gaps=gaps,
+            verdicts=verdicts,
+            still_different=still_different,
+            allows_older_copies=allows_older_copies,
+            complete_sides=complete_sides,
+        )
+        return work.build("evidence", query)
+
+    # Checking a side's size takes a read of it, so both are presumed complete until some gap depends on that.
+    evidence = build(SIDES)
+    rows = work.rows(sql_file("tracking/layers/absent_gaps.sql", evidence=evidence))
+    absent = [AbsentGaps(row["absent_from"], row["gaps"], row["since"]) for row in rows]
+    doubtful = [of_side for of_side in absent if not is_side_complete(of_side)]
+    for of_side in doubtful:
+        systems.announce(f"The {of_side.side} lacks {of_side.count:,} gap(s), and most of what it had. They stay open.")
+    return build([of_side.side for of_side in absent if of_side not in doubtful]) if doubtful else evidence

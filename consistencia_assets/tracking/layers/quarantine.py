@@ -1,0 +1,37 @@
+"""Adds the records that a run could not compare to the ledger of the quarantine, each of them only once."""
+
+from dataclasses import dataclass
+
+from consistencia_assets.core.run import Run
+from consistencia_assets.tracking.ledgers import QUARANTINE
+from consistencia_assets.warehouse.dataset import ReportDataset
+from consistencia_assets.warehouse.interface import Insert, Row, Schema, WorkTable
+from consistencia_assets.warehouse.publishing import stamp
+from consistencia_assets.warehouse.report import STAMP
+from consistencia_assets.warehouse.sql import sql_file
+from consistencia_assets.warehouse.work import WorkArea
+
+# The work table in which a run lists such records.
+SET_ASIDE = Schema("set_aside", tuple(column for column in QUARANTINE.columns if column not in STAMP))
+
+
+@dataclass(frozen=True)
+class NewlyQuarantined:
+    # The statement that adds the records to the ledger, or no statement if none of them is new.
+    inserts: list[Insert]
+    # For each `source` and `error`, how many `records` are new.
+    counts: list[Row]
+
+
+def find_newly_quarantined(
+    work: WorkArea, dataset: ReportDataset, run: Run, set_aside: WorkTable | None
+) -> NewlyQuarantined:
+    """Those records of `set_aside` that the quarantine does not have yet."""
+    if not (set_aside and set_aside.row_count):
+        return NewlyQuarantined([], [])
+    query = sql_file("tracking/layers/newly_set_aside.sql", set_aside=set_aside, quarantine=dataset.table(QUARANTINE))
+    new = work.build("newly_set_aside", query)
+    if not new.row_count:
+        return NewlyQuarantined([], [])
+    counts = work.rows(sql_file("tracking/layers/quarantine_counts.sql", records=new))
+    return NewlyQuarantined([dataset.insert(QUARANTINE, new, constants=stamp(run))], counts)

@@ -1,1 +1,0 @@
-SELECT @layer AS comparison, record_key, kind, column_name, expected, found FROM {findings}
