@@ -1,74 +1,73 @@
-"""What the four invoice layers have in common: snapshots as steps, a row per RFC, and a quarantine."""
+"""`InvoiceLayer`, of which ingestion, source, transform and items are the four instances."""
 
-from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import timedelta
+from typing import Any
 
-from consistencia_assets.core.errors import System, SystemFault
+from consistencia_assets.compare.engine import Engine
+from consistencia_assets.core.errors import System
 from consistencia_assets.core.gap_policy import GapPolicy
 from consistencia_assets.core.run import Request, Run
 from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.core.settings import Settings
-from consistencia_assets.invoices.findings import InvoiceFindings, as_sightings
-from consistencia_assets.invoices.named_rfcs import require_logged
-from consistencia_assets.invoices.quarantine import (
-    gather_uncomparable,
-    newly_quarantined,
-    quarantine_inserts,
-    set_aside,
-)
+from consistencia_assets.invoices.findings import InvoiceFindings
+from consistencia_assets.invoices.named_rfcs import require_known_rfcs
 from consistencia_assets.invoices.recent_writes import NO_WRITES, RecentWrites, recent_writes
 from consistencia_assets.invoices.report import InvoiceReport
+from consistencia_assets.invoices.scope import InvoiceScope
+from consistencia_assets.invoices.sides import Counted, InvoiceSides
 from consistencia_assets.invoices.timing import Timing, open_run
-from consistencia_assets.invoices.values.check import WRONG_IN_GAPS
-from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.tracking.gaps.schemas import SIGHTED
-from consistencia_assets.tracking.layers.layer import Findings, Layer
+from consistencia_assets.tracking.gaps.recording import Observation
+from consistencia_assets.tracking.gaps.schemas import LOOKS, SIGHTED
+from consistencia_assets.tracking.layers.layer import Findings, Layer, Result
+from consistencia_assets.tracking.layers.quarantine import SET_ASIDE
 from consistencia_assets.tracking.runs.history import Publisher
+from consistencia_assets.tracking.runs.record import Cause
 from consistencia_assets.warehouse.files import require_free_disk
-from consistencia_assets.warehouse.interface import Insert, Row, Schema
-from consistencia_assets.warehouse.published import published, published_rows, published_runs
+from consistencia_assets.warehouse.interface import Query, Row, Schema, WorkTable
+from consistencia_assets.warehouse.sql import Fragment, sql_file
+from consistencia_assets.warehouse.work import WorkArea
 
+# The system behind each thing that a snapshot may read. The log, the model and the items are in the warehouse.
 _SYSTEM_OF: Mapping[str, System] = {"index": "elk", "syntage": "syntage"}
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    """One side, as a work table of the reading."""
+    """A copy of one side's keys and values in a work table. It is an asset of its own in Dagster."""
 
+    # The name of the asset. The work table has the name of the schema.
     name: str
     schema: Schema
-    # The outside things that it is taken from: log, index, model, items or syntage.
+    # What it is taken from: log, index, model, items or syntage.
     reads: tuple[str, ...]
-    # Returns its rows.
-    fill: Callable[[WorkArea, Run], int]
-    # The other work tables that it fills.
-    also: tuple[str, ...] = ()
+    build: Callable[["InvoiceLayer", Systems, WorkArea, Run], WorkTable]
 
-    def take(self, work: WorkArea, run: Run) -> int:
-        work.systems.progress(f"Taking {self.name}", 0, None)
-        require_free_disk(work.systems.settings)
-        return self.fill(work, run)
+    def take(self, layer: "InvoiceLayer", systems: Systems, work: WorkArea, run: Run) -> WorkTable:
+        systems.progress(f"Taking {self.name}", 0, None)
+        require_free_disk(systems.settings)
+        return self.build(layer, systems, work, run)
 
 
 @dataclass(frozen=True, kw_only=True)
 class InvoiceLayer(Layer):
-    # What people call the truth and its copy.
+    """A layer whose result has a row for each RFC, and whose snapshots, comparing and publishing are separate steps.
+
+    Those steps may run in different processes, so each leaves its tables in the run's work area for the next.
+    """
+
+    # What people call the source and its copy, such as "the log" and "the index".
     sides: tuple[str, str]
-    # A project may give a layer its own schedule or time zone, and the layer still equals the built-in one.
+    # A project may give a layer its own schedule or time zone, and that layer still equals the built-in one.
     timing: Timing = field(compare=False)
     tables: InvoiceReport
-    # Taken in this order.
+    # They are taken in this order, so one may read an earlier one.
     snapshots: tuple[Snapshot, ...]
-    # From the snapshots and `open_gaps`, fills `missing`, `anomalies`, `looks` and a ValueCheck's. Returns the detail.
-    find: Callable[[WorkArea, Run], list[Row]]
-    look_for_gaps: Callable[[WorkArea, Run], None]
-    # For each side, the query of its records that cannot be compared.
-    uncomparable: Mapping[str, str]
-    # The summary's columns that are no sums, from the rest of it and the detail.
-    complete_summary: Callable[[WorkArea, Row, list[Row]], Row] = lambda work, summary, detail: {}
+    # The class that reads the snapshots for the engine, asks the live sides, and explains the verdicts.
+    sides_class: type[InvoiceSides[Any, Any]]
+    # For a layer that can tell what is behind its findings, the function that does.
+    find_cause: Callable[[Systems, WorkArea, InvoiceScope, Result], Cause | None] | None = None
 
     groups_are = "RFC"
     gaps_expire_as = "passed the index's retention unrepaired"
@@ -79,6 +78,7 @@ class InvoiceLayer(Layer):
 
     @property
     def reads(self) -> set[str]:
+        """Everything that its snapshots are taken from."""
         return {name for snapshot in self.snapshots for name in snapshot.reads}
 
     @property
@@ -94,166 +94,123 @@ class InvoiceLayer(Layer):
         return self.timing.cron is not None
 
     def gap_policy(self, settings: Settings) -> GapPolicy:
-        # Nothing else would ever recover what was lost before both sinks.
+        # An invoice that Syntage has and the log lacks is urgent at once, since nothing else would ever recover it.
         return GapPolicy(self.name, self.timing.settle_buffer(settings), is_urgent="syntage" in self.reads)
 
     def open_run(self, run_id: str, request: Request, settings: Settings) -> Run:
         return open_run(run_id, self.timing, request, settings)
 
-    def work(self, systems: Systems, run: Run) -> WorkArea:
-        settings, run_at = systems.settings, run.run_at
-        earlier = [name for snapshot in self.snapshots for name in (snapshot.schema.name, *snapshot.also)]
-        # A sweep waits minutes on the API, so seconds of spilling to disk cost it nothing.
-        work = replace(super().work(systems, run), low_memory="syntage" in self.reads)
-        return work.using(*earlier, "set_aside", "different").given(
-            window_lower=run.window.lower,
-            window_end=run.window.end,
-            all_groups=not run.groups,
-            groups=run.groups,
-            needs_uuid=self.report.windowed,
-            settled_before=run_at - self.timing.settle_buffer(settings),
-            # What claims to be changed later than this would never settle.
-            settling_until=run_at + timedelta(days=1),
-            due_before=run_at - self.timing.lag(settings),
-            written_since=NO_WRITES.since,
-            written_settled_before=NO_WRITES.settled_before,
-        )
+    def work_area(self, systems: Systems, run: Run) -> WorkArea:
+        # A layer that lists Syntage waits minutes for the API, so it can afford to save memory by spilling to disk.
+        return replace(super().work_area(systems, run), low_memory="syntage" in self.reads)
+
+    def scope_of(self, settings: Settings, run: Run, writes: RecentWrites = NO_WRITES) -> InvoiceScope:
+        settled_before = run.run_at - self.timing.settle_buffer(settings)
+        return InvoiceScope(run, settled_before, run.run_at - self.timing.lag(settings), writes)
 
     def recent_writes(self, systems: Systems, run: Run) -> RecentWrites:
+        """Which writes outside its window the run must judge too, given how far the earlier runs got."""
         if not (run.is_current and self.report.windowed):
             return NO_WRITES
-        runs = [
-            stored_run for stored_run in published_runs(systems, self.report) if stored_run["mode"] == self.timing.mode
-        ]
-        buffer = max(self.timing.settle_buffer(systems.settings), self.timing.lag(systems.settings))
-        return recent_writes(run, runs, buffer)
+        current_runs = [earlier for earlier in self.published(systems).runs() if earlier["mode"] == self.timing.mode]
+        time_to_arrive = max(self.timing.settle_buffer(systems.settings), self.timing.lag(systems.settings))
+        return recent_writes(run, current_runs, time_to_arrive)
 
-    def read_sides(self, work: WorkArea, run: Run) -> None:
+    def take_snapshots(self, systems: Systems, work: WorkArea, run: Run) -> None:
         for snapshot in self.snapshots:
-            snapshot.take(work, run)
+            snapshot.take(self, systems, work, run)
 
-    def for_comparing(self, work: WorkArea, run: Run) -> WorkArea:
-        writes = self.recent_writes(work.systems, run)
-        return work.given(written_since=writes.since, written_settled_before=writes.settled_before)
-
-    def compare(self, work: WorkArea, run: Run) -> None:
-        # Those that are filled last, so that findings which have them all are whole.
-        work.drop("detail", "sighted", "set_aside")
-        detail = self.find(work, run)
+    def compare(self, systems: Systems, work: WorkArea, run: Run) -> Result:
+        systems.progress("Comparing", 0, None)
+        # These two are built last. Dropping them first keeps an earlier attempt's tables from passing for a result.
+        work.drop("summary", "detail")
+        writes, open_gaps = work.together(
+            lambda: self.recent_writes(systems, run), lambda: self.gaps_to_look_up(systems, work, run)
+        )
+        scope = self.scope_of(systems.settings, run, writes)
+        counted = Engine(work, self.sides_class(systems, work, self, self.report, scope, open_gaps)).compare(open_gaps)
         if "log" in self.reads:
-            require_logged(work, self.report, run.groups, detail)
-        summary = self.report.summarise(run, detail, self._acknowledged(work.systems, detail))
-        if self.report.windowed:
-            bounds = {"escritos_desde": "written_since", "escritos_hasta": "written_settled_before"}
-            summary |= {column: work.parameters[name] if run.is_current else None for column, name in bounds.items()}
-        if self.report.has_values:
-            summary |= next(work.read("compared"))
-        summary |= self.complete_summary(work, summary, detail)
-        summary["sin_clave"] = gather_uncomparable(work, self.uncomparable)
+            require_known_rfcs(systems, self.report, run.groups, counted.detail)
+        summary = self.summarise(systems, work, scope, counted)
         work.together(
-            lambda: set_aside(work, self.uncomparable),
-            lambda: self._gather_sighted(work),
-            lambda: work.load_rows(self.report.finding_schema("detail"), detail),
+            lambda: work.load_rows(self.report.finding_schema("detail"), counted.detail),
             lambda: work.load_rows(self.report.finding_schema("summary"), [summary]),
         )
+        return self.reopen_result(systems, work, run)
 
-    def look(self, work: WorkArea, run: Run) -> None:
-        run = replace(run, window=self.timing.window_at(run.run_at, work.systems.settings))
-        self.look_for_gaps(work.given(window_lower=run.window.lower, window_end=run.window.end), run)
-        if self.report.has_values and work.size(WRONG_IN_GAPS.name):
-            work.build_from("sighted", "SELECT * FROM {wrong_in_gaps}")
+    def summarise(self, systems: Systems, work: WorkArea, scope: InvoiceScope, counted: Counted) -> Row:
+        """The run's row of the summary, without the columns that publishing adds."""
+        summary = self.report.summarise(scope.run, counted.detail, self._acknowledged_rfcs(systems, counted.detail))
+        if self.report.windowed and scope.run.is_current:
+            summary |= {"escritos_desde": scope.writes.since, "escritos_hasta": scope.writes.settled_before}
+        return summary | counted.summary
 
-    def _gather_sighted(self, work: WorkArea) -> None:
-        work = work.naming(found=as_sightings(self.report), sighted_columns=Sql(", ".join(SIGHTED.names)))
-        if self.report.has_values and work.size("open_gaps") and work.size(WRONG_IN_GAPS.name):
-            work.build("invoices/with_wrong_in_gaps.sql", into="sighted")
-        else:
-            work.build_from("sighted", "SELECT * FROM {found}")
+    def reopen_result(self, systems: Systems, work: WorkArea, run: Run) -> Result:
+        """The result that `compare` left in the work area, perhaps in an earlier step."""
+        tables = {part: work.reopen(part) for part in self.report.tables}
+        [summary], detail = work.read(tables["summary"]), list(work.read(tables["detail"]))
+        tallies = list(work.read(work.reopen("tallies")))
+        findings = InvoiceFindings(self.report, summary, detail, tallies, self._acknowledged_rfcs(systems, detail))
+        observed = Observation(self.name, run, work.reopen(SIGHTED.name), work.reopen(LOOKS.name))
+        return Result(findings, tables, observed, work.reopen(SET_ASIDE.name))
 
-    def findings(self, work: WorkArea) -> InvoiceFindings:
-        findings = InvoiceFindings.read(work, self.report)
-        return replace(findings, acknowledged=self._acknowledged(work.systems, findings.detail))
+    def look_up_gaps(self, systems: Systems, work: WorkArea, run: Run, open_gaps: WorkTable) -> Observation:
+        todays_window = self.timing.window_at(run.run_at, systems.settings)
+        scope = self.scope_of(systems.settings, replace(run, window=todays_window))
+        sides = self.sides_class(systems, work, self, self.report, scope, open_gaps)
+        engine = Engine(work, sides)
+        second_look = engine.look_up_gaps(open_gaps)
+        checked = sides.check_gaps(second_look)
+        if checked.newly_wrong and checked.newly_wrong.row_count:
+            # The log may have a later row under another date than the gap's, and the copy may be right by that row.
+            checked = sides.check_gaps(engine.judge(sides.look_up_at_any_date(second_look.lookup)))
+        return Observation(self.name, run, checked.newly_wrong or work.load(SIGHTED, []), checked.evidence)
+
+    def cause_of_gaps(self, systems: Systems, work: WorkArea, run: Run, result: Result) -> Cause | None:
+        return self.find_cause(systems, work, self.scope_of(systems.settings, run), result) if self.find_cause else None
+
+    def examples(self, work: WorkArea, result: Result) -> list[Row]:
+        """A few of the run's gaps, and its missing invoices by day, as the rows of examples.sql."""
+        seen, missing = result.observed.seen, result.report_tables["missing"]
+        return work.rows(sql_file("invoices/examples.sql", seen=seen, missing=missing)) if seen.row_count else []
 
     def stored_findings(self, systems: Systems, summary: Row) -> InvoiceFindings:
-        detail = published_rows(systems, self.report, "detail", summary)
-        return InvoiceFindings(self.report, summary, detail, [], self._acknowledged(systems, detail))
-
-    def _acknowledged(self, systems: Systems, detail: list[Row]) -> list[str]:
-        return self.gaps(systems).acknowledged_groups() if any(row["cuadra"] is None for row in detail) else []
-
-    def quarantine(self, work: WorkArea) -> tuple[list[Insert], list[Row]]:
-        inserts = quarantine_inserts(work)
-        return inserts, newly_quarantined(work) if inserts else []
+        detail = self.published(systems).rows("detail", summary)
+        return InvoiceFindings(self.report, summary, detail, [], self._acknowledged_rfcs(systems, detail))
 
     def not_compared(self, systems: Systems, findings: Findings) -> list[Row]:
+        """The RFCs without a result. `was_compared` says that the last run had one for the RFC, so this is news."""
         assert isinstance(findings, InvoiceFindings)
         compared_before = set()
-        if findings.not_compared and (stored_run := self.latest_run(systems, current=True)):
-            compared_before = {
-                row["rfc"] for row in self.stored_findings(systems, stored_run).detail if row["cuadra"] is not None
-            }
+        if findings.not_compared and (last_run := self.latest_run(systems, current=True)):
+            last_detail = self.stored_findings(systems, last_run).detail
+            compared_before = {row["rfc"] for row in last_detail if row["cuadra"] is not None}
         rows = [{**row, "was_compared": row["rfc"] in compared_before} for row in findings.not_compared]
-        failing = [row for row in findings.detail if row["cuadra"] is None and row["rfc"] in findings.acknowledged]
-        return rows + [{"rfc": row["rfc"], "was_compared": False, "is_acknowledged": True} for row in failing]
+        acknowledged = [row for row in findings.detail if row["cuadra"] is None and row["rfc"] in findings.acknowledged]
+        return rows + [{"rfc": row["rfc"], "was_compared": False, "is_acknowledged": True} for row in acknowledged]
 
-    def trend(self, systems: Systems) -> Sql:
-        totals = {shown: self.report.totals[name] for shown, name in self._shown_counts.items()}
-        columns = [
-            "run_id, run_at, mode, secuencia, completo, window_end, pct_rfc_ok, faltantes_fuera_de_ventana",
-            *(f"{own} AS {shown}" for shown, own in totals.items()),
-        ]
-        columns.append(f"{'diferentes' if self.report.has_values else 'CAST(NULL AS INT64)'} AS diferentes")
-        share = f"100 * (1 - SAFE_DIVIDE({totals['faltantes']}, {totals['esperados']})) AS pct_ok"
-        return Sql(
-            f"(SELECT {', '.join(columns)}, {share} FROM {{rows}})",
-            {"rows": published(systems, self.report, "summary")},
-        )
-
-    def by_group(self, systems: Systems) -> Sql:
-        counts = ", ".join(f"{own} AS {shown}" for shown, own in self._shown_counts.items())
-        return Sql(
-            f"(SELECT run_id, rfc, {counts}, diferentes, cuadra, faltantes_fuera_de_ventana FROM {{rows}})",
-            {"rows": published(systems, self.report, "detail")},
-        )
-
-    @property
-    def _shown_counts(self) -> dict[str, str]:
-        """For each count of the views, the layer's own name in its detail."""
+    def trend(self, systems: Systems) -> Query:
         report = self.report
-        return {
-            "esperados": report.expected,
-            "en_destino": report.in_sink,
-            "faltantes": "faltantes",
-            "excedente": "excedente",
-        }
+        return sql_file(
+            "invoices/trend.sql",
+            summary=self.published(systems).select("summary"),
+            expected=Fragment(report.totals[report.expected]),
+            in_copy=Fragment(report.totals[report.in_sink]),
+            missing=Fragment(report.totals["faltantes"]),
+            surplus=Fragment(report.totals["excedente"]),
+            report=report,
+        )
 
+    def by_group(self, systems: Systems) -> Query:
+        report, detail = self.report, self.published(systems).select("detail")
+        expected, in_copy = Fragment(report.expected), Fragment(report.in_sink)
+        return sql_file("invoices/by_rfc.sql", detail=detail, expected=expected, in_copy=in_copy, report=report)
 
-def tally(work: WorkArea, report: InvoiceReport, file: str) -> dict[str, Row]:
-    """Each RFC's row of the detail, from the findings and from the rfc, name and n of the query in `file`."""
-    counts: dict[str, Counter[str]] = defaultdict(Counter)
-    tallying = work.naming(found=as_sightings(report)).given(kinds_of_gap=list(report.gap_counts))
-    counted, _ = work.together(lambda: work.rows(file), lambda: tallying.build("invoices/tallies.sql"))
-    for row in counted:
-        counts[row["rfc"]][row["name"]] += row["n"]
-    for row in work.read("tallies"):
-        counts[row["rfc"]][report.count_of(row)] += row["findings"]
-    return {
-        rfc: {
-            "rfc": rfc,
-            **{name: of_rfc[name] for name in report.totals},
-            "cuadra": report.matches(of_rfc),
-        }
-        for rfc, of_rfc in counts.items()
-        if any(of_rfc.values())
-    }
+    def _acknowledged_rfcs(self, systems: Systems, detail: list[Row]) -> list[str]:
+        """The RFCs that are acknowledged as a whole. They matter, and are read, only if some RFC has no result."""
+        return self.gaps(systems).acknowledged_groups() if any(row["cuadra"] is None for row in detail) else []
 
 
 def systems_behind(reads: Iterable[str]) -> frozenset[System]:
+    """The systems that hold the things which snapshots read."""
     return frozenset(_SYSTEM_OF.get(name, "warehouse") for name in reads)
-
-
-def require_truth(rows: int, run: Run, system: System, what: str) -> int:
-    """An empty truth is far likelier a broken read than a quarter without invoices."""
-    if not rows and not run.groups:
-        raise SystemFault(system, f"{what} is empty from {run.window}, so nothing can be compared with it.")
-    return rows

@@ -1,9 +1,14 @@
+-- A row for each row of the users' dbt model, with its keys and times in the form in which they are compared.
+-- `folded` trims a key and puts it in lower case. `values` has the compared columns, each with its alias.
+-- `dated` and `bare_date` are for `DatedRows`.
 SELECT
-    {folded stored.id} AS id,
-    {folded stored.rfc} AS rfc,
-    {time stored.issuedat} AS issuedat,
-    {time stored.updatedat} AS updatedat,
-    {values}
-    {time stored.issuedat} AS dated,
+    {{ folded('stored.id') }} AS id,
+    {{ folded('stored.rfc') }} AS rfc,
+    {{ as_time('stored.issuedat') }} AS issuedat,
+    {{ as_time('stored.updatedat') }} AS updatedat,
+    {% for alias, column in values %}
+    stored.{{ column }} AS {{ alias }},
+    {% endfor %}
+    {{ as_time('stored.issuedat') }} AS dated,
     stored.issuedat AS bare_date
-FROM {model} AS stored
+FROM {{ table }} AS stored

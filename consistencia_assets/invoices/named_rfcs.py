@@ -1,4 +1,4 @@
-"""A misspelt RFC has nothing missing, which must not read as good news."""
+"""Refuses a run that is limited to an RFC which does not exist. A mistyped RFC would otherwise have nothing missing."""
 
 from collections.abc import Sequence
 
@@ -6,25 +6,30 @@ from consistencia_assets.core.errors import BadRequest, SystemFault
 from consistencia_assets.invoices.keys import nearest_rfcs
 from consistencia_assets.invoices.report import InvoiceReport
 from consistencia_assets.invoices.upstream import LOG
-from consistencia_assets.store.work import WorkArea
+from consistencia_assets.systems.context import Systems
 from consistencia_assets.warehouse.interface import Row
+from consistencia_assets.warehouse.sql import sql, sql_file
 
 _LONGEST_RFC = 13
 
 
-def require_logged(work: WorkArea, report: InvoiceReport, named: Sequence[str], detail: Sequence[Row]) -> None:
-    """Fails for an RFC that neither side has in the window, and that the log has at no date."""
+def require_known_rfcs(systems: Systems, report: InvoiceReport, named: Sequence[str], detail: Sequence[Row]) -> None:
+    """Raises for an RFC among the `named` that is in neither side's window, and that the log has at no date."""
     seen = {row["rfc"]: row for row in detail if row.get("estado") != "no_encontrado"}
+    # An RFC surely exists if the source has invoices of it, or if Syntage answered for it, which gives it an `estado`.
     if all(rfc in seen and (seen[rfc][report.expected] or "estado" in seen[rfc]) for rfc in named):
         return
-    work = work.naming(logged=LOG.rows(work.systems))
-    logged = {row["rfc"] for row in work.rows("invoices/logged_rfcs.sql")}
+    log = LOG.rows(systems)
+    every_rfc = sql("SELECT DISTINCT rfc FROM {{ log }} WHERE rfc IS NOT NULL", log=log).named("logged_rfcs")
+    logged = {row["rfc"] for row in systems.warehouse.rows(every_rfc)}
     if not logged:
         raise SystemFault("warehouse", "The log is empty, so nothing can be compared with it.")
     if not (unknown := [rfc for rfc in named if rfc not in seen and rfc not in logged]):
         return
     hint = nearest_rfcs(unknown, logged | seen.keys())
-    too_long = [typed for typed in unknown if len(typed) > _LONGEST_RFC]
-    if too_long and (owners := work.given(ids=too_long).rows("invoices/rfcs_of_invoices.sql")):
-        hint = f"That names an invoice, of the RFC {', '.join(row['rfc'] for row in owners)}."
+    # Text that is too long for an RFC may be an invoice's uuid or id, typed after the wrong option.
+    if too_long := [typed for typed in unknown if len(typed) > _LONGEST_RFC]:
+        owners = systems.warehouse.rows(sql_file("invoices/rfcs_of_invoices.sql", log=log, ids=too_long))
+        if owners:
+            hint = f"That names an invoice, of the RFC {', '.join(row['rfc'] for row in owners)}."
     raise BadRequest(f"The log has no RFC {', '.join(unknown)}. {hint}")

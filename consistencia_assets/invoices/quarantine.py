@@ -1,4 +1,4 @@
-"""Records that lack a key. They are set aside, and reported once."""
+"""Lists the invoices that cannot be compared because they lack a key or a date, for the quarantine."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
@@ -9,54 +9,30 @@ import orjson
 import pyarrow as pa
 
 from consistencia_assets.core.text import BLANKS
-from consistencia_assets.store.work import WorkArea
-from consistencia_assets.tracking.ledgers import QUARANTINE
-from consistencia_assets.warehouse.interface import BATCH_ROWS, Insert, Row, Schema
-from consistencia_assets.warehouse.publishing import insert
-from consistencia_assets.warehouse.report import STAMP
+from consistencia_assets.tracking.layers.quarantine import SET_ASIDE
+from consistencia_assets.warehouse.interface import BATCH_ROWS, Query, Row, WorkTable
+from consistencia_assets.warehouse.work import WorkArea
 
-SET_ASIDE = Schema("set_aside", tuple(column for column in QUARANTINE.columns if column not in STAMP))
-_KEYS = ("uuid", "id", "rfc", "issuedat")
+_NEEDED_COLUMNS = ("uuid", "id", "rfc", "issuedat")
 
 
-def gather_uncomparable(work: WorkArea, sources: Mapping[str, str]) -> int:
-    """Returns how many of the reading's records cannot be compared. `sources` has a query for each side."""
-    builds = (partial(work.build_from, f"uncomparable_{source}", text) for source, text in sources.items())
-    return sum(work.together(*builds))
+def build_set_aside(work: WorkArea, uncomparable: Mapping[str, Query]) -> WorkTable:
+    """The records of each side's query, as rows of SET_ASIDE. `uncomparable` has the queries by the name of the side."""
+    builds = [partial(work.build, f"uncomparable_{side}", query) for side, query in uncomparable.items()]
+    tables = {side: table for side, table in zip(uncomparable, work.together(*builds), strict=True) if table.row_count}
+    entries = (_entry(side, record) for side, table in tables.items() for record in work.read(table))
+    return work.load(SET_ASIDE, _in_batches(entries))
 
 
-def set_aside(work: WorkArea, sources: Iterable[str]) -> None:
-    """Fills SET_ASIDE with what `gather_uncomparable` found in those sides."""
-    names = {source: f"uncomparable_{source}" for source in sources}
-    entries = (
-        _entry(source, record) for source, name in names.items() if work.size(name) for record in work.read(name)
-    )
-    work.load(SET_ASIDE, _batches(entries))
-
-
-def quarantine_inserts(work: WorkArea) -> list[Insert]:
-    if not (work.size(SET_ASIDE.name) and work.build("invoices/newly_set_aside.sql")):
-        return []
-    return [insert(work, "newly_set_aside", QUARANTINE, stamped=STAMP)]
-
-
-def newly_quarantined(work: WorkArea) -> list[Row]:
-    """How many records of each source and error the inserts add."""
-    return work.rows("invoices/newly_quarantined.sql")
-
-
-def _entry(source: str, record: Row) -> Row:
-    lacking = [key for key in _KEYS if key in record and not str(record[key] or "").strip(BLANKS)]
-    # One spelling of a time on every engine, since the text is the record's identity.
+def _entry(side: str, record: Row) -> Row:
+    """The record as JSON, with an error that names the columns which it lacks."""
+    lacking = [name for name in _NEEDED_COLUMNS if name in record and not str(record[name] or "").strip(BLANKS)]
+    # The quarantine recognises a record by this text, so a time must be written in one way on every warehouse.
     plain = {name: v.astimezone(UTC).isoformat() if isinstance(v, datetime) else v for name, v in record.items()}
-    return {
-        "source": source,
-        "error": ", ".join(f"no {key}" for key in lacking),
-        "record": orjson.dumps(plain).decode(),
-    }
+    return {"source": side, "error": ", ".join(f"no {name}" for name in lacking), "record": orjson.dumps(plain).decode()}
 
 
-def _batches(rows: Iterable[Row]) -> Iterator[pa.RecordBatch]:
+def _in_batches(rows: Iterable[Row]) -> Iterator[pa.RecordBatch]:
     remaining = iter(rows)
     while batch := list(islice(remaining, BATCH_ROWS)):
         yield SET_ASIDE.batch(batch)

@@ -1,8 +1,11 @@
--- How many findings of each kind each RFC has in the window and outside it, and how many different ones.
+-- A row for each RFC, kind of finding (`tipo`) and place (`is_outside` the window, or in it).
+-- `findings` counts the rows, and `different` the distinct keys among them. A run is invalid if the two are not equal.
 SELECT rfc, tipo, is_outside, COUNT(*) AS findings, COUNT(DISTINCT clave) AS different
 FROM (
-    SELECT rfc, tipo, is_outside, clave FROM {found}
+    SELECT rfc, 'faltante' AS tipo, is_outside, clave FROM {{ missing }}
     UNION ALL
-    SELECT rfc, tipo, is_outside, clave FROM {anomalies} WHERE tipo NOT IN UNNEST(@kinds_of_gap)
+    SELECT rfc, tipo, is_outside, clave FROM {{ different }}
+    UNION ALL
+    SELECT rfc, tipo, is_outside, clave FROM {{ anomalies }}
 )
 GROUP BY rfc, tipo, is_outside

@@ -1,66 +1,78 @@
-"""The users' tables that the product reads and never writes, and the columns that it needs of them."""
+"""The users' three tables, which the product reads and never writes: the log, the model and the line items."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from consistencia_assets.compare.scans import DatedRows
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.invoices.values.columns import SideColumns
-from consistencia_assets.store.work import Sql
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.warehouse_table import WarehouseTable, as_read
+from consistencia_assets.warehouse.clock import Clock
 from consistencia_assets.warehouse.columns import ISSUEDAT, UPDATEDAT
-from consistencia_assets.warehouse.interface import Column, Identifier, Schema, Table, TableNotVisible
-from consistencia_assets.warehouse.sql import Fragment
+from consistencia_assets.warehouse.interface import Column, Identifier, Query, Schema, Table, TableNotVisible
+from consistencia_assets.warehouse.sql import Fragment, sql_file
 
-# A timestamp without a zone is UTC.
-_USABLE = {"STRING": ("STRING",), "TIMESTAMP": ("TIMESTAMP", "DATETIME")}
+# For each type that a column is declared with here, the types that it may have in the users' table. A DATETIME, which
+# has no zone, is read as UTC.
+_ACCEPTED_TYPES = {"STRING": ("STRING",), "TIMESTAMP": ("TIMESTAMP", "DATETIME")}
 
 _ID = Column("id", "STRING", "Syntage's id of the invoice, one for each uuid and RFC.")
 _RFC = Column("rfc", "STRING", "The client's tax id.")
 
+# The value columns to read: each one's alias in our queries, such as v0, and its name in the table.
+_ValueColumns = Sequence[tuple[Fragment, Identifier]]
+
 
 @dataclass(frozen=True)
 class Upstream:
+    # The columns that the table must have.
     schema: Schema
+    # The setting that names the table, and a function that gets its value.
     setting: str
     dotted_name: Callable[[Settings], str]
+    # Makes the query that reads the table.
+    select: Callable[[Settings, Table, _ValueColumns], Query]
 
     def table(self, settings: Settings) -> Table:
         return Table.named(self.dotted_name(settings))
 
-    def rows(self, systems: Systems, *, with_values: bool = False) -> Sql:
-        """Its key columns as every layer compares them, and its values as they are stored."""
+    def rows(self, systems: Systems, *, with_values: bool = False) -> Query:
+        """Every row, with its keys as they are compared. The values, if asked for, are still as they are stored."""
         fields = self.values(systems).fields if with_values else {}
-        values = "".join(f"stored.{{{column}}} AS {column}, " for column in fields)
-        named = Sql(values, {column: Identifier(field.name) for column, field in fields.items()})
-        table = self.table(systems.settings)
-        return Sql(f"{{invoices/{self.schema.name}_rows.sql}}", {self.schema.name: table, "values": named})
+        values = [(Fragment(alias), Identifier(field.name)) for alias, field in fields.items()]
+        return self.select(systems.settings, self.table(systems.settings), values)
 
     def dated(self, systems: Systems, *, with_values: bool = False) -> DatedRows:
+        """The same rows, to be read by `issuedat`. Raises unless the table has every column that is needed."""
         date_type = self.require(systems)["issuedat"]
         return DatedRows(self.rows(systems, with_values=with_values), date_type)
 
-    def as_compared(self, systems: Systems, query: str) -> str:
-        """A query of its rows, with the values as they are compared. Last, since an amount is slow to spell."""
+    def with_values_converted(self, systems: Systems, rows: Query) -> Query:
+        """Some rows of this table, with their values converted to the types in which they are compared.
+
+        Apply this after every filter, because formatting an amount as text is slow.
+        """
         if not (fields := self.values(systems).fields):
-            return query
-        values = ", ".join(f"{as_read(field, Fragment(column)).text} AS {column}" for column, field in fields.items())
-        return f"SELECT * EXCEPT ({', '.join(fields)}), {values} FROM ({query})"
+            return rows
+        values = [(Fragment(alias), as_read(field, Fragment(alias))) for alias, field in fields.items()]
+        return sql_file("invoices/converted_values.sql", rows=rows, values=values).named(rows.name)
 
     def values(self, systems: Systems) -> SideColumns:
+        """Those of the columns of COMPARE_COLUMNS that the table has."""
         table = WarehouseTable(self.table(systems.settings))
         return SideColumns.among(systems.settings, f"The table {table.label}", table.fields(systems))
 
     def is_visible(self, systems: Systems) -> bool:
+        """Whether the table exists, and the product has the right to see it."""
         try:
             return systems.warehouse.columns(self.table(systems.settings)) is not None
         except TableNotVisible:
             return False
 
     def require(self, systems: Systems) -> dict[str, str]:
-        """The columns' types. Fails, naming the cause, unless the table has every column that is needed."""
+        """Returns the type of each column. Raises, naming the cause, unless the table has every column it needs."""
         table = self.table(systems.settings)
         columns = systems.warehouse.columns(table)
         if columns is None:
@@ -69,7 +81,7 @@ class Upstream:
         if absent := [name for name in self.schema.names if name not in types]:
             raise SystemFault("warehouse", f"The table {table} has no column {', '.join(absent)}.")
         for needed in self.schema.columns:
-            if types[needed.name] not in _USABLE[needed.type]:
+            if types[needed.name] not in _ACCEPTED_TYPES[needed.type]:
                 raise SystemFault(
                     "warehouse",
                     f"The column {needed.name} of {table} is {types[needed.name]}, and must be {needed.type}.",
@@ -92,14 +104,19 @@ LOG = Upstream(
     ),
     "LOG_TABLE",
     lambda settings: settings.log_table,
+    lambda settings, table, values: sql_file(
+        "invoices/log_rows.sql", table=table, values=values, now=Clock.of(settings).now
+    ),
 )
 MODEL = Upstream(
     Schema("model", (_ID, _RFC, ISSUEDAT, UPDATEDAT), "The model: a row per id, built from the log by dbt."),
     "MODEL_TABLE",
     lambda settings: settings.model_table,
+    lambda settings, table, values: sql_file("invoices/model_rows.sql", table=table, values=values),
 )
 ITEMS = Upstream(
     Schema("items", (Column("id", "STRING", "Syntage's id of the line item."), _RFC), "A row per line item."),
     "ITEMS_TABLE",
     lambda settings: settings.items_table,
+    lambda settings, table, values: sql_file("invoices/items_rows.sql", table=table),
 )

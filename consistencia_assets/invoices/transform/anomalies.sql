@@ -1,25 +1,29 @@
--- An id counts under the log's RFC, or under the model's if the log's window lacks it. A duplicate is a gap too, so
--- each row has the columns of a sighting.
-WITH modelled AS (SELECT * FROM {model_look} WHERE id IS NOT NULL AND rfc IS NOT NULL),
-
-kinds AS (
-    SELECT id, 'desactualizado' AS tipo FROM {verdicts} WHERE counts_in_source AND due AND is_unlike
+-- A row for each id and each finding about it other than a loss. Its `tipo` is desactualizado (the model has an older
+-- version), excedente (the log lacks the id) or duplicado (the model has it twice). A duplicate is also followed as a
+-- gap, so each row has all the columns that a gap needs.
+WITH kinds AS (
+    SELECT id, 'desactualizado' AS tipo FROM {{ verdicts }} WHERE counts_in_source AND due AND is_outdated
     UNION ALL
-    SELECT id, 'excedente' FROM {verdicts} WHERE is_surplus
+    SELECT id, 'excedente' FROM {{ verdicts }} WHERE is_surplus
     UNION ALL
-    SELECT id, 'duplicado' FROM {model_look} WHERE id IS NOT NULL GROUP BY id HAVING COUNT(*) > 1 AND COUNT(rfc) > 0
+    SELECT id, 'duplicado' FROM {{ model_rows }} WHERE id IS NOT NULL GROUP BY id HAVING COUNT(*) > 1 AND COUNT(rfc) > 0
 ),
 
-candidates AS (
+-- The rows from which a finding can take its RFC and its dates. An id that has none of these is outside the run.
+owners AS (
     SELECT id, rfc, uuid, issuedat, load_dts, 'log' AS side, FALSE AS is_outside
-    FROM {log_snapshot}
-    WHERE id IN (SELECT id FROM kinds) AND id NOT IN (SELECT id FROM {moved_out})
+    FROM {{ log_snapshot }}
+    WHERE id IN (SELECT id FROM kinds) AND id NOT IN (SELECT id FROM {{ moved_out }})
     UNION ALL
-    SELECT id, rfc, uuid, issuedat, load_dts, 'log', TRUE FROM {latest} WHERE is_outside
+    SELECT id, rfc, uuid, issuedat, load_dts, 'log', TRUE FROM {{ latest }} WHERE is_outside
     UNION ALL
-    SELECT id, rfc, NULL, issuedat, NULL, 'model', NOT {in_window}
-    FROM modelled
-    WHERE {of_the_rfcs} AND ({in_window} OR @is_current)
+    SELECT id, rfc, NULL, issuedat, NULL, 'model', NOT {{ scope.is_in_window }}
+    FROM {{ model_rows }}
+    WHERE
+        id IS NOT NULL AND rfc IS NOT NULL AND {{ scope.is_wanted_rfc }}
+        {% if not scope.run.is_current %}
+        AND {{ scope.is_in_window }}
+        {% endif %}
 )
 
 SELECT
@@ -27,7 +31,8 @@ SELECT
     CAST(NULL AS TIMESTAMP) AS createdat, 'gap' AS diagnostico, owner.uuid AS uuid_original, id AS id_original,
     CAST(NULL AS STRING) AS columnas
 FROM kinds
-JOIN candidates AS owner USING (id)
+JOIN owners AS owner USING (id)
 -- Only the log can show that the model is out of date.
 WHERE owner.side = 'log' OR kinds.tipo != 'desactualizado'
+-- A row in the window is preferred to one outside it, and then the log's row to the model's.
 QUALIFY ROW_NUMBER() OVER (PARTITION BY id, kinds.tipo ORDER BY owner.is_outside, owner.side, owner.rfc, owner.issuedat) = 1

@@ -1,8 +1,10 @@
+-- The counts of the detail that are not numbers of findings. Each row has an RFC, the `name` of a count, and its value `n`.
+-- They count the log's ids that are due and not yet due, the model's rows, and the ids judged outside the window.
 SELECT rfc, IF(due, 'bq_count', 'pendientes') AS name, COUNT(*) AS n
-FROM {log_snapshot}
-WHERE id NOT IN (SELECT id FROM {moved_out})
+FROM {{ log_snapshot }}
+WHERE id NOT IN (SELECT id FROM {{ moved_out }})
 GROUP BY rfc, name
 UNION ALL
-SELECT rfc, 'model_count', COUNT(*) FROM {model_snapshot} GROUP BY rfc
+SELECT rfc, 'model_count', COUNT(*) FROM {{ model_snapshot }} GROUP BY rfc
 UNION ALL
-SELECT rfc, 'fuera_de_ventana', COUNT(*) FROM {latest} WHERE is_outside GROUP BY rfc
+SELECT rfc, 'fuera_de_ventana', COUNT(*) FROM {{ latest }} WHERE is_outside GROUP BY rfc

@@ -1,13 +1,13 @@
--- Whether the model has a change that Syntage made after the log received everything that the model lacks.
+-- One row, whose `has_advanced` is true if the model has a change that is newer than everything which it lacks.
+-- Then dbt is still building the model, and has not stalled. `seen` has the missing invoices and the wrong values, and
+-- 'desactualizado' marks an invoice of which the model has an older version.
 SELECT COALESCE(
-    (SELECT MAX(updatedat) FROM {model_snapshot} WHERE updatedat <= @run_at) > (
+    (SELECT MAX(updatedat) FROM {{ model_snapshot }} WHERE updatedat <= {{ now }}) > (
         SELECT MAX(load_dts)
         FROM (
-            SELECT load_dts FROM {missing}
+            SELECT load_dts FROM {{ seen }} WHERE tipo != 'duplicado'
             UNION ALL
-            SELECT load_dts FROM {different}
-            UNION ALL
-            SELECT load_dts FROM {anomalies} WHERE tipo = 'desactualizado'
+            SELECT load_dts FROM {{ anomalies }} WHERE tipo = 'desactualizado'
         )
     ),
     FALSE

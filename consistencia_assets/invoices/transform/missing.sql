@@ -1,5 +1,7 @@
+-- A row for each id that is due in the model and that the model has at no date, with the columns that its gap needs.
+-- They come from `latest`, the log's latest row of each id. `clave` is the column that names the invoice in a gap.
 SELECT
     rfc, id AS clave, uuid, id, issuedat, load_dts, CAST(NULL AS TIMESTAMP) AS createdat,
     'gap' AS diagnostico, uuid AS uuid_original, id AS id_original, is_outside
-FROM {latest}
-WHERE id IN (SELECT id FROM {verdicts} WHERE is_missing)
+FROM {{ latest }}
+WHERE id IN (SELECT id FROM {{ verdicts }} WHERE is_missing)

@@ -1,28 +1,41 @@
-"""Tells a model that dbt has stopped building from one that has lost some rows."""
+"""Tells a model that dbt has stopped building from one that has only lost some rows."""
 
 from consistencia_assets.core.errors import SystemFault, describe
 from consistencia_assets.core.times import show
 from consistencia_assets.invoices.findings import InvoiceFindings
-from consistencia_assets.invoices.log import VERSION
+from consistencia_assets.invoices.log.rows import VERSION
+from consistencia_assets.invoices.scope import InvoiceScope
+from consistencia_assets.invoices.transform.sides import MODEL_SNAPSHOT
 from consistencia_assets.invoices.upstream import LOG, MODEL
-from consistencia_assets.store.work import Sql, WorkArea
-from consistencia_assets.tracking.layers.layer import Findings
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.layers.layer import Result
 from consistencia_assets.tracking.runs.record import Cause
+from consistencia_assets.warehouse.sql import sql_file
+from consistencia_assets.warehouse.work import WorkArea
 
 
-def stall(work: WorkArea, findings: Findings) -> Cause | None:
-    """None unless the model has stalled. A run that found the model up to date makes no query."""
-    assert isinstance(findings, InvoiceFindings)
-    if not findings.at_any_date("faltantes", "diferentes", "desactualizados"):
+def find_stall(systems: Systems, work: WorkArea, scope: InvoiceScope, result: Result) -> Cause | None:
+    """The cause of the findings if the model has stalled, and otherwise None. An up-to-date model costs no query."""
+    assert isinstance(result.findings, InvoiceFindings)
+    if not result.findings.at_any_date("faltantes", "diferentes", "desactualizados"):
         return None
-    systems = work.systems
     try:
-        # The work tables usually settle it, which spares BigQuery a read of both whole tables.
-        if work.rows("invoices/transform/has_advanced.sql")[0]["has_advanced"]:
+        # The work tables usually show that the model is still being built, which spares a read of both whole tables.
+        has_advanced = sql_file(
+            "invoices/transform/has_advanced.sql",
+            model_snapshot=work.reopen(MODEL_SNAPSHOT.name),
+            seen=result.observed.seen,
+            anomalies=result.report_tables["anomalies"],
+            now=scope.run.run_at,
+        )
+        if work.rows(has_advanced)[0]["has_advanced"]:
             return None
-        sides = {"logged": LOG.rows(systems), "modelled": MODEL.rows(systems), "version": Sql(VERSION)}
-        [row] = work.naming(**sides).rows("invoices/transform/stall.sql")
-    except SystemFault as fault:  # The findings are exact without this, so they are still published.
+        log, model = LOG.rows(systems), MODEL.rows(systems)
+        [row] = work.rows(
+            sql_file("invoices/transform/stall.sql", log=log, model=model, version=VERSION, due_before=scope.due_before)
+        )
+    except SystemFault as fault:
+        # The findings are exact without their cause, so they are still published.
         systems.announce(f"When the model last advanced could not be read: {describe(fault)}")
         return None
     if not row["has_stalled"]:

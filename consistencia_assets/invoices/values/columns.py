@@ -1,10 +1,14 @@
-"""Which columns are compared. A side has them as v0, v1…, by their position among those that are wanted."""
+"""Which of an invoice's values are compared.
+
+In the work tables, those columns are called v0, v1 and so on, by their position in COMPARE_COLUMNS.
+"""
 
 import difflib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from consistencia_assets.compare.values import Rule, rule_for
+from consistencia_assets.compare.differences import Values
+from consistencia_assets.compare.values import rule_for
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.systems.side import Field
@@ -14,9 +18,10 @@ _DEFAULT = ("status", "total", "currency")
 
 
 def wanted(settings: Settings) -> dict[str, str]:
-    """For each name, in lower case, its column in the work tables."""
-    named = settings.compare_columns
-    names = _DEFAULT if named is None else () if named == "none" else named.split(",")
+    """The columns that COMPARE_COLUMNS asks for: by each one's name in lower case, its name in the work tables."""
+    if settings.compare_columns == "none":
+        return {}
+    names = settings.compare_columns.split(",") if settings.compare_columns else _DEFAULT
     return {name: f"v{position}" for position, name in enumerate(names)}
 
 
@@ -24,13 +29,14 @@ def wanted(settings: Settings) -> dict[str, str]:
 class SideColumns:
     """Those of the wanted columns that one side has."""
 
+    # What messages call the side.
     label: str
-    # By their columns in the work tables.
+    # The side's own description of each column, by the column's name in the work tables.
     fields: Mapping[str, Field]
 
     @classmethod
     def among(cls, settings: Settings, label: str, fields: Iterable[Field]) -> "SideColumns":
-        """Fails for a column that COMPARE_COLUMNS names and the side lacks."""
+        """Picks the wanted columns from all of a side's. Raises if it lacks one that the user has named."""
         known, names = {field.name.lower(): field for field in fields}, wanted(settings)
         if settings.compare_columns and (lacking := [name for name in names if name not in known]):
             near = [one for name in lacking for one in difflib.get_close_matches(name, known.keys() - names, 1)]
@@ -40,10 +46,15 @@ class SideColumns:
 
     @property
     def columns(self) -> tuple[Column, ...]:
+        """The columns that these values have in a work table."""
         return tuple(Column(column, field.sql_type) for column, field in self.fields.items())
 
 
-def rules_between(settings: Settings, source: SideColumns, target: SideColumns) -> dict[str, Rule]:
+def values_between(settings: Settings, source: SideColumns, target: SideColumns) -> Values:
+    """The wanted columns that both sides have, each with its rule.
+
+    A default column whose types cannot be compared is left out. One that the user has named is an error.
+    """
     rules = {}
     for name, column in wanted(settings).items():
         if (ours := source.fields.get(column)) and (theirs := target.fields.get(column)):
@@ -54,4 +65,4 @@ def rules_between(settings: Settings, source: SideColumns, target: SideColumns) 
                     f"{name} is {ours.type_name} in {source.label} and {theirs.type_name} in {target.label}, which"
                     " cannot be compared. Leave it out of COMPARE_COLUMNS."
                 )
-    return rules
+    return Values(rules)

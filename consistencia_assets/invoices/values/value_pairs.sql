@@ -1,9 +1,17 @@
--- Each key's values in the source and in its newest copy. Of two copies that are as new, one that is right, or
--- else always the same.
+-- A row for each invoice that both sides have: the source's keys and dates, and the values of the source and of one copy.
+-- That is the newest copy. Of two that are equally new, it is one whose values are right. Failing that, the values
+-- themselves decide, so that every run picks the same copy. The pair is `due` to be judged when both sides have settled.
 SELECT
     source.rfc, source.clave, source.uuid, source.id, source.issuedat, source.load_dts, source.createdat,
-    source.uuid_original, source.id_original, source.is_outside, source.due AND copy.due AS due, {paired}
-FROM {source} AS source
-JOIN {copies} AS copy USING ({key})
+    source.uuid_original, source.id_original, source.is_outside, source.due AND target.due AS due
+    {% for columns in values.paired %}
+    , {{ columns }}
+    {% endfor %}
+FROM {{ source }} AS source
+JOIN {{ copies }} AS target USING ({{ key.columns }})
 WHERE TRUE
-QUALIFY ROW_NUMBER() OVER (PARTITION BY source.clave, source.rfc ORDER BY {newest}) = 1
+QUALIFY ROW_NUMBER() OVER (
+    PARTITION BY source.clave, source.rfc
+    ORDER BY {{ newest_first }}, {{ values.any_differs }} {% for column in value_columns %}, target.{{ column }}{% endfor %}
+
+) = 1

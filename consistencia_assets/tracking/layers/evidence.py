@@ -7,6 +7,7 @@ from datetime import datetime
 from consistencia_assets.compare.coverage import SIDES, SideName
 from consistencia_assets.compare.key import Key
 from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.gaps.schemas import LOOKS
 from consistencia_assets.warehouse.interface import WorkTable
 from consistencia_assets.warehouse.sql import Relation, sql_file
 from consistencia_assets.warehouse.work import WorkArea
@@ -54,7 +55,7 @@ def find_evidence(
             allows_older_copies=allows_older_copies,
             complete_sides=complete_sides,
         )
-        return work.build("evidence", query)
+        return work.build(LOOKS.name, query)
 
     # Checking a side's size takes a read of it, so both are presumed complete until some gap depends on that.
     evidence = build(SIDES)

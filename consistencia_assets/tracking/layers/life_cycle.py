@@ -109,7 +109,7 @@ def current_findings(
 
     `outcome` is the run that has just ended, if there is one. When that is itself a current run, nothing is read.
     """
-    if outcome and outcome.run.stands_for_the_present:
+    if outcome and outcome.run.represents_the_present:
         return outcome.findings, outcome.details
     records = with_pending(systems.settings, History.of(systems, [layer.publisher]).records())
     record = next((record for record in reversed(records) if record.layer == layer.name and record.actual), None)

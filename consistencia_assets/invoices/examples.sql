@@ -1,0 +1,13 @@
+-- What the Dagster UI shows of a run's gaps, as two kinds of row in one query:
+--   up to five rows with the keys of a gap, where `dia` is NULL;
+--   a row for each day of issue (`dia`), with how many of that day's invoices are missing (`faltantes`).
+SELECT *
+FROM (
+    SELECT rfc, uuid, id, tipo, issuedat, clave, CAST(NULL AS DATE) AS dia, 0 AS faltantes
+    FROM (SELECT * FROM {{ seen }} ORDER BY tipo, issuedat DESC, clave LIMIT 5)
+    UNION ALL
+    SELECT NULL, NULL, NULL, NULL, NULL, NULL, dia, COUNT(*)
+    FROM (SELECT DATE(issuedat, 'America/Mexico_City') AS dia FROM {{ missing }} WHERE issuedat IS NOT NULL)
+    GROUP BY dia
+)
+ORDER BY dia, tipo, issuedat DESC, clave

@@ -1,1 +1,0 @@
-DIV(UNIX_MICROS(issuedat), 3600000000)

@@ -1,1 +1,0 @@
-SELECT DISTINCT rfc, id, CAST(NULL AS STRING) AS uuid FROM {item_rows} WHERE id IS NOT NULL AND rfc IN UNNEST(@groups)

@@ -1,1 +1,0 @@
-SELECT rfc, COUNT(*) AS ids FROM {warehouse_ids} GROUP BY rfc

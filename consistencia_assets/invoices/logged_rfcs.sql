@@ -1,1 +1,0 @@
-SELECT DISTINCT rfc FROM {logged} WHERE rfc IS NOT NULL

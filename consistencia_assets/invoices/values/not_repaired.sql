@@ -1,0 +1,11 @@
+-- The key of each open gap for a wrong value ('diferente') that has not been shown to be repaired.
+-- It is shown repaired only if its values were paired and have no difference, and if the columns that were wrong
+-- (`columnas`) are all still compared. `compared_lists` has the values of `columnas` for which that is so.
+SELECT {{ key.columns }} FROM {{ open_gaps }} WHERE tipo = 'diferente'
+EXCEPT DISTINCT
+SELECT {{ key.columns }}
+FROM {{ open_gaps }} AS gap
+JOIN (
+    SELECT {{ key.columns }} FROM {{ pairs }} EXCEPT DISTINCT SELECT {{ key.columns }} FROM {{ differences }}
+) AS equal USING ({{ key.columns }})
+WHERE gap.columnas IN UNNEST({{ compared_lists }})
