@@ -1,14 +1,19 @@
-WITH judged AS (
-    SELECT rfc, uuid, is_outside, is_unlike, present AND NOT in_own_index AS is_misplaced
-    FROM {verdicts} AS verdict
-    JOIN {located} AS located USING (uuid, rfc)
+-- A row for each pair of uuid and RFC and each finding about it other than a loss. Its `tipo` is one of:
+--   excedente: the index has a document that the log lacks.
+--   duplicado: the index has several documents for the pair in the window.
+--   desactualizado: the pair's newest document is older than its latest row in the log.
+--   indice_incorrecto: the pair has a document, but not in its RFC's own index.
+WITH covered AS (
+    SELECT rfc, uuid, is_outside, is_outdated, present AND NOT in_own_index AS is_misplaced
+    FROM {{ verdicts }} AS verdict
+    JOIN {{ located }} AS located USING (uuid, rfc)
     WHERE counts_in_source
 )
 
-SELECT rfc, uuid AS clave, uuid, 'excedente' AS tipo, FALSE AS is_outside FROM {verdicts} WHERE is_surplus
+SELECT rfc, uuid AS clave, uuid, 'excedente' AS tipo, FALSE AS is_outside FROM {{ verdicts }} WHERE is_surplus
 UNION ALL
-SELECT rfc, uuid, uuid, 'duplicado', FALSE FROM {sought} WHERE repeated_in_target
+SELECT rfc, uuid, uuid, 'duplicado', FALSE FROM {{ keys }} WHERE repeated_in_target
 UNION ALL
-SELECT rfc, uuid, uuid, 'desactualizado', is_outside FROM judged WHERE is_unlike
+SELECT rfc, uuid, uuid, 'desactualizado', is_outside FROM covered WHERE is_outdated
 UNION ALL
-SELECT rfc, uuid, uuid, 'indice_incorrecto', is_outside FROM judged WHERE is_misplaced
+SELECT rfc, uuid, uuid, 'indice_incorrecto', is_outside FROM covered WHERE is_misplaced

@@ -1,14 +1,19 @@
--- Each pair's live documents. Another party's can show that a value is mended, but opens no gap: its own pair does.
+-- A row for each pair of uuid and RFC and each live document that may hold its values.
+-- That is a document with the pair's RFC, or the other party's document in the pair's own index, as in a collision.
+-- The other party's has NULL as `due`. It can then show that a value was repaired, but opens no gap for this pair: if it
+-- is wrong, the other party's own pair reports that.
 SELECT
     document.* EXCEPT (rfc),
     pair.rfc,
     document.rfc = pair.rfc AS is_its_own,
     own.rfc IS NOT NULL AS in_own_index,
-    -- The pipeline may write the index before the log.
+    -- The pipeline may write the index before the log, so a document that has just changed is not judged yet.
     IF(
-        document.rfc = pair.rfc, NOT COALESCE(document.updatedat BETWEEN @settled_before AND @settling_until, FALSE), NULL
+        document.rfc = pair.rfc,
+        NOT COALESCE(document.updatedat BETWEEN {{ settling.lower }} AND {{ settling.end }}, FALSE),
+        NULL
     ) AS due
-FROM {sought} AS pair
-JOIN {index_look} AS document ON document.uuid = pair.uuid
-LEFT JOIN {own_indices} AS own ON own.rfc = pair.rfc AND own.index_name = document.index_name
-WHERE (document.rfc = pair.rfc AND {invoices/ingestion/is_read_there.sql}) OR (own.ids_are_uuids AND document.rfc IS NOT NULL)
+FROM {{ pairs }} AS pair
+JOIN {{ documents }} AS document ON document.uuid = pair.uuid
+LEFT JOIN {{ own_indices }} AS own ON own.rfc = pair.rfc AND own.index_name = document.index_name
+WHERE (document.rfc = pair.rfc AND {{ counts_for_the_pair }}) OR (own.ids_are_uuids AND document.rfc IS NOT NULL)

@@ -1,19 +1,22 @@
--- `presentes` counts down from the snapshot and the others up from the verdicts, so a pair that was judged
--- twice, or not at all, shows as counts that do not add up.
-WITH sizes AS (SELECT rfc, COUNT(*) AS n FROM {log_snapshot} GROUP BY rfc),
+-- The counts of the detail that are not numbers of findings. Each row has an RFC, the `name` of a count, and a number
+-- `n` to add to it. schemas.py describes the counts.
+-- The present pairs (`presentes`) are counted down from the snapshot, and the absent ones up from the verdicts. So a
+-- pair that was judged twice, or not at all, shows as counts that do not add up to `bq_uuid`.
+WITH in_snapshot AS (SELECT rfc, COUNT(*) AS n FROM {{ log_snapshot }} GROUP BY rfc),
 
 absent AS (
     SELECT rfc, uuid, in_own_index, is_outside
-    FROM {verdicts} AS verdict
-    JOIN {located} AS located USING (uuid, rfc)
+    FROM {{ verdicts }} AS verdict
+    JOIN {{ located }} AS located USING (uuid, rfc)
     WHERE counts_in_source AND NOT present
 )
 
-SELECT rfc, name, n FROM sizes CROSS JOIN UNNEST(['bq_uuid', 'presentes']) AS name
+SELECT rfc, name, n FROM in_snapshot CROSS JOIN UNNEST(['bq_uuid', 'presentes']) AS name
 UNION ALL
-SELECT rfc, 'elk_count', COUNT(*) FROM {invoices/ingestion/window_documents.sql} GROUP BY rfc
+SELECT rfc, 'elk_count', COUNT(*) FROM {{ documents }} GROUP BY rfc
 UNION ALL
-SELECT rfc, name, -COUNT(*) FROM {moved_out} CROSS JOIN UNNEST(['bq_uuid', 'presentes']) AS name GROUP BY rfc, name
+-- A later row of the log has taken these pairs out of the window.
+SELECT rfc, name, -COUNT(*) FROM {{ moved_out }} CROSS JOIN UNNEST(['bq_uuid', 'presentes']) AS name GROUP BY rfc, name
 UNION ALL
 SELECT rfc, 'presentes', -COUNT(*) FROM absent WHERE NOT is_outside GROUP BY rfc
 UNION ALL
@@ -21,7 +24,7 @@ SELECT rfc, 'colision_otro_rfc', COUNT(*) FROM absent WHERE in_own_index AND NOT
 UNION ALL
 SELECT rfc, IF(is_outside, 'podados_fuera_de_ventana', 'podados') AS name, COUNT(*)
 FROM absent
-JOIN {pruned} AS pruned USING (uuid, rfc)
+JOIN {{ pruned }} AS pruned USING (uuid, rfc)
 GROUP BY rfc, name
 UNION ALL
-SELECT rfc, 'fuera_de_ventana', COUNT(*) FROM {located} WHERE is_outside GROUP BY rfc
+SELECT rfc, 'fuera_de_ventana', COUNT(*) FROM {{ located }} WHERE is_outside GROUP BY rfc

@@ -1,6 +1,10 @@
-"""The listing that one run keeps in the warehouse for the next. It is a cache: either table may be dropped."""
+"""The kept listing: the index's documents as the last run of ingestion listed them, stored in the warehouse.
+
+The next run then lists only what has changed. Both tables are a cache, and either may be dropped at any time.
+"""
 
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from operator import itemgetter
@@ -11,11 +15,10 @@ from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.index.documents import DOCUMENTS
 from consistencia_assets.invoices.index.layout import Layout
 from consistencia_assets.invoices.index.shards import NUMBERING, numbered_documents
-from consistencia_assets.store.work import Sql, WorkArea
-from consistencia_assets.systems.elasticsearch.shards import ListedIndex
-from consistencia_assets.tracking.ledgers import in_report
-from consistencia_assets.warehouse.adoption import adopt
-from consistencia_assets.warehouse.interface import Column, Insert, Query, Schema, Write
+from consistencia_assets.systems.elasticsearch.shards import ListedIndex, Shard
+from consistencia_assets.warehouse.dataset import ReportDataset
+from consistencia_assets.warehouse.interface import Column, Insert, Query, Schema, WorkTable, Write
+from consistencia_assets.warehouse.sql import Fragment, sql, sql_file
 
 KEPT_DOCUMENTS = Schema(
     "consistencia_listado",
@@ -31,90 +34,118 @@ KEPT_STATE = Schema(
     "A cache: one row, which says what consistencia_listado is a listing of.",
 )
 
-
-# Half a day under a week, so that a daily run that starts a little early still lists everything on the seventh day.
+# This is half a day under a week, so that a daily run that starts a little early still lists everything on day seven.
 _TRUSTED_FOR = timedelta(days=6, hours=12)
 
 
 @dataclass(frozen=True)
 class State:
+    """What the kept documents are a listing of."""
+
     window: Window
+    # By the name of each index, its identity and the latest writes that were seen in each of its shards.
     indices: dict[str, ListedIndex]
-    # When every document was last listed. None in what 0.2.0 stored.
+    # When every document was last listed. It is None in what release 0.2.0 stored.
     fully_listed_at: datetime | None = None
 
     def is_trusted(self, now: datetime) -> bool:
-        """The proof cannot see an edit of the kept rows, or a copy of the cluster's disks, so it serves for a week."""
+        """Whether the listing may still be renewed, or is over a week old and must be made afresh.
+
+        A renewal proves the sequence numbers. It cannot see that someone has edited the kept rows, or has restored the
+        cluster from a copy of its disks.
+        """
         return self.fully_listed_at is not None and abs(now - self.fully_listed_at) < _TRUSTED_FOR
 
 
 @dataclass(frozen=True)
 class Kept:
-    # Empty if there is no row.
+    """The kept listing as a run found it."""
+
+    # Its `listing_id`, which shows later whether another run has replaced it. It is empty if nothing is kept.
     id: str = ""
+    # None if nothing is kept, or if the state cannot be parsed.
     state: State | None = None
 
 
 _STATE = TypeAdapter(State)
 
 
-def read_kept(work: WorkArea) -> Kept:
-    warehouse, table = work.systems.warehouse, in_report(work.systems.settings, KEPT_STATE)
+def read_kept(dataset: ReportDataset) -> Kept:
+    warehouse, table = dataset.warehouse, dataset.table(KEPT_STATE)
     rows = [row for batch in warehouse.read(table) for row in batch.to_pylist()] if warehouse.columns(table) else []
     if not rows:
         return Kept()
-    # Two first runs at once may each have left a row.
+    # Two first runs at the same time may each have left a row.
     row = max(rows, key=itemgetter("listing_id"))
     try:
         return Kept(row["listing_id"], _STATE.validate_json(row["state"]))
-    except ValidationError:  # Another version wrote it.
+    except ValidationError:  # Another release wrote the state in another format.
         return Kept(row["listing_id"])
 
 
-def with_kept_rows(work: WorkArea, layout: Layout, kept: Kept) -> WorkArea:
-    """For queries that name `{kept_columns}`: the columns of `{kept_documents}`, named as in a listing."""
-    names = zip(_stored(layout), numbered_documents(layout, "").names, strict=True)
-    columns = Sql(", ".join(f"kept.{stored.name} AS {name}" for stored, name in names))
-    return _named(work).naming(kept_columns=columns).given(kept_id=kept.id)
+def kept_and_changed(
+    dataset: ReportDataset, layout: Layout, kept: Kept, renewed: Sequence[Shard], changes: WorkTable, window: Window
+) -> Query:
+    """The documents in `changes` and the kept ones of the `renewed` shards, as kept_and_changed.sql describes."""
+    names = zip(_stored_columns(layout), numbered_documents(layout, "").names, strict=True)
+    return sql_file(
+        "invoices/ingestion/kept_and_changed.sql",
+        changes=changes,
+        kept_documents=dataset.table(KEPT_DOCUMENTS),
+        kept_columns=Fragment(", ".join(f"kept.{stored.name} AS {name}" for stored, name in names)),
+        kept_state=dataset.table(KEPT_STATE),
+        kept_id=kept.id,
+        renewed=_renewed_shards(renewed),
+        window=window,
+    )
 
 
-def keep(work: WorkArea, layout: Layout, earlier: Kept, state: State, anew: bool) -> None:
-    """Makes the kept rows those of `index_snapshot`, all or nothing. Raises WriteConflict if `earlier` is replaced.
+def keep(
+    dataset: ReportDataset, layout: Layout, snapshot: WorkTable, state: State, earlier: Kept, renewed: Sequence[Shard]
+) -> None:
+    """Makes the kept rows equal to the snapshot, in one transaction.
 
-    Unless `anew`, a kept row stays if the snapshot has its number, and renewed.sql vouches for that.
+    The kept rows of the `renewed` shards stay where the snapshot has them too, and all others are replaced. It raises
+    WriteConflict if another run has replaced the `earlier` listing meanwhile.
     """
-    stored, settings = _stored(layout), work.systems.settings
-    adopt(work.systems, [replace(KEPT_DOCUMENTS, columns=stored), KEPT_STATE])
-    work = _named(work).given(kept_id=earlier.id, new_id=uuid.uuid4().hex, state=_STATE.dump_json(state).decode())
-    documents, states = in_report(settings, KEPT_DOCUMENTS), in_report(settings, KEPT_STATE)
-    guard = work.bind("still_kept", "SELECT COALESCE(MAX(listing_id), '') = @kept_id FROM {kept_state}")
-    forget_all = work.bind("forget_documents", "DELETE FROM {kept_documents} WHERE TRUE")
+    columns = _stored_columns(layout)
+    dataset.adopt([replace(KEPT_DOCUMENTS, columns=columns), KEPT_STATE])
+    documents, states = dataset.table(KEPT_DOCUMENTS), dataset.table(KEPT_STATE)
+    guard = sql("SELECT COALESCE(MAX(listing_id), '') = {{ id }} FROM {{ states }}", id=earlier.id, states=states)
+    new_state = sql(
+        "SELECT {{ id }} AS listing_id, {{ state }} AS state", id=uuid.uuid4().hex, state=_STATE.dump_json(state).decode()
+    )
+    if renewed:
+        path = "invoices/ingestion/forget_documents.sql"
+        forget = sql_file(path, kept_documents=documents, snapshot=snapshot, renewed=_renewed_shards(renewed))
+    else:
+        forget = sql("DELETE FROM {{ documents }} WHERE TRUE", documents=documents).named("forget_documents")
+    not_yet_kept = sql_file("invoices/ingestion/not_yet_kept.sql", kept_documents=documents, snapshot=snapshot)
     statements: list[Query | Insert] = [
-        _forget_state(work),
-        Insert(states, KEPT_STATE.names, work.bind("keep_state", "SELECT @new_id AS listing_id, @state AS state")),
-        forget_all if anew else work.query("invoices/ingestion/forget_documents.sql"),
-        Insert(documents, [column.name for column in stored], work.query("invoices/ingestion/not_yet_kept.sql")),
+        _forget_state(dataset),
+        Insert(states, KEPT_STATE.names, new_state.named("keep_state")),
+        forget,
+        Insert(documents, [column.name for column in columns], not_yet_kept),
     ]
-    work.systems.warehouse.write(Write(documents, Schema("", ()), None, guard, statements))
+    dataset.warehouse.write(Write(documents, Schema("", ()), None, guard.named("still_kept"), statements))
 
 
-def discard(work: WorkArea) -> None:
-    """No run uses the kept rows after this, and one that has already used them cannot keep its listing."""
-    warehouse, states = work.systems.warehouse, in_report(work.systems.settings, KEPT_STATE)
-    if warehouse.columns(states):
-        warehouse.write(Write(states, Schema("", ()), None, work.bind("always", "SELECT TRUE"), [_forget_state(work)]))
+def discard(dataset: ReportDataset) -> None:
+    """Makes the kept rows unusable. A run that has already read them then cannot keep its own listing either."""
+    states = dataset.table(KEPT_STATE)
+    if dataset.warehouse.columns(states):
+        dataset.warehouse.write(Write(states, Schema("", ()), None, sql("SELECT TRUE"), [_forget_state(dataset)]))
 
 
-def _forget_state(work: WorkArea) -> Query:
-    return _named(work).bind("forget_state", "DELETE FROM {kept_state} WHERE TRUE")
+def _forget_state(dataset: ReportDataset) -> Query:
+    return sql("DELETE FROM {{ states }} WHERE TRUE", states=dataset.table(KEPT_STATE)).named("forget_state")
 
 
-def _stored(layout: Layout) -> tuple[Column, ...]:
-    """A value's column is named after its type too, since COMPARE_COLUMNS may put another in its place."""
+def _renewed_shards(shards: Sequence[Shard]) -> Query:
+    return sql_file("invoices/ingestion/renewed.sql", shards=[f"{shard.listed.id}/{shard.since}" for shard in shards])
+
+
+def _stored_columns(layout: Layout) -> tuple[Column, ...]:
+    """The columns of the kept table. A value's name includes its type, since COMPARE_COLUMNS may change what v0 is."""
     values = (Column(f"{column.name}_{column.type.lower()}", column.type) for column in layout.value_columns)
     return (*DOCUMENTS.columns, *values, *NUMBERING)
-
-
-def _named(work: WorkArea) -> WorkArea:
-    settings = work.systems.settings
-    return work.naming(kept_documents=in_report(settings, KEPT_DOCUMENTS), kept_state=in_report(settings, KEPT_STATE))

@@ -1,7 +1,10 @@
-"""Fills `index_snapshot`, from the kept listing wherever that can be proved. docs/elasticsearch.md says how."""
+"""Takes the snapshot of the index: by renewing the kept listing where that is possible, or else by listing it all.
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+A failure to use or to store the kept listing never fails the run. The run then says why, and lists more.
+docs/elasticsearch.md explains the kept listing to users.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -11,7 +14,7 @@ import pyarrow as pa
 from consistencia_assets.core.errors import SystemFault, describe
 from consistencia_assets.core.run import Run
 from consistencia_assets.core.window import Window
-from consistencia_assets.invoices.index import documents as index
+from consistencia_assets.invoices.index.documents import documents_of, list_window
 from consistencia_assets.invoices.index.layout import Layout
 from consistencia_assets.invoices.index.shards import (
     NUMBERING,
@@ -20,165 +23,142 @@ from consistencia_assets.invoices.index.shards import (
     numbered_documents,
     why_not_kept,
 )
-from consistencia_assets.invoices.ingestion.kept import Kept, State, discard, keep, read_kept, with_kept_rows
+from consistencia_assets.invoices.ingestion.kept import Kept, State, discard, keep, kept_and_changed, read_kept
+from consistencia_assets.invoices.ingestion.renewing import Renewal, renew
 from consistencia_assets.invoices.ingestion.schemas import INDEX_SNAPSHOT
-from consistencia_assets.store.work import WorkArea
-from consistencia_assets.systems.elasticsearch.queries import all_of
-from consistencia_assets.systems.elasticsearch.sequence import PART, in_parts, unproved_parts
-from consistencia_assets.systems.elasticsearch.shards import Shard, for_each, open_shards
-from consistencia_assets.warehouse.interface import Row, WriteConflict
-
-_WORDS = 4
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.systems.elasticsearch.shards import Shard, open_shards
+from consistencia_assets.warehouse.interface import WorkTable, WriteConflict
+from consistencia_assets.warehouse.work import WorkArea
 
 
-def list_index(work: WorkArea, run: Run, layout: Layout) -> int:
-    """Returns the rows. Only a run that stands for the present changes what is kept."""
-    listing = _Listing(work, run, layout)
+def list_index(systems: Systems, work: WorkArea, run: Run, layout: Layout) -> WorkTable:
+    """A row for each document that was issued in the run's window. Only a current run changes the kept listing."""
+    lister, announce = _Lister(systems, work, run, layout), systems.announce
     if run.groups:
-        return listing.plainly()
+        return lister.list_plainly()
     if run.full and run.represents_the_present:
-        # First, since it may be wrong, and this run may fail or be overtaken before it keeps its own.
+        # The user distrusts the kept listing. It goes first, because this run may fail before it keeps a new one.
         try:
-            discard(work)
+            discard(systems.report_dataset)
         except SystemFault as fault:
-            listing.say(f"The kept listing could not be discarded. {describe(fault)}")
-    if not (names := listing.keepable()):
-        return listing.plainly()
+            announce(f"The kept listing could not be discarded. {describe(fault)}")
+    if not (indices := lister.keepable_indices()):
+        return lister.list_plainly()
     try:
-        kept = read_kept(work)
+        kept = read_kept(systems.report_dataset)
     except SystemFault as fault:
-        listing.say(f"The whole window is listed, since the kept listing cannot be read. {describe(fault)}")
-        return listing.plainly()
-    if kept.state and not run.full and not kept.state.is_trusted(run.run_at):
-        listing.say("The whole window is listed, as it is at least once a week.")
-    elif kept.state and not run.full and _overlap(kept.state.window, run.window):
-        try:
-            return listing.by_shard(names, kept, kept.state)
-        except SystemFault as fault:
-            listing.say(f"The whole window is listed, since the kept listing could not be renewed. {describe(fault)}")
-    elif not run.full:
-        listing.say("The whole window is listed, since no listing of it is kept.")
+        announce(f"The whole window is listed, since the kept listing cannot be read. {describe(fault)}")
+        return lister.list_plainly()
+
+    if not run.full:
+        if kept.state and not kept.state.is_trusted(run.run_at):
+            announce("The whole window is listed, as it is at least once a week.")
+        elif kept.state and _overlap(kept.state.window, run.window):
+            try:
+                return lister.list_by_shard(indices, kept, renew_from=kept.state)
+            except SystemFault as fault:
+                announce(f"The whole window is listed, since the kept listing could not be renewed. {describe(fault)}")
+        else:
+            announce("The whole window is listed, since no listing of it is kept.")
     if run.represents_the_present:
         try:
-            return listing.by_shard(names, kept, None)
+            return lister.list_by_shard(indices, kept, renew_from=None)
         except SystemFault as fault:
             if fault.system != "elk":
                 raise
-            listing.say(
-                f"This listing is not kept, since the index could not be read shard by shard. {describe(fault)}"
-            )
-    return listing.plainly()
+            announce(f"This listing is not kept, since the index could not be read shard by shard. {describe(fault)}")
+    return lister.list_plainly()
 
 
 @dataclass(frozen=True)
-class _Listing:
+class _Lister:
+    systems: Systems
     work: WorkArea
     run: Run
     layout: Layout
 
-    def say(self, text: str) -> None:
-        self.work.systems.announce(text)
-
-    def keepable(self) -> list[str]:
-        # An index with no settings at all is the demo's, of which there is nothing to say.
+    def keepable_indices(self) -> list[str]:
+        """The indices whose listing can be kept. For the others, it announces why they are listed in full."""
+        # Only the demo's simulated index has no settings at all, and there is nothing to say about that one.
         real = {name: one for name, one in self.layout.mapped.items() if one.index.settings and not one.is_empty}
-        reasons = {name: why_not_kept(one, self.layout) for name, one in real.items()}
-        self._explain(reasons)
+        reasons = {name: why_not_kept(index, self.layout) for name, index in real.items()}
+        self._announce_full_listings(reasons)
         return [name for name, reason in reasons.items() if not reason]
 
-    def plainly(self) -> int:
-        return self.work.load(index.documents_of(self.layout, INDEX_SNAPSHOT.name), self._plain_batches(self.layout))
+    def list_plainly(self) -> WorkTable:
+        """Lists every document of the window, without the sequence numbers that keeping it would need."""
+        return self.work.load(documents_of(self.layout, INDEX_SNAPSHOT.name), self._plain_batches(self.layout))
 
-    def by_shard(self, names: Sequence[str], kept: Kept, earlier: State | None) -> int:
-        """Lists those indices with their sequence numbers, and the others plainly. Without `earlier`, all of them."""
-        work, layout, window = self.work, self.layout, self.run.window
+    def list_by_shard(self, indices: Sequence[str], kept: Kept, *, renew_from: State | None) -> WorkTable:
+        """Lists these indices shard by shard and all others plainly. A current run then keeps the listing.
+
+        With `renew_from`, it lists only what has changed since that state, in each shard whose history allows it.
+        """
+        systems, layout, window = self.systems, self.layout, self.run.window
         with ExitStack() as stack:
-            opened = open_shards(
-                work.systems.elk, indices_to_list(layout, names), earlier.indices if earlier else {}, stack
-            )
-            self._explain(opened.reasons)
+            earlier_indices = renew_from.indices if renew_from else {}
+            opened = open_shards(systems.elk, indices_to_list(layout, indices), earlier_indices, stack)
+            self._announce_full_listings(opened.reasons)
             if opened.unrenewed:
-                self.say(
+                systems.announce(
                     f"{len(opened.unrenewed)} shard(s) of {', '.join(sorted(set(opened.unrenewed)))} are listed whole:"
                     " the writes that were noted are gone, or their sequence numbers were reused."
                 )
-            queries = [(one, one.changes(window, earlier.window if earlier else window)) for one in opened.shards]
-            batches = chain(list_shards(layout, queries, work.systems.progress), self._others(opened.indices))
+            earlier_window = renew_from.window if renew_from else window
+            queries = [(shard, shard.changes(window, earlier_window)) for shard in opened.shards]
+            batches = chain(list_shards(layout, queries, systems.progress), self._other_batches(opened.indices))
             renewed = [shard for shard in opened.shards if shard.since is not None]
-            work = work.given(renewed=[f"{shard.listed.id}/{shard.since}" for shard in renewed])
             if renewed:
-                listed = work.load(numbered_documents(layout, "index_changes"), batches)
-                rows, anew = self._renew(with_kept_rows(work, layout, kept), renewed, listed)
+                changes = self.work.load(numbered_documents(layout, "index_changes"), batches)
+                renewal = self._renew(kept, renewed, changes)
+                # Kept rows are matched by their numbers, so none of them can stay if some numbers are ambiguous.
+                snapshot, unchanged_shards = renewal.snapshot, [] if renewal.has_repeated_numbers else renewed
             else:
-                rows, anew = work.load(numbered_documents(layout, INDEX_SNAPSHOT.name), batches), True
+                snapshot, unchanged_shards = self.work.load(numbered_documents(layout, INDEX_SNAPSHOT.name), batches), []
         if self.run.represents_the_present:
-            fully_listed_at = earlier.fully_listed_at if earlier and renewed else self.run.run_at
-            self._keep(work, kept, State(window, opened.indices, fully_listed_at), anew)
-        return rows
+            fully_listed_at = renew_from.fully_listed_at if renew_from and renewed else self.run.run_at
+            self._keep(snapshot, State(window, opened.indices, fully_listed_at), kept, unchanged_shards)
+        return snapshot
 
-    def _renew(self, work: WorkArea, shards: Sequence[Shard], listed: int) -> tuple[int, bool]:
-        """From `index_changes`, which has `listed` rows, and the kept rows of these shards.
-
-        Returns the rows, and whether two documents share a number, as they do in an index that was shrunk.
-        """
-        layout, window, work = self.layout, self.run.window, work.given(part=PART)
-        presumed: dict[int | None, dict[int, Row]] = defaultdict(dict)
-        for row in (numbers := work.rows("invoices/ingestion/presumed_numbers.sql")):
-            presumed[row["shard_id"]][row["part"]] = row
-
-        def unproved(shard: Shard) -> list[int]:
-            its = presumed.get(shard.listed.id, {})
-            held = {part: _bitmap(row) for part, row in its.items() if not row["repeats"]}
-            return sorted({*unproved_parts(shard.pit, shard.within(window), held), *(its.keys() - held)})
-
-        failed = list(zip(shards, for_each(shards, unproved), strict=True))
-        parts = [{"shard_id": shard.listed.id, "seq_no": part} for shard, some in failed for part in some]
-        for part in parts:
-            presumed[part["shard_id"]].pop(part["seq_no"], None)
-        expected = sum(row["documents"] for of_shard in presumed.values() for row in of_shard.values())
-        again = 0
-        if parts:
-            schema = numbered_documents(layout, "index_parts")
-            queries = [(one, all_of(one.within(window), q)) for one, some in failed for q in in_parts(some)]
-            batches = chain([schema.batch(parts)], list_shards(layout, queries, work.systems.progress))
-            again = work.load(schema, batches) - len(parts)
-        rows = work.build(f"invoices/ingestion/{'mended' if parts else 'presumed'}.sql", into=INDEX_SNAPSHOT.name)
-        if rows != expected + again:
-            work.drop(INDEX_SNAPSHOT.name)
-            raise SystemFault("warehouse", "Another run has replaced it meanwhile.", transient=True)
-        self.say(
-            f"Renewed the kept listing of {rows:,} documents: {listed:,} were listed, and {again:,} more in the"
-            f" {len(parts):,} part(s) that failed their proof."
+    def _renew(self, kept: Kept, shards: Sequence[Shard], changes: WorkTable) -> Renewal:
+        systems, window = self.systems, self.run.window
+        documents = kept_and_changed(systems.report_dataset, self.layout, kept, shards, changes, window)
+        renewal = renew(systems, self.work, self.layout, window, shards, documents)
+        systems.announce(
+            f"Renewed the kept listing of {renewal.snapshot.row_count:,} documents: {changes.row_count:,} were listed,"
+            f" and {renewal.relisted_documents:,} more in the {renewal.failed_parts:,} part(s) that failed their proof."
         )
-        return rows, any(row["repeats"] for row in numbers)
+        return renewal
 
-    def _keep(self, work: WorkArea, earlier: Kept, state: State, anew: bool) -> None:
+    def _keep(self, snapshot: WorkTable, state: State, earlier: Kept, renewed: Sequence[Shard]) -> None:
         try:
-            keep(work, self.layout, earlier, state, anew)
+            keep(self.systems.report_dataset, self.layout, snapshot, state, earlier, renewed)
         except WriteConflict:
-            self.say("Another run has kept its listing meanwhile, and that one stays.")
+            self.systems.announce("Another run has kept its listing meanwhile, and that one stays.")
         except SystemFault as fault:
-            self.say(f"The listing could not be kept, so the next run will list more. {describe(fault)}")
+            self.systems.announce(f"The listing could not be kept, so the next run will list more. {describe(fault)}")
 
-    def _others(self, numbered: Mapping[str, object]) -> Iterator[pa.RecordBatch]:
-        """Also with none, since it ends by showing that the open shards are those of the layout's indices."""
-        others = {name: one for name, one in self.layout.mapped.items() if name not in numbered}
+    def _other_batches(self, listed_by_shard: Collection[str]) -> Iterator[pa.RecordBatch]:
+        """The documents of every other index, with NULL for their shard and sequence number.
+
+        This is needed even when there is no other index, because a plain listing ends by checking that no index has
+        been replaced since the layout was read.
+        """
+        others = {name: index for name, index in self.layout.mapped.items() if name not in listed_by_shard}
         schema = numbered_documents(self.layout, "").arrow
         for batch in self._plain_batches(replace(self.layout, mapped=others)):
             yield pa.record_batch([*batch.columns, *(pa.nulls(batch.num_rows, pa.int64()) for _ in NUMBERING)], schema)
 
     def _plain_batches(self, layout: Layout) -> Iterator[pa.RecordBatch]:
-        systems = self.work.systems
-        return index.list_window(systems.elk, layout, self.run.window, self.run.groups, systems.progress)
+        return list_window(self.systems.elk, layout, self.run.window, self.run.groups, self.systems.progress)
 
-    def _explain(self, reasons: Mapping[str, str | None]) -> None:
+    def _announce_full_listings(self, reasons: Mapping[str, str | None]) -> None:
+        """`reasons` has, for each index, why it is listed in full, or None. Each reason is announced once."""
         for reason in sorted(set(filter(None, reasons.values()))):
-            first, *more = (name for name, its in reasons.items() if its == reason)
-            self.say(f"The index {first}{f', like {len(more)} more,' if more else ''} is listed whole: {reason}.")
-
-
-def _bitmap(row: Row) -> int:
-    return sum(int(row[f"word{word}"]) << (word * PART // _WORDS) for word in range(_WORDS))
+            first, *more = (name for name in reasons if reasons[name] == reason)
+            others = f", like {len(more)} more," if more else ""
+            self.systems.announce(f"The index {first}{others} is listed whole: {reason}.")
 
 
 def _overlap(one: Window, other: Window) -> bool:

@@ -1,8 +1,16 @@
--- Where the index has each pair that is sought, given every document of its uuid at any date.
+-- A row for each pair of uuid and RFC that is looked up, which says where the index has it:
+--   present: an index in which the RFC is searched for has a document with this uuid and this RFC.
+--   in_own_index: the RFC's own index has the invoice, perhaps under the other party's RFC. If it is not also `present`,
+--     that is a collision, and no loss.
+--   updatedat: that of the pair's newest document.
+--   issuedat, load_dts, is_outside: those of the pair's latest row in the log.
 WITH documents AS (
-    SELECT index_name, uuid, rfc, updatedat FROM {index_snapshot} WHERE uuid IN (SELECT uuid FROM {sought})
+    SELECT index_name, uuid, rfc, updatedat FROM {{ live_documents }}
+    {% if index_snapshot %}
+    -- The live index was not searched for a uuid that the log lacks, so the snapshot's documents count too.
     UNION ALL
-    SELECT index_name, uuid, rfc, updatedat FROM {index_look}
+    SELECT index_name, uuid, rfc, updatedat FROM {{ index_snapshot }} WHERE uuid IN (SELECT uuid FROM {{ pairs }})
+    {% endif %}
 )
 
 SELECT
@@ -12,13 +20,12 @@ SELECT
     MAX(logged.load_dts) AS load_dts,
     COALESCE(LOGICAL_OR(logged.is_outside), FALSE) AS is_outside,
     -- A pair that the log lacks is a surplus in whichever index it is.
-    COUNT(IF(document.rfc = pair.rfc AND ({invoices/ingestion/is_read_there.sql} OR logged.uuid IS NULL), 1, NULL)) > 0
-        AS present,
-    -- Two parties share an `_id` only within one index, and only if it is the uuid.
+    COUNT(IF(document.rfc = pair.rfc AND ({{ counts_for_the_pair }} OR logged.uuid IS NULL), 1, NULL)) > 0 AS present,
+    -- The two parties of an invoice share one document only within one index, and only if its `_id` is the uuid.
     COUNT(IF(own.ids_are_uuids OR document.rfc = own.rfc, 1, NULL)) > 0 AS in_own_index,
-    MAX(IF(document.rfc = pair.rfc AND {invoices/ingestion/is_read_there.sql}, document.updatedat, NULL)) AS updatedat
-FROM {sought} AS pair
-LEFT JOIN {latest} AS logged ON logged.uuid = pair.uuid AND logged.rfc = pair.rfc
+    MAX(IF(document.rfc = pair.rfc AND {{ counts_for_the_pair }}, document.updatedat, NULL)) AS updatedat
+FROM {{ pairs }} AS pair
+LEFT JOIN {{ latest }} AS logged ON logged.uuid = pair.uuid AND logged.rfc = pair.rfc
 LEFT JOIN documents AS document ON document.uuid = pair.uuid AND document.rfc IS NOT NULL
-LEFT JOIN {own_indices} AS own ON own.rfc = pair.rfc AND own.index_name = document.index_name
+LEFT JOIN {{ own_indices }} AS own ON own.rfc = pair.rfc AND own.index_name = document.index_name
 GROUP BY pair.uuid, pair.rfc

@@ -1,6 +1,13 @@
-SELECT DISTINCT
-    {invoices/ingestion/own_index.sql} AS own_index,
-    {invoices/ingestion/hour_of_issue.sql} AS hour,
-    {invoices/ingestion/is_rewritten.sql} AS is_rewritten
-FROM {located}
-WHERE NOT (present OR in_own_index) AND issuedat < @pruned_before
+-- A row for each pair of uuid and RFC that the index lacks and that is old enough to have been pruned.
+-- Whether it was is decided for each class of such pairs, and these three columns are the class:
+--   own_index: the RFC if it has a dedicated index, or '' for the shared one.
+--   hour: when the invoice was issued, in hours since 1970.
+--   is_rewritten: the log's row is so recent that even an index which never had the older history should have it.
+SELECT
+    uuid,
+    rfc,
+    {{ owner }} AS own_index,
+    DIV(UNIX_MICROS(issuedat), 3600000000) AS hour,
+    COALESCE(load_dts >= {{ pruned_before }}, FALSE) AS is_rewritten
+FROM {{ located }}
+WHERE NOT (present OR in_own_index) AND issuedat < {{ pruned_before }}

@@ -1,29 +1,33 @@
--- Up to so many invoices of each index and day, each standing for its share of the others. An open gap was lost before
--- it grew old, and an old invoice that has only just reached the log may be lost too, so neither says anything of pruning.
+-- A sample of the log's invoices, to be looked up in the index in order to learn which ages it has pruned.
+-- It has a limited number of invoices for each own index, day of issue and kind, chosen by a hash of the uuid. The limit
+-- is `most_per_day` on the days from `first_day` to `last_day`, counted since 1970, and `fewest_per_day` on the others.
+-- Each invoice's `weight` is how many invoices it represents.
 WITH invoices AS (
     SELECT
         uuid,
-        {invoices/ingestion/own_index.sql} AS own_index,
-        MAX({invoices/ingestion/hour_of_issue.sql}) AS hour,
+        {{ owner }} AS own_index,
+        MAX(DIV(UNIX_MICROS(issuedat), 3600000000)) AS hour,
         MAX(uuid_original) AS uuid_original,
-        -- The index has had time to prune what was written then.
-        LOGICAL_OR({invoices/ingestion/is_rewritten.sql} AND load_dts < LEAST(@written_since, @a_week_ago)) AS is_rewritten,
+        -- It was written again after the index began, and long enough ago for the index to have pruned it since.
+        LOGICAL_OR(COALESCE(load_dts >= {{ pruned_before }}, FALSE) AND load_dts < {{ trusted_before }}) AS is_rewritten,
         -- It first reached the log over 30 days after its issue, as a new client's history does.
         LOGICAL_AND(COALESCE(load_dts > TIMESTAMP_ADD(issuedat, INTERVAL 720 HOUR), FALSE)) AS came_late
-    FROM {logged}
+    FROM {{ log }}
     WHERE
         rfc IS NOT NULL AND uuid IS NOT NULL
-        AND uuid NOT IN (SELECT clave FROM {all_open_gaps})
+        -- An open gap was lost before it grew old, so its absence says nothing about pruning.
+        AND uuid NOT IN (SELECT clave FROM {{ open_gaps }})
     GROUP BY uuid, own_index
-    HAVING LOGICAL_OR(COALESCE(load_dts < LEAST(@written_since, @a_week_ago), TRUE) OR issuedat >= @pruned_before)
+    -- Nor does the absence of an old invoice that has only just reached the log, since it may have been lost too.
+    HAVING LOGICAL_OR(COALESCE(load_dts < {{ trusted_before }}, TRUE) OR issuedat >= {{ pruned_before }})
 ),
 
-sized AS (
-    SELECT *, IF(DIV(hour, 24) BETWEEN @most_from_day AND @most_to_day, @most_per_day, @fewest_per_day) AS most
+limited AS (
+    SELECT *, IF(DIV(hour, 24) BETWEEN {{ first_day }} AND {{ last_day }}, {{ most_per_day }}, {{ fewest_per_day }}) AS most
     FROM invoices
 )
 
 SELECT *, GREATEST(1, COUNT(*) OVER (PARTITION BY own_index, is_rewritten, came_late, DIV(hour, 24)) / most) AS weight
-FROM sized
+FROM limited
 WHERE TRUE
 QUALIFY ROW_NUMBER() OVER (PARTITION BY own_index, is_rewritten, came_late, DIV(hour, 24) ORDER BY MD5(uuid)) <= most

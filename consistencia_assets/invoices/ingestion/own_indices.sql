@@ -1,4 +1,4 @@
--- The indices that are the own of each RFC that is sought.
+-- A row for each RFC of `rows` and each index in which its invoices belong: its dedicated one, or else the shared one.
 SELECT rfc, index_name, ids_are_uuids
-FROM (SELECT rfc, {invoices/ingestion/own_index.sql} AS own_index FROM (SELECT DISTINCT rfc FROM {sought})) AS client
-JOIN {invoices/ingestion/owned_indices.sql} AS owned USING (own_index)
+FROM (SELECT rfc, {{ owner }} AS own_index FROM (SELECT DISTINCT rfc FROM {{ rows }})) AS client
+JOIN {{ by_owner }} AS owned USING (own_index)

@@ -1,5 +1,9 @@
--- The presumed numbers in each part of a shard, as a bitmap in four words of 60 bits. One row counts the documents that
--- have none. `repeats` looks at the other kept rows too, since their documents may still be there.
+-- A row for each part of a shard, which is a range of `part_size` (240) sequence numbers, with the numbers that the
+-- presumed documents have in it. The cluster is then asked whether it has exactly those.
+--   word0 to word3: the numbers as a bitmap, in four words of 60 bits.
+--   documents: how many presumed documents the part has.
+--   repeats: two rows have the same number. This counts the rows that are not presumed too, since they may still exist.
+-- The documents of indices that are not kept have no numbers, and are counted in one row whose shard_id is NULL.
 WITH words AS (
     SELECT
         shard_id,
@@ -10,9 +14,9 @@ WITH words AS (
         COUNT(*) > BIT_COUNT(BIT_OR(flag)) AS repeats
     FROM (
         SELECT
-            shard_id, is_presumed, DIV(seq_no, @part) AS part, DIV(MOD(seq_no, @part), 60) AS word,
+            shard_id, is_presumed, DIV(seq_no, {{ part_size }}) AS part, DIV(MOD(seq_no, {{ part_size }}), 60) AS word,
             CAST(1 AS INT64) << MOD(seq_no, 60) AS flag
-        FROM {invoices/ingestion/kept_or_listed.sql}
+        FROM {{ documents }}
     )
     GROUP BY shard_id, part, word
 )

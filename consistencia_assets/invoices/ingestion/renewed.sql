@@ -1,3 +1,4 @@
--- Each shard that is renewed, with the number up to which its kept rows still stand for the same writes.
-SELECT CAST(SPLIT(one, '/')[OFFSET(0)] AS INT64) AS shard_id, CAST(SPLIT(one, '/')[OFFSET(1)] AS INT64) AS since
-FROM UNNEST(@renewed) AS one
+-- A row for each shard whose kept rows are being renewed. Its kept rows with a sequence number up to `since` still
+-- represent the same writes. A parameter can only be a list of texts, so `shards` has texts of the form 'id/since'.
+SELECT CAST(SPLIT(shard, '/')[OFFSET(0)] AS INT64) AS shard_id, CAST(SPLIT(shard, '/')[OFFSET(1)] AS INT64) AS since
+FROM UNNEST({{ shards }}) AS shard

@@ -1,4 +1,4 @@
-"""The tables of the ingestion layer."""
+"""The ingestion layer's two snapshots, and the columns of its report."""
 
 from dataclasses import replace
 
@@ -16,10 +16,6 @@ INDEX_SNAPSHOT = replace(
     DOCUMENTS,
     name="index_snapshot",
     description="A row per document issued in the window, from one point in time of each shard.",
-)
-PRUNED = Schema("pruned", (c.UUID, c.RFC))
-PRUNED_HOURS = Schema(
-    "pruned_hours", (Column("own_index", "STRING"), Column("hour", "INT64"), Column("is_rewritten", "BOOL"))
 )
 
 REPORT = InvoiceReport(

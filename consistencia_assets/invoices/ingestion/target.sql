@@ -1,11 +1,18 @@
+-- The index's snapshot as the first pass takes it. A pair is a suspect if its `version` here is lower than in the log.
 SELECT
     document.uuid,
     document.rfc,
-    -- As new as can be where the index has no `updatedat`, or every pair would be a suspect.
-    CASE WHEN own.index_name IS NULL THEN -2 WHEN own.has_updatedat THEN COALESCE({version}, -1) ELSE 253402300800 END
-        AS signature
-FROM {invoices/ingestion/window_documents.sql} AS document
--- Not own_indices.sql, whose size DuckDB cannot foresee: it would put the documents in its hash table.
-LEFT JOIN (SELECT rfc FROM UNNEST(@dedicated_rfcs) AS rfc) AS dedicated ON dedicated.rfc = document.rfc
-LEFT JOIN {invoices/ingestion/owned_indices.sql} AS own
+    document.signature,
+    CASE
+        -- A document outside its RFC's own index is always a suspect, since the log's versions are at least -1.
+        WHEN own.index_name IS NULL THEN -2
+        WHEN own.has_updatedat THEN COALESCE({{ version }}, -1)
+        -- An index without `updatedat` counts as being from the year 10000, or every one of its pairs would be a suspect.
+        ELSE 253402300800
+    END AS version
+FROM {{ documents }} AS document
+-- These joins start from lists, whose small size DuckDB can foresee. With own_indices.sql it cannot, and would build its
+-- hash table from the millions of documents.
+LEFT JOIN (SELECT rfc FROM UNNEST({{ own_indices.dedicated_rfcs }}) AS rfc) AS dedicated ON dedicated.rfc = document.rfc
+LEFT JOIN {{ own_indices.by_owner }} AS own
     ON own.own_index = COALESCE(dedicated.rfc, '') AND own.index_name = document.index_name

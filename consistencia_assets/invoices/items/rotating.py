@@ -1,4 +1,7 @@
-"""The items layer as consistencia.yaml may declare it: a run that is given no RFCs takes its share of a rotation."""
+"""The items layer as consistencia.yaml may declare it, where a run that names no RFCs chooses its own.
+
+Such a run takes its share of a rotation: the RFCs that were checked longest ago, within a budget of requests.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,8 +15,6 @@ from consistencia_assets.core.progress import Progress, ignore_progress
 from consistencia_assets.core.run import Run
 from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.invoices import upstream
-from consistencia_assets.invoices.findings import InvoiceFindings
-from consistencia_assets.invoices.items import layer as named
 from consistencia_assets.invoices.items.rotation import (
     Rotation,
     Share,
@@ -22,20 +23,21 @@ from consistencia_assets.invoices.items.rotation import (
     still_too_large,
 )
 from consistencia_assets.invoices.items.share_findings import ShareFindings
+from consistencia_assets.invoices.items.sides import ITEM_IDS, build_item_ids, snapshot_syntage
 from consistencia_assets.invoices.layer import InvoiceLayer
-from consistencia_assets.invoices.listing import steps
-from consistencia_assets.invoices.listing.schemas import SWEPT
+from consistencia_assets.invoices.listing.snapshot import count_ids_by_rfc, store_outcomes, store_rfcs, store_sweep
 from consistencia_assets.invoices.report import doubt
+from consistencia_assets.invoices.scope import InvoiceScope
+from consistencia_assets.invoices.sides import Counted
 from consistencia_assets.invoices.syntage import directory
 from consistencia_assets.invoices.syntage.sweep import Sweep, Taxpayer
-from consistencia_assets.store.work import WorkArea
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.syntage.api import OUT_OF_REQUESTS
-from consistencia_assets.tracking.layers.layer import Findings
-from consistencia_assets.warehouse.interface import Column, Row, Schema
-from consistencia_assets.warehouse.published import published_runs
+from consistencia_assets.tracking.layers.layer import Findings, Result
+from consistencia_assets.warehouse.interface import Column, Row, Schema, WorkTable
+from consistencia_assets.warehouse.work import WorkArea
 
-# Work tables of one row: the share as it was chosen, and as it was listed.
+# Two work tables of one row pass the share from step to step: as it was chosen, and as it turned out once listed.
 _CHOSEN, _LISTED = "share_chosen", "share_listed"
 
 
@@ -47,41 +49,56 @@ class RotatingItems(InvoiceLayer):
     def schedule(self) -> Schedule | None:
         return self.runs_at
 
-    def findings(self, work: WorkArea) -> InvoiceFindings:
-        findings = super().findings(work)
-        if findings.summary["peticiones"] is None:
-            return findings
-        return ShareFindings(**vars(findings), share=_stored(work, _LISTED))
+    def summarise(self, systems: Systems, work: WorkArea, scope: InvoiceScope, counted: Counted) -> Row:
+        """For a run that chose its own RFCs, the summary also says which it covered and which it left out."""
+        summary = super().summarise(systems, work, scope, counted)
+        if scope.run.groups:
+            return summary
+        share = _read_share(work, _LISTED)
+        return summary | {
+            "rfc_filtro": ",".join(sorted(share.covered)),
+            "completo": doubt(counted.detail, (), named=True) is None,
+            "peticiones": share.requests,
+            "rfcs_pendientes": len(share.waiting),
+            "rfcs_en_espera": ",".join(sorted(share.waiting)) or None,
+            "rfcs_demasiado_grandes": ",".join(sorted(share.too_large)) or None,
+        }
+
+    def reopen_result(self, systems: Systems, work: WorkArea, run: Run) -> Result:
+        result = super().reopen_result(systems, work, run)
+        if run.groups:
+            return result
+        return replace(result, findings=ShareFindings(**vars(result.findings), share=_read_share(work, _LISTED)))
 
     def too_large(self, systems: Systems) -> list[str]:
-        """The RFCs that no run has room for, and that nobody has acknowledged."""
-        rfcs = still_too_large(published_runs(systems, self.report))
+        """The RFCs that no run has enough requests for, and that nobody has acknowledged."""
+        rfcs = still_too_large(self.published(systems).runs())
         return sorted(set(rfcs) - set(self.gaps(systems).acknowledged_groups())) if rfcs else []
 
     def not_compared(self, systems: Systems, findings: Findings) -> list[Row]:
+        """An RFC that is too large is always worth an alert, although no earlier run has compared it either."""
         too_large = findings.share.too_large if isinstance(findings, ShareFindings) else {}
         rows = super().not_compared(systems, findings)
         return [{**row, "is_news": True} if row["rfc"] in too_large else row for row in rows]
 
 
 def rotating_items(layer: InvoiceLayer, rotation: Rotation, schedule: Schedule | None) -> RotatingItems:
+    """The built-in items `layer`, changed to choose its own RFCs and to run on that schedule."""
     items, syntage = layer.snapshots
     changes = {
         "timing": replace(layer.timing, chooses_groups=True),
-        "snapshots": (replace(items, fill=partial(_choose, layer, rotation)), replace(syntage, fill=_list)),
-        "find": _find,
-        "complete_summary": _complete_summary,
+        "snapshots": (replace(items, build=partial(_snapshot_items, rotation)), replace(syntage, build=_list_share)),
     }
     return RotatingItems(**{**vars(layer), **changes}, runs_at=schedule)
 
 
-def _choose(layer: InvoiceLayer, rotation: Rotation, work: WorkArea, run: Run) -> int:
-    """Chooses the RFCs, and takes the snapshot of their rows in the items table."""
+def _snapshot_items(rotation: Rotation, layer: InvoiceLayer, systems: Systems, work: WorkArea, run: Run) -> WorkTable:
+    """Chooses the run's RFCs unless it names some, and takes the snapshot of their ids in the table of items."""
     if run.groups:
-        return named.snapshot_items(work, run)
-    systems, api = work.systems, work.systems.syntage
+        return build_item_ids(systems, work, run.groups)
+    api = systems.syntage
     upstream.ITEMS.require(systems)
-    runs, acknowledged = published_runs(systems, layer.report), set(layer.gaps(systems).acknowledged_groups())
+    runs, acknowledged = layer.published(systems).runs(), set(layer.gaps(systems).acknowledged_groups())
     with _never_retried():
         with api.session(most_requests=rotation.max_requests):
             paths = directory.entity_paths(api)
@@ -89,12 +106,12 @@ def _choose(layer: InvoiceLayer, rotation: Rotation, work: WorkArea, run: Run) -
             queue = longest_unchecked_first(rfcs - acknowledged, runs)
             share = choose_share(api, queue, paths, rotation.max_requests)
         share.acknowledged = sorted(rfcs & acknowledged)
-        _require_some(share)
-        _store(work, _CHOSEN, share)
-        return named.snapshot_items(work.given(groups=list(share.covered)), run)
+        _require_an_rfc(share)
+        _store_share(work, _CHOSEN, share)
+        return build_item_ids(systems, work, list(share.covered))
 
 
-def _require_some(share: Share) -> None:
+def _require_an_rfc(share: Share) -> None:
     if share.covered:
         return
     if not (share.too_large or share.waiting):
@@ -107,53 +124,41 @@ def _require_some(share: Share) -> None:
 
 
 class _FirstAlone(Sweep):
+    """Lists the first RFC before any other starts.
+
+    That RFC has waited longest, and may use up every request. So each run moves the rotation on by at least one RFC.
+    """
+
     def pages(self, taxpayers: Sequence[Taxpayer], progress: Progress = ignore_progress) -> Iterator[pa.RecordBatch]:
-        """The RFC that has waited longest may use every request, so that each run moves the rotation on."""
         yield from super().pages(taxpayers[:1], progress)
         yield from super().pages(taxpayers[1:], progress)
 
 
-def _list(work: WorkArea, run: Run) -> int:
-    """Retries, and listings that have to start again, may use up the requests. The RFCs that are cut short wait."""
+def _list_share(layer: InvoiceLayer, systems: Systems, work: WorkArea, run: Run) -> WorkTable:
+    """Takes the snapshot of Syntage for the chosen RFCs.
+
+    Retries, and listings that have to start again, may use up the budget. An RFC that is cut short waits for a later run.
+    """
     if run.groups:
-        return named.snapshot_syntage(work, run)
-    api, share = work.systems.syntage, _stored(work, _CHOSEN)
+        return snapshot_syntage(layer, systems, work, run)
+    api, share = systems.syntage, _read_share(work, _CHOSEN)
     taxpayers = [Taxpayer(rfc, paths) for rfc, paths in share.covered.items()]
-    steps.store_rfcs(work, share.covered, steps.warehouse_counts(work), share.covered)
+    store_rfcs(work, share.covered, count_ids_by_rfc(work, work.reopen(ITEM_IDS.name)), share.covered, {})
     with _never_retried():
         with api.session(most_requests=share.max_requests - share.requests):
-            rows = steps.store_sweep(work, _FirstAlone(api, window=None), taxpayers)
+            records = store_sweep(work, _FirstAlone(api, window=None), taxpayers, systems.progress)
         share.requests += api.requests_sent
         if cut_short := [taxpayer.rfc for taxpayer in taxpayers[1:] if taxpayer.error == OUT_OF_REQUESTS]:
             share.covered = {rfc: paths for rfc, paths in share.covered.items() if rfc not in cut_short}
             share.waiting = cut_short + share.waiting
-            work.load_rows(SWEPT, [row for row in work.read(SWEPT.name) if row["rfc"] in share.covered])
-        _store(work, _LISTED, share)
-    return rows
-
-
-def _find(work: WorkArea, run: Run) -> list[Row]:
-    return named.find(work.given(groups=run.groups or list(_stored(work, _LISTED).covered)), run)
-
-
-def _complete_summary(work: WorkArea, summary: Row, detail: list[Row]) -> Row:
-    completed = steps.count_not_compared(work, summary, detail)
-    if summary["rfc_filtro"]:
-        return completed
-    share = _stored(work, _LISTED)
-    return completed | {
-        "rfc_filtro": ",".join(sorted(share.covered)),
-        "completo": doubt(detail, (), named=True) is None,
-        "peticiones": share.requests,
-        "rfcs_pendientes": len(share.waiting),
-        "rfcs_en_espera": ",".join(sorted(share.waiting)) or None,
-        "rfcs_demasiado_grandes": ",".join(sorted(share.too_large)) or None,
-    }
+            store_outcomes(work, [taxpayer for taxpayer in taxpayers if taxpayer.rfc in share.covered])
+        _store_share(work, _LISTED, share)
+    return records
 
 
 @contextmanager
 def _never_retried() -> Iterator[None]:
-    """Dagster would run a step again after a transient fault, and so make its requests twice."""
+    """Marks any failure as permanent. Dagster would retry a transient one, and so spend the budget of requests twice."""
     try:
         yield
     except SystemFault as fault:
@@ -161,9 +166,9 @@ def _never_retried() -> Iterator[None]:
         raise
 
 
-def _store(work: WorkArea, name: str, share: Share) -> None:
+def _store_share(work: WorkArea, name: str, share: Share) -> None:
     work.load_rows(Schema(name, (Column("share", "STRING"),)), [{"share": share.model_dump_json()}])
 
 
-def _stored(work: WorkArea, name: str) -> Share:
-    return Share.model_validate_json(next(work.column(name, "share")))
+def _read_share(work: WorkArea, name: str) -> Share:
+    return Share.model_validate_json(next(work.column(work.reopen(name), "share")))

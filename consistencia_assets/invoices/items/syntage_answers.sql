@@ -1,40 +1,39 @@
--- A whole listing covers every date, so it needs no request to show that Syntage lacks an id.
--- An empty one is too likely a fault to show anything.
-WITH ours AS (
-    SELECT rfc, id FROM {unlisted}
+-- A row for each surplus candidate or open gap that Syntage's listing of line items lacks, with the columns of ANSWERS.
+-- A complete listing covers every date, so no further request is needed to show that such an item is `deleted`.
+-- There are two exceptions. An empty listing is too likely to be an error to show anything. And a gap does not close
+-- on a listing that may be another account's, since another account may have the same RFC with items of its own.
+WITH asked_about AS (
+    SELECT rfc, id FROM {{ candidates }}
     UNION DISTINCT
-    SELECT rfc, id FROM {open_gaps} WHERE rfc IN (SELECT rfc FROM {swept} WHERE estado = 'ok')
+    SELECT rfc, id FROM {{ open_gaps }} WHERE rfc IN (SELECT rfc FROM {{ swept }} WHERE estado = 'ok')
 ),
 
--- Another account may have the same RFC, with items of its own.
-familiar AS (
-    SELECT DISTINCT rfc FROM {invoices/listing/comparable.sql} AS listed JOIN {warehouse_ids} AS known USING (rfc, id)
-),
+-- A listing that has some item of our table is of our account.
+our_rfcs AS (SELECT DISTINCT rfc FROM {{ listed }} AS listed JOIN {{ item_ids }} AS known USING (rfc, id)),
 
--- Those items become gaps too, so a listed gap speaks only for the gaps that were opened with it.
+-- A listing that has some open gap is of the account that opened that gap. Another account's items become gaps too, so
+-- this speaks only for the gaps that the same run opened.
 opened_with_a_listed_gap AS (
     SELECT gap.id
-    FROM {open_gaps} AS gap
+    FROM {{ open_gaps }} AS gap
     JOIN (
-        SELECT DISTINCT rfc, first_seen
-        FROM {invoices/listing/comparable.sql} AS listed
-        JOIN {open_gaps} AS known USING (rfc, id)
+        SELECT DISTINCT rfc, first_seen FROM {{ listed }} AS listed JOIN {{ open_gaps }} AS known USING (rfc, id)
     ) AS opening USING (rfc, first_seen)
 ),
 
 lacking AS (
-    SELECT rfc, id, rfc NOT IN (SELECT rfc FROM {invoices/listing/comparable.sql}) AS is_empty
-    FROM (SELECT rfc, id FROM ours EXCEPT DISTINCT SELECT rfc, id FROM {invoices/listing/comparable.sql})
+    SELECT rfc, id, rfc NOT IN (SELECT rfc FROM {{ listed }}) AS listing_is_empty
+    FROM (SELECT rfc, id FROM asked_about EXCEPT DISTINCT SELECT rfc, id FROM {{ listed }})
 )
 
 SELECT
     rfc,
     id,
-    NOT is_empty AND (
-        rfc IN (SELECT rfc FROM familiar)
+    NOT listing_is_empty AND (
+        rfc IN (SELECT rfc FROM our_rfcs)
         OR id IN (SELECT id FROM opened_with_a_listed_gap)
-        OR id IN (SELECT id FROM {unlisted})
+        OR id IN (SELECT id FROM {{ candidates }})
     ) AS deleted,
-    IF(is_empty, 'The listing is empty, though this RFC is known to have had line items', NULL) AS error,
-    is_empty AS contradicts_listing
+    IF(listing_is_empty, 'The listing is empty, though this RFC is known to have had line items', NULL) AS error,
+    listing_is_empty AS contradicts_listing
 FROM lacking

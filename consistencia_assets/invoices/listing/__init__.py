@@ -1,1 +1,1 @@
-"""What source and items share: a listing from Syntage, set against a table of the warehouse by id."""
+"""What the layers source and items share: a listing from Syntage, compared by id with a table of the warehouse."""

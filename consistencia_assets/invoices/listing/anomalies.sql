@@ -1,4 +1,6 @@
+-- A row for each surplus ('excedente'): an id that the warehouse has, and that Syntage has shown it has at no date.
+-- The RFCs in `troubles` have no exact result, so they have no findings.
 SELECT rfc, id AS clave, id, uuid, 'excedente' AS tipo, FALSE AS is_outside
-FROM {warehouse_ids} AS ours
-JOIN {verdicts} AS verdict USING (id, rfc)
-WHERE verdict.is_surplus AND rfc NOT IN (SELECT rfc FROM {troubles})
+FROM {{ warehouse_ids }} AS stored
+JOIN {{ verdicts }} AS verdict USING (id, rfc)
+WHERE verdict.is_surplus AND rfc NOT IN (SELECT rfc FROM {{ troubles }})

@@ -1,7 +1,12 @@
+-- The counts of the detail that are not numbers of findings. Each row has an RFC, the `name` of a count, and a number
+-- `n` to add to it. They count Syntage's ids in the window and outside it, and the warehouse's ids (`bq_count`).
 SELECT rfc, IF(is_outside, 'fuera_de_ventana', 'syntage_count') AS name, COUNT(DISTINCT id) AS n
-FROM {invoices/listing/comparable.sql}
+FROM {{ listed }}
 GROUP BY rfc, name
 UNION ALL
-SELECT rfc, 'bq_count', bq_count FROM {rfcs}
+SELECT rfc, 'bq_count', bq_count FROM {{ rfcs }}
+{% if moved_out %}
+-- A later row of the log has taken these ids out of the window.
 UNION ALL
-SELECT rfc, 'bq_count', -COUNT(*) FROM {moved_out} GROUP BY rfc
+SELECT rfc, 'bq_count', -COUNT(*) FROM {{ moved_out }} GROUP BY rfc
+{% endif %}

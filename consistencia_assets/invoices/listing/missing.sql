@@ -1,3 +1,5 @@
+-- A row for each id that Syntage listed and that the warehouse has at no date, with the columns that its gap needs.
+-- The RFCs in `troubles` have no exact result, so they have no findings.
 SELECT
     listed.rfc,
     listed.id AS clave,
@@ -7,10 +9,12 @@ SELECT
     CAST(NULL AS TIMESTAMP) AS load_dts,
     listed.createdat,
     listed.is_outside,
-    IF(listed.createdat >= @settled_before, 'backfill_probable', 'gap') AS diagnostico,
+    -- A record that Syntage has only just created is probably still being loaded.
+    IF(listed.createdat >= {{ scope.settled_before }}, 'backfill_probable', 'gap') AS diagnostico,
     listed.uuid_original,
-    TRIM(listed.id_original, @blanks) AS id_original
-FROM {invoices/listing/comparable.sql} AS listed
-JOIN {verdicts} AS verdict ON verdict.rfc = listed.rfc AND verdict.id = listed.id
-WHERE verdict.is_missing AND listed.rfc NOT IN (SELECT rfc FROM {troubles})
+    TRIM(listed.id_original, {{ blanks }}) AS id_original
+FROM {{ listed }} AS listed
+JOIN {{ verdicts }} AS verdict ON verdict.rfc = listed.rfc AND verdict.id = listed.id
+WHERE verdict.is_missing AND listed.rfc NOT IN (SELECT rfc FROM {{ troubles }})
+-- Syntage may have listed an id twice, if it changed between two listings.
 QUALIFY ROW_NUMBER() OVER (PARTITION BY listed.rfc, listed.id ORDER BY listed.is_outside, listed.issuedat DESC, listed.uuid) = 1

@@ -1,6 +1,7 @@
--- Syntage's side at the second look. It lacks an id only where it has shown that it does.
-SELECT id, rfc, listed_in_source AS in_window, TRUE AS due, 0 AS signature
-FROM {sought} AS sought
+-- Syntage's side of the second look: a row for each key that was looked up, unless Syntage has shown that it is deleted.
+-- Each lookup costs a request, so Syntage is presumed to have every id about which there is no such answer.
+SELECT id, rfc, seen_in_source AS in_window, TRUE AS due
+FROM {{ keys }} AS keys
 WHERE NOT EXISTS (
-    SELECT 1 FROM {syntage_answers} AS answer WHERE answer.id = sought.id AND answer.rfc = sought.rfc AND answer.deleted
+    SELECT 1 FROM {{ answers }} AS answer WHERE answer.id = keys.id AND answer.rfc = keys.rfc AND answer.deleted
 )

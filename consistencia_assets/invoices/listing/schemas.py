@@ -1,4 +1,4 @@
-"""The tables of a layer that lists Syntage."""
+"""The work tables and the report of a layer that lists Syntage, which source and items both do."""
 
 from dataclasses import replace
 
@@ -29,13 +29,16 @@ RFCS = Schema(
 SYNTAGE_SNAPSHOT = replace(
     LISTED, name="syntage_snapshot", description="A row per record that Syntage listed, and pass that listed it."
 )
+# The snapshot of the copy: a row for each id that the warehouse has.
 WAREHOUSE_IDS = Schema("warehouse_ids", (c.RFC, c.ID, c.UUID))
-MOVED_OUT = Schema("moved_out", (c.RFC, c.ID))
+# A row for each RFC that was to be listed, which says how that ended.
 SWEPT = Schema("swept", (c.RFC, _ESTADO, _METODO, _ERROR, _ESCRITOS_DESDE))
-WHOLE_LISTINGS = Schema("whole_listings", (Column("listing", "INT64"),))
+# The numbers of the listings that were proved complete. Syntage's snapshot has the records of the others too.
+COMPLETE_LISTINGS = Schema("complete_listings", (Column("listing", "INT64"),))
 
 
 def listing_report(layer: str, prefix: str, renamed_totals: dict[str, str], *, windowed: bool) -> InvoiceReport:
+    """The report of such a layer. The parameters are those of `InvoiceReport`."""
     return InvoiceReport(
         layer=layer,
         prefix=prefix,

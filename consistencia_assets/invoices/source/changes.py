@@ -1,48 +1,64 @@
-"""How far back the source layer lists each RFC's changes."""
+"""How far back the source layer lists the recent writes of each RFC."""
 
 from collections.abc import Collection, Mapping
 from datetime import datetime
 
 from consistencia_assets.core.window import ALL_TIME
 from consistencia_assets.invoices.index.documents import spellings_of
+from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.invoices.recent_writes import NO_WRITES, RecentWrites
-from consistencia_assets.invoices.report import InvoiceReport
 from consistencia_assets.invoices.upstream import LOG
-from consistencia_assets.store.work import WorkArea
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.warehouse.clock import Clock
 from consistencia_assets.warehouse.interface import Row
-from consistencia_assets.warehouse.published import published
+from consistencia_assets.warehouse.sql import sql_file
 
 
 def written_since_by_rfc(
-    work: WorkArea, report: InvoiceReport, writes: RecentWrites, rfcs: Collection[str], counts: Mapping[str, int]
+    layer: InvoiceLayer, systems: Systems, writes: RecentWrites, rfcs: Collection[str], ids_in_log: Mapping[str, int]
 ) -> dict[str, datetime]:
-    """`rfcs` are those that Syntage has, and `counts` has the ids of each in the log's window."""
+    """For each of Syntage's `rfcs`, the time since which its writes are listed. ALL_TIME.lower means all its invoices.
+
+    `ids_in_log` has the number of ids that each RFC has in the log's window.
+    """
     if writes is NO_WRITES:
         return {}
-    earlier = {} if writes.is_first_run else _earlier_runs(work, report)
+    earlier = {} if writes.is_first_run else _earlier_runs(layer, systems)
     since = dict.fromkeys(rfcs, writes.since)
     if not writes.is_first_run:
-        # A complete run may have left a few RFCs out, so each goes back to the last run that compared it.
+        # Even a complete run may have left a few RFCs out, so each goes back to the last run that compared it.
         since = {
             rfc: min(writes.since, earlier[rfc]["judged_until"]) if rfc in earlier else ALL_TIME.lower for rfc in rfcs
         }
-    is_in_log = {rfc: bool(counts.get(rfc)) or earlier.get(rfc, {}).get("is_in_log") for rfc in rfcs}
-    # Reading the log's RFCs at every date is dear on BigQuery, so it is done once for each.
-    found = _in_log(work, [rfc for rfc, known in is_in_log.items() if known is None])
-    # If nothing of a client ever arrived, the time of the last run says nothing about what it has lost.
+    # This is None for an RFC of which it is not yet known whether the log has any invoice.
+    is_in_log = {rfc: bool(ids_in_log.get(rfc)) or earlier.get(rfc, {}).get("is_in_log") for rfc in rfcs}
+    # Searching the log at every date is costly on BigQuery, so it is done only for those, and so once for each RFC.
+    found = _rfcs_in_log(systems, [rfc for rfc, known in is_in_log.items() if known is None])
+    # If nothing of a client has ever arrived, the time of the last run says nothing about what the client has lost.
     return {rfc: since[rfc] if is_in_log[rfc] or rfc in found else ALL_TIME.lower for rfc in rfcs}
 
 
-def _in_log(work: WorkArea, rfcs: Collection[str]) -> set[str]:
-    """Those of which the log has a row. One that it spells oddly is only listed more fully than it need be."""
+def _rfcs_in_log(systems: Systems, rfcs: Collection[str]) -> set[str]:
+    """Those of the RFCs that the log has a row of, at any date.
+
+    An RFC that the log writes in an unusual way is not found. The only harm is that more of it is listed than need be.
+    """
     if not rfcs:
         return set()
-    spellings = sorted({spelt for rfc in rfcs for spelt in spellings_of(rfc)})
-    work = work.naming(log=LOG.table(work.systems.settings)).given(spellings=spellings)
-    return {row["rfc"] for row in work.rows("invoices/source/rfcs_in_log.sql")}
+    forms = sorted({form for rfc in rfcs for form in spellings_of(rfc)})
+    query = sql_file("invoices/source/rfcs_in_log.sql", log=LOG.table(systems.settings), forms=forms)
+    return {row["rfc"] for row in systems.warehouse.rows(query)}
 
 
-def _earlier_runs(work: WorkArea, report: InvoiceReport) -> dict[str, Row]:
-    tables = {f"published_{part}": published(work.systems, report, part) for part in ("summary", "detail")}
-    rows = work.naming(**tables).given(all_time_from=ALL_TIME.lower).rows("invoices/source/earlier_runs.sql")
-    return {row["rfc"]: row for row in rows}
+def _earlier_runs(layer: InvoiceLayer, systems: Systems) -> dict[str, Row]:
+    """The rows of earlier_runs.sql, by RFC."""
+    published = layer.published(systems)
+    query = sql_file(
+        "invoices/source/earlier_runs.sql",
+        summary=published.select("summary"),
+        detail=published.select("detail"),
+        current_mode=layer.timing.mode,
+        beginning_of_time=ALL_TIME.lower,
+        clock=Clock.of(systems.settings),
+    )
+    return {row["rfc"]: row for row in systems.warehouse.rows(query)}

@@ -1,12 +1,14 @@
--- Invoices of the log that Syntage is likeliest to have: first those that it has just listed, then the newest.
+-- Up to ten ids of the log that Syntage is most likely to have, at most two of each RFC. If it has none of them, the API
+-- key is another account's. The ids that it has just listed come first, and then the newest. Those in `answers` have
+-- been asked for already.
 WITH logged AS (
-    SELECT rfc, id_original, load_dts, id IN (SELECT id FROM {invoices/listing/comparable.sql}) AS listed
-    FROM {logged}
-    WHERE id IS NOT NULL AND id NOT IN (SELECT id FROM {syntage_answers})
+    SELECT rfc, id_original, load_dts, id IN (SELECT id FROM {{ listed }}) AS is_listed
+    FROM {{ log }}
+    WHERE id IS NOT NULL AND id NOT IN (SELECT id FROM {{ answers }})
 )
 
-SELECT TRIM(id_original, @blanks) AS id_original
+SELECT TRIM(id_original, {{ blanks }}) AS id_original
 FROM logged
-QUALIFY ROW_NUMBER() OVER (PARTITION BY rfc ORDER BY listed DESC, load_dts DESC) <= 2
-ORDER BY listed DESC, load_dts DESC
+QUALIFY ROW_NUMBER() OVER (PARTITION BY rfc ORDER BY is_listed DESC, load_dts DESC) <= 2
+ORDER BY is_listed DESC, load_dts DESC
 LIMIT 10

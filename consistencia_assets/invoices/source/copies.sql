@@ -1,14 +1,16 @@
--- The log has an id if it has it under any RFC. A row that was just written may be newer than Syntage's listing.
--- Outside the window, or in one that was only counted, it waits only if Syntage has just changed the invoice too, since
--- no later run would list it otherwise.
+-- The log's latest rows as the copies whose values are compared with Syntage's: a row for each key that is looked up and
+-- each RFC under which the log has its id. `only_counted` has the RFCs whose window was counted and not listed.
 SELECT
     logged.* EXCEPT (rfc),
-    sought.rfc,
-    COALESCE(logged.load_dts < @settled_before, TRUE)
+    keys.rfc,
+    -- A row that has only just been written may be newer than Syntage's listing, so it waits for the next run.
+    COALESCE(logged.load_dts < {{ scope.settled_before }}, TRUE)
+    -- No later run would list an invoice outside the window, or of an RFC that is only counted, unless Syntage has just
+    -- changed it. So such an invoice waits only in that case.
     OR (
-        (NOT logged.in_window OR sought.rfc IN UNNEST(@only_counted))
-        AND COALESCE(logged.updatedat < @settled_before, TRUE)
+        (NOT logged.in_window OR keys.rfc IN UNNEST({{ only_counted }}))
+        AND COALESCE(logged.updatedat < {{ scope.settled_before }}, TRUE)
     ) AS due
-FROM {sought} AS sought
-JOIN {latest} AS logged ON logged.id = sought.id
+FROM {{ keys }} AS keys
+JOIN {{ latest }} AS logged ON logged.id = keys.id
 WHERE logged.uuid IS NOT NULL

@@ -1,14 +1,18 @@
--- For each RFC that a current run has compared: up to when its writes have been judged, and whether the log was seen
--- to have an invoice of it. That is NULL if only releases before 0.3.0 compared it, and saw none.
+-- A row for each RFC that some current run of the source layer has compared:
+--   judged_until: its writes have been judged up to this time.
+--   is_in_log: some run saw that the log has an invoice of it. This is NULL if the RFC was compared only by releases
+--     before 0.3.0, which did not look outside the window, and they saw none.
 SELECT
     detail.rfc,
     MAX(COALESCE(run.escritos_hasta, run.window_end)) AS judged_until,
     LOGICAL_OR(
         detail.bq_count > 0
+        -- Not every invoice outside the window was missing.
         OR detail.fuera_de_ventana > detail.faltantes_fuera_de_ventana
-        OR detail.escritos_desde > @all_time_from
+        -- The run did not need to list the RFC's complete history, which it does when the log has nothing of it.
+        OR detail.escritos_desde > {{ beginning_of_time }}
     ) AS is_in_log
-FROM {published_detail} AS detail
-JOIN {published_summary} AS run ON run.run_id = detail.run_id
-WHERE detail.estado = 'ok' AND run.mode = @mode AND run.run_at <= {warehouse/latest_plausible.sql}
+FROM {{ detail }} AS detail
+JOIN {{ summary }} AS run ON run.run_id = detail.run_id
+WHERE detail.estado = 'ok' AND run.mode = {{ current_mode }} AND run.run_at <= {{ clock.latest_plausible }}
 GROUP BY detail.rfc

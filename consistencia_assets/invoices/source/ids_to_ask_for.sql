@@ -1,27 +1,30 @@
--- Surplus candidates, and the open gaps that the log and this listing cannot settle between them. Each costs a request,
--- so of a great many gaps each look asks for a different share, starting with those that the log has received.
-WITH candidates AS (
-    SELECT rfc, id, TRIM(logged.id_original, @blanks) AS id_original
-    FROM {unlisted} AS candidate
-    JOIN {latest} AS logged USING (id, rfc)
+-- A row for each invoice to ask Syntage for by its id, which costs a request. These are the surplus candidates, and the
+-- open gaps that are not in this run's listing. `rfc_was_listed` says that the invoice's RFC was listed completely.
+WITH few_candidates AS (
+    SELECT rfc, id, TRIM(logged.id_original, {{ blanks }}) AS id_original
+    FROM {{ candidates }} AS candidate
+    JOIN {{ latest }} AS logged USING (id, rfc)
     WHERE TRUE
-    QUALIFY COUNT(*) OVER (PARTITION BY rfc) <= @most_surplus
+    -- An RFC with more candidates than this is reported as an error instead.
+    QUALIFY COUNT(*) OVER (PARTITION BY rfc) <= {{ most_candidates }}
 ),
 
 wanted AS (
-    -- The listing may have a candidate under another RFC, or without its uuid.
     SELECT rfc, id_original
-    FROM candidates
-    WHERE id NOT IN (SELECT id FROM {invoices/listing/listed.sql} WHERE id IN (SELECT id FROM candidates))
+    FROM few_candidates
+    -- The listing may have a candidate after all, under another RFC or without its uuid.
+    WHERE id NOT IN (SELECT id FROM {{ listed }} WHERE id IN (SELECT id FROM few_candidates))
     UNION ALL
     (
         SELECT rfc, id_original
-        FROM {invoices/source/unlisted_gaps.sql}
-        WHERE NOT has_arrived OR (@compares_values AND rfc NOT IN UNNEST(@listed_again))
-        ORDER BY has_arrived DESC, MD5(CONCAT(gap_id, @run_id))
+        FROM {{ gaps }}
+        -- A gap that has arrived is asked for only to get its values, unless a listing of its RFC has given them.
+        WHERE NOT has_arrived OR ({{ compares_values }} AND rfc NOT IN UNNEST({{ answered_rfcs }}))
+        -- Of a great many gaps, each run asks for a different thousand, starting with those that the log has received.
+        ORDER BY has_arrived DESC, MD5(CONCAT(gap_id, {{ run_id }}))
         LIMIT 1000
     )
 )
 
-SELECT DISTINCT rfc, id_original, rfc IN (SELECT rfc FROM {swept} WHERE estado = 'ok') AS rfc_was_listed
+SELECT DISTINCT rfc, id_original, rfc IN (SELECT rfc FROM {{ swept }} WHERE estado = 'ok') AS rfc_was_listed
 FROM wanted

@@ -1,4 +1,6 @@
--- The open gaps that are not in this look's listing of Syntage, and whether each is a missing id that has arrived.
-SELECT gap_id, rfc, id, id_original, issuedat, tipo = 'faltante' AND id IN (SELECT id FROM {stored}) AS has_arrived
-FROM {open_gaps}
-WHERE id NOT IN (SELECT id FROM {invoices/listing/listed.sql} WHERE id IN (SELECT id FROM {open_gaps}))
+-- A row for each open gap whose invoice is not in this run's listing of Syntage.
+-- `has_arrived` says that the gap is of a missing invoice ('faltante') which the log has now.
+SELECT gap_id, rfc, id, id_original, issuedat, tipo = 'faltante' AND id IN (SELECT id FROM {{ stored }}) AS has_arrived
+FROM {{ open_gaps }}
+-- The inner condition changes no result. It keeps the warehouse from holding every listed id in memory.
+WHERE id NOT IN (SELECT id FROM {{ listed }} WHERE id IN (SELECT id FROM {{ open_gaps }}))

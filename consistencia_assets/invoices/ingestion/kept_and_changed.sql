@@ -1,0 +1,14 @@
+-- A row for each document that was just listed as changed, and for each kept row of a shard that is being renewed.
+-- `is_presumed` marks those that are presumed to be in the index's window now. For a kept row that is a guess: it is in
+-- the new window, and its uuid has not been written again. A wrong guess only makes its part of the shard fail the proof.
+SELECT *, TRUE AS is_presumed FROM {{ changes }}
+UNION ALL
+SELECT
+    {{ kept_columns }},
+    later.uuid IS NULL
+    AND kept.issued_micros >= UNIX_MICROS({{ window.lower }}) AND kept.issued_micros < UNIX_MICROS({{ window.end }})
+FROM {{ kept_documents }} AS kept
+JOIN {{ renewed }} AS renewed ON renewed.shard_id = kept.shard_id AND kept.seq_no <= renewed.since
+LEFT JOIN (SELECT DISTINCT shard_id, uuid FROM {{ changes }}) AS later ON later.shard_id = kept.shard_id AND later.uuid = kept.uuid
+-- No kept row is used if another run has replaced the listing since this run read its state.
+WHERE EXISTS (SELECT 1 FROM {{ kept_state }} WHERE listing_id = {{ kept_id }})

@@ -1,0 +1,144 @@
+"""Syntage's invoices against the log, by id."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from consistencia_assets.compare.differences import Values
+from consistencia_assets.core.text import BLANKS
+from consistencia_assets.invoices.listing.schemas import SYNTAGE_SNAPSHOT
+from consistencia_assets.invoices.listing.sides import KEY, ListingLookup, Listings, SyntageAndCopy
+from consistencia_assets.invoices.listing.snapshot import SyntageSnapshot
+from consistencia_assets.invoices.log.rows import Log
+from consistencia_assets.invoices.scope import InvoiceScope
+from consistencia_assets.invoices.sides import Counted
+from consistencia_assets.invoices.source.asking import ask_syntage
+from consistencia_assets.invoices.syntage.values import DOCUMENTED, RequestedValues, as_field
+from consistencia_assets.invoices.upstream import LOG
+from consistencia_assets.invoices.values.columns import SideColumns, values_between, wanted
+from consistencia_assets.invoices.values.wrong import no_value_pairs, pair_values
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.warehouse.interface import Query, Row, WorkTable
+from consistencia_assets.warehouse.sql import Fragment, Relation, sql, sql_file
+from consistencia_assets.warehouse.work import WorkArea
+
+
+def open_log(systems: Systems, work: WorkArea, scope: InvoiceScope) -> Log:
+    return Log(systems, work, scope, KEY, Fragment("load_dts DESC, issuedat DESC, updatedat DESC, uuid"))
+
+
+def requested_values(systems: Systems) -> RequestedValues:
+    """The values to ask Syntage for: those of COMPARE_COLUMNS that the log has."""
+    in_log = LOG.values(systems).fields
+    return RequestedValues({name: column for name, column in wanted(systems.settings).items() if column in in_log})
+
+
+@dataclass(frozen=True)
+class SyntageLookup(ListingLookup):
+    # The rows that the live log gave, with the columns of log_rows.sql.
+    log_rows: WorkTable
+    # What Syntage answered about single invoices, with the columns of ANSWERS and the values.
+    answers: WorkTable
+
+
+class SyntageAndLog(SyntageAndCopy[SyntageLookup]):
+    @cached_property
+    def log(self) -> Log:
+        return open_log(self.systems, self.work, self.scope)
+
+    def read(self) -> Listings:
+        syntage = SyntageSnapshot.reopen(self.work, self.scope.window)
+        return self.reopen_listings(syntage, self._values_given_in(syntage.records))
+
+    def look_up(self, keys: Query, first_read: Listings | None) -> SyntageLookup:
+        systems, work, requested = self.systems, self.work, requested_values(self.systems)
+        stored_keys = work.build("keys_to_look_up", keys)
+        if first_read:
+            syntage, log_rows = first_read.syntage, self.log.look_up(stored_keys, first_read.warehouse_ids)
+            moved_out = work.build("moved_out", self.log.moved_out(first_read.warehouse_ids, log_rows))
+        else:
+            syntage = SyntageSnapshot.empty(work, requested.added_to(SYNTAGE_SNAPSHOT), self.scope.window)
+            log_rows, moved_out = self.log.look_up_gaps(stored_keys, self.open_gaps), None
+        latest = self.log.latest(log_rows)
+        query = sql_file("invoices/source/stored.sql", keys=stored_keys, latest=latest, log_rows=log_rows)
+        stored = work.build("stored", query)
+        candidates = self.build_surplus_candidates(stored_keys, stored)
+        answers = ask_syntage(systems, work, self.scope, requested, syntage, candidates, self.open_gaps, stored, latest)
+        values = first_read.values if first_read else self._values_given_for_gaps(answers)
+        value_pairs, troubles = work.together(
+            lambda: self._pair_values(values, stored_keys, syntage, answers, latest),
+            lambda: self.build_troubles(candidates, answers),
+        )
+        source = self.still_at_syntage(stored_keys, answers)
+        return SyntageLookup(
+            stored_keys, source, stored, value_pairs, values, syntage, troubles, moved_out, log_rows, answers
+        )
+
+    def look_up_at_any_date(self, lookup: SyntageLookup) -> SyntageLookup:
+        """Reads the log again, and keeps Syntage's answers, since each of those cost a request."""
+        log_rows = self.log.look_up_gaps(lookup.keys, self.open_gaps, at_any_date=True)
+        latest = self.log.latest(log_rows)
+        value_pairs = self._pair_values(lookup.values, lookup.keys, lookup.syntage, lookup.answers, latest)
+        return replace(lookup, log_rows=log_rows, value_pairs=value_pairs)
+
+    def uncomparable(self, first_read: Listings, lookup: SyntageLookup) -> Mapping[str, Query]:
+        return {"log": self.log.uncomparable(lookup.log_rows), "syntage": first_read.syntage.uncomparable}
+
+    def complete_detail(self, lookup: SyntageLookup, by_rfc: Mapping[str, Row]) -> Counted:
+        """Also announces for how many RFCs the values were not compared."""
+        counted = super().complete_detail(lookup, by_rfc)
+        if lookup.values.rules and (rfcs := sum(row["metodo"] == "conteo" for row in counted.detail)):
+            self.systems.announce(
+                f"With SOURCE_METHOD=counts, the values of {rfcs:,} RFC(s) were not compared, except in recent writes."
+            )
+        return counted
+
+    def _pair_values(
+        self, values: Values, keys: WorkTable, syntage: SyntageSnapshot, answers: WorkTable, latest: Relation
+    ) -> Relation:
+        """Each invoice's values at Syntage beside those of its `latest` row in the log."""
+        if not values.rules:
+            return no_value_pairs(KEY, keys)
+        true_values = sql_file(
+            "invoices/source/true_values.sql",
+            keys=keys,
+            listed=syntage.comparable,
+            answers=answers,
+            columns=Fragment(", ".join(values.rules)),
+            settling=self.scope.settling,
+            blanks=BLANKS,
+        )
+        only_counted = [row["rfc"] for row in self.work.read(syntage.swept) if row["metodo"] == "conteo"]
+        copies = sql_file(
+            "invoices/source/copies.sql", keys=keys, latest=latest, only_counted=only_counted, scope=self.scope
+        )
+        return pair_values(self.work, KEY, values, true_values, copies, "target.load_dts DESC")
+
+    def _values_given_for_gaps(self, answers: WorkTable) -> Values:
+        """The values to compare when only open gaps are looked up.
+
+        So few invoices cannot show that Syntage lacks a column. It is taken to have each one that the user has named,
+        or else each one in which a gap differed.
+        """
+        settings = self.systems.settings
+        column_lists = self.work.column(self.open_gaps, "columnas")
+        differed = {name for columns in column_lists for name in (columns or "").split(",")}
+        invoices = sql("SELECT * FROM {{ answers }} WHERE NOT deleted", answers=answers)
+        return self._values_given_in(invoices, wanted(settings) if settings.compare_columns else differed)
+
+    def _values_given_in(self, invoices: Relation, known_to_exist: Collection[str] = ()) -> Values:
+        """The values that both sides have, judging Syntage's by these invoices of its.
+
+        A reply may leave out a field that is null. So Syntage has a field if any of the invoices has a value for it, if
+        there are no invoices to tell by, or if its name is `known_to_exist`.
+        """
+        settings, columns = self.systems.settings, requested_values(self.systems).names
+        if not columns:
+            return Values({})
+        counts = Fragment(", ".join(f"COUNT({column}) AS {column}" for column in columns.values()))
+        query = sql("SELECT COUNT(*) AS invoices, {{ counts }} FROM {{ rows }}", counts=counts, rows=invoices)
+        [given] = self.work.rows(query.named("values_given"))
+        known = {*known_to_exist, *(DOCUMENTED if settings.compare_columns else ())}
+        names = [name for name, column in columns.items() if given[column] or name in known or not given["invoices"]]
+        at_syntage = SideColumns.among(settings, "Syntage", map(as_field, names))
+        return values_between(settings, at_syntage, LOG.values(self.systems))
