@@ -10,10 +10,10 @@ from typing import Any
 from consistencia_assets.cli.differences import print_differences
 from consistencia_assets.cli.exit_codes import exit_code
 from consistencia_assets.cli.printing import announcing, print_json, progress_bar, say
-from consistencia_assets.compare.comparison import Comparison, Pairing
-from consistencia_assets.compare.differences import SHOWN, sample_of
+from consistencia_assets.compare.comparison import Comparison, Pairing, Scope
+from consistencia_assets.compare.differences import sample_of
 from consistencia_assets.compare.engine import Engine
-from consistencia_assets.compare.side_rows import Scope
+from consistencia_assets.compare.tables.findings import SHOWN
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.settings import Settings, load, settings_from
 from consistencia_assets.core.text import count_of
@@ -91,7 +91,7 @@ def side_named(typed: str, settings: Settings, **spelling: Any) -> Side:
     if "://" in typed:
         raise BadRequest("Put the URL in a setting, such as SHOP_URL, and name the table as SHOP_URL:public.orders.")
     if _is_file(typed):
-        from consistencia_assets.systems.files import File
+        from consistencia_assets.systems.files.file import File
 
         return File(*_file(typed), **spelling)
     if connection := re.fullmatch(r"([A-Za-z_]\w*):(.+)", typed):

@@ -5,10 +5,10 @@ import uuid
 from dataclasses import asdict, dataclass, field, replace
 from typing import Self, cast
 
-from consistencia_assets.compare.comparison import Plan
-from consistencia_assets.compare.differences import KINDS
+from consistencia_assets.compare.comparison import Scope
 from consistencia_assets.compare.engine import Engine
-from consistencia_assets.compare.side_rows import Scope
+from consistencia_assets.compare.tables.counts import KINDS
+from consistencia_assets.compare.tables.plan import Plan
 from consistencia_assets.core.run import Request, Run
 from consistencia_assets.feeds.copy.checking import check_copy, store_position
 from consistencia_assets.feeds.copy.declaration import Copy
@@ -19,7 +19,8 @@ from consistencia_assets.feeds.results import Checked, Loaded
 from consistencia_assets.feeds.table.layout import Layout
 from consistencia_assets.store.work import WorkArea
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.tracking.layers.declared import ComparisonFindings, DeclaredLayer
+from consistencia_assets.tracking.layers.declared import DeclaredLayer
+from consistencia_assets.tracking.layers.declared_findings import ComparisonFindings
 from consistencia_assets.warehouse.interface import Column, Row, Schema, Table
 
 _DONE = Schema("feed_counts", (Column("done", "STRING"),))

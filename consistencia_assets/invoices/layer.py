@@ -1,6 +1,6 @@
 """`InvoiceLayer`, of which ingestion, source, transform and items are the four instances."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,6 +12,7 @@ from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.invoices.findings import InvoiceFindings
 from consistencia_assets.invoices.named_rfcs import require_known_rfcs
+from consistencia_assets.invoices.published_rfcs import published_rfcs
 from consistencia_assets.invoices.recent_writes import NO_WRITES, RecentWrites, recent_writes
 from consistencia_assets.invoices.report import InvoiceReport
 from consistencia_assets.invoices.scope import InvoiceScope
@@ -177,6 +178,9 @@ class InvoiceLayer(Layer):
     def stored_findings(self, systems: Systems, summary: Row) -> InvoiceFindings:
         detail = self.published(systems).rows("detail", summary)
         return InvoiceFindings(self.report, summary, detail, [], self._acknowledged_rfcs(systems, detail))
+
+    def published_groups(self, systems: Systems) -> Iterator[set[str]]:
+        return published_rfcs(systems, self)
 
     def not_compared(self, systems: Systems, findings: Findings) -> list[Row]:
         """The RFCs without a result. `was_compared` says that the last run had one for the RFC, so this is news."""

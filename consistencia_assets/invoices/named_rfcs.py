@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from consistencia_assets.core.errors import BadRequest, SystemFault
-from consistencia_assets.invoices.keys import nearest_rfcs
+from consistencia_assets.core.text import suggest_nearest
 from consistencia_assets.invoices.report import InvoiceReport
 from consistencia_assets.invoices.upstream import LOG
 from consistencia_assets.systems.context import Systems
@@ -26,7 +26,7 @@ def require_known_rfcs(systems: Systems, report: InvoiceReport, named: Sequence[
         raise SystemFault("warehouse", "The log is empty, so nothing can be compared with it.")
     if not (unknown := [rfc for rfc in named if rfc not in seen and rfc not in logged]):
         return
-    hint = nearest_rfcs(unknown, logged | seen.keys())
+    hint = suggest_nearest(unknown, logged | seen.keys())
     # Text that is too long for an RFC may be an invoice's uuid or id, typed after the wrong option.
     if too_long := [typed for typed in unknown if len(typed) > _LONGEST_RFC]:
         owners = systems.warehouse.rows(sql_file("invoices/rfcs_of_invoices.sql", log=log, ids=too_long))

@@ -29,7 +29,11 @@ def _entry(side: str, record: Row) -> Row:
     lacking = [name for name in _NEEDED_COLUMNS if name in record and not str(record[name] or "").strip(BLANKS)]
     # The quarantine recognises a record by this text, so a time must be written in one way on every warehouse.
     plain = {name: v.astimezone(UTC).isoformat() if isinstance(v, datetime) else v for name, v in record.items()}
-    return {"source": side, "error": ", ".join(f"no {name}" for name in lacking), "record": orjson.dumps(plain).decode()}
+    return {
+        "source": side,
+        "error": ", ".join(f"no {name}" for name in lacking),
+        "record": orjson.dumps(plain).decode(),
+    }
 
 
 def _in_batches(rows: Iterable[Row]) -> Iterator[pa.RecordBatch]:

@@ -1,7 +1,11 @@
-"""The append-only tables that all layers share. They never expire: open gaps rest on them."""
+"""The ledgers: the append-only tables that all layers share, and in which all the product's state is kept.
+
+They never expire, because the state of an open gap is worked out from all its rows. Each column's description is
+stored with the table, and is shown in Dagster.
+"""
 
 from contextlib import AbstractContextManager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from consistencia_assets.core.locks import file_lock
 from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
@@ -175,14 +179,35 @@ ALERTS = Schema(
     clustered_by=("subject",),
 )
 
-# In the order of their creation, so that the last one stands for all.
+# They are created in this order. So if the last one exists, all of them do.
 LEDGERS = (RUNS, ALERTS, QUARANTINE, CANARIES, ATTEMPTS, CLOSURES, ACKNOWLEDGEMENTS, ROUNDS, SIGHTINGS)
 
 
+@dataclass(frozen=True)
+class Ledgers:
+    """The table of each ledger, to pass to a query. A table exists only once a run has adopted its schema."""
+
+    runs: Table
+    alerts: Table
+    quarantine: Table
+    canaries: Table
+    attempts: Table
+    closures: Table
+    acknowledgements: Table
+    rounds: Table
+    sightings: Table
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Ledgers":
+        # The fields are in the same order as LEDGERS.
+        return cls(*(in_report(settings, schema) for schema in LEDGERS))
+
+
 def in_report(settings: Settings, schema: Schema) -> Table:
+    """The table that the schema declares, in REPORT_DATASET."""
     return Table(settings.report_dataset, schema.name)
 
 
 def ledger_lock(systems: Systems) -> AbstractContextManager[None]:
-    """Held from reading the ledgers to appending to them, so that no row is added twice."""
+    """The lock to hold from reading the ledgers until appending to them, so that no two processes add the same row."""
     return file_lock(systems.settings.consistencia_home, "ledgers", wait=RUN_TIME_LIMIT)

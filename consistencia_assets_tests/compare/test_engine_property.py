@@ -11,9 +11,8 @@ import pytest
 from hypothesis import given, settings
 
 from consistencia_assets.compare import engine
-from consistencia_assets.compare.comparison import Comparison, Pairing
+from consistencia_assets.compare.comparison import Comparison, Pairing, Scope
 from consistencia_assets.compare.engine import Engine
-from consistencia_assets.compare.side_rows import Scope
 from consistencia_assets.store.work import scratch_work
 from consistencia_assets.systems.warehouse_table import WarehouseTable
 from consistencia_assets.warehouse.interface import Table

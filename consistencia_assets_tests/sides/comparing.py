@@ -2,9 +2,8 @@
 
 import pyarrow as pa
 
-from consistencia_assets.compare.comparison import Comparison, Pairing
+from consistencia_assets.compare.comparison import Comparison, Pairing, Scope
 from consistencia_assets.compare.engine import Engine
-from consistencia_assets.compare.side_rows import Scope
 from consistencia_assets.store.work import scratch_work
 from consistencia_assets.systems.side import Selected, Selection
 from consistencia_assets.systems.warehouse_table import WarehouseTable

@@ -47,7 +47,7 @@ class Fed:
     def run(self, *, accept_deletions=False, accept_source=False, **request):
         feed, systems = self.feed.accepting(deletions=accept_deletions, source=accept_source), self.systems()
         reading = feed.open_run(str(uuid.uuid4()), Request(**request), systems.settings)
-        return life_cycle.run(feed, feed.work(systems, reading), reading)
+        return life_cycle.run_layer(feed, systems, reading)
 
     def prove(self, **options):
         """What was mended, by a run that must end with the copy proved."""
@@ -58,7 +58,7 @@ class Fed:
 
     def news(self):
         """What there is to alert about since this was last called on the world, each as one text."""
-        notices = [one for record in recorded(self.world.systems(), "TRUE") for one in record.details.notices]
+        notices = [one for record in recorded(self.world.systems()) for one in record.details.notices]
         told, self.world.notices_told = getattr(self.world, "notices_told", 0), len(notices)
         return [" ".join([f"{one.headline}.", *one.details]) for one in notices[told:]]
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import cast
 
-from consistencia_assets.compare.differences import KINDS
+from consistencia_assets.compare.tables.counts import KINDS
 from consistencia_assets.core.text import count_of
 from consistencia_assets.core.times import show
 from consistencia_assets.defs.display.metadata import LABELS, Metadata, numbers, table
@@ -15,7 +15,7 @@ from consistencia_assets.invoices.findings import InvoiceFindings
 from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.store.work import WorkArea
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.tracking.layers.declared import ComparisonFindings
+from consistencia_assets.tracking.layers.declared_findings import ComparisonFindings
 from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.tracking.layers.life_cycle import Outcome
 from consistencia_assets.warehouse.interface import Row

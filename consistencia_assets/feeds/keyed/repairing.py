@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from consistencia_assets.compare.differences import Counts
 from consistencia_assets.compare.engine import Engine
+from consistencia_assets.compare.tables.counts import Counts
 from consistencia_assets.core.errors import SystemFault, TooFewReplicas
 from consistencia_assets.core.text import count_of
 from consistencia_assets.feeds.copy.declaration import Copy

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from consistencia_assets.compare.comparison import Plan
-from consistencia_assets.compare.differences import KINDS, Counts
+from consistencia_assets.compare.comparison import Scope
 from consistencia_assets.compare.engine import Engine
-from consistencia_assets.compare.side_rows import Scope
+from consistencia_assets.compare.tables.counts import KINDS, Counts
+from consistencia_assets.compare.tables.plan import Plan
 from consistencia_assets.core.run import Run
 from consistencia_assets.feeds.copy.checking import check_copy
 from consistencia_assets.feeds.copy.position import Position

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
+from consistencia_assets.compare.comparison import Scope
 from consistencia_assets.compare.engine import Engine
-from consistencia_assets.compare.side_rows import Scope
 from consistencia_assets.feeds.table.columns import CopiedColumn
 from consistencia_assets.feeds.table.layout import Layout
 from consistencia_assets.feeds.table.sides import STAGED, LiveRows

@@ -6,7 +6,7 @@ from datetime import datetime
 
 import pyarrow as pa
 
-from consistencia_assets.compare.side_rows import MOST_KEYS_LOOKED_UP
+from consistencia_assets.compare.tables.sides import MOST_KEYS_LOOKED_UP
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.text import count_of
 from consistencia_assets.feeds.table.checksum import Checksum

@@ -113,7 +113,9 @@ def keep(
     documents, states = dataset.table(KEPT_DOCUMENTS), dataset.table(KEPT_STATE)
     guard = sql("SELECT COALESCE(MAX(listing_id), '') = {{ id }} FROM {{ states }}", id=earlier.id, states=states)
     new_state = sql(
-        "SELECT {{ id }} AS listing_id, {{ state }} AS state", id=uuid.uuid4().hex, state=_STATE.dump_json(state).decode()
+        "SELECT {{ id }} AS listing_id, {{ state }} AS state",
+        id=uuid.uuid4().hex,
+        state=_STATE.dump_json(state).decode(),
     )
     if renewed:
         path = "invoices/ingestion/forget_documents.sql"

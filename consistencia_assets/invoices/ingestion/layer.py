@@ -5,6 +5,7 @@ from datetime import timedelta
 from consistencia_assets.invoices.ingestion.schemas import INDEX_SNAPSHOT, LOG_SNAPSHOT, REPORT
 from consistencia_assets.invoices.ingestion.sides import LogAndIndex, snapshot_index, snapshot_log
 from consistencia_assets.invoices.layer import InvoiceLayer, Snapshot
+from consistencia_assets.invoices.repair.pipeline import PIPELINE
 from consistencia_assets.invoices.timing import Timing
 
 INGESTION = InvoiceLayer(
@@ -24,4 +25,5 @@ INGESTION = InvoiceLayer(
         Snapshot("index_snapshot", INDEX_SNAPSHOT, ("index",), snapshot_index),
     ),
     sides_class=LogAndIndex,
+    repair=PIPELINE,
 )

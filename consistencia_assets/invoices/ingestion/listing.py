@@ -115,7 +115,10 @@ class _Lister:
                 # Kept rows are matched by their numbers, so none of them can stay if some numbers are ambiguous.
                 snapshot, unchanged_shards = renewal.snapshot, [] if renewal.has_repeated_numbers else renewed
             else:
-                snapshot, unchanged_shards = self.work.load(numbered_documents(layout, INDEX_SNAPSHOT.name), batches), []
+                snapshot, unchanged_shards = (
+                    self.work.load(numbered_documents(layout, INDEX_SNAPSHOT.name), batches),
+                    [],
+                )
         if self.run.represents_the_present:
             fully_listed_at = renew_from.fully_listed_at if renew_from and renewed else self.run.run_at
             self._keep(snapshot, State(window, opened.indices, fully_listed_at), kept, unchanged_shards)

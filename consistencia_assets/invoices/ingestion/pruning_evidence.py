@@ -99,7 +99,9 @@ def pruned_among(classes: Sequence[Row], take_sample: Callable[[int, int], Sampl
     # An own index may have too few invoices of that age to tell, and still show at an older age that it keeps history.
     pruned_at_every_age = {kind for kind in pruned_at_youngest if near.lacks(youngest, kind[0])}
     pruned = [
-        row for row in classes if kind_of(row) in (pruned_at_youngest if row["hour"] == youngest else pruned_at_every_age)
+        row
+        for row in classes
+        if kind_of(row) in (pruned_at_youngest if row["hour"] == youngest else pruned_at_every_age)
     ]
     if undecided := [row for row in classes if row["hour"] < youngest and kind_of(row) not in pruned_at_every_age]:
         wide = take_sample(min(row["hour"] for row in undecided), youngest)

@@ -54,7 +54,9 @@ def renew(
     if failed:
         relisted = _relist(systems, work, layout, window, failed)
         relisted_documents = relisted.row_count - len(failed_parts)
-        query = sql_file("invoices/ingestion/with_relisted_parts.sql", presumed=query, relisted=relisted, part_size=PART)
+        query = sql_file(
+            "invoices/ingestion/with_relisted_parts.sql", presumed=query, relisted=relisted, part_size=PART
+        )
     snapshot = work.build(INDEX_SNAPSHOT.name, query)
     # The kept table was read twice, for the proof and for the snapshot, and both reads must have seen the same rows.
     if snapshot.row_count != proved_documents + relisted_documents:

@@ -115,7 +115,9 @@ class SyntageAndCopy(InvoiceSides[Listings, ListingLookupT]):
         missing, anomalies = work.together(
             lambda: work.build("missing", missing_query), lambda: work.build("anomalies", anomalies_query)
         )
-        counts = sql_file("invoices/listing/counts.sql", listed=listed, rfcs=first_read.rfcs, moved_out=lookup.moved_out)
+        counts = sql_file(
+            "invoices/listing/counts.sql", listed=listed, rfcs=first_read.rfcs, moved_out=lookup.moved_out
+        )
         return Explained(missing, anomalies, counts)
 
     def complete_detail(self, lookup: ListingLookupT, by_rfc: Mapping[str, Row]) -> Counted:

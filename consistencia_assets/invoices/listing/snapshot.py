@@ -49,7 +49,9 @@ class SyntageSnapshot:
     @property
     def uncomparable(self) -> Query:
         """The other listed records, as they go to the quarantine."""
-        template = "SELECT uuid_original AS uuid, id_original AS id, rfc, issuedat FROM {{ listed }} WHERE NOT is_comparable"
+        template = (
+            "SELECT uuid_original AS uuid, id_original AS id, rfc, issuedat FROM {{ listed }} WHERE NOT is_comparable"
+        )
         return sql(template, listed=self.listed)
 
 

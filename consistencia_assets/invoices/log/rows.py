@@ -99,7 +99,9 @@ class Log:
             if not self.work.count(sql(template, key=self.key.columns, keys=keys, found=found)):
                 return found
         template = "SELECT DISTINCT {{ column }}, dated FROM {{ rows }} WHERE {{ wanted }}"
-        beyond = self.work.build("log_beyond", sql(template, column=column, rows=dated.beyond(window), wanted=is_wanted))
+        beyond = self.work.build(
+            "log_beyond", sql(template, column=column, rows=dated.beyond(window), wanted=is_wanted)
+        )
         return build(dated.within_or_on_days_of(self.work, window, beyond))
 
     def latest(self, lookup: Relation) -> Query:

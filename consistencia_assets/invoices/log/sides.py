@@ -68,7 +68,9 @@ class LogAndCopy(InvoiceSides[Snapshots, LogLookupT]):
     def true_values(self, latest: Relation, due_before: datetime) -> Query:
         """The log's `latest` rows as the source for `pair_values`. Rows written from `due_before` on are not due."""
         clave = self.key.parts[0]
-        return sql_file("invoices/log/true_values.sql", latest=latest, clave=clave, due_before=due_before, blanks=BLANKS)
+        return sql_file(
+            "invoices/log/true_values.sql", latest=latest, clave=clave, due_before=due_before, blanks=BLANKS
+        )
 
     def complete_detail(self, lookup: LogLookupT, by_rfc: Mapping[str, Row]) -> Counted:
         detail = list(by_rfc.values())

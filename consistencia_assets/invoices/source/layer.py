@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from consistencia_assets.invoices.layer import InvoiceLayer, Snapshot
 from consistencia_assets.invoices.listing.schemas import RFCS, SYNTAGE_SNAPSHOT, listing_report
+from consistencia_assets.invoices.repair.pipeline import PIPELINE
 from consistencia_assets.invoices.source.sides import SyntageAndLog
 from consistencia_assets.invoices.source.snapshots import LOG_IDS, snapshot_log, snapshot_rfcs, snapshot_syntage
 from consistencia_assets.invoices.timing import Timing
@@ -30,4 +31,5 @@ SOURCE = InvoiceLayer(
         Snapshot("syntage_snapshot", SYNTAGE_SNAPSHOT, ("syntage",), snapshot_syntage),
     ),
     sides_class=SyntageAndLog,
+    repair=PIPELINE,
 )

@@ -261,7 +261,9 @@ class DeclaredLayer(Layer):
         def with_layer_name(part: str, rows: WorkTable | None) -> WorkTable:
             if rows is None or not rows.row_count:
                 return work.load(self.report.finding_schema(part), [])
-            return work.build(part, sql("SELECT {{ name }} AS comparison, * FROM {{ rows }}", name=self.name, rows=rows))
+            return work.build(
+                part, sql("SELECT {{ name }} AS comparison, * FROM {{ rows }}", name=self.name, rows=rows)
+            )
 
         tables = {
             "summary": work.load_rows(self.report.finding_schema("summary"), [summary]),

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from consistencia_assets.compare.differences import SHOWN
+from consistencia_assets.compare.tables.findings import SHOWN
 from consistencia_assets.core.times import EPOCH
 from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.tracking.layers.declared import DeclaredLayer

@@ -1,7 +1,7 @@
 """A layer: a comparison with a name, whose runs are published and whose findings are followed as gaps."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import ClassVar, Protocol
@@ -15,11 +15,13 @@ from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.gaps.recording import Observation
 from consistencia_assets.tracking.gaps.schemas import OPEN_GAPS
 from consistencia_assets.tracking.gaps.states import Gaps
+from consistencia_assets.tracking.repair.route import Route
 from consistencia_assets.tracking.runs.frequency import Frequency
 from consistencia_assets.tracking.runs.history import History, Publisher, recorded
 from consistencia_assets.tracking.runs.record import Cause, RunRecord
 from consistencia_assets.warehouse.interface import Query, Row, WorkTable
 from consistencia_assets.warehouse.report import PublishedReport, Report
+from consistencia_assets.warehouse.sql import fragment
 from consistencia_assets.warehouse.work import WorkArea
 
 
@@ -60,7 +62,8 @@ class Layer(ABC):
     name: str
     # What the layer checks, as a question for the UI, such as "Is every invoice of the log in the index?".
     question: str
-    # Why the layer's gaps cannot be sent for repair. None means that they can.
+    # How its gaps are sent for repair. If that is None, `no_repair_because` tells people what to do instead.
+    repair: Route | None = None
     no_repair_because: str | None = None
     # How often a feed is loaded, if that is not in every cycle.
     frequency: Frequency | None = None
@@ -125,6 +128,10 @@ class Layer(ABC):
         """A row for each published run and group, for the view consistencia_por_rfc. None if the report has no such."""
         return None
 
+    def published_groups(self, systems: Systems) -> Iterator[set[str]]:
+        """Yields sets of the groups that its published runs name, the cheapest set to read first."""
+        return iter(())
+
     def cause_of_gaps(self, systems: Systems, work: WorkArea, run: Run, result: Result) -> Cause | None:
         """What is behind the findings, such as a stalled model, if the layer can tell. Alerts repeat it."""
         return None
@@ -149,8 +156,8 @@ class Layer(ABC):
 
     def record_of(self, systems: Systems, run_id: str) -> RunRecord | None:
         """That run's row of the ledger of runs, with its details. None if the run has not published."""
-        condition = "run_id = @run_id AND layer = @layer AND report_run_id IS NOT NULL"
-        return next(iter(recorded(systems, condition, run_id=run_id, layer=self.name)), None)
+        condition = "run_id = {{ run_id }} AND layer = {{ layer }} AND report_run_id IS NOT NULL"
+        return next(iter(recorded(systems, fragment(condition, run_id=run_id, layer=self.name))), None)
 
     def latest_record(self, systems: Systems, *, current: bool | None = None) -> RunRecord | None:
         """The ledger's row of the latest run that published. `current` limits that to current runs, or to backfills."""

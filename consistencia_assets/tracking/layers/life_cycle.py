@@ -59,7 +59,9 @@ def run_layer(layer: Layer, systems: Systems, run: Run) -> Outcome:
         require_free_disk(systems.settings)
         layer.take_snapshots(systems, work, run)
         result = layer.compare(systems, work, run)
-        return _preview(layer, systems, work, run, result) if run.dry_run else publish(layer, systems, work, run, result)
+        return (
+            _preview(layer, systems, work, run, result) if run.dry_run else publish(layer, systems, work, run, result)
+        )
     finally:
         work.drop_all()
 
