@@ -4,14 +4,18 @@ import difflib
 import re
 from collections.abc import Collection, Iterable
 
-# Queries get this as @blanks, because the engines disagree on what a bare TRIM removes.
+# The characters that are trimmed from a value. Queries name them, because BigQuery and DuckDB disagree on what a bare
+# TRIM removes.
 BLANKS = " \t\n\r\N{NO-BREAK SPACE}"
-# An underscore marks up only at the edge of a word, and an ampersand only as an entity.
+# Matches the characters that can start a mention, a link or markup. An underscore does so only at the edge of a word,
+# an ampersand only in an entity, and a colon only in a URL.
 _MARKUP = re.compile(r"[<>@*`~|\[\]]|\b_|_\b|&(?=#?\w+;)|:(?=//)")
+# Added to the code of an ASCII character, it gives that of the full-width form.
+_TO_FULL_WIDTH = 0xFEE0
 
 
 def count_of(count: int, noun: str) -> str:
-    """As in "1 gap" and "1,200 gaps"."""
+    """The count with its noun in the singular or the plural, as in "1 gap" and "1,200 gaps"."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
@@ -22,15 +26,16 @@ def suggest_nearest(unknown: Iterable[str], known: Collection[str]) -> str:
 
 
 def escape_controls(text: str) -> str:
-    """With control characters, line breaks among them, spelt out."""
+    """The text with each control character, line breaks included, written as its backslash escape."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
 def defuse_markup(text: str) -> str:
-    """For a chat or an e-mail: it can mention nobody, link nowhere and open no markup.
+    """The text made safe for a chat or an e-mail: it can mention nobody, link nowhere and open no markup.
 
-    Each channel escapes in its own way, so the characters are swapped for their full-width likenesses.
+    Each channel has its own escapes, so the risky characters are replaced by their full-width forms, which look the
+    same to a reader.
     """
-    return _MARKUP.sub(lambda found: chr(ord(found[0]) + 0xFEE0), escape_controls(text))
+    return _MARKUP.sub(lambda found: chr(ord(found[0]) + _TO_FULL_WIDTH), escape_controls(text))
