@@ -11,13 +11,11 @@ from consistencia_assets.cli.differences import print_differences
 from consistencia_assets.cli.exit_codes import exit_code
 from consistencia_assets.cli.printing import announcing, print_json, progress_bar, say
 from consistencia_assets.compare.comparison import Comparison, Pairing, Scope
-from consistencia_assets.compare.differences import sample_of
-from consistencia_assets.compare.engine import Engine
-from consistencia_assets.compare.tables.findings import SHOWN
+from consistencia_assets.compare.tables.findings import SHOWN, sample_findings
+from consistencia_assets.compare.tables.sides import compare_tables
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.settings import Settings, load, settings_from
 from consistencia_assets.core.text import count_of
-from consistencia_assets.store.work import scratch_work
 from consistencia_assets.systems.connections import connection_table
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.side import Side
@@ -26,6 +24,7 @@ from consistencia_assets.warehouse.choice import open_warehouse
 from consistencia_assets.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets.warehouse.export import export, require_exportable
 from consistencia_assets.warehouse.interface import Table, Warehouse
+from consistencia_assets.warehouse.work import temporary_work
 
 _FILE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".parquet", ".pq", ".gz", ".json")
 
@@ -64,13 +63,13 @@ def diff_command(
                 announce=announcing(settings.redact),
             )
         ) as systems,
-        scratch_work(systems) as work,
+        temporary_work(systems.warehouse) as work,
     ):
-        engine = Engine.of(work, comparison, Scope(settings.now()))
-        counts = engine.compare()
-        sample = [] if as_json or not counts.found else sample_of(work)
+        result = compare_tables(systems, work, comparison, Scope(settings.now()))
+        counts, findings = result.counts, result.listing.findings
+        sample = [] if as_json or not counts.found else sample_findings(work, findings)
         if out:
-            export(out, "differences", SHOWN.arrow, (batch.select(SHOWN.names) for batch in work.batches("findings")))
+            export(out, "differences", SHOWN.arrow, (batch.select(SHOWN.names) for batch in work.batches(findings)))
     if as_json:
         print_json(counts.row())
     else:

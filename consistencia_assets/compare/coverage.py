@@ -44,10 +44,14 @@ class Tally(BaseModel, frozen=True):
     # How many were set aside for each reason of ROW_REASONS or COLUMN_REASONS.
     set_aside: dict[str, int] = {}
 
+    @property
+    def adds_up(self) -> bool:
+        parts = [self.judged, *self.set_aside.values()]
+        return self.read == sum(parts) and min(parts) >= 0
+
     def require_sum(self, what: str) -> None:
         """Raises InvalidFindings unless the parts add up. `what` names the things counted, for the message."""
-        parts = [self.judged, *self.set_aside.values()]
-        if self.read != sum(parts) or min(parts) < 0:
+        if not self.adds_up:
             raise InvalidFindings(
                 f"The findings contradict themselves, so none stand: of {what}, {self.read:,} were read,"
                 f" {self.judged:,} judged and {sum(self.set_aside.values()):,} set aside."

@@ -20,7 +20,7 @@ class SideRead:
 
     # The rows as they were read. The first pass only counts these, to show that none got lost on the way to `signed`.
     rows: Relation
-    # The same rows with the key's columns, a `signature` (see `Values.signed`) and, if the sides have them, a `version`.
+    # The same rows with the key's columns, a `signature` (see `Values.signed`) and perhaps a `version`.
     signed: Relation
 
 

@@ -3,11 +3,11 @@
 import pyarrow as pa
 
 from consistencia_assets.compare.comparison import Comparison, Pairing, Scope
-from consistencia_assets.compare.engine import Engine
-from consistencia_assets.store.work import scratch_work
+from consistencia_assets.compare.tables.sides import compare_tables
 from consistencia_assets.systems.side import Selected, Selection
 from consistencia_assets.systems.warehouse_table import WarehouseTable
 from consistencia_assets.warehouse.interface import Table
+from consistencia_assets.warehouse.work import temporary_work
 from consistencia_assets_tests.compare.test_diff import create
 
 
@@ -21,10 +21,16 @@ def compare(world, source, target, key="id", columns=None, window=None, **option
     """The counts, and each finding as (key, kind) or (key, column)."""
     pairings = columns and tuple(Pairing(*name.split("=")) for name in columns.split(","))
     comparison = Comparison(source, target, tuple(key.split(",")), pairings, **options)
-    with scratch_work(world.systems()) as work:
-        counts = Engine.of(work, comparison, Scope(world.now, window)).compare()
-        found = [(row["record_key"], row["column_name"] or row["kind"]) for row in work.read("findings")]
-    return counts, sorted(found, key=str)
+    counts, rows = run_engine(world, comparison, window)
+    return counts, sorted(((row["record_key"], row["column_name"] or row["kind"]) for row in rows), key=str)
+
+
+def run_engine(world, comparison, window=None):
+    """The counts, and the row of each finding."""
+    systems = world.systems()
+    with temporary_work(systems.warehouse) as work:
+        result = compare_tables(systems, work, comparison, Scope(world.now, window))
+        return result.counts, list(work.read(result.listing.findings))
 
 
 def findings(*arguments, **options):

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import textwrap
 import uuid
+from collections import namedtuple
 from contextlib import ExitStack, chdir, closing, redirect_stderr, redirect_stdout
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -82,6 +83,9 @@ def invoice_of(logged):
 def counts(detail):
     """The counts of a row that are not zero."""
     return {name: value for name, value in detail.items() if type(value) is int and value}
+
+
+Unpublished = namedtuple("Unpublished", "layer systems work run result")
 
 
 class World(ExitStack):
@@ -182,15 +186,14 @@ class World(ExitStack):
         """The steps before publishing, without Dagster."""
         layer, systems = self.project.named(layer), self.systems()
         reading = layer.open_run(str(uuid.uuid4()), Request(groups=rfcs, **request), systems.settings)
-        work = layer.work(systems, reading)
-        layer.read_sides(work, reading)
-        life_cycle.find(layer, work, reading)
-        return layer, work, reading
+        work = layer.work_area(systems, reading)
+        layer.take_snapshots(systems, work, reading)
+        return Unpublished(layer, systems, work, reading, layer.compare(systems, work, reading))
 
     def run(self, layer="ingestion", **request):
-        layer, work, reading = self.find(layer, **request)
-        outcome = life_cycle.publish(layer, work, reading)
-        work.clear_away()
+        found = self.find(layer, **request)
+        outcome = life_cycle.publish(*found)
+        found.work.drop_all()
         return outcome
 
     def verify(self, **options):

@@ -230,7 +230,7 @@ def _as_time(field: Field) -> Selected:
 
 
 def _for_sorting(field: Field) -> Selected:
-    """A file's column of mixed text is read as times, so that one cell such as `n/a` does not spoil the others' order."""
+    """A file's column of mixed text is read as times, so that one cell such as `n/a` does not spoil the order."""
     if field.is_cell and field.cell_kind == "text" and not field.has_leading_zeros:
         return _as_time(field)
     return _as_itself(field)

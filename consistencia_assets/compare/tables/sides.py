@@ -1,6 +1,6 @@
 """Any two tables, files or indices as the engine's `Sides`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 
@@ -53,7 +53,7 @@ class TableSides(Sides[TablesRead, Lookup, TableFindings]):
     source: SideRows
     target: SideRows
     show_values: bool
-    earlier_runs: EarlierRuns = EarlierRuns()
+    earlier_runs: EarlierRuns = field(default_factory=EarlierRuns)
 
     @classmethod
     def of(cls, systems: Systems, work: WorkArea, comparison: Comparison, scope: Scope) -> "TableSides":

@@ -19,12 +19,14 @@ from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.boundary import guarded
 from consistencia_assets.invoices.findings import InvoiceFindings
 from consistencia_assets.invoices.layer import InvoiceLayer
-from consistencia_assets.store.work import WorkArea
+from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.layers import life_cycle
+from consistencia_assets.tracking.layers.layer import Result
 from consistencia_assets.tracking.ledgers import QUARANTINE
 from consistencia_assets.tracking.runs.attempt import Attempt
 from consistencia_assets.tracking.runs.record import total
 from consistencia_assets.warehouse.interface import Row
+from consistencia_assets.warehouse.work import WorkArea
 
 
 def layer_assets(layer: InvoiceLayer, options: AssetOptions) -> list[dg.AssetsDefinition | dg.AssetSpec]:
@@ -55,13 +57,13 @@ def _findings(layer: InvoiceLayer, snapshots: Sequence[dg.AssetKey], options: As
     ) -> Events:
         billed = consistencia.systems.warehouse.bytes_billed
         with later_step(layer, context, consistencia, snapshots) as (work, run, attempt):
-            findings = cast(InvoiceFindings, life_cycle.find(layer, work, run))
+            findings = cast(InvoiceFindings, layer.compare(consistencia.systems, work, run).findings)
         try:
             findings.require_valid()
         except InvalidFindings as error:  # The blocking checks are about to fail the run.
             attempt.fail(error)
         metadata = {**numbers(findings.summary), **table("worst_rfcs", findings.worst_rfcs)}
-        yield dg.MaterializeResult(metadata={**metadata, **run_metadata(work.systems, run, billed)})
+        yield dg.MaterializeResult(metadata={**metadata, **run_metadata(consistencia.systems, run, billed)})
         yield from checks.rule_results(findings)
 
     return find
@@ -94,20 +96,21 @@ def _report(layer: InvoiceLayer, findings: dg.AssetKey, options: AssetOptions) -
     ) -> Events:
         billed = consistencia.systems.warehouse.bytes_billed
         with later_step(layer, context, consistencia, [findings]) as (work, run, attempt):
+            result = layer.reopen_result(consistencia.systems, work, run)
             outcome, examples = work.together(
-                lambda: _publish(layer, work, run, attempt),
-                lambda: work.rows("invoices/shown.sql") if work.size("sighted") or work.size("missing") else [],
+                lambda: _publish(layer, consistencia.systems, work, run, result, attempt),
+                lambda: layer.examples(work, result),
             )
             consistencia.counted = outcome.gaps.counts
-            shown = _report_metadata(layer, work, outcome, examples)
+            shown = _report_metadata(layer, consistencia.systems, outcome, examples)
             results = checks.results(layer, consistencia, outcome)
             consistencia.refresh_views()
             if not layer.covers_all_keys:  # The gaps' own step follows only the others.
                 observe_gaps(context, consistencia)
-            work.clear_away()
+            work.drop_all()
         consistencia.tell(outcome)
 
-        common = {"appended": outcome.appended, **run_metadata(work.systems, run, billed)}
+        common = {"appended": outcome.appended, **run_metadata(consistencia.systems, run, billed)}
         for part, metadata in shown.items():
             yield dg.MaterializeResult(asset_key=keys[part], metadata={**metadata, **common})
         yield from results
@@ -122,14 +125,16 @@ def _report(layer: InvoiceLayer, findings: dg.AssetKey, options: AssetOptions) -
     return publish
 
 
-def _publish(layer: InvoiceLayer, work: WorkArea, run: Run, attempt: Attempt) -> life_cycle.Outcome:
-    outcome = life_cycle.publish(layer, work, run)
+def _publish(
+    layer: InvoiceLayer, systems: Systems, work: WorkArea, run: Run, result: Result, attempt: Attempt
+) -> life_cycle.Outcome:
+    outcome = life_cycle.publish(layer, systems, work, run, result)
     attempt.record = outcome.record
     return outcome
 
 
 def _report_metadata(
-    layer: InvoiceLayer, work: WorkArea, outcome: life_cycle.Outcome, examples: list[Row]
+    layer: InvoiceLayer, systems: Systems, outcome: life_cycle.Outcome, examples: list[Row]
 ) -> dict[str, Metadata]:
     findings = cast(InvoiceFindings, outcome.findings)
     keys = [{name: row[name] for name in ("rfc", "uuid", "id", "tipo")} for row in examples if not row["dia"]]
@@ -137,7 +142,7 @@ def _report_metadata(
     worst = table("worst_rfcs", findings.worst_rfcs)
     anomalous = findings.worst(*findings.report.anomaly_counts.values())
     return {
-        "summary": {**summaries.of_invoices(layer, work.systems, outcome, keys), **chart},
+        "summary": {**summaries.of_invoices(layer, systems, outcome, keys), **chart},
         "detail": {"rfcs": len(findings.detail), **worst},
         "missing": {"faltantes": findings.at_any_date("faltantes"), **table("worst_rfcs", findings.worst("faltantes"))},
         "anomalies": {"anomalies": findings.anomalies, **table("worst_rfcs", anomalous)},

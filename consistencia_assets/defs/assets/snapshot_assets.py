@@ -18,7 +18,8 @@ from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.boundary import guarded
 from consistencia_assets.defs.runs.ownership import layers_in_run
 from consistencia_assets.invoices.layer import InvoiceLayer, Snapshot, systems_behind
-from consistencia_assets.store.work import WorkArea
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.warehouse.work import WorkArea
 
 
 def first_asset(layer: InvoiceLayer) -> dg.AssetKey:
@@ -49,7 +50,7 @@ def snapshot_assets(layer: InvoiceLayer, options: AssetOptions) -> dg.AssetsDefi
             if spec.key in context.selected_asset_keys:
                 answered = systems_behind(snapshot.reads)
                 with later_step(layer, context, consistencia, [before.key], answered) as (work, run, _):
-                    taken = _take(layer, snapshot, work, run)
+                    taken = _take(layer, snapshot, consistencia.systems, work, run)
                 yield taken
 
     return take
@@ -77,7 +78,7 @@ def _begin(
                 consistencia.tell(run_in_one_step(layer, context, consistencia, run))
                 return None
             with consistencia.attempt(layer, run.id, run).step(systems_behind(snapshot.reads)):
-                return _take(layer, snapshot, layer.work(systems, run), run)
+                return _take(layer, snapshot, systems, layer.work_area(systems, run), run)
 
 
 def _why_left_out(
@@ -116,10 +117,12 @@ def _spec(layer: InvoiceLayer, snapshot: Snapshot, options: AssetOptions) -> dg.
     )
 
 
-def _take(layer: InvoiceLayer, snapshot: Snapshot, work: WorkArea, run: Run) -> dg.MaterializeResult[Any]:
-    billed = work.systems.warehouse.bytes_billed
-    rows = snapshot.take(work, run)
+def _take(
+    layer: InvoiceLayer, snapshot: Snapshot, systems: Systems, work: WorkArea, run: Run
+) -> dg.MaterializeResult[Any]:
+    billed = systems.warehouse.bytes_billed
+    rows = snapshot.take(layer, systems, work, run).row_count
     return dg.MaterializeResult(
         asset_key=layer_key(layer, snapshot.name),
-        metadata={"dagster/row_count": rows, **run_metadata(work.systems, run, billed)},
+        metadata={"dagster/row_count": rows, **run_metadata(systems, run, billed)},
     )

@@ -16,12 +16,11 @@ from consistencia_assets.tracking.layers.layer import Layer
 
 def run_and_record(layer: Layer, consistencia: Session, run: Run) -> life_cycle.Outcome:
     """The views are then due."""
-    work = layer.work(consistencia.systems, run)
     if run.dry_run:
-        return life_cycle.run(layer, work, run)
+        return life_cycle.run_layer(layer, consistencia.systems, run)
     attempt = consistencia.attempt(layer, run.id, run)
     with attempt.step():
-        outcome = life_cycle.run(layer, work, run)
+        outcome = life_cycle.run_layer(layer, consistencia.systems, run)
     attempt.record, consistencia.counted = outcome.record, outcome.gaps.counts
     consistencia.end_attempt(layer)
     consistencia.views_are_due = True

@@ -18,10 +18,10 @@ from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.ownership import STEP_TAG, layers_in_run
 from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.project.project import Project
-from consistencia_assets.store.work import WorkArea
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.tracking.runs.attempt import Attempt
+from consistencia_assets.warehouse.work import WorkArea
 
 Events = Iterator[dg.MaterializeResult[Any] | dg.AssetCheckResult]
 
@@ -65,7 +65,7 @@ def later_step(
             raise BadRequest(f"The snapshots are from {show(run.run_at)}, too long ago. Run the whole layer again.")
         attempt = consistencia.attempt(layer, context.run.run_id, run)
         with checks.kept_for(layer, context, consistencia, run), attempt.step(answered):
-            yield layer.work(consistencia.systems, run), run, attempt
+            yield layer.work_area(consistencia.systems, run), run, attempt
 
 
 def run_metadata(systems: Systems, run: Run, billed_before: int) -> Metadata:

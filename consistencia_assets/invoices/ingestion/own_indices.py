@@ -41,7 +41,7 @@ class OwnIndices:
 
     @property
     def counts_for_the_pair(self) -> Fragment:
-        """A condition that is false for a `document` in another RFC's dedicated index, where nobody would search for it.
+        """A condition that is false for a `document` in another RFC's dedicated index, where nobody looks for it.
 
         The query must have left-joined `of_rfcs_in` to the document as `own`.
         """

@@ -14,7 +14,7 @@ from operator import attrgetter, itemgetter
 from consistencia_assets.warehouse.interface import Row
 
 HOURS_PER_MONTH, HOURS_PER_YEAR = 30 * 24, 365 * 24
-# An age is judged by about this many sampled invoices that are nearest to it. Fewer than the second number tell nothing.
+# An age is judged by about this many sampled invoices that are nearest to it. Fewer than five tell nothing.
 NEIGHBOURS, _FEWEST_NEIGHBOURS = 20, 5
 
 

@@ -39,7 +39,7 @@ class Renewal:
 def renew(
     systems: Systems, work: WorkArea, layout: Layout, window: Window, shards: Sequence[Shard], documents: Query
 ) -> Renewal:
-    """Builds the index's snapshot from `documents`, the rows of kept_and_changed.sql, once `shards` have proved them."""
+    """Proves `documents`, the rows of kept_and_changed.sql, against the shards, and builds the index's snapshot."""
     numbers = work.rows(sql_file("invoices/ingestion/presumed_numbers.sql", documents=documents, part_size=PART))
     parts_by_shard: dict[int | None, dict[int, Row]] = defaultdict(dict)
     for row in numbers:

@@ -220,7 +220,7 @@ class LogAndIndex(LogAndCopy[IndexLookup]):
         return self.work.build("located", query)
 
     def _pair_values(self, pairs: WorkTable, latest: Relation, documents: WorkTable) -> Relation:
-        """Each pair's values in the log beside those of one document: its own before the other party's, then the newest."""
+        """Each pair's values in the log beside those of its newest document, or else of the other party's."""
         own_indices = OwnIndices(self.index.layout)
         copies = sql_file(
             "invoices/ingestion/copies.sql",

@@ -137,7 +137,7 @@ class _FirstAlone(Sweep):
 def _list_share(layer: InvoiceLayer, systems: Systems, work: WorkArea, run: Run) -> WorkTable:
     """Takes the snapshot of Syntage for the chosen RFCs.
 
-    Retries, and listings that have to start again, may use up the budget. An RFC that is cut short waits for a later run.
+    Retries, and listings that have to start again, may use up the budget. An RFC that is cut short waits.
     """
     if run.groups:
         return snapshot_syntage(layer, systems, work, run)
@@ -158,7 +158,7 @@ def _list_share(layer: InvoiceLayer, systems: Systems, work: WorkArea, run: Run)
 
 @contextmanager
 def _never_retried() -> Iterator[None]:
-    """Marks any failure as permanent. Dagster would retry a transient one, and so spend the budget of requests twice."""
+    """Marks any failure as permanent. Dagster would retry a transient one, and so spend the requests twice."""
     try:
         yield
     except SystemFault as fault:

@@ -63,7 +63,7 @@ class SyntageAndItems(SyntageAndCopy[ListingLookup]):
         return self.reopen_listings(SyntageSnapshot.reopen(self.work, window=None), Values({}))
 
     def look_up(self, keys: Query, first_read: Listings | None) -> ListingLookup:
-        """Asks only the table. Syntage cannot be asked for one line item, so its answers come from the run's listing."""
+        """Asks only the table. Syntage cannot be asked for one line item, so its answers come from the listing."""
         work = self.work
         stored_keys = work.build("keys_to_look_up", keys)
         query = sql(

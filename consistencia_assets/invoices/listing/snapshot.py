@@ -81,7 +81,7 @@ def store_rfcs(
 
 
 def store_sweep(work: WorkArea, sweep: Sweep, taxpayers: Sequence[Taxpayer], progress: Progress) -> WorkTable:
-    """Lists the taxpayers at Syntage, and stores the three tables of a `SyntageSnapshot`. Returns that of the records."""
+    """Lists the taxpayers at Syntage, and stores the tables of a `SyntageSnapshot`. Returns that of the records."""
     # This table is dropped first and stored last, so that a snapshot which was cut short cannot be reopened.
     work.drop(SWEPT.name)
     records = work.load(replace(sweep.schema, name=SYNTAGE_SNAPSHOT.name), sweep.pages(taxpayers, progress))

@@ -55,7 +55,7 @@ class Verified:
 
 
 def look_again(systems: Systems, layer: Layer, groups: Sequence[str] = (), gap_ids: Sequence[str] = ()) -> None:
-    """Looks up the layer's open gaps, or only those of these groups or ids, and records what it finds in the ledgers."""
+    """Looks up the layer's open gaps, or only those of these groups or ids, and records what it finds."""
     now = systems.settings.now()
     run = Run(str(uuid.uuid4()), mode="look", window=ALL_TIME, run_at=now, is_current=False, groups=tuple(groups))
     work = layer.work_area(systems, run)
