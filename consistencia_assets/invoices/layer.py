@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from consistencia_assets.compare.engine import Engine
 from consistencia_assets.core.errors import System
@@ -29,6 +29,9 @@ from consistencia_assets.warehouse.files import require_free_disk
 from consistencia_assets.warehouse.interface import Query, Row, Schema, WorkTable
 from consistencia_assets.warehouse.sql import Fragment, sql_file
 from consistencia_assets.warehouse.work import WorkArea
+
+if TYPE_CHECKING:
+    from consistencia_assets.tracking.investigation.investigation import Presenter
 
 # The system behind each thing that a snapshot may read. The log, the model and the items are in the warehouse.
 _SYSTEM_OF: Mapping[str, System] = {"index": "elk", "syntage": "syntage"}
@@ -72,6 +75,11 @@ class InvoiceLayer(Layer):
 
     groups_are = "RFC"
     gaps_expire_as = "passed the index's retention unrepaired"
+    # Only a gap that names its wrong columns has values. `ingestion` compares by uuid and RFC, and the others by id.
+    published_key = (
+        "CASE WHEN columnas IS NULL THEN NULL"
+        " WHEN layer = 'ingestion' THEN CAST(TO_JSON_STRING([uuid, rfc]) AS STRING) ELSE id END"
+    )
 
     @property
     def report(self) -> InvoiceReport:
@@ -93,6 +101,13 @@ class InvoiceLayer(Layer):
     @property
     def covers_all_keys(self) -> bool:
         return self.timing.cron is not None
+
+    @property
+    def presenter(self) -> "Presenter[Layer]":
+        # This module loads pandas, which only `investigate` may do.
+        from consistencia_assets.invoices.incident.presenter import InvoicePresenter
+
+        return InvoicePresenter()
 
     def gap_policy(self, settings: Settings) -> GapPolicy:
         # An invoice that Syntage has and the log lacks is urgent at once, since nothing else would ever recover it.

@@ -15,8 +15,8 @@ from consistencia_assets.core.run import Request, Run
 from consistencia_assets.demo.cluster import MAPPING
 from consistencia_assets.invoices.index import shards
 from consistencia_assets.invoices.index.documents import list_window
-from consistencia_assets.invoices.ingestion import kept, listing
-from consistencia_assets.invoices.ingestion.layer import layout_and_check, snapshot_index
+from consistencia_assets.invoices.ingestion import kept, listing, renewing
+from consistencia_assets.invoices.ingestion.sides import inspect_index, snapshot_index
 from consistencia_assets.systems.elasticsearch import catalog, sequence
 from consistencia_assets.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets_tests.support.indices import Indices
@@ -52,16 +52,16 @@ class Index(Indices):
         said = []
         layer, systems = self.world.project.named("ingestion"), replace(self.world.systems(), announce=said.append)
         run = layer.open_run(str(uuid.uuid4()), Request(**request), systems.settings)
-        work = layer.work(systems, run)
-        size = snapshot_index(work, run)
-        rows = comparable(work.read("index_snapshot"))
-        assert size == rows.total()
+        work = layer.work_area(systems, run)
+        snapshot = snapshot_index(layer, systems, work, run)
+        rows = comparable(work.read(snapshot))
+        assert snapshot.row_count == rows.total()
         self.said, self.window = " ".join(said), run.window
         return rows
 
     def is_exact(self, **request):
         rows, systems = self.list(**request), self.world.systems()
-        batches = list_window(systems.elk, layout_and_check(systems)[0], self.window)
+        batches = list_window(systems.elk, inspect_index(systems).layout, self.window)
         assert self.open_points_in_time() == 0
         return rows == comparable(row for batch in batches for row in batch.to_pylist())
 
@@ -539,7 +539,7 @@ def test_the_simulated_cluster_is_listed_whole_without_a_word(world):
         replace(world.systems(), announce=said.append),
     )
     run = layer.open_run("run", Request(), systems.settings)
-    assert snapshot_index(layer.work(systems, run), run) == 3
+    assert snapshot_index(layer, systems, layer.work_area(systems, run), run).row_count == 3
     assert not said
     assert not world.hand.tables(world.settings.report_dataset)
 
@@ -631,16 +631,18 @@ def test_a_run_that_cannot_keep_its_listing_has_its_result_and_changes_nothing(l
     assert "2 were listed" in listed.said
 
 
-@pytest.mark.parametrize("step", ["open_shards", "with_kept_rows", "in_parts", "keep"])
-def test_a_run_from_another_home_may_come_between_any_two_steps(index, monkeypatch, tmp_path, step):
+@pytest.mark.parametrize(
+    ("module", "step"), [(listing, "open_shards"), (listing, "renew"), (renewing, "in_parts"), (listing, "keep")]
+)
+def test_a_run_from_another_home_may_come_between_any_two_steps(index, monkeypatch, tmp_path, module, step):
     index.world.given["duckdb_path"] = index.world.settings.consistencia_home / "warehouse.duckdb"
     index.put(*(f"U{n}" for n in range(300)))
     index.list()
     index.delete("U250")
-    expected, own = index.list(dry_run=True, full=True), getattr(listing, step)
+    expected, own = index.list(dry_run=True, full=True), getattr(module, step)
 
     def overtaken(*arguments):
-        monkeypatch.setattr(listing, step, own)
+        monkeypatch.setattr(module, step, own)
         with monkeypatch.context() as patch:
             patch.setitem(index.world.given, "consistencia_home", tmp_path / "other")
             if step != "open_shards":
@@ -648,7 +650,7 @@ def test_a_run_from_another_home_may_come_between_any_two_steps(index, monkeypat
             index.list()
         return own(*arguments)
 
-    monkeypatch.setattr(listing, step, overtaken)
+    monkeypatch.setattr(module, step, overtaken)
     rows = index.list()
     assert "that one stays" in index.said
     # Its own point in time, or a later one if it had to start again.
@@ -686,7 +688,7 @@ def test_the_queries_of_the_kept_listing_are_valid_googlesql(listed, monkeypatch
     listed.delete("a")
     listed.list()
     listed.list(full=True)
-    assert {"presumed", "presumed_numbers", "mended", "forget_documents", "not_yet_kept"} <= queries.names
+    assert {"presumed", "presumed_numbers", "with_relisted_parts", "forget_documents", "not_yet_kept"} <= queries.names
     assert queries.rejected(listed.world.systems().warehouse) == []
 
 

@@ -22,6 +22,7 @@ from consistencia_assets.core.gap_policy import GapPolicy
 from consistencia_assets.core.run import Request, Run
 from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.core.settings import Settings
+from consistencia_assets.core.times import show
 from consistencia_assets.core.window import ALL_TIME, Window
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.gaps.recording import Observation
@@ -39,6 +40,7 @@ from consistencia_assets.tracking.layers.evidence import AbsentGaps
 from consistencia_assets.tracking.layers.layer import Layer, Result
 from consistencia_assets.tracking.layers.report import COMPARISON_PENDING, ComparisonReport
 from consistencia_assets.tracking.runs.history import Publisher
+from consistencia_assets.tracking.runs.sources import connections_of
 from consistencia_assets.warehouse.interface import Query, Row, WorkTable
 from consistencia_assets.warehouse.sql import sql, sql_file, union_all
 from consistencia_assets.warehouse.work import WorkArea
@@ -69,7 +71,8 @@ class DeclaredLayer(Layer):
     @property
     def publisher(self) -> Publisher:
         systems = frozenset[System]({"warehouse", self.comparison.source.system, self.comparison.target.system})
-        return Publisher(self.name, self.report, MODE, systems, was_in_format_1=False)
+        connections = connections_of(self.comparison.source, self.comparison.target)
+        return Publisher(self.name, self.report, MODE, systems, was_in_format_1=False, connections=connections)
 
     @property
     def schedule(self) -> Schedule | None:
@@ -159,6 +162,13 @@ class DeclaredLayer(Layer):
 
     def stored_findings(self, systems: Systems, summary: Row) -> ComparisonFindings:
         return ComparisonFindings(summary, [], [])
+
+    def describe_latest_run(self, systems: Systems) -> Iterator[str]:
+        if run := self.latest_run(systems, current=True):
+            counts = self.stored_findings(systems, run).counts
+            yield f"The run of {self.name} at {show(run['run_at'])} looked for differences {counts.extent}."
+            if counts.coverage:
+                yield from counts.coverage.sentences()
 
     def trend(self, systems: Systems) -> Query:
         return sql_file("tracking/layers/trend.sql", summary=self.published(systems).select("summary"))

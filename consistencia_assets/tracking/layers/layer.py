@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import ClassVar, Protocol
+from typing import TYPE_CHECKING, ClassVar, Protocol
 
 from consistencia_assets.core.errors import BadRequest, System
 from consistencia_assets.core.gap_policy import GapPolicy
@@ -23,6 +23,9 @@ from consistencia_assets.warehouse.interface import Query, Row, WorkTable
 from consistencia_assets.warehouse.report import PublishedReport, Report
 from consistencia_assets.warehouse.sql import fragment
 from consistencia_assets.warehouse.work import WorkArea
+
+if TYPE_CHECKING:  # That module loads pandas.
+    from consistencia_assets.tracking.investigation.investigation import Presenter
 
 
 class Findings(Protocol):
@@ -75,6 +78,8 @@ class Layer(ABC):
     writes_its_copy: ClassVar[bool] = False
     # The words that an alert uses for gaps that were closed because they can no longer be followed.
     gaps_expire_as: ClassVar[str]
+    # An SQL expression on a gap's state: the `record_key` under which comparison_differences has the gap's values.
+    published_key: ClassVar[str] = "clave"
 
     @property
     @abstractmethod
@@ -127,6 +132,15 @@ class Layer(ABC):
     def by_group(self, systems: Systems) -> Query | None:
         """A row for each published run and group, for the view consistencia_por_rfc. None if the report has no such."""
         return None
+
+    @property
+    def presenter(self) -> "Presenter[Layer] | None":
+        """How `investigate` shows its gaps. None means by kind and by age, as suits any layer."""
+        return None
+
+    def describe_latest_run(self, systems: Systems) -> Iterator[str]:
+        """Yields the sentences in which `investigate` says how much its latest current run checked."""
+        return iter(())
 
     def published_groups(self, systems: Systems) -> Iterator[set[str]]:
         """Yields sets of the groups that its published runs name, the cheapest set to read first."""
