@@ -13,16 +13,18 @@ from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.catalogue import LAYERS
 from consistencia_assets.invoices.index.layout import read_layout
 from consistencia_assets.invoices.index.probe import probe
-from consistencia_assets.invoices.ingestion.layer import INGESTION, layout_and_check
+from consistencia_assets.invoices.ingestion.layer import INGESTION
+from consistencia_assets.invoices.ingestion.sides import inspect_index
 from consistencia_assets.invoices.items.layer import ITEMS as ITEMS_LAYER
 from consistencia_assets.invoices.layer import InvoiceLayer
-from consistencia_assets.invoices.log import within
+from consistencia_assets.invoices.log.newest import newest_ids
 from consistencia_assets.invoices.source.layer import SOURCE
 from consistencia_assets.invoices.syntage import directory, lookup
 from consistencia_assets.invoices.syntage.sweep import Sweep, Taxpayer
-from consistencia_assets.invoices.transform.layer import TRANSFORM, value_check
+from consistencia_assets.invoices.transform.layer import TRANSFORM
+from consistencia_assets.invoices.transform.sides import compared_values
 from consistencia_assets.invoices.upstream import ITEMS, LOG, MODEL, Upstream
-from consistencia_assets.store.work import WorkArea
+from consistencia_assets.warehouse.sql import Fragment, sql
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.doctor import DoctorWarning
 from consistencia_assets.tracking.ledgers import in_report
@@ -46,23 +48,20 @@ def diagnostics(layers: Sequence[InvoiceLayer]) -> dict[str, Callable[[Systems],
 
 
 def _bytes_read(systems: Systems, layer: InvoiceLayer) -> int:
-    """Of the users' tables, by dry runs with the columns and conditions of its snapshot and its second look."""
-    window, size = layer.timing.window_at(systems.settings.now(), systems.settings), 0
+    """What BigQuery would bill a run for the users' tables, from dry runs of its snapshot and its second look."""
+    window, scans = layer.timing.window_at(systems.settings.now(), systems.settings), []
     for table in (table for table in (LOG, MODEL, ITEMS) if table.schema.name in layer.reads):
-        scans = [("*", table.rows(systems))] * 2
-        if table is not ITEMS:
-            dated, key = table.dated(systems, with_values=True), f"{layer.report.compared_by}, dated"
+        if table is ITEMS:
+            of_table = [table.rows(systems)] * 2
+        else:
+            dated, columns = table.dated(systems, with_values=True), f"{layer.report.compared_by}, dated"
             if table is LOG and "syntage" not in layer.reads:
-                key += ", load_dts"
-            scans = [("*", dated.within(window)), (key, dated.beyond(window)), ("*", dated.within_or_undated(window))]
-        for columns, rows in scans:
-            query = (
-                WorkArea(systems)
-                .naming(rows=rows)
-                .bind(f"reading the {table.schema.name}", f"SELECT {columns} FROM {{rows}}")
-            )
-            size += systems.warehouse.dry_run(query)
-    return size
+                # Where the log is the source, a run also searches it for recent writes.
+                columns += ", load_dts"
+            beyond = sql("SELECT {{ columns }} FROM {{ rows }}", columns=Fragment(columns), rows=dated.beyond(window))
+            of_table = [dated.within(window), beyond, dated.within_or_undated(window)]
+        scans += [scan.named(f"reading the {table.schema.name}") for scan in of_table]
+    return sum(map(systems.warehouse.dry_run, scans))
 
 
 def _log(systems: Systems) -> str:
@@ -91,10 +90,8 @@ def _dry_runs(systems: Systems, upstream: Upstream, layers: Sequence[InvoiceLaye
     return f"{told} A run would bill: {bills}, plus its work tables." if systems.settings.gcp_project_id else told
 
 
-def _logged_ids(systems: Systems) -> list[str]:
-    """Of the newest invoices in the window."""
-    recent = within(WorkArea(systems), INGESTION.timing.window_at(systems.settings.now(), systems.settings))
-    return [row["id_original"] for row in recent.rows("invoices/newest_ids.sql")]
+def _logged_ids(systems: Systems) -> list[str | None]:
+    return newest_ids(systems, INGESTION.timing.window_at(systems.settings.now(), systems.settings))
 
 
 def _other_writers(systems: Systems) -> str:
@@ -104,8 +101,8 @@ def _other_writers(systems: Systems) -> str:
         if "run_at" not in names:
             continue
         theirs = "run_id IS NULL" if "run_id" in names else "TRUE"
-        text = f"SELECT MAX(CAST(run_at AS TIMESTAMP)) AS latest FROM {{runs}} WHERE {theirs}"
-        [row] = systems.warehouse.rows(WorkArea(systems).naming(runs=table).bind("other_writers", text))
+        template = "SELECT MAX(CAST(run_at AS TIMESTAMP)) AS latest FROM {{ runs }} WHERE {{ theirs }}"
+        [row] = systems.warehouse.rows(sql(template, runs=table, theirs=Fragment(theirs)).named("other_writers"))
         if row["latest"] and systems.settings.now() - row["latest"] < _RECENT:
             raise DoctorWarning(
                 f"Another job wrote to {table} at {show(row['latest'])}. Its rows are ignored here, but"
@@ -159,9 +156,9 @@ def _values(layers: Sequence[InvoiceLayer], systems: Systems) -> str:
         if SOURCE in layers:
             compared["source"] = [field.name.lower() for field in logged.fields.values()]
         if TRANSFORM in layers and MODEL.is_visible(systems):
-            compared["transform"] = value_check(systems).names
+            compared["transform"] = compared_values(systems).names
         if INGESTION in layers and settings.elk_host and logged.fields:
-            compared["ingestion"] = layout_and_check(systems)[1].names
+            compared["ingestion"] = inspect_index(systems).values.names
     told = "; ".join(f"{layer} {', '.join(names) or 'none'}" for layer, names in compared.items())
     return f"Compared: {told or 'none'}."
 

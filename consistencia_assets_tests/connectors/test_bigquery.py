@@ -75,10 +75,11 @@ def test_an_append_whose_reply_is_lost_is_not_made_twice(cloud):
 
     cloud.with_healthy_invoices()
     through(cloud, losing_the_first_reply)
-    layer, work, run = cloud.find()
-    outcome = life_cycle.publish(layer, work, run)
+    layer, systems, work, _, result = found = cloud.find()
+    outcome = life_cycle.publish(*found)
     # As the step's own retry would, had it not yet seen the first job's rows.
-    work.systems.warehouse.append(work.id, [insert(work, "detail", layer.report.finding_schema("detail"))])
+    again = systems.report_dataset.insert(layer.report.finding_schema("detail"), result.report_tables["detail"])
+    systems.warehouse.append(work.id, [again])
     assert (len(lost), len(cloud.published(outcome, "summary")), len(cloud.published(outcome, "detail"))) == (1, 1, 2)
 
 

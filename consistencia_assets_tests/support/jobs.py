@@ -2,7 +2,7 @@
 
 import threading
 
-from consistencia_assets.store.work import WorkArea
+from consistencia_assets.warehouse.work import WorkArea
 from consistencia_assets.warehouse.bigquery_jobs import Jobs
 
 

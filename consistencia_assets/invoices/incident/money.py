@@ -17,7 +17,7 @@ from consistencia_assets.invoices.syntage.lookup import look_up
 from consistencia_assets.invoices.syntage.values import RequestedValues
 from consistencia_assets.invoices.upstream import LOG
 from consistencia_assets.invoices.values.columns import wanted
-from consistencia_assets.store.work import Sql, old_work
+from consistencia_assets.warehouse.sql import sql
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.syntage.api import RequestFailed
 from consistencia_assets.warehouse import columns as c
@@ -142,8 +142,9 @@ def _latest_rows_by_id(systems: Systems, ids: Iterable[str]) -> dict[str, Row]:
     log, no_dates = LOG.dated(systems), Window(systems.settings.now(), systems.settings.now())
     with temporary_work(systems.warehouse) as work:
         wanted_ids = work.load_rows(_IDS, [{"id": key} for key in ids])
-        old = old_work(systems, work)
-        rows = old.as_query(log.at_any_date(old, "dates", no_dates, "id", Sql("(SELECT id FROM {ids})")))
+        template = "SELECT DISTINCT dated FROM {{ log }} WHERE id IN (SELECT id FROM {{ ids }})"
+        dates = work.build("dates", sql(template, log=log.beyond(no_dates), ids=wanted_ids))
+        rows = log.within_or_on_days_of(work, no_dates, dates)
         query = sql_file("invoices/incident/logged_uuids.sql", log=rows, ids=wanted_ids)
         return {row["id"]: row for row in work.read(work.build("logged_uuids", query))}
 
@@ -161,7 +162,7 @@ def _read_from_log(systems: Systems, gaps: pd.DataFrame) -> dict[str, _Stated]:
         uuids = pa.record_batch([pa.array(gaps["uuid"].unique().tolist(), pa.string())], _UUIDS.arrow)
         query = sql_file(
             "invoices/incident/amounts.sql",
-            log=old_work(systems, work).as_query(LOG.dated(systems, with_values=True).within(window)),
+            log=LOG.dated(systems, with_values=True).within(window),
             uuids=work.load(_UUIDS, [uuids]),
             total=Fragment(column_of["total"]),
             currency=Fragment(column_of["currency"] if column_of["currency"] in columns_in_log else "NULL"),

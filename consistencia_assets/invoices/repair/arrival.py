@@ -9,7 +9,7 @@ from consistencia_assets.core.text import BLANKS
 from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.index.documents import find
 from consistencia_assets.invoices.index.layout import Layout
-from consistencia_assets.invoices.repair.log_rows import log_rows
+from consistencia_assets.invoices.upstream import LOG
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.ledgers import SIGHTINGS
 from consistencia_assets.tracking.repair.candidate import Candidate
@@ -62,14 +62,14 @@ class InvoiceWatcher(Watcher):
         now, day = settings.now(), timedelta(days=1)
         latest_delivered = sql_file(
             "invoices/repair/control_invoice.sql",
-            log=log_rows(self.systems, Window(now - settings.window_days * day, now)),
+            log=LOG.dated(self.systems).within(Window(now - settings.window_days * day, now)),
             sightings=self.systems.report_dataset.table(SIGHTINGS),
             blanks=BLANKS,
         )
         if not (invoice := next(iter(work.rows(latest_delivered)), None)):
             return None
         # The log is read only around the invoice's date of issue, so that each poll costs a few partitions.
-        log = log_rows(self.systems, Window(invoice["issuedat"] - day, invoice["issuedat"] + day))
+        log = LOG.dated(self.systems).within(Window(invoice["issuedat"] - day, invoice["issuedat"] + day))
         its_rows = sql("SELECT id FROM {{ log }} WHERE id = {{ id }}", log=log, id=invoice["id"])
         rows_before = work.count(its_rows)
         record = Candidate(
@@ -98,7 +98,7 @@ class InvoiceWatcher(Watcher):
         if not canaries:
             return []
         ids = [canary.id for canary in canaries if canary.id]
-        query = sql_file("invoices/repair/logged_ids.sql", log=log_rows(self.systems), ids=ids)
+        query = sql_file("invoices/repair/logged_ids.sql", log=LOG.rows(self.systems), ids=ids)
         rows_now = {row["id"]: row["logged_rows"] for row in WorkArea(self.systems.warehouse).rows(query)}
         return [canary for canary in canaries if rows_now.get(canary.id, 0) <= canary.rows_before]
 

@@ -8,7 +8,7 @@ from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.text import BLANKS
 from consistencia_assets.invoices.keys import invoice_spellings
 from consistencia_assets.invoices.repair.arrival import ANOMALY, NAMED
-from consistencia_assets.invoices.repair.log_rows import log_rows
+from consistencia_assets.invoices.upstream import LOG
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.tracking.repair.choice import Selection
@@ -43,7 +43,7 @@ class NamedInvoices(Selection):
     ) -> Query:
         return sql_file(
             "invoices/repair/chosen_by_id.sql",
-            log=log_rows(systems),
+            log=LOG.rows(systems),
             keys=self._stored_keys(),
             rfcs=groups,
             chosen_gaps=chosen_gaps,
@@ -85,7 +85,7 @@ class GapsAndAnomalies(Selection):
             "invoices/repair/chosen_anomalies.sql",
             anomalies=PublishedReport(systems.report_dataset, self.ingestion.report).select("anomalies", run),
             gap_states=self.ingestion.gaps(systems).own_states(),
-            log=log_rows(systems),
+            log=LOG.rows(systems),
             rfcs=groups,
             layer=self.ingestion.name,
             kind=ANOMALY,

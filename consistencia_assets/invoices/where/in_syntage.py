@@ -6,7 +6,7 @@ from datetime import timedelta
 from consistencia_assets.core.errors import full_text
 from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.keys import normalise
-from consistencia_assets.invoices.log import within
+from consistencia_assets.invoices.log.newest import newest_ids
 from consistencia_assets.invoices.syntage.lookup import look_up, require_our_account
 from consistencia_assets.invoices.syntage.values import RequestedValues, as_field
 from consistencia_assets.invoices.values.columns import SideColumns, wanted

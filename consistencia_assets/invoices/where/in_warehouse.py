@@ -72,11 +72,11 @@ def _rows_around(systems: Systems, table: Upstream, found: Sequence[Row]) -> Que
     """The table's rows from the first to the last date (`dated`) of the `found` rows, and those that have no date."""
     dates = [row["dated"] for row in found if row["dated"]] or [systems.settings.now()]
     window = Window(min(dates), max(dates) + timedelta(seconds=1))
-    return WorkArea(systems).as_query(table.dated(systems, with_values=True).within_or_undated(window))
+    return table.dated(systems, with_values=True).within_or_undated(window)
 
 
 def _answer_from(systems: Systems, table: Upstream, rows: Query, order: str) -> Answer:
     """Reads the rows, with their values in the form in which runs compare them, sorted by the columns in `order`."""
-    compared = WorkArea(systems).naming(rows=rows).bind("compared", table.as_compared(systems, "SELECT * FROM {rows}"))
+    compared = table.with_values_converted(systems, rows)
     query = sql("SELECT * FROM {{ rows }} ORDER BY {{ order }}", rows=compared, order=Fragment(order))
     return Answer.of(systems.settings, systems.warehouse.rows(query.named("invoice")), table.values(systems))

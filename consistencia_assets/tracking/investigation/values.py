@@ -7,7 +7,7 @@ all runs would be costly. Most gaps are in their layer's latest current run, so 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
-from consistencia_assets.compare.differences import SHOWN
+from consistencia_assets.compare.tables.findings import SHOWN
 from consistencia_assets.core.times import EPOCH
 from consistencia_assets.core.window import ALL_TIME, Window
 from consistencia_assets.tracking.layers.report import COMPARISON_DIFFERENCES

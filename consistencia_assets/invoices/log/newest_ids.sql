@@ -1,4 +1,4 @@
--- Syntage's ids of up to ten invoices that the log received last, each of another RFC. `doctor` asks Syntage for them.
+-- Syntage's ids of up to ten invoices that the log received last, each of another RFC.
 SELECT TRIM(id_original, {{ blanks }}) AS id_original
 FROM {{ log }}
 WHERE uuid IS NOT NULL AND rfc IS NOT NULL
