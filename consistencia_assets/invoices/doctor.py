@@ -24,10 +24,10 @@ from consistencia_assets.invoices.syntage.sweep import Sweep, Taxpayer
 from consistencia_assets.invoices.transform.layer import TRANSFORM
 from consistencia_assets.invoices.transform.sides import compared_values
 from consistencia_assets.invoices.upstream import ITEMS, LOG, MODEL, Upstream
-from consistencia_assets.warehouse.sql import Fragment, sql
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.doctor import DoctorWarning
 from consistencia_assets.tracking.ledgers import in_report
+from consistencia_assets.warehouse.sql import Fragment, sql
 
 _RECENT = timedelta(days=2)
 

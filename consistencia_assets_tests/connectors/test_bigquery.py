@@ -10,7 +10,6 @@ from google.cloud import bigquery
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.tracking.layers import life_cycle
 from consistencia_assets.tracking.ledgers import LEDGERS
-from consistencia_assets.warehouse.publishing import insert
 from consistencia_assets_tests.support.bigquery_emulator import forward_to, query_of, refusal
 from consistencia_assets_tests.support.indices import Indices
 from consistencia_assets_tests.support.servers import serve

@@ -2,8 +2,8 @@
 
 import threading
 
-from consistencia_assets.warehouse.work import WorkArea
 from consistencia_assets.warehouse.bigquery_jobs import Jobs
+from consistencia_assets.warehouse.work import WorkArea
 
 
 class JobCounter:

@@ -11,7 +11,6 @@ from consistencia_assets.invoices.syntage.lookup import look_up, require_our_acc
 from consistencia_assets.invoices.syntage.values import RequestedValues, as_field
 from consistencia_assets.invoices.values.columns import SideColumns, wanted
 from consistencia_assets.invoices.where.answer import Answer
-from consistencia_assets.store.work import WorkArea
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.syntage.api import RequestFailed, SyntageApi
 from consistencia_assets.systems.syntage.times import parse_moment
@@ -60,5 +59,4 @@ def _fetch(api: SyntageApi, invoice_id: str, requested: RequestedValues) -> Row 
 def _recent_logged_ids(systems: Systems) -> list[str]:
     """The ids of a few invoices that the pipeline wrote lately, and that our account must therefore have."""
     now = systems.settings.now()
-    rows = within(WorkArea(systems), Window(now - _RECENT, now)).rows("invoices/newest_ids.sql")
-    return [row["id_original"] for row in rows if row["id_original"]]
+    return list(filter(None, newest_ids(systems, Window(now - _RECENT, now))))

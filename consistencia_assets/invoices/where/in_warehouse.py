@@ -12,7 +12,6 @@ from consistencia_assets.core.text import BLANKS
 from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.upstream import LOG, MODEL, Upstream
 from consistencia_assets.invoices.where.answer import Answer
-from consistencia_assets.store.work import WorkArea
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.warehouse.interface import Query, Row
 from consistencia_assets.warehouse.sql import Fragment, sql, sql_file
