@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 
 import pytest
 
-from consistencia_assets.feeds.mail import judging, receiving
-from consistencia_assets_tests.feeds.test_mail import FORGED, KEY, csv, fed
+from consistencia_assets_tests.feeds.shops import FORGED, KEY, csv, fed
 from consistencia_assets_tests.support.mail import forwarded, mail, zipped
 
 SENDERS, NAMES = ("norte@example.com", "sur@example.com"), ("merma.csv", "merma 1/7/26.csv")
@@ -25,16 +24,25 @@ class Sent:
     def good(self):
         return {(sku, amount) for sku, amount in self.rows if amount is not None}
 
+    @property
+    def bad_products(self):
+        return {sku for sku, amount in self.rows if amount is None}
 
-def wanted(history, has_key):
+
+def has_its_bad_rows_corrected(later, earlier):
+    """A product is only once in a file, so a bad row is still there if its product is."""
+    return earlier.bad_products and earlier.bad_products <= dict(later.rows).keys() and earlier.good <= later.good
+
+
+def wanted(history, has_key, corrects=has_its_bad_rows_corrected, names_count=True):
     """The total by sender, day and product."""
     if has_key:
         return {(file.sender, file.day, sku): amount for file in dict.fromkeys(history) for sku, amount in file.good}
     standing = {}
     for file in dict.fromkeys(history):
-        earlier = standing.setdefault(place := (file.sender, file.name, file.day), file)
+        earlier = standing.setdefault(place := (file.sender, names_count and file.name, file.day), file)
         # A second file for one day counts only if it is the first with its bad rows corrected.
-        if len(earlier.good) < len(earlier.rows) <= len(file.rows) and earlier.good <= file.good:
+        if corrects(file, earlier):
             standing[place] = file
     totals = Counter()
     for file in standing.values():
@@ -43,14 +51,17 @@ def wanted(history, has_key):
 
 
 def next_file(rng, history):
-    if not history or rng.random() < 0.2:
-        rows = tuple((sku, rng.choice([1, 30, None])) for sku in rng.sample("abc", rng.randint(1, 3)))
+    if not history or rng.random() < 0.3:
+        rows = tuple((sku, rng.choice([1, 30, None, None])) for sku in rng.sample("abc", rng.randint(1, 3)))
         return Sent(rng.choice(SENDERS), rng.choice(NAMES), rng.randint(1, 6), rows)
     file = rng.choice(history[-3:] if rng.random() < 0.5 else history)
     repaired = replace(file, rows=tuple((sku, amount or 5) for sku, amount in file.rows))
     corrected = replace(file, rows=((file.rows[0][0], rng.randint(6, 9)), *file.rows[1:]))
+    swapped = replace(
+        file, rows=tuple((sku, amount) if amount else (f"{sku}{len(history)}", 5) for sku, amount in file.rows)
+    )
     twins = [replace(file, sender=rng.choice(SENDERS)), replace(file, name=rng.choice(NAMES))]
-    return rng.choice([file, repaired, corrected, *twins])
+    return rng.choice([file, repaired, corrected, swapped, *twins])
 
 
 def as_a_mail(rng, file, **options):
@@ -65,7 +76,7 @@ def as_a_mail(rng, file, **options):
     return mail(files, file.sender, **options)
 
 
-def live_through(world, box, seed, rounds=3):
+def live_through(world, box, seed, rounds=3, **rules):
     rng, history = random.Random(seed), []
     # The feed has a key from the start, gains one on the way, or never has one.
     key_from = (0, rounds - 1, rounds)[seed % 3]
@@ -86,7 +97,7 @@ def live_through(world, box, seed, rounds=3):
         totals = Counter()
         for sender, day, sku, amount in feed.live("_from, fecha, sku, cantidad"):
             totals[sender, day.day, sku] += amount
-        assert totals == wanted(history, now >= key_from), f"round {now}"
+        assert totals == wanted(history, now >= key_from, **rules), f"round {now}"
         box.delete(*rng.sample(sorted(box.mails), len(box.mails) // 3))
 
 
@@ -98,15 +109,15 @@ def test_the_totals_are_those_that_the_senders_meant(world, box, seed):
 @pytest.mark.slow
 @pytest.mark.parametrize("either_world", ["duckdb"], indirect=True)
 @pytest.mark.parametrize(
-    ("module", "name", "broken", "seed"),
+    "wrong_rule",
     [
-        (judging, "_repairs", lambda *files, shares_rows: shares_rows, 2),
-        (judging, "_repairs", lambda *files, shares_rows: False, 2),
-        (receiving, "folded", lambda name: "", 2),
+        {"corrects": lambda later, earlier: True},
+        {"corrects": lambda later, earlier: False},
+        {"corrects": lambda later, earlier: earlier.bad_products and earlier.good <= later.good},
+        {"names_count": False},
     ],
-    ids=["any file corrects", "no file corrects", "names do not count"],
+    ids=["any file corrects", "no file corrects", "any file with the good rows corrects", "names do not count"],
 )
-def test_a_broken_rule_gives_other_totals(world, box, monkeypatch, module, name, broken, seed):
-    monkeypatch.setattr(module, name, broken)
+def test_the_histories_tell_a_wrong_rule_from_the_feeds(world, box, wrong_rule):
     with pytest.raises(AssertionError, match="round"):
-        live_through(world, box, seed)
+        live_through(world, box, 2, **wrong_rule)

@@ -112,6 +112,11 @@ class AttachedTable:
         """How many of `rows` do not fit, and belong in the quarantine."""
         return int(self.rows["_fits"].false_count)
 
+    @property
+    def possible_totals(self) -> int:
+        """How many of the `unfit_rows` are so because they may be totals, or are totals that do not add up."""
+        return len(self._doubts)
+
     def misfits(self) -> Iterator[Misfit]:
         """Each of the `unfit_rows` as it was written, with its error."""
         if not self.unfit_rows:

@@ -116,9 +116,8 @@ class DeclaredLayer(Layer):
 
     def compare(self, systems: Systems, work: WorkArea, run: Run) -> Result:
         with self._hiding_values_if_asked():
-            open_gaps = self.gaps_to_look_up(systems, work, run)
             sides = self.open_sides(systems, work, run)
-            gaps = self.keyed_gaps(systems, sides.plan, open_gaps) if open_gaps.row_count else None
+            gaps = self.keyed_gaps_to_look_up(systems, work, run, sides.plan)
             sides = replace(sides, earlier_runs=self._earlier_runs(systems, gaps))
             found = Engine(work, sides).compare(gaps.keyed if gaps else None)
             self._require_source_rows(sides, found.counts)
@@ -128,7 +127,7 @@ class DeclaredLayer(Layer):
         with self._hiding_values_if_asked():
             todays_window = self.open_run(run.id, Request(), systems.settings).window
             sides = self.open_sides(systems, work, replace(run, window=todays_window))
-            gaps = self.keyed_gaps(systems, sides.plan, open_gaps)
+            gaps = self._keyed_gaps(systems, sides.plan, open_gaps)
             if unkeyed := open_gaps.row_count - work.count(gaps.keyed):
                 systems.announce(
                     f"{unkeyed:,} gap(s) opened under another key, so they cannot be looked up."
@@ -140,7 +139,12 @@ class DeclaredLayer(Layer):
             seen = build_seen(work, gaps_still_wrong(sides.plan, gaps, second_look), gaps)
             return Observation(self.name, run, seen, evidence)
 
-    def keyed_gaps(self, systems: Systems, plan: Plan, open_gaps: WorkTable) -> KeyedGaps:
+    def keyed_gaps_to_look_up(self, systems: Systems, work: WorkArea, run: Run, plan: Plan) -> KeyedGaps | None:
+        """The open gaps that the run looks up besides its suspects, or None if there are none."""
+        open_gaps = self.gaps_to_look_up(systems, work, run)
+        return self._keyed_gaps(systems, plan, open_gaps) if open_gaps.row_count else None
+
+    def _keyed_gaps(self, systems: Systems, plan: Plan, open_gaps: WorkTable) -> KeyedGaps:
         """The open gaps with their keys in columns. The published runs tell since when the key has been this one."""
         runs = self.published(systems).runs()
         with_this_key = list(takewhile(lambda run: run["key_columns"] == _key_columns(plan), runs))
