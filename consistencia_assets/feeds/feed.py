@@ -75,6 +75,7 @@ class Feed(DeclaredLayer):
     copy: Copy
 
     writes_its_copy = True
+    noun = "feed"
     # Whether its loads can leave files or rows in a quarantine.
     has_quarantine: ClassVar[bool] = False
 

@@ -11,11 +11,12 @@ from consistencia_assets.core.text import BLANKS
 
 
 def normalise(key: str) -> str:
+    """The key as it is compared. The macro `folded` does the same in SQL."""
     return unicodedata.normalize("NFC", key).strip(BLANKS).lower()
 
 
 def invoice_spellings(typed: str) -> set[str]:
-    """How a uuid or an id may be stored, once folded. It may be typed in quotes or braces, or as Syntage's URL."""
+    """The normalised keys that a typed uuid or id may mean. People paste them in quotes or braces, or as a URL."""
     key = normalise(typed)
     bare = key.strip("\"'/,;").rpartition("/invoices/")[2]
     with suppress(ValueError):
@@ -25,7 +26,7 @@ def invoice_spellings(typed: str) -> set[str]:
 
 
 def typed_rfcs(typed: Iterable[str]) -> tuple[str, ...]:
-    """RFCs as a person gives them: perhaps several to an argument."""
+    """The RFCs in these arguments, normalised and sorted. One argument may have several, between commas."""
     rfcs = set()
     for argument in typed:
         parts = re.split("[,;\n]", argument)

@@ -1,4 +1,7 @@
-"""The shape that every invoice layer's report has, and its summary."""
+"""The report of an invoice layer: the columns of its four tables, and how the summary follows from the detail.
+
+The column names are the users' own, in Spanish. The description of each column says what it means.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,8 +17,10 @@ PCT_RFC_OK = Column("pct_rfc_ok", "FLOAT64", "Of the RFCs compared, the percenta
 CUADRA = Column("cuadra", "BOOL", "Nothing is missing or surplus, and there is no gap outside the window.", True)
 
 DIFERENTES = c.count("diferentes", "Invoices that the sink has with a wrong value.", required=False)
+# The work table with a run's rows for comparison_differences, which has a row for each wrong value.
 DIFFERENCES = Schema("report_differences", tuple(one for one in COMPARISON_DIFFERENCES.columns if one not in STAMP))
 
+# The count of the invoices that were judged outside the window, and the ending of each other count for those.
 OUTSIDE = "fuera_de_ventana"
 _SIN_CLAVE = c.count("sin_clave", "Records that lack a key or a date, and so were not compared.", required=False)
 _OF_VALUES = (
@@ -30,12 +35,14 @@ _WRITTEN = (
 )
 _COLUMNAS = Column("columnas", "STRING", "The columns whose values were compared. NULL: only keys.")
 _RFC_FILTRO = Column("rfc_filtro", "STRING", "The RFCs that the run was limited to. NULL: all.")
+# A run is incomplete if Syntage does not know more than this share of the RFCs, or of the log's invoices.
 _MOST_UNKNOWN = 0.05
 _RFC_COUNTS = (
     c.count("rfcs_cuadran", "RFCs whose `cuadra` is true."),
     c.count("rfcs_descuadran", "RFCs whose `cuadra` is false."),
     PCT_RFC_OK,
 )
+# For each `tipo` in the table of anomalies, the name of its count in the detail.
 _ANOMALY_COUNTS = {
     "excedente": "excedente",
     "desactualizado": "desactualizados",
@@ -50,31 +57,37 @@ def outside(count: str) -> str:
 
 
 def outside_columns(*counts: str) -> tuple[Column, ...]:
-    """They may be NULL, as they are in the rows of releases before 0.3.0."""
+    """The columns for invoices outside the window: how many were judged, and each of these counts among them.
+
+    They may be NULL, as they are in the rows that releases before 0.3.0 stored.
+    """
     judged = c.count(OUTSIDE, "Invoices outside the window that were judged, as recently written.", required=False)
     return judged, *(c.count(outside(name), f"As `{name}`, outside the window.", required=False) for name in counts)
 
 
 @dataclass(frozen=True)
 class InvoiceReport(Report):
-    """A layer's four tables. Its findings are work tables called summary, detail, missing and anomalies."""
+    """Declares a layer's four tables: summary, detail, missing and anomalies."""
 
     layer: str
+    # The start of each table's name, which ends in _summary, _detail and so on.
     prefix: str
-    # The column that names a finding within its RFC.
+    # The column that names a finding within its RFC: uuid or id.
     compared_by: str
+    # The layer's own columns in the last three tables. Each also has `rfc`, and the columns that name the run.
     detail_columns: tuple[Column, ...]
     missing_columns: tuple[Column, ...]
     anomaly_columns: tuple[Column, ...]
-    # The detail's counts of what ought to be in the sink, and of what is there.
+    # The names of the detail's counts of what ought to be in the copy, and of what is there.
     expected: str
     in_sink: str
-    # The summary's name for the sum of a count of the detail, where it has another.
+    # The summary has the sum of each count of the detail. This has the sums that have another name than their count.
     renamed_totals: Mapping[str, str] = field(default_factory=dict)
-    # Columns of the summary that are no sum.
+    # The layer's own columns of the summary that are not such sums.
     summary_columns: tuple[Column, ...] = ()
-    # Counts of the detail that make up `expected` between them.
+    # The counts of the detail that must add up to `expected`, if the layer has such.
     parts: tuple[str, ...] = ()
+    # False for a layer that compares a complete history, and so has no window.
     windowed: bool = True
     # Whether a key that the copy has twice opens a gap. Its row is in the table of anomalies either way.
     duplicates_are_gaps: bool = False
@@ -87,6 +100,7 @@ class InvoiceReport(Report):
 
     @property
     def has_values(self) -> bool:
+        """Whether the layer compares values, and not only keys."""
         return DIFERENTES in self.detail_columns
 
     @property
@@ -106,16 +120,17 @@ class InvoiceReport(Report):
         return [name for count in counts for name in (count, outside(count)) if name in self.totals]
 
     def count_of(self, tally: Row) -> str:
-        """The count of the detail that has the findings of that `tipo` and `is_outside`."""
+        """The name of the detail's count for a row of tallies.sql, which has a `tipo` and `is_outside`."""
         name = (self.gap_counts | self.anomaly_counts)[tally["tipo"]]
         return outside(name) if tally["is_outside"] else name
 
     def matches(self, counts: Mapping[str, int | None]) -> bool:
-        """An RFC's `cuadra`."""
+        """Whether an RFC with these counts matches (`cuadra`). A wrong value in the window does not prevent that."""
         gaps_outside = [name for name in map(outside, self.gap_counts.values()) if name in self.totals]
         return not any(counts[name] for name in ("faltantes", "excedente", *gaps_outside))
 
     def is_result(self, column: Column) -> bool:
+        """The bounds of the recent writes move with the clock, so a repeated run need not agree in them."""
         return super().is_result(column) and column.name not in ("escritos_desde", "escritos_hasta")
 
     @property
@@ -151,6 +166,7 @@ class InvoiceReport(Report):
 
     @property
     def own_tables(self) -> dict[str, Schema]:
+        """The tables that only this layer writes to. It shares comparison_differences with the others."""
         return {"summary": self.summary, "detail": self.detail, "missing": self.missing, "anomalies": self.anomalies}
 
     @property
@@ -161,7 +177,7 @@ class InvoiceReport(Report):
         return f"comparison = '{self.layer}'" if part == DIFFERENCES.name else super().own_rows(part)
 
     def summarise(self, run: Run, detail: Sequence[Row], acknowledged: Collection[str]) -> Row:
-        """The part of the summary that every layer has."""
+        """The columns of the summary that every layer has. `acknowledged` are the RFCs that need no result."""
         matched = sum(row["cuadra"] is True for row in detail)
         unmatched = sum(row["cuadra"] is False for row in detail)
         return {
@@ -176,6 +192,7 @@ class InvoiceReport(Report):
         }
 
     def _table(self, part: str, grain: str, columns: Sequence[Column], *key: str) -> Schema:
+        """One of the four tables. `grain` says what one row is, and `key` names a row within its run."""
         return Schema(
             f"{self.prefix}_{part}",
             (*STAMP, *columns),
@@ -188,12 +205,15 @@ class InvoiceReport(Report):
 
 
 def _was_always_summed(count: Column) -> bool:
-    """The summaries that earlier releases stored have NULL for the other counts."""
+    """Whether every release has stored this count's sum. For the others, older rows of the summary have NULL."""
     return count != DIFERENTES and not count.name.endswith(OUTSIDE)
 
 
 def doubt(detail: Sequence[Row], acknowledged: Collection[str], *, named: bool) -> str | None:
-    """Why a run could not tell for every RFC, though the rest of it stands. `named`: a person chose them."""
+    """Why the run is incomplete, because too many RFCs have no result. None means that it is complete.
+
+    If a person has `named` the RFCs, each of them must have a result, even one that is `acknowledged`.
+    """
     detail = [row for row in detail if named or row["rfc"] not in acknowledged]
     if failed := [row for row in detail if row.get("estado") == "error"]:
         return f"{len(failed):,} RFC(s) could not be compared. {failed[0]['rfc']}: {safe_error(failed[0])}"
@@ -201,11 +221,11 @@ def doubt(detail: Sequence[Row], acknowledged: Collection[str], *, named: bool) 
         return None
     largest = max(unknown, key=lambda row: row["bq_count"])["rfc"]
     what = f"Syntage does not know {len(unknown):,} of {len(detail):,} RFC(s), such as {largest}"
-    theirs, in_all = (sum(row["bq_count"] for row in rows) for rows in (unknown, detail))
+    of_unknown, in_all = (sum(row["bq_count"] for row in rows) for rows in (unknown, detail))
     if len(unknown) > _MOST_UNKNOWN * len(detail):
         return f"{what}: over 5%."
-    if theirs > _MOST_UNKNOWN * in_all:
-        return f"{what}. They have {theirs:,} of the window's {in_all:,} ids: over 5%."
+    if of_unknown > _MOST_UNKNOWN * in_all:
+        return f"{what}. They have {of_unknown:,} of the window's {in_all:,} ids: over 5%."
     return f"{what}." if named else None
 
 

@@ -146,7 +146,7 @@ def test_an_automatic_pass_gives_way_to_a_repair_in_its_home_or_in_another(world
 
 
 def test_it_tells_once_of_a_lapsed_acknowledgement_and_a_stale_layer_and_retries_a_delivery(world, hook, monkeypatch):
-    monkeypatch.setattr("consistencia_assets.tracking.alerts.outbox._SECONDS_BEFORE_RETRY", (0,) * 8)
+    monkeypatch.setattr("consistencia_assets.tracking.alerts.outbox.SECONDS_BEFORE_RETRY", (0,) * 8)
     world.given["reprocess_apply"] = False
     lose(world, 1)
     assert in_a_new_home(world, "ack", "A0", "--reason", "Known", "--until", "2026-07-24").returncode == 0

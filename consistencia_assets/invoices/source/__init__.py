@@ -1,1 +1,1 @@
-"""Capa 3: is every invoice of Syntage in the log?"""
+"""The layer source, which users also call capa 3: is every invoice of the Syntage API in the log?"""

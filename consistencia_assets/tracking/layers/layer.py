@@ -74,6 +74,8 @@ class Layer(ABC):
     # What alerts call a group of its keys, such as "RFC". None means that the groups are values from the user's data,
     # which an alert must not name.
     groups_are: ClassVar[str | None] = None
+    # The word for this kind of layer in an alert about several, as in "25 feeds failed".
+    noun: ClassVar[str] = "layer"
     # Whether a run also loads the copy, so that a failed run leaves the copy itself in doubt.
     writes_its_copy: ClassVar[bool] = False
     # The words that an alert uses for gaps that were closed because they can no longer be followed.
@@ -93,6 +95,11 @@ class Layer(ABC):
     @abstractmethod
     def schedule(self) -> Schedule | None:
         """When the layer runs by itself. None means that it runs only on demand."""
+
+    @property
+    def side_labels(self) -> tuple[str, ...]:
+        """How errors name the sides that the user declared for this layer, such as `SHOP_URL:orders`."""
+        return ()
 
     @property
     def covers_all_keys(self) -> bool:
