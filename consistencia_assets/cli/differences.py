@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from consistencia_assets.cli.printing import print_table, say
-from consistencia_assets.compare.differences import Counts
+from consistencia_assets.compare.tables.counts import Counts
 from consistencia_assets.core.text import count_of
 from consistencia_assets.warehouse.interface import Row
 

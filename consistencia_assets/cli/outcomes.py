@@ -12,7 +12,8 @@ from consistencia_assets.feeds.feed import Feed, FeedFindings
 from consistencia_assets.invoices.findings import InvoiceFindings
 from consistencia_assets.invoices.items.share_findings import ShareFindings
 from consistencia_assets.invoices.report import OUTSIDE
-from consistencia_assets.tracking.layers.declared import ComparisonFindings, DeclaredLayer
+from consistencia_assets.tracking.layers.declared import DeclaredLayer
+from consistencia_assets.tracking.layers.declared_findings import ComparisonFindings
 from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.tracking.layers.life_cycle import Outcome
 from consistencia_assets.warehouse.interface import Row

@@ -1,26 +1,25 @@
 """`Feed`, the interface of every kind of feed. A feed is a layer whose run loads, proves and repairs its own copy."""
 
-import json
 import uuid
 from abc import abstractmethod
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
-from consistencia_assets.compare.comparison import Plan
-from consistencia_assets.compare.differences import KINDS, Counts
 from consistencia_assets.compare.engine import Engine
+from consistencia_assets.compare.tables.counts import KINDS, Counts
+from consistencia_assets.compare.tables.plan import Plan
+from consistencia_assets.compare.tables.sides import TableFindings, TableSides
 from consistencia_assets.core.run import Request, Run
 from consistencia_assets.feeds.copy.declaration import Copy, Source
 from consistencia_assets.feeds.results import Loaded
-from consistencia_assets.store.work import Sql
-from consistencia_assets.store.work import WorkArea as OldWorkArea
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.tracking.layers.declared import ComparisonFindings, DeclaredLayer
-from consistencia_assets.warehouse.interface import Column, Row, Schema, Table
+from consistencia_assets.tracking.layers.declared import DeclaredLayer
+from consistencia_assets.tracking.layers.declared_findings import ComparisonFindings
+from consistencia_assets.tracking.layers.declared_gaps import KeyedGaps
+from consistencia_assets.tracking.layers.layer import Result
+from consistencia_assets.warehouse.files import require_free_disk
+from consistencia_assets.warehouse.interface import Row, Table
 from consistencia_assets.warehouse.work import WorkArea
-
-# A work table with one row of JSON, in which a proof leaves its own counts for the step that reads its findings.
-_FEED_COUNTS = Schema("feed_counts", (Column("counts", "STRING"),))
 
 
 def _no_keys() -> dict[str, int]:
@@ -57,10 +56,11 @@ class FeedFindings(ComparisonFindings):
 class Proof:
     """What one kind of feed hands back from its proof, for `Feed.compare` to report."""
 
-    engine: Engine
-    gaps: Sql | None
+    sides: TableSides
+    # The gaps that were open before the proof, or None if there were none.
+    gaps: KeyedGaps | None
     # What still differs.
-    counts: Counts
+    left: TableFindings
     # These four become the fields of `FeedFindings`.
     loaded: Loaded = field(default_factory=Loaded)
     mended: dict[str, int] = field(default_factory=_no_keys)
@@ -97,29 +97,21 @@ class Feed(DeclaredLayer):
     def load(self, systems: Systems, run_id: str | None = None) -> Loaded:
         """Loads what is new and runs the checks. This proves nothing, so it publishes no run."""
         run = self.open_run(run_id or str(uuid.uuid4()), Request(), systems.settings)
-        work = self.work(systems, run)
+        require_free_disk(systems.settings)
+        work = self.work_area(systems, run)
         try:
-            self.read_sides(work, run)
-            return self._load(systems, work.new, run)
+            return self._load(systems, work, run)
         finally:
-            work.clear_away()
+            work.drop_all()
 
-    def compare(self, work: OldWorkArea, run: Run) -> None:
-        """Loads, proves and repairs the copy, and leaves the findings in work tables. A dry run only compares."""
-        proof = self._prove(work, run)
-        counts = {
-            "loaded": asdict(proof.loaded),
-            "mended": proof.mended,
-            "unproved": proof.unproved,
-            "held": proof.held,
-        }
-        work.load_rows(_FEED_COUNTS, [{"counts": json.dumps(counts)}])
-        self._fill_report(work, run, proof.engine, proof.gaps, proof.counts)
-
-    def findings(self, work: OldWorkArea) -> FeedFindings:
-        [row] = work.read(_FEED_COUNTS.name)
-        counts = json.loads(row["counts"])
-        return FeedFindings(**vars(super().findings(work)), loaded=Loaded(**counts.pop("loaded")), **counts)
+    def compare(self, systems: Systems, work: WorkArea, run: Run) -> Result:
+        """Loads, proves and repairs the copy. The result has what still differs. A dry run only compares."""
+        proof = self._prove(systems, work, run)
+        result = self.build_result(systems, run, proof.sides, proof.gaps, proof.left)
+        findings = FeedFindings(
+            **vars(result.findings), loaded=proof.loaded, mended=proof.mended, unproved=proof.unproved, held=proof.held
+        )
+        return replace(result, findings=findings)
 
     def stored_findings(self, systems: Systems, summary: Row) -> FeedFindings:
         return FeedFindings(summary, [], [])
@@ -135,12 +127,17 @@ class Feed(DeclaredLayer):
         """The number of the copy's live rows that fail each check and reference, by its name."""
         return {check.name: check.count_failing(systems) for check in self.copy.checks}
 
+    def _compare_only(self, systems: Systems, work: WorkArea, run: Run, sides: TableSides) -> Proof:
+        """Runs the engine on the sides and the open gaps. It neither loads nor repairs anything."""
+        gaps = self.keyed_gaps_to_look_up(systems, work, run, sides.plan)
+        return Proof(sides, gaps, Engine(work, sides).compare(gaps.keyed if gaps else None))
+
     @abstractmethod
     def _load(self, systems: Systems, work: WorkArea, run: Run) -> Loaded:
         """Writes what is new in the source to the copy, and runs the checks."""
 
     @abstractmethod
-    def _prove(self, work: OldWorkArea, run: Run) -> Proof:
+    def _prove(self, systems: Systems, work: WorkArea, run: Run) -> Proof:
         """Loads, compares every row, repairs what differs, and counts the checks. A dry run only compares."""
 
     @abstractmethod

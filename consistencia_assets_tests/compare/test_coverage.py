@@ -7,7 +7,7 @@ from unittest.mock import patch
 import dagster as dg
 import pytest
 
-from consistencia_assets.compare.side_rows import SideRows
+from consistencia_assets.compare.tables.side_rows import SideRows
 from consistencia_assets.core.errors import InvalidFindings, SystemFault, full_text
 from consistencia_assets.core.foreign import foreign
 from consistencia_assets.core.run import Request
@@ -109,7 +109,7 @@ def test_rows_that_the_source_lost_between_the_two_looks_do_not_count_as_judged(
 
     layer, systems = world.project.named("payments"), replace(world.systems(), progress=empty_the_source)
     run = layer.open_run("r", Request(), systems.settings)
-    tally = life_cycle.run(layer, layer.work(systems, run), run).findings.counts.coverage.rows["source"]
+    tally = life_cycle.run_layer(layer, systems, run).findings.counts.coverage.rows["source"]
     assert (tally.judged, tally.set_aside) == (0, {"changed_during_run": 10})
 
 

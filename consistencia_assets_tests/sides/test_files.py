@@ -6,13 +6,12 @@ import sys
 import pytest
 
 from consistencia_assets.compare.comparison import Comparison
-from consistencia_assets.compare.engine import Engine
-from consistencia_assets.compare.side_rows import Scope
 from consistencia_assets.core.errors import SystemFault, is_transient
 from consistencia_assets.store.work import scratch_work
 from consistencia_assets.systems.files.file import File
+from consistencia_assets_tests.sides.comparing import run_engine
 from consistencia_assets_tests.support.files import select, write
-from consistencia_assets_tests.support.world import NOW, one_error
+from consistencia_assets_tests.support.world import one_error
 
 SALES = (
     "id;Amount;day;paid;c0;unit price;tiny\n"
@@ -47,8 +46,7 @@ def test_files_are_filtered_and_compared_on_either_warehouse(either_world):
     world = either_world
     source = File(world.folder / write(world, "a.csv", SALES), where="amount > 1")
     target = File(world.folder / write(world, "b.csv", SALES.replace("9,5", "9,6")), where="day < '2026-08-02'")
-    with scratch_work(world.systems()) as work:
-        counts = Engine.of(work, Comparison(source, target, ("id",)), Scope(NOW)).compare()
+    counts, _ = run_engine(world, Comparison(source, target, ("id",)))
     assert (counts.source_rows, counts.found, counts.by_column) == (2, 1, {"Amount": 1})
 
 

@@ -8,14 +8,12 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from consistencia_assets.compare.comparison import Comparison, Pairing, make_plan
-from consistencia_assets.compare.engine import Engine
-from consistencia_assets.compare.side_rows import Scope
+from consistencia_assets.compare.comparison import Comparison, Pairing
+from consistencia_assets.compare.tables.plan import make_plan
 from consistencia_assets.core.errors import Refused, SystemFault
-from consistencia_assets.store.work import scratch_work
 from consistencia_assets.systems.files.file import File
 from consistencia_assets.systems.postgres.side import PostgresTable
-from consistencia_assets_tests.sides.comparing import compare, findings, table
+from consistencia_assets_tests.sides.comparing import compare, findings, run_engine, table
 from consistencia_assets_tests.sides.test_files_parquet import write_table
 from consistencia_assets_tests.support.files import edit_book, write, write_book
 
@@ -93,8 +91,7 @@ def test_a_sheets_number_counts_to_the_digits_that_the_sheet_shows(world):
 def test_a_tolerance_says_that_codes_are_numbers(world):
     sides = csv_of(world, "a.csv", ["000123.50", "000123.50"]), table_of(world, ["123.5", "123.5"])
     comparison = Comparison(*sides, ("id",), (Pairing("v0", tolerance=Decimal(0)), Pairing("v1")))
-    with scratch_work(world.systems()) as work:
-        assert Engine.of(work, comparison, Scope(world.now)).compare().by_column == {"v1": 1}
+    assert run_engine(world, comparison)[0].by_column == {"v1": 1}
 
 
 UNUSUAL = {

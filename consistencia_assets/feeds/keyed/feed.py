@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from consistencia_assets.compare.comparison import Plan
-from consistencia_assets.compare.differences import Counts
-from consistencia_assets.compare.engine import Engine
-from consistencia_assets.compare.side_rows import Scope
+from consistencia_assets.compare.comparison import Scope
+from consistencia_assets.compare.tables.counts import Counts
+from consistencia_assets.compare.tables.plan import Plan
+from consistencia_assets.compare.tables.sides import TableSides
 from consistencia_assets.core.run import Request, Run
 from consistencia_assets.feeds.copy.checking import run_checks
 from consistencia_assets.feeds.copy.position import Position, read_position
@@ -17,7 +17,6 @@ from consistencia_assets.feeds.results import Loaded
 from consistencia_assets.feeds.table.declaration import TableCopy
 from consistencia_assets.feeds.table.inspecting import read_layout
 from consistencia_assets.feeds.table.sides import proof_comparison
-from consistencia_assets.store.work import WorkArea as OldWorkArea
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.warehouse.work import WorkArea
 
@@ -31,30 +30,30 @@ class KeyedFeed(Feed):
     def _load(self, systems: Systems, work: WorkArea, run: Run) -> Loaded:
         return load_new_rows(systems, work, run, self.copy)
 
-    def _prove(self, work: OldWorkArea, run: Run) -> Proof:
-        systems = work.systems
-        loaded = Loaded() if run.dry_run else self._load(systems, work.new, run)
-        engine = self._engine(work, run)
-        gaps = self._any_gaps(engine)
-        found = engine.compare(gaps)
+    def _prove(self, systems: Systems, work: WorkArea, run: Run) -> Proof:
+        loaded = Loaded() if run.dry_run else self._load(systems, work, run)
+        compared = self._compare_only(systems, work, run, self.open_sides(systems, work, run))
         if run.dry_run:
-            return Proof(engine, gaps, found)
+            return compared
 
+        sides, gaps, found = compared.sides, compared.gaps, compared.left
         repair = Repair(left=found)
-        if found.found or gaps:
-            repair = repair_copy(engine, run, self.copy, found, gaps, self._earlier_sizes(systems, loaded, found))
+        if found.counts.found or gaps:
+            sizes = self._earlier_sizes(systems, loaded, found.counts)
+            repair = repair_copy(systems, work, run, self.copy, sides, found, gaps.keyed if gaps else None, sizes)
         position = self._store_what_the_proof_learnt(systems, run, repair.misfits)
         checks = run_checks(systems, run, self.copy, position, recount_all=True)
         loaded = replace(loaded, misfits=repair.misfits, checks=checks)
-        return Proof(engine, gaps, repair.left, loaded, count_repaired(found, repair.left), held=repair.held)
+        repaired = count_repaired(found.counts, repair.left.counts)
+        return Proof(sides, gaps, repair.left, loaded, repaired, held=repair.held)
 
     def _rehearse_source(self, systems: Systems) -> Plan:
-        engine = self._engine(OldWorkArea(systems), self.open_run("", Request(), systems.settings))
-        engine.source.rehearse(engine.work)
-        return engine.plan
+        sides = self.open_sides(systems, WorkArea(systems.warehouse), self.open_run("", Request(), systems.settings))
+        sides.source.rehearse()
+        return sides.plan
 
-    def _engine(self, work: OldWorkArea, run: Run) -> Engine:
-        return Engine.of(work, proof_comparison(read_layout(work.systems, self.copy)), Scope(run.run_at))
+    def open_sides(self, systems: Systems, work: WorkArea, run: Run) -> TableSides:
+        return TableSides.of(systems, work, proof_comparison(read_layout(systems, self.copy)), Scope(run.run_at))
 
     def _earlier_sizes(self, systems: Systems, loaded: Loaded, found: Counts) -> list[int]:
         """The copy's size before this run's load, and at the last proof. The guards against mass deletion use both."""

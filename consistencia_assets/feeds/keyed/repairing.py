@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from consistencia_assets.compare.differences import Counts
 from consistencia_assets.compare.engine import Engine
+from consistencia_assets.compare.tables.counts import Counts
+from consistencia_assets.compare.tables.sides import TableFindings, TableSides
 from consistencia_assets.core.errors import SystemFault, TooFewReplicas
 from consistencia_assets.core.run import Run
 from consistencia_assets.core.text import count_of
@@ -29,7 +30,6 @@ from consistencia_assets.feeds.table.misfits import misfit_notices
 from consistencia_assets.feeds.table.sides import StagedRows
 from consistencia_assets.feeds.table.staging import Staging, stage_rows
 from consistencia_assets.feeds.table.writing import commit_staging
-from consistencia_assets.store.work import Sql
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.warehouse.interface import WorkTable
 from consistencia_assets.warehouse.sql import Fragment, Relation, sql, union_all
@@ -41,7 +41,7 @@ class Repair:
     """The outcome of a repair."""
 
     # What still differs.
-    left: Counts
+    left: TableFindings
     # These two explain some of that: the number of rows whose deletion waits for the next proof, and for each column
     # the number of values that the copy cannot hold.
     held: int = 0
@@ -49,16 +49,21 @@ class Repair:
 
 
 def repair_copy(
-    engine: Engine, run: Run, copy: TableCopy, found: Counts, gaps: Sql | None, earlier_sizes: Sequence[int]
+    systems: Systems,
+    work: WorkArea,
+    run: Run,
+    copy: TableCopy,
+    sides: TableSides,
+    found: TableFindings,
+    open_gaps: Relation | None,
+    earlier_sizes: Sequence[int],
 ) -> Repair:
     """Writes the source's present row for each key that got a second look, and deletes those that the source lacks.
 
     `earlier_sizes` has earlier sizes of the copy, against which the guards also measure a deletion.
     """
-    systems, work = engine.work.systems, engine.work.new
-    looked_up, findings = work.reopen("sought"), engine.work.table("findings")
-    record_key = engine.work.as_fragment(Sql("{record_key}"))
-    open_gaps = engine.work.as_query(gaps) if gaps else None
+    assert found.second_look, "A finding or an open gap always gets a second look."
+    looked_up, findings, record_key = found.second_look.lookup.keys, found.listing.findings, sides.key.text
     # An attempt can be overtaken after it has committed. The next attempt must not alert about the held rows again.
     has_alerted_held_rows = False
 
@@ -66,19 +71,17 @@ def repair_copy(
     def attempt() -> Repair:
         nonlocal has_alerted_held_rows
         layout = read_layout(systems, copy)
-        if found.kinds["no_key"]:
-            text = "SELECT CAST(SUM(source_rows) AS INT64) AS n FROM {suspects} WHERE NOT {has_key}"
-            if rows := engine.work.select("keyless", text)[0]["n"]:
-                raise null_key_refusal(layout, rows)
+        counts, keyless = found.counts, found.listing.outcomes.get("no_key")
+        if keyless and keyless["source_rows"]:
+            raise null_key_refusal(layout, keyless["source_rows"])
         _require_unchanged_source(systems, work, layout)
         staging, is_from_every_replica = _stage_keys(systems, work, layout, looked_up)
         gone = find_gone_keys(work, staging, looked_up, record_key)
         if is_from_every_replica:
-            sizes = [found.target_rows, *earlier_sizes]
-            counts = found
-            deletions = judge_deletions(work, copy, gone, open_gaps, sizes, is_source_empty=not found.source_rows)
+            sizes = [counts.target_rows, *earlier_sizes]
+            deletions = judge_deletions(work, copy, gone, open_gaps, sizes, is_source_empty=not counts.source_rows)
         else:
-            counts, deletions = _noting_unconfirmed_deletions(found, copy, gone.row_count), Deletions()
+            counts, deletions = _noting_unconfirmed_deletions(counts, copy, gone.row_count), Deletions()
         if has_alerted_held_rows:
             deletions = replace(deletions, newly_held=0)
         merge = plan_merge(work, staging, trusts_buckets=False)
@@ -87,11 +90,12 @@ def repair_copy(
 
         # The copy is compared with the rows as they were staged. A live source has moved on since, so a row that keeps
         # changing would never match it.
-        against_staged = replace(engine, source=replace(engine.source, side=StagedRows(layout, staging.rows)))
-        against_staged._look_again(looked_up.row_count, None, None)
-        listed, live_rows = engine._list_findings(), engine.target.count(engine.work, engine.target.read(engine.work))
+        staged = replace(sides, source=replace(sides.source, side=StagedRows(layout, staging.rows)))
+        second_look = Engine(work, staged).judge(staged.look_up_stored(looked_up))
+        listing, live_rows = staged.list_findings(found.first_pass, second_look), sides.target.count()
         require_not_overtaken(systems, copy, position)
-        left = replace(counts, target_rows=live_rows, kinds=listed.kinds, by_column=listed.by_column)
+        counts = replace(counts, target_rows=live_rows, kinds=listing.kinds, by_column=listing.by_column)
+        left = TableFindings(counts, listing, found.first_pass, second_look)
         return Repair(left, deletions.held, staging.misfits)
 
     return attempt()

@@ -9,12 +9,11 @@ from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
-from consistencia_assets.compare.engine import Engine
-from consistencia_assets.compare.side_rows import Scope
+from consistencia_assets.compare.comparison import Scope
+from consistencia_assets.compare.tables.sides import TableSides
 from consistencia_assets.feeds.table.layout import Layout
 from consistencia_assets.feeds.table.row_hashes import row_hash
 from consistencia_assets.feeds.table.sides import proof_comparison
-from consistencia_assets.store.work import WorkArea as OldWorkArea
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.side import Field, Selection, Side
 from consistencia_assets.warehouse.sql import Fragment, Relation, sql_file
@@ -24,8 +23,8 @@ from consistencia_assets.warehouse.work import WorkArea
 _MADE_UP_KEY = Field("(hash of the row)", "text", "text")
 
 
-def multiset_engine(work: OldWorkArea, layout: Layout, source: Side, scope: Scope) -> Engine:
-    """An engine that compares `source`, which is the feed's source or its staged rows, with the copy."""
+def multiset_sides(systems: Systems, work: WorkArea, layout: Layout, source: Side, scope: Scope) -> TableSides:
+    """The engine's two sides: `source`, which is the feed's source or its staged rows, and the copy."""
     plain = proof_comparison(layout)
     comparison = replace(
         plain,
@@ -33,18 +32,16 @@ def multiset_engine(work: OldWorkArea, layout: Layout, source: Side, scope: Scop
         target=_WithMadeUpKey(plain.target, layout),
         key=(_MADE_UP_KEY.name,),
     )
-    engine = Engine.of(work, comparison, scope)
+    sides = TableSides.of(systems, work, comparison, scope)
     # The result should speak only of the user's columns, so the made-up key is taken out of its coverage.
-    columns = engine.plan.columns
+    columns = sides.plan.columns
     tallies = {
         side: tally.model_copy(update={"read": tally.read - 1, "judged": tally.judged - 1})
         for side, tally in columns.tallies.items()
     }
     columns = columns.model_copy(update={"tallies": tallies, "compared": columns.compared[1:]})
-    plan = replace(engine.plan, columns=columns)
-    return replace(
-        engine, plan=plan, source=replace(engine.source, plan=plan), target=replace(engine.target, plan=plan)
-    )
+    plan = replace(sides.plan, columns=columns)
+    return replace(sides, source=replace(sides.source, plan=plan), target=replace(sides.target, plan=plan))
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from consistencia_assets.compare.side_rows import MOST_KEYS_LOOKED_UP
+from consistencia_assets.compare.tables.sides import MOST_KEYS_LOOKED_UP
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.text import count_of
 from consistencia_assets.feeds.table.layout import Layout
