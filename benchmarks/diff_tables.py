@@ -11,7 +11,7 @@ import duckdb
 from adbc_driver_postgresql import dbapi
 
 from benchmarks.measuring import CONSISTENCIA, measure, show_table
-from consistencia_assets.compare.differences import KINDS
+from consistencia_assets.compare.tables.counts import KINDS
 from consistencia_assets_tests.support.postgres import Database, start_postgres
 
 ROWS = 5_000_000

@@ -1,35 +1,32 @@
-"""A reading's findings, as far as they fit in memory, and the rules that they must keep."""
+"""The findings of an invoice layer's run, as far as they fit in memory, and the rules that valid findings keep."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from operator import itemgetter
 
-from consistencia_assets.core.errors import InvalidFindings
+from consistencia_assets.core.errors import InvalidFindings, System, SystemFault
+from consistencia_assets.core.run import Run
 from consistencia_assets.core.text import count_of
 from consistencia_assets.core.times import show
 from consistencia_assets.core.window import ALL_TIME, Window
 from consistencia_assets.invoices.report import OUTSIDE, InvoiceReport, doubt
-from consistencia_assets.store.work import Sql, WorkArea
-from consistencia_assets.tracking.gaps.schemas import SIGHTED
 from consistencia_assets.warehouse.interface import Row
 
 
 @dataclass(frozen=True)
 class InvoiceFindings:
     report: InvoiceReport
+    # The run's row of the summary, and its row of the detail for each RFC.
     summary: Row
     detail: list[Row]
+    # The rows of tallies.sql, which count the listed findings afresh. They are empty for a run read from the report.
     tallies: list[Row]
-    # The RFCs that need not be comparable.
+    # The RFCs that someone has acknowledged as a whole. The run is complete even if it could not compare those.
     acknowledged: Collection[str] = ()
 
-    @classmethod
-    def read(cls, work: WorkArea, report: InvoiceReport) -> "InvoiceFindings":
-        [summary] = work.read("summary")
-        return cls(report, summary, list(work.read("detail")), list(work.read("tallies")))
-
     def total(self, count: str) -> int:
+        """The sum over all RFCs of the detail's count of that name, such as `faltantes`."""
         return int(self.summary[self.report.totals[count]] or 0)
 
     def at_any_date(self, *counts: str) -> int:
@@ -38,6 +35,7 @@ class InvoiceFindings:
 
     @property
     def found(self) -> int:
+        """The number of findings that are followed as gaps."""
         return self.at_any_date(*self.report.gap_counts.values())
 
     @property
@@ -56,12 +54,15 @@ class InvoiceFindings:
             return f"{issued}, and no others."
         written = f"written since {show(summary['escritos_desde'])}"
         covered = f"{issued}, and those of any other date that were {written}."
-        if whole := sum(row.get("escritos_desde") == ALL_TIME.lower and row["estado"] == "ok" for row in self.detail):
-            return f"{covered} Of {count_of(whole, 'new client')}, every date was covered."
+        if new_clients := sum(
+            row.get("escritos_desde") == ALL_TIME.lower and row["estado"] == "ok" for row in self.detail
+        ):
+            return f"{covered} Of {count_of(new_clients, 'new client')}, every date was covered."
         return covered
 
     @property
     def values_compared(self) -> str:
+        """The names of the compared value columns as text for people, or the word "none"."""
         return (self.summary.get("columnas") or "none").replace(",", ", ")
 
     def left_out(self) -> Iterator[str]:
@@ -100,45 +101,45 @@ class InvoiceFindings:
 
     @property
     def anomalies(self) -> int:
+        """The number of findings that are only reported, and open no gap."""
         return self.at_any_date(*self.report.anomaly_counts.values())
 
     @property
     def worst_rfcs(self) -> list[Row]:
-        """The whole detail of each RFC with a finding, losses first."""
+        """The detail's row of each RFC that has a finding, starting with those that have the most missing invoices."""
         report = self.report
         return self._ranked(*report.at_any_date(*report.gap_counts.values(), *report.anomaly_counts.values()))
 
     @property
     def not_compared(self) -> list[Row]:
+        """The `rfc`, `estado` and `error` of each RFC that has no result and has not been acknowledged."""
         rows = [row for row in self.detail if row["cuadra"] is None and row["rfc"] not in self.acknowledged]
         return [_only(row, "estado", "error") for row in sorted(rows, key=itemgetter("estado", "rfc"))]
 
     def worst(self, *counts: str) -> list[Row]:
-        """Those counts, for each RFC where one is above zero at any date, greatest first."""
+        """A row with these counts for each RFC where any is above zero, in the window or outside it, greatest first."""
         shown = [name for name in self.report.at_any_date(*counts) if name in counts or self.total(name)]
         return [_only(row, *shown) for row in self._ranked(*shown)]
 
     def _ranked(self, *counts: str) -> list[Row]:
+        """The detail's rows that have any of these counts above zero, sorted by them in turn, greatest first."""
         affected = [row for row in self.detail if any(row[name] for name in counts)]
         return sorted(affected, key=lambda row: ([-(row[name] or 0) for name in counts], row["rfc"]))
 
 
-def as_sightings(report: InvoiceReport) -> Sql:
-    """The findings that are gaps, from the work tables `missing`, `different` and `anomalies`, with `is_outside`."""
-    tables = {
-        "faltante": "(SELECT *, 'faltante' AS tipo, CAST(NULL AS STRING) AS columnas FROM {missing})",
-        "diferente": "{different}",
-        "duplicado": "{anomalies} WHERE tipo = 'duplicado'",
-    }
-    parts = (f"SELECT {', '.join(SIGHTED.names)}, is_outside FROM {tables[kind]}" for kind in report.gap_counts)
-    return Sql(f"({' UNION ALL '.join(parts)})")
+def require_source_rows(rows: int, run: Run, system: System, source: str) -> None:
+    """Raises if a run over all RFCs found its source empty. That is far more likely a broken read than the truth."""
+    if not rows and not run.groups:
+        raise SystemFault(system, f"{source} is empty from {run.window}, so nothing can be compared with it.")
 
 
 def _only(row: Row, *names: str) -> Row:
+    """The row's RFC, and its columns of these names."""
     return {name: row[name] for name in ("rfc", *names)}
 
 
 def negative_counts(findings: InvoiceFindings) -> Iterator[str]:
+    """A clause for each count that is below zero."""
     for row in (findings.summary, *findings.detail):
         for name, value in row.items():
             if isinstance(value, int | float) and value < 0:
@@ -146,6 +147,7 @@ def negative_counts(findings: InvoiceFindings) -> Iterator[str]:
 
 
 def counts_that_do_not_add_up(findings: InvoiceFindings) -> Iterator[str]:
+    """A clause for each disagreement between the summary, the detail and the lists of findings."""
     report, detail = findings.report, findings.detail
     sums = {total: sum(row[name] or 0 for row in detail) for name, total in report.totals.items()}
     sums["rfcs_cuadran"] = sum(row["cuadra"] is True for row in detail)
@@ -169,6 +171,7 @@ def counts_that_do_not_add_up(findings: InvoiceFindings) -> Iterator[str]:
 
 
 def duplicate_keys(findings: InvoiceFindings) -> Iterator[str]:
+    """A clause for each RFC that the detail has twice, and for each list that has an invoice twice."""
     for rfc, rows in Counter(row["rfc"] for row in findings.detail).items():
         if rows > 1 or rfc is None:
             yield f"the detail has {rows} rows for {rfc}"
@@ -177,6 +180,7 @@ def duplicate_keys(findings: InvoiceFindings) -> Iterator[str]:
             yield f"{tally['rfc']} lists {tally['findings']} {tally['tipo']} with {tally['different']} keys"
 
 
+# Valid findings break none of these. Each rule is also an asset check of that name in Dagster.
 RULES = {
     "no_negative_counts": negative_counts,
     "counts_add_up": counts_that_do_not_add_up,

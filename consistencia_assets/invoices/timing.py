@@ -1,4 +1,7 @@
-"""When an invoice layer runs, which window a request comes to, and when it is refused."""
+"""When an invoice layer runs, which window a request comes to, and when a request is refused.
+
+A tick is a time at which the layer's schedule fires. A partition is a date, and its run has the window of its tick.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,19 +19,22 @@ from consistencia_assets.core.window import ALL_TIME, Window
 class Timing:
     """When a layer runs, and how far back it can see."""
 
+    # What the column `mode` says of a current run, and of a backfill.
     mode: str
     backfill_mode: str
-    # None: on demand, for named RFCs, over their whole history.
+    # None means that the layer has no window. It runs on demand, for named RFCs, over their complete history.
     cron: str | None
+    # How long a write may take to reach the copy. A window ends that long before its tick.
     settle_buffer: Callable[[Settings], timedelta]
-    # For how many days the sink is said to keep a record. None or 0: there is no telling, or for ever.
+    # For how many days the copy keeps a record. None means that this is unknown, and 0 that it keeps them for ever.
     retention_days: Callable[[Settings], int | None] = lambda settings: None
     # How much later than its source the copy is built, if it is built in batches.
     lag: Callable[[Settings], timedelta] = lambda settings: timedelta(0)
     timezone: str = MEXICO_CITY.key
-    # If not, the present stands for the latest tick, and `cron` only gives earlier days their windows.
+    # When this is false, nothing fires. A current run then counts the present moment as its tick, and `cron` is used
+    # only to give earlier days their windows.
     is_scheduled: bool = True
-    # With no `cron`: whether a run that is given no RFCs chooses its own.
+    # For a layer without `cron`, whether a run that is given no RFCs chooses its own.
     chooses_groups: bool = False
 
     @property
@@ -42,21 +48,30 @@ class Timing:
         return self.ticks.local_date(self.latest_tick(now))
 
     def tick_of(self, day: date, now: datetime) -> datetime:
-        """The one that a day's partition stands for: its last so far."""
+        """The tick whose window that day's partition has. If the day has several, it is the last one so far."""
         return self.latest_tick(now) if day == self.current_partition(now) else self.ticks.last_tick_of(day)
 
     def window_at(self, moment: datetime, settings: Settings) -> Window:
-        # In whole seconds, which every system filters alike.
+        """The window of a run whose tick is at that moment. It has whole seconds, which all systems filter equally."""
         end = (moment - self.settle_buffer(settings)).replace(microsecond=0)
         return Window(end - timedelta(days=settings.window_days), end)
 
 
 def open_run(run_id: str, timing: Timing, request: Request, settings: Settings) -> Run:
+    """The run that the request comes to. Raises BadRequest if the layer cannot do what is asked."""
     run_at = settings.now()
     if timing.cron is None:
-        _require_whole_history(timing, request)
-        whole = not request.dry_run
-        return Run(run_id, timing.mode, ALL_TIME, run_at, True, request.groups, request.dry_run, (), whole)
+        _require_rfcs_and_no_window(timing, request)
+        return Run(
+            id=run_id,
+            mode=timing.mode,
+            window=ALL_TIME,
+            run_at=run_at,
+            is_current=True,
+            groups=request.groups,
+            dry_run=request.dry_run,
+            fills_partitions=not request.dry_run,
+        )
 
     window, is_current = _window(timing, request, run_at, settings)
     is_current = is_current and not request.groups
@@ -70,10 +85,17 @@ def open_run(run_id: str, timing: Timing, request: Request, settings: Settings) 
         if window.lower < earliest:
             window = Window(earliest, window.end)
             notes.append(f"The window is clipped to start at {show(earliest)}: {because}.")
-    mode = timing.mode if is_current else timing.backfill_mode
-    whole = not (request.groups or request.start or request.dry_run)
     return Run(
-        run_id, mode, window, run_at, is_current, request.groups, request.dry_run, tuple(notes), whole, request.full
+        id=run_id,
+        mode=timing.mode if is_current else timing.backfill_mode,
+        window=window,
+        run_at=run_at,
+        is_current=is_current,
+        groups=request.groups,
+        dry_run=request.dry_run,
+        notes=tuple(notes),
+        fills_partitions=not (request.groups or request.start or request.dry_run),
+        full=request.full,
     )
 
 
@@ -97,7 +119,7 @@ def _window(timing: Timing, request: Request, run_at: datetime, settings: Settin
     return Window(lower, timing.window_at(timing.tick_of(last, run_at), settings).end), first == current
 
 
-def _require_whole_history(timing: Timing, request: Request) -> None:
+def _require_rfcs_and_no_window(timing: Timing, request: Request) -> None:
     if not (request.groups or timing.chooses_groups):
         raise BadRequest(
             "This layer lists an RFC's whole history, so it needs the RFCs: name them with --rfc, such as AAA010101AA1."

@@ -29,11 +29,11 @@ def damage(world, change, where="id < 1003"):
 def needs_attention(world, *, dry_run=False):
     layer, systems = world.project.named("rows"), world.systems()
     run = layer.open_run(str(uuid.uuid4()), Request(dry_run=dry_run), systems.settings)
-    return life_cycle.run(layer, layer.work(systems, run), run).needs_attention
+    return life_cycle.run_layer(layer, systems, run).needs_attention
 
 
 def alerts(world):
-    sent = send_alerts(world.systems(), Occasion(world.project.layers), {}, timedelta(0))
+    sent = send_alerts(world.systems(), Occasion(world.project.layers), timedelta(0))
     return [one.title.removeprefix("consistencia: ") for one in sent.messages]
 
 

@@ -3,19 +3,19 @@
 import pytest
 
 from consistencia_assets.core.errors import SystemFault
-from consistencia_assets.invoices.ingestion import layer
+from consistencia_assets.invoices.ingestion import sides
 from consistencia_assets_tests.layers.test_kept_listing import Index
 
 
 def fails_and_then_is_exact(index, monkeypatch, replace, **request):
-    list_index = layer.list_index
+    list_index = sides.list_index
 
     def late(*arguments):
-        monkeypatch.setattr(layer, "list_index", list_index)
+        monkeypatch.setattr(sides, "list_index", list_index)
         replace()
         return list_index(*arguments)
 
-    monkeypatch.setattr(layer, "list_index", late)
+    monkeypatch.setattr(sides, "list_index", late)
     with pytest.raises(SystemFault, match="was replaced while it was being read"):
         index.list(**request)
     assert index.is_exact()

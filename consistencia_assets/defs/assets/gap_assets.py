@@ -16,7 +16,7 @@ from consistencia_assets.defs.assets.keys import (
 from consistencia_assets.defs.assets.steps import AssetOptions, Events
 from consistencia_assets.defs.checks import checks
 from consistencia_assets.defs.checks.advice import across_layers
-from consistencia_assets.defs.display.metadata import LABELS, Metadata, documented, table, warehouse_kind
+from consistencia_assets.defs.display.metadata import LABELS, Metadata, schema_metadata, table, warehouse_kind
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.boundary import guarded
 from consistencia_assets.defs.runs.ownership import Context
@@ -37,7 +37,7 @@ def gap_assets(options: AssetOptions) -> list[dg.AssetsDefinition | dg.AssetSpec
             report_key(schema),
             deps=deps,
             description=schema.description,
-            metadata=documented(schema),
+            metadata=schema_metadata(schema),
             group_name="gaps",
             kinds={warehouse_kind(options.settings)},
             **more,
@@ -96,9 +96,9 @@ def observe_gaps(context: Context, consistencia: Session) -> None:
 def report_gaps_and_checks(context: Context, consistencia: Session) -> None:
     """After a repair or an acknowledgement, so that a layer does not stay red until its next run."""
     layers = consistencia.project.layers
-    consistencia.counted = gaps_of(consistencia.systems, layers).counts()
+    consistencia.latest_gap_counts = gaps_of(consistencia.systems, layers).counts()
     observe_gaps(context, consistencia)
-    with_gaps = {row["layer"] for row in consistencia.counted.by_layer()}
+    with_gaps = {row["layer"] for row in consistencia.latest_gap_counts.by_layer()}
     for layer in (layer for layer in layers if layer.name in with_gaps):
         checks.log_results(layer, context, consistencia)
 

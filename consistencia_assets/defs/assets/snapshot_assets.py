@@ -13,12 +13,13 @@ from consistencia_assets.defs.assets.run_config import ReadingConfig, partitions
 from consistencia_assets.defs.assets.spot_checks import run_in_one_step
 from consistencia_assets.defs.assets.steps import AssetOptions, Events, later_step, run_metadata
 from consistencia_assets.defs.checks import checks
-from consistencia_assets.defs.display.metadata import documented, warehouse_kind
+from consistencia_assets.defs.display.metadata import schema_metadata, warehouse_kind
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.boundary import guarded
 from consistencia_assets.defs.runs.ownership import layers_in_run
 from consistencia_assets.invoices.layer import InvoiceLayer, Snapshot, systems_behind
-from consistencia_assets.store.work import WorkArea
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.warehouse.work import WorkArea
 
 
 def first_asset(layer: InvoiceLayer) -> dg.AssetKey:
@@ -49,7 +50,7 @@ def snapshot_assets(layer: InvoiceLayer, options: AssetOptions) -> dg.AssetsDefi
             if spec.key in context.selected_asset_keys:
                 answered = systems_behind(snapshot.reads)
                 with later_step(layer, context, consistencia, [before.key], answered) as (work, run, _):
-                    taken = _take(layer, snapshot, work, run)
+                    taken = _take(layer, snapshot, consistencia.systems, work, run)
                 yield taken
 
     return take
@@ -74,10 +75,10 @@ def _begin(
         context.log.info(" ".join([f"Comparing {' with '.join(layer.sides)}, from {run.window}.", *run.notes]))
         with checks.kept_for(layer, context, consistencia, run):
             if not run.fills_partitions:
-                consistencia.tell(run_in_one_step(layer, context, consistencia, run))
+                consistencia.report_outcome(run_in_one_step(layer, context, consistencia, run))
                 return None
             with consistencia.attempt(layer, run.id, run).step(systems_behind(snapshot.reads)):
-                return _take(layer, snapshot, layer.work(systems, run), run)
+                return _take(layer, snapshot, systems, layer.work_area(systems, run), run)
 
 
 def _why_left_out(
@@ -109,17 +110,19 @@ def _spec(layer: InvoiceLayer, snapshot: Snapshot, options: AssetOptions) -> dg.
         layer_key(layer, snapshot.name),
         deps=[options.upstream[name] for name in snapshot.reads],
         description=snapshot.schema.description,
-        metadata=documented(snapshot.schema),
+        metadata=schema_metadata(snapshot.schema),
         group_name=layer.name,
         kinds={warehouse_kind(options.settings)},
         skippable=True,
     )
 
 
-def _take(layer: InvoiceLayer, snapshot: Snapshot, work: WorkArea, run: Run) -> dg.MaterializeResult[Any]:
-    billed = work.systems.warehouse.bytes_billed
-    rows = snapshot.take(work, run)
+def _take(
+    layer: InvoiceLayer, snapshot: Snapshot, systems: Systems, work: WorkArea, run: Run
+) -> dg.MaterializeResult[Any]:
+    billed = systems.warehouse.bytes_billed
+    rows = snapshot.take(layer, systems, work, run).row_count
     return dg.MaterializeResult(
         asset_key=layer_key(layer, snapshot.name),
-        metadata={"dagster/row_count": rows, **run_metadata(work.systems, run, billed)},
+        metadata={"dagster/row_count": rows, **run_metadata(systems, run, billed)},
     )

@@ -1,4 +1,4 @@
-"""The findings of a run of items that chose its own RFCs, which also say whom it left out."""
+"""The findings of a run of items that chose its own RFCs, which also say which RFCs it left out."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -17,6 +17,7 @@ class ShareFindings(InvoiceFindings):
 
     @property
     def coverage(self) -> str:
+        """Sentences on which RFCs the run covered, and which it left out for each reason."""
         share = self.share
         requests = f"in {share.requests:,} of at most {share.max_requests:,} requests"
         left_out = {
@@ -29,6 +30,7 @@ class ShareFindings(InvoiceFindings):
 
     @property
     def not_compared(self) -> list[Row]:
+        """Also has the RFCs that are too large (`demasiado_grande`) for any run."""
         why = {rfc: self._too_large(rfc) for rfc in self.share.too_large}
         too_large = [
             {"rfc": rfc, "estado": "demasiado_grande", "error": why[rfc], "safe_error": why[rfc]} for rfc in why
@@ -43,7 +45,7 @@ class ShareFindings(InvoiceFindings):
         )
 
     def rfcs(self) -> Row:
-        """For --json."""
+        """The RFCs that were covered and left out, as --json prints them."""
         share = self.share
         left_out = {"waiting": share.waiting, "too_large": share.too_large, "acknowledged": share.acknowledged}
         return {"covered": list(share.covered), "left_out": left_out}

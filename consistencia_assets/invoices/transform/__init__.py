@@ -1,1 +1,1 @@
-"""Capa 2: is every invoice of the log in the model?"""
+"""The layer transform, which users also call capa 2: is every invoice of the log in the dbt model?"""
