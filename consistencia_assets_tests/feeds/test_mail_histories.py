@@ -61,7 +61,7 @@ def next_file(rng, history):
         file, rows=tuple((sku, amount) if amount else (f"{sku}{len(history)}", 5) for sku, amount in file.rows)
     )
     twins = [replace(file, sender=rng.choice(SENDERS)), replace(file, name=rng.choice(NAMES))]
-    return rng.choice([file, repaired, corrected, swapped, *twins])
+    return rng.choice([file, repaired, repaired, repaired, corrected, swapped, *twins])
 
 
 def as_a_mail(rng, file, **options):
