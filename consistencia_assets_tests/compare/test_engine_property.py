@@ -10,14 +10,14 @@ from unittest.mock import patch
 import pytest
 from hypothesis import given, settings
 
-from consistencia_assets.compare import engine
-from consistencia_assets.compare.comparison import Comparison, Pairing
-from consistencia_assets.compare.engine import Engine
-from consistencia_assets.compare.side_rows import Scope
-from consistencia_assets.store.work import scratch_work
+from consistencia_assets.compare.comparison import Comparison, Pairing, Scope
+from consistencia_assets.compare.tables import checksums
+from consistencia_assets.compare.tables.sides import compare_tables
 from consistencia_assets.systems.warehouse_table import WarehouseTable
 from consistencia_assets.warehouse.interface import Table
+from consistencia_assets.warehouse.work import temporary_work
 from consistencia_assets_tests.layers.random_records import seeds
+from consistencia_assets_tests.sides.comparing import run_engine
 from consistencia_assets_tests.support.world import NOW, World
 
 MIDNIGHT = datetime.combine(NOW.date(), time(), UTC)
@@ -117,9 +117,8 @@ def check_random_tables(world, seed):
 
     pairings = tuple(Pairing(name, tolerance=tolerance) for name, (_, tolerance) in columns.items())
     comparison = Comparison(*(WarehouseTable(Table.named(table)) for table in tables), tuple(key), pairings)
-    with scratch_work(world.systems()) as work:
-        counts = Engine.of(work, comparison, Scope(NOW)).compare()
-        rows = [row for row in work.read("findings") if row["kind"] != "no_key"]
+    counts, rows = run_engine(world, comparison)
+    rows = [row for row in rows if row["kind"] != "no_key"]
 
     expected, no_key = definition(*sides, key, columns)
     keys = [tuple(json.loads(row["record_key"])) if len(key) > 1 else (row["record_key"],) for row in rows]
@@ -145,7 +144,7 @@ def test_random_tables_agree_with_the_definition(tmp_path_factory, seed):
 @settings(max_examples=8)
 @given(seed=seeds)
 def test_so_they_do_where_checksums_come_first(tmp_path_factory, seed):
-    with World(tmp_path_factory.mktemp("world")) as world, patch.multiple(engine, **SMALL_BUCKETS):
+    with World(tmp_path_factory.mktemp("world")) as world, patch.multiple(checksums, **SMALL_BUCKETS):
         check_random_tables(world, seed)
 
 
@@ -165,9 +164,12 @@ def test_no_faults_cancel_out_in_a_checksum(world, source, target, found):
         world.hand.create(name, "id STRING, value STRING")
         world.hand.insert(name, [{"id": key.strip("-") or None, "value": value} for key, value in rows.split()])
     comparison = Comparison(*(WarehouseTable(Table("syntage", name)) for name in ("source", "target")), ("id",))
-    with scratch_work(world.systems()) as work, patch.object(engine, "CHECKSUMS_FROM_ROWS", 1):
-        assert +Counter(Engine.of(work, comparison, Scope(NOW)).compare().kinds) == found
-        assert any(work.read("unlike_buckets")) == bool(found)
+    systems = world.systems()
+    with temporary_work(systems.warehouse) as work, patch.object(checksums, "CHECKSUMS_FROM_ROWS", 1):
+        result = compare_tables(systems, work, comparison, Scope(NOW))
+    assert +Counter(result.counts.kinds) == found
+    # Rows are grouped by key only in a bucket whose checksums differ.
+    assert any(outcomes["read"] for outcomes in result.first_pass.rows_by_outcome.values()) == bool(found)
 
 
 def test_random_tables_agree_on_bigquery(tmp_path, bigquery_settings):

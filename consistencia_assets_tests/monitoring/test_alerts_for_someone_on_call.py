@@ -28,7 +28,7 @@ def alert(world, **occasion):
     """From a new home. Returns the titles."""
     shutil.rmtree(world.settings.consistencia_home, ignore_errors=True)
     with closing(world.connect()) as systems:
-        done = send_alerts(systems, Occasion(world.project.layers, **occasion), {}, timedelta(0))
+        done = send_alerts(systems, Occasion(world.project.layers, **occasion), timedelta(0))
     assert not done.is_partial
     return [one.title.removeprefix("consistencia: ") for one in done.messages]
 
@@ -119,7 +119,7 @@ def fail(world, layer):
     with closing(world.connect()) as systems, suppress(ConsistenciaError):
         run = layer.open_run(str(uuid.uuid4()), Request(), systems.settings)
         with Attempt(systems, layer.name, run.id, run).recorded() as attempt, attempt.step():
-            life_cycle.run(layer, layer.work(systems, run), run)
+            life_cycle.run_layer(layer, systems, run)
 
 
 def test_one_cause_that_fails_25_feeds_is_one_paragraph_of_one_message(world, hook):

@@ -4,8 +4,9 @@ from dataclasses import replace
 import pytest
 
 from consistencia_assets.core.errors import InvalidFindings, Refused, SystemFault
-from consistencia_assets.invoices.findings import RULES, InvoiceFindings, as_sightings
+from consistencia_assets.invoices.findings import RULES
 from consistencia_assets.tracking.layers import life_cycle
+from consistencia_assets.warehouse.sql import sql, sql_file
 from consistencia_assets_tests.support.errors import raises_in_full
 from consistencia_assets_tests.support.world import DAY, HOUR, LOG_COLUMNS, NOW, row
 
@@ -50,29 +51,29 @@ def test_a_state_that_returns_is_appended_again(world):
 def test_a_failure_in_the_middle_of_publishing_leaves_no_row(either_world):
     world = either_world.with_healthy_invoices()
     world.log(row("U", "A"))
-    layer, work, run = world.find()
-    append = work.systems.warehouse.append
+    found = world.find()
+    append = found.systems.warehouse.append
 
     def with_a_bad_last_insert(key, inserts):
         # It is valid, so it fails only once the others have been made.
         bad = replace(inserts[-1].query, text=f"SELECT * FROM ({inserts[-1].query.text}) WHERE CAST('x' AS INT64) > 0")
         append(key, [*inserts[:-1], replace(inserts[-1], query=bad)])
 
-    work.systems.warehouse.append = with_a_bad_last_insert
+    found.systems.warehouse.append = with_a_bad_last_insert
     with raises_in_full(SystemFault, match=r"Could not convert|Bad int64"):
-        life_cycle.publish(layer, work, run)
+        life_cycle.publish(*found)
     assert world.row_counts() == {}
 
-    work.systems.warehouse.append = append
-    assert life_cycle.publish(layer, work, run).appended
+    found.systems.warehouse.append = append
+    assert life_cycle.publish(*found).appended
 
 
 def test_findings_older_than_the_published_ones_are_refused(world):
-    layer, _, older = world.with_healthy_invoices().find()
+    older = world.with_healthy_invoices().find()
     world.now += HOUR
     world.run(now=True)
     with pytest.raises(Refused, match="later ones"):
-        life_cycle.publish(layer, layer.work(world.systems(), older), older)
+        life_cycle.publish(*older._replace(systems=world.systems()))
 
 
 @pytest.mark.always_on_bigquery
@@ -167,14 +168,15 @@ def test_a_log_that_cannot_be_compared_is_named_and_nothing_is_published(world, 
 )
 def test_each_rule_fails_on_bad_findings_and_they_are_not_published(world, table, change, rule):
     world.with_healthy_invoices().log(row("U", "A"), row("V", "A"))
-    layer, work, run = world.find()
-    assert not list(RULES[rule](InvoiceFindings.read(work, layer.report)))
+    layer, systems, work, run, result = world.find()
+    assert not list(RULES[rule](result.findings))
 
-    work.systems.warehouse.build(work.table(table), work.naming(t=work.table(table)).bind("spoil", change))
-    tallying = work.naming(found=as_sightings(layer.report)).given(kinds_of_gap=list(layer.report.gap_counts))
-    tallying.build("invoices/tallies.sql")
+    work.build(table, sql(change.replace("{t}", "{{ table }}"), table=work.reopen(table)))
+    lists = {name: work.reopen(name) for name in ("missing", "different", "anomalies")}
+    work.build("tallies", sql_file("invoices/tallies.sql", **lists))
+    spoilt = layer.reopen_result(systems, work, run)
 
-    assert list(RULES[rule](InvoiceFindings.read(work, layer.report)))
+    assert list(RULES[rule](spoilt.findings))
     with pytest.raises(InvalidFindings):
-        life_cycle.publish(layer, work, run)
+        life_cycle.publish(layer, systems, work, run, spoilt)
     assert world.row_counts() == {}

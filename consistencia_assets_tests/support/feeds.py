@@ -81,7 +81,7 @@ class Fed:
     def run(self, *, accept_deletions=False, accept_source=False, **request):
         feed, systems = self.feed.accepting(deletions=accept_deletions, source=accept_source), self.systems()
         reading = feed.open_run(str(uuid.uuid4()), Request(**request), systems.settings)
-        return life_cycle.run(feed, feed.work(systems, reading), reading)
+        return life_cycle.run_layer(feed, systems, reading)
 
     def prove(self, **options):
         """What was mended, by a run that must end with the copy proved."""

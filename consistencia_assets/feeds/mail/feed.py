@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from consistencia_assets.compare.comparison import Plan, make_plan
-from consistencia_assets.compare.differences import Counts
-from consistencia_assets.compare.engine import Engine
-from consistencia_assets.compare.side_rows import Scope
+from consistencia_assets.compare.comparison import Scope
+from consistencia_assets.compare.tables.counts import Counts
+from consistencia_assets.compare.tables.plan import Plan, make_plan
+from consistencia_assets.compare.tables.sides import TableSides
 from consistencia_assets.core.run import Run
 from consistencia_assets.feeds.copy.checking import run_checks
 from consistencia_assets.feeds.copy.notices import notice_inserts
@@ -23,7 +23,6 @@ from consistencia_assets.feeds.mail.row_changes import plan_row_changes
 from consistencia_assets.feeds.mail.sides import proof_comparison
 from consistencia_assets.feeds.mail.tables import MailTables, build_tables
 from consistencia_assets.feeds.results import Loaded
-from consistencia_assets.store.work import WorkArea as OldWorkArea
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.warehouse.interface import Row
 from consistencia_assets.warehouse.sql import Relation, sql
@@ -49,8 +48,7 @@ class MailFeed(Feed):
         return replace(loaded, checks=run_checks(systems, run, self.copy, state.position))
 
     @retry_if_overtaken
-    def _prove(self, old: OldWorkArea, run: Run) -> Proof:
-        systems, work = old.systems, old.new
+    def _prove(self, systems: Systems, work: WorkArea, run: Run) -> Proof:
         intake = take_in_mail(systems, work, read_state(systems, self.copy), is_a_proof=True)
         if run.dry_run:
             loaded, state, not_yet_kept = preview_intake(systems, work, intake), intake.state, intake.download
@@ -59,12 +57,12 @@ class MailFeed(Feed):
             not_yet_kept = Download()
         tables = _tables_of_the_whole_mailbox(work, state, not_yet_kept)
         wanted = work.build("wanted_rows", tables.wanted_rows)
-        engine = Engine.of(old, proof_comparison(state.columns, wanted), Scope(run.run_at))
-        gaps = self._any_gaps(engine)
-        found = left = engine.compare(gaps)
-        if found.found and not run.dry_run:
-            state = _repair_copy(systems, work, run, state, tables, old.table("findings"))
-            left = engine.compare(gaps)
+        sides = TableSides.of(systems, work, proof_comparison(state.columns, wanted), Scope(run.run_at))
+        before = after = self._compare_only(systems, work, run, sides)
+        if before.left.counts.found and not run.dry_run:
+            state = _repair_copy(systems, work, run, state, tables, before.left.listing.findings)
+            after = self._compare_only(systems, work, run, sides)
+        found, left = before.left.counts, after.left.counts
 
         unproved = work.count(sql("SELECT 1 AS one FROM {{ wanted }} WHERE NOT is_from_the_file", wanted=wanted))
         if not run.dry_run:
@@ -72,8 +70,8 @@ class MailFeed(Feed):
             state = commit_state(systems, state, [], replace(state.position, live_rows=left.target_rows + unproved))
             checks = run_checks(systems, run, self.copy, state.position, recount_all=True)
             loaded = replace(loaded, rows=state.position.live_rows, checks=checks)
-        counts = _with_what_was_left_out(left, state.journal, unproved)
-        return Proof(engine, gaps, counts, loaded, count_repaired(found, left), unproved=unproved)
+        findings = replace(after.left, counts=_with_what_was_left_out(left, state.journal, unproved))
+        return Proof(sides, after.gaps, findings, loaded, count_repaired(found, left), unproved=unproved)
 
     def _rehearse_source(self, systems: Systems) -> Plan:
         state, attachments = read_state(systems, self.copy), self.copy.source
@@ -81,10 +79,10 @@ class MailFeed(Feed):
             mailbox.list_mails(attachments.addresses, None, state.journal.mail_ids)
         return make_plan(systems, proof_comparison(state.columns, _NO_ROWS))
 
-    def _engine(self, work: OldWorkArea, run: Run) -> Engine:
-        state = read_state(work.systems, self.copy)
-        wanted = work.new.build("wanted_rows", _tables_of_the_whole_mailbox(work.new, state, Download()).wanted_rows)
-        return Engine.of(work, proof_comparison(state.columns, wanted), Scope(run.run_at))
+    def open_sides(self, systems: Systems, work: WorkArea, run: Run) -> TableSides:
+        state = read_state(systems, self.copy)
+        wanted = work.build("wanted_rows", _tables_of_the_whole_mailbox(work, state, Download()).wanted_rows)
+        return TableSides.of(systems, work, proof_comparison(state.columns, wanted), Scope(run.run_at))
 
 
 # A plan reads no row, so a rehearsal needs no wanted rows.

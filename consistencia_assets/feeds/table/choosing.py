@@ -4,7 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import NoReturn
 
-from consistencia_assets.compare.comparison import Comparison, make_plan
+from consistencia_assets.compare.comparison import Comparison
+from consistencia_assets.compare.tables.plan import make_plan
 from consistencia_assets.compare.values import Rule
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.feeds.copy.position import Position

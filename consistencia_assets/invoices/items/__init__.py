@@ -1,1 +1,1 @@
-"""Is every line item of Syntage in the items table?"""
+"""The layer items: is every line item of the Syntage API in the warehouse's table of items?"""

@@ -1,4 +1,4 @@
-"""Whose line items a run lists when nobody names the RFCs: those checked longest ago, within a number of requests."""
+"""Chooses the RFCs for a run of items that names none: those checked longest ago, within a budget of requests."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,8 @@ from consistencia_assets.systems.syntage.api import SyntageApi
 from consistencia_assets.systems.syntage.collection import PAGE_SIZE
 from consistencia_assets.warehouse.interface import Row
 
-# What a small collection takes if Syntage gives no total: two listings, each of which ends in three empty pages.
+# A collection is one URL under which Syntage lists an RFC's line items. If Syntage gives no total for it, even a small
+# one takes this many requests: two listings, each of which ends in three empty pages.
 _REQUESTS_WITHOUT_A_TOTAL = 8
 # The columns of the summary that name, between them, every RFC that a run covered or left for another.
 RFC_COLUMNS = ("rfc_filtro", "rfcs_en_espera", "rfcs_demasiado_grandes")
@@ -18,17 +19,20 @@ RFC_COLUMNS = ("rfc_filtro", "rfcs_en_espera", "rfcs_demasiado_grandes")
 
 @dataclass(frozen=True)
 class Rotation:
+    """What consistencia.yaml declares."""
+
+    # The most requests that one run may make to Syntage.
     max_requests: int
-    # Empty: every RFC that Syntage has.
+    # The RFCs that take turns. Empty means every RFC that Syntage has.
     rfcs: tuple[str, ...] = ()
 
 
 class Share(BaseModel):
     """What one run does with each RFC of the rotation."""
 
-    # The collections of each RFC that it lists, the longest unchecked first.
+    # The RFCs that the run lists, the longest unchecked first, each with the paths of its collections.
     covered: dict[str, list[str]] = {}
-    # Those that wait for a later run, in the order in which they will be taken.
+    # The RFCs that wait for a later run, in the order in which they will be taken.
     waiting: list[str] = []
     # For each RFC that no run has room for, the requests that its listing takes.
     too_large: dict[str, int] = {}
@@ -36,12 +40,16 @@ class Share(BaseModel):
     overhead: dict[str, int] = {}
     # The clients that someone has acknowledged as a whole.
     acknowledged: list[str] = []
+    # How many requests the run has made so far.
     requests: int = 0
     max_requests: int
 
 
 def longest_unchecked_first(rfcs: Collection[str], runs: Sequence[Row]) -> list[str]:
-    """`runs` are the summary's rows. An RFC that failed has had its turn too, so that it holds back no other."""
+    """The RFCs in the order of their next turns, given the summaries of the earlier `runs`.
+
+    An RFC whose listing failed has had its turn too, so that it cannot hold back the others.
+    """
     last_turn: dict[str, int] = {}
     for run in sorted(runs, key=lambda run: run["secuencia"]):
         last_turn |= dict.fromkeys((run["rfc_filtro"] or "").split(","), run["secuencia"])
@@ -49,7 +57,7 @@ def longest_unchecked_first(rfcs: Collection[str], runs: Sequence[Row]) -> list[
 
 
 def rfcs_in(run: Row, *columns: str) -> set[str]:
-    """Those that a row of the summary has in these columns, where they are separated by commas."""
+    """The RFCs that a row of the summary names in these columns, where they are separated by commas."""
     return {rfc for column in columns for rfc in (run.get(column) or "").split(",") if rfc}
 
 
@@ -60,6 +68,7 @@ def still_too_large(runs: Sequence[Row]) -> list[str]:
     """
     named: set[str] = set()
     for run in runs:
+        # Only a run that chose its own RFCs stores its number of requests.
         if run["peticiones"] is not None:
             return sorted(rfcs_in(run, "rfcs_demasiado_grandes") - named)
         named |= rfcs_in(run, "rfc_filtro")
@@ -67,30 +76,36 @@ def still_too_large(runs: Sequence[Row]) -> list[str]:
 
 
 def choose_share(api: SyntageApi, queue: Sequence[str], paths: Mapping[str, list[str]], max_requests: int) -> Share:
-    """Counts each RFC at Syntage in turn, until the next one does not fit. The counts are requests too.
+    """Takes RFCs from the front of the queue until the next one does not fit in the budget.
+
+    Syntage is asked for each RFC's number of items, and those requests come out of the budget too. `paths` has the
+    collections of each RFC.
 
     An RFC that is too large never has a turn. So it stays at the front, and every later run counts and names it.
     """
     share, sweep = Share(max_requests=max_requests), Sweep(api, window=None)
+    # `reserved` is what listing the covered RFCs will take. `room_for_the_first` is the most that any run can give one.
     reserved = room_for_the_first = 0
     for position, rfc in enumerate(queue):
-        own = paths.get(rfc, [])
+        urls = paths.get(rfc, [])
         left = max_requests - api.requests_sent - reserved
         if not share.covered:
             room_for_the_first = left
-        if left >= 2 * len(own):
-            total = sweep.total(Taxpayer(rfc, own))
-            needs = _REQUESTS_WITHOUT_A_TOTAL * len(own) if total is None else total // PAGE_SIZE + len(own)
-            if total is not None and len(own) + needs > room_for_the_first:
-                share.too_large[rfc], share.overhead[rfc] = needs, max_requests - room_for_the_first + len(own)
+        # Each collection takes at least one request to count it and one to list it.
+        if left >= 2 * len(urls):
+            total = sweep.total(Taxpayer(rfc, urls))
+            needs = _REQUESTS_WITHOUT_A_TOTAL * len(urls) if total is None else total // PAGE_SIZE + len(urls)
+            if total is not None and len(urls) + needs > room_for_the_first:
+                share.too_large[rfc], share.overhead[rfc] = needs, max_requests - room_for_the_first + len(urls)
                 continue
             # Only a listing can show whether an RFC that has no total fits, so the first one always gets its turn.
             if needs <= max_requests - api.requests_sent - reserved or not share.covered:
-                share.covered[rfc] = own
+                share.covered[rfc] = urls
                 reserved += needs
                 continue
         elif not share.covered and left >= 2:
-            share.too_large[rfc], share.overhead[rfc] = len(own), api.requests_sent + len(own)
+            # This RFC has more collections than the budget can even count, but a smaller one may still fit.
+            share.too_large[rfc], share.overhead[rfc] = len(urls), api.requests_sent + len(urls)
             continue
         share.waiting = list(queue[position:])
         break
