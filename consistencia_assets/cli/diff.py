@@ -7,9 +7,9 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from consistencia_assets.cli.differences import print_differences
+from consistencia_assets.compare.tables.differences import describe_differences
 from consistencia_assets.cli.exit_codes import exit_code
-from consistencia_assets.cli.printing import print_json, progress_bar, say, terminal_announcer
+from consistencia_assets.cli.printing import print_blocks, print_json, progress_bar, say, terminal_announcer
 from consistencia_assets.compare.comparison import Comparison, Pairing, Scope
 from consistencia_assets.compare.tables.findings import SHOWN, sample_findings
 from consistencia_assets.compare.tables.sides import compare_tables
@@ -79,7 +79,7 @@ def diff_command(
         print_json(counts.row())
     else:
         say(f"{sides[0].label} against {sides[1].label}, by {', '.join(comparison.key)}", "bold")
-        print_differences(counts, sample)
+        print_blocks(describe_differences(counts, sample))
         say()
         verdict = count_of(counts.found, "finding") if counts.found else "No difference"
         say(f"{verdict} {counts.extent}.", f"bold {'red' if counts.found else 'green'}")

@@ -1,8 +1,9 @@
-"""What `consistencia investigate` shows of feeds: what their proofs mended, and the rows that fail their checks."""
+"""What `consistencia investigate` shows of feeds: what their proofs repaired, and which rows fail their checks."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
+from consistencia_assets.feeds.copy.checks import Check
 from consistencia_assets.cli.printing import print_table, say
 from consistencia_assets.cli.watching import load_configuration, watched_systems
 from consistencia_assets.core.errors import BadRequest, Refused, describe
@@ -17,19 +18,27 @@ from consistencia_assets.warehouse.export import export, require_exportable
 from consistencia_assets.warehouse.sql import Fragment, sql
 from consistencia_assets.warehouse.work import temporary_work
 
+# The number of rows in each table that is printed.
 _SHOWN = 20
+# A row for each proof, kind of finding and set of columns, with the number of keys that were repaired.
 _BY_PROOF = """
 SELECT run_at, feed, kind, column_names, COUNT(*) AS keys FROM {{ repaired }}
 GROUP BY 1, 2, 3, 4 ORDER BY run_at DESC, keys DESC LIMIT {{ limit }}"""
+# A row for each repaired key. Sorting by length first puts keys that are numbers in their numeric order.
 _LATEST_KEYS = """
 SELECT feed, record_key AS key, kind, column_names FROM {{ repaired }}
 ORDER BY run_at DESC, LENGTH(record_key), record_key LIMIT {{ limit }}"""
 
 
 def mended_command(layer: str | None, since: str | None, out: Path | None, *, has_other_options: bool) -> None:
+    """`investigate --mended`: prints the keys that proofs have repaired, and writes them all to `out` if it is given.
+
+    `layer` and `since` are as they were typed, and None means no limit. `has_other_options` says that some option was
+    given which does not go with --mended.
+    """
     settings, project = load_configuration()
     named = project.feeds if layer is None else [project.named(layer)]
-    if not (feeds := [one.name for one in named if isinstance(one, Feed)]):
+    if not (feeds := [feed.name for feed in project.feeds_among(named)]):
         raise BadRequest("--mended is for feeds, and no feed is asked for.")
     if has_other_options:
         raise BadRequest("--mended goes only with --layer, --since and --out.")
@@ -49,17 +58,24 @@ def mended_command(layer: str | None, since: str | None, out: Path | None, *, ha
             say("--out FILE.csv has them all.")
 
 
-def print_failing_checks(systems: Systems, layers: Sequence[Layer]) -> None:
-    """The checks that failed at the last load or proof, each with the keys of a few rows that fail it now."""
-    for copy in [layer.copy for layer in layers if isinstance(layer, Feed) and layer.copy.checks]:
-        position = read_position(systems.warehouse, copy.target)
-        for check in copy.checks:
+def print_failing_checks(systems: Systems, feeds: Sequence[Feed]) -> None:
+    """Prints each check that failed at its feed's last load or proof, with the keys of a few rows that fail it now."""
+    for feed in feeds:
+        if not feed.copy.checks:
+            continue
+        position = read_position(systems.warehouse, feed.copy.target)
+        for check in feed.copy.checks:
             if check.name in position.checks and (failing := position.checks[check.name]["failing"]):
-                title = f"{copy.name}: the check {check.name} fails for {count_of(failing, 'row')}"
-                if not position.key:
-                    say(f"{title}. The feed has no key by which to list them.")
-                    continue
-                try:
-                    print_table(title, check.some_failing_keys(systems, position.key, _SHOWN), _SHOWN)
-                except Refused as refusal:
-                    say(f"{title}. They cannot be listed now. {describe(refusal)}")
+                title = f"{feed.name}: the check {check.name} fails for {count_of(failing, 'row')}"
+                _print_failing_keys(systems, check, position.key, title)
+
+
+def _print_failing_keys(systems: Systems, check: Check, key: Sequence[str], title: str) -> None:
+    """Prints the title with some keys that fail the check, or with the reason why it cannot. `key` names columns."""
+    if not key:
+        say(f"{title}. The feed has no key by which to list them.")
+        return
+    try:
+        print_table(title, check.some_failing_keys(systems, key, _SHOWN), _SHOWN)
+    except Refused as refusal:
+        say(f"{title}. They cannot be listed now. {describe(refusal)}")

@@ -63,7 +63,7 @@ def investigate_command(
         elif invoice_layers or question.since or _suffix(out) == ".html":
             _show_as_incident(systems, project, layers, question, language, out)
         else:
-            _show_comparisons(systems, layers, question, out)
+            _show_comparisons(systems, project, layers, question, out)
 
 
 def _require_valid(question: Question, language: Language, anomalous: bool, now: datetime) -> None:
@@ -79,10 +79,10 @@ def _require_valid(question: Question, language: Language, anomalous: bool, now:
         raise BadRequest(f"--until ({show(until)}) must be after --since ({show(since)}).")
 
 
-def _show_comparisons(systems: Systems, layers: Sequence[Layer], question: Question, out: Path | None) -> None:
+def _show_comparisons(systems: Systems, project: Project, layers: Sequence[Layer], question: Question, out: Path | None) -> None:
     """Prints the gaps of comparisons and feeds. `out` gets a row for each gap and column that differs."""
     # The checks come first, because a feed that was only ever loaded has checks but no run, and `investigate` raises.
-    print_failing_checks(systems, layers)
+    print_failing_checks(systems, project.feeds_among(layers))
     with investigate(systems, layers, question) as found:
         descriptions = describe_gaps(found, layers)
         _print(section for description in descriptions for section in description.sections)
@@ -116,7 +116,7 @@ def _show_as_incident(
             for description in describe_gaps(found, layers):
                 _print(description.sections)
                 _print_next_steps(description.next_steps)
-            print_failing_checks(systems, layers)
+            print_failing_checks(systems, project.feeds_among(layers))
         if out and story and _suffix(out) != ".csv":
             _write_report(out, found, story, words)
         elif out:

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -13,10 +13,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from consistencia_assets.core.display import Block
 from consistencia_assets.core.foreign import in_full
 from consistencia_assets.core.progress import Progress
 from consistencia_assets.core.text import escape_controls
 from consistencia_assets.core.times import show
+
+_TABLE_ROWS = 15
 
 
 def say(text: str = "", style: str = "") -> None:
@@ -53,7 +56,16 @@ def print_quarantine(feed: str, files: Sequence[dict[str, Any]]) -> None:
         say(f"Next: ask for corrected files, or: consistencia ack [ID]... --layer {feed} --reason TEXT")
 
 
-def print_table(title: str, rows: Sequence[dict[str, Any]], most: int = 15) -> None:
+def print_blocks(blocks: Iterable[Block]) -> None:
+    """Prints each line and each table, in order."""
+    for block in blocks:
+        if isinstance(block, str):
+            say(block)
+        else:
+            print_table(block.title, block.rows, block.most or _TABLE_ROWS)
+
+
+def print_table(title: str, rows: Sequence[dict[str, Any]], most: int = _TABLE_ROWS) -> None:
     """Prints the first `most` rows under the title, and the number of the others. With no rows it prints nothing."""
     if not rows:
         return

@@ -24,8 +24,7 @@ def status_command(as_json: bool) -> int:
             health = read_health(systems, project.layers)
             doubt = health.doubt
             acknowledged = gaps_of(systems, project.layers).acknowledgements()
-            rotating = [one for one in project.layers if isinstance(one, RotatingItems)]
-            too_large = [{"layer": one.name, "rfc": rfc} for one in rotating for rfc in one.too_large(systems)]
+            too_large = [{"layer": one.name, "rfc": rfc} for one in project.layers for rfc in one.too_large(systems)]
             quarantine = {one.name: files for one in project.layers if (files := one.in_quarantine(systems))}
             follow_the_clock(systems, project.layers)
             error_texts = _full_error_texts(systems, health, can_read_the_ledger=True)

@@ -12,6 +12,8 @@ System = str
 DOCTOR = "consistencia doctor"
 # The remedy when a database has failed on a value.
 BAD_VALUE = "correct the value, or the condition or the view that fails on it"
+# The remedy when the mistake is in our own code.
+_REPORT_IT = "report this as a fault of consistencia"
 
 
 class ConsistenciaError(Exception):
@@ -43,6 +45,9 @@ class BadRequest(Refused):
 class InvalidFindings(ConsistenciaError):
     """Findings that contradict themselves, and so are never published."""
 
+    def __init__(self, message: str) -> None:
+        super().__init__(message, remedy=_REPORT_IT)
+
 
 class SystemFault(ConsistenciaError):
     """An outside system failed, or gave an answer that may be incomplete.
@@ -73,9 +78,9 @@ def remedy_for(error: BaseException) -> str | None:
         return error.remedy
     if isinstance(error, SystemFault | OSError):
         return DOCTOR
-    if isinstance(error, ConsistenciaError) and not isinstance(error, InvalidFindings):
+    if isinstance(error, ConsistenciaError):
         return "correct what the error names"
-    return "report this as a fault of consistencia" if isinstance(error, Exception) else None
+    return _REPORT_IT if isinstance(error, Exception) else None
 
 
 def describe(error: BaseException) -> str:

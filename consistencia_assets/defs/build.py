@@ -1,4 +1,4 @@
-"""Builds the Definitions, with whatever reaches the systems. Building them connects to nothing."""
+"""Builds a project's Dagster Definitions. Building them connects to no system."""
 
 import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -14,14 +14,14 @@ import dagster as dg
 
 from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.core.settings import RUN_TIME_LIMIT
-from consistencia_assets.defs.assets.comparison_assets import comparison_assets
+from consistencia_assets.project.project import Project
 from consistencia_assets.defs.assets.feed_assets import feed_assets
-from consistencia_assets.defs.assets.gap_assets import gap_assets
+from consistencia_assets.defs.assets.gap_assets import gap_assets, is_followed_by_the_gap_step
 from consistencia_assets.defs.assets.health import health_asset
-from consistencia_assets.defs.assets.keys import HISTORY_KEY, PERSISTENT_KEY, comparison_key
+from consistencia_assets.defs.assets.keys import HISTORY_KEY, PERSISTENT_KEY, keys_of_a_run
 from consistencia_assets.defs.assets.layer_assets import layer_assets
 from consistencia_assets.defs.assets.partitions import run_dates
-from consistencia_assets.defs.assets.side_assets import shared_comparison_specs
+from consistencia_assets.defs.assets.side_assets import shared_table_specs, side_specs
 from consistencia_assets.defs.assets.steps import AssetOptions
 from consistencia_assets.defs.assets.upstream import upstream_specs
 from consistencia_assets.defs.automation.alert_sensor import alert_sensor
@@ -36,7 +36,10 @@ from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.tracking.layers.declared import DeclaredLayer
 from consistencia_assets.tracking.layers.layer import Layer
 
+# How long Dagster waits before it retries a step that had a transient failure.
 RETRY_AFTER = timedelta(minutes=1)
+# The options of each of our jobs. A single process holds a run's locks, and spares each step Python's start-up.
+_OWN_JOB: dict[str, Any] = {"run_tags": OWN_RUN, "executor_def": dg.in_process_executor}
 
 
 @contextmanager
@@ -47,7 +50,11 @@ def _without_beta_warnings() -> Iterator[None]:
 
 
 class _InOneProcess(dg.Definitions):
-    """Loaded by themselves, they run the lineage's steps in one process. Merged with others, they bring no executor."""
+    """Definitions that run steps launched from the lineage in one process, but only when they are loaded by themselves.
+
+    The executor is added when the repository is built. So merging these with a host's definitions brings no executor,
+    which would clash with the host's own or replace its default.
+    """
 
     def get_repository_def(self) -> dg.RepositoryDefinition:
         return self._repository
@@ -68,95 +75,111 @@ def definitions_of(
     resources: Mapping[str, object] | None = None,
     only: Collection[str] | None = None,
 ) -> dg.Definitions:
-    """`unattended` switches on schedules, sensors and the one retry of a transient fault.
+    """Every asset, job, schedule, sensor and resource of the project.
 
-    A guest's definitions join another project's: the names that it may have too get a prefix.
-    A command names the `only` comparisons and feeds that it needs assets for.
+    - `partitions` replaces the daily partitions of the layers with snapshots.
+    - `unattended` switches on the schedules, the sensors, and the one retry of a step after a transient failure.
+    - `is_guest` means that the definitions join another project's. The names that it may also use then get a prefix.
+    - `resources` has the host's own resources, by the name of the system.
+    - `only` names the comparisons and feeds to build assets for, which spares a command the time to build the others.
+      None means all of them.
     """
-    settings, project, prefix = setup.settings, setup.project, GUEST_PREFIX * is_guest
-    setup = replace(setup, prefix=prefix)
-    retry = dg.RetryPolicy(max_retries=1, delay=RETRY_AFTER.total_seconds()) if unattended else None
-    upstream = upstream_specs(settings, {name for layer in project.invoice_layers for name in layer.reads})
+    settings, project, prefix = setup.settings, setup.project, GUEST_PREFIX if is_guest else ""
     options = AssetOptions(
-        settings, project, prefix, partitions or run_dates(settings, project.timezone), retry, upstream
+        settings,
+        project,
+        prefix,
+        partitions or run_dates(settings, project.timezone),
+        retry_policy=dg.RetryPolicy(max_retries=1, delay=RETRY_AFTER.total_seconds()) if unattended else None,
+        upstream=upstream_specs(settings, {name for layer in project.layers for name in layer.reads}),
     )
-    assets = {layer.name: layer_assets(layer, options) for layer in project.invoice_layers}
-    comparisons = [layer for layer in project.comparisons if only is None or layer.name in only]
-    feeds = tuple(feed for feed in project.feeds if only is None or feed.name in only)
-    assets |= {layer.name: comparison_assets(layer, options) for layer in comparisons}
-    assets |= {feed.name: feed_assets(feed, options) for feed in feeds}
+    # A layer with snapshots is always built, because the step of the gaps depends on its assets.
+    layers = [layer for layer in project.layers if only is None or layer.name in only or layer.snapshots]
+    # Feeds are loaded in cycles and share their schedules. Every other layer has a schedule of its own.
+    feeds = project.feeds_among(layers)
+    independent = [layer for layer in layers if not layer.writes_its_copy]
     health = health_asset(options)
 
-    # One process holds a run's locks, and spares each step Python's start-up.
-    ours: dict[str, Any] = {"run_tags": OWN_RUN, "executor_def": dg.in_process_executor}
-    jobs = {layer.name: _job(layer, assets[layer.name], prefix) for layer in project.layers if layer.name in assets}
-    of_feeds = feed_jobs(replace(project, feeds=feeds), prefix)
+    layer_jobs = {layer.name: _layer_job(layer, prefix) for layer in layers}
     health_job = dg.define_asset_job(
-        f"{prefix}check_health", [health], description="Refreshes the asset `health`, and its checks.", **ours
+        f"{prefix}check_health", [health], description="Refreshes the asset `health`, and its checks.", **_OWN_JOB
     )
-    housekeeping = upkeep.housekeeping.to_job(f"{prefix}housekeeping", **ours)
-    verify = repair_jobs.verify.to_job(f"{prefix}verify", **ours)
-    ack = ack_job.ack.to_job(f"{prefix}ack", **ours)
-    repairs = [
-        graph.to_job(prefix + name, **ours)
-        for name, graph in repair_jobs.REPAIRS.items()
-        if any(name == "reprocess" or layer.name == "ingestion" for layer in project.repairable)
-    ]
+    housekeeping = upkeep.housekeeping.to_job(f"{prefix}housekeeping", **_OWN_JOB)
+    verify = repair_jobs.verify.to_job(f"{prefix}verify", **_OWN_JOB)
+    ack = ack_job.ack.to_job(f"{prefix}ack", **_OWN_JOB)
+    repairs = {name: repair_jobs.REPAIRS[name].to_job(prefix + name, **_OWN_JOB) for name in _repair_job_names(project)}
+    jobs = [*layer_jobs.values(), *repairs.values(), verify, ack, health_job, housekeeping]
 
     status = dg.DefaultScheduleStatus.RUNNING if unattended else dg.DefaultScheduleStatus.STOPPED
-    # A tick that finds nothing new reads only the instance and the home, so it can be frequent.
-    sensing = {"default_status": dg.DefaultSensorStatus(status.value), "minimum_interval_seconds": 10}
-    alone = [*project.invoice_layers, *comparisons]
+    schedules = [
+        _layer_schedule(layer_jobs[layer.name], layer, layer.schedule, status)
+        for layer in independent
+        if layer.schedule
+    ]
+    schedules += [
+        dg.ScheduleDefinition(job=job, cron_schedule=cron, execution_timezone=project.timezone, default_status=status)
+        for job, cron in ((health_job, "45 * * * *"), (housekeeping, "0 2 * * *"))
+    ]
+
+    # A tick that finds nothing new reads only the instance and the state directory, so ticks can be frequent.
+    sensor_options = {"default_status": dg.DefaultSensorStatus(status.value), "minimum_interval_seconds": 10}
+    sensors = [alert_sensor(name=f"{prefix}alerts", **sensor_options)]
+    if repairs:
+        sensors += repair_sensors(repairs["reprocess"], verify, **sensor_options)
+    if feeds:
+        load_job, proof_job = feed_jobs(replace(project, feeds=tuple(feeds)), prefix)
+        jobs += [load_job, proof_job]
+        schedules += proof_schedules(proof_job, feeds, status)
+        sensors.append(cycle_sensor(load_job, name=f"{prefix}feed_cycle", **sensor_options))
+
     return (dg.Definitions if is_guest else _InOneProcess)(
         assets=[
-            *upstream.values(),
-            *chain(*assets.values()),
-            *shared_comparison_specs(options),
+            *options.upstream.values(),
+            *(asset for layer in independent for asset in layer_assets(layer, options)),
+            *(asset for feed in feeds for asset in feed_assets(feed, options)),
+            *side_specs(options),
+            *shared_table_specs(options),
             *gap_assets(options),
             health,
         ],
-        jobs=[*jobs.values(), *of_feeds, *repairs, verify, ack, health_job, housekeeping],
-        schedules=[
-            *(_schedule(jobs[layer.name], layer, at, status) for layer in alone if (at := layer.schedule)),
-            *(proof_schedules(of_feeds[1], feeds, status) if of_feeds else ()),
-            *(
-                dg.ScheduleDefinition(
-                    job=job, cron_schedule=cron, execution_timezone=project.timezone, default_status=status
-                )
-                for job, cron in ((health_job, "45 * * * *"), (housekeeping, "0 2 * * *"))
-            ),
-        ],
-        sensors=[
-            alert_sensor(name=f"{prefix}alerts", **sensing),
-            *(repair_sensors(repairs[0], verify, **sensing) if repairs else ()),
-            *(cycle_sensor(job, name=f"{prefix}feed_cycle", **sensing) for job in of_feeds[:1]),
-        ],
-        resources=build_resources(setup, resources or {}),
+        jobs=jobs,
+        schedules=schedules,
+        sensors=sensors,
+        resources=build_resources(replace(setup, prefix=prefix), resources or {}),
     )
 
 
-def _job(layer: Layer, assets: Sequence[dg.AssetsDefinition | dg.AssetSpec], prefix: str) -> Any:
-    # By key, since another project may have a group of the same name.
-    keys = [key for asset in assets if isinstance(asset, dg.AssetsDefinition) for key in asset.keys]
-    keys = [comparison_key(layer)] if isinstance(layer, Feed) else keys  # Its proof loads too.
-    gaps = [PERSISTENT_KEY, HISTORY_KEY] if isinstance(layer, InvoiceLayer) and layer.covers_all_keys else []
+def _repair_job_names(project: Project) -> list[str]:
+    """The repair jobs that the project can use. `reindex` writes to the index, so it needs a layer that reads that."""
+    if not project.repairable:
+        return []
+    has_index = any("index" in layer.reads for layer in project.repairable)
+    return ["reprocess", "reindex"] if has_index else ["reprocess"]
+
+
+def _layer_job(layer: Layer, prefix: str) -> Any:
+    """The job that runs the layer. For a feed that is its proof, which loads too."""
+    # The assets are selected by key, since another project may have a group of the same name.
+    keys = keys_of_a_run(layer)
+    if is_followed_by_the_gap_step(layer):
+        keys += [PERSISTENT_KEY, HISTORY_KEY]
     how = "to look again" if layer.covers_all_keys or layer.schedule else "with `rfcs`"
     return dg.define_asset_job(
         prefix + layer.name,
-        dg.AssetSelection.assets(*keys, *gaps),
+        dg.AssetSelection.assets(*keys),
         description=f"{layer.question} Launch it {how}.",
         run_tags={**OWN_RUN, "dagster/max_runtime": round(RUN_TIME_LIMIT.total_seconds())},
         executor_def=dg.in_process_executor,
     )
 
 
-def _schedule(job: Any, layer: Layer, at: Schedule, status: dg.DefaultScheduleStatus) -> dg.ScheduleDefinition:
-    is_partitioned = not isinstance(layer, DeclaredLayer) or layer.window_days is not None
+def _layer_schedule(job: Any, layer: Layer, at: Schedule, status: dg.DefaultScheduleStatus) -> dg.ScheduleDefinition:
+    """The schedule that launches the layer's `job` at those times."""
 
     @dg.schedule(at.cron, name=f"{job.name}_schedule", job=job, execution_timezone=at.timezone, default_status=status)
     def on_schedule(context: dg.ScheduleEvaluationContext) -> dg.RunRequest:
         """Runs the partition of the tick's own date, if there are partitions."""
         day = context.scheduled_execution_time.astimezone(ZoneInfo(at.timezone)).date()
-        return dg.RunRequest(partition_key=day.isoformat() if is_partitioned else None)
+        return dg.RunRequest(partition_key=day.isoformat() if layer.has_partitions else None)
 
     return on_schedule

@@ -8,7 +8,7 @@ from typing import cast
 import dagster as dg
 
 from consistencia_assets.core.times import MEXICO_CITY
-from consistencia_assets.defs.assets.run_config import ReadingConfig
+from consistencia_assets.defs.assets.run_config import LayerConfig
 from consistencia_assets.defs.commands.launch import Launcher
 from consistencia_assets.defs.jobs import repair_jobs as jobs
 from consistencia_assets.defs.resources.session import Setup
@@ -103,11 +103,12 @@ class Week:
         for layer in LAYERS:
             if layer.schedule:
                 world.now = layer.schedule.last_tick_of(day)
-                yield self._run(layer.name, ReadingConfig())
+                yield self._run(layer.name, LayerConfig())
 
-    def _run(self, name: str, config: ReadingConfig) -> str:
+    def _run(self, name: str, config: LayerConfig) -> str:
         """Runs the layer with that name, and returns a line with its result."""
-        findings = cast(InvoiceFindings, self._launcher().run_layer(Project().named(name), config).findings)
+        [layer] = [layer for layer in LAYERS if layer.name == name]
+        findings = self._launcher().run_layer(layer, config).findings
         judged = findings.judged
         line = f"  {name:<10} {findings.at_any_date('faltantes'):>6,} missing of {judged:,}"
         rfcs = [row["rfc"] for row in findings.worst("faltantes")]
@@ -134,9 +135,9 @@ class Week:
         for item in items:
             world.syntage.add_item(item)
         world.write_items(items[2:])
-        yield self._run("items", ReadingConfig(rfcs=[rfc]))
+        yield self._run("items", LayerConfig(rfcs=[rfc]))
         world.write_items(items[:2])
-        yield f"{self._run('items', ReadingConfig(rfcs=[rfc]))}, once they are loaded again"
+        yield f"{self._run('items', LayerConfig(rfcs=[rfc]))}, once they are loaded again"
 
     def _launcher(self) -> Launcher:
         return Launcher(self._instance, Setup(self._world.settings(), Project(), self._world.connect))

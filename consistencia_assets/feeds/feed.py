@@ -5,6 +5,9 @@ from abc import abstractmethod
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
+from consistencia_assets.core.settings import Settings
+from consistencia_assets.feeds.findings import FeedFindings, no_keys
+from consistencia_assets.feeds.narrator import FeedNarrator
 from consistencia_assets.compare.engine import Engine
 from consistencia_assets.compare.tables.counts import KINDS, Counts
 from consistencia_assets.compare.tables.plan import Plan
@@ -16,40 +19,10 @@ from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.layers.declared import DeclaredLayer
 from consistencia_assets.tracking.layers.declared_findings import ComparisonFindings
 from consistencia_assets.tracking.layers.declared_gaps import KeyedGaps
-from consistencia_assets.tracking.layers.layer import Result
+from consistencia_assets.tracking.layers.results import Result
 from consistencia_assets.warehouse.files import require_free_disk
 from consistencia_assets.warehouse.interface import Row, Table
 from consistencia_assets.warehouse.work import WorkArea
-
-
-def _no_keys() -> dict[str, int]:
-    return dict.fromkeys(KINDS, 0)
-
-
-@dataclass(frozen=True)
-class FeedFindings(ComparisonFindings):
-    """The findings of a proof. The inherited `counts` are of what still differs after the repair.
-
-    The report stores only those counts, so the findings of an earlier run have the defaults in the fields below.
-    """
-
-    # What the proof's own load did. For a dry run, this has only what a load would quarantine.
-    loaded: Loaded = field(default_factory=Loaded)
-    # The number of keys that were repaired, by their kind of finding.
-    mended: dict[str, int] = field(default_factory=_no_keys)
-    # The number of live rows that could not be proved, because their files have left the mailbox.
-    unproved: int = 0
-    # The number of rows that the source lacks, and that stay in the copy until the next proof finds them gone too.
-    held: int = 0
-
-    @property
-    def is_empty(self) -> bool:
-        """Whether both the source and the copy are empty. They then agree, but that proves nothing."""
-        return not (self.counts.source_rows or self.counts.target_rows or self.unproved)
-
-    @property
-    def found(self) -> int:
-        return self.counts.found + self.loaded.quarantined
 
 
 @dataclass(frozen=True)
@@ -63,13 +36,13 @@ class Proof:
     left: TableFindings
     # These four become the fields of `FeedFindings`.
     loaded: Loaded = field(default_factory=Loaded)
-    mended: dict[str, int] = field(default_factory=_no_keys)
+    mended: dict[str, int] = field(default_factory=no_keys)
     unproved: int = 0
     held: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
-class Feed(DeclaredLayer):
+class Feed(DeclaredLayer[FeedFindings]):
     """A declared feed. `KeyedFeed`, `KeylessFeed` and `MailFeed` each supply their own way to load and to prove."""
 
     copy: Copy
@@ -83,6 +56,13 @@ class Feed(DeclaredLayer):
     def beside(self) -> Table:
         """The target's dataset, as a table with no name. It gives BigQuery's location even before the copy exists."""
         return replace(self.copy.target, name="")
+
+    @property
+    def narrator(self) -> FeedNarrator:
+        return FeedNarrator(self.comparison, self.copy)
+
+    def locating_table(self, settings: Settings) -> Table:
+        return self.beside
 
     def accepting(self, *, deletions: bool = False, source: bool = False) -> Self:
         """The feed with the guards against a mass deletion, or against another source table, lifted for one run."""
@@ -104,14 +84,14 @@ class Feed(DeclaredLayer):
         finally:
             work.drop_all()
 
-    def compare(self, systems: Systems, work: WorkArea, run: Run) -> Result:
+    def compare(self, systems: Systems, work: WorkArea, run: Run) -> Result[FeedFindings]:
         """Loads, proves and repairs the copy. The result has what still differs. A dry run only compares."""
         proof = self._prove(systems, work, run)
         result = self.build_result(systems, run, proof.sides, proof.gaps, proof.left)
         findings = FeedFindings(
             **vars(result.findings), loaded=proof.loaded, mended=proof.mended, unproved=proof.unproved, held=proof.held
         )
-        return replace(result, findings=findings)
+        return Result(findings, result.report_tables, result.observed)
 
     def stored_findings(self, systems: Systems, summary: Row) -> FeedFindings:
         return FeedFindings(summary, [], [])

@@ -1,7 +1,11 @@
-"""Tries the tables and the systems that the invoice layers read and write."""
+"""What `consistencia doctor` tries for the invoice layers: the tables and the systems that they read and write.
+
+Each layer names the diagnostics that it needs, from those at the end of this file. A check is given the layers of the
+project that named it. It returns a sentence that says what it found, or raises, as tracking/doctor.py describes.
+"""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from datetime import timedelta
 from functools import partial
@@ -10,99 +14,98 @@ from consistencia_assets.core.errors import Refused, SystemFault
 from consistencia_assets.core.foreign import foreign
 from consistencia_assets.core.times import show
 from consistencia_assets.core.window import Window
-from consistencia_assets.invoices.catalogue import LAYERS
 from consistencia_assets.invoices.index.layout import read_layout
 from consistencia_assets.invoices.index.probe import probe
-from consistencia_assets.invoices.ingestion.layer import INGESTION
 from consistencia_assets.invoices.ingestion.sides import inspect_index
-from consistencia_assets.invoices.items.layer import ITEMS as ITEMS_LAYER
 from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.invoices.log.newest import newest_ids
-from consistencia_assets.invoices.source.layer import SOURCE
 from consistencia_assets.invoices.syntage import directory, lookup
 from consistencia_assets.invoices.syntage.sweep import Sweep, Taxpayer
-from consistencia_assets.invoices.transform.layer import TRANSFORM
 from consistencia_assets.invoices.transform.sides import compared_values
 from consistencia_assets.invoices.upstream import ITEMS, LOG, MODEL, Upstream
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.doctor import DoctorWarning
+from consistencia_assets.tracking.layers.diagnostic import Diagnostic
 from consistencia_assets.tracking.ledgers import in_report
+from consistencia_assets.warehouse.interface import Query
 from consistencia_assets.warehouse.sql import Fragment, sql
 
+# Another job that has written to the report within this time is taken to be still scheduled.
 _RECENT = timedelta(days=2)
 
 
-def diagnostics(layers: Sequence[InvoiceLayer]) -> dict[str, Callable[[Systems], str]]:
-    reads = {name for layer in layers for name in layer.reads}
-    needed: list[tuple[str, object, Callable[[Systems], str]]] = [
-        ("log", "log" in reads, _log),
-        ("model", "model" in reads, lambda systems: _optional_table(systems, MODEL, TRANSFORM)),
-        ("items", "items" in reads, lambda systems: _optional_table(systems, ITEMS, ITEMS_LAYER)),
-        ("other writers", layers, _other_writers),
-        ("Elasticsearch", "index" in reads, _index),
-        ("Syntage", "syntage" in reads, _syntage),
-        ("values", "log" in reads, partial(_values, layers)),
-        ("Pub/Sub", any(layer.repair for layer in layers), _topic),
-    ]
-    return {subject: diagnostic for subject, is_needed, diagnostic in needed if is_needed}
-
-
-def _bytes_read(systems: Systems, layer: InvoiceLayer) -> int:
-    """What BigQuery would bill a run for the users' tables, from dry runs of its snapshot and its second look."""
-    window, scans = layer.timing.window_at(systems.settings.now(), systems.settings), []
-    for table in (table for table in (LOG, MODEL, ITEMS) if table.schema.name in layer.reads):
-        if table is ITEMS:
-            of_table = [table.rows(systems)] * 2
-        else:
-            dated, columns = table.dated(systems, with_values=True), f"{layer.report.compared_by}, dated"
-            if table is LOG and "syntage" not in layer.reads:
-                # Where the log is the source, a run also searches it for recent writes.
-                columns += ", load_dts"
-            beyond = sql("SELECT {{ columns }} FROM {{ rows }}", columns=Fragment(columns), rows=dated.beyond(window))
-            of_table = [dated.within(window), beyond, dated.within_or_undated(window)]
-        scans += [scan.named(f"reading the {table.schema.name}") for scan in of_table]
-    return sum(map(systems.warehouse.dry_run, scans))
-
-
-def _log(systems: Systems) -> str:
+def _check_log(systems: Systems, layers: Sequence[InvoiceLayer]) -> str:
+    """Checks that the log has the columns that are needed, and an invoice in the window."""
     LOG.require(systems)
-    told = _dry_runs(systems, LOG, [INGESTION, SOURCE])
-    if not _logged_ids(systems):
+    # What a layer that also reads the model would bill is on the model's line.
+    sentences = _check_queries(systems, LOG, [layer for layer in layers if "model" not in layer.reads])
+    if not newest_ids(systems, _window_now(systems, layers[0])):
         raise Refused(
             f"{LOG.table(systems.settings)} has no invoice in the window that has a uuid and an RFC."
             " Check LOG_TABLE, WINDOW_DAYS and SETTLE_BUFFER_HOURS."
         )
-    return told
+    return sentences
 
 
-def _optional_table(systems: Systems, upstream: Upstream, layer: InvoiceLayer) -> str:
-    table = upstream.table(systems.settings)
-    if upstream.setting.lower() not in systems.settings.model_fields_set and not upstream.is_visible(systems):
+def _check_optional_table(upstream: Upstream, systems: Systems, layers: Sequence[InvoiceLayer]) -> str:
+    """Checks a table that only one layer reads. If no setting names the table, its absence is only a warning."""
+    [layer] = layers
+    is_named = upstream.setting.lower() in systems.settings.model_fields_set
+    if not is_named and not upstream.is_visible(systems):
+        table = upstream.table(systems.settings)
         raise DoctorWarning(f"{table} cannot be seen, so {layer.name} cannot run. Set {upstream.setting} to use it.")
     upstream.require(systems)
-    return _dry_runs(systems, upstream, [layer])
+    return _check_queries(systems, upstream, layers)
 
 
-def _dry_runs(systems: Systems, upstream: Upstream, layers: Sequence[InvoiceLayer]) -> str:
-    sizes = {layer.name: _bytes_read(systems, layer) for layer in layers}
-    told = f"{upstream.table(systems.settings)} has the columns needed, and its queries pass a dry run."
-    bills = " and ".join(f"{name} {size / 1e9:,.1f} GB" for name, size in sizes.items())
-    return f"{told} A run would bill: {bills}, plus its work tables." if systems.settings.gcp_project_id else told
+def _check_queries(systems: Systems, upstream: Upstream, layers: Sequence[InvoiceLayer]) -> str:
+    """Gives the layers' queries a dry run. Returns the line for the table, with what a run would bill on BigQuery."""
+    billed = {layer.name: sum(map(systems.warehouse.dry_run, _scans_of_a_run(systems, layer))) for layer in layers}
+    passed = f"{upstream.table(systems.settings)} has the columns needed, and its queries pass a dry run."
+    if not (systems.settings.gcp_project_id and billed):
+        return passed
+    bills = " and ".join(f"{name} {size / 1e9:,.1f} GB" for name, size in billed.items())
+    return f"{passed} A run would bill: {bills}, plus its work tables."
 
 
-def _logged_ids(systems: Systems) -> list[str | None]:
-    return newest_ids(systems, INGESTION.timing.window_at(systems.settings.now(), systems.settings))
+def _scans_of_a_run(systems: Systems, layer: InvoiceLayer) -> Iterator[Query]:
+    """Yields queries that read as much of the users' tables as the layer's snapshots and its second look do."""
+    for table in (LOG, MODEL, ITEMS):
+        if table.schema.name in layer.reads:
+            for scan in _scans_of_table(systems, layer, table):
+                yield scan.named(f"reading the {table.schema.name}")
 
 
-def _other_writers(systems: Systems) -> str:
-    for layer in LAYERS:
+def _scans_of_table(systems: Systems, layer: InvoiceLayer, table: Upstream) -> list[Query]:
+    """A query for each time that a run of the layer reads this table."""
+    if table is ITEMS:
+        # Line items have no date, so the snapshot and the second look each read all of them.
+        return [table.rows(systems)] * 2
+    window, dated = _window_now(systems, layer), table.dated(systems, with_values=True)
+    columns = f"{layer.report.compared_by}, dated"
+    if table is LOG and "syntage" not in layer.reads:
+        # Where the log is the source, a run also searches it for recent writes.
+        columns += ", load_dts"
+    beyond = sql("SELECT {{ columns }} FROM {{ rows }}", columns=Fragment(columns), rows=dated.beyond(window))
+    return [dated.within(window), beyond, dated.within_or_undated(window)]
+
+
+def _window_now(systems: Systems, layer: InvoiceLayer) -> Window:
+    """The window that the layer's run would have if it were scheduled for this moment."""
+    return layer.timing.window_at(systems.settings.now(), systems.settings)
+
+
+def _check_other_writers(systems: Systems, layers: Sequence[InvoiceLayer]) -> str:
+    """Warns if the users' own job still writes to a layer's summary. That job's rows have no `run_id`."""
+    for layer in layers:
         table = in_report(systems.settings, layer.report.summary)
         names = {column.name for column in systems.warehouse.columns(table) or ()}
         if "run_at" not in names:
             continue
-        theirs = "run_id IS NULL" if "run_id" in names else "TRUE"
-        template = "SELECT MAX(CAST(run_at AS TIMESTAMP)) AS latest FROM {{ runs }} WHERE {{ theirs }}"
-        [row] = systems.warehouse.rows(sql(template, runs=table, theirs=Fragment(theirs)).named("other_writers"))
+        # A table that we have never written to lacks the column, and then every row is theirs.
+        is_theirs = Fragment("run_id IS NULL" if "run_id" in names else "TRUE")
+        template = "SELECT MAX(CAST(run_at AS TIMESTAMP)) AS latest FROM {{ runs }} WHERE {{ is_theirs }}"
+        [row] = systems.warehouse.rows(sql(template, runs=table, is_theirs=is_theirs).named("other_writers"))
         if row["latest"] and systems.settings.now() - row["latest"] < _RECENT:
             raise DoctorWarning(
                 f"Another job wrote to {table} at {show(row['latest'])}. Its rows are ignored here, but"
@@ -111,7 +114,9 @@ def _other_writers(systems: Systems) -> str:
     return "No other job has written to the report in two days."
 
 
-def _index(systems: Systems) -> str:
+def _check_index(systems: Systems, layers: Sequence[InvoiceLayer]) -> str:
+    """Tries each kind of request that a run makes of Elasticsearch."""
+    # Someone who has set up only Syntage may have no index. With neither set up, the missing host is a failure.
     if not systems.settings.elk_host and systems.settings.syntage_api_key:
         raise DoctorWarning("ELK_HOST is not set, so the ingestion layer cannot run.")
     layout = read_layout(systems.elk)
@@ -120,50 +125,60 @@ def _index(systems: Systems) -> str:
     return f"A listing, a filter by RFC and a look-up all work in {', '.join(layout.indices)}."
 
 
-def _syntage(systems: Systems) -> str:
-    api = systems.syntage
+def _check_syntage(systems: Systems, layers: Sequence[InvoiceLayer]) -> str:
+    """Tries each kind of request that a run makes of Syntage, and that the key is for the account of the log."""
+    api, window = systems.syntage, _window_now(systems, layers[0])
     if not api.settings.syntage_api_key:
         raise DoctorWarning("SYNTAGE_API_KEY is not set, so the source and items layers cannot run.")
-    logged: list[str] = []
+    logged_ids: list[str] = []
     has_items = False
-    with suppress(SystemFault):  # The tables have lines of their own.
+    # A table that cannot be read is reported on its own line. Here it only means that less is tried.
+    with suppress(SystemFault):
         has_items = ITEMS.is_visible(systems)
-        logged = list(filter(None, _logged_ids(systems)))
+        logged_ids = list(filter(None, newest_ids(systems, window)))
     with api.session():
         on_entities = api.settings.syntage_route == "entities"
         paths = directory.entity_paths(api) if on_entities else directory.taxpayer_paths(directory.credential_rfcs(api))
-        # An hour of a few RFCs takes the same requests as a sweep, and shows whether its date filter works.
-        end = SOURCE.timing.window_at(api.settings.now(), api.settings).end
+        # Listing one hour of three RFCs takes the same kinds of request as a run, and shows that the date filter works.
         taxpayers = [Taxpayer(rfc, paths[rfc]) for rfc in sorted(paths)[:3]]
-        deque(Sweep(api, Window(end - timedelta(hours=1), end)).pages(taxpayers), maxlen=0)
+        last_hour = Window(window.end - timedelta(hours=1), window.end)
+        # The pages are discarded. What matters is what the sweep notes on each taxpayer.
+        deque(Sweep(api, last_hour).pages(taxpayers), maxlen=0)
         if failed := next((taxpayer for taxpayer in taxpayers if taxpayer.error), None):
             raise Refused(f"The invoices of {failed.rfc} cannot be listed: {foreign(failed.error)}.")
         if not any(taxpayer.known for taxpayer in taxpayers):
             raise Refused(f"Syntage knows no RFC on this route. {directory.other_route(api)}")
-        if logged:
-            lookup.require_our_account(api, logged)
+        if logged_ids:
+            lookup.require_our_account(api, logged_ids)
         if has_items:
             lookup.require_line_items(api, paths if on_entities else directory.entity_paths(api))
-    tried = "A listing and a look-up work" if logged else "A listing works"
+    tried = "A listing and a look-up work" if logged_ids else "A listing works"
     return f"{tried}, and the {api.settings.syntage_route} route has {len(paths):,} RFC(s)."
 
 
-def _values(layers: Sequence[InvoiceLayer], systems: Systems) -> str:
-    """Fails as a run would for a column of COMPARE_COLUMNS. A system that fails has a line of its own."""
-    settings, compared = systems.settings, {}
+def _check_values(systems: Systems, layers: Sequence[InvoiceLayer]) -> str:
+    """Says which columns of COMPARE_COLUMNS each layer compares, and fails as a run would for one that it cannot."""
+    clauses = []
+    # A system that fails is reported on its own line. The index is asked last, so that its failure hides no other layer.
     with suppress(SystemFault):
-        logged = LOG.values(systems)
-        if SOURCE in layers:
-            compared["source"] = [field.name.lower() for field in logged.fields.values()]
-        if TRANSFORM in layers and MODEL.is_visible(systems):
-            compared["transform"] = compared_values(systems).names
-        if INGESTION in layers and settings.elk_host and logged.fields:
-            compared["ingestion"] = inspect_index(systems).values.names
-    told = "; ".join(f"{layer} {', '.join(names) or 'none'}" for layer, names in compared.items())
-    return f"Compared: {told or 'none'}."
+        logged = [field.name.lower() for field in LOG.values(systems).fields.values()]
+        for layer in sorted(layers, key=lambda layer: "index" in layer.reads):
+            if (names := _compared_columns(systems, layer, logged)) is not None:
+                clauses.append(f"{layer.name} {', '.join(names) or 'none'}")
+    return f"Compared: {'; '.join(clauses) or 'none'}."
 
 
-def _topic(systems: Systems) -> str:
+def _compared_columns(systems: Systems, layer: InvoiceLayer, logged: Sequence[str]) -> Sequence[str] | None:
+    """The value columns that the layer compares, given those that the log has. None means there is no copy to ask."""
+    if "model" in layer.reads:
+        return compared_values(systems).names if MODEL.is_visible(systems) else None
+    if "index" in layer.reads:
+        return inspect_index(systems).values.names if systems.settings.elk_host and logged else None
+    return logged
+
+
+def _check_topic(systems: Systems, layers: Sequence[InvoiceLayer]) -> str:
+    """Checks that the Pub/Sub topic to which repairs are sent has a subscription. It publishes nothing."""
     settings = systems.settings
     if not (settings.gcp_project_id or settings.reprocess_apply or "pubsub_topic" in settings.model_fields_set):
         raise DoctorWarning("Neither GCP_PROJECT_ID nor PUBSUB_TOPIC is set, so reprocess cannot publish.")
@@ -171,3 +186,13 @@ def _topic(systems: Systems) -> str:
         if caveat := topic.require_subscription():
             raise DoctorWarning(caveat)
     return "The topic has its subscription."
+
+
+LOG_TABLE = Diagnostic("log", _check_log, position=1)
+MODEL_TABLE = Diagnostic("model", partial(_check_optional_table, MODEL), position=2)
+ITEMS_TABLE = Diagnostic("items", partial(_check_optional_table, ITEMS), position=3)
+OTHER_WRITERS = Diagnostic("other writers", _check_other_writers, position=4)
+INDEX = Diagnostic("Elasticsearch", _check_index, position=5)
+SYNTAGE = Diagnostic("Syntage", _check_syntage, position=6)
+VALUES = Diagnostic("values", _check_values, position=7)
+TOPIC = Diagnostic("Pub/Sub", _check_topic, position=8)

@@ -91,6 +91,9 @@ class InvoiceFindings:
         if summary.get("columnas_como"):
             yield f"Compared {summary['columnas_como']}."
 
+    def as_json(self) -> Row:
+        return {"coverage": {"scope": self.coverage, "notes": list(self.left_out())}}
+
     def require_valid(self) -> None:
         if problems := [problem for rule in RULES.values() for problem in rule(self)]:
             raise InvalidFindings(f"The findings contradict themselves, so none stand: {'; '.join(problems[:3])}.")

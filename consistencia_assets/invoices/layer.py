@@ -1,9 +1,15 @@
 """`InvoiceLayer`, of which ingestion, source, transform and items are the four instances."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date, datetime
 from typing import TYPE_CHECKING, Any
 
+from consistencia_assets.invoices.checks import invoice_checks
+from consistencia_assets.invoices.narrator import InvoiceNarrator
+from consistencia_assets.tracking.layers.checks import LayerChecks
+from consistencia_assets.tracking.layers.diagnostic import Diagnostic
+from consistencia_assets.tracking.layers.results import Result
 from consistencia_assets.compare.engine import Engine
 from consistencia_assets.core.errors import System
 from consistencia_assets.core.gap_policy import GapPolicy
@@ -21,12 +27,12 @@ from consistencia_assets.invoices.timing import Timing, open_run
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.gaps.recording import Observation
 from consistencia_assets.tracking.gaps.schemas import LOOKS, SIGHTED
-from consistencia_assets.tracking.layers.layer import Findings, Layer, Result
+from consistencia_assets.tracking.layers.layer import Layer, Snapshot
 from consistencia_assets.tracking.layers.quarantine import SET_ASIDE
 from consistencia_assets.tracking.runs.history import Publisher
 from consistencia_assets.tracking.runs.record import Cause
 from consistencia_assets.warehouse.files import require_free_disk
-from consistencia_assets.warehouse.interface import Query, Row, Schema, WorkTable
+from consistencia_assets.warehouse.interface import Query, Row, Table, WorkTable
 from consistencia_assets.warehouse.sql import Fragment, sql_file
 from consistencia_assets.warehouse.work import WorkArea
 
@@ -37,41 +43,22 @@ if TYPE_CHECKING:
 _SYSTEM_OF: Mapping[str, System] = {"index": "elk", "syntage": "syntage"}
 
 
-@dataclass(frozen=True)
-class Snapshot:
-    """A copy of one side's keys and values in a work table. It is an asset of its own in Dagster."""
-
-    # The name of the asset. The work table has the name of the schema.
-    name: str
-    schema: Schema
-    # What it is taken from: log, index, model, items or syntage.
-    reads: tuple[str, ...]
-    build: Callable[["InvoiceLayer", Systems, WorkArea, Run], WorkTable]
-
-    def take(self, layer: "InvoiceLayer", systems: Systems, work: WorkArea, run: Run) -> WorkTable:
-        systems.progress(f"Taking {self.name}", 0, None)
-        require_free_disk(systems.settings)
-        return self.build(layer, systems, work, run)
-
-
 @dataclass(frozen=True, kw_only=True)
-class InvoiceLayer(Layer):
+class InvoiceLayer(Layer[InvoiceFindings]):
     """A layer whose result has a row for each RFC, and whose snapshots, comparing and publishing are separate steps.
 
     Those steps may run in different processes, so each leaves its tables in the run's work area for the next.
     """
 
-    # What people call the source and its copy, such as "the log" and "the index".
-    sides: tuple[str, str]
     # A project may give a layer its own schedule or time zone, and that layer still equals the built-in one.
     timing: Timing = field(compare=False)
     tables: InvoiceReport
-    # They are taken in this order, so one may read an earlier one.
-    snapshots: tuple[Snapshot, ...]
     # The class that reads the snapshots for the engine, asks the live sides, and explains the verdicts.
     sides_class: type[InvoiceSides[Any, Any]]
+    # What `doctor` tries for it. invoices/doctor.py has the choices.
+    doctor_checks: tuple[Diagnostic, ...]
     # For a layer that can tell what is behind its findings, the function that does.
-    find_cause: Callable[[Systems, WorkArea, InvoiceScope, Result], Cause | None] | None = None
+    find_cause: Callable[[Systems, WorkArea, InvoiceScope, Result[InvoiceFindings]], Cause | None] | None = None
 
     groups_are = "RFC"
     gaps_expire_as = "passed the index's retention unrepaired"
@@ -86,13 +73,21 @@ class InvoiceLayer(Layer):
         return self.tables
 
     @property
-    def reads(self) -> set[str]:
-        """Everything that its snapshots are taken from."""
-        return {name for snapshot in self.snapshots for name in snapshot.reads}
+    def publisher(self) -> Publisher:
+        systems = frozenset(system for snapshot in self.snapshots for system in self.systems_behind(snapshot))
+        return Publisher(self.name, self.report, self.timing.mode, systems, was_in_format_1=True)
 
     @property
-    def publisher(self) -> Publisher:
-        return Publisher(self.name, self.report, self.timing.mode, systems_behind(self.reads), was_in_format_1=True)
+    def narrator(self) -> InvoiceNarrator:
+        return InvoiceNarrator(self.report, self.sides)
+
+    @property
+    def checks(self) -> LayerChecks[InvoiceFindings]:
+        return invoice_checks(self.name, self.sides, self.reads)
+
+    @property
+    def diagnostics(self) -> Sequence[Diagnostic]:
+        return self.doctor_checks
 
     @property
     def schedule(self) -> Schedule | None:
@@ -108,6 +103,18 @@ class InvoiceLayer(Layer):
         from consistencia_assets.invoices.incident.presenter import InvoicePresenter
 
         return InvoicePresenter()
+
+    def systems_behind(self, snapshot: Snapshot) -> frozenset[System]:
+        return frozenset(_SYSTEM_OF.get(name, "warehouse") for name in snapshot.reads)
+
+    def locating_table(self, settings: Settings) -> Table:
+        return Table.named(settings.log_table)
+
+    def current_partition(self, settings: Settings) -> date:
+        return self.timing.current_partition(settings.now())
+
+    def partition_due_at(self, day: date) -> datetime:
+        return self.timing.ticks.first_tick_from(day)
 
     def gap_policy(self, settings: Settings) -> GapPolicy:
         # An invoice that Syntage has and the log lacks is urgent at once, since nothing else would ever recover it.
@@ -132,11 +139,7 @@ class InvoiceLayer(Layer):
         time_to_arrive = max(self.timing.settle_buffer(systems.settings), self.timing.lag(systems.settings))
         return recent_writes(run, current_runs, time_to_arrive)
 
-    def take_snapshots(self, systems: Systems, work: WorkArea, run: Run) -> None:
-        for snapshot in self.snapshots:
-            snapshot.take(self, systems, work, run)
-
-    def compare(self, systems: Systems, work: WorkArea, run: Run) -> Result:
+    def compare(self, systems: Systems, work: WorkArea, run: Run) -> Result[InvoiceFindings]:
         systems.progress("Comparing", 0, None)
         # These two are built last. Dropping them first keeps an earlier attempt's tables from passing for a result.
         work.drop("summary", "detail")
@@ -161,7 +164,7 @@ class InvoiceLayer(Layer):
             summary |= {"escritos_desde": scope.writes.since, "escritos_hasta": scope.writes.settled_before}
         return summary | counted.summary
 
-    def reopen_result(self, systems: Systems, work: WorkArea, run: Run) -> Result:
+    def reopen_result(self, systems: Systems, work: WorkArea, run: Run) -> Result[InvoiceFindings]:
         """The result that `compare` left in the work area, perhaps in an earlier step."""
         tables = {part: work.reopen(part) for part in self.report.tables}
         [summary], detail = work.read(tables["summary"]), list(work.read(tables["detail"]))
@@ -182,10 +185,10 @@ class InvoiceLayer(Layer):
             checked = sides.check_gaps(engine.judge(sides.look_up_at_any_date(second_look.lookup)))
         return Observation(self.name, run, checked.newly_wrong or work.load(SIGHTED, []), checked.evidence)
 
-    def cause_of_gaps(self, systems: Systems, work: WorkArea, run: Run, result: Result) -> Cause | None:
+    def cause_of_gaps(self, systems: Systems, work: WorkArea, run: Run, result: Result[InvoiceFindings]) -> Cause | None:
         return self.find_cause(systems, work, self.scope_of(systems.settings, run), result) if self.find_cause else None
 
-    def examples(self, work: WorkArea, result: Result) -> list[Row]:
+    def examples(self, work: WorkArea, result: Result[InvoiceFindings]) -> list[Row]:
         """A few of the run's gaps, and its missing invoices by day, as the rows of examples.sql."""
         seen, missing = result.observed.seen, result.report_tables["missing"]
         return work.rows(sql_file("invoices/examples.sql", seen=seen, missing=missing)) if seen.row_count else []
@@ -197,10 +200,9 @@ class InvoiceLayer(Layer):
     def published_groups(self, systems: Systems) -> Iterator[set[str]]:
         return published_rfcs(systems, self)
 
-    def not_compared(self, systems: Systems, findings: Findings) -> list[Row]:
+    def not_compared(self, systems: Systems, result: Result[InvoiceFindings]) -> list[Row]:
         """The RFCs without a result. `was_compared` says that the last run had one for the RFC, so this is news."""
-        assert isinstance(findings, InvoiceFindings)
-        compared_before = set()
+        findings, compared_before = result.findings, set()
         if findings.not_compared and (last_run := self.latest_run(systems, current=True)):
             last_detail = self.stored_findings(systems, last_run).detail
             compared_before = {row["rfc"] for row in last_detail if row["cuadra"] is not None}
@@ -228,8 +230,3 @@ class InvoiceLayer(Layer):
     def _acknowledged_rfcs(self, systems: Systems, detail: list[Row]) -> list[str]:
         """The RFCs that are acknowledged as a whole. They matter, and are read, only if some RFC has no result."""
         return self.gaps(systems).acknowledged_groups() if any(row["cuadra"] is None for row in detail) else []
-
-
-def systems_behind(reads: Iterable[str]) -> frozenset[System]:
-    """The systems that hold the things which snapshots read."""
-    return frozenset(_SYSTEM_OF.get(name, "warehouse") for name in reads)

@@ -30,7 +30,7 @@ from consistencia_assets.project.sections import (
 from consistencia_assets.systems.connections import connection_table
 from consistencia_assets.systems.side import Side
 from consistencia_assets.systems.warehouse_table import WarehouseTable
-from consistencia_assets.tracking.layers.declared import DeclaredLayer
+from consistencia_assets.tracking.layers.declared_comparison import DeclaredComparison
 from consistencia_assets.warehouse.interface import Table
 
 
@@ -95,7 +95,7 @@ def _with_schedule(layer: InvoiceLayer, spec: LayerSpec | None, timezone: str) -
 
 def _comparison_layer(
     name: str, spec: ComparisonSpec, timezone: str, settings: Settings, folder: Path
-) -> DeclaredLayer:
+) -> DeclaredComparison:
     """The layer for one comparison of the declaration."""
     columns = dict.fromkeys(spec.columns) if isinstance(spec.columns, list) else spec.columns
     options = {column: one or ColumnSpec() for column, one in (columns or {}).items()}
@@ -118,7 +118,7 @@ def _comparison_layer(
         ),
         show_values=spec.show_values,
     )
-    return DeclaredLayer(
+    return DeclaredComparison(
         name=name,
         question=f"Is {target.label} a true copy of {source.label}?",
         no_repair_because="the remedy lies in whatever writes the copy",

@@ -1,13 +1,15 @@
 """Everything that `doctor` tries for a project."""
 
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from consistencia_assets.invoices.doctor import diagnostics as of_invoices
 from consistencia_assets.project.discovery.undeclared import diagnose_tables
 from consistencia_assets.project.project import Project
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking import doctor
+from consistencia_assets.tracking.layers.diagnostic import Diagnostic
+from consistencia_assets.tracking.layers.layer import Layer
 
 
 def examine(systems: Systems, project: Project, *, send_alert: bool = False) -> Iterator[doctor.Diagnosis]:
@@ -15,18 +17,28 @@ def examine(systems: Systems, project: Project, *, send_alert: bool = False) -> 
 
     With `send_alert`, it also sends a test alert.
     """
-    diagnostics: list[tuple[str, Callable[[Systems], str]]] = [
-        ("free disk", doctor.check_disk),
-        ("report", partial(doctor.check_report, layers=project.layers)),
-        *of_invoices(project.invoice_layers).items(),
-        *((layer.name, partial(doctor.check_comparison, layer=layer)) for layer in project.declared),
-        *(
-            (name, partial(diagnose_tables, connection=name, fed_tables=tables, skip_tables=project.skip_tables))
-            for name, tables in project.fed_tables.items()
-        ),
-        ("alerts", partial(doctor.check_alerts, send=send_alert)),
-        ("heartbeat", doctor.check_heartbeat),
-    ]
-    for subject, diagnostic in diagnostics:
+    for subject, check in _checks(systems, project, send_alert):
         systems.progress(f"Checking {subject}", 0, None)
-        yield doctor.diagnose(subject, partial(diagnostic, systems), systems.settings)
+        yield doctor.diagnose(subject, check, systems.settings)
+
+
+def _checks(systems: Systems, project: Project, send_alert: bool) -> Iterator[tuple[str, Callable[[], str]]]:
+    """Yields the subject of each line and the function that checks it, in the order in which they are printed."""
+    yield "free disk", partial(doctor.check_disk, systems)
+    yield "report", partial(doctor.check_report, systems, project.layers)
+    for diagnostic, layers in _merge_diagnostics(project.layers):
+        yield diagnostic.subject, partial(diagnostic.check, systems, layers)
+    for connection, tables in project.fed_tables.items():
+        yield connection, partial(diagnose_tables, systems, connection, tables, project.skip_tables)
+    yield "alerts", partial(doctor.check_alerts, systems, send_alert)
+    yield "heartbeat", partial(doctor.check_heartbeat, systems)
+
+
+def _merge_diagnostics(layers: Sequence[Layer]) -> list[tuple[Diagnostic, list[Layer]]]:
+    """Each of the layers' diagnostics once, with the layers that gave it, in the order of their positions."""
+    layers_by_diagnostic = defaultdict(list)
+    for layer in layers:
+        for diagnostic in layer.diagnostics:
+            layers_by_diagnostic[diagnostic].append(layer)
+    in_order = sorted(layers_by_diagnostic, key=lambda diagnostic: diagnostic.position)
+    return [(diagnostic, layers_by_diagnostic[diagnostic]) for diagnostic in in_order]

@@ -1,9 +1,10 @@
 """The layers of one installation: the built-in ones that are in use, and the declared comparisons and feeds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 
+from consistencia_assets.tracking.layers.declared_comparison import DeclaredComparison
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.times import MEXICO_CITY
@@ -22,8 +23,10 @@ from consistencia_assets.warehouse.interface import Table
 class Project:
     """Everything that one installation runs. The default is that of an installation without a declaration."""
 
+    # Most code uses `layers`, and asks each layer for what it needs. The lists by kind are for the commands and jobs
+    # that exist for one kind only, such as `where` for invoices and the cycle of loads for feeds.
     invoice_layers: tuple[InvoiceLayer, ...] = LAYERS
-    comparisons: tuple[DeclaredLayer, ...] = ()
+    comparisons: tuple[DeclaredComparison, ...] = ()
     # The time zone of schedules and partitions.
     timezone: str = MEXICO_CITY.key
     feeds: tuple[Feed, ...] = ()
@@ -51,6 +54,11 @@ class Project:
         """The layers whose gaps can be sent to the repair pipeline."""
         return tuple(layer for layer in self.layers if layer.repair)
 
+    def feeds_among(self, layers: Iterable[Layer]) -> list[Feed]:
+        """Those of the layers that are feeds, in the order in which they are declared."""
+        names = {layer.name for layer in layers}
+        return [feed for feed in self.feeds if feed.name in names]
+
     def named(self, typed: str) -> Layer:
         """The layer that a user has named, in any letter case. It raises if there is none."""
         for layer in self.layers:
@@ -60,9 +68,6 @@ class Project:
 
     def connect(self, settings: Settings) -> Systems:
         """The systems that this project's commands use. The caller closes them."""
-        sides = [side for layer in self.comparisons for side in (layer.comparison.source, layer.comparison.target)]
         # BigQuery can join only tables of one location, so the warehouse takes the location of the first table.
-        tables = [Table.named(settings.log_table)] if self.invoice_layers else []
-        tables += [feed.beside for feed in self.feeds]
-        tables += [side.table for side in sides if isinstance(side, WarehouseTable)]
-        return Systems(settings, open_warehouse(settings, next(iter(tables), None)))
+        tables = (table for layer in self.layers if (table := layer.locating_table(settings)))
+        return Systems(settings, open_warehouse(settings, next(tables, None)))

@@ -83,11 +83,3 @@ def check_heartbeat(systems: Systems) -> str:
     if not systems.settings.heartbeat_url:
         raise DoctorWarning("HEARTBEAT_URL is not set, so nobody would hear of a dead daemon or job.")
     return "HEARTBEAT_URL is set. It was not pinged."
-
-
-def check_comparison(systems: Systems, layer: DeclaredLayer) -> str:
-    """Checks that both sides of a comparison can be read, and says what a run would compare and cost."""
-    plan, size = layer.rehearse(systems)
-    compared, left_out = len(plan.columns.compared), len(plan.columns.left_out)
-    text = f"Both sides can be read, and {compared:,} of their {compared + left_out:,} columns would be compared."
-    return f"{text} Reading the warehouse's side would bill {size / 1e9:,.1f} GB, up to twice." if size else text

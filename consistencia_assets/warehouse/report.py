@@ -27,6 +27,11 @@ class Report(ABC):
     def tables(self) -> dict[str, Schema]:
         """The schema of each part. The part `summary` gets one row from each run, and has WINDOW and COMPLETO."""
 
+    @property
+    def own_tables(self) -> dict[str, Schema]:
+        """Those of `tables` that no other layer writes to. Each of them is an asset of the layer in Dagster."""
+        return {}
+
     def own_rows(self, part: str) -> str:
         """An SQL condition that picks this layer's rows from the part's table, which others may also write to.
 

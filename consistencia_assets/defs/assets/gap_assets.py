@@ -1,136 +1,171 @@
-"""The assets that all layers feed: the gaps, the attempts and the quarantine."""
+"""The assets that all layers share: the gaps, the attempts to repair them, and the quarantine."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import dagster as dg
 
-from consistencia_assets.defs.assets.keys import (
-    HISTORY_KEY,
-    PERSISTENT_KEY,
-    comparison_key,
-    health_key,
-    layer_key,
-    report_key,
-)
-from consistencia_assets.defs.assets.steps import AssetOptions, Events
+from consistencia_assets.defs.assets.keys import HISTORY_KEY, PERSISTENT_KEY, findings_key, health_key, report_key, result_key
+from consistencia_assets.defs.assets.steps import AssetOptions, Assets, Events
 from consistencia_assets.defs.checks import checks
 from consistencia_assets.defs.checks.advice import across_layers
-from consistencia_assets.defs.display.metadata import LABELS, Metadata, schema_metadata, table, warehouse_kind
+from consistencia_assets.defs.display.metadata import LABELS, Metadata, schema_metadata, table
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.boundary import guarded
 from consistencia_assets.defs.runs.ownership import Context
+from consistencia_assets.tracking.gaps.counts import GapCounts
 from consistencia_assets.tracking.gaps.schemas import HISTORY, PERSISTENT
-from consistencia_assets.tracking.layers.layer import gaps_of, require_a_run
+from consistencia_assets.tracking.layers.layer import Layer, gaps_of, require_a_run
 from consistencia_assets.tracking.ledgers import ATTEMPTS, QUARANTINE, SIGHTINGS
 from consistencia_assets.tracking.runs.record import total
-from consistencia_assets.warehouse.interface import Schema
+from consistencia_assets.warehouse.interface import Row, Schema
 
 OPEN_CHECK = "no_open_gap"
 
 
-def gap_assets(options: AssetOptions) -> list[dg.AssetsDefinition | dg.AssetSpec]:
-    layers = options.project.invoice_layers
+def is_followed_by_the_gap_step(layer: Layer) -> bool:
+    """Whether the layer's job ends with the step that materializes the views of gaps.
 
-    def spec(schema: Schema, deps: Sequence[dg.AssetKey], **more: Any) -> dg.AssetSpec:
-        return dg.AssetSpec(
-            report_key(schema),
-            deps=deps,
-            description=schema.description,
-            metadata=schema_metadata(schema),
-            group_name="gaps",
-            kinds={warehouse_kind(options.settings)},
-            **more,
-        )
+    Dagster skips a step after a skipped one. So that step does not follow a layer which checks only named groups,
+    because such a layer is often left out of a run.
+    """
+    return bool(layer.snapshots) and layer.covers_all_keys
 
-    missing = [report_key(layer.report.missing) for layer in layers]
-    missing += map(comparison_key, options.project.declared)
-    # Dagster skips a step after a skipped one, so a layer that may be left out reaches it only through the ledger.
-    daily = [report_key(layer.report.missing) for layer in layers if layer.covers_all_keys]
-    limits = [layer.schedule.stale_after for layer in layers if layer.schedule and layer.covers_all_keys]
+
+def gap_assets(options: AssetOptions) -> Assets:
+    """The views of gaps, which have a step, and the ledgers, which are external assets."""
+    layers = options.project.layers
+    assets: Assets = [_gap_step(options), _ledger_spec(SIGHTINGS, list(map(_losses_key, layers)), options)]
+    if findings := [findings_key(layer) for layer in layers if layer.snapshots]:
+        assets += [_ledger_spec(ATTEMPTS, [PERSISTENT_KEY], options), _ledger_spec(QUARANTINE, findings, options)]
+    return assets
+
+
+def _gap_step(options: AssetOptions) -> dg.AssetsDefinition:
+    """The step that refreshes the views of persistent and of past gaps, and checks that no gap is persistent."""
+    layers = options.project.layers
+    daily = [layer for layer in layers if is_followed_by_the_gap_step(layer)]
+    # With no daily layer, the step waits for the comparisons and feeds, so that a first run of everything has gaps for
+    # it to read. Any other layer reaches it only through the ledger of sightings.
+    awaited = daily or [layer for layer in layers if layer.covers_all_keys]
+    limits = [layer.schedule.stale_after for layer in daily if layer.schedule]
+    persistent = _ledger_spec(
+        PERSISTENT,
+        [*map(_losses_key, awaited), report_key(SIGHTINGS)],
+        options,
+        freshness_policy=dg.FreshnessPolicy.time_window(min(limits)) if limits else None,
+    )
     check = dg.AssetCheckSpec(
         checks.PERSISTENCE, asset=PERSISTENT_KEY, description="No open gap, of any layer, is persistent."
     )
 
     @dg.multi_asset(
-        specs=[
-            spec(
-                PERSISTENT,
-                # With no daily layer, it waits for the comparisons, so that a first run of everything has gaps to read.
-                [*(daily or map(comparison_key, options.project.declared)), report_key(SIGHTINGS)],
-                freshness_policy=dg.FreshnessPolicy.time_window(min(limits)) if limits else None,
-            ),
-            spec(HISTORY, [PERSISTENT_KEY]),
-        ],
+        specs=[persistent, _ledger_spec(HISTORY, [PERSISTENT_KEY], options)],
         check_specs=[check],
         name="consistencia_gaps",
         **options.step_options(None, options.partitions if daily else None),
     )
     @guarded
-    def gaps(
-        context: dg.AssetExecutionContext,
-        consistencia: dg.ResourceParam[Session],
-    ) -> Events:
+    def gaps(context: dg.AssetExecutionContext, consistencia: dg.ResourceParam[Session]) -> Events:
         with consistencia.step(context):
             if not consistencia.views_are_fresh:
                 require_a_run(consistencia.systems, consistencia.project.layers)
                 consistencia.refresh_views()
-            metadata, result = _count_gaps(context, consistencia)
-        for key, counts in metadata.items():
-            yield dg.MaterializeResult(asset_key=key, metadata=counts)
-        yield result
+            counts = consistencia.gap_counts()
+            _log_open_gaps(context, counts, options.prefix)
+        for key, metadata in _metadata_by_view(counts, layers).items():
+            yield dg.MaterializeResult(asset_key=key, metadata=metadata)
+        yield _persistence_result(counts, layers, options.prefix)
 
-    findings = [layer_key(layer, "findings") for layer in layers]
-    of_invoices = [spec(ATTEMPTS, [PERSISTENT_KEY]), spec(QUARANTINE, findings)] if layers else []
-    return [gaps, spec(SIGHTINGS, missing), *of_invoices]
+    return gaps
+
+
+def _ledger_spec(schema: Schema, deps: Sequence[dg.AssetKey], options: AssetOptions, **more: Any) -> dg.AssetSpec:
+    """The asset of a table or a view that all layers share. `more` goes to `dg.AssetSpec`."""
+    return dg.AssetSpec(
+        report_key(schema),
+        deps=deps,
+        description=schema.description,
+        metadata=schema_metadata(schema),
+        group_name="gaps",
+        kinds={options.warehouse},
+        **more,
+    )
+
+
+def _losses_key(layer: Layer) -> dg.AssetKey:
+    """The asset that the layer's gaps come from: its table of missing records if it has one, or else its result."""
+    missing = layer.report.own_tables.get("missing")
+    return report_key(missing) if missing else result_key(layer)
 
 
 def observe_gaps(context: Context, consistencia: Session) -> None:
-    """An observation leaves freshness alone, which only a daily layer's run should renew."""
-    metadata, result = _count_gaps(context, consistencia)
-    for key, counts in metadata.items():
-        context.log_event(dg.AssetObservation(key, metadata=counts))
-    checks.log_result(context, PERSISTENT_KEY, result)
+    """Reports the counts of gaps, and their checks, from a step other than the gaps' own.
+
+    They are observations because a materialization would renew the views' freshness, which only a daily layer may do.
+    """
+    counts, layers, prefix = consistencia.gap_counts(), consistencia.project.layers, consistencia.setup.prefix
+    _log_open_gaps(context, counts, prefix)
+    for key, metadata in _metadata_by_view(counts, layers).items():
+        context.log_event(dg.AssetObservation(key, metadata=metadata))
+    checks.log_result(context, PERSISTENT_KEY, _persistence_result(counts, layers, prefix))
 
 
 def report_gaps_and_checks(context: Context, consistencia: Session) -> None:
-    """After a repair or an acknowledgement, so that a layer does not stay red until its next run."""
+    """Counts the gaps afresh, and reports them with the checks of each layer that has ever had one.
+
+    A repair or an acknowledgement ends with this, so that a layer does not stay red until its next run.
+    """
     layers = consistencia.project.layers
     consistencia.latest_gap_counts = gaps_of(consistencia.systems, layers).counts()
     observe_gaps(context, consistencia)
     with_gaps = {row["layer"] for row in consistencia.latest_gap_counts.by_layer()}
-    for layer in (layer for layer in layers if layer.name in with_gaps):
-        checks.log_results(layer, context, consistencia)
+    for layer in layers:
+        if layer.name in with_gaps:
+            checks.log_current_results(layer, context, consistencia)
 
 
 def open_gaps_result(still_open: Mapping[str, int], urgent: int, prefix: str) -> dg.AssetCheckResult:
-    """A check of `health`, given each layer's gaps that are not acknowledged, and how many of all are urgent."""
-    said = across_layers(still_open, "open", is_urgent=bool(urgent), prefix=prefix)
-    return checks.result(OPEN_CHECK, sum(still_open.values()), said, is_urgent=bool(urgent))
+    """The result of the check OPEN_CHECK of the asset `health`.
+
+    `still_open` has each layer's number of gaps that are not acknowledged, and `urgent` how many of all are urgent.
+    """
+    advice = across_layers(still_open, "open", is_urgent=bool(urgent), prefix=prefix)
+    return checks.result(OPEN_CHECK, sum(still_open.values()), advice, is_urgent=bool(urgent))
 
 
-def _count_gaps(context: Context, consistencia: Session) -> tuple[dict[dg.AssetKey, Metadata], dg.AssetCheckResult]:
-    counts = consistencia.gap_counts()
-    # A comparison's groups are values, which never reach Dagster.
-    named = {layer.name for layer in consistencia.project.layers if layer.groups_are}
-    by_group, by_layer = counts.open_by_group(), counts.by_layer()
-    by_rfc = [row for row in by_group if row["layer"] in named]
+def _log_open_gaps(context: Context, counts: GapCounts, prefix: str) -> None:
+    """Updates the check of `health` on open gaps, which would otherwise wait for that asset's hourly run."""
+    by_layer = counts.by_layer()
+    unacknowledged = {row["layer"]: row["abiertos"] - row["aceptados"] for row in by_layer}
+    urgent = total(by_layer, "persistentes") + total(counts.open_by_group(), "en_masa")
+    checks.log_result(context, health_key(prefix), open_gaps_result(unacknowledged, urgent, prefix))
+
+
+def _metadata_by_view(counts: GapCounts, layers: Sequence[Layer]) -> dict[dg.AssetKey, Metadata]:
+    """What the assets of the two views show: counts by the state of the gaps, and a table by RFC or by layer."""
+    by_layer = counts.by_layer()
 
     def totals(*names: str) -> dict[str, int]:
-        return {name: sum(row[name] for row in by_layer) for name in names}
+        return {name: total(by_layer, name) for name in names}
 
     still_open = totals("abiertos", "persistentes", "en_reproceso", "agotados", "aceptados")
-    shown = [{name: row[name] for name in row if name == "layer" or name in LABELS} for row in by_layer]
-    metadata = {
-        PERSISTENT_KEY: {**still_open, **table("worst_rfcs", by_rfc)},
-        HISTORY_KEY: {**totals("abiertos", "resueltos", "vencidos"), **table("by_layer", shown)},
+    labelled = [{name: row[name] for name in row if name == "layer" or name in LABELS} for row in by_layer]
+    return {
+        PERSISTENT_KEY: {**still_open, **table("worst_rfcs", _open_by_named_group(counts, layers))},
+        HISTORY_KEY: {**totals("abiertos", "resueltos", "vencidos"), **table("by_layer", labelled)},
     }
-    lasting = [row for row in by_rfc if row["persistentes"] or row["agotados"]]
-    prefix, persistent = consistencia.setup.prefix, still_open["persistentes"]
-    unacknowledged = {row["layer"]: row["abiertos"] - row["aceptados"] for row in by_layer}
-    urgent = persistent + total(by_group, "en_masa")
-    checks.log_result(context, health_key(prefix), open_gaps_result(unacknowledged, urgent, prefix))
-    said = across_layers(
-        {row["layer"]: row["persistentes"] for row in by_layer}, "persistent", is_urgent=True, prefix=prefix
-    )
-    return metadata, checks.result(checks.PERSISTENCE, persistent, said, lasting)
+
+
+def _persistence_result(counts: GapCounts, layers: Sequence[Layer], prefix: str) -> dg.AssetCheckResult:
+    """The result of the check that no layer has a persistent gap."""
+    persistent = {row["layer"]: row["persistentes"] for row in counts.by_layer()}
+    advice = across_layers(persistent, "persistent", is_urgent=True, prefix=prefix)
+    worst = [row for row in _open_by_named_group(counts, layers) if row["persistentes"] or row["agotados"]]
+    return checks.result(checks.PERSISTENCE, sum(persistent.values()), advice, worst)
+
+
+def _open_by_named_group(counts: GapCounts, layers: Sequence[Layer]) -> list[Row]:
+    """The counts of open gaps by group, without a comparison's groups. Those are values, which never reach Dagster."""
+    may_be_named = {layer.name for layer in layers if layer.groups_are}
+    return [row for row in counts.open_by_group() if row["layer"] in may_be_named]

@@ -3,7 +3,7 @@
 import dagster as dg
 
 from consistencia_assets.defs.assets.gap_assets import OPEN_CHECK, open_gaps_result
-from consistencia_assets.defs.assets.keys import PERSISTENT_KEY, comparison_key, health_key, layer_key
+from consistencia_assets.defs.assets.keys import PERSISTENT_KEY, health_key, result_key, watermark_key
 from consistencia_assets.defs.assets.steps import AssetOptions, Events
 from consistencia_assets.defs.checks import checks
 from consistencia_assets.defs.display.metadata import table
@@ -24,9 +24,12 @@ _CHECKS = {
 def health_asset(options: AssetOptions) -> dg.AssetsDefinition:
     """Builds the asset, downstream of the gaps and of every layer's watermark."""
     project, key = options.project, health_key(options.prefix)
-    watermarks = [layer_key(layer, "watermark") for layer in project.invoice_layers if layer.covers_all_keys]
-    watermarks += [comparison_key(layer, "watermark") for layer in project.comparisons]
-    watermarks += map(comparison_key, project.feeds)
+    # A feed has no watermark, because its result's own freshness says as much.
+    watermarks = [
+        watermark_key(layer) if layer.has_watermark else result_key(layer)
+        for layer in project.layers
+        if layer.covers_all_keys
+    ]
 
     @dg.asset(
         key=key,

@@ -1,28 +1,48 @@
-"""The keys of our assets. People script against them."""
+"""The keys of our assets. People script against them, so they must not change."""
 
 import dagster as dg
 
-from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.tracking.gaps.schemas import HISTORY, PERSISTENT
-from consistencia_assets.tracking.layers.layer import Layer
+from consistencia_assets.tracking.layers.layer import Layer, Snapshot
 from consistencia_assets.warehouse.interface import Schema
 
 
 def report_key(schema: Schema) -> dg.AssetKey:
+    """The asset of a table or a view in the report's dataset."""
     return dg.AssetKey(["report", schema.name])
 
 
-def layer_key(layer: Layer, name: str) -> dg.AssetKey:
-    return dg.AssetKey([layer.name, name])
+def snapshot_key(layer: Layer, snapshot: Snapshot) -> dg.AssetKey:
+    return dg.AssetKey([layer.name, snapshot.name])
 
 
-def comparison_key(layer: Layer, *names: str) -> dg.AssetKey:
-    return dg.AssetKey(["consistencia", layer.name, *names])
+def first_key(layer: Layer) -> dg.AssetKey:
+    """The asset whose step opens the layer's run. That step has this key for its name, and takes the run's config."""
+    return snapshot_key(layer, layer.snapshots[0]) if layer.snapshots else result_key(layer)
+
+
+def findings_key(layer: Layer) -> dg.AssetKey:
+    """The asset whose step compares the layer's sides. Only a layer with snapshots has one apart from its result."""
+    return dg.AssetKey([layer.name, "findings"]) if layer.snapshots else result_key(layer)
 
 
 def result_key(layer: Layer) -> dg.AssetKey:
-    """The asset that has the layer's result and its checks."""
-    return report_key(layer.report.summary) if isinstance(layer, InvoiceLayer) else comparison_key(layer)
+    """The asset that has the layer's result and its checks. That is the summary's table, if the layer has its own."""
+    if summary := layer.report.own_tables.get("summary"):
+        return report_key(summary)
+    return dg.AssetKey(["consistencia", layer.name])
+
+
+def watermark_key(layer: Layer) -> dg.AssetKey:
+    """The asset that says up to when the layer is certified. It is listed with the layer's other assets."""
+    prefix = [layer.name] if layer.snapshots else result_key(layer).path
+    return dg.AssetKey([*prefix, "watermark"])
+
+
+def keys_of_a_run(layer: Layer) -> list[dg.AssetKey]:
+    """Every asset that the steps of the layer's run materialize, in the order of those steps."""
+    snapshots = [snapshot_key(layer, snapshot) for snapshot in layer.snapshots]
+    return [*snapshots, findings_key(layer), *map(report_key, layer.report.own_tables.values())]
 
 
 def health_key(prefix: str) -> dg.AssetKey:

@@ -1,159 +1,99 @@
-"""A layer as assets: after its snapshots, its findings and the one step that publishes them."""
+"""Builds a layer's assets from what the layer declares.
 
-from collections.abc import Sequence
-from typing import cast
+    with snapshots:  snapshots -> findings -> each of the layer's own report tables -> watermark
+    without:         result -> watermark
+
+Each arrow but the last leads to another step. The result, which is the summary's table if the layer has its own, has
+the layer's checks. Only counts reach Dagster: values stay in the report.
+"""
+
+from collections.abc import Callable
+from datetime import date
+from typing import Any, TypeVar
 
 import dagster as dg
 
-from consistencia_assets.core.errors import InvalidFindings
-from consistencia_assets.core.run import Run
-from consistencia_assets.defs.assets.gap_assets import observe_gaps
-from consistencia_assets.defs.assets.keys import layer_key, report_key
+from consistencia_assets.defs.assets.conclusion import result_events, run_in_one_step
+from consistencia_assets.defs.assets.keys import result_key
+from consistencia_assets.defs.assets.partitions import run_dates
+from consistencia_assets.defs.assets.report_assets import findings_asset, report_assets
+from consistencia_assets.defs.assets.run_config import ComparisonConfig
+from consistencia_assets.defs.assets.side_assets import side_keys
 from consistencia_assets.defs.assets.snapshot_assets import snapshot_assets
-from consistencia_assets.defs.assets.steps import AssetOptions, Events, later_step, run_metadata
-from consistencia_assets.defs.assets.watermarks import certify, ping, watermark
+from consistencia_assets.defs.assets.steps import AssetOptions, Assets, Events, locked_step, new_run, run_metadata
+from consistencia_assets.defs.assets.watermarks import watermark_spec
 from consistencia_assets.defs.checks import checks
-from consistencia_assets.defs.display import summaries
-from consistencia_assets.defs.display.metadata import (
-    Metadata,
-    chart_by_day,
-    numbers,
-    schema_metadata,
-    table,
-    warehouse_kind,
-)
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.boundary import guarded
-from consistencia_assets.invoices.findings import InvoiceFindings
-from consistencia_assets.invoices.layer import InvoiceLayer
-from consistencia_assets.systems.context import Systems
-from consistencia_assets.tracking.layers import life_cycle
-from consistencia_assets.tracking.layers.layer import Result
-from consistencia_assets.tracking.ledgers import QUARANTINE
-from consistencia_assets.tracking.runs.attempt import Attempt
-from consistencia_assets.tracking.runs.record import total
-from consistencia_assets.warehouse.interface import Row
-from consistencia_assets.warehouse.work import WorkArea
+from consistencia_assets.tracking.layers.layer import Layer
+
+L = TypeVar("L", bound=Layer)
+
+# The first day that a declared comparison can be backfilled for.
+_FIRST_PARTITION = date(2020, 1, 1)
 
 
-def layer_assets(layer: InvoiceLayer, options: AssetOptions) -> list[dg.AssetsDefinition | dg.AssetSpec]:
-    snapshots = snapshot_assets(layer, options)
-    findings = _findings(layer, [layer_key(layer, one.name) for one in layer.snapshots], options)
-    summary = report_key(layer.report.summary)
-    watermarks = [watermark(layer, layer_key(layer, "watermark"), summary)] if layer.covers_all_keys else []
-    return [snapshots, findings, _report(layer, findings.key, options), *watermarks]
+def _comparing_step(layer: Layer, options: AssetOptions) -> dg.AssetsDefinition:
+    """The one step of a layer that has no snapshots. It compares the layer's declared sides, and publishes."""
+    partitions = None
+    if layer.has_partitions:
+        partitions = run_dates(options.settings, options.project.timezone, _FIRST_PARTITION)
+    # Whatever partitions a side has, a run reads across them.
+    mapping = dg.AllPartitionMapping() if partitions else None
+    sides = dict.fromkeys(side_keys(layer, options.project))
+    sentences = (layer.question, layer.narrator.how_it_compares, checks.POINTER)
 
-
-def _findings(layer: InvoiceLayer, snapshots: Sequence[dg.AssetKey], options: AssetOptions) -> dg.AssetsDefinition:
-    key = layer_key(layer, "findings")
-
-    @dg.asset(
-        key=key,
-        deps=snapshots,
-        description=f"{layer.question} A row per RFC, and per finding, after a second look at each candidate.",
-        metadata=schema_metadata(layer.report.finding_schema("detail")),
-        check_specs=checks.rule_specs(key),
+    @result_asset(
+        layer,
+        options,
+        partitions,
+        deps=[dg.AssetDep(side, partition_mapping=mapping) for side in sides],
+        description=" ".join(filter(None, sentences)),
         group_name=layer.name,
-        kinds={warehouse_kind(options.settings), "sql"},
-        **options.step_options(layer, options.partitions),
     )
     @guarded
-    def find(
-        context: dg.AssetExecutionContext,
-        consistencia: dg.ResourceParam[Session],
+    def compare(
+        context: dg.AssetExecutionContext, config: ComparisonConfig, consistencia: dg.ResourceParam[Session]
     ) -> Events:
-        billed = consistencia.systems.warehouse.bytes_billed
-        with later_step(layer, context, consistencia, snapshots) as (work, run, attempt):
-            findings = cast(InvoiceFindings, layer.compare(consistencia.systems, work, run).findings)
-        try:
-            findings.require_valid()
-        except InvalidFindings as error:  # The blocking checks are about to fail the run.
-            attempt.fail(error)
-        metadata = {**numbers(findings.summary), **table("worst_rfcs", findings.worst_rfcs)}
-        yield dg.MaterializeResult(metadata={**metadata, **run_metadata(consistencia.systems, run, billed)})
-        yield from checks.rule_results(findings)
+        billed_before = consistencia.systems.warehouse.bytes_billed
+        with locked_step(context, consistencia), new_run(layer, context, config, consistencia) as run:
+            conclusion = run_in_one_step(layer, context, consistencia, run)
+        consistencia.report_outcome(conclusion.outcome)
+        metadata = run_metadata(consistencia.systems, run, billed_before)
+        if run.fills_partitions:
+            metadata["appended"] = conclusion.outcome.appended
+        yield from result_events(layer, context, consistencia, conclusion, metadata)
 
-    return find
+    return compare
 
 
-def _report(layer: InvoiceLayer, findings: dg.AssetKey, options: AssetOptions) -> dg.AssetsDefinition:
-    keys = {part: report_key(schema) for part, schema in layer.report.own_tables.items()}
-    specs = [
-        dg.AssetSpec(
-            keys[part],
-            deps=[findings],
-            description=f"{layer.question} Its checks say what to do. " * (part == "summary") + schema.description,
-            metadata={
-                "dagster/table_name": f"{options.settings.report_dataset}.{schema.name}",
-                **schema_metadata(schema),
-            },
-            group_name=layer.name,
-            kinds={warehouse_kind(options.settings)},
-        )
-        for part, schema in layer.report.own_tables.items()
-    ]
+def layer_assets(
+    layer: L, options: AssetOptions, one_step: Callable[[L, AssetOptions], dg.AssetsDefinition] = _comparing_step
+) -> Assets:
+    """The assets of the layer's run, and its watermark.
 
-    @dg.multi_asset(
-        name=f"{layer.name}__publish",
-        specs=specs,
+    `one_step` builds the step of a layer without snapshots. A feed gives its own, since that step also writes a table.
+    """
+    assets: Assets
+    if layer.snapshots:
+        assets = [snapshot_assets(layer, options), findings_asset(layer, options), report_assets(layer, options)]
+    else:
+        assets = [one_step(layer, options)]
+    if layer.has_watermark:
+        assets.append(watermark_spec(layer))
+    return assets
+
+
+def result_asset(
+    layer: Layer, options: AssetOptions, partitions: dg.DailyPartitionsDefinition | None, **attributes: Any
+) -> Callable[[Callable[..., Events]], dg.AssetsDefinition]:
+    """A decorator that makes a function the one step of the layer. The `attributes` go to `dg.asset`."""
+    return dg.asset(
+        key=result_key(layer),
         check_specs=checks.result_specs(layer),
-        **options.step_options(layer, options.partitions),
+        kinds={options.warehouse},
+        # A run that represents no partition, such as a dry run, materializes nothing.
+        output_required=False,
+        **options.step_options(layer, partitions),
+        **attributes,
     )
-    @guarded
-    def publish(
-        context: dg.AssetExecutionContext,
-        consistencia: dg.ResourceParam[Session],
-    ) -> Events:
-        billed = consistencia.systems.warehouse.bytes_billed
-        with later_step(layer, context, consistencia, [findings]) as (work, run, attempt):
-            result = layer.reopen_result(consistencia.systems, work, run)
-            outcome, examples = work.together(
-                lambda: _publish(layer, consistencia.systems, work, run, result, attempt),
-                lambda: layer.examples(work, result),
-            )
-            consistencia.latest_gap_counts = outcome.gaps.counts
-            shown = _report_metadata(layer, consistencia.systems, outcome, examples)
-            results = checks.results(layer, consistencia, outcome)
-            consistencia.refresh_views()
-            if not layer.covers_all_keys:  # The gaps' own step follows only the others.
-                observe_gaps(context, consistencia)
-            work.drop_all()
-        consistencia.report_outcome(outcome)
-
-        common = {"appended": outcome.appended, **run_metadata(consistencia.systems, run, billed)}
-        for part, metadata in shown.items():
-            yield dg.MaterializeResult(asset_key=keys[part], metadata={**metadata, **common})
-        yield from results
-        if quarantined := outcome.details.newly_quarantined:
-            new = {"new_records": total(quarantined, "records"), **table("by_source", quarantined)}
-            context.log_event(dg.AssetMaterialization(report_key(QUARANTINE), metadata=new))
-        if layer.covers_all_keys and run.is_current and outcome.summary["completo"]:
-            certify(context, consistencia, layer, layer_key(layer, "watermark"), outcome)
-        elif not layer.covers_all_keys and layer.schedule and outcome.summary["completo"]:
-            ping(context, consistencia, layer)
-
-    return publish
-
-
-def _publish(
-    layer: InvoiceLayer, systems: Systems, work: WorkArea, run: Run, result: Result, attempt: Attempt
-) -> life_cycle.Outcome:
-    outcome = life_cycle.publish(layer, systems, work, run, result)
-    attempt.record = outcome.record
-    return outcome
-
-
-def _report_metadata(
-    layer: InvoiceLayer, systems: Systems, outcome: life_cycle.Outcome, examples: list[Row]
-) -> dict[str, Metadata]:
-    findings = cast(InvoiceFindings, outcome.findings)
-    keys = [{name: row[name] for name in ("rfc", "uuid", "id", "tipo")} for row in examples if not row["dia"]]
-    chart = chart_by_day([row for row in examples if row["dia"]])
-    worst = table("worst_rfcs", findings.worst_rfcs)
-    anomalous = findings.worst(*findings.report.anomaly_counts.values())
-    return {
-        "summary": {**summaries.of_invoices(layer, systems, outcome, keys), **chart},
-        "detail": {"rfcs": len(findings.detail), **worst},
-        "missing": {"faltantes": findings.at_any_date("faltantes"), **table("worst_rfcs", findings.worst("faltantes"))},
-        "anomalies": {"anomalies": findings.anomalies, **table("worst_rfcs", anomalous)},
-    }

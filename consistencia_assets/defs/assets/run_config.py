@@ -1,7 +1,9 @@
-"""The config with which a layer's run starts, and how that `Run` reaches the steps after the first.
+"""The configs with which a run starts, and how that `Run` reaches the steps after the first.
 
 A step may be launched by itself, in a later Dagster run. So each step stores the `Run` in its materialization's
 metadata, under the key "reading", and the next step reads it from there.
+
+The config classes have comments in place of docstrings, because Dagster would show a docstring in the launchpad.
 """
 
 from collections.abc import Sequence
@@ -11,6 +13,8 @@ from datetime import date
 import dagster as dg
 from pydantic import Field, TypeAdapter
 
+from consistencia_assets.feeds.feed import Feed
+from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.options import parse_option
 from consistencia_assets.core.run import Request, Run
@@ -20,6 +24,7 @@ from consistencia_assets.invoices.keys import typed_rfcs
 _RUN_AS_JSON = TypeAdapter(Run)
 
 
+# For a declared comparison.
 class ComparisonConfig(dg.Config):
     from_time: str = Field(default="", description="Backfill from then, as 2026-07-27T14:30 in Mexico City.")
     to_time: str = Field(default="", description="Backfill up to this time, excluded.")
@@ -31,7 +36,8 @@ class ComparisonConfig(dg.Config):
         return Request(partitions, start=start, end=end, dry_run=self.dry_run)
 
 
-class ReadingConfig(ComparisonConfig):
+# For a layer with snapshots. It has every option of `consistencia run` that is not only for feeds.
+class LayerConfig(ComparisonConfig):
     now: bool = Field(default=False, description="Put the present in place of the scheduled time.")
     rfcs: list[str] = Field(default=[], description="Only these RFCs, as [AAA010101AA1]: a spot check.")
     full: bool = Field(default=False, description="Of ingestion: list the whole index, and use no kept listing.")
@@ -39,6 +45,31 @@ class ReadingConfig(ComparisonConfig):
     def request(self, partitions: tuple[date, date] | None) -> Request:
         groups = parse_option("--rfc", typed_rfcs, self.rfcs) or ()
         return replace(super().request(partitions), now=self.now, groups=groups, full=self.full)
+
+
+# For a feed's load.
+class LoadConfig(dg.Config):
+    accept_deletions: bool = Field(default=False, description="Go on though many of the source's rows are gone.")
+    accept_source: bool = Field(default=False, description="Go on though the source is another table than before.")
+
+    def applied_to(self, feed: Feed) -> Feed:
+        """The feed without the guards that this config lifts."""
+        return feed.accepting(deletions=self.accept_deletions, source=self.accept_source)
+
+
+# For a feed's proof.
+class ProofConfig(LoadConfig):
+    dry_run: bool = Field(default=False, description="Only compare: load, mend and publish nothing.")
+
+    def request(self, partitions: tuple[date, date] | None) -> Request:
+        return Request(partitions, dry_run=self.dry_run)
+
+
+def first_step_config(layer: Layer, config: LayerConfig) -> ComparisonConfig:
+    """The part of the config that the layer's first step takes."""
+    if layer.snapshots:
+        return config
+    return ComparisonConfig(from_time=config.from_time, to_time=config.to_time, dry_run=config.dry_run)
 
 
 def partitions_of(context: dg.AssetExecutionContext) -> tuple[date, date] | None:

@@ -1,128 +1,139 @@
-"""A layer's snapshots as assets. The first opens the reading."""
+"""A layer's snapshots as assets. Taking the first one opens the layer's run."""
 
-from datetime import datetime
 from itertools import pairwise, product
 from typing import Any
 
 import dagster as dg
 
 from consistencia_assets.core.run import Run
+from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.times import show
-from consistencia_assets.defs.assets.keys import layer_key, report_key
-from consistencia_assets.defs.assets.run_config import ReadingConfig, partitions_of
-from consistencia_assets.defs.assets.spot_checks import run_in_one_step
-from consistencia_assets.defs.assets.steps import AssetOptions, Events, later_step, run_metadata
+from consistencia_assets.defs.assets.conclusion import observe_result, run_in_one_step
+from consistencia_assets.defs.assets.keys import first_key, keys_of_a_run, snapshot_key
+from consistencia_assets.defs.assets.run_config import LayerConfig, partitions_of
+from consistencia_assets.defs.assets.steps import AssetOptions, Events, later_step, locked_step, new_run, run_metadata
 from consistencia_assets.defs.checks import checks
-from consistencia_assets.defs.display.metadata import schema_metadata, warehouse_kind
+from consistencia_assets.defs.display.metadata import schema_metadata
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.boundary import guarded
 from consistencia_assets.defs.runs.ownership import layers_in_run
-from consistencia_assets.invoices.layer import InvoiceLayer, Snapshot, systems_behind
 from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.layers.layer import Layer, Snapshot
 from consistencia_assets.warehouse.work import WorkArea
 
 
-def first_asset(layer: InvoiceLayer) -> dg.AssetKey:
-    """Its step takes a run's ReadingConfig."""
-    return layer_key(layer, layer.snapshots[0].name)
-
-
-def snapshot_assets(layer: InvoiceLayer, options: AssetOptions) -> dg.AssetsDefinition:
-    """One step takes them in order, so that the lineage needs no arrow from one side to the other."""
-    specs = [_spec(layer, snapshot, options) for snapshot in layer.snapshots]
+def snapshot_assets(layer: Layer, options: AssetOptions) -> dg.AssetsDefinition:
+    """One step takes all the snapshots in order, so that the lineage needs no arrow from one side to the other."""
 
     @dg.multi_asset(
-        name=first_asset(layer).to_python_identifier(),
-        specs=specs,
+        name=first_key(layer).to_python_identifier(),
+        specs=[_snapshot_spec(layer, snapshot, options) for snapshot in layer.snapshots],
         can_subset=True,
         **options.step_options(layer, options.partitions),
     )
     @guarded
-    def take(
-        context: dg.AssetExecutionContext, config: ReadingConfig, consistencia: dg.ResourceParam[Session]
-    ) -> Events:
-        if specs[0].key in context.selected_asset_keys:
-            # With no output, Dagster skips the layer's other steps, and leaves their partitions as they are.
-            if not (first := _begin(layer, context, config, consistencia)):
+    def take(context: dg.AssetExecutionContext, config: LayerConfig, consistencia: dg.ResourceParam[Session]) -> Events:
+        if first_key(layer) in context.selected_asset_keys:
+            if not (first := _begin_run(layer, context, config, consistencia)):
+                # With no output, Dagster skips the layer's other steps, and leaves their partitions as they are.
                 return
             yield first
-        for (before, spec), snapshot in zip(pairwise(specs), layer.snapshots[1:], strict=True):
-            if spec.key in context.selected_asset_keys:
-                answered = systems_behind(snapshot.reads)
-                with later_step(layer, context, consistencia, [before.key], answered) as (work, run, _):
-                    taken = _take(layer, snapshot, consistencia.systems, work, run)
+        for previous, snapshot in pairwise(layer.snapshots):
+            if snapshot_key(layer, snapshot) in context.selected_asset_keys:
+                upstream, answered = [snapshot_key(layer, previous)], layer.systems_behind(snapshot)
+                with later_step(layer, context, consistencia, upstream, answered) as (work, run, _):
+                    taken = _take_snapshot(layer, snapshot, consistencia.systems, work, run)
                 yield taken
 
     return take
 
 
-def _begin(
-    layer: InvoiceLayer, context: dg.AssetExecutionContext, config: ReadingConfig, consistencia: Session
-) -> dg.MaterializeResult[Any] | None:
-    """Opens the reading, and takes its first snapshot. None if it stands for no partition."""
-    systems, layers, snapshot = consistencia.systems, layers_in_run(context), layer.snapshots[0]
-    if layers != [layer.name] and (reason := _why_left_out(layer, context, config, systems.settings.now())):
-        _leave_out(layer, context, reason)
-        # Dagster would show the layer's checks as skipped, which hides its open gaps.
-        with consistencia.step(context):
-            if layer.latest_record(systems):
-                checks.log_results(layer, context, consistencia)
-        return None
-    with consistencia.step(context):
-        consistencia.lock(layers)
-        with checks.kept_for(layer, context, consistencia, None):
-            run = layer.open_run(context.run.run_id, config.request(partitions_of(context)), systems.settings)
-        context.log.info(" ".join([f"Comparing {' with '.join(layer.sides)}, from {run.window}.", *run.notes]))
-        with checks.kept_for(layer, context, consistencia, run):
-            if not run.fills_partitions:
-                consistencia.report_outcome(run_in_one_step(layer, context, consistencia, run))
-                return None
-            with consistencia.attempt(layer, run.id, run).step(systems_behind(snapshot.reads)):
-                return _take(layer, snapshot, systems, layer.work_area(systems, run), run)
-
-
-def _why_left_out(
-    layer: InvoiceLayer, context: dg.AssetExecutionContext, config: ReadingConfig, now: datetime
-) -> str | None:
-    """Of a run that has other layers too, which can go on without it."""
-    if not layer.covers_all_keys:
-        return None if config.rfcs else "it lists whole histories, so it needs `rfcs` in the launchpad"
-    days = partitions_of(context)
-    if days and not (config.now or config.from_time) and days[0] > layer.timing.current_partition(now):
-        return f"its partition is not due until {show(layer.timing.ticks.first_tick_from(days[0]))}"
-    return None
-
-
-def _leave_out(layer: InvoiceLayer, context: dg.AssetExecutionContext, reason: str) -> None:
-    said = f"{layer.name} is left out: {reason}."
-    context.log.warning(said)
-    context.log_event(dg.AssetObservation(first_asset(layer), said))
-    # Dagster fails a backfill that leaves a partition out. This layer has no window, so its partitions claim nothing.
-    if not layer.covers_all_keys and "dagster/backfill" in context.run.tags:
-        steps = [*(snapshot.name for snapshot in layer.snapshots), "findings"]
-        keys = [*(layer_key(layer, name) for name in steps), *map(report_key, layer.report.own_tables.values())]
-        for key, day in product(set(keys) & set(context.run.asset_selection or ()), context.partition_keys):
-            context.log_event(dg.AssetMaterialization(key, said, partition=day))
-
-
-def _spec(layer: InvoiceLayer, snapshot: Snapshot, options: AssetOptions) -> dg.AssetSpec:
+def _snapshot_spec(layer: Layer, snapshot: Snapshot, options: AssetOptions) -> dg.AssetSpec:
     return dg.AssetSpec(
-        layer_key(layer, snapshot.name),
+        snapshot_key(layer, snapshot),
         deps=[options.upstream[name] for name in snapshot.reads],
         description=snapshot.schema.description,
         metadata=schema_metadata(snapshot.schema),
         group_name=layer.name,
-        kinds={warehouse_kind(options.settings)},
+        kinds={options.warehouse},
         skippable=True,
     )
 
 
-def _take(
-    layer: InvoiceLayer, snapshot: Snapshot, systems: Systems, work: WorkArea, run: Run
+def _begin_run(
+    layer: Layer, context: dg.AssetExecutionContext, config: LayerConfig, consistencia: Session
+) -> dg.MaterializeResult[Any] | None:
+    """Opens the layer's run, takes its first snapshot, and returns that snapshot's materialization.
+
+    None means that the later steps have nothing to do. Either the layer was left out, or the run represents no
+    partition and has been done here from start to end.
+    """
+    systems, snapshot = consistencia.systems, layer.snapshots[0]
+    # A layer that is alone in the Dagster run is never left out. It is refused, with the reason, when its run opens.
+    is_alone = layers_in_run(context) == [layer.name]
+    if not is_alone and (reason := _reason_to_leave_out(layer, context, config, systems.settings)):
+        _leave_out(layer, context, consistencia, reason)
+        return None
+    with locked_step(context, consistencia), new_run(layer, context, config, consistencia) as run:
+        context.log.info(" ".join([f"Comparing {' with '.join(layer.sides)}, from {run.window}.", *run.notes]))
+        if not run.fills_partitions:
+            _run_without_materializing(layer, context, consistencia, run)
+            return None
+        with consistencia.attempt(layer, run.id, run).step(layer.systems_behind(snapshot)):
+            return _take_snapshot(layer, snapshot, systems, layer.work_area(systems, run), run)
+
+
+def _take_snapshot(
+    layer: Layer, snapshot: Snapshot, systems: Systems, work: WorkArea, run: Run
 ) -> dg.MaterializeResult[Any]:
-    billed = systems.warehouse.bytes_billed
+    billed_before = systems.warehouse.bytes_billed
     rows = snapshot.take(layer, systems, work, run).row_count
     return dg.MaterializeResult(
-        asset_key=layer_key(layer, snapshot.name),
-        metadata={"dagster/row_count": rows, **run_metadata(systems, run, billed)},
+        asset_key=snapshot_key(layer, snapshot),
+        metadata={"dagster/row_count": rows, **run_metadata(systems, run, billed_before)},
     )
+
+
+def _run_without_materializing(
+    layer: Layer, context: dg.AssetExecutionContext, consistencia: Session, run: Run
+) -> None:
+    """Does all of a spot check, a dry run, or a run over a window that a person chose, and reports its result."""
+    billed_before = consistencia.systems.warehouse.bytes_billed
+    conclusion = run_in_one_step(layer, context, consistencia, run)
+    metadata = {**conclusion.metadata, **run_metadata(consistencia.systems, run, billed_before)}
+    observe_result(layer, context, run, metadata)
+    # A run from the launchpad has planned the later steps' checks too, and they would show as skipped.
+    checks.log_results(layer, context, conclusion.check_results)
+    consistencia.report_outcome(conclusion.outcome)
+
+
+def _reason_to_leave_out(
+    layer: Layer, context: dg.AssetExecutionContext, config: LayerConfig, settings: Settings
+) -> str | None:
+    """Why the layer cannot take part in this Dagster run, or None if it can."""
+    if not layer.covers_all_keys:
+        return None if config.rfcs else "it lists whole histories, so it needs `rfcs` in the launchpad"
+    partitions = partitions_of(context)
+    if not partitions or config.now or config.from_time:
+        return None
+    first_day, _ = partitions
+    if first_day > layer.current_partition(settings):
+        return f"its partition is not due until {show(layer.partition_due_at(first_day))}"
+    return None
+
+
+def _leave_out(layer: Layer, context: dg.AssetExecutionContext, consistencia: Session, reason: str) -> None:
+    """Tells Dagster why the layer does not run, in a way that lets the run's other layers go on."""
+    message = f"{layer.name} is left out: {reason}."
+    context.log.warning(message)
+    context.log_event(dg.AssetObservation(first_key(layer), message))
+    # Dagster fails a backfill that leaves a partition out. A layer that checks only named groups has no window, so
+    # filling its partitions claims nothing about those days.
+    if not layer.covers_all_keys and "dagster/backfill" in context.run.tags:
+        selected = set(keys_of_a_run(layer)) & set(context.run.asset_selection or ())
+        for key, day in product(selected, context.partition_keys):
+            context.log_event(dg.AssetMaterialization(key, message, partition=day))
+    # Dagster would show the layer's checks as skipped, which would hide its open gaps.
+    with consistencia.step(context):
+        if layer.latest_record(consistencia.systems):
+            checks.log_current_results(layer, context, consistencia)

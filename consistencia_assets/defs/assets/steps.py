@@ -1,4 +1,4 @@
-"""What the steps of every layer have in common."""
+"""How the steps of every layer are defined, and how each of them comes by its run."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,37 +11,49 @@ from consistencia_assets.core.errors import BadRequest, System
 from consistencia_assets.core.run import Run
 from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
 from consistencia_assets.core.times import show
-from consistencia_assets.defs.assets.run_config import metadata_for_later_steps, run_of_upstream
+from consistencia_assets.defs.assets.run_config import ComparisonConfig, ProofConfig, metadata_for_later_steps, partitions_of, run_of_upstream
 from consistencia_assets.defs.checks import checks
-from consistencia_assets.defs.display.metadata import Metadata
+from consistencia_assets.defs.display.metadata import Metadata, warehouse_kind
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.ownership import STEP_TAG, layers_in_run
-from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.project.project import Project
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.tracking.runs.attempt import Attempt
 from consistencia_assets.warehouse.work import WorkArea
 
+# What a step yields to Dagster.
 Events = Iterator[dg.MaterializeResult[Any] | dg.AssetCheckResult]
+# Assets that have a step, and external ones, which have none.
+Assets = list[dg.AssetsDefinition | dg.AssetSpec]
 
 
 @dataclass(frozen=True)
 class AssetOptions:
+    """What every asset of one set of definitions is built with."""
+
     settings: Settings
     project: Project
-    # Before the names that another project may have too.
+    # In another project's definitions, this goes before each of our names that the project may also use.
     prefix: str
+    # The daily partitions that the layers with snapshots share.
     partitions: dg.DailyPartitionsDefinition
     retry_policy: dg.RetryPolicy | None
+    # The external assets that snapshots are taken from, by the names in `Snapshot.reads`.
     upstream: Mapping[str, dg.AssetSpec]
 
+    @property
+    def warehouse(self) -> str:
+        """The asset kind that gives an asset the icon of the warehouse."""
+        return warehouse_kind(self.settings)
+
     def step_options(self, layer: Layer | None, partitions: dg.DailyPartitionsDefinition | None) -> dict[str, Any]:
-        # One layer ends before the next begins, so that no snapshot ages while another layer sweeps.
+        """The arguments of Dagster's decorator that every step has. `layer` is None for a step that all layers share."""
+        # The priority makes one layer end before the next begins, so that no snapshot ages during another's listing.
         priority = -self.project.layers.index(layer) if layer else 0
         return {
             "partitions_def": partitions,
-            # A range of partitions is one reading, over the union of their windows.
+            # A range of partitions is one run, over the union of their windows.
             "backfill_policy": dg.BackfillPolicy.single_run() if partitions else None,
             "retry_policy": self.retry_policy,
             "op_tags": {STEP_TAG: layer.name if layer else "", "dagster/priority": str(priority)},
@@ -49,26 +61,51 @@ class AssetOptions:
 
 
 @contextmanager
+def locked_step(context: dg.AssetExecutionContext, consistencia: Session) -> Iterator[None]:
+    """Wraps the work of a step. It takes the lock of every layer in the Dagster run, and keeps them until that ends."""
+    with consistencia.step(context):
+        consistencia.lock(layers_in_run(context))
+        yield
+
+
+@contextmanager
+def new_run(
+    layer: Layer, context: dg.AssetExecutionContext, config: ComparisonConfig | ProofConfig, consistencia: Session
+) -> Iterator[Run]:
+    """For a layer's first step: opens the run that the config and the partitions ask for, and yields it."""
+    with checks.preserved(layer, context, consistencia, None):
+        # A layer without partitions may share a Dagster run with layers that have them.
+        request = config.request(partitions_of(context) if layer.has_partitions else None)
+        run = layer.open_run(context.run.run_id, request, consistencia.settings)
+    with checks.preserved(layer, context, consistencia, run):
+        yield run
+
+
+@contextmanager
 def later_step(
-    layer: InvoiceLayer,
+    layer: Layer,
     context: dg.AssetExecutionContext,
     consistencia: Session,
     upstream: Sequence[dg.AssetKey],
     answered: Iterable[System] = (),
 ) -> Iterator[tuple[WorkArea, Run, Attempt]]:
-    """For a step after the first: the layer's lock, and the reading that `upstream` left."""
-    with consistencia.step(context):
-        consistencia.lock(layers_in_run(context))
+    """Wraps the work of a step after the first, which continues the run that materialized the `upstream` assets.
+
+    An error in the block is that run's failure. The systems in `answered` count as having answered if there is none.
+    """
+    with locked_step(context, consistencia):
         run = run_of_upstream(context, upstream)
-        # A step launched by itself takes up the latest reading, whose `run_at` must still be true of it.
+        # A step that is launched by itself continues the latest run. Its findings would be published with that run's
+        # `run_at`, which must not be long past.
         if consistencia.settings.now() - run.run_at > RUN_TIME_LIMIT:
             raise BadRequest(f"The snapshots are from {show(run.run_at)}, too long ago. Run the whole layer again.")
         attempt = consistencia.attempt(layer, context.run.run_id, run)
-        with checks.kept_for(layer, context, consistencia, run), attempt.step(answered):
+        with checks.preserved(layer, context, consistencia, run), attempt.step(answered):
             yield layer.work_area(consistencia.systems, run), run, attempt
 
 
 def run_metadata(systems: Systems, run: Run, billed_before: int) -> Metadata:
+    """Metadata on the run, with what BigQuery has billed since the warehouse's count of bytes was `billed_before`."""
     billed = systems.warehouse.bytes_billed - billed_before
     cost = {"bytes_billed": billed} if systems.settings.gcp_project_id else {}
     return {"mode": run.mode, "window": str(run.window), **cost, **metadata_for_later_steps(run)}

@@ -14,7 +14,7 @@ import dagster as dg
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.locks import file_lock
 from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
-from consistencia_assets.defs.assets.keys import comparison_key
+from consistencia_assets.defs.assets.keys import result_key
 from consistencia_assets.defs.assets.side_assets import table_key
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.boundary import guarded
@@ -32,7 +32,7 @@ def is_a_cycle(run: dg.DagsterRun) -> bool:
 
 
 def is_cycling(settings: Settings) -> bool:
-    """Whether its_feeds process holds the lock of a cycle of loads just now."""
+    """Whether some process holds the lock of a cycle of loads just now."""
     try:
         with file_lock(settings.consistencia_home, CYCLE_LOCK, wait=timedelta(0)):
             return False
@@ -48,7 +48,7 @@ def feed_jobs(project: Project, prefix: str) -> list[Any]:
     about_proofs = "Loads, proves and mends each feed, in order."
     return [
         _job(prefix + LOAD_JOB, list(map(table_key, project.feeds)), about_loads, project, **{CYCLE_TAG: "true"}),
-        _job(prefix + PROOF_JOB, list(map(comparison_key, project.feeds)), about_proofs, project),
+        _job(prefix + PROOF_JOB, list(map(result_key, project.feeds)), about_proofs, project),
     ]
 
 
@@ -64,7 +64,7 @@ def proof_schedules(
         if feed.schedule:
             feeds_by_time[feed.schedule].append(feed)
     for at, its_feeds in feeds_by_time.items():
-        request = dg.RunRequest(asset_selection=list(map(comparison_key, its_feeds)))
+        request = dg.RunRequest(asset_selection=list(map(result_key, its_feeds)))
         yield dg.ScheduleDefinition(
             name=f"{job.name}_{its_feeds[0].name}_schedule" if len(feeds_by_time) > 1 else f"{job.name}_schedule",
             description=f"Proves {', '.join(feed.name for feed in its_feeds)}.",

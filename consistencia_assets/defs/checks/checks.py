@@ -1,4 +1,8 @@
-"""The checks of a layer. One that is urgent turns the layer red in the lineage, and the others only warn."""
+"""A layer's checks as Dagster's asset checks.
+
+An urgent check that fails turns the layer red in the lineage, and any other only warns. The checks of a layer's result
+always describe the layer's present state, whichever run reports them.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -8,106 +12,144 @@ import dagster as dg
 
 from consistencia_assets.core.errors import BadRequest, ConsistenciaError
 from consistencia_assets.core.run import Run
-from consistencia_assets.defs.assets.keys import PERSISTENT_KEY, layer_key, result_key
-from consistencia_assets.defs.checks import advice
+from consistencia_assets.defs.assets.keys import PERSISTENT_KEY, findings_key, result_key
+from consistencia_assets.defs.checks.advice import CONTRADICTION, Advice
 from consistencia_assets.defs.display.metadata import table
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.ownership import PLAN_TAG, Context
-from consistencia_assets.invoices.findings import RULES, InvoiceFindings
-from consistencia_assets.invoices.layer import InvoiceLayer
-from consistencia_assets.tracking.layers.layer import Findings, Layer
-from consistencia_assets.tracking.layers.life_cycle import Outcome, current_findings
+from consistencia_assets.tracking.layers.layer import Layer
+from consistencia_assets.tracking.layers.life_cycle import current_findings
+from consistencia_assets.tracking.layers.results import Findings, Outcome
 from consistencia_assets.tracking.runs.record import Details, total
 from consistencia_assets.warehouse.interface import Row
 
-PERSISTENCE = "no_persistent_gap"
-_RULES = {
-    "no_negative_counts": "No count is below zero.",
-    "counts_add_up": "The summary is the sum of the detail, and the detail counts the rows listed.",
-    "no_duplicate_keys": "No table would get its key twice.",
-}
-_OF_EVERY_LAYER = {
-    PERSISTENCE: "No gap here has outlasted the time in which it could have mended by itself.",
-    "no_mass_loss": "Fewer than ALERT_MIN gaps are open that no load in progress or acknowledgement explains.",
-}
-_OF_A_COMPARISON = {"nothing_differs": "The copy matches its source. It only warns, until a gap is persistent."}
-_OF_INVOICES = {
-    "nothing_missing": "Nothing is missing or wrong. It only warns, until a gap is persistent.",
-    "no_anomalies": "Nothing is surplus, out of date, duplicated or misplaced. It only warns.",
-    "nothing_newly_quarantined": "No record that lacks a key was met for the first time.",
-}
-_COMPARABLE = {"every_rfc_comparable": "Syntage listed every RFC in full. A few that it has long not known only warn."}
+# The description of a layer's result has this sentence.
+POINTER = "Its checks say what to do."
+PERSISTENCE, _MASS_LOSS = "no_persistent_gap", "no_mass_loss"
+_MOST_PROBLEMS_SHOWN = 20
 
 
-def rule_specs(findings: dg.AssetKey) -> list[dg.AssetCheckSpec]:
-    return [dg.AssetCheckSpec(name, asset=findings, description=_RULES[name], blocking=True) for name in RULES]
-
-
-def rule_results(findings: InvoiceFindings) -> Iterator[dg.AssetCheckResult]:
-    for name, rule in RULES.items():
-        problems = [{"problem": problem} for problem in islice(rule(findings), 20)]
-        yield result(name, len(problems), advice.CONTRADICTION if problems else _RULES[name], problems)
-
-
-def result_specs(layer: Layer) -> list[dg.AssetCheckSpec]:
-    key = result_key(layer)
-    return [dg.AssetCheckSpec(name, asset=key, description=text) for name, text in _checks_of(layer).items()]
-
-
-def results(layer: Layer, consistencia: Session, outcome: Outcome | None) -> list[dg.AssetCheckResult]:
-    """Of the latest current run, and of the ledgers. Any other run changes them only by the gaps that it opens."""
-    systems, say = consistencia.systems, advice.Advice(layer, consistencia.setup.prefix)
-    gaps = [row for row in consistencia.gap_counts().open_by_group(layer.name) if row["abiertos"] > row["aceptados"]]
-    still_open, persistent = total(gaps, "abiertos") - total(gaps, "aceptados"), total(gaps, "persistentes")
-    # A comparison's groups are values, which never reach Dagster.
-    worst = [{name: row[name] for name in ("rfc", "abiertos", "persistentes")} for row in gaps if layer.groups_are]
-    lasting = result(PERSISTENCE, persistent, say.persistent(persistent), [one for one in worst if one["persistentes"]])
-    current = current_findings(layer, systems, outcome)
-    if current == "failed":
-        failed = {name: result(name, 0, say.last_run_failed(), passed=False) for name in _checks_of(layer)}
-        return list((failed | ({PERSISTENCE: lasting} if persistent else {})).values())
-    if isinstance(current, str):
-        unknown = [name for name in _checks_of(layer) if name != PERSISTENCE]
-        return [lasting, *(result(name, 0, say.never_run(), is_urgent=False, passed=False) for name in unknown)]
-    findings, details = current
-    en_masse, no_key = total(gaps, "en_masa"), findings.summary.get("no_key", 0)
-    name = "nothing_missing" if isinstance(layer, InvoiceLayer) else "nothing_differs"
-    said = say.gaps(findings.found, still_open, no_key, is_urgent=bool(persistent or en_masse))
-    # An invoice layer has a check of its own for what it could not compare.
-    doubt = None if layer.groups_are else findings.doubt
+def rule_specs(layer: Layer) -> list[dg.AssetCheckSpec]:
+    """The blocking checks of the layer's findings, one for each of its rules."""
+    key = findings_key(layer)
     return [
-        result(
-            name,
-            still_open + no_key,
-            f"{doubt} {said}" if doubt else said,
-            worst,
-            is_urgent=False,
-            passed=not (still_open or no_key or doubt),
-        ),
-        lasting,
-        result("no_mass_loss", en_masse, say.mass_loss(en_masse), worst * bool(en_masse)),
-        *_of_invoices(say, findings, details),
+        dg.AssetCheckSpec(rule.name, asset=key, description=rule.description, blocking=True)
+        for rule in layer.checks.rules
     ]
 
 
-def _of_invoices(say: advice.Advice, findings: Findings, details: Details) -> Iterator[dg.AssetCheckResult]:
-    if not isinstance(findings, InvoiceFindings):
-        return
-    kinds = findings.report.anomaly_counts.values()
-    counts = {kind: findings.at_any_date(kind) for kind in kinds}
-    yield result("no_anomalies", findings.anomalies, say.anomalies(counts), findings.worst(*kinds), is_urgent=False)
-    quarantined = total(details.newly_quarantined, "records")
-    yield result("nothing_newly_quarantined", quarantined, say.quarantined(quarantined), details.newly_quarantined)
-    if _COMPARABLE.keys() <= _checks_of(say.layer).keys():
-        left_out = findings.not_compared
-        is_urgent = bool(findings.doubt) or any(row["was_compared"] for row in details.not_compared)
-        said = say.not_compared(len(left_out), is_urgent)
-        yield result("every_rfc_comparable", len(left_out), said, left_out, is_urgent=is_urgent)
+def rule_results(layer: Layer, findings: Findings) -> Iterator[dg.AssetCheckResult]:
+    """Yields the result of each of `rule_specs`, with the first few ways in which the findings break its rule."""
+    for rule in layer.checks.rules:
+        problems = [{"problem": problem} for problem in islice(rule.problems(findings), _MOST_PROBLEMS_SHOWN)]
+        yield result(rule.name, len(problems), CONTRADICTION if problems else rule.description, problems)
+
+
+def result_specs(layer: Layer) -> list[dg.AssetCheckSpec]:
+    """The checks of the asset that has the layer's result."""
+    key = result_key(layer)
+    return [dg.AssetCheckSpec(name, asset=key, description=text) for name, text in _descriptions(layer).items()]
+
+
+def _descriptions(layer: Layer) -> dict[str, str]:
+    """The description of each check of the layer's result, by the check's name."""
+    declared = layer.checks
+    return {
+        declared.gaps.name: declared.gaps.description,
+        **{check.name: check.description for check in declared.extra},
+        PERSISTENCE: "No gap here has outlasted the time in which it could have mended by itself.",
+        _MASS_LOSS: "Fewer than ALERT_MIN gaps are open that no load in progress or acknowledgement explains.",
+    }
+
+
+def results(layer: Layer, consistencia: Session, outcome: Outcome | None) -> list[dg.AssetCheckResult]:
+    """The result of each of `result_specs`, from the ledger of gaps and the layer's latest current run.
+
+    `outcome` is the run that has just ended, if there is one. A run that is not current changes these results only by
+    the gaps that it opens.
+    """
+    advice = Advice(layer, consistencia.setup.prefix)
+    gaps = [row for row in consistencia.gap_counts().open_by_group(layer.name) if row["abiertos"] > row["aceptados"]]
+    persistent = total(gaps, "persistentes")
+    worst = [row for row in _worst_groups(layer, gaps) if row["persistentes"]]
+    persistence = result(PERSISTENCE, persistent, advice.persistent_gaps(persistent), worst)
+
+    current = current_findings(layer, consistencia.systems, outcome)
+    if current == "failed":
+        failed = {name: result(name, 0, advice.last_run_failed(), passed=False) for name in _descriptions(layer)}
+        if persistent:
+            # Persistent gaps are known from the ledger, and the failure must not hide them.
+            failed[PERSISTENCE] = persistence
+        return list(failed.values())
+    if current == "never run":
+        unknown = [name for name in _descriptions(layer) if name != PERSISTENCE]
+        return [persistence, *(result(name, 0, advice.never_run(), is_urgent=False, passed=False) for name in unknown)]
+    findings, details = current
+    return [
+        _open_gaps_result(layer, advice, gaps, findings),
+        persistence,
+        _mass_loss_result(layer, advice, gaps),
+        *_extra_results(layer, findings, details, consistencia.setup.prefix),
+    ]
+
+
+def _open_gaps_result(layer: Layer, advice: Advice, gaps: Sequence[Row], findings: Findings) -> dg.AssetCheckResult:
+    """The result of the layer's `GapCheck`. `gaps` has the counts of each group with an unacknowledged gap."""
+    still_open, keyless_rows = total(gaps, "abiertos") - total(gaps, "aceptados"), findings.summary.get("no_key", 0)
+    is_urgent = bool(total(gaps, "persistentes") or total(gaps, "en_masa"))
+    text = advice.open_gaps(findings.found, still_open, keyless_rows, is_urgent=is_urgent)
+    # A layer whose groups may be named reports those that it could not compare in an extra check of its own.
+    doubt = None if layer.groups_are else findings.doubt
+    return result(
+        layer.checks.gaps.name,
+        still_open + keyless_rows,
+        f"{doubt} {text}" if doubt else text,
+        _worst_groups(layer, gaps),
+        # This check only warns. When gaps are urgent, the check on persistence or on a mass loss turns the layer red.
+        is_urgent=False,
+        passed=not (still_open or keyless_rows or doubt),
+    )
+
+
+def _mass_loss_result(layer: Layer, advice: Advice, gaps: Sequence[Row]) -> dg.AssetCheckResult:
+    count = total(gaps, "en_masa")
+    return result(_MASS_LOSS, count, advice.mass_loss(count), _worst_groups(layer, gaps) if count else [])
+
+
+def _extra_results(layer: Layer, findings: Findings, details: Details, prefix: str) -> Iterator[dg.AssetCheckResult]:
+    for check in layer.checks.extra:
+        found = check.assess(findings, details, prefix)
+        yield result(check.name, found.count, found.advice, found.worst, is_urgent=found.is_urgent)
+
+
+def _worst_groups(layer: Layer, gaps: Sequence[Row]) -> list[Row]:
+    """The table of groups for a check. A comparison has none, since its groups are values, which never reach Dagster."""
+    if not layer.groups_are:
+        return []
+    return [{name: row[name] for name in ("rfc", "abiertos", "persistentes")} for row in gaps]
+
+
+def result(
+    name: str, count: int, advice: str, worst: Sequence[Row] = (), *, is_urgent: bool = True, passed: bool | None = None
+) -> dg.AssetCheckResult:
+    """The result of a check that found `count` things wrong. It passes if that is zero, unless `passed` is given."""
+    return dg.AssetCheckResult(
+        check_name=name,
+        passed=not count if passed is None else passed,
+        severity=dg.AssetCheckSeverity.ERROR if is_urgent else dg.AssetCheckSeverity.WARN,
+        description=advice,
+        metadata={"count": count, **table("worst", worst)},
+    )
 
 
 @contextmanager
-def kept_for(layer: Layer, context: Context, consistencia: Session, run: Run | None) -> Iterator[None]:
-    """Dagster would show the checks of a run that fails as failed. Only a current run's may be."""
+def preserved(layer: Layer, context: Context, consistencia: Session, run: Run | None) -> Iterator[None]:
+    """Keeps the layer's checks as they were, if the block fails in a way that says nothing about the layer's present.
+
+    Dagster shows every check of a failed run as failed. That is right for a current run, but not for a mistaken
+    request, a backfill or a dry run. `run` is None while the run is being opened. A dry run is also tagged as one here,
+    so that alerts ignore how it ends.
+    """
     if run and run.dry_run:
         context.instance.add_run_tags(context.run.run_id, {PLAN_TAG: "true"})
     try:
@@ -115,54 +157,47 @@ def kept_for(layer: Layer, context: Context, consistencia: Session, run: Run | N
     except ConsistenciaError as error:
         if isinstance(error, BadRequest) or (run and not run.represents_the_present):
             with suppress(ConsistenciaError):
-                log_results(layer, context, consistencia)
+                log_current_results(layer, context, consistencia)
         raise
 
 
-def log_results(layer: Layer, context: Context, consistencia: Session, outcome: Outcome | None = None) -> None:
-    """For a run that will not reach the steps that have these checks."""
-    _repeat_planned(context, [dg.AssetCheckKey(layer_key(layer, "findings"), name) for name in RULES])
-    _repeat_planned(context, [dg.AssetCheckKey(PERSISTENT_KEY, PERSISTENCE)])
-    for one in results(layer, consistencia, outcome):
-        log_result(context, result_key(layer), one)
+def log_current_results(layer: Layer, context: Context, consistencia: Session) -> None:
+    """Reports the layer's checks as the ledgers have them, for a Dagster run that has no outcome of the layer."""
+    # These are repeated before the ledgers are read, so that they are kept even if the warehouse is down.
+    _repeat_planned_checks(layer, context)
+    for check_result in results(layer, consistencia, None):
+        log_result(context, result_key(layer), check_result)
 
 
-def _repeat_planned(context: Context, keys: Sequence[dg.AssetCheckKey]) -> None:
-    """Each check that this run planned gets its last result again."""
-    for key in keys:
+def log_results(layer: Layer, context: Context, check_results: Sequence[dg.AssetCheckResult]) -> None:
+    """Reports these results of the layer's checks, for a Dagster run that will not reach the step that has them."""
+    _repeat_planned_checks(layer, context)
+    for check_result in check_results:
+        log_result(context, result_key(layer), check_result)
+
+
+def _repeat_planned_checks(layer: Layer, context: Context) -> None:
+    """Reports the last result of the layer's rules and of the gaps' own check again, if this Dagster run planned them.
+
+    A check that is planned and never run would show as skipped or failed.
+    """
+    keys = [dg.AssetCheckKey(findings_key(layer), rule.name) for rule in layer.checks.rules]
+    for key in [*keys, dg.AssetCheckKey(PERSISTENT_KEY, PERSISTENCE)]:
         history = context.instance.event_log_storage.get_asset_check_execution_history(key, limit=10)
-        if history and history[0].run_id == context.run.run_id and history[0].status.value == "PLANNED":
-            for evaluation in islice((one.evaluation for one in history if one.status.value != "PLANNED"), 1):
-                context.log_event(evaluation)  # type: ignore[arg-type]
+        is_planned = history and history[0].run_id == context.run.run_id and history[0].status.value == "PLANNED"
+        evaluations = [execution.evaluation for execution in history if execution.status.value != "PLANNED"]
+        if is_planned and evaluations:
+            context.log_event(evaluations[0])  # type: ignore[arg-type]
 
 
-def log_result(context: Context, asset: dg.AssetKey, result: dg.AssetCheckResult) -> None:
-    """For a step that the check does not belong to."""
+def log_result(context: Context, asset: dg.AssetKey, check_result: dg.AssetCheckResult) -> None:
+    """Reports the result of a check of that asset, from a step that the check does not belong to."""
     evaluation = dg.AssetCheckEvaluation(
         asset,
-        str(result.check_name),
-        result.passed,
-        result.metadata,
-        severity=result.severity,
-        description=result.description,
+        str(check_result.check_name),
+        check_result.passed,
+        check_result.metadata,
+        severity=check_result.severity,
+        description=check_result.description,
     )
     context.log_event(evaluation)  # type: ignore[arg-type]
-
-
-def result(
-    name: str, count: int, said: str, worst: Sequence[Row] = (), *, is_urgent: bool = True, passed: bool | None = None
-) -> dg.AssetCheckResult:
-    """Passes when the count is zero, unless told otherwise."""
-    return dg.AssetCheckResult(
-        check_name=name,
-        passed=not count if passed is None else passed,
-        severity=dg.AssetCheckSeverity.ERROR if is_urgent else dg.AssetCheckSeverity.WARN,
-        description=said,
-        metadata={"count": count, **table("worst", worst)},
-    )
-
-
-def _checks_of(layer: Layer) -> dict[str, str]:
-    if not isinstance(layer, InvoiceLayer):
-        return _OF_A_COMPARISON | _OF_EVERY_LAYER
-    return _OF_INVOICES | _OF_EVERY_LAYER | (_COMPARABLE if "syntage" in layer.reads else {})

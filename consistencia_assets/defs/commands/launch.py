@@ -1,4 +1,4 @@
-"""Runs a job in this process, on the instance that the UI shows."""
+"""Runs our Dagster jobs for a command, in the command's own process and on the instance that the UI shows."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,12 +9,11 @@ import dagster as dg
 
 from consistencia_assets.core.errors import ConsistenciaError, describe
 from consistencia_assets.core.foreign import foreign
-from consistencia_assets.defs.assets.feed_assets import FeedRun, LoadConfig, ProofConfig
-from consistencia_assets.defs.assets.keys import comparison_key
+from consistencia_assets.defs.assets.feed_assets import FeedRun, load_step_name
+from consistencia_assets.defs.assets.keys import first_key, result_key
 from consistencia_assets.defs.assets.partitions import FIRST_PARTITION, run_dates
-from consistencia_assets.defs.assets.run_config import ComparisonConfig, ReadingConfig
+from consistencia_assets.defs.assets.run_config import LayerConfig, LoadConfig, ProofConfig, first_step_config
 from consistencia_assets.defs.assets.side_assets import table_key
-from consistencia_assets.defs.assets.snapshot_assets import first_asset
 from consistencia_assets.defs.automation.feed_cycle import LOAD_JOB, PROOF_JOB
 from consistencia_assets.defs.build import definitions_of
 from consistencia_assets.defs.commands.instance import LOCATION
@@ -22,56 +21,57 @@ from consistencia_assets.defs.resources.session import Setup
 from consistencia_assets.defs.runs.failures import cause_of_failure
 from consistencia_assets.defs.runs.ownership import CYCLE_TAG
 from consistencia_assets.feeds.feed import Feed
-from consistencia_assets.invoices.layer import InvoiceLayer
-from consistencia_assets.tracking.layers.declared import DeclaredLayer
 from consistencia_assets.tracking.layers.layer import Layer
-from consistencia_assets.tracking.layers.life_cycle import Outcome
+from consistencia_assets.tracking.layers.results import AnyFindings, Outcome
 
+# By each feed's name, what its load or proof did, or the error that made it fail.
+FeedRuns = dict[str, FeedRun | ConsistenciaError]
+
+# A command prints its own messages, so Dagster's log stays off the terminal.
 _QUIET = {"console": {"config": {"log_level": "CRITICAL"}}}
 
 
 @dataclass(frozen=True)
 class Launcher:
+    """Launches jobs, waits for them, and hands their outcomes and their errors back to the command."""
+
     instance: dg.DagsterInstance
     setup: Setup
 
-    def run_layer(self, layer: Layer, config: ReadingConfig, day: date | None = None) -> Outcome:
-        settings = self.setup.settings
-        # A request that makes no sense is refused here, and so is no failed run to alert about.
+    def run_layer(
+        self, layer: Layer[AnyFindings], config: LayerConfig, day: date | None = None
+    ) -> Outcome[AnyFindings]:
+        """Runs the layer's job for that day's partition, or for the current one. It raises if the run fails."""
+        settings, first = self.setup.settings, first_key(layer)
+        # A request that makes no sense is refused here, so that there is no failed Dagster run to alert about.
         run = layer.open_run("", config.request((day, day) if day else None), settings)
-        outcomes: list[Outcome] = []
-        if isinstance(layer, InvoiceLayer):
-            first, current = first_asset(layer), layer.timing.current_partition(settings.now())
-            given: dg.Config = config
-        else:
-            assert isinstance(layer, DeclaredLayer)
-            first, current = comparison_key(layer), layer.today(settings)
-            given = ComparisonConfig(from_time=config.from_time, to_time=config.to_time, dry_run=config.dry_run)
-        # With no other step planned, a spot check that fails shows as no failed check or partition.
-        only = None if run.fills_partitions else first
-        has_partitions = not isinstance(layer, DeclaredLayer) or layer.window_days
-        partition = (day or current) if has_partitions and not (only and day in (None, current)) else None
-        self._execute(layer.name, {first.to_python_identifier(): given}, outcomes.append, partition, only)
+        current = layer.current_partition(settings)
+        partition = (day or current) if layer.has_partitions else None
+        selection = None
+        if not run.fills_partitions:
+            # Such a run happens entirely in the first step. With no other step planned, and no partition named unless
+            # one must be, its failure does not show as a failed check or a failed partition.
+            selection = [first]
+            if partition == current:
+                partition = None
+        outcomes: list[Outcome[AnyFindings]] = []
+        configs = {first.to_python_identifier(): first_step_config(layer, config)}
+        self._run_or_raise(layer.name, configs, outcomes.append, partition, selection)
         return outcomes[0]
 
-    def run_feeds(
-        self, feeds: Sequence[Feed], config: LoadConfig, *, as_a_cycle: bool = False
-    ) -> dict[str, FeedRun | ConsistenciaError]:
-        """For each, its result or why it failed. A ProofConfig proves them, and any other only loads."""
-        proves, ran = isinstance(config, ProofConfig), list[FeedRun]()
-        job = LOAD_JOB if not proves else feeds[0].name if len(feeds) == 1 else PROOF_JOB
-        steps = {feed.name: f"consistencia__{feed.name}{'__load' * (not proves)}" for feed in feeds}
-        errors: dict[str, Exception] = {}
-        setup = replace(self.setup, on_outcome=ran.append, on_failure=errors.__setitem__, is_a_command=True)
-        result = self._launch(
-            definitions_of(setup, unattended=as_a_cycle, only=steps).resolve_job_def(job),
-            dict.fromkeys(steps.values(), config),
-            {CYCLE_TAG: str(as_a_cycle).lower()},
-            asset_selection=list(map(comparison_key if proves else table_key, feeds)),
-        )
-        done, events = {one.feed.name: one for one in ran}, result.all_events
-        failures = {name: [one for one in events if one.step_key in (step, None)] for name, step in steps.items()}
-        return {name: done.get(name) or _error(errors.get(step), failures[name]) for name, step in steps.items()}
+    def load_feeds(self, feeds: Sequence[Feed], config: LoadConfig, *, as_a_cycle: bool = False) -> FeedRuns:
+        """Loads the feeds in one Dagster run. One that fails stops no other.
+
+        A run `as_a_cycle` counts as the sensor's own cycles do: it holds their lock, pauses between feeds and retries.
+        """
+        steps = {feed.name: load_step_name(feed) for feed in feeds}
+        return self._run_feeds(LOAD_JOB, steps, list(map(table_key, feeds)), config, as_a_cycle)
+
+    def prove_feeds(self, feeds: Sequence[Feed], config: ProofConfig, *, as_a_cycle: bool = False) -> FeedRuns:
+        """Loads, proves and repairs the feeds, and is otherwise like `load_feeds`."""
+        job = feeds[0].name if len(feeds) == 1 else PROOF_JOB
+        steps = {feed.name: result_key(feed).to_python_identifier() for feed in feeds}
+        return self._run_feeds(job, steps, list(map(result_key, feeds)), config, as_a_cycle)
 
     def run_job(
         self,
@@ -80,47 +80,80 @@ class Launcher:
         on_outcome: Callable[[Any], None] = lambda outcome: None,
         unstored: Sequence[str] = (),
     ) -> None:
-        """A repair's `config` is for its one step. `on_outcome` gets the outcome, even if the job then fails.
+        """Runs a job that is no layer's, and raises if it fails. `on_outcome` gets its outcome even in that case.
 
-        The `unstored` fields of the config are lists of values from data, which reach the step outside Dagster.
+        `config` is for the one step of a job that acts on gaps, such as `reprocess`. `unstored` names those of its
+        fields that are lists of values from data. They reach the step outside Dagster, which would store them.
         """
         values = {name: getattr(config, name) for name in unstored if getattr(config, name)}
-        # An empty list would mean "all" to someone who launched the run again from the UI.
         if config and values:
+            # They get a placeholder, because an empty list would mean "all" if someone launched the run again in the UI.
             config = type(config)(**config.model_dump() | {name: ["(not stored)"] for name in values})
         launcher = replace(self, setup=replace(self.setup, unstored_config=values))
-        launcher._execute(job, {f"{job}_gaps": config} if config else {}, on_outcome)
+        launcher._run_or_raise(job, {f"{job}_gaps": config} if config else {}, on_outcome)
 
-    def _execute(
+    def _run_feeds(
+        self, job: str, steps: Mapping[str, str], selection: list[dg.AssetKey], config: LoadConfig, as_a_cycle: bool
+    ) -> FeedRuns:
+        """Runs the job for the selected assets. `steps` has the name of each feed's step, by the name of the feed."""
+        feed_runs: list[FeedRun] = []
+        errors: dict[str, Exception] = {}
+        setup = replace(self.setup, on_outcome=feed_runs.append, on_failure=errors.__setitem__, is_a_command=True)
+        result = self._execute(
+            definitions_of(setup, unattended=as_a_cycle, only=steps).resolve_job_def(job),
+            dict.fromkeys(steps.values(), config),
+            {CYCLE_TAG: str(as_a_cycle).lower()},
+            asset_selection=selection,
+        )
+        succeeded = {run.feed.name: run for run in feed_runs}
+
+        def error_of(step: str) -> ConsistenciaError:
+            # An event without a step is about the run as a whole, so it may be the cause for any feed.
+            return _as_error(errors.get(step), [event for event in result.all_events if event.step_key in (step, None)])
+
+        return {name: succeeded.get(name) or error_of(step) for name, step in steps.items()}
+
+    def _run_or_raise(
         self,
         job: str,
-        configs: dict[str, dg.Config],
+        configs: Mapping[str, dg.Config],
         on_outcome: Callable[[Any], None],
-        day: date | None = None,
-        only: dg.AssetKey | None = None,
+        partition: date | None = None,
+        selection: list[dg.AssetKey] | None = None,
     ) -> None:
-        partitions = run_dates(
-            self.setup.settings, self.setup.project.timezone, min(day or FIRST_PARTITION, FIRST_PARTITION)
-        )
+        """Runs the job, or only its selected assets. If it fails, this raises the error of the first step that did."""
+        # A command may ask for a day before the first partition that the UI shows.
+        first_day = min(partition or FIRST_PARTITION, FIRST_PARTITION)
+        partitions = run_dates(self.setup.settings, self.setup.project.timezone, first_day)
         errors: dict[str, Exception] = {}
         setup = replace(self.setup, on_outcome=on_outcome, on_failure=errors.__setitem__, is_a_command=True)
-        definitions = definitions_of(setup, partitions=partitions, unattended=False, only=[job])
-        options = {"partition_key": day.isoformat() if day else None, "asset_selection": [only] if only else None}
-        if not (result := self._launch(definitions.resolve_job_def(job), configs, {}, **options)).success:
-            raise _error(next(iter(errors.values()), None), result.all_events)
+        result = self._execute(
+            definitions_of(setup, partitions=partitions, unattended=False, only=[job]).resolve_job_def(job),
+            configs,
+            {},
+            partition_key=partition.isoformat() if partition else None,
+            asset_selection=selection,
+        )
+        if not result.success:
+            raise _as_error(next(iter(errors.values()), None), result.all_events)
 
-    def _launch(
+    def _execute(
         self, job: dg.JobDefinition, configs: Mapping[str, dg.Config], tags: Mapping[str, str], **options: Any
     ) -> dg.ExecuteInProcessResult:
+        """Runs the job with each step's config, which `configs` has by the step's name."""
         return job.execute_in_process(
             dg.RunConfig(ops=dict(configs), loggers=_QUIET),
             self.instance,
             raise_on_error=False,
+            # The UI lists a run under its job only if the run has the tag of the job's code location.
             tags={**tags, ".dagster/repository": f"__repository__@{LOCATION}"},
             **options,
         )
 
 
-def _error(raised: Exception | None, events: Sequence[dg.DagsterEvent]) -> ConsistenciaError:
-    """With the whole text of what a step raised. If none did, the run was stopped or Dagster itself failed."""
+def _as_error(raised: Exception | None, events: Sequence[dg.DagsterEvent]) -> ConsistenciaError:
+    """The error for the command to show, with the full text of what a step `raised`.
+
+    If no step raised anything, the run was stopped or Dagster itself failed, and the events have the cause.
+    """
     return ConsistenciaError(describe(raised) if raised else foreign(cause_of_failure(events), "The run failed."))

@@ -10,33 +10,20 @@ from typing import Any
 
 import dagster as dg
 
+from consistencia_assets.core.display import Overview
 from consistencia_assets.core.foreign import safe_error
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.times import show
-from consistencia_assets.invoices.report import OUTSIDE, outside
+from consistencia_assets.invoices.labels import REPORT_LABELS
 from consistencia_assets.warehouse.interface import Row, Schema
 
 Metadata = dict[str, Any]
 
 _TABLE_ROWS = 20
-# Plain words for the report's columns. They are shown beside the names, which are what a query needs.
+# Plain words for the columns of the reports and of the counts of gaps. They are shown beside the columns' names, which
+# are what a query needs.
 LABELS = {
-    **dict.fromkeys(("bq_uuid", "syntage_count", "esperados"), "Expected"),
-    "bq_count": "In the warehouse",
-    **dict.fromkeys(("elk_count", "model_count", "en_destino"), "In the copy"),
-    "presentes": "Present",
-    "colision_otro_rfc": "Under the other party",
-    "podados": "Pruned",
-    "pendientes": "Not due yet",
-    "faltantes": "Missing",
-    "diferentes": "Wrong value",
-    "excedente": "Surplus",
-    "desactualizados": "Out of date",
-    "duplicados": "Duplicated",
-    "indice_incorrecto": "In the wrong index",
-    "cuadra": "Matches",
-    "tipo": "Kind",
-    "estado": "State",
+    **REPORT_LABELS,
     "nuevos": "New",
     "abiertos": "Open",
     "persistentes": "Persistent",
@@ -47,8 +34,6 @@ LABELS = {
     "resueltos": "Mended",
     "vencidos": "Expired",
 }
-LABELS |= {outside(name): f"{label} outside the window" for name, label in LABELS.items()}
-LABELS[OUTSIDE] = "Judged outside the window"
 
 
 def warehouse_kind(settings: Settings) -> str:
@@ -61,11 +46,6 @@ def schema_metadata(schema: Schema) -> Metadata:
     columns = [dg.TableColumn(column.name, column.type, column.description) for column in schema.columns]
     key = {"key": ", ".join(schema.key)} if schema.key else {}
     return {"dagster/column_schema": dg.TableSchema(columns), **key}
-
-
-def numbers(row: Row) -> Metadata:
-    """The row's numeric columns, which the UI plots over time."""
-    return {name: value for name, value in row.items() if type(value) in (int, float)}
 
 
 def column_label(column: str) -> str:
@@ -84,6 +64,14 @@ def table(title: str, rows: Sequence[Row], most: int = _TABLE_ROWS) -> Metadata:
     ]
     schema = dg.TableSchema([dg.TableColumn(name, type(value).__name__) for name, value in rows[0].items()])
     return {title: dg.MetadataValue.table(records, schema)}
+
+
+def overview_metadata(overview: Overview) -> Metadata:
+    """Metadata that shows the overview's facts, tables and chart."""
+    metadata: Metadata = {**overview.facts, **chart_by_day(overview.missing_by_day)}
+    for shown in overview.tables:
+        metadata |= table(shown.title, shown.rows, shown.most or _TABLE_ROWS)
+    return metadata
 
 
 def _in_own_words(row: Row) -> Row:

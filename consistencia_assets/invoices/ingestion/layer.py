@@ -4,7 +4,9 @@ from datetime import timedelta
 
 from consistencia_assets.invoices.ingestion.schemas import INDEX_SNAPSHOT, LOG_SNAPSHOT, REPORT
 from consistencia_assets.invoices.ingestion.sides import LogAndIndex, snapshot_index, snapshot_log
-from consistencia_assets.invoices.layer import InvoiceLayer, Snapshot
+from consistencia_assets.invoices.layer import InvoiceLayer
+from consistencia_assets.tracking.layers.layer import Snapshot
+from consistencia_assets.invoices import doctor
 from consistencia_assets.invoices.repair.pipeline import PIPELINE
 from consistencia_assets.invoices.timing import Timing
 
@@ -25,5 +27,6 @@ INGESTION = InvoiceLayer(
         Snapshot("index_snapshot", INDEX_SNAPSHOT, ("index",), snapshot_index),
     ),
     sides_class=LogAndIndex,
+    doctor_checks=(doctor.LOG_TABLE, doctor.OTHER_WRITERS, doctor.INDEX, doctor.VALUES, doctor.TOPIC),
     repair=PIPELINE,
 )

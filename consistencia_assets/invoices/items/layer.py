@@ -4,7 +4,9 @@ from dataclasses import replace
 from datetime import timedelta
 
 from consistencia_assets.invoices.items.sides import ITEM_IDS, SyntageAndItems, snapshot_items, snapshot_syntage
-from consistencia_assets.invoices.layer import InvoiceLayer, Snapshot
+from consistencia_assets.invoices.layer import InvoiceLayer
+from consistencia_assets.tracking.layers.layer import Snapshot
+from consistencia_assets.invoices import doctor
 from consistencia_assets.invoices.listing.schemas import SYNTAGE_SNAPSHOT, listing_report
 from consistencia_assets.invoices.timing import Timing
 from consistencia_assets.warehouse import columns as c
@@ -35,5 +37,6 @@ ITEMS = InvoiceLayer(
         Snapshot("syntage_snapshot", SYNTAGE_SNAPSHOT, ("syntage",), snapshot_syntage),
     ),
     sides_class=SyntageAndItems,
+    doctor_checks=(doctor.ITEMS_TABLE, doctor.OTHER_WRITERS, doctor.SYNTAGE),
     no_repair_because="line items have no repair route: the remedy lies in whatever loads ITEMS_TABLE",
 )

@@ -22,7 +22,7 @@ from consistencia_assets.invoices.items.rotation import (
     longest_unchecked_first,
     still_too_large,
 )
-from consistencia_assets.invoices.items.share_findings import ShareFindings
+from consistencia_assets.invoices.items.share_findings import TOO_LARGE, ShareFindings
 from consistencia_assets.invoices.items.sides import ITEM_IDS, build_item_ids, snapshot_syntage
 from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.invoices.listing.snapshot import count_ids_by_rfc, store_outcomes, store_rfcs, store_sweep
@@ -33,7 +33,8 @@ from consistencia_assets.invoices.syntage import directory
 from consistencia_assets.invoices.syntage.sweep import Sweep, Taxpayer
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.syntage.api import OUT_OF_REQUESTS
-from consistencia_assets.tracking.layers.layer import Findings, Result
+from consistencia_assets.tracking.layers.results import Result
+from consistencia_assets.invoices.findings import InvoiceFindings
 from consistencia_assets.warehouse.interface import Column, Row, Schema, WorkTable
 from consistencia_assets.warehouse.work import WorkArea
 
@@ -64,7 +65,7 @@ class RotatingItems(InvoiceLayer):
             "rfcs_demasiado_grandes": ",".join(sorted(share.too_large)) or None,
         }
 
-    def reopen_result(self, systems: Systems, work: WorkArea, run: Run) -> Result:
+    def reopen_result(self, systems: Systems, work: WorkArea, run: Run) -> Result[InvoiceFindings]:
         result = super().reopen_result(systems, work, run)
         if run.groups:
             return result
@@ -75,11 +76,10 @@ class RotatingItems(InvoiceLayer):
         rfcs = still_too_large(self.published(systems).runs())
         return sorted(set(rfcs) - set(self.gaps(systems).acknowledged_groups())) if rfcs else []
 
-    def not_compared(self, systems: Systems, findings: Findings) -> list[Row]:
+    def not_compared(self, systems: Systems, result: Result[InvoiceFindings]) -> list[Row]:
         """An RFC that is too large is always worth an alert, although no earlier run has compared it either."""
-        too_large = findings.share.too_large if isinstance(findings, ShareFindings) else {}
-        rows = super().not_compared(systems, findings)
-        return [{**row, "is_news": True} if row["rfc"] in too_large else row for row in rows]
+        rows = super().not_compared(systems, result)
+        return [{**row, "is_news": True} if row.get("estado") == TOO_LARGE else row for row in rows]
 
 
 def rotating_items(layer: InvoiceLayer, rotation: Rotation, schedule: Schedule | None) -> RotatingItems:

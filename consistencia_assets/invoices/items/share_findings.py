@@ -8,6 +8,8 @@ from consistencia_assets.invoices.findings import InvoiceFindings
 from consistencia_assets.invoices.items.rotation import Share
 from consistencia_assets.warehouse.interface import Row
 
+# The `estado` of an RFC that no run has enough requests for.
+TOO_LARGE = "demasiado_grande"
 _MOST_NAMED = 15
 
 
@@ -30,10 +32,10 @@ class ShareFindings(InvoiceFindings):
 
     @property
     def not_compared(self) -> list[Row]:
-        """Also has the RFCs that are too large (`demasiado_grande`) for any run."""
+        """Also has the RFCs that are too large for any run."""
         why = {rfc: self._too_large(rfc) for rfc in self.share.too_large}
         too_large = [
-            {"rfc": rfc, "estado": "demasiado_grande", "error": why[rfc], "safe_error": why[rfc]} for rfc in why
+            {"rfc": rfc, "estado": TOO_LARGE, "error": why[rfc], "safe_error": why[rfc]} for rfc in why
         ]
         return [*super().not_compared, *too_large]
 
@@ -44,11 +46,11 @@ class ShareFindings(InvoiceFindings):
             f" {listing:,} to list it, and {overhead:,} to find and count RFCs"
         )
 
-    def rfcs(self) -> Row:
-        """The RFCs that were covered and left out, as --json prints them."""
+    def as_json(self) -> Row:
+        """Also has the RFCs that were covered, and those that were left out."""
         share = self.share
         left_out = {"waiting": share.waiting, "too_large": share.too_large, "acknowledged": share.acknowledged}
-        return {"covered": list(share.covered), "left_out": left_out}
+        return {"covered": list(share.covered), "left_out": left_out, **super().as_json()}
 
 
 def _named(rfcs: Collection[str]) -> str:

@@ -2,7 +2,9 @@
 
 from datetime import timedelta
 
-from consistencia_assets.invoices.layer import InvoiceLayer, Snapshot
+from consistencia_assets.invoices.layer import InvoiceLayer
+from consistencia_assets.tracking.layers.layer import Snapshot
+from consistencia_assets.invoices import doctor
 from consistencia_assets.invoices.listing.schemas import RFCS, SYNTAGE_SNAPSHOT, listing_report
 from consistencia_assets.invoices.repair.pipeline import PIPELINE
 from consistencia_assets.invoices.source.sides import SyntageAndLog
@@ -31,5 +33,6 @@ SOURCE = InvoiceLayer(
         Snapshot("syntage_snapshot", SYNTAGE_SNAPSHOT, ("syntage",), snapshot_syntage),
     ),
     sides_class=SyntageAndLog,
+    doctor_checks=(doctor.LOG_TABLE, doctor.OTHER_WRITERS, doctor.SYNTAGE, doctor.VALUES, doctor.TOPIC),
     repair=PIPELINE,
 )

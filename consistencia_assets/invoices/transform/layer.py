@@ -2,7 +2,9 @@
 
 from datetime import timedelta
 
-from consistencia_assets.invoices.layer import InvoiceLayer, Snapshot
+from consistencia_assets.invoices.layer import InvoiceLayer
+from consistencia_assets.tracking.layers.layer import Snapshot
+from consistencia_assets.invoices import doctor
 from consistencia_assets.invoices.report import CUADRA, DIFERENTES, InvoiceReport, outside_columns
 from consistencia_assets.invoices.timing import Timing
 from consistencia_assets.invoices.transform.sides import (
@@ -54,6 +56,7 @@ TRANSFORM = InvoiceLayer(
         Snapshot("model_snapshot", MODEL_SNAPSHOT, ("model",), snapshot_model),
     ),
     sides_class=LogAndModel,
+    doctor_checks=(doctor.LOG_TABLE, doctor.MODEL_TABLE, doctor.OTHER_WRITERS, doctor.VALUES),
     find_cause=find_stall,
     no_repair_because="the log already has these invoices, so the remedy lies in dbt: rebuild the model",
 )

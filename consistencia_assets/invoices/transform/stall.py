@@ -8,15 +8,14 @@ from consistencia_assets.invoices.scope import InvoiceScope
 from consistencia_assets.invoices.transform.sides import MODEL_SNAPSHOT
 from consistencia_assets.invoices.upstream import LOG, MODEL
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.tracking.layers.layer import Result
+from consistencia_assets.tracking.layers.results import Result
 from consistencia_assets.tracking.runs.record import Cause
 from consistencia_assets.warehouse.sql import sql_file
 from consistencia_assets.warehouse.work import WorkArea
 
 
-def find_stall(systems: Systems, work: WorkArea, scope: InvoiceScope, result: Result) -> Cause | None:
+def find_stall(systems: Systems, work: WorkArea, scope: InvoiceScope, result: Result[InvoiceFindings]) -> Cause | None:
     """The cause of the findings if the model has stalled, and otherwise None. An up-to-date model costs no query."""
-    assert isinstance(result.findings, InvoiceFindings)
     if not result.findings.at_any_date("faltantes", "diferentes", "desactualizados"):
         return None
     try:

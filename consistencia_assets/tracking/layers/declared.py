@@ -1,7 +1,8 @@
-"""A comparison that is declared in consistencia.yaml, as a layer."""
+"""`DeclaredLayer`: what the comparisons and the feeds of consistencia.yaml have in common as layers."""
 
 import json
-from collections.abc import Iterator, Mapping
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
@@ -9,6 +10,9 @@ from functools import partial
 from itertools import takewhile
 from zoneinfo import ZoneInfo
 
+from consistencia_assets.tracking.layers.checks import GapCheck, LayerChecks
+from consistencia_assets.tracking.layers.diagnostic import Diagnostic
+from consistencia_assets.tracking.layers.results import Result
 from consistencia_assets.compare.comparison import Comparison, Scope
 from consistencia_assets.compare.coverage import SideName
 from consistencia_assets.compare.engine import Engine
@@ -27,7 +31,7 @@ from consistencia_assets.core.window import ALL_TIME, Window
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.gaps.recording import Observation
 from consistencia_assets.tracking.gaps.schemas import LOOKS
-from consistencia_assets.tracking.layers.declared_findings import ComparisonFindings
+from consistencia_assets.tracking.layers.declared_findings import ComparisonFindings, DeclaredFindings
 from consistencia_assets.tracking.layers.declared_gaps import (
     KeyedGaps,
     build_seen,
@@ -37,7 +41,7 @@ from consistencia_assets.tracking.layers.declared_gaps import (
     with_key_columns,
 )
 from consistencia_assets.tracking.layers.evidence import AbsentGaps
-from consistencia_assets.tracking.layers.layer import Layer, Result
+from consistencia_assets.tracking.layers.layer import DeclaredSide, Layer
 from consistencia_assets.tracking.layers.report import COMPARISON_PENDING, ComparisonReport
 from consistencia_assets.tracking.runs.history import Publisher
 from consistencia_assets.tracking.runs.sources import connections_of
@@ -47,10 +51,17 @@ from consistencia_assets.warehouse.work import WorkArea
 
 # What the column `mode` says of a current run and of a backfill.
 MODE, BACKFILL_MODE = "comparison", "comparison-backfill"
+_NOTHING_DIFFERS = GapCheck(
+    "nothing_differs",
+    "The copy matches its source. It only warns, until a gap is persistent.",
+    gaps_are="key(s) are missing, surplus, different or duplicated in the copy",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
-class DeclaredLayer(Layer):
+class DeclaredLayer(Layer[DeclaredFindings]):
+    """A layer that compares two declared tables. `DeclaredComparison` only reads them, and a `Feed` writes the copy."""
+
     comparison: Comparison
     cron: str | None
     timezone: str
@@ -70,8 +81,17 @@ class DeclaredLayer(Layer):
         return ComparisonReport(self.name, has_settle_time=bool(self.comparison.settle))
 
     @property
-    def side_labels(self) -> tuple[str, ...]:
-        return self.comparison.source.label, self.comparison.target.label
+    def checks(self) -> LayerChecks[DeclaredFindings]:
+        return LayerChecks(_NOTHING_DIFFERS)
+
+    @property
+    def diagnostics(self) -> Sequence[Diagnostic]:
+        return [Diagnostic(self.name, lambda systems, layers: self._check_sides(systems))]
+
+    @property
+    def declared_sides(self) -> tuple[DeclaredSide, ...]:
+        comparison = self.comparison
+        return DeclaredSide(comparison.source, self.source_asset), DeclaredSide(comparison.target, self.target_asset)
 
     @property
     def publisher(self) -> Publisher:
@@ -86,12 +106,20 @@ class DeclaredLayer(Layer):
     def gap_policy(self, settings: Settings) -> GapPolicy:
         return GapPolicy(self.name)
 
-    def today(self, settings: Settings) -> date:
+    @property
+    def has_partitions(self) -> bool:
+        """Without a window every run compares all rows, so there is nothing to tell the days apart."""
+        return self.window_days is not None
+
+    def current_partition(self, settings: Settings) -> date:
         return settings.now().astimezone(ZoneInfo(self.timezone)).date()
+
+    def partition_due_at(self, day: date) -> datetime:
+        return datetime.combine(day, time(), ZoneInfo(self.timezone))
 
     def open_run(self, run_id: str, request: Request, settings: Settings) -> Run:
         """Today's window ends at the present moment, and an earlier day's window ends at the end of that day."""
-        now, today = settings.now(), self.today(settings)
+        now, today = settings.now(), self.current_partition(settings)
         first, last = request.partitions or (today, today)
         if request.groups:
             raise BadRequest(f"--rfc is for the invoice layers, and {self.name} is a comparison.")
@@ -101,8 +129,7 @@ class DeclaredLayer(Layer):
         if self.window_days is None and not is_current:
             raise BadRequest(f"{self.name} has no `window`, so it has no backfills: each run compares every row.")
         if self.window_days and not window:
-            zone = ZoneInfo(self.timezone)
-            ends = [min(now, datetime.combine(day + timedelta(days=1), time(), zone)) for day in (first, last)]
+            ends = [min(now, self.partition_due_at(day + timedelta(days=1))) for day in (first, last)]
             window = Window(ends[0] - timedelta(days=self.window_days), ends[1])
         return Run(
             id=run_id,
@@ -118,15 +145,6 @@ class DeclaredLayer(Layer):
         """The two sides as the engine takes them. This reads their columns, and none of their rows."""
         scope = Scope(run.run_at, run.window if self.window_days else None)
         return TableSides.of(systems, work, self.comparison, scope)
-
-    def compare(self, systems: Systems, work: WorkArea, run: Run) -> Result:
-        with self._hiding_values_if_asked():
-            sides = self.open_sides(systems, work, run)
-            gaps = self.keyed_gaps_to_look_up(systems, work, run, sides.plan)
-            sides = replace(sides, earlier_runs=self._earlier_runs(systems, gaps))
-            found = Engine(work, sides).compare(gaps.keyed if gaps else None)
-            self._require_source_rows(sides, found.counts)
-            return self.build_result(systems, run, sides, gaps, found)
 
     def look_up_gaps(self, systems: Systems, work: WorkArea, run: Run, open_gaps: WorkTable) -> Observation:
         with self._hiding_values_if_asked():
@@ -159,7 +177,7 @@ class DeclaredLayer(Layer):
 
     def build_result(
         self, systems: Systems, run: Run, sides: TableSides, gaps: KeyedGaps | None, found: TableFindings
-    ) -> Result:
+    ) -> Result[ComparisonFindings]:
         """Turns what the engine found into the rows of the report and of the ledger of gaps."""
         work, table = sides.work, found.listing.findings
         observed = self._observe(systems, run, sides, gaps, found)
@@ -168,9 +186,6 @@ class DeclaredLayer(Layer):
         by_group = count_by_group(work, table) if found.counts.found and self.comparison.group_by else []
         tables = self._build_report_tables(work, summary, found.listing)
         return Result(ComparisonFindings(summary, sample, by_group), tables, observed)
-
-    def stored_findings(self, systems: Systems, summary: Row) -> ComparisonFindings:
-        return ComparisonFindings(summary, [], [])
 
     def describe_latest_run(self, systems: Systems) -> Iterator[str]:
         if run := self.latest_run(systems, current=True):
@@ -182,12 +197,16 @@ class DeclaredLayer(Layer):
     def trend(self, systems: Systems) -> Query:
         return sql_file("tracking/layers/trend.sql", summary=self.published(systems).select("summary"))
 
+    @abstractmethod
     def rehearse(self, systems: Systems) -> tuple[Plan, int]:
         """Fails as a run would on names, types and rights. Returns the plan, and the bytes that one read would bill."""
-        run = self.open_run("", Request(), systems.settings)
-        with self._hiding_values_if_asked():
-            sides = self.open_sides(systems, WorkArea(systems.warehouse), run)
-            return sides.plan, sides.source.rehearse() + sides.target.rehearse()
+
+    def _check_sides(self, systems: Systems) -> str:
+        """For `doctor`: checks that both sides can be read, and says what a run would compare and cost."""
+        plan, size = self.rehearse(systems)
+        compared, left_out = len(plan.columns.compared), len(plan.columns.left_out)
+        text = f"Both sides can be read, and {compared:,} of their {compared + left_out:,} columns would be compared."
+        return f"{text} Reading the warehouse's side would bill {size / 1e9:,.1f} GB, up to twice." if size else text
 
     @contextmanager
     def _hiding_values_if_asked(self) -> Iterator[None]:
@@ -198,31 +217,6 @@ class DeclaredLayer(Layer):
             if not self.comparison.show_values:
                 error.forget_foreign_text()
             raise
-
-    def _earlier_runs(self, systems: Systems, gaps: KeyedGaps | None) -> EarlierRuns:
-        """What the engine needs of earlier runs to decide which keys are pending."""
-        if not self.comparison.settle:
-            return EarlierRuns()
-        has_table = systems.report_dataset.is_adopted(COMPARISON_PENDING)
-        latest = self.latest_run(systems, current=True) if has_table else None
-        missing = "SELECT clave AS record_key FROM {{ gaps }} WHERE tipo = 'faltante'"
-        return EarlierRuns(
-            unsettled=self.published(systems).select("report_pending", latest) if latest else None,
-            missing_keys=sql(missing, gaps=gaps.keyed) if gaps else None,
-        )
-
-    def _require_source_rows(self, sides: TableSides, counts: Counts) -> None:
-        """Raises if the source is empty, which proves nothing.
-
-        The exception is a quiet window: both sides are empty in it, and the source has rows at other dates.
-        """
-        if counts.source_rows or (not counts.target_rows and sides.source.has_dated_rows()):
-            return
-        source = self.comparison.source
-        copy = f"while its copy has {counts.target_rows:,} rows" if counts.target_rows else "and so is its copy"
-        empty = "empty in the window" if self.window_days else "empty"
-        fault = f"{source.label} is {empty}, {copy}. Nothing was published. Check its rows, and any `where`."
-        raise SystemFault(source.system, fault)
 
     def _observe(
         self, systems: Systems, run: Run, sides: TableSides, gaps: KeyedGaps | None, found: TableFindings

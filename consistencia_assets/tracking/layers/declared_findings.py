@@ -3,6 +3,8 @@
 import json
 from dataclasses import dataclass
 
+from typing_extensions import TypeVar
+
 from consistencia_assets.compare.coverage import Coverage
 from consistencia_assets.compare.tables.counts import KINDS, Counts
 from consistencia_assets.warehouse.interface import Row
@@ -38,6 +40,13 @@ class ComparisonFindings:
             " A run that starts more than `settle` after this one judges them."
         )
 
+    def as_json(self) -> Row:
+        return self.counts.row()
+
     def require_valid(self) -> None:
         if coverage := self.counts.coverage:
             coverage.require_valid()
+
+
+# The findings of a declared comparison, or those of a feed, which add to them.
+DeclaredFindings = TypeVar("DeclaredFindings", bound=ComparisonFindings, default=ComparisonFindings, covariant=True)

@@ -1,11 +1,17 @@
 """A layer: a comparison with a name, whose runs are published and whose findings are followed as gaps."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
-from typing import TYPE_CHECKING, ClassVar, Protocol
+from datetime import date, datetime
+from typing import TYPE_CHECKING, Any, ClassVar, Generic
 
+from consistencia_assets.systems.side import Side
+from consistencia_assets.tracking.layers.checks import LayerChecks
+from consistencia_assets.tracking.layers.diagnostic import Diagnostic
+from consistencia_assets.tracking.layers.narrator import Narrator
+from consistencia_assets.tracking.layers.results import AnyFindings, Result
+from consistencia_assets.warehouse.files import require_free_disk
 from consistencia_assets.core.errors import BadRequest, System
 from consistencia_assets.core.gap_policy import GapPolicy
 from consistencia_assets.core.run import Request, Run
@@ -19,7 +25,7 @@ from consistencia_assets.tracking.repair.route import Route
 from consistencia_assets.tracking.runs.frequency import Frequency
 from consistencia_assets.tracking.runs.history import History, Publisher, recorded
 from consistencia_assets.tracking.runs.record import Cause, RunRecord
-from consistencia_assets.warehouse.interface import Query, Row, WorkTable
+from consistencia_assets.warehouse.interface import Query, Row, Schema, Table, WorkTable
 from consistencia_assets.warehouse.report import PublishedReport, Report
 from consistencia_assets.warehouse.sql import fragment
 from consistencia_assets.warehouse.work import WorkArea
@@ -28,43 +34,45 @@ if TYPE_CHECKING:  # That module loads pandas.
     from consistencia_assets.tracking.investigation.investigation import Presenter
 
 
-class Findings(Protocol):
-    """The part of what a run found that fits in memory."""
+@dataclass(frozen=True)
+class Snapshot:
+    """A copy of one side's keys and values in a work table. It is an asset of its own in Dagster."""
 
-    @property
-    def summary(self) -> Row:
-        """The run's row for its report's table of summaries."""
+    # The name of the asset. The work table has the name of the schema.
+    name: str
+    schema: Schema
+    # What it is taken from: log, index, model, items or syntage.
+    reads: tuple[str, ...]
+    # Builds the work table. Its first argument is the layer that has this snapshot.
+    build: Callable[[Any, Systems, WorkArea, Run], WorkTable]
 
-    @property
-    def found(self) -> int:
-        """The number of findings that make the run exit with 1."""
-
-    @property
-    def doubt(self) -> str | None:
-        """Why some keys could not be judged, although the rest of the result is exact. None means there is no doubt."""
-
-    def require_valid(self) -> None:
-        """Raises InvalidFindings if the counts contradict each other."""
+    def take(self, layer: "Layer", systems: Systems, work: WorkArea, run: Run) -> WorkTable:
+        systems.progress(f"Taking {self.name}", 0, None)
+        require_free_disk(systems.settings)
+        return self.build(layer, systems, work, run)
 
 
 @dataclass(frozen=True)
-class Result:
-    """Everything that a run found, ready to be published."""
+class DeclaredSide:
+    """A side that the user declared in consistencia.yaml."""
 
-    findings: Findings
-    # The run's rows for each table of the layer's report, by the names that `Report.tables` uses.
-    report_tables: Mapping[str, WorkTable]
-    # The keys that it saw missing or wrong, and what its lookups showed of the open gaps.
-    observed: Observation
-    # The records that it could not compare, as SET_ASIDE in quarantine.py. None for a layer that quarantines nothing.
-    set_aside: WorkTable | None = None
+    side: Side
+    # The key of its asset in Dagster's lineage, if another project already defines one.
+    asset: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
-class Layer(ABC):
+class Layer(ABC, Generic[AnyFindings]):
+    """What every kind of layer answers. The assets, the commands and the doctor ask for what they need through this."""
+
     name: str
     # What the layer checks, as a question for the UI, such as "Is every invoice of the log in the index?".
     question: str
+    # What people call the source and its copy, such as "the log" and "the index".
+    sides: tuple[str, str] = ("the source", "the copy")
+    # They are taken in this order, so one may read an earlier one. In Dagster, a layer with snapshots takes them,
+    # compares and publishes in three steps. A layer without any does everything in one.
+    snapshots: tuple[Snapshot, ...] = ()
     # How its gaps are sent for repair. If that is None, `no_repair_because` tells people what to do instead.
     repair: Route | None = None
     no_repair_because: str | None = None
@@ -97,14 +105,69 @@ class Layer(ABC):
         """When the layer runs by itself. None means that it runs only on demand."""
 
     @property
+    @abstractmethod
+    def narrator(self) -> Narrator[AnyFindings]: ...
+
+    @property
+    @abstractmethod
+    def checks(self) -> LayerChecks[AnyFindings]: ...
+
+    @property
+    @abstractmethod
+    def diagnostics(self) -> Sequence[Diagnostic]:
+        """What `doctor` tries for this layer."""
+
+    @property
+    def declared_sides(self) -> tuple[DeclaredSide, ...]:
+        """The source and the copy, if the user declared them. A built-in layer has none."""
+        return ()
+
+    @property
     def side_labels(self) -> tuple[str, ...]:
         """How errors name the sides that the user declared for this layer, such as `SHOP_URL:orders`."""
-        return ()
+        return tuple(declared.side.label for declared in self.declared_sides)
+
+    @property
+    def reads(self) -> set[str]:
+        """Everything that its snapshots are taken from."""
+        return {name for snapshot in self.snapshots for name in snapshot.reads}
+
+    def systems_behind(self, snapshot: Snapshot) -> frozenset[System]:
+        """The systems that have answered once that snapshot is taken."""
+        return frozenset({"warehouse"})
+
+    @abstractmethod
+    def locating_table(self, settings: Settings) -> Table | None:
+        """A table or dataset of the user's that the layer joins with its work tables, or None if it has no such.
+
+        BigQuery can join only tables of one location, so this one decides where the work tables must be.
+        """
 
     @property
     def covers_all_keys(self) -> bool:
         """Whether a current run checks every key. If not, a run checks only the groups that it names."""
         return True
+
+    @property
+    def has_watermark(self) -> bool:
+        """Whether it has an asset that says up to when it is certified.
+
+        A layer that writes its own copy needs none. It has no backfills, so its result's own freshness says as much.
+        """
+        return self.covers_all_keys and not self.writes_its_copy
+
+    @property
+    def has_partitions(self) -> bool:
+        """Whether its assets have a partition for each day."""
+        return True
+
+    @abstractmethod
+    def current_partition(self, settings: Settings) -> date:
+        """The day whose run is the current one."""
+
+    @abstractmethod
+    def partition_due_at(self, day: date) -> datetime:
+        """The moment from which that day's partition can be run."""
 
     @abstractmethod
     def gap_policy(self, settings: Settings) -> GapPolicy: ...
@@ -117,19 +180,29 @@ class Layer(ABC):
         """The place for the run's work tables. It has the layer's name, since one Dagster run may have several."""
         return WorkArea(systems.warehouse, f"{run.id}-{self.name}")
 
-    def take_snapshots(self, systems: Systems, work: WorkArea, run: Run) -> None:  # noqa: B027
-        """Reads the sides into work tables before `compare`. Only a layer whose snapshots are assets does this."""
+    def take_snapshots(self, systems: Systems, work: WorkArea, run: Run) -> None:
+        """Reads the sides into work tables before `compare`."""
+        for snapshot in self.snapshots:
+            snapshot.take(self, systems, work, run)
 
     @abstractmethod
-    def compare(self, systems: Systems, work: WorkArea, run: Run) -> Result:
+    def compare(self, systems: Systems, work: WorkArea, run: Run) -> Result[AnyFindings]:
         """Runs the engine on the layer's sides, and also looks up its open gaps. It publishes nothing."""
+
+    def reopen_result(self, systems: Systems, work: WorkArea, run: Run) -> Result[AnyFindings]:
+        """The result that `compare` left in the work area in an earlier step. A layer with snapshots must have this."""
+        raise NotImplementedError
+
+    def examples(self, work: WorkArea, result: Result[AnyFindings]) -> list[Row]:
+        """Rows from the work tables that its narrator adds to the overview, when publishing is a step of its own."""
+        return []
 
     @abstractmethod
     def look_up_gaps(self, systems: Systems, work: WorkArea, run: Run, open_gaps: WorkTable) -> Observation:
         """Looks up only the keys of these gaps, without reading either side in full."""
 
     @abstractmethod
-    def stored_findings(self, systems: Systems, summary: Row) -> Findings:
+    def stored_findings(self, systems: Systems, summary: Row) -> AnyFindings:
         """The findings of a published run, given its row of the summary."""
 
     @abstractmethod
@@ -153,7 +226,7 @@ class Layer(ABC):
         """Yields sets of the groups that its published runs name, the cheapest set to read first."""
         return iter(())
 
-    def cause_of_gaps(self, systems: Systems, work: WorkArea, run: Run, result: Result) -> Cause | None:
+    def cause_of_gaps(self, systems: Systems, work: WorkArea, run: Run, result: Result[AnyFindings]) -> Cause | None:
         """What is behind the findings, such as a stalled model, if the layer can tell. Alerts repeat it."""
         return None
 
@@ -161,8 +234,12 @@ class Layer(ABC):
         """The files that wait for a correction, each with id, sender, received_at, records, error and safe_error."""
         return []
 
-    def not_compared(self, systems: Systems, findings: Findings) -> list[Row]:
+    def not_compared(self, systems: Systems, result: Result[AnyFindings]) -> list[Row]:
         """The groups that the run could not compare, as rows for `Details.not_compared`."""
+        return []
+
+    def too_large(self, systems: Systems) -> list[str]:
+        """The groups that no run has the budget to check, and that nobody has acknowledged."""
         return []
 
     def gaps(self, systems: Systems) -> Gaps:

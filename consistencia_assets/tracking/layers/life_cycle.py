@@ -7,7 +7,8 @@ from consistencia_assets.core.run import Run
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.gaps.recording import count_left_open, gap_inserts
 from consistencia_assets.tracking.gaps.states import OpenGaps
-from consistencia_assets.tracking.layers.layer import Findings, Layer, Result
+from consistencia_assets.tracking.layers.layer import Layer
+from consistencia_assets.tracking.layers.results import AnyFindings, Findings, Outcome, Result
 from consistencia_assets.tracking.layers.quarantine import find_newly_quarantined
 from consistencia_assets.tracking.ledgers import LEDGERS, ledger_lock
 from consistencia_assets.tracking.runs.history import History
@@ -19,40 +20,7 @@ from consistencia_assets.warehouse.publishing import report_inserts, stamp
 from consistencia_assets.warehouse.work import WorkArea
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """How a run ended. The asset checks and the command line read this, while health and alerts read its `record`."""
-
-    run: Run
-    findings: Findings
-    # The run's row of the summary, as it is stored. A run that repeated an earlier one's findings has that one's row.
-    summary: Row
-    # The layer's open gaps after the run, limited to the run's groups if it named any.
-    gaps: OpenGaps
-    # The run's row of the ledger of runs. A dry run has none.
-    record: RunRecord | None = None
-    cause_of_gaps: Cause | None = None
-
-    @property
-    def open_gaps(self) -> int:
-        """The number of open gaps that nobody has acknowledged."""
-        return self.gaps.unacknowledged
-
-    @property
-    def needs_attention(self) -> bool:
-        return self.gaps.need_attention(self.findings.found, self.findings.summary)
-
-    @property
-    def appended(self) -> bool:
-        """Whether the run added rows to the report. A dry run does not, and nor does one that repeats the last."""
-        return self.record is not None and self.record.resultado != "repetido"
-
-    @property
-    def details(self) -> Details:
-        return self.record.details if self.record else Details()
-
-
-def run_layer(layer: Layer, systems: Systems, run: Run) -> Outcome:
+def run_layer(layer: Layer[AnyFindings], systems: Systems, run: Run) -> Outcome[AnyFindings]:
     """Does a complete run in this process, and drops its work tables afterwards."""
     work = layer.work_area(systems, run)
     try:
@@ -66,7 +34,7 @@ def run_layer(layer: Layer, systems: Systems, run: Run) -> Outcome:
         work.drop_all()
 
 
-def publish(layer: Layer, systems: Systems, work: WorkArea, run: Run, result: Result) -> Outcome:
+def publish(layer: Layer[AnyFindings], systems: Systems, work: WorkArea, run: Run, result: Result[AnyFindings]) -> Outcome[AnyFindings]:
     """Writes the report's rows, the quarantine, the gaps and the run's own row of the ledger, in one transaction."""
     systems.progress("Publishing", 0, None)
     findings = result.findings
@@ -80,7 +48,7 @@ def publish(layer: Layer, systems: Systems, work: WorkArea, run: Run, result: Re
             lambda: report_inserts(published, run, result.report_tables, findings.summary, stored_types, now),
             lambda: layer.record_of(systems, run.id),
             lambda: find_newly_quarantined(work, systems.report_dataset, run, result.set_aside),
-            lambda: layer.not_compared(systems, findings),
+            lambda: layer.not_compared(systems, result),
             lambda: gaps.build_open(work, run.groups),
         )
         # The run has a record already if this step is being retried after its transaction was committed.
@@ -122,7 +90,7 @@ def current_findings(
     return layer.stored_findings(systems, summary), (layer.record_of(systems, record.run_id) or record).details
 
 
-def _preview(layer: Layer, systems: Systems, work: WorkArea, run: Run, result: Result) -> Outcome:
+def _preview(layer: Layer[AnyFindings], systems: Systems, work: WorkArea, run: Run, result: Result[AnyFindings]) -> Outcome[AnyFindings]:
     """The outcome that publishing would have, for a dry run. It writes to neither the report nor the ledgers."""
     result.findings.require_valid()
     gaps = layer.gaps(systems)

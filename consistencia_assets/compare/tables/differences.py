@@ -1,8 +1,8 @@
-"""Shows a comparison's findings on the terminal."""
+"""Describes the findings of a comparison of two tables for the terminal. `diff` and `run` both show this."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from consistencia_assets.cli.printing import print_table, say
+from consistencia_assets.core.display import Block, TitledTable
 from consistencia_assets.compare.tables.counts import Counts
 from consistencia_assets.core.text import count_of
 from consistencia_assets.warehouse.interface import Row
@@ -17,26 +17,32 @@ _MEANINGS = {
 }
 
 
-def print_differences(
+def describe_differences(
     counts: Counts, sample: Sequence[Row], by_group: Sequence[Row] = (), *, show_values: bool = True
-) -> None:
-    """Prints the counts by kind, column and group, the `sample` of findings, and what was not compared.
+) -> Iterator[Block]:
+    """Yields the counts by kind, column and group, the `sample` of findings, and what was not compared.
 
     Without `show_values`, the sample has only keys and columns.
     """
-    say(f"{count_of(counts.source_rows, 'row')} in the source, {counts.target_rows:,} in the target.")
-    print_table("By kind", [{"kind": kind, "keys": n, "": _MEANINGS[kind]} for kind, n in counts.kinds.items() if n])
-    print_table("By column", [{"column": name, "keys": n} for name, n in counts.by_column.items()])
-    print_table("By group", by_group)
-    shown = [_with_both_values(finding) if show_values else _key_and_column(finding) for finding in sample]
-    print_table("Some of them", shown, len(sample))
+    yield f"{count_of(counts.source_rows, 'row')} in the source, {counts.target_rows:,} in the target."
+    by_kind = [{"kind": kind, "keys": keys, "": _MEANINGS[kind]} for kind, keys in counts.kinds.items() if keys]
+    yield TitledTable("By kind", by_kind)
+    yield TitledTable("By column", keys_by_column(counts))
+    yield TitledTable("By group", by_group)
+    shown = [_with_both_values(finding) if show_values else without_values(finding) for finding in sample]
+    yield TitledTable("Some of them", shown, len(sample))
     if counts.coverage and (left_out := list(counts.coverage.sentences())):
-        say()
-        for sentence in left_out:
-            say(sentence)
+        yield ""
+        yield from left_out
 
 
-def _key_and_column(finding: Row) -> Row:
+def keys_by_column(counts: Counts) -> list[Row]:
+    """A row for each column that differs, with the number of keys that differ in it."""
+    return [{"column": name, "keys": keys} for name, keys in counts.by_column.items()]
+
+
+def without_values(finding: Row) -> Row:
+    """The finding's key, its kind and its column."""
     return {"key": finding["record_key"], "kind": finding["kind"], "column": finding["column_name"]}
 
 
@@ -50,7 +56,7 @@ def _with_both_values(finding: Row) -> Row:
         values = _format_value(values[0], start), _format_value(values[1], start)
     elif finding["kind"] in ("duplicated", "no_key"):
         values = count_of(int(values[0]), "row"), count_of(int(values[1]), "row")
-    return {**_key_and_column(finding), "source": values[0], "target": values[1]}
+    return {**without_values(finding), "source": values[0], "target": values[1]}
 
 
 def _shared_length(first: str, second: str) -> int:

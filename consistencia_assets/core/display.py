@@ -1,0 +1,38 @@
+"""What there is to show to people, as plain data. The command line prints it, and defs/ makes Dagster metadata of it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class TitledTable:
+    """Rows under a title. A table without rows is not shown, and neither is its title."""
+
+    title: str
+    rows: Sequence[dict[str, Any]]
+    # How many of the rows are shown. None leaves that to the terminal or to Dagster, which each have a default.
+    most: int | None = None
+
+
+# One part of a text for the terminal: a line, which may be empty, or a table.
+Block = str | TitledTable
+
+
+@dataclass(frozen=True)
+class Overview:
+    """What the page of an asset shows of a run. It may hold no value from the user's data.
+
+    The labels and titles that matter most start with a number, because some pages sort them.
+    """
+
+    # Sentences and numbers, by their labels. Dagster plots each number over time.
+    facts: Mapping[str, str | float] = field(default_factory=dict)
+    tables: Sequence[TitledTable] = ()
+    # The bars of a chart, in order: rows with a day of issue in `dia`, and its number of losses in `faltantes`.
+    missing_by_day: Sequence[dict[str, Any]] = ()
+
+
+def numbers(row: Mapping[str, Any]) -> dict[str, float]:
+    """The columns of the row that hold a number. A boolean does not count as one."""
+    return {name: value for name, value in row.items() if type(value) in (int, float)}

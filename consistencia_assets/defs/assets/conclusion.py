@@ -1,0 +1,99 @@
+"""How every layer's run ends in Dagster: its attempt is recorded, and its result, checks and watermark are reported."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Generic
+
+import dagster as dg
+
+from consistencia_assets.core.run import Run
+from consistencia_assets.defs.assets.gap_assets import is_followed_by_the_gap_step, observe_gaps
+from consistencia_assets.defs.assets.keys import result_key
+from consistencia_assets.defs.assets.steps import Events
+from consistencia_assets.defs.assets.watermarks import certify
+from consistencia_assets.defs.checks import checks
+from consistencia_assets.defs.display.metadata import Metadata
+from consistencia_assets.defs.display.summaries import result_metadata
+from consistencia_assets.defs.resources.session import Session
+from consistencia_assets.tracking.layers import life_cycle
+from consistencia_assets.tracking.layers.layer import Layer
+from consistencia_assets.tracking.layers.results import AnyFindings, Outcome
+from consistencia_assets.tracking.runs.attempt import Attempt
+from consistencia_assets.warehouse.interface import Row
+
+
+@dataclass(frozen=True)
+class Conclusion(Generic[AnyFindings]):
+    """A run's outcome, with all that Dagster is told of it. Reporting it needs no further query."""
+
+    outcome: Outcome[AnyFindings]
+    # The overview for the page of the layer's result.
+    metadata: Metadata
+    check_results: list[dg.AssetCheckResult]
+
+
+def run_in_one_step(
+    layer: Layer[AnyFindings], context: dg.AssetExecutionContext, consistencia: Session, run: Run
+) -> Conclusion[AnyFindings]:
+    """Takes the layer's snapshots if it has any, compares and publishes. A dry run is not recorded as an attempt."""
+    if run.dry_run:
+        outcome = life_cycle.run_layer(layer, consistencia.systems, run)
+    else:
+        attempt = consistencia.attempt(layer, run.id, run)
+        with attempt.step():
+            outcome = life_cycle.run_layer(layer, consistencia.systems, run)
+        note_published(consistencia, attempt, outcome)
+        consistencia.end_attempt(layer)
+        consistencia.views_are_due = True
+    return conclude(layer, context, consistencia, outcome)
+
+
+def note_published(consistencia: Session, attempt: Attempt, outcome: Outcome) -> None:
+    """Tells the attempt that its run has published, and the session which gaps that has left."""
+    attempt.record, consistencia.latest_gap_counts = outcome.record, outcome.gaps.counts
+
+
+def conclude(
+    layer: Layer[AnyFindings],
+    context: dg.AssetExecutionContext,
+    consistencia: Session,
+    outcome: Outcome[AnyFindings],
+    examples: Sequence[Row] = (),
+) -> Conclusion[AnyFindings]:
+    """Reads what the checks and the overview need, and reports the counts of gaps unless a later step will.
+
+    `examples` are the rows of `Layer.examples`.
+    """
+    check_results = checks.results(layer, consistencia, outcome)
+    metadata = result_metadata(layer, consistencia.systems, outcome, examples)
+    gap_step_will_run = outcome.run.fills_partitions and is_followed_by_the_gap_step(layer)
+    if not (outcome.run.dry_run or gap_step_will_run):
+        observe_gaps(context, consistencia)
+    return Conclusion(outcome, metadata, check_results)
+
+
+def result_events(
+    layer: Layer, context: dg.AssetExecutionContext, consistencia: Session, conclusion: Conclusion, more: Metadata
+) -> Events:
+    """For the step that has the layer's result: yields that result and its checks, and then certifies the layer.
+
+    `more` is added to the result's metadata.
+    """
+    run, metadata = conclusion.outcome.run, {**conclusion.metadata, **more}
+    if run.fills_partitions:
+        yield dg.MaterializeResult(asset_key=result_key(layer), metadata=metadata)
+    else:
+        observe_result(layer, context, run, metadata)
+    yield from conclusion.check_results
+    certify(layer, context, consistencia, conclusion.outcome)
+
+
+def observe_result(layer: Layer, context: dg.AssetExecutionContext, run: Run, metadata: Metadata) -> None:
+    """Reports the result of a run that represents no partition, and so must not count as a materialization."""
+    if run.dry_run:
+        description = "A dry run."
+    elif run.groups:
+        description = "A spot check."
+    else:
+        description = "A backfill."
+    context.log_event(dg.AssetObservation(result_key(layer), description, metadata=metadata))

@@ -1,0 +1,83 @@
+"""The checks that the invoice layers declare, and the advice that each gives to someone on call."""
+
+from collections.abc import Collection
+from functools import partial
+
+from consistencia_assets.invoices.findings import RULES, InvoiceFindings
+from consistencia_assets.invoices.labels import REPORT_LABELS
+from consistencia_assets.tracking.layers.checks import Assessment, ExtraCheck, GapCheck, LayerChecks, Rule
+from consistencia_assets.tracking.runs.record import Details, total
+
+_RULE_DESCRIPTIONS = {
+    "no_negative_counts": "No count is below zero.",
+    "counts_add_up": "The summary is the sum of the detail, and the detail counts the rows listed.",
+    "no_duplicate_keys": "No table would get its key twice.",
+}
+
+
+def invoice_checks(layer: str, sides: tuple[str, str], reads: Collection[str]) -> LayerChecks[InvoiceFindings]:
+    """The checks of the layer with that name. `sides` and `reads` are the layer's attributes of those names."""
+    source, copy = sides
+    gaps = GapCheck(
+        "nothing_missing",
+        "Nothing is missing or wrong. It only warns, until a gap is persistent.",
+        gaps_are=f"record(s) of {source} are missing or wrong in {copy}",
+    )
+    extra = [
+        ExtraCheck(
+            "no_anomalies",
+            "Nothing is surplus, out of date, duplicated or misplaced. It only warns.",
+            partial(_assess_anomalies, layer, copy),
+        ),
+        ExtraCheck(
+            "nothing_newly_quarantined", "No record that lacks a key was met for the first time.", _assess_quarantine
+        ),
+    ]
+    if "syntage" in reads:
+        description = "Syntage listed every RFC in full. A few that it has long not known only warn."
+        extra.append(ExtraCheck("every_rfc_comparable", description, partial(_assess_rfcs, layer)))
+    rules = [Rule(name, _RULE_DESCRIPTIONS[name], problems) for name, problems in RULES.items()]
+    return LayerChecks(gaps, extra, rules)
+
+
+def _assess_anomalies(layer: str, copy: str, findings: InvoiceFindings, details: Details, prefix: str) -> Assessment:
+    """Counts the findings that open no gap. `copy` is what people call the layer's copy."""
+    counts = {kind: findings.at_any_date(kind) for kind in findings.report.anomaly_counts.values()}
+    if not findings.anomalies:
+        return Assessment(0, "Nothing is surplus, out of date, duplicated or misplaced.", is_urgent=False)
+    kinds = ", ".join(f"{count:,} {REPORT_LABELS[kind].lower()}" for kind, count in counts.items() if count)
+    advice = (
+        f"In {copy}: {kinds}. Not urgent, since none of them is lost."
+        f" Next: `consistencia investigate --anomalies --layer {layer}` lists them by id."
+    )
+    # Only an index can have a document in the wrong place, and only an index's documents can be sent again.
+    if "indice_incorrecto" in counts and (counts["desactualizados"] or counts["indice_incorrecto"]):
+        advice += f" The job `{prefix}reprocess` with `anomalies: true` sends the stale and misplaced again."
+    return Assessment(findings.anomalies, advice, findings.worst(*counts), is_urgent=False)
+
+
+def _assess_quarantine(findings: InvoiceFindings, details: Details, prefix: str) -> Assessment:
+    """Counts the records that this run was the first to set aside."""
+    count = total(details.newly_quarantined, "records")
+    if not count:
+        return Assessment(0, "No record was newly quarantined.")
+    advice = (
+        f"{count:,} record(s) cannot be compared, and were set aside. Urgent, since a loss among them would not"
+        " be seen. Next: find them in the table invoices_consistency_quarantine, and mend what writes them."
+    )
+    return Assessment(count, advice, details.newly_quarantined)
+
+
+def _assess_rfcs(layer: str, findings: InvoiceFindings, details: Details, prefix: str) -> Assessment:
+    """Counts the RFCs without a result. That is urgent if the run is incomplete, or if the last run had one's result."""
+    left_out = findings.not_compared
+    is_urgent = bool(findings.doubt) or any(row["was_compared"] for row in details.not_compared)
+    if not left_out:
+        return Assessment(0, "Every RFC was compared.", is_urgent=is_urgent)
+    urgency = "Urgent" if is_urgent else "Not urgent: it is so for few, and has been before"
+    advice = (
+        f"{len(left_out):,} RFC(s) could not be compared, so a loss of theirs would not be seen. {urgency}."
+        f" Next: after an `error`, launch the job `{prefix}{layer}` again."
+        f" For a client who has left, launch the job `{prefix}ack`."
+    )
+    return Assessment(len(left_out), advice, left_out, is_urgent)

@@ -1,0 +1,80 @@
+"""A comparison that is declared in consistencia.yaml, as a layer."""
+
+from dataclasses import dataclass, replace
+
+from consistencia_assets.compare.engine import Engine
+from consistencia_assets.compare.tables.counts import Counts
+from consistencia_assets.compare.tables.pending import EarlierRuns
+from consistencia_assets.compare.tables.plan import Plan
+from consistencia_assets.compare.tables.sides import TableSides
+from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.core.run import Request, Run
+from consistencia_assets.core.settings import Settings
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.systems.warehouse_table import WarehouseTable
+from consistencia_assets.tracking.layers.declared import DeclaredLayer
+from consistencia_assets.tracking.layers.declared_findings import ComparisonFindings
+from consistencia_assets.tracking.layers.declared_gaps import KeyedGaps
+from consistencia_assets.tracking.layers.declared_narrator import ComparisonNarrator
+from consistencia_assets.tracking.layers.report import COMPARISON_PENDING
+from consistencia_assets.tracking.layers.results import Result
+from consistencia_assets.warehouse.interface import Row, Table
+from consistencia_assets.warehouse.sql import sql
+from consistencia_assets.warehouse.work import WorkArea
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeclaredComparison(DeclaredLayer[ComparisonFindings]):
+    """A declared layer whose copy is written by something else. It only reads its two sides."""
+
+    @property
+    def narrator(self) -> ComparisonNarrator[ComparisonFindings]:
+        return ComparisonNarrator(self.comparison)
+
+    def locating_table(self, settings: Settings) -> Table | None:
+        sides = (self.comparison.source, self.comparison.target)
+        return next((side.table for side in sides if isinstance(side, WarehouseTable)), None)
+
+    def compare(self, systems: Systems, work: WorkArea, run: Run) -> Result[ComparisonFindings]:
+        with self._hiding_values_if_asked():
+            sides = self.open_sides(systems, work, run)
+            gaps = self.keyed_gaps_to_look_up(systems, work, run, sides.plan)
+            sides = replace(sides, earlier_runs=self._earlier_runs(systems, gaps))
+            found = Engine(work, sides).compare(gaps.keyed if gaps else None)
+            self._require_source_rows(sides, found.counts)
+            return self.build_result(systems, run, sides, gaps, found)
+
+    def stored_findings(self, systems: Systems, summary: Row) -> ComparisonFindings:
+        return ComparisonFindings(summary, [], [])
+
+    def rehearse(self, systems: Systems) -> tuple[Plan, int]:
+        run = self.open_run("", Request(), systems.settings)
+        with self._hiding_values_if_asked():
+            sides = self.open_sides(systems, WorkArea(systems.warehouse), run)
+            return sides.plan, sides.source.rehearse() + sides.target.rehearse()
+
+    def _earlier_runs(self, systems: Systems, gaps: KeyedGaps | None) -> EarlierRuns:
+        """What the engine needs of earlier runs to decide which keys are pending."""
+        if not self.comparison.settle:
+            return EarlierRuns()
+        has_table = systems.report_dataset.is_adopted(COMPARISON_PENDING)
+        latest = self.latest_run(systems, current=True) if has_table else None
+        missing = "SELECT clave AS record_key FROM {{ gaps }} WHERE tipo = 'faltante'"
+        return EarlierRuns(
+            unsettled=self.published(systems).select("report_pending", latest) if latest else None,
+            missing_keys=sql(missing, gaps=gaps.keyed) if gaps else None,
+        )
+
+    def _require_source_rows(self, sides: TableSides, counts: Counts) -> None:
+        """Raises if the source is empty, which proves nothing.
+
+        The exception is a quiet window: both sides are empty in it, and the source has rows at other dates.
+        """
+        if counts.source_rows or (not counts.target_rows and sides.source.has_dated_rows()):
+            return
+        source = self.comparison.source
+        copy = f"while its copy has {counts.target_rows:,} rows" if counts.target_rows else "and so is its copy"
+        empty = "empty in the window" if self.window_days else "empty"
+        fault = f"{source.label} is {empty}, {copy}. Nothing was published. Check its rows, and any `where`."
+        raise SystemFault(source.system, fault)
+

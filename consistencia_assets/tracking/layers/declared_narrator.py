@@ -1,0 +1,77 @@
+"""Puts the runs of a declared comparison into words. Values from the data reach the terminal, and never Dagster."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeVar
+
+from consistencia_assets.compare.comparison import Comparison
+from consistencia_assets.compare.tables.counts import KINDS
+from consistencia_assets.compare.tables.differences import describe_differences, keys_by_column, without_values
+from consistencia_assets.core.display import Block, Overview, TitledTable, numbers
+from consistencia_assets.core.text import count_of
+from consistencia_assets.core.times import show
+from consistencia_assets.tracking.layers.declared_findings import ComparisonFindings
+from consistencia_assets.tracking.layers.narrator import Narrator, Verdict, left_out_table, recent_runs_table
+from consistencia_assets.tracking.layers.results import Outcome
+from consistencia_assets.warehouse.interface import Row
+
+F = TypeVar("F", bound=ComparisonFindings)
+
+# Matches a number of up to nine digits, or a UUID. Only such keys are shown in Dagster, because any other key may be a
+# person's address or telephone number.
+_SURROGATE = re.compile(r'"?(?:\d{1,9}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})"?', re.IGNORECASE)
+
+
+class ComparisonNarrator(Narrator[F]):
+    def __init__(self, comparison: Comparison) -> None:
+        self._comparison = comparison
+
+    def describe(self, outcome: Outcome[F]) -> Iterator[Block]:
+        comparison, findings = self._comparison, outcome.findings
+        if findings.summary["window_end"]:
+            yield f"{comparison.window_column} from {outcome.run.window}"
+        yield from describe_differences(
+            findings.counts, findings.sample, findings.by_group, show_values=comparison.show_values
+        )
+
+    def verdict(self, findings: F) -> Verdict:
+        extent = findings.counts.extent
+        return Verdict(f"{count_of(findings.found, 'finding')} {extent}", f"Nothing differs {extent}")
+
+    @property
+    def how_it_compares(self) -> str:
+        return f"It is compared by {', '.join(self._comparison.key)}."
+
+    @property
+    def finding_columns(self) -> Mapping[str, str]:
+        return {kind: kind for kind in KINDS}
+
+    def overview(self, outcome: Outcome[F], recent_runs: Sequence[Row], examples: Sequence[Row]) -> Overview:
+        counts = outcome.findings.counts
+        keys = [without_values(finding) for finding in outcome.findings.sample if _has_surrogate_key(finding)]
+        left_out = list(counts.coverage.sentences(in_own_words=True)) if counts.coverage else []
+        tables = [
+            TitledTable("3. By column", keys_by_column(counts)),
+            TitledTable("4. A few of the keys", keys),
+            recent_runs_table(5, recent_runs),
+            left_out_table(6, left_out),
+        ]
+        return Overview({**self.headline(outcome), **numbers(counts.row())}, tables)
+
+    def headline(self, outcome: Outcome[F]) -> dict[str, str | float]:
+        """The facts with which the overview opens: the result in words, and the number that matters most."""
+        counts, doubt = outcome.findings.counts, outcome.findings.doubt
+        sizes = f"{counts.source_rows:,} rows in the source and {counts.target_rows:,} in its copy"
+        result = f"{show(outcome.run.run_at)}. {sizes}: {list_kinds(counts.kinds) or 'no difference'} {counts.extent}."
+        return {"1. Result": f"{result} {doubt}" if doubt else result, "2. Findings": counts.found}
+
+
+def list_kinds(keys_by_kind: Mapping[str, int]) -> str:
+    """The counts that are above zero, as in "2 missing, 1 surplus". The text is empty if there are none."""
+    return ", ".join(f"{count:,} {kind}" for kind, count in keys_by_kind.items() if count)
+
+
+def _has_surrogate_key(finding: Row) -> bool:
+    """Whether every part of the finding's key is a surrogate. A key of several columns is stored as a JSON array."""
+    parts = (finding["record_key"] or "").strip("[]").split(",")
+    return all(_SURROGATE.fullmatch(part) for part in parts)

@@ -1,0 +1,18 @@
+"""What a layer asks `consistencia doctor` to try."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from consistencia_assets.systems.context import Systems
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    """One line of `doctor`. If several layers give the same diagnostic, it is tried once for all of them."""
+
+    subject: str
+    # Takes the systems and the layers that gave this diagnostic. tracking/doctor.py tells what it returns and raises.
+    check: Callable[[Systems, Sequence[Any]], str]
+    # The lines are sorted by this. Those with the default come last, in the order of their layers.
+    position: int = 100
