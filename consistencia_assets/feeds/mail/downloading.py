@@ -20,10 +20,10 @@ from consistencia_assets.feeds.mail.kept_rows import KeptRows
 from consistencia_assets.feeds.mail.names import names_a_day
 from consistencia_assets.feeds.mail.rejections import Rejections
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.systems.files.expected import folded
+from consistencia_assets.systems.files.expected import fold_name
 from consistencia_assets.systems.files.formats import Unreadable
 from consistencia_assets.systems.mail.mailbox import Envelope, Mailbox
-from consistencia_assets.systems.mail.parts import Attachment, shown, without_folder
+from consistencia_assets.systems.mail.parts import Attachment, printable_line, without_folder
 from consistencia_assets.systems.mail.table import AttachedTable
 from consistencia_assets.warehouse.interface import BATCH_ROWS, WorkTable
 from consistencia_assets.warehouse.work import WorkArea
@@ -107,7 +107,7 @@ class _MailReader:
 
         The table is None if the file is refused, or if its rows are no longer needed.
         """
-        sender, name, content_hash = envelope.sender, folded(attachment.name), attachment.hash
+        sender, name, content_hash = envelope.sender, fold_name(attachment.name), attachment.hash
         if not (is_authentic and name and attachment.content):
             # A forged file must neither pass for the real one nor keep it out. An empty file may be about any day.
             content_hash = hash_within_mail(attachment.hash, _message_id(envelope))
@@ -144,7 +144,7 @@ class _MailReader:
 
         A feed has such files after its journal was dropped, or after an upgrade from a release that kept none.
         """
-        sender, name, message_id = envelope.sender, folded(attachment.name), _message_id(envelope)
+        sender, name, message_id = envelope.sender, fold_name(attachment.name), _message_id(envelope)
         for its_hash in (attachment.hash, _digest(sender, name, attachment.hash)):
             file = self._journal.files.get(its_hash)
             if not file or file.contents or without_folder(file.folded_name) != without_folder(name):
@@ -160,7 +160,7 @@ class _MailReader:
         return None
 
     def _create_file(self, envelope: Envelope, attachment: Attachment, content_hash: str) -> File:
-        files, name = self._journal.files, folded(attachment.name)
+        files, name = self._journal.files, fold_name(attachment.name)
         # Two files may have the same bytes, and `_hash` with `_row` must still name one row.
         its_hash = _digest(envelope.sender, name, content_hash) if content_hash in files else content_hash
         while its_hash in files:
@@ -236,11 +236,11 @@ def _needs_reading(file: File) -> bool:
 
 def _message_id(envelope: Envelope) -> str:
     """The mail's Message-ID, or the mailbox's own id for a mail that has none."""
-    return shown(envelope.message_id) or envelope.id
+    return printable_line(envelope.message_id) or envelope.id
 
 
 def _subject(envelope: Envelope) -> str | None:
-    return shown(envelope.subject) or None
+    return printable_line(envelope.subject) or None
 
 
 def _digest(*parts: str) -> str:

@@ -18,7 +18,7 @@ from consistencia_assets.feeds.mail.kept_rows import KeptRows
 from consistencia_assets.feeds.mail.rejections import Rejections
 from consistencia_assets.feeds.mail.tables import build_tables, stored_rows
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.systems.files.expected import folded
+from consistencia_assets.systems.files.expected import fold_name
 from consistencia_assets.systems.mail.attachments import KEY, ORIGIN
 from consistencia_assets.warehouse.sql import Fragment, sql_file
 from consistencia_assets.warehouse.work import WorkArea
@@ -144,7 +144,9 @@ def _files_in_the_copy(work: WorkArea, columns: MailColumns) -> list[File]:
     query = sql_file("feeds/mail/files_in_copy.sql", stored_rows=stored_rows(columns), origin=origin)
     files = []
     for number, row in enumerate(work.rows(query), 1):
-        file = File(hash=row.pop("_hash"), number=number, folded_name=folded(row["name"] or ""), state="loaded", **row)
+        file = File(
+            hash=row.pop("_hash"), number=number, folded_name=fold_name(row["name"] or ""), state="loaded", **row
+        )
         if file.received_at:
             file.first_sent = file.last_sent = file.received_at, 0
         files.append(file)

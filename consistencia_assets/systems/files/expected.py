@@ -27,10 +27,10 @@ class Expected:
 
         A cell matches in any letter case. If none does, accents and the signs between words are ignored too.
         """
-        exact, loose = list(map(folded, header)), list(map(_loose_name, header))
-        taken = set(map(folded, self.columns))
+        exact, loose = list(map(fold_name, header)), list(map(_loose_name, header))
+        taken = set(map(fold_name, self.columns))
         return {
-            name: [n for n, cell in enumerate(exact) if cell == folded(name)]
+            name: [n for n, cell in enumerate(exact) if cell == fold_name(name)]
             or [n for n, cell in enumerate(loose) if cell and cell == _loose_name(name) and exact[n] not in taken]
             for name in self.columns
         }
@@ -40,7 +40,7 @@ class Expected:
         return [name for name, found in self.positions(header).items() if not found]
 
 
-def folded(name: str) -> str:
+def fold_name(name: str) -> str:
     """The name in a form that ignores letter case, extra spaces, and how an accent is encoded."""
     return unicodedata.normalize("NFC", " ".join(name.split()).casefold())
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.settings import Settings
-from consistencia_assets.systems.files.expected import folded
+from consistencia_assets.systems.files.expected import fold_name
 from consistencia_assets.systems.files.parsing import DateOrder, DecimalMark
 from consistencia_assets.systems.mail.choice import open_mailbox
 from consistencia_assets.systems.mail.mailbox import Envelope, Mailbox
@@ -56,7 +56,7 @@ class Attachments:
             raise Refused(f"In {self.label}, `attachment` should be a file's name with no folder, such as merma*.")
         if not self.columns or not set(self.columns.values()) <= TYPES.keys():
             raise Refused(f"In {self.label}, `columns` should give each name one of the types {', '.join(TYPES)}.")
-        names = [*map(folded, self.columns), *_OWN_NAMES]
+        names = [*map(fold_name, self.columns), *_OWN_NAMES]
         if "" in names or len(set(names)) < len(names):
             own = ", ".join(_OWN_NAMES)
             raise Refused(f"In {self.label}, the names in `columns` should differ from each other and from {own}.")

@@ -18,7 +18,7 @@ from functools import cached_property
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from consistencia_assets.core.text import escape_controls
-from consistencia_assets.systems.files.expected import folded
+from consistencia_assets.systems.files.expected import fold_name
 from consistencia_assets.systems.mail.authentication import failed_authentication
 
 # The limits on one file, on all that one mail unpacks to, and on the number of its files.
@@ -122,7 +122,7 @@ def contents_of(mail: bytes, pattern: str) -> Contents:
 
     A malformed mail is reported in the result, and does not raise.
     """
-    search = _FileSearch(folded(pattern))
+    search = _FileSearch(fold_name(pattern))
     try:
         message = search.parse(mail)
         files = sorted(search.in_mail(message, 1), key=lambda file: -file.forwards)
@@ -134,7 +134,7 @@ def contents_of(mail: bytes, pattern: str) -> Contents:
     return Contents(files, search.found, search.not_matching, has_failed)
 
 
-def shown(header: str) -> str:
+def printable_line(header: str) -> str:
     """A header or a file's name as one short line with no control characters, which is safe to store and to print."""
     return escape_controls(" ".join(header.split())[:_LONGEST_NAME])
 
@@ -207,7 +207,7 @@ class _FileSearch:
             self.not_matching += 1
             return
         self._count_file()
-        yield replace(file, name=shown(name or file.name))
+        yield replace(file, name=printable_line(name or file.name))
 
     def _in_zip(self, file: Attachment, level: int) -> Iterator[Attachment]:
         """The wanted files within a zip. A member that cannot be wanted is counted without being unpacked."""
@@ -218,7 +218,7 @@ class _FileSearch:
             archive = ZipFile(io.BytesIO(file.content))
         except _ZIP_ERRORS:
             self._count_file()
-            yield Attachment(shown(file.name), file.content, _DAMAGED)
+            yield Attachment(printable_line(file.name), file.content, _DAMAGED)
             return
         # Folders are skipped, and so is the hidden file that macOS adds for each real one.
         members = [one for one in archive.infolist() if not re.search(r"^$|/$|^__MACOSX/", one.filename)]
@@ -232,7 +232,7 @@ class _FileSearch:
             inner = self._read_member(archive, member, name) if is_opened else Attachment(name)
             for found in self._in_file(inner, level, is_wanted=is_wanted):
                 # Files of one name, such as those in a folder for each shop, must not pass for the same file.
-                yield replace(found, name=shown(member.filename)) if names[found.name] > 1 else found
+                yield replace(found, name=printable_line(member.filename)) if names[found.name] > 1 else found
 
     def _read_member(self, archive: ZipFile, member: ZipInfo, name: str) -> Attachment:
         """Unpacks one file of a zip. If that is unsafe or fails, the result has the problem."""
@@ -259,7 +259,7 @@ class _FileSearch:
         that the sender's program left in.
         """
         forms = (name.rpartition("\\")[2], without_folder(name))
-        return next((form for form in forms if form and fnmatchcase(folded(form), self._pattern)), None)
+        return next((form for form in forms if form and fnmatchcase(fold_name(form), self._pattern)), None)
 
     def _count_file(self) -> None:
         self.found += 1
