@@ -123,4 +123,4 @@ def _field(column: Column) -> Field:
     type_name = column.type if column.type == "DATETIME" else column.native_type
     # The name of an enum's type lists its values. Those may be data, which no message may quote.
     type_name = re.sub(r"ENUM\((?:'(?:[^']|'')*'(?:, )?)*\)", "ENUM", type_name)
-    return Field(column.spelt, next(kinds, "other"), type_name, _DIGITS.get(column.native_type, 6))
+    return Field(column.native_name, next(kinds, "other"), type_name, _DIGITS.get(column.native_type, 6))

@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from consistencia_assets.core.settings import Settings
-from consistencia_assets.store.work import Sql, WorkArea
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.gaps.schemas import PERSISTENT
 from consistencia_assets.tracking.health import layer_states
@@ -113,23 +112,16 @@ def _refresh_dashboards(systems: Systems, all_layers: Sequence[Layer]) -> None:
     states = layer_states(History.of(systems, [layer.publisher for layer in shown]), shown)
     if states is None:
         return
-    dataset.create_view(TREND, union_all(_trend(layer, _new(systems, layer.trend(systems))) for layer in with_reports))
+    dataset.create_view(TREND, union_all(_trend(layer, layer.trend(systems)) for layer in with_reports))
     current_state = sql_file(
         "tracking/estado.sql", layer_states=states, open_gaps=dataset.table(PERSISTENT), trend=dataset.table(TREND)
     )
     dataset.create_view(STATE, current_state)
     by_rfc = [
-        _by_rfc(layer, _new(systems, detail), dataset.table(STATE))
-        for layer in with_reports
-        if (detail := layer.by_group(systems))
+        _by_rfc(layer, detail, dataset.table(STATE)) for layer in with_reports if (detail := layer.by_group(systems))
     ]
     if by_rfc:
         dataset.create_view(BY_RFC, union_all(by_rfc))
-
-
-def _new(systems: Systems, rows: Sql | Query) -> Query:
-    """OLD: delete this once `Layer.trend` and `Layer.by_group` return a Query."""
-    return rows if isinstance(rows, Query) else WorkArea(systems).as_query(rows)
 
 
 def _trend(layer: Layer, published_runs: Relation) -> Query:

@@ -435,7 +435,7 @@ def _column(field: bigquery.SchemaField) -> Column:
         name,
         required=field.mode == "REQUIRED",
         has_default=field.default_value_expression is not None,
-        spelt=field.name,
+        native_name=field.name,
         native_type=name,
     )
 

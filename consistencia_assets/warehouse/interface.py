@@ -41,7 +41,7 @@ class Column:
     required: bool = False
     has_default: bool = False
     # For a column that was found, its name in its own case, and its type in the warehouse's own words.
-    spelt: str = field(default="", compare=False)
+    native_name: str = field(default="", compare=False)
     native_type: str = field(default="", compare=False)
 
 

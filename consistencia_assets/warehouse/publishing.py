@@ -6,8 +6,6 @@ from datetime import datetime
 from consistencia_assets.core.errors import BadRequest, Refused
 from consistencia_assets.core.run import Run
 from consistencia_assets.core.times import show
-from consistencia_assets.store.work import WorkArea
-from consistencia_assets.tracking.ledgers import in_report
 from consistencia_assets.warehouse.dataset import StoredTypes
 from consistencia_assets.warehouse.interface import Column, Insert, Row, Schema, WorkTable
 from consistencia_assets.warehouse.report import PublishedReport
@@ -89,20 +87,3 @@ def _as_repeat_of(earlier_run: Row, summary: Row, schema: Schema) -> Row:
 
 def _window(summary: Row) -> tuple[object, object]:
     return summary["window_lower"], summary["window_end"]
-
-
-def insert(
-    work: WorkArea,
-    source: str,
-    schema: Schema,
-    types: Mapping[str, str] | None = None,
-    stamped: tuple[Column, ...] = (),
-) -> Insert:
-    """OLD, and about to be deleted. Use `systems.report_dataset.insert(schema, rows, constants=stamp(run))`."""
-    values = ", ".join(
-        f"CAST({'@' if column in stamped else ''}{column.name}"
-        f" AS {types[column.name] if types else column.type}) AS {column.name}"
-        for column in schema.columns
-    )
-    query = work.bind(f"insert_{source}", f"SELECT {values} FROM {{{source}}}")
-    return Insert(in_report(work.systems.settings, schema), schema.names, query)

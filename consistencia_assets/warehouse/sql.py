@@ -46,7 +46,7 @@ class Fragment:
 
 def sql_file(path: str, /, **inputs: object) -> Query:
     """The query in a file of this package. The query takes the file's name, which labels its job in BigQuery."""
-    rendered = _render(path, _text_of(path), inputs)
+    rendered = _render(path, read_template(path), inputs)
     return Query(PurePosixPath(path).stem, rendered.text, rendered.tables, rendered.parameters)
 
 
@@ -57,6 +57,7 @@ def sql(template: str, /, **inputs: object) -> Query:
 
 
 def fragment(template: str, /, **inputs: object) -> Fragment:
+    """A part of a query that has inputs of its own, such as a condition that tests a column against a value."""
     return _render(template, template, inputs)
 
 
@@ -67,6 +68,7 @@ def join_with(separator: str, parts: Iterable[Fragment | Query]) -> Fragment:
 
 
 def union_all(queries: Iterable[Query]) -> Query:
+    """One query with the rows of all of them. Their columns are matched by position."""
     return sql("{{ queries }}", queries=join_with("\nUNION ALL\n", queries))
 
 
@@ -97,7 +99,7 @@ class _Bindings:
         self._names_by_identity: dict[int, str] = {}
 
     def place(self, value: object) -> str:
-        """Binds the value, and returns the text that stands for it in the query."""
+        """Binds the value, and returns the text that represents it in the query."""
         if isinstance(value, Query):
             return f"(\n{self._renumbered(value)}\n)"
         if isinstance(value, Fragment):
@@ -109,6 +111,7 @@ class _Bindings:
         raise TypeError(f"A query cannot take a value of the type {type(value).__name__}.")
 
     def fragment(self, text: str) -> Fragment:
+        """The rendered text, together with everything that was bound for it."""
         return Fragment(text, {name: named for named, name in self._placeholders.items()}, self._parameters)
 
     def _renumbered(self, part: Query | Fragment) -> str:
@@ -120,6 +123,7 @@ class _Bindings:
         return re.sub(r"\{\w+\}|@\w+", lambda found: placed.get(found[0], found[0]), part.text) if placed else part.text
 
     def _parameter_name(self, value: Parameter) -> str:
+        """Binds the value as a parameter, and returns the parameter's name."""
         # rewriting.py knows a TRIM of the blanks by this name, and gives DuckDB a form that is twenty times faster.
         if value is BLANKS:
             self._parameters["blanks"] = BLANKS
@@ -147,6 +151,7 @@ _JINJA.globals.update(as_text=as_text, folded=folded, as_time=as_time)
 
 
 def _render(label: str, text: str, inputs: Mapping[str, object]) -> Fragment:
+    """Renders a template, and raises unless it was given exactly the inputs it names. `label` is for that error."""
     template, names = _compiled(text)
     if names != inputs.keys():
         raise TypeError(f"The query {label} takes {sorted(names)}, and was given {sorted(inputs)}.")
@@ -162,6 +167,6 @@ def _compiled(text: str) -> tuple[jinja2.Template, set[str]]:
 
 
 @cache
-def _text_of(path: str) -> str:
-    """The text of a file, without its lines of comment."""
+def read_template(path: str) -> str:
+    """The text of a .sql file of this package, without its lines of comment."""
     return re.sub(r"(?m)^ *--.*\n", "", files("consistencia_assets").joinpath(path).read_text(encoding="utf-8"))

@@ -11,9 +11,9 @@ from consistencia_assets.compare.tables.side_rows import SideRows
 from consistencia_assets.core.errors import InvalidFindings, SystemFault, full_text
 from consistencia_assets.core.foreign import foreign
 from consistencia_assets.core.run import Request
-from consistencia_assets.store import work
 from consistencia_assets.tracking.layers import life_cycle
 from consistencia_assets.tracking.layers.layer import gaps_of
+from consistencia_assets.warehouse import sql
 from consistencia_assets_tests.compare.test_declared import HEALTHY, KEY, declare, fill, payment, run
 from consistencia_assets_tests.support.world import DAY, HOUR, MINUTE, NOW, one_error
 
@@ -218,12 +218,12 @@ def test_a_query_that_loses_a_row_publishes_nothing(world, file, old, new):
     declare(world)
     fill(world, "a", *HEALTHY, payment(1))
     fill(world, "b", *HEALTHY)
-    intact = work.sql_text.__wrapped__
+    intact = sql.read_template
 
     def spoilt(name):
         return intact(name).replace(old, new) if name == file else intact(name)
 
-    with patch.object(work, "sql_text", spoilt), pytest.raises(InvalidFindings, match="11 were read, 10 judged"):
+    with patch.object(sql, "read_template", spoilt), pytest.raises(InvalidFindings, match="11 were read, 10 judged"):
         world.run("payments")
     assert not gaps_of(world.systems(), world.project.layers).exist
 

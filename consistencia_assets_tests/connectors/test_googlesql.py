@@ -7,9 +7,9 @@ import pytest
 
 import consistencia_assets
 from consistencia_assets.invoices.repair.reindex import reindex
-from consistencia_assets.store import work
 from consistencia_assets.tracking.dashboards import refresh_views
 from consistencia_assets.tracking.runs.loads import failing_loads
+from consistencia_assets.warehouse import sql
 from consistencia_assets.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets_tests.support.bigquery_emulator import forward_to
 from consistencia_assets_tests.support.feeds import MERMA, Fed, some
@@ -133,8 +133,8 @@ def live_through_feeds(world, shop, monkeypatch):
 
 @pytest.mark.slow
 def test_every_query_of_every_file_type_checks(world, shop, hook, monkeypatch):
-    queries, files, read = RecordedQueries(monkeypatch), set(), work.sql_text
-    monkeypatch.setattr(work, "sql_text", lambda file: files.add(file) or read.__wrapped__(file))
+    queries, files, read = RecordedQueries(monkeypatch), set(), sql.read_template
+    monkeypatch.setattr(sql, "read_template", lambda file: files.add(file) or read(file))
     live_through_everything(world)
     live_through_feeds(world, shop, monkeypatch)
 

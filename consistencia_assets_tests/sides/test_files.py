@@ -7,8 +7,9 @@ import pytest
 
 from consistencia_assets.compare.comparison import Comparison
 from consistencia_assets.core.errors import SystemFault, is_transient
-from consistencia_assets.store.work import scratch_work
 from consistencia_assets.systems.files.file import File
+from consistencia_assets.warehouse.sql import sql
+from consistencia_assets.warehouse.work import temporary_work
 from consistencia_assets_tests.sides.comparing import run_engine
 from consistencia_assets_tests.support.files import select, write
 from consistencia_assets_tests.support.world import one_error
@@ -22,8 +23,7 @@ SALES = (
 
 
 def keys_of(work, rows):
-    query = work.naming(rows=rows).bind("keys", "SELECT c0 FROM {rows} ORDER BY c0")
-    return "".join(row["c0"] for row in work.systems.warehouse.rows(query))
+    return "".join(row["c0"] for row in work.rows(sql("SELECT c0 FROM {{ rows }} ORDER BY c0", rows=rows)))
 
 
 @pytest.mark.parametrize(
@@ -38,8 +38,9 @@ def keys_of(work, rows):
 )
 def test_where_sees_each_column_as_what_it_spells(world, where, kept):
     side = File(world.folder / write(world, "a.csv", SALES), where=where)
-    with scratch_work(world.systems()) as work:
-        assert keys_of(work, side.read(work.systems, work.new, "first", select(side.fields(work.systems)[:1]))) == kept
+    systems = world.systems()
+    with temporary_work(systems.warehouse) as work:
+        assert keys_of(work, side.read(systems, work, "first", select(side.fields(systems)[:1]))) == kept
 
 
 def test_files_are_filtered_and_compared_on_either_warehouse(either_world):
@@ -52,12 +53,13 @@ def test_files_are_filtered_and_compared_on_either_warehouse(either_world):
 
 def test_the_second_look_reads_a_file_again_only_if_it_has_changed(world):
     side = File(world.folder / write(world, "a.csv", "id\na\n"))
-    with scratch_work(world.systems()) as work:
-        selection = select(side.fields(work.systems))
-        first = side.read(work.systems, work.new, "first", selection)
-        assert side.look_up(work.systems, work.new, "second", selection, None, first) is first
+    systems = world.systems()
+    with temporary_work(systems.warehouse) as work:
+        selection = select(side.fields(systems))
+        first = side.read(systems, work, "first", selection)
+        assert side.look_up(systems, work, "second", selection, None, first) is first
         write(world, "a.csv", "id\na\nb\n")
-        assert keys_of(work, side.look_up(work.systems, work.new, "second", selection, None, first)) == "ab"
+        assert keys_of(work, side.look_up(systems, work, "second", selection, None, first)) == "ab"
 
 
 def test_a_file_that_changes_while_it_is_read_is_a_fault_worth_a_retry(world):

@@ -112,4 +112,4 @@ class Fed:
 
     def types(self):
         found = self.world.systems().warehouse.columns(self.feed.copy.target)
-        return found and {column.spelt: column.type for column in found if column.name != "_key_bucket"}
+        return found and {column.native_name: column.type for column in found if column.name != "_key_bucket"}

@@ -181,7 +181,7 @@ def _of_the_table(
     metadata = {
         "1. Result": summaries.of_a_load(feed, loaded),
         "dagster/row_count": rows,
-        "dagster/column_schema": dg.TableSchema([dg.TableColumn(one.spelt, one.native_type) for one in columns]),
+        "dagster/column_schema": dg.TableSchema([dg.TableColumn(one.native_name, one.native_type) for one in columns]),
         **{name: getattr(loaded, name) for name in ("read", "inserted", "updated", "quarantined")},
         **table("quarantined_by_error", loaded.rejected),
     }

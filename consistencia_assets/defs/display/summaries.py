@@ -13,13 +13,12 @@ from consistencia_assets.feeds.results import Loaded
 from consistencia_assets.feeds.table.misfits import describe_misfits
 from consistencia_assets.invoices.findings import InvoiceFindings
 from consistencia_assets.invoices.layer import InvoiceLayer
-from consistencia_assets.store.work import WorkArea
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.layers.declared_findings import ComparisonFindings
 from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.tracking.layers.life_cycle import Outcome
 from consistencia_assets.warehouse.interface import Row
-from consistencia_assets.warehouse.published import is_adopted, published
+from consistencia_assets.warehouse.sql import Fragment, sql
 
 _FEW = 5
 # Any other key may be a person's address or telephone number.
@@ -137,9 +136,11 @@ def _left_out(number: int, sentences: Iterable[str]) -> Metadata:
 
 def _recent_findings(layer: Layer, systems: Systems, counts: dict[str, str]) -> list[Row]:
     """Once an outage is mended, the latest run alone would not show when it was."""
-    if not is_adopted(systems, layer.report.summary):
+    if not systems.report_dataset.is_adopted(layer.report.summary):
         return []
-    work = WorkArea(systems).naming(runs=published(systems, layer.report, "summary"))
-    columns = ", ".join(f"`{column}` AS `{name}`" for name, column in counts.items())
-    text = f"SELECT run_at AS run, {columns} FROM {{runs}} ORDER BY secuencia DESC, run_at DESC LIMIT 200"
-    return [run for run in work.select("recent_runs", text) if any(run[name] for name in counts)]
+    query = sql(
+        "SELECT run_at AS run, {{ columns }} FROM {{ runs }} ORDER BY secuencia DESC, run_at DESC LIMIT 200",
+        columns=Fragment(", ".join(f"`{column}` AS `{name}`" for name, column in counts.items())),
+        runs=layer.published(systems).select("summary"),
+    )
+    return [run for run in systems.warehouse.rows(query.named("recent_runs")) if any(run[name] for name in counts)]

@@ -42,7 +42,7 @@ class MailColumns:
     def others(self) -> list[str]:
         """The names of the copy's other columns, such as one that is no longer declared. Queries call them o0, o1…"""
         written = {DELETED_AT.name, *KEY, *(column.name.lower() for column in self.values)}
-        return [column.spelt for name, column in self.existing.items() if name not in written]
+        return [column.native_name for name, column in self.existing.items() if name not in written]
 
     @property
     def table_change(self) -> TableChange:

@@ -50,7 +50,7 @@ def _with_existing_columns(systems: Systems, layout: Layout, existing: Mapping[s
         layout,
         exists=True,
         columns=tuple(columns),
-        other_columns=tuple(column.spelt for name, column in existing.items() if name not in written),
+        other_columns=tuple(column.native_name for name, column in existing.items() if name not in written),
         has_buckets=KEY_BUCKET.name in existing and bool(layout.keys),
     )
 

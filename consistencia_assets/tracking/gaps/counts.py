@@ -1,7 +1,7 @@
 """How many gaps there are, by layer and by group. by_group.sql makes the counts, and says what each one means."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from consistencia_assets.warehouse.interface import Row
 
@@ -33,3 +33,34 @@ class GapCounts:
             sums |= {name: sums[name] + row[name] for name in _OF_A_LAYER}
             sums["ultima_caducidad"] = max(sums["ultima_caducidad"], row["ultima_caducidad"])
         return [{"layer": name, **layers[name]} for name in sorted(layers)]
+
+
+@dataclass(frozen=True)
+class OpenGaps:
+    """How many gaps are open, by whether an acknowledgement covers them."""
+
+    unacknowledged: int
+    acknowledged: int
+    # True if each finding of the run has been compared with the acknowledgements, and is covered by one.
+    cover_the_findings: bool = field(default=False, compare=False)
+    # The counts that these were taken from, if those have every layer of the Dagster run, so that its checks and
+    # alerts need not count again.
+    counts: GapCounts | None = field(default=None, compare=False, repr=False)
+
+    @classmethod
+    def of(cls, by_group: Sequence[Row]) -> "OpenGaps":
+        """Adds up rows that have the counts `abiertos` (open) and `aceptados` (of those, acknowledged)."""
+        in_all, acknowledged = (sum(row[name] for row in by_group) for name in ("abiertos", "aceptados"))
+        return cls(in_all - acknowledged, acknowledged)
+
+    def need_attention(self, found: int, summary: Row) -> bool:
+        """Whether a person should look at a run that had `found` findings and that summary, and left these gaps.
+
+        A row without a key always needs attention: it cannot be a gap, so it cannot be acknowledged.
+        """
+        return bool(self.unacknowledged or summary.get("no_key") or (found and not self.cover_the_findings))
+
+    def __str__(self) -> str:
+        if self.acknowledged:
+            return f"{self.unacknowledged:,} open gap(s), {self.acknowledged:,} acknowledged"
+        return f"{self.unacknowledged:,} open gap(s)"

@@ -5,13 +5,14 @@ from typing import Literal
 
 from consistencia_assets.core.run import Run
 from consistencia_assets.tracking.gaps.column_lists import HAS_NEW_DAMAGE
+from consistencia_assets.tracking.gaps.counts import OpenGaps
 from consistencia_assets.tracking.gaps.derivation import gap_marks
 from consistencia_assets.tracking.gaps.format_2 import (
     HAS_INCOMPLETE_ACKNOWLEDGEMENT,
     complete_acknowledgements,
     gaps_to_complete,
 )
-from consistencia_assets.tracking.gaps.states import Gaps, OpenGaps
+from consistencia_assets.tracking.gaps.states import Gaps
 from consistencia_assets.tracking.ledgers import ACKNOWLEDGEMENTS, CLOSURES, ROUNDS, SIGHTINGS
 from consistencia_assets.warehouse.interface import Insert, Query, Row, Schema, WorkTable
 from consistencia_assets.warehouse.publishing import stamp

@@ -4,16 +4,14 @@ A gap is a key that a run found missing or wrong. It stays open until a lookup o
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 
 from consistencia_assets.core.gap_policy import GapPolicy
-from consistencia_assets.store.work import Sql
-from consistencia_assets.store.work import WorkArea as OldWorkArea
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.gaps.acknowledgements import acknowledgements_in_force
-from consistencia_assets.tracking.gaps.counts import GapCounts
+from consistencia_assets.tracking.gaps.counts import GapCounts, OpenGaps
 from consistencia_assets.tracking.gaps.derivation import GapRules, gap_states, valid_closures
 from consistencia_assets.tracking.gaps.schemas import HISTORY, OPEN_GAPS, PERSISTENT
 from consistencia_assets.tracking.gaps.stored import GapLedgers
@@ -22,37 +20,6 @@ from consistencia_assets.warehouse.clock import Clock
 from consistencia_assets.warehouse.interface import Query, Row, Schema, WorkTable
 from consistencia_assets.warehouse.sql import Fragment, Relation, sql, sql_file
 from consistencia_assets.warehouse.work import WorkArea
-
-
-@dataclass(frozen=True)
-class OpenGaps:
-    """How many gaps are open, by whether an acknowledgement covers them."""
-
-    unacknowledged: int
-    acknowledged: int
-    # True if each finding of the run has been compared with the acknowledgements, and is covered by one.
-    cover_the_findings: bool = field(default=False, compare=False)
-    # The counts that these were taken from, if those have every layer of the Dagster run, so that its checks and
-    # alerts need not count again.
-    counts: GapCounts | None = field(default=None, compare=False, repr=False)
-
-    @classmethod
-    def of(cls, by_group: Sequence[Row]) -> "OpenGaps":
-        """Adds up rows that have the counts `abiertos` (open) and `aceptados` (of those, acknowledged)."""
-        in_all, acknowledged = (sum(row[name] for row in by_group) for name in ("abiertos", "aceptados"))
-        return cls(in_all - acknowledged, acknowledged)
-
-    def need_attention(self, found: int, summary: Row) -> bool:
-        """Whether a person should look at a run that had `found` findings and that summary, and left these gaps.
-
-        A row without a key always needs attention: it cannot be a gap, so it cannot be acknowledged.
-        """
-        return bool(self.unacknowledged or summary.get("no_key") or (found and not self.cover_the_findings))
-
-    def __str__(self) -> str:
-        if self.acknowledged:
-            return f"{self.unacknowledged:,} open gap(s), {self.acknowledged:,} acknowledged"
-        return f"{self.unacknowledged:,} open gap(s)"
 
 
 @dataclass(frozen=True)
@@ -168,47 +135,6 @@ class Gaps:
         """Creates or replaces the view of the open gaps and the view of all gaps."""
         for schema, closed_too in ((PERSISTENT, False), (HISTORY, True)):
             self.systems.report_dataset.create_view(schema, _columns_of(schema, self.states(closed_too=closed_too)))
-
-    def on(self, work: OldWorkArea | None = None, named_runs: Sequence[str] = ()) -> OldWorkArea:
-        """OLD, and about to be deleted. Use `states`, `own_states`, `closures`, `ledgers`, `rules` and selecting.py."""
-        rules, stored = self.rules, self.systems.report_dataset.stored_columns(SIGHTINGS)
-        later = ("columnas", "formato", "serie", "ronda", "dano_nuevo")
-        names = {
-            "tipo": "COALESCE(tipo, 'faltante')" if "tipo" in stored else "'faltante'",
-            **{
-                column.name: column.name if column.name in stored else f"CAST(NULL AS {column.type})"
-                for column in SIGHTINGS.columns
-                if column.name in later
-            },
-            "is_named_run": "CONCAT(layer, ' ', run_id) IN UNNEST(@named_runs)" if named_runs else "FALSE",
-        }
-        return (
-            (work or OldWorkArea(self.systems))
-            .naming(**{name: Sql(text) for name, text in names.items()})
-            .naming(
-                rounds=Sql("{faltantes_rondas}") if "ronda" in stored else self.ledgers.rounds,
-                acknowledgements=Sql("{faltantes_aceptaciones}")
-                if "ronda" in stored
-                else self.ledgers.acknowledgements,
-                arrival_seconds=rules.arrival_seconds,
-                is_urgent=rules.is_urgent,
-            )
-            .given(
-                closed_too=False,
-                named_runs=named_runs,
-                alert_min=self.systems.settings.alert_min,
-                layers=self.layers,
-                persistence_days=rules.persistence_days,
-                persistence_seconds=rules.persistence_seconds,
-                reprocess_attempts=rules.reprocess_attempts,
-            )
-        )
-
-    def gather_open(
-        self, work: OldWorkArea, groups: Sequence[str] = (), into: str = OPEN_GAPS.name, gap_ids: Sequence[str] = ()
-    ) -> int:
-        """OLD, and about to be deleted. Use `build_open`."""
-        return self.build_open(work.new, groups, gap_ids, into).row_count
 
 
 def _columns_of(schema: Schema, states: Relation) -> Query:

@@ -5,8 +5,8 @@ from typing import Literal
 
 from consistencia_assets.core.run import Run
 from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.gaps.counts import OpenGaps
 from consistencia_assets.tracking.gaps.recording import count_left_open, gap_inserts
-from consistencia_assets.tracking.gaps.states import OpenGaps
 from consistencia_assets.tracking.layers.layer import Findings, Layer, Result
 from consistencia_assets.tracking.layers.quarantine import find_newly_quarantined
 from consistencia_assets.tracking.ledgers import LEDGERS, ledger_lock

@@ -9,9 +9,9 @@ from datetime import timedelta
 from consistencia_assets.core.run import Run
 from consistencia_assets.core.window import ALL_TIME
 from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.gaps.counts import OpenGaps
 from consistencia_assets.tracking.gaps.recording import gap_inserts
 from consistencia_assets.tracking.gaps.selecting import repair_passes
-from consistencia_assets.tracking.gaps.states import OpenGaps
 from consistencia_assets.tracking.layers.layer import Layer, gaps_of, require_a_run
 from consistencia_assets.tracking.ledgers import ACKNOWLEDGEMENTS, ROUNDS, SIGHTINGS, ledger_lock
 from consistencia_assets.tracking.runs.record import total

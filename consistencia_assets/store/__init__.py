@@ -1,1 +1,0 @@
-"""What the product keeps in the warehouse: schemas, work tables, adoption and publishing."""
