@@ -26,7 +26,6 @@ from consistencia_assets.invoices.transform.sides import compared_values
 from consistencia_assets.invoices.upstream import ITEMS, LOG, MODEL, Upstream
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.doctor import DoctorWarning
-from consistencia_assets.tracking.ledgers import in_report
 from consistencia_assets.warehouse.sql import Fragment, sql
 
 _RECENT = timedelta(days=2)
@@ -96,7 +95,7 @@ def _logged_ids(systems: Systems) -> list[str | None]:
 
 def _other_writers(systems: Systems) -> str:
     for layer in LAYERS:
-        table = in_report(systems.settings, layer.report.summary)
+        table = systems.report_dataset.table(layer.report.summary)
         names = {column.name for column in systems.warehouse.columns(table) or ()}
         if "run_at" not in names:
             continue

@@ -1,17 +1,17 @@
 """The ledgers: the append-only tables that all layers share, and in which all the product's state is kept.
 
 They never expire, because the state of an open gap is worked out from all its rows. Each column's description is
-stored with the table, and is shown in Dagster.
+stored with the table, and is shown in Dagster. `systems.report_dataset.table(RUNS)` gives a ledger's table for a query.
 """
 
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from consistencia_assets.core.locks import file_lock
-from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
+from consistencia_assets.core.settings import RUN_TIME_LIMIT
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.warehouse import columns as c
-from consistencia_assets.warehouse.interface import Column, Schema, Table
+from consistencia_assets.warehouse.interface import Column, Schema
 
 _SERIE = Column(
     "serie", "STRING", "The runs that follow on from each other: their mode, and the RFC if they named RFCs.", True
@@ -149,7 +149,7 @@ RUNS = Schema(
 ACKNOWLEDGEMENTS = Schema(
     "faltantes_aceptaciones",
     (
-        c.count("secuencia", "Counts the requests. For a gap or a client, the row with the greatest stands."),
+        c.count("secuencia", "Counts the requests. For a gap or a client, the row with the greatest counts."),
         Column("aceptado_en", "TIMESTAMP", "When it was asked for.", required=True),
         c.LAYER,
         c.RFC,
@@ -167,11 +167,11 @@ ALERTS = Schema(
     "consistencia_alertas",
     (
         Column("subject", "STRING", "The layer, comparison or job that it is about.", required=True),
-        c.count("secuencia", "Counts the subject's rows. The greatest stands, and of two alike the later."),
+        c.count("secuencia", "Counts the subject's rows. The greatest is current, and of two equal ones the later."),
         Column("recorded_at", "TIMESTAMP", "When the row was made, by the machine's own clock.", required=True),
         Column("title", "STRING", "The message's title. NULL if only the state changed."),
         Column("body", "STRING", "The message's text."),
-        Column("state", "STRING", "As JSON: all that has been said of it, and deliveries to try again.", True),
+        Column("state", "STRING", "As JSON: all that was reported of it, and deliveries to try again.", True),
     ),
     "A row per alert and subject, so that no run or daemon says it again.",
     key=("subject", "secuencia", "recorded_at"),
@@ -181,31 +181,6 @@ ALERTS = Schema(
 
 # They are created in this order. So if the last one exists, all of them do.
 LEDGERS = (RUNS, ALERTS, QUARANTINE, CANARIES, ATTEMPTS, CLOSURES, ACKNOWLEDGEMENTS, ROUNDS, SIGHTINGS)
-
-
-@dataclass(frozen=True)
-class Ledgers:
-    """The table of each ledger, to pass to a query. A table exists only once a run has adopted its schema."""
-
-    runs: Table
-    alerts: Table
-    quarantine: Table
-    canaries: Table
-    attempts: Table
-    closures: Table
-    acknowledgements: Table
-    rounds: Table
-    sightings: Table
-
-    @classmethod
-    def of(cls, settings: Settings) -> "Ledgers":
-        # The fields are in the same order as LEDGERS.
-        return cls(*(in_report(settings, schema) for schema in LEDGERS))
-
-
-def in_report(settings: Settings, schema: Schema) -> Table:
-    """The table that the schema declares, in REPORT_DATASET."""
-    return Table(settings.report_dataset, schema.name)
 
 
 def ledger_lock(systems: Systems) -> AbstractContextManager[None]:

@@ -42,6 +42,7 @@ class WorkArea:
         return replace(table, row_count=self.warehouse.load(table, schema, batches))
 
     def load_rows(self, schema: Schema, rows: list[Row]) -> WorkTable:
+        """As `load`, for rows that are already in memory."""
         return self.load(schema, [schema.batch(rows)])
 
     def reopen(self, name: str) -> WorkTable:
@@ -64,9 +65,11 @@ class WorkArea:
         return self.warehouse.read(table)
 
     def read(self, table: WorkTable) -> Iterator[Row]:
+        """Streams a work table's rows as dictionaries, in no set order."""
         return (row for batch in self.batches(table) for row in batch.to_pylist())
 
     def column(self, table: WorkTable, column: str) -> Iterator[Any]:
+        """Streams the values of one column of a work table, in no set order."""
         return (value for batch in self.batches(table) for value in batch[column].to_pylist())
 
     @overload

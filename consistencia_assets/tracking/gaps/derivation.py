@@ -33,6 +33,7 @@ class GapRules:
 
     @property
     def persistence_seconds(self) -> int:
+        """How long a gap must have lasted to be persistent: 20 hours for each date after the first."""
         return (self.persistence_days - 1) * _EACH_FURTHER_DAY // timedelta(seconds=1)
 
     # The two expressions below name only the layers that differ from the default. So all declared comparisons share

@@ -12,7 +12,7 @@ from consistencia_assets.warehouse.interface import Query, Table, WorkTable
 from consistencia_assets.warehouse.sql import Fragment, Relation, sql, sql_file
 from consistencia_assets.warehouse.work import WorkArea
 
-# A condition on a row of the open gaps.
+# Whether a row of the open gaps has such an acknowledgement.
 HAS_INCOMPLETE_ACKNOWLEDGEMENT = Fragment("(tipo = 'diferente' AND is_key_acknowledged AND columnas_aceptadas IS NULL)")
 
 

@@ -102,6 +102,7 @@ def _looked_up_only(open_gaps: Relation, observed: Observation) -> Query:
 
 
 def _new_closures(gaps: Gaps, open_gaps: Relation, observed: Observation) -> Query:
+    """The rows for the ledger of closures."""
     looked_up = _looked_up_only(open_gaps, observed)
     return sql_file("tracking/gaps/new_closures.sql", looked_up=looked_up, run=observed.run, clock=gaps.clock)
 

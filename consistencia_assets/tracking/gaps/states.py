@@ -15,7 +15,6 @@ from consistencia_assets.tracking.gaps.counts import GapCounts, OpenGaps
 from consistencia_assets.tracking.gaps.derivation import GapRules, gap_states, valid_closures
 from consistencia_assets.tracking.gaps.schemas import HISTORY, OPEN_GAPS, PERSISTENT
 from consistencia_assets.tracking.gaps.stored import GapLedgers
-from consistencia_assets.tracking.ledgers import SIGHTINGS
 from consistencia_assets.warehouse.clock import Clock
 from consistencia_assets.warehouse.interface import Query, Row, Schema, WorkTable
 from consistencia_assets.warehouse.sql import Fragment, Relation, sql, sql_file
@@ -37,10 +36,11 @@ class Gaps:
     @property
     def exist(self) -> bool:
         """Whether the ledgers exist. The first run to publish creates them, and a command that only reads must not."""
-        return bool(self.systems.report_dataset.stored_columns(SIGHTINGS))
+        return self.ledgers.exist
 
     @cached_property
     def ledgers(self) -> GapLedgers:
+        """The ledgers, to pass to a query that needs more of them than the methods below give."""
         ledgers = GapLedgers.as_stored(self.systems.report_dataset)
         return ledgers.until(self.as_of) if self.as_of else ledgers
 
@@ -54,6 +54,7 @@ class Gaps:
 
     @property
     def clock(self) -> Clock:
+        """The clock by which acknowledgements end: the product's, or one that is set back to `as_of`."""
         if self.as_of is None:
             return Clock.of(self.systems.settings)
         # The clock runs on during a query, and must not pass a midnight at which an acknowledgement ends.

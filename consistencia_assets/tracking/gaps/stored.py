@@ -23,6 +23,8 @@ class GapLedgers:
     attempts: Relation
     # A person accepted a gap or a group, or took that back.
     acknowledgements: Relation
+    # False until the first run has published. No query may read the ledgers before that.
+    exist: bool
     # False for a dataset of format 1, which had no such ledger. `acknowledgements` is then an empty result.
     has_acknowledgements: bool
 
@@ -45,6 +47,7 @@ class GapLedgers:
             closures=dataset.table(CLOSURES),
             attempts=dataset.table(ATTEMPTS),
             acknowledgements=acknowledgements,
+            exist=bool(stored),
             has_acknowledgements=has_format_2,
         )
 
