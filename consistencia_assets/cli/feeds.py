@@ -29,7 +29,7 @@ ORDER BY run_at DESC, LENGTH(record_key), record_key LIMIT {{ limit }}"""
 def mended_command(layer: str | None, since: str | None, out: Path | None, *, has_other_options: bool) -> None:
     settings, project = load_configuration()
     named = project.feeds if layer is None else [project.named(layer)]
-    if not (feeds := [one.name for one in named if isinstance(one, Feed)]):
+    if not (feeds := [one.name for one in named if one.writes_its_copy]):
         raise BadRequest("--mended is for feeds, and no feed is asked for.")
     if has_other_options:
         raise BadRequest("--mended goes only with --layer, --since and --out.")

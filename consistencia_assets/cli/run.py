@@ -51,7 +51,7 @@ def run_command(names: Sequence[str], all_feeds: bool, options: Options) -> int:
     settings, project = load_configuration()
     named = [project.named(name).name for name in names]
     feeds = [feed for feed in project.feeds if all_feeds or feed.name in named]
-    others = [layer for layer in map(project.named, dict.fromkeys(named)) if not isinstance(layer, Feed)]
+    others = [layer for layer in map(project.named, dict.fromkeys(named)) if not layer.writes_its_copy]
     if not (names or all_feeds):
         choices = [layer.name for layer in project.layers] + ["--feeds"] * bool(project.feeds)
         raise Refused(f"Name what to run: {', '.join(choices)}.")

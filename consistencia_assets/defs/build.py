@@ -31,7 +31,6 @@ from consistencia_assets.defs.jobs import ack_job, repair_jobs, upkeep
 from consistencia_assets.defs.resources.session import Setup
 from consistencia_assets.defs.resources.systems import build_resources
 from consistencia_assets.defs.runs.ownership import GUEST_PREFIX, OWN_RUN
-from consistencia_assets.feeds.feed import Feed
 from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.tracking.layers.declared import DeclaredLayer
 from consistencia_assets.tracking.layers.layer import Layer
@@ -138,7 +137,7 @@ def definitions_of(
 def _job(layer: Layer, assets: Sequence[dg.AssetsDefinition | dg.AssetSpec], prefix: str) -> Any:
     # By key, since another project may have a group of the same name.
     keys = [key for asset in assets if isinstance(asset, dg.AssetsDefinition) for key in asset.keys]
-    keys = [comparison_key(layer)] if isinstance(layer, Feed) else keys  # Its proof loads too.
+    keys = [comparison_key(layer)] if layer.writes_its_copy else keys  # Its proof loads too.
     gaps = [PERSISTENT_KEY, HISTORY_KEY] if isinstance(layer, InvoiceLayer) and layer.covers_all_keys else []
     how = "to look again" if layer.covers_all_keys or layer.schedule else "with `rfcs`"
     return dg.define_asset_job(

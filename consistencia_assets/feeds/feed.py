@@ -56,6 +56,7 @@ class FeedFindings(ComparisonFindings):
 class Proof:
     """What one kind of feed hands back from its proof, for `Feed.compare` to report."""
 
+    # The two sides that the engine compared.
     sides: TableSides
     # The gaps that were open before the proof, or None if there were none.
     gaps: KeyedGaps | None

@@ -119,6 +119,11 @@ def live_through_feeds(world, shop, monkeypatch):
     shop.execute("UPDATE orders SET price = 0, z = now(), day = day + 1 WHERE n = 3")
     assert [Fed(world, f"{source}, {declared['a']}, {checks}, ignore: j, deletes: erase", "a").load().updated] == [1]
     feeds[1].load()
+    # A copy whose position was dropped has its buckets checked. A large load asks the warehouse for its last rows.
+    world.hand.execute(f"DROP TABLE {feeds[2].dataset}._consistencia_c")
+    feeds[2].load()
+    shop.execute("CREATE TABLE large AS SELECT generate_series(1, 10001) AS n")
+    Fed(world, "source: {connection: SHOP_URL, table: large}, key: n, cursor: n", "large").load()
     assert not failing_loads(world.systems())
     with start_gmail() as box:
         connect(world, box).deliver(mail({"merma.csv": "fecha,sku,cantidad\n2026-07-01,a,1\n2026-07-01,b,n/a"}))
@@ -126,6 +131,8 @@ def live_through_feeds(world, shop, monkeypatch):
         feed.load()
         feed.execute("UPDATE TARGET SET sku = 'wrong'")
         assert some(feed.run().findings.mended) == {"different": 1}
+        box.deliver(mail({"merma.csv": "fecha,sku,cantidad\n2026-07-01,a,1\n2026-07-01,z,9"}))
+        assert feed.load().quarantined == 2
         box.deliver(*[mail({"merma.csv": "fecha,sku,cantidad\n2026-07-01,a,2\n2026-07-01,b,1\n,c,1"})] * 2)
         world.hand.execute(f"DROP TABLE {feed.dataset}._consistencia_merma__journal")
         assert Fed(world, f"{MERMA}, key: [fecha, sku]", "merma").load().quarantined == 1

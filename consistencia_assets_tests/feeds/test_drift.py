@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import pytest
 
+from consistencia_assets.compare.tables import sides
 from consistencia_assets.core.errors import Refused
-from consistencia_assets_tests.support.feeds import ORDERS, Fed, limit_keys_looked_up, once_after_a_write, some
+from consistencia_assets_tests.support.feeds import ORDERS, Fed, once_after_a_write, some
 from consistencia_assets_tests.support.world import HOUR
 
 
@@ -155,7 +156,7 @@ def test_what_mending_does_not_mend_is_a_gap_that_verify_only_looks_at(orders, s
 
 def test_too_many_keys_to_ask_for_are_mended_from_one_read(orders, shop, monkeypatch):
     orders.load()
-    limit_keys_looked_up(monkeypatch, 1)
+    monkeypatch.setattr(sides, "MOST_KEYS_LOOKED_UP", 1)
     source, asked_for = type(orders.feed.copy.source), []
     read = source.batches
 

@@ -3,11 +3,12 @@
 import adbc_driver_postgresql
 import pytest
 
+from consistencia_assets.compare.tables import sides
 from consistencia_assets.core import retrying
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets_tests.support.cassandra import Keyspace, StandIn
 from consistencia_assets_tests.support.clock import PausedClock
-from consistencia_assets_tests.support.feeds import Fed, limit_keys_looked_up, some
+from consistencia_assets_tests.support.feeds import Fed, some
 
 
 @pytest.mark.parametrize(
@@ -51,7 +52,7 @@ def leads_of(world, crm):
 @pytest.mark.parametrize("asks_by_key", [True, False])
 def test_a_row_that_only_the_third_replica_has_is_not_marked_as_deleted(world, crm, monkeypatch, asks_by_key):
     if not asks_by_key:
-        limit_keys_looked_up(monkeypatch, 0)
+        monkeypatch.setattr(sides, "MOST_KEYS_LOOKED_UP", 0)
     fill(crm, (1, "a"), (2, "b"), (3, "c"))
     (leads := leads_of(world, crm)).load()
     fill(crm, (3, "c"))

@@ -1,6 +1,5 @@
 """A feed in a test's world, without Dagster."""
 
-import sys
 import uuid
 from contextlib import closing
 
@@ -23,13 +22,6 @@ MERMA = """
 
 def some(counts):
     return {name: count for name, count in counts.items() if count}
-
-
-def limit_keys_looked_up(monkeypatch, most):
-    """Lowers the number of keys past which a source is read whole, in every module that has that limit."""
-    for name, module in list(sys.modules.items()):
-        if name.startswith("consistencia_assets.") and hasattr(module, "MOST_KEYS_LOOKED_UP"):
-            monkeypatch.setattr(module, "MOST_KEYS_LOOKED_UP", most)
 
 
 def once_after_a_write(monkeypatch, world, action):

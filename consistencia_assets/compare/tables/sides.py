@@ -103,7 +103,7 @@ class TableSides(Sides[TablesRead, Lookup, TableFindings]):
         """Looks up keys that are already in a work table, as a feed does once it has repaired them."""
         self.source.systems.progress(f"Looking again at {keys.row_count:,} key(s)", 0, None)
         given = first_read.given if first_read else {}
-        key_values = self._in_memory(keys) if keys.row_count <= MOST_KEYS_LOOKED_UP else None
+        key_values = fetch_keys(self.work, keys, len(self.key.names))
         source = self.source.look_up(keys, key_values, given.get("source"))
         target = self.target.look_up(keys, key_values, given.get("target"))
         paired = self.plan.compared_values.paired
@@ -132,11 +132,13 @@ class TableSides(Sides[TablesRead, Lookup, TableFindings]):
     def _count(self, read: TablesRead, first_pass: FirstPass, listing: Listing) -> Counts:
         return count_findings(self.source, self.target, read.left_out, read.checksums, first_pass, listing)
 
-    def _in_memory(self, keys: WorkTable) -> pa.Table:
-        """The keys as `Side.look_up` takes them, with a column of text for each column of the key."""
-        schema = pa.schema([(name, pa.string()) for name in self.key.names])
-        batches = [batch.select(schema.names).cast(schema) for batch in self.work.batches(keys)]
-        return pa.Table.from_batches(batches, schema)
+
+def fetch_keys(work: WorkArea, keys: WorkTable, key_size: int) -> pa.Table | None:
+    """The columns k0, k1 and so on of `keys` as text, as a side takes them. None means that they are too many."""
+    if keys.row_count > MOST_KEYS_LOOKED_UP:
+        return None
+    schema = pa.schema([(f"k{n}", pa.string()) for n in range(key_size)])
+    return pa.Table.from_batches([batch.select(schema.names).cast(schema) for batch in work.batches(keys)], schema)
 
 
 def compare_tables(systems: Systems, work: WorkArea, comparison: Comparison, scope: Scope) -> TableFindings:

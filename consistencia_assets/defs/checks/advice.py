@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from consistencia_assets.core.text import count_of
 from consistencia_assets.defs.display.metadata import LABELS
-from consistencia_assets.feeds.feed import Feed
 from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.tracking.layers.layer import Layer
 
@@ -108,7 +107,7 @@ class Advice:
     @property
     def _repair(self) -> str:
         shown = f"`consistencia investigate --layer {self.layer.name}` lists them."
-        if isinstance(self.layer, Feed):
+        if self.layer.writes_its_copy:
             return (
                 f"Next: see whether something else writes to its table, and launch {self._own_job} to mend it. {shown}"
             )

@@ -12,7 +12,7 @@ from consistencia_assets.feeds.copy.position import Position, read_position
 from consistencia_assets.feeds.copy.writing import store_position
 from consistencia_assets.feeds.feed import Feed, Proof, count_repaired
 from consistencia_assets.feeds.keyed.loading import load_new_rows
-from consistencia_assets.feeds.keyed.repairing import Repair, repair_copy
+from consistencia_assets.feeds.keyed.repairing import RepairOutcome, repair_copy
 from consistencia_assets.feeds.results import Loaded
 from consistencia_assets.feeds.table.declaration import TableCopy
 from consistencia_assets.feeds.table.inspecting import read_layout
@@ -37,7 +37,7 @@ class KeyedFeed(Feed):
             return compared
 
         sides, gaps, found = compared.sides, compared.gaps, compared.left
-        repair = Repair(left=found)
+        repair = RepairOutcome(left=found)
         if found.counts.found or gaps:
             sizes = self._earlier_sizes(systems, loaded, found.counts)
             repair = repair_copy(systems, work, run, self.copy, sides, found, gaps.keyed if gaps else None, sizes)

@@ -5,6 +5,7 @@ A load deletes no row that has left the source, because it does not read the who
 
 from dataclasses import replace
 
+from consistencia_assets.compare.tables.sides import fetch_keys
 from consistencia_assets.core.errors import ConsistenciaError
 from consistencia_assets.core.run import Run
 from consistencia_assets.feeds.copy.checking import run_checks
@@ -18,7 +19,7 @@ from consistencia_assets.feeds.table.buckets import require_buckets_of_this_key
 from consistencia_assets.feeds.table.declaration import TableCopy
 from consistencia_assets.feeds.table.identity import require_same_source
 from consistencia_assets.feeds.table.inspecting import read_layout
-from consistencia_assets.feeds.table.keys import is_key_known_unique, keys_to_look_up, require_unique_keys
+from consistencia_assets.feeds.table.keys import is_key_known_unique, require_unique_keys
 from consistencia_assets.feeds.table.layout import Layout
 from consistencia_assets.feeds.table.mass_deletion import refuse_loss_of_most_rows
 from consistencia_assets.feeds.table.misfits import misfit_notices
@@ -130,6 +131,7 @@ def _remove_rows_with_null_key(layout: Layout) -> Query:
 
 
 def _key_selection(layout: Layout) -> Selection:
+    """Asks the source for the columns of the key alone."""
     return replace(layout.selection, columns=layout.selection.columns[: len(layout.keys)])
 
 
@@ -144,6 +146,6 @@ def _require_updates_are_not_duplicates(systems: Systems, work: WorkArea, merge:
     A second row with the same key looks like an update when the first row is behind the cursor.
     """
     layout, selection = merge.layout, _key_selection(merge.layout)
-    keys = keys_to_look_up(work, work.build("updated_keys", merge.replaced_keys), len(layout.keys))
+    keys = fetch_keys(work, work.build("updated_keys", merge.replaced_keys), len(layout.keys))
     batches = layout.copy.source.batches(systems, selection, keys)
     require_unique_keys(work, layout, work.load(replace(selection.schema, name="updated_keys_in_source"), batches))

@@ -139,6 +139,7 @@ def has_key_among(layout: Layout, keys: Relation) -> Fragment:
 
 
 def _find_changed_keys(work: WorkArea, staging: Staging, buckets: tuple[int, ...]) -> WorkTable:
+    """Runs changed_keys.sql. Only `buckets` of the copy are read, or all of it if that is empty."""
     layout = staging.layout
     values = range(len(layout.keys), len(layout.columns))
     query = sql_file(
@@ -166,6 +167,7 @@ def _may_be_staged(staging: Staging, buckets: tuple[int, ...]) -> Fragment:
 
 
 def _staged_buckets(work: WorkArea, staging: Staging) -> tuple[int, ...]:
+    """The buckets in which the staged keys belong."""
     template = "SELECT STRING_AGG(DISTINCT CAST({{ bucket }} AS STRING), ',') AS buckets FROM {{ rows }} AS incoming"
     [row] = work.rows(sql(template, bucket=bucket_of(staging.layout, "incoming"), rows=staging.incoming_rows))
     return _parse_buckets(row["buckets"])

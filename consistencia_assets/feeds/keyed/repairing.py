@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from consistencia_assets.compare.engine import Engine
 from consistencia_assets.compare.tables.counts import Counts
-from consistencia_assets.compare.tables.sides import TableFindings, TableSides
+from consistencia_assets.compare.tables.sides import TableFindings, TableSides, fetch_keys
 from consistencia_assets.core.errors import SystemFault, TooFewReplicas
 from consistencia_assets.core.run import Run
 from consistencia_assets.core.text import count_of
@@ -24,7 +24,7 @@ from consistencia_assets.feeds.keyed.merging import Merge, plan_merge
 from consistencia_assets.feeds.table.declaration import TableCopy
 from consistencia_assets.feeds.table.identity import require_same_source
 from consistencia_assets.feeds.table.inspecting import read_layout
-from consistencia_assets.feeds.table.keys import keys_to_look_up, null_key_refusal
+from consistencia_assets.feeds.table.keys import null_key_refusal
 from consistencia_assets.feeds.table.layout import Layout
 from consistencia_assets.feeds.table.misfits import misfit_notices
 from consistencia_assets.feeds.table.sides import StagedRows
@@ -37,10 +37,10 @@ from consistencia_assets.warehouse.work import WorkArea
 
 
 @dataclass(frozen=True)
-class Repair:
-    """The outcome of a repair."""
+class RepairOutcome:
+    """What is still wrong after a repair, and why."""
 
-    # What still differs.
+    # The engine's findings on the keys that still differ.
     left: TableFindings
     # These two explain some of that: the number of rows whose deletion waits for the next proof, and for each column
     # the number of values that the copy cannot hold.
@@ -57,10 +57,11 @@ def repair_copy(
     found: TableFindings,
     open_gaps: Relation | None,
     earlier_sizes: Sequence[int],
-) -> Repair:
+) -> RepairOutcome:
     """Writes the source's present row for each key that got a second look, and deletes those that the source lacks.
 
-    `earlier_sizes` has earlier sizes of the copy, against which the guards also measure a deletion.
+    `found` is what the engine found in `sides`, and `open_gaps` is None if the feed has none. `earlier_sizes` has
+    earlier sizes of the copy, against which the guards also measure a deletion.
     """
     assert found.second_look, "A finding or an open gap always gets a second look."
     looked_up, findings, record_key = found.second_look.lookup.keys, found.listing.findings, sides.key.text
@@ -68,12 +69,13 @@ def repair_copy(
     has_alerted_held_rows = False
 
     @retry_if_overtaken
-    def attempt() -> Repair:
+    def attempt() -> RepairOutcome:
+        """One try, from reading the keys in the source to comparing them again."""
         nonlocal has_alerted_held_rows
         layout = read_layout(systems, copy)
-        counts, keyless = found.counts, found.listing.outcomes.get("no_key")
-        if keyless and keyless["source_rows"]:
-            raise null_key_refusal(layout, keyless["source_rows"])
+        counts, null_keys = found.counts, found.listing.outcomes.get("no_key")
+        if null_keys and null_keys["source_rows"]:
+            raise null_key_refusal(layout, null_keys["source_rows"])
         _require_unchanged_source(systems, work, layout)
         staging, is_from_every_replica = _stage_keys(systems, work, layout, looked_up)
         gone = find_gone_keys(work, staging, looked_up, record_key)
@@ -96,7 +98,7 @@ def repair_copy(
         require_not_overtaken(systems, copy, position)
         counts = replace(counts, target_rows=live_rows, kinds=listing.kinds, by_column=listing.by_column)
         left = TableFindings(counts, listing, found.first_pass, second_look)
-        return Repair(left, deletions.held, staging.misfits)
+        return RepairOutcome(left, deletions.held, staging.misfits)
 
     return attempt()
 
@@ -115,7 +117,7 @@ def _stage_keys(systems: Systems, work: WorkArea, layout: Layout, looked_up: Wor
 
     If one did not, it may have a row that the others lack, so no row may be deleted from the copy.
     """
-    source, keys = layout.copy.source, keys_to_look_up(work, looked_up, len(layout.keys))
+    source, keys = layout.copy.source, fetch_keys(work, looked_up, len(layout.keys))
     try:
         return stage_rows(systems, work, layout, source.from_every_replica(), keys), True
     except TooFewReplicas:
@@ -131,7 +133,11 @@ def _commit_repair(
     findings: Relation,
     record_key: Fragment,
 ) -> Position:
-    """Writes and deletes the rows, in one transaction with the record of the repair. Returns the stored position."""
+    """Writes and deletes the rows, in one transaction with the record of the repair. Returns the stored position.
+
+    `findings` is the engine's, and `record_key` is its SQL for a whole key as one text, by which `findings` names a
+    row.
+    """
     staging, layout, copy = merge.staging, merge.layout, merge.layout.copy
     position = replace(layout.position, misfit_columns=sorted(staging.misfits))
     statements: list[Statement] = list(merge.statements)

@@ -50,6 +50,7 @@ class _WithMadeUpKey(Side):
 
     side: Side
     layout: Layout
+    # The source's `where`, so that the result can say that it limited the rows.
     where: object = None
 
     system = "warehouse"
@@ -64,10 +65,10 @@ class _WithMadeUpKey(Side):
     def read(self, systems: Systems, work: WorkArea, name: str, selection: Selection) -> Relation:
         values = []
         for n, selected in enumerate(selection.columns):
-            column = (
-                "made_up_key" if selected.field == _MADE_UP_KEY else f"keyed.c{self.layout.index_of(selected.field)}"
-            )
-            values.append(f"{column} AS c{n}")
+            if selected.field == _MADE_UP_KEY:
+                values.append(f"made_up_key AS c{n}")
+            else:
+                values.append(f"keyed.c{self.layout.index_of(selected.field)} AS c{n}")
         return sql_file(
             "feeds/keyless/with_made_up_key.sql",
             rows=self.side.read(systems, work, name, self.layout.selection),

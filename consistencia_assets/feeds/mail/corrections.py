@@ -13,12 +13,16 @@ from consistencia_assets.warehouse.work import WorkArea
 
 
 @dataclass(frozen=True)
-class Relations:
-    """How the pending files relate to other files. Both mappings are keyed by a pending file's `number`."""
+class FileLinks:
+    """How the *pending* files, which are those being judged, relate to other files.
+
+    Both mappings are keyed by a pending file's `number`.
+    """
 
     # Each group of files of the same name with which the file shares a date or, where a row has no date, a whole row.
     overlap_groups: Mapping[int, list[list[File]]] = field(default_factory=dict)
-    # The earlier files with bad rows of which this file may be the corrected version. `corrected_by` decides.
+    # The earlier files of which this file is the corrected version, provided that they turn out to be loaded. That is
+    # not known beforehand, because an earlier file may itself be pending.
     candidates: Mapping[int, list[File]] = field(default_factory=dict)
 
     def loaded_overlaps(self, file: File) -> dict[str, File]:
@@ -35,9 +39,9 @@ class Relations:
         return [earlier for earlier in self.candidates.get(file.number, ()) if earlier.state == "loaded"]
 
 
-def find_relations(
+def find_links(
     work: WorkArea, tables: MailTables, files: Iterable[File], pending: Sequence[File], flawed: Sequence[File]
-) -> Relations:
+) -> FileLinks:
     """Relates the `pending` files to all the journal's `files`. `flawed` has the files with uncorrected bad rows.
 
     A later file is the corrected version of a flawed one if no row is lost by taking it instead: it has every good row
@@ -45,7 +49,7 @@ def find_relations(
     """
     overlap_groups = _find_overlap_groups(work, tables, files)
     if not flawed:
-        return Relations(overlap_groups)
+        return FileLinks(overlap_groups)
 
     has_key, repeated_rows = bool(tables.columns.copy.key), _count_repeated_rows(work, tables)
     pairs = []
@@ -62,7 +66,7 @@ def find_relations(
         matched = matched_rows.get((earlier.number, later.number), 0)
         if matched + _corrected_totals(earlier, later) >= earlier.bad_rows:
             candidates[later.number].append(earlier)
-    return Relations(overlap_groups, candidates)
+    return FileLinks(overlap_groups, candidates)
 
 
 def _may_be_a_new_version(earlier: File, later: File, *, overlaps: bool, has_key: bool) -> bool:
@@ -89,10 +93,12 @@ def _corrected_totals(earlier: File, later: File) -> int:
 
 
 def _totals(file: File) -> int:
+    """The number of the file's rows that are correct totals. They are not among its `rows`."""
     return file.left_out.get("total", 0)
 
 
 def _find_overlap_groups(work: WorkArea, tables: MailTables, files: Iterable[File]) -> dict[int, list[list[File]]]:
+    """The value of `FileLinks.overlap_groups`."""
     query = sql_file(
         "feeds/mail/overlapping_files.sql",
         files=tables.files,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from consistencia_assets.compare.comparison import Scope
+from consistencia_assets.compare.engine import Engine
 from consistencia_assets.compare.tables.counts import Counts
 from consistencia_assets.compare.tables.plan import Plan, make_plan
 from consistencia_assets.compare.tables.sides import TableSides
@@ -58,26 +59,30 @@ class MailFeed(Feed):
         tables = _tables_of_the_whole_mailbox(work, state, not_yet_kept)
         wanted = work.build("wanted_rows", tables.wanted_rows)
         sides = TableSides.of(systems, work, proof_comparison(state.columns, wanted), Scope(run.run_at))
-        before = after = self._compare_only(systems, work, run, sides)
-        if before.left.counts.found and not run.dry_run:
-            state = _repair_copy(systems, work, run, state, tables, before.left.listing.findings)
-            after = self._compare_only(systems, work, run, sides)
-        found, left = before.left.counts, after.left.counts
+        compared = self._compare_only(systems, work, run, sides)
+        gaps, found, left = compared.gaps, compared.left, compared.left
+        if found.counts.found and not run.dry_run:
+            state = _repair_copy(systems, work, run, state, tables, found.listing.findings)
+            left = Engine(work, sides).compare(gaps.keyed if gaps else None)
 
+        # A row is unproved if its file can no longer be read, because its mail has left the mailbox.
         unproved = work.count(sql("SELECT 1 AS one FROM {{ wanted }} WHERE NOT is_from_the_file", wanted=wanted))
         if not run.dry_run:
             require_not_overtaken(systems, self.copy, state.position)
-            state = commit_state(systems, state, [], replace(state.position, live_rows=left.target_rows + unproved))
+            # The proof has counted the copy, so the position gets its true size.
+            counted = replace(state.position, live_rows=left.counts.target_rows + unproved)
+            state = commit_state(systems, state, [], counted)
             checks = run_checks(systems, run, self.copy, state.position, recount_all=True)
             loaded = replace(loaded, rows=state.position.live_rows, checks=checks)
-        findings = replace(after.left, counts=_with_what_was_left_out(left, state.journal, unproved))
-        return Proof(sides, after.gaps, findings, loaded, count_repaired(found, left), unproved=unproved)
+        findings = replace(left, counts=_with_what_was_left_out(left.counts, state.journal, unproved))
+        return Proof(sides, gaps, findings, loaded, count_repaired(found.counts, left.counts), unproved=unproved)
 
     def _rehearse_source(self, systems: Systems) -> Plan:
         state, attachments = read_state(systems, self.copy), self.copy.source
         with attachments.open(systems.settings) as mailbox:
             mailbox.list_mails(attachments.addresses, None, state.journal.mail_ids)
-        return make_plan(systems, proof_comparison(state.columns, _NO_ROWS))
+        # A plan needs only the columns of the two sides, so the wanted rows are not worked out.
+        return make_plan(systems, proof_comparison(state.columns, wanted_rows=sql("SELECT 1 AS one LIMIT 0")))
 
     def open_sides(self, systems: Systems, work: WorkArea, run: Run) -> TableSides:
         state = read_state(systems, self.copy)
@@ -85,12 +90,11 @@ class MailFeed(Feed):
         return TableSides.of(systems, work, proof_comparison(state.columns, wanted), Scope(run.run_at))
 
 
-# A plan reads no row, so a rehearsal needs no wanted rows.
-_NO_ROWS = sql("SELECT 1 AS one LIMIT 0")
-
-
 def _tables_of_the_whole_mailbox(work: WorkArea, state: MailState, not_yet_kept: Download) -> MailTables:
-    """Asks for every file that is in the mailbox, and for the replaced files, of which the copy should have no row."""
+    """Asks for every file that is in the mailbox, and for the replaced files, of which the copy should have no row.
+
+    `not_yet_kept` has the rows that a dry run has downloaded, and that it does not add to the kept rows.
+    """
     journal = state.journal
     replaced = {file.hash for file in journal.files.values() if file.state == "replaced"}
     return build_tables(work, state.columns, journal, not_yet_kept, asked_for=journal.hashes_in_the_mailbox | replaced)

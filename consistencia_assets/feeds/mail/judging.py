@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 from consistencia_assets.feeds.mail.columns import MailColumns
-from consistencia_assets.feeds.mail.corrections import Relations, find_relations
+from consistencia_assets.feeds.mail.corrections import FileLinks, find_links
 from consistencia_assets.feeds.mail.downloading import Download, hash_within_mail
 from consistencia_assets.feeds.mail.journal import File, Journal
 from consistencia_assets.feeds.mail.quarantine import BAD_KEY, MAY_BE_A_CORRECTION, SENT_AGAIN, name_in_messages
@@ -36,6 +36,7 @@ def judge_files(
     kept = [file for file in journal.files.values() if file.is_kept and file.state != "replaced"]
     # A held file is judged again each time, because the feed may have gained a key, or the earlier file may be gone.
     pending = sorted((file for file in kept if file.state != "loaded"), key=lambda file: file.arrival)
+    # These are the files whose keys have not been checked against the declared key yet.
     unchecked = [file for file in kept if has_new_key or file.state != "loaded" or file.hash in download.file_hashes]
 
     if has_key and unchecked:
@@ -44,9 +45,9 @@ def judge_files(
 
     changed = set(in_new_mail)
     if pending:
-        relations = _relate_to_earlier_files(work, columns, journal, download, pending)
+        links = _link_to_earlier_files(work, columns, journal, download, pending)
         for file in pending:
-            changed |= _load_or_hold(file, relations, columns.copy.key, download, rejections)
+            changed |= _load_or_hold(file, links, columns.copy.key, download, rejections)
 
     if has_key and unchecked and any(file.has_uncorrected_rows for file in kept):
         _count_rows_corrected_by_key(work, build_tables(work, columns, journal, download), journal)
@@ -77,27 +78,27 @@ def _reject_bad_keys(work: WorkArea, tables: MailTables, files: Sequence[File], 
         rejections.add_row(file, error, line, {name: row[f"c{n}"] for n, name in enumerate(names)})
 
 
-def _relate_to_earlier_files(
+def _link_to_earlier_files(
     work: WorkArea, columns: MailColumns, journal: Journal, download: Download, pending: Sequence[File]
-) -> Relations:
-    """Runs the queries of `find_relations`, unless the journal already shows that they cannot change a decision."""
+) -> FileLinks:
+    """Runs the queries of `find_links`, unless the journal already shows that they cannot change a decision."""
     files, names = journal.files.values(), {file.folded_name for file in pending}
     namesakes = [file for file in files if file.folded_name in names and (file.is_kept or file.state == "loaded")]
     flawed = [file for file in namesakes if file.is_kept and file.has_uncorrected_rows]
     is_a_name_shared = len(namesakes) > len(names)
     if not (is_a_name_shared and (flawed or any(_could_count_twice(file, columns.copy.key) for file in namesakes))):
-        return Relations()
+        return FileLinks()
     in_the_mailbox = journal.hashes_in_the_mailbox
     tables = build_tables(work, columns, journal, download, asked_for=in_the_mailbox, pending=_hashes(pending))
-    return find_relations(work, tables, files, pending, flawed)
+    return find_links(work, tables, files, pending, flawed)
 
 
 def _load_or_hold(
-    file: File, relations: Relations, key: Sequence[str], download: Download, rejections: Rejections
+    file: File, links: FileLinks, key: Sequence[str], download: Download, rejections: Rejections
 ) -> set[str]:
     """Loads a pending file, or holds it as a possible correction. Returns the hashes of the files that change."""
-    corrected = relations.corrected_by(file)
-    overlapping = relations.loaded_overlaps(file).values()
+    corrected = links.corrected_by(file)
+    overlapping = links.loaded_overlaps(file).values()
     if any(_could_count_twice(other, key) for other in overlapping if other.hash not in _hashes(corrected)):
         if file.state == "new" or file.hash in download.file_hashes:
             rejections.add_file(file, f"{name_in_messages(file)}: {MAY_BE_A_CORRECTION}")

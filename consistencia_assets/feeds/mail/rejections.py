@@ -1,4 +1,7 @@
-"""Collects the files and rows that a load rejects, and finds those that are new to the report's quarantine table."""
+"""Collects the files and rows that a load rejects, and finds those that are new to the report's quarantine table.
+
+A rejection has an `error` for people, and a `record`, which is JSON with the row's cells and where they came from.
+"""
 
 import hashlib
 import tempfile

@@ -143,6 +143,7 @@ def stored_rows(columns: MailColumns) -> Query:
 
 
 def _file_rows(columns: MailColumns, files: WorkTable, download: Download, *, has_kept_rows: bool) -> Query:
+    """The query of file_rows.sql. The table of kept rows is read only if `has_kept_rows`, since it may not exist."""
     kept, parts = KeptRows(columns.copy), []
     if has_kept_rows:
         template = "SELECT {{ names }} FROM {{ kept }} WHERE _hash IN (SELECT _hash FROM {{ files }} WHERE was_kept)"

@@ -96,6 +96,7 @@ def require_same_source(systems: Systems, work: WorkArea, layout: Layout) -> Acc
 
 
 def _is_another_table(layout: Layout, resemblance: _Resemblance, *, has_moved: bool) -> bool:
+    """`has_moved` says that the source has another address. Otherwise it was created again at the same address."""
     if has_moved:
         # The same database at a new address has nearly every row as it was.
         return resemblance.lacks_many or resemblance.differing > resemblance.shared / 2

@@ -6,9 +6,6 @@ formats each of them as an integer or a text and calls them k0, k1 and so on. Fi
 
 from collections.abc import Sequence
 
-import pyarrow as pa
-
-from consistencia_assets.compare.tables.sides import MOST_KEYS_LOOKED_UP
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.text import count_of
 from consistencia_assets.feeds.table.layout import Layout
@@ -40,14 +37,6 @@ def engine_key_as_stored(layout: Layout, alias: str) -> list[str]:
 def named_as_engine_key(values: Sequence[str]) -> Fragment:
     """The expressions as a list to select, under the names k0, k1 and so on."""
     return Fragment(", ".join(f"{value} AS k{n}" for n, value in enumerate(values)))
-
-
-def keys_to_look_up(work: WorkArea, keys: WorkTable, key_size: int) -> pa.Table | None:
-    """The table's columns k0, k1 and so on, to ask the source for. None means that reading every row is quicker."""
-    if keys.row_count > MOST_KEYS_LOOKED_UP:
-        return None
-    schema = pa.schema([(f"k{n}", pa.string()) for n in range(key_size)])
-    return pa.Table.from_batches([batch.select(schema.names).cast(schema) for batch in work.batches(keys)], schema)
 
 
 def is_key_known_unique(layout: Layout) -> bool:

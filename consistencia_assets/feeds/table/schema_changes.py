@@ -74,9 +74,9 @@ def remove_unwanted_values(systems: Systems, layout: Layout, changes: SchemaChan
 
 
 def _left_out_by_the_user(layout: Layout) -> set[str]:
-    """The names, in lower case, for which the user has chosen that a column which is not copied should not be.
+    """The names, in lower case, under which a former column counts as left out by the user, and not as dropped.
 
-    Those are the columns that the source still has, those that `ignore` names, and those that `columns` omits.
+    That is so if the source still has the column, if `ignore` names it, or if `columns` omits it.
     """
     copy, position = layout.copy, layout.position
     renamed_now = {name.lower(): new_name.lower() for name, new_name in copy.rename.items()}

@@ -123,6 +123,7 @@ def stage_new_rows(
 def _read_source(
     systems: Systems, layout: Layout, source: StreamedSide, *, since: Since | None, keys: pa.Table | None
 ) -> Iterator[pa.RecordBatch]:
+    """Streams the source's rows, without those behind `since`, and reports the progress."""
     rows = 0
     for batch in source.batches(systems, layout.selection, keys):
         rows += batch.num_rows
