@@ -1,4 +1,4 @@
-"""Strikes a command at one of its queries, chosen by number or by name.
+"""Strikes a command at one of its queries, chosen by number, by name, or as "into TABLE" by the table that it fills.
 
 As a script: python saboteur.py kill|disk-full QUERY ARGUMENTS...
 """
@@ -14,6 +14,7 @@ from unittest.mock import patch
 
 from consistencia_assets.cli.app import main
 from consistencia_assets.warehouse.duckdb import DuckDBWarehouse
+from consistencia_assets.warehouse.interface import Insert
 
 
 def kill():
@@ -43,17 +44,27 @@ class Saboteur:
         def before(method):
             def strike_first(warehouse, *arguments):
                 names = (next(numbers), method.__name__, getattr(arguments[-1], "name", None))
-                if self.at in names and not self.has_struck:
-                    self.has_struck = True
-                    self.act()
+                self._strike_if_among(names)
                 return method(warehouse, *arguments)
 
             return strike_first
 
+        def execute(warehouse, connection, statement, method=DuckDBWarehouse._execute):
+            if isinstance(statement, Insert):
+                self._strike_if_among([f"into {statement.table.name}"])
+            return method(warehouse, connection, statement)
+
         with ExitStack() as stack:
             for name in ("_sql",) if self.needs_a_process else ("rows", "build", "append", "write"):
                 stack.enter_context(patch.object(DuckDBWarehouse, name, before(getattr(DuckDBWarehouse, name))))
+            if self.needs_a_process:
+                stack.enter_context(patch.object(DuckDBWarehouse, "_execute", execute))
             yield
+
+    def _strike_if_among(self, names):
+        if self.at in names and not self.has_struck:
+            self.has_struck = True
+            self.act()
 
 
 if __name__ == "__main__":

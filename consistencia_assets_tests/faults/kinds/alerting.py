@@ -29,7 +29,7 @@ def killed_before_it_alerts(day):
 @fault(*WITH_GAPS)
 def killed_before_it_records_an_alert(day):
     day.events.lose(day.layer, ALERT_MIN)
-    kill_at(day, "insert_alerts", may_alert_again=True)
+    kill_at(day, "into consistencia_alertas", may_alert_again=True)
 
 
 @fault(*WITH_GAPS)

@@ -40,8 +40,8 @@ def killed_in_a_run(day):
 @fault(*LAYERS)
 def killed_in_the_transaction(day):
     day.events.lose(day.layer)
-    before_the_last = "insert_summary" if day.layer == "orders" else "insert_new_sightings"
-    kill_at(day, day.random.choice([before_the_last, "insert_recorded_runs"]))
+    before_the_last = "into comparison_summary" if day.layer == "orders" else "into faltantes_avistamientos"
+    kill_at(day, day.random.choice([before_the_last, "into consistencia_ejecuciones"]))
 
 
 @fault("ingestion", "source")
