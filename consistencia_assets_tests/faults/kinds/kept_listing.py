@@ -209,6 +209,9 @@ def listing_replaced_by_another_run(day):
     """While this one renews it, or is about to keep its own."""
     gone, wrong = _kept(day, 2)
     day.world.elk.change(delete=[gone], put=[day.events.spoilt(wrong)])
-    at, options = day.random.choice(["presumed_numbers", "mended", "write"]), day.random.choice([(), ("--full",)])
+    at, options = (
+        day.random.choice(["presumed_numbers", "with_relisted_parts", "write"]),
+        day.random.choice([(), ("--full",)]),
+    )
     if not run_beside_another_home(day, at, *options).was_struck:  # No listing was of use, so none was renewed.
         assert run_beside_another_home(day, "presumed_numbers", *options).was_struck, "the fault did not strike"

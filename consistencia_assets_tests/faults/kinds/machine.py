@@ -40,7 +40,7 @@ def killed_in_a_run(day):
 @fault(*LAYERS)
 def killed_in_the_transaction(day):
     day.events.lose(day.layer)
-    before_the_last = "into comparison_summary" if day.layer == "orders" else "into faltantes_avistamientos"
+    before_the_last = "into comparison_runs" if day.layer == "orders" else "into faltantes_avistamientos"
     kill_at(day, day.random.choice([before_the_last, "into consistencia_ejecuciones"]))
 
 
