@@ -31,7 +31,6 @@ from consistencia_assets.defs.jobs import ack_job, repair_jobs, upkeep
 from consistencia_assets.defs.resources.session import Setup
 from consistencia_assets.defs.resources.systems import build_resources
 from consistencia_assets.defs.runs.ownership import GUEST_PREFIX, OWN_RUN
-from consistencia_assets.feeds.feed import Feed
 from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.tracking.layers.declared import DeclaredLayer
 from consistencia_assets.tracking.layers.layer import Layer

@@ -26,7 +26,6 @@ from consistencia_assets.invoices.upstream import ITEMS, LOG, MODEL, Upstream
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.doctor import DoctorWarning
 from consistencia_assets.tracking.layers.diagnostic import Diagnostic
-from consistencia_assets.tracking.ledgers import in_report
 from consistencia_assets.warehouse.interface import Query
 from consistencia_assets.warehouse.sql import Fragment, sql
 
@@ -98,7 +97,7 @@ def _window_now(systems: Systems, layer: InvoiceLayer) -> Window:
 def _check_other_writers(systems: Systems, layers: Sequence[InvoiceLayer]) -> str:
     """Warns if the users' own job still writes to a layer's summary. That job's rows have no `run_id`."""
     for layer in layers:
-        table = in_report(systems.settings, layer.report.summary)
+        table = systems.report_dataset.table(layer.report.summary)
         names = {column.name for column in systems.warehouse.columns(table) or ()}
         if "run_at" not in names:
             continue

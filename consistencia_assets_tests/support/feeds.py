@@ -1,6 +1,5 @@
 """A feed in a test's world, without Dagster."""
 
-import sys
 import uuid
 from contextlib import closing
 
@@ -23,13 +22,6 @@ MERMA = """
 
 def some(counts):
     return {name: count for name, count in counts.items() if count}
-
-
-def limit_keys_looked_up(monkeypatch, most):
-    """Lowers the number of keys past which a source is read whole, in every module that has that limit."""
-    for name, module in list(sys.modules.items()):
-        if name.startswith("consistencia_assets.") and hasattr(module, "MOST_KEYS_LOOKED_UP"):
-            monkeypatch.setattr(module, "MOST_KEYS_LOOKED_UP", most)
 
 
 def once_after_a_write(monkeypatch, world, action):
@@ -112,4 +104,4 @@ class Fed:
 
     def types(self):
         found = self.world.systems().warehouse.columns(self.feed.copy.target)
-        return found and {column.spelt: column.type for column in found if column.name != "_key_bucket"}
+        return found and {column.native_name: column.type for column in found if column.name != "_key_bucket"}

@@ -8,7 +8,7 @@ from typing_extensions import TypeVar
 
 from consistencia_assets.core.run import Run
 from consistencia_assets.tracking.gaps.recording import Observation
-from consistencia_assets.tracking.gaps.states import OpenGaps
+from consistencia_assets.tracking.gaps.counts import OpenGaps
 from consistencia_assets.tracking.runs.record import Cause, Details, RunRecord
 from consistencia_assets.warehouse.interface import Row, WorkTable
 
