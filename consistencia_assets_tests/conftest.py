@@ -152,10 +152,7 @@ QUICK = (
     "compare/test_coverage_property",
     "compare/test_declaration",
     "compare/test_diff",
-    "connectors/test_index",
-    "connectors/test_pubsub.py",
-    "connectors/test_syntage",
-    "connectors/test_warehouse",
+    "warehouse/test_warehouse",
     "defs/test_compose",
     "defs/test_schedules",
     "feeds/test_bad_input",
@@ -164,7 +161,7 @@ QUICK = (
     "layers/test_items",
     "layers/test_transform",
     "monitoring/test_alert_rules",
-    "sides/",
+    "systems/",
 )
 # What takes over a minute starts first, and the quick files last, so that the workers end together.
 LONGEST_FIRST = (
@@ -174,10 +171,10 @@ LONGEST_FIRST = (
     "evidence/",
     "compare/test_declared",
     "monitoring/test_alerts_without_a_daemon",
-    "connectors/test_googlesql",
+    "warehouse/test_googlesql",
     "released/",
     "defs/test_feeds",
-    "connectors/test_bigquery.py",
+    "warehouse/test_bigquery.py",
     "layers/test_values",
 )
 

@@ -7,10 +7,10 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from consistencia_assets.compare.tables.differences import describe_differences
 from consistencia_assets.cli.exit_codes import exit_code
 from consistencia_assets.cli.printing import print_blocks, print_json, progress_bar, say, terminal_announcer
 from consistencia_assets.compare.comparison import Comparison, Pairing, Scope
+from consistencia_assets.compare.tables.differences import describe_differences
 from consistencia_assets.compare.tables.findings import SHOWN, sample_findings
 from consistencia_assets.compare.tables.sides import compare_tables
 from consistencia_assets.core.errors import BadRequest

@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from consistencia_assets.feeds.copy.checks import Check
 from consistencia_assets.cli.printing import print_table, say
 from consistencia_assets.cli.watching import load_configuration, watched_systems
 from consistencia_assets.core.errors import BadRequest, Refused, describe
 from consistencia_assets.core.text import count_of
 from consistencia_assets.core.times import EPOCH, parse_time
+from consistencia_assets.feeds.copy.checks import Check
 from consistencia_assets.feeds.copy.position import read_position
 from consistencia_assets.feeds.copy.repaired_keys import REPAIRED_KEYS, gather_repaired_keys
 from consistencia_assets.feeds.feed import Feed
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.warehouse.export import export, require_exportable
 from consistencia_assets.warehouse.sql import Fragment, sql
 from consistencia_assets.warehouse.work import temporary_work

@@ -79,7 +79,9 @@ def _require_valid(question: Question, language: Language, anomalous: bool, now:
         raise BadRequest(f"--until ({show(until)}) must be after --since ({show(since)}).")
 
 
-def _show_comparisons(systems: Systems, project: Project, layers: Sequence[Layer], question: Question, out: Path | None) -> None:
+def _show_comparisons(
+    systems: Systems, project: Project, layers: Sequence[Layer], question: Question, out: Path | None
+) -> None:
     """Prints the gaps of comparisons and feeds. `out` gets a row for each gap and column that differs."""
     # The checks come first, because a feed that was only ever loaded has checks but no run, and `investigate` raises.
     print_failing_checks(systems, project.feeds_among(layers))

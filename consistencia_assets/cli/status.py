@@ -7,7 +7,6 @@ from consistencia_assets.core.errors import SystemFault, full_text
 from consistencia_assets.core.foreign import SEE_STATUS
 from consistencia_assets.core.text import count_of
 from consistencia_assets.core.times import show
-from consistencia_assets.invoices.items.rotating import RotatingItems
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.dashboards import follow_the_clock
 from consistencia_assets.tracking.health import Health, health_without_the_ledger, read_health

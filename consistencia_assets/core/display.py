@@ -1,4 +1,4 @@
-"""What there is to show to people, as plain data. The command line prints it, and defs/ makes Dagster metadata of it."""
+"""What is shown to people, as plain data. The command line prints it, and defs/ makes Dagster metadata of it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

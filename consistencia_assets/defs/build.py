@@ -1,12 +1,11 @@
 """Builds a project's Dagster Definitions. Building them connects to no system."""
 
 import warnings
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
 from functools import cached_property
-from itertools import chain
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -14,7 +13,6 @@ import dagster as dg
 
 from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.core.settings import RUN_TIME_LIMIT
-from consistencia_assets.project.project import Project
 from consistencia_assets.defs.assets.feed_assets import feed_assets
 from consistencia_assets.defs.assets.gap_assets import gap_assets, is_followed_by_the_gap_step
 from consistencia_assets.defs.assets.health import health_asset
@@ -31,8 +29,7 @@ from consistencia_assets.defs.jobs import ack_job, repair_jobs, upkeep
 from consistencia_assets.defs.resources.session import Setup
 from consistencia_assets.defs.resources.systems import build_resources
 from consistencia_assets.defs.runs.ownership import GUEST_PREFIX, OWN_RUN
-from consistencia_assets.invoices.layer import InvoiceLayer
-from consistencia_assets.tracking.layers.declared import DeclaredLayer
+from consistencia_assets.project.project import Project
 from consistencia_assets.tracking.layers.layer import Layer
 
 # How long Dagster waits before it retries a step that had a transient failure.

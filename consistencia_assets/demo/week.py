@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
-from typing import cast
 
 import dagster as dg
 
@@ -15,7 +14,6 @@ from consistencia_assets.defs.resources.session import Setup
 from consistencia_assets.demo.syntage import Invoice
 from consistencia_assets.demo.world import DemoWorld
 from consistencia_assets.invoices.catalogue import LAYERS
-from consistencia_assets.invoices.findings import InvoiceFindings
 from consistencia_assets.project.project import Project
 from consistencia_assets.tracking.layers.verify import Verified
 from consistencia_assets.tracking.repair.repair import Reprocessed

@@ -5,19 +5,18 @@ from abc import abstractmethod
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
-from consistencia_assets.core.settings import Settings
-from consistencia_assets.feeds.findings import FeedFindings, no_keys
-from consistencia_assets.feeds.narrator import FeedNarrator
 from consistencia_assets.compare.engine import Engine
 from consistencia_assets.compare.tables.counts import KINDS, Counts
 from consistencia_assets.compare.tables.plan import Plan
 from consistencia_assets.compare.tables.sides import TableFindings, TableSides
 from consistencia_assets.core.run import Request, Run
+from consistencia_assets.core.settings import Settings
 from consistencia_assets.feeds.copy.declaration import Copy, Source
+from consistencia_assets.feeds.findings import FeedFindings, no_keys
+from consistencia_assets.feeds.narrator import FeedNarrator
 from consistencia_assets.feeds.results import Loaded
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.layers.declared import DeclaredLayer
-from consistencia_assets.tracking.layers.declared_findings import ComparisonFindings
 from consistencia_assets.tracking.layers.declared_gaps import KeyedGaps
 from consistencia_assets.tracking.layers.results import Result
 from consistencia_assets.warehouse.files import require_free_disk

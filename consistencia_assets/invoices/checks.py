@@ -69,7 +69,7 @@ def _assess_quarantine(findings: InvoiceFindings, details: Details, prefix: str)
 
 
 def _assess_rfcs(layer: str, findings: InvoiceFindings, details: Details, prefix: str) -> Assessment:
-    """Counts the RFCs without a result. That is urgent if the run is incomplete, or if the last run had one's result."""
+    """Counts the RFCs without a result. That is urgent if the run is incomplete, or if the last run compared one."""
     left_out = findings.not_compared
     is_urgent = bool(findings.doubt) or any(row["was_compared"] for row in details.not_compared)
     if not left_out:

@@ -158,7 +158,7 @@ def _check_syntage(systems: Systems, layers: Sequence[InvoiceLayer]) -> str:
 def _check_values(systems: Systems, layers: Sequence[InvoiceLayer]) -> str:
     """Says which columns of COMPARE_COLUMNS each layer compares, and fails as a run would for one that it cannot."""
     clauses = []
-    # A system that fails is reported on its own line. The index is asked last, so that its failure hides no other layer.
+    # A system that fails is reported on its own line. The index is asked last, so that its failure hides no layer.
     with suppress(SystemFault):
         logged = [field.name.lower() for field in LOG.values(systems).fields.values()]
         for layer in sorted(layers, key=lambda layer: "index" in layer.reads):

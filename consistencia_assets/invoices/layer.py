@@ -5,19 +5,16 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from typing import TYPE_CHECKING, Any
 
-from consistencia_assets.invoices.checks import invoice_checks
-from consistencia_assets.invoices.narrator import InvoiceNarrator
-from consistencia_assets.tracking.layers.checks import LayerChecks
-from consistencia_assets.tracking.layers.diagnostic import Diagnostic
-from consistencia_assets.tracking.layers.results import Result
 from consistencia_assets.compare.engine import Engine
 from consistencia_assets.core.errors import System
 from consistencia_assets.core.gap_policy import GapPolicy
 from consistencia_assets.core.run import Request, Run
 from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.core.settings import Settings
+from consistencia_assets.invoices.checks import invoice_checks
 from consistencia_assets.invoices.findings import InvoiceFindings
 from consistencia_assets.invoices.named_rfcs import require_known_rfcs
+from consistencia_assets.invoices.narrator import InvoiceNarrator
 from consistencia_assets.invoices.published_rfcs import published_rfcs
 from consistencia_assets.invoices.recent_writes import NO_WRITES, RecentWrites, recent_writes
 from consistencia_assets.invoices.report import InvoiceReport
@@ -27,11 +24,13 @@ from consistencia_assets.invoices.timing import Timing, open_run
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.gaps.recording import Observation
 from consistencia_assets.tracking.gaps.schemas import LOOKS, SIGHTED
+from consistencia_assets.tracking.layers.checks import LayerChecks
+from consistencia_assets.tracking.layers.diagnostic import Diagnostic
 from consistencia_assets.tracking.layers.layer import Layer, Snapshot
 from consistencia_assets.tracking.layers.quarantine import SET_ASIDE
+from consistencia_assets.tracking.layers.results import Result
 from consistencia_assets.tracking.runs.history import Publisher
 from consistencia_assets.tracking.runs.record import Cause
-from consistencia_assets.warehouse.files import require_free_disk
 from consistencia_assets.warehouse.interface import Query, Row, Table, WorkTable
 from consistencia_assets.warehouse.sql import Fragment, sql_file
 from consistencia_assets.warehouse.work import WorkArea
@@ -185,7 +184,9 @@ class InvoiceLayer(Layer[InvoiceFindings]):
             checked = sides.check_gaps(engine.judge(sides.look_up_at_any_date(second_look.lookup)))
         return Observation(self.name, run, checked.newly_wrong or work.load(SIGHTED, []), checked.evidence)
 
-    def cause_of_gaps(self, systems: Systems, work: WorkArea, run: Run, result: Result[InvoiceFindings]) -> Cause | None:
+    def cause_of_gaps(
+        self, systems: Systems, work: WorkArea, run: Run, result: Result[InvoiceFindings]
+    ) -> Cause | None:
         return self.find_cause(systems, work, self.scope_of(systems.settings, run), result) if self.find_cause else None
 
     def examples(self, work: WorkArea, result: Result[InvoiceFindings]) -> list[Row]:

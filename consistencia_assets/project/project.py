@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from consistencia_assets.tracking.layers.declared_comparison import DeclaredComparison
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.times import MEXICO_CITY
@@ -12,11 +11,10 @@ from consistencia_assets.feeds.feed import Feed
 from consistencia_assets.invoices.catalogue import LAYERS
 from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.systems.warehouse_table import WarehouseTable
 from consistencia_assets.tracking.layers.declared import DeclaredLayer
+from consistencia_assets.tracking.layers.declared_comparison import DeclaredComparison
 from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.warehouse.choice import open_warehouse
-from consistencia_assets.warehouse.interface import Table
 
 
 @dataclass(frozen=True)

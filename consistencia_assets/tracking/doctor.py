@@ -11,7 +11,6 @@ from consistencia_assets.core.errors import ConsistenciaError, Refused, full_tex
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.notifications import channels
-from consistencia_assets.tracking.layers.declared import DeclaredLayer
 from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.tracking.ledgers import LEDGERS
 from consistencia_assets.warehouse.files import require_free_disk

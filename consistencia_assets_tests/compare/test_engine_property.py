@@ -17,8 +17,8 @@ from consistencia_assets.systems.warehouse_table import WarehouseTable
 from consistencia_assets.warehouse.interface import Table
 from consistencia_assets.warehouse.work import temporary_work
 from consistencia_assets_tests.layers.random_records import seeds
-from consistencia_assets_tests.sides.comparing import run_engine
 from consistencia_assets_tests.support.world import NOW, World
+from consistencia_assets_tests.systems.comparing import run_engine
 
 MIDNIGHT = datetime.combine(NOW.date(), time(), UTC)
 MOMENTS = [MIDNIGHT + timedelta(microseconds=step) for step in (0, 1, 1000, 3_600_000_000, 86_400_000_000)]

@@ -13,9 +13,9 @@ from consistencia_assets.core import time_limit
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.locks import file_lock
 from consistencia_assets.defs import build
-from consistencia_assets.feeds.narrator import EMPTY_SOURCE
 from consistencia_assets.defs.runs.failures import cause_of_failure
 from consistencia_assets.feeds.feed import Feed
+from consistencia_assets.feeds.narrator import EMPTY_SOURCE
 from consistencia_assets_tests.support.dagster_ui import consistencia
 from consistencia_assets_tests.support.servers import wait_until
 from consistencia_assets_tests.support.world import RUNS, one_error

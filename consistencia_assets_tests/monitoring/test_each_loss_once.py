@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 import pytest
 
 from consistencia_assets_tests.faults.commands import machine_clock_at
-from consistencia_assets_tests.faults.without_dagster import without_dagster
 from consistencia_assets_tests.support.servers import Reply
 from consistencia_assets_tests.support.world import DAY, MINUTE, row
 
@@ -15,8 +14,7 @@ ONE_MORE = "ingestion: 1 more persistent gap, {} in all"
 @pytest.fixture
 def world(world, hook):
     world.given["alert_min"] = 3
-    with without_dagster():
-        yield world.with_healthy_invoices()
+    return world.with_healthy_invoices()
 
 
 def run(world, clock_error=0 * DAY):

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from consistencia_assets.core.display import Block, TitledTable
 from consistencia_assets.compare.tables.counts import Counts
+from consistencia_assets.core.display import Block, TitledTable
 from consistencia_assets.core.text import count_of
 from consistencia_assets.warehouse.interface import Row
 

@@ -113,7 +113,9 @@ def _proving_step(feed: Feed, options: AssetOptions) -> dg.AssetsDefinition:
             conclusion = run_in_one_step(config.applied_to(feed), context, consistencia, run)
             findings = conclusion.outcome.findings
             table_results = [] if run.dry_run else _report_table(feed, context, consistencia, findings)
-        consistencia.report_outcome(FeedRun(feed, findings.loaded, _advice_of_failed(table_results), conclusion.outcome))
+        consistencia.report_outcome(
+            FeedRun(feed, findings.loaded, _advice_of_failed(table_results), conclusion.outcome)
+        )
         yield from result_events(feed, context, consistencia, conclusion, {})
 
     return prove

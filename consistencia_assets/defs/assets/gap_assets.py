@@ -5,7 +5,14 @@ from typing import Any
 
 import dagster as dg
 
-from consistencia_assets.defs.assets.keys import HISTORY_KEY, PERSISTENT_KEY, findings_key, health_key, report_key, result_key
+from consistencia_assets.defs.assets.keys import (
+    HISTORY_KEY,
+    PERSISTENT_KEY,
+    findings_key,
+    health_key,
+    report_key,
+    result_key,
+)
 from consistencia_assets.defs.assets.steps import AssetOptions, Assets, Events
 from consistencia_assets.defs.checks import checks
 from consistencia_assets.defs.checks.advice import across_layers

@@ -13,13 +13,13 @@ from datetime import date
 import dagster as dg
 from pydantic import Field, TypeAdapter
 
-from consistencia_assets.feeds.feed import Feed
-from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.options import parse_option
 from consistencia_assets.core.run import Request, Run
 from consistencia_assets.core.times import parse_time
+from consistencia_assets.feeds.feed import Feed
 from consistencia_assets.invoices.keys import typed_rfcs
+from consistencia_assets.tracking.layers.layer import Layer
 
 _RUN_AS_JSON = TypeAdapter(Run)
 

@@ -11,7 +11,13 @@ from consistencia_assets.core.errors import BadRequest, System
 from consistencia_assets.core.run import Run
 from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
 from consistencia_assets.core.times import show
-from consistencia_assets.defs.assets.run_config import ComparisonConfig, ProofConfig, metadata_for_later_steps, partitions_of, run_of_upstream
+from consistencia_assets.defs.assets.run_config import (
+    ComparisonConfig,
+    ProofConfig,
+    metadata_for_later_steps,
+    partitions_of,
+    run_of_upstream,
+)
 from consistencia_assets.defs.checks import checks
 from consistencia_assets.defs.display.metadata import Metadata, warehouse_kind
 from consistencia_assets.defs.resources.session import Session
@@ -48,7 +54,7 @@ class AssetOptions:
         return warehouse_kind(self.settings)
 
     def step_options(self, layer: Layer | None, partitions: dg.DailyPartitionsDefinition | None) -> dict[str, Any]:
-        """The arguments of Dagster's decorator that every step has. `layer` is None for a step that all layers share."""
+        """The arguments of Dagster's decorator that every step has. `layer` is None for a step of all layers."""
         # The priority makes one layer end before the next begins, so that no snapshot ages during another's listing.
         priority = -self.project.layers.index(layer) if layer else 0
         return {

@@ -72,7 +72,9 @@ class Advice:
         elif reason := self.layer.no_repair_because:
             steps = f"{reason}. Once that is mended, launch {verify}"
         else:
-            steps = f"launch the job `{self.prefix}reprocess` for its plan, again with `publish: true`, and then {verify}"
+            steps = (
+                f"launch the job `{self.prefix}reprocess` for its plan, again with `publish: true`, and then {verify}"
+            )
         return f"Next: {steps}. `consistencia investigate --layer {self.layer.name}` lists them."
 
 

@@ -123,7 +123,7 @@ def _extra_results(layer: Layer, findings: Findings, details: Details, prefix: s
 
 
 def _worst_groups(layer: Layer, gaps: Sequence[Row]) -> list[Row]:
-    """The table of groups for a check. A comparison has none, since its groups are values, which never reach Dagster."""
+    """The table of groups for a check. A comparison has none, since its groups are values from the user's data."""
     if not layer.groups_are:
         return []
     return [{name: row[name] for name in ("rfc", "abiertos", "persistentes")} for row in gaps]

@@ -87,7 +87,7 @@ class Launcher:
         """
         values = {name: getattr(config, name) for name in unstored if getattr(config, name)}
         if config and values:
-            # They get a placeholder, because an empty list would mean "all" if someone launched the run again in the UI.
+            # They get a placeholder, because an empty list would mean "all" if someone repeated the run in the UI.
             config = type(config)(**config.model_dump() | {name: ["(not stored)"] for name in values})
         launcher = replace(self, setup=replace(self.setup, unstored_config=values))
         launcher._run_or_raise(job, {f"{job}_gaps": config} if config else {}, on_outcome)

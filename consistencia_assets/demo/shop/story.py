@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import dagster as dg
 
 from consistencia_assets.core.errors import ConsistenciaError, describe
-from consistencia_assets.defs.assets.feed_assets import FeedRun, LoadConfig, ProofConfig
+from consistencia_assets.defs.assets.feed_assets import FeedRun
+from consistencia_assets.defs.assets.run_config import LoadConfig, ProofConfig
 from consistencia_assets.defs.automation.feed_cycle import PROOF_JOB
-from consistencia_assets.defs.commands.launch import Launcher
-from consistencia_assets.defs.display.summaries import of_a_load, of_mending
+from consistencia_assets.defs.commands.launch import FeedRuns, Launcher
 from consistencia_assets.defs.resources.session import Setup
 from consistencia_assets.demo.shop.marketplace import Marketplace
 from consistencia_assets.demo.shop.project import DECLARATION
-from consistencia_assets.feeds.feed import FeedFindings
+from consistencia_assets.tracking.layers.declared_narrator import list_kinds
 
 
 class Story:
@@ -24,13 +24,13 @@ class Story:
 
     def tell(self) -> Iterator[str]:
         """Runs the day, and yields the lines that tell it. A heading is a line that is not indented."""
-        shop = self._shop
+        shop, launcher, feeds = self._shop, self._launcher, self._project.feeds
         yield "  Local files stand in for its PostgreSQL and its mailbox."
         yield f"  Its feeds are declared in {DECLARATION}"
         shop.take_orders(20_000, minutes_ago=60)
         sheet = shop.mail_waste(days_ago=2)
         yield "The first cycle of loads copies everything."
-        yield from self._run(LoadConfig())
+        yield from _lines(launcher.load_feeds(feeds, LoadConfig()))
 
         yield "Then the sources drift."
         new, late = shop.take_orders(300, minutes_ago=5), shop.take_orders(7, minutes_ago=90)
@@ -43,15 +43,16 @@ class Story:
         yield _line("waste", 'The first spreadsheet is mailed again. A new one has "a lot" for kilos in one row.')
 
         yield "The next cycle takes what is new, as any loader would."
-        yield from self._run(LoadConfig())
+        yield from _lines(launcher.load_feeds(feeds, LoadConfig()))
         yield "A dry run of the proof compares every row, and shows what the cycle did not see."
-        yield from self._run(ProofConfig(dry_run=True), "orders")
+        orders = [feed for feed in feeds if feed.name == "orders"]
+        yield from _lines(launcher.prove_feeds(orders, ProofConfig(dry_run=True)))
         yield "The proof mends what differs, and compares again."
-        yield from self._run(ProofConfig())
+        yield from _lines(launcher.prove_feeds(feeds, ProofConfig()))
 
         yield "Your turn: it has happened again."
         yield _line("orders", self._edit_orders(refunded=4, deleted=2))
-        self._launcher.run_job("check_health")
+        launcher.run_job("check_health")
         yield f"  The UI is green, since no load can see this. Open Jobs, then {PROOF_JOB}, and click Materialize all."
         yield "  Then the asset consistencia / orders says what was mended."
 
@@ -60,25 +61,24 @@ class Story:
         refunded, deleted = self._shop.refund_by_hand(refunded), self._shop.delete_orders(deleted)
         return f"{refunded} are refunded by hand, which leaves updated_at as it was. {deleted} are deleted."
 
-    def _run(self, config: LoadConfig, only: str | None = None) -> Iterator[str]:
-        """Loads every feed, or `only` one, and yields a line for each. With a ProofConfig it proves them too."""
-        feeds = [feed for feed in self._project.feeds if only in (None, feed.name)]
-        for name, run in self._launcher.run_feeds(feeds, config).items():
-            if isinstance(run, ConsistenciaError):
-                raise ConsistenciaError(f"{name}: {describe(run)}")
-            yield _line(name, _result(run))
+
+def _lines(runs: FeedRuns) -> Iterator[str]:
+    """Yields a line for each feed's load or proof. It raises if one of them failed."""
+    for name, run in runs.items():
+        if isinstance(run, ConsistenciaError):
+            raise ConsistenciaError(f"{name}: {describe(run)}")
+        yield _line(name, _result(run))
 
 
 def _result(run: FeedRun) -> str:
     """What a feed's load or proof did, in a sentence or two."""
     if not run.outcome:
-        return of_a_load(run.feed, run.loaded)
+        return run.feed.narrator.describe_load(run.loaded)
     findings = run.outcome.findings
-    assert isinstance(findings, FeedFindings)
     counts = findings.counts
-    found = ", ".join(f"{count:,} {kind}" for kind, count in counts.kinds.items() if count)
+    found = list_kinds(counts.kinds)
     state = f"The copy has {found}." if found else f"All {counts.source_rows:,} rows are equal."
-    return state if run.outcome.run.dry_run else f"{of_mending(run.feed, findings)} {state}"
+    return state if run.outcome.run.dry_run else f"{run.feed.narrator.describe_repair(findings)} {state}"
 
 
 def _line(feed: str, text: str) -> str:

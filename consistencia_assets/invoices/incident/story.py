@@ -61,7 +61,8 @@ def story_of(
     found: Investigation, invoice_layers: Sequence[InvoiceLayer], comparisons: Sequence[DeclaredLayer]
 ) -> Story:
     """The figures of the investigated gaps. The `invoice_layers` and `comparisons` are the investigated layers."""
-    systems, question, layers = found.systems, found.question, [*invoice_layers, *comparisons]
+    systems, question = found.systems, found.question
+    layers: list[Layer] = [*invoice_layers, *comparisons]
     runs = History.of(systems, [layer.publisher for layer in layers]).until(found.as_of)
     gaps = _with_report_columns(found, layers, runs)
     # Every invoice layer has clients, but only those with a window compare invoices. The other compares line items.

@@ -2,13 +2,13 @@
 
 from datetime import timedelta
 
+from consistencia_assets.invoices import doctor
 from consistencia_assets.invoices.ingestion.schemas import INDEX_SNAPSHOT, LOG_SNAPSHOT, REPORT
 from consistencia_assets.invoices.ingestion.sides import LogAndIndex, snapshot_index, snapshot_log
 from consistencia_assets.invoices.layer import InvoiceLayer
-from consistencia_assets.tracking.layers.layer import Snapshot
-from consistencia_assets.invoices import doctor
 from consistencia_assets.invoices.repair.pipeline import PIPELINE
 from consistencia_assets.invoices.timing import Timing
+from consistencia_assets.tracking.layers.layer import Snapshot
 
 INGESTION = InvoiceLayer(
     name="ingestion",

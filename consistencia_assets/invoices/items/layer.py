@@ -3,12 +3,12 @@
 from dataclasses import replace
 from datetime import timedelta
 
+from consistencia_assets.invoices import doctor
 from consistencia_assets.invoices.items.sides import ITEM_IDS, SyntageAndItems, snapshot_items, snapshot_syntage
 from consistencia_assets.invoices.layer import InvoiceLayer
-from consistencia_assets.tracking.layers.layer import Snapshot
-from consistencia_assets.invoices import doctor
 from consistencia_assets.invoices.listing.schemas import SYNTAGE_SNAPSHOT, listing_report
 from consistencia_assets.invoices.timing import Timing
+from consistencia_assets.tracking.layers.layer import Snapshot
 from consistencia_assets.warehouse import columns as c
 from consistencia_assets.warehouse.interface import Column
 

@@ -15,6 +15,7 @@ from consistencia_assets.core.progress import Progress, ignore_progress
 from consistencia_assets.core.run import Run
 from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.invoices import upstream
+from consistencia_assets.invoices.findings import InvoiceFindings
 from consistencia_assets.invoices.items.rotation import (
     Rotation,
     Share,
@@ -34,7 +35,6 @@ from consistencia_assets.invoices.syntage.sweep import Sweep, Taxpayer
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.syntage.api import OUT_OF_REQUESTS
 from consistencia_assets.tracking.layers.results import Result
-from consistencia_assets.invoices.findings import InvoiceFindings
 from consistencia_assets.warehouse.interface import Column, Row, Schema, WorkTable
 from consistencia_assets.warehouse.work import WorkArea
 

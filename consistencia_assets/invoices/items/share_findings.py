@@ -34,9 +34,7 @@ class ShareFindings(InvoiceFindings):
     def not_compared(self) -> list[Row]:
         """Also has the RFCs that are too large for any run."""
         why = {rfc: self._too_large(rfc) for rfc in self.share.too_large}
-        too_large = [
-            {"rfc": rfc, "estado": TOO_LARGE, "error": why[rfc], "safe_error": why[rfc]} for rfc in why
-        ]
+        too_large = [{"rfc": rfc, "estado": TOO_LARGE, "error": why[rfc], "safe_error": why[rfc]} for rfc in why]
         return [*super().not_compared, *too_large]
 
     def _too_large(self, rfc: str) -> str:

@@ -2,14 +2,14 @@
 
 from datetime import timedelta
 
-from consistencia_assets.invoices.layer import InvoiceLayer
-from consistencia_assets.tracking.layers.layer import Snapshot
 from consistencia_assets.invoices import doctor
+from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.invoices.listing.schemas import RFCS, SYNTAGE_SNAPSHOT, listing_report
 from consistencia_assets.invoices.repair.pipeline import PIPELINE
 from consistencia_assets.invoices.source.sides import SyntageAndLog
 from consistencia_assets.invoices.source.snapshots import LOG_IDS, snapshot_log, snapshot_rfcs, snapshot_syntage
 from consistencia_assets.invoices.timing import Timing
+from consistencia_assets.tracking.layers.layer import Snapshot
 
 SOURCE = InvoiceLayer(
     name="source",

@@ -2,9 +2,8 @@
 
 from datetime import timedelta
 
-from consistencia_assets.invoices.layer import InvoiceLayer
-from consistencia_assets.tracking.layers.layer import Snapshot
 from consistencia_assets.invoices import doctor
+from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.invoices.report import CUADRA, DIFERENTES, InvoiceReport, outside_columns
 from consistencia_assets.invoices.timing import Timing
 from consistencia_assets.invoices.transform.sides import (
@@ -15,6 +14,7 @@ from consistencia_assets.invoices.transform.sides import (
     snapshot_model,
 )
 from consistencia_assets.invoices.transform.stall import find_stall
+from consistencia_assets.tracking.layers.layer import Snapshot
 from consistencia_assets.warehouse import columns as c
 
 TRANSFORM = InvoiceLayer(

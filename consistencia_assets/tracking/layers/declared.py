@@ -10,18 +10,14 @@ from functools import partial
 from itertools import takewhile
 from zoneinfo import ZoneInfo
 
-from consistencia_assets.tracking.layers.checks import GapCheck, LayerChecks
-from consistencia_assets.tracking.layers.diagnostic import Diagnostic
-from consistencia_assets.tracking.layers.results import Result
 from consistencia_assets.compare.comparison import Comparison, Scope
 from consistencia_assets.compare.coverage import SideName
 from consistencia_assets.compare.engine import Engine
 from consistencia_assets.compare.tables.counts import Counts
 from consistencia_assets.compare.tables.findings import Listing, count_by_group, sample_findings
-from consistencia_assets.compare.tables.pending import EarlierRuns
 from consistencia_assets.compare.tables.plan import Plan
 from consistencia_assets.compare.tables.sides import TableFindings, TableSides
-from consistencia_assets.core.errors import BadRequest, ConsistenciaError, System, SystemFault
+from consistencia_assets.core.errors import BadRequest, ConsistenciaError, System
 from consistencia_assets.core.gap_policy import GapPolicy
 from consistencia_assets.core.run import Request, Run
 from consistencia_assets.core.schedule import Schedule
@@ -31,6 +27,7 @@ from consistencia_assets.core.window import ALL_TIME, Window
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.gaps.recording import Observation
 from consistencia_assets.tracking.gaps.schemas import LOOKS
+from consistencia_assets.tracking.layers.checks import GapCheck, LayerChecks
 from consistencia_assets.tracking.layers.declared_findings import ComparisonFindings, DeclaredFindings
 from consistencia_assets.tracking.layers.declared_gaps import (
     KeyedGaps,
@@ -40,9 +37,11 @@ from consistencia_assets.tracking.layers.declared_gaps import (
     gaps_still_wrong,
     with_key_columns,
 )
+from consistencia_assets.tracking.layers.diagnostic import Diagnostic
 from consistencia_assets.tracking.layers.evidence import AbsentGaps
 from consistencia_assets.tracking.layers.layer import DeclaredSide, Layer
-from consistencia_assets.tracking.layers.report import COMPARISON_PENDING, ComparisonReport
+from consistencia_assets.tracking.layers.report import ComparisonReport
+from consistencia_assets.tracking.layers.results import Result
 from consistencia_assets.tracking.runs.history import Publisher
 from consistencia_assets.tracking.runs.sources import connections_of
 from consistencia_assets.warehouse.interface import Query, Row, WorkTable

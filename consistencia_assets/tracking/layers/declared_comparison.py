@@ -77,4 +77,3 @@ class DeclaredComparison(DeclaredLayer[ComparisonFindings]):
         empty = "empty in the window" if self.window_days else "empty"
         fault = f"{source.label} is {empty}, {copy}. Nothing was published. Check its rows, and any `where`."
         raise SystemFault(source.system, fault)
-

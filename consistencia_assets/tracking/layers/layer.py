@@ -6,25 +6,25 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from typing import TYPE_CHECKING, Any, ClassVar, Generic
 
-from consistencia_assets.systems.side import Side
-from consistencia_assets.tracking.layers.checks import LayerChecks
-from consistencia_assets.tracking.layers.diagnostic import Diagnostic
-from consistencia_assets.tracking.layers.narrator import Narrator
-from consistencia_assets.tracking.layers.results import AnyFindings, Result
-from consistencia_assets.warehouse.files import require_free_disk
 from consistencia_assets.core.errors import BadRequest, System
 from consistencia_assets.core.gap_policy import GapPolicy
 from consistencia_assets.core.run import Request, Run
 from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.systems.context import Systems
+from consistencia_assets.systems.side import Side
 from consistencia_assets.tracking.gaps.recording import Observation
 from consistencia_assets.tracking.gaps.schemas import OPEN_GAPS
 from consistencia_assets.tracking.gaps.states import Gaps
+from consistencia_assets.tracking.layers.checks import LayerChecks
+from consistencia_assets.tracking.layers.diagnostic import Diagnostic
+from consistencia_assets.tracking.layers.narrator import Narrator
+from consistencia_assets.tracking.layers.results import AnyFindings, Result
 from consistencia_assets.tracking.repair.route import Route
 from consistencia_assets.tracking.runs.frequency import Frequency
 from consistencia_assets.tracking.runs.history import History, Publisher, recorded
 from consistencia_assets.tracking.runs.record import Cause, RunRecord
+from consistencia_assets.warehouse.files import require_free_disk
 from consistencia_assets.warehouse.interface import Query, Row, Schema, Table, WorkTable
 from consistencia_assets.warehouse.report import PublishedReport, Report
 from consistencia_assets.warehouse.sql import fragment

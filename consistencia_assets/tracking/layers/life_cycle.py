@@ -1,21 +1,19 @@
 """The course of every layer's run: take the snapshots, compare, and publish the result."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 from consistencia_assets.core.run import Run
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.tracking.gaps.counts import OpenGaps
 from consistencia_assets.tracking.gaps.recording import count_left_open, gap_inserts
 from consistencia_assets.tracking.layers.layer import Layer
-from consistencia_assets.tracking.layers.results import AnyFindings, Findings, Outcome, Result
 from consistencia_assets.tracking.layers.quarantine import find_newly_quarantined
+from consistencia_assets.tracking.layers.results import AnyFindings, Findings, Outcome, Result
 from consistencia_assets.tracking.ledgers import LEDGERS, ledger_lock
 from consistencia_assets.tracking.runs.history import History
 from consistencia_assets.tracking.runs.pending import with_pending
-from consistencia_assets.tracking.runs.record import Cause, Details, RunRecord, run_insert
+from consistencia_assets.tracking.runs.record import Details, RunRecord, run_insert
 from consistencia_assets.warehouse.files import require_free_disk
-from consistencia_assets.warehouse.interface import Row
 from consistencia_assets.warehouse.publishing import report_inserts, stamp
 from consistencia_assets.warehouse.work import WorkArea
 
@@ -34,7 +32,9 @@ def run_layer(layer: Layer[AnyFindings], systems: Systems, run: Run) -> Outcome[
         work.drop_all()
 
 
-def publish(layer: Layer[AnyFindings], systems: Systems, work: WorkArea, run: Run, result: Result[AnyFindings]) -> Outcome[AnyFindings]:
+def publish(
+    layer: Layer[AnyFindings], systems: Systems, work: WorkArea, run: Run, result: Result[AnyFindings]
+) -> Outcome[AnyFindings]:
     """Writes the report's rows, the quarantine, the gaps and the run's own row of the ledger, in one transaction."""
     systems.progress("Publishing", 0, None)
     findings = result.findings
@@ -90,7 +90,9 @@ def current_findings(
     return layer.stored_findings(systems, summary), (layer.record_of(systems, record.run_id) or record).details
 
 
-def _preview(layer: Layer[AnyFindings], systems: Systems, work: WorkArea, run: Run, result: Result[AnyFindings]) -> Outcome[AnyFindings]:
+def _preview(
+    layer: Layer[AnyFindings], systems: Systems, work: WorkArea, run: Run, result: Result[AnyFindings]
+) -> Outcome[AnyFindings]:
     """The outcome that publishing would have, for a dry run. It writes to neither the report nor the ledgers."""
     result.findings.require_valid()
     gaps = layer.gaps(systems)

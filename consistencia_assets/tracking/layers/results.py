@@ -7,8 +7,8 @@ from typing import Generic, Protocol
 from typing_extensions import TypeVar
 
 from consistencia_assets.core.run import Run
-from consistencia_assets.tracking.gaps.recording import Observation
 from consistencia_assets.tracking.gaps.counts import OpenGaps
+from consistencia_assets.tracking.gaps.recording import Observation
 from consistencia_assets.tracking.runs.record import Cause, Details, RunRecord
 from consistencia_assets.warehouse.interface import Row, WorkTable
 
@@ -84,5 +84,3 @@ class Outcome(Generic[AnyFindings]):
     @property
     def details(self) -> Details:
         return self.record.details if self.record else Details()
-
-

@@ -19,10 +19,10 @@ from consistencia_assets.systems.files.file import File
 from consistencia_assets.systems.postgres.side import PostgresTable
 from consistencia_assets.systems.warehouse_table import WarehouseTable
 from consistencia_assets.warehouse.interface import Table
-from consistencia_assets_tests.sides.comparing import compare, findings
 from consistencia_assets_tests.support.cassandra import Keyspace
 from consistencia_assets_tests.support.indices import Indices
 from consistencia_assets_tests.support.world import World
+from consistencia_assets_tests.systems.comparing import compare, findings
 
 NOON = datetime(2026, 7, 1, 12, tzinfo=UTC)
 # As Arrow, GoogleSQL, PostgreSQL, an index and Cassandra have each.

@@ -13,9 +13,9 @@ from consistencia_assets.compare.tables.plan import make_plan
 from consistencia_assets.core.errors import Refused, SystemFault
 from consistencia_assets.systems.files.file import File
 from consistencia_assets.systems.postgres.side import PostgresTable
-from consistencia_assets_tests.sides.comparing import compare, findings, run_engine, table
-from consistencia_assets_tests.sides.test_files_parquet import write_table
 from consistencia_assets_tests.support.files import edit_book, write, write_book
+from consistencia_assets_tests.systems.comparing import compare, findings, run_engine, table
+from consistencia_assets_tests.systems.test_files_parquet import write_table
 
 
 def csv_of(world, name, cells):

@@ -14,9 +14,9 @@ from consistencia_assets.defs.assets.side_assets import side_keys
 from consistencia_assets.systems.connections import connection_table
 from consistencia_assets.systems.side import Field
 from consistencia_assets.systems.sql.table import DescribedTable, SqlTable
-from consistencia_assets_tests.sides.comparing import findings
-from consistencia_assets_tests.sides.test_contract import LIVE
 from consistencia_assets_tests.support.feeds import Fed
+from consistencia_assets_tests.systems.comparing import findings
+from consistencia_assets_tests.systems.test_contract import LIVE
 
 
 @dataclass

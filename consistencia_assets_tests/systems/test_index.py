@@ -7,9 +7,9 @@ import pytest
 from consistencia_assets.core.errors import Refused, SystemFault, full_text
 from consistencia_assets.core.window import Window
 from consistencia_assets.systems.elasticsearch.side import IndexSide
-from consistencia_assets_tests.sides.comparing import compare, findings, read, selecting, table
 from consistencia_assets_tests.support.errors import raises_in_full
 from consistencia_assets_tests.support.indices import Indices, lose_a_shard, spoil_pages, time_out
+from consistencia_assets_tests.systems.comparing import compare, findings, read, selecting, table
 
 UUID = "6f1c2a90-aaaa-4bbb-8ccc-0123456789ab"
 

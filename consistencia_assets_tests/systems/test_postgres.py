@@ -14,12 +14,12 @@ from consistencia_assets.core.errors import Refused, SystemFault
 from consistencia_assets.core.window import Window
 from consistencia_assets.systems.postgres.side import PostgresTable
 from consistencia_assets_tests.compare.test_diff import create
-from consistencia_assets_tests.sides.comparing import read, selecting
 from consistencia_assets_tests.support.errors import raises_in_full
 from consistencia_assets_tests.support.files import some_findings
 from consistencia_assets_tests.support.postgres import ADMINISTRATOR, PASSWORD, Database, start_postgres
 from consistencia_assets_tests.support.servers import free_port, wait_until
 from consistencia_assets_tests.support.world import one_error
+from consistencia_assets_tests.systems.comparing import read, selecting
 
 ORDERS = PostgresTable("SHOP_URL", "public.orders")
 UUID = "6f1c2a90-aaaa-4bbb-8ccc-0123456789ab"

@@ -13,9 +13,9 @@ import pytest
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.systems.files import delimited
 from consistencia_assets.systems.files.file import File
-from consistencia_assets_tests.sides.comparing import findings
 from consistencia_assets_tests.support.errors import raises_in_full
 from consistencia_assets_tests.support.files import diff, read, write, write_book
+from consistencia_assets_tests.systems.comparing import findings
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

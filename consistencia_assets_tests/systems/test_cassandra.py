@@ -27,12 +27,12 @@ from consistencia_assets.systems.cassandra.values import CqlType, decode
 from consistencia_assets.systems.connections import connection_table
 from consistencia_assets.systems.postgres.side import PostgresTable
 from consistencia_assets.systems.side import Since
-from consistencia_assets_tests.sides.comparing import findings, read, selecting, table
 from consistencia_assets_tests.support.cassandra import PASSWORD, USER, CutShort, EmptyPage, Keyspace, NoAnswer, StandIn
 from consistencia_assets_tests.support.cassandra_wire import CqlError, integer, short
 from consistencia_assets_tests.support.errors import raises_in_full
 from consistencia_assets_tests.support.servers import free_port
 from consistencia_assets_tests.support.world import one_error
+from consistencia_assets_tests.systems.comparing import findings, read, selecting, table
 
 RANDOM, TIMED = UUID("6f1c2a90-aaaa-4bbb-8ccc-0123456789ab"), UUID("6f1c2a90-aaaa-1bbb-8ccc-0123456789ab")
 # One partition, so that it takes several pages.

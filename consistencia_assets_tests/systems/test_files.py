@@ -10,9 +10,9 @@ from consistencia_assets.core.errors import SystemFault, is_transient
 from consistencia_assets.systems.files.file import File
 from consistencia_assets.warehouse.sql import sql
 from consistencia_assets.warehouse.work import temporary_work
-from consistencia_assets_tests.sides.comparing import run_engine
 from consistencia_assets_tests.support.files import select, write
 from consistencia_assets_tests.support.world import one_error
+from consistencia_assets_tests.systems.comparing import run_engine
 
 SALES = (
     "id;Amount;day;paid;c0;unit price;tiny\n"
