@@ -51,11 +51,11 @@ def diff_command(
     key, named = _pairings(keys), _pairings(columns)
     if not key:
         raise BadRequest("--key needs the name of a column.")
-    renamed_keys = [one for one in key if one.target]
+    renamed_keys = [column for column in key if column.target]
     settings = settings_from() if _is_file(source) and _is_file(target) else load(Settings)
     sides = side_named(source, settings, **file_format), side_named(target, settings, **file_format)
     pairings = (*renamed_keys, *named) or None
-    comparison = Comparison(*sides, tuple(one.name for one in key), pairings, tuple(_names(ignore)))
+    comparison = Comparison(*sides, tuple(column.name for column in key), pairings, tuple(_names(ignore)))
 
     with (
         tempfile.TemporaryDirectory(prefix="consistencia-diff-") as folder,

@@ -54,7 +54,7 @@ def investigate_command(
         require_exportable(out)
     elif out:
         require_exportable(out, ".html")
-    invoice_layers = [one for one in project.invoice_layers if one in layers]
+    invoice_layers = [layer for layer in project.invoice_layers if layer in layers]
     if not invoice_layers and (question.groups or anomalous):
         raise BadRequest("RFCs and --anomalies are for the invoice layers, and only comparisons are asked for.")
     with watched_systems(settings, project) as systems:

@@ -23,8 +23,10 @@ def status_command(as_json: bool) -> int:
             health = read_health(systems, project.layers)
             doubt = health.doubt
             acknowledged = gaps_of(systems, project.layers).acknowledgements()
-            too_large = [{"layer": one.name, "rfc": rfc} for one in project.layers for rfc in one.too_large(systems)]
-            quarantine = {one.name: files for one in project.layers if (files := one.in_quarantine(systems))}
+            too_large = [
+                {"layer": layer.name, "rfc": rfc} for layer in project.layers for rfc in layer.too_large(systems)
+            ]
+            quarantine = {layer.name: files for layer in project.layers if (files := layer.in_quarantine(systems))}
             follow_the_clock(systems, project.layers)
             error_texts = _full_error_texts(systems, health, can_read_the_ledger=True)
         except SystemFault as fault:
@@ -35,7 +37,9 @@ def status_command(as_json: bool) -> int:
 
     sources = source_rows(health.sources)
     if as_json:
-        layers = {one.layer.name: {**one.summary, **one.row()} for one in health.layers}
+        layers = {
+            layer_health.layer.name: {**layer_health.summary, **layer_health.row()} for layer_health in health.layers
+        }
         print_json({"layers": layers, "sources": sources, "acknowledged": acknowledged, "quarantine": quarantine})
     else:
         print_table("Layers", [layer.row() for layer in health.layers], len(health.layers))
@@ -44,9 +48,11 @@ def status_command(as_json: bool) -> int:
         for feed, files in quarantine.items():
             print_quarantine(feed, files)
         print_table("Not checked, since they are too large for max_requests in consistencia.yaml", too_large, 50)
-    for one in health.layers:
-        if keyless := one.summary.get("no_key"):
-            note(f"{one.layer.name} has {count_of(keyless, 'row')} with no key. That is a finding, but opens no gap.")
+    for layer_health in health.layers:
+        if keyless := layer_health.summary.get("no_key"):
+            note(
+                f"{layer_health.layer.name} has {count_of(keyless, 'row')} with no key. That is a finding, but opens no gap."
+            )
     for text in error_texts:
         note(settings.redact(text))
     if doubt:
@@ -57,7 +63,7 @@ def status_command(as_json: bool) -> int:
 
 def _full_error_texts(systems: Systems, health: Health, *, can_read_the_ledger: bool) -> list[str]:
     """A line with the full text of each recent error. Alerts and Dagster have only our own words, and point here."""
-    latest_failures = [one.failures[-1] for one in health.layers if one.failures]
+    latest_failures = [layer_health.failures[-1] for layer_health in health.layers if layer_health.failures]
     texts = [
         f"The last run of {record.layer} failed: {record.whole_error}"
         for record in latest_failures
@@ -65,7 +71,7 @@ def _full_error_texts(systems: Systems, health: Health, *, can_read_the_ledger: 
     ]
     for record in recent_failures(systems, can_read_the_ledger=can_read_the_ledger):
         run = f"A run of {record.layer} at {show(record.run_at)}"
-        if record.failed and record.attempt not in [one.attempt for one in latest_failures]:
+        if record.failed and record.attempt not in [run.attempt for run in latest_failures]:
             texts.append(f"{run} failed: {record.whole_error}")
         uncompared = [row for row in record.details.not_compared if row["error"]]
         texts += [f"{run} could not compare {row['rfc']}: {row['error']}" for row in uncompared[:20]]

@@ -146,7 +146,7 @@ class Coverage(BaseModel, frozen=True):
             yield f"Not compared ({COLUMN_REASONS[reason]}): {shown}."
         for how in dict.fromkeys(columns.compared_as.values()):
             yield f"Compared as {how}: {_listed([name for name, its in columns.compared_as.items() if its == how])}."
-        if changes := [f"{one.column} ({one.source} to {one.target})" for one in columns.type_changes]:
+        if changes := [f"{change.column} ({change.source} to {change.target})" for change in columns.type_changes]:
             yield f"The type differs: {_listed(changes)}."
 
     def row(self) -> Row:

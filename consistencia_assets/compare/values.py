@@ -95,7 +95,9 @@ class Rule:
         """A phrase for each way in which values that are not quite the same count as equal."""
         if self.kind != "text":
             return []
-        is_empty_null = self.source.is_cell != self.target.is_cell and any(one.has_empty_cells for one in self._fields)
+        is_empty_null = self.source.is_cell != self.target.is_cell and any(
+            field.has_empty_cells for field in self._fields
+        )
         return self._sheet_allowance + (["where an empty cell equals both NULL and ''"] if is_empty_null else [])
 
     @property

@@ -94,10 +94,12 @@ def _problems(binding: Binding, names: Collection[str], assigned: Collection[str
         leading = _LEADING_NAME.match(typed)
         setting = leading[1].upper() if leading and leading[1].upper() in names else None
         yield Problem(setting, f"cannot be read. Write it as {setting or 'NAME'}=value, and close any quote")
-    elif swallowed := [one for one in _ASSIGNMENT.findall((value or "").partition("\n")[2]) if one.upper() in names]:
+    elif swallowed := [
+        match for match in _ASSIGNMENT.findall((value or "").partition("\n")[2]) if match.upper() in names
+    ]:
         setting = swallowed[0].upper()
         yield Problem(setting, f"opens a quote that takes in the line of {setting}. Close the quote")
-    elif later := [one for one in _LATER_ASSIGNMENT.findall(value or "") if one in names and _is_unquoted(typed)]:
+    elif later := [match for match in _LATER_ASSIGNMENT.findall(value or "") if match in names and _is_unquoted(typed)]:
         yield Problem(later[0], f"has {later[0]} after another value. Give it a line of its own")
     elif name not in names:
         yield from _near_misses(name, names, assigned)

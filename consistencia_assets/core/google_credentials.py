@@ -16,7 +16,7 @@ def is_credential_outage(error: BaseException) -> bool:
     """Whether the service that gives out tokens failed to answer. False if it refused, or for any other error."""
     if not isinstance(error, auth.GoogleAuthError):
         return False
-    return error.retryable or any(isinstance(one, auth.TransportError) for one in (error, error.__cause__))
+    return error.retryable or any(isinstance(cause, auth.TransportError) for cause in (error, error.__cause__))
 
 
 def lacks_scope(error: BaseException) -> bool:

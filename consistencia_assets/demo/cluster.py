@@ -168,7 +168,7 @@ class SimulatedCluster:
                 "settings": {"index": {}},
             }
             for name, index in self.indices.items()
-            if any(fnmatchcase(one, pattern) for one in (name, *index.aliases) for pattern in patterns)
+            if any(fnmatchcase(alias, pattern) for alias in (name, *index.aliases) for pattern in patterns)
         }
 
     def _expand(self, names: str) -> list[str]:
@@ -226,7 +226,7 @@ def _buckets(found: list[tuple[int, _Document]], terms: Json) -> Json:
     """The result of a `terms` aggregation over the documents found, each of which comes with its position."""
     counts = Counter(value for _, document in found for value in document.doc_values.get(terms["field"], ()))
     buckets = [{"key": value, "doc_count": count} for value, count in counts.most_common(terms["size"])]
-    return {"buckets": buckets, "sum_other_doc_count": counts.total() - sum(one["doc_count"] for one in buckets)}
+    return {"buckets": buckets, "sum_other_doc_count": counts.total() - sum(bucket["doc_count"] for bucket in buckets)}
 
 
 def _hit(document: _Document, request: Json) -> Json:

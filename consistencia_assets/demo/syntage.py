@@ -124,7 +124,7 @@ def _by_cursor(request: httpx.Request, records: Sequence[Invoice], *, are_items:
             cut = bisect_left if "strictly" in name else bisect_right
             end = cut(records, datetime.fromisoformat(value), key=_ISSUED)
     if written := _filters_on_writing(filters):
-        records = [one for one in records[start:end] if _is_written_within(one, written)]
+        records = [invoice for invoice in records[start:end] if _is_written_within(invoice, written)]
         start, end = 0, len(records)
     body: dict[str, Any] = {}
     if request.headers.get("X-Pagination-Enable-Partial") == "0":

@@ -64,7 +64,7 @@ class Week:
         yield from self._repair("First pass", _at(MONDAY, 10))
         yield from self._repair("Second pass", _at(MONDAY, 17))
         yield from self._check_items(history)
-        world.write_index([one for one in history if one.rfc == _LARGEST][:3], into="invoices")
+        world.write_index([invoice for invoice in history if invoice.rfc == _LARGEST][:3], into="invoices")
         self._deliver(world.issue([_CLIENTS[3]] * 50, _at(TUESDAY, -9), _HISTORY, 0)[5:])
         yield from self._day(TUESDAY, "3 stray copies in the shared index only warn. Another batch lost 5 invoices.")
         yield "Those 5 are yours to repair. In the UI, open Lineage: the layer that is red says how."
@@ -129,7 +129,9 @@ class Week:
     def _check_items(self, invoices: list[Invoice]) -> Iterator[str]:
         """Runs `items` for one client twice: with two of its items lost, and after they are loaded again."""
         world, rfc = self._world, _CLIENTS[2]
-        items = [one._replace(id=world.made_up_id()) for one in invoices if one.rfc == rfc for _ in range(2)]
+        items = [
+            invoice._replace(id=world.made_up_id()) for invoice in invoices if invoice.rfc == rfc for _ in range(2)
+        ]
         for item in items:
             world.syntage.add_item(item)
         world.write_items(items[2:])

@@ -15,7 +15,7 @@ def normalise(key: str) -> str:
     return unicodedata.normalize("NFC", key).strip(BLANKS).lower()
 
 
-def invoice_spellings(typed: str) -> set[str]:
+def typed_key_variants(typed: str) -> set[str]:
     """The normalised keys that a typed uuid or id may mean. People paste them in quotes or braces, or as a URL."""
     key = normalise(typed)
     bare = key.strip("\"'/,;").rpartition("/invoices/")[2]

@@ -23,7 +23,7 @@ from consistencia_assets.invoices.sides import Counted, InvoiceSides
 from consistencia_assets.invoices.timing import Timing, open_run
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.gaps.recording import Observation
-from consistencia_assets.tracking.gaps.schemas import LOOKS, SIGHTED
+from consistencia_assets.tracking.gaps.schemas import GAP_EVIDENCE, SEEN_GAPS
 from consistencia_assets.tracking.layers.checks import LayerChecks
 from consistencia_assets.tracking.layers.diagnostic import Diagnostic
 from consistencia_assets.tracking.layers.layer import Layer, Snapshot
@@ -169,7 +169,7 @@ class InvoiceLayer(Layer[InvoiceFindings]):
         [summary], detail = work.read(tables["summary"]), list(work.read(tables["detail"]))
         tallies = list(work.read(work.reopen("tallies")))
         findings = InvoiceFindings(self.report, summary, detail, tallies, self._acknowledged_rfcs(systems, detail))
-        observed = Observation(self.name, run, work.reopen(SIGHTED.name), work.reopen(LOOKS.name))
+        observed = Observation(self.name, run, work.reopen(SEEN_GAPS.name), work.reopen(GAP_EVIDENCE.name))
         return Result(findings, tables, observed, work.reopen(SET_ASIDE.name))
 
     def look_up_gaps(self, systems: Systems, work: WorkArea, run: Run, open_gaps: WorkTable) -> Observation:
@@ -182,7 +182,7 @@ class InvoiceLayer(Layer[InvoiceFindings]):
         if checked.newly_wrong and checked.newly_wrong.row_count:
             # The log may have a later row under another date than the gap's, and the copy may be right by that row.
             checked = sides.check_gaps(engine.judge(sides.look_up_at_any_date(second_look.lookup)))
-        return Observation(self.name, run, checked.newly_wrong or work.load(SIGHTED, []), checked.evidence)
+        return Observation(self.name, run, checked.newly_wrong or work.load(SEEN_GAPS, []), checked.evidence)
 
     def cause_of_gaps(
         self, systems: Systems, work: WorkArea, run: Run, result: Result[InvoiceFindings]

@@ -18,7 +18,9 @@ CUADRA = Column("cuadra", "BOOL", "Nothing is missing or surplus, and there is n
 
 DIFERENTES = c.count("diferentes", "Invoices that the sink has with a wrong value.", required=False)
 # The work table with a run's rows for comparison_differences, which has a row for each wrong value.
-DIFFERENCES = Schema("report_differences", tuple(one for one in COMPARISON_DIFFERENCES.columns if one not in STAMP))
+DIFFERENCES = Schema(
+    "report_differences", tuple(column for column in COMPARISON_DIFFERENCES.columns if column not in STAMP)
+)
 
 # The count of the invoices that were judged outside the window, and the ending of each other count for those.
 OUTSIDE = "fuera_de_ventana"

@@ -15,7 +15,7 @@ from consistencia_assets.invoices.scope import InvoiceScope
 from consistencia_assets.invoices.values.gaps import CheckedGaps, check_values_of_gaps, gaps_not_repaired
 from consistencia_assets.invoices.values.wrong import find_wrong_values
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.tracking.gaps.schemas import LOOKS, SIGHTED
+from consistencia_assets.tracking.gaps.schemas import GAP_EVIDENCE, SEEN_GAPS
 from consistencia_assets.tracking.layers.evidence import AbsentGaps, find_evidence
 from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.warehouse.interface import Query, Row, WorkTable
@@ -36,7 +36,7 @@ InvoiceLookupT = TypeVar("InvoiceLookupT", bound=InvoiceLookup)
 class Explained:
     """What a layer makes of the verdicts on its keys."""
 
-    # A row for each missing invoice, with `is_outside` (the window) and the columns of SIGHTED but tipo and columnas.
+    # A row for each missing invoice, with `is_outside` (the window) and the columns of SEEN_GAPS but tipo and columnas.
     missing: WorkTable
     # A row for each other finding about a key, such as a surplus, with `rfc`, `clave`, `tipo` and `is_outside`.
     anomalies: WorkTable
@@ -122,7 +122,7 @@ class InvoiceSides(Sides[ReadT, InvoiceLookupT, Counted]):
         """What the second look shows of each open gap."""
         systems, work, key, gaps = self.systems, self.work, self.key, self.open_gaps
         if not gaps.row_count:
-            return CheckedGaps(work.load(LOOKS, []), None)
+            return CheckedGaps(work.load(GAP_EVIDENCE, []), None)
         values = second_look.lookup.values
         evidence = find_evidence(
             systems,
@@ -143,16 +143,16 @@ class InvoiceSides(Sides[ReadT, InvoiceLookupT, Counted]):
     def _build_seen(
         self, missing: WorkTable, different: WorkTable, anomalies: WorkTable, newly_wrong: WorkTable | None
     ) -> WorkTable:
-        """The findings that are followed as gaps, with the columns of SIGHTED."""
+        """The findings that are followed as gaps, with the columns of SEEN_GAPS."""
         query = sql_file(
             "invoices/seen.sql",
-            columns=Fragment(", ".join(SIGHTED.names)),
+            columns=Fragment(", ".join(SEEN_GAPS.names)),
             missing=missing,
             different=different,
             anomalies=anomalies if self.report.duplicates_are_gaps else None,
             newly_wrong=newly_wrong if newly_wrong and newly_wrong.row_count else None,
         )
-        return self.work.build(SIGHTED.name, query)
+        return self.work.build(SEEN_GAPS.name, query)
 
     def _count_by_rfc(self, counts: list[Row], tallies: WorkTable) -> dict[str, Row]:
         """A row of the detail for each RFC that has any count above zero."""

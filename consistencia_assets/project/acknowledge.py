@@ -15,7 +15,7 @@ from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.foreign import foreign
 from consistencia_assets.core.times import MEXICO_CITY, local_date
 from consistencia_assets.feeds.mail.quarantine import GAP_ID_PREFIX
-from consistencia_assets.invoices.keys import invoice_spellings, typed_rfcs
+from consistencia_assets.invoices.keys import typed_key_variants, typed_rfcs
 from consistencia_assets.project.project import Project
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.gaps.acknowledgements import latest_acknowledgements
@@ -139,7 +139,7 @@ def _named_gaps(work: WorkArea, open_gaps: Relation, typed: Sequence[str]) -> li
     It raises if that is no gap, or if some key matches none. The error then suggests the most similar key.
     """
     as_written = {key: _stored_forms(key) for key in typed}
-    folded = {key: invoice_spellings(key) for key in typed}
+    folded = {key: typed_key_variants(key) for key in typed}
     keys, folded_keys = (sorted(set().union(*forms.values())) for forms in (as_written, folded))
     rows = work.rows(gaps_with_keys(open_gaps, keys if typed else None, folded_keys))
     found_keys, found_invoices = {row["clave"] for row in rows}, {row[name] for row in rows for name in ("uuid", "id")}
@@ -178,7 +178,7 @@ def _require_one_layer(rows: Sequence[Row], typed: Sequence[str]) -> None:
             by_invoice[row[name]].add(row["layer"])
     for key in typed:
         layers = {layer for form in _stored_forms(key) for layer in by_key[form]}
-        layers |= {layer for form in invoice_spellings(key) for layer in by_invoice[form]}
+        layers |= {layer for form in typed_key_variants(key) for layer in by_invoice[form]}
         if len(layers) > 1:
             raise BadRequest(
                 f"One key has open gaps in several layers: {', '.join(sorted(layers))}. Say which layer with --layer."

@@ -62,7 +62,9 @@ class Project:
         for layer in self.layers:
             if layer.name == typed.strip().lower():
                 return layer
-        raise BadRequest(f"There is no layer {typed!r}. The layers are {', '.join(one.name for one in self.layers)}.")
+        raise BadRequest(
+            f"There is no layer {typed!r}. The layers are {', '.join(layer.name for layer in self.layers)}."
+        )
 
     def connect(self, settings: Settings) -> Systems:
         """The systems that this project's commands use. The caller closes them."""

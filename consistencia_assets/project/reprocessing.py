@@ -42,7 +42,7 @@ def choice_of(
         automatic=automatic,
     )
     layers = [choice.layer] if choice.layer else project.repairable
-    if anomalies and not any(one.name == INGESTION.name for one in layers):
+    if anomalies and not any(layer.name == INGESTION.name for layer in layers):
         raise BadRequest("--anomalies is for the documents of the ingestion layer.")
     if ids and (anomalies or automatic):
         raise BadRequest("--id names all that is sent, so it goes with neither --anomalies nor `automatic`.")

@@ -18,7 +18,7 @@ class TableName:
     def __str__(self) -> str:
         """The name as `table` takes it in consistencia.yaml, with quotes around a part that needs them."""
         parts = (self.schema, self.name)
-        return ".".join(one if one.isidentifier() else '"' + one.replace('"', '""') + '"' for one in parts)
+        return ".".join(part if part.isidentifier() else '"' + part.replace('"', '""') + '"' for part in parts)
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,9 @@ class Catalog(ABC):
     def schema_called(self, typed: str) -> str:
         """The schema that the user means. A name matches in any letter case, unless a schema has exactly that name."""
         schemas, name = self.schemas(), typed.strip().strip('"')
-        found = [one for one in schemas if one == name] or [one for one in schemas if one.lower() == name.lower()]
+        found = [schema for schema in schemas if schema == name] or [
+            schema for schema in schemas if schema.lower() == name.lower()
+        ]
         if len(found) != 1:
             raise BadRequest(f"{self.connection} has no schema {name}. It has {listed(sorted(schemas))}.")
         return found[0]

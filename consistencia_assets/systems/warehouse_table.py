@@ -84,7 +84,7 @@ class WarehouseTable(Side):
 
         That is the date as it is stored, without a cast, so that a condition on it lets BigQuery skip partitions.
         """
-        stored = [fragment("stored.{{ name }}", name=Identifier(one.field.name)) for one in selection.columns]
+        stored = [fragment("stored.{{ name }}", name=Identifier(column.field.name)) for column in selection.columns]
         values = [as_read(one.field, column) for one, column in zip(selection.columns, stored, strict=True)]
         return sql_file(
             "systems/warehouse_table.sql",

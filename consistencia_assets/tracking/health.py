@@ -77,7 +77,7 @@ class LayerHealth:
         if self.last_run and self.last_run.failed and not self.summary:
             return f"Every run of {name} has failed. The last: {self.last_run.error}"
         # A load that worked does not make up for a proof that failed.
-        if failure := next((one for one in (*self.failures[-1:], self.last_run) if one and one.failed), None):
+        if failure := next((run for run in (*self.failures[-1:], self.last_run) if run and run.failed), None):
             what = "proof" if self.layer.writes_its_copy else "run"
             if failure.is_a_load:
                 what = "load"
@@ -119,8 +119,8 @@ class Health:
     @property
     def doubt(self) -> str | None:
         """All the reasons why the counts cannot be trusted now, as one message. None means that they can."""
-        reasons = [one.doubt for one in self.layers if one.doubt]
-        if not any(one.last_run and one.layer.covers_all_keys for one in self.layers):
+        reasons = [layer_health.doubt for layer_health in self.layers if layer_health.doubt]
+        if not any(layer_health.last_run and layer_health.layer.covers_all_keys for layer_health in self.layers):
             start = f"Start with `consistencia run {self.first_layer}`."
             return " ".join([*reasons, f"No current run has been published, so nothing is known. {start}"])
         silent = [
@@ -151,13 +151,13 @@ def read_health(systems: Systems, all_layers: Sequence[Layer]) -> Health:
     """Reads the health of every layer and system. It also counts the runs that wait in the state directory."""
     history = History.of(systems, [layer.publisher for layer in all_layers])
     names = {layer.name for layer in all_layers}
-    records = [one for one in with_pending(systems.settings, history.records()) if one.layer in names]
+    records = [record for record in with_pending(systems.settings, history.records()) if record.layer in names]
     states = read_states(history, all_layers)
     summaries = _current_summaries(systems.report_dataset, all_layers, states)
     gaps = gaps_of(systems, all_layers).counts(closed_too=False)
     layers = []
     for layer in all_layers:
-        runs = [one for one in records if one.layer == layer.name and one.actual]
+        runs = [record for record in records if record.layer == layer.name and record.actual]
         failures = failures_in_a_row(layer, records)
         own = gaps.open_by_group(layer.name)
         unloaded_for = _overdue_load(layer, records, systems.settings.now())
@@ -192,12 +192,12 @@ def read_health(systems: Systems, all_layers: Sequence[Layer]) -> Health:
 
 def failures_in_a_row(layer: Layer, records: Sequence[RunRecord]) -> list[RunRecord]:
     """The layer's current runs and loads that have failed since one last worked. Both lists are oldest first."""
-    return list(takewhile(lambda one: one.failed, reversed(loads_and_runs(layer.name, records))))[::-1]
+    return list(takewhile(lambda record: record.failed, reversed(loads_and_runs(layer.name, records))))[::-1]
 
 
 def _overdue_load(layer: Layer, records: Sequence[RunRecord], now: datetime) -> timedelta | None:
     """The time since the feed's last load, if that is longer than its frequency allows. Otherwise None."""
-    ages = [now - one.run_at for one in loads_and_runs(layer.name, records) if not one.failed]
+    ages = [now - record.run_at for record in loads_and_runs(layer.name, records) if not record.failed]
     return min(ages) if layer.frequency and ages and min(ages) > layer.frequency.stale_after else None
 
 

@@ -105,7 +105,9 @@ class ReportDataset:
 def as_declared(schema: Schema, lacking: Collection[str] = ()) -> Fragment:
     """A select list that casts each column of the schema to its declared type. Those in `lacking` are NULL."""
     values = {name: "NULL" if name in lacking else f"`{name}`" for name in schema.names}
-    return Fragment(", ".join(f"CAST({values[one.name]} AS {one.type}) AS `{one.name}`" for one in schema.columns))
+    return Fragment(
+        ", ".join(f"CAST({values[column.name]} AS {column.type}) AS `{column.name}`" for column in schema.columns)
+    )
 
 
 def no_rows(schema: Schema) -> Query:

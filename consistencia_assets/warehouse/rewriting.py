@@ -12,7 +12,9 @@ from consistencia_assets.core.text import BLANKS
 # is anything to trim.
 _GUARDED_TRIM = sqlglot.parse_one(
     "CASE WHEN "
-    + " OR ".join(f"prefix(:text, chr({ord(one)})) OR suffix(:text, chr({ord(one)}))" for one in BLANKS)
+    + " OR ".join(
+        f"prefix(:text, chr({ord(character)})) OR suffix(:text, chr({ord(character)}))" for character in BLANKS
+    )
     + " THEN trim(:text, :blanks) ELSE :text END",
     read="duckdb",
 )
@@ -20,7 +22,7 @@ _GUARDED_TRIM = sqlglot.parse_one(
 # nothing to trim needs only to be put in lower case.
 _FOLDED = sqlglot.parse_one(
     "CASE WHEN ascii(:text) > 32 AND strlen(:text) = length(:text) AND NOT ("
-    + " OR ".join(f"suffix(:text, chr({ord(one)}))" for one in BLANKS if one.isascii())
+    + " OR ".join(f"suffix(:text, chr({ord(character)}))" for character in BLANKS if character.isascii())
     + ") THEN lower(:text) ELSE nullif(nfc_normalize(lower(trim(:text, :blanks))), '') END",
     read="duckdb",
 )

@@ -143,10 +143,10 @@ def test_now_in_the_launchpad_looks_at_the_present(world):
 
 
 def test_steps_launched_apart_never_mix_two_readings(world):
-    assert "has no reading" in cause_of_failure(materialize(world, FINDINGS).all_events)
+    assert "has no run" in cause_of_failure(materialize(world, FINDINGS).all_events)
     materialize(world, LOG, INDEX)
     materialize(world, LOG)
-    assert "different readings" in cause_of_failure(materialize(world, FINDINGS).all_events)
+    assert "different runs" in cause_of_failure(materialize(world, FINDINGS).all_events)
 
     assert materialize(world, INDEX, FINDINGS).success
     world.now += 3 * HOUR

@@ -10,7 +10,7 @@ from consistencia_assets.core.run import Run
 from consistencia_assets.core.times import MEXICO_CITY
 from consistencia_assets.core.window import ALL_TIME
 from consistencia_assets.tracking.gaps.recording import Observation, gap_inserts
-from consistencia_assets.tracking.gaps.schemas import LOOKS, SIGHTED
+from consistencia_assets.tracking.gaps.schemas import GAP_EVIDENCE, SEEN_GAPS
 from consistencia_assets.warehouse.work import WorkArea
 from consistencia_assets_tests.support.world import DAY, HOUR, NOW
 
@@ -130,8 +130,8 @@ class Story:
         mended = unseen[:2] if kind in ("current", "look") else []
         for row in mended:
             self.gaps[row["clave"]].is_open = False
-        found = work.load_rows(SIGHTED, [sighted(key, gap) for key, gap in seen.items()])
-        lookups = work.load_rows(LOOKS, [{"gap_id": row["gap_id"], "evidencia": "encontrado"} for row in mended])
+        found = work.load_rows(SEEN_GAPS, [sighted(key, gap) for key, gap in seen.items()])
+        lookups = work.load_rows(GAP_EVIDENCE, [{"gap_id": row["gap_id"], "evidencia": "encontrado"} for row in mended])
         origin = "look" if kind == "look" else "run"
         inserts = gap_inserts(
             work,

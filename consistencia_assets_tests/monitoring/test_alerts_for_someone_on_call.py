@@ -80,7 +80,7 @@ def as_format_2(world):
     world.hand.execute("ALTER TABLE report.faltantes_avistamientos DROP COLUMN formato")
     for stored in world.table("consistencia_alertas"):
         state = json.loads(stored["state"])
-        for name in ("error", "degraded", "told_runs", "cause_of_gaps", "told_at"):
+        for name in ("error", "degraded", "reported_runs", "cause_of_gaps", "reported_at"):
             del state["said"][name]
         which = f"subject = '{stored['subject']}' AND secuencia = {stored['secuencia']}"
         world.hand.execute(f"UPDATE report.consistencia_alertas SET state = '{json.dumps(state)}' WHERE {which}")

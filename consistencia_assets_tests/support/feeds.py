@@ -9,7 +9,7 @@ from consistencia_assets.core.run import Request
 from consistencia_assets.project.feeds import FeedSpec, feed_of
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.layers import life_cycle
-from consistencia_assets.tracking.layers.verify import look_again
+from consistencia_assets.tracking.layers.verify import look_up_open_gaps
 from consistencia_assets.tracking.runs.history import recorded
 from consistencia_assets.warehouse.choice import open_warehouse
 
@@ -89,7 +89,7 @@ class Fed:
         return [" ".join([f"{one.headline}.", *one.details]) for one in notices[told:]]
 
     def verify(self):
-        look_again(self.systems(), self.feed)
+        look_up_open_gaps(self.systems(), self.feed)
 
     def execute(self, googlesql):
         return self.world.hand.execute(googlesql.replace("TARGET", self.target))

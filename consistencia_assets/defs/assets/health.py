@@ -46,7 +46,8 @@ def health_asset(options: AssetOptions) -> dg.AssetsDefinition:
         results = _results(found, options.prefix)
         yield dg.MaterializeResult(
             metadata={
-                "1. Result": " ".join(str(one.description) for one in results if not one.passed) or "All is well.",
+                "1. Result": " ".join(str(check.description) for check in results if not check.passed)
+                or "All is well.",
                 **table("2. Layers", [layer.row() for layer in found.layers], len(found.layers)),
                 **table("3. Sources", [{"source": name, **row} for name, row in source_rows(found.sources).items()]),
                 "stale_layers": sum(layer.row()["stale"] for layer in found.layers),
@@ -61,15 +62,22 @@ def health_asset(options: AssetOptions) -> dg.AssetsDefinition:
 
 def _results(found: Health, prefix: str) -> list[dg.AssetCheckResult]:
     """The result of each of _CHECKS. `prefix` goes before the names of the jobs that a result says to launch."""
-    still_open = {one.layer.name: one.open_gaps - one.acknowledged_gaps for one in found.layers}
-    in_doubt = [f"`{prefix}{one.layer.name}`" for one in found.layers if one.doubt]
+    still_open = {
+        layer_health.layer.name: layer_health.open_gaps - layer_health.acknowledged_gaps
+        for layer_health in found.layers
+    }
+    in_doubt = [f"`{prefix}{layer_health.layer.name}`" for layer_health in found.layers if layer_health.doubt]
     certified = "Every layer that has run is certified."
     if found.doubt:
         certified = f"{for_the_ui(found.doubt, prefix)} Urgent: a loss would not be seen."
         if in_doubt:
             certified += f" Next: launch the job {', '.join(in_doubt)}, and see that its schedule is on."
     degraded: list[str] = [name for name, source in with_shown_names(found.sources).items() if source.degraded]
-    degraded += [one.layer.name for one in found.layers if one.degraded and one.layer.writes_its_copy]
+    degraded += [
+        layer_health.layer.name
+        for layer_health in found.layers
+        if layer_health.degraded and layer_health.layer.writes_its_copy
+    ]
     degraded_text = "Nothing is degraded."
     if degraded:
         degraded_text = (
@@ -77,7 +85,11 @@ def _results(found: Health, prefix: str) -> list[dg.AssetCheckResult]:
             " checked. Next: `consistencia doctor` names the cause."
         )
     return [
-        open_gaps_result(still_open, sum(one.persistent_gaps + one.mass_loss for one in found.layers), prefix),
+        open_gaps_result(
+            still_open,
+            sum(layer_health.persistent_gaps + layer_health.mass_loss for layer_health in found.layers),
+            prefix,
+        ),
         checks.result("every_layer_certified", len(in_doubt), certified, passed=not found.doubt),
         checks.result("no_degraded_source", len(degraded), degraded_text),
     ]

@@ -101,8 +101,8 @@ def run_of_upstream(context: dg.AssetExecutionContext, upstream: Sequence[dg.Ass
     for key in upstream:
         found = context.instance.fetch_materializations(dg.AssetRecordsFilter(key, keys), limit=1).records
         if not (run := run_recorded_in(next(iter(found), None))):
-            raise BadRequest(f"{key.to_user_string()} has no reading for this partition. Run the whole layer.")
+            raise BadRequest(f"{key.to_user_string()} has no run for this partition. Run the whole layer.")
         runs.add(run)
     if len(runs) > 1:
-        raise BadRequest("The snapshots belong to different readings, which never mix. Run the whole layer.")
+        raise BadRequest("The snapshots belong to different runs, which never mix. Run the whole layer.")
     return runs.pop()

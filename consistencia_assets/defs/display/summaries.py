@@ -25,7 +25,9 @@ def load_metadata(feed: Feed, systems: Systems, loaded: Loaded, live_rows: int) 
     return {
         "1. Result": feed.narrator.describe_load(loaded),
         "dagster/row_count": live_rows,
-        "dagster/column_schema": dg.TableSchema([dg.TableColumn(one.native_name, one.native_type) for one in columns]),
+        "dagster/column_schema": dg.TableSchema(
+            [dg.TableColumn(column.native_name, column.native_type) for column in columns]
+        ),
         "read": loaded.read,
         "inserted": loaded.inserted,
         "updated": loaded.updated,

@@ -75,15 +75,15 @@ def reprocess_gaps(
             done = repair.plan(choice)
     consistencia.report_outcome(done)
     held_back = why_held_back(done.held_back, consistencia.settings) if done.held_back else None
-    said = _what_was_sent(done, held_back, consistencia.setup.prefix)
-    (context.log.warning if done.sent is None and done.plan.messages else context.log.info)(said)
+    sentence = _what_was_sent(done, held_back, consistencia.setup.prefix)
+    (context.log.warning if done.sent is None and done.plan.messages else context.log.info)(sentence)
     metadata = {"planned": done.plan.messages, **table("by_rfc", done.plan.by_group)}
     if done.sent:
-        context.log_event(dg.AssetMaterialization(ATTEMPTS_KEY, said, metadata={"sent": done.sent, **metadata}))
+        context.log_event(dg.AssetMaterialization(ATTEMPTS_KEY, sentence, metadata={"sent": done.sent, **metadata}))
     else:
         context.instance.add_run_tags(context.run.run_id, {PLAN_TAG: "true"})
         sample = {"sample_message": dg.MetadataValue.json(done.plan.sample or {})}
-        context.log_event(dg.AssetObservation(ATTEMPTS_KEY, said, metadata={**metadata, **sample}))
+        context.log_event(dg.AssetObservation(ATTEMPTS_KEY, sentence, metadata={**metadata, **sample}))
 
 
 def _what_was_sent(done: Reprocessed, held_back: str | None, prefix: str) -> str:

@@ -97,4 +97,4 @@ def _as_a_mail(folder: Path) -> bytes:
 def _selected(batch: pa.RecordBatch, selection: Selection) -> pa.RecordBatch:
     """The batch with only the selection's columns, under the names and the types that the selection asks for."""
     schema = selection.schema.arrow
-    return batch.select([one.field.name for one in selection.columns]).rename_columns(schema.names).cast(schema)
+    return batch.select([column.field.name for column in selection.columns]).rename_columns(schema.names).cast(schema)

@@ -107,7 +107,7 @@ def _position_after(systems: Systems, merge: Merge) -> Position:
     if not layout.is_up_to_date:
         return position.with_outdated_checks()
     return position.with_outdated_checks(
-        [one.name for one in layout.copy.checks if _may_change_count(systems, one, merge)]
+        [check.name for check in layout.copy.checks if _may_change_count(systems, check, merge)]
     )
 
 

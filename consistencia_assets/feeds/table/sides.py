@@ -65,4 +65,4 @@ class LiveRows(Side):
 
     def read(self, systems: Systems, work: WorkArea, name: str, selection: Selection) -> Query:
         by_name = {column.field.name: column for column in self.layout.columns}
-        return live_rows_as_read(self.layout.copy.target, [by_name[one.field.name] for one in selection.columns])
+        return live_rows_as_read(self.layout.copy.target, [by_name[column.field.name] for column in selection.columns])

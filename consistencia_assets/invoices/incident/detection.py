@@ -104,7 +104,7 @@ def _alerted_at(systems: Systems, outage: _Outage) -> datetime | None:
 
 def _has_delivered_a_failure(state: State) -> bool:
     """Whether a failure has been alerted, and at least one channel has no message still waiting for delivery."""
-    return state.said.failure is not None and not all(state.outbox.waiting.values())
+    return state.memory.failure is not None and not all(state.outbox.waiting.values())
 
 
 def _by_the_runs_clock(recorded_at: datetime, run: RunRecord) -> datetime:

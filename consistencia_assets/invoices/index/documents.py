@@ -54,7 +54,7 @@ def list_window(
     With `rfcs`, it streams at least the documents of those RFCs, and perhaps others. If the listing may be incomplete,
     it raises after the last batch.
     """
-    selections = [window_selection(cluster, one, window, rfcs) for one in layout.mapped.values()]
+    selections = [window_selection(cluster, mapped_index, window, rfcs) for mapped_index in layout.mapped.values()]
     with closing(read_all(cluster, selections, progress)) as pages:
         for _, page in pages:
             if "issuedat" in page.schema.names:
@@ -90,7 +90,7 @@ def rfc_query(cluster: Cluster, one: InvoiceIndex, rfcs: Sequence[str]) -> Json 
     return any_of({"terms": {field: wanted}}, none_of({"exists": {"field": field}}))
 
 
-def find(cluster: Cluster, layout: Layout, spellings: Iterable[str]) -> Iterator[pa.RecordBatch]:
+def find(cluster: Cluster, layout: Layout, uuids_as_stored: Iterable[str]) -> Iterator[pa.RecordBatch]:
     """Streams the live documents that have these uuids, with the columns of `documents_of`.
 
     A uuid is searched for as it is given, in lower case and in upper case. Its document is found at any date, and under
@@ -98,21 +98,23 @@ def find(cluster: Cluster, layout: Layout, spellings: Iterable[str]) -> Iterator
     """
     groups = _searchable_together(layout)
     unsearchable = [
-        replace(selection_of(one), confirms_nulls=True) for one in layout.mapped.values() if not one.uuid.searched
+        replace(selection_of(mapped_index), confirms_nulls=True)
+        for mapped_index in layout.mapped.values()
+        if not mapped_index.uuid.searched
     ]
-    # `spellings` can be read only once, so `steps` saves the uuids here for the unsearchable indices.
+    # `uuids_as_stored` can be read only once, so `steps` saves the uuids here for the unsearchable indices.
     wanted: set[str] = set()
 
     def search(group: list[InvoiceIndex], ids: list[str]) -> StepResult[list[pa.RecordBatch]]:
         # This is a search and not a get by id, because a get without the right routing misses the document.
         query = any_of({"ids": {"values": ids}}, {"terms": {group[0].uuid.searched: ids}})
-        selections = [replace(selection_of(one, query), confirms_nulls=True) for one in group]
+        selections = [replace(selection_of(mapped_index, query), confirms_nulls=True) for mapped_index in group]
         page = read_in_one_search(cluster, selections)
         return StepResult([page] if page is not None else [page for _, page in read_all(cluster, selections)])
 
     def steps() -> Iterator[Step[list[pa.RecordBatch]]]:
-        most = min(_IDS_PER_SEARCH, *(one.index.page_size for one in layout.mapped.values()))
-        for ids in _id_batches(spellings, most):
+        most = min(_IDS_PER_SEARCH, *(mapped_index.index.page_size for mapped_index in layout.mapped.values()))
+        for ids in _id_batches(uuids_as_stored, most):
             if unsearchable:
                 wanted.update(fold(pa.array(ids)).drop_null().to_pylist())
             yield from (partial(search, group, ids) for group in groups)
@@ -129,18 +131,20 @@ def find(cluster: Cluster, layout: Layout, spellings: Iterable[str]) -> Iterator
 def _searchable_together(layout: Layout) -> list[list[InvoiceIndex]]:
     """The indices whose uuid can be searched, in groups that one request can cover: same aliases, and same fields."""
     groups: dict[object, list[InvoiceIndex]] = defaultdict(list)
-    for one in layout.mapped.values():
-        if one.uuid.searched:
-            aliases = None if one.index.is_read_directly else one.index.read_by
-            selection = selection_of(one)
-            groups[aliases, selection.keys, selection.values].append(one)
+    for mapped_index in layout.mapped.values():
+        if mapped_index.uuid.searched:
+            aliases = None if mapped_index.index.is_read_directly else mapped_index.index.read_by
+            selection = selection_of(mapped_index)
+            groups[aliases, selection.keys, selection.values].append(mapped_index)
     return list(groups.values())
 
 
-def spellings_of(key: str) -> set[str]:
+def key_variants(key: str) -> set[str]:
     """The forms in which an index is likely to hold a key. `_id` and keywords match only letter for letter."""
     forms = {key, key.strip(BLANKS), normalise(key), normalise(key).upper()}
-    return forms if key.isascii() else {unicodedata.normalize(form, one) for one in forms for form in ("NFC", "NFD")}
+    return (
+        forms if key.isascii() else {unicodedata.normalize(form, cased) for cased in forms for form in ("NFC", "NFD")}
+    )
 
 
 def fold(written: pa.Array) -> pa.Array:
@@ -154,11 +158,11 @@ def fold(written: pa.Array) -> pa.Array:
     return pc.if_else(pc.equal(key, ""), None, key)
 
 
-def _id_batches(spellings: Iterable[str], most: int) -> Iterator[list[str]]:
+def _id_batches(uuids_as_stored: Iterable[str], most: int) -> Iterator[list[str]]:
     """Every likely form of the keys, in lists of at most `most`. The forms of one key stay in one list."""
     ids: set[str] = set()
-    for written in spellings:
-        forms = spellings_of(written)
+    for written in uuids_as_stored:
+        forms = key_variants(written)
         if ids and len(ids) + len(forms) > most:
             yield list(ids)
             ids.clear()

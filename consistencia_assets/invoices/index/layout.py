@@ -128,7 +128,9 @@ class Layout:
 
     def is_named(self, index: str) -> bool:
         """Whether ELK_INDICES matches the index by something other than the wildcard for the RFCs' own indices."""
-        chosen = [one for one in self.catalog.patterns if one not in (f"{self.shared}*", f"{self.shared}-*")]
+        chosen = [
+            pattern for pattern in self.catalog.patterns if pattern not in (f"{self.shared}*", f"{self.shared}-*")
+        ]
         names = [name for name, indices in self.names.items() if index in indices]
         return any(fnmatchcase(name, pattern) for name in names for pattern in chosen)
 

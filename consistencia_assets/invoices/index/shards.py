@@ -46,7 +46,9 @@ def why_not_kept(one: InvoiceIndex, layout: Layout) -> str | None:
 def indices_to_list(layout: Layout, names: Iterable[str]) -> list[IndexToList]:
     """The named indices of the layout, as `open_shards` takes them."""
     indices = [layout.mapped[name] for name in names]
-    return [IndexToList(one.index, one.issued, _read_as(one, layout)) for one in indices]
+    return [
+        IndexToList(mapped_index.index, mapped_index.issued, _read_as(mapped_index, layout)) for mapped_index in indices
+    ]
 
 
 def list_shards(
@@ -59,9 +61,9 @@ def list_shards(
 
     def open_snapshot(shard_and_query: tuple[Shard, Json | None]) -> Snapshot:
         shard, query = shard_and_query
-        one = layout.mapped[shard.pit.index.name]
-        numbers = ((SEQ_NO, SEQ_NO), ("_issued", one.issued.path))
-        return PagedSnapshot(shard.pit, replace(selection_of(one, query), numbers=numbers))
+        mapped_index = layout.mapped[shard.pit.index.name]
+        numbers = ((SEQ_NO, SEQ_NO), ("_issued", mapped_index.issued.path))
+        return PagedSnapshot(shard.pit, replace(selection_of(mapped_index, query), numbers=numbers))
 
     schema = numbered_documents(layout, "").arrow
     snapshots = for_each(queries, open_snapshot)

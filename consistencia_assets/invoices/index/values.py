@@ -25,10 +25,15 @@ def with_values(
     names = {name: column for name, column in wanted(settings).items() if column in source.fields}
     own = [layout.mapped[name] for name in layout.own_indices if not layout.mapped[name].is_empty]
     readable = {name: _readable_fields(one, names) for name, one in layout.mapped.items()}
-    filled = {one.index.name: filled_fields(cluster, one.index, list(readable[one.index.name].values())) for one in own}
+    filled = {
+        mapped_index.index.name: filled_fields(
+            cluster, mapped_index.index, list(readable[mapped_index.index.name].values())
+        )
+        for mapped_index in own
+    }
     fields = []
     for name, column in names.items():
-        of_each = [readable[one.index.name].get(column) for one in own]
+        of_each = [readable[mapped_index.index.name].get(column) for mapped_index in own]
         lacking = [
             one.index.name
             for one, field in zip(own, of_each, strict=True)

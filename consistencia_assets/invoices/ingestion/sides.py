@@ -34,7 +34,7 @@ from consistencia_assets.invoices.values.columns import values_between
 from consistencia_assets.invoices.values.gaps import CheckedGaps
 from consistencia_assets.invoices.values.wrong import pair_values
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.tracking.gaps.schemas import LOOKS
+from consistencia_assets.tracking.gaps.schemas import GAP_EVIDENCE
 from consistencia_assets.tracking.runs.record import total
 from consistencia_assets.warehouse.interface import Query, Row, WorkTable
 from consistencia_assets.warehouse.sql import Fragment, Relation, fragment, sql, sql_file
@@ -184,7 +184,7 @@ class LogAndIndex(LogAndCopy[IndexLookup]):
         query = sql_file(
             "invoices/ingestion/expired.sql", evidence=checked.evidence, open_gaps=self.open_gaps, pruned=pruned
         )
-        return replace(checked, evidence=self.work.build(LOOKS.name, query))
+        return replace(checked, evidence=self.work.build(GAP_EVIDENCE.name, query))
 
     def _comparable_documents(self, index_snapshot: WorkTable) -> Query:
         """The snapshot's documents that have both keys, and whose RFC the run covers."""

@@ -46,7 +46,9 @@ class InvoiceWatcher(Watcher):
     def not_arrived(self, canaries: Sequence[Candidate]) -> Iterator[Candidate]:
         if self.layout:
             yield from self._not_in_own_index(canaries, self.layout)
-        yield from self._without_new_log_row([one for one in canaries if one.layer == "source" or one.kind == NAMED])
+        yield from self._without_new_log_row(
+            [canary for canary in canaries if canary.layer == "source" or canary.kind == NAMED]
+        )
 
     def still_needed(self, candidates: Sequence[Candidate]) -> Sequence[Candidate]:
         """Leaves out the anomalies whose documents are by now up to date and in the right index."""
@@ -85,7 +87,9 @@ class InvoiceWatcher(Watcher):
     def _not_in_own_index(self, candidates: Sequence[Candidate], layout: Layout) -> Iterator[Candidate]:
         """Yields the candidates whose client's index lacks their document, or has an older version than expected."""
         documents: dict[str | None, list[Row]] = defaultdict(list)
-        for batch in find(self.systems.elk, layout, [one.uuid_original for one in candidates if one.uuid_original]):
+        for batch in find(
+            self.systems.elk, layout, [candidate.uuid_original for candidate in candidates if candidate.uuid_original]
+        ):
             for document in batch.to_pylist():
                 documents[document["uuid"]].append(document)
         for candidate in candidates:

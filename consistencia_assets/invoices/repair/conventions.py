@@ -11,7 +11,7 @@ from typing import Any
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.foreign import foreign
 from consistencia_assets.core.text import BLANKS
-from consistencia_assets.invoices.index.documents import rfc_query, spellings_of
+from consistencia_assets.invoices.index.documents import rfc_query, key_variants
 from consistencia_assets.invoices.index.layout import InvoiceIndex, Layout
 from consistencia_assets.invoices.keys import normalise
 from consistencia_assets.systems.elasticsearch.cluster import Cluster, Json
@@ -104,7 +104,7 @@ def documents_of(cluster: Cluster, index: InvoiceIndex, rfc: str) -> list[Docume
     if not query and (index.rfc.searched or index.rfc.type == "text"):
         # No exact query is possible on this field. A match may find other RFCs too, which are dropped below.
         field = index.rfc.searched or index.rfc.path
-        query = any_of(*({"match": {field: variant}} for variant in spellings_of(rfc)))
+        query = any_of(*({"match": {field: variant}} for variant in key_variants(rfc)))
     found = sample(cluster, index.index, _SAMPLE_SIZE, query)
     return [document for document in found if normalise(text_at(document, index.rfc.path)) == rfc]
 

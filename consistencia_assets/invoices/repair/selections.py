@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.text import BLANKS
-from consistencia_assets.invoices.keys import invoice_spellings
+from consistencia_assets.invoices.keys import typed_key_variants
 from consistencia_assets.invoices.repair.arrival import ANOMALY, NAMED
 from consistencia_assets.invoices.upstream import LOG
 from consistencia_assets.systems.context import Systems
@@ -32,7 +32,7 @@ class NamedInvoices(Selection):
     left_out_reasons: ClassVar[Mapping[str, str]] = {"mended": "were gaps, and have just been found mended"}
 
     def __post_init__(self) -> None:
-        if not all(map(invoice_spellings, self.typed_keys)):
+        if not all(map(typed_key_variants, self.typed_keys)):
             raise BadRequest("--id was given, but it is blank.")
 
     def named_gaps(self) -> Fragment:
@@ -56,7 +56,7 @@ class NamedInvoices(Selection):
 
     def require_found(self, work: WorkArea, planned: WorkTable, groups: Sequence[str]) -> None:
         found = {row[column] for row in work.read(planned) for column in ("id", "uuid")}
-        if unknown := [typed for typed in self.typed_keys if not invoice_spellings(typed) & found]:
+        if unknown := [typed for typed in self.typed_keys if not typed_key_variants(typed) & found]:
             among = " under those RFCs" if groups else ""
             raise BadRequest(
                 f"Neither the log nor an open gap has {', '.join(unknown[:_MOST_UNKNOWN_SHOWN])}{among}, and a message"
@@ -66,7 +66,7 @@ class NamedInvoices(Selection):
 
     def _stored_keys(self) -> list[str]:
         """Every form in which the log or the ledgers may hold one of the typed keys."""
-        return sorted({stored for typed in self.typed_keys for stored in invoice_spellings(typed)})
+        return sorted({stored for typed in self.typed_keys for stored in typed_key_variants(typed)})
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from datetime import datetime
 
 from consistencia_assets.core.window import ALL_TIME
-from consistencia_assets.invoices.index.documents import spellings_of
+from consistencia_assets.invoices.index.documents import key_variants
 from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.invoices.recent_writes import NO_WRITES, RecentWrites
 from consistencia_assets.invoices.upstream import LOG
@@ -45,7 +45,7 @@ def _rfcs_in_log(systems: Systems, rfcs: Collection[str]) -> set[str]:
     """
     if not rfcs:
         return set()
-    forms = sorted({form for rfc in rfcs for form in spellings_of(rfc)})
+    forms = sorted({form for rfc in rfcs for form in key_variants(rfc)})
     query = sql_file("invoices/source/rfcs_in_log.sql", log=LOG.table(systems.settings), forms=forms)
     return {row["rfc"] for row in systems.warehouse.rows(query)}
 

@@ -88,7 +88,7 @@ def ask_by_listing(api: SyntageApi, invoices: Iterable[Row], asked: RequestedVal
     for rfc in sorted(paths.keys() & rfcs, key=lambda rfc: -len(by_rfc[rfc])):
         if requests_left <= 0:
             return
-        ids, dates = {one["id"] for one in by_rfc[rfc]}, [one["issuedat"] for one in by_rfc[rfc]]
+        ids, dates = {invoice["id"] for invoice in by_rfc[rfc]}, [invoice["issuedat"] for invoice in by_rfc[rfc]]
         first, last = (moment.replace(microsecond=0) for moment in (min(dates), max(dates)))
         sweep, taxpayer = Sweep(api, Window(first, last + timedelta(seconds=1)), asked), Taxpayer(rfc, paths[rfc])
         total = sweep.total(taxpayer)
@@ -99,7 +99,12 @@ def ask_by_listing(api: SyntageApi, invoices: Iterable[Row], asked: RequestedVal
         listed = (row for page in sweep.pages([taxpayer]) for row in page.to_pylist())
         found = {key: row for row in listed if (key := normalise(row["id"] or "")) in ids}
         for key, row in found.items():
-            yield {"rfc": rfc, "id": key, "deleted": False, **{one.name: row[one.name] for one in asked.columns}}
+            yield {
+                "rfc": rfc,
+                "id": key,
+                "deleted": False,
+                **{column.name: row[column.name] for column in asked.columns},
+            }
 
 
 def require_our_account(api: SyntageApi, logged_ids: Sequence[str]) -> None:

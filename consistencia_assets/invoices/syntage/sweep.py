@@ -129,7 +129,7 @@ class Sweep:
         # Creating an invoice sets `updatedAt` too, so one listing finds both, unless the replies show otherwise.
         if self._creation_can_be_later:
             yield from self._recent_writes(
-                [one for one in taxpayers if one.written_since != ALL_TIME.lower], "createdAt", progress
+                [taxpayer for taxpayer in taxpayers if taxpayer.written_since != ALL_TIME.lower], "createdAt", progress
             )
 
     def total(self, taxpayer: Taxpayer) -> int | None:
@@ -167,7 +167,7 @@ class Sweep:
                         self._start_listing(_Slice(taxpayer, path, written, filtered_by)) for path in taxpayer.paths
                     )
 
-        only_counted = pa.array([one.rfc for one in taxpayers if one.only_counted], pa.string())
+        only_counted = pa.array([taxpayer.rfc for taxpayer in taxpayers if taxpayer.only_counted], pa.string())
         for page in run_on_threads(steps(), CONNECTIONS):
             if page is not None:
                 changes = self._not_listed_yet(page, only_counted)

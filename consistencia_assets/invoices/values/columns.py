@@ -39,7 +39,9 @@ class SideColumns:
         """Picks the wanted columns from all of a side's. Raises if it lacks one that the user has named."""
         known, names = {field.name.lower(): field for field in fields}, wanted(settings)
         if settings.compare_columns and (lacking := [name for name in names if name not in known]):
-            near = [one for name in lacking for one in difflib.get_close_matches(name, known.keys() - names, 1)]
+            near = [
+                near_name for name in lacking for near_name in difflib.get_close_matches(name, known.keys() - names, 1)
+            ]
             hint = f" Did you mean {', '.join(near)}?" if near else ""
             raise Refused(f"{label} has no column {', '.join(lacking)}, which COMPARE_COLUMNS names.{hint}")
         return cls(label, {column: known[name] for name, column in names.items() if name in known})

@@ -9,7 +9,7 @@ from consistencia_assets.compare.sides import SecondLook
 from consistencia_assets.core.text import count_of
 from consistencia_assets.invoices.values.wrong import wrong_columns
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.tracking.gaps.schemas import LOOKS
+from consistencia_assets.tracking.gaps.schemas import GAP_EVIDENCE
 from consistencia_assets.warehouse.interface import Query, WorkTable
 from consistencia_assets.warehouse.sql import sql, sql_file
 from consistencia_assets.warehouse.work import WorkArea
@@ -17,9 +17,9 @@ from consistencia_assets.warehouse.work import WorkArea
 
 @dataclass(frozen=True)
 class CheckedGaps:
-    # What the second look shows of each open gap, with the columns of LOOKS.
+    # What the second look shows of each open gap, with the columns of GAP_EVIDENCE.
     evidence: WorkTable
-    # The wrong values that it found in those gaps' invoices and that no gap records yet, with the columns of SIGHTED.
+    # The wrong values that it found in those gaps' invoices and that no gap records yet, with the columns of SEEN_GAPS.
     # None if no value was compared.
     newly_wrong: WorkTable | None
 
@@ -71,7 +71,7 @@ def check_values_of_gaps(
         compared_lists=_compared_column_lists(work, values, open_gaps),
     )
     judged, newly_wrong = work.together(
-        lambda: work.build(LOOKS.name, judged_query), lambda: work.build("wrong_in_gaps", wrong_query)
+        lambda: work.build(GAP_EVIDENCE.name, judged_query), lambda: work.build("wrong_in_gaps", wrong_query)
     )
     if unread := evidence.row_count - judged.row_count:
         systems.announce(

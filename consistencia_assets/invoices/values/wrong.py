@@ -7,17 +7,17 @@ from consistencia_assets.compare.differences import Values
 from consistencia_assets.compare.key import Key
 from consistencia_assets.compare.sides import SecondLook
 from consistencia_assets.invoices.report import DIFFERENCES
-from consistencia_assets.tracking.gaps.schemas import SIGHTED
+from consistencia_assets.tracking.gaps.schemas import SEEN_GAPS
 from consistencia_assets.warehouse.interface import Column, Query, Row, Schema, WorkTable
 from consistencia_assets.warehouse.sql import Fragment, Relation, sql, sql_file
 from consistencia_assets.warehouse.work import WorkArea
 
-_DIFFERENT = Schema("different", (*SIGHTED.columns, Column("is_outside", "BOOL")))
+_DIFFERENT = Schema("different", (*SEEN_GAPS.columns, Column("is_outside", "BOOL")))
 
 
 @dataclass(frozen=True)
 class WrongValues:
-    # A row for each invoice with a wrong value, with the columns of SIGHTED and `is_outside` (the window).
+    # A row for each invoice with a wrong value, with the columns of SEEN_GAPS and `is_outside` (the window).
     different: WorkTable
     # The run's rows for the table comparison_differences: one for each such invoice and wrong column.
     report_rows: WorkTable

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from consistencia_assets.core.errors import SystemFault
-from consistencia_assets.invoices.index.documents import find, spellings_of
+from consistencia_assets.invoices.index.documents import find, key_variants
 from consistencia_assets.invoices.index.layout import InvoiceIndex, Layout, read_layout
 from consistencia_assets.invoices.index.values import with_values
 from consistencia_assets.invoices.keys import normalise
@@ -65,7 +65,7 @@ def _date_and_id_fields(index: InvoiceIndex) -> Iterator[Field]:
 
 def _uuids_of_ids(systems: Systems, layout: Layout, ids: Collection[str]) -> Iterator[str]:
     """Yields the uuids of the documents that have one of the ids. This finds an invoice that no other system knows."""
-    variants = sorted({variant for key in ids for variant in spellings_of(key)})
+    variants = sorted({variant for key in ids for variant in key_variants(key)})
     for index in layout.mapped.values():
         if field := _searchable_id_field(index):
             documents = sample(systems.elk, index.index, _MOST_DOCUMENTS_BY_ID, any_of({"terms": {field: variants}}))

@@ -8,7 +8,7 @@ from consistencia_assets.compare.values import Rule, rule_for
 from consistencia_assets.core.errors import BadRequest, ConsistenciaError, SystemFault, full_text
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.invoices.catalogue import LAYERS
-from consistencia_assets.invoices.keys import invoice_spellings
+from consistencia_assets.invoices.keys import typed_key_variants
 from consistencia_assets.invoices.values.columns import SideColumns, wanted
 from consistencia_assets.invoices.where.answer import Answer
 from consistencia_assets.invoices.where.in_index import find_in_index
@@ -49,7 +49,7 @@ def trace(systems: Systems, typed: str) -> Trace:
     Which of the two was typed is not known, so each system is asked for the ids or uuids that the earlier ones gave,
     and for what was typed only if they gave none.
     """
-    typed_keys = invoice_spellings(typed)
+    typed_keys = typed_key_variants(typed)
     if not typed_keys or len(typed) > _LONGEST_KEY:
         raise BadRequest(f"Give an invoice's uuid or id, of up to {_LONGEST_KEY} characters.")
     log = _ask(systems, find_in_log, typed_keys)

@@ -39,10 +39,10 @@ def propose(
 
     `shared_ignore` has the columns that `feed_defaults` keeps out of every copy, in lower case.
     """
-    wanted = [one for one in details.fields if one.name.lower() not in shared_ignore]
-    ignore = [one.name for one in wanted if one.name in details.forbidden or one.kind == "unreadable"]
-    fields = [one for one in wanted if one.name not in ignore]
-    usable = {one.name for one in fields if _can_be_a_key(one)}
+    wanted = [field for field in details.fields if field.name.lower() not in shared_ignore]
+    ignore = [field.name for field in wanted if field.name in details.forbidden or field.kind == "unreadable"]
+    fields = [field for field in wanted if field.name not in ignore]
+    usable = {field.name for field in fields if _can_be_a_key(field)}
     key = next((columns for columns in details.keys if usable.issuperset(columns)), ())
     notes = ["The columns in `ignore` cannot be read."] if ignore else []
     if key and details.has_heirs:
@@ -66,8 +66,8 @@ def _can_be_a_key(column: Field) -> bool:
 def _choose_cursor(fields: Sequence[Field], key: Sequence[str], serial: Collection[str]) -> str | None:
     """The best cursor, if there is one: a time of the last change, or else a sequence, or else a time of creation."""
     # A timestamp comes before a date, which would have a whole day read again at each load.
-    times = [one.name for kind in ("timestamp", "date") for one in fields if one.kind == kind]
-    counters = [one.name for one in fields if one.kind == "integer" and one.name in serial]
+    times = [field.name for kind in ("timestamp", "date") for field in fields if field.kind == kind]
+    counters = [field.name for field in fields if field.kind == "integer" and field.name in serial]
     counters.sort(key=lambda name: name not in key)
     choices = [*filter(words.suggests_last_change, times), *counters, *filter(words.suggests_creation, times)]
     return next(iter(choices), None)
@@ -78,7 +78,9 @@ def _sensitivity_notes(table: TableName, fields: Sequence[Field]) -> list[str]:
 
     A flag such as email_verified, or a time such as password_changed_at, gives nothing away and is not noted.
     """
-    names = [one.name for one in fields if one.kind != "boolean" and not words.plain_name(one.name).endswith("_at")]
+    names = [
+        field.name for field in fields if field.kind != "boolean" and not words.plain_name(field.name).endswith("_at")
+    ]
     secrets = list(filter(words.suggests_a_secret, names))
     personal = [name for name in names if name not in secrets and words.suggests_personal_data(table.name, name)]
     found = {"secrets": secrets, "personal data": personal}
@@ -93,13 +95,13 @@ def _names_in_the_copy(fields: Sequence[Field]) -> dict[str, str]:
         return name.lower() in taken or is_refused_by_bigquery(name)
 
     # The names that can stay are settled first, so that no new name displaces one.
-    for one in fields:
-        if not is_unusable(one.name):
-            names[one.name] = one.name
-            taken.add(one.name.lower())
-    for one in fields:
-        if one.name not in names:
-            plain = words.plain_name(one.name) or "column"
-            names[one.name] = words.first_free(is_unusable, plain if plain[0].isalpha() else f"column_{plain}")
-            taken.add(names[one.name])
+    for field in fields:
+        if not is_unusable(field.name):
+            names[field.name] = field.name
+            taken.add(field.name.lower())
+    for field in fields:
+        if field.name not in names:
+            plain = words.plain_name(field.name) or "column"
+            names[field.name] = words.first_free(is_unusable, plain if plain[0].isalpha() else f"column_{plain}")
+            taken.add(names[field.name])
     return names

@@ -42,7 +42,7 @@ def discover(catalog: Catalog, typed_schema: str, dataset: str, declaration: Dec
     proposals = {}
     tables = undeclared_tables(catalog, schema, declared, as_tuple(declaration.skip_tables))
     # A table whose name is plain already chooses first, so that `Orders` does not take the name of `orders`.
-    for listed in sorted(tables, key=lambda one: one.name.name != plain_name(one.name.name)):
+    for listed in sorted(tables, key=lambda table: table.name.name != plain_name(table.name.name)):
         table = listed.name
         if reason := listed.needless_as or listed.unreadable_as or _why_unnameable(catalog, table):
             left_out[reason].append(table.name)
@@ -62,7 +62,7 @@ def discover(catalog: Catalog, typed_schema: str, dataset: str, declaration: Dec
 
 def _declared_feeds(catalog: Catalog, declaration: Declaration) -> dict[TableName, FeedSpec]:
     """The declared feeds that read a table of this catalog, by that table."""
-    own = [one for one in declaration.feeds.values() if one.source.connection.upper() == catalog.connection]
+    own = [feed for feed in declaration.feeds.values() if feed.source.connection.upper() == catalog.connection]
     return {table: feed for feed in own if feed.source.table and (table := catalog.locate(feed.source.table))}
 
 
@@ -82,8 +82,8 @@ def _free_names(table: TableName, dataset: str, names: set[str], targets: set[st
     qualified = plain_name(f"{table.schema}_{plain}")[:_LONGEST_NAME].rstrip("_")
     if not qualified[0].isalpha() or qualified.startswith("prove_feeds"):
         qualified = f"table_{qualified}"
-    name = first_free(lambda one: one in names or is_reserved(one) or not one[0].isalpha(), plain, qualified)
-    return name, first_free(lambda one: one.lower() in targets, f"{dataset}.{plain}", f"{dataset}.{name}")
+    name = first_free(lambda tried: tried in names or is_reserved(tried) or not tried[0].isalpha(), plain, qualified)
+    return name, first_free(lambda tried: tried.lower() in targets, f"{dataset}.{plain}", f"{dataset}.{name}")
 
 
 def _parents_first(proposals: Mapping[TableName, Proposal]) -> list[Proposal]:
@@ -115,7 +115,7 @@ class _ParentCopy:
 def _add_references(ordered: Sequence[Proposal], declared: Mapping[TableName, FeedSpec]) -> None:
     """Adds to each proposal a reference for each of its foreign keys, or a note on why that key cannot be checked."""
     loaded = {table: _declared_copy(feed) for table, feed in declared.items() if not feed.source.where}
-    proposed = {one.table for one in ordered}
+    proposed = {proposal.table for proposal in ordered}
     for proposal in ordered:
         # A feed's checks run after its load, so a table can refer to itself.
         loaded[proposal.table] = _ParentCopy(proposal.target, proposal.copied.get)

@@ -15,12 +15,14 @@ def undeclared_tables(
     catalog: Catalog, schema: str, declared: Collection[TableName | None], skip_tables: Sequence[str]
 ) -> list[ListedTable]:
     """The schema's tables that are not `declared`, sorted by name. Those in `skip_tables` are marked as needless."""
-    tables = sorted((one for one in catalog.tables(schema) if one.name not in declared), key=lambda one: one.name)
+    tables = sorted(
+        (listed for listed in catalog.tables(schema) if listed.name not in declared), key=lambda listed: listed.name
+    )
     return [
-        replace(one, needless_as="tables in skip_tables")
-        if any(_matches(pattern, catalog.connection, one.name) for pattern in skip_tables)
-        else one
-        for one in tables
+        replace(listed, needless_as="tables in skip_tables")
+        if any(_matches(pattern, catalog.connection, listed.name) for pattern in skip_tables)
+        else listed
+        for listed in tables
     ]
 
 
@@ -44,10 +46,10 @@ def diagnose_tables(systems: Systems, connection: str, fed_tables: Sequence[str]
     with open_catalog(systems.settings, connection) as catalog:
         declared = set(filter(None, map(catalog.locate, fed_tables)))
         schemas = sorted({table.schema for table in declared})
-        tables = [one for schema in schemas for one in undeclared_tables(catalog, schema, declared, skip_tables)]
+        tables = [listed for schema in schemas for listed in undeclared_tables(catalog, schema, declared, skip_tables)]
     if not schemas:
         raise DoctorWarning("None of the tables that its feeds read was found, so no schema was searched for others.")
-    if not (lacking := [one.name for one in tables if not one.needless_as]):
+    if not (lacking := [listed.name for listed in tables if not listed.needless_as]):
         return f"Each table of {listed(schemas)} has a feed, or is in skip_tables."
     raise DoctorWarning(
         f"No feed reads {count_of(len(lacking), 'table')}: {listed(lacking)}. To get their feeds, run"

@@ -38,7 +38,7 @@ def explain(error: BaseException, url: Url, level: str, settings: Settings) -> t
     `level` is the request's consistency level.
     """
     if isinstance(error, NoHostAvailable) and isinstance(error.errors, dict) and error.errors:
-        causes = dict(explain(one, url, level, settings) for one in error.errors.values())
+        causes = dict(explain(cause, url, level, settings) for cause in error.errors.values())
         return "; ".join(causes), all(causes.values())
     words = re.sub(r'(?s)^.*Error from server: code=\w+ \[.*?\] message="(.*)">?$', r"\1", str(error))
     server_words = foreign(" ".join(settings.redact(words).split())[:500].rstrip("."), kind_of(error))

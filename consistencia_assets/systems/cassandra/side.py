@@ -89,9 +89,9 @@ class CassandraTable(DatabaseTable[Session]):
     def _selected_columns(self, table: CqlTable, selection: Selection) -> list[CqlColumn]:
         """The table's column for each selected field. It raises if one is no longer as `fields` gave it."""
         by_field = {column.field: column for column in table.columns}
-        if any(one.field not in by_field for one in selection.columns):
+        if any(column.field not in by_field for column in selection.columns):
             raise changed_error(self.label)
-        return [by_field[one.field] for one in selection.columns]
+        return [by_field[column.field] for column in selection.columns]
 
     def _decode(self, rows: Sequence[Row], columns: Sequence[CqlColumn], schema: pa.Schema) -> pa.RecordBatch:
         """Turns rows of raw bytes into a batch with the schema."""

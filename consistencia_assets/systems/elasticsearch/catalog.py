@@ -89,7 +89,9 @@ def read_catalog(cluster: Cluster, patterns: Sequence[str], setting: str = "ELK_
         read_by = _read_by(name, its_aliases, included, is_matched=name in matched)
         return Index(name, read_by, described[name]["mappings"], its_aliases, min(MOST_HITS, *limits), settings)
 
-    indices = {name: describe(name) for name in sorted({one for behind in names.values() for one in behind})}
+    indices = {
+        name: describe(name) for name in sorted({index_name for behind in names.values() for index_name in behind})
+    }
     return Catalog(names, indices, patterns, setting)
 
 

@@ -168,9 +168,9 @@ def _mapped_field(name: str, mapping: Json) -> Field:
     if kind != "timestamp":
         return Field(name, kind, type_name)
     formats = mapping.get("format", "").split("||")
-    if all(re.fullmatch(_DAY_FORMAT, one) for one in formats):
+    if all(re.fullmatch(_DAY_FORMAT, date_format) for date_format in formats):
         return Field(name, "date", type_name)
-    if all(re.fullmatch(f"{_SECOND_FORMAT}|{_DAY_FORMAT}", one) for one in formats):
+    if all(re.fullmatch(f"{_SECOND_FORMAT}|{_DAY_FORMAT}", date_format) for date_format in formats):
         return Field(name, kind, type_name, digits=0)
     return Field(name, kind, type_name, digits=3 if type_name == "date" else 9)
 

@@ -179,7 +179,7 @@ def every_value(lists: pa.ListArray) -> pa.Array:
     several = pc.greater(pc.list_value_length(lists), 1)
     if not pc.any(several).as_py():
         return only_value(lists)
-    return pc.if_else(several, pa.array([_as_one_text(one or ()) for one in lists.to_pylist()]), only_value(lists))
+    return pc.if_else(several, pa.array([_as_one_text(item or ()) for item in lists.to_pylist()]), only_value(lists))
 
 
 def source_value(source: Json, path: str) -> str | None:

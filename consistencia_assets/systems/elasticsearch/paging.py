@@ -306,8 +306,12 @@ def _fetch(search: Callable[..., Json], selection: DocumentSelection) -> tuple[J
     if not keys["source"] and "fields" not in keys:
         reply = search(**quick, **({} if quick["source"] or "fields" in quick else {"stored_fields": "_none_"}))
         batch = _batch_of(reply, selection, from_source=False)
-        texts = [one for one in selection.values if one.is_value and not isinstance(one, TimeField)]
-        has_nulls = selection.confirms_nulls and any(batch[one.name].null_count for one in texts)
+        texts = [
+            value_field
+            for value_field in selection.values
+            if value_field.is_value and not isinstance(value_field, TimeField)
+        ]
+        has_nulls = selection.confirms_nulls and any(batch[value_field.name].null_count for value_field in texts)
         if not (has_nulls or any(_has_blanks(batch[key.name]) for key in selection.keys)):
             return reply, batch
     reply = search(**_fetch_parameters(selection, from_source=True))

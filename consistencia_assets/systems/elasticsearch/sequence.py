@@ -132,7 +132,7 @@ def in_parts(parts: Iterable[int]) -> Iterator[Json]:
         else:
             ranges.append({"gte": part * PART, "lt": (part + 1) * PART})
     for first in range(0, len(ranges), _MOST_RANGES):
-        yield any_of(*({"range": {SEQ_NO: one}} for one in ranges[first : first + _MOST_RANGES]))
+        yield any_of(*({"range": {SEQ_NO: bounds}} for bounds in ranges[first : first + _MOST_RANGES]))
 
 
 def _count_by_part(shard: PointInTime, query: Json | None) -> Counter[int]:

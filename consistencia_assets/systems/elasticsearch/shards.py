@@ -102,18 +102,18 @@ def open_shards(
     """Opens every shard of the indices until `stack` closes. `kept` is what the previous run remembered, by index."""
     reasons: dict[str, str] = {}
     openings: list[Callable[[], Shard]] = []
-    for one in wanted:
-        before = kept.get(one.index.name)
-        if kept and (reason := _why_useless(before, one)):
-            reasons[one.index.name], before = reason, None
-        for number in range(int(one.index.settings["number_of_shards"])):
+    for index_to_list in wanted:
+        before = kept.get(index_to_list.index.name)
+        if kept and (reason := _why_useless(before, index_to_list)):
+            reasons[index_to_list.index.name], before = reason, None
+        for number in range(int(index_to_list.index.settings["number_of_shards"])):
             earlier = before.shards[number] if before else None
-            openings.append(partial(_open_shard, cluster, one, number, earlier, stack))
+            openings.append(partial(_open_shard, cluster, index_to_list, number, earlier, stack))
     shards = for_each(openings, lambda opening: opening())
     indices = {}
-    for one in wanted:
-        listed = tuple(shard.listed for shard in shards if shard.pit.index.name == one.index.name)
-        indices[one.index.name] = ListedIndex(one.index.identity, one.read_as, listed)
+    for index_to_list in wanted:
+        listed = tuple(shard.listed for shard in shards if shard.pit.index.name == index_to_list.index.name)
+        indices[index_to_list.index.name] = ListedIndex(index_to_list.index.identity, index_to_list.read_as, listed)
     return OpenShards(shards, indices, reasons)
 
 

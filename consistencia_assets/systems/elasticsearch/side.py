@@ -104,9 +104,9 @@ class IndexSide(StreamedSide):
         seen: set[str] = set()
         for index, columns in self._indices_with_columns(cluster, catalog):
             # A field that this index does not map, and that its sample lacks, may still be in its other documents.
-            fields = (one.field for one in selection.columns)
+            fields = (column.field for column in selection.columns)
             reader = _IndexReader(
-                index, [columns.get(one.name, Column(one, one.name, {})) for one in fields], selection, seen
+                index, [columns.get(field.name, Column(field, field.name, {})) for field in fields], selection, seen
             )
             if keys is not None and (search := reader.search_for(keys)):
                 yield from reader.find(cluster, search, self._filters)
@@ -146,7 +146,9 @@ class IndexSide(StreamedSide):
         for index in catalog.indices.values():
             scope = search_in([index], {"bool": {"filter": self._filters}})
             hits = cluster.search(**scope, size=min(_SAMPLE_SIZE, index.page_size))["hits"]["hits"]
-            columns = {one.field.name: one for one in columns_of(index, [hit.get("_source", {}) for hit in hits])}
+            columns = {
+                column.field.name: column for column in columns_of(index, [hit.get("_source", {}) for hit in hits])
+            }
             described.append((replace(index, page_size=min(index.page_size, _PAGE_SIZE)), columns))
         return described
 
@@ -179,7 +181,7 @@ class _IndexReader:
             if asked := column.fetch_parameter(selected.field):
                 parameter, entry = asked
                 # An entry that is listed twice would return each value twice.
-                request[parameter] = [*(one for one in request.get(parameter, ()) if one != entry), entry]
+                request[parameter] = [*(present for present in request.get(parameter, ()) if present != entry), entry]
         query = all_of(*filters) if filters else None
         return paging.DocumentSelection(self.index, query, reader=paging.CustomReader(request, self._batch))
 

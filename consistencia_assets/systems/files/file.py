@@ -62,7 +62,7 @@ class File(StreamedSide):
     def batches(self, systems: Systems, selection: Selection, keys: pa.Table | None = None) -> Iterator[pa.RecordBatch]:
         """Streams every row of the file. `keys` is ignored, because a file cannot be searched."""
         with self._open_unchanged() as file:
-            if not {one.field for one in selection.columns} <= set(self.fields(systems)):
+            if not {column.field for column in selection.columns} <= set(self.fields(systems)):
                 raise self._changed_error()
             cells = self._cells_of(file, systems)
             batches = (
@@ -104,11 +104,11 @@ class File(StreamedSide):
 
     def _reformatted_batches(self, cells: Cells, selection: Selection) -> Iterator[pa.RecordBatch]:
         """Streams the selected cells, each in the standard format of the kind that its column is compared as."""
-        for one in selection.columns:
-            cells.require_readable(one.field)
+        for column in selection.columns:
+            cells.require_readable(column.field)
         reformatter, schema = Reformatter(cells, self.decimal_mark, self.date_order), selection.schema.arrow
         for block in cells.blocks():
-            columns = [reformatter.read(block, one.field, one.compared_as) for one in selection.columns]
+            columns = [reformatter.read(block, column.field, column.compared_as) for column in selection.columns]
             yield pa.RecordBatch.from_arrays(columns, schema=schema)
 
     def _cells_of(self, file: IO[bytes], systems: Systems) -> Cells | None:

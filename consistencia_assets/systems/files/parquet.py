@@ -26,12 +26,12 @@ def parquet_fields(file: IO[bytes], name: str) -> Sequence[Field]:
     """The file's columns. `name` names the file in messages."""
     with translating_errors(name, OSError):
         # A name that is repeated is listed once, and is refused only if it is read.
-        return list({one.name: _field(one.name, one.type) for one in _open(file, name).schema_arrow}.values())
+        return list({field.name: _field(field.name, field.type) for field in _open(file, name).schema_arrow}.values())
 
 
 def parquet_batches(file: IO[bytes], name: str, selection: Selection) -> Iterator[pa.RecordBatch]:
     """Streams the selected columns, in batches that are sized by the file's average row."""
-    fields, schema = [one.field for one in selection.columns], selection.schema.arrow
+    fields, schema = [column.field for column in selection.columns], selection.schema.arrow
     with translating_errors(name, OSError):
         parquet = _open(file, name)
         rows = _BYTES_IN_A_BATCH * parquet.metadata.num_rows // max(1, _unpacked_bytes(parquet))
@@ -117,7 +117,7 @@ def _convert(values: pa.Array, field: Field) -> pa.Array:
             return values.storage
         case "json":
             stored = values.type
-            return pa.array([None if one is None else _json(one, stored) for one in values.to_pylist()], pa.string())
+            return pa.array([None if item is None else _json(item, stored) for item in values.to_pylist()], pa.string())
         case "uuid" | "bytes":
             return pa.array([None if value is None else _as_text(value) for value in values.to_pylist()], pa.string())
     return values

@@ -30,7 +30,7 @@ ORIGIN = (
 # An address, or `*@domain`.
 _ADDRESS = re.compile(r"(\*|[\w.+'=&%#$/!-]+)@[\w.-]+")
 # The columns that the feed adds, whose names no declared column may have.
-_OWN_NAMES = (*(one.name for one in ORIGIN), *KEY, "_fits", "_deleted_at")
+_OWN_NAMES = (*(column.name for column in ORIGIN), *KEY, "_fits", "_deleted_at")
 
 
 @dataclass(frozen=True)
@@ -97,8 +97,8 @@ class Attachments:
         A mail that is too large is reported as unreadable, and not downloaded.
         """
         too_large = f"it is over the limit of {MOST_MAIL_BYTES // 10**6} MB. Ask for its files one by one."
-        yield from ((one, Contents.unreadable(too_large)) for one in envelopes if one.size > MOST_MAIL_BYTES)
-        for envelope, mail in mailbox.download([one for one in envelopes if one.size <= MOST_MAIL_BYTES]):
+        yield from ((mail, Contents.unreadable(too_large)) for mail in envelopes if mail.size > MOST_MAIL_BYTES)
+        for envelope, mail in mailbox.download([mail for mail in envelopes if mail.size <= MOST_MAIL_BYTES]):
             yield envelope, contents_of(mail, self.attachment)
 
     def table(self, file: Attachment) -> AttachedTable:

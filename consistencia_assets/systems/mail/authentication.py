@@ -29,9 +29,9 @@ def failed_authentication(headers: Sequence[str]) -> bool:
         name = "" if "=" in clauses[0] else clauses[0].strip()
         if server not in (None, name):
             break
-        server, found = name, [one for one in map(_RESULT.match, clauses) if one]
-        for method in {one[1] for one in found}:
-            results.setdefault(method, {one[2] for one in found if one[1] == method})
+        server, found = name, [match for match in map(_RESULT.match, clauses) if match]
+        for method in {match[1] for match in found}:
+            results.setdefault(method, {match[2] for match in found if match[1] == method})
         # A long address could push a failure past the part that is read.
         if len(header) > _LONGEST_HEADER or _is_a_failure(results):
             return True

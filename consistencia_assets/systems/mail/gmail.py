@@ -93,9 +93,11 @@ class Gmail(Mailbox):
         ids = []
         try:
             for record in self._api.history(position, ["messageAdded", "labelAdded", "labelRemoved"]):
-                labelled = [one for one in record.get("labelsAdded", ()) if label_id in one["labelIds"]]
-                restored = [one for one in record.get("labelsRemoved", ()) if _NOT_RECEIVED & set(one["labelIds"])]
-                ids += [one["message"]["id"] for one in (*record.get("messagesAdded", ()), *labelled, *restored)]
+                labelled = [change for change in record.get("labelsAdded", ()) if label_id in change["labelIds"]]
+                restored = [
+                    change for change in record.get("labelsRemoved", ()) if _NOT_RECEIVED & set(change["labelIds"])
+                ]
+                ids += [change["message"]["id"] for change in (*record.get("messagesAdded", ()), *labelled, *restored)]
         except NotFound:
             return None
         return ids
@@ -115,7 +117,9 @@ class Gmail(Mailbox):
         if text := _decode_raw(mail.get("raw", "")):
             headers, size = re.split(rb"\r?\n\r?\n", text, maxsplit=1)[0], len(text)
         else:
-            lines = (f"{one['name']}: {one['value']}\r\n" for one in mail.get("payload", {}).get("headers", ()))
+            lines = (
+                f"{header['name']}: {header['value']}\r\n" for header in mail.get("payload", {}).get("headers", ())
+            )
             headers, size = "".join(lines).encode(errors="replace"), mail["sizeEstimate"]
         received_at = datetime.fromtimestamp(int(mail["internalDate"]) / 1000, UTC)
         if (envelope := envelope_of(mail_id, headers, size, received_at, senders)) and text:

@@ -102,7 +102,7 @@ class Imap(Mailbox):
         ends = sorted(uid for place in places for uid in self._search(str(place)) if uid > last)
         ranges = [f"UID {after + 1}:{end}" for after, end in zip([last, *ends], [*ends, "*"], strict=True)]
         # The range 6:* includes the highest UID even if that is 5, so the results are filtered again.
-        return sorted({uid for one in ranges for uid in self._search(one) if uid > last})
+        return sorted({uid for bounds in ranges for uid in self._search(bounds) if uid > last})
 
     def _known_among(self, uids: Sequence[int], known: frozenset[str]) -> dict[int, str]:
         """Those of the `known` ids that belong to these UIDs, by UID.

@@ -221,8 +221,8 @@ class _FileSearch:
             yield Attachment(printable_line(file.name), file.content, _DAMAGED)
             return
         # Folders are skipped, and so is the hidden file that macOS adds for each real one.
-        members = [one for one in archive.infolist() if not re.search(r"^$|/$|^__MACOSX/", one.filename)]
-        names = Counter(without_folder(one.filename) for one in members)
+        members = [member for member in archive.infolist() if not re.search(r"^$|/$|^__MACOSX/", member.filename)]
+        names = Counter(without_folder(member.filename) for member in members)
         # If the zip's own name matches the pattern and none of its members' does, all of them are wanted.
         wants_all = bool(self._matching_name(file.name)) and not any(map(self._matching_name, names))
         for member in members:

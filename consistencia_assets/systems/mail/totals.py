@@ -192,13 +192,13 @@ class _Sums:
             if value := self._values[name][n]:
                 now = self._sums_before(name, n)
                 sums = (now[way] - start[way] for start in (starts[0], *starts[-sections:]) for way in (0, 1))
-                found.append(any(math.isclose(value, one, rel_tol=1e-9) for one in sums))
+                found.append(any(math.isclose(value, total, rel_tol=1e-9) for total in sums))
         return found
 
     def exceeds_its_section(self, n: int) -> bool:
         """Whether a number of the row is larger than each one above it in its section, as a sum would be."""
         columns = self._values.values()
-        return any(abs(one[n]) > max(map(abs, one[self._section_start : n]), default=0) for one in columns)
+        return any(abs(column[n]) > max(map(abs, column[self._section_start : n]), default=0) for column in columns)
 
     def end_section(self, n: int, *, is_certain: bool) -> None:
         """Ends a section at this row, and leaves the row out of later sums.

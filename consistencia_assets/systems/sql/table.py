@@ -90,10 +90,10 @@ class SqlTable(DatabaseTable[SessionT], Generic[SessionT, ColumnT]):
     def _select(self, table: DescribedTable[ColumnT], selection: Selection, keys: pa.Table | None) -> str:
         """The statement that reads the selection. It raises if a selected column is no longer as `fields` gave it."""
         by_field = {self.field_of(column): column for column in table.columns}
-        if changed := [one.field.name for one in selection.columns if one.field not in by_field]:
+        if changed := [column.field.name for column in selection.columns if column.field not in by_field]:
             message = f"The column {changed[0]} of {self.label} was changed during the comparison. Run it again."
             raise SystemFault(self.system, message, transient=True)
-        columns = [by_field[one.field] for one in selection.columns]
+        columns = [by_field[column.field] for column in selection.columns]
         # The user's condition gets lines of its own, because it may end in a comment.
         conditions = [f"(\n{self.where.rstrip().removesuffix(';')}\n)" if self.where else "TRUE"]
         if in_window := self._window_condition(selection):

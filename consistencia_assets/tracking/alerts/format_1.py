@@ -51,5 +51,7 @@ def _states(stored: str) -> dict[str, State]:
     for old_name, name in _FIELDS.items():
         for subject, value in old["said"][old_name].items():
             fields[subject][name] = value
-    states = {subject: State(said=AlertMemory.model_validate(own), is_unsaved=True) for subject, own in fields.items()}
+    states = {
+        subject: State(memory=AlertMemory.model_validate(own), is_unsaved=True) for subject, own in fields.items()
+    }
     return states | {"alerts": State(outbox=Outbox.model_validate(old["outbox"]), is_unsaved=True)}

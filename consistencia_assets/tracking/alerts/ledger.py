@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from consistencia_assets.core.errors import SystemFault, describe
 from consistencia_assets.core.locks import file_lock
@@ -32,12 +32,15 @@ def _new_version() -> str:
 
 
 class State(BaseModel):
-    """All that is stored about one subject, as the JSON of a row of the ledger. So no field can be renamed.
+    """All that is stored about one subject, as the JSON of a row of the ledger. So a field's stored name cannot change.
 
     Each subject has rows of its own, so that runs of different layers never undo each other's.
     """
 
-    said: AlertMemory = AlertMemory()
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
+    # What earlier alerts have reported. The alias is the name under which format 2 stored it.
+    memory: AlertMemory = Field(default=AlertMemory(), alias="said")
     outbox: Outbox = Outbox()
     # The layer's runs that were recorded before this time are no longer read.
     since: datetime | None = None
@@ -54,14 +57,14 @@ class State(BaseModel):
 
     def add_unsaved(self, local: "State") -> None:
         """Merges what this machine reported during an outage of the warehouse into a later row of another machine."""
-        self.said.failure = local.said.failure or self.said.failure
-        self.said.error = local.said.error or self.said.error
-        self.said.degraded |= local.said.degraded
-        self.said.stale |= local.said.stale
-        for topic, moment in local.said.told_at.items():
-            self.said.told_at[topic] = max(moment, self.said.told_at.get(topic, moment))
-        if local.said.told_runs:
-            self.said.told_runs = local.said.told_runs | (self.said.told_runs or set())
+        self.memory.failure = local.memory.failure or self.memory.failure
+        self.memory.error = local.memory.error or self.memory.error
+        self.memory.degraded |= local.memory.degraded
+        self.memory.stale |= local.memory.stale
+        for topic, moment in local.memory.reported_at.items():
+            self.memory.reported_at[topic] = max(moment, self.memory.reported_at.get(topic, moment))
+        if local.memory.reported_runs:
+            self.memory.reported_runs = local.memory.reported_runs | (self.memory.reported_runs or set())
         self.seen |= local.seen
         self.latest_ending = max(self.latest_ending, local.latest_ending)
         self.outbox.take_over(local.outbox)

@@ -37,16 +37,16 @@ class AlertMemory(BaseModel):
     # For the job reprocess, whether it was reported that more gaps are due than it may send in a day.
     over_the_limit: bool = False
     # The ids of runs. An open gap that one of them saw has been reported as part of a mass loss.
-    told_runs: set[str] | None = None
+    reported_runs: set[str] | None = None
     # What the latest run found to be behind its gaps.
     cause_of_gaps: Cause | None = None
     # For each topic that is urgent now, when it was last reported, by the product's clock.
-    told_at: dict[Topic, datetime] = {}
+    reported_at: dict[Topic, datetime] = {}
 
     @property
-    def lacks_told_runs(self) -> bool:
+    def lacks_reported_runs(self) -> bool:
         """Whether a mass loss was reported under format 1 or 2, which did not store which gaps belonged to it."""
-        return self.told_runs is None and "sin_explicar" in self.awaited
+        return self.reported_runs is None and "sin_explicar" in self.awaited
 
 
 @dataclass(frozen=True)
@@ -59,14 +59,14 @@ class Reminders:
 
     def is_due(self, topic: Topic, memory: AlertMemory) -> bool:
         """Whether the topic was last reported at least `days` ago."""
-        return bool(self.days) and self.now - memory.told_at.get(topic, self.now) >= timedelta(days=self.days)
+        return bool(self.days) and self.now - memory.reported_at.get(topic, self.now) >= timedelta(days=self.days)
 
     def note(self, topic: Topic, memory: AlertMemory, *, is_urgent: bool, is_alerted_now: bool) -> None:
         """Updates the time from which the wait for the topic's next reminder is counted."""
         if not is_urgent:
-            memory.told_at.pop(topic, None)
+            memory.reported_at.pop(topic, None)
         elif is_alerted_now:
-            memory.told_at[topic] = self.now
+            memory.reported_at[topic] = self.now
         else:
             # The wait also starts now if no time was stored, or if a clock that was ahead stored one in the future.
-            memory.told_at[topic] = min(memory.told_at.get(topic, self.now), self.now)
+            memory.reported_at[topic] = min(memory.reported_at.get(topic, self.now), self.now)

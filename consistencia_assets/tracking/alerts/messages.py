@@ -116,7 +116,7 @@ def _open_gaps(subjects: Sequence[Subject], gap_counts: Mapping[str, Row]) -> st
 
     A message about a job, such as a repair, gives the gaps of all layers.
     """
-    names = {subject.name for subject in subjects} if all(one.layer for one in subjects) else gap_counts.keys()
+    names = {subject.name for subject in subjects} if all(subject.layer for subject in subjects) else gap_counts.keys()
     rows = {name: row for name, row in gap_counts.items() if name in names}
     by_layer = sorted(((row["abiertos"] - row["aceptados"], name) for name, row in rows.items()), reverse=True)
     by_layer = [(count, name) for count, name in by_layer if count]

@@ -43,7 +43,7 @@ class Ending:
 
 @dataclass(frozen=True)
 class News:
-    """The facts from which alerts are made. reading.py fills them in, as far as the warehouse can be read."""
+    """The facts from which alerts are made. facts.py fills them in, as far as the warehouse can be read."""
 
     settings: Settings
     # All the layers of the project, since the runs of any of them count towards a degraded system.
@@ -76,7 +76,7 @@ class News:
 
         `is_stale` is for a caller that knows the layer to be stale. Otherwise only a run that ended badly shows that.
         """
-        records, memory = self.unseen(layer, state), state.said
+        records, memory = self.unseen(layer, state), state.memory
         changes = list(self._of_runs_and_gaps(layer, records, memory, endings))
         condition = self._condition(layer, records, is_stale)
         if layer.writes_its_copy and self.is_stale_feed_just_alerted:
@@ -91,8 +91,8 @@ class News:
         # A failure that is in the ledger of runs is reported from there, with more detail. And if a run has published,
         # whatever stopped it afterwards was not a failure of ours.
         is_in_the_ledger = any(
-            one.run_id == ending.run_id and one.mode != JOB_MODE and (one.failed or ending.failure == NO_CAUSE)
-            for one in self.records
+            record.run_id == ending.run_id and record.mode != JOB_MODE and (record.failed or ending.failure == NO_CAUSE)
+            for record in self.records
         )
         if position <= state.latest_ending or is_in_the_ledger:
             return []
@@ -100,11 +100,11 @@ class News:
         state.is_unsaved |= ending.failure is not None
         subject = Subject(ending.job, next((layer for layer in self.in_use if layer.name == ending.job), None))
         if ending.failure is None:
-            changes = list(outages.recovery(subject, state.said))
+            changes = list(outages.recovery(subject, state.memory))
         else:
-            changes = list(outages.failure(subject, Cause(text=ending.failure, remedy=ending.remedy), state.said))
+            changes = list(outages.failure(subject, Cause(text=ending.failure, remedy=ending.remedy), state.memory))
         condition = outages.Condition(has_just_failed=ending.failure is not None)
-        return outages.with_condition(subject, changes, condition, state.said, self.reminders)
+        return outages.with_condition(subject, changes, condition, state.memory, self.reminders)
 
     def _of_runs_and_gaps(
         self, layer: Layer, records: Sequence[RunRecord], memory: AlertMemory, endings: Sequence[Ending]
@@ -129,7 +129,11 @@ class News:
     def _runs_again(self, layer: Layer, records: Sequence[RunRecord], endings: Sequence[Ending]) -> bool:
         """Whether the layer's latest current run is complete, is among `records`, and has no failure after it."""
         plausible = self.settings.now() + CLOCK_TOLERANCE
-        current = [one for one in self.records if one.layer == layer.name and one.actual and one.run_at <= plausible]
+        current = [
+            record
+            for record in self.records
+            if record.layer == layer.name and record.actual and record.run_at <= plausible
+        ]
         latest = max(reversed(current), key=lambda record: record.run_at, default=None)
         if latest is None or not latest.completo:
             return False
@@ -142,7 +146,7 @@ class News:
         if not any(map(ended_badly, records)):
             return outages.Condition(stale=is_stale)
         health = self.health or health_without_the_ledger(self.settings, self.in_use)
-        own = next((one for one in health.layers if one.layer.name == layer.name), None)
+        own = next((layer_health for layer_health in health.layers if layer_health.layer.name == layer.name), None)
         failures = own.failures if own else failures_in_a_row(layer, self.records)
         degraded = layer.name if len(failures) >= DEGRADED_AT else None
         blamed = failed_sources(failures[-1], layer.publisher.connections) if failures else []

@@ -66,10 +66,12 @@ def with_condition(
     worse = list(_declines(subject, condition, memory))
     can_remind = condition.has_just_failed or memory.degraded or (memory.stale and _stale_hours(subject))
     if ongoing is not None:
-        result[ongoing] = replace(result[ongoing], details=[*result[ongoing].details, *(one.sentence for one in worse)])
+        result[ongoing] = replace(
+            result[ongoing], details=[*result[ongoing].details, *(change.sentence for change in worse)]
+        )
     elif worse:
         first, *others = worse
-        result.append(_outage(subject, first.of_one, first.of_many, memory, [one.sentence for one in others]))
+        result.append(_outage(subject, first.of_one, first.of_many, memory, [change.sentence for change in others]))
     elif can_remind and reminders.is_due("runs", memory):
         state = "still failing" if memory.failure is not None else "still stale"
         result.append(_outage(subject, f"is {state}", f"are {state}", memory))

@@ -48,10 +48,10 @@ class Outbox(BaseModel):
         ids, now = {channel.id for channel in channels}, time.time()
         others = [queue for known, queue in self.waiting.items() if known not in ids]
         for queue in others:
-            queue[:] = [one for one in queue if now - one.due < sum(SECONDS_BEFORE_RETRY)]
+            queue[:] = [delivery for delivery in queue if now - delivery.due < sum(SECONDS_BEFORE_RETRY)]
         orphans = max(others, key=len, default=[])
         for channel in ids - self.waiting.keys():
-            self.waiting[channel] = [_Delivery(message=one.message) for one in orphans]
+            self.waiting[channel] = [_Delivery(message=delivery.message) for delivery in orphans]
 
     def add(self, message: Message, channels: Sequence[Channel]) -> None:
         for channel in channels:
@@ -61,7 +61,7 @@ class Outbox(BaseModel):
         """Adds the other outbox's deliveries, except those of messages that already wait here for the same channel."""
         for channel, theirs in other.waiting.items():
             ours = self.waiting.setdefault(channel, [])
-            ours += [one for one in theirs if one.message not in [known.message for known in ours]]
+            ours += [delivery for delivery in theirs if delivery.message not in [known.message for known in ours]]
 
     def deliver(self, channels: Sequence[Channel], now: float) -> list[Channel]:
         """Sends the messages that are due at `now`, and returns the channels that failed.

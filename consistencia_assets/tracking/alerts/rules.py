@@ -159,7 +159,7 @@ def gaps(layer: Layer, now: LayerGaps, memory: AlertMemory, alert_min: int, remi
     is_urgent = bool(counts["persistentes"] or counts["en_masa"])
     if is_urgent and not urgent and reminders.is_due("gaps", memory):
         memory.awaited.add("persistentes" if counts["persistentes"] else "sin_explicar")
-        memory.told_runs = memory.told_runs or set()
+        memory.reported_runs = memory.reported_runs or set()
         what = f"{count_of(counts['abiertos'] - counts['aceptados'], 'gap')} still open"
         by_group = {row["rfc"]: row["abiertos"] - row["aceptados"] for row in now.by_group}
         urgent.append(_about_gaps(layer, what, by_group, memory))
@@ -169,7 +169,7 @@ def gaps(layer: Layer, now: LayerGaps, memory: AlertMemory, alert_min: int, remi
         what = f"{layer.name}: {count_of(risen['vencidos'], 'gap')} {layer.gaps_expire_as} (vencido)"
         yield Change(subject, what, "warning", step="review them in the report's view faltantes_historial")
     if memory.awaited and not any(counts[name] for name in memory.awaited):
-        memory.awaited, memory.told_runs = set(), None
+        memory.awaited, memory.reported_runs = set(), None
         if risen["aceptados"] <= 0:  # An acknowledgement is no repair.
             yield _ended(subject, counts, were_all_repaired=risen["vencidos"] <= 0)
 
@@ -194,12 +194,12 @@ def _mass_loss(layer: Layer, now: LayerGaps, memory: AlertMemory, alert_min: int
             unreported[row["rfc"]] += row["gaps"]
     if unreported.total() >= alert_min:
         memory.awaited.add("sin_explicar")
-        memory.told_runs = {row["run_id"] for row in now.new}
+        memory.reported_runs = {row["run_id"] for row in now.new}
         # The total comes from an earlier query, and another machine may have published since then.
         in_all = max(now.counts["abiertos"] - now.counts["aceptados"], unreported.total())
         yield _about_gaps(layer, f"{count_of(unreported.total(), 'new gap')}, {in_all:,} open", unreported, memory)
-    elif memory.lacks_told_runs:
-        memory.told_runs = {row["run_id"] for row in now.new if row["is_alerted"]}
+    elif memory.lacks_reported_runs:
+        memory.reported_runs = {row["run_id"] for row in now.new if row["is_alerted"]}
 
 
 def _lasting(layer: Layer, now: LayerGaps, risen: Row, memory: AlertMemory) -> Iterator[Change]:

@@ -14,7 +14,7 @@ from consistencia_assets.tracking.alerts.ledger import AlertLedger, State, alert
 from consistencia_assets.tracking.alerts.memory import AlertMemory
 from consistencia_assets.tracking.alerts.messages import Change, Message, message, paragraphs
 from consistencia_assets.tracking.alerts.news import Ending, News
-from consistencia_assets.tracking.alerts.reading import is_quiet, local_news, read_news
+from consistencia_assets.tracking.alerts.facts import is_quiet, local_news, read_news
 from consistencia_assets.tracking.alerts.repair_limit import over_the_limit
 from consistencia_assets.tracking.gaps.counts import GapCounts
 from consistencia_assets.tracking.layers.layer import Layer
@@ -88,7 +88,9 @@ def send_alerts(systems: Systems, occasion: Occasion, wait: timedelta) -> Alerte
             has_changed = _worth_saving(state) != before.get(subject, _worth_saving(State()))
             state.is_unsaved |= subject in by_subject or has_changed
         ledger.save(by_subject)
-    waiting = [one for state in states.values() for channel in channels for one in state.outbox.waiting[channel.id]]
+    waiting = [
+        delivery for state in states.values() for channel in channels for delivery in state.outbox.waiting[channel.id]
+    ]
     return Alerted(
         messages=messages,
         failed=[channel.name for channel in failed],
@@ -138,13 +140,13 @@ def _find_changes(occasion: Occasion, news: News, states: dict[str, State], *, c
             changes[ending.job] += new
             run_ids[ending.job] = ending.run_id
     if occasion.repairs_due is not None and can_count_repairs:
-        memory = states.setdefault("reprocess", State()).said
+        memory = states.setdefault("reprocess", State()).memory
         if new := list(over_the_limit(occasion.repairs_due, news.settings.reprocess_max, memory)):
             changes["reprocess"] += new
     if _is_incident_over(occasion.layers, news, states):
         # The failures of repairs are forgotten, so that the same failure is news again in the next incident.
         for job in (states.keys() & _REPAIR_JOBS) - changes.keys():
-            states[job].said = AlertMemory()
+            states[job].memory = AlertMemory()
     return _Found({subject: new for subject, new in changes.items() if new}, run_ids, has_skipped_a_layer)
 
 
@@ -152,7 +154,7 @@ def _is_incident_over(layers: Sequence[Layer], news: News, states: Mapping[str, 
     """Whether the layers that can be repaired have had gaps and have none open, and no reported gap is left at all."""
     repairable = [layer.name for layer in layers if layer.repair]
     counts = [news.gap_counts[name] for name in repairable if name in news.gap_counts]
-    is_awaited = any(state.said.awaited for state in states.values())
+    is_awaited = any(state.memory.awaited for state in states.values())
     return bool(counts) and not is_awaited and not any(row["abiertos"] for row in counts)
 
 
@@ -199,7 +201,7 @@ def _deliver(states: Mapping[str, State], channels: Sequence[Channel], tries: in
         failed = []
         for state in states.values():
             # A channel that has just failed is skipped, or it would take a time-out for each subject.
-            failed += state.outbox.deliver([one for one in channels if one not in failed], time.time())
+            failed += state.outbox.deliver([channel for channel in channels if channel not in failed], time.time())
         if not failed:
             break
     return [channel for channel in channels if channel in failed]
@@ -211,7 +213,7 @@ def _worth_saving(state: State) -> object:
     The seen runs are left out, because a run that changed neither would change nothing if it were read again.
     """
     waiting = state.outbox.model_copy(deep=True) if any(state.outbox.waiting.values()) else None
-    return state.said.model_copy(deep=True), waiting
+    return state.memory.model_copy(deep=True), waiting
 
 
 def _url(systems: Systems, run_id: str | None) -> str | None:

@@ -45,7 +45,7 @@ class Subject:
 
 def run_again(subjects: Sequence[Subject]) -> str:
     """What to type to start the subjects again. They are either one job, or any number of layers."""
-    names, layers = [one.name for one in subjects], [one.layer for one in subjects if one.layer]
+    names, layers = [subject.name for subject in subjects], [subject.layer for subject in subjects if subject.layer]
     if not layers:
         return _COMMANDS.get(names[0], f"launch the job {names[0]} again")
     if len(layers) > _MOST_FEEDS_IN_A_COMMAND and all(layer.writes_its_copy for layer in layers):

@@ -42,13 +42,13 @@ class GapRules:
     @property
     def arrival_seconds(self) -> Fragment:
         """An SQL expression: how long a repair may take to arrive, in the layer that the column `layer` names."""
-        waits = {one.layer: one.arrival // timedelta(seconds=1) for one in self.policies if one.arrival}
+        waits = {policy.layer: policy.arrival // timedelta(seconds=1) for policy in self.policies if policy.arrival}
         return by_layer(waits, otherwise="0")
 
     @property
     def is_urgent(self) -> Fragment:
         """An SQL condition: whether the gaps of the layer in the column `layer` are persistent from their first day."""
-        urgent = [fragment("layer = {{ name }}", name=one.layer) for one in self.policies if one.is_urgent]
+        urgent = [fragment("layer = {{ name }}", name=policy.layer) for policy in self.policies if policy.is_urgent]
         return fragment("({{ either }})", either=join_with(" OR ", [*urgent, Fragment("FALSE")]))
 
 

@@ -32,9 +32,9 @@ class Observation:
 
     layer: str
     run: Run
-    # The keys that it found missing or wrong, with the columns of SIGHTED.
+    # The keys that it found missing or wrong, with the columns of SEEN_GAPS.
     seen: WorkTable
-    # The open gaps that it looked up by key, with the columns of LOOKS. A row with `evidencia` closes its gap.
+    # The open gaps that it looked up by key, with the columns of GAP_EVIDENCE. A row with `evidencia` closes its gap.
     lookups: WorkTable
 
 

@@ -59,6 +59,6 @@ OPEN_GAPS = Schema(
 )
 _ADDED_BY_RECORDING = ("gap_id", "run_id", "run_at", "origen", "layer", "formato", "serie", "ronda", "dano_nuevo")
 # A row for each key that a run found missing or wrong.
-SIGHTED = Schema("sighted", tuple(column for column in SIGHTINGS.columns if column.name not in _ADDED_BY_RECORDING))
+SEEN_GAPS = Schema("seen_gaps", tuple(column for column in SIGHTINGS.columns if column.name not in _ADDED_BY_RECORDING))
 # A row for each open gap that was looked up by key. `evidencia` says why it is over, and is NULL if it is not.
-LOOKS = Schema("looks", (c.GAP_ID, Column("evidencia", "STRING")))
+GAP_EVIDENCE = Schema("gap_evidence", (c.GAP_ID, Column("evidencia", "STRING")))

@@ -26,7 +26,7 @@ from consistencia_assets.core.times import show
 from consistencia_assets.core.window import ALL_TIME, Window
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.gaps.recording import Observation
-from consistencia_assets.tracking.gaps.schemas import LOOKS
+from consistencia_assets.tracking.gaps.schemas import GAP_EVIDENCE
 from consistencia_assets.tracking.layers.checks import GapCheck, LayerChecks
 from consistencia_assets.tracking.layers.declared_findings import ComparisonFindings, DeclaredFindings
 from consistencia_assets.tracking.layers.declared_gaps import (
@@ -224,7 +224,7 @@ class DeclaredLayer(Layer[DeclaredFindings]):
         work, second_look = sides.work, found.second_look
         findings = sql("SELECT record_key, kind, column_name, group_name FROM {{ rows }}", rows=found.listing.findings)
         if not (gaps and second_look):
-            return Observation(self.name, run, build_seen(work, findings, None), work.load(LOOKS, []))
+            return Observation(self.name, run, build_seen(work, findings, None), work.load(GAP_EVIDENCE, []))
         sizes: dict[SideName, int] = {"source": found.counts.source_rows, "target": found.counts.target_rows}
         is_side_complete = partial(self._is_side_complete, systems, sides, sizes)
         evidence = check_gaps(systems, work, sides.plan, gaps, second_look, is_side_complete)

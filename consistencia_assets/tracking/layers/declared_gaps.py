@@ -43,7 +43,7 @@ def check_gaps(
     second_look: SecondLook[Lookup],
     is_side_complete: Callable[[AbsentGaps], bool],
 ) -> WorkTable:
-    """What the second look shows of each gap that has a key, with the columns of LOOKS."""
+    """What the second look shows of each gap that has a key, with the columns of GAP_EVIDENCE."""
     verdicts, differences = second_look.verdicts, second_look.differences
     return find_evidence(systems, work, plan.key, gaps.keyed, verdicts, differences, is_side_complete)
 
@@ -66,7 +66,7 @@ def gaps_still_wrong(plan: Plan, gaps: KeyedGaps, second_look: SecondLook[Lookup
 
 
 def build_seen(work: WorkArea, findings: Relation, gaps: KeyedGaps | None) -> WorkTable:
-    """The findings as the ledger of gaps takes them, with the columns of SIGHTED.
+    """The findings as the ledger of gaps takes them, with the columns of SEEN_GAPS.
 
     `findings` has record_key, kind, column_name and group_name.
     """

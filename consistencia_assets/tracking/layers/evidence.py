@@ -7,7 +7,7 @@ from datetime import datetime
 from consistencia_assets.compare.coverage import SIDES, SideName
 from consistencia_assets.compare.key import Key
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.tracking.gaps.schemas import LOOKS
+from consistencia_assets.tracking.gaps.schemas import GAP_EVIDENCE
 from consistencia_assets.warehouse.interface import WorkTable
 from consistencia_assets.warehouse.sql import Relation, sql_file
 from consistencia_assets.warehouse.work import WorkArea
@@ -38,7 +38,7 @@ def find_evidence(
     *,
     allows_older_copies: bool = False,
 ) -> WorkTable:
-    """A row for each of the gaps, with the columns of LOOKS. Its `evidencia` says why it closes, or is NULL.
+    """A row for each of the gaps, with the columns of GAP_EVIDENCE. Its `evidencia` says why it closes, or is NULL.
 
     `gaps` has gap_id, tipo, first_seen and the key's columns. `still_different` has the keys whose values were not
     shown to be right. A key that has vanished from a side closes its gap as deleted, but only if `is_side_complete`.
@@ -55,7 +55,7 @@ def find_evidence(
             allows_older_copies=allows_older_copies,
             complete_sides=complete_sides,
         )
-        return work.build(LOOKS.name, query)
+        return work.build(GAP_EVIDENCE.name, query)
 
     # Checking a side's size takes a read of it, so both are presumed complete until some gap depends on that.
     evidence = build(SIDES)

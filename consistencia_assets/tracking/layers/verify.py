@@ -17,7 +17,7 @@ from consistencia_assets.tracking.ledgers import ACKNOWLEDGEMENTS, ROUNDS, SIGHT
 from consistencia_assets.tracking.runs.record import total
 from consistencia_assets.warehouse.interface import Row
 
-PAUSE_BETWEEN_LOOKS = timedelta(seconds=15)
+PAUSE_BETWEEN_LOOKUPS = timedelta(seconds=15)
 # `verify --wait` stops after this many lookups in a row that close no gap.
 _MOST_IDLE_LOOKUPS = 3
 # A pass of repairs that has no open gap left is still listed for this long.
@@ -54,7 +54,7 @@ class Verified:
             yield "Nothing that was sent is pending, so the pipeline can be switched off."
 
 
-def look_again(systems: Systems, layer: Layer, groups: Sequence[str] = (), gap_ids: Sequence[str] = ()) -> None:
+def look_up_open_gaps(systems: Systems, layer: Layer, groups: Sequence[str] = (), gap_ids: Sequence[str] = ()) -> None:
     """Looks up the layer's open gaps, or only those of these groups or ids, and records what it finds."""
     now = systems.settings.now()
     run = Run(str(uuid.uuid4()), mode="look", window=ALL_TIME, run_at=now, is_current=False, groups=tuple(groups))
@@ -75,7 +75,7 @@ def look_again(systems: Systems, layer: Layer, groups: Sequence[str] = (), gap_i
 
 
 def verify(
-    systems: Systems, layers: Sequence[Layer], *, wait: bool = False, pause: timedelta = PAUSE_BETWEEN_LOOKS
+    systems: Systems, layers: Sequence[Layer], *, wait: bool = False, pause: timedelta = PAUSE_BETWEEN_LOOKUPS
 ) -> Verified:
     """Looks up the open gaps of each layer. With `wait`, it repeats that for as long as gaps keep closing."""
     require_a_run(systems, layers)
@@ -85,7 +85,7 @@ def verify(
     while True:
         for layer in layers:
             if any(row["layer"] == layer.name for row in still_open):
-                look_again(systems, layer)
+                look_up_open_gaps(systems, layer)
         still_open = gaps_of(systems, layers).open_by_group()
         idle_lookups = idle_lookups + 1 if total(still_open, "abiertos") >= left else 0
         left = total(still_open, "abiertos")

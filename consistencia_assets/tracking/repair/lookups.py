@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.layers.layer import Layer, gaps_of
-from consistencia_assets.tracking.layers.verify import look_again
+from consistencia_assets.tracking.layers.verify import look_up_open_gaps
 from consistencia_assets.tracking.repair.candidate import Candidate
 from consistencia_assets.tracking.repair.choice import Choice
 from consistencia_assets.tracking.repair.plan import chosen_gaps
@@ -24,7 +24,7 @@ def look_up_chosen_gaps(systems: Systems, layers: Sequence[Layer], choice: Choic
         if not named_gaps:
             return []
     for layer in layers:
-        look_again(systems, layer, choice.groups, [gap["gap_id"] for gap in named_gaps])
+        look_up_open_gaps(systems, layer, choice.groups, [gap["gap_id"] for gap in named_gaps])
     return named_gaps
 
 
@@ -33,8 +33,10 @@ def not_confirmed(systems: Systems, layers: Sequence[Layer], candidates: Sequenc
     if not candidates:
         return []
     for layer in layers:
-        if own_gap_ids := [one.gap_id for one in candidates if one.gap_id and one.layer == layer.name]:
-            look_again(systems, layer, gap_ids=own_gap_ids)
+        if own_gap_ids := [
+            candidate.gap_id for candidate in candidates if candidate.gap_id and candidate.layer == layer.name
+        ]:
+            look_up_open_gaps(systems, layer, gap_ids=own_gap_ids)
     query = sql(
         "SELECT gap_id FROM {{ closures }} WHERE gap_id IN UNNEST({{ gap_ids }}) AND evidencia = 'encontrado'",
         closures=gaps_of(systems, layers).closures(),

@@ -48,7 +48,7 @@ class Frequency:
 
 def loads_and_runs(layer: str, records: Sequence[RunRecord]) -> list[RunRecord]:
     """The layer's loads and current runs, failed or not. Both count as loads, since a feed's run starts with one."""
-    return [one for one in records if one.layer == layer and (one.actual or one.is_a_load)]
+    return [record for record in records if record.layer == layer and (record.actual or record.is_a_load)]
 
 
 def record_loads(systems: Systems, records: Sequence[RunRecord]) -> None:

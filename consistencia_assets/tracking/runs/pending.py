@@ -48,7 +48,7 @@ def add_pending(settings: Settings, record: RunRecord) -> None:
 def with_pending(settings: Settings, records: Sequence[RunRecord] = ()) -> list[RunRecord]:
     """`records` together with the pending records that are not among them, oldest first."""
     known = {record.attempt for record in records}
-    waiting = [one for one in _pending(settings).values() if one.attempt not in known]
+    waiting = [record for record in _pending(settings).values() if record.attempt not in known]
     return sorted([*records, *waiting], key=lambda record: (record.run_at, record.recorded_at))
 
 
@@ -64,7 +64,7 @@ def write_pending(systems: Systems) -> None:
         run_ids = [record.run_id for record in waiting.values()]
         stored = recorded(systems, fragment("run_id IN UNNEST({{ run_ids }})", run_ids=run_ids))
         known = {record.attempt for record in stored}
-        new = {one.attempt: one for one in waiting.values() if one.attempt not in known}
+        new = {record.attempt: record for record in waiting.values() if record.attempt not in known}
         if new:
             systems.warehouse.append(str(uuid.uuid4()), [run_insert(dataset, list(new.values()))])
         for path in waiting:

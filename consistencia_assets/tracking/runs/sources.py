@@ -59,7 +59,7 @@ def connections_of(*sides: Side) -> frozenset[Connection]:
 
 def sources_behind(system: System, connections: Collection[Connection]) -> list[str]:
     """The names of the system's sources among these connections, or else the system's own name."""
-    return sorted(one.source for one in connections if one.system == system) or [system]
+    return sorted(connection.source for connection in connections if connection.system == system) or [system]
 
 
 def failed_sources(record: RunRecord, connections: Collection[Connection]) -> list[str]:
@@ -104,7 +104,7 @@ def source_rows(sources: Sources) -> dict[str, Row]:
     for name, health in with_shown_names(sources).items():
         system = _system_of(name)
         of_the_system = [one for source, one in sources.items() if _system_of(source) == system]
-        rows[system] = max(of_the_system, key=lambda one: one.consecutive_failures).row()
+        rows[system] = max(of_the_system, key=lambda source: source.consecutive_failures).row()
         rows[name] = health.row()
     return rows
 

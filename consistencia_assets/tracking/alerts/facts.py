@@ -77,7 +77,7 @@ def is_quiet(
         if unseen and unseen[-1].run_id != run_id:
             return False
         trial = state.model_copy(deep=True)
-        if news.of_layer(layer, trial, endings) or trial.said != state.said:
+        if news.of_layer(layer, trial, endings) or trial.memory != state.memory:
             return False
     return True
 
@@ -107,15 +107,15 @@ def _with_runs(local: News, ledger: AlertLedger, layers: Sequence[Layer], counts
 
 def _is_stale_feed_just_alerted(ledger: AlertLedger, layers: Sequence[Layer], now: datetime) -> bool:
     """Whether a feed that is stale had an alert about its runs within the time that one run may take."""
-    feeds = [ledger.states.get(layer.name, State()).said for layer in layers if layer.writes_its_copy]
-    alerted_at = [memory.told_at["runs"] for memory in feeds if memory.stale and "runs" in memory.told_at]
+    feeds = [ledger.states.get(layer.name, State()).memory for layer in layers if layer.writes_its_copy]
+    alerted_at = [memory.reported_at["runs"] for memory in feeds if memory.stale and "runs" in memory.reported_at]
     return any(abs(now - moment) < RUN_TIME_LIMIT for moment in alerted_at)
 
 
 def _new_gaps(systems: Systems, layer: Layer, state: State, news: News) -> list[Row] | None:
     """The rows of new_gaps.sql. It returns None, and runs no query, if too few gaps are open for a mass loss."""
-    memory, gaps = state.said, layer.gaps(systems)
-    if not (news.gap_counts[layer.name]["en_masa"] or memory.lacks_told_runs):
+    memory, gaps = state.memory, layer.gaps(systems)
+    if not (news.gap_counts[layer.name]["en_masa"] or memory.lacks_reported_runs):
         return None
     query = sql_file(
         "tracking/alerts/new_gaps.sql",
@@ -123,7 +123,7 @@ def _new_gaps(systems: Systems, layer: Layer, state: State, news: News) -> list[
         sightings=gaps.ledgers.sightings,
         layer=layer.name,
         by_group=layer.groups_are is not None,
-        alerted_runs=None if memory.lacks_told_runs else sorted(memory.told_runs or ()),
+        alerted_runs=None if memory.lacks_reported_runs else sorted(memory.reported_runs or ()),
         new_runs=[record.run_id for record in news.unseen(layer, state)],
     )
     return systems.warehouse.rows(query)
