@@ -113,10 +113,10 @@ def of_invoices(timed, world, lost, rfcs, earlier, *, daemon):
     timed("doctor", 0, "Dagster")
     timed("investigate", 0, f"{lost:,} ")
     timed("where lost3 --json", 0, '"estado": "abierto"', name="where", is_quick=True)
-    timed("reprocess", 0, f"{lost:,} message(s)")
-    timed("ack lost3 --reason known", 0, "acknowledged 1 gap(s)", name="ack")
+    timed("reprocess", 0, f"{lost:,} messages")
+    timed("ack lost3 --reason known", 0, "acknowledged 1 gap", name="ack")
     world.index(invoice("lost0", "BEN000000AB1", total="0", id="id0"))
-    timed("verify", 1, f"1 gap(s) closed now, {lost - 2:,} open")
+    timed("verify", 1, f"1 gap closed now, {lost - 2:,} open")
     timed.ticks("No persistent gap is due")
     if daemon:
         timed.under_the_daemon("ingestion", f'[{{key: "dagster/partition", value: "{world.now.date()}"}}]')
@@ -153,11 +153,11 @@ def of_declared(timed, comparisons, feeds, rows, earlier, *, daemon):
     shown = timed("status --json", 1, '"open_gaps": 1,', name="status", is_quick=True)
     assert len(json.loads(shown)["layers"]) == comparisons + feeds
     timed("investigate", 0, "c0      7 ")
-    timed("verify", 1, "0 gap(s) closed now, 1 open")
-    timed("ack 7 --layer c0 --reason known", 0, "acknowledged 1 gap(s)", name="ack")
+    timed("verify", 1, "0 gaps closed now, 1 open")
+    timed("ack 7 --layer c0 --reason known", 0, "acknowledged 1 gap", name="ack")
     jobs = comparisons + feeds + 2 * bool(feeds) + 5
     timed([sys.executable, "-c", _LOAD], 0, f"{jobs} jobs", name="loading the definitions")
-    timed.ticks("0 new alert(s)")
+    timed.ticks("0 new alerts")
     # Their database is not there, which `doctor` would wait for, and their cycle too.
     _declare(timed.settings["CONSISTENCIA_HOME"].parent, comparisons, 0)
     timed("doctor", 0, f"c{comparisons - 1} ", name="doctor, without feeds")

@@ -13,7 +13,7 @@ def tick(sensor, instance, cursor=None):
     with dg.build_sensor_context(instance, cursor, resources=defs.resources) as context:
         started = time.perf_counter()
         result = sensor.evaluate_tick(context)
-        said = result.skip_message or f"{len(result.run_requests)} run(s) requested."
+        said = result.skip_message or f"{len(result.run_requests)} runs requested."
         return f"{time.perf_counter() - started:.2f} s ({said})", result.cursor
 
 

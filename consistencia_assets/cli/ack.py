@@ -36,7 +36,7 @@ def _describe_coverage(rows: list[Row]) -> str:
     files = sum(str(row["gap_id"]).startswith(GAP_ID_PREFIX) for row in rows)
     parts = []
     if len(rows) > files:
-        parts.append(f"{len(rows) - files:,} gap(s)")
+        parts.append(f"{count_of(len(rows) - files, 'gap')}")
     if files:
         parts.append(count_of(files, "quarantined file"))
     return " and ".join(parts)

@@ -11,6 +11,7 @@ from consistencia_assets.cli.feeds import print_failing_checks
 from consistencia_assets.cli.printing import print_table, say
 from consistencia_assets.cli.watching import load_configuration, watched_systems
 from consistencia_assets.core.errors import BadRequest
+from consistencia_assets.core.text import count_of
 from consistencia_assets.core.times import MEXICO_CITY, parse_end, parse_time, show
 from consistencia_assets.invoices.incident.anomalies import latest_anomalies
 from consistencia_assets.invoices.incident.gaps import gaps_with_days_of_logs
@@ -91,7 +92,7 @@ def _show_comparisons(
         if out:
             batches = (batch.select(GAP_VALUES.names) for batch in found.work.batches(found.values))
             export(out, "gaps", GAP_VALUES.arrow, batches)
-            say(f"Wrote {found.values.row_count:,} row(s) to {out}.")
+            say(f"Wrote {count_of(found.values.row_count, 'row')} to {out}.")
     _print_next_steps([step for description in descriptions for step in description.next_steps])
 
 
@@ -147,7 +148,7 @@ def _show_anomalies(anomalies: pa.Table, out: Path | None) -> None:
         print_table(f"{kind['layer']}: {kind['tipo']}", first.to_pylist(), MOST_LISTED)
     if out:
         export(out, "anomalies", anomalies.schema, anomalies.to_batches())
-        say(f"Wrote {anomalies.num_rows:,} row(s) to {out}.")
+        say(f"Wrote {count_of(anomalies.num_rows, 'row')} to {out}.")
     elif anomalies.num_rows:
         _print_next_steps(["--out FILE.csv has them all. `consistencia where UUID` shows one in each index."])
 

@@ -12,6 +12,7 @@ from consistencia_assets.cli.printing import note, print_table, say
 from consistencia_assets.cli.watching import load_configuration, watched_systems
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.settings import Settings
+from consistencia_assets.core.text import count_of
 from consistencia_assets.core.times import show
 from consistencia_assets.invoices.ingestion.layer import INGESTION
 from consistencia_assets.invoices.keys import typed_rfcs
@@ -132,7 +133,7 @@ def _print_rehearsal(rehearsal: Rehearsal) -> None:
         if not compared:
             say(f"{rfc}: the index has no document of it to compare with.")
         elif any(row["rfc"] == rfc for row in rehearsal.differences):
-            say(f"{rfc}: {compared:,} document(s) compared, and they differ.")
+            say(f"{rfc}: {count_of(compared, 'document')} compared, and they differ.")
         else:
-            say(f"{rfc}: {compared:,} document(s) compared, with no difference.")
+            say(f"{rfc}: {count_of(compared, 'document')} compared, with no difference.")
     print_table("Differences", rehearsal.differences, len(rehearsal.differences))

@@ -50,9 +50,8 @@ def status_command(as_json: bool) -> int:
         print_table("Not checked, since they are too large for max_requests in consistencia.yaml", too_large, 50)
     for layer_health in health.layers:
         if keyless := layer_health.summary.get("no_key"):
-            note(
-                f"{layer_health.layer.name} has {count_of(keyless, 'row')} with no key. That is a finding, but opens no gap."
-            )
+            rows = count_of(keyless, "row")
+            note(f"{layer_health.layer.name} has {rows} with no key. That is a finding, but opens no gap.")
     for text in error_texts:
         note(settings.redact(text))
     if doubt:

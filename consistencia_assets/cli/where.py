@@ -6,6 +6,7 @@ from consistencia_assets.cli.exit_codes import exit_code
 from consistencia_assets.cli.printing import print_json, print_table, say
 from consistencia_assets.cli.watching import load_configuration, watched_systems
 from consistencia_assets.core.errors import Refused
+from consistencia_assets.core.text import count_of
 from consistencia_assets.core.times import MEXICO_CITY
 from consistencia_assets.invoices.where.trace import Trace, trace
 from consistencia_assets.warehouse.interface import Row
@@ -44,7 +45,7 @@ def _print_answers(found: Trace) -> None:
     if uuids := sorted({record["uuid"] for _, record in records if record.get("uuid")}):
         say(f"Invoice {', '.join(uuids)}", "bold")
     for system, answer in found.answers.items():
-        size = f", {len(answer.records)} record(s)" if answer.records else ""
+        size = f", {count_of(len(answer.records), 'record')}" if answer.records else ""
         say(f"{system:<8} {answer.state}{size}. {answer.note or ''}".rstrip(), "" if answer.records else "yellow")
     value_names = list(dict.fromkeys(name for _, record in records for name in record["values"]))
     rows = [_table_row(system, record, value_names) for system, record in records]

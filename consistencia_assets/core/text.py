@@ -14,9 +14,12 @@ _MARKUP = re.compile(r"[<>@*`~|\[\]]|\b_|_\b|&(?=#?\w+;)|:(?=//)")
 _TO_FULL_WIDTH = 0xFEE0
 
 
-def count_of(count: int, noun: str) -> str:
-    """The count with its noun in the singular or the plural, as in "1 gap" and "1,200 gaps"."""
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+def count_of(count: int, singular: str, plural: str | None = None) -> str:
+    """The count with the words that agree with it, as in "1 gap" and "1,200 gaps", or "1 row has" and "2 rows have".
+
+    Without `plural`, it adds an s to the singular.
+    """
+    return f"{count:,} {singular}" if count == 1 else f"{count:,} {plural or singular + 's'}"
 
 
 def suggest_nearest(unknown: Iterable[str], known: Collection[str]) -> str:

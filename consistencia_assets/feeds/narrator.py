@@ -83,7 +83,8 @@ class FeedNarrator(ComparisonNarrator[FeedFindings]):
             )
         if findings.unproved:
             sentences.append(
-                f"{findings.unproved:,} row(s) are of files that the mailbox no longer gives, so they were not proved."
+                f"{count_of(findings.unproved, 'row was', 'rows were')} not proved, because the mailbox no longer has"
+                " the file."
             )
         return " ".join(sentences)
 

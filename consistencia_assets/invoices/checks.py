@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from functools import partial
 
+from consistencia_assets.core.text import count_of
 from consistencia_assets.invoices.findings import RULES, InvoiceFindings
 from consistencia_assets.invoices.labels import REPORT_LABELS
 from consistencia_assets.tracking.layers.checks import Assessment, ExtraCheck, GapCheck, LayerChecks, Rule
@@ -21,7 +22,8 @@ def invoice_checks(layer: str, sides: tuple[str, str], reads: Collection[str]) -
     gaps = GapCheck(
         "nothing_missing",
         "Nothing is missing or wrong. It only warns, until a gap is persistent.",
-        gaps_are=f"record(s) of {source} are missing or wrong in {copy}",
+        noun="record",
+        fault=f"in {source}, but missing or wrong in {copy}",
     )
     extra = [
         ExtraCheck(
@@ -62,8 +64,9 @@ def _assess_quarantine(findings: InvoiceFindings, details: Details, prefix: str)
     if not count:
         return Assessment(0, "No record was newly quarantined.")
     advice = (
-        f"{count:,} record(s) cannot be compared, and were set aside. Urgent, since a loss among them would not"
-        " be seen. Next: find them in the table invoices_consistency_quarantine, and mend what writes them."
+        f"{count_of(count, 'record was', 'records were')} set aside, for want of a key or a date. Urgent, since a"
+        " loss there would not be seen. Next: see the table invoices_consistency_quarantine, and"
+        " correct whatever wrote such records."
     )
     return Assessment(count, advice, details.newly_quarantined)
 
@@ -76,7 +79,7 @@ def _assess_rfcs(layer: str, findings: InvoiceFindings, details: Details, prefix
         return Assessment(0, "Every RFC was compared.", is_urgent=is_urgent)
     urgency = "Urgent" if is_urgent else "Not urgent: it is so for few, and has been before"
     advice = (
-        f"{len(left_out):,} RFC(s) could not be compared, so a loss of theirs would not be seen. {urgency}."
+        f"{count_of(len(left_out), 'RFC')} could not be compared, so a loss of theirs would not be seen. {urgency}."
         f" Next: after an `error`, launch the job `{prefix}{layer}` again."
         f" For a client who has left, launch the job `{prefix}ack`."
     )

@@ -12,6 +12,7 @@ from functools import partial
 
 from consistencia_assets.core.errors import Refused, SystemFault
 from consistencia_assets.core.foreign import foreign
+from consistencia_assets.core.text import count_of
 from consistencia_assets.core.times import show
 from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.index.layout import read_layout
@@ -152,7 +153,7 @@ def _check_syntage(systems: Systems, layers: Sequence[InvoiceLayer]) -> str:
         if has_items:
             lookup.require_line_items(api, paths if on_entities else directory.entity_paths(api))
     tried = "A listing and a look-up work" if logged_ids else "A listing works"
-    return f"{tried}, and the {api.settings.syntage_route} route has {len(paths):,} RFC(s)."
+    return f"{tried}, and the {api.settings.syntage_route} route has {count_of(len(paths), 'RFC')}."
 
 
 def _check_values(systems: Systems, layers: Sequence[InvoiceLayer]) -> str:

@@ -160,7 +160,7 @@ def counts_that_do_not_add_up(findings: InvoiceFindings) -> Iterator[str]:
             yield f"{name} is {findings.summary[name]} in the summary and {summed} in the detail"
 
     counts = report.at_any_date(*report.gap_counts.values(), *report.anomaly_counts.values())
-    listed = {(tally["rfc"], report.count_of(tally)): tally["findings"] for tally in findings.tallies}
+    listed = {(tally["rfc"], report.count_column_of(tally)): tally["findings"] for tally in findings.tallies}
     in_detail = {(row["rfc"], name): row[name] for row in detail for name in counts if row[name]}
     for key in listed.keys() | in_detail.keys():
         if listed.get(key) != in_detail.get(key):

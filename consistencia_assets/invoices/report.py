@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from consistencia_assets.core.foreign import safe_error
 from consistencia_assets.core.run import Run
+from consistencia_assets.core.text import count_of
 from consistencia_assets.tracking.layers.report import COMPARISON_DIFFERENCES
 from consistencia_assets.warehouse import columns as c
 from consistencia_assets.warehouse.interface import Column, Row, Schema
@@ -121,7 +122,7 @@ class InvoiceReport(Report):
         """Those counts of the window, each followed by its count outside the window if the layer has one."""
         return [name for count in counts for name in (count, outside(count)) if name in self.totals]
 
-    def count_of(self, tally: Row) -> str:
+    def count_column_of(self, tally: Row) -> str:
         """The name of the detail's count for a row of tallies.sql, which has a `tipo` and `is_outside`."""
         name = (self.gap_counts | self.anomaly_counts)[tally["tipo"]]
         return outside(name) if tally["is_outside"] else name
@@ -218,11 +219,11 @@ def doubt(detail: Sequence[Row], acknowledged: Collection[str], *, named: bool) 
     """
     detail = [row for row in detail if named or row["rfc"] not in acknowledged]
     if failed := [row for row in detail if row.get("estado") == "error"]:
-        return f"{len(failed):,} RFC(s) could not be compared. {failed[0]['rfc']}: {safe_error(failed[0])}"
+        return f"{count_of(len(failed), 'RFC')} could not be compared. {failed[0]['rfc']}: {safe_error(failed[0])}"
     if not (unknown := [row for row in detail if row.get("estado") == "no_encontrado"]):
         return None
     largest = max(unknown, key=lambda row: row["bq_count"])["rfc"]
-    what = f"Syntage does not know {len(unknown):,} of {len(detail):,} RFC(s), such as {largest}"
+    what = f"Syntage does not know {len(unknown):,} of {count_of(len(detail), 'RFC')}, such as {largest}"
     of_unknown, in_all = (sum(row["bq_count"] for row in rows) for rows in (unknown, detail))
     if len(unknown) > _MOST_UNKNOWN * len(detail):
         return f"{what}: over 5%."

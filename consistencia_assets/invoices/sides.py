@@ -161,7 +161,7 @@ class InvoiceSides(Sides[ReadT, InvoiceLookupT, Counted]):
         for row in counts:
             by_rfc[row["rfc"]][row["name"]] += row["n"]
         for row in self.work.read(tallies):
-            by_rfc[row["rfc"]][report.count_of(row)] += row["findings"]
+            by_rfc[row["rfc"]][report.count_column_of(row)] += row["findings"]
         return {
             rfc: {"rfc": rfc, **{name: of_rfc[name] for name in report.totals}, "cuadra": report.matches(of_rfc)}
             for rfc, of_rfc in by_rfc.items()

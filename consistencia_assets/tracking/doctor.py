@@ -9,6 +9,7 @@ from typing import Literal
 
 from consistencia_assets.core.errors import ConsistenciaError, Refused, full_text
 from consistencia_assets.core.settings import Settings
+from consistencia_assets.core.text import count_of
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.notifications import channels
 from consistencia_assets.tracking.layers.layer import Layer
@@ -70,11 +71,11 @@ def check_alerts(systems: Systems, send: bool) -> str:
     if invalid:
         raise Refused(f"Apprise does not understand {', '.join(invalid)}. A webhook is written jsons://HOST/PATH.")
     if not send:
-        return f"Apprise understands all {len(found)} URL(s). Add --alert to send a test."
+        return f"Apprise understands the {count_of(len(found), 'URL')}. Add --alert to send a test."
     title, body = "consistencia: a test alert", "`consistencia doctor --alert` sent this. Nothing is wrong."
     if failed := [channel.name for channel in found if not channel.send(title, body, "info")]:
         raise Refused(f"The test alert could not be delivered to {', '.join(failed)}.")
-    return f"A test alert was delivered to all {len(found)} URL(s)."
+    return f"A test alert was delivered to {count_of(len(found), 'URL')}."
 
 
 def check_heartbeat(systems: Systems) -> str:

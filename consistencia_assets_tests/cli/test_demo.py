@@ -76,8 +76,8 @@ def test_a_newcomer_goes_from_the_red_layer_through_a_mistake_and_a_plan_to_its_
     expect(page.get_by_text("Urgent. Next: launch the job reprocess")).to_be_visible()
     for config, said in (
         ({"canary_wait": -1}, "`canary_wait` is from 0 to 3600 seconds"),
-        ({}, "Nothing was sent: this is only a plan. It would send 5 message(s)"),
-        ({"publish": True}, "Sent 5 of 5 message(s)"),
+        ({}, "Nothing was sent: this is only a plan. It would send 5 messages"),
+        ({"publish": True}, "Sent 5 of 5 messages"),
     ):
         launch(page, "reprocess", {"ops": {"reprocess_gaps": {"config": config}}})
         expect(page.get_by_text(said).first).to_be_visible()

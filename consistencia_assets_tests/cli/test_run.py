@@ -55,7 +55,7 @@ def test_a_dry_run_leaves_the_report_untouched(world):
     world.log(row("U", "A"))
     result = world.cli("run", "ingestion", "--dry-run")
     assert result.returncode == 1
-    assert "which would leave 1 open gap(s).\nNext: the same without --dry-run" in result.stdout
+    assert "which would leave 1 open gap.\nNext: the same without --dry-run" in result.stdout
     assert world.hand.tables("report") == []
     assert list((world.settings.consistencia_home / "work").iterdir()) == []
 

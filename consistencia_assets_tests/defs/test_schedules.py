@@ -80,7 +80,7 @@ def test_the_gaps_of_a_layer_that_is_no_longer_in_use_are_not_sent(world):
     world.with_healthy_invoices().issue(row("U", "HEALTHY1"))
     for layer in ("source", "ingestion"):
         world.run(layer)
-    assert "1 message(s)" in world.cli("reprocess").stdout
+    assert "1 message" in world.cli("reprocess").stdout
     world.declare("layers: {ingestion: {}}")
     assert "nothing to send" in world.cli("reprocess").stdout
 

@@ -72,7 +72,7 @@ def test_but_not_while_the_log_has_lost_most_of_its_rows(world, deleted):
     world.run("transform")
     world.hand.execute(f"DELETE FROM syntage.invoices WHERE {deleted}")
     result = world.cli("verify")
-    assert (result.returncode, "They stay open" in result.stderr) == (1, True)
+    assert (result.returncode, "the gaps stay open" in result.stderr) == (1, True)
 
 
 def test_a_row_with_an_impossible_time_of_writing_is_judged(world):

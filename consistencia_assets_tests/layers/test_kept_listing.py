@@ -2,10 +2,12 @@
 
 import json
 import random
+import re
 import uuid
 from collections import Counter
 from dataclasses import replace
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 import pytest
 from pydantic import TypeAdapter
@@ -37,6 +39,19 @@ from consistencia_assets_tests.support.world import (
 )
 
 DOCUMENTS, STATE = kept.KEPT_DOCUMENTS.name, kept.KEPT_STATE.name
+
+
+class Renewal(NamedTuple):
+    documents: int
+    written: int
+    parts: int = 0
+    listed_again: int = 0
+
+
+def renewal(output):
+    """The counts in the message about a renewed listing."""
+    message = re.search(r"Renewed the kept listing.*?last run\.( It no longer.*?again: [\d,]+)?", output)[0]
+    return Renewal(*(int(count.replace(",", "")) for count in re.findall(r"\d[\d,]*", message.replace("No ", "0 "))))
 
 
 class Index(Indices):
@@ -190,7 +205,7 @@ def test_a_renewed_listing_equals_a_fresh_one_through_random_changes(index, monk
         assert "Renewed" in index.said, index.said
         outcomes.append(index.said)
     assert all("-text is listed whole: its issuedat is not a date" in said for said in outcomes)
-    assert any(" 0 part(s)" not in said for said in outcomes)
+    assert any(renewal(said).parts for said in outcomes)
     rows = index.list()
     assert len(index.world.table(DOCUMENTS)) == rows.total() - 1
     assert len(index.world.table(STATE)) == 1
@@ -209,12 +224,12 @@ def test_only_what_changed_is_listed_and_only_a_part_that_fails_is_listed_again(
     index.list(dry_run=True)
     assert index.adapter.bytes_answered - before < whole / 10
     assert index.is_exact()
-    assert "5,001 documents: 202 were listed, and 0 more in the 0 part(s)" in index.said
+    assert renewal(index.said) == Renewal(5001, written=202)
 
     index.delete("U302")
     index.put("U303", issuedat=WINDOW_LOWER - DAY)
     assert index.is_exact()
-    assert "4,999 documents: 0 were listed, and 228 more in the 1 part(s)" in index.said
+    assert renewal(index.said) == Renewal(4999, written=0, parts=1, listed_again=228)
 
 
 def test_when_the_newest_documents_are_written_again_little_more_than_those_is_listed(index):
@@ -223,7 +238,7 @@ def test_when_the_newest_documents_are_written_again_little_more_than_those_is_l
     index.list()
     index.put(*uuids[-120:], total="2")
     assert index.is_exact()
-    assert "3,000 documents: 128 were listed, and 0 more" in index.said
+    assert renewal(index.said) == Renewal(3000, written=128)
 
 
 def test_a_document_that_is_written_over_and_over_does_not_cost_its_shard(index):
@@ -231,7 +246,7 @@ def test_a_document_that_is_written_over_and_over_does_not_cost_its_shard(index)
     index.list()
     index.put("again", "U999", total="2")
     assert index.is_exact()
-    assert "1,001 documents: 2 were listed, and 0 more" in index.said
+    assert renewal(index.said) == Renewal(1001, written=2)
 
 
 def test_a_small_shard_that_is_written_anew_is_the_only_one_listed_whole(index):
@@ -242,11 +257,11 @@ def test_a_small_shard_that_is_written_anew_is_the_only_one_listed_whole(index):
     index.list()
     index.write([invoice("alone", "B", total="3")], "-own")
     assert index.is_exact()
-    assert f"1 shard(s) of {index.shared}-own are listed whole" in index.said
-    assert "4 documents: 1 were listed" in index.said
+    assert f"1 shard of {index.shared}-own in full" in index.said
+    assert renewal(index.said)[:2] == (4, 1)
     index.delete("alone")
     assert index.is_exact()
-    assert "whole" not in index.said
+    assert not re.search("whole|in full", index.said)
 
 
 @pytest.mark.parametrize("first_dates", ["all before the window", "some in it"])
@@ -337,7 +352,7 @@ def test_kept_rows_above_the_last_write_that_is_still_there_are_forgotten(index,
     index.put(*"abcdx")
     for listed in (3, 0):
         assert index.is_exact()
-        assert f"5 documents: {listed} were listed, and 0 more" in index.said
+        assert renewal(index.said) == Renewal(5, written=listed)
 
 
 @pytest.fixture
@@ -405,7 +420,7 @@ def test_of_a_shrunk_index_only_the_parts_in_which_a_number_repeats_are_listed_a
     shrink([invoice(f"U{n}") for n in range(300)], [invoice("same number")])
     for _ in range(2):
         assert index.is_exact()
-        assert "321 documents: 0 were listed, and 241 more in the 1 part(s)" in index.said
+        assert renewal(index.said) == Renewal(321, written=0, parts=1, listed_again=241)
 
 
 def test_a_rewritten_document_does_not_pass_for_one_that_enters_with_its_number(index, shrink):
@@ -446,7 +461,7 @@ def test_a_higher_term_alone_spoils_nothing(listed):
     listed.call("POST", f"/{listed.shared}/_open?wait_for_active_shards=1")
     listed.put("h", "i", total="2")
     assert listed.is_exact()
-    assert "2 were listed, and 0 more" in listed.said
+    assert renewal(listed.said)[1:] == (2, 0, 0)
 
 
 @pytest.mark.parametrize("change", ["columns", "mapping"])
@@ -606,9 +621,9 @@ def test_damaged_tables_cost_one_whole_listing(listed, subtests):
         with subtests.test(damage):
             listed.sql(damage)
             assert listed.is_exact()
-            assert "whole window" in listed.said or "8 more" in listed.said
+            assert "whole window" in listed.said or renewal(listed.said).listed_again == 8
             listed.list()
-            assert "8 documents: 0 were listed, and 0 more" in listed.said
+            assert renewal(listed.said) == Renewal(8, written=0)
             assert len(listed.world.table(DOCUMENTS)) == 8
 
 
@@ -628,7 +643,7 @@ def test_a_run_that_cannot_keep_its_listing_has_its_result_and_changes_nothing(l
     assert "could not be kept" in listed.said
     assert listed.kept() == before
     assert listed.is_exact()
-    assert "2 were listed" in listed.said
+    assert renewal(listed.said).written == 2
 
 
 @pytest.mark.parametrize(
@@ -656,7 +671,8 @@ def test_a_run_from_another_home_may_come_between_any_two_steps(index, monkeypat
     # Its own point in time, or a later one if it had to start again.
     assert rows == (index.list(dry_run=True, full=True) if step == "in_parts" else expected)
     assert index.is_exact()
-    assert "0 were listed, and 0 more" in index.said
+    assert "No document has been written since the last run." in index.said
+    assert not renewal(index.said).parts
 
 
 def run_twice(index):
@@ -675,7 +691,7 @@ def run_twice(index):
     assert (renewed.findings.summary, renewed.findings.detail) == (full.findings.summary, full.findings.detail)
     assert sorted(row["uuid"] for row in world.table(DOCUMENTS)) == ["b", "c", "d", "surplus"]
     assert index.is_exact()
-    assert "4 documents: 0 were listed, and 0 more" in index.said
+    assert renewal(index.said) == Renewal(4, written=0)
 
 
 def test_a_run_finds_with_the_kept_listing_what_it_finds_without(index):
@@ -707,7 +723,7 @@ def test_on_bigquery_a_listing_is_renewed_by_few_jobs_in_a_row(
         jobs = JobCounter(monkeypatch)
         result = world.cli("run", "ingestion", "--now")
         assert (result.returncode, "1 missing" in result.stdout) == (1, True)
-        assert "1 were listed, and 3 more in the 1 part(s)" in result.stderr
+        assert renewal(result.stderr)[1:] == (1, 1, 3)
         assert len(jobs.chain) <= 21, " ".join(jobs.chain)
         assert index.is_exact(full=True)
         assert index.said == ""

@@ -68,7 +68,7 @@ def states(world):
 
 def test_a_comparison_goes_from_a_plan_to_a_confirmed_repair(world, copier):
     plan = copier.repair().plan(Choice()).plan
-    assert (list(plan.lines()), plan.sample.keys(), copier.received) == (["4 message(s) for 2 group(s)."], {"id"}, [])
+    assert (list(plan.lines()), plan.sample.keys(), copier.received) == (["4 messages for 2 groups."], {"id"}, [])
 
     copier.copy(3)
     assert copier.repair().send(Choice(), BRIEFLY).sent == 3

@@ -341,7 +341,7 @@ def test_reprocess_sends_only_the_invoices_named_through_the_same_safeguards(wor
     world.run()
     world.index(mended)
     named = ["--id", " ID-NAMED-A", "--id", "mended", "--id", "H"]
-    assert "3 message(s)" in world.cli("reprocess", *named).stdout
+    assert "3 messages" in world.cli("reprocess", *named).stdout
     assert "has nowhere" in one_error(world.cli("reprocess", *named, "--id", "nowhere", "--publish"))
     assert pipeline.sent_ids == []
 

@@ -50,14 +50,14 @@ def test_invoices_and_comparisons_are_each_shown_in_their_own_way(world):
     world.declare("comparisons: {rows: {source: {table: syntage.a}, target: {table: syntage.b}, key: id}}")
     world.run("rows")
     of_invoices, _, of_rows = world.cli("investigate").stdout.partition("reprocess --layer source\n")
-    assert ("4 missing, of 2 RFC(s)" in of_invoices, "amount" in of_invoices) == (True, False)
+    assert ("4 missing, of 2 RFCs" in of_invoices, "amount" in of_invoices) == (True, False)
     assert table_under("The oldest", of_rows)[0] == ["rows", "1", "diferente", "amount", "10", "11", "1"]
     assert ("The run of rows at" in of_rows, "ingestion" in of_rows) == (True, False)
     assert world.cli("investigate", "--layer", "rows").stdout == of_rows
 
 
 def test_the_command_takes_an_rfc_in_any_case_and_prints_data_as_text(world):
-    assert "2 missing, of 1 RFC(s)" in world.cli("investigate", " ñ&A").stdout
+    assert "2 missing, of 1 RFC" in world.cli("investigate", " ñ&A").stdout
     assert "[red]w\\x1b" in world.cli("investigate", "--layer", "Ingestion").stdout
     assert "Days left: 0 to 29" in world.cli("investigate").stdout
     assert "No gap is open" in world.cli("investigate", "healthy2").stdout

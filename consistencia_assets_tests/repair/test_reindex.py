@@ -103,7 +103,7 @@ def test_each_document_that_the_index_refuses_is_reported(real_indices):
     with_healthy(real_indices).log(row("good", "A", total="1.5"), row("bad", "A", total="many"))
     world.run()
     result = world.cli("reindex", "A", "--apply")
-    assert "refused 1 document(s), and took 1" in one_error(result)
+    assert "refused 1 document, and took 1" in one_error(result)
     assert "failed to parse field [total]" in result.stdout
     assert [gap["uuid"] for gap in world.gaps()] == ["bad"]
 

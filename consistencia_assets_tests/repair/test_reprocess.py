@@ -40,7 +40,7 @@ def test_without_publish_nothing_is_sent_or_written_whatever_the_settings(world,
     before = world.row_counts()
     result = world.cli("reprocess", REPROCESS_APPLY="true")
     assert result.returncode == 0
-    assert "86 message(s) for 1 RFC(s): about 0:00:02" in result.stdout
+    assert "86 messages for 1 RFC: about 0:00:02" in result.stdout
     assert '"via_api": true' in result.stdout
     assert (pipeline.messages, world.row_counts()) == ([], before)
 

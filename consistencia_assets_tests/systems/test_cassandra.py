@@ -196,7 +196,7 @@ def test_a_lagging_replica_is_not_taken_for_a_deletion_even_when_the_others_are_
     assert list(local.session.execute(weak)) == []
     assert read(world, side(local), selection) == read(world, side(local), selection, ["a"]) == EVENTS
     local.server.replicas_up = 1
-    with pytest.raises(SystemFault, match=r"QUORUM needs 2 replica\(s\), and 1 of them are up") as raised:
+    with pytest.raises(SystemFault, match=r"QUORUM needs 2 replicas, and 1 of them are up") as raised:
         read(world, side(local), selection)
     assert raised.value.transient
 

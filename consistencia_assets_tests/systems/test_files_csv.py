@@ -119,7 +119,7 @@ REFUSED = [
     ("id,x\na,b\nc,d,e\n", "a.csv, line 3: it has 3 cells, and the header on line 1 names 2"),
     ("id,x\n1,Ruiz, Ana\n2,Paz, Eva\n", "line 2: it has 3 cells"),
     ("id,x,\n1,a,\n2,b,c\n", "line 3: it has 3 cells"),
-    ("id,x,y\n1,a,b\n2,c", "line 3: it has 2 cell(s), and the header on line 1 names 3. If the file was cut off"),
+    ("id,x,y\n1,a,b\n2,c", "line 3: it has 2 cells, and the header on line 1 names 3. If the file was cut off"),
     (MANY + '1,"a\n2,b\n', "line 102: a quote is not closed"),
     (MANY + '1,"a\n2,b\n3,"c"\n', "line 102: a quote is not closed"),
     (gzip.compress(MANY.encode())[:-6], "cut off or damaged"),

@@ -336,7 +336,7 @@ def test_what_an_aliass_filter_hides_is_missing(bare, behind):
 
     done = reindex(world.systems(), [RFC.lower()])
     assert (done.created, done.already_there) == (1, 1)
-    assert done.caveat.startswith("1 gap(s) stay open. A search does not show")
+    assert done.caveat.startswith("1 gap stays open. A search does not show")
 
 
 def test_a_filtered_alias_beside_an_index_hides_nothing(real_indices):
@@ -475,6 +475,6 @@ def test_reindex_says_when_what_it_wrote_is_not_visible_yet(bare, monkeypatch):
     bare.adapter.role = Role(privileges=("read", "view_index_metadata", "create_doc"))
     said = " ".join(world.cli("reindex", RFC, "--apply").stdout.split())
     assert "Created 1." in said
-    assert "1 gap(s) stay open. The index could not be refreshed" in said
+    assert "1 gap stays open. The index could not be refreshed" in said
     bare.call("POST", f"/{bare.shared}/_refresh")
     assert world.cli("verify").returncode == 0

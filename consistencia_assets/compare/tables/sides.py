@@ -18,6 +18,7 @@ from consistencia_assets.compare.tables.findings import Listing, empty_listing, 
 from consistencia_assets.compare.tables.pending import EarlierRuns, find_pending
 from consistencia_assets.compare.tables.plan import Plan, make_plan, without_deleted_rows
 from consistencia_assets.compare.tables.side_rows import SideRows
+from consistencia_assets.core.text import count_of
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.side import LeftOut
 from consistencia_assets.warehouse.interface import Query, WorkTable
@@ -101,7 +102,7 @@ class TableSides(Sides[TablesRead, Lookup, TableFindings]):
 
     def look_up_stored(self, keys: WorkTable, first_read: TablesRead | None = None) -> Lookup:
         """Looks up keys that are already in a work table, as a feed does once it has repaired them."""
-        self.source.systems.progress(f"Looking again at {keys.row_count:,} key(s)", 0, None)
+        self.source.systems.progress(f"Looking again at {count_of(keys.row_count, 'key')}", 0, None)
         given = first_read.given if first_read else {}
         key_values = fetch_keys(self.work, keys, len(self.key.names))
         source = self.source.look_up(keys, key_values, given.get("source"))

@@ -14,6 +14,7 @@ from pydantic import BaseModel
 
 from consistencia_assets.core.errors import ConsistenciaError, SystemFault, describe
 from consistencia_assets.core.settings import STALE_AFTER
+from consistencia_assets.core.text import count_of
 from consistencia_assets.defs.resources.alerting import alert, describe_failed_delivery
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.boundary import guarded
@@ -95,7 +96,7 @@ def _tick(context: dg.SensorEvaluationContext, systems: Systems, layers: Sequenc
         context.log.warning(f"{message.title}\n{message.body}")
     if alerted.failed:
         raise dg.Failure(describe_failed_delivery(alerted))
-    return f"{len(alerted.messages)} new alert(s)."
+    return f"{count_of(len(alerted.messages), 'new alert')}."
 
 
 def send_outstanding_alerts(

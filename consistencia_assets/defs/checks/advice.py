@@ -34,21 +34,22 @@ class Advice:
         """`found` is the last run's number of findings, and `still_open` the number of unacknowledged gaps now."""
         if still_open:
             urgency = "Urgent." if is_urgent else "Not urgent yet: a load in progress may still bring them."
-            return f"{still_open:,} {self.layer.checks.gaps.gaps_are}. {urgency} {self._how_to_repair}"
+            return f"{self.layer.checks.gaps.describe(still_open)}. {urgency} {self._how_to_repair}"
         if keyless_rows:
             return (
-                f"{keyless_rows:,} row(s) have no key, so they cannot be compared. Not urgent."
-                " Next: give them one, or leave them out with `where` in consistencia.yaml."
+                f"{count_of(keyless_rows, 'row has', 'rows have')} no key, and cannot be compared. Not urgent."
+                " Next: give every row a key, or leave such rows out with `where` in consistencia.yaml."
             )
         if found:
-            return f"No gap is open. The last run's {found:,} finding(s) have been mended or acknowledged."
+            findings = count_of(found, "finding has", "findings have")
+            return f"No gap is open. The last run's {findings} been mended or acknowledged."
         return "No gap is open."
 
     def persistent_gaps(self, count: int) -> str:
         if not count:
             return "No gap is persistent."
-        gaps_are = self.layer.checks.gaps.gaps_are
-        return f"{count:,} {gaps_are}, and will not mend by themselves. Urgent. {self._how_to_repair}"
+        gaps = self.layer.checks.gaps.describe(count)
+        return f"{gaps}, for longer than a load in progress can explain. Urgent. {self._how_to_repair}"
 
     def mass_loss(self, count: int) -> str:
         """`count` is the number of open gaps that belong to a mass loss."""

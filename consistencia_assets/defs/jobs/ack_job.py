@@ -6,6 +6,7 @@ import dagster as dg
 from pydantic import Field
 
 from consistencia_assets.core.options import parse_option
+from consistencia_assets.core.text import count_of
 from consistencia_assets.core.times import parse_date
 from consistencia_assets.defs.assets.gap_assets import report_gaps_and_checks
 from consistencia_assets.defs.resources.session import Session
@@ -44,7 +45,7 @@ def ack_gaps(context: dg.OpExecutionContext, config: AckConfig, consistencia: dg
         report_gaps_and_checks(context, consistencia)
     consistencia.report_outcome(rows)
     done = "Took back" if config.undo else "Recorded"
-    context.log.info(f"{done} {len(rows):,} acknowledgement(s). The asset `health` shows what is still open.")
+    context.log.info(f"{done} {count_of(len(rows), 'acknowledgement')}. The asset `health` shows what is still open.")
     context.add_output_metadata({"rows": len(rows)})
 
 

@@ -8,7 +8,7 @@ from pydantic import Field
 from consistencia_assets.core.errors import ConsistenciaError
 from consistencia_assets.core.foreign import foreign
 from consistencia_assets.core.options import parse_option
-from consistencia_assets.core.text import defuse_markup
+from consistencia_assets.core.text import count_of, defuse_markup
 from consistencia_assets.defs.assets.gap_assets import report_gaps_and_checks
 from consistencia_assets.defs.assets.keys import report_key
 from consistencia_assets.defs.display.metadata import table
@@ -111,11 +111,15 @@ def reindex_gaps(
         )
         consistencia.report_outcome(done)
         if config.apply:
-            context.log.info(f"Created {done.created:,} document(s). {done.already_there:,} were there already.")
+            context.log.info(
+                f"Created {count_of(done.created, 'document')}. {done.already_there:,} were there already."
+            )
             _after_a_look(context, consistencia)
         else:
             to_write = "To write what `plan` shows, launch this job with `apply: true`."
-            context.log.warning(f"Nothing was written: this is only a plan, for {len(done.plan):,} RFC(s). {to_write}")
+            context.log.warning(
+                f"Nothing was written: this is only a plan, for {count_of(len(done.plan), 'RFC')}. {to_write}"
+            )
             context.instance.add_run_tags(context.run.run_id, {PLAN_TAG: "true"})
         if done.caveat:
             context.log.warning(for_the_ui(done.caveat, consistencia.setup.prefix))
@@ -126,7 +130,7 @@ def reindex_gaps(
         if done.errors:
             reason = foreign(f" Its first reason: {done.errors[0]['error']}", "")
             raise ConsistenciaError(
-                f"The index refused {len(done.errors):,} document(s), and took {done.created:,}.{reason}",
+                f"The index refused {count_of(len(done.errors), 'document')}, and took {done.created:,}.{reason}",
                 remedy="correct what the index gives as its reason",
             )
     context.add_output_metadata({"created": done.created, **table("plan", done.plan)})

@@ -7,6 +7,7 @@ from typing import cast
 import pandas as pd
 import pyarrow as pa
 
+from consistencia_assets.core.text import count_of
 from consistencia_assets.invoices.incident.gaps import PIPELINE_LOG_RETENTION, gaps_with_days_of_logs, wrong_values
 from consistencia_assets.invoices.incident.wording import Wording
 from consistencia_assets.invoices.report import InvoiceReport
@@ -51,11 +52,11 @@ class InvoicePresenter:
 
 
 def _headline(gaps: pd.DataFrame) -> str:
-    """A sentence such as "12 missing and 3 duplicated, of 2 RFC(s)."."""
+    """A sentence such as "12 missing and 3 duplicated, of 2 RFCs."."""
     sizes = gaps["tipo"].value_counts()
     others = [f"{sizes[kind]:,} {words}" for kind, words in _OTHER_KINDS.items() if kind in sizes]
     kinds = Wording().listed([f"{sizes.get('faltante', 0):,} missing", *others])
-    return f"{kinds}, of {gaps['rfc'].nunique():,} RFC(s)."
+    return f"{kinds}, of {count_of(gaps['rfc'].nunique(), 'RFC')}."
 
 
 def _clients_with_empty_copy(systems: Systems, layers: Sequence[Layer], gaps: pd.DataFrame) -> list[Row]:

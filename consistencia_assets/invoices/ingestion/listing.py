@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from consistencia_assets.core.errors import SystemFault, describe
 from consistencia_assets.core.run import Run
+from consistencia_assets.core.text import count_of
 from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.index.documents import documents_of, list_window
 from consistencia_assets.invoices.index.layout import Layout
@@ -102,8 +103,8 @@ class _Lister:
             self._announce_full_listings(opened.reasons)
             if opened.unrenewed:
                 systems.announce(
-                    f"{len(opened.unrenewed)} shard(s) of {', '.join(sorted(set(opened.unrenewed)))} are listed whole:"
-                    " the writes that were noted are gone, or their sequence numbers were reused."
+                    f"Listing {count_of(len(opened.unrenewed), 'shard')} of {', '.join(sorted(set(opened.unrenewed)))}"
+                    " in full, because writes that the last run saw are gone, or their sequence numbers were reused."
                 )
             earlier_window = renew_from.window if renew_from else window
             queries = [(shard, shard.changes(window, earlier_window)) for shard in opened.shards]
@@ -128,10 +129,7 @@ class _Lister:
         systems, window = self.systems, self.run.window
         documents = kept_and_changed(systems.report_dataset, self.layout, kept, shards, changes, window)
         renewal = renew(systems, self.work, self.layout, window, shards, documents)
-        systems.announce(
-            f"Renewed the kept listing of {renewal.snapshot.row_count:,} documents: {changes.row_count:,} were listed,"
-            f" and {renewal.relisted_documents:,} more in the {renewal.failed_parts:,} part(s) that failed their proof."
-        )
+        systems.announce(_describe_renewal(renewal, changes.row_count))
         return renewal
 
     def _keep(self, snapshot: WorkTable, state: State, earlier: Kept, renewed: Sequence[Shard]) -> None:
@@ -166,3 +164,14 @@ class _Lister:
 
 def _overlap(one: Window, other: Window) -> bool:
     return one.lower < other.end and other.lower < one.end
+
+
+def _describe_renewal(renewal: Renewal, changed_documents: int) -> str:
+    """Sentences on how many documents had to be listed to bring the kept listing up to date."""
+    changed = count_of(changed_documents, "document has", "documents have") if changed_documents else "No document has"
+    size = count_of(renewal.snapshot.row_count, "document")
+    text = f"Renewed the kept listing of {size}. {changed} been written since the last run."
+    if not renewal.failed_parts:
+        return text
+    parts, relisted = count_of(renewal.failed_parts, "part"), count_of(renewal.relisted_documents, "document")
+    return f"{text} It no longer matched the index in {parts}, as happens after deletions. Listed again: {relisted}."

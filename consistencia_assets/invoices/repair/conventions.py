@@ -11,7 +11,7 @@ from typing import Any
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.foreign import foreign
 from consistencia_assets.core.text import BLANKS
-from consistencia_assets.invoices.index.documents import rfc_query, key_variants
+from consistencia_assets.invoices.index.documents import key_variants, rfc_query
 from consistencia_assets.invoices.index.layout import InvoiceIndex, Layout
 from consistencia_assets.invoices.keys import normalise
 from consistencia_assets.systems.elasticsearch.cluster import Cluster, Json

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from consistencia_assets.core.errors import Refused
+from consistencia_assets.core.text import count_of
 from consistencia_assets.invoices.index.documents import find
 from consistencia_assets.invoices.index.layout import Layout, read_layout
 from consistencia_assets.invoices.ingestion.layer import INGESTION
@@ -104,7 +105,8 @@ def reindex(systems: Systems, rfcs: Sequence[str]) -> Reindexed:
         return Reindexed(plan, applied=True)
     caveat = None
     if done.still_missing > len(written.errors):
-        caveat = f"{done.still_missing:,} gap(s) stay open. {_NOT_SHOWN if written.is_refreshed else _NOT_REFRESHED}"
+        reason = _NOT_SHOWN if written.is_refreshed else _NOT_REFRESHED
+        caveat = f"{count_of(done.still_missing, 'gap stays', 'gaps stay')} open. {reason}"
     return Reindexed(
         plan,
         applied=True,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from consistencia_assets.compare.differences import Values
-from consistencia_assets.core.text import BLANKS
+from consistencia_assets.core.text import BLANKS, count_of
 from consistencia_assets.invoices.listing.schemas import SYNTAGE_SNAPSHOT
 from consistencia_assets.invoices.listing.sides import KEY, ListingLookup, Listings, SyntageAndCopy
 from consistencia_assets.invoices.listing.snapshot import SyntageSnapshot
@@ -89,7 +89,8 @@ class SyntageAndLog(SyntageAndCopy[SyntageLookup]):
         counted = super().complete_detail(lookup, by_rfc)
         if lookup.values.rules and (rfcs := sum(row["metodo"] == "conteo" for row in counted.detail)):
             self.systems.announce(
-                f"With SOURCE_METHOD=counts, the values of {rfcs:,} RFC(s) were not compared, except in recent writes."
+                f"With SOURCE_METHOD=counts, the values of {count_of(rfcs, 'RFC')} were not compared,"
+                " except in recent writes."
             )
         return counted
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.run import Run
+from consistencia_assets.core.text import count_of
 from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.findings import require_source_rows
 from consistencia_assets.invoices.layer import InvoiceLayer
@@ -76,7 +77,7 @@ def _require_our_clients(api: SyntageApi, taxpayers: Sequence[Taxpayer], rfcs_in
     if rfcs_in_log and not rfcs_in_log & maybe_known:
         raise SystemFault(
             "syntage",
-            f"Syntage knows none of the {len(rfcs_in_log):,} RFC(s) of the log's window."
+            f"Syntage knows none of the {count_of(len(rfcs_in_log), 'RFC')} of the log's window."
             " Check that SYNTAGE_API_KEY is of the pipeline's account.",
         )
 

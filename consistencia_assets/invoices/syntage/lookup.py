@@ -7,6 +7,7 @@ from datetime import timedelta
 from functools import partial
 
 from consistencia_assets.core.errors import SystemFault, describe, full_text
+from consistencia_assets.core.text import count_of
 from consistencia_assets.core.threads import StepResult, run_on_threads
 from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.keys import normalise
@@ -115,8 +116,8 @@ def require_our_account(api: SyntageApi, logged_ids: Sequence[str]) -> None:
     if all(look_up(api, invoice_id, {"properties[]": ["id"]}).body is None for invoice_id in logged_ids):
         raise SystemFault(
             "syntage",
-            f"Syntage has none of {len(logged_ids)} recent invoice(s) of the log, so a 404 from it shows no deletion."
-            " Check that SYNTAGE_API_KEY is of the pipeline's account.",
+            f"Syntage has none of {count_of(len(logged_ids), 'recent invoice')} of the log, so a 404 from it"
+            " does not prove a deletion. Check that SYNTAGE_API_KEY is of the pipeline's account.",
         )
 
 

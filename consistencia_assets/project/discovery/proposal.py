@@ -95,13 +95,13 @@ def _names_in_the_copy(fields: Sequence[Field]) -> dict[str, str]:
         return name.lower() in taken or is_refused_by_bigquery(name)
 
     # The names that can stay are settled first, so that no new name displaces one.
-    for field in fields:
-        if not is_unusable(field.name):
-            names[field.name] = field.name
-            taken.add(field.name.lower())
-    for field in fields:
-        if field.name not in names:
-            plain = words.plain_name(field.name) or "column"
-            names[field.name] = words.first_free(is_unusable, plain if plain[0].isalpha() else f"column_{plain}")
-            taken.add(names[field.name])
+    for column in fields:
+        if not is_unusable(column.name):
+            names[column.name] = column.name
+            taken.add(column.name.lower())
+    for column in fields:
+        if column.name not in names:
+            plain = words.plain_name(column.name) or "column"
+            names[column.name] = words.first_free(is_unusable, plain if plain[0].isalpha() else f"column_{plain}")
+            taken.add(names[column.name])
     return names

@@ -17,6 +17,7 @@ from cassandra.protocol import ErrorMessage, ProtocolException, SyntaxException
 
 from consistencia_assets.core.foreign import foreign, kind_of
 from consistencia_assets.core.settings import Settings
+from consistencia_assets.core.text import count_of
 from consistencia_assets.systems.cassandra.url import Url
 
 
@@ -46,7 +47,7 @@ def explain(error: BaseException, url: Url, level: str, settings: Settings) -> t
         case NoHostAvailable():
             return "none of its hosts is up", True
         case Unavailable():
-            needed = f"{level} needs {error.required_replicas:d} replica(s)"
+            needed = f"{level} needs {count_of(error.required_replicas, 'replica')}"
             return f"{needed}, and {error.alive_replicas:d} of them are up", True
         case ReadTimeout():
             return f"too few replicas answered in time for {level}", True

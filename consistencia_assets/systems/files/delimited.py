@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
+from consistencia_assets.core.text import count_of
 from consistencia_assets.systems.files.expected import Expected
 from consistencia_assets.systems.files.formats import MOST_BYTES, Unreadable, require_size
 from consistencia_assets.systems.files.patterns import matches
@@ -245,7 +246,8 @@ class _CsvReader:
         for row in self._rows(chain(lines, self._lines())):
             if len(row.cells) < width and row.width:
                 row = row._replace(
-                    problem=f"it has {len(row.cells)} cell(s), and the header on line {header.line} names {width}."
+                    problem=f"it has {count_of(len(row.cells), 'cell')},"
+                    f" and the header on line {header.line} names {width}."
                     " If the file was cut off, copy it again. Otherwise complete the line, or remove it."
                 )
             yield row

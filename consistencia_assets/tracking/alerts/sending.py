@@ -10,11 +10,11 @@ from consistencia_assets.core.errors import describe
 from consistencia_assets.systems import notifications
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.notifications import Channel
+from consistencia_assets.tracking.alerts.facts import is_quiet, local_news, read_news
 from consistencia_assets.tracking.alerts.ledger import AlertLedger, State, alerts_lock
 from consistencia_assets.tracking.alerts.memory import AlertMemory
 from consistencia_assets.tracking.alerts.messages import Change, Message, message, paragraphs
 from consistencia_assets.tracking.alerts.news import Ending, News
-from consistencia_assets.tracking.alerts.facts import is_quiet, local_news, read_news
 from consistencia_assets.tracking.alerts.repair_limit import over_the_limit
 from consistencia_assets.tracking.gaps.counts import GapCounts
 from consistencia_assets.tracking.layers.layer import Layer

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from consistencia_assets.core.text import count_of
 from consistencia_assets.warehouse.interface import Row
 
 # The counts that are given for a group, and those that are added up for a layer.
@@ -62,5 +63,5 @@ class OpenGaps:
 
     def __str__(self) -> str:
         if self.acknowledged:
-            return f"{self.unacknowledged:,} open gap(s), {self.acknowledged:,} acknowledged"
-        return f"{self.unacknowledged:,} open gap(s)"
+            return f"{count_of(self.unacknowledged, 'open gap')}, {self.acknowledged:,} acknowledged"
+        return f"{count_of(self.unacknowledged, 'open gap')}"

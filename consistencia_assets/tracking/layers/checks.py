@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from consistencia_assets.core.text import count_of
 from consistencia_assets.tracking.layers.results import Findings
 from consistencia_assets.tracking.runs.record import Details
 from consistencia_assets.warehouse.interface import Row
@@ -27,8 +28,13 @@ class GapCheck:
 
     name: str
     description: str
-    # What follows a number of gaps, such as "key(s) are missing in the copy".
-    gaps_are: str
+    # What one gap is a gap of, such as "key", and what is wrong with it, such as "missing in the copy".
+    noun: str
+    fault: str
+
+    def describe(self, count: int) -> str:
+        """That many gaps as a clause, such as "2 keys are missing in the copy"."""
+        return f"{count_of(count, f'{self.noun} is', f'{self.noun}s are')} {self.fault}"
 
 
 @dataclass(frozen=True)

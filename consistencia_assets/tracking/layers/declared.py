@@ -22,6 +22,7 @@ from consistencia_assets.core.gap_policy import GapPolicy
 from consistencia_assets.core.run import Request, Run
 from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.core.settings import Settings
+from consistencia_assets.core.text import count_of
 from consistencia_assets.core.times import show
 from consistencia_assets.core.window import ALL_TIME, Window
 from consistencia_assets.systems.context import Systems
@@ -53,7 +54,8 @@ MODE, BACKFILL_MODE = "comparison", "comparison-backfill"
 _NOTHING_DIFFERS = GapCheck(
     "nothing_differs",
     "The copy matches its source. It only warns, until a gap is persistent.",
-    gaps_are="key(s) are missing, surplus, different or duplicated in the copy",
+    noun="key",
+    fault="missing, surplus, different or duplicated in the copy",
 )
 
 
@@ -152,7 +154,7 @@ class DeclaredLayer(Layer[DeclaredFindings]):
             gaps = self._keyed_gaps(systems, sides.plan, open_gaps)
             if unkeyed := open_gaps.row_count - work.count(gaps.keyed):
                 systems.announce(
-                    f"{unkeyed:,} gap(s) opened under another key, so they cannot be looked up."
+                    f"{count_of(unkeyed, 'gap')} opened under another key, and cannot be looked up."
                     f" `consistencia run {self.name}` replaces them."
                 )
             second_look = Engine(work, sides).look_up_gaps(gaps.keyed)

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from consistencia_assets.compare.coverage import SIDES, SideName
 from consistencia_assets.compare.key import Key
+from consistencia_assets.core.text import count_of
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.gaps.schemas import GAP_EVIDENCE
 from consistencia_assets.warehouse.interface import WorkTable
@@ -63,5 +64,8 @@ def find_evidence(
     absent = [AbsentGaps(row["absent_from"], row["gaps"], row["since"]) for row in rows]
     doubtful = [of_side for of_side in absent if not is_side_complete(of_side)]
     for of_side in doubtful:
-        systems.announce(f"The {of_side.side} lacks {of_side.count:,} gap(s), and most of what it had. They stay open.")
+        systems.announce(
+            f"The {of_side.side} lacks {count_of(of_side.count, 'gap')} and most of the rows that it once had."
+            " That looks like a reload and not like deletions, so the gaps stay open."
+        )
     return build([of_side.side for of_side in absent if of_side not in doubtful]) if doubtful else evidence

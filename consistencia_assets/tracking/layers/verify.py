@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from consistencia_assets.core.run import Run
+from consistencia_assets.core.text import count_of
 from consistencia_assets.core.window import ALL_TIME
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.gaps.counts import OpenGaps
@@ -43,7 +44,7 @@ class Verified:
 
     def lines(self) -> Iterator[str]:
         """The result in sentences, with advice on the pipeline that does the repairs."""
-        yield f"{self.closed:,} gap(s) closed now, {self.open_gaps:,} open."
+        yield f"{count_of(self.closed, 'gap')} closed now, {self.open_gaps:,} open."
         if acknowledged := OpenGaps.of(self.still_open).acknowledged:
             yield f"{acknowledged:,} more are acknowledged."
         if any(row["on_their_way"] for row in self.passes):

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
+from consistencia_assets.core.text import count_of
 from consistencia_assets.core.times import EPOCH
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.layers.layer import Layer, gaps_of
@@ -54,7 +55,7 @@ class Plan:
         if self.messages:
             groups = len({row["rfc"] for row in self.by_group})
             estimate = f": about {self.duration} of the pipeline" if self.duration else ""
-            yield f"{self.messages:,} message(s) for {groups:,} {self.group_noun}(s){estimate}."
+            yield f"{count_of(self.messages, 'message')} for {count_of(groups, self.group_noun)}{estimate}."
         else:
             yield "There is nothing to send."
         for reason, count in self.left_out.items():
