@@ -59,7 +59,7 @@ class InvoiceLayer(Layer[InvoiceFindings]):
     # For a layer that can tell what is behind its findings, the function that does.
     find_cause: Callable[[Systems, WorkArea, InvoiceScope, Result[InvoiceFindings]], Cause | None] | None = None
 
-    groups_are = "RFC"
+    public_group_noun = "RFC"
     gaps_expire_as = "passed the index's retention unrepaired"
     # Only a gap that names its wrong columns has values. `ingestion` compares by uuid and RFC, and the others by id.
     published_key = (

@@ -74,7 +74,7 @@ def what_it_covers(systems: Systems, project: Project, request: Acknowledgement)
         layers = layers if request.layer else project.invoice_layers
         if not layers:
             raise BadRequest("--rfc needs --layer, where it names a value of that comparison's group_by.")
-        groups = typed_rfcs(groups) if layers[0].groups_are else groups
+        groups = typed_rfcs(groups) if layers[0].public_group_noun else groups
         require_known_groups(systems, layers, groups)
     files = [] if groups else _quarantined_files(systems, layers, request.keys)
     # The keys that name no quarantined file must name gaps.

@@ -24,12 +24,15 @@ def checked_cron(text: str) -> str:
     """Returns a cron schedule that we and Dagster read in the same way, and that fires at least once."""
     with suppress(CronSimError, ValueError):
         _, _, day, _, weekday = text.upper().split()
-        # Dagster accepts neither LW nor 5L. It also has its own reading of a step in one field of days when the other
-        # is set.
+        # Dagster accepts neither LW nor 5L. With a step in the day or the weekday while the other is set, it also
+        # fires on other days than cron does.
         is_mixed = "*" not in (day, weekday) and "*" in day + weekday
         if not (is_mixed or "W" in day or "L" in weekday) and next(CronSim(text, datetime.now(UTC)), None):
             return " ".join(text.split())
-    raise ValueError('should be a cron schedule of five fields, such as "0 5 * * *", with no W and one kind of days')
+    raise ValueError(
+        'should be a cron schedule of five fields, such as "0 5 * * *". It cannot have W, or L in the weekday, or a'
+        " step such as */2 in the day or the weekday while the other of those is set"
+    )
 
 
 def checked_zone(name: str) -> str:

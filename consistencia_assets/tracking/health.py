@@ -87,7 +87,7 @@ class LayerHealth:
             return f"{name} is stale: no load of it has been recorded for {hours} hours. See that the cycle runs."
         if stale or self.complete or not (self.layer.covers_all_keys and self.last_run):
             return stale.strip() or None
-        return f"The last run of {name} could not compare every {self.layer.groups_are or 'key'}."
+        return f"The last run of {name} could not compare every {self.layer.public_group_noun or 'key'}."
 
     def row(self) -> Row:
         """The layer as `status` and the asset `health` show it."""

@@ -174,5 +174,5 @@ def _persistence_result(counts: GapCounts, layers: Sequence[Layer], prefix: str)
 
 def _open_by_named_group(counts: GapCounts, layers: Sequence[Layer]) -> list[Row]:
     """The counts of open gaps by group, without a comparison's groups. Those are values, which never reach Dagster."""
-    may_be_named = {layer.name for layer in layers if layer.groups_are}
+    may_be_named = {layer.name for layer in layers if layer.public_group_noun}
     return [row for row in counts.open_by_group() if row["layer"] in may_be_named]

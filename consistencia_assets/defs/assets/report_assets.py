@@ -21,7 +21,7 @@ from consistencia_assets.warehouse.interface import Schema
 def findings_asset(layer: Layer, options: AssetOptions) -> dg.AssetsDefinition:
     """The step that compares the snapshots. Its checks are the layer's rules, and one that fails stops publishing."""
     snapshots = [snapshot_key(layer, snapshot) for snapshot in layer.snapshots]
-    grain = f"A row per {layer.groups_are}, and per finding, after a second look at each candidate."
+    grain = f"A row per {layer.public_group_noun}, and per finding, after a second look at each candidate."
 
     @dg.asset(
         key=findings_key(layer),

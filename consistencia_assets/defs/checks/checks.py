@@ -99,7 +99,7 @@ def _open_gaps_result(layer: Layer, advice: Advice, gaps: Sequence[Row], finding
     is_urgent = bool(total(gaps, "persistentes") or total(gaps, "en_masa"))
     text = advice.open_gaps(findings.found, still_open, keyless_rows, is_urgent=is_urgent)
     # A layer whose groups may be named reports those that it could not compare in an extra check of its own.
-    doubt = None if layer.groups_are else findings.doubt
+    doubt = None if layer.public_group_noun else findings.doubt
     return result(
         layer.checks.gaps.name,
         still_open + keyless_rows,
@@ -124,7 +124,7 @@ def _extra_results(layer: Layer, findings: Findings, details: Details, prefix: s
 
 def _worst_groups(layer: Layer, gaps: Sequence[Row]) -> list[Row]:
     """The table of groups for a check. A comparison has none, since its groups are values from the user's data."""
-    if not layer.groups_are:
+    if not layer.public_group_noun:
         return []
     return [{name: row[name] for name in ("rfc", "abiertos", "persistentes")} for row in gaps]
 

@@ -1,4 +1,5 @@
 # The settings of the Dagster instance that consistencia keeps in its home.
+# consistencia rewrites this file. To keep your own changes to it, delete the first line.
 telemetry:
   enabled: false
 nux:

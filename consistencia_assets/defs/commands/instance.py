@@ -41,9 +41,8 @@ def open_instance(settings: Settings) -> Iterator[dg.DagsterInstance]:
         # Two processes must not create its databases at once.
         with file_lock(settings.consistencia_home, "dagster", wait=timedelta(minutes=5)):
             home.mkdir(parents=True, exist_ok=True)
-            # A DAGSTER_HOME that the user has set is theirs to configure.
-            if not settings.dagster_home:
-                _install_our_config(home / "dagster.yaml")
+            if _needs_our_config(settings):
+                (home / "dagster.yaml").write_bytes(_our_config())
             instance = _load(home)
         with instance:
             yield instance
@@ -52,14 +51,20 @@ def open_instance(settings: Settings) -> Iterator[dg.DagsterInstance]:
         raise ConsistenciaError(f"The Dagster instance in {home} failed: {cause}. Is the disk full?") from None
 
 
-def _install_our_config(path: Path) -> None:
-    """Writes our dagster.yaml, unless the file is the user's. A file that has our first line is one of ours."""
-    ours = files(__package__).joinpath("dagster.yaml").read_bytes()
-    if path.exists():
-        present = path.read_bytes()
-        if present == ours or not present.startswith(ours.splitlines()[0]):
-            return
-    path.write_bytes(ours)
+def _our_config() -> bytes:
+    return files(__package__).joinpath("dagster.yaml").read_bytes()
+
+
+def _needs_our_config(settings: Settings) -> bool:
+    """Whether the instance has no dagster.yaml yet, or an outdated one of ours. Ours are known by their first line."""
+    # A DAGSTER_HOME that the user has set is theirs to configure.
+    if settings.dagster_home:
+        return False
+    path, ours = dagster_home(settings) / "dagster.yaml", _our_config()
+    if not path.exists():
+        return True
+    present = path.read_bytes()
+    return present != ours and present.startswith(ours.splitlines()[0])
 
 
 def _load(home: Path) -> dg.DagsterInstance:
@@ -76,10 +81,10 @@ def _load(home: Path) -> dg.DagsterInstance:
 def check_instance(settings: Settings) -> str:
     """For `doctor`: returns a sentence if the instance is usable, and otherwise raises what opening it would.
 
-    An instance that has no dagster.yaml yet is not created, since `doctor` changes nothing.
+    An instance whose dagster.yaml would first have to be written is not opened, since `doctor` changes nothing.
     """
     home = dagster_home(settings)
-    if (home / "dagster.yaml").exists():
+    if (home / "dagster.yaml").exists() and not _needs_our_config(settings):
         with open_instance(settings):
             return f"The instance in {home} opens."
     nearest = next(folder for folder in (home, *home.parents) if folder.exists())

@@ -16,4 +16,4 @@ SELECT
 FROM {{ pairs }} AS pair
 JOIN {{ documents }} AS document ON document.uuid = pair.uuid
 LEFT JOIN {{ own_indices }} AS own ON own.rfc = pair.rfc AND own.index_name = document.index_name
-WHERE (document.rfc = pair.rfc AND {{ counts_for_the_pair }}) OR (own.ids_are_uuids AND document.rfc IS NOT NULL)
+WHERE (document.rfc = pair.rfc AND {{ is_in_an_accepted_index }}) OR (own.ids_are_uuids AND document.rfc IS NOT NULL)

@@ -20,10 +20,10 @@ SELECT
     MAX(logged.load_dts) AS load_dts,
     COALESCE(LOGICAL_OR(logged.is_outside), FALSE) AS is_outside,
     -- A pair that the log lacks is a surplus in whichever index it is.
-    COUNT(IF(document.rfc = pair.rfc AND ({{ counts_for_the_pair }} OR logged.uuid IS NULL), 1, NULL)) > 0 AS present,
+    COUNT(IF(document.rfc = pair.rfc AND ({{ is_in_an_accepted_index }} OR logged.uuid IS NULL), 1, NULL)) > 0 AS present,
     -- The two parties of an invoice share one document only within one index, and only if its `_id` is the uuid.
     COUNT(IF(own.ids_are_uuids OR document.rfc = own.rfc, 1, NULL)) > 0 AS in_own_index,
-    MAX(IF(document.rfc = pair.rfc AND {{ counts_for_the_pair }}, document.updatedat, NULL)) AS updatedat
+    MAX(IF(document.rfc = pair.rfc AND {{ is_in_an_accepted_index }}, document.updatedat, NULL)) AS updatedat
 FROM {{ pairs }} AS pair
 LEFT JOIN {{ latest }} AS logged ON logged.uuid = pair.uuid AND logged.rfc = pair.rfc
 LEFT JOIN documents AS document ON document.uuid = pair.uuid AND document.rfc IS NOT NULL

@@ -40,7 +40,7 @@ class OwnIndices:
         return sql_file("invoices/ingestion/own_indices.sql", rows=rows, owner=self.owner, by_owner=self.by_owner)
 
     @property
-    def counts_for_the_pair(self) -> Fragment:
+    def is_in_an_accepted_index(self) -> Fragment:
         """A condition that is false for a `document` in another RFC's dedicated index, where nobody looks for it.
 
         The query must have left-joined `of_rfcs_in` to the document as `own`.

@@ -215,7 +215,7 @@ class LogAndIndex(LogAndCopy[IndexLookup]):
             live_documents=documents,
             index_snapshot=index_snapshot,
             own_indices=own_indices.of_rfcs_in(pairs),
-            counts_for_the_pair=own_indices.counts_for_the_pair,
+            is_in_an_accepted_index=own_indices.is_in_an_accepted_index,
         )
         return self.work.build("located", query)
 
@@ -227,12 +227,12 @@ class LogAndIndex(LogAndCopy[IndexLookup]):
             pairs=pairs,
             documents=documents,
             own_indices=own_indices.of_rfcs_in(pairs),
-            counts_for_the_pair=own_indices.counts_for_the_pair,
+            is_in_an_accepted_index=own_indices.is_in_an_accepted_index,
             settling=self.scope.settling,
         )
-        true_values = self.true_values(latest, self.scope.settled_before)
+        source_values = self.source_values(latest, self.scope.settled_before)
         best_first = "is_its_own DESC, in_own_index DESC, target.updatedat DESC"
-        return pair_values(self.work, self.key, self.index.values, true_values, copies, best_first)
+        return pair_values(self.work, self.key, self.index.values, source_values, copies, best_first)
 
 
 def _open_log(systems: Systems, work: WorkArea, scope: InvoiceScope) -> Log:

@@ -65,11 +65,11 @@ class LogAndCopy(InvoiceSides[Snapshots, LogLookupT]):
         log_rows = self.log.look_up_gaps(lookup.keys, self.open_gaps, at_any_date=True)
         return self.look_up_copy(sql("SELECT * FROM {{ keys }}", keys=lookup.keys), log_rows, None)
 
-    def true_values(self, latest: Relation, due_before: datetime) -> Query:
+    def source_values(self, latest: Relation, due_before: datetime) -> Query:
         """The log's `latest` rows as the source for `pair_values`. Rows written from `due_before` on are not due."""
         clave = self.key.parts[0]
         return sql_file(
-            "invoices/log/true_values.sql", latest=latest, clave=clave, due_before=due_before, blanks=BLANKS
+            "invoices/log/source_values.sql", latest=latest, clave=clave, due_before=due_before, blanks=BLANKS
         )
 
     def complete_detail(self, lookup: LogLookupT, by_rfc: Mapping[str, Row]) -> Counted:

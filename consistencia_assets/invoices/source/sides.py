@@ -100,8 +100,8 @@ class SyntageAndLog(SyntageAndCopy[SyntageLookup]):
         """Each invoice's values at Syntage beside those of its `latest` row in the log."""
         if not values.rules:
             return no_value_pairs(KEY, keys)
-        true_values = sql_file(
-            "invoices/source/true_values.sql",
+        source_values = sql_file(
+            "invoices/source/source_values.sql",
             keys=keys,
             listed=syntage.comparable,
             answers=answers,
@@ -113,7 +113,7 @@ class SyntageAndLog(SyntageAndCopy[SyntageLookup]):
         copies = sql_file(
             "invoices/source/copies.sql", keys=keys, latest=latest, only_counted=only_counted, scope=self.scope
         )
-        return pair_values(self.work, KEY, values, true_values, copies, "target.load_dts DESC")
+        return pair_values(self.work, KEY, values, source_values, copies, "target.load_dts DESC")
 
     def _values_given_for_gaps(self, answers: WorkTable) -> Values:
         """The values to compare when only open gaps are looked up.

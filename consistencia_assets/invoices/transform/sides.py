@@ -108,8 +108,8 @@ class LogAndModel(LogAndCopy[ModelLookup]):
         # The model may already have a row that is not due yet, so values are judged by the log's newest row of all.
         newest = replace(self.log, latest_first=_NEWEST_FIRST).latest(log_rows)
         copies = sql("SELECT *, TRUE AS due FROM {{ rows }} WHERE id IS NOT NULL AND rfc IS NOT NULL", rows=model_rows)
-        true_values = self.true_values(newest, scope.due_before)
-        pairs = pair_values(self.work, self.key, values, true_values, copies, "target.updatedat DESC")
+        source_values = self.source_values(newest, scope.due_before)
+        pairs = pair_values(self.work, self.key, values, source_values, copies, "target.updatedat DESC")
         return ModelLookup(stored_keys, source, target, pairs, values, log_rows, model_rows)
 
     def explain_verdicts(self, first_read: Snapshots, second_look: SecondLook[ModelLookup]) -> Explained:

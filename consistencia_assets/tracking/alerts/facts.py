@@ -122,7 +122,7 @@ def _new_gaps(systems: Systems, layer: Layer, state: State, news: News) -> list[
         states=gaps.states(closed_too=True),
         sightings=gaps.ledgers.sightings,
         layer=layer.name,
-        by_group=layer.groups_are is not None,
+        by_group=layer.public_group_noun is not None,
         alerted_runs=None if memory.lacks_reported_runs else sorted(memory.reported_runs or ()),
         new_runs=[record.run_id for record in news.unseen(layer, state)],
     )

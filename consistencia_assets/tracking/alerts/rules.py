@@ -63,7 +63,7 @@ def findings(layer: Layer, record: RunRecord, memory: AlertMemory, alert_min: in
         yield Change(Subject(layer.name, layer), headline, notice.type, lines, notice.step)
     if details.newly_quarantined:
         yield _quarantined(layer, details.newly_quarantined)
-    if layer.groups_are:
+    if layer.public_group_noun:
         yield from _groups_not_compared(layer, record, memory)
     elif record.actual:
         yield from _rows_without_a_key(layer, details.rows_without_a_key, memory, alert_min)
@@ -134,7 +134,7 @@ def _groups_not_compared(layer: Layer, record: RunRecord, memory: AlertMemory) -
     still = known & {row["rfc"] for row in rows} if covers_all else known
     if new:
         causes = [defuse_markup(f"{row['rfc']}: {safe_error(row) or row['estado']}") for row in new[:_WORST]]
-        headline = f"{layer.name}: {count_of(len(new), f'more {layer.groups_are}')} could not be compared"
+        headline = f"{layer.name}: {count_of(len(new), f'more {layer.public_group_noun}')} could not be compared"
         # Another run helps only where a request failed. Syntage will go on not knowing a client who has left.
         states = {row["estado"] for row in new}
         steps = [step for state, step in _STEPS.items() if state in states]
@@ -142,7 +142,7 @@ def _groups_not_compared(layer: Layer, record: RunRecord, memory: AlertMemory) -
         yield Change(subject, headline, "failure", causes, "; ".join(steps) or None, needs_a_run="error" in states)
     elif known - acknowledged and not rows and covers_all:  # An acknowledgement is no recovery.
         but = f", except {len(acknowledged):,} acknowledged" if acknowledged else ""
-        yield Change(subject, f"{layer.name}: every {layer.groups_are} can be compared again{but}", "success")
+        yield Change(subject, f"{layer.name}: every {layer.public_group_noun} can be compared again{but}", "success")
     memory.rfcs_not_compared = still | {row["rfc"] for row in new}
 
 
@@ -230,7 +230,7 @@ def _about_gaps(layer: Layer, what: str, by_group: Mapping[str, int], memory: Al
     """An urgent change with the headline `what`, the groups that have the most such gaps, and their cause if known."""
     worst = sorted((group for group in by_group if by_group[group]), key=lambda group: (-by_group[group], group))
     named = ", ".join(f"{defuse_markup(group[:40])} ({by_group[group]:,})" for group in worst[:_WORST])
-    details = [f"Worst {layer.groups_are}s: {named}"] if worst and layer.groups_are else []
+    details = [f"Worst {layer.public_group_noun}s: {named}"] if worst and layer.public_group_noun else []
     step = f"consistencia investigate --layer {layer.name}"
     if cause := memory.cause_of_gaps:
         details.append(defuse_markup(cause.text))

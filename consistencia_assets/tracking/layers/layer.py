@@ -81,7 +81,7 @@ class Layer(ABC, Generic[AnyFindings]):
 
     # What alerts call a group of its keys, such as "RFC". None means that the groups are values from the user's data,
     # which an alert must not name.
-    groups_are: ClassVar[str | None] = None
+    public_group_noun: ClassVar[str | None] = None
     # The word for this kind of layer in an alert about several, as in "25 feeds failed".
     noun: ClassVar[str] = "layer"
     # Whether a run also loads the copy, so that a failed run leaves the copy itself in doubt.

@@ -121,7 +121,7 @@ def summarise(systems: Systems, work: WorkArea, layers: Sequence[Layer], choice:
         left_out=left_out,
         reasons=reasons,
         sample=_sample_message(systems, work, layers, choice, planned),
-        group_noun=layers[0].groups_are or "group",
+        group_noun=layers[0].public_group_noun or "group",
         duration=_estimate_duration(layers, by_group),
     )
 
