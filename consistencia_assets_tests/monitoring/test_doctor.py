@@ -28,6 +28,16 @@ def test_a_sound_setup_passes_and_nothing_changes(world, pipeline):
     assert (world.hand.path.read_bytes() == before, pipeline.messages) == (True, [])
 
 
+def test_it_leaves_the_dagster_yaml_of_an_earlier_release_for_a_run_to_rewrite(world, pipeline):
+    world.cli("run", "ingestion")
+    config = world.settings.consistencia_home / "dagster" / "dagster.yaml"
+    current = config.read_text()
+    config.write_text(outdated := current.splitlines()[0] + "\n")
+    assert (world.cli("doctor").returncode, config.read_text()) == (0, outdated)
+    world.cli("run", "ingestion")
+    assert config.read_text() == current
+
+
 def test_every_fault_is_found_at_once_with_its_remedy(world, pipeline):
     world.hand.create("syntage.invoices", LOG_COLUMNS.replace("load_dts", "loaded"))
     world.hand.create("report.invoices_ingestion_consistency_summary", "run_at TIMESTAMP, mode INT64")
