@@ -29,7 +29,7 @@ class Overview:
     # Sentences and numbers, by their labels. Dagster plots each number over time.
     facts: Mapping[str, str | float] = field(default_factory=dict)
     tables: Sequence[TitledTable] = ()
-    # The bars of a chart, in order: rows with a day of issue in `dia`, and its number of losses in `faltantes`.
+    # The bars of a chart, in order: each row has a day of issue in `dia`, and its missing invoices in `faltantes`.
     missing_by_day: Sequence[dict[str, Any]] = ()
 
 

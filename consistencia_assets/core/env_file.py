@@ -22,8 +22,10 @@ _SIMILARITY_OF_FIRST_WORDS = 0.75
 # We share these settings with Dagster and Google, which have many other variables with similar names.
 _SHARED_NAMES = re.compile(r"DAGSTER_\w+|GOOGLE_\w+|\w+_EMULATOR_HOST")
 
+# Finds the name that a malformed line starts with, also after a shell's `export`, `set` or `$env:`.
 _LEADING_NAME = re.compile(r"^\W*(?:(?:export|set|env)[\s:]+)?(\w+)", re.IGNORECASE)
 _ASSIGNMENT = re.compile(r"^\s*(?:export\s+)?(\w+)\s*=", re.MULTILINE)
+# Finds a second assignment on one line, as in `A=1 B=2`.
 _LATER_ASSIGNMENT = re.compile(r"\s(\w+)=")
 
 
@@ -94,6 +96,7 @@ def _problems(binding: Binding, names: Collection[str], assigned: Collection[str
         leading = _LEADING_NAME.match(typed)
         setting = leading[1].upper() if leading and leading[1].upper() in names else None
         yield Problem(setting, f"cannot be read. Write it as {setting or 'NAME'}=value, and close any quote")
+    # A quote that is left open makes the following lines part of this value.
     elif swallowed := [
         match for match in _ASSIGNMENT.findall((value or "").partition("\n")[2]) if match.upper() in names
     ]:
@@ -147,6 +150,7 @@ def _near_misses(name: str, names: Collection[str], assigned: Collection[str]) -
 
 def _is_another_programs(name: str, ours: str) -> bool:
     """Whether `name`, though similar to our setting `ours`, probably belongs to another program."""
+    # A name that differs only in its underscores, or in the order of its letters, is a mistyped form of ours.
     if name.replace("_", "") == ours.replace("_", "") or sorted(name) == sorted(ours):
         return False
     first_words = difflib.SequenceMatcher(None, name.partition("_")[0], ours.partition("_")[0])

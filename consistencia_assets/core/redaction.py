@@ -51,6 +51,7 @@ def url_credentials(url: str) -> tuple[str, str] | None:
 def api_key_secret(api_key: str) -> str:
     """The secret in an Elasticsearch API key, which is `id:secret` in base64. Empty if the key has another form."""
     try:
+        # The key may have lost its padding, and the decoder ignores any that is too much.
         return base64.b64decode(api_key + "==").decode().partition(":")[2]
     except ValueError:
         return ""
@@ -79,6 +80,7 @@ def _encodings(char: str) -> Iterator[str]:
         return
     code, utf8 = ord(char), char.encode(errors="surrogateescape")
     utf16 = char.encode("utf-16-be", "surrogatepass").hex()
+    # The next three patterns are for bytes (%2F, %252F, \x2f), for JSON (\u002f), and for HTML (&#47;, &amp;#47;).
     yield "".join(rf"(?:%(?:25)?|\\{{1,4}}x){byte:02x}" for byte in utf8)
     yield "".join(rf"\\{{1,4}}u{utf16[start : start + 4]}" for start in range(0, len(utf16), 4))
     name = "apos" if char == "'" else codepoint2name.get(code)

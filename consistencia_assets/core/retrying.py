@@ -1,7 +1,8 @@
 """How a failed call to an outside system is tried again.
 
 The loop is our own because a retry must log nothing: the error's text may quote data, and the call's arguments may hold
-a password. stamina reports both to hooks that the whole process shares, which a guest in that process may not change.
+a password. The library stamina reports both to hooks that the whole process shares, and we may not change those when we
+run inside someone else's Dagster project.
 """
 
 import os

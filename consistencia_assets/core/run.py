@@ -12,7 +12,7 @@ from consistencia_assets.core.window import Window
 class Request:
     """What a person or a schedule asks to have compared."""
 
-    # The first and the last daily partition to compare. None means the current partition.
+    # The first and the last daily partition to compare. A partition is the run of one date, and None means the current.
     partitions: tuple[date, date] | None = None
     # Whether the window is worked out from the present, in place of the scheduled time.
     now: bool = False
@@ -47,7 +47,7 @@ class Run:
     # The kind of run, as the report's column `mode` stores it.
     mode: str
     window: Window
-    # When the run began, by the product's clock.
+    # When the run began, by `Settings.now`.
     run_at: datetime
     # False for a backfill, whose result never becomes the layer's current state.
     is_current: bool
@@ -56,10 +56,10 @@ class Run:
     dry_run: bool = False
     # Sentences about the run, for the person who launched it.
     notes: tuple[str, ...] = ()
-    # Whether Dagster records the run as the result of its partitions. That is false for a spot check of some groups,
-    # for a window that the person chose, and for a dry run.
+    # Whether Dagster records the run as the result of its partitions. That is false for a spot check, which compares
+    # only some groups, for a window that the person chose, and for a dry run.
     fills_partitions: bool = True
-    # As in Request.
+    # Whether it reads everything, and uses nothing that an earlier run has kept.
     full: bool = False
 
     @property

@@ -49,6 +49,7 @@ class Schedule:
         minute, hour, *days = self.cron.split()
         start = datetime(2024, 1, 1, tzinfo=UTC)
         # The dates and the times of day are sampled apart, since a frequent schedule has too many ticks to list.
+        # The first 60 dates on which it runs are enough to show months of every length.
         dates = list(islice(CronSim(" ".join(["0", "0", *days]), start), 60))
         daily = CronSim(f"{minute} {hour} * * *", start - timedelta(seconds=1))
         ticks = list(takewhile(lambda tick: tick.date() == start.date(), daily))

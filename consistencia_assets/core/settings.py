@@ -34,6 +34,7 @@ RUN_TIME_LIMIT = timedelta(hours=2)
 # The age at which the result of a daily run is stale: a day, plus the time limit of the next run.
 STALE_AFTER = timedelta(hours=26)
 
+# A Google Cloud project's id. An old one may start with its domain, as in `example.com:shop`.
 _PROJECT = r"(?:[a-z][a-z0-9.-]*:)?[a-z][a-z0-9-]*"
 _DATASET = r"[A-Za-z0-9_]+"
 
@@ -121,6 +122,7 @@ class Settings(StateDirectorySettings):
     report_dataset: Dataset = "report"
     report_retention_days: Days = 400
 
+    # The settings that start with `elk_` are Elasticsearch's.
     elk_host: Annotated[SecretStr, _URL_SHAPE, _ENCODED_CREDENTIALS] | None = None
     elk_username: str | None = None
     elk_password: SecretStr | None = None
@@ -236,7 +238,7 @@ SettingsT = TypeVar("SettingsT", bound=StateDirectorySettings)
 
 
 def load(kind: type[SettingsT]) -> SettingsT:
-    """Reads the settings from the environment and from `.env`, which it overrides. Any mistake raises Refused."""
+    """Reads the settings from `.env` and from the environment, which overrides it. Any mistake raises Refused."""
     settings, complaints = load_leniently(kind)
     if settings is None or complaints:
         raise Refused(f"Bad setting. {'. '.join(complaints)}.")
@@ -301,6 +303,7 @@ def settings_from(**values: Any) -> Settings:
 
 def with_values(settings: Settings, **values: Any) -> Settings:
     """A copy of the settings with these values changed. A bad value raises Refused, as it does in `load`."""
+    # CONSISTENCIA_NOW is put back after the validation, which refuses it beside GCP_PROJECT_ID. Tests have both.
     kept = {name: getattr(settings, name) for name in settings.model_fields_set - {"consistencia_now"}}
     try:
         changed = Settings.model_validate({**kept, "consistencia_home": settings.consistencia_home, **values})

@@ -36,6 +36,7 @@ def parse_time(typed: str) -> datetime:
 def parse_end(typed: str) -> datetime:
     """Like `parse_time`, but a date without a time means the last millisecond of that day."""
     last = _parse(typed, time(23, 59, 59, 999_000))
+    # If the hour is the same with either default time, the text has a time of its own.
     return parse_time(typed) if last.hour == _parse(typed).hour else last.astimezone(UTC)
 
 

@@ -25,4 +25,5 @@ class Window:
         return f"{show(self.lower)} to {show(self.end)}"
 
 
+# The window of a run that has no limit in time. Its bounds also stand for "since always" and "for ever".
 ALL_TIME = Window(EPOCH, datetime(3000, 1, 1, tzinfo=UTC))
