@@ -1,6 +1,8 @@
 """Records that a gap, or all of a client's gaps, is known and accepted. It is still counted, but raises no alarm.
 
 The ledgers have Spanish column names. `clave` is a gap's key, and `rfc` is its group, which for invoices is the client.
+An acknowledgement also has `secuencia` (the request's serial number), `aceptado_en` (when it was made), `aceptado_por`
+(by whom), `aceptado_hasta` (until when), `motivo` (why) and `deshecho` (whether it undoes the one before it).
 """
 
 import json
@@ -74,11 +76,13 @@ def what_it_covers(systems: Systems, project: Project, request: Acknowledgement)
         layers = layers if request.layer else project.invoice_layers
         if not layers:
             raise BadRequest("--rfc needs --layer, where it names a value of that comparison's group_by.")
+        # Only an invoice layer has a noun for its groups, which are RFCs. A comparison's are taken as they were typed.
         groups = typed_rfcs(groups) if layers[0].public_group_noun else groups
         require_known_groups(systems, layers, groups)
     files = [] if groups else _quarantined_files(systems, layers, request.keys)
     # The keys that name no quarantined file must name gaps.
     keys = [key for key in request.keys if key.strip() not in {file["clave"] for file in files}]
+    # A request for quarantined files alone needs no published run, since a load is enough to quarantine a file.
     if not files or keys:
         require_a_run(systems, layers)
     work, gaps = WorkArea(systems.warehouse), gaps_of(systems, layers)
@@ -136,8 +140,9 @@ def _quarantined_files(systems: Systems, layers: Sequence[Layer], typed: Sequenc
 def _named_gaps(work: WorkArea, open_gaps: Relation, typed: Sequence[str]) -> list[Row]:
     """The open gaps that have the typed keys, or all of them if no key was typed.
 
-    It raises if that is no gap, or if some key matches none. The error then suggests the most similar key.
+    It raises if no gap is open, or if some key matches no gap. In that case the error suggests the most similar key.
     """
+    # A typed key is sought in two ways: as written, in `clave`, and normalised ("folded"), as an invoice's uuid or id.
     as_written = {key: _stored_forms(key) for key in typed}
     folded = {key: typed_key_variants(key) for key in typed}
     keys, folded_keys = (sorted(set().union(*forms.values())) for forms in (as_written, folded))

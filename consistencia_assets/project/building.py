@@ -81,13 +81,14 @@ def _invoice_layers(declared: Declaration, settings: Settings) -> tuple[InvoiceL
 def _with_schedule(layer: InvoiceLayer, spec: LayerSpec | None, timezone: str) -> InvoiceLayer:
     """The built-in layer with the time zone and the schedule that its section declares.
 
-    With `max_requests`, the layer `items` also checks the RFCs in rotation.
+    With `max_requests`, a run of the layer `items` that is given no RFCs takes those that were checked longest ago.
     """
     timing = replace(layer.timing, timezone=timezone)
     if isinstance(spec, ItemsSpec) and spec.max_requests:
         rotation = Rotation(spec.max_requests, typed_rfcs(as_tuple(spec.rfcs or [])))
         schedule = Schedule(spec.schedule, timezone) if spec.schedule else None
         return rotating_items(replace(layer, timing=timing), rotation, schedule)
+    # `schedule: null` switches the schedule off, while a section without that key keeps the layer's own.
     if spec and "schedule" in spec.model_fields_set:
         timing = replace(timing, cron=spec.schedule or timing.cron, is_scheduled=spec.schedule is not None)
     return replace(layer, timing=timing)
@@ -133,12 +134,12 @@ def _comparison_layer(
 
 
 def _scope_digest(spec: ComparisonSpec) -> str:
-    """A digest of the keys that decide which rows are compared.
+    """A digest of those parts of the declaration that decide which rows are compared.
 
     Runs with different digests do not cover the same rows.
     """
-    rows = {"table", "connection", "index", "file", "sheet", "where", "latest_by"}
-    declared = spec.model_dump_json(include={"source": rows, "target": rows, "window": True}, exclude_defaults=True)
+    parts = {"table", "connection", "index", "file", "sheet", "where", "latest_by"}
+    declared = spec.model_dump_json(include={"source": parts, "target": parts, "window": True}, exclude_defaults=True)
     return hashlib.sha256(declared.encode()).hexdigest()[:16]
 
 

@@ -69,6 +69,7 @@ class Declaration(Section):
             raise ValueError(f"has a comparison and a feed that are both called {min(both)}")
         targets: dict[str, str] = {}
         for name, feed in self.feeds.items():
+            # The table's asset would be consistencia/<table>, and the results of our layers have such keys.
             if feed.target.split(".")[-2:-1] == ["consistencia"]:
                 raise ValueError(f"loads {name} into the dataset consistencia, whose name our own assets have")
             if (other := targets.setdefault(feed.target.lower(), name)) != name:

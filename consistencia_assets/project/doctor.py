@@ -35,7 +35,7 @@ def _checks(systems: Systems, project: Project, send_alert: bool) -> Iterator[tu
 
 
 def _merge_diagnostics(layers: Sequence[Layer]) -> list[tuple[Diagnostic, list[Layer]]]:
-    """Each of the layers' diagnostics once, with the layers that gave it, in the order of their positions."""
+    """Each of the layers' diagnostics once, with the layers that gave it, in the order in which they are printed."""
     layers_by_diagnostic = defaultdict(list)
     for layer in layers:
         for diagnostic in layer.diagnostics:

@@ -1,4 +1,4 @@
-"""The section `feed_defaults`, which gives each feed a value for the keys that it leaves out."""
+"""The section `feed_defaults`, which gives each feed a value for the YAML keys that it leaves out."""
 
 import re
 from typing import Annotated, Any, Literal
@@ -20,7 +20,7 @@ def checked_dataset(text: str) -> str:
     """Returns the name of a dataset that feeds may load into, or raises a ValueError."""
     if text.rpartition(".")[2] == "consistencia":
         raise ValueError("cannot be the dataset consistencia, whose name our own assets have")
-    # A Component validates its file before it fills in a template, and again after.
+    # `{{` starts a template. A Dagster Component validates its file before it fills those in, and again after.
     if "{{" in text or re.fullmatch(r"([\w.:-]+\.)?[\w-]+", text):
         return text
     raise ValueError("should be a dataset of the warehouse, such as raw")
@@ -57,6 +57,7 @@ class FeedDefaults(Section):
         if not (isinstance(feed, dict) and isinstance(source := feed.get("source", {}), dict)):
             return feed
         shared = {"every", "schedule"}
+        # Only a mailbox has `from` or `attachment`.
         is_a_table = "from" not in source and "attachment" not in source
         if is_a_table and (source or self.connection):
             source = {**source, "table": self._table(name, source)}

@@ -40,7 +40,7 @@ _CellType = Literal["text", "integer", "decimal", "float", "date", "timestamp", 
 def _is_a_template(text: str) -> bool:
     """Whether the text has a template of Dagster's.
 
-    A Component validates its file before it fills those in, and again after.
+    A Dagster Component validates its file before it fills those in, and again after, so the first check lets them by.
     """
     return "{{" in text
 
@@ -181,6 +181,7 @@ def feed_of(name: str, spec: FeedSpec, timezone: str, settings: Settings, shared
 
 
 def _feed(feed_class: type[Feed], copy: Copy, spec: FeedSpec, timezone: str) -> Feed:
+    """A feed of that class. Its proof compares the source with the copy's live rows."""
     return feed_class(
         name=copy.name,
         question=f"Is {copy.target} a true copy of {copy.source.label}?",
@@ -190,6 +191,7 @@ def _feed(feed_class: type[Feed], copy: Copy, spec: FeedSpec, timezone: str) -> 
             WarehouseTable(copy.target, only_live=True),
             copy.row_key,
             ignore=as_tuple(spec.ignore),
+            # A feed that erases rows must not leave their values behind in the report.
             show_values=not copy.erases,
         ),
         cron=spec.schedule,
@@ -240,7 +242,7 @@ def _fields_of_any_copy(name: str, spec: FeedSpec) -> dict[str, Any]:
 
 
 def _scope(spec: FeedSpec, keys_that_choose_rows: set[str]) -> str:
-    """A hash of those keys of the declaration. When it changes, the feed reads every row again."""
+    """A hash of the feed's values for those YAML keys. When it changes, the feed reads every row again."""
     declared = spec.model_dump_json(include=keys_that_choose_rows, exclude={"source": {"asset"}}, exclude_defaults=True)
     return hashlib.sha256(declared.encode()).hexdigest()[:16]
 

@@ -12,7 +12,7 @@ DEFAULT_FILE = Path("consistencia.yaml")
 def declaration_file(settings: Settings) -> Path | None:
     """The file in CONSISTENCIA_CONFIG, or else consistencia.yaml in the working folder.
 
-    None means that there is none.
+    It returns None if the setting is not set and the working folder has no such file.
     """
     if settings.consistencia_config:
         if not settings.consistencia_config.is_file():

@@ -30,7 +30,9 @@ def choice_of(
 ) -> Choice:
     """Checks the options as they were typed, and returns what they choose. An empty option was not given.
 
-    `load_dts_desde` leaves out what was written before that time. `canary_wait` is only checked here.
+    `load_dts_desde` ("since") leaves out what reached the log before that time. `tag` names this sending of messages.
+    `anomalies` adds the documents that are out of date or in the wrong index. `automatic` keeps to the limits of a
+    repair that nobody watches. `canary_wait` is only checked here.
     """
     require_valid_canary_wait(canary_wait)
     choice = Choice(
@@ -47,6 +49,7 @@ def choice_of(
     if ids and (anomalies or automatic):
         raise BadRequest("--id names all that is sent, so it goes with neither --anomalies nor `automatic`.")
     if ids:
+        # A named invoice that is no gap is recorded under --layer, or else under the last layer that has a repair.
         return replace(choice, selection=NamedInvoices(tuple(ids), layer=layers[-1]))
     if anomalies:
         return replace(choice, selection=GapsAndAnomalies(INGESTION))

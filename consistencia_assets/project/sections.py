@@ -1,7 +1,7 @@
 """The models of comparisons and layers in consistencia.yaml, and the values that all its sections take.
 
-Each `checked_…` function returns its value in a standard form, or raises a ValueError whose text follows the key's name
-in a message.
+Each `checked_…` function returns its value in a standard form, or raises a ValueError. A message puts that error's
+text after the name of the YAML key, so the text has no subject.
 """
 
 import re
@@ -70,7 +70,7 @@ def as_timedelta(duration: str) -> timedelta:
     return timedelta(**{_UNITS[duration[-1]]: int(duration[:-1])})
 
 
-# A key that takes one name or a list of names.
+# The type of a YAML key that takes one name or a list of names.
 Names = str | list[str]
 
 
@@ -97,7 +97,7 @@ class SideSpec(Section):
     index: Annotated[str | None, AfterValidator(checked_place)] = None
     """Names or patterns of indices at ELK_HOST, separated by commas."""
     file: Annotated[str | None, AfterValidator(checked_place)] = None
-    """The path of a CSV, xlsx or Parquet file, starting from this file's folder."""
+    """The path of a CSV, xlsx or Parquet file, starting from the folder of the YAML file."""
     sheet: str | None = None
     """The sheet to read, in an xlsx file that has several."""
     decimal_mark: Literal["point", "comma"] | None = None

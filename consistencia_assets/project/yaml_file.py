@@ -65,7 +65,7 @@ for _tag in ("bool", "timestamp", "float", "int"):
 def read_declaration(path: Path) -> Declaration:
     """The declaration in the file, which may also be a Component's defs.yaml.
 
-    It raises with up to five of its mistakes.
+    If the file has mistakes, this raises Refused with the first five.
     """
     if path.stat().st_size > _MOST_BYTES:
         raise Refused(f"{path} is over 1 MB, which no declaration needs.")
@@ -90,6 +90,7 @@ def read_declaration(path: Path) -> Declaration:
             if key.value in Declaration.model_fields
         ]
         content, root = _fill_templates(content["attributes"], path), _child(root, "attributes")[1]
+        # A Component has only the invoice layers that it names, so one without `layers` has none.
         content = {"layers": {}, **content} if isinstance(content, dict) else content
     try:
         declared = Declaration.model_validate(content)
@@ -123,9 +124,10 @@ def _fill_templates(content: Any, path: Path) -> Any:
 
 
 def _repeated_keys(node: yaml.Node | None, visited: set[int]) -> Iterator[tuple[int, str]]:
-    """The line and the complaint for each key that a mapping has twice. `visited` stops at a YAML alias's second use.
+    """The line and the complaint for each key that a mapping has twice.
 
-    The parser keeps only the last, so a comparison that was copied and not renamed would vanish.
+    The parser keeps only the last, so a comparison that was copied and not renamed would vanish. `visited` has the ids
+    of the nodes that were seen, so that one which a YAML alias repeats is searched only once.
     """
     if isinstance(node, yaml.MappingNode) and id(node) not in visited:
         visited.add(id(node))
@@ -147,6 +149,7 @@ def _describe_errors(error: ValidationError, root: yaml.Node | None) -> list[tup
     for problem in error.errors():
         line, keys = _locate(root, problem["loc"])
         last, name = str(problem["loc"][-1]) if problem["loc"] else "", ".".join(keys) or "the file"
+        # Pydantic ends the location with "[key]" when a mapping's key is wrong, and not its value.
         if problem["type"] == "extra_forbidden" or last == "[key]":
             found[keys] = line, f"`{keys[-1]}` is not known here. {_suggest_name(keys)}"
         elif problem["type"] == "missing":
@@ -186,6 +189,7 @@ def _suggest_name(keys: Sequence[str]) -> str:
     """A sentence that names the known key which is most like the last of `keys`, the path to an unknown one."""
     parent, grandparent = ["", "", *keys][-2], ["", "", *keys][-3]
     section = _NAMED_SECTIONS.get(grandparent) or _SECTIONS.get(parent) or Declaration
+    # A path of four keys is feeds.<name>.source.<unknown>, and a feed's source has other keys than a comparison's.
     if keys[0] == "feeds" and len(keys) == 4:
         section = FeedSourceSpec
     elif keys[:-1] == ("layers", "items"):

@@ -1,4 +1,7 @@
-"""Proposes the feed that suits one table: its columns, its key and its cursor."""
+"""Proposes the feed that suits one table: its columns, its key and its cursor.
+
+A cursor is a column whose value rises as rows are written, so that a load need read only the rows past its last value.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +17,7 @@ from consistencia_assets.warehouse.column_names import is_refused_by_bigquery
 class Proposal:
     """A feed that `discover` proposes.
 
-    Its attributes are the keys of the declaration, unless a comment says otherwise.
+    An attribute without a comment means what it does in a feed of consistencia.yaml. `table` is the source's.
     """
 
     table: TableName
@@ -45,6 +48,7 @@ def propose(
     usable = {field.name for field in fields if _can_be_a_key(field)}
     key = next((columns for columns in details.keys if usable.issuperset(columns)), ())
     notes = ["The columns in `ignore` cannot be read."] if ignore else []
+    # Reading a table also gives the rows of the tables that inherit from it, and no key is enforced across them.
     if key and details.has_heirs:
         notes.append(f"Other tables inherit from it. If {', '.join(key)} is unique among them all, make it the key.")
         key = ()
@@ -64,7 +68,10 @@ def _can_be_a_key(column: Field) -> bool:
 
 
 def _choose_cursor(fields: Sequence[Field], key: Sequence[str], serial: Collection[str]) -> str | None:
-    """The best cursor, if there is one: a time of the last change, or else a sequence, or else a time of creation."""
+    """The best cursor, if there is one: a time of the last change, or else a sequence, or else a time of creation.
+
+    `serial` has the columns that a sequence fills. Of those, one that is in the key is preferred.
+    """
     # A timestamp comes before a date, which would have a whole day read again at each load.
     times = [field.name for kind in ("timestamp", "date") for field in fields if field.kind == kind]
     counters = [field.name for field in fields if field.kind == "integer" and field.name in serial]
@@ -88,7 +95,7 @@ def _sensitivity_notes(table: TableName, fields: Sequence[Field]) -> list[str]:
 
 
 def _names_in_the_copy(fields: Sequence[Field]) -> dict[str, str]:
-    """For each column, a name that the warehouse accepts. It takes two names that differ only in case for the same."""
+    """For each column, a name that the warehouse accepts. To the warehouse, names that differ only in case are one."""
     names, taken = dict[str, str](), set(OWN_COLUMNS)
 
     def is_unusable(name: str) -> bool:

@@ -44,6 +44,7 @@ def discover(catalog: Catalog, typed_schema: str, dataset: str, declaration: Dec
     # A table whose name is plain already chooses first, so that `Orders` does not take the name of `orders`.
     for listed in sorted(tables, key=lambda table: table.name.name != plain_name(table.name.name)):
         table = listed.name
+        # Each of these is None, or names the kind of table that gets no feed, such as "views".
         if reason := listed.needless_as or listed.unreadable_as or _why_unnameable(catalog, table):
             left_out[reason].append(table.name)
             continue
@@ -80,6 +81,7 @@ def _free_names(table: TableName, dataset: str, names: set[str], targets: set[st
     """A name for the table's feed that is not among `names`, and a target that is not among `targets`."""
     plain = plain_name(table.name)[:_LONGEST_NAME].rstrip("_") or "table"
     qualified = plain_name(f"{table.schema}_{plain}")[:_LONGEST_NAME].rstrip("_")
+    # Every name that starts with prove_feeds_ is reserved, so adding a number to such a name would never free it.
     if not qualified[0].isalpha() or qualified.startswith("prove_feeds"):
         qualified = f"table_{qualified}"
     name = first_free(lambda tried: tried in names or is_reserved(tried) or not tried[0].isalpha(), plain, qualified)
@@ -99,6 +101,7 @@ def _parents_first(proposals: Mapping[TableName, Proposal]) -> list[Proposal]:
         try:
             return [proposals[table] for table in TopologicalSorter(parents).static_order()]
         except CycleError as error:
+            # The error lists the tables of the circle, each before its child. Dropping one link breaks the circle.
             parent, child = error.args[1][:2]
             parents[child].remove(parent)
 
@@ -114,6 +117,7 @@ class _ParentCopy:
 
 def _add_references(ordered: Sequence[Proposal], declared: Mapping[TableName, FeedSpec]) -> None:
     """Adds to each proposal a reference for each of its foreign keys, or a note on why that key cannot be checked."""
+    # The tables whose copies are whole by the time that a proposal loads. A feed with `where` copies only some rows.
     loaded = {table: _declared_copy(feed) for table, feed in declared.items() if not feed.source.where}
     proposed = {proposal.table for proposal in ordered}
     for proposal in ordered:

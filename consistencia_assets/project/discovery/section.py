@@ -47,7 +47,7 @@ def _lines(discovery: Discovery, defaults: FeedDefaults) -> Iterator[str]:
 
 
 def _declared_keys(proposal: Proposal, connection: str, defaults: FeedDefaults) -> dict[str, Any]:
-    """The keys that the feed must state, which are those that differ from what it would take from `feed_defaults`."""
+    """The YAML keys that the feed must state, with their values: those that differ from what `feed_defaults` gives."""
     keys: dict[str, Any] = {}
     source = {"connection": connection, "table": str(proposal.table)}
     implied = defaults.applied_to(proposal.name, {"key": proposal.key})

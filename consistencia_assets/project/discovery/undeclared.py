@@ -14,15 +14,18 @@ from consistencia_assets.tracking.doctor import DoctorWarning
 def undeclared_tables(
     catalog: Catalog, schema: str, declared: Collection[TableName | None], skip_tables: Sequence[str]
 ) -> list[ListedTable]:
-    """The schema's tables that are not `declared`, sorted by name. Those in `skip_tables` are marked as needless."""
+    """The schema's tables that are not `declared`, sorted by name.
+
+    A table that needs no feed, such as a view, has the reason in `needless_as`. So does one that is in `skip_tables`.
+    """
     tables = sorted(
-        (listed for listed in catalog.tables(schema) if listed.name not in declared), key=lambda listed: listed.name
+        (table for table in catalog.tables(schema) if table.name not in declared), key=lambda table: table.name
     )
     return [
-        replace(listed, needless_as="tables in skip_tables")
-        if any(_matches(pattern, catalog.connection, listed.name) for pattern in skip_tables)
-        else listed
-        for listed in tables
+        replace(table, needless_as="tables in skip_tables")
+        if any(_matches(pattern, catalog.connection, table.name) for pattern in skip_tables)
+        else table
+        for table in tables
     ]
 
 
@@ -46,10 +49,10 @@ def diagnose_tables(systems: Systems, connection: str, fed_tables: Sequence[str]
     with open_catalog(systems.settings, connection) as catalog:
         declared = set(filter(None, map(catalog.locate, fed_tables)))
         schemas = sorted({table.schema for table in declared})
-        tables = [listed for schema in schemas for listed in undeclared_tables(catalog, schema, declared, skip_tables)]
+        tables = [table for schema in schemas for table in undeclared_tables(catalog, schema, declared, skip_tables)]
     if not schemas:
         raise DoctorWarning("None of the tables that its feeds read was found, so no schema was searched for others.")
-    if not (lacking := [listed.name for listed in tables if not listed.needless_as]):
+    if not (lacking := [table.name for table in tables if not table.needless_as]):
         return f"Each table of {listed(schemas)} has a feed, or is in skip_tables."
     raise DoctorWarning(
         f"No feed reads {count_of(len(lacking), 'table')}: {listed(lacking)}. To get their feeds, run"

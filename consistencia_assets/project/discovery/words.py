@@ -7,6 +7,9 @@ from itertools import chain, count
 
 # Each list has regular expressions in English and Spanish, separated by spaces. Those of the first three may match any
 # whole words of a name, also in the plural.
+# `clave` means a password or a key, so it counts only at a name's end or before certain words. Some entries are
+# Mexican: ciec is the password for the tax office, nip a PIN, clabe a bank account, and curp, nss and ine identify a
+# person.
 _SECRET = """
     password passwd pwd pass passphrase passcode secret token api_?key (access|private|secret|signing|encryption)_key
     session_(id|key) credential salt otp totp mfa pin cvv cvc (recovery|backup|verification|reset)_code ciec
