@@ -89,7 +89,7 @@ def definitions_of(
         retry_policy=dg.RetryPolicy(max_retries=1, delay=RETRY_AFTER.total_seconds()) if unattended else None,
         upstream=upstream_specs(settings, {name for layer in project.layers for name in layer.reads}),
     )
-    # A layer with snapshots is always built, because the step of the gaps depends on its assets.
+    # A layer with snapshots is always built, because the views and ledgers in `gap_assets` depend on its assets.
     layers = [layer for layer in project.layers if only is None or layer.name in only or layer.snapshots]
     # Feeds are loaded in cycles and share their schedules. Every other layer has a schedule of its own.
     feeds = project.feeds_among(layers)
@@ -117,7 +117,7 @@ def definitions_of(
         for job, cron in ((health_job, "45 * * * *"), (housekeeping, "0 2 * * *"))
     ]
 
-    # A tick that finds nothing new reads only the instance and the state directory, so ticks can be frequent.
+    # A sensor's tick that finds nothing new reads only the instance and the state directory, so it can be frequent.
     sensor_options = {"default_status": dg.DefaultSensorStatus(status.value), "minimum_interval_seconds": 10}
     sensors = [alert_sensor(name=f"{prefix}alerts", **sensor_options)]
     if repairs:
@@ -157,8 +157,10 @@ def _layer_job(layer: Layer, prefix: str) -> Any:
     """The job that runs the layer. For a feed that is its proof, which loads too."""
     # The assets are selected by key, since another project may have a group of the same name.
     keys = keys_of_a_run(layer)
+    # A daily invoice layer's job ends with the step that refreshes the views of persistent and of past gaps.
     if is_followed_by_the_gap_step(layer):
         keys += [PERSISTENT_KEY, HISTORY_KEY]
+    # A layer that checks only named groups, and has no schedule that chooses them, must be given some.
     how = "to look again" if layer.covers_all_keys or layer.schedule else "with `rfcs`"
     return dg.define_asset_job(
         prefix + layer.name,

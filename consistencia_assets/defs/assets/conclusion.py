@@ -1,4 +1,8 @@
-"""How every layer's run ends in Dagster: its attempt is recorded, and its result, checks and watermark are reported."""
+"""How every layer's run ends in Dagster: it is recorded, and its result, checks and watermark are reported.
+
+An `Attempt` watches a run, so that the ledger of runs gets a row for it however it ends. A run `fills_partitions` if
+Dagster records it as the result of its dates, which a dry run, a spot check of some groups or a chosen window is not.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -49,7 +53,7 @@ def run_in_one_step(
 
 
 def note_published(consistencia: Session, attempt: Attempt, outcome: Outcome) -> None:
-    """Tells the attempt that its run has published, and the session which gaps that has left."""
+    """Tells the attempt that its run has published, and gives the session the counts of gaps after that run."""
     attempt.record, consistencia.latest_gap_counts = outcome.record, outcome.gaps.counts
 
 
@@ -62,7 +66,7 @@ def conclude(
 ) -> Conclusion[AnyFindings]:
     """Reads what the checks and the overview need, and reports the counts of gaps unless a later step will.
 
-    `examples` are the rows of `Layer.examples`.
+    `examples` are rows from the work tables that the layer adds to the overview, as `Layer.examples` gives them.
     """
     check_results = checks.results(layer, consistencia, outcome)
     metadata = result_metadata(layer, consistencia.systems, outcome, examples)
@@ -75,9 +79,9 @@ def conclude(
 def result_events(
     layer: Layer, context: dg.AssetExecutionContext, consistencia: Session, conclusion: Conclusion, more: Metadata
 ) -> Events:
-    """For the step that has the layer's result: yields that result and its checks, and then certifies the layer.
+    """For the step that has the layer's result: yields that result and its checks.
 
-    `more` is added to the result's metadata.
+    A complete current run then also renews the layer's watermark. `more` is added to the result's metadata.
     """
     run, metadata = conclusion.outcome.run, {**conclusion.metadata, **more}
     if run.fills_partitions:

@@ -46,7 +46,8 @@ class FeedRun:
             return True
         if self.outcome:
             return self.outcome.needs_attention
-        # Without a proof, only the load's own counts show that the copy lacks some rows.
+        # Without a proof, only the load's own counts show that the copy is wrong: `misfits` are values that it cannot
+        # hold, and `held` counts rows that it kept because its source shrank too much to be believed.
         return bool(self.loaded.misfits or self.loaded.held)
 
 
@@ -62,6 +63,7 @@ def load_step_name(feed: Feed) -> str:
 def _loading_step(feed: Feed, options: AssetOptions) -> dg.AssetsDefinition:
     """The asset of the feed's table. Its step loads what is new, and proves nothing."""
     key, (source_key, _) = table_key(feed), side_keys(feed, options.project)
+    # A feed with no `frequency` of its own is loaded in every cycle, and `every` is the wait between two cycles.
     stale_after = feed.frequency.stale_after if feed.frequency else options.project.every + RUN_TIME_LIMIT
     spec = dg.AssetSpec(
         key,
@@ -138,7 +140,11 @@ def _feed_step(feed: Feed, context: dg.AssetExecutionContext, consistencia: Sess
 
 
 def _load_and_record(feed: Feed, run_id: str, consistencia: Session) -> Loaded:
-    """Loads the feed as an attempt. Loads are frequent, so the ledger of runs gets only those that someone needs."""
+    """Loads the feed, and returns what the load did.
+
+    Loads are frequent, so the ledger of runs gets a row only for one that fails, that ends a failure, or whose feed has
+    a frequency of its own. The last two have the result `cargado` (loaded).
+    """
     systems = consistencia.systems
     # A load proves nothing, so it must never count as the feed's current run.
     run = replace(feed.open_run(run_id, Request(), systems.settings), mode=LOAD_MODE, is_current=False)
@@ -160,6 +166,7 @@ def _report_table(
     feed: Feed, context: dg.AssetExecutionContext, consistencia: Session, findings: FeedFindings
 ) -> list[dg.AssetCheckResult]:
     """Reports that a proof has materialized the feed's table, and the table's checks. Returns their results."""
+    # `unproved` counts the live rows that were not compared, because their files have left the mailbox.
     key, live_rows = table_key(feed), findings.counts.target_rows + findings.unproved
     metadata = load_metadata(feed, consistencia.systems, findings.loaded, live_rows)
     context.log_event(dg.AssetMaterialization(key, "Loaded and proved.", metadata))

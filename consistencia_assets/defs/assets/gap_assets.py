@@ -1,4 +1,10 @@
-"""The assets that all layers share: the gaps, the attempts to repair them, and the quarantine."""
+"""The assets that all layers share: the gaps, the attempts to repair them, and the quarantine.
+
+The *gap step* refreshes two views of the ledgers: one of the persistent gaps, and one of every gap's history.
+
+Among the counts of gaps, `aceptados` are acknowledged, `agotados` are out of attempts, `resueltos` were repaired, and
+`vencidos` have expired.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -31,10 +37,10 @@ OPEN_CHECK = "no_open_gap"
 
 
 def is_followed_by_the_gap_step(layer: Layer) -> bool:
-    """Whether the layer's job ends with the step that materializes the views of gaps.
+    """Whether the layer's job ends with the gap step, as that of each daily invoice layer does.
 
-    Dagster skips a step after a skipped one. So that step does not follow a layer which checks only named groups,
-    because such a layer is often left out of a run.
+    A layer that checks only named groups is often left out of a Dagster run. Dagster would then skip the gap step too,
+    so the gap step does not follow such a layer.
     """
     return bool(layer.snapshots) and layer.covers_all_keys
 
@@ -54,11 +60,11 @@ def _gap_step(options: AssetOptions) -> dg.AssetsDefinition:
     daily = [layer for layer in layers if is_followed_by_the_gap_step(layer)]
     # With no daily layer, the step waits for the comparisons and feeds, so that a first run of everything has gaps for
     # it to read. Any other layer reaches it only through the ledger of sightings.
-    awaited = daily or [layer for layer in layers if layer.covers_all_keys]
+    upstream = daily or [layer for layer in layers if layer.covers_all_keys]
     limits = [layer.schedule.stale_after for layer in daily if layer.schedule]
     persistent = _ledger_spec(
         PERSISTENT,
-        [*map(_losses_key, awaited), report_key(SIGHTINGS)],
+        [*map(_losses_key, upstream), report_key(SIGHTINGS)],
         options,
         freshness_policy=dg.FreshnessPolicy.time_window(min(limits)) if limits else None,
     )
@@ -107,7 +113,7 @@ def _losses_key(layer: Layer) -> dg.AssetKey:
 
 
 def observe_gaps(context: Context, consistencia: Session) -> None:
-    """Reports the counts of gaps, and their checks, from a step other than the gaps' own.
+    """Reports the counts of gaps, and their checks, from a step other than the gap step.
 
     They are observations because a materialization would renew the views' freshness, which only a daily layer may do.
     """
@@ -173,6 +179,6 @@ def _persistence_result(counts: GapCounts, layers: Sequence[Layer], prefix: str)
 
 
 def _open_by_named_group(counts: GapCounts, layers: Sequence[Layer]) -> list[Row]:
-    """The counts of open gaps by group, without a comparison's groups. Those are values, which never reach Dagster."""
+    """The counts of open gaps by RFC. A comparison's groups are left out, since no value from data reaches Dagster."""
     may_be_named = {layer.name for layer in layers if layer.public_group_noun}
     return [row for row in counts.open_by_group() if row["layer"] in may_be_named]

@@ -1,4 +1,8 @@
-"""The asset `health`, which tells at a glance whether anything needs a person."""
+"""The asset `health`, which tells at a glance whether anything needs a person.
+
+A *source* here is an outside system or a connection. A source or a feed is *degraded* once it has failed DEGRADED_AT
+runs in a row. A *doubt* is a sentence on why the counts cannot be trusted now, and a layer with none is *certified*.
+"""
 
 import dagster as dg
 
@@ -73,6 +77,7 @@ def _results(found: Health, prefix: str) -> list[dg.AssetCheckResult]:
         if in_doubt:
             certified += f" Next: launch the job {', '.join(in_doubt)}, and see that its schedule is on."
     degraded: list[str] = [name for name, source in with_shown_names(found.sources).items() if source.degraded]
+    # A feed, which is a layer that writes its own copy, can be degraded too.
     degraded += [
         layer_health.layer.name
         for layer_health in found.layers

@@ -17,7 +17,7 @@ def snapshot_key(layer: Layer, snapshot: Snapshot) -> dg.AssetKey:
 
 
 def first_key(layer: Layer) -> dg.AssetKey:
-    """The asset whose step opens the layer's run. That step has this key for its name, and takes the run's config."""
+    """The asset whose step opens the layer's run. The step is named after this key, and takes the run's config."""
     return snapshot_key(layer, layer.snapshots[0]) if layer.snapshots else result_key(layer)
 
 
@@ -34,7 +34,7 @@ def result_key(layer: Layer) -> dg.AssetKey:
 
 
 def watermark_key(layer: Layer) -> dg.AssetKey:
-    """The asset that says up to when the layer is certified. It is listed with the layer's other assets."""
+    """The asset of the layer's watermark. Its key starts as those of the layer's other assets do."""
     prefix = [layer.name] if layer.snapshots else result_key(layer).path
     return dg.AssetKey([*prefix, "watermark"])
 

@@ -61,6 +61,7 @@ def _comparing_step(layer: Layer, options: AssetOptions) -> dg.AssetsDefinition:
         consistencia.report_outcome(conclusion.outcome)
         metadata = run_metadata(consistencia.systems, run, billed_before)
         if run.fills_partitions:
+            # This is false if the findings repeat an earlier run's, so that the report gained no row.
             metadata["appended"] = conclusion.outcome.appended
         yield from result_events(layer, context, consistencia, conclusion, metadata)
 

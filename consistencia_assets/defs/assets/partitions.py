@@ -11,7 +11,7 @@ FIRST_PARTITION = date(2026, 1, 1)
 
 
 def run_dates(settings: Settings, timezone: str, first: date = FIRST_PARTITION) -> dg.DailyPartitionsDefinition:
-    """A partition for each date from `first` to today, by the product's clock."""
+    """A partition for each date from `first` to today, by `Settings.now`."""
     today, real_today = (now.astimezone(ZoneInfo(timezone)).date() for now in (settings.now(), datetime.now(UTC)))
     return dg.DailyPartitionsDefinition(
         start_date=min(first, today - timedelta(days=1)).isoformat(),

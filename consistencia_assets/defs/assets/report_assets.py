@@ -19,7 +19,10 @@ from consistencia_assets.warehouse.interface import Schema
 
 
 def findings_asset(layer: Layer, options: AssetOptions) -> dg.AssetsDefinition:
-    """The step that compares the snapshots. Its checks are the layer's rules, and one that fails stops publishing."""
+    """The step that compares the snapshots.
+
+    Its checks are the layer's rules, which test that the findings agree with each other. A failed one stops publishing.
+    """
     snapshots = [snapshot_key(layer, snapshot) for snapshot in layer.snapshots]
     grain = f"A row per {layer.public_group_noun}, and per finding, after a second look at each candidate."
 
@@ -80,6 +83,7 @@ def report_assets(layer: Layer, options: AssetOptions) -> dg.AssetsDefinition:
             work.drop_all()
         consistencia.report_outcome(outcome)
 
+        # `appended` is false if the findings repeat an earlier run's, so that the report gained no row.
         of_every_table = {"appended": outcome.appended, **run_metadata(systems, run, billed_before)}
         for part, overview in layer.narrator.overviews_of_tables(outcome.findings).items():
             metadata = {**overview_metadata(overview), **of_every_table}

@@ -53,7 +53,7 @@ class LoadConfig(dg.Config):
     accept_source: bool = Field(default=False, description="Go on though the source is another table than before.")
 
     def applied_to(self, feed: Feed) -> Feed:
-        """The feed without the guards that this config lifts."""
+        """A copy of the feed that goes on in the cases which this config accepts, where it would otherwise stop."""
         return feed.accepting(deletions=self.accept_deletions, source=self.accept_source)
 
 

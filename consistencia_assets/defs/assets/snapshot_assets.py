@@ -23,7 +23,10 @@ from consistencia_assets.warehouse.work import WorkArea
 
 
 def snapshot_assets(layer: Layer, options: AssetOptions) -> dg.AssetsDefinition:
-    """One step takes all the snapshots in order, so that the lineage needs no arrow from one side to the other."""
+    """The assets of the layer's snapshots.
+
+    One step takes them all in order, so that the lineage needs no arrow from one side to the other.
+    """
 
     @dg.multi_asset(
         name=first_key(layer).to_python_identifier(),
@@ -65,8 +68,8 @@ def _begin_run(
 ) -> dg.MaterializeResult[Any] | None:
     """Opens the layer's run, takes its first snapshot, and returns that snapshot's materialization.
 
-    None means that the later steps have nothing to do. Either the layer was left out, or the run represents no
-    partition and has been done here from start to end.
+    None means that the later steps have nothing to do. Either the layer was left out, or the run fills no partition,
+    as a dry run does not, and has been done here from start to end.
     """
     systems, snapshot = consistencia.systems, layer.snapshots[0]
     # A layer that is alone in the Dagster run is never left out. It is refused, with the reason, when its run opens.
@@ -97,7 +100,7 @@ def _take_snapshot(
 def _run_without_materializing(
     layer: Layer, context: dg.AssetExecutionContext, consistencia: Session, run: Run
 ) -> None:
-    """Does all of a spot check, a dry run, or a run over a window that a person chose, and reports its result."""
+    """Does all of a dry run, or of a run for RFCs or a window that a person chose, and reports its result."""
     billed_before = consistencia.systems.warehouse.bytes_billed
     conclusion = run_in_one_step(layer, context, consistencia, run)
     metadata = {**conclusion.metadata, **run_metadata(consistencia.systems, run, billed_before)}
@@ -114,6 +117,7 @@ def _reason_to_leave_out(
     if not layer.covers_all_keys:
         return None if config.rfcs else "it lists whole histories, so it needs `rfcs` in the launchpad"
     partitions = partitions_of(context)
+    # A run with no partition, or whose window does not come from its partition, cannot be too early.
     if not partitions or config.now or config.from_time:
         return None
     first_day, _ = partitions
@@ -133,7 +137,8 @@ def _leave_out(layer: Layer, context: dg.AssetExecutionContext, consistencia: Se
         selected = set(keys_of_a_run(layer)) & set(context.run.asset_selection or ())
         for key, day in product(selected, context.partition_keys):
             context.log_event(dg.AssetMaterialization(key, message, partition=day))
-    # Dagster would show the layer's checks as skipped, which would hide its open gaps.
+    # Dagster would show the layer's checks as skipped, which would hide its open gaps. So they are reported again, if
+    # the layer has ever published.
     with consistencia.step(context):
         if layer.latest_record(consistencia.systems):
             checks.log_current_results(layer, context, consistencia)

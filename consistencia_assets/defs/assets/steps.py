@@ -1,4 +1,4 @@
-"""How the steps of every layer are defined, and how each of them comes by its run."""
+"""How the steps of every layer are defined, and how each of them opens a `Run` or continues one."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -54,7 +54,7 @@ class AssetOptions:
         return warehouse_kind(self.settings)
 
     def step_options(self, layer: Layer | None, partitions: dg.DailyPartitionsDefinition | None) -> dict[str, Any]:
-        """The arguments of Dagster's decorator that every step has. `layer` is None for a step of all layers."""
+        """The arguments of Dagster's decorator that every step has. `layer` is None for a step that all share."""
         # The priority makes one layer end before the next begins, so that no snapshot ages during another's listing.
         priority = -self.project.layers.index(layer) if layer else 0
         return {
@@ -97,7 +97,8 @@ def later_step(
 ) -> Iterator[tuple[WorkArea, Run, Attempt]]:
     """Wraps the work of a step after the first, which continues the run that materialized the `upstream` assets.
 
-    An error in the block is that run's failure. The systems in `answered` count as having answered if there is none.
+    It yields the run's work area, the run, and the `Attempt` that records an error in the block as the run's failure.
+    If the block raises nothing, the systems in `answered` are recorded as working.
     """
     with locked_step(context, consistencia):
         run = run_of_upstream(context, upstream)

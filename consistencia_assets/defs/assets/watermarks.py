@@ -1,6 +1,6 @@
-"""A layer's watermark: the asset that says up to when the layer is certified.
+"""A layer's watermark: the asset that says up to when the layer is *certified*, which means completely compared.
 
-It is an asset apart because Dagster's freshness counts any materialization, a backfill's too. Only a complete current
+It is a separate asset because Dagster's freshness counts any materialization, a backfill's too. Only a complete current
 run materializes the watermark.
 """
 
@@ -42,6 +42,7 @@ def certify(layer: Layer, context: dg.AssetExecutionContext, consistencia: Sessi
     if not (outcome.run.represents_the_present and outcome.summary["completo"]):
         return
     if layer.has_watermark:
+        # A comparison without a window has no `window_end`. It covers every row up to the time of its run.
         certified_until = dg.MetadataValue.timestamp(outcome.summary["window_end"] or outcome.run.run_at)
         metadata: Metadata = {"window_end": certified_until, "open_gaps": outcome.open_gaps}
         context.log_event(dg.AssetMaterialization(watermark_key(layer), metadata=metadata))

@@ -1,6 +1,7 @@
 """Sends the alerts that no run can send itself: for a run that died, a stale layer, or a delivery that failed.
 
-The sensor does this under the daemon, and the command `tick` does it where there is no daemon.
+One search for such alerts is a *sweep*. The sensor sweeps under the daemon, and the command `tick` does where there is
+no daemon.
 """
 
 import time
@@ -39,9 +40,9 @@ _SECONDS_AFTER_A_PARTIAL_READ = 120
 
 
 class _State(BaseModel):
-    """What one pass leaves in the Dagster instance for the next.
+    """What one sweep leaves in the Dagster instance for the next.
 
-    It only spares a pass the reading of the warehouse. If it is lost, no alert is sent twice.
+    It only spares a sweep the reading of the warehouse. If it is lost, no alert is sent twice.
     """
 
     # The ids of the recent runs that are known to have ended.
@@ -53,7 +54,7 @@ class _State(BaseModel):
 
 
 @dataclass(frozen=True)
-class AlertPass:
+class AlertSweep:
     """The ways in which the sensor and the command `tick` differ when they check for alerts."""
 
     # The key of its _State in the instance. Each has its own, since only one of the two may have ALERT_URLS.
@@ -64,7 +65,7 @@ class AlertPass:
     wait: timedelta
     # Gives the number of gaps that are due for an unattended repair, or None if it is not known.
     count_due: Callable[[], int | None]
-    # How the command `tick` itself ended. The sensor has none.
+    # How the command `tick` itself ended. It is None for the sensor.
     own_ending: Ending | None = None
 
 
@@ -89,8 +90,8 @@ def _tick(context: dg.SensorEvaluationContext, systems: Systems, layers: Sequenc
         except ConsistenciaError:  # The sensor that launches repairs fails with the cause.
             return None
 
-    alert_pass = AlertPass(_STATE_KEY, always_reads=False, wait=timedelta(seconds=10), count_due=count_due)
-    if not (alerted := send_outstanding_alerts(context.instance, systems, layers, alert_pass)):
+    sweep = AlertSweep(_STATE_KEY, always_reads=False, wait=timedelta(seconds=10), count_due=count_due)
+    if not (alerted := send_outstanding_alerts(context.instance, systems, layers, sweep)):
         return "Nothing has changed."
     for message in alerted.messages:
         context.log.warning(f"{message.title}\n{message.body}")
@@ -100,21 +101,20 @@ def _tick(context: dg.SensorEvaluationContext, systems: Systems, layers: Sequenc
 
 
 def send_outstanding_alerts(
-    instance: dg.DagsterInstance, systems: Systems, layers: Sequence[Layer], alert_pass: AlertPass
+    instance: dg.DagsterInstance, systems: Systems, layers: Sequence[Layer], sweep: AlertSweep
 ) -> Alerted | None:
     """Reads the ledgers and our recent Dagster runs, and sends the alerts that they call for and nobody has sent.
 
-    It returns None, without reading the ledgers, if nothing can have changed since the last pass.
+    It returns None, without reading the ledgers, if nothing can have changed since the last sweep.
     """
     storage, now, clock = instance.daemon_cursor_storage, time.time(), systems.settings.now()
-    state = _State.model_validate_json(
-        storage.get_cursor_values({alert_pass.state_key}).get(alert_pass.state_key, "{}")
-    )
+    state = _State.model_validate_json(storage.get_cursor_values({sweep.state_key}).get(sweep.state_key, "{}"))
     since = datetime.now(UTC) - STALE_AFTER
     runs = own_runs(instance, shared_too=True, statuses=_ENDED, updated_after=since)
+    # `with_pending` gives the rows of runs that wait in the state directory, because the warehouse could not take them.
     ended = {run.dagster_run.run_id for run in runs} | {record.run_id for record in with_pending(systems.settings)}
     is_due = now >= state.read_at or any(moment <= clock for moment in state.stale_at.values())
-    if not (alert_pass.always_reads or is_due or ended - state.ended):
+    if not (sweep.always_reads or is_due or ended - state.ended):
         return None
     try:
         states = read_states(History.of(systems, [layer.publisher for layer in layers]), layers)
@@ -125,29 +125,31 @@ def send_outstanding_alerts(
         warehouse_is_down = True
 
     def is_under_way(record: RunRecord) -> bool:
-        """Whether the run may still send its own alerts, in which case this pass leaves them to it."""
+        """Whether the run may still send its own alerts, in which case this sweep leaves them to it."""
         return record.run_id not in ended and datetime.now(UTC) - record.recorded_at < LEFT_TO_A_RUN
 
     new = [run for run in runs if run.dagster_run.run_id not in state.ended]
     endings = list(filter(None, (ending_of(run, layers) for run in new)))
     stale = {layer for layer, moment in state.stale_at.items() if moment <= clock}
-    # With the warehouse down, nothing would record that this alert was sent, so each tick in a new state directory
-    # would send it again.
-    if alert_pass.own_ending and not warehouse_is_down:
-        endings.append(alert_pass.own_ending)
-    due = alert_pass.count_due() if systems.settings.reprocess_apply and not warehouse_is_down else None
+    # The tick's own ending is left out while the warehouse is down. Nothing would record that its alert was sent, so
+    # each tick in a new state directory would send it again.
+    if sweep.own_ending and not warehouse_is_down:
+        endings.append(sweep.own_ending)
+    due = sweep.count_due() if systems.settings.reprocess_apply and not warehouse_is_down else None
     occasion = Occasion(
         layers, endings, stale, is_under_way=is_under_way, warehouse_is_down=warehouse_is_down, repairs_due=due
     )
-    alerted = alert(instance, systems, occasion, wait=alert_pass.wait)
+    alerted = alert(instance, systems, occasion, wait=sweep.wait)
     state = _State(
         ended=ended,
+        # The next read is when a failed delivery is to be tried again, or else after the usual wait.
         read_at=min(
             alerted.retry_at,
             now
             + (_SECONDS_AFTER_A_PARTIAL_READ if warehouse_is_down or alerted.is_partial else _SECONDS_BETWEEN_READS),
         ),
+        # The layers that are stale now are dropped, or every later sweep would find itself due.
         stale_at={layer: moment for layer, moment in state.stale_at.items() if layer not in stale},
     )
-    storage.set_cursor_values({alert_pass.state_key: state.model_dump_json()})
+    storage.set_cursor_values({sweep.state_key: state.model_dump_json()})
     return alerted

@@ -89,6 +89,7 @@ def cycle_sensor(job: Any, **options: Any) -> dg.SensorDefinition:
         if is_cycling(consistencia.settings) or any(map(_is_under_way, latest)):
             return dg.SkipReason("A cycle is under way.")
         ended = max((run.end_time or run.update_timestamp.timestamp() for run in latest), default=0)
+        # The cursor has the last time at which no feed was due.
         ended = max(ended, float(context.cursor or 0))
         if (wait := ended + consistencia.project.every.total_seconds() - time.time()) > 0:
             return dg.SkipReason(f"The next cycle is due in {timedelta(seconds=round(wait))}.")
@@ -105,8 +106,9 @@ def cycle_sensor(job: Any, **options: Any) -> dg.SensorDefinition:
 def _is_under_way(record: dg.RunRecord) -> bool:
     """Whether a cycle that does not hold the lock may still be about to take it.
 
-    A run that was killed, as a command or with its machine, shows as started long afterwards. So an unfinished run
-    counts only for a while: briefly if it is a command's, and longer if it may be waiting in the daemon's queue.
+    A run whose command or machine was killed still shows as started long afterwards. So an unfinished run counts only
+    for a while: briefly if it is a command's, and longer if it may be waiting in the daemon's queue. A command's run
+    has no `remote_job_origin`.
     """
     run = record.dagster_run
     patience = RUN_TIME_LIMIT if run.remote_job_origin else timedelta(seconds=30)

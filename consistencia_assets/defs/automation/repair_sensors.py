@@ -2,6 +2,8 @@
 
 Each keeps in its cursor a text, the `occasion`, which changes only when its answer may have changed. A tick that finds
 the same occasion as the last one does not ask the warehouse.
+
+A *pass* is one run of `reprocess` that sends messages.
 """
 
 import time
@@ -21,7 +23,7 @@ from consistencia_assets.tracking.repair.due import why_held_back
 from consistencia_assets.tracking.repair.repair import Repair
 
 _UNDER_WAY = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
-# When `verify` runs after a pass of `reprocess`. It also runs when each settle buffer ends.
+# When `verify` runs after a pass. It also runs when each layer's settle time has gone by, which makes messages overdue.
 _VERIFY_AFTER_MINUTES = (0, 5, 15, 30, 60, 120)
 
 
@@ -46,10 +48,12 @@ def repair_sensors(reprocess: dg.JobDefinition, verify: dg.JobDefinition, **opti
         context.update_cursor(occasion)
         if not due.gaps:
             return dg.SkipReason("No persistent gap is due.")
+        # These two reasons pass with time. For any other, the job is launched and only shows its plan.
         if due.held_back in ("under_way", "canaries_missing"):
             return dg.SkipReason(f"Nothing is sent, since {why_held_back(due.held_back, settings)}.")
-        # Dagster launches each run key only once. So a plan for the same gaps is shown once. A pass that failed is
-        # tried again the next day, or sooner if its canaries arrive after all.
+        # Dagster launches each run key only once, and the fingerprint is a hash of the gaps that are due. So a plan for
+        # the same gaps is shown once. A pass that failed is tried again the next day, or sooner if its canaries arrive
+        # after all: `stopped_passes` counts today's passes that sent only canaries.
         passes = f"{local_date(settings.now())} {due.stopped_passes}"
         key = f"plan {due.fingerprint}" if due.held_back else f"send {due.fingerprint} {passes}"
         return dg.RunRequest(key, dg.RunConfig({reprocess_gaps.name: ReprocessConfig(automatic=True)}))
@@ -66,6 +70,7 @@ def repair_sensors(reprocess: dg.JobDefinition, verify: dg.JobDefinition, **opti
         buffers = (consistencia.settings.settle_buffer_hours, consistencia.settings.source_settle_buffer_hours)
         moments = sorted({*_VERIFY_AFTER_MINUTES, *(60 * hours for hours in buffers)})
         minutes = timedelta(seconds=time.time() - sent.timestamp) / timedelta(minutes=1)
+        # It changes with each new pass, and each time that another of the moments has gone by.
         occasion = f"{sent.storage_id} {bisect_right(moments, minutes)}"
         if occasion == context.cursor:
             return dg.SkipReason("It is too soon to look again.")

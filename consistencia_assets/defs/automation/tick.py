@@ -12,7 +12,7 @@ from datetime import timedelta
 from consistencia_assets.core.errors import describe, full_text, remedy_for
 from consistencia_assets.core.foreign import with_pointer
 from consistencia_assets.core.time_limit import time_limit
-from consistencia_assets.defs.automation.alert_sensor import AlertPass, send_outstanding_alerts
+from consistencia_assets.defs.automation.alert_sensor import AlertSweep, send_outstanding_alerts
 from consistencia_assets.defs.commands.launch import Launcher
 from consistencia_assets.defs.jobs.repair_jobs import ReprocessConfig, VerifyConfig
 from consistencia_assets.defs.jobs.upkeep import CleanUpCounts, clean_up
@@ -52,7 +52,7 @@ def tick(launcher: Launcher, systems: Systems, canary_wait: float) -> TickResult
     Repairs and verifications run as the same jobs that the sensors launch. `canary_wait` is in seconds.
     """
     instance, layers, result = launcher.instance, launcher.setup.project.layers, TickResult()
-    # For the alert: each failed part's error in our own_causes words, and its remedy.
+    # For the alert: each failed part's error in our own words, and its remedy.
     causes: dict[str, tuple[str, str | None]] = {}
 
     @contextmanager
@@ -77,6 +77,7 @@ def tick(launcher: Launcher, systems: Systems, canary_wait: float) -> TickResult
         result.cleaned = clean_up(instance, systems)
     with part("runs"):
         end_killed_commands(instance)
+        # These are the rows of runs that wait in the state directory, because the warehouse could not take them.
         write_pending(systems)
     with part("due"):
         result.due = Repair(systems, layers).due()
@@ -85,23 +86,24 @@ def tick(launcher: Launcher, systems: Systems, canary_wait: float) -> TickResult
             verify()
             result.due = Repair(systems, layers).due()
     if result.due and result.due.gaps and not result.due.held_back:
-        passes: list[Reprocessed] = []
+        repairs: list[Reprocessed] = []
         with part("reprocess"):
-            launcher.run_job("reprocess", ReprocessConfig(automatic=True, canary_wait=canary_wait), passes.append)
-            result.sent, result.due = passes[0].sent or 0, replace(result.due, held_back=passes[0].held_back)
+            launcher.run_job("reprocess", ReprocessConfig(automatic=True, canary_wait=canary_wait), repairs.append)
+            # The job decides again whether it may send, so it can be held back although the tick was not.
+            result.sent, result.due = repairs[0].sent or 0, replace(result.due, held_back=repairs[0].held_back)
         if result.sent:
             verify()
     with part("alerts"):
         own_causes = (cause for name, cause in causes.items() if name not in _PARTS_THAT_ARE_JOBS)
         failure, remedy = next(own_causes, (None, None))
-        alert_pass = AlertPass(
+        sweep = AlertSweep(
             "consistencia/tick",
             always_reads=True,
             wait=timedelta(minutes=5),
             own_ending=Ending("", TICK, time.time(), failure, remedy),
             count_due=lambda: result.due.gaps if result.due else None,
         )
-        result.alerted = send_outstanding_alerts(instance, systems, layers, alert_pass) or Alerted()
+        result.alerted = send_outstanding_alerts(instance, systems, layers, sweep) or Alerted()
         if result.alerted.failed:
             result.errors["alerts"] = describe_failed_delivery(result.alerted)
         elif result.alerted.is_unread:

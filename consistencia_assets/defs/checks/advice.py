@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from consistencia_assets.core.text import count_of
 from consistencia_assets.tracking.layers.layer import Layer
 
-# For findings that break one of the layer's rules.
+# For findings that break one of the layer's rules, which test that the findings agree with each other.
 CONTRADICTION = (
     "The findings contradict themselves, so nothing was published. Urgent: nothing is known of this run's window."
     " Next: launch the whole layer again. If it recurs, it is a fault of consistencia: report it with these problems."
@@ -15,7 +15,7 @@ CONTRADICTION = (
 
 @dataclass(frozen=True)
 class Advice:
-    """The texts of one layer's checks. Each method returns the text for a check that passes too."""
+    """The texts of one layer's checks. A method that takes a count also words a check that passes."""
 
     layer: Layer
     # In another project's definitions, this goes before the names of our jobs.
@@ -31,7 +31,10 @@ class Advice:
         )
 
     def open_gaps(self, found: int, still_open: int, keyless_rows: int, *, is_urgent: bool) -> str:
-        """`found` is the last run's number of findings, and `still_open` the number of unacknowledged gaps now."""
+        """The text of the check on open gaps.
+
+        `found` is the last run's number of findings, and `still_open` the number of unacknowledged gaps now.
+        """
         if still_open:
             urgency = "Urgent." if is_urgent else "Not urgent yet: a load in progress may still bring them."
             return f"{self.layer.checks.gaps.describe(still_open)}. {urgency} {self._how_to_repair}"
@@ -52,7 +55,7 @@ class Advice:
         return f"{gaps}, for longer than a load in progress can explain. Urgent. {self._how_to_repair}"
 
     def mass_loss(self, count: int) -> str:
-        """`count` is the number of open gaps that belong to a mass loss."""
+        """The text of the check on a mass loss. `count` is the number of open gaps that belong to one."""
         if not count:
             return "No mass loss stands."
         return (

@@ -2,6 +2,8 @@
 
 An urgent check that fails turns the layer red in the lineage, and any other only warns. The checks of a layer's result
 always describe the layer's present state, whichever run reports them.
+
+A layer's *rules* test that its findings agree with each other. Among the counts of gaps, `aceptados` are acknowledged.
 """
 
 from collections.abc import Iterator, Sequence
@@ -94,11 +96,12 @@ def results(layer: Layer, consistencia: Session, outcome: Outcome | None) -> lis
 
 
 def _open_gaps_result(layer: Layer, advice: Advice, gaps: Sequence[Row], findings: Findings) -> dg.AssetCheckResult:
-    """The result of the layer's `GapCheck`. `gaps` has the counts of each group with an unacknowledged gap."""
+    """The result of the check that no gap is open. `gaps` has the counts of each group with an unacknowledged gap."""
     still_open, keyless_rows = total(gaps, "abiertos") - total(gaps, "aceptados"), findings.summary.get("no_key", 0)
     is_urgent = bool(total(gaps, "persistentes") or total(gaps, "en_masa"))
     text = advice.open_gaps(findings.found, still_open, keyless_rows, is_urgent=is_urgent)
-    # A layer whose groups may be named reports those that it could not compare in an extra check of its own.
+    # The doubt says why some keys could not be judged. An invoice layer, whose groups may be named, reports that in an
+    # extra check of its own.
     doubt = None if layer.public_group_noun else findings.doubt
     return result(
         layer.checks.gaps.name,
@@ -117,6 +120,7 @@ def _mass_loss_result(layer: Layer, advice: Advice, gaps: Sequence[Row]) -> dg.A
 
 
 def _extra_results(layer: Layer, findings: Findings, details: Details, prefix: str) -> Iterator[dg.AssetCheckResult]:
+    """Yields the results of the checks that only this kind of layer has."""
     for check in layer.checks.extra:
         found = check.assess(findings, details, prefix)
         yield result(check.name, found.count, found.advice, found.worst, is_urgent=found.is_urgent)
@@ -177,9 +181,10 @@ def log_results(layer: Layer, context: Context, check_results: Sequence[dg.Asset
 
 
 def _repeat_planned_checks(layer: Layer, context: Context) -> None:
-    """Reports the last result of the layer's rules and of the gaps' own check again, if this Dagster run planned them.
+    """Reports the last result of some checks again, if this Dagster run planned them.
 
-    A check that is planned and never run would show as skipped or failed.
+    They are the layer's rules, and the check that no layer has a persistent gap. A check that is planned and never run
+    would show as skipped or failed.
     """
     keys = [dg.AssetCheckKey(findings_key(layer), rule.name) for rule in layer.checks.rules]
     for key in [*keys, dg.AssetCheckKey(PERSISTENT_KEY, PERSISTENCE)]:

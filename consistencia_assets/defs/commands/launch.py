@@ -49,8 +49,9 @@ class Launcher:
         partition = (day or current) if layer.has_partitions else None
         selection = None
         if not run.fills_partitions:
-            # Such a run happens entirely in the first step. With no other step planned, and no partition named unless
-            # one must be, its failure does not show as a failed check or a failed partition.
+            # A dry run, or a run for chosen groups or a chosen window, happens entirely in the first step. No other
+            # step is planned, so that a failure does not show as failed checks. For the same reason it names no
+            # partition, unless it is for another day than the current one.
             selection = [first]
             if partition == current:
                 partition = None
@@ -90,6 +91,7 @@ class Launcher:
             # They get a placeholder, because an empty list would mean "all" if someone repeated the run in the UI.
             config = type(config)(**config.model_dump() | {name: ["(not stored)"] for name in values})
         launcher = replace(self, setup=replace(self.setup, unstored_config=values))
+        # The one step of such a job is named after it, as `reprocess_gaps` is.
         launcher._run_or_raise(job, {f"{job}_gaps": config} if config else {}, on_outcome)
 
     def _run_feeds(

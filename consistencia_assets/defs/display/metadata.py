@@ -91,6 +91,7 @@ def chart_by_day(days: Sequence[Row]) -> Metadata:
     # The chart spans at least two weeks, so that a single day is a narrow bar.
     first = min(first, last - timedelta(days=13))
     most = max(day["faltantes"] for day in days)
+    # In pixels, the bars fill an area 640 wide and 125 high, whose lower left corner is at (50, 140).
     step = 640 / ((last - first).days + 1)
     bars = "".join(
         f'<rect x="{50 + (day["dia"] - first).days * step:.1f}" y="{140 - height:.1f}"'

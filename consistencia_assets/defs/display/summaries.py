@@ -15,7 +15,10 @@ from consistencia_assets.warehouse.sql import sql_file
 
 
 def result_metadata(layer: Layer, systems: Systems, outcome: Outcome, examples: Sequence[Row]) -> Metadata:
-    """The overview of a run, for the asset that has the layer's result. `examples` are the rows of `Layer.examples`."""
+    """The overview of a run, for the asset that has the layer's result.
+
+    `examples` are rows from the work tables that the layer adds to the overview, as `Layer.examples` gives them.
+    """
     return overview_metadata(layer.narrator.overview(outcome, _recent_runs_with_findings(layer, systems), examples))
 
 
@@ -37,10 +40,11 @@ def load_metadata(feed: Feed, systems: Systems, loaded: Loaded, live_rows: int) 
 
 
 def _recent_runs_with_findings(layer: Layer, systems: Systems) -> list[Row]:
-    """Those rows of recent_runs.sql that count some finding.
+    """A row for each recent run that had some finding, latest first, with its time and its count of each kind.
 
     They show when an outage was, which the latest run alone would not once the outage is repaired.
     """
+    # The summary's table does not exist yet, or lacks our columns, as when the layer's first run is a dry run.
     if not systems.report_dataset.is_adopted(layer.report.summary):
         return []
     columns = layer.narrator.finding_columns

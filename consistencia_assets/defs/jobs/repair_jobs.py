@@ -1,4 +1,9 @@
-"""Repairs as op jobs, so that "Materialize all" never sends a message. Each only plans unless told more."""
+"""Repairs as op jobs, so that "Materialize all" never sends a message.
+
+`reprocess` sends invoices to the pipeline again, and one such sending is a *pass*. `reindex` creates missing documents
+from the log. Both only show a plan, unless their config says `publish`, `automatic` or `apply`. `verify` looks up the
+open gaps, and closes those that are repaired. A run that only plans gets PLAN_TAG, so that alerts ignore how it ends.
+"""
 
 from datetime import timedelta
 
@@ -69,8 +74,9 @@ def reprocess_gaps(
         repair = Repair(consistencia.systems, consistencia.project.layers)
         if config.publish or config.automatic:
             done = repair.send(choice, timedelta(seconds=config.canary_wait))
+            # An automatic pass may be held back, as by its daily limit. It has then only planned, and `sent` is None.
             if not done.held_back:
-                _after_a_look(context, consistencia)
+                _refresh_views_and_checks(context, consistencia)
         else:
             done = repair.plan(choice)
     consistencia.report_outcome(done)
@@ -87,6 +93,7 @@ def reprocess_gaps(
 
 
 def _what_was_sent(done: Reprocessed, held_back: str | None, prefix: str) -> str:
+    """Sentences for the run's log on what was sent, or only planned. `held_back` says why nothing could be sent."""
     plan = for_the_ui(" ".join(done.plan.lines()), prefix)
     if not done.plan.messages:
         return plan
@@ -114,7 +121,7 @@ def reindex_gaps(
             context.log.info(
                 f"Created {count_of(done.created, 'document')}. {done.already_there:,} were there already."
             )
-            _after_a_look(context, consistencia)
+            _refresh_views_and_checks(context, consistencia)
         else:
             to_write = "To write what `plan` shows, launch this job with `apply: true`."
             context.log.warning(
@@ -145,13 +152,17 @@ def verify_gaps(
 ) -> None:
     with consistencia.step(context):
         done = verifying.verify(consistencia.systems, consistencia.project.layers, wait=config.wait)
-        _after_a_look(context, consistencia)
+        _refresh_views_and_checks(context, consistencia)
     consistencia.report_outcome(done)
     context.log.info(for_the_ui(" ".join(done.lines()), consistencia.setup.prefix))
     context.add_output_metadata({"closed": done.closed, "open": done.open_gaps, **table("passes", done.passes)})
 
 
-def _after_a_look(context: dg.OpExecutionContext, consistencia: Session) -> None:
+def _refresh_views_and_checks(context: dg.OpExecutionContext, consistencia: Session) -> None:
+    """Reports the gaps and the checks after a job that may have closed gaps.
+
+    The views need a refresh only if CONSISTENCIA_NOW has changed since they were made.
+    """
     follow_the_clock(consistencia.systems, consistencia.project.layers)
     report_gaps_and_checks(context, consistencia)
 

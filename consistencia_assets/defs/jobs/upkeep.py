@@ -48,7 +48,8 @@ def clean_up(instance: dg.DagsterInstance, systems: Systems) -> CleanUpCounts:
     drop_old_translations(systems.settings.consistencia_home)
     runs = forget_runs(instance, datetime.now(UTC) - RUN_HISTORY)
     runs += forget_runs(instance, datetime.now(UTC) - CYCLE_HISTORY, LOAD_JOB)
-    # Nothing shows whose a deleted run was, so its remains are left in an instance that others may use.
+    # A run that was deleted in the UI leaves files behind, and nothing shows which project it belonged to. So those are
+    # deleted only from our own instance, and not from a DAGSTER_HOME that others may use.
     if not systems.settings.dagster_home:
         drop_remains(instance, runs_with_only_remains(instance, systems.settings.consistencia_home))
     return CleanUpCounts(work, runs)

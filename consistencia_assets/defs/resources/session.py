@@ -1,4 +1,8 @@
-"""The Session: what a run or a sensor's tick holds from its start to its end, and the Setup it is made from."""
+"""The Session: what a run or a sensor's tick holds from its start to its end, and the Setup it is made from.
+
+An `Attempt` watches one layer's run, so that the ledger of runs gets a row for it however it ends. The *views* are the
+SQL views over the report and the ledgers.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext
@@ -82,7 +86,8 @@ class Session(ExitStack):
         # The steps that have begun and have not succeeded.
         self._failed_steps: set[str] = set()
         # For each layer whose attempt is under way, the stack that ends the attempt when it is closed.
-        self._endings: dict[str, ExitStack] = {}
+        self._attempt_stacks: dict[str, ExitStack] = {}
+        # Whether a step was interrupted, as by Ctrl-C or by a cancellation in the UI.
         self._is_stopped = False
         # How many feeds of a cycle have begun. The cycle pauses before each but the first.
         self.feeds_begun = 0
@@ -168,15 +173,15 @@ class Session(ExitStack):
         The attempt writes its row in the ledger of runs at `end_attempt`, or else when the session ends.
         """
         self.latest_gap_counts = None
-        if layer.name not in self._endings:
+        if layer.name not in self._attempt_stacks:
             attempt = Attempt(self.systems, layer.name, run_id, run, layer.publisher.connections)
-            self._endings[layer.name] = self.enter_context(ExitStack())
-            self._attempts[layer.name] = self._endings[layer.name].enter_context(attempt.recorded())
+            self._attempt_stacks[layer.name] = self.enter_context(ExitStack())
+            self._attempts[layer.name] = self._attempt_stacks[layer.name].enter_context(attempt.recorded())
         return self._attempts[layer.name]
 
     def end_attempt(self, layer: Layer) -> None:
         """Ends the layer's attempt now, so that a kill later in the run does not count as a failure of this layer."""
-        self._endings.pop(layer.name).close()
+        self._attempt_stacks.pop(layer.name).close()
 
     @contextmanager
     def lock_for_one_step(self, layer: Layer) -> Iterator[None]:
@@ -205,7 +210,7 @@ class Session(ExitStack):
             cancel_if_refused(self._context)
 
     def _refresh_due_views(self) -> None:
-        """The views cover every layer, so a run of many feeds refreshes them only once, here."""
+        """Refreshes the views if a step has asked for it. They cover every layer, so many feeds share one refresh."""
         try:
             if self.views_are_due:
                 self.refresh_views()
@@ -226,6 +231,7 @@ class Session(ExitStack):
         instance, run_id, layers = self._context.instance, self._context.run.run_id, self.project.layers
         [record] = instance.get_run_records(dg.RunsFilter(run_ids=[run_id]))
         ending = ending_of(record, layers, has_failed=bool(self._failed_steps))
+        # A repair or an acknowledgement may have changed any layer's gaps. Other runs alert only for their own layers.
         changes_gaps = ending and ending.job in _JOBS_THAT_CHANGE_GAPS
         occasion = Occasion(
             [layer for layer in layers if changes_gaps or layer.name in self._attempts],

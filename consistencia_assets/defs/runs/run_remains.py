@@ -33,6 +33,7 @@ def runs_with_only_remains(instance: dg.DagsterInstance, home: Path) -> set[str]
     storage = instance.event_log_storage
     if not isinstance(storage, SqliteEventLogStorage):
         return set()
+    # Dagster keeps each run's events in a "shard", a file beside its own index.db.
     folder = Path(storage.path_for_shard("index")).resolve().parent
     # The files are listed first, so a run that starts in between is not taken for a deleted one.
     with_a_file = {path.stem for path in folder.glob(f"{_UUID_GLOB}.db")} if folder.is_relative_to(home) else set()
