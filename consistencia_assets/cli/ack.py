@@ -33,6 +33,7 @@ def _describe_coverage(rows: list[Row]) -> str:
     """What the acknowledgements in these rows cover. A row has a gap's id or, if it covers all of a client, none."""
     if not rows[0]["gap_id"]:
         return f"every gap of {_list_distinct(rows, 'rfc')}, later ones too,"
+    # A quarantined file is acknowledged as if it were a gap, under an id with this prefix.
     files = sum(str(row["gap_id"]).startswith(GAP_ID_PREFIX) for row in rows)
     parts = []
     if len(rows) > files:

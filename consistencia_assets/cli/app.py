@@ -41,6 +41,7 @@ class _WithSeveralKeys(TyperCommand):
         is_free = [
             not word.startswith("-") and previous not in takes_a_value for previous, word in pairwise(["", *args])
         ]
+        # Two of the free words are the source and the target.
         further_keys = sum(is_free) - 2
         rewritten: list[str] = []
         for word, free in zip(args, is_free, strict=True):

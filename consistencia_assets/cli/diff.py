@@ -52,8 +52,10 @@ def diff_command(
     if not key:
         raise BadRequest("--key needs the name of a column.")
     renamed_keys = [column for column in key if column.target]
+    # Two files need no setting, so the defaults are used, and a mistake in `.env` cannot stop the comparison.
     settings = settings_from() if _is_file(source) and _is_file(target) else load(Settings)
     sides = side_named(source, settings, **file_format), side_named(target, settings, **file_format)
+    # Naming only a renamed key here leaves no other column out of the comparison.
     pairings = (*renamed_keys, *named) or None
     comparison = Comparison(*sides, tuple(column.name for column in key), pairings, tuple(_names(ignore)))
 

@@ -62,6 +62,7 @@ def print_failing_checks(systems: Systems, feeds: Sequence[Feed]) -> None:
     for feed in feeds:
         if not feed.copy.checks:
             continue
+        # The feed's position also stores the results of its checks, and the columns of its key.
         position = read_position(systems.warehouse, feed.copy.target)
         for check in feed.copy.checks:
             if check.name in position.checks and (failing := position.checks[check.name]["failing"]):
@@ -70,7 +71,7 @@ def print_failing_checks(systems: Systems, feeds: Sequence[Feed]) -> None:
 
 
 def _print_failing_keys(systems: Systems, check: Check, key: Sequence[str], title: str) -> None:
-    """Prints the title with some keys that fail the check, or with the reason why it cannot. `key` names columns."""
+    """Prints the title with some failing rows' keys, or with why they cannot be listed. `key` has the key's columns."""
     if not key:
         say(f"{title}. The feed has no key by which to list them.")
         return

@@ -1,4 +1,8 @@
-"""The command `investigate`, which shows gaps, lists anomalies, or reports on an incident."""
+"""The command `investigate`, which shows gaps, lists anomalies, or reports on an incident.
+
+An *anomaly* is an invoice's record that is surplus, out of date, duplicated or misplaced. An *incident* is every gap
+that was open at some time since --since, whether it has closed or not.
+"""
 
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
@@ -41,7 +45,10 @@ def investigate_command(
     language: Language,
     anomalous: bool,
 ) -> None:
-    """`typed` has the RFCs. `start` is --since, `end` is --until, and `anomalous` is --anomalies."""
+    """Prints what the options ask for, and writes it to `out` if that is given.
+
+    `typed` has the RFCs. `start` is --since, `end` is --until, and `anomalous` is --anomalies.
+    """
     settings, project = load_configuration()
     layers = project.layers if layer is None else [project.named(layer)]
     question = Question(
@@ -110,6 +117,7 @@ def _show_as_incident(
     invoice_layers = [layer for layer in project.invoice_layers if layer in layers]
     comparisons = [layer for layer in project.declared if layer in layers]
     with investigate(systems, layers, question) as found:
+        # A Story has the figures of a report, which the terminal, a page and a workbook each put into words.
         story = None
         if question.since or _suffix(out) in (".html", ".xlsx"):
             story = story_of(found, invoice_layers, comparisons)
@@ -123,6 +131,7 @@ def _show_as_incident(
         if out and story and _suffix(out) != ".csv":
             _write_report(out, found, story, words)
         elif out:
+            # Each gap comes with the days on which to search the pipeline's logs for it.
             rows = pa.Table.from_pandas(gaps_with_days_of_logs(found), preserve_index=False)
             export(out, "faltantes", rows.schema, rows.to_batches())
             say(words.say("rows written", count=rows.num_rows, path=out))

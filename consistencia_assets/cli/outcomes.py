@@ -1,4 +1,4 @@
-"""Prints the outcome of any layer's run, as text or as JSON. The layer's narrator supplies what is its own."""
+"""Prints the outcome of any layer's run, as text or as JSON. The layer's narrator words what is particular to it."""
 
 from dataclasses import asdict
 
@@ -15,7 +15,7 @@ def outcome_as_json(outcome: Outcome) -> Row:
 
 
 def print_outcome(layer: Layer, outcome: Outcome) -> None:
-    """Prints which run this was, what it found, whether it was published, and the verdict."""
+    """Prints which run this was, what it found, whether it was published, and a last line that sums it up."""
     run = outcome.run
     say(f"{layer.name}: {layer.question}", "bold")
     say(f"Mode {run.mode}, read at {show(run.run_at)}")
@@ -33,7 +33,7 @@ def print_outcome(layer: Layer, outcome: Outcome) -> None:
 
 
 def _print_verdict(layer: Layer, outcome: Outcome) -> None:
-    """Prints the run's last line, and the next step. An incomplete run that found nothing gets no verdict."""
+    """Prints the run's last line, and the next step. An incomplete run that found nothing gets neither."""
     verdict, gaps = layer.narrator.verdict(outcome.findings), outcome.gaps
     if outcome.needs_attention and outcome.run.dry_run and outcome.findings.found:
         # A dry run opens no gap, so `investigate` would not show its findings.
@@ -50,6 +50,7 @@ def _print_verdict(layer: Layer, outcome: Outcome) -> None:
     elif gaps.acknowledged:
         say(f"{verdict.found}, {gaps}. `consistencia status` shows by whom.", "bold")
     elif verdict.nothing_proved:
+        # Finding nothing proves nothing here, as when both sides are empty.
         say(verdict.nothing_proved, "yellow")
     elif outcome.summary["completo"]:
         say(f"{verdict.all_clear}, and no gap is open.", "bold green")

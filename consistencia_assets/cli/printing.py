@@ -51,6 +51,7 @@ def print_json(value: object) -> None:
 def print_quarantine(feed: str, files: Sequence[dict[str, Any]]) -> None:
     """Prints the files that a mail feed has set aside, if there are any, and what to do about them."""
     if files:
+        # The terminal shows the full text in `error`, so the version for alerts would only repeat it.
         shown = [{name: value for name, value in file.items() if name != "safe_error"} for file in files]
         print_table(f"In the quarantine of {feed}", shown, 50)
         say(f"Next: ask for corrected files, or: consistencia ack [ID]... --layer {feed} --reason TEXT")

@@ -32,8 +32,8 @@ def reprocess_command(publish: bool, **options: Any) -> None:
         note(f"Only what was written since {show(choice.written_since)}.")
     with watched_systems(settings, project) as systems:
         repair = Repair(systems, project.layers)
-        # Even with `publish`, a mistyped name is refused here, before a job is launched. It takes a plan to tell
-        # whether an id is known.
+        # Even with `publish`, a mistyped name is refused here, before a job is launched. Only making a plan shows
+        # whether an id is known, so one is made if there are ids.
         if publish and not options["ids"]:
             repair.require_known(choice)
             results = []
@@ -45,7 +45,10 @@ def reprocess_command(publish: bool, **options: Any) -> None:
 
 
 def reindex_command(typed: list[str], verify: bool, apply: bool) -> int:
-    """Prints the plan for the `typed` RFCs, or with `verify` rehearses it, or with `apply` creates the documents."""
+    """Prints the plan for the `typed` RFCs, or with `apply` creates the documents. It returns the exit code.
+
+    With `verify` it rehearses: it builds some documents that the index has already, and compares them with those.
+    """
     rfcs = typed_rfcs(typed)
     settings, project = _configured_for_repair()
     if verify and apply:
@@ -74,6 +77,7 @@ def verify_command(wait: bool) -> int:
     results: list[Verified] = []
     _run_job(settings, project, "verify", results.append, wait=wait)
     [verified] = results
+    # A pass is one run of `reprocess`. Its row counts the messages that it sent, and those that have arrived.
     print_table("Passes", verified.passes)
     print_table("Still open", verified.still_open)
     say()
@@ -105,6 +109,7 @@ def _run_job(settings: Settings, project: Project, job: str, on_result: Callable
 
 
 def _print_reprocessed(result: Reprocessed) -> None:
+    """Prints the plan, and how many messages were sent. `sent` is None if the repair was only planned."""
     for line in result.plan.lines():
         say(line)
     print_table(f"By {result.plan.group_noun}", result.plan.by_group)

@@ -1,4 +1,7 @@
-"""The command `status`, which shows the health of each layer and each source from the ledgers."""
+"""The command `status`, which shows the health of each layer and each source from the ledgers.
+
+A *source* here is an outside system or a connection. A *doubt* is a sentence on why the counts cannot be trusted now.
+"""
 
 from consistencia_assets.cli.exit_codes import exit_code
 from consistencia_assets.cli.printing import complain, note, print_json, print_quarantine, print_table
@@ -27,6 +30,7 @@ def status_command(as_json: bool) -> int:
                 {"layer": layer.name, "rfc": rfc} for layer in project.layers for rfc in layer.too_large(systems)
             ]
             quarantine = {layer.name: files for layer in project.layers if (files := layer.in_quarantine(systems))}
+            # This refreshes the dashboards' views if CONSISTENCIA_NOW has changed since they were made.
             follow_the_clock(systems, project.layers)
             error_texts = _full_error_texts(systems, health, can_read_the_ledger=True)
         except SystemFault as fault:
@@ -55,6 +59,7 @@ def status_command(as_json: bool) -> int:
     for text in error_texts:
         note(settings.redact(text))
     if doubt:
+        # The sentence that points to this command is of no use here.
         complain(settings.redact(doubt.replace(f" {SEE_STATUS}", "")))
     has_findings = bool(quarantine) or any(layer.has_findings for layer in health.layers)
     return exit_code(missing=has_findings, in_doubt=bool(doubt))
@@ -63,6 +68,7 @@ def status_command(as_json: bool) -> int:
 def _full_error_texts(systems: Systems, health: Health, *, can_read_the_ledger: bool) -> list[str]:
     """A line with the full text of each recent error. Alerts and Dagster have only our own words, and point here."""
     latest_failures = [layer_health.failures[-1] for layer_health in health.layers if layer_health.failures]
+    # `error` has only our own words, and the health shows it already. `whole_error` adds the foreign text, if any.
     texts = [
         f"The last run of {record.layer} failed: {record.whole_error}"
         for record in latest_failures

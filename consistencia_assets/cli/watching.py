@@ -19,7 +19,7 @@ def load_configuration() -> tuple[Settings, Project]:
 
 @contextmanager
 def watched_systems(settings: Settings, project: Project) -> Iterator[Systems]:
-    """The systems, for a command that only reads, and so needs no Dagster run."""
+    """Opens the systems, with a progress bar, for a command that only reads and so needs no Dagster run."""
     with connect_with_progress(project) as connect, closing(connect(settings)) as systems:
         yield systems
 

@@ -16,7 +16,7 @@ _MOST_ROWS = 200
 
 
 def where_command(typed: str, as_json: bool) -> int:
-    """Prints the trace of the invoice whose uuid or id was typed, and returns the exit code.
+    """Prints what each system has of the invoice whose uuid or id was typed, and returns the exit code.
 
     The code is 0 if a system or a gap knows the invoice. Otherwise it is 1, or 2 if some system did not answer.
     """
