@@ -78,7 +78,7 @@ class _Failure(Exception):
 
 
 class SimulatedCluster:
-    """Its indices, and for each open point in time the documents that existed when it was opened."""
+    """A cluster: its indices, and for each open point in time (`_pit`) the documents that existed at its opening."""
 
     def __init__(self) -> None:
         self.indices: dict[str, _Index] = {}
@@ -209,6 +209,7 @@ def _search(documents: list[_Document], request: Json) -> Json:
         for position, document in enumerate(documents)
         if matches(document) and position % part["max"] == part["id"]
     ]
+    # The product sorts by `_doc` and `_shard_doc`, so a hit has two sort values. Here both are its position.
     after, _ = request.get("search_after", [-1, -1])
     page = [(position, document) for position, document in found if position > after][: request["size"]]
     return {
@@ -231,6 +232,7 @@ def _buckets(found: list[tuple[int, _Document]], terms: Json) -> Json:
 
 def _hit(document: _Document, request: Json) -> Json:
     """A document as a search returns it, with only the parts that the request asks for."""
+    # As on a real server, a value comes as text if the request gives a format for it.
     fields = {
         asked["field"]: list(map(str, values)) if "format" in asked else values
         for asked in request.get("docvalue_fields", ())

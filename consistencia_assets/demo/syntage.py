@@ -2,6 +2,7 @@
 
 It ignores filters that it does not know, includes the bounds of both `[after]` and `[before]`, pages by cursor, links
 to a next page even from its last, gives a total only on request, and leaves out fields that are null.
+Its replies follow Hydra, a convention for JSON APIs, in which `hydra:member` has a page's records.
 """
 
 import itertools
@@ -127,8 +128,10 @@ def _by_cursor(request: httpx.Request, records: Sequence[Invoice], *, are_items:
         records = [invoice for invoice in records[start:end] if _is_written_within(invoice, written)]
         start, end = 0, len(records)
     body: dict[str, Any] = {}
+    # This header is how a client asks for the total.
     if request.headers.get("X-Pagination-Enable-Partial") == "0":
         body["hydra:totalItems"] = end - start
+    # A cursor is the date and the id of the previous page's last record, with an underscore between them.
     if cursor := query.get("id[lt]"):
         issued, _, last_id = cursor.partition("_")
         start = bisect_right(records, (datetime.fromisoformat(issued), last_id), key=_ORDER)

@@ -1,4 +1,7 @@
-"""The story of `consistencia demo`: a week with an incident, run through the real jobs."""
+"""The story of `consistencia demo`: a week with an incident, run through the real jobs.
+
+The two *sinks* are the log and the index, to which the pipeline writes.
+"""
 
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
@@ -40,6 +43,7 @@ class Week:
     def tell(self) -> Iterator[str]:
         """Runs the week, and yields the lines that tell it. A day's heading is the line that is not indented."""
         world = self._world
+        # The largest client has an index of its own.
         world.cluster.create_index(f"invoices-{_LARGEST.lower()}")
         history = self._deliver(self._extract(20_000, _at(FIRST_DAY, -30)))
         yield from self._day(WEDNESDAY, "All is well.")
@@ -51,6 +55,7 @@ class Week:
 
         world.write_index(new_load[250:])
         self._deliver(world.issue([_CLIENTS[1]] * 200, _at(FRIDAY, -9), _HISTORY, 0)[6:])
+        # One invoice is cancelled in Syntage, and neither sink hears of it.
         world.syntage.change(history[-1]._replace(status="CANCELADO", updatedat=_at(FRIDAY, -9)))
         yield from self._day(FRIDAY, "The load is done. A batch lost 6 invoices and a cancellation before both sinks.")
 
@@ -108,6 +113,7 @@ class Week:
         [layer] = [layer for layer in LAYERS if layer.name == name]
         findings = self._launcher().run_layer(layer, config).findings
         judged = findings.judged
+        # `faltantes` are missing, and `diferentes` have a wrong value. Both are counted inside the window and outside.
         line = f"  {name:<10} {findings.at_any_date('faltantes'):>6,} missing of {judged:,}"
         rfcs = [row["rfc"] for row in findings.worst("faltantes")]
         remarks = [
@@ -144,5 +150,5 @@ class Week:
 
 
 def _at(day: date, hour: int) -> datetime:
-    """That hour of the day in Mexico City. A negative hour is on the evening before."""
+    """That hour of the day in Mexico City. A negative hour counts back from the day's start."""
     return datetime.combine(day, time(), MEXICO_CITY) + timedelta(hours=hour)

@@ -1,4 +1,4 @@
-"""The made-up fintech: Syntage, the pipeline that copies from it, the two sinks, and dbt."""
+"""The made-up fintech: Syntage, the pipeline that copies from it, its two sinks (the log and the index), and dbt."""
 
 import pickle
 import uuid
@@ -22,7 +22,7 @@ from consistencia_assets.systems.elasticsearch.cluster import Cluster
 from consistencia_assets.systems.syntage.api import SyntageApi
 from consistencia_assets.warehouse.duckdb import DuckDBWarehouse
 
-# The share of a large pass that the repair pipeline drops, as the real one did.
+# The share of a batch of repair messages that the pipeline drops, as the real one did. A small batch loses none.
 _DROPPED = 0.015
 
 _TABLES = """
@@ -45,7 +45,7 @@ QUALIFY row_number() OVER (PARTITION BY id ORDER BY load_dts DESC) = 1
 
 
 class DemoWorld:
-    """Those systems at the time `now`. Syntage and the index are in memory, and the warehouse is a file in `home`."""
+    """The fintech's systems at `now`. Syntage and the index are in memory, and the warehouse is a file in `home`."""
 
     def __init__(self, home: Path, now: datetime) -> None:
         self.home = home
@@ -81,6 +81,7 @@ class DemoWorld:
         for rfc in rfcs:
             issued = (created - self.random.random() * spread).replace(microsecond=0)
             invoice = Invoice(self.made_up_id(), self.made_up_id().upper(), rfc, issued, created, created)
+            # The id's first digits serve as a random amount. One invoice in 12 is in dollars. VIGENTE means in force.
             cents = int(invoice.id[:6], 16)
             invoice = invoice._replace(status="VIGENTE", total=cents / 100, currency="MXN" if cents % 12 else "USD")
             invoices.append(invoice)
@@ -95,7 +96,7 @@ class DemoWorld:
     def write_log(self, invoices: Sequence[Invoice], at: datetime | None = None) -> None:
         """Appends the invoices to the log, as written at the time `at` or, by default, when Syntage created each.
 
-        As in the real log, over a quarter of them come as several events.
+        As in the real log, over a quarter of them come as several events: 7% as two, and 21% as three.
         """
         rows = [
             {**invoice._asdict(), "load_dts": (at or invoice.createdat) + timedelta(seconds=event)}
@@ -163,6 +164,7 @@ class _RepairPipeline:
         self._world = world
 
     def require_subscription(self) -> str | None:
+        """The simulated topic always has its subscription, so there is nothing to refuse or to warn of."""
         return None
 
     def publish(self, messages: Sequence[bytes]) -> list[SystemFault | None]:

@@ -17,6 +17,7 @@ FROM generate_series(1, {_RESTAURANTS}) AS ids(id);
 CREATE TABLE orders (id BIGINT, restaurant_id BIGINT, status VARCHAR, total DECIMAL(10, 2), updated_at TIMESTAMPTZ);
 """
 # Inserts $count orders with the next ids. They are a second apart, and the last was updated $ago minutes ago.
+# The arithmetic on `id` only makes the totals vary.
 _NEW_ORDERS = f"""
 INSERT INTO orders
 SELECT id, 1 + id % {_RESTAURANTS}, 'delivered', 80 + id * 37 % 50000 / 100,
@@ -27,7 +28,10 @@ _OLDEST_DELIVERED = "id IN (SELECT id FROM orders WHERE status = 'delivered' ORD
 
 
 class Marketplace:
-    """Creates its database and its mailbox in `home`. A change to the orders returns the number of rows changed."""
+    """The marketplace's database and mailbox, which it creates in `home`.
+
+    Each method that changes the orders returns the number of rows that it changed.
+    """
 
     def __init__(self, home: Path) -> None:
         self._database, self._mailbox = home / DATABASE, home / MAILBOX

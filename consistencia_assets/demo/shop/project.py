@@ -1,4 +1,4 @@
-"""The shop's declaration, read as any other, over the stand-ins."""
+"""Builds the shop's project from its consistencia.yaml, with local files standing in for its database and mailbox."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +14,7 @@ DECLARATION = Path(__file__).with_name("consistencia.yaml")
 
 
 def shop_setup(home: Path) -> Setup:
-    """Whatever the environment says."""
+    """The shop's settings and project, with `home` for the state directory. The environment and `.env` are ignored."""
     settings = settings_from(consistencia_home=home, min_free_disk=10**8)
     declaration = read_declaration(DECLARATION)
     project = project_of(declaration, settings, home)
@@ -24,6 +24,7 @@ def shop_setup(home: Path) -> Setup:
 
 
 def _with_a_stand_in(feed: Feed, connection: str) -> Feed:
+    """The feed, reading local files in place of the mailbox or the database that `connection` names."""
     if connection == "MAIL_URL":
         return feed.with_source(StandInAttachments(**vars(feed.copy.source)))
     return feed.with_source(StandInTable(feed.name))

@@ -48,6 +48,7 @@ class StandInTable(StreamedSide):
             return [replace(_FIELDS[str(kind)], name=name) for name, kind in zip(rows.columns, rows.types, strict=True)]
 
     def batches(self, systems: Systems, selection: Selection, keys: pa.Table | None = None) -> Iterator[pa.RecordBatch]:
+        """Yields every row, with the selection's columns. It applies no filter, and ignores `keys`."""
         with _connect(systems) as database:
             for batch in database.table(self.table).to_arrow_reader(BATCH_ROWS):
                 yield _selected(batch, selection)
@@ -74,6 +75,7 @@ class _Folders(Mailbox):
         self._path = path
 
     def list_mails(self, senders: frozenset[str], position: str | None, known: frozenset[str] = frozenset()) -> Listing:
+        """Lists every mail that is not `known`, as sent by one of the `senders`. It keeps no position."""
         times = {mail.name: datetime.fromtimestamp(mail.stat().st_mtime, UTC) for mail in sorted(self._path.iterdir())}
         new = [Envelope(name, "", 0, min(senders), "Waste", time) for name, time in times.items() if name not in known]
         return Listing(new, "", known.intersection(times))
