@@ -131,7 +131,7 @@ def _show_as_incident(
         if out and story and _suffix(out) != ".csv":
             _write_report(out, found, story, words)
         elif out:
-            # Each gap comes with the days on which to search the pipeline's logs for it.
+            # Each gap comes with the number of days for which the pipeline's logs will still cover it.
             rows = pa.Table.from_pandas(gaps_with_days_of_logs(found), preserve_index=False)
             export(out, "faltantes", rows.schema, rows.to_batches())
             say(words.say("rows written", count=rows.num_rows, path=out))

@@ -1,7 +1,7 @@
 """How every layer's run ends in Dagster: it is recorded, and its result, checks and watermark are reported.
 
 An `Attempt` watches a run, so that the ledger of runs gets a row for it however it ends. A run `fills_partitions` if
-Dagster records it as the result of its dates, which a dry run, a spot check of some groups or a chosen window is not.
+Dagster records it as the result of its dates. A dry run does not, nor does a run for chosen groups or a chosen window.
 """
 
 from collections.abc import Sequence

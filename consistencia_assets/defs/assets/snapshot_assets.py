@@ -68,8 +68,8 @@ def _begin_run(
 ) -> dg.MaterializeResult[Any] | None:
     """Opens the layer's run, takes its first snapshot, and returns that snapshot's materialization.
 
-    None means that the later steps have nothing to do. Either the layer was left out, or the run fills no partition,
-    as a dry run does not, and has been done here from start to end.
+    None means that the later steps have nothing to do. Either the layer was left out, or the run has been done here
+    from start to end, because it is one that Dagster records under no partition, such as a dry run.
     """
     systems, snapshot = consistencia.systems, layer.snapshots[0]
     # A layer that is alone in the Dagster run is never left out. It is refused, with the reason, when its run opens.

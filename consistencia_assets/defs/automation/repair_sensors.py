@@ -48,7 +48,7 @@ def repair_sensors(reprocess: dg.JobDefinition, verify: dg.JobDefinition, **opti
         context.update_cursor(occasion)
         if not due.gaps:
             return dg.SkipReason("No persistent gap is due.")
-        # These two reasons pass with time. For any other, the job is launched and only shows its plan.
+        # These two reasons end by waiting. For any other, the job is launched and only shows its plan.
         if due.held_back in ("under_way", "canaries_missing"):
             return dg.SkipReason(f"Nothing is sent, since {why_held_back(due.held_back, settings)}.")
         # Dagster launches each run key only once, and the fingerprint is a hash of the gaps that are due. So a plan for
