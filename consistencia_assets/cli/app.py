@@ -290,7 +290,8 @@ def ack(
 
 @app.command()
 def where(
-    invoice: Annotated[str, typer.Argument(metavar="UUID|ID", help="In any file_format.")], as_json: AsJson = False
+    invoice: Annotated[str, typer.Argument(metavar="UUID|ID", help="In any letter case, bare, in quotes or in a URL.")],
+    as_json: AsJson = False,
 ) -> None:
     """Show one invoice in Syntage, the log, the index and the model, with its gaps and repairs."""
     from consistencia_assets.cli.where import where_command

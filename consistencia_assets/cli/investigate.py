@@ -148,7 +148,7 @@ def _write_report(out: Path, found: Investigation, story: Story, words: Wording)
 
 def _show_anomalies(anomalies: pa.Table, out: Path | None) -> None:
     """Prints how many anomalies there are of each layer and kind, and the first few of each. `out` gets them all."""
-    say(f"{anomalies.num_rows:,} anomalies in the latest current runs.", "bold")
+    say(f"{count_of(anomalies.num_rows, 'anomaly', 'anomalies')} in the latest current runs.", "bold")
     kinds = anomalies.group_by(["layer", "tipo"], use_threads=False).aggregate([([], "count_all")])
     print_table("By kind", kinds.rename_columns({"count_all": "records"}).to_pylist())
     for kind in kinds.to_pylist():

@@ -303,8 +303,10 @@ def settings_from(**values: Any) -> Settings:
 
 def with_values(settings: Settings, **values: Any) -> Settings:
     """A copy of the settings with these values changed. A bad value raises Refused, as it does in `load`."""
-    # CONSISTENCIA_NOW is put back after the validation, which refuses it beside GCP_PROJECT_ID. Tests have both.
-    kept = {name: getattr(settings, name) for name in settings.model_fields_set - {"consistencia_now"}}
+    # Validation refuses CONSISTENCIA_NOW beside GCP_PROJECT_ID. Only a test's settings can have both already, and
+    # theirs is put back afterwards.
+    unchecked = {"consistencia_now"} if settings.gcp_project_id else set()
+    kept = {name: getattr(settings, name) for name in settings.model_fields_set - unchecked}
     try:
         changed = Settings.model_validate({**kept, "consistencia_home": settings.consistencia_home, **values})
     except ValidationError as error:

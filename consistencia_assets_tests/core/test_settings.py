@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from consistencia_assets.core.errors import Refused
-from consistencia_assets.core.settings import Settings, StateDirectorySettings, load
+from consistencia_assets.core.settings import Settings, StateDirectorySettings, load, settings_from, with_values
 from consistencia_assets_tests.support.world import one_error, row
 
 
@@ -217,3 +217,10 @@ def test_a_duckdb_path_that_names_no_file_is_named_and_not_created(world, comman
 def test_each_setting_is_documented():
     manual = (Path(__file__).parents[2] / "docs" / "settings.md").read_text(encoding="utf-8")
     assert set(map(str.upper, Settings.model_fields)) - set(re.findall(r"`([A-Z_]+)`", manual)) == {"CONNECTIONS"}
+
+
+def test_a_resource_cannot_take_a_rehearsal_s_clock_to_bigquery():
+    rehearsal = settings_from(consistencia_now="2026-07-27")
+    assert with_values(rehearsal, window_days=30).now() == rehearsal.now()
+    with pytest.raises(Refused, match="CONSISTENCIA_NOW is for rehearsals"):
+        with_values(rehearsal, gcp_project_id="made-up")

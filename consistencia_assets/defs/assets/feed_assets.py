@@ -65,11 +65,12 @@ def _loading_step(feed: Feed, options: AssetOptions) -> dg.AssetsDefinition:
     key, (source_key, _) = table_key(feed), side_keys(feed, options.project)
     # A feed with no `frequency` of its own is loaded in every cycle, and `every` is the wait between two cycles.
     stale_after = feed.frequency.stale_after if feed.frequency else options.project.every + RUN_TIME_LIMIT
+    fate = "is removed" if feed.copy.erases or not feed.copy.row_key else "has `_deleted_at`"
     spec = dg.AssetSpec(
         key,
         deps=[source_key],
         description=f"A copy of {feed.copy.source.label}, by the feed {feed.name}. A row that has left the"
-        " source has `_deleted_at`. Materialize it to load what is new.",
+        f" source {fate}. Materialize it to load what is new.",
         metadata={"dagster/table_name": str(feed.copy.target), "key": ", ".join(feed.copy.row_key)},
         freshness_policy=dg.FreshnessPolicy.time_window(stale_after),
         group_name="feeds",

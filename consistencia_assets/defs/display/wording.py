@@ -12,7 +12,7 @@ _OPTIONS = "from|to|rfc|id|now|layer|limit|tag|load-dts-desde|anomalies|canary-w
 # that has no job, matches with no group, so that it stays as it is.
 _WORDS = re.compile(rf"`consistencia (?:run (\w+)|(verify))`|`[^`]*`|(?<![\w-])--({_OPTIONS})(?![\w-])")
 # A command that runs a layer with a flag, which becomes a job with a field set to true.
-_RUN_WITH = re.compile(r"`?consistencia run (\w+) --(accept-deletions|dry-run)`?")
+_RUN_WITH = re.compile(r"`?consistencia run (\w+) --(accept-deletions|accept-source|dry-run)`?")
 
 
 def for_the_ui(text: str, prefix: str) -> str:
