@@ -1,4 +1,4 @@
-"""The invoice layers, in the order of the day."""
+"""The invoice layers: the three daily ones in the order of their schedules, and then items."""
 
 from consistencia_assets.invoices.ingestion.layer import INGESTION
 from consistencia_assets.invoices.items.layer import ITEMS

@@ -1,4 +1,7 @@
-"""The checks that the invoice layers declare, and the advice that each gives to someone on call."""
+"""The checks that the invoice layers declare, and the advice that each gives to someone on call.
+
+The functions that assess a run take `prefix`, the text that goes before the name of each of our Dagster jobs.
+"""
 
 from collections.abc import Collection
 from functools import partial
@@ -17,7 +20,10 @@ _RULE_DESCRIPTIONS = {
 
 
 def invoice_checks(layer: str, sides: tuple[str, str], reads: Collection[str]) -> LayerChecks[InvoiceFindings]:
-    """The checks of the layer with that name. `sides` and `reads` are the layer's attributes of those names."""
+    """The Dagster checks of the layer with that name.
+
+    `sides` are what people call its source and its copy. `reads` is what its snapshots are taken from, such as "log".
+    """
     source, copy = sides
     gaps = GapCheck(
         "nothing_missing",
@@ -52,7 +58,8 @@ def _assess_anomalies(layer: str, copy: str, findings: InvoiceFindings, details:
         f"In {copy}: {kinds}. Not urgent, since none of them is lost."
         f" Next: `consistencia investigate --anomalies --layer {layer}` lists them by id."
     )
-    # Only an index can have a document in the wrong place, and only an index's documents can be sent again.
+    # Only an index's documents can be sent again, and only its layer counts those in the wrong index
+    # (`indice_incorrecto`). `desactualizados` counts those that are out of date.
     if "indice_incorrecto" in counts and (counts["desactualizados"] or counts["indice_incorrecto"]):
         advice += f" The job `{prefix}reprocess` with `anomalies: true` sends the stale and misplaced again."
     return Assessment(findings.anomalies, advice, findings.worst(*counts), is_urgent=False)
@@ -72,7 +79,10 @@ def _assess_quarantine(findings: InvoiceFindings, details: Details, prefix: str)
 
 
 def _assess_rfcs(layer: str, findings: InvoiceFindings, details: Details, prefix: str) -> Assessment:
-    """Counts the RFCs without a result. That is urgent if the run is incomplete, or if the last run compared one."""
+    """Counts the RFCs that the run could not compare.
+
+    That is urgent if the run is incomplete (`doubt`), or if the previous run could still compare one of those RFCs.
+    """
     left_out = findings.not_compared
     is_urgent = bool(findings.doubt) or any(row["was_compared"] for row in details.not_compared)
     if not left_out:

@@ -1,7 +1,8 @@
 """What `consistencia doctor` tries for the invoice layers: the tables and the systems that they read and write.
 
 Each layer names the diagnostics that it needs, from those at the end of this file. A check is given the layers of the
-project that named it. It returns a sentence that says what it found, or raises, as tracking/doctor.py describes.
+project that named it. It returns a sentence that says what it found. It raises DoctorWarning to warn, and any
+other error to fail. Each check is one line of the command's output.
 """
 
 from collections import deque
@@ -37,7 +38,7 @@ _RECENT = timedelta(days=2)
 def _check_log(systems: Systems, layers: Sequence[InvoiceLayer]) -> str:
     """Checks that the log has the columns that are needed, and an invoice in the window."""
     LOG.require(systems)
-    # What a layer that also reads the model would bill is on the model's line.
+    # The cost of a layer that also reads the model is reported on the model's line, so that layer is left out here.
     sentences = _check_queries(systems, LOG, [layer for layer in layers if "model" not in layer.reads])
     if not newest_ids(systems, _window_now(systems, layers[0])):
         raise Refused(
@@ -50,6 +51,7 @@ def _check_log(systems: Systems, layers: Sequence[InvoiceLayer]) -> str:
 def _check_optional_table(upstream: Upstream, systems: Systems, layers: Sequence[InvoiceLayer]) -> str:
     """Checks a table that only one layer reads. If no setting names the table, its absence is only a warning."""
     [layer] = layers
+    # pydantic's `model_fields_set` has the settings that the user has given, and not those left at their default.
     is_named = upstream.setting.lower() in systems.settings.model_fields_set
     if not is_named and not upstream.is_visible(systems):
         table = upstream.table(systems.settings)
@@ -86,6 +88,7 @@ def _scans_of_table(systems: Systems, layer: InvoiceLayer, table: Upstream) -> l
     if table is LOG and "syntage" not in layer.reads:
         # Where the log is the source, a run also searches it for recent writes.
         columns += ", load_dts"
+    # The snapshot reads the window. The second look reads a few columns of all other dates, and then the window again.
     beyond = sql("SELECT {{ columns }} FROM {{ rows }}", columns=Fragment(columns), rows=dated.beyond(window))
     return [dated.within(window), beyond, dated.within_or_undated(window)]
 
@@ -96,7 +99,10 @@ def _window_now(systems: Systems, layer: InvoiceLayer) -> Window:
 
 
 def _check_other_writers(systems: Systems, layers: Sequence[InvoiceLayer]) -> str:
-    """Warns if the users' own job still writes to a layer's summary. That job's rows have no `run_id`."""
+    """Warns if the job that the users ran before this product still writes to a layer's summary.
+
+    That job's rows have no `run_id`.
+    """
     for layer in layers:
         table = systems.report_dataset.table(layer.report.summary)
         names = {column.name for column in systems.warehouse.columns(table) or ()}
@@ -142,7 +148,7 @@ def _check_syntage(systems: Systems, layers: Sequence[InvoiceLayer]) -> str:
         # Listing one hour of three RFCs takes the same kinds of request as a run, and shows that the date filter works.
         taxpayers = [Taxpayer(rfc, paths[rfc]) for rfc in sorted(paths)[:3]]
         last_hour = Window(window.end - timedelta(hours=1), window.end)
-        # The pages are discarded. What matters is what the sweep notes on each taxpayer.
+        # The pages are discarded. Listing them sets `error` and `known` (Syntage has the RFC) on each taxpayer.
         deque(Sweep(api, last_hour).pages(taxpayers), maxlen=0)
         if failed := next((taxpayer for taxpayer in taxpayers if taxpayer.error), None):
             raise Refused(f"The invoices of {failed.rfc} cannot be listed: {foreign(failed.error)}.")
@@ -180,6 +186,7 @@ def _compared_columns(systems: Systems, layer: InvoiceLayer, logged: Sequence[st
 def _check_topic(systems: Systems, layers: Sequence[InvoiceLayer]) -> str:
     """Checks that the Pub/Sub topic to which repairs are sent has a subscription. It publishes nothing."""
     settings = systems.settings
+    # The topic has a default name, so one of these settings must show that the user means to repair at all.
     if not (settings.gcp_project_id or settings.reprocess_apply or "pubsub_topic" in settings.model_fields_set):
         raise DoctorWarning("Neither GCP_PROJECT_ID nor PUBSUB_TOPIC is set, so reprocess cannot publish.")
     with closing(systems.open_topic()) as topic:

@@ -1,6 +1,7 @@
 -- What the Dagster UI shows of a run's gaps, as two kinds of row in one query:
 --   up to five rows with the keys of a gap, where `dia` is NULL;
 --   a row for each day of issue (`dia`), with how many of that day's invoices are missing (`faltantes`).
+-- `seen` has the findings that are followed as gaps, and `missing` only the missing invoices.
 SELECT *
 FROM (
     SELECT rfc, uuid, id, tipo, issuedat, clave, CAST(NULL AS DATE) AS dia, 0 AS faltantes

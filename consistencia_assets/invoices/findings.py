@@ -1,4 +1,8 @@
-"""The findings of an invoice layer's run, as far as they fit in memory, and the rules that valid findings keep."""
+"""The counts of an invoice layer's run, and the rules that valid findings keep.
+
+The lists of missing invoices and of anomalies may not fit in memory, so they stay in work tables. An anomaly is a
+finding that is only reported, and opens no gap. report.py describes the columns of the summary and of the detail.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -20,7 +24,8 @@ class InvoiceFindings:
     # The run's row of the summary, and its row of the detail for each RFC.
     summary: Row
     detail: list[Row]
-    # The rows of tallies.sql, which count the listed findings afresh. They are empty for a run read from the report.
+    # For each RFC and kind of finding, how many rows the lists of findings have, as tallies.sql counts them. The rules
+    # check the detail against these. A run that is read back from the report has none.
     tallies: list[Row]
     # The RFCs that someone has acknowledged as a whole. The run is complete even if it could not compare those.
     acknowledged: Collection[str] = ()
@@ -50,10 +55,12 @@ class InvoiceFindings:
         if not self.report.windowed:
             return "Covered: the whole history."
         issued = f"Covered: invoices issued from {Window(summary['window_lower'], summary['window_end'])}"
+        # `escritos_desde` is "written since". It is NULL for a run that judged nothing outside its window.
         if not summary["escritos_desde"]:
             return f"{issued}, and no others."
         written = f"written since {show(summary['escritos_desde'])}"
         covered = f"{issued}, and those of any other date that were {written}."
+        # An RFC whose own `escritos_desde` is the beginning of time had its whole history listed, as a new client has.
         if new_clients := sum(
             row.get("escritos_desde") == ALL_TIME.lower and row["estado"] == "ok" for row in self.detail
         ):
@@ -78,6 +85,7 @@ class InvoiceFindings:
             yield f"Set aside: {'; '.join(reasons)}."
         if unlisted := sum(row["cuadra"] is None for row in self.detail):
             yield f"{count_of(unlisted, 'RFC')} could not be compared."
+        # The method `conteo` (count) means that the RFC's counts were equal on both sides, so its ids were not listed.
         if only_counted := sum(row.get("metodo") == "conteo" for row in self.detail):
             yield (
                 f"For {count_of(only_counted, 'RFC')}, only the counts of the window were compared (SOURCE_METHOD),"
@@ -88,18 +96,23 @@ class InvoiceFindings:
                 "Surplus" if self.report.duplicates_are_gaps or "duplicados" not in totals else "Surplus and duplicates"
             )
             yield f"{kinds} outside the window: not looked for."
+        # `columnas_como` names each column that was compared as another type than its own, and that type.
         if summary.get("columnas_como"):
             yield f"Compared {summary['columnas_como']}."
 
     def as_json(self) -> Row:
+        """The part of the run's JSON output that says what it covered and what it left out."""
         return {"coverage": {"scope": self.coverage, "notes": list(self.left_out())}}
 
     def require_valid(self) -> None:
+        """Raises InvalidFindings if the findings break any of RULES."""
         if problems := [problem for rule in RULES.values() for problem in rule(self)]:
             raise InvalidFindings(f"The findings contradict themselves, so none stand: {'; '.join(problems[:3])}.")
 
     @property
     def doubt(self) -> str | None:
+        """A sentence on why the run is incomplete, or None if it is complete."""
+        # `rfc_filtro` has the RFCs that the run was limited to.
         return doubt(self.detail, self.acknowledged, named=self.summary["rfc_filtro"] is not None)
 
     @property
@@ -153,6 +166,7 @@ def counts_that_do_not_add_up(findings: InvoiceFindings) -> Iterator[str]:
     """A clause for each disagreement between the summary, the detail and the lists of findings."""
     report, detail = findings.report, findings.detail
     sums = {total: sum(row[name] or 0 for row in detail) for name, total in report.totals.items()}
+    # These two count the RFCs that match, and those that do not.
     sums["rfcs_cuadran"] = sum(row["cuadra"] is True for row in detail)
     sums["rfcs_descuadran"] = sum(row["cuadra"] is False for row in detail)
     for name, summed in sums.items():
@@ -167,6 +181,7 @@ def counts_that_do_not_add_up(findings: InvoiceFindings) -> Iterator[str]:
             yield f"{key[0]} counts {in_detail.get(key, 0)} {key[1]} and lists {listed.get(key, 0)}"
 
     for row in detail:
+        # `parts` names the counts into which the layer divides the expected invoices, such as present and missing.
         if report.parts and row[report.expected] != sum(row[name] for name in report.parts):
             yield f"{report.expected} is not {' + '.join(report.parts)} for {row['rfc']}"
         if row["cuadra"] is not None and row["cuadra"] != report.matches(row):
@@ -179,6 +194,7 @@ def duplicate_keys(findings: InvoiceFindings) -> Iterator[str]:
         if rows > 1 or rfc is None:
             yield f"the detail has {rows} rows for {rfc}"
     for tally in findings.tallies:
+        # `findings` counts a list's rows, and `different` its distinct keys.
         if tally["findings"] != tally["different"]:
             yield f"{tally['rfc']} lists {tally['findings']} {tally['tipo']} with {tally['different']} keys"
 

@@ -1,4 +1,4 @@
-"""How uuids, ids and RFCs are compared: trimmed, without regard to case, and Ñ in either encoding."""
+"""How uuids, ids and RFCs are compared: trimmed, in lower case, and with Ñ as one character, not N and a tilde."""
 
 import re
 import unicodedata

@@ -2,6 +2,8 @@
 
 from consistencia_assets.invoices.report import OUTSIDE, outside
 
+# Each layer has its own name for the same count. `bq` is BigQuery, that is, the log or the table of line items, and
+# `elk` is the index.
 _IN_THE_WINDOW = {
     **dict.fromkeys(("bq_uuid", "syntage_count", "esperados"), "Expected"),
     "bq_count": "In the warehouse",

@@ -56,12 +56,13 @@ class InvoiceLayer(Layer[InvoiceFindings]):
     sides_class: type[InvoiceSides[Any, Any]]
     # What `doctor` tries for it. invoices/doctor.py has the choices.
     doctor_checks: tuple[Diagnostic, ...]
-    # For a layer that can tell what is behind its findings, the function that does.
+    # Finds the cause of a run's findings, such as a stalled model. None for a layer that cannot tell.
     find_cause: Callable[[Systems, WorkArea, InvoiceScope, Result[InvoiceFindings]], Cause | None] | None = None
 
     public_group_noun = "RFC"
     gaps_expire_as = "passed the index's retention unrepaired"
-    # Only a gap that names its wrong columns has values. `ingestion` compares by uuid and RFC, and the others by id.
+    # An SQL expression on a gap: the key under which the table comparison_differences has the gap's wrong values. Only
+    # a gap that names its wrong columns has any. `ingestion` compares by uuid and RFC, and the others by id.
     published_key = (
         "CASE WHEN columnas IS NULL THEN NULL"
         " WHEN layer = 'ingestion' THEN CAST(TO_JSON_STRING([uuid, rfc]) AS STRING) ELSE id END"
@@ -73,6 +74,7 @@ class InvoiceLayer(Layer[InvoiceFindings]):
 
     @property
     def publisher(self) -> Publisher:
+        """What the history of runs needs to know of the layer: its report, its mode and the systems that it reads."""
         systems = frozenset(system for snapshot in self.snapshots for system in self.systems_behind(snapshot))
         return Publisher(self.name, self.report, self.timing.mode, systems, was_in_format_1=True)
 
@@ -94,11 +96,12 @@ class InvoiceLayer(Layer[InvoiceFindings]):
 
     @property
     def covers_all_keys(self) -> bool:
+        """False for the layer without a window, items, whose runs each check only some RFCs."""
         return self.timing.cron is not None
 
     @property
     def presenter(self) -> "Presenter[Layer]":
-        # This module loads pandas, which only `investigate` may do.
+        # Imported here because that module loads pandas, which only `investigate` may do.
         from consistencia_assets.invoices.incident.presenter import InvoicePresenter
 
         return InvoicePresenter()
@@ -107,6 +110,7 @@ class InvoiceLayer(Layer[InvoiceFindings]):
         return frozenset(_SYSTEM_OF.get(name, "warehouse") for name in snapshot.reads)
 
     def locating_table(self, settings: Settings) -> Table:
+        """The log. BigQuery joins only tables of one location, so the work tables must be in the log's location."""
         return Table.named(settings.log_table)
 
     def current_partition(self, settings: Settings) -> date:
@@ -127,6 +131,7 @@ class InvoiceLayer(Layer[InvoiceFindings]):
         return replace(super().work_area(systems, run), low_memory="syntage" in self.reads)
 
     def scope_of(self, settings: Settings, run: Run, writes: RecentWrites = NO_WRITES) -> InvoiceScope:
+        """Which invoices the run judges. Without `writes`, they are only those of its window."""
         settled_before = run.run_at - self.timing.settle_buffer(settings)
         return InvoiceScope(run, settled_before, run.run_at - self.timing.lag(settings), writes)
 
@@ -139,8 +144,10 @@ class InvoiceLayer(Layer[InvoiceFindings]):
         return recent_writes(run, current_runs, time_to_arrive)
 
     def compare(self, systems: Systems, work: WorkArea, run: Run) -> Result[InvoiceFindings]:
+        """Runs the engine on the snapshots and the open gaps, and leaves the report's rows in work tables."""
         systems.progress("Comparing", 0, None)
-        # These two are built last. Dropping them first keeps an earlier attempt's tables from passing for a result.
+        # These two are built last. They are dropped first, so that if this attempt fails, the tables of an earlier
+        # attempt are not taken for its result.
         work.drop("summary", "detail")
         writes, open_gaps = work.together(
             lambda: self.recent_writes(systems, run), lambda: self.gaps_to_look_up(systems, work, run)
@@ -160,6 +167,7 @@ class InvoiceLayer(Layer[InvoiceFindings]):
         """The run's row of the summary, without the columns that publishing adds."""
         summary = self.report.summarise(scope.run, counted.detail, self._acknowledged_rfcs(systems, counted.detail))
         if self.report.windowed and scope.run.is_current:
+            # "Written since" and "written until": the span of writes that was judged outside the window.
             summary |= {"escritos_desde": scope.writes.since, "escritos_hasta": scope.writes.settled_before}
         return summary | counted.summary
 
@@ -173,6 +181,7 @@ class InvoiceLayer(Layer[InvoiceFindings]):
         return Result(findings, tables, observed, work.reopen(SET_ASIDE.name))
 
     def look_up_gaps(self, systems: Systems, work: WorkArea, run: Run, open_gaps: WorkTable) -> Observation:
+        """Asks the live sides for the open gaps only. Returns the evidence on each, and any new wrong values."""
         todays_window = self.timing.window_at(run.run_at, systems.settings)
         scope = self.scope_of(systems.settings, replace(run, window=todays_window))
         sides = self.sides_class(systems, work, self, self.report, scope, open_gaps)
@@ -190,7 +199,7 @@ class InvoiceLayer(Layer[InvoiceFindings]):
         return self.find_cause(systems, work, self.scope_of(systems.settings, run), result) if self.find_cause else None
 
     def examples(self, work: WorkArea, result: Result[InvoiceFindings]) -> list[Row]:
-        """A few of the run's gaps, and its missing invoices by day, as the rows of examples.sql."""
+        """A few of the run's gaps, and its missing invoices by day, for the Dagster UI. See examples.sql."""
         seen, missing = result.observed.seen, result.report_tables["missing"]
         return work.rows(sql_file("invoices/examples.sql", seen=seen, missing=missing)) if seen.row_count else []
 
@@ -202,7 +211,10 @@ class InvoiceLayer(Layer[InvoiceFindings]):
         return published_rfcs(systems, self)
 
     def not_compared(self, systems: Systems, result: Result[InvoiceFindings]) -> list[Row]:
-        """The RFCs without a result. `was_compared` says that the last run had one for the RFC, so this is news."""
+        """A row for each RFC that the run could not compare, from which the alerts decide whether to name it.
+
+        `was_compared` says that the previous current run could compare the RFC, so the failure is new.
+        """
         findings, compared_before = result.findings, set()
         if findings.not_compared and (last_run := self.latest_run(systems, current=True)):
             last_detail = self.stored_findings(systems, last_run).detail
@@ -212,6 +224,7 @@ class InvoiceLayer(Layer[InvoiceFindings]):
         return rows + [{"rfc": row["rfc"], "was_compared": False, "is_acknowledged": True} for row in acknowledged]
 
     def trend(self, systems: Systems) -> Query:
+        """A row for each published run, with its counts under the names that all layers share."""
         report = self.report
         return sql_file(
             "invoices/trend.sql",
@@ -224,6 +237,7 @@ class InvoiceLayer(Layer[InvoiceFindings]):
         )
 
     def by_group(self, systems: Systems) -> Query:
+        """A row for each published run and RFC, with its counts under the names that all layers share."""
         report, detail = self.report, self.published(systems).select("detail")
         expected, in_copy = Fragment(report.expected), Fragment(report.in_sink)
         return sql_file("invoices/by_rfc.sql", detail=detail, expected=expected, in_copy=in_copy, report=report)

@@ -1,6 +1,7 @@
 -- A row for each row of the users' log, with its keys and times in the form in which every layer compares them.
 -- `folded` trims a key and puts it in lower case, and the columns that end in _original keep it as it was written.
--- `values` has the compared columns, each with its alias. `dated` and `bare_date` are for `DatedRows`.
+-- `values` has the compared columns, each with its alias. `DatedRows` filters by `dated`, the date of issue as a
+-- TIMESTAMP, and by `bare_date`, the same as it is stored, with which BigQuery can skip partitions.
 SELECT
     {{ folded('stored.uuid') }} AS uuid,
     {{ folded('stored.id') }} AS id,

@@ -1,6 +1,7 @@
 -- A row for each row of the users' dbt model, with its keys and times in the form in which they are compared.
 -- `folded` trims a key and puts it in lower case. `values` has the compared columns, each with its alias.
--- `dated` and `bare_date` are for `DatedRows`.
+-- `DatedRows` filters by `dated`, the date of issue as a TIMESTAMP, and by `bare_date`, the same as it is stored, with
+-- which BigQuery can skip partitions.
 SELECT
     {{ folded('stored.id') }} AS id,
     {{ folded('stored.rfc') }} AS rfc,

@@ -15,6 +15,7 @@ _LONGEST_RFC = 13
 
 def require_known_rfcs(systems: Systems, report: InvoiceReport, named: Sequence[str], detail: Sequence[Row]) -> None:
     """Raises for an RFC among the `named` that is in neither side's window, and that the log has at no date."""
+    # `no_encontrado` (not found) marks an RFC that Syntage does not know.
     seen = {row["rfc"]: row for row in detail if row.get("estado") != "no_encontrado"}
     # An RFC surely exists if the source has invoices of it, or if Syntage answered for it, which gives it an `estado`.
     if all(rfc in seen and (seen[rfc][report.expected] or "estado" in seen[rfc]) for rfc in named):

@@ -22,11 +22,13 @@ class InvoiceNarrator(Narrator[InvoiceFindings]):
         self._report, self._sides = report, sides
 
     def describe(self, outcome: Outcome[InvoiceFindings]) -> Iterator[Block]:
+        """What the terminal prints of a run: what it covered, its counts, and the RFCs that need attention."""
         findings = outcome.findings
         yield findings.coverage
         if self._report.has_values:
             yield f"Values compared: {findings.values_compared}. Only those of COMPARE_COLUMNS are."
         yield from findings.left_out()
+        # A count for the invoices outside the window is shown only if it is above zero.
         measures = [
             {"measure": name, "value": value}
             for name, value in numbers(findings.summary).items()
@@ -43,6 +45,7 @@ class InvoiceNarrator(Narrator[InvoiceFindings]):
         yield TitledTable("Newly quarantined", _without_safe_error(outcome.details.newly_quarantined))
 
     def verdict(self, findings: InvoiceFindings) -> Verdict:
+        """The run's gaps in a few words, such as "3 missing", and the words to use if it has none."""
         has_compared_values = bool(findings.summary.get("columnas"))
         counts = [f"{findings.at_any_date('faltantes'):,} missing"]
         if has_compared_values:
@@ -62,14 +65,16 @@ class InvoiceNarrator(Narrator[InvoiceFindings]):
 
     @property
     def finding_columns(self) -> Mapping[str, str]:
+        """For each of the detail's counts of gaps, the summary's column that has its sum."""
         report = self._report
         return {name: report.totals[name] for name in report.at_any_date(*report.gap_counts.values())}
 
     def overview(
         self, outcome: Outcome[InvoiceFindings], recent_runs: Sequence[Row], examples: Sequence[Row]
     ) -> Overview:
+        """What Dagster shows of a published run. The numbers in the titles keep the entries in this order."""
         findings = outcome.findings
-        # examples.sql returns two kinds of row. Those with a `dia` are the chart's bars, and the others are keys.
+        # `examples` has two kinds of row. Those with a `dia` (day) are the chart's bars, and the others are keys.
         days = [row for row in examples if row["dia"]]
         keys = [{name: row[name] for name in ("rfc", "uuid", "id", "tipo")} for row in examples if not row["dia"]]
         counts_found = [name for name in self._finding_counts if findings.at_any_date(name)]
@@ -92,6 +97,7 @@ class InvoiceNarrator(Narrator[InvoiceFindings]):
         return _with_worst_rfcs(numbers(findings.summary), findings.worst_rfcs)
 
     def overviews_of_tables(self, findings: InvoiceFindings) -> Mapping[str, Overview]:
+        """What Dagster shows on the asset of each of the report's tables but the summary."""
         with_anomalies = findings.worst(*self._report.anomaly_counts.values())
         return {
             "detail": _with_worst_rfcs({"rfcs": len(findings.detail)}, findings.worst_rfcs),
@@ -140,5 +146,5 @@ def _with_worst_rfcs(facts: Mapping[str, float], rfcs: Sequence[Row]) -> Overvie
 
 
 def _without_safe_error(rows: list[Row]) -> list[Row]:
-    """The terminal shows the full text in `error`, so it has no need of the shorter one that alerts get."""
+    """The rows without `safe_error`, the text for alerts. The terminal shows the full text in `error`."""
     return [{name: value for name, value in row.items() if name != "safe_error"} for row in rows]

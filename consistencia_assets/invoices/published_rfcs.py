@@ -9,7 +9,7 @@ from consistencia_assets.warehouse.report import PublishedReport
 
 
 def published_rfcs(systems: Systems, layer: Layer) -> Iterator[set[str]]:
-    """Yields the RFCs of the layer's latest current run, and then those of its latest backfill or spot check."""
+    """Yields the RFCs of the layer's latest current run, and then those of its latest backfill or run of named RFCs."""
     published = PublishedReport(systems.report_dataset, layer.report)
     for current in (True, False):
         if run := layer.latest_run(systems, current=current):

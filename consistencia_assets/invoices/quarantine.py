@@ -17,7 +17,7 @@ _NEEDED_COLUMNS = ("uuid", "id", "rfc", "issuedat")
 
 
 def build_set_aside(work: WorkArea, uncomparable: Mapping[str, Query]) -> WorkTable:
-    """The records of each side's query, as rows of SET_ASIDE. `uncomparable` has the queries by the side's name."""
+    """A work table of the records to quarantine. `uncomparable` has, by each side's name, a query for its records."""
     builds = [partial(work.build, f"uncomparable_{side}", query) for side, query in uncomparable.items()]
     tables = {side: table for side, table in zip(uncomparable, work.together(*builds), strict=True) if table.row_count}
     entries = (_entry(side, record) for side, table in tables.items() for record in work.read(table))

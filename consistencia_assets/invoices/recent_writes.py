@@ -32,10 +32,12 @@ NO_WRITES = RecentWrites(ALL_TIME.end, ALL_TIME.end)
 def recent_writes(run: Run, current_runs: list[Row], time_to_arrive: timedelta) -> RecentWrites:
     """The writes that this run must judge. `current_runs` are the summaries of the earlier ones, latest first."""
     settled_before = _whole_seconds(run.run_at - time_to_arrive)
+    # This is where a first run starts. The second term is the earlier one only if a write may take over a week.
     since = min(_whole_seconds(run.run_at - FIRST_RUN_GOES_BACK), settled_before)
     # A run on a machine whose clock was ahead claims to have judged writes that had not been made yet.
     plausible = (earlier for earlier in current_runs if earlier["run_at"] <= run.run_at + CLOCK_TOLERANCE)
     last = next((earlier for earlier in plausible if earlier["completo"]), None)
+    # `last` is the latest run that was complete, or None if this is the first.
     if last and last["escritos_desde"] is None:
         # Releases before 0.3.0 judged only the window, so this run goes back at least as far as a first run does.
         since = min(since, _whole_seconds(last["run_at"] - time_to_arrive))
@@ -43,6 +45,7 @@ def recent_writes(run: Run, current_runs: list[Row], time_to_arrive: timedelta) 
         # The same partition is being run again, and must show the same losses again.
         since = last["escritos_desde"]
     elif last:
+        # Go on from where the last run stopped. The two terms differ if a setting has changed the time to arrive.
         since = min(last["escritos_hasta"], _whole_seconds(last["run_at"] - time_to_arrive))
     return RecentWrites(since, settled_before, is_first_run=last is None)
 

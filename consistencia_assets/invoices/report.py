@@ -1,6 +1,7 @@
 """The report of an invoice layer: the columns of its four tables, and how the summary follows from the detail.
 
-The column names are the users' own, in Spanish. The description of each column says what it means.
+The column names are the users' own, in Spanish. The description of each column says what it means. "The
+sink" is the users' word for the copy. An anomaly is a finding other than a missing invoice or a wrong value.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -23,7 +24,8 @@ DIFFERENCES = Schema(
     "report_differences", tuple(column for column in COMPARISON_DIFFERENCES.columns if column not in STAMP)
 )
 
-# The count of the invoices that were judged outside the window, and the ending of each other count for those.
+# "Outside the window". This names the count of the invoices that were judged there because they were written recently,
+# and is also the suffix of every other count of those invoices.
 OUTSIDE = "fuera_de_ventana"
 _SIN_CLAVE = c.count("sin_clave", "Records that lack a key or a date, and so were not compared.", required=False)
 _OF_VALUES = (
@@ -45,7 +47,8 @@ _RFC_COUNTS = (
     c.count("rfcs_descuadran", "RFCs whose `cuadra` is false."),
     PCT_RFC_OK,
 )
-# For each `tipo` in the table of anomalies, the name of its count in the detail.
+# For each `tipo` in the table of anomalies, the name of its count in the detail. They mean surplus, out of date,
+# duplicated, and in the wrong index.
 _ANOMALY_COUNTS = {
     "excedente": "excedente",
     "desactualizado": "desactualizados",
@@ -133,7 +136,10 @@ class InvoiceReport(Report):
         return not any(counts[name] for name in ("faltantes", "excedente", *gaps_outside))
 
     def is_result(self, column: Column) -> bool:
-        """The bounds of the recent writes move with the clock, so a repeated run need not agree in them."""
+        """Whether two runs must agree in that column for the second to count as a repeat of the first.
+
+        The bounds of the recent writes move with the clock, so they need not agree.
+        """
         return super().is_result(column) and column.name not in ("escritos_desde", "escritos_hasta")
 
     @property
@@ -174,9 +180,11 @@ class InvoiceReport(Report):
 
     @property
     def tables(self) -> dict[str, Schema]:
+        """Every table that a run appends to, by the name of the work table that has the run's rows."""
         return self.own_tables | ({DIFFERENCES.name: COMPARISON_DIFFERENCES} if self.has_values else {})
 
     def own_rows(self, part: str) -> str:
+        """An SQL condition that picks this layer's rows from one of `tables`."""
         return f"comparison = '{self.layer}'" if part == DIFFERENCES.name else super().own_rows(part)
 
     def summarise(self, run: Run, detail: Sequence[Row], acknowledged: Collection[str]) -> Row:
@@ -220,6 +228,7 @@ def doubt(detail: Sequence[Row], acknowledged: Collection[str], *, named: bool) 
     detail = [row for row in detail if named or row["rfc"] not in acknowledged]
     if failed := [row for row in detail if row.get("estado") == "error"]:
         return f"{count_of(len(failed), 'RFC')} could not be compared. {failed[0]['rfc']}: {safe_error(failed[0])}"
+    # `no_encontrado` (not found) marks an RFC that Syntage does not know. `bq_count` is its ids in the warehouse.
     if not (unknown := [row for row in detail if row.get("estado") == "no_encontrado"]):
         return None
     largest = max(unknown, key=lambda row: row["bq_count"])["rfc"]

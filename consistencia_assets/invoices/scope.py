@@ -12,7 +12,7 @@ from consistencia_assets.warehouse.sql import Fragment, fragment
 @dataclass(frozen=True)
 class InvoiceScope:
     run: Run
-    # A write before this time has had the layer's settle buffer to reach the copy. A later one may be on its way.
+    # A write before this time has had the layer's settle time to reach the copy. A later one may be on its way.
     settled_before: datetime
     # For a copy that is built in batches, as the dbt model is: a write before this time is due to be in it.
     due_before: datetime

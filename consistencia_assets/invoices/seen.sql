@@ -1,5 +1,6 @@
 -- A row for each finding that is followed as a gap, with the `columns` that the ledger of gaps takes.
 -- Its `tipo` is faltante for a missing invoice, diferente for a wrong value, and duplicado for a duplicate.
+-- `different` has the invoices with a wrong value.
 SELECT {{ columns }} FROM (SELECT *, 'faltante' AS tipo, CAST(NULL AS STRING) AS columnas FROM {{ missing }})
 UNION ALL
 SELECT {{ columns }} FROM {{ different }}

@@ -1,4 +1,8 @@
-"""What the `Sides` of the four invoice layers share: how verdicts become findings, counts by RFC and gaps."""
+"""What the `Sides` of the four invoice layers share: how verdicts become findings, counts by RFC and gaps.
+
+An anomaly is a finding other than a missing invoice or a wrong value, such as a surplus. The tallies are the numbers of
+findings for each RFC and kind.
+"""
 
 from abc import abstractmethod
 from collections import Counter, defaultdict
@@ -25,7 +29,8 @@ from consistencia_assets.warehouse.work import WorkArea
 
 @dataclass(frozen=True)
 class InvoiceLookup(Lookup):
-    # The columns that `value_pairs` has. Each layer compares those of COMPARE_COLUMNS that both of its sides have.
+    # The compared columns, such as the total, that `value_pairs` has for both sides. Each layer compares those of
+    # COMPARE_COLUMNS that both of its sides have.
     values: Values
 
 
@@ -66,7 +71,7 @@ class InvoiceSides(Sides[ReadT, InvoiceLookupT, Counted]):
     # The open gaps that are looked up along with the suspects, with the columns of OPEN_GAPS.
     open_gaps: WorkTable
 
-    # Whether a right copy repairs a wrong value even while an older copy is still beside it.
+    # Whether the gap of a wrong value closes once the target has a right row, even if an older row is still beside it.
     allows_older_copies: ClassVar[bool] = False
 
     @abstractmethod
@@ -86,7 +91,11 @@ class InvoiceSides(Sides[ReadT, InvoiceLookupT, Counted]):
         """Whether a side that lacks these gaps' invoices can be believed, so that the gaps close as deleted."""
 
     def look_up_at_any_date(self, lookup: InvoiceLookupT) -> InvoiceLookupT:
-        """Repeats a lookup of gaps with the log's rows of every date. To save cost, it had only the gaps' own dates."""
+        """Repeats a lookup of gaps with the log's rows of every date.
+
+        To save cost, the first lookup read only the gaps' own dates of issue. A layer that does not read the log has
+        nothing to repeat.
+        """
         return lookup
 
     def rfcs_in_error(self, lookup: InvoiceLookupT) -> Relation | None:
@@ -115,6 +124,7 @@ class InvoiceSides(Sides[ReadT, InvoiceLookupT, Counted]):
             lambda: self._build_seen(missing, wrong.different, anomalies, gaps.newly_wrong),
         )
         counted = self.complete_detail(lookup, self._count_by_rfc(counts, tallies))
+        # `sin_clave` (without a key) counts the records that go to the quarantine.
         summary = {**counted.summary, **own_summary, **wrong.summary, "sin_clave": set_aside.row_count}
         return Counted(counted.detail, summary)
 

@@ -39,9 +39,11 @@ class Timing:
 
     @property
     def ticks(self) -> Schedule:
+        """The layer's schedule. A layer without `cron` gets midnight, so that its runs still have daily partitions."""
         return Schedule(self.cron or "0 0 * * *", self.timezone)
 
     def latest_tick(self, now: datetime) -> datetime:
+        """The tick of the current run."""
         return self.ticks.latest_tick(now) if self.is_scheduled else now
 
     def current_partition(self, now: datetime) -> date:
@@ -78,6 +80,7 @@ def open_run(run_id: str, timing: Timing, request: Request, settings: Settings) 
     notes = []
     if days := timing.retention_days(settings):
         current = timing.window_at(timing.latest_tick(run_at), settings)
+        # An earlier window may reach back only as far as the index keeps invoices. The current one is never clipped.
         earliest = min(current.lower, run_at.replace(microsecond=0) - timedelta(days=days))
         because = f"by ELK_RETENTION_DAYS, the index keeps {days} days"
         if window.end <= earliest:
@@ -94,6 +97,7 @@ def open_run(run_id: str, timing: Timing, request: Request, settings: Settings) 
         groups=request.groups,
         dry_run=request.dry_run,
         notes=tuple(notes),
+        # A run of some RFCs, or of a window that the person chose, is not the result of any daily partition.
         fills_partitions=not (request.groups or request.start or request.dry_run),
         full=request.full,
     )
@@ -106,6 +110,7 @@ def _window(timing: Timing, request: Request, run_at: datetime, settings: Settin
 
     current = timing.current_partition(run_at)
     first, last = request.partitions or (current, current)
+    # --now asks for the window that ends at the present, and not at the latest tick.
     if request.now:
         if first < current or last > timing.ticks.local_date(run_at):
             raise BadRequest(f"--now looks at the present, so it goes only with the current partition, {current}.")

@@ -1,5 +1,7 @@
 -- A row for each published run of an invoice layer, with its counts under the names that the view
 -- consistencia_tendencia gives to every layer. Each layer's summary has its own names for those four counts.
+-- `esperados` is expected, `en_destino` is in the copy, and `fuera_de_ventana` is outside the window. `secuencia`
+-- numbers the runs in order.
 SELECT
     run_id, run_at, mode, secuencia, completo, window_end, pct_rfc_ok,
     {{ expected }} AS esperados,

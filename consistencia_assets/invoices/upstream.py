@@ -27,6 +27,8 @@ _ValueColumns = Sequence[tuple[Fragment, Identifier]]
 
 @dataclass(frozen=True)
 class Upstream:
+    """One of the users' tables: where it is, which columns it must have, and how to read it."""
+
     # The columns that the table must have.
     schema: Schema
     # The setting that names the table, and a function that gets its value.
@@ -60,7 +62,7 @@ class Upstream:
         return sql_file("invoices/converted_values.sql", rows=rows, values=values).named(rows.name)
 
     def values(self, systems: Systems) -> SideColumns:
-        """Those of the columns of COMPARE_COLUMNS that the table has."""
+        """The table's value columns: those of COMPARE_COLUMNS, such as the total, that it has."""
         table = WarehouseTable(self.table(systems.settings))
         return SideColumns.among(systems.settings, f"The table {table.label}", table.fields(systems))
 
