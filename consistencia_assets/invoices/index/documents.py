@@ -57,6 +57,7 @@ def list_window(
     selections = [window_selection(cluster, mapped_index, window, rfcs) for mapped_index in layout.mapped.values()]
     with closing(read_all(cluster, selections, progress)) as pages:
         for _, page in pages:
+            # A page has this column only if the server could not filter its index by date.
             if "issuedat" in page.schema.names:
                 issued = page["issuedat"]
                 page = page.filter(pc.and_(pc.greater_equal(issued, window.lower), pc.less(issued, window.end)))
@@ -78,13 +79,15 @@ def rfc_query(cluster: Cluster, one: InvoiceIndex, rfcs: Sequence[str]) -> Json 
     doc values, because their `_source` may still have one.
     """
     field = one.rfc.doc_values
+    # The spellings of an RFC are read from the field's doc values, so the same field must also be searchable.
     if not (rfcs and field and field == one.rfc.searched):
         return None
-    # A regexp would be shorter, but a cluster may forbid it as expensive.
+    # A regexp would be shorter, but a cluster may forbid it as expensive. None means too many values for one reply.
     if (values := distinct_values(cluster, one.index, field)) is None:
         return None
     written = pa.array(values, pa.string())
     wanted = written.filter(pc.is_in(fold(written), fold(pa.array(rfcs, pa.string())))).to_pylist()
+    # `page_size` is also the most terms that one query may have.
     if len(wanted) > one.index.page_size:
         return None
     return any_of({"terms": {field: wanted}}, none_of({"exists": {"field": field}}))
@@ -96,6 +99,7 @@ def find(cluster: Cluster, layout: Layout, uuids_as_stored: Iterable[str]) -> It
     A uuid is searched for as it is given, in lower case and in upper case. Its document is found at any date, and under
     any routing or `_id`. An index whose uuid cannot be searched is read in full.
     """
+    # `confirms_nulls` checks each NULL in `_source`, because doc values leave out a text that is too long.
     groups = _searchable_together(layout)
     unsearchable = [
         replace(selection_of(mapped_index), confirms_nulls=True)
@@ -110,6 +114,7 @@ def find(cluster: Cluster, layout: Layout, uuids_as_stored: Iterable[str]) -> It
         query = any_of({"ids": {"values": ids}}, {"terms": {group[0].uuid.searched: ids}})
         selections = [replace(selection_of(mapped_index, query), confirms_nulls=True) for mapped_index in group]
         page = read_in_one_search(cluster, selections)
+        # `page` is None if the documents do not fit in one. They are then read page by page.
         return StepResult([page] if page is not None else [page for _, page in read_all(cluster, selections)])
 
     def steps() -> Iterator[Step[list[pa.RecordBatch]]]:

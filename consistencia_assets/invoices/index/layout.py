@@ -1,4 +1,7 @@
-"""Which indices hold invoices, which of them is an RFC's own, and how each maps an invoice's fields."""
+"""Which indices hold invoices, which of them is an RFC's own, and how each maps an invoice's fields.
+
+"Own" has a wide sense here: the shared index is the own index of every RFC that has no dedicated one.
+"""
 
 import re
 import unicodedata
@@ -17,6 +20,7 @@ from consistencia_assets.systems.elasticsearch.sampling import is_in_any_documen
 from consistencia_assets.warehouse.interface import Column
 
 _UUID_LENGTH, _RFC_LENGTH = 36, 13
+# Three letters for a company or four for a person, a date of six digits, and three more characters.
 _RFC_SHAPE = r"[a-zñ&]{3,4}\d{6}[a-z\d]{3}"
 
 
@@ -35,7 +39,7 @@ class InvoiceIndex:
     # Whether the index keeps `updatedat` to the second, which is needed to tell that a document is out of date.
     has_updatedat: bool
     # Whether at least half of the sampled documents have their uuid as `_id`. Such an index can hold only one document
-    # for an invoice between two of our clients, although the invoice belongs to both.
+    # for an invoice between two of our clients, although the invoice belongs to both. It is true for an empty index.
     ids_are_uuids: bool
     # The RFCs in a sample of the documents.
     rfcs: frozenset[str]
@@ -47,12 +51,12 @@ class InvoiceIndex:
 class Layout:
     """The indices behind ELK_INDICES, and the part that each of them plays."""
 
-    # The name of the index, or alias, for every RFC that has no index of its own.
+    # The name of the index, or alias, for every RFC that has no dedicated index.
     shared: str
     catalog: Catalog
     # The indices that are read, by name.
     mapped: Mapping[str, InvoiceIndex]
-    # The indices that match ELK_INDICES and are not read, because they look like an old generation.
+    # The indices that match ELK_INDICES and are not read, because they look like what a reindex has left behind.
     old_generations: tuple[str, ...] = ()
     # The columns of the compared values in the work tables, which `with_values` sets.
     value_columns: tuple[Column, ...] = ()
@@ -99,15 +103,15 @@ class Layout:
     @property
     def own_indices(self) -> list[str]:
         """The indices in which invoices belong: those behind the shared name, and those behind each RFC's own name."""
-        return sorted({index for name, indices in self.names.items() if self.holds_invoices(name) for index in indices})
+        return sorted({index for name, indices in self.names.items() if self.is_own_name(name) for index in indices})
 
-    def holds_invoices(self, name: str) -> bool:
+    def is_own_name(self, name: str) -> bool:
         """Whether the name is the shared one, or the shared one followed by something in the shape of an RFC."""
         return bool(re.fullmatch(f"{re.escape(self.shared)}(-{_RFC_SHAPE})?", unicodedata.normalize("NFC", name)))
 
     @cached_property
     def owners(self) -> dict[str, str]:
-        """For each RFC that has an index of its own, the name of that index or alias. The key '' has the shared one."""
+        """For each RFC that has a dedicated index, the name of that index or alias. The key '' has the shared one."""
         prefix = f"{self.shared}-"
         dedicated = [name for name in self.names if name.startswith(prefix)]
         return {unicodedata.normalize("NFC", name.removeprefix(prefix)): name for name in dedicated} | {"": self.shared}
@@ -116,14 +120,16 @@ class Layout:
     def exclusive(self) -> dict[str, str]:
         """For each index whose documents count for only one RFC, that RFC.
 
-        An index whose name has the shape of an RFC only by chance is left out if ELK_INDICES names it.
+        Such an index is named after the RFC, and either its sample has a document of that RFC, or its name has the
+        shape of an RFC. A name may have that shape by chance, so the shape alone does not count if ELK_INDICES names
+        the index.
         """
         return {
             index: owner
             for owner, name in self.owners.items()
             for index in self.names[name]
             if index in self.mapped and index not in self.names[self.shared]
-            if owner in self.mapped[index].rfcs or (self.holds_invoices(name) and not self.is_named(index))
+            if owner in self.mapped[index].rfcs or (self.is_own_name(name) and not self.is_named(index))
         }
 
     def is_named(self, index: str) -> bool:
@@ -141,13 +147,15 @@ def read_layout(cluster: Cluster) -> Layout:
     A search alone would pass in silence over a pattern that matches nothing, and over a field that is not mapped.
     """
     catalog = read_catalog(cluster, cluster.patterns)
+    # The first pattern of ELK_INDICES names the shared index, as `invoices`, `invoices*` or `invoices-*`.
     shared = cluster.patterns[0].rstrip("*-")
     if shared not in catalog.names:
         raise SystemFault("elk", f"The index {shared} does not exist. Check ELK_INDICES: the shared index goes first.")
     layout = Layout(shared, catalog, {name: _inspect(cluster, index) for name, index in catalog.indices.items()})
-    # In any other index, documents without a key are strays. In these, they would make every invoice look lost.
+    # An own index whose documents all lack a key would make every invoice look lost. Any other index may hold documents
+    # that are not invoices.
     for name, indices in layout.names.items():
-        if layout.holds_invoices(name):
+        if layout.is_own_name(name):
             for index in indices:
                 _require_keys(layout.mapped[index])
     old = tuple(name for name in layout.mapped if _is_old_generation(layout, name))
@@ -166,7 +174,7 @@ def _is_old_generation(layout: Layout, index: str) -> bool:
     if one.is_empty or {one.uuid.name, one.rfc.name} & set(one.lacking):
         return False
     # The index of an RFC that has an unusual shape is recognized by the RFC in its documents.
-    is_own = any(map(layout.holds_invoices, names)) or any(layout.owners.get(rfc) in names for rfc in one.rfcs)
+    is_own = any(map(layout.is_own_name, names)) or any(layout.owners.get(rfc) in names for rfc in one.rfcs)
     return not (layout.is_named(index) or is_own)
 
 
@@ -183,7 +191,7 @@ def _inspect(cluster: Cluster, index: Index) -> InvoiceIndex:
     lacking = [
         field.name for field in fields if hits and not (sampled(field) or is_in_any_document(cluster, index, field))
     ]
-    # An empty index has only its mapping to go by.
+    # An empty index has only its mapping to go by, in which a field that is not mapped has no `type`.
     stores_updatedat = updated.name not in lacking if hits else bool(updated.type)
     ids = [(hit["_id"], source_value(hit.get("_source", {}), uuid.path)) for hit in hits]
     id_is_uuid = [normalise(document_id) == normalise(key) for document_id, key in ids if key]

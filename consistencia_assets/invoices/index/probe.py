@@ -18,6 +18,7 @@ def probe(cluster: Cluster, layout: Layout) -> list[str]:
     notes = list(layout.not_checked())
     for name, one in layout.mapped.items():
         with_small_pages = replace(one, index=replace(one.index, page_size=min(_PAGE_SIZE, one.index.page_size)))
+        # List once without a filter by RFC and once with one. "any" is a made-up key, and EPOCH_YEARS is 1990 to 2200.
         for rfcs in ((), ("any",)):
             with closing(read_all(cluster, [window_selection(cluster, with_small_pages, EPOCH_YEARS, rfcs)])) as pages:
                 list(islice(pages, CONNECTIONS))  # Read a page for each connection, because a slice may be empty.

@@ -1,4 +1,7 @@
-"""Lists the documents of invoices shard by shard, with the numbers that let a later run list only what has changed."""
+"""Lists the documents of invoices shard by shard, with their sequence numbers.
+
+Each write to a shard gets the next sequence number, so a later run can list only what has been written since.
+"""
 
 import hashlib
 import json
@@ -38,6 +41,7 @@ def why_not_kept(one: InvoiceIndex, layout: Layout) -> str | None:
     """The reason why a listing of this index cannot be kept for the next run, or None if it can."""
     if not (one.issued.searched and one.issued.doc_values):
         return "its issuedat is not a date that the server can filter and sort by"
+    # `read_by` has the names by which the index is searched: its own, or those of its aliases.
     if any(len(layout.names[name]) > 1 for name in one.index.read_by):
         return "it is read through an alias of several indices"
     return sequence.why_not_numbered(one.index)
@@ -62,6 +66,7 @@ def list_shards(
     def open_snapshot(shard_and_query: tuple[Shard, Json | None]) -> Snapshot:
         shard, query = shard_and_query
         mapped_index = layout.mapped[shard.pit.index.name]
+        # Two further columns are fetched as sort keys: the sequence number, and the date of issue in milliseconds.
         numbers = ((SEQ_NO, SEQ_NO), ("_issued", mapped_index.issued.path))
         return PagedSnapshot(shard.pit, replace(selection_of(mapped_index, query), numbers=numbers))
 

@@ -22,6 +22,7 @@ def with_values(
     It returns a layout whose documents are read with those values, and the same values as the columns of the target. It
     raises if an index lacks a column that COMPARE_COLUMNS names.
     """
+    # A value has a name, such as total, and a column in the work tables, such as v1.
     names = {name: column for name, column in wanted(settings).items() if column in source.fields}
     own = [layout.mapped[name] for name in layout.own_indices if not layout.mapped[name].is_empty]
     readable = {name: _readable_fields(one, names) for name, one in layout.mapped.items()}
@@ -34,6 +35,7 @@ def with_values(
     fields = []
     for name, column in names.items():
         of_each = [readable[mapped_index.index.name].get(column) for mapped_index in own]
+        # An index has the field if it maps it, which gives it a `type`, or if a document stores it without a mapping.
         lacking = [
             one.index.name
             for one, field in zip(own, of_each, strict=True)
@@ -41,8 +43,8 @@ def with_values(
         ]
         if lacking and settings.compare_columns:
             raise Refused(f"The index {lacking[0]} has no field {name} with one value, which COMPARE_COLUMNS names.")
-        # A template may map a field that the pipeline does not write. Unless the user has named the column, it is
-        # compared only if some document has a value, or if there are no documents yet.
+        # An index template may map a field that the pipeline does not write. Unless the user has named the column, it
+        # is compared only if some document has a value, or if there are no documents yet.
         if not lacking and (settings.compare_columns or not own or any(column in seen for seen in filled.values())):
             fields.append(_as_compared(name, list(filter(None, of_each))))
     target = SideColumns.among(settings, "the index", fields)
