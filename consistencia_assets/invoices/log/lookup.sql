@@ -1,5 +1,6 @@
--- The rows of the log that a run's second look needs. `column` is uuid or id, and `beyond` is the result of beyond.sql.
--- They are all the rows of the keys that are looked up or that have a row outside the window, and those to quarantine.
+-- The rows of the log that a run's second look needs: all the rows of the `keys` that are looked up, all those of the
+-- keys in `beyond`, and the rows to quarantine. `column` is uuid or id, and `beyond` has the keys for which beyond.sql
+-- found a row outside the window.
 SELECT *
 FROM {{ rows }}
 WHERE

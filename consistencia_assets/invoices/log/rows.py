@@ -1,4 +1,7 @@
-"""Reads the log, which has a row for each event of an invoice, and finds each invoice's latest row."""
+"""Reads the log, which has a row for each event of an invoice, and finds each invoice's latest row.
+
+"The values" are the columns of COMPARE_COLUMNS, such as the total. "Beyond" means at any date outside the window.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -87,6 +90,7 @@ class Log:
         dates are read only if some key is not found there, or if the caller asks for them with `at_any_date`.
         """
         dated, column, now = self._dated, self._searched_column, self.scope.run.run_at
+        # If no gap has a date of issue, the window is empty.
         window = window_around(self.work, open_gaps, "issuedat") or Window(now, now)
         is_wanted = fragment("{{ column }} IN (SELECT {{ column }} FROM {{ keys }})", column=column, keys=keys)
 
@@ -105,7 +109,11 @@ class Log:
         return build(dated.within_or_on_days_of(self.work, window, beyond))
 
     def latest(self, lookup: Relation) -> Query:
-        """Each key's latest row in the result of a lookup, with the two flags that latest.sql describes."""
+        """Each key's latest row in the result of a lookup, with two flags that say whether the run judges the key.
+
+        `in_window` says that the row can be compared and was issued in the window. `is_outside` says that it was issued
+        outside the window, and that the key was written recently.
+        """
         flagged = sql_file(
             "invoices/log/latest.sql",
             lookup=lookup,
@@ -131,7 +139,7 @@ class Log:
 
     @property
     def _searched_column(self) -> Fragment:
-        """The log is searched by the key's first column alone, uuid or id, so it gives that value's rows of any RFC."""
+        """The column by which the log is searched: uuid or id. A search finds that value's rows under every RFC."""
         return self.key.parts[0]
 
     @property

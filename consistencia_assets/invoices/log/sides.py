@@ -23,6 +23,8 @@ from consistencia_assets.warehouse.sql import Relation, sql, sql_file
 
 @dataclass(frozen=True, kw_only=True)
 class Snapshots(FirstRead):
+    """Both sides as the first pass takes them, and the two snapshots from which they were made."""
+
     log_snapshot: WorkTable
     copy_snapshot: WorkTable
 
@@ -37,6 +39,8 @@ LogLookupT = TypeVar("LogLookupT", bound=LogLookup)
 
 
 class LogAndCopy(InvoiceSides[Snapshots, LogLookupT]):
+    """The `Sides` of a layer whose source is the log. A row's version is its `updatedat`."""
+
     has_versions = True
 
     @property
@@ -52,7 +56,10 @@ class LogAndCopy(InvoiceSides[Snapshots, LogLookupT]):
         return self.log.key
 
     def look_up(self, keys: Query, first_read: Snapshots | None) -> LogLookupT:
-        """Asks the log first, because only its answer tells which invoices outside the window were written recently."""
+        """Asks the live log and then the live copy. `first_read` is None if only open gaps are looked up.
+
+        The log goes first, because only its answer tells which invoices outside the window were written recently.
+        """
         if first_read is None:
             return self.look_up_copy(keys, self.log.look_up_gaps(keys, self.open_gaps), None)
         log_rows = self.log.look_up(keys, first_read.log_snapshot)
@@ -62,6 +69,7 @@ class LogAndCopy(InvoiceSides[Snapshots, LogLookupT]):
         return self.look_up_copy(all_keys, log_rows, first_read)
 
     def look_up_at_any_date(self, lookup: LogLookupT) -> LogLookupT:
+        """Repeats a lookup of gaps with the log's rows of every date, and not only of the gaps' own dates."""
         log_rows = self.log.look_up_gaps(lookup.keys, self.open_gaps, at_any_date=True)
         return self.look_up_copy(sql("SELECT * FROM {{ keys }}", keys=lookup.keys), log_rows, None)
 
@@ -73,14 +81,19 @@ class LogAndCopy(InvoiceSides[Snapshots, LogLookupT]):
         )
 
     def complete_detail(self, lookup: LogLookupT, by_rfc: Mapping[str, Row]) -> Counted:
+        """The counts by RFC as they are. Raises if the log has no invoice in the window."""
         detail = list(by_rfc.values())
         # The snapshot was not empty, but later rows may have taken all of its keys out of the window.
+        # Only transform has `pendientes`, the ids that are not yet due in the model and so are not among the expected.
         in_window = [self.report.expected, *({"pendientes"} & self.report.totals.keys())]
         require_log_rows(sum(total(detail, count) for count in in_window), self.scope.run)
         return Counted(detail, {})
 
     def is_side_complete(self, absent: AbsentGaps) -> bool:
-        """Whether the log still has most of the invoices that an earlier run counted, in that run's window."""
+        """Whether the log still has most of the invoices that an earlier run counted, in that run's window.
+
+        If it does not, the log is probably being reloaded, and the `absent` gaps' invoices have not been deleted.
+        """
         count = self.report.totals[self.report.expected]
         earlier = self.layer.largest_run(self.systems, count, absent.since)
         window = Window(earlier["window_lower"], earlier["window_end"]) if earlier else self.scope.window
@@ -89,4 +102,5 @@ class LogAndCopy(InvoiceSides[Snapshots, LogLookupT]):
 
 
 def require_log_rows(rows: int, run: Run) -> None:
+    """Raises if a run over all RFCs found no row of the log."""
     require_source_rows(rows, run, "warehouse", "The log")
