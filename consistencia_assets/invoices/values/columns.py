@@ -18,7 +18,7 @@ _DEFAULT = ("status", "total", "currency")
 
 
 def wanted(settings: Settings) -> dict[str, str]:
-    """The columns that COMPARE_COLUMNS asks for: by each one's name in lower case, its name in the work tables."""
+    """The columns that COMPARE_COLUMNS asks for, from each name in lower case to its name in the work tables."""
     if settings.compare_columns == "none":
         return {}
     names = settings.compare_columns.split(",") if settings.compare_columns else _DEFAULT

@@ -1,6 +1,8 @@
 -- A row for each invoice that the run covers and whose copy has a wrong value, in the columns of a gap of the kind
 -- 'diferente'. `columnas` names the wrong columns. The invoice is a finding only if it is `due`: if either side changed
 -- too recently, the right value may still be on its way.
+-- `pairs` has each invoice's values on both sides. `diagnostico` is always 'gap', which means a real fault and not a
+-- load in progress.
 SELECT
     rfc, clave, 'diferente' AS tipo, uuid, id, issuedat, load_dts, createdat, 'gap' AS diagnostico, uuid_original,
     id_original, columnas, is_outside, due

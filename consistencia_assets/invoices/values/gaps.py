@@ -1,4 +1,8 @@
-"""What an invoice's values mean for its open gap. That the copy has the invoice is not enough to close a gap."""
+"""What an invoice's values mean for its open gap. That the copy has the invoice is not enough to close a gap.
+
+The values are the columns of COMPARE_COLUMNS, such as the total. `pairs` has them for both sides, a row for each
+invoice.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -73,6 +77,7 @@ def check_values_of_gaps(
     judged, newly_wrong = work.together(
         lambda: work.build(GAP_EVIDENCE.name, judged_query), lambda: work.build("wrong_in_gaps", wrong_query)
     )
+    # The query drops the row of each gap whose invoice has arrived, but whose values could not be read.
     if unread := evidence.row_count - judged.row_count:
         systems.announce(
             f"The values of {count_of(unread, 'invoice')} that arrived could not be compared."

@@ -1,6 +1,6 @@
 -- The key of each open gap for a wrong value ('diferente') that has not been shown to be repaired.
--- It is shown repaired only if its values were paired and have no difference, and if the columns that were wrong
--- (`columnas`) are all still compared. `compared_lists` has the values of `columnas` for which that is so.
+-- It is repaired only if both sides' values were read (`pairs`) and do not differ, and if the columns that were wrong
+-- (`columnas`) are all still compared. `compared_lists` has the lists in `columnas` for which that is so.
 SELECT {{ key.columns }} FROM {{ open_gaps }} WHERE tipo = 'diferente'
 EXCEPT DISTINCT
 SELECT {{ key.columns }}

@@ -1,4 +1,8 @@
-"""Pairs each invoice's values with those of its copy for the engine, and reports the values that it finds wrong."""
+"""Pairs each invoice's values with those of its copy for the engine, and reports the values that it finds wrong.
+
+The values are the columns of COMPARE_COLUMNS, such as the total. A value pair is a row that has them for both sides. A
+copy is one row or document of the target, which may have several for an invoice.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -68,6 +72,8 @@ def find_wrong_values(
 ) -> WrongValues:
     """The engine's differences that this run reports: those of the invoices that it covers, once they have settled."""
     how = [f"{rule.source.name} as {rule.compared_as}" for rule in values.rules.values() if rule.compared_as]
+    # `columnas` names the compared columns, and `columnas_como` those that were compared as another type than their
+    # own. `valores_pendientes`, added below, counts the invoices that differ but changed too recently to be judged.
     summary = {"columnas": ",".join(values.names) or None, "columnas_como": "; ".join(how) or None}
     differences = second_look.differences
     if not differences.row_count:

@@ -1,7 +1,8 @@
 -- A row for each invoice with an open gap whose copy has a wrong value that no gap records yet, in the columns of a new
 -- gap of the kind 'diferente'. Such an invoice was missing or duplicated and has arrived wrong, or it is now wrong in
 -- other columns than before. It must be recorded now, because outside the window no later run would compare it.
--- `compared_lists` has those values of the gaps' `columnas` whose columns are all still compared.
+-- `pairs` has each invoice's values on both sides. `compared_lists` has those of the gaps' lists of wrong columns
+-- (`columnas`) whose columns are all still compared.
 SELECT
     pair.rfc,
     pair.clave,
