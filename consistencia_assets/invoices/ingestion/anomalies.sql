@@ -3,6 +3,7 @@
 --   duplicado: the index has several documents for the pair in the window.
 --   desactualizado: the pair's newest document is older than its latest row in the log.
 --   indice_incorrecto: the pair has a document, but not in its RFC's own index.
+-- `covered` has the pairs of the log that the run judges. `is_outside` means outside the window.
 WITH covered AS (
     SELECT rfc, uuid, is_outside, is_outdated, present AND NOT in_own_index AS is_misplaced
     FROM {{ verdicts }} AS verdict

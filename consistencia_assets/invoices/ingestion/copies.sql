@@ -1,7 +1,7 @@
--- A row for each pair of uuid and RFC and each live document that may hold its values.
--- That is a document with the pair's RFC, or the other party's document in the pair's own index, as in a collision.
--- The other party's has NULL as `due`. It can then show that a value was repaired, but opens no gap for this pair: if it
--- is wrong, the other party's own pair reports that.
+-- A row for each pair of uuid and RFC and each live document that may hold its values. That is a document with the
+-- pair's RFC or, in a collision, the document that the pair's own index has under the invoice's other RFC. Such a
+-- document has NULL as `due`. It can then show that a value was repaired, but opens no gap for this pair: if it is
+-- wrong, the other RFC's pair reports that.
 SELECT
     document.* EXCEPT (rfc),
     pair.rfc,

@@ -1,5 +1,6 @@
 -- The counts of the detail that are not numbers of findings. Each row has an RFC, the `name` of a count, and a number
--- `n` to add to it. schemas.py describes the counts.
+-- `n` to add to it. `bq_uuid` counts the log's pairs, `elk_count` the documents, `colision_otro_rfc` the collisions,
+-- `podados` the pruned pairs, and `fuera_de_ventana` the pairs that are judged outside the window.
 -- The present pairs (`presentes`) are counted down from the snapshot, and the absent ones up from the verdicts. So a
 -- pair that was judged twice, or not at all, shows as counts that do not add up to `bq_uuid`.
 WITH in_snapshot AS (SELECT rfc, COUNT(*) AS n FROM {{ log_snapshot }} GROUP BY rfc),

@@ -1,5 +1,6 @@
 -- Deletes each kept document that the new snapshot does not have under the same shard and sequence number.
--- A number above the shard's `since` may have been given to another write, so a kept row with such a number goes too.
+-- `since` is the sequence number up to which a shard's history is known to be unchanged. A higher number may have been
+-- given to another write, so a kept row with such a number goes too.
 DELETE FROM {{ kept_documents }} AS kept
 WHERE NOT EXISTS (
     SELECT 1

@@ -1,6 +1,7 @@
 """The kept listing: the index's documents as the last run of ingestion listed them, stored in the warehouse.
 
-The next run then lists only what has changed. Both tables are a cache, and either may be dropped at any time.
+The next run then renews the listing: it lists only the documents that have changed, as each shard's sequence numbers
+show. Both tables are a cache, and either may be dropped at any time.
 """
 
 import uuid
@@ -54,6 +55,7 @@ class State:
         A renewal proves the sequence numbers. It cannot see that someone has edited the kept rows, or has restored the
         cluster from a copy of its disks.
         """
+        # A time far in the future, from a clock that was ahead, is not trusted either.
         return self.fully_listed_at is not None and abs(now - self.fully_listed_at) < _TRUSTED_FOR
 
 
@@ -71,11 +73,12 @@ _STATE = TypeAdapter(State)
 
 
 def read_kept(dataset: ReportDataset) -> Kept:
+    """The id and the state of the kept listing. Its documents are not read."""
     warehouse, table = dataset.warehouse, dataset.table(KEPT_STATE)
     rows = [row for batch in warehouse.read(table) for row in batch.to_pylist()] if warehouse.columns(table) else []
     if not rows:
         return Kept()
-    # Two first runs at the same time may each have left a row.
+    # Two first runs at the same time may each have left a row. The guard in `keep` takes the greatest id too.
     row = max(rows, key=itemgetter("listing_id"))
     try:
         return Kept(row["listing_id"], _STATE.validate_json(row["state"]))
@@ -86,7 +89,10 @@ def read_kept(dataset: ReportDataset) -> Kept:
 def kept_and_changed(
     dataset: ReportDataset, layout: Layout, kept: Kept, renewed: Sequence[Shard], changes: WorkTable, window: Window
 ) -> Query:
-    """The documents in `changes` and the kept ones of the `renewed` shards, as kept_and_changed.sql describes."""
+    """The documents in `changes`, and the kept ones of the `renewed` shards.
+
+    The column `is_presumed` marks those that are presumed to be in the index's window now, which is yet to be proved.
+    """
     names = zip(_stored_columns(layout), numbered_documents(layout, "").names, strict=True)
     return sql_file(
         "invoices/ingestion/kept_and_changed.sql",
@@ -129,6 +135,7 @@ def keep(
         forget,
         Insert(documents, [column.name for column in columns], not_yet_kept),
     ]
+    # The empty schema and None say that the write adds no column and creates no table.
     dataset.warehouse.write(Write(documents, Schema("", ()), None, guard.named("still_kept"), statements))
 
 
@@ -144,6 +151,7 @@ def _forget_state(dataset: ReportDataset) -> Query:
 
 
 def _renewed_shards(shards: Sequence[Shard]) -> Query:
+    """A row for each shard, with its id and `since`, the sequence number up to which its kept rows are still valid."""
     return sql_file("invoices/ingestion/renewed.sql", shards=[f"{shard.listed.id}/{shard.since}" for shard in shards])
 
 

@@ -1,6 +1,7 @@
 -- A row for each document that was just listed as changed, and for each kept row of a shard that is being renewed.
 -- `is_presumed` marks those that are presumed to be in the index's window now. For a kept row that is a guess: it is in
--- the new window, and its uuid has not been written again. A wrong guess only makes its part of the shard fail the proof.
+-- the new window, and its uuid has not been written again. The guesses are then checked against the cluster, and a
+-- wrong one only makes a range of the shard's sequence numbers be listed again.
 SELECT *, TRUE AS is_presumed FROM {{ changes }}
 UNION ALL
 SELECT

@@ -15,6 +15,7 @@ INGESTION = InvoiceLayer(
     question="Is every invoice of the log in the index?",
     sides=("the log", "the index"),
     timing=Timing(
+        # These are the users' names, which the report stores. "elk" is Elasticsearch.
         mode="elk-ingestion",
         backfill_mode="elk-backfill",
         cron="0 4 * * *",

@@ -2,6 +2,9 @@
 
 A failure to use or to store the kept listing never fails the run. The run then says why, and lists more.
 docs/elasticsearch.md explains the kept listing to users.
+
+A listing by shard also reads each document's sequence number, so it can be kept. A plain listing does not. To renew a
+listing is to list only what has been written since, and to check the result against the cluster.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -36,6 +39,7 @@ from consistencia_assets.warehouse.work import WorkArea
 def list_index(systems: Systems, work: WorkArea, run: Run, layout: Layout) -> WorkTable:
     """A row for each document that was issued in the run's window. Only a current run changes the kept listing."""
     lister, announce = _Lister(systems, work, run, layout), systems.announce
+    # A run of named RFCs lists only their documents, so it neither uses the kept listing nor replaces it.
     if run.groups:
         return lister.list_plainly()
     if run.full and run.represents_the_present:
@@ -101,6 +105,7 @@ class _Lister:
             earlier_indices = renew_from.indices if renew_from else {}
             opened = open_shards(systems.elk, indices_to_list(layout, indices), earlier_indices, stack)
             self._announce_full_listings(opened.reasons)
+            # `unrenewed` has an index's name once for each shard whose history no longer matches the kept rows.
             if opened.unrenewed:
                 systems.announce(
                     f"Listing {count_of(len(opened.unrenewed), 'shard')} of {', '.join(sorted(set(opened.unrenewed)))}"
@@ -109,11 +114,12 @@ class _Lister:
             earlier_window = renew_from.window if renew_from else window
             queries = [(shard, shard.changes(window, earlier_window)) for shard in opened.shards]
             batches = chain(list_shards(layout, queries, systems.progress), self._other_batches(opened.indices))
+            # A shard has a `since` if its kept rows, up to that sequence number, can still be used.
             renewed = [shard for shard in opened.shards if shard.since is not None]
             if renewed:
                 changes = self.work.load(numbered_documents(layout, "index_changes"), batches)
                 renewal = self._renew(kept, renewed, changes)
-                # Kept rows are matched by their numbers, so none of them can stay if some numbers are ambiguous.
+                # Kept rows are matched by their sequence numbers, so none can stay if two documents share a number.
                 snapshot, unchanged_shards = renewal.snapshot, [] if renewal.has_repeated_numbers else renewed
             else:
                 snapshot, unchanged_shards = (
@@ -121,11 +127,13 @@ class _Lister:
                     [],
                 )
         if self.run.represents_the_present:
+            # If no shard could be renewed, then this run has listed everything.
             fully_listed_at = renew_from.fully_listed_at if renew_from and renewed else self.run.run_at
             self._keep(snapshot, State(window, opened.indices, fully_listed_at), kept, unchanged_shards)
         return snapshot
 
     def _renew(self, kept: Kept, shards: Sequence[Shard], changes: WorkTable) -> Renewal:
+        """Builds the snapshot from the kept rows and the `changes`, proves it, and announces what that took."""
         systems, window = self.systems, self.run.window
         documents = kept_and_changed(systems.report_dataset, self.layout, kept, shards, changes, window)
         renewal = renew(systems, self.work, self.layout, window, shards, documents)
@@ -133,6 +141,7 @@ class _Lister:
         return renewal
 
     def _keep(self, snapshot: WorkTable, state: State, earlier: Kept, renewed: Sequence[Shard]) -> None:
+        """Stores the snapshot as the kept listing. A failure is only announced."""
         try:
             keep(self.systems.report_dataset, self.layout, snapshot, state, earlier, renewed)
         except WriteConflict:

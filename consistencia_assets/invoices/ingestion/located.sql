@@ -2,8 +2,9 @@
 --   present: an index in which the RFC is searched for has a document with this uuid and this RFC.
 --   in_own_index: the RFC's own index has the invoice, perhaps under the other party's RFC. If it is not also `present`,
 --     that is a collision, and no loss.
---   updatedat: that of the pair's newest document.
---   issuedat, load_dts, is_outside: those of the pair's latest row in the log.
+--   updatedat: when the pair's newest document last changed.
+--   issuedat, load_dts, is_outside (the window): those of the pair's latest row in the log.
+-- An accepted index is any but the dedicated index of another RFC.
 WITH documents AS (
     SELECT index_name, uuid, rfc, updatedat FROM {{ live_documents }}
     {% if index_snapshot %}

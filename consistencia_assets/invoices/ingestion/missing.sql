@@ -1,5 +1,6 @@
 -- A row for each pair of uuid and RFC that the index lacks and has not pruned, with the columns that its gap needs.
 -- `log_rows` has all the log's rows of the pair, and `latest` only the latest of them.
+-- Its `diagnostico` is 'backfill_probable' for what may be a load in progress, and otherwise 'gap'.
 SELECT
     pair.rfc,
     pair.uuid AS clave,

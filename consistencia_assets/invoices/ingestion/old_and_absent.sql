@@ -1,5 +1,5 @@
 -- A row for each pair of uuid and RFC that the index lacks and that is old enough to have been pruned.
--- Whether it was is decided for each class of such pairs, and these three columns are the class:
+-- Whether the index has really pruned it is decided for a whole class of such pairs. These three columns are the class:
 --   own_index: the RFC if it has a dedicated index, or '' for the shared one.
 --   hour: when the invoice was issued, in hours since 1970.
 --   is_rewritten: the log's row is so recent that even an index which never had the older history should have it.

@@ -1,14 +1,18 @@
--- A sample of the log's invoices, to be looked up in the index in order to learn which ages it has pruned.
--- It has a limited number of invoices for each own index, day of issue and kind, chosen by a hash of the uuid. The limit
--- is `most_per_day` on the days from `first_day` to `last_day`, counted since 1970, and `fewest_per_day` on the others.
--- Each invoice's `weight` is how many invoices it represents.
+-- A sample of the log's invoices, to be looked up in the index in order to learn which ages it has pruned. It has a
+-- limited number of invoices for each own index, day of issue, `is_rewritten` and `came_late`, chosen by a hash of the
+-- uuid. The limit is `most_per_day` on the days from `first_day` to `last_day`, counted since 1970, and
+-- `fewest_per_day` on the others. Each invoice's `weight` is how many invoices it represents, and `hour` is when it was
+-- issued, in hours since 1970.
+-- Only an invoice that was issued before `pruned_before` may have been pruned. Earlier runs have judged the writes
+-- before `trusted_before`.
 WITH invoices AS (
     SELECT
         uuid,
         {{ owner }} AS own_index,
         MAX(DIV(UNIX_MICROS(issuedat), 3600000000)) AS hour,
         MAX(uuid_original) AS uuid_original,
-        -- It was written again after the index began, and long enough ago for the index to have pruned it since.
+        -- It was written so recently that even a young index should have it, yet long enough ago for the index to have
+        -- pruned it since.
         LOGICAL_OR(COALESCE(load_dts >= {{ pruned_before }}, FALSE) AND load_dts < {{ trusted_before }}) AS is_rewritten,
         -- It first reached the log over 30 days after its issue, as a new client's history does.
         LOGICAL_AND(COALESCE(load_dts > TIMESTAMP_ADD(issuedat, INTERVAL 720 HOUR), FALSE)) AS came_late

@@ -25,7 +25,10 @@ class OwnIndices:
 
     @property
     def by_owner(self) -> Query:
-        """A row for each own index, with its `own_index` as `owner` gives it. An alias may have several indices."""
+        """A row for each own index, with `index_name` and with `own_index`: its RFC, or '' for the shared index.
+
+        An RFC has several rows if its alias has several indices.
+        """
         layout = self.layout
         return sql_file(
             "invoices/ingestion/owned_indices.sql",

@@ -45,8 +45,12 @@ _PRUNED_CLASSES = Schema(
 def find_pruned(
     systems: Systems, work: WorkArea, scope: InvoiceScope, layout: Layout, located: WorkTable, gaps: Gaps
 ) -> WorkTable:
-    """The uuid and RFC of each absent pair that the index has pruned. `located` is the result of located.sql."""
+    """The uuid and RFC of each absent pair that the index has pruned.
+
+    `located` has a row for each pair that was looked up, which says where the index has it.
+    """
     days, now = systems.settings.elk_retention_days, scope.run.run_at
+    # 0 says that the index never prunes. None says that its retention is unknown, and must be learned from a sample.
     if days == 0:
         return work.load(_PRUNED, [])
     pruned_before = now - (timedelta(days=days) if days else _YOUNGEST_PRUNED)
@@ -55,6 +59,7 @@ def find_pruned(
     if days:
         return work.build(_PRUNED.name, sql("SELECT uuid, rfc FROM {{ old }}", old=old))
 
+    # A class is the absent pairs that share an own index, an hour of issue, and whether the log received them recently.
     classes = work.rows(sql("SELECT DISTINCT own_index, hour, is_rewritten FROM {{ old }}", old=old).named(old.name))
     if not classes:
         return work.load(_PRUNED, [])
@@ -86,6 +91,7 @@ def _choose_sample(
         owner=OwnIndices(layout).owner,
         pruned_before=now - _YOUNGEST_PRUNED,
         # Earlier runs have judged the writes before this time, so an invoice lost among those is an open gap by now.
+        # The second term keeps it a week ago or more, also for a backfill, which has no recent writes.
         trusted_before=min(scope.writes.since, now - FIRST_RUN_GOES_BACK),
         first_day=first_day,
         last_day=last_day,
@@ -95,6 +101,7 @@ def _choose_sample(
 
 
 def _look_up_sample(systems: Systems, work: WorkArea, layout: Layout, invoices: WorkTable, now: datetime) -> Sample:
+    """Searches the index for the sampled `invoices`, and counts which of them it has."""
     documents = find(systems.elk, layout, work.column(invoices, "uuid_original"))
     present = {uuid for batch in documents for uuid in batch["uuid"].to_pylist()}
     last_old_hour = (now - _YOUNGEST_PRUNED - EPOCH) // timedelta(hours=1)

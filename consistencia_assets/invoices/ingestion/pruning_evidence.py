@@ -2,6 +2,9 @@
 
 Times are whole hours since 1970. An own index is named by its RFC, or by '' if it is the shared one. An invoice is
 "rewritten" if the log received a row of it within the last 90 days, although it was issued before those.
+
+A class is the absent invoices that share an hour of issue, an own index, and whether they are rewritten. Each class is
+pruned or lost as a whole.
 """
 
 from bisect import bisect_right
@@ -84,6 +87,7 @@ class Sample:
         kinds = (self.untouched, self.rewritten) if is_rewritten else ()
         if any(mostly_kept(kind.get(index, []), hour) for kind in kinds for index in (None, own_index)):
             return True
+        # None, for a sample that is too small, shows nothing.
         return mostly_absent(self.old.get(own_index, []), hour) is False
 
 
@@ -94,6 +98,7 @@ def pruned_among(classes: Sequence[Row], take_sample: Callable[[int, int], Sampl
     everything older, so a small sample around the youngest class usually settles all the others too.
     """
     youngest = max(row["hour"] for row in classes)
+    # The `kind` of a class is its own index and whether it is rewritten: all that defines it but its hour.
     near, kind_of = take_sample(youngest, youngest), itemgetter("own_index", "is_rewritten")
     pruned_at_youngest = {kind for kind in set(map(kind_of, classes)) if near.shows_pruned(youngest, *kind)}
     # An own index may have too few invoices of that age to tell, and still show at an older age that it keeps history.
@@ -107,6 +112,8 @@ def pruned_among(classes: Sequence[Row], take_sample: Callable[[int, int], Sampl
         wide = take_sample(min(row["hour"] for row in undecided), youngest)
         for row in undecided:
             hour, kind = row["hour"], kind_of(row)
+            # Where younger invoices of the kind are pruned, older ones are too, unless the sample shows that they are
+            # kept.
             if wide.shows_pruned(hour, *kind) or (kind in pruned_at_youngest and not wide.shows_kept(hour, *kind)):
                 pruned.append(row)
     return pruned
@@ -154,6 +161,7 @@ def _absent_less_present(hours: Iterable[Hour]) -> float:
 
 
 def _by_hour(invoices: Iterable[Row], present: Container[str]) -> HoursByIndex:
+    """Counts the sampled invoices by own index and by hour of issue. `present` has the uuids that the index has."""
     hours: dict[str | None, dict[int, Hour]] = defaultdict(dict)
     for invoice in invoices:
         for index in (None, invoice["own_index"]):

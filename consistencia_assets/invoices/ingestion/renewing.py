@@ -39,7 +39,12 @@ class Renewal:
 def renew(
     systems: Systems, work: WorkArea, layout: Layout, window: Window, shards: Sequence[Shard], documents: Query
 ) -> Renewal:
-    """Proves `documents`, the rows of kept_and_changed.sql, against the shards, and builds the index's snapshot."""
+    """Proves `documents` against the shards, and builds the index's snapshot.
+
+    `documents` has the kept documents and the changed ones. Those that it marks `is_presumed` are presumed to be in the
+    index's window now. The snapshot has these, except in the parts that fail and are listed again.
+    """
+    # A row for each shard and part: how many presumed `documents` it has, and their sequence numbers as a bitmap.
     numbers = work.rows(sql_file("invoices/ingestion/presumed_numbers.sql", documents=documents, part_size=PART))
     parts_by_shard: dict[int | None, dict[int, Row]] = defaultdict(dict)
     for row in numbers:
@@ -53,6 +58,7 @@ def renew(
     relisted_documents = 0
     if failed:
         relisted = _relist(systems, work, layout, window, failed)
+        # Each failed part also has a marker row, which is no document.
         relisted_documents = relisted.row_count - len(failed_parts)
         query = sql_file(
             "invoices/ingestion/with_relisted_parts.sql", presumed=query, relisted=relisted, part_size=PART
@@ -66,7 +72,7 @@ def renew(
 
 
 def _prove(shard: Shard, window: Window, parts: Mapping[int, Row]) -> list[int]:
-    """Returns the parts of the shard that fail their proof. `parts` has its rows of presumed_numbers.sql."""
+    """Returns the parts of the shard that fail their proof. `parts` has each part's row, with its bitmap."""
     # A bitmap cannot show that a number is there twice, so a part with a repeated number always fails.
     bitmaps = {part: _bitmap(row) for part, row in parts.items() if not row["repeats"]}
     return sorted({*unproved_parts(shard.pit, shard.within(window), bitmaps), *(parts.keys() - bitmaps)})
@@ -75,7 +81,11 @@ def _prove(shard: Shard, window: Window, parts: Mapping[int, Row]) -> list[int]:
 def _relist(
     systems: Systems, work: WorkArea, layout: Layout, window: Window, failed: Sequence[tuple[Shard, list[int]]]
 ) -> WorkTable:
-    """Lists these parts of each shard again. The table also has the marker rows that with_relisted_parts.sql needs."""
+    """Lists these parts of each shard again.
+
+    The table also has a marker row for each part, with the part's number as its `seq_no`, so that a part that is empty
+    now is replaced too.
+    """
     schema = numbered_documents(layout, "index_parts")
     markers = [{"shard_id": shard.listed.id, "seq_no": part} for shard, parts in failed for part in parts]
     queries = [(shard, all_of(shard.within(window), query)) for shard, parts in failed for query in in_parts(parts)]
@@ -83,4 +93,5 @@ def _relist(
 
 
 def _bitmap(row: Row) -> int:
+    """Joins a part's words of 60 bits into one bitmap, in which bit n stands for the part's nth sequence number."""
     return sum(int(row[f"word{word}"]) << (word * PART // _WORDS) for word in range(_WORDS))

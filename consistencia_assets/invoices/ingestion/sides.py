@@ -42,6 +42,7 @@ from consistencia_assets.warehouse.work import WorkArea
 
 
 def snapshot_log(layer: InvoiceLayer, systems: Systems, work: WorkArea, run: Run) -> WorkTable:
+    """The log's latest row of each pair in the window. Raises if a run over all RFCs finds none."""
     log = _open_log(systems, work, layer.scope_of(systems.settings, run))
     snapshot = log.build_snapshot(LOG_SNAPSHOT.name, [Fragment(name) for name in LOG_SNAPSHOT.names])
     require_log_rows(snapshot.row_count, run)
@@ -49,6 +50,7 @@ def snapshot_log(layer: InvoiceLayer, systems: Systems, work: WorkArea, run: Run
 
 
 def snapshot_index(layer: InvoiceLayer, systems: Systems, work: WorkArea, run: Run) -> WorkTable:
+    """The index's documents in the window. It first announces what the run cannot see in the indices."""
     layout = inspect_index(systems).layout
     for note in layout.not_checked():
         systems.announce(note)
@@ -59,7 +61,7 @@ def snapshot_index(layer: InvoiceLayer, systems: Systems, work: WorkArea, run: R
 class InspectedIndex:
     # Which indices hold invoices, and how to read their fields.
     layout: Layout
-    # The values that both the log and those indices have.
+    # The compared columns, such as the total, that both the log and those indices have.
     values: Values
 
 
@@ -158,6 +160,7 @@ class LogAndIndex(LogAndCopy[IndexLookup]):
         return Explained(missing, anomalies, counts, summary=distinct_uuids)
 
     def uncomparable(self, first_read: Snapshots, lookup: IndexLookup) -> Mapping[str, Query]:
+        """The log's rows and the index's documents that lack a key or a date, for the quarantine."""
         of_the_index = sql(
             "SELECT index_name AS _index, document_id AS _id, uuid, rfc FROM {{ documents }}"
             " WHERE (uuid IS NULL OR rfc IS NULL) AND {{ scope.is_wanted_rfc }}",
@@ -167,8 +170,12 @@ class LogAndIndex(LogAndCopy[IndexLookup]):
         return {"log": self.log.uncomparable(lookup.log_rows), "index": of_the_index}
 
     def complete_detail(self, lookup: IndexLookup, by_rfc: Mapping[str, Row]) -> Counted:
-        """Raises if every pair of the window is pruned, since the run has then compared nothing."""
+        """The counts by RFC, and the percentage of pairs that are not missing.
+
+        Raises if every pair of the window is pruned, since the run has then compared nothing.
+        """
         detail, run = super().complete_detail(lookup, by_rfc).detail, self.scope.run
+        # `bq_uuid` counts the log's pairs in the window, and `podados` the pruned ones.
         pairs = total(detail, "bq_uuid")
         if pairs and pairs == total(detail, "podados"):
             # For a backfill this is the user's mistake, which must not count as a failure of the layer.
@@ -177,7 +184,7 @@ class LogAndIndex(LogAndCopy[IndexLookup]):
         return Counted(detail, {"pct_uuid_ok": percentage(pairs - total(detail, "faltantes"), pairs)})
 
     def check_gaps(self, second_look: SecondLook[IndexLookup]) -> CheckedGaps:
-        """Also closes, as expired, each gap whose invoice the index would have pruned by now."""
+        """What the second look shows of each open gap. A gap expires if the index would have pruned its invoice."""
         checked, pruned = super().check_gaps(second_look), second_look.lookup.pruned
         if not (pruned.row_count and checked.evidence.row_count):
             return checked
@@ -207,6 +214,7 @@ class LogAndIndex(LogAndCopy[IndexLookup]):
     def _locate(
         self, pairs: WorkTable, latest: Relation, documents: WorkTable, index_snapshot: WorkTable | None
     ) -> WorkTable:
+        """A row for each of the pairs, which says whether the index has it, and whether in the RFC's own index."""
         own_indices = OwnIndices(self.index.layout)
         query = sql_file(
             "invoices/ingestion/located.sql",
@@ -220,7 +228,7 @@ class LogAndIndex(LogAndCopy[IndexLookup]):
         return self.work.build("located", query)
 
     def _pair_values(self, pairs: WorkTable, latest: Relation, documents: WorkTable) -> Relation:
-        """Each pair's values in the log beside those of its newest document, or else of the other party's."""
+        """Each pair's values in the log beside those of its newest document or, in a collision, of the other RFC's."""
         own_indices = OwnIndices(self.index.layout)
         copies = sql_file(
             "invoices/ingestion/copies.sql",
@@ -236,7 +244,9 @@ class LogAndIndex(LogAndCopy[IndexLookup]):
 
 
 def _open_log(systems: Systems, work: WorkArea, scope: InvoiceScope) -> Log:
-    # An invoice that is dated after the window is judged only once its write has settled, as at the window's own end.
+    """The log with this layer's key, the pair, which is judged by the row that was written last."""
+    # An invoice that was issued before the window is judged as soon as it is written. One that was issued after the
+    # window waits until its write has settled, since the window ends early in order to leave such invoices out.
     is_recent_write = fragment(
         "COALESCE(load_dts >= {{ writes.since }}"
         " AND (load_dts < {{ writes.settled_before }} OR issuedat < {{ window.lower }}), FALSE)",

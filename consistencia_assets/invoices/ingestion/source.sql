@@ -1,6 +1,7 @@
 -- The log's snapshot as the first pass takes it. A pair is a suspect if its document has a lower `version` than this.
 -- A row that has not settled, or has no `updatedat`, gets -1. Any document in the pair's own index satisfies that, while
 -- a document in another index, to which target.sql gives -2, still does not.
+-- The `version` is the row's `updatedat`, in seconds since 1970.
 SELECT
     uuid, rfc, signature,
     COALESCE(IF(load_dts >= {{ scope.settled_before }}, NULL, {{ version }}), -1) AS version

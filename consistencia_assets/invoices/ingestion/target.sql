@@ -1,4 +1,5 @@
 -- The index's snapshot as the first pass takes it. A pair is a suspect if its `version` here is lower than in the log.
+-- The `version` is the document's `updatedat` in seconds since 1970, or -1 if it has none.
 SELECT
     document.uuid,
     document.rfc,
