@@ -54,7 +54,7 @@ def other_route(api: SyntageApi) -> str:
 
 
 def _read_collection(api: SyntageApi, path: str, query: Mapping[str, str], tries: int = LISTING_TRIES) -> list[Member]:
-    """Every member of a collection.
+    """Every member of a collection, which is a list that the API gives page by page.
 
     A listing that disagrees with its total is made again, up to `tries` times in all.
     """
@@ -66,6 +66,7 @@ def _read_collection(api: SyntageApi, path: str, query: Mapping[str, str], tries
     except RequestFailed as failure:
         if isinstance(failure, Inconsistent) and tries > 1:
             return _read_collection(api, path, query, tries - 1)
+        # `Unknown` is a 404 for the collection itself.
         remedy = f" {other_route(api)}" if isinstance(failure, Unknown) else ""
         message = f"Syntage cannot list its taxpayers at {path}: {describe(failure)}.{remedy}"
         raise SystemFault("syntage", message, transient=failure.transient) from None

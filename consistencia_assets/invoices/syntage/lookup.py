@@ -59,6 +59,7 @@ def ask(api: SyntageApi, invoices: Iterable[Row], listed: Window, asked: Request
             try:
                 reply = look_up(api, invoice_id, asked.properties("id", "issuedAt"))
                 answer |= asked.read_from(reply.body or {})
+                # No body is a 404. And without a listing of the RFC, there is nothing that the reply could contradict.
                 if reply.body is None or not rfc_was_listed:
                     return StepResult({**answer, "deleted": reply.body is None})
                 if "issuedAt" not in reply.body:
@@ -79,7 +80,7 @@ def ask_by_listing(api: SyntageApi, invoices: Iterable[Row], asked: RequestedVal
     """Yields rows of ANSWERS for the RFCs whose invoices take fewer requests to list than to look up one by one.
 
     Each invoice has `rfc`, `id` and `issuedat`. An invoice that the listing lacks gets no answer, because Syntage may
-    have it under another date. The caller must still look it up.
+    have it under another date. Only a lookup by its id can tell.
     """
     by_rfc: dict[str, list[Row]] = defaultdict(list)
     for invoice in invoices:
@@ -94,6 +95,7 @@ def ask_by_listing(api: SyntageApi, invoices: Iterable[Row], asked: RequestedVal
         sweep, taxpayer = Sweep(api, Window(first, last + timedelta(seconds=1)), asked), Taxpayer(rfc, paths[rfc])
         total = sweep.total(taxpayer)
         requests_left -= len(taxpayer.paths)
+        # The RFC is skipped if listing it takes more requests than looking up its ids, or more than are left.
         if total is None or (needs := total // PAGE_SIZE + len(taxpayer.paths)) > min(len(ids), requests_left):
             continue
         requests_left -= needs
@@ -122,9 +124,9 @@ def require_our_account(api: SyntageApi, logged_ids: Sequence[str]) -> None:
 
 
 def require_line_items(api: SyntageApi, entities: Mapping[str, Sequence[str]]) -> None:
-    """Asks for one line item of one entity, and raises if that fails.
+    """Asks for one line item of one entity, and raises if that fails. `entities` has each RFC's URL paths.
 
-    A key that reads invoices may not be allowed these.
+    An API key that may read invoices may still lack the right to read line items.
     """
     for rfc in sorted(entities)[:1]:
         url = api.url(f"{entities[rfc][0]}/invoices/line-items", {"itemsPerPage": 1})

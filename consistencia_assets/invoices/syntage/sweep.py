@@ -1,7 +1,10 @@
 """Lists the invoices, or the line items, of many RFCs at once. A failure for one RFC does not stop the others.
 
-Each pass over a collection is a listing, and has a number. Rows are streamed before their listing is proved complete,
-and a listing that fails is made again under a new number. So only the rows of `Taxpayer.complete_listings` count.
+A collection is the list of records that the API gives, page by page, under one URL. A listing reads a collection once,
+from its first page to its last, and has a serial number. A sweep is all the listings of all the RFCs.
+
+Rows are streamed before their listing is proved complete, and a listing that fails is made again under a new number. So
+only the rows of `Taxpayer.complete_listings` count.
 """
 
 from __future__ import annotations
@@ -78,7 +81,7 @@ class Taxpayer:
     only_counted: bool = False
     # Why the RFC could not be listed completely.
     error: str | None = None
-    # The numbers of the RFC's listings that were proved complete.
+    # The serial numbers of the RFC's listings that were proved complete.
     complete_listings: list[int] = field(default_factory=list)
 
 
@@ -94,7 +97,7 @@ class _Slice:
     filtered_by: str = "issuedAt"
     # How many more listings may be made, counting this one.
     tries: int = LISTING_TRIES
-    # The fingerprint of the previous listing of this slice, if that had no total to prove it complete.
+    # A digest of the ids in the previous listing of this slice, if Syntage gave that listing no total to check it by.
     fingerprint: bytes | None = None
 
 
@@ -104,7 +107,10 @@ class Sweep:
     def __init__(
         self, api: SyntageApi, window: Window | None, asked: RequestedValues | None = None, settling: Window = ALL_TIME
     ) -> None:
-        """`settling` is the span that ends when the run began. What Syntage created in it may not be in the log yet."""
+        """`asked` names the values, such as the total, to read besides each invoice's keys and dates.
+
+        `settling` is the settle time just before the run began. What Syntage created then may not be in the log yet.
+        """
         self._api = api
         self._asked = asked or RequestedValues()
         self.schema = self._asked.added_to(LISTED)
@@ -112,7 +118,7 @@ class Sweep:
         self._settling = settling
         self._listings = itertools.count()
         # How many of the rows that `pages` has yielded came from the listings of recent writes.
-        self.listed_as_changes = 0
+        self.recent_write_rows = 0
         # Whether an invoice was seen whose `updatedAt` is absent, or earlier than its `createdAt`.
         self._creation_can_be_later = False
 
@@ -126,7 +132,8 @@ class Sweep:
 
         yield from (page for page in run_on_threads(steps(), CONNECTIONS) if page is not None)
         yield from self._recent_writes(taxpayers, "updatedAt", progress)
-        # Creating an invoice sets `updatedAt` too, so one listing finds both, unless the replies show otherwise.
+        # Creating an invoice sets `updatedAt` too, so that listing has the new invoices as well. If the replies have
+        # shown otherwise, they are listed by `createdAt`, except for an RFC whose whole history has just been listed.
         if self._creation_can_be_later:
             yield from self._recent_writes(
                 [taxpayer for taxpayer in taxpayers if taxpayer.written_since != ALL_TIME.lower], "createdAt", progress
@@ -171,14 +178,14 @@ class Sweep:
         for page in run_on_threads(steps(), CONNECTIONS):
             if page is not None:
                 changes = self._not_listed_yet(page, only_counted)
-                self.listed_as_changes += changes.num_rows
+                self.recent_write_rows += changes.num_rows
                 yield changes
 
     def _not_listed_yet(self, page: pa.RecordBatch, only_counted: pa.Array) -> pa.RecordBatch:
         """The invoices of the page that are outside the window, or inside it if their RFC is among `only_counted`.
 
-        An invoice that is dated after the window is left out until its creation has settled, like those at the window's
-        end.
+        An invoice that is dated after the window is left out until its creation has settled, since the window ends
+        early in order to leave such invoices out.
         """
         assert self._window
         issued, is_settling = page["issuedat"], pc.greater_equal(page["createdat"], self._settling.lower)
@@ -196,6 +203,7 @@ class Sweep:
 
     def _start_listing(self, part: _Slice) -> Step[pa.RecordBatch | None]:
         """The step that fetches the first page of a new listing of the slice."""
+        # A slice that has a fingerprint got no total before, so Syntage is not asked to count it again.
         collection = Collection(self._api, self._url(part, PAGE_SIZE), count=part.fingerprint is None)
         return partial(self._next_page, part, collection, next(self._listings))
 
@@ -212,6 +220,7 @@ class Sweep:
                     f"The date filter was ignored: invoices came with another {part.filtered_by}"
                 )
         except RequestFailed as failure:
+            # The pages did not add up, as when the collection changed while it was being listed.
             if isinstance(failure, Inconsistent) and part.tries > 1:
                 return StepResult(None, [self._start_listing(replace(part, tries=part.tries - 1))])
             # A 404 shows that Syntage does not know the RFC only if it answers the first request for the RFC's only
@@ -227,6 +236,7 @@ class Sweep:
         taxpayer.known = True
         if collection.finished:
             return self._finish(part, collection, listing, page)
+        # The first page may show that the slice is too large. That page is then dropped, and the slice is split.
         if collection.pages == 1 and part.window and len(slices := self._slices_of(part.window, collection, page)) > 1:
             return StepResult(
                 None, [self._start_listing(_Slice(taxpayer, part.path, window, part.filtered_by)) for window in slices]
@@ -268,8 +278,8 @@ class Sweep:
             return [window]
         if collection.total is not None and collection.total > 2 * _SLICE_SIZE:
             return _split(window, collection.total / _SLICE_SIZE)
-        # Only the sweep's own window is split for this reason. If a slice cannot be counted either, size may not be the
-        # cause.
+        # Syntage may fail to count a window because it is too large. Only the sweep's whole window is split for that
+        # reason: if a slice of it cannot be counted either, size may not be the cause.
         if collection.count_failed and window == self._window and first_page.num_rows == PAGE_SIZE:
             return _split(window, _SLICES_WITHOUT_A_TOTAL)
         return [window]

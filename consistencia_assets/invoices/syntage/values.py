@@ -35,7 +35,7 @@ class RequestedValues:
         return replace(schema, columns=(*schema.columns, *self.columns))
 
     def properties(self, *others: str) -> dict[str, list[str]]:
-        """The query parameters that trim a reply to these values and the `others`.
+        """The query parameters that trim a reply to these values, and to the fields named in `others`.
 
         The API takes only exact names, and we know those only for the documented fields. For any other value there are
         no parameters, and the complete invoice is fetched.
