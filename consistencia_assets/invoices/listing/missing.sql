@@ -1,5 +1,5 @@
 -- A row for each id that Syntage listed and that the warehouse has at no date, with the columns that its gap needs.
--- The RFCs in `troubles` have no exact result, so they have no findings.
+-- `troubles` has the RFCs whose listing could not be confirmed. They have no exact result, and so no findings.
 SELECT
     listed.rfc,
     listed.id AS clave,

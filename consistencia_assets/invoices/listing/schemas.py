@@ -1,4 +1,8 @@
-"""The work tables and the report of a layer that lists Syntage, which source and items both do."""
+"""The work tables and the report of a layer that lists Syntage, which source and items both do.
+
+To sweep is to list every RFC at Syntage. A pass, in the descriptions below, is one listing of an RFC's records. A
+listing that cannot be proved complete is made again, under a new serial number.
+"""
 
 from dataclasses import replace
 
@@ -33,12 +37,16 @@ SYNTAGE_SNAPSHOT = replace(
 WAREHOUSE_IDS = Schema("warehouse_ids", (c.RFC, c.ID, c.UUID))
 # A row for each RFC that was to be listed, which says how that ended.
 SWEPT = Schema("swept", (c.RFC, _ESTADO, _METODO, _ERROR, _ESCRITOS_DESDE))
-# The numbers of the listings that were proved complete. Syntage's snapshot has the records of the others too.
+# The serial numbers of the listings that were proved complete. Syntage's snapshot has the records of the others too.
 COMPLETE_LISTINGS = Schema("complete_listings", (Column("listing", "INT64"),))
 
 
 def listing_report(layer: str, prefix: str, renamed_totals: dict[str, str], *, windowed: bool) -> InvoiceReport:
-    """The report of such a layer. The parameters are those of `InvoiceReport`."""
+    """The report of a layer that lists Syntage.
+
+    Its tables' names start with `prefix`. `renamed_totals` has the counts of the detail whose sums have another name in
+    the summary. A layer that is not `windowed` compares a complete history, and no values.
+    """
     return InvoiceReport(
         layer=layer,
         prefix=prefix,

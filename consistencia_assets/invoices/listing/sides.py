@@ -1,4 +1,8 @@
-"""Syntage as the source of a comparison. Source and items each add their own copy: the log, or the table of items."""
+"""Syntage as the source of a comparison. Source and items each add their own copy: the log, or the table of items.
+
+`swept` has a row for each RFC. Its `estado` is ok, error, or no_encontrado if Syntage does not know the RFC. Its
+`metodo` is ids if the RFC was listed, or conteo if it was only counted, because both sides had the same count.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -16,8 +20,8 @@ from consistencia_assets.tracking.layers.evidence import AbsentGaps
 from consistencia_assets.warehouse.interface import Query, Row, WorkTable
 from consistencia_assets.warehouse.sql import Relation, sql, sql_file
 
-# An RFC may have this many ids that its listing lacks. More would take too many requests to confirm, and would point to
-# a wrong listing rather than to deletions.
+# The warehouse may have this many ids of an RFC that Syntage's listing lacks. More would take too many requests to
+# confirm, and would point to a wrong listing rather than to deletions.
 MOST_SURPLUS_CANDIDATES = 1000
 # An id belongs to one RFC, so it names a record by itself. The RFC is in the key because Syntage is listed by RFC.
 KEY = Key(("id", "rfc"), shown_by=("id",))
@@ -29,7 +33,7 @@ class Listings(FirstRead):
 
     syntage: SyntageSnapshot
     warehouse_ids: WorkTable
-    # The RFCs that were to be listed, as RFCS.
+    # The RFCs that were to be listed, each with its number of ids in the warehouse (`bq_count`).
     rfcs: WorkTable
     values: Values
 
@@ -47,7 +51,10 @@ ListingLookupT = TypeVar("ListingLookupT", bound=ListingLookup)
 
 
 class SyntageAndCopy(InvoiceSides[Listings, ListingLookupT]):
-    """In the second look, a subclass asks the warehouse first. Only what that leaves open is then asked of Syntage."""
+    """The `Sides` of a layer whose source is a listing from Syntage.
+
+    In the second look, a subclass asks the warehouse first. Only what that leaves open is then asked of Syntage.
+    """
 
     @property
     def key(self) -> Key:
@@ -79,10 +86,14 @@ class SyntageAndCopy(InvoiceSides[Listings, ListingLookupT]):
         return self.work.build("unlisted", sql_file("invoices/listing/unlisted.sql", keys=keys, stored=stored))
 
     def still_at_syntage(self, keys: WorkTable, answers: WorkTable) -> Query:
-        """Syntage's side of the second look. `answers` has the columns of ANSWERS."""
+        """Syntage's side of the second look: the keys, less those that its `answers` show to be deleted."""
         return sql_file("invoices/listing/not_deleted.sql", keys=keys, answers=answers)
 
     def build_troubles(self, candidates: WorkTable, answers: WorkTable) -> WorkTable:
+        """The RFCs that were listed but have no exact result, each with its `error`.
+
+        Such an RFC has too many surplus `candidates`, or a lookup of one failed, or an answer disproved its listing.
+        """
         query = sql_file(
             "invoices/listing/troubles.sql", candidates=candidates, answers=answers, most=MOST_SURPLUS_CANDIDATES
         )
@@ -92,10 +103,14 @@ class SyntageAndCopy(InvoiceSides[Listings, ListingLookupT]):
         return lookup.troubles
 
     def is_side_complete(self, absent: AbsentGaps) -> bool:
-        """Always true, because an answer says that a record is deleted only once Syntage has shown that it is sound."""
+        """Always true, so a gap whose record is gone closes as deleted.
+
+        An answer says "deleted" only after checks that Syntage knows the RFC, and that the API key is of our account.
+        """
         return True
 
     def explain_verdicts(self, first_read: Listings, second_look: SecondLook[ListingLookupT]) -> Explained:
+        """Lists the ids that the warehouse lacks, and those that only the warehouse has."""
         work, lookup, verdicts = self.work, second_look.lookup, second_look.verdicts
         listed, troubles = first_read.syntage.comparable, lookup.troubles
         missing_query = sql_file(
@@ -135,7 +150,8 @@ class SyntageAndCopy(InvoiceSides[Listings, ListingLookupT]):
                 row |= {"syntage_count": row["bq_count"], "diferentes": row.get("diferentes") or None}
             if row["estado"] != "ok":
                 row |= dict.fromkeys(self.report.totals.keys() - {"bq_count"} | {"cuadra"})
-            # Such an RFC is unknown to Syntage, and was listed only for ids that are not in the window after all.
+            # An RFC that Syntage does not know is dropped if it was to be listed only for ids that later rows of the
+            # log have taken out of the window. An RFC that the run names always keeps its row.
             has_nothing = row["estado"] == "no_encontrado" and rfc in with_moved_ids and not row["bq_count"]
             if self.scope.run.groups or not has_nothing:
                 detail.append(row)

@@ -1,4 +1,8 @@
-"""The snapshot of Syntage: which RFCs to list, what was listed, and how the listing of each RFC ended."""
+"""The snapshot of Syntage: which RFCs to list, what was listed, and how the listing of each RFC ended.
+
+A listing reads some of an RFC's records from the first page to the last, and has a serial number. One that cannot be
+proved complete is made again. The sweep is all the listings of a run.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,7 +21,7 @@ from consistencia_assets.warehouse.work import WorkArea
 class SyntageSnapshot:
     # A row for each record in each listing that was made, including the listings that turned out to be incomplete.
     records: WorkTable
-    # The numbers of the listings that were proved complete.
+    # The serial numbers of the listings that were proved complete.
     complete_listings: WorkTable
     # A row for each RFC, which says whether and how it could be listed.
     swept: WorkTable
@@ -67,7 +71,11 @@ def store_rfcs(
     paths: Mapping[str, list[str]],
     written_since: Mapping[str, datetime],
 ) -> WorkTable:
-    """Stores the RFCs to list, as RFCS. Each of the three mappings is by RFC, and may lack some."""
+    """Stores the RFCs to list, as RFCS. Each of the three mappings is by RFC, and may lack some.
+
+    `paths` are the URL paths of an RFC's records. Its invoices outside the window are listed too if Syntage wrote them
+    since `written_since`.
+    """
     rows = [
         {
             "rfc": rfc,
@@ -97,6 +105,11 @@ def store_outcomes(work: WorkArea, taxpayers: Sequence[Taxpayer]) -> WorkTable:
 
 
 def _outcome(taxpayer: Taxpayer) -> Row:
+    """The taxpayer's row of SWEPT.
+
+    Its `estado` is `no_encontrado` if Syntage does not know the RFC. Its `metodo` is `conteo` if the RFC was only
+    counted, and `ids` if it was listed.
+    """
     if taxpayer.error:
         state = "error"
     elif taxpayer.known:

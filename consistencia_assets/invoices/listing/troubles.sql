@@ -1,6 +1,7 @@
 -- A row for each RFC that was listed but still has no exact result, with the reason in `error`.
 -- Either it has more than `most` surplus candidates, or asking Syntage about one of them failed, or an answer showed
 -- that the listing was wrong. A failed request about an open gap is no such reason, since that gap just stays open.
+-- A surplus candidate is an id that the warehouse has in the window and that the listing lacks.
 SELECT rfc, MIN(error) AS error
 FROM (
     SELECT rfc, CONCAT(CAST(COUNT(*) AS STRING), ' ids of the warehouse are not in the listing: too many to confirm') AS error
