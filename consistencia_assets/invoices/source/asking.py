@@ -1,4 +1,8 @@
-"""Asks Syntage about the single invoices that its listing and the log cannot settle between them."""
+"""Asks Syntage about the single invoices that its listing and the log cannot settle between them.
+
+A surplus candidate is an id that the log has in the window and that the listing lacks. A gap has arrived if it is of a
+missing invoice that the log has now.
+"""
 
 from collections.abc import Collection
 from datetime import timedelta
@@ -28,7 +32,7 @@ def ask_syntage(
     stored: WorkTable,
     latest: Relation,
 ) -> WorkTable:
-    """Syntage's answers about the surplus `candidates` and the open gaps, with the columns of ANSWERS and the values.
+    """Syntage's answers about the surplus `candidates` and the open gaps: whether each is deleted, and its values.
 
     `stored` has the keys that the log has now, and `latest` has the log's latest row of each.
     """
@@ -85,6 +89,7 @@ def _check_deletions(
     It raises if Syntage has none of the log's other invoices either, since the key is then another account's.
     """
     api = systems.syntage
+    # The API key is tried with ids of today's window, or of the run's own if that starts earlier, as a backfill's does.
     todays_lower = scope.settled_before.replace(microsecond=0) - timedelta(days=systems.settings.window_days)
     recent = LOG.dated(systems).within(Window(min(todays_lower, scope.window.lower), ALL_TIME.end))
     query = sql_file(

@@ -1,4 +1,7 @@
-"""How far back the source layer lists the recent writes of each RFC."""
+"""How far back the source layer lists the recent writes of each RFC.
+
+Besides its window, a current run lists the invoices of any date that Syntage has written since the run before it.
+"""
 
 from collections.abc import Collection, Mapping
 from datetime import datetime
@@ -21,18 +24,21 @@ def written_since_by_rfc(
 
     `ids_in_log` has the number of ids that each RFC has in the log's window.
     """
+    # This is a backfill or a run of named RFCs, which lists only its window.
     if writes is NO_WRITES:
         return {}
     earlier = {} if writes.is_first_run else _earlier_runs(layer, systems)
     since = dict.fromkeys(rfcs, writes.since)
     if not writes.is_first_run:
-        # Even a complete run may have left a few RFCs out, so each goes back to the last run that compared it.
+        # Even a complete run may have left a few RFCs out, so each goes back to the last run that compared it. One that
+        # no run has compared is a new client, whose whole history is listed.
         since = {
             rfc: min(writes.since, earlier[rfc]["judged_until"]) if rfc in earlier else ALL_TIME.lower for rfc in rfcs
         }
     # This is None for an RFC of which it is not yet known whether the log has any invoice.
     is_in_log = {rfc: bool(ids_in_log.get(rfc)) or earlier.get(rfc, {}).get("is_in_log") for rfc in rfcs}
-    # Searching the log at every date is costly on BigQuery, so it is done only for those, and so once for each RFC.
+    # Searching the log at every date is costly on BigQuery, so it is done only for the RFCs with None. Later runs know
+    # the answer from this run's report.
     found = _rfcs_in_log(systems, [rfc for rfc, known in is_in_log.items() if known is None])
     # If nothing of a client has ever arrived, the time of the last run says nothing about what the client has lost.
     return {rfc: since[rfc] if is_in_log[rfc] or rfc in found else ALL_TIME.lower for rfc in rfcs}
@@ -51,7 +57,11 @@ def _rfcs_in_log(systems: Systems, rfcs: Collection[str]) -> set[str]:
 
 
 def _earlier_runs(layer: InvoiceLayer, systems: Systems) -> dict[str, Row]:
-    """The rows of earlier_runs.sql, by RFC."""
+    """For each RFC that an earlier current run has compared, a row with `judged_until` and `is_in_log`.
+
+    The RFC's writes have been judged up to the first. The second says that the log has an invoice of it, or is None if
+    that is not known.
+    """
     published = layer.published(systems)
     query = sql_file(
         "invoices/source/earlier_runs.sql",

@@ -5,8 +5,8 @@ SELECT
     keys.rfc,
     -- A row that has only just been written may be newer than Syntage's listing, so it waits for the next run.
     COALESCE(logged.load_dts < {{ scope.settled_before }}, TRUE)
-    -- No later run would list an invoice outside the window, or of an RFC that is only counted, unless Syntage has just
-    -- changed it. So such an invoice waits only in that case.
+    -- But a later run lists an invoice outside the window, or of an RFC that is only counted, only if Syntage has just
+    -- changed it. So such an invoice waits only if its `updatedat` is recent too.
     OR (
         (NOT logged.in_window OR keys.rfc IN UNNEST({{ only_counted }}))
         AND COALESCE(logged.updatedat < {{ scope.settled_before }}, TRUE)

@@ -2,6 +2,9 @@
 --   judged_until: its writes have been judged up to this time.
 --   is_in_log: some run saw that the log has an invoice of it. This is NULL if the RFC was compared only by releases
 --     before 0.3.0, which did not look outside the window, and they saw none.
+-- `bq_count` counts the log's ids in the window, and `fuera_de_ventana` Syntage's outside it. A run judged the writes
+-- from `escritos_desde` to `escritos_hasta`. A run from before 0.3.0 has neither, and judged only up to its window's
+-- end.
 SELECT
     detail.rfc,
     MAX(COALESCE(run.escritos_hasta, run.window_end)) AS judged_until,

@@ -1,5 +1,7 @@
 -- A row for each invoice to ask Syntage for by its id, which costs a request. These are the surplus candidates, and the
 -- open gaps that are not in this run's listing. `rfc_was_listed` says that the invoice's RFC was listed completely.
+-- A surplus candidate is an id that the log has in the window and that the listing lacks. A gap `has_arrived` if it is
+-- of a missing invoice that the log has now.
 WITH few_candidates AS (
     SELECT rfc, id, TRIM(logged.id_original, {{ blanks }}) AS id_original
     FROM {{ candidates }} AS candidate

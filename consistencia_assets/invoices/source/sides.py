@@ -24,6 +24,7 @@ from consistencia_assets.warehouse.work import WorkArea
 
 
 def open_log(systems: Systems, work: WorkArea, scope: InvoiceScope) -> Log:
+    """The log as this layer's copy. A key is an id and its RFC, and is judged by the row that was written last."""
     return Log(systems, work, scope, KEY, Fragment("load_dts DESC, issuedat DESC, updatedat DESC, uuid"))
 
 
@@ -47,10 +48,16 @@ class SyntageAndLog(SyntageAndCopy[SyntageLookup]):
         return open_log(self.systems, self.work, self.scope)
 
     def read(self) -> Listings:
+        """The snapshots that the run's first step left, as the first pass takes them."""
         syntage = SyntageSnapshot.reopen(self.work, self.scope.window)
         return self.reopen_listings(syntage, self._values_given_in(syntage.records))
 
     def look_up(self, keys: Query, first_read: Listings | None) -> SyntageLookup:
+        """Asks the live log for the keys, and then Syntage for the surplus candidates and the open gaps.
+
+        A surplus candidate is an id that the log has in the window and that the listing lacks. `first_read` is None if
+        only open gaps are looked up, and there is no listing.
+        """
         systems, work, requested = self.systems, self.work, requested_values(self.systems)
         stored_keys = work.build("keys_to_look_up", keys)
         if first_read:
@@ -75,17 +82,21 @@ class SyntageAndLog(SyntageAndCopy[SyntageLookup]):
         )
 
     def look_up_at_any_date(self, lookup: SyntageLookup) -> SyntageLookup:
-        """Reads the log again, and keeps Syntage's answers, since each of those cost a request."""
+        """Repeats a lookup of gaps with the log's rows of every date. Syntage's answers are kept, to save requests."""
         log_rows = self.log.look_up_gaps(lookup.keys, self.open_gaps, at_any_date=True)
         latest = self.log.latest(log_rows)
         value_pairs = self._pair_values(lookup.values, lookup.keys, lookup.syntage, lookup.answers, latest)
         return replace(lookup, log_rows=log_rows, value_pairs=value_pairs)
 
     def uncomparable(self, first_read: Listings, lookup: SyntageLookup) -> Mapping[str, Query]:
+        """The records of the log and of Syntage that lack a key or a date, for the quarantine."""
         return {"log": self.log.uncomparable(lookup.log_rows), "syntage": first_read.syntage.uncomparable}
 
     def complete_detail(self, lookup: SyntageLookup, by_rfc: Mapping[str, Row]) -> Counted:
-        """Also announces for how many RFCs the values were not compared."""
+        """A row for each RFC that was to be listed.
+
+        It announces how many RFCs were only counted (`conteo`), since their values were not compared.
+        """
         counted = super().complete_detail(lookup, by_rfc)
         if lookup.values.rules and (rfcs := sum(row["metodo"] == "conteo" for row in counted.detail)):
             self.systems.announce(
@@ -128,7 +139,7 @@ class SyntageAndLog(SyntageAndCopy[SyntageLookup]):
         return self._values_given_in(invoices, wanted(settings) if settings.compare_columns else differed)
 
     def _values_given_in(self, invoices: Relation, known_to_exist: Collection[str] = ()) -> Values:
-        """The values that both sides have, judging Syntage's by these invoices of its.
+        """The value columns that both sides have. The `invoices`, which Syntage gave, show which ones it has.
 
         A reply may leave out a field that is null. So Syntage has a field if any of the invoices has a value for it, if
         there are no invoices to tell by, or if its name is `known_to_exist`.
@@ -139,6 +150,7 @@ class SyntageAndLog(SyntageAndCopy[SyntageLookup]):
         counts = Fragment(", ".join(f"COUNT({column}) AS {column}" for column in columns.values()))
         query = sql("SELECT COUNT(*) AS invoices, {{ counts }} FROM {{ rows }}", counts=counts, rows=invoices)
         [given] = self.work.rows(query.named("values_given"))
+        # A field that the user has named also counts as existing if Syntage documents it.
         known = {*known_to_exist, *(DOCUMENTED if settings.compare_columns else ())}
         names = [name for name, column in columns.items() if given[column] or name in known or not given["invoices"]]
         at_syntage = SideColumns.among(settings, "Syntage", map(as_field, names))

@@ -25,6 +25,7 @@ LOG_IDS = replace(WAREHOUSE_IDS, description="A row per (rfc, id) that the log h
 
 
 def snapshot_log(layer: InvoiceLayer, systems: Systems, work: WorkArea, run: Run) -> WorkTable:
+    """A row for each id and RFC that the log has in the window."""
     log = open_log(systems, work, layer.scope_of(systems.settings, run))
     return log.build_snapshot(LOG_IDS.name, [Fragment(name) for name in LOG_IDS.names])
 
@@ -45,12 +46,14 @@ def snapshot_rfcs(layer: InvoiceLayer, systems: Systems, work: WorkArea, run: Ru
 def snapshot_syntage(layer: InvoiceLayer, systems: Systems, work: WorkArea, run: Run) -> WorkTable:
     """Lists each RFC's invoices of the window, and its recent writes. Raises if the result can prove nothing."""
     api = systems.syntage
-    # The largest go first, so that no long listing is left to run alone at the end.
+    # The largest go first, so that no long listing is left to run alone at the end. `bq_count` is the log's ids.
     rfcs = sorted(work.read(work.reopen(RFCS.name)), key=lambda row: (-row["bq_count"], row["rfc"]))
     expected = {}
+    # With SOURCE_METHOD=counts, an RFC's window is not listed if Syntage counts as many invoices as the log has.
     if api.settings.source_method == "counts":
         always_listed = _rfcs_to_list_anyway(layer, systems, work, run)
         expected = {row["rfc"]: row["bq_count"] for row in rfcs if row["rfc"] not in always_listed}
+    # `escritos_desde` (written since) is the time from which the RFC's writes outside the window are listed too.
     taxpayers = [
         Taxpayer(row["rfc"], row["paths"].split(), expected.get(row["rfc"]), row["escritos_desde"]) for row in rfcs
     ]
@@ -63,12 +66,13 @@ def snapshot_syntage(layer: InvoiceLayer, systems: Systems, work: WorkArea, run:
     # If some RFC is in error, Syntage's side is not known to be empty, and the run will be incomplete anyway.
     if not any(taxpayer.error for taxpayer in taxpayers):
         only_counted = sum(taxpayer.expected or 0 for taxpayer in taxpayers if taxpayer.only_counted)
-        require_source_rows(records.row_count - sweep.listed_as_changes + only_counted, run, "syntage", "Syntage")
+        require_source_rows(records.row_count - sweep.recent_write_rows + only_counted, run, "syntage", "Syntage")
     return records
 
 
 def _require_our_clients(api: SyntageApi, taxpayers: Sequence[Taxpayer], rfcs_in_log: set[str]) -> None:
     """Raises if Syntage knows none of the RFCs, or none of those that the log has in the window."""
+    # `known` means that Syntage has answered for the RFC. An error leaves that open.
     maybe_known = {taxpayer.rfc for taxpayer in taxpayers if taxpayer.known or taxpayer.error}
     if not maybe_known:
         route = api.settings.syntage_route
