@@ -1,6 +1,7 @@
 """The items layer as consistencia.yaml may declare it, where a run that names no RFCs chooses its own.
 
-Such a run takes its share of a rotation: the RFCs that were checked longest ago, within a budget of requests.
+The RFCs take turns, in a rotation. A run's share of it is the RFCs that were checked longest ago, as many as fit in a
+budget of requests to Syntage.
 """
 
 from collections.abc import Iterator, Sequence
@@ -44,6 +45,8 @@ _CHOSEN, _LISTED = "share_chosen", "share_listed"
 
 @dataclass(frozen=True, kw_only=True)
 class RotatingItems(InvoiceLayer):
+    """The items layer with a rotation. A run that names RFCs (`run.groups`) works as in the built-in layer."""
+
     runs_at: Schedule | None
 
     @property
@@ -51,7 +54,11 @@ class RotatingItems(InvoiceLayer):
         return self.runs_at
 
     def summarise(self, systems: Systems, work: WorkArea, scope: InvoiceScope, counted: Counted) -> Row:
-        """For a run that chose its own RFCs, the summary also says which it covered and which it left out."""
+        """The run's row of the summary. If the run chose its own RFCs, the row says which it covered and left out.
+
+        `rfc_filtro` has the covered RFCs, `rfcs_en_espera` those that wait, and `rfcs_demasiado_grandes` those that are
+        too large. `peticiones` counts the requests. The run is complete only if every covered RFC was compared.
+        """
         summary = super().summarise(systems, work, scope, counted)
         if scope.run.groups:
             return summary
@@ -66,6 +73,7 @@ class RotatingItems(InvoiceLayer):
         }
 
     def reopen_result(self, systems: Systems, work: WorkArea, run: Run) -> Result[InvoiceFindings]:
+        """The result that `compare` left in the work area, with the share if the run chose its own RFCs."""
         result = super().reopen_result(systems, work, run)
         if run.groups:
             return result
@@ -77,7 +85,10 @@ class RotatingItems(InvoiceLayer):
         return sorted(set(rfcs) - set(self.gaps(systems).acknowledged_groups())) if rfcs else []
 
     def not_compared(self, systems: Systems, result: Result[InvoiceFindings]) -> list[Row]:
-        """An RFC that is too large is always worth an alert, although no earlier run has compared it either."""
+        """A row for each RFC that the run could not compare.
+
+        One that is too large is marked `is_news`, so that it is alerted although no earlier run has compared it either.
+        """
         rows = super().not_compared(systems, result)
         return [{**row, "is_news": True} if row.get("estado") == TOO_LARGE else row for row in rows]
 
@@ -112,6 +123,7 @@ def _snapshot_items(rotation: Rotation, layer: InvoiceLayer, systems: Systems, w
 
 
 def _require_an_rfc(share: Share) -> None:
+    """Raises, with the reason, if the share covers no RFC."""
     if share.covered:
         return
     if not (share.too_large or share.waiting):
@@ -137,7 +149,8 @@ class _FirstAlone(Sweep):
 def _list_share(layer: InvoiceLayer, systems: Systems, work: WorkArea, run: Run) -> WorkTable:
     """Takes the snapshot of Syntage for the chosen RFCs.
 
-    Retries, and listings that have to start again, may use up the budget. An RFC that is cut short waits.
+    Retries, and listings that have to start again, may use up the budget. An RFC that is cut short waits for a later
+    run, unless it is the first, which had all the requests to itself and so is reported as an error.
     """
     if run.groups:
         return snapshot_syntage(layer, systems, work, run)

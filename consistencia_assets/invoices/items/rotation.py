@@ -1,4 +1,7 @@
-"""Chooses the RFCs for a run of items that names none: those checked longest ago, within a budget of requests."""
+"""Chooses the RFCs for a run of items that names none: those checked longest ago, within a budget of requests.
+
+The RFCs take turns, in a rotation. A run's share of it is the RFCs that the run lists.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +16,8 @@ from consistencia_assets.warehouse.interface import Row
 # A collection is one URL under which Syntage lists an RFC's line items. If Syntage gives no total for it, even a small
 # one takes this many requests: two listings, each of which ends in three empty pages.
 _REQUESTS_WITHOUT_A_TOTAL = 8
-# The columns of the summary that name, between them, every RFC that a run covered or left for another.
+# The columns of the summary that name, between them, every RFC of a run's rotation: those that it covered, those that
+# wait, and those that are too large.
 RFC_COLUMNS = ("rfc_filtro", "rfcs_en_espera", "rfcs_demasiado_grandes")
 
 
@@ -51,6 +55,7 @@ def longest_unchecked_first(rfcs: Collection[str], runs: Sequence[Row]) -> list[
     An RFC whose listing failed has had its turn too, so that it cannot hold back the others.
     """
     last_turn: dict[str, int] = {}
+    # `secuencia` numbers the runs from the first to the latest, and `rfc_filtro` has the RFCs that a run covered.
     for run in sorted(runs, key=lambda run: run["secuencia"]):
         last_turn |= dict.fromkeys((run["rfc_filtro"] or "").split(","), run["secuencia"])
     return sorted(rfcs, key=lambda rfc: (last_turn.get(rfc, 0), rfc))
@@ -62,9 +67,9 @@ def rfcs_in(run: Row, *columns: str) -> set[str]:
 
 
 def still_too_large(runs: Sequence[Row]) -> list[str]:
-    """The RFCs that the latest run which chose its own had no room for, unless one has been run by name since.
+    """The RFCs that are too large for the budget, by the latest run that chose its own RFCs.
 
-    `runs` are the summary's rows, latest first.
+    An RFC is left out if a later run has named it. `runs` are the summary's rows, latest first.
     """
     named: set[str] = set()
     for run in runs:
@@ -95,6 +100,7 @@ def choose_share(api: SyntageApi, queue: Sequence[str], paths: Mapping[str, list
         if left >= 2 * len(urls):
             total = sweep.total(Taxpayer(rfc, urls))
             needs = _REQUESTS_WITHOUT_A_TOTAL * len(urls) if total is None else total // PAGE_SIZE + len(urls)
+            # It would not fit even as a run's first RFC.
             if total is not None and len(urls) + needs > room_for_the_first:
                 share.too_large[rfc], share.overhead[rfc] = needs, max_requests - room_for_the_first + len(urls)
                 continue

@@ -15,6 +15,7 @@ _MOST_NAMED = 15
 
 @dataclass(frozen=True, kw_only=True)
 class ShareFindings(InvoiceFindings):
+    # The RFCs that the run covered, those that it left out, and the requests that it made.
     share: Share
 
     @property
@@ -32,12 +33,13 @@ class ShareFindings(InvoiceFindings):
 
     @property
     def not_compared(self) -> list[Row]:
-        """Also has the RFCs that are too large for any run."""
+        """The `rfc`, `estado` and `error` of each RFC that has no result, including those too large for any run."""
         why = {rfc: self._too_large(rfc) for rfc in self.share.too_large}
         too_large = [{"rfc": rfc, "estado": TOO_LARGE, "error": why[rfc], "safe_error": why[rfc]} for rfc in why]
         return [*super().not_compared, *too_large]
 
     def _too_large(self, rfc: str) -> str:
+        """A sentence on how many requests the RFC needs."""
         listing, overhead = self.share.too_large[rfc], self.share.overhead[rfc]
         return (
             f"It needs max_requests of at least {listing + overhead:,}, which is {self.share.max_requests:,} now:"
@@ -45,7 +47,7 @@ class ShareFindings(InvoiceFindings):
         )
 
     def as_json(self) -> Row:
-        """Also has the RFCs that were covered, and those that were left out."""
+        """The part of the run's JSON output that says which RFCs it covered, and what it left out."""
         share = self.share
         left_out = {"waiting": share.waiting, "too_large": share.too_large, "acknowledged": share.acknowledged}
         return {"covered": list(share.covered), "left_out": left_out, **super().as_json()}

@@ -32,7 +32,7 @@ def snapshot_items(layer: InvoiceLayer, systems: Systems, work: WorkArea, run: R
 
 
 def build_item_ids(systems: Systems, work: WorkArea, rfcs: Sequence[str]) -> WorkTable:
-    """The ids that the table of items has for these RFCs, as ITEM_IDS."""
+    """A row for each id that the table of items has for these RFCs."""
     query = sql(
         "SELECT DISTINCT rfc, id, CAST(NULL AS STRING) AS uuid FROM {{ items }}"
         " WHERE id IS NOT NULL AND rfc IN UNNEST({{ rfcs }})",
@@ -51,6 +51,7 @@ def snapshot_syntage(layer: InvoiceLayer, systems: Systems, work: WorkArea, run:
         paths = directory.entity_paths(api)
         store_rfcs(work, run.groups, ids_in_table, paths, {})
         taxpayers = [Taxpayer(rfc, paths.get(rfc, ())) for rfc in run.groups]
+        # If Syntage gives no count for an RFC, the table's count serves as an estimate.
         sizes = [sweep.total(taxpayer) or ids_in_table.get(taxpayer.rfc, 0) for taxpayer in taxpayers]
         requests = sum(size // PAGE_SIZE + 1 for size in sizes)
         minutes = math.ceil(requests / api.settings.syntage_rate_limit / 60)
@@ -60,10 +61,14 @@ def snapshot_syntage(layer: InvoiceLayer, systems: Systems, work: WorkArea, run:
 
 class SyntageAndItems(SyntageAndCopy[ListingLookup]):
     def read(self) -> Listings:
+        """The snapshots that the run's first step left, as the first pass takes them. No values are compared."""
         return self.reopen_listings(SyntageSnapshot.reopen(self.work, window=None), Values({}))
 
     def look_up(self, keys: Query, first_read: Listings | None) -> ListingLookup:
-        """Asks only the table. Syntage cannot be asked for one line item, so its answers come from the listing."""
+        """Asks the live table for the keys. Syntage cannot be asked for one line item, so its listing answers.
+
+        `first_read` is None if only open gaps are looked up. There is no listing then, so no item is found deleted.
+        """
         work = self.work
         stored_keys = work.build("keys_to_look_up", keys)
         query = sql(
@@ -90,6 +95,7 @@ class SyntageAndItems(SyntageAndCopy[ListingLookup]):
         )
 
     def uncomparable(self, first_read: Listings, lookup: ListingLookup) -> Mapping[str, Query]:
+        """The line items of either side that lack an id, for the quarantine."""
         without_an_id = sql(
             "SELECT DISTINCT id_original AS id, rfc FROM {{ items }} AS item"
             " WHERE item.id IS NULL AND rfc IN (SELECT rfc FROM {{ swept }})",
@@ -99,6 +105,10 @@ class SyntageAndItems(SyntageAndCopy[ListingLookup]):
         return {"items": without_an_id, "syntage": first_read.syntage.uncomparable}
 
     def _answers_from_listing(self, listings: Listings, candidates: WorkTable) -> WorkTable:
+        """A row for each open gap or surplus candidate that the listing lacks, which says whether it is deleted.
+
+        A surplus candidate is an id that the table has and that the listing lacks.
+        """
         query = sql_file(
             "invoices/items/syntage_answers.sql",
             candidates=candidates,

@@ -2,6 +2,7 @@
 -- A complete listing covers every date, so no further request is needed to show that such an item is `deleted`.
 -- There are two exceptions. An empty listing is too likely to be an error to show anything. And a gap does not close
 -- on a listing that may be another account's, since another account may have the same RFC with items of its own.
+-- A surplus candidate is an id that the table of items has and that the listing lacks.
 WITH asked_about AS (
     SELECT rfc, id FROM {{ candidates }}
     UNION DISTINCT
@@ -11,8 +12,8 @@ WITH asked_about AS (
 -- A listing that has some item of our table is of our account.
 our_rfcs AS (SELECT DISTINCT rfc FROM {{ listed }} AS listed JOIN {{ item_ids }} AS known USING (rfc, id)),
 
--- A listing that has some open gap is of the account that opened that gap. Another account's items become gaps too, so
--- this speaks only for the gaps that the same run opened.
+-- If a listing has the item of some open gap, it is of the account whose listing opened that gap. That may have been
+-- another account, so this vouches only for the gaps that the same run opened (the same `first_seen`).
 opened_with_a_listed_gap AS (
     SELECT gap.id
     FROM {{ open_gaps }} AS gap
