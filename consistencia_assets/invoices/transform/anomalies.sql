@@ -10,6 +10,7 @@ WITH kinds AS (
 ),
 
 -- The rows from which a finding can take its RFC and its dates. An id that has none of these is outside the run.
+-- `moved_out` has the ids that a later row took out of the window, and `latest` the log's latest row of each id.
 owners AS (
     SELECT id, rfc, uuid, issuedat, load_dts, 'log' AS side, FALSE AS is_outside
     FROM {{ log_snapshot }}

@@ -1,4 +1,7 @@
-"""The log against the dbt model, by id. Both are in the warehouse, so no row leaves it."""
+"""The log against the dbt model, by id. Both are in the warehouse, so no row leaves it.
+
+dbt builds the model in batches, so a row of the log is due in the model only once it is older than MODEL_LAG_HOURS.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -39,14 +42,19 @@ def _is_due(scope: InvoiceScope) -> Fragment:
 
 
 def _open_log(systems: Systems, work: WorkArea, scope: InvoiceScope) -> Log:
-    """An id is judged by the latest of its due rows, so that an invoice which changes every day is still judged."""
+    """The log with this layer's key, the id.
+
+    An id is judged by the latest of its due rows, so that an invoice which changes every day is still judged.
+    """
     latest_first = fragment("{{ is_due }} DESC, {{ newest_first }}", is_due=_is_due(scope), newest_first=_NEWEST_FIRST)
     template = "COALESCE(load_dts >= {{ scope.writes.since }} AND load_dts < {{ scope.due_before }}, FALSE)"
     return Log(systems, work, scope, Key(("id",)), latest_first, is_recent_write=fragment(template, scope=scope))
 
 
 def snapshot_log(layer: InvoiceLayer, systems: Systems, work: WorkArea, run: Run) -> WorkTable:
+    """A row for each id of the log's window, which says whether it is `due`. Raises if the log is empty there."""
     scope = layer.scope_of(systems.settings, run)
+    # The snapshot's last column, `due`, is not in the log and is worked out here.
     columns = [*map(Fragment, LOG_SNAPSHOT.names[:-1]), fragment("{{ is_due }} AS due", is_due=_is_due(scope))]
     snapshot = _open_log(systems, work, scope).build_snapshot(LOG_SNAPSHOT.name, columns)
     require_log_rows(snapshot.row_count, run)
@@ -54,6 +62,7 @@ def snapshot_log(layer: InvoiceLayer, systems: Systems, work: WorkArea, run: Run
 
 
 def snapshot_model(layer: InvoiceLayer, systems: Systems, work: WorkArea, run: Run) -> WorkTable:
+    """The model's rows in the window that have an id and an RFC, with their values."""
     rows = sql(
         "SELECT {{ columns }} FROM {{ model }} WHERE id IS NOT NULL AND rfc IS NOT NULL AND {{ is_wanted }}",
         model=MODEL.dated(systems, with_values=True).within(run.window),
@@ -64,6 +73,7 @@ def snapshot_model(layer: InvoiceLayer, systems: Systems, work: WorkArea, run: R
 
 
 def compared_values(systems: Systems) -> Values:
+    """The columns of COMPARE_COLUMNS that both the log and the model have."""
     return values_between(systems.settings, LOG.values(systems), MODEL.values(systems))
 
 
@@ -74,6 +84,7 @@ class ModelLookup(LogLookup):
 
 
 class LogAndModel(LogAndCopy[ModelLookup]):
+    # A wrong value is repaired once the model's newest row is right. An older row beside it is reported as a duplicate.
     allows_older_copies = True
 
     @cached_property
@@ -81,6 +92,7 @@ class LogAndModel(LogAndCopy[ModelLookup]):
         return _open_log(self.systems, self.work, self.scope)
 
     def read(self) -> Snapshots:
+        """Both snapshots, which the run's first step left, as the first pass takes them."""
         log, model = self.work.reopen(LOG_SNAPSHOT.name), self.work.reopen(MODEL_SNAPSHOT.name)
         values = compared_values(self.systems)
         # A row that is not due has no version, so that the model cannot be found to be behind it.
@@ -94,6 +106,7 @@ class LogAndModel(LogAndCopy[ModelLookup]):
         )
 
     def look_up_copy(self, keys: Query, log_rows: WorkTable, snapshots: Snapshots | None) -> ModelLookup:
+        """Asks the live model for the keys, and puts each id's values beside those of its newest row in `log_rows`."""
         scope, values = self.scope, compared_values(self.systems)
         stored_keys = self.work.build("keys_to_look_up", keys)
         model_rows = self._look_up_model(stored_keys, snapshots)
@@ -113,6 +126,7 @@ class LogAndModel(LogAndCopy[ModelLookup]):
         return ModelLookup(stored_keys, source, target, pairs, values, log_rows, model_rows)
 
     def explain_verdicts(self, first_read: Snapshots, second_look: SecondLook[ModelLookup]) -> Explained:
+        """Lists the missing ids, and the anomalies: those that are surplus, duplicated or out of date in the model."""
         lookup, verdicts, log_snapshot = second_look.lookup, second_look.verdicts, first_read.log_snapshot
         latest, moved_out = self.log.latest(lookup.log_rows), self.log.moved_out(log_snapshot, lookup.log_rows)
         missing_query = sql_file("invoices/transform/missing.sql", latest=latest, verdicts=verdicts)
@@ -138,6 +152,7 @@ class LogAndModel(LogAndCopy[ModelLookup]):
         return Explained(missing, anomalies, counts)
 
     def uncomparable(self, first_read: Snapshots, lookup: ModelLookup) -> Mapping[str, Query]:
+        """The rows of the log and of the model that lack a key or a date, for the quarantine."""
         of_the_model = sql_file("invoices/transform/uncomparable.sql", model_rows=lookup.model_rows, scope=self.scope)
         return {"log": self.log.uncomparable(lookup.log_rows), "model": of_the_model}
 

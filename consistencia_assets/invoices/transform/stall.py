@@ -16,6 +16,7 @@ from consistencia_assets.warehouse.work import WorkArea
 
 def find_stall(systems: Systems, work: WorkArea, scope: InvoiceScope, result: Result[InvoiceFindings]) -> Cause | None:
     """The cause of the findings if the model has stalled, and otherwise None. An up-to-date model costs no query."""
+    # A stall shows as invoices that are missing, wrong or out of date.
     if not result.findings.at_any_date("faltantes", "diferentes", "desactualizados"):
         return None
     try:
