@@ -1,4 +1,7 @@
-"""Tells whether the pipeline has written an invoice that was sent to it, by looking in the index and in the log."""
+"""Tells whether the pipeline has written an invoice that was sent to it, by looking in the index and in the log.
+
+A candidate is an invoice for which a repair may send a message. If it is a gap, its `kind` is the gap's `tipo`.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -25,14 +28,20 @@ NAMED, ANOMALY = "named", "anomaly"
 
 @dataclass(frozen=True)
 class InvoiceWatcher(Watcher):
-    """A candidate's group is its client's RFC. A large client has an index of its own, and the others share one."""
+    """Watches for the effect of a repair's messages.
+
+    A candidate's `group_name` is its client's RFC. A large client has an index of its own, and the others share one.
+    """
 
     systems: Systems
     # The indices and aliases that hold the invoices. None means that the installation has no index.
     layout: Layout | None
 
     def destination(self, candidate: Candidate) -> str:
-        """The client's index. A pipeline that was started from an old template may not know a client's own index."""
+        """The client's index. Each destination gets a canary of its own.
+
+        A pipeline that was started from an old template may not know a client's own index.
+        """
         return self.layout.own_index(candidate.group_name) if self.layout else ""
 
     def is_costly_to_watch(self, candidate: Candidate) -> bool:
@@ -40,10 +49,14 @@ class InvoiceWatcher(Watcher):
         return candidate.layer != "ingestion"
 
     def needs_lookup(self, canary: Candidate) -> bool:
-        """An invoice with a wrong value was there all along, so only a comparison of its values shows its arrival."""
+        """Whether the canary counts as arrived only once a lookup has closed its gap.
+
+        An invoice with a wrong value was there all along, so only a comparison of its values shows its arrival.
+        """
         return canary.kind == "diferente"
 
     def not_arrived(self, canaries: Sequence[Candidate]) -> Iterator[Candidate]:
+        """Yields the canaries that their own index lacks, and then those whose new row the log still lacks."""
         if self.layout:
             yield from self._not_in_own_index(canaries, self.layout)
         yield from self._without_new_log_row(
@@ -59,7 +72,10 @@ class InvoiceWatcher(Watcher):
         return [candidate for candidate in candidates if candidate.kind != ANOMALY or candidate in still_anomalous]
 
     def control(self) -> Control | None:
-        """The invoice that the pipeline delivered last. It has arrived again when the log gains a row of it."""
+        """An invoice with which to test whether the pipeline is running, or None if the log's window has none.
+
+        It is the invoice that the pipeline delivered last. It has arrived again when the log gains a row of it.
+        """
         settings, work = self.systems.settings, WorkArea(self.systems.warehouse)
         now, day = settings.now(), timedelta(days=1)
         latest_delivered = sql_file(
@@ -115,6 +131,7 @@ def _is_in_place(candidate: Candidate, documents: Sequence[Row], layout: Layout)
     own_indices = layout.names.get(layout.own_index(candidate.group_name), ())
     if not any(document["index_name"] in own_indices for document in documents):
         return False
+    # Only a document that was out of date has an expected version: the `updatedat` of its latest row in the log.
     if not candidate.expected_version:
         return True
     # Versions are compared to the second, since the log and the index keep different fractions of one.

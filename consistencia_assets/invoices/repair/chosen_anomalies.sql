@@ -1,6 +1,6 @@
--- One row is an invoice whose document a run found out of date (`desactualizado`) or in the wrong index
--- (`indice_incorrecto`), with the columns that Selection.other_records describes. Its values come from its latest row
--- of the log.
+-- A row for each invoice whose document a run found out of date (`desactualizado`) or in the wrong index
+-- (`indice_incorrecto`), as a candidate for repair. Its values come from its latest row of the log. `left_out` is the
+-- reason not to send it, or NULL. Selection.other_records describes the other columns.
 WITH anomalous AS (
     SELECT rfc, uuid, LOGICAL_OR(tipo = 'desactualizado') AS is_out_of_date
     FROM {{ anomalies }}

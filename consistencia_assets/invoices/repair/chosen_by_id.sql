@@ -1,5 +1,6 @@
--- One row is an invoice of the log whose id or uuid is among the `keys` and that has no open gap, with the columns
--- that Selection.other_records describes. Its values come from its latest row of the log.
+-- A row for each invoice of the log whose id or uuid is among the `keys` and that has no open gap, as a candidate for
+-- repair. Its values come from its latest row of the log. `left_out` is the reason not to send it, or NULL.
+-- Selection.other_records describes the other columns.
 SELECT
     {{ layer }} AS layer,
     rfc AS group_name,
@@ -13,7 +14,8 @@ SELECT
     -- The invoice is in the log already, so its message has arrived only when the log has more rows of it than now.
     COUNT(*) OVER (PARTITION BY id) AS rows_before,
     load_dts AS written_at,
-    -- If it was a gap when the pass began, the fresh lookup has closed that gap, and it needs no message.
+    -- If it was a gap when this repair began, the repair's own lookup has since closed that gap, and it needs no
+    -- message.
     IF(id IN UNNEST({{ ids_that_were_gaps }}), 'mended', NULL) AS left_out
 FROM {{ log }}
 WHERE

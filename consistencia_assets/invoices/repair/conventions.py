@@ -41,7 +41,8 @@ def _always(routing: str | None) -> Rule:
     return lambda key: routing
 
 
-# The rules that a pipeline may follow. The first that fits every sampled document is taken. `str` changes nothing.
+# The rules that a pipeline may follow. The first that fits every sampled document is taken. `str` is the rule that
+# takes the RFC as it is, and `normalise` trims it and puts it in lower case.
 _ID_RULES: tuple[Rule, ...] = (_trim, normalise, _to_upper_case)
 _ROUTING_RULES: tuple[Rule, ...] = (normalise, _to_upper_case, _trim, str, str.lower, _always(None))
 
@@ -65,13 +66,14 @@ class Conventions:
     def document(self, uuid: str, rfc: str, source: Json) -> Document:
         """The document to write for an invoice, given its keys as the log has them and its fields."""
         document_id = self.id_of(uuid) if self.id_of else None
+        # No rule fits the stored ids. Ours is still made from the keys, so that a second reindex creates no duplicate.
         if not document_id:
             document_id = _trim(uuid) if self.ids_are_uuids else f"{_trim(uuid)}-{normalise(rfc)}"
         return Document(self.own_index, document_id, self.routing_of(rfc), source)
 
 
 def conventions_for(cluster: Cluster, layout: Layout, rfc: str) -> Conventions:
-    """Learns the conventions for an RFC from a sample of stored documents. `_choose_sample` says which are sampled."""
+    """Learns the conventions for an RFC from a sample of stored documents: its own if it has any, or else others'."""
     own_index = layout.own_index(rfc)
     target = _write_index(layout, own_index)
     sampled, documents = _choose_sample(cluster, layout, target, rfc)
@@ -98,7 +100,7 @@ def conventions_for(cluster: Cluster, layout: Layout, rfc: str) -> Conventions:
     )
 
 
-def documents_of(cluster: Cluster, index: InvoiceIndex, rfc: str) -> list[Document]:
+def sample_of_rfc(cluster: Cluster, index: InvoiceIndex, rfc: str) -> list[Document]:
     """A sample of the documents that the index has of one RFC."""
     query = rfc_query(cluster, index, [rfc])
     if not query and (index.rfc.searched or index.rfc.type == "text"):
@@ -140,7 +142,7 @@ def _choose_sample(
         return index is not target, index.index.name not in own_names, index.index.name in shared_names
 
     for index in sorted(layout.mapped.values(), key=distance):
-        documents = documents_of(cluster, index, rfc) or sample(cluster, index.index, _SAMPLE_SIZE)
+        documents = sample_of_rfc(cluster, index, rfc) or sample(cluster, index.index, _SAMPLE_SIZE)
         with_both_keys = [
             document
             for document in documents
@@ -161,6 +163,7 @@ def _properties_to_write(target: InvoiceIndex, sampled: InvoiceIndex, documents:
         for name, mapping in sampled.index.mappings.get("properties", {}).items():
             properties[name] = {option: value for option, value in mapping.items() if option != "format"}
     for field in (mapped_like.uuid, mapped_like.rfc, mapped_like.issued, mapped_like.updated):
+        # `name` is the field's name in the log, and `path` is where the documents have it.
         if field.path.lower() != field.name:
             raise Refused(
                 f"In the index {target.index.name}, {field.name} is an alias of {field.path}, and reindex writes fields"

@@ -20,11 +20,16 @@ from consistencia_assets.warehouse.sql import Fragment
 class InvoicePipeline(Route):
     """The users' pipeline, which fetches an invoice from Syntage and writes it to both the log and the index."""
 
+    # About how fast the users' pipeline fetches invoices. It serves only to estimate how long a repair takes.
     messages_per_second = 43
     left_out_reasons: ClassVar[Mapping[str, str]] = {"without_id": "have no Syntage id in the log (reindex needs none)"}
 
     def message(self, settings: Settings, candidate: Candidate, mark: str) -> Row:
-        """The pipeline writes `webhook_uuid` to the log, so the rows that a repair caused can be found there."""
+        """The message that asks the pipeline to fetch the invoice again.
+
+        `mark` is unique to the message. The pipeline writes it to the log as `webhook_uuid`, so the rows that a repair
+        caused can be found there.
+        """
         assert candidate.id_original, "A plan leaves out the invoices that have no id."
         return {
             "webhook_uuid": mark,
@@ -36,12 +41,14 @@ class InvoicePipeline(Route):
 
     @contextmanager
     def connect(self, systems: Systems) -> Iterator[Publish]:
+        """Opens the topic, and yields the function that publishes to it. Raises if messages would be lost there."""
         with closing(systems.open_topic()) as topic:
             if caveat := topic.require_subscription():
                 systems.announce(caveat)
             yield lambda messages: topic.publish([orjson.dumps(message) for message in messages])
 
     def why_unsendable(self) -> Fragment:
+        """An SQL expression on a `gap`: 'without_id' if it lacks Syntage's id, which a message needs, or else NULL."""
         return Fragment("IF(gap.id IS NULL, 'without_id', NULL)")
 
     def watcher(self, systems: Systems, layer_names: Collection[str]) -> InvoiceWatcher:

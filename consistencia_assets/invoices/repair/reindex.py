@@ -18,7 +18,7 @@ from consistencia_assets.invoices.index.documents import find
 from consistencia_assets.invoices.index.layout import Layout, read_layout
 from consistencia_assets.invoices.ingestion.layer import INGESTION
 from consistencia_assets.invoices.keys import normalise
-from consistencia_assets.invoices.repair.conventions import Conventions, conventions_for, documents_of, text_at
+from consistencia_assets.invoices.repair.conventions import Conventions, conventions_for, sample_of_rfc, text_at
 from consistencia_assets.invoices.repair.documents import differences, source_from
 from consistencia_assets.invoices.upstream import LOG
 from consistencia_assets.systems.context import Systems
@@ -101,9 +101,11 @@ def reindex(systems: Systems, rfcs: Sequence[str]) -> Reindexed:
     layout = _layout_for(systems, rfcs)
     done = Repair(systems, [INGESTION]).write_directly(rfcs, partial(_create_documents, systems, layout, rfcs))
     plan, written = _plan_rows(done.missing, layout), done.result
+    # No gap of a missing document was open, so nothing was sent to the index.
     if not written:
         return Reindexed(plan, applied=True)
     caveat = None
+    # More gaps are open than the refused documents account for.
     if done.still_missing > len(written.errors):
         reason = _NOT_SHOWN if written.is_refreshed else _NOT_REFRESHED
         caveat = f"{count_of(done.still_missing, 'gap stays', 'gaps stay')} open. {reason}"
@@ -125,7 +127,7 @@ def rehearse(systems: Systems, rfcs: Sequence[str]) -> Rehearsal:
         (rfc, normalise(text_at(document, index.uuid.path))): document
         for rfc in rfcs
         for index in layout.mapped.values()
-        for document in documents_of(systems.elk, index, rfc)
+        for document in sample_of_rfc(systems.elk, index, rfc)
     }
     compared = dict.fromkeys(rfcs, 0)
     if not stored:

@@ -36,11 +36,16 @@ class NamedInvoices(Selection):
             raise BadRequest("--id was given, but it is blank.")
 
     def named_gaps(self) -> Fragment:
+        """An SQL condition that is true for a `gap` of one of the named invoices."""
         return fragment("gap.id IN UNNEST({{ keys }}) OR gap.uuid IN UNNEST({{ keys }})", keys=self._stored_keys())
 
     def other_records(
         self, systems: Systems, groups: Sequence[str], chosen_gaps: Query, were_gaps: Sequence[Row]
     ) -> Query:
+        """The named invoices that the log has and that are not among the `chosen_gaps`.
+
+        `were_gaps` has their gaps as they were before the repair looked them up again, which may have closed some.
+        """
         return sql_file(
             "invoices/repair/chosen_by_id.sql",
             log=LOG.rows(systems),
@@ -55,6 +60,7 @@ class NamedInvoices(Selection):
         )
 
     def require_found(self, work: WorkArea, planned: WorkTable, groups: Sequence[str]) -> None:
+        """Raises if a typed key is neither the id nor the uuid of any `planned` invoice."""
         found = {row[column] for row in work.read(planned) for column in ("id", "uuid")}
         if unknown := [typed for typed in self.typed_keys if not typed_key_variants(typed) & found]:
             among = " under those RFCs" if groups else ""
@@ -78,6 +84,7 @@ class GapsAndAnomalies(Selection):
     def other_records(
         self, systems: Systems, groups: Sequence[str], chosen_gaps: Query, were_gaps: Sequence[Row]
     ) -> Query | None:
+        """The out-of-date and misplaced documents that have no open gap. None if ingestion has had no current run."""
         run = self.ingestion.latest_run(systems, current=True)
         if not run:
             return None
