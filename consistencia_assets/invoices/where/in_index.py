@@ -19,6 +19,7 @@ from consistencia_assets.systems.elasticsearch.writing import sample
 from consistencia_assets.warehouse import columns as c
 from consistencia_assets.warehouse.interface import Row
 
+# Syntage's id has the form of a UUID.
 _ID_LENGTH = 36
 _MOST_DOCUMENTS_BY_ID = 10
 
@@ -34,6 +35,7 @@ def find_in_index(systems: Systems, keys: Collection[str], *, are_uuids: bool) -
     documents = _documents_with_uuids(systems, layout, keys)
     if not documents:
         documents = _documents_with_uuids(systems, layout, set(_uuids_of_ids(systems, layout, keys)))
+    # Finding nothing shows no absence if the keys may be ids, and some index cannot be searched by id.
     if not (documents or are_uuids or all(map(_searchable_id_field, layout.mapped.values()))):
         note = "It has no such uuid, and cannot be asked by id. No other system gave the invoice's uuid."
         return Answer("unknown", note=note)

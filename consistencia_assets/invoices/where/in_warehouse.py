@@ -39,6 +39,7 @@ def find_in_log(systems: Systems, keys: Collection[str]) -> Answer:
 def find_in_model(systems: Systems, ids: Collection[str]) -> Answer:
     """The model's rows of these ids. An installation need not have a model, unless it sets MODEL_TABLE."""
     table = MODEL.table(systems.settings)
+    # pydantic's `model_fields_set` has the settings that the user has given. It has nothing to do with dbt's model.
     if "model_table" not in systems.settings.model_fields_set and not MODEL.is_visible(systems):
         return Answer("not configured", note=f"There is no table {table}, and MODEL_TABLE is not set.")
     MODEL.require(systems)
@@ -55,6 +56,7 @@ def find_in_model(systems: Systems, ids: Collection[str]) -> Answer:
 
 
 def _dates_in_log(systems: Systems, keys: Collection[str]) -> list[Row]:
+    """Each `uuid` and date of issue (`dated`) under which the log has one of the keys as its id or uuid."""
     query = sql_file("invoices/where/dates_in_log.sql", log=LOG.table(systems.settings), pattern=_pattern_of(keys))
     return systems.warehouse.rows(query)
 

@@ -65,6 +65,7 @@ def trace(systems: Systems, typed: str) -> Trace:
     uuids |= syntage.distinct("uuid") | log.distinct("uuid_original")
 
     index = _ask(systems, partial(find_in_index, are_uuids=bool(uuids)), uuids or typed_keys)
+    # Only the index knew the invoice's id, so Syntage can now be asked for it.
     if not ids and index.distinct("id"):
         ids = index.distinct("id")
         syntage = _ask(systems, find_in_syntage, ids)
@@ -108,7 +109,7 @@ def _gaps_and_attempts(systems: Systems, keys: Collection[str]) -> tuple[list[Ro
 
 
 def _mark_differences(settings: Settings, answer: Answer, syntage: Answer, log: Answer) -> Answer:
-    """The answer, in which each record has `differs`.
+    """The answer, in which each record has `differs`: the names of its values that are not those of the reference.
 
     The reference for an id is Syntage's record or, without one, the id's latest row of the log.
     """
