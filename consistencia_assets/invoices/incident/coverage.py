@@ -162,9 +162,11 @@ def _by_date_of_issue(
         return nothing_reached
     # Of two runs that reach equally far, the later one is taken.
     latest = max(reversed(checks), key=lambda check: check.reaches)
+    # A period without a start is what the latest run checked: its recent writes, or else its window.
     reached = Window(scope.start or latest.written_since or latest.issued.lower, latest.reaches)
     if reached.end <= reached.lower:
         return replace(nothing_reached, last_run=latest.run)
+    # Both 0, which keeps invoices for ever, and an unknown retention set no limit.
     retention_days = layer.timing.retention_days(systems.settings) or None
     oldest_kept = max(FIRST_ISSUE, scope.end - timedelta(days=retention_days)) if retention_days else FIRST_ISSUE
     unchecked = list(_find_unchecked(checks, reached, oldest_kept))
@@ -193,6 +195,7 @@ def _checks(systems: Systems, layer: InvoiceLayer, runs: Sequence[RunRecord], rf
     for run in runs:
         # A run that repeated an earlier one has that run's row of the summary. An old row may have expired.
         summary = summaries.get(run.report_run_id, {})
+        # `rfc_filtro` has the RFCs that the run was limited to.
         if named_rfcs := summary.get("rfc_filtro"):
             covers_the_clients = bool(rfcs) and set(rfcs) <= set(named_rfcs.split(","))
         else:
@@ -201,6 +204,8 @@ def _checks(systems: Systems, layer: InvoiceLayer, runs: Sequence[RunRecord], rf
         if not (run.completo and covers_the_clients and run.window_lower and run.window_end):
             continue
         written_until = run.run_at - too_recent
+        # `escritos_hasta` (written until) is the exact bound. It does not apply to a run that only repeated the run
+        # which stored the row, and releases before 0.3.0 did not store it.
         if summary.get("run_id") == run.run_id and summary["escritos_hasta"]:
             written_until = summary["escritos_hasta"]
         issued = Window(run.window_lower, run.window_end)
@@ -278,6 +283,7 @@ def _clients_not_checked(
 
 def _clients_not_compared(systems: Systems, layer: InvoiceLayer, summary: Row, rfcs: Sequence[str]) -> dict[str, bool]:
     """The clients that the run with this summary could not compare, and whether someone has acknowledged each."""
+    # That column counts the RFCs that could not be compared. Only the layers that list Syntage have it.
     if not summary.get("rfcs_no_comparables"):
         return {}
     findings = layer.stored_findings(systems, summary)

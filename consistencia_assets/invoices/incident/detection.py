@@ -33,7 +33,7 @@ class _Outage:
 def with_detection(
     systems: Systems, layers: Sequence[Layer], runs: Sequence[RunRecord], gaps: pd.DataFrame
 ) -> pd.DataFrame:
-    """Returns the gaps, which must have the column `written`, with three more times. `runs` come oldest first.
+    """Returns the gaps with three more times. `written` must say when each was written. `runs` come oldest first.
 
     For a gap that was lost in an outage, `failed` is the time of the outage's first failed run, and `alerted` is when
     its alert was delivered. `detected` is `alerted` where there is one, and otherwise when a run first saw the gap.
@@ -74,6 +74,8 @@ def _lost_in(outage: _Outage, gaps: pd.DataFrame) -> pd.Index:
 
     There are none if all the losses came after the last failed run, because the failures then had another cause.
     """
+    # The outage may have begun at any time after what the last good run checked. A run with no window checked up to its
+    # own time.
     start = (outage.before.window_end or outage.before.run_at) if outage.before else EPOCH
     later = gaps[gaps["first_seen"] >= outage.after.run_at]
     # A comparison's row has no time of writing, so it counts if the first run after the outage found it.
@@ -86,6 +88,7 @@ def _lost_in(outage: _Outage, gaps: pd.DataFrame) -> pd.Index:
 
 def _alerted_at(systems: Systems, outage: _Outage) -> datetime | None:
     """When a channel first accepted the alert about the outage. None without ALERT_URLS, or if no delivery worked."""
+    # The ledger of alerts does not exist yet.
     if not systems.report_dataset.is_adopted(ALERTS):
         return None
     first_failure = outage.failures[0]
@@ -98,6 +101,7 @@ def _alerted_at(systems: Systems, outage: _Outage) -> datetime | None:
     )
     for row in systems.warehouse.rows(query):
         if _has_delivered_a_failure(State.model_validate_json(row["state"])):
+            # The conversion between the clocks is rough, and the alert came before the run that ended the outage.
             return min(_by_the_runs_clock(row["recorded_at"], first_failure), outage.after.run_at)
     return None
 

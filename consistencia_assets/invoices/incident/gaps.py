@@ -1,4 +1,7 @@
-"""The gaps of an investigation, with what only invoices have: the pipeline's logs, and wrong values by invoice."""
+"""The gaps of an investigation, with what only invoices have: the pipeline's logs, and wrong values by invoice.
+
+"The pipeline's logs" are what its processes print, and not the log, which is the table of invoices.
+"""
 
 from datetime import timedelta
 

@@ -78,9 +78,9 @@ def with_logged_uuids(systems: Systems, gaps: pd.DataFrame) -> pd.DataFrame:
 
 
 def money_of(systems: Systems, gaps: pd.DataFrame) -> Money:
-    """The sums of gaps that are of invoices. Their column `invoice` must tell one invoice from another."""
+    """The amounts of the gaps' invoices, added up. The gaps' column `invoice` must tell one invoice from another."""
     amounts = _amounts_by_uuid(systems, gaps)
-    # An invoice is left if any of its gaps is still open, or expired (`vencido`) without a repair.
+    # An invoice is left, that is, not repaired, if any of its gaps is still open or has expired (`vencido`).
     gaps = gaps.assign(is_left=gaps["closed_at"].isna() | (gaps["evidencia"] == "vencido").fillna(False))
     in_all = gaps.groupby("invoice", as_index=False, sort=False)["is_left"].any().assign(rfc="")
     of_clients = gaps.groupby(["rfc", "invoice"], as_index=False, sort=False)["is_left"].any()

@@ -21,6 +21,8 @@ from consistencia_assets.warehouse.report import PublishedReport
 
 # The words for each kind of gap but `faltante` (missing), which is counted even when there is none.
 _OTHER_KINDS = {"diferente": "with a wrong value", "duplicado": "duplicated"}
+# `id_en_syntage` is the id as Syntage writes it, and `diagnostico` says whether the invoice may still be loading.
+# `dias_de_logs` is for how many more days the pipeline's own logs will say why it was lost.
 _LISTED_COLUMNS = [
     *("layer", "tipo", "rfc", "uuid", "id_en_syntage"),
     *("issuedat", "load_dts", "diagnostico", "estado", "dias_de_logs"),
@@ -32,6 +34,7 @@ class InvoicePresenter:
     """The invoice layers' `Presenter`. It counts gaps by client and over time, and lists the first invoices."""
 
     def describe(self, found: Investigation, layers: Sequence[Layer]) -> Description:
+        """The sections that `investigate` prints of these layers' gaps, and the next steps to take."""
         gaps = gaps_with_days_of_logs(found)
         gaps = gaps[gaps["layer"].isin([layer.name for layer in layers])]
         names_with_gaps = set(gaps["layer"].unique())
@@ -72,13 +75,15 @@ def _clients_with_empty_copy(systems: Systems, layers: Sequence[Layer], gaps: pd
         report = cast(InvoiceReport, layer.report)
         rfcs_with_gaps = set(gaps["rfc"][gaps["layer"] == layer.name].unique())
         for row in PublishedReport(systems.report_dataset, report).rows("detail", run):
-            # The copy is counted only in the window, so its count says nothing of a client that has no invoice there.
+            # The copy (`in_sink`) is counted only in the window, so its count says nothing of a client that has no
+            # invoice there. The expected count is NULL for a client that could not be compared, which is still listed.
             if row["rfc"] in rfcs_with_gaps and row[report.expected] != 0 and not row[report.in_sink]:
                 clients.append({"layer": layer.name, "rfc": row["rfc"], "faltantes": row["faltantes"]})
     return sorted(clients, key=lambda row: (-(row["faltantes"] or 0), row["rfc"]))
 
 
 def _shape_in_time(gaps: pd.DataFrame) -> Iterator[Section]:
+    """Histograms of the gaps by day of issue and by hour of writing, and a line on how to read the second."""
     words = Wording()
     yield from words.histogram("By day of issue (Mexico City)", count_by_day(gaps["issuedat"]))
     if by_hour := count_by_hour(written_at(gaps)):

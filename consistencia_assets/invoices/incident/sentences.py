@@ -74,6 +74,7 @@ def command_for_the_rest(coverage: Coverage) -> str | None:
         return f"{run} --from {start:%Y-%m-%d} --to {end:%Y-%m-%dT%H:%M}"
     if rfcs := list(coverage.clients_not_checked)[:_MOST_CLIENTS_NAMED]:
         return " ".join([run, *(f"--rfc {shlex.quote(rfc.upper())}" for rfc in rfcs)])
+    # No run has reached the period, or the runs are failing or late, so a current run is what is needed.
     if coverage.layer.covers_all_keys and (not coverage.reached or coverage.failing_since or coverage.is_overdue):
         return f"{run} --now" if coverage.is_by_date_of_issue else run
     return None
@@ -88,6 +89,7 @@ def _what_was_affected(story: Story, words: Wording) -> str:
         if invoice_layer := story.invoice_layers.get(row["layer"]):
             _source, target = invoice_layer.sides
             copy = words.label(target)
+        # wording.yaml has a text for each unit and kind of gap, such as "invoices faltante".
         return words.say(f"{unit} {row['tipo']}", count=count, copy=copy)
 
     rows = sorted(story.by_layer, key=lambda row: -row["gaps"])
@@ -184,6 +186,7 @@ def _dates_checked(coverage: Coverage, reached: Window, words: Wording) -> Itera
         written = ""
         if part.written != reached:
             written = words.say("and written", start=part.written.lower, end=part.written.end)
+        # A span that starts at FIRST_ISSUE has no real start: no invoice is older.
         text = "unchecked before" if part.issued.lower == FIRST_ISSUE else "unchecked between"
         yield words.say(text, start=part.issued.lower, end=part.issued.end, written=written)
     yield words.say("the rest checked")

@@ -1,4 +1,7 @@
-"""Works out the figures of an incident from its gaps. They are in no language yet: the keys here name labels."""
+"""Works out the figures of an incident from its gaps.
+
+They are in no language yet. Their English keys, such as "first detected", are labels that wording.yaml translates.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -73,7 +76,7 @@ def story_of(
     if len(of_clients):
         counts |= {"invoices": of_invoices["invoice"].nunique(), "clients": of_clients["rfc"].nunique()}
 
-    # A loss from before `since` shows that the incident began then, so what was written from then on needs a check too.
+    # A loss from before `since` shows that the incident began earlier, so the coverage is worked out from that loss on.
     first_loss = of_invoices["written"][of_invoices["tipo"] == "faltante"].min()
     start = min(_drop_unknown({"since": question.since, "first loss": first_loss}).values(), default=None)
     scope = Scope(question.groups, start, found.as_of)
@@ -100,7 +103,11 @@ def story_of(
 
 
 def _with_report_columns(found: Investigation, layers: Sequence[Layer], runs: Sequence[RunRecord]) -> pd.DataFrame:
-    """The investigated gaps, with the columns that the functions below read, and those of `with_detection`."""
+    """The investigated gaps, with the further columns that the functions below read.
+
+    `written` is when the pipeline handled the record, and `detected` when people could first know of the gap. If it was
+    lost in an outage, `failed` is when the first run failed, and `alerted` when that was alerted.
+    """
     gaps = with_logged_uuids(found.systems, found.gaps)
     gaps = gaps.assign(
         written=written_at(gaps),
@@ -149,6 +156,7 @@ def _count_found_later(found: Investigation, layers: Sequence[Layer]) -> int:
 
 
 def _moments(gaps: pd.DataFrame) -> dict[str, datetime]:
+    """The incident's milestones that are known, by their labels. "As written" means by the time of writing."""
     moments = {
         "first loss, as written": gaps["written"].min(),
         "last loss, as written": gaps["written"].max(),
@@ -181,6 +189,7 @@ def _durations(gaps: pd.DataFrame) -> dict[str, timedelta]:
 
 
 def _backlog(gaps: pd.DataFrame) -> dict[datetime, int]:
+    """How many gaps were open after each minute in which that number changed."""
     opened, closed = (gaps[name].dropna().dt.floor("min").value_counts() for name in ("first_seen", "closed_at"))
     return _as_dict(opened.sub(closed, fill_value=0).sort_index().cumsum())
 

@@ -12,7 +12,8 @@ from consistencia_assets.invoices.incident.wording import Wording
 from consistencia_assets.tracking.investigation.investigation import Investigation
 from consistencia_assets.warehouse.workbook import Sheet, write_workbook
 
-# These columns of a gap hold our own words, and so are translated. Every other text is data, and never is.
+# These columns of a gap hold our own words, and so are translated: its diagnosis, state, kind and reason for closing.
+# Every other text is data, and never is.
 _TRANSLATED_COLUMNS = ("diagnostico", "estado", "tipo", "evidencia")
 _ROWS_PER_BATCH = 10_000
 
