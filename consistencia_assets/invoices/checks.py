@@ -42,7 +42,9 @@ def invoice_checks(layer: str, sides: tuple[str, str], reads: Collection[str]) -
         ),
     ]
     if "syntage" in reads:
-        description = "Syntage listed every RFC in full. A few that it has long not known only warn."
+        description = (
+            "Syntage listed every RFC in full. It only warns of a few that the last run could not compare either."
+        )
         extra.append(ExtraCheck("every_rfc_comparable", description, partial(_assess_rfcs, layer)))
     rules = [Rule(name, _RULE_DESCRIPTIONS[name], problems) for name, problems in RULES.items()]
     return LayerChecks(gaps, extra, rules)
@@ -87,7 +89,7 @@ def _assess_rfcs(layer: str, findings: InvoiceFindings, details: Details, prefix
     is_urgent = bool(findings.doubt) or any(row["was_compared"] for row in details.not_compared)
     if not left_out:
         return Assessment(0, "Every RFC was compared.", is_urgent=is_urgent)
-    urgency = "Urgent" if is_urgent else "Not urgent: it is so for few, and has been before"
+    urgency = "Urgent" if is_urgent else "Not urgent: they are few, and the last run could not compare them either"
     advice = (
         f"{count_of(len(left_out), 'RFC')} could not be compared, so a loss of theirs would not be seen. {urgency}."
         f" Next: after an `error`, launch the job `{prefix}{layer}` again."

@@ -26,7 +26,7 @@ from consistencia_assets.warehouse.interface import Column, Schema
 _FORMAT = 1
 
 NUMBERING = (
-    Column("shard_id", "INT64", "Stands for one history of one shard, read in one way."),
+    Column("shard_id", "INT64", "Identifies a shard's kept rows. It changes when the shard is listed afresh."),
     Column("seq_no", "INT64", "The document's `_seq_no`."),
     Column("issued_micros", "INT64", "Its `issuedat`, in microseconds since 1970."),
 )

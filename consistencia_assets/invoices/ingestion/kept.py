@@ -29,7 +29,7 @@ KEPT_DOCUMENTS = Schema(
 KEPT_STATE = Schema(
     "consistencia_listado_estado",
     (
-        Column("listing_id", "STRING", "Another with each change to consistencia_listado.", required=True),
+        Column("listing_id", "STRING", "A new id for each change to consistencia_listado.", required=True),
         Column("state", "STRING", "As JSON: the window, and some of the writes seen in each shard.", required=True),
     ),
     "A cache: one row, which says what consistencia_listado is a listing of.",

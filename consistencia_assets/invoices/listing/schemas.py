@@ -31,7 +31,7 @@ RFCS = Schema(
     "A row per RFC to sweep: the warehouse's and Syntage's together, so that a client who never arrived is seen.",
 )
 SYNTAGE_SNAPSHOT = replace(
-    LISTED, name="syntage_snapshot", description="A row per record that Syntage listed, and pass that listed it."
+    LISTED, name="syntage_snapshot", description="A row for each record in each of Syntage's listings."
 )
 # The snapshot of the copy: a row for each id that the warehouse has.
 WAREHOUSE_IDS = Schema("warehouse_ids", (c.RFC, c.ID, c.UUID))

@@ -43,7 +43,7 @@ if TYPE_CHECKING:
 LISTED = Schema(
     "listed",
     (
-        Column("listing", "INT64", "The pass that listed it. Only a pass that was proved complete counts."),
+        Column("listing", "INT64", "The listing that it came in. Only a listing that was proved complete counts."),
         Column("rfc", "STRING", "The client's tax id, in lower case."),
         Column("id", "STRING", "Syntage's id, as Syntage writes it."),
         Column("uuid", "STRING", "The invoice's tax id, as Syntage writes it."),

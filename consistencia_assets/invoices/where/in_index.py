@@ -76,4 +76,6 @@ def _uuids_of_ids(systems: Systems, layout: Layout, ids: Collection[str]) -> Ite
 
 def _searchable_id_field(index: InvoiceIndex) -> str | None:
     """The field by which the index can be searched for an exact id, or None if it has no such field."""
-    return text_field(index.index, "id", longest=_ID_LENGTH).searched
+    with suppress(SystemFault):  # Its id is an object, or is not stored.
+        return text_field(index.index, "id", longest=_ID_LENGTH).searched
+    return None

@@ -43,7 +43,7 @@ def find_in_syntage(systems: Systems, ids: Collection[str]) -> Answer:
     not_given = set(requested.names.values()) - given.keys()
     rows = [{column: value for column, value in row.items() if column not in not_given} for row in rows]
     not_found = sorted(set(ids) - {row["id"] for row in rows})
-    note = f"Not {', '.join(not_found)}." if rows and not_found else None
+    note = f"Syntage does not have {', '.join(not_found)}." if rows and not_found else None
     return Answer.of(settings, rows, SideColumns("Syntage", given), note)
 
 
