@@ -1,4 +1,7 @@
-"""Reads from the ledgers the facts that alerts are made from, in as few queries as it can."""
+"""Reads from the ledgers the facts that alerts are made from, in as few queries as it can.
+
+`News` holds the facts, and a `State` holds what alerts have already reported about one layer or job.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -20,9 +23,10 @@ from consistencia_assets.warehouse.sql import sql_file
 
 
 def local_news(systems: Systems, in_use: Sequence[Layer]) -> News:
-    """What is known without the warehouse: the runs that wait in the state directory.
+    """What is known without the warehouse: the records of runs that wait in the state directory to be stored.
 
     This must be read before the ledger of runs. Otherwise a record that moved there in between would be missed.
+    `in_use` has all the layers of the project.
     """
     settings = systems.settings
     return News(settings, in_use, Reminders(settings.now(), settings.alert_remind_days), with_pending(settings))
@@ -76,6 +80,7 @@ def is_quiet(
         unseen = news.unseen(layer, state)
         if unseen and unseen[-1].run_id != run_id:
             return False
+        # The rules update the state that they are given, so they are tried on a copy.
         trial = state.model_copy(deep=True)
         if news.of_layer(layer, trial, endings) or trial.memory != state.memory:
             return False
@@ -88,14 +93,16 @@ def _with_runs(local: News, ledger: AlertLedger, layers: Sequence[Layer], counts
     def start(layer: Layer) -> datetime:
         return start_of_news(layer, ledger.states.get(layer.name, State()))
 
-    # The same query replaces the states. So it goes back far enough for any state, and the rows are filtered after it.
+    # The query also reads the states afresh, and a fresh state may have no start of its own. So the query goes back as
+    # far as a blank state needs, and the rows are then filtered by the fresh states.
     rows = ledger.read({layer.name: min(start(layer), start_of_news(layer, State())) for layer in layers})
     starts = {layer.name: start(layer) for layer in layers}
     stored = [record for record in rows if record.recorded_at >= starts[record.layer]]
     # A run that was killed just after it published has a record both in the ledger and in the state directory.
     known = {record.attempt for record in stored}
     waiting = [record for record in local.records if record.attempt not in known]
-    # A gap that became persistent under a clock that was ahead has been reported, so alerts count it as persistent.
+    # A gap that became persistent under a clock that was ahead has been reported as such. So for alerts, `persistentes`
+    # is replaced by the count of the open gaps that have ever been persistent.
     by_layer = [row | {"persistentes": row["abiertos_alguna_vez_persistentes"]} for row in counts.by_layer()]
     return replace(
         local,
@@ -113,7 +120,11 @@ def _is_stale_feed_just_alerted(ledger: AlertLedger, layers: Sequence[Layer], no
 
 
 def _new_gaps(systems: Systems, layer: Layer, state: State, news: News) -> list[Row] | None:
-    """The rows of new_gaps.sql. It returns None, and runs no query, if too few gaps are open for a mass loss."""
+    """Counts the open gaps that could make up a mass loss, by group and run, and says which have been reported.
+
+    new_gaps.sql describes the rows. This returns None, and runs no query, if too few gaps are open for a mass loss. A
+    mass loss that format 1 or 2 reported is the exception, since the query must work out which gaps belonged to it.
+    """
     memory, gaps = state.memory, layer.gaps(systems)
     if not (news.gap_counts[layer.name]["en_masa"] or memory.lacks_reported_runs):
         return None
@@ -122,6 +133,7 @@ def _new_gaps(systems: Systems, layer: Layer, state: State, news: News) -> list[
         states=gaps.states(closed_too=True),
         sightings=gaps.ledgers.sightings,
         layer=layer.name,
+        # An alert may name the groups of an invoice layer only, so no other layer's gaps are split by group.
         by_group=layer.public_group_noun is not None,
         alerted_runs=None if memory.lacks_reported_runs else sorted(memory.reported_runs or ()),
         new_runs=[record.run_id for record in news.unseen(layer, state)],

@@ -22,7 +22,7 @@ _FIELDS = {
 
 
 def may_need_migration(settings: Settings) -> bool:
-    """True only the first time that alerts are looked for with these settings, since that leaves a local copy."""
+    """Whether the local copy of the ledger of alerts is absent, as it is until alerts first run with these settings."""
     return not local_copy(settings).exists()
 
 
@@ -43,7 +43,11 @@ def migrate(systems: Systems, stored: str, wait: timedelta) -> bool:
 
 
 def _states(stored: str) -> dict[str, State]:
-    """Format 1 had each field by subject, and one outbox for all. That outbox goes to a subject of its own."""
+    """Converts format 1's JSON to a state for each subject, which is a layer or a job.
+
+    Format 1 kept what it had reported under `said`, by field and then by subject. It had one outbox of undelivered
+    messages for all subjects, which goes to a subject of its own, "alerts".
+    """
     old = json.loads(stored)
     fields: dict[str, dict[str, object]] = defaultdict(dict)
     for layer in old["said"]["stale"]:

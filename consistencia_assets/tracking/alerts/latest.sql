@@ -1,5 +1,6 @@
 -- A row for each subject of alerts (a layer or a job), with its current state as JSON: that of its last row in the
--- ledger of alerts. Two machines may have given their rows the same number, and then the later row counts.
+-- ledger of alerts. Two machines may have given their rows the same serial number (`secuencia`), and then the later
+-- row counts.
 SELECT subject, state
 FROM {{ alerts }}
 WHERE TRUE

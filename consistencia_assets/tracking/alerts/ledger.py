@@ -41,14 +41,16 @@ class State(BaseModel):
 
     # What earlier alerts have reported. The alias is the name under which format 2 stored it.
     memory: AlertMemory = Field(default=AlertMemory(), alias="said")
+    # The messages that have not been delivered yet.
     outbox: Outbox = Outbox()
     # The layer's runs that were recorded before this time are no longer read.
     since: datetime | None = None
-    # The later runs that have been taken into account, each with the time at which it was recorded.
+    # The runs since that time that have been taken into account, each with the time at which it was recorded.
     seen: dict[str, datetime] = {}
-    # For the latest Dagster run of this job that was taken into account: when it was created, and whether it failed.
+    # For the latest Dagster run of this job that was taken into account: when it was created, in seconds since 1970,
+    # and whether it failed.
     latest_ending: tuple[float, bool] = (0, False)
-    # Counts the subject's rows in the ledger.
+    # The serial number of the subject's row in the ledger.
     secuencia: int = 0
     # Identifies the row that this was read from. `secuencia` cannot, since two machines may store the same number.
     version: str = Field(default_factory=_new_version)
@@ -56,7 +58,10 @@ class State(BaseModel):
     is_unsaved: bool = False
 
     def add_unsaved(self, local: "State") -> None:
-        """Merges what this machine reported during an outage of the warehouse into a later row of another machine."""
+        """Merges `local` into this state, which another machine has stored meanwhile.
+
+        `local` has what this machine reported during an outage of the warehouse, and so could not save.
+        """
         self.memory.failure = local.memory.failure or self.memory.failure
         self.memory.error = local.memory.error or self.memory.error
         self.memory.degraded |= local.memory.degraded
@@ -95,6 +100,7 @@ class AlertLedger:
 
     def __init__(self, systems: Systems) -> None:
         self._systems = systems
+        # Whether the states are read from the warehouse and saved there.
         self._is_shared = bool(systems.settings.alert_urls)
         self._file = local_copy(systems.settings)
         self._local = _STATES.validate_json(self._file.read_bytes()) if self._file.exists() else {}
@@ -144,6 +150,7 @@ class AlertLedger:
         for subject, local in self._local.items():
             if not local.is_unsaved:
                 continue
+            # Another version means that another machine has stored a row since the local state was read.
             if subject in stored and stored[subject].version != local.version:
                 stored[subject].add_unsaved(local)
             else:
@@ -151,7 +158,10 @@ class AlertLedger:
         return stored
 
     def _read_rows(self, runs_since: Mapping[str, datetime]) -> list[Row]:
-        """The rows of states_and_runs.sql. A table that does not exist yet is taken to be empty."""
+        """A row for each subject's state, and one with no `subject` for each recent run of the layers in `runs_since`.
+
+        A table that does not exist yet is taken to be empty.
+        """
         dataset = self._systems.report_dataset
         has_states = self._is_shared and dataset.is_adopted(ALERTS)
         query = sql_file("tracking/alerts/latest.sql", alerts=dataset.table(ALERTS) if has_states else no_rows(ALERTS))

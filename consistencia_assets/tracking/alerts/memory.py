@@ -18,29 +18,33 @@ class AlertMemory(BaseModel):
     It is stored as JSON. So a field cannot be renamed, and a new one needs a default that is right for older rows.
     """
 
-    # The error of the failure that was last reported, without its counts and times. None if it is not failing.
+    # The error of the failure that was last reported, without its counts and times. None if no failure is ongoing.
     failure: str | None = None
     # That failure's latest error in full, with its remedy, for later messages about the same outage.
     error: Cause | None = None
-    # Whether it has been reported as degraded, and as stale.
+    # Whether the subject has been reported as degraded (several runs in a row have failed), and as stale (it is overdue
+    # for a complete run).
     degraded: bool = False
     stale: bool = False
     # The RFCs that were reported because they could not be compared.
     rfcs_not_compared: set[str] = set()
-    # For a comparison, how many rows were reported as having no key, and whether most of its keys were pending.
+    # For a comparison, how many rows were reported as having no key, and whether it was reported that most of its keys
+    # were pending, which means changing too fast to be judged.
     rows_without_a_key: int = 0
     mostly_pending: bool = False
     # The last values of the counts of gaps in which a rise is news. gaps/by_group.sql says what each count means.
     gap_counts: dict[str, int] = {}
-    # The names of the counts that were reported. When all of them reach zero, an alert says that the incident is over.
+    # The names of the counts of gaps that alerts have reported, such as "persistentes". When all these counts are zero,
+    # an alert says that the incident is over. "sin_explicar" here means that a mass loss was reported.
     awaited: set[str] = set()
-    # For the job reprocess, whether it was reported that more gaps are due than it may send in a day.
+    # For the repair job, `reprocess`: whether it was reported that more gaps are due than it may send in a day.
     over_the_limit: bool = False
-    # The ids of runs. An open gap that one of them saw has been reported as part of a mass loss.
+    # The ids of runs. An open gap that one of them saw has been reported as part of a mass loss. None means that no
+    # mass loss is being followed, or that an earlier format reported it: see `lacks_reported_runs`.
     reported_runs: set[str] | None = None
     # What the latest run found to be behind its gaps.
     cause_of_gaps: Cause | None = None
-    # For each topic that is urgent now, when it was last reported, by the product's clock.
+    # For each topic that is urgent now, when it was last reported, by `Settings.now()`.
     reported_at: dict[Topic, datetime] = {}
 
     @property

@@ -1,4 +1,7 @@
-"""Turns changes into the text of an alert: a paragraph for each cause, the open gaps, and what to do next."""
+"""Turns changes into the text of an alert: a paragraph for each cause, the open gaps, and what to do next.
+
+A subject is the layer or job that a change is about.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -39,7 +42,7 @@ class Change:
     step: str | None = None
     # Whether the subject must then be started again.
     needs_a_run: bool = False
-    # None means that the change always has a paragraph of its own.
+    # What the change may have in common with those of other layers. None gives it a paragraph of its own.
     shared: Shared | None = None
 
 
@@ -57,6 +60,7 @@ def paragraphs(changes: Sequence[Change]) -> list[list[Change]]:
     groups: dict[object, list[Change]] = defaultdict(list)
     for position, change in enumerate(changes):
         can_share = change.shared and change.subject.layer
+        # A change that cannot share a paragraph is keyed by its position, which no other change has.
         groups[(change.shared, change.type, change.step) if can_share else position].append(change)
     return list(groups.values())
 
@@ -70,6 +74,7 @@ def message(changes: Sequence[Change], gap_counts: Mapping[str, Row], url: str |
     by_gravity = sorted(groups, key=lambda group: _GRAVEST_FIRST.index(group[0].type))
     lines = [line for group in groups for line in (f"{_headline(group)}.", *_details(group), "")]
     lines += filter(None, [_open_gaps([change.subject for change in changes], gap_counts), url])
+    # The distinct steps, the gravest first.
     steps = dict.fromkeys(filter(None, map(_step, by_gravity))) or ["consistencia status"]
     more = f" (and {len(groups) - 1} more)" if len(groups) > 1 else ""
     title = f"consistencia: {_headline(by_gravity[0])}{more}"

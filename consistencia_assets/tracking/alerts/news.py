@@ -1,4 +1,8 @@
-"""`News`, which holds what the ledgers say now, and gives it to the rules to find what has not been reported yet."""
+"""`News`, which holds what the ledgers say now, and gives it to the rules to find what has not been reported yet.
+
+A `State` holds what alerts have already reported about one layer or job. A layer is degraded when several of its runs
+in a row have failed, or when the system that failed it is degraded. It is stale when it is overdue for a complete run.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -21,7 +25,7 @@ from consistencia_assets.warehouse.interface import Row
 
 # The failure of a Dagster run in which none of our steps raised an error.
 NO_CAUSE = "It was stopped, or a step that is not consistencia's failed."
-# To save a state takes a job, so runs with no news are simply read again next time, until there are this many of them.
+# Saving a state takes a BigQuery job, so runs with no news are just read again next time, until there are this many.
 _MOST_UNSAVED_RUNS = 100
 # This many runs stay in `State.seen` however old they look, since a clock that is ahead makes them all look old.
 _FEWEST_SEEN_RUNS = 50
@@ -55,10 +59,10 @@ class News:
     gap_counts: Mapping[str, Row] = field(default_factory=dict)
     # What the rules for gaps need, by the name of the layer.
     gaps: Mapping[str, rules.LayerGaps] = field(default_factory=dict)
-    # It is read only if a run has failed or was incomplete.
+    # The health of every layer and system. It is read only if a run has failed or was incomplete.
     health: Health | None = None
-    # Feeds are proved one after another, so they turn stale minutes apart. Once one has been reported, the others wait
-    # a while, and are then reported together.
+    # Whether a stale feed was reported a short while ago. Feeds are proved one after another, so they turn stale
+    # minutes apart. Once one has been reported, the others wait a while, and are then reported together.
     is_stale_feed_just_alerted: bool = False
     # The failure that cut the reading short, if one did.
     error: SystemFault | None = None
@@ -86,10 +90,12 @@ class News:
 
     def of_job(self, ending: Ending, state: State) -> list[Change]:
         """The changes to report for the end of a Dagster run. It updates `state`, which is that of the run's job."""
-        # The run itself and the sensor may both bring the same ending, and the second must change nothing.
+        # The run itself and the sensor may both bring the same ending, and the second must change nothing. So endings
+        # are ordered, and only one that comes after the last counts. Of one run's endings, a failure comes last.
         position = (ending.created, ending.failure is not None)
-        # A failure that is in the ledger of runs is reported from there, with more detail. And if a run has published,
-        # whatever stopped it afterwards was not a failure of ours.
+        # A layer's failure that is in the ledger of runs is reported from there, with more detail. And if a run has
+        # published, whatever stopped it afterwards was not a failure of ours. A job's own row (JOB_MODE) only keeps the
+        # error's text, and no alert is made from it.
         is_in_the_ledger = any(
             record.run_id == ending.run_id and record.mode != JOB_MODE and (record.failed or ending.failure == NO_CAUSE)
             for record in self.records
@@ -128,6 +134,7 @@ class News:
 
     def _runs_again(self, layer: Layer, records: Sequence[RunRecord], endings: Sequence[Ending]) -> bool:
         """Whether the layer's latest current run is complete, is among `records`, and has no failure after it."""
+        # A run that is dated after this time had a wrong clock, and proves nothing.
         plausible = self.settings.now() + CLOCK_TOLERANCE
         current = [
             record
@@ -148,6 +155,7 @@ class News:
         health = self.health or health_without_the_ledger(self.settings, self.in_use)
         own = next((layer_health for layer_health in health.layers if layer_health.layer.name == layer.name), None)
         failures = own.failures if own else failures_in_a_row(layer, self.records)
+        # The layer is named as degraded, unless the system that failed it is degraded too and is named instead.
         degraded = layer.name if len(failures) >= DEGRADED_AT else None
         blamed = failed_sources(failures[-1], layer.publisher.connections) if failures else []
         if any(source in health.sources and health.sources[source].degraded for source in blamed):
@@ -164,7 +172,8 @@ def ended_badly(record: RunRecord) -> bool:
 def start_of_news(layer: Layer, state: State) -> datetime:
     """The time from which the layer's runs can be news, by the machine's own clock.
 
-    If the state has none, it goes back to the last run that the schedule called for. Older runs are not news.
+    If the state has no such time, the result is early enough to include the last run that the schedule called for.
+    Older runs are not news.
     """
     now = datetime.now(UTC)
     # A time in the future was stored under a clock that was ahead, and would hide every run until then.
@@ -176,7 +185,8 @@ def start_of_news(layer: Layer, state: State) -> datetime:
 def _note_as_seen(layer: Layer, records: Sequence[RunRecord], state: State) -> None:
     """Adds the runs to `state.seen`, and moves `state.since` forward so that the oldest runs can be dropped from it.
 
-    It stays STALE_AFTER behind the newest run, because another machine may still store a row that is dated earlier.
+    `state.since` stays STALE_AFTER (about a day) behind the newest run, because another machine may still store a row
+    that is dated earlier.
     """
     if not records:
         return

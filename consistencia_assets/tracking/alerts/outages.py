@@ -1,6 +1,8 @@
 """The rules for a layer or job that fails, stops running or recovers.
 
-Each rule compares the present with the subject's AlertMemory, gives the changes that are news, and updates the memory.
+That layer or job is the subject. It is degraded after DEGRADED_AT failed runs in a row, and stale when it is overdue
+for a complete run. Each rule compares the present with the subject's AlertMemory, gives the changes that no earlier
+alert has reported, and updates the memory.
 """
 
 import re
@@ -19,7 +21,7 @@ from consistencia_assets.tracking.runs.sources import DEGRADED_AT
 
 @dataclass(frozen=True)
 class Condition:
-    """What health says of the subject now."""
+    """What is known of the subject's health now."""
 
     # Whether one of the runs that are being taken into account has failed.
     has_just_failed: bool = False
@@ -58,12 +60,15 @@ def with_condition(
     One outage is one paragraph. So if a failure is being reported, that news is added to the failure's own details.
     """
     result = list(changes)
-    # The positions of the changes that report a failed run. The last is `ongoing`, unless the subject recovered.
+    # The positions of the changes that report a failed run: of the failures, only `_outage` makes those with `shared`.
+    # The last one is `ongoing`, unless the subject has recovered since.
     failures = [n for n, change in enumerate(result) if change.shared and change.type == "failure"]
     ongoing = failures.pop() if failures and memory.failure is not None else None
     for n in failures:  # These have been followed by a recovery or by another failure, so nobody need act on them.
         result[n] = replace(result[n], type="warning", step=None, needs_a_run=False)
     worse = list(_declines(subject, condition, memory))
+    # A reminder needs a sign that the outage goes on. One old failure of a job that nobody has run again is no such
+    # sign, and a subject that no longer has a schedule cannot be stale.
     can_remind = condition.has_just_failed or memory.degraded or (memory.stale and _stale_hours(subject))
     if ongoing is not None:
         result[ongoing] = replace(

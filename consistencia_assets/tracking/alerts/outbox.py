@@ -1,4 +1,7 @@
-"""Messages on their way to each channel. A delivery that fails is tried again, for about two days."""
+"""Messages on their way to each channel. A delivery that fails is tried again, for about two days.
+
+A channel is one of the URLs in ALERT_URLS, to which the library Apprise sends.
+"""
 
 import time
 from collections.abc import Sequence
@@ -27,7 +30,10 @@ class _Delivery(BaseModel):
     @field_validator("message", mode="before")
     @classmethod
     def _without_an_old_body(cls, message: object) -> object:
-        """Replaces the body of a message of format 1 or 2, which may quote another system. Those stored no type."""
+        """Replaces the body of a message that format 1 or 2 stored, because that body may quote another system.
+
+        Such a message is known by its lack of a `type`.
+        """
         if isinstance(message, dict) and "type" not in message:
             return Message(message["title"], _OLD_BODY)
         return message
@@ -42,8 +48,9 @@ class Outbox(BaseModel):
     def address_to(self, channels: Sequence[Channel]) -> None:
         """Gives each of the channels a queue. Call this before `add` or `deliver`.
 
-        A new channel starts with the messages that wait for an unknown one, so that they arrive once a wrong URL is
-        corrected. The old queue stays until it expires, since its channel may be another deployment's.
+        A new channel starts with the messages that wait for a channel which is no longer among `channels`, so that they
+        arrive once a wrong URL is corrected. The old queue stays until all its retries would be over, since its channel
+        may be another deployment's.
         """
         ids, now = {channel.id for channel in channels}, time.time()
         others = [queue for known, queue in self.waiting.items() if known not in ids]

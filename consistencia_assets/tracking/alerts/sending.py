@@ -1,4 +1,9 @@
-"""Sends each piece of news once. A run calls `send_alerts` before it ends, and the sensor does for all the rest."""
+"""Sends each piece of news once. A run calls `send_alerts` before it ends, and the sensor does for all the rest.
+
+News is whatever no earlier alert has reported about a subject, which is a layer or a job. Each subject has a `State`,
+with what has been reported (`memory`) and the messages that are not delivered yet (`outbox`). A channel is one of the
+URLs in ALERT_URLS. The command `tick` does the sensor's work where no daemon runs.
+"""
 
 import time
 from collections import defaultdict
@@ -82,6 +87,7 @@ def send_alerts(systems: Systems, occasion: Occasion, wait: timedelta) -> Alerte
         by_subject = _compose(systems, occasion, news, found)
         channels = notifications.channels(systems.settings)
         messages = _enqueue(states, by_subject, channels)
+        # A run tries twice, since it is about to end. The sensor and `tick` try again when they next run.
         failed = _deliver(states, channels, tries=2 if occasion.run_id else 1)
 
         for subject, state in states.items():
@@ -101,7 +107,10 @@ def send_alerts(systems: Systems, occasion: Occasion, wait: timedelta) -> Alerte
 
 
 def _read(systems: Systems, ledger: AlertLedger, occasion: Occasion) -> News:
-    """Reads the news, with the run's own counts of gaps if those show that there is none."""
+    """Reads the facts from which alerts are made.
+
+    If the run has just counted the gaps, and those counts show nothing to report, the gaps are not counted again.
+    """
     local = local_news(systems, occasion.in_use or occasion.layers)
     if occasion.counted:
         news = read_news(systems, ledger, occasion.layers, local, occasion.counted)
@@ -122,7 +131,7 @@ class _Found:
 
 
 def _find_changes(occasion: Occasion, news: News, states: dict[str, State], *, can_count_repairs: bool) -> _Found:
-    """Applies the rules to each layer, each ending and the repairs that are due. It updates `states`."""
+    """Applies the rules to each layer, each Dagster run that ended, and the repairs that are due. Updates `states`."""
     changes: dict[str, list[Change]] = defaultdict(list)
     run_ids: dict[str, str] = {}
     has_skipped_a_layer = False
@@ -154,8 +163,9 @@ def _is_incident_over(layers: Sequence[Layer], news: News, states: Mapping[str, 
     """Whether the layers that can be repaired have had gaps and have none open, and no reported gap is left at all."""
     repairable = [layer.name for layer in layers if layer.repair]
     counts = [news.gap_counts[name] for name in repairable if name in news.gap_counts]
-    is_awaited = any(state.memory.awaited for state in states.values())
-    return bool(counts) and not is_awaited and not any(row["abiertos"] for row in counts)
+    # A memory has something in `awaited` until an alert has said that the gaps which it reported are over.
+    has_reported_gaps = any(state.memory.awaited for state in states.values())
+    return bool(counts) and not has_reported_gaps and not any(row["abiertos"] for row in counts)
 
 
 def _compose(systems: Systems, occasion: Occasion, news: News, found: _Found) -> dict[str, Message]:
@@ -208,9 +218,9 @@ def _deliver(states: Mapping[str, State], channels: Sequence[Channel], tries: in
 
 
 def _worth_saving(state: State) -> object:
-    """A snapshot of the parts of a state whose change must be saved: its memory, and any deliveries that wait.
+    """A copy of the parts of a state whose change must be saved: its memory, and any deliveries that wait.
 
-    The seen runs are left out, because a run that changed neither would change nothing if it were read again.
+    The seen runs are left out, because a run that changed neither part would change nothing if it were read again.
     """
     waiting = state.outbox.model_copy(deep=True) if any(state.outbox.waiting.values()) else None
     return state.memory.model_copy(deep=True), waiting

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from consistencia_assets.tracking.layers.layer import Layer
 
-# What alerts call `consistencia tick`. The name has spaces, so that it cannot be that of a layer called `tick`.
+# What alerts call `consistencia tick`, the command that does the work of the schedules and sensors where no daemon
+# runs. The name has spaces, so that it cannot be that of a layer called `tick`.
 TICK = "the command tick"
 # The command that starts each job again.
 _COMMANDS = {
@@ -48,8 +49,10 @@ def run_again(subjects: Sequence[Subject]) -> str:
     names, layers = [subject.name for subject in subjects], [subject.layer for subject in subjects if subject.layer]
     if not layers:
         return _COMMANDS.get(names[0], f"launch the job {names[0]} again")
+    # Many feeds are started with one option, and not by name.
     if len(layers) > _MOST_FEEDS_IN_A_COMMAND and all(layer.writes_its_copy for layer in layers):
         return "consistencia run --feeds"
+    # A layer that does not cover all keys checks only the RFCs that it is given, so it needs a command of its own.
     in_full = " ".join(layer.name for layer in layers if layer.covers_all_keys)
     by_rfc = [f"{layer.name} --rfc RFC" for layer in layers if not layer.covers_all_keys]
     return " and ".join(f"consistencia run {arguments}" for arguments in filter(None, [in_full, *by_rfc]))
