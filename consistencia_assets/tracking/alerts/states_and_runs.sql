@@ -1,5 +1,5 @@
--- Two results in one, so that they take one job. A row that has a `subject` (a layer or a job) has that subject's state,
--- which is what alerts have reported about it, from latest.sql. A row without a subject is a row of the ledger of runs
+-- Two results in one, so that they take one job. A row that has a `subject` (a layer or a job) has that subject's
+-- state from latest.sql: what alerts have reported about it. A row without a subject is a row of the ledger of runs
 -- that the state of its layer may not have taken into account yet.
 WITH latest AS {{ latest_states }},
 

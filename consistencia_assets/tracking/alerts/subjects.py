@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from consistencia_assets.tracking.layers.layer import Layer
 
-# What alerts call `consistencia tick`, the command that does the work of the schedules and sensors where no daemon
-# runs. The name has spaces, so that it cannot be that of a layer called `tick`.
+# What alerts call `consistencia tick`, the command that does the work of the sensors where no daemon runs. The name has
+# spaces, so that it cannot be that of a layer called `tick`.
 TICK = "the command tick"
 # The command that starts each job again.
 _COMMANDS = {

@@ -1,4 +1,7 @@
-"""Queries on acknowledgements, by which a person accepts a gap, or a whole group, so that it stops raising alarms."""
+"""Queries on acknowledgements, by which a person accepts a gap, or a whole group, so that it stops raising alarms.
+
+A request is one use of the command `ack`. It may name many gaps, and the ledger gets a row for each of them.
+"""
 
 from collections.abc import Sequence
 
@@ -15,7 +18,10 @@ def latest_acknowledgements(acknowledgements: Relation) -> Query:
 
 
 def judged_acknowledgements(ledgers: GapLedgers) -> Query:
-    """`latest_acknowledgements`, with `has_new_damage`: whether the gap now differs in a column that is not covered."""
+    """The last acknowledgement of each gap and group, with the further column `has_new_damage`.
+
+    That column says whether the gap now differs in a column that its acknowledgement does not cover.
+    """
     return sql_file(
         "tracking/gaps/judged_acknowledgements.sql",
         latest=latest_acknowledgements(ledgers.acknowledgements),

@@ -4,6 +4,9 @@
 -- The counts that end in `alguna_vez` ("ever") are for alerts, which take a rise in one of them as news. If such a
 -- count could fall, the fall would hide a new loss. So they include closed gaps, and also sightings that a wrong clock
 -- dated in the future.
+--
+-- A request is one `ack` command, with its serial number (`secuencia`), its time (`aceptado_en`) and its end
+-- (`aceptado_hasta`). `deshecho` marks one that undoes an acknowledgement. A gap is `aceptado` while one covers it.
 
 -- Each row of the ledger of acknowledgements, with the time at which a later request for the same gap or group
 -- replaced it.
@@ -35,10 +38,11 @@ gaps AS (
     SELECT
         gap.*,
         closed_at IS NULL AS is_open,
-        -- The diagnosis `gap` means that no load in progress can explain it.
+        -- The diagnosis `gap` means that no write in progress can explain it.
         closed_at IS NULL AND NOT aceptado AND diagnostico = 'gap' AS is_unexplained,
         persistent_since IS NOT NULL AS was_persistent,
-        -- Such a gap is not news when it turns persistent, but only when its acknowledgement ends (`ya_no_aceptados`).
+        -- A gap that was acknowledged before it turned persistent needs no alert then. It needs one only when its
+        -- acknowledgement ends (`ya_no_aceptados`).
         COALESCE(acknowledged_at < persistent_since, FALSE) AS was_acknowledged_early
     FROM {{ states }} AS gap
     LEFT JOIN first_acknowledged ON first_acknowledged.gap_id = gap.gap_id
@@ -62,11 +66,13 @@ SELECT
     COUNT(IF(estado = 'aceptado', 1, NULL)) AS aceptados,
     COUNT(IF(estado = 'resuelto', 1, NULL)) AS resueltos,
     COUNT(IF(estado = 'vencido' AND NOT aceptado, 1, NULL)) AS vencidos,
+    -- The open gaps that have ever been persistent, and then the same of all gaps, closed ones too.
     COUNT(IF(is_open AND was_persistent AND NOT aceptado, 1, NULL)) AS abiertos_alguna_vez_persistentes,
     COUNT(IF(was_persistent AND NOT was_acknowledged_early, 1, NULL)) AS persistentes_alguna_vez,
     -- The acknowledged gaps that now differ in a further column, and how many times that has ever happened.
     COUNT(IF(is_open AND is_key_acknowledged AND NOT aceptado, 1, NULL)) AS danados,
     CAST(SUM(times_damaged) AS INT64) AS danados_alguna_vez,
+    -- The gaps that have ever been out of attempts.
     COUNT(IF(used_up, 1, NULL)) AS agotados_alguna_vez,
     -- The persistent gaps that were acknowledged and no longer are.
     COUNT(IF(was_persistent AND NOT aceptado AND aceptado_en IS NOT NULL, 1, NULL)) AS ya_no_aceptados,

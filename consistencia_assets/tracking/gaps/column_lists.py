@@ -15,7 +15,8 @@ HAS_NEW_DAMAGE = Fragment("""EXISTS (
     WHERE STRPOS(CONCAT(',', columnas_aceptadas, ','), CONCAT(',', wrong_column, ',')) = 0
 )""")
 
-# A sighting's `columnas` behind 26 digits that sort in the order of storing: 10 for the round and 16 for the time.
+# A sighting's `columnas` behind 26 digits that sort in the order of storing, so that MAX picks the last one stored. The
+# first 10 are `ronda`, a serial number that each run's sightings share, and the other 16 are the time.
 _DATED_COLUMNS = (
     "CONCAT(CAST(1000000000 + COALESCE(ronda, 0) AS STRING), CAST(UNIX_MICROS(run_at) AS STRING), columnas)"
 )
@@ -23,4 +24,4 @@ _DATED_COLUMNS = (
 
 def latest_columns(condition: str = "TRUE") -> Fragment:
     """An aggregate over sightings: the `columnas` of the last one stored that has any, and that meets the condition."""
-    return Fragment(f"SUBSTR(MAX(IF({condition}, {_DATED_COLUMNS}, NULL)), 27)")
+    return Fragment(f"SUBSTR(MAX(IF({condition}, {_DATED_COLUMNS}, NULL)), 27)")  # 27 skips the 26 digits.

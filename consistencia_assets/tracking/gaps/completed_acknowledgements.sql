@@ -2,6 +2,8 @@
 -- format 2 stored without columns, with `columnas_aceptadas` filled in. Those are the columns that differed in the last
 -- run before the acknowledgement. If that run's rows have expired, nothing shows what was accepted, so the list is
 -- empty and the acknowledgement covers no column.
+-- `latest` has the last acknowledgement of each gap, made at `aceptado_en`. `differences` is the report's table of
+-- findings, and `listed_column` writes its `column_name` as a list of columns stores it.
 WITH incomplete AS (
     SELECT request.* EXCEPT (columnas_aceptadas), gap.first_seen
     FROM {{ latest }} AS request

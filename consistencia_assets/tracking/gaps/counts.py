@@ -1,4 +1,10 @@
-"""How many gaps there are, by layer and by group. by_group.sql makes the counts, and says what each one means."""
+"""How many gaps there are, by layer and by group. by_group.sql makes the counts, and defines each one.
+
+Besides those of the architecture page, they are the gaps that are being repaired (`en_reproceso`), out of attempts
+(`agotados`), acknowledged (`aceptados`), resolved (`resueltos`), expired (`vencidos`), no longer acknowledged
+(`ya_no_aceptados`), and acknowledged but now wrong in a further column (`danados`). `alguna_vez` in a name means
+"ever". `ultima_caducidad` is the last time at which the acknowledgement of a persistent gap ran out.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -17,8 +23,9 @@ _OF_A_LAYER = (
 
 @dataclass(frozen=True)
 class GapCounts:
-    """The rows of by_group.sql, from which several summaries can be taken without another query."""
+    """Counts of gaps by layer and group, from which several summaries can be taken without another query."""
 
+    # A row for each layer and group that has open gaps, and one with no group for each layer's closed gaps.
     rows: Sequence[Row] = ()
 
     def open_by_group(self, layer: str | None = None) -> list[Row]:
@@ -44,8 +51,8 @@ class OpenGaps:
     acknowledged: int
     # True if each finding of the run has been compared with the acknowledgements, and is covered by one.
     cover_the_findings: bool = field(default=False, compare=False)
-    # The counts that these were taken from, if those have every layer of the Dagster run, so that its checks and
-    # alerts need not count again.
+    # The counts that these two numbers were taken from, kept so that the Dagster run's checks and alerts need not count
+    # again. None unless they include every layer of that run.
     counts: GapCounts | None = field(default=None, compare=False, repr=False)
 
     @classmethod

@@ -6,6 +6,10 @@
 --   * A mark says that a run saw one gap, or that it has stopped seeing it. marks.sql lists them.
 --   * A round that has a row without a gap in `rounds` saw every gap whose last mark in its series says "seen".
 -- This query turns that back into the runs that saw each gap, and then counts their dates.
+--
+-- A mark's `origen` is 'run', or 'look' for a lookup outside a run. A time after `clock.latest_plausible` is in the
+-- future, so it was stored under a wrong clock. `is_named_run` is a condition that picks the runs which the caller asks
+-- about, as `investigate` does about each layer's last run.
 
 -- Gaps that have the same marks were seen by the same runs. `history` is a fingerprint of a gap's marks, so that the
 -- work below is done once for each distinct history, and not for each of the many gaps of one loss.
@@ -79,7 +83,7 @@ sightings AS (
             -- long enough by the one before. Otherwise it may be the very run that made the gap persistent.
             AND NOT (is_routine AND ronda_before > mark.ronda AND run_before >= lasted_at AND ronda_after < next_ronda)
     )
-    -- A run that made a mark "not seen" goes altogether, with the row that its round gave it above.
+    -- A run that made a mark "not seen" did not see the gap, so the row that its round gave it above is dropped too.
     WHERE TRUE
     QUALIFY LOGICAL_AND(is_seen) OVER (PARTITION BY history, run_id)
 ),

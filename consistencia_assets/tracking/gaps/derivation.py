@@ -47,13 +47,13 @@ class GapRules:
 
     @property
     def is_urgent(self) -> Fragment:
-        """An SQL condition: whether the gaps of the layer in the column `layer` are persistent from their first day."""
+        """An SQL condition: whether the column `layer` names an urgent layer, whose gaps can be persistent at once."""
         urgent = [fragment("layer = {{ name }}", name=policy.layer) for policy in self.policies if policy.is_urgent]
         return fragment("({{ either }})", either=join_with(" OR ", [*urgent, Fragment("FALSE")]))
 
 
 def by_layer(numbers: Mapping[str, int], otherwise: str) -> Fragment:
-    """An SQL expression for the number of the layer that the column `layer` names. `otherwise` is SQL too."""
+    """An SQL expression that looks up the column `layer` in `numbers`. `otherwise` is the SQL for any other layer."""
     if not numbers:
         return Fragment(otherwise)
     cases = [fragment("WHEN {{ name }} THEN {{ number }}", name=name, number=n) for name, n in numbers.items()]
@@ -72,6 +72,7 @@ def gap_states(
     if named_runs:
         pairs = [f"{layer} {run_id}" for layer, run_id in named_runs.items()]
         is_named_run = fragment("(CONCAT(layer, ' ', run_id) IN UNNEST({{ pairs }}))", pairs=pairs)
+    # When, and on how many dates, each gap was seen.
     days = sql_file(
         "tracking/gaps/days.sql",
         marks=gap_marks(ledgers),
@@ -97,10 +98,10 @@ def gap_states(
 
 
 def valid_closures(closures: Relation, clock: Clock) -> Query:
-    """The ledger of closures, less the rows by which a wrong clock made a gap expire."""
+    """The ledger of closures, less the expiries that are dated in the future, which a wrong clock caused."""
     return sql_file("tracking/gaps/closures.sql", closures=closures, clock=clock)
 
 
 def gap_marks(ledgers: GapLedgers) -> Query:
-    """A row for each time that a run or a lookup stored that it saw a gap, or that it no longer did."""
+    """A row for each mark: each time that a run or a lookup stored that it saw a gap, or that it no longer did."""
     return sql_file("tracking/gaps/marks.sql", sightings=ledgers.sightings, rounds=ledgers.rounds)

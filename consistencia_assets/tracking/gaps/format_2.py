@@ -1,8 +1,9 @@
 """Completes the acknowledgements that format 2 stored for a comparison's gaps, which name no columns.
 
-An acknowledgement now covers only the columns that differed when it was made. For these, the columns are in the table
-of published differences, which is too large to read whenever a gap's state is asked for. So the first run that finds
-such a gap open looks them up, and appends a second, complete row of the same request to the ledger. That happens once.
+An acknowledgement now covers only the columns that differed when it was made, which it lists in `columnas_aceptadas`.
+For those of format 2, the columns are only in the table of published differences, which is too large to read whenever a
+gap's state is asked for. So the first run that finds such a gap open looks the columns up, and appends to the ledger a
+copy of the acknowledgement that has them. That happens once.
 """
 
 from consistencia_assets.tracking.gaps.acknowledgements import latest_acknowledgements
@@ -12,7 +13,8 @@ from consistencia_assets.warehouse.interface import Query, Table, WorkTable
 from consistencia_assets.warehouse.sql import Fragment, Relation, sql, sql_file
 from consistencia_assets.warehouse.work import WorkArea
 
-# Whether a row of the open gaps has such an acknowledgement.
+# Whether an open gap has such an acknowledgement. Only a gap with a wrong value has columns, and only the gap's own
+# acknowledgement names any: that of its whole group does not.
 HAS_INCOMPLETE_ACKNOWLEDGEMENT = Fragment("(tipo = 'diferente' AND is_key_acknowledged AND columnas_aceptadas IS NULL)")
 
 

@@ -1,9 +1,12 @@
 -- A row for each gap and each group that was ever acknowledged: its last row in the ledger, with the columns in which
 -- the gap differs now (`columnas`), and whether one of those is not covered by the acknowledgement (`has_new_damage`).
+-- `columnas_aceptadas` lists the columns that the acknowledgement covers, and `aceptado_en` is when it was made.
 WITH latest AS {{ latest }},
 
 -- The columns in which each acknowledged gap differs. Format 2 stored no columns with an acknowledgement. For an
 -- invoice they can be recovered, as those of the last sighting that format 2 stored before the acknowledgement.
+-- `latest_columns` gives the `columnas` of the last sighting that meets its condition. A sighting has no `formato` if
+-- format 1 or 2 stored it.
 wrong AS (
     SELECT
         latest.gap_id,

@@ -1,6 +1,6 @@
--- A row for each gap and each group that was ever acknowledged: that of the last request about it, which may be an
--- undoing (`deshecho`). A request of format 2 can have two rows. The one that names its columns was added later to
--- complete the other (see format_2.py), so it wins.
+-- A row for each gap and each group that was ever acknowledged: the one with the highest serial number
+-- (`secuencia`), which may be an undoing (`deshecho`). An acknowledgement of format 2 can have two rows of one number.
+-- The one that names its columns (`columnas_aceptadas`) was added by format_2.py to complete the other, so it wins.
 SELECT *
 FROM {{ acknowledgements }}
 WHERE TRUE

@@ -1,6 +1,7 @@
 -- One row of counts: the gaps that are open once a run's findings (`seen`) and `lookups` are applied to `open_gaps`,
 -- how many of those an acknowledgement covers, and how many of the findings none covers.
--- `in_force` is the result of acknowledged.sql. It is not given if the ledger of acknowledgements does not exist.
+-- `in_force` has the acknowledgements that are in force, with an `rfc` for those of a whole group. It is not given if
+-- the ledger of acknowledgements does not exist. `columnas_aceptadas` lists the columns that a gap's own one covers.
 
 -- A row for each finding, and for each other open gap that no lookup has just closed.
 WITH left_open AS (
@@ -32,6 +33,7 @@ SELECT
     COUNT(*) AS abiertos,
     COUNT(IF(is_covered, 1, NULL)) AS aceptados,
     COUNT(IF(is_found AND NOT is_covered, 1, NULL)) AS uncovered_findings,
-    -- If there are any, the counts above cannot be trusted until format_2.py has given them their columns.
+    -- The acknowledgements that format 2 stored without their columns. If there are any, the counts above cannot be
+    -- trusted until format_2.py has filled the columns in.
     COUNT(IF(is_incomplete, 1, NULL)) AS incomplete_acknowledgements
 FROM judged

@@ -1,6 +1,7 @@
 -- A row for each mark. A mark is what a run or a lookup stored about one gap: either that it saw the gap, which is a
 -- row of the sightings, or that its series of runs has stopped seeing the gap, which is a row of the rounds that names
--- a gap. Only runs store rounds, and only since format 3, which explains the two constants.
+-- a gap. A series (`serie`) is a layer's runs of one kind, and `ronda` numbers the runs in the order of storing.
+-- Only runs store rounds, and only since format 3, so such a mark has the origin 'run' and the format 3.
 SELECT gap_id, layer, run_id, run_at, origen, formato, serie, ronda, TRUE AS is_seen
 FROM {{ sightings }}
 UNION ALL

@@ -1,5 +1,6 @@
 -- A row for the ledger of closures, for each open gap that a lookup has shown to be over.
--- `looked_up` is the result of looked_up_only.sql.
+-- `looked_up` has the open gaps that were looked up by key and are not among the findings. Its `look_evidencia` says
+-- why a gap is over, and `last_missed` is the last time that a run or a lookup found the gap still there.
 SELECT gap_id, layer, rfc, clave, look_evidencia AS evidencia
 FROM {{ looked_up }}
 WHERE

@@ -7,6 +7,12 @@
 --   * if any gap is standing, one row of the rounds without a gap, which means "this run saw the same gaps again";
 --   * beside that row, one of the rounds for each gap that it would wrongly include, because this run did not see it.
 -- days.sql reads these rows back.
+--
+-- `seen` has the run's findings, and `looked_up` the other open gaps that were looked up by key. `marks` has each time
+-- that a run or a lookup stored that it saw a gap, or that it had stopped seeing it. `origin` is 'run', or 'look' for
+-- a lookup. `is_news` is false for a lookup, and for a run that only repeats the findings of the last one.
+-- A time after `clock.latest_plausible` is in the future, so it was stored under a wrong clock.
+-- `diagnostico` is 'gap' once no write in progress can explain a gap. states.sql explains the columns of `open_gaps`.
 
 -- For each key of the layer, how many gaps it has had that are now closed, and when the last one closed.
 WITH earlier AS (
@@ -25,6 +31,8 @@ just_seen AS (
     SELECT
         -- A new gap's id has no random part, so that two machines give one gap the same id. It includes the number of
         -- earlier gaps, so a key that is lost again gets another. Stored ids rest on this formula: never change it.
+        -- The kind is left out for a missing key, the only kind that format 1 had. The group's length keeps the group
+        -- apart from the key that follows it.
         COALESCE(
             gap.gap_id,
             TO_HEX(MD5(CONCAT(
@@ -52,6 +60,7 @@ just_seen AS (
         gap_id, rfc, clave, tipo, uuid, id, issuedat, load_dts, diagnostico, createdat, uuid_original, id_original,
         columnas
     FROM {{ looked_up }}
+    -- A lookup that gave no evidence to close the gap has found it still there.
     WHERE look_evidencia IS NULL
 ),
 
@@ -125,6 +134,8 @@ new_rounds AS (
     WHERE (is_seen OR NOT is_earlier) AND gap_id NOT IN (SELECT gap_id FROM recorded)
 ),
 
+-- The sightings, and then the rounds. `dano_nuevo` (new damage) says that an acknowledged gap now differs in a column
+-- which its acknowledgement does not cover.
 new_rows AS (
     SELECT
         'faltantes_avistamientos' AS ledger, serie, gap_id, rfc, clave, tipo, uuid, id, issuedat, load_dts, diagnostico,
@@ -137,7 +148,7 @@ new_rows AS (
     FROM new_rounds
 )
 
--- All the rows get the layer's next round number.
+-- All the rows get the layer's next round number (`ronda`), and the number of the present format (`formato`).
 SELECT new_rows.*, {{ layer }} AS layer, {{ origin }} AS origen, 3 AS formato, latest.ronda + 1 AS ronda
 FROM new_rows
 CROSS JOIN (

@@ -1,7 +1,7 @@
--- A row for each pass of repairs (`tag`), the oldest first, with what became of the messages that it sent. A pass is
--- shown if it has sent a message since `since`, or if one of its gaps is still open.
--- A message with no gap was sent for an anomaly. Nothing looks an anomaly up, so only the next run can tell whether
--- that message arrived.
+-- A row for each pass of repairs, the oldest first, with what became of its messages. A pass here is all the messages
+-- that were sent under one `tag`. It is shown if it has sent one since `since`, or if one of its gaps is still open.
+-- A message with no gap was sent for an anomaly: a record that is in the copy, but out of date or misplaced. Nothing
+-- looks an anomaly up, so only the next run can tell whether that message arrived.
 SELECT
     attempt.tag,
     COUNT(*) AS sent,
@@ -16,6 +16,7 @@ SELECT
         NULL
     )) AS on_their_way
 FROM (
+    -- A record that was sent twice under one tag counts once. `wait` is how many seconds its message may take.
     SELECT tag, gap_id, MAX(sent_at) AS sent_at, MAX({{ arrival_seconds }}) AS wait
     FROM {{ attempts }}
     GROUP BY tag, gap_id, rfc, id

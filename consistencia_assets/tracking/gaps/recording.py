@@ -1,4 +1,8 @@
-"""Turns what a run or a lookup observed into rows of the ledgers, which open, change and close gaps."""
+"""Turns what a run or a lookup observed into rows of the ledgers, which open, change and close gaps.
+
+Three ledgers take them: the sightings, the closures and the rounds. A round is one row which says that a run saw the
+same gaps as the run before it, so that an unchanged gap needs no new sighting.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -32,7 +36,7 @@ class Observation:
 
     layer: str
     run: Run
-    # The keys that it found missing or wrong, with the columns of SEEN_GAPS.
+    # The keys that it found missing or wrong, with the columns of SEEN_GAPS in schemas.py.
     seen: WorkTable
     # The open gaps that it looked up by key, with the columns of GAP_EVIDENCE. A row with `evidencia` closes its gap.
     lookups: WorkTable
@@ -44,8 +48,10 @@ def gap_inserts(
     """The inserts that record the observation. The caller appends them in one transaction.
 
     The ledgers may have changed since the observation was made. So the caller holds `ledger_lock`, and has built
-    `open_gaps` with `Gaps.build_open` under that lock. `is_news` means that the run adds rows to its report. Such a run
-    is always recorded, while a repeated run or a lookup is recorded only if it changes the state of a gap.
+    `open_gaps` with `Gaps.build_open` under that lock.
+
+    `is_news` means that the run adds rows to its report. Such a run is always recorded. A lookup, or a run that only
+    repeats the last one's findings, is recorded only if it changes the state of a gap.
     """
     dataset = gaps.systems.report_dataset
 
@@ -66,6 +72,8 @@ def gap_inserts(
     )
     inserts = [dataset.insert(CLOSURES, closures, constants=stamp(observed.run))] if closures.row_count else []
     if incomplete:
+        # Some gaps have an acknowledgement of format 2, which names no columns. The new rows depend on those columns,
+        # so they are made again once the acknowledgements have been completed.
         acknowledgements, completed_gaps = complete_acknowledgements(work, gaps, open_gaps)
         inserts.append(dataset.insert(ACKNOWLEDGEMENTS, acknowledgements))
         new_rows = build_new_rows(completed_gaps)
@@ -88,6 +96,7 @@ def count_left_open(work: WorkArea, gaps: Gaps, open_gaps: WorkTable, observed: 
         return work.rows(query)[0]
 
     counts = count(open_gaps)
+    # An acknowledgement of format 2 names no columns, so it must be given them before it shows what it covers.
     if counts["incomplete_acknowledgements"]:
         _, completed_gaps = complete_acknowledgements(work, gaps, open_gaps)
         counts = count(completed_gaps)
@@ -132,7 +141,7 @@ def _new_rows(gaps: Gaps, open_gaps: Relation, observed: Observation, origin: Or
 
 
 def _ledgers_of(work: WorkArea, new_rows: WorkTable) -> list[Schema]:
-    """The ledgers that may get some of the new rows."""
+    """Which of the ledgers of sightings and of rounds may get some of the new rows."""
     if not new_rows.row_count:
         return []
     if new_rows.row_count > _MOST_ROWS_READ:

@@ -1,4 +1,8 @@
-"""The columns of the two views of gaps, and of the work tables that pass between a layer and the ledgers of gaps."""
+"""The columns of the two views of gaps, and of the work tables that pass between a layer and the ledgers of gaps.
+
+A column's description is stored with the view, for its users. In those, a "look by id" is a lookup by key, and a "sink"
+is a copy.
+"""
 
 from dataclasses import replace
 
@@ -6,6 +10,8 @@ from consistencia_assets.tracking.ledgers import SIGHTINGS
 from consistencia_assets.warehouse import columns as c
 from consistencia_assets.warehouse.interface import Column, Schema
 
+# The columns that both views have. `dias` is days, `intentos` is attempts, and `diagnostico` says whether a write in
+# progress may explain the gap.
 _STATE = (
     c.LAYER,
     replace(c.RFC, description="The client's tax id, or a comparison's `group_by` value. Empty if it has none."),
@@ -34,6 +40,7 @@ _CLOSURE = (
     Column("closed_at", "TIMESTAMP", "When a look by id closed it. NULL while it is open."),
     Column("evidencia", "STRING", "What that look showed: encontrado, eliminado or vencido."),
 )
+# Despite its name, this view has every open gap. Its column `persistente` says which ones are persistent.
 PERSISTENT = Schema("faltantes_persistentes", _STATE, "A row per open gap, of any layer.", key=("gap_id",))
 HISTORY = Schema("faltantes_historial", (*_STATE, *_CLOSURE), "A row per gap, open or closed.", key=("gap_id",))
 
@@ -57,6 +64,7 @@ OPEN_GAPS = Schema(
         c.COLUMNAS_ACEPTADAS,
     ),
 )
+# The columns of a sighting that recording.py fills in, and that a layer therefore does not give.
 _ADDED_BY_RECORDING = ("gap_id", "run_id", "run_at", "origen", "layer", "formato", "serie", "ronda", "dano_nuevo")
 # A row for each key that a run found missing or wrong.
 SEEN_GAPS = Schema("seen_gaps", tuple(column for column in SIGHTINGS.columns if column.name not in _ADDED_BY_RECORDING))

@@ -25,7 +25,10 @@ def investigated_gaps(
 
 
 def gaps_with_keys(states: Relation, keys: Sequence[str] | None = None, folded_keys: Sequence[str] = ()) -> Query:
-    """The gaps whose key is in `keys`, or whose uuid or id is in `folded_keys`. If `keys` is None, all the gaps."""
+    """The gaps whose key is in `keys`, or whose uuid or id is in `folded_keys`. If `keys` is None, all the gaps.
+
+    `states` has a row for each gap. Folded keys are trimmed and in lower case, as the ledgers store a uuid or an id.
+    """
     return sql_file("tracking/gaps/named.sql", states=states, keys=keys, folded_keys=folded_keys)
 
 
@@ -35,7 +38,10 @@ def nearest_key(states: Relation, typed: str) -> Query:
 
 
 def repair_passes(gaps: Gaps, now: datetime, since: datetime) -> Query:
-    """A row for each pass of repairs that has sent a message since `since`, or whose gaps are not all closed."""
+    """A row for each pass of repairs that has sent a message since `since`, or whose gaps are not all closed.
+
+    A pass here is all the messages that were sent under one tag. The row counts what became of them.
+    """
     return sql_file(
         "tracking/gaps/passes.sql",
         attempts=gaps.ledgers.attempts,

@@ -29,6 +29,7 @@ class Gaps:
     """
 
     systems: Systems
+    # One for each layer. It has the name of the layer, and says how its gaps age.
     policies: Sequence[GapPolicy]
     # If set, the gaps are as they were at that moment: later rows of the ledgers are ignored.
     as_of: datetime | None = None
@@ -54,14 +55,19 @@ class Gaps:
 
     @property
     def clock(self) -> Clock:
-        """The clock by which acknowledgements end: the product's, or one that is set back to `as_of`."""
+        """The clock by which acknowledgements end: that of `Settings.now()`, or one that is set back to `as_of`."""
         if self.as_of is None:
             return Clock.of(self.systems.settings)
-        # The clock runs on during a query, and must not pass a midnight at which an acknowledgement ends.
+        # The clock runs on during a query. It starts a minute early, so that it does not pass `as_of`, which may be a
+        # midnight at which an acknowledgement ends.
         return Clock.set_to(self.as_of - timedelta(minutes=1))
 
     def states(self, *, closed_too: bool = False, named_runs: Mapping[str, str] | None = None) -> Query:
-        """A row for each gap in the ledgers, also of other layers than these. `gap_states` explains the options."""
+        """A row with the state of each open gap in the ledgers, also of other layers than these.
+
+        `closed_too` adds the closed gaps. `named_runs` gives a run's id for some layers, and the column
+        `is_seen_by_named_run` then says whether that run saw the gap.
+        """
         return gap_states(self.ledgers, self.rules, self.clock, closed_too=closed_too, named_runs=named_runs or {})
 
     def own_states(
@@ -79,7 +85,7 @@ class Gaps:
         )
 
     def closures(self) -> Query:
-        """The valid rows of the ledger of closures, of any layer."""
+        """The ledger of closures, of any layer, less the expiries that a wrong clock dated in the future."""
         return valid_closures(self.ledgers.closures, self.clock)
 
     def build_open(
@@ -112,6 +118,7 @@ class Gaps:
 
         In a Dagster run, the one query counts the gaps of every layer, which the run's checks and alerts then reuse.
         """
+        # This is empty outside a Dagster run.
         every_layer = self.systems.gap_policies
         counts = Gaps(self.systems, every_layer).counts() if every_layer else None
         rows = counts.open_by_group() if counts else self.open_by_group()
@@ -119,17 +126,17 @@ class Gaps:
         return replace(OpenGaps.of(own), counts=counts)
 
     def acknowledgements_in_force(self) -> Query:
-        """A row for each acknowledged group of these layers, and one for the open gaps that each request covers."""
+        """A row for each acknowledged group of these layers, and one for the open gaps that each `ack` has named."""
         return acknowledgements_in_force(self.ledgers, self.closures(), self.layers, self.clock)
 
     def acknowledgements(self) -> list[Row]:
-        """The rows of `acknowledgements_in_force`, the latest request first."""
+        """The acknowledgements in force, the latest first. A row has an `rfc` only if it is of a whole group."""
         if not self.ledgers.has_acknowledgements:
             return []
         return self.systems.warehouse.rows(self.acknowledgements_in_force())
 
     def acknowledged_groups(self) -> list[str]:
-        """The groups that are acknowledged as a whole, with the gaps that they may have later."""
+        """The groups that are acknowledged as a whole. That also covers any gap that they have later."""
         return [row["rfc"] for row in self.acknowledgements() if row["rfc"] is not None]
 
     def refresh_views(self) -> None:

@@ -2,6 +2,12 @@
 -- the append-only ledgers. It has the columns of OPEN_GAPS in schemas.py, those of days.sql, and those explained below.
 -- Two machines may have written the same row twice, so each ledger is grouped by gap before it is joined.
 -- In the ledgers, `clave` is a gap's key and `rfc` is the group of that key, in a comparison too.
+--
+-- The Spanish columns are `dias` (on how many dates runs saw the gap), `intentos` (attempts at repair), `aceptado`
+-- (acknowledged), and `diagnostico`, which is 'backfill_probable' while a write in progress may explain the gap, and
+-- then 'gap'. An acknowledgement has a serial number (`secuencia`), a time (`aceptado_en`), an author (`aceptado_por`),
+-- an end (`aceptado_hasta`), a reason (`motivo`) and the columns that it covers (`columnas_aceptadas`). A row with
+-- `deshecho` undoes the acknowledgement before it.
 
 -- What the sightings say of each gap.
 WITH seen AS (
@@ -15,7 +21,7 @@ WITH seen AS (
         MAX(COALESCE(tipo, 'faltante')) AS tipo,
         {{ latest_columns }} AS columnas,
         MIN(run_at) AS first_seen,
-        -- In an urgent layer, a gap is persistent as soon as no load in progress can explain it.
+        -- In an urgent layer, a gap is persistent as soon as no write in progress can explain it.
         MIN(IF({{ rules.is_urgent }} AND diagnostico = 'gap', run_at, NULL)) AS urgent_since,
         -- How many times it came to differ in a further column while it was acknowledged.
         COUNT(IF(dano_nuevo, 1, NULL)) AS times_damaged,
@@ -34,7 +40,8 @@ WITH seen AS (
     GROUP BY gap_id, layer, clave
 ),
 
--- When, and on how many dates, each gap was seen.
+-- When, and on how many dates, each gap was seen. `last_missed` is the last time that a run or a lookup found it still
+-- there, and `lasting_since` is when it had lasted long enough to be persistent.
 days AS {{ days }},
 
 -- When and why each gap closed. This is empty when only the open gaps are wanted.
@@ -55,8 +62,8 @@ sent AS (
 
 latest_acknowledgements AS {{ judged_acknowledgements }},
 
--- Up to two rows for each gap: the last request about the gap itself (`is_own`), and the last about its whole group.
--- One `is_current` unless it is an undoing or its time is over. A closed gap is judged as of the time that it closed.
+-- Up to two rows for each gap: the last acknowledgement of the gap itself (`is_own`), and the last of its whole group.
+-- A row `is_current` unless it is an undoing or its time is over. A closed gap is judged as of the time that it closed.
 acknowledgements AS (
     SELECT
         covered.*,
@@ -94,7 +101,8 @@ gaps AS (
     SELECT
         seen.*,
         days.* EXCEPT (gap_id),
-        -- When it first was persistent, for either reason. This is NULL if it never was.
+        -- When it first was persistent, by lasting or by being urgent. This is NULL if it never was. LEAST gives NULL
+        -- if either time is NULL, hence the COALESCE.
         COALESCE(LEAST(lasting_since, urgent_since), lasting_since, urgent_since) AS persistent_since,
         COALESCE(acknowledged.is_key_acknowledged, FALSE) AS is_key_acknowledged,
         acknowledged.own_columns AS columnas_aceptadas,
@@ -120,6 +128,8 @@ gaps AS (
 
 SELECT
     gaps.*,
+    -- A gap is persistent in three cases. Runs have seen it on enough dates and for long enough. Or runs of formats 1
+    -- and 2, which went by dates alone, saw it on enough dates (`earlier_dias`). Or its layer is urgent.
     (dias >= {{ rules.persistence_days }} AND last_seen >= persistence_due)
     OR earlier_dias >= {{ rules.persistence_days }}
     OR ({{ rules.is_urgent }} AND diagnostico = 'gap') AS persistente,

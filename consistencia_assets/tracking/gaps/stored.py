@@ -15,7 +15,7 @@ class GapLedgers:
 
     # A run or a lookup saw a gap.
     sightings: Relation
-    # A run saw the same gaps as the run before it, but for those that are listed.
+    # A run saw the same gaps as the run before it. A row that names a gap says that this one was not seen again.
     rounds: Relation
     # A lookup showed that a gap is over.
     closures: Relation
@@ -33,12 +33,14 @@ class GapLedgers:
         """Fills in the tables and columns that an earlier release did not have, since only a run may add them.
 
         The sightings are the last ledger to be adopted, so their columns tell the format of all the others:
-        format 2 added the column `columnas` and the acknowledgements, and format 3 added `ronda` and the rounds.
+        format 2 added the column `columnas` and the acknowledgements, and format 3, the present one, added the column
+        `ronda` and the rounds.
         """
         stored = dataset.stored_columns(SIGHTINGS)
         has_format_2, has_format_3 = "columnas" in stored, "ronda" in stored
         acknowledgements: Relation = no_rows(ACKNOWLEDGEMENTS)
         if has_format_2:
+            # Format 3 also added the list of the columns that an acknowledgement covers.
             lacking = set() if has_format_3 else {"columnas_aceptadas"}
             acknowledgements = _with_null_columns(dataset, ACKNOWLEDGEMENTS, lacking)
         return cls(
