@@ -28,7 +28,8 @@ class GapCheck:
 
     name: str
     description: str
-    # What one gap is a gap of, such as "key", and what is wrong with it, such as "missing in the copy".
+    # The word for the thing that a gap is about, such as "key", and what is wrong with it, such as "missing in the
+    # copy".
     noun: str
     fault: str
 

@@ -68,7 +68,8 @@ class DeclaredLayer(Layer[DeclaredFindings]):
     timezone: str
     # How many days a run's window has. None means that every run compares all rows.
     window_days: int | None = None
-    # A hash of the declarations that choose its rows. Only runs with the same hash have comparable row counts.
+    # A hash of the declarations that choose its rows. Only runs with the same hash have comparable row counts. It is
+    # unrelated to the class `Scope`, which is one run's time and window.
     scope: str = ""
     # The key of each side's asset in Dagster's lineage, if another project already defines one.
     source_asset: str | None = None
@@ -109,7 +110,7 @@ class DeclaredLayer(Layer[DeclaredFindings]):
 
     @property
     def has_partitions(self) -> bool:
-        """Without a window every run compares all rows, so there is nothing to tell the days apart."""
+        """Whether its assets have daily partitions. Without a window every run compares all rows, so they have none."""
         return self.window_days is not None
 
     def current_partition(self, settings: Settings) -> date:
@@ -119,7 +120,10 @@ class DeclaredLayer(Layer[DeclaredFindings]):
         return datetime.combine(day, time(), ZoneInfo(self.timezone))
 
     def open_run(self, run_id: str, request: Request, settings: Settings) -> Run:
-        """Today's window ends at the present moment, and an earlier day's window ends at the end of that day."""
+        """The run for the request: a current one for today, and otherwise a backfill. Raises if it cannot be run.
+
+        Today's window ends at the present moment, and an earlier day's window ends at the end of that day.
+        """
         now, today = settings.now(), self.current_partition(settings)
         first, last = request.partitions or (today, today)
         if request.groups:
@@ -129,6 +133,7 @@ class DeclaredLayer(Layer[DeclaredFindings]):
         window, is_current = request.own_window(), first == today and not request.start
         if self.window_days is None and not is_current:
             raise BadRequest(f"{self.name} has no `window`, so it has no backfills: each run compares every row.")
+        # Unless the person chose a window, it covers the windows of all the days from `first` to `last`.
         if self.window_days and not window:
             ends = [min(now, self.partition_due_at(day + timedelta(days=1))) for day in (first, last)]
             window = Window(ends[0] - timedelta(days=self.window_days), ends[1])
@@ -148,10 +153,12 @@ class DeclaredLayer(Layer[DeclaredFindings]):
         return TableSides.of(systems, work, self.comparison, scope)
 
     def look_up_gaps(self, systems: Systems, work: WorkArea, run: Run, open_gaps: WorkTable) -> Observation:
+        """Looks up the keys of these gaps on both sides, outside a run, and returns which are over or still wrong."""
         with self._hiding_values_if_asked():
             todays_window = self.open_run(run.id, Request(), systems.settings).window
             sides = self.open_sides(systems, work, replace(run, window=todays_window))
             gaps = self._keyed_gaps(systems, sides.plan, open_gaps)
+            # These gaps opened before the declared key was changed, so their stored keys no longer name their rows.
             if unkeyed := open_gaps.row_count - work.count(gaps.keyed):
                 systems.announce(
                     f"{count_of(unkeyed, 'gap')} opened under another key, and cannot be looked up."
@@ -169,9 +176,13 @@ class DeclaredLayer(Layer[DeclaredFindings]):
         return self._keyed_gaps(systems, plan, open_gaps) if open_gaps.row_count else None
 
     def _keyed_gaps(self, systems: Systems, plan: Plan, open_gaps: WorkTable) -> KeyedGaps:
-        """The open gaps with their keys in columns. The published runs tell since when the key has been this one."""
+        """The open gaps, with the key's columns for those that were seen since the declared key last changed.
+
+        Each published run stores the names of its key's columns, which shows when that was.
+        """
         runs = self.published(systems).runs()
         with_this_key = list(takewhile(lambda run: run["key_columns"] == _key_columns(plan), runs))
+        # The runs come latest first. If all of them had this key, every gap has it. If none had, no gap has.
         if len(with_this_key) == len(runs):
             return with_key_columns(open_gaps, plan, ALL_TIME.lower)
         return with_key_columns(open_gaps, plan, min((run["run_at"] for run in with_this_key), default=ALL_TIME.end))
@@ -189,6 +200,7 @@ class DeclaredLayer(Layer[DeclaredFindings]):
         return Result(ComparisonFindings(summary, sample, by_group), tables, observed)
 
     def describe_latest_run(self, systems: Systems) -> Iterator[str]:
+        """Yields sentences on which rows and columns the latest current run compared, if there is such a run."""
         if run := self.latest_run(systems, current=True):
             counts = self.stored_findings(systems, run).counts
             yield f"The run of {self.name} at {show(run['run_at'])} looked for differences {counts.extent}."
@@ -200,7 +212,10 @@ class DeclaredLayer(Layer[DeclaredFindings]):
 
     @abstractmethod
     def rehearse(self, systems: Systems) -> tuple[Plan, int]:
-        """Fails as a run would on names, types and rights. Returns the plan, and the bytes that one read would bill."""
+        """Fails as a run would on names, types and rights, and compares nothing.
+
+        Returns the plan, which says how each column would be compared, and the bytes that one read would bill.
+        """
 
     def _check_sides(self, systems: Systems) -> str:
         """For `doctor`: checks that both sides can be read, and says what a run would compare and cost."""
@@ -225,6 +240,7 @@ class DeclaredLayer(Layer[DeclaredFindings]):
         """The gaps that the run saw, and its evidence on those that were already open."""
         work, second_look = sides.work, found.second_look
         findings = sql("SELECT record_key, kind, column_name, group_name FROM {{ rows }}", rows=found.listing.findings)
+        # With no open gap to look up, there is no evidence, and the findings are all that the run saw.
         if not (gaps and second_look):
             return Observation(self.name, run, build_seen(work, findings, None), work.load(GAP_EVIDENCE, []))
         sizes: dict[SideName, int] = {"source": found.counts.source_rows, "target": found.counts.target_rows}
@@ -236,9 +252,11 @@ class DeclaredLayer(Layer[DeclaredFindings]):
     def _is_side_complete(
         self, systems: Systems, sides: TableSides, known_sizes: Mapping[SideName, int], absent: AbsentGaps
     ) -> bool:
-        """Whether the side that lacks these gaps still has most of the rows that earlier runs counted in it.
+        """Whether the side that lacks the keys of the `absent` gaps still has most of the rows that it had.
 
-        `known_sizes` has the row counts that this run has already taken. A side that is not in it is counted here.
+        If not, the side may be in the middle of a reload, and the missing keys do not show that their rows were
+        deleted. `known_sizes` has the row counts that this run has already taken. A side that is not in it is counted
+        here.
         """
         side, count = sides.source if absent.side == "source" else sides.target, f"{absent.side}_rows"
         earlier = self.largest_run(systems, count, absent.since, scope=self.scope)
@@ -246,6 +264,7 @@ class DeclaredLayer(Layer[DeclaredFindings]):
         rows_now = known_sizes[absent.side] if absent.side in known_sizes else side.count()
         if absent.side_has_most_rows(rows_now, rows_before):
             return True
+        # A run without a window counted every row, so no other count could explain the fall.
         if not (earlier and earlier["window_end"]):
             return False
         # Today's window may just be quieter than the earlier run's, so the side is counted in that window too.
@@ -265,12 +284,17 @@ class DeclaredLayer(Layer[DeclaredFindings]):
             "by_column": json.dumps(counts.by_column, ensure_ascii=False),
             "key_columns": _key_columns(plan),
             "scope": self.scope,
+            # A pending key changed too recently to be judged. The run is complete unless most keys are pending.
             "completo": counts.pending <= counts.judged,
             "coverage": counts.coverage.model_dump_json() if counts.coverage else None,
         }
 
     def _build_report_tables(self, work: WorkArea, summary: Row, listing: Listing) -> dict[str, WorkTable]:
-        """The run's rows for each table of its report."""
+        """The run's rows for each table of its report.
+
+        `listing` is no listing of an index. It has the table of findings, and `unsettled`, the table of the mismatches
+        in rows that are still changing.
+        """
 
         def with_layer_name(part: str, rows: WorkTable | None) -> WorkTable:
             if rows is None or not rows.row_count:

@@ -32,6 +32,7 @@ class DeclaredComparison(DeclaredLayer[ComparisonFindings]):
         return ComparisonNarrator(self.comparison)
 
     def locating_table(self, settings: Settings) -> Table | None:
+        """The first side that is a table of the warehouse, beside which the work tables must be. None if neither is."""
         sides = (self.comparison.source, self.comparison.target)
         return next((side.table for side in sides if isinstance(side, WarehouseTable)), None)
 
@@ -45,16 +46,22 @@ class DeclaredComparison(DeclaredLayer[ComparisonFindings]):
             return self.build_result(systems, run, sides, gaps, found)
 
     def stored_findings(self, systems: Systems, summary: Row) -> ComparisonFindings:
+        """The findings of a published run. They have its counts, but no sample and no groups."""
         return ComparisonFindings(summary, [], [])
 
     def rehearse(self, systems: Systems) -> tuple[Plan, int]:
+        """Fails as a run would, and compares nothing. Returns the plan, and the bytes that one read would bill."""
         run = self.open_run("", Request(), systems.settings)
         with self._hiding_values_if_asked():
             sides = self.open_sides(systems, WorkArea(systems.warehouse), run)
             return sides.plan, sides.source.rehearse() + sides.target.rehearse()
 
     def _earlier_runs(self, systems: Systems, gaps: KeyedGaps | None) -> EarlierRuns:
-        """What the engine needs of earlier runs to decide which keys are pending."""
+        """What the engine needs of earlier runs to decide which keys are pending, or too recently changed to judge.
+
+        That is the mismatches which the latest run saw in rows that were still changing (`unsettled`), and the keys
+        that are already known to be missing. They keep a row that is often touched from staying pending for ever.
+        """
         if not self.comparison.settle:
             return EarlierRuns()
         has_table = systems.report_dataset.is_adopted(COMPARISON_PENDING)

@@ -12,6 +12,8 @@ from consistencia_assets.warehouse.interface import Row
 
 @dataclass(frozen=True)
 class ComparisonFindings:
+    """One run's counts, and a few examples of what it found."""
+
     # The run's row of the table comparison_runs.
     summary: Row
     # A few findings with their values, and the groups that have the most. Only the terminal shows these, because they
@@ -32,7 +34,10 @@ class ComparisonFindings:
 
     @property
     def doubt(self) -> str | None:
-        """Why the run is incomplete, or None if it is complete. It is incomplete when most keys are pending."""
+        """Why the run is incomplete, or None if it is complete.
+
+        It is incomplete when most keys are pending: they do not match, but changed too recently to be judged.
+        """
         if self.summary["completo"]:
             return None
         return (

@@ -1,4 +1,4 @@
-"""The gaps of a declared comparison or a feed: how they get back their keys, and what a run observes of them."""
+"""The gaps of a declared comparison or a feed: how their stored keys are parsed, and what a run observes of them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -26,7 +26,10 @@ class KeyedGaps:
 
 
 def with_key_columns(open_gaps: WorkTable, plan: Plan, key_in_use_since: datetime) -> KeyedGaps:
-    """Parses each gap's `clave`, which is its key as one text, back into the key's columns."""
+    """Parses each gap's `clave`, which is its key as one text, back into the key's columns.
+
+    A gap that was last seen before `key_in_use_since` had another key, and is left out of `KeyedGaps.keyed`.
+    """
     types = [Fragment("INT64" if rule.has_integer_keys else "STRING") for rule in plan.keys]
     parts = [(Fragment(str(position)), type_) for position, type_ in enumerate(types)]
     keyed = sql_file(
@@ -43,7 +46,10 @@ def check_gaps(
     second_look: SecondLook[Lookup],
     is_side_complete: Callable[[AbsentGaps], bool],
 ) -> WorkTable:
-    """What the second look shows of each gap that has a key, with the columns of GAP_EVIDENCE."""
+    """A row for each gap that could be looked up: its `gap_id`, and the `evidencia` that closes it or else NULL.
+
+    A key that has vanished from a side closes its gap only if `is_side_complete`, which rules out a reload.
+    """
     verdicts, differences = second_look.verdicts, second_look.differences
     return find_evidence(systems, work, plan.key, gaps.keyed, verdicts, differences, is_side_complete)
 
@@ -66,9 +72,9 @@ def gaps_still_wrong(plan: Plan, gaps: KeyedGaps, second_look: SecondLook[Lookup
 
 
 def build_seen(work: WorkArea, findings: Relation, gaps: KeyedGaps | None) -> WorkTable:
-    """The findings as the ledger of gaps takes them, with the columns of SEEN_GAPS.
+    """The findings as the ledger of sightings takes them, with a row for each key and kind (SEEN_GAPS).
 
-    `findings` has record_key, kind, column_name and group_name.
+    `findings` has record_key, kind, column_name and group_name. A gap that is among `gaps` keeps its group.
     """
     open_gaps = gaps.open if gaps else None
     query = sql_file("tracking/layers/seen.sql", findings=findings, open_gaps=open_gaps, listed_column=LISTED_COLUMN)

@@ -23,6 +23,8 @@ _SURROGATE = re.compile(r'"?(?:\d{1,9}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{1
 
 
 class ComparisonNarrator(Narrator[F]):
+    """Gives the terminal its lines (`describe`, `verdict`), and Dagster its metadata (`overview`)."""
+
     def __init__(self, comparison: Comparison) -> None:
         self._comparison = comparison
 
@@ -47,6 +49,7 @@ class ComparisonNarrator(Narrator[F]):
         return {kind: kind for kind in KINDS}
 
     def overview(self, outcome: Outcome[F], recent_runs: Sequence[Row], examples: Sequence[Row]) -> Overview:
+        """What Dagster shows of a run: the result, the counts, and four tables. The titles' numbers fix their order."""
         counts = outcome.findings.counts
         keys = [without_values(finding) for finding in outcome.findings.sample if _has_surrogate_key(finding)]
         left_out = list(counts.coverage.sentences(in_own_words=True)) if counts.coverage else []
@@ -72,6 +75,9 @@ def list_kinds(keys_by_kind: Mapping[str, int]) -> str:
 
 
 def _has_surrogate_key(finding: Row) -> bool:
-    """Whether every part of the finding's key is a surrogate. A key of several columns is stored as a JSON array."""
+    """Whether every part of the finding's key is a short number or a UUID, and so says nothing about a person.
+
+    A key of several columns is stored as a JSON array.
+    """
     parts = (finding["record_key"] or "").strip("[]").split(",")
     return all(_SURROGATE.fullmatch(part) for part in parts)

@@ -24,7 +24,10 @@ class AbsentGaps:
     since: datetime
 
     def side_has_most_rows(self, rows_now: int, rows_before: int) -> bool:
-        """Whether the side still has over half of its other rows. A table that is being reloaded lacks those too."""
+        """Whether the side still has over half of the rows that it had, not counting those of these gaps.
+
+        If so, the gaps' rows were deleted. If not, the table may be in the middle of a reload.
+        """
         return rows_now > max(0, rows_before - self.count) / 2
 
 
@@ -41,9 +44,10 @@ def find_evidence(
 ) -> WorkTable:
     """A row for each of the gaps, with the columns of GAP_EVIDENCE. Its `evidencia` says why it closes, or is NULL.
 
-    `gaps` has gap_id, tipo, first_seen and the key's columns. `still_different` has the keys whose values were not
-    shown to be right. A key that has vanished from a side closes its gap as deleted, but only if `is_side_complete`.
-    With `allows_older_copies`, a wrong value is repaired by a right copy even while an older copy is still beside it.
+    `gaps` has gap_id, tipo, first_seen and the key's columns. `verdicts` says how many rows each side has for each key,
+    and `still_different` has the keys whose values were not shown to be right. A key that has vanished from a side
+    closes its gap as deleted, but only if `is_side_complete`. With `allows_older_copies`, a wrong value counts as
+    repaired once the target has a right row, even if an older row of that key is still beside it.
     """
 
     def build(complete_sides: Sequence[SideName]) -> WorkTable:
@@ -68,4 +72,5 @@ def find_evidence(
             f"The {of_side.side} lacks {count_of(of_side.count, 'gap')} and most of the rows that it once had."
             " That looks like a reload and not like deletions, so the gaps stay open."
         )
+    # The evidence is made again without the doubtful sides, so that a key which they lack closes no gap.
     return build([of_side.side for of_side in absent if of_side not in doubtful]) if doubtful else evidence

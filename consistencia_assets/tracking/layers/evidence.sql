@@ -1,6 +1,9 @@
 -- A row for each open gap, with what the second look shows of it. `evidencia` is 'encontrado' (found) if the gap has
 -- been repaired, 'eliminado' (deleted) if its key has gone from a side that can be trusted, and NULL if it stays open.
 -- A gap's `tipo` is faltante (missing), excedente (surplus), duplicado (duplicated) or diferente (a wrong value).
+-- `verdicts` has the number of rows that each side has for a key, and `still_different` the keys whose values are not
+-- shown to be right. `complete_sides` names the sides that can be trusted, because they do not look half reloaded.
+-- With `allows_older_copies`, the target may keep an older row of a key beside the right one.
 WITH checked AS (
     SELECT
         gap.gap_id,

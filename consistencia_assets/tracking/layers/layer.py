@@ -70,8 +70,8 @@ class Layer(ABC, Generic[AnyFindings]):
     question: str
     # What people call the source and its copy, such as "the log" and "the index".
     sides: tuple[str, str] = ("the source", "the copy")
-    # They are taken in this order, so one may read an earlier one. In Dagster, a layer with snapshots takes them,
-    # compares and publishes in three steps. A layer without any does everything in one.
+    # The snapshots are taken in this order, so one may read an earlier one. In Dagster, a layer with snapshots takes
+    # them, compares and publishes in three steps. A layer without any does everything in one.
     snapshots: tuple[Snapshot, ...] = ()
     # How its gaps are sent for repair. If that is None, `no_repair_because` tells people what to do instead.
     repair: Route | None = None
@@ -79,16 +79,17 @@ class Layer(ABC, Generic[AnyFindings]):
     # How often a feed is loaded, if that is not in every cycle.
     frequency: Frequency | None = None
 
-    # What alerts call a group of its keys, such as "RFC". None means that the groups are values from the user's data,
-    # which an alert must not name.
+    # What alerts call a group of its keys. It is "RFC" in the invoice layers. In the others it is None, which means
+    # that the groups are values from the user's data, and an alert must not name them.
     public_group_noun: ClassVar[str | None] = None
     # The word for this kind of layer in an alert about several, as in "25 feeds failed".
     noun: ClassVar[str] = "layer"
-    # Whether a run also loads the copy, so that a failed run leaves the copy itself in doubt.
+    # Whether a run also loads the copy, as only a feed's does. A failed run then leaves the copy itself in doubt.
     writes_its_copy: ClassVar[bool] = False
     # The words that an alert uses for gaps that were closed because they can no longer be followed.
     gaps_expire_as: ClassVar[str]
-    # An SQL expression on a gap's state: the `record_key` under which comparison_differences has the gap's values.
+    # An SQL expression on a row of gaps/states.sql. It gives the `record_key` under which the report's table
+    # comparison_differences has the values that differ in that gap.
     published_key: ClassVar[str] = "clave"
 
     @property
@@ -97,7 +98,8 @@ class Layer(ABC, Generic[AnyFindings]):
 
     @property
     @abstractmethod
-    def publisher(self) -> Publisher: ...
+    def publisher(self) -> Publisher:
+        """What `History` must know of the layer to read its runs, and the systems that those runs read."""
 
     @property
     @abstractmethod
@@ -133,7 +135,7 @@ class Layer(ABC, Generic[AnyFindings]):
         return {name for snapshot in self.snapshots for name in snapshot.reads}
 
     def systems_behind(self, snapshot: Snapshot) -> frozenset[System]:
-        """The systems that have answered once that snapshot is taken."""
+        """The systems that taking the snapshot reads. Once it is taken, health counts them as having answered."""
         return frozenset({"warehouse"})
 
     @abstractmethod
@@ -150,9 +152,9 @@ class Layer(ABC, Generic[AnyFindings]):
 
     @property
     def has_watermark(self) -> bool:
-        """Whether it has an asset that says up to when it is certified.
+        """Whether it has an asset whose age shows when it last had a complete current run.
 
-        A layer that writes its own copy needs none. It has no backfills, so its result's own freshness says as much.
+        A feed needs none. It has no backfills, so the age of its result's own asset says as much.
         """
         return self.covers_all_keys and not self.writes_its_copy
 
@@ -170,7 +172,8 @@ class Layer(ABC, Generic[AnyFindings]):
         """The moment from which that day's partition can be run."""
 
     @abstractmethod
-    def gap_policy(self, settings: Settings) -> GapPolicy: ...
+    def gap_policy(self, settings: Settings) -> GapPolicy:
+        """How its gaps age: how long a repair may take to arrive, and whether they are urgent."""
 
     @abstractmethod
     def open_run(self, run_id: str, request: Request, settings: Settings) -> Run:
@@ -207,10 +210,10 @@ class Layer(ABC, Generic[AnyFindings]):
 
     @abstractmethod
     def trend(self, systems: Systems) -> Query:
-        """A row for each published run, with the counts of the view consistencia_tendencia."""
+        """A row for each published run, with the counts of the view consistencia_tendencia (the trend)."""
 
     def by_group(self, systems: Systems) -> Query | None:
-        """A row for each published run and group, for the view consistencia_por_rfc. None if the report has no such."""
+        """A row for each published run and group, for the view consistencia_por_rfc. None if it stores no groups."""
         return None
 
     @property
@@ -235,11 +238,11 @@ class Layer(ABC, Generic[AnyFindings]):
         return []
 
     def not_compared(self, systems: Systems, result: Result[AnyFindings]) -> list[Row]:
-        """The groups that the run could not compare, as rows for `Details.not_compared`."""
+        """A row for each group that the run could not compare. `Details.not_compared` gives the columns."""
         return []
 
     def too_large(self, systems: Systems) -> list[str]:
-        """The groups that no run has the budget to check, and that nobody has acknowledged."""
+        """The groups that need more requests than one run may make, and that nobody has acknowledged."""
         return []
 
     def gaps(self, systems: Systems) -> Gaps:
@@ -258,7 +261,10 @@ class Layer(ABC, Generic[AnyFindings]):
         return next(iter(recorded(systems, fragment(condition, run_id=run_id, layer=self.name))), None)
 
     def latest_record(self, systems: Systems, *, current: bool | None = None) -> RunRecord | None:
-        """The ledger's row of the latest run that published. `current` limits that to current runs, or to backfills."""
+        """The ledger's row of the latest run that published, or None.
+
+        `current` limits that to current runs if it is True, and to the other runs if it is False.
+        """
         records = reversed(History.of(systems, [self.publisher]).records())
         return next((record for record in records if record.report_run_id and current in (None, record.actual)), None)
 
@@ -268,10 +274,11 @@ class Layer(ABC, Generic[AnyFindings]):
         return self.published(systems).run(record.report_run_id) if record else None
 
     def largest_run(self, systems: Systems, count: str, since: datetime, **columns: str) -> Row | None:
-        """The summary's row with the largest `count` among the current runs since then, or else that of the last one.
+        """The summary's row with the largest `count` among the current runs since `since`.
 
-        A side is compared with its largest earlier size, so that a half-loaded table does not look complete.
-        Only runs whose summary has the given values in `columns` are considered.
+        If there has been none since then, it is the row of the latest current run. A side is compared with its largest
+        earlier size, so that a half-loaded table does not look complete. Only runs whose summary has the given values
+        in `columns` are considered.
         """
         wanted = {"mode": self.publisher.current_mode, **columns}
         runs = [run for run in self.published(systems).runs() if wanted.items() <= run.items()]

@@ -40,6 +40,7 @@ def publish(
     findings = result.findings
     # The asset checks have tested this already, but a person can launch the publishing step past a failed check.
     findings.require_valid()
+    # Adopting creates the tables and columns that are lacking, and gives the types that the existing ones have.
     stored_types = systems.report_dataset.adopt([*layer.report.tables.values(), *LEDGERS])
     gaps, published, now = layer.gaps(systems), layer.published(systems), systems.settings.now()
     cause = layer.cause_of_gaps(systems, work, run, result)
@@ -53,6 +54,7 @@ def publish(
         )
         # The run has a record already if this step is being retried after its transaction was committed.
         if not record:
+            # A run that found exactly what the last one found is a repeat, and has no `report_rows`.
             gap_rows = gap_inserts(work, gaps, open_gaps, result.observed, "run", is_news=bool(report_rows))
             details = Details(
                 newly_quarantined=quarantined.counts,
@@ -64,8 +66,8 @@ def publish(
             record_row = run_insert(systems.report_dataset, [record])
             systems.warehouse.append(work.id, [*report_rows, *quarantined.inserts, *gap_rows, record_row])
     left = gaps.count_open(run.groups)
-    # A finding that is published late may have no open gap, so that all the gaps are acknowledged does not yet show
-    # that all the findings are.
+    # A finding that is published late may have no open gap. So even when every open gap is acknowledged, the findings
+    # must be compared with the acknowledgements themselves.
     if findings.found and left.acknowledged and not left.unacknowledged:
         are_covered = count_left_open(work, gaps, open_gaps, result.observed).cover_the_findings
         left = replace(left, cover_the_findings=are_covered)
@@ -97,12 +99,16 @@ def _preview(
     result.findings.require_valid()
     gaps = layer.gaps(systems)
     left = count_left_open(work, gaps, gaps.build_open(work, run.groups), result.observed)
+    # A run gets its serial number, `secuencia`, only when it is published.
     summary = {**stamp(run), "secuencia": None, **result.findings.summary}
     return Outcome(run, result.findings, summary, left, cause_of_gaps=layer.cause_of_gaps(systems, work, run, result))
 
 
 def _make_record(layer: Layer, run: Run, findings: Findings, report_run_id: str, details: Details) -> RunRecord:
-    """`report_run_id` is the run whose rows of the report have these findings. It is an earlier one for a repeat."""
+    """The row for the ledger of runs. Its `resultado` is complete, incomplete or repeated (`repetido`).
+
+    `report_run_id` is the run whose rows of the report have these findings. It is an earlier one for a repeat.
+    """
     ending = "incompleto" if findings.doubt else "completo"
     return RunRecord.of(
         layer.name,

@@ -14,7 +14,7 @@ F = TypeVar("F", bound=Findings)
 
 @dataclass(frozen=True)
 class Verdict:
-    """The words from which the terminal makes the last line of a run."""
+    """The words from which the terminal makes the last line of a run. This is not the engine's verdict on a key."""
 
     # What the run found, such as "3 missing, 1 duplicated".
     found: str
@@ -52,8 +52,8 @@ class Narrator(ABC, Generic[F]):
     def overview(self, outcome: Outcome[F], recent_runs: Sequence[Row], examples: Sequence[Row]) -> Overview:
         """What Dagster shows on the asset that has the layer's result.
 
-        `recent_runs` are the latest runs that had findings, with the counts of `finding_columns`. `examples` are the
-        rows of `Layer.examples`.
+        `recent_runs` are the latest runs that had findings, with the counts of `finding_columns`. `examples` are sample
+        rows that the layer has read from its work tables (`Layer.examples`).
         """
 
     def overview_before_publishing(self, findings: F) -> Overview:
@@ -61,7 +61,7 @@ class Narrator(ABC, Generic[F]):
         return Overview(numbers(findings.summary))
 
     def overviews_of_tables(self, findings: F) -> Mapping[str, Overview]:
-        """What Dagster shows on each of `Report.own_tables` other than the summary, by the table's short name."""
+        """What Dagster shows on each report table that only this layer writes, except the summary, by short name."""
         return {}
 
 

@@ -11,7 +11,7 @@ from consistencia_assets.warehouse.report import STAMP
 from consistencia_assets.warehouse.sql import sql_file
 from consistencia_assets.warehouse.work import WorkArea
 
-# The work table in which a run lists such records.
+# The work table in which a run lists such records. It lacks the columns that say which run a row is from (STAMP).
 SET_ASIDE = Schema("set_aside", tuple(column for column in QUARANTINE.columns if column not in STAMP))
 
 
@@ -26,7 +26,7 @@ class NewlyQuarantined:
 def find_newly_quarantined(
     work: WorkArea, dataset: ReportDataset, run: Run, set_aside: WorkTable | None
 ) -> NewlyQuarantined:
-    """Those records of `set_aside` that the quarantine does not have yet."""
+    """Those records of `set_aside`, which the run could not compare, that the quarantine does not have yet."""
     if not (set_aside and set_aside.row_count):
         return NewlyQuarantined([], [])
     query = sql_file("tracking/layers/newly_set_aside.sql", set_aside=set_aside, quarantine=dataset.table(QUARANTINE))

@@ -60,7 +60,8 @@ class ComparisonReport(Report):
 
     # The comparison's name. It has only letters, digits and underscores, so it is safe inside `own_rows`.
     name: str
-    # Only a comparison with a `settle` time can have pending keys, so only it writes to comparison_pending.
+    # Only a comparison with a `settle` time can have pending keys, which changed too recently to be judged. So only
+    # such a comparison writes to comparison_pending.
     has_settle_time: bool = False
 
     @property
@@ -69,4 +70,5 @@ class ComparisonReport(Report):
         return tables | ({"report_pending": COMPARISON_PENDING} if self.has_settle_time else {})
 
     def own_rows(self, part: str) -> str:
+        """The SQL condition that picks this comparison's rows, which is the same in each of the shared tables."""
         return f"comparison = '{self.name}'"

@@ -35,8 +35,8 @@ class Findings(Protocol):
         """What `--json` prints of the findings, besides the run's row of the summary."""
 
 
-# Each kind of layer has its own kind of findings, and is only ever handed back findings that it made itself. Written
-# without a parameter, as `Layer` or `Outcome`, a class that is generic in this is that of any kind of layer.
+# The type of one layer's findings. Each kind of layer has its own, and is only ever handed back findings that it made
+# itself. A plain `Layer` or `Outcome`, with no type in brackets, stands for that of any kind of layer.
 AnyFindings = TypeVar("AnyFindings", bound=Findings, default=Findings, covariant=True)
 
 
@@ -65,6 +65,7 @@ class Outcome(Generic[AnyFindings]):
     gaps: OpenGaps
     # The run's row of the ledger of runs. A dry run has none.
     record: RunRecord | None = None
+    # What is behind the findings, such as a stalled model, if the layer can tell.
     cause_of_gaps: Cause | None = None
 
     @property
@@ -78,7 +79,7 @@ class Outcome(Generic[AnyFindings]):
 
     @property
     def appended(self) -> bool:
-        """Whether the run added rows to the report. A dry run does not, and nor does one that repeats the last."""
+        """Whether the run added rows to the report. A dry run does not, nor does a repeat (`repetido`) of the last."""
         return self.record is not None and self.record.resultado != "repetido"
 
     @property

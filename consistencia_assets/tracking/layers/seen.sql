@@ -1,6 +1,7 @@
 -- A row for each key and kind of finding, in the Spanish columns of the ledger of gaps: `clave` is the key, `tipo` the
 -- kind, `columnas` the columns that differ, and `rfc` the group. The columns that only invoices have are NULL.
--- A row without a key cannot be looked up again, so it does not become a gap.
+-- A row without a key cannot be looked up again, so it does not become a gap. The diagnosis is always 'gap', which
+-- means that no write in progress can explain it. `listed_column` writes `column_name` as `columnas` stores it.
 WITH found AS (
     SELECT
         record_key AS clave,

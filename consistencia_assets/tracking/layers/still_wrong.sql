@@ -6,6 +6,7 @@ WITH due_gaps AS (
     SELECT {{ key.columns }}, gap.clave AS record_key, NULLIF(gap.rfc, '') AS group_name, tipo, source_rows, target_rows
     FROM {{ gaps }} AS gap
     JOIN {{ verdicts }} AS verdict USING ({{ key.columns }})
+    -- A key that changed too recently is not yet `due`, and is not judged.
     WHERE due
 )
 
@@ -15,6 +16,7 @@ JOIN {{ differences }} AS difference USING ({{ key.columns }})
 UNION ALL
 SELECT record_key, 'duplicated', NULL, group_name FROM due_gaps WHERE source_rows > 1 OR target_rows > 1
 UNION ALL
+-- A gap that is still missing, or still surplus, needs no row: it stays open because no evidence closes it.
 SELECT record_key, IF(target_rows = 0, 'missing', 'surplus'), NULL, group_name
 FROM due_gaps
 WHERE

@@ -1,5 +1,6 @@
 -- A row for each published run of a declared comparison, with its counts under the Spanish names that the view
 -- consistencia_tendencia gives to every layer. The counts that only invoice layers have are NULL.
+-- `esperados` is expected, `en_destino` is in the copy, and `fuera_de_ventana` is outside the window.
 SELECT
     *,
     source_rows AS esperados,

@@ -33,8 +33,8 @@ class Verified:
     closed: int
     # The counts of open gaps, in a row for each layer and group.
     still_open: list[Row]
-    # A row for each recent pass of repairs, which is all that was sent under one tag. It counts the gaps that were
-    # `sent`, that have `arrived`, that are `pending`, and of those the ones that may still be `on_their_way`.
+    # A row for each recent pass of repairs, which is all the messages that were sent under one tag. It counts those
+    # that were `sent`, that have `arrived`, that are `pending`, and that may still be `on_their_way`.
     passes: list[Row]
 
     @property
@@ -58,6 +58,7 @@ class Verified:
 def look_up_open_gaps(systems: Systems, layer: Layer, groups: Sequence[str] = (), gap_ids: Sequence[str] = ()) -> None:
     """Looks up the layer's open gaps, or only those of these groups or ids, and records what it finds."""
     now = systems.settings.now()
+    # The ledgers call a lookup outside a run a "look". It needs a Run only for its id, its time and its groups.
     run = Run(str(uuid.uuid4()), mode="look", window=ALL_TIME, run_at=now, is_current=False, groups=tuple(groups))
     work = layer.work_area(systems, run)
     try:
@@ -65,6 +66,7 @@ def look_up_open_gaps(systems: Systems, layer: Layer, groups: Sequence[str] = ()
         if not chosen.row_count:
             return
         observed = layer.look_up_gaps(systems, work, run, chosen)
+        # A dataset of an earlier format may lack these ledgers or some of their columns. Adopting adds them.
         systems.report_dataset.adopt([ACKNOWLEDGEMENTS, ROUNDS, SIGHTINGS])
         with ledger_lock(systems):
             # Another run may have changed the gaps during the lookup, so they are read again under the lock.
