@@ -1,6 +1,7 @@
--- One row is a canary of the latest pass that went no further, with those columns of a Candidate (candidate.py) that
--- are needed to watch for it. It reads the sightings of all gaps, closed ones too, because a canary that the pipeline
--- wrote to the wrong place may have closed its gap, and has still not arrived where it belongs.
+-- One row is a canary of the latest pass of repairs that sent its canaries and nothing more, with those columns of a
+-- Candidate (candidate.py) that are needed to watch for it. `stopped_canaries` has the canaries of all such passes.
+-- The query reads the sightings of all gaps, closed ones too, because a canary that the pipeline wrote to the wrong
+-- place may have closed its gap, and has still not arrived where it belongs.
 SELECT
     layer,
     MAX(rfc) AS group_name,

@@ -1,4 +1,10 @@
-"""Canaries are the first messages of a pass. They show whether the pipeline is on, and writes where it should."""
+"""Canaries are the first messages of a pass. They show whether the pipeline is on, and writes where it should.
+
+A pass is one round of sending repair messages to the pipeline, which is whatever writes the copy. A candidate is a
+record that the pass may send, and its destination is the part of the copy in which it belongs, such as one index. A
+control is a message for a record that the pipeline has delivered before. If the control arrives and the canaries do
+not, the pipeline is on and drops those records.
+"""
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,11 +27,12 @@ _FAILURES_BEFORE_A_CONTROL = 2
 
 @dataclass(frozen=True)
 class Canaries:
-    """Chooses and watches the canaries of one route."""
+    """Chooses and watches the canaries of one route, which is the way by which messages reach one pipeline."""
 
     systems: Systems
     # The layers that share the route.
     layers: Sequence[Layer]
+    # Tells where a candidate belongs, and whether its message has arrived.
     watcher: Watcher
 
     def choose(self, candidates: Iterable[Candidate]) -> list[Candidate]:
@@ -57,7 +64,8 @@ class Canaries:
         if may_be_dropped and self._control_arrives(sender, patience):
             self.systems.announce(f"The pipeline is running, and dropped {len(lost)} of {len(canaries)} canaries.")
             return
-        # A record's key is data, which an error may not quote, so a canary without an `id` is named by its gap.
+        # A record's key is data, which an error may not quote. So a canary is named by its gap, unless it is an
+        # invoice, whose `id` and RFC may be shown.
         names = ", ".join(
             f"{canary.id} of {canary.group_name}" if canary.id else f"the gap {canary.gap_id}" for canary in lost
         )
@@ -76,7 +84,7 @@ class Canaries:
             return False
 
     def _rank(self, candidate: Candidate) -> tuple[int, int, bool, str]:
-        """Sorts the best canary first."""
+        """Sorts the best canary first: the least tried, and then the cheapest to watch. The key only breaks ties."""
         is_costly = self.watcher.is_costly_to_watch(candidate)
         return candidate.times_as_canary, candidate.attempts, is_costly, candidate.id or candidate.record_key or ""
 

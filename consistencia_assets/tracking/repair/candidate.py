@@ -1,4 +1,8 @@
-"""A record for which a repair may send a message."""
+"""A record for which a repair may send a message.
+
+A pass is one round of sending such messages. A `Selection` (choice.py) can add records to it that are no gaps, such as
+documents that are in the index but out of date.
+"""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -21,7 +25,7 @@ class Candidate:
     # How many messages earlier passes have sent for it, as attempts and as canaries.
     attempts: int = 0
     times_as_canary: int = 0
-    # The ledgers' columns of the same names. They are None in a layer whose records have no name but their key.
+    # An invoice's uuid and id in lower case, and then as its source writes them. They are None in other layers.
     uuid: str | None = None
     id: str | None = None
     uuid_original: str | None = None

@@ -1,4 +1,8 @@
-"""What a person, or the sensor, asks a repair to send."""
+"""What a person, or the sensor, asks a repair to send.
+
+A pass is one round of sending repair messages to the pipeline, which is whatever writes the copy. A route is the way by
+which the messages reach one pipeline.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -57,10 +61,11 @@ class Choice:
     written_since: datetime | None = None
     # The most messages to send.
     limit: int | None = None
-    # Names the pass. A tag that is new to a gap sends it again, even while an earlier message is on its way.
+    # A label for the pass, stored with each message. A tag that is new to a gap sends that gap again, even while an
+    # earlier message is on its way.
     tag: str | None = None
-    # An automatic pass is one that nobody watches. It sends only persistent gaps that have attempts left, and it
-    # keeps to the limits in due.py.
+    # An automatic pass is one that nobody watches. It sends only persistent gaps that have attempts left, and it keeps
+    # to the limits in due.py, such as REPROCESS_MAX messages in a day.
     automatic: bool = False
 
     def __post_init__(self) -> None:

@@ -1,5 +1,8 @@
 -- One row is an open gap that a repair is about, with the columns of a Candidate (candidate.py).
 -- `left_out` is the reason why the gap is not to be sent, or NULL if it is to be sent.
+-- `states` has each gap, with its attempts at repair (`intentos`) and whether it is acknowledged (`aceptado`).
+-- `tag` labels this repair's messages, and is empty if the person gave none. `is_named` picks the gaps that the person
+-- named, if any. An `automatic` repair is one that nobody watches.
 SELECT
     gap.layer,
     gap.rfc AS group_name,
@@ -12,14 +15,16 @@ SELECT
     gap.id,
     gap.uuid_original,
     gap.id_original,
+    -- These two are used only by candidates that are no gaps.
     CAST(NULL AS TIMESTAMP) AS expected_version,
     0 AS rows_before,
     CASE
         WHEN gap.aceptado THEN 'acknowledged'
-        -- Each route has an expression that says why it cannot make a message for a gap of its layers.
+        -- Each route, or way of sending, has an expression that says why it cannot make a message for a gap.
         {% for route_layers, reason in unsendable %}
         WHEN gap.layer IN UNNEST({{ route_layers }}) AND {{ reason }} IS NOT NULL THEN {{ reason }}
         {% endfor %}
+        -- A record that never reached the log has no `load_dts`, and goes by the time at which Syntage created it.
         WHEN COALESCE(gap.load_dts, gap.createdat) < {{ written_since }} THEN 'written_earlier'
         -- A gap that was sent stays open until it is found. It is sent again only when its message is overdue, or
         -- under a tag that it has not had. A message that is dated in the future had a wrong clock, and does not count.

@@ -1,6 +1,10 @@
-"""Decides what the sensors and `tick` may send and verify with nobody watching.
+"""Decides what the sensors and the command `tick` may send and verify with nobody watching.
 
 It decides from the warehouse's ledgers and keeps no state of its own, so that every machine comes to the same answer.
+
+A pass is one round of sending repair messages to the pipeline, which is whatever writes the copy. A pass is stopped if
+it sent its canaries and nothing more, as when they did not arrive. Here a gap is due when it is ready for an automatic
+pass, which has nothing to do with the settle time.
 """
 
 from collections.abc import Sequence
@@ -23,7 +27,8 @@ from consistencia_assets.warehouse.sql import sql_file
 from consistencia_assets.warehouse.work import WorkArea
 
 # Installations with different state directories share no lock, so a pass counts as under way for this long after its
-# latest message. That is longer than a pass waits for its canaries and then for a control message.
+# latest message. That is longer than a pass waits for its canaries, and then for the control message by which it
+# tests whether the pipeline is running.
 PASS_TIME = timedelta(minutes=30)
 
 # A reason why an automatic pass may not send. `why_held_back` puts each into words.
@@ -47,7 +52,7 @@ class Due:
 
 
 def find_due(systems: Systems, layers: Sequence[Layer]) -> Due:
-    """What is due among the gaps of layers that have a repair. It takes one query, unless canaries are awaited."""
+    """What is due among the gaps of layers that have a repair. It takes one query, unless a pass stopped today."""
     settings = systems.settings
     if not (layers and (gaps := gaps_of(systems, layers)).exist):
         return Due()
@@ -70,6 +75,7 @@ def find_due(systems: Systems, layers: Sequence[Layer]) -> Due:
         held_back = "over_the_limit"
     elif row["recent_messages"]:
         held_back = "under_way"
+    # The pipeline seemed to be off earlier today, so nothing more is sent until those canaries show that it is on.
     elif row["due"] and row["stopped_passes"] and not _stopped_canaries_have_arrived(systems, layers):
         held_back = "canaries_missing"
     return Due(row["due"], row["fingerprint"], held_back, row["to_verify"], row["stopped_passes"])

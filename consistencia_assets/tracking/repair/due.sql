@@ -1,4 +1,6 @@
 -- The only row has the counts from which find_due (due.py) decides whether an automatic pass may send.
+-- A pass is one round of repair messages, and it is stopped if it sent its canaries and nothing more. The due gaps are
+-- the `chosen_gaps` that have no reason to be left out.
 -- A message that is dated after `latest_plausible` was sent by a machine whose clock was wrong.
 SELECT
     COUNT(*) AS due,
@@ -6,8 +8,8 @@ SELECT
     BIT_XOR(
         CAST(CONCAT('0x', SUBSTR(TO_HEX(MD5(CONCAT(gap_id, CAST(attempts AS STRING)))), 1, 15)) AS INT64)
     ) AS fingerprint,
-    -- The gaps that were sent, and that no lookup has missed since their message became overdue. The first such lookup
-    -- is recorded in `last_missed`, which ends the wait.
+    -- The gaps that were sent for repair, and whose outcome is not known yet. A repair is known to have failed once a
+    -- lookup finds the gap still there (`last_missed`) after the message should have arrived (`arrival_due`).
     (
         SELECT COUNT(*)
         FROM {{ states }}

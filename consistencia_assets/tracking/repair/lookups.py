@@ -1,4 +1,8 @@
-"""Looks gaps up by key: before a pass, so that it sends only what is still wrong, and after it, to confirm arrival."""
+"""Looks gaps up by key: before a pass, so that it sends only what is still wrong, and after it, to confirm arrival.
+
+A pass is one round of sending repair messages to the pipeline, which is whatever writes the copy. A `Choice` says which
+gaps it is about, and a candidate is a record that it may send.
+"""
 
 from collections.abc import Sequence
 
@@ -29,7 +33,10 @@ def look_up_chosen_gaps(systems: Systems, layers: Sequence[Layer], choice: Choic
 
 
 def not_confirmed(systems: Systems, layers: Sequence[Layer], candidates: Sequence[Candidate]) -> list[Candidate]:
-    """Looks up the candidates' gaps, and returns the candidates whose records have not been found right in the copy."""
+    """Looks up the candidates' gaps, and returns the candidates whose records have not been found right in the copy.
+
+    A gap that closed as deleted or expired confirms nothing.
+    """
     if not candidates:
         return []
     for layer in layers:

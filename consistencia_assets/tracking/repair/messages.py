@@ -1,4 +1,8 @@
-"""Sends messages by a route, and records in the ledgers those that were accepted."""
+"""Sends messages by a route, and records in the ledgers those that were accepted.
+
+A pass is one round of sending repair messages to the pipeline, which is whatever writes the copy. A route is the way by
+which they reach it. Each message has a mark, which is unique to it, and which starts with the tag that labels its pass.
+"""
 
 import string
 import uuid
@@ -79,6 +83,7 @@ def _default_tag(candidate: Candidate) -> str:
 
 
 def _ledger_columns(candidate: Candidate, mark: str) -> Row:
+    """The columns of an attempt or a canary that come from one message. The ledgers call its mark `webhook_uuid`."""
     return {
         "gap_id": candidate.gap_id,
         "layer": candidate.layer,

@@ -1,4 +1,9 @@
-"""Works out what a pass would send, and why it leaves the rest out. Planning writes nothing but work tables."""
+"""Works out what a pass would send, and why it leaves the rest out. Planning writes nothing but work tables.
+
+A pass is one round of sending repair messages to the pipeline, which is whatever writes the copy. A route is the way by
+which they reach it. A `Choice` says what the pass is about, and a candidate is a record that it may send: an open gap,
+or a record that the choice's `selection` adds although it is no gap.
+"""
 
 import math
 from collections import Counter
@@ -22,6 +27,7 @@ from consistencia_assets.warehouse.work import WorkArea
 # For each reason to leave a candidate out, the end of the sentence "Left out: 3 that …".
 _LEFT_OUT_REASONS = {
     "on_their_way": "were sent less than a settle buffer ago (a new --tag sends them again)",
+    # The option's name means "load_dts since".
     "written_earlier": "were written before --load-dts-desde",
     "acknowledged": "are acknowledged (ack --undo takes that back)",
     "over_the_limit": "are over --limit",
@@ -135,7 +141,7 @@ def still_to_send(systems: Systems, work: WorkArea, layers: Sequence[Layer], pla
 
 
 def _as_candidates(systems: Systems, selected: Query, choice: Choice) -> Query:
-    """The records of `Selection.other_records`, with the same columns as `chosen_gaps`."""
+    """The `selected` records, which are no gaps, as candidates with the same columns as `chosen_gaps`."""
     settings = systems.settings
     return sql_file(
         "tracking/repair/other_candidates.sql",
@@ -150,6 +156,7 @@ def _as_candidates(systems: Systems, selected: Query, choice: Choice) -> Query:
 def _sample_message(
     systems: Systems, work: WorkArea, layers: Sequence[Layer], choice: Choice, planned: WorkTable
 ) -> Row | None:
+    """The message for one of the candidates that are to be sent, to show with the plan. None if there is none."""
     routes = {layer.name: layer.repair for layer in layers if layer.repair}
     for row in work.read(planned):
         if not row.pop("left_out"):

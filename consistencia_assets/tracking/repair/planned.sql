@@ -1,4 +1,5 @@
--- One row is a Candidate (candidate.py): one of the chosen `gaps`, or one of the `others`, which are no gaps.
+-- One row is a Candidate (candidate.py), which is a record for which a repair may send a message. It is one of the
+-- chosen `gaps`, or one of the `others`, which are no gaps.
 -- `left_out` is the reason why it is not to be sent, or NULL if it is to be sent.
 WITH ranked AS (
     SELECT
@@ -16,7 +17,8 @@ WITH ranked AS (
     )
 ),
 
--- How often each record has been a canary. A record is named here as in Candidate.identity.
+-- How often each record has been a canary. As in Candidate.identity, a record is named by its group and its `id`, or by
+-- its gap if it has no `id`.
 canaries AS (
     SELECT rfc AS group_name, COALESCE(id, gap_id) AS record_id, COUNT(*) AS times
     FROM {{ canaries }}

@@ -1,4 +1,9 @@
-"""`Repair`, through which every command, job and sensor plans and makes repairs."""
+"""`Repair`, through which every command, job and sensor plans and makes repairs.
+
+A pass is one round of sending repair messages to the pipeline, which is whatever writes the copy. A `Choice` says which
+records it sends. An automatic pass is one that a sensor or `tick` starts, and a `Hold` is a reason why such a pass may
+not send.
+"""
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack
@@ -97,7 +102,7 @@ class Repair:
         return {row["rfc"]: row["records"] for row in WorkArea(self._systems.warehouse).rows(query)}
 
     def write_directly(self, groups: Sequence[str], write: Callable[[WorkArea, WorkTable], T]) -> WrittenDirectly[T]:
-        """Has `write` create the groups' missing records in the copy, with no pipeline and so with no attempt.
+        """Has `write` create the groups' missing records in the copy. It sends no message, and so spends no attempt.
 
         `write` gets a table of the records that a fresh lookup still misses, with the ledgers' columns rfc, clave and
         uuid. Afterwards another lookup closes the gaps of the records that it finds.
@@ -129,6 +134,7 @@ class Repair:
             if not plan.messages:
                 return Reprocessed(plan, sent=0)
             sent = Pass(systems, work, layers, choice, planned, plan).send(connections, canary_wait)
+            # Another installation sent its canaries first, so this pass has given way.
             if sent is None:
                 return Reprocessed(plan, held_back="under_way")
             return Reprocessed(plan, sent)

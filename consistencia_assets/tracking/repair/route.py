@@ -1,4 +1,8 @@
-"""What a layer supplies in order to be repaired: a `Route`, and perhaps a `Watcher` of its own."""
+"""What a layer supplies in order to be repaired: a `Route`, and perhaps a `Watcher` of its own.
+
+A pass is one round of sending repair messages to the pipeline, which is whatever writes the copy. A candidate is a
+record that the pass may send.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -77,7 +81,11 @@ class Watcher:
         return iter(())
 
     def still_needed(self, candidates: Sequence[Candidate]) -> Sequence[Candidate]:
-        """The candidates, less those records without a gap that have become right since they were selected."""
+        """The candidates that still need a message.
+
+        A subclass drops the records that are no gaps, and that have become right since they were selected. A gap needs
+        no such care, since the pass looks it up.
+        """
         return candidates
 
     def control(self) -> "Control | None":

@@ -1,4 +1,9 @@
-"""Sends what a pass has planned: the canaries first, and the rest only once the canaries have arrived."""
+"""Sends what a pass has planned: the canaries first, and the rest only once the canaries have arrived.
+
+A pass is one round of sending repair messages to the pipeline, which is whatever writes the copy. A route is the way by
+which they reach it, and a route's watcher tells whether they have arrived. A candidate is a record that the pass may
+send.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -87,7 +92,7 @@ class Pass:
         return sent_by_route
 
     def _send_the_rest(self, routes: Sequence[_OpenRoute], canaries: Sequence[Candidate]) -> int:
-        """Sends all that is still wrong, except the canaries. Returns the pass's messages, the canaries included."""
+        """Sends all that is still wrong, except the canaries. Returns the number of messages, canaries included."""
         to_send = still_to_send(self.systems, self.work, self.layers, self.planned)
         messages, already_sent = len(canaries), {canary.identity for canary in canaries}
         for route in routes:
