@@ -1,4 +1,8 @@
-"""The three views that dashboards read. They show every layer that covers all its keys, in one shape."""
+"""The three views that dashboards read. They show, in one shape, every layer whose current runs check all its keys.
+
+The views are the trend (`tendencia`), the state (`estado`) and the counts by RFC (`por_rfc`). Each column's description
+is stored with the view, for its users, and calls a copy the "sink".
+"""
 
 import hashlib
 from collections.abc import Sequence
@@ -79,6 +83,7 @@ def refresh_views(systems: Systems, all_layers: Sequence[Layer]) -> None:
     gaps = gaps_of(systems, all_layers)
     if not gaps.exist:
         return
+    # A marker says with which clock the views were made, so the old ones go before the views change.
     for marker in systems.settings.consistencia_home.glob(f"{_MARKER_PREFIX}*"):
         marker.unlink(missing_ok=True)
     gaps.refresh_views()

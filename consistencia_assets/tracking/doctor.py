@@ -79,7 +79,7 @@ def check_alerts(systems: Systems, send: bool) -> str:
 
 
 def check_heartbeat(systems: Systems) -> str:
-    """Checks only that HEARTBEAT_URL is set. A ping would tell its monitor that the product is running."""
+    """Checks only that HEARTBEAT_URL is set. It sends no ping, which would tell the monitor that the product runs."""
     if not systems.settings.heartbeat_url:
         raise DoctorWarning("HEARTBEAT_URL is not set, so nobody would hear of a dead daemon or job.")
     return "HEARTBEAT_URL is set. It was not pinged."

@@ -2,6 +2,8 @@
 -- `layer_states` is the result of layer_states.sql, and `open_gaps` and `trend` are two other views.
 -- The counts and percentages are NULL for a layer that is stale, or whose latest run could not compare every key.
 -- Otherwise a dashboard would show a job that has died as "0 missing".
+-- `faltantes_ahora` is the open gaps, `aceptados` the acknowledged ones, `ultimo_completo` the time of the last
+-- complete run, `horas_desde_completo` the hours since then, and `ultimo_resultado` how the last run ended.
 WITH gaps AS (
     SELECT
         layer,

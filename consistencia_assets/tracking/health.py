@@ -1,4 +1,9 @@
-"""Works out from the ledgers how each layer is doing, and whether each outside system answers. `status` shows it."""
+"""Works out from the ledgers how each layer is doing, and whether each outside system answers. `status` shows it.
+
+A source here is an outside system, or one connection of it, on either side of a comparison. A layer or a source is
+degraded after DEGRADED_AT failed runs in a row. A layer is stale when it is overdue for a complete current run. A spot
+check is a run of a few named RFCs, and like a backfill it says nothing of the present.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -35,7 +40,7 @@ class LayerHealth:
     """What is known of one layer now."""
 
     layer: Layer
-    # This count includes the next two.
+    # The open gaps include the persistent and the acknowledged ones.
     open_gaps: int
     persistent_gaps: int
     acknowledged_gaps: int
@@ -45,7 +50,7 @@ class LayerHealth:
     summary: Row
     # The number of open gaps that belong to a mass loss.
     mass_loss: int = 0
-    # Whether that same run could compare every key.
+    # Whether the run of `summary` could compare every key.
     complete: bool = False
     last_complete_at: datetime | None = None
     # The end of the last complete run's window.
@@ -71,9 +76,11 @@ class LayerHealth:
     def doubt(self) -> str | None:
         """Why the layer's counts cannot be trusted now, as a message for the user. None means that they can."""
         name = self.layer.name
+        # A feed that keeps failing is no longer loaded, so its copy itself is in doubt.
         if self.degraded and self.layer.writes_its_copy:
             return f"{name} is degraded: it has failed {len(self.failures)} times running. {self.failures[-1].error}"
         stale = f"{name} is stale. " if self.stale else ""
+        # With no summary, no current run has ever worked.
         if self.last_run and self.last_run.failed and not self.summary:
             return f"Every run of {name} has failed. The last: {self.last_run.error}"
         # A load that worked does not make up for a proof that failed.
@@ -85,6 +92,8 @@ class LayerHealth:
         if self.unloaded_for:
             hours = self.unloaded_for // timedelta(hours=1)
             return f"{name} is stale: no load of it has been recorded for {hours} hours. See that the cycle runs."
+        # What is left to report is an incomplete run. Staleness goes before that, and it does not apply to a layer that
+        # has had no current run, or that checks only the groups which it is given.
         if stale or self.complete or not (self.layer.covers_all_keys and self.last_run):
             return stale.strip() or None
         return f"The last run of {name} could not compare every {self.layer.public_group_noun or 'key'}."
@@ -123,6 +132,7 @@ class Health:
         if not any(layer_health.last_run and layer_health.layer.covers_all_keys for layer_health in self.layers):
             start = f"Start with `consistencia run {self.first_layer}`."
             return " ".join([*reasons, f"No current run has been published, so nothing is known. {start}"])
+        # The sources that have failed several runs, and have never answered one.
         silent = [
             name
             for name, source in with_shown_names(self.sources).items()
@@ -132,7 +142,10 @@ class Health:
 
 
 def layer_states(history: History, layers: Sequence[Layer]) -> Query | None:
-    """A row for each layer that has had a current run, as layer_states.sql describes. None before any run."""
+    """A row for each layer that has had a current run: how its last runs ended, and whether it is stale.
+
+    layer_states.sql describes the columns. This returns None before any run.
+    """
     if (runs := history.runs) is None:
         return None
     limits = {layer.name: layer.schedule.stale_after // timedelta(seconds=1) for layer in layers if layer.schedule}
@@ -202,7 +215,10 @@ def _overdue_load(layer: Layer, records: Sequence[RunRecord], now: datetime) -> 
 
 
 def _current_summaries(dataset: ReportDataset, layers: Sequence[Layer], states: Mapping[str, Row]) -> dict[str, Row]:
-    """By the name of each layer, the summary's row that its state names. Layers that share a table share a query."""
+    """By the name of each layer, the summary's row of its latest current run that did not fail.
+
+    `states` names that run, in `report_run_id`. Layers that share a table of summaries share a query.
+    """
     current_run = {name: state["report_run_id"] for name, state in states.items() if state["report_run_id"]}
     by_table: dict[Schema, list[Layer]] = defaultdict(list)
     for layer in layers:

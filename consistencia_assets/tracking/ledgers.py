@@ -2,6 +2,21 @@
 
 They never expire, because the state of an open gap is worked out from all its rows. Each column's description is
 stored with the table, and is shown in Dagster. `systems.report_dataset.table(RUNS)` gives a ledger's table for a query.
+
+| ledger | has a row for |
+|---|---|
+| SIGHTINGS | each time that a gap opened, changed, or was seen again after a run that did not see it |
+| ROUNDS | each run that saw the same gaps as the run before it, and each of those gaps that it did not see after all |
+| CLOSURES | each gap that a lookup showed to be over |
+| ATTEMPTS, CANARIES | each message that was sent to repair a record, or to test that repairs arrive |
+| QUARANTINE | each record that cannot be compared |
+| RUNS | each run of a layer, however it ended |
+| ACKNOWLEDGEMENTS | each gap or group that a person accepted, and each undoing of that |
+| ALERTS | each change to what has been reported about a layer or a job |
+
+In the descriptions, a "look" is a lookup by key, a "sink" is a copy, a "pass" is one round of repair messages, and an
+"anomaly" is a record that is in the copy but out of date or misplaced. A "series" is a layer's runs of one kind, such
+as its daily runs. Some tables' names begin with `faltantes` (missing), but they hold gaps of every kind.
 """
 
 from contextlib import AbstractContextManager

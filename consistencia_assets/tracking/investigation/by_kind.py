@@ -14,9 +14,10 @@ _ADVICE = "--out FILE.csv has them all. Next: mend the copy, then consistencia v
 
 @dataclass(frozen=True)
 class ByKindAndAge:
-    """The `Presenter` of every layer that has none of its own."""
+    """Describes gaps for the command `investigate`, in every layer that has no `Presenter` of its own."""
 
     def describe(self, found: Investigation, layers: Sequence[Layer]) -> Description:
+        """A table of counts by kind and column, a table of the oldest gaps, and how much the latest runs checked."""
         names = [layer.name for layer in layers]
         by_kind = sql_file("tracking/investigation/gaps_by_kind.sql", values=found.values, layers=names)
         oldest = sql_file("tracking/investigation/oldest_gaps.sql", values=found.values, layers=names, most=MOST_LISTED)

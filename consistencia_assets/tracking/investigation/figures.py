@@ -1,4 +1,4 @@
-"""Counts gaps by group and over time. Each function takes rows of `Investigation.gaps`."""
+"""Counts gaps by group and over time. `gaps` is a frame with a row for each gap, as in `Investigation.gaps`."""
 
 import pandas as pd
 
@@ -18,7 +18,7 @@ def count_by_group(gaps: pd.DataFrame) -> list[Row]:
 
 
 def written_at(gaps: pd.DataFrame) -> pd.Series:
-    """When the pipeline handled each gap's record: the time of its write or, if it was never written, of its creation.
+    """When the pipeline handled each gap's record: when it reached the log or, if it never did, when it was created.
 
     The time is missing in a layer that stores neither. It is also missing for a duplicate, because the pipeline did not
     lose that record, and the copy does not say when it was duplicated.

@@ -1,6 +1,8 @@
 -- One row is a gap and one column in which its record differs, with the value `expected` from the source and the value
 -- `found` in the copy. A gap that has no values has one row, in which those are NULL.
--- `gaps` has the rows of keyed_gaps.sql. A key may have had several gaps of one kind, which `first_seen` tells apart.
+-- `gaps` has each gap with the `record_key` and the `kind` under which `differences` has its values, and with the
+-- number of days on which it was seen (`dias`). A key may have had several gaps of one kind, which `first_seen` tells
+-- apart.
 WITH last_found AS (
     SELECT
         gap.layer, gap.rfc, gap.clave, gap.tipo, gap.first_seen,

@@ -1,5 +1,5 @@
 -- One row is a gap of a kind that has values, but for which the `recent` differences have none from while it was open.
--- `gaps` has the rows of keyed_gaps.sql.
+-- `gaps` has each gap with the `record_key` and `kind` under which its values are published, or NULL if it has none.
 SELECT gap.layer, gap.record_key, gap.first_seen
 FROM {{ gaps }} AS gap
 LEFT JOIN {{ recent }} AS difference

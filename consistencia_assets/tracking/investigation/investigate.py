@@ -1,4 +1,7 @@
-"""Finds the gaps that a person asks about, and asks each layer how they are to be described."""
+"""Finds the gaps that a person asks about, and asks each layer how they are to be described.
+
+A presenter is the object that describes the gaps of some layers. Layers with equal presenters are described together.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager

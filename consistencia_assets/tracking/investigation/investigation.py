@@ -20,7 +20,8 @@ from consistencia_assets.warehouse.work import WorkArea
 # The type of the layers that a Presenter takes. It is a variable because `Layer` imports this module.
 L_contra = TypeVar("L_contra", contravariant=True)
 
-# The columns of `investigated_gaps`. Most are those of the view faltantes_historial, which describes them.
+# The columns of `investigated_gaps`. Most are those of the view faltantes_historial (HISTORY in gaps/schemas.py).
+# `dias` is days seen, `intentos` is attempts at repair, and `id_en_syntage` is the id as Syntage writes it.
 _INVESTIGATED = Schema(
     "investigated",
     (
@@ -52,7 +53,7 @@ class Investigation:
 
     systems: Systems
     work: WorkArea
-    # For each investigated layer by name, its `Layer.published_key`.
+    # By the name of each investigated layer, the SQL expression that gives a gap's key as the report has it.
     published_keys: Mapping[str, str]
     question: Question
     # The moment at which the gaps had the state that they have here, and whether that is earlier than the present.
@@ -71,7 +72,7 @@ class Investigation:
 
     @cached_property
     def values(self) -> WorkTable:
-        """Each gap with the values that were found to differ. `build_gap_values` gives the columns."""
+        """A row for each gap and each column in which it differs, with the source's value and the copy's."""
         until = self.question.until or ALL_TIME.end
         return build_gap_values(self.systems.report_dataset, self.work, self.table, self.published_keys, until)
 

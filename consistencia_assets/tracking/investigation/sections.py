@@ -9,6 +9,7 @@ from consistencia_assets.warehouse.interface import Row
 # How many rows a list of gaps shows, and how many bars a histogram.
 MOST_LISTED = 20
 MOST_BARS = 92
+# In characters.
 _LONGEST_BAR = 40
 
 
@@ -23,7 +24,7 @@ class Line:
 
 @dataclass(frozen=True)
 class Listing:
-    """A table with a title. One that has no rows is not shown at all."""
+    """A table with a title, for the terminal. One that has no rows is not shown at all."""
 
     title: str
     rows: Sequence[Row]

@@ -20,6 +20,7 @@ from consistencia_assets.warehouse.work import WorkArea
 
 # The name of a column that differs, and its value in the source and in the copy.
 VALUE_COLUMNS = SHOWN.columns[2:]
+# `dias` is the number of days on which a run has seen the gap.
 GAP_VALUES = Schema(
     "gap_values",
     (
@@ -35,7 +36,8 @@ def build_gap_values(
     """A row for each of the gaps and each column that differs, with the columns of GAP_VALUES and `uuid` and `id`.
 
     The values are those of the last run, up to `until`, that found the difference. A gap that has no values, such as a
-    missing record, has one row in which they are NULL. `published_keys` has each layer's `Layer.published_key`.
+    missing record, has one row in which they are NULL. `published_keys` has, for each layer, the SQL expression that
+    gives a gap's key as the table comparison_differences has it.
     """
     keyed_gaps = sql_file(
         "tracking/investigation/keyed_gaps.sql",
@@ -50,7 +52,11 @@ def build_gap_values(
 def _differences_of(
     dataset: ReportDataset, work: WorkArea, layers: Sequence[str], keyed_gaps: Relation, until: datetime
 ) -> Query:
-    """Rows of comparison_differences, among which are those of the last run that found each gap while it was open."""
+    """Rows of comparison_differences, among which are those of the last run that found each gap while it was open.
+
+    They are all that each layer has published since its latest current run began, and earlier rows for the gaps that
+    those lack.
+    """
     latest_runs = sql_file(
         "tracking/investigation/latest_runs.sql", runs=dataset.table(RUNS), layers=layers, until=until
     )

@@ -1,4 +1,8 @@
-"""Watches a layer's run while it lasts, so that the ledger of runs gets a row for it however it ends."""
+"""Watches a layer's run while it lasts, so that the ledger of runs gets a row for it however it ends.
+
+An `Attempt` is one try at a run, and has nothing to do with an attempt at repair. A system has answered a run if the
+run read it without a failure, and health counts that in the system's favour.
+"""
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -26,7 +30,8 @@ class Attempt:
         """`connections` are those through which the layer reads."""
         self._systems, self._connections = systems, connections
         stopped = {"resultado": "fallido", "error": _STOPPED, "details": Details(safe_error=_STOPPED)}
-        # The row to store if the run is stopped, and the start of the row to store if it raises an error.
+        # The row to store if the run is stopped, with the result `fallido` (failed). If the run raises an error, its
+        # row is a copy of this one with that error.
         self._failure = RunRecord.of(layer, run, run_id=run_id, **stopped)
         # How the run ended. It stays None, and no row is stored, if the run only takes snapshots and none fails.
         self.record: RunRecord | None = None
@@ -73,7 +78,11 @@ class Attempt:
                     self._store()
 
     def _store(self) -> None:
-        """Appends the record of a failure or a load to the ledger, with any others that wait in the state directory."""
+        """Appends the record of a failure or a load to the ledger, with any others that wait in the state directory.
+
+        Any other run has stored its record when it published. Every run also updates this machine's own note of which
+        systems answer.
+        """
         if self.record is None:
             return
         if self.record.failed or self.record.is_a_load:

@@ -37,10 +37,12 @@ def recent_failures(systems: Systems, *, can_read_the_ledger: bool) -> list[RunR
     the alert only after a retry.
     """
     since = datetime.now(UTC) - SHOWN_FOR
+    # The error of an RFC that could not be compared is inside the JSON of `details`.
     condition = """recorded_at >= {{ since }} AND (error IS NOT NULL OR details LIKE '%"error"%')"""
     rows = recorded(systems, fragment(condition, since=since)) if can_read_the_ledger else []
     latest = {}
     for record in sorted(with_pending(systems.settings, rows), key=lambda record: record.recorded_at):
+        # `error` has only our own words, and `whole_error` the full text. They differ if there is foreign text.
         if record.failed and record.error != record.whole_error:
             latest[record.layer, "run failed"] = record
         elif any(row["error"] for row in record.details.not_compared):

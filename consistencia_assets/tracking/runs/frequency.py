@@ -1,4 +1,4 @@
-"""Feeds that declare `every`, and so are loaded less often than the cycle that loads all feeds runs.
+"""Feeds that declare `every` in consistencia.yaml, and so may skip some of the cycles of loads.
 
 The ledger of runs gets a row for each load of such a feed, so that any machine can tell when the next one is due.
 """

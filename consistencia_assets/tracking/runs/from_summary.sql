@@ -1,6 +1,7 @@
 -- A row for each run that one layer made under format 1, with the same columns as from_ledger.sql.
 -- Format 1 had no ledger of runs, so a run's row of the layer's summary is its only record. A run that failed left
 -- none, so each of these runs succeeded, and all the systems that the layer reads have `answered`.
+-- `secuencia` is the summary's serial number, which orders runs that have the same `run_at`.
 SELECT
     run_id,
     run_at,

@@ -38,11 +38,13 @@ class History:
     """Every run of some layers."""
 
     systems: Systems
-    # A row for each run, as from_ledger.sql describes. None means that no table of runs exists yet.
+    # A row for each run, with the ledger's columns except `details` (from_ledger.sql). None means that no table of runs
+    # exists yet.
     all_runs: Query | None
 
     @classmethod
     def of(cls, systems: Systems, layers: Sequence[Publisher]) -> "History":
+        """The history of these layers. It reads no run yet, and only finds out which of their tables exist."""
         dataset = systems.report_dataset
         ledger = dataset.table(RUNS) if dataset.is_adopted(RUNS) else None
         older = [layer for layer in layers if layer.was_in_format_1 and dataset.is_adopted(layer.report.summary)]
@@ -61,7 +63,10 @@ class History:
         return sql("SELECT * FROM {{ runs }} WHERE run_at <= {{ latest }}", runs=self.all_runs, latest=latest)
 
     def records(self) -> list[RunRecord]:
-        """Every run that failed, and the latest of each kind that did not. Oldest first, and without their details."""
+        """Every run that failed, and the latest of each kind that did not. Oldest first, and without their details.
+
+        Two runs are of one kind if they have the same layer and mode, and the same systems answered them.
+        """
         if (runs := self.runs) is None:
             return []
         return self._read(sql_file("tracking/runs/latest.sql", runs=runs))

@@ -1,4 +1,8 @@
-"""Finds the feeds whose loads are failing. A load that works is recorded if it ends such a failure, and seldom else."""
+"""Finds the feeds whose loads are failing.
+
+A load that works usually gets no row in the ledger of runs. It needs one if it ends a failure, so that the feed is seen
+to have recovered.
+"""
 
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.ledgers import RUNS

@@ -1,6 +1,8 @@
 """Pending records: rows for the ledger of runs that wait as files in the state directory (CONSISTENCIA_HOME).
 
-A record waits there when the warehouse cannot take it, or when its process died. The next run or tick stores it.
+A record waits there when the warehouse cannot take it, or when its process died. The next run, or the command
+`tick`, stores it. Two records are the same if they have the same `attempt`, which names the run, the layer and whether
+it was a load.
 """
 
 import fcntl
@@ -88,6 +90,7 @@ def _folder(settings: Settings) -> Path:
 
 
 def _path(settings: Settings, record: RunRecord, state: str) -> Path:
+    """The file for the record. `state` keeps the file of a run that has started apart from that of its ending."""
     _folder(settings).mkdir(parents=True, exist_ok=True)
     return _folder(settings) / f"{record.run_id}-{record.layer}-{record.mode}-{state}{_SUFFIX}"
 

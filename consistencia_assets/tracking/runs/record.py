@@ -50,9 +50,9 @@ class Details(BaseModel):
 
     # The records that this run was the first to quarantine, counted in rows of source, error, safe_error and records.
     newly_quarantined: list[Row] = []
-    # A row for each RFC that the run could not compare, with rfc, estado, error and was_compared. The last says whether
-    # the previous current run could compare that RFC, which makes the failure worth an alert. So does `is_news`.
-    # A row with `is_acknowledged` has no estado or error.
+    # A row for each RFC that the run could not compare, with `rfc`, `error`, and the kind of failure in `estado`. It is
+    # worth an alert if `was_compared` says that the previous current run could compare the RFC, or if the layer has set
+    # `is_news` to have it reported regardless. A row with `is_acknowledged` has no `estado` or `error`.
     not_compared: list[Row] = []
     # How many rows of a comparison had no key. Such a row is a finding, though it cannot be a gap.
     rows_without_a_key: int = 0
@@ -76,15 +76,21 @@ class RunRecord(BaseModel):
     run_at: datetime
     layer: str
     mode: str
+    # Whether it is a current run.
     actual: bool
     window_lower: datetime | None
     window_end: datetime | None
+    # Complete, incomplete, repeated (it found what the last run found), loaded (a feed's load), or failed.
     resultado: Literal["completo", "incompleto", "repetido", "cargado", "fallido"]
+    # Whether it proves its whole window. A repeated run may.
     completo: bool = False
+    # The run whose rows of the report have its findings: itself, or the run that it repeated. None if it has none.
     report_run_id: str | None = None
+    # The systems that it read without a failure.
     answered: set[System] = set()
     failed_system: System | None = None
-    # The full text of the error. It may quote data, so only the terminal may show it. Anything else uses `error`.
+    # The full text of the error, stored in the column `error`. It may quote data, so only the terminal may show it.
+    # Anything else uses the property `error`.
     whole_error: str | None = Field(default=None, alias="error")
     details: Details = Details()
     recorded_at: datetime = Field(default_factory=lambda: datetime.now(UTC))

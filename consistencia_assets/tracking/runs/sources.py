@@ -1,8 +1,9 @@
-"""Whether each source answers, by the current runs that needed it.
+"""Whether each source answers, going by the current runs that needed it.
 
-A source is one connection of a database or a mailbox, named as in `postgresql:SHOP_URL`. A system that has no
-connections, such as the warehouse, is one source under the system's own name. Two databases of one kind are thus kept
-apart, and a run that reads one says nothing about the other.
+Here a source is anything that runs read, on either side of a comparison. It is one connection of a database or a
+mailbox, named as in `postgresql:SHOP_URL`. A system that has no connections, such as the warehouse, is one source under
+the system's own name. Two databases of one kind are thus kept apart, and a run that reads one says nothing about the
+other.
 """
 
 from collections.abc import Collection, Iterable, Mapping
@@ -65,7 +66,7 @@ def sources_behind(system: System, connections: Collection[Connection]) -> list[
 def failed_sources(record: RunRecord, connections: Collection[Connection]) -> list[str]:
     """The sources to blame for a run, given its layer's connections. There are none unless a system failed it.
 
-    If the record does not name a connection, as those of earlier releases do not, it blames each that the layer has.
+    The records of earlier releases name no connection. Then each of the layer's connections to that system is blamed.
     """
     if not record.failed_system:
         return []
@@ -77,7 +78,10 @@ def failed_sources(record: RunRecord, connections: Collection[Connection]) -> li
 def sources_health(
     records: Iterable[RunRecord], connections: Mapping[str, Collection[Connection]], before: Sources | None = None
 ) -> Sources:
-    """The health after those runs, which come oldest first. `connections` has those of each layer, by its name."""
+    """The health of each source after those runs, which come oldest first.
+
+    `connections` has those of each layer, by its name. `before` is the health before the first of the runs.
+    """
     health = dict(before or {})
     for record in (record for record in records if record.actual):
         of_its_layer = connections[record.layer]
