@@ -50,6 +50,7 @@ _LEGACY_TYPES = {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL", "REC
 _PARAMETER_TYPES = {bool: "BOOL", int: "INT64", str: "STRING", date: "DATE"}
 # The label of a table that holds the name of the feed which owns it.
 _OWNER_LABEL = "consistencia_feed"
+# A write's guard is a query that tests whether the table is still as the writer saw it. This is its error if not.
 _GUARD_FAILED = "consistencia: another writer came first"
 # Matches the error of a write whose guard failed, and that of a transaction which BigQuery aborted for another's sake.
 _CONFLICT = re.compile(f"{_GUARD_FAILED}|due to concurrent update")
@@ -64,9 +65,11 @@ def bigquery_client(settings: Settings) -> bigquery.Client:
 
 
 class BigQueryWarehouse:
-    """The `Warehouse` on BigQuery. interface.py documents each public method, and choice.py the arguments.
+    """The `Warehouse` on BigQuery. The protocol in interface.py documents each public method.
 
-    Work tables are in a dataset of their own, named after REPORT_DATASET with `_work` at the end.
+    Work tables are in a dataset of their own, named after REPORT_DATASET with `_work` at the end. `connect` makes the
+    client, on first use. `beside` is a table that will be compared, in whose location our datasets are created.
+    `scratch` is a folder for working files, to use in place of the state directory.
     """
 
     is_remote = True
@@ -88,6 +91,7 @@ class BigQueryWarehouse:
         self._beside = beside
         self._scratch = scratch
         self._timeouts = timeouts or Timeouts()
+        # The keywords `retry` and `timeout`, which every call to the client takes.
         self._limits = self._timeouts.of_request()
         self._work_dataset = f"{settings.report_dataset}_work"
 
@@ -166,6 +170,7 @@ class BigQueryWarehouse:
             return self._get(table).labels.get(_OWNER_LABEL)  # type: ignore[no-any-return]
 
     def decimal_type(self, digits: tuple[int, int] | None) -> str:
+        # `digits` is the precision and the scale. NUMERIC holds 29 digits before the point, and 9 after it.
         return "NUMERIC" if digits and digits[1] <= 9 and digits[0] - digits[1] <= 29 else "BIGNUMERIC"
 
     def refuses_name(self, column: str) -> bool:
@@ -195,7 +200,7 @@ class BigQueryWarehouse:
             self.dry_run(Query("require_creatable", f"CREATE {statement}"))
 
     def require_appendable(self, table: Table, column: str) -> None:
-        # A dry run checks the right to write, and that the table is in the log's location.
+        # A dry run checks the right to write, and that the table is in the location of our jobs.
         statement = f"INSERT INTO {{report}} ({column}) SELECT {column} FROM {{report}} WHERE FALSE"
         self.dry_run(Query("require_appendable", statement, {"report": table}))
 
@@ -254,6 +259,7 @@ class BigQueryWarehouse:
         return drop_expired(work_folder(self._settings))
 
     def close(self) -> None:
+        # The client is there only if it has been used. Reading the property would connect.
         if "_client" in vars(self):
             self._client.close()
 
@@ -265,8 +271,8 @@ class BigQueryWarehouse:
     def _location(self) -> str | None:
         """The location for our jobs and datasets: that of the table `beside`, or else that of the report dataset.
 
-        A query cannot join datasets of two locations. If `beside` has an empty name, it means its dataset, which may
-        not exist yet.
+        A query cannot join datasets of two locations. A `beside` with an empty table name stands for its dataset, which
+        may not exist yet. If no dataset exists, the location is BigQuery's default, US.
         """
         if self._beside is None or not self._beside.name:
             for dataset in filter(None, (self._beside, self._settings.report_dataset)):
@@ -316,7 +322,7 @@ class BigQueryWarehouse:
         return dataset
 
     def _clear_inherited_expiry(self, table: bigquery.Table, *, of_partitions: bool) -> None:
-        """Removes the expiry that a new table inherits from its dataset, and with `of_partitions` theirs too."""
+        """Removes the expiry that a new table inherits from its dataset. `of_partitions` clears its partitions' too."""
         # The patch is a new object, without the table's etag, which can be out of date at once and would get a 412.
         patch, fields = bigquery.Table(table.reference), ["expires"] if table.expires else []
         patch.expires = None
@@ -454,7 +460,7 @@ def _parameter(name: str, value: Parameter) -> bigquery.ScalarQueryParameter | b
 
 def _labels(step: str) -> dict[str, str]:
     """The labels of a job, by which its cost can be found in the billing data."""
-    return {"app": "consistencia", "step": _identifier(step).lower()[:63]}
+    return {"app": "consistencia", "step": _identifier(step).lower()[:63]}  # A label has at most 63 characters.
 
 
 def _identifier(text: str) -> str:

@@ -67,6 +67,7 @@ def _message(error: BaseException) -> str:
     if not isinstance(error, api.GoogleAPICallError):
         return f"A file for BigQuery cannot be written: {foreign(error, kind_of(error))}"
     reason = reason_of(error)
+    # An alert may show the reason only if it looks like one of BigQuery's codes, and otherwise the error's class.
     its_code = error_code(reason, "[a-z][a-zA-Z]{1,30}") or kind_of(error)
     cause = foreign(_first_line(_details(error).get("message") or error.message), f"{its_code}.")
     if reason == "insufficientPermissions" or lacks_scope(error):

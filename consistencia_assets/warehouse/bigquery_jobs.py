@@ -24,7 +24,10 @@ _FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.05, 3.0
 
 @dataclass(frozen=True)
 class Timeouts:
-    """How long to wait. By default, the client retries a request for 10 minutes, a job for 40, and polls for ever."""
+    """How long to wait.
+
+    Left to itself, Google's client retries a request for 10 minutes and a job for 40, and polls for ever.
+    """
 
     # The limit for one request, and also for all its retries together.
     request: timedelta = CONNECT_TIMEOUT
@@ -89,5 +92,5 @@ class Jobs:
 
     @retry_transient
     def run(self, start: Callable[[], Job]) -> Job:
-        """Starts a job and waits for it. After a transient failure it starts another, so it must be repeatable."""
+        """Starts a job and waits for it. After a transient failure it starts another, so the job must be repeatable."""
         return self.wait(start())

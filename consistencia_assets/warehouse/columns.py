@@ -1,4 +1,8 @@
-"""Columns that mean the same in every table that has them. Their Spanish names are those that the users chose."""
+"""Columns that mean the same in every table that has them. Their Spanish names are those that the users chose.
+
+Each description is stored with the table, for its users. A column is `required` if our rows never have NULL in it,
+which a `True` after the description also says.
+"""
 
 from consistencia_assets.warehouse.interface import Column
 

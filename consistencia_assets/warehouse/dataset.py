@@ -66,7 +66,10 @@ class ReportDataset:
         return found
 
     def adopt(self, schemas: Iterable[Schema]) -> StoredTypes:
-        """Creates the tables and columns that are lacking, once all the tables are known to fit. It changes no row."""
+        """Creates the tables and columns that are lacking, once all the tables are known to fit. It changes no row.
+
+        Returns the type that each of our columns has in each table.
+        """
         stored = {}
         for schema, columns in self.inspect(schemas).items():
             types = {column.name: column.type for column in columns or []}

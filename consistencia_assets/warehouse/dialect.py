@@ -63,13 +63,14 @@ def with_literals(sql: str, parameters: Mapping[str, object], dialect: str) -> s
 
     def literal(value: object) -> str:
         if isinstance(value, int):
-            return str(value).upper()
+            return str(value).upper()  # A bool is an int too, and becomes TRUE or FALSE.
         if isinstance(value, str) and re.fullmatch(r"[\w ,-]*", value):  # Such text needs no escaping.
             return f"'{value}'"
         from sqlglot import exp
 
         return exp.convert(value).sql(dialect)
 
+    # A parameter is @name in GoogleSQL, and $name in DuckDB's dialect.
     return re.sub(r"[@$](\w+)", lambda name: literal(parameters[name[1]]), sql)
 
 
@@ -97,6 +98,7 @@ def to_duckdb(tree: exp.Expr) -> str:
 def _translated(googlesql: str) -> str:
     import sqlglot
 
+    # Each {placeholder} is put between backticks, so that sqlglot takes it for a name and keeps it.
     return to_duckdb(sqlglot.parse_one(re.sub(r"\{\w+\}", r"`\g<0>`", googlesql), read="bigquery"))
 
 

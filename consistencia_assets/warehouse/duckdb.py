@@ -58,6 +58,7 @@ _PARQUET_OPTIONS = (
 )
 # The name under which the file is attached. Its own name would be ambiguous if a dataset had that name too.
 _ATTACHED = '"the file"'
+# How long to wait for another of our processes to release the database file.
 _WAIT_FOR_OWN_PROCESSES = timedelta(minutes=20)
 # A feed's table has a comment that is this text followed by the feed's name.
 _OWNED_BY = "consistencia_feed: "
@@ -85,7 +86,11 @@ _GOOGLESQL_TYPES = {
 
 
 class DuckDBWarehouse:
-    """The `Warehouse` on DuckDB. interface.py documents each public method, and choice.py the argument `scratch`."""
+    """The `Warehouse` on DuckDB. The protocol in interface.py documents each public method.
+
+    `scratch` is a folder for working files. If it is given, work tables go there and not to the state directory, and
+    translated queries are not cached in files.
+    """
 
     bytes_billed = 0
     is_remote = False
@@ -166,7 +171,8 @@ class DuckDBWarehouse:
         return found[1] if found else None
 
     def decimal_type(self, digits: tuple[int, int] | None) -> str:
-        # The fallback has twenty decimals, because PostgreSQL gives that many to a quotient such as 1/3.
+        # `digits` is the precision and the scale, and DuckDB's greatest precision is 38. The fallback has twenty
+        # decimals, because PostgreSQL gives that many to a quotient such as 1/3.
         precision, scale = digits if digits and digits[1] <= digits[0] <= 38 else (38, 20)
         return f"DECIMAL({precision},{scale})"
 
@@ -228,6 +234,7 @@ class DuckDBWarehouse:
         return drop_expired(self._work)
 
     def close(self) -> None:
+        # The engine is there only if it has been used. Reading the property would start it.
         if "_engine" in vars(self):
             self._engine.close()
 
@@ -254,7 +261,10 @@ class DuckDBWarehouse:
                 draft.unlink(missing_ok=True)
 
     def _comment(self, catalog: str, name: str, table: Table) -> str:
-        """The comment on a table or view, or "". `catalog` is the function that lists those, and `name` its column."""
+        """The comment on a table or view, or "".
+
+        `catalog` is DuckDB's function that lists tables or views, and `name` is the column that has their names.
+        """
         comments = (
             f"SELECT comment FROM {catalog}() WHERE database_name = current_database()"
             f" AND lower(schema_name) = lower({_literal(table.dataset)})"
@@ -324,7 +334,7 @@ class DuckDBWarehouse:
             self._engine.execute(f"ATTACH {_literal(self._file)} AS {_ATTACHED} ({mode})")
 
     def _require_named_file(self) -> None:
-        """Raises if DUCKDB_PATH names no file. DuckDB itself would create an empty one at a mistyped path."""
+        """Raises if DUCKDB_PATH is set and that file does not exist. DuckDB would create one at a mistyped path."""
         if self._must_exist and not self._file.is_file():
             raise SystemFault("warehouse", f"There is no file {self._file}. Check DUCKDB_PATH.")
 

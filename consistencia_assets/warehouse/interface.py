@@ -88,7 +88,10 @@ class Table:
 
     @classmethod
     def typed(cls, text: str) -> "Table":
-        """The table that a user typed. A name with a backtick or a backslash is refused, so none needs escaping."""
+        """Parses the name of a table that a user wrote. One with a backtick or a backslash is refused.
+
+        So no name needs escaping. The pattern is an optional project, a dataset and a table, with dots between them.
+        """
         if not re.fullmatch(r"([\w.:-]+\.)?[\w-]+\.[\w -]+", dotted := text.strip().strip("`")):
             raise BadRequest(f"{text} is neither a file nor a table. Write a table as dataset.table.")
         return cls.named(dotted)
@@ -217,7 +220,10 @@ class Warehouse(Protocol):
         """The columns of a table or view, named in lower case, or None if it is known not to exist."""
 
     def create(self, table: Table, schema: Schema) -> None:
-        """Creates the table, and its dataset, unless they exist. Removes any expiry that the schema lacks."""
+        """Creates the table, and its dataset, unless they exist.
+
+        It removes any expiry that the table has inherited from its dataset, and that the schema does not ask for.
+        """
 
     def add_columns(self, table: Table, columns: Sequence[Column]) -> None:
         """Adds nullable columns, and changes nothing else."""
@@ -234,14 +240,18 @@ class Warehouse(Protocol):
     def write(self, write: Write) -> None:
         """Runs all the statements or none, and raises WriteConflict unless the guard holds.
 
-        Two writes that update one table never overlap. BigQuery changes the table's columns beforehand.
+        Two writes that update one table never overlap. On BigQuery, the table is created or its columns are changed
+        before the transaction, so that part stays even if the statements fail.
         """
 
     def owner(self, table: Table) -> str | None:
-        """The feed that an existing table was created for, or None. It is marked on the table, and dropped with it."""
+        """The feed that an existing table was created for, or None. The name is kept in the table's own metadata."""
 
     def decimal_type(self, digits: tuple[int, int] | None) -> str:
-        """The decimal type that holds `digits`, a precision and a scale. If none does, or it is None, the widest."""
+        """The decimal type that holds `digits`, which is a precision and a scale.
+
+        If no type does, or if `digits` is None, the result is the widest type.
+        """
 
     def refuses_name(self, column: str) -> bool:
         """Whether no column can have that name."""

@@ -1,4 +1,8 @@
-"""Turns a run's findings into rows of its layer's report, unless those rows are already there."""
+"""Turns a run's findings into rows of its layer's report, unless those rows are already there.
+
+A report's tables are called its parts. `secuencia` is a serial number, which each published run of a layer gets in
+turn.
+"""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -28,9 +32,11 @@ def report_inserts(
     report, runs = published.report, published.runs()
     same_mode = [other for other in runs if other["mode"] == run.mode]
     same_window = [other for other in same_mode if _window(other) == _window(summary)]
+    # A current run is overtaken by any later current run, and a backfill only by a later one of the same window.
     _refuse_if_overtaken(run, same_mode if run.is_current else same_window, now)
     if same_window and _is_repeat(published, findings, same_window[0]):
         return _as_repeat_of(same_window[0], summary, report.summary), []
+    # The run has published before, and with other findings: its comparing step was run again by itself.
     if any(other["run_id"] == run.id for other in runs):
         raise Refused("Other findings of this reading are already published. Run the whole layer again.")
 
@@ -44,7 +50,7 @@ def report_inserts(
 
 
 def stamp(run: Run) -> Row:
-    """The run's values for the columns of STAMP."""
+    """The columns that say which run a row is from: its id, time and mode. They are STAMP in report.py."""
     return {"run_id": run.id, "run_at": run.run_at, "mode": run.mode}
 
 
@@ -76,7 +82,7 @@ def _comparable(column: Column) -> str:
 
 
 def _as_repeat_of(earlier_run: Row, summary: Row, schema: Schema) -> Row:
-    """The new summary, with the id, the number and the times of the earlier run.
+    """The new summary, with the id, the mode, the serial number and the times of the earlier run.
 
     The stored row is not returned as it is, because it may lack a count of a later format or have a rounded percentage.
     """

@@ -35,13 +35,14 @@ class Report(ABC):
     def own_rows(self, part: str) -> str:
         """An SQL condition that picks this layer's rows from the part's table, which others may also write to.
 
-        By default it leaves out the rows of the users' own job, which have no `run_id`.
+        The users may have a job of their own that writes to the same tables. By default the condition leaves out that
+        job's rows, which have no `run_id`.
         """
         return "run_id IS NOT NULL"
 
     def is_result(self, column: Column) -> bool:
-        """Whether two runs must agree in that column for the second to count as a repeat of the first."""
-        # Percentages follow from the counts, and an adopted table may have rounded them.
+        """Whether two runs must agree in that column for the second to count as a repeat, which publishes no rows."""
+        # Percentages follow from the counts, and a table that the users made may have rounded them.
         return column.type != "FLOAT64"
 
     @property
@@ -49,7 +50,7 @@ class Report(ABC):
         return self.tables["summary"]
 
     def finding_schema(self, part: str) -> Schema:
-        """The schema of the work table that holds one run's rows for a part, before publishing stamps them."""
+        """The schema of the work table that holds one run's rows for a part. It lacks STAMP and SECUENCIA."""
         return Schema(part, tuple(column for column in self.tables[part].columns if column not in (*STAMP, SECUENCIA)))
 
 

@@ -1,6 +1,9 @@
 """Rewrites the parts of a GoogleSQL query that sqlglot alone would give another meaning in DuckDB, or make slow.
 
 Each constant below is the expression that replaces one such part. `:name` in it is filled with a piece of the original.
+
+`@blanks` is the parameter that holds BLANKS, the characters that are trimmed from a key. To fold a key is to trim it,
+put it in lower case and normalise it, as `folded` in sql.py does.
 """
 
 import sqlglot
@@ -19,7 +22,8 @@ _GUARDED_TRIM = sqlglot.parse_one(
     read="duckdb",
 )
 # Replaces `folded` of sql.py, which DuckDB would evaluate twice because of its NULLIF. A key that is all ASCII and has
-# nothing to trim needs only to be put in lower case.
+# nothing to trim needs only to be put in lower case. A text is all ASCII if it has as many bytes (`strlen`) as
+# characters (`length`), and it starts with no blank if its first character's code is above that of a space, 32.
 _FOLDED = sqlglot.parse_one(
     "CASE WHEN ascii(:text) > 32 AND strlen(:text) = length(:text) AND NOT ("
     + " OR ".join(f"suffix(:text, chr({ord(character)}))" for character in BLANKS if character.isascii())
@@ -40,8 +44,8 @@ _SHIFTED = sqlglot.parse_one(
     "CASE WHEN typeof(:value) = 'VARCHAR' AND strlen(CAST(:value AS TEXT)) > 8 THEN '....' || CAST(:value AS TEXT) END",
     read="duckdb",
 )
-# These two replace the casts between times with and without a zone. DuckDB's own go through a calendar, which is slow
-# and is not needed for UTC.
+# These two replace the casts between times with and without a zone. DuckDB's own casts go through a calendar, which is
+# slow and is not needed for UTC.
 _IN_UTC = sqlglot.parse_one(
     "CASE WHEN typeof(:value) = 'TIMESTAMP' AND isfinite(CAST(:value AS TIMESTAMP))"
     " THEN make_timestamptz(epoch_us(CAST(:value AS TIMESTAMP))) ELSE CAST(:value AS TIMESTAMPTZ) END",

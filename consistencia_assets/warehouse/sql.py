@@ -169,4 +169,5 @@ def _compiled(text: str) -> tuple[jinja2.Template, set[str]]:
 @cache
 def read_template(path: str) -> str:
     """The text of a .sql file of this package, without its lines of comment."""
+    # Only a comment that has a line to itself is removed. Jinja would read one at the end of a line of SQL.
     return re.sub(r"(?m)^ *--.*\n", "", files("consistencia_assets").joinpath(path).read_text(encoding="utf-8"))

@@ -22,7 +22,7 @@ E = TypeVar("E")
 
 @dataclass(frozen=True)
 class WorkArea:
-    """Runs queries, and owns the work tables that they make. It gives a query nothing: each names its own inputs."""
+    """Runs queries, and owns the work tables that they make. A query sees such a table only if it is passed one."""
 
     warehouse: Warehouse
     # The prefix of its tables' names. Work that only reads permanent tables needs none.
@@ -32,6 +32,7 @@ class WorkArea:
 
     def build(self, name: str, query: Query) -> WorkTable:
         """Stores the result of the query as the work table `name`, and replaces any earlier table of that name."""
+        # A query made by `sql()` has the default name "query", so its job is labelled with the table's name instead.
         labelled = replace(query, name=name) if query.name == "query" else query
         table = WorkTable(self.id, name)
         return replace(table, row_count=self.warehouse.build(table, replace(labelled, low_memory=self.low_memory)))

@@ -13,7 +13,7 @@ import pyarrow as pa
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.text import escape_controls
 
-# Excel's own limits.
+# Excel's own limits: the rows of a sheet, with its headings, and the characters of a cell.
 _SHEET_ROWS, _CELL_LETTERS = 1_048_576, 32_767
 # A column is as wide as the longest of its first values, in letters. Longer text wraps.
 _MEASURED_ROWS, _WIDEST = 1_000, 90
@@ -82,7 +82,7 @@ def _fill(worksheet: Any, sheet: Sheet, zone: tzinfo) -> None:
                     )
                 if len(text) > _WIDEST:
                     return styled(text, alignment=Alignment(wrap_text=True, vertical="top"))
-                # openpyxl would take these for a formula and for an error.
+                # openpyxl would take text that starts with = for a formula, and text such as #N/A for an error.
                 return styled(text) if text.startswith(("=", "#")) else text
             case datetime():
                 return styled(value.astimezone(zone).replace(tzinfo=None, microsecond=0), number_format=date_format)
