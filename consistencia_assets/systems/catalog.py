@@ -26,9 +26,10 @@ class ListedTable:
     """A table in the listing of a schema."""
 
     name: TableName
-    # If a copy of the schema is complete without this table, what kind of table it is, as a plural such as "views".
+    # These two give a reason to propose no feed for the table, or are None. Each is a plural under which a message
+    # lists such tables. The first says that a copy of the schema is complete without it, as with "views".
     needless_as: str | None = None
-    # If the table cannot be read, what kind of table it is, as a plural such as "tables that the role may not read".
+    # This says that the table cannot be read, as with "tables that the role may not read".
     unreadable_as: str | None = None
 
 

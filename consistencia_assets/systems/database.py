@@ -29,7 +29,8 @@ class DatabaseTable(StreamedSide, Generic[SessionT]):
     table: str
     # A condition in the database's own query language.
     where: str | None = None
-    # Whether a feed reads the table, and from which value of its cursor on. `for_feed` sets both.
+    # `for_feed` sets these two. `is_copied` says that a feed is reading the table, and `since` that the feed wants
+    # only the rows which are new since its last load.
     is_copied: bool = False
     since: Since | None = None
 

@@ -27,6 +27,7 @@ Kind = Literal[
     "text", "integer", "float", "decimal", "boolean", "timestamp", "date", "time", "interval", "uuid", "json", "bytes",
     "other", "unreadable",
 ]  # fmt: skip
+# The most columns that a comparison compares, or that a feed copies.
 MOST_COLUMNS = 1000
 # The significant digits that a spreadsheet shows of a number. It stores 1.1 * 3 as 3.3000000000000003.
 SHEET_DIGITS = 15
@@ -71,10 +72,10 @@ class Field:
     # The type beneath `type_name`, where that may be an alias. Columns of the kind `other` must have the same one.
     base_type: str = field(default="", compare=False)
 
-    # A feed chooses the type of its copy by the next three.
+    # A feed uses the next three attributes to choose the column's type in its copy.
     # The precision and the scale that a decimal is declared with, or None if it may have any digits.
     precision_and_scale: tuple[int, int] | None = field(default=None, compare=False)
-    # The decimal is a float of 32 bits. It is read in digits, because its shortest decimal is not that of a FLOAT64.
+    # The decimal is a float of 32 bits. It is read in digits, because as a FLOAT64 its 0.1 would be 0.10000000149….
     is_float32: bool = field(default=False, compare=False)
     # The timestamp has no time zone. It is read as if it were in UTC.
     lacks_zone: bool = field(default=False, compare=False)
@@ -107,6 +108,7 @@ class Selection:
     # A side may use the window to read less. It must still return each row that has no date, and each row that has a
     # time within the window in one of the columns at the positions `times`. None asks for the rows of every date.
     window: Window | None = None
+    # The positions of the columns that can put a row in the window: `dated_by`, and the time of its last update.
     times: tuple[int, ...] = ()
 
     @property
@@ -117,7 +119,10 @@ class Selection:
 
 @dataclass(frozen=True)
 class Since:
-    """Asks a feed's source for the rows whose cursor column is at least `start`, or is NULL."""
+    """Asks a feed's source for the rows whose cursor is at least `start`, or is NULL.
+
+    The cursor is the column by which a load tells which rows are new, such as `updated_at` or a serial id.
+    """
 
     cursor: Field
     # A time is in UTC, also for a column without a zone. For a column of dates, it is a midnight.
@@ -165,7 +170,10 @@ class Side(ABC):
 
     @property
     def connection_name(self) -> str | None:
-        """The setting that holds the side's URL, in upper case, or None if it has none. Health is kept for each."""
+        """The name of the setting that holds the side's URL, in upper case, or None if there is no such setting.
+
+        Failed runs are counted under this name, so that two databases of one system each have their own health.
+        """
         return None
 
     @abstractmethod
@@ -213,7 +221,10 @@ class StreamedSide(Side):
         return self
 
     def from_every_replica(self) -> "StreamedSide":
-        """The side as a feed reads it to be sure that a row is gone. Such a read may raise `TooFewReplicas`."""
+        """The same side, but read from all the replicas of its system, so that a feed can be sure that a row is gone.
+
+        Such a read may raise `TooFewReplicas`.
+        """
         return self
 
     def fields_and_identity(self, systems: Systems) -> tuple[Sequence[Field], Identity | None]:
@@ -224,6 +235,7 @@ class StreamedSide(Side):
         return self.fields(systems), None
 
     def read(self, systems: Systems, work: WorkArea, name: str, selection: Selection) -> Relation:
+        """Loads every row into the work table `name`, which is what a lookup without keys does."""
         return self.look_up(systems, work, name, selection, None, None)
 
     def look_up(

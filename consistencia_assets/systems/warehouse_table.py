@@ -11,14 +11,15 @@ from consistencia_assets.warehouse.interface import Column, Condition, Identifie
 from consistencia_assets.warehouse.sql import Fragment, Relation, as_text, fragment, join_with, sql_file
 from consistencia_assets.warehouse.work import WorkArea
 
-# The columns that a feed adds to its copy of a table.
+# The columns that a feed adds to its copy of a table. KEY_BUCKET is a number by which a copy in BigQuery is
+# partitioned, as `feeds/table/buckets.py` describes.
 DELETED_AT = Column("_deleted_at", "TIMESTAMP", "When the row was found gone from the source. NULL: it is live.")
 IS_LIVE = f"{DELETED_AT.name} IS NULL"
 KEY_BUCKET = Column("_key_bucket", "INT64", "Worked out from the key. It lets a load read only some partitions.")
 OWN_COLUMNS = (DELETED_AT.name, KEY_BUCKET.name)
 
 # The kind of each type of BigQuery and DuckDB. The first pattern that matches counts. FLOAT is DuckDB's float of 32
-# bits, which is read in digits because its shortest decimal is not that of a FLOAT64.
+# bits, which is read in digits because as a FLOAT64 its 0.1 would be 0.10000000149…. A type that ends in ] is a list.
 _KINDS: dict[str, Kind] = {
     r"JSON|ARRAY<.*|STRUCT.*|MAP.*|UNION.*|.*\]": "json",
     r"STRING|VARCHAR|ENUM.*": "text",
@@ -41,8 +42,8 @@ _CONVERSIONS: dict[Kind, str] = {
     "bytes": "TO_HEX({0})",
     "text": as_text("{0}").text,
 }
-# A DuckDB decimal of more than 18 digits. A value that fits in 18 gives the same text as a narrow decimal, four times
-# as fast.
+# A DuckDB decimal of more than 18 digits. The group is its scale. A value that fits in 18 digits is cast to such a
+# narrow decimal first, which gives the same text four times as fast.
 _WIDE_DECIMAL = re.compile(r"DECIMAL\((?:19|[23]\d),(\d+)\)")
 # Advice for a missing table when no warehouse has been set up, in which case the user may have meant a database.
 _NONE_SET = (
@@ -107,7 +108,7 @@ def as_read(field: Field, column: Fragment) -> Fragment:
 
 
 def _conversion(field: Field) -> str:
-    """The SQL of `as_read`, with {0} in the place of the column."""
+    """The SQL that converts a column to the field's `sql_type`, with {0} in the place of the column."""
     if field.type_name == "GEOGRAPHY":  # BigQuery has no cast for it.
         return "ST_ASTEXT({0})"
     if (wide := _WIDE_DECIMAL.fullmatch(field.type_name)) and (scale := int(wide[1])) < 18:

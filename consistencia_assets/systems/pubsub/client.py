@@ -36,7 +36,7 @@ _TRANSIENT = (
 
 
 class PubSubTopic:
-    """The topic in PUBSUB_TOPIC. `topic.Topic` describes its methods."""
+    """The topic in PUBSUB_TOPIC, to which repairs are published. It implements `topic.Topic`."""
 
     def __init__(self, settings: Settings, timeout: timedelta = CONNECT_TIMEOUT) -> None:
         self._settings = settings
@@ -47,6 +47,10 @@ class PubSubTopic:
         self._limits = {"retry": Retry(_is_transient, initial=0.1, timeout=1.5 * seconds), "timeout": seconds}
 
     def require_subscription(self) -> str | None:
+        """Raises unless the topic exists, the account may publish to it, and PUBSUB_SUBSCRIPTION reads it.
+
+        It returns None if all is well, or a sentence if the account may not look at the subscription.
+        """
         topic = self._topic
         subscription = self._path("subscriptions", self._settings.pubsub_subscription, "PUBSUB_SUBSCRIPTION")
         with _translating_errors():
@@ -60,7 +64,7 @@ class PubSubTopic:
             with suppress(api.MethodNotImplemented):  # An emulator does not implement permissions.
                 asked = {"resource": topic, "permissions": ["pubsub.topics.publish"]}
                 if not self._publisher.test_iam_permissions(asked, **self._limits).permissions:
-                    raise api.PermissionDenied("publish")
+                    raise api.PermissionDenied("publish")  # `_translate` turns this into advice on the role.
             try:
                 with self._client(pubsub_v1.SubscriberClient) as subscriber:
                     found = subscriber.get_subscription(subscription=subscription, **self._limits)
@@ -78,9 +82,11 @@ class PubSubTopic:
         return None
 
     def publish(self, messages: Sequence[bytes]) -> list[SystemFault | None]:
+        """Publishes the messages and waits for all of them. It returns each one's error, or None if it was accepted."""
         with _translating_errors():
             # All are handed over before any is waited for. Waiting for each in turn is a hundred times slower.
             futures = [self._publisher.publish(self._topic, message, **self._limits) for message in messages]
+        # This outlasts the retries and their last request, so it only ends a wait that the client would never end.
         wait(futures, timeout=4 * self._seconds)
         errors = [future.exception() if future.done() else TimeoutError("no answer") for future in futures]
         return [None if error is None else _translate(error) for error in errors]

@@ -47,7 +47,10 @@ SessionT = TypeVar("SessionT", bound=SqlSession[object])
 
 
 class SqlTable(DatabaseTable[SessionT], Generic[SessionT, ColumnT]):
-    """A subclass supplies the session and the catalog, and the three methods that know the database's types."""
+    """A table that is read with one SELECT.
+
+    A subclass supplies the session and the catalog, and the three methods that know the database's types.
+    """
 
     # How a name and a text are quoted. A database that does not follow the standard replaces these.
     identifier = staticmethod(names.identifier)
@@ -85,6 +88,7 @@ class SqlTable(DatabaseTable[SessionT], Generic[SessionT, ColumnT]):
                 yield batch.cast(schema)
 
     def _describe(self, session: SqlSession[Any]) -> DescribedTable[ColumnT]:
+        """The table's name and columns, typed as this database's own columns."""
         return session.describe(self.table)
 
     def _select(self, table: DescribedTable[ColumnT], selection: Selection, keys: pa.Table | None) -> str:
@@ -120,7 +124,10 @@ class SqlTable(DatabaseTable[SessionT], Generic[SessionT, ColumnT]):
         return f"({' OR '.join(conditions)})"
 
     def _cursor_condition(self, since: Since) -> str:
-        """The condition for the rows whose cursor is at or after the start, or is NULL."""
+        """The condition for a feed's new rows: their cursor column is NULL, or is at least `since.start`.
+
+        The start is an integer for a cursor such as a serial id, and otherwise a time.
+        """
         cursor = self.identifier(since.cursor.name)
         start = since.start if isinstance(since.start, int) else self.literal(str(since.start))
         return f"({cursor} >= {start} OR {cursor} IS NULL)"
