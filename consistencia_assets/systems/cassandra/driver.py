@@ -26,7 +26,7 @@ class _BytesResult(ProtocolHandler.message_types_by_opcode[ResultMessage.opcode]
 
     @classmethod
     def read_type(cls, stream: Any, user_types: Any) -> Any:
-        ResultMessage.read_type(stream, user_types)
+        ResultMessage.read_type(stream, user_types)  # This only moves the stream past the real type.
         return BytesType
 
 
@@ -74,6 +74,7 @@ def new_cluster(url: Url) -> Cluster:
     )
     return Cluster(
         endpoints,
+        # The port that the driver assumes for a node which it learns of from another.
         port=url.hosts[-1][1],
         address_translator=_AsInUrl(url),
         auth_provider=PlainTextAuthProvider(*url.login) if url.login else None,

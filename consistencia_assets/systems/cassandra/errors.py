@@ -39,8 +39,10 @@ def explain(error: BaseException, url: Url, level: str, settings: Settings) -> t
     `level` is the request's consistency level.
     """
     if isinstance(error, NoHostAvailable) and isinstance(error.errors, dict) and error.errors:
+        # The error holds one error for each host. Equal causes are given once.
         causes = dict(explain(cause, url, level, settings) for cause in error.errors.values())
         return "; ".join(causes), all(causes.values())
+    # The driver wraps the server's message in a text of its own, which is dropped.
     words = re.sub(r'(?s)^.*Error from server: code=\w+ \[.*?\] message="(.*)">?$', r"\1", str(error))
     server_words = foreign(" ".join(settings.redact(words).split())[:500].rstrip("."), kind_of(error))
     match error:
@@ -67,4 +69,5 @@ def explain(error: BaseException, url: Url, level: str, settings: Settings) -> t
             )
     if re.search(r"CERTIFICATE|WRONG_VERSION_NUMBER|UNKNOWN_CA", words):
         return foreign(server_words, "TLS failed. Check the URL's tls and ca_file"), False
+    # Any other failure may pass, unless the server does not speak our version of the protocol.
     return server_words, "protocol version" not in words

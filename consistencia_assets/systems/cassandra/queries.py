@@ -1,4 +1,7 @@
-"""Builds the CQL that reads a whole table, or some of its keys. Values are always bound, and never written into it."""
+"""Builds the CQL that reads a whole table, or some of its keys. Values are always bound, and never written into it.
+
+A *token* is the hash of a row's partition key, by which Cassandra orders the rows and spreads them over its nodes.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -27,8 +30,10 @@ _LONGEST_KEY = 10_000
 # The types that a lookup can ask for. A decimal is not among them, because it is stored with its scale. Neither is a
 # timestamp, because as a key it may have been cut to a coarser precision.
 _SEARCHABLE = ("text", "varchar", "ascii", "inet", *INTEGER_BITS, "varint", "uuid", "timeuuid", "date", "blob")
-# One token of CQL: a string, a quoted name, a comment, a word, or any other character.
-_TOKEN = re.compile(r"""'(?:[^']|'')*'|\$\$.*?\$\$|"(?:[^"]|"")*"|(?P<comment>(?:--|//)[^\n]*|/\*.*?\*/)|\w+|.""", re.S)
+# One lexeme of CQL: a string, a quoted name, a comment, a word, or any other character.
+_LEXEME = re.compile(
+    r"""'(?:[^']|'')*'|\$\$.*?\$\$|"(?:[^"]|"")*"|(?P<comment>(?:--|//)[^\n]*|/\*.*?\*/)|\w+|.""", re.S
+)
 
 
 @dataclass(frozen=True)
@@ -36,19 +41,20 @@ class Where:
     """The user's condition. `cql` is empty if there is none."""
 
     cql: str
-    # The condition's tokens in lower case. Every column that it names is among them.
+    # The condition's lexemes in lower case, with names unquoted. Every column that it names is among them.
     words: frozenset[str]
 
     @classmethod
     def parse(cls, typed: str | None, label: str) -> "Where":
         """Drops comments and a final ALLOW FILTERING, and refuses anything but conditions joined by AND."""
-        bare = _TOKEN.sub(lambda token: " " if token["comment"] else token[0], typed or "")
+        bare = _LEXEME.sub(lambda lexeme: " " if lexeme["comment"] else lexeme[0], typed or "")
         cql = re.sub(r"(?i)(\ballow\s+filtering\s*)?;?$", "", bare.strip()).strip()
-        tokens = [token[0].lower() for token in _TOKEN.finditer(cql)]
-        # LIMIT and GROUP BY would leave rows out, OR would escape a token range, and ? would take its bound.
-        if {"limit", "by", "or", "?", ";"} & set(tokens):
+        words = [lexeme[0].lower() for lexeme in _LEXEME.finditer(cql)]
+        # LIMIT and GROUP BY would leave rows out, OR would match rows outside the token range that a scan asks for, and
+        # a ? would take a value that is meant for one of our own placeholders.
+        if {"limit", "by", "or", "?", ";"} & set(words):
             raise Refused(f"The `where` of {label} should be conditions alone, joined by AND, as in paid = true.")
-        return cls(cql, frozenset(token.removeprefix('"').removesuffix('"').replace('""', '"') for token in tokens))
+        return cls(cql, frozenset(word.removeprefix('"').removesuffix('"').replace('""', '"') for word in words))
 
     def leaves_free(self, column: str) -> bool:
         """Whether the condition does not name the column.
@@ -74,7 +80,8 @@ def scan_query(
 ) -> CqlQuery:
     """The query for every row that `where` keeps. It is split into token ranges where that is possible.
 
-    With `since`, it leaves out the rows before the cursor's start, if the server can skip those.
+    A feed gives `since` to ask only for new rows: those whose column `since.cursor` is at least `since.start`. The
+    older rows are left out if the server can skip them.
     """
     conditions: list[str] = []
     bindings: list[tuple[object, ...]] = [()]
@@ -111,6 +118,7 @@ def lookup_query(
     It is None if the keys do not give the whole partition key, or if one is too long. The caller must then scan the
     table.
     """
+    # `keys` has only the key's columns, so the zip stops after those.
     searchable = {
         column.name: (column, texts)
         for selected, column, texts in zip(selection.columns, columns, keys.columns, strict=False)
@@ -128,6 +136,7 @@ def lookup_query(
         # No row has an empty key, or one that does not fit its type, and the server would refuse to look for it.
         with suppress(ValueError):
             values = tuple(map(_bound_value, types, texts))
+            # A partition key of several columns is not empty, even if its first column is.
             if values[0] not in ("", b"") or len(table.partition_key) > 1:
                 wanted.add(values)
     return CqlQuery(
@@ -162,6 +171,7 @@ def _bound_value(type_name: str, text: str) -> object:
         if number is None or (bits and not -(2 ** (bits - 1)) <= number < 2 ** (bits - 1)):
             raise ValueError(type_name)
         return number
+    # The 13th digit of a uuid is its version, and a timeuuid must be of version 1.
     if (type_name == "timeuuid" and UUID(text).hex[12] != "1") or (type_name == "ascii" and not text.isascii()):
         raise ValueError(type_name)
     return _PARSERS.get(type_name, str)(text)

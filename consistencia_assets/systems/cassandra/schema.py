@@ -17,6 +17,8 @@ _TABLES = "SELECT keyspace_name, table_name, id, flags FROM system_schema.tables
 _COLUMNS = """
 SELECT column_name, type, kind, position FROM system_schema.columns WHERE keyspace_name = ? AND table_name = ?
 """
+# The CQL types of each kind. CQL's `float` has 32 bits, and as a FLOAT64 its 0.1 would be 0.10000000149…. So it is read
+# in digits, as a decimal. `udt` stands for any user-defined type.
 _TYPES: dict[Kind, tuple[str, ...]] = {
     "text": (*TEXTS, "inet"),
     "integer": tuple(INTEGER_BITS),
@@ -107,6 +109,7 @@ def all_tables(session: Session) -> list[TableEntry]:
     """Every table of every keyspace."""
     entries = []
     for keyspace, name, table_id, flags in session.rows(_TABLES):
+        # `flags` is a set of words, still as bytes. An ordinary table has `compound` and lacks `dense`.
         is_compact = not flags or b"dense" in flags or b"compound" not in flags
         entries.append(TableEntry(TableName(_text(keyspace), _text(name)), table_id, is_compact))
     return entries
@@ -129,6 +132,7 @@ def _cql_type(driver_type: Any) -> CqlType:
 
     if issubclass(driver_type, UserType):
         return CqlType("udt", tuple(map(_cql_type, driver_type.subtypes)), tuple(driver_type.fieldnames))
+    # Only a vector has a `subtype`. A vector of anything but these numbers is left as an unknown type.
     if (element := getattr(driver_type, "subtype", None)) and element.typename in VECTOR_WIDTHS:
         return CqlType("vector", (_cql_type(element),))
     has_parts = driver_type.typename in ("list", "set", "map", "tuple")

@@ -38,16 +38,18 @@ class Session(ExitStack):
     def __init__(self, url: Url, label: str, settings: Settings) -> None:
         super().__init__()
         self.url, self.label, self._settings = url, label, settings
-        # `_level` is the consistency level of a read. At `strictest_level`, a read sees every write, however it was
-        # made.
+        # `_level` is the consistency level of a read, which says how many replicas must answer. At `strictest_level`,
+        # a read sees every write, whatever level the write was made at.
         self._level, self.strictest_level = url.consistency, "ALL"
         # The name of the class by which the cluster assigns rows to nodes. It is known once the session is open.
         self.partitioner = ""
+        # None until the session is open, and again after a host was lost, so that the next request connects anew.
         self._link: _Link | None = None
         self._link_lock = threading.Lock()
 
     @retry_transient
     def open(self) -> None:
+        """Connects to the cluster, with retries."""
         with self._translating_errors("Cannot connect to Cassandra for", self._level):
             self._link = self._new_link()
 
@@ -108,7 +110,7 @@ class Session(ExitStack):
             self.partitioner = cluster.metadata.partitioner or ""
             if cluster.metadata.cluster_name == "Amazon Keyspaces":
                 # Keyspaces has neither QUORUM nor ALL. It makes every write at LOCAL_QUORUM, so a read at that level
-                # sees all.
+                # sees every write.
                 self._level = self.strictest_level = "LOCAL_QUORUM"
             self.push(stack.pop_all())
         return _Link(session)

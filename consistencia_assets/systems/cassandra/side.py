@@ -24,7 +24,10 @@ from consistencia_assets.warehouse.work import WorkArea
 
 @dataclass(frozen=True)
 class CassandraTable(DatabaseTable[Session]):
-    """Its `where` is in CQL. Cassandra has no snapshots, so each row is as it was when its page was read."""
+    """A table of a Cassandra cluster, whose `where` is in CQL.
+
+    Cassandra cannot read a table as of one moment, so each row is as it was when its page was read.
+    """
 
     # Whether to read at the strictest consistency level, in place of the URL's.
     asks_every_replica: bool = False
@@ -61,7 +64,12 @@ class CassandraTable(DatabaseTable[Session]):
         keys: pa.Table | None,
         first_read: Relation | None,
     ) -> Relation:
-        """A feed's second look asks every replica, because a row written at the level ONE may be on only one so far."""
+        """Loads the rows of the keys into the work table `name`, and returns that table.
+
+        A feed's second look asks every replica, because a row that was written at the level ONE may be on only one
+        replica so far.
+        """
+        # `is_copied` says that a feed is reading. Without a `first_read`, this is no second look after a first pass.
         if self.is_copied and first_read is not None:
             # If a replica is down, a quorum still shows the other differences. The feed then marks no row as deleted.
             with suppress(TooFewReplicas):
@@ -69,6 +77,7 @@ class CassandraTable(DatabaseTable[Session]):
         return super().look_up(systems, work, name, selection, keys, first_read)
 
     def batches(self, systems: Systems, selection: Selection, keys: pa.Table | None = None) -> Iterator[pa.RecordBatch]:
+        """Streams the rows of the keys if CQL can ask for them, and otherwise scans the table."""
         where = Where.parse(self.where, self.label)
         if keys is not None and not keys.num_rows:
             return

@@ -11,7 +11,7 @@ from consistencia_assets.core.foreign import foreign, kind_of
 from consistencia_assets.core.loopback import is_loopback
 from consistencia_assets.core.settings import CONNECT_TIMEOUT
 
-# The groups are the user, the password, the hosts, the keyspace and the parameters.
+# The groups are the user, the password, the hosts, the keyspace and the parameters. A URL with a blank does not match.
 _URL = re.compile(r"cassandra://(?!.*\s)(?:([^:/@]+):([^/@]*)@)?([^/?@]+)(?:/(\w*)/?)?(?:\?([^@]*))?")
 # The groups are an IPv6 address or else a name, and the port.
 _HOST = re.compile(r"(?:\[([0-9a-fA-F:.]+)\]|([\w.-]+))(?::([1-9][0-9]{0,4}))?")
@@ -20,6 +20,7 @@ _USUAL_PORT = 9042
 _PARAMETERS = {
     "consistency": ("quorum|local_quorum|all", "QUORUM, LOCAL_QUORUM or ALL, since less may miss rows"),
     "datacenter": (".+", "a name"),
+    # The lookahead refuses a timeout of 0.
     "timeout": (r"(?=.*[1-9])[0-9]{1,3}(\.[0-9]+)?", "a number of seconds, under 1000"),
     "tls": ("true|false", "true or false"),
     **dict.fromkeys(("ca_file", "cert_file", "key_file"), (".+", "a path")),
@@ -56,6 +57,7 @@ def parse_url(url: str, label: str) -> Url:
     if consistency == "LOCAL_QUORUM" and "datacenter" not in options:
         raise Refused(f"In the URL of {label}, LOCAL_QUORUM needs a datacenter, as in &datacenter=dc1.")
     tls = _tls(options, label)
+    # The URL has a password, and neither turns TLS on nor says tls=false.
     if parts[2] and not tls and "tls" not in options and not all(is_loopback(name) for name, _ in named):
         raise Refused(
             f"The URL of {label} would send its password unencrypted to another machine. Add tls=true to it or, if"

@@ -18,7 +18,8 @@ TEXTS = ("text", "varchar", "ascii")
 # The width in bytes of each element, for a vector of such numbers. A vector has no length before each element.
 VECTOR_WIDTHS = {"float": 4, "double": 8, "int": 4, "bigint": 8}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-# A decimal with a larger scale keeps its exponent, because twelve bytes can represent two billion zeros.
+# A decimal whose scale is larger than this is written with an exponent. In plain digits, a value of a few bytes could
+# have two billion zeros.
 _MOST_ZEROS = 1000
 
 
@@ -95,11 +96,13 @@ _SCALARS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(TEXTS, bytes.decode),
     **dict.fromkeys(INTEGER_BITS, _integer),
     "varint": _decimal_text,
+    # A decimal is its scale in four bytes, and then its digits as an integer.
     "decimal": lambda value: _decimal_text(value[4:], _integer(value[:4])),
     "float": lambda value: _shortest_decimals([value])[0].as_py(),
     "double": lambda value: struct.unpack(">d", value)[0],
     "boolean": lambda value: value != b"\0",
     "timestamp": lambda value: _EPOCH + timedelta(milliseconds=_integer(value)),
+    # A date is an unsigned number of days, in which 2**31 is 1970-01-01.
     "date": lambda value: str(date(1970, 1, 1) + timedelta(days=int.from_bytes(value) - 2**31)),
     "time": _time,
     "duration": _duration,
@@ -132,11 +135,13 @@ def _json(cql_type: CqlType, value: Any) -> str:
         width = VECTOR_WIDTHS[cql_type.parts[0].name]
         items = [_json(cql_type.parts[0], value[n : n + width]) for n in range(0, len(value), width)]
     else:
+        # A list, a set or a map starts with its size in four bytes. A map's keys and values alternate, as do its types.
         parts = cql_type.parts
         items = [_json(parts[n % len(parts)], element) for n, element in enumerate(_elements(value, 4))]
     if cql_type.name == "udt":
         pairs = zip(map(_json_literal, cql_type.field_names), items, strict=True)
     elif cql_type.name == "map":
+        # A key in JSON must be a string, so any other key is put in quotes.
         pairs = zip(
             (key if key.startswith('"') else _json_literal(key) for key in items[::2]), items[1::2], strict=True
         )
