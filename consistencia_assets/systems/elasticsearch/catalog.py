@@ -15,7 +15,7 @@ class Index:
     # The names that a search of this index uses: its own name, or its aliases, whose filters and routing then apply.
     read_by: tuple[str, ...]
     mappings: Json
-    # The definition of each alias that points to it.
+    # The definition of each alias that points to it and that a pattern matched.
     aliases: Json
     # The most hits that a reply may hold, and the most values that a query may list.
     page_size: int
@@ -73,7 +73,8 @@ def read_catalog(cluster: Cluster, patterns: Sequence[str], setting: str = "ELK_
     if found.get("data_streams"):
         raise SystemFault("elk", f"{setting} matches a data stream. Name only indices and aliases.")
     names = aliases | matched
-    # Exclusions are left out here, because an excluded index is still read through an alias that is not excluded.
+    # A pattern that starts with - excludes indices. Those patterns are left out here, because an excluded index is
+    # still read through an alias that is not excluded.
     included = [pattern for pattern in patterns if not pattern.startswith("-")]
     for name in included:
         if "*" not in name and name not in names:
@@ -81,6 +82,7 @@ def read_catalog(cluster: Cluster, patterns: Sequence[str], setting: str = "ELK_
     described = cluster.call(lambda es: es.indices.get(index=included)).body
 
     def describe(name: str) -> Index:
+        """The definition of one index, with only those of its aliases that the patterns matched."""
         if name not in described:  # A wildcard leaves out the closed indices of the aliases that it matches.
             raise _closed_error(name, setting)
         defined, settings = described[name].get("aliases", {}), described[name]["settings"]["index"]
@@ -104,9 +106,11 @@ def _read_by(index: str, aliases: Json, patterns: Sequence[str], *, is_matched: 
 
     `is_matched` says that a pattern matched the index itself, and not only one of its aliases.
     """
+    # These aliases show only some of the index's documents.
     limiting = [name for name, alias in aliases.items() if "filter" in alias or "search_routing" in alias]
     # The pattern `things-*` also matches the index `things-v2`. But if that index is behind the alias `things`, its
-    # readers see only what the alias lets through.
+    # readers see only what the alias lets through. An alias counts as in front of the index if a pattern is exactly its
+    # name, or if the index's name starts with it.
     in_front = {name for name in aliases if name in patterns or index.startswith(name)}
     if index not in patterns and in_front and in_front.issubset(limiting):
         return tuple(limiting)

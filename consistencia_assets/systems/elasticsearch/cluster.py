@@ -1,4 +1,7 @@
-"""The connection to Elasticsearch. It turns the client's errors into ours, and checks that a reply is complete."""
+"""The connection to Elasticsearch. It turns the client's errors into ours, and checks that a reply is complete.
+
+Settings and stored records call Elasticsearch `elk`.
+"""
 
 from __future__ import annotations
 
@@ -56,7 +59,7 @@ class Cluster:
 
     @cached_property
     def keeping_digits(self) -> Cluster:
-        """The same cluster, whose replies have `Digits` in place of floats. Such replies are slower to parse."""
+        """The same cluster, whose replies keep each float as its text, a `Digits`. Such replies are slower to parse."""
         from consistencia_assets.systems.elasticsearch.serializers import KeepingDigits
 
         return self._with_serializer(KeepingDigits())
@@ -112,6 +115,7 @@ class Cluster:
 
     def close(self) -> None:
         """Closes those connections that were opened, without opening the others."""
+        # A cached property is in `vars` only once it has been used.
         for opened in ("_client", "keeping_digits", "unparsed"):
             if opened in vars(self):
                 vars(self)[opened].close()
@@ -133,6 +137,7 @@ class Cluster:
         if not self._settings.elk_host:
             raise Refused("ELK_HOST is not set. Set it to the URL of Elasticsearch.")
         try:
+            # True lets a URL without a port have its scheme's usual one.
             return url_to_node_config(self._settings.elk_host.get_secret_value(), True)
         except ValueError:
             raise Refused("ELK_HOST is not a valid URL.") from None

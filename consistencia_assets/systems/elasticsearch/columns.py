@@ -1,7 +1,8 @@
 """Presents the fields of an index as the columns of a side: the kind of each, and its value in a document.
 
-A value is what `_source` holds, because doc values round a `float`, normalize a keyword and sort a list. Only a date is
-taken as the server has parsed it, because only the server knows every date format.
+An index has a value in two places: `_source` is the document's JSON as it was sent, and *doc values* are what the
+server made of each field. A value is taken from `_source`, because doc values round a `float`, normalize a keyword and
+sort a list. Only a date is taken as the server has parsed it, because only the server knows every date format.
 """
 
 import json
@@ -31,7 +32,8 @@ _KINDS: dict[str, Kind] = {
 # The types whose doc values hold what was written, unless the mapping has one of the `_ALTERING` options.
 _EXACT_IN_DOC_VALUES = (*INTEGER_BITS, *DATES, "double", "boolean", "keyword", "constant_keyword")
 _ALTERING = {"normalizer", "null_value", "ignore_above", "ignore_malformed"}
-# The date formats that keep only the day, and those that keep no fraction of a second.
+# The date formats that keep only the day, and those that keep no fraction of a second. The last alternative of each is
+# for a Java pattern such as yyyy-MM-dd, in which ss is the second, and S or n its fraction.
 _DAY_FORMAT = r"(strict_)?(date|basic_date|year_month_day)|[yuMd/.-]+"
 _SECOND_FORMAT = r"epoch_second|\w+_no_millis|\w+_minute_second|[^S]*ss[^Sn]*"
 # The texts that the server accepts for a boolean.
@@ -56,6 +58,7 @@ class Column:
     path: str
     # The field's own mapping. It is empty if the field is not mapped.
     mapping: Json
+    # Whether the index keeps the field in `_source`. If not, it is read from doc values.
     in_source: bool = True
     # Whether a plain query for its value finds the document.
     is_searchable: bool = False
@@ -63,7 +66,7 @@ class Column:
     def fetch_parameter(self, field: Field) -> tuple[str, Json] | None:
         """The search parameter, and its entry, that fetch a value which `_source` cannot give. None if `_source` can.
 
-        `field` is the side's field, as for `value`.
+        `field` is the side's field, which stands for this column in all of the side's indices.
         """
         if field.kind in ("timestamp", "date") and self.mapping:
             parameter = "docvalue_fields" if self.mapping.get("doc_values", True) else "fields"
@@ -78,6 +81,7 @@ class Column:
         """
         if self.path == "_id":
             return hit["_id"]
+        # These are the values that `fetch_parameter` asked for, if it asked for any.
         indexed = hit.get("fields", {}).get(self.path, ())
         if self.in_source:
             value = value_at(hit.get("_source"), self.path)
@@ -88,8 +92,10 @@ class Column:
         if field.kind == "json":
             return _as_json(value)
         if field.kind in ("timestamp", "date"):
+            # The document has a value, but the server has made no date of it, or several.
             if len(indexed) != 1:
                 raise Misfit
+            # The server gives milliseconds, which `scaleb` turns into nanoseconds.
             return _time_value(field, int(Decimal(indexed[0]).scaleb(6)))
         text = str(value) if isinstance(value, str) else _as_json(value)
         if field.kind != "boolean":
@@ -114,6 +120,7 @@ def columns_of(index: Index, sample: Sequence[Json]) -> Iterator[Column]:
         path = mapped[name]["path"] if is_alias else name
         mapping = mapped.get(path, {})
         field = _mapped_field(name, mapping)
+        # A constant keyword has its value in the mapping, so a document need not state it.
         in_source = is_in_source(index, path) and field.type_name != "constant_keyword"
         seen = [value for source in sample if (value := value_at(source, path)) is not None]
         if not (in_source or (_has_exact_doc_values(mapping) and not path.startswith(nested))):
@@ -121,7 +128,9 @@ def columns_of(index: Index, sample: Sequence[Json]) -> Iterator[Column]:
         elif seen and all(isinstance(value, list | dict) for value in seen):
             field = Field(name, "json", field.type_name if field.kind == "json" else f"a list of {field.type_name}")
         elif path.startswith(nested) and field.kind in ("timestamp", "date"):
+            # A search gives no doc values of a nested field, so its date is read as the text in `_source`.
             field = Field(name, "text", field.type_name)
+        # A field such as `address.city` is already compared as a part of the column `address`.
         is_part = "." in name and name not in index.mappings.get("properties", {})
         is_searchable = bool(mapping) and mapping.get("index", True) and not path.startswith(nested)
         yield Column(replace(field, only_if_named=is_alias or is_part), path, mapping, in_source, is_searchable)

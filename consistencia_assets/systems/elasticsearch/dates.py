@@ -13,11 +13,13 @@ from consistencia_assets.core.times import EPOCH, epoch_millis
 from consistencia_assets.core.window import Window
 from consistencia_assets.systems.elasticsearch.cluster import Json
 
-# Within these years the size of an epoch number tells its unit, since the ranges do not overlap.
+# An epoch number counts seconds, or fractions of them, since 1970. For a time within these years, the size of the
+# number tells its unit, since the ranges of the units do not overlap.
 EPOCH_YEARS = Window(datetime(1990, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC))
 # How many of each unit make a second.
 _UNITS = (1, 10**3, 10**6, 10**9)
 _NUMBER = r"^-?\d+(\.\d+)?([eE]\+?\d+)?$"
+# The groups are the date's separator, the character before the time, the seconds, their fraction and the zone.
 _ISO = re.compile(r"\d{4}([-/])\d\d\1\d\d(?:([T ])\d\d:\d\d(:\d\d)?(?:\.(\d+))?( ?(?:Z|UTC|[+-]\d\d(?::?\d\d)?))?)?")
 # A date, or a date and a time that stops at the minute.
 _WITHOUT_SECONDS = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{1,4}(?:[T ]\d\d?:\d\d(?!:).*)?")
@@ -44,7 +46,7 @@ def from_date_field(millis: pa.Array) -> pa.Array:
 def from_text(texts: pa.Array) -> pa.Array:
     """Parses epoch numbers in any unit, and ISO 8601, where a time without a zone is in UTC.
 
-    0, and a text without a digit, become NULL. Any other text raises UnreadableDate.
+    A text with no digit other than 0, such as 0000-00-00, becomes NULL. Any other text raises UnreadableDate.
     """
     texts = pc.utf8_trim_whitespace(texts)
     from_numbers = _epoch_micros(pc.if_else(pc.match_substring_regex(texts, _NUMBER), texts, None).cast(pa.float64()))
@@ -56,6 +58,7 @@ def from_text(texts: pa.Array) -> pa.Array:
 def keeps_seconds(date_format: str, examples: Sequence[str]) -> bool:
     """Whether a field holds times to the second, judged by its `format`, which may be empty, and some of its values."""
     coarse = list(map(_WITHOUT_SECONDS.fullmatch, examples))
+    # The format must allow seconds, as the default one does. Even then, the writer may be leaving them out.
     return bool(re.search("^$|ss|second|time|epoch|iso8601", date_format)) and not (coarse and all(coarse))
 
 
@@ -69,6 +72,7 @@ def writer_for(mapping: Json, example: object = None) -> Writer | None:
         same_shape = [writer for writer in formats if _shape(writer(_ANY_TIME)) == _shape(example)]
         if writer := (same_shape[0] if same_shape else _writer_like(example)):
             return writer
+        # The example cannot be imitated, and the mapping does not say what else the field's readers would accept.
         if not formats and not mapping.get("type", "").startswith("date"):
             return None
     if "format" in mapping:
@@ -90,7 +94,7 @@ def _epoch_micros(numbers: pa.Array) -> pa.Array:
 def _timestamps(micros: pa.Array) -> pa.Array:
     """Cuts microseconds to the millisecond, as an index keeps them.
 
-    They are rounded first, since a float may fall short.
+    They are rounded first, since a float that is just under a whole millisecond would be cut to the one before.
     """
     millis = pc.floor(pc.divide(pc.round(micros), 1000))
     return pc.multiply(millis.cast(pa.int64(), safe=False), 1000).cast(_TIMESTAMP)
@@ -143,8 +147,9 @@ def _format_writer(name: str) -> Writer | None:
 def _pattern_writer(pattern: str, offset: timedelta = timedelta()) -> Writer | None:
     """The writer for a Java date pattern, at an offset from UTC.
 
-    It is None if the pattern has a letter that we lack.
+    It is None if the pattern has a letter that is not in `_LETTERS`, other than S, which is a digit of a fraction.
     """
+    # A token is a text in quotes, a run of one letter, or any other character.
     tokens = [found[0] for found in re.finditer(r"'[^']*'|([A-Za-z])\1*|.", pattern)]
     if any(token.isalpha() and token not in _LETTERS and token[0] != "S" for token in tokens):
         return None

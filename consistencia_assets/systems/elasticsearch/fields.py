@@ -1,7 +1,8 @@
 """How to read and search one field of one index, according to the mapping of that index.
 
-Doc values are the cheapest to read, so a field uses them wherever they hold exactly what was written. Any other field
-is read from `_source`, the stored JSON of the document.
+*Doc values* are the server's own copy of each field, stored by column. They are the cheapest to read, so a field uses
+them wherever they hold exactly what was written. Any other field is read from `_source`, the stored JSON of the
+document. The invoice layers read in this way. `columns.py` does the same job for an index that is a `Side`.
 """
 
 import json
@@ -33,7 +34,7 @@ NUMBERS = ("byte", "short", "integer", "long", "unsigned_long", "double", "float
 
 @dataclass(frozen=True)
 class Field:
-    """A field that is read as text.
+    """A field that is read as text. It is not the `Field` of `systems/side.py`.
 
     Indices that map a field in the same way have equal Fields, and can be searched in one request.
     """
@@ -76,6 +77,7 @@ class TimeField(Field):
     format: str = ""
 
     def fetch_parameter(self, *, from_source: bool) -> tuple[str, object]:
+        """As for any field, but a date is asked for as milliseconds since 1970."""
         if self.type in DATES:  # Only the server knows every date format, so it converts the value.
             return "docvalue_fields" if self.doc_values else "fields", {"field": self.path, "format": "epoch_millis"}
         if self.type == "long" and self.doc_values:  # The format makes it text, like all other doc values.
@@ -83,6 +85,8 @@ class TimeField(Field):
         return super().fetch_parameter(from_source=from_source)
 
     def decode(self, texts: pa.Array, index: str) -> pa.Array:
+        """Parses the fetched texts into timestamps. It raises if one is not a time, and names `index` in the error."""
+        # `every_value` and `every_source_value` give several values as one JSON list.
         if self.is_value and pc.any(several := pc.starts_with(texts, "[")).as_py():
             times = self.decode(pc.if_else(several, None, texts), index)
             return pc.if_else(several, pa.scalar(_SEVERAL_TIMES, times.type), times)
@@ -107,7 +111,8 @@ class TimeField(Field):
             return -(-epoch_millis(moment) * scale // 1000)
 
         # A writer may have given the field seconds where it expects milliseconds, or the reverse. `decode` reads such
-        # values correctly, so the query must find them too.
+        # values correctly, so the query must find them too. The scale 1000 finds the correct values, 1 finds seconds
+        # that were taken for milliseconds, and 10**6 finds milliseconds that were taken for seconds.
         scales = (1000, 1, 10**6) if self.type == "date" and "epoch_second" in self.format else (1000, 1)
         bounds = [{"gte": bound(window.lower, scale), "lt": bound(window.end, scale)} for scale in scales]
         return any_of(*({"range": {self.searched: {**bound, "format": "epoch_millis"}}} for bound in bounds))
@@ -119,6 +124,7 @@ def text_field(index: Index, name: str, longest: int = 256) -> Field:
     `longest` is the length up to which a value must be found. A keyword leaves out values longer than `ignore_above`.
     """
     field, mapping = _locate(index, name)
+    # The field and its subfields, such as `name.keyword`, each index the same value in another form.
     forms = {field.path: mapping} | {f"{field.path}.{sub}": form for sub, form in mapping.get("fields", {}).items()}
     keywords = {
         path: form
@@ -126,7 +132,7 @@ def text_field(index: Index, name: str, longest: int = 256) -> Field:
         if form.get("type") in _KEYWORDS and form.get("ignore_above", longest) >= longest
     }
     # A normalizer may make different letters equal, such as Ñ and N, so its doc values are not exact. It does the same
-    # to a query, so a search is still safe.
+    # to a query, so a search still finds every document.
     exact = [path for path, form in keywords.items() if form.get("doc_values", True) and _is_as_written(form)]
     searched = [path for path in (*exact, *keywords) if keywords[path].get("index", True)]
     field = replace(field, doc_values=next(iter(exact), None), searched=next(iter(searched), None))
@@ -141,6 +147,7 @@ def time_field(index: Index, name: str) -> TimeField:
     if located.type in (*DATES, "long"):
         doc_values = located.path if mapping.get("doc_values", True) else None
     else:
+        # A time as text is under 40 characters long.
         doc_values = text_field(index, name, longest=40).doc_values
     # Text does not sort as its times do, and a number's unit is known only once it is read.
     searched = located.path if located.type in DATES and mapping.get("index", True) else None
@@ -172,9 +179,9 @@ def only_value(lists: pa.ListArray) -> pa.Array:
 
 
 def every_value(lists: pa.ListArray) -> pa.Array:
-    """Like `only_value`, but several values become one text that no single value equals.
+    """Each document's doc values as one text: NULL for none, the value for one, and a JSON list for several.
 
-    As NULL, they would match a NULL.
+    `only_value` gives NULL for several, which in a compared column would match a NULL on the other side.
     """
     several = pc.greater(pc.list_value_length(lists), 1)
     if not pc.any(several).as_py():
@@ -191,7 +198,7 @@ def source_value(source: Json, path: str) -> str | None:
 
 
 def every_source_value(source: Json, path: str) -> str | None:
-    """Like `source_value`, but several values, or an object, become one JSON text."""
+    """What a `_source` has at the path, as text: None, the single value, or JSON for several values or an object."""
     if type(value := source.get(path)) in (str, float, int):
         return str(value)
     return (
@@ -243,6 +250,7 @@ def _locate(index: Index, name: str) -> tuple[Field, Json]:
             f"In the index {index.name}, {path} is an object, where one value is needed."
             f" Map it as a single value, or leave the index out: add -{index.name} to ELK_INDICES.",
         )
+    # Such an index maps or refuses each new field, so a field that it does not map is in no document.
     maps_every_field = str(index.mappings.get("dynamic", True)).lower() in ("true", "strict")
     is_absent = not mapping and maps_every_field and index.mappings.get("enabled", True)
     return Field(name, path, mapping.get("type"), is_in_source(index, path), is_absent), mapping

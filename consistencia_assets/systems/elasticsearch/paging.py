@@ -1,6 +1,9 @@
 """Reads some fields of every document that a query matches. A read either is complete or raises.
 
-Each index is read from a snapshot, whose documents are counted first. The pages must add up to that count.
+Each index is read from a *snapshot*, which here is the server's frozen view of it: a point in time, or a scroll. The
+snapshot's documents are counted first, and the pages must add up to that count.
+
+A field is fetched from *doc values*, the server's copy of it by column, or from `_source`, the document's stored JSON.
 """
 
 import gc
@@ -69,6 +72,8 @@ class DocumentSelection:
     index: Index
     # None selects every document.
     query: Json | None
+    # The fields that identify a document, and the other fields to read. `Field.is_value` marks those among the latter
+    # that are compared with the other side.
     keys: tuple[Field, ...] = ()
     values: tuple[Field, ...] = ()
     # If this is given, it replaces `keys` and `values`, and decides the shape of the batches.
@@ -76,8 +81,8 @@ class DocumentSelection:
     # Whether to confirm in `_source` that a value is NULL. The doc values of a keyword leave out a text that is too
     # long.
     confirms_nulls: bool = False
-    # Further columns, each as its name and the path of a number or date field. The column holds the field's least
-    # value. These are fetched as sort keys, which costs the least.
+    # Further columns of integers, each as its name and the path of a number or date field, such as `_seq_no`. The
+    # column holds the field's least value in the document. These are fetched as sort keys, which costs the least.
     numbers: tuple[tuple[str, str], ...] = ()
 
 
@@ -160,7 +165,7 @@ class Snapshot(ABC):
 
     @abstractmethod
     def first_steps(self, total_of_all: int) -> list["Step[tuple[Snapshot, pa.RecordBatch]]"]:
-        """The first request for each connection that this snapshot will use. Each request schedules the next page.
+        """A step for each connection that this snapshot will use. A step fetches a page, and schedules the next.
 
         `total_of_all` is the number of documents in all the snapshots that are being read together.
         """
@@ -189,11 +194,12 @@ class PointInTime:
     def search(self, query: Json | None, by_id: str | None = None, **request: Any) -> Json:
         """Searches this view.
 
-        `by_id` is the id that the caller's previous reply gave, when several threads page at once.
+        The server may give the view a new id with any reply. When several threads page at once, each passes as `by_id`
+        the id from its own previous reply.
         """
         pit = {"id": by_id or self.id, "keep_alive": self._life}
         reply = self.cluster.search(pit=pit, query=search_in([self.index], query)["query"], **request)
-        self.id = reply.get("pit_id", pit["id"])  # Any reply may change the id.
+        self.id = reply.get("pit_id", pit["id"])
         return reply
 
     def count(self, query: Json | None, **request: Any) -> Json:
@@ -217,6 +223,7 @@ class PagedSnapshot(Snapshot):
         self.total = exact_total(pit.count(selection.query))
 
     def first_steps(self, total_of_all: int) -> list[Step[tuple[Snapshot, pa.RecordBatch]]]:
+        """A step for each slice, which is a share of the documents that the server pages separately."""
         if self.total <= self.size:
             return [partial(self._page, self.pit.id, {})]
         # A shard is split into slices only to use connections that would be idle. Slicing is cheap, but not free.
@@ -241,6 +248,7 @@ class PagedSnapshot(Snapshot):
         if batch.num_rows < self.size:
             return StepResult((self, batch))
         last = reply["hits"]["hits"][-1]["sort"]
+        # A custom reader's reply is plain JSON. Any other reply has its hits in Arrow.
         following = {**position, "search_after": last if self.selection.reader else last.as_py()}
         return StepResult((self, batch), [partial(self._page, pit, following)])
 
@@ -303,6 +311,8 @@ def _fetch(search: Callable[..., Json], selection: DocumentSelection) -> tuple[J
     """
     quick = _fetch_parameters(selection, from_source=False)
     keys = _fetch_parameters(replace(selection, values=()), from_source=False)
+    # The quick way is tried only if every key has doc values. Where the other fields have them too, `_none_` keeps the
+    # server from opening the stored documents at all.
     if not keys["source"] and "fields" not in keys:
         reply = search(**quick, **({} if quick["source"] or "fields" in quick else {"stored_fields": "_none_"}))
         batch = _batch_of(reply, selection, from_source=False)
@@ -319,7 +329,10 @@ def _fetch(search: Callable[..., Json], selection: DocumentSelection) -> tuple[J
 
 
 def _fetched_fields(selection: DocumentSelection, *, from_source: bool) -> Iterator[tuple[Field, str, Any]]:
-    """Each way in which a field is fetched: the field, the search parameter, and the entry in that parameter."""
+    """Each way in which a field is fetched: the field, the search parameter, and the entry in that parameter.
+
+    With `from_source`, a field that has doc values is fetched from `_source` too.
+    """
     for field in (*selection.keys, *selection.values):
         if field.doc_values or field.in_source:
             yield field, *(quick := field.fetch_parameter(from_source=False))

@@ -19,6 +19,7 @@ def sample_hits(cluster: Cluster, index: Index, fields: Sequence[Field]) -> list
 
 def is_in_any_document(cluster: Cluster, index: Index, field: Field) -> bool:
     """Whether a search finds a document with a value in the field. A template may map a field that no document has."""
+    # A field without a type is not mapped, so no search can find it.
     if not field.type:
         return False
     query = {"exists": {"field": field.doc_values or field.searched or field.path}}

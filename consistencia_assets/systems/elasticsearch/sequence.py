@@ -20,7 +20,8 @@ from consistencia_assets.systems.elasticsearch.paging import PointInTime
 from consistencia_assets.systems.elasticsearch.queries import all_of, any_of
 
 SEQ_NO = "_seq_no"
-# A shard is proved, or listed again, in parts of this many consecutive sequence numbers.
+# A shard is proved, or listed again, in *parts* of this many consecutive sequence numbers. The warehouse gives a part's
+# numbers as a bitmap in four integers of 60 bits.
 PART = 240
 # The most ranges in one query. A query may have at most 1,024 clauses.
 _MOST_RANGES = 500
@@ -38,7 +39,8 @@ class Mark:
     numbers older than the newest.
     """
 
-    # Each write is its sequence number, and a digest of its primary term and its document's `_id`.
+    # Each write is its sequence number, and a digest of its primary term and its document's `_id`. The primary term
+    # rises whenever another copy of the shard takes over its writes.
     writes: frozenset[tuple[int, str]]
 
 
@@ -71,6 +73,7 @@ def read_mark(shard: PointInTime) -> Mark | None:
     if not exact_total(reply):
         return None
     last, _ = max(newest := _writes_in(shard, reply))
+    # The ranges go back from the newest number and double in length. The last write of each joins the mark.
     ends = [last + 1, *(last + 1 - 2**power for power in range(last.bit_length())), 0]
     ranges = [{"from": lower, "to": end} for end, lower in pairwise(ends)]
     top = {"top_hits": {"size": 1, "_source": False, **_LAST_FIRST}}
@@ -119,6 +122,7 @@ def unproved_parts(shard: PointInTime, query: Json | None, held: Mapping[int, in
     found: Counter[int] = Counter()
     while some := list(islice(numbers, shard.index.page_size)):
         found.update(_count_by_part(shard, all_of(query, {"terms": {SEQ_NO: some}})))
+    # `bits & asked[part]` is the held numbers if those were searched for, and is 0 if the others were.
     proved = {part for part, bits in same_count.items() if found[part] == (bits & asked[part]).bit_count()}
     return sorted({*live, *held} - proved)
 

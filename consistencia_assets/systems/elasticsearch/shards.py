@@ -2,6 +2,9 @@
 
 A run stores a `ListedIndex` beside the documents that it has listed. The next run passes that to `open_shards`, and
 then needs to list only what `Shard.changes` matches. `sequence.py` has the proof that this misses nothing.
+
+The *kept rows* are the rows of the kept listing, one for each document. A `Mark` is a sample of a shard's writes, by
+which the next run recognizes that the shard still has the same history.
 """
 
 import secrets
@@ -59,6 +62,7 @@ class ListedIndex:
 class Shard:
     """A shard that is open at one point in time."""
 
+    # The server's frozen view of the shard, through which it is searched.
     pit: PointInTime
     dated_by: TimeField
     # What to remember of the shard for the next run.
@@ -73,7 +77,10 @@ class Shard:
         return self.dated_by.within(window)
 
     def changes(self, window: Window, kept_window: Window) -> Json | None:
-        """A query for what the kept rows lack: later writes, and the documents that are new to the window."""
+        """A query for what the kept rows lack: later writes, and the documents that are new to the window.
+
+        `kept_window` is the window of the run that stored the kept rows.
+        """
         if self.since is None:
             return self.within(window)
         new_to_the_window = none_of(self.within(kept_window))
@@ -104,6 +111,7 @@ def open_shards(
     openings: list[Callable[[], Shard]] = []
     for index_to_list in wanted:
         before = kept.get(index_to_list.index.name)
+        # If nothing at all is kept, as in a first run, no index needs a reason of its own.
         if kept and (reason := _why_useless(before, index_to_list)):
             reasons[index_to_list.index.name], before = reason, None
         for number in range(int(index_to_list.index.settings["number_of_shards"])):
@@ -144,7 +152,9 @@ def _open_shard(
     """Opens one shard. It keeps its `earlier` id if it still has the same history, and otherwise gets a new one."""
     pit = PointInTime(cluster, wanted.index, stack, number)
     mark = sequence.read_mark(pit)
+    # 63 bits fit in the warehouse's INT64.
     afresh = ListedShard(secrets.randbits(63), mark)
+    # No kept row is of use if the shard is empty now, has no kept listing, or was empty when it was last listed.
     if not (mark and earlier and earlier.mark):
         return Shard(pit, wanted.dated_by, afresh, since=None)
     if (since := sequence.same_up_to(pit, earlier.mark)) is None:

@@ -66,6 +66,7 @@ class IndexSide(StreamedSide):
         return ",".join(self._patterns)
 
     def fields(self, systems: Systems) -> Sequence[Field]:
+        """A column for each field that the mapping of some index, or a sample of its documents, has."""
         by_name, cluster = defaultdict(list), systems.elk.keeping_digits
         for _, columns in self._indices_with_columns(cluster, self._read_catalog(cluster)):
             for name, column in columns.items():
@@ -90,7 +91,7 @@ class IndexSide(StreamedSide):
         """Searches for the keys, or reads every document if a search could miss one.
 
         A uuid is searched for in lower case and in upper case, so one in mixed case is found only by reading
-        everything.
+        everything. Without a `first_read`, nothing shows that the index has no such uuid.
         """
         uuids = [f"c{n}" for n, one in enumerate(selection.columns[: selection.key_size]) if one.compared_as == "uuid"]
         if keys is not None and uuids and (first_read is None or _has_mixed_case(work, first_read, uuids)):
@@ -98,8 +99,8 @@ class IndexSide(StreamedSide):
         return super().look_up(systems, work, name, selection, keys, first_read)
 
     def batches(self, systems: Systems, selection: Selection, keys: pa.Table | None = None) -> Iterator[pa.RecordBatch]:
-        """Streams each index from its own snapshot or, with `keys`, searches for them wherever that finds them all."""
-        cluster, listed = systems.elk.keeping_digits, []
+        """Streams each index as it was at one moment or, with `keys`, searches for them if that finds them all."""
+        cluster, to_read_in_full = systems.elk.keeping_digits, []
         catalog = self._read_catalog(cluster)
         seen: set[str] = set()
         for index, columns in self._indices_with_columns(cluster, catalog):
@@ -111,8 +112,8 @@ class IndexSide(StreamedSide):
             if keys is not None and (search := reader.search_for(keys)):
                 yield from reader.find(cluster, search, self._filters)
             else:
-                listed.append(reader.select(*self._filters, *reader.in_window()))
-        with closing(paging.read_all(cluster, listed)) as pages:
+                to_read_in_full.append(reader.select(*self._filters, *reader.in_window()))
+        with closing(paging.read_all(cluster, to_read_in_full)) as pages:
             yield from (batch for _, batch in pages)
         catalog.require_unchanged(cluster)
         if keys is None:
@@ -193,6 +194,7 @@ class _IndexReader:
         # The end is a day later, because a time may be compared as its day or as its whole second.
         bounds |= {"lt": epoch_millis(window.end) + 86_400_000} if window.has_end else {}
         wanted: list[Json] = []
+        # A document is wanted if any of these columns is in the window, or if the column that dates it is empty.
         for position in self.selection.times:
             column, field = self.columns[position], self.selection.columns[position].field
             is_a_date = column and column.mapping.get("type") in DATES and field.kind in ("timestamp", "date")
@@ -219,6 +221,7 @@ class _IndexReader:
     def find(self, cluster: Cluster, search: _KeySearch, filters: Sequence[Json]) -> Iterator[pa.RecordBatch]:
         """Streams the documents that have one of the search's values and match the filters, each of them once."""
         is_uuid = self.selection.columns[search.position].compared_as == "uuid"
+        # A query may list `page_size` values, and a uuid is listed in both cases.
         size = max(self.index.page_size // 2, 1)
         for start in range(0, len(search.values), size):
             values = search.values[start : start + size]
@@ -240,6 +243,7 @@ class _IndexReader:
         if selected.compared_as == "uuid" and not all(map(str.isascii, values)):
             return None
         if column.path == "_id":
+            # An empty text is no valid `_id` to search for.
             return "_id" if all(values) else None
         # A key that is a JSON list or object is not indexed as one term.
         if any(value.startswith(("[", "{")) for value in values):
@@ -248,6 +252,7 @@ class _IndexReader:
             fit = (re.fullmatch(r"-?[0-9]{1,19}", value) and abs(int(value)) < 2 ** (bits - 1) for value in values)
             return column.path if all(fit) else None
         if column.mapping.get("type") in ("keyword", "text"):
+            # `searched` is the path of a keyword that indexes values as long as the longest of these, or None.
             return text_field(
                 self.index, column.path, max((len(value.encode()) for value in values), default=0)
             ).searched
@@ -291,6 +296,7 @@ def _value(column: Column, field: Field, hit: Json) -> Any:
 def _plain_number(number: str | None) -> str | None:
     """The number without leading or trailing zeros or an exponent. To the index, "007" and 7.0 are both the key 7."""
     with suppress(ArithmeticError):
+        # No numeric type of an index reaches 1e400, and a larger exponent could take gigabytes to write out.
         if number and abs((value := Decimal(number)).adjusted()) < 400:
             text = f"{value:f}"
             return text.rstrip("0").rstrip(".") if "." in text else text
