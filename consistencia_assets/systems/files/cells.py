@@ -1,6 +1,7 @@
 """The cells of a CSV or a sheet. They are parsed and checked once, and then kept in an anonymous temporary file.
 
-The kind of a column is known only after its last cell, so no row can be given out during the first pass over the file.
+The kind of a column is known only after its last cell, so no row can be given out while the file is being parsed.
+A *grid* is a table that is still to be parsed, and it gives its rows in *blocks*, which hold some rows by column.
 """
 
 import pickle
@@ -85,8 +86,10 @@ class Cells:
         """Reads the grid to its end. With `reads_ahead`, a second thread parses while this one checks."""
         self.place, self.expected = grid.place, expected
         self.header_line, self.rows_above_header = grid.header.line, grid.rows_above_header
+        # `title` has the texts above an attachment's header, and `other_sheets` counts the sheets that are not read.
         self.title, self.other_sheets = grid.header.title, grid.other_sheets
         self.implies_decimal_point = grid.implies_decimal_point
+        # The spool is the temporary file, which holds the pickled blocks.
         self._spool, self._lock = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY), Lock()  # noqa: SIM115
         weakref.finalize(self, self._spool.close)
         # The offset in the spool at which each block starts.
@@ -107,6 +110,7 @@ class Cells:
                 continue  # A column with no name and no value is only a margin.
             column = profile.as_field(name or f"column_{n + 1}", grid.time_digits)
             first = by_name.setdefault(unicodedata.normalize("NFC", column.name), column)
+            # The name is repeated. In an attachment it can only be an undeclared column's, which is never read.
             if first is not column and not expected:
                 # The name is foreign text, because in a file that has lost its header, the names are values.
                 named = foreign(f"are named {column.name}", "have the same name")
@@ -127,12 +131,13 @@ class Cells:
         rows = 0
         for block in blocks:
             errors = {**block.errors, **errors}
-            for n in block.numbers:
+            # These columns have numbers with a fraction that a sheet stores as floats.
+            for n in block.sheet_fractions:
                 profiles[n].has_sheet_fractions = True
-            plain = {n: profile.add(block.columns[n]) for n, profile in enumerate(profiles)}
+            formatted_as = {n: profile.add(block.columns[n]) for n, profile in enumerate(profiles)}
             self._starts.append(self._spool.tell())
-            pickle.dump(replace(block, plain=plain), self._spool, pickle.HIGHEST_PROTOCOL)
-            rows += len(block.lines) + len(block.set_aside)
+            pickle.dump(replace(block, formatted_as=formatted_as), self._spool, pickle.HIGHEST_PROTOCOL)
+            rows += len(block.lines) + len(block.malformed_rows)
             if self.expected and rows * len(profiles) > self.expected.most_cells:
                 raise Unreadable(self.place, f"it is over the limit of {self.expected.most_cells:,} cells. Split it.")
             progress(f"Checking {in_full(self.place)}", rows, None)
@@ -177,7 +182,7 @@ class _ColumnProfile:
 
     # The kind that the column is declared to have, if any. It saves trying every format, which is most of a small
     # file's cost.
-    expected: Kind | None
+    declared_kind: Kind | None
     # The kind of each block of cells so far.
     kinds: set[Kind] = field(default_factory=set)
     has_leading_zeros: bool = False
@@ -196,12 +201,16 @@ class _ColumnProfile:
         if cells.null_count == len(cells):
             return None
         text = join_cells(cells)
-        # Each regular expression runs only after a much cheaper search for a few bytes.
+        # `text` has the byte 0xFF before and after each cell, and EDGE is the pattern for that byte. Each regular
+        # expression runs only after a much cheaper search for a few bytes: here, for a 0 that starts a cell or follows
+        # a space.
         if b"\xff0" in text or b" 0" in text:
             self.has_leading_zeros |= matches(text, rf"{EDGE} *0\d+(?:[.,]\d+)? *{EDGE}")
+        # Some cell has a time of day, so find the longest fraction of a second.
         if b":" in text and matches(text, r"\d:\d\d"):
             while self.digits < 9 and matches(text, rf":\d\d[.,]\d{{{self.digits + 1}}}"):
                 self.digits += 1
+        # PLAIN has the pattern of each kind's standard format.
         if plain := next((kind for kind, pattern in PLAIN.items() if all_match(text, pattern)), None):
             self.kinds.add(plain)
         else:
@@ -209,7 +218,8 @@ class _ColumnProfile:
             signs = {sign: sign.encode() for sign in CURRENCY_SIGNS}
             self.currency_signs |= {sign for sign, encoded in signs.items() if encoded[:1] in text and encoded in text}
             if self._cell_kind != "text" and len(filled := trim_cells(cells).drop_null()):
-                self.kinds.add(self.expected or common_kind(filled))
+                self.kinds.add(self.declared_kind or common_kind(filled))
+        # 1.234 has the standard format, but may mean 1234, so it must still be interpreted.
         return None if plain == "decimal" and matches(text, f"{EDGE}{MAY_BE_THOUSANDS}{EDGE}") else plain
 
     def as_field(self, name: str, time_digits: int) -> Field:
@@ -234,7 +244,8 @@ class _ColumnProfile:
     def _cell_kind(self) -> Kind | None:
         """The one kind of all the cells so far, or None if they are all empty.
 
-        Dates among timestamps count as timestamps.
+        Dates among timestamps count as timestamps. A mix of other kinds is text, and so is a column with a number such
+        as 007, which is a code.
         """
         kinds = self.kinds - {"date"} if "timestamp" in self.kinds else self.kinds
         return "text" if len(kinds) > 1 or self.has_leading_zeros else next(iter(kinds), None)

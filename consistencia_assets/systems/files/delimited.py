@@ -21,7 +21,7 @@ from consistencia_assets.systems.files.patterns import matches
 from consistencia_assets.systems.files.quoting import has_quoting, well_quoted_pattern
 from consistencia_assets.systems.files.rows import Block, Grid, Row, find_header, in_blocks, require_header
 
-# Mexico's tax office separates with ~. That is taken for the separator only if the header has none of these.
+# The usual separators. Mexico's tax office uses ~, which counts only if the header has none of these.
 _SEPARATORS = ",;\t|"
 _ENCODINGS = ("utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be")
 _LONGEST_LINE = 16_000_000
@@ -38,7 +38,8 @@ def read_delimited(
 ) -> Grid:
     """Works out the file's encoding, separator, quoting and header, and returns a Grid that parses the rest on demand.
 
-    `name` names the file in messages. `is_packed` says that it is compressed with gzip.
+    `name` names the file in messages. `is_packed` says that it is compressed with gzip. `expected` is given only for a
+    mail's attachment, and has the columns that its feed declares.
     """
     packed = file.seek(0, 2) if is_packed else None
     file.seek(0)
@@ -54,6 +55,7 @@ def read_delimited(
     separator = declared[1] if declared else _detect_separator(sample, expected, separator)
     reader = _CsvReader(name, text, separator, _is_spaced(sample, separator), expected)
     first_line = 1 if declared else 0
+    # The quotes may be only part of the text, as in `"EL PATO" SA`. The file is then read with no quoting.
     if has_quotes and not reader.is_spaced:
         unquoted = replace(reader, quoting=csv.QUOTE_NONE)
         header = find_header(unquoted.rows_after(first_line), expected)[0]
@@ -62,8 +64,8 @@ def read_delimited(
     header, above, _ = find_header(reader.rows_after(first_line), expected)
     header = require_header(name, header, expected)
     blocks = reader.blocks(header)
-    # A mail feed leaves such cells alone. It has stored them as they are written, and its proof would find them
-    # changed.
+    # A cell such as ="00123" is unwrapped, except in an attachment. Mail feeds have stored such cells as they are
+    # written, so their proofs would find them changed.
     if has_quotes and not expected:
         blocks = map(_without_text_formulas, blocks)
     return Grid(name, header, above, blocks, implies_decimal_point=separator == ",", time_digits=6)
@@ -89,7 +91,7 @@ def _survey(name: str, data: IO[bytes], packed: int | None, most: int) -> tuple[
 def _detect_encoding(name: str, data: IO[bytes], start: int | None) -> str:
     """The file's encoding, judged by the bytes from the offset `start` on.
 
-    None there means that the file is all ASCII.
+    `start` is None for a file that is all ASCII.
     """
     data.seek(start or 0)
     sample = data.read(_ENCODING_SAMPLE)
@@ -207,6 +209,8 @@ class _CsvReader:
 
         Arrow silently accepts a quote that is never closed, so the quotes are checked first.
         """
+        # Arrow cannot skip a space after each separator, needs a separator of one byte, and would drop a byte order
+        # mark that starts the chunk.
         if self.is_spaced or not self.separator.isascii() or chunk.startswith("\ufeff"):
             return None
         try:
@@ -231,6 +235,7 @@ class _CsvReader:
         except (UnicodeEncodeError, pa.ArrowInvalid):
             return None
         columns = [column.combine_chunks() for column in table.columns]
+        # `header.width` ends at the last column that has a name. A value beyond it, or an empty row, is irregular.
         if any(column.null_count < len(column) for column in columns[header.width :]) or _has_empty_row(columns):
             return None
         starts = _start_lines(columns, self.lines_read + 1)
@@ -240,7 +245,7 @@ class _CsvReader:
     def _parse_row_by_row(self, chunk: str, header: Row) -> Iterator[Row]:
         """The rows that start in the chunk, of which the last may end beyond it.
 
-        A row that is too short gets a `problem`.
+        A row that is too short gets a `problem`, unless it is blank.
         """
         lines, width = io.StringIO(chunk, newline=""), header.width
         for row in self._rows(chain(lines, self._lines())):
@@ -295,6 +300,7 @@ def _without_text_formulas(block: Block) -> Block:
 
 def _start_lines(columns: Sequence[pa.Array], first: int) -> Sequence[int]:
     """The line on which each row starts, and then the line after the last row. `first` is the line of the first row."""
+    # Arrow's third buffer has the bytes of all of a column's cells, one after another.
     texts = (column.buffers()[2].to_pybytes() for column in columns)
     multiline = [column for column, text in zip(columns, texts, strict=True) if b"\n" in text or b"\r" in text]
     if not multiline:

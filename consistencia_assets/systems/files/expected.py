@@ -28,6 +28,7 @@ class Expected:
         A cell matches in any letter case. If none does, accents and the signs between words are ignored too.
         """
         exact, loose = list(map(fold_name, header)), list(map(_loose_name, header))
+        # A cell that is exactly one expected name must not also match another loosely.
         taken = set(map(fold_name, self.columns))
         return {
             name: [n for n, cell in enumerate(exact) if cell == fold_name(name)]

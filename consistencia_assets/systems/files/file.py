@@ -90,11 +90,12 @@ class File(StreamedSide):
         keys: pa.Table | None,
         first_read: Relation | None,
     ) -> Relation:
-        """Reads the whole file, unless it has not changed since `first_read`."""
+        """Every row of the file that `where` keeps. If the file is as it was for `first_read`, that is returned."""
         version = self._version()
         if isinstance(first_read, _FileRows) and first_read.file_version == version:
             return first_read
         if self.where:
+            # The condition runs in the warehouse, so the columns that it names are loaded too, and are then dropped.
             wider = with_columns_of(self.where, selection, self.fields(systems), self.label)
             loaded = super().look_up(systems, work, name, wider, keys, None)
             rows = filter_rows(work, loaded, self.where, wider, len(selection.columns))
@@ -120,6 +121,7 @@ class File(StreamedSide):
             self._cells.clear()
             cells = read_cells(file, str(self.path), self.sheet, systems.progress, separator=self.separator)
             self._cells[version] = cells
+            # `place` is the file's name, followed by the sheet's if the workbook has several.
             if in_full(cells.place).casefold() != self.label.casefold() and not self.sheet:
                 systems.announce(f"Reading {cells.place}, the only sheet that shows a table.")
             if cells.header_line > 1:

@@ -27,9 +27,12 @@ _MOST_SHRINKAGE = 300
 # A file that unpacks to no more than this is accepted at any ratio.
 _ALWAYS_UNPACKED = 100 * 10**6
 
-# The bytes that each format starts with.
+# The bytes that each format starts with. Parquet's own mark is PAR1, with which a CSV could start too, so the control
+# character that follows it is included.
 _SIGNATURES: dict[bytes, Format] = {b"\x1f\x8b": "gzip", b"PK\x03\x04": "xlsx", b"PAR1\x15": "parquet"}
+# A file with no known signature is taken for a CSV, unless it has one of these suffixes.
 _BY_SUFFIX: dict[str, Format] = {".parquet": "parquet", ".pq": "parquet"}
+# The start of an .xls, and also of an .xlsx that is encrypted.
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 
 

@@ -110,10 +110,12 @@ def _convert(values: pa.Array, field: Field) -> pa.Array:
             counts, digits = values.cast(pa.int64()).to_pylist(), _DIGITS[values.type.unit]
             return pa.array([None if count is None else _duration_text(count, digits) for count in counts], pa.string())
         case "timestamp" if field.digits > 6:
+            # A TIMESTAMP keeps only six digits, so this is read as text. The view drops the zone, which leaves UTC.
             return values.view(pa.timestamp("ns")).cast(pa.string())
         case "decimal":
             return _without_exponents(values.cast(pa.string()))
         case "json" if not types.is_nested(values.type):
+            # Arrow's JSON extension, which is stored as text already.
             return values.storage
         case "json":
             stored = values.type

@@ -1,4 +1,7 @@
-"""Parses numbers, dates, times and booleans as people write them, into one standard format for each kind."""
+"""Parses numbers, dates, times and booleans as people write them, into one standard format for each kind.
+
+A *convention* is a choice that changes what a cell means: the decimal mark in 1.234, or the order in 01/02/2026.
+"""
 
 import re
 from collections.abc import Callable, Mapping
@@ -33,8 +36,10 @@ PLAIN: dict[Kind, str] = {
 MAY_BE_THOUSANDS = r"-?[1-9]\d{0,2}\.\d{3}"
 CURRENCY_SIGNS = "$€£¥"
 
+# The words for each boolean, in English and Spanish.
 _WORDS = {"true": "true verdadero cierto yes sí si", "false": "false falso no"}
-# These count as booleans only when they are compared with booleans. By itself, a column of F may be anything.
+# These count as booleans only when they are compared with booleans. By itself, a column of F may be anything. v and s
+# are short for verdadero and sí.
 _SIGNS = {"true": "t v y s 1 1.0", "false": "f n 0 0.0"}
 # The names of each month, in English and Spanish.
 _MONTHS = (
@@ -50,6 +55,7 @@ _MONTH_NUMBERS = {
 # The plain space, and the two no-break spaces that programs put inside numbers and times.
 _SPACES = " \u00a0\u202f"
 # A currency sign before the number or after it, or a percent sign. A minus or a bracket may stand outside either.
+# The four groups together are the cell without its currency or percent sign.
 _WITH_UNIT = rf"^(?:([-+(]?)[{CURRENCY_SIGNS}][{_SPACES}]*(.*)|(.*?)[{_SPACES}]*[%{CURRENCY_SIGNS}]([-)]?))$"
 # `half` is AM or PM.
 _TIME = rf"(?P<clock>\d\d?:\d\d(?::\d\d)?)(?P<fraction>[.,]\d+)?[{_SPACES}]?(?P<half>[ap]\.?[{_SPACES}]?m\.?)?"
@@ -127,8 +133,8 @@ def _parse_with_mark(cells: pa.Array, mark: str, other: str) -> pa.Array:
     integer_part = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{groupings}]\d{{3}})+)"
     pattern = rf"(?i)^-?(?:(?:{integer_part}(?:[{mark}]\d+)?|[{mark}]\d+)(?:e[+-]?\d{{1,3}})?|inf(?:inity)?|nan)$"
     numbers = pc.if_else(pc.match_substring_regex(cells, pattern), cells, None)
+    # Arrow's third buffer has the bytes of all the cells. A replacement is skipped unless they have that separator.
     data = bytes(numbers.buffers()[2] or b"")
-    # A replacement is skipped unless the raw bytes of the column have that separator at all.
     for grouping in groupings:
         numbers = pc.replace_substring(numbers, grouping, "") if grouping.encode() in data else numbers
     return numbers if mark == "." else pc.replace_substring(numbers, mark, ".")
@@ -160,6 +166,7 @@ def _map_distinct(cells: pa.Array, convert: Callable[[str], str | None]) -> pa.A
 
 def _parse_day(order: DateOrder, text: str) -> str | None:
     """The date as YYYY-MM-DD, or None if the text is no date. `order` decides a text such as 01/02/2026."""
+    # Spanish writes `27 de julio del 2026`.
     text = re.sub(r" del? ", " ", text.lower())
     if found := re.fullmatch(r"(\d{4})([-/.])(\d\d?)\2(\d\d?)", text):
         year, _, month, day = found.groups()
@@ -186,6 +193,7 @@ def _parse_clock(text: str) -> str | None:
     clock, _, half = text.partition(" ")
     if not clock:
         return None
+    # The added :0 gives the seconds of a time that has none.
     hour, minute, second, *_ = map(int, f"{clock}:0".split(":"))
     if hour > (12 if half else 23) or max(minute, second) > 59:
         return None

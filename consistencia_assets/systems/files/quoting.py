@@ -33,7 +33,7 @@ def well_quoted_pattern(separator: str, *, across_lines: bool = True) -> str:
 def has_quoting(name: str, separator: str, header: Row, chunks: Iterable[str]) -> bool:
     """Whether the file's quotes enclose cells. It raises if the evidence points both ways.
 
-    It splits each line at every separator, and weighs the cells that are wrapped in quotes against the strays, which
+    It splits each line at every separator, and weighs the cells that are wrapped in quotes against the *strays*, which
     start with a quote and are not wrapped. `header` was split in the same way. `chunks` have the lines below it, and
     each ends where a line does.
     """
@@ -55,6 +55,7 @@ def has_quoting(name: str, separator: str, header: Row, chunks: Iterable[str]) -
             line += 1
             row = Row(line, text.rstrip("\r\n").split(separator))
             starting = [cell for cell in row.cells if cell.startswith('"')]
+            # `row.width` counts the cells up to the last that is not blank, so it is 0 for a blank line.
             if not (row.width and (starting or opened)):
                 continue
             # A line that does not fit the header must be part of a quoted cell. In a narrow table, such a part may fit
@@ -72,6 +73,8 @@ def has_quoting(name: str, separator: str, header: Row, chunks: Iterable[str]) -
                 strays, first_stray = strays + 1, first_stray or line
                 if _UNCLOSED.fullmatch(cell):
                     opened, is_any_unclosed = line, True
+    # A stray is a mistake, and not text, in a file that clearly quotes: one with over twice as many wrapped cells as
+    # strays, and with more than one wrapped cell for every two lines.
     is_mostly_wrapped = wrapped > max(2 * strays, (line - header.line) / 2)
     if strays and (is_mostly_wrapped or (is_any_unclosed and separator in _NEED_QUOTING)):
         raise Unreadable(

@@ -1,7 +1,9 @@
 """Reformats a file's cells into the standard format of the kind that they are compared as.
 
 Some cells can be read in two ways, such as 1.234 or 01/02/2026. Those are never guessed: the file or the user must show
-which convention holds.
+which *convention* holds, meaning which decimal mark, or which order of day and month.
+
+`cells.expected` is set only for the attachment of a mail feed, for which some rules differ.
 """
 
 from dataclasses import dataclass, field
@@ -45,11 +47,16 @@ class Reformatter:
         """
         position = self.cells.positions[column]
         cells = block.columns[position]
-        # A mail feed does not round. It has stored its attachments' text with every digit, and its proof would find
-        # that changed.
-        if kind == "text" and position in block.numbers and not self.cells.expected:
-            return round_as_a_sheet_shows(cells, block.numbers[position])
-        if kind not in PLAIN or cells.null_count == len(cells) or block.plain[position] in _compatible_kinds(kind):
+        # A float of a sheet that is compared as text is rounded to what the sheet shows. A mail feed does not round: it
+        # has stored its attachments' text with every digit, and its proof would find that changed.
+        if kind == "text" and position in block.sheet_fractions and not self.cells.expected:
+            return round_as_a_sheet_shows(cells, block.sheet_fractions[position])
+        # There is nothing to do if the kind has no standard format, or if the cells are empty or have it already.
+        if (
+            kind not in PLAIN
+            or cells.null_count == len(cells)
+            or block.formatted_as[position] in _compatible_kinds(kind)
+        ):
             return cells
         ways = self._interpretations(block, column, kind)
         reformatted = pc.coalesce(*ways.values())
@@ -61,6 +68,7 @@ class Reformatter:
                 raise self._ambiguity_error(block, column, kind, ways, row)
             reformatted = pc.coalesce(ways[convention], reformatted)
         filled = pc.if_else(pc.is_null(trim_cells(cells)), None, cells)
+        # In a column of numbers, only one such as 20260727 can be read as a date. Any other is refused.
         if kind in _DATES and column.cell_kind == "decimal" and (row := _first_number(filled, reformatted)) >= 0:
             raise Unreadable(
                 self.cells.place,
@@ -80,8 +88,8 @@ class Reformatter:
             cells = pc.if_else(is_no_number, None, cells) if is_no_number.true_count else cells
         ways = interpret(compact_dates(cells) if kind in _DATES and column.cell_kind == "decimal" else cells, kind)
         # A number that a sheet stores as a number has a decimal point under either convention.
-        if kind == "decimal" and position in block.numbers:
-            return {way: pc.if_else(block.numbers[position], cells, read) for way, read in ways.items()}
+        if kind == "decimal" and position in block.sheet_fractions:
+            return {way: pc.if_else(block.sheet_fractions[position], cells, read) for way, read in ways.items()}
         return ways
 
     def _convention(self, column: Field, kind: Kind, *, has_commas: bool) -> Convention | None:
@@ -96,6 +104,7 @@ class Reformatter:
             return given
         others = [other for other in self.cells.fields if other.cell_kind in _compatible_kinds(kind)]
         shown = shown.union(*(self._conventions_needed_by(other, kind) for other in others))
+        # A CSV that is separated by commas suggests a decimal point, but that does not settle a cell like 1,234.
         if kind == "decimal" and self.cells.implies_decimal_point and not has_commas:
             shown.add("point")
         return next(iter(shown)) if len(shown) == 1 else None
@@ -106,6 +115,7 @@ class Reformatter:
             shown = self._evidence[column, kind] = set()
             for block in self.cells.blocks():
                 ways = self._interpretations(block, column, kind)
+                # No convention parses this many cells. If one convention fails on more, some cell needs the other.
                 unread = pc.coalesce(*ways.values()).null_count
                 shown |= {way for way in ways for other in ways if other != way and ways[other].null_count > unread}
         return self._evidence[column, kind]

@@ -1,4 +1,7 @@
-"""What a CSV and a sheet have in common: rows of text, with a header somewhere near the top."""
+"""What a CSV and a sheet have in common: rows of text, with a header somewhere near the top.
+
+`expected` is given only for a mail's attachment. It has the columns that the mail feed declares.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -15,7 +18,7 @@ from consistencia_assets.systems.side import Kind
 # The header must be among this many of the first rows that have content.
 _ROWS_SAMPLED = 50
 _CELLS_IN_A_BLOCK = 200_000
-_LETTERS_IN_A_BLOCK = 16_000_000
+_CHARACTERS_IN_A_BLOCK = 16_000_000
 # A cell that looks like a number, a date or a time, and so is unlikely to be a column's name.
 _VALUE = re.compile(r"[-+$(]?\d[\d\s.,:/TZ+)-]*")
 
@@ -69,11 +72,12 @@ class Block:
     lines: Sequence[int]
     columns: Sequence[pa.Array]
     # For the position of each column that has a NumberCell, a mask of those cells.
-    numbers: Mapping[int, pa.Array] = field(default_factory=dict)
-    # For each column's position, the kind in whose standard format all its cells already are, if there is one.
-    plain: Mapping[int, Kind | None] = field(default_factory=dict)
-    # The rows that have a `problem`. Their cells are not in `columns`.
-    set_aside: Sequence[Row] = ()
+    sheet_fractions: Mapping[int, pa.Array] = field(default_factory=dict)
+    # For each column's position, the kind whose standard format (`parsing.PLAIN`) all its cells already have, or None.
+    formatted_as: Mapping[int, Kind | None] = field(default_factory=dict)
+    # The rows that have a `problem`, such as too many cells. They are not in `lines` or `columns`. Only a mail's
+    # attachment has any, because in any other file such a row raises.
+    malformed_rows: Sequence[Row] = ()
     # For the position of each column that has a BrokenCell, the error of the first.
     errors: Mapping[int, CellError] = field(default_factory=dict)
 
@@ -103,6 +107,7 @@ def find_header(rows: Iterator[Row], expected: Expected | None = None) -> tuple[
     names. It is None if no row has content.
     """
     if expected:
+        # The rows so far, each with the number of expected names that it lacks.
         lacking: list[tuple[int, Row]] = []
         for row in islice((row for row in rows if row.width), _ROWS_SAMPLED):
             if not (names := expected.missing_from(row.cells)):
@@ -130,10 +135,10 @@ def require_header(place: str, header: Row | None, expected: Expected | None) ->
 def in_blocks(place: str, header: Row, rows: Iterable[Row], expected: Expected | None) -> Iterator[Block]:
     """Groups the rows into blocks, without the empty ones. Each row must be as wide as the header, or have a `problem`.
 
-    A row with a problem, or with too many cells, raises. With `expected`, it is set aside in its block instead.
+    A row with a problem, or with too many cells, raises. With `expected`, it goes to `Block.malformed_rows` instead.
     """
     held: list[Row] = []
-    width, letters = header.width, 0
+    width, characters = header.width, 0
     for row in rows:
         if not (text := "".join(row.cells)).strip():
             continue
@@ -145,36 +150,40 @@ def in_blocks(place: str, header: Row, rows: Iterable[Row], expected: Expected |
         if row.problem and not expected:
             raise Unreadable(place, row.problem, line=row.line)
         held.append(row)
-        letters += len(text)
-        if len(held) * width >= _CELLS_IN_A_BLOCK or letters >= _LETTERS_IN_A_BLOCK:
+        characters += len(text)
+        if len(held) * width >= _CELLS_IN_A_BLOCK or characters >= _CHARACTERS_IN_A_BLOCK:
             yield _as_block(held, width)
-            held, letters = [], 0
+            held, characters = [], 0
     if held:
         yield _as_block(held, width)
 
 
 def _as_block(rows: Sequence[Row], width: int) -> Block:
     """Turns the first `width` cells of the rows into columns."""
-    set_aside, rows = [row for row in rows if row.problem], [row for row in rows if not row.problem]
+    malformed_rows, rows = [row for row in rows if row.problem], [row for row in rows if not row.problem]
     columns = list(islice(zip(*(row.cells for row in rows), strict=False), width)) or [()] * width
-    numbers, errors = {}, {}
+    sheet_fractions, errors = {}, {}
     for n, cells in enumerate(columns):
         types = set(map(type, cells))
         if NumberCell in types:
-            numbers[n] = pa.array([type(cell) is NumberCell for cell in cells])
+            sheet_fractions[n] = pa.array([type(cell) is NumberCell for cell in cells])
         if BrokenCell in types:
             pairs = zip(rows, cells, strict=True)
             errors[n] = next(CellError(row.line, cell.problem) for row, cell in pairs if isinstance(cell, BrokenCell))
     texts = [pa.array([cell or None for cell in cells], pa.string()) for cells in columns]
-    return Block([row.line for row in rows], texts, numbers, set_aside=set_aside, errors=errors)
+    return Block([row.line for row in rows], texts, sheet_fractions, malformed_rows=malformed_rows, errors=errors)
 
 
 def _is_title(row: Row, below: Sequence[Row]) -> bool:
-    """Whether the row is above the header: a title, a note such as `Store:, North`, or groups of columns."""
+    """Whether the row is above the header: a title, a note such as `Store:, North`, or groups of columns.
+
+    `below` has the next rows. A row is *fuller* than another if more of its cells are filled.
+    """
     fuller = [n for n, other in enumerate(below) if other.filled > row.filled]
     if not fuller:
         return False
     if row.filled == 1:
+        # A lone cell in the first column is a title. Further right, it is one only above a possible header.
         return row.width == 1 or _are_names(below[fuller[0]])
     header, table = below[fuller[0]], below[fuller[0] + 1 :]
     # A single fuller row may only be one with too many cells. Below a real header, most rows are fuller than the title.

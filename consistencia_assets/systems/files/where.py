@@ -21,6 +21,7 @@ def with_columns_of(where: str, selection: Selection, fields: Sequence[Field], l
     used = [field for field in fields if field.name.casefold() in named]
     if len(used) > len({field.name.casefold() for field in used}):
         raise BadRequest(f"`where: {where}` names a column that {label} has twice, in different letter case.")
+    # A column of a CSV or a sheet is text, but the condition sees it as `cell_kind`, the kind that its cells parse as.
     added = (Selected(field, field.cell_kind or field.kind) for field in used)
     return replace(selection, columns=(*selection.columns, *added))
 

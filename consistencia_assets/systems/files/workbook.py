@@ -1,4 +1,7 @@
-"""Reads one sheet of an xlsx workbook, with openpyxl."""
+"""Reads one sheet of an xlsx workbook, with openpyxl.
+
+`expected` is given only for a mail's attachment. It has the columns that the mail feed declares, and its size limits.
+"""
 
 import re
 import warnings
@@ -26,6 +29,7 @@ from consistencia_assets.systems.files.rows import (
     require_header,
 )
 
+# Excel's own limit on the rows of a sheet, and our limit on the size of a workbook once it is unpacked.
 _MOST_ROWS = 1_048_576
 _MOST_BYTES = 4 * 10**9
 # The limit on each part of the archive that is not a sheet, such as the shared strings. Those are held in memory.
@@ -49,6 +53,7 @@ def read_workbook(file: IO[bytes], name: str, sheet: str | None, expected: Expec
     padded = (Row(row.line, [*row.cells, *[""] * (width - len(row.cells))]) for row in rows)
     checked = _in_expected_columns(padded, header, expected) if expected else padded
     blocks, others = in_blocks(place, header, checked, expected), len(book.titles) - 1
+    # A sheet keeps its times to the millisecond.
     return Grid(place, header, above, blocks, implies_decimal_point=False, time_digits=3, other_sheets=others)
 
 
@@ -64,12 +69,14 @@ def _in_expected_columns(rows: Iterator[Row], header: Row, expected: Expected) -
         yield Row(row.line, [str(cell) if type(cell) is BrokenCell else cell for cell in row.cells[:width]], problem)
 
 
-def _nearly_matches(header: Row, lacking: int, expected: int) -> bool:
+def _nearly_matches(header: Row, lacking_names: int, expected_names: int) -> bool:
     """Whether the header has most of the expected names, or has half of them and enough cells for the rest.
 
-    `lacking` is how many of the `expected` names it does not have.
+    Both numbers are counts: of the names that are expected, and of those among them that the header lacks.
     """
-    return 2 * lacking < expected or (2 * lacking == expected and header.filled >= expected)
+    return 2 * lacking_names < expected_names or (
+        2 * lacking_names == expected_names and header.filled >= expected_names
+    )
 
 
 def _name_sheets(titles: list[str]) -> str:
@@ -115,6 +122,7 @@ class _Workbook:
         headers = {title: find_header(self._unchecked_rows(title), self._expected)[0] for title in shown}
         if self._expected:
             return self._sheet_with_columns(headers, self._expected)
+        # For each sheet that is not empty, the number of names in its header. With only one, it is a column of notes.
         filled = {title: header.filled for title, header in headers.items() if header}
         fitting = [title for title, count in filled.items() if count > 1] or list(filled) or shown
         if len(fitting) > 1 and filled:
@@ -172,7 +180,8 @@ class _Workbook:
         if cell.data_type == "e":
             what = "an error" if self._expected else foreign(f"the error {cell.value}", "an error")
             return f"has {what}. Correct it, or clear it."
-        # A formula that gives '' has no value either, but keeps the type of a text.
+        # "n" is the type of a number, and of a cell with no value. A formula that gives '' has no value either, but
+        # keeps the type of a text.
         if (cell.value is None and cell.data_type == "n") or (cell.value == 0 and self._is_uncalculated):
             return "has a formula with no stored value. Open the workbook in a spreadsheet, and save it."
         return None
@@ -215,7 +224,8 @@ def _cell_text(cell: Any) -> str:
         case None:
             return ""
         case str():
-            # Some programs escape a character as the two halves of its UTF-16.
+            # A workbook escapes some characters, as in _x000D_. Some programs escape a character as the two halves of
+            # its UTF-16, which the encoding and decoding join.
             return unescape(value).encode("utf-16", "surrogatepass").decode("utf-16") if "_x" in value else value
         case bool():
             return str(value).lower()

@@ -29,7 +29,7 @@ ORIGIN = (
 
 # An address, or `*@domain`.
 _ADDRESS = re.compile(r"(\*|[\w.+'=&%#$/!-]+)@[\w.-]+")
-# The columns that the feed adds, whose names no declared column may have.
+# The columns that the feed adds, whose names no declared column may have. `_fits` says whether a row can be loaded.
 _OWN_NAMES = (*(column.name for column in ORIGIN), *KEY, "_fits", "_deleted_at")
 
 
@@ -43,7 +43,7 @@ class Attachments:
     # A pattern for the file's name, with * and ?.
     attachment: str
     columns: Mapping[str, ColumnType] = field(hash=False)
-    # These three mean the same as for a `File`.
+    # The sheet to read of a workbook, and how to read 1.234 and 01/02/2026 where the file does not show it.
     sheet: str | None = None
     decimal_mark: DecimalMark | None = None
     date_order: DateOrder | None = None
@@ -85,8 +85,8 @@ class Attachments:
 
     def digest(self, mailbox: Mailbox) -> str:
         """A digest of everything that decides which rows the mail gives. If it changes, old mail must be read again."""
-        # Format 2 of the stored state hashed a list here, and kept no journal. Hashing an object makes its positions
-        # invalid.
+        # A feed of format 2 hashed a list here, and kept no journal, the table that says what became of each mail.
+        # Hashing an object changes the digest that such a feed has stored, so it reads all its mail again.
         declared = {"from": sorted(self.addresses), "attachment": self.attachment, "columns": dict(self.columns)}
         options = [self.sheet, self.decimal_mark, self.date_order]
         return hashlib.sha256(json.dumps([mailbox.identity, declared, options]).encode()).hexdigest()[:16]

@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 # Quoted text and comments are removed first, because the sender chooses some of the text in them, such as an address.
 _ESCAPED = re.compile(r"\\.", re.S)
 _QUOTED_OR_COMMENT = re.compile(r'"[^"]*"|\([^()]*\)')
-# A clause such as `dkim=pass`. The groups are the method and its result.
+# A clause such as `dkim=pass` or `dkim/1=pass`. The groups are the method and its result. `compauth` is Microsoft 365's
+# own overall result.
 _RESULT = re.compile(r"\s*(dmarc|dkim|spf|compauth)\s*(?:/\s*\d+\s*)?=\s*(\w+)")
 _LONGEST_HEADER, _MOST_HEADERS, _MOST_NESTED_COMMENTS = 10_000, 10, 5
 
@@ -27,6 +28,7 @@ def failed_authentication(headers: Sequence[str]) -> bool:
         clauses = text.split(";")
         # The first clause names the server, except that Microsoft 365 leaves its name out.
         name = "" if "=" in clauses[0] else clauses[0].strip()
+        # Only the server of the top header counts, so the first header of another server ends the search.
         if server not in (None, name):
             break
         server, found = name, [match for match in map(_RESULT.match, clauses) if match]

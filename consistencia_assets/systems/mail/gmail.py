@@ -31,7 +31,7 @@ _MOST_BYTES_HELD = 250_000_000
 
 
 class Gmail(Mailbox):
-    """The mailbox at a `gmail://` URL. A position is one of Gmail's history ids.
+    """The mailbox at a `gmail://` URL. A position is a history id, Gmail's number for a place in its log of changes.
 
     `label` is the name of the connection, for messages, and has nothing to do with Gmail's labels.
     """
@@ -47,16 +47,18 @@ class Gmail(Mailbox):
         self._held_file = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         # The start and the length of each mail in that file, by its id.
         self._held: dict[str, tuple[int, int]] = {}
-        self._held_bytes, self._holding = 0, threading.Lock()
+        self._held_bytes, self._held_lock = 0, threading.Lock()
         self._threads = ThreadPoolExecutor(_THREADS)
         self.callback(self._threads.shutdown, cancel_futures=True)
 
     def list_mails(self, senders: frozenset[str], position: str | None, known: frozenset[str] = frozenset()) -> Listing:
+        """The senders' mails that are not `known`: those since the position if it still holds, and otherwise all."""
         # The position is taken first, so that a mail that arrives meanwhile is listed twice, and is not missed.
         now, label_id = self._api.latest_history_id(), self._label_id()
         terms = [f"from:{sender.removeprefix('*')}" for sender in sorted(senders)]
         changed = self._changed_since(position, label_id) if position and position.isdecimal() else None
         if changed is None:
+            # There is no position, or Gmail's history no longer reaches it. A search gives the newest mail first.
             ids = list(self._api.search(" OR ".join(terms), label_id))[::-1]
             still_there = known.intersection(ids)
         else:
@@ -114,6 +116,7 @@ class Gmail(Mailbox):
         labels = set(mail.get("labelIds", ())) if mail else set()
         if not mail or labels & _NOT_RECEIVED or (label_id and label_id not in labels):
             return None
+        # Gmail has sent either the complete mail, whose headers end at the first blank line, or only the headers.
         if text := _decode_raw(mail.get("raw", "")):
             headers, size = re.split(rb"\r?\n\r?\n", text, maxsplit=1)[0], len(text)
         else:
@@ -123,7 +126,7 @@ class Gmail(Mailbox):
             headers, size = "".join(lines).encode(errors="replace"), mail["sizeEstimate"]
         received_at = datetime.fromtimestamp(int(mail["internalDate"]) / 1000, UTC)
         if (envelope := envelope_of(mail_id, headers, size, received_at, senders)) and text:
-            with self._holding:
+            with self._held_lock:
                 self._held[mail_id] = self._held_file.seek(0, SEEK_END), len(text)
                 self._held_bytes += self._held_file.write(text)
         return envelope
@@ -134,11 +137,11 @@ class Gmail(Mailbox):
             mail = self._api.mail(mail_id, format="raw")
             return _decode_raw(mail["raw"]) if mail else None
         start, length = self._held[mail_id]
-        with self._holding:
+        with self._held_lock:
             self._held_file.seek(start)
             return self._held_file.read(length)
 
 
 def _decode_raw(raw: str) -> bytes:
-    """Decodes Gmail's base64, which may lack its padding."""
+    """Decodes Gmail's base64, which may lack its padding. Python ignores any padding that is not needed."""
     return base64.urlsafe_b64decode(raw + "==")

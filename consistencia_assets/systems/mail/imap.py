@@ -62,9 +62,10 @@ class Imap(Mailbox):
         self._open()
 
     def list_mails(self, senders: frozenset[str], position: str | None, known: frozenset[str] = frozenset()) -> Listing:
+        """The senders' mails that are not `known`: those since the position if it still holds, and otherwise all."""
         validity, _, uid = (position or "").partition(":")
         # A folder that was created again has another UIDVALIDITY. One that was restored from a backup may have the
-        # same, and give out UIDs a second time.
+        # same, and give out UIDs a second time. That shows when the folder's next UID is not above the position's.
         is_current = (
             validity == self._validity and uid.isdecimal() and (not self._next_uid or int(uid) < self._next_uid)
         )
@@ -73,6 +74,7 @@ class Imap(Mailbox):
         with self._translating_errors():
             # The server is not asked to search by sender, because its index may lag.
             uids = self._uids_after(last)
+            # The ids of the known mails that are still in the folder, by UID.
             present = self._known_among(uids, known)
             for some in _in_commands([uid for uid in uids if uid not in present]):
                 for number, mail in self._fetch(some, f"HEADER.FIELDS ({' '.join(HEADERS)})").items():
@@ -98,6 +100,7 @@ class Imap(Mailbox):
     def _uids_after(self, last: int) -> list[int]:
         """Every UID above `last`, in rising order."""
         # UIDs may lie far apart, so each range ends at the UID of every 50,000th mail, and not at a round number.
+        # A search for a bare number gives the UID of the mail at that place in the folder.
         places = range(_UIDS_IN_A_SEARCH, self._mail_count, _UIDS_IN_A_SEARCH)
         ends = sorted(uid for place in places for uid in self._search(str(place)) if uid > last)
         ranges = [f"UID {after + 1}:{end}" for after, end in zip([last, *ends], [*ends, "*"], strict=True)]
@@ -107,7 +110,8 @@ class Imap(Mailbox):
     def _known_among(self, uids: Sequence[int], known: frozenset[str]) -> dict[int, str]:
         """Those of the `known` ids that belong to these UIDs, by UID.
 
-        The server has the times in its index, so it opens no mail.
+        An id ends in the mail's time of arrival, so that time is fetched. The server has it in its index, and opens no
+        mail.
         """
         starts, found = {mail_id.rpartition(":")[0] for mail_id in known}, {}
         for some in _in_commands([uid for uid in uids if f"{self._validity}:{uid}" in starts]):
@@ -128,6 +132,7 @@ class Imap(Mailbox):
                 self._box = MailBoxUnencrypted(url.host, url.port, seconds)
             stack.push(self._close)
             self._sign_in()
+            # imaplib gives each answer as its status and a list of values, of which the last is the latest.
             self._mail_count = int(self._box.folder.set(url.folder, readonly=True)[1][-1] or 0)
             validity, next_uid = (self._box.client.response(name)[1][-1] for name in ("UIDVALIDITY", "UIDNEXT"))
             if not validity:
@@ -142,6 +147,7 @@ class Imap(Mailbox):
             from consistencia_assets.systems.mail.imap_token import access_token
 
             token = access_token(url.oauth, url.password, url.ca_file, self._label, self._settings, self._timeout)
+            # The second form is the line that XOAUTH2 sends to the server.
             self._tokens = [token, base64.b64encode(f"user={url.user}\1auth=Bearer {token}\1\1".encode()).decode()]
             self._box.xoauth2(url.user, token, None)
         elif re.fullmatch(r"[ -~]+", url.user + url.password):
@@ -233,6 +239,7 @@ def _parse_fetched(answer: Sequence[Any]) -> Iterator[tuple[int, _Fetched]]:
     For each mail, imaplib gives a pair of the items before its text and the text itself, and then the items after it.
     """
     for item, after in pairwise(answer):
+        # A mail counts only with its text and all three items: its UID, its size and its time of arrival.
         if isinstance(item, tuple) and item[1] and len(items := _parse_items(item[0] + after)) == 3:
             yield int(items[b"UID"]), _Fetched(int(items[b"RFC822.SIZE"]), _received_at(items), item[1])
 

@@ -40,7 +40,7 @@ class Listing:
 
     # The new mails, in the order in which they arrived.
     envelopes: Sequence[Envelope]
-    # Pass this to the next listing, to get only the mails that arrive after this one.
+    # How far the mailbox has been listed. Given this, the next listing has only the mails that have arrived since.
     position: str
     # Those of the caller's known ids that are still in the mailbox. The set is complete only if no position was given.
     still_there: frozenset[str] = frozenset()

@@ -46,8 +46,8 @@ _ZIP_ERRORS = (BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError
 class Attachment:
     """One file of a mail."""
 
-    # The name is only ever shown, and is never used as a path. It is empty if this represents a mail that cannot be
-    # read at all.
+    # The name is only ever shown, and is never used as a path. It is empty in the stand-in for a mail, or a part of
+    # one, that cannot be read at all.
     name: str
     content: bytes = b""
     # Why the file cannot be read and how to correct that, if it is known before the file is parsed.
@@ -76,6 +76,7 @@ class Contents:
     # How many files the mail has in all, and how many of them were left out for their names.
     found: int
     not_matching: int = 0
+    # The receiving server found the sender to be forged.
     failed_authentication: bool = False
 
     @classmethod
@@ -97,6 +98,7 @@ class _Part(Message):
     _depth = 0
 
     def attach(self, payload: "Message | str") -> None:
+        """Adds a part within this one, unless that nests too deeply. The parser calls it."""
         if self._depth >= _MOST_NESTED_PARTS:
             raise _LimitExceeded(f"{_MOST_NESTED_PARTS} MIME parts within each other")
         if isinstance(payload, _Part):
@@ -104,12 +106,13 @@ class _Part(Message):
         super().attach(payload)
 
     def set_raw(self, name: str, value: str) -> None:
+        """Stores a header, unless it has too many parameters. The parser calls it."""
         if name.lower() in ("content-type", "content-disposition") and value.count(";") > _MOST_PARAMETERS:
             raise _LimitExceeded(f"{_MOST_PARAMETERS} parameters in a header")
         super().set_raw(name, value)
 
     def get_content_type(self) -> str:
-        """Hides a forwarded mail from Python's parser.
+        """The part's content type, or `_FORWARDED` for a forwarded mail, which hides it from Python's parser.
 
         The parser would open it at any depth, and without decoding its base64.
         """
@@ -156,6 +159,7 @@ class _FileSearch:
     def parse(self, mail: bytes) -> Message:
         """Parses a raw mail, or raises if it has too many parts."""
         # Each part starts with a line that begins with --, and counting those is far quicker than parsing the parts.
+        # Ordinary text has such lines too, so the limit leaves a wide margin.
         if mail.count(b"\n--") > 20 * MOST_FILES:
             raise _LimitExceeded(f"{MOST_FILES:,} files")
         return email.message_from_bytes(mail, _Part)
@@ -171,6 +175,7 @@ class _FileSearch:
                 self._count_file()
                 yield Attachment("", problem=_MALFORMED)
                 continue
+            # This is Outlook's own format for a mail's files, which `_in_file` reports as unreadable.
             if not name and kind == "application/ms-tnef":
                 name = "winmail.dat"
             if not (name or kind == _FORWARDED or part.get_content_disposition() == "attachment"):
@@ -187,6 +192,7 @@ class _FileSearch:
 
         `is_wanted` takes the file whatever its name is.
         """
+        # `name` is None if the file's name does not match the pattern.
         name, suffix = self._matching_name(file.name), file.name.lower().rpartition(".")[2]
         is_a_mail, is_a_zip = is_a_mail or suffix == "eml", suffix == "zip" or bool(name and _is_a_zip(file.content))
         if file.content.startswith(_OUTLOOK) or file.name.lower() == "winmail.dat":
@@ -228,6 +234,7 @@ class _FileSearch:
         for member in members:
             name = without_folder(member.filename)
             is_wanted = wants_all or bool(self._matching_name(name))
+            # A zip, a mail or Outlook's winmail.dat may hold a wanted file, whatever its own name is.
             is_opened = is_wanted or name.lower().endswith((".zip", ".eml", ".dat"))
             inner = self._read_member(archive, member, name) if is_opened else Attachment(name)
             for found in self._in_file(inner, level, is_wanted=is_wanted):
@@ -238,7 +245,7 @@ class _FileSearch:
         """Unpacks one file of a zip. If that is unsafe or fails, the result has the problem."""
         # If the content is not read, this takes its place, so that the file's hash still differs from other files'.
         checksum = f"{member.CRC} {member.file_size}".encode()
-        if member.flag_bits & 1:
+        if member.flag_bits & 1:  # This bit marks an encrypted member.
             return Attachment(name, checksum, "its zip has a password. Ask for it without one.")
         # Python unpacks the other methods with no bound on memory.
         if member.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
@@ -274,12 +281,14 @@ class _FileSearch:
 
 def _is_a_zip(content: bytes) -> bool:
     """Whether the content is a zip of files. A workbook is a zip too, but has `Content_Types` or `mimetype` in it."""
+    # The second signature is that of the end of a zip's directory, which a file that was cut off lacks.
     return content.startswith(_ZIP) and b"PK\x05\x06" in content and not re.search(rb"Content_Types|mimetype", content)
 
 
 def _name_of(part: Message) -> str:
     """The part's file name, decoded, or an empty text."""
     name = part.get_filename() or ""
+    # =? starts an encoded word, as in =?utf-8?Q?ma=C3=B1ana?=.
     if name.isascii() and "=?" not in name:
         return name
     from imap_tools import MailAttachment

@@ -1,4 +1,9 @@
-"""Reads one attachment as rows of the declared columns, and sets apart the totals and the rows that do not fit."""
+"""Reads one attachment as rows of the declared columns, and sets apart the totals and the rows that do not fit.
+
+A cell *fits* if it is empty or is a value of its column's declared type. A row fits if all its cells do, and it is
+neither malformed nor a possible total. A row that does not fit is quarantined. A *total* is a row that adds up other
+rows, and is dropped.
+"""
 
 import hashlib
 import io
@@ -76,8 +81,9 @@ class AttachedTable:
         for block in cells.blocks():
             self._converted.append(self._convert(block))
             texts = [join_cells(column.fill_null("") if column.null_count else column) for column in block.columns]
-            digest.update(b"\xfe".join([*texts, repr([list(row.cells) for row in block.set_aside]).encode()]))
-            malformed += [row.line for row in block.set_aside]
+            # UTF-8 never has the byte 0xFE, so it cannot be confused with a cell's text.
+            digest.update(b"\xfe".join([*texts, repr([list(row.cells) for row in block.malformed_rows]).encode()]))
+            malformed += [row.line for row in block.malformed_rows]
             for column in (column for column, text in zip(block.columns, texts, strict=True) if may_have_a_label(text)):
                 cells_by_line = zip(block.lines, column.to_pylist(), strict=True)
                 labelled.update(line for line, cell in cells_by_line if is_label(cell))
@@ -124,7 +130,7 @@ class AttachedTable:
         positions = {name: self._cells.positions[self._fields[name]] for name in self._types}
         lines = set(self.rows["_row"].filter(pc.invert(self.rows["_fits"])).to_pylist())
         for block, converted in zip(self._cells.blocks(), self._converted, strict=True):
-            for row in (row for row in block.set_aside if row.line in lines):
+            for row in (row for row in block.malformed_rows if row.line in lines):
                 # The cells of a malformed row may have slipped, so they are named by their position.
                 cells = {f"_cell_{n}": str(cell) for n, cell in enumerate(row.cells, 1) if cell}
                 yield row.line, cells, f"{self._cells.place}, line {row.line}: {row.problem}"
@@ -141,9 +147,10 @@ class AttachedTable:
         values, unfit = {}, {}
         for name, kind in self._types.items():
             cells = self._reformatter.read(block, self._fields[name], kind.cell_kind)
-            numbers = block.numbers.get(self._cells.positions[self._fields[name]])
-            if numbers is not None and kind in (TYPES["decimal"], TYPES["integer"]):
-                cells = round_as_a_sheet_shows(cells, numbers)
+            # This marks the cells that a sheet stores as floats. Unrounded, 3.3000000000000003 would not fit.
+            is_sheet_fraction = block.sheet_fractions.get(self._cells.positions[self._fields[name]])
+            if is_sheet_fraction is not None and kind in (TYPES["decimal"], TYPES["integer"]):
+                cells = round_as_a_sheet_shows(cells, is_sheet_fraction)
             values[name] = kind.read(cells)
             if values[name].null_count > cells.null_count:
                 unfit[name] = pc.and_(cells.is_valid(), values[name].is_null())
@@ -156,6 +163,7 @@ class AttachedTable:
         """
         batches = []
         for converted in self._converted:
+            # No line is NULL, so `lines.is_valid()` is true for every row.
             fits = (
                 pc.invert(reduce(pc.or_, converted.unfit.values())) if converted.unfit else converted.lines.is_valid()
             )
@@ -179,6 +187,7 @@ class AttachedTable:
             rows = rows.set_column(1, "_fits", pc.and_not(rows["_fits"], is_on(set(self._doubts))))
         if self._totals:
             rows = rows.filter(pc.invert(is_on(self._totals)))
+        # A row can be empty only if every column has a NULL. One that does not fit stays, even if it is all NULLs.
         if all(rows[name].null_count for name in self._types):
             rows = rows.filter(
                 reduce(pc.or_, (rows[name].is_valid() for name in self._types), pc.invert(rows["_fits"]))

@@ -2,6 +2,10 @@
 
 A total is recognized by its label, by the cells that it leaves empty, and by whether its numbers are sums of the rows
 above. A row that cannot be decided is neither loaded nor dropped, but quarantined.
+
+A *label* is a cell such as `Total` or `Norte Total`, and a *bare* label names no product or group. A *column of words*
+is any declared column that is not of numbers. A *section* is the rows since the last total, certain or not. A row
+*fits* if its cells are of their declared types. The verdicts here are on rows of a file, and are not the engine's.
 """
 
 import math
@@ -19,7 +23,7 @@ from consistencia_assets.systems.mail.values import ColumnType
 
 # A cell that starts with a word for a total, in Spanish or English. `more` is what follows the word.
 _LABEL = re.compile(r"\W*((gran|grand|suma) )?(sub[ -]?)?(total(es|s)?|sumas?|sum)(\b(?P<more>.{0,40}))?", re.I | re.S)
-# What may follow that word in a bare label, which is one that cannot be a product's name, as in `Total general`.
+# What may follow that word in a bare label, as in `Total general`. The last six mean daily, weekly and monthly.
 _GENERAL_WORDS = re.compile(
     r"\W*(general|global|final|diario|semanal|mensual|del d[ií]a|de la semana|del mes)?\W*", re.I
 )
@@ -55,10 +59,7 @@ def _is_bare_label(cell: str) -> bool:
 
 @dataclass(frozen=True)
 class _Candidate:
-    """The evidence on a row that may be a total: one that has a label, or leaves a column of words empty.
-
-    A column of words is any declared column that is not of numbers.
-    """
+    """The evidence on a row that may be a total: one that has a label, or leaves a column of words empty."""
 
     # The row's filled cells in the columns of words, and whether one of those columns is empty.
     words: Sequence[str]
@@ -77,29 +78,30 @@ class _Candidate:
 def totals_of(rows: pa.RecordBatch, columns: Mapping[str, ColumnType], labelled: set[int]) -> dict[int, Verdict]:
     """The verdict on each row that must not be loaded as data, by its line.
 
-    `rows` has `_row`, `_fits` and the columns. `labelled` has the lines on which some cell `is_label`.
+    `rows` has `_row` (the line), `_fits` and the columns. `labelled` has the lines on which some cell `is_label`.
     """
-    numbers = [name for name, kind in columns.items() if kind in _NUMBERS]
-    words = [name for name in columns if name not in numbers]
-    if not (labelled or (numbers and any(rows[name].null_count for name in words))):
+    number_columns = [name for name, kind in columns.items() if kind in _NUMBERS]
+    word_columns = [name for name in columns if name not in number_columns]
+    if not (labelled or (number_columns and any(rows[name].null_count for name in word_columns))):
         return {}
     lines, fits = rows["_row"].to_pylist(), rows["_fits"].to_pylist()
     has_label = pc.is_in(rows["_row"], pa.array(labelled, pa.int64()))
     # Only a row that has a label, or an empty column of words, can be a total.
-    places = pc.indices_nonzero(reduce(pc.or_, (rows[name].is_null() for name in words), has_label)).to_pylist()
-    empty = {name: rows[name].is_null().to_pylist() for name in words}
-    sums = _Sums({name: rows[name].to_pylist() for name in numbers})
+    places = pc.indices_nonzero(reduce(pc.or_, (rows[name].is_null() for name in word_columns), has_label)).to_pylist()
+    empty = {name: rows[name].is_null().to_pylist() for name in word_columns}
+    sums = _Sums({name: rows[name].to_pylist() for name in number_columns})
+    # Below this position the sums are incomplete. A row with a label does not count, since it may be a total.
     first_unfit = next((n for n, fit in enumerate(fits) if not fit and lines[n] not in labelled), len(fits))
     verdicts: dict[int, Verdict] = {}
     # These are the columns of words that all data so far has filled, and whether some row of data had only numbers.
-    always_filled, has_bare_data = set(words), False
+    always_filled, some_data_has_only_numbers = set(word_columns), False
     for n in places:
-        lacking, is_labelled = {name for name in words if empty[name][n]}, lines[n] in labelled
-        is_bare, stands_out = len(lacking) == len(words), not always_filled.isdisjoint(lacking)
-        if not (is_labelled or (fits[n] and (is_bare or stands_out) and sums.has_a_number(n))):
+        lacking, is_labelled = {name for name in word_columns if empty[name][n]}, lines[n] in labelled
+        has_only_numbers, stands_out = len(lacking) == len(word_columns), not always_filled.isdisjoint(lacking)
+        if not (is_labelled or (fits[n] and (has_only_numbers or stands_out) and sums.has_a_number(n))):
             continue
         row = _Candidate(
-            words=[str(rows[name][n].as_py()) for name in words if name not in lacking],
+            words=[str(rows[name][n].as_py()) for name in word_columns if name not in lacking],
             has_empty_cell=bool(lacking),
             stands_out=stands_out,
             matches=sums.matches(n, _MOST_SECTIONS if is_labelled else 1),
@@ -109,23 +111,26 @@ def totals_of(rows: pa.RecordBatch, columns: Mapping[str, ColumnType], labelled:
         )
         if is_labelled:
             verdict = _judge_labelled_row(row)
-        elif is_bare:
-            verdict = _judge_bare_row(row, is_large=not has_bare_data and sums.exceeds_its_section(n))
-            has_bare_data |= verdict is None
+        elif has_only_numbers:
+            verdict = _judge_row_of_only_numbers(
+                row, is_large=not some_data_has_only_numbers and sums.exceeds_its_section(n)
+            )
+            some_data_has_only_numbers |= verdict is None
         else:
+            # The row has no label and has some words, but leaves a column empty that the data above it fills.
             verdict = "doubtful" if any(row.matches) and row.follows_several else None
         if verdict:
             verdicts[lines[n]] = verdict
             sums.end_section(n, is_certain=verdict == "total")
         else:
             always_filled -= lacking
-    if has_bare_data:
+    if some_data_has_only_numbers:
         # Where some rows of data have only numbers, another such row may equal a sum by chance.
         verdicts |= {line: "doubtful" for line in verdicts if line not in labelled}
     return verdicts
 
 
-def _judge_bare_row(row: _Candidate, *, is_large: bool) -> Verdict | None:
+def _judge_row_of_only_numbers(row: _Candidate, *, is_large: bool) -> Verdict | None:
     """The verdict on a row that has nothing but numbers, or None if it is data.
 
     `is_large` says that it exceeds the rows above it, so it may be a total that was rounded or is out of date.
@@ -146,18 +151,22 @@ def _judge_labelled_row(row: _Candidate) -> Verdict | None:
             return "total"
         if has_bare_label and row.follows_unfit_row:
             return "doubtful"
+        # A label with a size in it, in a row that is filled like the others, is a product's name.
         is_suspect = row.stands_out or not all(map(_SIZE.search, labels))
         if adds_up and is_suspect and (row.follows_several or has_bare_label):
             return "doubtful"
         return "wrong" if has_bare_label and row.stands_out else None
     if labels and not has_bare_label:
-        # The label may be a product's name if the row has all that the others have, as in a list of products.
+        # The label may be a product's name if the row has all that the others have, as in a list of products. A label
+        # such as `Norte Total` needs the stronger evidence, an empty cell where all the data has a value.
         ends_in_the_word = not any(map(_LABEL.fullmatch, labels))
         if not (row.stands_out if ends_in_the_word else row.has_empty_cell):
             return "doubtful" if adds_up else None
-    is_plain = row.has_empty_cell and all(map(_is_bare_label, labels))
+    # The row's only words are labels, or its label is outside the columns of words. If its sums cannot be checked, it
+    # is dropped only when it leaves a cell empty and names no product or group.
+    is_unmistakable = row.has_empty_cell and all(map(_is_bare_label, labels))
     cannot_be_summed = row.follows_unfit_row or not row.matches
-    return "total" if adds_up or (cannot_be_summed and is_plain) else "wrong"
+    return "total" if adds_up or (cannot_be_summed and is_unmistakable) else "wrong"
 
 
 class _Sums:

@@ -67,6 +67,7 @@ def _decimal(cell: str) -> str:
     """The number in its shortest form. It raises if NUMERIC cannot hold it exactly."""
     if _SHORTEST_DECIMAL.fullmatch(cell):  # Most cells are in that form already, and arithmetic is slow.
         return cell
+    # `quantize` raises if a digit would be lost, `plus` turns -0 into 0, and `normalize` drops the trailing zeros.
     return f"{_NUMERIC.plus(_NUMERIC.quantize(Decimal(cell), _NINE_PLACES)).normalize(_NUMERIC):f}"
 
 
