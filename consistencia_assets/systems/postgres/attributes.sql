@@ -1,5 +1,6 @@
--- One row for each column of the table with this oid, in order, with the fields of `types.Attribute`.
--- `typed` follows each domain down to the type beneath it.
+-- One row for each column of the table with this oid, in order, with its name and type. `types.Attribute` describes
+-- each field. `typed` follows each domain down to the type beneath it.
+-- typtype is d for a domain, e for an enum and b for a base type. PostgreSQL's own columns have an attnum below 0.
 WITH RECURSIVE typed AS (
     SELECT attnum, attname, format_type(atttypid, atttypmod) AS declared, atttypid AS type_id, atttypmod AS modifier
     FROM pg_catalog.pg_attribute

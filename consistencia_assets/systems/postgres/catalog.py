@@ -28,6 +28,7 @@ class PostgresCatalog(Catalog):
         ]
 
     def details(self, table: TableName) -> TableDetails:
+        """The table's columns as a feed would copy them, its keys, and what else `discover` needs to know of it."""
         found = self._session.find(str(table))
         fields = list(map(copied_field, self._session.attributes(found)))
         keys = [row["columns"] for row in self._rows("keys.sql", oid=found.oid)]

@@ -8,8 +8,8 @@ from consistencia_assets.core.foreign import error_code, foreign, kind_of
 from consistencia_assets.core.redaction import redact
 from consistencia_assets.core.settings import Settings
 
-# How the SQLSTATE starts for a lost connection, a conflict with recovery, too few resources, a lock, and a time-out or
-# a shutdown.
+# A SQLSTATE is PostgreSQL's code for an error. These are how it starts for a lost connection, a conflict with recovery,
+# too few resources, a lock, and a time-out or a shutdown.
 _TRANSIENT_STATES = ("08", "40", "53", "55P03", "57")
 # A read-only transaction at READ COMMITTED can fail to serialize only on a standby.
 _STANDBY_CONFLICT = "40001"
@@ -41,8 +41,10 @@ def translate_error(error: Exception, label: str, settings: Settings, connecting
     """Our error for the driver's. `connecting_to` is the URL if the failure was in connecting, and otherwise None."""
     # Only the first line is used, because the rest quotes the query, with its keys.
     first_line = settings.redact(str(error)).strip().splitlines()[0]
+    # What the driver puts before and after the server's own message is dropped.
     cause = " ".join(re.sub(r"^.*(ERROR|FATAL):|^\w+: \[libpq\]|(Query was|SQLSTATE):.*", "", first_line).split())
     state = error_code(getattr(error, "sqlstate", None), "[0-9A-Z]{5}")
+    # Once connected, an error without a SQLSTATE did not come from the server, and is taken for a lost connection.
     is_lasting = _LASTING_AT_CONNECT.search(cause) if connecting_to else state
     is_transient = state.startswith(_TRANSIENT_STATES) or not is_lasting
     our_words = _in_our_words(error, cause if connecting_to else "", state)

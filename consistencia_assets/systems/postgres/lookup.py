@@ -40,6 +40,7 @@ def key_conditions(selection: Selection, columns: Sequence[Attribute], keys: pa.
             searches.append(search)
             texts_by_search.append(texts)
     if searches:
+        # The keys that a row could have. One that does not fit its column's type would make the query fail.
         possible = [
             key
             for key in zip(*texts_by_search, strict=True)
@@ -52,7 +53,7 @@ def key_conditions(selection: Selection, columns: Sequence[Attribute], keys: pa.
         expressions = ", ".join(search.expression for search in searches)
         yield f"({expressions}) IN (SELECT * FROM unnest({', '.join(arrays)}))"
     elif not keys.num_rows:
-        yield "FALSE"
+        yield "FALSE"  # No key is asked for, so no row is read.
 
 
 def _days_condition(column: Attribute, texts: Sequence[str]) -> Iterator[str]:
@@ -69,6 +70,7 @@ def _search_for(column: Attribute, compared_as: Kind, texts: Sequence[str]) -> _
     """How to ask for these values of the column, or None if no search is sure to find every row that has one."""
     name, kind = identifier(column.name), column.kind
     are_ascii = all(map(str.isascii, texts))
+    # A database that is not in UTF-8 refuses a query with a character that its encoding lacks.
     if max(map(len, texts), default=0) > _LONGEST_KEY or (kind == "text" and not (column.is_unicode or are_ascii)):
         return None
     if kind == "integer":
@@ -83,8 +85,10 @@ def _search_for(column: Attribute, compared_as: Kind, texts: Sequence[str]) -> _
     if kind == "date" and all(map(_parse_day, texts)):
         return _Search(name, "{}::date[]", _parse_day)
     if kind == "text" and compared_as == "uuid" and are_ascii:
+        # The keys are in lower case, and the column may have a uuid in any case.
         return _Search(f'lower({name}::text COLLATE "C")', "{}::text[]", _has_no_nul)
     if kind == "text" and compared_as == "text":
+        # The column is an enum, whose `labels` are its values. `base_sql` is the name of its type, for a cast.
         if column.base_type == "anyenum":
             return _Search(f"{name}::{column.base_sql}", f"{{}}::{column.base_sql}[]", column.labels.__contains__)
         return _Search(name, f"{{}}::{column.base_sql}[]", _has_no_nul)

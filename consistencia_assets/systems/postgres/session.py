@@ -118,6 +118,7 @@ class Session(ExitStack):
         candidates = {
             TableName(row["schema"], row["name"]): row
             for row in self.rows(catalog_query("relations.sql", length=len(written.name)))
+            # A name without a schema can only mean a table on the search path.
             if written.schema or row["is_visible"]
         }
         if (name := written.choose_among(list(candidates), self._label)) is None:
@@ -137,7 +138,7 @@ class Session(ExitStack):
     def database_id(self) -> str:
         """The database's oid and, if the role may ask for it, the cluster's system identifier.
 
-        Feeds store this text.
+        Feeds store this text to recognize their source, so its form must not change.
         """
         [database] = self.rows(catalog_query("database.sql"))
         cluster = "SELECT system_identifier FROM pg_catalog.pg_control_system()"

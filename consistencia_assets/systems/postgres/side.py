@@ -14,7 +14,7 @@ from consistencia_assets.systems.sql.table import SqlTable
 
 
 class PostgresTable(SqlTable[Session, Attribute]):
-    """Joins the parts of this folder to `SqlTable`, which does the reading and describes each method."""
+    """A table or a view of PostgreSQL. `SqlTable` does the reading, with the session, types and lookups given here."""
 
     system = "postgresql"
     icon = "postgres"
@@ -28,10 +28,13 @@ class PostgresTable(SqlTable[Session, Attribute]):
         return PostgresCatalog(connection, session)
 
     def field_of(self, column: Attribute) -> Field:
+        """The column in the terms that all sides share. A feed (`is_copied`) reads a few more types as plain text."""
         return copied_field(column) if self.is_copied else compared_field(column)
 
     def value_of(self, column: Attribute) -> str:
+        """The SQL expression that reads the column as its field's `sql_type`."""
         return value_expression(column, is_copied=self.is_copied)
 
     def key_conditions(self, selection: Selection, columns: Sequence[Attribute], keys: pa.Table) -> Iterable[str]:
+        """Conditions that every row with one of the keys meets, for the second look."""
         return key_conditions(selection, columns, keys)

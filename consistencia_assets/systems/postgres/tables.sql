@@ -1,5 +1,6 @@
 -- One row for each table or view of the schema, with the reasons why it needs no feed or cannot be read, or NULLs.
 -- A table that inherits and adds no column is a partition of the kind that PostgreSQL had before version 10.
+-- relkind is r for a table, p for a partitioned one, v for a view, m for a materialized one and f for a foreign table.
 SELECT
     relname::text AS name,
     CASE

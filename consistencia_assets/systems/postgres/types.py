@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from consistencia_assets.systems.side import OUT_OF_RANGE_TIME, Field, Kind
 from consistencia_assets.systems.sql.names import identifier
 
-# A `real` (float4) is read in digits, because its shortest decimal is not that of a FLOAT64.
+# The types of each kind, by their names in pg_type, where `bpchar` is CHAR(n). A `real` (float4) is read in digits, as
+# a decimal, because as a FLOAT64 its 0.1 would be 0.10000000149….
 _TYPES: dict[Kind, tuple[str, ...]] = {
     "text": ("text", "varchar", "bpchar", "name", "char", "citext", "anyenum"),
     "integer": ("int2", "int4", "int8"),
@@ -29,7 +30,8 @@ _FIRST, _LAST = "'0001-01-01 00:00:00+00'", "'9999-12-31 23:59:59.999999+00'"
 _FINITE = (
     f"CASE WHEN isfinite({{0}}) THEN {{0}} WHEN {{0}} < {_FIRST} THEN {_FIRST} WHEN {{0}} > {_LAST} THEN {_LAST} END"
 )
-# A feed also reads a finite timestamp outside those years as a marker.
+# A feed reads infinity in the same way. It reads a finite timestamp outside those years as OUT_OF_RANGE_TIME, a marker
+# that it never stores.
 _FINITE_AND_IN_RANGE = (
     f"CASE WHEN {{0}} BETWEEN {_FIRST} AND {_LAST} THEN {{0}} WHEN isfinite({{0}}) THEN '{OUT_OF_RANGE_TIME}'"
     f" ELSE {_FINITE} END"
@@ -53,7 +55,8 @@ class Attribute:
     name: str
     # The type as the table declares it, which may be a domain.
     declared_type: str
-    # The type beneath any domain, by its name in pg_type. Every enum is `anyenum`, and every array is `anyarray`.
+    # The type beneath any domain, by its name in pg_type. Every enum is `anyenum`, and every array is `anyarray`. It is
+    # empty for a range or a composite type.
     base_type: str
     # The base type as a cast writes it, without a length, such as numeric.
     base_sql: str
