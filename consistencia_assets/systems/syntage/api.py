@@ -1,6 +1,10 @@
 """Makes requests to Syntage with the API key, within the rate limit and with retries.
 
 It tells a failure of one request (`RequestFailed`) from a failure after which no request is worth making.
+
+Two limits hold requests back. The *rate limit* is our own setting, in requests a second. The *quota* is what Syntage's
+replies say is left, of which half is spared for the users' own pipeline. A request with `count` also asks for the total
+of its collection, which may be too slow for a large one.
 """
 
 from __future__ import annotations
@@ -42,6 +46,7 @@ _LONGEST_PAUSE = timedelta(minutes=15)
 # How often a request is sent while it is answered with 429.
 _THROTTLED_TRIES = 10
 _QUOTA_POLL_SECONDS = 0.05
+# 524 is Cloudflare's own status for a server that did not answer in time.
 _GATEWAY_TIMEOUTS = (504, 524)
 
 
@@ -150,14 +155,15 @@ class SyntageApi:
         try:
             reply = retry_transient(self._get_once)(request, count)
         except RequestFailed as failure:
-            # A failed count does not suggest an outage: the largest RFCs go first, and all their counts may fail while
-            # the API is well.
+            # A failed count does not suggest an outage: the RFCs with the most invoices are listed first, and all their
+            # counts may fail while the API is well.
             if failure.transient and count:
                 raise CountFailed(describe(failure)) from None
             if failure.transient:
                 self._stop_if_down(failure)
             raise
         if proves_health:
+            # The request is remembered without its count, so that repeating it is quick.
             self._last_answered, self._failures_in_a_row = build(headers=headers), 0
         return reply
 
@@ -211,7 +217,7 @@ class SyntageApi:
                 raise CountFailed(cause) from None
             raise RequestFailed(cause, transient=True) from None
         finally:
-            self._quota.settle(response)
+            self._quota.record_end(response)
         return response
 
     def _wait_for_quota(self) -> None:
@@ -244,6 +250,7 @@ class SyntageApi:
             if self._failures_in_a_row < CONNECTIONS:
                 return
             if self._last_answered:
+                # The other failed requests wait for this one, so it gets only 5 seconds.
                 self._last_answered.extensions["timeout"] = httpx.Timeout(5).as_dict()
                 try:
                     self._get_once(self._last_answered)
@@ -273,5 +280,6 @@ def _even_rate(per_second: float) -> Rate:
     """A rate that spaces requests evenly and stays 10% under the limit, so that jitter cannot bunch them past it."""
     from pyrate_limiter import Rate
 
+    # The limiter's interval is in whole milliseconds. At a high rate, several requests share one of about 20 ms.
     together = max(1, round(per_second / 50))
     return Rate(together, math.ceil(1100 * together / per_second))

@@ -1,4 +1,8 @@
-"""Pages through one of Syntage's collections, which are in the Hydra format, and checks that no member was missed."""
+"""Pages through one of Syntage's collections, such as an RFC's invoices, and checks that no member was missed.
+
+A page is JSON in the Hydra format: it has its members, perhaps the collection's total, and a link to the next page.
+For invoices, that link holds a *cursor*, the server's own mark of how far the listing has come.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +20,7 @@ if TYPE_CHECKING:
     import httpx
 
 PAGE_SIZE = 1000
-# A listing that disagrees with its total is made again, since invoices come and go during a sweep.
+# A listing that disagrees with its total is made again, since invoices come and go while it is paged.
 LISTING_TRIES = 3
 
 # A listing ends after this many empty pages in a row, even if the last of them links to another.
@@ -37,8 +41,8 @@ class Inconsistent(RequestFailed):
 class Collection:
     """One listing of a collection. Call `next_page` until `finished` is true.
 
-    `of_invoices` is False for the lists of entities and credentials, which are not paged by cursor. `count` asks for
-    the total with the first page of invoices.
+    `of_invoices` is False for the lists of Syntage's taxpayers, which are not paged by cursor. `count` asks for the
+    total with the first page of invoices.
     """
 
     def __init__(self, api: SyntageApi, url: httpx.URL, *, of_invoices: bool = True, count: bool = True) -> None:
@@ -52,6 +56,7 @@ class Collection:
         self._url = url
         self._of_invoices = of_invoices
         self._count = count
+        # The URL of each page so far, and a hash of each page's ids. Both show when the pages go round in a circle.
         self._visited = {url}
         self._pages_seen: set[int] = set()
         # The size of the latest page that had members. The API may give fewer than PAGE_SIZE.
@@ -64,6 +69,7 @@ class Collection:
         """Fetches the next page and returns its members. `reply` is then that page's reply."""
         self.reply = reply = self._request()
         if reply.body is None:
+            # After the first page, a 404 means that the collection or its cursor has gone during the listing.
             raise reply.failure("HTTP 404", Inconsistent if self.pages else Unknown)
         members, total = reply.body.get("hydra:member"), reply.body.get("hydra:totalItems")
         if not isinstance(members, list) or not all(isinstance(member, dict) for member in members):
@@ -83,6 +89,7 @@ class Collection:
     def fingerprint(self) -> bytes:
         """A digest that is the same for two listings of the same ids, in any order."""
         ids = self._distinct_ids()
+        # Arrow's second buffer has the values, of 8 bytes each, and may be longer than they are.
         return hashlib.sha256(ids.buffers()[1][: 8 * len(ids)]).digest()
 
     def _request(self) -> Reply:
@@ -119,6 +126,7 @@ class Collection:
             self._visited.add(following)
             self._url = following
             return
+        # This page has members and links back to an earlier one. With no total, nothing shows that it is the last.
         if repeats and size and self.total is None:
             raise reply.failure("The cursor repeats", Inconsistent)
         if self.total is not None and (listed := self._count_distinct()) != self.total:

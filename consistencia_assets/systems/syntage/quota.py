@@ -1,4 +1,7 @@
-"""Leaves half of each of Syntage's rate-limit windows to the ingestion pipeline, which drops what it cannot fetch."""
+"""Leaves half of Syntage's quota of requests to the users' own pipeline, which drops what it cannot fetch.
+
+A *window* here is the period for which Syntage grants a number of requests, and not the dates that a run covers.
+"""
 
 from __future__ import annotations
 
@@ -19,6 +22,7 @@ class Quota:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
+        # How many requests a window allows, or 0 until a reply has said so, and how many of them are left.
         self._limit = 0
         self._remaining = 0
         self._in_flight = 0
@@ -32,8 +36,9 @@ class Quota:
             return datetime.fromtimestamp(self._reset_here, UTC) if used_up else None
 
     def try_take(self) -> bool:
-        """Whether a request may be sent now. If so, the caller must call `settle` when the request has ended."""
+        """Whether a request may be sent now. If so, the caller must call `record_end` when it has ended."""
         with self._lock:
+            # Once the window has reset, the whole limit is left. None means that no limit is known.
             remaining = self._remaining if time.time() < self._reset_here else self._limit or None
             # The requests under way may not have been counted yet.
             if remaining is not None and remaining - self._in_flight <= self._limit // 2:
@@ -41,7 +46,7 @@ class Quota:
             self._in_flight += 1
             return True
 
-    def settle(self, response: httpx.Response | None) -> None:
+    def record_end(self, response: httpx.Response | None) -> None:
         """Records that a request has ended. `response` is None if no reply came."""
         with self._lock:
             self._in_flight -= 1
@@ -60,6 +65,7 @@ class Quota:
         stated_reset = parse_moment(response.headers.get("X-RateLimit-Reset"))
         reset = stated_reset.timestamp() if stated_reset else server_now + 1
         if throttled:
+            # After a 429 nothing is sent for at least a second, whatever the headers say.
             remaining, reset = 0, max(reset, server_now + 1, self._reset)
         # Replies come out of order, so one from an earlier window, or with more requests left, is out of date.
         if reset > self._reset or now >= self._reset_here:
