@@ -17,9 +17,10 @@ def with_frequencies(
 ) -> tuple[tuple[Feed, ...], timedelta]:
     """Returns the feeds, each with its `frequency`, and the wait between two cycles, which is the shortest period.
 
-    `own_periods` has the `every` of each feed that declares one, and `usual_period` is the `every` of `feed_cycle`.
-    A feed that declares none is loaded in every cycle, and needs no frequency. But if another feed has made the cycles
-    more frequent than usual, it gets the usual period.
+    A period is the time between two loads, which consistencia.yaml calls `every`. `own_periods` has that of each feed
+    that declares one, and `usual_period` is that of `feed_cycle`. A feed that declares none is loaded in every cycle,
+    and needs no frequency. But if another feed has made the cycles more frequent than usual, a feed that declares none
+    gets the usual period.
     """
     cycle = min([usual_period, *own_periods.values()])
     default_period = usual_period if cycle < usual_period else None
@@ -37,12 +38,14 @@ def due_feeds(systems: Systems, feeds: Sequence[Feed]) -> list[Feed]:
     if not publishers:
         return list(feeds)
     try:
+        # The ledger's records of runs, and those that wait in the state directory to be written there.
         records = with_pending(systems.settings, History.of(systems, publishers).records())
     except ConsistenciaError:
         # One load too many does no harm. If the warehouse is down, the loads fail, and that is alerted.
         return list(feeds)
 
     def is_due(feed: Feed) -> bool:
+        # A feed with no frequency is due in every cycle, and so is one that was never loaded.
         if not (feed.frequency and (loads := loads_and_runs(feed.name, records))):
             return True
         return loads[-1].failed or feed.frequency.has_come_round(loads[-1].run_at, systems.settings.now())

@@ -32,12 +32,15 @@ class Proof:
     sides: TableSides
     # The gaps that were open before the proof, or None if there were none.
     gaps: KeyedGaps | None
-    # What still differs.
-    left: TableFindings
-    # These four become the fields of `FeedFindings`.
+    # What still differs after the repair, if there was one.
+    remaining: TableFindings
+    # What the proof's own load did.
     loaded: Loaded = field(default_factory=Loaded)
+    # The number of keys that were repaired, by their kind of finding.
     mended: dict[str, int] = field(default_factory=no_keys)
+    # The number of live rows that could not be proved, because their files have left the mailbox.
     unproved: int = 0
+    # The number of rows that the source lacks, and whose deletion waits for the next proof.
     held: int = 0
 
 
@@ -62,10 +65,14 @@ class Feed(DeclaredLayer[FeedFindings]):
         return FeedNarrator(self.comparison, self.copy)
 
     def locating_table(self, settings: Settings) -> Table:
+        """The table whose location on BigQuery the work tables must share, so that they can be joined with the copy."""
         return self.beside
 
     def accepting(self, *, deletions: bool = False, source: bool = False) -> Self:
-        """The feed with the guards against a mass deletion, or against another source table, lifted for one run."""
+        """The feed with the guards against a mass deletion, or against another source table, lifted for one run.
+
+        A guard stops the feed when its source seems to have lost many rows, or to be a table that it did not copy.
+        """
         deletions = deletions or self.copy.accepts_deletions
         return replace(self, copy=replace(self.copy, accepts_deletions=deletions, accepts_source=source))
 
@@ -75,7 +82,7 @@ class Feed(DeclaredLayer[FeedFindings]):
         return replace(self, copy=copy, question=question, comparison=replace(self.comparison, source=copy.source_side))
 
     def load(self, systems: Systems, run_id: str | None = None) -> Loaded:
-        """Loads what is new and runs the checks. This proves nothing, so it publishes no run."""
+        """Loads what is new and runs the user's checks on the copy. This proves nothing, so it publishes no run."""
         run = self.open_run(run_id or str(uuid.uuid4()), Request(), systems.settings)
         require_free_disk(systems.settings)
         work = self.work_area(systems, run)
@@ -87,24 +94,28 @@ class Feed(DeclaredLayer[FeedFindings]):
     def compare(self, systems: Systems, work: WorkArea, run: Run) -> Result[FeedFindings]:
         """Loads, proves and repairs the copy. The result has what still differs. A dry run only compares."""
         proof = self._prove(systems, work, run)
-        result = self.build_result(systems, run, proof.sides, proof.gaps, proof.left)
+        result = self.build_result(systems, run, proof.sides, proof.gaps, proof.remaining)
         findings = FeedFindings(
             **vars(result.findings), loaded=proof.loaded, mended=proof.mended, unproved=proof.unproved, held=proof.held
         )
         return Result(findings, result.report_tables, result.observed)
 
     def stored_findings(self, systems: Systems, summary: Row) -> FeedFindings:
+        """The findings of a published run, from its row of the summary. They have no sample and no groups."""
         return FeedFindings(summary, [], [])
 
     def rehearse(self, systems: Systems) -> tuple[Plan, int]:
-        """Fails as a load or a check would on names, types and rights. Returns the plan, and 0 for the bytes billed."""
+        """Tries the source and the checks for `doctor`, so that a wrong name, type or right fails as in a load.
+
+        Returns the plan by which a proof would compare, and 0 for the bytes that BigQuery would bill.
+        """
         plan = self._rehearse_source(systems)
         if systems.warehouse.columns(self.copy.target) is not None:
             self.failing_rows(systems)
         return plan, 0
 
     def failing_rows(self, systems: Systems) -> dict[str, int]:
-        """The number of the copy's live rows that fail each check and reference, by its name."""
+        """The number of the copy's live rows that fail each of the user's `checks` and `references`, by its name."""
         return {check.name: check.count_failing(systems) for check in self.copy.checks}
 
     def _compare_only(self, systems: Systems, work: WorkArea, run: Run, sides: TableSides) -> Proof:

@@ -36,6 +36,7 @@ class FeedFindings(ComparisonFindings):
 
     @property
     def found(self) -> int:
+        """What makes the run exit with 1: the findings that remain, and the records in the quarantine."""
         return self.counts.found + self.loaded.quarantined
 
     def as_json(self) -> Row:

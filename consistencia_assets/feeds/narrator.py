@@ -31,9 +31,11 @@ class FeedNarrator(ComparisonNarrator[FeedFindings]):
         yield from super().describe(outcome)
 
     def verdict(self, findings: FeedFindings) -> Verdict:
+        """The words for the run's last line. If both sides are empty, they say that nothing was proved."""
         return replace(super().verdict(findings), nothing_proved=EMPTY_SOURCE if findings.is_empty else None)
 
     def headline(self, outcome: Outcome[FeedFindings]) -> dict[str, str | float]:
+        """The entries with which Dagster's overview of a proof opens: the result in words, and what was repaired."""
         if outcome.run.dry_run:
             return super().headline(outcome)
         findings = outcome.findings
@@ -50,7 +52,10 @@ class FeedNarrator(ComparisonNarrator[FeedFindings]):
         }
 
     def describe_load(self, loaded: Loaded) -> str:
-        """Sentences on what a load read and wrote, and on anything that it held back or left out."""
+        """Sentences on what a load read and wrote, and on anything that it held back or left out.
+
+        A misfit is a value that the copy's column cannot hold, so that its row was not loaded.
+        """
         copy = self._copy
         # Without a key, a row that has changed cannot be told from one that was removed and one that is new.
         others = f"{loaded.updated:,} changed" if copy.row_key else f"{loaded.removed:,} removed"

@@ -19,7 +19,8 @@ class Checked(TypedDict):
 class Loaded:
     """What one load did, as counts of rows and names of columns. It holds no value from the source's rows."""
 
-    # The rows that were read from the source. With a cursor, those are the rows from the cursor's position on.
+    # The rows that were read from the source. If the feed has a cursor, a column that tells which rows are new, the
+    # load reads only from the highest value that it has already loaded.
     read: int = 0
     # The rows that are new to the copy, or are back after they were marked as deleted.
     inserted: int = 0
@@ -28,8 +29,8 @@ class Loaded:
     rows: int = 0
     # The columns that an existing copy has gained.
     added_columns: list[str] = field(default_factory=list)
-    # For a mail feed, the errors that this load was the first to quarantine. Each row has the keys source, sender,
-    # error, safe_error and records.
+    # For a mail feed, the errors that this load was the first to quarantine. Each row has `source` (the feed's name),
+    # `sender`, `error`, `safe_error` (the error without foreign text) and `records` (how many had it).
     rejected: list[Row] = field(default_factory=list)
     # For each column, the number of values that the copy cannot hold. Their rows were not loaded.
     misfits: dict[str, int] = field(default_factory=dict)

@@ -2,6 +2,10 @@
 
 The position keeps each check's last count. A load marks a count as outdated only if the rows that it writes may change
 it, so most loads need not read the copy. A proof always counts over the whole copy.
+
+A check is a rule of the user's that every live row should meet, and its count is the number of rows that fail it. A
+count is stored with `holds_for`, the check's `stamp` at that time: a text that changes when the rule does. An outdated
+count has None there. A *notice* is a message that is alerted once.
 """
 
 from dataclasses import replace
@@ -25,6 +29,7 @@ def run_checks(
     """The result of each check, by its name. If a check's state has changed, the position is stored again."""
     results, states, notices = {}, {}, []
     for check in copy.checks:
+        # A check that was never counted is taken to have passed, so that its first failure is alerted.
         earlier = position.checks.get(check.name, CheckState(failing=0, holds_for=None))
         try:
             state = _current_state(systems, check, earlier, must_recount=recount_all)
@@ -33,6 +38,8 @@ def run_checks(
             # A check that cannot be run does not fail the load, because the copy is still true to its source.
             systems.announce(f"The check {check.name} of {copy.name} could not be run. {describe(error)}")
             pointer = f"The command consistencia run {copy.name} --load-only shows the whole text."
+            # The last count is kept, so that the error sends no notice. It is marked as outdated, for the next load to
+            # try again.
             state = CheckState(failing=earlier["failing"], holds_for=None)
             safe_error = systems.settings.redact(with_pointer(describe(error), pointer))
             results[check.name] = Checked(failing=0, error=safe_error)

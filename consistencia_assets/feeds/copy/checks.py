@@ -46,7 +46,10 @@ class Check(ABC):
         return [dict(zip(key, row.values(), strict=True)) for row in systems.warehouse.rows(query)]
 
     def stamp(self, systems: Systems, *, is_failing: bool) -> str:
-        """A text that changes whenever an earlier count may no longer hold although the copy has not changed."""
+        """A text that is stored with a count. When the text changes, the rows are counted again.
+
+        It covers what can change the count while the copy stays the same, which by default is the rule itself.
+        """
         return self.description
 
     def _failing_rows(self, systems: Systems, rows: Relation, columns: Fragment) -> Query:
@@ -90,7 +93,7 @@ class Reference(Check):
         return f"Every live row's {self.column} is in {self.parent}.{self.parent_column}."
 
     def stamp(self, systems: Systems, *, is_failing: bool) -> str:
-        """While the reference fails, the stamp has the parent's size, since the missing parent rows may arrive."""
+        """The rule and, while it fails, the parent's size, so that new parent rows cause a new count."""
         if not is_failing:
             return self.description
         _require_table(systems, self.parent)

@@ -22,16 +22,16 @@ class ColumnChanges:
     # Each entry has a column's name and its types in the source, as in "total (integer to numeric)".
     retyped: list[str] = field(default_factory=list)
     # The user no longer wants these copied, so the load sets them to NULL in every row.
-    to_empty: list[str] = field(default_factory=list)
+    unwanted: list[str] = field(default_factory=list)
 
     @property
     def notices(self) -> list[Notice]:
-        """One notice for all the changes, or none if nothing has changed."""
+        """One notice, a message that is alerted once, for all the changes. The list is empty if nothing has changed."""
         names_by_sentence = {
             "Added to the copy, and filled: {}.": self.added,
             "Dropped by the source, and NULL in each row that is written from now on: {}.": self.dropped,
             "With another type: {}.": self.retyped,
-            "No longer copied, and emptied: {}.": self.to_empty,
+            "No longer copied, and emptied: {}.": self.unwanted,
         }
         details = tuple(sentence.format(short_list(names)) for sentence, names in names_by_sentence.items() if names)
         if not details:
@@ -54,6 +54,7 @@ def empty_columns(systems: Systems, copy: Copy, names: Sequence[str]) -> list[Qu
 
 def forget_reported_values(systems: Systems, feed: str) -> list[Query]:
     """The statement that removes the values from the feed's findings in the report, if the report has that table."""
+    # `is_adopted` is false until a first run has created the table.
     if not systems.report_dataset.is_adopted(COMPARISON_DIFFERENCES):
         return []
     differences = systems.report_dataset.table(COMPARISON_DIFFERENCES)

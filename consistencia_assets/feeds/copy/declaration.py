@@ -34,15 +34,16 @@ class Copy(ABC):
     rename: Mapping[str, str] = field(default_factory=dict, hash=False)
     # Whether a row that has left the source is removed from the copy. Otherwise it is marked with `_deleted_at`.
     erases: bool = False
+    # The user's `checks` and `references`: rules that every live row should meet.
     checks: tuple[Check, ...] = ()
-    # Whether the guards against a mass deletion are lifted.
+    # Whether rows are deleted from the copy at once, however many of them the source has lost.
     accepts_deletions: bool = False
     # Whether the source may be another table than the one that was copied so far.
     accepts_source: bool = False
 
     @property
     def row_key(self) -> tuple[str, ...]:
-        """The columns that name a row of the copy. It is empty if no columns do."""
+        """The columns that identify a row of the copy: by default the declared key, which may be empty."""
         return self.key
 
     @property

@@ -18,10 +18,15 @@ _MOST_NAMES = 20
 def notice_inserts(
     systems: Systems, run: Run, feed: str, notices: Sequence[Notice], newly_quarantined: Sequence[Row] = ()
 ) -> list[Insert]:
-    """The insert of a row with the notices into the ledger of runs, or no insert if there is nothing to alert."""
+    """The insert of a row with the notices into the ledger of runs, or no insert if there is nothing to alert.
+
+    `newly_quarantined` has the errors that a mail feed has just put in its quarantine, which are alerted too.
+    """
     if not (notices or newly_quarantined):
         return []
     systems.report_dataset.adopt([RUNS])
+    # The row records a change to the copy and no comparison, so it is not current, and its result is "cargado"
+    # (loaded).
     record = RunRecord(
         # One run may write several times, and alerts tell the rows apart by their ids.
         run_id=f"{run.id}/{uuid.uuid4().hex[:8]}",

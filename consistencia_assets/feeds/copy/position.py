@@ -32,7 +32,8 @@ class CheckState(TypedDict):
 
     # The number of live rows that failed the check.
     failing: int
-    # The check's `stamp` at that time. None means that the count is out of date, because rows have changed since.
+    # The rule for which the count is valid, as the text that `Check.stamp` gave at that time. None means that the count
+    # is out of date, because rows have changed since or the check could not be run.
     holds_for: str | None
 
 
@@ -54,9 +55,12 @@ class Position:
 
     # Counts the writes to the copy. None means that no position is stored yet.
     version: int | None = None
-    # Where the next load starts. It is a cursor's position for a table, and a text for a mailbox.
+    # Where the next load starts. For a table, it is the highest value that was loaded of the cursor, the column that
+    # tells which rows are new, as an integer. For a mailbox it is a text. None means that the next load reads
+    # everything.
     reached: int | str | None = None
-    # These three are the declaration under which the stored rows were read. The key is sorted, and in lower case.
+    # These three are the declaration under which the stored rows were read: a hash of the part that chooses the
+    # source's rows, the cursor's name, and the key's columns, sorted and in lower case.
     scope: str = ""
     cursor: str | None = None
     key: list[str] = field(default_factory=list)
@@ -66,14 +70,15 @@ class Position:
     type_names: dict[str, str] = field(default_factory=dict)
     # From the name that `rename` gave a column in the copy to its name in the source. Both are in lower case.
     renamed_from: dict[str, str] = field(default_factory=dict)
-    # The copy's columns that are no longer copied, in lower case, each with one of the states that
-    # `feeds/table/schema_changes.py` defines. None means that no load has recorded them yet.
+    # The copy's columns that are no longer copied, in lower case, each with its state: `dropped` by the source,
+    # `emptied` at the user's wish, or `retained` with the values that an earlier release loaded. None means that no
+    # load has recorded them yet.
     former_columns: dict[str, str] | None = None
     # Whether the feed had `deletes: erase`.
     erases: bool = False
     # The columns that have a value which the copy cannot hold, and that were already alerted.
     misfit_columns: list[str] = field(default_factory=list)
-    # Hashes of the two parts of the source's `Identity`.
+    # Which table was copied: a hash of its address, and one of the id that changes when the table is created again.
     source_place: str | None = None
     source_storage: str | None = None
     # The size of the copy, so that a load need not read the copy to know it. None means that both must be counted.
@@ -81,7 +86,7 @@ class Position:
     live_rows: int = 0
     # The checksum of the rows that the next load will read if the source does not change.
     unchanged_read: str | None = None
-    # By the name of each check.
+    # The last count of each of the user's checks, by its name.
     checks: dict[str, CheckState] = field(default_factory=dict)
     # The last two are for a feed with no key. The copy's largest size since the last proof is kept so that many small
     # losses count as one large loss.
@@ -113,6 +118,7 @@ def read_position(warehouse: Warehouse, target: Table) -> Position:
     rows = [row for batch in warehouse.read(table) for row in batch.to_pylist()]
     if not rows:
         return Position()
+    # Two first loads at once may each have added the table's first row.
     latest = max(rows, key=lambda row: row["version"])
     return Position(latest["version"], **json.loads(latest["state"]))
 

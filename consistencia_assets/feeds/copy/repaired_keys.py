@@ -43,7 +43,7 @@ class RepairRecord(NamedTuple):
 
     # The insert into REPAIRED_KEYS, or nothing if no key is repaired.
     inserts: list[Insert]
-    # A notice if the repair is large enough to be alerted, and otherwise nothing.
+    # A notice, which is alerted once, if at least ALERT_MIN keys are repaired. Otherwise the list is empty.
     notices: list[Notice]
 
 
@@ -74,6 +74,7 @@ def record_repairs(
 
 def gather_repaired_keys(systems: Systems, work: WorkArea, feeds: Sequence[str], since: datetime) -> WorkTable:
     """The stored rows of REPAIRED_KEYS for these feeds, from that time on."""
+    # The table does not exist until a first key is repaired.
     if not systems.report_dataset.is_adopted(REPAIRED_KEYS):
         return work.load(REPAIRED_KEYS, [])
     query = sql(

@@ -61,6 +61,7 @@ def commit(
     if not table_change.creates_table:
         # The owner was checked before the source was read, but that read may have taken an hour.
         require_owned(systems, copy)
+    # `guard` fails the transaction if the writer was overtaken, and `update` stores the position.
     guard, update = prepare_update(systems, copy.target, after)
     write = Write(
         table=copy.target,
@@ -76,7 +77,7 @@ def commit(
 
 
 def store_position(systems: Systems, run: Run, copy: Copy, position: Position, notices: Sequence[Notice] = ()) -> None:
-    """Stores the position and the notices, and changes no row of the copy.
+    """Stores the position and the notices, which are alerted once. It changes no row of the copy.
 
     Being overtaken is no error here, since the next load works the same facts out from the other writer's position.
     """

@@ -1,4 +1,4 @@
--- One row for each staged key whose row in the copy a merge would change, with the kind of `change`:
+-- One row for each key that was read from the source and that a merge would change, with the kind of `change`:
 --   inserted: the copy lacks the key.
 --   updated: the copy has a live row with other values.
 --   restored: the copy has the row, but marked as deleted.

@@ -1,7 +1,8 @@
 """Decides which of the rows that the source lacks a proof deletes from the copy now, and which it holds back.
 
 A row that is *held* stays in the copy and becomes a gap. It is deleted when the next proof finds it gone too.
-`feeds/table/mass_deletion.py` has the thresholds and the reason for them.
+Two *guards* decide: the loss of over half of the copy stops the feed, and the loss of over a tenth is held, because the
+source may only be in the middle of a reload. `feeds/table/mass_deletion.py` has the exact thresholds.
 """
 
 from collections.abc import Sequence
@@ -27,7 +28,7 @@ from consistencia_assets.warehouse.work import WorkArea
 class Deletions:
     """What a proof does with the live rows of the copy that the source lacks."""
 
-    # The keys to delete now, with the columns of gone_keys.sql. None means that no row is deleted.
+    # The keys to delete now, with the columns that `find_gone_keys` gives. None means that no row is deleted.
     keys: Query | None = None
     # The number of rows that are held, and how many of those were not gaps before.
     held: int = 0
@@ -39,8 +40,9 @@ class Deletions:
 def find_gone_keys(work: WorkArea, staging: Staging, looked_up: Relation, record_key: Fragment) -> WorkTable:
     """The keys that were looked up in the source and not found there, and that are live in the copy.
 
-    `looked_up` has the keys in the engine's form, and `staging` has what the source returned for them. `record_key` is
-    the engine's SQL for a whole key as one text.
+    `looked_up` has the keys in the engine's form, as k0, k1 and so on, and `staging` has what the source returned for
+    them. `record_key` is the engine's SQL for a whole key as one text. The result has each key in both of those forms,
+    and in the copy's types as c0, c1 and so on.
     """
     layout = staging.layout
 
@@ -99,6 +101,8 @@ def judge_deletions(
         # This proof agrees with the last one, so the old keys go, and the new keys are judged by themselves.
         holds_old, holds_new = False, must_wait(new_count)
     else:
+        # No held row is still gone, or some are coming back, as during a reload. All the gone keys then count as one
+        # loss. The rest of a large earlier loss stays held, however few of its rows are still gone.
         holds_new = must_wait(gone.row_count)
         holds_old = holds_new or must_wait(held_before_count)
 
@@ -117,6 +121,7 @@ def delete_keys(systems: Systems, layout: Layout, keys: Relation) -> Query:
 
 
 def notice_of_held_rows(copy: TableCopy, held: int) -> Notice:
+    """The message, which is alerted once, that this many rows are held."""
     return Notice(
         headline=f"its source lacks {count_of(held, 'row')}, which were not deleted from the copy",
         type="failure",

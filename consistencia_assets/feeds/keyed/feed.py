@@ -36,16 +36,17 @@ class KeyedFeed(Feed):
         if run.dry_run:
             return compared
 
-        sides, gaps, found = compared.sides, compared.gaps, compared.left
-        repair = RepairOutcome(left=found)
+        sides, gaps, found = compared.sides, compared.gaps, compared.remaining
+        # With no finding and no open gap there is nothing to repair.
+        repair = RepairOutcome(remaining=found)
         if found.counts.found or gaps:
             sizes = self._earlier_sizes(systems, loaded, found.counts)
             repair = repair_copy(systems, work, run, self.copy, sides, found, gaps.keyed if gaps else None, sizes)
         position = self._store_what_the_proof_learnt(systems, run, repair.misfits)
         checks = run_checks(systems, run, self.copy, position, recount_all=True)
         loaded = replace(loaded, misfits=repair.misfits, checks=checks)
-        repaired = count_repaired(found.counts, repair.left.counts)
-        return Proof(sides, gaps, repair.left, loaded, repaired, held=repair.held)
+        repaired = count_repaired(found.counts, repair.remaining.counts)
+        return Proof(sides, gaps, repair.remaining, loaded, repaired, held=repair.held)
 
     def _rehearse_source(self, systems: Systems) -> Plan:
         sides = self.open_sides(systems, WorkArea(systems.warehouse), self.open_run("", Request(), systems.settings))
@@ -53,10 +54,14 @@ class KeyedFeed(Feed):
         return sides.plan
 
     def open_sides(self, systems: Systems, work: WorkArea, run: Run) -> TableSides:
+        """The source and the copy's live rows as the engine's sides. This reads their columns, and loads nothing."""
         return TableSides.of(systems, work, proof_comparison(read_layout(systems, self.copy)), Scope(run.run_at))
 
     def _earlier_sizes(self, systems: Systems, loaded: Loaded, found: Counts) -> list[int]:
-        """The copy's size before this run's load, and at the last proof. The guards against mass deletion use both."""
+        """The copy's size before this run's load and, if rows may be deleted, at the last proof.
+
+        A repair measures a deletion against these too, so that newly loaded rows cannot make a large loss look small.
+        """
         sizes = [loaded.rows - loaded.inserted]
         if found.kinds["surplus"] and (last_proof := self.latest_run(systems, current=True)):
             sizes.append(last_proof["target_rows"])
@@ -65,10 +70,11 @@ class KeyedFeed(Feed):
     def _store_what_the_proof_learnt(self, systems: Systems, run: Run, misfits: dict[str, int]) -> Position:
         """Stores the copy's size, so that the next load need not count it, and the columns that still have misfits.
 
-        Returns the position as it is then stored.
+        A misfit is a value that the copy cannot hold. Returns the position as it is then stored.
         """
         stored = position = read_position(systems.warehouse, self.copy.target)
         if stored.rows is None:
+            # A write, such as the repair, has left the size unknown. `read_layout` then counts the copy.
             layout = read_layout(systems, self.copy)
             position = replace(layout.position, rows=layout.rows, live_rows=layout.live_rows, reached=layout.reached)
         position = replace(position, misfit_columns=sorted(misfits))

@@ -1,6 +1,11 @@
 """The load of a feed that has a key: it reads what is new in the source, and merges that into the copy.
 
 A load deletes no row that has left the source, because it does not read the whole source. Only a proof does that.
+
+The *cursor* is the column by which a load tells which rows are new. `reached` is its highest value that was loaded, as
+an integer, and a load does not read the rows *behind* that. To *stage* rows is to read them from the source into a work
+table. A *misfit* is a value that the copy cannot hold, and a *notice* is a message that is stored with the write and
+alerted once. A *check* is a rule of the user's, and the position keeps the count of the rows that fail it.
 """
 
 from dataclasses import replace
@@ -37,23 +42,34 @@ def load_new_rows(systems: Systems, work: WorkArea, run: Run, copy: TableCopy) -
     """Loads the rows from the cursor on, or every row if there is no cursor, and then runs the feed's checks."""
     loaded, position = _merge_new_rows(systems, work, run, copy)
     if position.rows is None:
+        # The merge could not tell the copy's new size, so the copy is counted.
         loaded = replace(loaded, rows=read_layout(systems, copy).live_rows)
     return replace(loaded, checks=run_checks(systems, run, copy, position))
 
 
 @retry_if_overtaken
 def _merge_new_rows(systems: Systems, work: WorkArea, run: Run, copy: TableCopy) -> tuple[Loaded, Position]:
-    """Returns what was loaded, and the position that was stored with it."""
+    """Stages the new rows and writes them to the copy. Returns what was loaded, and the position stored with it.
+
+    It runs again if another load of the feed commits first.
+    """
     layout = read_layout(systems, copy)
-    if layout.has_buckets and layout.rows and not layout.position.key:
+    # A copy with rows whose position names no key has lost its position, so `key` may have changed unnoticed. The rows
+    # must still be in the partitions, or buckets, in which the declared key would look for them.
+    if layout.is_partitioned_by_key and layout.rows and not layout.position.key:
         require_buckets_of_this_key(work, layout)
     source = require_same_source(systems, work, layout)
+    # `reached` is None without a cursor or before a first load. `highest_cursor` is None unless the whole source had to
+    # be read just now, as when its table has moved or was made again.
     if isinstance(layout.reached, int) and source.highest_cursor is not None:
-        # A table that was restored from a backup gives out ids and times again that the position has already passed.
+        # A table that was restored from a backup gives out ids and times again that `reached` has already passed, so
+        # the load goes back to the table's own highest value.
         layout = replace(layout, reached=min(layout.reached, source.highest_cursor))
 
+    # `start` is `reached`, or None if every row must be read, as after a change of the columns.
     since = layout.cursor.since(layout.start) if layout.cursor and isinstance(layout.start, int) else None
     staging = stage_new_rows(systems, work, layout, since)
+    # Reading no row means that the source is empty, unless it has rows behind the cursor.
     if layout.live_rows and not staging.rows_read and not (since and _source_has_rows(systems, layout)):
         refuse_loss_of_most_rows(copy, layout.live_rows, layout.live_rows, is_source_empty=True)
     merge, schema = plan_merge(work, staging, trusts_buckets=True), find_schema_changes(work, layout)
@@ -62,13 +78,16 @@ def _merge_new_rows(systems: Systems, work: WorkArea, run: Run, copy: TableCopy)
 
     position = replace(source.recorded_in(_position_after(systems, merge)), former_columns=schema.former_columns)
     statements: list[Statement] = [*merge.statements, *remove_unwanted_values(systems, layout, schema)]
-    if schema.to_empty:
+    if schema.unwanted:
+        # The columns that the user no longer wants are set to NULL in every row, which may change any check's count.
         position = position.with_outdated_checks()
     if copy.erases and layout.rows > layout.live_rows:
+        # The copy still has rows that were marked before the feed had `deletes: erase`. Only its live rows will stay.
         statements.append(remove_marked_rows(copy.target))
         position = replace(position, rows=None if position.rows is None else position.live_rows)
     if layout.position.types and not layout.position.key:
-        # The feed has just gained its key. The source has no row with a NULL key, or it would have been refused.
+        # The last load recorded columns and no key, so the feed has just gained its key. The copy's rows with a NULL
+        # key are out of date: if the source still had one, staging would have refused it.
         statements.append(_remove_rows_with_null_key(layout))
         position = replace(position, rows=None)
     change_notices = [*source.notices, *schema.notices]
@@ -77,8 +96,10 @@ def _merge_new_rows(systems: Systems, work: WorkArea, run: Run, copy: TableCopy)
         systems, staging, [*statements, *notice_inserts(systems, run, copy.name, notices)], position
     )
 
+    # A restored row is one that was marked as deleted and is back.
     inserted, sentences = merge.changes["inserted"] + merge.changes["restored"], as_sentences(change_notices)
     if source.difference:
+        # The source's table was made again, and this text says how it differs from the copy.
         sentences.append(source.difference)
     loaded = Loaded(
         read=staging.rows_read,
@@ -98,13 +119,15 @@ def _position_after(systems: Systems, merge: Merge) -> Position:
     layout, staging, changes = merge.layout, merge.staging, merge.changes
     position = replace(
         layout.position_at(layout.start if staging.highest_cursor is None else staging.highest_cursor),
-        # It is not known how many rows a repeated key had, so the copy must then be counted.
+        # A repeated key is one that the copy had more than once. It is not known how often, so the size is unknown.
         rows=None if changes["repeated"] else layout.rows + changes["inserted"],
         live_rows=layout.live_rows + changes["inserted"] + changes["restored"],
+        # The checksum by which the next load can see that nothing is new.
         unchanged_read=staging.next_checksum,
         misfit_columns=sorted({*layout.position.misfit_columns, *staging.misfits}),
     )
     if not layout.is_up_to_date:
+        # The declaration or the columns have changed, so no stored count can be trusted.
         return position.with_outdated_checks()
     return position.with_outdated_checks(
         [check.name for check in layout.copy.checks if _may_change_count(systems, check, merge)]
@@ -114,6 +137,7 @@ def _position_after(systems: Systems, merge: Merge) -> Position:
 def _may_change_count(systems: Systems, check: Check, merge: Merge) -> bool:
     """Whether the merge may change a check's stored count, because it writes or replaces a row that fails the check."""
     state = merge.layout.position.checks.get(check.name)
+    # `holds_for` is None for a count that is already outdated. That one, like a missing one, is made again anyway.
     if not (merge.changes and state and state["holds_for"]):
         return False
     try:

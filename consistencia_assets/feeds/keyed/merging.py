@@ -1,4 +1,9 @@
-"""Works out what merging staged rows into the copy by key would change, and gives the statements that do it."""
+"""Works out what merging staged rows into the copy by key would change, and gives the statements that do it.
+
+The *staged* rows are those that were read from the source into a work table. On BigQuery, each key has a *bucket*, a
+number that chooses its partition of the copy. A key in the *engine's form* has its columns as integers or texts, called
+k0, k1 and so on, as findings and lookups need it.
+"""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -21,9 +26,10 @@ class Merge:
     """The changes that staged rows would make to the copy. `plan_merge` makes one, and writes nothing."""
 
     staging: Staging
-    # The number of keys for each kind of change in changed_keys.sql. It is empty if the copy would not change.
+    # The number of keys for each kind of change: inserted, updated, restored (it was marked as deleted) or repeated
+    # (the copy has it more than once). It is empty if the copy would not change.
     changes: Counter[str]
-    # The result of changed_keys.sql. It is None if the copy or the staging is empty, so that no join was needed.
+    # Each of those keys, with its `change`. It is None if the copy or the staging is empty, so that no join was needed.
     changed_keys: WorkTable | None = None
     # The buckets that hold the rows to be replaced. It is empty if those rows must be searched for in every bucket.
     replaced_buckets: tuple[int, ...] = ()
@@ -112,10 +118,11 @@ def plan_merge(work: WorkArea, staging: Staging, *, trusts_buckets: bool) -> Mer
     """
     layout = staging.layout
     if not (layout.rows and staging.row_count):
+        # A row with a value that the copy cannot hold, a misfit, is not written.
         inserted = staging.row_count - staging.misfit_rows
         return Merge(staging, Counter(inserted=inserted) if inserted else Counter())
 
-    uses_buckets = trusts_buckets and layout.has_buckets
+    uses_buckets = trusts_buckets and layout.is_partitioned_by_key
     changed_keys = _find_changed_keys(work, staging, _staged_buckets(work, staging) if uses_buckets else ())
     if not changed_keys.row_count:
         return Merge(staging, Counter(), changed_keys)
@@ -139,9 +146,12 @@ def has_key_among(layout: Layout, keys: Relation) -> Fragment:
 
 
 def _find_changed_keys(work: WorkArea, staging: Staging, buckets: tuple[int, ...]) -> WorkTable:
-    """Runs changed_keys.sql. Only `buckets` of the copy are read, or all of it if that is empty."""
+    """Each staged key whose row in the copy would change, with the kind of `change`.
+
+    Only `buckets` of the copy are read, or all of it if that is empty.
+    """
     layout = staging.layout
-    values = range(len(layout.keys), len(layout.columns))
+    non_key_columns = range(len(layout.keys), len(layout.columns))
     query = sql_file(
         "feeds/keyed/changed_keys.sql",
         incoming=staging.incoming_rows,
@@ -149,7 +159,7 @@ def _find_changed_keys(work: WorkArea, staging: Staging, buckets: tuple[int, ...
         incoming_key=key_list(layout, "incoming"),
         paired_key=key_list(layout, "paired"),
         same_key=same_key(layout, "stored", "incoming"),
-        differs=Fragment(any_of([f"incoming.c{n} IS DISTINCT FROM stored.c{n}" for n in values])),
+        differs=Fragment(any_of([f"incoming.c{n} IS DISTINCT FROM stored.c{n}" for n in non_key_columns])),
     )
     return work.build("changed_keys", query)
 

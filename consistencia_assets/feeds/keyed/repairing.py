@@ -1,4 +1,10 @@
-"""Repairs a copy by key: it reloads the keys that the engine found wrong, and has the engine compare them again."""
+"""Repairs a copy by key: it reloads the keys that the engine found wrong, and has the engine compare them again.
+
+To *stage* rows is to read them from the source into a work table. An attempt is *overtaken* when another load of the
+feed commits while it runs, and it then starts again. A row that the source lacks is *held*, and not deleted yet, if so
+many are gone that the source may be in the middle of a reload. A *notice* is a message that is stored with the write
+and alerted once.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -41,7 +47,7 @@ class RepairOutcome:
     """What is still wrong after a repair, and why."""
 
     # The engine's findings on the keys that still differ.
-    left: TableFindings
+    remaining: TableFindings
     # These two explain some of that: the number of rows whose deletion waits for the next proof, and for each column
     # the number of values that the copy cannot hold.
     held: int = 0
@@ -61,7 +67,7 @@ def repair_copy(
     """Writes the source's present row for each key that got a second look, and deletes those that the source lacks.
 
     `found` is what the engine found in `sides`, and `open_gaps` is None if the feed has none. `earlier_sizes` has
-    earlier sizes of the copy, against which the guards also measure a deletion.
+    earlier sizes of the copy, against which a deletion is also measured to decide whether it is held.
     """
     assert found.second_look, "A finding or an open gap always gets a second look."
     looked_up, findings, record_key = found.second_look.lookup.keys, found.listing.findings, sides.key.text
@@ -73,6 +79,7 @@ def repair_copy(
         """One try, from reading the keys in the source to comparing them again."""
         nonlocal has_alerted_held_rows
         layout = read_layout(systems, copy)
+        # `no_key` counts each side's rows that have NULL in their key. Those of the source cannot be loaded by key.
         counts, null_keys = found.counts, found.listing.outcomes.get("no_key")
         if null_keys and null_keys["source_rows"]:
             raise null_key_refusal(layout, null_keys["source_rows"])
@@ -86,6 +93,7 @@ def repair_copy(
             counts, deletions = _noting_unconfirmed_deletions(counts, copy, gone.row_count), Deletions()
         if has_alerted_held_rows:
             deletions = replace(deletions, newly_held=0)
+        # Every partition of the copy is searched, since someone may have written a row to the wrong one.
         merge = plan_merge(work, staging, trusts_buckets=False)
         position = _commit_repair(systems, work, run, merge, deletions, findings, record_key)
         has_alerted_held_rows |= bool(deletions.newly_held)
@@ -97,8 +105,8 @@ def repair_copy(
         listing, live_rows = staged.list_findings(found.first_pass, second_look), sides.target.count()
         require_not_overtaken(systems, copy, position)
         counts = replace(counts, target_rows=live_rows, kinds=listing.kinds, by_column=listing.by_column)
-        left = TableFindings(counts, listing, found.first_pass, second_look)
-        return RepairOutcome(left, deletions.held, staging.misfits)
+        remaining = TableFindings(counts, listing, found.first_pass, second_look)
+        return RepairOutcome(remaining, deletions.held, staging.misfits)
 
     return attempt()
 
@@ -148,13 +156,14 @@ def _commit_repair(
     if merge.changes:
         template = "SELECT {{ record_key }} AS record_key FROM {{ written }}"
         changed_keys.append(sql(template, record_key=record_key, written=merge.written_keys))
-        # The copy may no longer have the rows that the last load read. If the source goes back to those, the next load
-        # must not skip them for their checksum.
+        # `unchanged_read` is a checksum of the rows that the last load read, and the copy may no longer have those. If
+        # the source goes back to them, the next load must not skip them as unchanged.
         position = replace(position, unchanged_read=None)
     if deletions.keys:
         statements.append(delete_keys(systems, layout, deletions.keys))
         changed_keys.append(sql("SELECT record_key FROM {{ deleted }}", deleted=deletions.keys))
     if changed_keys:
+        # Rows change, so the copy's size and the rows that fail the user's checks must be counted again.
         position = replace(position.with_outdated_checks(), rows=None)
         record = record_repairs(systems, work, run, copy.name, findings, union_all(changed_keys), deletions.confirmed)
         statements += record.inserts

@@ -1,4 +1,8 @@
-"""The feed of a table that has no key."""
+"""The feed of a table that has no key.
+
+`retry_if_overtaken` runs a function again if another load of the feed committed while it ran. The *staged* rows are
+those that the load read from the source into a work table.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -53,8 +57,10 @@ class KeylessFeed(Feed):
 
     def _rehearse_source(self, systems: Systems) -> Plan:
         layout, source = read_layout(systems, self.copy), self.copy.source
+        # One batch shows that the source can be read.
         next(source.batches(systems, layout.selection), None)
         return multiset_sides(systems, WorkArea(systems.warehouse), layout, source, Scope(systems.settings.now())).plan
 
     def open_sides(self, systems: Systems, work: WorkArea, run: Run) -> TableSides:
+        """The source and the copy as the engine's sides, each row with a made-up key. This loads nothing."""
         return multiset_sides(systems, work, read_layout(systems, self.copy), self.copy.source, Scope(run.run_at))

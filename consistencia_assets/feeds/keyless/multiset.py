@@ -24,7 +24,7 @@ _MADE_UP_KEY = Field("(hash of the row)", "text", "text")
 
 
 def multiset_sides(systems: Systems, work: WorkArea, layout: Layout, source: Side, scope: Scope) -> TableSides:
-    """The engine's two sides: `source`, which is the feed's source or its staged rows, and the copy."""
+    """The engine's two sides: `source`, which is the feed's source or the rows already read from it, and the copy."""
     plain = proof_comparison(layout)
     comparison = replace(
         plain,

@@ -1,4 +1,10 @@
-"""The load of a feed that has no key: it replaces the whole copy, in one transaction with the feed's position."""
+"""The load of a feed that has no key: it replaces the whole copy, in one transaction with the feed's position.
+
+To *stage* rows is to read them from the source into a work table. A *misfit* is a value that the copy cannot hold, and
+its row is not loaded. A *notice* is a message that is stored with the write and alerted once. A `Shortfall` records a
+source that has shrunk so much that the copy was kept: the rows that it had, and how many of the copy's rows a proof
+found `lacking` in it.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -50,6 +56,7 @@ def replace_copy(systems: Systems, work: WorkArea, run: Run, copy: TableCopy, *,
     layout, before = staging.layout, layout.position
     largest_size = max(layout.live_rows, before.largest_since_proof)
     if staging.unchanged_rows:
+        # A checksum showed that the source has the same rows as at the last load, so nothing was staged.
         new_size, inserted, removed = layout.live_rows, 0, 0
     else:
         new_size, shared = staging.row_count - staging.misfit_rows, count_shared_rows(work, staging)
@@ -62,11 +69,13 @@ def replace_copy(systems: Systems, work: WorkArea, run: Run, copy: TableCopy, *,
     has_changed = bool(inserted or removed) or any(column.is_new for column in layout.columns)
     position = replace(
         source.recorded_in(layout.position_at(None)),
+        # Rows that are marked as deleted are not replaced.
         rows=layout.rows - layout.live_rows + new_size,
         live_rows=new_size,
         unchanged_read=staging.next_checksum,
         former_columns=schema.former_columns,
         misfit_columns=before.misfit_columns if staging.unchanged_rows else sorted(staging.misfits),
+        # Once a proof or the user has accepted the new size, later losses are measured from it.
         largest_since_proof=new_size if is_a_proof or copy.accepts_deletions else max(largest_size, new_size),
         shortfall=None,
     )
@@ -74,6 +83,7 @@ def replace_copy(systems: Systems, work: WorkArea, run: Run, copy: TableCopy, *,
         position = position.with_outdated_checks()
     change_notices = [*source.notices, *schema.notices]
     notices = [*change_notices, *misfit_notices(staging), *empty_source_notices(staging)]
+    # Equal checksums mean that the source has the rows that the last load read.
     was_a_repair = has_changed and layout.is_up_to_date and staging.next_checksum == before.unchanged_read
     if was_a_repair and inserted + removed >= systems.settings.alert_min:
         notices.append(_notice_of_repair(inserted, removed))
@@ -94,6 +104,7 @@ def replace_copy(systems: Systems, work: WorkArea, run: Run, copy: TableCopy, *,
         misfits=staging.misfits,
         changes=as_sentences(change_notices),
     )
+    # The write has added and widened the columns.
     written_columns = tuple(replace(column, is_new=False, is_widened=False) for column in layout.columns)
     return Replacement(loaded, replace(layout, columns=written_columns, position=position), staging.rows, was_a_repair)
 
@@ -113,7 +124,7 @@ def _replace_live_rows(staging: Staging) -> list[Query]:
 def _must_keep_copy(layout: Layout, largest_size: int, now: Shortfall, *, is_a_proof: bool) -> bool:
     """Whether the source has shrunk so much that the copy must stay as it is. A still larger loss raises `Refused`.
 
-    With no key, an update looks like a deletion and an insert. So the guards cannot count deleted rows, and go by how
+    With no key, an update looks like a deletion and an insert. So this cannot count deleted rows, and goes by how
     much the source has shrunk from `largest_size`, the copy's largest size since the last proof.
     """
     copy, earlier = layout.copy, layout.position.shortfall
@@ -145,6 +156,8 @@ def _keep_copy(
         details=("Nothing is loaded until the rows are back, or two proofs agree that they are gone.",),
         step=f"see whether the source is being reloaded. If it is not: consistencia run {copy.name} --accept-deletions",
     )
+    # A load does not overwrite what a proof saw. If a load is the first to see the loss, `lacking` is 0, which the next
+    # proof does not take for a confirmation.
     shortfall = seen_by_proof or before.shortfall or Shortfall(source_rows=staging.row_count, lacking=0)
     if shortfall != before.shortfall:
         store_position(systems, run, copy, replace(before, shortfall=shortfall), [] if before.shortfall else [notice])

@@ -1,4 +1,9 @@
-"""Accounts for every attachment of an allowed sender, and for every row of the files that were read."""
+"""Accounts for every attachment of an allowed sender, and for every row of the files that were read.
+
+The *journal* is the feed's record of each mail and file that it has seen. A file there has a `refusal` if it could not
+be read, and the state `held` if it is in the quarantine because it may be a correction of a loaded file. A row is *bad*
+if it does not fit the declared columns, or if its key is empty or repeated. Any other row is *usable*.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -59,10 +64,12 @@ def left_out_of_the_proof(journal: Journal, compared_rows: int) -> LeftOut:
     for file in (journal.files[its_hash] for its_hash in journal.hashes_in_the_mailbox):
         if file.refusal:
             continue
+        # The rows that are no data, such as totals.
         rows.update(file.left_out)
         columns.update(file.other_columns)
         sheets += file.other_sheets
         if file.state == "loaded":
+            # A bad row that a later mail has corrected counts as replaced, and is no longer in the quarantine.
             corrected = min(file.corrected_rows, file.bad_rows)
             rows.update(quarantined=file.bad_rows - corrected, replaced=corrected)
             usable_rows += file.good_rows

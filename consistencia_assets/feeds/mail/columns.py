@@ -18,8 +18,9 @@ class MailColumns:
     """The columns that the declaration asks for, and those that the copy has now."""
 
     copy: MailCopy
-    # The declared columns, and then those that say where a row came from, such as `_from`. They have the copy's names
-    # and types here. Queries call them v0, v1 and so on.
+    # Every column that a load fills, apart from `_hash` and `_row`, which are a row's file and line: the declared
+    # columns, and then those that say where a row came from, such as `_from`. They have the copy's names and types
+    # here. Queries call them v0, v1 and so on.
     values: tuple[Column, ...]
     # The columns that the copy has, by their names in lower case. It is empty if there is no copy yet.
     existing: Mapping[str, Column]
@@ -46,7 +47,7 @@ class MailColumns:
 
     @property
     def table_change(self) -> TableChange:
-        """What gives the copy all of `values`."""
+        """The columns of `values` to add to the copy, or the whole table if the copy does not exist yet."""
         if self.copy_exists:
             return TableChange(Schema("", tuple(self.lacking)))
         key = [Column(field.name, field.sql_type) for field in reversed(ROW_KEY)]
@@ -79,7 +80,7 @@ class MailColumns:
 
     @property
     def day_text(self) -> Fragment:
-        """SQL for a row's value in `MailCopy.date_column`, as text. It is NULL if there is no such column."""
+        """SQL for a row's value in the column that dates it, as text. It is NULL if the feed has no such column."""
         date_column = self.copy.date_column
         return Fragment(f"CAST({self.alias(date_column) if date_column else 'NULL'} AS STRING)")
 
@@ -87,6 +88,7 @@ class MailColumns:
 def read_columns(systems: Systems, copy: MailCopy) -> MailColumns:
     """Inspects the copy. Refuses a table that the feed did not create, and a column whose type has changed."""
     warehouse, target = systems.warehouse, copy.target
+    # A declared decimal has the digits of BigQuery's NUMERIC: 38, of which 9 are after the point.
     types = {"date": "DATE", "time": "TIME", "decimal": warehouse.decimal_type((38, 9))}
     values = tuple(
         Column(
@@ -123,5 +125,8 @@ def as_one_text(values: Iterable[str]) -> str:
 
 
 def _how_to_rebuild(what: str) -> str:
-    """Unlike the copy of a table, this one must not be dropped: the rows of deleted mail cannot be read again."""
+    """The advice for a copy, or a column of it, that cannot be loaded as it is.
+
+    It does not suggest dropping, as the advice for a table's copy does: the rows of deleted mail cannot be read again.
+    """
     return f"Rename {what}, and keep it: the next load makes it again, but only from the mail that is left."

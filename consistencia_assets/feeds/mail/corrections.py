@@ -1,4 +1,9 @@
-"""Finds which earlier files of the same sender and name a new file overlaps, and which ones it corrects."""
+"""Finds which earlier files of the same sender and name a new file overlaps, and which ones it corrects.
+
+A *pending* file is one that is being judged. A row is *bad* if it does not fit the declared columns, or if its key is
+empty or repeated. A *flawed* file has bad rows that are not corrected yet. The *journal* is the feed's record of its
+files, in which each has a serial `number`. A *total* is a row that sums other rows, and is not loaded.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,9 +19,9 @@ from consistencia_assets.warehouse.work import WorkArea
 
 @dataclass(frozen=True)
 class FileLinks:
-    """How the *pending* files, which are those being judged, relate to other files.
+    """How the pending files relate to other files.
 
-    Both mappings are keyed by a pending file's `number`.
+    Both mappings are keyed by a pending file's serial `number`.
     """
 
     # Each group of files of the same name with which the file shares a date or, where a row has no date, a whole row.
@@ -26,7 +31,10 @@ class FileLinks:
     candidates: Mapping[int, list[File]] = field(default_factory=dict)
 
     def loaded_overlaps(self, file: File) -> dict[str, File]:
-        """The files of the same sender and name that are loaded by now and that overlap this one, by their hashes."""
+        """The files of the same sender and name that are loaded by now and that overlap this one, by their hashes.
+
+        A file whose sender is not known, because an earlier release loaded it, may be of the same sender.
+        """
         return {
             other.hash: other
             for group in self.overlap_groups.get(file.number, ())
@@ -74,20 +82,24 @@ def _may_be_a_new_version(earlier: File, later: File, *, overlaps: bool, has_key
     if (later.sender, later.folded_name) != (earlier.sender, earlier.folded_name) or later.arrival <= earlier.arrival:
         return False
     if later.delivery and later.delivery == earlier.delivery:
+        # The two files came side by side in one mail, so neither is the later one.
         return False
     if has_key and not earlier.good_rows:
         # With a key, a later file of the same day may only be adding rows, so its date alone shows no correction.
         return False
+    # A corrected file loses no line, though a bad row may have become a correct total.
     if later.rows + _totals(later) < earlier.rows + _totals(earlier):
         return False
     if earlier.has_dates:
         return overlaps
-    # Without dates, another day's file may happen to have the same rows, so the later file may have no further ones.
+    # Without dates, another day's file may happen to have the same rows, so the later file may have no further ones. If
+    # the earlier file has no good row to repeat, the later file's name must have its own date.
     return later.rows <= earlier.rows and (bool(earlier.good_rows) or later.names_its_day)
 
 
 def _corrected_totals(earlier: File, later: File) -> int:
     """How many of the earlier file's bad rows were totals that are right in the later file, where they are left out."""
+    # None means that the journal has no such count for the file, so any row that does not fit may be a total.
     possible_totals = earlier.unfit_rows if earlier.possible_totals is None else earlier.possible_totals
     return min(possible_totals, max(0, _totals(later) - _totals(earlier)))
 
@@ -98,7 +110,7 @@ def _totals(file: File) -> int:
 
 
 def _find_overlap_groups(work: WorkArea, tables: MailTables, files: Iterable[File]) -> dict[int, list[list[File]]]:
-    """The value of `FileLinks.overlap_groups`."""
+    """The groups of files of one name that share a date or a row, listed under the serial number of each member."""
     query = sql_file(
         "feeds/mail/overlapping_files.sql",
         files=tables.files,
@@ -117,7 +129,7 @@ def _find_overlap_groups(work: WorkArea, tables: MailTables, files: Iterable[Fil
 
 
 def _count_repeated_rows(work: WorkArea, tables: MailTables) -> dict[tuple[int, int], int]:
-    """How many of a flawed file's good rows a pending file has too, by the numbers of those two files."""
+    """How many of a flawed file's good rows a pending file has too, by the two files' serial numbers."""
     query = sql_file("feeds/mail/repeated_rows.sql", numbered_rows=_numbered_rows(tables))
     return {(row["earlier"], row["later"]): row["repeated"] for row in work.rows(query)}
 
@@ -125,10 +137,11 @@ def _count_repeated_rows(work: WorkArea, tables: MailTables) -> dict[tuple[int, 
 def _count_matched_bad_rows(
     work: WorkArea, tables: MailTables, pairs: Sequence[tuple[File, File]]
 ) -> dict[tuple[int, int], int]:
-    """How many of an earlier file's bad rows have a match in a later file, by the numbers of those two files."""
+    """How many of an earlier file's bad rows have a match in a later file, by the two files' serial numbers."""
     if not pairs:
         return {}
     indices = range(len(tables.columns.declared))
+    # A bad row's pattern has `x` for each cell that could be read, and `-` for each that is NULL.
     flags = ", ".join(f"IF(v{n} IS NULL, '-', 'x')" for n in indices)
     query = sql_file(
         "feeds/mail/matched_bad_rows.sql",
@@ -141,6 +154,7 @@ def _count_matched_bad_rows(
 
 
 def _numbered_rows(tables: MailTables) -> Query:
+    """The rows of the pending files and of those with bad rows. Equal rows of a file are numbered, to be paired."""
     columns = tables.columns
     return sql_file(
         "feeds/mail/numbered_rows.sql", file_rows=tables.file_rows, values=columns.value_list, row_text=columns.row_text

@@ -12,7 +12,7 @@ from consistencia_assets.systems.side import Field, Selection, Side
 from consistencia_assets.systems.warehouse_table import DELETED_AT
 from consistencia_assets.warehouse.work import WorkArea
 
-# `_hash` and `_row`, which name a row of the copy whatever key the feed declares.
+# `_hash` and `_row`: a row's file, and its line there. They identify a row of the copy whatever key the feed declares.
 ROW_KEY = (Field(KEY[0], "text", "text"), Field(KEY[1], "integer", "integer"))
 
 
@@ -26,6 +26,7 @@ class MailCopy(Copy):
     source: Attachments
 
     def __post_init__(self) -> None:
+        """Refuses a `rename` of an undeclared column or to a name that is taken, and a column that cannot be a key."""
         declared = self.source.columns
         names = [self.rename.get(field.name, field.name).lower() for field in (*self.source.fields, *ROW_KEY)]
         names.append(DELETED_AT.name)
@@ -40,6 +41,7 @@ class MailCopy(Copy):
 
     @property
     def row_key(self) -> tuple[str, ...]:
+        """The columns that identify a row of the copy: the declared key, or else `_hash` and `_row`."""
         return self.key or KEY
 
     @property

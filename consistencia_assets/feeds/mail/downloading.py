@@ -1,6 +1,11 @@
 """Downloads mails, enters them and their files in the journal, and loads the rows of new files into a work table.
 
 A file that the journal already has is not read again. Whether a new file is loaded is decided later, in `judging.py`.
+
+The *journal* is the feed's record of each mail and file that it has seen. The *kept rows* are a table beside the copy
+with the rows of those files. A file is *refused* if it cannot be read or its mail is not authentic, and a *rejection*
+is a file or a row that goes to the quarantine. A *folded* name ignores letter case, extra spaces and how accents are
+encoded.
 """
 
 import hashlib
@@ -73,6 +78,7 @@ class _MailReader:
         self._copy, self._envelopes, self._journal, self._rejections = copy, envelopes, journal, rejections
         self._listed_message_ids = set(map(_message_id, envelopes))
         files = journal.files.values()
+        # Serial numbers for new files and arrivals. They go on from the highest that the journal has given to either.
         self._numbers = count(1 + max((max(file.number, file.last_sent[1]) for file in files), default=0))
         # Finds a file by its sender, its folded name, and either the hash of its bytes or the digest of its cells.
         self._known: dict[tuple[str | None, str, str | None], File] = {}
@@ -145,8 +151,10 @@ class _MailReader:
         A feed has such files after its journal was dropped, or after an upgrade from a release that kept none.
         """
         sender, name, message_id = envelope.sender, fold_name(attachment.name), _message_id(envelope)
+        # These are the first two hashes that `_create_file` may have given the file.
         for its_hash in (attachment.hash, _digest(sender, name, attachment.hash)):
             file = self._journal.files.get(its_hash)
+            # A file that has `contents`, the hashes of its bytes, is already known from a mail.
             if not file or file.contents or without_folder(file.folded_name) != without_folder(name):
                 continue
             # Several senders may have sent these bytes, and the stored rows belong to the mail that they name. Another
@@ -154,6 +162,7 @@ class _MailReader:
             is_own_mail_gone = file.message_id not in self._listed_message_ids
             if file.message_id == message_id or (is_own_mail_gone and is_authentic and file.sender in (None, sender)):
                 if file.sender is None:
+                    # Release 0.2 stored no sender, subject or time with a row.
                     file.sender, file.subject, file.received_at = sender, _subject(envelope), envelope.received_at
                 file.folded_name = name
                 return file
@@ -185,7 +194,9 @@ class _MailReader:
         file.sent_in.append(message_id)
         arrival = envelope.received_at, next(self._numbers)
         if message_id == file.message_id or file.first_sent == UNKNOWN_ARRIVAL:
+            # This is the file's first mail, or the first that is known of it.
             file.first_sent = arrival
+            # Files share a delivery if they came side by side: in one mail, and equally deep in its forwarded mails.
             file.delivery = _digest(envelope.id, str(envelope.received_at), str(attachment.forwards))[:16]
         file.last_sent = max(file.last_sent, arrival)
 
@@ -231,6 +242,7 @@ def _in_large_batches(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> I
 
 
 def _needs_reading(file: File) -> bool:
+    """Whether the file's rows are needed, and are not among the kept rows. A replaced file's are not needed."""
     return not file.is_kept and file.state != "replaced"
 
 

@@ -1,4 +1,10 @@
-"""The feed of a mailbox."""
+"""The feed of a mailbox.
+
+The *journal* is the feed's record of each mail and file that it has seen, and the *kept rows* are a table with the rows
+of those files. From the two follow the *wanted rows*, which the copy should have. An *intake* is what was downloaded
+and decided, before any of it is stored. `retry_if_overtaken` runs a method again if another load of the feed committed
+while it ran.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -39,6 +45,7 @@ class MailFeed(Feed):
     has_quarantine = True
 
     def in_quarantine(self, systems: Systems, *, acknowledged_too: bool = False) -> list[Row]:
+        """A row for each file that waits for a correction, either whole or in some of its rows."""
         journal = Journal(systems.warehouse, self.copy.target)
         return list_quarantine(systems, self.name, journal, acknowledged_too=acknowledged_too)
 
@@ -60,22 +67,22 @@ class MailFeed(Feed):
         wanted = work.build("wanted_rows", tables.wanted_rows)
         sides = TableSides.of(systems, work, proof_comparison(state.columns, wanted), Scope(run.run_at))
         compared = self._compare_only(systems, work, run, sides)
-        gaps, found, left = compared.gaps, compared.left, compared.left
+        gaps, found, remaining = compared.gaps, compared.remaining, compared.remaining
         if found.counts.found and not run.dry_run:
             state = _repair_copy(systems, work, run, state, tables, found.listing.findings)
-            left = Engine(work, sides).compare(gaps.keyed if gaps else None)
+            remaining = Engine(work, sides).compare(gaps.keyed if gaps else None)
 
         # A row is unproved if its file can no longer be read, because its mail has left the mailbox.
         unproved = work.count(sql("SELECT 1 AS one FROM {{ wanted }} WHERE NOT is_from_the_file", wanted=wanted))
         if not run.dry_run:
             require_not_overtaken(systems, self.copy, state.position)
             # The proof has counted the copy, so the position gets its true size.
-            counted = replace(state.position, live_rows=left.counts.target_rows + unproved)
+            counted = replace(state.position, live_rows=remaining.counts.target_rows + unproved)
             state = commit_state(systems, state, [], counted)
             checks = run_checks(systems, run, self.copy, state.position, recount_all=True)
             loaded = replace(loaded, rows=state.position.live_rows, checks=checks)
-        findings = replace(left, counts=_with_what_was_left_out(left.counts, state.journal, unproved))
-        return Proof(sides, gaps, findings, loaded, count_repaired(found.counts, left.counts), unproved=unproved)
+        findings = replace(remaining, counts=_with_what_was_left_out(remaining.counts, state.journal, unproved))
+        return Proof(sides, gaps, findings, loaded, count_repaired(found.counts, remaining.counts), unproved=unproved)
 
     def _rehearse_source(self, systems: Systems) -> Plan:
         state, attachments = read_state(systems, self.copy), self.copy.source
@@ -85,15 +92,17 @@ class MailFeed(Feed):
         return make_plan(systems, proof_comparison(state.columns, wanted_rows=sql("SELECT 1 AS one LIMIT 0")))
 
     def open_sides(self, systems: Systems, work: WorkArea, run: Run) -> TableSides:
+        """The wanted rows and the copy as the engine's sides. This does not open the mailbox."""
         state = read_state(systems, self.copy)
         wanted = work.build("wanted_rows", _tables_of_the_whole_mailbox(work, state, Download()).wanted_rows)
         return TableSides.of(systems, work, proof_comparison(state.columns, wanted), Scope(run.run_at))
 
 
 def _tables_of_the_whole_mailbox(work: WorkArea, state: MailState, not_yet_kept: Download) -> MailTables:
-    """Asks for every file that is in the mailbox, and for the replaced files, of which the copy should have no row.
+    """The inputs for a proof's queries, in which every file that is in the mailbox gives its own rows.
 
-    `not_yet_kept` has the rows that a dry run has downloaded, and that it does not add to the kept rows.
+    So does each file that a correction replaced, which gives none. `not_yet_kept` has the rows that a dry run has
+    downloaded, and that it does not add to the kept rows.
     """
     journal = state.journal
     replaced = {file.hash for file in journal.files.values() if file.state == "replaced"}

@@ -1,6 +1,10 @@
 """The first half of a mail feed's load: it lists the mailbox, downloads what is new, and has the files judged.
 
 All of that changes only the journal in memory. Nothing is stored until `loading.write_intake`, so a dry run stops here.
+
+That half is called an *intake*. The *journal* is the feed's record of each mail and file that it has seen. The *kept
+rows* are a table beside the copy with the rows of those files, and a file `is_kept` while that table has its rows. To
+*judge* a file is to decide whether it is loaded, `held` in the quarantine as a possible correction, or replaced.
 """
 
 from collections.abc import Collection, Mapping
@@ -44,6 +48,7 @@ class MailState:
     @property
     def has_new_key(self) -> bool:
         """Whether the copy was loaded under another key than the declared one, or under none."""
+        # A position that names no key counts as one of a feed that declared none, whose key is `_hash` and `_row`.
         return self.columns.copy_exists and self.key_names != (self.position.key or sorted(KEY))
 
     @property
@@ -54,20 +59,21 @@ class MailState:
 
 @dataclass(frozen=True)
 class Intake:
-    """The outcome of one pass over the mailbox, which is not stored yet."""
+    """The outcome of one intake, which is not stored yet."""
 
-    # The state from which the pass started. Its journal has all the changes of the pass.
+    # The state from which the intake started. Its journal has all the changes of the intake.
     state: MailState
-    # The position's next `reached`: a digest of the mailbox and the declaration, a space, and the mailbox's own
-    # position.
+    # Where the next load starts, for the feed's position to store: a digest of the mailbox and the declaration, a
+    # space, and the mailbox's own marker of how far it was listed.
     reached: str
+    # The files and rows that go to the quarantine.
     rejections: Rejections
     # False means that there was no new mail, and that the journal is unchanged. The other fields are then empty.
     has_news: bool = False
     download: Download = Download()  # noqa: RUF009 (it is frozen)
     # The hashes of the files whose rows in the copy may have to change.
     changed_files: Collection[str] = ()
-    # The hashes of the files that were already loaded before the pass.
+    # The hashes of the files that were already loaded before the intake.
     loaded_before: Collection[str] = ()
     # Whether some files are no longer kept, so that their rows must be dropped from the kept rows.
     drops_kept_rows: bool = False
@@ -84,8 +90,10 @@ def take_in_mail(systems: Systems, work: WorkArea, state: MailState, *, is_a_pro
     copy, journal, rejections = state.copy, state.journal, Rejections(state.copy)
     with copy.source.open(systems.settings) as mailbox:
         digest = copy.source.digest(mailbox)
+        # Before a first load `reached` is None, whose text equals no digest.
         stored_digest, _, start = str(state.position.reached).partition(" ")
         has_lost_journal = journal.was_empty and state.position.live_rows > 0
+        # Every mail is downloaded again if the mailbox or the declaration has changed, or a table is gone.
         starts_again = stored_digest != digest or not state.columns.copy_exists or has_lost_journal
         lists_everything = is_a_proof or starts_again or state.needs_every_file
 
@@ -122,7 +130,7 @@ def take_in_mail(systems: Systems, work: WorkArea, state: MailState, *, is_a_pro
 
 
 def _forget_all_mails(work: WorkArea, state: MailState) -> dict[str, Mail]:
-    """Makes the pass download every mail again, and returns the mails that the journal had.
+    """Makes the intake download every mail again, and returns the mails that the journal had.
 
     As long as the copy exists, its files stay known, so that none is loaded a second time.
     """
@@ -132,6 +140,7 @@ def _forget_all_mails(work: WorkArea, state: MailState) -> dict[str, Mail]:
     if not state.columns.copy_exists:
         journal.files.clear()
     elif not journal.files:
+        # The journal was dropped, or the copy is from a release that kept none.
         journal.files.update({file.hash: file for file in _files_in_the_copy(work, state.columns)})
     for file in journal.files.values():
         file.is_kept = False
@@ -154,7 +163,7 @@ def _files_in_the_copy(work: WorkArea, columns: MailColumns) -> list[File]:
 
 
 def _forget_mails_of_damaged_files(work: WorkArea, state: MailState) -> bool:
-    """Makes the pass download again each file whose kept rows were changed or lost. Returns whether there is any."""
+    """Makes the intake download again each file whose kept rows were changed or lost. Returns whether there is any."""
     journal = state.journal
     damaged = KeptRows(state.copy).find_damaged(work, journal.files.values())
     for its_hash in damaged:
@@ -183,7 +192,8 @@ def _forget_deleted_mails(journal: Journal, still_there: set[str]) -> bool:
 def _forget_files_no_longer_asked_for(journal: Journal, earlier_mails: Mapping[str, Mail], download: Download) -> None:
     """Takes a file that was never loaded out of the quarantine if a new declaration no longer matches it.
 
-    That shows when its mail was downloaded again and did not give the file. `earlier_mails` is what they gave before.
+    That shows when the file's mail was downloaded again and did not give the file. `earlier_mails` has the mails as the
+    journal had them before that download.
     """
     read_again = [earlier_mails[mail_id] for mail_id in download.mail_ids if mail_id in earlier_mails]
     for its_hash in {its_hash for mail in read_again for its_hash in mail.files} - journal.hashes_in_the_mailbox:

@@ -2,6 +2,8 @@
 
 The journal is a table beside the copy. A load reads it into memory, changes the records there, and stores the changes
 in the same transaction as the copy's.
+
+The *kept rows* are another table beside the copy, with the rows of the files that were read.
 """
 
 from collections.abc import Iterator
@@ -26,7 +28,7 @@ JOURNAL = Schema(
 )
 _MAIL_PREFIX, _FILE_PREFIX = "mail ", "file "
 
-# When a file arrived in a mail: the time at which the server received it, and a number that orders equal times.
+# When a file arrived in a mail: the time at which the server received it, and a serial number that orders equal times.
 Arrival = tuple[datetime, int]
 UNKNOWN_ARRIVAL: Arrival = (datetime.min.replace(tzinfo=UTC), 0)
 
@@ -36,7 +38,8 @@ class File(BaseModel):
 
     # The `_hash` of the file's rows in the copy.
     hash: str
-    # A number that grows with each attachment that is read. It orders the files that were received at the same time.
+    # A serial number, which grows with each attachment that is read. It orders the files that were received at the same
+    # time.
     number: int
     # The next five are from the first mail that had the file. `name` is None for a mail that could not be opened.
     # A file that release 0.2 loaded has no sender, subject or time until it is read again.
@@ -45,7 +48,7 @@ class File(BaseModel):
     sender: str | None = None
     subject: str | None = None
     received_at: datetime | None = None
-    # The name in the form in which names are compared.
+    # The name in the form in which names are compared, which ignores letter case and extra spaces.
     folded_name: str
     # new: it has not been judged yet, or it cannot be read.
     # loaded: its usable rows belong in the copy.
@@ -69,12 +72,14 @@ class File(BaseModel):
     is_kept: bool = False
     # The number of its rows, good and bad, without those in `left_out`.
     rows: int = 0
-    # Two kinds of row are *bad*: one that does not fit the declared columns, and one whose key is empty or repeated.
+    # Two kinds of row are *bad*, and the others are *good*, or usable. An unfit row does not fit the declared columns,
+    # and a keyless row has a key that is empty or repeated.
     unfit_rows: int = 0
     keyless_rows: int = 0
     # How many of the bad rows a later mail has corrected.
     corrected_rows: int = 0
-    # How many of the unfit rows are so only because they may be totals. None means that the file has no such count.
+    # How many of the unfit rows are so only because they may be totals of other rows. None means that this was not
+    # counted for the file.
     possible_totals: int | None = None
     # The error of the first row that does not fit.
     row_error: str | None = None
@@ -101,14 +106,14 @@ class File(BaseModel):
 
     @property
     def arrival(self) -> Arrival:
-        """Orders files by the mail that first had them."""
+        """When the file first came, and its serial number. This orders files by the mail that first had them."""
         return self.received_at or self.first_sent[0], self.number
 
     @property
     def quarantined(self) -> int:
         """The number of the file's records in the quarantine.
 
-        Each bad row is a record. A file that is left out altogether is one record, and so is a disputed repeat.
+        Each bad row is a record. A file that is left out altogether is one record, and so is a file that `is_disputed`.
         """
         if self.state == "replaced":
             return 0

@@ -1,6 +1,12 @@
 """Decides what becomes of each new file, and which quarantined files and rows it replaces.
 
 Every decision is recorded by changing the `File` in the journal, which is still only in memory at this point.
+
+The *journal* is the feed's record of its files. A file `is_kept` while the feed has its rows, and is *pending* while it
+is kept and not loaded. A pending file is loaded, or *held* in the quarantine if it may be a correction of a loaded
+file. A file is *refused* if it cannot be read. A row is *bad* if it does not fit the declared columns, or if its key is
+empty or repeated. A *rejection* is a file or a row that goes to the quarantine. A *folded* name ignores letter case and
+extra spaces.
 """
 
 from collections import defaultdict
@@ -54,6 +60,7 @@ def judge_files(
 
     if has_key and (changed or has_new_key):
         sent_again = [file for file in kept if file.state == "loaded" and file.last_sent > file.first_sent]
+        # A file that was sent again is examined if it has just come, was disputed before, or the key has changed.
         if repeats := [file for file in sent_again if has_new_key or file.is_disputed or file.hash in in_new_mail]:
             tables = build_tables(work, columns, journal, download, asked_for=changed, pending=_hashes(repeats))
             _flag_disputed_repeats(work, tables, repeats, rejections)
@@ -81,7 +88,10 @@ def _reject_bad_keys(work: WorkArea, tables: MailTables, files: Sequence[File], 
 def _link_to_earlier_files(
     work: WorkArea, columns: MailColumns, journal: Journal, download: Download, pending: Sequence[File]
 ) -> FileLinks:
-    """Runs the queries of `find_links`, unless the journal already shows that they cannot change a decision."""
+    """Finds the files of the same name that each pending file overlaps or corrects.
+
+    No query runs if the journal already shows that the answer cannot change a decision.
+    """
     files, names = journal.files.values(), {file.folded_name for file in pending}
     namesakes = [file for file in files if file.folded_name in names and (file.is_kept or file.state == "loaded")]
     flawed = [file for file in namesakes if file.is_kept and file.has_uncorrected_rows]
@@ -161,7 +171,7 @@ def _replace_unreadable_files(files: Iterable[File], just_read: Collection[File]
 
 
 def _sender_and_stem(file: File) -> tuple[str | None, str]:
-    """The stem is the name without its extension, because the usual fix is to save the file in another format."""
+    """The sender, and the name without its extension. The usual fix is to save the file in another format."""
     return file.sender, file.folded_name.rsplit(".", 1)[0]
 
 
@@ -170,6 +180,7 @@ def _makes_up_for(later: File, refused: File) -> bool:
 
     The same name is not enough. Many people use one name every day, and another day's file does not restore a lost day.
     """
+    # A file from a mail that failed authentication is recorded under the hash of its bytes and that mail together.
     has_its_bytes = any(hash_within_mail(content, refused.message_id) in refused.contents for content in later.contents)
     return later.arrival > refused.arrival and (later.names_its_day or has_its_bytes)
 

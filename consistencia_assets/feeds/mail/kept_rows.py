@@ -30,7 +30,8 @@ class KeptRows:
     def schema(self) -> Schema:
         """The table's columns but for the fingerprint, which are also those of a load's work table of downloaded rows.
 
-        The declared columns are c0, c1 and so on. A cell is NULL if it is empty or does not fit its column's type.
+        `_hash` and `_row` are the row's file and line, and `fits` says whether the row fits the declared columns. Those
+        are c0, c1 and so on. A cell is NULL if it is empty or does not fit its column's type.
         """
         own = (Column("_hash", "STRING"), Column("_row", "INT64"), Column("fits", "BOOL"))
         cells = (Column(f"c{n}", "STRING") for n in range(len(self.copy.source.columns)))
@@ -52,8 +53,8 @@ class KeptRows:
     def statements(self, work: WorkArea, *, keep_only: WorkTable | None, add: WorkTable | None) -> list[Query]:
         """The statements that bring the table up to date. This first creates the table, or adds columns, if needed.
 
-        `keep_only` is `MailTables.files`, and is given if the rows of files that are no longer kept must be dropped.
-        `add` has the rows that were just downloaded, if there are any.
+        `keep_only` has a row for each file. If it is given, only the rows of the files with `was_kept` stay. `add` has
+        the rows that were just downloaded, if there are any.
         """
         warehouse, columns = work.warehouse, (_FINGERPRINT, *self.schema.columns)
         existing = warehouse.columns(self.table)

@@ -1,4 +1,4 @@
--- One row for each live row of the copy that is not wanted.
+-- One row for each live row of the copy that is not among `wanted_rows`, the rows that the copy should have.
 -- A row is superseded if a corrected file has replaced its file, or a later mail has its key. A superseded row is
 -- removed from the copy, and any other is only marked as deleted. When the feed has a new key, a row whose mail is gone
 -- does not count as superseded, because the key may be a mistake and the row cannot be read again.

@@ -1,6 +1,10 @@
 """The second half of a mail feed's load: it stores an `Intake`.
 
 The copy, the journal, the kept rows, the quarantine and the position all change in one transaction.
+
+An *intake* is what was downloaded and decided. The *journal* is the feed's record of each mail and file that it has
+seen. The *kept rows* are a table beside the copy with the rows of those files. A *rejection* is a file or a row that
+goes to the quarantine, and a *notice* is a message that is alerted once.
 """
 
 from collections.abc import Sequence
@@ -44,6 +48,7 @@ def write_intake(systems: Systems, work: WorkArea, run: Run, intake: Intake) -> 
     copy, columns, journal = state.copy, state.columns, state.journal
     position = replace(state.position, reached=intake.reached)
     if not intake.has_news:
+        # No mail has come.
         state = commit_state(systems, state, _erase_marked_rows(systems, state), position)
         return Loaded(rows=position.live_rows, in_quarantine=list_quarantine(systems, copy.name, journal)), state
 
@@ -59,10 +64,12 @@ def write_intake(systems: Systems, work: WorkArea, run: Run, intake: Intake) -> 
         statements += changes.statements(systems)
         position, inserted, updated = changes.applied_to(position), changes.inserted, changes.updated
     statements += _erase_marked_rows(systems, state)
-    statements += empty_columns(systems, copy, column_changes.to_empty)
+    statements += empty_columns(systems, copy, column_changes.unwanted)
     statements += rejected.inserts(systems, run)
     statements += notice_inserts(systems, run, copy.name, column_changes.notices, rejected.by_error)
-    if column_changes.to_empty:
+    if column_changes.unwanted:
+        # Columns that are no longer declared were set to NULL, so the rows that fail the user's checks must be counted
+        # again.
         position = position.with_outdated_checks()
     types = {column.name: column.type for column in columns.values}
     state = commit_state(
@@ -92,20 +99,27 @@ def commit_state(systems: Systems, state: MailState, statements: Sequence[Statem
 
 
 def _find_column_changes(state: MailState) -> ColumnChanges:
+    """The declared columns that the copy lacks, and those that the last load copied and are no longer declared."""
     columns = state.columns
     were_copied = {name.lower() for name in state.position.types}
     added = [column.name for column in columns.lacking if column in columns.declared] if columns.copy_exists else []
-    return ColumnChanges(added=added, to_empty=[name for name in columns.others if name.lower() in were_copied])
+    return ColumnChanges(added=added, unwanted=[name for name in columns.others if name.lower() in were_copied])
 
 
 def _find_new_rejections(systems: Systems, work: WorkArea, intake: Intake) -> NewRejections:
-    """Only the files that are still quarantined count. An error that a later mail of this pass corrected is no news."""
+    """The intake's rejections that the report's quarantine table does not have yet.
+
+    Only the files that are still quarantined count. An error that a later mail of this intake corrected is no news.
+    """
     still_quarantined = {file.hash for file in intake.state.journal.quarantined_files}
     return intake.rejections.find_new(systems, work, still_quarantined)
 
 
 def _erase_marked_rows(systems: Systems, state: MailState) -> list[Query]:
-    """With `deletes: erase`, the statement that removes any marked rows. Finding out whether there are some is free."""
+    """With `deletes: erase`, the statement that removes the rows which are marked as deleted, if there are any.
+
+    There are some if the table has more rows than are live. Its size costs no query.
+    """
     copy = state.copy
     if copy.erases and state.columns.copy_exists and systems.warehouse.size(copy.target) != state.position.live_rows:
         return [remove_marked_rows(copy.target)]
@@ -116,6 +130,6 @@ def _describe_changes(systems: Systems, attachments: dict[str, int], column_chan
     sentences = [f"New mail had {describe_attachments(attachments)}"] if attachments else []
     for notice in column_changes.notices:
         sentences += notice.details
-    if column_changes.to_empty and systems.report_dataset.is_adopted(QUARANTINE):
+    if column_changes.unwanted and systems.report_dataset.is_adopted(QUARANTINE):
         sentences.append(_STAYS_IN_THE_REPORT)
     return sentences

@@ -1,6 +1,8 @@
 -- One row for each row of a file that has bad rows or is being judged, in a form in which two files can be compared.
 -- `content` is the row's declared key or, if it has none, all its cells. `nth` numbers the rows of a file that have the
 -- same content, so that a join on both pairs each row with at most one row of another file.
+-- `number` is the file's serial number. A row is usable if it fits the declared columns and its key, if one is
+-- declared, is filled and not repeated. Any other row is bad.
 SELECT *, ROW_NUMBER() OVER (PARTITION BY number, is_usable, content ORDER BY _row) AS nth
 FROM (
     SELECT

@@ -1,5 +1,6 @@
 -- One row for each group of files of one name that share a date or, where a row has no date, a whole row.
--- `numbers` has the files' numbers with commas between them. Only the groups that have a pending file are returned.
+-- `numbers` has the files' serial numbers with commas between them. Only the groups that have a pending file, one that
+-- is being judged, are returned.
 -- A file's rows come both from the file and from the copy, which may be all that is left of it. Of a row that does not
 -- fit, only the date is trusted.
 SELECT DISTINCT STRING_AGG(CAST(number AS STRING), ',' ORDER BY number) AS numbers

@@ -1,4 +1,9 @@
-"""Lists the files that are in a mail feed's quarantine now, either whole or by some of their rows, and says why."""
+"""Lists the files that are in a mail feed's quarantine now, either whole or by some of their rows, and says why.
+
+The *journal* is the feed's record of each mail and file that it has seen. A file there has a `refusal` if it could not
+be read, is `held` if it may be a correction of a loaded file, and `is_disputed` if it was sent again after a later file
+had changed its rows.
+"""
 
 import hashlib
 
@@ -28,7 +33,8 @@ BAD_KEY = "its `key` is empty, or another row of the file or of its mail has it 
 def list_quarantine(systems: Systems, feed: str, journal: Journal, *, acknowledged_too: bool = False) -> list[Row]:
     """A row for each quarantined file, with id, sender, received_at, records, error and safe_error.
 
-    Every load calls this, so it runs no query.
+    `records` counts the file's bad rows, or is 1 for a whole file. `safe_error` is `error` without foreign text. Every
+    load calls this, so it runs no query.
     """
     rows = [_describe(file) for file in journal.quarantined_files]
     if acknowledged_too or not rows:

@@ -32,9 +32,9 @@ _MOST_BYTES_IN_MEMORY = 1_000_000
 class NewRejections:
     """The rejections that the quarantine table does not have yet. The default is that there are none."""
 
-    # The result of new_rejections.sql.
+    # A row for each, with the quarantine table's columns `source` (the feed's name), `error` and `record`.
     records: WorkTable | None = None
-    # The result of rejections_by_error.sql.
+    # A row for each sender and error, with how many `records` have it. rejections_by_error.sql has the columns.
     by_error: list[Row] = field(default_factory=list)
 
     def inserts(self, systems: Systems, run: Run) -> list[Insert]:
@@ -77,6 +77,7 @@ class Rejections:
         return NewRejections(records, work.rows(sql_file("feeds/mail/rejections_by_error.sql", records=records)))
 
     def _add(self, file: File, error: str, *, line: int | None, cells: Mapping[str, object], occasion: str) -> None:
+        # A mail that could not be opened is a file with no name, and gets no `_hash`.
         origin = {"_mail": file.message_id, "_file": file.name, "_row": line, "_hash": file.name and file.hash}
         # The id covers the declaration, because under another one the same row may fail in another way. It hashes the
         # same parts as in release 0.2, so that a record which that release stored is not alerted again.

@@ -1,4 +1,9 @@
-"""Works out how a mail feed's copy must change to have the wanted rows, and gives the statements that do it."""
+"""Works out how a mail feed's copy must change to have the wanted rows, and gives the statements that do it.
+
+The *wanted rows* are those that the copy should have. In the copy, `_hash` and `_row` are a row's file and line. An
+*arriving* row must be written, and a *leaving* row is live and not wanted. A leaving row is *superseded* if a corrected
+file has replaced its file, or a later mail has its key.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -20,9 +25,10 @@ class RowChanges:
     columns: MailColumns
     # The rows to write, with `_hash`, `_row`, the values, and the copy's other columns.
     arriving: WorkTable
-    # The result of leaving_rows.sql. It is None if the copy does not exist yet.
+    # The rows that leave, with `_hash`, `_row` and `is_superseded`. It is None if the copy does not exist yet.
     leaving: WorkTable | None = None
-    # The other fields are the counts of change_counts.sql.
+    # The numbers of: the copy's live rows, the arriving rows that the copy already has, those of them that are live,
+    # and the superseded rows.
     live_rows_before: int = 0
     arriving_and_stored: int = 0
     arriving_and_live: int = 0
@@ -44,6 +50,7 @@ class RowChanges:
         return position.with_outdated_checks() if arriving or leaving else position
 
     def statements(self, systems: Systems) -> list[Query]:
+        """The statements that make the changes. An arriving row that the copy has is removed and inserted again."""
         copy, statements = self.columns.copy, []
         if self.arriving_and_stored:
             statements.append(remove_rows(copy.target, _is_among(self.arriving)))
@@ -54,7 +61,10 @@ class RowChanges:
         return statements
 
     def _deletions(self, systems: Systems, leaving: WorkTable) -> list[Query]:
-        """A superseded row is always removed. Any other row is marked, unless the feed has `deletes: erase`."""
+        """The statements that take the leaving rows out of the copy.
+
+        A superseded row is always removed. Any other row is marked as deleted, unless the feed has `deletes: erase`.
+        """
         copy, statements = self.columns.copy, []
         if copy.erases:
             return [remove_rows(copy.target, _is_among(leaving))]
@@ -78,7 +88,11 @@ class RowChanges:
 
 
 def plan_row_changes(work: WorkArea, tables: MailTables, *, is_a_proof: bool, has_new_key: bool = False) -> RowChanges:
-    """Compares the wanted rows with the copy. Only the rows of the files that `tables` asks for are written."""
+    """Compares the wanted rows with the copy. Only the rows of the files that `tables` asks for are written.
+
+    A row of no known file leaves only if `is_a_proof`. With `has_new_key`, a leaving row whose mail is gone does not
+    count as superseded, because the new key may be a mistake.
+    """
     columns, wanted, stored = tables.columns, tables.wanted_rows, tables.stored_rows
     if not columns.copy_exists:
         return RowChanges(columns, work.build("arriving_rows", wanted))
@@ -108,7 +122,10 @@ def plan_row_changes(work: WorkArea, tables: MailTables, *, is_a_proof: bool, ha
 
 
 def _is_among(rows: Relation) -> Fragment:
-    """The condition that the copy's row `stored` is one of these. A NULL is matched as leaving_rows.sql writes it."""
+    """The condition that the copy's row `stored` is one of these.
+
+    Someone may have set `_hash` or `_row` to NULL in the copy. The leaving rows have '' and 0 in their place.
+    """
     return fragment(
         "EXISTS (SELECT 1 FROM {{ rows }} AS listed"
         " WHERE listed._hash = COALESCE(stored._hash, '') AND listed._row = COALESCE(stored._row, 0))",

@@ -1,4 +1,7 @@
-"""The two sides of a mail feed's proof. Both lie in the warehouse, and their key is `_hash` and `_row`."""
+"""The two sides of a mail feed's proof. Both lie in the warehouse, and their key is `_hash` and `_row`.
+
+`_hash` is a row's file, and `_row` is its line there.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,9 +19,10 @@ from consistencia_assets.warehouse.work import WorkArea
 
 
 def proof_comparison(columns: MailColumns, wanted_rows: Relation) -> Comparison:
-    """The comparison of the mailbox's files with the copy. `wanted_rows` is the result of wanted_rows.sql.
+    """The comparison of the mailbox's files with the copy.
 
-    The rows of a file that can no longer be read are *unproved*, and are on neither side.
+    `wanted_rows` has the rows that the copy should have. Those that are not `is_from_the_file` are of a file that can
+    no longer be read. They are *unproved*, and are on neither side.
     """
     mailed = sql("SELECT * FROM {{ wanted_rows }} WHERE is_from_the_file", wanted_rows=wanted_rows)
     provable = sql_file("feeds/mail/provable_rows.sql", stored_rows=stored_rows(columns), wanted_rows=wanted_rows)
@@ -30,7 +34,7 @@ class _Rows(Side):
     """A side that is given as a query."""
 
     columns: MailColumns
-    # It has `_hash`, `_row`, and the values as v0, v1 and so on.
+    # The side's rows, with `_hash`, `_row`, and the other columns as v0, v1 and so on.
     rows: Query
 
     def fields(self, systems: Systems) -> Sequence[Field]:
@@ -66,5 +70,5 @@ class _CopiedRows(_Rows):
         return str(self.columns.copy.target)
 
     def fields(self, systems: Systems) -> Sequence[Field]:
-        """The columns that are not declared are listed too, so that a result can name them as not compared."""
+        """The source's columns, and then those that only the copy has, so that a result names them as not compared."""
         return [*super().fields(systems), *(Field(name, "other", "") for name in self.columns.others)]

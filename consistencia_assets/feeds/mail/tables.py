@@ -1,6 +1,10 @@
 """The relations that a mail feed's queries read: its files, the rows of those files, and the rows of the copy.
 
 In all of them the values of a row are v0, v1 and so on, in the order of `MailColumns.values` and in the copy's types.
+
+Those are the declared columns, and then the row's *origin*, such as `_from`. The *journal* is the feed's record of each
+mail and file that it has seen. The *kept rows* are a table beside the copy with the rows of those files. A row is *bad*
+if it does not fit the declared columns, or if its key is empty or repeated.
 """
 
 from collections.abc import Collection
@@ -44,7 +48,7 @@ class MailTables:
     columns: MailColumns
     # A row for each file of the journal, with the columns of _FILES.
     files: WorkTable
-    # The result of file_rows.sql: the kept rows, and the rows that were just downloaded.
+    # Every row that was read from a file, good or bad: the kept rows, and the rows that were just downloaded.
     file_rows: Query
 
     @property
@@ -55,6 +59,7 @@ class MailTables:
     def wanted_rows(self) -> Query:
         """The rows that the copy should have."""
         columns, declared_count = self.columns, len(self.columns.declared)
+        # A row of the copy that lacks its origin gets that of its file in the journal.
         with_origin = [
             f"v{n}" if n < declared_count else f"COALESCE(v{n}, {column.name}) AS v{n}"
             for n, column in enumerate(columns.values)
@@ -87,6 +92,7 @@ def build_tables(
     files that are being judged. `download` has the rows that are not among the kept rows yet.
     """
     files = journal.files.values()
+    # An arrival is a time and a serial number. The queries get its rank, which they can compare as one integer.
     arrivals = sorted({arrival for file in files for arrival in (file.first_sent, file.last_sent)})
     rank = {arrival: n for n, arrival in enumerate(arrivals)}
     rows = [
@@ -143,7 +149,10 @@ def stored_rows(columns: MailColumns) -> Query:
 
 
 def _file_rows(columns: MailColumns, files: WorkTable, download: Download, *, has_kept_rows: bool) -> Query:
-    """The query of file_rows.sql. The table of kept rows is read only if `has_kept_rows`, since it may not exist."""
+    """The kept rows and the downloaded ones, in the copy's types and with the columns of their files.
+
+    The table of kept rows is read only if `has_kept_rows`, since it may not exist.
+    """
     kept, parts = KeptRows(columns.copy), []
     if has_kept_rows:
         template = "SELECT {{ names }} FROM {{ kept }} WHERE _hash IN (SELECT _hash FROM {{ files }} WHERE was_kept)"

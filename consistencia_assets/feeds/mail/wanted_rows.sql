@@ -1,8 +1,10 @@
 -- One row for each row that the copy should have. There are two kinds:
 --   the usable rows of each loaded file that `is_from_the_file`, as they were read;
 --   the live rows that the copy has for every other file, for example one whose mail was deleted. Where such a row
---   lacks its sender, subject or time, it gains what the journal knows.
+--   lacks its sender, subject or time, it gains what `files` has.
 -- Of the rows that have the same declared key, only that of the latest mail is wanted.
+-- `is_from_the_file` says that a file's rows are taken from the file itself, and not from the copy. A row is usable if
+-- it fits the declared columns and its key, if one is declared, is filled and not repeated.
 SELECT *
 FROM (
     SELECT

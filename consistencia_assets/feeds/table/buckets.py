@@ -35,12 +35,13 @@ def bucket_of(layout: Layout, alias: str) -> Fragment:
     # The columns go in the order of their names, so that the order in which `key` lists them does not matter.
     for n, column in sorted(enumerate(layout.key_columns), key=lambda numbered: numbered[1].name.lower()):
         texts.append(f"TO_HEX({alias}.c{n})" if column.type == "BYTES" else f"CAST({alias}.c{n} AS STRING)")
+    # The JSON of a STRUCT is the only input for which FARM_FINGERPRINT is translated for DuckDB.
     hashed = f"FARM_FINGERPRINT(TO_JSON_STRING(STRUCT(CONCAT({', '.join(texts)}, ''))))"
     return Fragment(f"CAST(ABS(MOD({hashed}, {BUCKETS})) AS INT64)")
 
 
 def partitions_for(layout: Layout, first_bytes: int) -> Ranges:
-    """The partitions of a new copy whose first load has that size."""
+    """The partitions of a new copy whose first load has that size, as equal ranges of buckets."""
     if _has_one_integer_key(layout):
         # Consecutive integers fill one partition after another, so even a small table can have all the partitions.
         partitions = BUCKETS

@@ -19,7 +19,8 @@ class Checksum:
     def add(self, batch: pa.RecordBatch) -> None:
         if not batch.num_rows:
             return
-        # DuckDB's hash keeps only 8 bits of some bytes of a text, so each text is also hashed at a second offset.
+        # DuckDB's hash keeps too little of every eighth byte of a text, and would miss one in 256 edits there. So each
+        # text is also hashed behind four dots, which moves those bytes.
         shifted_texts = [f"'....' || {field.name}" for field in batch.schema if pa.types.is_string(field.type)]
         hashed_values = ", ".join([*batch.schema.names, *shifted_texts])
         [(total,)] = duckdb.from_arrow(batch).aggregate(f"sum(hash({hashed_values}))").fetchall()

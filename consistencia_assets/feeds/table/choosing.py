@@ -33,14 +33,19 @@ def choose_columns(systems: Systems, copy: TableCopy, position: Position, stored
     as_text = [replace(field, kind="text") for field in fields_by_name.values()]
 
     def find(*names: str) -> list[Field]:
-        """The engine finds each name as it would find a key, and suggests the right name for a misspelt one."""
+        """The source's columns of these names, in any letter case.
+
+        They are planned as a comparison's key, because the planner suggests the right name for a misspelt one.
+        """
         return [fields_by_name[rule.source.name] for rule in _key_rules(systems, label, as_text, names)]
 
     def without_dropped(names: Collection[str]) -> list[str]:
+        """The names, without those that the source has dropped and the copy still has."""
         in_the_copy = {name for name in names if renamed_to.get(name.lower(), name.lower()) in stored_names}
         return [name for name in names if name.lower() in source_names or name not in in_the_copy]
 
     keys = find(*copy.key)
+    # The cursor is the column by which a load tells which rows are new. This list has one column or none.
     cursors = find(copy.cursor) if copy.cursor else []
     shared_ignore = [name for name in copy.ignore_if_present if name.lower() in source_names]
     ignored = find(*without_dropped(copy.ignore), *shared_ignore)
@@ -50,6 +55,7 @@ def choose_columns(systems: Systems, copy: TableCopy, position: Position, stored
     wanted = list(fields_by_name.values())
     if copy.columns is not None:
         wanted = [*find(*without_dropped(copy.columns)), *cursors]
+    # The columns that are copied besides the key, in the source's order.
     values = [field for field in fields_by_name.values() if field in wanted and field not in (*keys, *ignored)]
     if len(keys) + len(values) > MOST_COLUMNS:
         raise Refused(f"{label} has over {MOST_COLUMNS:,} columns to copy. Name fewer, with `columns` or `ignore`.")
@@ -66,6 +72,7 @@ def choose_columns(systems: Systems, copy: TableCopy, position: Position, stored
             f"In {label}, {cursor.field.name} ({cursor.field.type_name}) cannot be the cursor."
             " Choose a number, a time or a date that is not ignored, or none."
         )
+    # Partitions by key lower only BigQuery's bill, so a copy on DuckDB has none.
     return Layout(
         copy=copy,
         fields=tuple(fields_by_name.values()),
@@ -75,7 +82,7 @@ def choose_columns(systems: Systems, copy: TableCopy, position: Position, stored
         ignored=tuple(field.name for field in ignored),
         identity=identity,
         position=position,
-        has_buckets=systems.warehouse.bills_by_partition and bool(copy.key),
+        is_partitioned_by_key=systems.warehouse.bills_by_partition and bool(copy.key),
     )
 
 

@@ -63,10 +63,12 @@ class CopiedColumn:
         """
         if existing is None:
             return self
+        # DuckDB reports every DECIMAL as NUMERIC, and only its own name for the type has the digits.
         stored_type = existing.native_type if existing.type == "NUMERIC" else existing.type
         has, needs = _digits_of(stored_type), _digits_of(self.native_type)
         if not (has and needs and self.field.kind == "decimal"):
             return replace(self, type=stored_type, is_new=False)
+        # The sum of the digits before and after the point is a decimal's precision.
         both = _Digits(max(has.before, needs.before), max(has.after, needs.after))
         wider_type = stored_type if both == has else warehouse.decimal_type((sum(both), both.after))
         if (offered := _digits_of(wider_type)) and (offered.before < has.before or offered.after < has.after):
@@ -122,11 +124,13 @@ class CopiedColumn:
         A cast rounds without an error, so a value fits only if the copy would give the same value back.
         """
         if self.field.kind == "timestamp":
+            # The source gives this marker in place of any time outside the years 1 to 9999.
             return f"({value} = TIMESTAMP '{OUT_OF_RANGE_TIME}')"
         if not self.can_fall_back_to_text or self.type in ("STRING", "FLOAT64"):
             return None
         stored = self.as_stored(value, "SAFE_CAST")
         read_back = self.as_read(stored)
+        # `Day` and `TimeOfDay` are the engine's rules for when two dates, or two times of day, are equal.
         if self.field.kind == "date":
             return f"({Day(self.field, self.field).differs(value, read_back)})"
         if self.field.kind == "time":
@@ -135,8 +139,10 @@ class CopiedColumn:
         cast_fails = f"({value} IS NOT NULL AND {stored} IS NULL)"
         # Reading a number back is slow, so it is done only for those with an exponent or with many decimals.
         digits, declared = _digits_of(self.type), self.field.precision_and_scale
+        # Many means more than the copy's type keeps, or more than the 9 of BigQuery's NUMERIC.
         safe_decimals = min(9, digits.after) if digits else 0
         if declared and declared[1] <= safe_decimals:
+            # The source's declared scale allows no more decimals than the copy keeps, so nothing can be rounded.
             return cast_fails
         too_many_decimals = r"\d" * (safe_decimals + 1)
         may_be_rounded = rf"REGEXP_CONTAINS({value}, r'[eE]|\.{too_many_decimals}')"
@@ -145,7 +151,7 @@ class CopiedColumn:
 
 
 def _digits_of(warehouse_type: str) -> _Digits | None:
-    """None means that the type is not an exact number."""
+    """The digits that the type holds, or None if it is not an exact number."""
     if found := re.fullmatch(r"DECIMAL\((\d+),(\d+)\)", warehouse_type):
         precision, scale = int(found[1]), int(found[2])
         return _Digits(precision - scale, scale)

@@ -17,7 +17,11 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 @dataclass(frozen=True)
 class Cursor:
-    """A cursor's position is an integer: a number rounded down, or a time in microseconds since 1970."""
+    """The cursor's column, and the conversion of its values to and from positions.
+
+    In this module, a *position* is a value of the cursor as an integer: a number rounded down, or a time in
+    microseconds since 1970. The feed stores the highest that it has loaded, as `Position.reached`.
+    """
 
     field: Field
 
@@ -26,9 +30,10 @@ class Cursor:
         return self.field.kind in ("integer", "decimal", "timestamp", "date")
 
     def position_of(self, value: str, read_at: datetime) -> Fragment:
-        """SQL for the position of `value`, an expression in the form in which the source is read.
+        """SQL for the position of `value`, an expression as the source is read, where a decimal or a date is text.
 
-        A time after `read_at` has the position NULL. If it moved the cursor, no row would be loaded until that time.
+        A time before 1970 or after `read_at` has the position NULL. If a future time moved the cursor, no row would be
+        loaded until that time.
         """
         if self.field.kind == "integer":
             return Fragment(value)

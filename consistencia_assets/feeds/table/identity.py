@@ -2,6 +2,9 @@
 
 The rows alone cannot show that, because an honest update may change them all. So the rows are compared only when the
 source's system reports another address for the table, or that the table was created again.
+
+The *cursor* is the column by which a load tells which rows are new, and a load does not read the rows *behind* it. A
+*notice* is a message that is stored with the write and alerted once.
 """
 
 import hashlib
@@ -29,17 +32,19 @@ _MOST_COLUMNS_COMPARED = 200
 class AcceptedSource:
     """A source from which the feed may load."""
 
-    # Hashes of the two parts of the source's `Identity`. They are hashed because an address may be a secret.
+    # Hashes of the table's address, and of the id that changes when the table is created again or emptied. They are
+    # hashed because an address may be a secret. Both are None if the source's system gives neither.
     place: str | None = None
     storage: str | None = None
     # A notice if the source has moved to another address.
     notices: tuple[Notice, ...] = ()
-    # The highest position of the source's cursor. It is known only if the whole source had to be read.
+    # The cursor's highest value in the source, as an integer. It is known only if the whole source had to be read.
     highest_cursor: int | None = None
     # For a table that was created again and differs from the copy, the sentences that say so in the load's result.
     difference: str | None = None
 
     def recorded_in(self, position: Position) -> Position:
+        """The feed's position, with this source as the table that it copies."""
         return replace(position, source_place=self.place, source_storage=self.storage)
 
 
@@ -54,11 +59,12 @@ class _Resemblance:
     # Of the shared rows, those that differ in any column, and those that differ in most columns.
     differing: int = 0
     mostly_different: int = 0
-    # The highest position of the source's cursor.
+    # The cursor's highest value in the source, as an integer.
     highest_cursor: int | None = None
 
     @property
     def lacks_many(self) -> bool:
+        """Whether the source lacks over a tenth of the copy's rows."""
         return self.rows - self.shared > self.rows / 10
 
     def __str__(self) -> str:
@@ -72,10 +78,13 @@ def require_same_source(systems: Systems, work: WorkArea, layout: Layout) -> Acc
     if layout.identity is None:
         return AcceptedSource()
     source = AcceptedSource(_hash(layout.identity.place), _hash(layout.identity.storage))
+    # An empty copy has nothing to lose, and a source with the stored hashes is the table that was copied.
     if not layout.live_rows or source.recorded_in(position) == position:
         return source
 
     resemblance = _measure_resemblance(systems, work, layout)
+    # A position that has no address, such as after it was dropped, cannot show a move. The table then counts as created
+    # again.
     has_moved = position.source_place not in (None, source.place)
     if _is_another_table(layout, resemblance, has_moved=has_moved) and not copy.accepts_source:
         how = "is at another address or in another database" if has_moved else "may have been made again"
@@ -89,6 +98,7 @@ def require_same_source(systems: Systems, work: WorkArea, layout: Layout) -> Acc
         notice = Notice(headline="its source is at another address or in another database", details=(str(resemblance),))
         return replace(source, notices=(notice,))
     if position.source_storage and layout.cursor and (resemblance.differing or resemblance.shared < resemblance.rows):
+        # The stored id shows that the table was created again, and a load will miss what changed behind the cursor.
         # This gets no notice, because the proof that repairs these rows alerts about them.
         text = f"The source was made again or rewritten. {resemblance} Only a proof mends the rows behind the cursor."
         return replace(source, difference=text)
@@ -96,7 +106,10 @@ def require_same_source(systems: Systems, work: WorkArea, layout: Layout) -> Acc
 
 
 def _is_another_table(layout: Layout, resemblance: _Resemblance, *, has_moved: bool) -> bool:
-    """`has_moved` says that the source has another address. Otherwise it was created again at the same address."""
+    """Whether the source differs from the copy too much to be the table that was copied.
+
+    `has_moved` says that the source has another address. Otherwise it was created again at the same address.
+    """
     if has_moved:
         # The same database at a new address has nearly every row as it was.
         return resemblance.lacks_many or resemblance.differing > resemblance.shared / 2
@@ -104,6 +117,8 @@ def _is_another_table(layout: Layout, resemblance: _Resemblance, *, has_moved: b
         # The guard against a mass deletion deals with an empty table.
         return False
     if not resemblance.shared and resemblance.rows >= GUARDED_FROM_ROWS and not layout.copy.accepts_deletions:
+        # The source has none of the copy's rows. That is normal only for a small table, or for one such as a queue,
+        # whose deletions the user accepts.
         return True
     # A table that is rebuilt every night may change in every row, and one that is being reloaded lacks many rows.
     # So it takes both signs together.
@@ -121,8 +136,9 @@ def _measure_resemblance(systems: Systems, work: WorkArea, layout: Layout) -> _R
     compared = compared[:_MOST_COLUMNS_COMPARED]
     if compared:
         differing_columns = " + ".join(f"IF(incoming.c{n} IS DISTINCT FROM stored.c{n}, 1, 0)" for n in compared)
-    elif any(name.lower() not in (layout.position.former_columns or ()) for name in layout.other_columns):
-        # The source has none of the columns that were copied besides the key, so each row differs in most columns.
+    elif any(name.lower() not in (layout.position.former_columns or ()) for name in layout.leftover_columns):
+        # The last load copied columns besides the key, and the source now has none of them. Each row then counts as
+        # different in most columns, since 2 is more than `half_of_the_columns`, which is 1 here.
         differing_columns = "2"
     else:
         # The copy has nothing but the key.

@@ -1,4 +1,8 @@
-"""Inspects the source's columns and the existing copy before any row is read or written, and gives the `Layout`."""
+"""Inspects the source's columns and the existing copy before any row is read or written, and gives the `Layout`.
+
+The *cursor* is the column by which a load tells which rows are new. `reached` is its highest value that was loaded, as
+an integer, and is where the next load starts.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -25,6 +29,7 @@ def read_layout(systems: Systems, copy: TableCopy) -> Layout:
     existing = {column.name: column for column in found or ()}
     layout = choose_columns(systems, copy, position, existing)
     if found is None:
+        # The copy does not exist yet.
         return layout
 
     require_owned(systems, copy)
@@ -32,6 +37,7 @@ def read_layout(systems: Systems, copy: TableCopy) -> Layout:
     # The types are checked before the copy is counted, because the count casts the cursor's column.
     _require_suitable_types(layout, existing, earlier_types={})
     layout = _with_size(systems, layout)
+    # What the last load recorded of the key and the types matters only while the copy has rows.
     if layout.rows:
         _require_same_key(layout)
         _require_suitable_types(layout, existing, earlier_types=position.types)
@@ -50,32 +56,40 @@ def _with_existing_columns(systems: Systems, layout: Layout, existing: Mapping[s
         layout,
         exists=True,
         columns=tuple(columns),
-        other_columns=tuple(column.native_name for name, column in existing.items() if name not in written),
-        has_buckets=KEY_BUCKET.name in existing and bool(layout.keys),
+        leftover_columns=tuple(column.native_name for name, column in existing.items() if name not in written),
+        is_partitioned_by_key=KEY_BUCKET.name in existing and bool(layout.keys),
     )
 
 
 def _with_size(systems: Systems, layout: Layout) -> Layout:
     """The layout with the copy's size and `reached`. The copy is read only if the position does not have its size."""
     position, reached = layout.position, layout.position.reached
+    # The stored counts are trusted if the table's size, which costs no query, agrees with them.
     if position.rows is not None and position.rows == systems.warehouse.size(layout.copy.target):
         return replace(layout, rows=position.rows, live_rows=position.live_rows, reached=reached)
 
     extent = _measure_copy(systems, layout)
+    # `reached` is None without a cursor. With one, the rows that set it may be gone from the copy, so it goes back to
+    # the highest value that a live row has.
     if isinstance(reached, int):
         reached = None if extent["highest_cursor"] is None else min(reached, extent["highest_cursor"])
     if position.unchanged_read and extent["read_again"] < row_count_of(position.unchanged_read):
-        # A proof has deleted a row that the last load read. If that row comes back, the source matches the old checksum
-        # again, and the load would skip the row.
+        # `unchanged_read` is the checksum by which the next load would see that nothing is new, and a proof has deleted
+        # one of the rows that it covers. If that row came back, the source would match the checksum again, and the load
+        # would skip the row.
         position = replace(position, unchanged_read=None)
     if position.rows is not None:
-        # Someone else has added or removed rows, so nothing that the position says about the copy's content holds.
+        # The stored size was wrong, so someone else has added or removed rows. Nothing that the position says about the
+        # copy's content holds.
         position = replace(position.with_outdated_checks(), unchanged_read=None)
     return replace(layout, position=position, rows=extent["all_rows"], live_rows=extent["live_rows"], reached=reached)
 
 
 def _measure_copy(systems: Systems, layout: Layout) -> Row:
-    """The one row of extent.sql."""
+    """Reads the copy for `all_rows`, `live_rows`, the `highest_cursor` of a live row, and `read_again`.
+
+    `read_again` is the number of live rows that a load from `reached` would read again.
+    """
     cursor_position, columns = Fragment("CAST(NULL AS INT64)"), []
     if layout.cursor and not (column := layout.columns[layout.index_of(layout.cursor.field)]).is_new:
         cursor_position, columns = layout.cursor.position_of(column.as_read("c0"), systems.settings.now()), [column]
@@ -100,13 +114,18 @@ def _require_same_key(layout: Layout) -> None:
 
 
 def _require_suitable_types(layout: Layout, existing: Mapping[str, Column], earlier_types: Mapping[str, str]) -> None:
-    """Refuses a column whose type has changed, other than to a wider number. `earlier_types` is `Position.types`."""
+    """Refuses a column whose type has changed, other than to a wider number.
+
+    `earlier_types` has each column's type in the source at the last load. Without it, a change between two kinds that
+    are both stored as text goes unseen.
+    """
     copy = layout.copy
     for n, column in enumerate(layout.columns):
         if column.is_new:
             continue
         is_key, stored = n < len(layout.keys), existing[column.name.lower()]
-        # The engine and the buckets treat a key of integers in a way of their own, so it cannot become a decimal.
+        # The engine and the copy's partitions treat a key of integers in a way of their own, so it cannot become a
+        # decimal.
         is_widened_integer_key = is_key and stored.type == "INT64" and column.is_widened
         if is_widened_integer_key or not column.has_suitable_type(earlier_types.get(column.name)):
             what = str(copy.target) if is_key else f"that column of {copy.target}"

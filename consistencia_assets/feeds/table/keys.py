@@ -2,6 +2,9 @@
 
 A key has two forms. In the copy's types, its columns are c0, c1 and so on, and the feed joins by those. The engine
 formats each of them as an integer or a text and calls them k0, k1 and so on. Findings and lookups use that form.
+
+A value *as read* has the form in which the source is read, where decimals, dates, times of day and bytes are text. A
+value *as stored* has the copy's type.
 """
 
 from collections.abc import Sequence

@@ -24,6 +24,7 @@ class Layout:
     columns: tuple[CopiedColumn, ...]
     # For each column of the key, the rule by which the engine compares it. It is empty for a feed with no key.
     keys: tuple[Rule, ...]
+    # The column by which a load tells which rows are new. None means that each load reads every row.
     cursor: Cursor | None
     # The source's names of the columns that `ignore` leaves out.
     ignored: tuple[str, ...]
@@ -31,17 +32,18 @@ class Layout:
     identity: Identity | None
     # The stored position, without whatever a count of the copy has shown to be out of date.
     position: Position
-    # Whether the copy is partitioned by the column `_key_bucket`, or will be when it is created.
-    has_buckets: bool
+    # Whether the copy is partitioned by `_key_bucket`, a number worked out from the key, or will be when it is created.
+    is_partitioned_by_key: bool
 
     # The defaults of the remaining fields describe a copy that does not exist yet.
     exists: bool = False
     # The copy's columns that are no longer copied, such as one that the source has dropped.
-    other_columns: tuple[str, ...] = ()
+    leftover_columns: tuple[str, ...] = ()
     # The number of all the copy's rows, and of its live rows.
     rows: int = 0
     live_rows: int = 0
-    # The position's `reached`, or less if the rows that had set it have since left the source or the copy.
+    # The cursor's highest value that was loaded, as an integer. It is the position's `reached`, or less if the rows
+    # that had set it have since left the source or the copy. Only a mail feed's position has a text there.
     reached: int | str | None = None
 
     @property
@@ -61,18 +63,23 @@ class Layout:
     @property
     def is_up_to_date(self) -> bool:
         """Whether the stored rows were read under the present declaration, with the present columns and types."""
+        # `now` is the position that a load would store, and `then` is the one that the last load stored.
         now, then = self.position_at(None), self.position
         names = [column.name.lower() for column in self.columns]
         return (
             not any(column.is_new or column.is_widened for column in self.columns)
             and (now.scope, now.cursor, now.key) == (then.scope, then.cursor, then.key)
             and all(now.renamed_from.get(name) == then.renamed_from.get(name) for name in names)
+            # A column that is no longer copied is no reason to read every row again.
             and now.types.items() <= then.types.items()
         )
 
     @property
     def start(self) -> int | str | None:
-        """The cursor's position from which a load reads. None means that it reads every row."""
+        """The cursor's value from which a load reads. None means that it reads every row.
+
+        Every row is read if the copy is empty, or if its rows were read under another declaration or other columns.
+        """
         return self.reached if self.live_rows and self.is_up_to_date else None
 
     def position_at(self, reached: int | str | None) -> Position:

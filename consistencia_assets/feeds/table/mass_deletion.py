@@ -7,7 +7,7 @@ the loss of over half of a copy stops the feed, and the loss of over a tenth wai
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.feeds.copy.declaration import Copy
 
-# A smaller table may well lose most of its rows in the normal course of things.
+# The guards apply from this many rows on. A smaller table may well lose most of its rows in normal use.
 GUARDED_FROM_ROWS = 100
 
 

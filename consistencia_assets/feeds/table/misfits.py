@@ -9,7 +9,7 @@ from consistencia_assets.tracking.runs.record import Notice
 
 
 def describe_misfits(misfits: Mapping[str, int]) -> str:
-    """`misfits` has the number of such values in each column."""
+    """Sentences that name the columns with misfits. `misfits` has the number of such values in each column."""
     by_column = short_list([f"{name} ({values:,})" for name, values in misfits.items()])
     return (
         f"These columns have values that the copy cannot hold exactly: {by_column}. Their rows are not loaded, and"
@@ -18,7 +18,10 @@ def describe_misfits(misfits: Mapping[str, int]) -> str:
 
 
 def misfit_notices(staging: Staging) -> list[Notice]:
-    """A notice if a column has misfits for the first time, or for the first time since a proof found none in it."""
+    """A notice, which is alerted once, if the rows just read have misfits in a column that had none.
+
+    The position lists the columns that were already alerted, until a proof finds no misfit in them.
+    """
     if set(staging.misfits) <= set(staging.layout.position.misfit_columns):
         return []
     rebuild = how_to_rebuild("the copy's column")

@@ -1,4 +1,8 @@
-"""Hashes of whole rows, by which a table that has no key is matched with its copy."""
+"""Hashes of whole rows, by which a table that has no key is matched with its copy.
+
+The *staged* rows are the source's, read into a work table. A value *as read* has the form in which the source is read,
+where decimals, dates, times of day and bytes are text. A *misfit* is a value that the copy's column cannot hold.
+"""
 
 from collections.abc import Iterable
 

@@ -36,20 +36,24 @@ def find_schema_changes(work: WorkArea, layout: Layout) -> SchemaChanges:
     """Compares the layout with the one that the position recorded at the last load."""
     if not layout.exists:
         return SchemaChanges()
+    # The columns that the last load copied. There are none if the position was dropped.
     were_copied = {name.lower() for name in layout.position.types}
     earlier_states, left_out = layout.position.former_columns, _left_out_by_the_user(layout)
-    states, dropped, to_empty = {}, [], []
-    for exact_name in layout.other_columns:
+    states, dropped, unwanted = {}, [], []
+    for exact_name in layout.leftover_columns:
         name = exact_name.lower()
         state = (earlier_states or {}).get(name)
+        # `earlier_states` is None if no load has recorded the former columns, as after an upgrade. Otherwise, a column
+        # may have values if the source dropped it, or if no load has recorded a state for it.
         may_have_values = earlier_states is not None and state in (DROPPED, None)
         if name in left_out and (name in were_copied or may_have_values):
             state = EMPTIED
-            to_empty.append(exact_name)
+            unwanted.append(exact_name)
         elif name in were_copied:
             state = DROPPED
             dropped.append(exact_name)
         elif name in left_out and earlier_states is None:
+            # The column was already left out before any state was recorded, so its values are not erased.
             state = RETAINED if _has_values(work, layout, exact_name) else EMPTIED
         if state:
             states[name] = state
@@ -60,13 +64,13 @@ def find_schema_changes(work: WorkArea, layout: Layout) -> SchemaChanges:
         if column.is_new or is_copied_again:
             added.append(column.name)
     retyped = list(_describe_new_types(layout, added))
-    return SchemaChanges(added=added, dropped=dropped, retyped=retyped, to_empty=to_empty, former_columns=states)
+    return SchemaChanges(added=added, dropped=dropped, retyped=retyped, unwanted=unwanted, former_columns=states)
 
 
 def remove_unwanted_values(systems: Systems, layout: Layout, changes: SchemaChanges) -> list[Query]:
     """The statements that remove the values which a change of the declaration says must no longer be stored."""
-    if changes.to_empty:
-        return empty_columns(systems, layout.copy, changes.to_empty)
+    if changes.unwanted:
+        return empty_columns(systems, layout.copy, changes.unwanted)
     if layout.exists and layout.copy.erases and not layout.position.erases:
         # The feed has just gained `deletes: erase`, under which its findings in the report have no values.
         return forget_reported_values(systems, layout.copy.name)
@@ -97,7 +101,7 @@ def _left_out_by_the_user(layout: Layout) -> set[str]:
 
 
 def _describe_new_types(layout: Layout, added: list[str]) -> Iterator[str]:
-    """The entries of `ColumnChanges.retyped`."""
+    """A text such as "total (integer to numeric)" for each column whose type in the source has changed."""
     position = layout.position
     for column in layout.columns:
         before, now = position.type_names.get(column.name), column.field.type_name
@@ -105,7 +109,8 @@ def _describe_new_types(layout: Layout, added: list[str]) -> Iterator[str]:
             continue
         if before:
             yield f"{column.name} ({before} to {now})"
-        # Release 0.2 stored no names of types. After it, only a change that matters to the copy can be noticed.
+        # Release 0.2 stored no names of types. In a position from that release, only a change that matters to the copy
+        # can be noticed.
         elif column.is_widened or position.types.get(column.name, column.source_type) != column.source_type:
             yield f"{column.name} (to {now})"
 

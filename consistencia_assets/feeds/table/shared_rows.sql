@@ -1,4 +1,4 @@
--- One row, with the number of rows that the staged rows and the copy's live rows have in common.
+-- One row, with the number of rows that the source, as `staged_rows`, and the copy's live rows have in common.
 -- They are compared as multisets: a row that one side has twice and the other three times counts twice.
 SELECT CAST(COALESCE(SUM(LEAST(in_source, in_copy)), 0) AS INT64) AS shared
 FROM (

@@ -1,4 +1,8 @@
-"""The sides of a table feed's proof that lie in the warehouse: the copy, and the source's staged rows."""
+"""The sides of a table feed's proof that lie in the warehouse: the copy, and the source's staged rows.
+
+The *staged* rows are those that the feed has read from the source into a work table. Both sides give their values in
+the form in which the source is read, where decimals, dates, times of day and bytes are text.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,6 +21,7 @@ def proof_comparison(layout: Layout) -> Comparison:
     """The comparison of the source with the live rows of the copy, in the columns that are copied."""
     copy = layout.copy
     columns = tuple(Pairing(column.field.name) for column in layout.columns)
+    # With `deletes: erase`, no value of a row may outlive the row, so the findings show none.
     return Comparison(copy.source, LiveRows(layout), copy.key, columns, layout.ignored, show_values=not copy.erases)
 
 
@@ -25,7 +30,7 @@ class StagedRows(Side):
     """The source as it was when the feed staged its rows. Unlike the source itself, it does not change meanwhile."""
 
     layout: Layout
-    # The `rows` of a `Staging`.
+    # The staged rows, with the layout's columns as c0, c1 and so on.
     rows: Relation
 
     system = "warehouse"
@@ -60,7 +65,9 @@ class LiveRows(Side):
     def fields(self, systems: Systems) -> Sequence[Field]:
         """The copied columns, and then those that only the copy has, so that a result can name them as not compared."""
         in_source = {field.name.lower() for field in self.layout.fields}
-        only_in_copy = [Field(name, "other", "") for name in self.layout.other_columns if name.lower() not in in_source]
+        only_in_copy = [
+            Field(name, "other", "") for name in self.layout.leftover_columns if name.lower() not in in_source
+        ]
         return [*(column.field for column in self.layout.columns), *only_in_copy]
 
     def read(self, systems: Systems, work: WorkArea, name: str, selection: Selection) -> Query:

@@ -1,6 +1,10 @@
 """Stages rows: reads them from the source into a work table, and finds out which of them the copy can hold.
 
 A *misfit* is a value that its column in the copy cannot hold exactly. The row of a misfit is not loaded.
+
+The *cursor* is the column by which a load tells which rows are new, and a row's *position* is its value there as an
+integer. The *ties* are the rows at the highest position, or with none, which the next load reads again. A value *as
+read* has the form in which the source is read, where decimals, dates, times of day and bytes are text.
 """
 
 from collections.abc import Iterable, Iterator
@@ -89,6 +93,7 @@ def stage_new_rows(
     source = layout.copy.source.for_feed(since) if since else layout.copy.source
     # The next load never repeats a first load that has a cursor, so that one is spared the time of a checksum.
     may_be_repeated = bool(layout.live_rows or not layout.cursor)
+    # Unchanged rows must still be written if the copy is empty, or was loaded under another declaration or columns.
     can_skip = layout.live_rows and layout.is_up_to_date and not even_if_unchanged
     previous_checksum = layout.position.unchanged_read if can_skip else None
     checksum = Checksum()
@@ -178,6 +183,7 @@ def _profile(work: WorkArea, layout: Layout, staged: WorkTable, read_at: datetim
         has_null_key = " OR ".join(f"c{n} IS NULL" for n in range(len(layout.keys)))
         measures.append(Fragment(f"COUNT(IF({has_null_key}, 1, NULL)) AS null_keys"))
         first = layout.columns[0]
+        # The range will be compared with the copy's own column, so the key must be stored as it is read.
         if first.type == first.field.sql_type and first.type in ("INT64", "STRING"):
             measures.append(Fragment("MIN(c0) AS lowest_key, MAX(c0) AS highest_key"))
     for n, column in enumerate(layout.columns):

@@ -24,7 +24,7 @@ def stored_rows(target: Table, columns: Sequence[CopiedColumn], condition: Fragm
 
 
 def live_rows_as_read(target: Table, columns: Sequence[CopiedColumn]) -> Query:
-    """The copy's live rows, with each value in the form in which the source is read.
+    """The copy's live rows, with each value as the source is read: decimals, dates, times of day and bytes as text.
 
     A copy that has none of the columns, as before the first load, gives no rows. A dry run can therefore compare it.
     """

@@ -1,4 +1,9 @@
-"""Writes rows to the copy of a table, and first creates the copy or changes its columns if that is needed."""
+"""Writes rows to the copy of a table, and first creates the copy or changes its columns if that is needed.
+
+A `Staging` has the rows that were read from the source into a work table. A copy that is partitioned by its key has the
+further column `_key_bucket`, a number that is worked out from the key. A *notice* is a message that is stored with the
+write and alerted once.
+"""
 
 from collections.abc import Sequence
 
@@ -29,7 +34,7 @@ def insert_rows(layout: Layout, rows: Relation) -> Query:
     """The statement that adds the rows to the copy. They have its types, and its columns as c0, c1 and so on."""
     names = [Identifier(column.name) for column in layout.columns]
     values = [Fragment(f"incoming.c{n}") for n in range(len(names))]
-    if layout.has_buckets:
+    if layout.is_partitioned_by_key:
         names.append(Identifier(KEY_BUCKET.name))
         values.append(bucket_of(layout, "incoming"))
     template = (
@@ -45,6 +50,7 @@ def empty_source_notices(staging: Staging) -> list[Notice]:
 
 
 def _table_change(staging: Staging) -> TableChange:
+    """The columns to add to the copy or to widen, or the whole table if the copy does not exist yet."""
     layout, copy = staging.layout, staging.layout.copy
     new_columns = {column.field.name: column.definition for column in layout.columns if column.is_new}
     in_source_order = tuple(new_columns[field.name] for field in layout.fields if field.name in new_columns)
@@ -52,7 +58,7 @@ def _table_change(staging: Staging) -> TableChange:
         widened = [column.definition for column in layout.columns if column.is_widened]
         return TableChange(Schema("", in_source_order), widened=widened)
 
-    own_columns = (DELETED_AT, KEY_BUCKET) if layout.has_buckets else (DELETED_AT,)
+    own_columns = (DELETED_AT, KEY_BUCKET) if layout.is_partitioned_by_key else (DELETED_AT,)
     first = layout.columns[0]
     # BigQuery cannot cluster by these two types.
     clustered_by = (first.name,) if layout.keys and first.type not in ("BYTES", "TIME") else ()
@@ -60,5 +66,5 @@ def _table_change(staging: Staging) -> TableChange:
     return TableChange(
         Schema("", (*in_source_order, *own_columns), description, clustered_by=clustered_by),
         creates_table=True,
-        partitions=partitions_for(layout, staging.size_in_bytes) if layout.has_buckets else None,
+        partitions=partitions_for(layout, staging.size_in_bytes) if layout.is_partitioned_by_key else None,
     )
