@@ -21,6 +21,8 @@ class Pairing:
 
 @dataclass(frozen=True)
 class Comparison:
+    """Which two sides are compared, by which key, and in which columns. Names are as the user typed them."""
+
     source: Side
     target: Side
     key: tuple[str, ...]
@@ -54,7 +56,7 @@ class Scope:
 
     @property
     def times(self) -> Window | None:
-        """The times that put a row in the window.
+        """The times that put a row in the window, or None if rows of every date are judged.
 
         A window that reaches the present has no end here. Otherwise no run would judge a row dated far in the future.
         """

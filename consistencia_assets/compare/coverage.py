@@ -85,6 +85,7 @@ class ColumnCoverage(BaseModel, frozen=True):
 
     @property
     def left_out(self) -> list[str]:
+        """The names of the columns that were not compared, whatever the reason."""
         return [name for names in self.not_compared.values() for name in names]
 
     def with_unlisted(self, side: SideName, names: tuple[str, ...]) -> Self:
@@ -109,6 +110,7 @@ class Coverage(BaseModel, frozen=True):
     notes: list[str] = []
 
     def with_unread(self, side: SideName, rows: Mapping[str, int]) -> Self:
+        """This coverage plus the rows that a side skipped before the engine saw them, counted by reason."""
         return self.model_copy(update={"rows": self.rows | {side: self.rows[side].with_unread(rows)}})
 
     def require_valid(self) -> None:

@@ -34,7 +34,9 @@ class Values:
     def signed(self, rows: Relation, side: SideName, *, unreliable_nulls: Sequence[str] = ()) -> Query:
         """That side's rows with a `signature`: a hash that is equal on both sides when all the values are.
 
-        A row with NULL in one of the columns `unreliable_nulls` gets no signature, which makes its key a suspect.
+        Each value is hashed in its *form*, in which equal values look alike, such as a number without trailing zeros. A
+        row with NULL in one of the columns `unreliable_nulls` gets no signature, which makes its key a suspect. That is
+        for columns in which the other side's read cannot tell NULL from a value.
         """
         forms = [
             _Form(Fragment(f"form{n}"), Fragment(rule.form(getattr(rule, side), column)))
@@ -45,7 +47,10 @@ class Values:
 
     @property
     def paired(self) -> list[Fragment]:
-        """The columns of a value pair: expected0, found0, expected1 and so on, from tables called source and target."""
+        """The columns that put both sides' values of a key side by side, from tables called source and target.
+
+        They are expected0, found0, expected1 and so on. The source's value is `expected`, and the target's is `found`.
+        """
         return [
             Fragment(f"source.{name} AS expected{n}, target.{name} AS found{n}") for n, name in enumerate(self.rules)
         ]
@@ -67,11 +72,13 @@ class _Form:
 
 @dataclass(frozen=True)
 class _Test:
-    """The pieces of differences.sql for one column of the value pairs."""
+    """The SQL that compares one column of the value pairs, for differences.sql."""
 
+    # The column's place among those that are compared, counted from 0.
     position: Fragment
     differs: Fragment
-    # None means that SQL is always sure of this column.
+    # The condition that the values may be equal all the same, so that Python must judge them. None means that SQL is
+    # always sure of this column.
     is_unsure: Fragment | None
 
 
@@ -79,6 +86,7 @@ def find_differences(work: WorkArea, key: Key, values: Values, pairs: Relation) 
     """A row for each key and column whose values differ. `pairs` has the key's columns and `values.paired`."""
     tests = [_test_of(position, rule) for position, rule in enumerate(values.rules.values())]
     size = _MOST_COLUMNS_PER_QUERY
+    # With no column to compare, one query still runs, to make the empty table.
     groups = [tests[start : start + size] for start in range(0, len(tests), size)] or [[]]
     queries = [
         sql_file("compare/differences.sql", key=key, pairs=pairs, tests=group, column_names=values.names)

@@ -16,6 +16,8 @@ from consistencia_assets.warehouse.work import WorkArea
 
 @dataclass(frozen=True)
 class Engine(Generic[ReadT, LookupT, FindingsT]):
+    """Compares the two `sides` with queries in `work`. The type parameters are those of `Sides`."""
+
     work: WorkArea
     sides: Sides[ReadT, LookupT, FindingsT]
 
@@ -28,6 +30,7 @@ class Engine(Generic[ReadT, LookupT, FindingsT]):
         sides = self.sides
         first_read = sides.read()
         first_pass = run_first_pass(self.work, sides.key, first_read, has_versions=sides.has_versions)
+        # With no key to look up, the sides may give their findings without a second look.
         if gaps is None and not first_pass.has_suspects and (findings := sides.explain_match(first_read, first_pass)):
             return findings
         lookup = sides.look_up(self._keys_to_look_up(first_pass.suspects, gaps), first_read)
@@ -46,9 +49,11 @@ class Engine(Generic[ReadT, LookupT, FindingsT]):
         return SecondLook(lookup, verdicts, differences)
 
     def _keys_to_look_up(self, suspects: Relation | None, gaps: Relation | None) -> Query:
+        """Each key of the suspects and the gaps once, with what the first pass saw of it."""
         return sql_file("compare/keys_to_look_up.sql", key=self.sides.key, suspects=suspects, gaps=gaps)
 
     def _build_verdicts(self, keys: WorkTable, source: Relation, target: Relation) -> WorkTable:
+        """A row for each key, with how many rows each live side has, and whether the key is missing or surplus."""
         key, has_versions = self.sides.key, self.sides.has_versions
         query = sql_file(
             "compare/verdicts.sql", key=key, keys=keys, source=source, target=target, has_versions=has_versions

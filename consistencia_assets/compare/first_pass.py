@@ -38,7 +38,8 @@ class FirstRead:
 class FirstPass:
     # A row for each suspect: the key's columns, `source_rows` and `target_rows`.
     suspects: Query
-    # For each side, how many of its rows had each outcome. first_pass.sql lists the outcomes.
+    # For each side, how many of its rows had each outcome: `matched`, `suspect`, or a reason for setting a row aside.
+    # `read` is a separate count of all the side's rows, to which the others must add up.
     rows_by_outcome: Mapping[SideName, Mapping[str, int]]
 
     @property

@@ -3,6 +3,7 @@
 --   matched: one row for all the keys that each side has once, with equal values.
 --   any other word: one row for all the rows that a side set aside for that reason, such as `superseded`.
 --   read: one row that counts each side afresh. It is in this query so that it sees the same snapshot of the sides.
+-- A `version`, which only some sides have, is a number that grows when the record changes.
 WITH by_key AS (
     SELECT
         {{ key.columns }},

@@ -12,7 +12,8 @@ from typing import Any
 # One token of a PostgreSQL array: a quoted element, whose content is group 1, a bare element, or a brace.
 _ARRAY_PART = re.compile(r'"((?:[^"\\]|\\.)*)"|[^{},"]+|[{}]', re.DOTALL)
 _CLOCK = r"(?:(?P<sign>[+-]?)(?P<hours>\d+):(?P<minutes>\d\d?):(?P<seconds>\d\d?(?:\.\d+)?))"
-# PostgreSQL writes an interval as `1 year 2 mons 3 days 04:05:06`. DuckDB does too, but with the word `months`.
+# PostgreSQL writes an interval as `1 year 2 mons 3 days 04:05:06`. DuckDB does too, but with the word `months`. Every
+# part is optional, so (?=.) keeps an empty text from matching.
 _IN_WORDS = re.compile(
     r"(?=.)(?:(?P<years>[+-]?\d+) years? ?)?(?:(?P<months>[+-]?\d+) mon(?:th)?s? ?)?(?:(?P<days>[+-]?\d+) days?,? ?)?"
     rf"{_CLOCK}?"

@@ -1,4 +1,7 @@
-"""Reads a table of the warehouse by date, since BigQuery bills for each partition and column that a query reads."""
+"""Reads a table of the warehouse by date, since BigQuery bills for each partition and column that a query reads.
+
+A time is *usable* if it is within `ALL_TIME`, from 1970 to the year 3000.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -86,7 +89,8 @@ def merge_windows(windows: Sequence[Window], most: int) -> list[Window]:
             apart.append(window)
     if len(apart) <= most:
         return apart
-    # The list is cut before each of the windows that have the longest stretch of time before them.
+    # The list is cut before each of the windows that have the longest stretch of time before them. The sort key is
+    # that stretch negated, so the longest come first.
     by_stretch_before = sorted(range(1, len(apart)), key=lambda n: apart[n - 1].end - apart[n].lower)
     cuts = [0, *sorted(by_stretch_before[: most - 1]), len(apart)]
     return [Window(apart[first].lower, apart[after - 1].end) for first, after in pairwise(cuts)]

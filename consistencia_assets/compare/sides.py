@@ -21,13 +21,15 @@ class Lookup:
     A subclass adds the further tables that its sides need in order to explain the verdicts.
     """
 
-    # The keys that were looked up, with the columns of keys_to_look_up.sql.
+    # The keys that were looked up, each with what the first pass saw of it: `seen_in_source`, `seen_in_target` and
+    # `repeated_in_target`.
     keys: WorkTable
     # The rows that each side has for those keys now, at any date. Each has the key's columns, `in_window` (the run
     # covers this row), `due` (the row is old enough to be judged) and, if the sides have versions, `version`.
     source: Relation
     target: Relation
-    # A row for each key whose values are to be compared, with the columns that `Values.paired` lists.
+    # A row for each key whose values are to be compared, with the source's as expected0, expected1 and so on, and the
+    # target's as found0, found1 and so on.
     value_pairs: Relation
 
 
@@ -41,7 +43,7 @@ class SecondLook(Generic[LookupT]):
     """What the engine concluded from a lookup."""
 
     lookup: LookupT
-    # A row for each key that was looked up. verdicts.sql describes the columns.
+    # A row for each key that was looked up, with `is_missing`, `is_surplus` and more. verdicts.sql describes them.
     verdicts: WorkTable
     # A row for each key and column whose values differ. differences.sql describes the columns.
     differences: WorkTable
@@ -67,7 +69,7 @@ class Sides(ABC, Generic[ReadT, LookupT, FindingsT]):
 
     @abstractmethod
     def look_up(self, keys: Query, first_read: ReadT | None) -> LookupT:
-        """Asks the live sides for these keys, which have the columns of keys_to_look_up.sql.
+        """Asks the live sides for these keys, which have the columns of `Lookup.keys`.
 
         `first_read` is None when only open gaps are being checked, and the sides have not been read in full.
         """

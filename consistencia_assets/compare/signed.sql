@@ -1,5 +1,6 @@
 -- The rows with one more column, `signature`: a hash of their values, each in the form in which it is compared.
 -- With no values to compare, every signature is 0. It is NULL where a column of `unreliable_nulls` is NULL.
+-- The form of a value is one in which equal values look alike, such as a number without its trailing zeros.
 {% if forms %}
 SELECT
     * EXCEPT ({% for form in forms %}{{ form.alias }}{% if not loop.last %}, {% endif %}{% endfor %}),

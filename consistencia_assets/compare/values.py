@@ -3,6 +3,9 @@
 A rule writes SQL that brings each value to a *form*, such as a number without its trailing zeros. Values with equal
 forms are equal. Values with different forms nearly always differ. The few that SQL cannot judge exactly on both
 DuckDB and BigQuery, such as two texts of one JSON value, are judged in Python by `Rule.same`.
+
+A column with `is_cell` is from a CSV or a sheet, so it is text with no declared type, and its `cell_kind` is what all
+its filled cells parse as. A column's `digits` is how many digits of a second its timestamps keep.
 """
 
 import decimal
@@ -21,6 +24,7 @@ _NUMBERS = ("integer", "float", "decimal")
 _NUMBER = re.compile(r"(?i)[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?|nan)", re.ASCII)
 # Text that starts like this is a code and not a number: a number would lose a postcode's zero or a telephone's plus.
 _CODE = re.compile(r"-?0\d|\+")
+# The name of a type of arrays, as a database writes it (`integer[]`, `ARRAY<INT64>`) or as Arrow does (`list<int64>`).
 _ARRAY_TYPE = re.compile(r"(?is).*\[\d*\]|(array|list|large_list)<.*")
 # How a result names each kind, in sentences such as "Compared as a number: amount."
 _NAMES: dict[Kind, str] = {
@@ -34,6 +38,7 @@ _NAMES: dict[Kind, str] = {
     "json": "JSON",
     "bytes": "bytes",
 }
+# How a result names a precision, by the digits of a second.
 _PRECISIONS = {0: "the second", 3: "the millisecond", 6: "the microsecond"}
 # Arithmetic that never rounds. An absurd exponent raises an error, where it would otherwise use up the memory.
 _EXACT = decimal.Context(
@@ -84,6 +89,7 @@ class Rule:
 
     @property
     def has_integer_keys(self) -> bool:
+        """Whether `key` gives an integer. Otherwise it gives text."""
         return self.source.kind == self.target.kind == "integer"
 
     @property
@@ -107,6 +113,7 @@ class Rule:
         return [f"to the {SHEET_DIGITS} digits that a sheet shows"] if has_some else []
 
     def _text(self, field: Field, value: str) -> str:
+        """The value as text, where '' is NULL if a side is a file."""
         return Rule.form(self, field, value) if field.sql_type == "STRING" else f"CAST({value} AS STRING)"
 
 
@@ -139,6 +146,7 @@ class Bytes(AnyCase):
     r"""Bytes, compared in hexadecimal. PostgreSQL exports them with the prefix \x, and Cassandra with 0x."""
 
     def form(self, field: Field, value: str) -> str:
+        # In the pattern, \x5c is a backslash.
         digits = rf"REGEXP_REPLACE({value}, r'^(\x5c|0)x', '')" if field.kind == "text" else value
         return super().form(field, digits)
 
@@ -252,6 +260,8 @@ class Number(Rule):
         """
         limit = f"< {self.tolerance:f} -" if within else f"> {self.tolerance:f} +"
         a, b = (f"SAFE_CAST(CAST({value} AS STRING) AS FLOAT64)" for value in (expected, found))
+        # 1e-14 is well above a float's relative error. 1e300 keeps the sums from overflowing, and 1e-300 covers the
+        # numbers that are too small for a float.
         error = f"1e-14 * (ABS({a}) + ABS({b}) + {self.tolerance:f}) "
         return f"IF(ABS({a}) < 1e300 AND ABS({b}) < 1e300, ABS({a} - {b}) {limit} ({error} + 1e-300), FALSE)"
 
@@ -266,6 +276,7 @@ class Day(Rule):
         if field.kind == "date":
             return f"CASE {value} WHEN 'infinity' THEN '9999-12-31' WHEN '-infinity' THEN '0001-01-01' ELSE {value} END"
         moment = instant(field, value)
+        # A day has 86,400,000,000 microseconds, so this is true at midnight.
         is_a_day = f"MOD(UNIX_MICROS({moment}), 86400000000) = 0"
         if field.sql_type == "STRING" and field.cell_kind != "date":  # Text may have digits that a TIMESTAMP drops.
             is_a_day += rf" AND NOT REGEXP_CONTAINS({value}, r'\.\d*[1-9]')"
@@ -303,6 +314,7 @@ class Instant(Rule):
     def differs(self, expected: str, found: str) -> str:
         if self.source.digits == self.target.digits or self._digits >= 6:
             return super().differs(expected, found)
+        # The finer value was compared as cut. It differs only if it also differs when it is rounded.
         rounded = (self._micros(*side, rounded=True) for side in ((self.source, expected), (self.target, found)))
         return f"{super().differs(expected, found)} AND COALESCE({' != '.join(rounded)}, TRUE)"
 
@@ -311,6 +323,7 @@ class Instant(Rule):
 
     def same(self, expected: str, found: str) -> bool:
         def meaning(text: str) -> tuple[datetime, str]:
+            """The time, and the digits of its second that both types keep, since a datetime has only six."""
             moment, fraction = datetime.fromisoformat(text), re.search(r"\.(\d+)", text)
             digits = fraction[1][: self._digits].rstrip("0") if fraction else ""
             return moment.replace(tzinfo=moment.tzinfo or UTC), digits
@@ -339,6 +352,7 @@ class Instant(Rule):
             return micros
         unit = 10 ** (6 - self._digits)
         micros = f"({micros} + {unit // 2})" if rounded else micros
+        # MOD is negative for a time before 1970. Taking it twice cuts such a time towards the past too.
         return f"({micros} - MOD(MOD({micros}, {unit}) + {unit}, {unit}))"
 
 
@@ -366,7 +380,8 @@ def rule_for(source: Field, target: Field, *, is_key: bool = False, as_number: b
     if len(kinds) > 1 or kind == "unreadable" or (is_key and kind == "json"):
         return None
     if kind == "other" or (is_key and kind == "interval"):
-        # Such values are compared as text, and two different types may write one value in two ways.
+        # Such values are compared as text, and two different types may write one value in two ways. So the first words
+        # of the types' names must agree.
         types = {re.split(r"\W", _type_of(field).lower())[0] for field in (source, target) if field.kind == kind}
         if len(types) > 1:
             return None
@@ -389,12 +404,16 @@ def _kinds_besides_text(source: Field, target: Field, *, is_key: bool, as_number
     if source.is_cell and target.is_cell:
         kinds = {"decimal"} if as_number else _kinds_of_two_files(source, target, cell_kinds, is_key=is_key)
     elif kinds == {"timestamp"} and cell_kinds == {"date"}:
+        # A file of dates is compared with a column of times as any column of dates is.
         kinds = {"date"}
     return {"date"} if kinds == {"date", "timestamp"} else kinds
 
 
 def _kinds_of_two_files(source: Field, target: Field, cell_kinds: set[Kind], *, is_key: bool) -> set[Kind]:
-    """Files have no types, so what their cells look like decides. When in doubt, they are compared as text."""
+    """The kinds as which two files' columns are compared. Files have no types, so the look of their cells decides.
+
+    When in doubt the result is empty, which means text.
+    """
     if len(source.currency_signs | target.currency_signs) > 1:
         # As numbers, $5 would equal 5 €.
         cell_kinds = cell_kinds - {"decimal"}
@@ -424,6 +443,7 @@ def instant(field: Field, value: str) -> str:
     # DuckDB also has years before 1 and after 9999, and those stay as they are.
     text = f"CAST({value} AS STRING)"
     before = f"IF({text} = '-infinity', {first}, {value})"
+    # A time in the last instants of 9999, with more digits than the column keeps, becomes `last` too.
     after = f"IF({text} = 'infinity' OR STARTS_WITH({text}, '9999-'), {last}, {value})"
     return f"CASE WHEN {value} < {first} THEN {before} WHEN {value} > {last} THEN {after} ELSE {value} END"
 
@@ -434,6 +454,7 @@ def _last_instant(field: Field) -> str:
 
 
 def _type_of(field: Field) -> str:
+    """The name of the column's type in its own system, with any alias resolved."""
     return field.base_type or field.type_name
 
 

@@ -6,7 +6,8 @@
 --   is_missing, is_surplus: only the source, or only the target, has the key.
 --   is_outdated: the target's version of the record is older than the source's. Only sides with versions have this.
 WITH all_rows AS (
-    -- One aggregation of these four parts takes less time than joining them.
+    -- One aggregation of these four parts takes less time than joining them. The last two are what the first pass saw,
+    -- so their `in_window` means that it saw the key on that side.
     SELECT {{ key.columns }}, 'source' AS part, in_window, due {% if has_versions %}, version {% endif %}
     FROM {{ source }}
     UNION ALL

@@ -1,4 +1,9 @@
-"""Accounts for every row of both sides: each was either judged, or set aside for a reason that the result names."""
+"""Accounts for every row of both sides: each was either judged, or set aside for a reason that the result names.
+
+A row's *outcome* is `matched` or `suspect` in the first pass, and a suspect's is then `judged` in the second look. Any
+other outcome is a reason for setting the row aside, apart from `read`, which counts all the rows. A `Listing` has the
+findings and the suspects' outcomes. A key is *pending* if it changed too recently to be judged.
+"""
 
 from collections.abc import Iterator, Mapping
 
@@ -57,7 +62,8 @@ def _rows_by_outcome(
     rows = dict.fromkeys(_NOT_SET_ASIDE, 0) | dict(first_pass.rows_by_outcome[side])
     rows |= {outcome: row[f"{side}_rows"] for outcome, row in listing.outcomes.items()}
     if checksums:
-        # The first pass saw only the buckets whose checksums differ. All the other rows match.
+        # The keys were first compared in groups, by checksums, and the first pass saw only the groups that differ. All
+        # the other rows match.
         in_all = checksums.source_rows if side == "source" else checksums.target_rows
         rows["matched"] += in_all - rows["read"]
         rows["read"] = in_all
@@ -73,6 +79,7 @@ def _describe_scope(source: SideRows, target: SideRows) -> str | None:
     """Which rows were asked for, such as "rows of the last 30 days". None means all of them."""
     window, limits = source.scope.window, []
     if window and window.end == source.scope.now and not (window.end - window.lower).seconds:
+        # The window ends now, and is a whole number of days long.
         limits.append(f"of the last {count_of((window.end - window.lower).days, 'day')}")
     elif window:
         limits.append(f"from {window}")

@@ -1,6 +1,9 @@
 """Spares the first pass most rows of two large tables, by comparing checksums of buckets of keys first.
 
 Summing by bucket takes a tenth of the time of grouping by key. Only the rows of buckets that differ are then grouped.
+
+A *bucket* is the keys whose hashes leave the same remainder. A *log of events* is a side of which only each key's
+latest row is compared, in the order of its `latest_by` columns.
 """
 
 from dataclasses import dataclass
@@ -9,6 +12,7 @@ from consistencia_assets.compare.tables.side_rows import SideRows
 from consistencia_assets.warehouse.interface import Query
 from consistencia_assets.warehouse.sql import Fragment, fragment, sql, sql_file
 
+# The size from which a side counts as large, and the average size of a bucket.
 CHECKSUMS_FROM_ROWS, ROWS_PER_BUCKET = 500_000, 200
 
 
@@ -22,9 +26,10 @@ class Checksums:
 
 
 def compare_checksums(source: SideRows, source_rows: Query, target: SideRows, target_rows: Query) -> Checksums | None:
-    """Returns None where checksums would gain nothing, and the first pass should group every row.
+    """Finds which keys may differ. None means that checksums would gain nothing, so every key must be grouped.
 
-    They take one more read of both sides. BigQuery would bill that read, and a log of events would be sorted twice.
+    Checksums take one more read of both sides. BigQuery, which is the warehouse if `gcp_project_id` is set, would bill
+    that read, and a log of events would be sorted twice.
     """
     work, plan = source.work, source.plan
     if source.roles.latest_by or target.roles.latest_by or source.systems.settings.gcp_project_id:

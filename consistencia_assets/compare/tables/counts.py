@@ -11,7 +11,7 @@ KINDS = ("missing", "surplus", "different", "duplicated", "no_key")
 
 @dataclass(frozen=True)
 class Counts:
-    # The rows of each side that were compared. For a log of events, these are its keys.
+    # The rows of each side that were compared. A side with `latest_by`, a log of events, counts one row for each key.
     source_rows: int
     target_rows: int
     # How many keys have a finding of each kind. For `no_key`, it is the number of rows.

@@ -2,6 +2,9 @@
 --   a row with only a `kind` counts the keys that have a finding of that kind;
 --   a row with a `column_name` counts the keys that differ in that column;
 --   a row with an `outcome` counts the suspects that had that outcome in the second look, and their rows.
+-- The outcomes are `judged`, `no_key` (NULL in the key), `pending` (changed too recently) and `changed_during_run`. A
+-- verdict's `counts_in_source` or `counts_in_target` says that the first pass saw the key on that side, and that it is
+-- still in the window there.
 WITH outcomes AS (
     SELECT
         CASE

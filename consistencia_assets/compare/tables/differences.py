@@ -47,10 +47,10 @@ def without_values(finding: Row) -> Row:
 
 
 def _with_both_values(finding: Row) -> Row:
-    """The finding with what each side has: the two values or, for a repeated or absent key, the numbers of rows."""
+    """The finding with what each side has: the two values or, for a repeated or NULL key, the numbers of rows."""
     values = finding["expected"], finding["found"]
     if finding["kind"] == "different":
-        # Long values are shown around the place where they first differ.
+        # Long values are shown up to 20 characters past the place where they first differ.
         shared_length = _shared_length(values[0] or "", values[1] or "")
         start = max(0, shared_length - _LONGEST_VALUE + 20)
         values = _format_value(values[0], start), _format_value(values[1], start)

@@ -1,4 +1,8 @@
-"""Lists and counts the findings of a comparison of two tables."""
+"""Lists and counts the findings of a comparison of two tables.
+
+A *mismatch* is anything that is wrong with a key. It is a finding unless the key is *pending*, which means that its row
+changed too recently to be judged.
+"""
 
 from dataclasses import dataclass
 
@@ -31,12 +35,13 @@ class Listing:
 
     # A row for each finding, with the columns of FINDINGS.
     findings: WorkTable
-    # The mismatches of rows that are still changing, as UNSETTLED. None if there was no second look or no `settle`.
+    # The mismatches of rows that are still changing, for the next run. None if there was no second look or no `settle`.
     unsettled: WorkTable | None
-    # As in `Counts`.
+    # How many keys have a finding of each kind (for `no_key`, how many rows), and how many differ in each column.
     kinds: dict[str, int]
     by_column: dict[str, int]
-    # For each outcome that counts.sql names, a row with its `keys`, `source_rows` and `target_rows`.
+    # For each outcome of a suspect, a row with its `keys`, `source_rows` and `target_rows`. The outcomes are `judged`,
+    # `pending`, `changed_during_run` and `no_key`.
     outcomes: dict[str, Row]
 
 
@@ -54,7 +59,7 @@ def list_findings(
     *,
     show_values: bool,
 ) -> Listing:
-    """Every mismatch is a finding unless its key is pending. So is each suspect that has NULL in its key."""
+    """Stores the findings and counts them: each mismatch whose key is not pending, and each suspect with a NULL key."""
     pending_keys = pending.keys if pending else None
     query = sql_file(
         "compare/tables/findings.sql",

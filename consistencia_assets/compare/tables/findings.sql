@@ -1,4 +1,5 @@
--- A row for each finding, with the columns of FINDINGS in findings.py.
+-- A row for each finding: each of the `mismatches` whose key is not among `pending_keys`, which changed too recently to
+-- be judged, and the suspects with NULL in their key. FINDINGS in findings.py describes the columns.
 -- `source` and `target` are the rows of the second look. They give each key its group, the source's where it has one.
 WITH grouped AS (
     SELECT {{ key.columns }}, COALESCE(MIN(in_source), MIN(in_target)) AS group_name

@@ -1,5 +1,6 @@
 -- A row for each thing that is wrong with a key that the run covers, even if its row is not `due` to be judged yet.
 -- A key that is `different` has a row for each column. For `duplicated`, expected and found are each side's row count.
+-- The run covers a key that the first pass saw on a side, and that is still in the window there.
 WITH covered AS (SELECT * FROM {{ verdicts }} WHERE counts_in_source OR counts_in_target)
 
 SELECT

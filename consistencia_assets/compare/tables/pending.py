@@ -1,4 +1,7 @@
-"""Decides which keys are pending: they do not match, but their rows changed too recently to be judged."""
+"""Decides which keys are pending: they do not match, but their rows changed too recently to be judged.
+
+A *mismatch* is anything that is wrong with a key, whether or not it is judged yet.
+"""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -44,7 +47,11 @@ class Pending:
 def find_pending(
     work: WorkArea, key: Key, mismatches: Relation, earlier: EarlierRuns, now: datetime, settle: timedelta
 ) -> Pending:
-    """`mismatches` has the rows of mismatches.sql."""
+    """Stores the mismatches of the rows that are not `due`, and finds which of their keys this run does not judge.
+
+    Such a key is judged all the same if one mismatch has lasted longer than `settle`, if the key has not matched for
+    _LONGEST_PENDING, or if it is missing and already a gap as missing.
+    """
     query = sql_file("compare/tables/unsettled.sql", key=key, mismatches=mismatches, earlier=earlier.unsettled, now=now)
     unsettled = work.build(UNSETTLED.name, query)
     keys = sql_file(

@@ -1,4 +1,9 @@
-"""Resolves a comparison against the columns that its sides really have, and chooses a rule for each column."""
+"""Resolves a comparison against the columns that its sides really have, and chooses a rule for each column.
+
+A *rule* says when two values of a column are equal. A *pairing* is what the user declared about one column: its name in
+the target, and a tolerance. A column with `only_if_named`, such as a document's `_id`, is compared only if the user
+names it.
+"""
 
 import difflib
 import unicodedata
@@ -22,12 +27,15 @@ from consistencia_assets.systems.warehouse_table import DELETED_AT, WarehouseTab
 
 @dataclass(frozen=True)
 class Roles:
-    """The columns of one side that have a special role. `Comparison` says what each role means."""
+    """The columns of one side that have a special role."""
 
+    # In a log of events, the columns whose greatest values mark a key's latest row. Empty for any other side.
     latest_by: tuple[Field, ...]
+    # The column by which findings are grouped.
     group_by: Field | None
-    # The comparison's `window_column`.
+    # The comparison's `window_column`, whose time puts a row in a run's window.
     dated_by: Field | None
+    # The column that says when a row last changed.
     updated: Field | None
 
 
@@ -101,9 +109,13 @@ def without_deleted_rows(systems: Systems, comparison: Comparison) -> Comparison
 
 
 def make_plan(systems: Systems, comparison: Comparison) -> Plan:
-    """Raises Refused, naming the column, if one does not exist or cannot be compared. Nothing is skipped in silence."""
+    """Asks both sides for their columns, pairs them, and chooses a rule for each pair.
+
+    Raises Refused, naming the column, if one does not exist or cannot be compared. Nothing is skipped in silence.
+    """
     source, target = (_Columns(side, side.fields(systems)) for side in (comparison.source, comparison.target))
     named = _with_fields(source, comparison.columns or ())
+    # `adjusted` has the columns that are renamed or have a tolerance. Unlike `columns`, it leaves no other column out.
     pairings = _merge_pairings(named, _with_fields(source, comparison.adjusted))
     keys, ignored = list(dict.fromkeys(source.require(*comparison.key))), source.require(*comparison.ignore)
     if ignored_keys := [field.name for field in keys if field in ignored]:
@@ -244,6 +256,7 @@ def _column_coverage(
 
 
 def _tally_columns(side: _Columns, judged: set[Field], left_out: Mapping[Field, str]) -> Tally:
+    """Counts a side's columns. One that is compared only if named does not count unless it was named."""
     read = sum(not field.only_if_named or field in judged or field in left_out for field in side.fields)
     return Tally(read=read, judged=len(judged), set_aside=Counter(left_out.values()))
 

@@ -1,4 +1,9 @@
-"""Turns what one side gives into the rows that the engine compares."""
+"""Turns what one side gives into the rows that the engine compares.
+
+A *log of events* is a side of which only each key's latest row is compared, in the order of its `latest_by` columns. A
+side gives its columns as c0, c1 and so on. The engine gets the key as k0, k1…, the other compared columns as v0, v1…,
+the terms that sort a log's events as o0, o1…, and `group_name`, `in_window` and `due`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -48,6 +53,7 @@ class SideRows:
     scope: Scope
 
     def read(self) -> TableRead:
+        """Reads the side for the first pass. Of a table that is partitioned by date, only the days needed are read."""
         given = self.side.read(self.systems, self.work, f"{self.name}_read", self._selection)
         rows, window = self._as_compared(given), self._selection.window
         if not window:
@@ -57,6 +63,7 @@ class SideRows:
                 rows = dated.within_or_undated(window)
             # A work area without an id, as `doctor` has, can store nothing. Its query then reads the whole table.
             elif self.work.id:
+                # A row that was updated in the window counts at any date, so the days of such rows are read too.
                 changed = sql("SELECT DISTINCT dated FROM {{ rows }} WHERE in_window", rows=dated.beyond(window))
                 changed_days = self.work.build(f"{self.name}_changed_days", changed)
                 rows = dated.within_or_on_days_of(self.work, window, changed_days)
@@ -90,10 +97,12 @@ class SideRows:
         given = self.side.look_up(self.systems, self.work, f"{self.name}_read_again", selection, key_values, first_read)
         rows = self._as_compared(given)
         if (dated := self._by_date(rows)) and (window := self.scope.times):
+            # The key's first column and the date are cheap to read, and show on which other days these keys may be.
             template = "SELECT DISTINCT k0, dated FROM {{ beyond }} WHERE k0 IN (SELECT k0 FROM {{ keys }})"
             beyond = self.work.build(f"{self.name}_beyond", sql(template, beyond=dated.beyond(window), keys=keys))
             rows = dated.within_or_on_days_of(self.work, window, beyond)
         signed = self.signed(sql_file("compare/tables/rows_of_keys.sql", rows=rows, key=self.plan.key, keys=keys))
+        # A key whose latest event is outside the window still exists on this side, so that event is kept.
         latest = sql("SELECT * FROM {{ rows }} WHERE set_aside IS NULL OR set_aside = 'outside_window'", rows=signed)
         return self.work.build(f"{self.name}_lookup", latest)
 
@@ -173,7 +182,7 @@ class SideRows:
         return Fragment(instant(field, self._column(_as_time(field)))) if field else None
 
     def _as_compared(self, given: Relation) -> Query:
-        """The side's rows with the columns that side_rows.sql describes."""
+        """The side's rows with the columns that the engine gets, from the `given` columns c0, c1 and so on."""
         plan, roles, now = self.plan, self.roles, self.scope.now
         values = [self._column(Selected(self._field(rule), rule.kind)) for rule in plan.values]
         columns = [
@@ -201,6 +210,7 @@ class SideRows:
         for field in fields:
             column, kind = self._column(_for_sorting(field)), field.cell_kind or field.kind
             if kind in ("decimal", "text"):
+                # FLOAT64 orders numbers of any size, and NUMERIC breaks the ties that its rounding leaves.
                 terms += [f"SAFE_CAST({column} AS FLOAT64)", f"SAFE_CAST({column} AS NUMERIC)"]
             if kind in ("timestamp", "text"):
                 terms.append(instant(field, column))
@@ -222,6 +232,7 @@ class SideRows:
         return field.type_name if field.type_name in ("DATE", "DATETIME") else "TIMESTAMP"
 
     def _by_date(self, rows: Query) -> DatedRows | None:
+        """The rows with a way to read only some days of them, or None if the side cannot be read by date."""
         return DatedRows(rows, self._date_type) if self._date_type else None
 
 
@@ -230,11 +241,15 @@ def _as_time(field: Field) -> Selected:
 
 
 def _for_sorting(field: Field) -> Selected:
-    """A file's column of mixed text is read as times, so that one cell such as `n/a` does not spoil the order."""
+    """How to read a column of `latest_by`.
+
+    A file's column of mixed text is read as times, so that one cell such as `n/a` does not spoil the order.
+    """
     if field.is_cell and field.cell_kind == "text" and not field.has_leading_zeros:
         return _as_time(field)
     return _as_itself(field)
 
 
 def _as_itself(field: Field) -> Selected:
+    """The column, read as its own kind. For a file's column, that is the kind that all its cells parse as."""
     return Selected(field, field.cell_kind or field.kind)

@@ -3,7 +3,8 @@
 --   group_name: the row's value of the comparison's `group_by`.
 --   in_window: the run covers the row, because it is dated in the window, has no date, or was updated in the window.
 --   due: the row is old enough to be judged, because it was not updated within the time `settling`.
---   dated, bare_date: the window's column as a TIMESTAMP and as it is stored, for `DatedRows`.
+--   dated, bare_date: the window's column as a TIMESTAMP and as it is stored. BigQuery skips partitions only by
+--     the stored one.
 SELECT
     {{ columns }},
     CAST({{ group }} AS STRING) AS group_name,

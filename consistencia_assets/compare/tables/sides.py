@@ -31,10 +31,13 @@ MOST_KEYS_LOOKED_UP = 200_000
 
 @dataclass(frozen=True, kw_only=True)
 class TablesRead(FirstRead):
+    """Both sides' rows for the first pass, and what the second look and the coverage need of that read."""
+
     # What `Side.read` returned for each side, and what that read skipped.
     given: dict[SideName, Relation]
     left_out: dict[SideName, LeftOut]
-    # If checksums were compared, `source` and `target` have only the rows that may differ.
+    # Large tables are first compared by checksums of groups of keys. If they were, `source` and `target` have only the
+    # rows that may differ.
     checksums: Checksums | None
 
 
@@ -43,6 +46,7 @@ class TableFindings:
     """The result of comparing two tables."""
 
     counts: Counts
+    # The table of the findings, and what became of each suspect.
     listing: Listing
     first_pass: FirstPass
     # None if there was no suspect and no open gap, so that nothing was looked up.
@@ -51,9 +55,13 @@ class TableFindings:
 
 @dataclass(frozen=True)
 class TableSides(Sides[TablesRead, Lookup, TableFindings]):
+    """The source and the target of one run, and the `Plan` that pairs their columns and says how to compare them."""
+
     source: SideRows
     target: SideRows
+    # Whether a finding has both sides' values.
     show_values: bool
+    # What earlier runs found, so that a row which keeps changing is judged in the end.
     earlier_runs: EarlierRuns = field(default_factory=EarlierRuns)
 
     @classmethod
@@ -91,6 +99,7 @@ class TableSides(Sides[TablesRead, Lookup, TableFindings]):
         return TablesRead(
             source=_for_first_pass(self.source, source.rows, checksums),
             target=_for_first_pass(self.target, target.rows, checksums),
+            # A side with `latest_by` is a log of events, in which every row but a key's latest is set aside.
             sets_rows_aside=bool(self.plan.source.latest_by or self.plan.target.latest_by),
             given={"source": source.given, "target": target.given},
             left_out=left_out,
@@ -116,6 +125,7 @@ class TableSides(Sides[TablesRead, Lookup, TableFindings]):
         return TableFindings(self._count(first_read, first_pass, listing), listing, first_pass, second_look)
 
     def explain_match(self, first_read: TablesRead, first_pass: FirstPass) -> TableFindings:
+        """The result of a run in which every key matched: the counts, and no finding."""
         listing = empty_listing(self.work)
         return TableFindings(self._count(first_read, first_pass, listing), listing, first_pass, None)
 

@@ -1,5 +1,5 @@
 -- A row for each key whose values must be compared column by column, with both sides' values beside each other.
--- That is a key which each side has exactly once, with another signature.
+-- That is a key which each side has exactly once, and whose two signatures differ.
 WITH differing AS (
     SELECT {{ key.columns }}
     FROM (
