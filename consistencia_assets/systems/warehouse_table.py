@@ -47,7 +47,7 @@ _CONVERSIONS: dict[Kind, str] = {
 _WIDE_DECIMAL = re.compile(r"DECIMAL\((?:19|[23]\d),(\d+)\)")
 # Advice for a missing table when no warehouse has been set up, in which case the user may have meant a database.
 _NONE_SET = (
-    " That is the DuckDB file in the home, since neither GCP_PROJECT_ID nor DUCKDB_PATH is set."
+    " That is the DuckDB file in the state directory, since neither GCP_PROJECT_ID nor DUCKDB_PATH is set."
     " A table of PostgreSQL or Cassandra is named with its connection, such as SHOP_URL."
 )
 

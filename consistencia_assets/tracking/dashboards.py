@@ -1,7 +1,6 @@
 """The three views that dashboards read. They show, in one shape, every layer whose current runs check all its keys.
 
-The views are the trend (`tendencia`), the state (`estado`) and the counts by RFC (`por_rfc`). Each column's description
-is stored with the view, for its users, and calls a copy the "sink".
+The views are the trend (`tendencia`), the state (`estado`) and the counts by RFC (`por_rfc`).
 """
 
 import hashlib
@@ -21,15 +20,15 @@ from consistencia_assets.warehouse.report import SECUENCIA
 from consistencia_assets.warehouse.sql import Fragment, Relation, fragment, join_with, sql, sql_file, union_all
 
 PCT_RFC_OK = Column("pct_rfc_ok", "FLOAT64", "Of an invoice layer's RFCs, the percentage that match.")
-_PCT_OK = Column("pct_ok", "FLOAT64", "Of what ought to be in the sink, the percentage not missing.")
+_PCT_OK = Column("pct_ok", "FLOAT64", "Of what ought to be in the copy, the percentage not missing.")
 _STALE = Column("stale", "BOOL", "Whether the layer is overdue for a complete current run.")
 _COUNTS = (
-    c.count("esperados", "What ought to be in the sink."),
-    c.count("en_destino", "What is in the sink."),
+    c.count("esperados", "What ought to be in the copy."),
+    c.count("en_destino", "What is in the copy."),
     c.count("faltantes", "Missing."),
     c.count("excedente", "Surplus."),
 )
-_DIFERENTES = c.count("diferentes", "In the sink with a wrong value.", required=False)
+_DIFERENTES = c.count("diferentes", "In the copy with a wrong value.", required=False)
 _OUTSIDE = c.count("faltantes_fuera_de_ventana", "Recently written invoices of other dates, missing.", required=False)
 TREND = Schema(
     "consistencia_tendencia",

@@ -14,9 +14,9 @@ stored with the table, and is shown in Dagster. `systems.report_dataset.table(RU
 | ACKNOWLEDGEMENTS | each gap or group that a person accepted, and each undoing of that |
 | ALERTS | each change to what has been reported about a layer or a job |
 
-In the descriptions, a "look" is a lookup by key, a "sink" is a copy, a "pass" is one round of repair messages, and an
-"anomaly" is a record that is in the copy but out of date or misplaced. A "series" is a layer's runs of one kind, such
-as its daily runs. Some tables' names begin with `faltantes` (missing), but they hold gaps of every kind.
+In the descriptions, a "pass" is one round of repair messages, and an "anomaly" is a record that is in the copy but out
+of date or misplaced. A "series" is a layer's runs of one kind, such as its daily runs. Some tables' names begin with
+`faltantes` (missing), but they hold gaps of every kind.
 """
 
 from contextlib import AbstractContextManager
@@ -32,7 +32,7 @@ _SERIE = Column(
     "serie", "STRING", "The runs that follow on from each other: their mode, and the RFC if they named RFCs.", True
 )
 _RONDA = c.count(
-    "ronda", "Counts the layer's runs and looks that stored something about gaps, whatever the clock said."
+    "ronda", "Counts the layer's runs and lookups that stored something about gaps, whatever the clock said."
 )
 
 SIGHTINGS = Schema(
@@ -41,7 +41,7 @@ SIGHTINGS = Schema(
         c.GAP_ID,
         c.RUN_ID,
         c.RUN_AT,
-        Column("origen", "STRING", "`run`, or `look` for a look by id outside a run.", required=True),
+        Column("origen", "STRING", "`run`, or `look` for a lookup by key outside a run.", required=True),
         c.LAYER,
         c.RFC,
         c.CLAVE,
@@ -88,7 +88,7 @@ CLOSURES = Schema(
         Column(
             "evidencia",
             "STRING",
-            "What a look by id showed: `encontrado` in the sink, `eliminado` from its source,"
+            "What a lookup by key showed: `encontrado` in the copy, `eliminado` from its source,"
             " or `vencido`: past the index's retention, or under a former key.",
             required=True,
         ),

@@ -38,7 +38,7 @@ def report_inserts(
         return _as_repeat_of(same_window[0], summary, report.summary), []
     # The run has published before, and with other findings: its comparing step was run again by itself.
     if any(other["run_id"] == run.id for other in runs):
-        raise Refused("Other findings of this reading are already published. Run the whole layer again.")
+        raise Refused("This run has already published other findings. Run the whole layer again.")
 
     constants = {**stamp(run), "secuencia": 1 + max((other["secuencia"] for other in runs), default=0)}
     inserts = [

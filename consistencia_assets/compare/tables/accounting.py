@@ -1,7 +1,7 @@
 """Accounts for every row of both sides: each was either judged, or set aside for a reason that the result names.
 
 A row's *outcome* is `matched` or `suspect` in the first pass, and a suspect's is then `judged` in the second look. Any
-other outcome is a reason for setting the row aside, apart from `read`, which counts all the rows. A `Listing` has the
+other outcome is a reason for setting the row aside, apart from `read`, which counts all the rows. A `ListedFindings` has the
 findings and the suspects' outcomes. A key is *pending* if it changed too recently to be judged.
 """
 
@@ -11,7 +11,7 @@ from consistencia_assets.compare.coverage import Coverage, SideName, Tally
 from consistencia_assets.compare.first_pass import FirstPass
 from consistencia_assets.compare.tables.checksums import Checksums
 from consistencia_assets.compare.tables.counts import Counts
-from consistencia_assets.compare.tables.findings import Listing
+from consistencia_assets.compare.tables.findings import ListedFindings
 from consistencia_assets.compare.tables.side_rows import SideRows
 from consistencia_assets.core.text import count_of
 from consistencia_assets.systems.side import LeftOut
@@ -26,7 +26,7 @@ def count_findings(
     left_out: Mapping[SideName, LeftOut],
     checksums: Checksums | None,
     first_pass: FirstPass,
-    listing: Listing,
+    listing: ListedFindings,
 ) -> Counts:
     """Sums the comparison up, and raises InvalidFindings unless the rows and the columns of each side add up.
 
@@ -56,7 +56,7 @@ def count_findings(
 
 
 def _rows_by_outcome(
-    side: SideName, checksums: Checksums | None, first_pass: FirstPass, listing: Listing
+    side: SideName, checksums: Checksums | None, first_pass: FirstPass, listing: ListedFindings
 ) -> dict[str, int]:
     """How many rows of that side had each outcome. A suspect's rows are also under their outcome in the second look."""
     rows = dict.fromkeys(_NOT_SET_ASIDE, 0) | dict(first_pass.rows_by_outcome[side])

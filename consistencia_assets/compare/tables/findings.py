@@ -30,7 +30,7 @@ SHOWN = Schema("findings", FINDINGS.columns[:-1])
 
 
 @dataclass(frozen=True)
-class Listing:
+class ListedFindings:
     """The findings of a comparison, and what became of each suspect."""
 
     # A row for each finding, with the columns of FINDINGS.
@@ -45,8 +45,8 @@ class Listing:
     outcomes: dict[str, Row]
 
 
-def empty_listing(work: WorkArea) -> Listing:
-    return Listing(work.load(FINDINGS, []), None, dict.fromkeys(KINDS, 0), {}, {})
+def empty_listing(work: WorkArea) -> ListedFindings:
+    return ListedFindings(work.load(FINDINGS, []), None, dict.fromkeys(KINDS, 0), {}, {})
 
 
 def list_findings(
@@ -58,7 +58,7 @@ def list_findings(
     pending: Pending | None,
     *,
     show_values: bool,
-) -> Listing:
+) -> ListedFindings:
     """Stores the findings and counts them: each mismatch whose key is not pending, and each suspect with a NULL key."""
     pending_keys = pending.keys if pending else None
     query = sql_file(
@@ -91,7 +91,7 @@ def list_findings(
             kinds[row["kind"]] = row["keys"]
     if keyless := outcomes.get("no_key"):
         kinds["no_key"] = keyless["source_rows"] + keyless["target_rows"]
-    return Listing(findings, pending.unsettled if pending else None, kinds, by_column, outcomes)
+    return ListedFindings(findings, pending.unsettled if pending else None, kinds, by_column, outcomes)
 
 
 def sample_findings(work: WorkArea, findings: WorkTable) -> list[Row]:

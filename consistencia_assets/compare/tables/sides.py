@@ -14,7 +14,7 @@ from consistencia_assets.compare.sides import Lookup, SecondLook, Sides
 from consistencia_assets.compare.tables.accounting import count_findings
 from consistencia_assets.compare.tables.checksums import Checksums, compare_checksums
 from consistencia_assets.compare.tables.counts import Counts
-from consistencia_assets.compare.tables.findings import Listing, empty_listing, list_findings
+from consistencia_assets.compare.tables.findings import ListedFindings, empty_listing, list_findings
 from consistencia_assets.compare.tables.pending import EarlierRuns, find_pending
 from consistencia_assets.compare.tables.plan import Plan, make_plan, without_deleted_rows
 from consistencia_assets.compare.tables.side_rows import SideRows
@@ -47,7 +47,7 @@ class TableFindings:
 
     counts: Counts
     # The table of the findings, and what became of each suspect.
-    listing: Listing
+    listing: ListedFindings
     first_pass: FirstPass
     # None if there was no suspect and no open gap, so that nothing was looked up.
     second_look: SecondLook[Lookup] | None
@@ -129,7 +129,7 @@ class TableSides(Sides[TablesRead, Lookup, TableFindings]):
         listing = empty_listing(self.work)
         return TableFindings(self._count(first_read, first_pass, listing), listing, first_pass, None)
 
-    def list_findings(self, first_pass: FirstPass, second_look: SecondLook[Lookup]) -> Listing:
+    def list_findings(self, first_pass: FirstPass, second_look: SecondLook[Lookup]) -> ListedFindings:
         """Lists what is wrong with each key, apart from the keys that changed too recently to be judged."""
         key, verdicts, differences = self.key, second_look.verdicts, second_look.differences
         mismatches = sql_file("compare/tables/mismatches.sql", key=key, verdicts=verdicts, differences=differences)
@@ -140,7 +140,7 @@ class TableSides(Sides[TablesRead, Lookup, TableFindings]):
             self.work, key, first_pass.suspects, second_look, mismatches, pending, show_values=self.show_values
         )
 
-    def _count(self, read: TablesRead, first_pass: FirstPass, listing: Listing) -> Counts:
+    def _count(self, read: TablesRead, first_pass: FirstPass, listing: ListedFindings) -> Counts:
         return count_findings(self.source, self.target, read.left_out, read.checksums, first_pass, listing)
 
 

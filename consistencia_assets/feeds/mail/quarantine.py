@@ -21,7 +21,7 @@ GAP_ID_PREFIX = "quarantine:"
 # Each of these reasons follows the name of a file in a message.
 MAY_BE_A_CORRECTION = (
     "it repeats dates or rows of an earlier file of the same sender and name, so it may be a correction."
-    " Declare `key`, and the later row replaces the earlier one."
+    " Declare `key`, and the later row replaces the earlier one. Leave `_from` out of it if the earlier mail is gone."
 )
 SENT_AGAIN = (
     "it was sent again after a later file changed some of its rows, and the later rows stand. If it was only"

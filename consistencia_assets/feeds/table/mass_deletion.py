@@ -18,9 +18,14 @@ def refuse_loss_of_most_rows(copy: Copy, lost: int, size: int, *, is_source_empt
     """
     is_guarded = size >= GUARDED_FROM_ROWS or (size > 0 and is_source_empty)
     if is_guarded and lost > size / 2 and not copy.accepts_deletions:
-        state = "is empty, or lacks all" if lost >= size else f"lacks {lost:,} of"
+        if lost > size and not is_source_empty:
+            # `size` is then an earlier size of the copy, which has grown since.
+            state = f"lacks {lost:,} rows, which is more than all"
+        else:
+            state = "is empty, or lacks all" if lost >= size else f"lacks {lost:,} of"
+        of_copy = f"that {copy.target} had earlier" if lost > size else f"of {copy.target}"
         raise Refused(
-            f"{copy.source.label} {state} the {size:,} rows of {copy.target}. None was deleted from the copy."
+            f"{copy.source.label} {state} the {size:,} rows {of_copy}. None was deleted from the copy."
             f" If they are truly gone: consistencia run {copy.name} --accept-deletions",
             remedy="see whether the rows are truly gone. If not, restore the source",
         )

@@ -1,7 +1,7 @@
 """The work tables and the report of a layer that lists Syntage, which source and items both do.
 
-To sweep is to list every RFC at Syntage. A pass, in the descriptions below, is one listing of an RFC's records. A
-listing that cannot be proved complete is made again, under a new serial number.
+To sweep is to list every RFC at Syntage. A listing of an RFC's records that cannot be proved complete is made again,
+under a new serial number.
 """
 
 from dataclasses import replace

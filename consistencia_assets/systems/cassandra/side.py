@@ -110,7 +110,7 @@ class CassandraTable(DatabaseTable[Session]):
                 arrays.append(decode(column.type, values, arrow_type))
             except (OverflowError, ValueError, struct.error) as error:
                 what = "a day outside the years 1 to 9999" if type(error) is OverflowError else "a corrupt value"
-                raise Refused(f"In {self.label}, {column.name} has {what}. Mend it, or ignore the column.") from None
+                raise Refused(f"In {self.label}, {column.name} has {what}. Correct it, or ignore the column.") from None
         return pa.RecordBatch.from_arrays(arrays, schema=schema)
 
 

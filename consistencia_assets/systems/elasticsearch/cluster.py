@@ -6,7 +6,6 @@ Settings and stored records call Elasticsearch `elk`.
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
@@ -14,6 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from consistencia_assets.core.errors import Refused, SystemFault
 from consistencia_assets.core.foreign import error_code, foreign, kind_of
+from consistencia_assets.core.loopback import is_loopback
 from consistencia_assets.core.redaction import basic_token
 from consistencia_assets.core.retrying import retry_transient
 from consistencia_assets.core.settings import CONNECT_TIMEOUT, Settings
@@ -157,7 +157,7 @@ class Cluster:
         if settings.elk_ca_certs and self._node.scheme == "https":
             options["ca_certs"] = str(settings.elk_ca_certs)
         # Compression shrinks a listing to a fraction of its size. On loopback, it would only cost time.
-        if not re.fullmatch(r"localhost|127(\.\d+){3}|\[?::1\]?", self._node.host):
+        if not is_loopback(self._node.host.strip("[]")):
             options["headers"] = {"Accept-Encoding": "gzip"}
         return Elasticsearch(
             [self._node],
@@ -199,7 +199,7 @@ def require_complete(reply: Json) -> Json:
             f"only {error_code(shards['successful'], _COUNT)} of {error_code(shards['total'], _COUNT)} shards answered"
         )
     if reply.get("timed_out") or reply.get("terminated_early"):
-        raise incomplete("a search timed out")
+        raise incomplete("a search timed out or was ended early")
     return reply
 
 

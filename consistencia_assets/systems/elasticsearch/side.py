@@ -197,8 +197,8 @@ class _IndexReader:
         # A document is wanted if any of these columns is in the window, or if the column that dates it is empty.
         for position in self.selection.times:
             column, field = self.columns[position], self.selection.columns[position].field
-            is_a_date = column and column.mapping.get("type") in DATES and field.kind in ("timestamp", "date")
-            if not (column and is_a_date and column.is_searchable):
+            is_a_date = column.mapping.get("type") in DATES and field.kind in ("timestamp", "date")
+            if not (is_a_date and column.is_searchable):
                 return
             wanted.append({"range": {column.path: {**bounds, "format": "epoch_millis"}}})
             if position == self.selection.dated_by:

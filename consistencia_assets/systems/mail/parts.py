@@ -161,7 +161,7 @@ class _FileSearch:
         # Each part starts with a line that begins with --, and counting those is far quicker than parsing the parts.
         # Ordinary text has such lines too, so the limit leaves a wide margin.
         if mail.count(b"\n--") > 20 * MOST_FILES:
-            raise _LimitExceeded(f"{MOST_FILES:,} files")
+            raise _LimitExceeded(f"{MOST_FILES:,} files, or {20 * MOST_FILES:,} lines that start with --")
         return email.message_from_bytes(mail, _Part)
 
     def in_mail(self, message: Message, level: int) -> Iterator[Attachment]:

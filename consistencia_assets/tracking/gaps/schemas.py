@@ -1,8 +1,4 @@
-"""The columns of the two views of gaps, and of the work tables that pass between a layer and the ledgers of gaps.
-
-A column's description is stored with the view, for its users. In those, a "look by id" is a lookup by key, and a "sink"
-is a copy.
-"""
+"""The columns of the two views of gaps, and of the work tables that pass between a layer and the ledgers of gaps."""
 
 from dataclasses import replace
 
@@ -23,7 +19,8 @@ _STATE = (
     Column(
         "persistente",
         "BOOL",
-        "Seen on PERSISTENCE_DAYS dates, for 20 hours a further date, or lost before both sinks.",
+        "Whether it was seen on PERSISTENCE_DAYS dates, over 20 hours for each date after the first, or is a loss of"
+        " Syntage's that no write in progress explains.",
     ),
     c.count("intentos", "How many times it was sent to the pipeline."),
     Column("estado", "STRING", "abierto, en_reproceso, agotado or aceptado; once closed, resuelto or vencido."),
@@ -37,8 +34,8 @@ _STATE = (
     *c.ACKNOWLEDGEMENT,
 )
 _CLOSURE = (
-    Column("closed_at", "TIMESTAMP", "When a look by id closed it. NULL while it is open."),
-    Column("evidencia", "STRING", "What that look showed: encontrado, eliminado or vencido."),
+    Column("closed_at", "TIMESTAMP", "When a lookup by key closed it. NULL while it is open."),
+    Column("evidencia", "STRING", "What that lookup showed: encontrado, eliminado or vencido."),
 )
 # Despite its name, this view has every open gap. Its column `persistente` says which ones are persistent.
 PERSISTENT = Schema("faltantes_persistentes", _STATE, "A row per open gap, of any layer.", key=("gap_id",))

@@ -14,7 +14,7 @@ from consistencia_assets.compare.comparison import Comparison, Scope
 from consistencia_assets.compare.coverage import SideName
 from consistencia_assets.compare.engine import Engine
 from consistencia_assets.compare.tables.counts import Counts
-from consistencia_assets.compare.tables.findings import Listing, count_by_group, sample_findings
+from consistencia_assets.compare.tables.findings import ListedFindings, count_by_group, sample_findings
 from consistencia_assets.compare.tables.plan import Plan
 from consistencia_assets.compare.tables.sides import TableFindings, TableSides
 from consistencia_assets.core.errors import BadRequest, ConsistenciaError, System
@@ -289,7 +289,7 @@ class DeclaredLayer(Layer[DeclaredFindings]):
             "coverage": counts.coverage.model_dump_json() if counts.coverage else None,
         }
 
-    def _build_report_tables(self, work: WorkArea, summary: Row, listing: Listing) -> dict[str, WorkTable]:
+    def _build_report_tables(self, work: WorkArea, summary: Row, listing: ListedFindings) -> dict[str, WorkTable]:
         """The run's rows for each table of its report.
 
         `listing` is no listing of an index. It has the table of findings, and `unsettled`, the table of the mismatches

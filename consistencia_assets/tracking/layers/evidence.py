@@ -69,7 +69,7 @@ def find_evidence(
     doubtful = [of_side for of_side in absent if not is_side_complete(of_side)]
     for of_side in doubtful:
         systems.announce(
-            f"The {of_side.side} lacks {count_of(of_side.count, 'gap')} and most of the rows that it once had."
+            f"The {of_side.side} lacks the keys of {count_of(of_side.count, 'gap')}, and most of its earlier rows."
             " That looks like a reload and not like deletions, so the gaps stay open."
         )
     # The evidence is made again without the doubtful sides, so that a key which they lack closes no gap.

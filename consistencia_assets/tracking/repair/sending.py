@@ -104,7 +104,7 @@ class Pass:
                 if failure := sent.failure:
                     progress = f"{messages:,} of {self.plan.messages:,} were sent, and the same command sends the rest."
                     raise SystemFault(failure.system, f"{describe(failure)} {progress}", transient=failure.transient)
-                self.systems.progress("Publishing", messages, self.plan.messages)
+                self.systems.progress("Sending", messages, self.plan.messages)
         return messages
 
     def _batches(self, candidates: WorkTable, route: _OpenRoute) -> Iterator[list[Candidate]]:
