@@ -119,7 +119,7 @@ def _file(typed: str) -> tuple[Path, str | None]:
 
 def _warehouse(settings: Settings, sides: Sequence[Side], scratch: Path) -> Warehouse:
     """Where the comparison runs: in BigQuery only if one side is a table there, and otherwise in DuckDB."""
-    tables = [side.table for side in sides if isinstance(side, WarehouseTable)]
+    tables = [side.warehouse_table for side in sides if side.warehouse_table]
     if tables and settings.gcp_project_id:
         return open_warehouse(settings, tables[0], scratch)
     return DuckDBWarehouse(settings, scratch)

@@ -4,7 +4,7 @@ An *anomaly* is an invoice's record that is surplus, out of date, duplicated or 
 that was open at some time since --since, whether it has closed or not.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from consistencia_assets.cli.feeds import print_failing_checks
-from consistencia_assets.cli.printing import print_table, say
+from consistencia_assets.cli.printing import print_blocks, print_table, say
 from consistencia_assets.cli.watching import load_configuration, watched_systems
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.text import count_of
@@ -29,7 +29,7 @@ from consistencia_assets.project.project import Project
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.investigation.investigate import describe_gaps, investigate
 from consistencia_assets.tracking.investigation.investigation import Investigation, Question
-from consistencia_assets.tracking.investigation.sections import MOST_LISTED, Line, Listing, Section
+from consistencia_assets.tracking.investigation.sections import MOST_LISTED
 from consistencia_assets.tracking.investigation.values import GAP_VALUES
 from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.warehouse.export import export, replacing, require_exportable
@@ -95,7 +95,7 @@ def _show_comparisons(
     print_failing_checks(systems, project.feeds_among(layers))
     with investigate(systems, layers, question) as found:
         descriptions = describe_gaps(found, layers)
-        _print(section for description in descriptions for section in description.sections)
+        print_blocks(section for description in descriptions for section in description.sections)
         if out:
             batches = (batch.select(GAP_VALUES.names) for batch in found.work.batches(found.values))
             export(out, "gaps", GAP_VALUES.arrow, batches)
@@ -122,10 +122,10 @@ def _show_as_incident(
         if question.since or _suffix(out) in (".html", ".xlsx"):
             story = story_of(found, invoice_layers, comparisons)
         if story and question.since:
-            _print(as_sections(story, words))
+            print_blocks(as_sections(story, words))
         else:
             for description in describe_gaps(found, layers):
-                _print(description.sections)
+                print_blocks(description.sections)
                 _print_next_steps(description.next_steps)
             print_failing_checks(systems, project.feeds_among(layers))
         if out and story and _suffix(out) != ".csv":
@@ -160,15 +160,6 @@ def _show_anomalies(anomalies: pa.Table, out: Path | None) -> None:
         say(f"Wrote {count_of(anomalies.num_rows, 'row')} to {out}.")
     elif anomalies.num_rows:
         _print_next_steps(["--out FILE.csv has them all. `consistencia where UUID` shows one in each index."])
-
-
-def _print(sections: Iterable[Section]) -> None:
-    for section in sections:
-        match section:
-            case Line(text, style):
-                say(text, style)
-            case Listing(title, rows, most):
-                print_table(title, rows, most)
 
 
 def _print_next_steps(steps: Sequence[str]) -> None:

@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from consistencia_assets.core.display import Block
+from consistencia_assets.core.display import Block, Line, TitledTable
 from consistencia_assets.core.foreign import in_full
 from consistencia_assets.core.progress import Progress
 from consistencia_assets.core.text import escape_controls
@@ -60,10 +60,13 @@ def print_quarantine(feed: str, files: Sequence[dict[str, Any]]) -> None:
 def print_blocks(blocks: Iterable[Block]) -> None:
     """Prints each line and each table, in order."""
     for block in blocks:
-        if isinstance(block, str):
-            say(block)
-        else:
-            print_table(block.title, block.rows, block.most or _TABLE_ROWS)
+        match block:
+            case str():
+                say(block)
+            case Line(text, style):
+                say(text, style)
+            case TitledTable(title, rows, most):
+                print_table(title, rows, most or _TABLE_ROWS)
 
 
 def print_table(title: str, rows: Sequence[dict[str, Any]], most: int = _TABLE_ROWS) -> None:

@@ -15,8 +15,17 @@ class TitledTable:
     most: int | None = None
 
 
-# One part of a text for the terminal: a line, which may be empty, or a table.
-Block = str | TitledTable
+@dataclass(frozen=True)
+class Line:
+    """A line of text with a style, or an empty line."""
+
+    text: str = ""
+    # A style of the library Rich, such as "bold".
+    style: str = ""
+
+
+# One part of a text for the terminal. A string is a line without a style.
+Block = str | Line | TitledTable
 
 
 @dataclass(frozen=True)

@@ -63,8 +63,10 @@ def _check_optional_table(upstream: Upstream, systems: Systems, layers: Sequence
 def _check_queries(systems: Systems, upstream: Upstream, layers: Sequence[InvoiceLayer]) -> str:
     """Gives the layers' queries a dry run. Returns the line for the table, with what a run would bill on BigQuery."""
     billed = {layer.name: sum(map(systems.warehouse.dry_run, _scans_of_a_run(systems, layer))) for layer in layers}
+    if not billed:
+        return f"{upstream.table(systems.settings)} has the columns needed."
     passed = f"{upstream.table(systems.settings)} has the columns needed, and its queries pass a dry run."
-    if not (systems.settings.gcp_project_id and billed):
+    if not systems.settings.gcp_project_id:
         return passed
     bills = " and ".join(f"{name} {size / 1e9:,.1f} GB" for name, size in billed.items())
     return f"{passed} A run would bill: {bills}, plus its work tables."

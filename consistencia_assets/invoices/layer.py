@@ -12,6 +12,7 @@ from consistencia_assets.core.run import Request, Run
 from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.invoices.checks import invoice_checks
+from consistencia_assets.invoices.finding_tables import FindingTables
 from consistencia_assets.invoices.findings import InvoiceFindings
 from consistencia_assets.invoices.named_rfcs import require_known_rfcs
 from consistencia_assets.invoices.narrator import InvoiceNarrator
@@ -23,11 +24,10 @@ from consistencia_assets.invoices.sides import Counted, InvoiceSides
 from consistencia_assets.invoices.timing import Timing, open_run
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.gaps.recording import Observation
-from consistencia_assets.tracking.gaps.schemas import GAP_EVIDENCE, SEEN_GAPS
+from consistencia_assets.tracking.gaps.schemas import SEEN_GAPS
 from consistencia_assets.tracking.layers.checks import LayerChecks
 from consistencia_assets.tracking.layers.diagnostic import Diagnostic
 from consistencia_assets.tracking.layers.layer import Layer, Snapshot
-from consistencia_assets.tracking.layers.quarantine import SET_ASIDE
 from consistencia_assets.tracking.layers.results import Result
 from consistencia_assets.tracking.runs.history import Publisher
 from consistencia_assets.tracking.runs.record import Cause
@@ -61,12 +61,12 @@ class InvoiceLayer(Layer[InvoiceFindings]):
 
     public_group_noun = "RFC"
     gaps_expire_as = "passed the index's retention unrepaired"
-    # An SQL expression on a gap: the key under which the table comparison_differences has the gap's wrong values. Only
-    # a gap that names its wrong columns has any. `ingestion` compares by uuid and RFC, and the others by id.
-    published_key = (
-        "CASE WHEN columnas IS NULL THEN NULL"
-        " WHEN layer = 'ingestion' THEN CAST(TO_JSON_STRING([uuid, rfc]) AS STRING) ELSE id END"
-    )
+
+    @property
+    def published_key(self) -> str:
+        """An SQL expression on a gap: the key under which comparison_differences has its wrong values."""
+        key = "id" if self.report.compared_by == "id" else "CAST(TO_JSON_STRING([uuid, rfc]) AS STRING)"
+        return f"IF(columnas IS NULL, NULL, {key})"
 
     @property
     def report(self) -> InvoiceReport:
@@ -153,15 +153,16 @@ class InvoiceLayer(Layer[InvoiceFindings]):
             lambda: self.recent_writes(systems, run), lambda: self.gaps_to_look_up(systems, work, run)
         )
         scope = self.scope_of(systems.settings, run, writes)
-        counted = Engine(work, self.sides_class(systems, work, self, self.report, scope, open_gaps)).compare(open_gaps)
+        sides = self.sides_class(systems, work, self, self.report, scope, open_gaps)
+        counted, found = Engine(work, sides).compare(open_gaps)
         if "log" in self.reads:
             require_known_rfcs(systems, self.report, run.groups, counted.detail)
         summary = self.summarise(systems, work, scope, counted)
-        work.together(
+        detail_table, summary_table = work.together(
             lambda: work.load_rows(self.report.finding_schema("detail"), counted.detail),
             lambda: work.load_rows(self.report.finding_schema("summary"), [summary]),
         )
-        return self.reopen_result(systems, work, run)
+        return self.build_result(systems, work, run, summary_table, detail_table, found)
 
     def summarise(self, systems: Systems, work: WorkArea, scope: InvoiceScope, counted: Counted) -> Row:
         """The run's row of the summary, without the columns that publishing adds."""
@@ -172,13 +173,23 @@ class InvoiceLayer(Layer[InvoiceFindings]):
         return summary | counted.summary
 
     def reopen_result(self, systems: Systems, work: WorkArea, run: Run) -> Result[InvoiceFindings]:
-        """The result that `compare` left in the work area, perhaps in an earlier step."""
-        tables = {part: work.reopen(part) for part in self.report.tables}
-        [summary], detail = work.read(tables["summary"]), list(work.read(tables["detail"]))
-        tallies = list(work.read(work.reopen("tallies")))
-        findings = InvoiceFindings(self.report, summary, detail, tallies, self._acknowledged_rfcs(systems, detail))
-        observed = Observation(self.name, run, work.reopen(SEEN_GAPS.name), work.reopen(GAP_EVIDENCE.name))
-        return Result(findings, tables, observed, work.reopen(SET_ASIDE.name))
+        """The result that `compare` left in the work area, in the step before the one that publishes."""
+        summary, detail = work.reopen("summary"), work.reopen("detail")
+        return self.build_result(systems, work, run, summary, detail, FindingTables.reopen(work))
+
+    def build_result(
+        self, systems: Systems, work: WorkArea, run: Run, summary: WorkTable, detail: WorkTable, found: FindingTables
+    ) -> Result[InvoiceFindings]:
+        """The result to publish. Its counts are read from the tables, so that the checks see what will be stored."""
+        [summary_row], rows_by_rfc = work.read(summary), list(work.read(detail))
+        tallies, acknowledged = list(work.read(found.tallies)), self._acknowledged_rfcs(systems, rows_by_rfc)
+        tables = {"summary": summary, "detail": detail, **found.for_the_report}
+        return Result(
+            InvoiceFindings(self.report, summary_row, rows_by_rfc, tallies, acknowledged),
+            {part: tables[part] for part in self.report.tables},
+            Observation(self.name, run, found.seen, found.evidence),
+            found.set_aside,
+        )
 
     def look_up_gaps(self, systems: Systems, work: WorkArea, run: Run, open_gaps: WorkTable) -> Observation:
         """Asks the live sides for the open gaps only. Returns the evidence on each, and any new wrong values."""
@@ -230,7 +241,7 @@ class InvoiceLayer(Layer[InvoiceFindings]):
             "invoices/trend.sql",
             summary=self.published(systems).select("summary"),
             expected=Fragment(report.totals[report.expected]),
-            in_copy=Fragment(report.totals[report.in_sink]),
+            in_copy=Fragment(report.totals[report.in_copy]),
             missing=Fragment(report.totals["faltantes"]),
             surplus=Fragment(report.totals["excedente"]),
             report=report,
@@ -239,7 +250,7 @@ class InvoiceLayer(Layer[InvoiceFindings]):
     def by_group(self, systems: Systems) -> Query:
         """A row for each published run and RFC, with its counts under the names that all layers share."""
         report, detail = self.report, self.published(systems).select("detail")
-        expected, in_copy = Fragment(report.expected), Fragment(report.in_sink)
+        expected, in_copy = Fragment(report.expected), Fragment(report.in_copy)
         return sql_file("invoices/by_rfc.sql", detail=detail, expected=expected, in_copy=in_copy, report=report)
 
     def _acknowledged_rfcs(self, systems: Systems, detail: list[Row]) -> list[str]:

@@ -135,7 +135,7 @@ class InvoiceNarrator(Narrator[InvoiceFindings]):
         """These rows of the detail, narrowed to the main counts and the columns in which some row has something."""
         if not detail:
             return []
-        always = ("rfc", self._report.expected, self._report.in_sink, "faltantes")
+        always = ("rfc", self._report.expected, self._report.in_copy, "faltantes")
         in_use = [name for name in detail[0] if name in always or any(row[name] for row in detail)]
         # The sentence on what the run covered has already said since when recent writes were judged.
         return [{name: row[name] for name in in_use if name != "escritos_desde"} for row in detail]

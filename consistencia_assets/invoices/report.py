@@ -1,7 +1,7 @@
 """The report of an invoice layer: the columns of its four tables, and how the summary follows from the detail.
 
-The column names are the users' own, in Spanish. The description of each column says what it means. "The
-sink" is the users' word for the copy. An anomaly is a finding other than a missing invoice or a wrong value.
+The column names are the users' own, in Spanish. The description of each column says what it means. An anomaly is
+a finding other than a missing invoice or a wrong value.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -18,7 +18,7 @@ from consistencia_assets.warehouse.report import COMPLETO, SECUENCIA, STAMP, WIN
 PCT_RFC_OK = Column("pct_rfc_ok", "FLOAT64", "Of the RFCs compared, the percentage that match.")
 CUADRA = Column("cuadra", "BOOL", "Nothing is missing or surplus, and there is no gap outside the window.", True)
 
-DIFERENTES = c.count("diferentes", "Invoices that the sink has with a wrong value.", required=False)
+DIFERENTES = c.count("diferentes", "Invoices that the copy has with a wrong value.", required=False)
 # The work table with a run's rows for comparison_differences, which has a row for each wrong value.
 DIFFERENCES = Schema(
     "report_differences", tuple(column for column in COMPARISON_DIFFERENCES.columns if column not in STAMP)
@@ -86,7 +86,7 @@ class InvoiceReport(Report):
     anomaly_columns: tuple[Column, ...]
     # The names of the detail's counts of what ought to be in the copy, and of what is there.
     expected: str
-    in_sink: str
+    in_copy: str
     # The summary has the sum of each count of the detail. This has the sums that have another name than their count.
     renamed_totals: Mapping[str, str] = field(default_factory=dict)
     # The layer's own columns of the summary that are not such sums.

@@ -13,6 +13,7 @@ from typing import ClassVar, TypeVar
 from consistencia_assets.compare.differences import Values
 from consistencia_assets.compare.first_pass import FirstPass
 from consistencia_assets.compare.sides import Lookup, ReadT, SecondLook, Sides
+from consistencia_assets.invoices.finding_tables import FindingTables
 from consistencia_assets.invoices.quarantine import build_set_aside
 from consistencia_assets.invoices.report import InvoiceReport
 from consistencia_assets.invoices.scope import InvoiceScope
@@ -53,7 +54,7 @@ class Explained:
 
 @dataclass(frozen=True)
 class Counted:
-    """The part of a run's findings that is in memory. `InvoiceSides.explain` leaves the rest in work tables."""
+    """The part of a run's findings that is in memory. `FindingTables` has the rest."""
 
     # A row for each RFC.
     detail: list[Row]
@@ -62,7 +63,7 @@ class Counted:
 
 
 @dataclass(frozen=True)
-class InvoiceSides(Sides[ReadT, InvoiceLookupT, Counted]):
+class InvoiceSides(Sides[ReadT, InvoiceLookupT, tuple[Counted, FindingTables]]):
     systems: Systems
     work: WorkArea
     layer: Layer
@@ -105,8 +106,10 @@ class InvoiceSides(Sides[ReadT, InvoiceLookupT, Counted]):
     def values(self, lookup: InvoiceLookupT) -> Values:
         return lookup.values
 
-    def explain(self, first_read: ReadT, first_pass: FirstPass, second_look: SecondLook[InvoiceLookupT]) -> Counted:
-        """Returns the counts, and leaves the findings in the work tables that `InvoiceLayer.reopen_result` names."""
+    def explain(
+        self, first_read: ReadT, first_pass: FirstPass, second_look: SecondLook[InvoiceLookupT]
+    ) -> tuple[Counted, FindingTables]:
+        """Turns the verdicts into findings. Returns their counts by RFC, and the tables that list them."""
         work, lookup = self.work, second_look.lookup
         explained, wrong, gaps, set_aside = work.together(
             lambda: self.explain_verdicts(first_read, second_look),
@@ -117,7 +120,7 @@ class InvoiceSides(Sides[ReadT, InvoiceLookupT, Counted]):
             lambda: build_set_aside(work, self.uncomparable(first_read, lookup)),
         )
         missing, anomalies = explained.missing, explained.anomalies
-        counts, tallies, own_summary, _ = work.together(
+        counts, tallies, own_summary, seen = work.together(
             lambda: work.rows(explained.counts),
             lambda: self._build_tallies(missing, wrong.different, anomalies),
             lambda: work.rows(explained.summary)[0] if explained.summary else {},
@@ -126,7 +129,8 @@ class InvoiceSides(Sides[ReadT, InvoiceLookupT, Counted]):
         counted = self.complete_detail(lookup, self._count_by_rfc(counts, tallies))
         # `sin_clave` (without a key) counts the records that go to the quarantine.
         summary = {**counted.summary, **own_summary, **wrong.summary, "sin_clave": set_aside.row_count}
-        return Counted(counted.detail, summary)
+        tables = FindingTables(missing, anomalies, wrong.report_rows, tallies, seen, gaps.evidence, set_aside)
+        return Counted(counted.detail, summary), tables
 
     def check_gaps(self, second_look: SecondLook[InvoiceLookupT]) -> CheckedGaps:
         """What the second look shows of each open gap."""

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from consistencia_assets.core.errors import Refused, System
 from consistencia_assets.core.window import Window
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.warehouse.interface import Column, Schema
+from consistencia_assets.warehouse.interface import Column, Schema, Table
 from consistencia_assets.warehouse.sql import Relation
 from consistencia_assets.warehouse.work import WorkArea
 
@@ -167,6 +167,11 @@ class Side(ABC):
     @abstractmethod
     def label(self) -> str:
         """The name of the side in messages. It holds no secret."""
+
+    @property
+    def warehouse_table(self) -> Table | None:
+        """The table, if the side is one of the warehouse's own. Any other side has to be read into the warehouse."""
+        return None
 
     @property
     def connection_name(self) -> str | None:

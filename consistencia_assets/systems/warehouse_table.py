@@ -14,7 +14,6 @@ from consistencia_assets.warehouse.work import WorkArea
 # The columns that a feed adds to its copy of a table. KEY_BUCKET is a number by which a copy in BigQuery is
 # partitioned, as `feeds/table/buckets.py` describes.
 DELETED_AT = Column("_deleted_at", "TIMESTAMP", "When the row was found gone from the source. NULL: it is live.")
-IS_LIVE = f"{DELETED_AT.name} IS NULL"
 KEY_BUCKET = Column("_key_bucket", "INT64", "Worked out from the key. It lets a load read only some partitions.")
 OWN_COLUMNS = (DELETED_AT.name, KEY_BUCKET.name)
 
@@ -63,6 +62,10 @@ class WarehouseTable(Side):
     only_live: bool = False
 
     system = "warehouse"
+
+    @property
+    def warehouse_table(self) -> Table:
+        return self.table
 
     @property
     def label(self) -> str:

@@ -73,7 +73,6 @@ BY_RFC = Schema(
     ),
     "A row per daily layer and RFC, from the latest current run. A stale layer's counts are NULL.",
 )
-VIEWS = (TREND, STATE, BY_RFC)
 _MARKER_PREFIX = "consistencia-views-"
 
 

@@ -28,7 +28,7 @@ from consistencia_assets.tracking.runs.sources import (
     sources_health,
     with_shown_names,
 )
-from consistencia_assets.warehouse.clock import sql_now
+from consistencia_assets.warehouse.clock import Clock
 from consistencia_assets.warehouse.dataset import ReportDataset
 from consistencia_assets.warehouse.interface import Query, Row, Schema
 from consistencia_assets.warehouse.report import publishing_order
@@ -150,7 +150,7 @@ def layer_states(history: History, layers: Sequence[Layer]) -> Query | None:
         return None
     limits = {layer.name: layer.schedule.stale_after // timedelta(seconds=1) for layer in layers if layer.schedule}
     stale_seconds = by_layer(limits, otherwise="CAST(NULL AS INT64)")
-    now = sql_now(history.systems.settings)
+    now = Clock.of(history.systems.settings).now
     return sql_file("tracking/layer_states.sql", runs=runs, stale_seconds=stale_seconds, now=now)
 
 

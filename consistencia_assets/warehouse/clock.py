@@ -38,15 +38,5 @@ class Clock:
         return _seconds_from_now(self.offset_seconds + int(CLOCK_TOLERANCE.total_seconds()))
 
 
-def sql_now(settings: Settings) -> Fragment:
-    """Short for `Clock.of(settings).now`."""
-    return Clock.of(settings).now
-
-
-def latest_plausible_time(settings: Settings) -> Fragment:
-    """Short for `Clock.of(settings).latest_plausible`."""
-    return Clock.of(settings).latest_plausible
-
-
 def _seconds_from_now(seconds: int) -> Fragment:
     return fragment("TIMESTAMP_ADD(CURRENT_TIMESTAMP(), INTERVAL {{ seconds }} SECOND)", seconds=seconds)

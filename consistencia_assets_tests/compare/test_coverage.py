@@ -16,6 +16,7 @@ from consistencia_assets.tracking.layers.layer import gaps_of
 from consistencia_assets.warehouse import sql
 from consistencia_assets_tests.compare.test_declared import HEALTHY, KEY, declare, fill, payment, run
 from consistencia_assets_tests.support.world import DAY, HOUR, MINUTE, NOW, one_error
+from consistencia_assets_tests.support.world import HEALTHY as INVOICES
 
 WINDOW = "window: {column: updated_at, days: 30}"
 SETTLE = "updated: updated_at, settle: 2h"
@@ -210,7 +211,7 @@ def test_values_stay_hidden_when_verify_fails_on_a_row_that_is_no_gap(world):
 @pytest.mark.parametrize(
     ("file", "old", "new"),
     [
-        ("compare/keys.sql", "NULL AS found FROM {source}", "NULL AS found FROM {source} WHERE k0 != 100"),
+        ("compare/first_pass.sql", "FROM {{ source.signed }}", "FROM {{ source.signed }} WHERE k0 != 100"),
         ("compare/verdicts.sql", "HAVING", "HAVING k0 != 1 AND"),
     ],
 )
@@ -219,12 +220,28 @@ def test_a_query_that_loses_a_row_publishes_nothing(world, file, old, new):
     fill(world, "a", *HEALTHY, payment(1))
     fill(world, "b", *HEALTHY)
     intact = sql.read_template
+    assert old in intact(file)
 
     def spoilt(name):
         return intact(name).replace(old, new) if name == file else intact(name)
 
     with patch.object(sql, "read_template", spoilt), pytest.raises(InvalidFindings, match="11 were read, 10 judged"):
         world.run("payments")
+    assert not gaps_of(world.systems(), world.project.layers).exist
+
+
+@pytest.mark.parametrize("layer", ["ingestion", "transform"])
+def test_a_first_pass_that_loses_an_invoice_publishes_nothing(world, layer):
+    world.with_healthy_invoices().model(*INVOICES)
+    intact, source = sql.read_template, "FROM {{ source.signed }}"
+    assert source in intact("compare/first_pass.sql")
+
+    def spoilt(name):
+        lossy = "FROM (SELECT * FROM {{ source.signed }} LIMIT 1)"
+        return intact(name).replace(source, lossy) if name == "compare/first_pass.sql" else intact(name)
+
+    with patch.object(sql, "read_template", spoilt), pytest.raises(InvalidFindings):
+        world.run(layer)
     assert not gaps_of(world.systems(), world.project.layers).exist
 
 

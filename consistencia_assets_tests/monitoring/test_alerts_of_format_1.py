@@ -3,6 +3,7 @@
 import json
 from datetime import timedelta
 
+import dagster as dg
 import pytest
 
 from consistencia_assets.defs.resources.alerting import alert
@@ -47,6 +48,14 @@ def test_the_instance_is_not_read_again(world, hook, storage):
     look_for_news(world)
     storage.set_cursor_values({KEY: "This would fail to parse."})
     assert look_for_news(world) == []
+
+
+def test_it_moves_though_a_command_has_alerted_from_another_instance_first(world, hook, storage):
+    daemons_home = world.settings.consistencia_home / "dagster"
+    world.given["dagster_home"] = world.folder / "another"
+    alert(dg.DagsterInstance.ephemeral(), world.systems(), Occasion(world.project.layers), timedelta(0))
+    world.given["dagster_home"] = daemons_home
+    assert (look_for_news(world), left_in(storage)) == ([], "")
 
 
 @pytest.mark.parametrize("afterwards", [lambda world: None, lose_the_local_copy])

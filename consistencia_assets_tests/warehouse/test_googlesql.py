@@ -148,12 +148,15 @@ def test_every_query_of_every_file_type_checks(world, shop, hook, monkeypatch):
     rejected = queries.rejected(world.systems().warehouse)
     read_directly = {"tracking/estado.sql", "invoices/repair/newest_rows.sql"}
     # Checked in layers/test_kept_listing.py.
-    of_the_kept_listing = ("presumed", "presumed_numbers", "mended", "forget_documents", "not_yet_kept")
-    read_directly |= {f"invoices/ingestion/{name}.sql" for name in (*of_the_kept_listing, "kept_or_listed", "renewed")}
+    of_the_kept_listing = ("presumed_numbers", "with_relisted_parts", "forget_documents", "not_yet_kept")
+    read_directly |= {
+        f"invoices/ingestion/{name}.sql" for name in (*of_the_kept_listing, "kept_and_changed", "renewed")
+    }
     # It is for DuckDB alone.
-    read_directly.add("compare/unlike_buckets.sql")
+    read_directly.add("compare/tables/differing_buckets.sql")
     # These are in the dialect of PostgreSQL, and run in its own tests.
     read_directly |= {path.relative_to(PACKAGE).as_posix() for path in PACKAGE.glob("systems/postgres/*.sql")}
+    assert [file for file in read_directly if not (PACKAGE / file).exists()] == []
     never_run = {path.relative_to(PACKAGE).as_posix() for path in PACKAGE.rglob("*.sql")} - files - read_directly
     assert [*rejected, *never_run] == []
 

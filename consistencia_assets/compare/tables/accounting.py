@@ -1,8 +1,8 @@
 """Accounts for every row of both sides: each was either judged, or set aside for a reason that the result names.
 
 A row's *outcome* is `matched` or `suspect` in the first pass, and a suspect's is then `judged` in the second look. Any
-other outcome is a reason for setting the row aside, apart from `read`, which counts all the rows. A `ListedFindings` has the
-findings and the suspects' outcomes. A key is *pending* if it changed too recently to be judged.
+other outcome is a reason for setting the row aside, apart from `read`, which counts all the rows. A `ListedFindings`
+has the findings and the suspects' outcomes. A key is *pending* if it changed too recently to be judged.
 """
 
 from collections.abc import Iterator, Mapping

@@ -22,7 +22,6 @@ from consistencia_assets.core.text import count_of
 from consistencia_assets.core.window import Window
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.side import Field, Selected, Selection, Side, StreamedSide
-from consistencia_assets.systems.warehouse_table import WarehouseTable
 from consistencia_assets.warehouse.interface import Query, WorkTable
 from consistencia_assets.warehouse.sql import Fragment, Relation, sql, sql_file
 from consistencia_assets.warehouse.work import WorkArea
@@ -227,7 +226,7 @@ class SideRows:
     def _date_type(self) -> str | None:
         """The stored type of the window's column, or None if the side is no table that can be read by date."""
         field = self.roles.dated_by
-        if not (field and isinstance(self.side, WarehouseTable) and field.kind in ("timestamp", "date")):
+        if not (field and self.side.warehouse_table and field.kind in ("timestamp", "date")):
             return None
         return field.type_name if field.type_name in ("DATE", "DATETIME") else "TIMESTAMP"
 

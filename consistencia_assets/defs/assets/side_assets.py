@@ -11,7 +11,6 @@ from consistencia_assets.defs.display.metadata import schema_metadata
 from consistencia_assets.feeds.feed import Feed
 from consistencia_assets.project.project import Project
 from consistencia_assets.systems.side import Side
-from consistencia_assets.systems.warehouse_table import WarehouseTable
 from consistencia_assets.tracking.layers.layer import DeclaredSide, Layer
 from consistencia_assets.tracking.layers.report import COMPARISON_DIFFERENCES, COMPARISON_RUNS
 
@@ -68,10 +67,9 @@ def _existing_key(declared: DeclaredSide, project: Project) -> dg.AssetKey | Non
     """The asset that represents the side already: one that the user named, or else a feed's table. None if neither."""
     if declared.asset:
         return dg.AssetKey(declared.asset.strip("/").split("/"))
-    if isinstance(declared.side, WarehouseTable):
-        for feed in project.feeds:
-            if feed.copy.target == declared.side.table:
-                return table_key(feed)
+    for feed in project.feeds:
+        if feed.copy.target == declared.side.warehouse_table:
+            return table_key(feed)
     return None
 
 

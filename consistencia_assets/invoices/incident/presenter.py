@@ -7,6 +7,7 @@ from typing import cast
 import pandas as pd
 import pyarrow as pa
 
+from consistencia_assets.core.display import Block, Line, TitledTable
 from consistencia_assets.core.text import count_of
 from consistencia_assets.invoices.incident.gaps import PIPELINE_LOG_RETENTION, gaps_with_days_of_logs, wrong_values
 from consistencia_assets.invoices.incident.wording import Wording
@@ -14,7 +15,7 @@ from consistencia_assets.invoices.report import InvoiceReport
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.investigation.figures import count_by_day, count_by_group, count_by_hour, written_at
 from consistencia_assets.tracking.investigation.investigation import Investigation
-from consistencia_assets.tracking.investigation.sections import MOST_LISTED, Description, Line, Listing, Section
+from consistencia_assets.tracking.investigation.sections import MOST_LISTED, Description
 from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.warehouse.interface import Row
 from consistencia_assets.warehouse.report import PublishedReport
@@ -41,11 +42,11 @@ class InvoicePresenter:
         with_gaps = sorted((layer for layer in layers if layer.name in names_with_gaps), key=lambda layer: layer.name)
         sections = [
             Line(_headline(gaps), "bold"),
-            Listing("By RFC", count_by_group(gaps)),
-            Listing("RFCs with no document at all", _clients_with_empty_copy(found.systems, with_gaps, gaps)),
+            TitledTable("By RFC", count_by_group(gaps)),
+            TitledTable("RFCs with no document at all", _clients_with_empty_copy(found.systems, with_gaps, gaps)),
             *_shape_in_time(gaps),
             *_first_gaps(gaps),
-            Listing("Wrong values", wrong_values(found)[:MOST_LISTED].to_pylist(), MOST_LISTED),
+            TitledTable("Wrong values", wrong_values(found)[:MOST_LISTED].to_pylist(), MOST_LISTED),
         ]
         return Description(sections, list(_next_steps(with_gaps, gaps)))
 
@@ -75,14 +76,14 @@ def _clients_with_empty_copy(systems: Systems, layers: Sequence[Layer], gaps: pd
         report = cast(InvoiceReport, layer.report)
         rfcs_with_gaps = set(gaps["rfc"][gaps["layer"] == layer.name].unique())
         for row in PublishedReport(systems.report_dataset, report).rows("detail", run):
-            # The copy (`in_sink`) is counted only in the window, so its count says nothing of a client that has no
+            # The copy (`in_copy`) is counted only in the window, so its count says nothing of a client that has no
             # invoice there. The expected count is NULL for a client that could not be compared, which is still listed.
-            if row["rfc"] in rfcs_with_gaps and row[report.expected] != 0 and not row[report.in_sink]:
+            if row["rfc"] in rfcs_with_gaps and row[report.expected] != 0 and not row[report.in_copy]:
                 clients.append({"layer": layer.name, "rfc": row["rfc"], "faltantes": row["faltantes"]})
     return sorted(clients, key=lambda row: (-(row["faltantes"] or 0), row["rfc"]))
 
 
-def _shape_in_time(gaps: pd.DataFrame) -> Iterator[Section]:
+def _shape_in_time(gaps: pd.DataFrame) -> Iterator[Block]:
     """Histograms of the gaps by day of issue and by hour of writing, and a line on how to read the second."""
     words = Wording()
     yield from words.histogram("By day of issue (Mexico City)", count_by_day(gaps["issuedat"]))
@@ -93,10 +94,10 @@ def _shape_in_time(gaps: pd.DataFrame) -> Iterator[Section]:
         )
 
 
-def _first_gaps(gaps: pd.DataFrame) -> Iterator[Section]:
+def _first_gaps(gaps: pd.DataFrame) -> Iterator[Block]:
     # Arrow turns the missing values of pandas into None.
     first = pa.Table.from_pandas(gaps[_LISTED_COLUMNS].head(MOST_LISTED), preserve_index=False)
-    yield Listing("Gaps", first.to_pylist(), MOST_LISTED)
+    yield TitledTable("Gaps", first.to_pylist(), MOST_LISTED)
     if len(gaps) > MOST_LISTED:
         yield Line(f"and {len(gaps) - MOST_LISTED:,} more: --out FILE.csv has them all")
 

@@ -3,17 +3,17 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
+from consistencia_assets.core.display import Block, Line, TitledTable
 from consistencia_assets.invoices.incident import sentences
 from consistencia_assets.invoices.incident.story import Story
 from consistencia_assets.invoices.incident.tables import Table, largest_in_each_currency, tables_of
 from consistencia_assets.invoices.incident.wording import Wording
-from consistencia_assets.tracking.investigation.sections import Line, Listing, Section
 
 _MOST_CLIENTS = 15
 _MOST_CLIENTS_IN_A_CURRENCY = 5
 
 
-def as_sections(story: Story, words: Wording) -> Iterator[Section]:
+def as_sections(story: Story, words: Wording) -> Iterator[Block]:
     """The report from top to bottom. The tables by client show only the largest clients."""
     tables = tables_of(story, words)
     summary, money, by_layer = tables["summary"], tables["money"], tables["by_layer"]
@@ -37,13 +37,13 @@ def as_sections(story: Story, words: Wording) -> Iterator[Section]:
             yield Line(f"  {words.say('to check the rest')} {command}")
 
 
-def _listing(table: Table, shown: Sequence[Sequence[object]], words: Wording) -> Iterator[Section]:
+def _listing(table: Table, shown: Sequence[Sequence[object]], words: Wording) -> Iterator[Block]:
     """The `shown` rows of the table, then how many of its rows are left out, and then its note."""
     rows = []
     for row in shown:
         cells = [words.cell(value) if isinstance(value, datetime) else value for value in row]
         rows.append(dict(zip(table.headings, cells, strict=True)))
-    yield Listing(table.title, rows, len(rows))
+    yield TitledTable(table.title, rows, len(rows))
     if len(table.rows) > len(shown):
         yield Line(words.say("more rows", count=len(table.rows) - len(shown)))
     if shown and table.note:

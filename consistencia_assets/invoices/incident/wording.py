@@ -10,9 +10,10 @@ from typing import Any, Literal
 
 import yaml
 
+from consistencia_assets.core.display import Block, Line
 from consistencia_assets.core.text import escape_controls
 from consistencia_assets.core.times import MEXICO_CITY
-from consistencia_assets.tracking.investigation.sections import MOST_BARS, Line, Section, histogram
+from consistencia_assets.tracking.investigation.sections import MOST_BARS, histogram
 
 Language = Literal["en", "es"]
 
@@ -53,7 +54,7 @@ class Wording:
                 return f"{value.astimezone(self.zone):%Y-%m-%d %H:%M}"
         return escape_controls(str(value))
 
-    def histogram(self, title: str, sizes: Mapping[str, int]) -> Iterator[Section]:
+    def histogram(self, title: str, sizes: Mapping[str, int]) -> Iterator[Block]:
         """A histogram for the terminal, of gaps by the start of a period, and a line if it leaves bars out."""
         yield histogram(title, sizes, self.label("from"), self.label("gaps"))
         if len(sizes) > MOST_BARS:

@@ -16,6 +16,7 @@ from consistencia_assets.core.progress import Progress, ignore_progress
 from consistencia_assets.core.run import Run
 from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.invoices import upstream
+from consistencia_assets.invoices.finding_tables import FindingTables
 from consistencia_assets.invoices.findings import InvoiceFindings
 from consistencia_assets.invoices.items.rotation import (
     Rotation,
@@ -72,9 +73,11 @@ class RotatingItems(InvoiceLayer):
             "rfcs_demasiado_grandes": ",".join(sorted(share.too_large)) or None,
         }
 
-    def reopen_result(self, systems: Systems, work: WorkArea, run: Run) -> Result[InvoiceFindings]:
-        """The result that `compare` left in the work area, with the share if the run chose its own RFCs."""
-        result = super().reopen_result(systems, work, run)
+    def build_result(
+        self, systems: Systems, work: WorkArea, run: Run, summary: WorkTable, detail: WorkTable, found: FindingTables
+    ) -> Result[InvoiceFindings]:
+        """The result to publish, with the share if the run chose its own RFCs."""
+        result = super().build_result(systems, work, run, summary, detail, found)
         if run.groups:
             return result
         return replace(result, findings=ShareFindings(**vars(result.findings), share=_read_share(work, _LISTED)))

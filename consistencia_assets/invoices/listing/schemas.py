@@ -65,7 +65,7 @@ def listing_report(layer: str, prefix: str, renamed_totals: dict[str, str], *, w
         missing_columns=(c.ID, c.UUID, c.ISSUEDAT),
         anomaly_columns=(c.ID, c.UUID),
         expected="syntage_count",
-        in_sink="bq_count",
+        in_copy="bq_count",
         renamed_totals=renamed_totals,
         summary_columns=(c.count("rfcs_no_comparables", "RFCs in no_encontrado or error."),),
         windowed=windowed,

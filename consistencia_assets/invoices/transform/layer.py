@@ -47,7 +47,7 @@ TRANSFORM = InvoiceLayer(
         missing_columns=(c.ID, c.UUID, c.ISSUEDAT, c.LOAD_DTS),
         anomaly_columns=(c.ID,),
         expected="bq_count",
-        in_sink="model_count",
+        in_copy="model_count",
         # Every sum over the model counts a duplicated invoice twice, so a duplicate is as bad as a loss.
         duplicates_are_gaps=True,
     ),

@@ -23,6 +23,8 @@ _DIFFERENT = Schema("different", (*SEEN_GAPS.columns, Column("is_outside", "BOOL
 class WrongValues:
     # A row for each invoice with a wrong value, with the columns of SEEN_GAPS and `is_outside` (the window).
     different: WorkTable
+    # The run's rows for the table comparison_differences: one for each such invoice and wrong column.
+    report_rows: WorkTable
     # The columns of the run's summary that say which values were compared, how, and how many are still settling.
     summary: Row
 
@@ -68,18 +70,14 @@ def wrong_columns(key: Key, differences: Relation) -> Query:
 def find_wrong_values(
     work: WorkArea, layer: str, key: Key, values: Values, second_look: SecondLook[Any], rfcs_in_error: Relation | None
 ) -> WrongValues:
-    """The engine's differences that this run reports: those of the invoices that it covers, once they have settled.
-
-    It also leaves the work table DIFFERENCES for the step that publishes, with a row for each invoice and wrong column.
-    """
+    """The engine's differences that this run reports: those of the invoices that it covers, once they have settled."""
     how = [f"{rule.source.name} as {rule.compared_as}" for rule in values.rules.values() if rule.compared_as]
     # `columnas` names the compared columns, and `columnas_como` those that were compared as another type than their
     # own. `valores_pendientes`, added below, counts the invoices that differ but changed too recently to be judged.
     summary = {"columnas": ",".join(values.names) or None, "columnas_como": "; ".join(how) or None}
     differences = second_look.differences
     if not differences.row_count:
-        work.load(DIFFERENCES, [])
-        return WrongValues(work.load(_DIFFERENT, []), {**summary, "valores_pendientes": 0})
+        return WrongValues(work.load(_DIFFERENT, []), work.load(DIFFERENCES, []), {**summary, "valores_pendientes": 0})
     differing = sql_file(
         "invoices/values/different.sql",
         key=key,
@@ -92,9 +90,9 @@ def find_wrong_values(
     by_column = sql_file(
         "invoices/values/report_differences.sql", layer=layer, key=key, different=settled, differences=differences
     )
-    different, _, settling = work.together(
+    different, report_rows, settling = work.together(
         lambda: work.build(_DIFFERENT.name, settled),
         lambda: work.build(DIFFERENCES.name, by_column),
         lambda: work.count(sql("SELECT clave FROM {{ differing }} WHERE NOT due", differing=differing)),
     )
-    return WrongValues(different, {**summary, "valores_pendientes": settling})
+    return WrongValues(different, report_rows, {**summary, "valores_pendientes": settling})

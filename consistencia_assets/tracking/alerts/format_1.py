@@ -1,9 +1,11 @@
 """A migration. Format 1 remembered its alerts in the Dagster instance, and this moves that memory to the ledger."""
 
+import hashlib
 import json
 from collections import defaultdict
 from contextlib import suppress
 from datetime import timedelta
+from pathlib import Path
 
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.settings import Settings
@@ -21,9 +23,13 @@ _FIELDS = {
 }
 
 
-def may_need_migration(settings: Settings) -> bool:
-    """Whether the local copy of the ledger of alerts is absent, as it is until alerts first run with these settings."""
-    return not local_copy(settings).exists()
+def migration_marker(settings: Settings, dagster_home: Path) -> Path:
+    """The file that exists once that Dagster instance has been searched for format 1's alerts.
+
+    Each instance has its own, because a daemon and a command may share a state directory and use different instances.
+    """
+    instance = hashlib.sha256(bytes(dagster_home.resolve())).hexdigest()[:12]
+    return local_copy(settings).with_suffix(f".migrated-{instance}")
 
 
 def migrate(systems: Systems, stored: str, wait: timedelta) -> bool:

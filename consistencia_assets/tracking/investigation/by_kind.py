@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from consistencia_assets.core.display import Block, Line, TitledTable
 from consistencia_assets.tracking.investigation.investigation import Investigation
-from consistencia_assets.tracking.investigation.sections import MOST_LISTED, Description, Line, Listing, Section
+from consistencia_assets.tracking.investigation.sections import MOST_LISTED, Description
 from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.tracking.layers.life_cycle import current_findings
 from consistencia_assets.warehouse.sql import sql_file
@@ -22,8 +23,8 @@ class ByKindAndAge:
         by_kind = sql_file("tracking/investigation/gaps_by_kind.sql", values=found.values, layers=names)
         oldest = sql_file("tracking/investigation/oldest_gaps.sql", values=found.values, layers=names, most=MOST_LISTED)
         sections = [
-            Listing("Gaps", found.work.rows(by_kind), MOST_LISTED),
-            Listing("The oldest", found.work.rows(oldest), MOST_LISTED),
+            TitledTable("Gaps", found.work.rows(by_kind), MOST_LISTED),
+            TitledTable("The oldest", found.work.rows(oldest), MOST_LISTED),
             *_latest_runs(found, layers),
         ]
         return Description(sections, [_ADVICE])
@@ -33,7 +34,7 @@ class ByKindAndAge:
         return Description([Line(text, "bold"), *_latest_runs(found, layers)])
 
 
-def _latest_runs(found: Investigation, layers: Sequence[Layer]) -> Iterator[Section]:
+def _latest_runs(found: Investigation, layers: Sequence[Layer]) -> Iterator[Block]:
     """Says how much each layer's latest run checked, since a list of gaps says nothing of what was not checked."""
     for layer in layers:
         if current_findings(layer, found.systems, None) == "failed":

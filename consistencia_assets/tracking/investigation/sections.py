@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from consistencia_assets.warehouse.interface import Row
+from consistencia_assets.core.display import Block, TitledTable
 
 # How many rows a list of gaps shows, and how many bars a histogram.
 MOST_LISTED = 20
@@ -14,37 +14,15 @@ _LONGEST_BAR = 40
 
 
 @dataclass(frozen=True)
-class Line:
-    """A line of text, or an empty line."""
-
-    text: str = ""
-    # A style of the library rich, such as "bold".
-    style: str = ""
-
-
-@dataclass(frozen=True)
-class Listing:
-    """A table with a title, for the terminal. One that has no rows is not shown at all."""
-
-    title: str
-    rows: Sequence[Row]
-    # Rows beyond this number are only counted.
-    most: int = 15
-
-
-Section = Line | Listing
-
-
-@dataclass(frozen=True)
 class Description:
     """What there is to say about the gaps of some layers."""
 
-    sections: Sequence[Section]
+    sections: Sequence[Block]
     # Sentences that tell the reader what to do about the gaps.
     next_steps: Sequence[str] = ()
 
 
-def histogram(title: str, sizes: Mapping[str, int], label_heading: str, size_heading: str) -> Listing:
+def histogram(title: str, sizes: Mapping[str, int], label_heading: str, size_heading: str) -> TitledTable:
     """A bar for each label, in the order of the labels. Beyond MOST_BARS, the smallest bars are left out."""
     largest = max(sizes.values(), default=1)
     kept = sorted(sizes, key=lambda label: -sizes[label])[:MOST_BARS]
@@ -52,4 +30,4 @@ def histogram(title: str, sizes: Mapping[str, int], label_heading: str, size_hea
         {label_heading: label, size_heading: sizes[label], "": "#" * math.ceil(_LONGEST_BAR * sizes[label] / largest)}
         for label in sorted(kept)
     ]
-    return Listing(title, rows, MOST_BARS)
+    return TitledTable(title, rows, MOST_BARS)

@@ -11,7 +11,6 @@ from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.run import Request, Run
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.systems.warehouse_table import WarehouseTable
 from consistencia_assets.tracking.layers.declared import DeclaredLayer
 from consistencia_assets.tracking.layers.declared_findings import ComparisonFindings
 from consistencia_assets.tracking.layers.declared_gaps import KeyedGaps
@@ -34,7 +33,7 @@ class DeclaredComparison(DeclaredLayer[ComparisonFindings]):
     def locating_table(self, settings: Settings) -> Table | None:
         """The first side that is a table of the warehouse, beside which the work tables must be. None if neither is."""
         sides = (self.comparison.source, self.comparison.target)
-        return next((side.table for side in sides if isinstance(side, WarehouseTable)), None)
+        return next((side.warehouse_table for side in sides if side.warehouse_table), None)
 
     def compare(self, systems: Systems, work: WorkArea, run: Run) -> Result[ComparisonFindings]:
         with self._hiding_values_if_asked():

@@ -88,9 +88,11 @@ class Layer(ABC, Generic[AnyFindings]):
     writes_its_copy: ClassVar[bool] = False
     # The words that an alert uses for gaps that were closed because they can no longer be followed.
     gaps_expire_as: ClassVar[str]
-    # An SQL expression on a row of gaps/states.sql. It gives the `record_key` under which the report's table
-    # comparison_differences has the values that differ in that gap.
-    published_key: ClassVar[str] = "clave"
+
+    @property
+    def published_key(self) -> str:
+        """An SQL expression on a gap's columns: the `record_key` under which comparison_differences has its values."""
+        return "clave"
 
     @property
     @abstractmethod

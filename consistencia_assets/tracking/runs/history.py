@@ -9,7 +9,7 @@ from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.ledgers import RUNS
 from consistencia_assets.tracking.runs.record import Details, RunRecord
 from consistencia_assets.tracking.runs.sources import Connection
-from consistencia_assets.warehouse.clock import latest_plausible_time
+from consistencia_assets.warehouse.clock import Clock
 from consistencia_assets.warehouse.dataset import ReportDataset, as_declared
 from consistencia_assets.warehouse.interface import Query, Row, Table
 from consistencia_assets.warehouse.report import PublishedReport, Report
@@ -59,7 +59,7 @@ class History:
         """`all_runs` without those that a wrong clock dated in the future. They prove nothing until that time comes."""
         if self.all_runs is None:
             return None
-        latest = latest_plausible_time(self.systems.settings)
+        latest = Clock.of(self.systems.settings).latest_plausible
         return sql("SELECT * FROM {{ runs }} WHERE run_at <= {{ latest }}", runs=self.all_runs, latest=latest)
 
     def records(self) -> list[RunRecord]:
