@@ -146,22 +146,38 @@ def indices(request, world):
 # A test gets a server from one of these fixtures, or asks for it by one of these parameters.
 OPENSEARCH = {"opensearch_url", "opensearch"}
 SERVERS = {*OPENSEARCH, "postgres_server", "postgresql", "bigquery_settings", "emulator", "bigquery", "dovecot", "imap"}
-# For `make quick`: the files whose tests without a server take under about 15 seconds together.
+# For `make quick`: the files that test what could give a wrong result or lose data. It runs those of their tests that
+# need no server, within 3 minutes on two cores.
 QUICK = (
     "core/",
-    "compare/test_coverage_property",
-    "compare/test_declaration",
+    # The engine, through each kind of side.
+    "compare/test_coverage",
     "compare/test_diff",
-    "warehouse/test_warehouse",
-    "defs/test_compose",
-    "defs/test_schedules",
-    "feeds/test_bad_input",
-    "gaps/test_days_property",
-    "layers/test_ingestion_cases",
-    "layers/test_items",
+    "compare/test_engine_property",
+    "layers/test_ingestion_",
+    "layers/test_items.py",
+    "layers/test_source",
     "layers/test_transform",
+    "systems/test_values",
+    # Gaps, and the alerts about them.
+    "gaps/test_ack_coverage",
+    "gaps/test_days_property",
+    "gaps/test_gaps",
+    "gaps/test_standing",
     "monitoring/test_alert_rules",
-    "systems/",
+    # Publishing.
+    "warehouse/test_publishing",
+    "warehouse/test_sql",
+    # Repair.
+    "repair/test_any_layer",
+    "repair/test_reindex",
+    "repair/test_reprocess",
+    # Feeds.
+    "feeds/test_bad_input",
+    "feeds/test_mail",
+    "feeds/test_without_a_server",
+    # Text from data stays out of alerts.
+    "leaks/test_own_words",
 )
 # What takes over a minute starts first, and the quick files last, so that the workers end together.
 LONGEST_FIRST = (

@@ -17,6 +17,9 @@ from consistencia_assets.tracking.layers.layer import gaps_of
 from consistencia_assets.tracking.runs.failures import recent_failures
 from consistencia_assets.tracking.runs.sources import source_rows
 
+# How many of one run's RFCs get a line with their error.
+_MOST_ERRORS = 20
+
 
 def status_command(as_json: bool) -> int:
     """Prints the health, what is acknowledged or quarantined, and recent errors. It returns the exit code."""
@@ -44,7 +47,8 @@ def status_command(as_json: bool) -> int:
         layers = {
             layer_health.layer.name: {**layer_health.summary, **layer_health.row()} for layer_health in health.layers
         }
-        print_json({"layers": layers, "sources": sources, "acknowledged": acknowledged, "quarantine": quarantine})
+        left_out = {"quarantine": quarantine, "too_large": too_large}
+        print_json({"layers": layers, "sources": sources, "acknowledged": acknowledged, **left_out})
     else:
         print_table("Layers", [layer.row() for layer in health.layers], len(health.layers))
         print_table("Sources", [{"source": name, **source} for name, source in sources.items()])
@@ -68,16 +72,19 @@ def status_command(as_json: bool) -> int:
 def _full_error_texts(systems: Systems, health: Health, *, can_read_the_ledger: bool) -> list[str]:
     """A line with the full text of each recent error. Alerts and Dagster have only our own words, and point here."""
     latest_failures = [layer_health.failures[-1] for layer_health in health.layers if layer_health.failures]
-    # `error` has only our own words, and the health shows it already. `whole_error` adds the foreign text, if any.
+    # `record.error` has only our own words, and the health shows it already. `record.full_error`, which is the ledger's
+    # column `error`, adds the foreign text.
     texts = [
-        f"The last run of {record.layer} failed: {record.whole_error}"
+        f"The last run of {record.layer} failed: {record.full_error}"
         for record in latest_failures
-        if record.whole_error != record.error
+        if record.full_error != record.error
     ]
     for record in recent_failures(systems, can_read_the_ledger=can_read_the_ledger):
         run = f"A run of {record.layer} at {show(record.run_at)}"
         if record.failed and record.attempt not in [run.attempt for run in latest_failures]:
-            texts.append(f"{run} failed: {record.whole_error}")
+            texts.append(f"{run} failed: {record.full_error}")
         uncompared = [row for row in record.details.not_compared if row["error"]]
-        texts += [f"{run} could not compare {row['rfc']}: {row['error']}" for row in uncompared[:20]]
+        texts += [f"{run} could not compare {row['rfc']}: {row['error']}" for row in uncompared[:_MOST_ERRORS]]
+        if len(uncompared) > _MOST_ERRORS:
+            texts.append(f"{run} could not compare {count_of(len(uncompared) - _MOST_ERRORS, 'more RFC')}.")
     return texts

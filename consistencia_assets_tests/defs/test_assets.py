@@ -8,6 +8,7 @@ from consistencia_assets.core.times import MEXICO_CITY
 from consistencia_assets.defs import build
 from consistencia_assets.defs.jobs.upkeep import forget_runs
 from consistencia_assets.defs.runs.failures import cause_of_failure
+from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets_tests.layers.test_items import plant
 from consistencia_assets_tests.support.indices import spoil_pages, time_out
 from consistencia_assets_tests.support.servers import Reply
@@ -117,9 +118,8 @@ def test_a_load_in_progress_is_no_mass_loss(world):
 
 
 def test_a_negative_count_blocks_publishing_even_when_that_is_launched_by_itself(world, monkeypatch):
-    layer = world.project.layers[0]
-    honest = layer.complete_summary
-    monkeypatch.setitem(vars(layer), "complete_summary", lambda *given: {**honest(*given), "faltantes_uuid_aprox": -1})
+    honest = InvoiceLayer.summarise
+    monkeypatch.setattr(InvoiceLayer, "summarise", lambda *given: {**honest(*given), "faltantes_uuid_aprox": -1})
     blocked = materialize(world)
     assert (blocked.success, failed_checks(blocked)) == (False, {"no_negative_counts": "ERROR"})
     assert "no_negative_counts" in cause_of_failure(blocked.all_events)

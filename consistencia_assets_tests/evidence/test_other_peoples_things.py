@@ -48,10 +48,10 @@ def test_housekeeping_deletes_only_runs_that_are_ours_alone(world, monkeypatch):
     assert world.cli("run", "ingestion").returncode == 0
 
     monkeypatch.setattr(upkeep, "RUN_HISTORY", timedelta(0))
-    world.definitions().resolve_job_def("housekeeping").execute_in_process(instance=instance)
+    # With no retention at all, the job `housekeeping` would delete its own run while that is under way.
+    upkeep.clean_up(instance, world.systems())
 
-    kept = {run.run_id for run in instance.get_runs() if run.job_name != "housekeeping"}
-    assert kept == {theirs.run_id, same_name.run_id, shared.run_id}
+    assert set(instance.get_run_ids()) == {theirs.run_id, same_name.run_id, shared.run_id}
     assert len(instance.fetch_materializations(their_table.key, limit=5).records) == 2
 
 

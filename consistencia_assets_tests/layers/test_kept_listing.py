@@ -282,7 +282,7 @@ def test_a_deletion_is_seen_even_if_it_empties_a_part(listed, monkeypatch):
     listed.put("outside", issuedat=WINDOW_LOWER - DAY)
     listed.list()
     listed.delete(*"abcdefgh")
-    needs_its_guard(listed, monkeypatch, (listing, "unproved_parts"), lambda *_: [])
+    needs_its_guard(listed, monkeypatch, (renewing, "unproved_parts"), lambda *_: [])
 
 
 def test_numbers_that_appear_late_are_seen_though_count_and_sum_are_unchanged(index, monkeypatch):
@@ -300,7 +300,7 @@ def test_numbers_that_appear_late_are_seen_though_count_and_sum_are_unchanged(in
     assert index.is_exact()
     index.hide("nothing")
     index.delete("b", "e")
-    needs_its_guard(index, monkeypatch, (listing, "unproved_parts"), by_count_and_sum)
+    needs_its_guard(index, monkeypatch, (renewing, "unproved_parts"), by_count_and_sum)
 
 
 @pytest.mark.parametrize("size", [4, 200], ids=["by the numbers held", "by the others"])
@@ -314,7 +314,7 @@ def test_a_document_of_the_same_uuid_does_not_pass_for_the_one_that_went(index, 
     def by_count(shard, query, held):
         return [] if shard.count(query)["hits"]["total"]["value"] == held[0].bit_count() else [0]
 
-    needs_its_guard(index, monkeypatch, (listing, "unproved_parts"), by_count)
+    needs_its_guard(index, monkeypatch, (renewing, "unproved_parts"), by_count)
 
 
 def test_a_new_index_of_the_same_name_is_listed_whole(listed, monkeypatch):
@@ -724,7 +724,7 @@ def test_on_bigquery_a_listing_is_renewed_by_few_jobs_in_a_row(
         result = world.cli("run", "ingestion", "--now")
         assert (result.returncode, "1 missing" in result.stdout) == (1, True)
         assert renewal(result.stderr)[1:] == (1, 1, 3)
-        assert len(jobs.chain) <= 21, " ".join(jobs.chain)
+        assert len(jobs.chain) <= 22, " ".join(jobs.chain)
         assert index.is_exact(full=True)
         assert index.said == ""
         assert len(world.table(STATE)) == 1

@@ -57,7 +57,7 @@ def test_a_run_makes_its_tables_as_documented_and_scans_the_log_by_date(cloud):
     assert cloud.hand.tables(work.dataset_id) == []
     queries = "\n".join(map(query_of, seen))
     # Both looks read it by date. The one query that reads the keys of the other dates names it twice.
-    assert (queries.count(f"{settings.log_table}`"), queries.count("bare_date >= @")) == (4, 2)
+    assert (queries.count(f"{settings.log_table}`"), queries.count("(bare_date >= @")) == (4, 2)
     assert "webhook_uuid" not in queries
     assert not [request for request in seen if "insertAll" in request.target]
 

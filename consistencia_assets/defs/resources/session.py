@@ -152,7 +152,7 @@ class Session(ExitStack):
         if isinstance(error, BadRequest) or PLAN_TAG in run.tags:
             return "The same request on the command line shows the whole text."
         message = describe(error)
-        recorded_texts = [attempt.record.whole_error for attempt in self._attempts.values() if attempt.record]
+        recorded_texts = [attempt.record.full_error for attempt in self._attempts.values() if attempt.record]
         if own_words(message) != message and self.settings.redact(in_full(message)) not in recorded_texts:
             record_failed_job(self.systems, run.job_name.removeprefix(self.setup.prefix), run.run_id, error)
         return SEE_STATUS

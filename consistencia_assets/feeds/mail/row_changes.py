@@ -44,7 +44,10 @@ class RowChanges:
         return self.arriving.row_count - self.updated
 
     def applied_to(self, position: Position) -> Position:
-        """The position with the copy's new size, and with its checks to be counted again if any row changes."""
+        """The position with the copy's new size.
+
+        It also stores how many rows fail each of the user's checks. If any row changes, those counts become outdated.
+        """
         arriving, leaving = self.arriving.row_count, self.leaving.row_count if self.leaving else 0
         position = replace(position, live_rows=self.live_rows_before + arriving - self.arriving_and_live - leaving)
         return position.with_outdated_checks() if arriving or leaving else position
@@ -88,10 +91,13 @@ class RowChanges:
 
 
 def plan_row_changes(work: WorkArea, tables: MailTables, *, is_a_proof: bool, has_new_key: bool = False) -> RowChanges:
-    """Compares the wanted rows with the copy. Only the rows of the files that `tables` asks for are written.
+    """Compares the wanted rows with the copy, and returns those that arrive in it and those that leave it.
 
-    A row of no known file leaves only if `is_a_proof`. With `has_new_key`, a leaving row whose mail is gone does not
-    count as superseded, because the new key may be a mistake.
+    Only rows of the files marked `is_asked_for` in `tables.files` can arrive: the changed files in a load, and all the
+    mailbox's files in a proof. A row of no known file leaves only if `is_a_proof`.
+
+    `has_new_key` means that the declared key columns have changed since the last load. That may be a mistake, so a row
+    whose mail is gone, and which could never be read again, does not count as superseded.
     """
     columns, wanted, stored = tables.columns, tables.wanted_rows, tables.stored_rows
     if not columns.copy_exists:

@@ -129,7 +129,10 @@ class LogAndIndex(LogAndCopy[IndexLookup]):
         return IndexLookup(pairs, source, target, value_pairs, self.index.values, log_rows, located, pruned)
 
     def explain_verdicts(self, first_read: Snapshots, second_look: SecondLook[IndexLookup]) -> Explained:
-        """Lists the missing pairs and the anomalies. Collisions and pruned pairs are only counted."""
+        """Lists the missing pairs, and the anomalies: surplus, duplicated, out-of-date or misplaced documents.
+
+        Collisions and pruned pairs are only counted.
+        """
         work, lookup, verdicts = self.work, second_look.lookup, second_look.verdicts
         missing_query = sql_file(
             "invoices/ingestion/missing.sql",
@@ -160,7 +163,10 @@ class LogAndIndex(LogAndCopy[IndexLookup]):
         return Explained(missing, anomalies, counts, summary=distinct_uuids)
 
     def uncomparable(self, first_read: Snapshots, lookup: IndexLookup) -> Mapping[str, Query]:
-        """The log's rows and the index's documents that lack a key or a date, for the quarantine."""
+        """For the quarantine: the log's rows that lack a key or a date, and the window's documents that lack a key.
+
+        A document with no date is in no window, so it is never listed.
+        """
         of_the_index = sql(
             "SELECT index_name AS _index, document_id AS _id, uuid, rfc FROM {{ documents }}"
             " WHERE (uuid IS NULL OR rfc IS NULL) AND {{ scope.is_wanted_rfc }}",
@@ -228,7 +234,10 @@ class LogAndIndex(LogAndCopy[IndexLookup]):
         return self.work.build("located", query)
 
     def _pair_values(self, pairs: WorkTable, latest: Relation, documents: WorkTable) -> Relation:
-        """Each pair's values in the log beside those of its newest document or, in a collision, of the other RFC's."""
+        """Each pair's values in the log, beside those of one document.
+
+        The pair's own document is preferred to a collision's, then one in the RFC's own index, and then the newest.
+        """
         own_indices = OwnIndices(self.index.layout)
         copies = sql_file(
             "invoices/ingestion/copies.sql",
@@ -245,8 +254,9 @@ class LogAndIndex(LogAndCopy[IndexLookup]):
 
 def _open_log(systems: Systems, work: WorkArea, scope: InvoiceScope) -> Log:
     """The log with this layer's key, the pair, which is judged by the row that was written last."""
-    # An invoice that was issued before the window is judged as soon as it is written. One that was issued after the
-    # window waits until its write has settled, since the window ends early in order to leave such invoices out.
+    # A current run also judges the invoices outside its window that were written since the last complete run, which is
+    # `writes.since`. Those issued before the window count at once. Those issued after it count only once their write
+    # has settled, because they may still be on their way to the index.
     is_recent_write = fragment(
         "COALESCE(load_dts >= {{ writes.since }}"
         " AND (load_dts < {{ writes.settled_before }} OR issuedat < {{ window.lower }}), FALSE)",

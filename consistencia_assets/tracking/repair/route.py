@@ -83,8 +83,8 @@ class Watcher:
     def still_needed(self, candidates: Sequence[Candidate]) -> Sequence[Candidate]:
         """The candidates that still need a message.
 
-        A subclass drops the records that are no gaps, and that have become right since they were selected. A gap needs
-        no such care, since the pass looks it up.
+        Some candidates are not gaps, such as documents that are only out of date. A subclass drops those of them that
+        have become right since they were selected. A gap needs no such care, since `Repair` looks it up first.
         """
         return candidates
 

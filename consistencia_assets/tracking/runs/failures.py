@@ -42,8 +42,8 @@ def recent_failures(systems: Systems, *, can_read_the_ledger: bool) -> list[RunR
     rows = recorded(systems, fragment(condition, since=since)) if can_read_the_ledger else []
     latest = {}
     for record in sorted(with_pending(systems.settings, rows), key=lambda record: record.recorded_at):
-        # `error` has only our own words, and `whole_error` the full text. They differ if there is foreign text.
-        if record.failed and record.error != record.whole_error:
+        # `error` has only our own words, and `full_error` the full text. They differ if there is foreign text.
+        if record.failed and record.error != record.full_error:
             latest[record.layer, "run failed"] = record
         elif any(row["error"] for row in record.details.not_compared):
             latest[record.layer, "RFC failed"] = record

@@ -91,7 +91,7 @@ class RunRecord(BaseModel):
     failed_system: System | None = None
     # The full text of the error, stored in the column `error`. It may quote data, so only the terminal may show it.
     # Anything else uses the property `error`.
-    whole_error: str | None = Field(default=None, alias="error")
+    full_error: str | None = Field(default=None, alias="error")
     details: Details = Details()
     recorded_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
 
@@ -111,7 +111,7 @@ class RunRecord(BaseModel):
         """A copy of this record of a failure, with the error's texts, its remedy and the system that caused it."""
         system, message = error.system if isinstance(error, SystemFault) else None, describe(error)
         ending = {
-            "whole_error": settings.redact(in_full(message)),
+            "full_error": settings.redact(in_full(message)),
             "failed_system": system,
             "answered": self.answered - {system},
             "details": Details(
