@@ -17,7 +17,7 @@ SAFE_CALLS = {
 # Their results are as safe as their arguments and, for a method, as what it is called on.
 PASSING_CALLS = {
     *("str", "sorted", "list", "set", "min", "filter"),
-    *("defuse_markup", "escape_controls", "redact", "count_of", "for_the_ui"),
+    *("defuse_markup", "escape_controls", "redact", "for_the_ui"),
     *("join", "upper", "lower", "strip", "rstrip", "replace", "removeprefix", "items", "values", "enumerate"),
 }
 TEXTS = {"str", "str | None", "Iterator[str]"}
@@ -114,6 +114,8 @@ class Source:
         name = called(call)
         if name == "foreign":
             return [*call.args[1:], *(one.value for one in call.keywords)]
+        if name == "count_of":  # It formats its first argument as a number, which would fail for text.
+            return call.args[1:]
         if name in SAFE_CALLS or name in self.names:
             return []
         if name in PASSING_CALLS:
