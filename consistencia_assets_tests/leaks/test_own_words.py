@@ -87,7 +87,7 @@ VOUCHED = {
     "project/loading.py": ["misnamed", "settings.consistencia_config"],
     "project/project.py": ["typed"],
     "project/yaml_file.py": ["name", "text"],
-    "tracking/layers/declared.py": ["today"],
+    "tracking/layers/declared.py": ["last", "today"],
     "tracking/runs/record.py": ["self.error"],
     "systems/catalog.py": ["self.connection", "texts"],
     "systems/files/delimited.py": ["self.text.encoding"],
