@@ -2,6 +2,9 @@
 
 The lists of missing invoices and of anomalies may not fit in memory, so they stay in work tables. An anomaly is a
 finding that is only reported, and opens no gap. report.py describes the columns of the summary and of the detail.
+
+In the detail, `cuadra` is NULL for an RFC that could not be compared. `estado` is not a gap's state there: it says how
+Syntage answered for the RFC, as `ok`, `no_encontrado` (it does not know the RFC) or `error`.
 """
 
 from collections import Counter
@@ -46,6 +49,7 @@ class InvoiceFindings:
     @property
     def judged(self) -> int:
         """How many records ought to be in the copy, in the window and outside it."""
+        # The count named OUTSIDE is that of the recent writes.
         return self.total(self.report.expected) + (self.total(OUTSIDE) if self.report.windowed else 0)
 
     @property
@@ -133,7 +137,10 @@ class InvoiceFindings:
         return [_only(row, "estado", "error") for row in sorted(rows, key=itemgetter("estado", "rfc"))]
 
     def worst(self, *counts: str) -> list[Row]:
-        """A row with these counts for each RFC where any is above zero, in the window or outside it, greatest first."""
+        """A row for each RFC where any of these counts is above zero, in the window or outside it, greatest first.
+
+        Each row has the named counts, and their counterparts outside the window where some RFC has any.
+        """
         shown = [name for name in self.report.at_any_date(*counts) if name in counts or self.total(name)]
         return [_only(row, *shown) for row in self._ranked(*shown)]
 

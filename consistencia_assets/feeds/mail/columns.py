@@ -42,6 +42,7 @@ class MailColumns:
     @property
     def others(self) -> list[str]:
         """The names of the copy's other columns, such as one that is no longer declared. Queries call them o0, o1…"""
+        # KEY is `_hash` and `_row`, and not the key that the feed declares. ROW_KEY has the same two, with types.
         written = {DELETED_AT.name, *KEY, *(column.name.lower() for column in self.values)}
         return [column.native_name for name, column in self.existing.items() if name not in written]
 

@@ -1,5 +1,5 @@
--- One row for each row that was read from a file, good or bad. It has its values in the copy's types, its declared key
--- as `row_key`, and all the columns of its file in `files`.
+-- One row for each row that was read from a file, usable or not. It has its values in the copy's types, its declared
+-- key as `row_key`, and all the columns of its file in `files`. `_hash` identifies the file, and `_row` is the line.
 -- A row is usable if its cells fit their types. With a key, the key must also be filled, and be in no other row of the
 -- same delivery, which is the row's file and those that came beside it in one mail.
 SELECT

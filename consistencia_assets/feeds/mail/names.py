@@ -11,7 +11,10 @@ _RUN_OF_DIGITS = re.compile(r"\d{6,}")
 
 
 def names_a_day(name: str, days: Collection[date]) -> bool:
-    """Whether the name has one of the days. Any other digits in it may be a shop's number or a form's version."""
+    """Whether the file's name has one of the `days`, which are the dates in its rows.
+
+    Other digits do not count as a date, since they may be a shop's number or a form's version.
+    """
     triples = {tuple(map(int, numbers)) for numbers in _THREE_NUMBERS.findall(name)}
     runs = set(_RUN_OF_DIGITS.findall(name))
     if not (triples or runs):

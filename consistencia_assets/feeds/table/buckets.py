@@ -43,7 +43,8 @@ def bucket_of(layout: Layout, alias: str) -> Fragment:
 def partitions_for(layout: Layout, first_bytes: int) -> Ranges:
     """The partitions of a new copy whose first load has that size, as equal ranges of buckets."""
     if _has_one_integer_key(layout):
-        # Consecutive integers fill one partition after another, so even a small table can have all the partitions.
+        # Consecutive integers fill one partition after another. So a small table uses only a few of the partitions,
+        # however many are declared.
         partitions = BUCKETS
     else:
         partitions = max(_FEWEST_PARTITIONS, first_bytes // _FIRST_BYTES_PER_PARTITION)

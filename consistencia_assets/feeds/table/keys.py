@@ -1,4 +1,4 @@
-"""The key of a table feed: the SQL that joins rows by it, and the checks that it tells the source's rows apart.
+"""The key of a table feed: the SQL that joins rows by it, and the tests that it tells the source's rows apart.
 
 A key has two forms. In the copy's types, its columns are c0, c1 and so on, and the feed joins by those. The engine
 formats each of them as an integer or a text and calls them k0, k1 and so on. Findings and lookups use that form.
@@ -44,6 +44,7 @@ def named_as_engine_key(values: Sequence[str]) -> Fragment:
 
 def is_key_known_unique(layout: Layout) -> bool:
     """Whether the source itself lets no two rows have the same key, so that the feed need not count the keys."""
+    # Only for these kinds are two different values sure to stay different in the engine's form.
     return any(rule.source.is_unique and rule.source.kind in ("integer", "uuid", "text") for rule in layout.keys)
 
 

@@ -30,7 +30,7 @@ class Layout:
     ignored: tuple[str, ...]
     # Which table the source is. None means that its system cannot say.
     identity: Identity | None
-    # The stored position, without whatever a count of the copy has shown to be out of date.
+    # The stored position. What it says of the copy's content is dropped if a count shows that the copy has changed.
     position: Position
     # Whether the copy is partitioned by `_key_bucket`, a number worked out from the key, or will be when it is created.
     is_partitioned_by_key: bool
@@ -43,7 +43,8 @@ class Layout:
     rows: int = 0
     live_rows: int = 0
     # The cursor's highest value that was loaded, as an integer. It is the position's `reached`, or less if the rows
-    # that had set it have since left the source or the copy. Only a mail feed's position has a text there.
+    # that had set it have since left the source or the copy. It is never a text here: the type allows one only
+    # because `Position` is shared with mail feeds.
     reached: int | str | None = None
 
     @property
@@ -64,6 +65,7 @@ class Layout:
     def is_up_to_date(self) -> bool:
         """Whether the stored rows were read under the present declaration, with the present columns and types."""
         # `now` is the position that a load would store, and `then` is the one that the last load stored.
+        # Their `scope` is a hash of the part of the declaration that chooses the source's rows.
         now, then = self.position_at(None), self.position
         names = [column.name.lower() for column in self.columns]
         return (

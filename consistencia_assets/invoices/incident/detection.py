@@ -33,7 +33,9 @@ class _Outage:
 def with_detection(
     systems: Systems, layers: Sequence[Layer], runs: Sequence[RunRecord], gaps: pd.DataFrame
 ) -> pd.DataFrame:
-    """Returns the gaps with three more times. `written` must say when each was written. `runs` come oldest first.
+    """Returns the gaps with three more times: `failed`, `alerted` and `detected`. `runs` come oldest first.
+
+    The gaps must have the column `written`: when the record reached the log or, if it never did, when it was created.
 
     For a gap that was lost in an outage, `failed` is the time of the outage's first failed run, and `alerted` is when
     its alert was delivered. `detected` is `alerted` where there is one, and otherwise when a run first saw the gap.
@@ -54,7 +56,8 @@ def with_detection(
 
 def _outages(layer: Layer, runs: Sequence[RunRecord]) -> Iterator[_Outage]:
     """Yields the layer's outages that have ended, the oldest first."""
-    # A layer that reads the index loses its invoices there, so a failure of its warehouse is no sign of a loss.
+    # An outage of any system that the layer reads may have lost records. But a layer that reads the index (`elk`) looks
+    # for what the index lost, so for that layer a failure of the warehouse is no sign of a loss.
     systems_that_lose = {"elk"} if "elk" in layer.publisher.systems else layer.publisher.systems
     before: RunRecord | None = None
     failures: list[RunRecord] = []
@@ -78,7 +81,8 @@ def _lost_in(outage: _Outage, gaps: pd.DataFrame) -> pd.Index:
     # own time.
     start = (outage.before.window_end or outage.before.run_at) if outage.before else EPOCH
     later = gaps[gaps["first_seen"] >= outage.after.run_at]
-    # A comparison's row has no time of writing, so it counts if the first run after the outage found it.
+    # A declared comparison's gap has no time of writing, so it counts if the first run after the outage found it. A
+    # duplicate has no such time either, but it is no loss.
     is_undated = later["written"].isna() & (later["first_seen"] == outage.after.run_at) & (later["tipo"] != "duplicado")
     lost = later[later["written"].between(start, outage.after.run_at) | is_undated]
     if (lost["written"] > outage.failures[-1].run_at).all():

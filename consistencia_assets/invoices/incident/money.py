@@ -121,7 +121,8 @@ def _amounts_by_uuid(systems: Systems, gaps: pd.DataFrame) -> dict[str, _Amount]
     gaps = gaps[gaps["uuid"].notna()]
     stated = _read_from_log(systems, gaps) if len(gaps) else {}
     of_source = gaps[gaps["layer"] == "source"]
-    # A gap of `source` in one of these columns means that the log's own amount is wrong, until the gap is repaired.
+    # The layer `source` compares the log with Syntage. So its gap in one of these columns means that the log's own
+    # amount is wrong, until the gap is repaired.
     is_about_money = of_source["columnas"].str.contains(r"\b(?:total|currency)\b", na=False)
     for uuid in of_source["uuid"][is_about_money & (of_source["evidencia"].fillna("") != "encontrado")]:
         stated.pop(uuid, None)
@@ -137,7 +138,8 @@ def _amounts_by_uuid(systems: Systems, gaps: pd.DataFrame) -> dict[str, _Amount]
 
 def _latest_rows_by_id(systems: Systems, ids: Iterable[str]) -> dict[str, Row]:
     """For each of the ids that the log has at any date, the uuid and the date of issue of its latest row."""
-    # No date is known, so the search starts from an empty window.
+    # No date is known, so the window is empty and every row is `beyond` it. The first query reads only ids and dates,
+    # to find the days on which the ids were issued. The second reads the other columns for those days alone.
     log, no_dates = LOG.dated(systems), Window(systems.settings.now(), systems.settings.now())
     with temporary_work(systems.warehouse) as work:
         wanted_ids = work.load_rows(_IDS, [{"id": key} for key in ids])
@@ -152,6 +154,7 @@ def _read_from_log(systems: Systems, gaps: pd.DataFrame) -> dict[str, _Stated]:
     """By uuid, what the log's latest row states for each of the gaps' invoices. A log with no totals gives none."""
     # The log is read with the default value columns, which include the amount, whatever COMPARE_COLUMNS says.
     systems = replace(systems, settings=systems.settings.model_copy(update={"compare_columns": None}))
+    # `column_of` gives each value's column in the queries, such as v0.
     column_of, columns_in_log, dates = wanted(systems.settings), LOG.values(systems).fields, gaps["issuedat"].dropna()
     if column_of["total"] not in columns_in_log or dates.empty:
         return {}
@@ -170,7 +173,10 @@ def _read_from_log(systems: Systems, gaps: pd.DataFrame) -> dict[str, _Stated]:
 
 
 def _ask_syntage(systems: Systems, gaps: pd.DataFrame) -> dict[str, _Stated]:
-    """By uuid, what Syntage states for each of the gaps' invoices. If Syntage fails, the rest stay unknown."""
+    """By uuid, what Syntage states for each of the gaps' invoices. If Syntage fails, the rest stay unknown.
+
+    `id_en_syntage` is a gap's id as Syntage spells it.
+    """
     api, requested, stated = systems.syntage, RequestedValues({"total": "total", "currency": "currency"}), {}
     with suppress(ConsistenciaError, RequestFailed), api.session(wait=False):
         for done, (uuid, syntage_id) in enumerate(zip(gaps["uuid"], gaps["id_en_syntage"], strict=True)):

@@ -1,4 +1,7 @@
-"""The report's tables in one language. The terminal, the page and the workbook all show these."""
+"""The tables of an incident's report, in one language. The terminal, the HTML page and the workbook all show these.
+
+The report here is the document that `investigate` writes for people, and a `Story` has its figures.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -41,7 +44,9 @@ def tables_of(story: Story, words: Wording) -> Mapping[str, Table]:
         currency = words.label("amount not known") if row["amount"] is None else row["currency"]
         return [currency or words.label("no currency"), *(row[name] for name in _MONEY_COLUMNS[1:])]
 
+    # ENDINGS names what can have become of a gap, such as "repaired" or "still open".
     layer_counts, client_counts = ("gaps", *ENDINGS), ("gaps", "acknowledged", "still open")
+    # The number of invoices that count under two clients, because both of their parties are clients.
     shared = story.money.between_clients
     return {
         "summary": table(

@@ -1,4 +1,4 @@
-"""Puts the report's sentences, labels, times and numbers in one language and one time zone."""
+"""Puts the sentences, labels, times and numbers of an incident's written report in one language and time zone."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass

@@ -1,5 +1,7 @@
 -- The index's snapshot as the first pass takes it. A pair is a suspect if its `version` here is lower than in the log.
 -- The `version` is the document's `updatedat` in seconds since 1970, or -1 if it has none.
+-- An RFC's own index is here the one in which its invoices belong: its dedicated index, or else the shared one.
+-- `own_indices.by_owner` has a row for each such index, whose `own_index` is its RFC, or '' for the shared one.
 SELECT
     document.uuid,
     document.rfc,
@@ -12,8 +14,8 @@ SELECT
         ELSE 253402300800
     END AS version
 FROM {{ documents }} AS document
--- These joins start from lists, whose small size DuckDB can foresee. With own_indices.sql it cannot, and would build its
--- hash table from the millions of documents.
+-- These joins read lists, whose small size DuckDB can foresee. It cannot foresee the size of own_indices.sql, which
+-- maps RFCs to indices for other queries, and would then build its hash table from the millions of documents.
 LEFT JOIN (SELECT rfc FROM UNNEST({{ own_indices.dedicated_rfcs }}) AS rfc) AS dedicated ON dedicated.rfc = document.rfc
 LEFT JOIN {{ own_indices.by_owner }} AS own
     ON own.own_index = COALESCE(dedicated.rfc, '') AND own.index_name = document.index_name

@@ -1,4 +1,4 @@
-"""The declaration of the items layer. `sides.py` has the course of its run."""
+"""The declaration of the items layer. `sides.py` says how a run reads and compares its two sides."""
 
 from dataclasses import replace
 from datetime import timedelta
@@ -12,7 +12,8 @@ from consistencia_assets.tracking.layers.layer import Snapshot
 from consistencia_assets.warehouse import columns as c
 from consistencia_assets.warehouse.interface import Column
 
-# The summary's columns for a run that chose its own RFCs, as `rotating.py` does. They are NULL for any other run.
+# In a rotation (`rotating.py`), a run that names no RFCs takes those that were checked longest ago, as many as fit in
+# its budget of requests. These are the summary's columns for such a run, and they are NULL for any other.
 _OF_A_ROTATION = (
     c.count("peticiones", "The requests that a run made to Syntage, if it chose its own RFCs.", required=False),
     c.count("rfcs_pendientes", "The RFCs that such a run left for later ones.", required=False),

@@ -74,16 +74,19 @@ class LogAndCopy(InvoiceSides[Snapshots, LogLookupT]):
         return self.look_up_copy(sql("SELECT * FROM {{ keys }}", keys=lookup.keys), log_rows, None)
 
     def source_values(self, latest: Relation, due_before: datetime) -> Query:
-        """The log's `latest` rows as the source for `pair_values`. Rows written from `due_before` on are not due."""
+        """The log's `latest` rows, in the form in which `pair_values` sets their values beside those of the copy.
+
+        Rows that were written from `due_before` on are not due.
+        """
         clave = self.key.parts[0]
         return sql_file(
             "invoices/log/source_values.sql", latest=latest, clave=clave, due_before=due_before, blanks=BLANKS
         )
 
     def complete_detail(self, lookup: LogLookupT, by_rfc: Mapping[str, Row]) -> Counted:
-        """The counts by RFC as they are. Raises if the log has no invoice in the window."""
+        """The run's detail: the counts of `by_rfc`, unchanged. Raises if the log has no invoice in the window."""
         detail = list(by_rfc.values())
-        # The snapshot was not empty, but later rows may have taken all of its keys out of the window.
+        # The snapshot was not empty, but the log may since have given each of its invoices a date outside the window.
         # Only transform has `pendientes`, the ids that are not yet due in the model and so are not among the expected.
         in_window = [self.report.expected, *({"pendientes"} & self.report.totals.keys())]
         require_log_rows(sum(total(detail, count) for count in in_window), self.scope.run)
@@ -92,7 +95,8 @@ class LogAndCopy(InvoiceSides[Snapshots, LogLookupT]):
     def is_side_complete(self, absent: AbsentGaps) -> bool:
         """Whether the log still has most of the invoices that an earlier run counted, in that run's window.
 
-        If it does not, the log is probably being reloaded, and the `absent` gaps' invoices have not been deleted.
+        `absent` describes the open gaps whose invoices the log no longer has. They close as deleted only if this is
+        true, since otherwise the log is probably being reloaded.
         """
         count = self.report.totals[self.report.expected]
         earlier = self.layer.largest_run(self.systems, count, absent.since)

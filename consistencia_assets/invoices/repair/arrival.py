@@ -1,6 +1,7 @@
 """Tells whether the pipeline has written an invoice that was sent to it, by looking in the index and in the log.
 
 A candidate is an invoice for which a repair may send a message. If it is a gap, its `kind` is the gap's `tipo`.
+A client's *own index* is here the one in which its invoices belong, which for most clients is the shared one.
 """
 
 from collections import defaultdict
@@ -40,7 +41,7 @@ class InvoiceWatcher(Watcher):
     def destination(self, candidate: Candidate) -> str:
         """The client's index. Each destination gets a canary of its own.
 
-        A pipeline that was started from an old template may not know a client's own index.
+        A pipeline that was started from an old template may not know that a large client has an index of its own.
         """
         return self.layout.own_index(candidate.group_name) if self.layout else ""
 
@@ -59,6 +60,8 @@ class InvoiceWatcher(Watcher):
         """Yields the canaries that their own index lacks, and then those whose new row the log still lacks."""
         if self.layout:
             yield from self._not_in_own_index(canaries, self.layout)
+        # The layer `source` finds what the log lacks, and a named invoice may have been in the index all along. So
+        # for these two, only a new row of the log shows that the message has arrived.
         yield from self._without_new_log_row(
             [canary for canary in canaries if canary.layer == "source" or canary.kind == NAMED]
         )

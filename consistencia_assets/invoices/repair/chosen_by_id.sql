@@ -1,6 +1,7 @@
 -- A row for each invoice of the log whose id or uuid is among the `keys` and that has no open gap, as a candidate for
 -- repair. Its values come from its latest row of the log. `left_out` is the reason not to send it, or NULL.
--- Selection.other_records describes the other columns.
+-- `uuid_original` and `id_original` are spelled as in the log, and not put in lower case. Only an out-of-date document
+-- has an `expected_version`. Selection.other_records lists the columns that such a query must have.
 SELECT
     {{ layer }} AS layer,
     rfc AS group_name,

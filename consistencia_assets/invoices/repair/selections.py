@@ -1,4 +1,7 @@
-"""The two ways to reprocess invoices that need not be gaps: naming them with --id, and --anomalies."""
+"""The two ways in which `reprocess` can repair invoices that need not be gaps: --id, which names them, and --anomalies.
+
+A `Selection` chooses the records that a repair sends. `groups` are the RFCs to which the repair is limited, if any.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

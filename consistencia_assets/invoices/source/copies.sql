@@ -1,5 +1,6 @@
--- The log's latest rows as the copies whose values are compared with Syntage's: a row for each key that is looked up and
--- each RFC under which the log has its id. `only_counted` has the RFCs whose window was counted and not listed.
+-- The log's latest rows, as the target whose values are compared with Syntage's: a row for each key that is looked up
+-- and each RFC under which the log has its id. `due` says whether this run may judge the row's values.
+-- `only_counted` has the RFCs whose ids in the window were not listed, because both sides had as many.
 SELECT
     logged.* EXCEPT (rfc),
     keys.rfc,

@@ -60,7 +60,8 @@ class RequestedValues:
 def as_field(name: str) -> Field:
     """Describes one of Syntage's values for the comparison.
 
-    Times are compared to the second, since some have no fraction.
+    Every value but an amount is text. Where that text is a time, `digits=0` has it compared to the second, since some
+    of Syntage's times have no fraction.
     """
     is_amount = DOCUMENTED.get(name) in _AMOUNTS
     return Field(name, "decimal" if is_amount else "text", "a number" if is_amount else "text", digits=0)
