@@ -131,7 +131,9 @@ def _is_malformed(binding: Binding, names: Collection[str]) -> bool:
     """
     if binding.error or not binding.key:
         return True
-    if binding.value is None:  # Docker passes a variable through by its name alone.
+    # A name with no value is a mistake, unless it looks like another program's variable: Docker passes a variable
+    # through by its name alone.
+    if binding.value is None:
         return binding.key in names or not re.fullmatch(r"[A-Z][A-Z0-9_]*", binding.key)
     return not re.fullmatch(r"[\w.-]+", binding.key)
 

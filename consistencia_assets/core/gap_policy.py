@@ -1,4 +1,4 @@
-"""The part of a layer's declaration that decides when its gaps are overdue or persistent."""
+"""The part of a layer's declaration that decides when a gap is persistent, and when its repair has failed."""
 
 from dataclasses import dataclass
 from datetime import timedelta
@@ -9,7 +9,9 @@ class GapPolicy:
     """How the gaps of the layer with the name `layer` age."""
 
     layer: str
-    # How long a repair may take to arrive in the copy after it was sent. After that, the gap is overdue.
+    # How long a repair may take to arrive in the copy after it was sent. If a lookup still finds the gap after that,
+    # the repair has failed.
     arrival: timedelta = timedelta(0)
-    # Whether a gap is persistent from its first day, because nothing would repair it without a person.
+    # Whether a gap is persistent as soon as no write in progress can explain it, because nothing would repair it
+    # without a person.
     is_urgent: bool = False

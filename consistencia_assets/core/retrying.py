@@ -33,7 +33,7 @@ class Retry:
 
     # Says whether an error is worth another attempt.
     when: Callable[[Exception], bool]
-    # The first call counts as an attempt.
+    # The most calls to make. An attempt here is one call, the first included.
     attempts: int
     # No attempt starts later than this after the first.
     deadline: float = inf

@@ -40,7 +40,8 @@ _CellType = Literal["text", "integer", "decimal", "float", "date", "timestamp", 
 def _is_a_template(text: str) -> bool:
     """Whether the text has a template of Dagster's.
 
-    A Dagster Component validates its file before it fills those in, and again after, so the first check lets them by.
+    A Dagster Component validates its file twice: before it fills in the templates, and after. So a text that still has
+    one is accepted, and is validated the second time.
     """
     return "{{" in text
 

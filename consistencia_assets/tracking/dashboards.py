@@ -81,7 +81,8 @@ def refresh_views(systems: Systems, all_layers: Sequence[Layer]) -> None:
     gaps = gaps_of(systems, all_layers)
     if not gaps.exist:
         return
-    # A marker says with which clock the views were made, so the old ones go before the views change.
+    # A marker is a file that says with which clock the views were made. The old markers are deleted first, so that
+    # none outlives its views if the refresh fails halfway.
     for marker in systems.settings.consistencia_home.glob(f"{_MARKER_PREFIX}*"):
         marker.unlink(missing_ok=True)
     gaps.refresh_views()
@@ -109,6 +110,7 @@ def _refresh_dashboards(systems: Systems, all_layers: Sequence[Layer]) -> None:
     """Makes the three views in turn, since each reads the one before it."""
     dataset = systems.report_dataset
     shown = [layer for layer in all_layers if layer.covers_all_keys]
+    # A table is adopted once it exists with all our required columns. A layer that never ran may have no summary.
     with_reports = [layer for layer in shown if dataset.is_adopted(layer.report.summary)]
     if not with_reports:
         return

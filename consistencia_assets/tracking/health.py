@@ -92,8 +92,8 @@ class LayerHealth:
         if self.unloaded_for:
             hours = self.unloaded_for // timedelta(hours=1)
             return f"{name} is stale: no load of it has been recorded for {hours} hours. See that the cycle runs."
-        # What is left to report is an incomplete run. Staleness goes before that, and it does not apply to a layer that
-        # has had no current run, or that checks only the groups which it is given.
+        # The last doubt is an incomplete run. A stale layer is reported only as stale. A layer is not called incomplete
+        # if it has had no current run, or if it checks only the groups which it is given.
         if stale or self.complete or not (self.layer.covers_all_keys and self.last_run):
             return stale.strip() or None
         return f"The last run of {name} could not compare every {self.layer.public_group_noun or 'key'}."

@@ -153,6 +153,7 @@ class DuckDBWarehouse:
     def write(self, write: Write) -> None:
         name, columns = _name(write.table), list(map(_definition, write.added.columns))
         with self._transaction() as connection:
+            # The guard is a query that says whether everything is still as the writer saw it.
             if self._execute(connection, write.guard).fetchall() != [(True,)]:
                 raise WriteConflict(write.table)
             if write.created_for:

@@ -2,6 +2,7 @@
 -- If the source has each key of a bucket once, the target has the same rows when it has as many rows, with the same
 -- checksum. Each row is hashed twice, so that two rows cannot cancel each other out in the XOR by trading a value.
 -- A row's `weight` is 1 in the source and -1 in the target, so the weights of a bucket add up to 0 if the counts agree.
+-- A bucket that has a row with a NULL in its key is always returned, so that the first pass sees that row.
 SELECT bucket
 FROM (
     SELECT

@@ -2,6 +2,7 @@
 
 A *source* here is an outside system or a connection. A source or a feed is *degraded* once it has failed DEGRADED_AT
 runs in a row. A *doubt* is a sentence on why the counts cannot be trusted now, and a layer with none is *certified*.
+*Urgent* here means that a person should act now, as for a persistent gap or a mass loss in any layer.
 """
 
 import dagster as dg

@@ -37,7 +37,7 @@ def freshness_policy(layer: Layer) -> dg.FreshnessPolicy | None:
 def certify(layer: Layer, context: dg.AssetExecutionContext, consistencia: Session, outcome: Outcome) -> None:
     """If the run is current and complete, materializes the layer's watermark and pings HEARTBEAT_URL.
 
-    A ping that fails only logs a warning.
+    A dry run does neither. A ping that fails only logs a warning.
     """
     if not (outcome.run.represents_the_present and outcome.summary["completo"]):
         return

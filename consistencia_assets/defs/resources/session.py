@@ -206,6 +206,7 @@ class Session(ExitStack):
         self.views_are_fresh, self.views_are_due = True, False
 
     def _cancel_if_refused(self) -> None:
+        """Marks the Dagster run as canceled, and not as failed, if its only failure was a mistake in the request."""
         if self._context and self._failed_steps:
             cancel_if_refused(self._context)
 
@@ -230,6 +231,7 @@ class Session(ExitStack):
             return
         instance, run_id, layers = self._context.instance, self._context.run.run_id, self.project.layers
         [record] = instance.get_run_records(dg.RunsFilter(run_ids=[run_id]))
+        # How the Dagster run ended. It is None if that is no news for alerts, as for a dry run.
         ending = ending_of(record, layers, has_failed=bool(self._failed_steps))
         # A repair or an acknowledgement may have changed any layer's gaps. Other runs alert only for their own layers.
         changes_gaps = ending and ending.job in _JOBS_THAT_CHANGE_GAPS

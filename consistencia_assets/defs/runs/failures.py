@@ -32,7 +32,7 @@ def failure_of(context: Context, error: Exception, cause: str) -> dg.Failure:
 
 
 def cancel_if_refused(context: Context) -> None:
-    """Marks a layer's run as canceled if its only failure was a mistake in the request.
+    """Marks a Dagster run that has a layer's steps as canceled, if its only failure was a mistake in the request.
 
     Such a mistake says nothing about the data. A failed run would turn its partitions red in the UI, and a canceled one
     leaves them as they were. A run that has other people's steps is left alone.

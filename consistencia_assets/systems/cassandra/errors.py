@@ -22,7 +22,7 @@ from consistencia_assets.systems.cassandra.url import Url
 
 
 def lacks_replicas(error: BaseException) -> bool:
-    """Whether a node answered, and reported that too few replicas of a row did."""
+    """Whether a node answered, and reported that too few replicas of a row were up or answered in time."""
     if isinstance(error, NoHostAvailable) and isinstance(error.errors, dict):
         return any(map(lacks_replicas, error.errors.values()))
     return isinstance(error, Unavailable | ReadTimeout)
@@ -58,7 +58,8 @@ def explain(error: BaseException, url: Url, level: str, settings: Settings) -> t
         case ReadFailure():
             return "a replica gave up the read, as it does past too many tombstones. Its log has the cause", False
         case AuthenticationFailed():
-            # A node that cannot reach the replicas of a role fails in this way too.
+            # A node that cannot reach the replicas of a role fails in this way too. Its message then names a
+            # consistency level, and the failure is transient.
             return f"{server_words}. Check the user and the password", "consistency level" in words
         case Unauthorized() | RequestValidationException() | SyntaxException() | ProtocolException():
             return server_words, False
@@ -69,5 +70,5 @@ def explain(error: BaseException, url: Url, level: str, settings: Settings) -> t
             )
     if re.search(r"CERTIFICATE|WRONG_VERSION_NUMBER|UNKNOWN_CA", words):
         return foreign(server_words, "TLS failed. Check the URL's tls and ca_file"), False
-    # Any other failure may pass, unless the server does not speak our version of the protocol.
+    # Any other failure counts as transient, unless the server does not speak our version of the protocol.
     return server_words, "protocol version" not in words

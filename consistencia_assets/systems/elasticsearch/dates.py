@@ -58,7 +58,8 @@ def from_text(texts: pa.Array) -> pa.Array:
 def keeps_seconds(date_format: str, examples: Sequence[str]) -> bool:
     """Whether a field holds times to the second, judged by its `format`, which may be empty, and some of its values."""
     coarse = list(map(_WITHOUT_SECONDS.fullmatch, examples))
-    # The format must allow seconds, as the default one does. Even then, the writer may be leaving them out.
+    # The format must allow seconds, as the default one does. Even then, whatever writes the documents may be
+    # leaving them out, as it does if no example has any.
     return bool(re.search("^$|ss|second|time|epoch|iso8601", date_format)) and not (coarse and all(coarse))
 
 
@@ -85,7 +86,7 @@ def writer_for(mapping: Json, example: object = None) -> Writer | None:
 
 
 def _epoch_micros(numbers: pa.Array) -> pa.Array:
-    """Converts epoch numbers to microseconds. A number becomes NULL if it is in EPOCH_YEARS in none of the units."""
+    """Converts epoch numbers to microseconds. A number becomes NULL if no unit puts it within EPOCH_YEARS."""
     lower, end = EPOCH_YEARS.lower.timestamp(), EPOCH_YEARS.end.timestamp()
     fits = [pc.and_(pc.greater_equal(numbers, lower * unit), pc.less(numbers, end * unit)) for unit in _UNITS]
     return pc.multiply(numbers, pc.case_when(pc.make_struct(*fits), *(10**6 / unit for unit in _UNITS)))

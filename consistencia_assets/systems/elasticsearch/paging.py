@@ -256,8 +256,8 @@ class PagedSnapshot(Snapshot):
 class _Scroll(Snapshot):
     """A snapshot that is paged with a scroll, for a role that may not use a point in time.
 
-    It is slower. It has no slices, and a page cannot be fetched twice, so each page comes with `_id` and `_source`. A
-    retry may skip a page, which the count then shows.
+    It is slower, and has no slices. A page cannot be fetched a second time if its doc values turn out not to be enough,
+    so each page comes with `_id` and `_source`. A retry may skip a page, which the count then shows.
     """
 
     def __init__(self, cluster: Cluster, selection: DocumentSelection, stack: ExitStack) -> None:
@@ -316,6 +316,7 @@ def _fetch(search: Callable[..., Json], selection: DocumentSelection) -> tuple[J
     if not keys["source"] and "fields" not in keys:
         reply = search(**quick, **({} if quick["source"] or "fields" in quick else {"stored_fields": "_none_"}))
         batch = _batch_of(reply, selection, from_source=False)
+        # Doc values leave out a text that is too long, but never a time, so only the NULLs of texts are in doubt.
         texts = [
             value_field
             for value_field in selection.values

@@ -2,10 +2,11 @@
 
 Each write gives a document a new `_seq_no`, so within one history of a shard, a number identifies one version of one
 document. Two things are left to prove: that the history is the same (`same_up_to`), and that the same numbers are still
-live (`unproved_parts`).
+*live*, which means that their documents have been neither rewritten nor deleted (`unproved_parts`).
 
-A shard that was shrunk from several shards starts with their numbers, so a number may repeat. The caller must not pass
-on a part in which it has seen a number twice.
+The second proof is made for each *part*, a range of consecutive numbers, and takes each number to occur once. But a
+shard that was shrunk from several shards starts with all their numbers, so a number may repeat. The caller must count a
+part in which it has seen a number twice as unproved.
 """
 
 import hashlib

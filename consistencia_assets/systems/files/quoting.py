@@ -88,6 +88,7 @@ def has_quoting(name: str, separator: str, header: Row, chunks: Iterable[str]) -
 
 def _is_well_quoted(chunk: str, separator: str) -> bool:
     """Whether each cell that starts with a quote ends with one on the same line."""
+    # The pattern is matched against bytes, in which only an ASCII separator is a single one.
     return separator.isascii() and matches(
         chunk.encode(errors="replace"), well_quoted_pattern(separator, across_lines=False)
     )

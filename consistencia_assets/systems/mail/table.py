@@ -29,7 +29,8 @@ from consistencia_assets.systems.mail.values import TYPES, ColumnType
 from consistencia_assets.systems.side import Kind
 
 MOST_CELLS = 20 * 10**6
-# The error for a row that is quarantined as a possible total, by its verdict in `totals.py`.
+# The error for a row that is quarantined as a possible total. `totals_of` calls a row "wrong" if it has a total's label
+# but does not add up, and "doubtful" if it may be either a total or data.
 _DOUBTS = {
     "wrong": "it looks like a total, but is not the sum of the rows above it. Correct the file.",
     "doubtful": (
@@ -44,7 +45,7 @@ Misfit = tuple[int, Mapping[str, str | None], str]
 
 @dataclass(frozen=True)
 class _ConvertedBlock:
-    """The rows of one block, converted to the declared types."""
+    """A block, which is a batch of the file's consecutive rows, converted to the declared types."""
 
     # The declared columns, with NULL where a cell does not fit.
     values: Mapping[str, pa.Array]
@@ -177,7 +178,7 @@ class AttachedTable:
     def _data_rows(self, rows: pa.RecordBatch) -> pa.RecordBatch:
         """Drops the totals, and the rows that are empty in every declared column.
 
-        A doubtful total is marked as not fitting.
+        A possible total stays, and is marked as not fitting.
         """
 
         def is_on(lines: set[int]) -> pa.Array:

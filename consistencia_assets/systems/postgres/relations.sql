@@ -1,5 +1,6 @@
--- One row for each table, view or foreign table whose name has this many characters. The caller compares the names,
--- because the server ignores the case of only ASCII letters. is_visible says that it is on the search path.
+-- One row for each table, view or foreign table whose name has `length` characters. The caller compares the
+-- names without regard to case, which the server can do only for ASCII letters. is_visible says that the table is on
+-- the search path.
 -- The relkinds are a table, a partitioned table, a view, a materialized view and a foreign table.
 SELECT c.oid::int8, relfilenode::int8, nspname::text AS schema, relname::text AS name,
     pg_table_is_visible(c.oid) AS is_visible

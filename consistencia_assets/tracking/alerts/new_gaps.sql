@@ -1,8 +1,10 @@
 -- Counts the open gaps of one layer that could make up a mass loss, and says which of them an alert has reported.
 -- A row is a group (`rfc`), a run that saw those gaps, whether they were reported, and their number.
+-- `by_group` is false for a layer whose groups an alert may not name, and its group is then ''.
 -- `states` has a row for each gap, as gaps/states.sql describes.
 -- It leaves out gaps that a write in progress may explain, and gaps that have been persistent, which have their own
--- alert. It also leaves out acknowledged gaps. Those that were reported stay in, so that their runs are not forgotten.
+-- alert. It also leaves out an acknowledged gap, unless an alert has reported it: the run of a reported gap must stay
+-- among the `alerted_runs`, or the gap would be reported again when its acknowledgement ends.
 --
 -- Alerts remember the gaps that they reported as a few run ids, `alerted_runs`. A run stores all its sightings at once,
 -- so an alert that counted one of them has counted them all. Unlike a time, a run's id does not depend on any clock.

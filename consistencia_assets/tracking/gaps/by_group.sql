@@ -69,7 +69,8 @@ SELECT
     -- The open gaps that have ever been persistent, and then the same of all gaps, closed ones too.
     COUNT(IF(is_open AND was_persistent AND NOT aceptado, 1, NULL)) AS abiertos_alguna_vez_persistentes,
     COUNT(IF(was_persistent AND NOT was_acknowledged_early, 1, NULL)) AS persistentes_alguna_vez,
-    -- The acknowledged gaps that now differ in a further column, and how many times that has ever happened.
+    -- The damaged gaps, and how many times a gap has ever been damaged. Such a gap has an acknowledgement of its own
+    -- (`is_key_acknowledged`), which no longer covers it because it now differs in a further column.
     COUNT(IF(is_open AND is_key_acknowledged AND NOT aceptado, 1, NULL)) AS danados,
     CAST(SUM(times_damaged) AS INT64) AS danados_alguna_vez,
     -- The gaps that have ever been out of attempts.

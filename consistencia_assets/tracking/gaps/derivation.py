@@ -1,4 +1,8 @@
-"""The queries that work out the state of every gap from the ledgers. No table stores that state."""
+"""The queries that work out the state of every gap from the ledgers. No table stores that state.
+
+A gap that stays open does not get a sighting from every run. Instead, a row of the ledger of *rounds* says that a run
+saw the same gaps as the run before it, and a row there that names a gap says that the run no longer saw that one.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -56,10 +56,11 @@ class DeclaredComparison(DeclaredLayer[ComparisonFindings]):
             return sides.plan, sides.source.rehearse() + sides.target.rehearse()
 
     def _earlier_runs(self, systems: Systems, gaps: KeyedGaps | None) -> EarlierRuns:
-        """What the engine needs of earlier runs to decide which keys are pending, or too recently changed to judge.
+        """What the engine needs of earlier runs to decide which keys are *pending*: changed too recently to judge.
 
-        That is the mismatches which the latest run saw in rows that were still changing (`unsettled`), and the keys
-        that are already known to be missing. They keep a row that is often touched from staying pending for ever.
+        A row that is often touched would be pending in every run. To judge it all the same, the engine gets the
+        mismatches which the latest run saw in rows that were still changing (`unsettled`), and the keys that are
+        already known to be missing.
         """
         if not self.comparison.settle:
             return EarlierRuns()

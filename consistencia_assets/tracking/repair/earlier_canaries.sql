@@ -1,5 +1,6 @@
 -- The only row counts the recent canaries that other passes sent before the pass `pass_id` sent its own.
 -- A pass is one round of repair messages, and the ledger of canaries has its id in `run_id`.
+-- A pass whose canaries were sent before `under_way_since` is taken to have ended, so they are not counted.
 -- If two passes sent theirs at the same instant, the one with the smaller id counts as the earlier.
 SELECT COUNT(*) AS canaries
 FROM {{ canaries }} AS other

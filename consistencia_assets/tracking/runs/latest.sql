@@ -1,6 +1,7 @@
 -- The rows of `runs` that health needs, oldest first: every run that failed ('fallido'), so that failures in a row can
 -- be counted, and the latest success of each kind. An earlier success says nothing that a later one does not.
 -- Two runs are of one kind if they have the same layer and mode, and the same systems answered them.
+-- `position` grows in the order in which the rows were stored.
 SELECT *
 FROM {{ runs }}
 WHERE TRUE

@@ -12,7 +12,10 @@ from consistencia_assets.warehouse.sql import sql_file
 
 
 def failing_loads(systems: Systems) -> set[str]:
-    """The names of the feeds whose last load failed, and of any layer with a failure that is not in the ledger yet."""
+    """The names of the feeds whose last load failed, and of any layer with a failure that is not in the ledger yet.
+
+    The row of such a failure is *pending*: it waits in the state directory.
+    """
     failing = {record.layer for record in with_pending(systems.settings) if record.failed}
     dataset = systems.report_dataset
     if dataset.is_adopted(RUNS):
