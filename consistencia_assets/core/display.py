@@ -30,7 +30,7 @@ Block = str | Line | TitledTable
 
 @dataclass(frozen=True)
 class Overview:
-    """What the page of an asset shows of a run. It may hold no value from the user's data.
+    """What the page of an asset shows of a run. It must not hold any value from the user's data.
 
     The labels and titles that matter most start with a number, because some pages sort them.
     """

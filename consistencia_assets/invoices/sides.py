@@ -30,8 +30,8 @@ from consistencia_assets.warehouse.work import WorkArea
 
 @dataclass(frozen=True)
 class InvoiceLookup(Lookup):
-    # The compared columns, such as the total, that `value_pairs` has for both sides. Each layer compares those of
-    # COMPARE_COLUMNS that both of its sides have.
+    # The columns whose values are compared, such as the total: those of COMPARE_COLUMNS that both sides have. The
+    # inherited `value_pairs` has a row for each key, with both sides' values in these columns.
     values: Values
 
 
@@ -81,7 +81,10 @@ class InvoiceSides(Sides[ReadT, InvoiceLookupT, tuple[Counted, FindingTables]]):
 
     @abstractmethod
     def uncomparable(self, first_read: ReadT, lookup: InvoiceLookupT) -> Mapping[str, Query]:
-        """By the name of each side, its records that lack a key or a date. They go to the quarantine."""
+        """By the name of each side, its records that cannot be compared. They go to the quarantine.
+
+        Such a record lacks a key or, in the log and in Syntage's invoices, a date of issue.
+        """
 
     @abstractmethod
     def complete_detail(self, lookup: InvoiceLookupT, by_rfc: Mapping[str, Row]) -> Counted:
@@ -89,7 +92,10 @@ class InvoiceSides(Sides[ReadT, InvoiceLookupT, tuple[Counted, FindingTables]]):
 
     @abstractmethod
     def is_side_complete(self, absent: AbsentGaps) -> bool:
-        """Whether a side that lacks these gaps' invoices can be believed, so that the gaps close as deleted."""
+        """Whether a side can be believed when it no longer has the invoices of some open gaps, which `absent` counts.
+
+        If so, those gaps close as deleted. If not, the side may be in the middle of a reload, and they stay open.
+        """
 
     def look_up_at_any_date(self, lookup: InvoiceLookupT) -> InvoiceLookupT:
         """Repeats a lookup of gaps with the log's rows of every date.

@@ -58,7 +58,8 @@ class Systems:
     announce: Callable[[str], None] = lambda text: None
     # A cache of our own tables that are known to have all their columns, so that each is checked only once.
     complete_tables: dict[Table, set[str]] = field(default_factory=dict)
-    # In a Dagster run, the gap policy of every layer in use. It is empty elsewhere.
+    # For every layer in use, how long its repairs may take to arrive and whether its gaps are urgent. With these, one
+    # query can count all the layers' gaps. It is empty outside a Dagster run.
     gap_policies: Sequence[GapPolicy] = ()
     _opened: ExitStack = field(default_factory=ExitStack)
 

@@ -1,6 +1,7 @@
 """The checks of `consistencia doctor` that every project needs. They change nothing, and send at most a test alert.
 
-Each check returns a sentence that says what it found, or raises: DoctorWarning for a warning, and otherwise an error.
+A check here is a plain function, and not one of Dagster's. It returns a sentence that says what it found, or raises:
+DoctorWarning for a warning, and otherwise an error.
 """
 
 from collections.abc import Callable, Sequence

@@ -55,7 +55,8 @@ class Jobs:
     def start_query(self, key: str, statement: str, config: bigquery.QueryJobConfig) -> bigquery.QueryJob:
         """Starts the statement as a job, unless a job with this key is running or has succeeded: then returns that one.
 
-        The job's id is made from the key. So if the reply is lost, a retry finds the first job and runs no second one.
+        `key` is a name that the caller keeps the same across retries, and the job's id is made from it. So if the reply
+        is lost, a retry finds the first job and runs no second one.
         """
         # A failed job keeps its id, so the next attempt needs another.
         attempts = itertools.count()

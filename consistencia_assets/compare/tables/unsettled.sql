@@ -1,8 +1,9 @@
 -- A row for each mismatch of a row that is still changing, with the times since which runs have kept finding it.
+-- A mismatch is one thing that is wrong with a key: it is missing, surplus or duplicated, or a column differs.
 -- `earlier` is this same table as the previous run left it. A mismatch counts as the same one while the copy's value
--- stays the same, because the copy has then not even received the earlier change.
--- `pending_since` is when runs began to find this mismatch, and `unmatched_since` when they began to find any of the
--- key.
+-- (`found`) stays the same. The source may have changed again, but the copy has not even received the earlier change.
+-- `pending_since` is when runs began to find this mismatch, and `unmatched_since` when they began to find any mismatch
+-- of this key.
 WITH unsettled AS (
     SELECT
         record_key,

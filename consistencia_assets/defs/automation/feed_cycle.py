@@ -89,7 +89,7 @@ def cycle_sensor(job: Any, **options: Any) -> dg.SensorDefinition:
         if is_cycling(consistencia.settings) or any(map(_is_under_way, latest)):
             return dg.SkipReason("A cycle is under way.")
         ended = max((run.end_time or run.update_timestamp.timestamp() for run in latest), default=0)
-        # The cursor has the last time at which no feed was due.
+        # The sensor's cursor, a text that Dagster stores between ticks, has the last time at which no feed was due.
         ended = max(ended, float(context.cursor or 0))
         if (wait := ended + consistencia.project.every.total_seconds() - time.time()) > 0:
             return dg.SkipReason(f"The next cycle is due in {timedelta(seconds=round(wait))}.")
@@ -117,7 +117,7 @@ def _is_under_way(record: dg.RunRecord) -> bool:
 
 def _job(name: str, keys: Sequence[dg.AssetKey], description: str, project: Project, **tags: str) -> Any:
     """A job that materializes these assets, one for each feed, in one process."""
-    # Each feed may wait for its lock for one time limit, and then run for another.
+    # Each feed may wait for its lock for one time limit, and then run for another. `pause` is the time between feeds.
     limit = len(keys) * (2 * RUN_TIME_LIMIT + project.pause)
     return dg.define_asset_job(
         name,

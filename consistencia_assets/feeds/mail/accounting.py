@@ -64,7 +64,7 @@ def left_out_of_the_proof(journal: Journal, compared_rows: int) -> LeftOut:
     for file in (journal.files[its_hash] for its_hash in journal.hashes_in_the_mailbox):
         if file.refusal:
             continue
-        # The rows that are no data, such as totals.
+        # `left_out` counts, by reason, the file's rows that are not data, such as totals.
         rows.update(file.left_out)
         columns.update(file.other_columns)
         sheets += file.other_sheets

@@ -1,7 +1,9 @@
 -- One row for each live row of the copy that is not among `wanted_rows`, the rows that the copy should have.
 -- A row is superseded if a corrected file has replaced its file, or a later mail has its key. A superseded row is
--- removed from the copy, and any other is only marked as deleted. When the feed has a new key, a row whose mail is gone
--- does not count as superseded, because the key may be a mistake and the row cannot be read again.
+-- removed from the copy, and any other is only marked as deleted, unless the feed erases.
+-- `has_new_key` means that the declared key columns have changed since the last load. That may be a mistake, so a row
+-- whose mail is gone, and which could never be read again, does not count as superseded. `is_from_the_file` is false
+-- for the file of such a row.
 -- A row that belongs to no known file leaves only in a proof. Someone may have set its `_hash` or `_row` to NULL, which
 -- become '' and 0 here so that a join can match them.
 WITH wanted AS {{ wanted_rows }}

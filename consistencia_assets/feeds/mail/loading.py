@@ -56,6 +56,9 @@ def write_intake(systems: Systems, work: WorkArea, run: Run, intake: Intake) -> 
     column_changes, rejected = _find_column_changes(state), _find_new_rejections(systems, work, intake)
     statements: list[Statement] = list(journal.statements(work))
     inserted = updated = 0
+    # Rows are compared only if some may change. `changed_files` are the files whose rows in the copy may have to, and
+    # `drops_kept_rows` means that some files' rows must leave the kept rows, as when their mail has been deleted.
+    # `has_new_key` means that the declared key columns have changed since the last load.
     if intake.changed_files or intake.drops_kept_rows or state.has_new_key or not columns.copy_exists:
         tables = build_tables(work, columns, journal, download, asked_for=intake.changed_files)
         changes = plan_row_changes(work, tables, is_a_proof=False, has_new_key=state.has_new_key)

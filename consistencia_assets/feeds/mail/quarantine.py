@@ -55,6 +55,7 @@ def _describe(file: File) -> Row:
         error = file.refusal
     elif file.is_disputed:
         error = f"{name_in_messages(file)}: {SENT_AGAIN}"
+        # This is when the file's latest mail arrived, so sending the file yet again needs a new acknowledgement.
         failure += f" {file.last_sent[0].isoformat()}"
     elif file.state == "held":
         error = f"{name_in_messages(file)}: {MAY_BE_A_CORRECTION}"

@@ -3,6 +3,9 @@
 The *wanted rows* are those that the copy should have. In the copy, `_hash` and `_row` are a row's file and line. An
 *arriving* row must be written, and a *leaving* row is live and not wanted. A leaving row is *superseded* if a corrected
 file has replaced its file, or a later mail has its key.
+
+Queries call the columns that the feed writes (the *values*) v0, v1 and so on. The copy's *other columns*, such as one
+that is no longer declared, are o0, o1 and so on.
 """
 
 from dataclasses import dataclass, replace
@@ -46,7 +49,8 @@ class RowChanges:
     def applied_to(self, position: Position) -> Position:
         """The position with the copy's new size.
 
-        It also stores how many rows fail each of the user's checks. If any row changes, those counts become outdated.
+        A position also has the number of rows that fail each of the user's checks. If any row changes, those numbers
+        are marked as outdated.
         """
         arriving, leaving = self.arriving.row_count, self.leaving.row_count if self.leaving else 0
         position = replace(position, live_rows=self.live_rows_before + arriving - self.arriving_and_live - leaving)

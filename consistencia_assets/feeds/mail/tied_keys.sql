@@ -1,6 +1,6 @@
 -- One row for each value of the declared key that two live rows of the copy have, where neither row is the later one.
 -- That is so if they came in one delivery, which is one file or the files of one mail, or if they have the same
--- `first_arrival`, as files have whose order is not known.
+-- `first_arrival`. That number grows with the time of a file's first mail, and files whose order is not known share it.
 SELECT DISTINCT row_key
 FROM (
     SELECT

@@ -1,7 +1,7 @@
--- One row, with the size of a feed's copy and the highest position of its cursor among the live rows.
--- `read_again` counts the live rows that a load from the position `reached` would read again. A load always reads the
--- rows that have no position, and with no `reached` it reads every row.
--- A row's position is its value in the cursor, the column by which a load tells which rows are new, as an integer.
+-- One row, with the size of a feed's copy and the highest value of its cursor among the live rows.
+-- `cursor_position` is a row's value in the cursor's column, as an integer. `reached` is the value at which the next
+-- load starts, and `read_again` counts the live rows that this load would read again. A load always reads the rows
+-- whose cursor is NULL, and with no `reached` it reads every row.
 SELECT
     COUNT(*) AS all_rows,
     COUNT(IF(is_live, 1, NULL)) AS live_rows,

@@ -1,5 +1,8 @@
 """Inspects the source's columns and the existing copy before any row is read or written, and gives the `Layout`.
 
+A *layout* says which column of the source goes to which column of the copy, and how many rows the copy has. A column
+`is_new` if the copy lacks it, and `is_widened` if the copy has it in a narrower type than it now needs.
+
 The *cursor* is the column by which a load tells which rows are new. `reached` is its highest value that was loaded, as
 an integer, and is where the next load starts.
 """
@@ -74,13 +77,13 @@ def _with_size(systems: Systems, layout: Layout) -> Layout:
     if isinstance(reached, int):
         reached = None if extent["highest_cursor"] is None else min(reached, extent["highest_cursor"])
     if position.unchanged_read and extent["read_again"] < row_count_of(position.unchanged_read):
-        # `unchanged_read` is the checksum by which the next load would see that nothing is new, and a proof has deleted
-        # one of the rows that it covers. If that row came back, the source would match the checksum again, and the load
-        # would skip the row.
+        # `unchanged_read` is a checksum of the rows that the next load will read again. If the source matches it, that
+        # load writes nothing. The copy now has fewer such rows, as after a proof has deleted one. If that row came back
+        # to the source, the checksum would match, and the load would skip the row.
         position = replace(position, unchanged_read=None)
     if position.rows is not None:
-        # The stored size was wrong, so someone else has added or removed rows. Nothing that the position says about the
-        # copy's content holds.
+        # The stored size was wrong, so someone else has added or removed rows. The checksum no longer holds, and nor do
+        # the stored counts of the rows that fail the user's checks.
         position = replace(position.with_outdated_checks(), unchanged_read=None)
     return replace(layout, position=position, rows=extent["all_rows"], live_rows=extent["live_rows"], reached=reached)
 

@@ -1,4 +1,8 @@
-"""Finds what has changed in the columns of a source table, or in the declaration of them, since the last load."""
+"""Finds what has changed in the columns of a source table, or in the declaration of them, since the last load.
+
+The `Layout` says which column of the source now goes to which column of the copy, and has the last load's position. A
+column is *unwanted* if the user no longer wants it copied, so that this load must set it to NULL in every row.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -36,7 +40,7 @@ def find_schema_changes(work: WorkArea, layout: Layout) -> SchemaChanges:
     """Compares the layout with the one that the position recorded at the last load."""
     if not layout.exists:
         return SchemaChanges()
-    # The columns that the last load copied. There are none if the position was dropped.
+    # The columns that the last load copied. There are none if someone has deleted the stored position.
     were_copied = {name.lower() for name in layout.position.types}
     earlier_states, left_out = layout.position.former_columns, _left_out_by_the_user(layout)
     states, dropped, unwanted = {}, [], []

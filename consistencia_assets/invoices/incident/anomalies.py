@@ -1,4 +1,4 @@
-"""Lists anomalies: what a run found odd and that is no gap, such as a document that is out of date."""
+"""Lists anomalies: the findings that are neither a loss nor a wrong value, such as a document that is out of date."""
 
 from collections.abc import Sequence
 

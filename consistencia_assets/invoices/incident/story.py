@@ -1,6 +1,7 @@
 """Works out the figures of an incident from its gaps.
 
-They are in no language yet. Their English keys, such as "first detected", are labels that wording.yaml translates.
+An *incident* is the gaps that an `Investigation` found for some period, layers and clients. The figures are in no
+language yet. Their English keys, such as "first detected", are labels that wording.yaml translates.
 """
 
 from collections.abc import Mapping, Sequence
@@ -55,8 +56,10 @@ class Story:
     backlog: dict[datetime, int]
     # A row for each client, with rfc, gaps, acknowledged and `still open`. The most gaps come first.
     by_client: list[Row]
+    # For each layer, how much of the period its complete runs checked. This is not the coverage of a single run.
     coverage: list[Coverage]
-    # How many gaps were written in the period and found after `as_of`. No other figure counts them.
+    # How many gaps are of records that were written in the period, but were found after `as_of`. No other figure counts
+    # them.
     found_later: int
 
 
@@ -147,7 +150,10 @@ def _count_by_client(gaps: pd.DataFrame) -> list[Row]:
 
 
 def _count_found_later(found: Investigation, layers: Sequence[Layer]) -> int:
-    """How many gaps were written in a period that has ended, and first seen after it. This reads today's ledgers."""
+    """How many gaps were first seen after the period had ended, although their records were written in it.
+
+    This reads the ledgers as they are today. It is 0 for a period that has no start, or that runs up to the present.
+    """
     if not (found.question.since and found.is_of_the_past):
         return 0
     states = gaps_of(found.systems, layers).own_states(found.question.groups, closed_too=True)
@@ -156,7 +162,10 @@ def _count_found_later(found: Investigation, layers: Sequence[Layer]) -> int:
 
 
 def _moments(gaps: pd.DataFrame) -> dict[str, datetime]:
-    """The incident's milestones that are known, by their labels. "As written" means by the time of writing."""
+    """The incident's milestones that are known, by their labels.
+
+    "As written" dates a loss by when the pipeline handled the record. A "failed check" is a run that failed.
+    """
     moments = {
         "first loss, as written": gaps["written"].min(),
         "last loss, as written": gaps["written"].max(),

@@ -5,6 +5,9 @@ docs/elasticsearch.md explains the kept listing to users.
 
 A listing by shard also reads each document's sequence number, so it can be kept. A plain listing does not. To renew a
 listing is to list only what has been written since, and to check the result against the cluster.
+
+The `Layout` says which indices hold invoices, and how each maps their fields. A `State` is stored with the kept
+listing: its window, the latest write that was seen in each shard, and when every document was last listed.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -43,7 +46,8 @@ def list_index(systems: Systems, work: WorkArea, run: Run, layout: Layout) -> Wo
     if run.groups:
         return lister.list_plainly()
     if run.full and run.represents_the_present:
-        # The user distrusts the kept listing. It goes first, because this run may fail before it keeps a new one.
+        # With `full`, the user asks for nothing that was kept to be used. A current run that is no dry run discards the
+        # kept listing at once, because it may fail before it keeps a new one.
         try:
             discard(systems.report_dataset)
         except SystemFault as fault:
@@ -141,7 +145,10 @@ class _Lister:
         return renewal
 
     def _keep(self, snapshot: WorkTable, state: State, earlier: Kept, renewed: Sequence[Shard]) -> None:
-        """Stores the snapshot as the kept listing. A failure is only announced."""
+        """Stores the snapshot as the kept listing, in place of `earlier`. A failure is only announced.
+
+        `renewed` has the shards whose kept rows can stay, so that only their changes need storing.
+        """
         try:
             keep(self.systems.report_dataset, self.layout, snapshot, state, earlier, renewed)
         except WriteConflict:

@@ -1,6 +1,7 @@
 -- A row for each pair of uuid and RFC that the index lacks and has not pruned, with the columns that its gap needs.
 -- `log_rows` has all the log's rows of the pair, and `latest` only the latest of them.
--- Its `diagnostico` is 'backfill_probable' for what may be a load in progress, and otherwise 'gap'.
+-- `pruned` has the pairs that the index has deleted for their age. `is_outside` means outside the window.
+-- A pair's `diagnostico` is 'backfill_probable' if the pipeline may still be writing it, and otherwise 'gap'.
 SELECT
     pair.rfc,
     pair.uuid AS clave,

@@ -3,8 +3,9 @@
 -- uuid. The limit is `most_per_day` on the days from `first_day` to `last_day`, counted since 1970, and
 -- `fewest_per_day` on the others. Each invoice's `weight` is how many invoices it represents, and `hour` is when it was
 -- issued, in hours since 1970.
--- Only an invoice that was issued before `pruned_before` may have been pruned. Earlier runs have judged the writes
--- before `trusted_before`.
+-- `own_index` is the RFC if it has a dedicated index, or '' for the shared one.
+-- To prune is to delete for age, and only an invoice that was issued before `pruned_before` may have been pruned.
+-- Earlier runs have judged the writes before `trusted_before`, so an invoice lost among those is an open gap by now.
 WITH invoices AS (
     SELECT
         uuid,

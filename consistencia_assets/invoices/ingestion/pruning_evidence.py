@@ -1,7 +1,9 @@
 """Decides, from a sample of old invoices that were looked up in the index, which ages the index has pruned.
 
-Times are whole hours since 1970. An own index is named by its RFC, or by '' if it is the shared one. An invoice is
-"rewritten" if the log received a row of it within the last 90 days, although it was issued before those.
+To prune is to delete documents for their age, so a pruned invoice is no loss. Times are whole hours since 1970.
+
+Here every invoice has an own index: its RFC's dedicated one, named by that RFC, or else the shared one, named ''. An
+invoice is "rewritten" if it was issued over 90 days ago, and the log has received a row of it within those 90 days.
 
 A class is the absent invoices that share an hour of issue, an own index, and whether they are rewritten. Each class is
 pruned or lost as a whole.
@@ -50,7 +52,10 @@ class Sample:
 
     @classmethod
     def of(cls, invoices: Sequence[Row], present: Container[str], last_old_hour: int) -> "Sample":
-        """`invoices` are the rows of old_invoices.sql, and `present` has the uuids that the index was found to have."""
+        """Counts the sampled `invoices` (old_invoices.sql). `present` has the uuids that the index was found to have.
+
+        An invoice is old enough to have been pruned if it was issued in `last_old_hour` or earlier.
+        """
         young = [invoice for invoice in invoices if invoice["hour"] > last_old_hour]
         # An invoice that reached the log late may never have been in the index, so only its presence shows anything.
         old = [
@@ -161,7 +166,10 @@ def _absent_less_present(hours: Iterable[Hour]) -> float:
 
 
 def _by_hour(invoices: Iterable[Row], present: Container[str]) -> HoursByIndex:
-    """Counts the sampled invoices by own index and by hour of issue. `present` has the uuids that the index has."""
+    """Counts the sampled invoices by own index and by hour of issue. `present` has the uuids that the index has.
+
+    An invoice's `weight` is the number of the log's invoices that it stands for in the sample.
+    """
     hours: dict[str | None, dict[int, Hour]] = defaultdict(dict)
     for invoice in invoices:
         for index in (None, invoice["own_index"]):

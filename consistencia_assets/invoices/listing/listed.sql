@@ -1,4 +1,5 @@
 -- A row for each record that Syntage gave in a listing that was proved complete. An id may still be there twice.
+-- A listing here is one try at reading an RFC's records, and the column `listing` has its serial number.
 -- `folded` trims a key and puts it in lower case, and the columns that end in _original keep it as it was written.
 --   is_comparable: it has every key that is needed. An invoice needs a uuid and a date, and a line item only its id.
 --   is_outside: it is an invoice that was issued outside the window, and was listed because it was written recently.

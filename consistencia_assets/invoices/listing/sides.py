@@ -1,4 +1,7 @@
-"""Syntage as the source of a comparison. Source and items each add their own copy: the log, or the table of items.
+"""Syntage as the source of a comparison. The layer `source` adds the log as the copy, and `items` the table of items.
+
+A *surplus candidate* is an id that the warehouse has and that Syntage's listing lacks. `answers` has what Syntage said
+when the second look asked it for single ids.
 
 `swept` has a row for each RFC. Its `estado` is ok, error, or no_encontrado if Syntage does not know the RFC. Its
 `metodo` is ids if the RFC was listed, or conteo if it was only counted, because both sides had the same count.
@@ -43,7 +46,8 @@ class ListingLookup(InvoiceLookup):
     syntage: SyntageSnapshot
     # The RFCs that turned out to have no exact result, each with its `error`.
     troubles: WorkTable
-    # The ids of the warehouse's snapshot that a later row has taken out of the window. None if there can be no such.
+    # The ids of the warehouse's snapshot to which a later row of the log has given a date outside the window. It is
+    # None for line items, which have no window, and when only open gaps are looked up.
     moved_out: WorkTable | None
 
 

@@ -1,6 +1,7 @@
 -- A row for each invoice whose document a run found out of date (`desactualizado`) or in the wrong index
 -- (`indice_incorrecto`), as a candidate for repair. Its values come from its latest row of the log. `left_out` is the
--- reason not to send it, or NULL. Selection.other_records describes the other columns.
+-- reason not to send it, or NULL, and `written_at` is when that row reached the log. The other columns are those of a
+-- Candidate (tracking/repair/candidate.py), a record for which a repair may send a message.
 WITH anomalous AS (
     SELECT rfc, uuid, LOGICAL_OR(tipo = 'desactualizado') AS is_out_of_date
     FROM {{ anomalies }}

@@ -1,6 +1,7 @@
 """The log against the dbt model, by id. Both are in the warehouse, so no row leaves it.
 
 dbt builds the model in batches, so a row of the log is due in the model only once it is older than MODEL_LAG_HOURS.
+A row's *version* is its `updatedat` in whole seconds. The model is out of date where its version is behind the log's.
 """
 
 from collections.abc import Mapping
@@ -106,7 +107,10 @@ class LogAndModel(LogAndCopy[ModelLookup]):
         )
 
     def look_up_copy(self, keys: Query, log_rows: WorkTable, snapshots: Snapshots | None) -> ModelLookup:
-        """Asks the live model for the keys, and puts each id's values beside those of its newest row in `log_rows`."""
+        """Asks the live model for the keys, and puts each id's values beside those of its newest row in `log_rows`.
+
+        `snapshots` is None if only open gaps are looked up.
+        """
         scope, values = self.scope, compared_values(self.systems)
         stored_keys = self.work.build("keys_to_look_up", keys)
         model_rows = self._look_up_model(stored_keys, snapshots)
@@ -128,6 +132,7 @@ class LogAndModel(LogAndCopy[ModelLookup]):
     def explain_verdicts(self, first_read: Snapshots, second_look: SecondLook[ModelLookup]) -> Explained:
         """Lists the missing ids, and the anomalies: those that are surplus, duplicated or out of date in the model."""
         lookup, verdicts, log_snapshot = second_look.lookup, second_look.verdicts, first_read.log_snapshot
+        # `moved_out` has the snapshot's ids whose latest row of any date is outside the window. They are not counted.
         latest, moved_out = self.log.latest(lookup.log_rows), self.log.moved_out(log_snapshot, lookup.log_rows)
         missing_query = sql_file("invoices/transform/missing.sql", latest=latest, verdicts=verdicts)
         anomalies_query = sql_file(
@@ -152,13 +157,14 @@ class LogAndModel(LogAndCopy[ModelLookup]):
         return Explained(missing, anomalies, counts)
 
     def uncomparable(self, first_read: Snapshots, lookup: ModelLookup) -> Mapping[str, Query]:
-        """The rows of the log and of the model that lack a key or a date, for the quarantine."""
+        """For the quarantine: the log's rows that lack a key or a date, and the model's that lack an id or an RFC."""
         of_the_model = sql_file("invoices/transform/uncomparable.sql", model_rows=lookup.model_rows, scope=self.scope)
         return {"log": self.log.uncomparable(lookup.log_rows), "model": of_the_model}
 
     def _look_up_model(self, keys: WorkTable, snapshots: Snapshots | None) -> WorkTable:
         """The live model's rows of these ids at any date, and every row that may be a duplicate or lacks a key."""
         model, window = MODEL.dated(self.systems, with_values=True), self.scope.window
+        # This finds the dates outside the window that have such rows, so that whole rows are read only on those days.
         query = sql_file(
             "invoices/transform/beyond.sql",
             beyond=model.beyond(window),

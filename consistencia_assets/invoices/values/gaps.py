@@ -1,7 +1,7 @@
 """What an invoice's values mean for its open gap. That the copy has the invoice is not enough to close a gap.
 
 The values are the columns of COMPARE_COLUMNS, such as the total. `pairs` has them for both sides, a row for each
-invoice.
+invoice. `values.rules` has the rule by which each is compared, and is empty if the layer compares only keys.
 """
 
 from dataclasses import dataclass
@@ -53,7 +53,10 @@ def check_values_of_gaps(
     second_look: SecondLook[Any],
     evidence: WorkTable,
 ) -> CheckedGaps:
-    """Corrects the evidence, so that the gap of a missing invoice closes only once its values have been judged."""
+    """Corrects the evidence, so that the gap of a missing invoice closes only once its values have been judged.
+
+    It also returns the wrong values that the gaps' invoices have, where no gap records them yet.
+    """
     if not values.rules:
         return CheckedGaps(evidence, None)
     pairs, differences = second_look.lookup.value_pairs, second_look.differences

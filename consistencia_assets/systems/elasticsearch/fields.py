@@ -25,7 +25,8 @@ from consistencia_assets.systems.elasticsearch.catalog import Index
 from consistencia_assets.systems.elasticsearch.cluster import Json
 from consistencia_assets.systems.elasticsearch.queries import any_of
 
-# A compared field that holds several times is read as this marker, which no real time equals.
+# If a document has more than one timestamp in a compared field, the field is read as this marker, which no real time
+# equals.
 _SEVERAL_TIMES = datetime(1000, 1, 1, tzinfo=UTC)
 _KEYWORDS = ("keyword", "constant_keyword")
 DATES = ("date", "date_nanos")
@@ -250,7 +251,7 @@ def _locate(index: Index, name: str) -> tuple[Field, Json]:
             f"In the index {index.name}, {path} is an object, where one value is needed."
             f" Map it as a single value, or leave the index out: add -{index.name} to ELK_INDICES.",
         )
-    # Such an index maps or refuses each new field, so a field that it does not map is in no document.
+    # With `dynamic` true or strict, an index maps or refuses each new field. An unmapped field is then in no document.
     maps_every_field = str(index.mappings.get("dynamic", True)).lower() in ("true", "strict")
     is_absent = not mapping and maps_every_field and index.mappings.get("enabled", True)
     return Field(name, path, mapping.get("type"), is_in_source(index, path), is_absent), mapping

@@ -64,8 +64,8 @@ def read_delimited(
     header, above, _ = find_header(reader.rows_after(first_line), expected)
     header = require_header(name, header, expected)
     blocks = reader.blocks(header)
-    # A cell such as ="00123" is unwrapped, except in an attachment. Mail feeds have stored such cells as they are
-    # written, so their proofs would find them changed.
+    # A cell such as ="00123" is read as 00123, except in an attachment. The copies of mail feeds already hold such
+    # cells as they are written, so a proof would find them all changed if they were now unwrapped.
     if has_quotes and not expected:
         blocks = map(_without_text_formulas, blocks)
     return Grid(name, header, above, blocks, implies_decimal_point=separator == ",", time_digits=6)

@@ -114,6 +114,7 @@ def find_header(rows: Iterator[Row], expected: Expected | None = None) -> tuple[
                 title = [cell for _, above in lacking for cell in above.cells if cell]
                 return row._replace(title=title), len(lacking), rows
             lacking.append((len(names), row))
+        # No row has every expected name. The nearest is returned so that `require_header` can say which it lacks.
         return min(lacking)[1] if lacking else None, 0, rows
     sample = list(islice((row for row in rows if row.width), _ROWS_SAMPLED))
     for n, row in enumerate(sample):

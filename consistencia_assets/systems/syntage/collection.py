@@ -62,7 +62,8 @@ class Collection:
         # The size of the latest page that had members. The API may give fewer than PAGE_SIZE.
         self._full_page = PAGE_SIZE
         self._empty_pages = 0
-        # The ids are kept as hashes, to save memory. A collision can make a listing look short, but never complete.
+        # The ids are kept as hashes, to save memory. Two ids with one hash can make a complete listing look short, but
+        # never a short one look complete.
         self._ids = array("q")
 
     def next_page(self) -> list[Member]:

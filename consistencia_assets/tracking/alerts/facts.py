@@ -1,6 +1,8 @@
 """Reads from the ledgers the facts that alerts are made from, in as few queries as it can.
 
-`News` holds the facts, and a `State` holds what alerts have already reported about one layer or job.
+`News` holds the facts, and a `State` holds what alerts have already reported about one layer or job. A run is *unseen*
+until its layer's state has taken it into account. An `Ending` says how a Dagster run ended. A layer is *stale* when it
+is overdue for a complete run.
 """
 
 from collections.abc import Sequence
@@ -93,8 +95,9 @@ def _with_runs(local: News, ledger: AlertLedger, layers: Sequence[Layer], counts
     def start(layer: Layer) -> datetime:
         return start_of_news(layer, ledger.states.get(layer.name, State()))
 
-    # The query also reads the states afresh, and a fresh state may have no start of its own. So the query goes back as
-    # far as a blank state needs, and the rows are then filtered by the fresh states.
+    # A state stores the time from which its layer's runs can be news, and a default applies if it has none. The query
+    # also reads the states afresh, and a fresh state may have no such time. So the query goes back at least as far as
+    # the default, and the rows are then filtered by the fresh states.
     rows = ledger.read({layer.name: min(start(layer), start_of_news(layer, State())) for layer in layers})
     starts = {layer.name: start(layer) for layer in layers}
     stored = [record for record in rows if record.recorded_at >= starts[record.layer]]
@@ -113,7 +116,10 @@ def _with_runs(local: News, ledger: AlertLedger, layers: Sequence[Layer], counts
 
 
 def _is_stale_feed_just_alerted(ledger: AlertLedger, layers: Sequence[Layer], now: datetime) -> bool:
-    """Whether a feed that is stale had an alert about its runs within the time that one run may take."""
+    """Whether a feed that is stale had an alert about its runs within the time that one run may take.
+
+    Feeds are proved in turn, so they turn stale minutes apart. While this is true, the others wait to share one alert.
+    """
     feeds = [ledger.states.get(layer.name, State()).memory for layer in layers if layer.writes_its_copy]
     alerted_at = [memory.reported_at["runs"] for memory in feeds if memory.stale and "runs" in memory.reported_at]
     return any(abs(now - moment) < RUN_TIME_LIMIT for moment in alerted_at)

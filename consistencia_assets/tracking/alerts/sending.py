@@ -35,7 +35,7 @@ class Occasion:
     layers: Sequence[Layer]
     # The Dagster runs that have ended.
     endings: Sequence[Ending] = ()
-    # The names of the layers that are known to be stale.
+    # The names of the layers that are known to be stale, which means overdue for a complete run.
     stale: Collection[str] = ()
     # The run that is alerting, which sends all its news in one message. For the sensor and `tick` this is None, and
     # each subject gets a message of its own, unless several share a cause.
@@ -181,7 +181,10 @@ def _compose(systems: Systems, occasion: Occasion, news: News, found: _Found) ->
 
 
 def _sharing_a_cause(changes: Mapping[str, Sequence[Change]]) -> list[list[str]]:
-    """Puts the subjects into groups, in their order. Those that have a paragraph in common are in one group."""
+    """Puts the subjects into groups that each get one message, in their order.
+
+    Changes that have one cause are told in one paragraph, so the subjects that share a paragraph are in one group.
+    """
     groups = [{subject} for subject in changes]
     for paragraph in paragraphs([change for own in changes.values() for change in own]):
         names = {change.subject.name for change in paragraph}

@@ -1,5 +1,6 @@
 -- A row for each pass of repairs, the oldest first, with what became of its messages. A pass here is all the messages
--- that were sent under one `tag`. It is shown if it has sent one since `since`, or if one of its gaps is still open.
+-- that were sent under one `tag`, a label that the person may give. A pass is shown if it has sent a message since
+-- `since`, or if one of its gaps is still open. `arrival_due` is when a gap's last message should have arrived.
 -- A message with no gap was sent for an anomaly: a record that is in the copy, but out of date or misplaced. Nothing
 -- looks an anomaly up, so only the next run can tell whether that message arrived.
 SELECT

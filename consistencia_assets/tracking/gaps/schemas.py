@@ -56,7 +56,8 @@ OPEN_GAPS = Schema(
         Column("arrival_due", "TIMESTAMP"),
         # A run must see the gap at this time or later for it to be persistent.
         Column("persistence_due", "TIMESTAMP"),
-        # Whether the gap itself has an acknowledgement that has not ended, whichever columns that covers.
+        # Whether the gap has an acknowledgement of its own, and not of its group, that has not ended. It stays true if
+        # the gap has since come to differ in a column beyond those that were acknowledged (`columnas_aceptadas`).
         Column("is_key_acknowledged", "BOOL"),
         c.COLUMNAS_ACEPTADAS,
     ),
@@ -65,5 +66,5 @@ OPEN_GAPS = Schema(
 _ADDED_BY_RECORDING = ("gap_id", "run_id", "run_at", "origen", "layer", "formato", "serie", "ronda", "dano_nuevo")
 # A row for each key that a run found missing or wrong.
 SEEN_GAPS = Schema("seen_gaps", tuple(column for column in SIGHTINGS.columns if column.name not in _ADDED_BY_RECORDING))
-# A row for each open gap that was looked up by key. `evidencia` says why it is over, and is NULL if it is not.
+# A row for each open gap that was looked up by key. `evidencia` says why the gap closes, or is NULL if it stays open.
 GAP_EVIDENCE = Schema("gap_evidence", (c.GAP_ID, Column("evidencia", "STRING")))

@@ -40,7 +40,10 @@ class Narrator(ABC, Generic[F]):
 
     @property
     def how_it_compares(self) -> str | None:
-        """A sentence for the description of the layer's asset, or None if the layer's question says enough."""
+        """A sentence to add to the description of the layer's asset, or None if it needs none.
+
+        The description already has the question that the layer answers, such as "Is every invoice in the index?".
+        """
         return None
 
     @property

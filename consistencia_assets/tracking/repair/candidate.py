@@ -1,7 +1,7 @@
 """A record for which a repair may send a message.
 
-A pass is one round of sending such messages. A `Selection` (choice.py) can add records to it that are no gaps, such as
-documents that are in the index but out of date.
+A pass is one round of sending such messages. It is usually about open gaps. A `Selection` (choice.py) can add records
+that have no open gap, such as documents that are in the index but out of date.
 """
 
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from datetime import datetime
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Candidate:
-    """An open gap, or a record that a `Selection` adds although it is no gap. The plan's rows have these columns."""
+    """An open gap, or a record without one that a `Selection` adds. The rows of a pass's plan have these columns."""
 
     layer: str
     # The group that the record belongs to, such as a client. It is empty in a layer that has no groups.
@@ -19,7 +19,7 @@ class Candidate:
     kind: str
     # When the gap was first seen, or when the record was selected.
     found_at: datetime
-    # Both are None for a record that is no gap.
+    # Both are None for a record that has no gap.
     gap_id: str | None = None
     record_key: str | None = None
     # How many messages earlier passes have sent for it, as attempts and as canaries.
@@ -30,8 +30,9 @@ class Candidate:
     id: str | None = None
     uuid_original: str | None = None
     id_original: str | None = None
-    # A record that is no gap is in the copy already, so its presence does not show that its message has arrived.
-    # A Selection may note what does show it: that the copy reaches this version, or gets more rows than this.
+    # A record that has no gap is in the copy already, so its presence does not show that its message has arrived.
+    # A Selection may note what does show it: that the record's `updatedat` in the copy reaches `expected_version`, or
+    # that the log has more rows of the record than `rows_before`.
     expected_version: datetime | None = None
     rows_before: int = 0
 

@@ -3,6 +3,7 @@
 -- `states` has each gap, with its attempts at repair (`intentos`) and whether it is acknowledged (`aceptado`).
 -- `tag` labels this repair's messages, and is empty if the person gave none. `is_named` picks the gaps that the person
 -- named, if any. An `automatic` repair is one that nobody watches.
+-- `arrival_due` is when a gap's last message should have arrived. After that, the message is overdue.
 SELECT
     gap.layer,
     gap.rfc AS group_name,
@@ -15,7 +16,7 @@ SELECT
     gap.id,
     gap.uuid_original,
     gap.id_original,
-    -- These two are used only by candidates that are no gaps.
+    -- These two are used only for records that are sent without having a gap, such as a document that is out of date.
     CAST(NULL AS TIMESTAMP) AS expected_version,
     0 AS rows_before,
     CASE

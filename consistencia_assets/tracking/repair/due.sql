@@ -1,6 +1,7 @@
 -- The only row has the counts from which find_due (due.py) decides whether an automatic pass may send.
--- A pass is one round of repair messages, and it is stopped if it sent its canaries and nothing more. The due gaps are
--- the `chosen_gaps` that have no reason to be left out.
+-- A pass is one round of repair messages. It is automatic if nobody watches it, and stopped if it sent its canaries and
+-- nothing more. `chosen_gaps` has the open gaps that an automatic pass is about, and those that have no reason to be
+-- left out are due.
 -- A message that is dated after `latest_plausible` was sent by a machine whose clock was wrong.
 SELECT
     COUNT(*) AS due,

@@ -1,4 +1,4 @@
--- One row is a record that a repair is about although it is no gap, such as a document that is out of date. It has the
+-- One row is a record that a repair is about although it has no gap, such as a document that is out of date. It has the
 -- same columns as chosen_gaps.sql: `left_out` is the reason why it is not to be sent, or NULL if it is to be sent.
 -- `tag` labels this repair's messages, and is empty if the person gave none.
 -- Such a record has no gap_id, so its earlier attempts are found by the ledger's columns `rfc` and `uuid`.

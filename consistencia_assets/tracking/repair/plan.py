@@ -2,7 +2,7 @@
 
 A pass is one round of sending repair messages to the pipeline, which is whatever writes the copy. A route is the way by
 which they reach it. A `Choice` says what the pass is about, and a candidate is a record that it may send: an open gap,
-or a record that the choice's `selection` adds although it is no gap.
+or a record without a gap that the choice's `selection` adds, such as a document that is out of date.
 """
 
 import math
@@ -94,7 +94,8 @@ def plan_candidates(
 ) -> WorkTable:
     """Every candidate of the choice. Those that are not to be sent have the reason in the column `left_out`.
 
-    `were_gaps` has the gaps that the choice names, as they were before the pass looked them up again.
+    A pass first looks its gaps up again, which may close some. `were_gaps` has the gaps that the person named, as they
+    were before that, so that a named record whose gap has just closed is left out as repaired.
     """
     gaps, others = chosen_gaps(systems, layers, choice), None
     if selected := choice.selection.other_records(systems, choice.groups, gaps, were_gaps):
@@ -141,7 +142,7 @@ def still_to_send(systems: Systems, work: WorkArea, layers: Sequence[Layer], pla
 
 
 def _as_candidates(systems: Systems, selected: Query, choice: Choice) -> Query:
-    """The `selected` records, which are no gaps, as candidates with the same columns as `chosen_gaps`."""
+    """The `selected` records, none of which has an open gap, as candidates with the same columns as `chosen_gaps`."""
     settings = systems.settings
     return sql_file(
         "tracking/repair/other_candidates.sql",
