@@ -55,7 +55,8 @@ def diff_command(
     # Two files need no setting, so the defaults are used, and a mistake in `.env` cannot stop the comparison.
     settings = settings_from() if _is_file(source) and _is_file(target) else load(Settings)
     sides = side_named(source, settings, **file_format), side_named(target, settings, **file_format)
-    # Naming only a renamed key here leaves no other column out of the comparison.
+    # A list of pairings limits the comparison to those columns, and None compares them all. A key that has another name
+    # in the target must be listed too, but a list that has nothing else sets no limit.
     pairings = (*renamed_keys, *named) or None
     comparison = Comparison(*sides, tuple(column.name for column in key), pairings, tuple(_names(ignore)))
 

@@ -22,13 +22,14 @@ class Engine(Generic[ReadT, LookupT, FindingsT]):
     sides: Sides[ReadT, LookupT, FindingsT]
 
     def compare(self, gaps: Relation | None = None) -> FindingsT:
-        """Compares the sides in full, and returns what they make of the result.
+        """Compares the sides in full, and returns the findings into which `sides` explains the verdicts.
 
         Both sides may be written to during the run, so a key that does not match in the first pass is only a suspect.
         The second look asks the live sides for each suspect again, and also for the keys of the open `gaps`.
         """
         sides = self.sides
         first_read = sides.read()
+        # With `has_versions`, each row has a number that grows when its record changes, which shows an outdated copy.
         first_pass = run_first_pass(self.work, sides.key, first_read, has_versions=sides.has_versions)
         # With no key to look up, the sides may give their findings without a second look.
         if gaps is None and not first_pass.has_suspects and (findings := sides.explain_match(first_read, first_pass)):

@@ -1,6 +1,8 @@
 -- The rows with one more column, `signature`: a hash of their values, each in the form in which it is compared.
--- With no values to compare, every signature is 0. It is NULL where a column of `unreliable_nulls` is NULL.
 -- The form of a value is one in which equal values look alike, such as a number without its trailing zeros.
+-- With no values to compare, every signature is 0.
+-- `unreliable_nulls` are the columns in which the other side's read cannot tell NULL from a value. A row with NULL in
+-- one of them gets a NULL signature, which makes its key a suspect.
 {% if forms %}
 SELECT
     * EXCEPT ({% for form in forms %}{{ form.alias }}{% if not loop.last %}, {% endif %}{% endfor %}),

@@ -52,7 +52,7 @@ class InvalidFindings(ConsistenciaError):
 class SystemFault(ConsistenciaError):
     """An outside system failed, or gave an answer that may be incomplete.
 
-    A `transient` failure, such as a time-out or a lost shard, may be gone at the next attempt. Any other, such as a
+    A `transient` failure, such as a time-out or a lost shard, may be gone at the next try. Any other, such as a
     wrong password or a missing table, needs a person.
     """
 

@@ -1,4 +1,4 @@
-"""What the demo's UI loads: the real definitions over the week's world, with the clock at the week's end."""
+"""What the demo's UI loads: the real definitions over the simulated systems, at the end of the demo's week."""
 
 from consistencia_assets.core.settings import StateDirectorySettings, load
 from consistencia_assets.defs.assets.partitions import run_dates

@@ -1,4 +1,8 @@
-"""Puts the runs of an invoice layer into words, for the terminal and for Dagster."""
+"""Puts the runs of an invoice layer into words, for the terminal and for Dagster.
+
+An `Overview` is what Dagster shows on an asset. A `Verdict` here sums up a whole run, and is not the engine's verdict
+on a key. `findings.coverage` is a sentence that says which dates the run covered.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 

@@ -111,27 +111,31 @@ class InvoiceReport(Report):
 
     @property
     def gap_counts(self) -> dict[str, str]:
-        """For each `tipo` of gap that the layer finds, its count of the window in the detail."""
+        """For each `tipo` of gap that the layer finds, the detail's column that counts those within the window."""
         counts = {"faltante": "faltantes"} | ({"diferente": DIFERENTES.name} if self.has_values else {})
         return counts | ({"duplicado": "duplicados"} if self.duplicates_are_gaps else {})
 
     @property
     def anomaly_counts(self) -> dict[str, str]:
-        """For each `tipo` that the layer finds and that is no gap, its count of the window in the detail."""
+        """For each `tipo` of finding that opens no gap, the detail's column that counts those within the window."""
         kinds = {kind: name for kind, name in _ANOMALY_COUNTS.items() if name in self.totals}
         return {kind: name for kind, name in kinds.items() if kind not in self.gap_counts}
 
     def at_any_date(self, *counts: str) -> list[str]:
-        """Those counts of the window, each followed by its count outside the window if the layer has one."""
+        """The names in `counts`, each followed by its name for outside the window, less those that the detail lacks."""
         return [name for count in counts for name in (count, outside(count)) if name in self.totals]
 
     def count_column_of(self, tally: Row) -> str:
-        """The name of the detail's count for a row of tallies.sql, which has a `tipo` and `is_outside`."""
+        """The detail's column for a `tally`: a count of the findings of one `tipo`, in the window or outside it."""
         name = (self.gap_counts | self.anomaly_counts)[tally["tipo"]]
         return outside(name) if tally["is_outside"] else name
 
     def matches(self, counts: Mapping[str, int | None]) -> bool:
-        """Whether an RFC with these counts matches (`cuadra`). A wrong value in the window does not prevent that."""
+        """Whether an RFC with these counts matches (`cuadra`).
+
+        It does if no invoice in the window is missing or surplus, and no gap of any kind was found outside the window.
+        A wrong value in the window does not prevent a match.
+        """
         gaps_outside = [name for name in map(outside, self.gap_counts.values()) if name in self.totals]
         return not any(counts[name] for name in ("faltantes", "excedente", *gaps_outside))
 
@@ -184,7 +188,7 @@ class InvoiceReport(Report):
         return self.own_tables | ({DIFFERENCES.name: COMPARISON_DIFFERENCES} if self.has_values else {})
 
     def own_rows(self, part: str) -> str:
-        """An SQL condition that picks this layer's rows from one of `tables`."""
+        """An SQL condition that picks this layer's rows from the table whose key in `tables` is `part`."""
         return f"comparison = '{self.layer}'" if part == DIFFERENCES.name else super().own_rows(part)
 
     def summarise(self, run: Run, detail: Sequence[Row], acknowledged: Collection[str]) -> Row:
@@ -223,7 +227,9 @@ def _was_always_summed(count: Column) -> bool:
 def doubt(detail: Sequence[Row], acknowledged: Collection[str], *, named: bool) -> str | None:
     """Why the run is incomplete, because too many RFCs have no result. None means that it is complete.
 
-    If a person has `named` the RFCs, each of them must have a result, even one that is `acknowledged`.
+    An RFC has no result if it ended in an error, which is never tolerated, or if Syntage does not know it, which is
+    tolerated for a few. The `acknowledged` RFCs need no result. But if a person has `named` the RFCs, each of them
+    must have one.
     """
     detail = [row for row in detail if named or row["rfc"] not in acknowledged]
     if failed := [row for row in detail if row.get("estado") == "error"]:

@@ -1,6 +1,7 @@
 """When an invoice layer runs, which window a request comes to, and when a request is refused.
 
-A tick is a time at which the layer's schedule fires. A partition is a date, and its run has the window of its tick.
+A request is what a person or a schedule asks to have compared. A tick is a time at which the layer's schedule fires.
+A partition is a date, and its run has the window of its tick.
 """
 
 from collections.abc import Callable
@@ -76,6 +77,7 @@ def open_run(run_id: str, timing: Timing, request: Request, settings: Settings) 
         )
 
     window, is_current = _window(timing, request, run_at, settings)
+    # A run of a few named RFCs does not show the present state of the whole layer.
     is_current = is_current and not request.groups
     notes = []
     if days := timing.retention_days(settings):

@@ -1,5 +1,6 @@
 -- A row for each published run of an invoice layer, with its counts under the names that the view
--- consistencia_tendencia gives to every layer. Each layer's summary has its own names for those four counts.
+-- consistencia_tendencia gives to every layer. `expected`, `in_copy`, `missing` and `surplus` are the names that those
+-- counts have in this layer's summary.
 -- `esperados` is expected, `en_destino` is in the copy, and `fuera_de_ventana` is outside the window. `secuencia`
 -- numbers the runs in order.
 SELECT

@@ -75,6 +75,7 @@ class FeedDefaults(Section):
         table = source.get("table", name)
         if "connection" in source or not (self.source_schema and isinstance(table, str)):
             return table
+        # A dot within double quotes is part of a name.
         names_its_schema = "." in re.sub(r'"[^"]*"', "", table)
         return table if names_its_schema else f"{self.source_schema}.{table}"
 

@@ -28,8 +28,8 @@ class Checksums:
 def compare_checksums(source: SideRows, source_rows: Query, target: SideRows, target_rows: Query) -> Checksums | None:
     """Finds which keys may differ. None means that checksums would gain nothing, so every key must be grouped.
 
-    Checksums take one more read of both sides. BigQuery, which is the warehouse if `gcp_project_id` is set, would bill
-    that read, and a log of events would be sorted twice.
+    Checksums take one more read of both sides. So they are not used on BigQuery, which is the warehouse if
+    `gcp_project_id` is set, and would bill that read. Nor are they used for a log of events, which each read must sort.
     """
     work, plan = source.work, source.plan
     if source.roles.latest_by or target.roles.latest_by or source.systems.settings.gcp_project_id:
@@ -42,7 +42,9 @@ def compare_checksums(source: SideRows, source_rows: Query, target: SideRows, ta
     buckets = Fragment(str(source_size // ROWS_PER_BUCKET + 1))
     template = "MOD(FARM_FINGERPRINT(TO_JSON_STRING(STRUCT({{ key.columns }}))), {{ buckets }})"
     bucket = fragment(template, key=plan.key, buckets=buckets)
-    # Finding the repeated keys is slow, and counting the distinct keys shows in half the time that there are none.
+    # A key that both sides have twice leaves the checksums equal, so the source's repeated keys must be found apart.
+    # That is slow, and is skipped if there are none: if the source's system keeps an integer column of the key unique,
+    # or else if a count of the distinct keys, which takes half the time, shows it.
     is_unique = any(rule.source.is_unique and rule.has_integer_keys for rule in plan.keys)
     distinct_keys = sql("SELECT DISTINCT {{ key.columns }} FROM {{ rows }}", key=plan.key, rows=source_rows)
     query = sql_file(

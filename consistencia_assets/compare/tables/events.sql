@@ -2,6 +2,8 @@
 -- A key is judged by its latest event. `latest_first` sorts a key's events, and `first_column` is the first column of
 -- that order. When the latest events tie and have different values, they all stay. The key is then reported as
 -- `duplicated`, so that none of them is chosen by luck.
+-- Any earlier event is 'superseded', or 'unordered' if it has NULL in `first_column`. A row with NULL in its key
+-- belongs to no key, so no other row can supersede it.
 SELECT
     *,
     CASE

@@ -1,6 +1,7 @@
 -- A row for each thing that is wrong with a key that the run covers, even if its row is not `due` to be judged yet.
 -- A key that is `different` has a row for each column. For `duplicated`, expected and found are each side's row count.
--- The run covers a key that the first pass saw on a side, and that is still in the window there.
+-- A key `counts_in_source` if the first pass saw it in the source and it is still in the window there, and likewise
+-- for the target. The run covers a key that counts in either side.
 WITH covered AS (SELECT * FROM {{ verdicts }} WHERE counts_in_source OR counts_in_target)
 
 SELECT

@@ -1,4 +1,8 @@
-"""Lays out the report of an incident as one HTML page, which has no script and fetches nothing."""
+"""Lays out the report of an incident as one HTML page, which has no script and fetches nothing.
+
+A `Story` has the facts of the incident, and a `Wording` the report's language and time zone. The story's `coverage`
+says how much of the period each layer checked, and its `backlog` how many gaps were open from each time on.
+"""
 
 import math
 from collections.abc import Sequence

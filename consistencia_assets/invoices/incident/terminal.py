@@ -1,4 +1,8 @@
-"""Lays out the report of an incident for the terminal."""
+"""Lays out the report of an incident for the terminal.
+
+A `Story` has the facts of the incident, and a `Wording` the report's language and time zone. The table `coverage` says
+how much of the period each layer checked.
+"""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime

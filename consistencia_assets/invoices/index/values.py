@@ -24,6 +24,8 @@ def with_values(
     """
     # A value has a name, such as total, and a column in the work tables, such as v1.
     names = {name: column for name, column in wanted(settings).items() if column in source.fields}
+    # `layout.mapped` describes each index that is read. `own_indices` are those in which invoices belong: the shared
+    # one too, and not only those of single RFCs.
     own = [layout.mapped[name] for name in layout.own_indices if not layout.mapped[name].is_empty]
     readable = {name: _readable_fields(one, names) for name, one in layout.mapped.items()}
     filled = {
@@ -68,7 +70,7 @@ def _readable_fields(one: InvoiceIndex, names: Mapping[str, str]) -> dict[str, F
 def _as_compared(name: str, fields: list[Field]) -> side.Field:
     """Describes a value for the comparison, given its field in each index.
 
-    Times are compared to the second, because the systems that store invoices keep different fractions.
+    Times are compared to the second (`digits=0`), because the systems that store invoices keep different fractions.
     """
     kind: side.Kind = "text"
     if fields and all(field.type in NUMBERS for field in fields):

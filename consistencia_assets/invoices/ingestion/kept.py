@@ -1,7 +1,8 @@
 """The kept listing: the index's documents as the last run of ingestion listed them, stored in the warehouse.
 
 The next run then renews the listing: it lists only the documents that have changed, as each shard's sequence numbers
-show. Both tables are a cache, and either may be dropped at any time.
+show. A shard is `renewed` if it was listed in that way, and not in full. Both tables are a cache, and either may be
+dropped at any time.
 """
 
 import uuid
@@ -50,10 +51,10 @@ class State:
     fully_listed_at: datetime | None = None
 
     def is_trusted(self, now: datetime) -> bool:
-        """Whether the listing may still be renewed, or is over a week old and must be made afresh.
+        """Whether the listing may still be renewed, or is about a week old and must be made afresh.
 
-        A renewal proves the sequence numbers. It cannot see that someone has edited the kept rows, or has restored the
-        cluster from a copy of its disks.
+        The age is limited because a renewal proves only the sequence numbers. It cannot see that someone has edited the
+        kept rows, or has restored the cluster from a copy of its disks.
         """
         # A time far in the future, from a clock that was ahead, is not trusted either.
         return self.fully_listed_at is not None and abs(now - self.fully_listed_at) < _TRUSTED_FOR
@@ -111,8 +112,8 @@ def keep(
 ) -> None:
     """Makes the kept rows equal to the snapshot, in one transaction.
 
-    The kept rows of the `renewed` shards stay where the snapshot has them too, and all others are replaced. It raises
-    WriteConflict if another run has replaced the `earlier` listing meanwhile.
+    A kept row stays if its shard was `renewed` and the snapshot has that row too. Every other row is replaced. It
+    raises WriteConflict if another run has replaced the `earlier` listing meanwhile.
     """
     columns = _stored_columns(layout)
     dataset.adopt([replace(KEPT_DOCUMENTS, columns=columns), KEPT_STATE])
@@ -156,6 +157,10 @@ def _renewed_shards(shards: Sequence[Shard]) -> Query:
 
 
 def _stored_columns(layout: Layout) -> tuple[Column, ...]:
-    """The columns of the kept table. A value's name includes its type, since COMPARE_COLUMNS may change what v0 is."""
+    """The columns of the kept table.
+
+    The compared values are called v0, v1 and so on, by their position in COMPARE_COLUMNS. A change to that setting may
+    give v0 another type, so its stored name includes the type.
+    """
     values = (Column(f"{column.name}_{column.type.lower()}", column.type) for column in layout.value_columns)
     return (*DOCUMENTS.columns, *values, *NUMBERING)

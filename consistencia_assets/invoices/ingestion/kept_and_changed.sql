@@ -1,4 +1,6 @@
--- A row for each document that was just listed as changed, and for each kept row of a shard that is being renewed.
+-- A row for each document that was just listed as changed, and for each row of the kept listing that is still valid.
+-- `renewed` has the shards of which only the changes were listed. Their kept rows are valid up to the sequence number
+-- `since`.
 -- `is_presumed` marks those that are presumed to be in the index's window now. For a kept row that is a guess: it is in
 -- the new window, and its uuid has not been written again. The guesses are then checked against the cluster, and a
 -- wrong one only makes a range of the shard's sequence numbers be listed again.

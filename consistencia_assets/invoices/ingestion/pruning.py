@@ -45,7 +45,7 @@ _PRUNED_CLASSES = Schema(
 def find_pruned(
     systems: Systems, work: WorkArea, scope: InvoiceScope, layout: Layout, located: WorkTable, gaps: Gaps
 ) -> WorkTable:
-    """The uuid and RFC of each absent pair that the index has pruned.
+    """The uuid and RFC of each pair that the index lacks because it has pruned it.
 
     `located` has a row for each pair that was looked up, which says where the index has it.
     """
@@ -59,7 +59,8 @@ def find_pruned(
     if days:
         return work.build(_PRUNED.name, sql("SELECT uuid, rfc FROM {{ old }}", old=old))
 
-    # A class is the absent pairs that share an own index, an hour of issue, and whether the log received them recently.
+    # Pruning is decided for a whole class of absent pairs. A class shares the index in which its pairs belong
+    # (`own_index`, which is '' for the shared one), the hour of issue, and whether the log received them recently.
     classes = work.rows(sql("SELECT DISTINCT own_index, hour, is_rewritten FROM {{ old }}", old=old).named(old.name))
     if not classes:
         return work.load(_PRUNED, [])

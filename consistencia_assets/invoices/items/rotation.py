@@ -1,6 +1,7 @@
-"""Chooses the RFCs for a run of items that names none: those checked longest ago, within a budget of requests.
+"""Chooses the RFCs for a run of the layer `items` that names none: those checked longest ago, within a budget.
 
-The RFCs take turns, in a rotation. A run's share of it is the RFCs that the run lists.
+The budget is the number of requests that a run may make to Syntage. The RFCs take turns, in a rotation. A run's share
+of it is the RFCs that the run lists.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -69,7 +70,8 @@ def rfcs_in(run: Row, *columns: str) -> set[str]:
 def still_too_large(runs: Sequence[Row]) -> list[str]:
     """The RFCs that are too large for the budget, by the latest run that chose its own RFCs.
 
-    An RFC is left out if a later run has named it. `runs` are the summary's rows, latest first.
+    An RFC is left out if a person has since named it for a run, and so had it checked. `runs` are the summary's rows,
+    latest first.
     """
     named: set[str] = set()
     for run in runs:

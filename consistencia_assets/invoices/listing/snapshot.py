@@ -1,7 +1,8 @@
 """The snapshot of Syntage: which RFCs to list, what was listed, and how the listing of each RFC ended.
 
 A listing reads some of an RFC's records from the first page to the last, and has a serial number. One that cannot be
-proved complete is made again. The sweep is all the listings of a run.
+proved complete is made again. The sweep is all the listings of a run. A `Taxpayer` is an RFC to list, on which the
+sweep records how its listings ended.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -71,7 +72,7 @@ def store_rfcs(
     paths: Mapping[str, list[str]],
     written_since: Mapping[str, datetime],
 ) -> WorkTable:
-    """Stores the RFCs to list, as RFCS. Each of the three mappings is by RFC, and may lack some.
+    """Stores the RFCs to list in the work table RFCS. Each of the three mappings is by RFC, and may lack some.
 
     `paths` are the URL paths of an RFC's records. Its invoices outside the window are listed too if Syntage wrote them
     since `written_since`.

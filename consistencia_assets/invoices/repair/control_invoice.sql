@@ -1,5 +1,5 @@
--- The only row, if there is one, is the invoice that the pipeline wrote to the log last, among those that were never a
--- gap. The pipeline is known to be able to deliver it.
+-- At most one row: the invoice that the pipeline wrote to the log last, among those that were never a gap. The pipeline
+-- is known to be able to deliver it, so a repair can ask for it again to test whether the pipeline is running.
 SELECT rfc, id, TRIM(id_original, {{ blanks }}) AS id_original, issuedat
 FROM {{ log }}
 WHERE

@@ -1,7 +1,7 @@
 -- A row for each invoice to ask Syntage for by its id, which costs a request. These are the surplus candidates, and the
 -- open gaps that are not in this run's listing. `rfc_was_listed` says that the invoice's RFC was listed completely.
 -- A surplus candidate is an id that the log has in the window and that the listing lacks. A gap `has_arrived` if it is
--- of a missing invoice that the log has now.
+-- of a missing invoice that the log has now. `swept` has a row for each RFC, which says how its listing ended.
 WITH few_candidates AS (
     SELECT rfc, id, TRIM(logged.id_original, {{ blanks }}) AS id_original
     FROM {{ candidates }} AS candidate
@@ -20,7 +20,8 @@ wanted AS (
     (
         SELECT rfc, id_original
         FROM {{ gaps }}
-        -- A gap that has arrived is asked for only to get its values, unless a listing of its RFC has given them.
+        -- A gap that has arrived is known to be in the log, so it is asked for only to compare its values. Even that is
+        -- needless for the `answered_rfcs`, whose values were fetched just before, by listing the dates of such gaps.
         WHERE NOT has_arrived OR ({{ compares_values }} AND rfc NOT IN UNNEST({{ answered_rfcs }}))
         -- Of a great many gaps, each run asks for a different thousand, starting with those that the log has received.
         ORDER BY has_arrived DESC, MD5(CONCAT(gap_id, {{ run_id }}))

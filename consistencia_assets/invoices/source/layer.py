@@ -24,6 +24,7 @@ SOURCE = InvoiceLayer(
     tables=listing_report(
         layer="source",
         prefix="invoices_source_consistency",
+        # The users' summary names these sums after BigQuery (`bq`), where the log is.
         renamed_totals={"faltantes": "faltantes_bq", "excedente": "excedente_bq"},
         windowed=True,
     ),

@@ -1,6 +1,7 @@
-"""Which of an invoice's values are compared.
+"""Which of an invoice's values, such as its total, are compared.
 
-In the work tables, those columns are called v0, v1 and so on, by their position in COMPARE_COLUMNS.
+The *wanted* columns are those that COMPARE_COLUMNS names, or some default ones if it is not set. In the work tables
+they are called v0, v1 and so on, by their position in that list.
 """
 
 import difflib
@@ -18,7 +19,7 @@ _DEFAULT = ("status", "total", "currency")
 
 
 def wanted(settings: Settings) -> dict[str, str]:
-    """The columns that COMPARE_COLUMNS asks for, from each name in lower case to its name in the work tables."""
+    """Maps the name of each wanted column, in lower case, to its name in the work tables."""
     if settings.compare_columns == "none":
         return {}
     names = settings.compare_columns.split(",") if settings.compare_columns else _DEFAULT
@@ -53,7 +54,7 @@ class SideColumns:
 
 
 def values_between(settings: Settings, source: SideColumns, target: SideColumns) -> Values:
-    """The wanted columns that both sides have, each with its rule.
+    """The wanted columns that both sides have, each with the rule that says when two of its values are equal.
 
     A default column whose types cannot be compared is left out. One that the user has named is an error.
     """

@@ -34,7 +34,7 @@ def pair_values(
 ) -> Relation:
     """A row for each invoice that both sides have, with its values in the source beside those of its newest copy.
 
-    `source` has a row for each key, with the columns that value_pairs.sql carries over. `copies` may have several.
+    `source` has one row for each key, with its values and the columns that its gap needs. `copies` may have several.
     `newest_first` is an ORDER BY list over the copies, whose table is called `target` there. Both sides have `due`.
     A copy whose `due` is NULL can show that a value is right, but never that it is wrong.
     """
@@ -70,7 +70,10 @@ def wrong_columns(key: Key, differences: Relation) -> Query:
 def find_wrong_values(
     work: WorkArea, layer: str, key: Key, values: Values, second_look: SecondLook[Any], rfcs_in_error: Relation | None
 ) -> WrongValues:
-    """The engine's differences that this run reports: those of the invoices that it covers, once they have settled."""
+    """The engine's differences that this run reports: those of the invoices that it covers, once they have settled.
+
+    The invoices of `rfcs_in_error`, the RFCs that could not be compared, are left out.
+    """
     how = [f"{rule.source.name} as {rule.compared_as}" for rule in values.rules.values() if rule.compared_as]
     # `columnas` names the compared columns, and `columnas_como` those that were compared as another type than their
     # own. `valores_pendientes`, added below, counts the invoices that differ but changed too recently to be judged.

@@ -25,7 +25,7 @@ _MOST_DOCUMENTS_BY_ID = 10
 
 
 def find_in_index(systems: Systems, keys: Collection[str], *, are_uuids: bool) -> Answer:
-    """The invoice's documents in every index. Unless the keys are known to be uuids, they may as well be ids."""
+    """The invoice's documents in every index. `are_uuids` is false if the keys may be either uuids or ids."""
     settings = systems.settings
     if not settings.elk_host:
         return Answer("not configured", note="ELK_HOST is not set.")

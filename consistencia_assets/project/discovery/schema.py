@@ -1,4 +1,8 @@
-"""Proposes the feeds of a whole schema, each under a name that is free, and each after the feeds that it refers to."""
+"""Proposes the feeds of a whole schema, each under a name that is free, and each after the feeds that it refers to.
+
+The *declaration* is what consistencia.yaml has already. A *reference* is a feed's check that each value of a column is
+in a column of another table, its *parent*. One is proposed for each foreign key that can be checked in that way.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
