@@ -34,6 +34,7 @@ def with_frequencies(
 
 def due_feeds(systems: Systems, feeds: Sequence[Feed]) -> list[Feed]:
     """The feeds that a cycle loads now. A feed whose last load failed stays due."""
+    # A feed's `publisher` is what `History` must know of the feed to read its runs.
     publishers = [feed.publisher for feed in feeds if feed.frequency]
     if not publishers:
         return list(feeds)

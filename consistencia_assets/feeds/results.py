@@ -46,7 +46,8 @@ class Loaded:
     in_quarantine: list[Row] = field(default_factory=list)
     # For a feed with no key, the number of rows that left the copy.
     removed: int = 0
-    # For a feed with no key whose source shrank so much that the copy was not replaced, the number of rows it lost.
+    # For a feed with no key, the number of rows that the source has lost, if that is so many that the copy was not
+    # replaced.
     held: int = 0
 
     @property

@@ -1,7 +1,8 @@
 -- A row for each layer that has had a current run: its state now. `status`, the views and the alerts all read this.
 -- Backfills and runs of a few named RFCs (`actual` is false) say nothing of the present, so they are left out.
--- `runs` has a row for each run, as runs/from_ledger.sql describes. `stale_seconds` is an expression that gives how
--- long the layer may go without a complete run. It is NULL for a layer that has no schedule, which never goes stale.
+-- `runs` has a row for each run, whose `position` puts runs of the same `run_at` in the order of their recording.
+-- `stale_seconds` is an expression that gives how long the layer may go without a complete run. It is NULL for a layer
+-- that has no schedule, which never goes stale.
 -- The result 'fallido' means failed, `ultimo` is last, and `horas_desde_completo` is the hours since a complete run.
 
 -- Marks three runs of each layer: its last, its last that did not fail, and its last that compared every key.

@@ -149,6 +149,7 @@ class BigQueryWarehouse:
         self._transact("append", key, inserts)
 
     def write(self, write: Write) -> None:
+        # `created_for` is the name of the feed for which the table is to be created, or None if the table exists.
         if write.created_for:
             self._create_owned(write.table, write.added, write.created_for, write.partitions)
         elif write.added.columns:
@@ -245,6 +246,7 @@ class BigQueryWarehouse:
             yield from pages.to_arrow_iterable()
 
     def drop_work(self, owner: str, names: Iterable[str] | None = None) -> None:
+        """Drops the named work tables of the work area `owner`, or all of its tables if `names` is None."""
         with as_faults():
             tables = [self._reference(WorkTable(owner, name)) for name in names or ()]
             if names is None:

@@ -143,8 +143,8 @@ def _feed_step(feed: Feed, context: dg.AssetExecutionContext, consistencia: Sess
 def _load_and_record(feed: Feed, run_id: str, consistencia: Session) -> Loaded:
     """Loads the feed, and returns what the load did.
 
-    Loads are frequent, so the ledger of runs gets a row only for one that fails, that ends a failure, or whose feed has
-    a frequency of its own. The last two have the result `cargado` (loaded).
+    Loads are frequent, so the ledger of runs gets a row only for one that fails, that is the first to succeed after a
+    failure, or whose feed has a frequency of its own. The last two have the result `cargado` (loaded).
     """
     systems = consistencia.systems
     # A load proves nothing, so it must never count as the feed's current run.
@@ -166,7 +166,7 @@ def _load_and_record(feed: Feed, run_id: str, consistencia: Session) -> Loaded:
 def _report_table(
     feed: Feed, context: dg.AssetExecutionContext, consistencia: Session, findings: FeedFindings
 ) -> list[dg.AssetCheckResult]:
-    """Reports that a proof has materialized the feed's table, and the table's checks. Returns their results."""
+    """Tells Dagster that a proof has materialized the feed's table, and its checks' results, which it also returns."""
     # `unproved` counts the live rows that were not compared, because their files have left the mailbox.
     key, live_rows = table_key(feed), findings.counts.target_rows + findings.unproved
     metadata = load_metadata(feed, consistencia.systems, findings.loaded, live_rows)

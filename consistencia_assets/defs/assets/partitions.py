@@ -14,6 +14,7 @@ def run_dates(settings: Settings, timezone: str, first: date = FIRST_PARTITION) 
     """A partition for each date from `first` to today, by `Settings.now`."""
     today, real_today = (now.astimezone(ZoneInfo(timezone)).date() for now in (settings.now(), datetime.now(UTC)))
     return dg.DailyPartitionsDefinition(
+        # A clock that is set to `first` or earlier still gets partitions, which then start on its yesterday.
         start_date=min(first, today - timedelta(days=1)).isoformat(),
         timezone=timezone,
         # Dagster's partitions end yesterday, by the machine's clock. CONSISTENCIA_NOW may set ours elsewhere.

@@ -1,4 +1,8 @@
-"""Housekeeping: it deletes expired work files and old Dagster runs. A daily schedule and `tick` both run it."""
+"""Housekeeping: it deletes expired work files and old Dagster runs.
+
+A daily schedule and the command `tick` both run it. A run's *remains* are what Dagster keeps of it after deleting it:
+its checks' results and its file of events.
+"""
 
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime, timedelta
@@ -58,6 +62,7 @@ def clean_up(instance: dg.DagsterInstance, systems: Systems) -> CleanUpCounts:
 def forget_runs(instance: dg.DagsterInstance, before: datetime, job: str | None = None) -> int:
     """Deletes our runs that were last updated `before` then, and returns their number. `job` limits it to one job."""
     runs = [record.dagster_run for record in own_runs(instance, updated_before=before)]
+    # In another project's definitions, the names of our jobs start with GUEST_PREFIX.
     old = [run.run_id for run in runs if job in (None, run.job_name.removeprefix(GUEST_PREFIX))]
     for run_id in old:
         instance.compute_log_manager.delete_logs(prefix=[run_id])

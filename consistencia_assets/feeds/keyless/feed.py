@@ -26,7 +26,7 @@ from consistencia_assets.warehouse.work import WorkArea
 
 @dataclass(frozen=True, kw_only=True)
 class KeylessFeed(Feed):
-    """Its load replaces the whole copy. Its proof does the same, and then compares the two as multisets of rows."""
+    """Its load replaces the whole copy. Its proof does so too, then compares source and copy as multisets of rows."""
 
     copy: TableCopy
 
@@ -51,11 +51,13 @@ class KeylessFeed(Feed):
         loaded = replace(replacement.loaded, checks=checks)
         if not replacement.was_a_repair:
             return replace(proof, loaded=loaded)
-        # The source had nothing new, so the rows that were written count as repaired, and not as loaded.
+        # The source had not changed since the last load, and yet the copy differed, so something else had written to
+        # it. The rows that were replaced therefore count as repaired, and not as loaded.
         repaired = dict.fromkeys(KINDS, 0) | {"missing": loaded.inserted, "surplus": loaded.removed}
         return replace(proof, loaded=replace(loaded, inserted=0, removed=0), mended=repaired)
 
     def _rehearse_source(self, systems: Systems) -> Plan:
+        """Tries the source without storing anything, and returns the plan by which a proof would compare."""
         layout, source = read_layout(systems, self.copy), self.copy.source
         # One batch shows that the source can be read.
         next(source.batches(systems, layout.selection), None)

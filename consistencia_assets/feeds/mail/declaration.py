@@ -63,7 +63,10 @@ class MailCopy(Copy):
 
 @dataclass(frozen=True)
 class MailboxSide(Side):
-    """The mailbox as a side that has a label and columns, but no rows: only a proof can work out which rows count."""
+    """The mailbox as a side that only gives the feed's source a label, a system and columns.
+
+    It cannot be read. Which rows of the attachments belong in the copy is worked out by a proof, which compares those.
+    """
 
     attachments: Attachments
 

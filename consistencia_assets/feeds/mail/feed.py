@@ -85,6 +85,7 @@ class MailFeed(Feed):
         return Proof(sides, gaps, findings, loaded, count_repaired(found.counts, remaining.counts), unproved=unproved)
 
     def _rehearse_source(self, systems: Systems) -> Plan:
+        """Lists the mailbox without storing anything, and returns the plan by which a proof would compare."""
         state, attachments = read_state(systems, self.copy), self.copy.source
         with attachments.open(systems.settings) as mailbox:
             mailbox.list_mails(attachments.addresses, None, state.journal.mail_ids)
@@ -99,10 +100,13 @@ class MailFeed(Feed):
 
 
 def _tables_of_the_whole_mailbox(work: WorkArea, state: MailState, not_yet_kept: Download) -> MailTables:
-    """The inputs for a proof's queries, in which every file that is in the mailbox gives its own rows.
+    """The inputs for a proof's queries, from which the wanted rows follow.
 
-    So does each file that a correction replaced, which gives none. `not_yet_kept` has the rows that a dry run has
-    downloaded, and that it does not add to the kept rows.
+    The rows of a file that is `asked_for` come from the file itself, and those of any other file are taken as the copy
+    has them. A proof asks for every file that is still in the mailbox. It also asks for each file that a correction
+    replaced: such a file gives no rows, so any that the copy still has of it are surplus.
+
+    `not_yet_kept` has the rows that a dry run has downloaded, and that it does not add to the kept rows.
     """
     journal = state.journal
     replaced = {file.hash for file in journal.files.values() if file.state == "replaced"}

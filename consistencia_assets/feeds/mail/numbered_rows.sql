@@ -1,4 +1,5 @@
--- One row for each row of a file that has bad rows or is being judged, in a form in which two files can be compared.
+-- One row for each row of a file that has bad rows or is pending, in a form in which two files can be compared.
+-- A file is pending while the feed decides whether to load it, or to hold it as a possible correction of another file.
 -- `content` is the row's declared key or, if it has none, all its cells. `nth` numbers the rows of a file that have the
 -- same content, so that a join on both pairs each row with at most one row of another file.
 -- `number` is the file's serial number. A row is usable if it fits the declared columns and its key, if one is

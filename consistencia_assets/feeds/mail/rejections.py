@@ -55,7 +55,11 @@ class Rejections:
         weakref.finalize(self, self._spool.close)
 
     def add_file(self, file: File, error: str, *, occasion: str = "") -> None:
-        """Rejects a whole file. On another `occasion`, such as the time of a repeat, it is a new record."""
+        """Rejects a whole file.
+
+        The same error of the same file is normally recorded once. `occasion` is the time at which the file was sent
+        again, if that is to count as a new rejection.
+        """
         self._add(file, error, line=None, cells={}, occasion=occasion)
 
     def add_row(self, file: File, error: str, line: int, cells: Mapping[str, object]) -> None:
@@ -79,8 +83,9 @@ class Rejections:
     def _add(self, file: File, error: str, *, line: int | None, cells: Mapping[str, object], occasion: str) -> None:
         # A mail that could not be opened is a file with no name, and gets no `_hash`.
         origin = {"_mail": file.message_id, "_file": file.name, "_row": line, "_hash": file.name and file.hash}
-        # The id covers the declaration, because under another one the same row may fail in another way. It hashes the
-        # same parts as in release 0.2, so that a record which that release stored is not alerted again.
+        # The id includes `scope`, a hash of what the user has declared about the source, because under another
+        # declaration the same row may fail in another way. The id hashes the same parts as in release 0.2, so that a
+        # record which that release stored is not alerted again.
         identity = [file.hash, occasion or line] if file.name else origin
         rejection_id = hashlib.sha256(orjson.dumps([self._copy.scope, identity])).hexdigest()[:32]
         record = {**cells, **origin, "_from": file.sender, "_rejection": rejection_id, "_safe_error": own_words(error)}

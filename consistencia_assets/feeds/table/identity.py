@@ -98,7 +98,8 @@ def require_same_source(systems: Systems, work: WorkArea, layout: Layout) -> Acc
         notice = Notice(headline="its source is at another address or in another database", details=(str(resemblance),))
         return replace(source, notices=(notice,))
     if position.source_storage and layout.cursor and (resemblance.differing or resemblance.shared < resemblance.rows):
-        # The stored id shows that the table was created again, and a load will miss what changed behind the cursor.
+        # The address is the same, so it is the stored id that has changed: the table was created again. A load will
+        # miss what changed behind the cursor.
         # This gets no notice, because the proof that repairs these rows alerts about them.
         text = f"The source was made again or rewritten. {resemblance} Only a proof mends the rows behind the cursor."
         return replace(source, difference=text)
@@ -137,8 +138,9 @@ def _measure_resemblance(systems: Systems, work: WorkArea, layout: Layout) -> _R
     if compared:
         differing_columns = " + ".join(f"IF(incoming.c{n} IS DISTINCT FROM stored.c{n}, 1, 0)" for n in compared)
     elif any(name.lower() not in (layout.position.former_columns or ()) for name in layout.leftover_columns):
-        # The last load copied columns besides the key, and the source now has none of them. Each row then counts as
-        # different in most columns, since 2 is more than `half_of_the_columns`, which is 1 here.
+        # `leftover_columns` are the copy's columns that are no longer copied, and `former_columns` those of which the
+        # last load already knew that. So the last load copied columns besides the key, and the source now has none of
+        # them. Each row then counts as different in most columns, since 2 is more than `half_of_the_columns`, here 1.
         differing_columns = "2"
     else:
         # The copy has nothing but the key.

@@ -2,6 +2,9 @@
 
 The *staged* rows are those that the feed has read from the source into a work table. Both sides give their values in
 the form in which the source is read, where decimals, dates, times of day and bytes are text.
+
+A `Layout` describes the source and the copy. Its `fields` are all the source's columns, its `columns` are those that
+are copied, and its `copy` is what the user has declared about the feed.
 """
 
 from collections.abc import Sequence

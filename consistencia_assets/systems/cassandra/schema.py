@@ -48,6 +48,7 @@ class CqlColumn:
     def field(self) -> Field:
         """The column in the terms that all sides share. Cassandra keeps a timestamp to the millisecond."""
         kind = _KINDS.get(self.type.name, "other")
+        # The digits of a second that are kept. They matter only for a timestamp, and 6 is the default of a `Field`.
         digits = 3 if kind == "timestamp" else 6
         return Field(self.name, kind, self.declared_type, digits, is_float32=self.type.name == "float")
 

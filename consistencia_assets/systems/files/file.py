@@ -77,7 +77,7 @@ class File(StreamedSide):
                 yield batch
 
     def left_out(self, systems: Systems) -> LeftOut:
-        """The rows above the header, such as a title."""
+        """Counts, for the coverage, the rows that were skipped for being above the header, such as a title."""
         above = sum(cells.rows_above_header for cells in self._cells.values())
         return LeftOut({"above_header": above} if above else {})
 
@@ -90,7 +90,10 @@ class File(StreamedSide):
         keys: pa.Table | None,
         first_read: Relation | None,
     ) -> Relation:
-        """Every row of the file that `where` keeps. If the file is as it was for `first_read`, that is returned."""
+        """Every row of the file that `where` keeps.
+
+        `first_read` has the rows that were read for the first pass. They are used again if the file has not changed.
+        """
         version = self._version()
         if isinstance(first_read, _FileRows) and first_read.file_version == version:
             return first_read

@@ -3,6 +3,11 @@
 Some cells can be read in two ways, such as 1.234 or 01/02/2026. Those are never guessed: the file or the user must show
 which *convention* holds, meaning which decimal mark, or which order of day and month.
 
+A *kind* is a type as all sides share it, such as "decimal" or "date". Its *standard format* is the one way in which its
+values are written for a comparison, such as 1234.5 or 2026-02-01. A column's `cell_kind` is the kind that its cells
+look like. A *block* is some of the file's rows, and its `sheet_fractions` mark the cells that a spreadsheet stores as
+numbers with a fraction.
+
 `cells.expected` is set only for the attachment of a mail feed, for which some rules differ.
 """
 
@@ -68,7 +73,7 @@ class Reformatter:
                 raise self._ambiguity_error(block, column, kind, ways, row)
             reformatted = pc.coalesce(ways[convention], reformatted)
         filled = pc.if_else(pc.is_null(trim_cells(cells)), None, cells)
-        # In a column of numbers, only one such as 20260727 can be read as a date. Any other is refused.
+        # If a column of numbers is compared as dates, only a number such as 20260727 is a date. Any other is refused.
         if kind in _DATES and column.cell_kind == "decimal" and (row := _first_number(filled, reformatted)) >= 0:
             raise Unreadable(
                 self.cells.place,
@@ -82,8 +87,8 @@ class Reformatter:
         position = self.cells.positions[column]
         cells = trim_cells(block.columns[position])
         if kind == "decimal":
-            # A mail feed declares its column a number, but not whether 5% is to be stored as 5 or as 0.05. Outside a
-            # feed, a column may hold telephone numbers, whose plus is not a sign.
+            # Some cells are not parsed as numbers. In a mail feed those are percentages, since the feed does not
+            # declare whether 5% is 5 or 0.05. Elsewhere they are telephone numbers, whose plus is not a sign.
             is_no_number = pc.match_substring_regex(cells, "%" if self.cells.expected else _TELEPHONE)
             cells = pc.if_else(is_no_number, None, cells) if is_no_number.true_count else cells
         ways = interpret(compact_dates(cells) if kind in _DATES and column.cell_kind == "decimal" else cells, kind)
@@ -142,7 +147,7 @@ def round_as_a_sheet_shows(cells: pa.Array, is_number: pa.Array) -> pa.Array:
 def _first_number(cells: pa.Array, dates: pa.Array) -> int:
     """The position of the first cell that has digits and gave no date, or -1.
 
-    A word such as `infinity` may still be a time.
+    A cell without digits is passed over, because a word such as `infinity` may still be a time.
     """
     return int(pc.index(pc.and_(pc.is_null(dates), pc.match_substring_regex(cells, r"\d")), True).as_py())
 

@@ -59,6 +59,8 @@ def _translate(error: Exception, label: str, settings: Settings) -> SystemFault:
     message = f"Cannot get an OAuth token for {label}: {cause}."
     if "CERTIFICATE_VERIFY_FAILED" in str(error):
         return SystemFault("mail", f"{message} Check the host's name in token_url. For a private CA, add ca_file.")
+    # A failure of the network or an outage may pass. But every error of `requests` is an OSError, also those for an
+    # invalid URL, which is a ValueError too, and for a redirect. Those two will not pass.
     if isinstance(error, OSError) and not isinstance(error, ValueError | requests.TooManyRedirects):
         return SystemFault("mail", message, transient=True)
     advice = (

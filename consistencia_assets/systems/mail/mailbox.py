@@ -1,4 +1,8 @@
-"""The interface of a mailbox, and the code that IMAP and Gmail share."""
+"""The interface of a mailbox, and the code that IMAP and Gmail share.
+
+A *listing* here finds which mails a mailbox has, without downloading them. A *position* is a text, in the mailbox's own
+format, that says how far a listing got.
+"""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence

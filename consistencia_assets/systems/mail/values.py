@@ -1,7 +1,8 @@
 """The types that a mail feed's column can be declared as, and which cells fit each.
 
 The cells have already been reformatted by `files.reformatting`, so a number has a decimal point and a date is in ISO
-format.
+format. That module knows a column only by its `Kind`, which is a coarser type: every number is a "decimal" there.
+`PLAIN` has a regular expression for the reformatted cells of each kind.
 """
 
 import math

@@ -29,7 +29,10 @@ class _Search:
 
 
 def key_conditions(selection: Selection, columns: Sequence[Attribute], keys: pa.Table) -> Iterator[str]:
-    """Conditions that every row with one of the keys meets. A column that cannot be asked for exactly adds none."""
+    """Conditions that every row with one of the keys meets. A column that cannot be searched reliably adds none.
+
+    `keys` has a row for each key, with its parts as text. `columns` describes the selected columns, the key's first.
+    """
     searches: list[_Search] = []
     texts_by_search: list[list[str]] = []
     for selected, column, part in zip(selection.columns, columns, keys.columns, strict=False):
@@ -57,9 +60,10 @@ def key_conditions(selection: Selection, columns: Sequence[Attribute], keys: pa.
 
 
 def _days_condition(column: Attribute, texts: Sequence[str]) -> Iterator[str]:
-    """Yields the condition for the span of days that holds all these timestamps, unless one has no ordinary day.
+    """Yields the condition for the span of days that holds all these timestamps.
 
     A timestamp cannot be asked for exactly: as a key, it has been cut to the coarser precision of the two sides.
+    Nothing is yielded if one of them has no ordinary day, such as `infinity` or a year BC.
     """
     days = [day for text in texts if "BC" not in text and (day := _parse_day(text[:10]))]
     if days and len(days) == len(texts):

@@ -68,7 +68,8 @@ class SqlTable(DatabaseTable[SessionT], Generic[SessionT, ColumnT]):
     def key_conditions(self, selection: Selection, columns: Sequence[ColumnT], keys: pa.Table) -> Iterable[str]:
         """Conditions that every row with one of the keys meets. With none, the second look reads the whole table.
 
-        `columns` are those of the selection, so the key's come first. `keys` is as `StreamedSide.batches` describes.
+        `columns` are those of the selection, so the key's come first. `keys` has a row for each key to look up, in the
+        form that `StreamedSide.batches` describes.
         """
 
     def fields(self, systems: Systems) -> Sequence[Field]:
@@ -110,9 +111,13 @@ class SqlTable(DatabaseTable[SessionT], Generic[SessionT, ColumnT]):
         return f"SELECT {values} FROM {table.sql} WHERE {' AND '.join(conditions)}"
 
     def _window_condition(self, selection: Selection) -> str | None:
-        """The condition for the selection's window, or None if there is no window or a column of it is not a time.
+        """The condition that a row has no date, or has a time in the selection's window. None means no limit.
 
-        It includes the window's end, because a bound loses its time of day when it is compared with a date.
+        `selection.dated_by` is the position of the column that dates a row. `selection.times` also has that of the time
+        of its last update, and either time can put a row in the window. If either column is of another type, such as
+        text, the database cannot filter by it, so there is no condition.
+
+        The window's end is included, because a bound loses its time of day when it is compared with a date.
         """
         window, times = selection.window, [selection.columns[position].field for position in selection.times]
         if not window or selection.dated_by is None or any(field.kind not in ("timestamp", "date") for field in times):

@@ -58,6 +58,7 @@ class Quota:
         now, throttled = time.time(), response.status_code == 429
         remaining = _integer_header(response, "X-RateLimit-Remaining")
         if remaining is not None:
+            # If the reply states no limit, the limit is at least what is left plus the request just made.
             self._limit = _integer_header(response, "X-RateLimit-Limit") or max(self._limit, remaining + 1)
         elif not throttled:
             return
@@ -81,7 +82,10 @@ def _integer_header(response: httpx.Response, header: str) -> int | None:
 
 
 def _servers_time(response: httpx.Response) -> float | None:
-    """The time in the reply's Date header. If our clock ran ahead, a window would seem to have reset already."""
+    """The time in the reply's Date header, or None if it has none.
+
+    A reset is measured from this time, because by our own clock, if that ran ahead, it would seem to be past already.
+    """
     from email.utils import parsedate_to_datetime
 
     with suppress(KeyError, ValueError):

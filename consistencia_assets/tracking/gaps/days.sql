@@ -4,7 +4,8 @@
 --   * A series (`serie`) is a layer's runs of one kind, such as its daily runs.
 --   * A round is one run of a series. Its number (`ronda`) gives the order of storing, whatever the clock said.
 --   * A mark says that a run saw one gap, or that it has stopped seeing it. marks.sql lists them.
---   * A round that has a row without a gap in `rounds` saw every gap whose last mark in its series says "seen".
+--   * A row of the ledger of rounds whose `gap_id` is NULL says that its round saw again every gap whose last mark in
+--     the series says "seen".
 -- This query turns that back into the runs that saw each gap, and then counts their dates.
 --
 -- A mark's `origen` is 'run', or 'look' for a lookup outside a run. A time after `clock.latest_plausible` is in the

@@ -126,7 +126,10 @@ class Gaps:
         return replace(OpenGaps.of(own), counts=counts)
 
     def acknowledgements_in_force(self) -> Query:
-        """A row for each acknowledged group of these layers, and one for the open gaps that each `ack` has named."""
+        """A query for the acknowledgements of these layers that have not ended.
+
+        A group that is acknowledged as a whole has a row. The open gaps that one `ack` command named share a row.
+        """
         return acknowledgements_in_force(self.ledgers, self.closures(), self.layers, self.clock)
 
     def acknowledgements(self) -> list[Row]:

@@ -20,15 +20,15 @@ class KeyedGaps:
 
     # Every open gap, with the columns of OPEN_GAPS.
     open: WorkTable
-    # Those that were seen under the comparison's present key, with that key in the columns k0, k1 and so on.
-    # Any other gap cannot be looked up, because under another key the same text names another row.
+    # Those that were seen since the comparison's key columns last changed, with their keys in k0, k1 and so on.
+    # Any other gap cannot be looked up, because with other key columns the same text names another row.
     keyed: Query
 
 
 def with_key_columns(open_gaps: WorkTable, plan: Plan, key_in_use_since: datetime) -> KeyedGaps:
     """Parses each gap's `clave`, which is its key as one text, back into the key's columns.
 
-    A gap that was last seen before `key_in_use_since` had another key, and is left out of `KeyedGaps.keyed`.
+    A gap that was last seen before `key_in_use_since` had other key columns, and is left out of `KeyedGaps.keyed`.
     """
     types = [Fragment("INT64" if rule.has_integer_keys else "STRING") for rule in plan.keys]
     parts = [(Fragment(str(position)), type_) for position, type_ in enumerate(types)]
@@ -48,14 +48,15 @@ def check_gaps(
 ) -> WorkTable:
     """A row for each gap that could be looked up: its `gap_id`, and the `evidencia` that closes it or else NULL.
 
-    A key that has vanished from a side closes its gap only if `is_side_complete`, which rules out a reload.
+    A key that has vanished from a side closes its gap as deleted. But a side that is being reloaded lacks keys too, so
+    the gap closes only if `is_side_complete` says that the side does not look half loaded.
     """
     verdicts, differences = second_look.verdicts, second_look.differences
     return find_evidence(systems, work, plan.key, gaps.keyed, verdicts, differences, is_side_complete)
 
 
 def expire_unkeyed_gaps(work: WorkArea, gaps: KeyedGaps, evidence: WorkTable) -> WorkTable:
-    """The evidence, with a further row that closes each gap which opened under another key."""
+    """The evidence, with a further row that closes each gap which opened with other key columns."""
     query = sql_file("tracking/layers/expired.sql", open_gaps=gaps.open, keyed_gaps=gaps.keyed, evidence=evidence)
     return work.build("evidence_with_expired", query)
 

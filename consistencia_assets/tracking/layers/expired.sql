@@ -1,5 +1,5 @@
 -- A row for each open gap, with its `evidencia`: the reason why it closes, or NULL if it stays open.
--- A gap that is not among `keyed_gaps` opened before the comparison's key was changed, and cannot be looked up.
+-- A gap that is not among `keyed_gaps` opened when the comparison had other key columns, and cannot be looked up.
 -- It closes as 'vencido' (expired). If its row is still wrong and in the window, this run has found it again under the
 -- new key.
 SELECT gap.gap_id, IF(keyed.gap_id IS NULL, 'vencido', evidence.evidencia) AS evidencia

@@ -49,7 +49,8 @@ class Result(Generic[AnyFindings]):
     report_tables: Mapping[str, WorkTable]
     # The keys that it saw missing or wrong, and what its lookups showed of the open gaps.
     observed: Observation
-    # The records that it could not compare, as SET_ASIDE in quarantine.py. None for a layer that quarantines nothing.
+    # The records that it could not compare, for the quarantine, with the columns of SET_ASIDE in quarantine.py. It is
+    # None for a layer that quarantines nothing.
     set_aside: WorkTable | None = None
 
 
@@ -75,6 +76,7 @@ class Outcome(Generic[AnyFindings]):
 
     @property
     def needs_attention(self) -> bool:
+        """Whether there is a gap or a finding that no acknowledgement covers, or a row that has no key."""
         return self.gaps.need_attention(self.findings.found, self.findings.summary)
 
     @property

@@ -2,6 +2,7 @@
 
 A pass is one round of sending repair messages to the pipeline, which is whatever writes the copy. A route is the way by
 which they reach it. Each message has a mark, which is unique to it, and which starts with the tag that labels its pass.
+A candidate is a record to ask for again. It is usually an open gap, but a person may also name a record that has none.
 """
 
 import string

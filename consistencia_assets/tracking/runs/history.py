@@ -38,8 +38,8 @@ class History:
     """Every run of some layers."""
 
     systems: Systems
-    # A row for each run, with the ledger's columns except `details` (from_ledger.sql). None means that no table of runs
-    # exists yet.
+    # A row for each run, with the ledger's columns except `details`, and with a `position` that orders the runs of one
+    # `run_at` as they were recorded. None means that no table of runs exists yet.
     all_runs: Query | None
 
     @classmethod
@@ -65,7 +65,8 @@ class History:
     def records(self) -> list[RunRecord]:
         """Every run that failed, and the latest of each kind that did not. Oldest first, and without their details.
 
-        Two runs are of one kind if they have the same layer and mode, and the same systems answered them.
+        Two runs are of one kind if they have the same layer and mode, and read the same outside systems without a
+        failure.
         """
         if (runs := self.runs) is None:
             return []
