@@ -16,10 +16,11 @@ _STYLES = {"ok": "green", "warning": "yellow", "FAILED": "bold red"}
 
 
 def doctor_command(send_alert: bool) -> int:
-    """Prints a line for each check, and returns the exit code. A bad setting does not stop the other checks."""
+    """Prints a line for each thing that it tries, and returns the exit code. A bad setting does not stop the rest."""
     settings, complaints = load_leniently(Settings)
     diagnoses = [Diagnosis("settings", "FAILED", f"{complaint}.") for complaint in complaints]
     diagnoses = diagnoses or [Diagnosis("settings", "ok", "Each is well formed.")]
+    # A bad value has been replaced by its default. `settings` is None only if settings contradict each other.
     if settings:
         try:
             project = load_project(settings)

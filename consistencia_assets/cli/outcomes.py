@@ -34,7 +34,9 @@ def print_outcome(layer: Layer, outcome: Outcome) -> None:
 
 def _print_verdict(layer: Layer, outcome: Outcome) -> None:
     """Prints the run's last line, and the next step. An incomplete run that found nothing gets neither."""
+    # This `verdict` is the narrator's phrases for the last line, and not the engine's verdict on a key.
     verdict, gaps = layer.narrator.verdict(outcome.findings), outcome.gaps
+    # A run needs attention if it leaves an open gap or a finding that no acknowledgement covers.
     if outcome.needs_attention and outcome.run.dry_run and outcome.findings.found:
         # A dry run opens no gap, so `investigate` would not show its findings.
         if layer.writes_its_copy:

@@ -121,6 +121,7 @@ def _without_equal_values(work: WorkArea, key: Key, rules: Sequence[Rule], diffe
 
 
 def _equal_rows(unsure: pa.RecordBatch, rules: Sequence[Rule]) -> pa.RecordBatch:
+    """The key and the column's position of each of these differences whose two values its rule finds equal."""
     rows = zip(*(unsure[name].to_pylist() for name in ("position", "expected", "found")), strict=True)
     is_equal = pa.array([rules[position].same(expected, found) for position, expected, found in rows], pa.bool_())
     return unsure.filter(is_equal).select(_EQUAL_AFTER_ALL.names).cast(_EQUAL_AFTER_ALL.arrow)

@@ -1,8 +1,10 @@
 -- Groups the rows of both sides by key. Each row of the result has an `outcome`, and how many rows of each side had it:
 --   suspect: one row for each key that does not plainly match. Only these rows keep the key's columns.
 --   matched: one row for all the keys that each side has once, with equal values.
---   any other word: one row for all the rows that a side set aside for that reason, such as `superseded`.
---   read: one row that counts each side afresh. It is in this query so that it sees the same snapshot of the sides.
+--   read: one row that counts each side afresh. It is in this query so that it sees the sides at the same moment.
+--   any other word: one row for all the rows that a side set aside for that reason, such as `superseded`, which is an
+--     event that a later one of its key has replaced.
+-- A side's `rows` are all that was read of it, and `signed` has the same rows with their key and signature.
 -- A `version`, which only some sides have, is a number that grows when the record changes.
 WITH by_key AS (
     SELECT
@@ -45,7 +47,7 @@ outcomes AS (
             {% endif %}
             WHEN source_rows != 1 OR target_rows != 1 OR NOT {{ key.is_complete }} THEN 'suspect'
             {% if has_versions %}
-            -- The target is behind the source, or cannot show that it is not. A source without a version claims nothing.
+            -- The target's version is older than the source's, or only the source has a version.
             WHEN COALESCE(target_version < source_version, source_version IS NOT NULL) THEN 'suspect'
             {% endif %}
             WHEN source_signature = target_signature THEN 'matched'

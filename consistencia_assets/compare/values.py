@@ -302,7 +302,8 @@ class Instant(Rule):
         micros = self._micros(field, value)
         if self.source.sql_type == self.target.sql_type == "TIMESTAMP":
             return micros
-        # Text that is no time keeps its letters. The question mark keeps it from passing for a number of microseconds.
+        # Text that does not parse as a time is compared as text. The question mark before it keeps a text of digits
+        # from equalling a time with that number of microseconds.
         return f"COALESCE(CAST({micros} AS STRING), '?' || {self._text(field, value)})"
 
     def key(self, field: Field, value: str) -> str:
@@ -314,7 +315,8 @@ class Instant(Rule):
     def differs(self, expected: str, found: str) -> str:
         if self.source.digits == self.target.digits or self._digits >= 6:
             return super().differs(expected, found)
-        # The finer value was compared as cut. It differs only if it also differs when it is rounded.
+        # `form` cuts the finer value to the coarser precision, but the copy may have rounded it instead. So the values
+        # differ only if they also differ when the finer one is rounded.
         rounded = (self._micros(*side, rounded=True) for side in ((self.source, expected), (self.target, found)))
         return f"{super().differs(expected, found)} AND COALESCE({' != '.join(rounded)}, TRUE)"
 
@@ -423,7 +425,8 @@ def _kinds_of_two_files(source: Field, target: Field, cell_kinds: set[Kind], *, 
         return set()
     kinds = cell_kinds - {"text"}
     if len(kinds) > 1 and kinds & {"boolean", "date", "timestamp"}:
-        # The other file may write those as numbers: 1 for true, or 20260727 for a date.
+        # One file has booleans or times. If the other has numbers, they may be the same values, written as 1 for true
+        # or 20260727 for a date, so the first file's kind is used.
         kinds -= {"decimal"}
     return kinds if len(kinds) == 1 or kinds == {"date", "timestamp"} else set()
 

@@ -14,6 +14,7 @@ def published_rfcs(systems: Systems, layer: Layer) -> Iterator[set[str]]:
     for current in (True, False):
         if run := layer.latest_run(systems, current=current):
             yield {row["rfc"] for row in published.rows("detail", run)}
-    # A run of line items covers only some RFCs, so the latest runs do not have them all.
+    # A run of line items covers only some RFCs, so the latest runs do not have them all. The RFCs are then also taken
+    # from every run's summary, whose RFC_COLUMNS list those that it covered and those that it left out.
     if not layer.covers_all_keys:
         yield {rfc for run in published.runs() for rfc in rfcs_in(run, *RFC_COLUMNS)}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from consistencia_assets.compare.coverage import Coverage
 from consistencia_assets.warehouse.interface import Row
 
-# The kinds of finding.
+# The kinds of finding. `no_key` is a row with NULL in its key.
 KINDS = ("missing", "surplus", "different", "duplicated", "no_key")
 
 

@@ -25,7 +25,7 @@ FINDINGS = Schema(
         Column("group_name", "STRING", "The row's value of `group_by`."),
     ),
 )
-# The columns of a finding that are published and exported.
+# The columns of a finding that are published and exported, which is all but `group_name`.
 SHOWN = Schema("findings", FINDINGS.columns[:-1])
 
 
@@ -41,11 +41,13 @@ class ListedFindings:
     kinds: dict[str, int]
     by_column: dict[str, int]
     # For each outcome of a suspect, a row with its `keys`, `source_rows` and `target_rows`. The outcomes are `judged`,
-    # `pending`, `changed_during_run` and `no_key`.
+    # `pending`, `no_key` (NULL in the key), and `changed_during_run`: the key was deleted or left the window after
+    # the first pass, and was not seen to match.
     outcomes: dict[str, Row]
 
 
 def empty_listing(work: WorkArea) -> ListedFindings:
+    """The result for a comparison that has no suspect: an empty table of findings, and counts of zero."""
     return ListedFindings(work.load(FINDINGS, []), None, dict.fromkeys(KINDS, 0), {}, {})
 
 
@@ -82,6 +84,8 @@ def list_findings(
         pending_keys=pending_keys,
     )
     kinds, by_column, outcomes = dict.fromkeys(KINDS, 0), {}, {}
+    # Each row counts one of three things: the suspects with an outcome, the keys that differ in a column, or the keys
+    # with a kind of finding.
     for row in work.rows(counting):
         if row["outcome"]:
             outcomes[row["outcome"]] = row

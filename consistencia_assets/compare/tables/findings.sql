@@ -1,5 +1,9 @@
--- A row for each finding: each of the `mismatches` whose key is not among `pending_keys`, which changed too recently to
--- be judged, and the suspects with NULL in their key. FINDINGS in findings.py describes the columns.
+-- A row for each finding, with the columns of FINDINGS in findings.py. There are two kinds:
+--   the `mismatches`, which are all that is wrong with any key, less those of `pending_keys`, whose rows changed too
+--   recently to be judged;
+--   the suspects with NULL in their key.
+-- `expected` is the source's value and `found` the target's. Only for the kind 'different' are they data, and not
+-- numbers of rows, so only there does `show_values` hide them.
 -- `source` and `target` are the rows of the second look. They give each key its group, the source's where it has one.
 WITH grouped AS (
     SELECT {{ key.columns }}, COALESCE(MIN(in_source), MIN(in_target)) AS group_name

@@ -49,8 +49,8 @@ def find_pending(
 ) -> Pending:
     """Stores the mismatches of the rows that are not `due`, and finds which of their keys this run does not judge.
 
-    Such a key is judged all the same if one mismatch has lasted longer than `settle`, if the key has not matched for
-    _LONGEST_PENDING, or if it is missing and already a gap as missing.
+    The key of such a row is normally not judged. It is judged all the same if one mismatch has lasted longer than
+    `settle`, if the key has not matched for _LONGEST_PENDING, or if it is missing and an open gap already says so.
     """
     query = sql_file("compare/tables/unsettled.sql", key=key, mismatches=mismatches, earlier=earlier.unsettled, now=now)
     unsettled = work.build(UNSETTLED.name, query)

@@ -8,8 +8,8 @@ from consistencia_assets.core.settings import Settings
 from consistencia_assets.defs.display.metadata import schema_metadata, warehouse_kind
 from consistencia_assets.invoices.upstream import ITEMS, LOG, MODEL, Upstream
 
-# Each has a group of its own and depends on no other, so that the lineage's arrows show only which two of them a layer
-# compares.
+# The Dagster group of each external asset. Each asset has a group of its own and depends on no other, so that the
+# lineage's arrows show only which two of them a layer compares.
 _GROUPS = {
     "syntage": "syntage_api",
     "log": "invoice_log",
@@ -20,7 +20,7 @@ _GROUPS = {
 
 
 def upstream_specs(settings: Settings, reads: Collection[str]) -> dict[str, dg.AssetSpec]:
-    """The external assets that are named in `reads`, by those names. They are the keys of _GROUPS."""
+    """The external asset for each name in `reads`, which has what the layers read. The names are keys of _GROUPS."""
 
     def table(upstream: Upstream, key: str | None = None) -> dg.AssetSpec:
         """The asset of a warehouse table. Its key is the dataset and the table, unless `key` gives another."""

@@ -1,9 +1,11 @@
 """The sensors that launch repairs when they are due, and verify them afterwards.
 
-Each keeps in its cursor a text, the `occasion`, which changes only when its answer may have changed. A tick that finds
-the same occasion as the last one does not ask the warehouse.
+Each sensor keeps a text, the `occasion`, in Dagster's sensor cursor. It changes only when the sensor's answer may have
+changed, so a tick that finds the same occasion as the last one does not ask the warehouse.
 
-A *pass* is one run of `reprocess` that sends messages.
+A *pass* is one run of `reprocess` that sends messages, and its *plan* is what it would send. Here a gap is *due* when
+it is persistent, has attempts left and has no message on its way. `verify` looks up the records that were sent. A
+message is *overdue* if its record has not arrived within the settle time.
 """
 
 import time
@@ -48,7 +50,8 @@ def repair_sensors(reprocess: dg.JobDefinition, verify: dg.JobDefinition, **opti
         context.update_cursor(occasion)
         if not due.gaps:
             return dg.SkipReason("No persistent gap is due.")
-        # These two reasons end by waiting. For any other, the job is launched and only shows its plan.
+        # `held_back` is why nothing may be sent now, or None. Another pass that is under way, and canaries that have
+        # not arrived, call only for waiting. For any other reason, the job is launched and only shows its plan.
         if due.held_back in ("under_way", "canaries_missing"):
             return dg.SkipReason(f"Nothing is sent, since {why_held_back(due.held_back, settings)}.")
         # Dagster launches each run key only once, and the fingerprint is a hash of the gaps that are due. So a plan for

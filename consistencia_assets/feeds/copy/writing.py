@@ -53,13 +53,14 @@ def commit(
 ) -> Position:
     """Changes the table, runs the statements and moves the position from `before` to `after`, all or nothing.
 
-    Returns the position as it is then stored. If there is nothing to change, no job runs and the version stays.
+    Returns the position as it is then stored. Each commit adds 1 to its `version`, which is how another writer sees
+    that it was overtaken. If there is nothing to change, no job runs and the version stays.
     """
     if not (statements or table_change.added.columns or table_change.widened or after != before):
         return after
     systems.progress(f"Writing {copy.target}", 0, None)
     if not table_change.creates_table:
-        # The owner was checked before the source was read, but that read may have taken an hour.
+        # That this feed owns the table was checked before the source was read, but that read may have taken an hour.
         require_owned(systems, copy)
     # `guard` fails the transaction if the writer was overtaken, and `update` stores the position.
     guard, update = prepare_update(systems, copy.target, after)

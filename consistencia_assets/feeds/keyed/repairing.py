@@ -1,9 +1,12 @@
 """Repairs a copy by key: it reloads the keys that the engine found wrong, and has the engine compare them again.
 
-To *stage* rows is to read them from the source into a work table. An attempt is *overtaken* when another load of the
-feed commits while it runs, and it then starts again. A row that the source lacks is *held*, and not deleted yet, if so
-many are gone that the source may be in the middle of a reload. A *notice* is a message that is stored with the write
-and alerted once.
+To *stage* rows is to read them from the source into a work table. An *attempt* here is one try at the whole repair. It
+is *overtaken* when another load of the feed commits while it runs, and it then starts again. A row that the source
+lacks is *held*, and not deleted yet, if so many are gone that the source may be in the middle of a reload. A *notice*
+is a message that is stored with the write and alerted once. A *misfit* is a value that the copy's column cannot hold.
+
+A `Layout` has the source's columns, the copy's, and the feed's position, as they were before the attempt. A `listing`
+here is the table of findings with its counts.
 """
 
 from collections.abc import Sequence
@@ -165,6 +168,7 @@ def _commit_repair(
     if changed_keys:
         # Rows change, so the copy's size and the rows that fail the user's checks must be counted again.
         position = replace(position.with_outdated_checks(), rows=None)
+        # `confirmed` counts the deleted rows that an earlier proof held and alerted, so that they cause no new alert.
         record = record_repairs(systems, work, run, copy.name, findings, union_all(changed_keys), deletions.confirmed)
         statements += record.inserts
         notices += record.notices

@@ -85,15 +85,17 @@ def _may_be_a_new_version(earlier: File, later: File, *, overlaps: bool, has_key
         # The two files came side by side in one mail, so neither is the later one.
         return False
     if has_key and not earlier.good_rows:
-        # With a key, a later file of the same day may only be adding rows, so its date alone shows no correction.
+        # The earlier file has no good row for the later one to repeat, so at most a date links the two. In a feed with
+        # a key that shows no correction, since a later file of the same day may only be adding rows.
         return False
     # A corrected file loses no line, though a bad row may have become a correct total.
     if later.rows + _totals(later) < earlier.rows + _totals(earlier):
         return False
     if earlier.has_dates:
         return overlaps
-    # Without dates, another day's file may happen to have the same rows, so the later file may have no further ones. If
-    # the earlier file has no good row to repeat, the later file's name must have its own date.
+    # The earlier file's rows have no dates, and another day's file may happen to include the same rows. So the later
+    # file counts only if it has no more rows. If the earlier file has no good row to repeat, the name that both share
+    # must also have a date that the later file's rows have (`names_its_day`).
     return later.rows <= earlier.rows and (bool(earlier.good_rows) or later.names_its_day)
 
 

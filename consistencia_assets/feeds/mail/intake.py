@@ -92,6 +92,7 @@ def take_in_mail(systems: Systems, work: WorkArea, state: MailState, *, is_a_pro
         digest = copy.source.digest(mailbox)
         # Before a first load `reached` is None, whose text equals no digest.
         stored_digest, _, start = str(state.position.reached).partition(" ")
+        # The copy has rows although the journal is empty, so the journal's table was dropped or never existed.
         has_lost_journal = journal.was_empty and state.position.live_rows > 0
         # Every mail is downloaded again if the mailbox or the declaration has changed, or a table is gone.
         starts_again = stored_digest != digest or not state.columns.copy_exists or has_lost_journal
@@ -156,6 +157,7 @@ def _files_in_the_copy(work: WorkArea, columns: MailColumns) -> list[File]:
         file = File(
             hash=row.pop("_hash"), number=number, folded_name=fold_name(row["name"] or ""), state="loaded", **row
         )
+        # An arrival is a time and a serial number. The copy has only the time, which rows of release 0.2 lack too.
         if file.received_at:
             file.first_sent = file.last_sent = file.received_at, 0
         files.append(file)

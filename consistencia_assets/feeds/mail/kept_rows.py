@@ -1,6 +1,7 @@
 """The kept rows: a table beside the copy that has every row of each file, with its cells as text.
 
-A proof reads this table in place of the mailbox, so that no mail is downloaded twice.
+A proof reads this table in place of the mailbox, so that no mail is downloaded twice. A file `is_kept` if the table
+should have its rows.
 """
 
 from collections.abc import Iterable
@@ -53,8 +54,8 @@ class KeptRows:
     def statements(self, work: WorkArea, *, keep_only: WorkTable | None, add: WorkTable | None) -> list[Query]:
         """The statements that bring the table up to date. This first creates the table, or adds columns, if needed.
 
-        `keep_only` has a row for each file. If it is given, only the rows of the files with `was_kept` stay. `add` has
-        the rows that were just downloaded, if there are any.
+        `keep_only` has a row for each file. If it is given, only the rows of the files with `was_kept` stay: those that
+        are still kept, and that this load did not download again. `add` has the rows that were just downloaded, if any.
         """
         warehouse, columns = work.warehouse, (_FINGERPRINT, *self.schema.columns)
         existing = warehouse.columns(self.table)

@@ -1,8 +1,8 @@
 -- One row for each of a load's rejections that the quarantine table does not have yet. `known` has that table's rows.
--- A rejection's id changes with the declaration, so a rejection is also known if its file had the same error before.
--- The error includes the line. A mail that could not be opened has no `_hash`, so its Message-ID is used.
--- A rejection is a file or a row that goes to the quarantine. Its `occasion` is empty, or is the time at which a file
--- was sent again, which makes the same error a new one.
+-- A rejection is a file or a row that goes to the quarantine. It is known if a stored record has its `id`, under
+-- `_rejection`. That id changes with the feed's declaration, so it is also known if its file had the same error before.
+-- The error includes the line. A file is named by `_hash`, or by `_mail`, the Message-ID, if its mail would not open.
+-- `occasion` is empty, or is the time at which a file was sent again, which makes the same error a new one.
 WITH known_errors AS (
     SELECT CONCAT(COALESCE(JSON_VALUE(record, '$._hash'), JSON_VALUE(record, '$._mail')), error) AS file_and_error
     FROM {{ known }} AS known

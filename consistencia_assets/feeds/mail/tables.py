@@ -4,7 +4,8 @@ In all of them the values of a row are v0, v1 and so on, in the order of `MailCo
 
 Those are the declared columns, and then the row's *origin*, such as `_from`. The *journal* is the feed's record of each
 mail and file that it has seen. The *kept rows* are a table beside the copy with the rows of those files. A row is *bad*
-if it does not fit the declared columns, or if its key is empty or repeated.
+if it does not fit the declared columns, or if its key is empty or repeated. To *judge* a new file is to decide whether
+it is *loaded*, so that its good rows belong in the copy. A file is *replaced* once a corrected one has taken its place.
 """
 
 from collections.abc import Collection
@@ -115,6 +116,7 @@ def build_tables(
             "is_loaded": file.state == "loaded",
             "is_replaced": file.state == "replaced",
             "is_asked_for": file.hash in asked_for,
+            # A file can be read while it `is_kept`. A replaced file need not be, since it gives the copy no rows.
             "is_from_the_file": file.hash in asked_for and (file.is_kept or file.state == "replaced"),
         }
         for file in files

@@ -4,7 +4,10 @@
 --   lacks its sender, subject or time, it gains what `files` has.
 -- Of the rows that have the same declared key, only that of the latest mail is wanted.
 -- `is_from_the_file` says that a file's rows are taken from the file itself, and not from the copy. A row is usable if
--- it fits the declared columns and its key, if one is declared, is filled and not repeated.
+-- it fits the declared columns and its key, if one is declared, is filled and not repeated. A file `is_loaded` if the
+-- feed has accepted it, and no corrected file has replaced it.
+-- `_hash` and `_row` are a row's file and line, and `first_arrival` orders the files by their first mail.
+-- `is_asked_for` is only passed on. It marks the files whose rows the caller is about to write or compare.
 SELECT *
 FROM (
     SELECT

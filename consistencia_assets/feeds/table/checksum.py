@@ -1,4 +1,4 @@
-"""A checksum of the rows that a load reads. It shows that nothing is new without any query of the warehouse."""
+"""A checksum of the rows that a load reads. If it equals the last load's, nothing is new, and no query is needed."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ import pyarrow as pa
 class Checksum:
     """The number of rows and the sum of their hashes, so the order of the rows does not matter.
 
-    A collision would only delay a change until the next proof, which compares every row regardless.
+    If changed rows had the same checksum by chance, the change would only wait for the next proof, which compares all.
     """
 
     rows: int = 0

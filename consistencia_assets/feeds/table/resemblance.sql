@@ -1,5 +1,6 @@
 -- One row, with three counts of the copy's live rows: those whose key the source has, those among them that differ from
 -- the source's row in any column, and those that differ from it in most columns.
+-- They show whether the source is still the table that the copy was made from.
 -- `incoming` has the source's rows, and `differing_columns` is the number of columns in which a pair of rows differs.
 SELECT
     COUNT(*) AS shared,

@@ -33,7 +33,7 @@ class InvoiceIndex:
     rfc: Field
     issued: TimeField
     updated: TimeField
-    # The names of those four fields for which neither a sample of the documents nor a search shows a value.
+    # Of the four fields above, the name of each for which neither a sample of the documents nor a search shows a value.
     lacking: tuple[str, ...]
     is_empty: bool
     # Whether the index keeps `updatedat` to the second, which is needed to tell that a document is out of date.
@@ -120,9 +120,9 @@ class Layout:
     def exclusive(self) -> dict[str, str]:
         """For each index whose documents count for only one RFC, that RFC.
 
-        Such an index is named after the RFC, and either its sample has a document of that RFC, or its name has the
-        shape of an RFC. A name may have that shape by chance, so the shape alone does not count if ELK_INDICES names
-        the index.
+        Such an index is named `<shared>-<rfc>`, and either its sample has a document of that RFC, or the ending has the
+        shape of an RFC. An ending may have that shape by chance. The user says so by adding the index to ELK_INDICES,
+        and the shape alone then does not count.
         """
         return {
             index: owner
@@ -152,8 +152,8 @@ def read_layout(cluster: Cluster) -> Layout:
     if shared not in catalog.names:
         raise SystemFault("elk", f"The index {shared} does not exist. Check ELK_INDICES: the shared index goes first.")
     layout = Layout(shared, catalog, {name: _inspect(cluster, index) for name, index in catalog.indices.items()})
-    # An own index whose documents all lack a key would make every invoice look lost. Any other index may hold documents
-    # that are not invoices.
+    # An own index whose documents all lack a key or a date is refused, since it would make every invoice look lost. Any
+    # other index is not, because it may hold documents that are not invoices.
     for name, indices in layout.names.items():
         if layout.is_own_name(name):
             for index in indices:
@@ -170,7 +170,8 @@ def _is_old_generation(layout: Layout, index: str) -> bool:
     Such an index has invoices, belongs to no RFC, and is matched only by the wildcard for the RFCs' own indices.
     """
     one, names = layout.mapped[index], [name for name, indices in layout.names.items() if index in indices]
-    # An index whose documents lack a key is still read. They make no invoice present, and belong in the quarantine.
+    # An index whose documents lack a key is still read, so that they reach the quarantine. That is safe, since such a
+    # document can never pass for a lost invoice.
     if one.is_empty or {one.uuid.name, one.rfc.name} & set(one.lacking):
         return False
     # The index of an RFC that has an unusual shape is recognized by the RFC in its documents.

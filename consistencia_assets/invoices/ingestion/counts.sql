@@ -1,8 +1,13 @@
 -- The counts of the detail that are not numbers of findings. Each row has an RFC, the `name` of a count, and a number
 -- `n` to add to it. `bq_uuid` counts the log's pairs, `elk_count` the documents, `colision_otro_rfc` the collisions,
--- `podados` the pruned pairs, and `fuera_de_ventana` the pairs that are judged outside the window.
--- The present pairs (`presentes`) are counted down from the snapshot, and the absent ones up from the verdicts. So a
--- pair that was judged twice, or not at all, shows as counts that do not add up to `bq_uuid`.
+-- `podados` the pairs that the index has pruned for their age, and `fuera_de_ventana` the pairs that are judged outside
+-- the window (`is_outside`).
+-- `presentes` starts as every pair of the snapshot, and loses one for each pair that the second look found absent. Each
+-- of those is counted again as missing, pruned or a collision. So a pair that is counted under two of these, or under
+-- none, shows as counts that do not add up to `bq_uuid`.
+-- `located` says whether the index has a pair (`present`), and whether the RFC's own index has the invoice under any
+-- RFC (`in_own_index`). `counts_in_source` says that the first pass saw the pair in the log, and that the run
+-- still covers it.
 WITH in_snapshot AS (SELECT rfc, COUNT(*) AS n FROM {{ log_snapshot }} GROUP BY rfc),
 
 absent AS (

@@ -1,6 +1,7 @@
--- Deletes each kept document that the new snapshot does not have under the same shard and sequence number.
--- `since` is the sequence number up to which a shard's history is known to be unchanged. A higher number may have been
--- given to another write, so a kept row with such a number goes too.
+-- Deletes each document of the kept listing that the new snapshot lacks under the same shard and sequence number.
+-- `renewed` has the shards whose kept documents this run reused. The documents of every other shard are all deleted.
+-- Its `since` is the sequence number up to which a shard's history is known to be unchanged. A higher number may have
+-- been given to another write, so a kept document with such a number is deleted too.
 DELETE FROM {{ kept_documents }} AS kept
 WHERE NOT EXISTS (
     SELECT 1

@@ -1,4 +1,4 @@
-"""The declaration of the ingestion layer. `sides.py` has the course of its run."""
+"""Declares the ingestion layer, which compares the log with the index. `sides.py` reads and looks up those two."""
 
 from datetime import timedelta
 

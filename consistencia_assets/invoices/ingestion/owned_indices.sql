@@ -1,5 +1,7 @@
--- A row for each index that is some RFC's own. `owned` has texts of the form 'owner/index', where the owner is an RFC, or
--- is empty for the shared index. Where `ids_are_uuids`, the index can hold an invoice under only one of its two parties.
+-- A row for each index in which invoices belong. `own_index` is its owner: an RFC, or '' for the shared index. `owned`
+-- has those two as texts of the form 'owner/index'.
+--   has_updatedat: the index stores when a document last changed, so a document that is out of date can be found.
+--   ids_are_uuids: a document's `_id` is its uuid, so the index can hold an invoice under only one of its two RFCs.
 SELECT
     *,
     index_name IN UNNEST({{ with_updatedat }}) AS has_updatedat,

@@ -1,4 +1,7 @@
-"""The findings of a run of items that chose its own RFCs, which also say which RFCs it left out."""
+"""The findings of a run of the layer `items` that chose its own RFCs. They also say which RFCs the run left out.
+
+Such a run may make only `max_requests` requests to Syntage, so the RFCs take turns. Its *share* is those that it takes.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -8,7 +11,7 @@ from consistencia_assets.invoices.findings import InvoiceFindings
 from consistencia_assets.invoices.items.rotation import Share
 from consistencia_assets.warehouse.interface import Row
 
-# The `estado` of an RFC that no run has enough requests for.
+# The `estado` (state) of an RFC that needs more requests than any one run may make.
 TOO_LARGE = "demasiado_grande"
 _MOST_NAMED = 15
 

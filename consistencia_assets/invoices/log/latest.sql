@@ -1,4 +1,5 @@
--- The log's rows that have a key, with flags that say whether the run judges the key, if this is its latest row:
+-- The log's rows in `lookup` that have a key, with two flags. The caller keeps only each key's latest row, and the run
+-- judges the key if that row has either flag:
 --   in_window: the row can be compared, and was issued in the window.
 --   is_outside: the row was issued outside the window, but the key has a row that was written recently.
 -- A row that cannot be compared, such as one without a date, stays, because it still shows that its invoice exists.
