@@ -30,7 +30,11 @@ NO_WRITES = RecentWrites(ALL_TIME.end, ALL_TIME.end)
 
 
 def recent_writes(run: Run, current_runs: list[Row], time_to_arrive: timedelta) -> RecentWrites:
-    """The writes that this run must judge. `current_runs` are the summaries of the earlier ones, latest first."""
+    """The writes that this run must judge.
+
+    `current_runs` has the summary's row of each earlier current run, latest first. `time_to_arrive` is the settle time:
+    how long a write may take to reach the copy.
+    """
     settled_before = _whole_seconds(run.run_at - time_to_arrive)
     # This is where a first run starts. The second term is the earlier one only if a write may take over a week.
     since = min(_whole_seconds(run.run_at - FIRST_RUN_GOES_BACK), settled_before)

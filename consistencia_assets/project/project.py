@@ -32,9 +32,9 @@ class Project:
     # feeds.
     every: timedelta = timedelta(0)
     pause: timedelta = timedelta(0)
-    # For each connection, the source tables of its feeds, as they are declared.
+    # For each connection, which is a setting with a database's URL, the tables that feeds read there, as declared.
     fed_tables: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    # Patterns of the source tables that have no feed on purpose.
+    # Patterns of the source tables that have no feed on purpose. `doctor` points out any other table without a feed.
     skip_tables: tuple[str, ...] = ()
 
     @property

@@ -49,7 +49,8 @@ def choice_of(
     if ids and (anomalies or automatic):
         raise BadRequest("--id names all that is sent, so it goes with neither --anomalies nor `automatic`.")
     if ids:
-        # A named invoice that is no gap is recorded under --layer, or else under the last layer that has a repair.
+        # Each message is recorded under a layer, which is normally that of its gap. For a named invoice that has no
+        # open gap, it is --layer, or else the last layer that has a repair.
         return replace(choice, selection=NamedInvoices(tuple(ids), layer=layers[-1]))
     if anomalies:
         return replace(choice, selection=GapsAndAnomalies(INGESTION))

@@ -69,7 +69,8 @@ class Field:
     only_if_named: bool = False
     # The side's system lets no two rows have the same value in this column.
     is_unique: bool = False
-    # The type beneath `type_name`, where that may be an alias. Columns of the kind `other` must have the same one.
+    # The type beneath `type_name`, where that may be an alias. It decides whether two columns of the kind `other` have
+    # the same type, without which they are not compared.
     base_type: str = field(default="", compare=False)
 
     # A feed uses the next three attributes to choose the column's type in its copy.
@@ -215,7 +216,7 @@ class StreamedSide(Side):
 
     @abstractmethod
     def batches(self, systems: Systems, selection: Selection, keys: pa.Table | None = None) -> Iterator[pa.RecordBatch]:
-        """Streams the rows with the columns of `selection.schema`, from one snapshot if the system has snapshots.
+        """Streams the rows with the columns of `selection.schema`, as they were at one moment if the system can.
 
         With `keys`, the side may leave out the rows of other keys. `keys` has a text column for each column of the
         key, and no NULL. Its values come from both sides, so one may not fit this side's type. A uuid is in lower case.

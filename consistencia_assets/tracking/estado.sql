@@ -1,7 +1,9 @@
 -- The view consistencia_estado: a row for each layer that has had a current run, with its state now.
 -- `layer_states` is the result of layer_states.sql, and `open_gaps` and `trend` are two other views.
--- The counts and percentages are NULL for a layer that is stale, or whose latest run could not compare every key.
--- Otherwise a dashboard would show a job that has died as "0 missing".
+-- The counts and percentages are NULL for a layer that is stale (overdue for a complete run), or whose latest run could
+-- not compare every key. Otherwise a dashboard would show a job that has died as "0 missing".
+-- `pct_ok` is the percentage of records that are not missing, and `pct_rfc_ok` that of the RFCs that match.
+-- `watermark` is not Dagster's asset here, but the end of the last complete run's window.
 -- `faltantes_ahora` is the open gaps, `aceptados` the acknowledged ones, `ultimo_completo` the time of the last
 -- complete run, `horas_desde_completo` the hours since then, and `ultimo_resultado` how the last run ended.
 WITH gaps AS (

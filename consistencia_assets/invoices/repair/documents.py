@@ -69,6 +69,7 @@ def _to_json(value: object, mapping: Json, name: str) -> object:
         case datetime():
             return _format_time(value if value.tzinfo else value.replace(tzinfo=UTC), mapping, name)
         case date() if mapping.get("example") or "format" in mapping:
+            # The field shows which format it expects, so the date is written in that format, as its midnight.
             return _format_time(datetime.combine(value, time(), UTC), mapping, name)
         case date():
             return value.isoformat()

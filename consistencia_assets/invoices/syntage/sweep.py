@@ -160,7 +160,8 @@ class Sweep:
     ) -> Iterator[pa.RecordBatch]:
         """Streams the invoices written since each taxpayer's `written_since` that the window's listing lacks.
 
-        A listing by `updatedAt` cannot replace that of the window: it would have every old invoice touched in 90 days.
+        The window is listed apart, by date of issue. One listing by `updatedAt` for both would have to reach back to
+        the window's start, and so would have every old invoice that was touched since then.
         """
         # Without an end, a busy RFC's total would grow while it is listed. The next run lists what is written later.
         end = self._settling.end.replace(microsecond=0) + timedelta(seconds=1)
@@ -184,8 +185,8 @@ class Sweep:
     def _not_listed_yet(self, page: pa.RecordBatch, only_counted: pa.Array) -> pa.RecordBatch:
         """The invoices of the page that are outside the window, or inside it if their RFC is among `only_counted`.
 
-        An invoice that is dated after the window is left out until its creation has settled, since the window ends
-        early in order to leave such invoices out.
+        The window ends before the present, because the newest invoices may not be in the log yet. For the same reason,
+        an invoice that is dated after the window is left out if Syntage created it within the settle time.
         """
         assert self._window
         issued, is_settling = page["issuedat"], pc.greater_equal(page["createdat"], self._settling.lower)

@@ -1,5 +1,7 @@
--- The rows of the model that the second look needs: those of the ids that are looked up or that have a row outside the
--- window (`beyond`), and those that lack a key, which go to the quarantine.
+-- The rows of the model that the second look needs: those of the ids in `keys` and in `beyond`, and those that lack an
+-- id or an RFC, which go to the quarantine.
+-- `beyond` has the ids with a row outside the window that is looked up or may be a duplicate. `rows` has the model's
+-- rows in the window, and on the days of those rows.
 SELECT *
 FROM {{ rows }}
 WHERE

@@ -1,8 +1,12 @@
 -- A row for each invoice with an open gap whose copy has a wrong value that no gap records yet, in the columns of a new
 -- gap of the kind 'diferente'. Such an invoice was missing or duplicated and has arrived wrong, or it is now wrong in
 -- other columns than before. It must be recorded now, because outside the window no later run would compare it.
--- `pairs` has each invoice's values on both sides. `compared_lists` has those of the gaps' lists of wrong columns
--- (`columnas`) whose columns are all still compared.
+-- `pairs` has a row for each invoice, with its values on both sides. It is not about pairs of a uuid and an RFC.
+-- A gap's `columnas` lists its wrong columns. If one of those is no longer compared, the list would seem to have
+-- changed although the invoice has not. So a changed list counts only if the old one is among `compared_lists`, which
+-- are the lists whose columns are all still compared.
+-- The `diagnostico` 'gap' says that no write in progress explains the gap. `uuid_original` and `id_original` are
+-- spelled as the source spells them.
 SELECT
     pair.rfc,
     pair.clave,

@@ -18,10 +18,10 @@ from consistencia_assets.warehouse.sql import Fragment, sql, sql_file
 
 
 def find_in_log(systems: Systems, keys: Collection[str]) -> Answer:
-    """Every row of the log that has one of the keys as its id or uuid, and the other party's rows of that uuid too."""
+    """Every row of the log that has one of the keys as its id or uuid, and the rows of that uuid's other RFC too."""
     LOG.require(systems)
     found = _dates_in_log(systems, keys)
-    # An id belongs to one party. The other party's rows are found by the uuid that it leads to.
+    # An id belongs to one of the invoice's RFCs. The other RFC's rows are found by the uuid in that id's rows.
     if further_uuids := {row["uuid"] for row in found} - {None, *keys}:
         keys = {*keys, *further_uuids}
         found = _dates_in_log(systems, keys)
@@ -71,6 +71,7 @@ def _pattern_of(keys: Collection[str]) -> str:
 
 def _rows_around(systems: Systems, table: Upstream, found: Sequence[Row]) -> Query:
     """The table's rows from the first to the last date (`dated`) of the `found` rows, and those that have no date."""
+    # If no row has a date, only the undated rows are needed, and any one-second window will do.
     dates = [row["dated"] for row in found if row["dated"]] or [systems.settings.now()]
     window = Window(min(dates), max(dates) + timedelta(seconds=1))
     return table.dated(systems, with_values=True).within_or_undated(window)

@@ -43,7 +43,7 @@ class _OverQuota(Exception):
 
 # A user's quota is 6,000 units a minute, which is 300 mails. Every program that reads the mailbox through the same
 # project draws on it, and older projects have more, so only Gmail's refusal tells when it is used up. The pauses add
-# up to three minutes. Each is short, or the other threads could spend a whole minute's quota while one of them waits.
+# up to three minutes. Each pause is short, since during a long one the other threads could use up the renewed quota.
 _wait_for_quota = Retry(when=lambda error: isinstance(error, _OverQuota), attempts=62, first_pause=1, longest_pause=3)
 
 
@@ -59,7 +59,10 @@ def gmail_credentials(address: str, settings: Settings) -> Credentials:
 
 
 class GmailApi(ExitStack):
-    """The requests that a mailbox makes for one address. It closes with the `with` block, and threads may share it."""
+    """The requests that a mailbox makes for one address. It closes with the `with` block, and threads may share it.
+
+    `label` is the mailbox's name in error messages. It has nothing to do with Gmail's labels.
+    """
 
     def __init__(self, address: str, label: str, settings: Settings, timeout: timedelta) -> None:
         super().__init__()

@@ -1,6 +1,7 @@
 """Finds the files in a mail: attached to it, in a mail that it forwards, or in a zip.
 
-Anyone can send a mail, so everything that is opened here has a limit.
+A file is *wanted* if its name matches the pattern that the feed declares. Anyone can send a mail, so everything that is
+opened here has a limit.
 """
 
 import email
@@ -29,7 +30,7 @@ MOST_FILES = 1000
 MOST_LEVELS = 10
 
 _LONGEST_NAME = 255
-# Python's parser slows down with each part that another is in, and with each parameter of a header.
+# Python's parser slows down with each level of parts within parts, and with each parameter of a header.
 _MOST_NESTED_PARTS, _MOST_PARAMETERS = 20, 100
 # The names of the defects that the parser notes for a mail that was cut off, or for base64 that does not decode.
 _DAMAGE = re.compile("CloseBoundaryNotFound|InvalidBase64")

@@ -1,6 +1,8 @@
 -- One row for each column of the table with this oid, in order, with its name and type. `types.Attribute` describes
 -- each field. `typed` follows each domain down to the type beneath it.
 -- typtype is d for a domain, e for an enum and b for a base type. PostgreSQL's own columns have an attnum below 0.
+-- A modifier, such as a length, is -1 where none is set, so GREATEST takes the one that the column or its domain has.
+-- A primary key does not count if other tables inherit from this one (relhassubclass), since their rows may repeat it.
 WITH RECURSIVE typed AS (
     SELECT attnum, attname, format_type(atttypid, atttypmod) AS declared, atttypid AS type_id, atttypmod AS modifier
     FROM pg_catalog.pg_attribute

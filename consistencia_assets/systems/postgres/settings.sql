@@ -1,6 +1,7 @@
--- Sets the session up for this transaction alone, as a connection pooler needs. Its rows are not used.
+-- Sets the session up for this transaction alone, as a connection pooler needs. The query's result is not used.
 -- With row_security off, a query fails if a policy would hide rows from it. The formats make text independent of the
--- server's own settings. A timeout is set only if neither the role nor the URL has set one.
+-- server's own settings, and extra_float_digits prints a float without rounding it. A timeout is set only if it is 0,
+-- which means that neither the role nor the URL has set one.
 SELECT set_config(name, value, TRUE)
 FROM (
     VALUES ('row_security', 'off'), ('client_encoding', 'UTF8'), ('standard_conforming_strings', 'on'),

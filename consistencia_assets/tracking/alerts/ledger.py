@@ -45,9 +45,9 @@ class State(BaseModel):
     outbox: Outbox = Outbox()
     # The layer's runs that were recorded before this time are no longer read.
     since: datetime | None = None
-    # The runs since that time that have been taken into account, each with the time at which it was recorded.
+    # The runs since that time that were already examined for news, each with the time at which it was recorded.
     seen: dict[str, datetime] = {}
-    # For the latest Dagster run of this job that was taken into account: when it was created, in seconds since 1970,
+    # For the latest Dagster run of this job that was examined for news: when it was created, in seconds since 1970,
     # and whether it failed.
     latest_ending: tuple[float, bool] = (0, False)
     # The serial number of the subject's row in the ledger.
@@ -68,6 +68,8 @@ class State(BaseModel):
         self.memory.stale |= local.memory.stale
         for topic, moment in local.memory.reported_at.items():
             self.memory.reported_at[topic] = max(moment, self.memory.reported_at.get(topic, moment))
+        # `reported_runs` has the runs whose gaps were alerted as a mass loss. Its None differs from an empty set, since
+        # it may mean that an earlier format stored no runs, so it stays None unless there is a run to add.
         if local.memory.reported_runs:
             self.memory.reported_runs = local.memory.reported_runs | (self.memory.reported_runs or set())
         self.seen |= local.seen

@@ -2,6 +2,9 @@
 
 A `State` holds what alerts have already reported about one layer or job. A layer is degraded when several of its runs
 in a row have failed, or when the system that failed it is degraded. It is stale when it is overdue for a complete run.
+
+The rules are the functions of rules.py, for findings and gaps, and of outages.py, for failures. They compare the
+present with a state's `memory`, update that memory, and give a `Change` for each piece of news.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -83,6 +86,7 @@ class News:
         records, memory = self.unseen(layer, state), state.memory
         changes = list(self._of_runs_and_gaps(layer, records, memory, endings))
         condition = self._condition(layer, records, is_stale)
+        # Only a feed writes its copy.
         if layer.writes_its_copy and self.is_stale_feed_just_alerted:
             condition = replace(condition, stale=False)
         _note_as_seen(layer, records, state)
@@ -155,7 +159,8 @@ class News:
         health = self.health or health_without_the_ledger(self.settings, self.in_use)
         own = next((layer_health for layer_health in health.layers if layer_health.layer.name == layer.name), None)
         failures = own.failures if own else failures_in_a_row(layer, self.records)
-        # The layer is named as degraded, unless the system that failed it is degraded too and is named instead.
+        # After DEGRADED_AT failures in a row, the alert names the layer as degraded. If the system that caused the last
+        # failure is degraded, it names that system instead. A `source` here is any system or connection that runs read.
         degraded = layer.name if len(failures) >= DEGRADED_AT else None
         blamed = failed_sources(failures[-1], layer.publisher.connections) if failures else []
         if any(source in health.sources and health.sources[source].degraded for source in blamed):

@@ -8,9 +8,10 @@ from consistencia_assets.tracking.alerts.subjects import Subject
 
 
 def over_the_limit(due: int, most: int, memory: AlertMemory) -> Iterator[Change]:
-    """Reports that `due` gaps await repair, if that is over the daily limit `most` and was not reported already.
+    """Yields an alert if `due`, the number of gaps that are ready for repair, is over the daily limit `most`.
 
-    There is no alert if they exceed only what is left of today's limit, since those are sent the next day.
+    `memory` notes the alert, so that it is not repeated while the number stays over the limit. There is no alert if the
+    gaps exceed only what is left of today's limit, since they are sent the next day.
     """
     was_alerted, memory.over_the_limit = memory.over_the_limit, due > most
     if due > most and not was_alerted:
@@ -19,6 +20,7 @@ def over_the_limit(due: int, most: int, memory: AlertMemory) -> Iterator[Change]
             f"{due:,} gaps are due for repair, which is over REPROCESS_MAX",
             "failure",
             [f"At most {most:,} may be sent unattended in a day, so none is."],
+            # The alert's advice: first start whatever writes the copy, and then run `reprocess`.
             "start the pipeline",
             needs_a_run=True,
         )

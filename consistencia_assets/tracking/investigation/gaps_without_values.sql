@@ -1,5 +1,8 @@
--- One row is a gap of a kind that has values, but for which the `recent` differences have none from while it was open.
--- `gaps` has each gap with the `record_key` and `kind` under which its values are published, or NULL if it has none.
+-- A row for each gap whose values must be sought in earlier runs, because no row of `recent` was published for it while
+-- it was open. Its values are the `expected` and `found` that a run publishes in the table comparison_differences, and
+-- `recent` has that table's rows since each layer's latest current run began.
+-- `gaps` has the `record_key` and `kind` under which each gap is published there. A gap with NULL in either has no
+-- values to find. A gap that is not closed counts as open up to `until`.
 SELECT gap.layer, gap.record_key, gap.first_seen
 FROM {{ gaps }} AS gap
 LEFT JOIN {{ recent }} AS difference

@@ -1,4 +1,9 @@
-"""`DeclaredLayer`: what the comparisons and the feeds of consistencia.yaml have in common as layers."""
+"""`DeclaredLayer`: what the comparisons and the feeds of consistencia.yaml have in common as layers.
+
+A `Plan` says which columns are the key, which are compared, and by what rules. The ledger stores a gap's key as one
+text, and a gap is *keyed* if that text can be turned back into the key's columns, so that the gap can be looked up. It
+cannot if the declared key has changed since the gap was last seen, and a run then closes the gap as expired.
+"""
 
 import json
 from abc import abstractmethod
@@ -68,13 +73,14 @@ class DeclaredLayer(Layer[DeclaredFindings]):
     timezone: str
     # How many days a run's window has. None means that every run compares all rows.
     window_days: int | None = None
-    # A hash of the declarations that choose its rows. Only runs with the same hash have comparable row counts. It is
-    # unrelated to the class `Scope`, which is one run's time and window.
+    # A hash of the declarations that choose the layer's rows. Only runs with the same hash have comparable row counts.
+    # It is unrelated to the class `Scope`, which is one run's time and window.
     scope: str = ""
     # The key of each side's asset in Dagster's lineage, if another project already defines one.
     source_asset: str | None = None
     target_asset: str | None = None
 
+    # How an alert describes the gaps that were closed because they can no longer be looked up.
     gaps_expire_as = "expired unrepaired, since the key has changed"
     noun = "comparison"
 
@@ -97,6 +103,7 @@ class DeclaredLayer(Layer[DeclaredFindings]):
 
     @property
     def publisher(self) -> Publisher:
+        """What is needed to read the layer's past runs: its report, and the systems and connections that they use."""
         systems = frozenset[System]({"warehouse", self.comparison.source.system, self.comparison.target.system})
         connections = connections_of(self.comparison.source, self.comparison.target)
         return Publisher(self.name, self.report, MODE, systems, was_in_format_1=False, connections=connections)
@@ -130,6 +137,7 @@ class DeclaredLayer(Layer[DeclaredFindings]):
             raise BadRequest(f"--rfc is for the invoice layers, and {self.name} is a comparison.")
         if last > today:
             raise BadRequest(f"The partition {last} is not due yet. The current one is {today}.")
+        # `request.start` and `own_window` are set if the person chose a window with --from and --to.
         window, is_current = request.own_window(), first == today and not request.start
         if self.window_days is None and not is_current:
             raise BadRequest(f"{self.name} has no `window`, so it has no backfills: each run compares every row.")

@@ -44,6 +44,8 @@ def publish(
     stored_types = systems.report_dataset.adopt([*layer.report.tables.values(), *LEDGERS])
     gaps, published, now = layer.gaps(systems), layer.published(systems), systems.settings.now()
     cause = layer.cause_of_gaps(systems, work, run, result)
+    # `result.set_aside` has the records for the quarantine, and `not_compared` gets the groups that have no result.
+    # `result.observed` has the keys that the run saw missing or wrong, and its evidence on the open gaps.
     with ledger_lock(systems):
         (summary, report_rows), record, quarantined, not_compared, open_gaps = work.together(
             lambda: report_inserts(published, run, result.report_tables, findings.summary, stored_types, now),
@@ -66,8 +68,8 @@ def publish(
             record_row = run_insert(systems.report_dataset, [record])
             systems.warehouse.append(work.id, [*report_rows, *quarantined.inserts, *gap_rows, record_row])
     left = gaps.count_open(run.groups)
-    # A finding that is published late may have no open gap. So even when every open gap is acknowledged, the findings
-    # must be compared with the acknowledgements themselves.
+    # A run that is published late does not reopen a gap that was closed after it ran, so a finding may have no open
+    # gap. Even when every open gap is acknowledged, the findings must therefore be compared with the acknowledgements.
     if findings.found and left.acknowledged and not left.unacknowledged:
         are_covered = count_left_open(work, gaps, open_gaps, result.observed).cover_the_findings
         left = replace(left, cover_the_findings=are_covered)
@@ -109,6 +111,7 @@ def _make_record(layer: Layer, run: Run, findings: Findings, report_run_id: str,
 
     `report_run_id` is the run whose rows of the report have these findings. It is an earlier one for a repeat.
     """
+    # `doubt` is a sentence on why some keys could not be judged, or None.
     ending = "incompleto" if findings.doubt else "completo"
     return RunRecord.of(
         layer.name,

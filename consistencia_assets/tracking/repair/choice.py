@@ -1,7 +1,8 @@
 """What a person, or the sensor, asks a repair to send.
 
 A pass is one round of sending repair messages to the pipeline, which is whatever writes the copy. A route is the way by
-which the messages reach one pipeline.
+which the messages reach one pipeline. A pass first makes a plan, which is a table of candidates: the records that it
+may send. Most candidates are open gaps. A person can also ask for a record that has no open gap, as with --id.
 """
 
 import re
@@ -21,7 +22,7 @@ from consistencia_assets.warehouse.work import WorkArea
 
 
 class Selection:
-    """Selects every open gap and nothing else. A subclass can name particular gaps, or add records that are no gaps."""
+    """Selects every open gap and nothing else. A subclass can name particular gaps, or add records that have no gap."""
 
     # For each reason that `other_records` can give, the end of the sentence "Left out: 3 that …".
     left_out_reasons: ClassVar[Mapping[str, str]] = {}
@@ -33,7 +34,7 @@ class Selection:
     def other_records(
         self, systems: Systems, groups: Sequence[str], chosen_gaps: Query, were_gaps: Sequence[Row]
     ) -> Query | None:
-        """The records that are to be sent although they are no gaps, or None if there are none.
+        """The records that are to be sent although they have no open gap, or None if there are none.
 
         `groups` limits them, unless it is empty. `chosen_gaps` has the gaps that are in the plan already. `were_gaps`
         has the named gaps as they were before this pass looked them up again, which may have closed some.
@@ -50,7 +51,7 @@ class Selection:
 
 @dataclass(frozen=True, kw_only=True)
 class Choice:
-    """Which records a pass sends. By default it sends every open gap that is not acknowledged or on its way."""
+    """Which records a pass sends. The default is each open gap with no acknowledgement and no message on its way."""
 
     # None means every layer that has a repair.
     layer: Layer | None = None

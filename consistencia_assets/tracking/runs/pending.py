@@ -76,10 +76,12 @@ def write_pending(systems: Systems) -> None:
 def _pending(settings: Settings) -> dict[Path, RunRecord]:
     """Each pending record, by the path of its file."""
     found = {}
+    # In reverse order, a run's "failed" file follows its "started" one, and so wins in `write_pending`.
     for path in sorted(_folder(settings).glob(f"*{_SUFFIX}"), reverse=True):
         # A file is gone if another process has just stored it, and locked if its run is still going.
         with suppress(FileNotFoundError, BlockingIOError), path.open(encoding="utf-8") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            # The run may have ended, and deleted its file, between the opening and the locking.
             if path.exists():
                 found[path] = RunRecord.model_validate_json(file.read())
     return found
