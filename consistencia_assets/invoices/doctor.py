@@ -1,8 +1,9 @@
 """What `consistencia doctor` tries for the invoice layers: the tables and the systems that they read and write.
 
-Each layer names the diagnostics that it needs, from those at the end of this file. A check is given the layers of the
-project that named it. It returns a sentence that says what it found. It raises DoctorWarning to warn, and any
-other error to fail. Each check is one line of the command's output.
+A check here is a function that gives one line of the command's output, and a *diagnostic* is a check with the name and
+the place of its line. Each layer names the diagnostics that it needs, from those at the end of this file. A check is
+given the layers that named it, and returns a sentence that says what it found. It raises DoctorWarning to warn, and any
+other error to fail.
 """
 
 from collections import deque
@@ -134,7 +135,10 @@ def _check_index(systems: Systems, layers: Sequence[InvoiceLayer]) -> str:
 
 
 def _check_syntage(systems: Systems, layers: Sequence[InvoiceLayer]) -> str:
-    """Tries each kind of request that a run makes of Syntage, and that the key is for the account of the log."""
+    """Tries each kind of request that a run makes of Syntage, and checks that the API key is of the log's account.
+
+    SYNTAGE_ROUTE chooses the URL paths under which an RFC's invoices are listed: `entities` or `taxpayers`.
+    """
     api, window = systems.syntage, _window_now(systems, layers[0])
     if not api.settings.syntage_api_key:
         raise DoctorWarning("SYNTAGE_API_KEY is not set, so the source and items layers cannot run.")
@@ -177,7 +181,11 @@ def _check_values(systems: Systems, layers: Sequence[InvoiceLayer]) -> str:
 
 
 def _compared_columns(systems: Systems, layer: InvoiceLayer, logged: Sequence[str]) -> Sequence[str] | None:
-    """The value columns that the layer compares, given those that the log has. None means there is no copy to ask."""
+    """The value columns that the layer compares, given those that the log has (`logged`).
+
+    None means that the layer's copy is not asked: the model cannot be seen, or there is no index, or no value to
+    compare with it.
+    """
     if "model" in layer.reads:
         return compared_values(systems).names if MODEL.is_visible(systems) else None
     if "index" in layer.reads:

@@ -1,4 +1,7 @@
-"""Lays out an incident as an Excel workbook: a sheet of every gap, the report's tables, and the wrong values."""
+"""Lays out an incident as an Excel workbook: a sheet of every gap, the report's tables, and the wrong values.
+
+A `Story` is all that the report says about the incident, and a `Wording` has the report's language and time zone.
+"""
 
 from pathlib import Path
 
@@ -22,6 +25,7 @@ def write_incident_workbook(path: Path, found: Investigation, story: Story, word
     """Writes the workbook to `path`. The `story` must be that of the investigation `found`."""
     gaps = gaps_with_days_of_logs(found)
     gaps = gaps.assign(**{name: gaps[name].map(words.label, na_action="ignore") for name in _TRANSLATED_COLUMNS})
+    # The sheet `faltantes` (missing) has the gaps of every kind, despite its name.
     sheets = [_sheet_of("faltantes", pa.Table.from_pandas(gaps, preserve_index=False), words)]
     for name, table in tables_of(story, words).items():
         opening = _opening_rows(story, words) if name == "summary" else []
@@ -32,7 +36,7 @@ def write_incident_workbook(path: Path, found: Investigation, story: Story, word
 
 
 def _opening_rows(story: Story, words: Wording) -> list[tuple[str, object]]:
-    """The labels and values with which the summary starts. They say what the page and the terminal say at the top."""
+    """The labels and values with which the summary starts. The HTML report and the terminal open with the same."""
     facts = {
         "what happened": sentences.what_happened(story, words),
         "period from": story.since,

@@ -1,4 +1,8 @@
-"""Reads the documents of invoices from the indices: all those of a window, or those with given uuids."""
+"""Reads the documents of invoices from the indices: all those of a window, or those with given uuids.
+
+Of a field, `searched` is the name by which an exact query finds it, and `doc_values` is the name under which
+Elasticsearch keeps its values as a column, apart from `_source`. Either is None if the index has no such thing.
+"""
 
 import unicodedata
 from collections import defaultdict
@@ -99,8 +103,9 @@ def find(cluster: Cluster, layout: Layout, uuids_as_stored: Iterable[str]) -> It
     A uuid is searched for as it is given, in lower case and in upper case. Its document is found at any date, and under
     any routing or `_id`. An index whose uuid cannot be searched is read in full.
     """
-    # `confirms_nulls` checks each NULL in `_source`, because doc values leave out a text that is too long.
     groups = _searchable_together(layout)
+    # With `confirms_nulls`, a value that is read as NULL is looked for in `_source` too, because doc values leave out a
+    # text that is too long.
     unsearchable = [
         replace(selection_of(mapped_index), confirms_nulls=True)
         for mapped_index in layout.mapped.values()
@@ -114,7 +119,7 @@ def find(cluster: Cluster, layout: Layout, uuids_as_stored: Iterable[str]) -> It
         query = any_of({"ids": {"values": ids}}, {"terms": {group[0].uuid.searched: ids}})
         selections = [replace(selection_of(mapped_index, query), confirms_nulls=True) for mapped_index in group]
         page = read_in_one_search(cluster, selections)
-        # `page` is None if the documents do not fit in one. They are then read page by page.
+        # `page` is None if the documents do not fit in one page. They are then read page by page.
         return StepResult([page] if page is not None else [page for _, page in read_all(cluster, selections)])
 
     def steps() -> Iterator[Step[list[pa.RecordBatch]]]:

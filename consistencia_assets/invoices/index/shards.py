@@ -48,7 +48,7 @@ def why_not_kept(one: InvoiceIndex, layout: Layout) -> str | None:
 
 
 def indices_to_list(layout: Layout, names: Iterable[str]) -> list[IndexToList]:
-    """The named indices of the layout, as `open_shards` takes them."""
+    """The named indices, each with its field of the date of issue and a digest of how its documents become rows."""
     indices = [layout.mapped[name] for name in names]
     return [
         IndexToList(mapped_index.index, mapped_index.issued, _read_as(mapped_index, layout)) for mapped_index in indices
@@ -64,6 +64,7 @@ def list_shards(
     """
 
     def open_snapshot(shard_and_query: tuple[Shard, Json | None]) -> Snapshot:
+        """The matching documents at the shard's point in time (`pit`). This is no snapshot of a layer."""
         shard, query = shard_and_query
         mapped_index = layout.mapped[shard.pit.index.name]
         # Two further columns are fetched as sort keys: the sequence number, and the date of issue in milliseconds.

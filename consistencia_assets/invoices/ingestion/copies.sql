@@ -2,6 +2,8 @@
 -- pair's RFC or, in a collision, the document that the pair's own index has under the invoice's other RFC. Such a
 -- document has NULL as `due`. It can then show that a value was repaired, but opens no gap for this pair: if it is
 -- wrong, the other RFC's pair reports that.
+-- A collision can happen only in an index whose `ids_are_uuids`, since that index has one document for each uuid.
+-- `is_in_an_accepted_index` is false for a document in the index of another large RFC, where nobody looks for it.
 SELECT
     document.* EXCEPT (rfc),
     pair.rfc,

@@ -1,6 +1,8 @@
 """Which index is each RFC's own, as pieces of SQL.
 
-A few large RFCs have a dedicated index, `invoices-<rfc>`. For every other RFC, its own index is the shared one.
+A few large RFCs have a dedicated index, `invoices-<rfc>`. For every other RFC, its own index is the shared one. The
+*owner* of an index is that RFC, or '' for the shared index. `layout.owners` gives each owner's index or alias, and
+`layout.names` the indices behind such a name.
 """
 
 from dataclasses import dataclass

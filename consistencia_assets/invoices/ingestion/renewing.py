@@ -28,6 +28,8 @@ _WORDS = 4
 
 @dataclass(frozen=True)
 class Renewal:
+    """The index's snapshot, and what it took to prove it."""
+
     snapshot: WorkTable
     # How many parts failed their proof, and how many documents were found by listing those again.
     failed_parts: int
@@ -41,8 +43,9 @@ def renew(
 ) -> Renewal:
     """Proves `documents` against the shards, and builds the index's snapshot.
 
-    `documents` has the kept documents and the changed ones. Those that it marks `is_presumed` are presumed to be in the
-    index's window now. The snapshot has these, except in the parts that fail and are listed again.
+    `documents` has the documents of the kept listing, and those written since. Those that it marks `is_presumed` are
+    presumed to be in the index's window now. The snapshot has these, except in the parts that fail, which are listed
+    again.
     """
     # A row for each shard and part: how many presumed `documents` it has, and their sequence numbers as a bitmap.
     numbers = work.rows(sql_file("invoices/ingestion/presumed_numbers.sql", documents=documents, part_size=PART))
@@ -72,7 +75,10 @@ def renew(
 
 
 def _prove(shard: Shard, window: Window, parts: Mapping[int, Row]) -> list[int]:
-    """Returns the parts of the shard that fail their proof. `parts` has each part's row, with its bitmap."""
+    """Returns the parts of the shard that fail their proof. `parts` has each part's row, with its bitmap.
+
+    `shard.pit` is the point in time at which this run reads the shard.
+    """
     # A bitmap cannot show that a number is there twice, so a part with a repeated number always fails.
     bitmaps = {part: _bitmap(row) for part, row in parts.items() if not row["repeats"]}
     return sorted({*unproved_parts(shard.pit, shard.within(window), bitmaps), *(parts.keys() - bitmaps)})

@@ -41,7 +41,9 @@ REPORT = InvoiceReport(
     anomaly_columns=(c.UUID,),
     expected="bq_uuid",
     in_copy="elk_count",
+    # These counts must add up to `expected`.
     parts=("presentes", "colision_otro_rfc", "podados", "faltantes"),
+    # The summary sums each count of the detail, and has these sums under other names.
     renamed_totals={"elk_count": "elk_total_docs", "faltantes": "faltantes_uuid", "excedente": "excedente_elk"},
     summary_columns=(
         Column("pct_uuid_ok", "FLOAT64", "100 * (1 - faltantes_uuid / bq_uuid)."),

@@ -1,7 +1,8 @@
--- The presumed documents, with those of each part of a shard that failed its proof replaced by a fresh listing of it.
--- A part is a range of `part_size` sequence numbers. Besides the documents, `relisted` has one marker row for each such
--- part, with no index_name and with the part's number as its seq_no. So a part is replaced even if it is empty now.
--- The presumed documents are the kept and the changed ones that were presumed to be in the index's window now.
+-- A row for each document of the index's window: the `presumed` ones, corrected by `relisted`.
+-- `presumed` has what the window should hold, going by the kept listing and the writes since. That was proved against
+-- each shard in parts, which are ranges of `part_size` sequence numbers, and `relisted` is a fresh listing of the parts
+-- that failed. Besides the documents, `relisted` has one marker row for each failed part, with no index_name and with
+-- the part's number as its seq_no. So a part is replaced even if it is empty now.
 SELECT * FROM {{ relisted }} WHERE index_name IS NOT NULL
 UNION ALL
 SELECT presumed.*

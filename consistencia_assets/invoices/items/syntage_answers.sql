@@ -2,7 +2,8 @@
 -- A complete listing covers every date, so no further request is needed to show that such an item is `deleted`.
 -- There are two exceptions. An empty listing is too likely to be an error to show anything. And a gap does not close
 -- on a listing that may be another account's, since another account may have the same RFC with items of its own.
--- A surplus candidate is an id that the table of items has and that the listing lacks.
+-- A surplus candidate is an id that the table of items has and that the listing lacks. `item_ids` has all the table's
+-- ids. `swept` has a row for each RFC, whose `estado` is 'ok' if Syntage listed that RFC completely.
 WITH asked_about AS (
     SELECT rfc, id FROM {{ candidates }}
     UNION DISTINCT
@@ -12,8 +13,8 @@ WITH asked_about AS (
 -- A listing that has some item of our table is of our account.
 our_rfcs AS (SELECT DISTINCT rfc FROM {{ listed }} AS listed JOIN {{ item_ids }} AS known USING (rfc, id)),
 
--- If a listing has the item of some open gap, it is of the account whose listing opened that gap. That may have been
--- another account, so this vouches only for the gaps that the same run opened (the same `first_seen`).
+-- If a listing has the item of some open gap, it is of the account whose listing opened that gap, which need not be
+-- ours. So it may close the other gaps that the same run opened (the same `first_seen`), and no further ones.
 opened_with_a_listed_gap AS (
     SELECT gap.id
     FROM {{ open_gaps }} AS gap

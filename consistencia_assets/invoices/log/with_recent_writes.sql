@@ -1,5 +1,6 @@
 -- The keys to look up, plus the keys outside the window that the run judges because they were written recently.
 -- Those count as if the first pass had seen them in the source, since only such a key can be a finding.
+-- `latest` has the log's latest row of each key, and `is_outside` marks those recent writes.
 SELECT
     {{ key.columns }},
     LOGICAL_OR(seen_in_source) AS seen_in_source,

@@ -2,6 +2,9 @@
 
 `reindex` writes its documents in the same way, so that the pipeline's next write of an invoice replaces ours and does
 not sit beside it.
+
+In a `Layout`, `names` gives the indices behind each name or alias, and `mapped` has each index that is read, by its
+name. `shared` is the name of the shared index.
 """
 
 from collections.abc import Callable, Sequence
@@ -66,7 +69,7 @@ class Conventions:
     def document(self, uuid: str, rfc: str, source: Json) -> Document:
         """The document to write for an invoice, given its keys as the log has them and its fields."""
         document_id = self.id_of(uuid) if self.id_of else None
-        # No rule fits the stored ids. Ours is still made from the keys, so that a second reindex creates no duplicate.
+        # If no rule fits the stored ids, ours is still made from the keys, so that a second reindex adds no duplicate.
         if not document_id:
             document_id = _trim(uuid) if self.ids_are_uuids else f"{_trim(uuid)}-{normalise(rfc)}"
         return Document(self.own_index, document_id, self.routing_of(rfc), source)
@@ -169,7 +172,7 @@ def _properties_to_write(target: InvoiceIndex, sampled: InvoiceIndex, documents:
                 f"In the index {target.index.name}, {field.name} is an alias of {field.path}, and reindex writes fields"
                 " only under their names in the log. Use reprocess instead."
             )
-        # Runs read these four fields, so each is written even where it is stored without being mapped.
+        # Runs read these four fields, so each is written even if it is not mapped, unless the documents lack it too.
         if not field.type and field.name not in mapped_like.lacking:
             properties[field.path] = {}
     # The sampled values show how to write a field only if they were written under the same mapping.

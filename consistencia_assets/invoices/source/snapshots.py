@@ -1,4 +1,8 @@
-"""The three snapshots of the source layer: the log's ids, the RFCs to list, and what Syntage lists for those RFCs."""
+"""The three snapshots of the source layer: the log's ids, the RFCs to list, and what Syntage lists for those RFCs.
+
+An RFC's *paths* are the URL paths under which Syntage has its invoices. They depend on the *route*, which is the
+setting SYNTAGE_ROUTE: `entities` or `taxpayers`. A `Taxpayer` is an RFC to list, and a `Sweep` lists them all.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -46,7 +50,7 @@ def snapshot_rfcs(layer: InvoiceLayer, systems: Systems, work: WorkArea, run: Ru
 def snapshot_syntage(layer: InvoiceLayer, systems: Systems, work: WorkArea, run: Run) -> WorkTable:
     """Lists each RFC's invoices of the window, and its recent writes. Raises if the result can prove nothing."""
     api = systems.syntage
-    # The largest go first, so that no long listing is left to run alone at the end. `bq_count` is the log's ids.
+    # The largest go first, so that no long listing is left to run alone at the end. `bq_count` counts the log's ids.
     rfcs = sorted(work.read(work.reopen(RFCS.name)), key=lambda row: (-row["bq_count"], row["rfc"]))
     expected = {}
     # With SOURCE_METHOD=counts, an RFC's window is not listed if Syntage counts as many invoices as the log has.
@@ -72,7 +76,7 @@ def snapshot_syntage(layer: InvoiceLayer, systems: Systems, work: WorkArea, run:
 
 def _require_our_clients(api: SyntageApi, taxpayers: Sequence[Taxpayer], rfcs_in_log: set[str]) -> None:
     """Raises if Syntage knows none of the RFCs, or none of those that the log has in the window."""
-    # `known` means that Syntage has answered for the RFC. An error leaves that open.
+    # `known` means that Syntage has answered for the RFC. If the listing failed, Syntage may know the RFC all the same.
     maybe_known = {taxpayer.rfc for taxpayer in taxpayers if taxpayer.known or taxpayer.error}
     if not maybe_known:
         route = api.settings.syntage_route

@@ -1,6 +1,7 @@
--- A row for each invoice that is looked up, with its values at Syntage, in the columns that `pair_values` takes.
--- They come from the run's listing or, for an open gap, from a request for that one invoice. If both have it, the newer
--- is taken. The log should have received a change when Syntage made it, so Syntage's `updatedat` serves as `load_dts`.
+-- A row for each invoice that is looked up, with its values at Syntage. `pair_values` then sets the log's beside them.
+-- The values come from the run's listing or, for an open gap, from a request for that one invoice (`answers`). If both
+-- have the invoice, the newer is taken. The log should have received a change when Syntage made it, so Syntage's
+-- `updatedat` serves as `load_dts`. `settling` is the span of times in which a change is too new to judge.
 SELECT *, id AS clave, NOT COALESCE(load_dts BETWEEN {{ settling.lower }} AND {{ settling.end }}, FALSE) AS due
 FROM (
     SELECT

@@ -1,6 +1,7 @@
 -- A row for each id and each finding about it other than a loss. Its `tipo` is desactualizado (the model has an older
 -- version), excedente (the log lacks the id) or duplicado (the model has it twice). A duplicate is also followed as a
 -- gap, so each row has all the columns that a gap needs.
+-- A verdict `counts_in_source` if both the first pass and the second look saw the id in the log's window.
 WITH kinds AS (
     SELECT id, 'desactualizado' AS tipo FROM {{ verdicts }} WHERE counts_in_source AND due AND is_outdated
     UNION ALL
@@ -10,7 +11,8 @@ WITH kinds AS (
 ),
 
 -- The rows from which a finding can take its RFC and its dates. An id that has none of these is outside the run.
--- `moved_out` has the ids that a later row took out of the window, and `latest` the log's latest row of each id.
+-- `moved_out` has the ids that a later row took out of the window, and `latest` the log's latest row of each id. There,
+-- `is_outside` marks a recent write, which the run counts as seen although it is outside the window.
 owners AS (
     SELECT id, rfc, uuid, issuedat, load_dts, 'log' AS side, FALSE AS is_outside
     FROM {{ log_snapshot }}

@@ -1,8 +1,9 @@
 -- The evidence on each open gap, corrected for the values of a missing or duplicated invoice that has been repaired.
--- Such a gap may close only when the invoice's values have been judged:
+-- `evidencia` is the reason to close a gap, or NULL if the lookup found the gap still there.
+-- The gap of such an invoice may close only when the invoice's values have been judged:
 --   while a difference is too recent to judge, `evidencia` becomes NULL, so the gap stays open;
 --   if the values could not be read at all, the gap gets no row, as if it had not been looked up.
--- `pairs` has a row for each invoice whose values were read on both sides.
+-- `pairs` has a row for each invoice whose values were read on both sides, with those values side by side.
 WITH arrived AS (
     SELECT gap.gap_id, pair.clave IS NULL AS is_unread, differing.differs AND NOT pair.due AS is_settling
     FROM {{ open_gaps }} AS gap

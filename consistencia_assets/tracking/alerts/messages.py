@@ -68,7 +68,8 @@ def paragraphs(changes: Sequence[Change]) -> list[list[Change]]:
 def message(changes: Sequence[Change], gap_counts: Mapping[str, Row], url: str | None) -> Message:
     """One message for the changes, of which there must be at least one. The gravest gives it its title and type.
 
-    `gap_counts` has the rows of `GapCounts.by_layer`, by the name of the layer. `url` is a link to Dagster.
+    `gap_counts` has, by the name of the layer, its counts of gaps: `abiertos` are open, and `aceptados` are those among
+    them that are acknowledged. `url` is a link to Dagster.
     """
     groups = paragraphs(changes)
     by_gravity = sorted(groups, key=lambda group: _GRAVEST_FIRST.index(group[0].type))

@@ -1,8 +1,8 @@
 """The rules for a layer or job that fails, stops running or recovers.
 
 That layer or job is the subject. It is degraded after DEGRADED_AT failed runs in a row, and stale when it is overdue
-for a complete run. Each rule compares the present with the subject's AlertMemory, gives the changes that no earlier
-alert has reported, and updates the memory.
+for a complete run. Its AlertMemory is what earlier alerts have reported about it, and a Change is one piece of news for
+an alert. Each rule compares the present with the memory, gives the changes that are new, and updates the memory.
 """
 
 import re
@@ -60,8 +60,8 @@ def with_condition(
     One outage is one paragraph. So if a failure is being reported, that news is added to the failure's own details.
     """
     result = list(changes)
-    # The positions of the changes that report a failed run: of the failures, only `_outage` makes those with `shared`.
-    # The last one is `ongoing`, unless the subject has recovered since.
+    # The indices in `result` of the changes that report a failed run. `_outage` makes those, and no other change of the
+    # type `failure` has `shared`. The last one is `ongoing`, unless the subject has recovered since.
     failures = [n for n, change in enumerate(result) if change.shared and change.type == "failure"]
     ongoing = failures.pop() if failures and memory.failure is not None else None
     for n in failures:  # These have been followed by a recovery or by another failure, so nobody need act on them.
@@ -81,6 +81,7 @@ def with_condition(
         state = "still failing" if memory.failure is not None else "still stale"
         result.append(_outage(subject, f"is {state}", f"are {state}", memory))
     is_alerted_now = ongoing is not None or len(result) > len(changes)
+    # This sets the time from which the wait for the next reminder about the subject's runs is counted.
     reminders.note("runs", memory, is_urgent=memory.failure is not None or memory.stale, is_alerted_now=is_alerted_now)
     return result
 

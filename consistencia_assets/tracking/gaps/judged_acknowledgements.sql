@@ -4,7 +4,7 @@
 WITH latest AS {{ latest }},
 
 -- The columns in which each acknowledged gap differs. Format 2 stored no columns with an acknowledgement. For an
--- invoice they can be recovered, as those of the last sighting that format 2 stored before the acknowledgement.
+-- invoice they can be recovered: they are those of the last sighting that format 2 stored before the acknowledgement.
 -- `latest_columns` gives the `columnas` of the last sighting that meets its condition. A sighting has no `formato` if
 -- format 1 or 2 stored it.
 wrong AS (

@@ -1,7 +1,8 @@
 -- One row of counts: the gaps that are open once a run's findings (`seen`) and `lookups` are applied to `open_gaps`,
--- how many of those an acknowledgement covers, and how many of the findings none covers.
+-- how many of those an acknowledgement covers (`aceptados`), and how many of the findings no acknowledgement covers.
 -- `in_force` has the acknowledgements that are in force, with an `rfc` for those of a whole group. It is not given if
--- the ledger of acknowledgements does not exist. `columnas_aceptadas` lists the columns that a gap's own one covers.
+-- the ledger of acknowledgements does not exist. A gap `is_key_acknowledged` if it has an acknowledgement of its own,
+-- and `columnas_aceptadas` lists the columns that this covers. `has_new_damage` means that the gap differs in others.
 
 -- A row for each finding, and for each other open gap that no lookup has just closed.
 WITH left_open AS (

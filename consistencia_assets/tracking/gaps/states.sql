@@ -41,7 +41,8 @@ WITH seen AS (
 ),
 
 -- When, and on how many dates, each gap was seen. `last_missed` is the last time that a run or a lookup found it still
--- there, and `lasting_since` is when it had lasted long enough to be persistent.
+-- there. To be persistent, a gap must still be seen at `persistence_due` or later, and `lasting_since` is the first run
+-- by which it had been seen both on enough dates and for that long.
 days AS {{ days }},
 
 -- When and why each gap closed. This is empty when only the open gaps are wanted.

@@ -15,7 +15,7 @@ _ADVICE = "--out FILE.csv has them all. Next: mend the copy, then consistencia v
 
 @dataclass(frozen=True)
 class ByKindAndAge:
-    """Describes gaps for the command `investigate`, in every layer that has no `Presenter` of its own."""
+    """Describes gaps for the command `investigate`, in every layer that has no way of its own to describe them."""
 
     def describe(self, found: Investigation, layers: Sequence[Layer]) -> Description:
         """A table of counts by kind and column, a table of the oldest gaps, and how much the latest runs checked."""

@@ -24,6 +24,7 @@ def investigate(systems: Systems, layers: Sequence[Layer], question: Question) -
     require_known_groups(systems, layers, question.groups)
     last_runs = None
     if question.from_last_run:
+        # The id of each layer's latest published run. The gaps that those runs saw count even if they have closed.
         last_runs = History.of(systems, [layer.publisher for layer in layers]).latest_published()
     now = systems.settings.now()
     as_of = min(question.until or now, now)

@@ -71,6 +71,7 @@ def look_up_open_gaps(systems: Systems, layer: Layer, groups: Sequence[str] = ()
         with ledger_lock(systems):
             # Another run may have changed the gaps during the lookup, so they are read again under the lock.
             gaps = layer.gaps(systems)
+            # With `is_news=False`, there are inserts only if the lookup changes the state of some gap.
             if inserts := gap_inserts(work, gaps, gaps.build_open(work, groups), observed, "look", is_news=False):
                 systems.warehouse.append(work.id, inserts)
     finally:

@@ -36,7 +36,7 @@ class Canaries:
     watcher: Watcher
 
     def choose(self, candidates: Iterable[Candidate]) -> list[Candidate]:
-        """One candidate for each destination. Each pass takes other ones, so that one bad record blocks nothing."""
+        """At most one candidate for each destination, the least tried, so that one bad record blocks nothing."""
         best: dict[str, Candidate] = {}
         for candidate in candidates:
             destination = self.watcher.destination(candidate)

@@ -1,5 +1,6 @@
 -- One row is a Candidate (candidate.py), which is a record for which a repair may send a message. It is one of the
--- chosen `gaps`, or one of the `others`, which are no gaps.
+-- chosen `gaps`, or one of the `others`: records that the user wants sent although no gap is open for them, such as an
+-- invoice named with --id.
 -- `left_out` is the reason why it is not to be sent, or NULL if it is to be sent.
 WITH ranked AS (
     SELECT

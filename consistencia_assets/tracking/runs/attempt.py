@@ -67,7 +67,7 @@ class Attempt:
 
     @contextmanager
     def recorded(self) -> Iterator["Attempt"]:
-        """Stores the run's record when the block ends. If the process is killed, a later one records that."""
+        """Stores the run's record when the block ends. If this process is killed, a later process stores it."""
         settings = self._systems.settings
         with pending_if_killed(settings, self._failure):
             try:
