@@ -25,7 +25,7 @@ from consistencia_assets.tracking.repair.repair import Repair, Reprocessed
 
 
 def reprocess_command(publish: bool, **options: Any) -> None:
-    """Prints the plan, or with `publish` sends it. The `options` are those of `choice_of`."""
+    """Prints the plan, or with `publish` sends it. `options` are the command's others, which choose what to send."""
     settings, project = _configured_for_repair()
     choice = choice_of(project, **options)
     if choice.written_since:

@@ -34,7 +34,7 @@ CREATE TABLE syntage.invoices (
 );
 CREATE TABLE syntage.items (id VARCHAR, rfc VARCHAR);
 """
-# As the dbt model: the latest row in the log for each id, except for the ids in the parameter.
+# What dbt builds: the latest row in the log for each id. The ids in the parameter are left out.
 _MODEL = """
 CREATE OR REPLACE TABLE advanced_analytics.invoices AS
 SELECT id, uuid, rfc, issuedat, updatedat, status, total, currency

@@ -40,7 +40,8 @@ class Acknowledgement:
 
     # The keys of gaps, or the ids of quarantined files, as they were typed.
     keys: Sequence[str]
-    # Together with keys, these narrow the search for them. Alone, they cover all of each group's gaps, also later ones.
+    # With keys, the groups only narrow the search for those keys. Without keys, the request covers every gap of each
+    # group, later ones too.
     groups: Sequence[str]
     # None means every layer. With no key and no group, the request covers the layer's open gaps.
     layer: Layer | None
@@ -85,6 +86,7 @@ def what_it_covers(systems: Systems, project: Project, request: Acknowledgement)
     # A request for quarantined files alone needs no published run, since a load is enough to quarantine a file.
     if not files or keys:
         require_a_run(systems, layers)
+    # `gaps.own_states` has a row for each open gap of these layers.
     work, gaps = WorkArea(systems.warehouse), gaps_of(systems, layers)
     if groups and not request.keys:
         rows = [{"layer": layer.name, "rfc": group, "gap_id": None} for layer in layers for group in groups]

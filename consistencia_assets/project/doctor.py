@@ -1,4 +1,8 @@
-"""Everything that `doctor` tries for a project."""
+"""Everything that `doctor` tries for a project.
+
+A check here is a function that tries one thing, and gives one line of the command's output. A *diagnostic* is a check
+that a layer asks for, and a *diagnosis* is the result of a check.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -28,6 +32,7 @@ def _checks(systems: Systems, project: Project, send_alert: bool) -> Iterator[tu
     yield "report", partial(doctor.check_report, systems, project.layers)
     for diagnostic, layers in _merge_diagnostics(project.layers):
         yield diagnostic.subject, partial(diagnostic.check, systems, layers)
+    # Each connection that feeds read gets a line, on its tables that have no feed.
     for connection, tables in project.fed_tables.items():
         yield connection, partial(diagnose_tables, systems, connection, tables, project.skip_tables)
     yield "alerts", partial(doctor.check_alerts, systems, send_alert)

@@ -13,7 +13,8 @@ from consistencia_assets.warehouse.sql import Fragment, fragment
 class Clock:
     """The warehouse's own clock, moved by some seconds.
 
-    A fixed time would not do in a view. The view's clock must keep running, so that it shows when the product has died.
+    A fixed time would not do in a view. The view's clock must keep running, so that the view can show that runs are
+    overdue even when consistencia itself has stopped.
     """
 
     offset_seconds: int

@@ -33,7 +33,7 @@ MOST_KEYS_LOOKED_UP = 200_000
 class TablesRead(FirstRead):
     """Both sides' rows for the first pass, and what the second look and the coverage need of that read."""
 
-    # What `Side.read` returned for each side, and what that read skipped.
+    # What `Side.read` returned for each side, and the rows and columns that it skipped.
     given: dict[SideName, Relation]
     left_out: dict[SideName, LeftOut]
     # Large tables are first compared by checksums of groups of keys. If they were, `source` and `target` have only the
@@ -46,7 +46,7 @@ class TableFindings:
     """The result of comparing two tables."""
 
     counts: Counts
-    # The table of the findings, and what became of each suspect.
+    # The table of the findings, and what became of each suspect. It has nothing to do with a listing of the index.
     listing: ListedFindings
     first_pass: FirstPass
     # None if there was no suspect and no open gap, so that nothing was looked up.

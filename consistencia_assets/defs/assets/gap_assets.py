@@ -58,8 +58,8 @@ def _gap_step(options: AssetOptions) -> dg.AssetsDefinition:
     """The step that refreshes the views of persistent and of past gaps, and checks that no gap is persistent."""
     layers = options.project.layers
     daily = [layer for layer in layers if is_followed_by_the_gap_step(layer)]
-    # With no daily layer, the step waits for the comparisons and feeds, so that a first run of everything has gaps for
-    # it to read. Any other layer reaches it only through the ledger of sightings.
+    # The step waits for the daily invoice layers. If there are none, it waits for the comparisons and feeds, so that a
+    # first run of everything has gaps for it to read. Other layers lead to it only through the ledger of sightings.
     upstream = daily or [layer for layer in layers if layer.covers_all_keys]
     limits = [layer.schedule.stale_after for layer in daily if layer.schedule]
     persistent = _ledger_spec(
@@ -125,7 +125,7 @@ def observe_gaps(context: Context, consistencia: Session) -> None:
 
 
 def report_gaps_and_checks(context: Context, consistencia: Session) -> None:
-    """Counts the gaps afresh, and reports them with the checks of each layer that has ever had one.
+    """Counts the gaps afresh, and reports them with the checks of each layer that has ever had a gap.
 
     A repair or an acknowledgement ends with this, so that a layer does not stay red until its next run.
     """
@@ -141,7 +141,8 @@ def report_gaps_and_checks(context: Context, consistencia: Session) -> None:
 def open_gaps_result(still_open: Mapping[str, int], urgent: int, prefix: str) -> dg.AssetCheckResult:
     """The result of the check OPEN_CHECK of the asset `health`.
 
-    `still_open` has each layer's number of gaps that are not acknowledged, and `urgent` how many of all are urgent.
+    `still_open` has each layer's number of gaps that are not acknowledged, and `urgent` counts the gaps of all layers
+    that are persistent or belong to a mass loss.
     """
     advice = across_layers(still_open, "open", is_urgent=bool(urgent), prefix=prefix)
     return checks.result(OPEN_CHECK, sum(still_open.values()), advice, is_urgent=bool(urgent))

@@ -114,6 +114,7 @@ def _reason_to_leave_out(
     layer: Layer, context: dg.AssetExecutionContext, config: LayerConfig, settings: Settings
 ) -> str | None:
     """Why the layer cannot take part in this Dagster run, or None if it can."""
+    # Such a layer, `items`, checks only the groups that a run names.
     if not layer.covers_all_keys:
         return None if config.rfcs else "it lists whole histories, so it needs `rfcs` in the launchpad"
     partitions = partitions_of(context)
@@ -131,8 +132,8 @@ def _leave_out(layer: Layer, context: dg.AssetExecutionContext, consistencia: Se
     message = f"{layer.name} is left out: {reason}."
     context.log.warning(message)
     context.log_event(dg.AssetObservation(first_key(layer), message))
-    # Dagster fails a backfill that leaves a partition out. A layer that checks only named groups has no window, so
-    # filling its partitions claims nothing about those days.
+    # Dagster fails a backfill that leaves a partition out, so the partitions are marked as filled. That is done only
+    # for a layer that checks named groups: it has no window, so a filled partition claims nothing about its day.
     if not layer.covers_all_keys and "dagster/backfill" in context.run.tags:
         selected = set(keys_of_a_run(layer)) & set(context.run.asset_selection or ())
         for key, day in product(selected, context.partition_keys):

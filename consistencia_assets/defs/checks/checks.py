@@ -3,7 +3,8 @@
 An urgent check that fails turns the layer red in the lineage, and any other only warns. The checks of a layer's result
 always describe the layer's present state, whichever run reports them.
 
-A layer's *rules* test that its findings agree with each other. Among the counts of gaps, `aceptados` are acknowledged.
+A layer's *rules* test that its findings agree with each other. Its *extra* checks are those that only its kind of
+layer has. Among the counts of gaps, `aceptados` are acknowledged.
 """
 
 from collections.abc import Iterator, Sequence
@@ -100,8 +101,8 @@ def _open_gaps_result(layer: Layer, advice: Advice, gaps: Sequence[Row], finding
     still_open, keyless_rows = total(gaps, "abiertos") - total(gaps, "aceptados"), findings.summary.get("no_key", 0)
     is_urgent = bool(total(gaps, "persistentes") or total(gaps, "en_masa"))
     text = advice.open_gaps(findings.found, still_open, keyless_rows, is_urgent=is_urgent)
-    # The doubt says why some keys could not be judged. An invoice layer, whose groups may be named, reports that in an
-    # extra check of its own.
+    # The doubt says why some keys could not be judged. An invoice layer, the only kind with a `public_group_noun`,
+    # reports that in an extra check of its own.
     doubt = None if layer.public_group_noun else findings.doubt
     return result(
         layer.checks.gaps.name,
@@ -127,7 +128,7 @@ def _extra_results(layer: Layer, findings: Findings, details: Details, prefix: s
 
 
 def _worst_groups(layer: Layer, gaps: Sequence[Row]) -> list[Row]:
-    """The table of groups for a check. A comparison has none, since its groups are values from the user's data."""
+    """The counts by RFC for a check to show. Other groups are values from the user's data, and so are never shown."""
     if not layer.public_group_noun:
         return []
     return [{name: row[name] for name in ("rfc", "abiertos", "persistentes")} for row in gaps]
@@ -167,7 +168,7 @@ def preserved(layer: Layer, context: Context, consistencia: Session, run: Run | 
 
 def log_current_results(layer: Layer, context: Context, consistencia: Session) -> None:
     """Reports the layer's checks as the ledgers have them, for a Dagster run that has no outcome of the layer."""
-    # These are repeated before the ledgers are read, so that they are kept even if the warehouse is down.
+    # The planned checks are repeated before the ledgers are read, so that they are kept even if the warehouse is down.
     _repeat_planned_checks(layer, context)
     for check_result in results(layer, consistencia, None):
         log_result(context, result_key(layer), check_result)

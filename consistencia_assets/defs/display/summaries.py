@@ -17,7 +17,7 @@ from consistencia_assets.warehouse.sql import sql_file
 def result_metadata(layer: Layer, systems: Systems, outcome: Outcome, examples: Sequence[Row]) -> Metadata:
     """The overview of a run, for the asset that has the layer's result.
 
-    `examples` are rows from the work tables that the layer adds to the overview, as `Layer.examples` gives them.
+    `examples` are a few rows from the run's work tables, which the layer has chosen to show in the overview.
     """
     return overview_metadata(layer.narrator.overview(outcome, _recent_runs_with_findings(layer, systems), examples))
 

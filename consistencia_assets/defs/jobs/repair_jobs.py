@@ -161,7 +161,8 @@ def verify_gaps(
 def _refresh_views_and_checks(context: dg.OpExecutionContext, consistencia: Session) -> None:
     """Reports the gaps and the checks after a job that may have closed gaps.
 
-    The views need a refresh only if CONSISTENCIA_NOW has changed since they were made.
+    The views read the ledgers, so they show closed gaps by themselves. They have a clock built in, and
+    `follow_the_clock` makes them again only if CONSISTENCIA_NOW has changed since they were made.
     """
     follow_the_clock(consistencia.systems, consistencia.project.layers)
     report_gaps_and_checks(context, consistencia)

@@ -78,8 +78,8 @@ def end_killed_commands(instance: dg.DagsterInstance) -> None:
         run = record.dagster_run
         limit = float(run.tags.get("dagster/max_runtime", RUN_TIME_LIMIT.total_seconds()))
         overdue = time.time() - record.create_timestamp.timestamp() - limit - _SECONDS_TO_END
-        # A command's run has no `remote_job_origin`. Ending a run causes an alert, so one that was killed long ago is
-        # left as it is.
+        # Only a command's run lacks a `remote_job_origin`. Ending a run causes an alert, so one that was killed long
+        # ago is left as it is.
         if not run.remote_job_origin and 0 < overdue < STALE_AFTER.total_seconds():
             instance.report_run_failed(run, "The command was killed.")
 
@@ -102,7 +102,7 @@ def ending_of(record: dg.RunRecord, layers: Sequence[Layer], *, has_failed: bool
     # begun, had nobody else's steps, and was not refused as a mistaken request.
     if FAILURE_TAG in run.tags or (has_begun and OWN_RUN.items() <= run.tags.items() and REFUSED_TAG not in run.tags):
         cause = run.tags.get(FAILURE_TAG, NO_CAUSE)
-        # Older releases set no remedy, and the causes that they stored may quote another system.
+        # A cause without a remedy was stored by an older release. It may quote another system, so it is not used.
         if FAILURE_TAG in run.tags and REMEDY_TAG not in run.tags:
             cause = "An earlier release ran it. The run's page in Dagster has the cause."
         return Ending(run.run_id, job, created, cause, run.tags.get(REMEDY_TAG))

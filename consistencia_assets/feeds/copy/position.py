@@ -76,7 +76,7 @@ class Position:
     former_columns: dict[str, str] | None = None
     # Whether the feed had `deletes: erase`.
     erases: bool = False
-    # The columns that have a value which the copy cannot hold, and that were already alerted.
+    # The columns about which an alert has already said that the copy cannot hold one of their values.
     misfit_columns: list[str] = field(default_factory=list)
     # Which table was copied: a hash of its address, and one of the id that changes when the table is created again.
     source_place: str | None = None
@@ -84,7 +84,8 @@ class Position:
     # The size of the copy, so that a load need not read the copy to know it. None means that both must be counted.
     rows: int | None = None
     live_rows: int = 0
-    # The checksum of the rows that the next load will read if the source does not change.
+    # The checksum of the rows that the next load will read if the source does not change. If that load's rows have this
+    # checksum, it skips them. None means that it may skip nothing.
     unchanged_read: str | None = None
     # The last count of each of the user's checks, by its name.
     checks: dict[str, CheckState] = field(default_factory=dict)

@@ -40,9 +40,9 @@ class Deletions:
 def find_gone_keys(work: WorkArea, staging: Staging, looked_up: Relation, record_key: Fragment) -> WorkTable:
     """The keys that were looked up in the source and not found there, and that are live in the copy.
 
-    `looked_up` has the keys in the engine's form, as k0, k1 and so on, and `staging` has what the source returned for
-    them. `record_key` is the engine's SQL for a whole key as one text. The result has each key in both of those forms,
-    and in the copy's types as c0, c1 and so on.
+    `looked_up` has the keys as the engine compares them, in the columns k0, k1 and so on. `staging` has what the source
+    returned for them. `record_key` is SQL for a whole key as one text. The result has each key three times: as k0, k1
+    and so on, as `record_key`, and in the copy's types as c0, c1 and so on.
     """
     layout = staging.layout
 
@@ -121,7 +121,7 @@ def delete_keys(systems: Systems, layout: Layout, keys: Relation) -> Query:
 
 
 def notice_of_held_rows(copy: TableCopy, held: int) -> Notice:
-    """The message, which is alerted once, that this many rows are held."""
+    """The notice that this many rows are held. It becomes one alert."""
     return Notice(
         headline=f"its source lacks {count_of(held, 'row')}, which were not deleted from the copy",
         type="failure",

@@ -118,7 +118,8 @@ def plan_merge(work: WorkArea, staging: Staging, *, trusts_buckets: bool) -> Mer
     """
     layout = staging.layout
     if not (layout.rows and staging.row_count):
-        # A row with a value that the copy cannot hold, a misfit, is not written.
+        # The copy is empty or nothing was staged, so every staged row is new. A row with a value that the copy cannot
+        # hold, a misfit, is not written.
         inserted = staging.row_count - staging.misfit_rows
         return Merge(staging, Counter(inserted=inserted) if inserted else Counter())
 
@@ -169,6 +170,7 @@ def _may_be_staged(staging: Staging, buckets: tuple[int, ...]) -> Fragment:
     conditions = []
     if buckets:
         conditions.append(is_in_buckets(buckets))
+    # `key_range` has the lowest and the highest staged value of the key's first column.
     if staging.key_range:
         name, (lowest, highest) = Identifier(staging.layout.columns[0].name), staging.key_range
         template = "stored.{{ name }} BETWEEN {{ lowest }} AND {{ highest }}"

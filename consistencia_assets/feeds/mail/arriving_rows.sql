@@ -1,6 +1,7 @@
 -- One row for each wanted row that must be written: the copy lacks it, or has it with other values, twice, or marked as
 -- deleted. A row that the copy has keeps its values in `other_columns`, which are the columns that are not declared.
--- The wanted rows are those that the copy should have. `is_asked_for` marks those of the files that this write covers.
+-- The wanted rows are those that the copy should have. `is_asked_for` marks those of the files that this write covers:
+-- the changed files in a load, and all the mailbox's files in a proof. `_hash` names a row's file, and `_row` its line.
 SELECT *
 FROM (
     SELECT

@@ -1,6 +1,6 @@
 -- One row, with the counts from which a load knows which statements it needs, and how large the copy will be:
 -- the copy's live rows, the arriving rows that the copy already has, those that it has live, and the leaving rows that
--- a later mail has superseded.
+-- a later mail has superseded, by replacing their file or by sending a row with the same key.
 -- An arriving row is one that must be written, and a leaving row is a live one that the copy should no longer have.
 SELECT
     (SELECT COUNT(*) FROM {{ stored_rows }} WHERE is_live) AS live_rows_before,

@@ -3,7 +3,8 @@
 The journal is a table beside the copy. A load reads it into memory, changes the records there, and stores the changes
 in the same transaction as the copy's.
 
-The *kept rows* are another table beside the copy, with the rows of the files that were read.
+The *kept rows* are another table beside the copy, with the rows of the files that were read. To *judge* a file is to
+decide whether its rows are loaded, or are held in the quarantine.
 """
 
 from collections.abc import Iterator
@@ -57,7 +58,8 @@ class File(BaseModel):
     state: Literal["new", "loaded", "held", "replaced"] = "new"
     # Why the file could not be read. None means that it was read.
     refusal: str | None = None
-    # The hash of the bytes of each form in which the file was sent, and the digest of its cells, which they all share.
+    # The same cells may be sent in different bytes, as when a workbook is saved again. `contents` has a hash of the
+    # bytes of each such attachment, and `cells` is the digest of the cells that they share.
     contents: list[str] = []
     cells: str | None = None
     # The Message-IDs of all the mails that had the file, and its first and latest arrival.
@@ -186,7 +188,7 @@ class Journal:
             work.warehouse.create(self._table, JOURNAL)
         rows = {row["id"]: row for row in self._rows()}
         changed = [row for row_id, row in rows.items() if row != self._stored.get(row_id)]
-        # A row that has no record is only deleted.
+        # A stored row that is no longer wanted gets a change with no `record`, so it is deleted and not inserted again.
         changed += [{"id": row_id} for row_id in self._stored.keys() - rows.keys()]
         if not changed:
             return []

@@ -36,8 +36,8 @@ class CopiedColumn:
     name: str
     # The warehouse type that best suits the source's type.
     native_type: str
-    # The type that the copy has, or will have after the next write. It is the native type, or a wider number that the
-    # column once was, or STRING if the native type could not hold every value when the column was created.
+    # The type that the copy has, or will have after the next write. It is the native type, or a wider type of number
+    # that earlier values needed, or STRING if the native type could not hold every value when the column was created.
     type: str
     # Whether the copy still lacks the column.
     is_new: bool = True

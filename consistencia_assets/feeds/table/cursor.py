@@ -44,7 +44,7 @@ class Cursor:
         return fragment(template, micros=micros, read_at=read_at)
 
     def since(self, position: int) -> Since:
-        """Asks for the rows from the position on. It is included, as a row that ties with it may be new or changed."""
+        """Asks for the rows at the position or after it. A row exactly at the position may be new or changed too."""
         if self.field.kind in ("timestamp", "date"):
             return Since(self.field, _EPOCH + timedelta(microseconds=position))
         return Since(self.field, position)

@@ -1,4 +1,4 @@
-"""The thresholds of the two guards against a mass deletion, which feeds with and without a key share.
+"""The thresholds of the two guards against a mass deletion, which serve feeds with a key and without one.
 
 A source that is being restored or reloaded, or a wrong `where`, looks just like a source that has deleted many rows. So
 the loss of over half of a copy stops the feed, and the loss of over a tenth waits until a second proof agrees.
@@ -14,7 +14,8 @@ GUARDED_FROM_ROWS = 100
 def refuse_loss_of_most_rows(copy: Copy, lost: int, size: int, *, is_source_empty: bool) -> None:
     """Stops the feed if the source has lost over half of a copy that had `size` rows, unless the user accepts that.
 
-    A small copy is guarded only against a source that is completely empty.
+    `lost` is the number of the copy's rows that the source lacks. A small copy is guarded only against a source that is
+    completely empty.
     """
     is_guarded = size >= GUARDED_FROM_ROWS or (size > 0 and is_source_empty)
     if is_guarded and lost > size / 2 and not copy.accepts_deletions:

@@ -57,7 +57,7 @@ class Where:
         return cls(cql, frozenset(word.removeprefix('"').removesuffix('"').replace('""', '"') for word in words))
 
     def leaves_free(self, column: str) -> bool:
-        """Whether the condition does not name the column.
+        """Whether the condition does not name the column, so that we may add a condition of our own on it.
 
         CQL refuses most second conditions on a column of the primary key.
         """
@@ -100,7 +100,7 @@ def _can_start_at(table: CqlTable, where: Where, since: Since) -> bool:
 
     That needs the cursor to be the first clustering column, by which each partition is sorted. A condition on any other
     column would save the server nothing, and would leave out the rows where that column is NULL. A clustering column is
-    NULL only in a partition that has nothing but static values.
+    NULL only in a partition that has nothing but static values, so a table with static columns never qualifies.
     """
     return (
         table.clustering_key[:1] == (since.cursor.name,)
@@ -147,7 +147,7 @@ def lookup_query(
 def _select(table: CqlTable, columns: Sequence[CqlColumn], where: Where, *conditions: str) -> str:
     """The SELECT of the columns, with the user's condition first and then ours.
 
-    Only the user's needs ALLOW FILTERING.
+    ALLOW FILTERING is added only with a condition of the user's, since ours never need it.
     """
     cql = f"SELECT {', '.join(identifier(column.name) for column in columns)} FROM {table.cql}"
     if where.cql:
@@ -166,6 +166,7 @@ def _is_searchable(selected: Selected, column: CqlColumn) -> bool:
 def _bound_value(type_name: str, text: str) -> object:
     """Parses a key's text into the value that the driver binds. It raises ValueError if the type has no such value."""
     if type_name in (*INTEGER_BITS, "varint"):
+        # This goes through Decimal because `int` refuses a text of over 4,300 digits, which a varint may have.
         number = int(Decimal(text)) if re.fullmatch(r"-?[0-9]+", text) else None
         bits = INTEGER_BITS.get(type_name)
         if number is None or (bits and not -(2 ** (bits - 1)) <= number < 2 ** (bits - 1)):

@@ -1,4 +1,8 @@
-"""The documents of some Elasticsearch indices, as one side of a comparison."""
+"""The documents of some Elasticsearch indices, as one side of a comparison.
+
+A `selection` says which columns to read, with those of the key first, and they arrive as c0, c1 and so on. The side
+reads through `keeping_digits`, a client whose replies keep each float as its text, so that no number is rounded.
+"""
 
 import dataclasses
 import re
@@ -91,7 +95,8 @@ class IndexSide(StreamedSide):
         """Searches for the keys, or reads every document if a search could miss one.
 
         A uuid is searched for in lower case and in upper case, so one in mixed case is found only by reading
-        everything. Without a `first_read`, nothing shows that the index has no such uuid.
+        everything. `first_read` has the rows of the first pass, and shows whether the index has such a uuid. Without
+        it, one is assumed to be there.
         """
         uuids = [f"c{n}" for n, one in enumerate(selection.columns[: selection.key_size]) if one.compared_as == "uuid"]
         if keys is not None and uuids and (first_read is None or _has_mixed_case(work, first_read, uuids)):
@@ -99,7 +104,10 @@ class IndexSide(StreamedSide):
         return super().look_up(systems, work, name, selection, keys, first_read)
 
     def batches(self, systems: Systems, selection: Selection, keys: pa.Table | None = None) -> Iterator[pa.RecordBatch]:
-        """Streams each index as it was at one moment or, with `keys`, searches for them if that finds them all."""
+        """Streams the documents of each index as they were at one moment.
+
+        With `keys`, an index is only searched for those, provided that a search cannot miss one of their documents.
+        """
         cluster, to_read_in_full = systems.elk.keeping_digits, []
         catalog = self._read_catalog(cluster)
         seen: set[str] = set()
@@ -209,7 +217,7 @@ class _IndexReader:
     def search_for(self, keys: pa.Table) -> _KeySearch | None:
         """The search by the key's column that has the most distinct values.
 
-        None if no column would find every document.
+        Only a column whose search cannot miss a document is considered. The result is None if the key has none.
         """
         searches = []
         for position, part in enumerate(keys.columns):

@@ -1,6 +1,7 @@
 """A Gmail account, or one of its labels, as a mailbox.
 
-The quota counts requests, so each mail is fetched as seldom as possible.
+The quota counts requests, so each mail is fetched as seldom as possible. A *listing* here is one search for new mails.
+It gives an *envelope* for each, with the mail's id, sender, subject and time, and the mails are downloaded afterwards.
 """
 
 import base64
@@ -52,7 +53,11 @@ class Gmail(Mailbox):
         self.callback(self._threads.shutdown, cancel_futures=True)
 
     def list_mails(self, senders: frozenset[str], position: str | None, known: frozenset[str] = frozenset()) -> Listing:
-        """The senders' mails that are not `known`: those since the position if it still holds, and otherwise all."""
+        """Lists the senders' mails whose ids are not `known`, and gives the position for the next listing.
+
+        It lists only the mails since `position` if Gmail's history still reaches back to it. Otherwise it lists all of
+        them, and also tells which of the `known` ones are still there.
+        """
         # The position is taken first, so that a mail that arrives meanwhile is listed twice, and is not missed.
         now, label_id = self._api.latest_history_id(), self._label_id()
         terms = [f"from:{sender.removeprefix('*')}" for sender in sorted(senders)]
