@@ -19,7 +19,7 @@ from consistencia_assets.project.sections import (
 def checked_dataset(text: str) -> str:
     """Returns the name of a dataset that feeds may load into, or raises a ValueError."""
     if text.rpartition(".")[2] == "consistencia":
-        raise ValueError("cannot be the dataset consistencia, whose name our own assets have")
+        raise ValueError("cannot be the dataset consistencia, since that name is reserved for our assets in Dagster")
     # `{{` starts a template. A Dagster Component validates its file before it fills those in, and again after.
     if "{{" in text or re.fullmatch(r"([\w.:-]+\.)?[\w-]+", text):
         return text

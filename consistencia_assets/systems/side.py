@@ -278,5 +278,6 @@ class StreamedSide(Side):
             ):
                 raise Refused(
                     f"In {self.label}, {selected.field.name} has a time outside the years 1 to 9999, which the"
-                    " warehouse cannot hold. Correct it, or name the column in `ignore`."
+                    " warehouse cannot hold. Correct it or, unless it is a key or the column of the window, name the"
+                    " column in `ignore`."
                 )

@@ -37,7 +37,6 @@ VOUCHED = {
     "compare/tables/plan.py": ["known"],
     "compare/first_pass.py": ["side"],
     "compare/coverage.py": ["side", "what"],
-    "tracking/layers/declared.py": ["last"],
     "tracking/layers/evidence.py": ["of_side.side"],
     "systems/cassandra/schema.py": ["parts"],
     "systems/cassandra/session.py": ["cause"],

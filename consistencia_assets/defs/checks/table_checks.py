@@ -43,7 +43,7 @@ def _declared_check_result(feed: Feed, check: Check, checked: Checked) -> dg.Ass
 
 
 def _quarantine_result(feed: Feed, loaded: Loaded, prefix: str) -> dg.AssetCheckResult:
-    advice = "No row or file is in the quarantine."
+    advice = "No row or file is in the quarantine, unless it is acknowledged."
     if loaded.quarantined:
         advice = (
             f"The quarantine has {loaded.quarantined:,} of the rows or files, so the copy lacks them. Next: ask the"

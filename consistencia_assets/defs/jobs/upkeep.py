@@ -40,7 +40,8 @@ def drop_expired_work_and_runs(context: dg.OpExecutionContext, consistencia: dg.
 
 
 @dg.graph(
-    name="consistencia_upkeep", description="Drops our expired work files and our old runs. No report, and no ledger."
+    name="consistencia_upkeep",
+    description="Drops our expired work files and our old runs. It deletes nothing from the reports or the ledgers.",
 )
 def housekeeping() -> None:
     drop_expired_work_and_runs()

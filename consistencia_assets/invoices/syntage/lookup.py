@@ -115,6 +115,12 @@ def require_our_account(api: SyntageApi, logged_ids: Sequence[str]) -> None:
 
     The key of another account is valid too, but gets a 404 for every invoice of ours, which would look like deletions.
     """
+    if not logged_ids:
+        raise SystemFault(
+            "syntage",
+            "The log has no other recent invoice with which to test SYNTAGE_API_KEY, so a 404 from Syntage does not"
+            " prove a deletion.",
+        )
     if all(look_up(api, invoice_id, {"properties[]": ["id"]}).body is None for invoice_id in logged_ids):
         raise SystemFault(
             "syntage",

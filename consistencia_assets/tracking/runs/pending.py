@@ -7,7 +7,7 @@ it was a load.
 
 import fcntl
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -49,8 +49,7 @@ def add_pending(settings: Settings, record: RunRecord) -> None:
 
 def with_pending(settings: Settings, records: Sequence[RunRecord] = ()) -> list[RunRecord]:
     """`records` together with the pending records that are not among them, oldest first."""
-    known = {record.attempt for record in records}
-    waiting = [record for record in _pending(settings).values() if record.attempt not in known]
+    waiting = _not_yet_among(records, _pending(settings).values())
     return sorted([*records, *waiting], key=lambda record: (record.run_at, record.recorded_at))
 
 
@@ -65,18 +64,25 @@ def write_pending(systems: Systems) -> None:
         # Some may be stored already, if a process died just after it published, or in the middle of this function.
         run_ids = [record.run_id for record in waiting.values()]
         stored = recorded(systems, fragment("run_id IN UNNEST({{ run_ids }})", run_ids=run_ids))
-        known = {record.attempt for record in stored}
-        new = {record.attempt: record for record in waiting.values() if record.attempt not in known}
-        if new:
-            systems.warehouse.append(str(uuid.uuid4()), [run_insert(dataset, list(new.values()))])
+        if new := _not_yet_among(stored, waiting.values()):
+            systems.warehouse.append(str(uuid.uuid4()), [run_insert(dataset, new)])
         for path in waiting:
             path.unlink(missing_ok=True)
+
+
+def _not_yet_among(stored: Iterable[RunRecord], waiting: Iterable[RunRecord]) -> list[RunRecord]:
+    """The waiting records whose attempt is not stored, each once.
+
+    A process that is killed just after it has failed leaves two records of one attempt. The later one counts.
+    """
+    known = {record.attempt for record in stored}
+    return list({record.attempt: record for record in waiting if record.attempt not in known}.values())
 
 
 def _pending(settings: Settings) -> dict[Path, RunRecord]:
     """Each pending record, by the path of its file."""
     found = {}
-    # In reverse order, a run's "failed" file follows its "started" one, and so wins in `write_pending`.
+    # In reverse order, a run's "failed" file follows its "started" one, and so wins in `_not_yet_among`.
     for path in sorted(_folder(settings).glob(f"*{_SUFFIX}"), reverse=True):
         # A file is gone if another process has just stored it, and locked if its run is still going.
         with suppress(FileNotFoundError, BlockingIOError), path.open(encoding="utf-8") as file:
