@@ -91,7 +91,8 @@ def _show_comparisons(
     systems: Systems, project: Project, layers: Sequence[Layer], question: Question, out: Path | None
 ) -> None:
     """Prints the gaps of comparisons and feeds. `out` gets a row for each gap and column that differs."""
-    # The checks come first, because a feed that was only ever loaded has checks but no run, and `investigate` raises.
+    # These are the checks that the user declared for a feed's rows. They come first, because `investigate` raises if no
+    # run has been published, and a feed that was only ever loaded has no run, though its checks may fail.
     print_failing_checks(systems, project.feeds_among(layers))
     with investigate(systems, layers, question) as found:
         descriptions = describe_gaps(found, layers)

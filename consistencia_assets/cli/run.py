@@ -111,7 +111,10 @@ def _run_each(
     is_cycle: bool,
     options: Options,
 ) -> Iterator[_Ending]:
-    """Runs the feeds and then the other layers, and yields how each ended. A cycle of loads skips feeds not yet due."""
+    """Runs the feeds and then the other layers, and yields how each ended.
+
+    `is_cycle` is --feeds. With --load-only, such a cycle skips each feed whose own period has not come round yet.
+    """
     if is_cycle and options.load_only and any(feed.frequency for feed in feeds):
         with watched_systems(settings, project) as systems:
             due = due_feeds(systems, feeds)

@@ -81,6 +81,7 @@ def _full_error_texts(systems: Systems, health: Health, *, can_read_the_ledger: 
     ]
     for record in recent_failures(systems, can_read_the_ledger=can_read_the_ledger):
         run = f"A run of {record.layer} at {show(record.run_at)}"
+        # `attempt` identifies a failure, so that one which has a line above does not get a second.
         if record.failed and record.attempt not in [run.attempt for run in latest_failures]:
             texts.append(f"{run} failed: {record.full_error}")
         uncompared = [row for row in record.details.not_compared if row["error"]]

@@ -5,6 +5,8 @@
 --   due: every row of the key is old enough to be judged.
 --   is_missing, is_surplus: only the source, or only the target, has the key.
 --   is_outdated: the target's version of the record is older than the source's. Only sides with versions have this.
+-- `source` and `target` have what the live sides gave. `keys` has the keys that were looked up, and says whether the
+-- first pass saw each on either side (`seen_in_source`, `seen_in_target`).
 WITH all_rows AS (
     -- One aggregation of these four parts takes less time than joining them. The last two are what the first pass saw,
     -- so their `in_window` means that it saw the key on that side.

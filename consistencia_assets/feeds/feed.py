@@ -38,9 +38,10 @@ class Proof:
     loaded: Loaded = field(default_factory=Loaded)
     # The number of keys that were repaired, by their kind of finding.
     mended: dict[str, int] = field(default_factory=no_keys)
-    # The number of live rows that could not be proved, because their files have left the mailbox.
+    # In a mail feed, the number of live rows that could not be proved, because their files have left the mailbox.
     unproved: int = 0
-    # The number of rows that the source lacks, and whose deletion waits for the next proof.
+    # The number of the copy's rows that the source lacks, and that were kept because so many went at once. Their
+    # deletion waits for the next proof to confirm it.
     held: int = 0
 
 

@@ -26,7 +26,10 @@ def typed_key_variants(typed: str) -> set[str]:
 
 
 def typed_rfcs(typed: Iterable[str]) -> tuple[str, ...]:
-    """The RFCs in these arguments, normalised and sorted. One argument may have several, between commas."""
+    """The RFCs in these arguments, normalised and sorted. One argument may have several.
+
+    Commas, semicolons and line breaks separate them.
+    """
     rfcs = set()
     for argument in typed:
         parts = re.split("[,;\n]", argument)

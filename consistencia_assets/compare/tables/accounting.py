@@ -35,6 +35,7 @@ def count_findings(
     outcomes = {side: _rows_by_outcome(side, checksums, first_pass, listing) for side in left_out}
     columns = source.plan.columns
     for side, skipped in left_out.items():
+        # These are columns that the side did not list beforehand, and that turned up only while it was read.
         columns = columns.with_unlisted(side, skipped.columns)
     coverage = Coverage(
         rows={side: _tally(outcomes[side]).with_unread(skipped.rows) for side, skipped in left_out.items()},
@@ -62,8 +63,8 @@ def _rows_by_outcome(
     rows = dict.fromkeys(_NOT_SET_ASIDE, 0) | dict(first_pass.rows_by_outcome[side])
     rows |= {outcome: row[f"{side}_rows"] for outcome, row in listing.outcomes.items()}
     if checksums:
-        # The keys were first compared in groups, by checksums, and the first pass saw only the groups that differ. All
-        # the other rows match.
+        # The keys were first split into buckets, which were compared by checksums, and the first pass saw only the
+        # buckets that differ. All the other rows match.
         in_all = checksums.source_rows if side == "source" else checksums.target_rows
         rows["matched"] += in_all - rows["read"]
         rows["read"] = in_all
@@ -76,7 +77,7 @@ def _tally(rows: Mapping[str, int]) -> Tally:
 
 
 def _describe_scope(source: SideRows, target: SideRows) -> str | None:
-    """Which rows were asked for, such as "rows of the last 30 days". None means all of them."""
+    """Which rows the window and `where` limit the comparison to, such as "rows of the last 30 days". None means all."""
     window, limits = source.scope.window, []
     if window and window.end == source.scope.now and not (window.end - window.lower).seconds:
         # The window ends now, and is a whole number of days long.

@@ -1,8 +1,13 @@
 """Turns what one side gives into the rows that the engine compares.
 
-A *log of events* is a side of which only each key's latest row is compared, in the order of its `latest_by` columns. A
-side gives its columns as c0, c1 and so on. The engine gets the key as k0, k1…, the other compared columns as v0, v1…,
+A *log of events* is a side of which only each key's latest row is compared, in the order of its `latest_by` columns.
+"A log" in this module is any such side, and not the invoices' log. Some columns have a *role*: `dated_by` puts a row in
+the window, `updated` says when the row last changed, and `group_by` gives its group.
+
+A side gives its columns as c0, c1 and so on. The engine gets the key as k0, k1…, the other compared columns as v0, v1…,
 the terms that sort a log's events as o0, o1…, and `group_name`, `in_window` and `due`.
+
+A column of a CSV or a sheet (`is_cell`) is always text, and its `cell_kind` is the kind that all its cells parse as.
 """
 
 from collections.abc import Sequence
@@ -90,7 +95,8 @@ class SideRows:
     def look_up(self, keys: WorkTable, key_values: pa.Table | None, first_read: Relation | None) -> WorkTable:
         """The rows that the side has now for these keys, at any date. For a log, these are the keys' latest events.
 
-        `key_values` has the same keys in memory, or is None if they are too many to ask the side for.
+        `key_values` has the same keys in memory, or is None if they are too many to ask the side for. `first_read` is
+        the `TableRead.given` of this run's first pass, or None if there was none.
         """
         selection = replace(self._selection, window=None)
         given = self.side.look_up(self.systems, self.work, f"{self.name}_read_again", selection, key_values, first_read)
@@ -151,7 +157,10 @@ class SideRows:
 
     @property
     def may_repeat_a_key(self) -> bool:
-        """Whether a key may have a second row outside the window, unread. A log of events is read at every date."""
+        """Whether a key may have a second row outside the window, which the first pass would not see.
+
+        It cannot if a column of the key is unique, or if the side is a log of events, which is read at every date.
+        """
         return not (self.roles.latest_by or any(self._field(rule).is_unique for rule in self.plan.keys))
 
     def _field(self, rule: Rule) -> Field:

@@ -2,6 +2,8 @@
 
 An `Attempt` watches a run, so that the ledger of runs gets a row for it however it ends. A run `fills_partitions` if
 Dagster records it as the result of its dates. A dry run does not, nor does a run for chosen groups or a chosen window.
+The *overview* is the narrator's account of a result, which the UI shows. The *gap step* ends the job of each daily
+invoice layer, and reports the counts of gaps.
 """
 
 from collections.abc import Sequence
@@ -48,6 +50,7 @@ def run_in_one_step(
             outcome = life_cycle.run_layer(layer, consistencia.systems, run)
         note_published(consistencia, attempt, outcome)
         consistencia.end_attempt(layer)
+        # The report's views are refreshed when the session ends, so that many layers share one refresh.
         consistencia.views_are_due = True
     return conclude(layer, context, consistencia, outcome)
 

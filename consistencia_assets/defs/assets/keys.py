@@ -22,7 +22,7 @@ def first_key(layer: Layer) -> dg.AssetKey:
 
 
 def findings_key(layer: Layer) -> dg.AssetKey:
-    """The asset whose step compares the layer's sides. Only a layer with snapshots has one apart from its result."""
+    """The asset whose step compares the layer's sides. Without snapshots, that is the layer's result itself."""
     return dg.AssetKey([layer.name, "findings"]) if layer.snapshots else result_key(layer)
 
 
@@ -49,4 +49,5 @@ def health_key(prefix: str) -> dg.AssetKey:
     return dg.AssetKey(f"{prefix}health")
 
 
+# The views of the open gaps, persistent or not, and of all gaps, open or closed.
 PERSISTENT_KEY, HISTORY_KEY = report_key(PERSISTENT), report_key(HISTORY)

@@ -1,4 +1,8 @@
-"""The two steps that follow a layer's snapshots: one compares them, and the other publishes the findings."""
+"""The two steps that follow a layer's snapshots: one compares them, and the other publishes the findings.
+
+`later_step` takes up the run of the steps upstream. It gives that run's work area, the run, and its `Attempt`, which
+records a failure in the ledger of runs. An *overview* is the narrator's account of a result, which the UI shows.
+"""
 
 import dagster as dg
 

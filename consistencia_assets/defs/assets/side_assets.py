@@ -76,7 +76,8 @@ def _existing_key(declared: DeclaredSide, project: Project) -> dg.AssetKey | Non
 def _new_key(side: Side) -> dg.AssetKey:
     """A key for the side, made of the last three parts of its label.
 
-    The key starts with the side's system, so that it differs from another project's key for the same table.
+    The key starts with the side's system. So if another Dagster project has an asset for the same table, and the two
+    projects are merged, their keys do not clash.
     """
     parts = [_as_dagster_name(part) for part in re.split(side.label_separator, side.label)[-3:] if part]
     return dg.AssetKey([side.system, *parts])

@@ -1,7 +1,8 @@
 """Sends the alerts that no run can send itself: for a run that died, a stale layer, or a delivery that failed.
 
 One search for such alerts is a *sweep*. The sensor sweeps under the daemon, and the command `tick` does where there is
-no daemon.
+no daemon. A layer is *stale* when its next result is overdue. An `Ending` says how a Dagster run or a command ended, so
+that a failure which left no row in the ledger of runs is alerted too.
 """
 
 import time
@@ -36,6 +37,7 @@ _STATE_KEY = "consistencia/alert-sensor"
 _ENDED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED]
 # The ledgers are read after each of our runs, and otherwise only this often, since each read takes a few queries.
 _SECONDS_BETWEEN_READS = 3600
+# The wait after a sweep that may have missed an alert, because a read failed or a layer was left to its own run.
 _SECONDS_AFTER_A_PARTIAL_READ = 120
 
 
@@ -131,8 +133,8 @@ def send_outstanding_alerts(
     new = [run for run in runs if run.dagster_run.run_id not in state.ended]
     endings = list(filter(None, (ending_of(run, layers) for run in new)))
     stale = {layer for layer, moment in state.stale_at.items() if moment <= clock}
-    # The tick's own ending is left out while the warehouse is down. Nothing would record that its alert was sent, so
-    # each tick in a new state directory would send it again.
+    # The ending of the command `tick` is left out while the warehouse is down. Nothing would record that its alert was
+    # sent, so each `tick` in a new state directory would send it again.
     if sweep.own_ending and not warehouse_is_down:
         endings.append(sweep.own_ending)
     due = sweep.count_due() if systems.settings.reprocess_apply and not warehouse_is_down else None

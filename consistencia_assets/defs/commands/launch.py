@@ -50,8 +50,8 @@ class Launcher:
         selection = None
         if not run.fills_partitions:
             # A dry run, or a run for chosen groups or a chosen window, happens entirely in the first step. No other
-            # step is planned, so that a failure does not show as failed checks. For the same reason it names no
-            # partition, unless it is for another day than the current one.
+            # step is planned, so that a failure does not show as failed checks. Nor should it show as a failed
+            # partition, so the run names none, unless it is for another day than the current one.
             selection = [first]
             if partition == current:
                 partition = None
@@ -84,11 +84,12 @@ class Launcher:
         """Runs a job that is no layer's, and raises if it fails. `on_outcome` gets its outcome even in that case.
 
         `config` is for the one step of a job that acts on gaps, such as `reprocess`. `unstored` names those of its
-        fields that are lists of values from data. They reach the step outside Dagster, which would store them.
+        fields that are lists of values from data. Dagster would store a config, so they reach the step in the `Setup`.
         """
         values = {name: getattr(config, name) for name in unstored if getattr(config, name)}
         if config and values:
-            # They get a placeholder, because an empty list would mean "all" if someone repeated the run in the UI.
+            # In the stored config those fields get a placeholder, because an empty list would mean "all" if someone
+            # repeated the run in the UI.
             config = type(config)(**config.model_dump() | {name: ["(not stored)"] for name in values})
         launcher = replace(self, setup=replace(self.setup, unstored_config=values))
         # The one step of such a job is named after it, as `reprocess_gaps` is.

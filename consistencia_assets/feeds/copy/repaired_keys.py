@@ -58,13 +58,14 @@ def record_repairs(
 ) -> RepairRecord:
     """Prepares the record of the engine's `findings` whose `record_key` is among `changed_keys`.
 
-    `already_alerted` is the number of deleted rows that an earlier alert announced. They do not count towards
-    ALERT_MIN.
+    `changed_keys` are the keys whose rows the repair changes. `already_alerted` is the number of deleted rows that an
+    earlier alert announced. They do not count towards ALERT_MIN.
     """
     query = sql_file("feeds/copy/repaired_keys.sql", findings=findings, changed_keys=changed_keys, feed=feed)
     repaired = work.build("repaired_keys", query)
     if not repaired.row_count:
         return RepairRecord([], [])
+    # To adopt a table is to create it, or to add the columns that it lacks.
     systems.report_dataset.adopt([REPAIRED_KEYS])
     insert = systems.report_dataset.insert(REPAIRED_KEYS, repaired, constants=stamp(run))
     if repaired.row_count - already_alerted < systems.settings.alert_min:

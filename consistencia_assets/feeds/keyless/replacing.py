@@ -3,7 +3,7 @@
 To *stage* rows is to read them from the source into a work table. A *misfit* is a value that the copy cannot hold, and
 its row is not loaded. A *notice* is a message that is stored with the write and alerted once. A `Shortfall` records a
 source that has shrunk so much that the copy was kept: the rows that it had, and how many of the copy's rows a proof
-found `lacking` in it.
+found `lacking` in it. A `Layout` has the copy's columns, its size and its stored position.
 """
 
 from dataclasses import dataclass, replace
@@ -79,11 +79,13 @@ def replace_copy(systems: Systems, work: WorkArea, run: Run, copy: TableCopy, *,
         largest_since_proof=new_size if is_a_proof or copy.accepts_deletions else max(largest_size, new_size),
         shortfall=None,
     )
+    # The position has the last count of each of the user's checks, and a change of rows or columns outdates those.
     if has_changed or schema.notices:
         position = position.with_outdated_checks()
     change_notices = [*source.notices, *schema.notices]
     notices = [*change_notices, *misfit_notices(staging), *empty_source_notices(staging)]
-    # Equal checksums mean that the source has the rows that the last load read.
+    # Equal checksums mean that the source has the rows that the last load read, and `is_up_to_date` that the
+    # declaration and the columns are the same too. Only a write by someone else can then have made the copy differ.
     was_a_repair = has_changed and layout.is_up_to_date and staging.next_checksum == before.unchanged_read
     if was_a_repair and inserted + removed >= systems.settings.alert_min:
         notices.append(_notice_of_repair(inserted, removed))
@@ -135,7 +137,8 @@ def _must_keep_copy(layout: Layout, largest_size: int, now: Shortfall, *, is_a_p
     if not is_large_loss(lost, largest_size):
         return False
     if is_a_proof and earlier and earlier["lacking"]:
-        # The last proof saw a loss too. This proof confirms it, unless the source is still changing by much.
+        # The last proof saw a loss too. This proof confirms it, so the copy is replaced, unless the source has since
+        # lost many more rows or is getting the lost ones back.
         has_shrunk_further = is_large_loss(earlier["source_rows"] - now["source_rows"], largest_size)
         return has_shrunk_further or are_rows_coming_back(earlier["lacking"], now["lacking"])
     return True

@@ -7,6 +7,9 @@ is kept and not loaded. A pending file is loaded, or *held* in the quarantine if
 file. A file is *refused* if it cannot be read. A row is *bad* if it does not fit the declared columns, or if its key is
 empty or repeated. A *rejection* is a file or a row that goes to the quarantine. A *folded* name ignores letter case and
 extra spaces.
+
+Two files of one name *overlap* if they share a date or, where a row has no date, a whole row. The `asked_for` of
+`build_tables` names the files whose rows are taken from the files themselves, and not as the copy has them.
 """
 
 from collections import defaultdict
@@ -40,7 +43,8 @@ def judge_files(
     has_key = bool(columns.copy.key)
     in_new_mail = {its_hash for mail_id in download.mail_ids for its_hash in journal.mails[mail_id].files}
     kept = [file for file in journal.files.values() if file.is_kept and file.state != "replaced"]
-    # A held file is judged again each time, because the feed may have gained a key, or the earlier file may be gone.
+    # A held file is judged again each time, because the feed may have gained a key, or the loaded file that it seemed
+    # to correct may be gone.
     pending = sorted((file for file in kept if file.state != "loaded"), key=lambda file: file.arrival)
     # These are the files whose keys have not been checked against the declared key yet.
     unchecked = [file for file in kept if has_new_key or file.state != "loaded" or file.hash in download.file_hashes]
@@ -60,7 +64,8 @@ def judge_files(
 
     if has_key and (changed or has_new_key):
         sent_again = [file for file in kept if file.state == "loaded" and file.last_sent > file.first_sent]
-        # A file that was sent again is examined if it has just come, was disputed before, or the key has changed.
+        # A file is disputed if it was sent again after a later file had changed one of its rows. That is worked out
+        # anew if the file has just come again, if it was disputed before, or if the declared key has changed.
         if repeats := [file for file in sent_again if has_new_key or file.is_disputed or file.hash in in_new_mail]:
             tables = build_tables(work, columns, journal, download, asked_for=changed, pending=_hashes(repeats))
             _flag_disputed_repeats(work, tables, repeats, rejections)
@@ -110,6 +115,7 @@ def _load_or_hold(
     corrected = links.corrected_by(file)
     overlapping = links.loaded_overlaps(file).values()
     if any(_could_count_twice(other, key) for other in overlapping if other.hash not in _hashes(corrected)):
+        # A file that was held before is in the quarantine already. It is rejected again only if it was just read again.
         if file.state == "new" or file.hash in download.file_hashes:
             rejections.add_file(file, f"{name_in_messages(file)}: {MAY_BE_A_CORRECTION}")
         file.state = "held"
@@ -117,7 +123,8 @@ def _load_or_hold(
 
     file.state = "loaded"
     if key:
-        # The key replaces the earlier file's rows one by one, so only its bad rows need to be settled.
+        # With a key, the new rows replace the earlier file's rows one by one, so that file stays loaded. Its bad rows
+        # count as corrected, which takes them out of the quarantine.
         for earlier in corrected:
             earlier.corrected_rows = earlier.bad_rows
         return {file.hash}
@@ -128,7 +135,8 @@ def _load_or_hold(
 
 def _could_count_twice(earlier: File, key: Sequence[str]) -> bool:
     """Whether a row of the earlier file would stay in the copy beside a later row that corrects it."""
-    # A key that includes `_from` cannot replace a row whose sender is not known.
+    # Only a key lets a later row replace an earlier one. A key that includes `_from`, the sender, cannot do so for a
+    # file whose sender is not known, because an earlier release loaded it.
     return not key or ("_from" in key and earlier.sender is None)
 
 
@@ -159,7 +167,7 @@ def _flag_disputed_repeats(work: WorkArea, tables: MailTables, repeats: Sequence
 
 
 def _replace_unreadable_files(files: Iterable[File], just_read: Collection[File]) -> None:
-    """Takes out of the quarantine each refused file for which one of the files that were just read makes up."""
+    """Takes a refused file out of the quarantine if one of the files that were just read is a readable form of it."""
     by_sender_and_stem = defaultdict(list)
     for file in just_read:
         by_sender_and_stem[_sender_and_stem(file)].append(file)
@@ -176,9 +184,10 @@ def _sender_and_stem(file: File) -> tuple[str | None, str]:
 
 
 def _makes_up_for(later: File, refused: File) -> bool:
-    """Whether a readable file is evidently the refused one: its name has its own date, or it has the same bytes.
+    """Whether a later, readable file of the same sender and name is evidently the refused one.
 
     The same name is not enough. Many people use one name every day, and another day's file does not restore a lost day.
+    So the later file must have the same bytes, or a name that has one of the dates in its rows (`names_its_day`).
     """
     # A file from a mail that failed authentication is recorded under the hash of its bytes and that mail together.
     has_its_bytes = any(hash_within_mail(content, refused.message_id) in refused.contents for content in later.contents)

@@ -1,4 +1,5 @@
--- One row has the counts that one of the runs `run_ids` published for one client. No `rfcs` means every client.
+-- A row for each of the runs `run_ids` and each client, with the counts that the run published for that client.
+-- If `rfcs` is not empty, only those clients have rows.
 SELECT *
 FROM {{ detail }}
 WHERE

@@ -76,8 +76,9 @@ def _clients_with_empty_copy(systems: Systems, layers: Sequence[Layer], gaps: pd
         report = cast(InvoiceReport, layer.report)
         rfcs_with_gaps = set(gaps["rfc"][gaps["layer"] == layer.name].unique())
         for row in PublishedReport(systems.report_dataset, report).rows("detail", run):
-            # The copy (`in_copy`) is counted only in the window, so its count says nothing of a client that has no
-            # invoice there. The expected count is NULL for a client that could not be compared, which is still listed.
+            # `expected` and `in_copy` name the client's counts in the source and in the copy. Both cover only the
+            # window, so an empty copy means nothing if the source has 0 there too. The source's count is NULL for a
+            # client that could not be compared, and such a client is still listed.
             if row["rfc"] in rfcs_with_gaps and row[report.expected] != 0 and not row[report.in_copy]:
                 clients.append({"layer": layer.name, "rfc": row["rfc"], "faltantes": row["faltantes"]})
     return sorted(clients, key=lambda row: (-(row["faltantes"] or 0), row["rfc"]))
@@ -103,7 +104,8 @@ def _first_gaps(gaps: pd.DataFrame) -> Iterator[Block]:
 
 
 def _next_steps(layers: Sequence[Layer], gaps: pd.DataFrame) -> Iterator[str]:
-    # The layers that the pipeline can repair are also those whose invoices it lost.
+    """Yields advice: to search the pipeline's logs while they last, and how to repair each layer."""
+    # A layer has a `repair` only if the pipeline writes its copy, so only its gaps can be in the pipeline's logs.
     lost_by_pipeline = gaps["layer"].isin([layer.name for layer in layers if layer.repair])
     days = gaps["dias_de_logs"][lost_by_pipeline].dropna()
     if len(days):

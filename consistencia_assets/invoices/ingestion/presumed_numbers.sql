@@ -1,10 +1,13 @@
--- A row for each part of a shard, which is a range of `part_size` (240) sequence numbers, with the numbers that the
--- presumed documents have in it. Those are the kept and the changed documents that are presumed to be in the index's
--- window now. The cluster is then asked whether it has exactly these numbers.
+-- Elasticsearch gives each write to a shard a sequence number, and a part is a range of `part_size` (240) such numbers.
+-- `documents` has the documents of the kept listing, and those that have changed since. The presumed ones among them
+-- (`is_presumed`) are thought to be in the index and in the window now, which is yet to be proved.
+-- This gives a row for each part, with its presumed documents' numbers. The cluster is then asked whether it has
+-- exactly these numbers.
 --   word0 to word3: the numbers as a bitmap, in four words of 60 bits, which stay clear of an INT64's sign bit.
 --   documents: how many presumed documents the part has.
 --   repeats: two rows have the same number. This counts the rows that are not presumed too, since they may still exist.
--- The documents of indices that are not kept have no numbers, and are counted in one row whose shard_id is NULL.
+-- An index whose listing cannot be kept is listed without numbers. All such documents are counted in one row, whose
+-- shard_id is NULL.
 WITH words AS (
     SELECT
         shard_id,

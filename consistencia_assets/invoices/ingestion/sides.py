@@ -3,6 +3,9 @@
 A run takes both snapshots, and the engine then calls `read`, `look_up_copy` and `explain_verdicts` in that order.
 A pair that the index lacks is not always missing. It may be a collision: an invoice between two clients, which one
 index can hold under only one of their RFCs. Or the index may have pruned it, for its age.
+
+A row's `version` is its `updatedat` in whole seconds, by which a document is found to be out of date. An *accepted*
+index for a pair is any but the dedicated index of another RFC.
 """
 
 from collections.abc import Iterator, Mapping
@@ -93,8 +96,9 @@ class LogAndIndex(LogAndCopy[IndexLookup]):
         """Both snapshots, which the run's first step left, as the first pass takes them."""
         log, index = self.work.reopen(LOG_SNAPSHOT.name), self.work.reopen(INDEX_SNAPSHOT.name)
         values, documents = self.index.values, self._comparable_documents(index)
-        # A listing reads doc values, which leave out a text that is too long. So a NULL in the snapshot proves nothing,
-        # and an invoice whose value should be NULL gets a second look, which reads the document itself.
+        # A listing reads doc values, the index's own form of each field, which leave out a text that is too long. So a
+        # NULL in the snapshot proves nothing, and an invoice whose value should be NULL gets a second look, which reads
+        # the document itself.
         texts = [name for name, rule in values.rules.items() if rule.target.kind != "timestamp"]
         source = sql_file(
             "invoices/ingestion/source.sql",
@@ -113,7 +117,11 @@ class LogAndIndex(LogAndCopy[IndexLookup]):
         )
 
     def look_up_copy(self, keys: Query, log_rows: WorkTable, snapshots: Snapshots | None) -> IndexLookup:
-        """Searches the live index for the invoices that the log gave, and works out where each pair is."""
+        """Searches the live index for the invoices that the log gave, and works out where each pair is.
+
+        `keys` are the pairs to judge, and `log_rows` is what the live log has for them. `snapshots` is None for a
+        lookup of open gaps outside a run.
+        """
         work, scope, layout = self.work, self.scope, self.index.layout
         documents, pairs = work.together(
             lambda: self._search_index(log_rows), lambda: work.build("keys_to_look_up", keys)
@@ -153,6 +161,7 @@ class LogAndIndex(LogAndCopy[IndexLookup]):
         counts = sql_file(
             "invoices/ingestion/counts.sql",
             log_snapshot=first_read.log_snapshot,
+            # The snapshot's pairs that a later row of the log dates outside the window. The run does not count them.
             moved_out=self.log.moved_out(first_read.log_snapshot, lookup.log_rows),
             documents=documents,
             verdicts=verdicts,
@@ -264,5 +273,6 @@ def _open_log(systems: Systems, work: WorkArea, scope: InvoiceScope) -> Log:
         window=scope.window,
     )
     latest_first = Fragment("load_dts DESC, issuedat DESC, updatedat DESC")
+    # A row that lacks one of these columns cannot be compared, and goes to the quarantine.
     needs = ("uuid", "rfc", "issuedat")
     return Log(systems, work, scope, Key(("uuid", "rfc")), latest_first, needs, is_recent_write)

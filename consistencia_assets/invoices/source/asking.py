@@ -1,7 +1,9 @@
-"""Asks Syntage about the single invoices that its listing and the log cannot settle between them.
+"""Asks Syntage about single invoices, where its listing and the log are not enough to judge them.
 
 A surplus candidate is an id that the log has in the window and that the listing lacks. A gap has arrived if it is of a
-missing invoice that the log has now.
+missing invoice that the log has now. `requested` names the compared values, such as the total, to get from Syntage.
+Of a `SyntageSnapshot`, `listed` has the invoices of the complete listings, and `swept` has a row for each RFC, whose
+`estado` is "ok" if Syntage knew the RFC and answered without an error.
 """
 
 from collections.abc import Collection
@@ -86,7 +88,8 @@ def _check_deletions(
 ) -> set[str]:
     """Returns those of the RFCs that Syntage does not know at all, for which a 404 therefore shows no deletion.
 
-    It raises if Syntage has none of the log's other invoices either, since the key is then another account's.
+    It first asks for up to ten recent invoices of the log that are not in `answers`. It raises if Syntage has none of
+    them, since the API key is then taken to be another account's.
     """
     api = systems.syntage
     # The API key is tried with ids of today's window, or of the run's own if that starts earlier, as a backfill's does.

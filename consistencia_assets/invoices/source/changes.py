@@ -22,7 +22,8 @@ def written_since_by_rfc(
 ) -> dict[str, datetime]:
     """For each of Syntage's `rfcs`, the time since which its writes are listed. ALL_TIME.lower means all its invoices.
 
-    `ids_in_log` has the number of ids that each RFC has in the log's window.
+    `writes.since` is where the layer's last complete run stopped judging writes. `ids_in_log` has the number of ids
+    that each RFC has in the log's window.
     """
     # This is a backfill or a run of named RFCs, which lists only its window.
     if writes is NO_WRITES:
@@ -40,7 +41,8 @@ def written_since_by_rfc(
     # Searching the log at every date is costly on BigQuery, so it is done only for the RFCs with None. Later runs know
     # the answer from this run's report.
     found = _rfcs_in_log(systems, [rfc for rfc, known in is_in_log.items() if known is None])
-    # If nothing of a client has ever arrived, the time of the last run says nothing about what the client has lost.
+    # If the log has no invoice of a client, then its invoices of every date are missing, and not only its recent
+    # writes. So all of them are listed.
     return {rfc: since[rfc] if is_in_log[rfc] or rfc in found else ALL_TIME.lower for rfc in rfcs}
 
 
@@ -59,8 +61,8 @@ def _rfcs_in_log(systems: Systems, rfcs: Collection[str]) -> set[str]:
 def _earlier_runs(layer: InvoiceLayer, systems: Systems) -> dict[str, Row]:
     """For each RFC that an earlier current run has compared, a row with `judged_until` and `is_in_log`.
 
-    The RFC's writes have been judged up to the first. The second says that the log has an invoice of it, or is None if
-    that is not known.
+    The RFC's writes have been judged up to `judged_until`. `is_in_log` says whether the log has an invoice of the RFC,
+    and is None if that is not known.
     """
     published = layer.published(systems)
     query = sql_file(
