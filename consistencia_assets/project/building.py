@@ -47,6 +47,7 @@ def project_of(declared: Declaration, settings: Settings, folder: Path) -> Proje
         raise Refused("The declaration has no layer, comparison or feed, so there is nothing to run.")
     own_periods = {name: as_timedelta(spec.every) for name, spec in declared.feeds.items() if spec.every}
     feeds, every = with_frequencies(feeds, own_periods, as_timedelta(declared.feed_cycle.every))
+    # For each connection, the source tables of its feeds.
     fed_tables: dict[str, list[str]] = {}
     for source in (spec.source for spec in declared.feeds.values() if spec.source.table):
         fed_tables.setdefault(source.connection.upper(), []).append(str(source.table))

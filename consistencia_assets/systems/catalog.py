@@ -23,11 +23,12 @@ class TableName:
 
 @dataclass(frozen=True)
 class ListedTable:
-    """A table in the listing of a schema."""
+    """One of the tables and views of a schema, as `Catalog.tables` gives it."""
 
     name: TableName
-    # These two give a reason to propose no feed for the table, or are None. Each is a plural under which a message
-    # lists such tables. The first says that a copy of the schema is complete without it, as with "views".
+    # The next two fields each give a reason to propose no feed for the table, or are None. A reason is a plural, under
+    # which a message lists such tables.
+    # This says that a copy of the schema is complete without the table, as with "views".
     needless_as: str | None = None
     # This says that the table cannot be read, as with "tables that the role may not read".
     unreadable_as: str | None = None

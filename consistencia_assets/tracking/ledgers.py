@@ -15,8 +15,9 @@ stored with the table, and is shown in Dagster. `systems.report_dataset.table(RU
 | ALERTS | each change to what has been reported about a layer or a job |
 
 In the descriptions, a "pass" is one round of repair messages, and an "anomaly" is a record that is in the copy but out
-of date or misplaced. A "series" is a layer's runs of one kind, such as its daily runs. Some tables' names begin with
-`faltantes` (missing), but they hold gaps of every kind.
+of date or misplaced. A "series" is a layer's runs of one kind, such as its daily runs. A "look" is a lookup of gaps
+outside a run, a "spot check" is a run of named RFCs, and to "certify" a window is to prove all of it. Some tables'
+names begin with `faltantes` (missing), but they hold gaps of every kind.
 """
 
 from contextlib import AbstractContextManager

@@ -80,6 +80,7 @@ class PublishedReport:
 
     def runs(self) -> list[Row]:
         """Every published run, latest first."""
+        # A table is not adopted until it exists and has our required columns, which the first run sees to.
         runs = self.rows("summary") if self.dataset.is_adopted(self.report.summary) else []
         return sorted(runs, key=publishing_order, reverse=True)
 

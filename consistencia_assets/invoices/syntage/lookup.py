@@ -1,4 +1,9 @@
-"""Asks Syntage about particular invoices and RFCs, as the second look and `doctor` do."""
+"""Asks Syntage about particular invoices and RFCs, as the second look and `doctor` do.
+
+The API has two *routes* to an RFC's invoices, and SYNTAGE_ROUTE chooses one: `/entities/<id>`, or `/taxpayers/<rfc>`.
+An *entity* is Syntage's record of a client. `asked` names the compared values, such as the total, to get with each
+invoice. A `Sweep` counts and lists the invoices of a window.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -47,7 +52,8 @@ def ask(api: SyntageApi, invoices: Iterable[Row], listed: Window, asked: Request
     window `listed`, and that this one was not among them. If the lookup finds it in that window, the listing was wrong.
     After that, or after a failed request, the RFC's remaining invoices get the same error without being looked up.
     """
-    # If every request gets a 404, as under a wrong SYNTAGE_URL, then a 404 is no evidence of a deletion.
+    # If every request gets a 404, as under a wrong SYNTAGE_URL, then a 404 is no evidence of a deletion. So a path that
+    # must exist is tried first.
     directory = "/entities" if api.settings.syntage_route == "entities" else "/credentials"
     if (control := api.get(api.url(directory, {"itemsPerPage": 1}))).body is None:
         raise control.failure(f"Syntage has no {directory}. {other_route(api)}")
@@ -113,7 +119,7 @@ def ask_by_listing(api: SyntageApi, invoices: Iterable[Row], asked: RequestedVal
 def require_our_account(api: SyntageApi, logged_ids: Sequence[str]) -> None:
     """Raises unless Syntage has at least one of these ids from our log.
 
-    The key of another account is valid too, but gets a 404 for every invoice of ours, which would look like deletions.
+    The API key of another account is valid too, but gets a 404 for every invoice of ours. Each would look deleted.
     """
     if all(look_up(api, invoice_id, {"properties[]": ["id"]}).body is None for invoice_id in logged_ids):
         raise SystemFault(

@@ -1,5 +1,6 @@
--- The model's rows as the engine takes the target in its second look.
--- A row without an RFC does not make its id present. Beside a row that has an RFC, however, it counts as a second copy.
+-- The model's side of the second look: each of `model_rows` whose id counts as present in the model.
+-- An id is present only if one of its rows has an RFC. Its rows without an RFC are then kept too, and make it a
+-- duplicate. `version` is the row's `updatedat` in whole seconds.
 SELECT
     id,
     rfc IS NOT NULL AND {{ scope.is_in_window }} AS in_window,

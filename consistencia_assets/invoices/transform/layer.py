@@ -1,4 +1,7 @@
-"""The declaration of the transform layer."""
+"""The declaration of the transform layer, which compares the log with the model by `id`.
+
+The model is built in batches, so an id is *due* in it only once its row in the log is older than MODEL_LAG_HOURS.
+"""
 
 from datetime import timedelta
 
@@ -42,10 +45,12 @@ TRANSFORM = InvoiceLayer(
             c.count("duplicados", "Ids that the model has more than once."),
             CUADRA,
             DIFERENTES,
+            # The same counts again, for the recent writes outside the window.
             *outside_columns("faltantes", "diferentes", "duplicados", "desactualizados"),
         ),
         missing_columns=(c.ID, c.UUID, c.ISSUEDAT, c.LOAD_DTS),
         anomaly_columns=(c.ID,),
+        # Which of the counts above say what ought to be in the model, and what is there.
         expected="bq_count",
         in_copy="model_count",
         # Every sum over the model counts a duplicated invoice twice, so a duplicate is as bad as a loss.

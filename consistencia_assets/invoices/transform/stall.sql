@@ -1,6 +1,7 @@
 -- One row, which says when the model `last_advanced` and whether it `has_stalled`.
 -- The model does not say when it was built, so it has advanced as far as the newest row of the log that it has.
 -- It has stalled if, after that, the log received something that is due in the model by now and is not there.
+-- `version` is a row's `updatedat` in whole seconds. What the log received before `due_before` is due in the model.
 WITH in_log AS (
     -- An event that is delivered again brings nothing new, so each version counts from its first row.
     SELECT id, COALESCE({{ version }}, 0) AS version, MIN(load_dts) AS received_at

@@ -1,7 +1,8 @@
 -- A row for each invoice that both sides have: the source's keys and dates, and the values of the source and of one
--- copy. The target may have several copies of an invoice, and the newest is taken. Of two that are equally new, it is
--- one whose values are right. Failing that, the values themselves decide, so that every run picks the same copy. The
--- row is `due` to be judged when both sides have settled.
+-- copy. A copy here is one row or document of the target, which may have several for an invoice.
+-- The first in the caller's order, `newest_first`, is taken. In a tie, it is one whose values are right. Failing that,
+-- the values themselves decide, so that every run picks the same copy.
+-- The row is `due` to be judged when both sides have settled. `is_outside` says that the invoice is outside the window.
 SELECT
     source.rfc, source.clave, source.uuid, source.id, source.issuedat, source.load_dts, source.createdat,
     source.uuid_original, source.id_original, source.is_outside, source.due AND target.due AS due

@@ -22,14 +22,15 @@ _RECENT = timedelta(days=14)
 def find_in_syntage(systems: Systems, ids: Collection[str]) -> Answer:
     """Syntage's record of each of the ids.
 
-    The key of another account would get a 404 for every id. So the answer is "absent" only if Syntage does have some
-    recent invoice of the log.
+    The API key of another account would get a 404 for every id. So the answer is "absent" only if Syntage does have
+    some recent invoice of the log.
     """
     settings, api = systems.settings, systems.syntage
     if not settings.syntage_api_key:
         return Answer("not configured", note="SYNTAGE_API_KEY is not set.")
     requested = RequestedValues(wanted(settings))
     try:
+        # These few requests do not wait for their turn behind another process that is using the API.
         with api.session(wait=False):
             rows = [row for key in sorted(ids) if (row := _fetch(api, key, requested))]
             if not rows:

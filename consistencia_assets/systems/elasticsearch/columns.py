@@ -123,6 +123,7 @@ def columns_of(index: Index, sample: Sequence[Json]) -> Iterator[Column]:
         # A constant keyword has its value in the mapping, so a document need not state it.
         in_source = is_in_source(index, path) and field.type_name != "constant_keyword"
         seen = [value for source in sample if (value := value_at(source, path)) is not None]
+        # A field outside `_source` can be read only from doc values that are exact, and never inside a nested field.
         if not (in_source or (_has_exact_doc_values(mapping) and not path.startswith(nested))):
             field = Field(name, "unreadable", f"{field.type_name} outside _source")
         elif seen and all(isinstance(value, list | dict) for value in seen):
@@ -213,7 +214,10 @@ def _time_value(field: Field, nanos: int) -> int | str:
 
 
 def _as_json(value: Any) -> str:
-    """Compact JSON in which each number has the digits that the document has."""
+    """Compact JSON in which each number has the digits that the document has.
+
+    `Digits` is a JSON number with a fraction or an exponent, which was kept as text so that no float rounds it.
+    """
     if isinstance(value, list):
         return f"[{','.join(map(_as_json, value))}]"
     if isinstance(value, dict):

@@ -2,6 +2,7 @@
 
 The kind of a column is known only after its last cell, so no row can be given out while the file is being parsed.
 A *grid* is a table that is still to be parsed, and it gives its rows in *blocks*, which hold some rows by column.
+A cell is *broken* if it holds a sheet's error, or a formula with no stored value.
 """
 
 import pickle
@@ -219,7 +220,7 @@ class _ColumnProfile:
             self.currency_signs |= {sign for sign, encoded in signs.items() if encoded[:1] in text and encoded in text}
             if self._cell_kind != "text" and len(filled := trim_cells(cells).drop_null()):
                 self.kinds.add(self.declared_kind or common_kind(filled))
-        # 1.234 has the standard format, but may mean 1234, so it must still be interpreted.
+        # 1.234 has the standard format, but means 1234 where a point separates thousands, so it must still be parsed.
         return None if plain == "decimal" and matches(text, f"{EDGE}{MAY_BE_THOUSANDS}{EDGE}") else plain
 
     def as_field(self, name: str, time_digits: int) -> Field:

@@ -1,6 +1,8 @@
 """Reads one sheet of an xlsx workbook, with openpyxl.
 
 `expected` is given only for a mail's attachment. It has the columns that the mail feed declares, and its size limits.
+A `Grid` is a table whose header has been found, and whose other rows are read once. A cell is *broken* if it holds an
+error, or a formula with no stored value.
 """
 
 import re
@@ -247,7 +249,7 @@ def _duration_text(value: timedelta) -> str:
 
 
 def _number_text(value: float, number_format: str) -> str:
-    """A number as text. One that has a fraction is marked as a NumberCell."""
+    """A number as text. One with a fraction is a NumberCell, whose point is never taken for a thousands separator."""
     if not (isinstance(value, int) or value.is_integer()):
         return NumberCell(repr(value))
     digits = f"{Decimal(repr(value)).to_integral_value():f}"

@@ -30,8 +30,8 @@ _FIRST, _LAST = "'0001-01-01 00:00:00+00'", "'9999-12-31 23:59:59.999999+00'"
 _FINITE = (
     f"CASE WHEN isfinite({{0}}) THEN {{0}} WHEN {{0}} < {_FIRST} THEN {_FIRST} WHEN {{0}} > {_LAST} THEN {_LAST} END"
 )
-# A feed reads infinity in the same way. It reads a finite timestamp outside those years as OUT_OF_RANGE_TIME, a marker
-# that it never stores.
+# A feed reads infinity in the same way. A copy cannot hold a finite timestamp outside those years, so a feed reads one
+# as OUT_OF_RANGE_TIME, a marker. The feed never stores the marker, so the row keeps showing as a difference.
 _FINITE_AND_IN_RANGE = (
     f"CASE WHEN {{0}} BETWEEN {_FIRST} AND {_LAST} THEN {{0}} WHEN isfinite({{0}}) THEN '{OUT_OF_RANGE_TIME}'"
     f" ELSE {_FINITE} END"

@@ -15,8 +15,9 @@ HAS_NEW_DAMAGE = Fragment("""EXISTS (
     WHERE STRPOS(CONCAT(',', columnas_aceptadas, ','), CONCAT(',', wrong_column, ',')) = 0
 )""")
 
-# A sighting's `columnas` behind 26 digits that sort in the order of storing, so that MAX picks the last one stored. The
-# first 10 are `ronda`, a serial number that each run's sightings share, and the other 16 are the time.
+# A sighting's `columnas` with a prefix of 26 digits that sort in the order of storing, so that MAX picks the last one
+# stored. The first 10 are `ronda`, a serial number that each run's sightings share, plus 1000000000 to fix its width.
+# The other 16 are the time, which alone orders the sightings of formats 1 and 2, whose `ronda` is NULL.
 _DATED_COLUMNS = (
     "CONCAT(CAST(1000000000 + COALESCE(ronda, 0) AS STRING), CAST(UNIX_MICROS(run_at) AS STRING), columnas)"
 )

@@ -1,7 +1,8 @@
--- A row for the ledger of acknowledgements, for each of `incomplete_gaps`: a copy of the gap's acknowledgement, which
--- format 2 stored without columns, with `columnas_aceptadas` filled in. Those are the columns that differed in the last
--- run before the acknowledgement. If that run's rows have expired, nothing shows what was accepted, so the list is
--- empty and the acknowledgement covers no column.
+-- An acknowledgement of a wrong value covers only the columns that it lists in `columnas_aceptadas`. Format 2 stored no
+-- such list, and `incomplete_gaps` are the open gaps whose acknowledgement therefore lacks one.
+-- This gives a new row of the ledger for each of them: a copy of its acknowledgement, which lists the columns that
+-- differed in the last run before the acknowledgement. If that run's rows have expired, nothing shows what was
+-- accepted, so the list is empty and the acknowledgement covers no column.
 -- `latest` has the last acknowledgement of each gap, made at `aceptado_en`. `differences` is the report's table of
 -- findings, and `listed_column` writes its `column_name` as a list of columns stores it.
 WITH incomplete AS (

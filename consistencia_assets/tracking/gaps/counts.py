@@ -1,6 +1,6 @@
 """How many gaps there are, by layer and by group. by_group.sql makes the counts, and defines each one.
 
-Besides those of the architecture page, they are the gaps that are being repaired (`en_reproceso`), out of attempts
+Besides the counts on the architecture page, there are those of gaps being repaired (`en_reproceso`), out of attempts
 (`agotados`), acknowledged (`aceptados`), resolved (`resueltos`), expired (`vencidos`), no longer acknowledged
 (`ya_no_aceptados`), and acknowledged but now wrong in a further column (`danados`). `alguna_vez` in a name means
 "ever". `ultima_caducidad` is the last time at which the acknowledgement of a persistent gap ran out.
@@ -64,6 +64,7 @@ class OpenGaps:
     def need_attention(self, found: int, summary: Row) -> bool:
         """Whether a person should look at a run that had `found` findings and that summary, and left these gaps.
 
+        A finding that is published late may have no open gap, so it is not enough that every open gap is acknowledged.
         A row without a key always needs attention: it cannot be a gap, so it cannot be acknowledged.
         """
         return bool(self.unacknowledged or summary.get("no_key") or (found and not self.cover_the_findings))

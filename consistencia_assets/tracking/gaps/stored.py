@@ -15,7 +15,8 @@ class GapLedgers:
 
     # A run or a lookup saw a gap.
     sightings: Relation
-    # A run saw the same gaps as the run before it. A row that names a gap says that this one was not seen again.
+    # A run saw the same gaps as the run before it, which spares each of them a new sighting. A further row names each
+    # exception: a gap that the earlier run saw, and that this run did not.
     rounds: Relation
     # A lookup showed that a gap is over.
     closures: Relation
@@ -32,9 +33,9 @@ class GapLedgers:
     def as_stored(cls, dataset: ReportDataset) -> "GapLedgers":
         """Fills in the tables and columns that an earlier release did not have, since only a run may add them.
 
-        The sightings are the last ledger to be adopted, so their columns tell the format of all the others:
-        format 2 added the column `columnas` and the acknowledgements, and format 3, the present one, added the column
-        `ronda` and the rounds.
+        The sightings are the last ledger that a run creates or adds columns to, so their columns tell the format of all
+        the others. Format 2 added the column `columnas` and the acknowledgements. Format 3, the present one, added the
+        column `ronda` (a serial number of the run) and the rounds.
         """
         stored = dataset.stored_columns(SIGHTINGS)
         has_format_2, has_format_3 = "columnas" in stored, "ronda" in stored

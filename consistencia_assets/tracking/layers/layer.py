@@ -91,7 +91,10 @@ class Layer(ABC, Generic[AnyFindings]):
 
     @property
     def published_key(self) -> str:
-        """An SQL expression on a gap's columns: the `record_key` under which comparison_differences has its values."""
+        """An SQL expression on a gap's columns, which gives the gap's `record_key` in the table comparison_differences.
+
+        That table of the report has the values that differed.
+        """
         return "clave"
 
     @property
@@ -101,7 +104,7 @@ class Layer(ABC, Generic[AnyFindings]):
     @property
     @abstractmethod
     def publisher(self) -> Publisher:
-        """What `History` must know of the layer to read its runs, and the systems that those runs read."""
+        """What `History`, the reader of past runs, must know of the layer. It includes the systems that a run reads."""
 
     @property
     @abstractmethod
@@ -204,7 +207,10 @@ class Layer(ABC, Generic[AnyFindings]):
 
     @abstractmethod
     def look_up_gaps(self, systems: Systems, work: WorkArea, run: Run, open_gaps: WorkTable) -> Observation:
-        """Looks up only the keys of these gaps, without reading either side in full."""
+        """Looks up only the keys of these gaps, without reading either side in full.
+
+        The `Observation` says which gaps are still there, and has the evidence that closes others.
+        """
 
     @abstractmethod
     def stored_findings(self, systems: Systems, summary: Row) -> AnyFindings:
@@ -236,7 +242,10 @@ class Layer(ABC, Generic[AnyFindings]):
         return None
 
     def in_quarantine(self, systems: Systems, *, acknowledged_too: bool = False) -> list[Row]:
-        """The files that wait for a correction, each with id, sender, received_at, records, error and safe_error."""
+        """For a mail feed, the mailed files that wait for a correction.
+
+        Each has id, sender, received_at, records, error, and safe_error, which is the error in our own words.
+        """
         return []
 
     def not_compared(self, systems: Systems, result: Result[AnyFindings]) -> list[Row]:

@@ -4,7 +4,9 @@ It decides from the warehouse's ledgers and keeps no state of its own, so that e
 
 A pass is one round of sending repair messages to the pipeline, which is whatever writes the copy. A pass is stopped if
 it sent its canaries and nothing more, as when they did not arrive. Here a gap is due when it is ready for an automatic
-pass, which has nothing to do with the settle time.
+pass, which has nothing to do with the settle time. A pass is automatic if a sensor or `tick` starts it. To verify is to
+look up the gaps that were sent, to see whether they are repaired. A route is the way by which messages reach a
+pipeline, and its watcher tells whether they have arrived.
 """
 
 from collections.abc import Sequence
@@ -27,8 +29,8 @@ from consistencia_assets.warehouse.sql import sql_file
 from consistencia_assets.warehouse.work import WorkArea
 
 # Installations with different state directories share no lock, so a pass counts as under way for this long after its
-# latest message. That is longer than a pass waits for its canaries, and then for the control message by which it
-# tests whether the pipeline is running.
+# latest message. That is longer than a pass's two waits together: for its canaries and, if one is lost, for a control
+# message that tests whether the pipeline is running.
 PASS_TIME = timedelta(minutes=30)
 
 # A reason why an automatic pass may not send. `why_held_back` puts each into words.
@@ -45,7 +47,8 @@ class Due:
     fingerprint: int | None = None
     # Why those gaps may not be sent now. None means that they may.
     held_back: Hold | None = None
-    # The number of gaps that were sent, and that no lookup has yet found either repaired or overdue.
+    # The number of gaps that were sent, and whose outcome is not known. It is known once a lookup finds the gap
+    # repaired, or finds it still there after its message should have arrived.
     to_verify: int = 0
     # The number of today's automatic passes that sent their canaries and went no further.
     stopped_passes: int = 0

@@ -2,7 +2,8 @@
 
 A pass is one round of sending repair messages to the pipeline, which is whatever writes the copy. A `Choice` says which
 records it sends. An automatic pass is one that a sensor or `tick` starts, and a `Hold` is a reason why such a pass may
-not send.
+not send. A route is the way by which messages reach a pipeline. An installation is a state directory with its
+processes, and several may share the ledgers.
 """
 
 from collections.abc import Callable, Sequence
@@ -125,6 +126,8 @@ class Repair:
         systems, layers = self._systems, self._layers_of(choice)
         with temporary_work(systems.warehouse) as work, ExitStack() as opened:
             connections = {route: opened.enter_context(route.connect(systems)) for route in by_route(layers)}
+            # The lookup closes the gaps that are right by now. `were_gaps` has those that the choice names one by one,
+            # as they were before it.
             were_gaps = look_up_chosen_gaps(systems, layers, choice)
             planned = plan_candidates(systems, work, layers, choice, were_gaps)
             plan = summarise(systems, work, layers, choice, planned)

@@ -2,7 +2,8 @@
 
 A pass is one round of sending repair messages to the pipeline, which is whatever writes the copy. A route is the way by
 which they reach it, and a route's watcher tells whether they have arrived. A candidate is a record that the pass may
-send.
+send. A `Choice` says which records those are. A pass is automatic if a sensor or `tick` started it. An installation is
+a state directory with its processes, and several may share the ledgers.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -62,7 +63,8 @@ class Pass:
                 return None
             # Canaries count as attempts only from now on, so that a pipeline which is off uses up no gap's attempts.
             record(self.systems, self.work, ATTEMPTS, [row for sent in canaries for row in sent.ledger_rows])
-            # The wait may have been long, and the pipeline may have worked through older messages meanwhile.
+            # The wait may have been long, and the pipeline may have worked through older messages meanwhile. This
+            # lookup closes the gaps that it has repaired, so that they are not sent.
             look_up_chosen_gaps(self.systems, self.layers, self.choice)
         return self._send_the_rest(routes, [canary for sent in canaries for canary in sent.accepted])
 
@@ -75,11 +77,15 @@ class Pass:
                 yield _OpenRoute(layers, sender, route.watcher(self.systems, names))
 
     def _send_canaries(self, routes: Sequence[_OpenRoute], wait: timedelta) -> list[Sent]:
-        """Sends each route's canaries and waits for them. Returns what was sent, or raises if the pass must stop."""
+        """Sends each route's canaries and waits for them. Returns what was sent, or raises if the pass must stop.
+
+        It must stop if a canary does not arrive, unless a further message shows that the pipeline is running.
+        """
         to_send = still_to_send(self.systems, self.work, self.layers, self.planned)
         sent_by_route = []
         for route in routes:
             canaries = Canaries(self.systems, route.layers, route.watcher)
+            # `still_needed` drops the candidates without a gap, such as out-of-date documents, that are right by now.
             needed = chain.from_iterable(map(route.watcher.still_needed, self._batches(to_send, route)))
             if not (chosen := canaries.choose(needed)):
                 continue

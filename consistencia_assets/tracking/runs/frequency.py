@@ -47,7 +47,7 @@ class Frequency:
 
 
 def loads_and_runs(layer: str, records: Sequence[RunRecord]) -> list[RunRecord]:
-    """The layer's loads and current runs, failed or not. Both count as loads, since a feed's run starts with one."""
+    """The layer's loads and current runs, failed or not. A run counts as a load, since a feed's run starts with one."""
     return [record for record in records if record.layer == layer and (record.actual or record.is_a_load)]
 
 

@@ -1,6 +1,6 @@
--- A row for each run of the layers in the ledger of runs. Of the column `details`, which can be large, it has only the
--- error in our own words and the connection that failed. `position` puts runs that have the same `run_at` in the order
--- in which they were recorded.
+-- A row for each run of the layers in the ledger of runs. The column `details` can be large, so only two of its
+-- fields are taken: the error in our own words, and the connection that failed. `position`, which is unrelated to a
+-- feed's position, puts runs that have the same `run_at` in the order in which they were recorded.
 SELECT
     run_id, run_at, layer, mode, actual, window_lower, window_end, resultado, completo, report_run_id, answered,
     failed_system, error, recorded_at,

@@ -48,11 +48,13 @@ class Notice(BaseModel, frozen=True):
 class Details(BaseModel):
     """What alerts need to know of a run, and could not work out from the tables later. It is stored as JSON."""
 
-    # The records that this run was the first to quarantine, counted in rows of source, error, safe_error and records.
+    # Counts of the records that this run was the first to quarantine. Each row has `source` (where they are), `error`,
+    # `safe_error` (the same in our own words) and `records` (how many).
     newly_quarantined: list[Row] = []
     # A row for each RFC that the run could not compare, with `rfc`, `error`, and the kind of failure in `estado`. It is
     # worth an alert if `was_compared` says that the previous current run could compare the RFC, or if the layer has set
-    # `is_news` to have it reported regardless. A row with `is_acknowledged` has no `estado` or `error`.
+    # `is_news` to have it reported regardless. An RFC that a person has acknowledged gets a row with
+    # `is_acknowledged` in place of `estado` and `error`, and is never alerted.
     not_compared: list[Row] = []
     # How many rows of a comparison had no key. Such a row is a finding, though it cannot be a gap.
     rows_without_a_key: int = 0
@@ -65,7 +67,7 @@ class Details(BaseModel):
     remedy: str | None = None
     # For a run that failed, its error in our own words. Formats 1 and 2 stored only the full text.
     safe_error: str | None = None
-    # For a run that a database failed, that database's connection. Earlier releases did not store it.
+    # For a run that failed because of a database, that database's connection. Earlier releases did not store it.
     failed_connection: str | None = None
 
 
