@@ -60,8 +60,8 @@ def _assess_anomalies(layer: str, copy: str, findings: InvoiceFindings, details:
         f"In {copy}: {kinds}. Not urgent, since none of them is lost."
         f" Next: `consistencia investigate --anomalies --layer {layer}` lists them by id."
     )
-    # Only an index's documents can be sent again, and only its layer counts those in the wrong index
-    # (`indice_incorrecto`). `desactualizados` counts those that are out of date.
+    # `reprocess` can repair documents that are out of date (`desactualizados`) or in the wrong index
+    # (`indice_incorrecto`), and no other layer's anomalies. Only the index's layer has the second of those counts.
     if "indice_incorrecto" in counts and (counts["desactualizados"] or counts["indice_incorrecto"]):
         advice += f" The job `{prefix}reprocess` with `anomalies: true` sends the stale and misplaced again."
     return Assessment(findings.anomalies, advice, findings.worst(*counts), is_urgent=False)

@@ -64,7 +64,10 @@ class InvoiceLayer(Layer[InvoiceFindings]):
 
     @property
     def published_key(self) -> str:
-        """An SQL expression on a gap: the key under which comparison_differences has its wrong values."""
+        """An SQL expression on a gap: the key under which the table comparison_differences has its wrong values.
+
+        It is NULL for a gap that has no wrong columns (`columnas`).
+        """
         key = "id" if self.report.compared_by == "id" else "CAST(TO_JSON_STRING([uuid, rfc]) AS STRING)"
         return f"IF(columnas IS NULL, NULL, {key})"
 
@@ -200,7 +203,8 @@ class InvoiceLayer(Layer[InvoiceFindings]):
         second_look = engine.look_up_gaps(open_gaps)
         checked = sides.check_gaps(second_look)
         if checked.newly_wrong and checked.newly_wrong.row_count:
-            # The log may have a later row under another date than the gap's, and the copy may be right by that row.
+            # The lookup found wrong values that no gap records yet, but it may have read the log only at the gaps'
+            # dates. The log may have a later row under another date, and the copy may be right by that row.
             checked = sides.check_gaps(engine.judge(sides.look_up_at_any_date(second_look.lookup)))
         return Observation(self.name, run, checked.newly_wrong or work.load(SEEN_GAPS, []), checked.evidence)
 
@@ -215,6 +219,7 @@ class InvoiceLayer(Layer[InvoiceFindings]):
         return work.rows(sql_file("invoices/examples.sql", seen=seen, missing=missing)) if seen.row_count else []
 
     def stored_findings(self, systems: Systems, summary: Row) -> InvoiceFindings:
+        """The findings of the published run that has this row of the summary, read back from the report."""
         detail = self.published(systems).rows("detail", summary)
         return InvoiceFindings(self.report, summary, detail, [], self._acknowledged_rfcs(systems, detail))
 
@@ -224,7 +229,8 @@ class InvoiceLayer(Layer[InvoiceFindings]):
     def not_compared(self, systems: Systems, result: Result[InvoiceFindings]) -> list[Row]:
         """A row for each RFC that the run could not compare, from which the alerts decide whether to name it.
 
-        `was_compared` says that the previous current run could compare the RFC, so the failure is new.
+        `was_compared` says that the previous current run could compare the RFC, so the failure is new. An RFC that
+        someone has acknowledged has `is_acknowledged`. In the detail, `cuadra` is NULL for an RFC that has no result.
         """
         findings, compared_before = result.findings, set()
         if findings.not_compared and (last_run := self.latest_run(systems, current=True)):

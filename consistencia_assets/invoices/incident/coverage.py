@@ -4,6 +4,9 @@ An invoice has two times: when it was issued, and when the pipeline wrote it. A 
 in its window. A run whose summary has `escritos_desde` also checks those of any other date of issue that were written
 since then. An outage loses what was written during it, so a period is covered only if, for every moment in it, the
 invoices written at that moment were checked whatever their date of issue.
+
+A *check* here is what one run compared, and no asset check. The runs have *reached* the period up to the latest time of
+writing that one of them can vouch for.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -193,7 +196,8 @@ def _checks(systems: Systems, layer: InvoiceLayer, runs: Sequence[RunRecord], rf
     summaries = {row["run_id"]: row for row in PublishedReport(systems.report_dataset, layer.report).runs()}
     too_recent = max(layer.timing.settle_buffer(systems.settings), layer.timing.lag(systems.settings))
     for run in runs:
-        # A run that repeated an earlier one has that run's row of the summary. An old row may have expired.
+        # A run that only repeated an earlier run's findings stored no row of the summary, and its `report_run_id` names
+        # that earlier run. An old row may have expired.
         summary = summaries.get(run.report_run_id, {})
         # `rfc_filtro` has the RFCs that the run was limited to.
         if named_rfcs := summary.get("rfc_filtro"):
@@ -216,7 +220,9 @@ def _find_unchecked(checks: Sequence[_Check], period: Window, oldest_issue: date
     """Yields what none of the checks covered of the period's writes, among the invoices issued since `oldest_issue`."""
     at_any_date = [Window(check.written_since, check.written_until) for check in checks if check.written_since]
     for written in _subtract(period, at_any_date):
-        # An invoice is issued before it is written, and only a run after the span can have seen all the span's writes.
+        # No run checked the writes of this span at every date of issue, so only the runs' windows can cover them. A
+        # window counts only if its run came after the span. An invoice is issued before it is written, so no later date
+        # of issue matters.
         windows = [check.issued for check in checks if check.written_until >= written.end]
         for issued in _subtract(Window(oldest_issue, written.end), windows):
             yield Unchecked(issued, written)

@@ -1,5 +1,6 @@
 -- One row is a gap whose record was written in the period, and that a run first saw after the period's end.
--- The time of writing is that of the log's row or, without one, of the invoice's creation. A duplicate has none.
+-- The time of writing is that of the log's row or, without one, of the invoice's creation. A duplicate is left out,
+-- because nothing says when it was duplicated.
 SELECT gap_id
 FROM {{ states }}
 WHERE

@@ -1,6 +1,8 @@
 """What the report says in words: its period, what happened, and what each layer checked.
 
-Each call of `words.say` names a text of wording.yaml, and fills its blanks.
+Each call of `words.say` names a text of wording.yaml, and fills its blanks. A `Story` has the incident's figures. A
+`Coverage` here says how much of the period one layer checked, and its `reached` is the part of the period that the
+layer's runs have got to. To *check* an invoice is to compare it in a run.
 """
 
 import shlex
@@ -31,6 +33,7 @@ def period(story: Story, words: Wording) -> str:
 
 def what_happened(story: Story, words: Wording) -> str:
     """The incident in a few sentences. The last says how much was checked, so that the others cannot claim too much."""
+    # `found_later` counts the gaps whose records were written in the period, and that were found only after its end.
     if story.counts["gaps"]:
         parts = [_what_was_affected(story, words), _when_it_was_detected(story, words)]
         if story.found_later:
@@ -68,6 +71,7 @@ def what_was_checked(coverage: Coverage, words: Wording) -> str:
 def command_for_the_rest(coverage: Coverage) -> str | None:
     """The command that would check what the layer has not, or None if there is nothing to run."""
     run = f"consistencia run {coverage.layer.name}"
+    # `backfill` is the window of a run that would check all the dates that no run has checked.
     if window := coverage.backfill:
         # The start is rounded down to a day and the end up to a minute, so that the command covers all of the window.
         start, end = _local(window.lower), _local(window.end + timedelta(seconds=59))
@@ -144,7 +148,7 @@ def _when_it_was_detected(story: Story, words: Wording) -> str:
 
 
 def _how_much_was_checked(story: Story, words: Wording) -> str:
-    """One sentence for all the layers. It claims that every invoice was checked only if no layer had any limit."""
+    """One sentence for all the layers. It claims that every invoice was checked only if no layer left any out."""
     expected = expected_checks(story)
     if incomplete := [coverage.layer.name for coverage in expected if not coverage.is_complete]:
         return words.say("not all checked", layers=words.listed(incomplete))

@@ -16,6 +16,8 @@ _PAGE_SIZE = 100
 def probe(cluster: Cluster, layout: Layout) -> list[str]:
     """Raises wherever a run would. It returns notes on what a run will not check, and on what will make it slow."""
     notes = list(layout.not_checked())
+    # `mapped` has each index that a run reads. For an index's field `uuid`, `type` is None if the field is not mapped,
+    # and `searched` is None if no query can find an exact value in it.
     for name, one in layout.mapped.items():
         with_small_pages = replace(one, index=replace(one.index, page_size=min(_PAGE_SIZE, one.index.page_size)))
         # List once without a filter by RFC and once with one. "any" is a made-up key, and EPOCH_YEARS is 1990 to 2200.

@@ -4,6 +4,8 @@
 --   desactualizado: the pair's newest document is older than its latest row in the log.
 --   indice_incorrecto: the pair has a document, but not in its RFC's own index.
 -- `covered` has the pairs of the log that the run judges. `is_outside` means outside the window.
+-- `located` says where the index has each pair, and `keys` what the first pass saw of it. A verdict's
+-- `counts_in_source` says that the first pass saw the pair in the log, and that the run still covers it.
 WITH covered AS (
     SELECT rfc, uuid, is_outside, is_outdated, present AND NOT in_own_index AS is_misplaced
     FROM {{ verdicts }} AS verdict

@@ -1,7 +1,8 @@
 """The items layer as consistencia.yaml may declare it, where a run that names no RFCs chooses its own.
 
 The RFCs take turns, in a rotation. A run's share of it is the RFCs that were checked longest ago, as many as fit in a
-budget of requests to Syntage.
+budget of requests to Syntage. Those RFCs are *covered*, and the others *wait* for a later run. An RFC is *too large* if
+its listing alone would not fit in the budget.
 """
 
 from collections.abc import Iterator, Sequence
@@ -90,7 +91,8 @@ class RotatingItems(InvoiceLayer):
     def not_compared(self, systems: Systems, result: Result[InvoiceFindings]) -> list[Row]:
         """A row for each RFC that the run could not compare.
 
-        One that is too large is marked `is_news`, so that it is alerted although no earlier run has compared it either.
+        Alerts usually name such an RFC only if the previous run could compare it. One that is too large may never have
+        been compared, so it is marked `is_news`, which has it alerted anyway.
         """
         rows = super().not_compared(systems, result)
         return [{**row, "is_news": True} if row.get("estado") == TOO_LARGE else row for row in rows]
@@ -115,6 +117,7 @@ def _snapshot_items(rotation: Rotation, layer: InvoiceLayer, systems: Systems, w
     runs, acknowledged = layer.published(systems).runs(), set(layer.gaps(systems).acknowledged_groups())
     with _never_retried():
         with api.session(most_requests=rotation.max_requests):
+            # Every RFC that Syntage has, with the URL paths under which its records are listed.
             paths = directory.entity_paths(api)
             rfcs = set(rotation.rfcs or paths)
             queue = longest_unchecked_first(rfcs - acknowledged, runs)

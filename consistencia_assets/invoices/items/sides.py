@@ -1,6 +1,7 @@
 """Syntage's line items against the table of items, by id.
 
-The API cannot filter line items by date, so a run lists the complete history of the RFCs that it names.
+The API cannot filter line items by date, so a run lists the complete history of the RFCs that it names. A *sweep* is
+that listing, and `swept` has a row for each RFC in it.
 """
 
 import math

@@ -1,5 +1,6 @@
--- A row for each key of the log: the first in the order `latest_first`, taken from the rows that can be compared if the
--- key has any. Rows with NULL in their key belong to no key, so they all stay.
+-- A row for each key of the log: the first of its rows in the order `latest_first`. A row that cannot be compared, for
+-- want of a column such as the date, is taken only if the key has no other.
+-- Rows with NULL in their key belong to no key, so they all stay.
 SELECT *
 FROM {{ rows }}
 WHERE TRUE

@@ -39,10 +39,11 @@ class Log:
     def build_snapshot(self, name: str, columns: Sequence[Fragment]) -> WorkTable:
         """A row for each key that has a row in the window: the latest of those, with these columns and the values.
 
-        A still later row outside the window takes the key out of it. `moved_out` finds such keys afterwards.
+        If a key has a still later row outside the window, the run does not count it. `moved_out` finds such keys later.
         """
         scope, is_by_rfc = self.scope, "rfc" in self.key.names
-        # If the RFC is no part of the key, a key's RFC is that of its latest row. The filter must then come last.
+        # If the RFC is no part of the key, a key's RFC is that of its latest row. So the run's filter by RFC must then
+        # wait until that row has been chosen.
         in_window = sql(
             "SELECT *, {{ is_comparable }} AS is_comparable FROM {{ rows }} WHERE {{ is_wanted }}",
             is_comparable=self._is_comparable,

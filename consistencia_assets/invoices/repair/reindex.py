@@ -97,7 +97,7 @@ def plan_reindex(systems: Systems, rfcs: Sequence[str]) -> Reindexed:
 
 
 def reindex(systems: Systems, rfcs: Sequence[str]) -> Reindexed:
-    """Creates a document for each open gap of the RFCs that is a missing document, and closes the gaps it repairs."""
+    """Creates the document of each of these RFCs' open gaps of the kind missing, and closes the gaps it repairs."""
     layout = _layout_for(systems, rfcs)
     done = Repair(systems, [INGESTION]).write_directly(rfcs, partial(_create_documents, systems, layout, rfcs))
     plan, written = _plan_rows(done.missing, layout), done.result
@@ -164,6 +164,7 @@ def _plan_rows(missing_by_rfc: Mapping[str, int], layout: Layout) -> list[Row]:
 
 def _conventions_by_rfc(systems: Systems, layout: Layout, rfcs: Sequence[str]) -> dict[str, Conventions]:
     """Learns how each RFC's documents are written, and warns of each index in which their `_id` cannot be predicted."""
+    # `id_of` is the rule that makes a document's `_id` from its uuid. It is None if no rule fits the stored documents.
     by_rfc = {rfc: conventions_for(systems.elk, layout, rfc) for rfc in rfcs}
     for own_index in sorted({conventions.own_index for conventions in by_rfc.values() if not conventions.id_of}):
         systems.announce(
@@ -179,7 +180,8 @@ def _create_documents(
     """Creates a document for each row (rfc, uuid) of `invoices`, and makes the new documents visible to a search."""
     by_rfc = _conventions_by_rfc(systems, layout, rfcs)
     for conventions in by_rfc.values():
-        # Under another routing, the pipeline's next write would sit beside our document instead of replacing it.
+        # A routing chooses a document's shard. `unknown_routing` is a message, set if the pipeline's routing could not
+        # be worked out. Under another routing, its next write would sit beside our document instead of replacing it.
         if conventions.unknown_routing:
             raise Refused(conventions.unknown_routing)
     statuses, errors = Counter[int](), []

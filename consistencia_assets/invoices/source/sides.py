@@ -1,4 +1,8 @@
-"""Syntage's invoices against the log, by id."""
+"""Syntage's invoices against the log, by id.
+
+"The values" are the columns of COMPARE_COLUMNS, such as the total. An RFC's *troubles* are the reasons, found in the
+second look, why it has no exact result.
+"""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
@@ -93,9 +97,10 @@ class SyntageAndLog(SyntageAndCopy[SyntageLookup]):
         return {"log": self.log.uncomparable(lookup.log_rows), "syntage": first_read.syntage.uncomparable}
 
     def complete_detail(self, lookup: SyntageLookup, by_rfc: Mapping[str, Row]) -> Counted:
-        """A row for each RFC that was to be listed.
+        """The detail, with a row for each RFC that was to be listed.
 
-        It announces how many RFCs were only counted (`conteo`), since their values were not compared.
+        SOURCE_METHOD=counts lets an RFC be checked by its count alone (its `metodo` is `conteo`). The values of such
+        RFCs were not compared, so this announces how many there are.
         """
         counted = super().complete_detail(lookup, by_rfc)
         if lookup.values.rules and (rfcs := sum(row["metodo"] == "conteo" for row in counted.detail)):
@@ -120,6 +125,7 @@ class SyntageAndLog(SyntageAndCopy[SyntageLookup]):
             settling=self.scope.settling,
             blanks=BLANKS,
         )
+        # `swept` has a row for each RFC, whose `metodo` says whether it was listed or only counted.
         only_counted = [row["rfc"] for row in self.work.read(syntage.swept) if row["metodo"] == "conteo"]
         copies = sql_file(
             "invoices/source/copies.sql", keys=keys, latest=latest, only_counted=only_counted, scope=self.scope
@@ -129,8 +135,8 @@ class SyntageAndLog(SyntageAndCopy[SyntageLookup]):
     def _values_given_for_gaps(self, answers: WorkTable) -> Values:
         """The values to compare when only open gaps are looked up.
 
-        So few invoices cannot show that Syntage lacks a column. It is taken to have each one that the user has named,
-        or else each one in which a gap differed.
+        The gaps' invoices are too few to show that Syntage lacks a column. So Syntage is also taken to have each column
+        that the user has named or, if the user has named none, each column in which a gap differed.
         """
         settings = self.systems.settings
         column_lists = self.work.column(self.open_gaps, "columnas")

@@ -1,6 +1,7 @@
 -- Finds the dates outside the window on which the model has rows that the second look needs: a row for each id and date.
 -- Only those two columns are read of the whole model, so that BigQuery bills little.
--- `beyond` has the model's rows outside the window, and `dated` is a row's date of issue.
+-- `beyond` has the model's rows outside the window, and `dated` is a row's date of issue. `keys` has the ids that are
+-- looked up. `snapshots` is None if only open gaps are.
 SELECT DISTINCT id, dated
 FROM {{ beyond }}
 WHERE id IN (

@@ -20,7 +20,8 @@ def find_stall(systems: Systems, work: WorkArea, scope: InvoiceScope, result: Re
     if not result.findings.at_any_date("faltantes", "diferentes", "desactualizados"):
         return None
     try:
-        # The work tables usually show that the model is still being built, which spares a read of both whole tables.
+        # A model that has a change newer than everything that it lacks is still being built. The work tables usually
+        # show that, which spares a read of the whole log and the whole model.
         has_advanced = sql_file(
             "invoices/transform/has_advanced.sql",
             model_snapshot=work.reopen(MODEL_SNAPSHOT.name),

@@ -2,7 +2,8 @@
 -- 'diferente'. `columnas` names the wrong columns. The invoice is a finding only if it is `due`: if either side changed
 -- too recently, the right value may still be on its way.
 -- `pairs` has each invoice's values on both sides. `diagnostico` is always 'gap', which means a real fault and not a
--- load in progress.
+-- load in progress. A verdict's `counts_in_source` says that the run covers the key in the source, and `rfcs_in_error`
+-- has the RFCs that have no exact result.
 SELECT
     rfc, clave, 'diferente' AS tipo, uuid, id, issuedat, load_dts, createdat, 'gap' AS diagnostico, uuid_original,
     id_original, columnas, is_outside, due
