@@ -2,7 +2,9 @@
 --   position, column_name: the column's place among those that are compared, counted from 0, and its name.
 --   expected, found: the source's and the target's value, as text.
 --   unsure: the values may still be equal in a way that only Python can judge, as two texts of one JSON value are.
--- Each pair gets an array with an entry for each column, which is NULL where the values are equal.
+-- A row of `pairs` has one key's values on both sides, as expected0, found0 and so on. `tests` has the SQL that
+-- compares each column. Each pair gets an array with an entry for each column, which is NULL where the
+-- values are equal.
 SELECT {{ key.columns }}, entry.position, names.column_name, entry.unsure, entry.expected, entry.found
 FROM (
     SELECT

@@ -12,7 +12,8 @@ from consistencia_assets.core.window import Window
 class Request:
     """What a person or a schedule asks to have compared."""
 
-    # The first and the last daily partition to compare. A partition is the run of one date, and None means the current.
+    # The first and the last daily partition to compare. A partition stands for the scheduled run of one date. None asks
+    # for the current run.
     partitions: tuple[date, date] | None = None
     # Whether the window is worked out from the present, in place of the scheduled time.
     now: bool = False

@@ -54,6 +54,7 @@ class Week:
         yield from self._day(THURSDAY, "A new client's history is still loading at 04:00.")
 
         world.write_index(new_load[250:])
+        # Syntage has all 200 invoices, and the pipeline loses the first 6.
         self._deliver(world.issue([_CLIENTS[1]] * 200, _at(FRIDAY, -9), _HISTORY, 0)[6:])
         # One invoice is cancelled in Syntage, and neither sink hears of it.
         world.syntage.change(history[-1]._replace(status="CANCELADO", updatedat=_at(FRIDAY, -9)))
@@ -66,6 +67,7 @@ class Week:
         )
         yield from self._day(MONDAY, "The index is back, without the weekend. dbt is mended.")
 
+        # A pass here is one round of repair messages.
         yield from self._repair("First pass", _at(MONDAY, 10))
         yield from self._repair("Second pass", _at(MONDAY, 17))
         yield from self._check_items(history)

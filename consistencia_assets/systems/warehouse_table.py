@@ -84,9 +84,10 @@ class WarehouseTable(Side):
         return is_marked and systems.warehouse.owner(self.table) is not None
 
     def read(self, systems: Systems, work: WorkArea, name: str, selection: Selection) -> Relation:
-        """A subquery on the table. With `selection.dated_by`, it also has the column `bare_date`.
+        """A subquery that gives the selected columns as c0, c1 and so on.
 
-        That is the date as it is stored, without a cast, so that a condition on it lets BigQuery skip partitions.
+        If one of them dates the rows (`selection.dated_by`), the subquery also has it as `bare_date`. That is the date
+        as it is stored, without a cast, so that a condition on it lets BigQuery skip partitions.
         """
         stored = [fragment("stored.{{ name }}", name=Identifier(column.field.name)) for column in selection.columns]
         values = [as_read(one.field, column) for one, column in zip(selection.columns, stored, strict=True)]

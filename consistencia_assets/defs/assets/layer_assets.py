@@ -3,8 +3,9 @@
     with snapshots:  snapshots -> findings -> each of the layer's own report tables -> watermark
     without:         result -> watermark
 
-Each arrow but the last leads to another step. The result, which is the summary's table if the layer has its own, has
-the layer's checks. Only counts reach Dagster: values stay in the report.
+Each arrow but the last leads to another step: the watermark has no step of its own. The layer's checks are on its
+*result* asset, which in a layer with its own report tables is the summary. Only counts reach Dagster: values stay in
+the report.
 """
 
 from collections.abc import Callable

@@ -1,4 +1,8 @@
-"""How the steps of every layer are defined, and how each of them opens a `Run` or continues one."""
+"""How the steps of every layer are defined, and how each of them opens a `Run` or continues one.
+
+Dagster shows every check of a failed run as failed. `checks.preserved` keeps the checks as they were if the failure
+says nothing about the layer's present, as with a mistaken request or a backfill.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -40,7 +44,7 @@ class AssetOptions:
 
     settings: Settings
     project: Project
-    # In another project's definitions, this goes before each of our names that the project may also use.
+    # When our definitions are merged into another Dagster project's, this goes before each name that could clash.
     prefix: str
     # The daily partitions that the layers with snapshots share.
     partitions: dg.DailyPartitionsDefinition

@@ -81,10 +81,12 @@ def tick(launcher: Launcher, systems: Systems, canary_wait: float) -> TickResult
         write_pending(systems)
     with part("due"):
         result.due = Repair(systems, layers).due()
-        # Gaps that were sent and have arrived must not count as due again.
+        # `to_verify` counts the gaps that were sent for repair, with no outcome yet. They are looked up first, so that
+        # those whose repair has arrived do not count as due again.
         if result.due.to_verify:
             verify()
             result.due = Repair(systems, layers).due()
+    # `held_back` is the reason why the gaps that are due may not be sent now, or None if they may.
     if result.due and result.due.gaps and not result.due.held_back:
         repairs: list[Reprocessed] = []
         with part("reprocess"):
@@ -100,6 +102,7 @@ def tick(launcher: Launcher, systems: Systems, canary_wait: float) -> TickResult
             "consistencia/tick",
             always_reads=True,
             wait=timedelta(minutes=5),
+            # How the tick itself ended. It is no Dagster run, so its run id is empty.
             own_ending=Ending("", TICK, time.time(), failure, remedy),
             count_due=lambda: result.due.gaps if result.due else None,
         )

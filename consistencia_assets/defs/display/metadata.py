@@ -75,7 +75,7 @@ def overview_metadata(overview: Overview) -> Metadata:
 
 
 def _in_own_words(row: Row) -> Row:
-    """The row with our own words in its column `error`, whose stored text may quote another system."""
+    """The row without foreign text. Its `error` may quote another system, so the text for alerts takes its place."""
     return {name: safe_error(row) if name == "error" else row[name] for name in row if name != "safe_error"}
 
 

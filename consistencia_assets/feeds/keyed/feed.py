@@ -31,13 +31,15 @@ class KeyedFeed(Feed):
         return load_new_rows(systems, work, run, self.copy)
 
     def _prove(self, systems: Systems, work: WorkArea, run: Run) -> Proof:
+        """Loads, compares every row, repairs what differs, and counts the checks. A dry run only compares."""
         loaded = Loaded() if run.dry_run else self._load(systems, work, run)
         compared = self._compare_only(systems, work, run, self.open_sides(systems, work, run))
         if run.dry_run:
             return compared
 
         sides, gaps, found = compared.sides, compared.gaps, compared.remaining
-        # With no finding and no open gap there is nothing to repair.
+        # With no finding and no open gap there is nothing to repair. `gaps.keyed` has the gaps that can be looked up by
+        # the present key, and `repair.held` counts the rows whose deletion waits for the next proof.
         repair = RepairOutcome(remaining=found)
         if found.counts.found or gaps:
             sizes = self._earlier_sizes(systems, loaded, found.counts)
@@ -49,6 +51,7 @@ class KeyedFeed(Feed):
         return Proof(sides, gaps, repair.remaining, loaded, repaired, held=repair.held)
 
     def _rehearse_source(self, systems: Systems) -> Plan:
+        """Starts to read the source, stores nothing, and returns the plan by which a proof would compare."""
         sides = self.open_sides(systems, WorkArea(systems.warehouse), self.open_run("", Request(), systems.settings))
         sides.source.rehearse()
         return sides.plan
@@ -58,9 +61,10 @@ class KeyedFeed(Feed):
         return TableSides.of(systems, work, proof_comparison(read_layout(systems, self.copy)), Scope(run.run_at))
 
     def _earlier_sizes(self, systems: Systems, loaded: Loaded, found: Counts) -> list[int]:
-        """The copy's size before this run's load and, if rows may be deleted, at the last proof.
+        """The copy's size before this run's load and, if it has surplus rows, its size at the last proof.
 
-        A repair measures a deletion against these too, so that newly loaded rows cannot make a large loss look small.
+        A repair does not delete a large share of the copy at once. It measures that share against these sizes too, so
+        that newly loaded rows cannot make a large loss look small.
         """
         sizes = [loaded.rows - loaded.inserted]
         if found.kinds["surplus"] and (last_proof := self.latest_run(systems, current=True)):

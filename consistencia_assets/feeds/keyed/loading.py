@@ -59,8 +59,8 @@ def _merge_new_rows(systems: Systems, work: WorkArea, run: Run, copy: TableCopy)
     if layout.is_partitioned_by_key and layout.rows and not layout.position.key:
         require_buckets_of_this_key(work, layout)
     source = require_same_source(systems, work, layout)
-    # `reached` is None without a cursor or before a first load. `highest_cursor` is None unless the whole source had to
-    # be read just now, as when its table has moved or was made again.
+    # `reached` is None without a cursor or before a first load. `highest_cursor` is the source's highest value. It is
+    # known only if the whole source had to be read just now, as when its table has moved or was made again.
     if isinstance(layout.reached, int) and source.highest_cursor is not None:
         # A table that was restored from a backup gives out ids and times again that `reached` has already passed, so
         # the load goes back to the table's own highest value.
@@ -137,7 +137,8 @@ def _position_after(systems: Systems, merge: Merge) -> Position:
 def _may_change_count(systems: Systems, check: Check, merge: Merge) -> bool:
     """Whether the merge may change a check's stored count, because it writes or replaces a row that fails the check."""
     state = merge.layout.position.checks.get(check.name)
-    # `holds_for` is None for a count that is already outdated. That one, like a missing one, is made again anyway.
+    # `state` has the check's stored count of `failing` rows. Its `holds_for` is None if that count is already outdated.
+    # An outdated count, like a missing one, is made again anyway.
     if not (merge.changes and state and state["holds_for"]):
         return False
     try:

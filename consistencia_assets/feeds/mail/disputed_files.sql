@@ -1,5 +1,6 @@
 -- One row for each pending file that was sent again after a later file had changed one of its rows.
--- Only a change that is still among the wanted rows, which the copy should have, counts.
+-- `file_rows` has the rows of the files, and `wanted_rows` those that the copy should have. The later file's change
+-- counts only if it is still among the wanted rows. A usable row fits the declared columns, and has a key of its own.
 -- A pending file is one that is being judged. `first_arrival` and `last_arrival` grow with the times of a file's first
 -- and latest mail.
 SELECT DISTINCT repeated._hash

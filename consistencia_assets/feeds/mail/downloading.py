@@ -115,7 +115,9 @@ class _MailReader:
         """
         sender, name, content_hash = envelope.sender, fold_name(attachment.name), attachment.hash
         if not (is_authentic and name and attachment.content):
-            # A forged file must neither pass for the real one nor keep it out. An empty file may be about any day.
+            # A file is usually known by its bytes, in whichever mail it comes. A forged, nameless or empty one is known
+            # by its mail too: a forged file must neither pass for the real one nor keep it out, and two empty files may
+            # be about different days.
             content_hash = hash_within_mail(attachment.hash, _message_id(envelope))
         file = self._known.get((sender, name, content_hash))
         file = file or self._match_file_from_the_copy(envelope, attachment, is_authentic=is_authentic)
@@ -157,8 +159,8 @@ class _MailReader:
             # A file that has `contents`, the hashes of its bytes, is already known from a mail.
             if not file or file.contents or without_folder(file.folded_name) != without_folder(name):
                 continue
-            # Several senders may have sent these bytes, and the stored rows belong to the mail that they name. Another
-            # mail can take them over only if that mail is gone.
+            # Several senders may have sent these bytes, but the copy's rows name one mail, the file's own. Another mail
+            # can take the rows over only if the file's own mail is gone.
             is_own_mail_gone = file.message_id not in self._listed_message_ids
             if file.message_id == message_id or (is_own_mail_gone and is_authentic and file.sender in (None, sender)):
                 if file.sender is None:
@@ -242,7 +244,7 @@ def _in_large_batches(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> I
 
 
 def _needs_reading(file: File) -> bool:
-    """Whether the file's rows are needed, and are not among the kept rows. A replaced file's are not needed."""
+    """Whether the kept rows lack the file's rows. It is false for a file that a corrected one has replaced."""
     return not file.is_kept and file.state != "replaced"
 
 

@@ -1,6 +1,6 @@
 -- One row for each file that has live rows in the copy, with what those rows say about its mail.
--- `origin` gives the name under which `stored_rows` has each such column. All the rows of a file have the same values
--- there.
+-- `_hash` names a row's file. `stored_rows` has the copy's rows, and `origin` gives the names under which it has the
+-- columns about the mail. All the rows of a file have the same values in those columns.
 SELECT
     _hash,
     MIN({{ origin._mail }}) AS message_id,

@@ -1,7 +1,8 @@
 -- One row for each of the `pairs` of an earlier and a later file, with the number of the earlier file's bad rows that
 -- have a match in the later file. A pair with no match has no row. Each pair is a JSON array of the two files' serial
 -- numbers. A bad row is one that is not usable: it does not fit the declared columns, or its key is empty or repeated.
--- In `numbered_rows`, `content` is a row's key or all its cells, and `nth` numbers a file's rows of equal content.
+-- In `numbered_rows`, `number` is the serial number of a row's file, `content` is the row's key or, without one, all
+-- its cells, and `nth` counts off a file's rows of equal content.
 --
 -- A row matches a bad row if it is equal in every cell of the bad row that could be read. The other cells of a bad row
 -- are NULL, and its `pattern` says which those are: 'xx-' means that the third of three cells is NULL. Projecting the

@@ -1,5 +1,6 @@
 -- One row for each sender and error among the rejected `records`, with their number, the most frequent first.
--- The line is removed from each error, so that the rows of a file that fail in the same way are counted together.
+-- The records are the files and rows that go to the quarantine.
+-- The line number is removed from each error, so that a file's rows that fail in the same way are counted together.
 -- After twenty errors, the rest share one row.
 -- `error` names the file. `safe_error` quotes nothing from the mail, so it may go to an alert.
 SELECT

@@ -20,7 +20,7 @@ from consistencia_assets.warehouse.work import WorkArea
 
 
 def choose_columns(systems: Systems, copy: TableCopy, position: Position, stored_names: Collection[str]) -> Layout:
-    """Asks the source for its columns, and returns the layout that a new copy of it would have.
+    """Asks the source for its columns, and returns the layout (columns, key and cursor) that a new copy would have.
 
     `stored_names` has the columns that the copy has now, in lower case. The declaration may go on naming such a column
     after the source has dropped it. Any other name that the source lacks is refused as a mistake.
@@ -47,6 +47,7 @@ def choose_columns(systems: Systems, copy: TableCopy, position: Position, stored
     keys = find(*copy.key)
     # The cursor is the column by which a load tells which rows are new. This list has one column or none.
     cursors = find(copy.cursor) if copy.cursor else []
+    # `ignore_if_present` is shared by all the feeds of a project, so this source need not have those columns.
     shared_ignore = [name for name in copy.ignore_if_present if name.lower() in source_names]
     ignored = find(*without_dropped(copy.ignore), *shared_ignore)
     if ignored_keys := [field.name for field in keys if field in ignored]:

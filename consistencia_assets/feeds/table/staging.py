@@ -2,9 +2,10 @@
 
 A *misfit* is a value that its column in the copy cannot hold exactly. The row of a misfit is not loaded.
 
-The *cursor* is the column by which a load tells which rows are new, and a row's *position* is its value there as an
-integer. The *ties* are the rows at the highest position, or with none, which the next load reads again. A value *as
-read* has the form in which the source is read, where decimals, dates, times of day and bytes are text.
+A row's *position* is its value in the cursor, as an integer, whereas `layout.position` is what the feed has stored. The
+*ties* are the rows that have the highest position or none, which the next load reads again. A value *as read* has the
+form in which the source is read, where decimals, dates, times of day and bytes are text. The *layout* describes the
+copy's columns, key and cursor.
 """
 
 from collections.abc import Iterable, Iterator
@@ -88,10 +89,12 @@ def stage_new_rows(
 ) -> Staging:
     """Stages the rows from the cursor on, or every row if `since` is None.
 
-    If the checksum shows that those are the rows that the previous load read, nothing is staged and no job runs.
+    The previous load stored a checksum of what this one would read from an unchanged source. If the rows have that
+    checksum, nothing is staged and no job runs in the warehouse, unless `even_if_unchanged` is set.
     """
     source = layout.copy.source.for_feed(since) if since else layout.copy.source
-    # The next load never repeats a first load that has a cursor, so that one is spared the time of a checksum.
+    # With a cursor, a first load reads every row and the next load does not. A checksum of all those rows would never
+    # match, so it is not computed.
     may_be_repeated = bool(layout.live_rows or not layout.cursor)
     # Unchanged rows must still be written if the copy is empty, or was loaded under another declaration or columns.
     can_skip = layout.live_rows and layout.is_up_to_date and not even_if_unchanged
@@ -120,7 +123,7 @@ def stage_new_rows(
             layout, no_rows(layout.selection.schema), next_checksum=previous_checksum, unchanged_rows=checksum.rows
         )
     if may_be_repeated and staging.highest_cursor in (None, layout.start):
-        # The cursor has not moved, so the next load reads the same rows.
+        # No row is past the position from which this load started, so the next load reads the same rows.
         return replace(staging, next_checksum=str(checksum))
     return replace(staging, next_checksum=_checksum_of_ties(work, staging, first_batches, read_at))
 

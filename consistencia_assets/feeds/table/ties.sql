@@ -1,7 +1,6 @@
--- One row for each staged row that a load from the cursor's position `reached` will read again, up to a limit.
--- A load always reads the rows that have no position.
--- The staged rows are those just read from the source. A row's position is its value in the cursor, the column by which
--- a load tells which rows are new, as an integer.
+-- One row for each staged row that the next load will read again, up to a limit.
+-- A row's position here is its value in the cursor, as an integer. The next load reads from the position `reached` on.
+-- It also reads the rows that have no position, as when their cursor is NULL or in the future.
 SELECT *
 FROM {{ staged }}
 WHERE COALESCE({{ cursor_position }} >= {{ reached }}, TRUE)

@@ -44,7 +44,7 @@ def _matches(pattern: str, connection: str, table: TableName) -> bool:
 def diagnose_tables(systems: Systems, connection: str, fed_tables: Sequence[str], skip_tables: Sequence[str]) -> str:
     """For `doctor`: warns of each table that has no feed, in the schemas that the connection's feeds read.
 
-    If there is none, it returns a sentence that says so.
+    The warning is raised as a `DoctorWarning`. If no table lacks a feed, this returns a sentence that says so.
     """
     with open_catalog(systems.settings, connection) as catalog:
         declared = set(filter(None, map(catalog.locate, fed_tables)))

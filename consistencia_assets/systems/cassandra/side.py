@@ -69,7 +69,8 @@ class CassandraTable(DatabaseTable[Session]):
         A feed's second look asks every replica, because a row that was written at the level ONE may be on only one
         replica so far.
         """
-        # `is_copied` says that a feed is reading. `read` also comes here, but with no `first_read`.
+        # This is a feed's second look: `is_copied` says that a feed is reading, and only a second look has a
+        # `first_read`. The inherited `read` also calls this method, without one.
         if self.is_copied and first_read is not None:
             # If a replica is down, a quorum still shows the other differences. The feed then marks no row as deleted.
             with suppress(TooFewReplicas):

@@ -85,8 +85,8 @@ class Attachments:
 
     def digest(self, mailbox: Mailbox) -> str:
         """A digest of everything that decides which rows the mail gives. If it changes, old mail must be read again."""
-        # A feed of format 2 hashed a list here, and kept no journal, the table that says what became of each mail.
-        # Hashing an object changes the digest that such a feed has stored, so it reads all its mail again.
+        # A feed of format 2 kept no journal, the table that says what became of each mail, so it must read all its mail
+        # again. It hashed `declared` as a list. A dict gives another digest, which brings that about.
         declared = {"from": sorted(self.addresses), "attachment": self.attachment, "columns": dict(self.columns)}
         options = [self.sheet, self.decimal_mark, self.date_order]
         return hashlib.sha256(json.dumps([mailbox.identity, declared, options]).encode()).hexdigest()[:16]

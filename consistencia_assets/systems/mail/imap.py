@@ -1,7 +1,8 @@
 """One folder of an IMAP mailbox, which is opened read-only.
 
-IMAP numbers a folder's mails with rising UIDs, which hold as long as the folder keeps its UIDVALIDITY. So a position is
-`UIDVALIDITY:UID`, and a mail's id is that followed by the time of its arrival.
+IMAP numbers a folder's mails with rising UIDs, which hold as long as the folder keeps its UIDVALIDITY. So a position,
+which says how far the folder has been listed, is `UIDVALIDITY:UID`. A mail's id is that followed by the time of its
+arrival. A `Listing` has the envelopes (the headers) of new mails, the next position, and the known ids that were seen.
 """
 
 import base64
@@ -62,7 +63,10 @@ class Imap(Mailbox):
         self._open()
 
     def list_mails(self, senders: frozenset[str], position: str | None, known: frozenset[str] = frozenset()) -> Listing:
-        """The senders' mails that are not `known`: those since the position if it still holds, and otherwise all."""
+        """Lists the senders' mails whose ids are not in `known`.
+
+        It starts after `position` if that is still valid for the folder, and otherwise at the first mail.
+        """
         validity, _, uid = (position or "").partition(":")
         # A folder that was created again has another UIDVALIDITY. One that was restored from a backup may have the
         # same, and give out UIDs a second time. That shows when the folder's next UID is not above the position's.
@@ -85,6 +89,7 @@ class Imap(Mailbox):
         return Listing(envelopes, f"{self._validity}:{max(uids, default=last)}", frozenset(present.values()))
 
     def _download(self, envelopes: Sequence[Envelope]) -> Sequence[bytes | None]:
+        """The bytes of each mail, in order, with None for one that has been deleted."""
         uids = [int(envelope.id.split(":")[1]) for envelope in envelopes]
         with self._translating_errors():
             found = self._fetch(uids, "")
@@ -229,7 +234,7 @@ class Imap(Mailbox):
 
 
 def _in_commands(uids: Sequence[int]) -> Iterator[Sequence[int]]:
-    """Splits the UIDs into as many as fit in one command."""
+    """Splits the UIDs into batches that each fit in one command."""
     return (uids[start : start + _UIDS_IN_A_COMMAND] for start in range(0, len(uids), _UIDS_IN_A_COMMAND))
 
 

@@ -1,4 +1,7 @@
-"""What earlier alerts have reported about one layer or job, so that nothing is reported twice."""
+"""What earlier alerts have reported about one layer or job, so that nothing is reported twice.
+
+That layer or job is the alerts' *subject*. A *rule* is a function of rules.py or outages.py that decides what is news.
+"""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -39,10 +42,10 @@ class AlertMemory(BaseModel):
     awaited: set[str] = set()
     # For the repair job, `reprocess`: whether it was reported that more gaps are due than it may send in a day.
     over_the_limit: bool = False
-    # The ids of runs. An open gap that one of them saw has been reported as part of a mass loss. None means that no
-    # mass loss is being followed, or that an earlier format reported it: see `lacks_reported_runs`.
+    # The ids of the runs whose open gaps have been reported as part of a mass loss. None means that no mass loss is
+    # being followed, or that it was reported under format 1 or 2: see `lacks_reported_runs`.
     reported_runs: set[str] | None = None
-    # What the latest run found to be behind its gaps.
+    # The cause that the latest run found for its gaps, such as a stalled model.
     cause_of_gaps: Cause | None = None
     # For each topic that is urgent now, when it was last reported, by `Settings.now()`.
     reported_at: dict[Topic, datetime] = {}

@@ -1,6 +1,7 @@
 """Messages on their way to each channel. A delivery that fails is tried again, for about two days.
 
-A channel is one of the URLs in ALERT_URLS, to which the library Apprise sends.
+A channel is one of the URLs in ALERT_URLS, to which the library Apprise sends. A *subject* is the layer or the job that
+a message is about.
 """
 
 import time

@@ -13,7 +13,7 @@ The rules for gaps read these counts of a layer, which gaps/by_group.sql makes. 
 | `en_masa` | the same gaps if there are at least ALERT_MIN of them, and otherwise 0 |
 | `persistentes`, `persistentes_alguna_vez` | open, unacknowledged persistent gaps, and gaps that ever were persistent |
 | `agotados`, `agotados_alguna_vez` | open gaps that are out of attempts at repair, and gaps that ever were |
-| `danados`, `danados_alguna_vez` | acknowledged gaps that now differ in a further column, and times that one came to |
+| `danados`, `danados_alguna_vez` | acknowledged gaps that now differ in a further column, and times that it happened |
 | `ya_no_aceptados` | persistent gaps that were acknowledged and no longer are |
 | `vencidos` | unacknowledged gaps that expired, and so were closed without a repair |
 
@@ -73,7 +73,10 @@ class LayerGaps:
 
 
 def findings(layer: Layer, record: RunRecord, memory: AlertMemory, alert_min: int) -> Iterator[Change]:
-    """The news in one run that did not fail, apart from its gaps: its notices, and what it could not compare."""
+    """The news in one run that did not fail, apart from its gaps: its notices, and what it could not compare.
+
+    A notice is a message that the run stored to be alerted once, as when a feed's source has gained a column.
+    """
     details = record.details
     # A current run that finds no cause clears the earlier one. A backfill sees too little to do that.
     if record.actual or details.cause_of_gaps:
@@ -172,7 +175,8 @@ def _groups_not_compared(layer: Layer, record: RunRecord, memory: AlertMemory) -
         steps = [step for state, step in _STEP_BY_STATE.items() if state in states]
         causes += [SEE_STATUS] if "error" in states else []
         yield Change(subject, headline, "failure", causes, "; ".join(steps) or None, needs_a_run="error" in states)
-    elif reported - acknowledged and not rows and covers_all:  # An acknowledgement is no recovery.
+    # A recovery needs a reported group that can be compared again. One that was only acknowledged does not count.
+    elif reported - acknowledged and not rows and covers_all:
         but = f", except {len(acknowledged):,} acknowledged" if acknowledged else ""
         yield Change(subject, f"{layer.name}: every {layer.public_group_noun} can be compared again{but}", "success")
     memory.rfcs_not_compared = still_reported | {row["rfc"] for row in new}
@@ -195,7 +199,8 @@ def gaps(layer: Layer, now: LayerGaps, memory: AlertMemory, alert_min: int, remi
     is_urgent = bool(counts["persistentes"] or counts["en_masa"])
     if is_urgent and not urgent and reminders.is_due("gaps", memory):
         memory.awaited.add("persistentes" if counts["persistentes"] else "sin_explicar")
-        # None is replaced by an empty set. With "sin_explicar" awaited, None would read as the memory of format 1 or 2.
+        # "sin_explicar" in `awaited` together with None here means a mass loss that format 1 or 2 reported. This
+        # reminder must not look like one, so None becomes an empty set.
         memory.reported_runs = memory.reported_runs or set()
         what = f"{count_of(counts['abiertos'] - counts['aceptados'], 'gap')} still open"
         by_group = {row["rfc"]: row["abiertos"] - row["aceptados"] for row in now.by_group}
@@ -207,7 +212,8 @@ def gaps(layer: Layer, now: LayerGaps, memory: AlertMemory, alert_min: int, remi
         yield Change(subject, what, "warning", step="review them in the report's view faltantes_historial")
     if memory.awaited and not any(counts[name] for name in memory.awaited):
         memory.awaited, memory.reported_runs = set(), None
-        if risen["aceptados"] <= 0:  # An acknowledgement is no repair.
+        # If more gaps are acknowledged than before, that may be why the counts are zero, so no end is reported.
+        if risen["aceptados"] <= 0:
             yield _ended(subject, counts, were_all_repaired=risen["vencidos"] <= 0)
 
 

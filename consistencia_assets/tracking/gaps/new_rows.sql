@@ -73,8 +73,9 @@ compared AS (
         gap.estado = 'aceptado' AND gap.is_key_acknowledged AS was_acknowledged,
         gap.columnas_aceptadas,
         -- Whether seeing the gap now is worth recording. For a repeated run or a lookup, that is so only if the gap is
-        -- new, differs in other columns, gains a date, has now lasted long enough to be persistent, or is still there
-        -- for the first time since its repair was due to arrive.
+        -- new, differs in other columns, or is seen for the first time since its repair was due to arrive. For a
+        -- repeated run, it is also so if no run has seen the gap yet today, or if it has now lasted long enough to be
+        -- persistent. `last_seen` is when a run last saw the gap, and `last_missed` when a run or a lookup did.
         {{ is_news }}
         OR gap.gap_id IS NULL
         OR gap.columnas IS DISTINCT FROM seen.columnas
@@ -101,9 +102,9 @@ compared AS (
     LEFT JOIN {{ open_gaps }} AS gap ON gap.gap_id = seen.gap_id
 ),
 
--- What each series last stored about each gap: that it saw the gap, or that it had stopped seeing it. A gap is never
--- standing on a mark that is dated after this run (`is_earlier` is false). That is why the ledgers can be read as they
--- were at any earlier time, even after a wrong clock or a run that was published late.
+-- What each series last stored about each gap: that it saw the gap, or that it had stopped seeing it. That mark may be
+-- dated after this run (`is_earlier` is false), if a clock was wrong or this run is published late. The gap then does
+-- not count as standing, and gets a sighting of its own, so that the ledgers can still be read as of any earlier time.
 last_marks AS (
     SELECT gap_id, serie, is_seen, run_at <= {{ run.run_at }} AS is_earlier
     FROM {{ marks }}

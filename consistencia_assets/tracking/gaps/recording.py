@@ -72,8 +72,8 @@ def gap_inserts(
     )
     inserts = [dataset.insert(CLOSURES, closures, constants=stamp(observed.run))] if closures.row_count else []
     if incomplete:
-        # Some gaps have an acknowledgement of format 2, which names no columns. The new rows depend on those columns,
-        # so they are made again once the acknowledgements have been completed.
+        # An acknowledgement names the wrong columns that it covers, but one of format 2 names none. To complete it is
+        # to store it with its columns. The new rows depend on those columns, so they are then made again.
         acknowledgements, completed_gaps = complete_acknowledgements(work, gaps, open_gaps)
         inserts.append(dataset.insert(ACKNOWLEDGEMENTS, acknowledgements))
         new_rows = build_new_rows(completed_gaps)
@@ -100,6 +100,7 @@ def count_left_open(work: WorkArea, gaps: Gaps, open_gaps: WorkTable, observed: 
     if counts["incomplete_acknowledgements"]:
         _, completed_gaps = complete_acknowledgements(work, gaps, open_gaps)
         counts = count(completed_gaps)
+    # Whether some gaps are acknowledged (`aceptados`), and an acknowledgement covers each of the run's findings.
     are_covered = bool(counts["aceptados"] and not counts["uncovered_findings"])
     return replace(OpenGaps.of([counts]), cover_the_findings=are_covered)
 

@@ -68,5 +68,6 @@ class LayerChecks(Generic[F]):
 
     gaps: GapCheck
     extra: Sequence[ExtraCheck[F]] = ()
-    # They are checked between the step that compares and the one that publishes, so they need a layer with snapshots.
+    # Rules are checked between the step that compares and the one that publishes. Only a layer with snapshots has those
+    # as separate steps, so no other layer can have rules.
     rules: Sequence[Rule[F]] = ()

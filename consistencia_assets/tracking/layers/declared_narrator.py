@@ -37,6 +37,8 @@ class ComparisonNarrator(Narrator[F]):
         )
 
     def verdict(self, findings: F) -> Verdict:
+        """The run's result in one line, worded both for some findings and for none. It is no verdict on a key."""
+        # `extent` says how much was compared, such as "in 2 of 9 columns".
         extent = findings.counts.extent
         return Verdict(f"{count_of(findings.found, 'finding')} {extent}", f"Nothing differs {extent}")
 

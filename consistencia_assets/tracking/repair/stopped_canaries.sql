@@ -1,5 +1,5 @@
--- One row is a canary of one of today's automatic passes that sent their canaries and nothing more. A pass is one round
--- of repair messages. One that goes ahead records attempts, so these are the canaries sent after today's last attempt.
+-- A row for each canary of today's automatic passes that stopped after their canaries. A pass is one round of repair
+-- messages. A pass that goes ahead records attempts, so these are the canaries sent after today's last attempt.
 -- A row that is dated after `latest_plausible` was written by a machine whose clock was wrong.
 SELECT run_id, gap_id, sent_at
 FROM {{ canaries }}
