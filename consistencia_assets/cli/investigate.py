@@ -64,7 +64,7 @@ def investigate_command(
         require_exportable(out, ".html")
     invoice_layers = [layer for layer in project.invoice_layers if layer in layers]
     if not invoice_layers and (question.groups or anomalous):
-        raise BadRequest("RFCs and --anomalies are for the invoice layers, and only comparisons are asked for.")
+        raise BadRequest("RFCs and --anomalies are for the invoice layers, and none of the chosen layers is one.")
     with watched_systems(settings, project) as systems:
         if anomalous:
             _show_anomalies(latest_anomalies(systems, invoice_layers, question.groups), out)
