@@ -38,7 +38,9 @@ def invoice_checks(layer: str, sides: tuple[str, str], reads: Collection[str]) -
             partial(_assess_anomalies, layer, copy),
         ),
         ExtraCheck(
-            "nothing_newly_quarantined", "No record was newly quarantined for want of a key or a date.", _assess_quarantine
+            "nothing_newly_quarantined",
+            "No record was newly quarantined for want of a key or a date.",
+            _assess_quarantine,
         ),
     ]
     if "syntage" in reads:

@@ -219,7 +219,7 @@ def test_a_dry_run_of_a_feed_tells_of_no_gap_and_says_what_mends_the_copy(world)
     [
         ([], "Name what to run: shops, orders, marts, --feeds."),
         (["marts", "--load-only"], "are for feeds"),
-        (["orders", "--date", "2026-07-01"], "always whole"),
+        (["orders", "--date", "2026-07-01"], "always covers its whole source"),
         (["orders", "--load-only", "--dry-run"], "loads nothing"),
         (["--feeds", "--accept-deletions"], "that you name"),
     ],
