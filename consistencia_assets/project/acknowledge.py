@@ -16,12 +16,12 @@ from datetime import date, datetime, time, timedelta
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.foreign import foreign
 from consistencia_assets.core.times import MEXICO_CITY, local_date
-from consistencia_assets.feeds.mail.quarantine import GAP_ID_PREFIX
 from consistencia_assets.invoices.keys import typed_key_variants, typed_rfcs
 from consistencia_assets.project.project import Project
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.tracking.gaps.acknowledgements import latest_acknowledgements
+from consistencia_assets.tracking.gaps.acknowledgements import FILE_PREFIX, latest_acknowledgements
 from consistencia_assets.tracking.gaps.selecting import gaps_with_keys, nearest_key
+from consistencia_assets.tracking.layers.acknowledged import Covered
 from consistencia_assets.tracking.layers.groups import require_known_groups
 from consistencia_assets.tracking.layers.layer import Layer, gaps_of, require_a_run
 from consistencia_assets.tracking.ledgers import ACKNOWLEDGEMENTS, LEDGERS, ledger_lock
@@ -63,6 +63,13 @@ class Acknowledgement:
         if self.undo and self.until:
             raise BadRequest("--undo takes no --until.")
 
+    def describe(self, covered: Covered) -> str:
+        """A sentence on what the request did. It has foreign text if some of the keys or groups are the user's data."""
+        if self.undo:
+            return f"{self.by} took back the acknowledgement of {covered}."
+        until = f"through {self.until}" if self.until else "until it is undone"
+        return f"{self.by} acknowledged {covered}, {until}."
+
 
 def what_it_covers(systems: Systems, project: Project, request: Acknowledgement) -> list[Row]:
     """A row with the layer, rfc and gap_id of each thing that the request covers. It writes nothing.
@@ -100,7 +107,10 @@ def what_it_covers(systems: Systems, project: Project, request: Acknowledgement)
     if request.undo:
         in_force = _scopes_not_undone(work, gaps.ledgers.acknowledgements)
         if not (rows := [row for row in rows if _scope_of(row) in in_force]):
-            raise BadRequest("That has no acknowledgement of its own. `consistencia status` shows those in force.")
+            raise BadRequest(
+                "That has no acknowledgement of its own. The asset `health` and `consistencia status` list those in"
+                " force."
+            )
     _require_one_layer(rows, request.keys)
     return rows
 
@@ -132,7 +142,7 @@ def _quarantined_files(systems: Systems, layers: Sequence[Layer], typed: Sequenc
     """The quarantined files with the typed ids, or all of them if none was typed, as rows with the columns of a gap."""
     ids, unused = {key.strip() for key in typed}, dict.fromkeys(("rfc", "uuid", "id"))
     return [
-        {"layer": layer.name, "gap_id": f"{GAP_ID_PREFIX}{layer.name}:{file['id']}", "clave": file["id"], **unused}
+        {"layer": layer.name, "gap_id": f"{FILE_PREFIX}{layer.name}:{file['id']}", "clave": file["id"], **unused}
         for layer in layers
         for file in layer.in_quarantine(systems, acknowledged_too=True)
         if not ids or file["id"] in ids

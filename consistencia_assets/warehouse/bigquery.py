@@ -141,9 +141,12 @@ class BigQueryWarehouse:
             with suppress(NotFound):
                 if (found := self._get(table)).description == description and not found.expires:
                     return
-            sql = with_literals(self._sql(query), query.parameters, "bigquery")
+            sql = self.text_of(query)
             self._run(query.name, f"CREATE OR REPLACE VIEW {self._quoted(table)} {options} AS\n{sql}", {})
             self._clear_inherited_expiry(self._get(table), of_partitions=False)
+
+    def text_of(self, query: Query) -> str:
+        return with_literals(self._sql(query), query.parameters, "bigquery")
 
     def append(self, key: str, inserts: Sequence[Insert]) -> None:
         self._transact("append", key, inserts)

@@ -141,9 +141,12 @@ class DuckDBWarehouse:
         if self._comment("duckdb_views", "view_name", table) == comment:
             return
         with self._transaction() as connection:
-            sql = with_literals(self._sql(query), query.parameters, "duckdb")
+            sql = self.text_of(query)
             connection.execute(f"CREATE OR REPLACE VIEW {_name(table)} AS {sql}")
             connection.execute(f"COMMENT ON VIEW {_name(table)} IS {_literal(comment)}")
+
+    def text_of(self, query: Query) -> str:
+        return with_literals(self._sql(query), query.parameters, "duckdb")
 
     def append(self, key: str, inserts: Sequence[Insert]) -> None:
         with self._transaction() as connection:

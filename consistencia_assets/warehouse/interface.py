@@ -231,6 +231,9 @@ class Warehouse(Protocol):
     def create_view(self, table: Table, schema: Schema, query: Query) -> None:
         """Creates or replaces a view, unless it is up to date. The parameters' values are written into its text."""
 
+    def text_of(self, query: Query) -> str:
+        """The query as a person would type it for this warehouse, with the parameters' values written into it."""
+
     def append(self, key: str, inserts: Sequence[Insert]) -> None:
         """Makes all the inserts or none.
 

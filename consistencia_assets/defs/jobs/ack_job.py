@@ -1,24 +1,31 @@
 """The job that acknowledges gaps. The launchpad and the command `ack` both launch it."""
 
 import getpass
+import json
+from typing import Any
 
 import dagster as dg
 from pydantic import Field
 
+from consistencia_assets.core.errors import BadRequest
+from consistencia_assets.core.foreign import own_words
 from consistencia_assets.core.options import parse_option
-from consistencia_assets.core.text import count_of
+from consistencia_assets.core.text import escape_controls
 from consistencia_assets.core.times import parse_date
 from consistencia_assets.defs.assets.gap_assets import report_gaps_and_checks
+from consistencia_assets.defs.checks.acknowledged import why_not_shown
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.boundary import guarded
 from consistencia_assets.project.acknowledge import Acknowledgement, acknowledge
 from consistencia_assets.project.project import Project
+from consistencia_assets.tracking.layers.acknowledged import describe_covered
 
 
 class AckConfig(dg.Config):
     reason: str = Field(default="", description="Why. It is needed, except with `undo`.")
-    record_keys: list[str] = Field(default=[], description="The gaps: an invoice's uuid or id, or a comparison's key.")
-    rfcs: list[str] = Field(default=[], description="Without keys, every gap of these clients, later ones too.")
+    # The launchpad's YAML makes a number of 2001, and Dagster has no type for a text or a number.
+    record_keys: list[Any] = Field(default=[], description="The gaps: an invoice's uuid or id, or a comparison's key.")
+    rfcs: list[Any] = Field(default=[], description="Without keys, every gap of these clients, later ones too.")
     layer: str = Field(default="", description="Only this layer or comparison. Alone, all its gaps that are open now.")
     until: str = Field(default="", description="Its last day, as 2026-12-31. Empty: for ever.")
     by: str = Field(default="", description="Who. The default is the user that launched the run.")
@@ -29,7 +36,18 @@ class AckConfig(dg.Config):
         layer = parse_option("--layer", project.named, self.layer)
         until = parse_option("--until", parse_date, self.until)
         by = self.by.strip() or user or getpass.getuser()
-        return Acknowledgement(self.record_keys, self.rfcs, layer, self.reason, by, until, self.undo)
+        keys, groups = list(map(_as_typed, self.record_keys)), list(map(_as_typed, self.rfcs))
+        return Acknowledgement(keys, groups, layer, self.reason, by, until, self.undo)
+
+
+def _as_typed(value: object) -> str:
+    """A key or a group from the launchpad's YAML, as the command would get it. A list is a key of several columns."""
+    if isinstance(value, list):
+        return json.dumps(list(map(_as_typed, value)), ensure_ascii=False)
+    # What was typed for any other value is lost: YAML reads both 1.5 and 1.50 as one number, and `no` as false.
+    if type(value) not in (str, int):
+        raise BadRequest("Put quotes around a key or a group that is not text or a whole number, as in ['1.50'].")
+    return str(value)
 
 
 @dg.op
@@ -43,10 +61,13 @@ def ack_gaps(context: dg.OpExecutionContext, config: AckConfig, consistencia: dg
         rows = acknowledge(consistencia.systems, consistencia.project, request)
         consistencia.refresh_views()
         report_gaps_and_checks(context, consistencia)
-    consistencia.report_outcome(rows)
-    done = "Took back" if config.undo else "Recorded"
-    context.log.info(f"{done} {count_of(len(rows), 'acknowledgement')}. The asset `health` shows what is still open.")
-    context.add_output_metadata({"rows": len(rows)})
+    covered = describe_covered(consistencia.project.layers, rows)
+    consistencia.report_outcome(covered)
+    reason = f"Reason: {request.reason.strip()}" if request.reason.strip() else ""
+    sentences = [own_words(request.describe(covered)), why_not_shown([covered]), reason]
+    result = escape_controls(" ".join(filter(None, sentences)))
+    context.log.info(result)
+    context.add_output_metadata({"result": result, "rows": len(rows)})
 
 
 @dg.graph(

@@ -12,11 +12,9 @@ import pyarrow.compute as pc
 from consistencia_assets.core.foreign import foreign, in_full, own_words
 from consistencia_assets.feeds.mail.journal import File, Journal
 from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.gaps.acknowledgements import FILE_PREFIX
 from consistencia_assets.tracking.ledgers import ACKNOWLEDGEMENTS
 from consistencia_assets.warehouse.interface import Row
-
-# A file is acknowledged in the same ledger as a gap. Its `gap_id` there starts with this, and its `clave` is its id.
-GAP_ID_PREFIX = "quarantine:"
 
 # Each of these reasons follows the name of a file in a message.
 MAY_BE_A_CORRECTION = (
@@ -76,7 +74,7 @@ def _acknowledged_ids(systems: Systems, feed: str) -> set[str]:
     ledger, now = systems.report_dataset.table(ACKNOWLEDGEMENTS), systems.settings.now()
     if systems.warehouse.columns(ledger) is None:
         return set()
-    is_of_a_file = (pc.field("layer") == feed) & pc.starts_with(pc.field("gap_id"), GAP_ID_PREFIX)
+    is_of_a_file = (pc.field("layer") == feed) & pc.starts_with(pc.field("gap_id"), FILE_PREFIX)
     rows = [row for batch in systems.warehouse.read(ledger) for row in batch.filter(is_of_a_file).to_pylist()]
     # In the ledger, `secuencia` orders the rows, `aceptado_hasta` is the expiry, and `deshecho` marks an undoing.
     latest = {row["clave"]: row for row in sorted(rows, key=lambda row: row["secuencia"])}

@@ -10,7 +10,7 @@ from functools import cached_property
 
 from consistencia_assets.core.gap_policy import GapPolicy
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.tracking.gaps.acknowledgements import acknowledgements_in_force
+from consistencia_assets.tracking.gaps.acknowledgements import each_in_force, summed_acknowledgements
 from consistencia_assets.tracking.gaps.counts import GapCounts, OpenGaps
 from consistencia_assets.tracking.gaps.derivation import GapRules, gap_states, valid_closures
 from consistencia_assets.tracking.gaps.schemas import HISTORY, OPEN_GAPS, PERSISTENT
@@ -130,7 +130,11 @@ class Gaps:
 
         A group that is acknowledged as a whole has a row. The open gaps that one `ack` command named share a row.
         """
-        return acknowledgements_in_force(self.ledgers, self.closures(), self.layers, self.clock)
+        return summed_acknowledgements(self.each_acknowledgement_in_force())
+
+    def each_acknowledgement_in_force(self) -> Query:
+        """A query for the ledger's row of each gap, group and file of these layers that is acknowledged now."""
+        return each_in_force(self.ledgers, self.closures(), self.layers, self.clock)
 
     def acknowledgements(self) -> list[Row]:
         """The acknowledgements in force, the latest first. A row has an `rfc` only if it is of a whole group."""

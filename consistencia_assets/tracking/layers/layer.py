@@ -11,6 +11,7 @@ from consistencia_assets.core.gap_policy import GapPolicy
 from consistencia_assets.core.run import Request, Run
 from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.core.settings import Settings
+from consistencia_assets.core.shown_keys import is_surrogate
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.side import Side
 from consistencia_assets.tracking.gaps.recording import Observation
@@ -255,6 +256,10 @@ class Layer(ABC, Generic[AnyFindings]):
     def too_large(self, systems: Systems) -> list[str]:
         """The groups that need more requests than one run may make, and that nobody has acknowledged."""
         return []
+
+    def may_show_key(self, key: str | None) -> bool:
+        """Whether Dagster may show this key. It may show any invoice's, and of the user's data only a surrogate."""
+        return bool(self.public_group_noun) or is_surrogate(key)
 
     def gaps(self, systems: Systems) -> Gaps:
         return gaps_of(systems, [self])

@@ -1,0 +1,117 @@
+"""Lists the acknowledgements in force, and says what one covers, for the terminal and for Dagster alike.
+
+A request is one use of `ack`. In the ledger, `clave` is a gap's key or a quarantined file's id, and `rfc` is a group.
+A row with no `gap_id` covers its whole group.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from itertools import groupby
+from operator import itemgetter
+
+from consistencia_assets.core.foreign import foreign
+from consistencia_assets.core.shown_keys import FEW_KEYS
+from consistencia_assets.core.text import count_of
+from consistencia_assets.core.times import local_date
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.gaps.acknowledgements import FILE_PREFIX, listed_acknowledgements
+from consistencia_assets.tracking.layers.layer import Layer, gaps_of
+from consistencia_assets.warehouse.interface import Row
+
+
+@dataclass(frozen=True)
+class Covered:
+    """What one request covers."""
+
+    # The names of the layers, with commas between them.
+    layers: str
+    # How much it covers, such as "2 gaps" or "every gap of 1 RFC".
+    amount: str
+    # The first few keys, groups or ids of files. Those that Dagster may not show are marked as foreign text.
+    names: str
+
+    def __str__(self) -> str:
+        return f"{self.amount} in {self.layers} ({self.names})"
+
+
+@dataclass(frozen=True)
+class Acknowledged:
+    """One request, as far as it is still in force."""
+
+    covered: Covered
+    by: str
+    made_at: datetime
+    # None means that it lasts until it is undone.
+    last_day: date | None
+    reason: str
+
+    def row(self, read: Callable[[str], str]) -> Row:
+        """The request as a table shows it. `read` is `in_full` for the terminal, and `own_words` for Dagster."""
+        return {
+            "layer": self.covered.layers,
+            "covers": f"{self.covered.amount}: {read(self.covered.names)}",
+            "by": self.by,
+            "through": str(self.last_day or "no end"),
+            "reason": self.reason,
+        }
+
+
+def list_acknowledged(systems: Systems, layers: Sequence[Layer]) -> list[Acknowledged]:
+    """The requests that still cover something in these layers, the latest first. This takes one query."""
+    gaps = gaps_of(systems, layers)
+    if not gaps.ledgers.has_acknowledgements:
+        return []
+    rows = systems.warehouse.rows(listed_acknowledgements(gaps.each_acknowledgement_in_force()))
+    # The ledger does not show that a file was corrected, and so has left the quarantine.
+    with_files = {row["layer"] for row in rows if _is_of_a_file(row)}
+    quarantined = {
+        (layer.name, file["id"])
+        for layer in layers
+        if layer.name in with_files
+        for file in layer.in_quarantine(systems, acknowledged_too=True)
+    }
+    rows = [row for row in rows if not _is_of_a_file(row) or (row["layer"], row["clave"]) in quarantined]
+    requests = [list(of_one) for _, of_one in groupby(rows, itemgetter("secuencia", "aceptado_en"))]
+    return [_as_acknowledged(layers, request) for request in requests]
+
+
+def describe_covered(layers: Sequence[Layer], rows: Sequence[Row], gaps: int | None = None) -> Covered:
+    """What these rows of one request cover. `gaps` is the number of its gaps, if the rows have only some of them."""
+    by_name = {layer.name: layer for layer in layers}
+    where = ", ".join(sorted({row["layer"] for row in rows}))
+    if not rows[0]["gap_id"]:
+        groups, noun = sorted({row["rfc"] for row in rows}), by_name[rows[0]["layer"]].public_group_noun
+        # Only an invoice layer has a noun for its groups. A comparison's groups are values from the user's data.
+        names = _name_a_few(groups, groups if noun else [], len(groups))
+        return Covered(where, f"every present and later gap of {count_of(len(groups), noun or 'group')}", names)
+    files = sum(map(_is_of_a_file, rows))
+    gaps = len(rows) - files if gaps is None else gaps
+    amounts = [count_of(count, noun) for count, noun in ((gaps, "gap"), (files, "quarantined file")) if count]
+    rows = sorted(rows, key=lambda row: (len(row["clave"]), row["clave"]))[:FEW_KEYS]
+    public = [row["clave"] for row in rows if _is_of_a_file(row) or by_name[row["layer"]].may_show_key(row["clave"])]
+    return Covered(where, " and ".join(amounts), _name_a_few([row["clave"] for row in rows], public, gaps + files))
+
+
+def _as_acknowledged(layers: Sequence[Layer], request: Sequence[Row]) -> Acknowledged:
+    first = request[0]
+    # `aceptado_hasta` is the midnight that follows the last day.
+    last_day = local_date(first["aceptado_hasta"] - timedelta(seconds=1)) if first["aceptado_hasta"] else None
+    covered = describe_covered(layers, request, first["gaps"])
+    return Acknowledged(covered, first["aceptado_por"], first["aceptado_en"], last_day, first["motivo"])
+
+
+def _name_a_few(names: Sequence[str], public: Sequence[str], in_all: int) -> str:
+    """The first of `in_all` names. Where only our own words are shown, those that are not `public` are only counted."""
+    names, public = names[:FEW_KEYS], public[:FEW_KEYS]
+
+    def listed(shown: Sequence[str], others: str) -> str:
+        rest = in_all - len(shown)
+        return " and ".join(filter(None, [", ".join(shown), f"{rest:,} {others}" if rest else ""]))
+
+    in_full = listed(names, "more")
+    return in_full if list(names) == list(public) else foreign(in_full, listed(public, "not shown"))
+
+
+def _is_of_a_file(row: Row) -> bool:
+    return str(row["gap_id"]).startswith(FILE_PREFIX)
