@@ -1,33 +1,42 @@
 """The asset checks of a feed's table: those that the user declared, and the one on a mail feed's quarantine."""
 
+from collections.abc import Sequence
+
 import dagster as dg
 
 from consistencia_assets.core.text import count_of
 from consistencia_assets.defs.checks.checks import result
+from consistencia_assets.defs.checks.what_is_wrong import examples_metadata
+from consistencia_assets.feeds import examples
 from consistencia_assets.feeds.copy.checks import Check
+from consistencia_assets.feeds.copy.position import read_position
 from consistencia_assets.feeds.feed import Feed
 from consistencia_assets.feeds.results import Checked, Loaded
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.runs.record import total
+from consistencia_assets.warehouse.interface import Row
 
 _QUARANTINE_CHECK = "nothing_newly_quarantined"
+_NOTHING_QUARANTINED = "No row or file is in the quarantine, unless it is acknowledged."
 
 
 def specs(feed: Feed, table: dg.AssetKey) -> list[dg.AssetCheckSpec]:
     """The checks of the feed's table, whose asset is `table`."""
     descriptions = {check.name: check.description for check in feed.copy.checks}
     if feed.has_quarantine:
-        descriptions[_QUARANTINE_CHECK] = "No row or file is in the quarantine, unless it is acknowledged."
+        descriptions[_QUARANTINE_CHECK] = _NOTHING_QUARANTINED
     return [dg.AssetCheckSpec(name, asset=table, description=text) for name, text in descriptions.items()]
 
 
-def results(feed: Feed, loaded: Loaded, prefix: str) -> list[dg.AssetCheckResult]:
+def results(feed: Feed, systems: Systems, loaded: Loaded, prefix: str) -> list[dg.AssetCheckResult]:
     """The result of each check, from what a load counted. `prefix` goes before the names of our jobs."""
-    found = [_declared_check_result(feed, check, loaded.checks[check.name]) for check in feed.copy.checks]
+    found = [_declared_check_result(feed, systems, check, loaded.checks[check.name]) for check in feed.copy.checks]
     if feed.has_quarantine:
-        found.append(_quarantine_result(feed, loaded, prefix))
+        found.append(quarantine_result(feed, systems, loaded.in_quarantine, prefix))
     return found
 
 
-def _declared_check_result(feed: Feed, check: Check, checked: Checked) -> dg.AssetCheckResult:
+def _declared_check_result(feed: Feed, systems: Systems, check: Check, checked: Checked) -> dg.AssetCheckResult:
     """A declared check only warns, since the copy is still true to its source. So does one that could not be run."""
     if cause := checked["error"]:
         advice = f"It could not be run. Not urgent: the table is loaded. {cause}"
@@ -37,16 +46,19 @@ def _declared_check_result(feed: Feed, check: Check, checked: Checked) -> dg.Ass
     advice = (
         f"It fails for {count_of(failing, 'live row')}. Not urgent for the copy, which has them as the source does."
         " Next: correct them in the source, or the check in consistencia.yaml."
-        f" `consistencia investigate --layer {feed.name}` lists a few of the keys."
     )
-    return result(check.name, failing, advice, is_urgent=False)
+    rows = examples.failing_rows(systems, feed, check, read_position(systems.warehouse, feed.copy.target))
+    return result(check.name, failing, advice, shown=examples_metadata(systems, rows), is_urgent=False)
 
 
-def _quarantine_result(feed: Feed, loaded: Loaded, prefix: str) -> dg.AssetCheckResult:
-    advice = "No row or file is in the quarantine, unless it is acknowledged."
-    if loaded.quarantined:
-        advice = (
-            f"The quarantine has {loaded.quarantined:,} of the rows or files, so the copy lacks them. Next: ask the"
-            f" sender for a corrected file, or launch the job `{prefix}ack` with `layer: {feed.name}`."
-        )
-    return result(_QUARANTINE_CHECK, loaded.quarantined, advice, loaded.in_quarantine)
+def quarantine_result(feed: Feed, systems: Systems, files: Sequence[Row], prefix: str) -> dg.AssetCheckResult:
+    """The result of the check on a mail feed's quarantine. `files` are the rows of `Layer.in_quarantine`."""
+    if not (records := total(files, "records")):
+        return result(_QUARANTINE_CHECK, 0, _NOTHING_QUARANTINED)
+    advice = (
+        f"The quarantine has {count_of(records, 'row or whole file', 'rows or whole files')}, which the copy lacks."
+        f" Next: ask the sender for a corrected file, or launch the job `{prefix}ack` with the file's id in"
+        " `record_keys`."
+    )
+    shown = examples_metadata(systems, examples.quarantined_files(systems, feed, files))
+    return result(_QUARANTINE_CHECK, records, advice, shown=shown)

@@ -11,14 +11,21 @@ from consistencia_assets.warehouse.interface import Row
 def examples_metadata(systems: Systems, examples: Examples, position: str = "") -> Metadata:
     """The examples under numbered titles, since some pages sort them. `position` goes before each number."""
     entries: list[tuple[str, Sequence[Row] | str | None]] = [
-        ("What is wrong", examples.kinds),
+        ("By kind", examples.kinds),
         (examples.title, examples.rows),
         ("Not shown", examples.withheld),
-        ("Query for all of them", systems.warehouse.text_of(examples.query) if examples.query else None),
+        ("Query for all", systems.warehouse.text_of(examples.query) if examples.query else None),
     ]
     metadata: Metadata = {}
     for title, value in entries:
-        if value:
-            numbered = f"{position}{len(metadata) + 1}. {title}"
-            metadata |= {numbered: value} if isinstance(value, str) else table(numbered, value)
+        numbered = f"{position}{len(metadata) + 1}. {title}"
+        if isinstance(value, str):
+            metadata[numbered] = value.strip()
+        elif value:
+            metadata |= table(numbered, _without_empty_columns(value), systems.settings.timezone)
     return metadata
+
+
+def _without_empty_columns(rows: Sequence[Row]) -> list[Row]:
+    in_use = [name for name in rows[0] if any(row[name] not in (None, "") for row in rows)]
+    return [{name: row[name] for name in in_use} for row in rows]

@@ -1,0 +1,67 @@
+"""What Dagster shows of the rows that fail a feed's check, of its quarantine, and of what a proof has repaired."""
+
+from collections.abc import Sequence
+
+from consistencia_assets.core.shown_keys import WHY_WITHHELD
+from consistencia_assets.feeds.copy.checks import Check
+from consistencia_assets.feeds.copy.position import Position
+from consistencia_assets.feeds.copy.repaired_keys import REPAIRED_KEYS
+from consistencia_assets.feeds.feed import Feed
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.gaps.examples import examples_by_kind
+from consistencia_assets.tracking.layers.examples import Examples, count_kinds, few_of_each_kind
+from consistencia_assets.tracking.ledgers import QUARANTINE
+from consistencia_assets.warehouse.interface import Row
+from consistencia_assets.warehouse.sql import sql, sql_file
+
+
+def failing_rows(systems: Systems, feed: Feed, check: Check, position: Position) -> Examples:
+    """The rows that the position has of those that fail the check. This runs no query."""
+    state = position.checks[check.name]
+    withheld = WHY_WITHHELD if state.get("withholds_keys") else None
+    if not feed.copy.row_key:
+        withheld = "The feed has no `key` by which to name a row, and the values of a row are not shown here."
+    rows = state.get("examples", [])
+    return Examples(rows=rows, title="A few of the rows", withheld=withheld, query=check.all_failing_rows(systems))
+
+
+def quarantined_files(systems: Systems, feed: Feed, files: Sequence[Row]) -> Examples:
+    """The mail and the lines of each of these files, which are rows of `Layer.in_quarantine`. This runs no query."""
+    rows = [
+        {
+            "id": file["id"],
+            "mail from": file["sender"],
+            "received": file["received_at"],
+            "lines": file["lines"],
+            "fault": file["safe_error"],
+        }
+        for file in files
+    ]
+    withheld = (
+        "A file's name, its cells and its mail's subject are not shown here, because they may be personal data."
+        " The query has the name, the cells and the mail's Message-ID of all that was ever quarantined."
+    )
+    query = sql_file(
+        "feeds/mail/listed_quarantine.sql", quarantine=systems.report_dataset.table(QUARANTINE), feed=feed.name
+    )
+    return Examples(rows=rows, title="In the quarantine", withheld=withheld, query=query)
+
+
+def repaired_keys(systems: Systems, feed: Feed, run_id: str) -> Examples:
+    """The kinds, the columns and a few of the keys that this proof has repaired."""
+    if not feed.copy.row_key:
+        return Examples(withheld="The feed has no `key`, so the proof replaced the whole copy, and can name no row.")
+    # The table does not exist until a first key is repaired.
+    if not systems.report_dataset.is_adopted(REPAIRED_KEYS):
+        return Examples()
+    query = sql(
+        "SELECT record_key, kind, column_names FROM {{ repaired }} WHERE feed = {{ feed }} AND run_id = {{ run_id }}",
+        repaired=systems.report_dataset.table(REPAIRED_KEYS),
+        feed=feed.name,
+        run_id=run_id,
+    )
+    wrong = sql("SELECT record_key, kind, REPLACE(column_names, ', ', ',') AS column_names FROM {{ rows }}", rows=query)
+    found = systems.warehouse.rows(examples_by_kind(wrong))
+    public = [row for row in found if feed.may_show_key(row["record_key"])]
+    withheld = WHY_WITHHELD if len(public) < len(found) else None
+    return Examples(kinds=count_kinds(found), rows=few_of_each_kind(public), withheld=withheld, query=query)
