@@ -7,6 +7,7 @@ from collections.abc import Collection
 from functools import partial
 
 from consistencia_assets.core.text import count_of
+from consistencia_assets.invoices import check_examples
 from consistencia_assets.invoices.findings import RULES, InvoiceFindings
 from consistencia_assets.invoices.labels import REPORT_LABELS
 from consistencia_assets.tracking.layers.checks import Assessment, ExtraCheck, GapCheck, LayerChecks, Rule
@@ -35,37 +36,37 @@ def invoice_checks(layer: str, sides: tuple[str, str], reads: Collection[str]) -
         ExtraCheck(
             "no_anomalies",
             "Nothing is surplus, out of date, duplicated or misplaced. It only warns.",
-            partial(_assess_anomalies, layer, copy),
+            partial(_assess_anomalies, copy),
+            check_examples.anomalies,
         ),
         ExtraCheck(
             "nothing_newly_quarantined",
             "No record was newly quarantined for want of a key or a date.",
             _assess_quarantine,
+            check_examples.quarantined,
         ),
     ]
     if "syntage" in reads:
         description = (
             "Syntage listed every RFC in full. It only warns of a few that the last run could not compare either."
         )
-        extra.append(ExtraCheck("every_rfc_comparable", description, partial(_assess_rfcs, layer)))
+        assess = partial(_assess_rfcs, layer)
+        extra.append(ExtraCheck("every_rfc_comparable", description, assess, check_examples.not_compared))
     rules = [Rule(name, _RULE_DESCRIPTIONS[name], problems) for name, problems in RULES.items()]
     return LayerChecks(gaps, extra, rules)
 
 
-def _assess_anomalies(layer: str, copy: str, findings: InvoiceFindings, details: Details, prefix: str) -> Assessment:
+def _assess_anomalies(copy: str, findings: InvoiceFindings, details: Details, prefix: str) -> Assessment:
     """Counts the findings that open no gap. `copy` is what people call the layer's copy."""
     counts = {kind: findings.at_any_date(kind) for kind in findings.report.anomaly_counts.values()}
     if not findings.anomalies:
         return Assessment(0, "Nothing is surplus, out of date, duplicated or misplaced.", is_urgent=False)
     kinds = ", ".join(f"{count:,} {REPORT_LABELS[kind].lower()}" for kind, count in counts.items() if count)
-    advice = (
-        f"In {copy}: {kinds}. Not urgent, since none of them is lost."
-        f" Next: `consistencia investigate --anomalies --layer {layer}` lists them by id."
-    )
+    advice = f"In {copy}: {kinds}. Not urgent, since none of them is lost."
     # `reprocess` can repair documents that are out of date (`desactualizados`) or in the wrong index
     # (`indice_incorrecto`), and no other layer's anomalies. Only the index's layer has the second of those counts.
     if "indice_incorrecto" in counts and (counts["desactualizados"] or counts["indice_incorrecto"]):
-        advice += f" The job `{prefix}reprocess` with `anomalies: true` sends the stale and misplaced again."
+        advice += f" Next: the job `{prefix}reprocess` with `anomalies: true` sends the stale and misplaced again."
     return Assessment(findings.anomalies, advice, findings.worst(*counts), is_urgent=False)
 
 
@@ -76,8 +77,7 @@ def _assess_quarantine(findings: InvoiceFindings, details: Details, prefix: str)
         return Assessment(0, "No record was newly quarantined.")
     advice = (
         f"{count_of(count, 'record was', 'records were')} set aside, for want of a key or a date. Urgent, since a"
-        " loss there would not be seen. Next: see the table invoices_consistency_quarantine, and"
-        " correct whatever wrote such records."
+        " loss there would not be seen. Next: correct whatever wrote such records."
     )
     return Assessment(count, advice, details.newly_quarantined)
 

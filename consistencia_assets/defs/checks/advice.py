@@ -69,7 +69,7 @@ class Advice:
 
     @property
     def _how_to_repair(self) -> str:
-        """Sentences that give the steps which repair the layer's gaps, and the command that lists them."""
+        """Sentences that give the steps which repair the layer's gaps."""
         verify = f"the job `{self.prefix}verify`"
         if self.layer.writes_its_copy:
             steps = f"see whether something else writes to its table, and launch {self._own_job} to mend it"
@@ -79,7 +79,7 @@ class Advice:
             steps = (
                 f"launch the job `{self.prefix}reprocess` for its plan, again with `publish: true`, and then {verify}"
             )
-        return f"Next: {steps}. `consistencia investigate --layer {self.layer.name}` lists them."
+        return f"Next: {steps}."
 
 
 def across_layers(counts: Mapping[str, int], state: str, *, is_urgent: bool, prefix: str) -> str:

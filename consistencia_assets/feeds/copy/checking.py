@@ -13,6 +13,7 @@ from dataclasses import replace
 from consistencia_assets.core.errors import ConsistenciaError, describe
 from consistencia_assets.core.foreign import with_pointer
 from consistencia_assets.core.run import Run
+from consistencia_assets.core.shown_keys import FEW_KEYS
 from consistencia_assets.core.text import count_of
 from consistencia_assets.feeds.copy.checks import Check
 from consistencia_assets.feeds.copy.declaration import Copy
@@ -32,7 +33,7 @@ def run_checks(
         # A check that was never counted is taken to have passed, so that its first failure is alerted.
         earlier = position.checks.get(check.name, CheckState(failing=0, holds_for=None))
         try:
-            state = _current_state(systems, check, earlier, must_recount=recount_all)
+            state = _current_state(systems, copy, position, check, earlier, must_recount=recount_all)
             results[check.name] = Checked(failing=state["failing"], error=None)
         except ConsistenciaError as error:
             # A check that cannot be run does not fail the load, because the copy is still true to its source.
@@ -51,12 +52,18 @@ def run_checks(
     return results
 
 
-def _current_state(systems: Systems, check: Check, earlier: CheckState, *, must_recount: bool) -> CheckState:
+def _current_state(systems: Systems, copy: Copy, position: Position, check: Check, earlier: CheckState, *, must_recount: bool) -> CheckState:
     """The earlier state if its count still holds, and otherwise a new count over the whole copy."""
     if not must_recount and earlier["holds_for"] == check.stamp(systems, is_failing=bool(earlier["failing"])):
         return earlier
     failing = check.count_failing(systems)
-    return CheckState(failing=failing, holds_for=check.stamp(systems, is_failing=bool(failing)))
+    state = CheckState(failing=failing, holds_for=check.stamp(systems, is_failing=bool(failing)))
+    if failing and (columns := copy.columns_that_name_a_row(position)):
+        # These are stored with the count, so that later loads can show them without reading the copy.
+        rows = check.some_failing_keys(systems, columns, FEW_KEYS)
+        shown = [copy.shown_in_dagster(row, systems.settings.timezone) for row in rows]
+        state["examples"], state["withholds_keys"] = [row for row in shown if row], None in shown
+    return state
 
 
 def _notice_of_change(copy: Copy, check: Check, failing: int) -> Notice:

@@ -45,6 +45,9 @@ class Check(ABC):
         )
         return [dict(zip(key, row.values(), strict=True)) for row in systems.warehouse.rows(query)]
 
+    def all_failing_rows(self, systems: Systems) -> Query:
+        return self._failing_rows(systems, self.table, Fragment("*"))
+
     def stamp(self, systems: Systems, *, is_failing: bool) -> str:
         """A text that is stored with a count. When the text changes, the rows are counted again.
 

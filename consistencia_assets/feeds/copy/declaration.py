@@ -1,13 +1,15 @@
 """What the user has declared about a feed's copy, whatever the kind of its source."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from consistencia_assets.core.shown_keys import is_surrogate
 from consistencia_assets.feeds.copy.checks import Check
+from consistencia_assets.feeds.copy.position import Position
 from consistencia_assets.systems.side import Side
-from consistencia_assets.warehouse.interface import Table
+from consistencia_assets.warehouse.interface import Row, Table
 
 
 class Source(Protocol):
@@ -45,6 +47,15 @@ class Copy(ABC):
     def row_key(self) -> tuple[str, ...]:
         """The columns that identify a row of the copy: by default the declared key, which may be empty."""
         return self.key
+
+    def columns_that_name_a_row(self, position: Position) -> Sequence[str]:
+        """The copy's columns by which a person finds a row in the source. There are none if the feed has no key."""
+        return position.key
+
+    def shown_in_dagster(self, row: Row, timezone: str) -> Row | None:
+        """A row of `columns_that_name_a_row` as texts, or None if they may be personal data."""
+        texts = {name: str(value) for name, value in row.items()}
+        return texts if all(map(is_surrogate, texts.values())) else None
 
     @property
     @abstractmethod

@@ -9,10 +9,10 @@ import json
 import uuid
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self, TypedDict
+from typing import NamedTuple, NotRequired, Self, TypedDict
 
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.warehouse.interface import Column, Insert, Query, Schema, Table, Warehouse
+from consistencia_assets.warehouse.interface import Column, Insert, Query, Row, Schema, Table, Warehouse
 from consistencia_assets.warehouse.sql import sql
 
 POSITION = Schema(
@@ -35,6 +35,9 @@ class CheckState(TypedDict):
     # The rule for which the count is valid, as the text that `Check.stamp` gave at that time. None means that the count
     # is out of date, because rows have changed since or the check could not be run.
     holds_for: str | None
+    # For a check that fails: a few of the rows, as Dagster may show them, and whether the keys of others were left out.
+    examples: NotRequired[list[Row]]
+    withholds_keys: NotRequired[bool]
 
 
 class Shortfall(TypedDict):

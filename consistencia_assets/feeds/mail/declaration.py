@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 from consistencia_assets.core.errors import Refused
+from consistencia_assets.core.times import show
 from consistencia_assets.feeds.copy.declaration import Copy
+from consistencia_assets.feeds.copy.position import Position
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.mail.attachments import KEY, Attachments
 from consistencia_assets.systems.side import Field, Selection, Side
 from consistencia_assets.systems.warehouse_table import DELETED_AT
+from consistencia_assets.warehouse.interface import Row
 from consistencia_assets.warehouse.work import WorkArea
 
 # `_hash` and `_row`: a row's file, and its line there. They identify a row of the copy whatever key the feed declares.
@@ -43,6 +46,15 @@ class MailCopy(Copy):
     def row_key(self) -> tuple[str, ...]:
         """The columns that identify a row of the copy: the declared key, or else `_hash` and `_row`."""
         return self.key or KEY
+
+    def columns_that_name_a_row(self, position: Position) -> Sequence[str]:
+        """A row's mail and its line there, which tell the sender what to correct whatever the key is."""
+        return "_received_at", "_from", "_row"
+
+    def shown_in_dagster(self, row: Row, timezone: str) -> Row:
+        # A row that release 0.2 loaded has no sender and no time until its file is read again.
+        received = row["_received_at"] and show(row["_received_at"], timezone)
+        return {"mail from": row["_from"], "received": received, "line": row["_row"]}
 
     @property
     def source_side(self) -> Side:

@@ -20,7 +20,7 @@ from consistencia_assets.core.errors import describe
 from consistencia_assets.core.foreign import foreign
 from consistencia_assets.core.progress import Progress
 from consistencia_assets.feeds.mail.declaration import MailCopy
-from consistencia_assets.feeds.mail.journal import UNKNOWN_ARRIVAL, File, Journal, Mail
+from consistencia_assets.feeds.mail.journal import FEW_LINES, UNKNOWN_ARRIVAL, File, Journal, Mail
 from consistencia_assets.feeds.mail.kept_rows import KeptRows
 from consistencia_assets.feeds.mail.names import names_a_day
 from consistencia_assets.feeds.mail.rejections import Rejections
@@ -216,9 +216,10 @@ class _MailReader:
         file.other_sheets = table.other_sheets
         file.has_dates = bool(days)
         file.names_its_day = names_a_day(file.folded_name, days)
-        file.row_error = None
+        file.row_error, file.unfit_lines = None, []
         for line, cells, error in table.misfits():
             file.row_error = file.row_error or error
+            file.unfit_lines = [*file.unfit_lines, line][:FEW_LINES]
             self._rejections.add_row(file, error, line, cells)
         self._known[file.sender, file.folded_name, table.digest] = file
         self.file_hashes.add(file.hash)

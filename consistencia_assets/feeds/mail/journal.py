@@ -28,6 +28,8 @@ JOURNAL = Schema(
     "A row per mail and per file that the feed has met. Without it, the next load downloads every mail.",
 )
 _MAIL_PREFIX, _FILE_PREFIX = "mail ", "file "
+# How many lines of bad rows a file's record names, of each kind.
+FEW_LINES = 10
 
 # When a file arrived in a mail: the time at which the server received it, and a serial number that orders equal times.
 Arrival = tuple[datetime, int]
@@ -78,6 +80,9 @@ class File(BaseModel):
     # and a keyless row has a key that is empty or repeated.
     unfit_rows: int = 0
     keyless_rows: int = 0
+    # The lines of the first few rows of each of those two kinds.
+    unfit_lines: list[int] = []
+    keyless_lines: list[int] = []
     # How many of the bad rows a later mail has corrected.
     corrected_rows: int = 0
     # How many of the unfit rows are so only because they may be totals of other rows. None means that this was not

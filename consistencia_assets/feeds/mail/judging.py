@@ -18,7 +18,7 @@ from collections.abc import Collection, Iterable, Sequence
 from consistencia_assets.feeds.mail.columns import MailColumns
 from consistencia_assets.feeds.mail.corrections import FileLinks, find_links
 from consistencia_assets.feeds.mail.downloading import Download, hash_within_mail
-from consistencia_assets.feeds.mail.journal import File, Journal
+from consistencia_assets.feeds.mail.journal import FEW_LINES, File, Journal
 from consistencia_assets.feeds.mail.quarantine import BAD_KEY, MAY_BE_A_CORRECTION, SENT_AGAIN, name_in_messages
 from consistencia_assets.feeds.mail.rejections import Rejections
 from consistencia_assets.feeds.mail.tables import MailTables, build_tables
@@ -80,12 +80,13 @@ def _reject_bad_keys(work: WorkArea, tables: MailTables, files: Sequence[File], 
     cells = Fragment(", ".join(f"CAST(v{n} AS STRING) AS c{n}" for n in range(len(names))))
     bad_rows = work.build("bad_keys", sql_file("feeds/mail/bad_keys.sql", file_rows=tables.file_rows, cells=cells))
     for file in files:
-        file.keyless_rows = 0
+        file.keyless_rows, file.keyless_lines = 0, []
     if not bad_rows.row_count:
         return
     for row in work.read(bad_rows):
         file, line = by_hash[row["_hash"]], row["_row"]
         file.keyless_rows += 1
+        file.keyless_lines = sorted([*file.keyless_lines, line])[:FEW_LINES]
         error = f"{name_in_messages(file)}, line {line}: {BAD_KEY}"
         rejections.add_row(file, error, line, {name: row[f"c{n}"] for n, name in enumerate(names)})
 

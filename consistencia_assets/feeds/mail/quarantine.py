@@ -10,7 +10,7 @@ import hashlib
 import pyarrow.compute as pc
 
 from consistencia_assets.core.foreign import foreign, in_full, own_words
-from consistencia_assets.feeds.mail.journal import File, Journal
+from consistencia_assets.feeds.mail.journal import FEW_LINES, File, Journal
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.gaps.acknowledgements import FILE_PREFIX
 from consistencia_assets.tracking.ledgers import ACKNOWLEDGEMENTS
@@ -29,7 +29,7 @@ BAD_KEY = "its `key` is empty, or another row of the file or of its mail has it 
 
 
 def list_quarantine(systems: Systems, feed: str, journal: Journal, *, acknowledged_too: bool = False) -> list[Row]:
-    """A row for each quarantined file, with id, sender, received_at, records, error and safe_error.
+    """A row for each quarantined file, with id, sender, received_at, records, lines, error and safe_error.
 
     `records` counts the file's bad rows, or is 1 for a whole file. `safe_error` is `error` without foreign text. Every
     load calls this, so it runs no query.
@@ -64,9 +64,21 @@ def _describe(file: File) -> Row:
         "sender": file.sender,
         "received_at": f"{file.received_at:%Y-%m-%d %H:%M} UTC" if file.received_at else None,
         "records": file.quarantined,
+        "lines": _bad_lines(file),
         "error": in_full(error),
         "safe_error": own_words(error),
     }
+
+
+def _bad_lines(file: File) -> str | None:
+    """The lines of the file's first bad rows, or "all". It is None for a file that was read before lines were kept."""
+    if file.refusal or file.state == "held" or not file.has_uncorrected_rows:
+        return "all"
+    lines = sorted({*file.unfit_lines, *file.keyless_lines})[:FEW_LINES]
+    more = f" and {file.bad_rows - len(lines):,} more" if file.bad_rows > len(lines) else ""
+    # Only the number of the corrected rows is known, and not which they are.
+    corrected = f", of which {file.corrected_rows:,} since corrected" if file.corrected_rows else ""
+    return f"{', '.join(map(str, lines))}{more}{corrected}" if lines else None
 
 
 def _acknowledged_ids(systems: Systems, feed: str) -> set[str]:

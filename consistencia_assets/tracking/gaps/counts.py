@@ -6,7 +6,7 @@ Besides the counts on the architecture page, there are those of gaps being repai
 "ever". `ultima_caducidad` is the last time at which the acknowledgement of a persistent gap ran out.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from consistencia_assets.core.text import count_of
@@ -27,6 +27,8 @@ class GapCounts:
 
     # A row for each layer and group that has open gaps, and one with no group for each layer's closed gaps.
     rows: Sequence[Row] = ()
+    # Gives the rows of `gap_examples` for the same layers. Only a failed check needs them, so they are read on first use.
+    examples: Callable[[], Sequence[Row]] = field(default=tuple, compare=False, repr=False)
 
     def open_by_group(self, layer: str | None = None) -> list[Row]:
         """A row for each group that has open gaps, in one layer or in all. The worst group comes first."""

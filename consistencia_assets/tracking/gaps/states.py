@@ -6,13 +6,14 @@ A gap is a key that a run found missing or wrong. It stays open until a lookup o
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cache, cached_property
 
 from consistencia_assets.core.gap_policy import GapPolicy
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.gaps.acknowledgements import each_in_force, summed_acknowledgements
 from consistencia_assets.tracking.gaps.counts import GapCounts, OpenGaps
 from consistencia_assets.tracking.gaps.derivation import GapRules, gap_states, valid_closures
+from consistencia_assets.tracking.gaps.examples import gap_examples
 from consistencia_assets.tracking.gaps.schemas import HISTORY, OPEN_GAPS, PERSISTENT
 from consistencia_assets.tracking.gaps.stored import GapLedgers
 from consistencia_assets.warehouse.clock import Clock
@@ -107,7 +108,8 @@ class Gaps:
             sightings=self.ledgers.sightings,
             alert_min=self.systems.settings.alert_min,
         )
-        return GapCounts(self.systems.warehouse.rows(query))
+        read = self.systems.warehouse.rows
+        return GapCounts(read(query), cache(lambda: read(gap_examples(self.own_states()))))
 
     def open_by_group(self) -> list[Row]:
         """The counts of each layer and group that has open gaps, the worst first."""

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from consistencia_assets.core.text import count_of
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.layers.examples import Examples
 from consistencia_assets.tracking.layers.results import Findings
 from consistencia_assets.tracking.runs.record import Details
 from consistencia_assets.warehouse.interface import Row
@@ -60,6 +62,8 @@ class ExtraCheck(Generic[F]):
     description: str
     # Takes the run's findings, the details of its record, and the prefix that goes before the names of our jobs.
     assess: Callable[[F, Details, str], Assessment]
+    # Reads what the check shows if it fails. It takes the findings, the run's row of the summary, and the details.
+    examples: Callable[[Systems, F, Row, Details], Examples]
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ from consistencia_assets.core.gap_policy import GapPolicy
 from consistencia_assets.core.run import Request, Run
 from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.core.settings import Settings
+from consistencia_assets.core.shown_keys import WHY_WITHHELD
 from consistencia_assets.core.text import count_of
 from consistencia_assets.core.times import show
 from consistencia_assets.core.window import ALL_TIME, Window
@@ -45,9 +46,10 @@ from consistencia_assets.tracking.layers.declared_gaps import (
 )
 from consistencia_assets.tracking.layers.diagnostic import Diagnostic
 from consistencia_assets.tracking.layers.evidence import AbsentGaps
+from consistencia_assets.tracking.layers.examples import Examples
 from consistencia_assets.tracking.layers.layer import DeclaredSide, Layer
-from consistencia_assets.tracking.layers.report import ComparisonReport
-from consistencia_assets.tracking.layers.results import Result
+from consistencia_assets.tracking.layers.report import COMPARISON_DIFFERENCES, ComparisonReport
+from consistencia_assets.tracking.layers.results import Outcome, Result
 from consistencia_assets.tracking.runs.history import Publisher
 from consistencia_assets.tracking.runs.sources import connections_of
 from consistencia_assets.warehouse.interface import Query, Row, WorkTable
@@ -214,6 +216,20 @@ class DeclaredLayer(Layer[DeclaredFindings]):
             yield f"The run of {self.name} at {show(run['run_at'])} looked for differences {counts.extent}."
             if counts.coverage:
                 yield from counts.coverage.sentences()
+
+    def rest_of_the_findings(self, systems: Systems, outcome: Outcome[ComparisonFindings]) -> Examples:
+        keys = [finding["record_key"] for finding in outcome.findings.sample]
+        withheld = None if all(self.may_show_key(key) for key in keys if key is not None) else WHY_WITHHELD
+        if outcome.run.dry_run:
+            where = f"A dry run stores nothing, and `consistencia run {self.name} --dry-run` prints a few keys."
+            return Examples(withheld=withheld and f"{withheld} {where}")
+        query = sql(
+            "SELECT * FROM {{ differences }} WHERE comparison = {{ name }} AND run_id = {{ run_id }}",
+            differences=systems.report_dataset.table(COMPARISON_DIFFERENCES),
+            name=self.name,
+            run_id=outcome.summary["run_id"],
+        )
+        return Examples(withheld=withheld, query=query if keys else None)
 
     def trend(self, systems: Systems) -> Query:
         return sql_file("tracking/layers/trend.sql", summary=self.published(systems).select("summary"))

@@ -19,8 +19,9 @@ from consistencia_assets.tracking.gaps.schemas import OPEN_GAPS
 from consistencia_assets.tracking.gaps.states import Gaps
 from consistencia_assets.tracking.layers.checks import LayerChecks
 from consistencia_assets.tracking.layers.diagnostic import Diagnostic
+from consistencia_assets.tracking.layers.examples import Examples
 from consistencia_assets.tracking.layers.narrator import Narrator
-from consistencia_assets.tracking.layers.results import AnyFindings, Result
+from consistencia_assets.tracking.layers.results import AnyFindings, Outcome, Result
 from consistencia_assets.tracking.repair.route import Route
 from consistencia_assets.tracking.runs.frequency import Frequency
 from consistencia_assets.tracking.runs.history import History, Publisher, recorded
@@ -245,7 +246,7 @@ class Layer(ABC, Generic[AnyFindings]):
     def in_quarantine(self, systems: Systems, *, acknowledged_too: bool = False) -> list[Row]:
         """For a mail feed, the mailed files that wait for a correction.
 
-        Each has id, sender, received_at, records, error, and safe_error, which is the error in our own words.
+        Each has id, sender, received_at, records, lines, error, and safe_error, which is the error in our own words.
         """
         return []
 
@@ -260,6 +261,10 @@ class Layer(ABC, Generic[AnyFindings]):
     def may_show_key(self, key: str | None) -> bool:
         """Whether Dagster may show this key. It may show any invoice's, and of the user's data only a surrogate."""
         return bool(self.public_group_noun) or is_surrogate(key)
+
+    def rest_of_the_findings(self, systems: Systems, outcome: Outcome[Any]) -> Examples:
+        """Why the overview of a run leaves out some of the keys that it found, and the query that lists them all."""
+        return Examples()
 
     def gaps(self, systems: Systems) -> Gaps:
         return gaps_of(systems, [self])
