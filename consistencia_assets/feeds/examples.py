@@ -64,4 +64,5 @@ def repaired_keys(systems: Systems, feed: Feed, run_id: str) -> Examples:
     found = systems.warehouse.rows(examples_by_kind(wrong))
     public = [row for row in found if feed.may_show_key(row["record_key"])]
     withheld = WHY_WITHHELD if len(public) < len(found) else None
-    return Examples(kinds=count_kinds(found), rows=few_of_each_kind(public), withheld=withheld, query=query)
+    kinds, rows = count_kinds(found), few_of_each_kind(public)
+    return Examples(kinds=kinds, rows=rows, title="A few of the mended keys", withheld=withheld, query=query)

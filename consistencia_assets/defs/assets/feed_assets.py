@@ -18,12 +18,16 @@ from consistencia_assets.defs.assets.steps import AssetOptions, Assets, Events, 
 from consistencia_assets.defs.assets.watermarks import freshness_policy
 from consistencia_assets.defs.automation.feed_cycle import CYCLE_LOCK, is_a_cycle
 from consistencia_assets.defs.checks import checks, table_checks
+from consistencia_assets.defs.checks.what_is_wrong import examples_metadata
+from consistencia_assets.defs.display.metadata import Metadata
 from consistencia_assets.defs.display.summaries import load_metadata
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.boundary import guarded
+from consistencia_assets.feeds.examples import repaired_keys
 from consistencia_assets.feeds.feed import Feed
 from consistencia_assets.feeds.findings import FeedFindings
 from consistencia_assets.feeds.results import Loaded
+from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.layers.results import Outcome
 from consistencia_assets.tracking.runs.record import LOAD_MODE, Details, RunRecord
 
@@ -88,7 +92,7 @@ def _loading_step(feed: Feed, options: AssetOptions) -> dg.AssetsDefinition:
         with _feed_step(feed, context, consistencia):
             loaded = _load_and_record(config.applied_to(feed), context.run.run_id, consistencia)
             metadata = load_metadata(feed, consistencia.systems, loaded, loaded.rows)
-        results = table_checks.results(feed, loaded, options.prefix)
+            results = table_checks.results(feed, consistencia.systems, loaded, options.prefix)
         consistencia.report_outcome(FeedRun(feed, loaded, _advice_of_failed(results)))
         yield dg.MaterializeResult(asset_key=key, metadata=metadata)
         yield from results
@@ -116,10 +120,11 @@ def _proving_step(feed: Feed, options: AssetOptions) -> dg.AssetsDefinition:
             conclusion = run_in_one_step(config.applied_to(feed), context, consistencia, run)
             findings = conclusion.outcome.findings
             table_results = [] if run.dry_run else _report_table(feed, context, consistencia, findings)
+            mended = _mended_metadata(feed, consistencia.systems, conclusion.outcome)
         consistencia.report_outcome(
             FeedRun(feed, findings.loaded, _advice_of_failed(table_results), conclusion.outcome)
         )
-        yield from result_events(feed, context, consistencia, conclusion, {})
+        yield from result_events(feed, context, consistencia, conclusion, mended)
 
     return prove
 
@@ -171,10 +176,17 @@ def _report_table(
     key, live_rows = table_key(feed), findings.counts.target_rows + findings.unproved
     metadata = load_metadata(feed, consistencia.systems, findings.loaded, live_rows)
     context.log_event(dg.AssetMaterialization(key, "Loaded and proved.", metadata))
-    results = table_checks.results(feed, findings.loaded, consistencia.setup.prefix)
+    results = table_checks.results(feed, consistencia.systems, findings.loaded, consistencia.setup.prefix)
     for result in results:
         checks.log_result(context, key, result)
     return results
+
+
+def _mended_metadata(feed: Feed, systems: Systems, outcome: Outcome[FeedFindings]) -> Metadata:
+    """The keys that the proof has repaired. Their titles follow that of their number, which is the overview's second."""
+    if not any(outcome.findings.mended.values()):
+        return {}
+    return examples_metadata(systems, repaired_keys(systems, feed, outcome.run.id), "2.")
 
 
 def _advice_of_failed(results: list[dg.AssetCheckResult]) -> dict[str, str]:

@@ -26,7 +26,8 @@ def acknowledged_metadata(in_force: Sequence[Acknowledged], prefix: str, title: 
     if note := why_not_shown([request.covered for request in in_force]):
         notes.append(note)
     rows = [request.row(own_words) for request in in_force]
-    return {**table(title, rows, _MOST_SHOWN), f"{title}: to undo": " ".join(notes)}
+    # The rows have dates and no times, so the time zone does not matter.
+    return {**table(title, rows, "UTC", _MOST_SHOWN), f"{title}: to undo": " ".join(notes)}
 
 
 def why_not_shown(covered: Sequence[Covered]) -> str:

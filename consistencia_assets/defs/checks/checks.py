@@ -7,8 +7,10 @@ A layer's *rules* test that its findings agree with each other. Its *extra* chec
 layer has. Among the counts of gaps, `aceptados` are acknowledged.
 """
 
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import islice
 
 import dagster as dg
@@ -17,9 +19,14 @@ from consistencia_assets.core.errors import BadRequest, ConsistenciaError
 from consistencia_assets.core.run import Run
 from consistencia_assets.defs.assets.keys import PERSISTENT_KEY, findings_key, result_key
 from consistencia_assets.defs.checks.advice import CONTRADICTION, Advice
-from consistencia_assets.defs.display.metadata import table
+from consistencia_assets.defs.checks.what_is_wrong import examples_metadata
+from consistencia_assets.defs.display.metadata import Metadata, table
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.ownership import PLAN_TAG, Context
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.gaps.counts import GapCounts
+from consistencia_assets.tracking.layers.examples import Examples
+from consistencia_assets.tracking.layers.gap_examples import Which, examples_of_gaps
 from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.tracking.layers.life_cycle import current_findings
 from consistencia_assets.tracking.layers.results import Findings, Outcome
@@ -71,13 +78,14 @@ def results(layer: Layer, consistencia: Session, outcome: Outcome | None) -> lis
     `outcome` is the run that has just ended, if there is one. A run that is not current changes these results only by
     the gaps that it opens.
     """
-    advice = Advice(layer, consistencia.setup.prefix)
-    gaps = [row for row in consistencia.gap_counts().open_by_group(layer.name) if row["abiertos"] > row["aceptados"]]
+    advice, systems, counts = Advice(layer, consistencia.setup.prefix), consistencia.systems, consistencia.gap_counts()
+    gaps = [row for row in counts.open_by_group(layer.name) if row["abiertos"] > row["aceptados"]]
     persistent = total(gaps, "persistentes")
     worst = [row for row in _worst_groups(layer, gaps) if row["persistentes"]]
-    persistence = result(PERSISTENCE, persistent, advice.persistent_gaps(persistent), worst)
+    shown = gaps_metadata(systems, counts, [layer], "persistent") if persistent else None
+    persistence = result(PERSISTENCE, persistent, advice.persistent_gaps(persistent), worst, shown=shown)
 
-    current = current_findings(layer, consistencia.systems, outcome)
+    current = current_findings(layer, systems, outcome)
     if current == "failed":
         failed = {name: result(name, 0, advice.last_run_failed(), passed=False) for name in _descriptions(layer)}
         if persistent:
@@ -88,15 +96,24 @@ def results(layer: Layer, consistencia: Session, outcome: Outcome | None) -> lis
         unknown = [name for name in _descriptions(layer) if name != PERSISTENCE]
         return [persistence, *(result(name, 0, advice.never_run(), is_urgent=False, passed=False) for name in unknown)]
     findings, details = current
+    # The findings of a run that has just ended lack the columns that name the run.
+    summary = outcome.summary if outcome and findings is outcome.findings else findings.summary
     return [
-        _open_gaps_result(layer, advice, gaps, findings),
+        _open_gaps_result(layer, systems, advice, counts, gaps, findings),
         persistence,
-        _mass_loss_result(layer, advice, gaps),
-        *_extra_results(layer, findings, details, consistencia.setup.prefix),
+        _mass_loss_result(layer, systems, advice, counts, gaps),
+        *_extra_results(layer, systems, findings, summary, details, consistencia.setup.prefix),
     ]
 
 
-def _open_gaps_result(layer: Layer, advice: Advice, gaps: Sequence[Row], findings: Findings) -> dg.AssetCheckResult:
+def gaps_metadata(systems: Systems, counts: GapCounts, layers: Sequence[Layer], which: Which) -> Metadata:
+    """What a failed check shows of those gaps of the layers. One query serves every check that has these `counts`."""
+    return examples_metadata(systems, examples_of_gaps(systems, counts, layers, which))
+
+
+def _open_gaps_result(
+    layer: Layer, systems: Systems, advice: Advice, counts: GapCounts, gaps: Sequence[Row], findings: Findings
+) -> dg.AssetCheckResult:
     """The result of the check that no gap is open. `gaps` has the counts of each group with an unacknowledged gap."""
     still_open, keyless_rows = total(gaps, "abiertos") - total(gaps, "aceptados"), findings.summary.get("no_key", 0)
     is_urgent = bool(total(gaps, "persistentes") or total(gaps, "en_masa"))
@@ -104,27 +121,39 @@ def _open_gaps_result(layer: Layer, advice: Advice, gaps: Sequence[Row], finding
     # The doubt says why some keys could not be judged. An invoice layer, the only kind with a `public_group_noun`,
     # reports that in an extra check of its own.
     doubt = None if layer.public_group_noun else findings.doubt
+    examples = examples_of_gaps(systems, counts, [layer], "open") if still_open else Examples()
+    if keyless_rows:
+        key = ", ".join(json.loads(findings.summary["key_columns"]))
+        examples = replace(examples, kinds=[*examples.kinds, {"kind": "no key", "keys": keyless_rows, "columns": key}])
     return result(
         layer.checks.gaps.name,
         still_open + keyless_rows,
         f"{doubt} {text}" if doubt else text,
         _worst_groups(layer, gaps),
+        shown=examples_metadata(systems, examples),
         # This check only warns. When gaps are urgent, the check on persistence or on a mass loss turns the layer red.
         is_urgent=False,
         passed=not (still_open or keyless_rows or doubt),
     )
 
 
-def _mass_loss_result(layer: Layer, advice: Advice, gaps: Sequence[Row]) -> dg.AssetCheckResult:
-    count = total(gaps, "en_masa")
-    return result(_MASS_LOSS, count, advice.mass_loss(count), _worst_groups(layer, gaps) if count else [])
+def _mass_loss_result(
+    layer: Layer, systems: Systems, advice: Advice, counts: GapCounts, gaps: Sequence[Row]
+) -> dg.AssetCheckResult:
+    if not (count := total(gaps, "en_masa")):
+        return result(_MASS_LOSS, 0, advice.mass_loss(0))
+    shown = gaps_metadata(systems, counts, [layer], "unexplained")
+    return result(_MASS_LOSS, count, advice.mass_loss(count), _worst_groups(layer, gaps), shown=shown)
 
 
-def _extra_results(layer: Layer, findings: Findings, details: Details, prefix: str) -> Iterator[dg.AssetCheckResult]:
+def _extra_results(
+    layer: Layer, systems: Systems, findings: Findings, summary: Row, details: Details, prefix: str
+) -> Iterator[dg.AssetCheckResult]:
     """Yields the results of the checks that only this kind of layer has."""
     for check in layer.checks.extra:
         found = check.assess(findings, details, prefix)
-        yield result(check.name, found.count, found.advice, found.worst, is_urgent=found.is_urgent)
+        shown = examples_metadata(systems, check.examples(systems, findings, summary, details)) if found.count else None
+        yield result(check.name, found.count, found.advice, found.worst, shown=shown, is_urgent=found.is_urgent)
 
 
 def _worst_groups(layer: Layer, gaps: Sequence[Row]) -> list[Row]:
@@ -135,15 +164,25 @@ def _worst_groups(layer: Layer, gaps: Sequence[Row]) -> list[Row]:
 
 
 def result(
-    name: str, count: int, advice: str, worst: Sequence[Row] = (), *, is_urgent: bool = True, passed: bool | None = None
+    name: str,
+    count: int,
+    advice: str,
+    worst: Sequence[Row] = (),
+    *,
+    shown: Metadata | None = None,
+    is_urgent: bool = True,
+    passed: bool | None = None,
 ) -> dg.AssetCheckResult:
-    """The result of a check that found `count` things wrong. It passes if that is zero, unless `passed` is given."""
+    """The result of a check that found `count` things wrong. It passes if that is zero, unless `passed` is given.
+
+    `shown` says what those things are, as `examples_metadata` gives it. `worst` has counts by RFC or by source.
+    """
     return dg.AssetCheckResult(
         check_name=name,
         passed=not count if passed is None else passed,
         severity=dg.AssetCheckSeverity.ERROR if is_urgent else dg.AssetCheckSeverity.WARN,
         description=advice,
-        metadata={"count": count, **table("worst", worst)},
+        metadata={**(shown or {}), "count": count, **table("worst", worst)},
     )
 
 

@@ -52,7 +52,9 @@ def run_checks(
     return results
 
 
-def _current_state(systems: Systems, copy: Copy, position: Position, check: Check, earlier: CheckState, *, must_recount: bool) -> CheckState:
+def _current_state(
+    systems: Systems, copy: Copy, position: Position, check: Check, earlier: CheckState, *, must_recount: bool
+) -> CheckState:
     """The earlier state if its count still holds, and otherwise a new count over the whole copy."""
     if not must_recount and earlier["holds_for"] == check.stamp(systems, is_failing=bool(earlier["failing"])):
         return earlier

@@ -7,7 +7,9 @@ from consistencia_assets.warehouse.sql import Fragment, Relation, sql_file
 
 def examples_by_kind(wrong: Relation, *apart: str) -> Query:
     """examples.sql describes the input and the result. `apart` names further columns by which to count apart."""
-    return sql_file("tracking/gaps/examples.sql", wrong=wrong, apart=Fragment(", ".join([*apart, "kind"])), few=FEW_KEYS)
+    return sql_file(
+        "tracking/gaps/examples.sql", wrong=wrong, apart=Fragment(", ".join([*apart, "kind"])), few=FEW_KEYS
+    )
 
 
 def gap_examples(states: Relation) -> Query:

@@ -6,7 +6,7 @@ A row with no `gap_id` covers its whole group.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
 from itertools import groupby
 from operator import itemgetter
 
@@ -41,7 +41,6 @@ class Acknowledged:
 
     covered: Covered
     by: str
-    made_at: datetime
     # None means that it lasts until it is undone.
     last_day: date | None
     reason: str
@@ -73,7 +72,7 @@ def list_acknowledged(systems: Systems, layers: Sequence[Layer]) -> list[Acknowl
     }
     rows = [row for row in rows if not _is_of_a_file(row) or (row["layer"], row["clave"]) in quarantined]
     requests = [list(of_one) for _, of_one in groupby(rows, itemgetter("secuencia", "aceptado_en"))]
-    return [_as_acknowledged(layers, request) for request in requests]
+    return [_as_acknowledged(layers, request, systems.settings.timezone) for request in requests]
 
 
 def describe_covered(layers: Sequence[Layer], rows: Sequence[Row], gaps: int | None = None) -> Covered:
@@ -93,12 +92,13 @@ def describe_covered(layers: Sequence[Layer], rows: Sequence[Row], gaps: int | N
     return Covered(where, " and ".join(amounts), _name_a_few([row["clave"] for row in rows], public, gaps + files))
 
 
-def _as_acknowledged(layers: Sequence[Layer], request: Sequence[Row]) -> Acknowledged:
+def _as_acknowledged(layers: Sequence[Layer], request: Sequence[Row], timezone: str) -> Acknowledged:
     first = request[0]
     # `aceptado_hasta` is the midnight that follows the last day.
-    last_day = local_date(first["aceptado_hasta"] - timedelta(seconds=1)) if first["aceptado_hasta"] else None
+    end = first["aceptado_hasta"]
+    last_day = local_date(end - timedelta(seconds=1), timezone) if end else None
     covered = describe_covered(layers, request, first["gaps"])
-    return Acknowledged(covered, first["aceptado_por"], first["aceptado_en"], last_day, first["motivo"])
+    return Acknowledged(covered, first["aceptado_por"], last_day, first["motivo"])
 
 
 def _name_a_few(names: Sequence[str], public: Sequence[str], in_all: int) -> str:
