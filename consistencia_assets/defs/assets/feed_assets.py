@@ -183,7 +183,7 @@ def _report_table(
 
 
 def _mended_metadata(feed: Feed, systems: Systems, outcome: Outcome[FeedFindings]) -> Metadata:
-    """The keys that the proof has repaired. Their titles follow that of their number, which is the overview's second."""
+    """The keys that the proof has repaired. Their titles sort after the overview's second entry, their number."""
     if not any(outcome.findings.mended.values()):
         return {}
     return examples_metadata(systems, repaired_keys(systems, feed, outcome.run.id), "2.")

@@ -27,7 +27,7 @@ class GapCounts:
 
     # A row for each layer and group that has open gaps, and one with no group for each layer's closed gaps.
     rows: Sequence[Row] = ()
-    # Gives the rows of `gap_examples` for the same layers. Only a failed check needs them, so they are read on first use.
+    # Gives the rows of `gap_examples` for the same layers. Only a failed check needs them, so it reads on first use.
     examples: Callable[[], Sequence[Row]] = field(default=tuple, compare=False, repr=False)
 
     def open_by_group(self, layer: str | None = None) -> list[Row]:

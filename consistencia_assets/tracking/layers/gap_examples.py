@@ -1,4 +1,4 @@
-"""What a failed check on gaps shows of them. It is read from the ledgers, so it is the same whoever reports the check."""
+"""What a failed check on gaps shows of them. It comes from the ledgers, so any run or job can report the check."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -17,7 +17,7 @@ Which = Literal["open", "persistent", "unexplained"]
 
 
 def examples_of_gaps(systems: Systems, counts: GapCounts, layers: Sequence[Layer], which: Which) -> Examples:
-    """The kinds, the columns and a few keys of those gaps of the layers. With several layers, each row names its own."""
+    """The kinds, the columns and a few keys of those gaps of the layers. With several, a row names its layer."""
     kinds: list[Row] = []
     keys: list[Row] = []
     is_some_withheld = False
