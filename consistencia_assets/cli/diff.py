@@ -82,7 +82,7 @@ def diff_command(
         print_json(counts.row())
     else:
         say(f"{sides[0].label} against {sides[1].label}, by {', '.join(comparison.key)}", "bold")
-        print_blocks(describe_differences(counts, sample))
+        print_blocks(describe_differences(counts, sample), settings.timezone)
         say()
         verdict = count_of(counts.found, "finding") if counts.found else "No difference"
         say(f"{verdict} {counts.extent}.", f"bold {'red' if counts.found else 'green'}")

@@ -44,11 +44,14 @@ def mended_command(layer: str | None, since: str | None, out: Path | None, *, ha
     if out:
         require_exportable(out)
     with watched_systems(settings, project) as systems, temporary_work(systems.warehouse) as work:
-        repaired = gather_repaired_keys(systems, work, feeds, EPOCH if since is None else parse_time(since))
+        timezone = settings.timezone
+        repaired = gather_repaired_keys(systems, work, feeds, EPOCH if since is None else parse_time(since, timezone))
         keys, limit = repaired.row_count, Fragment(str(_SHOWN))
         say(f"Proofs have mended {count_of(keys, 'key')}.", "bold")
-        print_table("The latest proofs", work.rows(sql(_BY_PROOF, repaired=repaired, limit=limit)), _SHOWN)
-        print_table("Some of the latest keys", work.rows(sql(_LATEST_KEYS, repaired=repaired, limit=limit)), _SHOWN)
+        print_table("The latest proofs", work.rows(sql(_BY_PROOF, repaired=repaired, limit=limit)), timezone, _SHOWN)
+        print_table(
+            "Some of the latest keys", work.rows(sql(_LATEST_KEYS, repaired=repaired, limit=limit)), timezone, _SHOWN
+        )
         if out:
             export(out, "mended", REPAIRED_KEYS.arrow, work.batches(repaired))
             say(f"Wrote {count_of(keys, 'row')} to {out}.")
@@ -76,6 +79,6 @@ def _print_failing_keys(systems: Systems, check: Check, key: Sequence[str], titl
         say(f"{title}. The feed has no key by which to list them.")
         return
     try:
-        print_table(title, check.some_failing_keys(systems, key, _SHOWN), _SHOWN)
+        print_table(title, check.some_failing_keys(systems, key, _SHOWN), systems.settings.timezone, _SHOWN)
     except Refused as refusal:
         say(f"{title}. They cannot be listed now. {describe(refusal)}")

@@ -5,7 +5,6 @@ that was open at some time since --since, whether it has closed or not.
 """
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from pathlib import Path
 
 import pyarrow as pa
@@ -15,8 +14,9 @@ from consistencia_assets.cli.feeds import print_failing_checks
 from consistencia_assets.cli.printing import print_blocks, print_table, say
 from consistencia_assets.cli.watching import load_configuration, watched_systems
 from consistencia_assets.core.errors import BadRequest
+from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.text import count_of
-from consistencia_assets.core.times import MEXICO_CITY, parse_end, parse_time, show
+from consistencia_assets.core.times import parse_end, parse_time, show
 from consistencia_assets.invoices.incident.anomalies import latest_anomalies
 from consistencia_assets.invoices.incident.gaps import gaps_with_days_of_logs
 from consistencia_assets.invoices.incident.page import as_page
@@ -54,10 +54,10 @@ def investigate_command(
     question = Question(
         groups=typed_rfcs(typed),
         from_last_run=from_last_run,
-        since=None if start is None else parse_time(start),
-        until=None if end is None else parse_end(end),
+        since=None if start is None else parse_time(start, settings.timezone),
+        until=None if end is None else parse_end(end, settings.timezone),
     )
-    _require_valid(question, language, anomalous, settings.now())
+    _require_valid(question, language, anomalous, settings)
     if out and anomalous:
         require_exportable(out)
     elif out:
@@ -67,24 +67,24 @@ def investigate_command(
         raise BadRequest("RFCs and --anomalies are for the invoice layers, and none of the chosen layers is one.")
     with watched_systems(settings, project) as systems:
         if anomalous:
-            _show_anomalies(latest_anomalies(systems, invoice_layers, question.groups), out)
+            _show_anomalies(latest_anomalies(systems, invoice_layers, question.groups), out, settings.timezone)
         elif invoice_layers or question.since or _suffix(out) == ".html":
             _show_as_incident(systems, project, layers, question, language, out)
         else:
             _show_comparisons(systems, project, layers, question, out)
 
 
-def _require_valid(question: Question, language: Language, anomalous: bool, now: datetime) -> None:
+def _require_valid(question: Question, language: Language, anomalous: bool, settings: Settings) -> None:
     """Raises if the options contradict each other."""
-    since, until = question.since, question.until
+    since, until, timezone = question.since, question.until, settings.timezone
     if [question.from_last_run, anomalous, since is not None].count(True) > 1:
         raise BadRequest("Give only one of --from-last-run, --since and --anomalies.")
-    if since and since > now:
-        raise BadRequest(f"--since is {show(since)}, which is in the future.")
+    if since and since > settings.now():
+        raise BadRequest(f"--since is {show(since, timezone)}, which is in the future.")
     if not since and (until or language != "en"):
         raise BadRequest("--until and --lang are for the report of an incident. Give its start with --since.")
     if since and until and until <= since:
-        raise BadRequest(f"--until ({show(until)}) must be after --since ({show(since)}).")
+        raise BadRequest(f"--until ({show(until, timezone)}) must be after --since ({show(since, timezone)}).")
 
 
 def _show_comparisons(
@@ -96,7 +96,7 @@ def _show_comparisons(
     print_failing_checks(systems, project.feeds_among(layers))
     with investigate(systems, layers, question) as found:
         descriptions = describe_gaps(found, layers)
-        print_blocks(section for description in descriptions for section in description.sections)
+        print_blocks((section for description in descriptions for section in description.sections), project.timezone)
         if out:
             batches = (batch.select(GAP_VALUES.names) for batch in found.work.batches(found.values))
             export(out, "gaps", GAP_VALUES.arrow, batches)
@@ -114,7 +114,7 @@ def _show_as_incident(
 ) -> None:
     """Prints the gaps or, with --since, the report of the incident. `out` gets the report, or as CSV a row per gap."""
     # Without --since a workbook is an export, and the times of every export are in UTC.
-    words = Wording(language, UTC if _suffix(out) == ".xlsx" and not question.since else MEXICO_CITY)
+    words = Wording(language, "UTC" if _suffix(out) == ".xlsx" and not question.since else project.timezone)
     invoice_layers = [layer for layer in project.invoice_layers if layer in layers]
     comparisons = [layer for layer in project.declared if layer in layers]
     with investigate(systems, layers, question) as found:
@@ -123,10 +123,10 @@ def _show_as_incident(
         if question.since or _suffix(out) in (".html", ".xlsx"):
             story = story_of(found, invoice_layers, comparisons)
         if story and question.since:
-            print_blocks(as_sections(story, words))
+            print_blocks(as_sections(story, words), project.timezone)
         else:
             for description in describe_gaps(found, layers):
-                print_blocks(description.sections)
+                print_blocks(description.sections, project.timezone)
                 _print_next_steps(description.next_steps)
             print_failing_checks(systems, project.feeds_among(layers))
         if out and story and _suffix(out) != ".csv":
@@ -147,15 +147,15 @@ def _write_report(out: Path, found: Investigation, story: Story, words: Wording)
     say(words.say("written to", path=out))
 
 
-def _show_anomalies(anomalies: pa.Table, out: Path | None) -> None:
+def _show_anomalies(anomalies: pa.Table, out: Path | None, timezone: str) -> None:
     """Prints how many anomalies there are of each layer and kind, and the first few of each. `out` gets them all."""
     say(f"{count_of(anomalies.num_rows, 'anomaly', 'anomalies')} in the latest current runs.", "bold")
     kinds = anomalies.group_by(["layer", "tipo"], use_threads=False).aggregate([([], "count_all")])
-    print_table("By kind", kinds.rename_columns({"count_all": "records"}).to_pylist())
+    print_table("By kind", kinds.rename_columns({"count_all": "records"}).to_pylist(), timezone)
     for kind in kinds.to_pylist():
         of_the_kind = anomalies.filter((pc.field("layer") == kind["layer"]) & (pc.field("tipo") == kind["tipo"]))
         first = of_the_kind.select(["rfc", "uuid", "id"])[:MOST_LISTED]
-        print_table(f"{kind['layer']}: {kind['tipo']}", first.to_pylist(), MOST_LISTED)
+        print_table(f"{kind['layer']}: {kind['tipo']}", first.to_pylist(), timezone, MOST_LISTED)
     if out:
         export(out, "anomalies", anomalies.schema, anomalies.to_batches())
         say(f"Wrote {count_of(anomalies.num_rows, 'row')} to {out}.")

@@ -11,15 +11,15 @@ from consistencia_assets.warehouse.interface import Row
 
 
 def outcome_as_json(outcome: Outcome) -> Row:
-    return {**outcome.summary, **outcome.findings.as_json()}
+    return {**outcome.summary, **outcome.findings.as_json(outcome.run.timezone)}
 
 
 def print_outcome(layer: Layer, outcome: Outcome) -> None:
     """Prints which run this was, what it found, whether it was published, and a last line that sums it up."""
     run = outcome.run
     say(f"{layer.name}: {layer.question}", "bold")
-    say(f"Mode {run.mode}, read at {show(run.run_at)}")
-    print_blocks(layer.narrator.describe(outcome))
+    say(f"Mode {run.mode}, read at {show(run.run_at, run.timezone)}")
+    print_blocks(layer.narrator.describe(outcome), run.timezone)
     say()
     if outcome.cause_of_gaps:
         say(outcome.cause_of_gaps.text, "yellow")
@@ -65,7 +65,7 @@ def feed_run_as_json(run: FeedRun) -> Row:
     return {**proof, **load}
 
 
-def print_feed_run(run: FeedRun) -> None:
+def print_feed_run(run: FeedRun, timezone: str) -> None:
     """Prints the outcome of the feed's proof or a line on its load, and then its quarantine and its failed checks."""
     feed, loaded = run.feed, run.loaded
     if run.outcome:
@@ -73,6 +73,6 @@ def print_feed_run(run: FeedRun) -> None:
     else:
         size = f"has {loaded.rows:,}, not proved" if loaded.rows else "is empty"
         say(f"{feed.name}: {feed.narrator.describe_load(loaded)} {feed.copy.target} {size}.")
-    print_quarantine(feed.name, loaded.in_quarantine)
+    print_quarantine(feed.name, loaded.in_quarantine, timezone)
     for name, advice in run.failed_checks.items():
         say(f"The check {name} failed: {advice}", "yellow")

@@ -48,16 +48,16 @@ def print_json(value: object) -> None:
     print()
 
 
-def print_quarantine(feed: str, files: Sequence[dict[str, Any]]) -> None:
+def print_quarantine(feed: str, files: Sequence[dict[str, Any]], timezone: str) -> None:
     """Prints the files that a mail feed has set aside, if there are any, and what to do about them."""
     if files:
         # The terminal shows the full text in `error`, so the version for alerts would only repeat it.
         shown = [{name: value for name, value in file.items() if name != "safe_error"} for file in files]
-        print_table(f"In the quarantine of {feed}", shown, 50)
+        print_table(f"In the quarantine of {feed}", shown, timezone, 50)
         say(f"Next: ask for corrected files, or: consistencia ack [ID]... --layer {feed} --reason TEXT")
 
 
-def print_blocks(blocks: Iterable[Block]) -> None:
+def print_blocks(blocks: Iterable[Block], timezone: str) -> None:
     """Prints each line and each table, in order."""
     for block in blocks:
         match block:
@@ -66,10 +66,10 @@ def print_blocks(blocks: Iterable[Block]) -> None:
             case Line(text, style):
                 say(text, style)
             case TitledTable(title, rows, most):
-                print_table(title, rows, most or _TABLE_ROWS)
+                print_table(title, rows, timezone, most or _TABLE_ROWS)
 
 
-def print_table(title: str, rows: Sequence[dict[str, Any]], most: int = _TABLE_ROWS) -> None:
+def print_table(title: str, rows: Sequence[dict[str, Any]], timezone: str, most: int = _TABLE_ROWS) -> None:
     """Prints the first `most` rows under the title, and the number of the others. With no rows it prints nothing."""
     if not rows:
         return
@@ -78,7 +78,7 @@ def print_table(title: str, rows: Sequence[dict[str, Any]], most: int = _TABLE_R
         numeric = any(type(row[name]) in (int, float, Decimal) for row in rows)
         table.add_column(name, justify="right" if numeric else "left")
     for row in rows[:most]:
-        table.add_row(*(Text(cell(value)) for value in row.values()))
+        table.add_row(*(Text(cell(value, timezone)) for value in row.values()))
     say()
     say(title, "bold")
     # The table is as wide as it needs to be, because an id or a count that was cut short would be a wrong one.
@@ -87,7 +87,7 @@ def print_table(title: str, rows: Sequence[dict[str, Any]], most: int = _TABLE_R
         say(f"and {len(rows) - most:,} more")
 
 
-def cell(value: object) -> str:
+def cell(value: object, timezone: str) -> str:
     """A value as a table shows it."""
     match value:
         case None:
@@ -100,7 +100,7 @@ def cell(value: object) -> str:
             # The number is truncated and not rounded, so that a percentage shows as 100 only when nothing is missing.
             return f"{int(value * 10_000) / 10_000:g}"
         case datetime():
-            return show(value)
+            return show(value, timezone)
     return escape_controls(str(value))
 
 

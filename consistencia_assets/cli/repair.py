@@ -29,7 +29,7 @@ def reprocess_command(publish: bool, **options: Any) -> None:
     settings, project = _configured_for_repair()
     choice = choice_of(project, **options)
     if choice.written_since:
-        note(f"Only what was written since {show(choice.written_since)}.")
+        note(f"Only what was written since {show(choice.written_since, settings.timezone)}.")
     with watched_systems(settings, project) as systems:
         repair = Repair(systems, project.layers)
         # Even with `publish`, a mistyped name is refused here, before a job is launched. Only making a plan shows
@@ -41,7 +41,7 @@ def reprocess_command(publish: bool, **options: Any) -> None:
             results = [repair.plan(choice)]
     if publish:
         _run_job(settings, project, "reprocess", results.append, publish=True, **options)
-    _print_reprocessed(results[-1])
+    _print_reprocessed(results[-1], settings.timezone)
 
 
 def reindex_command(typed: list[str], verify: bool, apply: bool) -> int:
@@ -56,7 +56,7 @@ def reindex_command(typed: list[str], verify: bool, apply: bool) -> int:
     if verify:
         with watched_systems(settings, project) as systems:
             rehearsal = rehearse(systems, rfcs)
-        _print_rehearsal(rehearsal)
+        _print_rehearsal(rehearsal, settings.timezone)
         return exit_code(missing=bool(rehearsal.differences))
     with watched_systems(settings, project) as systems:
         require_known_groups(systems, [project.named(INGESTION.name)], rfcs)
@@ -67,7 +67,7 @@ def reindex_command(typed: list[str], verify: bool, apply: bool) -> int:
     finally:
         # The job fails if the index refused any document, and that is when the details matter most.
         for result in results:
-            _print_reindexed(result)
+            _print_reindexed(result, settings.timezone)
     return ALL_THERE
 
 
@@ -78,8 +78,8 @@ def verify_command(wait: bool) -> int:
     _run_job(settings, project, "verify", results.append, wait=wait)
     [verified] = results
     # A pass is one run of `reprocess`. Its row counts the messages that it sent, and those that have arrived.
-    print_table("Passes", verified.passes)
-    print_table("Still open", verified.still_open)
+    print_table("Passes", verified.passes, settings.timezone)
+    print_table("Still open", verified.still_open, settings.timezone)
     say()
     for line in verified.lines():
         say(line, "bold")
@@ -108,11 +108,11 @@ def _run_job(settings: Settings, project: Project, job: str, on_result: Callable
         launcher.run_job(job, config, on_result)
 
 
-def _print_reprocessed(result: Reprocessed) -> None:
+def _print_reprocessed(result: Reprocessed, timezone: str) -> None:
     """Prints the plan, and how many messages were sent. `sent` is None if the repair was only planned."""
     for line in result.plan.lines():
         say(line)
-    print_table(f"By {result.plan.group_noun}", result.plan.by_group)
+    print_table(f"By {result.plan.group_noun}", result.plan.by_group, timezone)
     if result.sent:
         say(f"Sent {result.sent:,}. Sent is not repaired. Next: consistencia verify --wait", "bold")
     elif result.sent is None and result.plan.sample:
@@ -120,9 +120,9 @@ def _print_reprocessed(result: Reprocessed) -> None:
         say("Nothing was sent. Start the pipeline, then add --publish.", "bold")
 
 
-def _print_reindexed(result: Reindexed) -> None:
-    print_table("Missing documents", result.plan, len(result.plan))
-    print_table("Refused by the index", result.errors, len(result.errors))
+def _print_reindexed(result: Reindexed, timezone: str) -> None:
+    print_table("Missing documents", result.plan, timezone, len(result.plan))
+    print_table("Refused by the index", result.errors, timezone, len(result.errors))
     if not result.plan:
         say("These RFCs have no open ingestion gap for a missing document.", "bold")
     elif result.applied:
@@ -133,7 +133,7 @@ def _print_reindexed(result: Reindexed) -> None:
         say("Nothing was written. Check with --verify, then add --apply.", "bold")
 
 
-def _print_rehearsal(rehearsal: Rehearsal) -> None:
+def _print_rehearsal(rehearsal: Rehearsal, timezone: str) -> None:
     for rfc, compared in rehearsal.compared.items():
         if not compared:
             say(f"{rfc}: the index has no document of it to compare with.")
@@ -141,4 +141,4 @@ def _print_rehearsal(rehearsal: Rehearsal) -> None:
             say(f"{rfc}: {count_of(compared, 'document')} compared, and they differ.")
         else:
             say(f"{rfc}: {count_of(compared, 'document')} compared, with no difference.")
-    print_table("Differences", rehearsal.differences, len(rehearsal.differences))
+    print_table("Differences", rehearsal.differences, timezone, len(rehearsal.differences))

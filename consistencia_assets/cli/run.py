@@ -10,7 +10,7 @@ from consistencia_assets.cli.printing import complain, note, print_json, say
 from consistencia_assets.cli.watching import load_configuration, watched_systems
 from consistencia_assets.core.errors import ConsistenciaError, Refused, full_text
 from consistencia_assets.core.settings import Settings
-from consistencia_assets.core.times import parse_date
+from consistencia_assets.core.times import parse_date, zone_label
 from consistencia_assets.defs.assets.run_config import LayerConfig, LoadConfig, ProofConfig
 from consistencia_assets.defs.automation.feed_cycle import is_cycling
 from consistencia_assets.feeds.due import due_feeds
@@ -147,7 +147,7 @@ def _run_feeds(
             yield _failure(settings, name, run)
             continue
         if not options.as_json:
-            print_feed_run(run)
+            print_feed_run(run, settings.timezone)
         yield _Ending(name, exit_code(missing=run.needs_attention), feed_run_as_json(run))
 
 
@@ -159,7 +159,8 @@ def _run_layer(settings: Settings, project: Project, layer: Layer, options: Opti
     with watched_launcher(settings, project) as launcher:
         outcome = launcher.run_layer(layer, config, day)
     if options.start:
-        note(f"A time without a zone is Mexico City's. The window is {outcome.run.window}.")
+        zone, window = zone_label(settings.timezone), outcome.run.window.show(settings.timezone)
+        note(f"A time without a zone is that of {zone}. The window is {window}.")
     for remark in (*outcome.run.notes, *layer.narrator.remarks(outcome)):
         note(remark)
     if not options.as_json:

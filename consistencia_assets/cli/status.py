@@ -50,12 +50,17 @@ def status_command(as_json: bool) -> int:
         left_out = {"quarantine": quarantine, "too_large": too_large}
         print_json({"layers": layers, "sources": sources, "acknowledged": acknowledged, **left_out})
     else:
-        print_table("Layers", [layer.row() for layer in health.layers], len(health.layers))
-        print_table("Sources", [{"source": name, **source} for name, source in sources.items()])
-        print_table("Acknowledged", acknowledged, 50)
+        print_table("Layers", [layer.row() for layer in health.layers], settings.timezone, len(health.layers))
+        print_table("Sources", [{"source": name, **source} for name, source in sources.items()], settings.timezone)
+        print_table("Acknowledged", acknowledged, settings.timezone, 50)
         for feed, files in quarantine.items():
-            print_quarantine(feed, files)
-        print_table("Not checked, since they are too large for max_requests in consistencia.yaml", too_large, 50)
+            print_quarantine(feed, files, settings.timezone)
+        print_table(
+            "Not checked, since they are too large for max_requests in consistencia.yaml",
+            too_large,
+            settings.timezone,
+            50,
+        )
     for layer_health in health.layers:
         if keyless := layer_health.summary.get("no_key"):
             rows = count_of(keyless, "row")
@@ -80,7 +85,7 @@ def _full_error_texts(systems: Systems, health: Health, *, can_read_the_ledger: 
         if record.full_error != record.error
     ]
     for record in recent_failures(systems, can_read_the_ledger=can_read_the_ledger):
-        run = f"A run of {record.layer} at {show(record.run_at)}"
+        run = f"A run of {record.layer} at {show(record.run_at, systems.settings.timezone)}"
         # `attempt` identifies a failure, so that one which has a line above does not get a second.
         if record.failed and record.attempt not in [run.attempt for run in latest_failures]:
             texts.append(f"{run} failed: {record.full_error}")

@@ -14,7 +14,8 @@ from consistencia_assets.systems.context import Systems
 def load_configuration() -> tuple[Settings, Project]:
     """Loads the settings, and the project that consistencia.yaml declares."""
     settings = load(Settings)
-    return settings, load_project(settings)
+    project = load_project(settings)
+    return project.complete(settings), project
 
 
 @contextmanager

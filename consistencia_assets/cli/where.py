@@ -7,7 +7,7 @@ from consistencia_assets.cli.printing import print_json, print_table, say
 from consistencia_assets.cli.watching import load_configuration, watched_systems
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.text import count_of
-from consistencia_assets.core.times import MEXICO_CITY
+from consistencia_assets.core.times import local_time, zone_label
 from consistencia_assets.invoices.where.trace import Trace, trace
 from consistencia_assets.warehouse.interface import Row
 
@@ -32,14 +32,14 @@ def where_command(typed: str, as_json: bool) -> int:
         }
         print_json({**answers, "gaps": found.gaps, "attempts": found.attempts})
     else:
-        _print_answers(found)
-        _print_history(found)
+        _print_answers(found, settings.timezone)
+        _print_history(found, settings.timezone)
     states = {answer.state for answer in found.answers.values()}
     is_known = "found" in states or bool(found.gaps)
     return exit_code(missing=not is_known, in_doubt=not is_known and "no answer" in states)
 
 
-def _print_answers(found: Trace) -> None:
+def _print_answers(found: Trace, timezone: str) -> None:
     """Prints a line for each system, and then the records of all the systems in one table."""
     records = [(system, record) for system, answer in found.answers.items() for record in answer.records]
     if uuids := sorted({record["uuid"] for _, record in records if record.get("uuid")}):
@@ -48,31 +48,33 @@ def _print_answers(found: Trace) -> None:
         size = f", {count_of(len(answer.records), 'record')}" if answer.records else ""
         say(f"{system:<8} {answer.state}{size}. {answer.note or ''}".rstrip(), "" if answer.records else "yellow")
     value_names = list(dict.fromkeys(name for _, record in records for name in record["values"]))
-    rows = [_table_row(system, record, value_names) for system, record in records]
-    print_table("Side by side (times in Mexico City)", rows, _MOST_ROWS)
+    rows = [_table_row(system, record, value_names, timezone) for system, record in records]
+    print_table(f"Side by side (times in {zone_label(timezone)})", rows, timezone, _MOST_ROWS)
     if any(record["differs"] for _, record in records):
         say("* differs from Syntage or, where that has no record, from the log's latest row.")
 
 
-def _print_history(found: Trace) -> None:
+def _print_history(found: Trace, timezone: str) -> None:
     """Prints the invoice's gaps, and the messages that repairs have sent for it."""
     if found.gaps is None:
         say("Its gaps are not known: the warehouse did not answer.", "yellow")
     elif not found.gaps:
         say()
         say("It has never been a gap.")
-    print_table("Gaps", _without_empty_columns(found.gaps or [], hidden=("gap_id", "uuid")), _MOST_ROWS)
-    print_table("Sent to the pipeline", _without_empty_columns(found.attempts, hidden=("gap_id",)), _MOST_ROWS)
+    print_table("Gaps", _without_empty_columns(found.gaps or [], hidden=("gap_id", "uuid")), timezone, _MOST_ROWS)
+    print_table(
+        "Sent to the pipeline", _without_empty_columns(found.attempts, hidden=("gap_id",)), timezone, _MOST_ROWS
+    )
 
 
-def _table_row(system: str, record: Row, value_names: Sequence[str]) -> Row:
+def _table_row(system: str, record: Row, value_names: Sequence[str], timezone: str) -> Row:
     """One record as a row of the table: where it is, its values, and its times."""
     row = {"in": f"{system} {record.get('index', '')}".rstrip(), "rfc": record.get("rfc"), "id": record.get("id")}
     for name in value_names:
         row[name] = _value_cell(record, name)
     for name in _TIME_COLUMNS:
         moment = record.get(name)
-        row[name] = f"{moment.astimezone(MEXICO_CITY):%F %T}" if moment else None
+        row[name] = f"{local_time(moment, timezone):%F %T}" if moment else None
     return row
 
 

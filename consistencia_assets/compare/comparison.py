@@ -53,6 +53,8 @@ class Scope:
     now: datetime
     # None means that rows of every date are judged.
     window: Window | None = None
+    # The time zone in which the result states its window.
+    timezone: str = "UTC"
 
     @property
     def times(self) -> Window | None:

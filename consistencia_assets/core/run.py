@@ -1,6 +1,6 @@
 """What is asked of a layer (a Request), and the run that the layer makes of it (a Run)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime
 
 from consistencia_assets.core.errors import BadRequest
@@ -27,7 +27,7 @@ class Request:
     # Whether to read everything, and use nothing that an earlier run has kept.
     full: bool = False
 
-    def own_window(self) -> Window | None:
+    def own_window(self, timezone: str) -> Window | None:
         """The window that `start` and `end` give, or None if neither is set. It refuses options that do not agree."""
         if not (self.start or self.end):
             return None
@@ -36,7 +36,8 @@ class Request:
         if self.now:
             raise BadRequest("Give --now, or --from and --to, but not both.")
         if self.start >= self.end:
-            raise BadRequest(f"--from ({show(self.start)}) must be before --to ({show(self.end)}).")
+            start, end = show(self.start, timezone), show(self.end, timezone)
+            raise BadRequest(f"--from ({start}) must be before --to ({end}).")
         return Window(self.start, self.end)
 
 
@@ -62,6 +63,8 @@ class Run:
     fills_partitions: bool = True
     # Whether it reads everything, and uses nothing that an earlier run has kept.
     full: bool = False
+    # The project's time zone, in which the run's times are shown and its date is counted.
+    timezone: str = field(kw_only=True)
 
     @property
     def represents_the_present(self) -> bool:

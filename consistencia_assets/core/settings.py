@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 from urllib.parse import unquote
+from zoneinfo import ZoneInfo
 
 from pydantic import (
     AfterValidator,
@@ -27,7 +28,7 @@ from consistencia_assets.core import redaction
 from consistencia_assets.core.env_file import EnvFile, read_env_file
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.registry import is_connection_url
-from consistencia_assets.core.times import parse_time, to_millisecond
+from consistencia_assets.core.times import DEFAULT_TIMEZONE, parse_as_typed, to_millisecond
 
 CONNECT_TIMEOUT = timedelta(seconds=30)
 RUN_TIME_LIMIT = timedelta(hours=2)
@@ -67,7 +68,7 @@ def _absolute_path(path: Path) -> Path:
 
 def _parse_time_setting(value: object) -> object:
     try:
-        return parse_time(value) if isinstance(value, str) else value
+        return parse_as_typed(value) if isinstance(value, str) else value
     except Refused as error:
         raise ValueError(str(error).rstrip(".")) from None
 
@@ -108,6 +109,7 @@ class Settings(StateDirectorySettings):
     min_free_disk: ByteSize = ByteSize(10**9)
     consistencia_config: AbsolutePath | None = None
     dagster_home: AbsolutePath | None = None
+    # It has a zone only if one was typed, because the project's is not known until the declaration has been read.
     consistencia_now: Annotated[datetime | None, BeforeValidator(_parse_time_setting)] = None
 
     gcp_project_id: Annotated[str, _LOWER_CASE, _matching(_PROJECT, "a Google Cloud project id")] | None = None
@@ -187,6 +189,8 @@ class Settings(StateDirectorySettings):
     # This field is not a setting itself. It has every other variable that holds the URL of a database or a mailbox, by
     # the variable's name.
     connections: dict[str, SecretStr] = {}
+    # Nor is this a setting. It is the `timezone` of consistencia.yaml, which `Project.complete` puts here.
+    timezone: str = DEFAULT_TIMEZONE
 
     @model_validator(mode="after")
     def _require_agreement(self) -> Self:
@@ -200,7 +204,8 @@ class Settings(StateDirectorySettings):
 
     def now(self) -> datetime:
         """The time by the product's clock, which CONSISTENCIA_NOW sets for a rehearsal."""
-        return to_millisecond(self.consistencia_now or datetime.now(UTC))
+        moment = self.consistencia_now or datetime.now(UTC)
+        return to_millisecond(moment.replace(tzinfo=moment.tzinfo or ZoneInfo(self.timezone)).astimezone(UTC))
 
     def redact(self, text: str) -> str:
         """The text without any secret of these settings. Use it on all text from another system or a library."""
@@ -223,7 +228,7 @@ class Settings(StateDirectorySettings):
 
     def as_environment(self) -> dict[str, str]:
         """The environment variables that give a child process these settings, whatever its working folder."""
-        values = {name: getattr(self, name) for name in {*self.model_fields_set, "consistencia_home"} - {"connections"}}
+        values = {name: getattr(self, name) for name in {*self.model_fields_set, "consistencia_home"} & set(_NAMES)}
         values |= self.connections
         return {
             name.upper(): value.get_secret_value() if isinstance(value, SecretStr) else str(value)
@@ -232,7 +237,7 @@ class Settings(StateDirectorySettings):
         }
 
 
-_NAMES = [name for name in Settings.model_fields if name != "connections"]
+_NAMES = [name for name in Settings.model_fields if name not in ("connections", "timezone")]
 
 SettingsT = TypeVar("SettingsT", bound=StateDirectorySettings)
 

@@ -21,8 +21,9 @@ class Window:
         """False for a window that runs to the end of ALL_TIME, and so also holds times such as SQL's `infinity`."""
         return self.end < ALL_TIME.end
 
-    def __str__(self) -> str:
-        return f"{show(self.lower)} to {show(self.end)}"
+    def show(self, timezone: str) -> str:
+        """The window as people read it: its two times, or "all dates" if it has no limit."""
+        return "all dates" if self == ALL_TIME else f"{show(self.lower, timezone)} to {show(self.end, timezone)}"
 
 
 # The window of a run that has no limit in time. Its bounds also stand for "since always" and "for ever".

@@ -4,12 +4,12 @@ The two *sinks* are the log and the index, to which the pipeline writes.
 """
 
 from collections.abc import Iterator
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, timedelta
 from pathlib import Path
 
 import dagster as dg
 
-from consistencia_assets.core.times import MEXICO_CITY
+from consistencia_assets.core.times import DEFAULT_TIMEZONE, start_of_day
 from consistencia_assets.defs.assets.run_config import LayerConfig
 from consistencia_assets.defs.commands.launch import Launcher
 from consistencia_assets.defs.jobs import repair_jobs as jobs
@@ -25,7 +25,7 @@ FIRST_DAY = date(2026, 7, 22)
 WEDNESDAY, THURSDAY, FRIDAY, SATURDAY, SUNDAY, MONDAY, TUESDAY = [
     FIRST_DAY + timedelta(days=number) for number in range(7)
 ]
-END = datetime.combine(TUESDAY, time(9), MEXICO_CITY)
+END = start_of_day(TUESDAY, DEFAULT_TIMEZONE) + timedelta(hours=9)
 
 _CLIENTS = ["GRA010101AA1", "PEÑ020202BB2", "A&C030303CC3", *(f"DEM{number:06}XX1" for number in range(1, 28))]
 _LARGEST, _NEW_CLIENT = _CLIENTS[0], "NUE260723DD4"
@@ -153,4 +153,4 @@ class Week:
 
 def _at(day: date, hour: int) -> datetime:
     """That hour of the day in Mexico City. A negative hour counts back from the day's start."""
-    return datetime.combine(day, time(), MEXICO_CITY) + timedelta(hours=hour)
+    return start_of_day(day, DEFAULT_TIMEZONE) + timedelta(hours=hour)

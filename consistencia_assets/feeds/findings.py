@@ -39,5 +39,5 @@ class FeedFindings(ComparisonFindings):
         """What makes the run exit with 1: the findings that remain, and the records in the quarantine."""
         return self.counts.found + self.loaded.quarantined
 
-    def as_json(self) -> Row:
-        return {**super().as_json(), "mended": self.mended, "unproved": self.unproved, "held": self.held}
+    def as_json(self, timezone: str) -> Row:
+        return {**super().as_json(timezone), "mended": self.mended, "unproved": self.unproved, "held": self.held}

@@ -46,7 +46,7 @@ class FeedNarrator(ComparisonNarrator[FeedFindings]):
         else:
             state = f"The copy is proved {findings.counts.extent}."
         return {
-            "1. Result": f"{show(outcome.run.run_at)}. {self._describe_writes(findings)} {state}",
+            "1. Result": f"{show(outcome.run.run_at, outcome.run.timezone)}. {self._describe_writes(findings)} {state}",
             "2. Mended": sum(findings.mended.values()),
             **{f"mended_{kind}": count for kind, count in findings.mended.items()},
         }

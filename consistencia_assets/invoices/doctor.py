@@ -116,8 +116,9 @@ def _check_other_writers(systems: Systems, layers: Sequence[InvoiceLayer]) -> st
         template = "SELECT MAX(CAST(run_at AS TIMESTAMP)) AS latest FROM {{ runs }} WHERE {{ is_theirs }}"
         [row] = systems.warehouse.rows(sql(template, runs=table, is_theirs=is_theirs).named("other_writers"))
         if row["latest"] and systems.settings.now() - row["latest"] < _RECENT:
+            latest = show(row["latest"], systems.settings.timezone)
             raise DoctorWarning(
-                f"Another job wrote to {table} at {show(row['latest'])}. Its rows are ignored here, but"
+                f"Another job wrote to {table} at {latest}. Its rows are ignored here, but"
                 " dashboards on that table mix both: pause its scheduler."
             )
     return "No other job has written to the report in two days."

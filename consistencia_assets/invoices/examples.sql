@@ -8,7 +8,7 @@ FROM (
     FROM (SELECT * FROM {{ seen }} ORDER BY tipo, issuedat DESC, clave LIMIT 5)
     UNION ALL
     SELECT NULL, NULL, NULL, NULL, NULL, NULL, dia, COUNT(*)
-    FROM (SELECT DATE(issuedat, 'America/Mexico_City') AS dia FROM {{ missing }} WHERE issuedat IS NOT NULL)
+    FROM (SELECT DATE(issuedat, {{ timezone }}) AS dia FROM {{ missing }} WHERE issuedat IS NOT NULL)
     GROUP BY dia
 )
 ORDER BY dia, tipo, issuedat DESC, clave

@@ -52,17 +52,17 @@ class InvoiceFindings:
         # The count named OUTSIDE is that of the recent writes.
         return self.total(self.report.expected) + (self.total(OUTSIDE) if self.report.windowed else 0)
 
-    @property
-    def coverage(self) -> str:
+    def coverage(self, timezone: str) -> str:
         """Which dates the run covered, as a sentence."""
         summary = self.summary
         if not self.report.windowed:
             return "Covered: the whole history."
-        issued = f"Covered: invoices issued from {Window(summary['window_lower'], summary['window_end'])}"
+        window = Window(summary["window_lower"], summary["window_end"])
+        issued = f"Covered: invoices issued from {window.show(timezone)}"
         # `escritos_desde` is "written since". It is NULL for a run that judged nothing outside its window.
         if not summary["escritos_desde"]:
             return f"{issued}, and no others."
-        written = f"written since {show(summary['escritos_desde'])}"
+        written = f"written since {show(summary['escritos_desde'], timezone)}"
         covered = f"{issued}, and those of any other date that were {written}."
         # An RFC whose own `escritos_desde` is the beginning of time had its whole history listed, as a new client has.
         if new_clients := sum(
@@ -104,9 +104,9 @@ class InvoiceFindings:
         if summary.get("columnas_como"):
             yield f"Compared {summary['columnas_como']}."
 
-    def as_json(self) -> Row:
+    def as_json(self, timezone: str) -> Row:
         """The part of the run's JSON output that says what it covered and what it left out."""
-        return {"coverage": {"scope": self.coverage, "notes": list(self.left_out())}}
+        return {"coverage": {"scope": self.coverage(timezone), "notes": list(self.left_out())}}
 
     def require_valid(self) -> None:
         """Raises InvalidFindings if the findings break any of RULES."""
@@ -153,7 +153,8 @@ class InvoiceFindings:
 def require_source_rows(rows: int, run: Run, system: System, source: str) -> None:
     """Raises if a run over all RFCs found its source empty. That is far more likely a broken read than the truth."""
     if not rows and not run.groups:
-        raise SystemFault(system, f"{source} is empty from {run.window}, so nothing can be compared with it.")
+        window = run.window.show(run.timezone)
+        raise SystemFault(system, f"{source} is empty from {window}, so nothing can be compared with it.")
 
 
 def _only(row: Row, *names: str) -> Row:

@@ -213,10 +213,11 @@ class InvoiceLayer(Layer[InvoiceFindings]):
     ) -> Cause | None:
         return self.find_cause(systems, work, self.scope_of(systems.settings, run), result) if self.find_cause else None
 
-    def examples(self, work: WorkArea, result: Result[InvoiceFindings]) -> list[Row]:
+    def examples(self, work: WorkArea, run: Run, result: Result[InvoiceFindings]) -> list[Row]:
         """A few of the run's gaps, and its missing invoices by day, for the Dagster UI. See examples.sql."""
         seen, missing = result.observed.seen, result.report_tables["missing"]
-        return work.rows(sql_file("invoices/examples.sql", seen=seen, missing=missing)) if seen.row_count else []
+        query = sql_file("invoices/examples.sql", seen=seen, missing=missing, timezone=run.timezone)
+        return work.rows(query) if seen.row_count else []
 
     def stored_findings(self, systems: Systems, summary: Row) -> InvoiceFindings:
         """The findings of the published run that has this row of the summary, read back from the report."""

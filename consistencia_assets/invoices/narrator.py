@@ -28,7 +28,7 @@ class InvoiceNarrator(Narrator[InvoiceFindings]):
     def describe(self, outcome: Outcome[InvoiceFindings]) -> Iterator[Block]:
         """What the terminal prints of a run: what it covered, its counts, and the RFCs that need attention."""
         findings = outcome.findings
-        yield findings.coverage
+        yield findings.coverage(outcome.run.timezone)
         if self._report.has_values:
             yield f"Values compared: {findings.values_compared}. Only those of COMPARE_COLUMNS are."
         yield from findings.left_out()
@@ -120,8 +120,8 @@ class InvoiceNarrator(Narrator[InvoiceFindings]):
         totals = {name: findings.total(name) for name in self._report.at_any_date(*self._finding_counts)}
         found = ", ".join(f"{count:,} {REPORT_LABELS[name].lower()}" for name, count in totals.items() if count)
         result = (
-            f"{show(outcome.run.run_at)}. {findings.judged:,} in {source}. In {copy}: {found or 'nothing missing'}."
-            f" {findings.coverage}"
+            f"{show(outcome.run.run_at, outcome.run.timezone)}. {findings.judged:,} in {source}."
+            f" In {copy}: {found or 'nothing missing'}. {findings.coverage(outcome.run.timezone)}"
         )
         return f"{result} {findings.doubt}" if findings.doubt else result
 

@@ -12,7 +12,7 @@ from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.run import Request, Run
 from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.core.settings import Settings
-from consistencia_assets.core.times import MEXICO_CITY, show
+from consistencia_assets.core.times import DEFAULT_TIMEZONE, show
 from consistencia_assets.core.window import ALL_TIME, Window
 
 
@@ -31,7 +31,7 @@ class Timing:
     retention_days: Callable[[Settings], int | None] = lambda settings: None
     # How much later than its source the copy is built, if it is built in batches.
     lag: Callable[[Settings], timedelta] = lambda settings: timedelta(0)
-    timezone: str = MEXICO_CITY.key
+    timezone: str = DEFAULT_TIMEZONE
     # When this is false, nothing fires. A current run then counts the present moment as its tick, and `cron` is used
     # only to give earlier days their windows.
     is_scheduled: bool = True
@@ -62,7 +62,7 @@ class Timing:
 
 def open_run(run_id: str, timing: Timing, request: Request, settings: Settings) -> Run:
     """The run that the request comes to. Raises BadRequest if the layer cannot do what is asked."""
-    run_at = settings.now()
+    run_at, timezone = settings.now(), timing.timezone
     if timing.cron is None:
         _require_rfcs_and_no_window(timing, request)
         return Run(
@@ -74,6 +74,7 @@ def open_run(run_id: str, timing: Timing, request: Request, settings: Settings) 
             groups=request.groups,
             dry_run=request.dry_run,
             fills_partitions=not request.dry_run,
+            timezone=timezone,
         )
 
     window, is_current = _window(timing, request, run_at, settings)
@@ -84,12 +85,13 @@ def open_run(run_id: str, timing: Timing, request: Request, settings: Settings) 
         current = timing.window_at(timing.latest_tick(run_at), settings)
         # An earlier window may reach back only as far as the index keeps invoices. The current one is never clipped.
         earliest = min(current.lower, run_at.replace(microsecond=0) - timedelta(days=days))
+        start = show(earliest, timezone)
         because = f"by ELK_RETENTION_DAYS, the index keeps {days} days"
         if window.end <= earliest:
-            raise BadRequest(f"The window {window} is wholly before {show(earliest)}: {because}.")
+            raise BadRequest(f"The window {window.show(timezone)} is wholly before {start}: {because}.")
         if window.lower < earliest:
             window = Window(earliest, window.end)
-            notes.append(f"The window is clipped to start at {show(earliest)}: {because}.")
+            notes.append(f"The window is clipped to start at {start}: {because}.")
     return Run(
         id=run_id,
         mode=timing.mode if is_current else timing.backfill_mode,
@@ -102,12 +104,13 @@ def open_run(run_id: str, timing: Timing, request: Request, settings: Settings) 
         # A run of some RFCs, or of a window that the person chose, is not the result of any daily partition.
         fills_partitions=not (request.groups or request.start or request.dry_run),
         full=request.full,
+        timezone=timezone,
     )
 
 
 def _window(timing: Timing, request: Request, run_at: datetime, settings: Settings) -> tuple[Window, bool]:
     """The window asked for, and whether it is the current one."""
-    if window := request.own_window():
+    if window := request.own_window(timing.timezone):
         return window, False
 
     current = timing.current_partition(run_at)
@@ -119,7 +122,7 @@ def _window(timing: Timing, request: Request, run_at: datetime, settings: Settin
         return timing.window_at(run_at, settings), True
     if last > current:
         raise BadRequest(
-            f"The partition {last} is not due until {show(timing.ticks.first_tick_from(last))}."
+            f"The partition {last} is not due until {show(timing.ticks.first_tick_from(last), timing.timezone)}."
             f" The current one is {current}; for a look at the present, use --now."
         )
     lower = timing.window_at(timing.tick_of(first, run_at), settings).lower

@@ -11,11 +11,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import date, datetime, time, timedelta
+from datetime import date
 
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.foreign import foreign
-from consistencia_assets.core.times import MEXICO_CITY, local_date
+from consistencia_assets.core.times import end_of_day, local_date
 from consistencia_assets.feeds.mail.quarantine import GAP_ID_PREFIX
 from consistencia_assets.invoices.keys import typed_key_variants, typed_rfcs
 from consistencia_assets.project.project import Project
@@ -69,7 +69,7 @@ def what_it_covers(systems: Systems, project: Project, request: Acknowledgement)
 
     It raises if the request names something unknown or ambiguous.
     """
-    if request.until and request.until < (today := local_date(systems.settings.now())):
+    if request.until and request.until < (today := local_date(systems.settings.now(), project.timezone)):
         raise BadRequest(f"--until {request.until} is in the past. Today is {today}.")
     layers: Sequence[Layer] = [request.layer] if request.layer else project.layers
     groups = request.groups
@@ -119,7 +119,7 @@ def acknowledge(systems: Systems, project: Project, request: Acknowledgement) ->
             "secuencia": last["n"] + 1,
             "aceptado_en": systems.settings.now(),
             "aceptado_por": request.by,
-            "aceptado_hasta": _end_of_day(request.until) if request.until else None,
+            "aceptado_hasta": end_of_day(request.until, project.timezone) if request.until else None,
             "motivo": request.reason.strip() or None,
             "deshecho": request.undo,
         }
@@ -165,11 +165,6 @@ def _scopes_not_undone(work: WorkArea, acknowledgements: Relation) -> set[_Scope
     latest = latest_acknowledgements(acknowledgements)
     query = sql("SELECT layer, rfc, gap_id FROM {{ latest }} WHERE NOT deshecho", latest=latest)
     return set(map(_scope_of, work.rows(query.named("standing"))))
-
-
-def _end_of_day(day: date) -> datetime:
-    """The midnight at which the day ends in Mexico City."""
-    return datetime.combine(day + timedelta(days=1), time(), MEXICO_CITY)
 
 
 def _require_one_layer(rows: Sequence[Row], typed: Sequence[str]) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
-from consistencia_assets.core.times import MEXICO_CITY
+from consistencia_assets.core.times import DEFAULT_TIMEZONE
 from consistencia_assets.project.feed_defaults import FeedDefaults, WrittenFeed
 from consistencia_assets.project.feeds import FeedCycleSpec, FeedSpec
 from consistencia_assets.project.sections import ComparisonSpec, LayersSpec, Names, Section, checked_zone
@@ -28,8 +28,8 @@ def is_reserved(name: str) -> bool:
 class Declaration(Section):
     """The contents of consistencia.yaml."""
 
-    timezone: Annotated[str, AfterValidator(checked_zone)] = MEXICO_CITY.key
-    """The time zone of schedules and partitions."""
+    timezone: Annotated[str, AfterValidator(checked_zone)] = DEFAULT_TIMEZONE
+    """The time zone of schedules and partitions, in which times are also typed and shown, and days counted."""
     layers: LayersSpec | None = None
     """The built-in invoice layers that are in use."""
     comparisons: dict[str, ComparisonSpec] = Field({})

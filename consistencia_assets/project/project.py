@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.settings import Settings
-from consistencia_assets.core.times import MEXICO_CITY
+from consistencia_assets.core.times import DEFAULT_TIMEZONE
 from consistencia_assets.feeds.feed import Feed
 from consistencia_assets.invoices.catalogue import LAYERS
 from consistencia_assets.invoices.layer import InvoiceLayer
@@ -25,8 +25,8 @@ class Project:
     # that exist for one kind only, such as `where` for invoices and the cycle of loads for feeds.
     invoice_layers: tuple[InvoiceLayer, ...] = LAYERS
     comparisons: tuple[DeclaredComparison, ...] = ()
-    # The time zone of schedules and partitions.
-    timezone: str = MEXICO_CITY.key
+    # The time zone of schedules and partitions, in which times are also typed and shown, and days counted.
+    timezone: str = DEFAULT_TIMEZONE
     feeds: tuple[Feed, ...] = ()
     # `every` is the time from the end of one cycle of loads to the start of the next, and `pause` the time between two
     # feeds.
@@ -66,8 +66,13 @@ class Project:
             f"There is no layer {typed!r}. The layers are {', '.join(layer.name for layer in self.layers)}."
         )
 
+    def complete(self, settings: Settings) -> Settings:
+        """The settings with this project's time zone, which is all that they take from the declaration."""
+        return settings.model_copy(update={"timezone": self.timezone})
+
     def connect(self, settings: Settings) -> Systems:
         """The systems that this project's commands use. The caller closes them."""
+        settings = self.complete(settings)
         # BigQuery can join only tables of one location, so the warehouse takes the location of the first table.
         tables = (table for layer in self.layers if (table := layer.locating_table(settings)))
         return Systems(settings, open_warehouse(settings, next(tables, None)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.options import parse_option
@@ -38,7 +39,7 @@ def choice_of(
     choice = Choice(
         layer=parse_option("--layer", project.named, layer),
         groups=parse_option("--rfc", typed_rfcs, rfcs) or (),
-        written_since=parse_option("--load-dts-desde", parse_time, load_dts_desde),
+        written_since=parse_option("--load-dts-desde", partial(parse_time, timezone=project.timezone), load_dts_desde),
         limit=limit,
         tag=tag.strip() if tag else tag,
         automatic=automatic,

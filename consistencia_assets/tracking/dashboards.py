@@ -102,7 +102,7 @@ def follow_the_clock(systems: Systems, layers: Sequence[Layer]) -> None:
 
 def _clock_marker(settings: Settings) -> Path:
     """An empty file in the state directory. It exists if the views were last made with these settings' clock."""
-    made = repr((settings.duckdb_path, settings.report_dataset, settings.consistencia_now))
+    made = repr((settings.duckdb_path, settings.report_dataset, settings.consistencia_now and settings.now()))
     return settings.consistencia_home / f"{_MARKER_PREFIX}{hashlib.sha256(made.encode()).hexdigest()[:12]}"
 
 

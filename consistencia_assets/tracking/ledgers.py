@@ -35,6 +35,7 @@ _SERIE = Column(
 _RONDA = c.count(
     "ronda", "Counts the layer's runs and lookups that stored something about gaps, whatever the clock said."
 )
+_DIA = Column("dia", "DATE", "The run's date in the project's `timezone`. NULL in a row from before 0.3.0.")
 
 SIGHTINGS = Schema(
     "faltantes_avistamientos",
@@ -60,6 +61,7 @@ SIGHTINGS = Schema(
         replace(_SERIE, required=False, description=f"{_SERIE.description} NULL for a look, and before 0.3.0."),
         replace(_RONDA, required=False),
         Column("dano_nuevo", "BOOL", "Whether the gap was acknowledged, and now differs in a further column."),
+        _DIA,
     ),
     "A row per gap and time that it opened, changed or came back into sight. Before 0.3.0, each time that it was seen.",
     key=("gap_id", "run_id"),
@@ -71,6 +73,7 @@ ROUNDS = Schema(
     (
         *(c.RUN_ID, c.RUN_AT, c.LAYER, _SERIE, _RONDA),
         Column("gap_id", "STRING", "NULL in the run's own row. Else a gap that the series has stopped seeing."),
+        _DIA,
     ),
     "A row per run that saw again the gaps that its series saw last, and a row per gap of those that it did not see.",
     key=("run_id", "layer", "serie", "gap_id"),

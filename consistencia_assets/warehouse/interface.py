@@ -26,6 +26,7 @@ _ARROW_TYPES = {
     "FLOAT64": pa.float64(),
     "BOOL": pa.bool_(),
     "TIMESTAMP": pa.timestamp("us", "UTC"),
+    "DATE": pa.date32(),
 }
 
 

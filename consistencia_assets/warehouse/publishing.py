@@ -60,9 +60,9 @@ def _refuse_if_overtaken(run: Run, published_runs: Sequence[Row], now: datetime)
         # A run that is dated after the present had a wrong clock, and must not block the others.
         if run.run_at < other["run_at"] <= now:
             # A BadRequest is not recorded as a failure of the layer, and nothing has failed here.
+            own, later = show(run.run_at, run.timezone), show(other["run_at"], run.timezone)
             raise BadRequest(
-                f"These findings are from {show(run.run_at)}, and later ones, from {show(other['run_at'])},"
-                " are already published. Those stand."
+                f"These findings are from {own}, and later ones, from {later}, are already published. Those stand."
             )
 
 

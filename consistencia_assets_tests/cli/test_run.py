@@ -48,7 +48,7 @@ def test_json_is_the_stored_summary_row_and_notes_go_elsewhere(world):
     assert told == {**stored, **times}
     assert (stored["mode"], stored["window_lower"]) == ("elk-backfill", WINDOW_LOWER)
     assert "clipped" in result.stderr
-    assert "without a zone is Mexico City's" in result.stderr
+    assert "without a zone is that of Mexico City" in result.stderr
 
 
 def test_a_dry_run_leaves_the_report_untouched(world):

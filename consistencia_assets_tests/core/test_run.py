@@ -5,7 +5,7 @@ import pytest
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.run import Request
 from consistencia_assets.core.settings import settings_from
-from consistencia_assets.core.times import parse_time
+from consistencia_assets.core.times import DEFAULT_TIMEZONE, parse_time
 from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.keys import typed_rfcs
 from consistencia_assets.project.project import Project
@@ -77,13 +77,13 @@ def test_a_request_that_cannot_be_met_is_refused_with_the_reason(asked, reason):
     ],
 )
 def test_a_time_is_read_however_it_is_spelt(typed):
-    assert parse_time(typed) == datetime(2026, 7, 27, 20, 30, tzinfo=UTC)
+    assert parse_time(typed, DEFAULT_TIMEZONE) == datetime(2026, 7, 27, 20, 30, tzinfo=UTC)
 
 
 @pytest.mark.parametrize("typed", ["01/02/2026", "2026-07", "14:30", "2026-02-30", "2026-07-27 14:30 CST", "", "soon"])
 def test_a_time_that_is_ambiguous_or_wrong_is_refused(typed):
     with pytest.raises(Refused, match="Write it as"):
-        parse_time(typed)
+        parse_time(typed, DEFAULT_TIMEZONE)
 
 
 def test_rfcs_are_read_however_they_are_typed():

@@ -1,10 +1,10 @@
 import re
 from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
 
 import dagster as dg
 import pytest
 
-from consistencia_assets.core.times import MEXICO_CITY
 from consistencia_assets.defs import build
 from consistencia_assets.defs.jobs.upkeep import forget_runs
 from consistencia_assets.defs.runs.failures import cause_of_failure
@@ -75,7 +75,7 @@ def test_a_schedule_runs_the_partition_of_its_own_date(world, layer, cron):
     assert (schedule.cron_schedule, schedule.execution_timezone) == (f"{cron} * * *", "America/Mexico_City")
     minute, hour = map(int, cron.split())
     context = dg.build_schedule_context(
-        scheduled_execution_time=datetime(2026, 7, 24, hour, minute, tzinfo=MEXICO_CITY),
+        scheduled_execution_time=datetime(2026, 7, 24, hour, minute, tzinfo=ZoneInfo("America/Mexico_City")),
         repository_def=definitions.get_repository_def(),
     )
     assert [request.partition_key for request in schedule.evaluate_tick(context).run_requests] == [TODAY]

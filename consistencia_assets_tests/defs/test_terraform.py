@@ -233,7 +233,9 @@ def test_each_setting_is_secret_or_plain_as_in_the_product():
     def is_secret(kind):
         return kind is SecretStr or any(map(is_secret, get_args(kind)))
 
-    fields = {name.upper(): field for name, field in Settings.model_fields.items() if name != "connections"}
+    fields = {
+        name.upper(): field for name, field in Settings.model_fields.items() if name not in ("connections", "timezone")
+    }
     secret = {name for name, field in fields.items() if is_secret(field.annotation)}
     set_for_the_job = {"GCP_PROJECT_ID", "CONSISTENCIA_HOME", "CONSISTENCIA_CONFIG", "DAGSTER_HOME", "ELK_CA_CERTS"}
     only_local = {"CONSISTENCIA_NOW", "DUCKDB_PATH", "GOOGLE_APPLICATION_CREDENTIALS"}

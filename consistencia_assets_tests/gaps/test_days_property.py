@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 
 from consistencia_assets.core.run import Run
-from consistencia_assets.core.times import MEXICO_CITY
+from consistencia_assets.core.times import DEFAULT_TIMEZONE, local_date
 from consistencia_assets.core.window import ALL_TIME
 from consistencia_assets.tracking.gaps.recording import Observation, gap_inserts
 from consistencia_assets.tracking.gaps.schemas import GAP_EVIDENCE, SEEN_GAPS
@@ -63,7 +63,7 @@ class Gap:
 
 
 def days(moments):
-    return len({moment.astimezone(MEXICO_CITY).date() for moment in moments})
+    return len({local_date(moment, DEFAULT_TIMEZONE) for moment in moments})
 
 
 def sighted(key, gap):
@@ -77,7 +77,17 @@ class Story:
         world.with_healthy_invoices().run()
 
     def a_run(self, mode="current", groups=(), run_at=None):
-        self.runs.append(Run(f"run{len(self.runs)}", mode, ALL_TIME, run_at or self.world.now, True, groups))
+        self.runs.append(
+            Run(
+                f"run{len(self.runs)}",
+                mode,
+                ALL_TIME,
+                run_at or self.world.now,
+                True,
+                groups,
+                timezone=DEFAULT_TIMEZONE,
+            )
+        )
         return self.runs[-1]
 
     def seen_by(self, run):

@@ -103,7 +103,7 @@ def test_an_acknowledged_client_is_left_out_and_named(world):
     assert world.cli("ack", "--rfc", "a", "--reason", "Left in June").returncode == 0
     findings = run(world)
     assert list(findings.share.covered) == ["b"]
-    assert findings.coverage.endswith("Left out as acknowledged: 1 RFC (a).")
+    assert findings.coverage("UTC").endswith("Left out as acknowledged: 1 RFC (a).")
 
 
 def test_the_component_takes_the_same_options():

@@ -257,7 +257,7 @@ def test_a_client_of_whom_nothing_ever_arrived_is_listed_at_every_date(world):
     for _ in range(2):
         outcome = world.run("source")
         assert (world.detail(outcome)["never"]["cuadra"], gaps(world)) == (False, missing(lost))
-        assert outcome.findings.coverage.endswith("Of 1 new client, every date was covered.")
+        assert outcome.findings.coverage("UTC").endswith("Of 1 new client, every date was covered.")
         world.now += DAY
 
 
@@ -302,7 +302,7 @@ def test_a_run_goes_back_to_the_last_complete_current_run_and_a_repeat_adds_no_r
     for request in ({"rfcs": ("sound",)}, {"start": NOW - 20 * DAY, "end": NOW}):
         backfill = world.run(**request)
         assert (backfill.summary["escritos_desde"], backfill.summary["fuera_de_ventana"]) == (None, 0)
-        assert backfill.findings.coverage.endswith("and no others.")
+        assert backfill.findings.coverage("UTC").endswith("and no others.")
 
     first = world.run()
     assert (first.summary["escritos_desde"], gaps(world)) == (MORNING - 3 * HOUR, missing([lost]))

@@ -158,7 +158,7 @@ def test_every_text_has_both_languages_with_the_same_blanks():
     texts = yaml.safe_load((files(incident) / "wording.yaml").read_text(encoding="utf-8"))["texts"]
     assert [key for key, text in texts.items() if blanks(text["en"]) != blanks(text["es"])] == []
     labels = [label for layer in LAYERS for label in (layer.question, layer.sides[1])]
-    assert not ENGLISH.search(" ".join(map(Wording("es").label, labels)))
+    assert not ENGLISH.search(" ".join(map(Wording("es", "UTC").label, labels)))
 
 
 def test_an_end_date_shows_the_state_at_the_end_of_that_day(world):

@@ -12,7 +12,7 @@ FUNCTIONS = (ast.FunctionDef, ast.Lambda)
 # Their results are marked, or are numbers, times of our own clock or error codes.
 SAFE_CALLS = {
     *("describe", "own_words", "with_pointer", "safe_error", "error_code", "kind_of"),
-    *("len", "round", "sum", "show"),
+    *("len", "round", "sum", "show", "zone_label"),
 }
 # Their results are as safe as their arguments and, for a method, as what it is called on.
 PASSING_CALLS = {

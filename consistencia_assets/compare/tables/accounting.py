@@ -83,7 +83,7 @@ def _describe_scope(source: SideRows, target: SideRows) -> str | None:
         # The window ends now, and is a whole number of days long.
         limits.append(f"of the last {count_of((window.end - window.lower).days, 'day')}")
     elif window:
-        limits.append(f"from {window}")
+        limits.append(f"from {window.show(source.scope.timezone)}")
     if source.side.where or target.side.where:
         limits.append("that meet `where`")
     return " ".join(["rows", *limits]) if limits else None

@@ -86,7 +86,7 @@ def _gap_step(options: AssetOptions) -> dg.AssetsDefinition:
                 consistencia.refresh_views()
             counts = consistencia.gap_counts()
             _log_open_gaps(context, counts, options.prefix)
-        for key, metadata in _metadata_by_view(counts, layers).items():
+        for key, metadata in _metadata_by_view(counts, layers, consistencia.settings.timezone).items():
             yield dg.MaterializeResult(asset_key=key, metadata=metadata)
         yield _persistence_result(counts, layers, options.prefix)
 
@@ -119,7 +119,7 @@ def observe_gaps(context: Context, consistencia: Session) -> None:
     """
     counts, layers, prefix = consistencia.gap_counts(), consistencia.project.layers, consistencia.setup.prefix
     _log_open_gaps(context, counts, prefix)
-    for key, metadata in _metadata_by_view(counts, layers).items():
+    for key, metadata in _metadata_by_view(counts, layers, consistencia.settings.timezone).items():
         context.log_event(dg.AssetObservation(key, metadata=metadata))
     checks.log_result(context, PERSISTENT_KEY, _persistence_result(counts, layers, prefix))
 
@@ -156,7 +156,7 @@ def _log_open_gaps(context: Context, counts: GapCounts, prefix: str) -> None:
     checks.log_result(context, health_key(prefix), open_gaps_result(unacknowledged, urgent, prefix))
 
 
-def _metadata_by_view(counts: GapCounts, layers: Sequence[Layer]) -> dict[dg.AssetKey, Metadata]:
+def _metadata_by_view(counts: GapCounts, layers: Sequence[Layer], timezone: str) -> dict[dg.AssetKey, Metadata]:
     """What the assets of the two views show: counts by the state of the gaps, and a table by RFC or by layer."""
     by_layer = counts.by_layer()
 
@@ -166,8 +166,8 @@ def _metadata_by_view(counts: GapCounts, layers: Sequence[Layer]) -> dict[dg.Ass
     still_open = totals("abiertos", "persistentes", "en_reproceso", "agotados", "aceptados")
     labelled = [{name: row[name] for name in row if name == "layer" or name in LABELS} for row in by_layer]
     return {
-        PERSISTENT_KEY: {**still_open, **table("worst_rfcs", _open_by_named_group(counts, layers))},
-        HISTORY_KEY: {**totals("abiertos", "resueltos", "vencidos"), **table("by_layer", labelled)},
+        PERSISTENT_KEY: {**still_open, **table("worst_rfcs", _open_by_named_group(counts, layers), timezone)},
+        HISTORY_KEY: {**totals("abiertos", "resueltos", "vencidos"), **table("by_layer", labelled, timezone)},
     }
 
 

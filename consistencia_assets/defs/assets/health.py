@@ -53,8 +53,12 @@ def health_asset(options: AssetOptions) -> dg.AssetsDefinition:
             metadata={
                 "1. Result": " ".join(str(check.description) for check in results if not check.passed)
                 or "All is well.",
-                **table("2. Layers", [layer.row() for layer in found.layers], len(found.layers)),
-                **table("3. Sources", [{"source": name, **row} for name, row in source_rows(found.sources).items()]),
+                **table("2. Layers", [layer.row() for layer in found.layers], project.timezone, len(found.layers)),
+                **table(
+                    "3. Sources",
+                    [{"source": name, **row} for name, row in source_rows(found.sources).items()],
+                    project.timezone,
+                ),
                 "stale_layers": sum(layer.row()["stale"] for layer in found.layers),
                 "open_gaps": sum(layer.open_gaps for layer in found.layers),
                 "degraded_sources": sum(source.degraded for source in found.sources.values()),

@@ -51,7 +51,7 @@ def findings_asset(layer: Layer, options: AssetOptions) -> dg.AssetsDefinition:
         except InvalidFindings as error:
             # The error is only recorded here. The checks below fail the Dagster run, and show each broken rule.
             attempt.fail(error)
-        overview = overview_metadata(layer.narrator.overview_before_publishing(findings))
+        overview = overview_metadata(layer.narrator.overview_before_publishing(findings), run.timezone)
         yield dg.MaterializeResult(metadata={**overview, **run_metadata(systems, run, billed_before)})
         yield from checks.rule_results(layer, findings)
 
@@ -81,7 +81,7 @@ def report_assets(layer: Layer, options: AssetOptions) -> dg.AssetsDefinition:
                 note_published(consistencia, attempt, outcome)
                 return outcome
 
-            outcome, examples = work.together(publish_result, lambda: layer.examples(work, result))
+            outcome, examples = work.together(publish_result, lambda: layer.examples(work, run, result))
             conclusion = conclude(layer, context, consistencia, outcome, examples)
             consistencia.refresh_views()
             work.drop_all()
@@ -90,11 +90,11 @@ def report_assets(layer: Layer, options: AssetOptions) -> dg.AssetsDefinition:
         # `appended` is false if the findings repeat an earlier run's, so that the report gained no row.
         of_every_table = {"appended": outcome.appended, **run_metadata(systems, run, billed_before)}
         for part, overview in layer.narrator.overviews_of_tables(outcome.findings).items():
-            metadata = {**overview_metadata(overview), **of_every_table}
+            metadata = {**overview_metadata(overview, run.timezone), **of_every_table}
             yield dg.MaterializeResult(asset_key=report_key(tables[part]), metadata=metadata)
         yield from result_events(layer, context, consistencia, conclusion, of_every_table)
         if quarantined := outcome.details.newly_quarantined:
-            metadata = {"new_records": total(quarantined, "records"), **table("by_source", quarantined)}
+            metadata = {"new_records": total(quarantined, "records"), **table("by_source", quarantined, run.timezone)}
             context.log_event(dg.AssetMaterialization(report_key(QUARANTINE), metadata=metadata))
 
     return publish

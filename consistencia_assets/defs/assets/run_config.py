@@ -9,6 +9,8 @@ The config classes have comments in place of docstrings, because Dagster would s
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
+from functools import partial
+from typing import Any, cast
 
 import dagster as dg
 from pydantic import Field, TypeAdapter
@@ -16,7 +18,7 @@ from pydantic import Field, TypeAdapter
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.options import parse_option
 from consistencia_assets.core.run import Request, Run
-from consistencia_assets.core.times import parse_time
+from consistencia_assets.core.times import DEFAULT_TIMEZONE, parse_time
 from consistencia_assets.feeds.feed import Feed
 from consistencia_assets.invoices.keys import typed_rfcs
 from consistencia_assets.tracking.layers.layer import Layer
@@ -26,13 +28,14 @@ _RUN_AS_JSON = TypeAdapter(Run)
 
 # For a declared comparison.
 class ComparisonConfig(dg.Config):
-    from_time: str = Field(default="", description="Backfill from then, as 2026-07-27T14:30 in Mexico City.")
+    from_time: str = Field(default="", description="Backfill from then, as 2026-07-27T14:30 in `timezone`.")
     to_time: str = Field(default="", description="Backfill up to this time, excluded.")
     dry_run: bool = Field(default=False, description="Find, but leave the report untouched.")
 
-    def request(self, partitions: tuple[date, date] | None) -> Request:
+    def request(self, partitions: tuple[date, date] | None, timezone: str) -> Request:
         """Parses the fields into a Request for these partitions, which are the first and the last, or None."""
-        start, end = parse_option("--from", parse_time, self.from_time), parse_option("--to", parse_time, self.to_time)
+        parse = partial(parse_time, timezone=timezone)
+        start, end = parse_option("--from", parse, self.from_time), parse_option("--to", parse, self.to_time)
         return Request(partitions, start=start, end=end, dry_run=self.dry_run)
 
 
@@ -42,9 +45,9 @@ class LayerConfig(ComparisonConfig):
     rfcs: list[str] = Field(default=[], description="Only these RFCs, as [AAA010101AA1]: a spot check.")
     full: bool = Field(default=False, description="Of ingestion: list the whole index, and use no kept listing.")
 
-    def request(self, partitions: tuple[date, date] | None) -> Request:
+    def request(self, partitions: tuple[date, date] | None, timezone: str) -> Request:
         groups = parse_option("--rfc", typed_rfcs, self.rfcs) or ()
-        return replace(super().request(partitions), now=self.now, groups=groups, full=self.full)
+        return replace(super().request(partitions, timezone), now=self.now, groups=groups, full=self.full)
 
 
 # For a feed's load.
@@ -61,7 +64,7 @@ class LoadConfig(dg.Config):
 class ProofConfig(LoadConfig):
     dry_run: bool = Field(default=False, description="Only compare: load, mend and publish nothing.")
 
-    def request(self, partitions: tuple[date, date] | None) -> Request:
+    def request(self, partitions: tuple[date, date] | None, timezone: str) -> Request:
         return Request(partitions, dry_run=self.dry_run)
 
 
@@ -90,7 +93,9 @@ def run_recorded_in(record: dg.EventLogRecord | None) -> Run | None:
     materialization = record and record.asset_materialization
     if not materialization or "reading" not in materialization.metadata:
         return None
-    return _RUN_AS_JSON.validate_python(materialization.metadata["reading"].value)
+    # Releases before 0.3.0 recorded no time zone.
+    recorded = cast(dict[str, Any], materialization.metadata["reading"].value)
+    return _RUN_AS_JSON.validate_python({"timezone": DEFAULT_TIMEZONE, **recorded})
 
 
 def run_of_upstream(context: dg.AssetExecutionContext, upstream: Sequence[dg.AssetKey]) -> Run:

@@ -78,7 +78,9 @@ def _begin_run(
         _leave_out(layer, context, consistencia, reason)
         return None
     with locked_step(context, consistencia), new_run(layer, context, config, consistencia) as run:
-        context.log.info(" ".join([f"Comparing {' with '.join(layer.sides)}, from {run.window}.", *run.notes]))
+        context.log.info(
+            " ".join([f"Comparing {' with '.join(layer.sides)}, from {run.window.show(run.timezone)}.", *run.notes])
+        )
         if not run.fills_partitions:
             _run_without_materializing(layer, context, consistencia, run)
             return None
@@ -123,7 +125,7 @@ def _reason_to_leave_out(
         return None
     first_day, _ = partitions
     if first_day > layer.current_partition(settings):
-        return f"its partition is not due until {show(layer.partition_due_at(first_day))}"
+        return f"its partition is not due until {show(layer.partition_due_at(first_day), settings.timezone)}"
     return None
 
 

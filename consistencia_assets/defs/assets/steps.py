@@ -85,7 +85,9 @@ def new_run(
     """For a layer's first step: opens the run that the config and the partitions ask for, and yields it."""
     with checks.preserved(layer, context, consistencia, None):
         # A layer without partitions may share a Dagster run with layers that have them.
-        request = config.request(partitions_of(context) if layer.has_partitions else None)
+        request = config.request(
+            partitions_of(context) if layer.has_partitions else None, consistencia.settings.timezone
+        )
         run = layer.open_run(context.run.run_id, request, consistencia.settings)
     with checks.preserved(layer, context, consistencia, run):
         yield run
@@ -109,7 +111,9 @@ def later_step(
         # A step that is launched by itself continues the latest run. Its findings would be published with that run's
         # `run_at`, which must not be long past.
         if consistencia.settings.now() - run.run_at > RUN_TIME_LIMIT:
-            raise BadRequest(f"The snapshots are from {show(run.run_at)}, too long ago. Run the whole layer again.")
+            raise BadRequest(
+                f"The snapshots are from {show(run.run_at, run.timezone)}, too long ago. Run the whole layer again."
+            )
         attempt = consistencia.attempt(layer, context.run.run_id, run)
         with checks.preserved(layer, context, consistencia, run), attempt.step(answered):
             yield layer.work_area(consistencia.systems, run), run, attempt
@@ -119,4 +123,4 @@ def run_metadata(systems: Systems, run: Run, billed_before: int) -> Metadata:
     """Metadata on the run, with what BigQuery has billed since the warehouse's count of bytes was `billed_before`."""
     billed = systems.warehouse.bytes_billed - billed_before
     cost = {"bytes_billed": billed} if systems.settings.gcp_project_id else {}
-    return {"mode": run.mode, "window": str(run.window), **cost, **metadata_for_later_steps(run)}
+    return {"mode": run.mode, "window": run.window.show(run.timezone), **cost, **metadata_for_later_steps(run)}

@@ -57,7 +57,7 @@ def repair_sensors(reprocess: dg.JobDefinition, verify: dg.JobDefinition, **opti
         # Dagster launches each run key only once, and the fingerprint is a hash of the gaps that are due. So a plan for
         # the same gaps is shown once. A pass that failed is tried again the next day, or sooner if its canaries arrive
         # after all: `stopped_passes` counts today's passes that sent only canaries.
-        passes = f"{local_date(settings.now())} {due.stopped_passes}"
+        passes = f"{local_date(settings.now(), settings.timezone)} {due.stopped_passes}"
         key = f"plan {due.fingerprint}" if due.held_back else f"send {due.fingerprint} {passes}"
         return dg.RunRequest(key, dg.RunConfig({reprocess_gaps.name: ReprocessConfig(automatic=True)}))
 

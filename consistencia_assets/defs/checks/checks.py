@@ -143,7 +143,8 @@ def result(
         passed=not count if passed is None else passed,
         severity=dg.AssetCheckSeverity.ERROR if is_urgent else dg.AssetCheckSeverity.WARN,
         description=advice,
-        metadata={"count": count, **table("worst", worst)},
+        # The rows have counts and no times, so the time zone does not matter.
+        metadata={"count": count, **table("worst", worst, "UTC")},
     )
 
 

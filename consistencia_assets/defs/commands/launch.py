@@ -44,7 +44,7 @@ class Launcher:
         """Runs the layer's job for that day's partition, or for the current one. It raises if the run fails."""
         settings, first = self.setup.settings, first_key(layer)
         # A request that makes no sense is refused here, so that there is no failed Dagster run to alert about.
-        run = layer.open_run("", config.request((day, day) if day else None), settings)
+        run = layer.open_run("", config.request((day, day) if day else None, settings.timezone), settings)
         current = layer.current_partition(settings)
         partition = (day or current) if layer.has_partitions else None
         selection = None

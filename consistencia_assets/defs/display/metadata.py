@@ -53,24 +53,26 @@ def column_label(column: str) -> str:
     return f"{LABELS[column]} ({column})" if column in LABELS else column
 
 
-def table(title: str, rows: Sequence[Row], most: int = _TABLE_ROWS) -> Metadata:
+def table(title: str, rows: Sequence[Row], timezone: str, most: int = _TABLE_ROWS) -> Metadata:
     """Metadata that shows the first `most` rows under the title. It is empty if there are no rows."""
     if not rows:
         return {}
     rows = [{column_label(name): value for name, value in _in_own_words(row).items()} for row in rows[:most]]
     records = [
-        dg.TableRecord({name: show(value) if isinstance(value, datetime) else value for name, value in row.items()})
+        dg.TableRecord(
+            {name: show(value, timezone) if isinstance(value, datetime) else value for name, value in row.items()}
+        )
         for row in rows
     ]
     schema = dg.TableSchema([dg.TableColumn(name, type(value).__name__) for name, value in rows[0].items()])
     return {title: dg.MetadataValue.table(records, schema)}
 
 
-def overview_metadata(overview: Overview) -> Metadata:
+def overview_metadata(overview: Overview, timezone: str) -> Metadata:
     """Metadata that shows the overview's facts, tables and chart."""
     metadata: Metadata = {**overview.facts, **chart_by_day(overview.missing_by_day)}
     for shown in overview.tables:
-        metadata |= table(shown.title, shown.rows, shown.most or _TABLE_ROWS)
+        metadata |= table(shown.title, shown.rows, timezone, shown.most or _TABLE_ROWS)
     return metadata
 
 

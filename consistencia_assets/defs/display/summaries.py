@@ -19,7 +19,8 @@ def result_metadata(layer: Layer, systems: Systems, outcome: Outcome, examples: 
 
     `examples` are a few rows from the run's work tables, which the layer has chosen to show in the overview.
     """
-    return overview_metadata(layer.narrator.overview(outcome, _recent_runs_with_findings(layer, systems), examples))
+    overview = layer.narrator.overview(outcome, _recent_runs_with_findings(layer, systems), examples)
+    return overview_metadata(overview, outcome.run.timezone)
 
 
 def load_metadata(feed: Feed, systems: Systems, loaded: Loaded, live_rows: int) -> Metadata:
@@ -35,7 +36,7 @@ def load_metadata(feed: Feed, systems: Systems, loaded: Loaded, live_rows: int) 
         "inserted": loaded.inserted,
         "updated": loaded.updated,
         "quarantined": loaded.quarantined,
-        **table("quarantined_by_error", loaded.rejected),
+        **table("quarantined_by_error", loaded.rejected, systems.settings.timezone),
     }
 
 

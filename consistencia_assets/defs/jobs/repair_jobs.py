@@ -83,7 +83,7 @@ def reprocess_gaps(
     held_back = why_held_back(done.held_back, consistencia.settings) if done.held_back else None
     sentence = _what_was_sent(done, held_back, consistencia.setup.prefix)
     (context.log.warning if done.sent is None and done.plan.messages else context.log.info)(sentence)
-    metadata = {"planned": done.plan.messages, **table("by_rfc", done.plan.by_group)}
+    metadata = {"planned": done.plan.messages, **table("by_rfc", done.plan.by_group, consistencia.settings.timezone)}
     if done.sent:
         context.log_event(dg.AssetMaterialization(ATTEMPTS_KEY, sentence, metadata={"sent": done.sent, **metadata}))
     else:
@@ -140,7 +140,7 @@ def reindex_gaps(
                 f"The index refused {count_of(len(done.errors), 'document')}, and took {done.created:,}.{reason}",
                 remedy="correct what the index gives as its reason",
             )
-    context.add_output_metadata({"created": done.created, **table("plan", done.plan)})
+    context.add_output_metadata({"created": done.created, **table("plan", done.plan, consistencia.settings.timezone)})
 
 
 @dg.op
@@ -155,7 +155,9 @@ def verify_gaps(
         _refresh_views_and_checks(context, consistencia)
     consistencia.report_outcome(done)
     context.log.info(for_the_ui(" ".join(done.lines()), consistencia.setup.prefix))
-    context.add_output_metadata({"closed": done.closed, "open": done.open_gaps, **table("passes", done.passes)})
+    context.add_output_metadata(
+        {"closed": done.closed, "open": done.open_gaps, **table("passes", done.passes, consistencia.settings.timezone)}
+    )
 
 
 def _refresh_views_and_checks(context: dg.OpExecutionContext, consistencia: Session) -> None:

@@ -60,6 +60,9 @@ class Setup:
     # with the run.
     unstored_config: Mapping[str, Any] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "settings", self.project.complete(self.settings))
+
     def reword_for_launcher(self, text: str) -> str:
         """The message in the terms of whoever launched the run: options for a command, and fields for the UI."""
         return text if self.is_a_command else for_the_ui(text, self.prefix)

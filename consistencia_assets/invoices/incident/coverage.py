@@ -11,9 +11,9 @@ writing that one of them can vouch for.
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 
-from consistencia_assets.core.times import MEXICO_CITY
+from consistencia_assets.core.times import DEFAULT_TIMEZONE, start_of_day
 from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.items.rotation import RFC_COLUMNS, rfcs_in, still_too_large
 from consistencia_assets.invoices.layer import InvoiceLayer
@@ -25,7 +25,7 @@ from consistencia_assets.warehouse.report import PublishedReport
 from consistencia_assets.warehouse.sql import Fragment, sql, sql_file
 
 # No CFDI, which is Mexico's electronic invoice, is older than this.
-FIRST_ISSUE = datetime(2010, 1, 1, tzinfo=MEXICO_CITY)
+FIRST_ISSUE = start_of_day(date(2010, 1, 1), DEFAULT_TIMEZONE)
 
 
 @dataclass(frozen=True)

@@ -40,11 +40,12 @@ class InvoicePresenter:
         gaps = gaps[gaps["layer"].isin([layer.name for layer in layers])]
         names_with_gaps = set(gaps["layer"].unique())
         with_gaps = sorted((layer for layer in layers if layer.name in names_with_gaps), key=lambda layer: layer.name)
+        words = Wording("en", found.systems.settings.timezone)
         sections = [
-            Line(_headline(gaps), "bold"),
+            Line(_headline(gaps, words), "bold"),
             TitledTable("By RFC", count_by_group(gaps)),
             TitledTable("RFCs with no document at all", _clients_with_empty_copy(found.systems, with_gaps, gaps)),
-            *_shape_in_time(gaps),
+            *_shape_in_time(gaps, words),
             *_first_gaps(gaps),
             TitledTable("Wrong values", wrong_values(found)[:MOST_LISTED].to_pylist(), MOST_LISTED),
         ]
@@ -55,11 +56,11 @@ class InvoicePresenter:
         return Description([Line(text, "bold")])
 
 
-def _headline(gaps: pd.DataFrame) -> str:
+def _headline(gaps: pd.DataFrame, words: Wording) -> str:
     """A sentence such as "12 missing and 3 duplicated, of 2 RFCs."."""
     sizes = gaps["tipo"].value_counts()
-    others = [f"{sizes[kind]:,} {words}" for kind, words in _OTHER_KINDS.items() if kind in sizes]
-    kinds = Wording().listed([f"{sizes.get('faltante', 0):,} missing", *others])
+    others = [f"{sizes[kind]:,} {phrase}" for kind, phrase in _OTHER_KINDS.items() if kind in sizes]
+    kinds = words.listed([f"{sizes.get('faltante', 0):,} missing", *others])
     return f"{kinds}, of {count_of(gaps['rfc'].nunique(), 'RFC')}."
 
 
@@ -84,12 +85,11 @@ def _clients_with_empty_copy(systems: Systems, layers: Sequence[Layer], gaps: pd
     return sorted(clients, key=lambda row: (-(row["faltantes"] or 0), row["rfc"]))
 
 
-def _shape_in_time(gaps: pd.DataFrame) -> Iterator[Block]:
+def _shape_in_time(gaps: pd.DataFrame, words: Wording) -> Iterator[Block]:
     """Histograms of the gaps by day of issue and by hour of writing, and a line on how to read the second."""
-    words = Wording()
-    yield from words.histogram("By day of issue (Mexico City)", count_by_day(gaps["issuedat"]))
-    if by_hour := count_by_hour(written_at(gaps)):
-        yield from words.histogram("By hour of writing (Mexico City)", by_hour)
+    yield from words.histogram(f"By day of issue ({words.zone_name})", count_by_day(gaps["issuedat"], words.timezone))
+    if by_hour := count_by_hour(written_at(gaps), words.timezone):
+        yield from words.histogram(f"By hour of writing ({words.zone_name})", by_hour)
         yield Line(
             "Written over many hours: an outage. In one hour: a lost batch. In the last hours: a load in progress."
         )

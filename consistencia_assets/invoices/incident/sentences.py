@@ -7,9 +7,9 @@ layer's runs have got to. To *check* an invoice is to compare it in a run.
 
 import shlex
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import timedelta
 
-from consistencia_assets.core.times import MEXICO_CITY
+from consistencia_assets.core.times import local_time
 from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.incident.coverage import FIRST_ISSUE, Coverage
 from consistencia_assets.invoices.incident.money import Money
@@ -68,14 +68,16 @@ def what_was_checked(coverage: Coverage, words: Wording) -> str:
     return " ".join([*_extent_of_checks(coverage, words), *_caveats(coverage, words)])
 
 
-def command_for_the_rest(coverage: Coverage) -> str | None:
+def command_for_the_rest(coverage: Coverage, timezone: str) -> str | None:
     """The command that would check what the layer has not, or None if there is nothing to run."""
     run = f"consistencia run {coverage.layer.name}"
     # `backfill` is the window of a run that would check all the dates that no run has checked.
     if window := coverage.backfill:
         # The start is rounded down to a day and the end up to a minute, so that the command covers all of the window.
-        start, end = _local(window.lower), _local(window.end + timedelta(seconds=59))
-        return f"{run} --from {start:%Y-%m-%d} --to {end:%Y-%m-%dT%H:%M}"
+        start, end = local_time(window.lower, timezone), local_time(window.end + timedelta(seconds=59), timezone)
+        # In the hour that comes twice when the clocks go back, a time needs its offset.
+        offset = f"{end:%z}" if end.replace(fold=0).utcoffset() != end.replace(fold=1).utcoffset() else ""
+        return f"{run} --from {start:%Y-%m-%d} --to {end:%Y-%m-%dT%H:%M}{offset}"
     if rfcs := list(coverage.clients_not_checked)[:_MOST_CLIENTS_NAMED]:
         return " ".join([run, *(f"--rfc {shlex.quote(rfc.upper())}" for rfc in rfcs)])
     # No run has reached the period, or the runs are failing or late, so a current run is what is needed.
@@ -229,8 +231,3 @@ def _list_clients(rfcs: list[str], words: Wording) -> str:
     if len(rfcs) > _MOST_CLIENTS_NAMED:
         names.append(words.say("more clients", count=len(rfcs) - _MOST_CLIENTS_NAMED))
     return words.listed(names)
-
-
-def _local(moment: datetime) -> datetime:
-    """The time in Mexico City, which is the zone in which the command line reads a time that has none."""
-    return moment.astimezone(MEXICO_CITY)

@@ -84,7 +84,7 @@ def tables_of(story: Story, words: Wording) -> Mapping[str, Table]:
                     coverage.layer.name,
                     sentences.question_of(coverage.layer, story, words),
                     sentences.what_was_checked(coverage, words),
-                    sentences.command_for_the_rest(coverage),
+                    sentences.command_for_the_rest(coverage, words.timezone),
                 ]
                 for coverage in story.coverage
             ),

@@ -7,12 +7,13 @@ from decimal import Decimal
 from functools import cache
 from importlib.resources import files
 from typing import Any, Literal
+from zoneinfo import ZoneInfo
 
 import yaml
 
 from consistencia_assets.core.display import Block, Line
 from consistencia_assets.core.text import escape_controls
-from consistencia_assets.core.times import MEXICO_CITY
+from consistencia_assets.core.times import zone_label
 from consistencia_assets.tracking.investigation.sections import MOST_BARS, histogram
 
 Language = Literal["en", "es"]
@@ -22,8 +23,12 @@ Language = Literal["en", "es"]
 class Wording:
     """The language and the time zone of one report. Its texts and labels are in wording.yaml."""
 
-    language: Language = "en"
-    zone: tzinfo = MEXICO_CITY
+    language: Language
+    timezone: str
+
+    @property
+    def zone(self) -> tzinfo:
+        return UTC if self.timezone == "UTC" else ZoneInfo(self.timezone)
 
     def say(self, key: str, **values: object) -> str:
         """The text that has this key, with the values in its blanks. The value `count` chooses singular or plural."""
@@ -71,7 +76,9 @@ class Wording:
 
     @property
     def zone_name(self) -> str:
-        return "UTC" if self.zone is UTC else self.label("Mexico City")
+        """The name of the zone's city, translated if wording.yaml has it."""
+        name = zone_label(self.timezone)
+        return self.label(name) if name in _texts()["labels"] else name
 
     def _in_a_sentence(self, value: object) -> str:
         """A value as text. A time has its month in words, and its time of day unless that is midnight."""

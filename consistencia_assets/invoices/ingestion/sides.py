@@ -195,7 +195,7 @@ class LogAndIndex(LogAndCopy[IndexLookup]):
         if pairs and pairs == total(detail, "podados"):
             # For a backfill this is the user's mistake, which must not count as a failure of the layer.
             error = Refused if run.is_current else BadRequest
-            raise error(f"The index has pruned, or never had, everything from {run.window}.")
+            raise error(f"The index has pruned, or never had, everything from {run.window.show(run.timezone)}.")
         return Counted(detail, {"pct_uuid_ok": percentage(pairs - total(detail, "faltantes"), pairs)})
 
     def check_gaps(self, second_look: SecondLook[IndexLookup]) -> CheckedGaps:

@@ -21,8 +21,7 @@ class ShareFindings(InvoiceFindings):
     # The RFCs that the run covered, those that it left out, and the requests that it made.
     share: Share
 
-    @property
-    def coverage(self) -> str:
+    def coverage(self, timezone: str) -> str:
         """Sentences on which RFCs the run covered, and which it left out for each reason."""
         share = self.share
         requests = f"in {share.requests:,} of at most {share.max_requests:,} requests"
@@ -49,11 +48,11 @@ class ShareFindings(InvoiceFindings):
             f" {listing:,} to list it, and {overhead:,} to find and count RFCs"
         )
 
-    def as_json(self) -> Row:
+    def as_json(self, timezone: str) -> Row:
         """The part of the run's JSON output that says which RFCs it covered, and what it left out."""
         share = self.share
         left_out = {"waiting": share.waiting, "too_large": share.too_large, "acknowledged": share.acknowledged}
-        return {"covered": list(share.covered), "left_out": left_out, **super().as_json()}
+        return {"covered": list(share.covered), "left_out": left_out, **super().as_json(timezone)}
 
 
 def _named(rfcs: Collection[str]) -> str:

@@ -42,7 +42,7 @@ def find_stall(systems: Systems, work: WorkArea, scope: InvoiceScope, result: Re
     if not row["has_stalled"]:
         return None
     return Cause(
-        text=f"The model has stalled: it last advanced at {show(row['last_advanced'])},"
+        text=f"The model has stalled: it last advanced at {show(row['last_advanced'], scope.run.timezone)},"
         " and has nothing that the log received after that.",
         remedy="get dbt to build the model again",
     )

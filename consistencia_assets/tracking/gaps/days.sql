@@ -51,13 +51,13 @@ rounds AS (
     SELECT
         *,
         COALESCE(
-            DATE(run_before, 'America/Mexico_City') = day AND run_at BETWEEN run_before AND run_after
+            day_before = day AND run_at BETWEEN run_before AND run_after
             AND run_after <= {{ clock.latest_plausible }} AND NOT {{ is_named_run }},
             FALSE
         ) AS is_routine
     FROM (
         SELECT
-            layer, serie, ronda, run_id, run_at, DATE(run_at, 'America/Mexico_City') AS day,
+            layer, serie, ronda, run_id, run_at, dia AS day, LAG(dia) OVER in_turn AS day_before,
             LAG(ronda) OVER in_turn AS ronda_before, LAG(run_at) OVER in_turn AS run_before,
             LEAD(ronda) OVER in_turn AS ronda_after, LEAD(run_at) OVER in_turn AS run_after
         FROM {{ rounds }}
@@ -70,10 +70,10 @@ rounds AS (
 sightings AS (
     SELECT *
     FROM (
-        SELECT history, layer, run_id, run_at, DATE(run_at, 'America/Mexico_City') AS day, origen, formato, is_seen
+        SELECT history, layer, run_id, run_at, day, origen, formato, is_seen
         FROM examples
         UNION ALL
-        SELECT history, later.layer, later.run_id, later.run_at, day, origen, formato, TRUE
+        SELECT history, later.layer, later.run_id, later.run_at, later.day, origen, formato, TRUE
         FROM examples AS mark
         JOIN rounds AS later ON later.layer = mark.layer AND later.serie = mark.serie
         WHERE

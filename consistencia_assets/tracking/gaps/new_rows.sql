@@ -12,6 +12,7 @@
 -- that a run or a lookup stored that it saw a gap, or that it had stopped seeing it. `origin` is 'run', or 'look' for
 -- a lookup. `is_news` is false for a lookup, and for a run that only repeats the findings of the last one.
 -- A time after `clock.latest_plausible` is in the future, so it was stored under a wrong clock.
+-- `day` is the run's date in the project's time zone, and `start_of_day` is when that date began.
 -- `diagnostico` is 'gap' once no write in progress can explain a gap. states.sql explains the columns of `open_gaps`.
 
 -- For each key of the layer, how many gaps it has had that are now closed, and when the last one closed.
@@ -79,12 +80,7 @@ compared AS (
         {{ is_news }}
         OR gap.gap_id IS NULL
         OR gap.columnas IS DISTINCT FROM seen.columnas
-        OR (
-            {{ origin }} = 'run'
-            AND COALESCE(
-                DATE(gap.last_seen, 'America/Mexico_City') < DATE({{ run.run_at }}, 'America/Mexico_City'), TRUE
-            )
-        )
+        OR ({{ origin }} = 'run' AND COALESCE(gap.last_seen < {{ start_of_day }}, TRUE))
         OR ({{ origin }} = 'run' AND gap.last_seen < gap.persistence_due AND gap.persistence_due <= {{ run.run_at }})
         OR (gap.last_missed < gap.arrival_due AND gap.arrival_due <= {{ run.run_at }}) AS changes_state,
         -- Whether a new sighting would change what states.sql shows of the gap. That query shows the greatest of each
@@ -150,7 +146,8 @@ new_rows AS (
 )
 
 -- All the rows get the layer's next round number (`ronda`), and the number of the present format (`formato`).
-SELECT new_rows.*, {{ layer }} AS layer, {{ origin }} AS origen, 3 AS formato, latest.ronda + 1 AS ronda
+SELECT
+    new_rows.*, {{ layer }} AS layer, {{ origin }} AS origen, {{ day }} AS dia, 3 AS formato, latest.ronda + 1 AS ronda
 FROM new_rows
 CROSS JOIN (
     SELECT COALESCE(MAX(ronda), 0) AS ronda

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from consistencia_assets.core.run import Run
+from consistencia_assets.core.times import local_date, start_of_day
 from consistencia_assets.tracking.gaps.column_lists import HAS_NEW_DAMAGE
 from consistencia_assets.tracking.gaps.counts import OpenGaps
 from consistencia_assets.tracking.gaps.derivation import gap_marks
@@ -122,6 +123,7 @@ def _new_rows(gaps: Gaps, open_gaps: Relation, observed: Observation, origin: Or
 
     One query makes both, so that they agree with each other even if another machine publishes meanwhile.
     """
+    day = local_date(observed.run.run_at, observed.run.timezone)
     return sql_file(
         "tracking/gaps/new_rows.sql",
         seen=observed.seen,
@@ -133,6 +135,8 @@ def _new_rows(gaps: Gaps, open_gaps: Relation, observed: Observation, origin: Or
         rounds=gaps.ledgers.rounds,
         layer=observed.layer,
         run=observed.run,
+        day=day,
+        start_of_day=start_of_day(day, observed.run.timezone),
         has_named_groups=bool(observed.run.groups),
         origin=origin,
         is_news=is_news,

@@ -15,7 +15,7 @@ _STATE = (
     c.ID,
     Column("first_seen", "TIMESTAMP", "`run_at` of the run that opened the gap."),
     Column("last_seen", "TIMESTAMP", "`run_at` of the latest run that recorded it."),
-    c.count("dias", "On how many Mexico City dates a run has seen it."),
+    c.count("dias", "On how many dates, in the project's `timezone`, a run has seen it."),
     Column(
         "persistente",
         "BOOL",
@@ -63,7 +63,10 @@ OPEN_GAPS = Schema(
     ),
 )
 # The columns of a sighting that recording.py fills in, and that a layer therefore does not give.
-_ADDED_BY_RECORDING = ("gap_id", "run_id", "run_at", "origen", "layer", "formato", "serie", "ronda", "dano_nuevo")
+_ADDED_BY_RECORDING = (
+    *("gap_id", "run_id", "run_at", "dia", "origen", "layer"),
+    *("formato", "serie", "ronda", "dano_nuevo"),
+)
 # A row for each key that a run found missing or wrong.
 SEEN_GAPS = Schema("seen_gaps", tuple(column for column in SIGHTINGS.columns if column.name not in _ADDED_BY_RECORDING))
 # A row for each open gap that was looked up by key. `evidencia` says why the gap closes, or is NULL if it stays open.

@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from consistencia_assets.core.times import MEXICO_CITY
 from consistencia_assets.warehouse.interface import Row
 
 # For each kind of gap, the heading of its count, in the order of the columns.
@@ -26,17 +25,17 @@ def written_at(gaps: pd.DataFrame) -> pd.Series:
     return gaps["load_dts"].fillna(gaps["createdat"]).mask(gaps["tipo"] == "duplicado")
 
 
-def count_by_day(moments: pd.Series) -> dict[str, int]:
-    """How many of the times fall on each day in Mexico City, the earliest day first."""
-    return _count_by_period(moments, "D", "%Y-%m-%d")
+def count_by_day(moments: pd.Series, timezone: str) -> dict[str, int]:
+    """How many of the times fall on each local day, the earliest day first."""
+    return _count_by_period(moments, timezone, "D", "%Y-%m-%d")
 
 
-def count_by_hour(moments: pd.Series) -> dict[str, int]:
-    """How many of the times fall in each hour in Mexico City, the earliest hour first."""
-    return _count_by_period(moments, "h", "%Y-%m-%d %H:00")
+def count_by_hour(moments: pd.Series, timezone: str) -> dict[str, int]:
+    """How many of the times fall in each local hour, the earliest hour first."""
+    return _count_by_period(moments, timezone, "h", "%Y-%m-%d %H:00")
 
 
-def _count_by_period(moments: pd.Series, pandas_unit: str, label_format: str) -> dict[str, int]:
-    local = moments.dropna().dt.tz_convert(MEXICO_CITY).dt.tz_localize(None)
+def _count_by_period(moments: pd.Series, timezone: str, pandas_unit: str, label_format: str) -> dict[str, int]:
+    local = moments.dropna().dt.tz_convert(timezone).dt.tz_localize(None)
     sizes = local.dt.floor(pandas_unit).value_counts().sort_index()
     return {start.strftime(label_format): int(size) for start, size in sizes.items()}

@@ -10,10 +10,9 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, timedelta
 from functools import partial
 from itertools import takewhile
-from zoneinfo import ZoneInfo
 
 from consistencia_assets.compare.comparison import Comparison, Scope
 from consistencia_assets.compare.coverage import SideName
@@ -28,7 +27,7 @@ from consistencia_assets.core.run import Request, Run
 from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.text import count_of
-from consistencia_assets.core.times import show
+from consistencia_assets.core.times import local_date, show, start_of_day
 from consistencia_assets.core.window import ALL_TIME, Window
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.gaps.recording import Observation
@@ -121,10 +120,10 @@ class DeclaredLayer(Layer[DeclaredFindings]):
         return self.window_days is not None
 
     def current_partition(self, settings: Settings) -> date:
-        return settings.now().astimezone(ZoneInfo(self.timezone)).date()
+        return local_date(settings.now(), self.timezone)
 
     def partition_due_at(self, day: date) -> datetime:
-        return datetime.combine(day, time(), ZoneInfo(self.timezone))
+        return start_of_day(day, self.timezone)
 
     def open_run(self, run_id: str, request: Request, settings: Settings) -> Run:
         """The run for the request: a current one for today, and otherwise a backfill. Raises if it cannot be run.
@@ -138,7 +137,7 @@ class DeclaredLayer(Layer[DeclaredFindings]):
         if last > today:
             raise BadRequest(f"The partition {last} is not due yet. The current one is {today}.")
         # `request.start` and `own_window` are set if the person chose a window with --from and --to.
-        window, is_current = request.own_window(), first == today and not request.start
+        window, is_current = request.own_window(self.timezone), first == today and not request.start
         if self.window_days is None and not is_current:
             raise BadRequest(f"{self.name} has no `window`, so it has no backfills: each run compares every row.")
         # Unless the person chose a window, it covers the windows of all the days from `first` to `last`.
@@ -153,11 +152,12 @@ class DeclaredLayer(Layer[DeclaredFindings]):
             is_current=is_current,
             dry_run=request.dry_run,
             fills_partitions=not (request.start or request.dry_run),
+            timezone=self.timezone,
         )
 
     def open_sides(self, systems: Systems, work: WorkArea, run: Run) -> TableSides:
         """The two sides as the engine takes them. This reads their columns, and none of their rows."""
-        scope = Scope(run.run_at, run.window if self.window_days else None)
+        scope = Scope(run.run_at, run.window if self.window_days else None, run.timezone)
         return TableSides.of(systems, work, self.comparison, scope)
 
     def look_up_gaps(self, systems: Systems, work: WorkArea, run: Run, open_gaps: WorkTable) -> Observation:
@@ -211,7 +211,8 @@ class DeclaredLayer(Layer[DeclaredFindings]):
         """Yields sentences on which rows and columns the latest current run compared, if there is such a run."""
         if run := self.latest_run(systems, current=True):
             counts = self.stored_findings(systems, run).counts
-            yield f"The run of {self.name} at {show(run['run_at'])} looked for differences {counts.extent}."
+            run_at = show(run["run_at"], self.timezone)
+            yield f"The run of {self.name} at {run_at} looked for differences {counts.extent}."
             if counts.coverage:
                 yield from counts.coverage.sentences()
 

@@ -45,7 +45,7 @@ class ComparisonFindings:
             " A run that starts more than `settle` after this one judges them."
         )
 
-    def as_json(self) -> Row:
+    def as_json(self, timezone: str) -> Row:
         return self.counts.row()
 
     def require_valid(self) -> None:

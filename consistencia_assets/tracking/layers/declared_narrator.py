@@ -31,7 +31,7 @@ class ComparisonNarrator(Narrator[F]):
     def describe(self, outcome: Outcome[F]) -> Iterator[Block]:
         comparison, findings = self._comparison, outcome.findings
         if findings.summary["window_end"]:
-            yield f"{comparison.window_column} from {outcome.run.window}"
+            yield f"{comparison.window_column} from {outcome.run.window.show(outcome.run.timezone)}"
         yield from describe_differences(
             findings.counts, findings.sample, findings.by_group, show_values=comparison.show_values
         )
@@ -67,7 +67,8 @@ class ComparisonNarrator(Narrator[F]):
         """The facts with which the overview opens: the result in words, and the number that matters most."""
         counts, doubt = outcome.findings.counts, outcome.findings.doubt
         sizes = f"{counts.source_rows:,} rows in the source and {counts.target_rows:,} in its copy"
-        result = f"{show(outcome.run.run_at)}. {sizes}: {list_kinds(counts.kinds) or 'no difference'} {counts.extent}."
+        run_at = show(outcome.run.run_at, outcome.run.timezone)
+        result = f"{run_at}. {sizes}: {list_kinds(counts.kinds) or 'no difference'} {counts.extent}."
         return {"1. Result": f"{result} {doubt}" if doubt else result, "2. Findings": counts.found}
 
 

@@ -201,7 +201,7 @@ class Layer(ABC, Generic[AnyFindings]):
         """The result that `compare` left in the work area in an earlier step. A layer with snapshots must have this."""
         raise NotImplementedError
 
-    def examples(self, work: WorkArea, result: Result[AnyFindings]) -> list[Row]:
+    def examples(self, work: WorkArea, run: Run, result: Result[AnyFindings]) -> list[Row]:
         """Rows from the work tables that its narrator adds to the overview, when publishing is a step of its own."""
         return []
 

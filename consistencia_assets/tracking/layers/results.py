@@ -31,7 +31,7 @@ class Findings(Protocol):
     def require_valid(self) -> None:
         """Raises InvalidFindings if the counts contradict each other."""
 
-    def as_json(self) -> Row:
+    def as_json(self, timezone: str) -> Row:
         """What `--json` prints of the findings, besides the run's row of the summary."""
 
 

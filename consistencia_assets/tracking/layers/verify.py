@@ -59,7 +59,15 @@ def look_up_open_gaps(systems: Systems, layer: Layer, groups: Sequence[str] = ()
     """Looks up the layer's open gaps, or only those of these groups or ids, and records what it finds."""
     now = systems.settings.now()
     # The ledgers call a lookup outside a run a "look". It needs a Run only for its id, its time and its groups.
-    run = Run(str(uuid.uuid4()), mode="look", window=ALL_TIME, run_at=now, is_current=False, groups=tuple(groups))
+    run = Run(
+        str(uuid.uuid4()),
+        mode="look",
+        window=ALL_TIME,
+        run_at=now,
+        is_current=False,
+        groups=tuple(groups),
+        timezone=systems.settings.timezone,
+    )
     work = layer.work_area(systems, run)
     try:
         chosen = layer.gaps(systems).build_open(work, groups, gap_ids)

@@ -11,11 +11,11 @@ pipeline, and its watcher tells whether they have arrived.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, time, timedelta
+from datetime import datetime, timedelta
 from typing import Literal
 
 from consistencia_assets.core.settings import Settings
-from consistencia_assets.core.times import MEXICO_CITY, local_date
+from consistencia_assets.core.times import local_date, start_of_day
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.layers.layer import Layer, gaps_of
 from consistencia_assets.tracking.ledgers import ATTEMPTS, CANARIES
@@ -139,5 +139,5 @@ def _stopped_canaries(systems: Systems) -> Query:
 
 
 def _start_of_day(settings: Settings) -> datetime:
-    """The latest midnight in Mexico City, from which the daily limit is counted."""
-    return datetime.combine(local_date(settings.now()), time(), MEXICO_CITY)
+    """The latest midnight in the project's time zone, from which the daily limit is counted."""
+    return start_of_day(local_date(settings.now(), settings.timezone), settings.timezone)

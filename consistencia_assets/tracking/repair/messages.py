@@ -50,7 +50,7 @@ class Sender:
 
     def send(self, candidates: Sequence[Candidate]) -> Sent:
         """Sends a message for each candidate. A failure is returned and not raised, so that the rest get recorded."""
-        marks = [new_mark(candidate, self.tag) for candidate in candidates]
+        marks = [new_mark(candidate, self.tag, self.settings.timezone) for candidate in candidates]
         marked = list(zip(candidates, marks, strict=True))
         failures = self.publish([self.route.message(self.settings, candidate, mark) for candidate, mark in marked])
         of_the_pass = {"run_id": self.pass_id, "sent_at": self.settings.now(), "automatico": self.automatic}
@@ -62,9 +62,9 @@ class Sender:
         return Sent(accepted, ledger_rows, next(filter(None, failures), None))
 
 
-def new_mark(candidate: Candidate, tag: str | None) -> str:
+def new_mark(candidate: Candidate, tag: str | None, timezone: str) -> str:
     """A text that is unique to one message, and that starts with the tag or else with the candidate's default tag."""
-    return f"{tag or _default_tag(candidate)}:{uuid.uuid4()}"
+    return f"{tag or _default_tag(candidate, timezone)}:{uuid.uuid4()}"
 
 
 def record(systems: Systems, work: WorkArea, ledger: Schema, rows: list[Row]) -> None:
@@ -74,13 +74,13 @@ def record(systems: Systems, work: WorkArea, ledger: Schema, rows: list[Row]) ->
         systems.warehouse.append(str(uuid.uuid4()), [systems.report_dataset.insert(ledger, sent)])
 
 
-def _default_tag(candidate: Candidate) -> str:
+def _default_tag(candidate: Candidate, timezone: str) -> str:
     """A tag such as rp0727, or rp0727b for a second attempt.
 
     It has the day on which the gap was found and not today's date, so that a pass resumed after midnight keeps its tag.
     """
     letter = _ATTEMPT_LETTERS[min(candidate.attempts, len(_ATTEMPT_LETTERS) - 1)]
-    return f"rp{local_date(candidate.found_at):%m%d}{letter}"
+    return f"rp{local_date(candidate.found_at, timezone):%m%d}{letter}"
 
 
 def _ledger_columns(candidate: Candidate, mark: str) -> Row:

@@ -162,7 +162,8 @@ def _sample_message(
     for row in work.read(planned):
         if not row.pop("left_out"):
             candidate = Candidate(**row)
-            return routes[candidate.layer].message(systems.settings, candidate, new_mark(candidate, choice.tag))
+            mark = new_mark(candidate, choice.tag, systems.settings.timezone)
+            return routes[candidate.layer].message(systems.settings, candidate, mark)
     return None
 
 
