@@ -244,7 +244,7 @@ def test_a_plan_says_that_nothing_was_sent_and_what_would_send_it(world):
     for config in ({}, {"publish": True, "canary_wait": 0.0}):
         run_config = {"ops": {"reprocess_gaps": {"config": config}}}
         run_id = materialize(world, job="reprocess", partition=None, run_config=run_config).run_id
-        said += [one.user_message for one in world.instance().all_logs(run_id) if "messages" in one.user_message]
+        said += [one.user_message for one in world.instance().all_logs(run_id) if "1 message" in one.user_message]
     assert re.fullmatch(r"Nothing was sent.* It would send 1 message.* a \(1\)\. .*`publish: true`\.", said[0])
     assert re.fullmatch(r"Sent 1 .*the job `verify`.*", said[1])
 

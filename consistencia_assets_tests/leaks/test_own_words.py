@@ -76,7 +76,7 @@ VOUCHED = {
     "tracking/repair/plan.py": ["self.duration", "self.group_noun", "self.reasons"],
     "invoices/source/asking.py": ["unknown"],
     "invoices/source/snapshots.py": ["api.settings.syntage_route"],
-    "invoices/timing.py": ["current", "days", "last", "window"],
+    "invoices/timing.py": ["current", "days", "last"],
     "invoices/upstream.py": ["types"],
     "invoices/values/columns.py": ["near_name"],
     "tracking/alerts/news.py": ["ending.failure"],
