@@ -11,7 +11,7 @@ from consistencia_assets.cli.exit_codes import exit_code
 from consistencia_assets.cli.printing import print_blocks, print_json, progress_bar, say, terminal_announcer
 from consistencia_assets.compare.comparison import Comparison, Pairing, Scope
 from consistencia_assets.compare.tables.differences import describe_differences
-from consistencia_assets.compare.tables.findings import SHOWN, sample_findings
+from consistencia_assets.compare.tables.findings import SHOWN, findings_to_export, sample_findings
 from consistencia_assets.compare.tables.sides import compare_tables
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.settings import Settings, load, settings_from
@@ -77,7 +77,7 @@ def diff_command(
         counts, findings = result.counts, result.listing.findings
         sample = [] if as_json or not counts.found else sample_findings(work, findings)
         if out:
-            export(out, "differences", SHOWN.arrow, (batch.select(SHOWN.names) for batch in work.batches(findings)))
+            export(out, "differences", SHOWN.arrow, findings_to_export(work, findings))
     if as_json:
         print_json(counts.row())
     else:

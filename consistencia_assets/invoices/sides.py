@@ -147,6 +147,7 @@ class InvoiceSides(Sides[ReadT, InvoiceLookupT, tuple[Counted, FindingTables]]):
         evidence = find_evidence(
             systems,
             work,
+            self.layer.name,
             key,
             gaps,
             second_look.verdicts,
@@ -154,7 +155,7 @@ class InvoiceSides(Sides[ReadT, InvoiceLookupT, tuple[Counted, FindingTables]]):
             self.is_side_complete,
             allows_older_copies=self.allows_older_copies,
         )
-        return check_values_of_gaps(systems, work, key, values, gaps, second_look, evidence)
+        return check_values_of_gaps(systems, work, key, values, gaps, second_look, evidence.table)
 
     def _build_tallies(self, missing: WorkTable, different: WorkTable, anomalies: WorkTable) -> WorkTable:
         query = sql_file("invoices/tallies.sql", missing=missing, different=different, anomalies=anomalies)

@@ -378,3 +378,29 @@ def test_doctor_fails_where_a_run_would(world):
         [failure] = [line for line in world.cli("doctor").stdout.splitlines() if line.startswith("FAILED")]
         assert message in failure
         assert message in one_error(world.cli("run", "payments"))
+
+
+def test_verify_opens_no_gap_from_a_source_that_is_being_reloaded(world):
+    fill(world, "b", payment(100, amount=11), *HEALTHY[1:])
+    run(world)
+    fill(world, "a")
+    result = world.cli("verify")
+    assert (result.returncode, "The source of payments lacks" in result.stderr) == (1, True)
+    assert gaps(world) == [("100", "diferente", "open")]
+
+
+def test_verify_closes_the_gaps_of_one_comparison_though_another_fails(world):
+    dataset = world.settings.log_table.split(".")[0]
+    world.declare(f"""
+        layers: {{}}
+        comparisons:
+          broken: {{source: {{table: {dataset}.a}}, target: {{table: {dataset}.c}}, key: id}}
+          payments: {{source: {{table: {dataset}.a}}, target: {{table: {dataset}.b}}, key: id}}
+    """)
+    fill(world, "b", *HEALTHY[1:])
+    fill(world, "c", *HEALTHY[:-1])
+    assert world.cli("run", "broken", "payments").returncode == 1
+    fill(world, "b", *HEALTHY)
+    world.hand.execute(f"DROP TABLE {dataset}.c")
+    assert f"{dataset}.c" in one_error(world.cli("verify"))
+    assert gaps(world) == [("100", "faltante", "encontrado"), ("109", "faltante", "open")]

@@ -273,3 +273,21 @@ def test_a_collation_that_ignores_case_hides_no_difference(world):
             db.execute(f"INSERT INTO syntage.{name} VALUES {rows}")
     counts = json.loads(world.cli("diff", "syntage.a", "syntage.b", "--key", "id", "--json").stdout)
     assert [counts[kind] for kind in ("missing", "surplus", "different")] == [1, 1, 1]
+
+
+def test_a_named_column_is_the_one_of_that_exact_name_in_a_target_that_has_two(world, tmp_path):
+    (source := tmp_path / "a.csv").write_text("id,v\n1,a\n2,b\n")
+    (target := tmp_path / "b.csv").write_text("id,v,V\n1,a,a\n2,b,c\n")
+    codes = [world.cli("diff", str(source), str(target), "--key", "id", "--column", name).returncode for name in "vV"]
+    assert codes == [0, 1]
+
+
+def test_an_export_keeps_the_findings_of_a_key_together(world, tmp_path):
+    create(
+        world,
+        a="SELECT i AS id, 1 AS x, 1 AS y FROM range(3) t(i)",
+        b="SELECT i AS id, 2 AS x, 2 AS y FROM range(2) t(i)",
+    )
+    world.cli("diff", "t.a", "t.b", "--key", "id", "--out", str(tmp_path / "out.csv"))
+    rows = csv.DictReader((tmp_path / "out.csv").read_text(encoding="utf-8-sig").splitlines())
+    assert [row["record_key"] + row["column_name"] for row in rows] == ["0x", "0y", "1x", "1y", "2"]

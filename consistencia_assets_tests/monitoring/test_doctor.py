@@ -38,6 +38,16 @@ def test_it_leaves_the_dagster_yaml_of_an_earlier_release_for_a_run_to_rewrite(w
     assert config.read_text() == current
 
 
+def test_a_damaged_dagster_instance_is_named_though_an_earlier_release_made_it(world, pipeline):
+    world.cli("run", "ingestion")
+    home = world.settings.consistencia_home / "dagster"
+    (home / "dagster.yaml").write_text((home / "dagster.yaml").read_text().splitlines()[0] + "\nnux: {enabled: false}")
+    for file in (home / "history").glob("runs.db*"):
+        file.write_bytes(b"This is no database." * 500)
+    [failure] = unwell(world.cli("doctor"))
+    assert (failure.startswith("FAILED"), str(home) in failure) == (True, True)
+
+
 def test_every_fault_is_found_at_once_with_its_remedy(world, pipeline):
     world.hand.create("syntage.invoices", LOG_COLUMNS.replace("load_dts", "loaded"))
     world.hand.create("report.invoices_ingestion_consistency_summary", "run_at TIMESTAMP, mode INT64")

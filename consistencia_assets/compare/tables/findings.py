@@ -4,7 +4,10 @@ A *mismatch* is anything that is wrong with a key. It is a finding unless the ke
 changed too recently to be judged.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+
+import pyarrow as pa
 
 from consistencia_assets.compare.key import Key
 from consistencia_assets.compare.sides import Lookup, SecondLook
@@ -27,6 +30,8 @@ FINDINGS = Schema(
 )
 # The columns of a finding that are published and exported, which is all but `group_name`.
 SHOWN = Schema("findings", FINDINGS.columns[:-1])
+# More findings than this are exported in no set order, since sorting would hold them all in memory.
+_MOST_SORTED = 100_000
 
 
 @dataclass(frozen=True)
@@ -101,6 +106,15 @@ def list_findings(
 def sample_findings(work: WorkArea, findings: WorkTable) -> list[Row]:
     """The first few findings of each kind, for the terminal."""
     return work.rows(sql_file("compare/tables/sample.sql", findings=findings))
+
+
+def findings_to_export(work: WorkArea, findings: WorkTable) -> Iterable[pa.RecordBatch]:
+    """Every finding with the columns of SHOWN, in the order of kind, key and column if a person could read them all."""
+    batches = (batch.select(SHOWN.names) for batch in work.batches(findings))
+    if not 0 < findings.row_count <= _MOST_SORTED:
+        return batches
+    order = [(name, "ascending") for name in ("kind", "record_key", "column_name")]
+    return list(pa.Table.from_batches(batches).sort_by(order).to_batches())
 
 
 def count_by_group(work: WorkArea, findings: WorkTable) -> list[Row]:

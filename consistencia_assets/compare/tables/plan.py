@@ -161,12 +161,14 @@ def _merge_pairings(
         if (earlier.target and pairing.target) or None not in (earlier.tolerance, pairing.tolerance):
             raise Refused(f"{field.name} is given two names in the target, or two tolerances. Give it one.")
         tolerance = earlier.tolerance if pairing.tolerance is None else pairing.tolerance
-        pairings[field] = Pairing(field.name, pairing.target or earlier.target, tolerance)
+        pairings[field] = Pairing(earlier.name, pairing.target or earlier.target, tolerance)
     return pairings
 
 
 def _name_in_target(field: Field, pairings: Mapping[Field, Pairing]) -> str:
-    return pairings.get(field, Pairing(field.name)).target or field.name
+    """The name to look for in the target. It is as the user typed it, in case two columns there differ only in case."""
+    pairing = pairings.get(field, Pairing(field.name))
+    return pairing.target or pairing.name
 
 
 def _resolve_roles(

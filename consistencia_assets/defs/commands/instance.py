@@ -10,7 +10,7 @@ from pathlib import Path
 import dagster as dg
 import yaml
 from dagster._core.instance.ref import InstanceRef
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DatabaseError
 
 from consistencia_assets.core.errors import ConsistenciaError, Refused
 from consistencia_assets.core.foreign import foreign, kind_of
@@ -37,7 +37,7 @@ def dagster_home(settings: Settings) -> Path:
 def open_instance(settings: Settings) -> Iterator[dg.DagsterInstance]:
     """Opens the instance until the block ends, and creates it on first use."""
     home = dagster_home(settings)
-    try:
+    with _explaining_errors(home):
         # Two processes must not create its databases at once.
         with file_lock(settings.consistencia_home, "dagster", wait=timedelta(minutes=5)):
             home.mkdir(parents=True, exist_ok=True)
@@ -46,9 +46,17 @@ def open_instance(settings: Settings) -> Iterator[dg.DagsterInstance]:
             instance = _load(home)
         with instance:
             yield instance
-    except OperationalError as error:
+
+
+@contextmanager
+def _explaining_errors(home: Path) -> Iterator[None]:
+    """Turns an error of the instance's databases into one of ours, which names the folder."""
+    try:
+        yield
+    except DatabaseError as error:
         cause = foreign(str(error.orig).partition("\n")[0], kind_of(error))
-        raise ConsistenciaError(f"The Dagster instance in {home} failed: {cause}. Is the disk full?") from None
+        advice = "Is the disk full, or one of its files damaged?"
+        raise ConsistenciaError(f"The Dagster instance in {home} failed: {cause}. {advice}") from None
 
 
 def _our_config() -> bytes:
@@ -81,11 +89,11 @@ def _load(home: Path) -> dg.DagsterInstance:
 def check_instance(settings: Settings) -> str:
     """For `doctor`: returns a sentence if the instance is usable, and otherwise raises what opening it would.
 
-    An instance whose dagster.yaml would first have to be written is not opened, since `doctor` changes nothing.
+    Since `doctor` changes nothing, this neither creates an instance nor rewrites its dagster.yaml.
     """
     home = dagster_home(settings)
-    if (home / "dagster.yaml").exists() and not _needs_our_config(settings):
-        with open_instance(settings):
+    if (home / "dagster.yaml").exists():
+        with _explaining_errors(home), _load(home):
             return f"The instance in {home} opens."
     nearest = next(folder for folder in (home, *home.parents) if folder.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):

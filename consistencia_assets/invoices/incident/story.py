@@ -50,7 +50,7 @@ class Story:
     # and is None in a layer that compares something else.
     by_layer: list[Row]
     money: Money
-    # How many of the lost records were written in each hour.
+    # How many gaps, missing or with a wrong value, had their record written in each hour. Duplicates are left out.
     by_hour: dict[datetime, int]
     # How many gaps were open after each minute in which that number changed.
     backlog: dict[datetime, int]
@@ -108,13 +108,15 @@ def story_of(
 def _with_report_columns(found: Investigation, layers: Sequence[Layer], runs: Sequence[RunRecord]) -> pd.DataFrame:
     """The investigated gaps, with the further columns that the functions below read.
 
-    `written` is when the pipeline handled the record, and `detected` when people could first know of the gap. If it was
-    lost in an outage, `failed` is when the first run failed, and `alerted` when that was alerted.
+    `written` is when the record reached the log or, if it never did, when Syntage created it. `detected` is when people
+    could first know of the gap. If our runs were failing at `written` because a system was down, `failed` is the time
+    of the first such run, and `alerted` that of its alert.
     """
     gaps = with_logged_uuids(found.systems, found.gaps)
     gaps = gaps.assign(
         written=written_at(gaps),
-        # This tells one invoice from another. A row that the model has twice has no uuid if the log lacks it.
+        # This tells one invoice from another. The model has no uuid, so the gap of a duplicate gets one from the log.
+        # If the log lacks that invoice, its id is used.
         invoice=gaps["uuid"].fillna(gaps["id"]),
         is_open=gaps["closed_at"].isna() & (gaps["estado"] != "aceptado"),
         is_acknowledged=gaps["estado"] == "aceptado",
@@ -164,7 +166,8 @@ def _count_found_later(found: Investigation, layers: Sequence[Layer]) -> int:
 def _moments(gaps: pd.DataFrame) -> dict[str, datetime]:
     """The incident's milestones that are known, by their labels.
 
-    "As written" dates a loss by when the pipeline handled the record. A "failed check" is a run that failed.
+    A "loss" here is a write that the copy missed, which leaves a record missing or with a wrong value. "As written"
+    dates it by the column `written`. A "failed check" is a run that failed.
     """
     moments = {
         "first loss, as written": gaps["written"].min(),

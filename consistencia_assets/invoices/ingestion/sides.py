@@ -264,8 +264,9 @@ class LogAndIndex(LogAndCopy[IndexLookup]):
 def _open_log(systems: Systems, work: WorkArea, scope: InvoiceScope) -> Log:
     """The log with this layer's key, the pair, which is judged by the row that was written last."""
     # A current run also judges the invoices outside its window that were written since the last complete run, which is
-    # `writes.since`. Those issued before the window count at once. Those issued after it count only once their write
-    # has settled, because they may still be on their way to the index.
+    # `writes.since`. One that was issued before the window is judged at once, like one inside it: if it is new and
+    # absent, it is reported as probably still loading. The window ends before the present to keep out the day's fresh
+    # invoices, which are nearly all in flight. So one that was issued after it waits until its write has settled.
     is_recent_write = fragment(
         "COALESCE(load_dts >= {{ writes.since }}"
         " AND (load_dts < {{ writes.settled_before }} OR issuedat < {{ window.lower }}), FALSE)",

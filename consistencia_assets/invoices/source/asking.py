@@ -34,9 +34,11 @@ def ask_syntage(
     stored: WorkTable,
     latest: Relation,
 ) -> WorkTable:
-    """Syntage's answers about the surplus `candidates` and the open gaps: whether each is deleted, and its values.
+    """Asks Syntage about the surplus `candidates`, and about the open gaps that its listing lacks.
 
-    `stored` has the keys that the log has now, and `latest` has the log's latest row of each.
+    It returns a row for each invoice that was asked for: whether it is deleted, its values, or an error. Each costs a
+    request, so a run does not ask for all, and ids_to_ask_for.sql has the limits. `stored` has those of the looked-up
+    keys that the log has now, and `latest` has the log's latest row of each.
     """
     api, schema = systems.syntage, requested.added_to(lookup.ANSWERS)
     gaps = sql_file("invoices/source/unlisted_gaps.sql", open_gaps=open_gaps, stored=stored, listed=syntage.listed)

@@ -12,13 +12,13 @@ def any_of(*queries: Json) -> Json:
 
 
 def all_of(*queries: Json | None) -> Json:
-    """A query for the documents that match all the queries. None matches every document."""
+    """A query for the documents that match all the queries. A query that is `None` sets no condition."""
     return {"bool": {"filter": [query for query in queries if query]}}
 
 
 def none_of(*queries: Json | None) -> Json:
-    """A query for the documents that match none of the queries."""
-    return {"bool": {"must_not": list(queries)}}
+    """A query for the documents that match none of the queries. A query that is `None` matches every document."""
+    return {"bool": {"must_not": [query or {"match_all": {}} for query in queries]}}
 
 
 def search_in(indices: Sequence[Index], query: Json | None = None) -> Json:

@@ -162,7 +162,8 @@ def _judge_labelled_row(row: _Candidate) -> Verdict | None:
         ends_in_the_word = not any(map(_LABEL.fullmatch, labels))
         if not (row.stands_out if ends_in_the_word else row.has_empty_cell):
             return "doubtful" if adds_up else None
-    # The row's only words are labels, or its label is outside the columns of words. If its sums cannot be checked, it
+    # The row has no words but labels. It has none at all if its label is in a column of numbers, or in an
+    # undeclared one. If its sums cannot be checked, it
     # is dropped only when it leaves a cell empty and names no product or group.
     is_unmistakable = row.has_empty_cell and all(map(_is_bare_label, labels))
     cannot_be_summed = row.follows_unfit_row or not row.matches

@@ -32,7 +32,7 @@ from consistencia_assets.core.times import show
 from consistencia_assets.core.window import ALL_TIME, Window
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.gaps.recording import Observation
-from consistencia_assets.tracking.gaps.schemas import GAP_EVIDENCE
+from consistencia_assets.tracking.gaps.schemas import GAP_EVIDENCE, SEEN_GAPS
 from consistencia_assets.tracking.layers.checks import GapCheck, LayerChecks
 from consistencia_assets.tracking.layers.declared_findings import ComparisonFindings, DeclaredFindings
 from consistencia_assets.tracking.layers.declared_gaps import (
@@ -174,9 +174,12 @@ class DeclaredLayer(Layer[DeclaredFindings]):
                 )
             second_look = Engine(work, sides).look_up_gaps(gaps.keyed)
             is_side_complete = partial(self._is_side_complete, systems, sides, {})
-            evidence = check_gaps(systems, work, sides.plan, gaps, second_look, is_side_complete)
+            evidence = check_gaps(systems, work, self.name, sides.plan, gaps, second_look, is_side_complete)
+            if evidence.has_incomplete_side:
+                # A key that is only waiting to be reloaded must not open a gap as missing or surplus.
+                return Observation(self.name, run, work.load(SEEN_GAPS, []), evidence.table)
             seen = build_seen(work, gaps_still_wrong(sides.plan, gaps, second_look), gaps)
-            return Observation(self.name, run, seen, evidence)
+            return Observation(self.name, run, seen, evidence.table)
 
     def keyed_gaps_to_look_up(self, systems: Systems, work: WorkArea, run: Run, plan: Plan) -> KeyedGaps | None:
         """The open gaps that the run looks up besides its suspects, or None if there are none."""
@@ -253,9 +256,9 @@ class DeclaredLayer(Layer[DeclaredFindings]):
             return Observation(self.name, run, build_seen(work, findings, None), work.load(GAP_EVIDENCE, []))
         sizes: dict[SideName, int] = {"source": found.counts.source_rows, "target": found.counts.target_rows}
         is_side_complete = partial(self._is_side_complete, systems, sides, sizes)
-        evidence = check_gaps(systems, work, sides.plan, gaps, second_look, is_side_complete)
+        evidence = check_gaps(systems, work, self.name, sides.plan, gaps, second_look, is_side_complete)
         seen = build_seen(work, union_all([findings, gaps_still_wrong(sides.plan, gaps, second_look)]), gaps)
-        return Observation(self.name, run, seen, expire_unkeyed_gaps(work, gaps, evidence))
+        return Observation(self.name, run, seen, expire_unkeyed_gaps(work, gaps, evidence.table))
 
     def _is_side_complete(
         self, systems: Systems, sides: TableSides, known_sizes: Mapping[SideName, int], absent: AbsentGaps

@@ -8,7 +8,7 @@ from consistencia_assets.compare.sides import Lookup, SecondLook
 from consistencia_assets.compare.tables.plan import Plan
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.gaps.column_lists import LISTED_COLUMN
-from consistencia_assets.tracking.layers.evidence import AbsentGaps, find_evidence
+from consistencia_assets.tracking.layers.evidence import AbsentGaps, Evidence, find_evidence
 from consistencia_assets.warehouse.interface import Query, WorkTable
 from consistencia_assets.warehouse.sql import Fragment, Relation, sql_file
 from consistencia_assets.warehouse.work import WorkArea
@@ -41,18 +41,19 @@ def with_key_columns(open_gaps: WorkTable, plan: Plan, key_in_use_since: datetim
 def check_gaps(
     systems: Systems,
     work: WorkArea,
+    layer: str,
     plan: Plan,
     gaps: KeyedGaps,
     second_look: SecondLook[Lookup],
     is_side_complete: Callable[[AbsentGaps], bool],
-) -> WorkTable:
-    """A row for each gap that could be looked up: its `gap_id`, and the `evidencia` that closes it or else NULL.
+) -> Evidence:
+    """What the second look shows of each of the layer's gaps that could be looked up.
 
     A key that has vanished from a side closes its gap as deleted. But a side that is being reloaded lacks keys too, so
     the gap closes only if `is_side_complete` says that the side does not look half loaded.
     """
     verdicts, differences = second_look.verdicts, second_look.differences
-    return find_evidence(systems, work, plan.key, gaps.keyed, verdicts, differences, is_side_complete)
+    return find_evidence(systems, work, layer, plan.key, gaps.keyed, verdicts, differences, is_side_complete)
 
 
 def expire_unkeyed_gaps(work: WorkArea, gaps: KeyedGaps, evidence: WorkTable) -> WorkTable:

@@ -31,9 +31,18 @@ class AbsentGaps:
         return rows_now > max(0, rows_before - self.count) / 2
 
 
+@dataclass(frozen=True)
+class Evidence:
+    # A row for each of the gaps, with the columns of GAP_EVIDENCE. Its `evidencia` says why it closes, or is NULL.
+    table: WorkTable
+    # Whether a side looks as if it were being reloaded, so that a key's absence from it proves nothing.
+    has_incomplete_side: bool
+
+
 def find_evidence(
     systems: Systems,
     work: WorkArea,
+    layer: str,
     key: Key,
     gaps: Relation,
     verdicts: Relation,
@@ -41,8 +50,8 @@ def find_evidence(
     is_side_complete: Callable[[AbsentGaps], bool],
     *,
     allows_older_copies: bool = False,
-) -> WorkTable:
-    """A row for each of the gaps, with the columns of GAP_EVIDENCE. Its `evidencia` says why it closes, or is NULL.
+) -> Evidence:
+    """What the second look shows of each of the layer's open gaps.
 
     `gaps` has gap_id, tipo, first_seen and the key's columns. `verdicts` says how many rows each side has for each key,
     and `still_different` has the keys whose values were not shown to be right. A key that has vanished from a side
@@ -69,8 +78,10 @@ def find_evidence(
     doubtful = [of_side for of_side in absent if not is_side_complete(of_side)]
     for of_side in doubtful:
         systems.announce(
-            f"The {of_side.side} lacks the keys of {count_of(of_side.count, 'gap')}, and most of its earlier rows."
-            " That looks like a reload and not like deletions, so the gaps stay open."
+            f"The {of_side.side} of {layer} lacks the keys of {count_of(of_side.count, 'gap')}, and most of its earlier"
+            " rows. That looks like a reload and not like deletions, so the gaps stay open."
         )
     # The evidence is made again without the doubtful sides, so that a key which they lack closes no gap.
-    return build([of_side.side for of_side in absent if of_side not in doubtful]) if doubtful else evidence
+    if doubtful:
+        evidence = build([of_side.side for of_side in absent if of_side not in doubtful])
+    return Evidence(evidence, has_incomplete_side=bool(doubtful))

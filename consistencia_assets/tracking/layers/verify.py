@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
+from consistencia_assets.core.errors import ConsistenciaError, SystemFault
 from consistencia_assets.core.run import Run
 from consistencia_assets.core.text import count_of
 from consistencia_assets.core.window import ALL_TIME
@@ -46,7 +47,7 @@ class Verified:
         """The result in sentences, with advice on the pipeline that does the repairs."""
         yield f"{count_of(self.closed, 'gap')} closed now, {self.open_gaps:,} open."
         if acknowledged := OpenGaps.of(self.still_open).acknowledged:
-            yield f"{acknowledged:,} more are acknowledged."
+            yield f"{count_of(acknowledged, 'more is', 'more are')} acknowledged."
         if any(row["on_their_way"] for row in self.passes):
             yield "Keep the pipeline on: messages may still be on their way. A new --tag sends them again."
         elif any(row["pending"] for row in self.passes):
@@ -78,6 +79,21 @@ def look_up_open_gaps(systems: Systems, layer: Layer, groups: Sequence[str] = ()
         work.drop_all()
 
 
+def _look_up_each(systems: Systems, layers: Sequence[Layer]) -> None:
+    """Looks up each layer's open gaps. A layer that fails stops no other, and the first error is raised at the end."""
+    errors = []
+    for layer in layers:
+        try:
+            look_up_open_gaps(systems, layer)
+        except ConsistenciaError as error:
+            errors.append(error)
+            # Every layer needs the warehouse, so the others would only fail in turn.
+            if isinstance(error, SystemFault) and error.system == "warehouse" and error.transient:
+                break
+    if errors:
+        raise errors[0]
+
+
 def verify(
     systems: Systems, layers: Sequence[Layer], *, wait: bool = False, pause: timedelta = PAUSE_BETWEEN_LOOKUPS
 ) -> Verified:
@@ -87,9 +103,8 @@ def verify(
     at_first = left = total(still_open, "abiertos")
     idle_lookups = 0
     while True:
-        for layer in layers:
-            if any(row["layer"] == layer.name for row in still_open):
-                look_up_open_gaps(systems, layer)
+        with_gaps = {row["layer"] for row in still_open}
+        _look_up_each(systems, [layer for layer in layers if layer.name in with_gaps])
         still_open = gaps_of(systems, layers).open_by_group()
         idle_lookups = idle_lookups + 1 if total(still_open, "abiertos") >= left else 0
         left = total(still_open, "abiertos")

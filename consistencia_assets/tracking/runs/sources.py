@@ -6,6 +6,7 @@ the system's own name. Two databases of one kind are thus kept apart, and a run 
 other.
 """
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -66,13 +67,16 @@ def sources_behind(system: System, connections: Collection[Connection]) -> list[
 def failed_sources(record: RunRecord, connections: Collection[Connection]) -> list[str]:
     """The sources to blame for a run, given its layer's connections. There are none unless a system failed it.
 
-    The records of earlier releases name no connection. Then each of the layer's connections to that system is blamed.
+    The records of earlier releases name no connection. Then the connections that the error's text names are blamed or,
+    if it names none, each of the layer's connections to that system.
     """
     if not record.failed_system:
         return []
     if name := record.details.failed_connection:
         return [Connection(record.failed_system, name).source]
-    return sources_behind(record.failed_system, connections)
+    words = re.findall(r"\w+", (record.full_error or "").upper())
+    named = [connection for connection in connections if connection.name in words]
+    return sources_behind(record.failed_system, named or connections)
 
 
 def sources_health(
