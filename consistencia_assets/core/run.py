@@ -42,23 +42,26 @@ class Request:
 
 @dataclass(frozen=True)
 class Run:
-    """One comparison of a layer's two sides, through one window. All the steps of a run share it."""
+    """One comparison of a layer's two sides, through one window. All the steps of a run share it.
+
+    A feed's load and a lookup of gaps also have one, for its id and its time.
+    """
 
     id: str
-    # The kind of run, as the report's column `mode` stores it.
+    # The kind of run, as the column `mode` stores it, such as `elk-ingestion`, `elk-backfill` or `look`.
     mode: str
     window: Window
     # When the run began, by `Settings.now`.
     run_at: datetime
-    # False for a backfill, whose result never becomes the layer's current state.
+    # Whether it shows the layer's present state. False for a backfill, a spot check, a load and a lookup of gaps.
     is_current: bool
     # The groups of keys that are compared. Empty means that every group is.
     groups: tuple[str, ...] = ()
     dry_run: bool = False
     # Sentences about the run, for the person who launched it.
     notes: tuple[str, ...] = ()
-    # Whether Dagster records the run as the result of its partitions. That is false for a spot check, which compares
-    # only some groups, for a window that the person chose, and for a dry run.
+    # Whether Dagster records the run as the result of its partitions. That is false for a dry run, for a window that
+    # the person chose, and for a run of only some groups, unless the layer always runs on some groups, like `items`.
     fills_partitions: bool = True
     # Whether it reads everything, and uses nothing that an earlier run has kept.
     full: bool = False

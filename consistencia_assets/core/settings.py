@@ -312,4 +312,4 @@ def with_values(settings: Settings, **values: Any) -> Settings:
     except ValidationError as error:
         problems = [f"{str(*problem['loc'][:1]).upper()}: {problem['msg']}" for problem in error.errors()]
         raise Refused(f"Bad setting. {'. '.join(problems)}.") from None
-    return changed.model_copy(update={"consistencia_now": settings.consistencia_now})
+    return changed.model_copy(update={name: getattr(settings, name) for name in unchecked})

@@ -40,16 +40,15 @@ def failures(cli):
 def test_a_database_that_answers_does_not_reset_the_failures_of_another(world, cli):
     assert [cli("run", "broken").returncode for _ in range(3)] == [2, 2, 2]
     assert failures(cli)["postgresql:SHOP_URL"] == (0, False)
-    assert cli("run", "healthy").returncode == 0
+    # Earlier releases stored the system that failed, and named its connection only in the error's text.
+    world.hand.execute(f"UPDATE {world.settings.report_dataset}.{RUNS.name} SET details = '{{}}'")
+    assert failures(cli)["postgresql:SHOP_URL"] == (0, False)
+    assert cli("run", "broken", "healthy").returncode == 2
     expected = {
         "warehouse": (0, False),
-        "postgresql": (3, True),
-        "postgresql:DOWN_URL": (3, True),
+        "postgresql": (4, True),
+        "postgresql:DOWN_URL": (4, True),
         "postgresql:SHOP_URL": (0, False),
     }
     assert failures(cli) == expected
     assert "Every run that needed postgresql:DOWN_URL has failed" in cli("status").stderr
-
-    # Earlier releases stored the system that failed, and not its connection.
-    world.hand.execute(f"UPDATE {world.settings.report_dataset}.{RUNS.name} SET details = '{{}}'")
-    assert failures(cli) == expected

@@ -43,6 +43,7 @@ def _declared_check_result(feed: Feed, check: Check, checked: Checked) -> dg.Ass
 
 
 def _quarantine_result(feed: Feed, loaded: Loaded, prefix: str) -> dg.AssetCheckResult:
+    """Fails while the quarantine has any unacknowledged row or file, however old, and lists the files."""
     advice = "No row or file is in the quarantine, unless it is acknowledged."
     if loaded.quarantined:
         advice = (

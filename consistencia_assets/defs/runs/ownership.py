@@ -27,7 +27,7 @@ FAILURE_TAG = "consistencia/failure"
 REMEDY_TAG = "consistencia/remedy"
 # This has the message of a mistake in the request, which is no failure of the job.
 REFUSED_TAG = "consistencia/refused"
-# This marks a plan or a dry run, which shows nothing about whether its job works.
+# This marks a dry run, or a repair that sent or wrote nothing. Neither shows whether its job works.
 PLAN_TAG = "consistencia/plan"
 # This is "true" on a run that is one cycle of the feeds' loads.
 CYCLE_TAG = "consistencia/cycle"

@@ -48,7 +48,8 @@ class Check(ABC):
     def stamp(self, systems: Systems, *, is_failing: bool) -> str:
         """A text that is stored with a count. When the text changes, the rows are counted again.
 
-        It covers what can change the count while the copy stays the same, which by default is the rule itself.
+        By default it is the rule itself. A change that the text misses, such as a deleted parent row, shows only at the
+        next proof.
         """
         return self.description
 

@@ -69,7 +69,7 @@ class Coverage:
     # Whether, by the layer's schedule, its latest complete run was too old at the end of the period.
     is_overdue: bool = False
     # The RFCs that the latest complete run could not compare, and whether someone has acknowledged each.
-    clients_not_compared: Mapping[str, bool] = field(default_factory=dict)
+    clients_that_failed: Mapping[str, bool] = field(default_factory=dict)
     # For how many days the settings say that the copy keeps invoices. Older ones need no check. None means for ever.
     retention_days: int | None = None
     # The most invoices that one run of the period took as pruned, that is, deleted from the copy for their age.
@@ -79,7 +79,7 @@ class Coverage:
     clients_only_counted: int = 0
     # In a layer whose runs each cover only some RFCs: the RFCs that no run of the period compared, and whether each is
     # too large for `max_requests`.
-    clients_not_checked: Mapping[str, bool] = field(default_factory=dict)
+    clients_never_reached: Mapping[str, bool] = field(default_factory=dict)
 
     @property
     def has_limits(self) -> bool:
@@ -89,8 +89,8 @@ class Coverage:
     @property
     def is_complete(self) -> bool:
         """Whether the layer checked all that it is meant to check. An acknowledged client need not be compared."""
-        in_doubt = self.unchecked or self.failing_since or self.is_overdue or self.clients_not_checked
-        return self.reached is not None and not in_doubt and all(self.clients_not_compared.values())
+        in_doubt = self.unchecked or self.failing_since or self.is_overdue or self.clients_never_reached
+        return self.reached is not None and not in_doubt and all(self.clients_that_failed.values())
 
 
 @dataclass(frozen=True)
@@ -142,8 +142,8 @@ def invoice_coverage(systems: Systems, layer: InvoiceLayer, runs: Sequence[RunRe
     if layer.report.windowed:
         return _by_date_of_issue(systems, layer, own_runs, scope, coverage)
     if coverage.reached and not layer.covers_all_keys:
-        not_checked = _clients_not_checked(systems, layer, own_runs, scope.rfcs, coverage.reached)
-        return replace(coverage, clients_not_checked=not_checked)
+        not_checked = _clients_never_reached(systems, layer, own_runs, scope.rfcs, coverage.reached)
+        return replace(coverage, clients_never_reached=not_checked)
     return coverage
 
 
@@ -184,7 +184,7 @@ def _by_date_of_issue(
         unchecked=unchecked,
         backfill=backfill,
         is_overdue=of_current_runs.is_overdue,
-        clients_not_compared=_clients_not_compared(systems, layer, latest.summary, scope.rfcs),
+        clients_that_failed=_clients_that_failed(systems, layer, latest.summary, scope.rfcs),
         retention_days=retention_days,
         pruned=_most_pruned(systems, layer, details) if details else 0,
         clients_only_counted=_count_clients_only_counted(systems, layer, details) if details else 0,
@@ -266,7 +266,7 @@ def _count_clients_only_counted(systems: Systems, layer: InvoiceLayer, details: 
     return len(systems.warehouse.rows(query))
 
 
-def _clients_not_checked(
+def _clients_never_reached(
     systems: Systems, layer: Layer, runs: Sequence[RunRecord], rfcs: Sequence[str], period: Window
 ) -> dict[str, bool]:
     """The clients whose line items no run of the period compared, and whether each is too large for any run.
@@ -287,7 +287,7 @@ def _clients_not_checked(
     return {rfc: rfc in too_large for rfc in sorted(set(rfcs or rotation) - checked)}
 
 
-def _clients_not_compared(systems: Systems, layer: InvoiceLayer, summary: Row, rfcs: Sequence[str]) -> dict[str, bool]:
+def _clients_that_failed(systems: Systems, layer: InvoiceLayer, summary: Row, rfcs: Sequence[str]) -> dict[str, bool]:
     """The clients that the run with this summary could not compare, and whether someone has acknowledged each."""
     # That column counts the RFCs that could not be compared. Only the layers that list Syntage have it.
     if not summary.get("rfcs_no_comparables"):

@@ -76,7 +76,8 @@ def command_for_the_rest(coverage: Coverage) -> str | None:
         # The start is rounded down to a day and the end up to a minute, so that the command covers all of the window.
         start, end = _local(window.lower), _local(window.end + timedelta(seconds=59))
         return f"{run} --from {start:%Y-%m-%d} --to {end:%Y-%m-%dT%H:%M}"
-    if rfcs := list(coverage.clients_not_checked)[:_MOST_CLIENTS_NAMED]:
+    # A command for every client could be too long to paste. Once these have been run, the report names the next ones.
+    if rfcs := list(coverage.clients_never_reached)[:_MOST_CLIENTS_NAMED]:
         return " ".join([run, *(f"--rfc {shlex.quote(rfc.upper())}" for rfc in rfcs)])
     # No run has reached the period, or the runs are failing or late, so a current run is what is needed.
     if coverage.layer.covers_all_keys and (not coverage.reached or coverage.failing_since or coverage.is_overdue):
@@ -210,13 +211,13 @@ def _limits(coverage: Coverage, words: Wording) -> Iterator[str]:
 
 def _caveats(coverage: Coverage, words: Wording) -> Iterator[str]:
     """Yields the sentences about clients that were left out, and about runs that are failing or overdue."""
-    not_checked = coverage.clients_not_checked
+    not_checked = coverage.clients_never_reached
     if too_large := [rfc for rfc, is_too_large in not_checked.items() if is_too_large]:
         yield words.say("clients too large", count=len(too_large), rfcs=_list_clients(too_large, words))
     if waiting := [rfc for rfc, is_too_large in not_checked.items() if not is_too_large]:
         yield words.say("clients not checked", count=len(waiting), rfcs=_list_clients(waiting, words))
-    if coverage.clients_not_compared:
-        yield words.say("clients not compared", count=len(coverage.clients_not_compared))
+    if coverage.clients_that_failed:
+        yield words.say("clients not compared", count=len(coverage.clients_that_failed))
     if coverage.failing_since:
         yield words.say("failing", at=coverage.failing_since)
     elif coverage.is_overdue:

@@ -263,10 +263,9 @@ class LogAndIndex(LogAndCopy[IndexLookup]):
 
 def _open_log(systems: Systems, work: WorkArea, scope: InvoiceScope) -> Log:
     """The log with this layer's key, the pair, which is judged by the row that was written last."""
-    # A current run also judges the invoices outside its window that were written since the last complete run, which is
-    # `writes.since`. One that was issued before the window is judged at once, like one inside it: if it is new and
-    # absent, it is reported as probably still loading. The window ends before the present to keep out the day's fresh
-    # invoices, which are nearly all in flight. So one that was issued after it waits until its write has settled.
+    # A current run also judges the invoices outside its window that were written since `writes.since`, which is where
+    # the last complete run stopped judging. An invoice issued before the window is judged at once. An invoice issued
+    # after the window is judged only when its write has settled, because most of those are still on their way.
     is_recent_write = fragment(
         "COALESCE(load_dts >= {{ writes.since }}"
         " AND (load_dts < {{ writes.settled_before }} OR issuedat < {{ window.lower }}), FALSE)",

@@ -86,7 +86,10 @@ class SyntageAndLog(SyntageAndCopy[SyntageLookup]):
         )
 
     def look_up_at_any_date(self, lookup: SyntageLookup) -> SyntageLookup:
-        """Repeats a lookup of gaps with the log's rows of every date. Syntage's answers are kept, to save requests."""
+        """Pairs the values again with the log's rows of every date, since a lookup of gaps reads only their own dates.
+
+        Syntage's answers are kept, to save requests.
+         Syntage's answers are kept, to save requests."""
         log_rows = self.log.look_up_gaps(lookup.keys, self.open_gaps, at_any_date=True)
         latest = self.log.latest(log_rows)
         value_pairs = self._pair_values(lookup.values, lookup.keys, lookup.syntage, lookup.answers, latest)
