@@ -3,8 +3,6 @@
 Each command imports its work only when it is called, so that `--help` answers at once.
 """
 
-import atexit
-import gc
 import sys
 from itertools import pairwise
 from pathlib import Path
@@ -14,6 +12,7 @@ import typer
 from typer.core import TyperCommand
 
 from consistencia_assets.cli.exit_codes import COULD_NOT_TELL
+from consistencia_assets.cli.start_up import shorten_start_up
 from consistencia_assets.core.errors import describe, full_text
 from consistencia_assets.core.foreign import own_words
 from consistencia_assets.core.options import parse_separator
@@ -300,11 +299,8 @@ def where(
 
 
 def main() -> None:
-    """The entry point of the `consistencia` command. It owns its process, so it alone may change how Python runs."""
-    # Imports make half a million objects that last until the end. The next two lines make the garbage collector search
-    # them rarely, and not at all at exit. That saves 0.7 s of the 3.8 s of CPU time that a small `run` would take.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    """The entry point of the `consistencia` command."""
+    shorten_start_up(sys.argv[1:])
     try:
         app()
     except Exception as error:

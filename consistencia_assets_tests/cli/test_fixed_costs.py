@@ -15,7 +15,7 @@ from consistencia_assets.warehouse.dialect import transpile
 from consistencia_assets.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets_tests.support.world import DAY, HOUR, NOW, row
 
-HEAVY = {"apprise", "dagster", "elasticsearch", "google.cloud.bigquery", "httpx"}
+HEAVY = {"apprise", "dagster", "elasticsearch", "google.cloud.bigquery", "httpx", "numpy", "pandas"}
 PROBE = (
     "import atexit, sys; from consistencia_assets.cli.app import main;"
     " atexit.register(lambda: print('\\n', *sys.modules)); main()"
