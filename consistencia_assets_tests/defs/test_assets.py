@@ -1,10 +1,10 @@
 import re
 from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
 
 import dagster as dg
 import pytest
 
-from consistencia_assets.core.times import MEXICO_CITY
 from consistencia_assets.defs import build
 from consistencia_assets.defs.jobs.upkeep import forget_runs
 from consistencia_assets.defs.runs.failures import cause_of_failure
@@ -75,7 +75,7 @@ def test_a_schedule_runs_the_partition_of_its_own_date(world, layer, cron):
     assert (schedule.cron_schedule, schedule.execution_timezone) == (f"{cron} * * *", "America/Mexico_City")
     minute, hour = map(int, cron.split())
     context = dg.build_schedule_context(
-        scheduled_execution_time=datetime(2026, 7, 24, hour, minute, tzinfo=MEXICO_CITY),
+        scheduled_execution_time=datetime(2026, 7, 24, hour, minute, tzinfo=ZoneInfo("America/Mexico_City")),
         repository_def=definitions.get_repository_def(),
     )
     assert [request.partition_key for request in schedule.evaluate_tick(context).run_requests] == [TODAY]
@@ -244,7 +244,7 @@ def test_a_plan_says_that_nothing_was_sent_and_what_would_send_it(world):
     for config in ({}, {"publish": True, "canary_wait": 0.0}):
         run_config = {"ops": {"reprocess_gaps": {"config": config}}}
         run_id = materialize(world, job="reprocess", partition=None, run_config=run_config).run_id
-        said += [one.user_message for one in world.instance().all_logs(run_id) if "messages" in one.user_message]
+        said += [one.user_message for one in world.instance().all_logs(run_id) if "1 message" in one.user_message]
     assert re.fullmatch(r"Nothing was sent.* It would send 1 message.* a \(1\)\. .*`publish: true`\.", said[0])
     assert re.fullmatch(r"Sent 1 .*the job `verify`.*", said[1])
 

@@ -52,7 +52,7 @@ def _declared_check_result(feed: Feed, systems: Systems, check: Check, checked: 
 
 
 def quarantine_result(feed: Feed, systems: Systems, files: Sequence[Row], prefix: str) -> dg.AssetCheckResult:
-    """The result of the check on a mail feed's quarantine. `files` are the rows of `Layer.in_quarantine`."""
+    """Fails while the quarantine has any unacknowledged row or file, however old. `files` are those of `Loaded`."""
     if not (records := total(files, "records")):
         return result(_QUARANTINE_CHECK, 0, _NOTHING_QUARANTINED)
     advice = (

@@ -195,7 +195,7 @@ class LogAndIndex(LogAndCopy[IndexLookup]):
         if pairs and pairs == total(detail, "podados"):
             # For a backfill this is the user's mistake, which must not count as a failure of the layer.
             error = Refused if run.is_current else BadRequest
-            raise error(f"The index has pruned, or never had, everything from {run.window}.")
+            raise error(f"The index has pruned, or never had, everything from {run.window.show(run.timezone)}.")
         return Counted(detail, {"pct_uuid_ok": percentage(pairs - total(detail, "faltantes"), pairs)})
 
     def check_gaps(self, second_look: SecondLook[IndexLookup]) -> CheckedGaps:
@@ -263,9 +263,9 @@ class LogAndIndex(LogAndCopy[IndexLookup]):
 
 def _open_log(systems: Systems, work: WorkArea, scope: InvoiceScope) -> Log:
     """The log with this layer's key, the pair, which is judged by the row that was written last."""
-    # A current run also judges the invoices outside its window that were written since the last complete run, which is
-    # `writes.since`. Those issued before the window count at once. Those issued after it count only once their write
-    # has settled, because they may still be on their way to the index.
+    # A current run also judges the invoices outside its window that were written since `writes.since`, which is where
+    # the last complete run stopped judging. An invoice issued before the window is judged at once. An invoice issued
+    # after the window is judged only when its write has settled, because most of those are still on their way.
     is_recent_write = fragment(
         "COALESCE(load_dts >= {{ writes.since }}"
         " AND (load_dts < {{ writes.settled_before }} OR issuedat < {{ window.lower }}), FALSE)",

@@ -10,10 +10,9 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, timedelta
 from functools import partial
 from itertools import takewhile
-from zoneinfo import ZoneInfo
 
 from consistencia_assets.compare.comparison import Comparison, Scope
 from consistencia_assets.compare.coverage import SideName
@@ -29,11 +28,11 @@ from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.shown_keys import WHY_WITHHELD
 from consistencia_assets.core.text import count_of
-from consistencia_assets.core.times import show
+from consistencia_assets.core.times import local_date, show, start_of_day
 from consistencia_assets.core.window import ALL_TIME, Window
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.gaps.recording import Observation
-from consistencia_assets.tracking.gaps.schemas import GAP_EVIDENCE
+from consistencia_assets.tracking.gaps.schemas import GAP_EVIDENCE, SEEN_GAPS
 from consistencia_assets.tracking.layers.checks import GapCheck, LayerChecks
 from consistencia_assets.tracking.layers.declared_findings import ComparisonFindings, DeclaredFindings
 from consistencia_assets.tracking.layers.declared_gaps import (
@@ -123,10 +122,10 @@ class DeclaredLayer(Layer[DeclaredFindings]):
         return self.window_days is not None
 
     def current_partition(self, settings: Settings) -> date:
-        return settings.now().astimezone(ZoneInfo(self.timezone)).date()
+        return local_date(settings.now(), self.timezone)
 
     def partition_due_at(self, day: date) -> datetime:
-        return datetime.combine(day, time(), ZoneInfo(self.timezone))
+        return start_of_day(day, self.timezone)
 
     def open_run(self, run_id: str, request: Request, settings: Settings) -> Run:
         """The run for the request: a current one for today, and otherwise a backfill. Raises if it cannot be run.
@@ -140,7 +139,7 @@ class DeclaredLayer(Layer[DeclaredFindings]):
         if last > today:
             raise BadRequest(f"The partition {last} is not due yet. The current one is {today}.")
         # `request.start` and `own_window` are set if the person chose a window with --from and --to.
-        window, is_current = request.own_window(), first == today and not request.start
+        window, is_current = request.own_window(self.timezone), first == today and not request.start
         if self.window_days is None and not is_current:
             raise BadRequest(f"{self.name} has no `window`, so it has no backfills: each run compares every row.")
         # Unless the person chose a window, it covers the windows of all the days from `first` to `last`.
@@ -155,11 +154,12 @@ class DeclaredLayer(Layer[DeclaredFindings]):
             is_current=is_current,
             dry_run=request.dry_run,
             fills_partitions=not (request.start or request.dry_run),
+            timezone=self.timezone,
         )
 
     def open_sides(self, systems: Systems, work: WorkArea, run: Run) -> TableSides:
         """The two sides as the engine takes them. This reads their columns, and none of their rows."""
-        scope = Scope(run.run_at, run.window if self.window_days else None)
+        scope = Scope(run.run_at, run.window if self.window_days else None, run.timezone)
         return TableSides.of(systems, work, self.comparison, scope)
 
     def look_up_gaps(self, systems: Systems, work: WorkArea, run: Run, open_gaps: WorkTable) -> Observation:
@@ -176,9 +176,12 @@ class DeclaredLayer(Layer[DeclaredFindings]):
                 )
             second_look = Engine(work, sides).look_up_gaps(gaps.keyed)
             is_side_complete = partial(self._is_side_complete, systems, sides, {})
-            evidence = check_gaps(systems, work, sides.plan, gaps, second_look, is_side_complete)
+            evidence = check_gaps(systems, work, self.name, sides.plan, gaps, second_look, is_side_complete)
+            if evidence.has_incomplete_side:
+                # A key that is only waiting to be reloaded must not open a gap as missing or surplus.
+                return Observation(self.name, run, work.load(SEEN_GAPS, []), evidence.table)
             seen = build_seen(work, gaps_still_wrong(sides.plan, gaps, second_look), gaps)
-            return Observation(self.name, run, seen, evidence)
+            return Observation(self.name, run, seen, evidence.table)
 
     def keyed_gaps_to_look_up(self, systems: Systems, work: WorkArea, run: Run, plan: Plan) -> KeyedGaps | None:
         """The open gaps that the run looks up besides its suspects, or None if there are none."""
@@ -213,7 +216,8 @@ class DeclaredLayer(Layer[DeclaredFindings]):
         """Yields sentences on which rows and columns the latest current run compared, if there is such a run."""
         if run := self.latest_run(systems, current=True):
             counts = self.stored_findings(systems, run).counts
-            yield f"The run of {self.name} at {show(run['run_at'])} looked for differences {counts.extent}."
+            run_at = show(run["run_at"], self.timezone)
+            yield f"The run of {self.name} at {run_at} looked for differences {counts.extent}."
             if counts.coverage:
                 yield from counts.coverage.sentences()
 
@@ -269,9 +273,9 @@ class DeclaredLayer(Layer[DeclaredFindings]):
             return Observation(self.name, run, build_seen(work, findings, None), work.load(GAP_EVIDENCE, []))
         sizes: dict[SideName, int] = {"source": found.counts.source_rows, "target": found.counts.target_rows}
         is_side_complete = partial(self._is_side_complete, systems, sides, sizes)
-        evidence = check_gaps(systems, work, sides.plan, gaps, second_look, is_side_complete)
+        evidence = check_gaps(systems, work, self.name, sides.plan, gaps, second_look, is_side_complete)
         seen = build_seen(work, union_all([findings, gaps_still_wrong(sides.plan, gaps, second_look)]), gaps)
-        return Observation(self.name, run, seen, expire_unkeyed_gaps(work, gaps, evidence))
+        return Observation(self.name, run, seen, expire_unkeyed_gaps(work, gaps, evidence.table))
 
     def _is_side_complete(
         self, systems: Systems, sides: TableSides, known_sizes: Mapping[SideName, int], absent: AbsentGaps
