@@ -11,6 +11,7 @@ from consistencia_assets.core.times import show
 from consistencia_assets.invoices.findings import InvoiceFindings
 from consistencia_assets.invoices.labels import REPORT_LABELS
 from consistencia_assets.invoices.report import OUTSIDE, InvoiceReport
+from consistencia_assets.tracking.layers.examples import fault_of
 from consistencia_assets.tracking.layers.narrator import Narrator, Verdict, left_out_table, recent_runs_table
 from consistencia_assets.tracking.layers.results import Outcome
 from consistencia_assets.warehouse.interface import Row
@@ -80,7 +81,11 @@ class InvoiceNarrator(Narrator[InvoiceFindings]):
         findings = outcome.findings
         # `examples` has two kinds of row. Those with a `dia` (day) are the chart's bars, and the others are keys.
         days = [row for row in examples if row["dia"]]
-        keys = [{name: row[name] for name in ("rfc", "uuid", "id", "tipo")} for row in examples if not row["dia"]]
+        keys = [
+            {name: row[name] for name in ("rfc", "uuid", "id")} | fault_of(row["tipo"], row["columnas"])
+            for row in examples
+            if not row["dia"]
+        ]
         counts_found = [name for name in self._finding_counts if findings.at_any_date(name)]
         facts: dict[str, str | float] = {
             "1. Result": self._state_result(outcome),

@@ -18,9 +18,9 @@ from consistencia_assets.defs.assets.steps import AssetOptions, Assets, Events, 
 from consistencia_assets.defs.assets.watermarks import freshness_policy
 from consistencia_assets.defs.automation.feed_cycle import CYCLE_LOCK, is_a_cycle
 from consistencia_assets.defs.checks import checks, table_checks
-from consistencia_assets.defs.checks.what_is_wrong import examples_metadata
 from consistencia_assets.defs.display.metadata import Metadata
 from consistencia_assets.defs.display.summaries import load_metadata
+from consistencia_assets.defs.display.what_is_wrong import examples_metadata
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.boundary import guarded
 from consistencia_assets.feeds.examples import repaired_keys

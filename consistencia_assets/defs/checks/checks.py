@@ -19,8 +19,8 @@ from consistencia_assets.core.errors import BadRequest, ConsistenciaError
 from consistencia_assets.core.run import Run
 from consistencia_assets.defs.assets.keys import PERSISTENT_KEY, findings_key, result_key
 from consistencia_assets.defs.checks.advice import CONTRADICTION, Advice
-from consistencia_assets.defs.checks.what_is_wrong import examples_metadata
 from consistencia_assets.defs.display.metadata import Metadata, table
+from consistencia_assets.defs.display.what_is_wrong import examples_metadata
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.ownership import PLAN_TAG, Context
 from consistencia_assets.systems.context import Systems

@@ -6,7 +6,7 @@ import dagster as dg
 
 from consistencia_assets.core.text import count_of
 from consistencia_assets.defs.checks.checks import result
-from consistencia_assets.defs.checks.what_is_wrong import examples_metadata
+from consistencia_assets.defs.display.what_is_wrong import examples_metadata
 from consistencia_assets.feeds import examples
 from consistencia_assets.feeds.copy.checks import Check
 from consistencia_assets.feeds.copy.position import read_position

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import dagster as dg
 
 from consistencia_assets.defs.display.metadata import Metadata, overview_metadata, table
+from consistencia_assets.defs.display.what_is_wrong import examples_metadata
+from consistencia_assets.feeds.examples import quarantined_files
 from consistencia_assets.feeds.feed import Feed
 from consistencia_assets.feeds.results import Loaded
 from consistencia_assets.systems.context import Systems
@@ -20,12 +22,14 @@ def result_metadata(layer: Layer, systems: Systems, outcome: Outcome, examples: 
     `examples` are a few rows from the run's work tables, which the layer has chosen to show in the overview.
     """
     overview = layer.narrator.overview(outcome, _recent_runs_with_findings(layer, systems), examples)
-    return overview_metadata(overview, outcome.run.timezone)
+    # These titles sort after the overview's fourth entry, which has a few of the keys.
+    rest = examples_metadata(systems, layer.rest_of_the_findings(systems, outcome), "4.")
+    return overview_metadata(overview, outcome.run.timezone) | rest
 
 
 def load_metadata(feed: Feed, systems: Systems, loaded: Loaded, live_rows: int) -> Metadata:
     """What a load did and the columns that the copy has now, for the asset of the feed's table."""
-    columns = systems.warehouse.columns(feed.copy.target) or ()
+    columns, files = systems.warehouse.columns(feed.copy.target) or (), loaded.in_quarantine
     return {
         "1. Result": feed.narrator.describe_load(loaded),
         "dagster/row_count": live_rows,
@@ -36,6 +40,7 @@ def load_metadata(feed: Feed, systems: Systems, loaded: Loaded, live_rows: int) 
         "inserted": loaded.inserted,
         "updated": loaded.updated,
         "quarantined": loaded.quarantined,
+        **(examples_metadata(systems, quarantined_files(systems, feed, files), "2.") if files else {}),
         **table("quarantined_by_error", loaded.rejected, systems.settings.timezone),
     }
 

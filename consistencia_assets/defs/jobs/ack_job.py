@@ -13,7 +13,7 @@ from consistencia_assets.core.options import parse_option
 from consistencia_assets.core.text import escape_controls
 from consistencia_assets.core.times import parse_date
 from consistencia_assets.defs.assets.gap_assets import report_gaps_and_checks
-from consistencia_assets.defs.checks.acknowledged import why_not_shown
+from consistencia_assets.defs.display.acknowledged import why_not_shown
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.boundary import guarded
 from consistencia_assets.project.acknowledge import Acknowledgement, acknowledge

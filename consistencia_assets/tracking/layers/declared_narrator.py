@@ -1,6 +1,5 @@
 """Puts the runs of a declared comparison into words. Values from the data reach the terminal, and never Dagster."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeVar
 
@@ -8,6 +7,7 @@ from consistencia_assets.compare.comparison import Comparison
 from consistencia_assets.compare.tables.counts import KINDS
 from consistencia_assets.compare.tables.differences import describe_differences, keys_by_column, without_values
 from consistencia_assets.core.display import Block, Overview, TitledTable, numbers
+from consistencia_assets.core.shown_keys import is_surrogate
 from consistencia_assets.core.text import count_of
 from consistencia_assets.core.times import show
 from consistencia_assets.tracking.layers.declared_findings import ComparisonFindings
@@ -16,10 +16,6 @@ from consistencia_assets.tracking.layers.results import Outcome
 from consistencia_assets.warehouse.interface import Row
 
 F = TypeVar("F", bound=ComparisonFindings)
-
-# Matches a number of up to nine digits, or a UUID. Only such keys are shown in Dagster, because any other key may be a
-# person's address or telephone number.
-_SURROGATE = re.compile(r'"?(?:\d{1,9}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})"?', re.IGNORECASE)
 
 
 class ComparisonNarrator(Narrator[F]):
@@ -53,7 +49,7 @@ class ComparisonNarrator(Narrator[F]):
     def overview(self, outcome: Outcome[F], recent_runs: Sequence[Row], examples: Sequence[Row]) -> Overview:
         """What Dagster shows of a run: the result, the counts, and four tables. The titles' numbers fix their order."""
         counts = outcome.findings.counts
-        keys = [without_values(finding) for finding in outcome.findings.sample if _has_surrogate_key(finding)]
+        keys = [without_values(finding) for finding in outcome.findings.sample if is_surrogate(finding["record_key"])]
         left_out = list(counts.coverage.sentences(in_own_words=True)) if counts.coverage else []
         tables = [
             TitledTable("3. By column", keys_by_column(counts)),
@@ -75,12 +71,3 @@ class ComparisonNarrator(Narrator[F]):
 def list_kinds(keys_by_kind: Mapping[str, int]) -> str:
     """The counts that are above zero, as in "2 missing, 1 surplus". The text is empty if there are none."""
     return ", ".join(f"{count:,} {kind}" for kind, count in keys_by_kind.items() if count)
-
-
-def _has_surrogate_key(finding: Row) -> bool:
-    """Whether every part of the finding's key is a short number or a UUID, and so says nothing about a person.
-
-    A key of several columns is stored as a JSON array.
-    """
-    parts = (finding["record_key"] or "").strip("[]").split(",")
-    return all(_SURROGATE.fullmatch(part) for part in parts)

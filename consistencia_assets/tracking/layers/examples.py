@@ -58,8 +58,7 @@ def few_of_each_kind(found: Sequence[Row], more: Mapping[str, str] | None = None
     return [
         {
             "key": row["record_key"],
-            "kind": _IN_ENGLISH.get(kind, kind),
-            "columns": column_names(row["column_names"]),
+            **fault_of(kind, row["column_names"]),
             **{heading: row[name] for heading, name in (more or {}).items()},
         }
         for kind, rows in by_kind.items()
@@ -67,9 +66,9 @@ def few_of_each_kind(found: Sequence[Row], more: Mapping[str, str] | None = None
     ]
 
 
-def column_names(stored: str | None) -> str:
-    """A list of columns that the ledgers store, as people read it. A comma within a name is stored as in a URL."""
-    return ", ".join(map(unquote, (stored or "").split(",")))
+def fault_of(kind: str, columns: str | None) -> Row:
+    """A stored kind and list of columns as a table shows them. A comma within a name is stored as in a URL."""
+    return {"kind": _IN_ENGLISH.get(kind, kind), "columns": ", ".join(map(unquote, (columns or "").split(",")))}
 
 
 def _list_columns(keys_by_column: Counter[str]) -> str:
