@@ -129,7 +129,7 @@ def test_the_check_on_rfcs_gives_the_query_for_those_that_were_not_compared(worl
 )
 def test_a_feeds_check_names_its_rows_also_after_a_load_that_does_not_count_them(world, shop, key, rows, why):
     shop.execute(
-        f"CREATE TABLE orders AS SELECT id, '{PRIVATE}' || id AS email, 3 - 2 * id AS total FROM (VALUES (1), (2)) v(id)"
+        f"CREATE TABLE orders AS SELECT id, '{PRIVATE}' || id email, 3 - 2 * id total FROM (VALUES (1), (2)) v(id)"
     )
     feed = "source: {connection: SHOP_URL, table: orders}, target: raw.orders, checks: {positive: total > 0}"
     world.declare(f"{{layers: {{}}, feeds: {{orders: {{{feed}, {key}}}}}}}")

@@ -54,6 +54,8 @@ VOUCHED = {
     "defs/automation/feed_cycle.py": ["timedelta(seconds=round(wait))"],
     "defs/commands/instance.py": ["home", "nearest", "type(error).__name__"],
     "defs/assets/run_config.py": ["key.to_user_string()"],
+    # A person typed it as a note for others, and the run's config has it too.
+    "defs/jobs/ack_job.py": ["request.reason"],
     "defs/jobs/repair_jobs.py": ["done.caveat", "refused['_id']"],
     "defs/assets/snapshot_assets.py": ["layer.sides", "run.notes"],
     "feeds/copy/checks.py": ["self.column", "self.parent_column"],
