@@ -10,7 +10,7 @@ from consistencia_assets_tests.support.shown import cells, on_asset, on_check
 from consistencia_assets_tests.support.world import DAY, invoice, row
 
 PRIVATE = "zzprivatezz"
-SUMMARY = "report/invoices_consistency_summary"
+SUMMARY = "report/invoices_ingestion_consistency_summary"
 
 
 def listed(world, shown, column):
@@ -119,7 +119,7 @@ def test_an_invoice_layers_checks_name_the_column_the_anomaly_and_the_quarantine
 def test_the_check_on_rfcs_gives_the_query_for_those_that_were_not_compared(world):
     world.with_healthy_invoices().log(row("a", "GONE"))
     world.cli("run", "source")
-    shown = on_check(world, "report/invoices_source_summary", "every_rfc_comparable")
+    shown = on_check(world, "report/invoices_source_consistency_summary", "every_rfc_comparable")
     assert listed(world, shown, "rfc") == ["gone"]
 
 
@@ -143,7 +143,7 @@ def test_a_feeds_check_names_its_rows_also_after_a_load_that_does_not_count_them
 
 def test_a_proof_shows_what_it_mended_and_not_what_an_earlier_one_did(world, shop):
     shop.execute("CREATE TABLE orders AS SELECT id, 1 AS total, 'new' AS status FROM generate_series(1, 30) AS id")
-    feed = "source: {connection: SHOP_URL, table: orders}, target: raw.orders, key: id, cursor: id, lookback: 0"
+    feed = "source: {connection: SHOP_URL, table: orders}, target: raw.orders, key: id, cursor: id"
     world.declare(f"{{layers: {{}}, feeds: {{orders: {{{feed}}}}}}}")
     world.cli("run", "orders")
     assert "By kind" not in on_asset(world, "consistencia/orders")

@@ -23,9 +23,10 @@ from consistencia_assets.tracking.layers.acknowledged import describe_covered
 
 class AckConfig(dg.Config):
     reason: str = Field(default="", description="Why. It is needed, except with `undo`.")
-    # The launchpad's YAML makes a number of 2001, and Dagster has no type for a text or a number.
-    record_keys: list[Any] = Field(default=[], description="The gaps: an invoice's uuid or id, or a comparison's key.")
-    rfcs: list[Any] = Field(default=[], description="Without keys, every gap of these clients, later ones too.")
+    # The launchpad's YAML makes a number of 2001, and Dagster has no type for a text or a number. Without None, it
+    # would crash on an empty entry.
+    record_keys: list[Any | None] = Field(default=[], description="The gaps: an invoice's uuid or id, or a comparison's key.")
+    rfcs: list[Any | None] = Field(default=[], description="Without keys, every gap of these clients, later ones too.")
     layer: str = Field(default="", description="Only this layer or comparison. Alone, all its gaps that are open now.")
     until: str = Field(default="", description="Its last day, as 2026-12-31. Empty: for ever.")
     by: str = Field(default="", description="Who. The default is the user that launched the run.")
