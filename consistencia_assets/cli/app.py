@@ -14,6 +14,7 @@ import typer
 from typer.core import TyperCommand
 
 from consistencia_assets.cli.exit_codes import COULD_NOT_TELL
+from consistencia_assets.cli.quiet import without_library_warnings
 from consistencia_assets.core.errors import describe, full_text
 from consistencia_assets.core.foreign import own_words
 from consistencia_assets.core.options import parse_separator
@@ -306,7 +307,8 @@ def main() -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     try:
-        app()
+        with without_library_warnings():
+            app()
     except Exception as error:
         from consistencia_assets.cli.printing import complain
         from consistencia_assets.core.settings import Settings, load_leniently

@@ -1,7 +1,8 @@
 """The command `demo`, which runs a made-up story in a folder of its own and then opens the Dagster UI on it."""
 
-import os
+import shlex
 import shutil
+import sys
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 from pathlib import Path
@@ -9,55 +10,45 @@ from pathlib import Path
 import dagster as dg
 
 from consistencia_assets.cli.printing import say
-from consistencia_assets.cli.ui import require_free, serve
-from consistencia_assets.core.errors import Refused
+from consistencia_assets.cli.ui import require_free, serve_demo
 from consistencia_assets.core.locks import file_lock
-from consistencia_assets.core.settings import Settings, StateDirectorySettings, load
+from consistencia_assets.core.settings import StateDirectorySettings, load
 from consistencia_assets.defs.commands.instance import open_instance
-from consistencia_assets.demo.shop.project import shop_setup
+from consistencia_assets.defs.resources.session import Setup
+from consistencia_assets.demo.folders import INVOICES, SHOP, demo_configuration, start_afresh
 from consistencia_assets.demo.shop.story import Story
-from consistencia_assets.demo.week import END, Week
-from consistencia_assets.demo.world import demo_settings
-
-# Only a folder that has this file is deleted when a demo starts again.
-_MARKER_FILE = "made-by-consistencia-demo"
+from consistencia_assets.demo.week import Week
 
 
 def show_week(port: int | None) -> None:
     """Shows the week of invoices. The UI opens on the `port`, or not at all if that is None."""
-    settings = demo_settings(load(StateDirectorySettings).consistencia_home / "demo", END)
-    _show("week", settings, lambda instance: Week(settings.consistencia_home, instance).tell(), "demo", port)
+    _show("week", INVOICES, lambda setup, instance: Week(setup.settings.consistencia_home, instance).tell(), port)
 
 
 def show_shop(port: int | None) -> None:
     """Shows the shop's feeds. The UI opens on the `port`, or not at all if that is None."""
-    setup = shop_setup(load(StateDirectorySettings).consistencia_home / "demo-shop")
-    _show("food marketplace", setup.settings, lambda instance: Story(setup, instance).tell(), "demo.shop", port)
+    _show("food marketplace", SHOP, lambda setup, instance: Story(setup, instance).tell(), port)
 
 
-def _show(
-    what: str, settings: Settings, tell: Callable[[dg.DagsterInstance], Iterator[str]], package: str, port: int | None
-) -> None:
-    """Prints the lines that `tell` yields as it runs the story, and then serves the definitions in `package`."""
+def _show(what: str, folder: str, tell: Callable[[Setup, dg.DagsterInstance], Iterator[str]], port: int | None) -> None:
+    """Prints the lines that `tell` yields as it runs the story in that folder, and then serves the UI."""
     if port:
         require_free(port)
-    home = settings.consistencia_home
+    home = load(StateDirectorySettings).consistencia_home / folder
+    settings, project = demo_configuration(home)
     with file_lock(home.parent, home.name, wait=timedelta(0)):
         start_afresh(home)
         say(f"A made-up {what}, in {home}")
         with open_instance(settings) as instance:
-            for line in tell(instance):
+            for line in tell(Setup(settings, project, project.connect), instance):
                 say(line, "" if line.startswith(" ") else "bold")
+    say("The commands that the UI suggests work on this demo, in its folder. For example:", "bold")
+    say(f"  cd {shlex.quote(str(home))} && {_own_command()} status")
     if port:
-        environment = {**os.environ, "CONSISTENCIA_HOME": str(home)}
-        serve(f"consistencia_assets.{package}.definitions", settings, port, environment)
+        serve_demo(home, port)
 
 
-def start_afresh(home: Path) -> None:
-    """Makes `home` an empty folder for a demo. It refuses to delete files that no demo made."""
-    if (home / _MARKER_FILE).exists():
-        shutil.rmtree(home)
-    elif home.exists() and any(home.iterdir()):
-        raise Refused(f"{home} has files that the demo did not make. Move them, or set CONSISTENCIA_HOME.")
-    home.mkdir(parents=True, exist_ok=True)
-    (home / _MARKER_FILE).touch()
+def _own_command() -> str:
+    """How to start consistencia from any folder. After `make demo` it is not on the PATH."""
+    script = Path(sys.executable).with_name("consistencia")
+    return "consistencia" if shutil.which("consistencia") or not script.exists() else shlex.quote(str(script))

@@ -4,6 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+# The label of the sentences with which an asset's page opens.
+RESULT = "1. Result"
+
 
 @dataclass(frozen=True)
 class TitledTable:

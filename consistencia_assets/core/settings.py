@@ -5,7 +5,7 @@ A field's name, in upper case, is the setting's name. docs/settings.md says what
 
 import os
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 from urllib.parse import unquote
@@ -106,6 +106,7 @@ class Settings(StateDirectorySettings):
     """All the settings. Get them from `load`, or in tests and demos from `settings_from`."""
 
     min_free_disk: ByteSize = ByteSize(10**9)
+    first_partition: Annotated[date, Field(ge=date(1971, 1, 1))] = date(2026, 1, 1)
     consistencia_config: AbsolutePath | None = None
     dagster_home: AbsolutePath | None = None
     consistencia_now: Annotated[datetime | None, BeforeValidator(_parse_time_setting)] = None

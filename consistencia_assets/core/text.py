@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Collection, Iterable
+from datetime import timedelta
 
 # The characters that are trimmed from a value. Queries name them, because BigQuery and DuckDB disagree on what a bare
 # TRIM removes.
@@ -20,6 +21,15 @@ def count_of(count: int, singular: str, plural: str | None = None) -> str:
     Without `plural`, it adds an s to the singular.
     """
     return f"{count:,} {singular}" if count == 1 else f"{count:,} {plural or singular + 's'}"
+
+
+def describe_duration(duration: timedelta) -> str:
+    """The duration in the largest unit that measures it exactly, as in "2 hours" and "90 minutes"."""
+    seconds = round(duration.total_seconds())
+    for unit, length in (("day", 86_400), ("hour", 3600), ("minute", 60)):
+        if seconds % length == 0:
+            return count_of(seconds // length, unit)
+    return count_of(seconds, "second")
 
 
 def suggest_nearest(unknown: Iterable[str], known: Collection[str]) -> str:

@@ -4,27 +4,26 @@ import warnings
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import timedelta
+from datetime import date, timedelta
 from functools import cached_property
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import dagster as dg
 
-from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.core.settings import RUN_TIME_LIMIT
 from consistencia_assets.defs.assets.feed_assets import feed_assets
 from consistencia_assets.defs.assets.gap_assets import gap_assets, is_followed_by_the_gap_step
 from consistencia_assets.defs.assets.health import health_asset
 from consistencia_assets.defs.assets.keys import HISTORY_KEY, PERSISTENT_KEY, keys_of_a_run
 from consistencia_assets.defs.assets.layer_assets import layer_assets
-from consistencia_assets.defs.assets.partitions import run_dates
+from consistencia_assets.defs.assets.partitions import partitions_by_layer
 from consistencia_assets.defs.assets.side_assets import shared_table_specs, side_specs
 from consistencia_assets.defs.assets.steps import AssetOptions
 from consistencia_assets.defs.assets.upstream import upstream_specs
 from consistencia_assets.defs.automation.alert_sensor import alert_sensor
 from consistencia_assets.defs.automation.feed_cycle import cycle_sensor, feed_jobs, proof_schedules
 from consistencia_assets.defs.automation.repair_sensors import repair_sensors
+from consistencia_assets.defs.automation.schedules import layer_schedule, upkeep_schedules
 from consistencia_assets.defs.jobs import ack_job, repair_jobs, upkeep
 from consistencia_assets.defs.resources.session import Setup
 from consistencia_assets.defs.resources.systems import build_resources
@@ -65,7 +64,7 @@ class _InOneProcess(dg.Definitions):
 def definitions_of(
     setup: Setup,
     *,
-    partitions: dg.DailyPartitionsDefinition | None = None,
+    first_days: Mapping[str, date] | None = None,
     unattended: bool = True,
     is_guest: bool = False,
     resources: Mapping[str, object] | None = None,
@@ -73,7 +72,7 @@ def definitions_of(
 ) -> dg.Definitions:
     """Every asset, job, schedule, sensor and resource of the project.
 
-    - `partitions` replaces the daily partitions of the layers with snapshots.
+    - `first_days` has the date of a layer's first partition, by the layer's name. The default is FIRST_PARTITION.
     - `unattended` switches on the schedules, the sensors, and the one retry of a step after a transient failure.
     - `is_guest` means that the definitions join another project's. The names that it may also use then get a prefix.
     - `resources` has the host's own resources, by the name of the system.
@@ -81,11 +80,13 @@ def definitions_of(
       None means all of them.
     """
     settings, project, prefix = setup.settings, setup.project, GUEST_PREFIX if is_guest else ""
+    shared_partitions, partitions = partitions_by_layer(settings, project, first_days or {})
     options = AssetOptions(
         settings,
         project,
         prefix,
-        partitions or run_dates(settings, project.timezone),
+        shared_partitions,
+        partitions,
         retry_policy=dg.RetryPolicy(max_retries=1, delay=RETRY_AFTER.total_seconds()) if unattended else None,
         upstream=upstream_specs(settings, {name for layer in project.layers for name in layer.reads}),
     )
@@ -108,14 +109,11 @@ def definitions_of(
 
     status = dg.DefaultScheduleStatus.RUNNING if unattended else dg.DefaultScheduleStatus.STOPPED
     schedules = [
-        _layer_schedule(layer_jobs[layer.name], layer, layer.schedule, status)
+        layer_schedule(layer_jobs[layer.name], layer, layer.schedule, partitions.get(layer.name), settings, status)
         for layer in independent
         if layer.schedule
     ]
-    schedules += [
-        dg.ScheduleDefinition(job=job, cron_schedule=cron, execution_timezone=project.timezone, default_status=status)
-        for job, cron in ((health_job, "45 * * * *"), (housekeeping, "0 2 * * *"))
-    ]
+    schedules += upkeep_schedules(health_job, housekeeping, project.timezone, status)
 
     # A sensor's tick that finds nothing new reads only the instance and the state directory, so it can be frequent.
     sensor_options = {"default_status": dg.DefaultSensorStatus(status.value), "minimum_interval_seconds": 10}
@@ -126,7 +124,7 @@ def definitions_of(
         load_job, proof_job = feed_jobs(replace(project, feeds=tuple(feeds)), prefix)
         jobs += [load_job, proof_job]
         schedules += proof_schedules(proof_job, feeds, status)
-        sensors.append(cycle_sensor(load_job, name=f"{prefix}feed_cycle", **sensor_options))
+        sensors.append(cycle_sensor(load_job, project.every, name=f"{prefix}feed_cycle", **sensor_options))
 
     return (dg.Definitions if is_guest else _InOneProcess)(
         assets=[
@@ -169,15 +167,3 @@ def _layer_job(layer: Layer, prefix: str) -> Any:
         run_tags={**OWN_RUN, "dagster/max_runtime": round(RUN_TIME_LIMIT.total_seconds())},
         executor_def=dg.in_process_executor,
     )
-
-
-def _layer_schedule(job: Any, layer: Layer, at: Schedule, status: dg.DefaultScheduleStatus) -> dg.ScheduleDefinition:
-    """The schedule that launches the layer's `job` at those times."""
-
-    @dg.schedule(at.cron, name=f"{job.name}_schedule", job=job, execution_timezone=at.timezone, default_status=status)
-    def on_schedule(context: dg.ScheduleEvaluationContext) -> dg.RunRequest:
-        """Runs the partition of the tick's own date, if there are partitions."""
-        day = context.scheduled_execution_time.astimezone(ZoneInfo(at.timezone)).date()
-        return dg.RunRequest(partition_key=day.isoformat() if layer.has_partitions else None)
-
-    return on_schedule

@@ -4,7 +4,7 @@ import pickle
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from pathlib import Path
 from random import Random
 
@@ -12,15 +12,22 @@ import duckdb
 import orjson
 import pyarrow as pa
 
-from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.core.errors import Refused, SystemFault
 from consistencia_assets.core.settings import Settings, settings_from
+from consistencia_assets.core.times import DEFAULT_TIMEZONE, start_of_day
 from consistencia_assets.demo import syntage
 from consistencia_assets.demo.cluster import SimulatedCluster
+from consistencia_assets.demo.saved_cluster import SavedCluster
 from consistencia_assets.demo.syntage import Invoice, SimulatedSyntage
+from consistencia_assets.project.project import Project
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.elasticsearch.cluster import Cluster
 from consistencia_assets.systems.syntage.api import SyntageApi
 from consistencia_assets.warehouse.duckdb import DuckDBWarehouse
+
+# The first day of the demo's week, and the time on its last day at which the demo's clock stops.
+FIRST_DAY = date(2026, 7, 22)
+END = start_of_day(FIRST_DAY + timedelta(days=6), DEFAULT_TIMEZONE) + timedelta(hours=9)
 
 # The share of a batch of repair messages that the pipeline drops, as the real one did. A small batch loses none.
 _DROPPED = 0.015
@@ -120,12 +127,16 @@ class DemoWorld:
             db.execute(_MODEL, [[invoice.id for invoice in without]])
 
     def save(self) -> None:
-        """Saves the world for the UI, whose runs are other processes."""
+        """Saves the world for the UI's runs and for commands, which are other processes."""
         (self.home / "world.pickle").write_bytes(pickle.dumps(self))
 
     @staticmethod
     def load(home: Path) -> "DemoWorld":
-        world: DemoWorld = pickle.loads((home / "world.pickle").read_bytes())
+        """The world as it was saved, with every repair that has been made since."""
+        if not (path := home / "world.pickle").exists():
+            raise Refused(f"The demo in {home} has not come to its end. Wait for it, or run `consistencia demo` again.")
+        world: DemoWorld = pickle.loads(path.read_bytes())
+        world.home, world.cluster = home, SavedCluster(world.cluster, home / "index-changes.jsonl")
         return world
 
     def _index_of(self, rfc: str) -> str:
@@ -144,11 +155,24 @@ class DemoWorld:
             yield db
 
 
+class _SavedWorldProject(Project):
+    """The invoice layers, over the world that the demo saved."""
+
+    def connect(self, settings: Settings) -> Systems:
+        return DemoWorld.load(settings.consistencia_home).connect(settings)
+
+
+def week_configuration(home: Path) -> tuple[Settings, Project]:
+    """The settings and the project with which the UI and the commands go on from the end of the week."""
+    return demo_settings(home, END), _SavedWorldProject()
+
+
 def demo_settings(home: Path, now: datetime) -> Settings:
     """The demo's settings, which ignore the environment. No connection is ever made to these hosts."""
     return settings_from(
         consistencia_home=home,
         consistencia_now=now,
+        first_partition=FIRST_DAY,
         elk_host="http://index.invalid",
         syntage_url=syntage.URL,
         syntage_api_key=syntage.KEY,

@@ -9,8 +9,8 @@ import duckdb
 import pytest
 from playwright.sync_api import expect
 
-from consistencia_assets.cli.demo import start_afresh
 from consistencia_assets.core.errors import Refused
+from consistencia_assets.demo.folders import start_afresh
 from consistencia_assets_tests.support.browser import browser_page
 from consistencia_assets_tests.support.dagster_ui import consistencia, graphql
 from consistencia_assets_tests.support.servers import Reply, serve, wait_until

@@ -7,7 +7,7 @@ import duckdb
 import pytest
 from playwright.sync_api import expect
 
-from consistencia_assets.demo.shop.project import shop_setup
+from consistencia_assets.demo.shop.project import shop_configuration
 from consistencia_assets_tests.support.browser import browser_page
 from consistencia_assets_tests.support.dagster_ui import has_loaded
 from consistencia_assets_tests.support.servers import Reply, free_port, running, serve
@@ -64,7 +64,7 @@ def test_the_cycle_misses_what_the_proof_mends(demo):
 
 
 def test_it_has_no_invoice_layer_whose_job_would_reach_a_system(tmp_path):
-    assert [layer.name for layer in shop_setup(tmp_path).project.layers] == ["restaurants", "orders", "waste"]
+    assert [layer.name for layer in shop_configuration(tmp_path)[1].layers] == ["restaurants", "orders", "waste"]
 
 
 def test_a_newcomer_mends_the_drift_that_is_left(demo):

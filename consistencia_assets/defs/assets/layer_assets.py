@@ -9,14 +9,12 @@ the report.
 """
 
 from collections.abc import Callable
-from datetime import date
 from typing import Any, TypeVar
 
 import dagster as dg
 
 from consistencia_assets.defs.assets.conclusion import result_events, run_in_one_step
 from consistencia_assets.defs.assets.keys import result_key
-from consistencia_assets.defs.assets.partitions import run_dates
 from consistencia_assets.defs.assets.report_assets import findings_asset, report_assets
 from consistencia_assets.defs.assets.run_config import ComparisonConfig
 from consistencia_assets.defs.assets.side_assets import side_keys
@@ -30,15 +28,10 @@ from consistencia_assets.tracking.layers.layer import Layer
 
 L = TypeVar("L", bound=Layer)
 
-# The first day that a declared comparison can be backfilled for.
-_FIRST_PARTITION = date(2020, 1, 1)
-
 
 def _comparing_step(layer: Layer, options: AssetOptions) -> dg.AssetsDefinition:
     """The one step of a layer that has no snapshots. It compares the layer's declared sides, and publishes."""
-    partitions = None
-    if layer.has_partitions:
-        partitions = run_dates(options.settings, options.project.timezone, _FIRST_PARTITION)
+    partitions = options.partitions_by_layer.get(layer.name)
     # Whatever partitions a side has, a run reads across them.
     mapping = dg.AllPartitionMapping() if partitions else None
     sides = dict.fromkeys(side_keys(layer, options.project))

@@ -20,6 +20,11 @@ def side_keys(layer: Layer, project: Project) -> list[dg.AssetKey]:
     return [_existing_key(declared, project) or _new_key(declared.side) for declared in layer.declared_sides]
 
 
+def own_side_keys(layer: Layer, project: Project) -> list[dg.AssetKey]:
+    """Those of `side_keys` that are external assets of `side_specs`."""
+    return [_new_key(declared.side) for declared in layer.declared_sides if not _existing_key(declared, project)]
+
+
 def table_key(feed: Feed) -> dg.AssetKey:
     """The asset of the feed's table. dbt gives a source the same key, so a model of that table follows the feed."""
     return dg.AssetKey([_as_dagster_name(feed.copy.target.dataset), _as_dagster_name(feed.copy.target.name)])

@@ -48,6 +48,8 @@ class AssetOptions:
     prefix: str
     # The daily partitions that the layers with snapshots share.
     partitions: dg.DailyPartitionsDefinition
+    # The partitions of each layer that has any, by its name.
+    partitions_by_layer: Mapping[str, dg.DailyPartitionsDefinition]
     retry_policy: dg.RetryPolicy | None
     # The external assets that snapshots are taken from, by the names in `Snapshot.reads`.
     upstream: Mapping[str, dg.AssetSpec]

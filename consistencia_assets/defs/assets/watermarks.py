@@ -6,6 +6,7 @@ run materializes the watermark.
 
 import dagster as dg
 
+from consistencia_assets.defs.assets.external_events import report_external_assets
 from consistencia_assets.defs.assets.keys import result_key, watermark_key
 from consistencia_assets.defs.display.metadata import Metadata
 from consistencia_assets.defs.resources.session import Session
@@ -35,12 +36,13 @@ def freshness_policy(layer: Layer) -> dg.FreshnessPolicy | None:
 
 
 def certify(layer: Layer, context: dg.AssetExecutionContext, consistencia: Session, outcome: Outcome) -> None:
-    """If the run is current and complete, materializes the layer's watermark and pings HEARTBEAT_URL.
+    """If the run is current and complete, reports its sides and its watermark, and pings HEARTBEAT_URL.
 
-    A dry run does neither. A ping that fails only logs a warning.
+    A dry run does none of that. A ping that fails only logs a warning.
     """
     if not (outcome.run.represents_the_present and outcome.summary["completo"]):
         return
+    report_external_assets(layer, context, consistencia)
     if layer.has_watermark:
         # A comparison without a window has no `window_end`. It covers every row up to the time of its run.
         certified_until = dg.MetadataValue.timestamp(outcome.summary["window_end"] or outcome.run.run_at)

@@ -74,10 +74,14 @@ class AlertSweep:
 def alert_sensor(**options: Any) -> dg.SensorDefinition:
     """The sensor. `options` go to Dagster's decorator."""
 
-    @dg.sensor(**options)
+    description = (
+        "Tells ALERT_URLS what no run can: that a run died, or that a layer has stopped running. It also tries again"
+        " an alert that was not delivered."
+    )
+
+    @dg.sensor(description=description, **options)
     @guarded
     def alerts(context: dg.SensorEvaluationContext, consistencia: dg.ResourceParam[Session]) -> dg.SkipReason:
-        """Tells ALERT_URLS what no run has: a run that died, a layer gone stale. It also retries deliveries."""
         return dg.SkipReason(_tick(context, consistencia.systems, consistencia.project.layers))
 
     return alerts

@@ -14,6 +14,7 @@ import dagster as dg
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.locks import file_lock
 from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
+from consistencia_assets.core.text import describe_duration
 from consistencia_assets.defs.assets.keys import result_key
 from consistencia_assets.defs.assets.side_assets import table_key
 from consistencia_assets.defs.resources.session import Session
@@ -67,7 +68,7 @@ def proof_schedules(
         request = dg.RunRequest(asset_selection=list(map(result_key, its_feeds)))
         yield dg.ScheduleDefinition(
             name=f"{job.name}_{its_feeds[0].name}_schedule" if len(feeds_by_time) > 1 else f"{job.name}_schedule",
-            description=f"Proves {', '.join(feed.name for feed in its_feeds)}.",
+            description=f"Compares every row, and mends what differs, in {', '.join(feed.name for feed in its_feeds)}.",
             job=job,
             execution_fn=lambda context, request=request: request,
             cron_schedule=at.cron,
@@ -76,22 +77,26 @@ def proof_schedules(
         )
 
 
-def cycle_sensor(job: Any, **options: Any) -> dg.SensorDefinition:
-    """The sensor that launches the load `job`. `options` go to Dagster's decorator."""
+def cycle_sensor(job: Any, every: timedelta, **options: Any) -> dg.SensorDefinition:
+    """The sensor that launches the load `job`, `every` after its last run. `options` go to Dagster's decorator."""
+    when = f"{describe_duration(every)} after" if every else "as soon as"
+    description = (
+        f"Loads the feeds that are due, {when} the last cycle of loads has ended. That is"
+        " `every` in consistencia.yaml. The sensor's own frequency is only how often it looks at the clock."
+    )
 
-    @dg.sensor(job=job, **options)
+    @dg.sensor(job=job, description=description, **options)
     @guarded
     def feed_cycle(
         context: dg.SensorEvaluationContext, consistencia: dg.ResourceParam[Session]
     ) -> dg.RunRequest | dg.SkipReason:
-        """Loads the feeds that are due, `every` after the last cycle ended. It never launches two cycles at once."""
         latest = context.instance.get_run_records(dg.RunsFilter(tags={CYCLE_TAG: "true"}), limit=5)
         if is_cycling(consistencia.settings) or any(map(_is_under_way, latest)):
             return dg.SkipReason("A cycle is under way.")
         ended = max((run.end_time or run.update_timestamp.timestamp() for run in latest), default=0)
         # The sensor's cursor, a text that Dagster stores between ticks, has the last time at which no feed was due.
         ended = max(ended, float(context.cursor or 0))
-        if (wait := ended + consistencia.project.every.total_seconds() - time.time()) > 0:
+        if (wait := ended + every.total_seconds() - time.time()) > 0:
             return dg.SkipReason(f"The next cycle is due in {timedelta(seconds=round(wait))}.")
         feeds = consistencia.project.feeds
         if not (due := due_feeds(consistencia.systems, feeds)):

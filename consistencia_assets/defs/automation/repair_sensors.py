@@ -31,13 +31,17 @@ _VERIFY_AFTER_MINUTES = (0, 5, 15, 30, 60, 120)
 
 def repair_sensors(reprocess: dg.JobDefinition, verify: dg.JobDefinition, **options: Any) -> list[dg.SensorDefinition]:
     """A sensor for each of the two jobs. `options` go to Dagster's decorator."""
+    when_due = (
+        f"Launches `{reprocess.name}` for persistent gaps that have attempts left. That run only shows its plan, unless"
+        " REPROCESS_APPLY=true."
+    )
+    after_a_pass = f"Launches `{verify.name}` after a repair is sent, at growing intervals, to close what has arrived."
 
-    @dg.sensor(job=reprocess, **options)
+    @dg.sensor(job=reprocess, description=when_due, **options)
     @guarded
     def reprocess_when_due(
         context: dg.SensorEvaluationContext, consistencia: dg.ResourceParam[Session]
     ) -> dg.RunRequest | dg.SkipReason:
-        """Launches `reprocess` for persistent gaps that are due. It sends only with REPROCESS_APPLY=true."""
         settings = consistencia.settings
         gaps = _latest_materialization(context.instance, PERSISTENT_KEY)
         # A gap falls due when a layer runs or when time passes, so the warehouse is asked after each run and each hour.
@@ -61,14 +65,14 @@ def repair_sensors(reprocess: dg.JobDefinition, verify: dg.JobDefinition, **opti
         key = f"plan {due.fingerprint}" if due.held_back else f"send {due.fingerprint} {passes}"
         return dg.RunRequest(key, dg.RunConfig({reprocess_gaps.name: ReprocessConfig(automatic=True)}))
 
-    @dg.sensor(job=verify, **options)
+    @dg.sensor(job=verify, description=after_a_pass, **options)
     @guarded
     def verify_what_was_sent(
         context: dg.SensorEvaluationContext, consistencia: dg.ResourceParam[Session]
     ) -> dg.RunRequest | dg.SkipReason:
-        """Launches `verify` after each pass, at growing intervals, until its messages are overdue."""
         sent = _latest_materialization(context.instance, ATTEMPTS_KEY)
-        if sent is None:
+        # The table's first event only says that it exists.
+        if not (sent and sent.asset_materialization and "sent" in sent.asset_materialization.metadata):
             return dg.SkipReason("Nothing has been sent.")
         buffers = (consistencia.settings.settle_buffer_hours, consistencia.settings.source_settle_buffer_hours)
         moments = sorted({*_VERIFY_AFTER_MINUTES, *(60 * hours for hours in buffers)})

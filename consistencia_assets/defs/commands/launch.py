@@ -11,7 +11,6 @@ from consistencia_assets.core.errors import ConsistenciaError, describe
 from consistencia_assets.core.foreign import foreign
 from consistencia_assets.defs.assets.feed_assets import FeedRun, load_step_name
 from consistencia_assets.defs.assets.keys import first_key, result_key
-from consistencia_assets.defs.assets.partitions import FIRST_PARTITION, run_dates
 from consistencia_assets.defs.assets.run_config import LayerConfig, LoadConfig, ProofConfig, first_step_config
 from consistencia_assets.defs.assets.side_assets import table_key
 from consistencia_assets.defs.automation.feed_cycle import LOAD_JOB, PROOF_JOB
@@ -126,12 +125,11 @@ class Launcher:
     ) -> None:
         """Runs the job, or only its selected assets. If it fails, this raises the error of the first step that did."""
         # A command may ask for a day before the first partition that the UI shows.
-        first_day = min(partition or FIRST_PARTITION, FIRST_PARTITION)
-        partitions = run_dates(self.setup.settings, self.setup.project.timezone, first_day)
+        first_days = {job: min(partition, self.setup.settings.first_partition)} if partition else {}
         errors: dict[str, Exception] = {}
         setup = replace(self.setup, on_outcome=on_outcome, on_failure=errors.__setitem__, is_a_command=True)
         result = self._execute(
-            definitions_of(setup, partitions=partitions, unattended=False, only=[job]).resolve_job_def(job),
+            definitions_of(setup, first_days=first_days, unattended=False, only=[job]).resolve_job_def(job),
             configs,
             {},
             partition_key=partition.isoformat() if partition else None,

@@ -2,6 +2,9 @@
 
 from consistencia_assets.core.settings import StateDirectorySettings, load
 from consistencia_assets.defs.build import definitions_of
-from consistencia_assets.demo.shop.project import shop_setup
+from consistencia_assets.defs.resources.session import Setup
+from consistencia_assets.demo.shop.project import shop_configuration
 
-defs = definitions_of(shop_setup(load(StateDirectorySettings).consistencia_home), unattended=False)
+_settings, _project = shop_configuration(load(StateDirectorySettings).consistencia_home)
+
+defs = definitions_of(Setup(_settings, _project, _project.connect), unattended=False)
