@@ -8,7 +8,7 @@ export DAGSTER_DISABLE_TELEMETRY := 1
 # Many images set it, and each process that a test starts would then compile the product anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo quick test test-all lint campaign benchmark schema lock browser dovecot
+.PHONY: demo quick test test-all lint campaign benchmark pictures schema lock browser dovecot
 
 demo: .venv/product
 	$(BIN)/consistencia demo $(ARGS)
@@ -40,6 +40,9 @@ campaign: .venv/test $(OPENSEARCH) .tools/postgres/ready
 
 benchmark: .venv/benchmark $(OPENSEARCH) .tools/postgres/ready
 	$(BIN)/python -m benchmarks $(ARGS)
+
+pictures: .venv/test
+	$(BIN)/python -m consistencia_assets_tests.pictures
 
 schema: .venv/product
 	$(BIN)/python -c 'import json; from consistencia_assets.project.declaration import Declaration as D; \
