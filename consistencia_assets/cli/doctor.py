@@ -4,7 +4,7 @@ from functools import partial
 
 from consistencia_assets.cli.exit_codes import exit_code
 from consistencia_assets.cli.printing import say
-from consistencia_assets.cli.watching import watched_systems
+from consistencia_assets.cli.watching import announced_demo, watched_systems
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.settings import Settings, load_leniently
 from consistencia_assets.defs.commands.instance import check_instance
@@ -17,13 +17,14 @@ _STYLES = {"ok": "green", "warning": "yellow", "FAILED": "bold red"}
 
 def doctor_command(send_alert: bool) -> int:
     """Prints a line for each thing that it tries, and returns the exit code. A bad setting does not stop the rest."""
-    settings, complaints = load_leniently(Settings)
+    demo = announced_demo()
+    settings, complaints = (demo[0], []) if demo else load_leniently(Settings)
     diagnoses = [Diagnosis("settings", "FAILED", f"{complaint}.") for complaint in complaints]
     diagnoses = diagnoses or [Diagnosis("settings", "ok", "Each is well formed.")]
     # A bad value has been replaced by its default. `settings` is None only if settings contradict each other.
     if settings:
         try:
-            project = load_project(settings)
+            project = demo[1] if demo else load_project(settings)
         except Refused as error:
             diagnoses.append(Diagnosis("declaration", "FAILED", str(error)))
         else:

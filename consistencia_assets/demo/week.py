@@ -15,17 +15,15 @@ from consistencia_assets.defs.commands.launch import Launcher
 from consistencia_assets.defs.jobs import repair_jobs as jobs
 from consistencia_assets.defs.resources.session import Setup
 from consistencia_assets.demo.syntage import Invoice
-from consistencia_assets.demo.world import DemoWorld
+from consistencia_assets.demo.world import END, FIRST_DAY, DemoWorld
 from consistencia_assets.invoices.catalogue import LAYERS
 from consistencia_assets.project.project import Project
 from consistencia_assets.tracking.layers.verify import Verified
 from consistencia_assets.tracking.repair.repair import Reprocessed
 
-FIRST_DAY = date(2026, 7, 22)
 WEDNESDAY, THURSDAY, FRIDAY, SATURDAY, SUNDAY, MONDAY, TUESDAY = [
     FIRST_DAY + timedelta(days=number) for number in range(7)
 ]
-END = start_of_day(TUESDAY, DEFAULT_TIMEZONE) + timedelta(hours=9)
 
 _CLIENTS = ["GRA010101AA1", "PEÑ020202BB2", "A&C030303CC3", *(f"DEM{number:06}XX1" for number in range(1, 28))]
 _LARGEST, _NEW_CLIENT = _CLIENTS[0], "NUE260723DD4"

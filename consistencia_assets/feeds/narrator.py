@@ -4,15 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from consistencia_assets.compare.comparison import Comparison
-from consistencia_assets.core.display import Block
+from consistencia_assets.core.display import RESULT, Block
 from consistencia_assets.core.text import count_of
-from consistencia_assets.core.times import show
 from consistencia_assets.feeds.copy.declaration import Copy
 from consistencia_assets.feeds.findings import FeedFindings
 from consistencia_assets.feeds.results import Loaded
 from consistencia_assets.feeds.table.misfits import describe_misfits
 from consistencia_assets.tracking.layers.declared_narrator import ComparisonNarrator, list_kinds
-from consistencia_assets.tracking.layers.narrator import Verdict
+from consistencia_assets.tracking.layers.narrator import Verdict, state_result
 from consistencia_assets.tracking.layers.results import Outcome
 
 EMPTY_SOURCE = "The source is empty, and so is the copy. There was nothing to prove."
@@ -27,7 +26,7 @@ class FeedNarrator(ComparisonNarrator[FeedFindings]):
 
     def describe(self, outcome: Outcome[FeedFindings]) -> Iterator[Block]:
         if not outcome.run.dry_run:
-            yield self._describe_writes(outcome.findings)
+            yield f"{self.describe_load(outcome.findings.loaded)} {self.describe_repair(outcome.findings)}"
         yield from super().describe(outcome)
 
     def verdict(self, findings: FeedFindings) -> Verdict:
@@ -40,13 +39,15 @@ class FeedNarrator(ComparisonNarrator[FeedFindings]):
             return super().headline(outcome)
         findings = outcome.findings
         if findings.counts.found:
-            state = f"{findings.counts.found:,} still differ."
+            state = f"{count_of(findings.counts.found, 'key still differs', 'keys still differ')}."
         elif findings.is_empty:
             state = EMPTY_SOURCE
         else:
             state = f"The copy is proved {findings.counts.extent}."
         return {
-            "1. Result": f"{show(outcome.run.run_at, outcome.run.timezone)}. {self._describe_writes(findings)} {state}",
+            RESULT: state_result(
+                outcome.run, state, self.describe_repair(findings), self.describe_load(findings.loaded)
+            ),
             "2. Mended": sum(findings.mended.values()),
             **{f"mended_{kind}": count for kind, count in findings.mended.items()},
         }
@@ -92,6 +93,3 @@ class FeedNarrator(ComparisonNarrator[FeedFindings]):
                 " the file."
             )
         return " ".join(sentences)
-
-    def _describe_writes(self, findings: FeedFindings) -> str:
-        return f"{self.describe_load(findings.loaded)} {self.describe_repair(findings)}"

@@ -6,12 +6,18 @@ on a key. `findings.coverage` is a sentence that says which dates the run covere
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from consistencia_assets.core.display import Block, Overview, TitledTable, numbers
-from consistencia_assets.core.times import show
+from consistencia_assets.core.display import RESULT, Block, Overview, TitledTable, numbers
+from consistencia_assets.core.text import count_of
 from consistencia_assets.invoices.findings import InvoiceFindings
 from consistencia_assets.invoices.labels import REPORT_LABELS
 from consistencia_assets.invoices.report import OUTSIDE, InvoiceReport
-from consistencia_assets.tracking.layers.narrator import Narrator, Verdict, left_out_table, recent_runs_table
+from consistencia_assets.tracking.layers.narrator import (
+    Narrator,
+    Verdict,
+    left_out_table,
+    recent_runs_table,
+    state_result,
+)
 from consistencia_assets.tracking.layers.results import Outcome
 from consistencia_assets.warehouse.interface import Row
 
@@ -83,7 +89,7 @@ class InvoiceNarrator(Narrator[InvoiceFindings]):
         keys = [{name: row[name] for name in ("rfc", "uuid", "id", "tipo")} for row in examples if not row["dia"]]
         counts_found = [name for name in self._finding_counts if findings.at_any_date(name)]
         facts: dict[str, str | float] = {
-            "1. Result": self._state_result(outcome),
+            RESULT: self._state_result(outcome),
             "2. Missing or wrong": findings.found,
             **numbers(findings.summary),
             "values_compared": findings.values_compared,
@@ -115,15 +121,27 @@ class InvoiceNarrator(Narrator[InvoiceFindings]):
         return [*self._report.gap_counts.values(), *self._report.anomaly_counts.values()]
 
     def _state_result(self, outcome: Outcome[InvoiceFindings]) -> str:
-        """Sentences on when the run was, what it found, which dates it covered and, if it is incomplete, why."""
+        """Sentences on what the run found, why it is incomplete if it is, and which RFCs and dates it covered."""
         findings, (source, copy) = outcome.findings, self._sides
         totals = {name: findings.total(name) for name in self._report.at_any_date(*self._finding_counts)}
         found = ", ".join(f"{count:,} {REPORT_LABELS[name].lower()}" for name, count in totals.items() if count)
-        result = (
-            f"{show(outcome.run.run_at, outcome.run.timezone)}. {findings.judged:,} in {source}."
-            f" In {copy}: {found or 'nothing missing'}. {findings.coverage(outcome.run.timezone)}"
+        return state_result(
+            outcome.run,
+            self._name_rfcs(outcome),
+            f"In {copy}: {found or 'nothing missing'}.",
+            findings.doubt,
+            f"{findings.judged:,} in {source}.",
+            findings.coverage(outcome.run.timezone),
         )
-        return f"{result} {findings.doubt}" if findings.doubt else result
+
+    def _name_rfcs(self, outcome: Outcome[InvoiceFindings]) -> str | None:
+        """A sentence on which RFCs the run was limited to, or None if it compared them all."""
+        rfcs = sorted(outcome.run.groups)
+        # A layer with no window never compares every RFC. If it is given none, it chooses some.
+        if not (rfcs or self._report.windowed):
+            rfcs = sorted(row["rfc"] for row in outcome.findings.detail)
+        others = f" and {count_of(len(rfcs) - _FEW, 'more RFC')}" if len(rfcs) > _FEW else ""
+        return f"For {', '.join(rfcs[:_FEW])}{others} only." if rfcs else None
 
     def _labelled_counts(self, findings: InvoiceFindings) -> list[Row]:
         """A row for each count that is above zero or counts gaps, with its label and its column in the summary."""

@@ -101,7 +101,7 @@ def test_each_check_fails_on_its_fault_with_its_severity(world):
     summary = materialized(result)["invoices_ingestion_consistency_summary"]
     assert summary["faltantes_uuid"].value == 3
     assert list(summary)[:2] == ["1. Result", "2. Missing or wrong"]
-    assert summary["1. Result"].value.startswith("2026-07-24 04:05 Mexico City. 6 in the log. In the index: 3 missing")
+    assert summary["1. Result"].value.startswith("In the index: 3 missing")
     assert summary["3. Counts"].records[0].data == {"what": "Missing", "count": 3, "column": "faltantes_uuid"}
     worst = [(record.data["rfc"], record.data["Missing (faltantes)"]) for record in summary["4. Worst clients"].records]
     assert worst == [("a", 2), ("b", 1)]

@@ -16,9 +16,11 @@ from consistencia_assets.core.run import Run
 from consistencia_assets.defs.assets.gap_assets import is_followed_by_the_gap_step, observe_gaps
 from consistencia_assets.defs.assets.keys import result_key
 from consistencia_assets.defs.assets.steps import Events
+from consistencia_assets.defs.assets.versions import UNCHANGING
 from consistencia_assets.defs.assets.watermarks import certify
 from consistencia_assets.defs.checks import checks
 from consistencia_assets.defs.display.metadata import Metadata
+from consistencia_assets.defs.display.result_line import log_result_line
 from consistencia_assets.defs.display.summaries import result_metadata
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.tracking.layers import life_cycle
@@ -73,6 +75,7 @@ def conclude(
     """
     check_results = checks.results(layer, consistencia, outcome)
     metadata = result_metadata(layer, consistencia.systems, outcome, examples)
+    log_result_line(context, layer.name, metadata, is_well=not (outcome.needs_attention or outcome.findings.doubt))
     gap_step_will_run = outcome.run.fills_partitions and is_followed_by_the_gap_step(layer)
     if not (outcome.run.dry_run or gap_step_will_run):
         observe_gaps(context, consistencia)
@@ -88,7 +91,7 @@ def result_events(
     """
     run, metadata = conclusion.outcome.run, {**conclusion.metadata, **more}
     if run.fills_partitions:
-        yield dg.MaterializeResult(asset_key=result_key(layer), metadata=metadata)
+        yield dg.MaterializeResult(asset_key=result_key(layer), metadata=metadata, data_version=UNCHANGING)
     else:
         observe_result(layer, context, run, metadata)
     yield from conclusion.check_results

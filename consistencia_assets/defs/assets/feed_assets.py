@@ -15,9 +15,11 @@ from consistencia_assets.defs.assets.layer_assets import layer_assets, result_as
 from consistencia_assets.defs.assets.run_config import LoadConfig, ProofConfig
 from consistencia_assets.defs.assets.side_assets import side_keys, table_key
 from consistencia_assets.defs.assets.steps import AssetOptions, Assets, Events, new_run
+from consistencia_assets.defs.assets.versions import version_of_a_copy
 from consistencia_assets.defs.assets.watermarks import freshness_policy
 from consistencia_assets.defs.automation.feed_cycle import CYCLE_LOCK, is_a_cycle
 from consistencia_assets.defs.checks import checks, table_checks
+from consistencia_assets.defs.display.result_line import log_result_line
 from consistencia_assets.defs.display.summaries import load_metadata
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.boundary import guarded
@@ -90,7 +92,8 @@ def _loading_step(feed: Feed, options: AssetOptions) -> dg.AssetsDefinition:
             metadata = load_metadata(feed, consistencia.systems, loaded, loaded.rows)
         results = table_checks.results(feed, loaded, options.prefix)
         consistencia.report_outcome(FeedRun(feed, loaded, _advice_of_failed(results)))
-        yield dg.MaterializeResult(asset_key=key, metadata=metadata)
+        log_result_line(context, feed.name, metadata, is_well=all(result.passed for result in results))
+        yield dg.MaterializeResult(asset_key=key, metadata=metadata, data_version=version_of_a_copy(consistencia.setup))
         yield from results
 
     return load

@@ -53,9 +53,7 @@ def note_first_days(instance: dg.DagsterInstance, settings: Settings, project: P
     """Stores the date of each layer's earliest filled partition, or of its current one if none is filled."""
     filled = instance.get_materialized_partitions
     days = {
-        layer.name: min(
-            [layer.current_partition(settings), *map(date.fromisoformat, filled(result_key(layer)))]
-        )
+        layer.name: min([layer.current_partition(settings), *map(date.fromisoformat, filled(result_key(layer)))])
         for layer in project.layers
         if layer.has_partitions
     }

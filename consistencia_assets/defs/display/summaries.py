@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import dagster as dg
 
+from consistencia_assets.core.display import RESULT
 from consistencia_assets.defs.display.metadata import Metadata, overview_metadata, table
 from consistencia_assets.feeds.feed import Feed
 from consistencia_assets.feeds.results import Loaded
@@ -27,7 +28,7 @@ def load_metadata(feed: Feed, systems: Systems, loaded: Loaded, live_rows: int) 
     """What a load did and the columns that the copy has now, for the asset of the feed's table."""
     columns = systems.warehouse.columns(feed.copy.target) or ()
     return {
-        "1. Result": feed.narrator.describe_load(loaded),
+        RESULT: feed.narrator.describe_load(loaded),
         "dagster/row_count": live_rows,
         "dagster/column_schema": dg.TableSchema(
             [dg.TableColumn(column.native_name, column.native_type) for column in columns]

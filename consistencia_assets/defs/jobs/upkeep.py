@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 
 import dagster as dg
 
+from consistencia_assets.core.text import count_of
 from consistencia_assets.defs.automation.feed_cycle import LOAD_JOB
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.boundary import guarded
@@ -36,6 +37,8 @@ class CleanUpCounts:
 def drop_expired_work_and_runs(context: dg.OpExecutionContext, consistencia: dg.ResourceParam[Session]) -> None:
     with consistencia.step(context):
         cleaned = clean_up(context.instance, consistencia.systems)
+    work, runs = count_of(cleaned.work_dropped, "expired work area"), count_of(cleaned.runs_forgotten, "old run")
+    context.log.info(f"Result of housekeeping: Deleted {work} and {runs}.")
     context.add_output_metadata(asdict(cleaned))
 
 

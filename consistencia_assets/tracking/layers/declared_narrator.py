@@ -7,11 +7,16 @@ from typing import TypeVar
 from consistencia_assets.compare.comparison import Comparison
 from consistencia_assets.compare.tables.counts import KINDS
 from consistencia_assets.compare.tables.differences import describe_differences, keys_by_column, without_values
-from consistencia_assets.core.display import Block, Overview, TitledTable, numbers
+from consistencia_assets.core.display import RESULT, Block, Overview, TitledTable, numbers
 from consistencia_assets.core.text import count_of
-from consistencia_assets.core.times import show
 from consistencia_assets.tracking.layers.declared_findings import ComparisonFindings
-from consistencia_assets.tracking.layers.narrator import Narrator, Verdict, left_out_table, recent_runs_table
+from consistencia_assets.tracking.layers.narrator import (
+    Narrator,
+    Verdict,
+    left_out_table,
+    recent_runs_table,
+    state_result,
+)
 from consistencia_assets.tracking.layers.results import Outcome
 from consistencia_assets.warehouse.interface import Row
 
@@ -66,10 +71,9 @@ class ComparisonNarrator(Narrator[F]):
     def headline(self, outcome: Outcome[F]) -> dict[str, str | float]:
         """The facts with which the overview opens: the result in words, and the number that matters most."""
         counts, doubt = outcome.findings.counts, outcome.findings.doubt
-        sizes = f"{counts.source_rows:,} rows in the source and {counts.target_rows:,} in its copy"
-        run_at = show(outcome.run.run_at, outcome.run.timezone)
-        result = f"{run_at}. {sizes}: {list_kinds(counts.kinds) or 'no difference'} {counts.extent}."
-        return {"1. Result": f"{result} {doubt}" if doubt else result, "2. Findings": counts.found}
+        found = f"{list_kinds(counts.kinds) or 'No difference'} {counts.extent}."
+        sizes = f"The source has {count_of(counts.source_rows, 'row')}, and its copy {counts.target_rows:,}."
+        return {RESULT: state_result(outcome.run, found, doubt, sizes), "2. Findings": counts.found}
 
 
 def list_kinds(keys_by_kind: Mapping[str, int]) -> str:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from consistencia_assets.core.display import Block, Overview, TitledTable, numbers
+from consistencia_assets.core.run import Run
+from consistencia_assets.core.times import show
 from consistencia_assets.tracking.layers.results import Findings, Outcome
 from consistencia_assets.warehouse.interface import Row
 
@@ -66,6 +68,17 @@ class Narrator(ABC, Generic[F]):
     def overviews_of_tables(self, findings: F) -> Mapping[str, Overview]:
         """What Dagster shows on each report table that only this layer writes, except the summary, by short name."""
         return {}
+
+
+def state_result(run: Run, *sentences: str | None) -> str:
+    """The text with which an overview opens: the sentences, of which the first is the result, and the run's time.
+
+    A result that is not the layer's present state starts with the kind of its run, so that nobody takes it for that.
+    """
+    kinds = ["Dry run."] if run.dry_run else []
+    if not run.is_current:
+        kinds.append("Spot check." if run.groups else "Backfill.")
+    return " ".join(filter(None, [*kinds, *sentences, f"Run at {show(run.run_at, run.timezone)}."]))
 
 
 def recent_runs_table(position: int, recent_runs: Sequence[Row]) -> TitledTable:
