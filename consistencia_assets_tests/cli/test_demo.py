@@ -3,6 +3,9 @@
 import json
 import os
 import re
+import shutil
+import subprocess
+import sys
 from urllib.parse import quote
 
 import duckdb
@@ -10,7 +13,7 @@ import pytest
 from playwright.sync_api import expect
 
 from consistencia_assets.core.errors import Refused
-from consistencia_assets.demo.folders import start_afresh
+from consistencia_assets.demo.folders import demo_in_use, start_afresh
 from consistencia_assets_tests.support.browser import browser_page
 from consistencia_assets_tests.support.dagster_ui import consistencia, graphql
 from consistencia_assets_tests.support.servers import Reply, serve, wait_until
@@ -46,6 +49,38 @@ def test_the_week_tells_its_incident_and_leaves_a_few_gaps_to_repair(demo):
     with duckdb.connect(demo[1] / ".consistencia" / "demo" / "warehouse.duckdb") as warehouse:
         ended = warehouse.sql("SELECT layer, count(*) FROM report.faltantes_persistentes GROUP BY 1").fetchall()
     assert ended == [("source", 5)]
+
+
+def test_the_commands_go_on_from_the_week_and_a_repair_lasts(demo, tmp_path):
+    home = tmp_path / ".consistencia" / "demo"
+    shutil.copytree(demo[1] / ".consistencia" / "demo", home, ignore=shutil.ignore_patterns("dagster"))
+
+    def command(line, folder):
+        arguments = [sys.executable, "-m", "consistencia_assets.cli", *line.split()]
+        return subprocess.run(arguments, cwd=folder, capture_output=True, text=True)
+
+    listed = command("investigate --layer source", tmp_path)
+    assert (listed.returncode, listed.stderr) == (0, f"This is the made-up data of the demo in {home}.\n")
+    assert "dem000001xx1" in listed.stdout
+    assert command("reprocess --publish", home).returncode == 0
+    assert json.loads(command("run ingestion --json", home).stdout)["faltantes_uuid"] == 0
+
+
+@pytest.mark.parametrize("own", ["consistencia.yaml", ".env", ".consistencia/warehouse.duckdb"])
+def test_a_demo_never_takes_the_place_of_the_users_own_systems(tmp_path, monkeypatch, own):
+    monkeypatch.chdir(tmp_path)
+    start_afresh(home := tmp_path / ".consistencia" / "demo")
+    assert demo_in_use() == home
+    (tmp_path / own).write_text("GCP_PROJECT_ID=made-up")
+    assert demo_in_use() is None
+
+
+def test_a_schedule_can_be_previewed(page):
+    page.goto("/locations/consistencia/schedules/source_schedule")
+    expect(page.get_by_text("Runs source, which asks:").first).to_be_visible()
+    page.get_by_role("button", name="Preview tick result").click()
+    page.get_by_role("button", name="Continue").click()
+    expect(page.get_by_role("dialog").get_by_text("1 run request")).to_be_visible()
 
 
 def red(page):

@@ -1,6 +1,7 @@
 """The shop's demo as a new user meets it: on the terminal, then in a browser."""
 
 import os
+import subprocess
 import sys
 
 import duckdb
@@ -9,7 +10,7 @@ from playwright.sync_api import expect
 
 from consistencia_assets.demo.shop.project import shop_configuration
 from consistencia_assets_tests.support.browser import browser_page
-from consistencia_assets_tests.support.dagster_ui import has_loaded
+from consistencia_assets_tests.support.dagster_ui import graphql, has_loaded
 from consistencia_assets_tests.support.servers import Reply, free_port, running, serve
 
 EXTRAS = ("adbc_driver_postgresql", "cassandra", "googleapiclient", "imap_tools")
@@ -79,3 +80,13 @@ def test_a_newcomer_mends_the_drift_that_is_left(demo):
         page.goto("/assets/consistencia/orders")
         expect(page.get_by_text("Mended: 2 surplus, 4 different.")).to_be_visible()
     assert orders_that_differ(folder) == 0
+
+
+def test_no_asset_is_unsynced_or_missing_after_a_load(demo):
+    url, folder = demo
+    load = [sys.executable, "-m", "consistencia_assets.cli", "run", "orders", "--load-only"]
+    subprocess.run(load, cwd=folder / ".consistencia" / "demo-shop", check=True)
+    nodes = graphql(url, "{ assetNodes { assetKey { path } staleStatus assetMaterializations(limit: 1) { runId } } }")
+    assert [
+        one for one in nodes["assetNodes"] if one["staleStatus"] != "FRESH" or not one["assetMaterializations"]
+    ] == []

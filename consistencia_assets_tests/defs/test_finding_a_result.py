@@ -48,7 +48,7 @@ def result_lines(world):
 @pytest.mark.parametrize(
     ("arguments", "level", "opening"),
     [
-        ("ingestion", logging.INFO, "In the index: nothing missing. 3 in the log. Run at 2026-07-24 04:05"),
+        ("ingestion", logging.INFO, "In the index: nothing missing. 3 in the log. Covered: "),
         ("ingestion --date 2026-07-22", logging.INFO, "Backfill. In the index: nothing missing."),
         ("ingestion --rfc HEALTHY2", logging.INFO, "Spot check. For healthy2 only. In the index: nothing missing. 1 "),
         ("orders", logging.WARNING, "1 missing in "),

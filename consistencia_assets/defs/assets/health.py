@@ -11,13 +11,14 @@ from consistencia_assets.defs.assets.gap_assets import OPEN_CHECK, open_gaps_res
 from consistencia_assets.defs.assets.keys import PERSISTENT_KEY, health_key, result_key, watermark_key
 from consistencia_assets.defs.assets.steps import AssetOptions, Events
 from consistencia_assets.defs.checks import checks
+from consistencia_assets.defs.display.health_rows import layer_rows, system_rows
 from consistencia_assets.defs.display.metadata import table
 from consistencia_assets.defs.display.wording import for_the_ui
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.boundary import guarded
 from consistencia_assets.defs.runs.ownership import STEP_TAG
 from consistencia_assets.tracking.health import Health, read_health
-from consistencia_assets.tracking.runs.sources import DEGRADED_AT, source_rows, with_shown_names
+from consistencia_assets.tracking.runs.sources import DEGRADED_AT, with_shown_names
 
 _CHECKS = {
     OPEN_CHECK: "No gap is open, unless acknowledged. It only warns, until one is persistent or of a mass loss.",
@@ -53,12 +54,8 @@ def health_asset(options: AssetOptions) -> dg.AssetsDefinition:
             metadata={
                 "1. Result": " ".join(str(check.description) for check in results if not check.passed)
                 or "All is well.",
-                **table("2. Layers", [layer.row() for layer in found.layers], project.timezone, len(found.layers)),
-                **table(
-                    "3. Sources",
-                    [{"source": name, **row} for name, row in source_rows(found.sources).items()],
-                    project.timezone,
-                ),
+                **table("2. Layers", layer_rows(found.layers), project.timezone, len(found.layers)),
+                **table("3. Sources", system_rows(found.sources), project.timezone, len(found.sources)),
                 "stale_layers": sum(layer.row()["stale"] for layer in found.layers),
                 "open_gaps": sum(layer.open_gaps for layer in found.layers),
                 "degraded_sources": sum(source.degraded for source in found.sources.values()),

@@ -2,7 +2,7 @@
 
 Dagster shows a layer in amber while any of its partitions is empty. So the command `ui` starts each layer's partitions
 on the first day that the layer ran, and leaves those days in a file for the processes that it starts. Under a Dagster
-that was started otherwise, the processes may share no file, so they all start on the date of the setting FIRST_PARTITION.
+that was started otherwise, the processes may share no file, so partitions start on the setting FIRST_PARTITION.
 """
 
 from collections.abc import Mapping
