@@ -107,7 +107,7 @@ class Settings(StateDirectorySettings):
     """All the settings. Get them from `load`, or in tests and demos from `settings_from`."""
 
     min_free_disk: ByteSize = ByteSize(10**9)
-    first_partition: Annotated[date, Field(ge=date(1971, 1, 1))] = date(2026, 1, 1)
+    first_partition: Annotated[date, Field(ge=date(1971, 1, 1))] | None = None
     consistencia_config: AbsolutePath | None = None
     dagster_home: AbsolutePath | None = None
     # It has a zone only if one was typed, because the project's is not known until the declaration has been read.

@@ -72,7 +72,7 @@ def definitions_of(
 ) -> dg.Definitions:
     """Every asset, job, schedule, sensor and resource of the project.
 
-    - `first_days` has the date of a layer's first partition, by the layer's name. The default is FIRST_PARTITION.
+    - `first_days` has the date of a layer's first partition, by the layer's name, in place of the default.
     - `unattended` switches on the schedules, the sensors, and the one retry of a step after a transient failure.
     - `is_guest` means that the definitions join another project's. The names that it may also use then get a prefix.
     - `resources` has the host's own resources, by the name of the system.

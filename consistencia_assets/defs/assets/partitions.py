@@ -2,7 +2,8 @@
 
 Dagster shows a layer in amber while any of its partitions is empty. So the command `ui` starts each layer's partitions
 on the first day that the layer ran, and leaves those days in a file for the processes that it starts. Under a Dagster
-that was started otherwise, the processes may share no file, so partitions start on the setting FIRST_PARTITION.
+that was started otherwise, the processes may share no file, so partitions start on a fixed date. The setting
+FIRST_PARTITION overrides both.
 """
 
 from collections.abc import Mapping
@@ -17,6 +18,7 @@ from consistencia_assets.core.settings import Settings
 from consistencia_assets.defs.assets.keys import result_key
 from consistencia_assets.project.project import Project
 
+DEFAULT_FIRST_DAY = date(2026, 1, 1)
 _DAYS_BY_LAYER = TypeAdapter(dict[str, date])
 
 
@@ -25,11 +27,12 @@ def partitions_by_layer(
 ) -> tuple[dg.DailyPartitionsDefinition, dict[str, dg.DailyPartitionsDefinition]]:
     """The partitions that the layers with snapshots share, and those of each layer that has any, by its name.
 
-    A layer's partitions start on its date in `first_days`, or else on FIRST_PARTITION.
+    A layer's partitions start on its date in `first_days`, or else on FIRST_PARTITION or DEFAULT_FIRST_DAY.
     """
     layers = [layer for layer in project.layers if layer.has_partitions]
-    first = {layer.name: first_days.get(layer.name, settings.first_partition) for layer in layers}
-    earliest = min((first[layer.name] for layer in layers if layer.snapshots), default=settings.first_partition)
+    default = settings.first_partition or DEFAULT_FIRST_DAY
+    first = {layer.name: first_days.get(layer.name, default) for layer in layers}
+    earliest = min((first[layer.name] for layer in layers if layer.snapshots), default=default)
     shared = _run_dates(settings, project.timezone, earliest)
     return shared, {
         layer.name: shared if layer.snapshots else _run_dates(settings, project.timezone, first[layer.name])
@@ -66,7 +69,7 @@ def noted_first_days(settings: Settings, project: Project) -> dict[str, date]:
     It is empty if `ui` has never started here, or if the user has set FIRST_PARTITION.
     """
     path = _path(settings)
-    if "first_partition" in settings.model_fields_set or not path.exists():
+    if settings.first_partition or not path.exists():
         return {}
     # A layer that was declared after `ui` started has no runs from before that start.
     started = datetime.fromtimestamp(path.stat().st_mtime, ZoneInfo(project.timezone)).date()

@@ -11,6 +11,7 @@ from consistencia_assets.core.errors import ConsistenciaError, describe
 from consistencia_assets.core.foreign import foreign
 from consistencia_assets.defs.assets.feed_assets import FeedRun, load_step_name
 from consistencia_assets.defs.assets.keys import first_key, result_key
+from consistencia_assets.defs.assets.partitions import DEFAULT_FIRST_DAY
 from consistencia_assets.defs.assets.run_config import LayerConfig, LoadConfig, ProofConfig, first_step_config
 from consistencia_assets.defs.assets.side_assets import table_key
 from consistencia_assets.defs.automation.feed_cycle import LOAD_JOB, PROOF_JOB
@@ -125,7 +126,7 @@ class Launcher:
     ) -> None:
         """Runs the job, or only its selected assets. If it fails, this raises the error of the first step that did."""
         # A command may ask for a day before the first partition that the UI shows.
-        first_days = {job: min(partition, self.setup.settings.first_partition)} if partition else {}
+        first_days = {job: min(partition, DEFAULT_FIRST_DAY)} if partition else {}
         errors: dict[str, Exception] = {}
         setup = replace(self.setup, on_outcome=on_outcome, on_failure=errors.__setitem__, is_a_command=True)
         result = self._execute(
