@@ -31,12 +31,12 @@ def layer_schedule(
         if not partitions:
             return dg.RunRequest()
         # The last partition at the time of a tick is that of the tick's own date. The UI also previews past ticks.
-        if not (day := partitions.get_partition_keys(context.scheduled_execution_time)[-1:]):
+        if not (days := partitions.get_partition_keys(context.scheduled_execution_time)):
             return dg.SkipReason("This tick is from before the first partition.")
         # Ticks follow the machine's clock. If ours is stopped, as in the demo, no later partition ever falls due.
         if settings.consistencia_now:
-            day.append(layer.current_partition(settings).isoformat())
-        return dg.RunRequest(partition_key=min(day))
+            return dg.RunRequest(partition_key=min(days[-1], layer.current_partition(settings).isoformat()))
+        return dg.RunRequest(partition_key=days[-1])
 
     return on_schedule
 
