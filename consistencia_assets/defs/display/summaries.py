@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import dagster as dg
 
+from consistencia_assets.core.display import RESULT
 from consistencia_assets.defs.display.metadata import Metadata, overview_metadata, table
 from consistencia_assets.defs.display.what_is_wrong import examples_metadata
 from consistencia_assets.feeds.examples import quarantined_files
@@ -31,7 +32,7 @@ def load_metadata(feed: Feed, systems: Systems, loaded: Loaded, live_rows: int) 
     """What a load did and the columns that the copy has now, for the asset of the feed's table."""
     columns, files = systems.warehouse.columns(feed.copy.target) or (), loaded.in_quarantine
     return {
-        "1. Result": feed.narrator.describe_load(loaded),
+        RESULT: feed.narrator.describe_load(loaded),
         "dagster/row_count": live_rows,
         "dagster/column_schema": dg.TableSchema(
             [dg.TableColumn(column.native_name, column.native_type) for column in columns]
