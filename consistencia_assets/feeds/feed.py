@@ -12,6 +12,7 @@ from consistencia_assets.compare.tables.sides import TableFindings, TableSides
 from consistencia_assets.core.run import Request, Run
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.feeds.copy.declaration import Copy, Source
+from consistencia_assets.feeds.copy.position import read_position
 from consistencia_assets.feeds.findings import FeedFindings, no_keys
 from consistencia_assets.feeds.narrator import FeedNarrator
 from consistencia_assets.feeds.results import Loaded
@@ -100,6 +101,10 @@ class Feed(DeclaredLayer[FeedFindings]):
             **vars(result.findings), loaded=proof.loaded, mended=proof.mended, unproved=proof.unproved, held=proof.held
         )
         return Result(findings, result.report_tables, result.observed)
+
+    def has_loaded(self, systems: Systems) -> bool:
+        # The version counts the writes to the copy.
+        return bool(read_position(systems.warehouse, self.copy.target).version)
 
     def stored_findings(self, systems: Systems, summary: Row) -> FeedFindings:
         """The findings of a published run, from its row of the summary. They have no sample and no groups."""

@@ -7,12 +7,14 @@ check is a run of a few named RFCs, and like a backfill it says nothing of the p
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from functools import partial
 from itertools import takewhile
 
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.gaps.counts import GapCounts
 from consistencia_assets.tracking.gaps.derivation import by_layer
 from consistencia_assets.tracking.layers.layer import Layer, gaps_of, systems_of
 from consistencia_assets.tracking.runs.frequency import loads_and_runs
@@ -33,6 +35,7 @@ from consistencia_assets.warehouse.dataset import ReportDataset
 from consistencia_assets.warehouse.interface import Query, Row, Schema
 from consistencia_assets.warehouse.report import publishing_order
 from consistencia_assets.warehouse.sql import Fragment, sql_file
+from consistencia_assets.warehouse.work import WorkArea
 
 
 @dataclass(frozen=True)
@@ -124,14 +127,24 @@ class Health:
     sources: Sources
     # The layer that the user is told to run first, if none has run yet.
     first_layer: str
+    # The counts of gaps that the layers' own were taken from.
+    gaps: GapCounts = field(default_factory=GapCounts)
+    # By the name of each mail feed that has some, the quarantined files that nobody has acknowledged.
+    quarantine: Mapping[str, list[Row]] = field(default_factory=dict)
+    # While no layer has had a current run, the names of the feeds that have loaded.
+    only_loaded: Sequence[str] = ()
+
+    @property
+    def has_findings(self) -> bool:
+        """Whether something is known to be wrong or quarantined, and nobody has acknowledged it."""
+        return bool(self.quarantine) or any(layer_health.has_findings for layer_health in self.layers)
 
     @property
     def doubt(self) -> str | None:
         """All the reasons why the counts cannot be trusted now, as one message. None means that they can."""
         reasons = [layer_health.doubt for layer_health in self.layers if layer_health.doubt]
-        if not any(layer_health.last_run and layer_health.layer.covers_all_keys for layer_health in self.layers):
-            start = f"Start with `consistencia run {self.first_layer}`."
-            return " ".join([*reasons, f"No current run has been published, so nothing is known. {start}"])
+        if not _has_a_current_run(self.layers):
+            return " ".join([*reasons, self._how_to_start])
         # The sources that have failed several runs, and have never answered one.
         silent = [
             name
@@ -139,6 +152,28 @@ class Health:
             if source.degraded and not source.last_success_at
         ]
         return " ".join([*reasons, *(f"Every run that needed {name} has failed." for name in silent)]) or None
+
+    @property
+    def _how_to_start(self) -> str:
+        """Why nothing is known before the first current run, and which run to start with."""
+        if not self.only_loaded:
+            start = f"Start with `consistencia run {self.first_layer}`."
+            return f"No current run has been published, so nothing is known. {start}"
+        if len(self.only_loaded) == 1:
+            [feed] = self.only_loaded
+            return (
+                f"{feed} has loaded, and only needs a proof, which compares its copy with the source."
+                f" Start with `consistencia run {feed}`."
+            )
+        return (
+            f"{len(self.only_loaded):,} feeds have loaded, and only need a proof, which compares each copy with its"
+            " source. Start with `consistencia run --feeds`."
+        )
+
+
+def _has_a_current_run(layers: Sequence[LayerHealth]) -> bool:
+    """Whether some layer has had a current run of all its keys, failed or not."""
+    return any(layer_health.last_run and layer_health.layer.covers_all_keys for layer_health in layers)
 
 
 def layer_states(history: History, layers: Sequence[Layer]) -> Query | None:
@@ -160,14 +195,21 @@ def read_states(history: History, layers: Sequence[Layer]) -> dict[str, Row]:
     return {row["layer"]: row for row in history.systems.warehouse.rows(query)} if query else {}
 
 
-def read_health(systems: Systems, all_layers: Sequence[Layer]) -> Health:
-    """Reads the health of every layer and system. It also counts the runs that wait in the state directory."""
+def read_health(systems: Systems, all_layers: Sequence[Layer], *, closed_gaps_too: bool = False) -> Health:
+    """Reads the health of every layer and system. It also counts the runs that wait in the state directory.
+
+    `closed_gaps_too` adds the closed gaps to `Health.gaps`, which takes longer.
+    """
     history = History.of(systems, [layer.publisher for layer in all_layers])
     names = {layer.name for layer in all_layers}
-    records = [record for record in with_pending(systems.settings, history.records()) if record.layer in names]
-    states = read_states(history, all_layers)
+    stored, states, gaps, quarantine = WorkArea(systems.warehouse).together(
+        history.records,
+        lambda: read_states(history, all_layers),
+        lambda: gaps_of(systems, all_layers).counts(closed_too=closed_gaps_too),
+        lambda: {layer.name: files for layer in all_layers if (files := layer.in_quarantine(systems))},
+    )
+    records = [record for record in with_pending(systems.settings, stored) if record.layer in names]
     summaries = _current_summaries(systems.report_dataset, all_layers, states)
-    gaps = gaps_of(systems, all_layers).counts(closed_too=False)
     layers = []
     for layer in all_layers:
         runs = [record for record in records if record.layer == layer.name and record.actual]
@@ -200,7 +242,8 @@ def read_health(systems: Systems, all_layers: Sequence[Layer]) -> Health:
             )
         layers.append(health)
     sources = sources_health(records, {layer.name: layer.publisher.connections for layer in all_layers})
-    return Health(layers, _sources_of(all_layers, sources), all_layers[0].name)
+    loaded = [] if _has_a_current_run(layers) else [layer.name for layer in all_layers if layer.has_loaded(systems)]
+    return Health(layers, _sources_of(all_layers, sources), all_layers[0].name, gaps, quarantine, loaded)
 
 
 def failures_in_a_row(layer: Layer, records: Sequence[RunRecord]) -> list[RunRecord]:
@@ -210,8 +253,24 @@ def failures_in_a_row(layer: Layer, records: Sequence[RunRecord]) -> list[RunRec
 
 def _overdue_load(layer: Layer, records: Sequence[RunRecord], now: datetime) -> timedelta | None:
     """The time since the feed's last load, if that is longer than its frequency allows. Otherwise None."""
-    ages = [now - record.run_at for record in loads_and_runs(layer.name, records) if not record.failed]
-    return min(ages) if layer.frequency and ages and min(ages) > layer.frequency.stale_after else None
+    loaded_at = _last_load(layer, records)
+    return now - loaded_at if layer.frequency and loaded_at and now - loaded_at > layer.frequency.stale_after else None
+
+
+def read_load_deadlines(systems: Systems, layers: Sequence[Layer]) -> dict[str, datetime]:
+    """By the name of each feed that has a frequency of its own and has loaded, when it is overdue for its next load."""
+    if not (publishers := [layer.publisher for layer in layers if layer.frequency]):
+        return {}
+    records = with_pending(systems.settings, History.of(systems, publishers).records())
+    return {
+        layer.name: loaded_at + layer.frequency.stale_after
+        for layer in layers
+        if layer.frequency and (loaded_at := _last_load(layer, records))
+    }
+
+
+def _last_load(layer: Layer, records: Sequence[RunRecord]) -> datetime | None:
+    return max((record.run_at for record in loads_and_runs(layer.name, records) if not record.failed), default=None)
 
 
 def _current_summaries(dataset: ReportDataset, layers: Sequence[Layer], states: Mapping[str, Row]) -> dict[str, Row]:
@@ -223,7 +282,7 @@ def _current_summaries(dataset: ReportDataset, layers: Sequence[Layer], states: 
     by_table: dict[Schema, list[Layer]] = defaultdict(list)
     for layer in layers:
         by_table[layer.report.summary].append(layer)
-    summaries = {}
+    queries = []
     for schema, sharing in by_table.items():
         run_ids = [current_run[layer.name] for layer in sharing if layer.name in current_run]
         if not (run_ids and dataset.is_adopted(schema)):
@@ -235,7 +294,10 @@ def _current_summaries(dataset: ReportDataset, layers: Sequence[Layer], states: 
             owners=[(layer.name, Fragment(layer.report.own_rows("summary"))) for layer in sharing],
             run_ids=run_ids,
         )
-        for row in sorted(dataset.warehouse.rows(query), key=publishing_order):
+        queries.append(partial(dataset.warehouse.rows, query))
+    summaries = {}
+    for rows in WorkArea(dataset.warehouse).together(*queries):
+        for row in sorted(rows, key=publishing_order):
             # One Dagster run may have published for several layers, and be the current run of only some.
             name = row.pop("layer")
             if current_run.get(name) == row["run_id"]:

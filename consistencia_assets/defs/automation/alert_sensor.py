@@ -24,7 +24,7 @@ from consistencia_assets.defs.runs.ownership import ending_of, own_runs
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.alerts.news import Ending
 from consistencia_assets.tracking.alerts.sending import Alerted, Occasion
-from consistencia_assets.tracking.health import read_states
+from consistencia_assets.tracking.health import read_load_deadlines, read_states
 from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.tracking.repair.repair import Repair
 from consistencia_assets.tracking.runs.history import History
@@ -53,6 +53,8 @@ class _State(BaseModel):
     read_at: float = 0
     # When each layer goes stale. It is kept here so that the alert is sent even while the ledgers cannot be read.
     stale_at: dict[str, datetime] = {}
+    # When each feed that has an `every` of its own becomes overdue for a load.
+    overdue_at: dict[str, datetime] = {}
 
 
 @dataclass(frozen=True)
@@ -115,12 +117,14 @@ def send_outstanding_alerts(
     runs = own_runs(instance, shared_too=True, statuses=_ENDED, updated_after=since)
     # `with_pending` gives the rows of runs that wait in the state directory, because the warehouse could not take them.
     ended = {run.dagster_run.run_id for run in runs} | {record.run_id for record in with_pending(systems.settings)}
-    is_due = now >= state.read_at or any(moment <= clock for moment in state.stale_at.values())
+    deadlines = [*state.stale_at.values(), *state.overdue_at.values()]
+    is_due = now >= state.read_at or any(moment <= clock for moment in deadlines)
     if not (sweep.always_reads or is_due or ended - state.ended):
         return None
     try:
         states = read_states(History.of(systems, [layer.publisher for layer in layers]), layers)
         state.stale_at = {layer: row["stale_at"] for layer, row in states.items() if row["stale_at"]}
+        state.overdue_at = read_load_deadlines(systems, layers)
         warehouse_is_down = False
     except SystemFault as fault:
         systems.announce(f"The ledgers cannot be read: {describe(fault)}")
@@ -133,13 +137,14 @@ def send_outstanding_alerts(
     new = [run for run in runs if run.dagster_run.run_id not in state.ended]
     endings = list(filter(None, (ending_of(run, layers) for run in new)))
     stale = {layer for layer, moment in state.stale_at.items() if moment <= clock}
+    overdue = {feed for feed, moment in state.overdue_at.items() if moment < clock}
     # The ending of the command `tick` is left out while the warehouse is down. Nothing would record that its alert was
     # sent, so each `tick` in a new state directory would send it again.
     if sweep.own_ending and not warehouse_is_down:
         endings.append(sweep.own_ending)
     due = sweep.count_due() if systems.settings.reprocess_apply and not warehouse_is_down else None
     occasion = Occasion(
-        layers, endings, stale, is_under_way=is_under_way, warehouse_is_down=warehouse_is_down, repairs_due=due
+        layers, endings, stale, is_under_way=is_under_way, warehouse_is_down=warehouse_is_down, repairs_due=due, overdue=overdue
     )
     alerted = alert(instance, systems, occasion, wait=sweep.wait)
     state = _State(
@@ -152,6 +157,7 @@ def send_outstanding_alerts(
         ),
         # The layers that are stale now are dropped, or every later sweep would find itself due.
         stale_at={layer: moment for layer, moment in state.stale_at.items() if layer not in stale},
+        overdue_at={feed: moment for feed, moment in state.overdue_at.items() if feed not in overdue},
     )
     storage.set_cursor_values({sweep.state_key: state.model_dump_json()})
     return alerted

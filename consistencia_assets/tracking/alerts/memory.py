@@ -11,8 +11,8 @@ from pydantic import BaseModel
 
 from consistencia_assets.tracking.runs.record import Cause
 
-# What a reminder can be about: runs that fail or do not happen, and gaps that stay open.
-Topic = Literal["runs", "gaps"]
+# What a reminder can be about: runs that fail or do not happen, gaps that stay open, and loads that do not happen.
+Topic = Literal["runs", "gaps", "loads"]
 
 
 class AlertMemory(BaseModel):
@@ -29,6 +29,8 @@ class AlertMemory(BaseModel):
     # for a complete run).
     degraded: bool = False
     stale: bool = False
+    # Whether it was reported that a feed is overdue for the load that its `every` calls for.
+    overdue_for_a_load: bool = False
     # The RFCs that were reported because they could not be compared.
     rfcs_not_compared: set[str] = set()
     # For a comparison, how many rows were reported as having no key, and whether it was reported that most of its keys

@@ -19,6 +19,7 @@ from consistencia_assets.tracking.alerts import outages, rules
 from consistencia_assets.tracking.alerts.ledger import State
 from consistencia_assets.tracking.alerts.memory import AlertMemory, Reminders
 from consistencia_assets.tracking.alerts.messages import Change
+from consistencia_assets.tracking.alerts.overdue_loads import overdue_loads
 from consistencia_assets.tracking.alerts.subjects import Subject
 from consistencia_assets.tracking.health import Health, failures_in_a_row, health_without_the_ledger
 from consistencia_assets.tracking.layers.layer import Layer
@@ -77,11 +78,12 @@ class News:
         return [record for record in own if _key(record) not in state.seen]
 
     def of_layer(
-        self, layer: Layer, state: State, endings: Sequence[Ending], *, is_stale: bool = False
+        self, layer: Layer, state: State, endings: Sequence[Ending], *, is_stale: bool = False, is_overdue: bool = False
     ) -> list[Change]:
         """The changes to report about the layer. It updates `state`, so a second call finds none.
 
         `is_stale` is for a caller that knows the layer to be stale. Otherwise only a run that ended badly shows that.
+        `is_overdue` is for one that knows a feed to be overdue for a load.
         """
         records, memory = self.unseen(layer, state), state.memory
         changes = list(self._of_runs_and_gaps(layer, records, memory, endings))
@@ -90,7 +92,8 @@ class News:
         if layer.writes_its_copy and self.is_stale_feed_just_alerted:
             condition = replace(condition, stale=False)
         _note_as_seen(layer, records, state)
-        return outages.with_condition(Subject(layer.name, layer), changes, condition, memory, self.reminders)
+        changes = outages.with_condition(Subject(layer.name, layer), changes, condition, memory, self.reminders)
+        return [*changes, *overdue_loads(layer, records, memory, self.reminders, is_overdue=is_overdue)]
 
     def of_job(self, ending: Ending, state: State) -> list[Change]:
         """The changes to report for the end of a Dagster run. It updates `state`, which is that of the run's job."""

@@ -50,6 +50,8 @@ class Occasion:
     repairs_due: int | None = None
     # All the layers of the project, if `layers` has only some.
     in_use: Sequence[Layer] = ()
+    # The names of the feeds that are known to be overdue for a load.
+    overdue: Collection[str] = ()
 
 
 @dataclass(frozen=True)
@@ -143,7 +145,8 @@ def _find_changes(occasion: Occasion, news: News, states: dict[str, State], *, c
             continue
         if unseen:
             run_ids[layer.name] = unseen[-1].run_id
-        changes[layer.name] += news.of_layer(layer, state, occasion.endings, is_stale=layer.name in occasion.stale)
+        is_stale, is_overdue = layer.name in occasion.stale, layer.name in occasion.overdue
+        changes[layer.name] += news.of_layer(layer, state, occasion.endings, is_stale=is_stale, is_overdue=is_overdue)
     for ending in sorted(occasion.endings, key=lambda ending: ending.created):
         if new := news.of_job(ending, states.setdefault(ending.job, State())):
             changes[ending.job] += new

@@ -248,6 +248,10 @@ class Layer(ABC, Generic[AnyFindings]):
         """
         return []
 
+    def has_loaded(self, systems: Systems) -> bool:
+        """Whether it is a feed that has written its copy. Most loads leave no row in the ledger of runs."""
+        return False
+
     def not_compared(self, systems: Systems, result: Result[AnyFindings]) -> list[Row]:
         """A row for each group that the run could not compare. `Details.not_compared` gives the columns."""
         return []
