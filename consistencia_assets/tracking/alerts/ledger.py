@@ -66,6 +66,7 @@ class State(BaseModel):
         self.memory.error = local.memory.error or self.memory.error
         self.memory.degraded |= local.memory.degraded
         self.memory.stale |= local.memory.stale
+        self.memory.overdue_for_a_load |= local.memory.overdue_for_a_load
         for topic, moment in local.memory.reported_at.items():
             self.memory.reported_at[topic] = max(moment, self.memory.reported_at.get(topic, moment))
         # `reported_runs` has the runs whose gaps were alerted as a mass loss. Its None differs from an empty set, since

@@ -1,0 +1,122 @@
+"""The one place that brings `health`, the two views of gaps and the layers' checks up to date.
+
+A session calls `refresh_pages` as it ends, if it may have changed the state, and whether it worked or failed. By then
+its runs have their rows in the ledgers. Everything is worked out from one reading, which is what `status` reads too.
+"""
+
+import hashlib
+import json
+from datetime import timedelta
+
+import dagster as dg
+
+from consistencia_assets.core.errors import ConsistenciaError, SystemFault, describe
+from consistencia_assets.core.locks import file_lock
+from consistencia_assets.defs.assets.gap_assets import metadata_by_view, persistence_result
+from consistencia_assets.defs.assets.health import CERTIFIED_CHECK, health_page, page_without_the_ledgers
+from consistencia_assets.defs.assets.keys import PERSISTENT_KEY, health_key, result_key
+from consistencia_assets.defs.assets.side_assets import table_key
+from consistencia_assets.defs.checks import checks, table_checks
+from consistencia_assets.defs.resources.session import Session
+from consistencia_assets.defs.state.pages import Pages
+from consistencia_assets.feeds.results import Loaded
+from consistencia_assets.tracking.health import Health, read_health
+from consistencia_assets.tracking.layers.layer import Layer, gaps_of
+
+# Under this key the instance keeps a digest of what each layer's checks were last worked out from. Working them out
+# takes several queries for each layer, which the digest spares. If it is lost, they are only worked out once more.
+_DIGESTS_KEY = "consistencia/pages"
+# The entry among those digests for the checks of the feeds' tables. No layer's name has a space in it.
+_TABLES = "feed tables"
+
+
+def refresh_pages(consistencia: Session, pages: Pages) -> None:
+    """Reads the state, and reports whatever Dagster shows otherwise. A failure here is only announced."""
+    storage = pages.instance.daemon_cursor_storage
+    try:
+        # Without the lock, a run that read first could report last.
+        with file_lock(consistencia.settings.consistencia_home, "asset-pages", wait=timedelta(minutes=5)):
+            digests = json.loads(storage.get_cursor_values({_DIGESTS_KEY}).get(_DIGESTS_KEY, "{}"))
+            if consistencia.may_have_changed_the_state or _have_loads_changed_anything(consistencia, pages, digests):
+                storage.set_cursor_values({_DIGESTS_KEY: json.dumps(_refresh(consistencia, pages, digests))})
+    except (ConsistenciaError, OSError) as error:
+        consistencia.systems.announce(f"The assets' pages were not brought up to date: {describe(error)}")
+
+
+def _have_loads_changed_anything(consistencia: Session, pages: Pages, digests: dict[str, str]) -> bool:
+    """Whether loads that all worked call for a reading. They are frequent, so this asks only the instance.
+
+    They do if a check of some table has changed, or if a layer is in doubt, which a load may have ended.
+    """
+    certified = dg.AssetCheckKey(health_key(consistencia.setup.prefix), CERTIFIED_CHECK)
+    shown = pages.shown_checks([certified]).get(certified)
+    return not (shown and shown.passed) or digests.get(_TABLES) != _digest_of_tables(consistencia, pages)
+
+
+def _refresh(consistencia: Session, pages: Pages, digests: dict[str, str]) -> dict[str, str]:
+    """Reports every page from one reading, and returns the new digests."""
+    systems, layers, key = consistencia.systems, consistencia.project.layers, health_key(consistencia.setup.prefix)
+    try:
+        # A warehouse that has just failed twice is not waited for again.
+        found = None if consistencia.warehouse_is_down else read_health(systems, layers, closed_gaps_too=True)
+    except SystemFault:
+        found = None
+    if found is None:
+        metadata, results = page_without_the_ledgers(consistencia)
+    else:
+        # The layers' checks and the run's alerts take their counts from here.
+        consistencia.latest_gap_counts = found.gaps
+        digests = {layer.name: _refresh_layer(layer, found, consistencia, pages, digests) for layer in layers}
+        _refresh_quarantines(found, consistencia, pages)
+        digests[_TABLES] = _digest_of_tables(consistencia, pages)
+        # Before any run has published, no gap is known, which is not the same as there being none.
+        if gaps_of(systems, layers).exist:
+            for view, counts in metadata_by_view(found.gaps, consistencia).items():
+                pages.show_metadata(view, counts)
+            pages.show_checks(PERSISTENT_KEY, [persistence_result(found.gaps, consistencia)])
+        # This comes last, because it also names the other checks that fail.
+        metadata, results = health_page(found, consistencia, pages)
+    pages.show_metadata(key, metadata)
+    pages.show_checks(key, results)
+    return digests
+
+
+def _refresh_layer(layer: Layer, found: Health, consistencia: Session, pages: Pages, digests: dict[str, str]) -> str:
+    """Reports the checks of the layer's result if they may be out of date, and returns its new digest."""
+    last_run = next((health.last_run for health in found.layers if health.layer.name == layer.name), None)
+    gaps = found.gaps.open_by_group(layer.name)
+    digest = _digest((last_run and (last_run.run_id, last_run.resultado), sorted(map(repr, gaps))))
+    specs = checks.result_specs(layer)
+    shown = pages.shown_checks(spec.key for spec in specs)
+    # The page of a layer that nobody has launched stays empty.
+    if not (last_run or gaps or shown):
+        return digest
+    concluded = consistencia.concluded.get(layer.name)
+    is_intact = None not in shown.values() and bool(shown)
+    if concluded and concluded.gaps == gaps:
+        pages.show_checks(result_key(layer), concluded.results, in_run=not concluded.is_a_dry_run)
+    elif concluded or layer.name in consistencia.changed_layers or digest != digests.get(layer.name) or not is_intact:
+        pages.show_checks(result_key(layer), checks.results(layer, consistencia, None))
+    return digest
+
+
+def _refresh_quarantines(found: Health, consistencia: Session, pages: Pages) -> None:
+    """Reports the check on each mail feed's quarantine, which an acknowledgement changes with no load."""
+    for feed in consistencia.project.feeds:
+        if feed.has_quarantine:
+            loaded = Loaded(in_quarantine=found.quarantine.get(feed.name, []))
+            result = table_checks.quarantine_result(feed, loaded, consistencia)
+            # A check that shows nothing belongs to a feed that has never loaded, or whose last load failed.
+            key = dg.AssetCheckKey(table_key(feed), str(result.check_name))
+            if pages.shown_checks([key]).get(key):
+                pages.show_checks(table_key(feed), [result])
+
+
+def _digest_of_tables(consistencia: Session, pages: Pages) -> str:
+    specs = [spec for feed in consistencia.project.feeds for spec in table_checks.specs(feed, table_key(feed))]
+    shown = pages.shown_checks(spec.key for spec in specs)
+    return _digest([(check := shown.get(spec.key)) and (check.passed, check.description) for spec in specs])
+
+
+def _digest(facts: object) -> str:
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
