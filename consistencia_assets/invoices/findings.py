@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from operator import itemgetter
 
-from consistencia_assets.core.errors import InvalidFindings, System, SystemFault
+from consistencia_assets.core.errors import BadRequest, InvalidFindings, System, SystemFault
 from consistencia_assets.core.run import Run
 from consistencia_assets.core.text import count_of
 from consistencia_assets.core.times import show
@@ -151,8 +151,14 @@ class InvoiceFindings:
 
 
 def require_source_rows(rows: int, run: Run, system: System, source: str) -> None:
-    """Raises if a run over all RFCs found its source empty. That is far more likely a broken read than the truth."""
+    """Raises if a run over all RFCs found its source empty.
+
+    In a current run that is far more likely a broken read than the truth, and in a backfill a mistake in its dates.
+    """
     if not rows and not run.groups:
+        if not run.is_current:
+            window = run.window.show(run.timezone)
+            raise BadRequest(f"{source} is empty from {window}, so nothing was compared. Are those the right dates?")
         window = run.window.show(run.timezone)
         raise SystemFault(system, f"{source} is empty from {window}, so nothing can be compared with it.")
 

@@ -1,10 +1,11 @@
 """Refuses a run that is limited to an RFC which does not exist. A mistyped RFC would otherwise have nothing missing."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from consistencia_assets.core.errors import BadRequest, SystemFault
 from consistencia_assets.core.text import suggest_nearest
 from consistencia_assets.invoices.report import InvoiceReport
+from consistencia_assets.invoices.syntage import directory
 from consistencia_assets.invoices.upstream import LOG
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.warehouse.interface import Row
@@ -34,3 +35,17 @@ def require_known_rfcs(systems: Systems, report: InvoiceReport, named: Sequence[
         if owners:
             hint = f"That names an invoice, of the RFC {', '.join(row['rfc'] for row in owners)}."
     raise BadRequest(f"The log has no RFC {', '.join(unknown)}. {hint}")
+
+
+def require_rfcs_of_a_client(systems: Systems, named: Sequence[str], with_items: Collection[str]) -> None:
+    """Raises for an RFC among the `named` that Syntage does not know, and that the table of items does not have.
+
+    `with_items` are the named RFCs that the table has. Syntage is asked only if there are others.
+    """
+    if not (without_items := [rfc for rfc in named if rfc not in with_items]):
+        return
+    with systems.syntage.session():
+        known = directory.entity_paths(systems.syntage)
+    if unknown := [rfc for rfc in without_items if rfc not in known]:
+        hint = suggest_nearest(unknown, known)
+        raise BadRequest(f"Neither Syntage nor the items table has the RFC {', '.join(unknown)}. {hint}")

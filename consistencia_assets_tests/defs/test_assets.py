@@ -42,7 +42,14 @@ def materialize(world, *keys, job="ingestion", partition=TODAY, **options):
 
 
 def failed_checks(result):
+    """Of the checks that the run's own steps reported."""
     return {one.check_name: one.severity.value for one in result.get_asset_check_evaluations() if not one.passed}
+
+
+def failing_now(world):
+    keys = list(world.definitions().resolve_asset_graph().asset_check_keys)
+    records = world.instance().event_log_storage.get_latest_asset_check_execution_by_key(keys)
+    return {key.name: one.evaluation.severity.value for key, one in records.items() if not one.evaluation.passed}
 
 
 def materialized(result):
@@ -90,7 +97,7 @@ def test_each_check_fails_on_its_fault_with_its_severity(world):
     result = materialize(world)
 
     assert result.success
-    assert failed_checks(result) == {
+    assert failing_now(world) == {
         "nothing_missing": "WARN",
         "no_anomalies": "WARN",
         "no_mass_loss": "ERROR",
@@ -114,7 +121,8 @@ def test_each_check_fails_on_its_fault_with_its_severity(world):
 def test_a_load_in_progress_is_no_mass_loss(world):
     world.given["alert_min"] = 1
     world.log(row("loading", "B", load_dts=NOW))
-    assert failed_checks(materialize(world)) == {"nothing_missing": "WARN", "no_open_gap": "WARN"}
+    materialize(world)
+    assert failing_now(world) == {"nothing_missing": "WARN", "no_open_gap": "WARN"}
 
 
 def test_a_negative_count_blocks_publishing_even_when_that_is_launched_by_itself(world, monkeypatch):
@@ -143,16 +151,21 @@ def test_now_in_the_launchpad_looks_at_the_present(world):
 
 
 def test_steps_launched_apart_never_mix_two_readings(world):
-    assert "has no run" in cause_of_failure(materialize(world, FINDINGS).all_events)
-    materialize(world, LOG, INDEX)
-    materialize(world, LOG)
-    assert "different runs" in cause_of_failure(materialize(world, FINDINGS).all_events)
+    def reads_again(*keys):
+        result = materialize(world, *keys)
+        assert result.success
+        return "log_snapshot" in materialized(result)
 
-    assert materialize(world, INDEX, FINDINGS).success
+    assert reads_again(FINDINGS)
+    materialize(world, LOG)
+    assert reads_again(FINDINGS)
+    materialize(world, LOG)
+    assert not reads_again(INDEX, FINDINGS)
+    assert not reads_again(*PUBLISH)
+    # Publishing has dropped the snapshots.
+    assert reads_again(INDEX, FINDINGS)
     world.now += 3 * HOUR
-    assert "too long ago" in cause_of_failure(materialize(world, *PUBLISH).all_events)
-    world.now -= 3 * HOUR
-    assert materialize(world, *PUBLISH).success
+    assert reads_again(*PUBLISH)
 
 
 @pytest.mark.parametrize(
@@ -196,10 +209,11 @@ def test_a_repair_turns_its_layer_green_without_waiting_for_a_run(world):
     world.given |= {"alert_min": 1, "persistence_days": 1}
     world.log(lost := row("U", "A"))
     materialize(world)
-    assert len(failed_checks(materialize(world, job="verify", partition=None))) == 4
+    materialize(world, job="verify", partition=None)
+    assert len(failing_now(world)) == 4
     world.index(lost)
-    verified = materialize(world, job="verify", partition=None)
-    assert (failed_checks(verified), len(verified.get_asset_check_evaluations())) == ({}, 7)
+    materialize(world, job="verify", partition=None)
+    assert failing_now(world) == {}
 
 
 MISTAKES = [
@@ -253,7 +267,8 @@ def test_a_mass_loss_is_urgent_until_it_is_mended_however_often_the_layer_runs(w
     world.given["alert_min"] = 2
     world.log(row("U", "A"), row("V", "A"))
     for _ in range(2):
-        assert failed_checks(materialize(world)) == {
+        materialize(world)
+        assert failing_now(world) == {
             "nothing_missing": "WARN",
             "no_mass_loss": "ERROR",
             "no_open_gap": "ERROR",

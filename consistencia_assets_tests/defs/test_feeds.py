@@ -59,7 +59,7 @@ def status(world, name):
 
 def test_a_load_proves_nothing_and_a_run_mends_and_counts_by_kind(world, shop):
     assert [one["loaded"]["inserted"] for one in run(world, "--feeds", "--load-only").values()] == [1, 3]
-    assert "nothing is known" in one_error(world.cli("status"))
+    assert "2 feeds have loaded, and only need a proof" in one_error(world.cli("status"))
     shop.execute("DELETE FROM orders WHERE id = 1; UPDATE orders SET total = -7654321, shop_id = 9 WHERE id = 2")
     assert run(world, "orders", "--dry-run", exits=1)["different"] == 1
     told = world.cli("run", "orders")

@@ -20,7 +20,11 @@ def plant(world, listed, stored):
 def test_only_the_named_rfcs_are_compared_over_their_whole_history(either_world):
     world = either_world
     many = [("A", f"i{n}") for n in range(2100)]
-    plant(world, [*many, ("B", "other")], [*many[2:], ("a ", "I1"), ("A", "I1"), ("A", "extra"), ("A", None)])
+    plant(
+        world,
+        [*many, ("B", "other")],
+        [*many[2:], ("a ", "I1"), ("A", "I1"), ("A", "extra"), ("A", None), ("NOBODY", "old")],
+    )
 
     outcome = world.run("items", rfcs=("a", "nobody"))
 

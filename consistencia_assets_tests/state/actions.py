@@ -88,7 +88,9 @@ class Actions:
 
     def undo(self):
         _, told = screens.status(self._office)
-        self._launch("ack", layer=self._rng.choice([one["layer"] for one in told["acknowledged"]] or ["waste"]), undo=True)
+        self._launch(
+            "ack", layer=self._rng.choice([one["layer"] for one in told["acknowledged"]] or ["waste"]), undo=True
+        )
 
     def mend_and_verify(self):
         self._mend()

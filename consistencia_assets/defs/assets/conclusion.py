@@ -2,8 +2,7 @@
 
 An `Attempt` watches a run, so that the ledger of runs gets a row for it however it ends. A run `fills_partitions` if
 Dagster records it as the result of its dates. A dry run does not, nor does a run for chosen groups or a chosen window.
-The *overview* is the narrator's account of a result, which the UI shows. The *gap step* ends the job of each daily
-invoice layer, and reports the counts of gaps.
+The *overview* is the narrator's account of a result, which the UI shows.
 """
 
 from collections.abc import Sequence
@@ -13,14 +12,14 @@ from typing import Generic
 import dagster as dg
 
 from consistencia_assets.core.run import Run
-from consistencia_assets.defs.assets.gap_assets import is_followed_by_the_gap_step, observe_gaps
 from consistencia_assets.defs.assets.keys import result_key
 from consistencia_assets.defs.assets.steps import Events
 from consistencia_assets.defs.assets.watermarks import certify
 from consistencia_assets.defs.checks import checks
 from consistencia_assets.defs.display.metadata import Metadata
 from consistencia_assets.defs.display.summaries import result_metadata
-from consistencia_assets.defs.resources.session import Session
+from consistencia_assets.defs.resources.session import Concluded, Session
+from consistencia_assets.defs.state.side_runs import explain_checks
 from consistencia_assets.tracking.layers import life_cycle
 from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.tracking.layers.results import AnyFindings, Outcome
@@ -52,7 +51,7 @@ def run_in_one_step(
         consistencia.end_attempt(layer)
         # The report's views are refreshed when the session ends, so that many layers share one refresh.
         consistencia.views_are_due = True
-    return conclude(layer, context, consistencia, outcome)
+    return conclude(layer, consistencia, outcome)
 
 
 def note_published(consistencia: Session, attempt: Attempt, outcome: Outcome) -> None:
@@ -62,21 +61,26 @@ def note_published(consistencia: Session, attempt: Attempt, outcome: Outcome) ->
 
 def conclude(
     layer: Layer[AnyFindings],
-    context: dg.AssetExecutionContext,
     consistencia: Session,
     outcome: Outcome[AnyFindings],
     examples: Sequence[Row] = (),
 ) -> Conclusion[AnyFindings]:
-    """Reads what the checks and the overview need, and reports the counts of gaps unless a later step will.
+    """Reads what the checks and the overview need, and has the other pages follow when the session ends.
 
     `examples` are rows from the work tables that the layer adds to the overview, as `Layer.examples` gives them.
     """
-    check_results = checks.results(layer, consistencia, outcome)
+    # A dry run has not counted the gaps, and the checks and their explanation must have the same counts.
+    consistencia.latest_gap_counts = counts = consistencia.gap_counts()
+    gaps = counts.open_by_group(layer.name)
+    explained = explain_checks(
+        layer, outcome, gaps, checks.results(layer, consistencia, outcome), consistencia.setup.prefix
+    )
     metadata = result_metadata(layer, consistencia.systems, outcome, examples)
-    gap_step_will_run = outcome.run.fills_partitions and is_followed_by_the_gap_step(layer)
-    if not (outcome.run.dry_run or gap_step_will_run):
-        observe_gaps(context, consistencia)
-    return Conclusion(outcome, metadata, check_results)
+    if explained.sentence:
+        metadata["1. Result"] += f" {explained.sentence}"
+    consistencia.concluded[layer.name] = Concluded(explained.of_the_layer, gaps, outcome.run.dry_run)
+    consistencia.note_a_change()
+    return Conclusion(outcome, metadata, explained.of_the_run)
 
 
 def result_events(

@@ -1,12 +1,13 @@
 """The assets that all layers share: the gaps, the attempts to repair them, and the quarantine.
 
-The *gap step* refreshes two views of the ledgers: one of the persistent gaps, and one of every gap's history.
+The *gap step* refreshes two views of the ledgers: one of the persistent gaps, and one of every gap's history. It ends
+the job of each daily invoice layer. After any other change, defs/state/refresh.py reports the two assets.
 
 Among the counts of gaps, `aceptados` are acknowledged, `agotados` are out of attempts, `resueltos` were repaired, and
 `vencidos` have expired.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import dagster as dg
@@ -15,7 +16,6 @@ from consistencia_assets.defs.assets.keys import (
     HISTORY_KEY,
     PERSISTENT_KEY,
     findings_key,
-    health_key,
     report_key,
     result_key,
 )
@@ -25,15 +25,12 @@ from consistencia_assets.defs.checks.advice import across_layers
 from consistencia_assets.defs.display.metadata import LABELS, Metadata, schema_metadata, table
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.boundary import guarded
-from consistencia_assets.defs.runs.ownership import Context
 from consistencia_assets.tracking.gaps.counts import GapCounts
 from consistencia_assets.tracking.gaps.schemas import HISTORY, PERSISTENT
-from consistencia_assets.tracking.layers.layer import Layer, gaps_of, require_a_run
+from consistencia_assets.tracking.layers.layer import Layer, require_a_run
 from consistencia_assets.tracking.ledgers import ATTEMPTS, QUARANTINE, SIGHTINGS
 from consistencia_assets.tracking.runs.record import total
 from consistencia_assets.warehouse.interface import Row, Schema
-
-OPEN_CHECK = "no_open_gap"
 
 
 def is_followed_by_the_gap_step(layer: Layer) -> bool:
@@ -81,14 +78,14 @@ def _gap_step(options: AssetOptions) -> dg.AssetsDefinition:
     @guarded
     def gaps(context: dg.AssetExecutionContext, consistencia: dg.ResourceParam[Session]) -> Events:
         with consistencia.step(context):
+            consistencia.note_a_change()
             if not consistencia.views_are_fresh:
                 require_a_run(consistencia.systems, consistencia.project.layers)
                 consistencia.refresh_views()
             counts = consistencia.gap_counts()
-            _log_open_gaps(context, counts, options.prefix)
-        for key, metadata in _metadata_by_view(counts, layers, consistencia.settings.timezone).items():
+        for key, metadata in metadata_by_view(counts, consistencia).items():
             yield dg.MaterializeResult(asset_key=key, metadata=metadata)
-        yield _persistence_result(counts, layers, options.prefix)
+        yield persistence_result(counts, consistencia)
 
     return gaps
 
@@ -112,53 +109,9 @@ def _losses_key(layer: Layer) -> dg.AssetKey:
     return report_key(missing) if missing else result_key(layer)
 
 
-def observe_gaps(context: Context, consistencia: Session) -> None:
-    """Reports the counts of gaps, and their checks, from a step other than the gap step.
-
-    They are observations because a materialization would renew the views' freshness, which only a daily layer may do.
-    """
-    counts, layers, prefix = consistencia.gap_counts(), consistencia.project.layers, consistencia.setup.prefix
-    _log_open_gaps(context, counts, prefix)
-    for key, metadata in _metadata_by_view(counts, layers, consistencia.settings.timezone).items():
-        context.log_event(dg.AssetObservation(key, metadata=metadata))
-    checks.log_result(context, PERSISTENT_KEY, _persistence_result(counts, layers, prefix))
-
-
-def report_gaps_and_checks(context: Context, consistencia: Session) -> None:
-    """Counts the gaps afresh, and reports them with the checks of each layer that has ever had a gap.
-
-    A repair or an acknowledgement ends with this, so that a layer does not stay red until its next run.
-    """
-    layers = consistencia.project.layers
-    consistencia.latest_gap_counts = gaps_of(consistencia.systems, layers).counts()
-    observe_gaps(context, consistencia)
-    with_gaps = {row["layer"] for row in consistencia.latest_gap_counts.by_layer()}
-    for layer in layers:
-        if layer.name in with_gaps:
-            checks.log_current_results(layer, context, consistencia)
-
-
-def open_gaps_result(still_open: Mapping[str, int], urgent: int, prefix: str) -> dg.AssetCheckResult:
-    """The result of the check OPEN_CHECK of the asset `health`.
-
-    `still_open` has each layer's number of gaps that are not acknowledged, and `urgent` counts the gaps of all layers
-    that are persistent or belong to a mass loss.
-    """
-    advice = across_layers(still_open, "open", is_urgent=bool(urgent), prefix=prefix)
-    return checks.result(OPEN_CHECK, sum(still_open.values()), advice, is_urgent=bool(urgent))
-
-
-def _log_open_gaps(context: Context, counts: GapCounts, prefix: str) -> None:
-    """Updates the check of `health` on open gaps, which would otherwise wait for that asset's hourly run."""
-    by_layer = counts.by_layer()
-    unacknowledged = {row["layer"]: row["abiertos"] - row["aceptados"] for row in by_layer}
-    urgent = total(by_layer, "persistentes") + total(counts.open_by_group(), "en_masa")
-    checks.log_result(context, health_key(prefix), open_gaps_result(unacknowledged, urgent, prefix))
-
-
-def _metadata_by_view(counts: GapCounts, layers: Sequence[Layer], timezone: str) -> dict[dg.AssetKey, Metadata]:
+def metadata_by_view(counts: GapCounts, consistencia: Session) -> dict[dg.AssetKey, Metadata]:
     """What the assets of the two views show: counts by the state of the gaps, and a table by RFC or by layer."""
-    by_layer = counts.by_layer()
+    by_layer, layers, timezone = counts.by_layer(), consistencia.project.layers, consistencia.settings.timezone
 
     def totals(*names: str) -> dict[str, int]:
         return {name: total(by_layer, name) for name in names}
@@ -171,8 +124,9 @@ def _metadata_by_view(counts: GapCounts, layers: Sequence[Layer], timezone: str)
     }
 
 
-def _persistence_result(counts: GapCounts, layers: Sequence[Layer], prefix: str) -> dg.AssetCheckResult:
+def persistence_result(counts: GapCounts, consistencia: Session) -> dg.AssetCheckResult:
     """The result of the check that no layer has a persistent gap."""
+    layers, prefix = consistencia.project.layers, consistencia.setup.prefix
     persistent = {row["layer"]: row["persistentes"] for row in counts.by_layer()}
     advice = across_layers(persistent, "persistent", is_urgent=True, prefix=prefix)
     worst = [row for row in _open_by_named_group(counts, layers) if row["persistentes"] or row["agotados"]]

@@ -3,27 +3,35 @@
 A *source* here is an outside system or a connection. A source or a feed is *degraded* once it has failed DEGRADED_AT
 runs in a row. A *doubt* is a sentence on why the counts cannot be trusted now, and a layer with none is *certified*.
 *Urgent* here means that a person should act now, as for a persistent gap or a mass loss in any layer.
+
+Its own step runs each hour, for what only time changes. defs/state/refresh.py reports it after every other change.
 """
 
 import dagster as dg
 
-from consistencia_assets.defs.assets.gap_assets import OPEN_CHECK, open_gaps_result
+from consistencia_assets.core.text import count_of
 from consistencia_assets.defs.assets.keys import PERSISTENT_KEY, health_key, result_key, watermark_key
 from consistencia_assets.defs.assets.steps import AssetOptions, Events
 from consistencia_assets.defs.checks import checks
-from consistencia_assets.defs.display.metadata import table
+from consistencia_assets.defs.checks.advice import across_layers
+from consistencia_assets.defs.display.metadata import Metadata, table
 from consistencia_assets.defs.display.wording import for_the_ui
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.boundary import guarded
 from consistencia_assets.defs.runs.ownership import STEP_TAG
-from consistencia_assets.tracking.health import Health, read_health
+from consistencia_assets.defs.state.other_checks import other_failed_checks
+from consistencia_assets.defs.state.pages import Pages
+from consistencia_assets.feeds.copy.notices import short_list
+from consistencia_assets.project.project import Project
+from consistencia_assets.tracking.health import Health, health_without_the_ledger, read_health
+from consistencia_assets.tracking.runs.record import total
 from consistencia_assets.tracking.runs.sources import DEGRADED_AT, source_rows, with_shown_names
 
-_CHECKS = {
-    OPEN_CHECK: "No gap is open, unless acknowledged. It only warns, until one is persistent or of a mass loss.",
-    "every_layer_certified": "No layer is stale or incomplete, and no layer's latest run or load has failed.",
-    "no_degraded_source": f"No system or feed has failed {DEGRADED_AT} runs in a row.",
-}
+CERTIFIED_CHECK = "every_layer_certified"
+_OPEN_CHECK, _DEGRADED_CHECK, _QUARANTINE_CHECK = "no_open_gap", "no_degraded_source", "no_quarantined_file"
+
+# The metadata of the asset, and the result of each of its checks.
+HealthPage = tuple[Metadata, list[dg.AssetCheckResult]]
 
 
 def health_asset(options: AssetOptions) -> dg.AssetsDefinition:
@@ -39,7 +47,7 @@ def health_asset(options: AssetOptions) -> dg.AssetsDefinition:
     @dg.asset(
         key=key,
         deps=[PERSISTENT_KEY, *watermarks],
-        check_specs=[dg.AssetCheckSpec(name, asset=key, description=text) for name, text in _CHECKS.items()],
+        check_specs=[dg.AssetCheckSpec(name, asset=key, description=text) for name, text in _checks(project).items()],
         group_name="monitoring",
         op_tags={STEP_TAG: ""},
     )
@@ -47,59 +55,118 @@ def health_asset(options: AssetOptions) -> dg.AssetsDefinition:
     def health(context: dg.AssetExecutionContext, consistencia: dg.ResourceParam[Session]) -> Events:
         """Start here. It is red when something is urgent, and its checks say which layer, and what to do."""
         with consistencia.step(context):
+            # Time alone may have changed the other pages too, as when an acknowledgement has run out.
+            consistencia.note_a_change()
             found = read_health(consistencia.systems, project.layers)
-        results = _results(found, options.prefix)
-        yield dg.MaterializeResult(
-            metadata={
-                "1. Result": " ".join(str(check.description) for check in results if not check.passed)
-                or "All is well.",
-                **table("2. Layers", [layer.row() for layer in found.layers], project.timezone, len(found.layers)),
-                **table(
-                    "3. Sources",
-                    [{"source": name, **row} for name, row in source_rows(found.sources).items()],
-                    project.timezone,
-                ),
-                "stale_layers": sum(layer.row()["stale"] for layer in found.layers),
-                "open_gaps": sum(layer.open_gaps for layer in found.layers),
-                "degraded_sources": sum(source.degraded for source in found.sources.values()),
-            }
-        )
+            metadata, results = health_page(found, consistencia, Pages(context.instance, context))
+        yield dg.MaterializeResult(metadata=metadata)
         yield from results
 
     return health
 
 
-def _results(found: Health, prefix: str) -> list[dg.AssetCheckResult]:
-    """The result of each of _CHECKS. `prefix` goes before the names of the jobs that a result says to launch."""
-    still_open = {
-        layer_health.layer.name: layer_health.open_gaps - layer_health.acknowledged_gaps
-        for layer_health in found.layers
+def _checks(project: Project) -> dict[str, str]:
+    """The description of each of the asset's checks, by its name."""
+    descriptions = {
+        _OPEN_CHECK: "No gap is open, unless acknowledged. It only warns, until one is persistent or of a mass loss.",
+        CERTIFIED_CHECK: "No layer is stale or incomplete, and no layer's latest run or load has failed.",
+        _DEGRADED_CHECK: f"No system or feed has failed {DEGRADED_AT} runs in a row.",
     }
-    in_doubt = [f"`{prefix}{layer_health.layer.name}`" for layer_health in found.layers if layer_health.doubt]
-    certified = "Every layer that has run is certified."
+    if any(feed.has_quarantine for feed in project.feeds):
+        descriptions[_QUARANTINE_CHECK] = "No mailed file or row is in a quarantine, unless it is acknowledged."
+    return descriptions
+
+
+def health_page(found: Health, consistencia: Session, pages: Pages) -> HealthPage:
+    """What the asset shows of that reading. `pages` has the layers' other checks, of which it names the failed."""
+    prefix, timezone = consistencia.setup.prefix, consistencia.settings.timezone
+    results = [_open_gaps_result(found, prefix), _certified_result(found, prefix), _degraded_result(found)]
+    if _QUARANTINE_CHECK in _checks(consistencia.project):
+        results.append(_quarantine_result(found, prefix))
+    metadata = {
+        "1. Result": _summary(found, results, *other_failed_checks(found, consistencia.project, pages)),
+        **table("2. Layers", [layer.row() for layer in found.layers], timezone, len(found.layers)),
+        **_sources_table(found, timezone),
+        "stale_layers": sum(layer.row()["stale"] for layer in found.layers),
+        "open_gaps": sum(layer.open_gaps for layer in found.layers),
+        "degraded_sources": sum(source.degraded for source in found.sources.values()),
+    }
+    return metadata, results
+
+
+def page_without_the_ledgers(consistencia: Session) -> HealthPage:
+    """What the asset shows when the warehouse cannot be read, so that an earlier "All is well" does not stand."""
+    found = health_without_the_ledger(consistencia.settings, consistencia.project.layers)
+    text = (
+        "The ledgers in the warehouse cannot be read, so nothing is known. Urgent: a loss would not be seen."
+        f" Next: `consistencia doctor` names the cause. Then launch the job `{consistencia.setup.prefix}check_health`."
+    )
+    results = [
+        _degraded_result(found) if name == _DEGRADED_CHECK else checks.result(name, 0, text, passed=False)
+        for name in _checks(consistencia.project)
+    ]
+    return {"1. Result": text, **_sources_table(found, consistencia.settings.timezone)}, results
+
+
+def _sources_table(found: Health, timezone: str) -> Metadata:
+    return table("3. Sources", [{"source": name, **row} for name, row in source_rows(found.sources).items()], timezone)
+
+
+def _summary(found: Health, results: list[dg.AssetCheckResult], urgent: list[str], warnings: list[str]) -> str:
+    """The asset's result in words. `urgent` and `warnings` name the failed checks of single layers."""
+    sentences = [str(check.description) for check in results if not check.passed]
+    if urgent:
+        sentences.append(f"Urgent, and with the next step on its own page: the check {short_list(urgent)}.")
+    sentences = sentences or ["All is well."]
+    if acknowledged := sum(layer.acknowledged_gaps for layer in found.layers):
+        sentences.append(f"{count_of(acknowledged, 'gap is', 'gaps are')} acknowledged.")
+    if warnings:
+        sentences.append(f"Only a warning: the check {short_list(warnings)}.")
+    return " ".join(sentences)
+
+
+def _open_gaps_result(found: Health, prefix: str) -> dg.AssetCheckResult:
+    """The result of the check on open gaps. Rows with no key fail it too, as they fail their layer's own check."""
+    still_open = {health.layer.name: health.open_gaps - health.acknowledged_gaps for health in found.layers}
+    is_urgent = any(health.persistent_gaps or health.mass_loss for health in found.layers)
+    text = across_layers(still_open, "open", is_urgent=is_urgent, prefix=prefix)
+    keyless = {health.layer.name: rows for health in found.layers if (rows := health.summary.get("no_key"))}
+    if keyless:
+        where = ", ".join(f"{rows:,} in `{layer}`" for layer, rows in keyless.items())
+        text += f" Rows have no key, and cannot be compared: {where}. That layer's own check says what to do."
+    return checks.result(_OPEN_CHECK, sum(still_open.values()) + sum(keyless.values()), text, is_urgent=is_urgent)
+
+
+def _certified_result(found: Health, prefix: str) -> dg.AssetCheckResult:
+    in_doubt = [f"`{prefix}{health.layer.name}`" for health in found.layers if health.doubt]
+    text = "Every layer that has run is certified."
     if found.doubt:
-        certified = f"{for_the_ui(found.doubt, prefix)} Urgent: a loss would not be seen."
+        text = f"{for_the_ui(found.doubt, prefix)} Urgent: a loss would not be seen."
         if in_doubt:
-            certified += f" Next: launch the job {', '.join(in_doubt)}, and see that its schedule is on."
+            text += f" Next: launch the job {', '.join(in_doubt)}, and see that its schedule is on."
+    return checks.result(CERTIFIED_CHECK, len(in_doubt), text, passed=not found.doubt)
+
+
+def _degraded_result(found: Health) -> dg.AssetCheckResult:
     degraded: list[str] = [name for name, source in with_shown_names(found.sources).items() if source.degraded]
     # A feed, which is a layer that writes its own copy, can be degraded too.
-    degraded += [
-        layer_health.layer.name
-        for layer_health in found.layers
-        if layer_health.degraded and layer_health.layer.writes_its_copy
-    ]
-    degraded_text = "Nothing is degraded."
+    degraded += [health.layer.name for health in found.layers if health.degraded and health.layer.writes_its_copy]
+    text = "Nothing is degraded."
     if degraded:
-        degraded_text = (
+        text = (
             f"{', '.join(degraded)} failed {DEGRADED_AT} or more runs in a row. Urgent: what needs it is not being"
             " checked. Next: `consistencia doctor` names the cause."
         )
-    return [
-        open_gaps_result(
-            still_open,
-            sum(layer_health.persistent_gaps + layer_health.mass_loss for layer_health in found.layers),
-            prefix,
-        ),
-        checks.result("every_layer_certified", len(in_doubt), certified, passed=not found.doubt),
-        checks.result("no_degraded_source", len(degraded), degraded_text),
-    ]
+    return checks.result(_DEGRADED_CHECK, len(degraded), text)
+
+
+def _quarantine_result(found: Health, prefix: str) -> dg.AssetCheckResult:
+    records = {feed: total(files, "records") for feed, files in found.quarantine.items()}
+    text = "Nothing is in a quarantine, unless it is acknowledged."
+    if records:
+        where = ", ".join(f"{count:,} in `{feed}`" for feed, count in records.items())
+        text = (
+            f"Mailed files or rows are in a quarantine: {where}. Urgent: the copy lacks them. Next: the check on that"
+            f" feed's table lists the files. Ask for corrected ones, or launch the job `{prefix}ack`."
+        )
+    return checks.result(_QUARANTINE_CHECK, sum(records.values()), text)

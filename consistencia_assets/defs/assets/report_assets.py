@@ -9,7 +9,8 @@ import dagster as dg
 from consistencia_assets.core.errors import InvalidFindings
 from consistencia_assets.defs.assets.conclusion import conclude, note_published, result_events
 from consistencia_assets.defs.assets.keys import findings_key, report_key, snapshot_key
-from consistencia_assets.defs.assets.steps import AssetOptions, Events, later_step, run_metadata
+from consistencia_assets.defs.assets.later_steps import compare_snapshots, later_step
+from consistencia_assets.defs.assets.steps import AssetOptions, Events, run_metadata
 from consistencia_assets.defs.checks import checks
 from consistencia_assets.defs.display.metadata import overview_metadata, schema_metadata, table
 from consistencia_assets.defs.resources.session import Session
@@ -42,17 +43,14 @@ def findings_asset(layer: Layer, options: AssetOptions) -> dg.AssetsDefinition:
     )
     @guarded
     def find(context: dg.AssetExecutionContext, consistencia: dg.ResourceParam[Session]) -> Events:
-        systems = consistencia.systems
-        billed_before = systems.warehouse.bytes_billed
-        with later_step(layer, context, consistencia, snapshots) as (work, run, attempt):
-            findings = layer.compare(systems, work, run).findings
+        with later_step(layer, context, consistencia, snapshots) as (_, run, attempt):
+            findings, metadata = compare_snapshots(layer, consistencia.systems, run)
         try:
             findings.require_valid()
         except InvalidFindings as error:
             # The error is only recorded here. The checks below fail the Dagster run, and show each broken rule.
             attempt.fail(error)
-        overview = overview_metadata(layer.narrator.overview_before_publishing(findings), run.timezone)
-        yield dg.MaterializeResult(metadata={**overview, **run_metadata(systems, run, billed_before)})
+        yield dg.MaterializeResult(metadata=metadata)
         yield from checks.rule_results(layer, findings)
 
     return find
@@ -82,7 +80,7 @@ def report_assets(layer: Layer, options: AssetOptions) -> dg.AssetsDefinition:
                 return outcome
 
             outcome, examples = work.together(publish_result, lambda: layer.examples(work, run, result))
-            conclusion = conclude(layer, context, consistencia, outcome, examples)
+            conclusion = conclude(layer, consistencia, outcome, examples)
             consistencia.refresh_views()
             work.drop_all()
         consistencia.report_outcome(outcome)

@@ -6,7 +6,6 @@ metadata, under the key "reading", and the next step reads it from there.
 The config classes have comments in place of docstrings, because Dagster would show a docstring in the launchpad.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 from functools import partial
@@ -15,7 +14,6 @@ from typing import Any, cast
 import dagster as dg
 from pydantic import Field, TypeAdapter
 
-from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.options import parse_option
 from consistencia_assets.core.run import Request, Run
 from consistencia_assets.core.times import DEFAULT_TIMEZONE, parse_time
@@ -96,18 +94,3 @@ def run_recorded_in(record: dg.EventLogRecord | None) -> Run | None:
     # Releases before 0.3.0 recorded no time zone.
     recorded = cast(dict[str, Any], materialization.metadata["reading"].value)
     return _RUN_AS_JSON.validate_python({"timezone": DEFAULT_TIMEZONE, **recorded})
-
-
-def run_of_upstream(context: dg.AssetExecutionContext, upstream: Sequence[dg.AssetKey]) -> Run:
-    """The run that last materialized the `upstream` assets in this partition. They must all have the same one."""
-    partitions = partitions_of(context)
-    keys = [partitions[1].isoformat()] if partitions else None
-    runs = set()
-    for key in upstream:
-        found = context.instance.fetch_materializations(dg.AssetRecordsFilter(key, keys), limit=1).records
-        if not (run := run_recorded_in(next(iter(found), None))):
-            raise BadRequest(f"{key.to_user_string()} has no run for this partition. Run the whole layer.")
-        runs.add(run)
-    if len(runs) > 1:
-        raise BadRequest("The snapshots belong to different runs, which never mix. Run the whole layer.")
-    return runs.pop()

@@ -10,16 +10,15 @@ from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.times import show
 from consistencia_assets.defs.assets.conclusion import observe_result, run_in_one_step
 from consistencia_assets.defs.assets.keys import first_key, keys_of_a_run, snapshot_key
+from consistencia_assets.defs.assets.later_steps import later_step, take_snapshot
 from consistencia_assets.defs.assets.run_config import LayerConfig, partitions_of
-from consistencia_assets.defs.assets.steps import AssetOptions, Events, later_step, locked_step, new_run, run_metadata
+from consistencia_assets.defs.assets.steps import AssetOptions, Events, locked_step, new_run, run_metadata
 from consistencia_assets.defs.checks import checks
 from consistencia_assets.defs.display.metadata import schema_metadata
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.boundary import guarded
 from consistencia_assets.defs.runs.ownership import layers_in_run
-from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.layers.layer import Layer, Snapshot
-from consistencia_assets.warehouse.work import WorkArea
 
 
 def snapshot_assets(layer: Layer, options: AssetOptions) -> dg.AssetsDefinition:
@@ -44,9 +43,9 @@ def snapshot_assets(layer: Layer, options: AssetOptions) -> dg.AssetsDefinition:
         for previous, snapshot in pairwise(layer.snapshots):
             if snapshot_key(layer, snapshot) in context.selected_asset_keys:
                 upstream, answered = [snapshot_key(layer, previous)], layer.systems_behind(snapshot)
-                with later_step(layer, context, consistencia, upstream, answered) as (work, run, _):
-                    taken = _take_snapshot(layer, snapshot, consistencia.systems, work, run)
-                yield taken
+                with later_step(layer, context, consistencia, upstream, answered) as (_, run, _):
+                    metadata = take_snapshot(layer, snapshot, consistencia.systems, run)
+                yield dg.MaterializeResult(asset_key=snapshot_key(layer, snapshot), metadata=metadata)
 
     return take
 
@@ -85,18 +84,8 @@ def _begin_run(
             _run_without_materializing(layer, context, consistencia, run)
             return None
         with consistencia.attempt(layer, run.id, run).step(layer.systems_behind(snapshot)):
-            return _take_snapshot(layer, snapshot, systems, layer.work_area(systems, run), run)
-
-
-def _take_snapshot(
-    layer: Layer, snapshot: Snapshot, systems: Systems, work: WorkArea, run: Run
-) -> dg.MaterializeResult[Any]:
-    billed_before = systems.warehouse.bytes_billed
-    rows = snapshot.take(layer, systems, work, run).row_count
-    return dg.MaterializeResult(
-        asset_key=snapshot_key(layer, snapshot),
-        metadata={"dagster/row_count": rows, **run_metadata(systems, run, billed_before)},
-    )
+            metadata = take_snapshot(layer, snapshot, systems, run)
+        return dg.MaterializeResult(asset_key=first_key(layer), metadata=metadata)
 
 
 def _run_without_materializing(

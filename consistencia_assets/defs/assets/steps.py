@@ -1,26 +1,23 @@
-"""How the steps of every layer are defined, and how each of them opens a `Run` or continues one.
+"""How the steps of every layer are defined, and how the first of them opens a `Run`.
 
 Dagster shows every check of a failed run as failed. `checks.preserved` keeps the checks as they were if the failure
 says nothing about the layer's present, as with a mistaken request or a backfill.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import dagster as dg
 
-from consistencia_assets.core.errors import BadRequest, System
 from consistencia_assets.core.run import Run
-from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
-from consistencia_assets.core.times import show
+from consistencia_assets.core.settings import Settings
 from consistencia_assets.defs.assets.run_config import (
     ComparisonConfig,
     ProofConfig,
     metadata_for_later_steps,
     partitions_of,
-    run_of_upstream,
 )
 from consistencia_assets.defs.checks import checks
 from consistencia_assets.defs.display.metadata import Metadata, warehouse_kind
@@ -29,8 +26,6 @@ from consistencia_assets.defs.runs.ownership import STEP_TAG, layers_in_run
 from consistencia_assets.project.project import Project
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.layers.layer import Layer
-from consistencia_assets.tracking.runs.attempt import Attempt
-from consistencia_assets.warehouse.work import WorkArea
 
 # What a step yields to Dagster.
 Events = Iterator[dg.MaterializeResult[Any] | dg.AssetCheckResult]
@@ -89,34 +84,11 @@ def new_run(
             partitions_of(context) if layer.has_partitions else None, consistencia.settings.timezone
         )
         run = layer.open_run(context.run.run_id, request, consistencia.settings)
+    # Dagster would show a failure on the run's partition, or on the asset itself if that has no partitions.
+    if not run.fills_partitions and (partitions_of(context) or not layer.has_partitions):
+        consistencia.harmless_steps.add(context.op_def.name)
     with checks.preserved(layer, context, consistencia, run):
         yield run
-
-
-@contextmanager
-def later_step(
-    layer: Layer,
-    context: dg.AssetExecutionContext,
-    consistencia: Session,
-    upstream: Sequence[dg.AssetKey],
-    answered: Iterable[System] = (),
-) -> Iterator[tuple[WorkArea, Run, Attempt]]:
-    """Wraps the work of a step after the first, which continues the run that materialized the `upstream` assets.
-
-    It yields the run's work area, the run, and the `Attempt` that records an error in the block as the run's failure.
-    If the block raises nothing, the systems in `answered` are recorded as working.
-    """
-    with locked_step(context, consistencia):
-        run = run_of_upstream(context, upstream)
-        # A step that is launched by itself continues the latest run. Its findings would be published with that run's
-        # `run_at`, which must not be long past.
-        if consistencia.settings.now() - run.run_at > RUN_TIME_LIMIT:
-            raise BadRequest(
-                f"The snapshots are from {show(run.run_at, run.timezone)}, too long ago. Run the whole layer again."
-            )
-        attempt = consistencia.attempt(layer, context.run.run_id, run)
-        with checks.preserved(layer, context, consistencia, run), attempt.step(answered):
-            yield layer.work_area(consistencia.systems, run), run, attempt
 
 
 def run_metadata(systems: Systems, run: Run, billed_before: int) -> Metadata:

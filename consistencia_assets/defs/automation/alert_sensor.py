@@ -21,6 +21,7 @@ from consistencia_assets.defs.resources.alerting import alert, describe_failed_d
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.boundary import guarded
 from consistencia_assets.defs.runs.ownership import ending_of, own_runs
+from consistencia_assets.defs.state.refresh import refresh_after_news
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.alerts.news import Ending
 from consistencia_assets.tracking.alerts.sending import Alerted, Occasion
@@ -80,13 +81,14 @@ def alert_sensor(**options: Any) -> dg.SensorDefinition:
     @guarded
     def alerts(context: dg.SensorEvaluationContext, consistencia: dg.ResourceParam[Session]) -> dg.SkipReason:
         """Tells ALERT_URLS what no run has: a run that died, a layer gone stale. It also retries deliveries."""
-        return dg.SkipReason(_tick(context, consistencia.systems, consistencia.project.layers))
+        return dg.SkipReason(_tick(context, consistencia))
 
     return alerts
 
 
-def _tick(context: dg.SensorEvaluationContext, systems: Systems, layers: Sequence[Layer]) -> str:
+def _tick(context: dg.SensorEvaluationContext, consistencia: Session) -> str:
     """One tick of the sensor. It returns the sentence that the UI shows, and fails if an alert was not delivered."""
+    systems, layers = consistencia.systems, consistencia.project.layers
 
     def count_due() -> int | None:
         try:
@@ -97,6 +99,8 @@ def _tick(context: dg.SensorEvaluationContext, systems: Systems, layers: Sequenc
     sweep = AlertSweep(_STATE_KEY, always_reads=False, wait=timedelta(seconds=10), count_due=count_due)
     if not (alerted := send_outstanding_alerts(context.instance, systems, layers, sweep)):
         return "Nothing has changed."
+    if alerted.messages:
+        refresh_after_news(consistencia, context.instance)
     for message in alerted.messages:
         context.log.warning(f"{message.title}\n{message.body}")
     if alerted.failed:
@@ -144,7 +148,13 @@ def send_outstanding_alerts(
         endings.append(sweep.own_ending)
     due = sweep.count_due() if systems.settings.reprocess_apply and not warehouse_is_down else None
     occasion = Occasion(
-        layers, endings, stale, is_under_way=is_under_way, warehouse_is_down=warehouse_is_down, repairs_due=due, overdue=overdue
+        layers,
+        endings,
+        stale,
+        is_under_way=is_under_way,
+        warehouse_is_down=warehouse_is_down,
+        repairs_due=due,
+        overdue=overdue,
     )
     alerted = alert(instance, systems, occasion, wait=sweep.wait)
     state = _State(

@@ -17,7 +17,9 @@ from consistencia_assets.defs.commands.launch import Launcher
 from consistencia_assets.defs.jobs.repair_jobs import ReprocessConfig, VerifyConfig
 from consistencia_assets.defs.jobs.upkeep import CleanUpCounts, clean_up
 from consistencia_assets.defs.resources.alerting import describe_failed_delivery
+from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.ownership import end_killed_commands
+from consistencia_assets.defs.state.refresh import refresh_after_news, refresh_pages
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.alerts.news import Ending
 from consistencia_assets.tracking.alerts.sending import Alerted
@@ -107,6 +109,8 @@ def tick(launcher: Launcher, systems: Systems, canary_wait: float) -> TickResult
             count_due=lambda: result.due.gaps if result.due else None,
         )
         result.alerted = send_outstanding_alerts(instance, systems, layers, sweep) or Alerted()
+        if result.alerted.messages:
+            refresh_after_news(Session(systems, launcher.setup, refresh_pages), instance)
         if result.alerted.failed:
             result.errors["alerts"] = describe_failed_delivery(result.alerted)
         elif result.alerted.is_unread:

@@ -23,7 +23,7 @@ def results(feed: Feed, loaded: Loaded, prefix: str) -> list[dg.AssetCheckResult
     """The result of each check, from what a load counted. `prefix` goes before the names of our jobs."""
     found = [_declared_check_result(feed, check, loaded.checks[check.name]) for check in feed.copy.checks]
     if feed.has_quarantine:
-        found.append(_quarantine_result(feed, loaded, prefix))
+        found.append(quarantine_result(feed, loaded, prefix))
     return found
 
 
@@ -42,7 +42,7 @@ def _declared_check_result(feed: Feed, check: Check, checked: Checked) -> dg.Ass
     return result(check.name, failing, advice, is_urgent=False)
 
 
-def _quarantine_result(feed: Feed, loaded: Loaded, prefix: str) -> dg.AssetCheckResult:
+def quarantine_result(feed: Feed, loaded: Loaded, prefix: str) -> dg.AssetCheckResult:
     """Fails while the quarantine has any unacknowledged row or file, however old, and lists the files."""
     advice = "No row or file is in the quarantine, unless it is acknowledged."
     if loaded.quarantined:

@@ -26,5 +26,6 @@ def for_the_ui(text: str, prefix: str) -> str:
         return found[0]
 
     text = _RUN_WITH.sub(lambda found: f"the job `{prefix}{found[1]}` with `{found[2].replace('-', '_')}: true`", text)
+    text = text.replace("`consistencia run --feeds`", f"the job `{prefix}prove_feeds`")
     # KEY is the argument of the command `ack`, and `record_keys` is the job's field for it.
     return _WORDS.sub(reword, text.replace("by its KEY", "in `record_keys`"))

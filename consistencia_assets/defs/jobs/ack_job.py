@@ -8,7 +8,6 @@ from pydantic import Field
 from consistencia_assets.core.options import parse_option
 from consistencia_assets.core.text import count_of
 from consistencia_assets.core.times import parse_date
-from consistencia_assets.defs.assets.gap_assets import report_gaps_and_checks
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.boundary import guarded
 from consistencia_assets.project.acknowledge import Acknowledgement, acknowledge
@@ -42,7 +41,7 @@ def ack_gaps(context: dg.OpExecutionContext, config: AckConfig, consistencia: dg
         request = config.request(consistencia.project, context.run.tags.get("user"))
         rows = acknowledge(consistencia.systems, consistencia.project, request)
         consistencia.refresh_views()
-        report_gaps_and_checks(context, consistencia)
+        consistencia.note_a_change(row["layer"] for row in rows)
     consistencia.report_outcome(rows)
     done = "Took back" if config.undo else "Recorded"
     context.log.info(f"{done} {count_of(len(rows), 'acknowledgement')}. The asset `health` shows what is still open.")

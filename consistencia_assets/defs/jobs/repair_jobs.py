@@ -14,7 +14,6 @@ from consistencia_assets.core.errors import ConsistenciaError
 from consistencia_assets.core.foreign import foreign
 from consistencia_assets.core.options import parse_option
 from consistencia_assets.core.text import count_of, defuse_markup
-from consistencia_assets.defs.assets.gap_assets import report_gaps_and_checks
 from consistencia_assets.defs.assets.keys import report_key
 from consistencia_assets.defs.display.metadata import table
 from consistencia_assets.defs.display.wording import for_the_ui
@@ -76,7 +75,7 @@ def reprocess_gaps(
             done = repair.send(choice, timedelta(seconds=config.canary_wait))
             # An automatic pass may be held back, as by its daily limit. It has then only planned, and `sent` is None.
             if not done.held_back:
-                _refresh_views_and_checks(context, consistencia)
+                _note_changed_gaps(consistencia)
         else:
             done = repair.plan(choice)
     consistencia.report_outcome(done)
@@ -121,7 +120,7 @@ def reindex_gaps(
             context.log.info(
                 f"Created {count_of(done.created, 'document')}. {done.already_there:,} were there already."
             )
-            _refresh_views_and_checks(context, consistencia)
+            _note_changed_gaps(consistencia)
         else:
             to_write = "To write what `plan` shows, launch this job with `apply: true`."
             context.log.warning(
@@ -152,7 +151,9 @@ def verify_gaps(
 ) -> None:
     with consistencia.step(context):
         done = verifying.verify(consistencia.systems, consistencia.project.layers, wait=config.wait)
-        _refresh_views_and_checks(context, consistencia)
+        _note_changed_gaps(consistencia)
+        # A lookup may have found a gap wrong in another way, which changes its layer's checks but none of the counts.
+        consistencia.note_a_change(row["layer"] for row in done.still_open)
     consistencia.report_outcome(done)
     context.log.info(for_the_ui(" ".join(done.lines()), consistencia.setup.prefix))
     context.add_output_metadata(
@@ -160,14 +161,14 @@ def verify_gaps(
     )
 
 
-def _refresh_views_and_checks(context: dg.OpExecutionContext, consistencia: Session) -> None:
-    """Reports the gaps and the checks after a job that may have closed gaps.
+def _note_changed_gaps(consistencia: Session) -> None:
+    """Has the views and the pages brought up to date after a job that may have changed gaps.
 
     The views read the ledgers, so they show closed gaps by themselves. They have a clock built in, and
     `follow_the_clock` makes them again only if CONSISTENCIA_NOW has changed since they were made.
     """
     follow_the_clock(consistencia.systems, consistencia.project.layers)
-    report_gaps_and_checks(context, consistencia)
+    consistencia.note_a_change()
 
 
 @dg.graph(

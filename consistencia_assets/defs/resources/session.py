@@ -21,8 +21,9 @@ from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
 from consistencia_assets.defs.display.wording import for_the_ui
 from consistencia_assets.defs.resources.alerting import alert, describe_failed_delivery
 from consistencia_assets.defs.runs.boundary import in_own_words, output_discarded
-from consistencia_assets.defs.runs.failures import cancel_if_refused, failure_of
+from consistencia_assets.defs.runs.failures import cancel, failure_of
 from consistencia_assets.defs.runs.ownership import PLAN_TAG, Context, claim, ending_of
+from consistencia_assets.defs.state.pages import Pages
 from consistencia_assets.project.project import Project
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.alerts.sending import Occasion
@@ -34,6 +35,7 @@ from consistencia_assets.tracking.runs.failures import record_failed_job
 from consistencia_assets.tracking.runs.frequency import record_loads
 from consistencia_assets.tracking.runs.loads import failing_loads
 from consistencia_assets.tracking.runs.record import RunRecord
+from consistencia_assets.warehouse.interface import Row
 
 _JOBS_THAT_CHANGE_GAPS = ("reprocess", "reindex", "verify", "ack")
 # Opens the systems for some settings. The demo and the tests give one that reaches simulated systems.
@@ -68,17 +70,28 @@ class Setup:
         return text if self.is_a_command else for_the_ui(text, self.prefix)
 
 
+@dataclass(frozen=True)
+class Concluded:
+    """The results of a layer's checks as a run of this session left them, kept so that they are not read again."""
+
+    results: list[dg.AssetCheckResult]
+    # The layer's counts of open gaps that the results were worked out from.
+    gaps: list[Row]
+    is_a_dry_run: bool
+
+
 class Session(ExitStack):
     """The resource `consistencia`. It has the systems, the locks, and what the steps of one run share.
 
-    When it ends, it writes the run's rows in the ledger of runs, refreshes the views if they are due, and sends alerts.
+    When it ends, it writes the run's rows in the ledger of runs, refreshes the views and the assets' pages, and alerts.
     Each process has a session of its own, so steps share one only under the in-process executor.
     """
 
-    def __init__(self, systems: Systems, setup: Setup) -> None:
+    def __init__(self, systems: Systems, setup: Setup, refresh_pages: Callable[["Session", Pages], None]) -> None:
+        """`refresh_pages` is that of defs/state/refresh.py, which imports this module."""
         super().__init__()
         self.systems, self.settings, self.project, self.setup = systems, systems.settings, setup.project, setup
-        self.report_outcome = setup.on_outcome
+        self.report_outcome, self.refresh_pages = setup.on_outcome, refresh_pages
         # Whether this session has refreshed the report's views.
         self.views_are_fresh = False
         # The names of the locks that the session holds until it ends.
@@ -88,6 +101,12 @@ class Session(ExitStack):
         self._context: Context | None = None
         # The steps that have begun and have not succeeded.
         self._failed_steps: set[str] = set()
+        # The steps whose failure says nothing about the partitions or the assets that Dagster would show as failed.
+        self.harmless_steps: set[str] = set()
+        # Whether a step has noted a change, and the layers whose checks are then worked out again in any case.
+        self._has_noted_a_change = False
+        self.changed_layers: set[str] = set()
+        self.concluded: dict[str, Concluded] = {}
         # For each layer whose attempt is under way, the stack that ends the attempt when it is closed.
         self._attempt_stacks: dict[str, ExitStack] = {}
         # Whether a step was interrupted, as by Ctrl-C or by a cancellation in the UI.
@@ -105,7 +124,8 @@ class Session(ExitStack):
         # These run in reverse order when the session ends, after each attempt has written its row. Alerts go last,
         # since they read those rows.
         self.callback(self._alert)
-        self.callback(self._cancel_if_refused)
+        self.callback(self._cancel_if_harmless)
+        self.callback(self._refresh_pages)
         self.callback(self._refresh_due_views)
         self.callback(self._record_routine_loads)
 
@@ -142,6 +162,8 @@ class Session(ExitStack):
                 yield
             except Exception as error:
                 self.setup.on_failure(context.op_def.name, error)
+                if isinstance(error, BadRequest):
+                    self.harmless_steps.add(context.op_def.name)
                 cause = with_pointer(describe(error), self._record_full_text(context, error))
                 raise failure_of(context, error, self.setup.reword_for_launcher(self.settings.redact(cause))) from None
 
@@ -208,10 +230,33 @@ class Session(ExitStack):
         refresh_views(self.systems, self.project.layers)
         self.views_are_fresh, self.views_are_due = True, False
 
-    def _cancel_if_refused(self) -> None:
-        """Marks the Dagster run as canceled, and not as failed, if its only failure was a mistake in the request."""
-        if self._context and self._failed_steps:
-            cancel_if_refused(self._context)
+    def note_a_change(self, layers: Iterable[str] = ()) -> None:
+        """Has the assets' pages brought up to date when the session ends.
+
+        `layers` names those whose checks may have changed although their runs and their counts of gaps have not.
+        """
+        self._has_noted_a_change = True
+        self.changed_layers.update(layers)
+
+    @property
+    def may_have_changed_the_state(self) -> bool:
+        """False if the session has only planned, taken snapshots, or made loads that worked as the last ones did."""
+        has_a_record = any(attempt.record for attempt in self._attempts.values())
+        return self._has_noted_a_change or has_a_record or bool(self._failed_steps)
+
+    @property
+    def warehouse_is_down(self) -> bool:
+        """Whether the warehouse has made a layer's run fail, and could not store the record of that either."""
+        return any(attempt.warehouse_is_down for attempt in self._attempts.values())
+
+    def _refresh_pages(self) -> None:
+        if self._context and (self._attempts or self.may_have_changed_the_state):
+            self.refresh_pages(self, Pages(self._context.instance, self._context))
+
+    def _cancel_if_harmless(self) -> None:
+        """Marks the Dagster run as canceled, and not as failed, if no step that failed should turn anything red."""
+        if self._context and self._failed_steps and self._failed_steps <= self.harmless_steps:
+            cancel(self._context)
 
     def _refresh_due_views(self) -> None:
         """Refreshes the views if a step has asked for it. They cover every layer, so many feeds share one refresh."""
@@ -242,7 +287,7 @@ class Session(ExitStack):
             [layer for layer in layers if changes_gaps or layer.name in self._attempts],
             [ending] if ending else [],
             run_id=run_id,
-            warehouse_is_down=any(attempt.warehouse_is_down for attempt in self._attempts.values()),
+            warehouse_is_down=self.warehouse_is_down,
             counted=self.latest_gap_counts,
             in_use=layers,
         )

@@ -17,6 +17,7 @@ from consistencia_assets.core.foreign import own_words
 from consistencia_assets.core.settings import Settings, with_values
 from consistencia_assets.defs.resources.session import Session, Setup
 from consistencia_assets.defs.runs.boundary import in_own_words
+from consistencia_assets.defs.state.refresh import refresh_pages
 
 
 class _SystemResource(dg.ConfigurableResource[Any]):
@@ -131,7 +132,9 @@ class ConsistenciaResource(dg.ConfigurableResource[Session]):
                 connected.announce(text)
 
             policies = [layer.gap_policy(connected.settings) for layer in self.setup.project.layers]
-            with Session(replace(connected, announce=announce, gap_policies=policies), self.setup) as session:
+            with Session(
+                replace(connected, announce=announce, gap_policies=policies), self.setup, refresh_pages
+            ) as session:
                 yield session
 
 

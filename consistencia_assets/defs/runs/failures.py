@@ -12,7 +12,6 @@ from consistencia_assets.defs.runs.ownership import (
     REMEDY_TAG,
     Context,
     has_only_our_steps,
-    layers_in_run,
 )
 
 _LONGEST_TAG = 500
@@ -31,16 +30,19 @@ def failure_of(context: Context, error: Exception, cause: str) -> dg.Failure:
     return as_failure(error, cause)
 
 
-def cancel_if_refused(context: Context) -> None:
-    """Marks a Dagster run that has a layer's steps as canceled, if its only failure was a mistake in the request.
+def cancel(context: Context) -> None:
+    """Marks a Dagster run of our assets as canceled, for a failure that says nothing about them.
 
-    Such a mistake says nothing about the data. A failed run would turn its partitions red in the UI, and a canceled one
-    leaves them as they were. A run that has other people's steps is left alone.
+    That is a mistake in the request, or the failure of a dry run, a spot check or a window that a person chose. A
+    failed run would turn its assets and partitions red in the UI, and a canceled one leaves them as they were. A run
+    that has other people's steps is left alone.
     """
-    if layers_in_run(context) and has_only_our_steps(context):
-        run = context.instance.get_run_by_id(context.run.run_id)
-        if run and REFUSED_TAG in run.tags and FAILURE_TAG not in run.tags:
-            context.instance.report_run_canceling(run, f"Refused: {run.tags[REFUSED_TAG]}")
+    if has_only_our_steps(context) and (run := context.instance.get_run_by_id(context.run.run_id)):
+        if FAILURE_TAG in run.tags:
+            message = f"Failed, and is marked as canceled because it stands for no partition: {run.tags[FAILURE_TAG]}"
+        else:
+            message = f"Refused: {run.tags.get(REFUSED_TAG)}"
+        context.instance.report_run_canceling(run, message)
 
 
 def cause_of_failure(events: Iterable[dg.DagsterEvent]) -> str:

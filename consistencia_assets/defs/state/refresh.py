@@ -6,6 +6,7 @@ its runs have their rows in the ledgers. Everything is worked out from one readi
 
 import hashlib
 import json
+from dataclasses import replace
 from datetime import timedelta
 
 import dagster as dg
@@ -43,6 +44,12 @@ def refresh_pages(consistencia: Session, pages: Pages) -> None:
         consistencia.systems.announce(f"The assets' pages were not brought up to date: {describe(error)}")
 
 
+def refresh_after_news(consistencia: Session, instance: dg.DagsterInstance) -> None:
+    """For the sensor and `tick`, once they have alerted on what no run has, such as a killed run or a stale layer."""
+    consistencia.note_a_change()
+    refresh_pages(consistencia, Pages(instance))
+
+
 def _have_loads_changed_anything(consistencia: Session, pages: Pages, digests: dict[str, str]) -> bool:
     """Whether loads that all worked call for a reading. They are frequent, so this asks only the instance.
 
@@ -64,6 +71,9 @@ def _refresh(consistencia: Session, pages: Pages, digests: dict[str, str]) -> di
     if found is None:
         metadata, results = page_without_the_ledgers(consistencia)
     else:
+        # Counts that have not changed are kept, and with them whatever has been read for them.
+        if found.gaps == consistencia.latest_gap_counts:
+            found = replace(found, gaps=consistencia.latest_gap_counts)
         # The layers' checks and the run's alerts take their counts from here.
         consistencia.latest_gap_counts = found.gaps
         digests = {layer.name: _refresh_layer(layer, found, consistencia, pages, digests) for layer in layers}
@@ -105,7 +115,7 @@ def _refresh_quarantines(found: Health, consistencia: Session, pages: Pages) -> 
     for feed in consistencia.project.feeds:
         if feed.has_quarantine:
             loaded = Loaded(in_quarantine=found.quarantine.get(feed.name, []))
-            result = table_checks.quarantine_result(feed, loaded, consistencia)
+            result = table_checks.quarantine_result(feed, loaded, consistencia.setup.prefix)
             # A check that shows nothing belongs to a feed that has never loaded, or whose last load failed.
             key = dg.AssetCheckKey(table_key(feed), str(result.check_name))
             if pages.shown_checks([key]).get(key):

@@ -27,7 +27,7 @@ from consistencia_assets.invoices.items.rotation import (
     still_too_large,
 )
 from consistencia_assets.invoices.items.share_findings import TOO_LARGE, ShareFindings
-from consistencia_assets.invoices.items.sides import ITEM_IDS, build_item_ids, snapshot_syntage
+from consistencia_assets.invoices.items.sides import ITEM_IDS, build_item_ids, snapshot_items, snapshot_syntage
 from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.invoices.listing.snapshot import count_ids_by_rfc, store_outcomes, store_rfcs, store_sweep
 from consistencia_assets.invoices.report import doubt
@@ -111,7 +111,7 @@ def rotating_items(layer: InvoiceLayer, rotation: Rotation, schedule: Schedule |
 def _snapshot_items(rotation: Rotation, layer: InvoiceLayer, systems: Systems, work: WorkArea, run: Run) -> WorkTable:
     """Chooses the run's RFCs unless it names some, and takes the snapshot of their ids in the table of items."""
     if run.groups:
-        return build_item_ids(systems, work, run.groups)
+        return snapshot_items(layer, systems, work, run)
     api = systems.syntage
     upstream.ITEMS.require(systems)
     runs, acknowledged = layer.published(systems).runs(), set(layer.gaps(systems).acknowledged_groups())

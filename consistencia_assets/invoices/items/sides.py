@@ -14,6 +14,7 @@ from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.invoices.listing.schemas import SYNTAGE_SNAPSHOT, WAREHOUSE_IDS
 from consistencia_assets.invoices.listing.sides import KEY, ListingLookup, Listings, SyntageAndCopy
 from consistencia_assets.invoices.listing.snapshot import SyntageSnapshot, count_ids_by_rfc, store_rfcs, store_sweep
+from consistencia_assets.invoices.named_rfcs import require_rfcs_of_a_client
 from consistencia_assets.invoices.syntage import directory
 from consistencia_assets.invoices.syntage.lookup import ANSWERS
 from consistencia_assets.invoices.syntage.sweep import Sweep, Taxpayer
@@ -29,7 +30,10 @@ ITEM_IDS = replace(WAREHOUSE_IDS, description="A row per (rfc, id) that ITEMS_TA
 
 
 def snapshot_items(layer: InvoiceLayer, systems: Systems, work: WorkArea, run: Run) -> WorkTable:
-    return build_item_ids(systems, work, run.groups)
+    """The table's ids of the RFCs that the run names. This is the run's first work, so it refuses a mistyped RFC."""
+    ids = build_item_ids(systems, work, run.groups)
+    require_rfcs_of_a_client(systems, run.groups, count_ids_by_rfc(work, ids))
+    return ids
 
 
 def build_item_ids(systems: Systems, work: WorkArea, rfcs: Sequence[str]) -> WorkTable:

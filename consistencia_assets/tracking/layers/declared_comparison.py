@@ -7,7 +7,7 @@ from consistencia_assets.compare.tables.counts import Counts
 from consistencia_assets.compare.tables.pending import EarlierRuns
 from consistencia_assets.compare.tables.plan import Plan
 from consistencia_assets.compare.tables.sides import TableSides
-from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.core.errors import BadRequest, SystemFault
 from consistencia_assets.core.run import Request, Run
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.systems.context import Systems
@@ -41,7 +41,7 @@ class DeclaredComparison(DeclaredLayer[ComparisonFindings]):
             gaps = self.keyed_gaps_to_look_up(systems, work, run, sides.plan)
             sides = replace(sides, earlier_runs=self._earlier_runs(systems, gaps))
             found = Engine(work, sides).compare(gaps.keyed if gaps else None)
-            self._require_source_rows(sides, found.counts)
+            self._require_source_rows(run, sides, found.counts)
             return self.build_result(systems, run, sides, gaps, found)
 
     def stored_findings(self, systems: Systems, summary: Row) -> ComparisonFindings:
@@ -72,11 +72,17 @@ class DeclaredComparison(DeclaredLayer[ComparisonFindings]):
             missing_keys=sql(missing, gaps=gaps.keyed) if gaps else None,
         )
 
-    def _require_source_rows(self, sides: TableSides, counts: Counts) -> None:
+    def _require_source_rows(self, run: Run, sides: TableSides, counts: Counts) -> None:
         """Raises if the source is empty, which proves nothing.
 
-        The exception is a quiet window: both sides are empty in it, and the source has rows at other dates.
+        The exception is a quiet window: both sides are empty in it, and the source has rows at other dates. But if
+        a person chose such a window, its dates are probably mistyped.
         """
+        if not (counts.source_rows or counts.target_rows or run.is_current or run.fills_partitions):
+            window = run.window.show(run.timezone)
+            raise BadRequest(
+                f"Neither side has a row from {window}, so nothing was compared. Are those the right dates?"
+            )
         if counts.source_rows or (not counts.target_rows and sides.source.has_dated_rows()):
             return
         source = self.comparison.source
