@@ -50,10 +50,11 @@ VOUCHED = {
     "core/settings.py": ["complaints", "problem['loc']", "problem['msg']", "value"],
     "core/times.py": ["typed"],
     "defs/automation/alert_sensor.py": ["Repair(systems, layers).due().gaps", "message.body"],
+    # The line repeats the metadata that Dagster gets anyway.
+    "defs/display/result_line.py": ["metadata"],
     "defs/resources/alerting.py": ["done.failed"],
     "defs/automation/feed_cycle.py": ["timedelta(seconds=round(wait))"],
     "defs/commands/instance.py": ["home", "nearest", "type(error).__name__"],
-    "defs/assets/run_config.py": ["key.to_user_string()"],
     "defs/jobs/repair_jobs.py": ["done.caveat", "refused['_id']"],
     "defs/assets/snapshot_assets.py": ["layer.sides", "run.notes"],
     "feeds/copy/checks.py": ["self.column", "self.parent_column"],

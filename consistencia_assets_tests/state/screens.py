@@ -45,7 +45,11 @@ def red_assets(office):
     for key in graph.materializable_asset_keys:
         if partitions := graph.get(key).partitions_def:
             days = office.instance.get_status_by_partition(key, [office.day(ago) for ago in range(6)], partitions)
-            red |= {(key.to_user_string(), day) for day, status in days.items() if status and status.value == "FAILED"}
+            red |= {
+                (key.to_user_string(), day)
+                for day, status in (days or {}).items()
+                if status and status.value == "FAILED"
+            }
         elif planned := office.instance.get_latest_planned_materialization_info(key):
             latest = office.instance.fetch_materializations(key, limit=1).records
             is_since_materialized = latest and latest[0].storage_id > planned.storage_id

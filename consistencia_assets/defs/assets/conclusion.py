@@ -14,9 +14,11 @@ import dagster as dg
 from consistencia_assets.core.run import Run
 from consistencia_assets.defs.assets.keys import result_key
 from consistencia_assets.defs.assets.steps import Events
+from consistencia_assets.defs.assets.versions import UNCHANGING
 from consistencia_assets.defs.assets.watermarks import certify
 from consistencia_assets.defs.checks import checks
 from consistencia_assets.defs.display.metadata import Metadata
+from consistencia_assets.defs.display.result_line import log_result_line
 from consistencia_assets.defs.display.summaries import result_metadata
 from consistencia_assets.defs.resources.session import Concluded, Session
 from consistencia_assets.defs.state.side_runs import explain_checks
@@ -51,7 +53,7 @@ def run_in_one_step(
         consistencia.end_attempt(layer)
         # The report's views are refreshed when the session ends, so that many layers share one refresh.
         consistencia.views_are_due = True
-    return conclude(layer, consistencia, outcome)
+    return conclude(layer, context, consistencia, outcome)
 
 
 def note_published(consistencia: Session, attempt: Attempt, outcome: Outcome) -> None:
@@ -61,6 +63,7 @@ def note_published(consistencia: Session, attempt: Attempt, outcome: Outcome) ->
 
 def conclude(
     layer: Layer[AnyFindings],
+    context: dg.AssetExecutionContext,
     consistencia: Session,
     outcome: Outcome[AnyFindings],
     examples: Sequence[Row] = (),
@@ -71,13 +74,12 @@ def conclude(
     """
     # A dry run has not counted the gaps, and the checks and their explanation must have the same counts.
     consistencia.latest_gap_counts = counts = consistencia.gap_counts()
-    gaps = counts.open_by_group(layer.name)
-    explained = explain_checks(
-        layer, outcome, gaps, checks.results(layer, consistencia, outcome), consistencia.setup.prefix
-    )
+    gaps, results = counts.open_by_group(layer.name), checks.results(layer, consistencia, outcome)
+    explained = explain_checks(layer, outcome, gaps, results, consistencia.setup.prefix)
     metadata = result_metadata(layer, consistencia.systems, outcome, examples)
     if explained.sentence:
         metadata["1. Result"] += f" {explained.sentence}"
+    log_result_line(context, layer.name, metadata, is_well=not (outcome.needs_attention or outcome.findings.doubt))
     consistencia.concluded[layer.name] = Concluded(explained.of_the_layer, gaps, outcome.run.dry_run)
     consistencia.note_a_change()
     return Conclusion(outcome, metadata, explained.of_the_run)
@@ -92,7 +94,7 @@ def result_events(
     """
     run, metadata = conclusion.outcome.run, {**conclusion.metadata, **more}
     if run.fills_partitions:
-        yield dg.MaterializeResult(asset_key=result_key(layer), metadata=metadata)
+        yield dg.MaterializeResult(asset_key=result_key(layer), metadata=metadata, data_version=UNCHANGING)
     else:
         observe_result(layer, context, run, metadata)
     yield from conclusion.check_results

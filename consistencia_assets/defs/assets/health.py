@@ -14,6 +14,7 @@ from consistencia_assets.defs.assets.keys import PERSISTENT_KEY, health_key, res
 from consistencia_assets.defs.assets.steps import AssetOptions, Events
 from consistencia_assets.defs.checks import checks
 from consistencia_assets.defs.checks.advice import across_layers
+from consistencia_assets.defs.display.health_rows import layer_rows, system_rows
 from consistencia_assets.defs.display.metadata import Metadata, table
 from consistencia_assets.defs.display.wording import for_the_ui
 from consistencia_assets.defs.resources.session import Session
@@ -25,7 +26,7 @@ from consistencia_assets.feeds.copy.notices import short_list
 from consistencia_assets.project.project import Project
 from consistencia_assets.tracking.health import Health, health_without_the_ledger, read_health
 from consistencia_assets.tracking.runs.record import total
-from consistencia_assets.tracking.runs.sources import DEGRADED_AT, source_rows, with_shown_names
+from consistencia_assets.tracking.runs.sources import DEGRADED_AT, with_shown_names
 
 CERTIFIED_CHECK = "every_layer_certified"
 _OPEN_CHECK, _DEGRADED_CHECK, _QUARANTINE_CHECK = "no_open_gap", "no_degraded_source", "no_quarantined_file"
@@ -85,7 +86,7 @@ def health_page(found: Health, consistencia: Session, pages: Pages) -> HealthPag
         results.append(_quarantine_result(found, prefix))
     metadata = {
         "1. Result": _summary(found, results, *other_failed_checks(found, consistencia.project, pages)),
-        **table("2. Layers", [layer.row() for layer in found.layers], timezone, len(found.layers)),
+        **table("2. Layers", layer_rows(found.layers), timezone, len(found.layers)),
         **_sources_table(found, timezone),
         "stale_layers": sum(layer.row()["stale"] for layer in found.layers),
         "open_gaps": sum(layer.open_gaps for layer in found.layers),
@@ -109,7 +110,7 @@ def page_without_the_ledgers(consistencia: Session) -> HealthPage:
 
 
 def _sources_table(found: Health, timezone: str) -> Metadata:
-    return table("3. Sources", [{"source": name, **row} for name, row in source_rows(found.sources).items()], timezone)
+    return table("3. Sources", system_rows(found.sources), timezone, len(found.sources))
 
 
 def _summary(found: Health, results: list[dg.AssetCheckResult], urgent: list[str], warnings: list[str]) -> str:

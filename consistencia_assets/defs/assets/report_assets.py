@@ -80,7 +80,7 @@ def report_assets(layer: Layer, options: AssetOptions) -> dg.AssetsDefinition:
                 return outcome
 
             outcome, examples = work.together(publish_result, lambda: layer.examples(work, run, result))
-            conclusion = conclude(layer, consistencia, outcome, examples)
+            conclusion = conclude(layer, context, consistencia, outcome, examples)
             consistencia.refresh_views()
             work.drop_all()
         consistencia.report_outcome(outcome)

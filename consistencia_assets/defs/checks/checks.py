@@ -85,8 +85,10 @@ def results(layer: Layer, consistencia: Session, outcome: Outcome | None) -> lis
             failed[PERSISTENCE] = persistence
         return list(failed.values())
     if current == "never run":
-        unknown = [name for name in _descriptions(layer) if name != PERSISTENCE]
-        return [persistence, *(result(name, 0, advice.never_run(), is_urgent=False, passed=False) for name in unknown)]
+        # The gaps that a backfill or a spot check has opened are known all the same.
+        known = [persistence, *_results_from_gaps_alone(layer, advice, gaps)]
+        unknown = [name for name in _descriptions(layer) if all(name != check.check_name for check in known)]
+        return [*known, *(result(name, 0, advice.never_run(), is_urgent=False, passed=False) for name in unknown)]
     findings, details = current
     return [
         _open_gaps_result(layer, advice, gaps, findings),
@@ -125,6 +127,16 @@ def _extra_results(layer: Layer, findings: Findings, details: Details, prefix: s
     for check in layer.checks.extra:
         found = check.assess(findings, details, prefix)
         yield result(check.name, found.count, found.advice, found.worst, is_urgent=found.is_urgent)
+
+
+def _results_from_gaps_alone(layer: Layer, advice: Advice, gaps: Sequence[Row]) -> Iterator[dg.AssetCheckResult]:
+    """For a layer with no current run: yields the result of each check that its open gaps are enough to fail."""
+    still_open, of_a_mass_loss = total(gaps, "abiertos") - total(gaps, "aceptados"), total(gaps, "en_masa")
+    if still_open:
+        text = advice.open_gaps(0, still_open, 0, is_urgent=bool(total(gaps, "persistentes") or of_a_mass_loss))
+        yield result(layer.checks.gaps.name, still_open, text, _worst_groups(layer, gaps), is_urgent=False)
+    if of_a_mass_loss:
+        yield result(_MASS_LOSS, of_a_mass_loss, advice.mass_loss(of_a_mass_loss), _worst_groups(layer, gaps))
 
 
 def _worst_groups(layer: Layer, gaps: Sequence[Row]) -> list[Row]:
