@@ -12,21 +12,31 @@ import typer
 from typer.core import TyperCommand
 
 from consistencia_assets.cli.exit_codes import COULD_NOT_TELL
+from consistencia_assets.cli.help import FOR_INVOICES, Command, Commands
 from consistencia_assets.cli.start_up import shorten_start_up
 from consistencia_assets.core.errors import describe, full_text
 from consistencia_assets.core.foreign import own_words
 from consistencia_assets.core.options import parse_separator
 
 app = typer.Typer(
+    cls=Commands,
     help="Proves a copy against its source, key by key, and follows what differs until it is mended.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
 
-Rfcs = Annotated[list[str] | None, typer.Option("--rfc", metavar="RFC", help="Only this RFC. May be repeated.")]
+Rfcs = Annotated[
+    list[str] | None,
+    typer.Option("--rfc", metavar="RFC", help="Only this RFC. May be repeated.", rich_help_panel=FOR_INVOICES),
+]
+Groups = Annotated[
+    list[str] | None, typer.Option("--group", metavar="VALUE", help="Only this value of `group_by`. May be repeated.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
-CanaryWait = Annotated[float, typer.Option(metavar="S", help="Seconds to wait for canaries. 0: none.")]
+CanaryWait = Annotated[
+    float, typer.Option(metavar="S", help="Seconds to wait for canaries. 0: none.", rich_help_panel=FOR_INVOICES)
+]
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The UI's port, on 127.0.0.1.")]
 
 
@@ -111,11 +121,11 @@ def ui(port: Port = 3000) -> None:
     serve_configured(port)
 
 
-@app.command()
+@app.command(cls=Command)
 def run(
     names: Annotated[
         list[str] | None,
-        typer.Argument(metavar="NAME...", help="Comparisons, feeds, or ingestion, source, transform or items."),
+        typer.Argument(metavar="NAME...", help="Comparisons, feeds or layers. Without a name, it lists them."),
     ] = None,
     feeds: Annotated[bool, typer.Option("--feeds", help="Every feed in order, as one cycle.")] = False,
     load_only: Annotated[bool, typer.Option("--load-only", help="Of a feed: load, and prove nothing.")] = False,
@@ -126,20 +136,26 @@ def run(
         bool, typer.Option("--accept-source", help="Of a feed: go on though its source is another table than before.")
     ] = False,
     date: Annotated[str | None, typer.Option(metavar="DATE", help="The partition. Default: the current.")] = None,
-    now: Annotated[bool, typer.Option("--now", help="Put the present in place of the scheduled time.")] = False,
+    now: Annotated[
+        bool,
+        typer.Option("--now", help="Put the present in place of the scheduled time.", rich_help_panel=FOR_INVOICES),
+    ] = False,
     start: Annotated[str | None, typer.Option("--from", metavar="TIME", help="Backfill from then.")] = None,
     end: Annotated[str | None, typer.Option("--to", metavar="TIME", help="Up to then, excluded.")] = None,
     rfcs: Rfcs = None,
+    # A comparison refuses it, with the reason. For an invoice layer it is another name of --rfc.
+    groups: Annotated[list[str] | None, typer.Option("--group", hidden=True)] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Leave the report untouched.")] = False,
-    full: Annotated[bool, typer.Option("--full", help="Of ingestion: list the whole index afresh.")] = False,
+    full: Annotated[
+        bool, typer.Option("--full", help="Of ingestion: list the whole index afresh.", rich_help_panel=FOR_INVOICES)
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Run comparisons, feeds or layers. Exits 0 if all is there, 1 if not, 2 if it could not tell."""
     from consistencia_assets.cli.run import Options, run_command
 
-    options = Options(
-        date, now, start, end, rfcs or [], dry_run, full, load_only, accept_deletions, accept_source, as_json
-    )
+    named = [*(rfcs or []), *(groups or [])]
+    options = Options(date, now, start, end, named, dry_run, full, load_only, accept_deletions, accept_source, as_json)
     raise typer.Exit(run_command(names or [], feeds, options))
 
 
@@ -172,9 +188,12 @@ def doctor(alert: Annotated[bool, typer.Option("--alert", help="Also send a test
     raise typer.Exit(doctor_command(alert))
 
 
-@app.command()
+@app.command(cls=Command)
 def investigate(
-    rfcs: Annotated[list[str] | None, typer.Argument(metavar="[RFC]...", help="Default: all.")] = None,
+    rfcs: Annotated[
+        list[str] | None, typer.Argument(metavar="[GROUP]...", help="Only these RFCs.", rich_help_panel=FOR_INVOICES)
+    ] = None,
+    groups: Groups = None,
     from_last_run: Annotated[
         bool, typer.Option("--from-last-run", help="What the last run saw missing, in place of the open gaps.")
     ] = False,
@@ -187,7 +206,12 @@ def investigate(
     ] = None,
     lang: Annotated[Literal["en", "es"], typer.Option(help="With --since: in English or in Spanish.")] = "en",
     anomalies: Annotated[
-        bool, typer.Option("--anomalies", help="List what is surplus, out of date, duplicated or misplaced instead.")
+        bool,
+        typer.Option(
+            "--anomalies",
+            help="List what is surplus, out of date, duplicated or misplaced instead.",
+            rich_help_panel=FOR_INVOICES,
+        ),
     ] = False,
     mended: Annotated[bool, typer.Option("--mended", help="List what the feeds' proofs have mended instead.")] = False,
     out: Annotated[
@@ -197,6 +221,7 @@ def investigate(
     """Show what is missing, when it was issued and written, and what to search the pipeline's logs for."""
     from consistencia_assets.cli.investigate import investigate_command
 
+    rfcs = [*(rfcs or []), *(groups or [])]
     if mended:
         from consistencia_assets.cli.feeds import mended_command
 
@@ -206,7 +231,7 @@ def investigate(
     investigate_command(rfcs or [], from_last_run, layer, out, since, until, lang, anomalies)
 
 
-@app.command()
+@app.command(rich_help_panel=FOR_INVOICES)
 def reprocess(
     layer: Annotated[str, typer.Option(metavar="LAYER", help="ingestion or source. Default: both.")] = "",
     rfcs: Rfcs = None,
@@ -236,7 +261,7 @@ def reprocess(
     )
 
 
-@app.command()
+@app.command(rich_help_panel=FOR_INVOICES)
 def reindex(
     rfcs: Annotated[list[str], typer.Argument(metavar="RFC...")],
     verify: Annotated[bool, typer.Option("--verify", help="Rebuild existing documents, and compare.")] = False,
@@ -256,7 +281,7 @@ def verify(wait: Annotated[bool, typer.Option("--wait", help="Go on while more k
     raise typer.Exit(verify_command(wait))
 
 
-@app.command()
+@app.command(cls=Command)
 def tick(canary_wait: CanaryWait = 600, as_json: AsJson = False) -> None:
     """With no daemon: repair what is due, verify, alert and clean up. Exits 1 if a repair needs you, 2 on a failure."""
     from consistencia_assets.cli.tick import tick_command
@@ -264,13 +289,20 @@ def tick(canary_wait: CanaryWait = 600, as_json: AsJson = False) -> None:
     raise typer.Exit(tick_command(canary_wait, as_json))
 
 
-@app.command()
+@app.command(cls=Command)
 def ack(
     keys: Annotated[
-        list[str] | None, typer.Argument(metavar="[KEY]...", help="A uuid, a row's key, or an invoice's or file's id.")
+        list[str] | None, typer.Argument(metavar="[KEY]...", help="A gap's key or id, or a quarantined file's id.")
     ] = None,
     rfcs: Annotated[
-        list[str] | None, typer.Option("--rfc", metavar="RFC", help="Every gap of this client, later ones too.")
+        list[str] | None,
+        typer.Option(
+            "--rfc", metavar="RFC", help="Every gap of this client, later ones too.", rich_help_panel=FOR_INVOICES
+        ),
+    ] = None,
+    groups: Annotated[
+        list[str] | None,
+        typer.Option("--group", metavar="VALUE", help="Every gap with this value of `group_by`, later ones too."),
     ] = None,
     layer: Annotated[str, typer.Option(metavar="LAYER", help="Only there. Alone: all its gaps open now.")] = "",
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why.")] = "",
@@ -282,12 +314,13 @@ def ack(
     from consistencia_assets.cli.ack import ack_command
     from consistencia_assets.defs.jobs.ack_job import AckConfig
 
+    named = [*(rfcs or []), *(groups or [])]
     ack_command(
-        AckConfig(record_keys=keys or [], rfcs=rfcs or [], layer=layer, reason=reason, until=until, by=by, undo=undo)
+        AckConfig(record_keys=keys or [], rfcs=named, layer=layer, reason=reason, until=until, by=by, undo=undo)
     )
 
 
-@app.command()
+@app.command(rich_help_panel=FOR_INVOICES)
 def where(
     invoice: Annotated[str, typer.Argument(metavar="UUID|ID", help="In any letter case, bare, in quotes or in a URL.")],
     as_json: AsJson = False,

@@ -24,7 +24,7 @@ from consistencia_assets.invoices.incident.story import Story, story_of
 from consistencia_assets.invoices.incident.terminal import as_sections
 from consistencia_assets.invoices.incident.wording import Language, Wording
 from consistencia_assets.invoices.incident.workbook import write_incident_workbook
-from consistencia_assets.invoices.keys import typed_rfcs
+from consistencia_assets.project.groups import typed_groups
 from consistencia_assets.project.project import Project
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.investigation.investigate import describe_gaps, investigate
@@ -52,7 +52,7 @@ def investigate_command(
     settings, project = load_configuration()
     layers = project.layers if layer is None else [project.named(layer)]
     question = Question(
-        groups=typed_rfcs(typed),
+        groups=typed_groups(layers, typed),
         from_last_run=from_last_run,
         since=None if start is None else parse_time(start, settings.timezone),
         until=None if end is None else parse_end(end, settings.timezone),
@@ -63,8 +63,8 @@ def investigate_command(
     elif out:
         require_exportable(out, ".html")
     invoice_layers = [layer for layer in project.invoice_layers if layer in layers]
-    if not invoice_layers and (question.groups or anomalous):
-        raise BadRequest("RFCs and --anomalies are for the invoice layers, and none of the chosen layers is one.")
+    if not invoice_layers and anomalous:
+        raise BadRequest("--anomalies is for the invoice layers, and none of the chosen layers is one.")
     with watched_systems(settings, project) as systems:
         if anomalous:
             _show_anomalies(latest_anomalies(systems, invoice_layers, question.groups), out, settings.timezone)

@@ -10,6 +10,7 @@ from typing import Any
 from consistencia_assets.cli.exit_codes import ALL_THERE, exit_code
 from consistencia_assets.cli.printing import note, print_table, say
 from consistencia_assets.cli.watching import load_configuration, watched_systems
+from consistencia_assets.core.english import in_english
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.text import count_of
@@ -79,7 +80,8 @@ def verify_command(wait: bool) -> int:
     [verified] = results
     # A pass is one run of `reprocess`. Its row counts the messages that it sent, and those that have arrived.
     print_table("Passes", verified.passes, settings.timezone)
-    print_table("Still open", verified.still_open, settings.timezone)
+    still_open = [in_english(row, "rfc" if project.invoice_layers else "group") for row in verified.still_open]
+    print_table("Still open", still_open, settings.timezone)
     say()
     for line in verified.lines():
         say(line, "bold")

@@ -94,7 +94,7 @@ def _require_consistent(options: Options, feeds: Sequence[Feed], others: Sequenc
     if "" in (options.start, options.end):
         raise Refused("--from and --to each need a time.")
     if feeds and (has_date or has_window or options.rfcs):
-        raise Refused("A feed always covers its whole source, so it takes no --date, --from, --to or --rfc.")
+        raise Refused("A feed always covers its whole source, so it takes no --date, --from, --to or --group.")
     if others and (options.load_only or options.accept_deletions or options.accept_source):
         raise Refused("--load-only, --accept-deletions and --accept-source are for feeds.")
     if options.dry_run and options.load_only:

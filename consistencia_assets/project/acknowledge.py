@@ -17,7 +17,8 @@ from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.foreign import foreign
 from consistencia_assets.core.times import end_of_day, local_date
 from consistencia_assets.feeds.mail.quarantine import GAP_ID_PREFIX
-from consistencia_assets.invoices.keys import typed_key_variants, typed_rfcs
+from consistencia_assets.invoices.keys import typed_key_variants
+from consistencia_assets.project.groups import typed_groups
 from consistencia_assets.project.project import Project
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.gaps.acknowledgements import latest_acknowledgements
@@ -53,11 +54,11 @@ class Acknowledgement:
 
     def __post_init__(self) -> None:
         if not (self.keys or self.groups or self.layer):
-            raise BadRequest("Name a gap by its KEY, a client with --rfc, or a layer's open gaps with --layer.")
+            raise BadRequest("Name a gap by its KEY, a group with --group, or a layer's open gaps with --layer.")
         if not all(key.strip() for key in self.keys):
             raise BadRequest("A key was given, but it is blank.")
         if not (self.reason.strip() or self.undo):
-            raise BadRequest("Give a --reason, such as 'the client has left', for whoever reads it later.")
+            raise BadRequest("Give a --reason, such as 'no longer in use', for whoever reads it later.")
         if max(len(self.reason), len(self.by)) > _LONGEST_TEXT:
             raise BadRequest(f"A reason or a name is at most {_LONGEST_TEXT:,} characters.")
         if self.undo and self.until:
@@ -76,9 +77,8 @@ def what_it_covers(systems: Systems, project: Project, request: Acknowledgement)
     if groups:
         layers = layers if request.layer else project.invoice_layers
         if not layers:
-            raise BadRequest("--rfc needs --layer, where it names a value of that comparison's group_by.")
-        # Only an invoice layer has a noun for its groups, which are RFCs. A comparison's are taken as they were typed.
-        groups = typed_rfcs(groups) if layers[0].public_group_noun else groups
+            raise BadRequest("--group needs --layer, the comparison whose `group_by` has that value.")
+        groups = typed_groups(layers, groups)
         require_known_groups(systems, layers, groups)
     files = [] if groups else _quarantined_files(systems, layers, request.keys)
     # The keys that name no quarantined file must name gaps.

@@ -39,7 +39,7 @@ def checked_zone(name: str) -> str:
     """Returns the exact name of a time zone that was written in any letter case."""
     if known := {zone.lower(): zone for zone in available_timezones()}.get(name.strip().lower()):
         return known
-    raise ValueError("should be a time zone such as America/Mexico_City or UTC")
+    raise ValueError("should be a time zone such as Europe/Madrid or UTC")
 
 
 def checked_duration(text: str) -> str:

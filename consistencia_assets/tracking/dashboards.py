@@ -10,6 +10,7 @@ from pathlib import Path
 
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.english_views import refresh_english_views
 from consistencia_assets.tracking.gaps.schemas import PERSISTENT
 from consistencia_assets.tracking.health import layer_states
 from consistencia_assets.tracking.layers.layer import Layer, gaps_of
@@ -77,15 +78,18 @@ _MARKER_PREFIX = "consistencia-views-"
 
 
 def refresh_views(systems: Systems, all_layers: Sequence[Layer]) -> None:
-    """Creates or replaces the views of gaps and those for dashboards. Before any run has published, it does nothing."""
+    """Creates or replaces the views of gaps, those in English, and those for dashboards."""
     gaps = gaps_of(systems, all_layers)
     if not gaps.exist:
+        # No run has published, but a run may have failed, and a load may have quarantined a file.
+        refresh_english_views(systems.report_dataset, has_gaps=False)
         return
     # A marker is a file that says with which clock the views were made. The old markers are deleted first, so that
     # none outlives its views if the refresh fails halfway.
     for marker in systems.settings.consistencia_home.glob(f"{_MARKER_PREFIX}*"):
         marker.unlink(missing_ok=True)
     gaps.refresh_views()
+    refresh_english_views(systems.report_dataset, has_gaps=True)
     _refresh_dashboards(systems, all_layers)
     with suppress(OSError):
         _clock_marker(systems.settings).touch()

@@ -218,7 +218,7 @@ def test_a_former_keys_text_is_not_taken_for_another_row(world, hook):
     run(world)
     world.tick()
     assert gaps(world) == [("8", "faltante", "vencido"), ("9", "faltante", "open")]
-    assert "payments: 1 gap expired unrepaired, since the key has changed (vencido)" in hook.titles
+    assert "payments: 1 gap expired unrepaired, since the key has changed" in hook.titles
 
 
 def test_a_narrower_filter_closes_the_gaps_that_it_leaves_out(world):
@@ -325,7 +325,7 @@ def test_a_dry_run_or_a_backfill_changes_no_state(world):
     ("arguments", "message"),
     [
         (["run", "payments", "--date", "2026-07-01"], "has no `window`"),
-        (["run", "payments", "--rfc", "A"], "--rfc is for the invoice layers"),
+        (["run", "payments", "--rfc", "A"], "always compares every group"),
         (["run", "ingestion"], "The layers are payments"),
         (["reprocess"], "no invoice layer is in use"),
     ],

@@ -88,6 +88,8 @@ def _loading_step(feed: Feed, options: AssetOptions) -> dg.AssetsDefinition:
         with _feed_step(feed, context, consistencia):
             loaded = _load_and_record(config.applied_to(feed), context.run.run_id, consistencia)
             metadata = load_metadata(feed, consistencia.systems, loaded, loaded.rows)
+        # If no proof has run yet, the view of the quarantine does not exist.
+        consistencia.views_are_due |= bool(loaded.rejected)
         results = table_checks.results(feed, loaded, options.prefix)
         consistencia.report_outcome(FeedRun(feed, loaded, _advice_of_failed(results)))
         yield dg.MaterializeResult(asset_key=key, metadata=metadata)

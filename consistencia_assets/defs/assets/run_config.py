@@ -19,6 +19,7 @@ from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.options import parse_option
 from consistencia_assets.core.run import Request, Run
 from consistencia_assets.core.times import DEFAULT_TIMEZONE, parse_time
+from consistencia_assets.core.window import ALL_TIME
 from consistencia_assets.feeds.feed import Feed
 from consistencia_assets.invoices.keys import typed_rfcs
 from consistencia_assets.tracking.layers.layer import Layer
@@ -85,7 +86,9 @@ def partitions_of(context: dg.AssetExecutionContext) -> tuple[date, date] | None
 
 def metadata_for_later_steps(run: Run) -> dict[str, dg.JsonMetadataValue]:
     """The metadata that passes the run on to the steps downstream."""
-    return {"reading": dg.MetadataValue.json(_RUN_AS_JSON.dump_python(run, mode="json"))}
+    # The UI shows this too, where the bounds of ALL_TIME would read as real dates.
+    left_out = {"window"} if run.window == ALL_TIME else set()
+    return {"reading": dg.MetadataValue.json(_RUN_AS_JSON.dump_python(run, mode="json", exclude=left_out))}
 
 
 def run_recorded_in(record: dg.EventLogRecord | None) -> Run | None:
@@ -95,7 +98,7 @@ def run_recorded_in(record: dg.EventLogRecord | None) -> Run | None:
         return None
     # Releases before 0.3.0 recorded no time zone.
     recorded = cast(dict[str, Any], materialization.metadata["reading"].value)
-    return _RUN_AS_JSON.validate_python({"timezone": DEFAULT_TIMEZONE, **recorded})
+    return _RUN_AS_JSON.validate_python({"timezone": DEFAULT_TIMEZONE, "window": ALL_TIME, **recorded})
 
 
 def run_of_upstream(context: dg.AssetExecutionContext, upstream: Sequence[dg.AssetKey]) -> Run:

@@ -6,8 +6,10 @@ Messages are written for the command line. In the UI, an option is a field of th
 import re
 
 # The options whose field has another name.
-_FIELDS = {"from": "from_time", "to": "to_time", "rfc": "rfcs", "id": "ids"}
-_OPTIONS = "from|to|rfc|id|now|layer|limit|tag|load-dts-desde|anomalies|canary-wait|publish|apply|reason|until|undo"
+_FIELDS = {"from": "from_time", "to": "to_time", "rfc": "rfcs", "group": "groups", "id": "ids"}
+_OPTIONS = (
+    "from|to|rfc|group|id|now|layer|limit|tag|load-dts-desde|anomalies|canary-wait|publish|apply|reason|until|undo"
+)
 # The groups are a layer that is run, the command verify, and an option. Any other text in backticks, such as a command
 # that has no job, matches with no group, so that it stays as it is.
 _WORDS = re.compile(rf"`consistencia (?:run (\w+)|(verify))`|`[^`]*`|(?<![\w-])--({_OPTIONS})(?![\w-])")

@@ -17,6 +17,8 @@ from consistencia_assets.core.foreign import own_words
 from consistencia_assets.core.settings import Settings, with_values
 from consistencia_assets.defs.resources.session import Session, Setup
 from consistencia_assets.defs.runs.boundary import in_own_words
+from consistencia_assets.project.project import Project
+from consistencia_assets.tracking.layers.layer import systems_of
 
 
 class _SystemResource(dg.ConfigurableResource[Any]):
@@ -56,7 +58,7 @@ class WarehouseResource(_SystemResource):
 
 
 class ElasticsearchResource(_SystemResource):
-    """The cluster that has the invoices' index, and any `index` side."""
+    """The Elasticsearch cluster."""
 
     prefix: ClassVar[str] = "elk_"
 
@@ -102,9 +104,10 @@ class ConsistenciaResource(dg.ConfigurableResource[Session]):
 
     warehouse: dg.ResourceDependency[WarehouseResource]
     postgres: dg.ResourceDependency[PostgresResource]
-    elasticsearch: dg.ResourceDependency[ElasticsearchResource]
-    syntage: dg.ResourceDependency[SyntageResource]
-    pubsub: dg.ResourceDependency[PubSubResource]
+    # These are None in a project that does not use the system.
+    elasticsearch: dg.ResourceDependency[ElasticsearchResource | None]
+    syntage: dg.ResourceDependency[SyntageResource | None]
+    pubsub: dg.ResourceDependency[PubSubResource | None]
     setup: dg.ResourceDependency[Setup]
 
     @contextmanager
@@ -116,7 +119,7 @@ class ConsistenciaResource(dg.ConfigurableResource[Session]):
     def _session(self) -> Iterator[Session]:
         """Opens a Session on the settings as the systems' resources override them."""
         systems = (self.warehouse, self.elasticsearch, self.syntage, self.pubsub)
-        values = {name: value for system in systems for name, value in system.settings().items()}
+        values = {name: value for system in systems if system for name, value in system.settings().items()}
         connections = {
             **self.setup.settings.connections,
             **{name.upper(): url for name, url in self.postgres.urls.items()},
@@ -136,7 +139,7 @@ class ConsistenciaResource(dg.ConfigurableResource[Session]):
 
 
 def build_resources(setup: Setup, given: Mapping[str, object]) -> dict[str, object]:
-    """All our resources, under keys that another project is not likely to use.
+    """The resources that the project uses, under keys that another project is not likely to use.
 
     `given` has those that a host has configured, by the name of the system. The others are made from the settings.
     """
@@ -147,6 +150,17 @@ def build_resources(setup: Setup, given: Mapping[str, object]) -> dict[str, obje
         "syntage": SyntageResource,
         "pubsub": PubSubResource,
     }
-    systems: dict[str, Any] = {name: given.get(name) or kind.of(setup.settings) for name, kind in kinds.items()}
+    unused = {name: None for name in _unused_systems(setup.project) if not given.get(name)}
+    systems: dict[str, Any] = {
+        name: given.get(name) or kind.of(setup.settings) for name, kind in kinds.items() if name not in unused
+    }
     named = {f"consistencia_{name}": resource for name, resource in systems.items()}
-    return {**named, "consistencia": ConsistenciaResource(**systems, setup=setup)}
+    return {**named, "consistencia": ConsistenciaResource(**systems, **unused, setup=setup)}
+
+
+def _unused_systems(project: Project) -> list[str]:
+    """The systems whose resources the UI should not offer, because no layer of the project needs them."""
+    if project.invoice_layers:
+        return []
+    needed = {"elasticsearch": "index" in systems_of(project.layers), "syntage": False, "pubsub": project.repairable}
+    return [name for name, is_needed in needed.items() if not is_needed]

@@ -64,7 +64,7 @@ def _describe(file: File) -> Row:
     return {
         "id": hashlib.sha256(failure.encode()).hexdigest()[:10],
         "sender": file.sender,
-        "received_at": f"{file.received_at:%Y-%m-%d %H:%M} UTC" if file.received_at else None,
+        "received_at": file.received_at,
         "records": file.quarantined,
         "error": in_full(error),
         "safe_error": own_words(error),

@@ -30,6 +30,7 @@ from consistencia_assets.core.text import count_of, defuse_markup
 from consistencia_assets.tracking.alerts.memory import AlertMemory, Reminders
 from consistencia_assets.tracking.alerts.messages import Change
 from consistencia_assets.tracking.alerts.subjects import Subject
+from consistencia_assets.tracking.english_views import GAPS_VIEW
 from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.tracking.runs.record import RunRecord, total
 from consistencia_assets.warehouse.interface import Row
@@ -208,8 +209,8 @@ def gaps(layer: Layer, now: LayerGaps, memory: AlertMemory, alert_min: int, remi
     reminders.note("gaps", memory, is_urgent=is_urgent, is_alerted_now=bool(urgent))
     yield from urgent
     if risen["vencidos"] > 0:
-        what = f"{layer.name}: {count_of(risen['vencidos'], 'gap')} {layer.gaps_expire_as} (vencido)"
-        yield Change(subject, what, "warning", step="review them in the report's view faltantes_historial")
+        what = f"{layer.name}: {count_of(risen['vencidos'], 'gap')} {layer.gaps_expire_as}"
+        yield Change(subject, what, "warning", step=f"review them in the report's view {GAPS_VIEW.name}")
     if memory.awaited and not any(counts[name] for name in memory.awaited):
         memory.awaited, memory.reported_runs = set(), None
         # If more gaps are acknowledged than before, that may be why the counts are zero, so no end is reported.
@@ -264,7 +265,7 @@ def _lasting(layer: Layer, now: LayerGaps, risen: Row, memory: AlertMemory) -> I
         what = f"{count_of(persistent, 'more persistent gap')}, {counts['persistentes']:,} in all"
         yield _about_gaps(layer, what, now.of_each_group("persistentes"), memory)
     if (used_up := min(risen["agotados_alguna_vez"], counts["agotados"])) > 0:
-        what = f"{count_of(used_up, 'gap')} used up all attempts at repair (agotado)"
+        what = f"{count_of(used_up, 'gap')} used up all attempts at repair"
         yield _about_gaps(layer, what, now.of_each_group("agotados"), memory)
 
 

@@ -133,7 +133,7 @@ class DeclaredLayer(Layer[DeclaredFindings]):
         now, today = settings.now(), self.current_partition(settings)
         first, last = request.partitions or (today, today)
         if request.groups:
-            raise BadRequest(f"--rfc is for the invoice layers, and {self.name} is a comparison.")
+            raise BadRequest(f"A run of {self.name} always compares every group, so it takes no --group.")
         if last > today:
             raise BadRequest(f"The partition {last} is not due yet. The current one is {today}.")
         # `request.start` and `own_window` are set if the person chose a window with --from and --to.

@@ -1,4 +1,4 @@
-"""Checks the groups that a person has named, as with --rfc, against those that the layers know."""
+"""Checks the groups that a person has named, with --group or --rfc, against those that the layers know."""
 
 from collections.abc import Iterator, Sequence
 
@@ -28,6 +28,8 @@ def require_known_groups(systems: Systems, layers: Sequence[Layer], groups: Sequ
     unknown = sorted(set(groups) - known)
     # A comparison's groups are values of its `group_by` column. They are data, so only the terminal may show them.
     typed = foreign(", ".join(unknown), "of that name")
+    if not any(layer.public_group_noun for layer in layers):
+        raise BadRequest(f"No run has seen a gap in a group {typed}. Is it spelt right?")
     raise BadRequest(f"The latest runs know no RFC {typed}. {suggest_nearest(unknown, known)}")
 
 

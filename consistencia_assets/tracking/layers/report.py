@@ -8,7 +8,7 @@ from consistencia_assets.warehouse import columns as c
 from consistencia_assets.warehouse.interface import Column, Schema
 from consistencia_assets.warehouse.report import COMPLETO, SECUENCIA, STAMP, WINDOW, Report
 
-_COMPARISON = Column("comparison", "STRING", "Its name in consistencia.yaml, or the invoice layer's.", required=True)
+_COMPARISON = Column("comparison", "STRING", "The name of the comparison, feed or layer.", required=True)
 
 COMPARISON_RUNS = Schema(
     "comparison_runs",
