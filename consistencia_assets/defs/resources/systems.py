@@ -150,7 +150,7 @@ def build_resources(setup: Setup, given: Mapping[str, object]) -> dict[str, obje
         "syntage": SyntageResource,
         "pubsub": PubSubResource,
     }
-    unused = {name: None for name in _unused_systems(setup.project) if not given.get(name)}
+    unused: dict[str, Any] = {name: None for name in _unused_systems(setup.project) if not given.get(name)}
     systems: dict[str, Any] = {
         name: given.get(name) or kind.of(setup.settings) for name, kind in kinds.items() if name not in unused
     }
