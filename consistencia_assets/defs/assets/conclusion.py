@@ -11,6 +11,7 @@ from typing import Generic
 
 import dagster as dg
 
+from consistencia_assets.core.display import RESULT
 from consistencia_assets.core.run import Run
 from consistencia_assets.defs.assets.keys import result_key
 from consistencia_assets.defs.assets.steps import Events
@@ -78,7 +79,7 @@ def conclude(
     explained = explain_checks(layer, outcome, gaps, results, consistencia.setup.prefix)
     metadata = result_metadata(layer, consistencia.systems, outcome, examples)
     if explained.sentence:
-        metadata["1. Result"] += f" {explained.sentence}"
+        metadata[RESULT] += f" {explained.sentence}"
     log_result_line(context, layer.name, metadata, is_well=not (outcome.needs_attention or outcome.findings.doubt))
     consistencia.concluded[layer.name] = Concluded(explained.of_the_layer, gaps, outcome.run.dry_run)
     consistencia.note_a_change()

@@ -86,7 +86,7 @@ def health_page(found: Health, consistencia: Session, pages: Pages) -> HealthPag
         results.append(_quarantine_result(found, prefix))
     metadata = {
         "1. Result": _summary(found, results, *other_failed_checks(found, consistencia.project, pages)),
-        **table("2. Layers", layer_rows(found.layers), timezone, len(found.layers)),
+        **table("2. Layers", layer_rows(found.layers, found.quarantine), timezone, len(found.layers)),
         **_sources_table(found, timezone),
         "stale_layers": sum(layer.row()["stale"] for layer in found.layers),
         "open_gaps": sum(layer.open_gaps for layer in found.layers),
