@@ -55,7 +55,6 @@ VOUCHED = {
     "defs/resources/alerting.py": ["done.failed"],
     "defs/automation/feed_cycle.py": ["timedelta(seconds=round(wait))"],
     "defs/commands/instance.py": ["home", "nearest", "type(error).__name__"],
-    "defs/assets/run_config.py": ["key.to_user_string()"],
     # A person typed it as a note for others, and the run's config has it too.
     "defs/jobs/ack_job.py": ["request.reason"],
     "defs/jobs/repair_jobs.py": ["done.caveat", "refused['_id']"],

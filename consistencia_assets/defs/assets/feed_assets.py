@@ -95,6 +95,8 @@ def _loading_step(feed: Feed, options: AssetOptions) -> dg.AssetsDefinition:
             loaded = _load_and_record(config.applied_to(feed), context.run.run_id, consistencia)
             metadata = load_metadata(feed, consistencia.systems, loaded, loaded.rows)
             results = table_checks.results(feed, consistencia.systems, loaded, options.prefix)
+        # If no proof has run yet, the view of the quarantine does not exist.
+        consistencia.views_are_due |= bool(loaded.rejected)
         consistencia.report_outcome(FeedRun(feed, loaded, _advice_of_failed(results)))
         log_result_line(context, feed.name, metadata, is_well=all(result.passed for result in results))
         yield dg.MaterializeResult(asset_key=key, metadata=metadata, data_version=version_of_a_copy(consistencia.setup))

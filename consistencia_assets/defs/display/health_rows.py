@@ -1,6 +1,6 @@
 """The rows of the two tables on the asset `health`. Dagster cuts off a wide table, so each has a few short columns."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from consistencia_assets.core.text import count_of
 from consistencia_assets.tracking.health import LayerHealth
@@ -10,13 +10,13 @@ from consistencia_assets.warehouse.interface import Row
 _WELL = "well"
 
 
-def layer_rows(layers: Sequence[LayerHealth]) -> list[Row]:
+def layer_rows(layers: Sequence[LayerHealth], with_a_quarantine: Collection[str]) -> list[Row]:
     """A row for each layer, starting with those that are not well."""
     return _unwell_first(
         [
             {
                 "layer": health.layer.name,
-                "state": _state_of_layer(health),
+                "state": _state_of_layer(health, has_a_quarantine=health.layer.name in with_a_quarantine),
                 "open gaps": _open_gaps(health),
                 "last complete run": health.last_complete_at or "never",
             }
@@ -39,7 +39,7 @@ def _unwell_first(rows: list[Row]) -> list[Row]:
     return sorted(rows, key=lambda row: row["state"] == _WELL)
 
 
-def _state_of_layer(health: LayerHealth) -> str:
+def _state_of_layer(health: LayerHealth, *, has_a_quarantine: bool) -> str:
     """The gravest thing that is true of the layer, in a word or two."""
     states = {
         "degraded": health.degraded,
@@ -47,6 +47,7 @@ def _state_of_layer(health: LayerHealth) -> str:
         "stale": health.stale or health.unloaded_for,
         "incomplete": health.doubt,
         "urgent": health.persistent_gaps or health.mass_loss,
+        "quarantined files": has_a_quarantine,
         "has findings": health.has_findings,
     }
     return next((state for state, holds in states.items() if holds), _WELL)

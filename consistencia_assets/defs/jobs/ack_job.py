@@ -12,7 +12,6 @@ from consistencia_assets.core.foreign import own_words
 from consistencia_assets.core.options import parse_option
 from consistencia_assets.core.text import escape_controls
 from consistencia_assets.core.times import parse_date
-from consistencia_assets.defs.assets.gap_assets import report_gaps_and_checks
 from consistencia_assets.defs.display.acknowledged import why_not_shown
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.boundary import guarded
@@ -63,7 +62,7 @@ def ack_gaps(context: dg.OpExecutionContext, config: AckConfig, consistencia: dg
         request = config.request(consistencia.project, context.run.tags.get("user"))
         rows = acknowledge(consistencia.systems, consistencia.project, request)
         consistencia.refresh_views()
-        report_gaps_and_checks(context, consistencia)
+        consistencia.note_a_change(row["layer"] for row in rows)
     covered = describe_covered(consistencia.project.layers, rows)
     consistencia.report_outcome(covered)
     reason = f"Reason: {request.reason.strip()}" if request.reason.strip() else ""
