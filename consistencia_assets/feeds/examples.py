@@ -1,6 +1,6 @@
 """What Dagster shows of the rows that fail a feed's check, of its quarantine, and of what a proof has repaired."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from consistencia_assets.core.shown_keys import WHY_WITHHELD
 from consistencia_assets.feeds.copy.checks import Check
@@ -10,9 +10,9 @@ from consistencia_assets.feeds.feed import Feed
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.gaps.examples import examples_by_kind
 from consistencia_assets.tracking.layers.examples import Examples, count_kinds, few_of_each_kind
-from consistencia_assets.tracking.ledgers import QUARANTINE
+from consistencia_assets.tracking.layers.quarantine import quarantined_in
 from consistencia_assets.warehouse.interface import Row
-from consistencia_assets.warehouse.sql import sql, sql_file
+from consistencia_assets.warehouse.sql import sql
 
 
 def failing_rows(systems: Systems, feed: Feed, check: Check, position: Position) -> Examples:
@@ -25,26 +25,25 @@ def failing_rows(systems: Systems, feed: Feed, check: Check, position: Position)
     return Examples(rows=rows, title="A few of the rows", withheld=withheld, query=check.all_failing_rows(systems))
 
 
-def quarantined_files(systems: Systems, feed: Feed, files: Sequence[Row]) -> Examples:
-    """The mail and the lines of each of these files, which are rows of `Layer.in_quarantine`. This runs no query."""
+def quarantined_files(systems: Systems, by_feed: Mapping[str, Sequence[Row]]) -> Examples:
+    """The mail and the lines of each feed's files, which are rows of `Layer.in_quarantine`. This runs no query."""
     rows = [
         {
+            "feed": feed if len(by_feed) > 1 else None,
             "id": file["id"],
             "mail from": file["sender"],
             "received": file["received_at"],
             "lines": file["lines"],
             "fault": file["safe_error"],
         }
+        for feed, files in by_feed.items()
         for file in files
     ]
     withheld = (
-        "A file's name, its cells and its mail's subject are not shown here, because they may be personal data."
-        " The query has the name, the cells and the mail's Message-ID of all that was ever quarantined."
+        "A file's name and its cells are not shown here, because they may be personal data. The query has them, and"
+        " the mail's Message-ID, for all that was ever quarantined."
     )
-    query = sql_file(
-        "feeds/mail/listed_quarantine.sql", quarantine=systems.report_dataset.table(QUARANTINE), feed=feed.name
-    )
-    return Examples(rows=rows, title="In the quarantine", withheld=withheld, query=query)
+    return Examples(rows=rows, title="In the quarantine", withheld=withheld, query=quarantined_in(systems, by_feed))
 
 
 def repaired_keys(systems: Systems, feed: Feed, run_id: str) -> Examples:

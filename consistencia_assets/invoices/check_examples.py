@@ -7,11 +7,12 @@ from consistencia_assets.invoices.findings import InvoiceFindings
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.gaps.examples import examples_by_kind
 from consistencia_assets.tracking.layers.examples import Examples, count_kinds, few_of_each_kind
+from consistencia_assets.tracking.layers.quarantine import quarantined_in
 from consistencia_assets.tracking.ledgers import QUARANTINE
 from consistencia_assets.tracking.runs.record import Details, total
 from consistencia_assets.warehouse.interface import Row
 from consistencia_assets.warehouse.report import PublishedReport
-from consistencia_assets.warehouse.sql import Fragment, fragment, join_with, sql
+from consistencia_assets.warehouse.sql import Fragment, sql
 
 
 def anomalies(systems: Systems, findings: InvoiceFindings, summary: Row, details: Details) -> Examples:
@@ -39,19 +40,19 @@ def anomalies(systems: Systems, findings: InvoiceFindings, summary: Row, details
 def quarantined(systems: Systems, findings: InvoiceFindings, summary: Row, details: Details) -> Examples:
     """The keys that the latest records in the quarantine do have, from the sides where the run found new ones."""
     sources = sorted({row["source"] for row in details.newly_quarantined})
-    query = sql(
-        "SELECT * FROM {{ quarantine }} WHERE source IN ({{ sources }}) ORDER BY run_at DESC, record",
-        quarantine=systems.report_dataset.table(QUARANTINE),
-        sources=join_with(", ", [fragment("{{ source }}", source=source) for source in sources]),
+    # This reads the ledger, because the view of it may not exist until the run has ended.
+    latest = sql(
+        "SELECT * FROM {{ ledger }} WHERE source IN UNNEST({{ sources }}) ORDER BY run_at DESC, record LIMIT {{ few }}",
+        ledger=systems.report_dataset.table(QUARANTINE),
+        sources=sources,
+        few=Fragment(str(min(FEW_KEYS, total(details.newly_quarantined, "records")))),
     )
-    few = Fragment(str(min(FEW_KEYS, total(details.newly_quarantined, "records"))))
-    latest = sql("SELECT * FROM {{ records }} ORDER BY run_at DESC, record LIMIT {{ few }}", records=query, few=few)
     rows = []
     for row in systems.warehouse.rows(latest.named("latest_quarantined")):
         record = json.loads(row["record"])
         keys = {name: record.get(name) for name in ("rfc", "uuid", "id")}
         rows.append({"source": row["source"], "fault": row["error"], **keys})
-    return Examples(rows=rows, title="The latest records", query=query)
+    return Examples(rows=rows, title="The latest records", query=quarantined_in(systems, sources))
 
 
 def not_compared(systems: Systems, findings: InvoiceFindings, summary: Row, details: Details) -> Examples:

@@ -62,11 +62,11 @@ def _assess_anomalies(copy: str, findings: InvoiceFindings, details: Details, pr
     if not findings.anomalies:
         return Assessment(0, "Nothing is surplus, out of date, duplicated or misplaced.", is_urgent=False)
     kinds = ", ".join(f"{count:,} {REPORT_LABELS[kind].lower()}" for kind, count in counts.items() if count)
-    advice = f"In {copy}: {kinds}. Not urgent, since none of them is lost."
+    advice = f"In {copy}: {kinds}. Not urgent, since none of them is lost. Next: find out what wrote them."
     # `reprocess` can repair documents that are out of date (`desactualizados`) or in the wrong index
     # (`indice_incorrecto`), and no other layer's anomalies. Only the index's layer has the second of those counts.
     if "indice_incorrecto" in counts and (counts["desactualizados"] or counts["indice_incorrecto"]):
-        advice += f" Next: the job `{prefix}reprocess` with `anomalies: true` sends the stale and misplaced again."
+        advice += f" The job `{prefix}reprocess` with `anomalies: true` sends the stale and misplaced again."
     return Assessment(findings.anomalies, advice, findings.worst(*counts), is_urgent=False)
 
 

@@ -9,6 +9,7 @@ SELECT
     {{ estado }} AS state,
     closed_at IS NULL AS is_open,
     persistente AS is_persistent,
+    diagnostico != 'gap' AS may_be_loading,
     first_seen,
     last_seen,
     dias AS days_seen,

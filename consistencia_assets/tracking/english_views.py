@@ -28,6 +28,7 @@ GAPS_VIEW = Schema(
         Column("state", "STRING", _one_of("estado")),
         Column("is_open", "BOOL", "Whether it has not closed yet. An acknowledged gap is open too."),
         Column("is_persistent", "BOOL", "Whether it has lasted too long to be a write in progress."),
+        Column("may_be_loading", "BOOL", "Whether its record is so new that a write in progress may explain it."),
         Column("first_seen", "TIMESTAMP", "When the run that opened it began."),
         Column("last_seen", "TIMESTAMP", "When the latest run that recorded it began."),
         Column("days_seen", "INT64", "On how many dates, in the project's `timezone`, a run has seen it."),

@@ -16,6 +16,7 @@ from consistencia_assets.core.settings import Settings
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.gaps.counts import GapCounts
 from consistencia_assets.tracking.gaps.derivation import by_layer
+from consistencia_assets.tracking.layers.acknowledged import Acknowledged, list_acknowledged
 from consistencia_assets.tracking.layers.layer import Layer, gaps_of, systems_of
 from consistencia_assets.tracking.runs.frequency import loads_and_runs
 from consistencia_assets.tracking.runs.history import History
@@ -131,6 +132,8 @@ class Health:
     gaps: GapCounts = field(default_factory=GapCounts)
     # By the name of each mail feed that has some, the quarantined files that nobody has acknowledged.
     quarantine: Mapping[str, list[Row]] = field(default_factory=dict)
+    # The acknowledgements in force, the latest first.
+    acknowledged: Sequence[Acknowledged] = ()
     # While no layer has had a current run, the names of the feeds that have loaded.
     only_loaded: Sequence[str] = ()
 
@@ -202,11 +205,12 @@ def read_health(systems: Systems, all_layers: Sequence[Layer], *, closed_gaps_to
     """
     history = History.of(systems, [layer.publisher for layer in all_layers])
     names = {layer.name for layer in all_layers}
-    stored, states, gaps, quarantine = WorkArea(systems.warehouse).together(
+    stored, states, gaps, quarantine, acknowledgements = WorkArea(systems.warehouse).together(
         history.records,
         lambda: read_states(history, all_layers),
         lambda: gaps_of(systems, all_layers).counts(closed_too=closed_gaps_too),
         lambda: {layer.name: files for layer in all_layers if (files := layer.in_quarantine(systems))},
+        lambda: list_acknowledged(systems, all_layers),
     )
     records = [record for record in with_pending(systems.settings, stored) if record.layer in names]
     summaries = _current_summaries(systems.report_dataset, all_layers, states)
@@ -243,7 +247,9 @@ def read_health(systems: Systems, all_layers: Sequence[Layer], *, closed_gaps_to
         layers.append(health)
     sources = sources_health(records, {layer.name: layer.publisher.connections for layer in all_layers})
     loaded = [] if _has_a_current_run(layers) else [layer.name for layer in all_layers if layer.has_loaded(systems)]
-    return Health(layers, _sources_of(all_layers, sources), all_layers[0].name, gaps, quarantine, loaded)
+    return Health(
+        layers, _sources_of(all_layers, sources), all_layers[0].name, gaps, quarantine, acknowledgements, loaded
+    )
 
 
 def failures_in_a_row(layer: Layer, records: Sequence[RunRecord]) -> list[RunRecord]:

@@ -114,7 +114,8 @@ def test_each_check_fails_on_its_fault_with_its_severity(world):
     assert worst == [("a", 2), ("b", 1)]
     assert {record.data["uuid"] for record in summary["5. A few of the keys"].records} == {"u", "v", "loading"}
     for check in result.get_asset_check_evaluations():
-        assert check.passed or re.search(r"(?i)\. (not )?urgent.* Next: .*(job|consistencia|table)", check.description)
+        assert check.passed or re.search(r"(?i)\. (not )?urgent.* Next: ", check.description)
+        assert check.passed or any(title.endswith("Query for all") for title in check.metadata)
     assert "data:image/svg+xml" in summary["missing_by_day_of_issue"].value
 
 

@@ -56,7 +56,7 @@ def test_a_comparisons_check_shows_its_open_gaps_whichever_job_reports_it(either
     assert world.cli("ack", "2", "3", "5", "--reason", "known").returncode == 0
     shown = on_check(world, "consistencia/orders", "nothing_differs")
     assert cells(shown["By kind"], "kind", "keys", "columns") == [("missing", 7, ""), ("different", 1, "total (1)")]
-    assert listed(world, shown, "clave") == ["1", "10", "11", "12", "6", "7", "8", "9"]
+    assert listed(world, shown, "record_key") == ["1", "10", "11", "12", "6", "7", "8", "9"]
     assert on_check(world, "health", "no_open_gap")["By kind"] == shown["By kind"]
     assert PRIVATE.encode() not in world.kept_by_dagster()
 
@@ -76,7 +76,7 @@ def test_each_check_on_gaps_shows_only_the_gaps_that_fail_it(world):
         ("consistencia/orders", "no_mass_loss", ["1", "2"]),
     ]:
         shown = on_check(world, asset, check)
-        assert [one["key"] for one in shown["A few of the keys"]] == listed(world, shown, "clave") == keys
+        assert [one["key"] for one in shown["A few of the keys"]] == listed(world, shown, "record_key") == keys
     kinds = on_check(world, "consistencia/orders", "nothing_differs")["By kind"]
     assert cells(kinds, "kind", "keys", "columns") == [("missing", 2, ""), ("no key", 1, "id")]
 
@@ -89,9 +89,9 @@ def test_keys_that_may_be_personal_are_withheld_with_the_reason_and_a_query(worl
 
     check, page = on_check(world, "consistencia/orders", "nothing_differs"), on_asset(world, "consistencia/orders")
     assert cells(check["By kind"], "kind", "columns") == [("different", "total (1)"), ("missing", "")]
-    for shown, column in ((check, "clave"), (page, "record_key")):
+    for shown in (check, page):
         assert ([one["key"] for one in shown["A few of the keys"]], shown["Not shown"]) == (["7"], WHY_WITHHELD)
-        assert listed(world, shown, column) == ["7", PRIVATE]
+        assert listed(world, shown, "record_key") == ["7", PRIVATE]
     assert PRIVATE.encode() not in world.kept_by_dagster()
 
 
@@ -172,6 +172,7 @@ def test_a_mail_feeds_checks_give_the_mail_and_the_line(world):
         files = shown["In the quarantine"]
         assert cells(files, "mail from", "lines") == [(SENDER, "3, 4"), ("sur@example.com", "all")]
         assert all(file["received"] for file in files)
+        assert on_check(world, "health", "no_quarantined_file")["In the quarantine"] == files
         assert on_asset(world, "raw/merma")["In the quarantine"] == files
         assert cells(on_check(world, "raw/merma", "few")["A few of the rows"], "mail from", "line") == [(SENDER, 2)]
     assert sum(f"merma {PRIVATE}.csv, line " in error for error in listed(world, shown, "error")) == 2

@@ -92,6 +92,7 @@ def test_the_launchpad_takes_a_key_without_quotes_unless_yaml_may_have_changed_i
     assert "1 gap in orders (2001)" in launch(world, record_keys=[2001], reason="known")
     for changed in (1.50, False, None):
         assert "Put quotes around" in launch(world, record_keys=[changed], reason="known")
+    assert "1 group in orders (1 not shown)" in launch(world, layer="orders", groups=[PRIVATE], reason="known")
     lose(world, "2001", key="[id, n]")
     assert '1 gap in orders (["2001","1"])' in launch(world, record_keys=[[2001, 1]], reason="known")
 

@@ -22,11 +22,13 @@ from consistencia_assets.defs.assets.keys import (
 from consistencia_assets.defs.assets.steps import AssetOptions, Assets, Events
 from consistencia_assets.defs.checks import checks
 from consistencia_assets.defs.checks.advice import across_layers
+from consistencia_assets.defs.display.acknowledged import acknowledged_metadata
 from consistencia_assets.defs.display.metadata import LABELS, Metadata, schema_metadata, table
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.boundary import guarded
 from consistencia_assets.tracking.gaps.counts import GapCounts
 from consistencia_assets.tracking.gaps.schemas import HISTORY, PERSISTENT
+from consistencia_assets.tracking.layers.acknowledged import Acknowledged, list_acknowledged
 from consistencia_assets.tracking.layers.layer import Layer, require_a_run
 from consistencia_assets.tracking.ledgers import ATTEMPTS, QUARANTINE, SIGHTINGS
 from consistencia_assets.tracking.runs.record import total
@@ -83,9 +85,11 @@ def _gap_step(options: AssetOptions) -> dg.AssetsDefinition:
                 require_a_run(consistencia.systems, consistencia.project.layers)
                 consistencia.refresh_views()
             counts = consistencia.gap_counts()
-        for key, metadata in metadata_by_view(counts, consistencia).items():
+            acknowledged = list_acknowledged(consistencia.systems, layers)
+            persistence = persistence_result(counts, consistencia)
+        for key, metadata in metadata_by_view(counts, acknowledged, consistencia).items():
             yield dg.MaterializeResult(asset_key=key, metadata=metadata)
-        yield persistence_result(counts, consistencia)
+        yield persistence
 
     return gaps
 
@@ -109,8 +113,10 @@ def _losses_key(layer: Layer) -> dg.AssetKey:
     return report_key(missing) if missing else result_key(layer)
 
 
-def metadata_by_view(counts: GapCounts, consistencia: Session) -> dict[dg.AssetKey, Metadata]:
-    """What the assets of the two views show: counts by the state of the gaps, and a table by RFC or by layer."""
+def metadata_by_view(
+    counts: GapCounts, acknowledged: Sequence[Acknowledged], consistencia: Session
+) -> dict[dg.AssetKey, Metadata]:
+    """What the two views' assets show: counts of gaps by state, a table by RFC or by layer, and the acknowledgements."""
     by_layer, layers, timezone = counts.by_layer(), consistencia.project.layers, consistencia.settings.timezone
 
     def totals(*names: str) -> dict[str, int]:
@@ -119,7 +125,11 @@ def metadata_by_view(counts: GapCounts, consistencia: Session) -> dict[dg.AssetK
     still_open = totals("abiertos", "persistentes", "en_reproceso", "agotados", "aceptados")
     labelled = [{name: row[name] for name in row if name == "layer" or name in LABELS} for row in by_layer]
     return {
-        PERSISTENT_KEY: {**still_open, **table("worst_rfcs", _open_by_named_group(counts, layers), timezone)},
+        PERSISTENT_KEY: {
+            **still_open,
+            **table("worst_rfcs", _open_by_named_group(counts, layers), timezone),
+            **acknowledged_metadata(acknowledged, consistencia.setup.prefix),
+        },
         HISTORY_KEY: {**totals("abiertos", "resueltos", "vencidos"), **table("by_layer", labelled, timezone)},
     }
 
@@ -130,7 +140,9 @@ def persistence_result(counts: GapCounts, consistencia: Session) -> dg.AssetChec
     persistent = {row["layer"]: row["persistentes"] for row in counts.by_layer()}
     advice = across_layers(persistent, "persistent", is_urgent=True, prefix=prefix)
     worst = [row for row in _open_by_named_group(counts, layers) if row["persistentes"] or row["agotados"]]
-    return checks.result(checks.PERSISTENCE, sum(persistent.values()), advice, worst)
+    with_gaps = [layer for layer in layers if persistent.get(layer.name)]
+    shown = checks.gaps_metadata(consistencia.systems, counts, with_gaps, "persistent") if with_gaps else None
+    return checks.result(checks.PERSISTENCE, sum(persistent.values()), advice, worst, shown=shown)
 
 
 def _open_by_named_group(counts: GapCounts, layers: Sequence[Layer]) -> list[Row]:

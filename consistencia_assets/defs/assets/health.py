@@ -14,8 +14,10 @@ from consistencia_assets.defs.assets.keys import PERSISTENT_KEY, health_key, res
 from consistencia_assets.defs.assets.steps import AssetOptions, Events
 from consistencia_assets.defs.checks import checks
 from consistencia_assets.defs.checks.advice import across_layers
+from consistencia_assets.defs.display.acknowledged import acknowledged_metadata
 from consistencia_assets.defs.display.health_rows import layer_rows, system_rows
 from consistencia_assets.defs.display.metadata import Metadata, table
+from consistencia_assets.defs.display.what_is_wrong import examples_metadata
 from consistencia_assets.defs.display.wording import for_the_ui
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.boundary import guarded
@@ -23,6 +25,7 @@ from consistencia_assets.defs.runs.ownership import STEP_TAG
 from consistencia_assets.defs.state.other_checks import other_failed_checks
 from consistencia_assets.defs.state.pages import Pages
 from consistencia_assets.feeds.copy.notices import short_list
+from consistencia_assets.feeds.examples import quarantined_files
 from consistencia_assets.project.project import Project
 from consistencia_assets.tracking.health import Health, health_without_the_ledger, read_health
 from consistencia_assets.tracking.runs.record import total
@@ -81,13 +84,14 @@ def _checks(project: Project) -> dict[str, str]:
 def health_page(found: Health, consistencia: Session, pages: Pages) -> HealthPage:
     """What the asset shows of that reading. `pages` has the layers' other checks, of which it names the failed."""
     prefix, timezone = consistencia.setup.prefix, consistencia.settings.timezone
-    results = [_open_gaps_result(found, prefix), _certified_result(found, prefix), _degraded_result(found)]
+    results = [_open_gaps_result(found, consistencia), _certified_result(found, prefix), _degraded_result(found)]
     if _QUARANTINE_CHECK in _checks(consistencia.project):
-        results.append(_quarantine_result(found, prefix))
+        results.append(_quarantine_result(found, consistencia))
     metadata = {
         "1. Result": _summary(found, results, *other_failed_checks(found, consistencia.project, pages)),
         **table("2. Layers", layer_rows(found.layers, found.quarantine), timezone, len(found.layers)),
         **_sources_table(found, timezone),
+        **acknowledged_metadata(found.acknowledged, prefix, "4. Acknowledged"),
         "stale_layers": sum(layer.row()["stale"] for layer in found.layers),
         "open_gaps": sum(layer.open_gaps for layer in found.layers),
         "degraded_sources": sum(source.degraded for source in found.sources.values()),
@@ -126,16 +130,19 @@ def _summary(found: Health, results: list[dg.AssetCheckResult], urgent: list[str
     return " ".join(sentences)
 
 
-def _open_gaps_result(found: Health, prefix: str) -> dg.AssetCheckResult:
+def _open_gaps_result(found: Health, consistencia: Session) -> dg.AssetCheckResult:
     """The result of the check on open gaps. Rows with no key fail it too, as they fail their layer's own check."""
     still_open = {health.layer.name: health.open_gaps - health.acknowledged_gaps for health in found.layers}
     is_urgent = any(health.persistent_gaps or health.mass_loss for health in found.layers)
-    text = across_layers(still_open, "open", is_urgent=is_urgent, prefix=prefix)
+    text = across_layers(still_open, "open", is_urgent=is_urgent, prefix=consistencia.setup.prefix)
     keyless = {health.layer.name: rows for health in found.layers if (rows := health.summary.get("no_key"))}
     if keyless:
         where = ", ".join(f"{rows:,} in `{layer}`" for layer, rows in keyless.items())
         text += f" Rows have no key, and cannot be compared: {where}. That layer's own check says what to do."
-    return checks.result(_OPEN_CHECK, sum(still_open.values()) + sum(keyless.values()), text, is_urgent=is_urgent)
+    with_gaps = [health.layer for health in found.layers if still_open[health.layer.name]]
+    shown = checks.gaps_metadata(consistencia.systems, found.gaps, with_gaps, "open") if with_gaps else None
+    count = sum(still_open.values()) + sum(keyless.values())
+    return checks.result(_OPEN_CHECK, count, text, shown=shown, is_urgent=is_urgent)
 
 
 def _certified_result(found: Health, prefix: str) -> dg.AssetCheckResult:
@@ -161,13 +168,15 @@ def _degraded_result(found: Health) -> dg.AssetCheckResult:
     return checks.result(_DEGRADED_CHECK, len(degraded), text)
 
 
-def _quarantine_result(found: Health, prefix: str) -> dg.AssetCheckResult:
+def _quarantine_result(found: Health, consistencia: Session) -> dg.AssetCheckResult:
+    systems, prefix = consistencia.systems, consistencia.setup.prefix
     records = {feed: total(files, "records") for feed, files in found.quarantine.items()}
     text = "Nothing is in a quarantine, unless it is acknowledged."
     if records:
         where = ", ".join(f"{count:,} in `{feed}`" for feed, count in records.items())
         text = (
-            f"Mailed files or rows are in a quarantine: {where}. Urgent: the copy lacks them. Next: the check on that"
-            f" feed's table lists the files. Ask for corrected ones, or launch the job `{prefix}ack`."
+            f"Mailed files or rows are in a quarantine: {where}. Urgent: the copy lacks them. Next: ask for"
+            f" corrected files, or launch the job `{prefix}ack` with a file's id in `record_keys`."
         )
-    return checks.result(_QUARANTINE_CHECK, sum(records.values()), text)
+    shown = examples_metadata(systems, quarantined_files(systems, found.quarantine)) if records else None
+    return checks.result(_QUARANTINE_CHECK, sum(records.values()), text, shown=shown)

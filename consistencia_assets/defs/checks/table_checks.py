@@ -60,5 +60,5 @@ def quarantine_result(feed: Feed, systems: Systems, files: Sequence[Row], prefix
         f" Next: ask the sender for a corrected file, or launch the job `{prefix}ack` with the file's id in"
         " `record_keys`."
     )
-    shown = examples_metadata(systems, examples.quarantined_files(systems, feed, files))
+    shown = examples_metadata(systems, examples.quarantined_files(systems, {feed.name: files}))
     return result(_QUARANTINE_CHECK, records, advice, shown=shown)

@@ -11,14 +11,11 @@ _MOST_SHOWN = 50
 
 
 def acknowledged_metadata(in_force: Sequence[Acknowledged], prefix: str, title: str = "Acknowledged") -> Metadata:
-    """A table of the requests, and how to undo one. `prefix` goes before the names of our jobs.
-
-    With no request it says so, because a page would otherwise go on showing the table of an earlier event.
-    """
+    """A table of the requests, and how to undo one. `prefix` goes before the names of our jobs."""
     if not in_force:
         return {title: "Nothing is acknowledged."}
     notes = [
-        f"To undo one, launch the job `{prefix}ack` with `undo: true`, its `layer`, and its `record_keys` or groups."
+        f"To undo one, launch the job `{prefix}ack` with `undo: true`, its `layer`, and its `record_keys` or `groups`."
         " With `layer` alone, it undoes those of all the layer's keys and files."
     ]
     if len(in_force) > _MOST_SHOWN:

@@ -41,7 +41,7 @@ def load_metadata(feed: Feed, systems: Systems, loaded: Loaded, live_rows: int) 
         "inserted": loaded.inserted,
         "updated": loaded.updated,
         "quarantined": loaded.quarantined,
-        **(examples_metadata(systems, quarantined_files(systems, feed, files), "2.") if files else {}),
+        **(examples_metadata(systems, quarantined_files(systems, {feed.name: files}), "2.") if files else {}),
         **table("quarantined_by_error", loaded.rejected, systems.settings.timezone),
     }
 

@@ -24,10 +24,9 @@ class AckConfig(dg.Config):
     reason: str = Field(default="", description="Why. It is needed, except with `undo`.")
     # The launchpad's YAML makes a number of 2001, and Dagster has no type for a text or a number. Without None, it
     # would crash on an empty entry.
-    record_keys: list[Any | None] = Field(
-        default=[], description="The gaps: an invoice's uuid or id, or a comparison's key."
-    )
-    rfcs: list[Any | None] = Field(default=[], description="Without keys, every gap of these clients, later ones too.")
+    record_keys: list[Any | None] = Field(default=[], description="The keys of gaps, or the ids of quarantined files.")
+    groups: list[Any | None] = Field(default=[], description="Without keys, every gap of these groups, later ones too.")
+    rfcs: list[Any | None] = Field(default=[], description="The same as `groups`.")
     layer: str = Field(default="", description="Only this layer or comparison. Alone, all its gaps that are open now.")
     until: str = Field(default="", description="Its last day, as 2026-12-31. Empty: for ever.")
     by: str = Field(default="", description="Who. The default is the user that launched the run.")
@@ -38,7 +37,7 @@ class AckConfig(dg.Config):
         layer = parse_option("--layer", project.named, self.layer)
         until = parse_option("--until", parse_date, self.until)
         by = self.by.strip() or user or getpass.getuser()
-        keys, groups = list(map(_as_typed, self.record_keys)), list(map(_as_typed, self.rfcs))
+        keys, groups = list(map(_as_typed, self.record_keys)), list(map(_as_typed, [*self.groups, *self.rfcs]))
         return Acknowledgement(keys, groups, layer, self.reason, by, until, self.undo)
 
 
@@ -74,8 +73,8 @@ def ack_gaps(context: dg.OpExecutionContext, config: AckConfig, consistencia: dg
 
 @dg.graph(
     name="consistencia_ack_steps",
-    description="For gaps that cannot be repaired, or a client who has left: they stay counted, and raise no alarm."
-    " Give `record_keys` or `rfcs`, and a `reason`.",
+    description="For gaps that cannot be repaired, or a group that no longer matters: they stay counted, and raise no alarm."
+    " Give `record_keys` or `groups`, and a `reason`.",
 )
 def ack() -> None:
     ack_gaps()

@@ -20,7 +20,6 @@ from consistencia_assets.defs.assets.side_assets import table_key
 from consistencia_assets.defs.checks import checks, table_checks
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.state.pages import Pages
-from consistencia_assets.feeds.results import Loaded
 from consistencia_assets.tracking.health import Health, read_health
 from consistencia_assets.tracking.layers.layer import Layer, gaps_of
 
@@ -81,7 +80,7 @@ def _refresh(consistencia: Session, pages: Pages, digests: dict[str, str]) -> di
         digests[_TABLES] = _digest_of_tables(consistencia, pages)
         # Before any run has published, no gap is known, which is not the same as there being none.
         if gaps_of(systems, layers).exist:
-            for view, counts in metadata_by_view(found.gaps, consistencia).items():
+            for view, counts in metadata_by_view(found.gaps, found.acknowledged, consistencia).items():
                 pages.show_metadata(view, counts)
             pages.show_checks(PERSISTENT_KEY, [persistence_result(found.gaps, consistencia)])
         # This comes last, because it also names the other checks that fail.
@@ -114,8 +113,8 @@ def _refresh_quarantines(found: Health, consistencia: Session, pages: Pages) -> 
     """Reports the check on each mail feed's quarantine, which an acknowledgement changes with no load."""
     for feed in consistencia.project.feeds:
         if feed.has_quarantine:
-            loaded = Loaded(in_quarantine=found.quarantine.get(feed.name, []))
-            result = table_checks.quarantine_result(feed, loaded, consistencia.setup.prefix)
+            files = found.quarantine.get(feed.name, [])
+            result = table_checks.quarantine_result(feed, consistencia.systems, files, consistencia.setup.prefix)
             # A check that shows nothing belongs to a feed that has never loaded, or whose last load failed.
             key = dg.AssetCheckKey(table_key(feed), str(result.check_name))
             if pages.shown_checks([key]).get(key):

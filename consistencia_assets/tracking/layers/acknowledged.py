@@ -17,6 +17,7 @@ from consistencia_assets.core.times import local_date
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.gaps.acknowledgements import FILE_PREFIX, listed_acknowledgements
 from consistencia_assets.tracking.layers.layer import Layer, gaps_of
+from consistencia_assets.tracking.ledgers import ACKNOWLEDGEMENTS
 from consistencia_assets.warehouse.interface import Row
 
 
@@ -57,9 +58,11 @@ class Acknowledged:
 
 
 def list_acknowledged(systems: Systems, layers: Sequence[Layer]) -> list[Acknowledged]:
-    """The requests that still cover something in these layers, the latest first. This takes one query."""
+    """The requests that still cover something in these layers, the latest first. This takes at most one query."""
     gaps = gaps_of(systems, layers)
-    if not gaps.ledgers.has_acknowledgements:
+    if not (
+        gaps.ledgers.has_acknowledgements and systems.warehouse.size(systems.report_dataset.table(ACKNOWLEDGEMENTS))
+    ):
         return []
     rows = systems.warehouse.rows(listed_acknowledgements(gaps.each_acknowledgement_in_force()))
     # The ledger does not show that a file was corrected, and so has left the quarantine.

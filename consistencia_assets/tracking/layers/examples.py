@@ -5,19 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from urllib.parse import unquote
 
+from consistencia_assets.core.english import VALUES
 from consistencia_assets.core.shown_keys import FEW_KEYS
 from consistencia_assets.warehouse.interface import Query, Row
 
 _MOST_COLUMNS = 20
-# The kinds that are stored in Spanish.
-_IN_ENGLISH = {
-    "faltante": "missing",
-    "excedente": "surplus",
-    "diferente": "different",
-    "duplicado": "duplicated",
-    "desactualizado": "out of date",
-    "indice_incorrecto": "in the wrong index",
-}
+# The kinds that are stored in Spanish: those of gaps, and two more of anomalies.
+_IN_ENGLISH = {**VALUES["tipo"], "desactualizado": "out of date", "indice_incorrecto": "in the wrong index"}
 
 
 @dataclass(frozen=True, kw_only=True)

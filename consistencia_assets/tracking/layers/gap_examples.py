@@ -5,8 +5,8 @@ from typing import Literal
 
 from consistencia_assets.core.shown_keys import WHY_WITHHELD
 from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.english_views import GAPS_VIEW
 from consistencia_assets.tracking.gaps.counts import GapCounts
-from consistencia_assets.tracking.gaps.schemas import PERSISTENT
 from consistencia_assets.tracking.layers.examples import Examples, count_kinds, few_of_each_kind
 from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.warehouse.interface import Row
@@ -35,7 +35,7 @@ def examples_of_gaps(systems: Systems, counts: GapCounts, layers: Sequence[Layer
         keys += [named | row for row in few_of_each_kind(public, more)]
     query = sql_file(
         "tracking/layers/listed_gaps.sql",
-        gaps=systems.report_dataset.table(PERSISTENT),
+        gaps=systems.report_dataset.table(GAPS_VIEW),
         layer=layers[0].name if len(layers) == 1 else None,
         which=which,
     )

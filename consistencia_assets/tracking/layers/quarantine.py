@@ -1,14 +1,17 @@
 """Adds the records that a run could not compare to the ledger of the quarantine, each of them only once."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from consistencia_assets.core.run import Run
+from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.english_views import QUARANTINE_VIEW
 from consistencia_assets.tracking.ledgers import QUARANTINE
 from consistencia_assets.warehouse.dataset import ReportDataset
-from consistencia_assets.warehouse.interface import Insert, Row, Schema, WorkTable
+from consistencia_assets.warehouse.interface import Insert, Query, Row, Schema, WorkTable
 from consistencia_assets.warehouse.publishing import stamp
 from consistencia_assets.warehouse.report import STAMP
-from consistencia_assets.warehouse.sql import sql_file
+from consistencia_assets.warehouse.sql import fragment, join_with, sql, sql_file
 from consistencia_assets.warehouse.work import WorkArea
 
 # The work table in which a run lists such records. It lacks the columns that say which run a row is from (STAMP).
@@ -35,3 +38,12 @@ def find_newly_quarantined(
         return NewlyQuarantined([], [])
     counts = work.rows(sql_file("tracking/layers/quarantine_counts.sql", records=new))
     return NewlyQuarantined([dataset.insert(QUARANTINE, new, constants=stamp(run))], counts)
+
+
+def quarantined_in(systems: Systems, sources: Iterable[str]) -> Query:
+    """Every record that was ever quarantined from these sides or mail feeds, the latest first."""
+    return sql(
+        "SELECT * FROM {{ quarantine }} WHERE source IN ({{ sources }}) ORDER BY quarantined_at DESC",
+        quarantine=systems.report_dataset.table(QUARANTINE_VIEW),
+        sources=join_with(", ", [fragment("{{ source }}", source=source) for source in sources]),
+    )
