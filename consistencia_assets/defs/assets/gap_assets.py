@@ -116,7 +116,7 @@ def _losses_key(layer: Layer) -> dg.AssetKey:
 def metadata_by_view(
     counts: GapCounts, acknowledged: Sequence[Acknowledged], consistencia: Session
 ) -> dict[dg.AssetKey, Metadata]:
-    """What the two views' assets show: counts of gaps by state, a table by RFC or by layer, and the acknowledgements."""
+    """What the two views' assets show: counts of gaps, tables by RFC and by layer, and acknowledgements."""
     by_layer, layers, timezone = counts.by_layer(), consistencia.project.layers, consistencia.settings.timezone
 
     def totals(*names: str) -> dict[str, int]:

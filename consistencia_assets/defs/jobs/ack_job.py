@@ -73,7 +73,7 @@ def ack_gaps(context: dg.OpExecutionContext, config: AckConfig, consistencia: dg
 
 @dg.graph(
     name="consistencia_ack_steps",
-    description="For gaps that cannot be repaired, or a group that no longer matters: they stay counted, and raise no alarm."
+    description="For gaps that cannot be repaired, or a whole group: they stay counted, and raise no alarm."
     " Give `record_keys` or `groups`, and a `reason`.",
 )
 def ack() -> None:
