@@ -13,6 +13,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from consistencia_assets.cli.fitting import fitted_table, wrapped
 from consistencia_assets.core.display import Block, Line, TitledTable
 from consistencia_assets.core.foreign import in_full
 from consistencia_assets.core.progress import Progress
@@ -20,11 +21,13 @@ from consistencia_assets.core.text import escape_controls
 from consistencia_assets.core.times import show
 
 _TABLE_ROWS = 15
+_DRAWN_IN_ASCII = str.maketrans("─·▁▂▃▄▅▆▇█", "-.12345678")
 
 
 def say(text: str = "", style: str = "") -> None:
     """Prints a line on standard output, in one of Rich's styles."""
-    Console(soft_wrap=True).print(Text(escape_controls(text), style))
+    console = Console(soft_wrap=True)
+    console.print(Text(_printable(escape_controls(text), console), style))
 
 
 def note(text: str) -> None:
@@ -50,11 +53,22 @@ def print_json(value: object) -> None:
 
 def print_quarantine(feed: str, files: Sequence[dict[str, Any]]) -> None:
     """Prints the files that a mail feed has set aside, if there are any, and what to do about them."""
+    print_fitted(quarantine_blocks(feed, files))
+
+
+def quarantine_blocks(feed: str, files: Sequence[dict[str, Any]]) -> Iterator[Block]:
     if files:
-        # The terminal shows the full text in `error`, so the version for alerts would only repeat it.
-        shown = [{name: value for name, value in file.items() if name != "safe_error"} for file in files]
-        print_table(f"In the quarantine of {feed}", shown, 50)
-        say(f"Next: ask for corrected files, or: consistencia ack [ID]... --layer {feed} --reason TEXT")
+        # The terminal shows the full text in `error`, so `safe_error`, the version for alerts, would only repeat it.
+        shown = [
+            {
+                "id": file["id"],
+                "records": file["records"],
+                "why, and from whom": f"{file['error']} (from {file['sender']}, {cell(file['received_at'])})",
+            }
+            for file in files
+        ]
+        yield TitledTable(f"In the quarantine of {feed}", shown, 50)
+        yield f"Next: ask for corrected files, or: consistencia ack [ID]... --layer {feed} --reason TEXT"
 
 
 def print_blocks(blocks: Iterable[Block]) -> None:
@@ -65,26 +79,61 @@ def print_blocks(blocks: Iterable[Block]) -> None:
                 say(block)
             case Line(text, style):
                 say(text, style)
-            case TitledTable(title, rows, most):
-                print_table(title, rows, most or _TABLE_ROWS)
+            case TitledTable(title, rows, most, more):
+                print_table(title, rows, most or _TABLE_ROWS, more)
 
 
-def print_table(title: str, rows: Sequence[dict[str, Any]], most: int = _TABLE_ROWS) -> None:
-    """Prints the first `most` rows under the title, and the number of the others. With no rows it prints nothing."""
+def print_table(title: str, rows: Sequence[dict[str, Any]], most: int = _TABLE_ROWS, more: int = 0) -> None:
+    """Prints the first `most` rows under the title, and the number of the others. With no rows it prints nothing.
+
+    `more` is the number of further rows that `rows` does not have.
+    """
     if not rows:
         return
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for name in rows[0]:
-        numeric = any(type(row[name]) in (int, float, Decimal) for row in rows)
-        table.add_column(name, justify="right" if numeric else "left")
+        table.add_column(name, justify="right" if _is_numeric(name, rows) else "left")
     for row in rows[:most]:
         table.add_row(*(Text(cell(value)) for value in row.values()))
     say()
     say(title, "bold")
     # The table is as wide as it needs to be, because an id or a count that was cut short would be a wrong one.
     Console(width=10_000).print(table)
-    if len(rows) > most:
-        say(f"and {len(rows) - most:,} more")
+    if left_out := len(rows[most:]) + more:
+        say(f"and {left_out:,} more")
+
+
+def print_fitted(blocks: Iterable[Block], *, to_stderr: bool = False) -> None:
+    """Prints the blocks in no more columns than `fitting.WIDTH`."""
+    console = Console(stderr=to_stderr, soft_wrap=True)
+    for line in fitted_lines(blocks):
+        console.print(Text(_printable(line.text, console), line.style))
+
+
+def fitted_lines(blocks: Iterable[Block]) -> Iterator[Line]:
+    """The lines that `print_fitted` prints. A text that needs several has all but its first indented."""
+    for block in blocks:
+        match block:
+            case str():
+                yield from fitted_lines([Line(block)])
+            case Line(text, style):
+                yield from (Line(part, style) for part in wrapped(escape_controls(text), indent=2))
+            case TitledTable(title, rows, most, more) if rows:
+                shown = [[cell(value) for value in row.values()] for row in rows[: most or _TABLE_ROWS]]
+                numeric = [at for at, name in enumerate(rows[0]) if _is_numeric(name, rows)]
+                yield from fitted_lines(["", Line(title, "bold")])
+                yield from map(Line, fitted_table(list(map(escape_controls, rows[0])), shown, numeric))
+                if left_out := len(rows) - len(shown) + more:
+                    yield Line(f"and {left_out:,} more")
+
+
+def _is_numeric(column: str, rows: Sequence[dict[str, Any]]) -> bool:
+    return any(type(row[column]) in (int, float, Decimal) for row in rows)
+
+
+def _printable(text: str, console: Console) -> str:
+    """The text, with its rules and bars in ASCII if the terminal's encoding is not Unicode."""
+    return text.translate(_DRAWN_IN_ASCII) if console.options.ascii_only else text
 
 
 def cell(value: object) -> str:

@@ -3,22 +3,34 @@
 A *source* here is an outside system or a connection. A *doubt* is a sentence on why the counts cannot be trusted now.
 """
 
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from zoneinfo import ZoneInfo
+
 from consistencia_assets.cli.exit_codes import exit_code
-from consistencia_assets.cli.printing import complain, note, print_json, print_quarantine, print_table
+from consistencia_assets.cli.printing import complain, note, print_fitted, print_json
+from consistencia_assets.cli.status_screen import Status, StatusScreen
 from consistencia_assets.cli.watching import load_configuration, watched_systems
+from consistencia_assets.core.display import Line
 from consistencia_assets.core.errors import SystemFault, full_text
 from consistencia_assets.core.foreign import SEE_STATUS
-from consistencia_assets.core.text import count_of
+from consistencia_assets.core.text import count_of, join_with_and
 from consistencia_assets.core.times import show
+from consistencia_assets.project.project import Project
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.dashboards import follow_the_clock
 from consistencia_assets.tracking.health import Health, health_without_the_ledger, read_health
 from consistencia_assets.tracking.layers.layer import gaps_of
 from consistencia_assets.tracking.runs.failures import recent_failures
+from consistencia_assets.tracking.runs.record import RunRecord
 from consistencia_assets.tracking.runs.sources import source_rows
+from consistencia_assets.warehouse.interface import Row
 
 # How many of one run's RFCs get a line with their error.
 _MOST_ERRORS = 20
+# The closing message gives the reason for each layer that is in doubt, up to this many.
+_MOST_DOUBTS = 3
 
 
 def status_command(as_json: bool) -> int:
@@ -26,66 +38,109 @@ def status_command(as_json: bool) -> int:
     settings, project = load_configuration()
     with watched_systems(settings, project) as systems:
         try:
-            health = read_health(systems, project.layers)
-            doubt = health.doubt
-            acknowledged = gaps_of(systems, project.layers).acknowledgements()
-            too_large = [
-                {"layer": layer.name, "rfc": rfc} for layer in project.layers for rfc in layer.too_large(systems)
-            ]
-            quarantine = {layer.name: files for layer in project.layers if (files := layer.in_quarantine(systems))}
-            # This refreshes the dashboards' views if CONSISTENCIA_NOW has changed since they were made.
-            follow_the_clock(systems, project.layers)
-            error_texts = _full_error_texts(systems, health, can_read_the_ledger=True)
+            status = _read_status(systems, project)
+            doubt = status.health.doubt
+            if not as_json:
+                checks = {feed.name: failing for feed in project.feeds if (failing := feed.failing_checks(systems))}
+                status = replace(status, failing_checks=checks)
+            failures = recent_failures(systems, can_read_the_ledger=True)
         except SystemFault as fault:
             # The ledgers cannot be read. What the state directory knows of the sources is then what matters most.
-            health, doubt, acknowledged = health_without_the_ledger(settings, project.layers), full_text(fault), []
-            error_texts = _full_error_texts(systems, health, can_read_the_ledger=False)
-            too_large, quarantine = [], {}
+            health, doubt = health_without_the_ledger(settings, project.layers), full_text(fault)
+            status = Status(project.layers, health, has_ledgers=False)
+            failures = recent_failures(systems, can_read_the_ledger=False)
 
-    sources = source_rows(health.sources)
-    if as_json:
-        layers = {
-            layer_health.layer.name: {**layer_health.summary, **layer_health.row()} for layer_health in health.layers
-        }
-        left_out = {"quarantine": quarantine, "too_large": too_large}
-        print_json({"layers": layers, "sources": sources, "acknowledged": acknowledged, **left_out})
-    else:
-        print_table("Layers", [layer.row() for layer in health.layers], len(health.layers))
-        print_table("Sources", [{"source": name, **source} for name, source in sources.items()])
-        print_table("Acknowledged", acknowledged, 50)
-        for feed, files in quarantine.items():
-            print_quarantine(feed, files)
-        print_table("Not checked, since they are too large for max_requests in consistencia.yaml", too_large, 50)
-    for layer_health in health.layers:
-        if keyless := layer_health.summary.get("no_key"):
-            rows = count_of(keyless, "row")
-            note(f"{layer_health.layer.name} has {rows} with no key. That is a finding, but opens no gap.")
-    for text in error_texts:
-        note(settings.redact(text))
-    if doubt:
+    def for_the_terminal(text: str) -> str:
         # The sentence that points to this command is of no use here.
-        complain(settings.redact(doubt.replace(f" {SEE_STATUS}", "")))
-    has_findings = bool(quarantine) or any(layer.has_findings for layer in health.layers)
+        return settings.redact(text.replace(f" {SEE_STATUS}", ""))
+
+    health = status.health
+    # With many layers in doubt, the closing message would repeat one error for each, and fill the screen.
+    is_brief = not as_json and sum(bool(layer.doubt) for layer in health.layers) > _MOST_DOUBTS
+    errors = [for_the_terminal(text) for text in _error_texts(health, failures, own_words_too=is_brief)]
+    closing = doubt and for_the_terminal(_doubt_in_brief(health) if is_brief else doubt)
+    if as_json:
+        print_json(_as_json(status))
+        for text in errors:
+            note(text)
+        if closing:
+            complain(closing)
+    else:
+        screen = StatusScreen(status, ZoneInfo(project.timezone))
+        print_fitted(screen.what_is_unwell())
+        if errors:
+            print_fitted(["", *(Line(text, "yellow") for text in errors)], to_stderr=True)
+        print_fitted(screen.the_rest())
+        if closing:
+            print_fitted(["", Line(f"Error: {closing}", "red")], to_stderr=True)
+    has_findings = bool(status.quarantine) or any(layer.has_findings for layer in health.layers)
     return exit_code(missing=has_findings, in_doubt=bool(doubt))
 
 
-def _full_error_texts(systems: Systems, health: Health, *, can_read_the_ledger: bool) -> list[str]:
-    """A line with the full text of each recent error. Alerts and Dagster have only our own words, and point here."""
-    latest_failures = [layer_health.failures[-1] for layer_health in health.layers if layer_health.failures]
-    # `record.error` has only our own words, and the health shows it already. `record.full_error`, which is the ledger's
-    # column `error`, adds the foreign text.
-    texts = [
-        f"The last run of {record.layer} failed: {record.full_error}"
-        for record in latest_failures
-        if record.full_error != record.error
+def _read_status(systems: Systems, project: Project) -> Status:
+    layers = project.layers
+    status = Status(
+        layers,
+        read_health(systems, layers),
+        acknowledged=gaps_of(systems, layers).acknowledgements(),
+        too_large={layer.name: groups for layer in layers if (groups := layer.too_large(systems))},
+        quarantine={layer.name: files for layer in layers if (files := layer.in_quarantine(systems))},
+    )
+    # This refreshes the dashboards' views if CONSISTENCIA_NOW has changed since they were made.
+    follow_the_clock(systems, layers)
+    return status
+
+
+def _as_json(status: Status) -> Row:
+    return {
+        "layers": {health.layer.name: {**health.summary, **health.row()} for health in status.health.layers},
+        "sources": source_rows(status.health.sources),
+        "acknowledged": status.acknowledged,
+        "quarantine": status.quarantine,
+        "too_large": [{"layer": name, "rfc": rfc} for name, rfcs in status.too_large.items() for rfc in rfcs],
+    }
+
+
+def _doubt_in_brief(health: Health) -> str:
+    """`health.doubt`, with a count in place of the reasons of its layers."""
+    reasons = [layer.doubt for layer in health.layers if layer.doubt]
+    others = str(health.doubt).removeprefix(" ".join(reasons))
+    return f"The counts of {len(reasons):,} layers cannot be trusted now, for the reasons above.{others}"
+
+
+def _error_texts(health: Health, recent: Sequence[RunRecord], *, own_words_too: bool) -> Iterator[str]:
+    """Yields the full text of each recent error. Alerts and Dagster have only our own words, and point here.
+
+    An error that quotes no other system is left to the closing message, unless `own_words_too` is set.
+    """
+    # A feed's load that worked does not make up for a proof that failed before it.
+    latest = [
+        record
+        for layer in health.layers
+        if (record := layer.failures[-1] if layer.failures else layer.last_run) and record.failed
     ]
-    for record in recent_failures(systems, can_read_the_ledger=can_read_the_ledger):
+    layers_by_error = defaultdict(list)
+    for record in latest:
+        # `record.error` has only our own words. `full_error`, the ledger's column `error`, adds the foreign text.
+        if own_words_too or record.full_error != record.error:
+            layers_by_error[record.full_error].append(record.layer)
+    for error, names in layers_by_error.items():
+        yield f"The last run of {join_with_and(names)} failed: {error}"
+    # `attempt` identifies a failure, so that one which has a line above does not get a second.
+    shown = {record.attempt for record in latest}
+    earlier = defaultdict(list)
+    for record in recent:
+        if record.failed and record.attempt not in shown:
+            earlier[record.full_error].append(record)
+    for error, records in earlier.items():
+        last_at = show(max(record.run_at for record in records))
+        if len(records) == 1:
+            yield f"A run of {records[0].layer} at {last_at} failed: {error}"
+        else:
+            yield f"Runs of {join_with_and([record.layer for record in records])} failed, the last at {last_at}: {error}"
+    for record in recent:
         run = f"A run of {record.layer} at {show(record.run_at)}"
-        # `attempt` identifies a failure, so that one which has a line above does not get a second.
-        if record.failed and record.attempt not in [run.attempt for run in latest_failures]:
-            texts.append(f"{run} failed: {record.full_error}")
         uncompared = [row for row in record.details.not_compared if row["error"]]
-        texts += [f"{run} could not compare {row['rfc']}: {row['error']}" for row in uncompared[:_MOST_ERRORS]]
+        yield from (f"{run} could not compare {row['rfc']}: {row['error']}" for row in uncompared[:_MOST_ERRORS])
         if len(uncompared) > _MOST_ERRORS:
-            texts.append(f"{run} could not compare {count_of(len(uncompared) - _MOST_ERRORS, 'more RFC')}.")
-    return texts
+            yield f"{run} could not compare {count_of(len(uncompared) - _MOST_ERRORS, 'more RFC')}."

@@ -13,6 +13,8 @@ class TitledTable:
     rows: Sequence[dict[str, Any]]
     # How many of the rows are shown. None leaves that to the terminal or to Dagster, which each have a default.
     most: int | None = None
+    # How many further rows there are, which were not fetched.
+    more: int = 0
 
 
 @dataclass(frozen=True)

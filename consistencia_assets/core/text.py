@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 # The characters that are trimmed from a value. Queries name them, because BigQuery and DuckDB disagree on what a bare
 # TRIM removes.
@@ -20,6 +20,11 @@ def count_of(count: int, singular: str, plural: str | None = None) -> str:
     Without `plural`, it adds an s to the singular.
     """
     return f"{count:,} {singular}" if count == 1 else f"{count:,} {plural or singular + 's'}"
+
+
+def join_with_and(parts: Sequence[str]) -> str:
+    """Joins one or more parts as in "a, b and c"."""
+    return parts[0] if len(parts) == 1 else f"{', '.join(parts[:-1])} and {parts[-1]}"
 
 
 def suggest_nearest(unknown: Iterable[str], known: Collection[str]) -> str:

@@ -1,0 +1,207 @@
+"""What `status` prints for people: a line that sums it up, all that is unwell, and then the rest.
+
+A *source* here is an outside system or a connection.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from consistencia_assets.cli.printing import quarantine_blocks
+from consistencia_assets.core.display import Block, Line, TitledTable
+from consistencia_assets.core.text import count_of, join_with_and
+from consistencia_assets.core.window import ALL_TIME
+from consistencia_assets.tracking.health import Health, LayerHealth
+from consistencia_assets.tracking.layers.layer import Layer
+from consistencia_assets.tracking.runs.sources import with_shown_names
+from consistencia_assets.warehouse.interface import Row
+
+# More well layers or sources than this are only named, so that what is unwell stays on the screen.
+_MOST_WELL = 15
+_MOST_ACKNOWLEDGEMENTS = 50
+
+
+@dataclass(frozen=True)
+class Status:
+    """All that `status` has read. Each mapping is by the name of a layer, and has only the layers that have any."""
+
+    layers: Sequence[Layer]
+    health: Health
+    # False if the warehouse did not answer. Then only the health of the sources is known.
+    has_ledgers: bool = True
+    acknowledged: Sequence[Row] = ()
+    quarantine: Mapping[str, Sequence[Row]] = field(default_factory=dict)
+    # The groups that need more requests than a run may make.
+    too_large: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # For each of a feed's declared checks that fails, the number of rows that fail it.
+    failing_checks: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+
+
+class StatusScreen:
+    """Puts a Status into words, in two parts between which the command prints the texts of errors."""
+
+    def __init__(self, status: Status, zone: ZoneInfo) -> None:
+        self._status, self._zone = status, zone
+        self._health = {health.layer.name: health for health in status.health.layers}
+        self._sources = with_shown_names(status.health.sources)
+        faults = {layer.name: " ".join(self._faults(layer.name)) for layer in status.layers}
+        self._unwell = {name: faults[name] for name in sorted(faults, key=self._urgency) if faults[name]}
+        others = [name for name in faults if name not in self._unwell]
+        self._well = [name for name in others if self._last_run_at(name)]
+        self._not_run = [name for name in others if name not in self._well] if status.has_ledgers else []
+
+    def what_is_unwell(self) -> Iterator[Block]:
+        """The headline, and a row for every source and layer that needs attention, the worst first."""
+        sources = [
+            {
+                "source": name,
+                "last answered": self._time(source.last_success_at) or "never",
+                "what is wrong": f"{'Degraded: it' if source.degraded else 'It'} has failed {_last(failures, 'run')}.",
+            }
+            for name, source in sorted(self._sources.items(), key=lambda item: -item[1].consecutive_failures)
+            if (failures := source.consecutive_failures)
+        ]
+        layers = [
+            {"layer": name, "last run": self._time(self._last_run_at(name)), "what is wrong": faults}
+            for name, faults in self._unwell.items()
+        ]
+        yield Line(self._headline(len(sources)), "bold red" if sources or layers else "bold")
+        yield f"Times are in {self._zone.key}."
+        yield TitledTable("Sources that are failing", sources, len(sources))
+        yield TitledTable("Layers that need attention", layers, len(layers))
+        if any(health.open_gaps > health.acknowledged_gaps for health in self._health.values()):
+            yield "Next: consistencia investigate"
+        elif self._status.failing_checks:
+            yield "Next: consistencia investigate, which lists a few of the rows."
+        for feed, files in self._status.quarantine.items():
+            yield from quarantine_blocks(feed, files)
+
+    def the_rest(self) -> Iterator[Block]:
+        """What is acknowledged, what has not run, and what is well."""
+        acknowledged = [self._acknowledgement(row) for row in self._status.acknowledged]
+        yield TitledTable("Acknowledged", acknowledged, _MOST_ACKNOWLEDGEMENTS)
+        yield from _names("Layers that have had no current run", self._not_run)
+        yield from _table_or_names("Layers that are well", [self._well_layer(name) for name in self._well], "layer")
+        sources = [
+            {"source": name, "last answered": self._time(source.last_success_at) or "not asked yet"}
+            for name, source in self._sources.items()
+            if not source.consecutive_failures
+        ]
+        yield from _table_or_names("Sources with no failure", sources, "source")
+
+    def _headline(self, failing_sources: int) -> str:
+        sentences = ["The ledgers cannot be read, so nothing is known of the layers."]
+        if self._status.has_ledgers:
+            states = (
+                (self._unwell, "needs attention", "need attention"),
+                (self._not_run, "has had no current run", "have had no current run"),
+                (self._well, "is well", "are well"),
+            )
+            parts = [count_of(len(names), one, many) for names, one, many in states if names]
+            sentences = [f"Of {count_of(len(self._status.layers), 'layer')}, {join_with_and(parts)}."]
+        if failing_sources:
+            sentences.append(f"{count_of(failing_sources, 'source is', 'sources are')} failing.")
+        return " ".join(sentences)
+
+    def _urgency(self, name: str) -> tuple[int, ...]:
+        """Sorts first the layers that could not see a loss, then those with urgent gaps, then those with any."""
+        if not (health := self._health.get(name)):
+            return 0, 0, 0, 0
+        urgent, unacknowledged = health.persistent_gaps + health.mass_loss, health.open_gaps - health.acknowledged_gaps
+        return -bool(health.doubt), -len(health.failures), -urgent, -unacknowledged
+
+    def _faults(self, name: str) -> Iterator[str]:
+        """Yields a sentence for each thing that is wrong with the layer."""
+        status = self._status
+        if health := self._health.get(name):
+            yield from self._doubts(health)
+            yield from _findings(health)
+        if files := status.quarantine.get(name):
+            yield f"{count_of(len(files), 'file is', 'files are')} in quarantine."
+        for check, rows in status.failing_checks.get(name, {}).items():
+            yield f"The check {check} fails for {count_of(rows, 'row')}."
+        if groups := status.too_large.get(name):
+            yield f"Not checked, since too large for max_requests in consistencia.yaml: {', '.join(groups)}."
+
+    def _doubts(self, health: LayerHealth) -> Iterator[str]:
+        """Yields the reasons for `health.doubt` in brief. The texts of errors are printed further down."""
+        has_failed = bool(health.failures or (health.last_run and health.last_run.failed))
+        if health.degraded:
+            yield f"Degraded: it has failed {len(health.failures):,} times in a row."
+        elif len(health.failures) > 1:
+            yield f"It has failed {len(health.failures):,} times in a row."
+        elif health.failures and health.failures[-1].is_a_load:
+            yield "The last load failed."
+        elif has_failed:
+            yield f"The last {'proof' if health.layer.writes_its_copy else 'run'} failed."
+        if health.unloaded_for:
+            yield f"Stale: no load for {count_of(health.unloaded_for // timedelta(hours=1), 'hour')}."
+        if health.stale:
+            since = f"since {self._time(health.last_complete_at)}" if health.last_complete_at else "yet"
+            yield f"Stale: no complete run {since}."
+        if health.doubt and not (has_failed or health.unloaded_for or health.stale):
+            yield f"The last run could not compare every {health.layer.public_group_noun or 'key'}."
+
+    def _well_layer(self, name: str) -> Row:
+        health = self._health[name]
+        # A comparison with no window proves all rows as they were when it ran.
+        until = health.last_complete_at if health.certified_until == ALL_TIME.end else health.certified_until
+        row: Row = {"layer": name, "last run": self._time(self._last_run_at(name)), "proved up to": self._time(until)}
+        if any(self._health[other].acknowledged_gaps for other in self._well):
+            row["acknowledged gaps"] = health.acknowledged_gaps
+        return row
+
+    def _acknowledgement(self, row: Row) -> Row:
+        if row["rfc"] is not None:
+            [layer] = [layer for layer in self._status.layers if layer.name == row["layer"]]
+            what = f"The {layer.public_group_noun or 'group'} {row['rfc']}"
+        elif row["gaps"] == 1:
+            what = f"The key {row['first_key']}"
+        else:
+            what = f"{row['gaps']:,} keys, such as {row['first_key']}"
+        return {
+            "layer": row["layer"],
+            "until": self._time(row["aceptado_hasta"]) or "no end",
+            "what, by whom and why": f"{what}, by {row['aceptado_por']}: {row['motivo']}",
+        }
+
+    def _last_run_at(self, name: str) -> datetime | None:
+        health = self._health.get(name)
+        return health.last_run.run_at if health and health.last_run else None
+
+    def _time(self, moment: datetime | None) -> str | None:
+        return f"{moment.astimezone(self._zone):%Y-%m-%d %H:%M}" if moment else None
+
+
+def _findings(health: LayerHealth) -> Iterator[str]:
+    """Yields sentences with the counts of the layer's gaps, unless all are acknowledged, and of its rows with no key."""
+    if health.open_gaps > health.acknowledged_gaps:
+        parts = {
+            "of a mass loss": health.mass_loss,
+            "persistent": health.persistent_gaps,
+            "acknowledged": health.acknowledged_gaps,
+        }
+        of_which = [
+            f"all {what}" if size == health.open_gaps > 1 else f"{size:,} {what}" for what, size in parts.items() if size
+        ]
+        urgent = "Urgent: " if health.persistent_gaps or health.mass_loss else ""
+        yield f"{urgent}{', '.join([count_of(health.open_gaps, 'open gap'), *of_which])}."
+    if keyless := health.summary.get("no_key"):
+        yield f"{count_of(keyless, 'row has', 'rows have')} no key. That is a finding, but opens no gap."
+
+
+def _last(count: int, noun: str) -> str:
+    return f"the last {noun}" if count == 1 else f"the last {count_of(count, noun)}"
+
+
+def _table_or_names(title: str, rows: Sequence[Row], name_column: str) -> Iterator[Block]:
+    if len(rows) <= _MOST_WELL:
+        yield TitledTable(title, rows, len(rows))
+    else:
+        yield from _names(f"{title} (--json has their times)", [row[name_column] for row in rows])
+
+
+def _names(title: str, names: Sequence[str]) -> Iterator[Block]:
+    if names:
+        yield from ("", Line(title, "bold"), ", ".join(names))
