@@ -8,65 +8,83 @@ import pandas as pd
 import pyarrow as pa
 
 from consistencia_assets.core.display import Block, Line, TitledTable
-from consistencia_assets.core.text import count_of
+from consistencia_assets.core.text import count_of, join_with_and
+from consistencia_assets.invoices.incident import histograms
 from consistencia_assets.invoices.incident.gaps import PIPELINE_LOG_RETENTION, gaps_with_days_of_logs, wrong_values
+from consistencia_assets.invoices.incident.likely_cause import describe_writing
 from consistencia_assets.invoices.incident.wording import Wording
 from consistencia_assets.invoices.report import InvoiceReport
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.investigation.figures import count_by_day, count_by_group, count_by_hour, written_at
 from consistencia_assets.tracking.investigation.investigation import Investigation
-from consistencia_assets.tracking.investigation.sections import MOST_LISTED, Description
+from consistencia_assets.tracking.investigation.sections import MOST_LISTED, Description, without_needless_columns
+from consistencia_assets.tracking.investigation.tally import KIND_NAMES, Tally
 from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.warehouse.interface import Row
 from consistencia_assets.warehouse.report import PublishedReport
 
-# The words for each kind of gap but `faltante` (missing), which is counted even when there is none.
-_OTHER_KINDS = {"diferente": "with a wrong value", "duplicado": "duplicated"}
-# `id_en_syntage` is the id as Syntage writes it, and `diagnostico` says whether the invoice may still be loading.
-# `dias_de_logs` is for how many more days the pipeline's own logs will say why it was lost.
-_LISTED_COLUMNS = [
-    *("layer", "tipo", "rfc", "uuid", "id_en_syntage"),
-    *("issuedat", "load_dts", "diagnostico", "estado", "dias_de_logs"),
-]
+# The words for each kind of gap that an invoice can have, before the name of the copy.
+_IN_THE_COPY = {"missing": "missing from", "different": "with a wrong value in", "duplicated": "duplicated in"}
 
 
 @dataclass(frozen=True)
 class InvoicePresenter:
     """The invoice layers' `Presenter`. It counts gaps by client and over time, and lists the first invoices."""
 
-    def describe(self, found: Investigation, layers: Sequence[Layer]) -> Description:
-        """The sections that `investigate` prints of these layers' gaps, and the next steps to take."""
+    def describe(self, found: Investigation, layers: Sequence[Layer], *, in_detail: bool) -> Description:
+        """A conclusion for each layer, the one with most gaps first, and then tables of all their gaps together."""
+        by_name = {layer.name: layer for layer in layers}
+        with_gaps = [by_name[name] for name in found.tally.of(by_name).layers]
         gaps = gaps_with_days_of_logs(found)
-        gaps = gaps[gaps["layer"].isin([layer.name for layer in layers])]
-        names_with_gaps = set(gaps["layer"].unique())
-        with_gaps = sorted((layer for layer in layers if layer.name in names_with_gaps), key=lambda layer: layer.name)
-        sections = [
-            Line(_headline(gaps), "bold"),
-            TitledTable("By RFC", count_by_group(gaps)),
-            TitledTable("RFCs with no document at all", _clients_with_empty_copy(found.systems, with_gaps, gaps)),
-            *_shape_in_time(gaps),
-            *_first_gaps(gaps),
-            TitledTable("Wrong values", wrong_values(found)[:MOST_LISTED].to_pylist(), MOST_LISTED),
-        ]
-        return Description(sections, list(_next_steps(with_gaps, gaps)))
+        gaps = gaps[gaps["layer"].isin(by_name)]
+        words = Wording("en", found.systems.settings.timezone)
+        with_empty_copy = _clients_with_empty_copy(found.systems, with_gaps, gaps)
+        wrong = wrong_values(found)
 
-    def describe_no_gaps(self, found: Investigation, layers: Sequence[Layer]) -> Description:
-        text = "The last run saw nothing missing here." if found.question.from_last_run else "No gap is open here."
-        return Description([Line(text, "bold")])
+        def table(title: str, rows: Sequence[Row], in_all: int = 0) -> TitledTable:
+            shown = without_needless_columns(rows[:MOST_LISTED], has_one_layer=len(with_gaps) == 1)
+            return TitledTable(title, shown, MOST_LISTED, more=max(in_all, len(rows)) - len(shown))
+
+        conclusion: list[Block] = []
+        for layer in with_gaps:
+            own, tally = gaps[gaps["layer"] == layer.name], found.tally.of([layer.name])
+            empty_copies = sum(row["layer"] == layer.name for row in with_empty_copy)
+            conclusion += _conclusion(layer, own, tally, empty_copies, words)
+        sections: list[Block] = [table("By RFC", count_by_group(gaps))]
+        if in_detail:
+            sections.append(table("RFCs with no document at all", with_empty_copy))
+            by_day = count_by_day(gaps["issuedat"], words.timezone)
+            sections += histograms.bars(f"By day of issue ({words.zone_name})", by_day, words)
+        sections.append(table("Gaps", _first_gaps(gaps, in_detail=in_detail), len(gaps)))
+        sections.append(table("Wrong values", list(map(_wrong_value, wrong[:MOST_LISTED].to_pylist())), len(wrong)))
+        by_hour = count_by_hour(written_at(gaps), words.timezone)
+        histogram = histograms.by_hour(f"By hour of writing ({words.zone_name})", by_hour, words, in_detail=in_detail)
+        return Description(conclusion, list(histogram), sections, list(_next_steps(with_gaps, gaps)))
 
 
-def _headline(gaps: pd.DataFrame) -> str:
-    """A sentence such as "12 missing and 3 duplicated, of 2 RFCs."."""
-    sizes = gaps["tipo"].value_counts()
-    others = [f"{sizes[kind]:,} {words}" for kind, words in _OTHER_KINDS.items() if kind in sizes]
-    kinds = Wording().listed([f"{sizes.get('faltante', 0):,} missing", *others])
-    return f"{kinds}, of {count_of(gaps['rfc'].nunique(), 'RFC')}."
+def _conclusion(layer: Layer, gaps: pd.DataFrame, tally: Tally, empty_copies: int, words: Wording) -> Iterator[Block]:
+    """What is wrong in one layer, and what that looks like. `empty_copies` counts the RFCs of which it has nothing."""
+    _source, copy = layer.sides
+    kinds = [f"{size:,} {_IN_THE_COPY[kind]} {copy}" for kind, size in tally.by_kind.items()]
+    yield Line(f"{layer.name}: {join_with_and(kinds)}, of {count_of(gaps['rfc'].nunique(), 'RFC')}.", "bold")
+    # The diagnosis says that the invoice was so new, whenever a run missed it, that it may have been on its way.
+    loading = int(((gaps["diagnostico"] == "backfill_probable") & gaps["closed_at"].isna()).sum())
+    # A layer has a `repair` only if the pipeline writes its copy.
+    sentences = [describe_writing(written_at(gaps), words, names_a_cause=bool(layer.repair) and loading < len(gaps))]
+    if loading == len(gaps):
+        sentences.append("That was just before the run, so it looks like a load in progress. Run again later.")
+    elif loading:
+        sentences.append(f"{loading:,} may still have been loading when the run looked.")
+    if empty_copies:
+        sentences.append(f"{count_of(empty_copies, 'RFC has', 'RFCs have')} nothing at all in {copy}.")
+    if text := " ".join(filter(None, [*sentences, tally.describe_states()])):
+        yield f"  {text}"
 
 
 def _clients_with_empty_copy(systems: Systems, layers: Sequence[Layer], gaps: pd.DataFrame) -> list[Row]:
     """The clients that have gaps, and of whom the layer's latest current run found nothing at all in the copy.
 
-    Each row has layer, rfc and faltantes (how many invoices are missing), and the one that lacks most comes first.
+    Each row has layer, RFC and missing (a number of invoices), and the one that lacks most comes first.
     """
     clients = []
     for layer in layers:
@@ -80,37 +98,42 @@ def _clients_with_empty_copy(systems: Systems, layers: Sequence[Layer], gaps: pd
             # window, so an empty copy means nothing if the source has 0 there too. The source's count is NULL for a
             # client that could not be compared, and such a client is still listed.
             if row["rfc"] in rfcs_with_gaps and row[report.expected] != 0 and not row[report.in_copy]:
-                clients.append({"layer": layer.name, "rfc": row["rfc"], "faltantes": row["faltantes"]})
-    return sorted(clients, key=lambda row: (-(row["faltantes"] or 0), row["rfc"]))
+                clients.append({"layer": layer.name, "RFC": row["rfc"], "missing": row["faltantes"]})
+    return sorted(clients, key=lambda row: (-(row["missing"] or 0), row["RFC"]))
 
 
-def _shape_in_time(gaps: pd.DataFrame) -> Iterator[Block]:
-    """Histograms of the gaps by day of issue and by hour of writing, and a line on how to read the second."""
-    words = Wording()
-    yield from words.histogram("By day of issue (Mexico City)", count_by_day(gaps["issuedat"]))
-    if by_hour := count_by_hour(written_at(gaps)):
-        yield from words.histogram("By hour of writing (Mexico City)", by_hour)
-        yield Line(
-            "Written over many hours: an outage. In one hour: a lost batch. In the last hours: a load in progress."
-        )
-
-
-def _first_gaps(gaps: pd.DataFrame) -> Iterator[Block]:
+def _first_gaps(gaps: pd.DataFrame, *, in_detail: bool) -> list[Row]:
+    """A row for each of the first gaps. `id_en_syntage` is the id as Syntage writes it, and as the pipeline logs it."""
+    rows = []
     # Arrow turns the missing values of pandas into None.
-    first = pa.Table.from_pandas(gaps[_LISTED_COLUMNS].head(MOST_LISTED), preserve_index=False)
-    yield TitledTable("Gaps", first.to_pylist(), MOST_LISTED)
-    if len(gaps) > MOST_LISTED:
-        yield Line(f"and {len(gaps) - MOST_LISTED:,} more: --out FILE.csv has them all")
+    for gap in pa.Table.from_pandas(gaps.head(MOST_LISTED), preserve_index=False).to_pylist():
+        row = {"layer": gap["layer"], "kind": KIND_NAMES[gap["tipo"]], "RFC": gap["rfc"]}
+        if in_detail:
+            row |= {"uuid": gap["uuid"], "id": gap["id_en_syntage"], "issued": gap["issuedat"]}
+            row |= {"logged": gap["load_dts"], "state": gap["estado"], "days of logs": gap["dias_de_logs"]}
+        else:
+            row["id"] = gap["id_en_syntage"] or gap["clave"]
+        rows.append(row)
+    return rows
+
+
+def _wrong_value(row: Row) -> Row:
+    """A row of `wrong_values`, which names its invoice in a way that `consistencia where` takes."""
+    source, target = ("NULL" if value is None else value for value in (row["expected"], row["found"]))
+    invoice = {"layer": row["layer"], "invoice": row["id"] or row["uuid"]}
+    return {**invoice, "column": row["column_name"], "source": source, "target": target}
 
 
 def _next_steps(layers: Sequence[Layer], gaps: pd.DataFrame) -> Iterator[str]:
     """Yields advice: to search the pipeline's logs while they last, and how to repair each layer."""
     # A layer has a `repair` only if the pipeline writes its copy, so only its gaps can be in the pipeline's logs.
     lost_by_pipeline = gaps["layer"].isin([layer.name for layer in layers if layer.repair])
+    # `dias_de_logs` is for how many more days the pipeline's own logs will say why an invoice was lost.
     days = gaps["dias_de_logs"][lost_by_pipeline].dropna()
     if len(days):
-        left = f"Days left: {days.min()} to {days.max()}." if days.max() else "They no longer cover these."
-        yield f"Search the pipeline's logs, which last {PIPELINE_LOG_RETENTION.days} days, for id_en_syntage. {left}"
+        span = str(days.max()) if days.min() == days.max() else f"{days.min()} to {days.max()}"
+        left = f"Days left: {span}." if days.max() else "They no longer cover these."
+        yield f"To learn why, search the pipeline's logs for an id. They last {PIPELINE_LOG_RETENTION.days} days. {left}"
     for layer in layers:
         step = f"consistencia reprocess --layer {layer.name}" if layer.repair else layer.no_repair_because
         yield f"Next, for {layer.name}: {step}"

@@ -1,33 +1,31 @@
 """The pieces of which a description of gaps is made. The command line prints them, and nothing here does."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from consistencia_assets.core.display import Block, TitledTable
+from consistencia_assets.core.display import Block
+from consistencia_assets.warehouse.interface import Row
 
-# How many rows a list of gaps shows, and how many bars a histogram.
+# The most rows that a list of gaps shows.
 MOST_LISTED = 20
-MOST_BARS = 92
-# In characters.
-_LONGEST_BAR = 40
 
 
 @dataclass(frozen=True)
 class Description:
-    """What there is to say about the gaps of some layers."""
+    """What there is to say about the gaps of some layers, in the order in which it is shown."""
 
-    sections: Sequence[Block]
+    # A few sentences on what is wrong and, where that can be told, on its likely cause.
+    conclusion: Sequence[Block]
+    # The evidence for the conclusion, which is always shown whole.
+    histogram: Sequence[Block] = ()
+    # Counts and examples. The command line shortens their tables to fit a screen.
+    sections: Sequence[Block] = ()
     # Sentences that tell the reader what to do about the gaps.
     next_steps: Sequence[str] = ()
 
 
-def histogram(title: str, sizes: Mapping[str, int], label_heading: str, size_heading: str) -> TitledTable:
-    """A bar for each label, in the order of the labels. Beyond MOST_BARS, the smallest bars are left out."""
-    largest = max(sizes.values(), default=1)
-    kept = sorted(sizes, key=lambda label: -sizes[label])[:MOST_BARS]
-    rows = [
-        {label_heading: label, size_heading: sizes[label], "": "#" * math.ceil(_LONGEST_BAR * sizes[label] / largest)}
-        for label in sorted(kept)
-    ]
-    return TitledTable(title, rows, MOST_BARS)
+def without_needless_columns(rows: Sequence[Row], *, has_one_layer: bool) -> list[Row]:
+    """The rows without the columns that are empty in all of them, and without `layer` if there is only one."""
+    filled = {name for row in rows for name, value in row.items() if value is not None}
+    kept = filled - {"layer"} if has_one_layer else filled
+    return [{name: value for name, value in row.items() if name in kept} for row in rows]
