@@ -190,12 +190,13 @@ def investigate(
     anomalies: Annotated[
         bool, typer.Option("--anomalies", help="List what is surplus, out of date, duplicated or misplaced instead.")
     ] = False,
+    details: Annotated[bool, typer.Option("--details", help="Show longer and wider tables than fit a screen.")] = False,
     mended: Annotated[bool, typer.Option("--mended", help="List what the feeds' proofs have mended instead.")] = False,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Export every row as .csv or .xlsx, or a report as .html.")
     ] = None,
 ) -> None:
-    """Show what is missing, when it was issued and written, and what to search the pipeline's logs for."""
+    """Show on one screen what is missing or wrong, what that looks like, and what to do next."""
     from consistencia_assets.cli.investigate import investigate_command
 
     if mended:
@@ -204,7 +205,7 @@ def investigate(
         is_mixed = bool(rfcs or from_last_run or until or anomalies)
         mended_command(layer, since, out, has_other_options=is_mixed)
         return
-    investigate_command(rfcs or [], from_last_run, layer, out, since, until, lang, anomalies)
+    investigate_command(rfcs or [], from_last_run, layer, out, since, until, lang, anomalies, details)
 
 
 @app.command()

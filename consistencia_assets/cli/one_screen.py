@@ -12,11 +12,13 @@ _HEIGHT = 40
 _FEWEST_ROWS = 2
 
 
-def on_one_screen(opening: Sequence[Block], sections: Sequence[Block], closing: Sequence[Block]) -> list[Block]:
+def on_one_screen(
+    opening: Sequence[Block], sections: Sequence[Block], closing: Sequence[Block], timezone: str
+) -> list[Block]:
     """The blocks in that order, with as many rows in each table of `sections` as there is room for."""
     for most in range(MOST_LISTED, _FEWEST_ROWS - 1, -1):
         blocks = [*opening, *(_shortened(block, most) for block in sections), *closing]
-        if len(list(fitted_lines(blocks))) <= _HEIGHT:
+        if len(list(fitted_lines(blocks, timezone))) <= _HEIGHT:
             break
     return blocks
 

@@ -51,9 +51,9 @@ def print_json(value: object) -> None:
     print()
 
 
-def print_quarantine(feed: str, files: Sequence[dict[str, Any]]) -> None:
+def print_quarantine(feed: str, files: Sequence[dict[str, Any]], timezone: str) -> None:
     """Prints the files that a mail feed has set aside, if there are any, and what to do about them."""
-    print_fitted(quarantine_blocks(feed, files))
+    print_fitted(quarantine_blocks(feed, files), timezone)
 
 
 def quarantine_blocks(feed: str, files: Sequence[dict[str, Any]]) -> Iterator[Block]:
@@ -63,7 +63,7 @@ def quarantine_blocks(feed: str, files: Sequence[dict[str, Any]]) -> Iterator[Bl
             {
                 "id": file["id"],
                 "records": file["records"],
-                "why, and from whom": f"{file['error']} (from {file['sender']}, {cell(file['received_at'])})",
+                "why, and from whom": f"{file['error']} (from {file['sender']}, {file['received_at'] or 'undated'})",
             }
             for file in files
         ]
@@ -71,7 +71,7 @@ def quarantine_blocks(feed: str, files: Sequence[dict[str, Any]]) -> Iterator[Bl
         yield f"Next: ask for corrected files, or: consistencia ack [ID]... --layer {feed} --reason TEXT"
 
 
-def print_blocks(blocks: Iterable[Block]) -> None:
+def print_blocks(blocks: Iterable[Block], timezone: str) -> None:
     """Prints each line and each table, in order."""
     for block in blocks:
         match block:
@@ -80,10 +80,12 @@ def print_blocks(blocks: Iterable[Block]) -> None:
             case Line(text, style):
                 say(text, style)
             case TitledTable(title, rows, most, more):
-                print_table(title, rows, most or _TABLE_ROWS, more)
+                print_table(title, rows, timezone, most or _TABLE_ROWS, more)
 
 
-def print_table(title: str, rows: Sequence[dict[str, Any]], most: int = _TABLE_ROWS, more: int = 0) -> None:
+def print_table(
+    title: str, rows: Sequence[dict[str, Any]], timezone: str, most: int = _TABLE_ROWS, more: int = 0
+) -> None:
     """Prints the first `most` rows under the title, and the number of the others. With no rows it prints nothing.
 
     `more` is the number of further rows that `rows` does not have.
@@ -94,7 +96,7 @@ def print_table(title: str, rows: Sequence[dict[str, Any]], most: int = _TABLE_R
     for name in rows[0]:
         table.add_column(name, justify="right" if _is_numeric(name, rows) else "left")
     for row in rows[:most]:
-        table.add_row(*(Text(cell(value)) for value in row.values()))
+        table.add_row(*(Text(cell(value, timezone)) for value in row.values()))
     say()
     say(title, "bold")
     # The table is as wide as it needs to be, because an id or a count that was cut short would be a wrong one.
@@ -103,25 +105,25 @@ def print_table(title: str, rows: Sequence[dict[str, Any]], most: int = _TABLE_R
         say(f"and {left_out:,} more")
 
 
-def print_fitted(blocks: Iterable[Block], *, to_stderr: bool = False) -> None:
+def print_fitted(blocks: Iterable[Block], timezone: str, *, to_stderr: bool = False) -> None:
     """Prints the blocks in no more columns than `fitting.WIDTH`."""
     console = Console(stderr=to_stderr, soft_wrap=True)
-    for line in fitted_lines(blocks):
+    for line in fitted_lines(blocks, timezone):
         console.print(Text(_printable(line.text, console), line.style))
 
 
-def fitted_lines(blocks: Iterable[Block]) -> Iterator[Line]:
+def fitted_lines(blocks: Iterable[Block], timezone: str) -> Iterator[Line]:
     """The lines that `print_fitted` prints. A text that needs several has all but its first indented."""
     for block in blocks:
         match block:
             case str():
-                yield from fitted_lines([Line(block)])
+                yield from fitted_lines([Line(block)], timezone)
             case Line(text, style):
                 yield from (Line(part, style) for part in wrapped(escape_controls(text), indent=2))
             case TitledTable(title, rows, most, more) if rows:
-                shown = [[cell(value) for value in row.values()] for row in rows[: most or _TABLE_ROWS]]
+                shown = [[cell(value, timezone) for value in row.values()] for row in rows[: most or _TABLE_ROWS]]
                 numeric = [at for at, name in enumerate(rows[0]) if _is_numeric(name, rows)]
-                yield from fitted_lines(["", Line(title, "bold")])
+                yield from fitted_lines(["", Line(title, "bold")], timezone)
                 yield from map(Line, fitted_table(list(map(escape_controls, rows[0])), shown, numeric))
                 if left_out := len(rows) - len(shown) + more:
                     yield Line(f"and {left_out:,} more")
@@ -136,7 +138,7 @@ def _printable(text: str, console: Console) -> str:
     return text.translate(_DRAWN_IN_ASCII) if console.options.ascii_only else text
 
 
-def cell(value: object) -> str:
+def cell(value: object, timezone: str) -> str:
     """A value as a table shows it."""
     match value:
         case None:
@@ -149,7 +151,7 @@ def cell(value: object) -> str:
             # The number is truncated and not rounded, so that a percentage shows as 100 only when nothing is missing.
             return f"{int(value * 10_000) / 10_000:g}"
         case datetime():
-            return show(value)
+            return show(value, timezone)
     return escape_controls(str(value))
 
 

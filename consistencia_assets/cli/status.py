@@ -6,7 +6,6 @@ A *source* here is an outside system or a connection. A *doubt* is a sentence on
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from zoneinfo import ZoneInfo
 
 from consistencia_assets.cli.exit_codes import exit_code
 from consistencia_assets.cli.printing import complain, note, print_fitted, print_json
@@ -54,10 +53,10 @@ def status_command(as_json: bool) -> int:
         # The sentence that points to this command is of no use here.
         return settings.redact(text.replace(f" {SEE_STATUS}", ""))
 
-    health = status.health
+    health, timezone = status.health, settings.timezone
     # With many layers in doubt, the closing message would repeat one error for each, and fill the screen.
     is_brief = not as_json and sum(bool(layer.doubt) for layer in health.layers) > _MOST_DOUBTS
-    errors = [for_the_terminal(text) for text in _error_texts(health, failures, own_words_too=is_brief)]
+    errors = [for_the_terminal(text) for text in _error_texts(health, failures, timezone, own_words_too=is_brief)]
     closing = doubt and for_the_terminal(_doubt_in_brief(health) if is_brief else doubt)
     if as_json:
         print_json(_as_json(status))
@@ -66,13 +65,13 @@ def status_command(as_json: bool) -> int:
         if closing:
             complain(closing)
     else:
-        screen = StatusScreen(status, ZoneInfo(project.timezone))
-        print_fitted(screen.what_is_unwell())
+        screen = StatusScreen(status, timezone)
+        print_fitted(screen.what_is_unwell(), timezone)
         if errors:
-            print_fitted(["", *(Line(text, "yellow") for text in errors)], to_stderr=True)
-        print_fitted(screen.the_rest())
+            print_fitted(["", *(Line(text, "yellow") for text in errors)], timezone, to_stderr=True)
+        print_fitted(screen.the_rest(), timezone)
         if closing:
-            print_fitted(["", Line(f"Error: {closing}", "red")], to_stderr=True)
+            print_fitted(["", Line(f"Error: {closing}", "red")], timezone, to_stderr=True)
     has_findings = bool(status.quarantine) or any(layer.has_findings for layer in health.layers)
     return exit_code(missing=has_findings, in_doubt=bool(doubt))
 
@@ -108,7 +107,7 @@ def _doubt_in_brief(health: Health) -> str:
     return f"The counts of {len(reasons):,} layers cannot be trusted now, for the reasons above.{others}"
 
 
-def _error_texts(health: Health, recent: Sequence[RunRecord], *, own_words_too: bool) -> Iterator[str]:
+def _error_texts(health: Health, recent: Sequence[RunRecord], timezone: str, *, own_words_too: bool) -> Iterator[str]:
     """Yields the full text of each recent error. Alerts and Dagster have only our own words, and point here.
 
     An error that quotes no other system is left to the closing message, unless `own_words_too` is set.
@@ -133,13 +132,13 @@ def _error_texts(health: Health, recent: Sequence[RunRecord], *, own_words_too: 
         if record.failed and record.attempt not in shown:
             earlier[record.full_error].append(record)
     for error, records in earlier.items():
-        last_at = show(max(record.run_at for record in records))
+        last_at = show(max(record.run_at for record in records), timezone)
         if len(records) == 1:
             yield f"A run of {records[0].layer} at {last_at} failed: {error}"
         else:
             yield f"Runs of {join_with_and([record.layer for record in records])} failed, the last at {last_at}: {error}"
     for record in recent:
-        run = f"A run of {record.layer} at {show(record.run_at)}"
+        run = f"A run of {record.layer} at {show(record.run_at, timezone)}"
         uncompared = [row for row in record.details.not_compared if row["error"]]
         yield from (f"{run} could not compare {row['rfc']}: {row['error']}" for row in uncompared[:_MOST_ERRORS])
         if len(uncompared) > _MOST_ERRORS:

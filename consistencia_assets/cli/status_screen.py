@@ -6,11 +6,11 @@ A *source* here is an outside system or a connection.
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from zoneinfo import ZoneInfo
 
 from consistencia_assets.cli.printing import quarantine_blocks
 from consistencia_assets.core.display import Block, Line, TitledTable
 from consistencia_assets.core.text import count_of, join_with_and
+from consistencia_assets.core.times import local_time, zone_label
 from consistencia_assets.core.window import ALL_TIME
 from consistencia_assets.tracking.health import Health, LayerHealth
 from consistencia_assets.tracking.layers.layer import Layer
@@ -41,8 +41,8 @@ class Status:
 class StatusScreen:
     """Puts a Status into words, in two parts between which the command prints the texts of errors."""
 
-    def __init__(self, status: Status, zone: ZoneInfo) -> None:
-        self._status, self._zone = status, zone
+    def __init__(self, status: Status, timezone: str) -> None:
+        self._status, self._timezone = status, timezone
         self._health = {health.layer.name: health for health in status.health.layers}
         self._sources = with_shown_names(status.health.sources)
         faults = {layer.name: " ".join(self._faults(layer.name)) for layer in status.layers}
@@ -67,7 +67,7 @@ class StatusScreen:
             for name, faults in self._unwell.items()
         ]
         yield Line(self._headline(len(sources)), "bold red" if sources or layers else "bold")
-        yield f"Times are in {self._zone.key}."
+        yield f"Times are those of {zone_label(self._timezone)}."
         yield TitledTable("Sources that are failing", sources, len(sources))
         yield TitledTable("Layers that need attention", layers, len(layers))
         if any(health.open_gaps > health.acknowledged_gaps for health in self._health.values()):
@@ -171,7 +171,7 @@ class StatusScreen:
         return health.last_run.run_at if health and health.last_run else None
 
     def _time(self, moment: datetime | None) -> str | None:
-        return f"{moment.astimezone(self._zone):%Y-%m-%d %H:%M}" if moment else None
+        return f"{local_time(moment, self._timezone):%Y-%m-%d %H:%M}" if moment else None
 
 
 def _findings(health: LayerHealth) -> Iterator[str]:
@@ -183,7 +183,9 @@ def _findings(health: LayerHealth) -> Iterator[str]:
             "acknowledged": health.acknowledged_gaps,
         }
         of_which = [
-            f"all {what}" if size == health.open_gaps > 1 else f"{size:,} {what}" for what, size in parts.items() if size
+            f"all {what}" if size == health.open_gaps > 1 else f"{size:,} {what}"
+            for what, size in parts.items()
+            if size
         ]
         urgent = "Urgent: " if health.persistent_gaps or health.mass_loss else ""
         yield f"{urgent}{', '.join([count_of(health.open_gaps, 'open gap'), *of_which])}."

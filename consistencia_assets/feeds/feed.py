@@ -12,6 +12,7 @@ from consistencia_assets.compare.tables.sides import TableFindings, TableSides
 from consistencia_assets.core.run import Request, Run
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.feeds.copy.declaration import Copy, Source
+from consistencia_assets.feeds.copy.position import read_position
 from consistencia_assets.feeds.findings import FeedFindings, no_keys
 from consistencia_assets.feeds.narrator import FeedNarrator
 from consistencia_assets.feeds.results import Loaded
@@ -118,6 +119,14 @@ class Feed(DeclaredLayer[FeedFindings]):
     def failing_rows(self, systems: Systems) -> dict[str, int]:
         """The number of the copy's live rows that fail each of the user's `checks` and `references`, by its name."""
         return {check.name: check.count_failing(systems) for check in self.copy.checks}
+
+    def failing_checks(self, systems: Systems) -> dict[str, int]:
+        """The number of rows that failed each check at the last load or proof, if any did. This reads no row."""
+        if not self.copy.checks:
+            return {}
+        results = read_position(systems.warehouse, self.copy.target).checks
+        counts = {check.name: results[check.name]["failing"] for check in self.copy.checks if check.name in results}
+        return {name: rows for name, rows in counts.items() if rows}
 
     def _compare_only(self, systems: Systems, work: WorkArea, run: Run, sides: TableSides) -> Proof:
         """Runs the engine on the sides and the open gaps. It neither loads nor repairs anything."""

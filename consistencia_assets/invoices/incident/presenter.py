@@ -33,20 +33,18 @@ class InvoicePresenter:
 
     def describe(self, found: Investigation, layers: Sequence[Layer], *, in_detail: bool) -> Description:
         """A conclusion for each layer, the one with most gaps first, and then tables of all their gaps together."""
-        by_name = {layer.name: layer for layer in layers}
-        with_gaps = [by_name[name] for name in found.tally.of(by_name).layers]
         gaps = gaps_with_days_of_logs(found)
-        gaps = gaps[gaps["layer"].isin(by_name)]
+        gaps = gaps[gaps["layer"].isin([layer.name for layer in layers])]
         words = Wording("en", found.systems.settings.timezone)
-        with_empty_copy = _clients_with_empty_copy(found.systems, with_gaps, gaps)
+        with_empty_copy = _clients_with_empty_copy(found.systems, layers, gaps)
         wrong = wrong_values(found)
 
         def table(title: str, rows: Sequence[Row], in_all: int = 0) -> TitledTable:
-            shown = without_needless_columns(rows[:MOST_LISTED], has_one_layer=len(with_gaps) == 1)
+            shown = without_needless_columns(rows[:MOST_LISTED], has_one_layer=len(layers) == 1)
             return TitledTable(title, shown, MOST_LISTED, more=max(in_all, len(rows)) - len(shown))
 
         conclusion: list[Block] = []
-        for layer in with_gaps:
+        for layer in layers:
             own, tally = gaps[gaps["layer"] == layer.name], found.tally.of([layer.name])
             empty_copies = sum(row["layer"] == layer.name for row in with_empty_copy)
             conclusion += _conclusion(layer, own, tally, empty_copies, words)
@@ -59,7 +57,7 @@ class InvoicePresenter:
         sections.append(table("Wrong values", list(map(_wrong_value, wrong[:MOST_LISTED].to_pylist())), len(wrong)))
         by_hour = count_by_hour(written_at(gaps), words.timezone)
         histogram = histograms.by_hour(f"By hour of writing ({words.zone_name})", by_hour, words, in_detail=in_detail)
-        return Description(conclusion, list(histogram), sections, list(_next_steps(with_gaps, gaps)))
+        return Description(conclusion, list(histogram), sections, list(_next_steps(layers, gaps)))
 
 
 def _conclusion(layer: Layer, gaps: pd.DataFrame, tally: Tally, empty_copies: int, words: Wording) -> Iterator[Block]:
@@ -76,7 +74,7 @@ def _conclusion(layer: Layer, gaps: pd.DataFrame, tally: Tally, empty_copies: in
     elif loading:
         sentences.append(f"{loading:,} may still have been loading when the run looked.")
     if empty_copies:
-        sentences.append(f"{count_of(empty_copies, 'RFC has', 'RFCs have')} nothing at all in {copy}.")
+        sentences.append(f"For {count_of(empty_copies, 'RFC')}, {copy} has nothing at all in the window.")
     if text := " ".join(filter(None, [*sentences, tally.describe_states()])):
         yield f"  {text}"
 

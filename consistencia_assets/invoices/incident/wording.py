@@ -1,19 +1,18 @@
 """Puts the sentences, labels, times and numbers of an incident's written report in one language and time zone."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta, tzinfo
 from decimal import Decimal
 from functools import cache
 from importlib.resources import files
 from typing import Any, Literal
+from zoneinfo import ZoneInfo
 
 import yaml
 
-from consistencia_assets.core.display import Block, Line
 from consistencia_assets.core.text import escape_controls
-from consistencia_assets.core.times import MEXICO_CITY
-from consistencia_assets.tracking.investigation.sections import MOST_BARS, histogram
+from consistencia_assets.core.times import zone_label
 
 Language = Literal["en", "es"]
 
@@ -22,8 +21,12 @@ Language = Literal["en", "es"]
 class Wording:
     """The language and the time zone of one report. Its texts and labels are in wording.yaml."""
 
-    language: Language = "en"
-    zone: tzinfo = MEXICO_CITY
+    language: Language
+    timezone: str
+
+    @property
+    def zone(self) -> tzinfo:
+        return UTC if self.timezone == "UTC" else ZoneInfo(self.timezone)
 
     def say(self, key: str, **values: object) -> str:
         """The text that has this key, with the values in its blanks. The value `count` chooses singular or plural."""
@@ -54,12 +57,6 @@ class Wording:
                 return f"{value.astimezone(self.zone):%Y-%m-%d %H:%M}"
         return escape_controls(str(value))
 
-    def histogram(self, title: str, sizes: Mapping[str, int]) -> Iterator[Block]:
-        """A histogram for the terminal, of gaps by the start of a period, and a line if it leaves bars out."""
-        yield histogram(title, sizes, self.label("from"), self.label("gaps"))
-        if len(sizes) > MOST_BARS:
-            yield Line(self.say("smaller bars", count=len(sizes) - MOST_BARS))
-
     def hours(self, span: timedelta) -> str:
         """A duration, such as "26.5 h"."""
         return f"{span / timedelta(hours=1):,.1f} h"
@@ -71,7 +68,9 @@ class Wording:
 
     @property
     def zone_name(self) -> str:
-        return "UTC" if self.zone is UTC else self.label("Mexico City")
+        """The name of the zone's city, translated if wording.yaml has it."""
+        name = zone_label(self.timezone)
+        return self.label(name) if name in _texts()["labels"] else name
 
     def _in_a_sentence(self, value: object) -> str:
         """A value as text. A time has its month in words, and its time of day unless that is midnight."""

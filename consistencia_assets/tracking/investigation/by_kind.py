@@ -24,8 +24,8 @@ class ByKindAndAge:
 
     def describe(self, found: Investigation, layers: Sequence[Layer], *, in_detail: bool) -> Description:
         """The counts by kind in a sentence, then those by layer and by column, and the oldest gaps."""
-        tally = found.tally.of([layer.name for layer in layers])
-        names, values, work = tally.layers, found.values, found.work
+        names = [layer.name for layer in layers]
+        tally, values, work = found.tally.of(names), found.values, found.work
         by_column, oldest = work.together(
             lambda: work.rows(sql_file("tracking/investigation/gaps_by_column.sql", values=values, layers=names)),
             lambda: work.rows(
@@ -45,7 +45,7 @@ class ByKindAndAge:
                 table("By column", columns),
                 table("The oldest", examples, more=oldest[0]["in_all"] - len(oldest)),
             ],
-            next_steps=list(_next_steps([layer for layer in layers if layer.name in names])),
+            next_steps=list(_next_steps(layers)),
         )
 
 

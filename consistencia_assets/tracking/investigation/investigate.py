@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
+from consistencia_assets.core.display import Line
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.gaps.selecting import investigated_gaps
 from consistencia_assets.tracking.investigation.by_kind import ByKindAndAge
@@ -44,18 +45,13 @@ def investigate(systems: Systems, layers: Sequence[Layer], question: Question) -
         )
 
 
-def describe_gaps(found: Investigation, layers: Sequence[Layer]) -> list[Description]:
-    """A description from each presenter whose layers have gaps. If there are no gaps, the first presenter says so."""
-    by_presenter: dict[Presenter[Layer], list[Layer]] = {}
-    for layer in layers:
-        by_presenter.setdefault(layer.presenter or ByKindAndAge(), []).append(layer)
+def describe_gaps(found: Investigation, layers: Sequence[Layer], *, in_detail: bool) -> list[Description]:
+    """A description from each presenter whose layers have gaps, or else one that says that there are none."""
     if not found.table.row_count:
-        presenter, own_layers = next(iter(by_presenter.items()))
-        return [presenter.describe_no_gaps(found, own_layers)]
-    # With one presenter there is no need to read the gaps into memory, and a comparison may have millions.
-    with_gaps = set(found.gaps["layer"].unique()) if len(by_presenter) > 1 else {layer.name for layer in layers}
-    return [
-        presenter.describe(found, own_layers)
-        for presenter, own_layers in by_presenter.items()
-        if any(layer.name in with_gaps for layer in own_layers)
-    ]
+        text = "The last run saw no gap here." if found.question.from_last_run else "No gap is open here."
+        return [Description([Line(text, "bold")])]
+    by_name = {layer.name: layer for layer in layers}
+    by_presenter: dict[Presenter[Layer], list[Layer]] = {}
+    for layer in (by_name[name] for name in found.tally.layers):
+        by_presenter.setdefault(layer.presenter or ByKindAndAge(), []).append(layer)
+    return [presenter.describe(found, own, in_detail=in_detail) for presenter, own in by_presenter.items()]
