@@ -63,7 +63,7 @@ def mended_command(layer: str | None, since: str | None, out: Path | None, *, ha
 
 
 def describe_failing_checks(systems: Systems, feeds: Sequence[Feed]) -> Description:
-    """Names the checks that failed at their feeds' last load or proof, and lists the keys of a few rows that fail now."""
+    """Names the checks that failed at their feeds' last load or proof, with the keys of a few rows that fail now."""
     failing = [(feed, counts) for feed in feeds if (counts := feed.failing_checks(systems))]
     if not failing:
         return Description([])

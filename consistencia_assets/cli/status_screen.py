@@ -175,7 +175,7 @@ class StatusScreen:
 
 
 def _findings(health: LayerHealth) -> Iterator[str]:
-    """Yields sentences with the counts of the layer's gaps, unless all are acknowledged, and of its rows with no key."""
+    """Yields sentences that count the layer's gaps, unless all are acknowledged, and its rows with no key."""
     if health.open_gaps > health.acknowledged_gaps:
         parts = {
             "of a mass loss": health.mass_loss,

@@ -11,6 +11,8 @@ from consistencia_assets.invoices.incident.wording import Wording
 # A histogram that opens a screen has at most this many lines, and one in detail this many.
 _MOST_LINES = 8
 _MOST_BARS = 92
+# A day with less than this share of the gaps of the worst day is only counted, below the histogram.
+_SMALLEST_DAY = 0.001
 # In characters.
 _LONGEST_BAR = 40
 # The mark for an hour with no gap, and then those for ever more.
@@ -53,7 +55,9 @@ def _day_by_day(title: str, sizes: Counter[datetime], words: Wording) -> Iterato
     for hour, size in sizes.items():
         days.setdefault(hour.date(), [0] * 24)[hour.hour] += size
     ranked = sorted(days, key=lambda day: (sum(days[day]), day), reverse=True)
-    shown, others = sorted(ranked[:_MOST_LINES]), ranked[_MOST_LINES:]
+    fewest = _SMALLEST_DAY * sum(days[ranked[0]])
+    shown = sorted(day for day in ranked[:_MOST_LINES] if sum(days[day]) >= fewest)
+    others = [day for day in ranked if day not in shown]
     largest = max(max(days[day]) for day in shown)
     weekdays, hours = words.say("weekdays").split(), "".join(f"{hour:02}:00 " for hour in range(0, 24, 3)).strip()
     rows = [

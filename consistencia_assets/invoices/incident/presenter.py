@@ -131,7 +131,7 @@ def _next_steps(layers: Sequence[Layer], gaps: pd.DataFrame) -> Iterator[str]:
     if len(days):
         span = str(days.max()) if days.min() == days.max() else f"{days.min()} to {days.max()}"
         left = f"Days left: {span}." if days.max() else "They no longer cover these."
-        yield f"To learn why, search the pipeline's logs for an id. They last {PIPELINE_LOG_RETENTION.days} days. {left}"
+        yield f"To learn why, look for an id in the pipeline's logs, kept {PIPELINE_LOG_RETENTION.days} days. {left}"
     for layer in layers:
         step = f"consistencia reprocess --layer {layer.name}" if layer.repair else layer.no_repair_because
         yield f"Next, for {layer.name}: {step}"

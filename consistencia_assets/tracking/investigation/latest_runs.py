@@ -24,7 +24,7 @@ def warn_of_failed_runs(systems: Systems, layers: Sequence[Layer]) -> Iterator[L
 
 
 def describe_latest_runs(systems: Systems, layers: Sequence[Layer], most: int) -> Iterator[str]:
-    """Yields the sentences on what each layer's latest run compared and left out, for the first `most` that have any."""
+    """Yields sentences on what each layer's latest run compared and left out, for the first `most` that have any."""
     described = 0
     for layer in layers:
         if sentences := list(layer.describe_latest_run(systems)):
