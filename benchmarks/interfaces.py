@@ -152,7 +152,7 @@ def of_declared(timed, comparisons, feeds, rows, earlier, *, daemon):
     timed("status --json", 1, '"open_gaps": 1,', name="status, the first in its home")
     shown = timed("status --json", 1, '"open_gaps": 1,', name="status", is_quick=True)
     assert len(json.loads(shown)["layers"]) == comparisons + feeds
-    timed("investigate", 0, "c0      7 ")
+    timed("investigate", 0, "c0 has 1 open gap: 1 missing.")
     timed("verify", 1, "0 gaps closed now, 1 open")
     timed("ack 7 --layer c0 --reason known", 0, "acknowledged 1 gap", name="ack")
     jobs = comparisons + feeds + 2 * bool(feeds) + 5

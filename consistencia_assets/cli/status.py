@@ -60,6 +60,10 @@ def status_command(as_json: bool) -> int:
     closing = doubt and for_the_terminal(_doubt_in_brief(health) if is_brief else doubt)
     if as_json:
         print_json(_as_json(status))
+        for layer in health.layers:
+            if keyless := layer.summary.get("no_key"):
+                rows = count_of(keyless, "row")
+                note(f"{layer.layer.name} has {rows} with no key. That is a finding, but opens no gap.")
         for text in errors:
             note(text)
         if closing:
@@ -133,10 +137,11 @@ def _error_texts(health: Health, recent: Sequence[RunRecord], timezone: str, *, 
             earlier[record.full_error].append(record)
     for error, records in earlier.items():
         last_at = show(max(record.run_at for record in records), timezone)
+        layers = join_with_and([record.layer for record in records])
         if len(records) == 1:
-            yield f"A run of {records[0].layer} at {last_at} failed: {error}"
+            yield f"A run of {layers} at {last_at} failed: {error}"
         else:
-            yield f"Runs of {join_with_and([record.layer for record in records])} failed, the last at {last_at}: {error}"
+            yield f"Runs of {layers} failed, the last at {last_at}: {error}"
     for record in recent:
         run = f"A run of {record.layer} at {show(record.run_at, timezone)}"
         uncompared = [row for row in record.details.not_compared if row["error"]]

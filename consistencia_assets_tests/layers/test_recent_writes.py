@@ -142,7 +142,7 @@ def test_a_lost_cancellation_of_an_old_invoice_is_a_gap_on_each_arrow(either_wor
     assert {(gap["layer"], gap["id"], gap["columnas"]) for gap in world.gaps()} == {
         (layer, later[layer]["id"], "status") for layer in LAYERS
     }
-    assert "no document at all" not in world.cli("investigate").stdout
+    assert "nothing at all" not in world.cli("investigate").stdout
 
 
 def lose_old_invoices(world, layer, *names):

@@ -215,7 +215,8 @@ def test_a_duplicate_in_the_model_is_not_called_missing(world):
     world.now += DAY
     world.run("transform")
     listed = " ".join(world.cli("investigate", "--layer", "transform").stdout.split())
-    assert ("1 missing and 1 duplicated" in listed, "faltantes duplicados" in listed) == (True, True)
+    assert "1 missing from the model and 1 duplicated in the model, of 1 RFC. One was written at" in listed
+    assert "RFC missing duplicated" in listed
     told = report(world, "--layer", "transform")
     assert "worth 107.50 MXN, were affected: 1 duplicated in the model and 1 missing from the model." in told
     # The duplicate's row of the log is ten days old, and is no loss.

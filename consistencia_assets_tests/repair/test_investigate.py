@@ -30,7 +30,7 @@ def table_under(title, output):
 
 
 def test_the_shape_of_a_loss_is_shown_in_mexico_city_time(world):
-    shown = world.cli("investigate").stdout
+    shown = world.cli("investigate", "--details").stdout
     by_day = table_under("By day of issue (Mexico City)", shown)
     assert by_day == [["2026-07-13", "1", 14 * "#"], ["2026-07-14", "3", 40 * "#"]]
     assert [" ".join(line[:3]) for line in table_under("By hour of writing (Mexico City)", shown)[:3]] == [
@@ -49,16 +49,18 @@ def test_invoices_and_comparisons_are_each_shown_in_their_own_way(world):
         CREATE TABLE syntage.b AS SELECT 1 AS id, 11 AS amount""")
     world.declare("comparisons: {rows: {source: {table: syntage.a}, target: {table: syntage.b}, key: id}}")
     world.run("rows")
-    of_invoices, _, of_rows = world.cli("investigate").stdout.partition("reprocess --layer source\n")
-    assert ("4 missing, of 2 RFCs" in of_invoices, "amount" in of_invoices) == (True, False)
-    assert table_under("The oldest", of_rows)[0] == ["rows", "1", "diferente", "amount", "10", "11", "1"]
+    shown, of_rows = (world.cli("investigate", *options).stdout for options in ([], ["--layer", "rows"]))
+    conclusions = shown.partition("\n\n")[0]
+    assert "ingestion: 3 missing from the index, of 2 RFCs." in conclusions
+    assert "rows has 1 open gap: 1 different." in conclusions
+    assert table_under("The oldest", shown) == table_under("The oldest", of_rows)
+    assert table_under("The oldest", shown) == [["1", "different", "amount", "10", "11"]]
     assert ("The run of rows at" in of_rows, "ingestion" in of_rows) == (True, False)
-    assert world.cli("investigate", "--layer", "rows").stdout == of_rows
 
 
 def test_the_command_takes_an_rfc_in_any_case_and_prints_data_as_text(world):
-    assert "2 missing, of 1 RFC" in world.cli("investigate", " ñ&A").stdout
-    assert "[red]w\\x1b" in world.cli("investigate", "--layer", "Ingestion").stdout
+    assert "2 missing from the index, of 1 RFC" in world.cli("investigate", " ñ&A").stdout
+    assert "[red]w\\x1b" in world.cli("investigate", "--layer", "Ingestion", "--details").stdout
     assert "Days left: 0 to 29" in world.cli("investigate").stdout
     assert "No gap is open" in world.cli("investigate", "healthy2").stdout
     assert "no RFC nobody" in one_error(world.cli("investigate", "NOBODY"))

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -299,10 +300,15 @@ class World(ExitStack):
         return pipeline
 
 
+def unwrapped(output):
+    """What `status` or `investigate` printed, with each indented line joined to the line that it continues."""
+    return re.sub(r"\n +", " ", output)
+
+
 def one_error(result):
-    """The message of a command that could not tell."""
+    """The message of a command that could not tell. `status` indents the lines that continue a long one."""
     assert result.returncode == 2, result
     assert "Traceback" not in result.stderr
-    [message] = [line for line in result.stderr.splitlines() if line.startswith("Error: ")]
+    [message] = [line for line in unwrapped(result.stderr).splitlines() if line.startswith("Error: ")]
     assert "Unexpected" not in message
     return message

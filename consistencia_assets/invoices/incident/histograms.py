@@ -12,7 +12,7 @@ from consistencia_assets.invoices.incident.wording import Wording
 _MOST_LINES = 8
 _MOST_BARS = 92
 # A day with less than this share of the gaps of the worst day is only counted, below the histogram.
-_SMALLEST_DAY = 0.001
+_SMALLEST_DAY = 0.005
 # In characters.
 _LONGEST_BAR = 40
 # The mark for an hour with no gap, and then those for ever more.

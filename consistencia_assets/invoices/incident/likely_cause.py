@@ -21,7 +21,7 @@ def describe_writing(written: pd.Series, words: Wording, *, names_a_cause: bool)
 
     `names_a_cause` is for a copy that the pipeline writes. For any other, the times say nothing of the cause.
     """
-    times = written.dropna().sort_values(ignore_index=True)
+    times = written.dropna().sort_values().reset_index(drop=True)
     if times.empty:
         return ""
     if len(times) == 1:
