@@ -37,7 +37,7 @@ from consistencia_assets.tracking.investigation.values import GAP_VALUES
 from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.warehouse.export import export, replacing, require_exportable
 
-# Without --details, what the latest run compared is said of this many layers.
+# Without --details, what the latest run compared is said of this many layers, or of one if gaps need the room.
 _MOST_RUNS = 3
 
 
@@ -152,10 +152,15 @@ def _print_gaps(
     ]
     sections = [block for part in parts for block in part.sections]
     with_gaps_first = sorted(layers, key=lambda layer: -found.tally.of([layer.name]).gaps)
-    compared = list(describe_latest_runs(systems, with_gaps_first, len(layers) if in_detail else _MOST_RUNS))
+    most_runs = 1 if found.table.row_count else _MOST_RUNS
+    compared = list(describe_latest_runs(systems, with_gaps_first, len(layers) if in_detail else most_runs))
     steps = [step for part in parts for step in part.next_steps]
     if found.table.row_count:
-        offers = {"--details shows more.": not in_detail, "--out FILE.csv has every gap.": not is_exported}
+        offers = {
+            "--layer NAME shows one layer.": len(found.tally.layers) > 1,
+            "--details shows more.": not in_detail,
+            "--out FILE.csv has every gap.": not is_exported,
+        }
         steps.append(" ".join(offer for offer, is_of_use in offers.items() if is_of_use))
     closing = [line for lines in (compared, list(filter(None, steps))) if lines for line in ("", *lines)]
     if in_detail:

@@ -11,7 +11,6 @@ from consistencia_assets.cli.printing import quarantine_blocks
 from consistencia_assets.core.display import Block, Line, TitledTable
 from consistencia_assets.core.text import count_of, join_with_and
 from consistencia_assets.core.times import local_time, zone_label
-from consistencia_assets.core.window import ALL_TIME
 from consistencia_assets.tracking.health import Health, LayerHealth
 from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.tracking.runs.sources import with_shown_names
@@ -146,8 +145,10 @@ class StatusScreen:
     def _well_layer(self, name: str) -> Row:
         health = self._health[name]
         # A comparison with no window proves all rows as they were when it ran.
-        until = health.last_complete_at if health.certified_until == ALL_TIME.end else health.certified_until
-        row: Row = {"layer": name, "last run": self._time(self._last_run_at(name)), "proved up to": self._time(until)}
+        proved = self._time(health.certified_until or health.last_complete_at)
+        if not health.layer.covers_all_keys:
+            proved = f"only some {health.layer.public_group_noun}s"
+        row: Row = {"layer": name, "last run": self._time(self._last_run_at(name)), "proved up to": proved}
         if any(self._health[other].acknowledged_gaps for other in self._well):
             row["acknowledged gaps"] = health.acknowledged_gaps
         return row

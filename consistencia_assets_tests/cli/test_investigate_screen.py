@@ -119,5 +119,5 @@ def test_many_comparisons_with_many_gaps_fit_a_screen_that_counts_what_it_leaves
     assert shown.startswith("6 layers have 3,300 open gaps: 600 missing and 2,700 different.\n")
     *listed, more = findings_under("The oldest", shown)[::-1]
     assert more == ["and", f"{3300 - len(listed):,}", "more"]
-    assert (shown.count("The run of"), "--details says what each compared" in shown) == (3, True)
+    assert (shown.count("The run of"), "--details says what each compared" in shown) == (1, True)
     assert world.cli("investigate", "--details").stdout.count("The run of") == 6
