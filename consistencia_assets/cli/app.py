@@ -12,6 +12,7 @@ import typer
 from typer.core import TyperCommand
 
 from consistencia_assets.cli.exit_codes import COULD_NOT_TELL
+from consistencia_assets.cli.quiet import without_library_warnings
 from consistencia_assets.cli.start_up import shorten_start_up
 from consistencia_assets.core.errors import describe, full_text
 from consistencia_assets.core.foreign import own_words
@@ -303,7 +304,8 @@ def main() -> None:
     """The entry point of the `consistencia` command."""
     shorten_start_up(sys.argv[1:])
     try:
-        app()
+        with without_library_warnings():
+            app()
     except Exception as error:
         from consistencia_assets.cli.printing import complain
         from consistencia_assets.core.settings import Settings, load_leniently
