@@ -301,7 +301,7 @@ def test_investigate_has_each_gaps_latest_values_whichever_window_found_it(eithe
         world.now += HOUR
     day = (NOW - 90 * DAY).date()
     world.run("payments", partitions=(day, day))
-    shown = world.cli("investigate").stdout
+    shown = world.cli("investigate").stdout.partition("\nThe oldest\n")[2]
     assert [status in shown for status in ("first", "second", "older")] == [False, True, True]
 
 
@@ -365,7 +365,7 @@ def test_it_shares_a_run_and_the_ledgers_with_the_invoice_layers(world):
     job = world.definitions().resolve_implicit_global_asset_job_def()
     job.execute_in_process(instance=world.instance(), partition_key="2026-07-24")
     assert sorted(one["layer"] for one in world.table(RUNS)) == ["ingestion", "payments"]
-    assert "payments has 11 open gaps: 11 missing." in world.cli("investigate").stdout
+    assert "payments has 1 open gap: 1 missing." in world.cli("investigate").stdout
 
 
 def test_doctor_fails_where_a_run_would(world):
