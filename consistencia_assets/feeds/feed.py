@@ -102,6 +102,10 @@ class Feed(DeclaredLayer[FeedFindings]):
         )
         return Result(findings, result.report_tables, result.observed)
 
+    def has_loaded(self, systems: Systems) -> bool:
+        # The version counts the writes to the copy.
+        return bool(read_position(systems.warehouse, self.copy.target).version)
+
     def stored_findings(self, systems: Systems, summary: Row) -> FeedFindings:
         """The findings of a published run, from its row of the summary. They have no sample and no groups."""
         return FeedFindings(summary, [], [])
