@@ -85,8 +85,8 @@ def test_status_and_the_report_name_the_clients_that_no_run_has_checked(world):
     def said(*arguments):
         return " ".join(world.cli(*arguments).stdout.split())
 
-    assert "too large for max_requests in consistencia.yaml: b." in said("status")
-    assert json.loads(world.cli("status", "--json").stdout)["too_large"] == [{"layer": "items", "rfc": "b"}]
+    assert "too large for max_requests in consistencia.yaml: a." in said("status")
+    assert json.loads(world.cli("status", "--json").stdout)["too_large"] == [{"layer": "items", "rfc": "a"}]
     told = said("investigate", "--since", "2026-07-24", "--layer", "items")
     assert "and was not checked: A. No check of this period compared 1 client: C." in told
     assert ("only on request" in told, "consistencia run items --rfc A --rfc C" in told) == (False, True)
