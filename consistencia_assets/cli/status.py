@@ -76,8 +76,7 @@ def status_command(as_json: bool) -> int:
         print_fitted(screen.the_rest(), timezone)
         if closing:
             print_fitted(["", Line(f"Error: {closing}", "red")], timezone, to_stderr=True)
-    has_findings = bool(status.quarantine) or any(layer.has_findings for layer in health.layers)
-    return exit_code(missing=has_findings, in_doubt=bool(doubt))
+    return exit_code(missing=health.has_findings, in_doubt=bool(doubt))
 
 
 def _read_status(systems: Systems, project: Project) -> Status:
@@ -87,7 +86,6 @@ def _read_status(systems: Systems, project: Project) -> Status:
         read_health(systems, layers),
         acknowledged=gaps_of(systems, layers).acknowledgements(),
         too_large={layer.name: groups for layer in layers if (groups := layer.too_large(systems))},
-        quarantine={layer.name: files for layer in layers if (files := layer.in_quarantine(systems))},
     )
     # This refreshes the dashboards' views if CONSISTENCIA_NOW has changed since they were made.
     follow_the_clock(systems, layers)
@@ -99,7 +97,7 @@ def _as_json(status: Status) -> Row:
         "layers": {health.layer.name: {**health.summary, **health.row()} for health in status.health.layers},
         "sources": source_rows(status.health.sources),
         "acknowledged": status.acknowledged,
-        "quarantine": status.quarantine,
+        "quarantine": status.health.quarantine,
         "too_large": [{"layer": name, "rfc": rfc} for name, rfcs in status.too_large.items() for rfc in rfcs],
     }
 

@@ -30,7 +30,6 @@ class Status:
     # False if the warehouse did not answer. Then only the health of the sources is known.
     has_ledgers: bool = True
     acknowledged: Sequence[Row] = ()
-    quarantine: Mapping[str, Sequence[Row]] = field(default_factory=dict)
     # The groups that need more requests than a run may make.
     too_large: Mapping[str, Sequence[str]] = field(default_factory=dict)
     # For each of a feed's declared checks that fails, the number of rows that fail it.
@@ -73,7 +72,7 @@ class StatusScreen:
             yield "Next: consistencia investigate"
         elif self._status.failing_checks:
             yield "Next: consistencia investigate, which lists a few of the rows."
-        for feed, files in self._status.quarantine.items():
+        for feed, files in self._status.health.quarantine.items():
             yield from quarantine_blocks(feed, files)
 
     def the_rest(self) -> Iterator[Block]:
@@ -116,7 +115,7 @@ class StatusScreen:
         if health := self._health.get(name):
             yield from self._doubts(health)
             yield from _findings(health)
-        if files := status.quarantine.get(name):
+        if files := status.health.quarantine.get(name):
             yield f"{count_of(len(files), 'file is', 'files are')} in quarantine."
         for check, rows in status.failing_checks.get(name, {}).items():
             yield f"The check {check} fails for {count_of(rows, 'row')}."
@@ -163,8 +162,10 @@ class StatusScreen:
             what = f"{row['gaps']:,} keys, such as {row['first_key']}"
         return {
             "layer": row["layer"],
+            "covers": what,
+            "by": row["aceptado_por"],
             "until": self._time(row["aceptado_hasta"]) or "no end",
-            "what, by whom and why": f"{what}, by {row['aceptado_por']}: {row['motivo']}",
+            "reason": row["motivo"],
         }
 
     def _last_run_at(self, name: str) -> datetime | None:

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from consistencia_assets.core.display import Block, Line, TitledTable
+from consistencia_assets.core.english import english_value
 from consistencia_assets.core.text import count_of, join_with_and
 from consistencia_assets.invoices.incident import histograms
 from consistencia_assets.invoices.incident.gaps import PIPELINE_LOG_RETENTION, gaps_with_days_of_logs, wrong_values
@@ -108,7 +109,8 @@ def _first_gaps(gaps: pd.DataFrame, *, in_detail: bool) -> list[Row]:
         row = {"layer": gap["layer"], "kind": KIND_NAMES[gap["tipo"]], "RFC": gap["rfc"]}
         if in_detail:
             row |= {"uuid": gap["uuid"], "id": gap["id_en_syntage"], "issued": gap["issuedat"]}
-            row |= {"logged": gap["load_dts"], "state": gap["estado"], "days of logs": gap["dias_de_logs"]}
+            row |= {"logged": gap["load_dts"], "state": english_value("estado", gap["estado"])}
+            row |= {"may be loading": gap["diagnostico"] == "backfill_probable", "days of logs": gap["dias_de_logs"]}
         else:
             row["id"] = gap["id_en_syntage"] or gap["clave"]
         rows.append(row)

@@ -5,19 +5,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from consistencia_assets.compare.tables.counts import KINDS
+from consistencia_assets.core.english import VALUES
 from consistencia_assets.core.text import count_of, join_with_and
 from consistencia_assets.warehouse.interface import Row
 
-# Each kind of gap as the ledgers store it and as `run` calls it, in the order in which they are shown.
-KIND_NAMES = {"faltante": "missing", "excedente": "surplus", "diferente": "different", "duplicado": "duplicated"}
-# What a sentence says of the gaps in each stored state, but for those that are simply open.
-_STATES = {
-    "en_reproceso": "being repaired",
-    "agotado": "out of attempts at repair",
-    "aceptado": "acknowledged",
-    "resuelto": "resolved since",
-    "vencido": "expired since",
-}
+# Each kind of gap as the ledgers store it and as `run` calls it, in the order in which `run` shows them.
+KIND_NAMES = dict(sorted(VALUES["tipo"].items(), key=lambda names: KINDS.index(names[1])))
 
 
 @dataclass(frozen=True)
@@ -52,9 +46,11 @@ class Tally:
         return {name: sizes[stored] for stored, name in KIND_NAMES.items() if stored in sizes}
 
     def describe_states(self) -> str:
-        """A sentence such as "3 are being repaired and 1 is acknowledged.", or "" if every gap is simply open."""
+        """A sentence such as "3 are sent for repair and 1 is acknowledged.", or "" if every gap is simply open."""
         sizes = self._sum_by("estado")
-        parts = [f"{count_of(sizes[state], 'is', 'are')} {words}" for state, words in _STATES.items() if sizes[state]]
+        del sizes["abierto"]
+        states = VALUES["estado"].items()
+        parts = [f"{count_of(sizes[state], 'is', 'are')} {name}" for state, name in states if sizes[state]]
         return f"{join_with_and(parts)}." if parts else ""
 
     def _sum_by(self, column: str) -> Counter[str]:
