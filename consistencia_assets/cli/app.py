@@ -214,12 +214,13 @@ def investigate(
             rich_help_panel=FOR_INVOICES,
         ),
     ] = False,
+    details: Annotated[bool, typer.Option("--details", help="Show longer and wider tables than fit a screen.")] = False,
     mended: Annotated[bool, typer.Option("--mended", help="List what the feeds' proofs have mended instead.")] = False,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Export every row as .csv or .xlsx, or a report as .html.")
     ] = None,
 ) -> None:
-    """Show what is missing, when it was issued and written, and what to search the pipeline's logs for."""
+    """Show on one screen what is missing or wrong, what that looks like, and what to do next."""
     from consistencia_assets.cli.investigate import investigate_command
 
     rfcs = [*(rfcs or []), *(groups or [])]
@@ -229,7 +230,7 @@ def investigate(
         is_mixed = bool(rfcs or from_last_run or until or anomalies)
         mended_command(layer, since, out, has_other_options=is_mixed)
         return
-    investigate_command(rfcs or [], from_last_run, layer, out, since, until, lang, anomalies)
+    investigate_command(rfcs or [], from_last_run, layer, out, since, until, lang, anomalies, details)
 
 
 @app.command(rich_help_panel=FOR_INVOICES)

@@ -5,14 +5,16 @@ from pathlib import Path
 
 from consistencia_assets.cli.printing import print_table, say
 from consistencia_assets.cli.watching import load_configuration, watched_systems
+from consistencia_assets.core.display import Block, Line, TitledTable
 from consistencia_assets.core.errors import BadRequest, Refused, describe
-from consistencia_assets.core.text import count_of
+from consistencia_assets.core.text import count_of, join_with_and
 from consistencia_assets.core.times import EPOCH, parse_time
 from consistencia_assets.feeds.copy.checks import Check
 from consistencia_assets.feeds.copy.position import read_position
 from consistencia_assets.feeds.copy.repaired_keys import REPAIRED_KEYS, gather_repaired_keys
 from consistencia_assets.feeds.feed import Feed
 from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.investigation.sections import Description
 from consistencia_assets.warehouse.export import export, require_exportable
 from consistencia_assets.warehouse.sql import Fragment, sql
 from consistencia_assets.warehouse.work import temporary_work
@@ -60,25 +62,34 @@ def mended_command(layer: str | None, since: str | None, out: Path | None, *, ha
             say("--out FILE.csv has them all.")
 
 
-def print_failing_checks(systems: Systems, feeds: Sequence[Feed]) -> None:
-    """Prints each check that failed at its feed's last load or proof, with the keys of a few rows that fail it now."""
-    for feed in feeds:
-        if not feed.copy.checks:
-            continue
-        # The feed's position also stores the results of its checks, and the columns of its key.
-        position = read_position(systems.warehouse, feed.copy.target)
+def describe_failing_checks(systems: Systems, feeds: Sequence[Feed]) -> Description:
+    """Names the checks that failed at their feeds' last load or proof, with the keys of a few rows that fail now."""
+    failing = [(feed, counts) for feed in feeds if (counts := feed.failing_checks(systems))]
+    if not failing:
+        return Description([])
+    sections = []
+    for feed, counts in failing:
+        # The feed's position also stores the columns of its key.
+        key = read_position(systems.warehouse, feed.copy.target).key
         for check in feed.copy.checks:
-            if check.name in position.checks and (failing := position.checks[check.name]["failing"]):
-                title = f"{feed.name}: the check {check.name} fails for {count_of(failing, 'row')}"
-                _print_failing_keys(systems, check, position.key, title)
+            if rows := counts.get(check.name):
+                title = f"{feed.name}: the check {check.name} fails for {count_of(rows, 'row')}"
+                sections.append(_failing_keys(systems, check, key, title, rows))
+    feed_names = join_with_and([feed.name for feed, _ in failing])
+    conclusion = f"{count_of(len(sections), 'check fails', 'checks fail')} on the rows of {feed_names}."
+    return Description([Line(conclusion, "bold")], sections=sections)
 
 
-def _print_failing_keys(systems: Systems, check: Check, key: Sequence[str], title: str) -> None:
-    """Prints the title with some failing rows' keys, or with why they cannot be listed. `key` has the key's columns."""
+def _failing_keys(systems: Systems, check: Check, key: Sequence[str], title: str, rows: int) -> Block:
+    """The title with some of the failing rows' keys, or with why they cannot be listed. `key` has the key's columns."""
     if not key:
-        say(f"{title}. The feed has no key by which to list them.")
-        return
+        return f"{title}. The feed has no key by which to list them."
     try:
-        print_table(title, check.some_failing_keys(systems, key, _SHOWN), systems.settings.timezone, _SHOWN)
+        keys = check.some_failing_keys(systems, key, _SHOWN)
     except Refused as refusal:
-        say(f"{title}. They cannot be listed now. {describe(refusal)}")
+        return f"{title}. They cannot be listed now. {describe(refusal)}"
+    if not keys:
+        return f"{title}. No row fails it now."
+    # A key is no quantity, so it is made a text, which gets no commas between its thousands.
+    shown = [{name: str(value) if type(value) is int else value for name, value in row.items()} for row in keys]
+    return TitledTable(title, shown, _SHOWN, more=max(0, rows - _SHOWN) if len(keys) == _SHOWN else 0)

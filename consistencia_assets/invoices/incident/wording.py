@@ -1,6 +1,6 @@
 """Puts the sentences, labels, times and numbers of an incident's written report in one language and time zone."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta, tzinfo
 from decimal import Decimal
@@ -11,10 +11,8 @@ from zoneinfo import ZoneInfo
 
 import yaml
 
-from consistencia_assets.core.display import Block, Line
 from consistencia_assets.core.text import escape_controls
 from consistencia_assets.core.times import zone_label
-from consistencia_assets.tracking.investigation.sections import MOST_BARS, histogram
 
 Language = Literal["en", "es"]
 
@@ -58,12 +56,6 @@ class Wording:
             case datetime():
                 return f"{value.astimezone(self.zone):%Y-%m-%d %H:%M}"
         return escape_controls(str(value))
-
-    def histogram(self, title: str, sizes: Mapping[str, int]) -> Iterator[Block]:
-        """A histogram for the terminal, of gaps by the start of a period, and a line if it leaves bars out."""
-        yield histogram(title, sizes, self.label("from"), self.label("gaps"))
-        if len(sizes) > MOST_BARS:
-            yield Line(self.say("smaller bars", count=len(sizes) - MOST_BARS))
 
     def hours(self, span: timedelta) -> str:
         """A duration, such as "26.5 h"."""

@@ -22,6 +22,12 @@ texts:
   smaller bars:
     en: [and 1 smaller one, "and {count} smaller ones"]
     es: [y 1 más de menor tamaño, "y {count} más de menor tamaño"]
+  tallest bar:
+    en: ["The tallest bar is 1 gap in an hour.", "The tallest bar is {count} gaps in an hour."]
+    es: ["La barra más alta es 1 discrepancia en una hora.", "La barra más alta son {count} discrepancias en una hora."]
+  other days:
+    en: ["1 other day has {gaps}.", "{count} other days have {gaps} in all."]
+    es: ["Hay otro día con {gaps}.", "Hay otros {count} días con {gaps} en total."]
   more rows:
     en: ["1 more row is in the workbook (.xlsx).", "{count} more rows are in the workbook (.xlsx)."]
     es: ["Hay 1 fila más en el libro de Excel (.xlsx).", "Hay {count} filas más en el libro de Excel (.xlsx)."]
@@ -327,6 +333,7 @@ labels:
   amount not known: importe desconocido
   no currency: sin moneda
   from: desde
+  day: día
   hour: hora
   time: fecha y hora
   open: sin corregir

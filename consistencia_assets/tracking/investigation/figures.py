@@ -1,19 +1,19 @@
 """Counts gaps by group and over time. `gaps` is a frame with a row for each gap, as in `Investigation.gaps`."""
 
+from datetime import datetime
+
 import pandas as pd
 
+from consistencia_assets.tracking.investigation.tally import KIND_NAMES
 from consistencia_assets.warehouse.interface import Row
-
-# For each kind of gap, the heading of its count, in the order of the columns.
-_HEADINGS = {"faltante": "faltantes", "diferente": "diferentes", "duplicado": "duplicados", "excedente": "excedentes"}
 
 
 def count_by_group(gaps: pd.DataFrame) -> list[Row]:
-    """A row for each layer and group, with a count for each kind that any gap has. The most gaps come first."""
+    """A row for each layer and RFC, with a count for each kind that any gap has. The most gaps come first."""
     sizes = gaps.groupby(["layer", "rfc", "tipo"]).size().unstack(fill_value=0)
     sizes = sizes.loc[sizes.sum(axis="columns").sort_values(ascending=False, kind="stable").index]
-    kinds = [kind for kind in _HEADINGS if kind in sizes]
-    return list(sizes[kinds].rename(columns=_HEADINGS).reset_index().to_dict("records"))
+    kinds = [kind for kind in KIND_NAMES if kind in sizes]
+    return list(sizes[kinds].reset_index().rename(columns={**KIND_NAMES, "rfc": "RFC"}).to_dict("records"))
 
 
 def written_at(gaps: pd.DataFrame) -> pd.Series:
@@ -26,16 +26,18 @@ def written_at(gaps: pd.DataFrame) -> pd.Series:
 
 
 def count_by_day(moments: pd.Series, timezone: str) -> dict[str, int]:
-    """How many of the times fall on each local day, the earliest day first."""
-    return _count_by_period(moments, timezone, "D", "%Y-%m-%d")
+    """How many of the times fall on each local day."""
+    sizes = _as_local(moments, timezone).dt.floor("D").value_counts()
+    return {f"{day:%Y-%m-%d}": int(size) for day, size in sizes.items()}
 
 
-def count_by_hour(moments: pd.Series, timezone: str) -> dict[str, int]:
-    """How many of the times fall in each local hour, the earliest hour first."""
-    return _count_by_period(moments, timezone, "h", "%Y-%m-%d %H:00")
+def count_by_hour(moments: pd.Series, timezone: str) -> dict[datetime, int]:
+    """How many of the times fall in each local hour, by its start. The earliest hour comes first."""
+    # Some zones are not a whole number of hours from UTC, so the minutes to take off are the local ones.
+    local = _as_local(moments, timezone)
+    sizes = (moments.dropna() - (local - local.dt.floor("h"))).value_counts().sort_index()
+    return {start.to_pydatetime(): int(size) for start, size in sizes.items()}
 
 
-def _count_by_period(moments: pd.Series, timezone: str, pandas_unit: str, label_format: str) -> dict[str, int]:
-    local = moments.dropna().dt.tz_convert(timezone).dt.tz_localize(None)
-    sizes = local.dt.floor(pandas_unit).value_counts().sort_index()
-    return {start.strftime(label_format): int(size) for start, size in sizes.items()}
+def _as_local(moments: pd.Series, timezone: str) -> pd.Series:
+    return moments.dropna().dt.tz_convert(timezone).dt.tz_localize(None)
