@@ -1,15 +1,17 @@
 """What Dagster shows of the rows that fail a feed's check, of its quarantine, and of what a proof has repaired."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from consistencia_assets.core.shown_keys import WHY_WITHHELD
+from consistencia_assets.core.times import show
 from consistencia_assets.feeds.copy.checks import Check
 from consistencia_assets.feeds.copy.position import Position
 from consistencia_assets.feeds.copy.repaired_keys import REPAIRED_KEYS
 from consistencia_assets.feeds.feed import Feed
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.gaps.examples import examples_by_kind
-from consistencia_assets.tracking.layers.examples import Examples, count_kinds, few_of_each_kind
+from consistencia_assets.tracking.layers.examples import Examples
 from consistencia_assets.tracking.layers.quarantine import quarantined_in
 from consistencia_assets.warehouse.interface import Row
 from consistencia_assets.warehouse.sql import sql
@@ -31,8 +33,7 @@ def quarantined_files(systems: Systems, by_feed: Mapping[str, Sequence[Row]]) ->
         {
             "feed": feed if len(by_feed) > 1 else None,
             "id": file["id"],
-            "mail from": file["sender"],
-            "received": file["received_at"],
+            "mail": _name_mail(file, systems.settings.timezone),
             "lines": file["lines"],
             "fault": file["safe_error"],
         }
@@ -44,6 +45,12 @@ def quarantined_files(systems: Systems, by_feed: Mapping[str, Sequence[Row]]) ->
         " the mail's Message-ID, for all that was ever quarantined."
     )
     return Examples(rows=rows, title="In the quarantine", withheld=withheld, query=quarantined_in(systems, by_feed))
+
+
+def _name_mail(file: Row, timezone: str) -> str:
+    """The sender and the time of the file's mail, in one cell, since an asset's page cuts off a wide table."""
+    received = file["received_at"] and show(file["received_at"], timezone)
+    return ", ".join(filter(None, [file["sender"], received]))
 
 
 def repaired_keys(systems: Systems, feed: Feed, run_id: str) -> Examples:
@@ -60,8 +67,5 @@ def repaired_keys(systems: Systems, feed: Feed, run_id: str) -> Examples:
         run_id=run_id,
     )
     wrong = sql("SELECT record_key, kind, REPLACE(column_names, ', ', ',') AS column_names FROM {{ rows }}", rows=query)
-    found = systems.warehouse.rows(examples_by_kind(wrong))
-    public = [row for row in found if feed.may_show_key(row["record_key"])]
-    withheld = WHY_WITHHELD if len(public) < len(found) else None
-    kinds, rows = count_kinds(found), few_of_each_kind(public)
-    return Examples(kinds=kinds, rows=rows, title="A few of the mended keys", withheld=withheld, query=query)
+    examples = feed.examples_from(systems.warehouse.rows(examples_by_kind(wrong)))
+    return replace(examples, title="A few of the mended keys", query=query)

@@ -88,7 +88,7 @@ class InvoiceNarrator(Narrator[InvoiceFindings]):
         # `examples` has two kinds of row. Those with a `dia` (day) are the chart's bars, and the others are keys.
         days = [row for row in examples if row["dia"]]
         keys = [
-            {name: row[name] for name in ("rfc", "uuid", "id")} | fault_of(row["tipo"], row["columnas"])
+            fault_of(row["tipo"], row["columnas"]) | {name: row[name] for name in ("rfc", "uuid", "id")}
             for row in examples
             if not row["dia"]
         ]

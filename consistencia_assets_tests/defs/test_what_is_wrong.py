@@ -1,12 +1,13 @@
 """A failed check shows the kinds, the columns and a few keys, or says why not, and gives a query that lists them."""
 
+import dagster as dg
 import duckdb
 import pytest
 
 from consistencia_assets.core.shown_keys import WHY_WITHHELD
 from consistencia_assets_tests.support.gmail import start_gmail
 from consistencia_assets_tests.support.mail import SENDER, connect, mail
-from consistencia_assets_tests.support.shown import cells, on_asset, on_check
+from consistencia_assets_tests.support.shown import cells, on_asset, on_check, plain
 from consistencia_assets_tests.support.world import DAY, invoice, row
 
 PRIVATE = "zzprivatezz"
@@ -84,6 +85,11 @@ def test_each_check_on_gaps_shows_only_the_gaps_that_fail_it(world):
 def test_keys_that_may_be_personal_are_withheld_with_the_reason_and_a_query(world):
     compare(world, "STRING", [(PRIVATE, 1, "new"), ("7", 1, "new")], [(PRIVATE, 2, "new")])
     world.cli("run", "orders", "--dry-run")
+    key = dg.AssetCheckKey(dg.AssetKey(["consistencia", "orders"]), "nothing_differs")
+    history = world.instance().event_log_storage.get_asset_check_execution_history(key, limit=5)
+    [own] = [plain(one.evaluation.metadata) for one in history if one.run_id]
+    assert cells(own["By kind"], "kind", "columns") == [("different", "total (1)"), ("missing", "")]
+    assert ([one["key"] for one in own["A few of the keys"]], own["Not shown"]) == (["7"], WHY_WITHHELD)
     assert "A dry run stores nothing" in on_asset(world, "consistencia/orders")["Not shown"]
     world.cli("run", "orders")
 
@@ -102,6 +108,8 @@ def test_an_invoice_layers_checks_name_the_column_the_anomaly_and_the_quarantine
     world.deliver(invoice("fine", **times))
     world.log(invoice("wrong", **times), invoice("keyless", **times) | {"uuid": None})
     world.index(invoice("wrong", total="7", **times), invoice("extra", **times))
+    world.cli("run", "ingestion", "--dry-run")
+    assert cells(on_asset(world, SUMMARY)["A few of the keys"], "key", "columns") == [("wrong", "total")]
     assert world.cli("run", "ingestion").returncode == 1
     assert "total" in on_asset(world, SUMMARY)["A few of the keys"][0].values()
 
@@ -156,6 +164,7 @@ def test_a_proof_shows_what_it_mended_and_not_what_an_earlier_one_did(world, sho
     assert cells(shown["By kind"], "kind", "columns") == [("different", "status (1), total (1)"), ("surplus", "")]
     assert cells(shown["A few of the mended keys"], "key", "columns") == [("2", "status, total"), ("3", "")]
     assert listed(world, shown, "record_key") == ["2", "3"]
+    assert list(shown)[:3] == ["Result", "Mended", "By kind"]
     assert PRIVATE.encode() not in world.kept_by_dagster()
 
 
@@ -170,8 +179,10 @@ def test_a_mail_feeds_checks_give_the_mail_and_the_line(world):
         world.cli("run", "merma", "--load-only", MAIL_URL=mailbox.url)
         shown = on_check(world, "raw/merma", "nothing_newly_quarantined")
         files = shown["In the quarantine"]
-        assert cells(files, "mail from", "lines") == [(SENDER, "3, 4"), ("sur@example.com", "all")]
-        assert all(file["received"] for file in files)
+        assert [(file["mail"].partition(", 20")[:2], file["lines"]) for file in files] == [
+            ((SENDER, ", 20"), "3, 4"),
+            (("sur@example.com", ", 20"), "all"),
+        ]
         assert on_check(world, "health", "no_quarantined_file")["In the quarantine"] == files
         assert on_asset(world, "raw/merma")["In the quarantine"] == files
         assert cells(on_check(world, "raw/merma", "few")["A few of the rows"], "mail from", "line") == [(SENDER, 2)]

@@ -46,7 +46,7 @@ def page(tmp_path_factory):
 
 
 def expect_row(page, *cells):
-    """The page has a row that starts with these cells, and none of the row is cut off at the right."""
+    """The page has a row with these texts side by side, and none of it is cut off at the right."""
     row = page.get_by_role("row", name=" ".join(cells)).last
     row.scroll_into_view_if_needed()
     page.screenshot(path=f"/tmp/shown_{cells[0][:6]}.png")  # SHOT
@@ -66,8 +66,9 @@ def test_a_feed_shows_the_mail_and_line_of_a_bad_row_and_what_its_proof_mended(p
     expect_row(page, SENDER)
     page.goto("/assets/raw/waste?view=checks&checkDetail=nothing_newly_quarantined")
     expect_row(page, "3", "an attachment, line 3: kilos is not a whole number")
+    page.goto("/assets/raw/waste"); page.get_by_text("In the quarantine").first.scroll_into_view_if_needed(); page.screenshot(path="/tmp/shown_table.png")  # SHOT
     page.goto("/assets/consistencia/waste")
-    expect_row(page, "71", "different", "kilos")
+    expect_row(page, "…", "different", "kilos")
 
 
 def test_a_key_is_acknowledged_without_quotes_and_is_then_listed(page):
@@ -79,5 +80,5 @@ def test_a_key_is_acknowledged_without_quotes_and_is_then_listed(page):
     expect(page.get_by_text("eva acknowledged 1 gap in orders (2001), through 2026-12-31.").first).to_be_visible()
     for asset in ("health", "report/faltantes_persistentes"):
         page.goto(f"/assets/{asset}")
-        expect_row(page, "orders", "1 gap: 2001", "eva", "2026-12-31", "A test order")
+        expect_row(page, "1 gap in orders (2001)", "eva, through 2026-12-31: A test order")
         page.screenshot(path=f"/tmp/shown_{asset[:6]}.png")  # SHOT

@@ -7,14 +7,14 @@ from consistencia_assets.tracking.layers.acknowledged import list_acknowledged
 from consistencia_assets_tests.support.acknowledging import ack
 from consistencia_assets_tests.support.gmail import start_gmail
 from consistencia_assets_tests.support.mail import connect, mail
-from consistencia_assets_tests.support.shown import cells, on_asset
+from consistencia_assets_tests.support.shown import on_asset
 from consistencia_assets_tests.support.world import DAY, row
 
 PRIVATE = "zzprivatezz"
 
 
 def in_force(world, read=own_words):
-    return [request.row(read) for request in list_acknowledged(world.systems(), world.project.layers)]
+    return [tuple(request.narrow_row(read).values()) for request in list_acknowledged(world.systems(), world.project.layers)]
 
 
 def lose(world, *keys, key="id"):
@@ -48,12 +48,13 @@ def test_a_request_is_listed_with_what_it_still_covers_until_it_ends(either_worl
     ack(world, "8", undo=True)
     ack(world, layer="orders", groups=[PRIVATE])
 
-    assert cells(in_force(world), "covers", "through") == [
-        ("every present and later gap of 1 group: 1 not shown", "no end"),
-        ("2 gaps: 7 and 1 not shown", "no end"),
-        ("5 gaps: 9, 10, 11, 12, 13", str(last_day)),
+    assert in_force(world) == [
+        ("every present and later gap of 1 group in orders (1 not shown)", "ops, with no end: known"),
+        ("2 gaps in orders (7 and 1 not shown)", "ops, with no end: known"),
+        ("5 gaps in orders (9, 10, 11, 12, 13)", f"ops, through {last_day}: known"),
     ]
-    assert [one["covers"].partition(": ")[2] for one in in_force(world, in_full)[:2]] == [PRIVATE, f"7, {PRIVATE}"]
+    on_the_terminal = [covers.partition(" in orders ")[2] for covers, _ in in_force(world, in_full)]
+    assert on_the_terminal[:2] == [f"({PRIVATE})", f"(7, {PRIVATE})"]
     world.now += 2 * DAY
     assert len(in_force(world)) == 2
 
@@ -69,9 +70,9 @@ def test_a_client_is_one_acknowledgement_in_however_many_layers(world):
         "eva acknowledged 1 gap in ingestion (lost), through 2026-08-01. Reason: known"
     )
     for asset in ("health", "report/faltantes_persistentes"):
-        assert cells(on_asset(world, asset)["Acknowledged"], "by", "through", "reason") == [
-            ("eva", "2026-08-01", "known"),
-            ("ana", "no end", "left"),
+        assert [tuple(one.values()) for one in on_asset(world, asset)["Acknowledged"]] == [
+            ("1 gap in ingestion (lost)", "eva, through 2026-08-01: known"),
+            (covered, "ana, with no end: left"),
         ]
     assert launch(world, rfcs=["A"], undo=True, by="eva") == f"eva took back the acknowledgement of {covered}."
     launch(world, record_keys=["lost"], undo=True)
@@ -105,7 +106,7 @@ def test_a_file_is_listed_only_while_it_is_in_the_quarantine(world):
     mailbox.deliver(mail({"merma.csv": "sku,n\na,1\nb,x\n"}))
     [file] = world.project.named("merma").load(world.systems()).in_quarantine
     ack(world, file["id"])
-    assert cells(in_force(world), "covers") == [(f"1 quarantined file: {file['id']}",)]
+    assert [covers for covers, _ in in_force(world)] == [f"1 quarantined file in merma ({file['id']})"]
     mailbox.deliver(mail({"merma.csv": "sku,n\na,1\nb,2\n"}))
     world.project.named("merma").load(world.systems())
     assert in_force(world) == []

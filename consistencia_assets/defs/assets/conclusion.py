@@ -18,7 +18,7 @@ from consistencia_assets.defs.assets.steps import Events
 from consistencia_assets.defs.assets.versions import UNCHANGING
 from consistencia_assets.defs.assets.watermarks import certify
 from consistencia_assets.defs.checks import checks
-from consistencia_assets.defs.display.metadata import Metadata
+from consistencia_assets.defs.display.metadata import Metadata, numbered_first
 from consistencia_assets.defs.display.result_line import log_result_line
 from consistencia_assets.defs.display.summaries import result_metadata
 from consistencia_assets.defs.resources.session import Concluded, Session
@@ -28,6 +28,7 @@ from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.tracking.layers.results import AnyFindings, Outcome
 from consistencia_assets.tracking.runs.attempt import Attempt
 from consistencia_assets.warehouse.interface import Row
+from consistencia_assets.warehouse.work import WorkArea
 
 
 @dataclass(frozen=True)
@@ -75,9 +76,12 @@ def conclude(
     """
     # A dry run has not counted the gaps, and the checks and their explanation must have the same counts.
     consistencia.latest_gap_counts = counts = consistencia.gap_counts()
-    gaps, results = counts.open_by_group(layer.name), checks.results(layer, consistencia, outcome)
-    explained = explain_checks(layer, outcome, gaps, results, consistencia.setup.prefix)
-    metadata = result_metadata(layer, consistencia.systems, outcome, examples)
+    gaps = counts.open_by_group(layer.name)
+    results, metadata = WorkArea(consistencia.systems.warehouse).together(
+        lambda: checks.results(layer, consistencia, outcome),
+        lambda: result_metadata(layer, consistencia.systems, outcome, examples),
+    )
+    explained = explain_checks(layer, outcome, gaps, results, consistencia)
     if explained.sentence:
         metadata[RESULT] += f" {explained.sentence}"
     log_result_line(context, layer.name, metadata, is_well=not (outcome.needs_attention or outcome.findings.doubt))
@@ -93,7 +97,7 @@ def result_events(
 
     A complete current run then also renews the layer's watermark. `more` is added to the result's metadata.
     """
-    run, metadata = conclusion.outcome.run, {**conclusion.metadata, **more}
+    run, metadata = conclusion.outcome.run, numbered_first({**conclusion.metadata, **more})
     if run.fills_partitions:
         yield dg.MaterializeResult(asset_key=result_key(layer), metadata=metadata, data_version=UNCHANGING)
     else:

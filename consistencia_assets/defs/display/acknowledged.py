@@ -22,7 +22,7 @@ def acknowledged_metadata(in_force: Sequence[Acknowledged], prefix: str, title: 
         notes.insert(0, f"These are the latest {_MOST_SHOWN} of {len(in_force):,}.")
     if note := why_not_shown([request.covered for request in in_force]):
         notes.append(note)
-    rows = [request.row(own_words) for request in in_force]
+    rows = [request.narrow_row(own_words) for request in in_force]
     # The rows have dates and no times, so the time zone does not matter.
     return {**table(title, rows, "UTC", _MOST_SHOWN), f"{title}: to undo": " ".join(notes)}
 

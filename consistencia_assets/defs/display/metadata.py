@@ -76,6 +76,11 @@ def overview_metadata(overview: Overview, timezone: str) -> Metadata:
     return metadata
 
 
+def numbered_first(metadata: Metadata) -> Metadata:
+    """The entries whose titles start with a number, in that order, and then the others as they were."""
+    return {title: metadata[title] for title in sorted(metadata) if title[0].isdigit()} | metadata
+
+
 def _in_own_words(row: Row) -> Row:
     """The row without foreign text. Its `error` may quote another system, so the text for alerts takes its place."""
     return {name: safe_error(row) if name == "error" else row[name] for name in row if name != "safe_error"}

@@ -12,6 +12,8 @@ import dagster as dg
 from consistencia_assets.core.text import count_of
 from consistencia_assets.core.times import show
 from consistencia_assets.defs.checks import checks
+from consistencia_assets.defs.display.what_is_wrong import examples_metadata
+from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.tracking.gaps.counts import OpenGaps
 from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.tracking.layers.results import Outcome
@@ -30,10 +32,11 @@ class Explained:
 
 
 def explain_checks(
-    layer: Layer, outcome: Outcome, gaps: Sequence[Row], results: list[dg.AssetCheckResult], prefix: str
+    layer: Layer, outcome: Outcome, gaps: Sequence[Row], results: list[dg.AssetCheckResult], consistencia: Session
 ) -> Explained:
     """`results` describe the layer's state after the run, and `gaps` has its counts of open gaps by group."""
     run, found, name = outcome.run, outcome.findings.found, layer.checks.gaps.name
+    prefix = consistencia.setup.prefix
     when, still_open = show(run.run_at, run.timezone), OpenGaps.of(gaps).unacknowledged
 
     def with_note(note: str) -> list[dg.AssetCheckResult]:
@@ -46,7 +49,8 @@ def explain_checks(
         effect = "mend the copy" if layer.writes_its_copy else "record the gaps"
         step = f"Next: launch the job `{prefix}{layer.name}` without `dry_run`, to {effect}."
         note = f"The dry run of {when} had {count_of(found, 'finding')}, and recorded nothing. {step}"
-        own = checks.result(name, found, note, is_urgent=False)
+        shown = examples_metadata(consistencia.systems, layer.examples_from(outcome.unrecorded))
+        own = checks.result(name, found, note, shown=shown, is_urgent=False)
         # The other checks are about recorded gaps, of which a dry run says nothing new.
         of_the_run = [own if result.check_name == name else result for result in results]
         return Explained(of_the_run, with_note(note), f"A dry run records nothing, so the checks omit these. {step}")

@@ -30,6 +30,8 @@ class KeylessFeed(Feed):
 
     copy: TableCopy
 
+    why_keys_are_withheld = "The feed has no `key`, so its rows are told apart only by hashes of their values."
+
     @retry_if_overtaken
     def _load(self, systems: Systems, work: WorkArea, run: Run) -> Loaded:
         replacement = replace_copy(systems, work, run, self.copy, is_a_proof=False)

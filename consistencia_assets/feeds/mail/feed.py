@@ -6,6 +6,7 @@ and decided, before any of it is stored. `retry_if_overtaken` runs a method agai
 while it ran.
 """
 
+import json
 from dataclasses import dataclass, replace
 
 from consistencia_assets.compare.comparison import Scope
@@ -43,6 +44,14 @@ class MailFeed(Feed):
     copy: MailCopy
 
     has_quarantine = True
+    why_keys_are_withheld = (
+        "A proof's key is a row's `_hash` and `_row`, by which the copy has the row's mail and file."
+    )
+
+    def shown_key(self, key: str) -> str:
+        """A proof compares by the hash of a row's file and by its line, neither of which is a value from the file."""
+        file_hash, line = json.loads(key)
+        return f"line {line} of the file {file_hash[:8]}…"
 
     def in_quarantine(self, systems: Systems, *, acknowledged_too: bool = False) -> list[Row]:
         """A row for each file that waits for a correction, either whole or in some of its rows."""

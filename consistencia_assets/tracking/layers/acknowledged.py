@@ -56,6 +56,11 @@ class Acknowledged:
             "reason": self.reason,
         }
 
+    def narrow_row(self, read: Callable[[str], str]) -> Row:
+        """The same in two columns whose text wraps, since an asset's page cuts off a wide table."""
+        until = f"through {self.last_day}" if self.last_day else "with no end"
+        return {"covers": read(str(self.covered)), "by whom, until when and why": f"{self.by}, {until}: {self.reason}"}
+
 
 def list_acknowledged(systems: Systems, layers: Sequence[Layer]) -> list[Acknowledged]:
     """The requests that still cover something in these layers, the latest first. This takes at most one query."""
@@ -91,7 +96,8 @@ def describe_covered(layers: Sequence[Layer], rows: Sequence[Row], gaps: int | N
     gaps = len(rows) - files if gaps is None else gaps
     amounts = [count_of(count, noun) for count, noun in ((gaps, "gap"), (files, "quarantined file")) if count]
     rows = sorted(rows, key=lambda row: (len(row["clave"]), row["clave"]))[:FEW_KEYS]
-    public = [row["clave"] for row in rows if _is_of_a_file(row) or by_name[row["layer"]].may_show_key(row["clave"])]
+    shown = [row["clave"] if _is_of_a_file(row) else by_name[row["layer"]].shown_key(row["clave"]) for row in rows]
+    public = list(filter(None, shown))
     return Covered(where, " and ".join(amounts), _name_a_few([row["clave"] for row in rows], public, gaps + files))
 
 

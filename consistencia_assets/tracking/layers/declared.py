@@ -26,7 +26,7 @@ from consistencia_assets.core.gap_policy import GapPolicy
 from consistencia_assets.core.run import Request, Run
 from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.core.settings import Settings
-from consistencia_assets.core.shown_keys import WHY_WITHHELD
+from consistencia_assets.core.shown_keys import is_surrogate
 from consistencia_assets.core.text import count_of
 from consistencia_assets.core.times import local_date, show, start_of_day
 from consistencia_assets.core.window import ALL_TIME, Window
@@ -223,7 +223,7 @@ class DeclaredLayer(Layer[DeclaredFindings]):
 
     def rest_of_the_findings(self, systems: Systems, outcome: Outcome[ComparisonFindings]) -> Examples:
         keys = [finding["record_key"] for finding in outcome.findings.sample]
-        withheld = None if all(self.may_show_key(key) for key in keys if key is not None) else WHY_WITHHELD
+        withheld = None if all(is_surrogate(key) for key in keys if key is not None) else self.why_keys_are_withheld
         if outcome.run.dry_run:
             where = f"A dry run stores nothing, and `consistencia run {self.name} --dry-run` prints a few keys."
             return Examples(withheld=withheld and f"{withheld} {where}")

@@ -1,7 +1,7 @@
 """A layer: a comparison with a name, whose runs are published and whose findings are followed as gaps."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import TYPE_CHECKING, Any, ClassVar, Generic
@@ -11,7 +11,7 @@ from consistencia_assets.core.gap_policy import GapPolicy
 from consistencia_assets.core.run import Request, Run
 from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.core.settings import Settings
-from consistencia_assets.core.shown_keys import is_surrogate
+from consistencia_assets.core.shown_keys import WHY_WITHHELD, is_surrogate
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.side import Side
 from consistencia_assets.tracking.gaps.recording import Observation
@@ -19,7 +19,7 @@ from consistencia_assets.tracking.gaps.schemas import OPEN_GAPS
 from consistencia_assets.tracking.gaps.states import Gaps
 from consistencia_assets.tracking.layers.checks import LayerChecks
 from consistencia_assets.tracking.layers.diagnostic import Diagnostic
-from consistencia_assets.tracking.layers.examples import Examples
+from consistencia_assets.tracking.layers.examples import Examples, count_kinds, few_of_each_kind
 from consistencia_assets.tracking.layers.narrator import Narrator
 from consistencia_assets.tracking.layers.results import AnyFindings, Outcome, Result
 from consistencia_assets.tracking.repair.route import Route
@@ -90,6 +90,8 @@ class Layer(ABC, Generic[AnyFindings]):
     writes_its_copy: ClassVar[bool] = False
     # The words that an alert uses for gaps that were closed because they can no longer be followed.
     gaps_expire_as: ClassVar[str]
+    # What Dagster says in place of the keys that it does not show.
+    why_keys_are_withheld: ClassVar[str] = WHY_WITHHELD
 
     @property
     def published_key(self) -> str:
@@ -262,13 +264,22 @@ class Layer(ABC, Generic[AnyFindings]):
         """The groups that need more requests than one run may make, and that nobody has acknowledged."""
         return []
 
-    def may_show_key(self, key: str | None) -> bool:
-        """Whether Dagster may show this key. It may show any invoice's, and of the user's data only a surrogate."""
-        return bool(self.public_group_noun) or is_surrogate(key)
+    def shown_key(self, key: str) -> str | None:
+        """The key as Dagster shows it, or None. It shows any invoice's key, and of the user's data only a surrogate."""
+        return key if self.public_group_noun or is_surrogate(key) else None
+
+    def examples_from(self, found: Sequence[Row], *apart: str, more: Mapping[str, str] | None = None) -> Examples:
+        """The kinds and the keys that Dagster may show of `found`, the result of `examples_by_kind` with `apart`.
+
+        `more` has further columns to show beside each key, by their headings.
+        """
+        public = [{**row, "record_key": key} for row in found if (key := self.shown_key(row["record_key"]))]
+        withheld = self.why_keys_are_withheld if len(public) < len(found) else None
+        return Examples(kinds=count_kinds(found, *apart), rows=few_of_each_kind(public, more), withheld=withheld)
 
     def rest_of_the_findings(self, systems: Systems, outcome: Outcome[Any]) -> Examples:
-        """Why the overview of a run leaves out some of the keys that it found, and the query that lists them all."""
-        return Examples()
+        """What the narrator's overview of a run lacks, such as why it leaves out keys, and the query for them all."""
+        return self.examples_from(outcome.unrecorded)
 
     def gaps(self, systems: Systems) -> Gaps:
         return gaps_of(systems, [self])

@@ -5,6 +5,7 @@ from typing import Literal
 
 from consistencia_assets.core.run import Run
 from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.gaps.examples import seen_examples
 from consistencia_assets.tracking.gaps.recording import count_left_open, gap_inserts
 from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.tracking.layers.quarantine import find_newly_quarantined
@@ -100,10 +101,15 @@ def _preview(
     """The outcome that publishing would have, for a dry run. It writes to neither the report nor the ledgers."""
     result.findings.require_valid()
     gaps = layer.gaps(systems)
-    left = count_left_open(work, gaps, gaps.build_open(work, run.groups), result.observed)
+    seen = result.observed.seen
+    left, unrecorded = work.together(
+        lambda: count_left_open(work, gaps, gaps.build_open(work, run.groups), result.observed),
+        lambda: work.rows(seen_examples(seen)) if seen.row_count else [],
+    )
     # A run gets its serial number, `secuencia`, only when it is published.
     summary = {**stamp(run), "secuencia": None, **result.findings.summary}
-    return Outcome(run, result.findings, summary, left, cause_of_gaps=layer.cause_of_gaps(systems, work, run, result))
+    cause = layer.cause_of_gaps(systems, work, run, result)
+    return Outcome(run, result.findings, summary, left, cause_of_gaps=cause, unrecorded=unrecorded)
 
 
 def _make_record(layer: Layer, run: Run, findings: Findings, report_run_id: str, details: Details) -> RunRecord:

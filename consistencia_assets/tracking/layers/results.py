@@ -1,6 +1,6 @@
 """What a layer's run produces: its findings, the result that is ready to publish, and the outcome of publishing it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, Protocol
 
@@ -68,6 +68,8 @@ class Outcome(Generic[AnyFindings]):
     record: RunRecord | None = None
     # What is behind the findings, such as a stalled model, if the layer can tell.
     cause_of_gaps: Cause | None = None
+    # For a dry run, whose findings no ledger has: their kinds, columns and a few keys, from `examples_by_kind`.
+    unrecorded: Sequence[Row] = ()
 
     @property
     def open_gaps(self) -> int:
