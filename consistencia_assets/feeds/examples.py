@@ -32,8 +32,7 @@ def quarantined_files(systems: Systems, by_feed: Mapping[str, Sequence[Row]]) ->
     rows = [
         {
             "feed": feed if len(by_feed) > 1 else None,
-            "id": file["id"],
-            "mail": _name_mail(file, systems.settings.timezone),
+            "id and mail": _name_file(file, systems.settings.timezone),
             "lines": file["lines"],
             "fault": file["safe_error"],
         }
@@ -47,10 +46,10 @@ def quarantined_files(systems: Systems, by_feed: Mapping[str, Sequence[Row]]) ->
     return Examples(rows=rows, title="In the quarantine", withheld=withheld, query=quarantined_in(systems, by_feed))
 
 
-def _name_mail(file: Row, timezone: str) -> str:
-    """The sender and the time of the file's mail, in one cell, since an asset's page cuts off a wide table."""
+def _name_file(file: Row, timezone: str) -> str:
+    """The file's id, and its mail's sender and time, in one cell, since an asset's page cuts off a wide table."""
     received = file["received_at"] and show(file["received_at"], timezone)
-    return ", ".join(filter(None, [file["sender"], received]))
+    return ", ".join(filter(None, [file["id"], file["sender"], received]))
 
 
 def repaired_keys(systems: Systems, feed: Feed, run_id: str) -> Examples:

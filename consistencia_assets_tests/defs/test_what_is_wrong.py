@@ -1,5 +1,7 @@
 """A failed check shows the kinds, the columns and a few keys, or says why not, and gives a query that lists them."""
 
+import re
+
 import dagster as dg
 import duckdb
 import pytest
@@ -179,10 +181,8 @@ def test_a_mail_feeds_checks_give_the_mail_and_the_line(world):
         world.cli("run", "merma", "--load-only", MAIL_URL=mailbox.url)
         shown = on_check(world, "raw/merma", "nothing_newly_quarantined")
         files = shown["In the quarantine"]
-        assert [(file["mail"].partition(", 20")[:2], file["lines"]) for file in files] == [
-            ((SENDER, ", 20"), "3, 4"),
-            (("sur@example.com", ", 20"), "all"),
-        ]
+        senders = [re.fullmatch(r"\w{10}, (.*), 20.* Mexico City", file["id and mail"])[1] for file in files]
+        assert (senders, [file["lines"] for file in files]) == ([SENDER, "sur@example.com"], ["3, 4", "all"])
         assert on_check(world, "health", "no_quarantined_file")["In the quarantine"] == files
         assert on_asset(world, "raw/merma")["In the quarantine"] == files
         assert cells(on_check(world, "raw/merma", "few")["A few of the rows"], "mail from", "line") == [(SENDER, 2)]

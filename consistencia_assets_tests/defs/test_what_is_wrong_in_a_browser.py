@@ -41,7 +41,6 @@ def page(tmp_path_factory):
         assert world.cli("run", "orders", "waste", MAIL_URL=mailbox.url).returncode == 1
         environment = world.environment(MAIL_URL=mailbox.url)
         with consistencia("ui", world.folder, environment) as url, browser_page(base_url=url) as page:
-            page.set_default_timeout(40000); expect.set_options(timeout=40000)  # SHOT
             yield page
 
 
@@ -49,7 +48,6 @@ def expect_row(page, *cells):
     """The page has a row with these texts side by side, and none of it is cut off at the right."""
     row = page.get_by_role("row", name=" ".join(cells)).last
     row.scroll_into_view_if_needed()
-    page.screenshot(path=f"/tmp/shown_{cells[0][:6]}.png")  # SHOT
     expect(row.get_by_role("cell").last).to_be_in_viewport(ratio=0.99)
 
 
@@ -66,7 +64,6 @@ def test_a_feed_shows_the_mail_and_line_of_a_bad_row_and_what_its_proof_mended(p
     expect_row(page, SENDER)
     page.goto("/assets/raw/waste?view=checks&checkDetail=nothing_newly_quarantined")
     expect_row(page, "3", "an attachment, line 3: kilos is not a whole number")
-    page.goto("/assets/raw/waste"); page.get_by_text("In the quarantine").first.scroll_into_view_if_needed(); page.screenshot(path="/tmp/shown_table.png")  # SHOT
     page.goto("/assets/consistencia/waste")
     expect_row(page, "…", "different", "kilos")
 
@@ -81,4 +78,3 @@ def test_a_key_is_acknowledged_without_quotes_and_is_then_listed(page):
     for asset in ("health", "report/faltantes_persistentes"):
         page.goto(f"/assets/{asset}")
         expect_row(page, "1 gap in orders (2001)", "eva, through 2026-12-31: A test order")
-        page.screenshot(path=f"/tmp/shown_{asset[:6]}.png")  # SHOT

@@ -7,14 +7,16 @@ from consistencia_assets.tracking.layers.acknowledged import list_acknowledged
 from consistencia_assets_tests.support.acknowledging import ack
 from consistencia_assets_tests.support.gmail import start_gmail
 from consistencia_assets_tests.support.mail import connect, mail
-from consistencia_assets_tests.support.shown import on_asset
+from consistencia_assets_tests.support.shown import cells, on_asset
 from consistencia_assets_tests.support.world import DAY, row
 
 PRIVATE = "zzprivatezz"
 
 
 def in_force(world, read=own_words):
-    return [tuple(request.narrow_row(read).values()) for request in list_acknowledged(world.systems(), world.project.layers)]
+    return [
+        tuple(request.narrow_row(read).values()) for request in list_acknowledged(world.systems(), world.project.layers)
+    ]
 
 
 def lose(world, *keys, key="id"):
@@ -70,7 +72,7 @@ def test_a_client_is_one_acknowledgement_in_however_many_layers(world):
         "eva acknowledged 1 gap in ingestion (lost), through 2026-08-01. Reason: known"
     )
     for asset in ("health", "report/faltantes_persistentes"):
-        assert [tuple(one.values()) for one in on_asset(world, asset)["Acknowledged"]] == [
+        assert cells(on_asset(world, asset)["Acknowledged"], "covers", "by whom, until when and why") == [
             ("1 gap in ingestion (lost)", "eva, through 2026-08-01: known"),
             (covered, "ana, with no end: left"),
         ]
