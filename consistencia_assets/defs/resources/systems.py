@@ -104,10 +104,6 @@ class ConsistenciaResource(dg.ConfigurableResource[Session]):
 
     warehouse: dg.ResourceDependency[WarehouseResource]
     postgres: dg.ResourceDependency[PostgresResource]
-    # These are None in a project that does not use the system.
-    elasticsearch: dg.ResourceDependency[ElasticsearchResource | None]
-    syntage: dg.ResourceDependency[SyntageResource | None]
-    pubsub: dg.ResourceDependency[PubSubResource | None]
     setup: dg.ResourceDependency[Setup]
 
     @contextmanager
@@ -118,8 +114,9 @@ class ConsistenciaResource(dg.ConfigurableResource[Session]):
     @contextmanager
     def _session(self) -> Iterator[Session]:
         """Opens a Session on the settings as the systems' resources override them."""
-        systems = (self.warehouse, self.elasticsearch, self.syntage, self.pubsub)
-        values = {name: value for system in systems if system for name, value in system.settings().items()}
+        dependencies = (getattr(self, name) for name in type(self).model_fields)
+        systems = [dependency for dependency in dependencies if isinstance(dependency, _SystemResource)]
+        values = {name: value for system in systems for name, value in system.settings().items()}
         connections = {
             **self.setup.settings.connections,
             **{name.upper(): url for name, url in self.postgres.urls.items()},
@@ -138,6 +135,20 @@ class ConsistenciaResource(dg.ConfigurableResource[Session]):
                 yield session
 
 
+# The UI shows every dependency of a resource, so a project gets the class that has only the systems which it uses.
+class ConsistenciaWithIndex(ConsistenciaResource):
+    """Connects to each system on first use, and holds a run's locks."""
+
+    elasticsearch: dg.ResourceDependency[ElasticsearchResource]
+
+
+class ConsistenciaWithInvoices(ConsistenciaWithIndex):
+    """Connects to each system on first use, and holds a run's locks."""
+
+    syntage: dg.ResourceDependency[SyntageResource]
+    pubsub: dg.ResourceDependency[PubSubResource]
+
+
 def build_resources(setup: Setup, given: Mapping[str, object]) -> dict[str, object]:
     """The resources that the project uses, under keys that another project is not likely to use.
 
@@ -150,17 +161,16 @@ def build_resources(setup: Setup, given: Mapping[str, object]) -> dict[str, obje
         "syntage": SyntageResource,
         "pubsub": PubSubResource,
     }
-    unused: dict[str, Any] = {name: None for name in _unused_systems(setup.project) if not given.get(name)}
+    joining = _joining_class(setup.project)
     systems: dict[str, Any] = {
-        name: given.get(name) or kind.of(setup.settings) for name, kind in kinds.items() if name not in unused
+        name: given.get(name) or kind.of(setup.settings) for name, kind in kinds.items() if name in joining.model_fields
     }
     named = {f"consistencia_{name}": resource for name, resource in systems.items()}
-    return {**named, "consistencia": ConsistenciaResource(**systems, **unused, setup=setup)}
+    return {**named, "consistencia": joining(**systems, setup=setup)}
 
 
-def _unused_systems(project: Project) -> list[str]:
-    """The systems whose resources the UI should not offer, because no layer of the project needs them."""
-    if project.invoice_layers:
-        return []
-    needed = {"elasticsearch": "index" in systems_of(project.layers), "syntage": False, "pubsub": project.repairable}
-    return [name for name, is_needed in needed.items() if not is_needed]
+def _joining_class(project: Project) -> type[ConsistenciaResource]:
+    """The class of the resource `consistencia` that depends on the systems which the project's layers use."""
+    if project.invoice_layers or project.repairable:
+        return ConsistenciaWithInvoices
+    return ConsistenciaWithIndex if "index" in systems_of(project.layers) else ConsistenciaResource
