@@ -55,7 +55,6 @@ VOUCHED = {
     "defs/resources/alerting.py": ["done.failed"],
     "defs/automation/feed_cycle.py": ["timedelta(seconds=round(wait))"],
     "defs/commands/instance.py": ["home", "nearest", "type(error).__name__"],
-    "defs/assets/run_config.py": ["key.to_user_string()"],
     "defs/jobs/repair_jobs.py": ["done.caveat", "refused['_id']"],
     "defs/assets/snapshot_assets.py": ["layer.sides", "run.notes"],
     "feeds/copy/checks.py": ["self.column", "self.parent_column"],
