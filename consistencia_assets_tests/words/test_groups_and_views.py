@@ -80,3 +80,17 @@ def test_the_view_of_the_quarantine_is_there_after_a_load_alone(world):
     [record] = world.table(QUARANTINE_VIEW.name)
     assert tuple(record) == tuple(QUARANTINE_VIEW.names)
     assert [record[name] for name in ("source", "sender", "file_name", "line")] == ["waste", SENDER, "waste.csv", 3]
+
+
+@pytest.mark.parametrize(
+    ("declared", "systems"),
+    [
+        ("{layers: {}, comparisons: {a: {source: {table: s.a}, target: {table: s.b}, key: id}}}", []),
+        ("{layers: {}, comparisons: {a: {source: {table: s.a}, target: {index: b}, key: id}}}", ["elasticsearch"]),
+        ("layers: {ingestion: }", ["elasticsearch", "pubsub", "syntage"]),
+    ],
+)
+def test_the_ui_offers_only_the_resources_of_the_systems_in_use(world, declared, systems):
+    world.declare(declared)
+    offered = {name.removeprefix("consistencia_") for name in world.definitions().resources}
+    assert offered == {"consistencia", "warehouse", "postgres", *systems}

@@ -12,6 +12,7 @@ from typing import Any
 
 import dagster as dg
 
+from consistencia_assets.core.english import in_english
 from consistencia_assets.defs.assets.keys import (
     HISTORY_KEY,
     PERSISTENT_KEY,
@@ -22,9 +23,10 @@ from consistencia_assets.defs.assets.keys import (
 from consistencia_assets.defs.assets.steps import AssetOptions, Assets, Events
 from consistencia_assets.defs.checks import checks
 from consistencia_assets.defs.checks.advice import across_layers
-from consistencia_assets.defs.display.metadata import LABELS, Metadata, schema_metadata, table
+from consistencia_assets.defs.display.metadata import LABELS, Metadata, schema_metadata, table, table_schema
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.boundary import guarded
+from consistencia_assets.tracking.english_views import GAPS_VIEW
 from consistencia_assets.tracking.gaps.counts import GapCounts
 from consistencia_assets.tracking.gaps.schemas import HISTORY, PERSISTENT
 from consistencia_assets.tracking.layers.layer import Layer, require_a_run
@@ -92,11 +94,17 @@ def _gap_step(options: AssetOptions) -> dg.AssetsDefinition:
 
 def _ledger_spec(schema: Schema, deps: Sequence[dg.AssetKey], options: AssetOptions, **more: Any) -> dg.AssetSpec:
     """The asset of a table or a view that all layers share. `more` goes to `dg.AssetSpec`."""
+    description, metadata = schema.description, schema_metadata(schema)
+    # The stored columns are Spanish, and many are only for invoices. Other users are shown the English view's.
+    if not options.project.invoice_layers:
+        view = f"{options.settings.report_dataset}.{GAPS_VIEW.name}"
+        description += f" To query the gaps, use the view `{view}`."
+        metadata = {f"columns of {GAPS_VIEW.name}": table_schema(GAPS_VIEW)}
     return dg.AssetSpec(
         report_key(schema),
         deps=deps,
-        description=schema.description,
-        metadata=schema_metadata(schema),
+        description=description,
+        metadata=metadata,
         group_name="gaps",
         kinds={options.warehouse},
         **more,
@@ -113,11 +121,15 @@ def metadata_by_view(counts: GapCounts, consistencia: Session) -> dict[dg.AssetK
     """What the assets of the two views show: counts by the state of the gaps, and a table by RFC or by layer."""
     by_layer, layers, timezone = counts.by_layer(), consistencia.project.layers, consistencia.settings.timezone
 
-    def totals(*names: str) -> dict[str, int]:
-        return {name: total(by_layer, name) for name in names}
+    def worded(row: Row) -> Row:
+        """The users of the invoice layers know the counts by their Spanish names, and other users do not."""
+        return row if consistencia.project.invoice_layers else in_english(row)
+
+    def totals(*names: str) -> Row:
+        return worded({name: total(by_layer, name) for name in names})
 
     still_open = totals("abiertos", "persistentes", "en_reproceso", "agotados", "aceptados")
-    labelled = [{name: row[name] for name in row if name == "layer" or name in LABELS} for row in by_layer]
+    labelled = [worded({name: row[name] for name in row if name == "layer" or name in LABELS}) for row in by_layer]
     return {
         PERSISTENT_KEY: {**still_open, **table("worst_rfcs", _open_by_named_group(counts, layers), timezone)},
         HISTORY_KEY: {**totals("abiertos", "resueltos", "vencidos"), **table("by_layer", labelled, timezone)},

@@ -43,9 +43,12 @@ def warehouse_kind(settings: Settings) -> str:
 
 def schema_metadata(schema: Schema) -> Metadata:
     """Metadata that shows a table's columns, with their descriptions, and its key."""
-    columns = [dg.TableColumn(column.name, column.type, column.description) for column in schema.columns]
     key = {"key": ", ".join(schema.key)} if schema.key else {}
-    return {"dagster/column_schema": dg.TableSchema(columns), **key}
+    return {"dagster/column_schema": table_schema(schema), **key}
+
+
+def table_schema(schema: Schema) -> dg.TableSchema:
+    return dg.TableSchema([dg.TableColumn(column.name, column.type, column.description) for column in schema.columns])
 
 
 def column_label(column: str) -> str:

@@ -176,4 +176,4 @@ def _joining_class(project: Project) -> type[ConsistenciaResource]:
     """The class of the resource `consistencia` that depends on the systems which the project's layers use."""
     if project.invoice_layers or project.repairable:
         return ConsistenciaWithInvoices
-    return ConsistenciaWithIndex if "index" in systems_of(project.layers) else ConsistenciaResource
+    return ConsistenciaWithIndex if "elk" in systems_of(project.layers) else ConsistenciaResource
