@@ -68,6 +68,7 @@ def as_page(story: Story, words: Wording) -> str:
         timeline=timeline(story, words),
         largest_clients=largest_in_each_currency(tables["money_by_client"], _MOST_CLIENTS_IN_A_CURRENCY),
         incomplete=[coverage.layer.name for coverage in sentences.expected_checks(story) if not coverage.is_complete],
+        gap_note="gap note" if story.invoice_layers else "gap note without invoices",
         has_invoices=any(coverage.is_by_date_of_issue for coverage in story.coverage),
         losses=_plot([_Span(hour, hour + _HOUR, gaps) for hour, gaps in story.by_hour.items()], words),
         backlog=_plot(_backlog_spans(story), words),

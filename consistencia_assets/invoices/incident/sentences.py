@@ -25,7 +25,9 @@ _MOST_CLIENTS_NAMED = 15
 def period(story: Story, words: Wording) -> str:
     """Says which period and clients the report is about, and in which time zone its times are."""
     parts = [words.say("period" if story.since else "as of", since=story.since, as_of=story.as_of)]
-    if story.rfcs:
+    if story.rfcs and not story.invoice_layers:
+        parts.append(words.say("only groups", count=len(story.rfcs), groups=words.listed(story.rfcs)))
+    elif story.rfcs:
         rfcs = words.listed([rfc.upper() for rfc in story.rfcs])
         parts.append(words.say("only clients", count=len(story.rfcs), rfcs=rfcs))
     return " ".join([*parts, words.say("zone", zone=words.zone_name)])

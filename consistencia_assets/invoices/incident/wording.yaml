@@ -15,6 +15,9 @@ texts:
   only clients:
     en: ["Only the client {rfcs} is included.", "Only the clients {rfcs} are included."]
     es: ["Solo se incluye al cliente {rfcs}.", "Solo se incluye a los clientes {rfcs}."]
+  only groups:
+    en: ["Only the group {groups} is included.", "Only the groups {groups} are included."]
+    es: ["Solo se incluye el grupo {groups}.", "Solo se incluyen los grupos {groups}."]
   written to: {en: "Wrote the report to {path}.", es: "El reporte se guardó en {path}."}
   rows written:
     en: ["Wrote 1 row to {path}.", "Wrote {count} rows to {path}."]
@@ -218,6 +221,9 @@ texts:
     es: >-
       Una discrepancia es un registro que en una copia falta, es incorrecto o está duplicado, por lo que una factura
       puede tener varias.
+  gap note without invoices:
+    en: A gap is one record that one copy lacks, has wrong, has twice or should not have.
+    es: Una discrepancia es un registro que en una copia falta, es incorrecto, está duplicado o sobra.
   acknowledged note:
     en: "An acknowledged gap is not repaired: someone has accepted it as it is."
     es: "Una discrepancia aceptada no está corregida: alguien decidió dejarla como está."
@@ -289,6 +295,7 @@ labels:
   as of: fecha de corte
   time zone: zona horaria
   only these clients: solo estos clientes
+  only these groups: solo estos grupos
   gaps: discrepancias
   invoices: facturas
   clients: clientes

@@ -42,7 +42,8 @@ def _opening_rows(story: Story, words: Wording) -> list[tuple[str, object]]:
         "period from": story.since,
         "as of": story.as_of,
         "time zone": words.zone_name,
-        "only these clients": ", ".join(story.rfcs).upper(),
+        "only these clients": ", ".join(story.rfcs).upper() if story.invoice_layers else None,
+        "only these groups": None if story.invoice_layers else ", ".join(story.rfcs),
     }
     return [(words.label(name), value) for name, value in facts.items() if value]
 
