@@ -20,7 +20,7 @@ def ack_command(config: AckConfig) -> None:
     outcomes: list[list[Row]] = []
     with watched_launcher(settings, project) as launcher:
         # Keys and groups are values from the data, so `unstored` keeps them out of the config that Dagster stores.
-        launcher.run_job("ack", config, outcomes.append, unstored=["record_keys", "rfcs"])
+        launcher.run_job("ack", config, outcomes.append, unstored=["record_keys", "groups"])
     [rows] = outcomes
     what, layers = _describe_coverage(rows), _list_distinct(rows, "layer")
     if request.undo:

@@ -317,7 +317,7 @@ def ack(
 
     named = [*(rfcs or []), *(groups or [])]
     ack_command(
-        AckConfig(record_keys=keys or [], rfcs=named, layer=layer, reason=reason, until=until, by=by, undo=undo)
+        AckConfig(record_keys=keys or [], groups=named, layer=layer, reason=reason, until=until, by=by, undo=undo)
     )
 
 

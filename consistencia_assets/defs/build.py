@@ -103,7 +103,7 @@ def definitions_of(
     )
     housekeeping = upkeep.housekeeping.to_job(f"{prefix}housekeeping", **_OWN_JOB)
     verify = repair_jobs.verify.to_job(f"{prefix}verify", **_OWN_JOB)
-    ack = ack_job.ack.to_job(f"{prefix}ack", **_OWN_JOB)
+    ack = ack_job.ack.to_job(f"{prefix}ack", ack_job.description(project), **_OWN_JOB)
     repairs = {name: repair_jobs.REPAIRS[name].to_job(prefix + name, **_OWN_JOB) for name in _repair_job_names(project)}
     jobs = [*layer_jobs.values(), *repairs.values(), verify, ack, health_job, housekeeping]
 

@@ -223,7 +223,7 @@ MISTAKES = [
     ("reprocess", {"canary_wait": -1.0}, "`canary_wait` is from 0 to 3600 seconds, such as 600"),
     ("reprocess", {"layer": "ingest"}, "`layer`: There is no layer 'ingest'. The layers are ingestion"),
     ("reprocess", {"load_dts_desde": "01/02/2026"}, "`load_dts_desde`: '01/02/2026' can be read as more than one"),
-    ("ack", {"reason": "gone"}, "Name a gap in `record_keys`, a client with `rfcs`"),
+    ("ack", {"reason": "gone"}, "Name a gap in `record_keys`, a group with `groups`"),
 ]
 
 

@@ -27,6 +27,15 @@ def test_a_group_is_acknowledged_and_investigated_by_its_value_as_it_is_spelt(wo
     assert "No run has seen a gap in a group green fork" in one_error(world.cli("investigate", "--group", "green fork"))
 
 
+def test_the_launchpad_takes_groups_under_either_name(world):
+    open_shop(world).run("orders")
+    job = world.definitions().resolve_job_def("ack")
+    for field, group, covered in (("groups", "Pizza, Etc", ["2"]), ("rfcs", "Green Fork", ["1", "2", "3"])):
+        config = {"layer": "orders", field: [group], "reason": "closed"}
+        job.execute_in_process({"ops": {"ack_gaps": {"config": config}}}, world.instance())
+        assert sorted(acknowledged(world)) == covered
+
+
 def test_group_also_names_a_client_of_the_invoice_layers(world):
     world.with_healthy_invoices().log(row("U", "A"))
     assert world.cli("run", "ingestion", "--group", "healthy1").returncode == 0
