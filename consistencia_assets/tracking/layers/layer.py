@@ -11,6 +11,7 @@ from consistencia_assets.core.gap_policy import GapPolicy
 from consistencia_assets.core.run import Request, Run
 from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.core.settings import Settings
+from consistencia_assets.core.shown_keys import is_surrogate
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.side import Side
 from consistencia_assets.tracking.gaps.recording import Observation
@@ -18,8 +19,9 @@ from consistencia_assets.tracking.gaps.schemas import OPEN_GAPS
 from consistencia_assets.tracking.gaps.states import Gaps
 from consistencia_assets.tracking.layers.checks import LayerChecks
 from consistencia_assets.tracking.layers.diagnostic import Diagnostic
+from consistencia_assets.tracking.layers.examples import Examples
 from consistencia_assets.tracking.layers.narrator import Narrator
-from consistencia_assets.tracking.layers.results import AnyFindings, Result
+from consistencia_assets.tracking.layers.results import AnyFindings, Outcome, Result
 from consistencia_assets.tracking.repair.route import Route
 from consistencia_assets.tracking.runs.frequency import Frequency
 from consistencia_assets.tracking.runs.history import History, Publisher, recorded
@@ -244,7 +246,7 @@ class Layer(ABC, Generic[AnyFindings]):
     def in_quarantine(self, systems: Systems, *, acknowledged_too: bool = False) -> list[Row]:
         """For a mail feed, the mailed files that wait for a correction.
 
-        Each has id, sender, received_at, records, error, and safe_error, which is the error in our own words.
+        Each has id, sender, received_at, records, lines, error, and safe_error, which is the error in our own words.
         """
         return []
 
@@ -259,6 +261,14 @@ class Layer(ABC, Generic[AnyFindings]):
     def too_large(self, systems: Systems) -> list[str]:
         """The groups that need more requests than one run may make, and that nobody has acknowledged."""
         return []
+
+    def may_show_key(self, key: str | None) -> bool:
+        """Whether Dagster may show this key. It may show any invoice's, and of the user's data only a surrogate."""
+        return bool(self.public_group_noun) or is_surrogate(key)
+
+    def rest_of_the_findings(self, systems: Systems, outcome: Outcome[Any]) -> Examples:
+        """Why the overview of a run leaves out some of the keys that it found, and the query that lists them all."""
+        return Examples()
 
     def gaps(self, systems: Systems) -> Gaps:
         return gaps_of(systems, [self])
