@@ -51,7 +51,10 @@ def _as_typed(value: object) -> str:
 
 
 # Saved run configs may still have `rfcs`, the name that `groups` had before 0.3.0.
-@dg.op(config_schema=dg.Shape(AckConfig.to_fields_dict(), field_aliases={"groups": "rfcs"}))
+_CONFIG_SCHEMA = dg.Shape(AckConfig.to_fields_dict(), field_aliases={"groups": "rfcs"})  # type: ignore[no-untyped-call]
+
+
+@dg.op(config_schema=_CONFIG_SCHEMA)
 @guarded
 def ack_gaps(context: dg.OpExecutionContext, consistencia: dg.ResourceParam[Session]) -> None:
     """Records an acknowledgement or takes one back, and then refreshes the views and the checks."""
