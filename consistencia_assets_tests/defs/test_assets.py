@@ -66,7 +66,8 @@ def test_every_asset_is_described_and_only_what_certifies_has_a_freshness_policy
     assert all(spec.description for spec in specs.values())
     for key, spec in specs.items():
         if key.startswith("report/") or key.endswith("snapshot"):
-            assert all(column.description for column in spec.metadata["dagster/column_schema"].columns), key
+            schema = spec.metadata["table_columns" if key.endswith("summary") else "dagster/column_schema"]
+            assert all(column.description for column in schema.columns), key
     assert {key for key, spec in specs.items() if spec.freshness_policy} == {
         *(f"{layer}/watermark" for layer in ("ingestion", "source", "transform")),
         "report/faltantes_persistentes",

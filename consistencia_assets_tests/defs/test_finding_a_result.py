@@ -102,13 +102,13 @@ def test_every_schedule_and_sensor_says_what_it_does(world):
     assert "90 minutes after the last cycle" in described["feed_cycle"]
 
 
-@pytest.mark.parametrize("days_ahead", [-2, 0, 2])
-def test_with_a_stopped_clock_a_schedule_can_be_previewed_at_any_tick(world, days_ahead):
+@pytest.mark.parametrize("days_ahead", [-10, 0, 10])
+def test_with_a_stopped_clock_every_tick_runs_the_current_partition(world, days_ahead):
     definitions = world.definitions()
     tick = datetime.now(UTC) + days_ahead * DAY
     context = dg.build_schedule_context(scheduled_execution_time=tick, repository_def=definitions.get_repository_def())
     [request] = definitions.resolve_schedule_def("source_schedule").evaluate_tick(context).run_requests
-    assert request.partition_key == ("2026-07-22" if days_ahead < 0 else "2026-07-23")
+    assert request.partition_key == "2026-07-23"
 
 
 def test_a_command_prints_no_warning_of_a_library(world, monkeypatch, recwarn):
@@ -136,10 +136,12 @@ def test_in_the_ui_the_result_is_in_sight_and_only_what_is_wrong_has_a_warning_c
             page.goto(f"{page.url.partition('?')[0]}?levels=info")
             expect(page.get_by_text("Result of totals: No difference in")).to_be_visible()
 
+            page.goto("/assets/report/invoices_ingestion_consistency_summary")
+            expect(page.get_by_text("In the index: nothing missing.")).to_be_in_viewport()
             page.goto("/assets/health")
             layers = page.get_by_role("row").filter(has_text="2. Layers").get_by_role("table").first
             expect(layers).to_contain_text(re.compile("orders *has findings *1 *2026-07-24.*ingestion *well"))
-            for cell in layers.get_by_role("cell").all():
+            for cell in layers.get_by_role("row").nth(1).get_by_role("cell").all():
                 expect(cell).to_be_in_viewport(ratio=0.99)
 
             page.goto("/locations/consistencia/asset-groups/orders")

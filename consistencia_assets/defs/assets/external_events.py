@@ -25,7 +25,8 @@ def report_external_assets(layer: Layer, context: dg.AssetExecutionContext, cons
         events |= dict.fromkeys(sides, f"Read by {layer.name}, which does not write to it.")
     if layer.snapshots:
         # These two get an event whenever they gain rows, which on a good day they do not.
-        latest = context.instance.get_latest_materialization_events(map(report_key, (ATTEMPTS, QUARANTINE)))
-        events |= {key: "The table is ready." for key, event in latest.items() if not event}
+        keys = [report_key(ATTEMPTS), report_key(QUARANTINE)]
+        latest = context.instance.get_latest_materialization_events(keys)
+        events |= {key: "The table is ready." for key in keys if not latest.get(key)}
     for key, description in events.items():
         context.log_event(dg.AssetMaterialization(key, description))

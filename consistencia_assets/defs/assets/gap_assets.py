@@ -20,6 +20,7 @@ from consistencia_assets.defs.assets.keys import (
     result_key,
 )
 from consistencia_assets.defs.assets.steps import AssetOptions, Assets, Events
+from consistencia_assets.defs.assets.versions import UNCHANGING
 from consistencia_assets.defs.checks import checks
 from consistencia_assets.defs.checks.advice import across_layers
 from consistencia_assets.defs.display.acknowledged import acknowledged_metadata
@@ -53,17 +54,24 @@ def gap_assets(options: AssetOptions) -> Assets:
     return assets
 
 
+def upstream_of_views(layers: Sequence[Layer]) -> dict[dg.AssetKey, list[dg.AssetKey]]:
+    """For the asset of each of the two views, the assets that it follows in the lineage."""
+    # The step waits for the daily invoice layers. If there are none, it waits for the comparisons and feeds, so that a
+    # first run of everything has gaps for it to read. Other layers lead to it only through the ledger of sightings.
+    daily = [layer for layer in layers if is_followed_by_the_gap_step(layer)]
+    awaited = daily or [layer for layer in layers if layer.covers_all_keys]
+    return {PERSISTENT_KEY: [*map(_losses_key, awaited), report_key(SIGHTINGS)], HISTORY_KEY: [PERSISTENT_KEY]}
+
+
 def _gap_step(options: AssetOptions) -> dg.AssetsDefinition:
     """The step that refreshes the views of persistent and of past gaps, and checks that no gap is persistent."""
     layers = options.project.layers
     daily = [layer for layer in layers if is_followed_by_the_gap_step(layer)]
-    # The step waits for the daily invoice layers. If there are none, it waits for the comparisons and feeds, so that a
-    # first run of everything has gaps for it to read. Other layers lead to it only through the ledger of sightings.
-    upstream = daily or [layer for layer in layers if layer.covers_all_keys]
+    upstream = upstream_of_views(layers)
     limits = [layer.schedule.stale_after for layer in daily if layer.schedule]
     persistent = _ledger_spec(
         PERSISTENT,
-        [*map(_losses_key, upstream), report_key(SIGHTINGS)],
+        upstream[PERSISTENT_KEY],
         options,
         freshness_policy=dg.FreshnessPolicy.time_window(min(limits)) if limits else None,
     )
@@ -72,7 +80,7 @@ def _gap_step(options: AssetOptions) -> dg.AssetsDefinition:
     )
 
     @dg.multi_asset(
-        specs=[persistent, _ledger_spec(HISTORY, [PERSISTENT_KEY], options)],
+        specs=[persistent, _ledger_spec(HISTORY, upstream[HISTORY_KEY], options)],
         check_specs=[check],
         name="consistencia_gaps",
         **options.step_options(None, options.partitions if daily else None),
@@ -88,7 +96,7 @@ def _gap_step(options: AssetOptions) -> dg.AssetsDefinition:
             acknowledged = list_acknowledged(consistencia.systems, layers)
             persistence = persistence_result(counts, consistencia)
         for key, metadata in metadata_by_view(counts, acknowledged, consistencia).items():
-            yield dg.MaterializeResult(asset_key=key, metadata=metadata)
+            yield dg.MaterializeResult(asset_key=key, metadata=metadata, data_version=UNCHANGING)
         yield persistence
 
     return gaps

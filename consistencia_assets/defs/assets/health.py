@@ -9,6 +9,7 @@ Its own step runs each hour, for what only time changes. defs/state/refresh.py r
 
 import dagster as dg
 
+from consistencia_assets.core.display import RESULT
 from consistencia_assets.core.text import count_of
 from consistencia_assets.defs.assets.keys import PERSISTENT_KEY, health_key, result_key, watermark_key
 from consistencia_assets.defs.assets.steps import AssetOptions, Events
@@ -17,6 +18,7 @@ from consistencia_assets.defs.checks.advice import across_layers
 from consistencia_assets.defs.display.acknowledged import acknowledged_metadata
 from consistencia_assets.defs.display.health_rows import layer_rows, system_rows
 from consistencia_assets.defs.display.metadata import Metadata, table
+from consistencia_assets.defs.display.result_line import log_result_line
 from consistencia_assets.defs.display.what_is_wrong import examples_metadata
 from consistencia_assets.defs.display.wording import for_the_ui
 from consistencia_assets.defs.resources.session import Session
@@ -41,16 +43,10 @@ HealthPage = tuple[Metadata, list[dg.AssetCheckResult]]
 def health_asset(options: AssetOptions) -> dg.AssetsDefinition:
     """Builds the asset, downstream of the gaps and of every layer's watermark."""
     project, key = options.project, health_key(options.prefix)
-    # A feed has no watermark, because its result's own freshness says as much.
-    watermarks = [
-        watermark_key(layer) if layer.has_watermark else result_key(layer)
-        for layer in project.layers
-        if layer.covers_all_keys
-    ]
 
     @dg.asset(
         key=key,
-        deps=[PERSISTENT_KEY, *watermarks],
+        deps=upstream_of_health(project),
         check_specs=[dg.AssetCheckSpec(name, asset=key, description=text) for name, text in _checks(project).items()],
         group_name="monitoring",
         op_tags={STEP_TAG: ""},
@@ -63,10 +59,21 @@ def health_asset(options: AssetOptions) -> dg.AssetsDefinition:
             consistencia.note_a_change()
             found = read_health(consistencia.systems, project.layers)
             metadata, results = health_page(found, consistencia, Pages(context.instance, context))
+        log_result_line(context, "health", metadata, is_well=all(result.passed for result in results))
         yield dg.MaterializeResult(metadata=metadata)
         yield from results
 
     return health
+
+
+def upstream_of_health(project: Project) -> list[dg.AssetKey]:
+    # A feed has no watermark, because its result's own freshness says as much.
+    watermarks = [
+        watermark_key(layer) if layer.has_watermark else result_key(layer)
+        for layer in project.layers
+        if layer.covers_all_keys
+    ]
+    return [PERSISTENT_KEY, *watermarks]
 
 
 def _checks(project: Project) -> dict[str, str]:
@@ -88,7 +95,7 @@ def health_page(found: Health, consistencia: Session, pages: Pages) -> HealthPag
     if _QUARANTINE_CHECK in _checks(consistencia.project):
         results.append(_quarantine_result(found, consistencia))
     metadata = {
-        "1. Result": _summary(found, results, *other_failed_checks(found, consistencia.project, pages)),
+        RESULT: _summary(found, results, *other_failed_checks(found, consistencia.project, pages)),
         **table("2. Layers", layer_rows(found.layers, found.quarantine), timezone, len(found.layers)),
         **_sources_table(found, timezone),
         **acknowledged_metadata(found.acknowledged, prefix, "4. Acknowledged"),
@@ -110,7 +117,7 @@ def page_without_the_ledgers(consistencia: Session) -> HealthPage:
         _degraded_result(found) if name == _DEGRADED_CHECK else checks.result(name, 0, text, passed=False)
         for name in _checks(consistencia.project)
     ]
-    return {"1. Result": text, **_sources_table(found, consistencia.settings.timezone)}, results
+    return {RESULT: text, **_sources_table(found, consistencia.settings.timezone)}, results
 
 
 def _sources_table(found: Health, timezone: str) -> Metadata:

@@ -47,8 +47,9 @@ def _run_dates(settings: Settings, timezone: str, first: date) -> dg.DailyPartit
         # A clock that is set before `first` still gets partitions, which then start on its yesterday.
         start_date=(first if first <= today else today - timedelta(days=1)).isoformat(),
         timezone=timezone,
-        # Dagster's partitions end yesterday, by the machine's clock. CONSISTENCIA_NOW may set ours elsewhere.
-        end_offset=1 + (today - real_today).days,
+        # Dagster's partitions end yesterday, by the machine's clock. CONSISTENCIA_NOW may stop ours on any date.
+        end_offset=1 + max((today - real_today).days, 0),
+        end_date=(today + timedelta(days=1)).isoformat() if settings.consistencia_now else None,
     )
 
 

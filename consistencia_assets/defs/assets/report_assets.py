@@ -99,14 +99,16 @@ def report_assets(layer: Layer, options: AssetOptions) -> dg.AssetsDefinition:
 
 
 def _table_spec(layer: Layer, schema: Schema, options: AssetOptions) -> dg.AssetSpec:
-    description = schema.description
+    description, columns = schema.description, schema_metadata(schema)
     if schema == layer.report.summary:
         description = f"{layer.question} {checks.POINTER} {description}"
+        # Under Dagster's own label, the list of columns would come first on the page, and push the result out of sight.
+        columns["table_columns"] = columns.pop("dagster/column_schema")
     return dg.AssetSpec(
         report_key(schema),
         deps=[findings_key(layer)],
         description=description,
-        metadata={"dagster/table_name": f"{options.settings.report_dataset}.{schema.name}", **schema_metadata(schema)},
+        metadata={"dagster/table_name": f"{options.settings.report_dataset}.{schema.name}", **columns},
         group_name=layer.name,
         kinds={options.warehouse},
     )

@@ -5,12 +5,23 @@ materialization is a new version, so each load would mark its feed's proof, and 
 a result is recent enough is said by its freshness policy.
 """
 
+from collections.abc import Iterable
+
 import dagster as dg
 
 from consistencia_assets.defs.resources.session import Setup
 
 # Dagster assumes this version for an event that names none, so the events that steps log by hand agree with it.
 UNCHANGING = dg.DataVersion("INITIAL")
+
+
+def in_step_with(upstream: Iterable[dg.AssetKey]) -> dict[str, str]:
+    """The tags for an event that is logged by hand, which say that it has seen the version of each upstream asset.
+
+    A step's own event gets such tags from Dagster. Without them, any later event upstream would mark the asset.
+    """
+    versions = {f"dagster/input_data_version/{key.to_user_string()}": UNCHANGING.value for key in upstream}
+    return {"dagster/code_version": UNCHANGING.value, **versions}
 
 
 def version_of_a_copy(setup: Setup) -> dg.DataVersion | None:

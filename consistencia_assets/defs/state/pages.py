@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import dagster as dg
 
+from consistencia_assets.defs.assets.versions import in_step_with
 from consistencia_assets.defs.display.metadata import Metadata
 from consistencia_assets.defs.runs.ownership import Context
 
@@ -48,9 +49,9 @@ class Pages:
             shown[key] = row.evaluation if is_visible else None
         return shown
 
-    def show_metadata(self, asset: dg.AssetKey, metadata: Metadata) -> None:
-        """Materializes the asset with the metadata, unless its latest materialization has the same."""
-        wanted = dg.AssetMaterialization(asset, metadata=metadata)
+    def show_metadata(self, asset: dg.AssetKey, metadata: Metadata, upstream: Iterable[dg.AssetKey]) -> None:
+        """Materializes the asset, which follows those `upstream`, unless its latest event has the same metadata."""
+        wanted = dg.AssetMaterialization(asset, metadata=metadata, tags=in_step_with(upstream))
         event = self.instance.get_latest_materialization_event(asset)
         if not (event and event.asset_materialization and event.asset_materialization.metadata == wanted.metadata):
             (self.context.log_event if self.context else self.instance.report_runless_asset_event)(wanted)

@@ -13,8 +13,13 @@ import dagster as dg
 
 from consistencia_assets.core.errors import ConsistenciaError, SystemFault, describe
 from consistencia_assets.core.locks import file_lock
-from consistencia_assets.defs.assets.gap_assets import metadata_by_view, persistence_result
-from consistencia_assets.defs.assets.health import CERTIFIED_CHECK, health_page, page_without_the_ledgers
+from consistencia_assets.defs.assets.gap_assets import metadata_by_view, persistence_result, upstream_of_views
+from consistencia_assets.defs.assets.health import (
+    CERTIFIED_CHECK,
+    health_page,
+    page_without_the_ledgers,
+    upstream_of_health,
+)
 from consistencia_assets.defs.assets.keys import PERSISTENT_KEY, health_key, result_key
 from consistencia_assets.defs.assets.side_assets import table_key
 from consistencia_assets.defs.checks import checks, table_checks
@@ -81,11 +86,11 @@ def _refresh(consistencia: Session, pages: Pages, digests: dict[str, str]) -> di
         # Before any run has published, no gap is known, which is not the same as there being none.
         if gaps_of(systems, layers).exist:
             for view, counts in metadata_by_view(found.gaps, found.acknowledged, consistencia).items():
-                pages.show_metadata(view, counts)
+                pages.show_metadata(view, counts, upstream_of_views(layers)[view])
             pages.show_checks(PERSISTENT_KEY, [persistence_result(found.gaps, consistencia)])
         # This comes last, because it also names the other checks that fail.
         metadata, results = health_page(found, consistencia, pages)
-    pages.show_metadata(key, metadata)
+    pages.show_metadata(key, metadata, upstream_of_health(consistencia.project))
     pages.show_checks(key, results)
     return digests
 
