@@ -99,7 +99,8 @@ def _loading_step(feed: Feed, options: AssetOptions) -> dg.AssetsDefinition:
         consistencia.views_are_due |= bool(loaded.rejected)
         consistencia.report_outcome(FeedRun(feed, loaded, _advice_of_failed(results)))
         log_result_line(context, feed.name, metadata, is_well=all(result.passed for result in results))
-        yield dg.MaterializeResult(asset_key=key, metadata=metadata, data_version=version_of_a_copy(consistencia.setup))
+        version = version_of_a_copy(is_guest=bool(options.prefix))
+        yield dg.MaterializeResult(asset_key=key, metadata=metadata, data_version=version)
         yield from results
 
     return load

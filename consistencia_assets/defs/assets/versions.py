@@ -9,8 +9,6 @@ from collections.abc import Iterable
 
 import dagster as dg
 
-from consistencia_assets.defs.resources.session import Setup
-
 # Dagster assumes this version for an event that names none, so the events that steps log by hand agree with it.
 UNCHANGING = dg.DataVersion("INITIAL")
 
@@ -24,6 +22,6 @@ def in_step_with(upstream: Iterable[dg.AssetKey]) -> dict[str, str]:
     return {"dagster/code_version": UNCHANGING.value, **versions}
 
 
-def version_of_a_copy(setup: Setup) -> dg.DataVersion | None:
+def version_of_a_copy(*, is_guest: bool) -> dg.DataVersion | None:
     """For a feed's table. In another project it is Dagster's default, since that project's models may follow it."""
-    return None if setup.prefix else UNCHANGING
+    return None if is_guest else UNCHANGING
