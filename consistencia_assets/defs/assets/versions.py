@@ -18,8 +18,10 @@ def in_step_with(upstream: Iterable[dg.AssetKey]) -> dict[str, str]:
 
     A step's own event gets such tags from Dagster. Without them, any later event upstream would mark the asset.
     """
-    versions = {f"dagster/input_data_version/{key.to_user_string()}": UNCHANGING.value for key in upstream}
-    return {"dagster/code_version": UNCHANGING.value, **versions}
+    tags = {"dagster/code_version": UNCHANGING.value}
+    for name in (key.to_user_string() for key in upstream):
+        tags |= {f"dagster/input_data_version/{name}": UNCHANGING.value, f"dagster/input_event_pointer/{name}": "NULL"}
+    return tags
 
 
 def version_of_a_copy(*, is_guest: bool) -> dg.DataVersion | None:
