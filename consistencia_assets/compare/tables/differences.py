@@ -29,7 +29,7 @@ def describe_differences(
     yield TitledTable("By kind", by_kind)
     yield TitledTable("By column", keys_by_column(counts))
     yield TitledTable("By group", by_group)
-    shown = [_with_both_values(finding) if show_values else without_values(finding) for finding in sample]
+    shown = [with_both_values(finding) if show_values else without_values(finding) for finding in sample]
     yield TitledTable("Some of them", shown, len(sample))
     if counts.coverage and (left_out := list(counts.coverage.sentences())):
         yield ""
@@ -46,7 +46,7 @@ def without_values(finding: Row) -> Row:
     return {"key": finding["record_key"], "kind": finding["kind"], "column": finding["column_name"]}
 
 
-def _with_both_values(finding: Row) -> Row:
+def with_both_values(finding: Row) -> Row:
     """The finding with what each side has: the two values or, for a repeated or NULL key, the numbers of rows."""
     values = finding["expected"], finding["found"]
     if finding["kind"] == "different":
