@@ -5,13 +5,15 @@ that was open at some time since --since, whether it has closed or not.
 """
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from consistencia_assets.cli.feeds import print_failing_checks
-from consistencia_assets.cli.printing import print_blocks, print_table, say
+from consistencia_assets.cli.feeds import describe_failing_checks
+from consistencia_assets.cli.one_screen import on_one_screen
+from consistencia_assets.cli.printing import print_blocks, print_fitted, print_table, say
 from consistencia_assets.cli.watching import load_configuration, watched_systems
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.settings import Settings
@@ -29,10 +31,14 @@ from consistencia_assets.project.project import Project
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.investigation.investigate import describe_gaps, investigate
 from consistencia_assets.tracking.investigation.investigation import Investigation, Question
-from consistencia_assets.tracking.investigation.sections import MOST_LISTED
+from consistencia_assets.tracking.investigation.latest_runs import describe_latest_runs, warn_of_failed_runs
+from consistencia_assets.tracking.investigation.sections import MOST_LISTED, Description
 from consistencia_assets.tracking.investigation.values import GAP_VALUES
 from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.warehouse.export import export, replacing, require_exportable
+
+# Without --details, what the latest run compared is said of this many layers, or of one if gaps need the room.
+_MOST_RUNS = 3
 
 
 def investigate_command(
@@ -44,10 +50,12 @@ def investigate_command(
     end: str | None,
     language: Language,
     anomalous: bool,
+    in_detail: bool,
 ) -> None:
     """Prints what the options ask for, and writes it to `out` if that is given.
 
-    `typed` has the RFCs. `start` is --since, `end` is --until, and `anomalous` is --anomalies.
+    `typed` has the RFCs. `start` is --since, `end` is --until, `anomalous` is --anomalies, and `in_detail` is
+    --details.
     """
     settings, project = load_configuration()
     layers = project.layers if layer is None else [project.named(layer)]
@@ -68,10 +76,8 @@ def investigate_command(
     with watched_systems(settings, project) as systems:
         if anomalous:
             _show_anomalies(latest_anomalies(systems, invoice_layers, question.groups), out, settings.timezone)
-        elif invoice_layers or question.since or _suffix(out) == ".html":
-            _show_as_incident(systems, project, layers, question, language, out)
         else:
-            _show_comparisons(systems, project, layers, question, out)
+            _show_gaps(systems, project, layers, question, language, out, in_detail=in_detail)
 
 
 def _require_valid(question: Question, language: Language, anomalous: bool, settings: Settings) -> None:
@@ -87,55 +93,80 @@ def _require_valid(question: Question, language: Language, anomalous: bool, sett
         raise BadRequest(f"--until ({show(until, timezone)}) must be after --since ({show(since, timezone)}).")
 
 
-def _show_comparisons(
-    systems: Systems, project: Project, layers: Sequence[Layer], question: Question, out: Path | None
-) -> None:
-    """Prints the gaps of comparisons and feeds. `out` gets a row for each gap and column that differs."""
-    # These are the checks that the user declared for a feed's rows. They come first, because `investigate` raises if no
-    # run has been published, and a feed that was only ever loaded has no run, though its checks may fail.
-    print_failing_checks(systems, project.feeds_among(layers))
-    with investigate(systems, layers, question) as found:
-        descriptions = describe_gaps(found, layers)
-        print_blocks((section for description in descriptions for section in description.sections), project.timezone)
-        if out:
-            batches = (batch.select(GAP_VALUES.names) for batch in found.work.batches(found.values))
-            export(out, "gaps", GAP_VALUES.arrow, batches)
-            say(f"Wrote {count_of(found.values.row_count, 'row')} to {out}.")
-    _print_next_steps([step for description in descriptions for step in description.next_steps])
-
-
-def _show_as_incident(
+def _show_gaps(
     systems: Systems,
     project: Project,
     layers: Sequence[Layer],
     question: Question,
     language: Language,
     out: Path | None,
+    *,
+    in_detail: bool,
 ) -> None:
-    """Prints the gaps or, with --since, the report of the incident. `out` gets the report, or as CSV a row per gap."""
-    # Without --since a workbook is an export, and the times of every export are in UTC.
-    words = Wording(language, "UTC" if _suffix(out) == ".xlsx" and not question.since else project.timezone)
+    """Prints the gaps or, with --since, the report of the incident, and writes `out` if it is given."""
+    timezone, suffix = project.timezone, _suffix(out)
     invoice_layers = [layer for layer in project.invoice_layers if layer in layers]
     comparisons = [layer for layer in project.declared if layer in layers]
-    with investigate(systems, layers, question) as found:
+    # Without --since a workbook is an export, and the times of every export are in UTC.
+    words = Wording(language, "UTC" if suffix == ".xlsx" and not question.since else timezone)
+    # A table of comparisons' gaps has their values. With invoices or --since it has their times instead.
+    exports_values = suffix in (".csv", ".xlsx") and not (invoice_layers or question.since)
+    writes_a_report = suffix in (".html", ".xlsx") and not exports_values
+    checks = describe_failing_checks(systems, [] if question.since else project.feeds_among(layers))
+    with ExitStack() as stack:
+        try:
+            found = stack.enter_context(investigate(systems, layers, question))
+        except BadRequest:
+            # A feed that was only ever loaded has no run to investigate, though its checks may fail.
+            print_fitted([*checks.conclusion, *checks.sections], timezone)
+            raise
         # A Story has the figures of a report, which the terminal, a page and a workbook each put into words.
-        story = None
-        if question.since or _suffix(out) in (".html", ".xlsx"):
-            story = story_of(found, invoice_layers, comparisons)
+        story = story_of(found, invoice_layers, comparisons) if question.since or writes_a_report else None
         if story and question.since:
-            print_blocks(as_sections(story, words), project.timezone)
+            print_blocks(as_sections(story, words, in_detail=in_detail), timezone)
         else:
-            for description in describe_gaps(found, layers):
-                print_blocks(description.sections, project.timezone)
-                _print_next_steps(description.next_steps)
-            print_failing_checks(systems, project.feeds_among(layers))
-        if out and story and _suffix(out) != ".csv":
+            _print_gaps(found, layers, checks, in_detail=in_detail, is_exported=bool(out))
+        if out and story and writes_a_report:
             _write_report(out, found, story, words)
+        elif out and exports_values:
+            batches = (batch.select(GAP_VALUES.names) for batch in found.work.batches(found.values))
+            export(out, "gaps", GAP_VALUES.arrow, batches)
+            say(words.say("rows written", count=found.values.row_count, path=out))
         elif out:
             # Each gap comes with the number of days for which the pipeline's logs will still cover it.
             rows = pa.Table.from_pandas(gaps_with_days_of_logs(found), preserve_index=False)
             export(out, "faltantes", rows.schema, rows.to_batches())
             say(words.say("rows written", count=rows.num_rows, path=out))
+
+
+def _print_gaps(
+    found: Investigation, layers: Sequence[Layer], checks: Description, *, in_detail: bool, is_exported: bool
+) -> None:
+    """Prints every conclusion, and then the histogram, the tables, what the runs compared, and the next steps."""
+    systems, timezone = found.systems, found.systems.settings.timezone
+    parts = [*describe_gaps(found, layers, in_detail=in_detail), checks]
+    opening = [
+        *(block for part in parts for block in part.conclusion),
+        *warn_of_failed_runs(systems, layers),
+        *(block for part in parts for block in part.histogram),
+    ]
+    sections = [block for part in parts for block in part.sections]
+    with_gaps_first = sorted(layers, key=lambda layer: -found.tally.of([layer.name]).gaps)
+    most_runs = 1 if found.table.row_count else _MOST_RUNS
+    compared = list(describe_latest_runs(systems, with_gaps_first, len(layers) if in_detail else most_runs))
+    steps = [step for part in parts for step in part.next_steps]
+    if found.table.row_count:
+        offers = {
+            "--layer NAME shows one layer.": len(found.tally.layers) > 1,
+            "--details shows more.": not in_detail,
+            "--out FILE.csv has every gap.": not is_exported,
+        }
+        steps.append(" ".join(offer for offer, is_of_use in offers.items() if is_of_use))
+    closing = [line for lines in (compared, list(filter(None, steps))) if lines for line in ("", *lines)]
+    if in_detail:
+        print_blocks([*opening, *sections, *closing], timezone)
+    else:
+        print_fitted(on_one_screen(opening, sections, closing, timezone), timezone)
 
 
 def _write_report(out: Path, found: Investigation, story: Story, words: Wording) -> None:
@@ -160,14 +191,8 @@ def _show_anomalies(anomalies: pa.Table, out: Path | None, timezone: str) -> Non
         export(out, "anomalies", anomalies.schema, anomalies.to_batches())
         say(f"Wrote {count_of(anomalies.num_rows, 'row')} to {out}.")
     elif anomalies.num_rows:
-        _print_next_steps(["--out FILE.csv has them all. `consistencia where UUID` shows one in each index."])
-
-
-def _print_next_steps(steps: Sequence[str]) -> None:
-    if steps:
         say()
-    for step in steps:
-        say(step)
+        say("--out FILE.csv has them all. `consistencia where UUID` shows one in each index.")
 
 
 def _suffix(out: Path | None) -> str | None:

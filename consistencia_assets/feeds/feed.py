@@ -124,6 +124,14 @@ class Feed(DeclaredLayer[FeedFindings]):
         """The number of the copy's live rows that fail each of the user's `checks` and `references`, by its name."""
         return {check.name: check.count_failing(systems) for check in self.copy.checks}
 
+    def failing_checks(self, systems: Systems) -> dict[str, int]:
+        """The number of rows that failed each check at the last load or proof, if any did. This reads no row."""
+        if not self.copy.checks:
+            return {}
+        results = read_position(systems.warehouse, self.copy.target).checks
+        counts = {check.name: results[check.name]["failing"] for check in self.copy.checks if check.name in results}
+        return {name: rows for name, rows in counts.items() if rows}
+
     def _compare_only(self, systems: Systems, work: WorkArea, run: Run, sides: TableSides) -> Proof:
         """Runs the engine on the sides and the open gaps. It neither loads nor repairs anything."""
         gaps = self.keyed_gaps_to_look_up(systems, work, run, sides.plan)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from consistencia_assets.core.display import Block, Line, TitledTable
-from consistencia_assets.invoices.incident import sentences
+from consistencia_assets.invoices.incident import histograms, sentences
 from consistencia_assets.invoices.incident.story import Story
 from consistencia_assets.invoices.incident.tables import Table, largest_in_each_currency, tables_of
 from consistencia_assets.invoices.incident.wording import Wording
@@ -17,8 +17,11 @@ _MOST_CLIENTS = 15
 _MOST_CLIENTS_IN_A_CURRENCY = 5
 
 
-def as_sections(story: Story, words: Wording) -> Iterator[Block]:
-    """The report from top to bottom. The tables by client show only the largest clients."""
+def as_sections(story: Story, words: Wording, *, in_detail: bool) -> Iterator[Block]:
+    """The report from top to bottom. The tables by client show only the largest clients.
+
+    `in_detail` gives each hour of the histogram a line of its own.
+    """
     tables = tables_of(story, words)
     summary, money, by_layer = tables["summary"], tables["money"], tables["by_layer"]
     money_by_client, by_client = tables["money_by_client"], tables["by_client"]
@@ -26,13 +29,13 @@ def as_sections(story: Story, words: Wording) -> Iterator[Block]:
     yield Line(f"{words.say('title')}. {sentences.period(story, words)}", "bold")
     yield Line()
     yield Line(sentences.what_happened(story, words))
+    yield from histograms.by_hour(tables["by_hour"].title, story.by_hour, words, in_detail=in_detail)
     if story.counts["gaps"]:
         yield from _listing(summary, summary.rows, words)
     yield from _listing(money, money.rows, words)
     yield from _listing(money_by_client, largest_in_each_currency(money_by_client, _MOST_CLIENTS_IN_A_CURRENCY), words)
     yield from _listing(by_layer, by_layer.rows, words)
     yield from _listing(by_client, by_client.rows[:_MOST_CLIENTS], words)
-    yield from words.histogram(tables["by_hour"].title, {words.cell(at): size for at, size in story.by_hour.items()})
     yield Line()
     yield Line(tables["coverage"].title, "bold")
     for layer, _question, what_was_checked, command in tables["coverage"].rows:

@@ -12,9 +12,11 @@ import pyarrow as pa
 from consistencia_assets.core.window import ALL_TIME
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.investigation.sections import Description
+from consistencia_assets.tracking.investigation.tally import Tally
 from consistencia_assets.tracking.investigation.values import build_gap_values
 from consistencia_assets.warehouse import columns as c
 from consistencia_assets.warehouse.interface import Column, Schema, WorkTable
+from consistencia_assets.warehouse.sql import sql_file
 from consistencia_assets.warehouse.work import WorkArea
 
 # The type of the layers that a Presenter takes. It is a variable because `Layer` imports this module.
@@ -71,6 +73,12 @@ class Investigation:
         return rows.to_pandas(types_mapper={pa.string(): pd.StringDtype("pyarrow")}.get)
 
     @cached_property
+    def tally(self) -> Tally:
+        """How many gaps there are. The warehouse counts them, because a comparison may have millions."""
+        query = sql_file("tracking/investigation/gap_counts.sql", gaps=self.table)
+        return Tally(self.work.rows(query) if self.table.row_count else [])
+
+    @cached_property
     def values(self) -> WorkTable:
         """A row for each gap and each column in which it differs, with the source's value and the copy's."""
         until = self.question.until or ALL_TIME.end
@@ -80,8 +88,8 @@ class Investigation:
 class Presenter(Protocol[L_contra]):
     """Describes gaps for the terminal. Layers whose presenters are equal are described together, in the same tables."""
 
-    def describe(self, found: Investigation, layers: Sequence[L_contra]) -> Description:
-        """Describes the gaps of these layers, which have at least one. `found` may have other layers' gaps too."""
+    def describe(self, found: Investigation, layers: Sequence[L_contra], *, in_detail: bool) -> Description:
+        """Describes the gaps of these layers. Each has at least one, and the layer with most comes first.
 
-    def describe_no_gaps(self, found: Investigation, layers: Sequence[L_contra]) -> Description:
-        """What to say when the investigation has found no gap in any layer."""
+        `found` may have other layers' gaps too. `in_detail` asks for more than would fit a screen.
+        """
