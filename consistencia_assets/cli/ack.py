@@ -19,6 +19,6 @@ def ack_command(config: AckConfig) -> None:
     outcomes: list[Covered] = []
     with watched_launcher(settings, project) as launcher:
         # Keys and groups are values from the data, so `unstored` keeps them out of the config that Dagster stores.
-        launcher.run_job("ack", config, outcomes.append, unstored=["record_keys", "rfcs"])
+        launcher.run_job("ack", config, outcomes.append, unstored=["record_keys", "groups"])
     [covered] = outcomes
     say(in_full(request.describe(covered)), "bold")
