@@ -127,7 +127,7 @@ def test_the_lineage_leads_to_a_failed_check_its_rfcs_and_the_chart(page):
         expect(page.get_by_text(asset, exact=True).first).to_be_visible()
     page.goto(f"{SUMMARY}?view=checks&checkDetail=no_anomalies")
     expect(page.get_by_text(re.compile("3 duplicated. Not urgent.* Next: "))).to_be_visible()
-    expect(page.get_by_text("gra010101aa1")).to_be_visible()
+    expect(page.get_by_text("gra010101aa1").first).to_be_visible()
     page.goto(f"{SUMMARY}?view=partitions&partition=2026-07-26")
     for shown in ("In the index: 2,464 missing.", "Missing (faltantes)", "5. A few of the keys"):
         expect(page.get_by_text(shown).first).to_be_visible()
