@@ -45,9 +45,8 @@ def save(page, name, parts):
     print(f"Wrote {IMAGES / name}")
 
 
-def save_lineage(page, name, path, shown):
-    """Saves the graph at `path`, once it shows the text `shown` and has the status of every asset."""
-    page.goto(path)
+def save_lineage(page, name, shown):
+    """Saves the page's graph, once it shows the text `shown` and has the status of every asset."""
     expect(page.locator(NODES).get_by_text(shown).first).to_be_visible()
     expect(page.locator(NODES).get_by_text("fetching statuses")).to_have_count(0)
     expect(page.locator(NODES).get_by_text("Loading")).to_have_count(0)
@@ -58,15 +57,19 @@ def save_lineage(page, name, path, shown):
 
 def main():
     with demo("invoices") as page:
-        save_lineage(page, "lineage.png", "/asset-groups", "monitoring")
+        page.goto("/asset-groups")
+        save_lineage(page, "lineage.png", "monitoring")
         page.set_viewport_size({"width": 1600, "height": 1300})
         page.goto("/assets/report/invoices_ingestion_consistency_summary?view=partitions&partition=2026-07-26")
         last_row = page.get_by_role("row").filter(has_text="4. Worst clients").first
         expect(last_row).to_be_visible()
         save(page, "summary.png", [page.get_by_placeholder("Filter by name"), last_row])
     with demo("shop") as page:
-        groups = " or ".join(f'group:"{name}"' for name in ("postgresql_sides", "mail_sides", "feeds", "feed_proofs"))
-        save_lineage(page, "feeds.png", f"/asset-groups/{groups}", "Materialized")
+        groups = ("postgresql_sides", "mail_sides", "feeds", "feed_proofs")
+        selection = " or ".join(f'group:"{name}"' for name in groups)
+        expanded = ",".join(f"global@global:{name}" for name in groups)
+        page.goto(f"/asset-groups~{selection}?expanded={expanded}")
+        save_lineage(page, "feeds.png", "Materialized")
 
 
 if __name__ == "__main__":

@@ -137,7 +137,7 @@ def test_in_the_ui_the_result_is_in_sight_and_only_what_is_wrong_has_a_warning_c
             expect(page.get_by_text("Result of totals: No difference in")).to_be_visible()
 
             page.goto("/assets/report/invoices_ingestion_consistency_summary")
-            expect(page.get_by_text("In the index: nothing missing.")).to_be_in_viewport()
+            expect(page.get_by_text("In the index: nothing missing.")).to_be_in_viewport(ratio=0.99)
             page.goto("/assets/health")
             layers = page.get_by_role("row").filter(has_text="2. Layers").get_by_role("table").first
             expect(layers).to_contain_text(re.compile("orders *has findings *1 *2026-07-24.*ingestion *well"))
@@ -146,6 +146,8 @@ def test_in_the_ui_the_result_is_in_sight_and_only_what_is_wrong_has_a_warning_c
 
             page.goto("/locations/consistencia/asset-groups/orders")
             expect(page.get_by_text("100% filled").first).to_be_visible()
+            page.goto("/assets/consistencia/orders")
+            expect(page.get_by_text("The source has 3 rows, and its copy 2.")).to_be_in_viewport(ratio=0.99)
             fields = "assetKey { path } staleStatus partitionStats { numPartitions numMaterialized }"
             nodes = graphql(url, f"{{ assetNodes {{ {fields} }} }}")["assetNodes"]
     # Dagster shows in amber an asset that is stale, one that is missing, and one that has an empty partition.

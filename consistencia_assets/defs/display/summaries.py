@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import dagster as dg
 
 from consistencia_assets.core.display import RESULT
-from consistencia_assets.defs.display.metadata import Metadata, overview_metadata, table
+from consistencia_assets.defs.display.metadata import LABELS, Metadata, numbered_first, overview_metadata, table
 from consistencia_assets.defs.display.what_is_wrong import examples_metadata
 from consistencia_assets.feeds.examples import quarantined_files
 from consistencia_assets.feeds.feed import Feed
 from consistencia_assets.feeds.results import Loaded
 from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.layers.declared_narrator import list_kinds
 from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.tracking.layers.results import Outcome
 from consistencia_assets.warehouse.interface import Identifier, Row
@@ -25,7 +26,7 @@ def result_metadata(layer: Layer, systems: Systems, outcome: Outcome, examples: 
     overview = layer.narrator.overview(outcome, _recent_runs_with_findings(layer, systems), examples)
     # These titles sort after the overview's fourth entry, which has a few of the keys.
     rest = examples_metadata(systems, layer.rest_of_the_findings(systems, outcome), "4.")
-    return overview_metadata(overview, outcome.run.timezone) | rest
+    return numbered_first(overview_metadata(overview, outcome.run.timezone) | rest)
 
 
 def load_metadata(feed: Feed, systems: Systems, loaded: Loaded, live_rows: int) -> Metadata:
@@ -60,4 +61,9 @@ def _recent_runs_with_findings(layer: Layer, systems: Systems) -> list[Row]:
         summary=layer.published(systems).select("summary"),
         counts=[(Identifier(column), Identifier(name)) for name, column in columns.items()],
     )
-    return [run for run in systems.warehouse.rows(query) if any(run[name] for name in columns)]
+    # With a column for each kind, the table would be wider than the page, and the result above it would be cut off too.
+    return [
+        {"run": run["run"], "findings": findings}
+        for run in systems.warehouse.rows(query)
+        if (findings := list_kinds({LABELS.get(name, name).lower(): run[name] for name in columns}))
+    ]
