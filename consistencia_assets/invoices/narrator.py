@@ -11,6 +11,7 @@ from consistencia_assets.core.text import count_of
 from consistencia_assets.invoices.findings import InvoiceFindings
 from consistencia_assets.invoices.labels import REPORT_LABELS
 from consistencia_assets.invoices.report import OUTSIDE, InvoiceReport
+from consistencia_assets.tracking.layers.examples import fault_of
 from consistencia_assets.tracking.layers.narrator import (
     Narrator,
     Verdict,
@@ -86,7 +87,11 @@ class InvoiceNarrator(Narrator[InvoiceFindings]):
         findings = outcome.findings
         # `examples` has two kinds of row. Those with a `dia` (day) are the chart's bars, and the others are keys.
         days = [row for row in examples if row["dia"]]
-        keys = [{name: row[name] for name in ("rfc", "uuid", "id", "tipo")} for row in examples if not row["dia"]]
+        keys = [
+            fault_of(row["tipo"], row["columnas"]) | {name: row[name] for name in ("rfc", "uuid", "id")}
+            for row in examples
+            if not row["dia"]
+        ]
         counts_found = [name for name in self._finding_counts if findings.at_any_date(name)]
         facts: dict[str, str | float] = {
             RESULT: self._state_result(outcome),

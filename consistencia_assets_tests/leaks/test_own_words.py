@@ -55,6 +55,8 @@ VOUCHED = {
     "defs/resources/alerting.py": ["done.failed"],
     "defs/automation/feed_cycle.py": ["timedelta(seconds=round(wait))"],
     "defs/commands/instance.py": ["home", "nearest", "type(error).__name__"],
+    # A person typed it as a note for others, and the run's config has it too.
+    "defs/jobs/ack_job.py": ["request.reason"],
     "defs/jobs/repair_jobs.py": ["done.caveat", "refused['_id']"],
     "defs/assets/snapshot_assets.py": ["layer.sides", "run.notes"],
     "feeds/copy/checks.py": ["self.column", "self.parent_column"],

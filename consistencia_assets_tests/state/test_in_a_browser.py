@@ -8,6 +8,7 @@ from consistencia_assets_tests.state.office import Office
 from consistencia_assets_tests.state.screens import OPEN, SUMMARY
 from consistencia_assets_tests.support.browser import browser_page
 from consistencia_assets_tests.support.dagster_ui import consistencia, graphql
+from consistencia_assets_tests.support.servers import wait_until
 from consistencia_assets_tests.support.world import World, row
 
 # With no feed, the daemon has no cycle to launch meanwhile.
@@ -65,6 +66,18 @@ def test_a_wrong_year_turns_nothing_red_and_materialize_on_the_summary_gives_a_n
     office.world.log(row("U", "HEALTHY1"))
     page.goto(f"/assets/{SUMMARY}")
     page.get_by_role("button", name="Materialize").first.click()
+    # Dagster says that the report's other tables are materialized too.
+    page.get_by_role("button", name="Confirm").click()
+    days = page.get_by_role("dialog").get_by_role("textbox").first
+    days.fill(office.day())
+    days.press("Enter")
     page.screenshot(path="/tmp/state_dialog.png")
     page.get_by_role("dialog").get_by_role("button", name="Launch").click()
-    expect(page.get_by_text("In the index: 1 missing").first).to_be_visible()
+    wait_until(lambda: office.instance.get_runs(limit=1)[0].run_id != refused.run_id, "the run")
+    page.goto(f"/runs/{office.instance.get_runs(limit=1)[0].run_id}")
+    expect(page.get_by_text("Result of ingestion:").first).to_be_visible()
+    shows(page, SUMMARY, "1 missing")
+    page.screenshot(path="/tmp/state_summary.png")
+    shows(page, "health", "1 in `ingestion`")
+    page.screenshot(path="/tmp/state_health.png")
+    page.goto("/locations/consistencia/asset-groups/ingestion"); page.wait_for_timeout(15000); page.screenshot(path="/tmp/state_lineage.png")

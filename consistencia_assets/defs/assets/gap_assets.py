@@ -12,6 +12,7 @@ from typing import Any
 
 import dagster as dg
 
+from consistencia_assets.core.english import in_english
 from consistencia_assets.defs.assets.keys import (
     HISTORY_KEY,
     PERSISTENT_KEY,
@@ -20,13 +21,17 @@ from consistencia_assets.defs.assets.keys import (
     result_key,
 )
 from consistencia_assets.defs.assets.steps import AssetOptions, Assets, Events
+from consistencia_assets.defs.assets.versions import UNCHANGING
 from consistencia_assets.defs.checks import checks
 from consistencia_assets.defs.checks.advice import across_layers
-from consistencia_assets.defs.display.metadata import LABELS, Metadata, schema_metadata, table
+from consistencia_assets.defs.display.acknowledged import acknowledged_metadata
+from consistencia_assets.defs.display.metadata import LABELS, Metadata, schema_metadata, table, table_schema
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.boundary import guarded
+from consistencia_assets.tracking.english_views import GAPS_VIEW
 from consistencia_assets.tracking.gaps.counts import GapCounts
 from consistencia_assets.tracking.gaps.schemas import HISTORY, PERSISTENT
+from consistencia_assets.tracking.layers.acknowledged import Acknowledged, list_acknowledged
 from consistencia_assets.tracking.layers.layer import Layer, require_a_run
 from consistencia_assets.tracking.ledgers import ATTEMPTS, QUARANTINE, SIGHTINGS
 from consistencia_assets.tracking.runs.record import total
@@ -51,17 +56,24 @@ def gap_assets(options: AssetOptions) -> Assets:
     return assets
 
 
+def upstream_of_views(layers: Sequence[Layer]) -> dict[dg.AssetKey, list[dg.AssetKey]]:
+    """For the asset of each of the two views, the assets that it follows in the lineage."""
+    # The step waits for the daily invoice layers. If there are none, it waits for the comparisons and feeds, so that a
+    # first run of everything has gaps for it to read. Other layers lead to it only through the ledger of sightings.
+    daily = [layer for layer in layers if is_followed_by_the_gap_step(layer)]
+    awaited = daily or [layer for layer in layers if layer.covers_all_keys]
+    return {PERSISTENT_KEY: [*map(_losses_key, awaited), report_key(SIGHTINGS)], HISTORY_KEY: [PERSISTENT_KEY]}
+
+
 def _gap_step(options: AssetOptions) -> dg.AssetsDefinition:
     """The step that refreshes the views of persistent and of past gaps, and checks that no gap is persistent."""
     layers = options.project.layers
     daily = [layer for layer in layers if is_followed_by_the_gap_step(layer)]
-    # The step waits for the daily invoice layers. If there are none, it waits for the comparisons and feeds, so that a
-    # first run of everything has gaps for it to read. Other layers lead to it only through the ledger of sightings.
-    upstream = daily or [layer for layer in layers if layer.covers_all_keys]
+    upstream = upstream_of_views(layers)
     limits = [layer.schedule.stale_after for layer in daily if layer.schedule]
     persistent = _ledger_spec(
         PERSISTENT,
-        [*map(_losses_key, upstream), report_key(SIGHTINGS)],
+        upstream[PERSISTENT_KEY],
         options,
         freshness_policy=dg.FreshnessPolicy.time_window(min(limits)) if limits else None,
     )
@@ -70,7 +82,7 @@ def _gap_step(options: AssetOptions) -> dg.AssetsDefinition:
     )
 
     @dg.multi_asset(
-        specs=[persistent, _ledger_spec(HISTORY, [PERSISTENT_KEY], options)],
+        specs=[persistent, _ledger_spec(HISTORY, upstream[HISTORY_KEY], options)],
         check_specs=[check],
         name="consistencia_gaps",
         **options.step_options(None, options.partitions if daily else None),
@@ -83,20 +95,28 @@ def _gap_step(options: AssetOptions) -> dg.AssetsDefinition:
                 require_a_run(consistencia.systems, consistencia.project.layers)
                 consistencia.refresh_views()
             counts = consistencia.gap_counts()
-        for key, metadata in metadata_by_view(counts, consistencia).items():
-            yield dg.MaterializeResult(asset_key=key, metadata=metadata)
-        yield persistence_result(counts, consistencia)
+            acknowledged = list_acknowledged(consistencia.systems, layers)
+            persistence = persistence_result(counts, consistencia)
+        for key, metadata in metadata_by_view(counts, acknowledged, consistencia).items():
+            yield dg.MaterializeResult(asset_key=key, metadata=metadata, data_version=UNCHANGING)
+        yield persistence
 
     return gaps
 
 
 def _ledger_spec(schema: Schema, deps: Sequence[dg.AssetKey], options: AssetOptions, **more: Any) -> dg.AssetSpec:
     """The asset of a table or a view that all layers share. `more` goes to `dg.AssetSpec`."""
+    description, metadata = schema.description, schema_metadata(schema)
+    # The stored columns are Spanish, and many are only for invoices. Other users are shown the English view's.
+    if not options.project.invoice_layers:
+        view = f"{options.settings.report_dataset}.{GAPS_VIEW.name}"
+        description += f" To query the gaps, use the view `{view}`."
+        metadata = {f"columns of {GAPS_VIEW.name}": table_schema(GAPS_VIEW)}
     return dg.AssetSpec(
         report_key(schema),
         deps=deps,
-        description=schema.description,
-        metadata=schema_metadata(schema),
+        description=description,
+        metadata=metadata,
         group_name="gaps",
         kinds={options.warehouse},
         **more,
@@ -109,17 +129,27 @@ def _losses_key(layer: Layer) -> dg.AssetKey:
     return report_key(missing) if missing else result_key(layer)
 
 
-def metadata_by_view(counts: GapCounts, consistencia: Session) -> dict[dg.AssetKey, Metadata]:
-    """What the assets of the two views show: counts by the state of the gaps, and a table by RFC or by layer."""
+def metadata_by_view(
+    counts: GapCounts, acknowledged: Sequence[Acknowledged], consistencia: Session
+) -> dict[dg.AssetKey, Metadata]:
+    """What the two views' assets show: counts of gaps, tables by RFC and by layer, and acknowledgements."""
     by_layer, layers, timezone = counts.by_layer(), consistencia.project.layers, consistencia.settings.timezone
 
-    def totals(*names: str) -> dict[str, int]:
-        return {name: total(by_layer, name) for name in names}
+    def worded(row: Row) -> Row:
+        """The users of the invoice layers know the counts by their Spanish names, and other users do not."""
+        return row if consistencia.project.invoice_layers else in_english(row)
+
+    def totals(*names: str) -> Row:
+        return worded({name: total(by_layer, name) for name in names})
 
     still_open = totals("abiertos", "persistentes", "en_reproceso", "agotados", "aceptados")
-    labelled = [{name: row[name] for name in row if name == "layer" or name in LABELS} for row in by_layer]
+    labelled = [worded({name: row[name] for name in row if name == "layer" or name in LABELS}) for row in by_layer]
     return {
-        PERSISTENT_KEY: {**still_open, **table("worst_rfcs", _open_by_named_group(counts, layers), timezone)},
+        PERSISTENT_KEY: {
+            **still_open,
+            **table("worst_rfcs", _open_by_named_group(counts, layers), timezone),
+            **acknowledged_metadata(acknowledged, consistencia.setup.prefix),
+        },
         HISTORY_KEY: {**totals("abiertos", "resueltos", "vencidos"), **table("by_layer", labelled, timezone)},
     }
 
@@ -130,7 +160,9 @@ def persistence_result(counts: GapCounts, consistencia: Session) -> dg.AssetChec
     persistent = {row["layer"]: row["persistentes"] for row in counts.by_layer()}
     advice = across_layers(persistent, "persistent", is_urgent=True, prefix=prefix)
     worst = [row for row in _open_by_named_group(counts, layers) if row["persistentes"] or row["agotados"]]
-    return checks.result(checks.PERSISTENCE, sum(persistent.values()), advice, worst)
+    with_gaps = [layer for layer in layers if persistent.get(layer.name)]
+    shown = checks.gaps_metadata(consistencia.systems, counts, with_gaps, "persistent") if with_gaps else None
+    return checks.result(checks.PERSISTENCE, sum(persistent.values()), advice, worst, shown=shown)
 
 
 def _open_by_named_group(counts: GapCounts, layers: Sequence[Layer]) -> list[Row]:

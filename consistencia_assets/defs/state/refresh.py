@@ -13,14 +13,18 @@ import dagster as dg
 
 from consistencia_assets.core.errors import ConsistenciaError, SystemFault, describe
 from consistencia_assets.core.locks import file_lock
-from consistencia_assets.defs.assets.gap_assets import metadata_by_view, persistence_result
-from consistencia_assets.defs.assets.health import CERTIFIED_CHECK, health_page, page_without_the_ledgers
+from consistencia_assets.defs.assets.gap_assets import metadata_by_view, persistence_result, upstream_of_views
+from consistencia_assets.defs.assets.health import (
+    CERTIFIED_CHECK,
+    health_page,
+    page_without_the_ledgers,
+    upstream_of_health,
+)
 from consistencia_assets.defs.assets.keys import PERSISTENT_KEY, health_key, result_key
 from consistencia_assets.defs.assets.side_assets import table_key
 from consistencia_assets.defs.checks import checks, table_checks
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.state.pages import Pages
-from consistencia_assets.feeds.results import Loaded
 from consistencia_assets.tracking.health import Health, read_health
 from consistencia_assets.tracking.layers.layer import Layer, gaps_of
 
@@ -81,12 +85,12 @@ def _refresh(consistencia: Session, pages: Pages, digests: dict[str, str]) -> di
         digests[_TABLES] = _digest_of_tables(consistencia, pages)
         # Before any run has published, no gap is known, which is not the same as there being none.
         if gaps_of(systems, layers).exist:
-            for view, counts in metadata_by_view(found.gaps, consistencia).items():
-                pages.show_metadata(view, counts)
+            for view, counts in metadata_by_view(found.gaps, found.acknowledged, consistencia).items():
+                pages.show_metadata(view, counts, upstream_of_views(layers)[view])
             pages.show_checks(PERSISTENT_KEY, [persistence_result(found.gaps, consistencia)])
         # This comes last, because it also names the other checks that fail.
         metadata, results = health_page(found, consistencia, pages)
-    pages.show_metadata(key, metadata)
+    pages.show_metadata(key, metadata, upstream_of_health(consistencia.project))
     pages.show_checks(key, results)
     return digests
 
@@ -96,16 +100,15 @@ def _refresh_layer(layer: Layer, found: Health, consistencia: Session, pages: Pa
     last_run = next((health.last_run for health in found.layers if health.layer.name == layer.name), None)
     gaps = found.gaps.open_by_group(layer.name)
     digest = _digest((last_run and (last_run.run_id, last_run.resultado), sorted(map(repr, gaps))))
-    specs = checks.result_specs(layer)
-    shown = pages.shown_checks(spec.key for spec in specs)
-    # The page of a layer that nobody has launched stays empty.
-    if not (last_run or gaps or shown):
-        return digest
-    concluded = consistencia.concluded.get(layer.name)
+    concluded, has_changed = consistencia.concluded.get(layer.name), layer.name in consistencia.changed_layers
+    # The page of a layer that has never been compared stays empty.
+    if not (last_run or gaps or concluded or has_changed or digests.get(layer.name)):
+        return ""
+    shown = pages.shown_checks(spec.key for spec in checks.result_specs(layer))
     is_intact = None not in shown.values() and bool(shown)
     if concluded and concluded.gaps == gaps:
         pages.show_checks(result_key(layer), concluded.results, in_run=not concluded.is_a_dry_run)
-    elif concluded or layer.name in consistencia.changed_layers or digest != digests.get(layer.name) or not is_intact:
+    elif concluded or has_changed or digest != digests.get(layer.name) or not is_intact:
         pages.show_checks(result_key(layer), checks.results(layer, consistencia, None))
     return digest
 
@@ -114,8 +117,8 @@ def _refresh_quarantines(found: Health, consistencia: Session, pages: Pages) -> 
     """Reports the check on each mail feed's quarantine, which an acknowledgement changes with no load."""
     for feed in consistencia.project.feeds:
         if feed.has_quarantine:
-            loaded = Loaded(in_quarantine=found.quarantine.get(feed.name, []))
-            result = table_checks.quarantine_result(feed, loaded, consistencia.setup.prefix)
+            files = found.quarantine.get(feed.name, [])
+            result = table_checks.quarantine_result(feed, consistencia.systems, files, consistencia.setup.prefix)
             # A check that shows nothing belongs to a feed that has never loaded, or whose last load failed.
             key = dg.AssetCheckKey(table_key(feed), str(result.check_name))
             if pages.shown_checks([key]).get(key):

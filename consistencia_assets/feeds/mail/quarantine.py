@@ -10,13 +10,11 @@ import hashlib
 import pyarrow.compute as pc
 
 from consistencia_assets.core.foreign import foreign, in_full, own_words
-from consistencia_assets.feeds.mail.journal import File, Journal
+from consistencia_assets.feeds.mail.journal import FEW_LINES, File, Journal
 from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.gaps.acknowledgements import FILE_PREFIX
 from consistencia_assets.tracking.ledgers import ACKNOWLEDGEMENTS
 from consistencia_assets.warehouse.interface import Row
-
-# A file is acknowledged in the same ledger as a gap. Its `gap_id` there starts with this, and its `clave` is its id.
-GAP_ID_PREFIX = "quarantine:"
 
 # Each of these reasons follows the name of a file in a message.
 MAY_BE_A_CORRECTION = (
@@ -31,7 +29,7 @@ BAD_KEY = "its `key` is empty, or another row of the file or of its mail has it 
 
 
 def list_quarantine(systems: Systems, feed: str, journal: Journal, *, acknowledged_too: bool = False) -> list[Row]:
-    """A row for each quarantined file, with id, sender, received_at, records, error and safe_error.
+    """A row for each quarantined file, with id, sender, received_at, records, lines, error and safe_error.
 
     `records` counts the file's bad rows, or is 1 for a whole file. `safe_error` is `error` without foreign text. Every
     load calls this, so it runs no query.
@@ -66,9 +64,21 @@ def _describe(file: File) -> Row:
         "sender": file.sender,
         "received_at": file.received_at,
         "records": file.quarantined,
+        "lines": _bad_lines(file),
         "error": in_full(error),
         "safe_error": own_words(error),
     }
+
+
+def _bad_lines(file: File) -> str | None:
+    """The lines of the file's first bad rows, or "all". It is None for a file that was read before lines were kept."""
+    if file.refusal or file.state == "held" or not file.has_uncorrected_rows:
+        return "all"
+    lines = sorted({*file.unfit_lines, *file.keyless_lines})[:FEW_LINES]
+    more = f" and {file.bad_rows - len(lines):,} more" if file.bad_rows > len(lines) else ""
+    # Only the number of the corrected rows is known, and not which they are.
+    corrected = f", of which {file.corrected_rows:,} since corrected" if file.corrected_rows else ""
+    return f"{', '.join(map(str, lines))}{more}{corrected}" if lines else None
 
 
 def _acknowledged_ids(systems: Systems, feed: str) -> set[str]:
@@ -76,7 +86,7 @@ def _acknowledged_ids(systems: Systems, feed: str) -> set[str]:
     ledger, now = systems.report_dataset.table(ACKNOWLEDGEMENTS), systems.settings.now()
     if systems.warehouse.columns(ledger) is None:
         return set()
-    is_of_a_file = (pc.field("layer") == feed) & pc.starts_with(pc.field("gap_id"), GAP_ID_PREFIX)
+    is_of_a_file = (pc.field("layer") == feed) & pc.starts_with(pc.field("gap_id"), FILE_PREFIX)
     rows = [row for batch in systems.warehouse.read(ledger) for row in batch.filter(is_of_a_file).to_pylist()]
     # In the ledger, `secuencia` orders the rows, `aceptado_hasta` is the expiry, and `deshecho` marks an undoing.
     latest = {row["clave"]: row for row in sorted(rows, key=lambda row: row["secuencia"])}

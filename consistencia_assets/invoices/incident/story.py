@@ -15,7 +15,7 @@ from consistencia_assets.invoices.incident.coverage import Coverage, Scope, comp
 from consistencia_assets.invoices.incident.detection import with_detection
 from consistencia_assets.invoices.incident.money import Money, money_of, with_logged_uuids
 from consistencia_assets.invoices.layer import InvoiceLayer
-from consistencia_assets.tracking.investigation.figures import written_at
+from consistencia_assets.tracking.investigation.figures import count_by_hour, written_at
 from consistencia_assets.tracking.investigation.investigation import Investigation
 from consistencia_assets.tracking.layers.declared import DeclaredLayer
 from consistencia_assets.tracking.layers.layer import Layer, gaps_of
@@ -94,7 +94,7 @@ def story_of(
         durations=_durations(gaps),
         by_layer=_count_by_layer(gaps, comparing_invoices),
         money=money_of(systems, of_invoices),
-        by_hour=_as_dict(gaps["written"].dropna().dt.floor("h").value_counts()),
+        by_hour=count_by_hour(gaps["written"], systems.settings.timezone),
         backlog=_backlog(gaps),
         by_client=_count_by_client(of_clients),
         coverage=[

@@ -15,6 +15,9 @@ texts:
   only clients:
     en: ["Only the client {rfcs} is included.", "Only the clients {rfcs} are included."]
     es: ["Solo se incluye al cliente {rfcs}.", "Solo se incluye a los clientes {rfcs}."]
+  only groups:
+    en: ["Only the group {groups} is included.", "Only the groups {groups} are included."]
+    es: ["Solo se incluye el grupo {groups}.", "Solo se incluyen los grupos {groups}."]
   written to: {en: "Wrote the report to {path}.", es: "El reporte se guardó en {path}."}
   rows written:
     en: ["Wrote 1 row to {path}.", "Wrote {count} rows to {path}."]
@@ -22,6 +25,12 @@ texts:
   smaller bars:
     en: [and 1 smaller one, "and {count} smaller ones"]
     es: [y 1 más de menor tamaño, "y {count} más de menor tamaño"]
+  tallest bar:
+    en: ["The tallest bar is 1 gap in an hour.", "The tallest bar is {count} gaps in an hour."]
+    es: ["La barra más alta es 1 discrepancia en una hora.", "La barra más alta son {count} discrepancias en una hora."]
+  other days:
+    en: ["1 other day has {gaps}.", "{count} other days have {gaps} in all."]
+    es: ["Hay otro día con {gaps}.", "Hay otros {count} días con {gaps} en total."]
   more rows:
     en: ["1 more row is in the workbook (.xlsx).", "{count} more rows are in the workbook (.xlsx)."]
     es: ["Hay 1 fila más en el libro de Excel (.xlsx).", "Hay {count} filas más en el libro de Excel (.xlsx)."]
@@ -218,6 +227,9 @@ texts:
     es: >-
       Una discrepancia es un registro que en una copia falta, es incorrecto o está duplicado, por lo que una factura
       puede tener varias.
+  gap note without invoices:
+    en: A gap is one record that one copy lacks, has wrong, has twice or should not have.
+    es: Una discrepancia es un registro que en una copia falta, es incorrecto, está duplicado o sobra.
   acknowledged note:
     en: "An acknowledged gap is not repaired: someone has accepted it as it is."
     es: "Una discrepancia aceptada no está corregida: alguien decidió dejarla como está."
@@ -289,6 +301,7 @@ labels:
   as of: fecha de corte
   time zone: zona horaria
   only these clients: solo estos clientes
+  only these groups: solo estos grupos
   gaps: discrepancias
   invoices: facturas
   clients: clientes
@@ -327,6 +340,7 @@ labels:
   amount not known: importe desconocido
   no currency: sin moneda
   from: desde
+  day: día
   hour: hora
   time: fecha y hora
   open: sin corregir
