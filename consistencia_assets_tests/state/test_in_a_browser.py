@@ -71,13 +71,9 @@ def test_a_wrong_year_turns_nothing_red_and_materialize_on_the_summary_gives_a_n
     days = page.get_by_role("dialog").get_by_role("textbox").first
     days.fill(office.day())
     days.press("Enter")
-    page.screenshot(path="/tmp/state_dialog.png")
     page.get_by_role("dialog").get_by_role("button", name="Launch").click()
     wait_until(lambda: office.instance.get_runs(limit=1)[0].run_id != refused.run_id, "the run")
     page.goto(f"/runs/{office.instance.get_runs(limit=1)[0].run_id}")
     expect(page.get_by_text("Result of ingestion:").first).to_be_visible()
     shows(page, SUMMARY, "1 missing")
-    page.screenshot(path="/tmp/state_summary.png")
     shows(page, "health", "1 in `ingestion`")
-    page.screenshot(path="/tmp/state_health.png")
-    page.goto("/locations/consistencia/asset-groups/ingestion"); page.wait_for_timeout(15000); page.screenshot(path="/tmp/state_lineage.png")
