@@ -92,6 +92,8 @@ class InvoiceNarrator(Narrator[InvoiceFindings]):
             for row in examples
             if not row["dia"]
         ]
+        # Without its empty columns, the table fits the page.
+        keys = [{name: key[name] for name in key if any(other[name] for other in keys)} for key in keys]
         counts_found = [name for name in self._finding_counts if findings.at_any_date(name)]
         facts: dict[str, str | float] = {
             RESULT: self._state_result(outcome),

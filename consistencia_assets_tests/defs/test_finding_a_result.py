@@ -133,8 +133,7 @@ def test_in_the_ui_the_result_is_in_sight_and_only_what_is_wrong_has_a_warning_c
             page.get_by_role("button", name="Materialize").first.click()
             page.get_by_role("link", name="View", exact=True).click()
             expect(page.get_by_text("Success", exact=True).first).to_be_visible()
-            page.goto(f"{page.url.partition('?')[0]}?levels=info")
-            expect(page.get_by_text("Result of totals: No difference in")).to_be_visible()
+            expect(page.get_by_text("Result of totals: No difference in")).to_be_in_viewport()
 
             page.goto("/assets/report/invoices_ingestion_consistency_summary")
             expect(page.get_by_text("In the index: nothing missing.")).to_be_in_viewport(ratio=0.99)

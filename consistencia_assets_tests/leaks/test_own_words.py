@@ -50,8 +50,6 @@ VOUCHED = {
     "core/settings.py": ["complaints", "problem['loc']", "problem['msg']", "value"],
     "core/times.py": ["typed"],
     "defs/automation/alert_sensor.py": ["Repair(systems, layers).due().gaps", "message.body"],
-    # The line repeats the metadata that Dagster gets anyway.
-    "defs/display/result_line.py": ["metadata"],
     "defs/resources/alerting.py": ["done.failed"],
     "defs/automation/feed_cycle.py": ["timedelta(seconds=round(wait))"],
     "defs/commands/instance.py": ["home", "nearest", "type(error).__name__"],

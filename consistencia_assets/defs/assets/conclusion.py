@@ -19,7 +19,6 @@ from consistencia_assets.defs.assets.versions import UNCHANGING
 from consistencia_assets.defs.assets.watermarks import certify
 from consistencia_assets.defs.checks import checks
 from consistencia_assets.defs.display.metadata import Metadata, numbered_first
-from consistencia_assets.defs.display.result_line import log_result_line
 from consistencia_assets.defs.display.summaries import result_metadata
 from consistencia_assets.defs.resources.session import Concluded, Session
 from consistencia_assets.defs.state.side_runs import explain_checks
@@ -84,7 +83,9 @@ def conclude(
     explained = explain_checks(layer, outcome, gaps, results, consistencia)
     if explained.sentence:
         metadata[RESULT] += f" {explained.sentence}"
-    log_result_line(context, layer.name, metadata, is_well=not (outcome.needs_attention or outcome.findings.doubt))
+    consistencia.closing_log.result(
+        layer.name, metadata, is_well=not (outcome.needs_attention or outcome.findings.doubt)
+    )
     consistencia.concluded[layer.name] = Concluded(explained.of_the_layer, gaps, outcome.run.dry_run)
     consistencia.note_a_change()
     return Conclusion(outcome, metadata, explained.of_the_run)

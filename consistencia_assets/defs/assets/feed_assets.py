@@ -20,7 +20,6 @@ from consistencia_assets.defs.assets.watermarks import freshness_policy
 from consistencia_assets.defs.automation.feed_cycle import CYCLE_LOCK, is_a_cycle
 from consistencia_assets.defs.checks import checks, table_checks
 from consistencia_assets.defs.display.metadata import Metadata
-from consistencia_assets.defs.display.result_line import log_result_line
 from consistencia_assets.defs.display.summaries import load_metadata
 from consistencia_assets.defs.display.what_is_wrong import examples_metadata
 from consistencia_assets.defs.resources.session import Session
@@ -98,7 +97,7 @@ def _loading_step(feed: Feed, options: AssetOptions) -> dg.AssetsDefinition:
         # If no proof has run yet, the view of the quarantine does not exist.
         consistencia.views_are_due |= bool(loaded.rejected)
         consistencia.report_outcome(FeedRun(feed, loaded, _advice_of_failed(results)))
-        log_result_line(context, feed.name, metadata, is_well=all(result.passed for result in results))
+        consistencia.closing_log.result(feed.name, metadata, is_well=all(result.passed for result in results))
         version = version_of_a_copy(is_guest=bool(options.prefix))
         yield dg.MaterializeResult(asset_key=key, metadata=metadata, data_version=version)
         yield from results

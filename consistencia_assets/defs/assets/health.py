@@ -18,7 +18,6 @@ from consistencia_assets.defs.checks.advice import across_layers
 from consistencia_assets.defs.display.acknowledged import acknowledged_metadata
 from consistencia_assets.defs.display.health_rows import layer_rows, system_rows
 from consistencia_assets.defs.display.metadata import Metadata, table
-from consistencia_assets.defs.display.result_line import log_result_line
 from consistencia_assets.defs.display.what_is_wrong import examples_metadata
 from consistencia_assets.defs.display.wording import for_the_ui
 from consistencia_assets.defs.resources.session import Session
@@ -59,7 +58,7 @@ def health_asset(options: AssetOptions) -> dg.AssetsDefinition:
             consistencia.note_a_change()
             found = read_health(consistencia.systems, project.layers)
             metadata, results = health_page(found, consistencia, Pages(context.instance, context))
-        log_result_line(context, "health", metadata, is_well=all(result.passed for result in results))
+        consistencia.closing_log.result("health", metadata, is_well=all(result.passed for result in results))
         yield dg.MaterializeResult(metadata=metadata)
         yield from results
 

@@ -101,8 +101,9 @@ def chart_by_day(days: Sequence[Row]) -> Metadata:
     # The chart spans at least two weeks, so that a single day is a narrow bar.
     first = min(first, last - timedelta(days=13))
     most = max(day["faltantes"] for day in days)
-    # In pixels, the bars fill an area 640 wide and 125 high, whose lower left corner is at (50, 140).
-    step = 640 / ((last - first).days + 1)
+    # A chart that is wider than its cell would cut off the result above it.
+    # In pixels, the bars fill an area 360 wide and 125 high, whose lower left corner is at (50, 140).
+    step = 360 / ((last - first).days + 1)
     bars = "".join(
         f'<rect x="{50 + (day["dia"] - first).days * step:.1f}" y="{140 - height:.1f}"'
         f' width="{max(step * 0.85, 1):.1f}" height="{height:.1f}" fill="#d24235"/>'
@@ -110,10 +111,10 @@ def chart_by_day(days: Sequence[Row]) -> Metadata:
         for height in [max(125 * day["faltantes"] / most, 1)]
     )
     svg = (
-        '<svg xmlns="http://www.w3.org/2000/svg" width="700" height="165" font-family="sans-serif"'
-        f' font-size="11" fill="#888">{bars}<path d="M50 140.5h640" stroke="#888"/>'
+        '<svg xmlns="http://www.w3.org/2000/svg" width="415" height="165" font-family="sans-serif"'
+        f' font-size="11" fill="#888">{bars}<path d="M50 140.5h360" stroke="#888"/>'
         f'<text x="45" y="22" text-anchor="end">{most:,}</text><text x="45" y="140" text-anchor="end">0</text>'
-        f'<text x="50" y="157">{first}</text><text x="690" y="157" text-anchor="end">{last}</text></svg>'
+        f'<text x="50" y="157">{first}</text><text x="410" y="157" text-anchor="end">{last}</text></svg>'
     )
     image = f"![Missing by day of issue](data:image/svg+xml;base64,{b64encode(svg.encode()).decode()})"
     return {"missing_by_day_of_issue": dg.MetadataValue.md(image)}

@@ -70,7 +70,7 @@ def ack_gaps(context: dg.OpExecutionContext, consistencia: dg.ResourceParam[Sess
     reason = f"Reason: {request.reason.strip()}" if request.reason.strip() else ""
     sentences = [own_words(request.describe(covered)), why_not_shown([covered]), reason]
     result = escape_controls(" ".join(filter(None, sentences)))
-    context.log.info(result)
+    consistencia.closing_log.info(result)
     context.add_output_metadata({"result": result, "rows": len(rows)})
 
 

@@ -81,7 +81,8 @@ def reprocess_gaps(
     consistencia.report_outcome(done)
     held_back = why_held_back(done.held_back, consistencia.settings) if done.held_back else None
     sentence = _what_was_sent(done, held_back, consistencia.setup.prefix)
-    (context.log.warning if done.sent is None and done.plan.messages else context.log.info)(sentence)
+    log = consistencia.closing_log
+    (log.warning if done.sent is None and done.plan.messages else log.info)(sentence)
     metadata = {"planned": done.plan.messages, **table("by_rfc", done.plan.by_group, consistencia.settings.timezone)}
     if done.sent:
         context.log_event(dg.AssetMaterialization(ATTEMPTS_KEY, sentence, metadata={"sent": done.sent, **metadata}))
@@ -117,18 +118,18 @@ def reindex_gaps(
         )
         consistencia.report_outcome(done)
         if config.apply:
-            context.log.info(
+            consistencia.closing_log.info(
                 f"Created {count_of(done.created, 'document')}. {done.already_there:,} were there already."
             )
             _note_changed_gaps(consistencia)
         else:
             to_write = "To write what `plan` shows, launch this job with `apply: true`."
-            context.log.warning(
+            consistencia.closing_log.warning(
                 f"Nothing was written: this is only a plan, for {count_of(len(done.plan), 'RFC')}. {to_write}"
             )
             context.instance.add_run_tags(context.run.run_id, {PLAN_TAG: "true"})
         if done.caveat:
-            context.log.warning(for_the_ui(done.caveat, consistencia.setup.prefix))
+            consistencia.closing_log.warning(for_the_ui(done.caveat, consistencia.setup.prefix))
         for refused in done.errors[:100]:
             context.log.error(
                 f"The index refused {refused['_id']} of {refused['rfc']} with HTTP {refused['status']:d}."
@@ -155,7 +156,7 @@ def verify_gaps(
         # A lookup may have found a gap wrong in another way, which changes its layer's checks but none of the counts.
         consistencia.note_a_change(row["layer"] for row in done.still_open)
     consistencia.report_outcome(done)
-    context.log.info(for_the_ui(" ".join(done.lines()), consistencia.setup.prefix))
+    consistencia.closing_log.info(for_the_ui(" ".join(done.lines()), consistencia.setup.prefix))
     context.add_output_metadata(
         {"closed": done.closed, "open": done.open_gaps, **table("passes", done.passes, consistencia.settings.timezone)}
     )

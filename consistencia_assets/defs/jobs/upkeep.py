@@ -38,7 +38,7 @@ def drop_expired_work_and_runs(context: dg.OpExecutionContext, consistencia: dg.
     with consistencia.step(context):
         cleaned = clean_up(context.instance, consistencia.systems)
     work, runs = count_of(cleaned.work_dropped, "expired work area"), count_of(cleaned.runs_forgotten, "old run")
-    context.log.info(f"Result of housekeeping: Deleted {work} and {runs}.")
+    consistencia.closing_log.info(f"Result of housekeeping: Deleted {work} and {runs}.")
     context.add_output_metadata(asdict(cleaned))
 
 

@@ -18,6 +18,7 @@ from consistencia_assets.core.foreign import SEE_STATUS, in_full, own_words, wit
 from consistencia_assets.core.locks import file_lock
 from consistencia_assets.core.run import Run
 from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
+from consistencia_assets.defs.display.closing_log import ClosingLog
 from consistencia_assets.defs.display.wording import for_the_ui
 from consistencia_assets.defs.resources.alerting import alert, describe_failed_delivery
 from consistencia_assets.defs.runs.boundary import in_own_words, output_discarded
@@ -121,8 +122,10 @@ class Session(ExitStack):
         # The counts of gaps as the latest layer left them, so that they are not read again. They are None once another
         # layer begins.
         self.latest_gap_counts: GapCounts | None = None
-        # These run in reverse order when the session ends, after each attempt has written its row. Alerts go last,
+        self.closing_log = ClosingLog()
+        # These run in reverse order when the session ends, after each attempt has written its row. Alerts go late,
         # since they read those rows.
+        self.callback(self._write_closing_log)
         self.callback(self._alert)
         self.callback(self._cancel_if_harmless)
         self.callback(self._refresh_pages)
@@ -257,6 +260,10 @@ class Session(ExitStack):
         """Marks the Dagster run as canceled, and not as failed, if no step that failed should turn anything red."""
         if self._context and self._failed_steps and self._failed_steps <= self.harmless_steps:
             cancel(self._context)
+
+    def _write_closing_log(self) -> None:
+        if self._context:
+            self.closing_log.write_to(self._context.log)
 
     def _refresh_due_views(self) -> None:
         """Refreshes the views if a step has asked for it. They cover every layer, so many feeds share one refresh."""
