@@ -82,6 +82,11 @@ def test_a_newcomer_mends_the_drift_that_is_left(demo):
     assert orders_that_differ(folder) == 0
 
 
+def test_doctor_finds_nothing_wrong_in_the_demos_folder(demo):
+    doctor = [sys.executable, "-m", "consistencia_assets.cli", "doctor"]
+    assert subprocess.run(doctor, cwd=demo[1] / ".consistencia" / "demo-shop").returncode == 0
+
+
 def test_no_asset_is_unsynced_or_missing_after_a_load(demo):
     url, folder = demo
     load = [sys.executable, "-m", "consistencia_assets.cli", "run", "orders", "--load-only"]

@@ -19,7 +19,8 @@ def shop_configuration(home: Path) -> tuple[Settings, Project]:
     declaration = read_declaration(DECLARATION)
     project = project_of(declaration, settings, home)
     feeds = tuple(_with_a_stand_in(feed, declaration.feeds[feed.name].source.connection) for feed in project.feeds)
-    return project.complete(settings), replace(project, feeds=feeds)
+    # With `fed_tables`, `doctor` would ask PostgreSQL's catalog for the tables that have no feed.
+    return project.complete(settings), replace(project, feeds=feeds, fed_tables={})
 
 
 def _with_a_stand_in(feed: Feed, connection: str) -> Feed:
