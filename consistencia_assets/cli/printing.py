@@ -53,19 +53,20 @@ def print_json(value: object) -> None:
 
 def print_quarantine(feed: str, files: Sequence[dict[str, Any]], timezone: str) -> None:
     """Prints the files that a mail feed has set aside, if there are any, and what to do about them."""
-    print_fitted(quarantine_blocks(feed, files), timezone)
+    print_fitted(quarantine_blocks(feed, files, timezone), timezone)
 
 
-def quarantine_blocks(feed: str, files: Sequence[dict[str, Any]]) -> Iterator[Block]:
+def quarantine_blocks(feed: str, files: Sequence[dict[str, Any]], timezone: str) -> Iterator[Block]:
     if files:
         # The terminal shows the full text in `error`, so `safe_error`, the version for alerts, would only repeat it.
         shown = [
             {
                 "id": file["id"],
                 "records": file["records"],
-                "why, and from whom": f"{file['error']} (from {file['sender']}, {file['received_at'] or 'undated'})",
+                "why, and from whom": f"{file['error']} (from {file['sender']}, {received})",
             }
             for file in files
+            for received in [show(file["received_at"], timezone) if file["received_at"] else "undated"]
         ]
         yield TitledTable(f"In the quarantine of {feed}", shown, 50)
         yield f"Next: ask for corrected files, or: consistencia ack [ID]... --layer {feed} --reason TEXT"

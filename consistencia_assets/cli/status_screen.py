@@ -73,7 +73,7 @@ class StatusScreen:
         elif self._status.failing_checks:
             yield "Next: consistencia investigate, which lists a few of the rows."
         for feed, files in self._status.health.quarantine.items():
-            yield from quarantine_blocks(feed, files)
+            yield from quarantine_blocks(feed, files, self._timezone)
 
     def the_rest(self) -> Iterator[Block]:
         """What is acknowledged, what has not run, and what is well."""

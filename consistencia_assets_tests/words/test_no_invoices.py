@@ -23,15 +23,19 @@ FEEDS = """{
 # `actual` is an English word too.
 SPANISH = {*NAMES, *(value for values in VALUES.values() for value in values)} - {"actual"}
 SPANISH |= {"secuencia", "diagnostico", "desde", "capa", "cuadra", "aceptado", "issuedat", "dts", "ronda", "serie"}
+ENDLESS = r"\b(1969|1970|2999|3000)-\d\d-\d\d"
 FOREIGN = re.compile(
     rf"(?<![a-z])({'|'.join(sorted(SPANISH))})(?![a-z])|rfc|syntage|m[eé]xic|invoice|client(?!_)|pub/?sub|reindex|reprocess"
-    r"|\b(1969|1970|2999|3000)-|[áéíóúñ]",
+    rf"|{ENDLESS}|[áéíóúñ]",
     re.IGNORECASE,
 )
 # Stored tables and asset keys keep their names.
 STORED_NAMES = re.compile("|".join(["faltantes_persistentes", "faltantes_historial", *(one.name for one in LEDGERS)]))
-# These only say that they are for invoices, or have a story of their own. `ui` shows the definitions, read below.
-NOT_TRIED = {"where", "reprocess", "reindex", "demo", "ui"}
+# A time in UTC, as a person would read it. What a step passes to the next has such times too, in ISO format.
+IN_UTC = re.compile(r"\d \d\d:\d\d[\d:.]*( UTC|\+00:00)")
+# `demo` has stories of its own, and `ui` shows the definitions and the runs, which the test reads directly.
+NOT_TRIED = {"demo", "ui"}
+FOR_INVOICES = ("where", "reprocess", "reindex")
 
 
 def texts_in(value):
@@ -79,7 +83,7 @@ def test_no_screen_has_spanish_an_rfc_syntage_mexico_or_an_endless_window(world,
 
     command("--help", exits=0)
     commands = {one.callback.__name__ for one in app.registered_commands} - NOT_TRIED
-    for name in sorted(commands):
+    for name in sorted(commands.difference(FOR_INVOICES)):
         command(f"{name} --help", exits=0)
     tried.clear()
     command("status", exits=2)
@@ -117,6 +121,12 @@ def test_no_screen_has_spanish_an_rfc_syntage_mexico_or_an_endless_window(world,
     command("tick", exits=0)
     command("status", exits=2)
     assert launch("check_health")
+    for typed in ("where 1", "reprocess", "reindex A", "investigate --anomalies"):
+        command(typed, exits=2)
+        # The refusal alone may speak of invoices, since that is its reason.
+        place, lines = shown.popitem()
+        assert "invoice layer" in " ".join(lines)
+        shown[place] = [line.replace("invoice", "") for line in lines]
     assert tried == commands
 
     assert {"persistent", "expired", "failed", "quarantined", "stale"} <= set(re.findall(r"\w+", " ".join(hook.bodies)))
@@ -131,8 +141,19 @@ def test_no_screen_has_spanish_an_rfc_syntage_mexico_or_an_endless_window(world,
         f"{place}: {text[:200]}"
         for place, texts in shown.items()
         for text in texts
-        if FOREIGN.search(STORED_NAMES.sub("", text))
+        if FOREIGN.search(STORED_NAMES.sub("", text)) or IN_UTC.search(text)
     }
     assert not found, "\n".join(sorted(found))
     for place in ("the job orders", "the job check_health", "the report"):
         assert any("Buenos Aires" in text for text in shown[place]), place
+
+
+def test_the_invoice_layer_that_has_no_window_shows_none_either(world):
+    world.with_healthy_invoices().hand.create(world.settings.items_table, "id STRING, rfc STRING")
+    printed = [world.cli(*typed.split()) for typed in ("run items --rfc HEALTHY1", "status", "investigate")]
+    assert printed[0].returncode == 0, printed[0]
+    [run] = world.instance().get_runs()
+    texts = [text for event in world.instance().all_logs(run.run_id) for text in texts_of(event)]
+    assert "all dates" in texts
+    texts += [result.stdout + result.stderr for result in printed]
+    assert [text for text in texts if re.search(ENDLESS, text)] == []

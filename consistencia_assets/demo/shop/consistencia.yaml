@@ -1,4 +1,5 @@
 # The feeds of `consistencia demo shop`. The demo puts local files in place of the two connections.
+timezone: America/Argentina/Buenos_Aires
 layers: {}
 feeds:
   restaurants:

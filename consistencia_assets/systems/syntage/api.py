@@ -26,6 +26,7 @@ from consistencia_assets.core.foreign import foreign, kind_of
 from consistencia_assets.core.locks import file_lock
 from consistencia_assets.core.retrying import retry_transient
 from consistencia_assets.core.settings import RUN_TIME_LIMIT, Settings
+from consistencia_assets.core.times import show
 from consistencia_assets.systems.syntage.quota import Quota
 
 # These libraries are imported on first use, because most commands never reach Syntage.
@@ -228,8 +229,9 @@ class SyntageApi:
         while not self._stopped:
             if reset := self._quota.used_up_until():
                 if reset - datetime.now(UTC) > _LONGEST_PAUSE:
+                    until = show(reset, self.settings.timezone)
                     raise self._stop(
-                        f"Syntage's quota is used up until {reset:%Y-%m-%d %H:%M} UTC, or down to the half that is"
+                        f"Syntage's quota is used up until {until}, or down to the half that is"
                         " left for the pipeline. Run again after that, or set SOURCE_METHOD=counts."
                     )
             elif self._limiter.try_acquire() and self._quota.try_take():
