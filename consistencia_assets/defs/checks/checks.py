@@ -9,7 +9,7 @@ layer has. Among the counts of gaps, `aceptados` are acknowledged.
 
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 
@@ -94,7 +94,7 @@ def results(layer: Layer, consistencia: Session, outcome: Outcome | None) -> lis
         return list(failed.values())
     if current == "never run":
         # The gaps that a backfill or a spot check has opened are known all the same.
-        known = [persistence, *_results_from_gaps_alone(layer, advice, gaps)]
+        known = [persistence, *_results_from_gaps_alone(layer, systems, advice, counts, gaps)]
         unknown = [name for name in _descriptions(layer) if all(name != check.check_name for check in known)]
         return [*known, *(result(name, 0, advice.never_run(), is_urgent=False, passed=False) for name in unknown)]
     findings, details = current
@@ -158,14 +158,17 @@ def _extra_results(
         yield result(check.name, found.count, found.advice, found.worst, shown=shown, is_urgent=found.is_urgent)
 
 
-def _results_from_gaps_alone(layer: Layer, advice: Advice, gaps: Sequence[Row]) -> Iterator[dg.AssetCheckResult]:
+def _results_from_gaps_alone(
+    layer: Layer, systems: Systems, advice: Advice, counts: GapCounts, gaps: Sequence[Row]
+) -> Iterator[dg.AssetCheckResult]:
     """For a layer with no current run: yields the result of each check that its open gaps are enough to fail."""
     still_open, of_a_mass_loss = total(gaps, "abiertos") - total(gaps, "aceptados"), total(gaps, "en_masa")
     if still_open:
         text = advice.open_gaps(0, still_open, 0, is_urgent=bool(total(gaps, "persistentes") or of_a_mass_loss))
-        yield result(layer.checks.gaps.name, still_open, text, _worst_groups(layer, gaps), is_urgent=False)
+        shown = gaps_metadata(systems, counts, [layer], "open")
+        yield result(layer.checks.gaps.name, still_open, text, _worst_groups(layer, gaps), shown=shown, is_urgent=False)
     if of_a_mass_loss:
-        yield result(_MASS_LOSS, of_a_mass_loss, advice.mass_loss(of_a_mass_loss), _worst_groups(layer, gaps))
+        yield _mass_loss_result(layer, systems, advice, counts, gaps)
 
 
 def _worst_groups(layer: Layer, gaps: Sequence[Row]) -> list[Row]:
@@ -213,27 +216,20 @@ def preserved(layer: Layer, context: Context, consistencia: Session, run: Run | 
         yield
     except ConsistenciaError as error:
         if isinstance(error, BadRequest) or (run and not run.represents_the_present):
-            with suppress(ConsistenciaError):
-                log_current_results(layer, context, consistencia)
+            repeat_planned_checks(layer, context)
+            # The checks of the layer's result are reported when the session ends.
+            consistencia.note_a_change([] if isinstance(error, BadRequest) else [layer.name])
         raise
-
-
-def log_current_results(layer: Layer, context: Context, consistencia: Session) -> None:
-    """Reports the layer's checks as the ledgers have them, for a Dagster run that has no outcome of the layer."""
-    # The planned checks are repeated before the ledgers are read, so that they are kept even if the warehouse is down.
-    _repeat_planned_checks(layer, context)
-    for check_result in results(layer, consistencia, None):
-        log_result(context, result_key(layer), check_result)
 
 
 def log_results(layer: Layer, context: Context, check_results: Sequence[dg.AssetCheckResult]) -> None:
     """Reports these results of the layer's checks, for a Dagster run that will not reach the step that has them."""
-    _repeat_planned_checks(layer, context)
+    repeat_planned_checks(layer, context)
     for check_result in check_results:
         log_result(context, result_key(layer), check_result)
 
 
-def _repeat_planned_checks(layer: Layer, context: Context) -> None:
+def repeat_planned_checks(layer: Layer, context: Context) -> None:
     """Reports the last result of some checks again, if this Dagster run planned them.
 
     They are the layer's rules, and the check that no layer has a persistent gap. A check that is planned and never run

@@ -100,16 +100,15 @@ def _refresh_layer(layer: Layer, found: Health, consistencia: Session, pages: Pa
     last_run = next((health.last_run for health in found.layers if health.layer.name == layer.name), None)
     gaps = found.gaps.open_by_group(layer.name)
     digest = _digest((last_run and (last_run.run_id, last_run.resultado), sorted(map(repr, gaps))))
-    specs = checks.result_specs(layer)
-    shown = pages.shown_checks(spec.key for spec in specs)
-    # The page of a layer that nobody has launched stays empty.
-    if not (last_run or gaps or shown):
-        return digest
-    concluded = consistencia.concluded.get(layer.name)
+    concluded, has_changed = consistencia.concluded.get(layer.name), layer.name in consistencia.changed_layers
+    # The page of a layer that has never been compared stays empty.
+    if not (last_run or gaps or concluded or has_changed or digests.get(layer.name)):
+        return ""
+    shown = pages.shown_checks(spec.key for spec in checks.result_specs(layer))
     is_intact = None not in shown.values() and bool(shown)
     if concluded and concluded.gaps == gaps:
         pages.show_checks(result_key(layer), concluded.results, in_run=not concluded.is_a_dry_run)
-    elif concluded or layer.name in consistencia.changed_layers or digest != digests.get(layer.name) or not is_intact:
+    elif concluded or has_changed or digest != digests.get(layer.name) or not is_intact:
         pages.show_checks(result_key(layer), checks.results(layer, consistencia, None))
     return digest
 
