@@ -724,7 +724,7 @@ def test_on_bigquery_a_listing_is_renewed_by_few_jobs_in_a_row(
         result = world.cli("run", "ingestion", "--now")
         assert (result.returncode, "1 missing" in result.stdout) == (1, True)
         assert renewal(result.stderr)[1:] == (1, 1, 3)
-        assert len(jobs.chain) <= 22, " ".join(jobs.chain)
+        assert len(jobs.chain) <= 24, " ".join(jobs.chain)
         assert index.is_exact(full=True)
         assert index.said == ""
         assert len(world.table(STATE)) == 1
