@@ -5,7 +5,6 @@ A *source* here is an outside system or a connection. A *doubt* is a sentence on
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from consistencia_assets.cli.exit_codes import exit_code
 from consistencia_assets.cli.printing import complain, note, print_fitted, print_json
@@ -13,13 +12,14 @@ from consistencia_assets.cli.status_screen import Status, StatusScreen
 from consistencia_assets.cli.watching import load_configuration, watched_systems
 from consistencia_assets.core.display import Line
 from consistencia_assets.core.errors import SystemFault, full_text
-from consistencia_assets.core.foreign import SEE_STATUS
+from consistencia_assets.core.foreign import SEE_STATUS, in_full
 from consistencia_assets.core.text import count_of, join_with_and
 from consistencia_assets.core.times import show
 from consistencia_assets.project.project import Project
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.dashboards import follow_the_clock
 from consistencia_assets.tracking.health import Health, health_without_the_ledger, read_health
+from consistencia_assets.tracking.layers.acknowledged import list_acknowledged
 from consistencia_assets.tracking.layers.layer import gaps_of
 from consistencia_assets.tracking.runs.failures import recent_failures
 from consistencia_assets.tracking.runs.record import RunRecord
@@ -37,11 +37,8 @@ def status_command(as_json: bool) -> int:
     settings, project = load_configuration()
     with watched_systems(settings, project) as systems:
         try:
-            status = _read_status(systems, project)
+            status = _read_status(systems, project, as_json=as_json)
             doubt = status.health.doubt
-            if not as_json:
-                checks = {feed.name: failing for feed in project.feeds if (failing := feed.failing_checks(systems))}
-                status = replace(status, failing_checks=checks)
             failures = recent_failures(systems, can_read_the_ledger=True)
         except SystemFault as fault:
             # The ledgers cannot be read. What the state directory knows of the sources is then what matters most.
@@ -79,17 +76,18 @@ def status_command(as_json: bool) -> int:
     return exit_code(missing=health.has_findings, in_doubt=bool(doubt))
 
 
-def _read_status(systems: Systems, project: Project) -> Status:
+def _read_status(systems: Systems, project: Project, *, as_json: bool) -> Status:
     layers = project.layers
-    status = Status(
-        layers,
-        read_health(systems, layers),
-        acknowledged=gaps_of(systems, layers).acknowledgements(),
-        too_large={layer.name: groups for layer in layers if (groups := layer.too_large(systems))},
-    )
+    health = read_health(systems, layers)
+    if as_json:
+        acknowledged, checks = gaps_of(systems, layers).acknowledgements(), {}
+    else:
+        acknowledged = [request.row(in_full) for request in list_acknowledged(systems, layers)]
+        checks = {feed.name: failing for feed in project.feeds if (failing := feed.failing_checks(systems))}
+    too_large = {layer.name: groups for layer in layers if (groups := layer.too_large(systems))}
     # This refreshes the dashboards' views if CONSISTENCIA_NOW has changed since they were made.
     follow_the_clock(systems, layers)
-    return status
+    return Status(layers, health, acknowledged=acknowledged, too_large=too_large, failing_checks=checks)
 
 
 def _as_json(status: Status) -> Row:

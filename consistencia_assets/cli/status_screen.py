@@ -29,6 +29,7 @@ class Status:
     health: Health
     # False if the warehouse did not answer. Then only the health of the sources is known.
     has_ledgers: bool = True
+    # A row for each acknowledgement that is in force. The screen and --json each have their own columns.
     acknowledged: Sequence[Row] = ()
     # The groups that need more requests than a run may make.
     too_large: Mapping[str, Sequence[str]] = field(default_factory=dict)
@@ -77,8 +78,7 @@ class StatusScreen:
 
     def the_rest(self) -> Iterator[Block]:
         """What is acknowledged, what has not run, and what is well."""
-        acknowledged = [self._acknowledgement(row) for row in self._status.acknowledged]
-        yield TitledTable("Acknowledged", acknowledged, _MOST_ACKNOWLEDGEMENTS)
+        yield TitledTable("Acknowledged", self._status.acknowledged, _MOST_ACKNOWLEDGEMENTS)
         yield from _names("Layers that have had no current run", self._not_run)
         yield from _table_or_names("Layers that are well", [self._well_layer(name) for name in self._well], "layer")
         sources = [
@@ -151,22 +151,6 @@ class StatusScreen:
         if any(self._health[other].acknowledged_gaps for other in self._well):
             row["acknowledged gaps"] = health.acknowledged_gaps
         return row
-
-    def _acknowledgement(self, row: Row) -> Row:
-        if row["rfc"] is not None:
-            [layer] = [layer for layer in self._status.layers if layer.name == row["layer"]]
-            what = f"The {layer.public_group_noun or 'group'} {row['rfc']}"
-        elif row["gaps"] == 1:
-            what = f"The key {row['first_key']}"
-        else:
-            what = f"{row['gaps']:,} keys, such as {row['first_key']}"
-        return {
-            "layer": row["layer"],
-            "covers": what,
-            "by": row["aceptado_por"],
-            "until": self._time(row["aceptado_hasta"]) or "no end",
-            "reason": row["motivo"],
-        }
 
     def _last_run_at(self, name: str) -> datetime | None:
         health = self._health.get(name)

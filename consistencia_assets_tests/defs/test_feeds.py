@@ -95,6 +95,7 @@ def test_a_restored_source_and_a_failing_check_are_each_alerted_once_and_their_k
     assert run(world, "orders")["mended"]["surplus"] == 150
     assert hook.titles == ["orders: its source lacks 150 rows, which were not deleted from the copy (and 1 more)"]
     assert ("failing the check positive_total" in str(hook.bodies), "7654321" in str(hook.bodies)) == (True, False)
+    assert "The check positive_total fails for 1 row." in world.cli("status").stdout
     assert re.search(r"positive_total fails for 1 row\s+id\s+─+\s+77", world.cli("investigate").stdout)
     assert "151 keys" in world.cli("investigate", "--mended", "--out", out := world.folder / "mended.csv").stdout
     assert '"orders","351","surplus"' in out.read_text()

@@ -52,12 +52,13 @@ class ByKindAndAge:
 def _headline(found: Investigation, tally: Tally) -> str:
     """A sentence such as "orders has 3 open gaps: 2 missing and 1 different."."""
     kinds = join_with_and([f"{gaps:,} {kind}" for kind, gaps in tally.by_kind.items()])
-    names = tally.layers
+    names, groups = tally.layers, found.question.groups
+    where = f" in {join_with_and(groups)}" if groups else ""
     if found.question.from_last_run:
         runs = f"run of {names[0]}" if len(names) == 1 else f"runs of {len(names):,} layers"
-        return f"The last {runs} saw {count_of(tally.gaps, 'gap')}: {kinds}."
+        return f"The last {runs} saw {count_of(tally.gaps, 'gap')}{where}: {kinds}."
     subject = f"{names[0]} has" if len(names) == 1 else f"{len(names):,} layers have"
-    return f"{subject} {count_of(tally.gaps, 'open gap')}: {kinds}."
+    return f"{subject} {count_of(tally.gaps, 'open gap')}{where}: {kinds}."
 
 
 def _age_and_states(found: Investigation, tally: Tally) -> str:
