@@ -66,7 +66,8 @@ def test_every_asset_is_described_and_only_what_certifies_has_a_freshness_policy
     assert all(spec.description for spec in specs.values())
     for key, spec in specs.items():
         if key.startswith("report/") or key.endswith("snapshot"):
-            assert all(column.description for column in spec.metadata["dagster/column_schema"].columns), key
+            schema = spec.metadata["table_columns" if key.endswith("summary") else "dagster/column_schema"]
+            assert all(column.description for column in schema.columns), key
     assert {key for key, spec in specs.items() if spec.freshness_policy} == {
         *(f"{layer}/watermark" for layer in ("ingestion", "source", "transform")),
         "report/faltantes_persistentes",
@@ -224,7 +225,7 @@ MISTAKES = [
     ("reprocess", {"canary_wait": -1.0}, "`canary_wait` is from 0 to 3600 seconds, such as 600"),
     ("reprocess", {"layer": "ingest"}, "`layer`: There is no layer 'ingest'. The layers are ingestion"),
     ("reprocess", {"load_dts_desde": "01/02/2026"}, "`load_dts_desde`: '01/02/2026' can be read as more than one"),
-    ("ack", {"reason": "gone"}, "Name a gap in `record_keys`, a client with `rfcs`"),
+    ("ack", {"reason": "gone"}, "Name a gap in `record_keys`, a group with `groups`"),
 ]
 
 

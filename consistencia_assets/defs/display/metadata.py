@@ -43,9 +43,12 @@ def warehouse_kind(settings: Settings) -> str:
 
 def schema_metadata(schema: Schema) -> Metadata:
     """Metadata that shows a table's columns, with their descriptions, and its key."""
-    columns = [dg.TableColumn(column.name, column.type, column.description) for column in schema.columns]
     key = {"key": ", ".join(schema.key)} if schema.key else {}
-    return {"dagster/column_schema": dg.TableSchema(columns), **key}
+    return {"dagster/column_schema": table_schema(schema), **key}
+
+
+def table_schema(schema: Schema) -> dg.TableSchema:
+    return dg.TableSchema([dg.TableColumn(column.name, column.type, column.description) for column in schema.columns])
 
 
 def column_label(column: str) -> str:
@@ -74,6 +77,11 @@ def overview_metadata(overview: Overview, timezone: str) -> Metadata:
     for shown in overview.tables:
         metadata |= table(shown.title, shown.rows, timezone, shown.most or _TABLE_ROWS)
     return metadata
+
+
+def numbered_first(metadata: Metadata) -> Metadata:
+    """The entries whose titles start with a number, in that order, and then the others as they were."""
+    return {title: metadata[title] for title in sorted(metadata) if title[0].isdigit()} | metadata
 
 
 def _in_own_words(row: Row) -> Row:
