@@ -20,7 +20,7 @@ from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.dashboards import follow_the_clock
 from consistencia_assets.tracking.health import Health, health_without_the_ledger, read_health
 from consistencia_assets.tracking.layers.acknowledged import list_acknowledged
-from consistencia_assets.tracking.layers.layer import gaps_of
+from consistencia_assets.tracking.layers.layer import Layer, gaps_of
 from consistencia_assets.tracking.runs.failures import recent_failures
 from consistencia_assets.tracking.runs.record import RunRecord
 from consistencia_assets.tracking.runs.sources import source_rows
@@ -53,7 +53,7 @@ def status_command(as_json: bool) -> int:
     health, timezone = status.health, settings.timezone
     # With many layers in doubt, the closing message would repeat one error for each, and fill the screen.
     is_brief = not as_json and sum(bool(layer.doubt) for layer in health.layers) > _MOST_DOUBTS
-    errors = [for_the_terminal(text) for text in _error_texts(health, failures, timezone, own_words_too=is_brief)]
+    errors = [for_the_terminal(text) for text in _error_texts(status, failures, timezone, own_words_too=is_brief)]
     closing = doubt and for_the_terminal(_doubt_in_brief(health) if is_brief else doubt)
     if as_json:
         print_json(_as_json(status))
@@ -107,7 +107,7 @@ def _doubt_in_brief(health: Health) -> str:
     return f"The counts of {len(reasons):,} layers cannot be trusted now, for the reasons above.{others}"
 
 
-def _error_texts(health: Health, recent: Sequence[RunRecord], timezone: str, *, own_words_too: bool) -> Iterator[str]:
+def _error_texts(status: Status, recent: Sequence[RunRecord], timezone: str, *, own_words_too: bool) -> Iterator[str]:
     """Yields the full text of each recent error. Alerts and Dagster have only our own words, and point here.
 
     An error that quotes no other system is left to the closing message, unless `own_words_too` is set.
@@ -115,32 +115,36 @@ def _error_texts(health: Health, recent: Sequence[RunRecord], timezone: str, *, 
     # A feed's load that worked does not make up for a proof that failed before it.
     latest = [
         record
-        for layer in health.layers
+        for layer in status.health.layers
         if (record := layer.failures[-1] if layer.failures else layer.last_run) and record.failed
     ]
-    layers_by_error = defaultdict(list)
-    for record in latest:
-        # `record.error` has only our own words. `full_error`, the ledger's column `error`, adds the foreign text.
-        if own_words_too or record.full_error != record.error:
-            layers_by_error[record.full_error].append(record.layer)
-    for error, names in layers_by_error.items():
-        yield f"The last run of {join_with_and(names)} failed: {error}"
+    # `record.error` has only our own words. `full_error`, the ledger's column `error`, adds the foreign text.
+    to_show = [record for record in latest if own_words_too or record.full_error != record.error]
+    for first, *alike in _by_cause(to_show, status.layers):
+        yield f"The last run of {first.layer} failed: {first.full_error}"
+        if alike:
+            yield f"So did that of {join_with_and([record.layer for record in alike])}, for the same reason."
     # `attempt` identifies a failure, so that one which has a line above does not get a second.
     shown = {record.attempt for record in latest}
-    earlier = defaultdict(list)
-    for record in recent:
-        if record.failed and record.attempt not in shown:
-            earlier[record.full_error].append(record)
-    for error, records in earlier.items():
-        last_at = show(max(record.run_at for record in records), timezone)
-        layers = join_with_and([record.layer for record in records])
-        if len(records) == 1:
-            yield f"A run of {layers} at {last_at} failed: {error}"
-        else:
-            yield f"Runs of {layers} failed, the last at {last_at}: {error}"
+    earlier = [record for record in recent if record.failed and record.attempt not in shown]
+    for first, *alike in _by_cause(earlier, status.layers):
+        yield f"A run of {first.layer} at {show(first.run_at, timezone)} failed: {first.full_error}"
+        if alike:
+            yield f"So did a run of {join_with_and([record.layer for record in alike])}, for the same reason."
     for record in recent:
         run = f"A run of {record.layer} at {show(record.run_at, timezone)}"
         uncompared = [row for row in record.details.not_compared if row["error"]]
         yield from (f"{run} could not compare {row['rfc']}: {row['error']}" for row in uncompared[:_MOST_ERRORS])
         if len(uncompared) > _MOST_ERRORS:
             yield f"{run} could not compare {count_of(len(uncompared) - _MOST_ERRORS, 'more RFC')}."
+
+
+def _by_cause(failed: Sequence[RunRecord], layers: Sequence[Layer]) -> list[list[RunRecord]]:
+    """The records in groups whose errors differ only in the names of their layers' own tables."""
+    by_name = {layer.name: layer for layer in layers}
+    groups = defaultdict(list)
+    for record in failed:
+        # The record of a job, such as a repair, has no layer.
+        error, layer = str(record.full_error), by_name.get(record.layer)
+        groups[layer.without_its_tables(error) if layer else error].append(record)
+    return list(groups.values())

@@ -78,6 +78,19 @@ def test_what_is_unwell_comes_first_however_late_it_is_declared(world):
     assert not re.search(r"fallido|completo|aceptado|motivo|rfc|Mexico", result.stdout + result.stderr, re.IGNORECASE)
 
 
+def test_feeds_that_one_database_has_failed_share_an_error_though_each_names_its_own_table(world):
+    feeds = {
+        name: {"source": {"connection": "SHOP_URL", "table": name}, "target": f"raw.{name}", "key": "id"}
+        for name in FEEDS[:5]
+    }
+    world.declare(json.dumps({"layers": {}, "feeds": feeds}))
+    record(world, *(failed(name, f"Cannot connect for SHOP_URL:{name}.") for name in feeds))
+    assert status(world).stderr.strip().splitlines()[:2] == [
+        "The last run of feed_00 failed: Cannot connect for SHOP_URL:feed_00.",
+        "So did that of feed_01, feed_02, feed_03 and feed_04, for the same reason.",
+    ]
+
+
 def test_every_failing_feed_and_source_has_a_row_and_their_one_error_is_given_once(world):
     record(world, *map(failed, FEEDS[1:]), failed(FEEDS[0], "The password has expired."))
     result = status(world)

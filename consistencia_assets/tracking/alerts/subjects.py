@@ -35,13 +35,7 @@ class Subject:
         return self.layer.noun if self.layer else "job"
 
     def without_its_tables(self, error: str) -> str:
-        """The error without the names of this layer's tables, so that feeds which fail for one cause have one text.
-
-        A label such as `SHOP_URL:orders` keeps its connection, because two connections are two causes.
-        """
-        for label in self.layer.side_labels if self.layer else ():
-            error = error.replace(label, label.rpartition(":")[0])
-        return error
+        return self.layer.without_its_tables(error) if self.layer else error
 
 
 def run_again(subjects: Sequence[Subject]) -> str:

@@ -138,6 +138,15 @@ class Layer(ABC, Generic[AnyFindings]):
         """How errors name the sides that the user declared for this layer, such as `SHOP_URL:orders`."""
         return tuple(declared.side.label for declared in self.declared_sides)
 
+    def without_its_tables(self, error: str) -> str:
+        """The error without the names of this layer's tables, so that feeds which fail for one cause have one text.
+
+        A label such as `SHOP_URL:orders` keeps its connection, because two connections are two causes.
+        """
+        for label in self.side_labels:
+            error = error.replace(label, label.rpartition(":")[0])
+        return error
+
     @property
     def reads(self) -> set[str]:
         """Everything that its snapshots are taken from."""
