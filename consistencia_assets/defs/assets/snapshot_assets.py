@@ -129,8 +129,7 @@ def _leave_out(layer: Layer, context: dg.AssetExecutionContext, consistencia: Se
         selected = set(keys_of_a_run(layer)) & set(context.run.asset_selection or ())
         for key, day in product(selected, context.partition_keys):
             context.log_event(dg.AssetMaterialization(key, message, partition=day))
-    # Dagster would show the layer's checks as skipped, which would hide its open gaps. So they are reported again, if
-    # the layer has ever published.
+    # Dagster would show the layer's checks as skipped, which would hide its open gaps. So they are reported again.
     with consistencia.step(context):
-        if layer.latest_record(consistencia.systems):
-            checks.log_current_results(layer, context, consistencia)
+        checks.repeat_planned_checks(layer, context)
+        consistencia.note_a_change()
