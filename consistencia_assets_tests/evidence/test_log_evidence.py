@@ -84,7 +84,7 @@ def test_a_row_with_an_impossible_time_of_writing_is_judged(world):
     gaps = sorted((gap["uuid"], gap["diagnostico"]) for gap in world.table("faltantes_persistentes"))
     assert gaps == sorted((at, "gap") for at in times * 2)
     result = world.cli("investigate", "--out", "gaps.xlsx")
-    assert (result.returncode, "10 missing" in result.stdout) == (0, True)
+    assert (result.returncode, result.stdout.count(": 5 missing from")) == (0, 2)
 
 
 def test_a_row_with_no_usable_date_at_all_is_quarantined(world):
