@@ -76,3 +76,5 @@ def print_feed_run(run: FeedRun, timezone: str) -> None:
     print_quarantine(feed.name, loaded.in_quarantine, timezone)
     for name, advice in run.failed_checks.items():
         say(f"The check {name} failed: {advice}", "yellow")
+    if any(checked["failing"] for checked in loaded.checks.values()):
+        say(f"`consistencia investigate --layer {feed.name}` lists a few of the rows that fail.")

@@ -144,7 +144,7 @@ def test_a_feeds_check_names_its_rows_also_after_a_load_that_does_not_count_them
     feed = "source: {connection: SHOP_URL, table: orders}, target: raw.orders, checks: {positive: total > 0}"
     world.declare(f"{{layers: {{}}, feeds: {{orders: {{{feed}, {key}}}}}}}")
     for _ in range(2):
-        world.cli("run", "orders", "--load-only")
+        assert "`consistencia investigate --layer orders` lists" in world.cli("run", "orders", "--load-only").stdout
         shown = on_check(world, "raw/orders", "positive")
         assert (shown.get("A few of the rows"), listed(world, shown, "id")) == (rows, [2])
         assert why in shown["Not shown"] if why else "Not shown" not in shown
