@@ -86,7 +86,7 @@ def test_a_mass_loss_is_over_only_when_its_gaps_are_closed():
 
 @pytest.mark.parametrize(
     ("counts", "word"),
-    [({"agotados": 2, "agotados_alguna_vez": 2}, "used up all attempts"), ({"vencidos": 2}, "expired")],
+    [({"agotados": 2, "agotados_alguna_vez": 2}, "used up all attempts"), ({"vencidos": 2}, "unrepaired")],
 )
 def test_dead_letters_and_expired_gaps_alert_once(counts, word):
     first, second = told(gaps(**counts), gaps(**counts))

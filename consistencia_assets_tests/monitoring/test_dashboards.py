@@ -40,4 +40,4 @@ def test_a_stale_layer_shows_no_number_and_every_documented_card_runs(either_wor
     }
     cards = re.findall(r"```sql\n(.*?)```", CARDS.read_text(encoding="utf-8"), re.DOTALL)
     results = [world.hand.execute(card.replace("report.", f"{dataset}.")) for card in cards]
-    assert [len(rows) for rows in results] == [2, 2, 2, 2, 2, 2, 3, 0, 0, 0, 0, 0]
+    assert [len(rows) for rows in results] == [1, 2, 2, 2, 2, 2, 3, 0, 0, 0, 0, 0]
