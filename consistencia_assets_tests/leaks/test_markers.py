@@ -12,7 +12,7 @@ import pytest
 from openpyxl import Workbook
 
 from consistencia_assets.core.errors import Refused
-from consistencia_assets.defs.assets import health
+from consistencia_assets.defs.display.closing_log import ClosingLog
 from consistencia_assets.systems.cassandra.url import parse_url
 from consistencia_assets.tracking.alerts.outbox import Outbox
 from consistencia_assets.tracking.layers.verify import Verified
@@ -270,7 +270,7 @@ def test_an_unexpected_error_in_a_step_after_a_step_or_in_a_sensor(world, hook):
 
     world.given["syntage_api_key"] = SECRET
     world.with_healthy_invoices().run()
-    with patch.object(health, "_results", fail):
+    with patch.object(ClosingLog, "result", fail):
         assert not launch(world, "check_health").success
     with patch.object(Verified, "lines", fail):
         assert f"Unexpected ValueError: {DATA} ***" in world.cli("verify").stderr

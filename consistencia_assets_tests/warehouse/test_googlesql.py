@@ -138,12 +138,21 @@ def live_through_feeds(world, shop, monkeypatch):
         assert Fed(world, f"{MERMA}, key: [fecha, sku]", "merma").load().quarantined == 1
 
 
+def compare_a_filtered_file_with_many_suspects(world):
+    """With so many suspects, the first pass has the warehouse add up its outcomes."""
+    (world.folder / "many.csv").write_text("\n".join(["n", *map(str, range(20_000))]))
+    (world.folder / "one.csv").write_text("n\n1\n")
+    world.declare("comparisons: {files: {source: {file: many.csv, where: n > 0}, target: {file: one.csv}, key: n}}")
+    assert world.cli("run", "files", "--dry-run").returncode == 1
+
+
 @pytest.mark.slow
 def test_every_query_of_every_file_type_checks(world, shop, hook, monkeypatch):
     queries, files, read = RecordedQueries(monkeypatch), set(), sql.read_template
     monkeypatch.setattr(sql, "read_template", lambda file: files.add(file) or read(file))
     live_through_everything(world)
     live_through_feeds(world, shop, monkeypatch)
+    compare_a_filtered_file_with_many_suspects(world)
 
     rejected = queries.rejected(world.systems().warehouse)
     read_directly = {"tracking/estado.sql", "invoices/repair/newest_rows.sql"}
