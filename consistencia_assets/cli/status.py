@@ -18,8 +18,7 @@ from consistencia_assets.core.times import show
 from consistencia_assets.project.project import Project
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.dashboards import follow_the_clock
-from consistencia_assets.tracking.health import Health, health_without_the_ledger, read_health
-from consistencia_assets.tracking.layers.acknowledged import list_acknowledged
+from consistencia_assets.tracking.health import Health, health_without_the_ledger, read_health, read_verdicts
 from consistencia_assets.tracking.layers.layer import Layer, gaps_of
 from consistencia_assets.tracking.runs.failures import recent_failures
 from consistencia_assets.tracking.runs.record import RunRecord
@@ -80,14 +79,13 @@ def _read_status(systems: Systems, project: Project, *, as_json: bool) -> Status
     layers = project.layers
     health = read_health(systems, layers)
     if as_json:
-        acknowledged, checks = gaps_of(systems, layers).acknowledgements(), {}
+        acknowledged = gaps_of(systems, layers).acknowledgements()
     else:
-        acknowledged = [request.row(in_full) for request in list_acknowledged(systems, layers)]
-        checks = {feed.name: failing for feed in project.feeds if (failing := feed.failing_checks(systems))}
-    too_large = {layer.name: groups for layer in layers if (groups := layer.too_large(systems))}
+        acknowledged = [request.row(in_full) for request in health.acknowledged]
+    verdicts = read_verdicts(systems, health, layers)
     # This refreshes the dashboards' views if CONSISTENCIA_NOW has changed since they were made.
     follow_the_clock(systems, layers)
-    return Status(layers, health, acknowledged=acknowledged, too_large=too_large, failing_checks=checks)
+    return Status(layers, health, verdicts, acknowledged=acknowledged)
 
 
 def _as_json(status: Status) -> Row:
@@ -96,7 +94,7 @@ def _as_json(status: Status) -> Row:
         "sources": source_rows(status.health.sources),
         "acknowledged": status.acknowledged,
         "quarantine": status.health.quarantine,
-        "too_large": [{"layer": name, "rfc": rfc} for name, rfcs in status.too_large.items() for rfc in rfcs],
+        "too_large": [{"layer": one.layer.name, "rfc": rfc} for one in status.verdicts for rfc in one.too_large],
     }
 
 

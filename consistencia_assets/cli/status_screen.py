@@ -3,15 +3,15 @@
 A *source* here is an outside system or a connection.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from consistencia_assets.cli.printing import quarantine_blocks
 from consistencia_assets.core.display import Block, Line, TitledTable
 from consistencia_assets.core.text import count_of, join_with_and
 from consistencia_assets.core.times import local_time, zone_label
-from consistencia_assets.tracking.health import Health, LayerHealth
+from consistencia_assets.tracking.health import NOT_RUN, WELL, Health, LayerHealth, Verdict
 from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.tracking.runs.sources import with_shown_names
 from consistencia_assets.warehouse.interface import Row
@@ -23,18 +23,16 @@ _MOST_ACKNOWLEDGEMENTS = 50
 
 @dataclass(frozen=True)
 class Status:
-    """All that `status` has read. Each mapping is by the name of a layer, and has only the layers that have any."""
+    """All that `status` has read."""
 
     layers: Sequence[Layer]
     health: Health
+    # One for each layer, if the warehouse answered.
+    verdicts: Sequence[Verdict] = ()
     # False if the warehouse did not answer. Then only the health of the sources is known.
     has_ledgers: bool = True
     # A row for each acknowledgement that is in force. The screen and --json each have their own columns.
     acknowledged: Sequence[Row] = ()
-    # The groups that need more requests than a run may make.
-    too_large: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    # For each of a feed's declared checks that fails, the number of rows that fail it.
-    failing_checks: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
 
 
 class StatusScreen:
@@ -44,11 +42,10 @@ class StatusScreen:
         self._status, self._timezone = status, timezone
         self._health = {health.layer.name: health for health in status.health.layers}
         self._sources = with_shown_names(status.health.sources)
-        faults = {layer.name: " ".join(self._faults(layer.name)) for layer in status.layers}
-        self._unwell = {name: faults[name] for name in sorted(faults, key=self._urgency) if faults[name]}
-        others = [name for name in faults if name not in self._unwell]
-        self._well = [name for name in others if self._last_run_at(name)]
-        self._not_run = [name for name in others if name not in self._well] if status.has_ledgers else []
+        unwell = sorted((verdict for verdict in status.verdicts if verdict.needs_attention), key=_urgency)
+        self._unwell = {verdict.layer.name: " ".join(self._faults(verdict)) for verdict in unwell}
+        self._well = [verdict.layer.name for verdict in status.verdicts if verdict.state == WELL]
+        self._not_run = [verdict.layer.name for verdict in status.verdicts if verdict.state == NOT_RUN]
 
     def what_is_unwell(self) -> Iterator[Block]:
         """The headline, and a row for every source and layer that needs attention, the worst first."""
@@ -71,7 +68,7 @@ class StatusScreen:
         yield TitledTable("Layers that need attention", layers, len(layers))
         if any(health.open_gaps > health.acknowledged_gaps for health in self._health.values()):
             yield "Next: consistencia investigate"
-        elif self._status.failing_checks:
+        elif any(check.rows for verdict in self._status.verdicts for check in verdict.failed_checks):
             yield "Next: consistencia investigate, which lists a few of the rows."
         for feed, files in self._status.health.quarantine.items():
             yield from quarantine_blocks(feed, files, self._timezone)
@@ -102,43 +99,35 @@ class StatusScreen:
             sentences.append(f"{count_of(failing_sources, 'source is', 'sources are')} failing.")
         return " ".join(sentences)
 
-    def _urgency(self, name: str) -> tuple[int, ...]:
-        """Sorts first the layers that could not see a loss, then those with urgent gaps, then those with any."""
-        if not (health := self._health.get(name)):
-            return 0, 0, 0, 0
-        urgent, unacknowledged = health.persistent_gaps + health.mass_loss, health.open_gaps - health.acknowledged_gaps
-        return -bool(health.doubt), -len(health.failures), -urgent, -unacknowledged
-
-    def _faults(self, name: str) -> Iterator[str]:
+    def _faults(self, verdict: Verdict) -> Iterator[str]:
         """Yields a sentence for each thing that is wrong with the layer."""
-        status = self._status
-        if health := self._health.get(name):
+        if health := verdict.health:
             yield from self._doubts(health)
             yield from _findings(health)
-        if files := status.health.quarantine.get(name):
+        if files := verdict.quarantine:
             yield f"{count_of(len(files), 'file is', 'files are')} in quarantine."
-        for check, rows in status.failing_checks.get(name, {}).items():
-            yield f"The check {check} fails for {count_of(rows, 'row')}."
-        if groups := status.too_large.get(name):
+        for check in verdict.failed_checks:
+            rows = f" for {count_of(check.rows, 'row')}" if check.rows else ""
+            yield f"{'Urgent: the' if check.is_urgent else 'The'} check {check.name} fails{rows}."
+        if groups := verdict.too_large:
             yield f"Not checked, since too large for max_requests in consistencia.yaml: {', '.join(groups)}."
 
     def _doubts(self, health: LayerHealth) -> Iterator[str]:
         """Yields the reasons for `health.doubt` in brief. The texts of errors are printed further down."""
-        has_failed = bool(health.failures or (health.last_run and health.last_run.failed))
         if health.degraded:
             yield f"Degraded: it has failed {len(health.failures):,} times in a row."
         elif len(health.failures) > 1:
             yield f"It has failed {len(health.failures):,} times in a row."
         elif health.failures and health.failures[-1].is_a_load:
             yield "The last load failed."
-        elif has_failed:
+        elif health.has_failed:
             yield f"The last {'proof' if health.layer.writes_its_copy else 'run'} failed."
         if health.unloaded_for:
             yield f"Stale: no load for {count_of(health.unloaded_for // timedelta(hours=1), 'hour')}."
         if health.stale:
             since = f"since {self._time(health.last_complete_at)}" if health.last_complete_at else "yet"
             yield f"Stale: no complete run {since}."
-        if health.doubt and not (has_failed or health.unloaded_for or health.stale):
+        if health.doubt and not (health.has_failed or health.unloaded_for or health.stale):
             yield f"The last run could not compare every {health.layer.public_group_noun or 'key'}."
 
     def _well_layer(self, name: str) -> Row:
@@ -160,6 +149,14 @@ class StatusScreen:
         return f"{local_time(moment, self._timezone):%Y-%m-%d %H:%M}" if moment else None
 
 
+def _urgency(verdict: Verdict) -> tuple[int, ...]:
+    """Sorts first the layers that could not see a loss, then the other urgent ones, then those with any gaps."""
+    if not (health := verdict.health):
+        return 0, 0, -verdict.is_urgent, 0, 0
+    urgent, unacknowledged = health.persistent_gaps + health.mass_loss, health.open_gaps - health.acknowledged_gaps
+    return -bool(health.doubt), -len(health.failures), -verdict.is_urgent, -urgent, -unacknowledged
+
+
 def _findings(health: LayerHealth) -> Iterator[str]:
     """Yields sentences that count the layer's gaps, unless all are acknowledged, and its rows with no key."""
     if health.open_gaps > health.acknowledged_gaps:
@@ -173,7 +170,7 @@ def _findings(health: LayerHealth) -> Iterator[str]:
             for what, size in parts.items()
             if size
         ]
-        urgent = "Urgent: " if health.persistent_gaps or health.mass_loss else ""
+        urgent = "Urgent: " if health.has_urgent_gaps else ""
         yield f"{urgent}{', '.join([count_of(health.open_gaps, 'open gap'), *of_which])}."
     if keyless := health.summary.get("no_key"):
         yield f"{count_of(keyless, 'row has', 'rows have')} no key. That is a finding, but opens no gap."

@@ -17,6 +17,7 @@ from consistencia_assets.feeds.findings import FeedFindings, no_keys
 from consistencia_assets.feeds.narrator import FeedNarrator
 from consistencia_assets.feeds.results import Loaded
 from consistencia_assets.systems.context import Systems
+from consistencia_assets.tracking.layers.checks import FailedCheck
 from consistencia_assets.tracking.layers.declared import DeclaredLayer
 from consistencia_assets.tracking.layers.declared_gaps import KeyedGaps
 from consistencia_assets.tracking.layers.results import Result
@@ -126,11 +127,18 @@ class Feed(DeclaredLayer[FeedFindings]):
 
     def failing_checks(self, systems: Systems) -> dict[str, int]:
         """The number of rows that failed each check at the last load or proof, if any did. This reads no row."""
+        return {check.name: check.rows for check in self.failed_checks(systems, {}, None) if check.rows}
+
+    def failed_checks(self, systems: Systems, summary: Row, run_id: str | None) -> list[FailedCheck]:
+        """The declared checks that failed, or could not be run, at the last load or proof."""
         if not self.copy.checks:
-            return {}
+            return []
         results = read_position(systems.warehouse, self.copy.target).checks
-        counts = {check.name: results[check.name]["failing"] for check in self.copy.checks if check.name in results}
-        return {name: rows for name, rows in counts.items() if rows}
+        return [
+            FailedCheck(check.name, rows=checked["failing"])
+            for check in self.copy.checks
+            if (checked := results.get(check.name)) and (checked["failing"] or checked.get("error"))
+        ]
 
     def _compare_only(self, systems: Systems, work: WorkArea, run: Run, sides: TableSides) -> Proof:
         """Runs the engine on the sides and the open gaps. It neither loads nor repairs anything."""

@@ -13,6 +13,7 @@ from consistencia_assets.invoices.labels import REPORT_LABELS
 from consistencia_assets.tracking.layers.checks import Assessment, ExtraCheck, GapCheck, LayerChecks, Rule
 from consistencia_assets.tracking.runs.record import Details, total
 
+RFC_CHECK = "every_rfc_comparable"
 _RULE_DESCRIPTIONS = {
     "no_negative_counts": "No count is below zero.",
     "counts_add_up": "The summary is the sum of the detail, and the detail counts the rows listed.",
@@ -51,7 +52,7 @@ def invoice_checks(layer: str, sides: tuple[str, str], reads: Collection[str]) -
             "Syntage listed every RFC in full. It only warns of a few that the last run could not compare either."
         )
         assess = partial(_assess_rfcs, layer)
-        extra.append(ExtraCheck("every_rfc_comparable", description, assess, check_examples.not_compared))
+        extra.append(ExtraCheck(RFC_CHECK, description, assess, check_examples.not_compared))
     rules = [Rule(name, _RULE_DESCRIPTIONS[name], problems) for name, problems in RULES.items()]
     return LayerChecks(gaps, extra, rules)
 

@@ -11,7 +11,7 @@ from consistencia_assets.core.gap_policy import GapPolicy
 from consistencia_assets.core.run import Request, Run
 from consistencia_assets.core.schedule import Schedule
 from consistencia_assets.core.settings import Settings
-from consistencia_assets.invoices.checks import invoice_checks
+from consistencia_assets.invoices.checks import RFC_CHECK, invoice_checks
 from consistencia_assets.invoices.finding_tables import FindingTables
 from consistencia_assets.invoices.findings import InvoiceFindings
 from consistencia_assets.invoices.named_rfcs import require_known_rfcs
@@ -25,12 +25,12 @@ from consistencia_assets.invoices.timing import Timing, open_run
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.gaps.recording import Observation
 from consistencia_assets.tracking.gaps.schemas import SEEN_GAPS
-from consistencia_assets.tracking.layers.checks import LayerChecks
+from consistencia_assets.tracking.layers.checks import FailedCheck, LayerChecks
 from consistencia_assets.tracking.layers.diagnostic import Diagnostic
 from consistencia_assets.tracking.layers.layer import Layer, Snapshot
 from consistencia_assets.tracking.layers.results import Result
 from consistencia_assets.tracking.runs.history import Publisher
-from consistencia_assets.tracking.runs.record import Cause
+from consistencia_assets.tracking.runs.record import Cause, Details
 from consistencia_assets.warehouse.interface import Query, Row, Table, WorkTable
 from consistencia_assets.warehouse.sql import Fragment, sql_file
 from consistencia_assets.warehouse.work import WorkArea
@@ -223,6 +223,22 @@ class InvoiceLayer(Layer[InvoiceFindings]):
         """The findings of the published run that has this row of the summary, read back from the report."""
         detail = self.published(systems).rows("detail", summary)
         return InvoiceFindings(self.report, summary, detail, [], self._acknowledged_rfcs(systems, detail))
+
+    def failed_checks(self, systems: Systems, summary: Row, run_id: str | None) -> list[FailedCheck]:
+        """The extra checks that the run fails. Nothing is read if its summary shows that none can."""
+        if not (run_id and summary):
+            return []
+        has_anomalies = InvoiceFindings(self.report, summary, [], []).anomalies
+        # The summary does not count the RFCs that have no result.
+        may_leave_out_rfcs = any(check.name == RFC_CHECK for check in self.checks.extra)
+        if not (has_anomalies or summary["sin_clave"] or may_leave_out_rfcs):
+            return []
+        findings, record = WorkArea(systems.warehouse).together(
+            lambda: self.stored_findings(systems, summary), lambda: self.record_of(systems, run_id)
+        )
+        details = record.details if record else Details()
+        assessed = {check.name: check.assess(findings, details, "") for check in self.checks.extra}
+        return [FailedCheck(name, found.is_urgent) for name, found in assessed.items() if found.count]
 
     def published_groups(self, systems: Systems) -> Iterator[set[str]]:
         return published_rfcs(systems, self)

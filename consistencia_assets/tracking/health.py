@@ -1,4 +1,6 @@
-"""Works out from the ledgers how each layer is doing, and whether each outside system answers. `status` shows it.
+"""Works out from the ledgers how each layer is doing, and whether each outside system answers.
+
+`status` and the asset `health` both show it, and take from `Verdict` whether a layer is well.
 
 A source here is an outside system, or one connection of it, on either side of a comparison. A layer or a source is
 degraded after DEGRADED_AT failed runs in a row. A layer is stale when it is overdue for a complete current run. A spot
@@ -17,6 +19,7 @@ from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.gaps.counts import GapCounts
 from consistencia_assets.tracking.gaps.derivation import by_layer
 from consistencia_assets.tracking.layers.acknowledged import Acknowledged, list_acknowledged
+from consistencia_assets.tracking.layers.checks import FailedCheck
 from consistencia_assets.tracking.layers.layer import Layer, gaps_of, systems_of
 from consistencia_assets.tracking.runs.frequency import loads_and_runs
 from consistencia_assets.tracking.runs.history import History
@@ -37,6 +40,10 @@ from consistencia_assets.warehouse.interface import Query, Row, Schema
 from consistencia_assets.warehouse.report import publishing_order
 from consistencia_assets.warehouse.sql import Fragment, sql_file
 from consistencia_assets.warehouse.work import WorkArea
+
+WELL, NOT_RUN = "well", "no current run"
+# A project may have hundreds of feeds, and each reading takes a thread.
+_READ_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
@@ -72,6 +79,14 @@ class LayerHealth:
         return len(self.failures) >= DEGRADED_AT
 
     @property
+    def has_failed(self) -> bool:
+        return bool(self.failures or (self.last_run and self.last_run.failed))
+
+    @property
+    def has_urgent_gaps(self) -> bool:
+        return bool(self.persistent_gaps or self.mass_loss)
+
+    @property
     def has_findings(self) -> bool:
         """Whether an unacknowledged gap is open, or a row had no key, which is a finding though it cannot be a gap."""
         return bool(self.open_gaps > self.acknowledged_gaps or self.summary.get("no_key"))
@@ -103,7 +118,7 @@ class LayerHealth:
         return f"The last run of {name} could not compare every {self.layer.public_group_noun or 'key'}."
 
     def row(self) -> Row:
-        """The layer as `status` and the asset `health` show it."""
+        """The layer as `status --json` gives it."""
         return {
             "layer": self.layer.name,
             "last_run": self.last_run and self.last_run.run_at,
@@ -172,6 +187,69 @@ class Health:
             f"{len(self.only_loaded):,} feeds have loaded, and only need a proof, which compares each copy with its"
             " source. Start with `consistencia run --feeds`."
         )
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Whether one layer is well. Its failed checks and its groups that are too large change no exit code."""
+
+    layer: Layer
+    # None if the layer is not among `Health.layers`.
+    health: LayerHealth | None
+    # Its quarantined files that nobody has acknowledged.
+    quarantine: Sequence[Row] = ()
+    failed_checks: Sequence[FailedCheck] = ()
+    # The groups that need more requests than a run may make.
+    too_large: Sequence[str] = ()
+
+    @property
+    def state(self) -> str:
+        """The gravest thing that is true of the layer, in a few words."""
+        health = self.health
+        states = {
+            "degraded": health and health.degraded,
+            "failed": health and health.has_failed,
+            "stale": health and (health.stale or health.unloaded_for),
+            "incomplete": health and health.doubt,
+            "quarantined files": self.quarantine,
+            "urgent": self.is_urgent,
+            "has findings": health and health.has_findings,
+            "partly too large": self.too_large,
+            "a check fails": self.failed_checks,
+            NOT_RUN: not (health and health.last_run),
+        }
+        return next((state for state, holds in states.items() if holds), WELL)
+
+    @property
+    def needs_attention(self) -> bool:
+        return self.state not in (WELL, NOT_RUN)
+
+    @property
+    def is_urgent(self) -> bool:
+        """Whether a person should act now, because something is lost or a loss would not be seen."""
+        if self.health and (self.health.doubt or self.health.has_urgent_gaps):
+            return True
+        return bool(self.quarantine) or any(check.is_urgent for check in self.failed_checks)
+
+
+def verdicts_from(health: Health, layers: Sequence[Layer]) -> list[Verdict]:
+    """A verdict for each layer from `health` alone, and so without failed checks or groups that are too large."""
+    by_name = {layer_health.layer.name: layer_health for layer_health in health.layers}
+    return [Verdict(layer, by_name.get(layer.name), health.quarantine.get(layer.name, ())) for layer in layers]
+
+
+def read_verdicts(systems: Systems, health: Health, layers: Sequence[Layer]) -> list[Verdict]:
+    """The whole verdict for each layer."""
+
+    def completed(verdict: Verdict) -> Verdict:
+        layer, known = verdict.layer, verdict.health
+        run_id = known.last_run.run_id if known and known.last_run and not known.last_run.failed else None
+        failed = layer.failed_checks(systems, known.summary if known else {}, run_id)
+        return replace(verdict, failed_checks=failed, too_large=layer.too_large(systems))
+
+    readings = [partial(completed, verdict) for verdict in verdicts_from(health, layers)]
+    work, starts = WorkArea(systems.warehouse), range(0, len(readings), _READ_AT_ONCE)
+    return [verdict for start in starts for verdict in work.together(*readings[start : start + _READ_AT_ONCE])]
 
 
 def _has_a_current_run(layers: Sequence[LayerHealth]) -> bool:

@@ -103,6 +103,7 @@ def test_each_check_fails_on_its_fault_with_its_severity(world):
         "no_anomalies": "WARN",
         "no_mass_loss": "ERROR",
         "nothing_newly_quarantined": "ERROR",
+        "no_other_urgent_check": "ERROR",
         "no_persistent_gap": "ERROR",
         "no_open_gap": "ERROR",
     }

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections import Counter
 
 import dagster as dg
@@ -63,6 +64,10 @@ def status(office):
     return result.returncode, json.loads(result.stdout)
 
 
+def layer_states(office):
+    return {record.data["layer"]: record.data["state"] for record in page(office, HEALTH)["2. Layers"].records}
+
+
 def count(check):
     return check.metadata["count"].value
 
@@ -75,6 +80,7 @@ def assert_that_they_agree(office):
         assert (told["layers"], shown) == ({}, {})
         return
     _health_agrees(office, exit_code, told, shown)
+    _verdicts_agree(office)
     _layers_agree(told, shown)
     _quarantine_agrees(told, shown)
     if "consistencia_ejecuciones" in office.world.hand.tables("report") and page(office, OPEN):
@@ -87,11 +93,15 @@ def _health_agrees(office, exit_code, told, shown):
     health, own = page(office, HEALTH), {name: check for (asset, name), check in shown.items() if asset == HEALTH}
     assert [name for name, check in own.items() if isinstance(check, str)] == [], "health lacks a check's result"
     failed, text = {name for name, check in own.items() if not check.passed}, health["1. Result"]
-    assert ("every_layer_certified" in failed, bool(failed)) == (exit_code == 2, exit_code != 0), text
+    has_a_finding_or_doubt = bool(failed - {"no_other_urgent_check"})
+    assert ("every_layer_certified" in failed, has_a_finding_or_doubt) == (exit_code == 2, exit_code != 0), text
     assert all(own[name].description in text for name in failed), text
     results = [check for check in shown.values() if not isinstance(check, str)]
     is_urgent = any(not check.passed and check.severity == dg.AssetCheckSeverity.ERROR for check in results)
-    assert text.startswith("All is well") == (exit_code == 0 and not is_urgent), text
+    is_red = any(own[name].severity == dg.AssetCheckSeverity.ERROR for name in failed)
+    assert is_red or not (is_urgent or "Urgent" in text), text
+    if text.startswith("All is well"):
+        assert (exit_code, [check.check_name for check in results if not check.passed]) == (0, []), text
     assert "Urgent" in text or not is_urgent, text
     assert health["open_gaps"] == sum(layer["open_gaps"] for layer in told["layers"].values())
     for name, layer in told["layers"].items():
@@ -101,6 +111,23 @@ def _health_agrees(office, exit_code, told, shown):
     for check in results:
         if check.check_name in ("positive", "no_anomalies") and "nothing is known" not in check.description.lower():
             assert (check.check_name in text) == (not check.passed), text
+
+
+def _verdicts_agree(office):
+    """The table of layers on `health` against the text of `status`, which has a heading for each verdict."""
+    states, text, said = layer_states(office), page(office, HEALTH)["1. Result"], {}
+    for part in office.status().stdout.split("\n\n"):
+        heading, _, lines = part.partition("\n")
+        if heading == "Layers that have had no current run":
+            said |= dict.fromkeys(lines.strip().split(", "), "no current run")
+        elif heading.startswith("Layers that"):
+            names = set(re.findall(r"^\w+", lines, re.MULTILINE)) & set(GAP_CHECKS)
+            said |= dict.fromkeys(names, "well" if heading == "Layers that are well" else "unwell")
+    assert said == {name: state if state in ("well", "no current run") else "unwell" for name, state in states.items()}
+    assert text.startswith("All is well") == (set(said.values()) == {"well"} and "A dry run" not in text), text
+    assert all(
+        f"`{name}`" in text.partition("had no current run:")[2] for name in said if said[name] == "no current run"
+    )
 
 
 def _layers_agree(told, shown):
@@ -116,6 +143,9 @@ def _layers_agree(told, shown):
             assert not any(result.passed for result in own.values()), name
             continue
         findings = layer["open_gaps"] - layer["acknowledged_gaps"] + (layer.get("no_key") or 0)
+        if own[gap_check].description.startswith("The dry run"):
+            assert (findings, own[gap_check].passed, own[gap_check].severity.value) == (0, False, "WARN"), name
+            continue
         assert count(own[gap_check]) == findings, name
         assert own[gap_check].passed == bool(layer["last_run"] and not findings), name
 

@@ -1,18 +1,26 @@
 """Whatever changes the state brings the pages of `health`, of the gaps and of the layers up to date."""
 
-import dagster as dg
+import re
 
+import dagster as dg
+import pytest
+
+from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.defs.state import refresh
+from consistencia_assets.tracking.layers.layer import Layer
+from consistencia_assets_tests.state.actions import WINDOW
 from consistencia_assets_tests.state.office import payment
-from consistencia_assets_tests.state.screens import HEALTH, OPEN, assert_that_they_agree, checks, page
+from consistencia_assets_tests.state.screens import HEALTH, OPEN, assert_that_they_agree, checks, layer_states, page
 from consistencia_assets_tests.support.mail import mail
 from consistencia_assets_tests.support.world import HOUR, one_error, row
 
 PAYMENTS = ("consistencia/payments", "nothing_differs")
+NOTHING = "Nothing recorded needs attention."
 
 
 def health(office):
-    return page(office, HEALTH)["1. Result"]
+    """Its text, without the last sentence if that names the layers that have not run."""
+    return re.sub(r" \d layers? ha(s|ve) had no current run: .*", "", page(office, HEALTH)["1. Result"])
 
 
 def test_an_acknowledgement_its_undoing_its_end_and_a_repair_each_show_at_once(office):
@@ -25,7 +33,7 @@ def test_an_acknowledgement_its_undoing_its_end_and_a_repair_each_show_at_once(o
         return health(office)[:41], counts["abiertos"], counts["aceptados"], checks(office)[PAYMENTS].passed
 
     urgent = ("Gaps are open: 2 in `payments`. Urgent. N", 2, 0, False)
-    acknowledged = ("All is well. 2 gaps are acknowledged.", 2, 2, True)
+    acknowledged = (f"{NOTHING} 2 gaps ", 2, 2, True)
     assert after("payments") == urgent
     assert after("ack", layer="payments", reason="known") == acknowledged
     assert after("ack", layer="payments", undo=True) == urgent
@@ -33,7 +41,7 @@ def test_an_acknowledgement_its_undoing_its_end_and_a_repair_each_show_at_once(o
     office.world.now += 20 * HOUR
     assert after("check_health") == urgent
     office.fill("b", office.payments)
-    assert after("verify") == ("All is well.", 0, 0, True)
+    assert after("verify") == (NOTHING, 0, 0, True)
 
 
 def test_a_dry_run_that_finds_differences_passes_no_check_on_them_and_leaves_the_state(office):
@@ -43,9 +51,64 @@ def test_a_dry_run_that_finds_differences_passes_no_check_on_them_and_leaves_the
     [own] = [check for check in dry_run.get_asset_check_evaluations() if check.check_name == "nothing_differs"]
     assert (own.passed, "had 3 findings, and recorded nothing" in own.description) == (False, True)
     shown = checks(office)[PAYMENTS]
-    assert (shown.passed, "had 3 findings" in shown.description, health(office)) == (True, True, "All is well.")
+    assert (shown.passed, shown.severity.value, shown.description) == (False, "WARN", own.description)
+    assert health(office) == f"{NOTHING} A dry run has found differences that no run has recorded yet, in `payments`."
     office.launch("payments")
-    assert "dry run" not in checks(office)[PAYMENTS].description
+    assert "dry run" not in checks(office)[PAYMENTS].description + health(office)
+
+
+def test_what_a_dry_run_found_stands_until_one_of_the_same_scope_finds_nothing(office):
+    office.launch("payments")
+    office.fill("b", office.payments[3:])
+    office.launch("payments", dry_run=True)
+    office.fill("b", office.payments)
+    for config in (WINDOW, {**WINDOW, "dry_run": True}):
+        assert office.launch("payments", **config).success
+        assert not checks(office)[PAYMENTS].passed
+    assert_that_they_agree(office)
+    office.launch("payments", dry_run=True)
+    assert (checks(office)[PAYMENTS].passed, health(office)) == (True, NOTHING)
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        ["state.refresh.metadata_by_view"],
+        ["state.refresh._refresh_layer", "assets.health.read_verdicts", "assets.health.checks.gaps_metadata"],
+    ],
+)
+def test_health_shows_new_gaps_whatever_else_cannot_be_read(office, monkeypatch, parts):
+    def fail(*_):
+        raise SystemFault("warehouse", "A query failed.")
+
+    office.launch("payments")
+    office.fill("b", office.payments[3:])
+    for part in parts:
+        monkeypatch.setattr(f"consistencia_assets.defs.{part}", fail)
+    office.launch("payments")
+    assert health(office).startswith("Gaps are open: 3 in `payments`.")
+    assert not checks(office)[HEALTH, "no_open_gap"].passed
+
+
+def test_all_is_well_only_once_every_layer_has_run_and_none_has_an_rfc_that_is_too_large(office, monkeypatch):
+    for job in ("ingestion", "payments"):
+        office.launch(job)
+    assert page(office, HEALTH)["1. Result"] == f"{NOTHING} 2 layers have had no current run: `items`, `waste`."
+    office.launch("waste")
+    office.launch("items", rfcs=["HEALTHY1"])
+    assert health(office) == "All is well."
+    monkeypatch.setattr(Layer, "too_large", lambda layer, _: ["HUGE1"] if layer.name == "items" else [])
+    office.launch("check_health")
+    assert health(office) == "RFCs are not checked, since too large for `max_requests`: 1 in `items`."
+    assert layer_states(office)["items"] == "partly too large"
+
+
+def test_the_view_that_a_checks_query_names_is_made_if_an_earlier_release_did_not(office):
+    office.fill("b", office.payments[3:])
+    office.launch("payments")
+    office.world.hand.execute("DROP VIEW report.consistencia_gaps")
+    office.launch("check_health")
+    assert len(office.world.table("consistencia_gaps")) == 3
 
 
 def test_a_backfill_that_finds_nothing_says_why_the_gaps_of_the_last_one_stay_open(office):
@@ -59,7 +122,7 @@ def test_a_backfill_that_finds_nothing_says_why_the_gaps_of_the_last_one_stay_op
     assert "The checks still show 3 open gaps of earlier runs" in result
     assert "closes no gap. Next: launch the job `verify`" in checks(office)[PAYMENTS].description
     office.launch("verify")
-    assert (checks(office)[PAYMENTS].passed, health(office)) == (True, "All is well.")
+    assert (checks(office)[PAYMENTS].passed, health(office)) == (True, NOTHING)
 
 
 def test_gaps_that_only_a_backfill_has_seen_are_on_their_layers_checks(office):
@@ -76,7 +139,7 @@ def test_a_quarantine_shows_in_health_and_leaves_it_and_the_tables_check_when_it
     office.launch("load_feeds")
     assert health(office).startswith("Mailed files or rows are in a quarantine: 1 in `waste`. Urgent")
     office.launch("ack", layer="waste", reason="known")
-    assert (health(office), checks(office)["raw/waste", "nothing_newly_quarantined"].passed) == ("All is well.", True)
+    assert (health(office), checks(office)["raw/waste", "nothing_newly_quarantined"].passed) == (NOTHING, True)
 
 
 def test_health_names_rows_with_no_key_and_the_other_checks_that_fail(office):
@@ -88,6 +151,11 @@ def test_health_names_rows_with_no_key_and_the_other_checks_that_fail(office):
         "Urgent, and with the next step on its own page: the check `nothing_newly_quarantined` of `ingestion`."
         " Only a warning: the check `positive` of `waste`."
     )
+    assert (layer_states(office)["ingestion"], layer_states(office)["waste"]) == ("urgent", "a check fails")
+    told = office.status()
+    assert "Urgent: the check nothing_newly_quarantined fails." in told.stdout
+    assert (told.returncode, checks(office)[HEALTH, "no_other_urgent_check"].passed) == (0, False)
+    assert_that_they_agree(office)
     office.fill("b", [*office.payments, payment(None)])
     office.launch("payments")
     assert "Rows have no key, and cannot be compared: 1 in `payments`." in health(office)
@@ -132,7 +200,7 @@ def test_all_is_not_well_while_the_warehouse_is_down(office):
     assert health(office).startswith("The ledgers in the warehouse cannot be read")
     office.world.hand.path.write_bytes(warehouse)
     office.launch("ingestion")
-    assert health(office) == "All is well."
+    assert health(office) == NOTHING
     assert_that_they_agree(office)
 
 
@@ -144,4 +212,4 @@ def test_a_feed_that_is_overdue_for_a_load_is_alerted_once_and_shows_in_health(o
     assert hook.titles == ["waste is overdue: no load for over 3 hours"]
     assert ("feed_cycle is on" in hook.bodies[0], health(office).startswith("waste is stale")) == (True, True)
     office.launch("load_feeds")
-    assert (hook.titles[1:], health(office)) == (["waste is loaded on time again"], "All is well.")
+    assert (hook.titles[1:], health(office)) == (["waste is loaded on time again"], NOTHING)

@@ -86,7 +86,7 @@ def conclude(
     consistencia.closing_log.result(
         layer.name, metadata, is_well=not (outcome.needs_attention or outcome.findings.doubt)
     )
-    consistencia.concluded[layer.name] = Concluded(explained.of_the_layer, gaps, outcome.run.dry_run)
+    consistencia.concluded[layer.name] = Concluded(explained.of_the_layer, gaps, outcome.run.dry_run, explained.dry_run)
     consistencia.note_a_change()
     return Conclusion(outcome, metadata, explained.of_the_run)
 

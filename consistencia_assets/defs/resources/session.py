@@ -24,6 +24,7 @@ from consistencia_assets.defs.resources.alerting import alert, describe_failed_d
 from consistencia_assets.defs.runs.boundary import in_own_words, output_discarded
 from consistencia_assets.defs.runs.failures import cancel, failure_of
 from consistencia_assets.defs.runs.ownership import PLAN_TAG, Context, claim, ending_of
+from consistencia_assets.defs.state.dry_runs import DryRun
 from consistencia_assets.defs.state.pages import Pages
 from consistencia_assets.project.project import Project
 from consistencia_assets.systems.context import Systems
@@ -79,6 +80,8 @@ class Concluded:
     # The layer's counts of open gaps that the results were worked out from.
     gaps: list[Row]
     is_a_dry_run: bool
+    # What a dry run adds to those results, or takes from them.
+    dry_run: DryRun | None
 
 
 class Session(ExitStack):

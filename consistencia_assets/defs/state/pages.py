@@ -61,7 +61,7 @@ class Pages:
 
         Without `in_run`, the results that this run has reported stay as they are in the checks' history.
         """
-        wanted = [_evaluation(asset, result) for result in results]
+        wanted = [as_evaluation(asset, result) for result in results]
         if self.context and in_run:
             for evaluation in (wanted := self._not_shown(wanted)):
                 self.context.log_event(evaluation)  # type: ignore[arg-type]
@@ -79,7 +79,7 @@ class Pages:
         return run is not None and not run.is_finished
 
 
-def _evaluation(asset: dg.AssetKey, result: dg.AssetCheckResult) -> dg.AssetCheckEvaluation:
+def as_evaluation(asset: dg.AssetKey, result: dg.AssetCheckResult) -> dg.AssetCheckEvaluation:
     name, severity, text = str(result.check_name), result.severity, result.description
     return dg.AssetCheckEvaluation(asset, name, result.passed, result.metadata, severity=severity, description=text)
 

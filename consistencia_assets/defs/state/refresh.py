@@ -6,16 +6,19 @@ its runs have their rows in the ledgers. Everything is worked out from one readi
 
 import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
 
 import dagster as dg
 
-from consistencia_assets.core.errors import ConsistenciaError, SystemFault, describe
+from consistencia_assets.core.errors import ConsistenciaError, describe
 from consistencia_assets.core.locks import file_lock
 from consistencia_assets.defs.assets.gap_assets import metadata_by_view, persistence_result, upstream_of_views
 from consistencia_assets.defs.assets.health import (
     CERTIFIED_CHECK,
+    HealthPage,
     health_page,
     page_without_the_ledgers,
     upstream_of_health,
@@ -24,7 +27,9 @@ from consistencia_assets.defs.assets.keys import PERSISTENT_KEY, health_key, res
 from consistencia_assets.defs.assets.side_assets import table_key
 from consistencia_assets.defs.checks import checks, table_checks
 from consistencia_assets.defs.resources.session import Session
+from consistencia_assets.defs.state.dry_runs import DryRuns
 from consistencia_assets.defs.state.pages import Pages
+from consistencia_assets.tracking.english_views import GAPS_VIEW
 from consistencia_assets.tracking.health import Health, read_health
 from consistencia_assets.tracking.layers.layer import Layer, gaps_of
 
@@ -33,19 +38,27 @@ from consistencia_assets.tracking.layers.layer import Layer, gaps_of
 _DIGESTS_KEY = "consistencia/pages"
 # The entry among those digests for the checks of the feeds' tables. No layer's name has a space in it.
 _TABLES = "feed tables"
+# In place of a digest, this has the next refresh try again what this one failed to report.
+_OUT_OF_DATE = "out of date"
 
 
 def refresh_pages(consistencia: Session, pages: Pages) -> None:
     """Reads the state, and reports whatever Dagster shows otherwise. A failure here is only announced."""
     storage = pages.instance.daemon_cursor_storage
+    # Without the lock, a run that read first could report last.
+    lock = file_lock(consistencia.settings.consistencia_home, "asset-pages", wait=timedelta(minutes=5))
+    with _announcing_a_failure(consistencia, "The assets' pages"), lock:
+        digests = json.loads(storage.get_cursor_values({_DIGESTS_KEY}).get(_DIGESTS_KEY, "{}"))
+        if consistencia.may_have_changed_the_state or _have_loads_changed_anything(consistencia, pages, digests):
+            storage.set_cursor_values({_DIGESTS_KEY: json.dumps(_refresh(consistencia, pages, digests))})
+
+
+@contextmanager
+def _announcing_a_failure(consistencia: Session, what: str) -> Iterator[None]:
     try:
-        # Without the lock, a run that read first could report last.
-        with file_lock(consistencia.settings.consistencia_home, "asset-pages", wait=timedelta(minutes=5)):
-            digests = json.loads(storage.get_cursor_values({_DIGESTS_KEY}).get(_DIGESTS_KEY, "{}"))
-            if consistencia.may_have_changed_the_state or _have_loads_changed_anything(consistencia, pages, digests):
-                storage.set_cursor_values({_DIGESTS_KEY: json.dumps(_refresh(consistencia, pages, digests))})
+        yield
     except (ConsistenciaError, OSError) as error:
-        consistencia.systems.announce(f"The assets' pages were not brought up to date: {describe(error)}")
+        consistencia.systems.announce(f"{what} were not brought up to date: {describe(error)}")
 
 
 def refresh_after_news(consistencia: Session, instance: dg.DagsterInstance) -> None:
@@ -66,36 +79,69 @@ def _have_loads_changed_anything(consistencia: Session, pages: Pages, digests: d
 
 def _refresh(consistencia: Session, pages: Pages, digests: dict[str, str]) -> dict[str, str]:
     """Reports every page from one reading, and returns the new digests."""
-    systems, layers, key = consistencia.systems, consistencia.project.layers, health_key(consistencia.setup.prefix)
     try:
         # A warehouse that has just failed twice is not waited for again.
-        found = None if consistencia.warehouse_is_down else read_health(systems, layers, closed_gaps_too=True)
-    except SystemFault:
+        is_down, layers = consistencia.warehouse_is_down, consistencia.project.layers
+        found = None if is_down else read_health(consistencia.systems, layers, closed_gaps_too=True)
+    except (ConsistenciaError, OSError):
         found = None
     if found is None:
-        metadata, results = page_without_the_ledgers(consistencia)
-    else:
-        # Counts that have not changed are kept, and with them whatever has been read for them.
-        if found.gaps == consistencia.latest_gap_counts:
-            found = replace(found, gaps=consistencia.latest_gap_counts)
-        # The layers' checks and the run's alerts take their counts from here.
-        consistencia.latest_gap_counts = found.gaps
-        digests = {layer.name: _refresh_layer(layer, found, consistencia, pages, digests) for layer in layers}
+        _show_health(page_without_the_ledgers(consistencia), consistencia, pages)
+        return digests
+    # Counts that have not changed are kept, and with them whatever has been read for them.
+    if found.gaps == consistencia.latest_gap_counts:
+        found = replace(found, gaps=consistencia.latest_gap_counts)
+    # The layers' checks and the run's alerts take their counts from here.
+    consistencia.latest_gap_counts = found.gaps
+    try:
+        return _refresh_all_but_health(found, consistencia, pages, digests)
+    finally:
+        # Whatever has failed, an earlier "All is well" must not stand.
+        _show_health(health_page(found, consistencia, pages.instance), consistencia, pages)
+
+
+def _show_health(page: HealthPage, consistencia: Session, pages: Pages) -> None:
+    (metadata, results), key = page, health_key(consistencia.setup.prefix)
+    pages.show_metadata(key, metadata, upstream_of_health(consistencia.project))
+    pages.show_checks(key, results)
+
+
+def _refresh_all_but_health(
+    found: Health, consistencia: Session, pages: Pages, digests: dict[str, str]
+) -> dict[str, str]:
+    """Returns the new digests. A page that cannot be reported does not keep the others from it."""
+    systems, layers = consistencia.systems, consistencia.project.layers
+    new = dict.fromkeys([*(layer.name for layer in layers), _TABLES], _OUT_OF_DATE)
+    dry_runs = DryRuns.of(pages.instance, found)
+    for layer in layers:
+        with _announcing_a_failure(consistencia, f"The checks of {layer.name}"):
+            new[layer.name] = _refresh_layer(layer, found, dry_runs, consistencia, pages, digests)
+    with _announcing_a_failure(consistencia, "The checks of the feeds' tables"):
         _refresh_quarantines(found, consistencia, pages)
-        digests[_TABLES] = _digest_of_tables(consistencia, pages)
+        new[_TABLES] = _digest_of_tables(consistencia, pages)
+    with _announcing_a_failure(consistencia, "The pages of the gaps"):
         # Before any run has published, no gap is known, which is not the same as there being none.
         if gaps_of(systems, layers).exist:
+            _create_missing_views(consistencia)
             for view, counts in metadata_by_view(found.gaps, found.acknowledged, consistencia).items():
                 pages.show_metadata(view, counts, upstream_of_views(layers)[view])
             pages.show_checks(PERSISTENT_KEY, [persistence_result(found.gaps, consistencia)])
-        # This comes last, because it also names the other checks that fail.
-        metadata, results = health_page(found, consistencia, pages)
-    pages.show_metadata(key, metadata, upstream_of_health(consistencia.project))
-    pages.show_checks(key, results)
-    return digests
+    return new
 
 
-def _refresh_layer(layer: Layer, found: Health, consistencia: Session, pages: Pages, digests: dict[str, str]) -> str:
+def _create_missing_views(consistencia: Session) -> None:
+    """A failed check gives a query of a view that earlier releases did not make. Looking for it takes no query."""
+    # Views that are still due have just failed to be made.
+    if consistencia.views_are_fresh or consistencia.views_are_due:
+        return
+    with _announcing_a_failure(consistencia, "The report's views"):
+        if not consistencia.systems.report_dataset.stored_columns(GAPS_VIEW):
+            consistencia.refresh_views()
+
+
+def _refresh_layer(
+    layer: Layer, found: Health, dry_runs: DryRuns, consistencia: Session, pages: Pages, digests: dict[str, str]
+) -> str:
     """Reports the checks of the layer's result if they may be out of date, and returns its new digest."""
     last_run = next((health.last_run for health in found.layers if health.layer.name == layer.name), None)
     gaps = found.gaps.open_by_group(layer.name)
@@ -106,10 +152,16 @@ def _refresh_layer(layer: Layer, found: Health, consistencia: Session, pages: Pa
         return ""
     shown = pages.shown_checks(spec.key for spec in checks.result_specs(layer))
     is_intact = None not in shown.values() and bool(shown)
+    if concluded and concluded.dry_run:
+        dry_runs.note(layer.name, result_key(layer), concluded.dry_run)
     if concluded and concluded.gaps == gaps:
-        pages.show_checks(result_key(layer), concluded.results, in_run=not concluded.is_a_dry_run)
+        results = concluded.results
     elif concluded or has_changed or digest != digests.get(layer.name) or not is_intact:
-        pages.show_checks(result_key(layer), checks.results(layer, consistencia, None))
+        results = checks.results(layer, consistencia, None)
+    else:
+        return digest
+    in_run = not (concluded and concluded.is_a_dry_run)
+    pages.show_checks(result_key(layer), dry_runs.added_to(layer.name, results), in_run=in_run)
     return digest
 
 

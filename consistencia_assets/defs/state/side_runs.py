@@ -1,7 +1,8 @@
 """Explains why a run's result differs from its layer's checks, on both of them.
 
-The checks describe the layer's present state. A dry run changes none of that. A backfill or a spot check opens gaps but
-closes none, and even a current run leaves a gap open until a lookup has shown that it is over.
+The checks describe the layer's present state. A dry run changes none of that, and dry_runs.py adds what it found. A
+backfill or a spot check opens gaps but closes none, and even a current run leaves a gap open until a lookup has shown
+that it is over.
 """
 
 from collections.abc import Sequence
@@ -14,6 +15,7 @@ from consistencia_assets.core.times import show
 from consistencia_assets.defs.checks import checks
 from consistencia_assets.defs.display.what_is_wrong import examples_metadata
 from consistencia_assets.defs.resources.session import Session
+from consistencia_assets.defs.state.dry_runs import DryRun
 from consistencia_assets.tracking.gaps.counts import OpenGaps
 from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.tracking.layers.results import Outcome
@@ -24,11 +26,13 @@ from consistencia_assets.warehouse.interface import Row
 class Explained:
     """The results of a layer's checks after one run."""
 
-    # The results that the run reports as its own, and those that the layer's page shows once the run has ended.
+    # The results that the run reports as its own, and those of the layer's recorded state.
     of_the_run: list[dg.AssetCheckResult]
     of_the_layer: list[dg.AssetCheckResult]
     # What to add to the run's result, or None if it agrees with the checks.
     sentence: str | None = None
+    # None for a run that is not dry, or that was too incomplete to show that nothing differs.
+    dry_run: DryRun | None = None
 
 
 def explain_checks(
@@ -53,7 +57,9 @@ def explain_checks(
         own = checks.result(name, found, note, shown=shown, is_urgent=False)
         # The other checks are about recorded gaps, of which a dry run says nothing new.
         of_the_run = [own if result.check_name == name else result for result in results]
-        return Explained(of_the_run, with_note(note), f"A dry run records nothing, so the checks omit these. {step}")
+        sentence = f"A dry run records nothing, so no gap is opened for these. {step}"
+        return Explained(of_the_run, results, sentence, DryRun(run, own))
+    clean = DryRun(run, None) if run.dry_run and not outcome.findings.doubt else None
     if still_open and not found:
         step = f"Next: launch the job `{prefix}verify`, which closes those that are mended."
         sentence = f"The checks still show {count_of(still_open, 'open gap')} of earlier runs"
@@ -61,5 +67,5 @@ def explain_checks(
             return Explained(results, results, f"{sentence}, outside what this run compared.")
         note = f"A run at {when} found nothing in what it compared, but such a run closes no gap. {step}"
         sentence += f", because a dry run, a backfill or a spot check closes none. {step}"
-        return Explained(with_note(note), with_note(note), sentence)
-    return Explained(results, results)
+        return Explained(with_note(note), with_note(note), sentence, clean)
+    return Explained(results, results, dry_run=clean)

@@ -67,6 +67,16 @@ class ExtraCheck(Generic[F]):
 
 
 @dataclass(frozen=True)
+class FailedCheck:
+    """An extra check, or one that the user has declared for a feed's table, that fails now."""
+
+    name: str
+    is_urgent: bool = False
+    # For a feed's check that could be run, the number of rows that fail it.
+    rows: int = 0
+
+
+@dataclass(frozen=True)
 class LayerChecks(Generic[F]):
     """Every check that one layer declares."""
 

@@ -17,7 +17,7 @@ from consistencia_assets.systems.side import Side
 from consistencia_assets.tracking.gaps.recording import Observation
 from consistencia_assets.tracking.gaps.schemas import OPEN_GAPS
 from consistencia_assets.tracking.gaps.states import Gaps
-from consistencia_assets.tracking.layers.checks import LayerChecks
+from consistencia_assets.tracking.layers.checks import FailedCheck, LayerChecks
 from consistencia_assets.tracking.layers.diagnostic import Diagnostic
 from consistencia_assets.tracking.layers.examples import Examples, count_kinds, few_of_each_kind
 from consistencia_assets.tracking.layers.narrator import Narrator
@@ -267,6 +267,14 @@ class Layer(ABC, Generic[AnyFindings]):
 
     def not_compared(self, systems: Systems, result: Result[AnyFindings]) -> list[Row]:
         """A row for each group that the run could not compare. `Details.not_compared` gives the columns."""
+        return []
+
+    def failed_checks(self, systems: Systems, summary: Row, run_id: str | None) -> list[FailedCheck]:
+        """Its checks that fail now, apart from those on gaps and on a quarantine of files.
+
+        `run_id` is that of its latest current run, and `summary` that run's row. The id is None if there is no such
+        run, or if it failed.
+        """
         return []
 
     def too_large(self, systems: Systems) -> list[str]:
