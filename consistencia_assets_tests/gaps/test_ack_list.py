@@ -1,6 +1,9 @@
 """The acknowledgements in force are listed, and the job `ack` says what it covered."""
 
+from datetime import date
+
 import pytest
+import yaml
 
 from consistencia_assets.core.foreign import in_full, own_words
 from consistencia_assets.tracking.layers.acknowledged import list_acknowledged
@@ -19,14 +22,14 @@ def in_force(world, read=own_words):
     ]
 
 
-def lose(world, *keys, key="id"):
+def lose(world, *keys, key="id", group_by="shop"):
     """Runs the comparison `orders`, whose copy lacks these keys. Each is in the group PRIVATE."""
     dataset = world.settings.log_table.rpartition(".")[0]
     for name, ids in (("a", ("0", *keys)), ("b", ("0",))):
         world.hand.create(f"{dataset}.{name}", "id STRING, n INT64, shop STRING")
         world.hand.insert(f"{dataset}.{name}", [{"id": one, "n": 1, "shop": PRIVATE} for one in ids])
     sides = f"source: {{table: {dataset}.a}}, target: {{table: {dataset}.b}}"
-    world.declare(f"{{layers: {{}}, comparisons: {{orders: {{{sides}, key: {key}, group_by: shop}}}}}}")
+    world.declare(f"{{layers: {{}}, comparisons: {{orders: {{{sides}, key: {key}, group_by: {group_by}}}}}}}")
     world.run("orders")
 
 
@@ -112,3 +115,29 @@ def test_a_file_is_listed_only_while_it_is_in_the_quarantine(world):
     mailbox.deliver(mail({"merma.csv": "sku,n\na,1\nb,2\n"}))
     world.project.named("merma").load(world.systems())
     assert in_force(world) == []
+
+
+def test_a_number_is_refused_if_yaml_may_have_made_it_of_another_key(world):
+    changed = ("010", "12:30", "+5215512345678", "1_000", "0x1F")
+    lose(world, "8", "9", "750", "5215512345678", *changed)
+    for typed in changed:
+        assert "Put quotes around" in launch(world, record_keys=[yaml.safe_load(typed)], reason="known")
+    assert in_force(world) == []
+    assert "3 gaps in orders" in launch(world, record_keys=["8", "010", 9], reason="known")
+
+
+def test_so_is_a_number_in_a_key_of_several_columns_or_in_a_group(world):
+    lose(world, "8", "010", key="[id, n]", group_by="id")
+    for config in ({"record_keys": [[8, 1]]}, {"groups": [8]}):
+        assert "Put quotes around" in launch(world, layer="orders", reason="known", **config)
+    assert "1 gap in orders" in launch(world, record_keys=[["010", 1]], reason="known")
+    assert "1 group in orders" in launch(world, layer="orders", groups=["8"], reason="known")
+
+
+def test_an_end_that_is_no_midnight_in_the_projects_zone_is_shown_with_its_time(world):
+    lose(world, "1")
+    ack(world, "1", until=date(2026, 12, 31))
+    declaration = (world.folder / "consistencia.yaml").read_text()
+    world.declare(declaration.replace("{", "{timezone: Europe/Madrid, ", 1))
+    assert in_force(world) == [("1 gap in orders (1)", "ops, until 2027-01-01 07:00 Madrid: known")]
+    assert "until 2027-01-01 07:00" in world.cli("status").stdout

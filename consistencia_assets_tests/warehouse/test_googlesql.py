@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import consistencia_assets
+from consistencia_assets.defs.jobs.unquoted_numbers import require_unambiguous_numbers
 from consistencia_assets.invoices.repair.reindex import reindex
 from consistencia_assets.tracking.dashboards import refresh_views
 from consistencia_assets.tracking.runs.loads import failing_loads
@@ -77,6 +78,7 @@ def live_through_everything(world):
     ):
         result = world.cli(*command.split())
         assert result.returncode != 2 or re.search("pipeline running|has no RFC|The nearest", result.stderr), result
+    require_unambiguous_numbers(world.systems(), world.project.layers, keys=[8], groups=[8])
     world.hand.execute("DELETE FROM syntage.invoices WHERE uuid = 'V'")
     # As format 2 stored them, and with no values left of the latest run, so that earlier runs are read.
     world.hand.execute("UPDATE report.faltantes_aceptaciones SET columnas_aceptadas = NULL WHERE TRUE")

@@ -13,19 +13,26 @@ from consistencia_assets.core.options import parse_option
 from consistencia_assets.core.text import escape_controls
 from consistencia_assets.core.times import parse_date
 from consistencia_assets.defs.display.acknowledged import why_not_shown
+from consistencia_assets.defs.jobs.unquoted_numbers import require_unambiguous_numbers
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.boundary import guarded
 from consistencia_assets.project.acknowledge import Acknowledgement, acknowledge
 from consistencia_assets.project.project import Project
 from consistencia_assets.tracking.layers.acknowledged import describe_covered
 
+_NEEDS_QUOTES = "One with a leading 0 or +, or with a colon, needs quotes, as in ['010']."
+
 
 class AckConfig(dg.Config):
     reason: str = Field(default="", description="Why. It is needed, except with `undo`.")
     # The launchpad's YAML makes a number of 2001, and Dagster has no type for a text or a number. Without None, it
     # would crash on an empty entry.
-    record_keys: list[Any | None] = Field(default=[], description="The keys of gaps, or the ids of quarantined files.")
-    groups: list[Any | None] = Field(default=[], description="Without keys, every gap of these groups, later ones too.")
+    record_keys: list[Any | None] = Field(
+        default=[], description=f"The keys of gaps, or the ids of quarantined files. {_NEEDS_QUOTES}"
+    )
+    groups: list[Any | None] = Field(
+        default=[], description=f"Without keys, every gap of these groups, later ones too. {_NEEDS_QUOTES}"
+    )
     layer: str = Field(default="", description="Only this layer or comparison. Alone, all its gaps that are open now.")
     until: str = Field(default="", description="Its last day, as 2026-12-31. Empty: for ever.")
     by: str = Field(default="", description="Who. The default is the user that launched the run.")
@@ -62,6 +69,8 @@ def ack_gaps(context: dg.OpExecutionContext, consistencia: dg.ResourceParam[Sess
         # A command passes keys and groups outside the run's config, so that Dagster does not store them.
         config = AckConfig(**{**context.op_config, **consistencia.setup.unstored_config})
         request = config.request(consistencia.project, context.run.tags.get("user"))
+        layers = [request.layer] if request.layer else consistencia.project.layers
+        require_unambiguous_numbers(consistencia.systems, layers, config.record_keys, config.groups)
         rows = acknowledge(consistencia.systems, consistencia.project, request)
         consistencia.refresh_views()
         consistencia.note_a_change(row["layer"] for row in rows)

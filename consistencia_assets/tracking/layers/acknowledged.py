@@ -6,14 +6,14 @@ A row with no `gap_id` covers its whole group.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import datetime, timedelta
 from itertools import groupby
 from operator import itemgetter
 
 from consistencia_assets.core.foreign import foreign
 from consistencia_assets.core.shown_keys import FEW_KEYS
 from consistencia_assets.core.text import count_of
-from consistencia_assets.core.times import local_date
+from consistencia_assets.core.times import end_of_day, local_date, show
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.gaps.acknowledgements import FILE_PREFIX, listed_acknowledgements
 from consistencia_assets.tracking.layers.layer import Layer, gaps_of
@@ -42,23 +42,23 @@ class Acknowledged:
 
     covered: Covered
     by: str
-    # None means that it lasts until it is undone.
-    last_day: date | None
+    # When it ends, as in "through 2026-12-31" or "until 2027-01-01 07:00 Madrid". None: when it is undone.
+    end: str | None
     reason: str
 
     def row(self, read: Callable[[str], str]) -> Row:
-        """The request as a table shows it. `read` is `in_full` for the terminal, and `own_words` for Dagster."""
+        """The request as the terminal's table shows it."""
         return {
             "layer": self.covered.layers,
             "covers": f"{self.covered.amount}: {read(self.covered.names)}",
             "by": self.by,
-            "through": str(self.last_day or "no end"),
+            "through": self.end.removeprefix("through ") if self.end else "no end",
             "reason": self.reason,
         }
 
     def narrow_row(self, read: Callable[[str], str]) -> Row:
         """The same in two columns whose text wraps, since an asset's page cuts off a wide table."""
-        until = f"through {self.last_day}" if self.last_day else "with no end"
+        until = self.end or "with no end"
         return {"covers": read(str(self.covered)), "by whom, until when and why": f"{self.by}, {until}: {self.reason}"}
 
 
@@ -103,11 +103,15 @@ def describe_covered(layers: Sequence[Layer], rows: Sequence[Row], gaps: int | N
 
 def _as_acknowledged(layers: Sequence[Layer], request: Sequence[Row], timezone: str) -> Acknowledged:
     first = request[0]
-    # `aceptado_hasta` is the midnight that follows the last day.
-    end = first["aceptado_hasta"]
-    last_day = local_date(end - timedelta(seconds=1), timezone) if end else None
+    end = first["aceptado_hasta"] and _describe_end(first["aceptado_hasta"], timezone)
     covered = describe_covered(layers, request, first["gaps"])
-    return Acknowledged(covered, first["aceptado_por"], last_day, first["motivo"])
+    return Acknowledged(covered, first["aceptado_por"], end, first["motivo"])
+
+
+def _describe_end(end: datetime, timezone: str) -> str:
+    """The last day, or else the time: one that was made under another time zone ends at that zone's midnight."""
+    last_day = local_date(end - timedelta(seconds=1), timezone)
+    return f"through {last_day}" if end == end_of_day(last_day, timezone) else f"until {show(end, timezone)}"
 
 
 def _name_a_few(names: Sequence[str], public: Sequence[str], in_all: int) -> str:
