@@ -185,6 +185,19 @@ def test_a_mail_feeds_checks_give_the_mail_and_the_line(world):
         assert (senders, [file["lines"] for file in files]) == ([SENDER, "sur@example.com"], ["3, 4", "all"])
         assert on_check(world, "health", "no_quarantined_file")["In the quarantine"] == files
         assert on_asset(world, "raw/merma")["In the quarantine"] == files
-        assert cells(on_check(world, "raw/merma", "few")["A few of the rows"], "mail from", "line") == [(SENDER, 2)]
+        failing = on_check(world, "raw/merma", "few")["A few of the rows"]
+        assert cells(failing, "mail from", "line") == [("*@example.com", 2)]
     assert sum(f"merma {PRIVATE}.csv, line " in error for error in listed(world, shown, "error")) == 2
+    assert PRIVATE.encode() not in world.kept_by_dagster()
+
+
+def test_a_failing_row_names_its_sender_only_as_it_is_declared(world):
+    source = f"{{connection: MAIL_URL, from: [{SENDER}, '*@example.com'], attachment: 'merma*'}}"
+    feed = f"source: {source}, target: raw.merma, columns: {{n: integer}}, checks: {{few: n < 9}}"
+    world.declare(f"{{layers: {{}}, feeds: {{merma: {{{feed}}}}}}}")
+    mailbox = connect(world, world.enter_context(start_gmail()))
+    mailbox.deliver(mail({"merma.csv": "n\n10\n"}), mail({"merma2.csv": "n\n11\n"}, f"{PRIVATE}@example.com"))
+    world.cli("run", "merma", "--load-only", MAIL_URL=mailbox.url)
+    failing = on_check(world, "raw/merma", "few")["A few of the rows"]
+    assert sorted(row["mail from"] for row in failing) == ["*@example.com", SENDER]
     assert PRIVATE.encode() not in world.kept_by_dagster()

@@ -54,7 +54,8 @@ class MailCopy(Copy):
     def shown_in_dagster(self, row: Row, timezone: str) -> Row:
         # A row that release 0.2 loaded has no sender and no time until its file is read again.
         received = row["_received_at"] and show(row["_received_at"], timezone)
-        return {"mail from": row["_from"], "received": received, "line": row["_row"]}
+        sender = row["_from"] and self.source.as_declared(row["_from"])
+        return {"mail from": sender, "received": received, "line": row["_row"]}
 
     @property
     def source_side(self) -> Side:

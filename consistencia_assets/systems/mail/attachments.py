@@ -74,6 +74,13 @@ class Attachments:
         """The senders, trimmed and in lower case."""
         return frozenset(sender.strip().lower() for sender in self.senders)
 
+    def as_declared(self, sender: str) -> str | None:
+        """The entry of `from` that allows the sender, or None if none does any more.
+
+        Under `*@domain`, the rest of an address is text that the sender chooses.
+        """
+        return next((entry for entry in (sender, f"*@{sender.rpartition('@')[2]}") if entry in self.addresses), None)
+
     @property
     def fields(self) -> list[Field]:
         """The declared columns, and then those that say where a row came from."""
