@@ -153,13 +153,12 @@ class InvoiceFindings:
 def require_source_rows(rows: int, run: Run, system: System, source: str) -> None:
     """Raises if a run over all RFCs found its source empty.
 
-    In a current run that is far more likely a broken read than the truth, and in a backfill a mistake in its dates.
+    That is far more likely a broken read than the truth. In a window that a person typed, it is a mistake in the dates.
     """
     if not rows and not run.groups:
-        if not run.is_current:
-            window = run.window.show(run.timezone)
-            raise BadRequest(f"{source} is empty from {window}, so nothing was compared. Are those the right dates?")
         window = run.window.show(run.timezone)
+        if not (run.is_current or run.fills_partitions):
+            raise BadRequest(f"{source} is empty from {window}, so nothing was compared. Are those the right dates?")
         raise SystemFault(system, f"{source} is empty from {window}, so nothing can be compared with it.")
 
 

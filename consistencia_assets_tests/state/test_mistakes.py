@@ -34,6 +34,13 @@ def test_a_wrong_year_or_an_unknown_rfc_is_refused_and_changes_nothing(office, h
             assert (everything(office), hook.titles) == (before, [])
 
 
+def test_an_empty_source_in_a_picked_partition_is_a_failure_and_no_mistake(office):
+    result = office.launch("ingestion", days_ago=150)
+    assert "so nothing can be compared with it" in cause_of_failure(result.all_events)
+    assert office.instance.get_run_by_id(result.run_id).status == dg.DagsterRunStatus.FAILURE
+    assert [run["resultado"] for run in office.world.table(RUNS)] == ["fallido"]
+
+
 def test_only_a_run_that_stands_for_a_partition_turns_it_red_when_it_fails(office):
     office.launch("ingestion")
     office.world.elk_fault = lambda request, reply: Reply.of({}, 401)
