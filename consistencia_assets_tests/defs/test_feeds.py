@@ -1,6 +1,7 @@
 """Feeds through the command line and Dagster. feeds/ has the loading itself."""
 
 import json
+import logging
 import re
 import time
 from datetime import timedelta
@@ -16,6 +17,7 @@ from consistencia_assets.defs import build
 from consistencia_assets.defs.runs.failures import cause_of_failure
 from consistencia_assets.feeds.feed import Feed
 from consistencia_assets.feeds.narrator import EMPTY_SOURCE
+from consistencia_assets_tests.defs.test_finding_a_result import result_lines
 from consistencia_assets_tests.support.dagster_ui import consistencia
 from consistencia_assets_tests.support.servers import wait_until
 from consistencia_assets_tests.support.world import RUNS, one_error
@@ -78,6 +80,15 @@ def test_a_load_proves_nothing_and_a_run_mends_and_counts_by_kind(world, shop):
     assert [one.name for one in table["dagster/column_schema"].schema.columns][-2:] == ["total", "_deleted_at"]
     assert "7654321" not in str([world.instance().all_logs(one.run_id) for one in world.instance().get_runs()])
     assert re.search(r"(?m)^ok +orders", world.cli("doctor").stdout)
+
+
+def test_a_load_that_exits_1_logs_its_result_as_a_warning(world, shop):
+    shop.execute("ALTER TABLE shops ADD opened date")
+    run(world, "shops", "--load-only")
+    assert [level for level, _ in result_lines(world)] == [logging.INFO]
+    shop.execute("INSERT INTO shops VALUES (2, '0044-03-15 BC')")
+    run(world, "shops", "--load-only", exits=1)
+    assert [level for level, _ in result_lines(world)] == [logging.WARNING]
 
 
 def test_an_emptied_source_is_refused_until_it_is_accepted_by_name(world, shop):

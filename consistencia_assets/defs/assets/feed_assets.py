@@ -96,8 +96,9 @@ def _loading_step(feed: Feed, options: AssetOptions) -> dg.AssetsDefinition:
             results = table_checks.results(feed, consistencia.systems, loaded, options.prefix)
         # If no proof has run yet, the view of the quarantine does not exist.
         consistencia.views_are_due |= bool(loaded.rejected)
-        consistencia.report_outcome(FeedRun(feed, loaded, _advice_of_failed(results)))
-        consistencia.closing_log.result(feed.name, metadata, is_well=all(result.passed for result in results))
+        done = FeedRun(feed, loaded, _advice_of_failed(results))
+        consistencia.report_outcome(done)
+        consistencia.closing_log.result(feed.name, metadata, is_well=not (done.needs_attention or done.failed_checks))
         version = version_of_a_copy(is_guest=bool(options.prefix))
         yield dg.MaterializeResult(asset_key=key, metadata=metadata, data_version=version)
         yield from results
