@@ -6,6 +6,8 @@ from typing import Any
 
 from typer.core import TyperCommand, TyperGroup
 
+from consistencia_assets.demo.marker import MARKER_FILE
+
 # The heading under which `--help` lists a command or an option that only the invoice layers have.
 FOR_INVOICES = "For invoices"
 
@@ -33,7 +35,11 @@ def _hide_unless_used(entries: list[Any]) -> None:
 
 
 def _may_have_invoices() -> bool:
-    """False only if a declaration can be read, and has no invoice layer."""
+    """False only in the folder of the shop's demo, or if a declaration can be read and has no invoice layer."""
+    if Path(MARKER_FILE).exists():
+        from consistencia_assets.demo.folders import SHOP
+
+        return Path.cwd().name != SHOP
     # Without one of these there is no declaration, so `--help` need not wait for the imports below.
     if not ("CONSISTENCIA_CONFIG" in os.environ or Path("consistencia.yaml").exists() or Path(".env").exists()):
         return True

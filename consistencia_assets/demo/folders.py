@@ -5,23 +5,22 @@ from pathlib import Path
 
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.settings import Settings, StateDirectorySettings, load, load_leniently
+from consistencia_assets.demo.marker import MARKER_FILE
 from consistencia_assets.project.loading import DEFAULT_FILE
 from consistencia_assets.project.project import Project
 
 # The names of the demos' folders, in the state directory.
 INVOICES, SHOP = "demo", "demo-shop"
-# Only a folder that has this file is a demo's, and is deleted when that demo starts again.
-_MARKER_FILE = "made-by-consistencia-demo"
 
 
 def start_afresh(home: Path) -> None:
     """Makes `home` an empty folder for a demo. It refuses to delete files that no demo made."""
-    if (home / _MARKER_FILE).exists():
+    if (home / MARKER_FILE).exists():
         shutil.rmtree(home)
     elif home.exists() and any(home.iterdir()):
         raise Refused(f"{home} has files that the demo did not make. Move them, or set CONSISTENCIA_HOME.")
     home.mkdir(parents=True, exist_ok=True)
-    (home / _MARKER_FILE).touch()
+    (home / MARKER_FILE).touch()
 
 
 def demo_in_use() -> Path | None:
@@ -30,13 +29,13 @@ def demo_in_use() -> Path | None:
     That is the working folder or CONSISTENCIA_HOME, if a demo made it. It is also the demo that was last started from
     here, but only while the user has set up nothing that a command could work on.
     """
-    if (Path.cwd() / _MARKER_FILE).exists():
+    if (Path.cwd() / MARKER_FILE).exists():
         return Path.cwd()
     settings, complaints = load_leniently(Settings)
     home = (settings or load(StateDirectorySettings)).consistencia_home
-    if (home / _MARKER_FILE).exists():
+    if (home / MARKER_FILE).exists():
         return home
-    markers = [marker for name in (INVOICES, SHOP) if (marker := home / name / _MARKER_FILE).exists()]
+    markers = [marker for name in (INVOICES, SHOP) if (marker := home / name / MARKER_FILE).exists()]
     if not markers or complaints or not settings or _has_own_setup(settings):
         return None
     return max(markers, key=lambda marker: marker.stat().st_mtime).parent

@@ -1,7 +1,11 @@
 """A comparison's groups are named with --group, and its ledgers can be read in English."""
 
+import subprocess
+import sys
+
 import pytest
 
+from consistencia_assets.demo.folders import INVOICES, SHOP, start_afresh
 from consistencia_assets.tracking.dashboards import refresh_views
 from consistencia_assets.tracking.english_views import GAPS_VIEW, QUARANTINE_VIEW, RUNS_VIEW
 from consistencia_assets_tests.support.gmail import start_gmail
@@ -43,6 +47,13 @@ def test_group_also_names_a_client_of_the_invoice_layers(world):
     assert world.cli("ack", "--group", "A", "--reason", "left").returncode == 0
     assert acknowledged(world) == ["u"]
     assert "--rfc" in world.cli("ack", "--help").stdout
+
+
+@pytest.mark.parametrize(("demo", "has_invoices"), [(SHOP, False), (INVOICES, True)])
+def test_the_help_in_a_demos_folder_is_that_of_the_demo(tmp_path, demo, has_invoices):
+    start_afresh(tmp_path / demo)
+    command = [sys.executable, "-m", "consistencia_assets.cli", "--help"]
+    assert ("reindex" in subprocess.check_output(command, cwd=tmp_path / demo, text=True)) == has_invoices
 
 
 @pytest.mark.always_on_bigquery
