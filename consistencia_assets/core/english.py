@@ -28,7 +28,6 @@ VALUES = {
     },
     "evidencia": {"encontrado": "found", "eliminado": "deleted at the source", "vencido": "expired"},
     "resultado": _RESULTS,
-    "last_result": _RESULTS,
 }
 # The English for the name of each stored column, and of each count of gaps.
 NAMES = {

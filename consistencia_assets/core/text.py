@@ -25,7 +25,16 @@ def count_of(count: int, singular: str, plural: str | None = None) -> str:
 
 def join_with_and(parts: Sequence[str]) -> str:
     """Joins one or more parts as in "a, b and c"."""
-    return parts[0] if len(parts) == 1 else f"{', '.join(parts[:-1])} and {parts[-1]}"
+    return _join(parts, "and")
+
+
+def join_with_or(parts: Sequence[str]) -> str:
+    """Joins one or more parts as in "a, b or c"."""
+    return _join(parts, "or")
+
+
+def _join(parts: Sequence[str], last_word: str) -> str:
+    return parts[0] if len(parts) == 1 else f"{', '.join(parts[:-1])} {last_word} {parts[-1]}"
 
 
 def describe_duration(duration: timedelta) -> str:

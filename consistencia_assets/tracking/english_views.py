@@ -1,6 +1,7 @@
 """Three views that give the ledgers of gaps, of runs and of the quarantine with English names and values."""
 
 from consistencia_assets.core.english import VALUES
+from consistencia_assets.core.text import join_with_or
 from consistencia_assets.core.window import ALL_TIME
 from consistencia_assets.tracking.gaps.schemas import HISTORY
 from consistencia_assets.tracking.ledgers import QUARANTINE, RUNS
@@ -12,8 +13,7 @@ from consistencia_assets.warehouse.sql import Fragment, fragment, join_with, sql
 
 def _one_of(stored_column: str) -> str:
     """A description that lists the English values of the column."""
-    *others, last = VALUES[stored_column].values()
-    return f"One of: {', '.join(others)} or {last}."
+    return f"One of: {join_with_or(list(VALUES[stored_column].values()))}."
 
 
 _LAYER = Column("layer", "STRING", "The name of the comparison, feed or layer.")

@@ -1,9 +1,9 @@
 """The daily partitions of the layers' assets. A partition is the run of that date.
 
 Dagster shows a layer in amber while any of its partitions is empty. So the command `ui` starts each layer's partitions
-on the first day that the layer ran, and leaves those days in a file for the processes that it starts. Under a Dagster
-that was started otherwise, the processes may share no file, so partitions start on a fixed date. The setting
-FIRST_PARTITION overrides both.
+on the first day that the layer ran, and leaves those days in a file in the state directory. Any Dagster that loads
+definitions.py with that directory reads the file, however it was started. Where `ui` has never run, and in definitions
+that are part of someone else's, partitions start on a fixed date. The setting FIRST_PARTITION overrides both.
 """
 
 from collections.abc import Mapping

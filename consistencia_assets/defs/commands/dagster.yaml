@@ -9,10 +9,6 @@ nux:
 python_logs:
   python_log_level: INFO
 
-# Without this, each run prints all of its events as DEBUG lines. They are stored either way.
-python_logs:
-  python_log_level: INFO
-
 run_monitoring:
   enabled: true
   max_runtime_seconds: 7200
