@@ -13,8 +13,6 @@ from consistencia_assets_tests.support.dagster_ui import has_loaded
 from consistencia_assets_tests.support.servers import free_port, running
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
-# In pixels, around what a picture shows.
-MARGIN = 16
 # The nodes of the lineage: a group, closed or open, or an asset. Dagster draws each in a foreignObject.
 NODES = "svg foreignObject"
 
@@ -35,12 +33,12 @@ def demo(story):
             yield page
 
 
-def save(page, name, parts):
-    """Saves the smallest area of the page that has all the `parts`, which are locators."""
+def save(page, name, parts, margin):
+    """Saves the smallest area of the page that has all the `parts`, which are locators, with a margin in pixels."""
     boxes = [part.bounding_box() for part in parts]
-    left, top = (min(box[side] for box in boxes) - MARGIN for side in ("x", "y"))
-    right = max(box["x"] + box["width"] for box in boxes) + MARGIN
-    bottom = max(box["y"] + box["height"] for box in boxes) + MARGIN
+    left, top = (min(box[side] for box in boxes) - margin for side in ("x", "y"))
+    right = max(box["x"] + box["width"] for box in boxes) + margin
+    bottom = max(box["y"] + box["height"] for box in boxes) + margin
     page.screenshot(path=IMAGES / name, clip={"x": left, "y": top, "width": right - left, "height": bottom - top})
     print(f"Wrote {IMAGES / name}")
 
@@ -52,7 +50,7 @@ def save_lineage(page, name, shown):
     expect(page.locator(NODES).get_by_text("Loading")).to_have_count(0)
     # Dagster moves the graph into place, and says nothing when it is done.
     page.wait_for_timeout(3000)
-    save(page, name, page.locator(NODES).all())
+    save(page, name, page.locator(NODES).all(), margin=16)
 
 
 def main():
@@ -63,7 +61,7 @@ def main():
         page.goto("/assets/report/invoices_ingestion_consistency_summary?view=partitions&partition=2026-07-26")
         last_row = page.get_by_role("row").filter(has_text="4. Worst clients").first
         expect(last_row).to_be_visible()
-        save(page, "summary.png", [page.get_by_placeholder("Filter by name"), last_row])
+        save(page, "summary.png", [page.get_by_placeholder("Filter by name"), last_row], margin=5)
     with demo("shop") as page:
         groups = ("postgresql_sides", "mail_sides", "feeds", "feed_proofs")
         selection = " or ".join(f'group:"{name}"' for name in groups)

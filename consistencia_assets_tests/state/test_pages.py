@@ -55,7 +55,7 @@ def test_a_backfill_that_finds_nothing_says_why_the_gaps_of_the_last_one_stay_op
     office.fill("b", office.payments)
     office.launch("payments", days_ago=2)
     result = page(office, "consistencia/payments")["1. Result"]
-    assert "no difference" in result
+    assert "No difference" in result
     assert "The checks still show 3 open gaps of earlier runs" in result
     assert "closes no gap. Next: launch the job `verify`" in checks(office)[PAYMENTS].description
     office.launch("verify")
