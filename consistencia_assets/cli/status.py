@@ -12,7 +12,7 @@ from consistencia_assets.cli.status_screen import Status, StatusScreen
 from consistencia_assets.cli.watching import load_configuration, watched_systems
 from consistencia_assets.core.display import Line
 from consistencia_assets.core.errors import SystemFault, full_text
-from consistencia_assets.core.foreign import SEE_STATUS, in_full
+from consistencia_assets.core.foreign import SEE_STATUS
 from consistencia_assets.core.text import count_of, join_with_and
 from consistencia_assets.core.times import show
 from consistencia_assets.project.project import Project
@@ -81,7 +81,7 @@ def _read_status(systems: Systems, project: Project, *, as_json: bool) -> Status
     if as_json:
         acknowledged = gaps_of(systems, layers).acknowledgements()
     else:
-        acknowledged = [request.row(in_full) for request in health.acknowledged]
+        acknowledged = [request.row() for request in health.acknowledged]
     verdicts = read_verdicts(systems, health, layers)
     # This refreshes the dashboards' views if CONSISTENCIA_NOW has changed since they were made.
     follow_the_clock(systems, layers)

@@ -155,4 +155,4 @@ def test_the_command_writes_the_same_rows_on_both_warehouses_from_a_real_index(w
 
 
 def _plain(stored):
-    return json.dumps(stored, default=datetime.isoformat, sort_keys=True)
+    return json.dumps(stored, default=lambda moment: moment.isoformat(), sort_keys=True)

@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from itertools import groupby
 from operator import itemgetter
 
-from consistencia_assets.core.foreign import foreign
+from consistencia_assets.core.foreign import foreign, in_full
 from consistencia_assets.core.shown_keys import FEW_KEYS
 from consistencia_assets.core.text import count_of
 from consistencia_assets.core.times import end_of_day, local_date, show
@@ -46,11 +46,11 @@ class Acknowledged:
     end: str | None
     reason: str
 
-    def row(self, read: Callable[[str], str]) -> Row:
+    def row(self) -> Row:
         """The request as the terminal's table shows it."""
         return {
             "layer": self.covered.layers,
-            "covers": f"{self.covered.amount}: {read(self.covered.names)}",
+            "covers": f"{self.covered.amount}: {in_full(self.covered.names)}",
             "by": self.by,
             "through": self.end.removeprefix("through ") if self.end else "no end",
             "reason": self.reason,
