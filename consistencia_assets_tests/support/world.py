@@ -223,8 +223,9 @@ class World(ExitStack):
         return sorted(self.table(view), key=lambda gap: (gap["first_seen"], gap["rfc"], gap["id"] or ""))
 
     def row_counts(self):
-        """Of every table in the report that has rows, but for the ledger of runs, where each adds one."""
-        sizes = {name: len(self.table(name)) for name in self.hand.tables(self.settings.report_dataset) if name != RUNS}
+        """Of every table in the report that has rows, but for the ledger of runs and its view, where each adds one."""
+        names = sorted(set(self.hand.tables(self.settings.report_dataset)) - {RUNS, "consistencia_runs"})
+        sizes = {name: len(self.table(name)) for name in names}
         return {name: size for name, size in sizes.items() if size}
 
     def serve(self):

@@ -138,10 +138,12 @@ def test_the_command_writes_the_same_rows_on_both_warehouses_from_a_real_index(w
         Indices(one, opensearch_url).write([logged[0], row("W", "B", **recent)])
         assert one.cli(*command).returncode == 1
         sizes = one.row_counts()
-        varying = dict.fromkeys(("run_id", "run_at", "first_seen", "last_seen", "horas_desde_completo"))
+        varying = dict.fromkeys(
+            ("run_id", "run_at", "first_seen", "last_seen", "horas_desde_completo", "quarantined_at")
+        )
         written.append({name: sorted(map(_plain, ({**r, **varying} for r in one.table(name)))) for name in sizes})
     assert written[0] == written[1]
-    assert len(written[0]) == 9
+    assert len(written[0]) == 11
 
     # The second run stores a round if midnight falls between the two.
     unsighted = {"faltantes_rondas": None}
