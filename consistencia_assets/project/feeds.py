@@ -182,7 +182,11 @@ def feed_of(name: str, spec: FeedSpec, timezone: str, settings: Settings, shared
 
 
 def _feed(feed_class: type[Feed], copy: Copy, spec: FeedSpec, timezone: str) -> Feed:
-    """A feed of that class. Its proof compares the source with the copy's live rows."""
+    """A feed of that class.
+
+    Its `comparison` only describes the two sides, for messages, assets and health. Each proof builds a comparison of
+    its own, from the columns that it finds.
+    """
     return feed_class(
         name=copy.name,
         question=f"Is {copy.target} a true copy of {copy.source.label}?",
@@ -251,4 +255,7 @@ def _scope(spec: FeedSpec, keys_that_choose_rows: set[str]) -> str:
 def reference_name(column: str) -> str:
     """The name of the check on a column's reference, in the letters that Dagster allows in a check's name."""
     plain = unicodedata.normalize("NFKD", column).encode("ascii", "ignore").decode()
+    # A name in another script would be left with no letter, so it is written as its code points.
+    if not any(map(str.isalnum, plain)):
+        plain = "".join(f"u{ord(letter):x}" for letter in column)
     return re.sub(r"\W", "_", plain) + "_exists"

@@ -4,7 +4,7 @@ import pytest
 from pydantic import ValidationError
 
 from consistencia_assets.core.errors import Refused, SystemFault
-from consistencia_assets.project.feeds import FeedCycleSpec, FeedSpec
+from consistencia_assets.project.feeds import FeedCycleSpec, FeedSpec, reference_name
 from consistencia_assets_tests.support.feeds import ORDERS, Fed
 
 NEW = "INSERT INTO orders VALUES (4, NULL, '2026-07-04Z')"
@@ -132,3 +132,11 @@ def test_a_cycle_takes_durations_as_people_write_them():
     assert FeedCycleSpec(every="1 hour").model_dump() == {"every": "1h", "pause": "0s"}
     with pytest.raises(ValidationError, match="should be a duration"):
         FeedCycleSpec(pause="soon")
+
+
+def test_references_on_columns_in_another_script_get_checks_of_their_own():
+    assert [reference_name(column) for column in ("año", "顧客", "商品")] == [
+        "ano_exists",
+        "u9867u5ba2_exists",
+        "u5546u54c1_exists",
+    ]

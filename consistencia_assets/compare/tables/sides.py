@@ -36,7 +36,7 @@ class TablesRead(FirstRead):
     # What `Side.read` returned for each side, and the rows and columns that it skipped.
     given: dict[SideName, Relation]
     left_out: dict[SideName, LeftOut]
-    # Large tables are first compared by checksums of groups of keys. If they were, `source` and `target` have only the
+    # Large tables are first compared by checksums of buckets of keys. If they were, `source` and `target` have only the
     # rows that may differ.
     checksums: Checksums | None
 

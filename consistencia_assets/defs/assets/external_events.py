@@ -1,6 +1,6 @@
 """Tells Dagster of the external assets that a run has read or written.
 
-The lineage counts an asset that has no materialization in amber, however well it is.
+Dagster's lineage shows an amber warning for an asset that was never materialized, even if nothing is wrong with it.
 """
 
 import dagster as dg
@@ -18,13 +18,15 @@ def report_external_assets(layer: Layer, context: dg.AssetExecutionContext, cons
     """After a complete current run, reports an event for each of the layer's sides, and for the tables it shares."""
     shared = [schema for schema in (COMPARISON_RUNS, COMPARISON_DIFFERENCES) if schema in layer.report.tables.values()]
     events = {report_key(schema): f"Up to date with {layer.name}." for schema in (SIGHTINGS, *shared)}
-    # In another project, a side may be that project's asset, and an event would start whatever follows it.
+    # There is a prefix only inside another project. There, a side may be that project's asset, and an event would
+    # start whatever follows it.
     if not consistencia.setup.prefix:
         upstream = [spec.key for spec in upstream_specs(consistencia.settings, layer.reads).values()]
         sides = [*upstream, *own_side_keys(layer, consistencia.project)]
         events |= dict.fromkeys(sides, f"Read by {layer.name}, which does not write to it.")
     if layer.snapshots:
-        # These two get an event whenever they gain rows, which on a good day they do not.
+        # These two assets exist only with an invoice layer, the only kind that has snapshots. They get events when they
+        # gain rows, which may never happen, so each gets a first event here.
         keys = [report_key(ATTEMPTS), report_key(QUARANTINE)]
         latest = context.instance.get_latest_materialization_events(keys)
         events |= {key: "The table is ready." for key in keys if not latest.get(key)}

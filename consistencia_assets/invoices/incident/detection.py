@@ -111,8 +111,8 @@ def _alerted_at(systems: Systems, outage: _Outage) -> datetime | None:
 
 
 def _has_delivered_a_failure(state: State) -> bool:
-    """Whether a failure has been alerted, and at least one channel has no message still waiting for delivery."""
-    return state.memory.failure is not None and not all(state.outbox.waiting.values())
+    """Whether a failure has been alerted, and at least one channel has taken that alert."""
+    return state.memory.failure is not None and state.outbox.has_reached_someone
 
 
 def _by_the_runs_clock(recorded_at: datetime, run: RunRecord) -> datetime:

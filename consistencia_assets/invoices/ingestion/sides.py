@@ -45,7 +45,10 @@ from consistencia_assets.warehouse.work import WorkArea
 
 
 def snapshot_log(layer: InvoiceLayer, systems: Systems, work: WorkArea, run: Run) -> WorkTable:
-    """The log's latest row of each pair in the window. Raises if a run over all RFCs finds none."""
+    """For each pair, the latest of its log rows that were issued in the window. The second look adds recent writes.
+
+    Raises if a run over all RFCs finds none.
+    """
     log = _open_log(systems, work, layer.scope_of(systems.settings, run))
     snapshot = log.build_snapshot(LOG_SNAPSHOT.name, [Fragment(name) for name in LOG_SNAPSHOT.names])
     require_log_rows(snapshot.row_count, run)

@@ -45,6 +45,13 @@ class Outbox(BaseModel):
 
     # The queue of each channel, by the channel's id.
     waiting: dict[str, list[_Delivery]] = {}
+    # Whether some channel has taken all its messages since the last was added. None in a state that format 2 stored.
+    is_delivered: bool | None = None
+
+    @property
+    def has_reached_someone(self) -> bool:
+        """Whether the latest message was delivered. Format 2 shows only that some channel had nothing waiting."""
+        return not all(self.waiting.values()) if self.is_delivered is None else self.is_delivered
 
     def address_to(self, channels: Sequence[Channel]) -> None:
         """Gives each of the channels a queue. Call this before `add` or `deliver`.
@@ -62,6 +69,7 @@ class Outbox(BaseModel):
             self.waiting[channel] = [_Delivery(message=delivery.message) for delivery in orphans]
 
     def add(self, message: Message, channels: Sequence[Channel]) -> None:
+        self.is_delivered = False
         for channel in channels:
             self.waiting[channel.id].append(_Delivery(message=message))
 
@@ -91,4 +99,5 @@ class Outbox(BaseModel):
                 if not delivered:
                     failed.append(channel)
                     break
+                self.is_delivered = self.is_delivered or not queue
         return failed

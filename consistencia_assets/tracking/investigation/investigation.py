@@ -55,7 +55,8 @@ class Investigation:
 
     systems: Systems
     work: WorkArea
-    # By the name of each investigated layer, the SQL expression that gives a gap's key as the report has it.
+    # By the name of each investigated layer, an SQL expression on a row of `table`. It gives the gap's `record_key`
+    # in comparison_differences.
     published_keys: Mapping[str, str]
     question: Question
     # The moment at which the gaps had the state that they have here, and whether that is earlier than the present.
