@@ -1,6 +1,7 @@
-"""What `consistencia investigate` shows of feeds: what their proofs repaired, and which rows fail their checks."""
+"""What `consistencia investigate` shows of feeds: what proofs repaired, what is quarantined, and which checks fail."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
 
 from consistencia_assets.cli.printing import print_table, say
@@ -15,7 +16,9 @@ from consistencia_assets.feeds.copy.repaired_keys import REPAIRED_KEYS, gather_r
 from consistencia_assets.feeds.feed import Feed
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.investigation.sections import Description
+from consistencia_assets.tracking.layers.quarantined_files import describe_quarantines, files_in_quarantine
 from consistencia_assets.warehouse.export import export, require_exportable
+from consistencia_assets.warehouse.interface import Row
 from consistencia_assets.warehouse.sql import Fragment, sql
 from consistencia_assets.warehouse.work import temporary_work
 
@@ -29,6 +32,10 @@ GROUP BY 1, 2, 3, 4 ORDER BY run_at DESC, keys DESC LIMIT {{ limit }}"""
 _LATEST_KEYS = """
 SELECT feed, record_key AS key, kind, column_names FROM {{ repaired }}
 ORDER BY run_at DESC, LENGTH(record_key), record_key LIMIT {{ limit }}"""
+# A row for each feed and kind of finding, with the number of keys that were repaired up to a time.
+_BY_KIND = """
+SELECT feed, kind, COUNT(*) AS keys FROM {{ repaired }} WHERE run_at <= {{ until }}
+GROUP BY 1, 2 ORDER BY feed, keys DESC, kind"""
 
 
 def mended_command(layer: str | None, since: str | None, out: Path | None, *, has_other_options: bool) -> None:
@@ -60,6 +67,27 @@ def mended_command(layer: str | None, since: str | None, out: Path | None, *, ha
         elif keys:
             say()
             say("--out FILE.csv has them all.")
+
+
+def count_mended(systems: Systems, feeds: Sequence[Feed], since: datetime, until: datetime) -> list[Row]:
+    """A row with feed, kind and keys for each kind of finding that the feeds' proofs repaired in the period."""
+    if not feeds:
+        return []
+    with temporary_work(systems.warehouse) as work:
+        repaired = gather_repaired_keys(systems, work, [feed.name for feed in feeds], since)
+        return work.rows(sql(_BY_KIND, repaired=repaired, until=until)) if repaired.row_count else []
+
+
+def describe_quarantined_files(systems: Systems, feeds: Sequence[Feed]) -> Description:
+    """Names the quarantined files that nobody has acknowledged, and says what to do about them."""
+    by_feed = files_in_quarantine(systems, feeds)
+    steps = [
+        f"Next, for {feed}: ask for corrected files, or: consistencia ack [ID]... --layer {feed} --reason TEXT"
+        for feed in by_feed
+    ]
+    if steps:
+        steps.append("`consistencia status` says why each file is in the quarantine, and who sent it.")
+    return Description([Line(sentence, "bold") for sentence in describe_quarantines(by_feed)], next_steps=steps)
 
 
 def describe_failing_checks(systems: Systems, feeds: Sequence[Feed]) -> Description:

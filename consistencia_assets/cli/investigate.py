@@ -11,7 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from consistencia_assets.cli.feeds import describe_failing_checks
+from consistencia_assets.cli.feeds import count_mended, describe_failing_checks, describe_quarantined_files
 from consistencia_assets.cli.one_screen import on_one_screen
 from consistencia_assets.cli.printing import print_blocks, print_fitted, print_table, say
 from consistencia_assets.cli.watching import load_configuration, watched_systems
@@ -112,20 +112,25 @@ def _show_gaps(
     # A table of comparisons' gaps has their values. With invoices or --since it has their times instead.
     exports_values = suffix in (".csv", ".xlsx") and not (invoice_layers or question.since)
     writes_a_report = suffix in (".html", ".xlsx") and not exports_values
-    checks = describe_failing_checks(systems, [] if question.since else project.feeds_among(layers))
+    feeds = project.feeds_among(layers)
+    quarantine = describe_quarantined_files(systems, [] if question.since else feeds)
+    checks = describe_failing_checks(systems, [] if question.since else feeds)
     with ExitStack() as stack:
         try:
             found = stack.enter_context(investigate(systems, layers, question))
         except BadRequest:
-            # A feed that was only ever loaded has no run to investigate, though its checks may fail.
-            print_fitted([*checks.conclusion, *checks.sections], timezone)
+            # A feed that was only ever loaded has no run to investigate, though it may have these faults.
+            print_fitted(
+                [*quarantine.conclusion, *checks.conclusion, *checks.sections, *quarantine.next_steps], timezone
+            )
             raise
+        mended = count_mended(systems, feeds, question.since, found.as_of) if question.since else []
         # A Story has the figures of a report, which the terminal, a page and a workbook each put into words.
-        story = story_of(found, invoice_layers, comparisons) if question.since or writes_a_report else None
+        story = story_of(found, invoice_layers, comparisons, mended) if question.since or writes_a_report else None
         if story and question.since:
             print_blocks(as_sections(story, words, in_detail=in_detail), timezone)
         else:
-            _print_gaps(found, layers, checks, in_detail=in_detail, is_exported=bool(out))
+            _print_gaps(found, layers, quarantine, checks, in_detail=in_detail, is_exported=bool(out))
         if out and story and writes_a_report:
             _write_report(out, found, story, words)
         elif out and exports_values:
@@ -140,11 +145,17 @@ def _show_gaps(
 
 
 def _print_gaps(
-    found: Investigation, layers: Sequence[Layer], checks: Description, *, in_detail: bool, is_exported: bool
+    found: Investigation,
+    layers: Sequence[Layer],
+    quarantine: Description,
+    checks: Description,
+    *,
+    in_detail: bool,
+    is_exported: bool,
 ) -> None:
     """Prints every conclusion, and then the histogram, the tables, what the runs compared, and the next steps."""
     systems, timezone = found.systems, found.systems.settings.timezone
-    parts = [*describe_gaps(found, layers, in_detail=in_detail), checks]
+    parts = [quarantine, *describe_gaps(found, layers, in_detail=in_detail), checks]
     opening = [
         *(block for part in parts for block in part.conclusion),
         *warn_of_failed_runs(systems, layers),

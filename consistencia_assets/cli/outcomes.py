@@ -14,8 +14,11 @@ def outcome_as_json(outcome: Outcome) -> Row:
     return {**outcome.summary, **outcome.findings.as_json(outcome.run.timezone)}
 
 
-def print_outcome(layer: Layer, outcome: Outcome) -> None:
-    """Prints which run this was, what it found, whether it was published, and a last line that sums it up."""
+def print_outcome(layer: Layer, outcome: Outcome, quarantined: int = 0) -> None:
+    """Prints which run this was, what it found, whether it was published, and a last line that sums it up.
+
+    `quarantined` is how many of its findings are records in a mail feed's quarantine.
+    """
     run = outcome.run
     say(f"{layer.name}: {layer.question}", "bold")
     say(f"Mode {run.mode}, read at {show(run.run_at, run.timezone)}")
@@ -29,19 +32,22 @@ def print_outcome(layer: Layer, outcome: Outcome) -> None:
         say(f"Published as run {run.id}.")
     else:
         say(f"The same as run {outcome.summary['run_id']}, so the report gains no row.")
-    _print_verdict(layer, outcome)
+    _print_verdict(layer, outcome, quarantined)
 
 
-def _print_verdict(layer: Layer, outcome: Outcome) -> None:
+def _print_verdict(layer: Layer, outcome: Outcome, quarantined: int) -> None:
     """Prints the run's last line, and the next step. An incomplete run that found nothing gets neither."""
     # This `verdict` is the narrator's phrases for the last line, and not the engine's verdict on a key.
     verdict, gaps = layer.narrator.verdict(outcome.findings), outcome.gaps
     # A run needs attention if it leaves an open gap or a finding that no acknowledgement covers.
     if outcome.needs_attention and outcome.run.dry_run and outcome.findings.found:
         # A dry run opens no gap, so `investigate` would not show its findings.
-        if layer.writes_its_copy:
+        if outcome.findings.found == quarantined:
+            say("The only findings are in the quarantine, and no run mends those.", "bold red")
+        elif layer.writes_its_copy:
             say(f"{verdict.found}.", "bold red")
-            say("Next: the same without --dry-run, which mends the copy.")
+            but = ", apart from what is in the quarantine" if quarantined else ""
+            say(f"Next: the same without --dry-run, which mends the copy{but}.")
         else:
             say(f"{verdict.found}, which would leave {gaps}.", "bold red")
             say("Next: the same without --dry-run, which records them as gaps.")
@@ -69,7 +75,7 @@ def print_feed_run(run: FeedRun, timezone: str) -> None:
     """Prints the outcome of the feed's proof or a line on its load, and then its quarantine and its failed checks."""
     feed, loaded = run.feed, run.loaded
     if run.outcome:
-        print_outcome(feed, run.outcome)
+        print_outcome(feed, run.outcome, loaded.quarantined)
     else:
         size = f"has {loaded.rows:,}, not proved" if loaded.rows else "is empty"
         say(f"{feed.name}: {feed.narrator.describe_load(loaded)} {feed.copy.target} {size}.")

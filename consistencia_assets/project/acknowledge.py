@@ -8,13 +8,14 @@ An acknowledgement also has `secuencia` (the request's serial number), `aceptado
 import json
 import uuid
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.foreign import foreign
+from consistencia_assets.core.text import join_with_and
 from consistencia_assets.core.times import end_of_day, local_date
 from consistencia_assets.invoices.keys import typed_key_variants
 from consistencia_assets.project.groups import typed_groups
@@ -25,6 +26,7 @@ from consistencia_assets.tracking.gaps.selecting import gaps_with_keys, nearest_
 from consistencia_assets.tracking.layers.acknowledged import Covered
 from consistencia_assets.tracking.layers.groups import require_known_groups
 from consistencia_assets.tracking.layers.layer import Layer, gaps_of, require_a_run
+from consistencia_assets.tracking.layers.quarantined_files import describe_quarantines, files_in_quarantine
 from consistencia_assets.tracking.ledgers import ACKNOWLEDGEMENTS, LEDGERS, ledger_lock
 from consistencia_assets.warehouse.interface import Row
 from consistencia_assets.warehouse.sql import Relation, sql
@@ -87,30 +89,12 @@ def what_it_covers(systems: Systems, project: Project, request: Acknowledgement)
             raise BadRequest("--group needs --layer, the comparison whose `group_by` has that value.")
         groups = typed_groups(layers, groups)
         require_known_groups(systems, layers, groups)
-    files = [] if groups else _quarantined_files(systems, layers, request.keys)
-    # The keys that name no quarantined file must name gaps.
-    keys = [key for key in request.keys if key.strip() not in {file["clave"] for file in files}]
-    # A request for quarantined files alone needs no published run, since a load is enough to quarantine a file.
-    if not files or keys:
-        require_a_run(systems, layers)
-    # `gaps.own_states` has a row for each open gap of these layers.
-    work, gaps = WorkArea(systems.warehouse), gaps_of(systems, layers)
-    if groups and not request.keys:
-        rows = [{"layer": layer.name, "rfc": group, "gap_id": None} for layer in layers for group in groups]
-    elif keys or not files:
-        rows = files + _named_gaps(work, gaps.own_states(groups), keys)
-    elif not request.keys and gaps.exist:
-        # A whole layer was named. It has files to acknowledge, so it is no error if it has no open gap.
-        rows = files + work.rows(gaps_with_keys(gaps.own_states()))
-    else:
-        rows = files
-    if request.undo:
-        in_force = _scopes_not_undone(work, gaps.ledgers.acknowledgements)
-        if not (rows := [row for row in rows if _scope_of(row) in in_force]):
-            raise BadRequest(
-                "That has no acknowledgement of its own. The asset `health` and `consistencia status` list those in"
-                " force."
-            )
+    try:
+        rows = _named(systems, layers, groups, request)
+        if request.undo:
+            rows = _acknowledged_among(systems, layers, rows)
+    except BadRequest as error:
+        raise BadRequest(" ".join([str(error), *_hints(systems, layers, request)])) from error
     _require_one_layer(rows, request.keys)
     return rows
 
@@ -136,6 +120,55 @@ def acknowledge(systems: Systems, project: Project, request: Acknowledgement) ->
         new_rows = work.load_rows(replace(ACKNOWLEDGEMENTS, name="asked"), [{**row, **shared} for row in rows])
         systems.warehouse.append(str(uuid.uuid4()), [dataset.insert(ACKNOWLEDGEMENTS, new_rows)])
     return rows
+
+
+def _named(systems: Systems, layers: Sequence[Layer], groups: Sequence[str], request: Acknowledgement) -> list[Row]:
+    """A row for each group, open gap and quarantined file that the request names. `groups` are in their stored form."""
+    files = [] if groups else _quarantined_files(systems, layers, request.keys)
+    # The keys that name no quarantined file must name gaps.
+    keys = [key for key in request.keys if key.strip() not in {file["clave"] for file in files}]
+    # A request for quarantined files alone needs no published run, since a load is enough to quarantine a file.
+    if not files or keys:
+        require_a_run(systems, layers)
+    # `gaps.own_states` has a row for each open gap of these layers.
+    work, gaps = WorkArea(systems.warehouse), gaps_of(systems, layers)
+    if groups and not request.keys:
+        rows = [{"layer": layer.name, "rfc": group, "gap_id": None} for layer in layers for group in groups]
+    elif keys or not files:
+        rows = files + _named_gaps(work, gaps.own_states(groups), keys)
+    elif not request.keys and gaps.exist:
+        # A whole layer was named. It has files to acknowledge, so it is no error if it has no open gap.
+        rows = files + work.rows(gaps_with_keys(gaps.own_states()))
+    else:
+        rows = files
+    return rows
+
+
+def _acknowledged_among(systems: Systems, layers: Sequence[Layer], rows: Sequence[Row]) -> list[Row]:
+    """The rows that have an acknowledgement to take back. It raises if there are none."""
+    in_force = _scopes_not_undone(WorkArea(systems.warehouse), gaps_of(systems, layers).ledgers.acknowledgements)
+    if not (acknowledged := [row for row in rows if _scope_of(row) in in_force]):
+        raise BadRequest(
+            "That has no acknowledgement of its own. The asset `health` and `consistencia status` list those in force."
+        )
+    return acknowledged
+
+
+def _hints(systems: Systems, layers: Sequence[Layer], request: Acknowledgement) -> Iterator[str]:
+    """Yields sentences on what may have been meant by a request that names nothing to act on."""
+    if request.groups:
+        return
+    if request.keys:
+        by_feed = files_in_quarantine(systems, layers, acknowledged_too=request.undo)
+        ids = {file["id"] for files in by_feed.values() for file in files}
+        if ids and not ids.issuperset(key.strip() for key in request.keys):
+            yield "If a quarantined file was meant, check its id."
+            yield from describe_quarantines(by_feed)
+    if request.undo and (gaps := gaps_of(systems, layers)).exist:
+        in_force = _scopes_not_undone(WorkArea(systems.warehouse), gaps.ledgers.acknowledgements)
+        with_groups = {layer for layer, _group, gap_id in in_force if gap_id is None}
+        if names := [layer.name for layer in layers if layer.name in with_groups]:
+            yield f"A whole group is acknowledged in {join_with_and(names)}. To undo that, name the group with --group."
 
 
 def _quarantined_files(systems: Systems, layers: Sequence[Layer], typed: Sequence[str]) -> list[Row]:

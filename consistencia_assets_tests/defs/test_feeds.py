@@ -13,6 +13,7 @@ import pytest
 from consistencia_assets.core import time_limit
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.locks import file_lock
+from consistencia_assets.core.times import show
 from consistencia_assets.defs import build
 from consistencia_assets.defs.runs.failures import cause_of_failure
 from consistencia_assets.feeds.feed import Feed
@@ -96,6 +97,29 @@ def test_an_emptied_source_is_refused_until_it_is_accepted_by_name(world, shop):
     shop.execute("TRUNCATE orders")
     assert "consistencia run orders --accept-deletions" in one_error(world.cli("run", "orders"))
     assert run(world, "orders", "--accept-deletions")["mended"]["surplus"] == 3
+
+
+def test_the_report_counts_what_proofs_mended_in_its_period(world, shop):
+    def report(*options):
+        return " ".join(world.cli("investigate", "--layer", "orders", "--since", *options).stdout.split())
+
+    run(world, "--feeds")
+    world.now += timedelta(days=2)
+    shop.execute("UPDATE orders SET total = total + 1 WHERE id < 3")
+    run(world, "orders")
+    day_before, page = str((world.now - timedelta(days=1, hours=12)).date()), world.folder / "report.html"
+    assert "mended 2 keys: 2 records with a wrong value in orders" in (text := report("2026-07-01"))
+    assert "found nothing" not in text
+    assert "found nothing" in report("2026-07-01", "--until", day_before)
+    report("2026-07-01", "--lang", "es", "--out", page)
+    assert "corrigieron 2 claves" in page.read_text(encoding="utf-8")
+
+
+def test_investigate_dates_a_repeated_run_by_its_own_time(world):
+    run(world, "--feeds")
+    world.now += timedelta(minutes=7)
+    assert "The same as run" in world.cli("run", "orders").stdout
+    assert f"The run of orders at {show(world.now, world.project.timezone)}" in world.cli("investigate").stdout
 
 
 def test_a_restored_source_and_a_failing_check_are_each_alerted_once_and_their_keys_are_listed(world, shop, hook):

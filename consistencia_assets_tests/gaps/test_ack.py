@@ -127,3 +127,9 @@ def test_a_comparisons_gap_is_acknowledged_from_the_launchpad(world):
     world.definitions().resolve_job_def("ack").execute_in_process(config, world.instance(), tags={"user": "on-call"})
 
     assert (exits(world, "run rows", "status"), world.gaps()[0]["aceptado_por"]) == ([0, 0], "on-call")
+
+
+def test_an_undo_of_a_layer_says_to_name_its_acknowledged_group(world):
+    assert "--group" not in one_error(world.cli("ack", "--layer", "ingestion", "--undo"))
+    assert exits(world, "ack --group a --reason known") == [0]
+    assert "name the group with --group" in one_error(world.cli("ack", "--layer", "ingestion", "--undo"))

@@ -15,6 +15,7 @@ from consistencia_assets.invoices.incident.coverage import FIRST_ISSUE, Coverage
 from consistencia_assets.invoices.incident.money import Money
 from consistencia_assets.invoices.incident.story import ENDINGS, Story
 from consistencia_assets.invoices.incident.wording import Wording
+from consistencia_assets.tracking.investigation.tally import KIND_NAMES
 from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.warehouse.interface import Row
 
@@ -42,11 +43,13 @@ def what_happened(story: Story, words: Wording) -> str:
             parts.append(words.say("more found later", count=story.found_later))
     elif story.found_later:
         parts = [words.say("found later", count=story.found_later)]
+    elif story.mended or story.quarantined:
+        parts = []
     elif any(coverage.reached for coverage in story.coverage):
         parts = [words.say("nothing found")]
     else:
         parts = [words.say("nothing checked")]
-    return " ".join([*parts, _how_much_was_checked(story, words)])
+    return " ".join([*parts, *_faults_of_feeds(story, words), _how_much_was_checked(story, words)])
 
 
 def expected_checks(story: Story) -> list[Coverage]:
@@ -116,6 +119,23 @@ def _what_was_affected(story: Story, words: Wording) -> str:
         worth=_what_they_are_worth(story.money, words),
         faults=kinds,
     )
+
+
+def _faults_of_feeds(story: Story, words: Wording) -> Iterator[str]:
+    """Yields sentences on what is in a quarantine and what proofs repaired, since neither need ever be a gap."""
+    for feed, records in story.quarantined.items():
+        yield words.say("in quarantine", count=records, feed=feed)
+    if story.quarantined:
+        yield words.say("see the quarantine")
+    if story.mended:
+        # wording.yaml names each kind of finding as the ledgers store it.
+        stored = {english: kind for kind, english in KIND_NAMES.items()}
+        faults = [
+            words.say(f"records {stored[row['kind']]}", count=row["keys"], copy=row["feed"]) for row in story.mended
+        ]
+        yield words.say("mended", count=sum(row["keys"] for row in story.mended), faults=words.listed(faults))
+    if story.rfcs and (story.mended or story.quarantined):
+        yield words.say("of whole feeds")
 
 
 def _what_they_are_worth(money: Money, words: Wording) -> str:

@@ -19,6 +19,7 @@ from consistencia_assets.tracking.investigation.figures import count_by_hour, wr
 from consistencia_assets.tracking.investigation.investigation import Investigation
 from consistencia_assets.tracking.layers.declared import DeclaredLayer
 from consistencia_assets.tracking.layers.layer import Layer, gaps_of
+from consistencia_assets.tracking.layers.quarantined_files import files_in_quarantine
 from consistencia_assets.tracking.runs.history import History
 from consistencia_assets.tracking.runs.record import RunRecord
 from consistencia_assets.warehouse.interface import Row
@@ -61,12 +62,23 @@ class Story:
     # How many gaps are of records that were written in the period, but were found after `as_of`. No other figure counts
     # them.
     found_later: int
+    # A row with feed, kind and keys for what the feeds' proofs repaired in the period. A key that the proof which found
+    # it repaired never became a gap.
+    mended: Sequence[Row]
+    # By mail feed, how many rows or whole files had arrived by `as_of`, and are now in its quarantine unacknowledged.
+    quarantined: Mapping[str, int]
 
 
 def story_of(
-    found: Investigation, invoice_layers: Sequence[InvoiceLayer], comparisons: Sequence[DeclaredLayer]
+    found: Investigation,
+    invoice_layers: Sequence[InvoiceLayer],
+    comparisons: Sequence[DeclaredLayer],
+    mended: Sequence[Row] = (),
 ) -> Story:
-    """The figures of the investigated gaps. The `invoice_layers` and `comparisons` are the investigated layers."""
+    """The figures of the investigated gaps. The `invoice_layers` and `comparisons` are the investigated layers.
+
+    `mended` is passed on as `Story.mended`.
+    """
     systems, question = found.systems, found.question
     layers: list[Layer] = [*invoice_layers, *comparisons]
     runs = History.of(systems, [layer.publisher for layer in layers]).until(found.as_of)
@@ -102,7 +114,22 @@ def story_of(
             *(comparison_coverage(layer, runs, scope) for layer in comparisons),
         ],
         found_later=_count_found_later(found, layers),
+        mended=mended,
+        quarantined=_count_quarantined(found, layers),
     )
+
+
+def _count_quarantined(found: Investigation, layers: Sequence[Layer]) -> dict[str, int]:
+    """The figures of `Story.quarantined`. A mail with no date counts in any period."""
+
+    def came_later(file: Row) -> bool:
+        return bool(found.is_of_the_past and file["received_at"] and file["received_at"] > found.as_of)
+
+    return {
+        feed: records
+        for feed, files in files_in_quarantine(found.systems, layers).items()
+        if (records := sum(file["records"] for file in files if not came_later(file)))
+    }
 
 
 def _with_report_columns(found: Investigation, layers: Sequence[Layer], runs: Sequence[RunRecord]) -> pd.DataFrame:

@@ -39,6 +39,32 @@ texts:
   nothing found:
     en: The checks found nothing missing, wrong or duplicated.
     es: Las revisiones no encontraron datos faltantes, incorrectos ni duplicados.
+  in quarantine:
+    en:
+      - "The copy of {feed} lacks 1 row or whole file, which is in its quarantine and is not acknowledged."
+      - "The copy of {feed} lacks {count} rows or whole files, which are in its quarantine and are not acknowledged."
+    es:
+      - "A la copia de {feed} le falta 1 fila o archivo completo, que sigue en cuarentena y no se ha aceptado."
+      - "A la copia de {feed} le faltan {count} filas o archivos completos, que siguen en cuarentena y no se han aceptado."
+  see the quarantine:
+    en: The command “consistencia status” says why.
+    es: El comando “consistencia status” indica el motivo.
+  mended:
+    en:
+      - "In this period, the feeds' proofs mended 1 key: {faults}. The command “consistencia investigate --mended” lists it."
+      - >-
+        In this period, the feeds' proofs mended {count} keys: {faults}. The command “consistencia investigate --mended”
+        lists them.
+    es:
+      - >-
+        En este periodo, las revisiones de las cargas corrigieron 1 clave: {faults}. El comando “consistencia investigate
+        --mended” la muestra.
+      - >-
+        En este periodo, las revisiones de las cargas corrigieron {count} claves: {faults}. El comando “consistencia
+        investigate --mended” las muestra.
+  of whole feeds:
+    en: The counts for feeds are not limited to any client or group.
+    es: Las cifras de las cargas no se limitan a ningún cliente ni grupo.
   nothing checked:
     en: No gap is known, but no complete check has covered this period.
     es: No se conoce ninguna discrepancia, pero ninguna revisión completa ha cubierto este periodo.

@@ -214,9 +214,11 @@ class DeclaredLayer(Layer[DeclaredFindings]):
 
     def describe_latest_run(self, systems: Systems) -> Iterator[str]:
         """Yields sentences on which rows and columns the latest current run compared, if there is such a run."""
-        if run := self.latest_run(systems, current=True):
+        record = self.latest_record(systems, current=True)
+        if record and (run := self.published(systems).run(record.report_run_id)):
             counts = self.stored_findings(systems, run).counts
-            run_at = show(run["run_at"], self.timezone)
+            # A run that repeated an earlier one's findings has that one's row in the report, with the earlier time.
+            run_at = show(record.run_at, self.timezone)
             yield f"The run of {self.name} at {run_at} looked for differences {counts.extent}."
             if counts.coverage:
                 yield from counts.coverage.sentences()

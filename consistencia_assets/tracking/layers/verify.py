@@ -15,6 +15,7 @@ from consistencia_assets.tracking.gaps.counts import OpenGaps
 from consistencia_assets.tracking.gaps.recording import gap_inserts
 from consistencia_assets.tracking.gaps.selecting import repair_passes
 from consistencia_assets.tracking.layers.layer import Layer, gaps_of, require_a_run
+from consistencia_assets.tracking.layers.quarantined_files import FilesByFeed, describe_quarantines, files_in_quarantine
 from consistencia_assets.tracking.ledgers import ACKNOWLEDGEMENTS, ROUNDS, SIGHTINGS, ledger_lock
 from consistencia_assets.tracking.runs.record import total
 from consistencia_assets.warehouse.interface import Row
@@ -37,6 +38,8 @@ class Verified:
     # A row for each recent pass of repairs, which is all the messages that were sent under one tag. It counts those
     # that were `sent`, that have `arrived`, that are `pending`, and that may still be `on_their_way`.
     passes: list[Row]
+    # The quarantined files that nobody has acknowledged. They are no gaps, but the copy lacks their rows.
+    quarantine: FilesByFeed
 
     @property
     def open_gaps(self) -> int:
@@ -48,6 +51,9 @@ class Verified:
         yield f"{count_of(self.closed, 'gap')} closed now, {self.open_gaps:,} open."
         if acknowledged := OpenGaps.of(self.still_open).acknowledged:
             yield f"{count_of(acknowledged, 'more is', 'more are')} acknowledged."
+        if self.quarantine:
+            yield from describe_quarantines(self.quarantine)
+            yield "Next: ask for corrected files, or acknowledge them with `consistencia ack`."
         if any(row["on_their_way"] for row in self.passes):
             yield "Keep the pipeline on: messages may still be on their way. A new --tag sends them again."
         elif any(row["pending"] for row in self.passes):
@@ -122,4 +128,4 @@ def verify(
         time.sleep(pause.total_seconds())
     now = systems.settings.now()
     passes = systems.warehouse.rows(repair_passes(gaps_of(systems, layers), now, since=now - _RECENT))
-    return Verified(max(at_first - left, 0), still_open, passes)
+    return Verified(max(at_first - left, 0), still_open, passes, files_in_quarantine(systems, layers))
