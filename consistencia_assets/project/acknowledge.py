@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 
-from consistencia_assets.core.errors import BadRequest
+from consistencia_assets.core.errors import BadRequest, describe
 from consistencia_assets.core.foreign import foreign
 from consistencia_assets.core.text import join_with_and
 from consistencia_assets.core.times import end_of_day, local_date
@@ -94,7 +94,7 @@ def what_it_covers(systems: Systems, project: Project, request: Acknowledgement)
         if request.undo:
             rows = _acknowledged_among(systems, layers, rows)
     except BadRequest as error:
-        raise BadRequest(" ".join([str(error), *_hints(systems, layers, request)])) from error
+        raise BadRequest(" ".join([describe(error), *_hints(systems, layers, request)])) from error
     _require_one_layer(rows, request.keys)
     return rows
 
