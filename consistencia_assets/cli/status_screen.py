@@ -104,8 +104,7 @@ class StatusScreen:
         if health := verdict.health:
             yield from self._doubts(health)
             yield from _findings(health)
-        if files := verdict.quarantine:
-            yield f"{count_of(len(files), 'file is', 'files are')} in quarantine."
+        yield from _quarantined(verdict.quarantine)
         for check in verdict.failed_checks:
             rows = f" for {count_of(check.rows, 'row')}" if check.rows else ""
             yield f"{'Urgent: the' if check.is_urgent else 'The'} check {check.name} fails{rows}."
@@ -174,6 +173,17 @@ def _findings(health: LayerHealth) -> Iterator[str]:
         yield f"{urgent}{', '.join([count_of(health.open_gaps, 'open gap'), *of_which])}."
     if keyless := health.summary.get("no_key"):
         yield f"{count_of(keyless, 'row has', 'rows have')} no key. That is a finding, but opens no gap."
+
+
+def _quarantined(files: Sequence[Row]) -> Iterator[str]:
+    """Yields a sentence for the files that are quarantined whole, and one for those of which only some rows are."""
+    in_part = [file for file in files if file["lines"] != "all"]
+    if whole := len(files) - len(in_part):
+        yield f"{count_of(whole, 'file is', 'files are')} in quarantine."
+    if in_part:
+        rows = sum(file["records"] for file in in_part)
+        verb = "is" if rows == 1 else "are"
+        yield f"{count_of(rows, 'row')} of {count_of(len(in_part), 'file')} {verb} in quarantine."
 
 
 def _last(count: int, noun: str) -> str:

@@ -59,6 +59,7 @@ def test_the_cycle_misses_what_the_proof_mends(demo):
         "The copy has 7 missing, 3 surplus, 5 different.",
         "Mended: 7 missing, 3 surplus, 5 different. All 20,304 rows are equal.",
         "Mended: nothing. All 79 rows are equal.",
+        "first open Catalog, then the asset health.",
     ):
         _, found, told = told.partition(said)
         assert found, said

@@ -7,12 +7,13 @@ import pytest
 
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.defs.state import refresh
+from consistencia_assets.defs.state.pages import Pages
 from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets_tests.state.actions import WINDOW
-from consistencia_assets_tests.state.office import payment
+from consistencia_assets_tests.state.office import DECLARED, payment
 from consistencia_assets_tests.state.screens import HEALTH, OPEN, assert_that_they_agree, checks, layer_states, page
 from consistencia_assets_tests.support.mail import mail
-from consistencia_assets_tests.support.world import HOUR, one_error, row
+from consistencia_assets_tests.support.world import DAY, HOUR, one_error, row
 
 PAYMENTS = ("consistencia/payments", "nothing_differs")
 NOTHING = "Nothing recorded needs attention."
@@ -42,6 +43,51 @@ def test_an_acknowledgement_its_undoing_its_end_and_a_repair_each_show_at_once(o
     assert after("check_health") == urgent
     office.fill("b", office.payments)
     assert after("verify") == (NOTHING, 0, 0, True)
+
+
+def test_a_result_starts_with_how_its_gaps_have_changed_since_its_run(office):
+    key = dg.AssetKey(["consistencia", "payments"])
+
+    def latest():
+        return {name: entry.value for name, entry in Pages(office.instance).shown_metadata(key).items()}
+
+    def materializations():
+        return len(office.instance.fetch_materializations(key, 10).records)
+
+    office.fill("b", office.payments[2:])
+    office.launch("payments")
+    of_the_run = latest()
+
+    def after(job, **config):
+        assert office.launch(job, **config).success
+        shown = latest()
+        assert (shown.keys(), materializations()) == (of_the_run.keys(), 1)
+        assert shown["1. Result"].endswith(of_the_run["1. Result"])
+        return shown["1. Result"].removesuffix(of_the_run["1. Result"]).removesuffix(" The run's result was: ")
+
+    acknowledged = "Since this run, the gaps have changed. Now: 0 open gaps, 2 acknowledged."
+    assert after("ack", layer="payments", reason="known") == acknowledged
+    assert after("ack", layer="payments", undo=True) == ""
+    office.fill("b", office.payments)
+    assert after("verify") == "Since this run, 2 gaps have been closed. Now: 0 open gaps."
+    office.launch("payments")
+    assert "Since this run" not in latest()["1. Result"]
+
+
+def test_once_every_open_gap_is_sent_the_next_step_is_verify(office):
+    def said():
+        shown = checks(office).values()
+        return " ".join(one.description for one in shown if one.asset_key.path[-1].endswith("_summary"))
+
+    office.world.start_pipeline().start()
+    office.world.log(row("U", "HEALTHY1"))
+    office.launch("ingestion")
+    office.world.now += DAY
+    office.launch("ingestion")
+    assert "Next: launch the job `reprocess`" in said()
+    assert office.launch("reprocess", publish=True, canary_wait=0.0).success
+    assert "Next: launch the job `verify`, since they have all been sent" in said()
+    assert "Next: launch the job `reprocess`" not in said()
 
 
 def test_a_dry_run_that_finds_differences_passes_no_check_on_them_and_leaves_the_state(office):
@@ -138,8 +184,26 @@ def test_a_quarantine_shows_in_health_and_leaves_it_and_the_tables_check_when_it
     office.mailbox.deliver(mail({"waste2.csv": "kilos\n2\na lot\n"}))
     office.launch("load_feeds")
     assert health(office).startswith("Mailed files or rows are in a quarantine: 1 in `waste`. Urgent")
+    assert "1 row of 1 file is in quarantine." in office.status().stdout
     office.launch("ack", layer="waste", reason="known")
-    assert (health(office), checks(office)["raw/waste", "nothing_newly_quarantined"].passed) == (NOTHING, True)
+    assert health(office) == f"{NOTHING} 1 quarantined file is acknowledged."
+    assert checks(office)["raw/waste", "nothing_newly_quarantined"].passed
+
+
+def test_status_keeps_an_acknowledged_rfc_in_its_column_and_says_when_a_whole_file_is_quarantined(office):
+    office.mailbox.deliver(mail({"waste2.csv": "pounds\n2\n"}))
+    for job in ("waste", "ingestion"):
+        office.launch(job)
+    office.launch("ack", rfcs=["HEALTHY1"], reason="left", by="ana")
+    told = office.status().stdout
+    assert re.search(r"  1 file is in quarantine\.", told)
+    assert re.search(r"^ana +no end +every present and later gap of 1 RFC in ingestion", told, re.MULTILINE)
+
+
+def test_the_count_of_acknowledged_gaps_is_labelled_as_gaps(office):
+    office.world.declare(DECLARED.replace("{ingestion: {}, items: {}}", "{}"))
+    office.launch("payments")
+    assert page(office, OPEN)["acknowledged_gaps"] == 0
 
 
 def test_health_names_rows_with_no_key_and_the_other_checks_that_fail(office):

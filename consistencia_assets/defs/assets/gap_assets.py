@@ -143,6 +143,8 @@ def metadata_by_view(
         return worded({name: total(by_layer, name) for name in names})
 
     still_open = totals("abiertos", "persistentes", "en_reproceso", "agotados", "aceptados")
+    # The table below this count also lists acknowledged files, which are not gaps.
+    still_open = {"acknowledged_gaps" if name == "acknowledged" else name: count for name, count in still_open.items()}
     labelled = [worded({name: row[name] for name in row if name == "layer" or name in LABELS}) for row in by_layer]
     return {
         PERSISTENT_KEY: {

@@ -169,6 +169,8 @@ def _summary(
     sentences = faults or ["Nothing recorded needs attention." if unknown else "All is well."]
     if acknowledged := sum(layer.acknowledged_gaps for layer in found.layers):
         sentences.append(f"{count_of(acknowledged, 'gap is', 'gaps are')} acknowledged.")
+    if files := sum(request.covered.files for request in found.acknowledged):
+        sentences.append(f"{count_of(files, 'quarantined file is', 'quarantined files are')} acknowledged.")
     return " ".join([*sentences, *unknown])
 
 

@@ -20,6 +20,8 @@ class Advice:
     layer: Layer
     # In another project's definitions, this goes before the names of our jobs.
     prefix: str
+    # Whether each open gap that is not acknowledged has been sent for repair.
+    all_are_sent: bool = False
 
     def never_run(self) -> str:
         return f"Nothing is known yet: there has been no current run. Not urgent. Next: launch {self._own_job}."
@@ -75,6 +77,11 @@ class Advice:
             steps = f"see whether something else writes to its table, and launch {self._own_job} to mend it"
         elif reason := self.layer.no_repair_because:
             steps = f"{reason}. Once that is mended, launch {verify}"
+        elif self.all_are_sent:
+            steps = (
+                f"launch {verify}, since they have all been sent for repair."
+                f" If some stay open, the job `{self.prefix}reprocess` can send them again"
+            )
         else:
             steps = (
                 f"launch the job `{self.prefix}reprocess` for its plan, again with `publish: true`, and then {verify}"

@@ -78,8 +78,10 @@ def results(layer: Layer, consistencia: Session, outcome: Outcome | None) -> lis
     `outcome` is the run that has just ended, if there is one. A run that is not current changes these results only by
     the gaps that it opens.
     """
-    advice, systems, counts = Advice(layer, consistencia.setup.prefix), consistencia.systems, consistencia.gap_counts()
+    systems, counts = consistencia.systems, consistencia.gap_counts()
     gaps = [row for row in counts.open_by_group(layer.name) if row["abiertos"] > row["aceptados"]]
+    all_are_sent = all(row["en_reproceso"] == row["abiertos"] - row["aceptados"] for row in gaps)
+    advice = Advice(layer, consistencia.setup.prefix, all_are_sent)
     persistent = total(gaps, "persistentes")
     worst = [row for row in _worst_groups(layer, gaps) if row["persistentes"]]
     shown = gaps_metadata(systems, counts, [layer], "persistent") if persistent else None

@@ -5,8 +5,9 @@ plans when it starts, and fills that row in later. So a run that began first and
 by those of the other run. A result that belongs to no run always gets a new row, which is the remedy.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import dagster as dg
 
@@ -54,7 +55,18 @@ class Pages:
         wanted = dg.AssetMaterialization(asset, metadata=metadata, tags=in_step_with(upstream))
         event = self.instance.get_latest_materialization_event(asset)
         if not (event and event.asset_materialization and event.asset_materialization.metadata == wanted.metadata):
-            (self.context.log_event if self.context else self.instance.report_runless_asset_event)(wanted)
+            self.report(wanted)
+
+    def shown_metadata(self, asset: dg.AssetKey) -> Mapping[str, dg.MetadataValue[Any]]:
+        """The metadata of the asset's latest materialization or observation. It is empty if there is neither."""
+        fetches = (self.instance.fetch_materializations, self.instance.fetch_observations)
+        records = [record for fetch in fetches for record in fetch(asset, 1).records]
+        latest = max(records, key=lambda record: record.storage_id, default=None)
+        event = latest and (latest.asset_materialization or latest.asset_observation)
+        return event.metadata if event else {}
+
+    def report(self, event: dg.AssetMaterialization | dg.AssetObservation) -> None:
+        (self.context.log_event if self.context else self.instance.report_runless_asset_event)(event)
 
     def show_checks(self, asset: dg.AssetKey, results: Sequence[dg.AssetCheckResult], *, in_run: bool = True) -> None:
         """Reports each of these results that the asset's page does not show yet.

@@ -29,6 +29,7 @@ from consistencia_assets.defs.checks import checks, table_checks
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.state.dry_runs import DryRuns
 from consistencia_assets.defs.state.pages import Pages
+from consistencia_assets.defs.state.since_the_run import note_gaps_of_the_run, show_change_since_the_run
 from consistencia_assets.tracking.english_views import GAPS_VIEW
 from consistencia_assets.tracking.health import Health, read_health
 from consistencia_assets.tracking.layers.layer import Layer, gaps_of
@@ -142,7 +143,7 @@ def _create_missing_views(consistencia: Session) -> None:
 def _refresh_layer(
     layer: Layer, found: Health, dry_runs: DryRuns, consistencia: Session, pages: Pages, digests: dict[str, str]
 ) -> str:
-    """Reports the checks of the layer's result if they may be out of date, and returns its new digest."""
+    """Reports the checks of the layer's result, and how its gaps have changed, if needed. Returns its new digest."""
     last_run = next((health.last_run for health in found.layers if health.layer.name == layer.name), None)
     gaps = found.gaps.open_by_group(layer.name)
     digest = _digest((last_run and (last_run.run_id, last_run.resultado), sorted(map(repr, gaps))))
@@ -152,6 +153,8 @@ def _refresh_layer(
         return ""
     shown = pages.shown_checks(spec.key for spec in checks.result_specs(layer))
     is_intact = None not in shown.values() and bool(shown)
+    if concluded:
+        note_gaps_of_the_run(layer, concluded.gaps, pages)
     if concluded and concluded.dry_run:
         dry_runs.note(layer.name, result_key(layer), concluded.dry_run)
     if concluded and concluded.gaps == gaps:
@@ -162,6 +165,7 @@ def _refresh_layer(
         return digest
     in_run = not (concluded and concluded.is_a_dry_run)
     pages.show_checks(result_key(layer), dry_runs.added_to(layer.name, results), in_run=in_run)
+    show_change_since_the_run(layer, gaps, pages)
     return digest
 
 

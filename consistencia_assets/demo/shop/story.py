@@ -50,12 +50,13 @@ class Story:
         yield "The proof mends what differs, and compares again."
         yield from _lines(launcher.prove_feeds(feeds, ProofConfig()))
 
+        yield "In the UI, first open Catalog, then the asset health."
+        yield '  Its page has a red check for the row with "a lot", as has that of raw / waste. Both say what to do.'
         yield "Your turn: it has happened again."
         yield _line("orders", self._edit_orders(refunded=4, deleted=2))
         launcher.run_job("check_health")
         yield f"  No load can see this, so orders is green. Open Jobs, then {PROOF_JOB}, and click Materialize all."
         yield "  Then the asset consistencia / orders says what was mended."
-        yield '  raw / waste and health are red for the row with "a lot". Their failed checks say what to do.'
 
     def _edit_orders(self, refunded: int, deleted: int) -> str:
         """Changes orders in two ways that no load can see, and returns the sentence that says so."""

@@ -31,6 +31,8 @@ class Covered:
     amount: str
     # The first few keys, groups or ids of files. Those that Dagster may not show are marked as foreign text.
     names: str
+    # How many quarantined files it covers.
+    files: int = 0
 
     def __str__(self) -> str:
         return f"{self.amount} in {self.layers} ({self.names})"
@@ -47,13 +49,11 @@ class Acknowledged:
     reason: str
 
     def row(self) -> Row:
-        """The request as the terminal's table shows it."""
+        """The request as the terminal's table shows it. The long text comes last, since only that column wraps."""
         return {
-            "layer": self.covered.layers,
-            "covers": f"{self.covered.amount}: {in_full(self.covered.names)}",
             "by": self.by,
             "through": self.end.removeprefix("through ") if self.end else "no end",
-            "reason": self.reason,
+            "covers, and why": f"{in_full(str(self.covered))}: {self.reason}",
         }
 
     def narrow_row(self, read: Callable[[str], str]) -> Row:
@@ -98,7 +98,8 @@ def describe_covered(layers: Sequence[Layer], rows: Sequence[Row], gaps: int | N
     rows = sorted(rows, key=lambda row: (len(row["clave"]), row["clave"]))[:FEW_KEYS]
     shown = [row["clave"] if _is_of_a_file(row) else by_name[row["layer"]].shown_key(row["clave"]) for row in rows]
     public = list(filter(None, shown))
-    return Covered(where, " and ".join(amounts), _name_a_few([row["clave"] for row in rows], public, gaps + files))
+    names = _name_a_few([row["clave"] for row in rows], public, gaps + files)
+    return Covered(where, " and ".join(amounts), names, files)
 
 
 def _as_acknowledged(layers: Sequence[Layer], request: Sequence[Row], timezone: str) -> Acknowledged:
