@@ -46,7 +46,7 @@ def test_it_causes_no_exit_1_alert_or_repair_until_its_date_passes(world, hook):
         REASON,
     )
     assert (gap["estado"], gap["aceptado_por"], gap["motivo"], state["aceptados"]) == ("aceptado", "ops", REASON, 1)
-    assert REASON in world.cli("status").stdout
+    assert REASON in " ".join(world.cli("status").stdout.split())
 
     world.now += DAY
     assert exits(world, "run ingestion", "status") == [1, 1]
