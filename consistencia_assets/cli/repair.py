@@ -85,7 +85,7 @@ def verify_command(wait: bool) -> int:
     say()
     for line in verified.lines():
         say(line, "bold")
-    return exit_code(missing=bool(verified.open_gaps or verified.quarantine))
+    return exit_code(missing=bool(verified.open_gaps or verified.quarantine or verified.rows_without_a_key))
 
 
 def _configured_for_repair() -> tuple[Settings, Project]:

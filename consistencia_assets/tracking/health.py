@@ -7,7 +7,6 @@ degraded after DEGRADED_AT failed runs in a row. A layer is stale when it is ove
 check is a run of a few named RFCs, and like a backfill it says nothing of the present.
 """
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
@@ -21,6 +20,7 @@ from consistencia_assets.tracking.gaps.derivation import by_layer
 from consistencia_assets.tracking.layers.acknowledged import Acknowledged, list_acknowledged
 from consistencia_assets.tracking.layers.checks import FailedCheck
 from consistencia_assets.tracking.layers.layer import Layer, gaps_of, systems_of
+from consistencia_assets.tracking.layers.summaries import summaries_of
 from consistencia_assets.tracking.runs.frequency import loads_and_runs
 from consistencia_assets.tracking.runs.history import History
 from consistencia_assets.tracking.runs.pending import with_pending
@@ -35,10 +35,8 @@ from consistencia_assets.tracking.runs.sources import (
     with_shown_names,
 )
 from consistencia_assets.warehouse.clock import Clock
-from consistencia_assets.warehouse.dataset import ReportDataset
-from consistencia_assets.warehouse.interface import Query, Row, Schema
-from consistencia_assets.warehouse.report import publishing_order
-from consistencia_assets.warehouse.sql import Fragment, sql_file
+from consistencia_assets.warehouse.interface import Query, Row
+from consistencia_assets.warehouse.sql import sql_file
 from consistencia_assets.warehouse.work import WorkArea
 
 WELL, NOT_RUN = "well", "no current run"
@@ -291,7 +289,8 @@ def read_health(systems: Systems, all_layers: Sequence[Layer], *, closed_gaps_to
         lambda: list_acknowledged(systems, all_layers),
     )
     records = [record for record in with_pending(systems.settings, stored) if record.layer in names]
-    summaries = _current_summaries(systems.report_dataset, all_layers, states)
+    current_runs = {name: state["report_run_id"] for name, state in states.items() if state["report_run_id"]}
+    summaries = summaries_of(systems.report_dataset, all_layers, current_runs)
     layers = []
     for layer in all_layers:
         runs = [record for record in records if record.layer == layer.name and record.actual]
@@ -355,38 +354,6 @@ def read_load_deadlines(systems: Systems, layers: Sequence[Layer]) -> dict[str, 
 
 def _last_load(layer: Layer, records: Sequence[RunRecord]) -> datetime | None:
     return max((record.run_at for record in loads_and_runs(layer.name, records) if not record.failed), default=None)
-
-
-def _current_summaries(dataset: ReportDataset, layers: Sequence[Layer], states: Mapping[str, Row]) -> dict[str, Row]:
-    """By the name of each layer, the summary's row of its latest current run that did not fail.
-
-    `states` names that run, in `report_run_id`. Layers that share a table of summaries share a query.
-    """
-    current_run = {name: state["report_run_id"] for name, state in states.items() if state["report_run_id"]}
-    by_table: dict[Schema, list[Layer]] = defaultdict(list)
-    for layer in layers:
-        by_table[layer.report.summary].append(layer)
-    queries = []
-    for schema, sharing in by_table.items():
-        run_ids = [current_run[layer.name] for layer in sharing if layer.name in current_run]
-        if not (run_ids and dataset.is_adopted(schema)):
-            continue
-        query = sql_file(
-            "tracking/summaries.sql",
-            summary=dataset.table(schema),
-            columns=dataset.declared_columns(schema),
-            owners=[(layer.name, Fragment(layer.report.own_rows("summary"))) for layer in sharing],
-            run_ids=run_ids,
-        )
-        queries.append(partial(dataset.warehouse.rows, query))
-    summaries = {}
-    for rows in WorkArea(dataset.warehouse).together(*queries):
-        for row in sorted(rows, key=publishing_order):
-            # One Dagster run may have published for several layers, and be the current run of only some.
-            name = row.pop("layer")
-            if current_run.get(name) == row["run_id"]:
-                summaries[name] = row
-    return summaries
 
 
 def health_without_the_ledger(settings: Settings, layers: Sequence[Layer]) -> Health:

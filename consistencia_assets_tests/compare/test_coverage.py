@@ -137,6 +137,18 @@ def test_rows_with_no_key_alert_once(world, hook):
     ]
 
 
+def test_neither_verify_nor_a_report_passes_over_rows_with_no_key(world):
+    declare(world)
+    fill(world, "b", *HEALTHY)
+    for keyless, exit_code in ((2, 1), (0, 0)):
+        fill(world, "a", *HEALTHY, *[payment(None)] * keyless)
+        run(world)
+        world.now += DAY
+        report = " ".join(world.cli("investigate", "--since", "2026-07-01").stdout.split())
+        assert ("found 2 rows with no key" in report, "found nothing" in report) == (bool(keyless), not keyless)
+        assert world.cli("verify").returncode == exit_code
+
+
 def test_the_result_names_the_columns_and_the_rows_that_it_left_out(world):
     declare(world, f"columns: {{amount: {{tolerance: 0.01}}}}, {WINDOW}")
     for side in "ab":

@@ -210,7 +210,8 @@ def test_an_unclosed_quote_does_not_write_to_the_default_dataset(world):
 def test_a_duckdb_path_that_names_no_file_is_named_and_not_created(world, command):
     result = world.cli(*command, DUCKDB_PATH="typo.duckdb")
     assert result.returncode == 2
-    assert f"There is no file {world.folder / 'typo.duckdb'}. Check DUCKDB_PATH." in result.stdout + result.stderr
+    said = " ".join((result.stdout + result.stderr).split())
+    assert f"There is no file {world.folder / 'typo.duckdb'}. Check DUCKDB_PATH." in said
     assert not (world.folder / "typo.duckdb").exists()
 
 

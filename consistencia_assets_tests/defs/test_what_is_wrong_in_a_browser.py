@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from consistencia_assets_tests.support.browser import browser_page
 from consistencia_assets_tests.support.dagster_ui import consistencia
 from consistencia_assets_tests.support.gmail import start_gmail
-from consistencia_assets_tests.support.mail import SENDER, connect, mail
+from consistencia_assets_tests.support.mail import connect, mail
 from consistencia_assets_tests.support.world import World
 
 DECLARATION = """
@@ -61,7 +61,7 @@ def test_a_failed_check_shows_the_column_and_a_key_and_says_why_it_withholds_ano
 
 def test_a_feed_shows_the_mail_and_line_of_a_bad_row_and_what_its_proof_mended(page):
     page.goto("/assets/raw/waste?view=checks&checkDetail=plausible")
-    expect_row(page, SENDER)
+    expect_row(page, "*@example.com")
     page.goto("/assets/raw/waste?view=checks&checkDetail=nothing_newly_quarantined")
     expect_row(page, "3", "an attachment, line 3: kilos is not a whole number")
     page.goto("/assets/consistencia/waste")

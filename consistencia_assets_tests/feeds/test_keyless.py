@@ -29,6 +29,14 @@ def size(fed):
     return fed.rows("COUNT(*) AS n")[0][0]
 
 
+def test_a_report_says_that_it_cannot_count_what_a_proof_mended(world, shop):
+    shop.execute("CREATE TABLE events AS SELECT 1 AS n")
+    world.declare(f"{{layers: {{}}, feeds: {{events: {{{EVENTS}, target: raw.events}}}}}}")
+    assert world.cli("run", "events").returncode == 0
+    report = " ".join(world.cli("investigate", "--since", "2026-07-01").stdout.split())
+    assert "The feed events has no key, so any rows that its proofs mended are not counted here." in report
+
+
 def test_equal_rows_count_each_and_the_copy_is_written_only_when_they_change(world, shop):
     shop.execute("""
         CREATE TABLE events (ratio float8, what text, amount numeric, day date, raw bytea, detail jsonb, at timestamp);

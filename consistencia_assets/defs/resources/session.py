@@ -251,6 +251,13 @@ class Session(ExitStack):
         return self._has_noted_a_change or has_a_record or bool(self._failed_steps)
 
     @property
+    def must_leave_the_report(self) -> bool:
+        """Whether nothing may be added to the report's dataset, because this is a dry run or a step has failed."""
+        if self._failed_steps or not self._context:
+            return bool(self._failed_steps)
+        return PLAN_TAG in (self._context.instance.get_run_by_id(self._context.run.run_id) or self._context.run).tags
+
+    @property
     def warehouse_is_down(self) -> bool:
         """Whether the warehouse has made a layer's run fail, and could not store the record of that either."""
         return any(attempt.warehouse_is_down for attempt in self._attempts.values())

@@ -133,7 +133,7 @@ def _refresh_all_but_health(
 def _create_missing_views(consistencia: Session) -> None:
     """A failed check gives a query of a view that earlier releases did not make. Looking for it takes no query."""
     # Views that are still due have just failed to be made.
-    if consistencia.views_are_fresh or consistencia.views_are_due:
+    if consistencia.views_are_fresh or consistencia.views_are_due or consistencia.must_leave_the_report:
         return
     with _announcing_a_failure(consistencia, "The report's views"):
         if not consistencia.systems.report_dataset.stored_columns(GAPS_VIEW):

@@ -31,6 +31,7 @@ class KeylessFeed(Feed):
     copy: TableCopy
 
     why_keys_are_withheld = "The feed has no `key`, so its rows are told apart only by hashes of their values."
+    mends_without_a_record = True
 
     @retry_if_overtaken
     def _load(self, systems: Systems, work: WorkArea, run: Run) -> Loaded:

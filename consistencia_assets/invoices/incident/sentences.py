@@ -43,13 +43,13 @@ def what_happened(story: Story, words: Wording) -> str:
             parts.append(words.say("more found later", count=story.found_later))
     elif story.found_later:
         parts = [words.say("found later", count=story.found_later)]
-    elif story.mended or story.quarantined:
+    elif story.mended or story.quarantined or story.rows_without_a_key:
         parts = []
     elif any(coverage.reached for coverage in story.coverage):
         parts = [words.say("nothing found")]
     else:
         parts = [words.say("nothing checked")]
-    return " ".join([*parts, *_faults_of_feeds(story, words), _how_much_was_checked(story, words)])
+    return " ".join([*parts, *_faults_without_gaps(story, words), _how_much_was_checked(story, words)])
 
 
 def expected_checks(story: Story) -> list[Coverage]:
@@ -121,8 +121,10 @@ def _what_was_affected(story: Story, words: Wording) -> str:
     )
 
 
-def _faults_of_feeds(story: Story, words: Wording) -> Iterator[str]:
-    """Yields sentences on what is in a quarantine and what proofs repaired, since neither need ever be a gap."""
+def _faults_without_gaps(story: Story, words: Wording) -> Iterator[str]:
+    """Yields sentences on what need never be a gap: rows with no key, quarantines, and what proofs repaired."""
+    for layer, rows in story.rows_without_a_key.items():
+        yield words.say("no key", count=rows, layer=layer)
     for feed, records in story.quarantined.items():
         yield words.say("in quarantine", count=records, feed=feed)
     if story.quarantined:
@@ -136,6 +138,8 @@ def _faults_of_feeds(story: Story, words: Wording) -> Iterator[str]:
         yield words.say("mended", count=sum(row["keys"] for row in story.mended), faults=words.listed(faults))
     if story.rfcs and (story.mended or story.quarantined):
         yield words.say("of whole feeds")
+    if unrecorded := [name for name, layer in story.comparisons.items() if layer.mends_without_a_record]:
+        yield words.say("mends not counted", count=len(unrecorded), feeds=words.listed(unrecorded))
 
 
 def _what_they_are_worth(money: Money, words: Wording) -> str:

@@ -20,6 +20,7 @@ from consistencia_assets.tracking.investigation.investigation import Investigati
 from consistencia_assets.tracking.layers.declared import DeclaredLayer
 from consistencia_assets.tracking.layers.layer import Layer, gaps_of
 from consistencia_assets.tracking.layers.quarantined_files import files_in_quarantine
+from consistencia_assets.tracking.layers.summaries import rows_without_a_key
 from consistencia_assets.tracking.runs.history import History
 from consistencia_assets.tracking.runs.record import RunRecord
 from consistencia_assets.warehouse.interface import Row
@@ -67,6 +68,8 @@ class Story:
     mended: Sequence[Row]
     # By mail feed, how many rows or whole files had arrived by `as_of`, and are now in its quarantine unacknowledged.
     quarantined: Mapping[str, int]
+    # By layer, how many rows with no key its latest run up to `as_of` found.
+    rows_without_a_key: Mapping[str, int]
 
 
 def story_of(
@@ -116,6 +119,7 @@ def story_of(
         found_later=_count_found_later(found, layers),
         mended=mended,
         quarantined=_count_quarantined(found, layers),
+        rows_without_a_key=rows_without_a_key(systems.report_dataset, layers, runs),
     )
 
 

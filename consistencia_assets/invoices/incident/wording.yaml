@@ -39,6 +39,20 @@ texts:
   nothing found:
     en: The checks found nothing missing, wrong or duplicated.
     es: Las revisiones no encontraron datos faltantes, incorrectos ni duplicados.
+  no key:
+    en:
+      - "The latest check of {layer} found 1 row with no key, which cannot be compared."
+      - "The latest check of {layer} found {count} rows with no key, which cannot be compared."
+    es:
+      - "La última revisión de {layer} encontró 1 fila sin clave, que no se puede comparar."
+      - "La última revisión de {layer} encontró {count} filas sin clave, que no se pueden comparar."
+  mends not counted:
+    en:
+      - "The feed {feeds} has no key, so any rows that its proofs mended are not counted here."
+      - "The feeds {feeds} have no key, so any rows that their proofs mended are not counted here."
+    es:
+      - "La carga {feeds} no tiene clave, así que aquí no se cuentan las filas que sus revisiones hayan corregido."
+      - "Las cargas {feeds} no tienen clave, así que aquí no se cuentan las filas que sus revisiones hayan corregido."
   in quarantine:
     en:
       - "The copy of {feed} lacks 1 row or whole file, which is in its quarantine and is not acknowledged."

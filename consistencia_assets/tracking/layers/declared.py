@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from functools import partial
 from itertools import takewhile
+from typing import ClassVar
 
 from consistencia_assets.compare.comparison import Comparison, Scope
 from consistencia_assets.compare.coverage import SideName
@@ -84,6 +85,8 @@ class DeclaredLayer(Layer[DeclaredFindings]):
     # How an alert describes the gaps that were closed because they can no longer be looked up.
     gaps_expire_as = "expired unrepaired, since the key has changed"
     noun = "comparison"
+    # Whether the layer's runs repair rows of which no record is stored, so that a report cannot count them.
+    mends_without_a_record: ClassVar[bool] = False
 
     @property
     def report(self) -> ComparisonReport:

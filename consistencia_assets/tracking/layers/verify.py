@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -16,7 +16,9 @@ from consistencia_assets.tracking.gaps.recording import gap_inserts
 from consistencia_assets.tracking.gaps.selecting import repair_passes
 from consistencia_assets.tracking.layers.layer import Layer, gaps_of, require_a_run
 from consistencia_assets.tracking.layers.quarantined_files import FilesByFeed, describe_quarantines, files_in_quarantine
+from consistencia_assets.tracking.layers.summaries import rows_without_a_key
 from consistencia_assets.tracking.ledgers import ACKNOWLEDGEMENTS, ROUNDS, SIGHTINGS, ledger_lock
+from consistencia_assets.tracking.runs.history import History
 from consistencia_assets.tracking.runs.record import total
 from consistencia_assets.warehouse.interface import Row
 
@@ -40,6 +42,8 @@ class Verified:
     passes: list[Row]
     # The quarantined files that nobody has acknowledged. They are no gaps, but the copy lacks their rows.
     quarantine: FilesByFeed
+    # By layer, the rows with no key that its latest run found. No lookup can find them, so only a new run clears them.
+    rows_without_a_key: Mapping[str, int]
 
     @property
     def open_gaps(self) -> int:
@@ -54,6 +58,8 @@ class Verified:
         if self.quarantine:
             yield from describe_quarantines(self.quarantine)
             yield "Next: ask for corrected files, or acknowledge them with `consistencia ack`."
+        for layer, rows in self.rows_without_a_key.items():
+            yield f"{layer} had {count_of(rows, 'row')} with no key in its latest run. Mend that, and run it again."
         if any(row["on_their_way"] for row in self.passes):
             yield "Keep the pipeline on: messages may still be on their way. A new --tag sends them again."
         elif any(row["pending"] for row in self.passes):
@@ -128,4 +134,6 @@ def verify(
         time.sleep(pause.total_seconds())
     now = systems.settings.now()
     passes = systems.warehouse.rows(repair_passes(gaps_of(systems, layers), now, since=now - _RECENT))
-    return Verified(max(at_first - left, 0), still_open, passes, files_in_quarantine(systems, layers))
+    runs = History.of(systems, [layer.publisher for layer in layers]).records()
+    keyless = rows_without_a_key(systems.report_dataset, layers, runs)
+    return Verified(max(at_first - left, 0), still_open, passes, files_in_quarantine(systems, layers), keyless)
