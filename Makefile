@@ -8,7 +8,7 @@ export DAGSTER_DISABLE_TELEMETRY := 1
 # Many images set it, and each process that a test starts would then compile the product anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo quick test test-all lint campaign benchmark pictures schema lock browser dovecot
+.PHONY: demo quick test test-all lint campaign benchmark pictures schema lock browser dovecot mariadb
 
 demo: .venv/product
 	$(BIN)/consistencia demo $(ARGS)
@@ -16,13 +16,13 @@ demo: .venv/product
 # Without micromamba, the tests of these servers skip, or fail under CI=true.
 ifneq ($(shell command -v micromamba),)
 OPENSEARCH := $(if $(TEST_OPENSEARCH_URL),,.tools/opensearch/ready)
-SERVERS := $(OPENSEARCH) .tools/bigquery/ready .tools/postgres/ready .tools/tofu/ready
+SERVERS := $(OPENSEARCH) .tools/bigquery/ready .tools/postgres/ready .tools/mysql/ready .tools/tofu/ready
 endif
 
 quick: lint
 	$(BIN)/pytest -n 2 -m quick $(ARGS)
 
-test: lint $(SERVERS) browser dovecot
+test: lint $(SERVERS) browser dovecot mariadb
 	$(BIN)/pytest -n 2 -m 'not slow' $(ARGS)
 
 test-all: test
@@ -38,7 +38,7 @@ lint: .venv/test
 campaign: .venv/test $(OPENSEARCH) .tools/postgres/ready
 	$(BIN)/python -m consistencia_assets_tests.faults $(ARGS)
 
-benchmark: .venv/benchmark $(OPENSEARCH) .tools/postgres/ready
+benchmark: .venv/benchmark $(OPENSEARCH) .tools/postgres/ready .tools/mysql/ready
 	$(BIN)/python -m benchmarks $(ARGS)
 
 pictures: .venv/test
@@ -75,6 +75,10 @@ lock:
 	$(CONDA) -p $(abspath $(@D)) postgresql
 	touch $@
 
+.tools/mysql/ready:
+	$(CONDA) -p $(abspath $(@D)) 'mysql-server=9'
+	touch $@
+
 .tools/tofu/ready:
 	$(CONDA) -p $(abspath $(@D)) opentofu 'terraform-provider-google=7'
 	touch $@
@@ -90,6 +94,13 @@ lock:
 browser:
 ifeq ($(CI),true)
 	command -v chromium || (apt-get update -qq && apt-get install -y -qq chromium >/dev/null)
+endif
+
+# This package has only the server's programs, and starts no service.
+mariadb:
+ifeq ($(CI),true)
+	test -x /usr/sbin/mariadbd || (apt-get update -qq && \
+		DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends mariadb-server-core >/dev/null)
 endif
 
 dovecot:

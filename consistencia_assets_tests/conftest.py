@@ -6,8 +6,10 @@ from hypothesis import HealthCheck, Phase
 from hypothesis import settings as hypothesis_settings
 
 from consistencia_assets.core.settings import Settings
-from consistencia_assets_tests.support import bigquery_emulator, opensearch, postgres
+from consistencia_assets_tests.support import bigquery_emulator, mysql, opensearch, postgres
+from consistencia_assets_tests.support.api import Api
 from consistencia_assets_tests.support.clock import retries_without_pauses
+from consistencia_assets_tests.support.cloud_storage import Bucket, start_storage
 from consistencia_assets_tests.support.dovecot import start_dovecot
 from consistencia_assets_tests.support.indices import Indices
 from consistencia_assets_tests.support.servers import unavailable
@@ -71,6 +73,52 @@ def postgres_server():
     unusual = ("TimeZone=America/Mexico_City", "extra_float_digits=-3", "bytea_output=escape")
     with postgres.start_postgres(*unusual) as port:
         yield postgres.Database(port)
+
+
+def _mysql_server(kind, remedy):
+    """With settings that no reader should depend on."""
+    if not mysql.PROGRAMS[kind].exists():
+        unavailable(f"a real {kind}", remedy)
+    modes = "ANSI_QUOTES,NO_BACKSLASH_ESCAPES,PAD_CHAR_TO_FULL_LENGTH,NO_ZERO_DATE,STRICT_ALL_TABLES"
+    unusual = ("default-time-zone=-06:00", f"sql-mode={modes}", "transaction-isolation=READ-UNCOMMITTED")
+    with mysql.start_mysql(kind, *unusual, "character-set-server=latin1") as server:
+        server.execute("SET GLOBAL sql_select_limit = 2")
+        yield server
+
+
+@pytest.fixture(scope="session")
+def mysql_server():
+    yield from _mysql_server("mysql", "install micromamba and run `make test`")
+
+
+@pytest.fixture(scope="session")
+def mariadb_server():
+    yield from _mysql_server("mariadb", "install Debian's mariadb-server-core")
+
+
+@pytest.fixture
+def legacy(request, kind, world, monkeypatch):
+    """A database of the test's own in the server that `kind` names, which the world knows as LEGACY_URL."""
+    database = request.getfixturevalue(f"{kind}_server").another()
+    world.given["connections"] = {"LEGACY_URL": database.url()}
+    monkeypatch.setenv("LEGACY_URL", database.url())
+    return database
+
+
+@pytest.fixture(scope="session")
+def storage_url(tmp_path_factory):
+    with start_storage(tmp_path_factory.mktemp("storage")) as url:
+        yield url
+
+
+@pytest.fixture
+def bucket(world, storage_url):
+    return Bucket(world, storage_url)
+
+
+@pytest.fixture
+def api(world):
+    return Api(world)
 
 
 @pytest.fixture(scope="session")
@@ -146,6 +194,8 @@ def indices(request, world):
 # A test gets a server from one of these fixtures, or asks for it by one of these parameters.
 OPENSEARCH = {"opensearch_url", "opensearch"}
 SERVERS = {*OPENSEARCH, "postgres_server", "postgresql", "bigquery_settings", "emulator", "bigquery", "dovecot", "imap"}
+MYSQL = {"mysql", "mariadb"}
+SERVERS |= {*MYSQL, "storage_url"}
 # For `make quick`: the files that test what could give a wrong result or lose data. It runs those of their tests that
 # need no server, within 3 minutes on two cores.
 QUICK = (
@@ -158,6 +208,7 @@ QUICK = (
     "layers/test_items.py",
     "layers/test_source",
     "layers/test_transform",
+    "systems/test_api",
     "systems/test_values",
     # Gaps, and the alerts about them.
     "gaps/test_ack_coverage",
@@ -170,6 +221,7 @@ QUICK = (
     "warehouse/test_sql",
     # Repair.
     "repair/test_any_layer",
+    "repair/test_declared",
     "repair/test_reindex",
     "repair/test_reprocess",
     # Feeds.
@@ -208,7 +260,7 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.slow)
         if file.startswith(QUICK) and not needs & SERVERS and not item.get_closest_marker("slow"):
             item.add_marker(pytest.mark.quick)
-        group = "opensearch" if needs & OPENSEARCH else file
+        group = "opensearch" if needs & OPENSEARCH else "mysql" if needs & MYSQL else file
         item.add_marker(pytest.mark.xdist_group(group))
         places = (place for place, start in enumerate(LONGEST_FIRST) if group.startswith(start))
         ranks[item] = next(places, len(LONGEST_FIRST) + file.startswith(QUICK))

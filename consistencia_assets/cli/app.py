@@ -35,10 +35,8 @@ Groups = Annotated[
     list[str] | None, typer.Option("--group", metavar="VALUE", help="Only this value of `group_by`. May be repeated.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
-CanaryWait = Annotated[
-    float, typer.Option(metavar="S", help="Seconds to wait for canaries. 0: none.", rich_help_panel=FOR_INVOICES)
-]
-Port = Annotated[int, typer.Option(min=1, max=65535, help="The UI's port, on 127.0.0.1.")]
+CanaryWait = Annotated[float, typer.Option(metavar="S", help="Seconds to wait for canaries. 0: none.")]
+Port = Annotated[int, typer.Option(min=1, max=65535, help="The port to serve at, on 127.0.0.1.")]
 
 
 class _WithSeveralKeys(TyperCommand):
@@ -73,7 +71,13 @@ def _separator(typed: str | None) -> str | None:
 
 @app.command(cls=_WithSeveralKeys)
 def diff(
-    source: Annotated[str, typer.Argument(help="A CSV, xlsx or Parquet file, dataset.table, or SETTING:schema.table.")],
+    source: Annotated[
+        str,
+        typer.Argument(
+            help="A file, a folder or a pattern; app.sqlite#table; dataset.table; SETTING:schema.table; query.sql;"
+            " SETTING:query.sql; index:name; or an API's api.yaml."
+        ),
+    ],
     target: Annotated[str, typer.Argument(help="Its copy, named likewise.")],
     keys: Annotated[list[str], typer.Option("--key", metavar="COLUMN...", help="The columns that name a row.")],
     columns: Annotated[
@@ -102,15 +106,21 @@ def diff(
 @app.command()
 def demo(
     story: Annotated[
-        Literal["invoices", "shop"],
-        typer.Argument(help="invoices: a week with an incident. shop: feeds that drift and are mended."),
+        Literal["invoices", "shop", "api"],
+        typer.Argument(
+            help="invoices: a week with an incident. shop: feeds that drift and are mended."
+            " api: serves an API whose copy has lost a batch, for you to find and repair."
+        ),
     ] = "invoices",
     ui: Annotated[bool, typer.Option(help="Open the Dagster UI on it afterwards.")] = True,
     port: Port = 3000,
 ) -> None:
     """Run a made-up story through the real jobs. It needs no server and reaches none."""
-    from consistencia_assets.cli.demo import show_shop, show_week
+    from consistencia_assets.cli.demo import serve_api, show_shop, show_week
 
+    if story == "api":
+        serve_api(port)
+        return
     (show_shop if story == "shop" else show_week)(port if ui else None)
 
 
@@ -233,17 +243,25 @@ def investigate(
     investigate_command(rfcs or [], from_last_run, layer, out, since, until, lang, anomalies, details)
 
 
-@app.command(rich_help_panel=FOR_INVOICES)
+@app.command(cls=Command)
 def reprocess(
-    layer: Annotated[str, typer.Option(metavar="LAYER", help="ingestion or source. Default: both.")] = "",
+    layer: Annotated[str, typer.Option(metavar="LAYER", help="Default: each that has a repair.")] = "",
+    groups: Groups = None,
     rfcs: Rfcs = None,
     ids: Annotated[
-        list[str] | None, typer.Option("--id", metavar="ID", help="Only this invoice, gap or not. May be repeated.")
+        list[str] | None,
+        typer.Option(
+            "--id", metavar="ID", help="Only this invoice, gap or not. May be repeated.", rich_help_panel=FOR_INVOICES
+        ),
     ] = None,
     limit: Annotated[int | None, typer.Option(metavar="N", help="At most this many messages.")] = None,
     tag: Annotated[str | None, typer.Option(help="Names the pass. A new one sends again at once.")] = None,
-    load_dts_desde: Annotated[str, typer.Option(metavar="DATE", help="Only what was written since then.")] = "",
-    anomalies: Annotated[bool, typer.Option("--anomalies", help="Also stale and misplaced documents.")] = False,
+    load_dts_desde: Annotated[
+        str, typer.Option(metavar="DATE", help="Only what was written since then.", rich_help_panel=FOR_INVOICES)
+    ] = "",
+    anomalies: Annotated[
+        bool, typer.Option("--anomalies", help="Also stale and misplaced documents.", rich_help_panel=FOR_INVOICES)
+    ] = False,
     canary_wait: CanaryWait = 600,
     publish: Annotated[bool, typer.Option("--publish", help="Send. Otherwise only show the plan.")] = False,
 ) -> None:
@@ -253,6 +271,7 @@ def reprocess(
     reprocess_command(
         publish,
         layer=layer,
+        groups=groups or [],
         rfcs=rfcs or [],
         ids=ids or [],
         limit=limit,

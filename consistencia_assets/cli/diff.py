@@ -1,9 +1,9 @@
 """The command `diff`, which compares two tables or files. It needs no set-up, stores nothing and loads no Dagster."""
 
-import re
 import tempfile
 from collections.abc import Sequence
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,19 +14,17 @@ from consistencia_assets.compare.tables.differences import describe_differences
 from consistencia_assets.compare.tables.findings import SHOWN, findings_to_export, sample_findings
 from consistencia_assets.compare.tables.sides import compare_tables
 from consistencia_assets.core.errors import BadRequest
-from consistencia_assets.core.settings import Settings, load, settings_from
+from consistencia_assets.core.settings import Settings, load, read_named, settings_from
 from consistencia_assets.core.text import count_of
-from consistencia_assets.systems.connections import connection_table
+from consistencia_assets.project.typed_sides import local_path, side_named
 from consistencia_assets.systems.context import Systems
+from consistencia_assets.systems.places import CLOUD
 from consistencia_assets.systems.side import Side
-from consistencia_assets.systems.warehouse_table import WarehouseTable
 from consistencia_assets.warehouse.choice import open_warehouse
 from consistencia_assets.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets.warehouse.export import export, require_exportable
-from consistencia_assets.warehouse.interface import Table, Warehouse
+from consistencia_assets.warehouse.interface import Warehouse
 from consistencia_assets.warehouse.work import temporary_work
-
-_FILE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".parquet", ".pq", ".gz", ".json")
 
 
 def diff_command(
@@ -46,15 +44,24 @@ def diff_command(
     """
     if out:
         require_exportable(out)
-        if out.exists() and any(path.exists() and out.samefile(path) for path, _ in map(_file, (source, target))):
+        if out.exists() and any(path.exists() and out.samefile(path) for path, _ in map(local_path, (source, target))):
             raise BadRequest(f"--out would overwrite {out}, which is one of the sides.")
     key, named = _pairings(keys), _pairings(columns)
     if not key:
         raise BadRequest("--key needs the name of a column.")
     renamed_keys = [column for column in key if column.target]
-    # Two files need no setting, so the defaults are used, and a mistake in `.env` cannot stop the comparison.
-    settings = settings_from() if _is_file(source) and _is_file(target) else load(Settings)
-    sides = side_named(source, settings, **file_format), side_named(target, settings, **file_format)
+    load_settings = cache(lambda: load(Settings))
+    sides = (
+        side_named(source, load_settings, tuple(column.name for column in key), **file_format),
+        side_named(target, load_settings, tuple(column.target or column.name for column in key), **file_format),
+    )
+    # Files of this machine need no setting, so the defaults are used, and a mistake in `.env` cannot stop the
+    # comparison.
+    are_local = all(side.system == "file" and not side.label.startswith(CLOUD) for side in sides)
+    settings = settings_from() if are_local else load_settings()
+    settings = settings.model_copy(
+        update={"named": read_named([name for side in sides for name in side.setting_names])}
+    )
     # A list of pairings limits the comparison to those columns, and None compares them all. A key that has another name
     # in the target must be listed too, but a list that has nothing else sets no limit.
     pairings = (*renamed_keys, *named) or None
@@ -93,36 +100,10 @@ def diff_command(
     return exit_code(missing=bool(counts.found))
 
 
-def side_named(typed: str, settings: Settings, **file_format: Any) -> Side:
-    """The side that a person means by a file's path, `book.xlsx#Sheet`, `dataset.table` or `SETTING:schema.table`."""
-    if "://" in typed:
-        raise BadRequest("Put the URL in a setting, such as SHOP_URL, and name the table as SHOP_URL:public.orders.")
-    if _is_file(typed):
-        from consistencia_assets.systems.files.file import File
-
-        return File(*_file(typed), **file_format)
-    if connection := re.fullmatch(r"([A-Za-z_]\w*):(.+)", typed):
-        return connection_table(settings, connection[1], connection[2])
-    return WarehouseTable(Table.typed(typed))
-
-
-def _is_file(typed: str) -> bool:
-    """Whether the text means a file. One that does not exist counts too, if the text looks like a file's path."""
-    path, _ = _file(typed)
-    return path.is_file() or "/" in typed or (path.suffix.lower() in _FILE_SUFFIXES and ":" not in typed)
-
-
-def _file(typed: str) -> tuple[Path, str | None]:
-    """The path in the text, and the name of the sheet after a `#`, or None if it names no sheet."""
-    path, with_sheet = Path(typed).expanduser(), re.fullmatch(r"(?i)(.+\.xls[xm])#(.+)", typed)
-    return (Path(with_sheet[1]).expanduser(), with_sheet[2]) if with_sheet and not path.exists() else (path, None)
-
-
 def _warehouse(settings: Settings, sides: Sequence[Side], scratch: Path) -> Warehouse:
-    """Where the comparison runs: in BigQuery only if one side is a table there, and otherwise in DuckDB."""
-    tables = [side.warehouse_table for side in sides if side.warehouse_table]
-    if tables and settings.gcp_project_id:
-        return open_warehouse(settings, tables[0], scratch)
+    """Where the comparison runs: in BigQuery only if one side is there, and otherwise in DuckDB."""
+    if settings.gcp_project_id and any(side.system == "warehouse" for side in sides):
+        return open_warehouse(settings, next(filter(None, (side.locating_table() for side in sides)), None), scratch)
     return DuckDBWarehouse(settings, scratch)
 
 

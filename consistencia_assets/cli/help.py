@@ -35,11 +35,11 @@ def _hide_unless_used(entries: list[Any]) -> None:
 
 
 def _may_have_invoices() -> bool:
-    """False only in the folder of the shop's demo, or if a declaration can be read and has no invoice layer."""
+    """False only in the folder of a demo without invoices, or if a declaration can be read and has no invoice layer."""
     if Path(MARKER_FILE).exists():
-        from consistencia_assets.demo.folders import SHOP
+        from consistencia_assets.demo.folders import API, SHOP
 
-        return Path.cwd().name != SHOP
+        return Path.cwd().name not in (SHOP, API)
     # Without one of these there is no declaration, so `--help` need not wait for the imports below.
     if not ("CONSISTENCIA_CONFIG" in os.environ or Path("consistencia.yaml").exists() or Path(".env").exists()):
         return True

@@ -3,7 +3,6 @@
 Whatever writes runs as a Dagster job, so that it shows in the UI. A plan runs directly, and so loads no Dagster.
 """
 
-import json
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +10,7 @@ from consistencia_assets.cli.exit_codes import ALL_THERE, exit_code
 from consistencia_assets.cli.printing import note, print_table, say
 from consistencia_assets.cli.watching import load_configuration, watched_systems
 from consistencia_assets.core.english import in_english
-from consistencia_assets.core.errors import Refused
+from consistencia_assets.core.errors import ConsistenciaError, Refused
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.text import count_of
 from consistencia_assets.core.times import show
@@ -20,6 +19,7 @@ from consistencia_assets.invoices.keys import typed_rfcs
 from consistencia_assets.invoices.repair.reindex import Rehearsal, Reindexed, plan_reindex, rehearse
 from consistencia_assets.project.project import Project
 from consistencia_assets.project.reprocessing import choice_of
+from consistencia_assets.systems.exact_json import json_text
 from consistencia_assets.tracking.layers.groups import require_known_groups
 from consistencia_assets.tracking.layers.verify import Verified
 from consistencia_assets.tracking.repair.repair import Repair, Reprocessed
@@ -39,9 +39,15 @@ def reprocess_command(publish: bool, **options: Any) -> None:
             repair.require_known(choice)
             results = []
         else:
-            results = [repair.plan(choice)]
+            results = [repair.plan(choice, for_the_terminal=not publish)]
     if publish:
-        _run_job(settings, project, "reprocess", results.append, publish=True, **options)
+        try:
+            _run_job(settings, project, "reprocess", results.append, publish=True, **options)
+        except ConsistenciaError:
+            # One pipeline may have failed after the others were sent their messages.
+            for result in (result for result in results if result.sent):
+                _print_reprocessed(result, settings.timezone)
+            raise
     _print_reprocessed(results[-1], settings.timezone)
 
 
@@ -51,7 +57,9 @@ def reindex_command(typed: list[str], verify: bool, apply: bool) -> int:
     With `verify` it rehearses: it builds some documents that the index has already, and compares them with those.
     """
     rfcs = typed_rfcs(typed)
-    settings, project = _configured_for_repair()
+    settings, project = load_configuration()
+    if not any(layer.name == INGESTION.name for layer in project.invoice_layers):
+        raise Refused("This writes invoices to their index, and the layer ingestion is not in use.")
     if verify and apply:
         raise Refused("Give --verify first, and --apply once you have read what it says.")
     if verify:
@@ -93,8 +101,8 @@ def _configured_for_repair() -> tuple[Settings, Project]:
     settings, project = load_configuration()
     if not project.repairable:
         raise Refused(
-            "This repairs invoices, and no invoice layer is in use that has a repair."
-            " Mend the copy, then `consistencia verify`."
+            "No layer or comparison here has a repair. Give a comparison `repair` in consistencia.yaml, or mend the"
+            " copy and then run `consistencia verify`."
         )
     return settings, project
 
@@ -103,9 +111,14 @@ def _run_job(settings: Settings, project: Project, job: str, on_result: Callable
     """Runs the named Dagster job with the options as its config. The job passes its result to `on_result`."""
     # Dagster is slow to import, and a plan does not need it.
     from consistencia_assets.cli.launching import watched_launcher
-    from consistencia_assets.defs.jobs.repair_jobs import ReindexConfig, ReprocessConfig, VerifyConfig
+    from consistencia_assets.defs.jobs.repair_jobs import ReindexConfig, VerifyConfig, reprocess_config
 
-    config = {"reprocess": ReprocessConfig, "reindex": ReindexConfig, "verify": VerifyConfig}[job](**options)
+    kinds: dict[str, Any] = {"reprocess": reprocess_config(project), "reindex": ReindexConfig, "verify": VerifyConfig}
+    kind = kinds[job]
+    # A project without invoices has no fields for them, and there --rfc is only another name of --group.
+    if "rfcs" not in kind.model_fields and "groups" in options:
+        options["groups"] = [*options["rfcs"], *options["groups"]]
+    config = kind(**{name: value for name, value in options.items() if name in kind.model_fields})
     with watched_launcher(settings, project) as launcher:
         launcher.run_job(job, config, on_result)
 
@@ -114,11 +127,14 @@ def _print_reprocessed(result: Reprocessed, timezone: str) -> None:
     """Prints the plan, and how many messages were sent. `sent` is None if the repair was only planned."""
     for line in result.plan.lines():
         say(line)
-    print_table(f"By {result.plan.group_noun}", result.plan.by_group, timezone)
+    heading = "rfc" if result.plan.group_noun == "RFC" else "group"
+    rows = [{"layer": row["layer"], heading: row["rfc"], "messages": row["messages"]} for row in result.plan.by_group]
+    print_table(f"By {result.plan.group_noun}", rows, timezone)
     if result.sent:
         say(f"Sent {result.sent:,}. Sent is not repaired. Next: consistencia verify --wait", "bold")
-    elif result.sent is None and result.plan.sample:
-        say(f"A sample message: {json.dumps(result.plan.sample, ensure_ascii=False)}")
+    elif result.sent is None and result.plan.messages:
+        if result.plan.sample:
+            say(f"A sample message: {json_text(result.plan.sample)}")
         say("Nothing was sent. Start the pipeline, then add --publish.", "bold")
 
 

@@ -48,7 +48,8 @@ def _lines(result: TickResult, held_back: Hold | None, settings: Settings) -> It
     """A sentence for each thing that the tick did or held back."""
     if result.due and held_back:
         due = count_of(result.due.gaps, "gap")
-        yield f"Due for repair: {due}. Nothing was sent, since {why_held_back(held_back, settings)}."
+        unsent = "Some were not sent" if result.sent else "Nothing was sent"
+        yield f"Due for repair: {due}. {unsent}, since {why_held_back(held_back, settings)}."
         yield _NEXT_STEPS[held_back]
     if result.sent:
         yield f"Sent {count_of(result.sent, 'gap')} to the pipeline."

@@ -13,7 +13,7 @@ from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.settings import Settings, load
 from consistencia_assets.defs.assets.partitions import note_first_days
 from consistencia_assets.defs.commands.instance import LOCATION, dagster_home, open_instance
-from consistencia_assets.demo.folders import SHOP, demo_configuration, demo_in_use
+from consistencia_assets.demo.folders import API, SHOP, demo_configuration, demo_in_use
 from consistencia_assets.project.loading import declaration_file, load_project
 
 # The UI has no login, so it is never offered to the network.
@@ -40,7 +40,8 @@ def serve_demo(home: Path, port: int) -> NoReturn:
     """Serves what a demo has left in the folder `home`."""
     require_free(port)
     settings, _ = demo_configuration(home)
-    module = f"consistencia_assets.{'demo.shop' if home.name == SHOP else 'demo'}.definitions"
+    package = {SHOP: "demo.shop", API: "demo.bureau"}.get(home.name, "demo")
+    module = f"consistencia_assets.{package}.definitions"
     _serve(module, settings, port, {**os.environ, "CONSISTENCIA_HOME": str(home)})
 
 

@@ -1,8 +1,10 @@
 """A comparison of two tables as a user declares it: the sides, the key, the columns, and which rows are judged."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from decimal import Decimal
+from typing import Self
 
 from consistencia_assets.core.window import ALL_TIME, Window
 from consistencia_assets.systems.side import Side
@@ -44,6 +46,24 @@ class Comparison:
     adjusted: tuple[Pairing, ...] = ()
     # When this is false, a finding has its key and its column, and neither side's value.
     show_values: bool = True
+
+    @property
+    def named_in_source(self) -> list[str]:
+        """The source's columns that the user has named, besides the key."""
+        paired = [pairing.name for pairing in (*(self.columns or ()), *self.adjusted)]
+        roles = [*self.source_latest_by, *filter(None, (self.group_by, self.window_column, self.updated))]
+        return [*paired, *self.ignore, *roles]
+
+    def for_a_few_rows(self, known_columns: Sequence[str] = (), *, is_a_trial: bool = False) -> Self:
+        """The comparison with each side as `Side.for_a_few_rows` gives it. `known_columns` has the source's names."""
+        in_source = [*known_columns, *self.named_in_source]
+        renamed = {one.name.lower(): one.target for one in (*(self.columns or ()), *self.adjusted) if one.target}
+        in_target = [*(renamed.get(name.lower(), name) for name in known_columns), *self.target_latest_by]
+        return replace(
+            self,
+            source=self.source.for_a_few_rows(in_source, is_a_trial=is_a_trial),
+            target=self.target.for_a_few_rows(in_target, is_a_trial=is_a_trial),
+        )
 
 
 @dataclass(frozen=True)

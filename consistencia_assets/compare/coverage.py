@@ -20,6 +20,7 @@ ROW_REASONS = {
     "unordered": "with NULL in `latest_by`, taken to be older than the key's other events",
     "outside_window": "whose key's latest event is outside the window",
     "above_header": "above the header",
+    "repeated": "that a listing gave a second time, with the same id and the same values",
     "empty": "with no value in any declared column",
     "total": "with the total of other rows",
     "replaced": "that a later mail replaced",

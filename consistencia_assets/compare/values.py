@@ -142,6 +142,14 @@ class AnyCase(Rule):
         return f"LOWER({self._text(field, value)})"
 
 
+class IntegerAsBoolean(AnyCase):
+    """A boolean against an integer that stands for one, as TINYINT(1) does. Only 1 is true, and only 0 false."""
+
+    def form(self, field: Field, value: str) -> str:
+        text = super().form(field, value)
+        return f"CASE {value} WHEN 1 THEN 'true' WHEN 0 THEN 'false' ELSE {text} END" if field.may_be_boolean else text
+
+
 class Bytes(AnyCase):
     r"""Bytes, compared in hexadecimal. PostgreSQL exports them with the prefix \x, and Cassandra with 0x."""
 
@@ -377,6 +385,9 @@ def rule_for(source: Field, target: Field, *, is_key: bool = False, as_number: b
 
     `as_number` says that the cells of a file are numbers, however they look.
     """
+    for integers, other in ((source, target), (target, source)):
+        if integers.may_be_boolean and "boolean" in (other.kind, other.cell_kind):
+            return IntegerAsBoolean(source, target, "boolean")
     kinds = _kinds_besides_text(source, target, is_key=is_key, as_number=as_number)
     kind: Kind = min(kinds) if kinds else "text"
     if len(kinds) > 1 or kind == "unreadable" or (is_key and kind == "json"):

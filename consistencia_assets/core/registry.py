@@ -15,6 +15,7 @@ from typing import Any
 # From a regular expression for the scheme, to a `module:Class` within `systems/`.
 DATABASES = {
     r"postgres(ql)?(\+\w+)?": "postgres.side:PostgresTable",
+    r"(mysql|mariadb)(\+\w+)?": "mysql.side:MySqlTable",
     r"cassandra": "cassandra.side:CassandraTable",
 }
 MAILBOXES = {

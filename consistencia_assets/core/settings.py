@@ -5,6 +5,7 @@ A field's name, in upper case, is the setting's name. docs/settings.md says what
 
 import os
 import re
+from collections.abc import Collection
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -179,6 +180,7 @@ class Settings(StateDirectorySettings):
     reprocess_attempts: Count = 3
 
     gmail_emulator_host: str | None = None
+    storage_emulator_host: str | None = None
 
     alert_urls: SecretStr | None = None
     alert_remind_days: Annotated[int, Field(ge=0, le=10_000)] = 7
@@ -190,6 +192,9 @@ class Settings(StateDirectorySettings):
     # This field is not a setting itself. It has every other variable that holds the URL of a database or a mailbox, by
     # the variable's name.
     connections: dict[str, SecretStr] = {}
+    # Nor is this. It has the variables that consistencia.yaml names for an API or a webhook, which `Project.complete`
+    # puts here.
+    named: dict[str, SecretStr] = {}
     # Nor is this a setting. It is the `timezone` of consistencia.yaml, which `Project.complete` puts here.
     timezone: str = DEFAULT_TIMEZONE
 
@@ -215,6 +220,13 @@ class Settings(StateDirectorySettings):
         tokens = [api_key, redaction.api_key_secret(api_key), _reveal(self.syntage_api_key)]
         logins = [(self.elk_username, password)] if self.elk_username else []
         urls = [_reveal(self.heartbeat_url), *re.split(r"[,\s]+(?=\w+://)", _reveal(self.alert_urls))]
+        for value in map(_reveal, self.named.values()):
+            if re.match("(?i)https?://", value):
+                urls.append(value)
+                passwords += [unquote(part) for part in re.findall(r"[?&][^=&]+=([^&]{8,})", value)]
+            else:
+                # A header may have a word such as Bearer before its secret.
+                tokens.append(value.rpartition(" ")[2])
         databases = list(map(_reveal, self.connections.values()))
         passwords += [unquote(value) for url in databases for value in re.findall(r"password=([^&]*)", url)]
         passwords += [its_password for _, its_password in filter(None, map(redaction.url_credentials, databases))]
@@ -230,7 +242,7 @@ class Settings(StateDirectorySettings):
     def as_environment(self) -> dict[str, str]:
         """The environment variables that give a child process these settings, whatever its working folder."""
         values = {name: getattr(self, name) for name in {*self.model_fields_set, "consistencia_home"} & set(_NAMES)}
-        values |= self.connections
+        values |= self.connections | self.named
         return {
             name.upper(): value.get_secret_value() if isinstance(value, SecretStr) else str(value)
             for name, value in values.items()
@@ -238,7 +250,7 @@ class Settings(StateDirectorySettings):
         }
 
 
-_NAMES = [name for name in Settings.model_fields if name not in ("connections", "timezone")]
+_NAMES = [name for name in Settings.model_fields if name not in ("connections", "named", "timezone")]
 
 SettingsT = TypeVar("SettingsT", bound=StateDirectorySettings)
 
@@ -277,6 +289,15 @@ def load_leniently(kind: type[SettingsT]) -> tuple[SettingsT | None, list[str]]:
         if not all(name in given for name, _ in problems):
             return None, complaints
         given = {name: value for name, value in given.items() if name not in dict(problems)}
+
+
+def read_named(names: Collection[str]) -> dict[str, SecretStr]:
+    """Those of the variables, named in upper case, that the environment or `.env` sets. Each counts as a secret."""
+    if not names:
+        return {}
+    file = read_env_file(Path(".env"), [name.upper() for name in _NAMES])
+    values = {**file.others, **file.values, **_read_environment(file)}
+    return {name: SecretStr(value) for name in names if (value := values.get(name, "").strip())}
 
 
 def _read_environment(file: EnvFile) -> dict[str, str]:

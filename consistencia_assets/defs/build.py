@@ -28,7 +28,6 @@ from consistencia_assets.defs.jobs import ack_job, repair_jobs, upkeep
 from consistencia_assets.defs.resources.session import Setup
 from consistencia_assets.defs.resources.systems import build_resources
 from consistencia_assets.defs.runs.ownership import GUEST_PREFIX, OWN_RUN
-from consistencia_assets.project.project import Project
 from consistencia_assets.tracking.layers.layer import Layer
 
 # How long Dagster waits before it retries a step that had a transient failure.
@@ -104,7 +103,9 @@ def definitions_of(
     housekeeping = upkeep.housekeeping.to_job(f"{prefix}housekeeping", **_OWN_JOB)
     verify = repair_jobs.verify.to_job(f"{prefix}verify", **_OWN_JOB)
     ack = ack_job.ack.to_job(f"{prefix}ack", ack_job.description(project), **_OWN_JOB)
-    repairs = {name: repair_jobs.REPAIRS[name].to_job(prefix + name, **_OWN_JOB) for name in _repair_job_names(project)}
+    repairs = {
+        name: graph.to_job(prefix + name, **_OWN_JOB) for name, graph in repair_jobs.repair_graphs(project).items()
+    }
     jobs = [*layer_jobs.values(), *repairs.values(), verify, ack, health_job, housekeeping]
 
     status = dg.DefaultScheduleStatus.RUNNING if unattended else dg.DefaultScheduleStatus.STOPPED
@@ -141,14 +142,6 @@ def definitions_of(
         sensors=sensors,
         resources=build_resources(replace(setup, prefix=prefix), resources or {}),
     )
-
-
-def _repair_job_names(project: Project) -> list[str]:
-    """The repair jobs that the project can use. `reindex` writes to the index, so it needs a layer that reads that."""
-    if not project.repairable:
-        return []
-    has_index = any("index" in layer.reads for layer in project.repairable)
-    return ["reprocess", "reindex"] if has_index else ["reprocess"]
 
 
 def _layer_job(layer: Layer, prefix: str) -> Any:

@@ -10,7 +10,7 @@ from consistencia_assets.project.loading import DEFAULT_FILE
 from consistencia_assets.project.project import Project
 
 # The names of the demos' folders, in the state directory.
-INVOICES, SHOP = "demo", "demo-shop"
+INVOICES, SHOP, API = "demo", "demo-shop", "demo-api"
 
 
 def start_afresh(home: Path) -> None:
@@ -35,7 +35,7 @@ def demo_in_use() -> Path | None:
     home = (settings or load(StateDirectorySettings)).consistencia_home
     if (home / MARKER_FILE).exists():
         return home
-    markers = [marker for name in (INVOICES, SHOP) if (marker := home / name / MARKER_FILE).exists()]
+    markers = [marker for name in (INVOICES, SHOP, API) if (marker := home / name / MARKER_FILE).exists()]
     if not markers or complaints or not settings or _has_own_setup(settings):
         return None
     return max(markers, key=lambda marker: marker.stat().st_mtime).parent
@@ -54,6 +54,10 @@ def demo_configuration(home: Path) -> tuple[Settings, Project]:
         from consistencia_assets.demo.shop.project import shop_configuration
 
         return shop_configuration(home)
+    if home.name == API:
+        from consistencia_assets.demo.bureau.project import bureau_configuration
+
+        return bureau_configuration(home)
     from consistencia_assets.demo.world import week_configuration
 
     return week_configuration(home)

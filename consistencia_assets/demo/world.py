@@ -72,7 +72,11 @@ class DemoWorld:
         elk = Cluster(settings, self.cluster.node_class())
         api = SyntageApi(settings, self.syntage.transport())
         return Systems(
-            settings, DuckDBWarehouse(settings), lambda _: elk, lambda _: api, lambda _: _RepairPipeline(self)
+            settings,
+            DuckDBWarehouse(settings),
+            lambda _: elk,
+            lambda _: api,
+            lambda _settings, _name: _RepairPipeline(self),
         )
 
     def made_up_id(self) -> str:

@@ -27,8 +27,7 @@ from consistencia_assets.invoices.syntage.sweep import Sweep, Taxpayer
 from consistencia_assets.invoices.transform.sides import compared_values
 from consistencia_assets.invoices.upstream import ITEMS, LOG, MODEL, Upstream
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.tracking.doctor import DoctorWarning
-from consistencia_assets.tracking.layers.diagnostic import Diagnostic
+from consistencia_assets.tracking.layers.diagnostic import Diagnostic, DoctorWarning
 from consistencia_assets.warehouse.interface import Query
 from consistencia_assets.warehouse.sql import Fragment, sql
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from consistencia_assets.compare.comparison import Comparison, Pairing
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.schedule import Schedule
-from consistencia_assets.core.settings import Settings
+from consistencia_assets.core.settings import Settings, read_named
 from consistencia_assets.feeds.due import with_frequencies
 from consistencia_assets.invoices.catalogue import LAYERS
 from consistencia_assets.invoices.items.rotating import rotating_items
@@ -18,20 +18,11 @@ from consistencia_assets.invoices.layer import InvoiceLayer
 from consistencia_assets.project.declaration import Declaration
 from consistencia_assets.project.feeds import feed_of
 from consistencia_assets.project.project import Project
-from consistencia_assets.project.sections import (
-    ColumnSpec,
-    ComparisonSpec,
-    ItemsSpec,
-    LayerSpec,
-    SideSpec,
-    as_timedelta,
-    as_tuple,
-)
-from consistencia_assets.systems.connections import connection_table
-from consistencia_assets.systems.side import Side
-from consistencia_assets.systems.warehouse_table import WarehouseTable
+from consistencia_assets.project.repair import route_of
+from consistencia_assets.project.sections import ColumnSpec, ComparisonSpec, ItemsSpec, LayerSpec
+from consistencia_assets.project.sides import side_of
+from consistencia_assets.project.values import as_timedelta, as_tuple
 from consistencia_assets.tracking.layers.declared_comparison import DeclaredComparison
-from consistencia_assets.warehouse.interface import Table
 
 
 def project_of(declared: Declaration, settings: Settings, folder: Path) -> Project:
@@ -41,7 +32,7 @@ def project_of(declared: Declaration, settings: Settings, folder: Path) -> Proje
         _comparison_layer(name, spec, timezone, settings, folder) for name, spec in declared.comparisons.items()
     )
     ignored = as_tuple(declared.feed_defaults.ignore)
-    feeds = tuple(feed_of(name, spec, timezone, settings, ignored) for name, spec in declared.feeds.items())
+    feeds = tuple(feed_of(name, spec, timezone, settings, ignored, folder) for name, spec in declared.feeds.items())
     invoice_layers = _invoice_layers(declared, settings)
     if not (invoice_layers or comparisons or feeds):
         raise Refused("The declaration has no layer, comparison or feed, so there is nothing to run.")
@@ -49,8 +40,10 @@ def project_of(declared: Declaration, settings: Settings, folder: Path) -> Proje
     feeds, every = with_frequencies(feeds, own_periods, as_timedelta(declared.feed_cycle.every))
     # For each connection, the source tables of its feeds.
     fed_tables: dict[str, list[str]] = {}
-    for source in (spec.source for spec in declared.feeds.values() if spec.source.table):
-        fed_tables.setdefault(source.connection.upper(), []).append(str(source.table))
+    for source in (spec.source for spec in declared.feeds.values()):
+        if source.connection and source.table:
+            fed_tables.setdefault(source.connection.upper(), []).append(source.table)
+    named = {name for layer in (*feeds, *comparisons) for name in layer.setting_names}
     return Project(
         invoice_layers,
         comparisons,
@@ -60,6 +53,7 @@ def project_of(declared: Declaration, settings: Settings, folder: Path) -> Proje
         pause=as_timedelta(declared.feed_cycle.pause),
         fed_tables=fed_tables,
         skip_tables=as_tuple(declared.skip_tables),
+        named_settings=read_named(named),
     )
 
 
@@ -101,11 +95,15 @@ def _comparison_layer(
     """The layer for one comparison of the declaration."""
     columns = dict.fromkeys(spec.columns) if isinstance(spec.columns, list) else spec.columns
     options = {column: one or ColumnSpec() for column, one in (columns or {}).items()}
-    source, target = (_side_of(side, settings, folder) for side in (spec.source, spec.target))
+    renamed = {column: one.target for column, one in options.items() if one.target} | spec.rename
+    in_target, key = {column.lower(): other for column, other in renamed.items()}, as_tuple(spec.key)
+    target_key = tuple(in_target.get(column.lower(), column) for column in key)
+    source = side_of(spec.source, settings, folder, f"the source of {name}", key)
+    target = side_of(spec.target, settings, folder, f"the target of {name}", target_key)
     comparison = Comparison(
         source,
         target,
-        key=as_tuple(spec.key),
+        key=key,
         columns=None if columns is None else tuple(Pairing(n, one.target, one.tolerance) for n, one in options.items()),
         ignore=as_tuple(spec.ignore),
         source_latest_by=as_tuple(spec.source.latest_by),
@@ -120,42 +118,27 @@ def _comparison_layer(
         ),
         show_values=spec.show_values,
     )
-    return DeclaredComparison(
+    layer = DeclaredComparison(
         name=name,
         question=f"Is {target.label} a true copy of {source.label}?",
-        no_repair_because="the remedy lies in whatever writes the copy",
+        no_repair_because=None if spec.repair else "the remedy lies in whatever writes the copy",
         comparison=comparison,
         cron=spec.schedule,
         timezone=timezone,
         window_days=spec.window.days if spec.window else None,
-        scope=_scope_digest(spec),
+        scope=_scope_digest(spec, [side.query for side in (source, target) if side.query]),
         source_asset=spec.source.asset,
         target_asset=spec.target.asset,
+        repair_arrival=as_timedelta(spec.repair.arrival) if spec.repair else timedelta(0),
     )
+    return replace(layer, repair=route_of(spec.repair, layer)) if spec.repair else layer
 
 
-def _scope_digest(spec: ComparisonSpec) -> str:
+def _scope_digest(spec: ComparisonSpec, queries: list[str]) -> str:
     """A digest of those parts of the declaration that decide which rows are compared.
 
-    Runs with different digests do not cover the same rows.
+    Runs with different digests do not cover the same rows. `queries` has the sides' texts, which may be in files.
     """
-    parts = {"table", "connection", "index", "file", "sheet", "where", "latest_by"}
+    parts = {"table", "connection", "index", "file", "sheet", "where", "latest_by", "query", "path", "for_each"}
     declared = spec.model_dump_json(include={"source": parts, "target": parts, "window": True}, exclude_defaults=True)
-    return hashlib.sha256(declared.encode()).hexdigest()[:16]
-
-
-def _side_of(spec: SideSpec, settings: Settings, folder: Path) -> Side:
-    """The declared side. Each kind of side is imported only if it is used, to keep a command's start fast."""
-    if spec.index:
-        from consistencia_assets.systems.elasticsearch.side import IndexSide
-
-        return IndexSide(spec.index, spec.where)
-    where = spec.where if isinstance(spec.where, str) else None
-    if spec.file:
-        from consistencia_assets.systems.files.file import File
-
-        formats = spec.decimal_mark, spec.date_order, spec.separator
-        return File(folder / Path(spec.file).expanduser(), spec.sheet, where, *formats)
-    if spec.connection:
-        return connection_table(settings, spec.connection, str(spec.table), where)
-    return WarehouseTable(Table.typed(str(spec.table)), where)
+    return hashlib.sha256("".join([declared, *queries]).encode()).hexdigest()[:16]

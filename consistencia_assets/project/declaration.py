@@ -9,7 +9,8 @@ from pydantic import AfterValidator, Field, ValidationInfo, field_validator, mod
 from consistencia_assets.core.times import DEFAULT_TIMEZONE
 from consistencia_assets.project.feed_defaults import FeedDefaults, WrittenFeed
 from consistencia_assets.project.feeds import FeedCycleSpec, FeedSpec
-from consistencia_assets.project.sections import ComparisonSpec, LayersSpec, Names, Section, checked_zone
+from consistencia_assets.project.sections import ComparisonSpec, LayersSpec
+from consistencia_assets.project.values import Names, Section, checked_zone
 
 # The name of a comparison or a feed also becomes that of a job, a lock and a layer. These are taken by us or by
 # Dagster.

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, Field, create_model
 
 from consistencia_assets.project.feeds import FeedSourceSpec, FeedSpec
-from consistencia_assets.project.sections import (
+from consistencia_assets.project.values import (
     Names,
     Section,
     checked_connection,
@@ -59,12 +59,14 @@ class FeedDefaults(Section):
         shared = {"every", "schedule"}
         # Only a mailbox has `from` or `attachment`.
         is_a_table = "from" not in source and "attachment" not in source
-        if is_a_table and (source or self.connection):
+        # The default connection and schema are those of a database.
+        is_elsewhere = bool(source.keys() & {"file", "index", "path"})
+        if is_a_table and not is_elsewhere and (source or self.connection):
             source = {**source, "table": self._table(name, source)}
         if is_a_table and feed.get("key", self.key):  # A cursor and deletions need a key.
             shared |= {"key", "cursor", "deletes"}
         taken = self.model_dump(include=shared, exclude_unset=True)
-        if self.connection:
+        if self.connection and not source.keys() & {"file", "index"}:
             source = {"connection": self.connection, **source}
         if self.dataset:
             taken["target"] = f"{self.dataset}.{name}"

@@ -3,9 +3,10 @@
 import hashlib
 import re
 import unicodedata
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self, cast
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, ValidationError, field_validator, model_validator
 
 from consistencia_assets.compare.comparison import Comparison
 from consistencia_assets.core.errors import BadRequest
@@ -18,7 +19,9 @@ from consistencia_assets.feeds.keyless.feed import KeylessFeed
 from consistencia_assets.feeds.mail.declaration import MailCopy
 from consistencia_assets.feeds.mail.feed import MailFeed
 from consistencia_assets.feeds.table.declaration import TableCopy
-from consistencia_assets.project.sections import (
+from consistencia_assets.project.api import ApiSpec
+from consistencia_assets.project.sides import SideSpec, checked_file, side_of
+from consistencia_assets.project.values import (
     Names,
     Section,
     as_tuple,
@@ -27,7 +30,6 @@ from consistencia_assets.project.sections import (
     checked_duration,
     checked_place,
 )
-from consistencia_assets.systems.connections import connection_table
 from consistencia_assets.systems.mail.attachments import Attachments
 from consistencia_assets.systems.side import StreamedSide
 from consistencia_assets.systems.warehouse_table import WarehouseTable
@@ -73,15 +75,19 @@ def _checked_condition(text: str) -> str:
     return text
 
 
-class FeedSourceSpec(Section):
-    """What a feed reads: a table of a database, or the attachments in a mailbox."""
+class FeedSourceSpec(ApiSpec):
+    """What a feed reads: a table of a database, files, an index, an API, or the attachments in a mailbox."""
 
-    connection: Annotated[str, AfterValidator(checked_connection)]
-    """The name of a setting that holds the URL of a database or a mailbox. It is never the URL itself."""
+    connection: Annotated[str | None, AfterValidator(checked_connection)] = None
+    """The name of a setting that holds the URL of a database, an API or a mailbox. It is never the URL itself."""
     table: Annotated[str | None, AfterValidator(checked_place)] = None
     """The table to copy, as schema.table or keyspace.table."""
-    where: str | None = None
-    """A condition that limits the rows, in the database's own language."""
+    file: Annotated[str | None, AfterValidator(checked_file)] = None
+    """A file, a folder or a pattern of files, here or at a gs:// URL. With `table`, a file of SQLite or DuckDB."""
+    index: Annotated[str | None, AfterValidator(checked_place)] = None
+    """Names or patterns of indices at ELK_HOST, separated by commas."""
+    where: str | dict[str, Any] | None = None
+    """A condition that limits the rows of a table or an index, as for a side of a comparison."""
     senders: Names = Field([], alias="from")
     """For a mailbox, the only addresses whose mail counts."""
     attachment: str | None = None
@@ -92,18 +98,40 @@ class FeedSourceSpec(Section):
     """How to read a number such as 1.234, in a file that does not show what it means."""
     date_order: Literal["day-first", "month-first"] | None = None
     """How to read a date such as 01/02/2026, in a file that does not show what it means."""
+    separator: str | None = None
+    """The character between the cells of a CSV that `file` names, or `tab`. The usual ones are found without it."""
     asset: str | None = None
     """The source's asset key in Dagster's lineage, as names joined by /."""
 
+    @property
+    def is_a_mailbox(self) -> bool:
+        return not (self.table or self.file or self.index or self.path)
+
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
-        if not self.table and not (self.senders and self.attachment):
-            raise ValueError("should have `table` or, for a mailbox, `from` and `attachment`")
-        if self.table and (self.senders or self.attachment or self.sheet or self.decimal_mark or self.date_order):
-            raise ValueError("has `table`, and also something that is for a mailbox")
-        if self.where and not self.table:
-            raise ValueError("has `where`, which is not for a mailbox")
+        if self.is_a_mailbox and not (self.senders and self.attachment):
+            raise ValueError(
+                "should have `table`, `file`, `index` or `path` or, for a mailbox, `from` and `attachment`"
+            )
+        if not (self.connection or self.file or self.index):
+            raise ValueError("needs `connection`")
+        if self.is_a_mailbox:
+            if self.where or self.separator:
+                raise ValueError(f"has `{'where' if self.where else 'separator'}`, which is not for a mailbox")
+            return self
+        if self.senders or self.attachment:
+            raise ValueError("has something that is for a mailbox, and also another source")
+        if self.where and self.file and not self.table:
+            raise ValueError("has `where`, which a feed cannot apply to files. Name fewer files, with a pattern")
+        try:
+            self.as_a_side()
+        except ValidationError as error:
+            raise ValueError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
         return self
+
+    def as_a_side(self) -> SideSpec:
+        """The same source as a side of a comparison, which a mailbox cannot be."""
+        return SideSpec.model_validate(self.model_dump(exclude_defaults=True))
 
 
 class FeedSpec(Section):
@@ -145,15 +173,16 @@ class FeedSpec(Section):
 
     @model_validator(mode="after")
     def _suits_its_source(self) -> Self:
-        if self.source.table and self.cursor and not self.key:
+        is_mail = self.source.is_a_mailbox
+        if not is_mail and self.cursor and not self.key:
             raise ValueError("has a `cursor`, so it should have a `key`. Without one, each load reads every row")
-        if self.source.table and self.columns and isinstance(self.columns, dict):
+        if not is_mail and self.columns and isinstance(self.columns, dict):
             raise ValueError("has `columns` with types, which is for a mailbox. List a table's, as [id, name]")
         if self.columns == []:
             raise ValueError("has an empty list of `columns`. Name some, or leave it out to copy them all")
-        if not self.source.table and isinstance(self.columns, list):
+        if is_mail and isinstance(self.columns, list):
             raise ValueError("reads a mailbox, so it should have a type for each of `columns`")
-        if not self.source.table and (self.cursor or self.ignore or not self.columns):
+        if is_mail and (self.cursor or self.ignore or not self.columns):
             raise ValueError("reads a mailbox, so it should have `columns`, and no `cursor` or `ignore`")
         names = [*self.checks, *map(reference_name, self.references)]
         if twice := [name for name in names if names.count(name) > 1]:
@@ -170,14 +199,22 @@ class FeedCycleSpec(Section):
     """The time between one feed and the next."""
 
 
-def feed_of(name: str, spec: FeedSpec, timezone: str, settings: Settings, shared_ignore: tuple[str, ...] = ()) -> Feed:
+def feed_of(
+    name: str,
+    spec: FeedSpec,
+    timezone: str,
+    settings: Settings,
+    shared_ignore: tuple[str, ...] = (),
+    folder: Path = Path(),
+) -> Feed:
     """Builds the feed of the right kind for a declaration, without reaching any system.
 
-    `shared_ignore` has the columns that `feed_defaults` keeps out of every copy. The source need not have them.
+    `shared_ignore` has the columns that `feed_defaults` keeps out of every copy. The source need not have them. The
+    paths of files start from `folder`.
     """
-    if not spec.source.table:
+    if spec.source.is_a_mailbox:
         return _feed(MailFeed, _mail_copy(name, spec), spec, timezone)
-    copy = _table_copy(name, spec, settings, shared_ignore)
+    copy = _table_copy(name, spec, settings, shared_ignore, folder)
     return _feed(KeyedFeed if copy.key else KeylessFeed, copy, spec, timezone)
 
 
@@ -207,8 +244,10 @@ def _feed(feed_class: type[Feed], copy: Copy, spec: FeedSpec, timezone: str) -> 
     )
 
 
-def _table_copy(name: str, spec: FeedSpec, settings: Settings, shared_ignore: tuple[str, ...]) -> TableCopy:
-    table = connection_table(settings, spec.source.connection, str(spec.source.table), spec.source.where)
+def _table_copy(
+    name: str, spec: FeedSpec, settings: Settings, shared_ignore: tuple[str, ...], folder: Path
+) -> TableCopy:
+    table = side_of(spec.source.as_a_side(), settings, folder, f"the feed {name}", as_tuple(spec.key))
     return TableCopy(
         source=cast(StreamedSide, table).for_feed(),
         scope=_scope(spec, {"source"}),
@@ -224,7 +263,9 @@ def _mail_copy(name: str, spec: FeedSpec) -> MailCopy:
     assert isinstance(spec.columns, dict)
     source = spec.source
     formats = (source.sheet, source.decimal_mark, source.date_order)
-    files = Attachments(source.connection, as_tuple(source.senders), str(source.attachment), spec.columns, *formats)
+    files = Attachments(
+        str(source.connection), as_tuple(source.senders), str(source.attachment), spec.columns, *formats
+    )
     return MailCopy(source=files, scope=_scope(spec, {"source", "columns"}), **_fields_of_any_copy(name, spec))
 
 

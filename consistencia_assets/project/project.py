@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 
+from pydantic import SecretStr
+
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.times import DEFAULT_TIMEZONE
@@ -36,6 +38,8 @@ class Project:
     fed_tables: Mapping[str, Sequence[str]] = field(default_factory=dict)
     # Patterns of the source tables that have no feed on purpose. `doctor` points out any other table without a feed.
     skip_tables: tuple[str, ...] = ()
+    # The values of the settings that the declaration names for APIs and webhooks.
+    named_settings: Mapping[str, SecretStr] = field(default_factory=dict)
 
     @property
     def layers(self) -> tuple[Layer, ...]:
@@ -67,8 +71,10 @@ class Project:
         )
 
     def complete(self, settings: Settings) -> Settings:
-        """The settings with this project's time zone, which is all that they take from the declaration."""
-        return settings.model_copy(update={"timezone": self.timezone})
+        """The settings with what they take from the declaration: its time zone, and the settings that it names."""
+        return settings.model_copy(
+            update={"timezone": self.timezone, "named": {**self.named_settings, **settings.named}}
+        )
 
     def connect(self, settings: Settings) -> Systems:
         """The systems that this project's commands use. The caller closes them."""

@@ -8,8 +8,8 @@ from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.options import parse_option
 from consistencia_assets.core.times import parse_time
 from consistencia_assets.invoices.ingestion.layer import INGESTION
-from consistencia_assets.invoices.keys import typed_rfcs
 from consistencia_assets.invoices.repair.selections import GapsAndAnomalies, NamedInvoices
+from consistencia_assets.project.groups import typed_groups
 from consistencia_assets.project.project import Project
 from consistencia_assets.tracking.repair.choice import Choice
 
@@ -20,13 +20,14 @@ def choice_of(
     project: Project,
     *,
     layer: str,
-    rfcs: Sequence[str],
-    ids: Sequence[str],
     limit: int | None,
     tag: str | None,
-    load_dts_desde: str,
-    anomalies: bool,
     canary_wait: float,
+    groups: Sequence[str] = (),
+    rfcs: Sequence[str] = (),
+    ids: Sequence[str] = (),
+    load_dts_desde: str = "",
+    anomalies: bool = False,
     automatic: bool = False,
 ) -> Choice:
     """Checks the options as they were typed, and returns what they choose. An empty option was not given.
@@ -36,23 +37,27 @@ def choice_of(
     repair that nobody watches. `canary_wait` is only checked here.
     """
     require_valid_canary_wait(canary_wait)
+    chosen = parse_option("--layer", project.named, layer)
+    layers = [chosen] if chosen else project.repairable
+    of_invoices = [one for one in project.invoice_layers if one in layers]
+    if (ids or load_dts_desde) and not of_invoices:
+        raise BadRequest("--id and --load-dts-desde are for invoices. Choose among a comparison's gaps with --group.")
     choice = Choice(
-        layer=parse_option("--layer", project.named, layer),
-        groups=parse_option("--rfc", typed_rfcs, rfcs) or (),
+        layer=chosen,
+        groups=parse_option("--rfc" if rfcs else "--group", partial(typed_groups, layers), [*rfcs, *groups]) or (),
         written_since=parse_option("--load-dts-desde", partial(parse_time, timezone=project.timezone), load_dts_desde),
         limit=limit,
         tag=tag.strip() if tag else tag,
         automatic=automatic,
     )
-    layers = [choice.layer] if choice.layer else project.repairable
     if anomalies and not any(layer.name == INGESTION.name for layer in layers):
         raise BadRequest("--anomalies is for the documents of the ingestion layer.")
     if ids and (anomalies or automatic):
         raise BadRequest("--id names all that is sent, so it goes with neither --anomalies nor `automatic`.")
     if ids:
         # Each message is recorded under a layer, which is normally that of its gap. For a named invoice that has no
-        # open gap, it is --layer, or else the last layer that has a repair.
-        return replace(choice, selection=NamedInvoices(tuple(ids), layer=layers[-1]))
+        # open gap, it is --layer, or else the last invoice layer that has a repair.
+        return replace(choice, selection=NamedInvoices(tuple(ids), layer=of_invoices[-1]))
     if anomalies:
         return replace(choice, selection=GapsAndAnomalies(INGESTION))
     return choice

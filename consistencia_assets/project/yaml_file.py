@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
 from dotenv import dotenv_values
@@ -16,17 +16,23 @@ from pydantic import BaseModel, ValidationError
 
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.project import sections
+from consistencia_assets.project.api import ForEachSpec
 from consistencia_assets.project.declaration import Declaration
 from consistencia_assets.project.feed_defaults import FeedDefaults
 from consistencia_assets.project.feeds import FeedCycleSpec, FeedSourceSpec, FeedSpec
+from consistencia_assets.project.repair import RepairSpec
+from consistencia_assets.project.sides import SideSpec
+from consistencia_assets.project.values import Unquoted
 
 _MOST_BYTES = 10**6
 # The parser calls itself for each level, and Python would stop it at a few hundred.
 _MOST_LEVELS = 100
 # The model of the section that each key opens, for suggesting the right name in place of a misspelt one.
 _SECTIONS: dict[str, type[BaseModel]] = {
-    "source": sections.SideSpec,
-    "target": sections.SideSpec,
+    "source": SideSpec,
+    "target": SideSpec,
+    "for_each": ForEachSpec,
+    "repair": RepairSpec,
     "window": sections.WindowSpec,
     "feed_cycle": FeedCycleSpec,
     "feed_defaults": FeedDefaults,
@@ -39,6 +45,8 @@ _NAMED_SECTIONS: dict[str, type[BaseModel]] = {
     "layers": sections.LayerSpec,
     "feeds": FeedSpec,
 }
+
+Model = TypeVar("Model", bound=BaseModel)
 
 
 class _Loader(yaml.SafeLoader):  # type: ignore[misc]
@@ -59,7 +67,7 @@ class _Loader(yaml.SafeLoader):  # type: ignore[misc]
 
 
 for _tag in ("bool", "timestamp", "float", "int"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", yaml.SafeLoader.construct_scalar)
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda loader, node: Unquoted(loader.construct_scalar(node)))
 
 
 def read_declaration(path: Path) -> Declaration:
@@ -67,6 +75,27 @@ def read_declaration(path: Path) -> Declaration:
 
     If the file has mistakes, this raises Refused with the first five.
     """
+    content, root, problems = _parse(path)
+    # In the defs.yaml of our Dagster Component, the declaration is under `attributes`.
+    if isinstance(content, dict) and content.keys() >= {"type", "attributes"}:
+        problems += [
+            (key.start_mark.line + 1, f"`{key.value}` should be indented under `attributes`")
+            for key, _ in root.value
+            if key.value in Declaration.model_fields
+        ]
+        content, root = _fill_templates(content["attributes"], path), _child(root, "attributes")[1]
+        # A Component has only the invoice layers that it names, so one without `layers` has none.
+        content = {"layers": {}, **content} if isinstance(content, dict) else content
+    return _validated(Declaration, path, content, root, problems)
+
+
+def read_side(path: Path) -> SideSpec:
+    """The side in a file that has only what a comparison's `source` would have. `diff` takes an API in this way."""
+    return _validated(SideSpec, path, *_parse(path))
+
+
+def _parse(path: Path) -> tuple[Any, Any, list[tuple[int, str]]]:
+    """The file's content, its root node, and the line and the complaint for each key that it repeats."""
     if path.stat().st_size > _MOST_BYTES:
         raise Refused(f"{path} is over 1 MB, which no declaration needs.")
     try:
@@ -82,20 +111,17 @@ def read_declaration(path: Path) -> Declaration:
         where = f"Line {mark.line + 1} of {path}" if mark else str(path)
         remedy = "Indent with spaces, save it as UTF-8, and put a schedule or a condition in quotes."
         raise Refused(f"{where} is not valid YAML. {remedy}") from None
-    # In the defs.yaml of our Dagster Component, the declaration is under `attributes`.
-    if isinstance(content, dict) and content.keys() >= {"type", "attributes"}:
-        problems += [
-            (key.start_mark.line + 1, f"`{key.value}` should be indented under `attributes`")
-            for key, _ in root.value
-            if key.value in Declaration.model_fields
-        ]
-        content, root = _fill_templates(content["attributes"], path), _child(root, "attributes")[1]
-        # A Component has only the invoice layers that it names, so one without `layers` has none.
-        content = {"layers": {}, **content} if isinstance(content, dict) else content
+    return content, root, problems
+
+
+def _validated(
+    model: type[Model], path: Path, content: Any, root: yaml.Node | None, problems: list[tuple[int, str]]
+) -> Model:
+    """The content as that model. It raises if the model finds mistakes, or if `problems` has some already."""
     try:
-        declared = Declaration.model_validate(content)
+        declared = model.model_validate(content)
     except ValidationError as error:
-        problems += _describe_errors(error, root)
+        problems = [*problems, *_describe_errors(error, root, model)]
     if problems:
         raise Refused(" ".join(f"Line {line} of {path}: {text}." for line, text in sorted(problems)[:5]))
     return declared
@@ -118,7 +144,7 @@ def _fill_templates(content: Any, path: Path) -> Any:
             return {key: fill(one) for key, one in part.items()}
         if isinstance(part, list):
             return list(map(fill, part))
-        return re.sub(r"\{\{(.*?)\}\}", value, part) if isinstance(part, str) else part
+        return re.sub(r"\{\{(.*?)\}\}", value, part) if isinstance(part, str) and "{{" in part else part
 
     return fill(content)
 
@@ -140,7 +166,7 @@ def _repeated_keys(node: yaml.Node | None, visited: set[int]) -> Iterator[tuple[
             yield from _repeated_keys(value, visited)
 
 
-def _describe_errors(error: ValidationError, root: yaml.Node | None) -> list[tuple[int, str]]:
+def _describe_errors(error: ValidationError, root: yaml.Node | None, model: type[BaseModel]) -> list[tuple[int, str]]:
     """The line and the complaint for each of Pydantic's errors.
 
     A union gives an error for each of its branches, so of the errors within one key, only the deepest are kept.
@@ -151,7 +177,7 @@ def _describe_errors(error: ValidationError, root: yaml.Node | None) -> list[tup
         last, name = str(problem["loc"][-1]) if problem["loc"] else "", ".".join(keys) or "the file"
         # Pydantic ends the location with "[key]" when a mapping's key is wrong, and not its value.
         if problem["type"] == "extra_forbidden" or last == "[key]":
-            found[keys] = line, f"`{keys[-1]}` is not known here. {_suggest_name(keys)}"
+            found[keys] = line, f"`{keys[-1]}` is not known here. {_suggest_name(keys, model)}"
         elif problem["type"] == "missing":
             found.setdefault(keys, (line, f"`{name}` needs `{last}`"))
         else:
@@ -185,10 +211,10 @@ def _child(node: yaml.Node | None, name: str) -> tuple[yaml.Node | None, yaml.No
     return next(((key, value) for key, value in pairs if key.value == name), (None, None))
 
 
-def _suggest_name(keys: Sequence[str]) -> str:
+def _suggest_name(keys: Sequence[str], of_the_file: type[BaseModel]) -> str:
     """A sentence that names the known key which is most like the last of `keys`, the path to an unknown one."""
     parent, grandparent = ["", "", *keys][-2], ["", "", *keys][-3]
-    section = _NAMED_SECTIONS.get(grandparent) or _SECTIONS.get(parent) or Declaration
+    section = _NAMED_SECTIONS.get(grandparent) or _SECTIONS.get(parent) or of_the_file
     # A path of four keys is feeds.<name>.source.<unknown>, and a feed's source has other keys than a comparison's.
     if keys[0] == "feeds" and len(keys) == 4:
         section = FeedSourceSpec

@@ -20,6 +20,16 @@ def connection_table(settings: Settings, name: str, table: str, where: str | Non
     return _table_class(settings, name)(name, table, where)
 
 
+def connection_query(
+    settings: Settings, name: str, title: str, query: str, where: str | None = None
+) -> DatabaseTable[Any]:
+    """The result of a query in the connection's database, as a side. `title` names the query in messages."""
+    table_class = _table_class(settings, name)
+    if not table_class.dialect:
+        raise Refused(f"{name.upper()} is a database that takes no query here. Name one of its tables, with a `where`.")
+    return table_class(name, title, where, query)
+
+
 @contextmanager
 def open_catalog(settings: Settings, name: str) -> Iterator[Catalog]:
     """Connects to the connection's database, and gives its catalog until the block ends."""

@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from consistencia_assets.core.gap_policy import GapPolicy
 from consistencia_assets.core.progress import Progress, ignore_progress
 from consistencia_assets.core.settings import Settings
-from consistencia_assets.systems.pubsub.topic import Topic
+from consistencia_assets.systems.pubsub.topic import Topic, TopicName
 from consistencia_assets.warehouse.dataset import ReportDataset
 from consistencia_assets.warehouse.interface import Table, Warehouse
 
@@ -32,10 +32,10 @@ def _syntage(settings: Settings) -> SyntageApi:
     return SyntageApi(settings)
 
 
-def _topic(settings: Settings) -> Topic:
+def _topic(settings: Settings, name: TopicName) -> Topic:
     from consistencia_assets.systems.pubsub.client import PubSubTopic
 
-    return PubSubTopic(settings)
+    return PubSubTopic(settings, name)
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Systems:
     # Tests and the demo replace these, to put a stand-in in the place of a system.
     make_elk: Callable[[Settings], Cluster] = _cluster
     make_syntage: Callable[[Settings], SyntageApi] = _syntage
-    make_topic: Callable[[Settings], Topic] = _topic
+    make_topic: Callable[[Settings, TopicName], Topic] = _topic
     # Reports how far a long read has come.
     progress: Progress = ignore_progress
     # Tells whoever is watching something that they should know before the work ends. The text may have `foreign` parts.
@@ -61,6 +61,9 @@ class Systems:
     # For every layer in use, how long its repairs may take to arrive and whether its gaps are urgent. With these, one
     # query can count all the layers' gaps. It is empty outside a Dagster run.
     gap_policies: Sequence[GapPolicy] = ()
+    # What each side keeps from one call to the next, such as the rows that it has listed. A side itself outlives the
+    # run, so it must not hold them.
+    kept_by_sides: dict[object, Any] = field(default_factory=dict)
     _opened: ExitStack = field(default_factory=ExitStack)
 
     @property
@@ -78,10 +81,23 @@ class Systems:
     def syntage(self) -> SyntageApi:
         return self.make_syntage(self.settings)
 
-    def open_topic(self) -> Topic:
-        """A new client for the Pub/Sub topic to which repairs are published. The caller closes it."""
-        return self.make_topic(self.settings)
+    @cached_property
+    def storage(self) -> Any:
+        """Google's client for Cloud Storage."""
+        from consistencia_assets.systems.files.cloud_storage import storage_client
+
+        client = storage_client(self.settings)
+        self._opened.callback(client.close)
+        return client
+
+    def open_topic(self, name: TopicName | None = None) -> Topic:
+        """A new client for a Pub/Sub topic, by default that to which invoices are sent for repair.
+
+        The caller closes it.
+        """
+        return self.make_topic(self.settings, name or TopicName.of_invoices(self.settings))
 
     def close(self) -> None:
         self.warehouse.close()
         self._opened.close()
+        self.kept_by_sides.clear()

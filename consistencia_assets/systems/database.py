@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
-from typing import Generic, Self, TypeVar
+from typing import ClassVar, Generic, Self, TypeVar
 
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.settings import Settings
@@ -29,10 +29,15 @@ class DatabaseTable(StreamedSide, Generic[SessionT]):
     table: str
     # A condition in the database's own query language.
     where: str | None = None
+    # A query in that language, whose result is read in place of a table. `table` is then only its name in messages.
+    query: str | None = None
     # `for_feed` sets these two. `is_copied` says that a feed is reading the table, and `since` that the feed wants
     # only the rows which are new since its last load.
     is_copied: bool = False
     since: Since | None = None
+
+    # sqlglot's name for the database's SQL, or None if it cannot run a user's query.
+    dialect: ClassVar[str | None] = None
 
     @classmethod
     @abstractmethod

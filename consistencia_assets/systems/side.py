@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -67,6 +67,8 @@ class Field:
     # The column is compared only if the user names it. Examples are a document's `_id`, and a part of an object that
     # is already a column.
     only_if_named: bool = False
+    # The column holds integers, and its system has no other type for booleans. So 1 equals true, and 0 false.
+    may_be_boolean: bool = False
     # The side's system lets no two rows have the same value in this column.
     is_unique: bool = False
     # The type beneath `type_name`, where that may be an alias. It decides whether two columns of the kind `other` have
@@ -80,6 +82,12 @@ class Field:
     is_float32: bool = field(default=False, compare=False)
     # The timestamp has no time zone. It is read as if it were in UTC.
     lacks_zone: bool = field(default=False, compare=False)
+    # The column has no declared type, as in a CSV or in JSON, so a feed must infer one. `inferred_kind` is the
+    # narrowest kind that holds each of its present values without loss, or None if it has no value.
+    is_untyped: bool = field(default=False, compare=False)
+    inferred_kind: Kind | None = field(default=None, compare=False)
+    # The column is a member of JSON objects, so the side does not list it at all while no row has a value for it.
+    may_be_omitted: bool = field(default=False, compare=False)
 
     @property
     def sql_type(self) -> str:
@@ -163,6 +171,8 @@ class Side(ABC):
     label_separator: ClassVar[str] = "[.:]"
     # The user's condition that limits the rows, in the language of the side's system.
     where: object = None
+    # The user's query, if the side is the result of one.
+    query: str | None = None
 
     @property
     @abstractmethod
@@ -174,6 +184,10 @@ class Side(ABC):
         """The table, if the side is one of the warehouse's own. Any other side has to be read into the warehouse."""
         return None
 
+    def locating_table(self) -> Table | None:
+        """A table or a dataset of the warehouse that the side reads. BigQuery must keep the work tables beside it."""
+        return self.warehouse_table
+
     @property
     def connection_name(self) -> str | None:
         """The name of the setting that holds the side's URL, in upper case, or None if there is no such setting.
@@ -181,6 +195,11 @@ class Side(ABC):
         Failed runs are counted under this name, so that two databases of one system each have their own health.
         """
         return None
+
+    @property
+    def setting_names(self) -> Sequence[str]:
+        """The settings that the side needs in `Settings.named`, in upper case."""
+        return ()
 
     @abstractmethod
     def fields(self, systems: Systems) -> Sequence[Field]:
@@ -205,6 +224,18 @@ class Side(ABC):
         object that `read` returned for the first pass, if there was one. By default, the side is simply read again.
         """
         return self.read(systems, work, name, selection)
+
+    def for_a_few_rows(self, known_columns: Sequence[str], *, is_a_trial: bool = False) -> Self:
+        """The side for a caller that only looks up keys or, with `is_a_trial`, only tries whether it can be read.
+
+        A side that has no schema learns its columns by reading every row, which such a caller wants to avoid. It then
+        takes them from a few rows, and adds the `known_columns`, since those rows may happen to lack some.
+        """
+        return self
+
+    def describe_trial(self, systems: Systems) -> Iterator[str]:
+        """For `doctor`: yields a sentence for each thing about the side that works, but is probably a mistake."""
+        return iter(())
 
     def left_out(self, systems: Systems) -> LeftOut:
         """What the latest `read` skipped, apart from the rows that `where` or the window excludes."""

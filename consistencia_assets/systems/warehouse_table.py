@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.side import Field, Kind, Selection, Side
-from consistencia_assets.warehouse.interface import Column, Condition, Identifier, Table
+from consistencia_assets.warehouse.interface import Column, Condition, Identifier, Query, Subquery, Table
 from consistencia_assets.warehouse.sql import Fragment, Relation, as_text, fragment, join_with, sql_file
 from consistencia_assets.warehouse.work import WorkArea
 
@@ -47,7 +47,7 @@ _WIDE_DECIMAL = re.compile(r"DECIMAL\((?:19|[23]\d),(\d+)\)")
 # Advice for a missing table when no warehouse has been set up, in which case the user may have meant a database.
 _NONE_SET = (
     " That is the DuckDB file in the state directory, since neither GCP_PROJECT_ID nor DUCKDB_PATH is set."
-    " A table of PostgreSQL or Cassandra is named with its connection, such as SHOP_URL."
+    " A table of another database is named with its connection, such as SHOP_URL."
 )
 
 
@@ -76,7 +76,7 @@ class WarehouseTable(Side):
             is_set = systems.settings.gcp_project_id or systems.settings.duckdb_path
             remedy = "" if is_set else _NONE_SET
             raise SystemFault("warehouse", f"The table {self.table} does not exist in the warehouse.{remedy}")
-        return [_field(column) for column in columns if not (self.only_live and column.name in OWN_COLUMNS)]
+        return [field_of(column) for column in columns if not (self.only_live and column.name in OWN_COLUMNS)]
 
     def is_a_feeds_copy(self, systems: Systems) -> bool:
         """Whether the table has the column that marks deletions, and some feed has claimed it as its own."""
@@ -84,21 +84,25 @@ class WarehouseTable(Side):
         return is_marked and systems.warehouse.owner(self.table) is not None
 
     def read(self, systems: Systems, work: WorkArea, name: str, selection: Selection) -> Relation:
-        """A subquery that gives the selected columns as c0, c1 and so on.
+        return select_from(self.table, selection, self.where, only_live=self.only_live)
 
-        If one of them dates the rows (`selection.dated_by`), the subquery also has it as `bare_date`. That is the date
-        as it is stored, without a cast, so that a condition on it lets BigQuery skip partitions.
-        """
-        stored = [fragment("stored.{{ name }}", name=Identifier(column.field.name)) for column in selection.columns]
-        values = [as_read(one.field, column) for one, column in zip(selection.columns, stored, strict=True)]
-        return sql_file(
-            "systems/warehouse_table.sql",
-            table=self.table,
-            values=numbered_columns(values),
-            bare_date=None if selection.dated_by is None else stored[selection.dated_by],
-            only_live=self.only_live,
-            where=Condition(self.where) if self.where else None,
-        )
+
+def select_from(table: Table | Subquery, selection: Selection, where: str | None, *, only_live: bool = False) -> Query:
+    """A query that gives the selected columns as c0, c1 and so on.
+
+    If one of them dates the rows (`selection.dated_by`), the query also has it as `bare_date`. That is the date as it
+    is stored, without a cast, so that a condition on it lets BigQuery skip partitions.
+    """
+    stored = [fragment("stored.{{ name }}", name=Identifier(column.field.name)) for column in selection.columns]
+    values = [as_read(one.field, column) for one, column in zip(selection.columns, stored, strict=True)]
+    return sql_file(
+        "systems/warehouse_table.sql",
+        table=table,
+        values=numbered_columns(values),
+        bare_date=None if selection.dated_by is None else stored[selection.dated_by],
+        only_live=only_live,
+        where=Condition(where) if where else None,
+    )
 
 
 def numbered_columns(values: Iterable[Fragment]) -> Fragment:
@@ -121,7 +125,7 @@ def _conversion(field: Field) -> str:
     return _CONVERSIONS.get(field.kind, f"CAST({{0}} AS {field.sql_type})")
 
 
-def _field(column: Column) -> Field:
+def field_of(column: Column) -> Field:
     """Describes a column of the warehouse in the terms that all sides share."""
     kinds = (kind for pattern, kind in _KINDS.items() if re.fullmatch(pattern, column.native_type, re.DOTALL))
     # DuckDB's TIMESTAMP has no zone, and BigQuery's has one.

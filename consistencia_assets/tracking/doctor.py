@@ -13,6 +13,7 @@ from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.text import count_of
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.notifications import channels
+from consistencia_assets.tracking.layers.diagnostic import DoctorWarning
 from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.tracking.ledgers import LEDGERS
 from consistencia_assets.warehouse.files import require_free_disk
@@ -26,10 +27,6 @@ class Diagnosis:
     verdict: Literal["ok", "warning", "FAILED"]
     # What the check found or, for a warning or a failure, the cause and its remedy.
     text: str
-
-
-class DoctorWarning(Exception):
-    """Raised by a check for something that is worth knowing, but that would make no run fail."""
 
 
 def diagnose(subject: str, diagnostic: Callable[[], str], settings: Settings) -> Diagnosis:

@@ -38,6 +38,7 @@ from consistencia_assets.warehouse.interface import (
     Ranges,
     Row,
     Schema,
+    Subquery,
     Table,
     TableNotVisible,
     WorkTable,
@@ -75,6 +76,7 @@ class BigQueryWarehouse:
     is_remote = True
     holds_any_year = False
     bills_by_partition = True
+    dialect = "bigquery"
 
     def __init__(
         self,
@@ -101,6 +103,12 @@ class BigQueryWarehouse:
                 return list(map(_column, self._get(table).schema))
             except NotFound:
                 return None
+
+    def columns_of_query(self, query: Subquery) -> list[Column]:
+        # With LIMIT 0, BigQuery reads and bills nothing.
+        with as_faults():
+            job = self._run("columns", f"SELECT * FROM (\n{query.text}\n) LIMIT 0", {})
+            return list(map(_column, job.result(job_retry=None, **self._limits).schema))
 
     def create(self, table: Table, schema: Schema) -> None:
         life = timedelta(days=self._settings.report_retention_days) if schema.expires else None
@@ -409,6 +417,8 @@ class BigQueryWarehouse:
                     return "`" + re.sub(r"[`\\]", r"\\\g<0>", named.name) + "`"
                 case Condition():
                     return f"({parse_condition(named.text).sql('bigquery', comments=False)})"
+                case Subquery():
+                    return f"(\n{named.text}\n)"
             return self._quoted(named)
 
         return re.sub(r"\{(\w+)\}", lambda match: text_of(query.tables[match[1]]), query.text)

@@ -13,6 +13,7 @@ from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import pyarrow as pa
@@ -41,6 +42,7 @@ from consistencia_assets.warehouse.interface import (
     Query,
     Row,
     Schema,
+    Subquery,
     Table,
     WorkTable,
     Write,
@@ -96,6 +98,7 @@ class DuckDBWarehouse:
     is_remote = False
     holds_any_year = True
     bills_by_partition = False
+    dialect = "duckdb"
 
     def __init__(self, settings: Settings, scratch: Path | None = None) -> None:
         self._home = settings.consistencia_home
@@ -117,10 +120,12 @@ class DuckDBWarehouse:
                 if "No files found" in str(error):
                     return None
                 raise
-        return [
-            Column(name.lower(), _googlesql_type(kind), "", nullable == "NO", default is not None, name, kind)
-            for name, kind, nullable, _key, default, _extra in found
-        ]
+        return _described_columns(found)
+
+    def columns_of_query(self, query: Subquery) -> list[Column]:
+        described = Query("columns", "SELECT * FROM {result}", {"result": query})
+        with self._connect_for(described) as connection:
+            return _described_columns(connection.execute(f"DESCRIBE {self._sql(described)}").fetchall())
 
     def create(self, table: Table, schema: Schema) -> None:
         if self.columns(table):
@@ -186,6 +191,11 @@ class DuckDBWarehouse:
     def rows(self, query: Query) -> list[Row]:
         with self._connect_for(query) as connection:
             return list(connection.sql(self._sql(query), params=query.parameters).to_arrow_table().to_pylist())
+
+    def stream(self, query: Query) -> Iterator[pa.RecordBatch]:
+        """Streams a query's result. The `Warehouse` protocol lacks this, as it is for a file that is only a side."""
+        with self._connect_for(query) as connection:
+            yield from connection.sql(self._sql(query), params=query.parameters).to_arrow_reader(BATCH_ROWS)
 
     def dry_run(self, query: Query) -> int:
         with self._connect_for(query) as connection:
@@ -297,6 +307,8 @@ class DuckDBWarehouse:
                     return _quoted(named.name)
                 case Condition():
                     return f"({to_duckdb(parse_condition(named.text))})"
+                case Subquery():
+                    return f"(\n{named.text}\n)"
 
         sql = transpile(query.text, self._translations_directory)
         return re.sub(r'"\{(\w+)\}"', lambda match: text_of(query.tables[match[1]]), sql)
@@ -304,7 +316,9 @@ class DuckDBWarehouse:
     @contextmanager
     def _connect_for(self, query: Query) -> Iterator[duckdb.DuckDBPyConnection]:
         """A connection for the query. It takes the database file only if the query reads a permanent table."""
-        reads_file = any(isinstance(table, Table) for table in query.tables.values())
+        # A user's query may need no table, as when it reads a file of its own. There may then be no database file.
+        readers = Table | Subquery if self._must_exist or self._file.exists() else Table
+        reads_file = any(isinstance(table, readers) for table in query.tables.values())
         with self._connect(attach="READ_ONLY" if reads_file else None) as connection:
             yield connection.execute(_LOW_MEMORY_LIMITS) if query.low_memory else connection
 
@@ -371,6 +385,14 @@ def _as_faults() -> Iterator[None]:
         is_a_value = isinstance(error, duckdb.DataError | duckdb.InvalidInputException)
         remedy = BAD_VALUE if is_a_value else None
         raise SystemFault("warehouse", message, transient=is_locked, remedy=remedy) from error
+
+
+def _described_columns(described: Iterable[Sequence[Any]]) -> list[Column]:
+    """The columns in the rows that DESCRIBE gives."""
+    return [
+        Column(name.lower(), _googlesql_type(kind), "", nullable == "NO", default is not None, name, kind)
+        for name, kind, nullable, _key, default, _extra in described
+    ]
 
 
 def _googlesql_type(duckdb_type: str) -> str:

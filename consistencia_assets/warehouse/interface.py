@@ -128,8 +128,15 @@ class Condition:
     text: str
 
 
+@dataclass(frozen=True)
+class Subquery:
+    """A query that a user wrote in the warehouse's own dialect. It is put into a query last, and is not translated."""
+
+    text: str
+
+
 # Anything that a `{placeholder}` in a query's text can represent.
-Named = Table | WorkTable | Identifier | Condition
+Named = Table | WorkTable | Identifier | Condition | Subquery
 
 
 @dataclass(frozen=True)
@@ -216,9 +223,14 @@ class Warehouse(Protocol):
     holds_any_year: bool
     # Whether a statement is billed for all the partitions that it may touch, so that large tables need them.
     bills_by_partition: bool
+    # sqlglot's name for the SQL in which a `Subquery` is written.
+    dialect: str
 
     def columns(self, table: Table) -> list[Column] | None:
         """The columns of a table or view, named in lower case, or None if it is known not to exist."""
+
+    def columns_of_query(self, query: Subquery) -> list[Column]:
+        """The columns that a user's query gives. This reads none of its rows."""
 
     def create(self, table: Table, schema: Schema) -> None:
         """Creates the table, and its dataset, unless they exist.

@@ -18,7 +18,8 @@ from consistencia_assets.invoices.catalogue import LAYERS
 from consistencia_assets.project.declaration import Declaration
 from consistencia_assets.project.feeds import FeedCycleSpec, FeedSpec
 from consistencia_assets.project.loading import load_project
-from consistencia_assets.project.sections import ComparisonSpec, as_timedelta
+from consistencia_assets.project.sections import ComparisonSpec
+from consistencia_assets.project.values import as_timedelta
 from consistencia_assets.warehouse.interface import WORK_TABLE_LIFE
 from consistencia_assets_tests.support.servers import TOOLS, unavailable
 

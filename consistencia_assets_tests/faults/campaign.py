@@ -73,7 +73,8 @@ class Campaign:
         world.sync()
         environment = {name: value for name, value in world.environment().items() if name.lower() in world.given}
         environment |= {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
-        environment |= {"CONSISTENCIA_NOW": world.now.isoformat(), "SHOP_URL": world.shop.url(), **settings}
+        environment |= {"CONSISTENCIA_NOW": world.now.isoformat(), "SHOP_URL": world.shop.url()}
+        environment |= world.api.settings | settings
         environment |= {"NO_GCE_CHECK": "true", "DAGSTER_DISABLE_TELEMETRY": "1"}
         is_stored = self.random.random() < _WITH_STORED_EVENTS
         return Command(arguments or self.run_arguments, environment, world.folder, world.now, is_stored, saboteur)
@@ -117,9 +118,10 @@ class Campaign:
             self.run_cleanly()
 
     def repair(self, saboteur=None):
-        repairable, sent = self.promises.repairable(), len(self.world.pipeline.messages)
+        pipeline = self.world.api if self.layer == "buro" else self.world.pipeline
+        repairable, sent = self.promises.repairable(), len(pipeline.messages)
         result = self.command("reprocess", "--publish", "--canary-wait=0.1", f"--layer={self.layer}", saboteur=saboteur)
-        self.promises.sent_only(repairable, self.world.pipeline.messages[sent:])
+        self.promises.sent_only(repairable, pipeline.messages[sent:])
         return result
 
     def some_acknowledgement(self):

@@ -3,7 +3,7 @@
 from decimal import Decimal
 from itertools import count
 
-from consistencia_assets_tests.faults.oracle import DAY, HOUR, RFCS, VALUES, differing
+from consistencia_assets_tests.faults.oracle import COMPARED, DAY, HOUR, RFCS, VALUES, differing
 
 # The only client that is ever acknowledged as a whole.
 LEAVING = RFCS[1]
@@ -21,7 +21,8 @@ class Events:
         for rfc in RFCS * 6:
             item = self.invoice(rfc=rfc)
             data.syntage_items[item["id"]] = data.items[item["id"]] = item
-        data.payments_copy += [self._add(data.payments) for _ in range(60)]
+        for truths, copies in map(data.sides, COMPARED):
+            copies += [self._add(truths) for _ in range(60)]
         # Enough for the guard on deletions.
         for _ in range(130):
             self._add(data.orders, written)
@@ -33,7 +34,8 @@ class Events:
             written = world.true_now - hours * HOUR
             issued = self._issue(written - self.random.choice([0, 30, 87, 200]) * DAY, written)
             world.deliver(*issued, *(self._update(written) if hours > 1 else ()), written=written)
-        data.payments_copy.append(self._add(data.payments))
+        for truths, copies in map(data.sides, COMPARED):
+            copies.append(self._add(truths))
         self._add(data.orders)
         order = self.random.choice(list(data.orders.values()))
         data.orders[order["id"]] = {**self.spoilt(order), "updated_at": world.true_now}
@@ -49,8 +51,8 @@ class Events:
                 (data.syntage if layer == "source" else data.syntage_items)[invoice["id"]] = invoice
             elif layer == "transform":
                 del data.model[self.healthy(1)[0]["id"]]
-            elif layer == "payments":
-                self._add(data.payments)
+            elif layer in COMPARED:
+                self._add(data.sides(layer)[0])
             elif layer == "orders":  # It commits late, behind the cursor.
                 self._add(data.orders, world.true_now - 40 * DAY)
 
@@ -76,11 +78,12 @@ class Events:
             data.model |= {row["id"]: row for row in some(data.latest_rows(), data.model)}
         elif layer == "items":
             data.items |= {item["id"]: item for item in some(data.syntage_items, data.items)}
-        elif layer == "payments":
-            ids = {*data.payments, *(row["id"] for row in data.payments_copy)}
+        elif layer in COMPARED:
+            truths, copies = data.sides(layer)
+            ids = {*truths, *(row["id"] for row in copies)}
             left = {name for name in sorted(ids) if self.random.random() >= share}
-            data.payments_copy = [row for row in data.payments_copy if row["id"] in left]
-            data.payments_copy += [row for name, row in data.payments.items() if name not in left]
+            copies[:] = [row for row in copies if row["id"] in left]
+            copies += [row for name, row in truths.items() if name not in left]
 
     def healthy(self, size, rfcs=RFCS):
         """Settled invoices, well inside the window, of one party, that every system has right."""
@@ -157,7 +160,7 @@ class Events:
         if lost := sorted(truths.keys() - set(copies)):
             name = self.random.choice(lost)
             data.log = [row for row in data.log if row["id"] != name]
-            for table in (data.syntage, data.model, data.syntage_items, data.payments):
+            for table in (data.syntage, data.model, data.syntage_items, data.payments, data.reports):
                 table.pop(name, None)
 
     def _damages_of_ingestion(self, data):
@@ -201,14 +204,18 @@ class Events:
             lambda: self._forget(data.syntage_items, data.items),
         ]
 
-    def _damages_of_payments(self, data):
-        right = self._any([row for row in data.payments.values() if data.payments_copy.count(row) == 1])
+    def _damages_of_payments(self, data, layer="payments"):
+        truths, copies = data.sides(layer)
+        right = self._any([row for row in truths.values() if copies.count(row) == 1])
         return [
-            lambda: data.payments.update({right["id"]: self.spoilt(right)}),
-            lambda: data.payments.pop(right["id"]),
-            lambda: data.payments_copy.append(right),
-            lambda: self._forget(data.payments, [row["id"] for row in data.payments_copy]),
+            lambda: truths.update({right["id"]: self.spoilt(right)}),
+            lambda: truths.pop(right["id"]),
+            lambda: copies.append(right),
+            lambda: self._forget(truths, [row["id"] for row in copies]),
         ]
+
+    def _damages_of_buro(self, data):
+        return self._damages_of_payments(data, "buro")
 
     def _damages_of_orders(self, data):
         order = self._any(data.orders)

@@ -14,6 +14,8 @@ RFCS = ("AAA010101AA1", "BBB020202BB2", "PEÑ030303CC3", "BIG040404DD4")
 BIG = RFCS[-1]
 VALUES = ("status", "total", "currency")
 RETENTION = 90 * DAY
+# For each declared comparison, the field of Data that has its source. Its copy's has `_copy` at the end.
+COMPARED = {"payments": "payments", "buro": "reports"}
 
 
 @dataclass
@@ -29,7 +31,12 @@ class Data:
     items: dict = field(default_factory=dict)
     payments: dict = field(default_factory=dict)
     payments_copy: list = field(default_factory=list)
+    reports: dict = field(default_factory=dict)
+    reports_copy: list = field(default_factory=list)
     orders: dict = field(default_factory=dict)
+
+    def sides(self, comparison):
+        return getattr(self, COMPARED[comparison]), getattr(self, f"{COMPARED[comparison]}_copy")
 
     def latest_rows(self):
         return {row["id"]: row for row in sorted(self.log, key=lambda row: (row["load_dts"], row["updatedat"]))}
@@ -233,36 +240,45 @@ class Items(Oracle):
 
 
 class Payments(Oracle):
-    """The declared comparison."""
+    """The declared comparison of a table."""
+
+    layer = "payments"
 
     def findings(self, data, now, columns, since):
-        found, copies = Findings(), self._copies(data)
-        for name in data.payments.keys() | copies.keys():
+        found, truths, copies = Findings(), data.sides(self.layer)[0], self._copies(data)
+        for name in truths.keys() | copies.keys():
             if len(copies[name]) > 1:
                 found.gaps[Gap("", name, "duplicado")] = set()
-            if name not in data.payments:
+            if name not in truths:
                 found.gaps[Gap("", name, "excedente")] = set()
             elif not copies[name]:
                 found.gaps[Gap("", name, "faltante")] = set()
             elif len(copies[name]) == 1:
-                found.add_if_different("", name, data.payments[name], copies[name][0], VALUES)
+                found.add_if_different("", name, truths[name], copies[name][0], VALUES)
         return found
 
     def evidence(self, data, gap, columns, now):
-        truth, copies = data.payments.get(gap.key), self._copies(data)[gap.key]
+        truths = data.sides(self.layer)[0]
+        truth, copies = truths.get(gap.key), self._copies(data)[gap.key]
         if gap.tipo == "excedente":
             return {"encontrado"} if truth else set() if copies else {"eliminado"}
         if len(copies) > 1 and gap.tipo != "faltante":
             return set()
         if gap.tipo == "duplicado":
             return {"encontrado" if truth and copies else "eliminado"}
-        return _evidence(data.payments, {row["id"]: row for row in copies}, gap, VALUES)
+        return _evidence(truths, {row["id"]: row for row in copies}, gap, VALUES)
 
     def _copies(self, data):
         copies = defaultdict(list)
-        for row in data.payments_copy:
+        for row in data.sides(self.layer)[1]:
             copies[row["id"]].append(row)
         return copies
+
+
+class Buro(Payments):
+    """The declared comparison of an API, which has a repair."""
+
+    layer = "buro"
 
 
 class Orders(Oracle):
@@ -279,4 +295,4 @@ def _evidence(source, copies, gap, columns):
     return set() if truth else {"eliminado"}
 
 
-ORACLES = {kind.__name__.lower(): kind() for kind in (Ingestion, Source, Transform, Items, Payments, Orders)}
+ORACLES = {kind.__name__.lower(): kind() for kind in (Ingestion, Source, Transform, Items, Payments, Buro, Orders)}

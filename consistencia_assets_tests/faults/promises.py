@@ -48,8 +48,8 @@ class Promises:
         return {loss.gap[:2] for loss in self.losses.unacknowledged() if not self._is_mended(loss)}
 
     def sent_only(self, repairable, messages):
-        for message in (one for one in messages if not one["webhook_uuid"].startswith("control:")):
-            rfc, invoice_id = message["rfc"].lower(), message["id"]
+        for message in (one for one in messages if not one.get("webhook_uuid", "").startswith("control:")):
+            rfc, invoice_id = message.get("rfc", "").lower(), message["id"]
             names = {(rfc, invoice_id), (rfc, invoice_id.partition("-")[0])}
             assert names & repairable, f"sent what was not missing: {invoice_id}"
 

@@ -2,13 +2,16 @@
 
 from copy import copy
 from dataclasses import replace
+from threading import Lock
 
 import pyarrow as pa
 from psycopg2.extras import execute_values
 
 from consistencia_assets.demo.syntage import SimulatedSyntage
+from consistencia_assets.systems.exact_json import NumberText
 from consistencia_assets_tests.faults.index import Index
 from consistencia_assets_tests.faults.oracle import RETENTION, VALUES, Data
+from consistencia_assets_tests.support.api import Api
 from consistencia_assets_tests.support.pipeline import PubSubServer
 from consistencia_assets_tests.support.webhook import Webhook
 from consistencia_assets_tests.support.world import World, invoice_of
@@ -22,6 +25,19 @@ comparisons:
     source: {connection: SHOP_URL, table: public.payments}
     target: {table: raw.payments}
     key: id
+  buro:
+    source:
+      connection: BURO_URL
+      path: /reports
+      headers: {X-API-Key: BURO_KEY}
+      rows: hydra:member
+      next: hydra:view.hydra:next
+      total: hydra:totalItems
+      look_up: /reports/{id}
+      rate_limit: 5000
+    target: {table: raw.buro}
+    key: id
+    repair: {webhook: REPAIR_URL, message: {id: "{id}"}, rate_limit: 5000}
 feeds:
   orders:
     source: {connection: SHOP_URL, table: public.orders}
@@ -40,6 +56,7 @@ _WAREHOUSE = {
     "model": ("advanced_analytics.invoices", _MODEL),
     "items": ("syntage.items", {"id": _TEXT, "rfc": _TEXT}),
     "payments_copy": ("raw.payments", {"id": _TEXT, **_VALUES}),
+    "reports_copy": ("raw.buro", {"id": _TEXT, **_VALUES}),
 }
 _SHOP = {"payments": ("id", *VALUES), "orders": ("id", *VALUES, "updated_at")}
 
@@ -61,6 +78,8 @@ class FaultWorld(World):
         columns = "id text PRIMARY KEY, status text, total numeric(12, 2), currency text"
         self.shop.execute(f"CREATE TABLE payments ({columns}); CREATE TABLE orders ({columns}, updated_at timestamptz)")
         self.pipeline = self.enter_context(_Pipeline(self))
+        self.api = Api(self, page_size=10)
+        self.api.on_message, self._one_message_at_a_time = self._fetch_report, Lock()
         self.given |= {"alert_urls": self.webhook.url, **self.pipeline.settings}
 
     @property
@@ -89,6 +108,14 @@ class FaultWorld(World):
         if indexed:
             self.elk.change(put=rows)
 
+    def _fetch_report(self, message):
+        """As the pipeline behind the webhook does."""
+        with self._one_message_at_a_time:
+            data = self._data
+            if report := data.reports.get(message["id"]):
+                data.reports_copy[:] = [*(row for row in data.reports_copy if row["id"] != report["id"]), report]
+                self.sync()
+
     def sync(self):
         held = {name: self.instead.get(name, rows) for name, rows in vars(self._data).items()}
         changed = {name: copy(rows) for name, rows in held.items() if rows != self._written.get(name)}
@@ -96,6 +123,11 @@ class FaultWorld(World):
         rows = {name: list(all_.values()) if isinstance(all_, dict) else all_ for name, all_ in changed.items()}
         if changed.keys() & {"syntage", "syntage_items"}:
             self.syntage = _syntage(held["syntage"].values(), held["syntage_items"].values())
+        if "reports" in changed:
+            self.api.collections["/reports"] = [
+                {**{name: row[name] for name in ("id", *VALUES)}, "total": NumberText(row["total"])}
+                for row in rows["reports"]
+            ]
         if names := changed.keys() & _WAREHOUSE:
             with self.warehouse_lock(), self.hand.connect() as connection:
                 connection.begin()

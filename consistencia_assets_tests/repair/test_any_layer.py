@@ -23,8 +23,8 @@ class Copier(Route):
         self.world, self.received = world, []
         self.is_on, self.refused = True, set()
 
-    def message(self, settings, candidate, mark):
-        return {"id": int(candidate.record_key)}
+    def messages(self, systems, marked):
+        return [{"id": int(candidate.record_key)} for candidate, _ in marked]
 
     @contextmanager
     def connect(self, systems):
@@ -67,7 +67,7 @@ def states(world):
 
 
 def test_a_comparison_goes_from_a_plan_to_a_confirmed_repair(world, copier):
-    plan = copier.repair().plan(Choice()).plan
+    plan = copier.repair().plan(Choice(), for_the_terminal=True).plan
     assert (list(plan.lines()), plan.sample.keys(), copier.received) == (["4 messages for 2 groups."], {"id"}, [])
 
     copier.copy(3)

@@ -60,7 +60,7 @@ class Fed:
         if world.settings.gcp_project_id:
             world.hand.datasets.add(self.dataset)
         spec = FeedSpec.model_validate(yaml.safe_load(f"{{{declared}, target: {self.target}}}"))
-        self.feed = feed_of(name, spec, "UTC", world.settings)
+        self.feed = feed_of(name, spec, "UTC", world.settings, folder=world.folder)
 
     def systems(self):
         settings = self.world.settings

@@ -1,9 +1,11 @@
 """Files for a test to compare, and what a file reads as."""
 
 import json
+from functools import cache
 from zipfile import ZipFile
 
 import openpyxl
+import xlwt
 
 from consistencia_assets.compare.tables.counts import KINDS
 from consistencia_assets.systems.files.file import File
@@ -28,6 +30,24 @@ def write_book(world, name="book.xlsx", **sheets):
                     cell.number_format = given[1]
     book.save(world.folder / name)
     return name
+
+
+def write_old_book(world, name="book.xls", **sheets):
+    """As `write_book`, in the format of Excel 97."""
+    book = xlwt.Workbook()
+    for title, rows in sheets.items():
+        sheet = book.add_sheet(title)
+        for line, row in enumerate(rows):
+            for column, given in enumerate(row):
+                value, number_format = given if isinstance(given, tuple) else (given, "General")
+                sheet.write(line, column, value, _old_style(number_format))
+    book.save(world.folder / name)
+    return name
+
+
+@cache
+def _old_style(number_format):
+    return xlwt.easyxf(num_format_str=number_format)
 
 
 def edit_book(world, name, *replacements):

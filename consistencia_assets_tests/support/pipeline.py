@@ -22,6 +22,7 @@ class PubSubServer(ExitStack):
         self.topic_refusal = None
         # A status code in its place refuses the request for it.
         self.subscription = pubsub.Subscription(name=SUBSCRIPTION, topic=TOPIC)
+        self.subscriptions = [SUBSCRIPTION]
         # Given each batch before it is taken; returns a status code to refuse it with, or None.
         self.fault = lambda batch: None
         self._one_at_a_time = threading.Lock()
@@ -43,6 +44,11 @@ class PubSubServer(ExitStack):
 
         publisher = {
             "GetTopic": method(self._get_topic, pubsub.GetTopicRequest, pubsub.Topic),
+            "ListTopicSubscriptions": method(
+                lambda request, context: pubsub.ListTopicSubscriptionsResponse(subscriptions=self.subscriptions),
+                pubsub.ListTopicSubscriptionsRequest,
+                pubsub.ListTopicSubscriptionsResponse,
+            ),
             "Publish": method(self._publish, pubsub.PublishRequest, pubsub.PublishResponse),
         }
         subscriber = {

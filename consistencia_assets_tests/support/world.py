@@ -248,7 +248,7 @@ class World(ExitStack):
         settings = self.serve().settings
         if settings.gcp_project_id:
             settings = settings_from(**self.given)
-        chosen = {*map(str.upper, self.given), "CONSISTENCIA_NOW"}
+        chosen = {*map(str.upper, self.given), *self.given.get("named", ()), "CONSISTENCIA_NOW"}
         return {**os.environ, **{k: v for k, v in settings.as_environment().items() if k in chosen}, **changes}
 
     def start(self, *arguments, **environment):

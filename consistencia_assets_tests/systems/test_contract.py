@@ -1,11 +1,15 @@
 """What holds of every side. Each is set against a table of the warehouse, as source and as target."""
 
 import csv
+import io
 import json
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
+import duckdb
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -13,13 +17,22 @@ import pytest
 
 from consistencia_assets.core.errors import ConsistenciaError
 from consistencia_assets.core.window import Window
+from consistencia_assets.systems.api.declaration import Endpoint, Login
+from consistencia_assets.systems.api.side import ApiSide
 from consistencia_assets.systems.cassandra.side import CassandraTable
+from consistencia_assets.systems.database_files.choice import database_file_table
 from consistencia_assets.systems.elasticsearch.side import IndexSide
+from consistencia_assets.systems.exact_json import parse_json
 from consistencia_assets.systems.files.file import File
+from consistencia_assets.systems.mysql.side import MySqlTable
 from consistencia_assets.systems.postgres.side import PostgresTable
+from consistencia_assets.systems.warehouse_query import WarehouseQuery
 from consistencia_assets.systems.warehouse_table import WarehouseTable
 from consistencia_assets.warehouse.interface import Table
+from consistencia_assets_tests.support.api import Api
 from consistencia_assets_tests.support.cassandra import Keyspace
+from consistencia_assets_tests.support.feeds import Fed
+from consistencia_assets_tests.support.files import write_old_book
 from consistencia_assets_tests.support.indices import Indices
 from consistencia_assets_tests.support.world import World
 from consistencia_assets_tests.systems.comparing import compare, findings
@@ -74,6 +87,60 @@ class InPostgres:
         self.database.execute(filling, [json.dumps(rows, default=str)])
 
 
+class InMySql:
+    where = "`units` NOT RLIKE '2'"
+    types = ("varchar(40)", "varchar(9)", "text", "int unsigned", "decimal(12, 2)", "bool", "datetime(6)")
+
+    def __init__(self, world, request):
+        self.database = request.getfixturevalue("legacy")
+
+    def named(self, name):
+        return MySqlTable("LEGACY_URL", name)
+
+    def write(self, name, rows):
+        columns = ", ".join(map(" ".join, zip(COLUMNS, self.types, strict=True)))
+        self.database.execute(f"DROP TABLE IF EXISTS {name}; CREATE TABLE {name} ({columns})")
+        self.database.execute(f"INSERT INTO {name} VALUES ({', '.join(['%s'] * 7)})", [[*one.values()] for one in rows])
+
+
+def as_a_query(place):
+    """The same place, whose tables are read through a query."""
+
+    class Queried(place):
+        def named(self, name):
+            table = super().named(name)
+            query = f"-- All of it.\nSELECT * FROM {table.table};  -- The end."
+            return replace(table, query=query) if table.connection_name else WarehouseQuery(name, query)
+
+    return Queried
+
+
+class WithoutNumber(ApiSide):
+    """Without the column that tells the API's rows apart, and so lets it have a key twice."""
+
+    def fields(self, systems):
+        return [field for field in super().fields(systems) if field.name != "n"]
+
+
+class InApi:
+    where = None
+
+    def __init__(self, world, request):
+        self.api = Api(world, page_size=1000)
+
+    def named(self, name):
+        login = Login(connection="BURO_URL", secret_headers=(("X-API-Key", "BURO_KEY"),), requests_per_second=5000)
+        paths = {"rows": "hydra:member", "next": "hydra:view.hydra:next", "total": "hydra:totalItems"}
+        return WithoutNumber(login=login, endpoint=Endpoint(path=f"/{name}", id=("n",), **paths))
+
+    def write(self, name, rows):
+        self.api.collections[f"/{name}"] = [{**parse_json(as_json(one)), "n": n} for n, one in enumerate(rows)]
+
+
+def as_json(one):
+    return json.dumps(one, default=lambda value: float(value) if type(value) is Decimal else value.isoformat())
+
+
 class Unnumbered(CassandraTable):
     """Without the column that lets a table of Cassandra have a key twice."""
 
@@ -109,17 +176,14 @@ class InIndex:
         self.indices.call("DELETE", f"/{self.named(name).index}?ignore_unavailable=true")
         self.indices.create(f"-{name}", {"properties": {column: {"type": one[3]} for column, one in COLUMNS.items()}})
         if rows:
-            spelt = [
-                json.dumps(one, default=lambda v: float(v) if type(v) is Decimal else v.isoformat()) for one in rows
-            ]
-            self.indices.fill(spelt, f"-{name}")
+            self.indices.fill(list(map(as_json, rows)), f"-{name}")
 
 
 class InCsv:
     suffix, where = "csv", "CAST(units AS INT64) > 2"
 
     def __init__(self, world, request):
-        self.folder = world.folder
+        self.world, self.folder = world, world.folder
 
     def named(self, name):
         return File(self.folder / f"{name}.{self.suffix}")
@@ -144,8 +208,72 @@ class InParquet(InCsv):
     suffix = "parquet"
 
     def write(self, name, rows):
-        schema = pa.schema([(column, types[0]) for column, types in COLUMNS.items()])
-        pq.write_table(pa.Table.from_pylist(rows, schema), self.named(name).path)
+        pq.write_table(as_arrow(rows), self.named(name).path)
+
+
+def as_arrow(rows):
+    return pa.Table.from_pylist(rows, pa.schema([(column, types[0]) for column, types in COLUMNS.items()]))
+
+
+class InXls(InCsv):
+    suffix = "xls"
+
+    def write(self, name, rows):
+        def cell(value):
+            return (value.replace(tzinfo=None), "yyyy-mm-dd hh:mm:ss") if isinstance(value, datetime) else value
+
+        write_old_book(self.world, f"{name}.xls", Sheet=[list(COLUMNS), *(map(cell, one.values()) for one in rows)])
+
+
+class InJsonLines(InCsv):
+    suffix = "jsonl"
+
+    def write(self, name, rows):
+        self.named(name).path.write_text("".join(f"{as_json(one)}\n" for one in rows))
+
+
+class InCsvFolder(InCsv):
+    def named(self, name):
+        return File(self.folder / name)
+
+    def write(self, name, rows):
+        self.named(name).path.mkdir()
+        for part in range(3):
+            InCsv(self.world, None).write(f"{name}/part{part}", rows[part::3])
+
+
+class InCloudStorage(InCsv):
+    def __init__(self, world, request):
+        self.bucket = request.getfixturevalue("bucket")
+
+    def named(self, name):
+        return File(f"{self.bucket.url}/{name}/*.parquet")
+
+    def write(self, name, rows):
+        for part in range(3):
+            pq.write_table(as_arrow(rows[part::3]), content := io.BytesIO())
+            self.bucket.put(f"{name}/part{part}.parquet", content.getvalue())
+
+
+class InSqlite(InCsv):
+    where = "units NOT GLOB '2'"
+
+    def named(self, name):
+        return database_file_table(self.folder / "app.db", name)
+
+    def write(self, name, rows):
+        with closing(sqlite3.connect(self.folder / "app.db")) as database, database:
+            database.executescript(f"DROP TABLE IF EXISTS {name}; CREATE TABLE {name} ({', '.join(COLUMNS)})")
+            values = [[*json.loads(as_json(one)).values()] for one in rows]
+            database.executemany(f"INSERT INTO {name} VALUES (?, ?, ?, ?, ?, ?, ?)", values)
+
+
+class InDuckDBFile(InSqlite):
+    where = "units > 2"
+
+    def write(self, name, rows):
+        with duckdb.connect(self.folder / "app.db") as database:
+            database.register("given", as_arrow(rows)).execute(f"CREATE OR REPLACE TABLE {name} AS FROM given")
 
 
 LIVE = {
@@ -154,8 +282,16 @@ LIVE = {
     "postgresql": InPostgres,
     "opensearch": InIndex,
     "cassandra": InCassandra,
+    "mysql": InMySql,
+    "mariadb": InMySql,
+    "api": InApi,
+    "sqlite": InSqlite,
+    "duckdb file": InDuckDBFile,
 }
-PLACES = {**LIVE, "csv": InCsv, "xlsx": InXlsx, "parquet": InParquet}
+QUERIES = {"duckdb query": as_a_query(InWarehouse), "postgresql query": as_a_query(InPostgres)}
+FILES = {"csv": InCsv, "xlsx": InXlsx, "xls": InXls, "parquet": InParquet, "jsonl": InJsonLines}
+FILES |= {"folder": InCsvFolder, "cloud storage": InCloudStorage}
+PLACES = {**LIVE, **QUERIES, **FILES}
 # The emulator takes seconds to start and for each comparison.
 QUICK = [name for name in PLACES if name != "bigquery"]
 
@@ -222,7 +358,11 @@ def test_where_the_window_and_a_composite_key_hold_at_both_looks(world, place, s
     ours = [first, row("ab", part="c"), {**moved, "sold": NOON - 9 * day}, row("left out"), *outside]
     side, table = sides(ours, [first, row("ab", part="c"), moved])
     options = {"window": Window(NOON, NOON + day), "window_column": "sold"}
-    counts, found = compare(world, table, replace(side, where=place.where), "id,part", **options)
+    if not place.where:  # An API is filtered by its own query, and so gives only those rows.
+        place.write("ours", [one for one in ours if one["units"] > 2])
+    counts, found = compare(
+        world, table, replace(side, where=place.where) if place.where else side, "id,part", **options
+    )
     assert (counts.source_rows, counts.target_rows) == (3, 1)
     assert found == [('["ab","c"]', "missing"), ('["moved","p"]', "sold")]
 
@@ -234,7 +374,7 @@ def test_todays_window_has_the_rows_with_no_date_and_those_of_the_future(world, 
     assert (found, counts.coverage.rows["source"].read) == ([("future", "missing"), ("undated", "missing")], 3)
 
 
-@pytest.mark.parametrize("kind", LIVE)
+@pytest.mark.parametrize("kind", LIVE | QUERIES)
 def test_what_is_mended_before_the_second_look_is_no_finding(world, place, sides):
     right = [row("late"), row("stale"), row("lost")]
     side, table = sides([row("stale", units=1), row("deleted")], right)
@@ -253,6 +393,21 @@ def test_a_side_of_several_pages_is_read_whole(world, sides):
     rows = [row(f"k{n}") for n in range(4500)]
     counts, found = compare(world, *sides(rows, rows[1500:]))
     assert (counts.source_rows, found) == (4500, sorted(((one["id"], "missing") for one in rows[:1500]), key=str))
+
+
+@pytest.mark.parametrize("kind", [name for name in QUICK if name not in (*QUERIES, "duckdb", "cassandra")])
+def test_a_feed_copies_it_with_real_types_and_mends_the_copy(world, place):
+    rows = [row(f"k{n}", units=n) for n in range(5)]
+    place.write("ours", rows)
+    fed = Fed(world, "source: {file: replaced}, key: id")
+    fed.feed = fed.feed.with_source(place.named("ours").for_feed())
+    assert fed.load().inserted == 5
+    fed.execute("UPDATE TARGET SET units = 9 WHERE id = 'k1'; INSERT INTO TARGET (id) VALUES ('stray')")
+    fed.prove()
+    copied = fed.live("id, name, units, total, CAST(paid AS BOOL) AS paid, CAST(sold AS TIMESTAMP) AS sold")
+    copied = [(*one[:3], Decimal(str(one[3])), one[4], one[5].replace(tzinfo=UTC)) for one in copied]
+    assert copied == [tuple(value for name, value in one.items() if name != "part") for one in rows]
+    assert (fed.types()["units"], fed.types()["sold"] in ("TIMESTAMP", "DATETIME")) == ("INT64", True)
 
 
 @pytest.mark.parametrize("kind", QUICK)

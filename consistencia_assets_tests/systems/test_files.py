@@ -76,7 +76,11 @@ def test_a_file_that_changes_while_it_is_read_is_a_fault_worth_a_retry(world):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("nope.csv", "nope.csv: it cannot be read (No such"), ("./", "a folder"), ("a.json", ".json files are not read")],
+    [
+        ("nope.csv", "nope.csv: it cannot be read (No such"),
+        ("/dev/null", "a pipe or a device"),
+        ("a.xml", ".xml files are not read"),
+    ],
 )
 def test_what_is_no_table_is_named(world, name, message):
     assert message in one_error(world.cli("diff", name, write(world, "a.json", "[]"), "--key", "id"))

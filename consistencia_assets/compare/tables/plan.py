@@ -108,12 +108,18 @@ def without_deleted_rows(systems: Systems, comparison: Comparison) -> Comparison
     return replace(comparison, source=live(source, target), target=live(target, source))
 
 
+def source_fields(systems: Systems, source: Side, names: Sequence[str]) -> list[Field]:
+    """The side's columns of these names, in any letter case. It raises if one does not exist."""
+    return _Columns(source, source.fields(systems)).require(*names)
+
+
 def make_plan(systems: Systems, comparison: Comparison) -> Plan:
     """Asks both sides for their columns, pairs them, and chooses a rule for each pair.
 
     Raises Refused, naming the column, if one does not exist or cannot be compared. Nothing is skipped in silence.
     """
     source, target = (_Columns(side, side.fields(systems)) for side in (comparison.source, comparison.target))
+    source, target = _with_omitted_columns(comparison, source, target)
     named = _with_fields(source, comparison.columns or ())
     # `adjusted` has the columns that are renamed or have a tolerance. Unlike `columns`, it leaves no other column out.
     pairings = _merge_pairings(named, _with_fields(source, comparison.adjusted))
@@ -141,6 +147,28 @@ def make_plan(systems: Systems, comparison: Comparison) -> Plan:
     left_out = dict.fromkeys(unnamed, "not_named") | dict.fromkeys(ignored, "ignored")
     columns = _column_coverage(source, target, pairings, key_rules, value_rules, left_out)
     return Plan(key_rules, value_rules, source_roles, target_roles, columns, comparison.settle)
+
+
+def _with_omitted_columns(comparison: Comparison, source: _Columns, target: _Columns) -> tuple[_Columns, _Columns]:
+    """Both sides' columns, where a side that lists none gets those of the other side, and those that are named.
+
+    Such a side is JSON without a row. It is an empty table, and not one that lacks its columns.
+    """
+    pairings = [*(comparison.columns or ()), *comparison.adjusted]
+    in_target = {_fold(pairing.name): pairing.target for pairing in pairings if pairing.target}
+    if not source.fields:
+        in_source = {_fold(pairing.target): pairing.name for pairing in pairings if pairing.target}
+        names = [in_source.get(_fold(field.name), field.name) for field in target.fields]
+        source = _made_up(source.side, [*names, *comparison.key, *comparison.named_in_source])
+    if not target.fields:
+        names = [in_target.get(_fold(field.name), field.name) for field in source.fields]
+        target = _made_up(target.side, [*names, *comparison.target_latest_by])
+    return source, target
+
+
+def _made_up(side: Side, names: Iterable[str]) -> _Columns:
+    distinct = {_fold(name): name for name in names}.values()
+    return _Columns(side, [Field(name, "text", "empty", is_untyped=True, may_be_omitted=True) for name in distinct])
 
 
 def _with_fields(source: _Columns, pairings: Sequence[Pairing]) -> list[tuple[Field, Pairing]]:
@@ -267,9 +295,9 @@ def _has_changed_type(source: Field, target: Field, *, is_one_system: bool) -> b
     """Whether the result should list the column under `type_changes`.
 
     Two systems have their own names for one type, such as `bigint` and INT64, so between systems only the kind counts.
-    A cell of a CSV or a sheet has no type at all.
+    A column of a CSV, of a sheet, of JSON or of SQLite has no type at all.
     """
-    if source.is_cell or target.is_cell:
+    if source.is_untyped or target.is_untyped or source.is_cell or target.is_cell:
         return False
     if is_one_system:
         return source.type_name != target.type_name

@@ -17,7 +17,7 @@ import dagster as dg
 
 from consistencia_assets.core.times import local_date
 from consistencia_assets.defs.assets.keys import PERSISTENT_KEY
-from consistencia_assets.defs.jobs.repair_jobs import ATTEMPTS_KEY, ReprocessConfig, reprocess_gaps
+from consistencia_assets.defs.jobs.repair_jobs import ATTEMPTS_KEY, RepairConfig, reprocess_gaps
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.runs.boundary import guarded
 from consistencia_assets.defs.runs.ownership import own_runs
@@ -63,7 +63,7 @@ def repair_sensors(reprocess: dg.JobDefinition, verify: dg.JobDefinition, **opti
         # after all: `stopped_passes` counts today's passes that sent only canaries.
         passes = f"{local_date(settings.now(), settings.timezone)} {due.stopped_passes}"
         key = f"plan {due.fingerprint}" if due.held_back else f"send {due.fingerprint} {passes}"
-        return dg.RunRequest(key, dg.RunConfig({reprocess_gaps.name: ReprocessConfig(automatic=True)}))
+        return dg.RunRequest(key, dg.RunConfig({reprocess_gaps.name: RepairConfig(automatic=True)}))
 
     @dg.sensor(job=verify, description=after_a_pass, **options)
     @guarded
@@ -74,8 +74,8 @@ def repair_sensors(reprocess: dg.JobDefinition, verify: dg.JobDefinition, **opti
         # The table's first event only says that it exists.
         if not (sent and sent.asset_materialization and "sent" in sent.asset_materialization.metadata):
             return dg.SkipReason("Nothing has been sent.")
-        buffers = (consistencia.settings.settle_buffer_hours, consistencia.settings.source_settle_buffer_hours)
-        moments = sorted({*_VERIFY_AFTER_MINUTES, *(60 * hours for hours in buffers)})
+        arrivals = (layer.gap_policy(consistencia.settings).arrival for layer in consistencia.project.repairable)
+        moments = sorted({*_VERIFY_AFTER_MINUTES, *(arrival / timedelta(minutes=1) for arrival in arrivals)})
         minutes = timedelta(seconds=time.time() - sent.timestamp) / timedelta(minutes=1)
         # It changes with each new pass, and each time that another of the moments has gone by.
         occasion = f"{sent.storage_id} {bisect_right(moments, minutes)}"

@@ -14,7 +14,7 @@ from consistencia_assets.core.foreign import with_pointer
 from consistencia_assets.core.time_limit import time_limit
 from consistencia_assets.defs.automation.alert_sensor import AlertSweep, send_outstanding_alerts
 from consistencia_assets.defs.commands.launch import Launcher
-from consistencia_assets.defs.jobs.repair_jobs import ReprocessConfig, VerifyConfig
+from consistencia_assets.defs.jobs.repair_jobs import RepairConfig, VerifyConfig
 from consistencia_assets.defs.jobs.upkeep import CleanUpCounts, clean_up
 from consistencia_assets.defs.resources.alerting import describe_failed_delivery
 from consistencia_assets.defs.resources.session import Session
@@ -92,8 +92,10 @@ def tick(launcher: Launcher, systems: Systems, canary_wait: float) -> TickResult
     if result.due and result.due.gaps and not result.due.held_back:
         repairs: list[Reprocessed] = []
         with part("reprocess"):
-            launcher.run_job("reprocess", ReprocessConfig(automatic=True, canary_wait=canary_wait), repairs.append)
-            # The job decides again whether it may send, so it can be held back although the tick was not.
+            launcher.run_job("reprocess", RepairConfig(automatic=True, canary_wait=canary_wait), repairs.append)
+        # The job decides again whether it may send, so it can be held back although the tick was not. It also has a
+        # result if it failed for one pipeline, and sent to another.
+        if repairs:
             result.sent, result.due = repairs[0].sent or 0, replace(result.due, held_back=repairs[0].held_back)
         if result.sent:
             verify()

@@ -1,10 +1,12 @@
 """Repairs as op jobs, so that "Materialize all" never sends a message.
 
-`reprocess` sends invoices to the pipeline again, and one such sending is a *pass*. `reindex` creates missing documents
+`reprocess` sends gaps to their pipeline again, and one such sending is a *pass*. `reindex` creates missing documents
 from the log. Both only show a plan, unless their config says `publish`, `automatic` or `apply`. `verify` looks up the
 open gaps, and closes those that are repaired. A run that only plans gets PLAN_TAG, so that alerts ignore how it ends.
 """
 
+from collections import Counter
+from collections.abc import Sequence
 from datetime import timedelta
 
 import dagster as dg
@@ -30,19 +32,20 @@ from consistencia_assets.tracking.ledgers import ATTEMPTS
 from consistencia_assets.tracking.repair.choice import Choice
 from consistencia_assets.tracking.repair.due import why_held_back
 from consistencia_assets.tracking.repair.repair import CANARY_WAIT, Repair, Reprocessed
+from consistencia_assets.warehouse.interface import Row
 
 ATTEMPTS_KEY = report_key(ATTEMPTS)
+_REPROCESS = (
+    "Repairs what is lost or wrong, by sending it to its pipeline again. It only plans, unless `publish` is true."
+)
 
 
-class ReprocessConfig(dg.Config):
+class RepairConfig(dg.Config):
     publish: bool = Field(default=False, description="Send the messages. Otherwise only show the plan.")
-    layer: str = Field(default="", description="ingestion or source. Empty: both.")
-    rfcs: list[str] = Field(default=[], description="Only these RFCs.")
-    ids: list[str] = Field(default=[], description="Only these invoices, by id or uuid, whether gaps or not.")
+    layer: str = Field(default="", description="Only this one. Empty: each that has a repair.")
+    groups: list[str] = Field(default=[], description="Only these values of `group_by`.")
     limit: int | None = Field(default=None, description="At most this many messages.")
     tag: str | None = Field(default=None, description="Names the pass. A new one sends again at once.")
-    load_dts_desde: str = Field(default="", description="Only invoices written since this date or time.")
-    anomalies: bool = Field(default=False, description="Also documents out of date or in the wrong index.")
     canary_wait: float = Field(
         default=CANARY_WAIT.total_seconds(), description="Seconds to wait for canaries. 0: send none."
     )
@@ -50,6 +53,18 @@ class ReprocessConfig(dg.Config):
 
     def choice(self, project: Project) -> Choice:
         return choice_of(project, **self.model_dump(exclude={"publish"}))
+
+
+class ReprocessConfig(RepairConfig):
+    rfcs: list[str] = Field(default=[], description="Only these RFCs.")
+    ids: list[str] = Field(default=[], description="Only these invoices, by id or uuid, whether gaps or not.")
+    load_dts_desde: str = Field(default="", description="Only invoices written since this date or time.")
+    anomalies: bool = Field(default=False, description="Also documents out of date or in the wrong index.")
+
+
+def reprocess_config(project: Project) -> type[RepairConfig]:
+    """The config of the job `reprocess`. The launchpad shows the fields for invoices only where there are invoices."""
+    return ReprocessConfig if project.invoice_layers else RepairConfig
 
 
 class ReindexConfig(dg.Config):
@@ -68,38 +83,72 @@ def reprocess_gaps(
     config: ReprocessConfig,
     consistencia: dg.ResourceParam[Session],
 ) -> None:
+    _reprocess(context, config, consistencia)
+
+
+@dg.op(name=reprocess_gaps.name)
+@guarded
+def reprocess_gaps_without_invoices(
+    context: dg.OpExecutionContext,
+    config: RepairConfig,
+    consistencia: dg.ResourceParam[Session],
+) -> None:
+    _reprocess(context, config, consistencia)
+
+
+def _reprocess(context: dg.OpExecutionContext, config: RepairConfig, consistencia: Session) -> None:
     with consistencia.step(context):
         choice = config.choice(consistencia.project)
         repair = Repair(consistencia.systems, consistencia.project.layers)
         if config.publish or config.automatic:
             done = repair.send(choice, timedelta(seconds=config.canary_wait))
             # An automatic pass may be held back, as by its daily limit. It has then only planned, and `sent` is None.
-            if not done.held_back:
+            if done.sent is not None:
                 _note_changed_gaps(consistencia)
         else:
             done = repair.plan(choice)
     consistencia.report_outcome(done)
     held_back = why_held_back(done.held_back, consistencia.settings) if done.held_back else None
-    sentence = _what_was_sent(done, held_back, consistencia.setup.prefix)
+    counts = _public_counts(done, consistencia.project)
+    sentence = _what_was_sent(done, counts, held_back, consistencia.setup.prefix)
     log = consistencia.closing_log
     (log.warning if done.sent is None and done.plan.messages else log.info)(sentence)
-    metadata = {"planned": done.plan.messages, **table("by_rfc", done.plan.by_group, consistencia.settings.timezone)}
+    title = "by_rfc" if consistencia.project.invoice_layers else "by_layer"
+    metadata = {"planned": done.plan.messages, **table(title, counts, consistencia.settings.timezone)}
     if done.sent:
         context.log_event(dg.AssetMaterialization(ATTEMPTS_KEY, sentence, metadata={"sent": done.sent, **metadata}))
     else:
         context.instance.add_run_tags(context.run.run_id, {PLAN_TAG: "true"})
-        sample = {"sample_message": dg.MetadataValue.json(done.plan.sample or {})}
+        sample = {"sample_message": dg.MetadataValue.json(done.plan.sample)} if done.plan.sample else {}
         context.log_event(dg.AssetObservation(ATTEMPTS_KEY, sentence, metadata={**metadata, **sample}))
+    if done.failure:
+        with consistencia.step(context):
+            raise done.failure
 
 
-def _what_was_sent(done: Reprocessed, held_back: str | None, prefix: str) -> str:
+def _public_counts(done: Reprocessed, project: Project) -> list[Row]:
+    """The plan's rows as Dagster may show them. A comparison's groups are data, so it has one row for them all."""
+    public, hidden = [], Counter[str]()
+    for row in done.plan.by_group:
+        if project.named(row["layer"]).public_group_noun:
+            public.append(row)
+        else:
+            hidden[row["layer"]] += row["messages"]
+    no_group = {"rfc": ""} if public else {}
+    return [*public, *({"layer": layer, **no_group, "messages": count} for layer, count in hidden.most_common())]
+
+
+def _what_was_sent(done: Reprocessed, counts: Sequence[Row], held_back: str | None, prefix: str) -> str:
     """Sentences for the run's log on what was sent, or only planned. `held_back` says why nothing could be sent."""
     plan = for_the_ui(" ".join(done.plan.lines()), prefix)
     if not done.plan.messages:
         return plan
     if done.sent is not None:
-        return f"Sent {done.sent:,} of {plan} Sent is not repaired: the job `{prefix}verify` closes what arrives."
-    worst = ", ".join(f"{defuse_markup(row['rfc'])} ({row['messages']:,})" for row in done.plan.by_group[:5])
+        others = f" Other gaps were not sent, since {held_back}." if held_back else ""
+        return (
+            f"Sent {done.sent:,} of {plan} Sent is not repaired: the job `{prefix}verify` closes what arrives.{others}"
+        )
+    worst = ", ".join(f"{defuse_markup(row.get('rfc') or row['layer'])} ({row['messages']:,})" for row in counts[:5])
     why = f", since {held_back}" if held_back else ""
     to_send = "To send, start the pipeline and launch this job with `publish: true`."
     return f"Nothing was sent: this is only a plan{why}. It would send {plan} The most: {worst}. {to_send}"
@@ -174,11 +223,15 @@ def _note_changed_gaps(consistencia: Session) -> None:
 
 @dg.graph(
     name="consistencia_reprocess_steps",
-    description="Repairs lost or wrong invoices, by sending them to the pipeline again."
-    " It only plans, unless `publish` is true.",
+    description=_REPROCESS,
 )
 def reprocess() -> None:
     reprocess_gaps()
+
+
+@dg.graph(name=reprocess.name, description=_REPROCESS)
+def reprocess_without_invoices() -> None:
+    reprocess_gaps_without_invoices()
 
 
 @dg.graph(
@@ -198,4 +251,13 @@ def verify() -> None:
     verify_gaps()
 
 
-REPAIRS = {"reprocess": reprocess, "reindex": reindex}
+def repair_graphs(project: Project) -> dict[str, dg.GraphDefinition]:
+    """The repairs that the project can use, by job.
+
+    `reindex` writes to the index, so it needs a layer that reads that.
+    """
+    if not project.repairable:
+        return {}
+    has_index = any("index" in layer.reads for layer in project.repairable)
+    sending = {"reprocess": reprocess if project.invoice_layers else reprocess_without_invoices}
+    return {**sending, "reindex": reindex} if has_index else sending

@@ -174,6 +174,6 @@ def build_resources(setup: Setup, given: Mapping[str, object]) -> dict[str, obje
 
 def _joining_class(project: Project) -> type[ConsistenciaResource]:
     """The class of the resource `consistencia` that depends on the systems which the project's layers use."""
-    if project.invoice_layers or project.repairable:
+    if project.invoice_layers:
         return ConsistenciaWithInvoices
     return ConsistenciaWithIndex if "elk" in systems_of(project.layers) else ConsistenciaResource

@@ -23,7 +23,7 @@ def shop_configuration(home: Path) -> tuple[Settings, Project]:
     return project.complete(settings), replace(project, feeds=feeds, fed_tables={})
 
 
-def _with_a_stand_in(feed: Feed, connection: str) -> Feed:
+def _with_a_stand_in(feed: Feed, connection: str | None) -> Feed:
     """The feed, reading local files in place of the mailbox or the database that `connection` names."""
     if connection == "MAIL_URL":
         return feed.with_source(StandInAttachments(**vars(feed.copy.source)))

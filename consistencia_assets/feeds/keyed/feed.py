@@ -52,7 +52,10 @@ class KeyedFeed(Feed):
 
     def _rehearse_source(self, systems: Systems) -> Plan:
         """Starts to read the source, stores nothing, and returns the plan by which a proof would compare."""
-        sides = self.open_sides(systems, WorkArea(systems.warehouse), self.open_run("", Request(), systems.settings))
+        copy = self.copy
+        named = [*(copy.columns or ()), *copy.ignore, *copy.rename]
+        trial = replace(self, copy=replace(copy, source=copy.source.for_a_few_rows(named, is_a_trial=True)))
+        sides = trial.open_sides(systems, WorkArea(systems.warehouse), self.open_run("", Request(), systems.settings))
         sides.source.rehearse()
         return sides.plan
 

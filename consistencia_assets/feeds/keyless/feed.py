@@ -61,11 +61,13 @@ class KeylessFeed(Feed):
 
     def _rehearse_source(self, systems: Systems) -> Plan:
         """Tries the source without storing anything, and returns the plan by which a proof would compare."""
-        layout, source = read_layout(systems, self.copy), self.copy.source
+        layout = read_layout(systems, replace(self.copy, source=self.copy.source.for_a_few_rows((), is_a_trial=True)))
+        source = layout.copy.source
         # One batch shows that the source can be read.
         next(source.batches(systems, layout.selection), None)
         return multiset_sides(systems, WorkArea(systems.warehouse), layout, source, Scope(systems.settings.now())).plan
 
     def open_sides(self, systems: Systems, work: WorkArea, run: Run) -> TableSides:
         """The source and the copy as the engine's sides, each row with a made-up key. This loads nothing."""
-        return multiset_sides(systems, work, read_layout(systems, self.copy), self.copy.source, Scope(run.run_at))
+        layout = read_layout(systems, self.copy)
+        return multiset_sides(systems, work, layout, layout.copy.source, Scope(run.run_at))

@@ -1,8 +1,8 @@
 """Chooses which columns of the source a feed copies, and under which names. It refuses what cannot be copied."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NoReturn
+from typing import NoReturn, cast
 
 from consistencia_assets.compare.comparison import Comparison
 from consistencia_assets.compare.tables.plan import make_plan
@@ -12,9 +12,11 @@ from consistencia_assets.feeds.copy.position import Position
 from consistencia_assets.feeds.table.columns import CopiedColumn
 from consistencia_assets.feeds.table.cursor import Cursor
 from consistencia_assets.feeds.table.declaration import TableCopy
+from consistencia_assets.feeds.table.inferring import InferredTypes
 from consistencia_assets.feeds.table.layout import Layout
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.systems.side import MOST_COLUMNS, Field, Selection, Side
+from consistencia_assets.systems.side import MOST_COLUMNS, Field, Kind, Selection, Side, StreamedSide
+from consistencia_assets.systems.untyped_rows import untyped_field
 from consistencia_assets.systems.warehouse_table import OWN_COLUMNS
 from consistencia_assets.warehouse.work import WorkArea
 
@@ -26,9 +28,12 @@ def choose_columns(systems: Systems, copy: TableCopy, position: Position, stored
     after the source has dropped it. Any other name that the source lacks is refused as a mistake.
     """
     fields, identity = copy.source.fields_and_identity(systems)
+    renamed_to = {name.lower(): new_name.lower() for name, new_name in copy.rename.items()}
+    if not fields or any(field.is_untyped for field in fields):
+        source = _with_inferred_types(copy.source, fields, position, stored_names, renamed_to)
+        copy, fields = replace(copy, source=source), source.fields(systems)
     label, fields_by_name = copy.source.label, {field.name: field for field in fields}
     source_names = {name.lower() for name in fields_by_name}
-    renamed_to = {name.lower(): new_name.lower() for name, new_name in copy.rename.items()}
     # Each column passes for text while names are looked up, so that none is refused for its type at that point.
     as_text = [replace(field, kind="text") for field in fields_by_name.values()]
 
@@ -53,7 +58,7 @@ def choose_columns(systems: Systems, copy: TableCopy, position: Position, stored
     if ignored_keys := [field.name for field in keys if field in ignored]:
         raise Refused(f"{ignored_keys[0]} is part of the key, so it cannot be ignored.")
 
-    wanted = list(fields_by_name.values())
+    wanted = [*(field for field in fields_by_name.values() if not field.only_if_named), *cursors]
     if copy.columns is not None:
         wanted = [*find(*without_dropped(copy.columns)), *cursors]
     # The columns that are copied besides the key, in the source's order.
@@ -85,6 +90,28 @@ def choose_columns(systems: Systems, copy: TableCopy, position: Position, stored
         position=position,
         is_partitioned_by_key=systems.warehouse.bills_by_partition and bool(copy.key),
     )
+
+
+def _with_inferred_types(
+    source: StreamedSide,
+    fields: Sequence[Field],
+    position: Position,
+    stored_names: Collection[str],
+    renamed_to: Mapping[str, str],
+) -> InferredTypes:
+    """The source with a kind for each untyped column. `renamed_to` has the copy's name for each renamed column."""
+    # `position.types` has the kind of each column of the copy, and then its type there.
+    types = {name: source_type for name, source_type in position.types.items() if name.lower() in stored_names}
+    kinds = {name.lower(): cast(Kind, source_type.split()[0]) for name, source_type in types.items()}
+    if all(field.may_be_omitted for field in fields):
+        # JSON names a column only in the rows that have it, so one that no row has now is empty, and not dropped.
+        present = {renamed_to.get(field.name.lower(), field.name.lower()) for field in fields}
+        absent = [position.renamed_from.get(name.lower(), name) for name in types if name.lower() not in present]
+        fields = [*fields, *(untyped_field(name, (), ()) for name in absent)]
+    if not fields:
+        raise Refused(f"{source.label} has no row yet, so its columns are not known. Nothing was loaded.")
+    earlier = {field.name: kinds.get(renamed_to.get(field.name.lower(), field.name.lower())) for field in fields}
+    return InferredTypes.of(source, fields, {name: kind for name, kind in earlier.items() if kind})
 
 
 @dataclass(frozen=True)

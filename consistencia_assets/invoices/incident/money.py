@@ -17,8 +17,8 @@ from consistencia_assets.invoices.syntage.lookup import look_up
 from consistencia_assets.invoices.syntage.values import RequestedValues
 from consistencia_assets.invoices.upstream import LOG
 from consistencia_assets.invoices.values.columns import wanted
+from consistencia_assets.systems.api.client import RequestFailed
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.systems.syntage.api import RequestFailed
 from consistencia_assets.warehouse import columns as c
 from consistencia_assets.warehouse.interface import Row, Schema
 from consistencia_assets.warehouse.sql import Fragment, sql, sql_file

@@ -35,8 +35,8 @@ from consistencia_assets.invoices.scope import InvoiceScope
 from consistencia_assets.invoices.sides import Counted
 from consistencia_assets.invoices.syntage import directory
 from consistencia_assets.invoices.syntage.sweep import Sweep, Taxpayer
+from consistencia_assets.systems.api.client import OUT_OF_REQUESTS
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.systems.syntage.api import OUT_OF_REQUESTS
 from consistencia_assets.tracking.layers.results import Result
 from consistencia_assets.warehouse.interface import Column, Row, Schema, WorkTable
 from consistencia_assets.warehouse.work import WorkArea

@@ -1,6 +1,6 @@
 """The route by which invoices are repaired: a message on the Pub/Sub topic makes the pipeline fetch one again."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from typing import ClassVar
 
@@ -24,7 +24,10 @@ class InvoicePipeline(Route):
     messages_per_second = 43
     left_out_reasons: ClassVar[Mapping[str, str]] = {"without_id": "have no Syntage id in the log (reindex needs none)"}
 
-    def message(self, settings: Settings, candidate: Candidate, mark: str) -> Row:
+    def messages(self, systems: Systems, marked: Sequence[tuple[Candidate, str]]) -> list[Row]:
+        return [self._message(systems.settings, candidate, mark) for candidate, mark in marked]
+
+    def _message(self, settings: Settings, candidate: Candidate, mark: str) -> Row:
         """The message that asks the pipeline to fetch the invoice again.
 
         `mark` is unique to the message. The pipeline writes it to the log as `webhook_uuid`, so the rows that a repair

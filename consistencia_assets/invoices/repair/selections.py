@@ -11,6 +11,7 @@ from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.text import BLANKS
 from consistencia_assets.invoices.keys import typed_key_variants
 from consistencia_assets.invoices.repair.arrival import ANOMALY, NAMED
+from consistencia_assets.invoices.repair.pipeline import PIPELINE
 from consistencia_assets.invoices.upstream import LOG
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.layers.layer import Layer
@@ -23,8 +24,15 @@ from consistencia_assets.warehouse.work import WorkArea
 _MOST_UNKNOWN_SHOWN = 5
 
 
+class _OfInvoices(Selection):
+    """A selection that means nothing for a declared comparison."""
+
+    def applies_to(self, layer: Layer) -> bool:
+        return layer.repair is PIPELINE
+
+
 @dataclass(frozen=True)
-class NamedInvoices(Selection):
+class NamedInvoices(_OfInvoices):
     """Selects only the invoices that a person has named, whether or not they are gaps."""
 
     # Each is an id or a uuid, as it was typed.
@@ -79,7 +87,7 @@ class NamedInvoices(Selection):
 
 
 @dataclass(frozen=True)
-class GapsAndAnomalies(Selection):
+class GapsAndAnomalies(_OfInvoices):
     """Selects the open gaps, and also the documents that the latest current run found out of date or misplaced."""
 
     ingestion: Layer

@@ -5,19 +5,14 @@ The API has two routes to them, and SYNTAGE_ROUTE chooses one: `/entities/<id>`,
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from urllib.parse import quote
 
 from consistencia_assets.core.errors import SystemFault, describe
 from consistencia_assets.invoices.keys import normalise
-from consistencia_assets.systems.syntage.api import RequestFailed, SyntageApi
-from consistencia_assets.systems.syntage.collection import (
-    LISTING_TRIES,
-    PAGE_SIZE,
-    Collection,
-    Inconsistent,
-    Member,
-    Unknown,
-)
+from consistencia_assets.systems.api.client import RequestFailed
+from consistencia_assets.systems.api.listing import LISTING_TRIES, Inconsistent, Member, Unknown
+from consistencia_assets.systems.api.paging import segment
+from consistencia_assets.systems.syntage.api import SyntageApi
+from consistencia_assets.systems.syntage.collection import PAGE_SIZE, Collection
 
 
 def entity_paths(api: SyntageApi) -> dict[str, list[str]]:
@@ -40,11 +35,6 @@ def credential_rfcs(api: SyntageApi) -> set[str]:
 def taxpayer_paths(rfcs: Iterable[str]) -> dict[str, list[str]]:
     """For each RFC, its one path on the route `taxpayers`. This makes no request."""
     return {rfc: [f"/taxpayers/{segment(rfc.upper())}"] for rfc in rfcs}
-
-
-def segment(text: str) -> str:
-    """Escapes the text as one segment of a URL path, so that not even `..` can lead elsewhere."""
-    return quote(text, safe="").replace(".", "%2E")
 
 
 def other_route(api: SyntageApi) -> str:

@@ -16,12 +16,14 @@ from consistencia_assets.core.text import count_of
 from consistencia_assets.core.threads import StepResult, run_on_threads
 from consistencia_assets.core.window import Window
 from consistencia_assets.invoices.keys import normalise
-from consistencia_assets.invoices.syntage.directory import entity_paths, other_route, segment, taxpayer_paths
+from consistencia_assets.invoices.syntage.directory import entity_paths, other_route, taxpayer_paths
 from consistencia_assets.invoices.syntage.sweep import Sweep, Taxpayer
 from consistencia_assets.invoices.syntage.values import RequestedValues
-from consistencia_assets.systems.syntage.api import CONNECTIONS, Reply, RequestFailed, SyntageApi
+from consistencia_assets.systems.api.client import CONNECTIONS, Reply, RequestFailed
+from consistencia_assets.systems.api.paging import segment
+from consistencia_assets.systems.api.times import parse_moment
+from consistencia_assets.systems.syntage.api import SyntageApi
 from consistencia_assets.systems.syntage.collection import PAGE_SIZE
-from consistencia_assets.systems.syntage.times import parse_moment
 from consistencia_assets.warehouse.interface import Column, Row, Schema
 
 # One row for each invoice that was looked up. `contradicts_listing` says that the lookup disproved its RFC's listing.

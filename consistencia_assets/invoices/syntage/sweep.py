@@ -25,16 +25,11 @@ from consistencia_assets.core.progress import Progress, ignore_progress
 from consistencia_assets.core.threads import Step, StepResult, run_on_threads
 from consistencia_assets.core.window import ALL_TIME, Window
 from consistencia_assets.invoices.syntage.values import RequestedValues
-from consistencia_assets.systems.syntage.api import CONNECTIONS, RequestFailed, SyntageApi
-from consistencia_assets.systems.syntage.collection import (
-    LISTING_TRIES,
-    PAGE_SIZE,
-    Collection,
-    Inconsistent,
-    Member,
-    Unknown,
-)
-from consistencia_assets.systems.syntage.times import parse_moment
+from consistencia_assets.systems.api.client import CONNECTIONS, RequestFailed
+from consistencia_assets.systems.api.listing import Member, Proof, Unknown
+from consistencia_assets.systems.api.times import parse_moment
+from consistencia_assets.systems.syntage.api import SyntageApi
+from consistencia_assets.systems.syntage.collection import PAGE_SIZE, Collection
 from consistencia_assets.warehouse.interface import Column, Schema
 
 if TYPE_CHECKING:
@@ -95,10 +90,7 @@ class _Slice:
     window: Window | None
     # The field that `window` filters. Any other than `issuedAt` lists what was written outside the sweep's window.
     filtered_by: str = "issuedAt"
-    # How many more listings may be made, counting this one.
-    tries: int = LISTING_TRIES
-    # A digest of the ids in the previous listing of this slice, if Syntage gave that listing no total to check it by.
-    fingerprint: bytes | None = None
+    proof: Proof = field(default_factory=Proof)
 
 
 class Sweep:
@@ -204,8 +196,8 @@ class Sweep:
 
     def _start_listing(self, part: _Slice) -> Step[pa.RecordBatch | None]:
         """The step that fetches the first page of a new listing of the slice."""
-        # A slice that has a fingerprint got no total before, so Syntage is not asked to count it again.
-        collection = Collection(self._api, self._url(part, PAGE_SIZE), count=part.fingerprint is None)
+        # A slice whose proof has a fingerprint got no total before, so Syntage is not asked to count it again.
+        collection = Collection(self._api, self._url(part, PAGE_SIZE), count=part.proof.fingerprint is None)
         return partial(self._next_page, part, collection, next(self._listings))
 
     def _next_page(self, part: _Slice, collection: Collection, listing: int) -> _PageResult:
@@ -222,8 +214,8 @@ class Sweep:
                 )
         except RequestFailed as failure:
             # The pages did not add up, as when the collection changed while it was being listed.
-            if isinstance(failure, Inconsistent) and part.tries > 1:
-                return StepResult(None, [self._start_listing(replace(part, tries=part.tries - 1))])
+            if proof := part.proof.after_failure(failure):
+                return StepResult(None, [self._start_listing(replace(part, proof=proof))])
             # A 404 shows that Syntage does not know the RFC only if it answers the first request for the RFC's only
             # collection. Any other failure is an error.
             if (
@@ -259,19 +251,16 @@ class Sweep:
         return _has_time_outside(part.window, times[part.filtered_by])
 
     def _finish(self, part: _Slice, collection: Collection, listing: int, page: pa.RecordBatch) -> _PageResult:
-        """Ends a listing at its last page, or starts another if it cannot be proved complete yet.
-
-        A listing is complete if it met its total or, without a total, has the same ids as the listing before it.
-        """
-        if collection.total is not None or collection.fingerprint() == part.fingerprint:
+        """Ends a listing at its last page, or starts another if it cannot be proved complete yet."""
+        if part.proof.is_met_by(collection):
             part.taxpayer.complete_listings.append(listing)
             return StepResult(page)
-        # The first listing had nothing to agree with, so it does not use up a try.
-        tries = part.tries if part.fingerprint is None else part.tries - 1
-        if not tries:
-            part.taxpayer.error = full_text(collection.reply.failure("There is no total, and no two listings agree"))
+        try:
+            proof = part.proof.after_unproved(collection)
+        except RequestFailed as failure:
+            part.taxpayer.error = full_text(failure)
             return StepResult(None)
-        return StepResult(None, [self._start_listing(replace(part, tries=tries, fingerprint=collection.fingerprint()))])
+        return StepResult(None, [self._start_listing(replace(part, proof=proof))])
 
     def _slices_of(self, window: Window, collection: Collection, first_page: pa.RecordBatch) -> list[Window]:
         """The spans in which to list the window, judged by its first page. One span means that it is not split."""

@@ -6,9 +6,9 @@ from datetime import datetime
 
 import orjson
 
+from consistencia_assets.systems.api.listing import Member
+from consistencia_assets.systems.api.times import parse_moment
 from consistencia_assets.systems.side import Field
-from consistencia_assets.systems.syntage.collection import Member
-from consistencia_assets.systems.syntage.times import parse_moment
 from consistencia_assets.warehouse.interface import Column, Row, Schema
 
 _AMOUNTS = ("total", "subtotal", "tax", "discount", "paidAmount", "dueAmount")

@@ -11,9 +11,10 @@ from consistencia_assets.invoices.syntage.lookup import look_up, require_our_acc
 from consistencia_assets.invoices.syntage.values import RequestedValues, as_field
 from consistencia_assets.invoices.values.columns import SideColumns, wanted
 from consistencia_assets.invoices.where.answer import Answer
+from consistencia_assets.systems.api.client import RequestFailed
+from consistencia_assets.systems.api.times import parse_moment
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.systems.syntage.api import RequestFailed, SyntageApi
-from consistencia_assets.systems.syntage.times import parse_moment
+from consistencia_assets.systems.syntage.api import SyntageApi
 from consistencia_assets.warehouse.interface import Row
 
 _RECENT = timedelta(days=14)

@@ -14,7 +14,7 @@ from consistencia_assets.project.discovery.proposal import Proposal, propose
 from consistencia_assets.project.discovery.undeclared import undeclared_tables
 from consistencia_assets.project.discovery.words import first_free, plain_name
 from consistencia_assets.project.feeds import FeedSpec, reference_name
-from consistencia_assets.project.sections import as_tuple
+from consistencia_assets.project.values import as_tuple
 from consistencia_assets.systems.catalog import Catalog, ForeignKey, TableName
 from consistencia_assets.systems.side import MOST_COLUMNS
 
@@ -67,7 +67,7 @@ def discover(catalog: Catalog, typed_schema: str, dataset: str, declaration: Dec
 
 def _declared_feeds(catalog: Catalog, declaration: Declaration) -> dict[TableName, FeedSpec]:
     """The declared feeds that read a table of this catalog, by that table."""
-    own = [feed for feed in declaration.feeds.values() if feed.source.connection.upper() == catalog.connection]
+    own = [feed for feed in declaration.feeds.values() if str(feed.source.connection).upper() == catalog.connection]
     return {table: feed for feed in own if feed.source.table and (table := catalog.locate(feed.source.table))}
 
 

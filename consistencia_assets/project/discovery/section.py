@@ -11,7 +11,7 @@ from consistencia_assets.core.text import count_of, escape_controls
 from consistencia_assets.project.discovery.proposal import Proposal
 from consistencia_assets.project.discovery.schema import Discovery
 from consistencia_assets.project.feed_defaults import FeedDefaults
-from consistencia_assets.project.sections import as_tuple
+from consistencia_assets.project.values import as_tuple
 from consistencia_assets.systems.catalog import listed
 
 # Some reader of YAML, such as Dagster's or Terraform's, takes each of these for a boolean or a null.

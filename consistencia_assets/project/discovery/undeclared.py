@@ -8,7 +8,7 @@ from consistencia_assets.core.text import count_of
 from consistencia_assets.systems.catalog import Catalog, ListedTable, TableName, listed
 from consistencia_assets.systems.connections import open_catalog
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.tracking.doctor import DoctorWarning
+from consistencia_assets.tracking.layers.diagnostic import DoctorWarning
 
 
 def undeclared_tables(

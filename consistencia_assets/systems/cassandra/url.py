@@ -3,13 +3,12 @@
 import re
 import ssl
 from dataclasses import dataclass, field
-from pathlib import Path
 from urllib.parse import unquote
 
 from consistencia_assets.core.errors import Refused
-from consistencia_assets.core.foreign import foreign, kind_of
 from consistencia_assets.core.loopback import is_loopback
 from consistencia_assets.core.settings import CONNECT_TIMEOUT
+from consistencia_assets.systems.url_options import TLS_PARAMETERS, parse_options, tls_context
 
 # The groups are the user, the password, the hosts, the keyspace and the parameters. A URL with a blank does not match.
 _URL = re.compile(r"cassandra://(?!.*\s)(?:([^:/@]+):([^/@]*)@)?([^/?@]+)(?:/(\w*)/?)?(?:\?([^@]*))?")
@@ -22,8 +21,7 @@ _PARAMETERS = {
     "datacenter": (".+", "a name"),
     # The lookahead refuses a timeout of 0.
     "timeout": (r"(?=.*[1-9])[0-9]{1,3}(\.[0-9]+)?", "a number of seconds, under 1000"),
-    "tls": ("true|false", "true or false"),
-    **dict.fromkeys(("ca_file", "cert_file", "key_file"), (".+", "a path")),
+    **TLS_PARAMETERS,
 }
 
 
@@ -52,11 +50,11 @@ def parse_url(url: str, label: str) -> Url:
             " any space, @, / or % in the user and the password."
         )
     named = [(host[1] or host[2], int(host[3] or 0)) for host in filter(None, hosts)]
-    options = _options(parts[5] or "", label)
+    options = parse_options(parts[5] or "", _PARAMETERS, label)
     consistency = options.get("consistency", "quorum").upper()
     if consistency == "LOCAL_QUORUM" and "datacenter" not in options:
         raise Refused(f"In the URL of {label}, LOCAL_QUORUM needs a datacenter, as in &datacenter=dc1.")
-    tls = _tls(options, label)
+    tls = tls_context(options, label)
     # The URL has a password, and neither turns TLS on nor says tls=false.
     if parts[2] and not tls and "tls" not in options and not all(is_loopback(name) for name, _ in named):
         raise Refused(
@@ -72,34 +70,3 @@ def parse_url(url: str, label: str) -> Url:
         timeout=float(options.get("timeout", CONNECT_TIMEOUT.total_seconds())),
         tls=tls,
     )
-
-
-def _options(query: str, label: str) -> dict[str, str]:
-    """The URL's parameters by their name in lower case. It refuses an unknown one, a repeated one or a bad value."""
-    options = {}
-    for typed, _, value in (pair.partition("=") for pair in query.split("&") if pair):
-        if (name := typed.lower()) not in _PARAMETERS or name in options:
-            raise Refused(f"The URL of {label} takes only these parameters, once each: {', '.join(_PARAMETERS)}.")
-        options[name], (pattern, shape) = unquote(value), _PARAMETERS[name]
-        if not re.fullmatch(pattern, options[name], re.IGNORECASE):
-            raise Refused(f"In the URL of {label}, {name} should be {shape}.")
-    return options
-
-
-def _tls(options: dict[str, str], label: str) -> ssl.SSLContext | None:
-    """The TLS context that the parameters ask for, or None for no TLS. Naming any certificate file implies TLS."""
-    files = {name: Path(value).expanduser() for name, value in options.items() if name.endswith("_file")}
-    is_on = options.get("tls", str(bool(files))).lower() == "true"
-    if (files and not is_on) or ("key_file" in files and "cert_file" not in files):
-        raise Refused(f"In the URL of {label}, a certificate needs tls=true, and key_file needs cert_file.")
-    if not is_on:
-        return None
-    try:
-        context = ssl.create_default_context(cafile=files.get("ca_file"))
-        if "cert_file" in files:
-            # With no password given, OpenSSL would wait for one on the terminal.
-            context.load_cert_chain(files["cert_file"], files.get("key_file"), password="")
-    except OSError as error:
-        what, cause = " or ".join(files), foreign(error, kind_of(error))
-        raise Refused(f"In the URL of {label}, {what} is no readable, unencrypted PEM file: {cause}.") from None
-    return context

@@ -5,14 +5,10 @@ A *grid* is a table that is still to be parsed, and it gives its rows in *blocks
 A cell is *broken* if it holds a sheet's error, or a formula with no stored value.
 """
 
-import pickle
-import tempfile
 import unicodedata
-import weakref
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from threading import Lock
 from typing import IO
 
 import pyarrow as pa
@@ -27,9 +23,9 @@ from consistencia_assets.systems.files.parsing import CURRENCY_SIGNS, MAY_BE_THO
 from consistencia_assets.systems.files.patterns import EDGE, all_match, join_cells, matches
 from consistencia_assets.systems.files.rows import Block, CellError, Grid
 from consistencia_assets.systems.side import Field, Kind
+from consistencia_assets.systems.spool import Spool
+from consistencia_assets.systems.untyped_rows import common_kind_of
 
-# The parsed cells stay in memory up to this size, and then move to the disk.
-_BYTES_IN_MEMORY = 1_000_000
 _SMALL_FILE_BYTES = 100_000
 # What messages call a column whose cells are all of one kind. Any other column is called text.
 _TYPE_NAMES: dict[Kind | None, str] = {
@@ -49,29 +45,36 @@ def read_cells(
     progress: Progress = ignore_progress,
     expected: Expected | None = None,
     separator: str | None = None,
+    spool: Spool | None = None,
 ) -> "Cells":
     """Parses a whole CSV or sheet, or raises `Unreadable`. `name` names the file in messages.
 
     `expected` is given for a mail's attachment, whose columns are declared. `separator` is for a CSV with an unusual
-    one.
+    one. Many files share a `spool`, so that each does not keep a temporary file open.
     """
     with translating_errors(name, UnicodeError):
         # A second thread would cost a small file more than it saves.
         reads_ahead = file.seek(0, 2) > _SMALL_FILE_BYTES
         match format_of(file, name):
             case "xlsx":
-                from consistencia_assets.systems.files.workbook import read_workbook
+                from consistencia_assets.systems.files.xlsx import XlsxWorkbook
 
-                return Cells(read_workbook(file, name, sheet, expected), progress, expected, reads_ahead)
+                grid = XlsxWorkbook(file, name, expected).read(sheet)
+            case "xls":
+                from consistencia_assets.systems.files.xls import XlsWorkbook
+
+                grid = XlsWorkbook(file, name, expected).read(sheet)
             case "parquet":
                 raise Unreadable(name, "it is Parquet, which has no cells. Save it as CSV or xlsx.")
+            case "json":
+                raise Unreadable(name, "it is JSON, which has no cells. Save it as CSV or xlsx.")
             case kind:
                 # A mail feed may name a sheet and still get a CSV, because some people send a workbook and others a
                 # CSV.
                 if not expected:
                     require_no_sheet(name, sheet)
                 grid = read_delimited(file, name, expected, separator, is_packed=kind == "gzip")
-                return Cells(grid, progress, expected, reads_ahead)
+        return Cells(grid, progress, expected, reads_ahead, spool or Spool())
 
 
 def require_no_sheet(name: str, sheet: str | None) -> None:
@@ -83,16 +86,16 @@ def require_no_sheet(name: str, sheet: str | None) -> None:
 class Cells:
     """A parsed table: its columns as `fields`, and its rows as `blocks`, which can be read any number of times."""
 
-    def __init__(self, grid: Grid, progress: Progress, expected: Expected | None, reads_ahead: bool) -> None:
+    def __init__(
+        self, grid: Grid, progress: Progress, expected: Expected | None, reads_ahead: bool, spool: Spool
+    ) -> None:
         """Reads the grid to its end. With `reads_ahead`, a second thread parses while this one checks."""
         self.place, self.expected = grid.place, expected
         self.header_line, self.rows_above_header = grid.header.line, grid.rows_above_header
         # `title` has the texts above an attachment's header, and `other_sheets` counts the sheets that are not read.
         self.title, self.other_sheets = grid.header.title, grid.other_sheets
         self.implies_decimal_point = grid.implies_decimal_point
-        # The spool is the temporary file, which holds the pickled blocks.
-        self._spool, self._lock = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY), Lock()  # noqa: SIM115
-        weakref.finalize(self, self._spool.close)
+        self._spool = spool
         # The offset in the spool at which each block starts.
         self._starts: list[int] = []
         # For each column, its position in a block.
@@ -136,8 +139,7 @@ class Cells:
             for n in block.sheet_fractions:
                 profiles[n].has_sheet_fractions = True
             formatted_as = {n: profile.add(block.columns[n]) for n, profile in enumerate(profiles)}
-            self._starts.append(self._spool.tell())
-            pickle.dump(replace(block, formatted_as=formatted_as), self._spool, pickle.HIGHEST_PROTOCOL)
+            self._starts.append(self._spool.store(replace(block, formatted_as=formatted_as)))
             rows += len(block.lines) + len(block.malformed_rows)
             if self.expected and rows * len(profiles) > self.expected.most_cells:
                 raise Unreadable(self.place, f"it is over the limit of {self.expected.most_cells:,} cells. Split it.")
@@ -155,11 +157,7 @@ class Cells:
 
     def blocks(self) -> Iterator[Block]:
         """Streams the rows from the first. Several callers may do so at once."""
-        for start in self._starts:
-            with self._lock:
-                self._spool.seek(start)
-                block = pickle.load(self._spool)
-            yield block
+        return map(self._spool.load, self._starts)
 
 
 def _read_ahead(blocks: Iterator[Block]) -> Iterator[Block]:
@@ -192,6 +190,10 @@ class _ColumnProfile:
     currency_signs: frozenset[str] = frozenset()
     # The most digits of a second that any cell has.
     digits: int = 0
+    # Whether every cell is an integer that INT64 holds, and whether some cell starts with a plus or has an exponent, as
+    # a telephone number or a code such as 12E3 does.
+    has_only_integers: bool = True
+    may_have_codes: bool = False
 
     def add(self, cells: pa.Array) -> Kind | None:
         """Takes in the column's cells of one block.
@@ -214,7 +216,12 @@ class _ColumnProfile:
         # PLAIN has the pattern of each kind's standard format.
         if plain := next((kind for kind, pattern in PLAIN.items() if all_match(text, pattern)), None):
             self.kinds.add(plain)
+            self.has_only_integers = (
+                self.has_only_integers and plain == "decimal" and b"." not in text and _longest(cells) <= 18
+            )
         else:
+            self.has_only_integers = False
+            self.may_have_codes |= b"+" in text or b"e" in text or b"E" in text
             # The sign's first byte is searched for first, because one byte is found many times as fast.
             signs = {sign: sign.encode() for sign in CURRENCY_SIGNS}
             self.currency_signs |= {sign for sign, encoded in signs.items() if encoded[:1] in text and encoded in text}
@@ -239,7 +246,21 @@ class _ColumnProfile:
             has_empty_cells=self.has_empty_cells,
             has_sheet_fractions=self.has_sheet_fractions,
             currency_signs=self.currency_signs,
+            is_untyped=True,
+            inferred_kind=self._inferred_kind,
         )
+
+    @property
+    def _inferred_kind(self) -> Kind | None:
+        """The kind in which a copy loses nothing of the cells.
+
+        A number would lose a currency sign, or a code's plus.
+        """
+        if self._cell_kind == "decimal" and self.has_only_integers:
+            return "integer"
+        if self._cell_kind == "decimal" and (self.currency_signs or self.may_have_codes):
+            return "text"
+        return "text" if self.digits > 6 else self._cell_kind
 
     @property
     def _cell_kind(self) -> Kind | None:
@@ -250,6 +271,25 @@ class _ColumnProfile:
         """
         kinds = self.kinds - {"date"} if "timestamp" in self.kinds else self.kinds
         return "text" if len(kinds) > 1 or self.has_leading_zeros else next(iter(kinds), None)
+
+
+def _longest(cells: pa.Array) -> int:
+    return int(pc.max(pc.binary_length(cells)).as_py())
+
+
+def merged_cells(columns: Sequence[Field]) -> Field:
+    """The column that has the cells of all these, which are from several files."""
+    profile = _ColumnProfile(
+        None,
+        {column.cell_kind for column in columns if column.cell_kind},
+        any(column.has_leading_zeros for column in columns),
+        any(column.has_empty_cells for column in columns),
+        any(column.has_sheet_fractions for column in columns),
+        frozenset().union(*(column.currency_signs for column in columns)),
+    )
+    inferred = [column.inferred_kind for column in columns if column.inferred_kind]
+    merged = profile.as_field(columns[0].name, max(column.digits for column in columns))
+    return replace(merged, inferred_kind=common_kind_of(inferred) if inferred else None)
 
 
 def _with_expected_names(grid: Grid, names: Sequence[str], expected: Expected) -> list[str]:

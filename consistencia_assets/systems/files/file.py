@@ -1,40 +1,57 @@
-"""A CSV, xlsx or Parquet file, as one side of a comparison."""
+"""A file, a folder or a pattern of files, as one side of a comparison or as the source of a feed."""
 
-import stat
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import IO
 
 import pyarrow as pa
 
 from consistencia_assets.core.foreign import in_full
+from consistencia_assets.core.progress import ignore_progress
+from consistencia_assets.core.text import count_of
+from consistencia_assets.core.threads import StepResult, run_on_threads
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.systems.files.cells import Cells, read_cells, require_no_sheet
-from consistencia_assets.systems.files.formats import Unreadable, format_of, require_shallow, translating_errors
-from consistencia_assets.systems.files.parquet import parquet_batches, parquet_fields
+from consistencia_assets.systems.files.finding import Found, StoredFile, find_local
+from consistencia_assets.systems.files.formats import require_shallow
 from consistencia_assets.systems.files.parsing import DateOrder, DecimalMark
-from consistencia_assets.systems.files.reformatting import Reformatter
+from consistencia_assets.systems.files.parts import CellOptions, Part, PlacedPart, changed_error, place_parts, read_part
 from consistencia_assets.systems.files.where import filter_rows, with_columns_of
 from consistencia_assets.systems.side import Field, LeftOut, Selection, StreamedSide
+from consistencia_assets.systems.spool import Spool
 from consistencia_assets.warehouse.interface import Query
 from consistencia_assets.warehouse.sql import Relation, sql
 from consistencia_assets.warehouse.work import WorkArea
 
+# How many files of Cloud Storage are read at once, since each request waits for the network.
+_CLOUD_FILES_AT_ONCE = 8
+
 
 @dataclass(frozen=True)
 class _FileRows(Query):
-    """The query that gives a file's rows, with the version of the file that they were read from."""
+    """The query that gives a side's rows, with the version of the files that they were read from."""
 
     file_version: str = ""
 
 
 @dataclass(frozen=True)
-class File(StreamedSide):
-    """A local file. `sheet` chooses among the sheets of a workbook."""
+class _Contents:
+    """What is known of one version of a side's files."""
 
-    path: Path
+    found: Found = field(default_factory=Found)
+    fields: Sequence[Field] = ()
+    parts: Sequence[PlacedPart] = ()
+    spool: Spool = field(default_factory=Spool)
+
+
+@dataclass(frozen=True)
+class File(StreamedSide):
+    """Its files are read as one table. `sheet` chooses among the sheets of a workbook."""
+
+    # A path of this machine, or a gs:// URL.
+    path: Path | str
     sheet: str | None = None
     # A condition in GoogleSQL.
     where: str | None = None
@@ -43,8 +60,6 @@ class File(StreamedSide):
     date_order: DateOrder | None = None
     # The character between the cells of a CSV. The usual ones are found without this.
     separator: str | None = None
-    # A cache of the cells that were parsed last, under the file's version. It has at most one entry.
-    _cells: dict[str, Cells] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     system = "file"
     icon = "file"
@@ -55,31 +70,49 @@ class File(StreamedSide):
         return f"{self.path}#{self.sheet}" if self.sheet else str(self.path)
 
     def fields(self, systems: Systems) -> Sequence[Field]:
-        with self._open_unchanged() as file:
-            cells = self._cells_of(file, systems)
-            return cells.fields if cells else parquet_fields(file, str(self.path))
+        return self._contents(systems).fields
 
     def batches(self, systems: Systems, selection: Selection, keys: pa.Table | None = None) -> Iterator[pa.RecordBatch]:
-        """Streams every row of the file. `keys` is ignored, because a file cannot be searched."""
-        with self._open_unchanged() as file:
-            if not {column.field for column in selection.columns} <= set(self.fields(systems)):
-                raise self._changed_error()
-            cells = self._cells_of(file, systems)
-            batches = (
-                self._reformatted_batches(cells, selection)
-                if cells
-                else parquet_batches(file, str(self.path), selection)
-            )
-            for batch in batches:
-                for one, values in zip(selection.columns, batch.columns, strict=True):
-                    if one.compared_as == "json":
-                        require_shallow(self.label, one.field.name, values)
-                yield batch
+        """Streams every row of every file. `keys` is ignored, because a file cannot be searched."""
+        contents = self._contents(systems)
+        # The rows of JSON can be read in any kind, and have NULL in a column that they do not name.
+        if not {column.field for column in selection.columns if not column.field.may_be_omitted} <= set(
+            contents.fields
+        ):
+            raise changed_error(self.label)
+        streams = (part.batches(selection) for part in contents.parts)
+        for batch in _interleaved(streams) if self._is_in_the_cloud else chain.from_iterable(streams):
+            for one, values in zip(selection.columns, batch.columns, strict=True):
+                if one.compared_as == "json":
+                    require_shallow(self.label, one.field.name, values)
+            yield batch
+        if changed := next((file for file in contents.found.files if file.has_changed()), None):
+            raise changed_error(changed.name)
 
     def left_out(self, systems: Systems) -> LeftOut:
-        """Counts, for the coverage, the rows that were skipped for being above the header, such as a title."""
-        above = sum(cells.rows_above_header for cells in self._cells.values())
-        return LeftOut({"above_header": above} if above else {})
+        """Counts the rows that were skipped for being above a header, and says which files were not read, or lacked."""
+        contents: _Contents = systems.kept_by_sides.get(self) or _Contents()
+        above = sum(one.part.cells.rows_above_header for one in contents.parts if one.part.cells)
+        return LeftOut({"above_header": above} if above else {}, notes=tuple(self._notes(contents)))
+
+    def _notes(self, contents: _Contents) -> Iterator[str]:
+        found = contents.found
+        # Only a folder or a pattern gives each file a partition, even an empty one.
+        if not found.partitions:
+            return
+        yield f"{self.label} is {count_of(len(found.files), 'file')}."
+        if found.hidden:
+            skipped = count_of(found.hidden, "file or folder", "files or folders")
+            yield f"Not read there: {skipped} with a name that starts with a dot, an underscore or ~$."
+        if found.empty:
+            yield f"Not read there: {count_of(found.empty, 'file')} of 0 bytes."
+        # JSON leaves out a member whenever it has no value, so there a file that lacks a column is no news.
+        if lacking := sum(
+            len({*one.names, *one.partition}) < len(contents.fields)
+            for one in contents.parts
+            if not all(column.may_be_omitted for column in one.part.fields)
+        ):
+            yield f"A column that other files have is lacking in {count_of(lacking, 'file')}, and counts as NULL."
 
     def look_up(
         self,
@@ -90,11 +123,11 @@ class File(StreamedSide):
         keys: pa.Table | None,
         first_read: Relation | None,
     ) -> Relation:
-        """Every row of the file that `where` keeps.
+        """Every row that `where` keeps.
 
-        `first_read` has the rows that were read for the first pass. They are used again if the file has not changed.
+        `first_read` has the rows that were read for the first pass. They are used again if no file has changed.
         """
-        version = self._version()
+        version = self._find(systems).version
         if isinstance(first_read, _FileRows) and first_read.file_version == version:
             return first_read
         if self.where:
@@ -106,53 +139,63 @@ class File(StreamedSide):
             rows = sql("SELECT * FROM {{ loaded }}", loaded=super().look_up(systems, work, name, selection, keys, None))
         return _FileRows(rows.name, rows.text, rows.tables, rows.parameters, file_version=version)
 
-    def _reformatted_batches(self, cells: Cells, selection: Selection) -> Iterator[pa.RecordBatch]:
-        """Streams the selected cells, each in the standard format of the kind that its column is compared as."""
-        for column in selection.columns:
-            cells.require_readable(column.field)
-        reformatter, schema = Reformatter(cells, self.decimal_mark, self.date_order), selection.schema.arrow
-        for block in cells.blocks():
-            columns = [reformatter.read(block, column.field, column.compared_as) for column in selection.columns]
-            yield pa.RecordBatch.from_arrays(columns, schema=schema)
+    @property
+    def _is_in_the_cloud(self) -> bool:
+        return isinstance(self.path, str)
 
-    def _cells_of(self, file: IO[bytes], systems: Systems) -> Cells | None:
-        """The file's cells, parsed once for each version of the file. It is None for Parquet, which has no cells."""
-        if format_of(file, str(self.path)) == "parquet":
-            require_no_sheet(str(self.path), self.sheet)
-            return None
-        if (version := self._version()) not in self._cells:
-            self._cells.clear()
-            cells = read_cells(file, str(self.path), self.sheet, systems.progress, separator=self.separator)
-            self._cells[version] = cells
-            # `place` is the file's name, followed by the sheet's if the workbook has several.
-            if in_full(cells.place).casefold() != self.label.casefold() and not self.sheet:
-                systems.announce(f"Reading {cells.place}, the only sheet that shows a table.")
-            if cells.header_line > 1:
-                systems.announce(f"Reading {cells.place} from its header, on line {cells.header_line}.")
-        return self._cells[version]
+    def _find(self, systems: Systems) -> Found:
+        """The files that the path names now."""
+        if isinstance(self.path, Path):
+            return find_local(self.path)
+        from consistencia_assets.systems.files.cloud_storage import find_in_cloud
 
-    @contextmanager
-    def _open_unchanged(self) -> Iterator[IO[bytes]]:
-        """Opens the file, and raises at the end of the block if the file has changed meanwhile."""
-        before = self._version()
+        return find_in_cloud(systems.storage, self.path)
+
+    def _contents(self, systems: Systems) -> _Contents:
+        """The present files and their columns. Each version of a file is parsed only once in a run."""
+        found = self._find(systems)
+        earlier: _Contents = systems.kept_by_sides.get(self) or _Contents()
+        if found.version == earlier.found.version:
+            return earlier
+        known = {(one.part.file.name, one.part.file.version): one.part for one in earlier.parts}
+        options = CellOptions(self.sheet, self.decimal_mark, self.date_order, self.separator)
+        is_one = len(found.files) == 1
+
+        def part_of(file: StoredFile) -> Part:
+            progress = systems.progress if is_one else ignore_progress
+            return known.get((file.name, file.version)) or read_part(file, options, earlier.spool, progress)
+
+        parts = []
+        threads = ThreadPoolExecutor(_CLOUD_FILES_AT_ONCE)
         try:
-            with translating_errors(str(self.path)), self.path.open("rb") as file:
-                yield file
-        except Unreadable as error:
-            # A file that is still being written looks cut off, and is worth another try.
-            if self._version() != before:
-                raise self._changed_error() from error
-            raise
-        if self._version() != before:
-            raise self._changed_error()
+            for part in (threads.map if self._is_in_the_cloud and not is_one else map)(part_of, found.files):
+                parts.append(part)
+                systems.progress(f"Checking {self.label}", len(parts), len(found.files))
+        finally:
+            threads.shutdown(cancel_futures=True)
+        if is_one:
+            self._announce_choices(systems, parts[0])
+        contents = _Contents(found, *place_parts(self.label, parts, found.partitions), earlier.spool)
+        systems.kept_by_sides[self] = contents
+        return contents
 
-    def _version(self) -> str:
-        """A text that changes whenever the file is written or replaced. It raises unless the path is a regular file."""
-        with translating_errors(str(self.path)):
-            found = self.path.stat()
-        if not stat.S_ISREG(found.st_mode):
-            raise Unreadable(str(self.path), "it is a folder, a pipe or a device. Name one file.")
-        return f"{found.st_ino} {found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}"
+    def _announce_choices(self, systems: Systems, part: Part) -> None:
+        """Says which sheet of a workbook is read, and from which line, where that is not obvious."""
+        if not (cells := part.cells):
+            return
+        # `place` is the file's name, followed by the sheet's if the workbook has several.
+        if in_full(cells.place) != part.file.name and not self.sheet:
+            systems.announce(f"Reading {cells.place}, the only sheet that shows a table.")
+        if cells.header_line > 1:
+            systems.announce(f"Reading {cells.place} from its header, on line {cells.header_line}.")
 
-    def _changed_error(self) -> Unreadable:
-        return Unreadable(self.label, "it changed while it was read. Try again once it is written.", transient=True)
+
+def _interleaved(streams: Iterator[Iterator[pa.RecordBatch]]) -> Iterator[pa.RecordBatch]:
+    """The batches of all the streams, of which several are read at once."""
+
+    def step(stream: Iterator[pa.RecordBatch]) -> StepResult[pa.RecordBatch | None]:
+        batch = next(stream, None)
+        return StepResult(batch, [] if batch is None else [partial(step, stream)])
+
+    batches = run_on_threads((partial(step, stream) for stream in streams), _CLOUD_FILES_AT_ONCE)
+    return (batch for batch in batches if batch is not None)

@@ -17,7 +17,7 @@ from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.foreign import foreign, in_full, kind_of
 from consistencia_assets.core.nesting import MAX_JSON_LEVELS, TOO_DEEP, is_too_deep
 
-Format = Literal["csv", "gzip", "xlsx", "parquet"]
+Format = Literal["csv", "gzip", "xlsx", "xls", "parquet", "json"]
 
 MOST_BYTES = 50 * 10**9
 # A file may have as many columns as a sheet of Excel. A comparison can take fewer of them, `side.MOST_COLUMNS`.
@@ -29,11 +29,16 @@ _ALWAYS_UNPACKED = 100 * 10**6
 
 # The bytes that each format starts with. Parquet's own mark is PAR1, with which a CSV could start too, so the control
 # character that follows it is included.
-_SIGNATURES: dict[bytes, Format] = {b"\x1f\x8b": "gzip", b"PK\x03\x04": "xlsx", b"PAR1\x15": "parquet"}
+_SIGNATURES: dict[bytes, Format] = {
+    b"\x1f\x8b": "gzip",
+    b"PK\x03\x04": "xlsx",
+    # An .xlsx that has a password starts in the same way.
+    b"\xd0\xcf\x11\xe0": "xls",
+    b"PAR1\x15": "parquet",
+}
 # A file with no known signature is taken for a CSV, unless it has one of these suffixes.
 _BY_SUFFIX: dict[str, Format] = {".parquet": "parquet", ".pq": "parquet"}
-# The start of an .xls, and also of an .xlsx that is encrypted.
-_OLD_EXCEL = b"\xd0\xcf\x11\xe0"
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 
 class Unreadable(SystemFault):
@@ -60,14 +65,24 @@ def format_of(file: IO[bytes], name: str) -> Format:
     """
     require_size(name, file.seek(0, 2))
     file.seek(0)
-    start, suffix = file.read(8), PurePath(in_full(name).lower().removesuffix(".gz")).suffix
+    start, suffix = file.read(16), PurePath(in_full(name).lower().removesuffix(".gz")).suffix
     file.seek(0)
-    if start.startswith(_OLD_EXCEL):
-        raise Unreadable(name, "it is an old Excel workbook, or has a password. Save it as .xlsx, with no password.")
-    if suffix in (".json", ".jsonl", ".ndjson", ".xml", ".html"):
+    if database_format(start):
+        raise Unreadable(name, f"it is a database. Name its table with `table`, or in a command as '{name}#TABLE'.")
+    if suffix in (".xml", ".html"):
         raise Unreadable(name, f"{suffix} files are not read. Save it as CSV, xlsx or Parquet.")
+    if suffix in _JSON_SUFFIXES or start.startswith(b'{"'):
+        return "json"
     known = (kind for signature, kind in _SIGNATURES.items() if start.startswith(signature))
     return next(known, _BY_SUFFIX.get(suffix, "csv"))
+
+
+def database_format(start: bytes) -> Literal["sqlite", "duckdb"] | None:
+    """Which database a file is, judged by its first 16 bytes, or None if it is neither."""
+    if start.startswith(b"SQLite format 3\0"):
+        return "sqlite"
+    # The mark comes after a checksum, and is followed by a small number in eight bytes.
+    return "duckdb" if start[8:12] == b"DUCK" and start[14:16] == b"\0\0" else None
 
 
 def require_size(name: str, size: int, *, packed: int | None = None, most: int = MOST_BYTES) -> None:

@@ -34,6 +34,8 @@ PLAIN: dict[Kind, str] = {
 }
 # A number such as 1.234, whose point may separate thousands.
 MAY_BE_THOUSANDS = r"-?[1-9]\d{0,2}\.\d{3}"
+# How a code starts, which only looks like a number: a postcode has a leading zero, and a telephone number a plus.
+CODE = r"(?:-?0\d|\+)"
 CURRENCY_SIGNS = "$€£¥"
 
 # The words for each boolean, in English and Spanish.

@@ -1,4 +1,4 @@
-"""Reads one sheet of an xlsx workbook, with openpyxl.
+"""What the two formats of Excel have in common: which sheet to read, and the text of a cell.
 
 `expected` is given only for a mail's attachment. It has the columns that the mail feed declares, and its size limits.
 A `Grid` is a table whose header has been found, and whose other rows are read once. A cell is *broken* if it holds an
@@ -6,21 +6,17 @@ error, or a formula with no stored value.
 """
 
 import re
-import warnings
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from datetime import datetime, time, timedelta
 from decimal import Decimal
-from functools import cached_property
-from typing import IO, Any
-from zipfile import ZipFile
 
-from openpyxl import load_workbook
 from openpyxl.styles.numbers import is_datetime
 from openpyxl.utils.escape import unescape
 
 from consistencia_assets.core.foreign import foreign
 from consistencia_assets.systems.files.expected import Expected
-from consistencia_assets.systems.files.formats import Unreadable, require_size, translating_errors
+from consistencia_assets.systems.files.formats import Unreadable
 from consistencia_assets.systems.files.rows import (
     BrokenCell,
     Grid,
@@ -30,33 +26,6 @@ from consistencia_assets.systems.files.rows import (
     in_blocks,
     require_header,
 )
-
-# Excel's own limit on the rows of a sheet, and our limit on the size of a workbook once it is unpacked.
-_MOST_ROWS = 1_048_576
-_MOST_BYTES = 4 * 10**9
-# The limit on each part of the archive that is not a sheet, such as the shared strings. Those are held in memory.
-_MOST_BYTES_HELD = 5 * 10**8
-# openpyxl has no error of its own for a part that is missing or malformed, and raises any of these.
-_DAMAGE = (KeyError, IndexError, ValueError, TypeError, OSError, NotImplementedError, RuntimeError)
-
-
-def read_workbook(file: IO[bytes], name: str, sheet: str | None, expected: Expected | None) -> Grid:
-    """Finds the header of the sheet, and returns a Grid that reads the rest on demand.
-
-    Without `sheet`, it reads the only sheet that has a table. `name` names the file in messages.
-    """
-    with translating_errors(name, *_DAMAGE):
-        book = _Workbook(file, name, expected)
-        title = book.title_of(sheet) if sheet else book.only_table()
-    place = name if len(book.titles) == 1 else name + foreign(f"#{title}", f"#{sheet}" if sheet else "")
-    header, above, rows = find_header(book.rows(title, place), expected)
-    header = require_header(place, header, expected)
-    width = header.width
-    padded = (Row(row.line, [*row.cells, *[""] * (width - len(row.cells))]) for row in rows)
-    checked = _in_expected_columns(padded, header, expected) if expected else padded
-    blocks, others = in_blocks(place, header, checked, expected), len(book.titles) - 1
-    # A sheet keeps its times to the millisecond.
-    return Grid(place, header, above, blocks, implies_decimal_point=False, time_digits=3, other_sheets=others)
 
 
 def _in_expected_columns(rows: Iterator[Row], header: Row, expected: Expected) -> Iterator[Row]:
@@ -86,24 +55,46 @@ def _name_sheets(titles: list[str]) -> str:
     return foreign(f"the sheets {', '.join(titles)}", "several sheets")
 
 
-class _Workbook:
-    """An open workbook whose size has been checked."""
+class Workbook(ABC):
+    """An open workbook whose size has been checked. A subclass reads one format."""
 
-    def __init__(self, file: IO[bytes], name: str, expected: Expected | None) -> None:
-        self._file, self._name, self._expected = file, name, expected
-        with ZipFile(file) as archive:
-            parts = {part.filename: part.file_size for part in archive.infolist()}
-            if "xl/workbook.xml" not in parts:
-                raise Unreadable(name, "it is a zip archive, and no xlsx workbook. Unpack it, or save it as .xlsx.")
-            held = max(size for part, size in parts.items() if not part.startswith("xl/worksheets/"))
-            most = expected.most_bytes_unpacked if expected else _MOST_BYTES
-            require_size(name, sum(parts.values()), packed=file.seek(0, 2), most=most)
-            require_size(name, held, packed=file.seek(0, 2), most=_MOST_BYTES_HELD)
-            # Programs that write formulas and cannot calculate them set this flag. Some of them store 0 as each
-            # formula's value.
-            self._is_uncalculated = bool(re.search(rb'fullCalcOnLoad="(1|true)"', archive.read("xl/workbook.xml")))
-        self._with_formulas = self._load(data_only=False)
-        self.titles: list[str] = [sheet.title for sheet in self._with_formulas.worksheets]
+    # The titles of all its sheets, and of those that are not hidden.
+    titles: list[str]
+    visible_titles: list[str]
+
+    def __init__(self, name: str, expected: Expected | None) -> None:
+        """`name` names the file in messages."""
+        self._name, self._expected = name, expected
+
+    @abstractmethod
+    def rows(self, title: str, place: str) -> Iterator[Row]:
+        """Streams the sheet's rows as text, with each formula's stored value. `place` names the sheet in errors."""
+
+    @abstractmethod
+    def _unchecked_rows(self, title: str) -> Iterator[Row]:
+        """The sheet's rows as they are, for finding its header. An error in a sheet that is not read does no harm."""
+
+    def read(self, sheet: str | None) -> Grid:
+        """Finds the header of the sheet, and returns a Grid that reads the rest on demand.
+
+        Without `sheet`, it reads the only sheet that has a table.
+        """
+        name, expected = self._name, self._expected
+        title = self.title_of(sheet) if sheet else self.only_table()
+        place = name if len(self.titles) == 1 else name + foreign(f"#{title}", f"#{sheet}" if sheet else "")
+        header, above, rows = find_header(self.rows(title, place), expected)
+        header = require_header(place, header, expected)
+        width = header.width
+        padded = (Row(row.line, [*row.cells, *[""] * (width - len(row.cells))]) for row in rows)
+        checked = _in_expected_columns(padded, header, expected) if expected else padded
+        blocks, others = in_blocks(place, header, checked, expected), len(self.titles) - 1
+        # A sheet keeps its times to the millisecond.
+        return Grid(place, header, above, blocks, implies_decimal_point=False, time_digits=3, other_sheets=others)
+
+    def _error_problem(self, error: str) -> str:
+        """What is wrong with a cell that holds an error such as #N/A, and how to correct it."""
+        what = "an error" if self._expected else foreign(f"the error {error}", "an error")
+        return f"has {what}. Correct it, or clear it."
 
     def title_of(self, sheet: str) -> str:
         """The exact title of the sheet that the user named, in any letter case. An exact match is preferred."""
@@ -118,7 +109,7 @@ class _Workbook:
 
         A hidden or empty sheet, or a column of notes, does not count.
         """
-        shown = [title for title in self.titles if self._with_formulas[title].sheet_state == "visible"] or self.titles
+        shown = self.visible_titles or self.titles
         if len(shown) == 1:
             return shown[0]
         headers = {title: find_header(self._unchecked_rows(title), self._expected)[0] for title in shown}
@@ -158,71 +149,10 @@ class _Workbook:
                 )
         return min(headers, key=lambda title: len(lacking[title]))
 
-    def rows(self, title: str, place: str) -> Iterator[Row]:
-        """Streams the sheet's rows as text, with each formula's stored value. `place` names the sheet in errors."""
-        stored = self._stored_rows(title)
-        with translating_errors(place, *_DAMAGE):
-            for line, cells in _numbered_rows(self._with_formulas[title]):
-                values = cells
-                # openpyxl's data type is "f" for a formula, and "e" for an error.
-                if any(cell.data_type == "f" for cell in cells):
-                    values = next(row for number, row in stored if number == line)
-                texts = list(map(_cell_text, values))
-                for n, (cell, value) in enumerate(zip(cells, values, strict=True)):
-                    if cell.data_type in "fe" and (problem := self._problem(value)):
-                        texts[n] = broken = BrokenCell(cell.value)
-                        broken.problem = f"the cell {cell.coordinate} {problem}"
-                yield Row(line, texts)
 
-    def _problem(self, cell: Any) -> str | None:
-        """What is wrong with a cell that holds an error or a formula's value, and how to correct it.
-
-        None if nothing is.
-        """
-        if cell.data_type == "e":
-            what = "an error" if self._expected else foreign(f"the error {cell.value}", "an error")
-            return f"has {what}. Correct it, or clear it."
-        # "n" is the type of a number, and of a cell with no value. A formula that gives '' has no value either, but
-        # keeps the type of a text.
-        if (cell.value is None and cell.data_type == "n") or (cell.value == 0 and self._is_uncalculated):
-            return "has a formula with no stored value. Open the workbook in a spreadsheet, and save it."
-        return None
-
-    def _unchecked_rows(self, title: str) -> Iterator[Row]:
-        """The sheet's rows as they are, for finding its header. An error in a sheet that is not read does no harm."""
-        return (Row(line, list(map(_cell_text, cells))) for line, cells in _numbered_rows(self._with_formulas[title]))
-
-    def _stored_rows(self, title: str) -> Iterator[tuple[int, Any]]:
-        """The sheet's numbered rows with the values of their formulas.
-
-        openpyxl gives either formulas or their values, so a sheet that has formulas is read twice.
-        """
-        yield from _numbered_rows(self._with_values[title])
-
-    @cached_property
-    def _with_values(self) -> Any:
-        return self._load(data_only=True)
-
-    def _load(self, *, data_only: bool) -> Any:
-        """Opens the workbook for streaming. With `data_only`, a formula's cell has its stored value."""
-        # openpyxl warns of each feature that it would lose in saving the workbook, which we never do.
-        warnings.filterwarnings("ignore", module=r"openpyxl\.")
-        return load_workbook(self._file, read_only=True, data_only=data_only, keep_links=False)
-
-
-def _numbered_rows(sheet: Any) -> Iterator[tuple[int, Any]]:
-    """Each row of the sheet with its number, counted from 1."""
-    # Some programs state too small a size, and openpyxl would stop there.
-    sheet.reset_dimensions()
-    for line, cells in enumerate(sheet.iter_rows(), 1):
-        if line > _MOST_ROWS:
-            raise ValueError(f"a sheet has at most {_MOST_ROWS:,} rows")
-        yield line, cells
-
-
-def _cell_text(cell: Any) -> str:
-    """The cell's value as text, in the standard format of its type."""
-    match value := cell.value:
+def cell_text(value: object, number_format: str) -> str:
+    """A cell's value as text, in the standard format of its type."""
+    match value:
         case None:
             return ""
         case str():
@@ -232,8 +162,8 @@ def _cell_text(cell: Any) -> str:
         case bool():
             return str(value).lower()
         case int() | float():
-            return _number_text(value, cell.number_format)
-        case datetime() if value.time() == time() and is_datetime(cell.number_format.lower()) == "date":
+            return _number_text(value, number_format)
+        case datetime() if value.time() == time() and is_datetime(number_format.lower()) == "date":
             return value.date().isoformat()
         case datetime() | time():
             return re.sub(r"(\.\d{3})000$", r"\1", str(value))

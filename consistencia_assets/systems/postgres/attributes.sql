@@ -1,12 +1,11 @@
--- One row for each column of the table with this oid, in order, with its name and type. `types.Attribute` describes
--- each field. `typed` follows each domain down to the type beneath it.
--- typtype is d for a domain, e for an enum and b for a base type. PostgreSQL's own columns have an attnum below 0.
+-- One row for each of the `columns`, in order, with its name and type. `oid` is their table's, or 0 for a query's.
+-- `types.Attribute` describes each field. `typed` follows each domain down to the type beneath it.
+-- typtype is d for a domain, e for an enum and b for a base type.
 -- A modifier, such as a length, is -1 where none is set, so GREATEST takes the one that the column or its domain has.
 -- A primary key does not count if other tables inherit from this one (relhassubclass), since their rows may repeat it.
 WITH RECURSIVE typed AS (
     SELECT attnum, attname, format_type(atttypid, atttypmod) AS declared, atttypid AS type_id, atttypmod AS modifier
-    FROM pg_catalog.pg_attribute
-    WHERE attrelid = {oid} AND attnum > 0 AND NOT attisdropped
+    FROM ({columns}) AS columns (attnum, attname, atttypid, atttypmod)
     UNION ALL
     SELECT attnum, attname, declared, typbasetype, GREATEST(modifier, typtypmod)
     FROM typed JOIN pg_catalog.pg_type AS t ON t.oid = type_id

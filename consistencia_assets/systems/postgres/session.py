@@ -19,7 +19,7 @@ from consistencia_assets.core.settings import CONNECT_TIMEOUT, RUN_TIME_LIMIT, S
 from consistencia_assets.systems.catalog import TableName
 from consistencia_assets.systems.postgres.errors import translate_error
 from consistencia_assets.systems.postgres.types import Attribute
-from consistencia_assets.systems.sql.names import WrittenName, identifier
+from consistencia_assets.systems.sql.names import WrittenName, identifier, literal
 from consistencia_assets.systems.sql.table import DescribedTable
 
 if TYPE_CHECKING:
@@ -42,6 +42,11 @@ _URL = re.compile(
 _BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY"
 # The server waits while the driver finishes a batch. At the default size of 16 MB, that slows the read.
 _BATCH_BYTES = 2 * 2**20
+# PostgreSQL's own columns have an attnum below 0.
+_COLUMNS_OF_A_TABLE = (
+    "SELECT attnum, attname, atttypid, atttypmod FROM pg_catalog.pg_attribute"
+    " WHERE attrelid = {oid} AND attnum > 0 AND NOT attisdropped"
+)
 
 
 @dataclass(frozen=True)
@@ -127,7 +132,23 @@ class Session(ExitStack):
 
     def attributes(self, table: FoundTable) -> list[Attribute]:
         """The table's columns, in order."""
-        return [Attribute(**row) for row in self.rows(catalog_query("attributes.sql", oid=table.oid))]
+        columns = _COLUMNS_OF_A_TABLE.format(oid=table.oid)
+        return [Attribute(**row) for row in self.rows(catalog_query("attributes.sql", columns=columns, oid=table.oid))]
+
+    def describe_subquery(self, subquery: str) -> list[Attribute]:
+        """The columns of a subquery, taken from one row of NULLs. A type's length or precision is not known."""
+        nulls = f"(SELECT) AS one_row LEFT JOIN (SELECT * FROM {subquery} LIMIT 0) AS result ON TRUE"
+        listed = self.rows(
+            f"SELECT json_object_keys(to_json(nulls.*)) AS name FROM (SELECT result.* FROM {nulls}) AS nulls"
+        )
+        names = [row["name"] for row in listed]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise Refused(f"{self._label} gives two columns the name {repeated[0]}. Rename one with AS.")
+        values = ", ".join(
+            f"({n}, {literal(name)}, pg_typeof(result.{identifier(name)})::oid, -1)" for n, name in enumerate(names)
+        )
+        columns = f"SELECT typed.* FROM {nulls} CROSS JOIN LATERAL (VALUES {values}) AS typed"
+        return [Attribute(**row) for row in self.rows(catalog_query("attributes.sql", columns=columns, oid=0))]
 
     def describe(self, table: str) -> DescribedTable[Attribute]:
         """The quoted name, the columns and the storage id of the table that `find` finds."""

@@ -18,6 +18,7 @@ class PostgresTable(SqlTable[Session, Attribute]):
 
     system = "postgresql"
     icon = "postgres"
+    dialect = "postgres"
 
     @classmethod
     def connect(cls, url: str, label: str, settings: Settings) -> Session:

@@ -22,6 +22,7 @@ from consistencia_assets.core.google_credentials import (
     lacks_scope,
 )
 from consistencia_assets.core.settings import CONNECT_TIMEOUT, Settings
+from consistencia_assets.systems.pubsub.topic import TopicName
 
 # The errors that Google's client retries when it publishes.
 _TRANSIENT = (
@@ -36,10 +37,10 @@ _TRANSIENT = (
 
 
 class PubSubTopic:
-    """The topic in PUBSUB_TOPIC, to which repairs are published. It implements `topic.Topic`."""
+    """A topic to which repairs are published, by default that of PUBSUB_TOPIC. It implements `topic.Topic`."""
 
-    def __init__(self, settings: Settings, timeout: timedelta = CONNECT_TIMEOUT) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, name: TopicName | None = None, timeout: timedelta = CONNECT_TIMEOUT) -> None:
+        self._settings, self._named = settings, name or TopicName.of_invoices(settings)
         self._clients = ExitStack()
         self._seconds = seconds = timeout.total_seconds()
         # The retries last long enough to repeat a request that timed out. By default, the client would keep trying for
@@ -47,17 +48,19 @@ class PubSubTopic:
         self._limits = {"retry": Retry(_is_transient, initial=0.1, timeout=1.5 * seconds), "timeout": seconds}
 
     def require_subscription(self) -> str | None:
-        """Raises unless the topic exists, the account may publish to it, and PUBSUB_SUBSCRIPTION reads it.
+        """Raises unless the topic exists, the account may publish to it, and its subscription reads it.
 
         It returns None if all is well, or a sentence if the account may not look at the subscription.
         """
-        topic = self._topic
-        subscription = self._path("subscriptions", self._settings.pubsub_subscription, "PUBSUB_SUBSCRIPTION")
+        topic, named = self._topic, self._named
+        subscription = named.subscription and self._path(
+            "subscriptions", named.subscription, named.subscription_setting
+        )
         with _translating_errors():
             try:
                 self._publisher.get_topic(topic=topic, **self._limits)
             except api.NotFound:
-                raise SystemFault("pubsub", f"The topic {topic} does not exist. Check PUBSUB_TOPIC.") from None
+                raise SystemFault("pubsub", f"The topic {topic} does not exist. Check {named.topic_setting}.") from None
             except api.PermissionDenied as error:  # A publisher need not be allowed to read the topic.
                 if lacks_scope(error):
                     raise
@@ -65,6 +68,8 @@ class PubSubTopic:
                 asked = {"resource": topic, "permissions": ["pubsub.topics.publish"]}
                 if not self._publisher.test_iam_permissions(asked, **self._limits).permissions:
                     raise api.PermissionDenied("publish")  # `_translate` turns this into advice on the role.
+            if not subscription:
+                return self._require_any_subscription()
             try:
                 with self._client(pubsub_v1.SubscriberClient) as subscriber:
                     found = subscriber.get_subscription(subscription=subscription, **self._limits)
@@ -77,8 +82,18 @@ class PubSubTopic:
             raise SystemFault(
                 "pubsub",
                 f"The subscription {subscription} {state}, so messages would be lost."
-                " Create it again, or check PUBSUB_SUBSCRIPTION.",
+                f" Create it again, or check {named.subscription_setting}.",
             )
+        return None
+
+    def _require_any_subscription(self) -> str | None:
+        """As `require_subscription`, for a topic whose subscription the user has not named."""
+        try:
+            found = next(iter(self._publisher.list_topic_subscriptions(topic=self._topic, **self._limits)), None)
+        except api.PermissionDenied:
+            return f"This account may not list the subscriptions of {self._topic}, so only the canaries can show one."
+        if found is None:
+            raise SystemFault("pubsub", f"The topic {self._topic} has no subscription, so messages would be lost.")
         return None
 
     def publish(self, messages: Sequence[bytes]) -> list[SystemFault | None]:
@@ -96,7 +111,7 @@ class PubSubTopic:
 
     @cached_property
     def _topic(self) -> str:
-        return self._path("topics", self._settings.pubsub_topic, "PUBSUB_TOPIC")
+        return self._path("topics", self._named.topic, self._named.topic_setting)
 
     @cached_property
     def _publisher(self) -> Any:

@@ -1,9 +1,27 @@
 """The interface of the queue that feeds the repair pipeline. It imports no client, so any module can name it."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
 from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.core.settings import Settings
+
+
+@dataclass(frozen=True)
+class TopicName:
+    """A topic and the subscription that should read it, each as a name or a full path."""
+
+    topic: str
+    # None means that any subscription will do.
+    subscription: str | None
+    # Where the user has named each of them, for messages.
+    topic_setting: str = "`topic`"
+    subscription_setting: str = "`subscription`"
+
+    @classmethod
+    def of_invoices(cls, settings: Settings) -> "TopicName":
+        return cls(settings.pubsub_topic, settings.pubsub_subscription, "PUBSUB_TOPIC", "PUBSUB_SUBSCRIPTION")
 
 
 class Topic(Protocol):

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC
+from datetime import UTC, datetime
 from typing import Any, Generic, Protocol, TypeVar
 
 import pyarrow as pa
@@ -13,6 +13,7 @@ from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.database import DatabaseTable
 from consistencia_assets.systems.side import Field, Identity, Selection, Since
 from consistencia_assets.systems.sql import names
+from consistencia_assets.systems.sql.statement import one_select
 
 # A database's own description of a column, which only that database's code looks into.
 ColumnT = TypeVar("ColumnT")
@@ -23,7 +24,7 @@ ColumnT_co = TypeVar("ColumnT_co", covariant=True)
 class DescribedTable(Generic[ColumnT_co]):
     """What a database says about one table."""
 
-    # The table's full name, quoted for a query.
+    # What follows FROM: the table's full name, quoted, or a subquery with an alias.
     sql: str
     columns: Sequence[ColumnT_co]
     # An id that changes when the table is created again, truncated or rewritten. It is empty if there is no such id.
@@ -35,6 +36,9 @@ class SqlSession(Protocol[ColumnT_co]):
 
     def describe(self, table: str) -> DescribedTable[ColumnT_co]:
         """The table that a user's text names. It raises if there is no such table."""
+
+    def describe_subquery(self, subquery: str) -> Sequence[ColumnT_co]:
+        """The columns of a subquery that has the alias `result`. This reads none of its rows."""
 
     def batches(self, query: str) -> Iterator[pa.RecordBatch]:
         """Streams every row of the query from one snapshot, or raises after the last row that arrived."""
@@ -72,6 +76,21 @@ class SqlTable(DatabaseTable[SessionT], Generic[SessionT, ColumnT]):
         form that `StreamedSide.batches` describes.
         """
 
+    def as_read(
+        self, systems: Systems, batches: Iterator[pa.RecordBatch], columns: Sequence[ColumnT], selection: Selection
+    ) -> Iterator[pa.RecordBatch]:
+        """Brings the session's batches to the types of `selection.schema`. By default, a cast is enough."""
+        schema = selection.schema.arrow
+        return (batch.cast(schema) for batch in batches)
+
+    def time_literal(self, moment: datetime) -> str:
+        """A time in UTC, as a query compares it with a column of times or dates."""
+        return self.literal(str(moment))
+
+    def is_read_as_null(self, field: Field) -> str:
+        """A condition that holds for at least the rows in which the column is read as NULL."""
+        return f"{self.identifier(field.name)} IS NULL"
+
     def fields(self, systems: Systems) -> Sequence[Field]:
         with self.session(systems) as session:
             return list(map(self.field_of, self._describe(session).columns))
@@ -83,22 +102,32 @@ class SqlTable(DatabaseTable[SessionT], Generic[SessionT, ColumnT]):
         return list(map(self.field_of, table.columns)), identity
 
     def batches(self, systems: Systems, selection: Selection, keys: pa.Table | None = None) -> Iterator[pa.RecordBatch]:
-        schema = selection.schema.arrow
         with self.session(systems) as session:
-            for batch in session.batches(self._select(self._describe(session), selection, keys)):
-                yield batch.cast(schema)
+            table = self._describe(session)
+            columns = self._selected_columns(table, selection)
+            batches = session.batches(self._select(table, columns, selection, keys))
+            yield from self.as_read(systems, batches, columns, selection)
 
     def _describe(self, session: SqlSession[Any]) -> DescribedTable[ColumnT]:
         """The table's name and columns, typed as this database's own columns."""
-        return session.describe(self.table)
+        if self.query is None:
+            return session.describe(self.table)
+        # The query gets lines of its own, because it may end in a comment.
+        subquery = f"(\n{one_select(self.query, str(self.dialect), self.label)}\n) AS result"
+        return DescribedTable(subquery, session.describe_subquery(subquery), storage="")
 
-    def _select(self, table: DescribedTable[ColumnT], selection: Selection, keys: pa.Table | None) -> str:
-        """The statement that reads the selection. It raises if a selected column is no longer as `fields` gave it."""
+    def _selected_columns(self, table: DescribedTable[ColumnT], selection: Selection) -> list[ColumnT]:
+        """The table's column for each of the selection's. It raises if one is no longer as `fields` gave it."""
         by_field = {self.field_of(column): column for column in table.columns}
         if changed := [column.field.name for column in selection.columns if column.field not in by_field]:
             message = f"The column {changed[0]} of {self.label} was changed during the comparison. Run it again."
             raise SystemFault(self.system, message, transient=True)
-        columns = [by_field[column.field] for column in selection.columns]
+        return [by_field[column.field] for column in selection.columns]
+
+    def _select(
+        self, table: DescribedTable[ColumnT], columns: Sequence[ColumnT], selection: Selection, keys: pa.Table | None
+    ) -> str:
+        """The statement that reads the selection, whose `columns` are those of `_selected_columns`."""
         # The user's condition gets lines of its own, because it may end in a comment.
         conditions = [f"(\n{self.where.rstrip().removesuffix(';')}\n)" if self.where else "TRUE"]
         if in_window := self._window_condition(selection):
@@ -122,9 +151,9 @@ class SqlTable(DatabaseTable[SessionT], Generic[SessionT, ColumnT]):
         window, times = selection.window, [selection.columns[position].field for position in selection.times]
         if not window or selection.dated_by is None or any(field.kind not in ("timestamp", "date") for field in times):
             return None
-        lower, end = (self.literal(str(bound.astimezone(UTC))) for bound in (window.lower, window.end))
+        lower, end = (self.time_literal(bound.astimezone(UTC)) for bound in (window.lower, window.end))
         within = f"BETWEEN {lower} AND {end}" if window.has_end else f">= {lower}"
-        conditions = [f"{self.identifier(selection.columns[selection.dated_by].field.name)} IS NULL"]
+        conditions = [self.is_read_as_null(selection.columns[selection.dated_by].field)]
         conditions += [f"{self.identifier(field.name)} {within}" for field in times]
         return f"({' OR '.join(conditions)})"
 
@@ -134,5 +163,5 @@ class SqlTable(DatabaseTable[SessionT], Generic[SessionT, ColumnT]):
         The start is an integer for a cursor such as a serial id, and otherwise a time.
         """
         cursor = self.identifier(since.cursor.name)
-        start = since.start if isinstance(since.start, int) else self.literal(str(since.start))
-        return f"({cursor} >= {start} OR {cursor} IS NULL)"
+        start = since.start if isinstance(since.start, int) else self.time_literal(since.start)
+        return f"({cursor} >= {start} OR {self.is_read_as_null(since.cursor)})"

@@ -85,7 +85,10 @@ def _example(gap: Row, *, in_detail: bool) -> Row:
 
 
 def _next_steps(layers: Sequence[Layer]) -> Iterator[str]:
-    if not all(layer.writes_its_copy for layer in layers):
+    for layer in layers:
+        if layer.repair:
+            yield f"Next, for {layer.name}: consistencia reprocess --layer {layer.name}"
+    if not all(layer.writes_its_copy or layer.repair for layer in layers):
         yield "Next: mend the copy, then consistencia verify"
     if feeds := [layer.name for layer in layers if layer.writes_its_copy]:
         yield f"Next: a feed's own run mends its copy: consistencia run {feeds[0] if len(feeds) == 1 else '--feeds'}"

@@ -44,7 +44,7 @@ from consistencia_assets.tracking.layers.declared_gaps import (
     gaps_still_wrong,
     with_key_columns,
 )
-from consistencia_assets.tracking.layers.diagnostic import Diagnostic
+from consistencia_assets.tracking.layers.diagnostic import Diagnostic, DoctorWarning
 from consistencia_assets.tracking.layers.evidence import AbsentGaps
 from consistencia_assets.tracking.layers.examples import Examples
 from consistencia_assets.tracking.layers.layer import DeclaredSide, Layer
@@ -81,6 +81,8 @@ class DeclaredLayer(Layer[DeclaredFindings]):
     # The key of each side's asset in Dagster's lineage, if another project already defines one.
     source_asset: str | None = None
     target_asset: str | None = None
+    # How long a row may take to reach the copy after it was sent for repair.
+    repair_arrival: timedelta = timedelta(0)
 
     # How an alert describes the gaps that were closed because they can no longer be looked up.
     gaps_expire_as = "expired unrepaired, since the key has changed"
@@ -98,7 +100,16 @@ class DeclaredLayer(Layer[DeclaredFindings]):
 
     @property
     def diagnostics(self) -> Sequence[Diagnostic]:
-        return [Diagnostic(self.name, lambda systems, layers: self._check_sides(systems))]
+        diagnostics = [Diagnostic(self.name, lambda systems, layers: self._check_sides(systems))]
+        if route := self.repair:
+            diagnostics.append(Diagnostic(f"{self.name} repair", lambda systems, layers: route.try_out(systems)))
+        return diagnostics
+
+    @property
+    def setting_names(self) -> list[str]:
+        """The settings that its sides and its repair need in `Settings.named`."""
+        needing = (self.comparison.source, self.comparison.target, self.repair)
+        return [name for one in needing if one for name in one.setting_names]
 
     @property
     def declared_sides(self) -> tuple[DeclaredSide, ...]:
@@ -117,7 +128,7 @@ class DeclaredLayer(Layer[DeclaredFindings]):
         return Schedule(self.cron, self.timezone) if self.cron else None
 
     def gap_policy(self, settings: Settings) -> GapPolicy:
-        return GapPolicy(self.name)
+        return GapPolicy(self.name, self.repair_arrival)
 
     @property
     def has_partitions(self) -> bool:
@@ -165,12 +176,16 @@ class DeclaredLayer(Layer[DeclaredFindings]):
         scope = Scope(run.run_at, run.window if self.window_days else None, run.timezone)
         return TableSides.of(systems, work, self.comparison, scope)
 
+    def open_sides_for_lookups(self, systems: Systems, work: WorkArea, run: Run) -> TableSides:
+        """As `open_sides`, for a caller that will only look up keys."""
+        return self.open_sides(systems, work, run)
+
     def look_up_gaps(self, systems: Systems, work: WorkArea, run: Run, open_gaps: WorkTable) -> Observation:
         """Looks up the keys of these gaps on both sides, outside a run, and returns which are over or still wrong."""
-        with self._hiding_values_if_asked():
+        with self.hiding_values_if_asked():
             todays_window = self.open_run(run.id, Request(), systems.settings).window
-            sides = self.open_sides(systems, work, replace(run, window=todays_window))
-            gaps = self._keyed_gaps(systems, sides.plan, open_gaps)
+            sides = self.open_sides_for_lookups(systems, work, replace(run, window=todays_window))
+            gaps = self.keyed_gaps(systems, sides.plan, open_gaps)
             # These gaps opened before the declared key was changed, so their stored keys no longer name their rows.
             if unkeyed := open_gaps.row_count - work.count(gaps.keyed):
                 systems.announce(
@@ -189,9 +204,9 @@ class DeclaredLayer(Layer[DeclaredFindings]):
     def keyed_gaps_to_look_up(self, systems: Systems, work: WorkArea, run: Run, plan: Plan) -> KeyedGaps | None:
         """The open gaps that the run looks up besides its suspects, or None if there are none."""
         open_gaps = self.gaps_to_look_up(systems, work, run)
-        return self._keyed_gaps(systems, plan, open_gaps) if open_gaps.row_count else None
+        return self.keyed_gaps(systems, plan, open_gaps) if open_gaps.row_count else None
 
-    def _keyed_gaps(self, systems: Systems, plan: Plan, open_gaps: WorkTable) -> KeyedGaps:
+    def keyed_gaps(self, systems: Systems, plan: Plan, open_gaps: WorkTable) -> KeyedGaps:
         """The open gaps, with the key's columns for those that were seen since the declared key last changed.
 
         Each published run stores the names of its key's columns, which shows when that was.
@@ -255,10 +270,13 @@ class DeclaredLayer(Layer[DeclaredFindings]):
         plan, size = self.rehearse(systems)
         compared, left_out = len(plan.columns.compared), len(plan.columns.left_out)
         text = f"Both sides can be read, and {compared:,} of their {compared + left_out:,} columns would be compared."
+        trial = self.comparison.for_a_few_rows(is_a_trial=True)
+        if doubts := [*trial.source.describe_trial(systems), *trial.target.describe_trial(systems)]:
+            raise DoctorWarning(" ".join(doubts))
         return f"{text} Reading the warehouse's side would bill {size / 1e9:,.1f} GB, up to twice." if size else text
 
     @contextmanager
-    def _hiding_values_if_asked(self) -> Iterator[None]:
+    def hiding_values_if_asked(self) -> Iterator[None]:
         """With `show_values: false`, drops another system's text from an error, since that text may quote a value."""
         try:
             yield

@@ -31,18 +31,25 @@ class DeclaredComparison(DeclaredLayer[ComparisonFindings]):
         return ComparisonNarrator(self.comparison)
 
     def locating_table(self, settings: Settings) -> Table | None:
-        """The first side that is a table of the warehouse, beside which the work tables must be. None if neither is."""
-        sides = (self.comparison.source, self.comparison.target)
-        return next((side.warehouse_table for side in sides if side.warehouse_table), None)
+        """What a side reads in the warehouse, beside which the work tables must be. None if neither side is there."""
+        return self.comparison.source.locating_table() or self.comparison.target.locating_table()
 
     def compare(self, systems: Systems, work: WorkArea, run: Run) -> Result[ComparisonFindings]:
-        with self._hiding_values_if_asked():
+        with self.hiding_values_if_asked():
             sides = self.open_sides(systems, work, run)
             gaps = self.keyed_gaps_to_look_up(systems, work, run, sides.plan)
             sides = replace(sides, earlier_runs=self._earlier_runs(systems, gaps))
             found = Engine(work, sides).compare(gaps.keyed if gaps else None)
             self._require_source_rows(run, sides, found.counts)
             return self.build_result(systems, run, sides, gaps, found)
+
+    def open_sides_for_lookups(self, systems: Systems, work: WorkArea, run: Run) -> TableSides:
+        """A side without a schema is told which columns the latest run compared, so that none goes unjudged."""
+        comparison = self.comparison
+        if comparison.for_a_few_rows() != comparison and (latest := self.latest_run(systems)):
+            coverage = self.stored_findings(systems, latest).counts.coverage
+            comparison = comparison.for_a_few_rows(coverage.columns.compared) if coverage else comparison
+        return replace(self, comparison=comparison).open_sides(systems, work, run)
 
     def stored_findings(self, systems: Systems, summary: Row) -> ComparisonFindings:
         """The findings of a published run. They have its counts, but no sample and no groups."""
@@ -51,8 +58,9 @@ class DeclaredComparison(DeclaredLayer[ComparisonFindings]):
     def rehearse(self, systems: Systems) -> tuple[Plan, int]:
         """Fails as a run would, and compares nothing. Returns the plan, and the bytes that one read would bill."""
         run = self.open_run("", Request(), systems.settings)
-        with self._hiding_values_if_asked():
-            sides = self.open_sides(systems, WorkArea(systems.warehouse), run)
+        with self.hiding_values_if_asked():
+            trial = replace(self, comparison=self.comparison.for_a_few_rows(is_a_trial=True))
+            sides = trial.open_sides(systems, WorkArea(systems.warehouse), run)
             return sides.plan, sides.source.rehearse() + sides.target.rehearse()
 
     def _earlier_runs(self, systems: Systems, gaps: KeyedGaps | None) -> EarlierRuns:

@@ -27,6 +27,10 @@ class Selection:
     # For each reason that `other_records` can give, the end of the sentence "Left out: 3 that …".
     left_out_reasons: ClassVar[Mapping[str, str]] = {}
 
+    def applies_to(self, layer: Layer) -> bool:
+        """Whether a pass that names no layer is about this one."""
+        return True
+
     def named_gaps(self) -> Fragment | None:
         """An SQL condition on a gap's state, named `gap`, that the selected gaps meet. None selects every gap."""
         return None

@@ -12,6 +12,8 @@ pipeline, and its watcher tells whether they have arrived.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import reduce
+from operator import xor
 from typing import Literal
 
 from consistencia_assets.core.settings import Settings
@@ -23,6 +25,7 @@ from consistencia_assets.tracking.repair.canaries import Canaries
 from consistencia_assets.tracking.repair.candidate import Candidate
 from consistencia_assets.tracking.repair.choice import Choice, by_route
 from consistencia_assets.tracking.repair.plan import chosen_gaps
+from consistencia_assets.tracking.repair.route import Route
 from consistencia_assets.warehouse.clock import Clock
 from consistencia_assets.warehouse.interface import Query
 from consistencia_assets.warehouse.sql import sql_file
@@ -55,17 +58,32 @@ class Due:
 
 
 def find_due(systems: Systems, layers: Sequence[Layer]) -> Due:
-    """What is due among the gaps of layers that have a repair. It takes one query, unless a pass stopped today."""
-    settings = systems.settings
-    if not (layers and (gaps := gaps_of(systems, layers)).exist):
+    """What is due among the gaps of layers that have a repair. It is held back only if each route with a due gap is."""
+    if not (layers and gaps_of(systems, layers).exist):
         return Due()
+    routes = [_due_by_route(systems, route, own_layers) for route, own_layers in by_route(layers).items()]
+    holds = [due.held_back for due in [due for due in routes if due.gaps] or routes]
+    fingerprints = [due.fingerprint for due in routes if due.fingerprint is not None]
+    return Due(
+        gaps=sum(due.gaps for due in routes),
+        fingerprint=reduce(xor, fingerprints) if fingerprints else None,
+        held_back=None if None in holds else holds[0],
+        to_verify=sum(due.to_verify for due in routes),
+        stopped_passes=sum(due.stopped_passes for due in routes),
+    )
+
+
+def _due_by_route(systems: Systems, route: Route, layers: Sequence[Layer]) -> Due:
+    """What is due in the layers that share the route. It takes one query, unless a pass stopped today."""
+    settings, gaps = systems.settings, gaps_of(systems, layers)
     query = sql_file(
         "tracking/repair/due.sql",
         chosen_gaps=chosen_gaps(systems, layers, Choice(automatic=True)),
         states=gaps.own_states(),
         attempts=systems.report_dataset.table(ATTEMPTS),
         canaries=systems.report_dataset.table(CANARIES),
-        stopped_canaries=_stopped_canaries(systems),
+        stopped_canaries=_stopped_canaries(systems, layers),
+        layers=[layer.name for layer in layers],
         start_of_day=_start_of_day(settings),
         under_way_since=settings.now() - PASS_TIME,
         latest_plausible=Clock.of(settings).latest_plausible,
@@ -79,16 +97,17 @@ def find_due(systems: Systems, layers: Sequence[Layer]) -> Due:
     elif row["recent_messages"]:
         held_back = "under_way"
     # The pipeline seemed to be off earlier today, so nothing more is sent until those canaries show that it is on.
-    elif row["due"] and row["stopped_passes"] and not _stopped_canaries_have_arrived(systems, layers):
+    elif row["due"] and row["stopped_passes"] and not _stopped_canaries_have_arrived(systems, route, layers):
         held_back = "canaries_missing"
     return Due(row["due"], row["fingerprint"], held_back, row["to_verify"], row["stopped_passes"])
 
 
-def is_overtaken(systems: Systems, pass_id: str) -> bool:
-    """Whether another installation sent its canaries just before this pass did. Only the earlier one goes ahead."""
+def is_overtaken(systems: Systems, layers: Sequence[Layer], pass_id: str) -> bool:
+    """Whether another installation sent canaries of these layers just before this pass did. The earlier one goes on."""
     query = sql_file(
         "tracking/repair/earlier_canaries.sql",
         canaries=systems.report_dataset.table(CANARIES),
+        layers=[layer.name for layer in layers],
         pass_id=pass_id,
         under_way_since=systems.settings.now() - PASS_TIME,
     )
@@ -107,7 +126,7 @@ def why_held_back(hold: Hold, settings: Settings) -> str:
     }[hold]
 
 
-def _stopped_canaries_have_arrived(systems: Systems, layers: Sequence[Layer]) -> bool:
+def _stopped_canaries_have_arrived(systems: Systems, route: Route, layers: Sequence[Layer]) -> bool:
     """Whether the canaries of the latest pass that went no further have arrived since.
 
     A queue keeps them while the pipeline is off, so their arrival shows that someone has started the pipeline.
@@ -115,22 +134,19 @@ def _stopped_canaries_have_arrived(systems: Systems, layers: Sequence[Layer]) ->
     query = sql_file(
         "tracking/repair/awaited_canaries.sql",
         sightings=gaps_of(systems, layers).ledgers.sightings,
-        stopped_canaries=_stopped_canaries(systems),
+        stopped_canaries=_stopped_canaries(systems, layers),
     )
     awaited = [Candidate(**row) for row in WorkArea(systems.warehouse).rows(query)]
-    for route, own_layers in by_route(layers).items():
-        names = {layer.name for layer in own_layers}
-        if own := [canary for canary in awaited if canary.layer in names]:
-            watcher = route.watcher(systems, {canary.layer for canary in own})
-            if not Canaries(systems, own_layers, watcher).have_arrived(own):
-                return False
-    return True
+    if not awaited:
+        return True
+    return Canaries(systems, layers, route.watcher(systems, {canary.layer for canary in awaited})).have_arrived(awaited)
 
 
-def _stopped_canaries(systems: Systems) -> Query:
+def _stopped_canaries(systems: Systems, layers: Sequence[Layer]) -> Query:
     settings = systems.settings
     return sql_file(
         "tracking/repair/stopped_canaries.sql",
+        layers=[layer.name for layer in layers],
         canaries=systems.report_dataset.table(CANARIES),
         attempts=systems.report_dataset.table(ATTEMPTS),
         start_of_day=_start_of_day(settings),

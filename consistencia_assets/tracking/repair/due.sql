@@ -16,13 +16,13 @@ SELECT
         FROM {{ states }}
         WHERE estado = 'en_reproceso' AND last_missed < arrival_due AND last_sent <= {{ latest_plausible }}
     ) AS to_verify,
-    -- Only automatic passes count towards the daily limit.
+    -- Only automatic passes count towards the daily limit, which all routes share.
     (SELECT COUNT(*) FROM {{ attempts }} WHERE automatico AND sent_at >= {{ start_of_day }}) AS sent_today,
-    -- A recent message of any pass shows that the pass may still be under way.
+    -- A recent message of any pass for these `layers` shows that the pass may still be under way.
     (
         SELECT COUNT(*)
-        FROM (SELECT sent_at FROM {{ attempts }} UNION ALL SELECT sent_at FROM {{ canaries }})
-        WHERE sent_at > {{ under_way_since }} AND sent_at <= {{ latest_plausible }}
+        FROM (SELECT layer, sent_at FROM {{ attempts }} UNION ALL SELECT layer, sent_at FROM {{ canaries }})
+        WHERE layer IN UNNEST({{ layers }}) AND sent_at > {{ under_way_since }} AND sent_at <= {{ latest_plausible }}
     ) AS recent_messages,
     (SELECT COUNT(DISTINCT run_id) FROM {{ stopped_canaries }}) AS stopped_passes
 FROM {{ chosen_gaps }}

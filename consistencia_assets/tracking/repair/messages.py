@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from consistencia_assets.core.errors import SystemFault
-from consistencia_assets.core.settings import Settings
 from consistencia_assets.core.times import local_date
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.repair.candidate import Candidate
@@ -40,7 +39,7 @@ class Sent:
 class Sender:
     """Sends the messages of one pass by one route."""
 
-    settings: Settings
+    systems: Systems
     route: Route
     publish: Publish
     pass_id: str
@@ -50,10 +49,12 @@ class Sender:
 
     def send(self, candidates: Sequence[Candidate]) -> Sent:
         """Sends a message for each candidate. A failure is returned and not raised, so that the rest get recorded."""
-        marks = [new_mark(candidate, self.tag, self.settings.timezone) for candidate in candidates]
-        marked = list(zip(candidates, marks, strict=True))
-        failures = self.publish([self.route.message(self.settings, candidate, mark) for candidate, mark in marked])
-        of_the_pass = {"run_id": self.pass_id, "sent_at": self.settings.now(), "automatico": self.automatic}
+        settings = self.systems.settings
+        marked = [(candidate, new_mark(candidate, self.tag, settings.timezone)) for candidate in candidates]
+        messages = self.route.messages(self.systems, marked) if marked else []
+        marked = [pair for pair, message in zip(marked, messages, strict=True) if message is not None]
+        failures = self.publish([message for message in messages if message is not None])
+        of_the_pass = {"run_id": self.pass_id, "sent_at": settings.now(), "automatico": self.automatic}
         accepted, ledger_rows = [], []
         for (candidate, mark), failure in zip(marked, failures, strict=True):
             if not failure:

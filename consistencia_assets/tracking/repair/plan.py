@@ -45,12 +45,25 @@ class Plan:
     # How many candidates are left out for each reason, and the words that explain each reason.
     left_out: Counter[str]
     reasons: Mapping[str, str]
-    # One of the messages, or None if there is nothing to send.
+    # One of the messages. It is None if there is nothing to send, or none that may be shown.
     sample: Row | None
     # What the layers call a group.
     group_noun: str
     # How long the pipeline would take over the messages, or None if its speed is not known.
     duration: timedelta | None
+
+    @classmethod
+    def joined(cls, plans: Sequence["Plan"]) -> "Plan":
+        """The plan of several passes, each by its own route."""
+        durations = [plan.duration for plan in plans if plan.duration is not None]
+        return cls(
+            by_group=sorted((row for plan in plans for row in plan.by_group), key=lambda row: -row["messages"]),
+            left_out=sum((plan.left_out for plan in plans), Counter()),
+            reasons={reason: words for plan in plans for reason, words in plan.reasons.items()},
+            sample=next((plan.sample for plan in plans if plan.sample), None),
+            group_noun=plans[0].group_noun if len({plan.group_noun for plan in plans}) == 1 else "group",
+            duration=max(durations) if len(durations) == len(plans) else None,
+        )
 
     @property
     def messages(self) -> int:
@@ -59,9 +72,11 @@ class Plan:
     def lines(self) -> Iterator[str]:
         """The plan in a few sentences."""
         if self.messages:
-            groups = len({row["rfc"] for row in self.by_group})
+            groups = len({row["rfc"] for row in self.by_group} - {""})
+            # A comparison without `group_by` has one group, with no name.
+            for_groups = f" for {count_of(groups, self.group_noun)}" if all(row["rfc"] for row in self.by_group) else ""
             estimate = f": about {self.duration} of the pipeline" if self.duration else ""
-            yield f"{count_of(self.messages, 'message')} for {count_of(groups, self.group_noun)}{estimate}."
+            yield f"{count_of(self.messages, 'message')}{for_groups}{estimate}."
         else:
             yield "There is nothing to send."
         for reason, count in self.left_out.items():
@@ -112,8 +127,16 @@ def plan_candidates(
     return planned
 
 
-def summarise(systems: Systems, work: WorkArea, layers: Sequence[Layer], choice: Choice, planned: WorkTable) -> Plan:
-    """The figures of the table that `plan_candidates` made."""
+def summarise(
+    systems: Systems,
+    work: WorkArea,
+    layers: Sequence[Layer],
+    choice: Choice,
+    planned: WorkTable,
+    *,
+    for_the_terminal: bool = False,
+) -> Plan:
+    """The figures of the table that `plan_candidates` made. `for_the_terminal` is as for `Repair.plan`."""
     by_group, left_out = [], Counter[str]()
     for row in work.rows(sql_file("tracking/repair/plan_counts.sql", planned=planned)):
         if reason := row.pop("left_out"):
@@ -123,12 +146,14 @@ def summarise(systems: Systems, work: WorkArea, layers: Sequence[Layer], choice:
     reasons = {**_LEFT_OUT_REASONS, **choice.selection.left_out_reasons}
     for route in by_route(layers):
         reasons.update(route.left_out_reasons)
+    shown = [layer for layer in layers if for_the_terminal or layer.public_group_noun]
+    nouns = {layer.public_group_noun or "group" for layer in layers}
     return Plan(
         by_group=by_group,
         left_out=left_out,
         reasons=reasons,
-        sample=_sample_message(systems, work, layers, choice, planned),
-        group_noun=layers[0].public_group_noun or "group",
+        sample=_sample_message(systems, work, shown, choice, planned),
+        group_noun=nouns.pop() if len(nouns) == 1 else "group",
         duration=_estimate_duration(layers, by_group),
     )
 
@@ -158,12 +183,12 @@ def _sample_message(
     systems: Systems, work: WorkArea, layers: Sequence[Layer], choice: Choice, planned: WorkTable
 ) -> Row | None:
     """The message for one of the candidates that are to be sent, to show with the plan. None if there is none."""
-    routes = {layer.name: layer.repair for layer in layers if layer.repair}
-    for row in work.read(planned):
-        if not row.pop("left_out"):
+    routes = {layer.name: layer.repair for layer in layers if layer.repair and layer.repair.may_show_a_message}
+    for row in work.read(planned) if routes else ():
+        if not row.pop("left_out") and row["layer"] in routes:
             candidate = Candidate(**row)
             mark = new_mark(candidate, choice.tag, systems.settings.timezone)
-            return routes[candidate.layer].message(systems.settings, candidate, mark)
+            return routes[candidate.layer].messages(systems, [(candidate, mark)])[0]
     return None
 
 

@@ -8,11 +8,11 @@ processes, and several may share the ledgers.
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Generic, TypeVar
 
-from consistencia_assets.core.errors import Refused
+from consistencia_assets.core.errors import ConsistenciaError, Refused
 from consistencia_assets.core.locks import file_lock
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.layers.groups import require_known_groups
@@ -21,6 +21,7 @@ from consistencia_assets.tracking.repair.choice import Choice, by_route
 from consistencia_assets.tracking.repair.due import Due, Hold, find_due
 from consistencia_assets.tracking.repair.lookups import look_up_chosen_gaps
 from consistencia_assets.tracking.repair.plan import Plan, plan_candidates, summarise
+from consistencia_assets.tracking.repair.route import Route
 from consistencia_assets.tracking.repair.sending import Pass
 from consistencia_assets.warehouse.interface import Query, WorkTable
 from consistencia_assets.warehouse.sql import sql, sql_file
@@ -39,8 +40,10 @@ class Reprocessed:
     plan: Plan
     # How many messages were sent. None means that the pass was only planned.
     sent: int | None = None
-    # Why an automatic pass was only planned.
+    # Why an automatic pass was only planned, for some route or for all.
     held_back: Hold | None = None
+    # With several routes, the first error of one of them. It did not stop the others, and the caller must raise it.
+    failure: ConsistenciaError | None = None
 
 
 @dataclass(frozen=True)
@@ -71,28 +74,65 @@ class Repair:
         """Raises unless the chosen layers have published a run, and know each of the chosen groups."""
         require_known_groups(self._systems, self._layers_of(choice), choice.groups)
 
-    def plan(self, choice: Choice) -> Reprocessed:
-        """What `send` would send, going by the ledgers alone. This sends nothing and records nothing."""
+    def plan(self, choice: Choice, *, for_the_terminal: bool = False) -> Reprocessed:
+        """What `send` would send, going by the ledgers alone. This sends nothing and records nothing.
+
+        Only `for_the_terminal` does the plan of a comparison have a sample message, which has values of its source.
+        """
         self.require_known(choice)
-        return Reprocessed(self._plan(choice))
+        return Reprocessed(self._plan(self._layers_of(choice), choice, for_the_terminal=for_the_terminal))
 
     def send(self, choice: Choice, canary_wait: timedelta = CANARY_WAIT) -> Reprocessed:
         """Sends a message for each chosen record that is still wrong. With no `canary_wait`, it sends no canaries.
 
         An automatic pass keeps to REPROCESS_APPLY and REPROCESS_MAX, and gives way to any other repair. When one of
         these holds it back, it returns its plan and the reason.
+
+        Each route has a pass of its own, so that a pipeline which is off does not keep the others' gaps waiting.
         """
         self.require_known(choice)
-        if hold := self._hold(choice):
-            return Reprocessed(self._plan(choice), held_back=hold)
+        layers = self._layers_of(choice)
+        routes = by_route(layers)
+        if len(routes) > 1:
+            # A pipeline that has nothing to repair need not be reachable.
+            with_gaps = {row["layer"] for row in gaps_of(self._systems, layers).open_by_group()}
+            routes = {route: own for route, own in routes.items() if with_gaps & {layer.name for layer in own}}
+        passes: list[Reprocessed] = []
+        failures = []
+        for route, own_layers in routes.items():
+            sent = sum(done.sent or 0 for done in passes)
+            if sent == choice.limit:
+                break
+            try:
+                own_choice = replace(choice, limit=choice.limit and choice.limit - sent)
+                passes.append(self._send_by(route, own_layers, own_choice, canary_wait))
+            except ConsistenciaError as error:
+                failures.append(error)
+        if failures and not any(done.sent for done in passes):
+            raise failures[0]
+        if not passes:
+            return Reprocessed(self._plan(layers, choice), sent=0)
+        counts = [done.sent for done in passes if done.sent is not None]
+        holds = [done.held_back for done in passes if done.held_back and (done.plan.messages or len(passes) == 1)]
+        return Reprocessed(
+            Plan.joined([done.plan for done in passes if done.sent] or [done.plan for done in passes]),
+            sent=sum(counts) if any(counts) or not holds else None,
+            held_back=next(iter(holds), None),
+            failure=next(iter(failures), None),
+        )
+
+    def _send_by(self, route: Route, layers: Sequence[Layer], choice: Choice, canary_wait: timedelta) -> Reprocessed:
+        """One pass, for the layers that share the route."""
+        if hold := self._hold(layers, choice):
+            return Reprocessed(self._plan(layers, choice), held_back=hold)
         with ExitStack() as locked:
             try:
                 locked.enter_context(self.lock())
             except Refused:
                 if not choice.automatic:
                     raise
-                return Reprocessed(self._plan(choice), held_back="under_way")
-            return self._send_under_lock(choice, canary_wait)
+                return Reprocessed(self._plan(layers, choice), held_back="under_way")
+            return self._send_under_lock(route, layers, choice, canary_wait)
 
     def count_missing(self, groups: Sequence[str]) -> dict[str, int]:
         """How many records `write_directly` would be given for each of the groups, the largest count first."""
@@ -122,37 +162,38 @@ class Repair:
         """Held during a repair. A second repair is refused and does not wait, since its plan would go out of date."""
         return file_lock(self._systems.settings.consistencia_home, "repair", wait=timedelta(0))
 
-    def _send_under_lock(self, choice: Choice, canary_wait: timedelta) -> Reprocessed:
-        systems, layers = self._systems, self._layers_of(choice)
-        with temporary_work(systems.warehouse) as work, ExitStack() as opened:
-            connections = {route: opened.enter_context(route.connect(systems)) for route in by_route(layers)}
+    def _send_under_lock(
+        self, route: Route, layers: Sequence[Layer], choice: Choice, canary_wait: timedelta
+    ) -> Reprocessed:
+        systems = self._systems
+        with temporary_work(systems.warehouse) as work, route.connect(systems) as publish:
             # The lookup closes the gaps that are right by now. `were_gaps` has those that the choice names one by one,
             # as they were before it.
             were_gaps = look_up_chosen_gaps(systems, layers, choice)
             planned = plan_candidates(systems, work, layers, choice, were_gaps)
             plan = summarise(systems, work, layers, choice, planned)
             # A layer may have published more gaps since the limits were checked.
-            if hold := self._hold(choice):
+            if hold := self._hold(layers, choice):
                 return Reprocessed(plan, held_back=hold)
             if not plan.messages:
                 return Reprocessed(plan, sent=0)
-            sent = Pass(systems, work, layers, choice, planned, plan).send(connections, canary_wait)
+            sent = Pass(systems, work, route, layers, choice, planned, plan).send(publish, canary_wait)
             # Another installation sent its canaries first, so this pass has given way.
             if sent is None:
                 return Reprocessed(plan, held_back="under_way")
             return Reprocessed(plan, sent)
 
-    def _plan(self, choice: Choice) -> Plan:
-        systems, layers = self._systems, self._layers_of(choice)
-        with temporary_work(systems.warehouse) as work:
-            return summarise(systems, work, layers, choice, plan_candidates(systems, work, layers, choice))
+    def _plan(self, layers: Sequence[Layer], choice: Choice, *, for_the_terminal: bool = False) -> Plan:
+        with temporary_work(self._systems.warehouse) as work:
+            planned = plan_candidates(self._systems, work, layers, choice)
+            return summarise(self._systems, work, layers, choice, planned, for_the_terminal=for_the_terminal)
 
-    def _hold(self, choice: Choice) -> Hold | None:
-        """Why the pass may not send now. Nothing holds back a pass that a person has started."""
-        return self.due().held_back if choice.automatic else None
+    def _hold(self, layers: Sequence[Layer], choice: Choice) -> Hold | None:
+        """Why a pass for these layers may not send now. Nothing holds back a pass that a person has started."""
+        return find_due(self._systems, layers).held_back if choice.automatic else None
 
     def _layers_of(self, choice: Choice) -> list[Layer]:
-        return [choice.layer] if choice.layer else self._layers
+        return [choice.layer] if choice.layer else list(filter(choice.selection.applies_to, self._layers))
 
     def _missing_records(self, groups: Sequence[str]) -> Query:
         states = gaps_of(self._systems, self._layers).own_states(groups)

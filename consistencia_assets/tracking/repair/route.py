@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from consistencia_assets.core.errors import ConsistenciaError, SystemFault
-from consistencia_assets.core.settings import Settings
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.repair.candidate import Candidate
 from consistencia_assets.warehouse.interface import Row
@@ -25,7 +24,7 @@ Publish = Callable[[Sequence[Row]], Sequence[SystemFault | None]]
 class Route(ABC):
     """The way by which messages reach the pipeline that writes a layer's copy. Several layers may share one.
 
-    A subclass needs only `message` and `connect`.
+    A subclass needs only `messages` and `connect`.
     """
 
     # How many messages the pipeline handles in a second, if that is known. A plan estimates its duration from this.
@@ -34,15 +33,31 @@ class Route(ABC):
     left_out_reasons: ClassVar[Mapping[str, str]] = {}
 
     @abstractmethod
-    def message(self, settings: Settings, candidate: Candidate, mark: str) -> Row:
-        """The JSON object that asks the pipeline to write the candidate's record again.
+    def messages(self, systems: Systems, marked: Sequence[tuple[Candidate, str]]) -> Sequence[Row | None]:
+        """For each candidate, the JSON object that asks the pipeline to write its record again.
 
-        `mark` is unique to this message, and is stored with the attempt. The message may carry it, or ignore it.
+        None means that the source no longer has the record, so nothing is sent. Each candidate comes with a *mark*,
+        which is unique to its message and is stored with the attempt. The message may carry it, or ignore it.
         """
 
     @abstractmethod
     def connect(self, systems: Systems) -> AbstractContextManager[Publish]:
         """Opens the connection for one pass. It raises if it can tell that messages would be lost."""
+
+    @property
+    def setting_names(self) -> Sequence[str]:
+        """The settings that the route needs in `Settings.named`, in upper case."""
+        return ()
+
+    @property
+    def may_show_a_message(self) -> bool:
+        """Whether the terminal may show a sample of the messages."""
+        return True
+
+    def try_out(self, systems: Systems) -> str:
+        """For `doctor`: fails as a pass would, and sends nothing. It returns a sentence on what it found."""
+        with self.connect(systems):
+            return "Messages can be sent."
 
     def why_unsendable(self) -> Fragment:
         """An SQL expression on a gap's state, named `gap`: the reason why no message can be made for it, or NULL."""

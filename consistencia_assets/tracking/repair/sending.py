@@ -6,18 +6,18 @@ send. A `Choice` says which records those are. A pass is automatic if a sensor o
 a state directory with its processes, and several may share the ledgers.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from itertools import chain
 
-from consistencia_assets.core.errors import SystemFault, describe
+from consistencia_assets.core.errors import ConsistenciaError, SystemFault, describe
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.layers.layer import Layer
 from consistencia_assets.tracking.ledgers import ATTEMPTS, CANARIES
 from consistencia_assets.tracking.repair.canaries import Canaries
 from consistencia_assets.tracking.repair.candidate import Candidate
-from consistencia_assets.tracking.repair.choice import Choice, by_route
+from consistencia_assets.tracking.repair.choice import Choice
 from consistencia_assets.tracking.repair.due import is_overtaken
 from consistencia_assets.tracking.repair.lookups import look_up_chosen_gaps
 from consistencia_assets.tracking.repair.messages import Sender, Sent, record
@@ -31,92 +31,79 @@ _BATCH_SIZE = 5_000
 
 
 @dataclass(frozen=True)
-class _OpenRoute:
-    """A route that has messages in this pass."""
-
-    layers: Sequence[Layer]
-    sender: Sender
-    watcher: Watcher
-
-
-@dataclass(frozen=True)
 class Pass:
-    """One round of sending, for which the plan has been made. The id of its work area identifies it in the ledgers."""
+    """One round of sending by one route, for which the plan has been made.
+
+    Its work area's id is its own in the ledgers.
+    """
 
     systems: Systems
     work: WorkArea
+    route: Route
+    # The layers that share the route.
     layers: Sequence[Layer]
     choice: Choice
     # The table that `plan_candidates` made, and its figures.
     planned: WorkTable
     plan: Plan
 
-    def send(self, connections: Mapping[Route, Publish], canary_wait: timedelta) -> int | None:
+    def send(self, publish: Publish, canary_wait: timedelta) -> int | None:
         """Sends the planned messages, and returns how many. With no `canary_wait`, it sends no canaries.
 
         None means that an automatic pass stopped after its canaries, to give way to another installation's pass.
         """
-        routes = list(self._open_routes(connections))
-        canaries = self._send_canaries(routes, canary_wait) if canary_wait else []
+        sender = Sender(self.systems, self.route, publish, self.work.id, self.choice.tag, self.choice.automatic)
+        watcher = self.route.watcher(self.systems, {row["layer"] for row in self.plan.by_group})
+        canaries = self._send_canaries(sender, watcher, canary_wait) if canary_wait else None
         if canaries:
-            if self.choice.automatic and is_overtaken(self.systems, self.work.id):
+            if self.choice.automatic and is_overtaken(self.systems, self.layers, self.work.id):
                 return None
             # Canaries count as attempts only from now on, so that a pipeline which is off uses up no gap's attempts.
-            record(self.systems, self.work, ATTEMPTS, [row for sent in canaries for row in sent.ledger_rows])
+            record(self.systems, self.work, ATTEMPTS, canaries.ledger_rows)
             # The wait may have been long, and the pipeline may have worked through older messages meanwhile. This
             # lookup closes the gaps that it has repaired, so that they are not sent.
             look_up_chosen_gaps(self.systems, self.layers, self.choice)
-        return self._send_the_rest(routes, [canary for sent in canaries for canary in sent.accepted])
+        return self._send_the_rest(sender, watcher, canaries.accepted if canaries else [])
 
-    def _open_routes(self, connections: Mapping[Route, Publish]) -> Iterator[_OpenRoute]:
-        choice, layers_with_messages = self.choice, {row["layer"] for row in self.plan.by_group}
-        for route, layers in by_route(self.layers).items():
-            if names := {layer.name for layer in layers} & layers_with_messages:
-                publish = connections[route]
-                sender = Sender(self.systems.settings, route, publish, self.work.id, choice.tag, choice.automatic)
-                yield _OpenRoute(layers, sender, route.watcher(self.systems, names))
+    def _send_canaries(self, sender: Sender, watcher: Watcher, wait: timedelta) -> Sent | None:
+        """Sends the canaries and waits for them. Returns what was sent, or None if there is nothing to send.
 
-    def _send_canaries(self, routes: Sequence[_OpenRoute], wait: timedelta) -> list[Sent]:
-        """Sends each route's canaries and waits for them. Returns what was sent, or raises if the pass must stop.
-
-        It must stop if a canary does not arrive, unless a further message shows that the pipeline is running.
+        It raises if a canary does not arrive, unless a further message shows that the pipeline is running.
         """
         to_send = still_to_send(self.systems, self.work, self.layers, self.planned)
-        sent_by_route = []
-        for route in routes:
-            canaries = Canaries(self.systems, route.layers, route.watcher)
-            # `still_needed` drops the candidates without a gap, such as out-of-date documents, that are right by now.
-            needed = chain.from_iterable(map(route.watcher.still_needed, self._batches(to_send, route)))
-            if not (chosen := canaries.choose(needed)):
-                continue
-            sent = route.sender.send(chosen)
-            record(self.systems, self.work, CANARIES, sent.ledger_rows)
-            if sent.failure:
-                raise sent.failure
-            canaries.require_arrival(chosen, chain.from_iterable(self._batches(to_send, route)), route.sender, wait)
-            sent_by_route.append(sent)
-        return sent_by_route
+        canaries = Canaries(self.systems, self.layers, watcher)
+        # `still_needed` drops the candidates without a gap, such as out-of-date documents, that are right by now.
+        if not (chosen := canaries.choose(chain.from_iterable(map(watcher.still_needed, self._batches(to_send))))):
+            return None
+        sent = sender.send(chosen)
+        record(self.systems, self.work, CANARIES, sent.ledger_rows)
+        if sent.failure:
+            raise sent.failure
+        if not sent.accepted:
+            raise ConsistenciaError(
+                "The source no longer has the row that was to be the canary, so nothing was sent.",
+                remedy="run the comparison again, and then the repair",
+            )
+        canaries.require_arrival(sent.accepted, chain.from_iterable(self._batches(to_send)), sender, wait)
+        return sent
 
-    def _send_the_rest(self, routes: Sequence[_OpenRoute], canaries: Sequence[Candidate]) -> int:
+    def _send_the_rest(self, sender: Sender, watcher: Watcher, canaries: Sequence[Candidate]) -> int:
         """Sends all that is still wrong, except the canaries. Returns the number of messages, canaries included."""
         to_send = still_to_send(self.systems, self.work, self.layers, self.planned)
         messages, already_sent = len(canaries), {canary.identity for canary in canaries}
-        for route in routes:
-            for batch in self._batches(to_send, route):
-                needed = route.watcher.still_needed(batch)
-                sent = route.sender.send([candidate for candidate in needed if candidate.identity not in already_sent])
-                record(self.systems, self.work, ATTEMPTS, sent.ledger_rows)
-                messages += len(sent.accepted)
-                if failure := sent.failure:
-                    progress = f"{messages:,} of {self.plan.messages:,} were sent, and the same command sends the rest."
-                    raise SystemFault(failure.system, f"{describe(failure)} {progress}", transient=failure.transient)
-                self.systems.progress("Sending", messages, self.plan.messages)
+        for batch in self._batches(to_send):
+            needed = watcher.still_needed(batch)
+            sent = sender.send([candidate for candidate in needed if candidate.identity not in already_sent])
+            record(self.systems, self.work, ATTEMPTS, sent.ledger_rows)
+            messages += len(sent.accepted)
+            if failure := sent.failure:
+                progress = f"{messages:,} of {self.plan.messages:,} were sent, and the same command sends the rest."
+                raise SystemFault(failure.system, f"{describe(failure)} {progress}", transient=failure.transient)
+            self.systems.progress("Sending", messages, self.plan.messages)
         return messages
 
-    def _batches(self, candidates: WorkTable, route: _OpenRoute) -> Iterator[list[Candidate]]:
-        """Reads the candidates that go by the route, at most _BATCH_SIZE at a time."""
-        names = {layer.name for layer in route.layers}
+    def _batches(self, candidates: WorkTable) -> Iterator[list[Candidate]]:
+        """Reads the candidates, at most _BATCH_SIZE at a time."""
         for stored in self.work.batches(candidates):
             for start in range(0, stored.num_rows, _BATCH_SIZE):
-                rows = stored.slice(start, _BATCH_SIZE).to_pylist()
-                yield [Candidate(**row) for row in rows if row["layer"] in names]
+                yield [Candidate(**row) for row in stored.slice(start, _BATCH_SIZE).to_pylist()]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-LAYERS = ("ingestion", "source", "transform", "items", "payments", "orders")
+LAYERS = ("ingestion", "source", "transform", "items", "payments", "buro", "orders")
 # The feed mends what it finds, so it has no gaps to alert of.
 WITH_GAPS = LAYERS[:-1]
 FAULTS = {}

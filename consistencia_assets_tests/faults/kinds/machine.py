@@ -44,7 +44,7 @@ def killed_in_the_transaction(day):
     kill_at(day, day.random.choice([before_the_last, "into consistencia_ejecuciones"]))
 
 
-@fault("ingestion", "source")
+@fault("ingestion", "source", "buro")
 def killed_in_a_repair(day):
     day.open_a_gap()
     day.events.mend(day.layer, share=0.3)

@@ -14,6 +14,7 @@ _TABLES = {
     "transform": ["log", "model"],
     "items": ["items"],
     "payments": ["payments", "payments_copy"],
+    "buro": ["reports", "reports_copy"],
     "orders": ["orders"],
 }
 
@@ -102,3 +103,24 @@ def table_is_empty(day):
 @fault("payments", "orders")
 def database_is_another_account(day):
     _while_wrong(day, {day.layer: _by_id(day.events.row(day.world.true_now) for _ in range(8))})
+
+
+@fault("buro")
+def api_is_another_account(day):
+    _while_wrong(day, {"reports": _by_id(day.events.row() for _ in range(8))})
+
+
+@fault("buro")
+def api_answers_404(day):
+    """For everything, for each row, or for the rows that are not on its first page."""
+    api, how = day.world.api, day.random.choice(["/reports", "/reports/", "later rows"])
+
+    def answer(request, reply):
+        key = request.target.removeprefix("/reports/")
+        is_late = key in [row["id"] for row in api.collections["/reports"][api.page_size :]]
+        return Reply.of({}, 404) if request.target.startswith(how) or (how == "later rows" and is_late) else reply
+
+    day.open_a_gap()
+    day.events.lose("buro")
+    with patch.object(api, "fault", answer):
+        day.run_or_verify()

@@ -1,4 +1,4 @@
-"""Parses the times in Syntage's replies."""
+"""Parses the times in an API's replies."""
 
 from datetime import UTC, datetime
 

@@ -1,0 +1,186 @@
+"""Lists every row of a declared API, and keeps the rows of the listings that were proved complete."""
+
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import accumulate
+from typing import Any, TypeVar
+
+import httpx
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from consistencia_assets.core.errors import describe
+from consistencia_assets.core.foreign import foreign
+from consistencia_assets.core.placeholders import filled
+from consistencia_assets.core.progress import Progress
+from consistencia_assets.core.threads import Step, StepResult, run_on_threads
+from consistencia_assets.systems.api import paging
+from consistencia_assets.systems.api.client import CONNECTIONS, RequestFailed
+from consistencia_assets.systems.api.declaration import Endpoint
+from consistencia_assets.systems.api.declared_client import DeclaredClient
+from consistencia_assets.systems.api.listing import Inconsistent, Listing, Member, Page, Proof
+from consistencia_assets.systems.exact_json import plain_text
+from consistencia_assets.systems.untyped_rows import StoredBlock, UntypedRows
+
+T = TypeVar("T")
+# A filter that few rows meet can give many empty pages in a row. So many are a loop of links that never repeat.
+_MOST_EMPTY_PAGES = 100
+
+
+class DeclaredListing(Listing):
+    """One listing of an endpoint. `inherited` has the columns that each row takes from a parent's."""
+
+    def __init__(self, client: DeclaredClient, endpoint: Endpoint, inherited: Mapping[str, Any] | None = None) -> None:
+        super().__init__(client.url(endpoint.path))
+        self._client, self._endpoint, self._inherited = client, endpoint, inherited
+
+    def fetch(self, url: httpx.URL) -> Page:
+        endpoint, reply = self._endpoint, self._client.get(url)
+        is_blind = paging.is_paged_blindly(endpoint)
+        if reply.body is None:
+            # Some APIs answer a page past the end with a 404. The total, or a second listing, shows whether it was.
+            if self.pages and is_blind:
+                return Page(reply, [], [], None, None, may_link_past_the_end=True)
+            raise self.absence(reply)
+        rows = paging.rows_of(reply, endpoint.rows, "rows")
+        following, total = paging.next_page_of(reply, url, endpoint, rows), paging.total_of(reply, endpoint)
+        if following and not rows and self._empty_pages >= _MOST_EMPTY_PAGES:
+            raise reply.failure(f"Over {_MOST_EMPTY_PAGES:,} pages in a row are empty, and each links to another")
+        # With no total, a second listing would stop at the same page, and so would not show that paging was misread.
+        if not (following or is_blind) and total is None and (sign := next(paging.signs_of_more(reply), None)):
+            where = foreign(f" in {sign}", "")
+            raise reply.failure(f"The reply seems to announce another page{where}, and the declaration finds none")
+        if self._inherited:
+            rows = [{**row, **self._inherited} for row in rows]
+        following = following and self._client.with_own_query(following)
+        if not (following or self.pages) and total is not None and total > len(rows) and not is_blind:
+            path = f"next: {endpoint.next}" if endpoint.next else f"cursor: {endpoint.cursor}"
+            cause = f"`{path}` finds nothing" if endpoint.next or endpoint.cursor else "no way of paging is declared"
+            raise reply.failure(f"Listed {len(rows):,} of a total of {total:,}, and {cause}", Inconsistent)
+        return Page(reply, rows, list(map(self._id_of, rows)), total, following, may_link_past_the_end=is_blind)
+
+    def _id_of(self, row: Member) -> str:
+        """A row that lacks its id is told from the others by all its values."""
+        parts = [paging.column_of(row, name) for name in self._endpoint.id]
+        return repr(parts if parts and None not in parts else row)
+
+
+@dataclass(frozen=True)
+class Listed:
+    """The rows of one or more complete listings."""
+
+    blocks: Sequence[StoredBlock]
+    # How many requests it would take to list them again.
+    requests: int
+    # How many rows came a second time, and were dropped.
+    repeated: int
+    # Whether some listing had no total, and was proved by another.
+    lacked_a_total: bool
+
+    @classmethod
+    def joined(cls, parts: Sequence["Listed"]) -> "Listed":
+        return cls(
+            [block for part in parts for block in part.blocks],
+            sum(part.requests for part in parts),
+            sum(part.repeated for part in parts),
+            any(part.lacked_a_total for part in parts),
+        )
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Lists endpoints within the client's session, and stores their rows in the spool of `rows`."""
+
+    client: DeclaredClient
+    rows: UntypedRows
+    progress: Progress
+
+    def list_completely(self, endpoint: Endpoint, inherited: Mapping[str, Any] | None = None) -> Listed:
+        """Lists the endpoint until a listing is proved complete. It raises RequestFailed if none is."""
+        proof = Proof()
+        while True:
+            listing = DeclaredListing(self.client, endpoint, inherited)
+            try:
+                blocks, contents = self._read(listing, shows_progress=inherited is None)
+            except RequestFailed as failure:
+                if not (another := proof.after_failure(failure)):
+                    raise
+                proof = another
+                continue
+            if proof.is_met_by(listing):
+                break
+            proof = proof.after_unproved(listing)
+        blocks, repeated = _without_repeats(blocks, contents) if listing.repeats_an_id else (blocks, 0)
+        has_no_total = listing.total is None
+        return Listed(blocks, listing.pages * (2 if has_no_total else 1), repeated, has_no_total)
+
+    def list_for_each(self, parents: Endpoint, endpoint: Endpoint, columns: Mapping[str, str]) -> Listed:
+        """Lists the endpoint once for each row of `parents`. `columns` is as for `child_of`."""
+        parents_listed, children = self.list_completely(parents), []
+        stored = self.rows.with_blocks(parents_listed.blocks)
+        # Two parents may lead to one collection, which must not be listed twice.
+        pairs = (child_of(endpoint, columns, parent) for parent in stored.objects())
+        wanted = {(child, repr(inherited)): (child, inherited) for child, inherited in pairs}.values()
+        for listed in self.in_parallel(partial(self.list_completely, *pair) for pair in wanted):
+            children.append(listed)
+            self.progress(f"Listing {self.rows.label}", len(children), len(wanted))
+        return Listed.joined([replace(parents_listed, blocks=(), repeated=0), *children])
+
+    def in_parallel(self, calls: Iterable[Callable[[], T]]) -> Iterator[T]:
+        """Yields the result of each call as it ends. After a failure, the calls under way make no further request."""
+
+        def step(call: Callable[[], T]) -> Step[T]:
+            def run() -> StepResult[T]:
+                try:
+                    return StepResult(call())
+                except RequestFailed as failure:
+                    raise self.client.stop(describe(failure), transient=failure.transient) from None
+
+            return run
+
+        with closing(run_on_threads(map(step, calls), CONNECTIONS)) as results:
+            yield from results
+
+    def _read(self, listing: Listing, *, shows_progress: bool) -> tuple[list[StoredBlock], Sequence[int]]:
+        """Reads the listing to its end. Returns a block for each page, and a hash of each row's content."""
+        blocks, contents = [], array("q")
+        while not listing.finished:
+            if members := listing.next_page():
+                blocks.append(self.rows.store_objects(members))
+                contents.extend(map(hash, map(repr, members)))
+            if shows_progress:
+                self.progress(f"Listing {self.rows.label}", len(contents), listing.total)
+        return blocks, contents
+
+
+def child_of(endpoint: Endpoint, columns: Mapping[str, str], parent: Member) -> tuple[Endpoint, dict[str, Any]]:
+    """The endpoint for one parent's row, and the values that its rows inherit.
+
+    `columns` has the name of each inherited column, with the parent's name for it.
+    """
+
+    def value_of(name: str) -> Any:
+        if (value := paging.column_of(parent, name)) is None or value == "":
+            raise RequestFailed("api", f"A row of `for_each` has no {name}")
+        return value
+
+    path = filled(endpoint.path, lambda name: paging.segment(plain_text(value_of(name))))
+    return replace(endpoint, path=path), {own: value_of(name) for own, name in columns.items()}
+
+
+def _without_repeats(blocks: Sequence[StoredBlock], contents: Sequence[int]) -> tuple[list[StoredBlock], int]:
+    """The blocks with only the first of the rows that have one content, and the number of rows that were dropped.
+
+    Rows that share an id and differ are all kept, so that the comparison sees them.
+    """
+    hashes = pa.array(contents, pa.int64())
+    # A row's rank among equal rows is the lowest of their ranks only if it comes first.
+    is_first = pc.equal(pc.rank(hashes, tiebreaker="first"), pc.rank(hashes, tiebreaker="min"))
+    starts = accumulate((block.size for block in blocks), initial=0)
+    kept = [
+        replace(block, mask=is_first.slice(start, block.size)) for block, start in zip(blocks, starts, strict=False)
+    ]
+    return kept, is_first.false_count

@@ -1,0 +1,1 @@
+"""MySQL and MariaDB. Start with `side.py`."""
