@@ -96,11 +96,11 @@ ifeq ($(CI),true)
 	command -v chromium || (apt-get update -qq && apt-get install -y -qq chromium >/dev/null)
 endif
 
-# This package has only the server's programs, and starts no service.
+# These packages have only programs, and start no service.
 mariadb:
 ifeq ($(CI),true)
-	test -x /usr/sbin/mariadbd || (apt-get update -qq && \
-		DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends mariadb-server-core >/dev/null)
+	test -x /usr/sbin/mariadbd -a -x /usr/bin/my_print_defaults || (apt-get update -qq && DEBIAN_FRONTEND=noninteractive \
+		apt-get install -y -qq --no-install-recommends mariadb-server-core mariadb-client-core >/dev/null)
 endif
 
 dovecot:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks import (
+    api,
     bytes_billed,
     diff_files,
     diff_tables,
@@ -13,6 +14,7 @@ from benchmarks import (
     feeds,
     ingestion,
     interfaces,
+    mysql,
     standing,
     syntage,
     world,
@@ -25,7 +27,7 @@ ON_OPENSEARCH = ("incident", "values", "history", "all_lost", "tenfold", "transf
 ON_OPENSEARCH += ("next_day",)
 ON_SYNTAGE = ("source", "items")
 ALL = (*ON_OPENSEARCH, *ON_SYNTAGE, *diff_tables.SCENARIOS, "diff_files", *feeds.SCENARIOS, "interfaces", "cost")
-ALL += ("standing",)
+ALL += ("standing", *mysql.SCENARIOS, "api", "diff_parquet")
 # A smaller world may lack some of the faults that the scenarios look for.
 SMALLEST = 10_000
 
@@ -84,7 +86,13 @@ def main():
         if chosen & set(diff_tables.SCENARIOS):
             diff_tables.main(folder, chosen, arguments.rows, arguments.repeats)
         if "diff_files" in chosen:
-            diff_files.files(folder, arguments.rows // 5, arguments.repeats)
+            diff_files.csv_files(folder, arguments.rows // 5, arguments.repeats)
+        if "diff_parquet" in chosen:
+            diff_files.parquet_files(folder, arguments.rows, arguments.repeats)
+        if chosen & set(mysql.SCENARIOS):
+            mysql.main(folder, chosen, arguments.rows, arguments.repeats)
+        if "api" in chosen:
+            api.main(folder, arguments.rows // 5)
         if chosen & set(feeds.SCENARIOS):
             feeds.main(folder, chosen, arguments.rows, arguments.repeats)
         if "interfaces" in chosen:

@@ -1,23 +1,20 @@
-"""`consistencia diff` on two CSV files, beside datacompy: python -m benchmarks.diff_files [ROWS]"""
+"""`consistencia diff` on two CSV files, and on a folder of Parquet files against a table, beside datacompy."""
 
 import json
-import sys
-import tempfile
-from pathlib import Path
+from collections import Counter
 
 import duckdb
 
 from benchmarks.measuring import CONSISTENCIA, measure, script, show_table
 
-ROWS = 5_000_000
-FEW_ROWS = 100
+FEW_ROWS, PARQUET_FILES = 100, 1000
 _ORDERS = """
     SELECT
         n AS id,
         'customer ' || hash(n, 1) % 100000 AS customer,
         ['paid', 'sent', 'returned'][CAST(hash(n, 2) % 3 + 1 AS INTEGER)] AS status,
         CAST((hash(n, 3) % 1000000 + CAST({changed} AS INTEGER)) / 100 AS DECIMAL(12, 2)) AS amount,
-        hash(n, 4) % 20 AS units,
+        CAST(hash(n, 4) % 20 AS INTEGER) AS units,
         TIMESTAMP '2026-01-01' + to_seconds(CAST(hash(n, 5) % 30000000 AS BIGINT)) AS updated_at
     FROM range({rows}) AS numbers(n)
     WHERE {kept}
@@ -25,34 +22,56 @@ _ORDERS = """
 """
 
 
-def files(folder, rows=ROWS, repeats=3):
+def orders(rows, each=None, *, spread=False):
+    """The queries of a source and of its copy, which is in another order and has the faults of `planted_in`.
+
+    With `spread`, the wrong rows lie evenly among the others. Otherwise they are the first and the last.
+    """
+    each = planted_in(rows, each)["missing"]
+    place = f"CASE WHEN n < {rows} THEN n % {rows // each // 2} * {2 * each} + n // {rows // each // 2} ELSE n END"
+    place = place if spread else "n"
+    copy = _ORDERS.format(rows=rows + each, changed=f"{place} < {2 * each}", kept=f"{place} >= {each}", order="hash(n)")
+    return _ORDERS.format(rows=rows, changed="false", kept="true", order="n"), copy
+
+
+def planted_in(rows, each=None):
+    """The number of faults of each kind in a copy: unless `each` is given, 0.1% of the rows in all."""
+    return Counter(dict.fromkeys(("missing", "surplus", "different"), each or max(1, rows // 3000)))
+
+
+def csv_files(folder, rows, repeats):
     for size in (FEW_ROWS, rows):
-        *paths, planted = write_orders(folder, size)
-        commands = {
-            "`consistencia diff`": ([*CONSISTENCIA, "diff", *map(str, paths), "--key", "id", "--json"], 1),
-            "pandas and datacompy": (script("datacompy_peer", *paths), 0),
-        }
-        runs = {name: [] for name in commands}
-        # In turns, so that a busy moment does not fall on one alone.
-        for _ in range(repeats):
-            for name, (command, exits) in commands.items():
-                runs[name].append(run := measure(command, {"CONSISTENCIA_HOME": folder / "home"}, exits))
-                assert planted.items() <= json.loads(run.output).items(), (name, run.output, planted)
-        show_table(f"two CSV files of {size:,} rows", {name: (some, "right") for name, some in runs.items()})
+        paths = [folder / "orders.csv", folder / "orders_copy.csv"]
+        with duckdb.connect() as db:
+            for query, path in zip(orders(size), paths, strict=True):
+                db.sql(query).write_csv(str(path))
+        _beside_datacompy(
+            f"two CSV files of {size:,} rows", paths, paths, {"CONSISTENCIA_HOME": folder / "home"}, size, repeats
+        )
 
 
-def write_orders(folder, rows):
-    """In another order, the copy lacks one row in a thousand, has as many others, and has as many amounts changed."""
-    source, target, each = folder / "orders.csv", folder / "orders_copy.csv", max(1, rows // 1000)
-    copy = _ORDERS.format(rows=rows + each, changed=f"n < {2 * each}", kept=f"n >= {each}", order="hash(n)")
-    with duckdb.connect() as db:
-        db.execute("SET enable_progress_bar = false")
-        db.sql(_ORDERS.format(rows=rows, changed="false", kept="true", order="n")).write_csv(str(source))
-        db.sql(copy).write_csv(str(target))
-    planted = {"source_rows": rows, "target_rows": rows, "missing": each, "surplus": each, "different": each}
-    return source, target, planted
+def parquet_files(folder, rows, repeats):
+    (export := folder / "export").mkdir()
+    source, copy = orders(rows)
+    with duckdb.connect(file := folder / "parquet_copy.duckdb") as db:
+        db.execute(f"CREATE TABLE orders AS {copy}; CREATE TEMP TABLE source AS {source}")
+        for n in range(PARQUET_FILES):
+            start, end = n * rows // PARQUET_FILES, (n + 1) * rows // PARQUET_FILES
+            db.sql(f"FROM source WHERE id >= {start} AND id < {end}").write_parquet(str(export / f"part{n}.parquet"))
+    title = f"{PARQUET_FILES:,} Parquet files of {rows:,} rows in all, against a table"
+    settings = {"CONSISTENCIA_HOME": folder / "home", "DUCKDB_PATH": file}
+    _beside_datacompy(title, [export, "main.orders"], [export, file], settings, rows, repeats)
 
 
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory(prefix="consistencia-benchmark-") as name:
-        files(Path(name), *map(int, sys.argv[1:]))
+def _beside_datacompy(title, our_sides, their_sides, settings, rows, repeats):
+    commands = {
+        "`consistencia diff`": ([*CONSISTENCIA, "diff", *map(str, our_sides), "--key", "id", "--json"], 1),
+        "pandas and datacompy": (script("datacompy_peer", *their_sides), 0),
+    }
+    runs, expected = {name: [] for name in commands}, {"source_rows": rows, "target_rows": rows, **planted_in(rows)}
+    # In turns, so that a busy moment does not fall on one alone.
+    for _ in range(repeats):
+        for name, (command, exits) in commands.items():
+            runs[name].append(run := measure(command, settings, exits))
+            assert expected.items() <= json.loads(run.output).items(), (name, run.output, expected)
+    show_table(title, {name: (some, "right") for name, some in runs.items()})

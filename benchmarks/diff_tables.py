@@ -74,22 +74,27 @@ def main(folder, chosen, rows, repeats):
 
 def run(case, database, file, repeats):
     planted, values = build(case, database, file)
-    keys = [part for name in _KEYS[case.key] for part in ("--key", name)]
-    settings = {"CONSISTENCIA_HOME": file.with_name("home"), "DUCKDB_PATH": file, "SHOP_URL": database.url()}
-    ours = [*CONSISTENCIA, "diff", "SHOP_URL:public.orders", "main.orders", "--json", *keys]
-    theirs = [RELADIFF, database.url(), "orders", f"duckdb://{file}", "orders", "-j", "2"]
-    theirs += [*(part for name in _KEYS[case.key] for part in ("-k", name)), *(f"-c{name}" for name in values)]
+    beside_reladiff(case.title, database.url(), file, _KEYS[case.key], values, planted, repeats, case.with_peer)
+
+
+def beside_reladiff(title, url, file, keys, values, planted, repeats, with_peer=True):
+    """Times both tools on the table `orders` at the URL and its copy in the file, and checks their answers."""
+    settings = {"CONSISTENCIA_HOME": file.with_name("home"), "DUCKDB_PATH": file, "SHOP_URL": url}
+    table = "public.orders" if url.startswith("postgresql") else "orders"
+    ours = [*CONSISTENCIA, "diff", f"SHOP_URL:{table}", "main.orders", "--json", *(f"--key={name}" for name in keys)]
+    theirs = [RELADIFF, url, "orders", f"duckdb://{file}", "orders", "-j", "2"]
+    theirs += [*(f"-k{name}" for name in keys), *(f"-c{name}" for name in values)]
     our_runs, their_runs, verdicts = [], [], set()
     for _ in range(repeats):
         our_runs.append(measure(ours, settings, exits=int(bool(planted))))
         counts = json.loads(our_runs[-1].output)
         found = {name: counts[name] for name in (*KINDS, "pending", "by_column") if counts[name]}
         assert (found, counts["not_compared"]) == (_counts(planted), []), counts
-        if case.with_peer:
+        if with_peer:
             their_runs.append(measure(list(map(str, theirs)), settings | _FOR_RELADIFF))
             verdicts.add(_verdict(their_runs[-1].output, planted))
     table = {"`consistencia diff`": (our_runs, f"exactly the {planted.total():,} planted")}
-    show_table(case.title, table | ({"`reladiff -j 2`": (their_runs, " or ".join(verdicts))} if verdicts else {}))
+    show_table(title, table | ({"`reladiff -j 2`": (their_runs, " or ".join(verdicts))} if verdicts else {}))
 
 
 def build(case, database, file):

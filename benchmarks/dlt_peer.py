@@ -7,9 +7,8 @@ from dlt.sources.sql_database import sql_table
 
 url = os.environ["SHOP_URL"]
 orders = sql_table(
-    url.replace("postgresql://", "postgresql+psycopg2://"),
+    url.replace("postgresql://", "postgresql+psycopg2://").replace("mysql://", "mysql+pymysql://"),
     "orders",
-    "public",
     backend="connectorx",
     backend_kwargs={"conn": url},
     reflection_level="full_with_precision",

@@ -111,8 +111,8 @@ def mails(folder, repeats):
         show(title, *measured)
 
 
-def table_feed(name):
-    source = {"connection": "SHOP_URL", "table": f"public.{name}"}
+def table_feed(name, schema="public"):
+    source = {"connection": "SHOP_URL", "table": f"{schema}.{name}"}
     return {"source": source, "target": f"raw.{name}", "key": "id", "cursor": "updated_at"}
 
 

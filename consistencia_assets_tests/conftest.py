@@ -93,7 +93,7 @@ def mysql_server():
 
 @pytest.fixture(scope="session")
 def mariadb_server():
-    yield from _mysql_server("mariadb", "install Debian's mariadb-server-core")
+    yield from _mysql_server("mariadb", "install Debian's mariadb-server-core and mariadb-client-core")
 
 
 @pytest.fixture

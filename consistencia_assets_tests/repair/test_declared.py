@@ -38,7 +38,8 @@ def lossy(world, api):
     create(world, a="SELECT n AS id, 'Shop ' || n % 2 AS shop, 10 AS total FROM range(1, 7) t(n)")
     create(
         world,
-        b="SELECT * REPLACE (total + (id = 3)::INT AS total) FROM t.a WHERE id > 2 UNION ALL FROM t.a WHERE id = 4 UNION ALL SELECT 9, 'Shop 1', 0",
+        b="SELECT * REPLACE (total + (id = 3)::INT AS total) FROM t.a WHERE id > 2"
+        " UNION ALL FROM t.a WHERE id = 4 UNION ALL SELECT 9, 'Shop 1', 0",
     )
     api.on_message = copying(world)
     world.given["persistence_days"] = 1
@@ -83,7 +84,8 @@ def test_nothing_is_sent_unless_it_is_asked_for_and_only_what_a_message_can_mend
 
 
 def test_a_value_stays_a_value_in_its_own_type(world, api):
-    values = '\'x", "admin": {id}\' AS id, 7 AS part, 12345678901234567890.10 AS total, TRUE AS ok, [1] AS tags, NULL::TEXT AS note'
+    values = '\'x", "admin": {id}\' AS id, 7 AS part, 12345678901234567890.10 AS total'
+    values += ", TRUE AS ok, [1] AS tags, NULL::TEXT AS note"
     create(world, a=f"SELECT {values}, TIMESTAMPTZ '2026-07-01 10:00:00-06' AS sold", b="FROM t.a LIMIT 0")
     columns = ", ".join(
         f'{name}: "{{{name.upper()}}}"' for name in ("id", "part", "total", "ok", "tags", "note", "sold")
@@ -150,7 +152,8 @@ def test_a_gap_is_not_sent_again_before_its_message_could_arrive_nor_past_its_at
 
 def test_a_pipeline_that_is_off_holds_back_only_its_own_gaps(world, lossy):
     create(world, c="FROM t.a WHERE id > 2")
-    other = f'alive: {{source: {{table: t.a}}, target: {{table: t.c}}, key: id, repair: {{{WEBHOOK}, message: {{id: "{{id}}", to: c}}}}}}'
+    repair = f'{WEBHOOK}, message: {{id: "{{id}}", to: c}}'
+    other = f"alive: {{source: {{table: t.a}}, target: {{table: t.c}}, key: id, repair: {{{repair}}}}}"
     declare(world, others=other)
     lossy.on_message, world.given["reprocess_apply"] = (
         lambda message: "to" in message and copying(world, "c")(message),

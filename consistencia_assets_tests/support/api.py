@@ -81,4 +81,5 @@ class Api:
 
 def source(path="/reports", paging=HYDRA, more=""):
     """The side, as YAML."""
-    return f"{{connection: BURO_URL, path: '{path}', headers: {{X-API-Key: BURO_KEY}}, rate_limit: 5000, {paging}, {more}}}"
+    login = "connection: BURO_URL, headers: {X-API-Key: BURO_KEY}, rate_limit: 5000"
+    return f"{{{login}, path: '{path}', {paging}, {more}}}"

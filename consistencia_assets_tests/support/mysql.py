@@ -68,7 +68,10 @@ class Database:
     def execute(self, sql, rows=None):
         """Several statements, or one for each of the rows."""
         with self.connect() as connection, connection.cursor() as cursor:
-            cursor.execute(sql) if rows is None else cursor.executemany(sql, rows)
+            if rows is not None:
+                cursor.executemany(sql, rows)
+                return []
+            cursor.execute(sql)
             while cursor.nextset():
                 pass
             return list(cursor.fetchall())

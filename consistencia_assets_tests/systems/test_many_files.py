@@ -118,7 +118,10 @@ def test_a_large_object_is_streamed_and_a_missing_bucket_is_named(world, bucket,
     assert "bucket does not exist" in one_error(world.cli("diff", "gs://absent/a.csv", "a.csv", "--key", "id"))
 
 
-LINES = '{"id": 1, "n": 12345678901234567890.10, "ok": true, "tags": {"a": [1.0]}}\r\n\n{"n": "007", "id": 2, "tags": "x"}\n'
+LINES = (
+    '{"id": 1, "n": 12345678901234567890.10, "ok": true, "tags": {"a": [1.0]}}\r\n\n'
+    '{"n": "007", "id": 2, "tags": "x"}\n'
+)
 
 
 @pytest.mark.parametrize(
@@ -150,7 +153,7 @@ def test_a_line_that_is_no_object_is_named(world, line):
 def test_an_xls_reads_as_the_same_xlsx_does(world):
     cells = [
         (date(2026, 7, 27), "dd/mm/yyyy"),
-        (datetime(2026, 7, 27, 14, 30, 0), "yyyy-mm-dd hh:mm"),
+        (datetime.fromisoformat("2026-07-27 14:30"), "yyyy-mm-dd hh:mm"),
         (time(14, 30), "hh:mm"),
     ]
     cells += [(7, "000"), 1.1 * 3, 10**14, True, "Año", None]

@@ -112,7 +112,8 @@ def test_keys_are_compared_letter_for_letter_whatever_the_collation(world, legac
 def test_a_zero_date_is_in_every_window_and_every_load(world, legacy):
     legacy.execute("""
         CREATE TABLE orders (id int, day date, sold timestamp NULL);
-        INSERT INTO orders VALUES (1, '2026-07-01', '2026-07-01'), (2, '2020-01-01', '2020-01-01'), (3, '0000-00-00', '0000-00-00')""")
+        INSERT INTO orders
+        VALUES (1, '2026-07-01', '2026-07-01'), (2, '2020-01-01', '2020-01-01'), (3, '0000-00-00', '0000-00-00')""")
     start, empty = (
         datetime(2026, 7, 1, tzinfo=UTC),
         table(world, "SELECT 1 AS id, DATE '2026-07-01' AS day, now() AS sold LIMIT 0"),
@@ -182,7 +183,8 @@ def test_neither_a_query_nor_a_condition_can_write(world, legacy):
 
 
 def test_a_value_that_the_server_cut_with_only_a_warning_is_no_result(world, legacy):
-    query = "SELECT 1 AS id, GROUP_CONCAT(x) AS notes FROM (SELECT REPEAT('x', 600000) AS x UNION ALL SELECT REPEAT('y', 600000)) AS two"
+    two_long_texts = "SELECT REPEAT('x', 600000) AS x UNION ALL SELECT REPEAT('y', 600000)"
+    query = f"SELECT 1 AS id, GROUP_CONCAT(x) AS notes FROM ({two_long_texts}) AS two"
     with pytest.raises(SystemFault, match="cut a value"):
         read(world, MySqlTable("LEGACY_URL", "notes.sql", query=query))
 
@@ -203,7 +205,8 @@ def test_names_match_in_any_case_and_stay_names(world, legacy):
 def test_discover_proposes_feeds_that_load(world, legacy):
     legacy.execute("""
         CREATE TABLE shops (id int AUTO_INCREMENT PRIMARY KEY, name text); INSERT INTO shops VALUES (1, 'a');
-        CREATE TABLE orders (shop int NOT NULL, n int NOT NULL, updated_at datetime, UNIQUE (shop, n), FOREIGN KEY (shop) REFERENCES shops (id));
+        CREATE TABLE orders (shop int NOT NULL, n int NOT NULL, updated_at datetime,
+            UNIQUE (shop, n), FOREIGN KEY (shop) REFERENCES shops (id));
         INSERT INTO orders VALUES (1, 1, '2026-07-01'); CREATE VIEW paid AS SELECT * FROM orders""")
     proposed = world.cli("discover", f"LEGACY_URL:{legacy.name}", "--target", "raw").stdout
     feeds = yaml.safe_load(proposed)["feeds"]

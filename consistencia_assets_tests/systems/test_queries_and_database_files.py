@@ -16,12 +16,15 @@ from consistencia_assets_tests.support.world import one_error
 def test_sqlite_is_compared_by_its_values_and_with_what_is_only_in_its_log(world):
     create(
         world,
-        b="FROM (VALUES (1, 1.5, TRUE, '\\x00'::BLOB, TIMESTAMP '2026-07-01 10:00:00'), (2, 3, TRUE, NULL, NULL), (3, 0, NULL, NULL, NULL)) t(id, n, ok, raw, sold)",
+        b="FROM (VALUES (1, 1.5, TRUE, '\\x00'::BLOB, TIMESTAMP '2026-07-01 10:00:00'), (2, 3, TRUE, NULL, NULL),"
+        " (3, 0, NULL, NULL, NULL)) t(id, n, ok, raw, sold)",
     )
     with closing(sqlite3.connect(world.folder / "my #app?.db", isolation_level=None)) as database:
         database.executescript("""
-            PRAGMA journal_mode = WAL; CREATE TABLE "My Orders" (id INTEGER, n INTEGER, ok BOOLEAN, raw BLOB, sold DATETIME);
-            INSERT INTO "My Orders" VALUES (1, 1.5, 1, X'00', '2026-07-01T10:00:00Z'), (2, 3, 2, NULL, NULL), (3, 'n/a', NULL, NULL, NULL)""")
+            PRAGMA journal_mode = WAL;
+            CREATE TABLE "My Orders" (id INTEGER, n INTEGER, ok BOOLEAN, raw BLOB, sold DATETIME);
+            INSERT INTO "My Orders" VALUES (1, 1.5, 1, X'00', '2026-07-01T10:00:00Z'), (2, 3, 2, NULL, NULL),
+                (3, 'n/a', NULL, NULL, NULL)""")
         assert diff(world, "my #app?.db#my orders", "t.b") == {"different": 2, "by_column": {"n": 1, "ok": 1}}
     assert "It has My Orders" in one_error(world.cli("diff", "my #app?.db#orders", "t.b", "--key", "id"))
     assert "#TABLE" in one_error(world.cli("diff", "my #app?.db", "t.b", "--key", "id"))

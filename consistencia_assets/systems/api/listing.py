@@ -58,6 +58,9 @@ class Listing(ABC):
     # The listing ends after this many empty pages in a row, even if the last of them links to another. None never ends
     # it so.
     empty_pages_followed: int | None = None
+    # Where pages go by position, deleting a member that has been read moves an unread one to a page that has been read.
+    # The listing then agrees with the new total and is still not complete. Only a known cursor rules that out.
+    may_skip_after_a_deletion = True
 
     def __init__(self, url: httpx.URL, page_size: int = 0) -> None:
         """`page_size` is the number of members in a full page, if that is known."""
@@ -131,11 +134,18 @@ class Listing(ABC):
         # This page has members and links back to an earlier one. With no total, nothing shows that it is the last.
         if repeats and size and self.total is None:
             raise page.reply.failure("The cursor repeats", Inconsistent)
-        # A collection that has grown at its end has the last page's total, and one that has grown at its start the
-        # first's.
-        if self.total is not None and (listed := self._count_distinct()) not in (self.total, page.total):
+        if self.total is not None and (listed := self._count_distinct()) not in self._complete_counts(self.total, page):
             raise page.reply.failure(f"Listed {listed:,} of a total of {self.total:,}", Inconsistent)
         self.finished = True
+
+    def _complete_counts(self, first_total: int, last_page: Page) -> tuple[int, ...]:
+        """The numbers of members that show a listing to be complete, although the collection may have changed.
+
+        One that has grown at its end has the last page's total, and one that has grown at its start has the first's.
+        """
+        if last_page.total is None or (last_page.total < first_total and self.may_skip_after_a_deletion):
+            return (first_total,)
+        return first_total, last_page.total
 
     def _has_reached_the_total(self) -> bool:
         """Whether as many distinct ids have arrived as the total says. The cheap count with repeats is tried first."""

@@ -31,6 +31,7 @@ class Collection(Listing):
 
     # Syntage links onward from its last page too, and from the empty ones after it.
     empty_pages_followed = 3
+    may_skip_after_a_deletion = False
 
     def __init__(self, api: SyntageApi, url: httpx.URL, *, of_invoices: bool = True, count: bool = True) -> None:
         super().__init__(url, PAGE_SIZE)
