@@ -4,7 +4,7 @@ FROM python:3.11-slim
 WORKDIR /src
 COPY pyproject.toml README.md requirements.lock ./
 COPY consistencia_assets consistencia_assets
-RUN pip install --no-cache-dir -c requirements.lock ".[postgres,cassandra,mail]"
+RUN pip install --no-cache-dir -c requirements.lock ".[postgres,mysql,cassandra,mail]"
 
 # No DAGSTER_HOME: with one, a command would not write our dagster.yaml, which turns telemetry off.
 ENV CONSISTENCIA_HOME=/var/lib/consistencia

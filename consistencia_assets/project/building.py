@@ -61,9 +61,14 @@ def _invoice_layers(declared: Declaration, settings: Settings) -> tuple[InvoiceL
     """The built-in layers that are in use, with their declared schedules.
 
     Without a section `layers`, all of them are in use if a setting for invoices is set, or if nothing else is declared.
+    ELK_HOST is such a setting only if no declared side needs it.
     """
+    sides = [side for one in declared.comparisons.values() for side in (one.source, one.target)]
+    declares_an_index = any(side.index for side in sides) or any(feed.source.index for feed in declared.feeds.values())
     has_invoice_settings = (
-        settings.elk_host or settings.syntage_api_key or {"log_table", "model_table"} & settings.model_fields_set
+        (settings.elk_host and not declares_an_index)
+        or settings.syntage_api_key
+        or {"log_table", "model_table", *(["elk_indices"] if settings.elk_host else [])} & settings.model_fields_set
     )
     specs: dict[str, LayerSpec | None] = {}
     if declared.layers is not None:

@@ -73,7 +73,7 @@ def test_without_reprocess_apply_nothing_is_sent(world, pipeline):
 def test_the_daily_limit_holds_across_homes_and_a_loss_that_exceeds_it_is_told_once(world, pipeline, hook):
     world.given["reprocess_max"] = 3
     lose(world, 2)
-    assert repairs(tick(world)) == (0, {"due": 2, "sent": 2, "closed": 1})
+    assert repairs(tick(world)) == (0, {"due": 2, "sent": 2, "closed": 2})
     lose(world, 2, "B")
     assert repairs(tick(world)) == (1, {"due": 2, "held_back": "over_the_limit"})
     assert repairs(tick(world, DAY))[1]["sent"] == 2

@@ -15,6 +15,7 @@ from consistencia_assets.project.declaration import Declaration
 from consistencia_assets.project.loading import load_project
 
 DOCS = Path(__file__).parents[2] / "docs"
+WITH_AN_INDEX = "comparisons: {search: {source: {table: raw.orders}, target: {index: orders}, key: id}}"
 SOUND = """
 comparisons:
   payments:
@@ -95,6 +96,12 @@ def test_names_stay_as_they_are_typed(tmp_path, encoding):
         (SOUND, {"log_table": "syntage.invoices"}, "ingestion source transform items payments"),
         (SOUND + "layers: {source: {}, ingestion: }", {}, "ingestion source payments"),
         (SOUND + "layers: {}", {"elk_host": "http://127.0.0.1"}, "payments"),
+        (WITH_AN_INDEX, {"elk_host": "http://127.0.0.1"}, "search"),
+        (
+            WITH_AN_INDEX,
+            {"elk_host": "http://127.0.0.1", "log_table": "a.b"},
+            "ingestion source transform items search",
+        ),
     ],
 )
 def test_the_invoice_layers_exist_unless_something_else_is_declared_and_none_is_set_up(tmp_path, text, settings, names):

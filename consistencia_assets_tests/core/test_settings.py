@@ -219,6 +219,7 @@ def test_each_setting_is_documented():
     manual = (Path(__file__).parents[2] / "docs" / "settings.md").read_text(encoding="utf-8")
     assert set(map(str.upper, Settings.model_fields)) - set(re.findall(r"`([A-Z_]+)`", manual)) == {
         "CONNECTIONS",
+        "NAMED",
         "TIMEZONE",
     }
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from consistencia_assets.cli.feeds import print_failing_checks
+from consistencia_assets.cli.feeds import describe_failing_checks
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.warehouse.duckdb import DuckDBWarehouse
 from consistencia_assets_tests.support.feeds import ORDERS, Fed, once_after_a_read, once_after_a_write
@@ -90,12 +90,11 @@ def test_a_table_of_keys_alone_can_move_though_its_copy_has_an_emptied_column(wo
     assert feed.load().inserted == 1
 
 
-def test_investigate_goes_on_when_a_failing_check_can_no_longer_be_run(world, people, capsys):
+def test_investigate_goes_on_when_a_failing_check_can_no_longer_be_run(world, people):
     feed = Fed(world, f"{ORDERS}, checks: {{early: version < 3}}")
     feed.load()
     feed.execute("DROP TABLE TARGET")
-    print_failing_checks(feed.systems(), [feed.feed])
-    assert "the check early fails for 1 row" in capsys.readouterr().out
+    assert "the check early fails for 1 row" in str(describe_failing_checks(feed.systems(), [feed.feed]))
 
 
 @pytest.mark.always_on_bigquery

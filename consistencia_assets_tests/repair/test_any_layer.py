@@ -117,7 +117,7 @@ def test_a_gap_that_is_never_repaired_uses_up_its_attempts(world, copier):
 
 
 def test_only_the_chosen_group_is_sent_and_only_accepted_messages_are_attempts(world, copier):
-    with pytest.raises(BadRequest, match="know no"):
+    with pytest.raises(BadRequest, match="No run has seen a gap in a group"):
         copier.repair().send(Choice(groups=("sout",)), NO_WAIT)
     copier.refused = {3}
     with pytest.raises(SystemFault, match=r"The queue is full\. 1 of 2 were sent") as failed:

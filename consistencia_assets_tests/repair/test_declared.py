@@ -203,5 +203,5 @@ def test_the_manuals_example_runs_against_the_demo(world):
     steps = re.findall(r"(?m)^consistencia (\w[\w -]*?) +# exits (\d)", manual)
     ended = [world.cli(*command.split(), CONSISTENCIA_HOME=str(home)) for command, _ in steps]
     assert [one.returncode for one in ended] == [int(code) for _, code in steps] != []
-    assert "Closed 39 gaps" in "".join(one.stdout for one in ended)
+    assert "Closed 40 gaps" in "".join(one.stdout for one in ended)
     demo.send_signal(signal.SIGTERM)

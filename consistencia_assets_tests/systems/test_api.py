@@ -217,7 +217,7 @@ def test_a_404_closes_a_gap_only_while_another_row_answers(world, api):
     assert states(world) == {"7": "abierto"}
     api.fault = lambda request, reply: reply
     del api.collections["/reports"][7]
-    assert (world.verify().closed, states(world)) == (1, {"7": "retirado"})
+    assert (world.verify().closed, states(world)) == (1, {"7": "resuelto"})
 
 
 def test_a_row_that_is_listed_and_cannot_be_looked_up_is_still_missing(world, api):
@@ -255,7 +255,21 @@ def test_verify_looks_up_only_the_gaps_and_judges_a_column_that_the_first_page_l
 
 def test_many_suspects_are_listed_again_where_that_takes_fewer_requests(world, api):
     create(world, buro="SELECT 0 AS id, 600 AS score")
-    assert (len(found(world, source(more=LOOK_UP))), len(api.requests)) == (9, 8)
+    declare(world, source(more=LOOK_UP))
+    assert (world.run("buro", dry_run=True).findings.counts.missing, len(api.requests)) == (9, 8)
+
+
+def test_a_deletion_that_moves_a_row_to_a_page_already_read_hides_no_loss(world, api):
+    """Report 3 is lost. Deleting 0 after the first page moves it there, and the listing agrees with the new total."""
+    create(world, buro="SELECT n AS id, 600 + n AS score FROM range(10) t(n) WHERE n != 3")
+
+    def delete_after_the_first_page(request, reply):
+        if len(api.requests) == 1:
+            del api.collections["/reports"][0]
+        return reply
+
+    api.fault = delete_after_the_first_page
+    assert found(world) == [("0", "surplus"), ("3", "missing")]
 
 
 def test_doctor_reads_one_page_and_says_which_path_found_nothing(world, api):

@@ -65,7 +65,7 @@ class InWarehouse:
         return WarehouseTable(Table(self.world.settings.log_table.split(".")[0], name))
 
     def write(self, name, rows):
-        table = str(self.named(name).table)
+        table = str(InWarehouse.named(self, name).table)
         self.world.hand.create(table, ", ".join(f"{column} {types[1]}" for column, types in COLUMNS.items()))
         if rows:
             self.world.hand.insert(table, rows)
@@ -396,7 +396,7 @@ def test_a_side_of_several_pages_is_read_whole(world, sides):
 
 
 @pytest.mark.parametrize("kind", [name for name in QUICK if name not in (*QUERIES, "duckdb", "cassandra")])
-def test_a_feed_copies_it_with_real_types_and_mends_the_copy(world, place):
+def test_a_feed_copies_it_with_real_types_and_mends_the_copy(world, kind, place):
     rows = [row(f"k{n}", units=n) for n in range(5)]
     place.write("ours", rows)
     fed = Fed(world, "source: {file: replaced}, key: id")
@@ -407,7 +407,9 @@ def test_a_feed_copies_it_with_real_types_and_mends_the_copy(world, place):
     copied = fed.live("id, name, units, total, CAST(paid AS BOOL) AS paid, CAST(sold AS TIMESTAMP) AS sold")
     copied = [(*one[:3], Decimal(str(one[3])), one[4], one[5].replace(tzinfo=UTC)) for one in copied]
     assert copied == [tuple(value for name, value in one.items() if name != "part") for one in rows]
-    assert (fed.types()["units"], fed.types()["sold"] in ("TIMESTAMP", "DATETIME")) == ("INT64", True)
+    # An index takes 5.7 in a field that is mapped as an integer, so its numbers are copied as decimals.
+    assert fed.types()["units"] == ("NUMERIC" if kind == "opensearch" else "INT64")
+    assert fed.types()["sold"] in ("TIMESTAMP", "DATETIME")
 
 
 @pytest.mark.parametrize("kind", QUICK)

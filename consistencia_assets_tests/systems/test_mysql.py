@@ -3,7 +3,7 @@
 import json
 import socket
 import threading
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import pytest
@@ -119,7 +119,7 @@ def test_a_zero_date_is_in_every_window_and_every_load(world, legacy):
         table(world, "SELECT 1 AS id, DATE '2026-07-01' AS day, now() AS sold LIMIT 0"),
     )
     for column in ("day", "sold"):
-        window = {"window": Window(start, start + timedelta(days=1)), "window_column": column}
+        window = {"window": Window(start, world.now), "window_column": column}
         assert findings(world, ORDERS, empty, **window) == [("1", "missing"), ("3", "missing")]
     fed = Fed(world, "source: {connection: LEGACY_URL, table: orders}, key: id, cursor: sold")
     fed.load()
@@ -200,6 +200,7 @@ def test_a_user_who_may_not_see_every_column_is_refused(world, legacy):
 def test_names_match_in_any_case_and_stay_names(world, legacy):
     legacy.execute("CREATE TABLE `Ord``ers.x` (id int, `a``b {0}` int); INSERT INTO `Ord``ers.x` VALUES (1, 2)")
     assert read(world, MySqlTable("LEGACY_URL", f'{legacy.name.upper()}."ord`ers.X"')) == [(1, 2)]
+    assert read(world, MySqlTable("LEGACY_URL", "`Ord``ers.x`")) == [(1, 2)]
 
 
 def test_discover_proposes_feeds_that_load(world, legacy):

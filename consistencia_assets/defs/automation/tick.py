@@ -92,7 +92,12 @@ def tick(launcher: Launcher, systems: Systems, canary_wait: float) -> TickResult
     if result.due and result.due.gaps and not result.due.held_back:
         repairs: list[Reprocessed] = []
         with part("reprocess"):
-            launcher.run_job("reprocess", RepairConfig(automatic=True, canary_wait=canary_wait), repairs.append)
+            closed_before = Repair(systems, layers).count_closed()
+            try:
+                launcher.run_job("reprocess", RepairConfig(automatic=True, canary_wait=canary_wait), repairs.append)
+            finally:
+                # A pass closes gaps too: those of its canaries, and those that are right by the time it looks.
+                result.closed += Repair(systems, layers).count_closed() - closed_before
         # The job decides again whether it may send, so it can be held back although the tick was not. It also has a
         # result if it failed for one pipeline, and sent to another.
         if repairs:

@@ -1,4 +1,3 @@
-layers: {}
 comparisons:
   buro:
     source:

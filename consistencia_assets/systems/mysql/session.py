@@ -4,6 +4,7 @@ The driver, asyncmy, parses rows five times as fast as PyMySQL, and comes in whe
 asynchronous, so each session runs it in a thread of its own, where it reads the next batch while the caller works.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -20,6 +21,7 @@ from consistencia_assets.systems.mysql.errors import translate_error
 from consistencia_assets.systems.mysql.lookup import text_literal
 from consistencia_assets.systems.mysql.types import MySqlColumn, identifier
 from consistencia_assets.systems.mysql.url import Url, parse_url
+from consistencia_assets.systems.sql import names
 from consistencia_assets.systems.sql.names import WrittenName
 from consistencia_assets.systems.sql.table import DescribedTable
 from consistencia_assets.warehouse.interface import BATCH_ROWS
@@ -45,6 +47,8 @@ _WARNINGS_OF_LOSS = {"1260", "1301", "1931"}
 # Rows are turned into columns about this many bytes at a time, which still fit in the processor's cache.
 _CHUNK_BYTES = 100_000
 _BATCH_BYTES = 16 * 2**20
+# A part of a name in double quotes, or in backticks.
+_IN_QUOTES = re.compile(r'"(?:[^"]|"")+"|`((?:[^`]|``)+)`')
 
 
 class Session(ExitStack):
@@ -129,7 +133,7 @@ class Session(ExitStack):
 
     def find(self, table: str) -> TableName:
         """The table that a user means by `database.table`, or by the name of a table in the URL's database."""
-        written = WrittenName.parse(table.replace("`", '"'), self._label)
+        written = WrittenName.parse(_IN_QUOTES.sub(_in_double_quotes, table), self._label)
         if not (schema := written.schema or self._url.database):
             raise Refused(f"{self._label} names no database, and nor does its URL. Write it as database.table.")
         # information_schema may compare names letter for letter, so the choice among them is made here.
@@ -200,6 +204,10 @@ async def _next_batch(cursor: Any) -> pa.RecordBatch | None:
 def is_table(table: TableName) -> str:
     """The condition that picks the table's rows in a view of information_schema."""
     return f"table_schema = {text_literal(table.schema)} AND table_name = {text_literal(table.name)}"
+
+
+def _in_double_quotes(part: re.Match[str]) -> str:
+    return part[0] if part[1] is None else names.identifier(part[1].replace("``", "`"))
 
 
 def _quoted(table: TableName) -> str:

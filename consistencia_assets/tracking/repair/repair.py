@@ -134,6 +134,14 @@ class Repair:
                 return Reprocessed(self._plan(layers, choice), held_back="under_way")
             return self._send_under_lock(route, layers, choice, canary_wait)
 
+    def count_closed(self) -> int:
+        """How many of the layers' gaps have ever been closed."""
+        closures = gaps_of(self._systems, self._layers).closures()
+        [row] = WorkArea(self._systems.warehouse).rows(
+            sql("SELECT COUNT(*) AS gaps FROM {{ closures }}", closures=closures)
+        )
+        return int(row["gaps"])
+
     def count_missing(self, groups: Sequence[str]) -> dict[str, int]:
         """How many records `write_directly` would be given for each of the groups, the largest count first."""
         query = sql(
