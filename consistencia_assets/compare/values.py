@@ -193,6 +193,9 @@ class Json(Rule):
                 (self.source, expected, self.target, found),
                 (self.target, found, self.source, expected),
             ):
+                # A column of JSON lines that has an object somewhere gives its plain texts in quotes.
+                if field.kind == "text" and other.is_untyped and json_meaning(array) == text:
+                    return True
                 if field.kind == "text" and text.startswith("{") and _ARRAY_TYPE.fullmatch(_type_of(other)):
                     return is_array_literal_of(text, json_meaning(array), of_times="timestamp" in _type_of(other))
             return bool(json_meaning(expected) == json_meaning(found))

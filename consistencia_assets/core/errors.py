@@ -64,6 +64,10 @@ class SystemFault(ConsistenciaError):
         self.connection: str | None = None
 
 
+class MessageRefused(SystemFault):
+    """A pipeline has refused one repair message for what it says, and may well take the others."""
+
+
 class TooFewReplicas(SystemFault):
     """A cluster answered, but too few of the nodes that hold a row did."""
 

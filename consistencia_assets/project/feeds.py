@@ -146,6 +146,8 @@ class FeedSpec(Section):
     """A column with the time of the last change, or a rising id. Without one, each load reads the whole table."""
     ignore: Names = Field([])
     """Columns that are not copied."""
+    as_text: Names = Field([])
+    """Columns of a file or an API that are copied as text, even if they look like numbers or dates."""
     columns: dict[str, _CellType] | list[str] = Field({})
     """For a table, the only columns to copy besides the key and the cursor. For a mailbox, each with its type."""
     rename: dict[str, str] = Field({})
@@ -182,7 +184,7 @@ class FeedSpec(Section):
             raise ValueError("has an empty list of `columns`. Name some, or leave it out to copy them all")
         if is_mail and isinstance(self.columns, list):
             raise ValueError("reads a mailbox, so it should have a type for each of `columns`")
-        if is_mail and (self.cursor or self.ignore or not self.columns):
+        if is_mail and (self.cursor or self.ignore or self.as_text or not self.columns):
             raise ValueError("reads a mailbox, so it should have `columns`, and no `cursor` or `ignore`")
         names = [*self.checks, *map(reference_name, self.references)]
         if twice := [name for name in names if names.count(name) > 1]:
@@ -255,6 +257,7 @@ def _table_copy(
         columns=tuple(spec.columns) if isinstance(spec.columns, list) else None,
         ignore=as_tuple(spec.ignore),
         ignore_if_present=shared_ignore,
+        as_text=as_tuple(spec.as_text),
         **_fields_of_any_copy(name, spec),
     )
 

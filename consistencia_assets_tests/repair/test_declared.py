@@ -205,3 +205,36 @@ def test_the_manuals_example_runs_against_the_demo(world):
     assert [one.returncode for one in ended] == [int(code) for _, code in steps] != []
     assert "Closed 40 gaps" in "".join(one.stdout for one in ended)
     demo.send_signal(signal.SIGTERM)
+
+
+def test_a_row_that_the_webhook_refuses_blocks_no_other_and_runs_out_of_attempts(world, lossy):
+    declare(world)
+    world.cli("run", "buro")
+    lossy.fault = lambda request, reply: reply_of({}, 422) if json.loads(request.body) == {"id": 1} else reply
+    assert "It refused 1 and took 2" in one_error(world.cli("reprocess", "--publish"))
+    for _attempt in range(3):
+        world.now += DAY
+        world.cli("reprocess", "--publish")
+    world.now += DAY
+    world.cli("verify")
+    assert [states(world)[key] for key in "123"] == ["agotado", "resuelto", "resuelto"]
+
+
+def test_what_a_failed_route_has_sent_counts_towards_the_limit(world, lossy):
+    create(world, c="FROM t.a WHERE id > 4")
+    repair = f'{WEBHOOK}, message: {{id: "{{id}}"}}'
+    declare(world, others=f"other: {{source: {{table: t.a}}, target: {{table: t.c}}, key: id, repair: {{{repair}}}}}")
+    world.cli("run", "buro", "other")
+    lossy.on_message = lambda message: None
+    lossy.fault = lambda request, reply: reply_of({}, 422) if request is lossy.requests[0] else reply
+    assert "Sent 4" in world.cli("reprocess", "--publish", "--canary-wait", "0", "--limit", "4").stdout
+    assert len(lossy.messages) == 4
+
+
+def test_a_value_keeps_its_type_though_the_first_page_has_none_in_its_column(world, api):
+    api.collections["/reports"] = [{"id": n, "n": n if n == 9 else None, "ok": n == 9 or None} for n in range(10)]
+    create(world, b="SELECT i AS id, NULL::INT AS n, NULL::BOOL AS ok FROM range(9) t(i)")
+    declare(world, f'{WEBHOOK}, message: {{n: "{{n}}", ok: "{{ok}}"}}', source(more="look_up: '/reports/{id}'"))
+    world.cli("run", "buro")
+    world.cli("reprocess", "--publish", "--canary-wait", "0")
+    assert api.messages == [{"n": 9, "ok": True}]

@@ -55,7 +55,7 @@ def states(world):
 def test_each_way_of_paging_lists_every_row_once_with_a_total_and_twice_without(world, api, path, paging, has_a_total):
     total = "total: hydra:totalItems," if has_a_total else ""
     assert found(world, source(path, f"{ROWS}, {paging}", f"{total} {LOOK_UP}")) == [("7", "missing")]
-    assert len(api.listings()) in ((4,) if has_a_total else (8, 10))
+    assert len(api.listings()) in ((5 if "offset" in paging else 4,) if has_a_total else (8, 10, 12))
 
 
 def test_the_link_header_is_followed_with_no_declaration_and_diff_takes_an_api_from_a_file(world, api):
@@ -208,16 +208,88 @@ def test_the_size_of_a_page_and_the_number_of_pages_are_limited(world, api, monk
         found(world)
 
 
-def test_a_404_closes_a_gap_only_while_another_row_answers(world, api):
+def test_a_404_closes_a_gap_only_if_the_listing_lacks_the_row_too(world, api):
     declare(world, source(more=LOOK_UP))
     world.run("buro")
     api.fault = lambda request, reply: reply_of({}, 404) if "/reports/" in request.target else reply
-    with pytest.raises(SystemFault, match="not even one that the listing has"):
-        world.verify()
-    assert states(world) == {"7": "abierto"}
-    api.fault = lambda request, reply: reply
+    assert (world.verify().closed, states(world)) == (0, {"7": "abierto"})
     del api.collections["/reports"][7]
     assert (world.verify().closed, states(world)) == (1, {"7": "resuelto"})
+
+
+@pytest.mark.parametrize(
+    ("copy", "looked_up", "finding"),
+    [
+        pytest.param(
+            "(10, 610)", {"id": 10, "score": 610}, ("10", "surplus"), id="a row that the listing's filter leaves out"
+        ),
+        pytest.param("(7, NULL)", {"id": 7}, ("7", "score"), id="fewer columns"),
+        pytest.param("(7, 0)", {"id": 7, "score": 0}, ("7", "score"), id="an old value from a cache"),
+    ],
+)
+def test_a_lookup_never_overrules_the_listing(world, api, copy, looked_up, finding):
+    world.hand.execute(f"INSERT INTO t.buro VALUES {copy}" + (", (7, 607)" if looked_up["id"] != 7 else ""))
+    api.fault = lambda request, reply: reply_of(looked_up) if request.target == f"/reports/{looked_up['id']}" else reply
+    assert found(world, source(more=LOOK_UP)) == [finding]
+    world.run("buro")
+    assert (world.verify().closed, list(states(world).values())) == (0, ["abierto"])
+
+
+@pytest.mark.parametrize(
+    ("body", "headers", "paging"),
+    [
+        ({"done": False}, {}, ""),
+        ({"nextRecordsUrl": "/more"}, {}, ""),
+        ({"totalSize": 10}, {}, ""),
+        ({}, {"X-Next-Page": "2"}, ""),
+        ({}, {"status": 206}, ""),
+        ({"count": 3, "next": "?page=2"}, {}, "total: count"),
+        ({"errors": [{"message": "quota"}]}, {}, ""),
+    ],
+)
+def test_a_first_page_is_not_taken_for_all_while_it_shows_otherwise(world, api, body, headers, paging):
+    api.fault = lambda request, reply: reply_of({"data": api.collections["/reports"][:3], **body}, **headers)
+    with pytest.raises(SystemFault, match=r"announce another page|has `errors`"):
+        found(world, source(paging="rows: data", more=paging))
+
+
+@pytest.mark.parametrize("answer", [reply_of({}, 404), reply_of({"hydra:member": [], "has_more": True})])
+def test_an_outage_after_a_full_page_is_not_the_end(world, api, answer):
+    api.total = lambda size: None
+    api.fault = lambda request, reply: answer if "page=3" in request.target else reply
+    with pytest.raises(SystemFault, match=r"HTTP 404|announce another page"):
+        found(world, source("/reports?page=1", f"{ROWS}, page_parameter: page"))
+
+
+@pytest.mark.parametrize(
+    "form", ['<{}>; rel="next last"', "<{}&f=a;b>; rel=next", '<x>; rel=prev, <{}>; title="<"; REL="Next"']
+)
+def test_each_form_of_the_link_header_is_followed(world, api, form):
+    def relink(request, reply):
+        link = reply.json()["hydra:view"].get("hydra:next")
+        return reply_of(reply.json()["hydra:member"], **({"Link": form.format(link)} if link else {}))
+
+    api.fault = relink
+    assert found(world, source(paging="id: id")) == [("7", "missing")]
+
+
+def test_a_deletion_and_an_addition_between_two_offsets_hide_no_loss(world, api):
+    create(world, buro="SELECT n AS id, 600 + n AS score FROM range(11) t(n) WHERE n != 3")
+
+    def churn(request, reply):
+        if len(api.requests) == 1:
+            api.collections["/reports"] = [*api.collections["/reports"][1:], {"id": 10, "score": 610}]
+        return reply
+
+    api.fault = churn
+    by_offset = source(paging=f"{ROWS}, offset_parameter: offset, total: hydra:totalItems")
+    assert found(world, by_offset) == [("0", "surplus"), ("3", "missing")]
+
+
+def test_a_row_that_both_listings_give_twice_is_duplicated(world, api):
+    api.total = lambda size: None
+    api.collections["/reports"].append({"id": 2, "score": 602})
+    assert found(world) == [("2", "duplicated"), ("7", "missing")]
 
 
 def test_a_row_that_is_listed_and_cannot_be_looked_up_is_still_missing(world, api):
@@ -233,7 +305,6 @@ def test_a_row_that_is_listed_and_cannot_be_looked_up_is_still_missing(world, ap
     [
         (lambda row: {"data": row}, "look_up_row"),
         (lambda row: {"id": 0}, "something else"),
-        (lambda row: {"id": row["id"]}, "a row without"),
     ],
 )
 def test_a_lookup_that_gives_another_shape_is_no_result(world, api, reshape, cause):
@@ -242,21 +313,22 @@ def test_a_lookup_that_gives_another_shape_is_no_result(world, api, reshape, cau
         found(world, source(more=LOOK_UP))
 
 
-def test_verify_looks_up_only_the_gaps_and_judges_a_column_that_the_first_page_lacks(world, api):
-    api.collections["/reports"][9]["note"] = "late"
-    create(world, buro="SELECT n AS id, 600 + n AS score, NULL::TEXT AS note FROM range(10) t(n)")
+def test_verify_looks_up_only_the_missing_rows_and_judges_a_column_that_the_first_page_lacks(world, api):
+    api.collections["/reports"][7]["note"] = "late"
+    world.hand.execute("ALTER TABLE t.buro ADD note TEXT")
     declare(world, source(more=LOOK_UP))
     world.run("buro")
     api.requests.clear()
     assert (world.verify().closed, len(api.requests)) == (0, 2)
-    world.hand.execute("UPDATE t.buro SET note = 'late' WHERE id = 9")
-    assert world.verify().closed == 1
+    world.hand.execute("INSERT INTO t.buro VALUES (7, 607, NULL)")
+    world.verify()
+    assert [(gap["tipo"], gap["estado"]) for gap in world.gaps()] == [("diferente", "abierto")]
 
 
 def test_many_suspects_are_listed_again_where_that_takes_fewer_requests(world, api):
     create(world, buro="SELECT 0 AS id, 600 AS score")
     declare(world, source(more=LOOK_UP))
-    assert (world.run("buro", dry_run=True).findings.counts.missing, len(api.requests)) == (9, 8)
+    assert (world.run("buro", dry_run=True).findings.counts.kinds["missing"], len(api.requests)) == (9, 8)
 
 
 def test_a_deletion_that_moves_a_row_to_a_page_already_read_hides_no_loss(world, api):

@@ -185,3 +185,55 @@ def test_a_feed_without_a_key_copies_json_lines(world):
     fed = Fed(world, "source: {file: a.jsonl}")
     assert (fed.prove(), fed.live("n, tags")) == ({}, [(1, '["a"]')] * 2)
     assert comparing.read(world, fed.feed.copy.source) == [(1, '["a"]')] * 2
+
+
+def test_a_file_that_was_cut_to_nothing_deletes_no_row_of_a_feed(world):
+    (world.folder / "x").mkdir()
+    write(world, "x/a.csv", "id\n1\n2\n3\n")
+    cut = world.folder / write(world, "x/b.csv", "id\n4\n")
+    fed = Fed(world, "source: {file: x}, key: id")
+    fed.load()
+    cut.write_text("")
+    with pytest.raises(SystemFault, match="1 file of 0 bytes"):
+        fed.run()
+    assert len(fed.live("id")) == 4
+    cut.unlink()
+    assert (fed.prove(), len(fed.live("id"))) == ({"surplus": 1}, 3)
+
+
+def test_a_feed_keeps_as_text_a_key_with_a_point_what_is_declared_so_and_texts_beside_an_object(world):
+    write(world, "a.jsonl", '{"id": 1.1, "zip": 12345, "v": "123"}\n{"id": 1.10, "zip": 5, "v": "abc"}\n')
+    fed = Fed(world, "source: {file: a.jsonl}, key: id, as_text: zip")
+    fed.load()
+    with (world.folder / "a.jsonl").open("a") as file:
+        file.write('{"id": 2, "zip": "01234", "v": {"a":1}}\n')
+    fed.run()
+    assert fed.live("id, zip, v") == [("1.1", "12345", "123"), ("1.10", "5", "abc"), ("2", "01234", '{"a": 1}')]
+
+
+def test_a_text_equals_itself_in_a_column_that_also_has_an_object(world):
+    plain = write(world, "a.jsonl", '{"id": 1, "v": "123"}\n{"id": 2, "v": "abc"}\n{"id": 3, "v": "x"}\n')
+    mixed = write(world, "b.jsonl", '{"id": 1, "v": "123"}\n{"id": 2, "v": "abc"}\n{"id": 3, "v": {"a": 1}}\n')
+    assert diff(world, plain, mixed) == {"different": 1, "by_column": {"v": 1}}
+
+
+def test_an_object_with_no_member_is_a_row_with_no_key(world):
+    (world.folder / "x").mkdir()
+    write(world, "x/b.jsonl", "{}\n{}\n")
+    assert diff(world, "x", write(world, "x/a.jsonl", '{"id": 1}\n')) == {"no_key": 2}
+
+
+@pytest.mark.parametrize(
+    ("log", "part"),
+    [
+        ("_delta_log/0.json", "day=1"),
+        ("metadata/v1.metadata.json", "data/day=1"),
+        ("metadata/v1.metadata.json", "data"),
+    ],
+)
+def test_a_part_of_a_table_that_keeps_outdated_files_is_refused(world, log, part):
+    for name in (f"t/{log}", f"t/{part}/a.csv"):
+        (world.folder / name).parent.mkdir(parents=True)
+        write(world, name, "id\n1\n")
+    for side in ("t", f"t/{part}"):
+        assert "keeps outdated files" in one_error(world.cli("diff", side, side, "--key", "id"))

@@ -121,3 +121,11 @@ def test_diff_takes_an_index(world, opensearch_url):
     indices.create("-orders", {"properties": {"id": {"type": "long"}}})
     indices.fill(['{"id": 1}'], "-orders")
     assert diff(world, write(world, "a.csv", "id\n1\n2\n"), f"index:{indices.shared}-ord*") == {"missing": 1}
+
+
+def test_a_misspelt_name_in_sqlites_where_is_an_error(world):
+    with closing(sqlite3.connect(world.folder / "app.db", isolation_level=None)) as database:
+        database.executescript("CREATE TABLE orders (id, status); INSERT INTO orders VALUES (1, 'a\"b')")
+    for column, code in (("status", 0), ("stauts", 2)):
+        (world.folder / "a.yaml").write_text(f'file: app.db\ntable: orders\nwhere: |\n  "{column}" = \'a"b\'')
+        assert world.cli("diff", "a.yaml", "app.db#orders", "--key", "id").returncode == code

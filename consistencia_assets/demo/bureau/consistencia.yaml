@@ -1,3 +1,4 @@
+layers: {}
 comparisons:
   buro:
     source:

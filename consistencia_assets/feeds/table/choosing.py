@@ -15,7 +15,7 @@ from consistencia_assets.feeds.table.declaration import TableCopy
 from consistencia_assets.feeds.table.inferring import InferredTypes
 from consistencia_assets.feeds.table.layout import Layout
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.systems.side import MOST_COLUMNS, Field, Kind, Selection, Side, StreamedSide
+from consistencia_assets.systems.side import MOST_COLUMNS, Field, Kind, Selection, Side
 from consistencia_assets.systems.untyped_rows import untyped_field
 from consistencia_assets.systems.warehouse_table import OWN_COLUMNS
 from consistencia_assets.warehouse.work import WorkArea
@@ -30,7 +30,7 @@ def choose_columns(systems: Systems, copy: TableCopy, position: Position, stored
     fields, identity = copy.source.fields_and_identity(systems)
     renamed_to = {name.lower(): new_name.lower() for name, new_name in copy.rename.items()}
     if not fields or any(field.is_untyped for field in fields):
-        source = _with_inferred_types(copy.source, fields, position, stored_names, renamed_to)
+        source = _with_inferred_types(copy, fields, position, stored_names, renamed_to)
         copy, fields = replace(copy, source=source), source.fields(systems)
     label, fields_by_name = copy.source.label, {field.name: field for field in fields}
     source_names = {name.lower() for name in fields_by_name}
@@ -50,6 +50,8 @@ def choose_columns(systems: Systems, copy: TableCopy, position: Position, stored
         return [name for name in names if name.lower() in source_names or name not in in_the_copy]
 
     keys = find(*copy.key)
+    if typed := [field.name for field in find(*without_dropped(copy.as_text)) if field.kind != "text"]:
+        raise Refused(f"In {label}, {typed[0]} has a type of its own, so it cannot be in `as_text`.")
     # The cursor is the column by which a load tells which rows are new. This list has one column or none.
     cursors = find(copy.cursor) if copy.cursor else []
     # `ignore_if_present` is shared by all the feeds of a project, so this source need not have those columns.
@@ -93,7 +95,7 @@ def choose_columns(systems: Systems, copy: TableCopy, position: Position, stored
 
 
 def _with_inferred_types(
-    source: StreamedSide,
+    copy: TableCopy,
     fields: Sequence[Field],
     position: Position,
     stored_names: Collection[str],
@@ -109,9 +111,11 @@ def _with_inferred_types(
         absent = [position.renamed_from.get(name.lower(), name) for name in types if name.lower() not in present]
         fields = [*fields, *(untyped_field(name, (), ()) for name in absent)]
     if not fields:
-        raise Refused(f"{source.label} has no row yet, so its columns are not known. Nothing was loaded.")
+        raise Refused(f"{copy.source.label} has no row yet, so its columns are not known. Nothing was loaded.")
     earlier = {field.name: kinds.get(renamed_to.get(field.name.lower(), field.name.lower())) for field in fields}
-    return InferredTypes.of(source, fields, {name: kind for name, kind in earlier.items() if kind})
+    as_text = {name.casefold() for name in copy.as_text}
+    earlier |= {field.name: "text" for field in fields if field.name.casefold() in as_text}
+    return InferredTypes.of(copy.source, fields, {name: kind for name, kind in earlier.items() if kind}, copy.key)
 
 
 @dataclass(frozen=True)

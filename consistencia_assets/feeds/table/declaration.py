@@ -19,6 +19,8 @@ class TableCopy(Copy):
     # feeds of a project share, need not.
     ignore: tuple[str, ...] = ()
     ignore_if_present: tuple[str, ...] = ()
+    # The columns with no declared type that are copied as text, whatever their values look like.
+    as_text: tuple[str, ...] = ()
 
     @property
     def source_side(self) -> StreamedSide:

@@ -1,11 +1,12 @@
 """Gives types to a source that declares none, such as a CSV, JSON or SQLite, so that its copy has real ones.
 
 A column gets the narrowest kind that holds its values when it is first copied, and keeps that kind. So a later value
-that does not fit makes its own row a gap, and does not change the column.
+that does not fit makes its own row a gap. A column of integers cannot mark such a value, and so becomes one of
+decimals. A column of booleans, and a key, cannot either, and the feed then stops.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Self
 
@@ -15,6 +16,7 @@ import pyarrow.compute as pc
 from consistencia_assets.core.errors import System, SystemFault
 from consistencia_assets.systems.arrow_types import without_exponents
 from consistencia_assets.systems.context import Systems
+from consistencia_assets.systems.exact_json import parse_json, plain_text
 from consistencia_assets.systems.files.parsing import PLAIN
 from consistencia_assets.systems.side import OUT_OF_RANGE_TIME, Field, Kind, LeftOut, Selected, Selection, StreamedSide
 from consistencia_assets.systems.untyped_rows import as_json_strings, with_codes_quoted
@@ -33,9 +35,13 @@ class InferredTypes(StreamedSide):
     originals: Mapping[Field, Field]
 
     @classmethod
-    def of(cls, source: StreamedSide, fields: Sequence[Field], earlier_kinds: Mapping[str, Kind]) -> Self:
+    def of(
+        cls, source: StreamedSide, fields: Sequence[Field], earlier_kinds: Mapping[str, Kind], key: Sequence[str]
+    ) -> Self:
         """`earlier_kinds` has the kind of each column that the copy has already, by the source's name for it."""
-        return cls(source, {_typed(field, earlier_kinds.get(field.name)): field for field in fields})
+        in_key = {name.casefold() for name in key}
+        typed = (_typed(one, earlier_kinds.get(one.name), is_key=one.name.casefold() in in_key) for one in fields)
+        return cls(source, dict(zip(typed, fields, strict=True)))
 
     @property
     def system(self) -> System:  # type: ignore[override]
@@ -47,6 +53,9 @@ class InferredTypes(StreamedSide):
 
     def fields(self, systems: Systems) -> Sequence[Field]:
         return list(self.originals)
+
+    def from_every_replica(self) -> Self:
+        return replace(self, source=self.source.from_every_replica())
 
     def left_out(self, systems: Systems) -> LeftOut:
         return self.source.left_out(systems)
@@ -66,7 +75,7 @@ class InferredTypes(StreamedSide):
             yield typed
 
 
-def _typed(field: Field, earlier: Kind | None) -> Field:
+def _typed(field: Field, earlier: Kind | None, *, is_key: bool) -> Field:
     """The column with the kind in which it is copied. The feed refuses one that is not `earlier`, or a wider number."""
     if not field.is_untyped:
         return field
@@ -77,6 +86,8 @@ def _typed(field: Field, earlier: Kind | None) -> Field:
         kind = earlier or kind
     elif earlier == "integer" and kind != "integer":
         kind = "decimal"
+    # As decimals, the keys 1.1 and 1.10 would be one.
+    kind = "text" if is_key and kind in ("decimal", "float") else kind
     return Field(field.name, kind, kind)
 
 
@@ -92,6 +103,9 @@ def _converted(values: pa.Array, field: Field, original: Field) -> pa.Array:
             return without_exponents(texts) if original.kind == "float" else with_codes_quoted(texts)
         case "json" if original.kind == "text":
             return as_json_strings(texts)
+        case "text" if original.kind == "json":
+            # One object among a column's texts must not put quotes around all the others.
+            return pa.array([text and plain_text(parse_json(text)) for text in texts.to_pylist()], pa.string())
     return texts
 
 

@@ -58,8 +58,7 @@ class Listing(ABC):
     # The listing ends after this many empty pages in a row, even if the last of them links to another. None never ends
     # it so.
     empty_pages_followed: int | None = None
-    # Where pages go by position, deleting a member that has been read moves an unread one to a page that has been read.
-    # The listing then agrees with the new total and is still not complete. Only a known cursor rules that out.
+    # False for an API that is known to page by a cursor, which keeps its place when a member is deleted.
     may_skip_after_a_deletion = True
 
     def __init__(self, url: httpx.URL, page_size: int = 0) -> None:
@@ -75,6 +74,7 @@ class Listing(ABC):
         # The size of the latest page that had members. The API may give fewer than were asked for.
         self._full_page = page_size
         self._empty_pages = 0
+        self._latest_total = 0
         # The ids are kept as hashes, to save memory. Two ids with one hash can make a complete listing look short, but
         # never a short one look complete.
         self._ids = array("q")
@@ -94,12 +94,18 @@ class Listing(ABC):
         if not self.pages:
             self.total = page.total
         self.pages += 1
+        if self.may_skip_after_a_deletion and page.total is not None:
+            # Where pages go by position, deleting a member that has been read moves an unread one to a page that has
+            # been read. The listing may then agree with a total, and still not be complete.
+            if page.total < self._latest_total:
+                raise page.reply.failure("Its total fell while it was listed", Inconsistent)
+            self._latest_total = page.total
         ids = list(map(hash, page.ids))
         # A stuck cursor may come under a new link each time, and would then be followed for ever. Some APIs answer a
         # page past the end with the last one again.
         if ids and hash(tuple(ids)) in self._pages_seen:
             if not (page.may_link_past_the_end and self._count_distinct() == self.total):
-                raise page.reply.failure("The cursor repeats", Inconsistent)
+                raise page.reply.failure("The cursor repeats, so that one page came twice", Inconsistent)
             self.finished = True
             return []
         self._pages_seen.add(hash(tuple(ids)))
@@ -134,18 +140,11 @@ class Listing(ABC):
         # This page has members and links back to an earlier one. With no total, nothing shows that it is the last.
         if repeats and size and self.total is None:
             raise page.reply.failure("The cursor repeats", Inconsistent)
-        if self.total is not None and (listed := self._count_distinct()) not in self._complete_counts(self.total, page):
+        # A collection that has grown at its end has the last page's total, and one that has grown at its start the
+        # first's.
+        if self.total is not None and (listed := self._count_distinct()) not in (self.total, page.total):
             raise page.reply.failure(f"Listed {listed:,} of a total of {self.total:,}", Inconsistent)
         self.finished = True
-
-    def _complete_counts(self, first_total: int, last_page: Page) -> tuple[int, ...]:
-        """The numbers of members that show a listing to be complete, although the collection may have changed.
-
-        One that has grown at its end has the last page's total, and one that has grown at its start has the first's.
-        """
-        if last_page.total is None or (last_page.total < first_total and self.may_skip_after_a_deletion):
-            return (first_total,)
-        return first_total, last_page.total
 
     def _has_reached_the_total(self) -> bool:
         """Whether as many distinct ids have arrived as the total says. The cheap count with repeats is tried first."""

@@ -18,8 +18,15 @@ if TYPE_CHECKING:
 
 # What `follow` gives for a path that the reply does not have, as opposed to one that leads to null.
 NOTHING: Any = object()
-# The name of a member by which APIs usually say that another page follows.
-_SAYS_MORE = re.compile(r"(?i)(?:.*[^a-z])?(?:has_?)?(?:next|more)(?:_?(?:page|link|url|cursor|token))*")
+# The names of members and headers by which APIs usually say that another page follows, that none does, and how many
+# rows there are. The last is the name of a query parameter that gives a page's position.
+_SAYS_MORE = re.compile(
+    r"(?i)(?:.*[^a-z])?(?:has[_-]?)?(?:next|more|continuation)"
+    r"(?:[_-]?(?:page|link|ur[il]|cursor|token|marker|offset|records|results|items|data))*"
+)
+_SAYS_LAST = re.compile(r"(?i)done|(?:is_?)?last(?:_?page)?")
+_SAYS_TOTAL = re.compile(r"(?i)(?:x-|hydra:)?total(?:[_-]?(?:count|size|items|results|records|elements|entries))?")
+_POSITION = re.compile(r"(?i)\$?(?:page(?:[_\[]?(?:num(?:ber)?|no|offset)]?)?|offset|skip|start(?:_?(?:at|index))?)")
 
 
 def follow(value: Any, path: str | None) -> Any:
@@ -42,7 +49,7 @@ def column_of(row: Mapping[str, Any], name: str) -> Any:
 
 
 def segment(text: str) -> str:
-    """Escapes the text for one segment of a URL's path, or for its query, so that not even `..` can lead elsewhere."""
+    """Escapes the text for one segment of a URL's path, or for its query, so that it stays one value."""
     return quote(text, safe="").replace(".", "%2E")
 
 
@@ -97,14 +104,15 @@ def next_page_of(reply: Reply, url: httpx.URL, endpoint: Endpoint, rows: list[Me
         is_last = cursor is NOTHING or cursor is None or cursor is False or cursor == ""
         return None if is_last else url.copy_set_param(endpoint.cursor_parameter, plain_text(cursor))
     if not is_paged_blindly(endpoint):
-        return link_from(reply, reply.response.links.get("next", {}).get("url"))
+        return link_from(reply, next_in_the_link_header(reply))
     if not rows:
         return None
     if name := endpoint.page_parameter:
         return url.copy_set_param(name, int(url.params[name]) + 1)
     if name := endpoint.offset_parameter:
-        # The API may give fewer rows than were asked for, so the offset goes by those that came.
-        return url.copy_set_param(name, int(url.params.get(name, 0)) + len(rows))
+        # The API may give fewer rows than were asked for, so the offset goes by those that came. The next page starts
+        # with this one's last row again, which shows that no row was skipped.
+        return url.copy_set_param(name, int(url.params.get(name, 0)) + max(1, len(rows) - 1))
     if (last := column_of(rows[-1], str(endpoint.cursor_column))) is None:
         raise reply.failure(f"`cursor_column: {endpoint.cursor_column}` finds nothing in the last row of a page")
     return url.copy_set_param(str(endpoint.cursor_parameter), plain_text(last))
@@ -115,16 +123,56 @@ def is_paged_blindly(endpoint: Endpoint) -> bool:
     return bool(endpoint.page_parameter or endpoint.offset_parameter or endpoint.cursor_column)
 
 
-def signs_of_more(reply: Reply) -> Iterator[str]:
-    """Yields the path of each member, outside the rows, that seems to say that another page follows."""
+def has_a_position(link: httpx.URL) -> bool:
+    """Whether the link names its page by a number or an offset, and not by a cursor."""
+    return any(_POSITION.fullmatch(name) and value.isdigit() for name, value in link.params.items())
+
+
+def next_in_the_link_header(reply: Reply) -> str | None:
+    """The header's link with the relation `next`. httpx's own parser misses several forms that RFC 8288 allows."""
+    for link, parameters in re.findall(r'<([^>]*)>((?:"[^"]*"|[^<"])*)', reply.response.headers.get("Link", "")):
+        relations = re.search(r'(?i);\s*rel\s*=\s*("[^"]*"|[^\s;,]+)', parameters)
+        if relations and "next" in relations[1].strip("\"'").lower().split():
+            return str(link).strip()
+    return None
+
+
+def require_no_errors(reply: Reply) -> None:
+    """Raises if the reply reports an error beside its rows, as some APIs do with the status 200."""
+    for name in ("errors", "error") if isinstance(reply.body, dict) else ():
+        if _has_content(reply.body.get(name)):
+            raise reply.failure(f"The reply has `{name}`, so its rows may be incomplete", transient=True)
+
+
+def signs_of_more(reply: Reply, only_rows: int | None, *, links_count: bool) -> Iterator[str]:
+    """Yields each header, and the path of each member outside the rows, that seems to say that another page follows.
+
+    `only_rows` is the number of rows if this is the only page. Without `links_count`, only a plain yes is a sign, since
+    an API may link onward from the empty page after its last.
+    """
+
+    def says_more(name: str, value: Any) -> bool:
+        if _SAYS_LAST.fullmatch(name):
+            return value is False
+        if _SAYS_TOTAL.fullmatch(name):
+            return only_rows is not None and str(value).isdecimal() and int(value) > only_rows
+        is_filled = _has_content(value) and not isinstance(value, list) if links_count else value is True
+        return bool(_SAYS_MORE.fullmatch(name)) and is_filled
 
     def within(value: Any, steps: tuple[str, ...]) -> Iterator[str]:
         for name, member in value.items() if isinstance(value, dict) and len(steps) < 4 else ():
-            has_content = any(member.values()) if isinstance(member, dict) else member
-            if _SAYS_MORE.fullmatch(name) and has_content and not isinstance(member, list):
+            if says_more(name, member):
                 yield ".".join((*steps, name))
             yield from within(member, (*steps, name))
 
-    if "next" in reply.response.links:
+    response = reply.response
+    if links_count and next_in_the_link_header(reply):
         yield "the Link header"
+    if links_count and response.status_code == 206 and only_rows is not None:
+        yield "its status, 206"
+    yield from (f"the header {name}" for name, value in response.headers.items() if says_more(name, value))
     yield from within(reply.body, ())
+
+
+def _has_content(value: Any) -> bool:
+    return any(value.values()) if isinstance(value, dict) else bool(value) and value not in ("0", "false")

@@ -18,7 +18,7 @@ from consistencia_assets.core.placeholders import filled
 from consistencia_assets.core.progress import Progress
 from consistencia_assets.core.threads import Step, StepResult, run_on_threads
 from consistencia_assets.systems.api import paging
-from consistencia_assets.systems.api.client import CONNECTIONS, RequestFailed
+from consistencia_assets.systems.api.client import CONNECTIONS, Reply, RequestFailed
 from consistencia_assets.systems.api.declaration import Endpoint
 from consistencia_assets.systems.api.declared_client import DeclaredClient
 from consistencia_assets.systems.api.listing import Inconsistent, Listing, Member, Page, Proof
@@ -36,23 +36,41 @@ class DeclaredListing(Listing):
     def __init__(self, client: DeclaredClient, endpoint: Endpoint, inherited: Mapping[str, Any] | None = None) -> None:
         super().__init__(client.url(endpoint.path))
         self._client, self._endpoint, self._inherited = client, endpoint, inherited
+        # Whether its pages go by number or by offset, without the overlap that would show a skipped row.
+        self.goes_by_position = False
+        # Whether the latest page had fewer rows than the one before it.
+        self._was_short = False
+        # The ids of the latest page, if the next one is asked to start with its last row again.
+        self._overlapped: list[str] = []
 
     def fetch(self, url: httpx.URL) -> Page:
         endpoint, reply = self._endpoint, self._client.get(url)
         is_blind = paging.is_paged_blindly(endpoint)
         if reply.body is None:
-            # Some APIs answer a page past the end with a 404. The total, or a second listing, shows whether it was.
-            if self.pages and is_blind:
+            # Some APIs answer a page past the end with a 404, and so does a proxy in an outage. Only the total, or a
+            # page that was not full, tells which it is.
+            if self.pages and is_blind and (self.total is not None or self._was_short):
                 return Page(reply, [], [], None, None, may_link_past_the_end=True)
             raise self.absence(reply)
         rows = paging.rows_of(reply, endpoint.rows, "rows")
-        following, total = paging.next_page_of(reply, url, endpoint, rows), paging.total_of(reply, endpoint)
+        paging.require_no_errors(reply)
+        total = paging.total_of(reply, endpoint)
+        self._was_short = len(rows) < self._full_page
+        new_rows = self._past_the_overlap(reply, rows) if endpoint.offset_parameter else rows
+        following = paging.next_page_of(reply, url, endpoint, rows) if new_rows or not is_blind else None
+        rows = new_rows
         if following and not rows and self._empty_pages >= _MOST_EMPTY_PAGES:
             raise reply.failure(f"Over {_MOST_EMPTY_PAGES:,} pages in a row are empty, and each links to another")
-        # With no total, a second listing would stop at the same page, and so would not show that paging was misread.
-        if not (following or is_blind) and total is None and (sign := next(paging.signs_of_more(reply), None)):
-            where = foreign(f" in {sign}", "")
-            raise reply.failure(f"The reply seems to announce another page{where}, and the declaration finds none")
+        self.goes_by_position |= bool(following and not endpoint.offset_parameter and paging.has_a_position(following))
+        self.goes_by_position |= bool(endpoint.page_parameter and self.pages and rows)
+        # A second listing would stop at the same page, and what passes for the total of a single page may be that
+        # page's own count. So neither would show that the paging was misread.
+        is_unproved = total is None or (not self.pages and total == len(rows))
+        if not following and is_unproved:
+            only_rows = None if self.pages else len(rows)
+            if sign := next(paging.signs_of_more(reply, only_rows, links_count=not is_blind), None):
+                where = foreign(f" in {sign}", "")
+                raise reply.failure(f"The reply seems to announce another page{where}, and the declaration finds none")
         if self._inherited:
             rows = [{**row, **self._inherited} for row in rows]
         following = following and self._client.with_own_query(following)
@@ -61,6 +79,18 @@ class DeclaredListing(Listing):
             cause = f"`{path}` finds nothing" if endpoint.next or endpoint.cursor else "no way of paging is declared"
             raise reply.failure(f"Listed {len(rows):,} of a total of {total:,}, and {cause}", Inconsistent)
         return Page(reply, rows, list(map(self._id_of, rows)), total, following, may_link_past_the_end=is_blind)
+
+    def _past_the_overlap(self, reply: Reply, rows: list[Member]) -> list[Member]:
+        """The page without the row that it shares with the previous one. It raises if the two do not overlap.
+
+        Deleting a row that has been read moves an unread one to a page that has been read. If another row is added
+        meanwhile, the total does not show that.
+        """
+        previous, ids = self._overlapped, list(map(self._id_of, rows))
+        self._overlapped = ids if len(ids) > 1 else []
+        if previous and not (ids and ids[0] in previous):
+            raise reply.failure("Its rows moved between two pages", Inconsistent)
+        return rows[1:] if previous and ids[0] == previous[-1] else rows
 
     def _id_of(self, row: Member) -> str:
         """A row that lacks its id is told from the others by all its values."""
@@ -79,6 +109,8 @@ class Listed:
     repeated: int
     # Whether some listing had no total, and was proved by another.
     lacked_a_total: bool
+    # Whether some listing had a total and went by position, so that a deletion and an addition may have hidden a row.
+    went_by_position: bool
 
     @classmethod
     def joined(cls, parts: Sequence["Listed"]) -> "Listed":
@@ -87,6 +119,7 @@ class Listed:
             sum(part.requests for part in parts),
             sum(part.repeated for part in parts),
             any(part.lacked_a_total for part in parts),
+            any(part.went_by_position for part in parts),
         )
 
 
@@ -100,7 +133,7 @@ class Reader:
 
     def list_completely(self, endpoint: Endpoint, inherited: Mapping[str, Any] | None = None) -> Listed:
         """Lists the endpoint until a listing is proved complete. It raises RequestFailed if none is."""
-        proof = Proof()
+        proof, earlier_size = Proof(), None
         while True:
             listing = DeclaredListing(self.client, endpoint, inherited)
             try:
@@ -112,10 +145,13 @@ class Reader:
                 continue
             if proof.is_met_by(listing):
                 break
-            proof = proof.after_unproved(listing)
-        blocks, repeated = _without_repeats(blocks, contents) if listing.repeats_an_id else (blocks, 0)
+            proof, earlier_size = proof.after_unproved(listing), len(contents)
         has_no_total = listing.total is None
-        return Listed(blocks, listing.pages * (2 if has_no_total else 1), repeated, has_no_total)
+        # A row that both listings gave twice is there twice, and was not repeated by the paging.
+        is_by_paging = listing.repeats_an_id and not (has_no_total and len(contents) == earlier_size)
+        blocks, repeated = _without_repeats(blocks, contents) if is_by_paging else (blocks, 0)
+        requests = listing.pages * (2 if has_no_total else 1)
+        return Listed(blocks, requests, repeated, has_no_total, listing.goes_by_position and not has_no_total)
 
     def list_for_each(self, parents: Endpoint, endpoint: Endpoint, columns: Mapping[str, str]) -> Listed:
         """Lists the endpoint once for each row of `parents`. `columns` is as for `child_of`."""

@@ -118,6 +118,13 @@ class ApiSide(StreamedSide):
             if listed.lacked_a_total
             else []
         )
+        if listed.lacked_a_total and (self.endpoint.total or self.endpoint.total_header):
+            notes.append("The total that is declared for it was not in its replies.")
+        if listed.went_by_position:
+            notes.append(
+                f"{self.label} is paged by position, so a row went unseen if one was deleted and another added between"
+                " two requests."
+            )
         return LeftOut({"repeated": listed.repeated} if listed.repeated else {}, notes=tuple(notes))
 
     def describe_trial(self, systems: Systems) -> Iterator[str]:
@@ -126,9 +133,7 @@ class ApiSide(StreamedSide):
         yield from (f"In the first page of {self.label}, {doubt}" for doubt in kept.doubts)
         if route := self.look_up_route:
             with self._reading(systems, "looked up", wait=False) as reader:
-                _lookups_by_path(reader, route, kept.rows.fields).require_control(
-                    list(kept.rows.objects()), is_needed=True
-                )
+                _lookups_by_path(reader, route, kept.rows.fields).require_control(list(kept.rows.objects()))
 
     @property
     def _key(self) -> Self:
@@ -175,16 +180,18 @@ class ApiSide(StreamedSide):
         if not (route := self.look_up_route) or (positions := route.key_positions(selection)) is None:
             return None
         wanted: list[PathKey] = list(dict.fromkeys(zip(*(keys.column(n).to_pylist() for n in positions), strict=True)))
-        # An empty segment would make the path that of the listing.
-        if len(wanted) > kept.requests + 1 or not all(map(all, wanted)):
+        # An empty segment would make the path that of the listing, and a server may follow dots even if they are
+        # escaped.
+        if len(wanted) > kept.requests + 1 or any(part in ("", ".", "..") for key in wanted for part in key):
             return None
         with self._reading(systems, "looked up") as reader:
             lookups = Lookups(reader, route, selection, [selection.columns[n] for n in positions])
-            blocks, absent = lookups.find(wanted, lambda: self._first_page(reader.client)[1])
-        # Some rows are listed and cannot be looked up, as archived ones may be. Only a listing shows that one has gone.
-        if absent and (not kept.listed or _has_any(kept.rows, lookups, absent)):
-            return None
-        return reader.rows.with_blocks(blocks)
+            blocks, are_whole = lookups.find(wanted)
+        found = reader.rows.with_blocks(blocks)
+        if not kept.listed:
+            # Only a listing shows that a row has gone, or that a member which a row lacks is NULL.
+            return found if are_whole else None
+        return found if lookups.values_in(found, wanted) == lookups.values_in(kept.rows, wanted) else None
 
     @contextmanager
     def _reading(self, systems: Systems, what: str, *, wait: bool = True) -> Iterator[Reader]:
@@ -207,13 +214,6 @@ def _lookups_by_path(reader: Reader, route: LookUpRoute, fields: Sequence[Field]
         raise RequestFailed(reader.client.system, f"`look_up` has {{{lacking[0]}}}, which is no column of its rows")
     key = tuple(Selected(by_name[name.casefold()], "text") for name in placeholders_in(route.path))
     return Lookups(reader, route, Selection(key, len(key)), key)
-
-
-def _has_any(rows: UntypedRows, lookups: Lookups, keys: set[PathKey]) -> bool:
-    """Whether one of the rows has one of the keys."""
-    names = [one.field.name for one in lookups.columns]
-    batches = rows.batches(Selection(tuple(lookups.columns), len(names)))
-    return any(lookups.key_of(row) in keys for batch in batches for row in batch.rename_columns(names).to_pylist())
 
 
 def _doubts(listing: DeclaredListing, endpoint: Endpoint, rows: Sequence[Member]) -> Iterator[str]:

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
-from consistencia_assets.core.errors import SystemFault, describe
+from consistencia_assets.core.errors import MessageRefused, SystemFault, describe
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.systems.api.client import CONNECTIONS, RequestFailed
 from consistencia_assets.systems.api.declaration import Login
@@ -31,7 +31,7 @@ def open_webhook(settings: Settings, login: Login) -> Iterator[Callable[[Sequenc
         except RequestFailed as failure:
             text = f"The webhook {client.name} did not take a message: {describe(failure)}."
             if str(failure).startswith(_OF_ONE_MESSAGE):
-                return SystemFault(client.system, text)
+                return MessageRefused(client.system, text)
             return client.stop(text, transient=failure.transient)
         except SystemFault as stopped:
             return stopped

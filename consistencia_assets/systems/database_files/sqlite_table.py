@@ -25,6 +25,8 @@ from consistencia_assets.systems.sql.names import WrittenName, identifier
 from consistencia_assets.systems.untyped_rows import UntypedRows
 
 _ROWS_IN_A_BLOCK = 2_000
+# A text, a comment or a quoted name. Its group is set only for a name in double quotes.
+_QUOTED = re.compile(r"""'[^']*'|`[^`]*`|\[[^\]]*]|--.*|/\*(?s:.*?)\*/|"((?:[^"]|"")*)\"""")
 # SQLite's own rule for the declared types whose numbers it always stores as floats.
 _ALWAYS_FLOAT = re.compile(r"(?i)(?!.*(INT|CHAR|CLOB|TEXT|BLOB)).*(REAL|FLOA|DOUB)")
 
@@ -86,7 +88,7 @@ class SqliteTable(StreamedSide):
             raise Unreadable(str(self.path), f"it has no table {self.table}.{foreign(f' It has {others}.', '')}")
         declared = dict(database.execute("SELECT name, type FROM pragma_table_xinfo(?)", [found.name]))
         # The user's condition gets lines of its own, because it may end in a comment.
-        condition = f"(\n{self.where.rstrip().removesuffix(';')}\n)" if self.where else "TRUE"
+        condition = f"(\n{_with_backticks(self.where).rstrip().removesuffix(';')}\n)" if self.where else "TRUE"
         cursor = database.execute(f"SELECT * FROM {identifier(found.name)} WHERE {condition}")
         names, rows = [column[0] for column in cursor.description], UntypedRows(self.system, self.label, Spool())
         # A first block with no row names the columns, even if the table is empty.
@@ -96,6 +98,15 @@ class SqliteTable(StreamedSide):
             systems.progress(f"Checking {self.label}", (len(blocks) - 1) * _ROWS_IN_A_BLOCK, None)
         rows = rows.with_blocks(blocks)
         return rows, [_as_declared(field, declared.get(field.name) or "") for field in rows.fields]
+
+
+def _with_backticks(condition: str) -> str:
+    """The condition with its names in backticks. In double quotes, SQLite would take a misspelt name for a text."""
+
+    def requoted(quoted: re.Match[str]) -> str:
+        return quoted[0] if quoted[1] is None else "`" + quoted[1].replace('""', '"').replace("`", "``") + "`"
+
+    return _QUOTED.sub(requoted, condition)
 
 
 def _as_declared(field: Field, declared_type: str) -> Field:

@@ -2,8 +2,9 @@
 
 import io
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from typing import IO, Any
 
@@ -17,7 +18,15 @@ from google.cloud.storage.retry import DEFAULT_RETRY
 from consistencia_assets.core.foreign import foreign, kind_of
 from consistencia_assets.core.google_credentials import NO_CREDENTIALS, is_credential_outage
 from consistencia_assets.core.settings import CONNECT_TIMEOUT, Settings
-from consistencia_assets.systems.files.finding import MOST_FILES, WILDCARD, Found, StoredFile, search
+from consistencia_assets.systems.files.finding import (
+    MOST_FILES,
+    WILDCARD,
+    Found,
+    StoredFile,
+    require_no_table_format,
+    search,
+    table_roots_above,
+)
 from consistencia_assets.systems.files.formats import Unreadable
 
 # A file up to this size is fetched with one request, which also checks its checksum. A larger one comes in such pieces.
@@ -62,6 +71,13 @@ def storage_client(settings: Settings) -> Any:
         return storage.Client(None)
 
 
+def _has_a_match(bucket: Any, folders: Sequence[str], pattern: str) -> bool:
+    """Whether the folder has an object that the pattern matches, or a folder of that name."""
+    start = "/".join([*folders, pattern.partition("*")[0]])
+    names = (blob.name for blob in islice(bucket.list_blobs(prefix=start, **_LIMITS), 1000))
+    return any(name.endswith(pattern.partition("*")[2]) for name in names)
+
+
 def find_in_cloud(client: Any, url: str) -> Found:
     """The files at a gs:// URL. An object that has exactly that name comes before a folder or a pattern."""
     bucket_name, _, path = url.removeprefix("gs://").partition("/")
@@ -73,6 +89,8 @@ def find_in_cloud(client: Any, url: str) -> Found:
             return Found([CloudFile(blob)])
         # The folder from which the pattern starts. Without a pattern, it is the whole path.
         root = path[: path.rfind("/", 0, wildcard.start()) + 1] if wildcard else f"{path.rstrip('/')}/".lstrip("/")
+        for above in table_roots_above(root.split("/")[:-1]):
+            require_no_table_format(url, partial(_has_a_match, bucket, above))
         blobs = list(islice(bucket.list_blobs(prefix=root, **_LIMITS), _MOST_LISTED + 1))
     if len(blobs) > _MOST_LISTED:
         raise Unreadable(url, f"its folder has over the limit of {_MOST_LISTED:,} objects. Name a smaller folder.")

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import Self
 
 import pyarrow as pa
 
@@ -15,7 +16,7 @@ from consistencia_assets.core.text import count_of
 from consistencia_assets.core.threads import StepResult, run_on_threads
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.files.finding import Found, StoredFile, find_local
-from consistencia_assets.systems.files.formats import require_shallow
+from consistencia_assets.systems.files.formats import Unreadable, require_shallow
 from consistencia_assets.systems.files.parsing import DateOrder, DecimalMark
 from consistencia_assets.systems.files.parts import CellOptions, Part, PlacedPart, changed_error, place_parts, read_part
 from consistencia_assets.systems.files.where import filter_rows, with_columns_of
@@ -61,6 +62,9 @@ class File(StreamedSide):
     # The character between the cells of a CSV. The usual ones are found without this.
     separator: str | None = None
 
+    # Whether a file of no bytes is an error. Otherwise it is passed over.
+    needs_every_file: bool = field(default=False, compare=False)
+
     system = "file"
     icon = "file"
     label_separator = "/"
@@ -75,6 +79,12 @@ class File(StreamedSide):
     def batches(self, systems: Systems, selection: Selection, keys: pa.Table | None = None) -> Iterator[pa.RecordBatch]:
         """Streams every row of every file. `keys` is ignored, because a file cannot be searched."""
         contents = self._contents(systems)
+        if self.needs_every_file and (empty := contents.found.empty):
+            raise Unreadable(
+                self.label,
+                f"it has {count_of(empty, 'file')} of 0 bytes, as a failed export leaves, so the copy's rows may still"
+                " belong. Write each again, or delete it.",
+            )
         # The rows of JSON can be read in any kind, and have NULL in a column that they do not name.
         if not {column.field for column in selection.columns if not column.field.may_be_omitted} <= set(
             contents.fields
@@ -88,6 +98,10 @@ class File(StreamedSide):
             yield batch
         if changed := next((file for file in contents.found.files if file.has_changed()), None):
             raise changed_error(changed.name)
+
+    def from_every_replica(self) -> Self:
+        """A feed must not take the rows of a file that was cut to nothing for deleted."""
+        return replace(self, needs_every_file=True)
 
     def left_out(self, systems: Systems) -> LeftOut:
         """Counts the rows that were skipped for being above a header, and says which files were not read, or lacked."""

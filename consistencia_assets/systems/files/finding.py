@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from typing import IO, TypeVar
 from urllib.parse import unquote
@@ -18,7 +19,7 @@ WILDCARD = re.compile(r"[*?\[]")
 # Spark's markers, checksums, hidden files and Excel's lock files. A folder such as _day=2026-07-01 is a partition.
 _IS_NO_DATA = re.compile(r"\.|_[^=]*$|~\$")
 # These formats keep files of earlier versions beside the present ones, and only their log tells which are which.
-_TABLE_FORMATS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
+_TABLE_FORMATS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 Entry = TypeVar("Entry")
@@ -86,11 +87,31 @@ def find_local(path: Path) -> Found:
     # The search starts from the longest part of the path that exists, whose own name may have a bracket in it.
     root = next(folder for folder in (path, *path.parents) if folder.is_dir())
 
+    for above in table_roots_above(root.resolve().parts):
+        require_no_table_format(str(path), partial(_has_a_match, Path(*above)))
+
     def entries(entry: Path) -> Mapping[str, Path] | None:
         with translating_errors(str(entry)):
             return {child.name: child for child in entry.iterdir()} if entry.is_dir() else None
 
     return search(str(path), root, path.relative_to(root).parts, entries, LocalFile)
+
+
+def _has_a_match(folder: Path, pattern: str) -> bool:
+    return any(folder.glob(pattern))
+
+
+def table_roots_above(folders: Sequence[str]) -> Iterator[Sequence[str]]:
+    """The folders that may be the root of a table, if this one is a partition of it or Iceberg's folder `data`."""
+    while len(folders) and ("=" in folders[-1] or folders[-1] == "data"):
+        folders = folders[:-1]
+        yield folders
+
+
+def require_no_table_format(label: str, has: Callable[[str], bool]) -> None:
+    """Raises if a folder is the root of such a table. `has` says whether it has something that a pattern matches."""
+    if table_format := next((kind for log, kind in _TABLE_FORMATS.items() if has(log)), None):
+        raise Unreadable(label, f"it is a table of {table_format}, which keeps outdated files. Export it first.")
 
 
 def search(
@@ -112,8 +133,10 @@ def search(
             if set(parts) <= {"**"}:
                 yield names, entry
             return
-        if table_format := next((kind for log, kind in _TABLE_FORMATS.items() if log in children), None):
-            raise Unreadable(label, f"it is a table of {table_format}, which keeps outdated files. Export it first.")
+        require_no_table_format(label, children.__contains__)
+        if "data" in children and "metadata" in children:
+            names_there = entries(children["metadata"]) or ()
+            require_no_table_format(label, lambda log: any(fnmatchcase(f"metadata/{one}", log) for one in names_there))
         part, *rest = parts or ["**"]
         if part == "**" and rest:
             yield from walk(entry, names, rest)

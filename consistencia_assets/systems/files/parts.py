@@ -136,13 +136,11 @@ class PlacedPart:
         if len(present) == len(selection.columns):
             yield from self.part.batches(Selection(tuple(own), 0))
             return
-        if not self.part.fields:
-            return
         for one in selection.columns[: selection.key_size]:
-            if one not in present and one.field.name not in self.partition:
+            if one not in present and one.field.name not in self.partition and self.part.fields:
                 raise Unreadable(self.part.file.name, f"it has no column {one.field.name}, unlike the other files.")
         # Some column must be read, to learn the number of rows.
-        counted = own or [Selected(self.part.fields[0], "text")]
+        counted = own or [Selected(next(iter(self.part.fields), untyped_field("", (), ())), "text")]
         schema = selection.schema.arrow
         for batch in self.part.batches(Selection(tuple(counted), 0)):
             columns = [

@@ -19,6 +19,7 @@ _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _HEXADECIMAL = re.compile(r"([0-9a-f]{2})*")
 # Text that needs no escaping in any sql_mode, and that every character set has.
 _PLAIN = re.compile(r"[A-Za-z0-9 .:/+-]+")
+_NUMBER_TYPES = ("tinyint", "smallint", "mediumint", "int", "bigint", "decimal")
 _TEXT_TYPES = ("char", "varchar", "tinytext", "text", "mediumtext", "longtext")
 
 
@@ -45,7 +46,7 @@ def key_conditions(selection: Selection, columns: Sequence[MySqlColumn], keys: p
 
 def _literals(column: MySqlColumn, compared_as: Kind, texts: Sequence[str]) -> list[str] | None:
     """A literal for each of the texts that a row could have, or None if no search is sure to find every such row."""
-    if column.data_type.endswith("int") or column.data_type == "decimal":
+    if column.data_type in _NUMBER_TYPES:
         return None if compared_as == "boolean" else list(filter(_NUMBER.fullmatch, texts))
     if column.kind == "uuid":
         return [f"'{text}'" for text in texts if _UUID.fullmatch(text)]

@@ -109,5 +109,6 @@ def value_expression(column: MySqlColumn) -> str:
     if "zerofill" in column.declared_type and column.kind != "text":
         return f"{name} + 0"
     if column.data_type.startswith(_GEOMETRIES):
-        return f"ST_AsText({name})"
+        # The same coordinates are another place in another reference system.
+        return f"CONCAT(IF(ST_SRID({name}) = 0, '', CONCAT('SRID=', ST_SRID({name}), ';')), ST_AsText({name}))"
     return name

@@ -176,15 +176,17 @@ class DeclaredLayer(Layer[DeclaredFindings]):
         scope = Scope(run.run_at, run.window if self.window_days else None, run.timezone)
         return TableSides.of(systems, work, self.comparison, scope)
 
-    def open_sides_for_lookups(self, systems: Systems, work: WorkArea, run: Run) -> TableSides:
-        """As `open_sides`, for a caller that will only look up keys."""
+    def open_sides_for_lookups(
+        self, systems: Systems, work: WorkArea, run: Run, gaps: WorkTable | None = None
+    ) -> TableSides:
+        """As `open_sides`, for a caller that will only look up keys: those of `gaps`, if it is to judge some."""
         return self.open_sides(systems, work, run)
 
     def look_up_gaps(self, systems: Systems, work: WorkArea, run: Run, open_gaps: WorkTable) -> Observation:
         """Looks up the keys of these gaps on both sides, outside a run, and returns which are over or still wrong."""
         with self.hiding_values_if_asked():
             todays_window = self.open_run(run.id, Request(), systems.settings).window
-            sides = self.open_sides_for_lookups(systems, work, replace(run, window=todays_window))
+            sides = self.open_sides_for_lookups(systems, work, replace(run, window=todays_window), open_gaps)
             gaps = self.keyed_gaps(systems, sides.plan, open_gaps)
             # These gaps opened before the declared key was changed, so their stored keys no longer name their rows.
             if unkeyed := open_gaps.row_count - work.count(gaps.keyed):

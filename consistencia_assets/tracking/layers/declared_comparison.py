@@ -17,7 +17,7 @@ from consistencia_assets.tracking.layers.declared_gaps import KeyedGaps
 from consistencia_assets.tracking.layers.declared_narrator import ComparisonNarrator
 from consistencia_assets.tracking.layers.report import COMPARISON_PENDING
 from consistencia_assets.tracking.layers.results import Result
-from consistencia_assets.warehouse.interface import Row, Table
+from consistencia_assets.warehouse.interface import Row, Table, WorkTable
 from consistencia_assets.warehouse.sql import sql
 from consistencia_assets.warehouse.work import WorkArea
 
@@ -43,12 +43,20 @@ class DeclaredComparison(DeclaredLayer[ComparisonFindings]):
             self._require_source_rows(run, sides, found.counts)
             return self.build_result(systems, run, sides, gaps, found)
 
-    def open_sides_for_lookups(self, systems: Systems, work: WorkArea, run: Run) -> TableSides:
-        """A side without a schema is told which columns the latest run compared, so that none goes unjudged."""
+    def open_sides_for_lookups(
+        self, systems: Systems, work: WorkArea, run: Run, gaps: WorkTable | None = None
+    ) -> TableSides:
+        """A source without a schema, such as an API, is not read whole where its answer by key can close no gap.
+
+        That is so for missing rows, which only the copy can show to have arrived. The source is then told which
+        columns the latest run compared, so that none goes unjudged.
+        """
         comparison = self.comparison
-        if comparison.for_a_few_rows() != comparison and (latest := self.latest_run(systems)):
+        if comparison.for_a_few_rows().source != comparison.source and (latest := self.latest_run(systems)):
             coverage = self.stored_findings(systems, latest).counts.coverage
-            comparison = comparison.for_a_few_rows(coverage.columns.compared) if coverage else comparison
+            others = gaps and work.count(sql("SELECT tipo FROM {{ gaps }} WHERE tipo != 'faltante'", gaps=gaps))
+            if coverage and not others:
+                comparison = replace(comparison, source=comparison.for_a_few_rows(coverage.columns.compared).source)
         return replace(self, comparison=comparison).open_sides(systems, work, run)
 
     def stored_findings(self, systems: Systems, summary: Row) -> ComparisonFindings:

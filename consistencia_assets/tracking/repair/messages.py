@@ -10,7 +10,7 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from consistencia_assets.core.errors import SystemFault
+from consistencia_assets.core.errors import MessageRefused, SystemFault
 from consistencia_assets.core.times import local_date
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.repair.candidate import Candidate
@@ -31,8 +31,10 @@ class Sent:
     # The candidates whose messages were accepted, and for each of them a row for the ledger of attempts or canaries.
     accepted: list[Candidate]
     ledger_rows: list[Row]
-    # The first failure, or None if every message was accepted.
+    # The first failure that is not the refusal of one message, or None if there is none.
     failure: SystemFault | None
+    # For each message that was refused for what it says: its candidate, its row for the ledger of attempts, and why.
+    refused: list[tuple[Candidate, Row, SystemFault]]
 
 
 @dataclass(frozen=True)
@@ -55,12 +57,18 @@ class Sender:
         marked = [pair for pair, message in zip(marked, messages, strict=True) if message is not None]
         failures = self.publish([message for message in messages if message is not None])
         of_the_pass = {"run_id": self.pass_id, "sent_at": settings.now(), "automatico": self.automatic}
-        accepted, ledger_rows = [], []
+        accepted, ledger_rows, others = [], [], []
+        refused: list[tuple[Candidate, Row, SystemFault]] = []
         for (candidate, mark), failure in zip(marked, failures, strict=True):
-            if not failure:
+            row = _ledger_columns(candidate, mark) | of_the_pass
+            if isinstance(failure, MessageRefused):
+                refused.append((candidate, row, failure))
+            elif failure:
+                others.append(failure)
+            else:
                 accepted.append(candidate)
-                ledger_rows.append(_ledger_columns(candidate, mark) | of_the_pass)
-        return Sent(accepted, ledger_rows, next(filter(None, failures), None))
+                ledger_rows.append(row)
+        return Sent(accepted, ledger_rows, next(iter(others), None), refused)
 
 
 def new_mark(candidate: Candidate, tag: str | None, timezone: str) -> str:

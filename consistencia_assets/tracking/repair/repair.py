@@ -10,9 +10,10 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import partial
 from typing import Generic, TypeVar
 
-from consistencia_assets.core.errors import ConsistenciaError, Refused
+from consistencia_assets.core.errors import ConsistenciaError, Refused, SystemFault
 from consistencia_assets.core.locks import file_lock
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.tracking.layers.groups import require_known_groups
@@ -21,9 +22,9 @@ from consistencia_assets.tracking.repair.choice import Choice, by_route
 from consistencia_assets.tracking.repair.due import Due, Hold, find_due
 from consistencia_assets.tracking.repair.lookups import look_up_chosen_gaps
 from consistencia_assets.tracking.repair.plan import Plan, plan_candidates, summarise
-from consistencia_assets.tracking.repair.route import Route
+from consistencia_assets.tracking.repair.route import Publish, Route
 from consistencia_assets.tracking.repair.sending import Pass
-from consistencia_assets.warehouse.interface import Query, WorkTable
+from consistencia_assets.warehouse.interface import Query, Row, WorkTable
 from consistencia_assets.warehouse.sql import sql, sql_file
 from consistencia_assets.warehouse.work import WorkArea, temporary_work
 
@@ -65,6 +66,8 @@ class Repair:
         """Layers that have no repair are ignored, so a caller may pass every layer of a project."""
         self._systems = systems
         self._layers = [layer for layer in layers if layer.repair]
+        # How many messages the pipelines have taken. A pass that fails midway has no result to say so.
+        self._accepted = 0
 
     def due(self) -> Due:
         """What an automatic pass would send now, and whether it may."""
@@ -98,16 +101,17 @@ class Repair:
             with_gaps = {row["layer"] for row in gaps_of(self._systems, layers).open_by_group()}
             routes = {route: own for route, own in routes.items() if with_gaps & {layer.name for layer in own}}
         passes: list[Reprocessed] = []
-        failures = []
+        failures, sent_by_failed = [], 0
         for route, own_layers in routes.items():
-            sent = sum(done.sent or 0 for done in passes)
-            if sent == choice.limit:
+            sent, accepted_before = sent_by_failed + sum(done.sent or 0 for done in passes), self._accepted
+            if choice.limit and sent >= choice.limit:
                 break
             try:
                 own_choice = replace(choice, limit=choice.limit and choice.limit - sent)
                 passes.append(self._send_by(route, own_layers, own_choice, canary_wait))
             except ConsistenciaError as error:
                 failures.append(error)
+                sent_by_failed += self._accepted - accepted_before
         if failures and not any(done.sent for done in passes):
             raise failures[0]
         if not passes:
@@ -116,7 +120,7 @@ class Repair:
         holds = [done.held_back for done in passes if done.held_back and (done.plan.messages or len(passes) == 1)]
         return Reprocessed(
             Plan.joined([done.plan for done in passes if done.sent] or [done.plan for done in passes]),
-            sent=sum(counts) if any(counts) or not holds else None,
+            sent=sum(counts) + sent_by_failed if any(counts) or not holds else None,
             held_back=next(iter(holds), None),
             failure=next(iter(failures), None),
         )
@@ -185,11 +189,18 @@ class Repair:
                 return Reprocessed(plan, held_back=hold)
             if not plan.messages:
                 return Reprocessed(plan, sent=0)
-            sent = Pass(systems, work, route, layers, choice, planned, plan).send(publish, canary_wait)
+            sent = Pass(systems, work, route, layers, choice, planned, plan).send(
+                partial(self._counting, publish), canary_wait
+            )
             # Another installation sent its canaries first, so this pass has given way.
             if sent is None:
                 return Reprocessed(plan, held_back="under_way")
             return Reprocessed(plan, sent)
+
+    def _counting(self, publish: Publish, messages: Sequence[Row]) -> Sequence[SystemFault | None]:
+        failures = publish(messages)
+        self._accepted += sum(failure is None for failure in failures)
+        return failures
 
     def _plan(self, layers: Sequence[Layer], choice: Choice, *, for_the_terminal: bool = False) -> Plan:
         with temporary_work(self._systems.warehouse) as work:

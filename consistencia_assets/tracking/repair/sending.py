@@ -7,7 +7,7 @@ a state directory with its processes, and several may share the ledgers.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from itertools import chain
 
@@ -28,6 +28,8 @@ from consistencia_assets.warehouse.work import WorkArea
 
 # A batch is recorded after it is sent, so a kill in between sends that batch twice, and never skips one.
 _BATCH_SIZE = 5_000
+# If a pipeline refuses this many canaries in turn, it is the message's form that it refuses, and not one row.
+_MOST_REFUSED_CANARIES = 3
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ class Pass:
     # The table that `plan_candidates` made, and its figures.
     planned: WorkTable
     plan: Plan
+    # Why each message that the pipeline has refused was refused, by the identity of its candidate.
+    _refused: dict[object, SystemFault] = field(default_factory=dict)
 
     def send(self, publish: Publish, canary_wait: timedelta) -> int | None:
         """Sends the planned messages, and returns how many. With no `canary_wait`, it sends no canaries.
@@ -72,13 +76,20 @@ class Pass:
         """
         to_send = still_to_send(self.systems, self.work, self.layers, self.planned)
         canaries = Canaries(self.systems, self.layers, watcher)
-        # `still_needed` drops the candidates without a gap, such as out-of-date documents, that are right by now.
-        if not (chosen := canaries.choose(chain.from_iterable(map(watcher.still_needed, self._batches(to_send))))):
-            return None
-        sent = sender.send(chosen)
-        record(self.systems, self.work, CANARIES, sent.ledger_rows)
-        if sent.failure:
-            raise sent.failure
+        while True:
+            # `still_needed` drops the candidates without a gap, such as out-of-date documents, that are right by now.
+            needed = chain.from_iterable(map(watcher.still_needed, self._batches(to_send)))
+            if not (chosen := canaries.choose(one for one in needed if one.identity not in self._refused)):
+                return None
+            sent = sender.send(chosen)
+            record(self.systems, self.work, CANARIES, sent.ledger_rows)
+            if sent.failure:
+                raise sent.failure
+            self._count_as_attempts(sent)
+            if sent.accepted or not sent.refused:
+                break
+            if len(self._refused) >= _MOST_REFUSED_CANARIES:
+                raise sent.refused[0][2]
         if not sent.accepted:
             raise ConsistenciaError(
                 "The source no longer has the row that was to be the canary, so nothing was sent.",
@@ -90,17 +101,26 @@ class Pass:
     def _send_the_rest(self, sender: Sender, watcher: Watcher, canaries: Sequence[Candidate]) -> int:
         """Sends all that is still wrong, except the canaries. Returns the number of messages, canaries included."""
         to_send = still_to_send(self.systems, self.work, self.layers, self.planned)
-        messages, already_sent = len(canaries), {canary.identity for canary in canaries}
+        messages, already_sent = len(canaries), {*(canary.identity for canary in canaries), *self._refused}
         for batch in self._batches(to_send):
             needed = watcher.still_needed(batch)
             sent = sender.send([candidate for candidate in needed if candidate.identity not in already_sent])
             record(self.systems, self.work, ATTEMPTS, sent.ledger_rows)
+            self._count_as_attempts(sent)
             messages += len(sent.accepted)
             if failure := sent.failure:
                 progress = f"{messages:,} of {self.plan.messages:,} were sent, and the same command sends the rest."
                 raise SystemFault(failure.system, f"{describe(failure)} {progress}", transient=failure.transient)
             self.systems.progress("Sending", messages, self.plan.messages)
+        if refusal := next(iter(self._refused.values()), None):
+            progress = f"It refused {len(self._refused):,} and took {messages:,}. A refused one counts as an attempt."
+            raise SystemFault(refusal.system, f"{describe(refusal)} {progress}")
         return messages
+
+    def _count_as_attempts(self, sent: Sent) -> None:
+        """Records the messages that were refused. Otherwise such a row would be sent for ever, and always first."""
+        record(self.systems, self.work, ATTEMPTS, [row for _, row, _ in sent.refused])
+        self._refused.update({candidate.identity: refusal for candidate, _, refusal in sent.refused})
 
     def _batches(self, candidates: WorkTable) -> Iterator[list[Candidate]]:
         """Reads the candidates, at most _BATCH_SIZE at a time."""

@@ -55,6 +55,9 @@ def _rules(systems: Systems, sides: TableSides, names: Sequence[str]) -> list[Ru
     """For each named column, the rule by which it would be compared with itself, which says how to read it."""
     rules, in_key = [], [rule.source for rule in sides.plan.keys]
     for field in source_fields(systems, sides.source.side, names):
+        # A member that was null in every row seen so far may have any type, which reading it as JSON keeps.
+        if field.may_be_omitted and not field.inferred_kind and field not in in_key:
+            field = replace(field, kind="json")
         if not (rule := rule_for(field, field, is_key=field in in_key)):
             raise Refused(f"The repair's message has {field.name}, which is {field.type_name} and cannot be read.")
         rules.append(rule)
