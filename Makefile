@@ -8,7 +8,7 @@ export DAGSTER_DISABLE_TELEMETRY := 1
 # Many images set it, and each process that a test starts would then compile the product anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo quick test test-all lint campaign benchmark pictures schema lock browser dovecot mariadb
+.PHONY: demo quick test test-all test-ranges lint campaign benchmark pictures schema lock browser dovecot mariadb
 
 demo: .venv/product
 	$(BIN)/consistencia demo $(ARGS)
@@ -25,9 +25,21 @@ quick: lint
 test: lint $(SERVERS) browser dovecot mariadb
 	$(BIN)/pytest -n 2 -m 'not slow' $(ARGS)
 
-test-all: test
+test-all: test .tools/dbt/ready
 	$(BIN)/pytest -n 2 -m slow
+	$(MAKE) test-ranges
 	$(MAKE) benchmark ARGS='--uuids 10000 --rows 10000 --repeats 1'
+
+# The engine's tests, with the oldest and then the newest duckdb and sqlglot that pyproject.toml allows.
+RANGES = $(shell sed -n 's/^ *"\(\(duckdb\|sqlglot\)>=[^"]*\)",/\1/p' pyproject.toml)
+OLDEST = $(foreach range,$(RANGES),$(shell echo '$(range)' | sed 's/>=/==/; s/,.*//'))
+ENGINE_TESTS := $(addprefix consistencia_assets_tests/,compare diffing/test_options.py layers systems/test_values.py warehouse gaps)
+test-ranges: .venv/test
+	rm -rf .tools/oldest .tools/newest
+	$(BIN)/pip install --quiet --no-deps --target .tools/oldest $(OLDEST)
+	$(BIN)/pip install --quiet --no-deps --target .tools/newest $(foreach range,$(RANGES),'$(range)')
+	PYTHONPATH=$(abspath .tools/oldest) $(BIN)/pytest -n 2 -m quick $(ENGINE_TESTS)
+	PYTHONPATH=$(abspath .tools/newest) $(BIN)/pytest -n 2 -m quick $(ENGINE_TESTS)
 
 lint: .venv/test
 	$(BIN)/ruff check
@@ -78,6 +90,16 @@ lock:
 .tools/mysql/ready:
 	$(CONDA) -p $(abspath $(@D)) 'mysql-server=9'
 	touch $@
+
+# The wheel as a user of dbt would install it, with no lock file. It is built anew each time, from a copy of the source.
+.PHONY: .tools/dbt/ready
+.tools/dbt/ready:
+	$(PYTHON) -m venv $(@D)
+	rm -rf $(@D)/source && mkdir $(@D)/source && cp -r consistencia_assets pyproject.toml README.md $(@D)/source
+	$(@D)/bin/pip wheel --quiet --no-deps --wheel-dir $(@D)/source $(@D)/source
+	$(@D)/bin/pip install --quiet $(@D)/source/*.whl dagster-dbt dbt-duckdb dagster-duckdb dagster-dg-cli
+	$(@D)/bin/pip install --quiet --no-deps --force-reinstall $(@D)/source/*.whl
+	$(@D)/bin/pip check
 
 .tools/tofu/ready:
 	$(CONDA) -p $(abspath $(@D)) opentofu 'terraform-provider-google=7'

@@ -9,6 +9,7 @@ from benchmarks import (
     api,
     bytes_billed,
     diff_files,
+    diff_schema,
     diff_tables,
     feed_costs,
     feeds,
@@ -27,7 +28,7 @@ ON_OPENSEARCH = ("incident", "values", "history", "all_lost", "tenfold", "transf
 ON_OPENSEARCH += ("next_day",)
 ON_SYNTAGE = ("source", "items")
 ALL = (*ON_OPENSEARCH, *ON_SYNTAGE, *diff_tables.SCENARIOS, "diff_files", *feeds.SCENARIOS, "interfaces", "cost")
-ALL += ("standing", *mysql.SCENARIOS, "api", "diff_parquet")
+ALL += ("standing", *mysql.SCENARIOS, "api", "diff_parquet", "diff_schema")
 # A smaller world may lack some of the faults that the scenarios look for.
 SMALLEST = 10_000
 
@@ -91,6 +92,8 @@ def main():
             diff_files.parquet_files(folder, arguments.rows, arguments.repeats)
         if chosen & set(mysql.SCENARIOS):
             mysql.main(folder, chosen, arguments.rows, arguments.repeats)
+        if "diff_schema" in chosen:
+            diff_schema.main(folder, arguments.repeats)
         if "api" in chosen:
             api.main(folder, arguments.rows // 5)
         if chosen & set(feeds.SCENARIOS):

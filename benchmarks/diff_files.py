@@ -10,7 +10,7 @@ from benchmarks.measuring import CONSISTENCIA, measure, script, show_table
 FEW_ROWS, PARQUET_FILES = 100, 1000
 _ORDERS = """
     SELECT
-        n AS id,
+        {key} AS id,
         'customer ' || hash(n, 1) % 100000 AS customer,
         ['paid', 'sent', 'returned'][CAST(hash(n, 2) % 3 + 1 AS INTEGER)] AS status,
         CAST((hash(n, 3) % 1000000 + CAST({changed} AS INTEGER)) / 100 AS DECIMAL(12, 2)) AS amount,
@@ -25,13 +25,16 @@ _ORDERS = """
 def orders(rows, each=None, *, spread=False):
     """The queries of a source and of its copy, which is in another order and has the faults of `planted_in`.
 
-    With `spread`, the wrong rows lie evenly among the others. Otherwise they are the first and the last.
+    With `spread`, the wrong rows lie evenly among the others: the source has even ids, and the surplus ones are odd.
+    Otherwise they are the first rows and the last.
     """
     each = planted_in(rows, each)["missing"]
-    place = f"CASE WHEN n < {rows} THEN n % {rows // each // 2} * {2 * each} + n // {rows // each // 2} ELSE n END"
-    place = place if spread else "n"
-    copy = _ORDERS.format(rows=rows + each, changed=f"{place} < {2 * each}", kept=f"{place} >= {each}", order="hash(n)")
-    return _ORDERS.format(rows=rows, changed="false", kept="true", order="n"), copy
+    step = rows // each // 2
+    place = f"IF(n < {rows}, n % {step} * {2 * each} + n // {step}, n)" if spread else "n"
+    key = f"IF(n < {rows}, 2 * n, (n - {rows}) * {4 * step} + 1)" if spread else "n"
+    faults = {"changed": f"{place} < {2 * each}", "kept": f"{place} >= {each}", "order": "hash(n)"}
+    source = _ORDERS.format(key=key, rows=rows, changed="false", kept="true", order="n")
+    return source, _ORDERS.format(key=key, rows=rows + each, **faults)
 
 
 def planted_in(rows, each=None):

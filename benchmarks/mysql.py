@@ -25,8 +25,11 @@ def main(folder, chosen, rows, repeats):
     source, copy = orders(rows, spread=True)
     with duckdb.connect(folder / "copy.duckdb") as db:
         db.sql(source).write_csv(str(folder / "orders.csv"), header=False)
-        db.execute(f"CREATE TABLE orders AS {copy}")
+        # reladiff asks for ranges of keys, which DuckDB finds quickly only in a table that is in their order.
+        db.execute(f"CREATE TABLE orders AS FROM ({copy}) ORDER BY id")
     with start_mysql("mysql", "innodb-buffer-pool-size=2G", f"secure-file-priv={folder}") as server:
+        # reladiff needs MD5, which MySQL 9.6 moved into a component. Without it, it may exit 0 with no finding.
+        server.execute("INSTALL COMPONENT 'file://component_classic_hashing'")
         database = server.another()
         database.execute(f"{_TABLE}; LOAD DATA INFILE '{folder}/orders.csv' INTO TABLE orders FIELDS TERMINATED BY ','")
         database.execute("ANALYZE TABLE orders")

@@ -1,27 +1,34 @@
 """consistencia proves a copy against its source, key by key.
 
-This module has the names that another Dagster project imports. docs/dagster.md shows how to use them.
+This module has the names that other programs import. docs/python.md and docs/dagster.md show how to use them.
 """
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-# The module in defs/ that has each public name.
+if TYPE_CHECKING:
+    # For editors and type checkers, which do not follow `__getattr__`.
+    from consistencia_assets.diffing.function import diff as diff
+
+# The module that has each public name.
 _PUBLIC = {
-    "build_definitions": "guest",
-    "ComparisonsComponent": "guest",
+    "diff": "diffing.function",
+    "DiffResult": "diffing.function",
+    "ConsistenciaError": "core.errors",
+    "build_definitions": "defs.guest",
+    "ComparisonsComponent": "defs.guest",
     **{
-        f"{system}Resource": "resources.systems"
+        f"{system}Resource": "defs.resources.systems"
         for system in ("Warehouse", "Postgres", "Elasticsearch", "Syntage", "PubSub")
     },
 }
 
 
 def __getattr__(name: str) -> Any:
-    """Imports a public name on first use, so that the commands that need no Dagster do not load it."""
+    """Imports a public name on first use, so that a program or a command that needs no Dagster does not load it."""
     if name not in _PUBLIC:
         raise AttributeError(name)
-    return getattr(import_module(f"{__name__}.defs.{_PUBLIC[name]}"), name)
+    return getattr(import_module(f"{__name__}.{_PUBLIC[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -204,6 +204,7 @@ QUICK = (
     "compare/test_coverage",
     "compare/test_diff",
     "compare/test_engine_property",
+    "diffing/test_mending",
     "layers/test_ingestion_",
     "layers/test_items.py",
     "layers/test_source",

@@ -36,6 +36,12 @@ Groups = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
 CanaryWait = Annotated[float, typer.Option(metavar="S", help="Seconds to wait for canaries. 0: none.")]
+Report = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE", help="Every finding (.csv, .xlsx), a report (.md, .html), or what would mend it (.sql)."
+    ),
+]
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The port to serve at, on 127.0.0.1.")]
 
 
@@ -75,17 +81,24 @@ def diff(
         str,
         typer.Argument(
             help="A file, a folder or a pattern; app.sqlite#table; dataset.table; SETTING:schema.table; query.sql;"
-            " SETTING:query.sql; index:name; or an API's api.yaml."
+            " SETTING:query.sql; index:name; an API's api.yaml; or a schema, as dataset.* or SETTING:schema.*."
         ),
     ],
     target: Annotated[str, typer.Argument(help="Its copy, named likewise.")],
-    keys: Annotated[list[str], typer.Option("--key", metavar="COLUMN...", help="The columns that name a row.")],
+    keys: Annotated[
+        list[str] | None,
+        typer.Option("--key", metavar="COLUMN...", help="The columns that name a row. Default: the primary key."),
+    ] = None,
     columns: Annotated[
         list[str] | None, typer.Option("--column", metavar="COLUMN", help="Only this one. NAME=OTHER if renamed.")
     ] = None,
     ignore: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Not this one.")] = None,
+    where: Annotated[str | None, typer.Option(metavar="CONDITION", help="Only these rows, on both sides.")] = None,
+    tolerances: Annotated[
+        list[str] | None, typer.Option("--tolerance", metavar="COLUMN=N", help="Numbers at most N apart are equal.")
+    ] = None,
     as_json: AsJson = False,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write every finding, as .csv or .xlsx.")] = None,
+    out: Report = None,
     decimal_mark: Annotated[
         Literal["point", "comma"] | None, typer.Option(help="For 1.234 in a file that does not show what it means.")
     ] = None,
@@ -96,11 +109,23 @@ def diff(
         str | None, typer.Option(metavar="C", callback=_separator, help="Between a CSV's cells, if it is not found.")
     ] = None,
 ) -> None:
-    """Compare two tables or files by key. Exits 0 if they are equal, 1 if not, 2 if it could not tell."""
+    """Compare two tables, files or schemas. Exits 0 if they are equal, 1 if not, 2 if it could not tell."""
     from consistencia_assets.cli.diff import diff_command
+    from consistencia_assets.core.errors import BadRequest
+    from consistencia_assets.diffing.request import Request, parse_pairings, parse_tolerance, split_names
 
     file_format = {"decimal_mark": decimal_mark, "date_order": date_order, "separator": separator}
-    raise typer.Exit(diff_command(source, target, keys, columns or [], ignore or [], as_json, out, **file_format))
+    if keys and not split_names(keys):
+        raise BadRequest("--key needs the name of a column.")
+    request = Request(
+        key=parse_pairings(split_names(keys or [])),
+        columns=parse_pairings(split_names(columns or [])),
+        ignore=split_names(ignore or []),
+        tolerances=tuple(parse_tolerance(*typed.rpartition("=")[::2]) for typed in split_names(tolerances or [])),
+        where=where,
+        file_format=file_format,
+    )
+    raise typer.Exit(diff_command(source, target, request, as_json, out))
 
 
 @app.command()
@@ -161,12 +186,15 @@ def run(
         bool, typer.Option("--full", help="Of ingestion: list the whole index afresh.", rich_help_panel=FOR_INVOICES)
     ] = False,
     as_json: AsJson = False,
+    out: Report = None,
 ) -> None:
     """Run comparisons, feeds or layers. Exits 0 if all is there, 1 if not, 2 if it could not tell."""
     from consistencia_assets.cli.run import Options, run_command
 
     named = [*(rfcs or []), *(groups or [])]
-    options = Options(date, now, start, end, named, dry_run, full, load_only, accept_deletions, accept_source, as_json)
+    options = Options(
+        date, now, start, end, named, dry_run, full, load_only, accept_deletions, accept_source, as_json, out
+    )
     raise typer.Exit(run_command(names or [], feeds, options))
 
 

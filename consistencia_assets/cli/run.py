@@ -1,7 +1,8 @@
 """The command `run`, which runs layers, comparisons and feeds through their Dagster jobs, and prints each outcome."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from consistencia_assets.cli.exit_codes import ALL_THERE, COULD_NOT_TELL, exit_code
 from consistencia_assets.cli.launching import watched_launcher
@@ -35,6 +36,7 @@ class Options:
     accept_deletions: bool
     accept_source: bool
     as_json: bool
+    out: Path | None
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,9 @@ def run_command(names: Sequence[str], all_feeds: bool, options: Options) -> int:
     feeds = project.feeds if all_feeds else project.feeds_among(named)
     others = [layer for layer in named if layer not in feeds]
     _require_consistent(options, feeds, others, all_feeds)
+    if options.out:
+        project = _writing_a_report(project, [*feeds, *others], options.out)
+        others = [project.named(others[0].name)]
     if all_feeds and is_cycling(settings):
         raise Refused("A cycle of the feeds is under way, so no other was started.")
 
@@ -82,6 +87,17 @@ def run_command(names: Sequence[str], all_feeds: bool, options: Options) -> int:
     elif options.as_json and endings[0].json:
         print_json(endings[0].json)
     return max(ending.exit_code for ending in endings)
+
+
+def _writing_a_report(project: Project, layers: Sequence[Layer], out: Path) -> Project:
+    """The project, in which the one comparison that is to run also writes `out`."""
+    chosen = [layer for layer in project.comparisons if layer in layers]
+    if len(chosen) != 1 or len(layers) != 1:
+        raise Refused(
+            "--out is for one comparison. For the findings of a feed or another layer, use investigate --out."
+        )
+    writing = chosen[0].writing_to(out)
+    return replace(project, comparisons=tuple(writing if one is chosen[0] else one for one in project.comparisons))
 
 
 def _require_consistent(options: Options, feeds: Sequence[Feed], others: Sequence[Layer], all_feeds: bool) -> None:
@@ -165,6 +181,8 @@ def _run_layer(settings: Settings, project: Project, layer: Layer, options: Opti
         note(remark)
     if not options.as_json:
         print_outcome(layer, outcome)
+        if options.out:
+            say(f"Wrote {options.out}.")
     doubt = outcome.findings.doubt
     code = exit_code(missing=outcome.needs_attention, in_doubt=bool(doubt))
     return _Ending(layer.name, code, outcome_as_json(outcome), doubt)

@@ -121,6 +121,11 @@ class Coverage(BaseModel, frozen=True):
                 tally.require_sum(f"the {side}'s {what}")
 
     @property
+    def is_partial(self) -> bool:
+        """Whether any column or row of either side was not judged."""
+        return bool(self.columns.left_out or self.scope or any(tally.set_aside for tally in self.rows.values()))
+
+    @property
     def extent(self) -> str:
         """The words that follow "Nothing differs", such as "in 2 of 9 columns, for rows of the last 30 days"."""
         compared, left_out = len(self.columns.compared), len(self.columns.left_out)

@@ -8,7 +8,7 @@ import pyarrow as pa
 from consistencia_assets.compare.coverage import SideName
 from consistencia_assets.compare.key import Key
 from consistencia_assets.compare.values import Rule
-from consistencia_assets.warehouse.interface import Column, Query, Schema, WorkTable
+from consistencia_assets.warehouse.interface import Column, Expression, Query, Schema, WorkTable
 from consistencia_assets.warehouse.sql import Fragment, Relation, sql, sql_file, union_all
 from consistencia_assets.warehouse.work import WorkArea
 
@@ -39,7 +39,7 @@ class Values:
         for columns in which the other side's read cannot tell NULL from a value.
         """
         forms = [
-            _Form(Fragment(f"form{n}"), Fragment(rule.form(getattr(rule, side), column)))
+            _Form(Fragment(f"form{n}"), Expression(rule.form(getattr(rule, side), column)))
             for n, (column, rule) in enumerate(self.rules.items())
         ]
         columns = [Fragment(name) for name in unreliable_nulls]
@@ -67,7 +67,7 @@ class _Form:
     """A column of signed.sql: the expression that brings one value to the form in which it is hashed, and its alias."""
 
     alias: Fragment
-    expression: Fragment
+    expression: Expression
 
 
 @dataclass(frozen=True)
@@ -76,10 +76,10 @@ class _Test:
 
     # The column's place among those that are compared, counted from 0.
     position: Fragment
-    differs: Fragment
+    differs: Expression
     # The condition that the values may be equal all the same, so that Python must judge them. None means that SQL is
     # always sure of this column.
-    is_unsure: Fragment | None
+    is_unsure: Expression | None
 
 
 def find_differences(work: WorkArea, key: Key, values: Values, pairs: Relation) -> WorkTable:
@@ -106,7 +106,7 @@ def _test_of(position: int, rule: Rule) -> _Test:
     expected, found = f"expected{position}", f"found{position}"
     is_unsure = rule.unsure(expected, found)
     return _Test(
-        Fragment(str(position)), Fragment(rule.differs(expected, found)), Fragment(is_unsure) if is_unsure else None
+        Fragment(str(position)), Expression(rule.differs(expected, found)), Expression(is_unsure) if is_unsure else None
     )
 
 

@@ -79,6 +79,13 @@ class Rule:
         """Whether two values, given as text, are equal after all. It is asked only about those that are `unsure`."""
         return False
 
+    def likeness(self, field: Field, value: str) -> str | None:
+        """Something that any two equal values share, and few others do. None means that SQL has no such thing."""
+        is_decided_by_form = self.unsure(value, value) is None and self.differs("a", "b") == Rule.differs(
+            self, "a", "b"
+        )
+        return self.form(field, value) if is_decided_by_form else None
+
     @property
     def compared_as(self) -> str | None:
         """How the column is compared, such as "a number, within 0.01". None means exactly, and as its own type."""
@@ -233,6 +240,12 @@ class Number(Rule):
         if self._is_native and not self.tolerance:
             return None
         return f"NOT {self._is_clearly(expected, found, within=False)}"
+
+    def likeness(self, field: Field, value: str) -> str | None:
+        if self.tolerance or self._sheet_allowance:
+            return None
+        # Equal numbers are nearest to the same float. Adding zero turns -0 into 0.
+        return f"SAFE_CAST(CAST({value} AS STRING) AS FLOAT64) + 0"
 
     def same(self, expected: str, found: str) -> bool:
         sides = (self.source, expected), (self.target, found)

@@ -11,12 +11,12 @@ from pydantic import TypeAdapter
 from consistencia_assets.core.settings import Settings, load
 from consistencia_assets.defs.build import definitions_of
 from consistencia_assets.defs.resources import systems as resources
+from consistencia_assets.defs.resources.host_warehouse import as_our_warehouse
 from consistencia_assets.defs.resources.session import Setup
 from consistencia_assets.project.building import project_of
 from consistencia_assets.project.declaration import Declaration
 from consistencia_assets.project.feed_defaults import FeedDefaults, WrittenFeed
 from consistencia_assets.project.loading import load_project
-from consistencia_assets.project.project import Project
 from consistencia_assets.project.sections import ComparisonSpec, ItemsSpec, LayerSpec
 from consistencia_assets.project.yaml_file import read_declaration
 
@@ -24,7 +24,7 @@ from consistencia_assets.project.yaml_file import read_declaration
 def build_definitions(
     declaration: str | Path | Mapping[str, Any] | None = None,
     *,
-    warehouse: resources.WarehouseResource | None = None,
+    warehouse: dg.ConfigurableResource[Any] | None = None,
     postgres: resources.PostgresResource | None = None,
     elasticsearch: resources.ElasticsearchResource | None = None,
     syntage: resources.SyntageResource | None = None,
@@ -34,6 +34,8 @@ def build_definitions(
 
     The `declaration` is the path of a YAML file, or the same content as a mapping. The default is consistencia.yaml. A
     system that is given no resource takes its settings from the environment and `.env`.
+
+    `warehouse` may also be the host's own BigQueryResource or DuckDBResource.
     """
     settings = load(Settings)
     if declaration is None:
@@ -42,14 +44,15 @@ def build_definitions(
         project = project_of(Declaration.model_validate(declaration), settings, Path.cwd())
     else:
         project = project_of(read_declaration(Path(declaration)), settings, Path(declaration).resolve().parent)
+    shown_warehouse, connect = as_our_warehouse(warehouse, project)
     given = {
-        "warehouse": warehouse,
+        "warehouse": shown_warehouse,
         "postgres": postgres,
         "elasticsearch": elasticsearch,
         "syntage": syntage,
         "pubsub": pubsub,
     }
-    return _as_a_guest(settings, project, given)
+    return definitions_of(Setup(settings, project, connect), is_guest=True, resources=given)
 
 
 def _with_templates_filled(context: dg.ResolutionContext, section: Any) -> Any:
@@ -84,9 +87,5 @@ class ComparisonsComponent(dg.Component, dg.Resolvable):
 
     def build_defs(self, context: dg.ComponentLoadContext) -> dg.Definitions:
         settings, declared = load(Settings), Declaration.model_validate(vars(self))
-        return _as_a_guest(settings, project_of(declared, settings, context.path), {})
-
-
-def _as_a_guest(settings: Settings, project: Project, given: Mapping[str, object]) -> dg.Definitions:
-    """The project's Definitions, under prefixed names. `given` has the host's resources by the name of the system."""
-    return definitions_of(Setup(settings, project, project.connect), is_guest=True, resources=given)
+        project = project_of(declared, settings, context.path)
+        return definitions_of(Setup(settings, project, project.connect), is_guest=True)

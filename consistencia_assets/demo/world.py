@@ -162,7 +162,7 @@ class DemoWorld:
 class _SavedWorldProject(Project):
     """The invoice layers, over the world that the demo saved."""
 
-    def connect(self, settings: Settings) -> Systems:
+    def connect(self, settings: Settings, bigquery_client: object = None) -> Systems:
         return DemoWorld.load(settings.consistencia_home).connect(settings)
 
 

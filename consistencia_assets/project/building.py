@@ -134,6 +134,7 @@ def _comparison_layer(
         scope=_scope_digest(spec, [side.query for side in (source, target) if side.query]),
         source_asset=spec.source.asset,
         target_asset=spec.target.asset,
+        is_blocking=spec.blocking,
         repair_arrival=as_timedelta(spec.repair.arrival) if spec.repair else timedelta(0),
     )
     return replace(layer, repair=route_of(spec.repair, layer)) if spec.repair else layer

@@ -1,8 +1,9 @@
 """The layers of one installation: the built-in ones that are in use, and the declared comparisons and feeds."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
+from typing import Any
 
 from pydantic import SecretStr
 
@@ -76,9 +77,12 @@ class Project:
             update={"timezone": self.timezone, "named": {**self.named_settings, **settings.named}}
         )
 
-    def connect(self, settings: Settings) -> Systems:
-        """The systems that this project's commands use. The caller closes them."""
+    def connect(self, settings: Settings, bigquery_client: Callable[[], Any] | None = None) -> Systems:
+        """The systems that this project's commands use. The caller closes them.
+
+        `bigquery_client` makes that client, if another Dagster project has its own way to.
+        """
         settings = self.complete(settings)
         # BigQuery can join only tables of one location, so the warehouse takes the location of the first table.
         tables = (table for layer in self.layers if (table := layer.locating_table(settings)))
-        return Systems(settings, open_warehouse(settings, next(tables, None)))
+        return Systems(settings, open_warehouse(settings, next(tables, None), client=bigquery_client))

@@ -63,6 +63,14 @@ class ComparisonSpec(Section):
     """A cron schedule in `timezone`, or null to run only on demand."""
     repair: RepairSpec | None = None
     """How to ask whatever writes the copy to write a row again."""
+    blocking: bool = False
+    """true makes a difference stop the assets that follow the target's `asset` in the same Dagster run."""
+
+    @model_validator(mode="after")
+    def _blocks_an_asset(self) -> Self:
+        if self.blocking and not self.target.asset:
+            raise ValueError("has `blocking`, which needs the target's `asset`")
+        return self
 
     @model_validator(mode="after")
     def _settles_by_a_column(self) -> Self:

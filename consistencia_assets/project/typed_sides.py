@@ -29,31 +29,41 @@ _FILE_SUFFIXES = (
 )
 
 
-def side_named(typed: str, settings: Callable[[], Settings], key: tuple[str, ...], **file_format: Any) -> Side:
+def side_named(
+    typed: str, settings: Callable[[], Settings], key: tuple[str, ...], where: str | None, **file_format: Any
+) -> Side:
     """The side for a file, a table, a query, an index, or a YAML file that declares one. docs/diff.md lists them.
 
     `settings` is called only if the side needs them. `key` has the side's own names for the columns of the key.
+    `where` limits its rows.
     """
     if "://" in typed and not typed.startswith(places.CLOUD):
         raise BadRequest("Put the URL in a setting, such as SHOP_URL, and name the table as SHOP_URL:public.orders.")
     path, part = local_path(typed)
     prefixed = None if path.exists() else re.fullmatch(r"([A-Za-z_]\w*):(?!//)(.+)", typed)
     if prefixed and prefixed[1] == "index":
-        return places.index_side(prefixed[2])
+        return places.index_side(prefixed[2], where)
     connection, rest = (prefixed[1], prefixed[2]) if prefixed else (None, typed)
     if rest.lower().endswith(".sql") and not typed.startswith(places.CLOUD):
-        return places.query_side(settings(), connection, rest, places.read_query(Path(rest).expanduser()))
+        return places.query_side(settings(), connection, rest, places.read_query(Path(rest).expanduser()), where)
     if connection:
-        return connection_table(settings(), connection, rest)
+        return connection_table(settings(), connection, rest, where)
     if path.suffix.lower() in (".yaml", ".yml") and path.is_file():
-        return _declared_side(path, settings(), key)
-    # A file that does not exist counts too, if the text looks like a path. A table's name has none of these signs.
-    if not (path.exists() or part or re.search(r"[/*?\[]", typed) or path.suffix.lower() in _FILE_SUFFIXES):
-        return WarehouseTable(Table.typed(typed))
+        return _declared_side(path, settings(), key, where)
+    if names_a_warehouse_table(typed):
+        return WarehouseTable(Table.typed(typed), where)
     place = places.located(typed.removesuffix(f"#{part}") if part else typed)
     if part and path.suffix.lower() not in _WORKBOOKS:
-        return places.database_side(place, part)
-    return places.file_side(place, sheet=part, **file_format)
+        return places.database_side(place, part, where)
+    return places.file_side(place, sheet=part, where=where, **file_format)
+
+
+def names_a_warehouse_table(typed: str) -> bool:
+    """Whether the text is nothing else. A file that does not exist is still one, if the text looks like a path."""
+    path, part = local_path(typed)
+    has_a_prefix = re.match(r"[A-Za-z_]\w*:", typed)
+    looks_like_a_path = part or re.search(r"[/*?\[]", typed) or path.suffix.lower() in (*_FILE_SUFFIXES, ".sql")
+    return not (path.exists() or has_a_prefix or looks_like_a_path)
 
 
 def local_path(typed: str) -> tuple[Path, str | None]:
@@ -68,7 +78,7 @@ def local_path(typed: str) -> tuple[Path, str | None]:
     return whole, None
 
 
-def _declared_side(path: Path, settings: Settings, key: tuple[str, ...]) -> Side:
+def _declared_side(path: Path, settings: Settings, key: tuple[str, ...], where: str | None) -> Side:
     # These are imported only now, because Pydantic takes a tenth of a second to build the declaration's models.
     from consistencia_assets.project.sides import side_of
     from consistencia_assets.project.yaml_file import read_side
@@ -76,4 +86,6 @@ def _declared_side(path: Path, settings: Settings, key: tuple[str, ...]) -> Side
     spec = read_side(path)
     if spec.latest_by:
         raise BadRequest(f"{path} has `latest_by`, which is only for a comparison in consistencia.yaml.")
-    return side_of(spec, settings, path.parent, str(path), key)
+    if where and (spec.where or spec.path):
+        raise BadRequest(f"--where cannot apply to {path}, which is an API or has a `where` of its own.")
+    return side_of(spec.model_copy(update={"where": where or spec.where}), settings, path.parent, str(path), key)

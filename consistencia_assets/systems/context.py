@@ -64,6 +64,9 @@ class Systems:
     # What each side keeps from one call to the next, such as the rows that it has listed. A side itself outlives the
     # run, so it must not hold them.
     kept_by_sides: dict[object, Any] = field(default_factory=dict)
+    # Whether it serves one comparison of each table and is then closed. A side may then keep its connection open
+    # between reads, and remember its columns.
+    is_short_lived: bool = False
     _opened: ExitStack = field(default_factory=ExitStack)
 
     @property
@@ -96,6 +99,9 @@ class Systems:
         The caller closes it.
         """
         return self.make_topic(self.settings, name or TopicName.of_invoices(self.settings))
+
+    def close_at_the_end(self, close: Callable[[], object]) -> None:
+        self._opened.callback(close)
 
     def close(self) -> None:
         self.warehouse.close()

@@ -1,7 +1,7 @@
 """The base of every side that is a table of a database, reached through a connection."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from typing import ClassVar, Generic, Self, TypeVar
@@ -61,6 +61,14 @@ class DatabaseTable(StreamedSide, Generic[SessionT]):
     def for_feed(self, since: Since | None = None) -> Self:
         return replace(self, is_copied=True, since=since)
 
+    def primary_key(self, systems: Systems) -> Sequence[str]:
+        """The table's primary key or, if it has none, its first columns that are unique and never NULL."""
+        if self.query is not None:
+            return ()
+        with self.session(systems) as session:
+            catalog = self.catalog(self.connection, session)
+            return next(iter(catalog.details(catalog.find_table(self.table)).keys), ())
+
     def address(self, systems: Systems) -> str:
         """Where the database is, without the user, the password or the options of its URL."""
         return address_of(connection_url(systems.settings, self.connection))
@@ -70,8 +78,11 @@ class DatabaseTable(StreamedSide, Generic[SessionT]):
         """A session with this table's database, which ends with the block. A failure in it names the connection."""
         url = connection_url(systems.settings, self.connection)
         try:
-            with self.connect(url, self.label, systems.settings) as session:
+            with self._opened(systems, url) as session:
                 yield session
         except SystemFault as error:
             error.connection = self.connection_name
             raise
+
+    def _opened(self, systems: Systems, url: str) -> AbstractContextManager[SessionT]:
+        return self.connect(url, self.label, systems.settings)

@@ -5,7 +5,7 @@ Each kind of side is imported only if it is used, to keep a command's start fast
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.foreign import kind_of
@@ -13,6 +13,10 @@ from consistencia_assets.core.settings import Settings
 from consistencia_assets.systems.connections import connection_query
 from consistencia_assets.systems.side import Side, StreamedSide
 from consistencia_assets.systems.warehouse_query import WarehouseQuery
+
+if TYPE_CHECKING:
+    from consistencia_assets.systems.database_files.duckdb_table import DuckDBTable
+    from consistencia_assets.systems.database_files.sqlite_table import SqliteTable
 
 CLOUD = "gs://"
 _MOST_QUERY_BYTES = 10**6
@@ -30,7 +34,7 @@ def file_side(place: Path | str, **options: Any) -> StreamedSide:
     return File(place, **options)
 
 
-def database_side(place: Path | str, table: str, where: str | None = None) -> StreamedSide:
+def database_side(place: Path | str, table: str, where: str | None = None) -> "DuckDBTable | SqliteTable":
     """A table in a file of SQLite or DuckDB."""
     from consistencia_assets.systems.database_files.choice import database_file_table
 

@@ -8,7 +8,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import ClassVar, Literal, Self
+from pathlib import Path
+from typing import ClassVar, Literal, Protocol, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -160,6 +161,23 @@ class Identity:
     storage: str = ""
 
 
+# Some columns of a table, each with a value for it as text. None is NULL.
+Values = Sequence[tuple[Field, str | None]]
+
+
+class StatementWriter(Protocol):
+    """Writes the SQL that would change the rows of one table. `systems/sql/statements.py` has the usual one."""
+
+    # The statements that come before all others. They make a file mean the same in any session.
+    opening: ClassVar[Sequence[str]]
+
+    def delete(self, key: Values) -> str: ...
+
+    def update(self, key: Values, changed: Values) -> str: ...
+
+    def insert(self, row: Values) -> str: ...
+
+
 class Side(ABC):
     """One side of a comparison. Nothing ever writes to a side, and a read either is complete or raises."""
 
@@ -232,6 +250,23 @@ class Side(ABC):
         takes them from a few rows, and adds the `known_columns`, since those rows may happen to lack some.
         """
         return self
+
+    def reads_file(self, path: Path) -> bool:
+        """Whether that existing file is the side itself, or has its query."""
+        # A label may have a connection before the file's path, or a sheet after it.
+        paths = [
+            Path(text).expanduser()
+            for text in (self.label, self.label.partition(":")[2], self.label.rpartition("#")[0])
+        ]
+        return any(one.is_file() and one.samefile(path) for one in paths)
+
+    def primary_key(self, systems: Systems) -> Sequence[str]:
+        """The columns that the side's own system says identify a row. There are none if it does not say."""
+        return ()
+
+    def statements(self, systems: Systems) -> StatementWriter | None:
+        """What writes the SQL that would change the side's rows. None means that it is no table of a SQL database."""
+        return None
 
     def describe_trial(self, systems: Systems) -> Iterator[str]:
         """For `doctor`: yields a sentence for each thing about the side that works, but is probably a mistake."""

@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.side import Field, Kind, Selection, Side
-from consistencia_assets.warehouse.interface import Column, Condition, Identifier, Query, Subquery, Table
+from consistencia_assets.systems.sql.statements import Statements
+from consistencia_assets.systems.warehouse_statements import BigQueryStatements, DuckDBStatements
+from consistencia_assets.warehouse.interface import Column, Condition, Expression, Identifier, Query, Subquery, Table
 from consistencia_assets.warehouse.sql import Fragment, Relation, as_text, fragment, join_with, sql_file
 from consistencia_assets.warehouse.work import WorkArea
 
@@ -72,16 +74,35 @@ class WarehouseTable(Side):
         return str(self.table)
 
     def fields(self, systems: Systems) -> Sequence[Field]:
-        if (columns := systems.warehouse.columns(self.table)) is None:
+        if (columns := self._columns(systems)) is None:
             is_set = systems.settings.gcp_project_id or systems.settings.duckdb_path
             remedy = "" if is_set else _NONE_SET
             raise SystemFault("warehouse", f"The table {self.table} does not exist in the warehouse.{remedy}")
         return [field_of(column) for column in columns if not (self.only_live and column.name in OWN_COLUMNS)]
 
+    def primary_key(self, systems: Systems) -> Sequence[str]:
+        self.fields(systems)  # This raises if the table does not exist.
+        return systems.warehouse.primary_key(self.table)
+
+    def statements(self, systems: Systems) -> Statements:
+        if not (project := systems.settings.gcp_project_id):
+            return DuckDBStatements.of(self.table)
+        # `Table.typed` admits no character that would need escaping.
+        return BigQueryStatements(f"`{replace(self.table, project=self.table.project or project)}`")
+
     def is_a_feeds_copy(self, systems: Systems) -> bool:
         """Whether the table has the column that marks deletions, and some feed has claimed it as its own."""
-        is_marked = any(column.name == DELETED_AT.name for column in systems.warehouse.columns(self.table) or ())
+        is_marked = any(column.name == DELETED_AT.name for column in self._columns(systems) or ())
         return is_marked and systems.warehouse.owner(self.table) is not None
+
+    def _columns(self, systems: Systems) -> list[Column] | None:
+        """A short command asks for them only once."""
+        if not systems.is_short_lived:
+            return systems.warehouse.columns(self.table)
+        if self.table not in systems.kept_by_sides:
+            systems.kept_by_sides[self.table] = systems.warehouse.columns(self.table)
+        columns: list[Column] | None = systems.kept_by_sides[self.table]
+        return columns
 
     def read(self, systems: Systems, work: WorkArea, name: str, selection: Selection) -> Relation:
         return select_from(self.table, selection, self.where, only_live=self.only_live)
@@ -93,13 +114,15 @@ def select_from(table: Table | Subquery, selection: Selection, where: str | None
     If one of them dates the rows (`selection.dated_by`), the query also has it as `bare_date`. That is the date as it
     is stored, without a cast, so that a condition on it lets BigQuery skip partitions.
     """
-    stored = [fragment("stored.{{ name }}", name=Identifier(column.field.name)) for column in selection.columns]
-    values = [as_read(one.field, column) for one, column in zip(selection.columns, stored, strict=True)]
+    fields = [column.field for column in selection.columns]
+    read = (Expression(_conversion(field).format("stored.{column}"), field.name) for field in fields)
+    values = [fragment("{{ value }}", value=value) for value in read]
+    dated_by = None if selection.dated_by is None else Identifier(fields[selection.dated_by].name)
     return sql_file(
         "systems/warehouse_table.sql",
         table=table,
         values=numbered_columns(values),
-        bare_date=None if selection.dated_by is None else stored[selection.dated_by],
+        bare_date=dated_by and fragment("stored.{{ name }}", name=dated_by),
         only_live=only_live,
         where=Condition(where) if where else None,
     )

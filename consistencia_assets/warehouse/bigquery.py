@@ -19,6 +19,7 @@ from google.cloud import bigquery
 from sqlglot import exp
 
 from consistencia_assets.core.errors import SystemFault, full_text
+from consistencia_assets.core.google_credentials import credentials_of
 from consistencia_assets.core.settings import Settings
 from consistencia_assets.warehouse.bigquery_faults import ROLES, as_faults, reason_of
 from consistencia_assets.warehouse.bigquery_jobs import Jobs, Timeouts
@@ -30,6 +31,7 @@ from consistencia_assets.warehouse.interface import (
     WORK_TABLE_LIFE,
     Column,
     Condition,
+    Expression,
     Identifier,
     Insert,
     Named,
@@ -62,7 +64,7 @@ def bigquery_client(settings: Settings) -> bigquery.Client:
     if host := settings.bigquery_emulator_host:
         endpoint = {"api_endpoint": host if "://" in host else f"http://{host}"}
         return bigquery.Client(settings.gcp_project_id, AnonymousCredentials(), client_options=endpoint)
-    return bigquery.Client(settings.gcp_project_id)
+    return bigquery.Client(settings.gcp_project_id, credentials_of(settings))
 
 
 class BigQueryWarehouse:
@@ -103,6 +105,19 @@ class BigQueryWarehouse:
                 return list(map(_column, self._get(table).schema))
             except NotFound:
                 return None
+
+    def tables(self, dataset: str, project: str | None = None) -> list[Table]:
+        with as_faults():
+            try:
+                listed = self._client.list_tables(f"{project or self._client.project}.{dataset}", **self._limits)
+                return [Table(dataset, table.table_id, project) for table in listed]
+            except NotFound:
+                return []
+
+    def primary_key(self, table: Table) -> list[str]:
+        with as_faults():
+            constraints = self._get(table).table_constraints
+        return list(constraints.primary_key.columns) if constraints and constraints.primary_key else []
 
     def columns_of_query(self, query: Subquery) -> list[Column]:
         # With LIMIT 0, BigQuery reads and bills nothing.
@@ -285,13 +300,13 @@ class BigQueryWarehouse:
         """The location for our jobs and datasets: that of the table `beside`, or else that of the report dataset.
 
         A query cannot join datasets of two locations. A `beside` with an empty table name stands for its dataset, which
-        may not exist yet. If no dataset exists, the location is BigQuery's default, US.
+        may not exist yet. If no dataset exists, it is the client's own, or else BigQuery's default, US.
         """
         if self._beside is None or not self._beside.name:
             for dataset in filter(None, (self._beside, self._settings.report_dataset)):
                 with suppress(NotFound):
                     return str(self._client.get_dataset(str(dataset), **self._limits).location)
-            return "US"
+            return self._client.location or "US"
         try:
             return self._get(self._beside).location  # type: ignore[no-any-return]
         except NotFound:
@@ -415,6 +430,8 @@ class BigQueryWarehouse:
             match named:
                 case Identifier():
                     return "`" + re.sub(r"[`\\]", r"\\\g<0>", named.name) + "`"
+                case Expression():
+                    return named.text.replace("{column}", text_of(Identifier(named.column)))
                 case Condition():
                     return f"({parse_condition(named.text).sql('bigquery', comments=False)})"
                 case Subquery():

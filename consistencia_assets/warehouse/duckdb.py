@@ -19,7 +19,7 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from consistencia_assets.core.errors import BAD_VALUE, SystemFault
+from consistencia_assets.core.errors import BAD_VALUE, Refused, SystemFault
 from consistencia_assets.core.foreign import foreign, kind_of
 from consistencia_assets.core.locks import file_lock
 from consistencia_assets.core.retrying import retry_transient
@@ -36,6 +36,7 @@ from consistencia_assets.warehouse.interface import (
     BATCH_ROWS,
     Column,
     Condition,
+    Expression,
     Identifier,
     Insert,
     Named,
@@ -48,6 +49,7 @@ from consistencia_assets.warehouse.interface import (
     Write,
     WriteConflict,
 )
+from consistencia_assets.warehouse.self_check import require_faithful_translation
 
 # DuckDB spills to disk past its limit, which keeps a run's memory flat however large the window is.
 # The limit is shared out among the threads, so they are capped with it.
@@ -106,6 +108,8 @@ class DuckDBWarehouse:
         self._must_exist = settings.duckdb_path is not None
         self._work = scratch or work_folder(settings)
         self._translations_directory = None if scratch else self._home
+        # The limits hold for the whole engine, so they are set again only after a query has lowered them.
+        self._has_usual_limits = False
 
     def columns(self, table: Table) -> list[Column] | None:
         if not (self._must_exist or self._file.exists()):
@@ -121,6 +125,22 @@ class DuckDBWarehouse:
                     return None
                 raise
         return _described_columns(found)
+
+    def tables(self, dataset: str, project: str | None = None) -> list[Table]:
+        if not (self._must_exist or self._file.exists()):
+            return []
+        listed = (
+            "SELECT table_name FROM information_schema.tables"
+            f" WHERE table_catalog = current_database() AND lower(table_schema) = lower({_literal(dataset)})"
+        )
+        with self._connect(attach="READ_ONLY") as connection:
+            return [Table(dataset, name) for [name] in connection.execute(listed).fetchall()]
+
+    def primary_key(self, table: Table) -> list[str]:
+        listed = f"SELECT constraint_column_names FROM duckdb_constraints() WHERE {_is_table('table_name', table)}"
+        with self._connect(attach="READ_ONLY") as connection:
+            [names] = connection.execute(f"{listed} AND constraint_type = 'PRIMARY KEY'").fetchone() or [[]]
+        return list(names)
 
     def columns_of_query(self, query: Subquery) -> list[Column]:
         described = Query("columns", "SELECT * FROM {result}", {"result": query})
@@ -279,11 +299,7 @@ class DuckDBWarehouse:
 
         `catalog` is DuckDB's function that lists tables or views, and `name` is the column that has their names.
         """
-        comments = (
-            f"SELECT comment FROM {catalog}() WHERE database_name = current_database()"
-            f" AND lower(schema_name) = lower({_literal(table.dataset)})"
-            f" AND lower({name}) = lower({_literal(table.name)})"
-        )
+        comments = f"SELECT comment FROM {catalog}() WHERE {_is_table(name, table)}"
         with self._connect(attach="READ_ONLY") as connection:
             [comment] = connection.execute(comments).fetchone() or [None]
         return comment or ""
@@ -307,6 +323,9 @@ class DuckDBWarehouse:
                     return _quoted(named.name)
                 case Condition():
                     return f"({to_duckdb(parse_condition(named.text))})"
+                case Expression():
+                    translated = transpile(named.text, self._translations_directory)
+                    return translated.replace('"{column}"', _quoted(named.column))
                 case Subquery():
                     return f"(\n{named.text}\n)"
 
@@ -320,7 +339,10 @@ class DuckDBWarehouse:
         readers = Table | Subquery if self._must_exist or self._file.exists() else Table
         reads_file = any(isinstance(table, readers) for table in query.tables.values())
         with self._connect(attach="READ_ONLY" if reads_file else None) as connection:
-            yield connection.execute(_LOW_MEMORY_LIMITS) if query.low_memory else connection
+            if query.low_memory:
+                self._has_usual_limits = False
+                connection.execute(_LOW_MEMORY_LIMITS)
+            yield connection
 
     @contextmanager
     def _transaction(self) -> Iterator[duckdb.DuckDBPyConnection]:
@@ -341,7 +363,10 @@ class DuckDBWarehouse:
                 self._attach(attach)
                 stack.callback(self._engine.execute, f"DETACH {_ATTACHED}")
             connection = stack.enter_context(self._engine.cursor())
-            connection.execute(f"{_LIMITS}; SET enable_progress_bar = false")
+            if not self._has_usual_limits:
+                connection.execute(_LIMITS)
+                self._has_usual_limits = True
+            connection.execute("SET enable_progress_bar = false")
             yield connection.execute(f"USE {_ATTACHED}") if attach else connection
 
     @retry_transient
@@ -369,7 +394,30 @@ class DuckDBWarehouse:
             }
         )
         # GoogleSQL computes in UTC; DuckDB would in the process's zone.
-        return engine.execute("SET GLOBAL TimeZone = 'UTC'")
+        engine.execute("SET GLOBAL TimeZone = 'UTC'")
+        require_faithful_translation(engine, self._translations_directory)
+        return engine
+
+
+class BorrowedDuckDB(DuckDBWarehouse):
+    """A database that the calling program holds open, which is only read, through a cursor of that connection.
+
+    DuckDB lets a file be opened only once. The cursor is a session of its own, so the caller's settings do not change.
+    """
+
+    def __init__(self, settings: Settings, scratch: Path, connection: duckdb.DuckDBPyConnection) -> None:
+        super().__init__(settings, scratch)
+        self._borrowed, self._must_exist = connection, True
+
+    @contextmanager
+    def _connect(self, *, attach: str | None) -> Iterator[duckdb.DuckDBPyConnection]:
+        with _as_faults():
+            # Outside a transaction, each statement has an id of its own.
+            first, second = (self._borrowed.sql("SELECT txid_current(), current_database()").fetchall() for _ in "12")
+            if first == second:
+                raise Refused("The connection is in a transaction, whose changes would not be seen. Commit it first.")
+            with self._borrowed.cursor() as cursor:
+                yield cursor.execute(f"USE {_quoted(first[0][1])}; SET SESSION TimeZone = 'UTC'")
 
 
 @contextmanager
@@ -398,6 +446,14 @@ def _described_columns(described: Iterable[Sequence[Any]]) -> list[Column]:
 def _googlesql_type(duckdb_type: str) -> str:
     matches = (name for pattern, name in _GOOGLESQL_TYPES.items() if re.fullmatch(pattern, duckdb_type))
     return next(matches, duckdb_type)
+
+
+def _is_table(name_column: str, table: Table) -> str:
+    """The condition that picks the table's rows from one of DuckDB's catalog functions."""
+    return (
+        f"database_name = current_database() AND lower(schema_name) = lower({_literal(table.dataset)})"
+        f" AND lower({name_column}) = lower({_literal(table.name)})"
+    )
 
 
 def _definition(column: Column) -> str:

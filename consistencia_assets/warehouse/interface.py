@@ -135,8 +135,21 @@ class Subquery:
     text: str
 
 
+@dataclass(frozen=True)
+class Expression:
+    """A GoogleSQL expression of ours for one column. It is translated by itself, and put into a query last.
+
+    Tables with as many columns then share the translation of their queries, which takes longer than running a small
+    one.
+    """
+
+    text: str
+    # The name of the user's column for which `{column}` stands in the text, if it has that.
+    column: str = ""
+
+
 # Anything that a `{placeholder}` in a query's text can represent.
-Named = Table | WorkTable | Identifier | Condition | Subquery
+Named = Table | WorkTable | Identifier | Condition | Subquery | Expression
 
 
 @dataclass(frozen=True)
@@ -228,6 +241,12 @@ class Warehouse(Protocol):
 
     def columns(self, table: Table) -> list[Column] | None:
         """The columns of a table or view, named in lower case, or None if it is known not to exist."""
+
+    def tables(self, dataset: str, project: str | None = None) -> list[Table]:
+        """The tables and views of the dataset. There are none if it does not exist."""
+
+    def primary_key(self, table: Table) -> list[str]:
+        """The columns of an existing table's primary key, if it has one. BigQuery does not enforce it."""
 
     def columns_of_query(self, query: Subquery) -> list[Column]:
         """The columns that a user's query gives. This reads none of its rows."""

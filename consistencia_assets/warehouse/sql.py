@@ -9,6 +9,7 @@ A template sees only its own inputs. What `{{ name }}` becomes depends on the in
 | `Fragment` | its text, as it is |
 | `Identifier`, `Condition` | a user's column name or condition, quoted or parsed by the warehouse |
 | `Subquery` | a user's query, in parentheses |
+| `Expression` | our SQL for one column, which is translated by itself |
 | text, a number, a boolean, a time, a list of texts | a bound parameter, so that data is never read as SQL |
 
 A template can also read attributes, as in `{{ window.lower }}`, and call the macros `as_text`, `folded` and `as_time`.

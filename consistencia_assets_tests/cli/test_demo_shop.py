@@ -69,6 +69,7 @@ def test_it_has_no_invoice_layer_whose_job_would_reach_a_system(tmp_path):
     assert [layer.name for layer in shop_configuration(tmp_path)[1].layers] == ["restaurants", "orders", "waste"]
 
 
+@pytest.mark.slow
 def test_a_newcomer_mends_the_drift_that_is_left(demo):
     url, folder = demo
     assert orders_that_differ(folder) == 6

@@ -61,6 +61,7 @@ def status(world):
     return result
 
 
+@pytest.mark.slow
 def test_what_is_unwell_comes_first_however_late_it_is_declared(world):
     stale, *well = COMPARISONS[:-1]
     record(world, ran(stale, NOW - 3 * DAY), *map(ran, [*well, *FEEDS]), failed(FEEDS[-1]))

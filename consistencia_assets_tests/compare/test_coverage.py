@@ -51,7 +51,6 @@ def test_a_row_with_no_date_is_in_every_window(world):
     assert some(world.run("payments")) == {"missing": 1999}
 
 
-@pytest.mark.always_on_bigquery
 def test_a_row_that_changed_in_the_window_is_in_it_and_is_missing_once_that_has_outlasted_settle(either_world):
     world, old = either_world, 200 * DAY
     declare(

@@ -11,8 +11,9 @@ import pytest
 from hypothesis import given, settings
 
 from consistencia_assets.compare.comparison import Comparison, Pairing, Scope
+from consistencia_assets.compare.engine import Engine
 from consistencia_assets.compare.tables import checksums
-from consistencia_assets.compare.tables.sides import compare_tables
+from consistencia_assets.compare.tables.sides import TableSides
 from consistencia_assets.systems.warehouse_table import WarehouseTable
 from consistencia_assets.warehouse.interface import Table
 from consistencia_assets.warehouse.work import temporary_work
@@ -166,7 +167,7 @@ def test_no_faults_cancel_out_in_a_checksum(world, source, target, found):
     comparison = Comparison(*(WarehouseTable(Table("syntage", name)) for name in ("source", "target")), ("id",))
     systems = world.systems()
     with temporary_work(systems.warehouse) as work, patch.object(checksums, "CHECKSUMS_FROM_ROWS", 1):
-        result = compare_tables(systems, work, comparison, Scope(NOW))
+        result = Engine(work, TableSides.of(systems, work, comparison, Scope(NOW))).compare()
     assert +Counter(result.counts.kinds) == found
     # Rows are grouped by key only in a bucket whose checksums differ.
     assert any(outcomes["read"] for outcomes in result.first_pass.rows_by_outcome.values()) == bool(found)

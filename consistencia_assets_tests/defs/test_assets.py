@@ -230,6 +230,7 @@ MISTAKES = [
 ]
 
 
+@pytest.mark.slow
 def test_a_mistake_in_the_launchpad_names_its_field_and_spoils_nothing(world, hook, subtests):
     instance, definitions = world.instance(), world.definitions()
     graph = definitions.resolve_asset_graph()

@@ -124,6 +124,7 @@ def test_a_command_prints_no_warning_of_a_library(world, monkeypatch, recwarn):
     assert len(recwarn.list) == 1
 
 
+@pytest.mark.slow
 def test_in_the_ui_the_result_is_in_sight_and_only_what_is_wrong_has_a_warning_colour(tmp_path):
     with World(tmp_path) as world:
         with_a_lost_order(world)

@@ -27,6 +27,7 @@ def run_and_tick(world, *arguments):
     return result
 
 
+@pytest.mark.slow
 def test_a_gap_alerts_once_when_persistent_and_once_when_closed(world, hook):
     lost, world.given["dagster_url"] = row("U", "<!channel>"), "http://127.0.0.1:3000"
     world.log(lost)

@@ -35,7 +35,6 @@ def compare(world, key_type, source, target):
     world.declare(f"{{layers: {{}}, comparisons: {{orders: {{{sides}, key: id}}}}}}")
 
 
-@pytest.mark.always_on_bigquery
 def test_a_comparisons_check_shows_its_open_gaps_whichever_job_reports_it(either_world):
     world = either_world
     lost = [(key, 1, "new") for key in range(5, 13)]

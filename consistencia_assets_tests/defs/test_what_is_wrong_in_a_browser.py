@@ -59,6 +59,7 @@ def test_a_failed_check_shows_the_column_and_a_key_and_says_why_it_withholds_ano
     expect(page.get_by_text("ana@example.com")).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_a_feed_shows_the_mail_and_line_of_a_bad_row_and_what_its_proof_mended(page):
     page.goto("/assets/raw/waste?view=checks&checkDetail=plausible")
     expect_row(page, "*@example.com")
@@ -68,6 +69,7 @@ def test_a_feed_shows_the_mail_and_line_of_a_bad_row_and_what_its_proof_mended(p
     expect_row(page, "…", "different", "kilos")
 
 
+@pytest.mark.slow
 def test_a_key_is_acknowledged_without_quotes_and_is_then_listed(page):
     config = "ops: {ack_gaps: {config: {record_keys: [2001], reason: A test order, by: eva, until: 2026-12-31}}}"
     page.goto(f"/locations/consistencia/jobs/ack/playground/setup?{urlencode({'config': config})}")

@@ -121,6 +121,7 @@ def shown_in_dagster(world):
     return [checks[key].status.value for key in keys], len(days)
 
 
+@pytest.mark.slow
 def test_a_spot_check_a_dry_run_a_backfill_or_a_refused_request_changes_nothing(world, hook, subtests):
     world.log(row("U", "A", issuedat=NOW - 4 * HOUR))
     world.index(row("surplus", "A", issuedat=NOW - 4 * HOUR))

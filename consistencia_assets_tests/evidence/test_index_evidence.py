@@ -166,6 +166,7 @@ def test_a_run_under_such_a_clock_certifies_nothing_and_blocks_nothing(world):
     assert (world.cli("run", "ingestion").returncode, world.cli("status").returncode) == (0, 0)
 
 
+@pytest.mark.slow
 def test_gaps_that_a_running_pipeline_always_drops_use_up_their_attempts(world):
     pipeline, bad = world.start_pipeline(), [row("U", "A"), row("V", "A")]
     world.log(*bad)

@@ -68,6 +68,7 @@ def test_it_hides_no_other_gap_and_undoing_it_alerts_again(world, hook):
     assert hook.titles == [f"ingestion: 1 more persistent gap, {size} in all" for size in (1, 1, 2)]
 
 
+@pytest.mark.slow
 def test_a_client_who_has_left_has_no_later_gaps_and_makes_no_run_incomplete(world, hook):
     world.given["alert_min"] = 2
     assert exits(world, "run source") == [2]

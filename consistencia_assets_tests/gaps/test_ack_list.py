@@ -2,7 +2,6 @@
 
 from datetime import date
 
-import pytest
 import yaml
 
 from consistencia_assets.core.foreign import in_full, own_words
@@ -42,7 +41,6 @@ def launch(world, **config):
     return " ".join(entry.user_message for entry in instance.all_logs(run.run_id) if not entry.is_dagster_event)
 
 
-@pytest.mark.always_on_bigquery
 def test_a_request_is_listed_with_what_it_still_covers_until_it_ends(either_world):
     world = either_world
     lose(world, *map(str, range(7, 14)), PRIVATE)

@@ -698,6 +698,7 @@ def test_a_run_finds_with_the_kept_listing_what_it_finds_without(index):
     run_twice(index)
 
 
+@pytest.mark.slow
 def test_the_queries_of_the_kept_listing_are_valid_googlesql(listed, monkeypatch):
     queries = RecordedQueries(monkeypatch)
     listed.list()
@@ -708,6 +709,7 @@ def test_the_queries_of_the_kept_listing_are_valid_googlesql(listed, monkeypatch
     assert queries.rejected(listed.world.systems().warehouse) == []
 
 
+@pytest.mark.slow
 def test_on_bigquery_a_listing_is_renewed_by_few_jobs_in_a_row(
     tmp_path, bigquery_settings, opensearch_url, monkeypatch
 ):

@@ -124,7 +124,6 @@ def test_pruning_in_the_shared_index_does_not_excuse_an_older_loss_in_an_index_t
     assert (world.run().summary["podados_fuera_de_ventana"], gaps(world)) == (1, missing([lost]))
 
 
-@pytest.mark.always_on_bigquery
 def test_a_lost_cancellation_of_an_old_invoice_is_a_gap_on_each_arrow(either_world):
     world, old = either_world, [of_its_time(name, "A", 150) for name in ("ingestion", "source", "transform")]
     world.deliver(*old)

@@ -110,6 +110,7 @@ def test_exactly_the_planted_values_are_found_on_each_arrow(tmp_path_factory, se
         check_random_world(world.with_values(), seed)
 
 
+@pytest.mark.slow
 def test_so_they_are_on_bigquery_where_they_are_acknowledged_and_told_too(tmp_path, bigquery_settings):
     with World(tmp_path, **bigquery_settings) as world:
         check_random_world(world.with_values(), 7)

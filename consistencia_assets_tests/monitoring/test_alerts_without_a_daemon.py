@@ -29,6 +29,7 @@ def world(tmp_path):
         yield made.with_healthy_invoices()
 
 
+@pytest.mark.slow
 def test_a_week_of_commands_gets_each_alert_once(world, hook):
     cron_week.live(world, hook)
     assert hook.titles == cron_week.ALERTS

@@ -2,15 +2,12 @@ import re
 from datetime import UTC, datetime
 from pathlib import Path
 
-import pytest
-
 from consistencia_assets.tracking.dashboards import refresh_views
 from consistencia_assets_tests.support.world import DAY, row
 
 CARDS = Path(__file__).parents[2] / "docs" / "dashboards.md"
 
 
-@pytest.mark.always_on_bigquery
 def test_a_stale_layer_shows_no_number_and_every_documented_card_runs(either_world):
     world, dataset = either_world, either_world.settings.report_dataset
     today = datetime.now(UTC).replace(microsecond=0)

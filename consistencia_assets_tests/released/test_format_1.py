@@ -43,7 +43,6 @@ def test_the_fixture_holds_the_whole_incident():
     assert any("persistent" in title for title in FIXTURE["alerts_sent"])
 
 
-@pytest.mark.always_on_bigquery
 def test_gaps_keep_their_ids_days_and_attempts_no_row_changes_and_no_alert_repeats(either_world):
     world, hook = either_world, Webhook(either_world)
     world.given["alert_urls"] = hook.url

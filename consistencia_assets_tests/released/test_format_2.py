@@ -195,7 +195,6 @@ def test_feeds_go_on_from_their_positions_and_report_nothing_again(world, shop, 
     assert hook.titles == []
 
 
-@pytest.mark.always_on_bigquery
 def test_mailed_rows_keep_their_values_whether_or_not_their_mail_is_left(world, hook):
     tables, gmail = restore_feeds(world), connect(world, world.enter_context(start_gmail()))
     milk = "2026-07-24,leche,2\n"

@@ -4,6 +4,8 @@ import json
 from dataclasses import dataclass, field
 from datetime import timedelta
 
+import pytest
+
 from consistencia_assets.defs.automation import alert_sensor
 from consistencia_assets_tests.support.cron_week import in_a_new_home
 from consistencia_assets_tests.support.webhook import Webhook
@@ -92,6 +94,7 @@ def documents(world):
     return [document.source for index in world.cluster.indices.values() for document in index.documents.values()]
 
 
+@pytest.mark.slow
 def test_an_outage_is_found_repaired_and_confirmed_with_each_alert_sent_once(tmp_path, monkeypatch):
     # The replay moves the product's clock, and this wait is by the machine's.
     monkeypatch.setattr(alert_sensor, "LEFT_TO_A_RUN", timedelta(0))

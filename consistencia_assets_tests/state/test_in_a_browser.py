@@ -56,6 +56,7 @@ def test_health_and_the_gaps_follow_a_run_an_acknowledgement_and_its_undoing(off
     shows(page, "health?view=checks&checkDetail=no_open_gap", "Gaps are open: 5 in payments. Urgent.")
 
 
+@pytest.mark.slow
 def test_a_wrong_year_turns_nothing_red_and_materialize_on_the_summary_gives_a_new_result(office, url, page):
     refused = office.launch("ingestion", **WRONG_YEAR, dry_run=True)
     page.goto(f"/runs/{refused.run_id}")

@@ -3,7 +3,8 @@
 import pyarrow as pa
 
 from consistencia_assets.compare.comparison import Comparison, Pairing, Scope
-from consistencia_assets.compare.tables.sides import compare_tables
+from consistencia_assets.compare.engine import Engine
+from consistencia_assets.compare.tables.sides import TableSides
 from consistencia_assets.systems.side import Selected, Selection
 from consistencia_assets.systems.warehouse_table import WarehouseTable
 from consistencia_assets.warehouse.interface import Table
@@ -29,7 +30,7 @@ def run_engine(world, comparison, window=None):
     """The counts, and the row of each finding."""
     systems = world.systems()
     with temporary_work(systems.warehouse) as work:
-        result = compare_tables(systems, work, comparison, Scope(world.now, window))
+        result = Engine(work, TableSides.of(systems, work, comparison, Scope(world.now, window))).compare()
         return result.counts, list(work.read(result.listing.findings))
 
 

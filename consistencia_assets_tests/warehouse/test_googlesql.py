@@ -148,6 +148,16 @@ def compare_a_filtered_file_with_many_suspects(world):
     assert world.cli("run", "files", "--dry-run").returncode == 1
 
 
+def compare_with_every_report(world):
+    """With and without a key. The JSON is equal, which only Python can tell."""
+    rows = [f'{{"id": {n}, "sold": "2026-07-01", "tags": [1]}}' for n in range(5)]
+    (world.folder / "all.jsonl").write_text("\n".join(rows))
+    world.hand.create("syntage.some", "id INT64, sold DATE, tags STRING")
+    world.hand.execute("INSERT INTO syntage.some VALUES (0, '2026-07-01', '[1.0]'), (1, '2026-07-02', '[1]')")
+    for options in ("--key id --out r.sql", "--key id --out r.html", "--out r.html"):
+        assert world.cli("diff", "all.jsonl", "syntage.some", *options.split()).returncode == 1
+
+
 @pytest.mark.slow
 def test_every_query_of_every_file_type_checks(world, shop, hook, monkeypatch):
     queries, files, read = RecordedQueries(monkeypatch), set(), sql.read_template
@@ -155,6 +165,7 @@ def test_every_query_of_every_file_type_checks(world, shop, hook, monkeypatch):
     live_through_everything(world)
     live_through_feeds(world, shop, monkeypatch)
     compare_a_filtered_file_with_many_suspects(world)
+    compare_with_every_report(world)
 
     rejected = queries.rejected(world.systems().warehouse)
     read_directly = {"tracking/estado.sql", "invoices/repair/newest_rows.sql"}

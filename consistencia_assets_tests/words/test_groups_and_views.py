@@ -56,7 +56,6 @@ def test_the_help_in_a_demos_folder_is_that_of_the_demo(tmp_path, demo, has_invo
     assert ("reindex" in subprocess.check_output(command, cwd=tmp_path / demo, text=True)) == has_invoices
 
 
-@pytest.mark.always_on_bigquery
 def test_the_views_give_the_gaps_and_the_runs_in_english(either_world):
     world = open_shop(either_world)
     world.run("orders")

@@ -6,6 +6,7 @@ A *bucket* is the keys whose hashes leave the same remainder. A *log of events* 
 latest row is compared, in the order of its `latest_by` columns.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from consistencia_assets.compare.tables.side_rows import SideRows
@@ -25,12 +26,17 @@ class Checksums:
     target_rows: int
 
 
-def compare_checksums(source: SideRows, source_rows: Query, target: SideRows, target_rows: Query) -> Checksums | None:
+def compare_checksums(
+    source: SideRows, source_rows: Query, target: SideRows, target_rows: Query, loaded_sizes: Sequence[int]
+) -> Checksums | None:
     """Finds which keys may differ. None means that checksums would gain nothing, so every key must be grouped.
 
     Checksums take one more read of both sides. So they are not used on BigQuery, which is the warehouse if
     `gcp_project_id` is set, and would bill that read. Nor are they used for a log of events, which each read must sort.
+    `loaded_sizes` has the number of rows of each side that was loaded into a work table.
     """
+    if any(size < CHECKSUMS_FROM_ROWS for size in loaded_sizes):
+        return None
     work, plan = source.work, source.plan
     if source.roles.latest_by or target.roles.latest_by or source.systems.settings.gcp_project_id:
         return None

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from consistencia_assets.compare.tables.counts import Counts
-from consistencia_assets.core.display import Block, TitledTable
+from consistencia_assets.core.display import Block, Line, TitledTable
 from consistencia_assets.core.text import count_of
 from consistencia_assets.warehouse.interface import Row
 
@@ -18,9 +18,14 @@ _MEANINGS = {
 
 
 def describe_differences(
-    counts: Counts, sample: Sequence[Row], by_group: Sequence[Row] = (), *, show_values: bool = True
+    counts: Counts,
+    sample: Sequence[Row],
+    by_group: Sequence[Row] = (),
+    *,
+    causes: Sequence[str] = (),
+    show_values: bool = True,
 ) -> Iterator[Block]:
-    """Yields the counts by kind, column and group, the `sample` of findings, and what was not compared.
+    """Yields the counts by kind, column and group, the `sample` of findings, their `causes`, and what was not compared.
 
     Without `show_values`, the sample has only keys and columns.
     """
@@ -31,6 +36,9 @@ def describe_differences(
     yield TitledTable("By group", by_group)
     shown = [with_both_values(finding) if show_values else without_values(finding) for finding in sample]
     yield TitledTable("Some of them", shown, len(sample))
+    if causes:
+        yield ""
+        yield from (Line(cause, "bold") for cause in causes)
     if counts.coverage and (left_out := list(counts.coverage.sentences())):
         yield ""
         yield from left_out
@@ -50,13 +58,16 @@ def with_both_values(finding: Row) -> Row:
     """The finding with what each side has: the two values or, for a repeated or NULL key, the numbers of rows."""
     values = finding["expected"], finding["found"]
     if finding["kind"] == "different":
-        # Long values are shown up to 20 characters past the place where they first differ.
-        shared_length = _shared_length(values[0] or "", values[1] or "")
-        start = max(0, shared_length - _LONGEST_VALUE + 20)
-        values = _format_value(values[0], start), _format_value(values[1], start)
+        values = shown_values(*values)
     elif finding["kind"] in ("duplicated", "no_key"):
         values = count_of(int(values[0]), "row"), count_of(int(values[1]), "row")
     return {**without_values(finding), "source": values[0], "target": values[1]}
+
+
+def shown_values(expected: str | None, found: str | None, longest: int = _LONGEST_VALUE) -> tuple[str, str]:
+    """Two values that differ, as a person sees them. Long ones are cut so that the first difference is in view."""
+    start = max(0, _shared_length(expected or "", found or "") - longest + 20)
+    return format_value(expected, start, longest), format_value(found, start, longest)
 
 
 def _shared_length(first: str, second: str) -> int:
@@ -67,11 +78,11 @@ def _shared_length(first: str, second: str) -> int:
     return min(len(first), len(second))
 
 
-def _format_value(text: str | None, start: int) -> str:
+def format_value(text: str | None, start: int, longest: int) -> str:
     """The value from position `start`, cut to a length that fits. It is quoted if it could be misread otherwise."""
     if text is None:
         return "NULL"
-    end = start + _LONGEST_VALUE
+    end = start + longest
     before = "…" if start else ""
     after = "…" if len(text) > end else ""
     text = f"{before}{text[start:end]}{after}"

@@ -100,7 +100,7 @@ class SideRows:
         """
         selection = replace(self._selection, window=None)
         given = self.side.look_up(self.systems, self.work, f"{self.name}_read_again", selection, key_values, first_read)
-        rows = self._as_compared(given)
+        rows = self._as_compared(given, with_written_key=True)
         if (dated := self._by_date(rows)) and (window := self.scope.times):
             # The key's first column and the date are cheap to read, and show on which other days these keys may be.
             template = "SELECT DISTINCT k0, dated FROM {{ beyond }} WHERE k0 IN (SELECT k0 FROM {{ keys }})"
@@ -189,12 +189,17 @@ class SideRows:
     def _time(self, field: Field | None) -> Fragment | None:
         return Fragment(instant(field, self._column(_as_time(field)))) if field else None
 
-    def _as_compared(self, given: Relation) -> Query:
-        """The side's rows with the columns that the engine gets, from the `given` columns c0, c1 and so on."""
+    def _as_compared(self, given: Relation, *, with_written_key: bool = False) -> Query:
+        """The side's rows with the columns that the engine gets, from the `given` columns c0, c1 and so on.
+
+        `with_written_key` adds the key as the side has it, as w0, w1 and so on. Comparing may change its case or
+        digits.
+        """
         plan, roles, now = self.plan, self.roles, self.scope.now
         values = [self._column(Selected(self._field(rule), rule.kind)) for rule in plan.values]
         columns = [
             *(f"{rule.key(self._field(rule), f'c{n}')} AS k{n}" for n, rule in enumerate(plan.keys)),
+            *(f"c{n} AS w{n}" for n in range(len(plan.keys)) if with_written_key),
             *(f"{column} AS v{n}" for n, column in enumerate(values)),
             *(f"{term} AS o{n}" for n, term in enumerate(self._sort_terms(roles.latest_by))),
         ]

@@ -1,5 +1,6 @@
 """Any two tables, files or indices as the engine's `Sides`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import pyarrow as pa
@@ -7,7 +8,6 @@ import pyarrow as pa
 from consistencia_assets.compare.comparison import Comparison, Scope
 from consistencia_assets.compare.coverage import SideName
 from consistencia_assets.compare.differences import Values
-from consistencia_assets.compare.engine import Engine
 from consistencia_assets.compare.first_pass import FirstPass, FirstRead, SideRead
 from consistencia_assets.compare.key import Key
 from consistencia_assets.compare.sides import Lookup, SecondLook, Sides
@@ -39,6 +39,8 @@ class TablesRead(FirstRead):
     # Large tables are first compared by checksums of buckets of keys. If they were, `source` and `target` have only the
     # rows that may differ.
     checksums: Checksums | None
+    # All the rows that were read of the source, whatever the checksums have left out.
+    source_rows: Query
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,10 @@ class TableFindings:
     first_pass: FirstPass
     # None if there was no suspect and no open gap, so that nothing was looked up.
     second_look: SecondLook[Lookup] | None
+    # For a report on the findings: each side's rows that have a suspect's key, and all the rows of the source. The
+    # first is empty if there was no suspect.
+    suspect_rows: Mapping[SideName, Relation] = field(default_factory=dict)
+    source_rows: Query | None = None
 
 
 @dataclass(frozen=True)
@@ -95,7 +101,9 @@ class TableSides(Sides[TablesRead, Lookup, TableFindings]):
         source, target = self.source.read(), self.target.read()
         left_out = {side.name: side.side.left_out(systems) for side in (self.source, self.target)}
         systems.progress("Comparing", 0, None)
-        checksums = compare_checksums(self.source, source.rows, self.target, target.rows)
+        # A side that was loaded has been counted, which spares a small one a query.
+        sizes = [read.given.row_count for read in (source, target) if isinstance(read.given, WorkTable)]
+        checksums = compare_checksums(self.source, source.rows, self.target, target.rows, sizes)
         return TablesRead(
             source=_for_first_pass(self.source, source.rows, checksums),
             target=_for_first_pass(self.target, target.rows, checksums),
@@ -104,6 +112,7 @@ class TableSides(Sides[TablesRead, Lookup, TableFindings]):
             given={"source": source.given, "target": target.given},
             left_out=left_out,
             checksums=checksums,
+            source_rows=source.rows,
         )
 
     def look_up(self, keys: Query, first_read: TablesRead | None) -> Lookup:
@@ -122,7 +131,9 @@ class TableSides(Sides[TablesRead, Lookup, TableFindings]):
 
     def explain(self, first_read: TablesRead, first_pass: FirstPass, second_look: SecondLook[Lookup]) -> TableFindings:
         listing = self.list_findings(first_pass, second_look)
-        return TableFindings(self._count(first_read, first_pass, listing), listing, first_pass, second_look)
+        counts, lookup = self._count(first_read, first_pass, listing), second_look.lookup
+        rows: dict[SideName, Relation] = {"source": lookup.source, "target": lookup.target}
+        return TableFindings(counts, listing, first_pass, second_look, rows, first_read.source_rows)
 
     def explain_match(self, first_read: TablesRead, first_pass: FirstPass) -> TableFindings:
         """The result of a run in which every key matched: the counts, and no finding."""
@@ -150,11 +161,6 @@ def fetch_keys(work: WorkArea, keys: WorkTable, key_size: int) -> pa.Table | Non
         return None
     schema = pa.schema([(f"k{n}", pa.string()) for n in range(key_size)])
     return pa.Table.from_batches([batch.select(schema.names).cast(schema) for batch in work.batches(keys)], schema)
-
-
-def compare_tables(systems: Systems, work: WorkArea, comparison: Comparison, scope: Scope) -> TableFindings:
-    """Compares two sides once, with no memory of earlier runs, as `diff` does."""
-    return Engine(work, TableSides.of(systems, work, comparison, scope)).compare()
 
 
 def _for_first_pass(side: SideRows, rows: Query, checksums: Checksums | None) -> SideRead:

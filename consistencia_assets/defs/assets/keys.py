@@ -7,6 +7,11 @@ from consistencia_assets.tracking.layers.layer import Layer, Snapshot
 from consistencia_assets.warehouse.interface import Schema
 
 
+def typed_key(text: str) -> dg.AssetKey:
+    """The key of another project's asset, which the user wrote as names joined by /."""
+    return dg.AssetKey(text.strip("/").split("/"))
+
+
 def report_key(schema: Schema) -> dg.AssetKey:
     """The asset of a table or a view in the report's dataset."""
     return dg.AssetKey(["report", schema.name])

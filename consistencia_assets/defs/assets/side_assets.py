@@ -5,7 +5,7 @@ import unicodedata
 
 import dagster as dg
 
-from consistencia_assets.defs.assets.keys import findings_key, report_key
+from consistencia_assets.defs.assets.keys import findings_key, report_key, typed_key
 from consistencia_assets.defs.assets.steps import AssetOptions
 from consistencia_assets.defs.display.metadata import schema_metadata
 from consistencia_assets.feeds.feed import Feed
@@ -71,7 +71,7 @@ def shared_table_specs(options: AssetOptions) -> list[dg.AssetSpec]:
 def _existing_key(declared: DeclaredSide, project: Project) -> dg.AssetKey | None:
     """The asset that represents the side already: one that the user named, or else a feed's table. None if neither."""
     if declared.asset:
-        return dg.AssetKey(declared.asset.strip("/").split("/"))
+        return typed_key(declared.asset)
     for feed in project.feeds:
         if feed.copy.target == declared.side.warehouse_table:
             return table_key(feed)

@@ -81,10 +81,9 @@ def new_run(
 ) -> Iterator[Run]:
     """For a layer's first step: opens the run that the config and the partitions ask for, and yields it."""
     with checks.preserved(layer, context, consistencia, None):
-        # A layer without partitions may share a Dagster run with layers that have them.
-        request = config.request(
-            partitions_of(context) if layer.has_partitions else None, consistencia.settings.timezone
-        )
+        # The Dagster run's partitions may be those of other assets, if the layer has none or only a check is selected.
+        are_own = layer.has_partitions and context.selected_asset_keys
+        request = config.request(partitions_of(context) if are_own else None, consistencia.settings.timezone)
         run = layer.open_run(context.run.run_id, request, consistencia.settings)
     # Dagster would show a failure on the run's partition, or on the asset itself if that has no partitions.
     if not run.fills_partitions and (partitions_of(context) or not layer.has_partitions):

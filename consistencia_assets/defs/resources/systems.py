@@ -13,6 +13,7 @@ from typing import Any, ClassVar, Self
 import dagster as dg
 from pydantic import SecretStr
 
+from consistencia_assets.core.errors import Refused
 from consistencia_assets.core.foreign import own_words
 from consistencia_assets.core.settings import Settings, with_values
 from consistencia_assets.defs.resources.session import Session, Setup
@@ -164,6 +165,11 @@ def build_resources(setup: Setup, given: Mapping[str, object]) -> dict[str, obje
         "syntage": SyntageResource,
         "pubsub": PubSubResource,
     }
+    for name, resource in given.items():
+        if not (resource is None or isinstance(resource, kinds[name])):
+            raise Refused(
+                f"`{name}` should be consistencia's {kinds[name].__name__}, and is a {type(resource).__name__}."
+            )
     joining = _joining_class(setup.project)
     systems: dict[str, Any] = {
         name: given.get(name) or kind.of(setup.settings) for name, kind in kinds.items() if name in joining.model_fields

@@ -29,6 +29,8 @@ REMEDY_TAG = "consistencia/remedy"
 REFUSED_TAG = "consistencia/refused"
 # This marks a dry run, or a repair that sent or wrote nothing. Neither shows whether its job works.
 PLAN_TAG = "consistencia/plan"
+# This marks a run in which the check on a target's own asset found a difference. A blocking one fails the run.
+DIFFERS_TAG = "consistencia/differs"
 # This is "true" on a run that is one cycle of the feeds' loads.
 CYCLE_TAG = "consistencia/cycle"
 
@@ -92,7 +94,7 @@ def ending_of(record: dg.RunRecord, layers: Sequence[Layer], *, has_failed: bool
     """
     run = record.dagster_run
     job, created = run.job_name.removeprefix(GUEST_PREFIX), record.create_timestamp.timestamp()
-    if PLAN_TAG in run.tags:
+    if PLAN_TAG in run.tags or (DIFFERS_TAG in run.tags and FAILURE_TAG not in run.tags):
         return None
     if run.is_success or has_failed is False:
         shows_nothing = REFUSED_TAG in run.tags or any(layer.name == job for layer in layers)

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
+from typing import cast
 
 import dagster as dg
 
@@ -25,7 +26,7 @@ from consistencia_assets.defs.assets.health import (
 )
 from consistencia_assets.defs.assets.keys import PERSISTENT_KEY, health_key, result_key
 from consistencia_assets.defs.assets.side_assets import table_key
-from consistencia_assets.defs.checks import checks, table_checks
+from consistencia_assets.defs.checks import checks, table_checks, target_check
 from consistencia_assets.defs.resources.session import Session
 from consistencia_assets.defs.state.dry_runs import DryRuns
 from consistencia_assets.defs.state.pages import Pages
@@ -164,9 +165,20 @@ def _refresh_layer(
     else:
         return digest
     in_run = not (concluded and concluded.is_a_dry_run)
-    pages.show_checks(result_key(layer), dry_runs.added_to(layer.name, results), in_run=in_run)
+    results = dry_runs.added_to(layer.name, results)
+    pages.show_checks(result_key(layer), results, in_run=in_run)
+    for on_target in target_check.results(layer, results):
+        _show_on_the_target(on_target, pages)
     show_change_since_the_run(layer, gaps, pages)
     return digest
+
+
+def _show_on_the_target(result: dg.AssetCheckResult, pages: Pages) -> None:
+    """Reports the check on another project's asset, unless it shows that verdict already, perhaps with more to say."""
+    key = dg.AssetCheckKey(cast(dg.AssetKey, result.asset_key), str(result.check_name))
+    shown = pages.shown_checks([key]).get(key)
+    if not (shown and (shown.passed, shown.metadata) == (result.passed, result.metadata)):
+        pages.show_checks(key.asset_key, [result], in_run=False)
 
 
 def _refresh_quarantines(found: Health, consistencia: Session, pages: Pages) -> None:

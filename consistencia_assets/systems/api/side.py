@@ -78,6 +78,9 @@ class ApiSide(StreamedSide):
     def setting_names(self) -> Sequence[str]:
         return self.login.setting_names
 
+    def primary_key(self, systems: Systems) -> Sequence[str]:
+        return self.endpoint.id
+
     def for_a_few_rows(self, known_columns: Sequence[str], *, is_a_trial: bool = False) -> Self:
         # Without a route for single rows, a lookup lists every row anyway.
         if not (self.look_up_route or is_a_trial):

@@ -6,7 +6,8 @@ from pathlib import Path
 from consistencia_assets.systems.database_files.duckdb_table import DuckDBTable
 from consistencia_assets.systems.database_files.sqlite_table import SqliteTable
 from consistencia_assets.systems.files.formats import database_format
-from consistencia_assets.systems.side import StreamedSide
+
+_BY_SUFFIX = {".duckdb": "duckdb", ".ddb": "duckdb", ".sqlite": "sqlite", ".sqlite3": "sqlite"}
 
 
 def format_of_database(path: Path) -> str | None:
@@ -17,10 +18,11 @@ def format_of_database(path: Path) -> str | None:
     return None
 
 
-def database_file_table(path: Path, table: str, where: str | None = None) -> StreamedSide:
+def database_file_table(path: Path, table: str, where: str | None = None) -> DuckDBTable | SqliteTable:
     """The table as a side.
 
-    Both databases use the suffix .db, so the suffix decides only while the file is not there.
+    Both databases use the suffix .db, so a file with any other suffix than their own is opened to tell. That is avoided
+    where it can be, because closing a file drops every lock that the calling program has on it.
     """
-    by_suffix = "duckdb" if path.suffix.lower() in (".duckdb", ".ddb") else "sqlite"
-    return (DuckDBTable if (format_of_database(path) or by_suffix) == "duckdb" else SqliteTable)(path, table, where)
+    kind = _BY_SUFFIX.get(path.suffix.lower()) or format_of_database(path)
+    return DuckDBTable(path, table, where) if kind == "duckdb" else SqliteTable(path, table, where)

@@ -8,17 +8,22 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+import duckdb
 import pyarrow as pa
 
 from consistencia_assets.core.errors import SystemFault, describe
+from consistencia_assets.systems.catalog import TableName
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.files.finding import LocalFile
 from consistencia_assets.systems.files.formats import Unreadable
 from consistencia_assets.systems.side import Field, Selection, Since, StreamedSide
 from consistencia_assets.systems.sql.names import WrittenName
+from consistencia_assets.systems.sql.statement import one_select
+from consistencia_assets.systems.sql.statements import Statements
+from consistencia_assets.systems.warehouse_statements import DuckDBStatements
 from consistencia_assets.systems.warehouse_table import field_of, select_from
-from consistencia_assets.warehouse.duckdb import DuckDBWarehouse
-from consistencia_assets.warehouse.interface import Table
+from consistencia_assets.warehouse.duckdb import BorrowedDuckDB, DuckDBWarehouse
+from consistencia_assets.warehouse.interface import Subquery, Table
 
 # The digits of the integers that INT64 cannot hold.
 _WIDE_INTEGERS = {"UBIGINT": (20, 0), "HUGEINT": (38, 0), "UHUGEINT": (38, 0)}
@@ -35,6 +40,10 @@ class DuckDBTable(StreamedSide):
     where: str | None = None
     # Whether a feed is reading it.
     is_copied: bool = False
+    # The connection through which the calling program holds the database open, if it does.
+    borrowed: duckdb.DuckDBPyConnection | None = None
+    # A query, whose result is read in place of a table. `table` is then only its name in messages.
+    query: str | None = None
 
     system = "file"
     icon = "duckdb"
@@ -42,14 +51,15 @@ class DuckDBTable(StreamedSide):
 
     @property
     def label(self) -> str:
-        return f"{self.path}#{self.table}"
+        return self.table if self.borrowed else f"{self.path}#{self.table}"
 
     def for_feed(self, since: Since | None = None) -> Self:
         return replace(self, is_copied=True)
 
     def fields(self, systems: Systems) -> Sequence[Field]:
         with self._opened(systems) as database:
-            columns = database.columns(self._table)
+            read = self._read
+            columns = database.columns(read) if isinstance(read, Table) else database.columns_of_query(read)
         if columns is None:
             raise Unreadable(str(self.path), f"it has no table {self.table}. Write it as schema.table.")
         return [_as_copied(field) if self.is_copied else field for field in map(field_of, columns)]
@@ -58,8 +68,24 @@ class DuckDBTable(StreamedSide):
         """Streams every row that `where` keeps. `keys` is ignored, since the whole file is quick to read."""
         schema = selection.schema.arrow
         with self._opened(systems) as database:
-            for batch in database.stream(select_from(self._table, replace(selection, dated_by=None), self.where)):
+            for batch in database.stream(select_from(self._read, replace(selection, dated_by=None), self.where)):
                 yield batch.cast(schema)
+
+    def primary_key(self, systems: Systems) -> Sequence[str]:
+        with self._opened(systems) as database:
+            return database.primary_key(self._table) if self.query is None else ()
+
+    def statements(self, systems: Systems) -> Statements | None:
+        return DuckDBStatements.of(self._table) if self.query is None else None
+
+    def tables_beside(self, systems: Systems) -> list[TableName]:
+        """The tables and views of the schema that this table's name has."""
+        with self._opened(systems) as database:
+            return [TableName(table.dataset, table.name) for table in database.tables(self._table.dataset)]
+
+    @property
+    def _read(self) -> Table | Subquery:
+        return self._table if self.query is None else Subquery(one_select(self.query, "duckdb", self.label))
 
     @property
     def _table(self) -> Table:
@@ -69,7 +95,8 @@ class DuckDBTable(StreamedSide):
     @contextmanager
     def _opened(self, systems: Systems) -> Iterator[DuckDBWarehouse]:
         """The file as a warehouse that is only read. A failure in the block is the file's, and not the warehouse's."""
-        LocalFile(self.path)  # This says why the file cannot be read, if it cannot.
+        if not self.borrowed:
+            LocalFile(self.path)  # This says why the file cannot be read, if it cannot.
         settings = systems.settings
         own_file = settings.duckdb_path or settings.consistencia_home / "warehouse.duckdb"
         with tempfile.TemporaryDirectory(prefix="consistencia-duckdb-") as scratch:
@@ -77,7 +104,8 @@ class DuckDBTable(StreamedSide):
             home = settings.consistencia_home if self.path.resolve() == own_file else Path(scratch)
             of_the_file = settings.model_copy(update={"duckdb_path": self.path, "consistencia_home": home})
             try:
-                with closing(DuckDBWarehouse(of_the_file, Path(scratch))) as database:
+                given = self.borrowed and BorrowedDuckDB(settings, Path(scratch), self.borrowed)
+                with closing(given or DuckDBWarehouse(of_the_file, Path(scratch))) as database:
                     yield database
             except SystemFault as fault:
                 raise Unreadable(self.label, describe(fault), transient=fault.transient) from None

@@ -6,7 +6,7 @@ SQLite lets a column hold values of any type, whatever it is declared as. So the
 import re
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -17,11 +17,13 @@ from consistencia_assets.core.foreign import error_code, foreign, kind_of
 from consistencia_assets.core.settings import CONNECT_TIMEOUT
 from consistencia_assets.systems.catalog import TableName
 from consistencia_assets.systems.context import Systems
+from consistencia_assets.systems.database_files.sqlite_statements import SqliteStatements
 from consistencia_assets.systems.files.finding import LocalFile
 from consistencia_assets.systems.files.formats import Unreadable
 from consistencia_assets.systems.side import Field, Selection, StreamedSide
 from consistencia_assets.systems.spool import Spool
 from consistencia_assets.systems.sql.names import WrittenName, identifier
+from consistencia_assets.systems.sql.statements import Statements
 from consistencia_assets.systems.untyped_rows import UntypedRows
 
 _ROWS_IN_A_BLOCK = 2_000
@@ -69,23 +71,46 @@ class SqliteTable(StreamedSide):
         kept: _Read | None = systems.kept_by_sides.get(self)
         if kept and kept.version == version:
             return kept
+        with self._opened() as database:
+            kept = systems.kept_by_sides[self] = _Read(version, *self._select(systems, database))
+        return kept
+
+    def primary_key(self, systems: Systems) -> Sequence[str]:
+        with self._opened() as database:
+            listed = "SELECT name FROM pragma_table_info(?) WHERE pk > 0 ORDER BY pk"
+            return [name for [name] in database.execute(listed, [self._find(database).name])]
+
+    def statements(self, systems: Systems) -> Statements:
+        with self._opened() as database:
+            return SqliteStatements(identifier(self._find(database).name))
+
+    def tables_beside(self, systems: Systems) -> list[TableName]:
+        """The tables and views of the file, except SQLite's own."""
+        with self._opened() as database:
+            return [table for table in _tables(database) if not table.name.startswith("sqlite_")]
+
+    @contextmanager
+    def _opened(self) -> Iterator[sqlite3.Connection]:
+        LocalFile(self.path)  # This says why the file cannot be read, if it cannot.
         try:
             address = f"{self.path.resolve().as_uri()}?mode=ro"
             with closing(sqlite3.connect(address, uri=True, timeout=CONNECT_TIMEOUT.total_seconds())) as database:
-                kept = systems.kept_by_sides[self] = _Read(version, *self._select(systems, database))
+                yield database
         except sqlite3.Error as error:
             code = error_code(getattr(error, "sqlite_errorname", None), r"SQLITE_\w+") or kind_of(error)
             is_busy = code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED"))
             raise Unreadable(self.label, f"SQLite failed: {foreign(error, code)}.", transient=is_busy) from None
-        return kept
 
-    def _select(self, systems: Systems, database: sqlite3.Connection) -> tuple[UntypedRows, list[Field]]:
-        """Reads every row that `where` keeps."""
-        listed = database.execute("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")
-        tables = [TableName("main", name) for [name] in listed]
+    def _find(self, database: sqlite3.Connection) -> TableName:
+        tables = _tables(database)
         if not (found := WrittenName.parse(self.table, self.label).choose_among(tables, self.label)):
             others = ", ".join(table.name for table in tables[:20]) or "none"
             raise Unreadable(str(self.path), f"it has no table {self.table}.{foreign(f' It has {others}.', '')}")
+        return found
+
+    def _select(self, systems: Systems, database: sqlite3.Connection) -> tuple[UntypedRows, list[Field]]:
+        """Reads every row that `where` keeps."""
+        found = self._find(database)
         declared = dict(database.execute("SELECT name, type FROM pragma_table_xinfo(?)", [found.name]))
         # The user's condition gets lines of its own, because it may end in a comment.
         condition = f"(\n{_with_backticks(self.where).rstrip().removesuffix(';')}\n)" if self.where else "TRUE"
@@ -98,6 +123,11 @@ class SqliteTable(StreamedSide):
             systems.progress(f"Checking {self.label}", (len(blocks) - 1) * _ROWS_IN_A_BLOCK, None)
         rows = rows.with_blocks(blocks)
         return rows, [_as_declared(field, declared.get(field.name) or "") for field in rows.fields]
+
+
+def _tables(database: sqlite3.Connection) -> list[TableName]:
+    listed = database.execute("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")
+    return [TableName("main", name) for [name] in listed]
 
 
 def _with_backticks(condition: str) -> str:

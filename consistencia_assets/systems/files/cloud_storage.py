@@ -1,7 +1,6 @@
 """Files in Google Cloud Storage, at gs:// URLs. They are streamed, and never copied to a disk."""
 
 import io
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -16,7 +15,7 @@ from google.cloud.storage.exceptions import DataCorruption, InvalidResponse
 from google.cloud.storage.retry import DEFAULT_RETRY
 
 from consistencia_assets.core.foreign import foreign, kind_of
-from consistencia_assets.core.google_credentials import NO_CREDENTIALS, is_credential_outage
+from consistencia_assets.core.google_credentials import NO_CREDENTIALS, credentials_of, is_credential_outage
 from consistencia_assets.core.settings import CONNECT_TIMEOUT, Settings
 from consistencia_assets.systems.files.finding import (
     MOST_FILES,
@@ -64,11 +63,8 @@ def storage_client(settings: Settings) -> Any:
     if host := settings.storage_emulator_host:
         endpoint = {"api_endpoint": host if "://" in host else f"http://{host}"}
         return storage.Client(None, AnonymousCredentials(), client_options=endpoint)
-    if settings.google_application_credentials:
-        # Google's clients look only in the environment, and the setting may come from `.env`.
-        os.environ["GOOGLE_APPLICATION_CREDENTIALS"] = str(settings.google_application_credentials)
     with _translating_errors("Cloud Storage"):
-        return storage.Client(None)
+        return storage.Client(None, credentials_of(settings))
 
 
 def _has_a_match(bucket: Any, folders: Sequence[str], pattern: str) -> bool:

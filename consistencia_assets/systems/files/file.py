@@ -19,7 +19,7 @@ from consistencia_assets.systems.files.finding import Found, StoredFile, find_lo
 from consistencia_assets.systems.files.formats import Unreadable, require_shallow
 from consistencia_assets.systems.files.parsing import DateOrder, DecimalMark
 from consistencia_assets.systems.files.parts import CellOptions, Part, PlacedPart, changed_error, place_parts, read_part
-from consistencia_assets.systems.files.where import filter_rows, with_columns_of
+from consistencia_assets.systems.files.where import rows_where
 from consistencia_assets.systems.side import Field, LeftOut, Selection, StreamedSide
 from consistencia_assets.systems.spool import Spool
 from consistencia_assets.warehouse.interface import Query
@@ -144,13 +144,11 @@ class File(StreamedSide):
         version = self._find(systems).version
         if isinstance(first_read, _FileRows) and first_read.file_version == version:
             return first_read
+        load = partial(super().look_up, systems, work, name, keys=keys, first_read=None)
         if self.where:
-            # The condition runs in the warehouse, so the columns that it names are loaded too, and are then dropped.
-            wider = with_columns_of(self.where, selection, self.fields(systems), self.label)
-            loaded = super().look_up(systems, work, name, wider, keys, None)
-            rows = filter_rows(work, loaded, self.where, wider, len(selection.columns))
+            rows = rows_where(work, self, self.fields(systems), selection, load)
         else:
-            rows = sql("SELECT * FROM {{ loaded }}", loaded=super().look_up(systems, work, name, selection, keys, None))
+            rows = sql("SELECT * FROM {{ loaded }}", loaded=load(selection))
         return _FileRows(rows.name, rows.text, rows.tables, rows.parameters, file_version=version)
 
     @property

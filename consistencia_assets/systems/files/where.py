@@ -1,10 +1,10 @@
 """Applies the user's `where` to a file. The condition runs in the warehouse, after the file has been loaded there."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from consistencia_assets.core.errors import BadRequest
-from consistencia_assets.systems.side import Field, Kind, Selected, Selection
+from consistencia_assets.systems.side import Field, Kind, Selected, Selection, Side
 from consistencia_assets.warehouse.dialect import parse_condition
 from consistencia_assets.warehouse.interface import Condition, Identifier, Query
 from consistencia_assets.warehouse.sql import Fragment, Relation, sql, sql_file
@@ -13,7 +13,19 @@ from consistencia_assets.warehouse.work import WorkArea
 _TYPES: dict[Kind, str] = {"boolean": "BOOL", "timestamp": "TIMESTAMP", "date": "DATE", "time": "TIME"}
 
 
-def with_columns_of(where: str, selection: Selection, fields: Sequence[Field], label: str) -> Selection:
+def rows_where(
+    work: WorkArea, side: Side, fields: Sequence[Field], selection: Selection, load: Callable[[Selection], Relation]
+) -> Query:
+    """The selected columns of the rows that meet the side's `where`. `load` stores every row of a selection.
+
+    The columns that the condition names are loaded too, and are then dropped.
+    """
+    where = str(side.where)
+    wider = _with_columns_of(where, selection, fields, side.label)
+    return _filter_rows(work, load(wider), where, wider, len(selection.columns))
+
+
+def _with_columns_of(where: str, selection: Selection, fields: Sequence[Field], label: str) -> Selection:
     """The selection, followed by the columns that the condition names. `label` names the file in an error."""
     from sqlglot import exp  # It is slow to import, and only a file with a `where` needs it.
 
@@ -26,10 +38,10 @@ def with_columns_of(where: str, selection: Selection, fields: Sequence[Field], l
     return replace(selection, columns=(*selection.columns, *added))
 
 
-def filter_rows(work: WorkArea, rows: Relation, where: str, selection: Selection, wanted_columns: int) -> Query:
+def _filter_rows(work: WorkArea, rows: Relation, where: str, selection: Selection, wanted_columns: int) -> Query:
     """The rows that meet the condition, with only their first `wanted_columns` columns.
 
-    `selection` describes the columns of `rows`. It comes from `with_columns_of`, so the condition's columns are last.
+    `selection` describes the columns of `rows`. It comes from `_with_columns_of`, so the condition's columns are last.
     """
     condition_columns = [
         (_typed_value(work, rows, f"c{n}", selected), Identifier(selected.field.name))

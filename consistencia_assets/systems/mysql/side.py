@@ -14,6 +14,7 @@ from consistencia_assets.systems.mysql import types
 from consistencia_assets.systems.mysql.catalog import MySqlCatalog
 from consistencia_assets.systems.mysql.lookup import key_conditions
 from consistencia_assets.systems.mysql.session import Session, connect
+from consistencia_assets.systems.mysql.statements import MySqlStatements
 from consistencia_assets.systems.mysql.types import MySqlColumn
 from consistencia_assets.systems.mysql.values import parse_values
 from consistencia_assets.systems.side import Field, LeftOut, Selection
@@ -25,6 +26,7 @@ class MySqlTable(SqlTable[Session, MySqlColumn]):
 
     system = icon = dialect = "mysql"
     identifier = staticmethod(types.identifier)
+    statements_class = MySqlStatements
 
     @classmethod
     def connect(cls, url: str, label: str, settings: Settings) -> AbstractContextManager[Session]:

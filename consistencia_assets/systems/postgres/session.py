@@ -74,17 +74,31 @@ class Session(ExitStack):
         # The driver's DB-API module is not used, because it loads pandas and drops the SQLSTATE of an error in a
         # stream.
         import adbc_driver_postgresql
-        from adbc_driver_manager import AdbcConnection, AdbcStatement
+        from adbc_driver_manager import AdbcConnection
 
         with self._translating_errors(connecting_to=url), ExitStack() as stack:
             database = stack.enter_context(adbc_driver_postgresql.connect(url))
             self._connection = stack.enter_context(AdbcConnection(database))
-            limits = {"statement_seconds": int(RUN_TIME_LIMIT.total_seconds()), "lock_seconds": _WAIT_SECONDS}
-            for sql in (_BEGIN, catalog_query("settings.sql", **limits)):
-                with AdbcStatement(self._connection) as statement:
-                    statement.set_sql_query(sql)
-                    statement.execute_update()
+            self.begin(self._label)
             self.push(stack.pop_all())
+
+    def begin(self, label: str) -> None:
+        """Begins a transaction, in which `label` says what is being read."""
+        self._label = label
+        limits = {"statement_seconds": int(RUN_TIME_LIMIT.total_seconds()), "lock_seconds": _WAIT_SECONDS}
+        self._execute(_BEGIN, catalog_query("settings.sql", **limits))
+
+    def end(self) -> None:
+        """Ends the transaction, which releases its locks, and leaves the connection open."""
+        self._execute("ROLLBACK")
+
+    def _execute(self, *statements: str) -> None:
+        from adbc_driver_manager import AdbcStatement
+
+        for sql in statements:
+            with self._translating_errors(), AdbcStatement(self._connection) as statement:
+                statement.set_sql_query(sql)
+                statement.execute_update()
 
     def batches(self, query: str) -> Iterator[pa.RecordBatch]:
         """Streams every row of the query, or raises after the last row that arrived.

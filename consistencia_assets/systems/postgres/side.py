@@ -1,13 +1,17 @@
 """A table or a view of PostgreSQL, as one side of a comparison or as the source of a feed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 
 import pyarrow as pa
 
+from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.core.settings import Settings
+from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.postgres.catalog import PostgresCatalog
 from consistencia_assets.systems.postgres.lookup import key_conditions
-from consistencia_assets.systems.postgres.session import Session, connect
+from consistencia_assets.systems.postgres.session import Session, catalog_query, connect
+from consistencia_assets.systems.postgres.statements import PostgresStatements
 from consistencia_assets.systems.postgres.types import Attribute, compared_field, copied_field, value_expression
 from consistencia_assets.systems.side import Field, Selection
 from consistencia_assets.systems.sql.table import SqlTable
@@ -19,6 +23,7 @@ class PostgresTable(SqlTable[Session, Attribute]):
     system = "postgresql"
     icon = "postgres"
     dialect = "postgres"
+    statements_class = PostgresStatements
 
     @classmethod
     def connect(cls, url: str, label: str, settings: Settings) -> Session:
@@ -27,6 +32,33 @@ class PostgresTable(SqlTable[Session, Attribute]):
     @classmethod
     def catalog(cls, connection: str, session: Session) -> PostgresCatalog:
         return PostgresCatalog(connection, session)
+
+    @contextmanager
+    def _opened(self, systems: Systems, url: str) -> Iterator[Session]:
+        """Uses the last connection again where that is allowed, since making one takes longer than a small read."""
+        idle: Session | None = systems.kept_by_sides.pop((Session, url), None)
+        if idle:
+            try:
+                idle.begin(self.label)
+            except SystemFault:
+                # The server may have closed it meanwhile.
+                idle = None
+        with ExitStack() as closing:
+            session = closing.enter_context(idle or self.connect(url, self.label, systems.settings))
+            yield session
+            if systems.is_short_lived:
+                with suppress(SystemFault):
+                    session.end()
+                    systems.kept_by_sides[Session, url] = session
+                    systems.close_at_the_end(closing.pop_all().close)
+
+    def primary_key(self, systems: Systems) -> Sequence[str]:
+        """The same as the catalog's details would give, with two queries in place of six."""
+        if self.query is not None:
+            return ()
+        with self.session(systems) as session:
+            keys = session.rows(catalog_query("keys.sql", oid=session.find(self.table).oid))
+        return keys[0]["columns"] if keys else ()
 
     def field_of(self, column: Attribute) -> Field:
         """The column in the terms that all sides share. A feed (`is_copied`) reads a few more types as plain text."""

@@ -18,6 +18,7 @@ from consistencia_assets.core.foreign import foreign, kind_of
 from consistencia_assets.core.google_credentials import (
     NO_CREDENTIALS,
     NO_SCOPE,
+    credentials_of,
     is_credential_outage,
     lacks_scope,
 )
@@ -123,6 +124,8 @@ class PubSubTopic:
         if host := self._settings.pubsub_emulator_host:
             channel = grpc.insecure_channel(host.removeprefix("http://"))
             options["transport"] = kind.get_transport_class("grpc")(channel=channel)
+        else:
+            options["credentials"] = credentials_of(self._settings)
         return kind(**options)
 
     def _path(self, kind: str, name: str, setting: str) -> str:

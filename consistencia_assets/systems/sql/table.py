@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import pyarrow as pa
 
@@ -14,6 +14,7 @@ from consistencia_assets.systems.database import DatabaseTable
 from consistencia_assets.systems.side import Field, Identity, Selection, Since
 from consistencia_assets.systems.sql import names
 from consistencia_assets.systems.sql.statement import one_select
+from consistencia_assets.systems.sql.statements import Statements
 
 # A database's own description of a column, which only that database's code looks into.
 ColumnT = TypeVar("ColumnT")
@@ -59,6 +60,7 @@ class SqlTable(DatabaseTable[SessionT], Generic[SessionT, ColumnT]):
     # How a name and a text are quoted. A database that does not follow the standard replaces these.
     identifier = staticmethod(names.identifier)
     literal = staticmethod(names.literal)
+    statements_class: ClassVar[type[Statements]]
 
     @abstractmethod
     def field_of(self, column: ColumnT) -> Field:
@@ -94,6 +96,12 @@ class SqlTable(DatabaseTable[SessionT], Generic[SessionT, ColumnT]):
     def fields(self, systems: Systems) -> Sequence[Field]:
         with self.session(systems) as session:
             return list(map(self.field_of, self._describe(session).columns))
+
+    def statements(self, systems: Systems) -> Statements | None:
+        if self.query is not None:
+            return None
+        with self.session(systems) as session:
+            return self.statements_class(self._describe(session).sql)
 
     def fields_and_identity(self, systems: Systems) -> tuple[Sequence[Field], Identity]:
         with self.session(systems) as session:

@@ -1,8 +1,12 @@
 """A comparison that is declared in consistencia.yaml, as a layer."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
 
 from consistencia_assets.compare.engine import Engine
+from consistencia_assets.compare.reports.result import Compared, Heading
+from consistencia_assets.compare.reports.writing import require_writable, write_report
 from consistencia_assets.compare.tables.counts import Counts
 from consistencia_assets.compare.tables.pending import EarlierRuns
 from consistencia_assets.compare.tables.plan import Plan
@@ -15,6 +19,7 @@ from consistencia_assets.tracking.layers.declared import DeclaredLayer
 from consistencia_assets.tracking.layers.declared_findings import ComparisonFindings
 from consistencia_assets.tracking.layers.declared_gaps import KeyedGaps
 from consistencia_assets.tracking.layers.declared_narrator import ComparisonNarrator
+from consistencia_assets.tracking.layers.layer import TargetCheck
 from consistencia_assets.tracking.layers.report import COMPARISON_PENDING
 from consistencia_assets.tracking.layers.results import Result
 from consistencia_assets.warehouse.interface import Row, Table, WorkTable
@@ -25,6 +30,27 @@ from consistencia_assets.warehouse.work import WorkArea
 @dataclass(frozen=True, kw_only=True)
 class DeclaredComparison(DeclaredLayer[ComparisonFindings]):
     """A declared layer whose copy is written by something else. It only reads its two sides."""
+
+    # Whether the check on the target's own asset stops what is downstream of it.
+    is_blocking: bool = False
+    # The file to which a run also writes its findings, as `diff --out` does.
+    out: Path | None = None
+
+    def writing_to(self, out: Path) -> Self:
+        """The layer with that `out`. It raises if the file could not be written."""
+        comparison = self.comparison
+        require_writable(out, [comparison.source, comparison.target])
+        if out.suffix.lower() == ".sql" and not comparison.show_values:
+            raise BadRequest(f"{self.name} has `show_values: false`, and a .sql file would be full of its values.")
+        return replace(self, out=out)
+
+    @property
+    def check_on_the_target(self) -> TargetCheck | None:
+        return (
+            TargetCheck(self.target_asset, self.comparison.source.label, self.is_blocking)
+            if self.target_asset
+            else None
+        )
 
     @property
     def narrator(self) -> ComparisonNarrator[ComparisonFindings]:
@@ -41,6 +67,9 @@ class DeclaredComparison(DeclaredLayer[ComparisonFindings]):
             sides = replace(sides, earlier_runs=self._earlier_runs(systems, gaps))
             found = Engine(work, sides).compare(gaps.keyed if gaps else None)
             self._require_source_rows(run, sides, found.counts)
+            if self.out:
+                heading = Heading(self.comparison.source.label, self.comparison.target.label)
+                write_report(self.out, heading, [Compared.of("", sides, found)])
             return self.build_result(systems, run, sides, gaps, found)
 
     def open_sides_for_lookups(

@@ -55,6 +55,18 @@ class Snapshot:
 
 
 @dataclass(frozen=True)
+class TargetCheck:
+    """The check that a comparison puts on another project's asset, which stands for its target."""
+
+    # The asset's key, as names joined by /.
+    asset: str
+    # The name of the source in messages.
+    source: str
+    # Whether a difference stops the assets that are downstream of it in the same run.
+    is_blocking: bool
+
+
+@dataclass(frozen=True)
 class DeclaredSide:
     """A side that the user declared in consistencia.yaml."""
 
@@ -127,6 +139,11 @@ class Layer(ABC, Generic[AnyFindings]):
     @abstractmethod
     def diagnostics(self) -> Sequence[Diagnostic]:
         """What `doctor` tries for this layer."""
+
+    @property
+    def check_on_the_target(self) -> TargetCheck | None:
+        """The check for the target's own asset, if the user has named one."""
+        return None
 
     @property
     def declared_sides(self) -> tuple[DeclaredSide, ...]:
