@@ -92,12 +92,13 @@ lock:
 	touch $@
 
 # The wheel as a user of dbt would install it, with no lock file. It is built anew each time, from a copy of the source.
+# dbt-core 1.12 needs a parser that downloads a program from GitHub as it is installed, which not every machine allows.
 .PHONY: .tools/dbt/ready
 .tools/dbt/ready:
 	$(PYTHON) -m venv $(@D)
 	rm -rf $(@D)/source && mkdir $(@D)/source && cp -r consistencia_assets pyproject.toml README.md $(@D)/source
 	$(@D)/bin/pip wheel --quiet --no-deps --wheel-dir $(@D)/source $(@D)/source
-	$(@D)/bin/pip install --quiet $(@D)/source/*.whl dagster-dbt dbt-duckdb dagster-duckdb dagster-dg-cli
+	$(@D)/bin/pip install --quiet $(@D)/source/*.whl dagster-dbt 'dbt-core<1.12' dbt-duckdb dagster-duckdb dagster-dg-cli
 	$(@D)/bin/pip install --quiet --no-deps --force-reinstall $(@D)/source/*.whl
 	$(@D)/bin/pip check
 

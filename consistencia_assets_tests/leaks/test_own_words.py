@@ -12,11 +12,11 @@ from consistencia_assets.core.foreign import foreign, own_words
 from consistencia_assets_tests.support.own_words import Source
 
 PACKAGE = Path(consistencia_assets.__file__).parent
-# The commands write only to the terminal, and the demo has no data.
+# The commands and `diff` answer only whoever called them, and the demo has no data.
 FILES = {
     str(path.relative_to(PACKAGE)): path.read_text(encoding="utf-8")
     for path in PACKAGE.rglob("*.py")
-    if path.relative_to(PACKAGE).parts[0] not in ("cli", "demo")
+    if path.relative_to(PACKAGE).parts[0] not in ("cli", "diffing", "demo")
 }
 # An attribute, a key, a parameter or a loop's variable that has one of these names is taken to hold no data.
 NAMES = {
@@ -41,6 +41,10 @@ VOUCHED = {
     "systems/cassandra/schema.py": ["parts"],
     "systems/cassandra/session.py": ["cause"],
     "systems/url_options.py": ["files", "known", "shape", "typed"],
+    "defs/resources/host_warehouse.py": ["type(resource).__name__"],
+    "defs/resources/systems.py": ["kinds[name].__name__", "type(resource).__name__"],
+    "systems/arrow_table.py": ["type(frame).__name__"],
+    "warehouse/self_check.py": ["duckdb.__version__", "sqlglot.__version__"],
     "systems/api/client.py": ["self.quota_remedy"],
     "systems/files/finding.py": ["table_format"],
     "systems/files/parts.py": ["file", "first_file"],
