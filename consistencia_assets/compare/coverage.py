@@ -122,8 +122,14 @@ class Coverage(BaseModel, frozen=True):
 
     @property
     def is_partial(self) -> bool:
-        """Whether any column or row of either side was not judged."""
-        return bool(self.columns.left_out or self.scope or any(tally.set_aside for tally in self.rows.values()))
+        """Whether any column or row of either side was not judged, or was judged with a tolerance."""
+        has_a_tolerance = any("within" in how for how in self.columns.compared_as.values())
+        return bool(
+            has_a_tolerance
+            or self.columns.left_out
+            or self.scope
+            or any(tally.set_aside for tally in self.rows.values())
+        )
 
     @property
     def extent(self) -> str:

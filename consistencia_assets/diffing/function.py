@@ -79,6 +79,8 @@ def diff(
     no exact result.
     """
     try:
+        if not (connection is None or isinstance(connection, duckdb.DuckDBPyConnection)):
+            raise BadRequest("`connection` is for DuckDB. Name a table of any other database as the command does.")
         tolerances = tuple(parse_tolerance(*pair) for pair in (tolerance or {}).items())
         file_format = _file_format(decimal_mark, date_order, separator)
         request = Request(
@@ -137,7 +139,7 @@ def _in_the_connection(typed: str, where: str | None, connection: duckdb.DuckDBP
     None means that it names another side.
     """
     try:
-        [(file,)] = connection.sql(
+        [(file,)] = connection.execute(
             "SELECT path FROM duckdb_databases() WHERE database_name = current_database()"
         ).fetchall()
     except duckdb.Error:
@@ -150,5 +152,7 @@ def _in_the_connection(typed: str, where: str | None, connection: duckdb.DuckDBP
         return DuckDBTable(database, typed, where, borrowed=connection, query=places.read_query(path))
     elif not (names_a_warehouse_table(typed) or re.fullmatch(r"[\w-]+\.\*", typed)):
         return None
+    if not part and "." not in typed:
+        raise BadRequest(f"{typed} is neither a file nor a table. Write a table with its schema, as main.{typed}.")
     table = DuckDBTable(database, part or typed, where, borrowed=connection)
     return schema_of_a_file(typed, table) if table.table.endswith("*") else table

@@ -113,7 +113,10 @@ class Diff:
         """Raises before any row is read, if the statements could not be written afterwards."""
         require_mendable(self.systems, source, target)
         if not key:
-            raise BadRequest(f"A .sql file names rows by their key, and {source.label} has none. Name one with --key.")
+            raise BadRequest(
+                f"A .sql file names rows by their key, and {source.label} has none that is compared. Name one with"
+                f" --key."
+            )
 
 
 @contextmanager

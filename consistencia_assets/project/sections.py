@@ -70,6 +70,8 @@ class ComparisonSpec(Section):
     def _blocks_an_asset(self) -> Self:
         if self.blocking and not self.target.asset:
             raise ValueError("has `blocking`, which needs the target's `asset`")
+        if self.blocking and self.settle:
+            raise ValueError("has `blocking` with `settle`, which would let the newest rows through unjudged")
         return self
 
     @model_validator(mode="after")

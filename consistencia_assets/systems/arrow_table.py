@@ -1,7 +1,6 @@
 """A table in the memory of the calling program, as one side of a comparison: that of pandas, Polars or Arrow."""
 
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -9,9 +8,9 @@ from typing import Any, Self
 import pyarrow as pa
 
 from consistencia_assets.core.errors import Refused
-from consistencia_assets.core.foreign import foreign, kind_of
 from consistencia_assets.systems.arrow_types import as_read, field_of
 from consistencia_assets.systems.context import Systems
+from consistencia_assets.systems.data_frames import as_arrow
 from consistencia_assets.systems.files.where import rows_where
 from consistencia_assets.systems.side import Field, Selection, StreamedSide
 from consistencia_assets.warehouse.interface import BATCH_ROWS
@@ -25,6 +24,8 @@ class ArrowTable(StreamedSide):
 
     title: str
     table: pa.Table
+    # The columns that `table` holds as text although they are of another kind, by their names.
+    as_text: Mapping[str, Field]
     # A condition in GoogleSQL.
     where: str | None = None
 
@@ -33,35 +34,23 @@ class ArrowTable(StreamedSide):
     @classmethod
     def of(cls, title: str, frame: Any, where: str | None) -> Self:
         """The side for a data frame of pandas, or for anything that exports an Arrow stream."""
-        # A program that has a data frame of pandas has imported it, and any other need not.
-        pandas = sys.modules.get("pandas")
-        try:
-            if pandas and isinstance(frame, pandas.DataFrame):
-                # An index with no name is only the rows' positions, which a filter or a sort has left behind.
-                named = [name for name in frame.index.names if name is not None and name not in frame.columns]
-                table = pa.Table.from_pandas(frame.reset_index(named) if named else frame, preserve_index=False)
-            elif hasattr(frame, "__arrow_c_stream__"):
-                table = pa.table(frame)
-            else:
-                raise Refused(f"{title} should be a name, a path or a table, and is a {type(frame).__name__}.")
-        except (pa.ArrowException, ValueError, OverflowError) as error:
-            cause = foreign("; ".join(map(str, error.args)), kind_of(error))
-            raise Refused(f"{title} cannot be read as a table with one type for each column: {cause}") from None
+        table, as_text = as_arrow(title, frame)
         if len(set(table.column_names)) < table.num_columns:
             raise Refused(f"{title} has two columns of one name. Rename one.")
-        return cls(title, table, where)
+        return cls(title, table, as_text, where)
 
     @property
     def label(self) -> str:
         return self.title
 
     def fields(self, systems: Systems) -> Sequence[Field]:
-        return [field_of(column.name, column.type) for column in self.table.schema]
+        return [self.as_text.get(column.name) or field_of(column.name, column.type) for column in self.table.schema]
 
     def batches(self, systems: Systems, selection: Selection, keys: pa.Table | None = None) -> Iterator[pa.RecordBatch]:
         schema = selection.schema.arrow
         for batch in self.table.to_batches(BATCH_ROWS):
-            columns = [as_read(batch[one.field.name], one.field) for one in selection.columns]
+            stored = [(batch[one.field.name], one.field) for one in selection.columns]
+            columns = [values if field.name in self.as_text else as_read(values, field) for values, field in stored]
             yield pa.record_batch(columns, names=schema.names).cast(schema)
 
     def look_up(

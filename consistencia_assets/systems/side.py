@@ -14,7 +14,7 @@ from typing import ClassVar, Literal, Protocol, Self
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from consistencia_assets.core.errors import Refused, System
+from consistencia_assets.core.errors import BadRequest, Refused, System
 from consistencia_assets.core.window import Window
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.warehouse.interface import Column, Schema, Table
@@ -87,6 +87,8 @@ class Field:
     # narrowest kind that holds each of its present values without loss, or None if it has no value.
     is_untyped: bool = field(default=False, compare=False)
     inferred_kind: Kind | None = field(default=None, compare=False)
+    # The untyped column has values of several kinds, such as texts and numbers, and all are read as text.
+    is_mixed: bool = field(default=False, compare=False)
     # The column is a member of JSON objects, so the side does not list it at all while no row has a value for it.
     may_be_omitted: bool = field(default=False, compare=False)
 
@@ -264,9 +266,12 @@ class Side(ABC):
         """The columns that the side's own system says identify a row. There are none if it does not say."""
         return ()
 
-    def statements(self, systems: Systems) -> StatementWriter | None:
-        """What writes the SQL that would change the side's rows. None means that it is no table of a SQL database."""
-        return None
+    def statements(self, systems: Systems) -> StatementWriter:
+        """What writes the SQL that would change the side's rows.
+
+        It raises BadRequest if no such SQL could be trusted.
+        """
+        raise unmendable(self, "is not one")
 
     def describe_trial(self, systems: Systems) -> Iterator[str]:
         """For `doctor`: yields a sentence for each thing about the side that works, but is probably a mistake."""
@@ -275,6 +280,11 @@ class Side(ABC):
     def left_out(self, systems: Systems) -> LeftOut:
         """What the latest `read` skipped, apart from the rows that `where` or the window excludes."""
         return LeftOut()
+
+
+def unmendable(side: Side, reason: str) -> BadRequest:
+    """The error for a side that no statements can mend. `reason` follows its name, as "is a view" does."""
+    return BadRequest(f"A .sql file can mend only a plain table of a SQL database, and {side.label} {reason}.")
 
 
 class StreamedSide(Side):

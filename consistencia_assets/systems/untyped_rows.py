@@ -142,7 +142,8 @@ def untyped_field(name: str, stored: Collection[_BlockKind], inferred: Collectio
     """The column whose blocks have these kinds. Without any, it has no value, and passes for text."""
     kind = "json" if "json" in stored else common_kind_of(stored)
     inferred_kind = "json" if "json" in stored else common_kind_of(inferred) if inferred else None
-    return Field(name, kind, kind, is_untyped=True, inferred_kind=inferred_kind, may_be_omitted=True)
+    is_mixed = kind == "text" and bool(set(stored) - {"text"})
+    return Field(name, kind, kind, is_untyped=True, inferred_kind=inferred_kind, is_mixed=is_mixed, may_be_omitted=True)
 
 
 def common_kind_of(kinds: Collection[_BlockKind]) -> Kind:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.systems.side import Field, Kind, Selection, Side
+from consistencia_assets.systems.side import Field, Kind, Selection, Side, unmendable
 from consistencia_assets.systems.sql.statements import Statements
 from consistencia_assets.systems.warehouse_statements import BigQueryStatements, DuckDBStatements
 from consistencia_assets.warehouse.interface import Column, Condition, Expression, Identifier, Query, Subquery, Table
@@ -85,6 +85,11 @@ class WarehouseTable(Side):
         return systems.warehouse.primary_key(self.table)
 
     def statements(self, systems: Systems) -> Statements:
+        self.fields(systems)  # This raises if the table does not exist.
+        if self.is_a_feeds_copy(systems):
+            raise unmendable(self, "is a feed's copy, which `consistencia run` mends")
+        if systems.warehouse.is_view(self.table):
+            raise unmendable(self, "is a view")
         if not (project := systems.settings.gcp_project_id):
             return DuckDBStatements.of(self.table)
         # `Table.typed` admits no character that would need escaping.

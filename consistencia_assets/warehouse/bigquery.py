@@ -114,6 +114,10 @@ class BigQueryWarehouse:
             except NotFound:
                 return []
 
+    def is_view(self, table: Table) -> bool:
+        with as_faults():
+            return "VIEW" in str(self._get(table).table_type)
+
     def primary_key(self, table: Table) -> list[str]:
         with as_faults():
             constraints = self._get(table).table_constraints

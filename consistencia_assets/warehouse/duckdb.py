@@ -67,6 +67,14 @@ _WAIT_FOR_OWN_PROCESSES = timedelta(minutes=20)
 # A feed's table has a comment that is this text followed by the feed's name.
 _OWNED_BY = "consistencia_feed: "
 
+# What a cursor does not share with the connection that it comes from. It sees none of that one's temporary tables.
+_CALLERS_SESSION = """
+    SELECT txid_current(), current_database(), current_setting('search_path'), EXISTS (
+        SELECT 1 FROM information_schema.tables GROUP BY lower(table_name)
+        HAVING bool_or(table_catalog = 'temp') AND bool_or(table_catalog != 'temp')
+    )
+"""
+
 # From GoogleSQL's types to DuckDB's, and then from patterns of DuckDB's types back. Other types keep their names.
 _DUCKDB_TYPES = {
     "STRING": "VARCHAR",
@@ -135,6 +143,10 @@ class DuckDBWarehouse:
         )
         with self._connect(attach="READ_ONLY") as connection:
             return [Table(dataset, name) for [name] in connection.execute(listed).fetchall()]
+
+    def is_view(self, table: Table) -> bool:
+        with self._connect(attach="READ_ONLY") as connection:
+            return bool(connection.execute(f"FROM duckdb_views() WHERE {_is_table('view_name', table)}").fetchall())
 
     def primary_key(self, table: Table) -> list[str]:
         listed = f"SELECT constraint_column_names FROM duckdb_constraints() WHERE {_is_table('table_name', table)}"
@@ -413,11 +425,15 @@ class BorrowedDuckDB(DuckDBWarehouse):
     def _connect(self, *, attach: str | None) -> Iterator[duckdb.DuckDBPyConnection]:
         with _as_faults():
             # Outside a transaction, each statement has an id of its own.
-            first, second = (self._borrowed.sql("SELECT txid_current(), current_database()").fetchall() for _ in "12")
+            first, second = (self._borrowed.execute(_CALLERS_SESSION).fetchall() for _ in range(2))
             if first == second:
                 raise Refused("The connection is in a transaction, whose changes would not be seen. Commit it first.")
+            [(_, database, search_path, is_shadowed)] = first
+            if is_shadowed:
+                raise Refused("A temporary table or view of the connection has the name of a stored one. Rename it.")
             with self._borrowed.cursor() as cursor:
-                yield cursor.execute(f"USE {_quoted(first[0][1])}; SET SESSION TimeZone = 'UTC'")
+                cursor.execute(f"USE {_quoted(database)}; SET SESSION TimeZone = 'UTC'")
+                yield cursor.execute(f"SET search_path = {_literal(search_path)}") if search_path else cursor
 
 
 @contextmanager
@@ -430,6 +446,8 @@ def _as_faults() -> Iterator[None]:
         is_locked = "Could not set lock" in cause
         code = "another program holds its file" if is_locked else kind_of(error)
         message = f"DuckDB failed: {foreign(cause, code)}"
+        if "file handle conflict" in cause:
+            message += " This program holds the file open, so give that connection to `diff`, or close it."
         is_a_value = isinstance(error, duckdb.DataError | duckdb.InvalidInputException)
         remedy = BAD_VALUE if is_a_value else None
         raise SystemFault("warehouse", message, transient=is_locked, remedy=remedy) from error

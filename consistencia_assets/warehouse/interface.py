@@ -245,6 +245,9 @@ class Warehouse(Protocol):
     def tables(self, dataset: str, project: str | None = None) -> list[Table]:
         """The tables and views of the dataset. There are none if it does not exist."""
 
+    def is_view(self, table: Table) -> bool:
+        """Whether an existing table is a view."""
+
     def primary_key(self, table: Table) -> list[str]:
         """The columns of an existing table's primary key, if it has one. BigQuery does not enforce it."""
 

@@ -4,6 +4,7 @@ A user may install any version in our ranges, and some pairs of versions have ch
 error. So one small query is run before a process first uses DuckDB.
 """
 
+from importlib import metadata
 from pathlib import Path
 
 import duckdb
@@ -41,11 +42,10 @@ def require_faithful_translation(engine: duckdb.DuckDBPyConnection, state_direct
     if _has_passed:
         return
     if not _hold(engine, list(PROBES.values()), state_directory):
-        import sqlglot  # It is slow to import.
-
+        installed = metadata.version("sqlglot")
         wrong = [name for name, probe in PROBES.items() if not _hold(engine, [probe], None)]
         raise Refused(
-            f"sqlglot {sqlglot.__version__} with duckdb {duckdb.__version__} gives {', '.join(wrong)} another meaning"
+            f"sqlglot {installed} with duckdb {duckdb.__version__} gives {', '.join(wrong)} another meaning"
             " than BigQuery does, so no result would be exact. Install the versions in consistencia's"
             " requirements.lock."
         )

@@ -70,7 +70,7 @@ def test_a_blocking_check_stops_the_child_until_the_model_is_right(world, job):
     succeeded, built = launch(world, definitions, job)
     assert (succeeded, "child" in built, "consistencia/orders" in built) == (False, False, True)
     assert (shown(world).passed, shown(world).severity.value) == (False, "ERROR")
-    assert shown(world).description.startswith("Against t.source, 500 keys are")
+    assert shown(world).description.startswith("Against t.source, 500 findings are open")
     assert "total" in str(shown(world).metadata)
     assert [run["resultado"] for run in world.table(RUNS)] == ["completo"]
 
@@ -136,6 +136,11 @@ def test_the_check_names_a_child_that_the_same_step_has_built(world):
         world, dg.Definitions.merge(ours, dg.Definitions([models], jobs=[dg.define_asset_job("dbt", [models])])), "dbt"
     )
     assert "so not stopped: child." in shown(world).description
+
+
+def test_blocking_is_refused_where_a_difference_could_pass_as_pending(world):
+    with pytest.raises(ValueError, match="`blocking` with `settle`"):
+        host(world, [], blocking=True, updated="sold", settle="10m")
 
 
 FILES = {"comparisons": {"a": {"source": {"file": "a.csv"}, "target": {"file": "a.csv"}, "key": "id"}}}

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from consistencia_assets_tests.compare.test_diff import create
+from consistencia_assets_tests.support.feeds import Fed
 from consistencia_assets_tests.support.files import write
 from consistencia_assets_tests.support.googlesql import analyze
 from consistencia_assets_tests.support.world import World, one_error
@@ -99,6 +100,65 @@ def test_the_statements_make_a_copy_equal_to_whatever_its_source_has_become(worl
         after = world.cli("diff", *sides)
         assert after.returncode == 0, after
     assert {"missing", "surplus", "different", "duplicated"} <= seen
+    if kind == "sqlite":
+        # Any column of SQLite would take the values as text, and `diff` would call those equal too.
+        with closing(sqlite3.connect(world.folder / "copy.sqlite")) as db:
+            stored = set(db.execute("SELECT code, n, ok, raw FROM copy"))
+        assert stored == {(row["code"], row["n"], row["ok"], row["raw"]) for row in rows}
+
+
+def test_a_key_of_sqlite_is_found_whether_it_is_a_number_or_a_text(world):
+    with closing(sqlite3.connect(world.folder / "b.sqlite")) as db:
+        db.executescript("CREATE TABLE t (id, n); INSERT INTO t VALUES (1, 0), ('x', 0), ('01', 5)")
+        world.cli(
+            "diff", write(world, "a.csv", "id,n\n1,7\nx,7\n01,5\n"), "b.sqlite#t", "--key", "id", "--out", "m.sql"
+        )
+        db.executescript((world.folder / "m.sql").read_text())
+        assert list(db.execute("SELECT * FROM t")) == [(1, 7), ("x", 7), ("01", 5)]
+
+
+def test_no_deletion_cascades_to_a_row_that_stays_and_sqlite_can_read_a_time(world):
+    create(world, a="FROM (VALUES (1, NULL, TIMESTAMP '2026-07-01 10:00:00'), (2, 1, NULL)) t(id, parent, sold)")
+    with closing(sqlite3.connect(world.folder / "b.sqlite")) as db:
+        db.executescript("""
+            PRAGMA foreign_keys = ON;
+            CREATE TABLE t (id INTEGER PRIMARY KEY, parent INT REFERENCES t ON DELETE CASCADE, sold DATETIME);
+            INSERT INTO t VALUES (1, NULL, '2020-01-01'), (3, 1, NULL), (2, 3, NULL)""")
+        world.cli("diff", "t.a", "b.sqlite#t", "--key", "id", "--out", "m.sql")
+        db.executescript((world.folder / "m.sql").read_text())
+        rows = list(db.execute("SELECT id, parent, datetime(sold) FROM t"))
+    assert rows == [(1, None, "2026-07-01 10:00:00"), (2, 1, None)]
+
+
+def test_no_value_is_written_that_its_column_would_round(world):
+    create(world, b="SELECT 1 AS id, 1 AS n, 1.00::DECIMAL(9, 2) AS total, DATE '2026-07-01' AS day LIMIT 0")
+    rows = (
+        "1,1.5,1,2026-07-01\n2,1,1.005,2026-07-01\n3,1,1,2026-07-01 10:00\n004,1,1,2026-07-01\n5,1.0,1.500,2026-07-01"
+    )
+    world.cli("diff", write(world, "a.csv", f"id,n,total,day\n{rows}"), "t.b", "--key", "id", "--out", "m.sql")
+    script = (world.folder / "m.sql").read_text()
+    assert (script.count("cannot hold"), script.count("INSERT")) == (4, 1)
+
+
+def test_a_row_that_a_view_or_a_parent_table_shows_too_is_written_once(world, shop):
+    tables = (
+        "CREATE TABLE {0}.p (id int); CREATE TABLE {0}.t (n int) INHERITS ({0}.p); CREATE VIEW {0}.v AS TABLE {0}.t;"
+    )
+    shop.execute(
+        f"CREATE SCHEMA a; CREATE SCHEMA b; {tables.format('a')} {tables.format('b')} INSERT INTO a.t VALUES (1, 1)"
+    )
+    sides = ("SHOP_URL:a.*", "SHOP_URL:b.*", "--key", "id")
+    assert world.cli("diff", *sides, "--out", "m.sql").returncode == 1
+    shop.execute((world.folder / "m.sql").read_text())
+    assert (shop.execute("TABLE b.p"), world.cli("diff", *sides).returncode) == ([(1,)], 0)
+
+
+def test_a_feeds_copy_is_left_to_the_feed(world):
+    write(world, "a.csv", "id\n1\n")
+    fed = Fed(world, "source: {file: a.csv}, key: id")
+    fed.load()
+    said = one_error(world.cli("diff", "a.csv", str(fed.feed.copy.target), "--key", "id", "--out", "m.sql"))
+    assert "is a feed's copy" in said
 
 
 def test_a_row_is_found_by_its_key_as_the_target_spells_it_and_a_files_values_are_converted(world):
@@ -119,13 +179,13 @@ def test_what_no_statement_can_mend_is_left_alone_and_said(world):
     world.cli("diff", "t.a", "t.b", "--key", "id", "--out", "mend.sql")
     script = (world.folder / "mend.sql").read_text()
     assert ("NOT MENDED: 2 duplicated keys" in script, "NOT MENDED: 1 row with no key" in script) == (True, True)
-    assert ("DELETE" in script, "INSERT" in script) == (False, False)
+    assert ("DELETE FROM" in script, "INSERT" in script) == (False, False)
 
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (("t.a", "a.csv", "--key", "id"), "only a table of a SQL database"),
+        (("t.a", "a.csv", "--key", "id"), "only a plain table of a SQL database"),
         (("t.a", "t.a", "--key", "id", "--where", "id > 0"), "with a `where`"),
         (("t.a", "t.a"), "names rows by their key"),
     ],

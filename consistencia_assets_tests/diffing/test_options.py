@@ -122,7 +122,10 @@ ORDERS = f"SELECT n AS id, 'Shop ' || n AS name, {SOLD} AS sold FROM range(100) 
         ("* REPLACE (name || chr(160) AS name) FROM t.a", "In name, only spaces differ."),
         ("* REPLACE (IF(id = 99, 'x', upper(name)) AS name) FROM t.a", None),
         ("* REPLACE (IF(id < 5, NULL, name) AS name) FROM t.a", "In name, the target has NULL wherever it differs."),
-        ("* FROM t.a WHERE id NOT BETWEEN 8 AND 12", "The missing keys are one range: every id from 8 to 12."),
+        (
+            "* FROM t.a WHERE id NOT BETWEEN 8 AND 12",
+            "The missing keys are one range: every id that the source has from 8 to 12.",
+        ),
         ("* FROM t.a WHERE id NOT IN (8, 9, 11, 12)", None),
         ("* FROM t.a WHERE sold::DATE != '2026-07-03'", "Every missing row has its sold on 2026-07-03 (UTC)."),
         (

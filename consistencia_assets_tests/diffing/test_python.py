@@ -6,6 +6,7 @@ import re
 import shlex
 import subprocess
 import sys
+from datetime import date, datetime
 from pathlib import Path
 
 import duckdb
@@ -48,11 +49,38 @@ def test_the_positions_of_a_filtered_data_frame_are_no_column():
     assert diff(frame[frame.id != 2], frame.iloc[[2, 0]].reset_index(drop=True)).is_equal
 
 
+def of_duckdb(value):
+    return lambda: duckdb.connect().sql(f"SELECT {value} AS v")
+
+
+def of_pandas(*values, dtype=object):
+    return lambda: pd.DataFrame({"v": pd.Series(values, dtype=dtype)})
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        [of_pandas(date(2026, 7, 1), datetime.fromisoformat(f"2026-07-01 0{hour}:00")) for hour in (5, 9)],
+        [of_pandas(pd.Timestamp(nanoseconds)) for nanoseconds in (1, 2)],
+        (of_pandas("1970-02", dtype="period[M]"), of_pandas("1970-01-02", dtype="period[D]")),
+        (of_pandas({"a": 1}, {"b": 2}), of_pandas({"a": 1, "b": None}, {"b": 2})),
+        [of_duckdb(f"'10:00:00{zone}'::TIMETZ") for zone in ("+02", "-06")],
+        (of_duckdb(f"{2**128 - 1}::UHUGEINT"), of_duckdb("-1::HUGEINT")),
+    ],
+)
+def test_values_that_a_plain_conversion_to_arrow_would_make_equal_differ(one, other):
+    assert (diff(one(), one()).is_equal, diff(one(), other()).is_equal) == (True, False)
+
+
 def test_a_result_is_never_taken_for_true_and_an_error_says_its_cause():
     with pytest.raises(TypeError, match="is_equal"):
         assert diff(pa.table(ORDERS), pa.table(ORDERS))
     with pytest.raises(ConsistenciaError, match=r"one type for each column.*column id"):
         diff(pd.DataFrame({"id": [1, "a"]}), pa.table(ORDERS))
+    with pytest.raises(ConsistenciaError, match="both named id"):
+        diff(pd.DataFrame({"id": [1]}, index=pd.Index([5], name="id")), pa.table(ORDERS))
+    with pytest.raises(ConsistenciaError, match="Python objects"):
+        diff(pl.DataFrame({"id": pl.Series([object()], dtype=pl.Object)}), pa.table(ORDERS))
     with pytest.raises(ConsistenciaError, match="is a list"):
         diff([1], [1])
 
@@ -79,6 +107,19 @@ def test_it_reads_through_a_connection_that_holds_the_file_and_leaves_that_as_it
         with pytest.raises(ConsistenciaError, match="Commit it first"):
             diff("main.orders", "copy.orders", connection=connection)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["dev.duckdb", "upper.sql"]
+
+
+def test_a_query_reads_the_tables_that_it_would_on_the_connection_itself():
+    Path("q.sql").write_text("FROM orders")
+    with duckdb.connect() as connection:
+        connection.execute("CREATE SCHEMA dev; CREATE TABLE orders AS SELECT 1 AS id; USE dev")
+        connection.execute("CREATE TABLE orders AS SELECT 2 AS id; SELECT * FROM range(9999)").fetchone()
+        assert not diff("q.sql", "main.orders", connection=connection).is_equal
+        with pytest.raises(ConsistenciaError, match="with its schema"):
+            diff("orders", "main.orders", connection=connection)
+        connection.execute("CREATE TEMP TABLE orders AS SELECT 3 AS id")
+        with pytest.raises(ConsistenciaError, match="temporary table"):
+            diff("q.sql", "dev.orders", connection=connection)
 
 
 UNCHANGED = """

@@ -58,6 +58,15 @@ def test_the_markdown_of_a_large_schema_fits_a_comment(world, monkeypatch):
     )
 
 
+def test_a_schemas_markdown_shows_a_tolerance_that_made_a_table_equal(world):
+    with world.hand.connect() as db:
+        db.execute(
+            "CREATE SCHEMA a; CREATE TABLE a.t AS SELECT 1 AS id, 10 AS n; CREATE TABLE t AS SELECT 1 AS id, 14 AS n"
+        )
+    assert world.cli("diff", "a.*", "main.*", "--key", "id", "--tolerance", "n=5", "--out", "r.md").returncode == 0
+    assert "within 5" in (world.folder / "r.md").read_text()
+
+
 def test_the_page_marks_each_differing_cell_and_loads_nothing(world, drifted):
     report(world, "r.html")
     with browser_page() as page:

@@ -73,7 +73,7 @@ def test_the_exit_code_and_the_verdict_cover_every_table(world):
     equal = world.cli("diff", "a.*", "b.*")
     assert equal.returncode == 0
     assert "x: Not compared (only in the target): more." in equal.stdout
-    assert "No difference in 1 table. In 1 of them, some columns or rows were left out." in equal.stdout
+    assert "No difference in 1 table. In 1 of them, something was left out or had a tolerance." in equal.stdout
     world.hand.execute("CREATE TABLE a.y AS SELECT 1 AS id")
     lacking = world.cli("diff", "a.*", "b.*")
     assert (lacking.returncode, "Of 2 tables, 1 is equal and 1 is on one side only." in lacking.stdout) == (1, True)
@@ -93,6 +93,7 @@ def test_partitions_are_read_through_their_parent_and_named(world, shop):
     ("arguments", "cause"),
     [
         (("raw.*", "typo.*"), "typo.* has no table"),
+        (("home/warehouse.duckdb#*", "raw.*"), "names no schema"),
         (("raw.*", "raw.orders"), "only with another"),
         (("raw.*", "raw.*", "--ignore", "laoded"), "has the column laoded"),
         (("raw.*", "raw.*", "--column", "id"), "two single tables"),

@@ -62,13 +62,14 @@ def _one_range(sides: TableSides, missing: Query, source_rows: Query) -> Iterato
     if len(sides.plan.keys) != 1:
         return
     # A file's key is text even if it is a number, and 10 must then come after 9.
-    as_number = "IF(REGEXP_CONTAINS(CAST(k0 AS STRING), r'^-?[0-9]+$'), SAFE_CAST(k0 AS INT64), NULL)"
+    as_number = "IF(REGEXP_CONTAINS(CAST(k0 AS STRING), r'^-?(0|[1-9][0-9]*)$'), SAFE_CAST(k0 AS INT64), NULL)"
     for order in ("k0",) if sides.plan.keys[0].has_integer_keys else (as_number, "k0"):
         span = _span(sides, Fragment(order), missing, source_rows)
         if span["missing_with_a_value"] == span["missing"]:
             if span["rows_between"] == span["missing"]:
                 name = sides.plan.keys[0].source.name
-                yield f"The missing keys are one range: every {name} from {span['lowest']} to {span['highest']}."
+                ends = f"from {span['lowest']} to {span['highest']}"
+                yield f"The missing keys are one range: every {name} that the source has {ends}."
             return
 
 

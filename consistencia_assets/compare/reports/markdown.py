@@ -23,7 +23,7 @@ def as_markdown(heading: Heading, results: Sequence[Result]) -> str:
     parts = [f"### {_prose(heading.verdict(results))}", sides, *map(_prose, heading.notes)]
     if not heading.is_of_schemas:
         return "\n\n".join([*parts, *_details(results[0])]) + "\n"
-    # An equal table has details only if something of it was left out, or has changed its type.
+    # An equal table has details only if something of it was left out or had a tolerance, or has changed its type.
     notable = [one for one in worst_first(results) if not one.is_equal or _has_changed_columns(one)]
     listed = [{"table": one.name, "result": one.verdict} for one in notable]
     parts += _table(TitledTable("Tables", listed, _MOST_TABLES))
@@ -39,7 +39,7 @@ def as_markdown(heading: Heading, results: Sequence[Result]) -> str:
 
 def _has_changed_columns(result: Result) -> bool:
     coverage = result.counts and result.counts.coverage
-    return bool(coverage and (coverage.columns.left_out or coverage.columns.type_changes))
+    return bool(coverage and (coverage.is_partial or coverage.columns.type_changes))
 
 
 def _details(result: Result) -> Iterator[str]:

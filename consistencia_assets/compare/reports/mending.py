@@ -1,7 +1,12 @@
 """The statements that would make a target equal to its source. They are written to a file, and we never run them."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from decimal import Decimal
+from tempfile import TemporaryFile
+from typing import IO
 
 from consistencia_assets.compare.reports.result import Compared, Heading
 from consistencia_assets.compare.tables.sides import TableFindings, TableSides
@@ -9,7 +14,8 @@ from consistencia_assets.compare.values import Rule, instant
 from consistencia_assets.core.errors import BadRequest
 from consistencia_assets.core.text import count_of, escape_controls
 from consistencia_assets.systems.context import Systems
-from consistencia_assets.systems.side import Field, Side, StatementWriter
+from consistencia_assets.systems.side import Field, Side, StatementWriter, Values
+from consistencia_assets.systems.sql.statements import NUMBER
 from consistencia_assets.warehouse.interface import Row
 from consistencia_assets.warehouse.sql import Fragment, sql_file
 
@@ -23,17 +29,25 @@ def require_mendable(systems: Systems, source: Side, target: Side, *, target_is_
         )
     if target_is_a_log:
         raise BadRequest("A .sql file cannot mend a target with `latest_by`, since it would rewrite its history.")
-    if not (statements := target.statements(systems)):
-        raise BadRequest(f"A .sql file can mend only a table of a SQL database, and {target.label} is not one.")
-    return statements
+    return target.statements(systems)
 
 
 def mending_lines(heading: Heading, tables: Iterable[Compared]) -> Iterator[str]:
-    """Yields the lines of the file: one transaction, with a comment for whatever it does not mend."""
+    """Yields the lines of the file: one transaction, with a comment for whatever it does not mend.
+
+    The deletions of surplus rows come last. Otherwise one could cascade to a row that is about to get another parent.
+    """
+    # They wait on disk, since there may be millions.
+    with TemporaryFile("w+", encoding="utf-8", newline="\n") as deletions:
+        yield from _lines(heading, tables, deletions)
+
+
+def _lines(heading: Heading, tables: Iterable[Compared], deletions: IO[str]) -> Iterator[str]:
     yield _comment(
         f"These statements would make {heading.target} equal to {heading.source}, as they were when compared."
     )
     yield _comment("Read them before you run them, stop at the first error, and compare again afterwards.")
+    yield _comment("A trigger, or a foreign key with ON DELETE CASCADE, may carry them on to other tables.")
     yield from map(_comment, heading.notes)
     has_begun = False
     for compared in tables:
@@ -47,20 +61,31 @@ def mending_lines(heading: Heading, tables: Iterable[Compared]) -> Iterator[str]
             continue
         sides, found = compared.tables
         target = sides.target
-        statements = require_mendable(
-            target.systems, sides.source.side, target.side, target_is_a_log=bool(target.roles.latest_by)
-        )
+        try:
+            is_a_log = bool(target.roles.latest_by)
+            statements = require_mendable(target.systems, sides.source.side, target.side, target_is_a_log=is_a_log)
+        except BadRequest as error:
+            if not heading.is_of_schemas:
+                raise
+            yield _comment(f"{title}NOT MENDED. {error}")
+            continue
         if not has_begun:
             yield from (f"{statement};" for statement in statements.opening)
             has_begun = True
         yield ""
         yield _comment(f"{title}{result.verdict}")
-        yield from _statements(statements, sides, found)
+        yield from _statements(statements, sides, found, deletions)
+    if deletions.tell():
+        deletions.seek(0)
+        yield from ("", _comment("The surplus rows."))
+        yield from (line.removesuffix("\n") for line in deletions)
     yield "\nCOMMIT;" if has_begun else _comment("There is no statement to run.")
 
 
-def _statements(statements: StatementWriter, sides: TableSides, found: TableFindings) -> Iterator[str]:
-    """Yields the deletions first, so that a collation which takes `a` for `A` lets the insertions in."""
+def _statements(
+    statements: StatementWriter, sides: TableSides, found: TableFindings, deletions: IO[str]
+) -> Iterator[str]:
+    """Yields one table's statements, apart from those that delete its surplus rows, which it writes to `deletions`."""
     work, plan = sides.work, sides.plan
     has_other_columns = bool(plan.columns.tallies["target"].set_aside)
     query = sql_file("compare/reports/actions.sql", findings=found.listing.findings, may_replace=not has_other_columns)
@@ -84,20 +109,51 @@ def _statements(statements: StatementWriter, sides: TableSides, found: TableFind
     def key_of(row: Row) -> list[tuple[Field, str | None]]:
         return [(rule.target, row[f"target_{name}"]) for name, rule in keys.items()]
 
-    def values_of(row: Row, names: Iterable[str]) -> list[tuple[Field, str | None]]:
-        return [(every_column[name].target, _to_write(every_column[name], row[name])) for name in names]
+    def values_of(row: Row, names: Iterable[str]) -> Values:
+        return [_to_write(every_column[name], row[name]) for name in names]
 
     yield from _caveats(sides, found, sum(action == "none" for action in work.column(actions, "action")))
     if not actions.row_count:
         return
-    for row in rows(["delete", "replace"], from_source=False, from_target=True):
-        yield statements.delete(key_of(row))
+    for row in rows(["delete"], from_source=False, from_target=True):
+        deletions.write(f"{statements.delete(key_of(row))}\n")
+    for row in rows(["replace"], from_source=True, from_target=True):
+        if not _misfit(row, values_of(row, every_column)):
+            yield statements.delete(key_of(row))
+    for row in rows(["insert", "replace"], from_source=True, from_target=False):
+        values = values_of(row, every_column)
+        yield _misfit(row, values) or statements.insert(values)
     for row in rows(["update"], from_source=True, from_target=True):
         differing = set(json.loads(row["differing"]))
-        changed = (name for name, rule in plan.compared_values.rules.items() if rule.source.name in differing)
-        yield statements.update(key_of(row), values_of(row, changed))
-    for row in rows(["insert", "replace"], from_source=True, from_target=False):
-        yield statements.insert(values_of(row, every_column))
+        changed = values_of(
+            row, (name for name, rule in plan.compared_values.rules.items() if rule.source.name in differing)
+        )
+        yield _misfit(row, changed) or statements.update(key_of(row), changed)
+
+
+def _misfit(row: Row, values: Values) -> str | None:
+    """A comment in place of the row's statement, if a database would round or cut one of the values without a word."""
+    for column, text in values:
+        if text is not None and not _fits(column, text):
+            return _comment(
+                f"NOT MENDED: {row['record_key']}. {column.name} ({column.type_name}) cannot hold its value as it is."
+            )
+    return None
+
+
+def _fits(column: Field, text: str) -> bool:
+    if column.is_untyped:
+        # In a source's column of several types, 5 and '5' were read alike, and SQLite would keep whichever is written.
+        return not (column.is_mixed and (NUMBER.fullmatch(text) or text.startswith("\\x")))
+    if column.kind == "date":
+        return not re.search(r"[ T][0:.]*[1-9]", text)
+    if column.kind not in ("integer", "decimal") or not NUMBER.fullmatch(text):
+        return True
+    declared = re.search(r"\(\d+, ?(\d+)\)", column.type_name)
+    scale = 0 if column.kind == "integer" else int(declared[1]) if declared else None
+    decimals = len(f"{Decimal(text):f}".partition(".")[2].rstrip("0"))
+    # A code such as 007 would become the number 7.
+    return not re.match(r"-?0\d", text) and (scale is None or decimals <= scale)
 
 
 def _caveats(sides: TableSides, found: TableFindings, unmended_keys: int) -> Iterator[str]:
@@ -126,9 +182,15 @@ def _as_text(rule: Rule, column: str) -> str:
     return text
 
 
-def _to_write(rule: Rule, text: str | None) -> str | None:
-    """An empty cell of a file is NULL in any column but one of text."""
-    return None if text == "" and rule.source.is_cell and rule.target.kind != "text" else text
+def _to_write(rule: Rule, text: str | None) -> tuple[Field, str | None]:
+    """The target's column, and the source's value for it."""
+    column = rule.target
+    # SQLite's columns have only the types of their values. One with none, or with several, passes for text.
+    if column.is_untyped:
+        kind = rule.source.kind if column.kind == "text" else column.kind
+        column = replace(column, kind=kind, is_mixed=rule.source.is_mixed)
+    # An empty cell of a file is NULL in any column but one of text.
+    return column, None if text == "" and rule.source.is_cell and column.kind != "text" else text
 
 
 def _comment(text: str) -> str:

@@ -104,7 +104,7 @@ class Heading:
             limited = sum(
                 bool(one.counts and one.counts.coverage and one.counts.coverage.is_partial) for one in results
             )
-            caveat = f" In {limited:,} of them, some columns or rows were left out." if limited else ""
+            caveat = f" In {limited:,} of them, something was left out or had a tolerance." if limited else ""
             return f"No difference in {count_of(len(results), 'table')}.{caveat}"
         parts = {
             ("is equal", "are equal"): sum(result.is_equal for result in results),

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import dagster as dg
 
-from consistencia_assets.core.text import join_with_and
+from consistencia_assets.core.text import count_of, join_with_and
 from consistencia_assets.defs.assets.keys import result_key, typed_key
 from consistencia_assets.tracking.layers.layer import Layer
 
@@ -30,11 +30,13 @@ def results(layer: Layer, own_results: Sequence[dg.AssetCheckResult], remark: st
     [spec], [own] = specs(layer), [one for one in own_results if one.check_name == layer.checks.gaps.name]
     count, description = own.metadata["count"].value, own.description
     if own.passed:
-        description = f"Against {check.source}: {description}"
+        caveat = " A row that changed within `settle` may differ, and is judged later." * check.has_settle_time
+        description = f"Against {check.source}: {description}{caveat}"
     elif isinstance(count, int) and count:
         page = result_key(layer).to_user_string()
         description = (
-            f"Against {check.source}, {layer.checks.gaps.describe(count)}.{remark} Next: correct this asset and build"
+            f"Against {check.source}, {count_of(count, 'finding is', 'findings are')} open.{remark} Next: correct this"
+            f" asset and build"
             f" it again. The asset `{page}` has the whole result."
         )
     is_an_error = bool(count) or check.is_blocking

@@ -11,12 +11,12 @@ from typing import Self
 import duckdb
 import pyarrow as pa
 
-from consistencia_assets.core.errors import SystemFault, describe
+from consistencia_assets.core.errors import BadRequest, SystemFault, describe
 from consistencia_assets.systems.catalog import TableName
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.files.finding import LocalFile
 from consistencia_assets.systems.files.formats import Unreadable
-from consistencia_assets.systems.side import Field, Selection, Since, StreamedSide
+from consistencia_assets.systems.side import Field, Selection, Since, StreamedSide, unmendable
 from consistencia_assets.systems.sql.names import WrittenName
 from consistencia_assets.systems.sql.statement import one_select
 from consistencia_assets.systems.sql.statements import Statements
@@ -75,11 +75,20 @@ class DuckDBTable(StreamedSide):
         with self._opened(systems) as database:
             return database.primary_key(self._table) if self.query is None else ()
 
-    def statements(self, systems: Systems) -> Statements | None:
-        return DuckDBStatements.of(self._table) if self.query is None else None
+    def statements(self, systems: Systems) -> Statements:
+        with self._opened(systems) as database:
+            if self.query is not None or database.is_view(self._table):
+                raise unmendable(self, "is a query or a view")
+            if database.owner(self._table):
+                raise unmendable(self, "is a feed's copy, which `consistencia run` mends")
+        return DuckDBStatements.of(self._table)
 
     def tables_beside(self, systems: Systems) -> list[TableName]:
         """The tables and views of the schema that this table's name has."""
+        if self.table == "*":
+            raise BadRequest(
+                f"{self.label} names no schema, and a DuckDB file may have several. Write main.* after the #."
+            )
         with self._opened(systems) as database:
             return [TableName(table.dataset, table.name) for table in database.tables(self._table.dataset)]
 

@@ -20,7 +20,7 @@ from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.database_files.sqlite_statements import SqliteStatements
 from consistencia_assets.systems.files.finding import LocalFile
 from consistencia_assets.systems.files.formats import Unreadable
-from consistencia_assets.systems.side import Field, Selection, StreamedSide
+from consistencia_assets.systems.side import Field, Selection, StreamedSide, unmendable
 from consistencia_assets.systems.spool import Spool
 from consistencia_assets.systems.sql.names import WrittenName, identifier
 from consistencia_assets.systems.sql.statements import Statements
@@ -82,7 +82,10 @@ class SqliteTable(StreamedSide):
 
     def statements(self, systems: Systems) -> Statements:
         with self._opened() as database:
-            return SqliteStatements(identifier(self._find(database).name))
+            name = self._find(database).name
+            if database.execute("SELECT 1 FROM sqlite_master WHERE type = 'view' AND name = ?", [name]).fetchall():
+                raise unmendable(self, "is a view")
+        return SqliteStatements(identifier(name))
 
     def tables_beside(self, systems: Systems) -> list[TableName]:
         """The tables and views of the file, except SQLite's own."""
@@ -145,7 +148,7 @@ def _as_declared(field: Field, declared_type: str) -> Field:
     may_gain_integers = field.kind == "float" and not _ALWAYS_FLOAT.match(declared_type)
     return replace(
         field,
-        type_name=declared_type or field.type_name,
+        type_name=declared_type or "untyped",
         may_be_omitted=False,
         may_be_boolean=field.kind == "integer",
         inferred_kind="decimal" if may_gain_integers else field.inferred_kind,

@@ -83,16 +83,20 @@ class Statements(ABC):
     def bytes_literal(self, hexadecimal: str) -> str:
         return f"X'{hexadecimal}'"
 
+    def has(self, name: str, literal: str) -> str:
+        """A condition that the column has that value, which an index can serve."""
+        return f"{name} = {literal}"
+
     @abstractmethod
     def has_exactly(self, name: str, literal: str) -> str:
         """A condition that a column of text has that value letter for letter, whatever its collation."""
 
     def _has(self, key: Values) -> str:
-        """The condition that picks the rows with this key. Its plain test lets an index find them."""
+        """The condition that picks the rows with this key."""
         conditions = []
         for column, text in key:
             name, literal = self.identifier(column.name), self.literal(column, text)
-            conditions.append(f"{name} = {literal}")
+            conditions.append(self.has(name, literal))
             if column.kind == "text":
                 conditions.append(self.has_exactly(name, literal))
         return " AND ".join(conditions)

@@ -11,7 +11,7 @@ import pyarrow as pa
 from consistencia_assets.core.errors import SystemFault
 from consistencia_assets.systems.context import Systems
 from consistencia_assets.systems.database import DatabaseTable
-from consistencia_assets.systems.side import Field, Identity, Selection, Since
+from consistencia_assets.systems.side import Field, Identity, Selection, Since, unmendable
 from consistencia_assets.systems.sql import names
 from consistencia_assets.systems.sql.statement import one_select
 from consistencia_assets.systems.sql.statements import Statements
@@ -97,10 +97,20 @@ class SqlTable(DatabaseTable[SessionT], Generic[SessionT, ColumnT]):
         with self.session(systems) as session:
             return list(map(self.field_of, self._describe(session).columns))
 
-    def statements(self, systems: Systems) -> Statements | None:
+    def statements(self, systems: Systems) -> Statements:
+        """A view, or a table with heirs, shows rows of other tables.
+
+        Mending it would write such a row a second time.
+        """
         if self.query is not None:
-            return None
+            raise unmendable(self, "is a query")
         with self.session(systems) as session:
+            catalog = self.catalog(self.connection, session)
+            name = catalog.find_table(self.table)
+            if any(table.name == name and table.needless_as == "views" for table in catalog.tables(name.schema)):
+                raise unmendable(self, "is a view")
+            if catalog.details(name).has_heirs:
+                raise unmendable(self, "has tables that inherit from it")
             return self.statements_class(self._describe(session).sql)
 
     def fields_and_identity(self, systems: Systems) -> tuple[Sequence[Field], Identity]:

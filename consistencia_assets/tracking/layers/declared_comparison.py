@@ -46,11 +46,10 @@ class DeclaredComparison(DeclaredLayer[ComparisonFindings]):
 
     @property
     def check_on_the_target(self) -> TargetCheck | None:
-        return (
-            TargetCheck(self.target_asset, self.comparison.source.label, self.is_blocking)
-            if self.target_asset
-            else None
-        )
+        if not self.target_asset:
+            return None
+        comparison = self.comparison
+        return TargetCheck(self.target_asset, comparison.source.label, self.is_blocking, bool(comparison.settle))
 
     @property
     def narrator(self) -> ComparisonNarrator[ComparisonFindings]:

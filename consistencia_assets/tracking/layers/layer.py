@@ -64,6 +64,8 @@ class TargetCheck:
     source: str
     # Whether a difference stops the assets that are downstream of it in the same run.
     is_blocking: bool
+    # Whether the rows that changed within `settle` are not judged yet.
+    has_settle_time: bool
 
 
 @dataclass(frozen=True)
